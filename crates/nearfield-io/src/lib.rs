@@ -1,0 +1,1 @@
+//! Streaming readers and writers. Internal to nearfield: use the `nearfield` crate.
