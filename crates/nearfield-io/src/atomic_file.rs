@@ -1,0 +1,64 @@
+//! An output that appears whole or not at all.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use tempfile::NamedTempFile;
+
+use crate::error::{ErrorKind, Fault, Result};
+
+/// A temporary file beside its target, removed on drop unless it is committed.
+pub(crate) struct AtomicFile {
+    temporary: NamedTempFile,
+    target: PathBuf,
+    overwrite: bool,
+}
+
+impl AtomicFile {
+    pub(crate) fn create(path: &Path, overwrite: bool) -> Result<Self> {
+        if path.is_dir() {
+            return Err(io::Error::from(io::ErrorKind::IsADirectory).into());
+        }
+        if !overwrite && path.symlink_metadata().is_ok() {
+            return Err(exists());
+        }
+        // A symbolic link stays, and the file behind it is replaced.
+        let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+        let folder = target.parent().unwrap_or(&target);
+        // Opened here to get the permissions of any new file, where `tempfile` would make it private.
+        let temporary = tempfile::Builder::new()
+            .prefix(".nearfield-")
+            .suffix(".part")
+            .make_in(folder, |path| File::create_new(path))?;
+        if let Ok(replaced) = fs::metadata(&target) {
+            // Some file systems have no permissions to set.
+            let _ = temporary.as_file().set_permissions(replaced.permissions());
+        }
+        Ok(Self { temporary, target, overwrite })
+    }
+
+    pub(crate) fn file(&mut self) -> &mut File {
+        self.temporary.as_file_mut()
+    }
+
+    pub(crate) fn commit(self) -> Result<()> {
+        let renamed = if self.overwrite {
+            if self.target.exists() {
+                // The old data must not go before the new data is on the disk.
+                self.temporary.as_file().sync_data()?;
+            }
+            self.temporary.persist(&self.target)
+        } else {
+            self.temporary.persist_noclobber(&self.target)
+        };
+        renamed.map(drop).map_err(|failure| match failure.error.kind() {
+            io::ErrorKind::AlreadyExists => exists(),
+            _ => failure.error.into(),
+        })
+    }
+}
+
+fn exists() -> Fault {
+    Fault::new(ErrorKind::Exists, "the file already exists")
+}

@@ -1,0 +1,171 @@
+//! Parses the header, and checks its counts against the length of the file.
+
+use super::scalar::Scalar;
+use crate::error::{Fault, Place, Result};
+use crate::formats::MAX_COLUMNS;
+use crate::input::Input;
+use crate::token::{decode, excerpt};
+
+#[derive(Clone, Copy)]
+pub(super) enum Encoding {
+    Ascii,
+    Binary { big_endian: bool },
+}
+
+pub(super) struct Header {
+    pub(super) encoding: Encoding,
+    pub(super) elements: Vec<Element>,
+}
+
+pub(super) struct Element {
+    pub(super) name: String,
+    pub(super) count: u64,
+    pub(super) properties: Vec<Property>,
+    pub(super) declared_at: Place,
+}
+
+pub(super) struct Property {
+    pub(super) name: String,
+    pub(super) scalar: Scalar,
+    /// The type of the length, if the property is a list.
+    pub(super) length: Option<Scalar>,
+}
+
+impl Element {
+    pub(super) fn is(&self, name: &str) -> bool {
+        self.name.eq_ignore_ascii_case(name)
+    }
+
+    pub(super) fn holds_faces(&self) -> bool {
+        self.count > 0 && (self.is("face") || self.is("tristrips"))
+    }
+
+    /// The size of a binary record whose lists are empty.
+    pub(super) fn min_record_bytes(&self) -> usize {
+        self.properties.iter().map(|property| property.length.unwrap_or(property.scalar).size).sum()
+    }
+
+    /// The positions of x, y and z among the properties.
+    pub(super) fn axes(&self) -> Result<[usize; 3]> {
+        let find = |axis: &str| {
+            let found = self
+                .properties
+                .iter()
+                .position(|p| p.length.is_none() && p.name.eq_ignore_ascii_case(axis));
+            found.ok_or_else(|| {
+                self.declared_at.fault(format!("the vertices have no property {axis}"))
+            })
+        };
+        Ok([find("x")?, find("y")?, find("z")?])
+    }
+}
+
+impl Header {
+    /// Leaves `input` at the first record.
+    pub(super) fn read(input: &mut Input) -> Result<Self> {
+        let lines_end_in_cr = matches!(input.peek(5)?, [_, _, _, b'\r', next] if *next != b'\n');
+        while input.next_line()? && input.line().trim_ascii().is_empty() {}
+        if !input.line().trim_ascii().eq_ignore_ascii_case(b"ply") {
+            return Err(input.line_place().fault("a PLY file must start with the line \"ply\""));
+        }
+        let header = Self::read_declarations(input)?;
+        if let Encoding::Binary { .. } = header.encoding {
+            if !lines_end_in_cr {
+                input.finish_line_end()?;
+            }
+            header.check_binary_length(input)?;
+        }
+        Ok(header)
+    }
+
+    fn read_declarations(input: &mut Input) -> Result<Self> {
+        let mut encoding = None;
+        let mut elements: Vec<Element> = Vec::new();
+        let mut declarations = 0;
+        while input.next_line()? {
+            let place = input.line_place();
+            let line = decode(input.line());
+            let words: Vec<_> = line.split_ascii_whitespace().collect();
+            let malformed =
+                || place.fault(format!("{} is not a PLY header line", excerpt(input.line())));
+            match words[..] {
+                ["format", "ascii", ..] => encoding = Some(Encoding::Ascii),
+                ["format", "binary_little_endian", ..] => {
+                    encoding = Some(Encoding::Binary { big_endian: false })
+                }
+                ["format", "binary_big_endian", ..] => {
+                    encoding = Some(Encoding::Binary { big_endian: true })
+                }
+                ["element", name, count] => {
+                    let count = count.parse().map_err(|_| malformed())?;
+                    elements.push(Element {
+                        name: name.into(),
+                        count,
+                        properties: Vec::new(),
+                        declared_at: place,
+                    });
+                    declarations += 1;
+                }
+                ["property", ref declaration @ ..] => {
+                    let property = parse_property(declaration).map_err(|fault| fault.at(place))?;
+                    elements.last_mut().ok_or_else(malformed)?.properties.push(property);
+                    declarations += 1;
+                }
+                ["end_header"] => {
+                    let encoding =
+                        encoding.ok_or_else(|| place.fault("the header has no \"format\" line"))?;
+                    return Ok(Self { encoding, elements });
+                }
+                ["format" | "element", ..] => return Err(malformed()),
+                // Some programs write remarks without the word `comment`.
+                [first, ..]
+                    if !first.starts_with(|c: char| c.is_ascii_alphabetic() || c == '#') =>
+                {
+                    return Err(malformed());
+                }
+                _ => {}
+            }
+            if declarations > MAX_COLUMNS {
+                let cause =
+                    format!("the header declares more than {MAX_COLUMNS} elements and properties");
+                return Err(Fault::unsupported(cause).at(place));
+            }
+        }
+        Err(input.line_place().fault("the file is cut short: \"end_header\" is missing"))
+    }
+
+    fn check_binary_length(&self, input: &Input) -> Result<()> {
+        let mut left = input.remaining();
+        for element in &self.elements {
+            let needed = element.count.saturating_mul(element.min_record_bytes() as u64);
+            left = left.checked_sub(needed).ok_or_else(|| {
+                let Element { name, count, .. } = element;
+                let end = Place::Byte(input.offset() + input.remaining());
+                end.fault(format!("the file is cut short: it ends before the {count} {name} records that it declares"))
+            })?;
+        }
+        Ok(())
+    }
+
+    /// The position of the vertex element.
+    pub(super) fn vertices(&self) -> Result<usize> {
+        let found = self.elements.iter().position(|element| element.is("vertex"));
+        found.ok_or_else(|| Fault::content("the header declares no \"vertex\" element"))
+    }
+}
+
+fn parse_property(words: &[&str]) -> Result<Property> {
+    let scalar = |name: &str| {
+        Scalar::named(name).ok_or_else(|| {
+            Fault::unsupported(format!("{} is not a PLY type", excerpt(name.as_bytes())))
+        })
+    };
+    let (length, kind, name) = match words {
+        ["list", length, kind, name @ ..] if !name.is_empty() => {
+            (Some(scalar(length)?), kind, name)
+        }
+        [kind, name @ ..] if !name.is_empty() && *kind != "list" => (None, kind, name),
+        _ => return Err(Fault::content("a property needs a type and a name")),
+    };
+    Ok(Property { name: name.join(" "), scalar: scalar(kind)?, length })
+}

@@ -1,0 +1,160 @@
+//! Reads the body one record at a time, in either encoding.
+
+use super::header::{Element, Encoding, Property};
+use super::scalar::Scalar;
+use crate::error::{Place, Result};
+use crate::input::Input;
+use crate::token::{Words, excerpt, number};
+
+pub(super) struct Records {
+    pub(super) input: Input,
+    encoding: Encoding,
+    /// The current record, a value for each property. The value of a list is its length.
+    pub(super) values: Vec<f64>,
+    /// The items of the list that was asked for.
+    pub(super) list: Vec<f64>,
+}
+
+impl Records {
+    pub(super) fn new(input: Input, encoding: Encoding) -> Self {
+        Self { input, encoding, values: Vec::new(), list: Vec::new() }
+    }
+
+    /// Reads record `index` of an element, keeping the items of property `wanted_list`, and returns
+    /// where the record starts.
+    pub(super) fn read(
+        &mut self,
+        element: &Element,
+        index: u64,
+        wanted_list: Option<usize>,
+    ) -> Result<Place> {
+        self.values.clear();
+        self.list.clear();
+        match self.encoding {
+            Encoding::Ascii => self.read_ascii(element, index, wanted_list),
+            Encoding::Binary { big_endian } => self.read_binary(element, wanted_list, big_endian),
+        }
+    }
+
+    fn read_ascii(
+        &mut self,
+        element: &Element,
+        index: u64,
+        wanted_list: Option<usize>,
+    ) -> Result<Place> {
+        if !self.next_filled_line()? {
+            let Element { name, count, .. } = element;
+            let cause =
+                format!("the file is cut short: it ends after {index} of {count} {name} records");
+            return Err(self.input.line_place().fault(cause));
+        }
+        let place = self.input.line_place();
+        let mut words = Words(self.input.line());
+        for (position, Property { name, scalar, length }) in element.properties.iter().enumerate() {
+            let mut next = |scalar: Scalar| {
+                let word = words.next().ok_or_else(|| {
+                    place.fault(format!("the {} lacks a value for {name}", element.name))
+                })?;
+                let invalid = || {
+                    place.fault(format!(
+                        "{} is not a valid {} for {name}",
+                        excerpt(word),
+                        scalar.name
+                    ))
+                };
+                scalar.parse(word).ok_or_else(invalid)
+            };
+            let value = next(length.unwrap_or(*scalar))?;
+            self.values.push(value);
+            if length.is_some() {
+                for _ in 0..list_length(value, place)? {
+                    let item = next(*scalar)?;
+                    self.list.extend((wanted_list == Some(position)).then_some(item));
+                }
+            }
+        }
+        match words.next().and_then(number) {
+            Some(_) => Err(place
+                .fault(format!("the {} has more values than the header declares", element.name))),
+            None => Ok(place),
+        }
+    }
+
+    fn next_filled_line(&mut self) -> Result<bool> {
+        while self.input.next_line()? {
+            if !self.input.line().trim_ascii_start().is_empty() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn read_binary(
+        &mut self,
+        element: &Element,
+        wanted_list: Option<usize>,
+        big_endian: bool,
+    ) -> Result<Place> {
+        let place = Place::Byte(self.input.offset());
+        for (position, &Property { scalar, length, .. }) in element.properties.iter().enumerate() {
+            let first = length.unwrap_or(scalar);
+            let value = first.decode(self.input.take(first.size)?, big_endian);
+            self.values.push(value);
+            if length.is_none() {
+                continue;
+            }
+            let bytes = list_length(value, place)?.saturating_mul(scalar.size);
+            if bytes as u64 > self.input.remaining() {
+                let cause = format!(
+                    "the file is cut short: it ends within a {} list of {value} items",
+                    element.name
+                );
+                return Err(place.fault(cause));
+            }
+            let items = self.input.take(bytes)?;
+            if wanted_list == Some(position) {
+                self.list.extend(
+                    items.chunks_exact(scalar.size).map(|item| scalar.decode(item, big_endian)),
+                );
+            }
+        }
+        Ok(place)
+    }
+
+    /// Passes over a whole element, checking that it is complete.
+    pub(super) fn skip(&mut self, element: &Element) -> Result<()> {
+        let count = if element.properties.is_empty() { 0 } else { element.count };
+        (0..count).try_for_each(|index| self.read(element, index, None).map(drop))
+    }
+
+    /// Refuses records after the last declared one, since a wrong count would lose them unnoticed.
+    pub(super) fn expect_end(&mut self) -> Result<()> {
+        let (has_more, place) = match self.encoding {
+            Encoding::Ascii => {
+                let has_row = self.next_filled_line()?
+                    && Words(self.input.line()).next().and_then(number).is_some();
+                (has_row, self.input.line_place())
+            }
+            Encoding::Binary { .. } => {
+                let is_padding = |byte: &u8| byte.is_ascii_whitespace() || matches!(byte, 0 | 0x1a);
+                (
+                    !self.input.peek(1 << 16)?.iter().all(is_padding),
+                    Place::Byte(self.input.offset()),
+                )
+            }
+        };
+        match has_more {
+            true => Err(place.fault("the file holds more records than its header declares")),
+            false => Ok(()),
+        }
+    }
+}
+
+fn list_length(value: f64, place: Place) -> Result<usize> {
+    let length = value as usize;
+    if length as f64 == value {
+        Ok(length)
+    } else {
+        Err(place.fault(format!("{value} is not the length of a list")))
+    }
+}

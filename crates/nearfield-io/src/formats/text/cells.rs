@@ -1,0 +1,174 @@
+//! Splits a row into cells, and reads a cell as a number or as text.
+
+use std::borrow::Cow;
+
+use crate::token;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Separator {
+    /// Every occurrence separates, so a cell can be empty.
+    Byte(u8),
+    /// Any run of spaces and tabs.
+    Blanks,
+}
+
+impl Separator {
+    /// In order of preference, where several fit equally well.
+    pub(super) const ALL: [Self; 5] =
+        [Self::Byte(b'\t'), Self::Byte(b';'), Self::Byte(b'|'), Self::Byte(b','), Self::Blanks];
+
+    pub(super) fn split(self, line: &[u8]) -> Cells<'_> {
+        Cells { rest: Some(line), separator: self }
+    }
+
+    #[inline(always)]
+    fn find(self, text: &[u8]) -> Option<usize> {
+        match self {
+            Self::Byte(separator) => text.iter().position(|&byte| byte == separator),
+            Self::Blanks => text.iter().position(|&byte| byte == b' ' || byte == b'\t'),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Cell<'a> {
+    /// Without the blanks or quotes around it.
+    pub(super) text: &'a [u8],
+    quoted: bool,
+}
+
+impl<'a> Cell<'a> {
+    pub(super) fn to_str(self) -> Cow<'a, str> {
+        let text = token::decode(self.text);
+        if self.quoted && text.contains('"') { text.replace("\"\"", "\"").into() } else { text }
+    }
+}
+
+pub(super) struct Cells<'a> {
+    rest: Option<&'a [u8]>,
+    separator: Separator,
+}
+
+impl<'a> Cells<'a> {
+    /// What is left of the row, from the first byte of the next cell.
+    #[inline(always)]
+    fn at_cell(&self) -> Option<&'a [u8]> {
+        let mut rest = self.rest?;
+        while let [blank @ (b' ' | b'\t'), after @ ..] = rest
+            && self.separator != Separator::Byte(*blank)
+        {
+            rest = after;
+        }
+        let has_ended =
+            self.separator == Separator::Blanks && matches!(rest, [] | [b'#'] | [b'#', b' ', ..]);
+        (!has_ended).then_some(rest)
+    }
+
+    /// Takes the next cell if it is a bare number with a decimal point, in one pass over its bytes.
+    #[inline(always)]
+    pub(super) fn next_plain_number(&mut self) -> Option<f64> {
+        let rest = self.at_cell()?;
+        let (value, length) = fast_float2::parse_partial(rest).ok()?;
+        self.rest = match rest[length..].split_at_checked(1) {
+            Some((next, after)) => Some(self.separator.find(next).map(|_| after)?),
+            None => None,
+        };
+        Some(value)
+    }
+}
+
+impl<'a> Iterator for Cells<'a> {
+    type Item = Cell<'a>;
+
+    #[inline]
+    fn next(&mut self) -> Option<Cell<'a>> {
+        let rest = self.at_cell()?;
+        let quoted_length = quoted_length(rest).unwrap_or(0);
+        let end =
+            self.separator.find(&rest[quoted_length..]).map_or(rest.len(), |at| quoted_length + at);
+        self.rest = rest.get(end + 1..);
+        let text = rest[..end].trim_ascii_end();
+        let quoted = quoted_length > 0 && text.len() == quoted_length;
+        Some(Cell { text: if quoted { &text[1..quoted_length - 1] } else { text }, quoted })
+    }
+}
+
+/// The length of the quotation that `text` starts with, in which a doubled quote stands for one.
+fn quoted_length(text: &[u8]) -> Option<usize> {
+    let mut rest = text.strip_prefix(b"\"")?;
+    loop {
+        rest = &rest[memchr::memchr(b'"', rest)? + 1..];
+        match rest.strip_prefix(b"\"") {
+            Some(after) => rest = after,
+            None => return Some(text.len() - rest.len()),
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum DecimalMark {
+    Point,
+    Comma,
+}
+
+impl DecimalMark {
+    /// Parses a cell. The other mark is refused, because it may separate thousands.
+    pub(super) fn parse(self, text: &[u8]) -> Option<f64> {
+        let mut plain = [0; 128];
+        let mut length = 0;
+        let mut rest = trim_spaces(text);
+        while let [first, after @ ..] = rest {
+            let (byte, after) = match (first, after) {
+                (b'.', _) if self == Self::Comma => return None,
+                (b',', [b'0'..=b'9', ..]) if self == Self::Comma => (b'.', after),
+                // The typographic minus sign, and the exponent of Fortran.
+                (0xe2, [0x88, 0x92, after @ ..]) => (b'-', after),
+                (b'D' | b'd', [b'+' | b'-', ..]) => (b'e', after),
+                _ => (*first, after),
+            };
+            *plain.get_mut(length)? = byte;
+            length += 1;
+            rest = after;
+        }
+        token::number(&plain[..length])
+    }
+
+    /// Parses a cell in which a missing value stands for NaN.
+    pub(super) fn parse_or_missing(self, text: &[u8]) -> Option<f64> {
+        const MISSING: [&str; 6] = ["", "NA", "N/A", "#N/A", "null", "None"];
+        let is_missing = || {
+            MISSING.iter().any(|marker| trim_spaces(text).eq_ignore_ascii_case(marker.as_bytes()))
+        };
+        self.parse(text).or_else(|| is_missing().then_some(f64::NAN))
+    }
+}
+
+/// Trims no-break spaces as well as ASCII blanks.
+fn trim_spaces(text: &[u8]) -> &[u8] {
+    if text.is_ascii() {
+        text.trim_ascii()
+    } else {
+        str::from_utf8(text).map_or(text, |text| text.trim().as_bytes())
+    }
+}
+
+/// Whether a cell is a number under either decimal mark.
+pub(super) fn is_number(text: &[u8]) -> bool {
+    DecimalMark::Point.parse(text).or_else(|| DecimalMark::Comma.parse(text)).is_some()
+}
+
+/// What follows the comment sign, if the line is a comment.
+#[inline]
+pub(super) fn comment(line: &[u8]) -> Option<&[u8]> {
+    match line.trim_ascii_start() {
+        [b'#', b'N', b'/', b'A', ..] => None,
+        [b'#' | b'%', text @ ..] | [b'/', b'/', text @ ..] => Some(text),
+        _ => None,
+    }
+}
+
+/// Whether a row holds nothing but separators, as a spreadsheet saves an empty one.
+#[inline]
+pub(super) fn is_blank(line: &[u8]) -> bool {
+    line.iter().all(|byte| matches!(byte, b' ' | b'\t' | b',' | b';' | b'|' | b'"' | 0x0c | 0x1a))
+}

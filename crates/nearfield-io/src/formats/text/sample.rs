@@ -1,0 +1,145 @@
+//! The first rows of a file, and the table that they form under one separator.
+
+use super::cells::{self, Cell, Separator};
+use super::names;
+use crate::error::Result;
+use crate::formats::MAX_COLUMNS;
+use crate::input::Input;
+
+const MAX_ROWS: usize = 1000;
+const MAX_BYTES: usize = 1 << 20;
+
+/// A line that is not blank.
+pub(super) struct Line {
+    pub(super) number: u64,
+    /// Without the comment sign.
+    pub(super) text: Vec<u8>,
+    pub(super) is_comment: bool,
+}
+
+pub(super) fn read(input: &mut Input) -> Result<Vec<Line>> {
+    let mut lines: Vec<Line> = Vec::new();
+    let (mut rows, mut bytes) = (0, 0);
+    while rows < MAX_ROWS && bytes < MAX_BYTES && input.next_line()? {
+        let comment = cells::comment(input.line());
+        let text = comment.unwrap_or(input.line());
+        if text.contains(&0) {
+            return Err(input
+                .line_place()
+                .fault("the file holds binary data where text was expected"));
+        }
+        if cells::is_blank(text)
+            || (comment.is_some() && (lines.len() >= MAX_ROWS || text.len() > 1 << 16))
+        {
+            continue;
+        }
+        lines.push(Line {
+            number: input.line_number(),
+            text: text.to_vec(),
+            is_comment: comment.is_some(),
+        });
+        if comment.is_none() {
+            rows += 1;
+            bytes += text.len();
+        }
+    }
+    Ok(lines)
+}
+
+pub(super) struct Row<'a> {
+    pub(super) line: &'a Line,
+    pub(super) cells: Vec<Cell<'a>>,
+    /// How many of the cells are numbers.
+    pub(super) numbers: usize,
+}
+
+impl Row<'_> {
+    /// The cells as the names of columns. Blanks part `X [m]`, so a bracket rejoins its name.
+    pub(super) fn names(&self, separator: Separator) -> Vec<String> {
+        let mut names: Vec<String> = Vec::new();
+        for name in self.cells.iter().map(|cell| cell.to_str()) {
+            match names.last_mut() {
+                Some(last) if separator == Separator::Blanks && name.starts_with(['(', '[']) => {
+                    *last += &format!(" {name}")
+                }
+                _ => names.push(name.trim().to_owned()),
+            }
+        }
+        names
+    }
+
+    /// The number of cells up to the last one that is filled.
+    pub(super) fn filled_width(&self) -> usize {
+        self.cells.iter().rposition(|cell| !cell.text.is_empty()).map_or(0, |last| last + 1)
+    }
+
+    /// Whether this is a point, sound or damaged, rather than a title.
+    fn looks_like_data(&self) -> bool {
+        let starts_with_number = self.cells.first().is_some_and(|cell| cells::is_number(cell.text));
+        !self.line.is_comment && (self.numbers >= 3 || (self.numbers == 2 && starts_with_number))
+    }
+
+    fn is_units(&self) -> bool {
+        self.numbers == 0
+            && self.cells.iter().filter(|cell| names::is_unit(&cell.to_str())).count() >= 3
+    }
+}
+
+pub(super) struct Table<'a> {
+    pub(super) separator: Separator,
+    /// Rows above the data that are neither comments nor the header.
+    pub(super) titles: Vec<Row<'a>>,
+    /// A row that names x, y and z.
+    pub(super) header: Option<Row<'a>>,
+    pub(super) data: Vec<Row<'a>>,
+}
+
+impl<'a> Table<'a> {
+    pub(super) fn new(lines: &'a [Line], separator: Separator) -> Self {
+        let split = |line: &'a Line| {
+            let cells: Vec<_> = separator.split(&line.text).take(MAX_COLUMNS + 1).collect();
+            Row {
+                line,
+                numbers: cells.iter().filter(|cell| cells::is_number(cell.text)).count(),
+                cells,
+            }
+        };
+        let mut rows: Vec<_> = lines.iter().map(split).collect();
+        let names_axes =
+            |row: &Row| names::find_axes(&row.names(separator)).iter().all(Option::is_some);
+        let first_point = rows
+            .iter()
+            .position(|row| row.looks_like_data() && !names_axes(row))
+            .unwrap_or(rows.len());
+        // A comment may mention x, y and z in passing, so it must also be as wide as the data.
+        let fits = |row: &Row| {
+            rows.get(first_point)
+                .is_none_or(|point| row.names(separator).len() == point.cells.len())
+        };
+        let above = || rows[..first_point].iter();
+        let header = above()
+            .rposition(|row| !row.line.is_comment && names_axes(row))
+            .or_else(|| above().rposition(|row| names_axes(row) && fits(row)));
+
+        let mut data = rows.split_off(header.map_or(first_point, |at| at + 1));
+        let header = header.and_then(|_| rows.pop());
+        data.retain(|row| !row.line.is_comment);
+        rows.retain(|row| !row.line.is_comment);
+        // Under the header there may be units, a ruler or the number of points.
+        let is_caption = |row: &&Row| {
+            let is_ruler = row.line.text.iter().all(|byte| b"-=+|:,; \t".contains(byte));
+            row.is_units()
+                || is_ruler
+                || (row.cells.len() == 1 && row.numbers == 1 && data.len() > 1)
+        };
+        let captions = data.iter().take(1).filter(is_caption).count();
+        rows.extend(data.drain(..captions));
+        Self { separator, titles: rows, header, data }
+    }
+
+    /// How well the separator fits: the higher, the better.
+    pub(super) fn score(&self) -> (bool, usize) {
+        let numbers = self.data.iter().map(|row| row.numbers).sum();
+        (self.header.is_some() && (numbers > 0 || self.data.is_empty()), numbers)
+    }
+}

@@ -1,0 +1,181 @@
+//! A buffered file that hands out lines or bytes without copying, and knows where it is.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Seek};
+use std::ops::Range;
+use std::path::Path;
+
+use crate::error::{Fault, Place, Result};
+use crate::utf16::{self, Utf16Reader};
+
+const BLOCK_BYTES: usize = 1 << 18;
+const MAX_LINE_BYTES: usize = 64 << 20;
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+
+pub(crate) struct Input {
+    file: File,
+    source: Box<dyn Read + Send>,
+    /// The length of `source`. For UTF-16 it is the length that ASCII text would have.
+    length: u64,
+    buffer: Vec<u8>,
+    /// The position of `buffer[0]` in `source`.
+    buffer_offset: u64,
+    unread: Range<usize>,
+    line: Range<usize>,
+    line_number: u64,
+    /// The last line ended in CR, so an LF that comes next belongs to it.
+    after_cr: bool,
+}
+
+impl Input {
+    pub(crate) fn open(path: &Path) -> Result<Self> {
+        // Checked before opening, which would block on a pipe.
+        let metadata = fs::metadata(path)?;
+        if metadata.is_dir() {
+            return Err(io::Error::from(io::ErrorKind::IsADirectory).into());
+        }
+        if !metadata.is_file() {
+            return Err(Fault::unsupported(
+                "pipes and devices are not read; save the data to a file",
+            ));
+        }
+        Self::from_start(File::open(path)?)
+    }
+
+    /// Starts again from the first byte.
+    pub(crate) fn rewind(self) -> Result<Self> {
+        Self::from_start(self.file)
+    }
+
+    fn from_start(mut file: File) -> Result<Self> {
+        let mut head = Vec::new();
+        file.rewind()?;
+        (&file).take(1024).read_to_end(&mut head)?;
+        file.rewind()?;
+        let (bytes, length) = (file.try_clone()?, file.metadata()?.len());
+        let (source, length): (Box<dyn Read + Send>, _) = match utf16::detect(&head) {
+            Some(order) => (Box::new(Utf16Reader::new(bytes, order)), length / 2),
+            None => (Box::new(bytes), length),
+        };
+        let mut input = Self {
+            file,
+            source,
+            length,
+            buffer: vec![0; BLOCK_BYTES],
+            buffer_offset: 0,
+            unread: 0..0,
+            line: 0..0,
+            line_number: 0,
+            after_cr: false,
+        };
+        if input.peek(BYTE_ORDER_MARK.len())? == BYTE_ORDER_MARK {
+            input.take(BYTE_ORDER_MARK.len())?;
+        }
+        Ok(input)
+    }
+
+    /// Reads more of the source behind the unread bytes. False at its end.
+    #[cold]
+    fn refill(&mut self) -> Result<bool> {
+        if self.unread.start > 0 {
+            self.buffer.copy_within(self.unread.clone(), 0);
+            self.buffer_offset += self.unread.start as u64;
+            self.unread = 0..self.unread.len();
+        }
+        if self.unread.end == self.buffer.len() {
+            self.buffer.resize(2 * self.buffer.len(), 0);
+        }
+        loop {
+            match self.source.read(&mut self.buffer[self.unread.end..]) {
+                Ok(count) => {
+                    self.unread.end += count;
+                    return Ok(count > 0);
+                }
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                Err(error) => return Err(Fault::from(error).at(Place::Byte(self.offset()))),
+            }
+        }
+    }
+
+    /// The next `count` bytes, or all that are left, without consuming them.
+    #[inline]
+    pub(crate) fn peek(&mut self, count: usize) -> Result<&[u8]> {
+        while self.unread.len() < count && self.refill()? {}
+        Ok(&self.buffer[self.unread.start..][..count.min(self.unread.len())])
+    }
+
+    /// Consumes exactly `count` bytes.
+    #[inline]
+    pub(crate) fn take(&mut self, count: usize) -> Result<&[u8]> {
+        let found = self.peek(count)?.len();
+        if found < count {
+            return Err(Place::Byte(self.offset() + found as u64).fault("the file is cut short"));
+        }
+        self.unread.start += count;
+        Ok(&self.buffer[self.unread.start - count..self.unread.start])
+    }
+
+    /// Moves to the next line, which ends in LF, CR LF, CR or the end of the file. False if none is left.
+    #[inline]
+    pub(crate) fn next_line(&mut self) -> Result<bool> {
+        self.finish_line_end()?;
+        let mut searched = 0;
+        let (length, ending) = loop {
+            let unread = &self.buffer[self.unread.clone()];
+            if let Some(at) = memchr::memchr2(b'\n', b'\r', &unread[searched..]) {
+                self.after_cr = unread[searched + at] == b'\r';
+                break (searched + at, 1);
+            }
+            searched = unread.len();
+            if searched >= MAX_LINE_BYTES {
+                let cause = format!("the line is longer than {} MiB", MAX_LINE_BYTES >> 20);
+                return Err(Place::Line(self.line_number + 1).fault(cause));
+            }
+            if !self.refill()? {
+                break (searched, 0);
+            }
+        };
+        self.line = self.unread.start..self.unread.start + length;
+        self.unread.start += length + ending;
+        let found = length + ending > 0;
+        self.line_number += u64::from(found);
+        Ok(found)
+    }
+
+    /// Consumes the LF of a CR LF pair, which `next_line` leaves because it may be binary data.
+    #[inline]
+    pub(crate) fn finish_line_end(&mut self) -> Result<()> {
+        if std::mem::take(&mut self.after_cr) && self.peek(1)? == b"\n" {
+            self.unread.start += 1;
+        }
+        Ok(())
+    }
+
+    /// The current line, valid until the next call that reads.
+    #[inline]
+    pub(crate) fn line(&self) -> &[u8] {
+        &self.buffer[self.line.clone()]
+    }
+
+    pub(crate) fn line_number(&self) -> u64 {
+        self.line_number
+    }
+
+    pub(crate) fn line_place(&self) -> Place {
+        Place::Line(self.line_number)
+    }
+
+    /// The number of bytes consumed.
+    pub(crate) fn offset(&self) -> u64 {
+        self.buffer_offset + self.unread.start as u64
+    }
+
+    /// The number of bytes not yet consumed.
+    pub(crate) fn remaining(&self) -> u64 {
+        self.length.saturating_sub(self.offset())
+    }
+
+    pub(crate) fn progress(&self) -> f64 {
+        (self.offset() as f64 / self.length.max(1) as f64).min(1.0)
+    }
+}

@@ -1,0 +1,71 @@
+//! Words, numbers and names within a line of text.
+
+use std::borrow::Cow;
+
+use crate::error::{Place, Result};
+
+/// The runs of non-blank bytes in a line.
+pub(crate) struct Words<'a>(pub(crate) &'a [u8]);
+
+impl<'a> Iterator for Words<'a> {
+    type Item = &'a [u8];
+
+    #[inline]
+    fn next(&mut self) -> Option<&'a [u8]> {
+        let rest = self.0.trim_ascii_start();
+        let (word, rest) =
+            rest.split_at(rest.iter().position(u8::is_ascii_whitespace).unwrap_or(rest.len()));
+        self.0 = rest;
+        (!word.is_empty()).then_some(word)
+    }
+}
+
+impl Words<'_> {
+    /// Takes three words as x, y and z.
+    #[inline]
+    pub(crate) fn point(&mut self, place: Place) -> Result<[f64; 3]> {
+        let mut point = [0.0; 3];
+        for (found, coordinate) in point.iter_mut().enumerate() {
+            let word = self
+                .next()
+                .ok_or_else(|| place.fault(format!("a vertex has {found} of its 3 coordinates")))?;
+            *coordinate = number(word)
+                .ok_or_else(|| place.fault(format!("{} is not a number", excerpt(word))))?;
+        }
+        Ok(point)
+    }
+}
+
+/// Parses a whole word as a number with a decimal point, or as NaN or infinity.
+#[inline]
+pub(crate) fn number(word: &[u8]) -> Option<f64> {
+    fast_float2::parse(word).ok().or_else(|| microsoft_non_finite(word))
+}
+
+/// Microsoft's C library prints `-nan(ind)`, `1.#QNAN` and `1.#INF00`.
+#[cold]
+fn microsoft_non_finite(word: &[u8]) -> Option<f64> {
+    let (sign, body) = word.strip_prefix(b"-").map_or((1.0, word), |body| (-1.0, body));
+    if body.starts_with(b"1.#INF") {
+        return Some(sign * f64::INFINITY);
+    }
+    ["nan(", "1.#IND", "1.#QNAN", "1.#SNAN"]
+        .iter()
+        .any(|nan| body.starts_with(nan.as_bytes()))
+        .then_some(f64::NAN)
+}
+
+/// Decodes UTF-8, or else Latin-1, in which any bytes are text.
+pub(crate) fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    str::from_utf8(bytes)
+        .map_or_else(|_| bytes.iter().map(|&byte| char::from(byte)).collect(), Cow::Borrowed)
+}
+
+/// The start of a piece of the file, in quotes, for a message.
+pub(crate) fn excerpt(bytes: &[u8]) -> String {
+    const SHOWN: usize = 40;
+    let text = decode(bytes.trim_ascii());
+    let mut chars = text.chars().map(|c| if c.is_control() { ' ' } else { c });
+    let start: String = chars.by_ref().take(SHOWN).collect();
+    format!("\"{start}{}\"", if chars.next().is_some() { "..." } else { "" })
+}
