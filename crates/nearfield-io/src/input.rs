@@ -9,7 +9,9 @@ use crate::error::{Fault, Place, Result};
 use crate::utf16::{self, Utf16Reader};
 
 const BLOCK_BYTES: usize = 1 << 18;
-const MAX_LINE_BYTES: usize = 64 << 20;
+/// How much of a file decides its text encoding.
+const HEAD_BYTES: usize = 1024;
+pub(crate) const MAX_LINE_BYTES: usize = 64 << 20;
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 pub(crate) struct Input {
@@ -50,7 +52,7 @@ impl Input {
     fn from_start(mut file: File) -> Result<Self> {
         let mut head = Vec::new();
         file.rewind()?;
-        (&file).take(1024).read_to_end(&mut head)?;
+        (&file).take(HEAD_BYTES as u64).read_to_end(&mut head)?;
         file.rewind()?;
         let (bytes, length) = (file.try_clone()?, file.metadata()?.len());
         let (source, length): (Box<dyn Read + Send>, _) = match utf16::detect(&head) {
@@ -68,7 +70,9 @@ impl Input {
             line_number: 0,
             after_cr: false,
         };
-        if input.peek(BYTE_ORDER_MARK.len())? == BYTE_ORDER_MARK {
+        // In a binary file the mark is part of the data, and offsets count it.
+        let start = input.peek(HEAD_BYTES)?;
+        if start.starts_with(BYTE_ORDER_MARK) && !start.contains(&0) {
             input.take(BYTE_ORDER_MARK.len())?;
         }
         Ok(input)

@@ -3,7 +3,7 @@
 use super::{Head, OpenCloud, PointSource, ReadFormat};
 use crate::cloud::{Attribute, Chunk, ScalarType};
 use crate::error::{Fault, Place, Result};
-use crate::input::Input;
+use crate::input::{Input, MAX_LINE_BYTES};
 use crate::mesh::{Mesh, MeshBuilder};
 use crate::reader::Kind;
 use crate::token::{Words, excerpt, number};
@@ -32,10 +32,10 @@ impl Statements {
 
     /// The keyword of the next statement, which is empty on a blank line, and its arguments.
     fn next(&mut self) -> Result<Option<(&[u8], Words<'_>, Place)>> {
-        const MAX_JOINED_BYTES: usize = 64 << 20;
         self.joined.clear();
         while self.input.next_line()? {
             let line = self.input.line().trim_ascii_end();
+            // The sign in `1.#INF` starts no comment.
             let comment = memchr::memchr_iter(b'#', line).find(|&at| !line[..at].ends_with(b"1."));
             let code = &line[..comment.unwrap_or(line.len())];
             // Only a vertex or a face goes on: after a name, the backslash ends a Windows folder.
@@ -47,11 +47,9 @@ impl Statements {
                 let mut words = Words(&self.joined);
                 return Ok(Some((words.next().unwrap_or_default(), words, place)));
             }
-            if self.joined.len() > MAX_JOINED_BYTES {
-                return Err(place.fault(format!(
-                    "the statement is longer than {} MiB",
-                    MAX_JOINED_BYTES >> 20
-                )));
+            if self.joined.len() > MAX_LINE_BYTES {
+                return Err(place
+                    .fault(format!("the statement is longer than {} MiB", MAX_LINE_BYTES >> 20)));
             }
             self.joined.pop();
             self.joined.push(b' ');

@@ -38,6 +38,11 @@ pub(super) struct Cell<'a> {
 }
 
 impl<'a> Cell<'a> {
+    /// Whether the cell opens a quotation that its line does not close.
+    pub(super) fn is_unclosed(self) -> bool {
+        !self.quoted && self.text.starts_with(b"\"") && quoted_length(self.text).is_none()
+    }
+
     pub(super) fn to_str(self) -> Cow<'a, str> {
         let text = token::decode(self.text);
         if self.quoted && text.contains('"') { text.replace("\"\"", "\"").into() } else { text }
@@ -135,12 +140,19 @@ impl DecimalMark {
 
     /// Parses a cell in which a missing value stands for NaN.
     pub(super) fn parse_or_missing(self, text: &[u8]) -> Option<f64> {
-        const MISSING: [&str; 6] = ["", "NA", "N/A", "#N/A", "null", "None"];
+        const MISSING: [&str; 5] = ["", "NA", "N/A", "null", "None"];
         let is_missing = || {
             MISSING.iter().any(|marker| trim_spaces(text).eq_ignore_ascii_case(marker.as_bytes()))
         };
-        self.parse(text).or_else(|| is_missing().then_some(f64::NAN))
+        self.parse(text)
+            .or_else(|| (is_missing() || is_spreadsheet_error(text)).then_some(f64::NAN))
     }
+}
+
+/// Whether `text` starts with what a spreadsheet shows for a formula that failed.
+fn is_spreadsheet_error(text: &[u8]) -> bool {
+    const ERRORS: [&str; 7] = ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"];
+    ERRORS.iter().any(|error| text.starts_with(error.as_bytes()))
 }
 
 /// Trims no-break spaces as well as ASCII blanks.
@@ -161,7 +173,7 @@ pub(super) fn is_number(text: &[u8]) -> bool {
 #[inline]
 pub(super) fn comment(line: &[u8]) -> Option<&[u8]> {
     match line.trim_ascii_start() {
-        [b'#', b'N', b'/', b'A', ..] => None,
+        cell @ [b'#', ..] if is_spreadsheet_error(cell) => None,
         [b'#' | b'%', text @ ..] | [b'/', b'/', text @ ..] => Some(text),
         _ => None,
     }

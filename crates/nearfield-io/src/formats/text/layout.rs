@@ -33,8 +33,9 @@ impl Layout {
         if table.header.is_none() {
             let Some(first) = table.data.first() else { return Err(no_points(&table)) };
             // A row of words as wide as the data is a header too, though it does not name the axes.
-            table.header =
-                table.titles.pop_if(|row| row.numbers == 0 && row.cells.len() == first.cells.len());
+            table.header = table
+                .titles
+                .pop_if(|row| row.numbers == 0 && row.filled_width() == first.filled_width());
         }
         let names = column_names(&table)?;
         let axes = choose_axes(&table, &names)?;
@@ -48,6 +49,12 @@ impl Layout {
                     line.number
                 ),
             });
+        }
+        if table.header.is_none() && names.len() > axes[2] + 1 && counts_rows(&table, axes[0]) {
+            warnings.push(format!(
+                "column {} is read as x, though it counts the rows; a header would settle it",
+                axes[0] + 1
+            ));
         }
         let decimal_mark = choose_decimal_mark(&table, axes, &mut warnings);
 
@@ -160,6 +167,14 @@ fn choose_axes(table: &Table, names: &[String]) -> Result<[usize; 3]> {
                 .fault(format!("a point needs x, y and z, but the row is {}", excerpt(&line.text))))
         }
     }
+}
+
+/// Whether a column runs 1, 2, 3 from any start, as point numbers do.
+fn counts_rows(table: &Table, position: usize) -> bool {
+    let integers = column(table, position)
+        .map(|text| str::from_utf8(text).ok()?.parse::<u32>().ok().map(u64::from));
+    let integers: Option<Vec<_>> = integers.collect();
+    integers.is_some_and(|run| run.len() >= 3 && run.windows(2).all(|pair| pair[1] == pair[0] + 1))
 }
 
 /// The first coordinate with a decimal mark sets it for the file; failing that, any other number.

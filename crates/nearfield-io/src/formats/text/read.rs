@@ -54,6 +54,11 @@ impl Rows {
                 Target::Number { column } => chunk.columns[column].push_number(number()?),
                 Target::Text { column } => {
                     let cell = cells.next().ok_or_else(|| self.wrong_width())?;
+                    if cell.is_unclosed() {
+                        return Err(self.input.line_place().fault(
+                            "a quoted cell does not end on its line; remove the line break",
+                        ));
+                    }
                     if let Column::Text(texts) = &mut chunk.columns[column] {
                         texts.push(&cell.to_str());
                     }

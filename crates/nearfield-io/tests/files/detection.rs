@@ -1,0 +1,52 @@
+use std::io;
+
+use nearfield_io::{CloudReader, CloudWriter, Error, ErrorKind, Kind, kind_of};
+
+use crate::scratch::{Scratch, assert_fails, cloud, mesh};
+use crate::{obj, ply, stl};
+
+#[test]
+fn content_decides_the_format() {
+    let obj = format!("{}f 1 2 3\n", obj::TRIANGLE);
+    for name in ["a.PLY", "a.stl", "a.obj", "a.xyz", "a"] {
+        for file in [
+            ply::ascii_square("3 0 1 2").as_bytes(),
+            &stl::binary(b"", 1),
+            stl::ASCII.as_bytes(),
+            obj.as_bytes(),
+        ] {
+            assert_eq!(kind_of(&Scratch::holding(name, file).path).unwrap(), Kind::Mesh);
+            assert_eq!(mesh(name, file).unwrap().faces, [[0, 1, 2]]);
+        }
+        for file in ["x,y,z\n0,0,0\n1,0,0\n0,1,0\n", obj::TRIANGLE] {
+            assert_eq!(kind_of(&Scratch::holding(name, file).path).unwrap(), Kind::Cloud);
+            assert_eq!(cloud(name, file).unwrap().chunk.points.len(), 3);
+            assert_fails(mesh(name, file), "no faces");
+        }
+        assert_fails(cloud(name, ""), "the file is empty");
+    }
+}
+
+#[test]
+fn other_formats_are_refused_by_name() {
+    for (file, expected) in
+        [("OFF\n1 0 0\n0 0 0\n", "OFF is not read"), ("LASF\0\0", "LAS"), ("\x01\0\x02", "binary")]
+    {
+        assert_eq!(cloud("a.dat", file).unwrap_err().kind(), ErrorKind::Unsupported);
+        assert_fails(cloud("a.dat", file), expected);
+    }
+}
+
+#[test]
+fn a_missing_file_gets_one_line() {
+    let missing = Scratch::named("a.ply");
+    assert_eq!(kind_of(&missing.path).unwrap_err().kind(), ErrorKind::Os(io::ErrorKind::NotFound));
+    let folder = missing.path.parent().unwrap();
+    assert_eq!(kind_of(folder).unwrap_err().kind(), ErrorKind::Os(io::ErrorKind::IsADirectory));
+    assert_eq!(kind_of(&folder.join("two\nlines")).unwrap_err().to_string().lines().count(), 1);
+}
+
+const _: () = {
+    const fn assert_send<T: Send>() {}
+    assert_send::<(CloudReader, CloudWriter, Error)>();
+};

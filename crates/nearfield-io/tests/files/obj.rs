@@ -1,0 +1,44 @@
+use nearfield_io::Column;
+
+use crate::scratch::{assert_fails, cloud, mesh};
+
+pub const TRIANGLE: &str = "v 0 0 0\nv 1 0 0\nv 0 1 0\n";
+
+#[test]
+fn negative_indices_use_the_vertices_so_far() {
+    let group = format!("g part\n{TRIANGLE}f -3 -2 -1\n");
+    assert_eq!(mesh("a.obj", group.repeat(2)).unwrap().faces, [[0, 1, 2], [3, 4, 5]]);
+}
+
+#[test]
+fn faces_take_every_spelling() {
+    let file = format!(
+        "mtllib C:\\parts\\\nf 3 2 1\n{TRIANGLE}vn 0 0 1\nl 1 2\nf 1/1 2//1 \\\n 3/1/1 # top"
+    );
+    assert_eq!(mesh("a.obj", file).unwrap().faces, [[2, 1, 0], [0, 1, 2]]);
+}
+
+#[test]
+fn faults_name_their_line() {
+    for (last_line, expected) in [
+        ("f 1 2 4", "line 4: a face uses vertex 4, but the file has 3 vertices"),
+        ("f 0 1 2", "line 4: a face uses vertex 0"),
+        ("f -1 -2 -4", "line 4: a face uses vertex -4"),
+        ("f 1 2 4294967297", "line 4: \"4294967297\" is not a vertex number"),
+        ("f 1 2", "line 4: a face needs 3 corners"),
+        ("v 1 2", "line 4: a vertex has 2 of its 3 coordinates"),
+        ("v 1 2 1.#INF\nf 1 2 4", "line 4: vertex 4 is not finite"),
+        ("", "no faces"),
+    ] {
+        assert_fails(mesh("a.obj", format!("{TRIANGLE}{last_line}")), expected);
+    }
+}
+
+#[test]
+fn vertex_colours_become_attributes() {
+    let read = cloud("a.obj", "vn 0 0 1\nv 1 2 3 0.25 0.5 1\n").unwrap();
+    assert_eq!(read.names(), ["red", "green", "blue"]);
+    assert_eq!(read.chunk.points, [[1.0, 2.0, 3.0]]);
+    assert_eq!(read.chunk.columns, [0.25, 0.5, 1.0].map(|channel| Column::F64(vec![channel])));
+    assert_eq!(read.warnings, ["normals and texture coordinates are left out"]);
+}

@@ -1,0 +1,126 @@
+use nearfield_io::{Column, Kind, kind_of};
+
+use crate::scratch::{Scratch, assert_fails, cloud, mesh};
+
+const SQUARE: [[f64; 3]; 4] = [[0.0, 0.0, 0.5], [1.0, 0.0, 0.5], [1.0, 1.0, 0.5], [0.0, 1.0, 0.5]];
+const XYZ: &str = "property float x\nproperty float y\nproperty float z\n";
+
+pub fn ascii_square(face: &str) -> String {
+    format!(
+        "ply\nformat ascii 1.0\nelement vertex 4\n{XYZ}element face 1\nproperty list uchar int vertex_indices\n\
+         end_header\n0 0 .5\n1 0 .5\n1 1 .5\n0 1 .5\n{face}\n"
+    )
+}
+
+/// The square, with a `short` between x and y, and a flag after the face's corners.
+pub fn binary_square(order: &str, line_end: &str) -> Vec<u8> {
+    let header = format!(
+        "ply\nformat binary_{order}_endian 1.0\nelement vertex 4\nproperty float x\nproperty short label\n\
+         property float y\nproperty double z\nelement face 1\nproperty list uchar int vertex_index\n\
+         property uchar flag\nend_header\n"
+    );
+    let mut file = header.replace('\n', line_end).into_bytes();
+    let mut push = |bytes: &[u8]| match order {
+        "big" => file.extend(bytes.iter().rev()),
+        _ => file.extend(bytes),
+    };
+    for (label, [x, y, z]) in (-2i16..).zip(SQUARE) {
+        push(&(x as f32).to_le_bytes());
+        push(&label.to_le_bytes());
+        push(&(y as f32).to_le_bytes());
+        push(&z.to_le_bytes());
+    }
+    push(&[4]);
+    (0..4i32).for_each(|corner| push(&corner.to_le_bytes()));
+    push(&[7]);
+    file
+}
+
+#[test]
+fn every_encoding_and_line_end_gives_the_same_mesh() {
+    for line_end in ["\n", "\r\n", "\r"] {
+        let ascii = ascii_square("4 0 1 2 3").replace('\n', line_end).into_bytes();
+        for file in [ascii, binary_square("little", line_end), binary_square("big", line_end)] {
+            let square = mesh("square.ply", file).unwrap();
+            assert_eq!(square.vertices, SQUARE);
+            assert_eq!(square.faces, [[0, 1, 2], [0, 2, 3]]);
+        }
+    }
+}
+
+#[test]
+fn binary_properties_keep_their_types() {
+    for order in ["little", "big"] {
+        let read = cloud("square.ply", binary_square(order, "\n")).unwrap();
+        assert_eq!(read.names(), ["label"]);
+        assert_eq!(read.chunk.points, SQUARE);
+        assert_eq!(read.chunk.columns, [Column::I16(vec![-2, -1, 0, 1])]);
+    }
+}
+
+#[test]
+fn a_first_data_byte_may_be_a_line_feed() {
+    let header = "ply\nformat binary_little_endian 1.0\nelement vertex 1\n\
+                  property uchar x\nproperty uchar y\nproperty uchar z\nend_header\n";
+    for line_end in ["\n", "\r\n", "\r"] {
+        let read = cloud("a.ply", header.replace('\n', line_end) + "\n\x01\x02").unwrap();
+        assert_eq!(read.chunk.points, [[10.0, 1.0, 2.0]]);
+    }
+}
+
+#[test]
+fn ascii_floats_are_rounded_and_lists_are_reported() {
+    let file = format!(
+        "ply\nformat ascii 1.0\nelement camera 1\nproperty float focus\nelement vertex 1\n{XYZ}\
+         property list uchar int views\nproperty double time\nelement face 0\nend_header\n35\n0.1 2 3 2 8 9 0.1\n"
+    );
+    assert_eq!(kind_of(&Scratch::holding("a.ply", &file).path).unwrap(), Kind::Cloud);
+    let read = cloud("a.ply", file).unwrap();
+    assert_eq!(read.chunk.points, [[f64::from(0.1f32), 2.0, 3.0]]);
+    assert_eq!(read.chunk.columns, [Column::F64(vec![0.1])]);
+    assert_eq!(
+        read.warnings,
+        ["the list property \"views\" is left out", "the element \"camera\" is left out"]
+    );
+}
+
+#[test]
+fn strips_alternate_and_restart() {
+    let file = ascii_square("8 0 1 3 2 -1 2 1 0").replace("element face", "element tristrips");
+    assert_eq!(mesh("a.ply", file).unwrap().faces, [[0, 1, 3], [3, 1, 2], [2, 1, 0]]);
+}
+
+#[test]
+fn faults_name_their_line() {
+    let square = ascii_square("3 0 1 2");
+    for (file, expected) in [
+        (ascii_square("3 0 1 4"), "line 14: a face uses vertex 4, but the file has 4 vertices"),
+        (ascii_square("3 0 1 -1"), "line 14: a face uses vertex -1"),
+        (ascii_square("3 0 1"), "line 14: the face lacks a value"),
+        (ascii_square("3 0 1 2\n3 0 2 3"), "line 15: the file holds more records"),
+        (square.replace("1 1 .5", "1 nan .5"), "line 12: vertex 2 is not finite"),
+        (square.replace("1 1 .5", "1 one .5"), "line 12: \"one\" is not a valid float for y"),
+        (square.replace("float z", "float w"), "line 3: the vertices have no property z"),
+        (square.replace("float z", "half z"), "line 6: \"half\" is not a PLY type"),
+        (square.replace("face 1", "face 0"), "no faces"),
+    ] {
+        assert_fails(mesh("a.ply", file), expected);
+    }
+}
+
+#[test]
+fn an_unused_vertex_need_not_be_finite() {
+    let read = mesh("a.ply", ascii_square("3 0 1 3").replace("1 1 .5", "1 nan .5")).unwrap();
+    assert_eq!(read.faces, [[0, 1, 3]]);
+}
+
+#[test]
+fn a_count_beyond_the_file_allocates_nothing() {
+    for encoding in ["ascii", "binary_little_endian"] {
+        let file = format!(
+            "ply\nformat {encoding} 1.0\nelement vertex {}\n{XYZ}end_header\n1 2 3\n",
+            u64::MAX
+        );
+        assert_fails(cloud("a.ply", file), "cut short");
+    }
+}

@@ -1,0 +1,51 @@
+//! Files that other programs wrote, against what established readers find in them.
+
+use std::path::{Path, PathBuf};
+
+use nearfield_io::{Kind, kind_of, read_mesh};
+use serde_json::{Map, Value};
+
+use crate::scratch::{Cloud, area_vectors};
+
+#[test]
+#[ignore = "needs NEARFIELD_FORMATS, a folder of sample files with an expected.json"]
+fn they_match_established_readers() {
+    let folder =
+        PathBuf::from(std::env::var_os("NEARFIELD_FORMATS").expect("NEARFIELD_FORMATS is not set"));
+    let files: Map<_, _> =
+        serde_json::from_slice(&std::fs::read(folder.join("expected.json")).unwrap()).unwrap();
+    let mut checked = 0;
+    for (name, expected) in &files {
+        if ["ply/", "obj/", "stl/", "xyz/", "csv/"].iter().any(|format| name.starts_with(format)) {
+            check(&folder.join(name), expected);
+            checked += 1;
+        }
+    }
+    assert!(checked > 0, "expected.json lists no file that is read");
+}
+
+fn check(path: &Path, expected: &Value) {
+    let name = path.display();
+    let assert_near = |found: f64, wanted: &Value, tolerance: f64| {
+        let wanted = wanted.as_f64().unwrap();
+        assert!(
+            (found - wanted).abs() <= tolerance * wanted.abs(),
+            "{name}: {found} is not {wanted}"
+        );
+    };
+    let points = Cloud::read(path).unwrap().chunk.points;
+    if kind_of(path).unwrap() == Kind::Mesh {
+        let mesh = read_mesh(path).unwrap();
+        assert_eq!(expected["triangles"], mesh.faces.len(), "{name}");
+        assert!(mesh.vertices == points, "{name}: the mesh and the cloud differ");
+        let area = area_vectors(&mesh).map(|[x, y, z]| x.hypot(y).hypot(z)).sum();
+        assert_near(area, &expected["area"], expected["area_rel_tol"].as_f64().unwrap_or(1e-9));
+    } else {
+        assert_eq!(expected["points"], points.len(), "{name}");
+    }
+    for axis in 0..3 {
+        let values = || points.iter().map(|point| point[axis]);
+        assert_near(values().fold(f64::INFINITY, f64::min), &expected["min"][axis], 1e-14);
+        assert_near(values().fold(f64::NEG_INFINITY, f64::max), &expected["max"][axis], 1e-14);
+    }
+}
