@@ -1,0 +1,47 @@
+//! What a back end offers, split by capability. Each call answers a whole batch.
+
+use crate::points::Points;
+use crate::surface::SignMethod;
+
+/// The face of a query that found nothing.
+pub const NO_FACE: u32 = u32::MAX;
+
+/// A device is absent, or could not finish a call. The next call starts afresh.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct DeviceError(pub String);
+
+/// The settings of a search for the nearest face.
+#[derive(Clone, Copy, Debug)]
+pub struct Search {
+    /// How distances get their sign.
+    pub sign: SignMethod,
+    /// The largest distance that is reported; may be infinite.
+    pub max_distance: f64,
+    /// Whether [`Found::face`] is wanted.
+    pub faces: bool,
+}
+
+/// One row a query: NaN and [`NO_FACE`] where nothing was found.
+#[derive(Clone, Debug, Default)]
+pub struct Found {
+    /// The distances.
+    pub distance: Vec<f64>,
+    /// The faces; empty unless they were asked for.
+    pub face: Vec<u32>,
+}
+
+/// Finds the nearest face of a mesh.
+pub trait SurfaceBackend: Send + Sync {
+    /// The signed distance and the nearest face of each point.
+    fn nearest(&self, points: Points<'_>, search: Search) -> Result<Found, DeviceError>;
+}
+
+/// Follows rays through a mesh.
+pub trait RayBackend: Send + Sync {
+    /// The generalized winding number of each point.
+    fn winding_number(&self, points: Points<'_>) -> Result<Vec<f64>, DeviceError>;
+
+    /// The first hit of each ray. Both lists have the same length.
+    fn raycast(&self, origins: Points<'_>, directions: Points<'_>) -> Result<Found, DeviceError>;
+}

@@ -1,0 +1,115 @@
+//! Cuts a batch into runs of nearby points, shares them among threads, and gathers the answers.
+
+use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU32, AtomicU64};
+
+use rayon::prelude::*;
+
+use super::order::Grid;
+use super::prefetch;
+use crate::backend::{DeviceError, Found, NO_FACE};
+use crate::geometry::Vec3;
+use crate::points::Points;
+use crate::threads::Threads;
+
+/// Fewer points than this are answered on the calling thread.
+const FEW: usize = 128;
+/// The most points of one task.
+const RUN: usize = 1024;
+/// The most points that are sorted together, which bounds the extra memory.
+const SECTION: usize = 1 << 24;
+
+/// Usable points that lie near each other, and the rows that their answers go to.
+pub struct Run<'a> {
+    pub points: &'a [Vec3],
+    pub rows: &'a [usize],
+    answers: &'a Answers,
+}
+
+/// Rows are written in sorted order from all threads. A relaxed atomic store is a plain one.
+struct Answers {
+    distance: Vec<AtomicU64>,
+    face: Vec<AtomicU32>,
+}
+
+impl Run<'_> {
+    /// Records the answer for `points[at]`. A row with no answer has found nothing.
+    #[inline(always)]
+    pub fn found(&self, at: usize, distance: f64, face: u32) {
+        let row = self.rows[at];
+        self.answers.distance[row].store(distance.to_bits(), Relaxed);
+        if let Some(slot) = self.answers.face.get(row) {
+            slot.store(face, Relaxed);
+        }
+    }
+}
+
+impl Answers {
+    fn answer(&self, all: Points<'_>, rows: impl Iterator<Item = usize>, work: &impl Fn(&Run<'_>)) {
+        let mut rows: Vec<usize> = rows.collect();
+        let mut points: Vec<Vec3> = rows.iter().map(|&row| all.at(row)).collect();
+        if !points.iter().all(|point| point.is_usable()) {
+            rows.retain(|&row| all.at(row).is_usable());
+            points.retain(|point| point.is_usable());
+        }
+        rows.iter().for_each(|&row| prefetch(&self.distance[row]));
+        work(&Run { points: &points, rows: &rows, answers: self });
+    }
+
+    fn answer_section(
+        &self,
+        all: Points<'_>,
+        rows: Range<usize>,
+        work: &(impl Fn(&Run<'_>) + Sync),
+    ) {
+        let (section, first) = (all.slice(rows.clone()), rows.start);
+        let run = (rows.len() / (8 * rayon::current_num_threads())).clamp(FEW / 8, RUN);
+        match Grid::unless_ordered(section) {
+            Some(grid) => grid.order(section).par_chunks(run).with_max_len(8).for_each(|indices| {
+                self.answer(all, indices.iter().map(|&index| first + index as usize), work);
+            }),
+            None => rows.clone().into_par_iter().step_by(run).with_max_len(8).for_each(|start| {
+                self.answer(all, start..rows.end.min(start + run), work);
+            }),
+        }
+    }
+}
+
+/// Has `work` answer all the points, run by run.
+pub fn answer(
+    threads: Threads,
+    points: Points<'_>,
+    with_faces: bool,
+    work: impl Fn(&Run<'_>) + Sync,
+) -> Result<Found, DeviceError> {
+    let (len, face_count) = (points.len(), if with_faces { points.len() } else { 0 });
+    let (no_distance, no_face) =
+        (|_| AtomicU64::new(f64::NAN.to_bits()), |_| AtomicU32::new(NO_FACE));
+    let answers = if len < FEW {
+        let distance = (0..len).map(no_distance).collect();
+        let answers = Answers { distance, face: (0..face_count).map(no_face).collect() };
+        answers.answer(points, 0..len, &work);
+        answers
+    } else {
+        threads.run(|| {
+            let answers = Answers {
+                distance: (0..len).into_par_iter().map(no_distance).collect(),
+                face: (0..face_count).into_par_iter().map(no_face).collect(),
+            };
+            for start in (0..len).step_by(SECTION) {
+                answers.answer_section(points, start..len.min(start + SECTION), &work);
+            }
+            answers
+        })?
+    };
+    // These conversions reuse the allocations.
+    Ok(Found {
+        distance: answers
+            .distance
+            .into_iter()
+            .map(|bits| f64::from_bits(bits.into_inner()))
+            .collect(),
+        face: answers.face.into_iter().map(AtomicU32::into_inner).collect(),
+    })
+}

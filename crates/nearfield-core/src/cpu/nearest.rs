@@ -1,0 +1,176 @@
+//! The nearest face: float32 shortlists the faces that could be it, and float64 picks one.
+
+use fearless_simd::f32x16;
+use fearless_simd::prelude::*;
+
+use super::rays::winding_number;
+use super::walk::{Stack, Visitor, lanes, walk};
+use super::{prefetch, scores};
+use crate::backend::{NO_FACE, Search};
+use crate::geometry::{Foot, Vec3};
+use crate::surface::Surface;
+use crate::tree::local::{FARTHEST, GROWTH, LocalPoint};
+use crate::tree::{Block, NO_LINK};
+
+/// The queries that are shortlisted before any is decided, so that their faces load meanwhile.
+const GROUP: usize = 16;
+/// A group ends early at this many faces, which bounds the memory when many nearly tie.
+const GROUP_FACES: usize = 1024;
+
+/// The state of a run of queries. Each starts at the leaf that was best for the one before.
+struct Shortlist<'a> {
+    surface: &'a Surface,
+    stack: Stack,
+    faces: Vec<u32>,
+    best_leaf: u32,
+}
+
+/// The search for one query, in local units.
+struct Nearest<'a> {
+    point: LocalPoint,
+    /// No less than the distance to the nearest face.
+    upper: f32,
+    /// No more than the distance to any face that is listed.
+    lower: f32,
+    faces: &'a mut Vec<u32>,
+    first_face: usize,
+    first_leaf: u32,
+    best_leaf: u32,
+}
+
+impl<S: Simd> Visitor<S> for Nearest<'_> {
+    #[inline(always)]
+    fn score(&self, simd: S, node: &Block) -> f32x16<S> {
+        scores::box_distance_sq(simd, node, &self.point)
+    }
+
+    #[inline(always)]
+    fn cutoff(&self) -> f32 {
+        (self.upper * GROWTH).powi(2)
+    }
+
+    #[inline(always)]
+    fn skips(&self, block: u32) -> bool {
+        block == self.first_leaf
+    }
+
+    #[inline(always)]
+    fn visit(&mut self, simd: S, block: u32, leaf: &Block) {
+        let distance_sq = scores::triangle_distance_sq(simd, leaf, &self.point);
+        if distance_sq.simd_gt((self.upper * GROWTH + leaf.slack).powi(2)).all_true() {
+            return;
+        }
+        let least = distance_sq.reduce_min().sqrt();
+        let upper = (least + leaf.slack) * GROWTH;
+        if upper < self.upper {
+            (self.upper, self.best_leaf) = (upper, block);
+        }
+        if upper < self.lower {
+            self.faces.truncate(self.first_face);
+        }
+        self.lower = self.lower.min((least - leaf.slack) * (2.0 - GROWTH));
+        for lane in lanes(distance_sq, (self.upper * GROWTH + leaf.slack).powi(2)) {
+            self.faces.push(leaf.links[lane]);
+        }
+    }
+}
+
+impl<'a> Shortlist<'a> {
+    fn new(surface: &'a Surface) -> Self {
+        Self { surface, stack: Stack::new(), faces: Vec::new(), best_leaf: NO_LINK }
+    }
+
+    /// Appends every face that may be the nearest to `point` and within the local distance `upper`.
+    #[inline(always)]
+    fn add<S: Simd>(&mut self, simd: S, point: Vec3, upper: f32) {
+        let tree = &self.surface.tree;
+        let Some(point) = LocalPoint::new(tree.space.position(point)) else {
+            // From beyond float32's range the tree can tell no face from another.
+            if f64::from(upper) > 0.5 * FARTHEST {
+                self.faces.extend(0..self.surface.faces.len() as u32);
+            }
+            return;
+        };
+        let (first_face, first_leaf) = (self.faces.len(), self.best_leaf);
+        let (faces, lower, best_leaf) = (&mut self.faces, f32::INFINITY, first_leaf);
+        let mut nearest = Nearest { point, upper, lower, faces, first_face, first_leaf, best_leaf };
+        if let Some(leaf) = tree.blocks.get(first_leaf as usize) {
+            nearest.visit(simd, first_leaf, leaf);
+        }
+        walk(simd, tree, &mut self.stack, &mut nearest);
+        self.best_leaf = nearest.best_leaf;
+    }
+}
+
+/// The nearest of some faces; of equals, the lowest.
+#[inline(always)]
+fn decide(surface: &Surface, faces: &[u32], point: Vec3) -> Option<(u32, Foot)> {
+    let mut best = (NO_FACE, Foot { distance: f64::INFINITY, feature: 0 });
+    for &face in faces {
+        let foot = surface.faces[face as usize].triangle.foot(point);
+        if (foot.distance, face) < (best.1.distance, best.0) {
+            best = (face, foot);
+        }
+    }
+    (best.0 != NO_FACE).then_some(best)
+}
+
+/// The face nearest to one usable point.
+#[inline(always)]
+pub fn nearest_face<S: Simd>(simd: S, surface: &Surface, point: Vec3) -> Option<(u32, Foot)> {
+    let mut shortlist = Shortlist::new(surface);
+    shortlist.add(simd, point, surface.tree.space.bound(f64::INFINITY));
+    decide(surface, &shortlist.faces, point)
+}
+
+/// Passes `found` the position, signed distance and face of each of a run of usable points that
+/// has a face within reach.
+#[inline(always)]
+pub fn nearest_faces<S: Simd>(
+    simd: S,
+    surface: &Surface,
+    points: &[Vec3],
+    search: Search,
+    mut found: impl FnMut(usize, f64, u32),
+) {
+    let upper = surface.tree.space.bound(search.max_distance);
+    let mut shortlist = Shortlist::new(surface);
+    // A scanner's lost returns all lie at one far point, where many faces nearly tie.
+    let is_repeat = |at: usize| at > 0 && points[at] == points[at - 1];
+    let (mut first, mut answer) = (0, None);
+    while first < points.len() {
+        let (mut ends, mut count) = ([0; GROUP + 1], 0);
+        shortlist.faces.clear();
+        while count < GROUP && first + count < points.len() && ends[count] < GROUP_FACES {
+            if !is_repeat(first + count) {
+                shortlist.add(simd, points[first + count], upper);
+            }
+            for &face in shortlist.faces[ends[count]..].iter().take(4) {
+                prefetch(&surface.faces[face as usize].triangle.corners);
+                prefetch(&surface.faces[face as usize].flags);
+            }
+            count += 1;
+            ends[count] = shortlist.faces.len();
+        }
+        for (at, range) in (first..).zip(ends[..=count].windows(2)) {
+            if !is_repeat(at) {
+                answer = None;
+                let point = points[at];
+                if let Some((face, foot)) =
+                    decide(surface, &shortlist.faces[range[0]..range[1]], point)
+                    && foot.distance <= search.max_distance
+                {
+                    let negative = match surface.is_negative(search.sign, point, face, foot) {
+                        Some(negative) => negative,
+                        None => winding_number(simd, surface, point).abs() >= 0.5,
+                    };
+                    answer = Some((if negative { -foot.distance } else { foot.distance }, face));
+                }
+            }
+            if let Some((distance, face)) = answer {
+                found(at, distance, face);
+            }
+        }
+        first += count;
+    }
+}

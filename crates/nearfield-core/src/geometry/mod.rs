@@ -1,0 +1,14 @@
+//! The float64 routines that decide every answer.
+//!
+//! The CUDA kernels repeat them operation for operation, so a change here needs its twin there.
+
+mod ray;
+mod triangle;
+mod vector;
+
+pub use ray::{Ray, crossing};
+pub use triangle::{FACE, FIRST_EDGE, Foot, SHORTEST_LENGTH, Triangle};
+pub use vector::{Bounds, Vec3};
+
+/// The largest usable coordinate: the routines form products of four lengths.
+pub const LARGEST_COORDINATE: f64 = 1e75;

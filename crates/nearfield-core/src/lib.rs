@@ -1,0 +1,14 @@
+//! Internal to nearfield: use the `nearfield` crate. Nothing here is a stable interface.
+//!
+//! A mesh is prepared once as a [`surface::Surface`]. Back ends then answer batches of queries on
+//! it: [`brute::BruteForce`] defines the answers, and [`cpu::Cpu`] finds the same ones fast.
+
+pub mod backend;
+pub mod brute;
+pub mod cpu;
+pub mod geometry;
+pub mod points;
+pub mod surface;
+pub mod threads;
+mod topology;
+pub mod tree;

@@ -1,0 +1,111 @@
+//! A mesh prepared for queries: the data that every back end reads.
+
+mod contacts;
+mod description;
+mod face;
+mod pseudonormals;
+pub mod rim;
+mod sides;
+mod sign;
+
+use fearless_simd::Level;
+use rayon::prelude::*;
+
+pub use description::MeshDescription;
+pub use face::{Face, flag};
+pub use sign::SignMethod;
+
+use crate::geometry::{Bounds, LARGEST_COORDINATE, Triangle, Vec3};
+use crate::points::Points;
+use crate::topology::Topology;
+use crate::tree::Tree;
+use rim::Rim;
+
+/// The most faces that a mesh may have: six 32-bit numbers a face must stay distinct.
+pub const MOST_FACES: usize = 1 << 29;
+
+/// Why arrays do not form a mesh.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum MeshError {
+    #[error("the mesh has no face")]
+    NoFaces,
+    #[error("the mesh has {faces} faces, and at most {MOST_FACES} are supported")]
+    TooManyFaces { faces: usize },
+    #[error("face {face} names vertex {index}, but there are {vertices} vertices, numbered from 0")]
+    IndexOutOfRange { face: usize, index: i128, vertices: usize },
+    #[error(
+        "face {face} uses vertex {vertex}, which is not finite or beyond {LARGEST_COORDINATE:e}"
+    )]
+    UnusableVertex { face: usize, vertex: usize },
+}
+
+/// A mesh with its tree and all that its signs need.
+pub struct Surface {
+    /// The faces, in the order of the input.
+    pub faces: Vec<Face>,
+    /// The unit pseudonormals of vertices and edges; zero where the faces cancel.
+    pub pseudonormals: Vec<Vec3>,
+    /// The tree over the faces, without exact copies.
+    pub tree: Tree,
+    /// Where the mesh is open.
+    pub rim: Rim,
+    /// The box around the faces.
+    pub bounds: Bounds,
+    /// The length of that box's diagonal.
+    pub diagonal: f64,
+    /// What kind of mesh this is.
+    pub description: MeshDescription,
+}
+
+impl Surface {
+    /// Prepares a mesh on the current thread pool.
+    pub fn new(vertices: Points<'_>, faces: &[[u32; 3]]) -> Result<Self, MeshError> {
+        let topology = Topology::new(vertices, faces)?;
+        let position = |vertex: u32| vertices.at(topology.sources[vertex as usize] as usize);
+        let bounds = Bounds::around((0..topology.sources.len() as u32).map(position));
+        let mut faces: Vec<Face> = (faces.par_iter().enumerate())
+            .map(|(face, corners)| {
+                let triangle = Triangle::new(corners.map(|index| vertices.at(index as usize)));
+                Face::new(triangle, topology.copies[face], topology.turned[face])
+            })
+            .collect();
+
+        // Copies would all tie, so a query near them would have to decide each in float64.
+        let distinct: Vec<u32> =
+            (0..faces.len() as u32).filter(|&face| topology.copies[face as usize] > 0).collect();
+        let (tree, (pseudonormals, rim)) = rayon::join(
+            || Tree::new(&distinct, bounds, |face| &faces[face as usize].triangle),
+            || {
+                let rim = Rim::new(topology.unbalanced_edges(), position);
+                (pseudonormals::Table::new(&topology, &faces), rim)
+            },
+        );
+        pseudonormals.link(&topology, &mut faces);
+        let description = MeshDescription::new(&topology, &faces, bounds, rim.is_empty());
+
+        let mut surface = Self {
+            faces,
+            pseudonormals: pseudonormals.normals,
+            tree,
+            rim,
+            bounds,
+            diagonal: bounds.size().length(),
+            description,
+        };
+        if surface.description.closed {
+            sides::mark(&mut surface, &topology, &pseudonormals.weak_vertices, Level::new());
+        }
+        Ok(surface)
+    }
+
+    /// The bytes that this holds.
+    pub fn memory_bytes(&self) -> usize {
+        fn bytes<T>(list: &Vec<T>) -> usize {
+            list.capacity() * size_of::<T>()
+        }
+        let rim = bytes(&self.rim.steps) + bytes(&self.rim.joined);
+        bytes(&self.faces) + bytes(&self.pseudonormals) + bytes(&self.tree.blocks) + rim
+    }
+}

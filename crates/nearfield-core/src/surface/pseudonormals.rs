@@ -1,0 +1,126 @@
+//! Angle-weighted pseudonormals, after Bærentzen and Aanæs (2005). Repeated faces count once.
+
+use std::f64::consts::PI;
+
+use rayon::prelude::*;
+
+use super::{Face, flag};
+use crate::geometry::{FIRST_EDGE, Triangle, Vec3};
+use crate::topology::{NONE, Topology};
+
+/// A sum of normals that keeps less than this share of their weight marks a fold or a spike.
+const WEAK: f64 = 0.005;
+
+/// The pseudonormals of the vertices, and then of the edges that have more than one face.
+pub struct Table {
+    pub normals: Vec<Vec3>,
+    /// Whether the normals about a vertex, or about one of its edges, nearly cancel.
+    pub weak_vertices: Vec<bool>,
+    boundary_vertices: Vec<bool>,
+    /// For each half-edge, the index of its pseudonormal and whether it is on the boundary.
+    edges: Vec<(u32, bool)>,
+}
+
+fn corner_angles(triangle: &Triangle) -> [f64; 3] {
+    let ([a, b, c], twice_area) = (triangle.corners, 2.0 * triangle.area());
+    let at_a = libm::atan2(twice_area, (b - a).dot(c - a));
+    let at_b = libm::atan2(twice_area, (c - b).dot(a - b));
+    [at_a, at_b, PI - at_a - at_b]
+}
+
+impl Table {
+    pub fn new(topology: &Topology, faces: &[Face]) -> Self {
+        let vertex_count = topology.sources.len();
+        let mut table = Self {
+            normals: Vec::with_capacity(vertex_count + topology.edges.len()),
+            weak_vertices: Vec::new(),
+            boundary_vertices: vec![false; vertex_count],
+            edges: vec![(Face::OWN_NORMAL, false); 3 * faces.len()],
+        };
+        table.add_vertices(topology, faces);
+        table.add_edges(topology, faces);
+        table.bridge_t_junctions(topology, faces);
+        table.normals.shrink_to_fit();
+        table.normals.par_iter_mut().for_each(|normal| *normal = normal.unit_or_zero());
+        table
+    }
+
+    fn add_vertices(&mut self, topology: &Topology, faces: &[Face]) {
+        let angles: Vec<_> = faces.par_iter().map(|face| corner_angles(&face.triangle)).collect();
+        let mut weights = vec![0.0; topology.sources.len()];
+        self.normals.resize(weights.len(), Vec3::ZERO);
+        for face in (0..faces.len()).filter(|&face| topology.proper[face]) {
+            let normal = faces[face].normal();
+            for (vertex, angle) in topology.corners.0[face].into_iter().zip(angles[face]) {
+                self.normals[vertex as usize] = self.normals[vertex as usize] + normal * angle;
+                weights[vertex as usize] += angle;
+            }
+        }
+        let sums = self.normals.iter().zip(weights);
+        self.weak_vertices = sums.map(|(sum, weight)| sum.length() <= WEAK * weight).collect();
+    }
+
+    fn add_edges(&mut self, topology: &Topology, faces: &[Face]) {
+        for uses in topology.edges.iter() {
+            let (sum, count) = (topology.proper_faces(uses))
+                .fold((Vec3::ZERO, 0), |(sum, count), face| {
+                    (sum + faces[face].normal(), count + 1)
+                });
+            let mut index = Face::OWN_NORMAL;
+            if uses.len() > 1 {
+                index = self.normals.len() as u32;
+                self.normals.push(sum);
+            }
+            uses.iter().for_each(|&half_edge| self.edges[half_edge as usize] = (index, count == 1));
+            let weak = sum.length_sq() <= (WEAK * f64::from(count)).powi(2);
+            if weak || count == 1 {
+                let (from, to) = topology.corners.ends(uses[0]);
+                for vertex in [from as usize, to as usize] {
+                    self.weak_vertices[vertex] |= weak;
+                    self.boundary_vertices[vertex] |= count == 1;
+                }
+            }
+        }
+    }
+
+    /// A face with three corners in a line closes a T-junction. It has no normal to add, so the
+    /// faces on its two sides lend theirs to each other.
+    fn bridge_t_junctions(&mut self, topology: &Topology, faces: &[Face]) {
+        let in_line = |&face: &usize| topology.proper[face] && faces[face].triangle.is_degenerate();
+        for face in (0..faces.len()).filter(in_line) {
+            let corners = faces[face].triangle.corners;
+            let start = Triangle::longest_edge_first(corners)[0];
+            let first = corners.iter().position(|&corner| corner == start).unwrap_or(0);
+            let [long, short, other_short] = [0, 1, 2].map(|i| 3 * face + (first + i) % 3);
+            let beyond = |half_edge: usize| match topology.across[half_edge] {
+                NONE => Vec3::ZERO,
+                partner => faces[partner as usize / 3].normal(),
+            };
+            let middle_vertex = topology.corners.ends(other_short as u32).0;
+            for (index, lent) in [
+                (self.edges[long].0, (beyond(short) + beyond(other_short)).unit_or_zero()),
+                (self.edges[short].0, beyond(long)),
+                (self.edges[other_short].0, beyond(long)),
+                (middle_vertex, beyond(long) * PI),
+            ] {
+                if let Some(sum) = self.normals.get_mut(index as usize) {
+                    *sum = *sum + lent;
+                }
+            }
+        }
+    }
+
+    /// Points each face at its pseudonormals, and flags its features on the boundary.
+    pub fn link(&self, topology: &Topology, faces: &mut [Face]) {
+        let rows = faces.par_iter_mut().zip(&topology.corners.0).zip(self.edges.par_chunks(3));
+        rows.for_each(|((face, vertices), edges)| {
+            let corners = vertices.map(|vertex| (vertex, self.boundary_vertices[vertex as usize]));
+            for (first, features) in [(0, &corners[..]), (FIRST_EDGE as usize, edges)] {
+                for (i, &(index, on_boundary)) in features.iter().enumerate() {
+                    face.pseudonormals[first + i] = index;
+                    face.flags |= (flag::BOUNDARY * u32::from(on_boundary)) << (first + i);
+                }
+            }
+        });
+    }
+}

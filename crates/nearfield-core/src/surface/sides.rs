@@ -1,0 +1,106 @@
+//! Finds where, on a closed mesh, the side of the closest feature gives the winding number's sign.
+//!
+//! No surface lies between a point and its closest point, so both have the same winding number on
+//! the point's side. Along a patch of clean faces that number is constant, and is measured once.
+//! All other features are flagged as doubtful, and cost a ray for each query. A flag too many costs
+//! only time, so the thresholds here are generous.
+
+use fearless_simd::{Level, dispatch};
+use rayon::prelude::*;
+
+use super::{Face, Surface, contacts, flag};
+use crate::cpu::{count_crossings, nearest_face};
+use crate::geometry::{FACE, FIRST_EDGE, Triangle};
+use crate::topology::{Components, NONE, Topology};
+
+/// A face whose width is a smaller share of its length may owe its normal to rounding.
+const SLIVER: f64 = 1e-6;
+/// The places on a patch that must agree on its winding number.
+const PROBES: usize = 3;
+
+/// Sets the flags that [`super::SignMethod::Shortcut`] reads.
+pub fn mark(surface: &mut Surface, topology: &Topology, weak_vertices: &[bool], level: Level) {
+    let mut clean: Vec<bool> = (surface.faces.par_iter().enumerate())
+        .map(|(id, face)| {
+            topology.proper[id]
+                && width(&face.triangle).1 > SLIVER
+                && topology.across[3 * id..3 * id + 3].iter().all(|&partner| partner != NONE)
+                && topology.corners.0[id].iter().all(|&vertex| !weak_vertices[vertex as usize])
+        })
+        .collect();
+    for (id, &original) in topology.original.iter().enumerate() {
+        clean[original as usize] &= original as usize == id;
+    }
+
+    // The winding number in front of each clean face. It is one more behind.
+    let fronts: Vec<Option<i32>> = if topology.shells.count == 1 {
+        let front = -i32::from(surface.description.inside_out);
+        clean.iter().map(|&clean| clean.then_some(front)).collect()
+    } else {
+        contacts::exclude(surface, &topology.shells.label, &mut clean, level);
+        measure_patches(
+            surface,
+            &Components::new(&topology.corners, &topology.across, &clean),
+            level,
+        )
+    };
+
+    let mut doubtful = weak_vertices.to_vec();
+    for id in (0..fronts.len()).filter(|&id| fronts[id].is_none()) {
+        topology.corners.0[id].iter().for_each(|&vertex| doubtful[vertex as usize] = true);
+    }
+    let rows = surface.faces.par_iter_mut().zip(fronts).zip(&topology.corners.0);
+    rows.for_each(|((face, front), vertices)| {
+        face.flags |= flags(front, vertices.map(|vertex| doubtful[vertex as usize]));
+    });
+}
+
+fn flags(front: Option<i32>, doubtful_corners: [bool; 3]) -> u32 {
+    let Some(front) = front else { return flag::DOUBTFUL * ((2 << FACE) - 1) };
+    let mut flags = flag::FRONT_INSIDE * u32::from(front != 0);
+    flags |= flag::BACK_INSIDE * u32::from(front + 1 != 0);
+    for i in (0..3).filter(|&i| doubtful_corners[i]) {
+        flags |= flag::DOUBTFUL << i;
+        if doubtful_corners[(i + 1) % 3] {
+            flags |= flag::DOUBTFUL << (FIRST_EDGE as usize + i);
+        }
+    }
+    flags
+}
+
+/// The height over the longest edge, and its share of that edge.
+fn width(triangle: &Triangle) -> (f64, f64) {
+    let [a, b, _] = Triangle::longest_edge_first(triangle.corners);
+    let length = (b - a).length();
+    let height = 2.0 * triangle.area() / length;
+    (height, height / length)
+}
+
+/// For each face, the winding number in front of its patch, if the patch's probes agree on one.
+fn measure_patches(surface: &Surface, patches: &Components, level: Level) -> Vec<Option<i32>> {
+    let mut members = vec![Vec::new(); patches.count];
+    for (&patch, face) in patches.label.iter().zip(0u32..).filter(|&(&patch, _)| patch != NONE) {
+        members[patch as usize].push(face);
+    }
+    let fronts: Vec<Option<i32>> = (members.par_iter())
+        .map(|faces| {
+            let spread = faces.iter().step_by(faces.len().div_ceil(PROBES));
+            let mut readings = spread.filter_map(|&face| probe(surface, face, level));
+            readings.next().filter(|&first| readings.all(|reading| reading == first))
+        })
+        .collect();
+    patches.label.iter().map(|&patch| *fronts.get(patch as usize)?).collect()
+}
+
+/// The winding number just in front of a face, unless something else is in the way.
+fn probe(surface: &Surface, id: u32, level: Level) -> Option<i32> {
+    let face: &Face = &surface.faces[id as usize];
+    let ([a, b, c], normal) = (face.triangle.corners, face.normal());
+    let point = a + ((b - a) + (c - a)) / 3.0 + normal * (1e-3 * width(&face.triangle).0);
+    dispatch!(level, simd => {
+        let (nearest, foot) = nearest_face(simd, surface, point)?;
+        let in_front = (point - a).dot(normal) > 0.5 * foot.distance;
+        (nearest == id && foot.feature == FACE && in_front)
+            .then(|| count_crossings(simd, surface, point))
+    })
+}

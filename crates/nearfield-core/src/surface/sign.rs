@@ -1,0 +1,52 @@
+//! The sign of a distance, as far as the closest feature can tell it.
+
+use super::{Face, Surface, flag};
+use crate::geometry::{Foot, Vec3};
+
+/// How a distance gets its sign.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u32)]
+pub enum SignMethod {
+    /// It gets none.
+    Unsigned,
+    /// By the pseudonormal of the closest feature.
+    Normal,
+    /// By the winding number.
+    Winding,
+    /// For a closed mesh: by pseudonormals where they agree with the winding number, else by that.
+    Shortcut,
+}
+
+impl Surface {
+    /// The unit pseudonormal of one of a face's features, or zero.
+    #[inline(always)]
+    pub fn pseudonormal(&self, face: &Face, feature: u32) -> Vec3 {
+        match face.pseudonormals.get(feature as usize) {
+            None | Some(&Face::OWN_NORMAL) => face.normal(),
+            Some(&index) => self.pseudonormals[index as usize],
+        }
+    }
+
+    /// Whether the distance from `point` to its nearest face is negative. `None` leaves it to the
+    /// winding number.
+    #[inline(always)]
+    pub fn is_negative(&self, by: SignMethod, point: Vec3, face: u32, foot: Foot) -> Option<bool> {
+        let face = &self.faces[face as usize];
+        let is_behind = || {
+            self.pseudonormal(face, foot.feature).dot(face.triangle.offset(point, foot.feature))
+                < 0.0
+        };
+        match by {
+            _ if foot.distance == 0.0 => Some(false),
+            SignMethod::Unsigned => Some(false),
+            SignMethod::Normal => Some(is_behind()),
+            SignMethod::Winding => None,
+            // From far enough away all faces tie, and the nearest says nothing.
+            SignMethod::Shortcut if foot.distance > self.diagonal => Some(false),
+            SignMethod::Shortcut if face.has(flag::DOUBTFUL << foot.feature) => None,
+            SignMethod::Shortcut => {
+                Some(face.has(if is_behind() { flag::BACK_INSIDE } else { flag::FRONT_INSIDE }))
+            }
+        }
+    }
+}

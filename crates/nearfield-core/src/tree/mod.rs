@@ -1,0 +1,133 @@
+//! A wide tree of oriented boxes over triangles, in float32. It only ever rules faces out.
+//!
+//! The tree is plain data: an array of [`Block`]s, with the root first and the leaves last.
+
+mod fit;
+pub mod local;
+mod split;
+
+use bytemuck::{Pod, Zeroable};
+use rayon::prelude::*;
+
+use crate::geometry::{Bounds, Triangle, Vec3};
+use fit::Cluster;
+use local::LocalSpace;
+use split::{Child, Item, Outline};
+
+/// The children of a node, and the triangles of a leaf.
+pub const WIDTH: usize = 16;
+/// No path from the root has more nodes: 16^8 exceeds the number of faces that a mesh may have.
+pub const MOST_LEVELS: usize = split::GAP_LEVELS + 7;
+/// The link of an unused lane.
+pub const NO_LINK: u32 = u32::MAX;
+
+/// One number for each lane of a block.
+pub type Column = [f32; WIDTH];
+
+/// A node or a leaf: up to [`WIDTH`] boxes or triangles, each in a frame of its own.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(64))]
+pub struct Block {
+    /// The point of local space that the frames are measured from. Having one for each block
+    /// keeps float32 precise however far apart the parts of a mesh lie.
+    pub anchor: [f32; 3],
+    /// For a leaf, the part of a distance's error that does not grow with the distance. A node's
+    /// boxes are widened by theirs.
+    pub slack: f32,
+    padding: [u32; 12],
+    /// Coordinate `i` of a point in a frame is `frame[i][..3] . (point - anchor) + frame[i][3]`.
+    /// An unused lane lies at infinity.
+    pub frame: [[Column; 4]; 3],
+    /// A box's half sizes; or `[l, r, h]` for the triangle (-l, 0, 0), (r, 0, 0), (0, h, 0).
+    pub shape: [Column; 3],
+    /// The blocks below a node, or the faces of a leaf.
+    pub links: [u32; WIDTH],
+}
+
+/// One lane of a block.
+struct Lane {
+    axes: [Vec3; 3],
+    /// Where the frame's origin lies along each axis.
+    origin: [f64; 3],
+    shape: [f64; 3],
+}
+
+impl Block {
+    fn empty(anchor: Vec3) -> Self {
+        let mut block = Self { anchor: anchor.to_f32(), links: [NO_LINK; WIDTH], ..Self::zeroed() };
+        block.frame[2][3] = [f32::INFINITY; WIDTH];
+        block
+    }
+
+    fn set(&mut self, index: usize, lane: &Lane, link: u32) {
+        for (i, row) in self.frame.iter_mut().enumerate() {
+            [row[0][index], row[1][index], row[2][index]] = lane.axes[i].to_f32();
+            row[3][index] = -lane.origin[i] as f32;
+            self.shape[i][index] = lane.shape[i] as f32;
+        }
+        self.links[index] = link;
+    }
+
+    /// The links of the lanes in use.
+    pub fn used_links(&self) -> impl Iterator<Item = u32> {
+        self.links.into_iter().take_while(|&link| link != NO_LINK)
+    }
+}
+
+/// The tree over a mesh's triangles.
+pub struct Tree {
+    /// The space that the blocks are stored in.
+    pub space: LocalSpace,
+    /// The nodes, each before its children, and then the leaves.
+    pub blocks: Vec<Block>,
+    /// The number of nodes; at least one.
+    pub first_leaf: u32,
+}
+
+impl Tree {
+    /// Builds the tree over the faces that `ids` lists: at least one, all within `bounds`.
+    pub fn new<'a>(
+        ids: &[u32],
+        bounds: Bounds,
+        triangle: impl Fn(u32) -> &'a Triangle + Sync,
+    ) -> Self {
+        // The middle of the box, unlike the centroid, keeps both halves of a long quad together.
+        let item =
+            |&face: &u32| Item { centre: Bounds::around(triangle(face).corners).centre(), face };
+        let mut items: Vec<Item> = ids.par_iter().map(item).collect();
+        let space = LocalSpace::new(split::bulk(&items).centre(), bounds);
+        let Outline { nodes, leaves } = Outline::new(&mut items);
+        let first_leaf = nodes.len() as u32;
+
+        let clusters: Vec<Cluster> = (leaves.par_iter())
+            .map(|range| Cluster::new(items[range.clone()].iter().map(|i| triangle(i.face)), space))
+            .collect();
+        let node = |children: &Vec<Child>| {
+            let all = &clusters[children[0].leaves.start..children[children.len() - 1].leaves.end];
+            let anchor = fit::anchor_for(all);
+            let lanes: Vec<Lane> = (children.par_iter().with_min_len(1 + 1024 / all.len()))
+                .map(|child| fit::oriented_box(&clusters[child.leaves.clone()], anchor, space))
+                .collect();
+            let mut block = Block::empty(anchor);
+            for (index, (child, lane)) in children.iter().zip(&lanes).enumerate() {
+                block.set(
+                    index,
+                    lane,
+                    child.node.unwrap_or(first_leaf + child.leaves.start as u32),
+                );
+            }
+            block
+        };
+        let leaf = |(range, cluster): (&std::ops::Range<usize>, &Cluster)| {
+            let mut block = Block::empty(cluster.anchor);
+            block.slack = space.slack(cluster.anchor, cluster.reach) as f32;
+            for (index, item) in items[range.clone()].iter().enumerate() {
+                let lane = fit::framed_triangle(triangle(item.face), cluster.anchor, space);
+                block.set(index, &lane, item.face);
+            }
+            block
+        };
+        let blocks = nodes.par_iter().map(node).chain(leaves.par_iter().zip(&clusters).map(leaf));
+        Self { space, blocks: blocks.collect(), first_leaf }
+    }
+}
