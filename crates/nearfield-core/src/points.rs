@@ -84,6 +84,12 @@ impl<'a> Points<'a> {
         Self { numbers, len: range.len(), ..*self }
     }
 
+    /// The first point, `len` times.
+    #[doc(hidden)]
+    pub fn repeat(&self, len: usize) -> Self {
+        Self { len, point_stride: 0, ..self.slice(0..1) }
+    }
+
     /// Up to about `count` usable points, spread evenly through the list.
     #[doc(hidden)]
     pub fn sample(&self, count: usize) -> Vec<Vec3> {

@@ -21,17 +21,22 @@ pub struct Grid {
 }
 
 impl Grid {
-    /// The grid for a batch, or `None` if its points are already about as close as sorting makes
-    /// them: so they are in scan order.
+    /// The share of points, at each end of an axis, that does not count as the bulk.
+    pub const OUTLIERS: f64 = 0.02;
+
+    /// The grid over a box and a little beyond.
+    pub fn over(bulk: Bounds) -> Self {
+        let scale = f64::from(1 << AXIS_BITS) / (1.4 * bulk.size().max_abs());
+        Self { origin: bulk.min - bulk.size() * 0.2, scale }
+    }
+
+    /// The grid for a batch, or `None` if most points already follow a near one, as in a scan.
     pub fn unless_ordered(points: Points<'_>) -> Option<Self> {
-        let bulk = Bounds::trimmed(&points.sample(256), 0.02);
-        let size = 1.2 * bulk.size().max_abs();
+        let bulk = Bounds::trimmed(&points.sample(256), Self::OUTLIERS);
+        let near = bulk.size().max_abs() / 32.0;
         let steps = (1..points.len()).step_by((points.len() / 128) | 1);
-        let is_jump = |i: usize| (points.at(i) - points.at(i - 1)).max_abs() > size / 32.0;
-        let jumps = steps.clone().filter(|&i| is_jump(i)).count();
-        let origin = bulk.min - bulk.size() * 0.1;
-        (size > 0.0 && 4 * jumps > steps.count())
-            .then(|| Self { origin, scale: f64::from(1 << AXIS_BITS) / size })
+        let is_jump = |&i: &usize| (points.at(i) - points.at(i - 1)).max_abs() > near;
+        (4 * steps.clone().filter(is_jump).count() > steps.count()).then(|| Self::over(bulk))
     }
 
     #[inline(always)]

@@ -1,0 +1,65 @@
+//! Times one workload on the card, for `bench/gpu.py`, and prints the figures as JSON.
+//!
+//! The argument is a folder with `vertices` and `points` (rows of three float64) and `faces` (rows
+//! of three uint32), as raw bytes.
+
+use std::error::Error;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use nearfield_core::backend::{Search, SurfaceBackend};
+use nearfield_core::cpu::{Cpu, SimdLevel};
+use nearfield_core::surface::{SignMethod, Surface};
+use nearfield_core::threads::Threads;
+use nearfield_cuda::{Card, Cuda};
+
+const RUNS: usize = 21;
+
+fn read<T: bytemuck::Pod>(path: &Path) -> Result<Vec<T>, Box<dyn Error>> {
+    let bytes = std::fs::read(path)?;
+    Ok(bytes.chunks_exact(size_of::<T>()).map(bytemuck::pod_read_unaligned).collect())
+}
+
+fn median_ms(mut times: Vec<Duration>) -> f64 {
+    times.sort();
+    times[times.len() / 2].as_secs_f64() * 1e3
+}
+
+fn time<T>(runs: usize, mut work: impl FnMut() -> T) -> f64 {
+    let run = |_| {
+        let start = Instant::now();
+        std::hint::black_box(work());
+        start.elapsed()
+    };
+    median_ms((0..runs).map(run).collect())
+}
+
+fn main() -> Result<(), Box<dyn Error>> {
+    let folder = PathBuf::from(std::env::args_os().nth(1).ok_or("name the workload's folder")?);
+    let vertices: Vec<[f64; 3]> = read(&folder.join("vertices"))?;
+    let faces: Vec<[u32; 3]> = read(&folder.join("faces"))?;
+    let points: Vec<[f64; 3]> = read(&folder.join("points"))?;
+    let (points, threads) = ((&points).into(), Threads::default());
+
+    let surface = Arc::new(Surface::new((&vertices).into(), &faces)?);
+    let cuda = Cuda::new(&surface, threads)?;
+    let sign = if surface.description.closed { SignMethod::Shortcut } else { SignMethod::Normal };
+    let search = Search { sign, max_distance: f64::INFINITY, faces: false };
+    let cpu = Cpu { surface, threads, simd: SimdLevel::chosen()? };
+
+    let (expected, found) = (cpu.nearest(points, search)?, cuda.nearest(points, search)?);
+    let pairs = expected.distance.iter().zip(&found.distance);
+    let different = pairs.filter(|(a, b)| a.to_bits() != b.to_bits()).count();
+    let on_card = median_ms(cuda.time_on_card(points, search, RUNS)?);
+    let host_to_host = time(RUNS, || cuda.nearest(points, search));
+    let on_cpu = time(3, || cpu.nearest(points, search));
+    let build =
+        time(3, || Surface::new((&vertices).into(), &faces).map(|s| Cuda::new(&s, threads)));
+    println!(
+        r#"{{"card": {:?}, "on_card_ms": {on_card}, "host_to_host_ms": {host_to_host}, "build_ms": {build}, "cpu_ms": {on_cpu}, "cpu_threads": {}, "different": {different}}}"#,
+        Card::open()?.info.name,
+        threads.count(),
+    );
+    Ok(())
+}

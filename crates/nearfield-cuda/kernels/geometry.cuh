@@ -1,0 +1,114 @@
+// The float64 routines: twins of nearfield-core's `geometry`, operation for operation.
+// They are compiled with --fmad=false, so only an explicit fma() fuses.
+#pragma once
+
+typedef unsigned int u32;
+
+#define INFINITY_F32 __int_as_float(0x7f800000)
+#define INFINITY_F64 __longlong_as_double(0x7ff0000000000000ll)
+#define NAN_F64 __longlong_as_double(0x7ff8000000000000ll)
+
+struct Vec3 {
+    double x, y, z;
+};
+
+__device__ inline Vec3 operator+(Vec3 a, Vec3 b) { return {a.x + b.x, a.y + b.y, a.z + b.z}; }
+__device__ inline Vec3 operator-(Vec3 a, Vec3 b) { return {a.x - b.x, a.y - b.y, a.z - b.z}; }
+__device__ inline Vec3 operator*(Vec3 a, double k) { return {a.x * k, a.y * k, a.z * k}; }
+__device__ inline double dot(Vec3 a, Vec3 b) { return a.x * b.x + a.y * b.y + a.z * b.z; }
+__device__ inline double length_sq(Vec3 a) { return dot(a, a); }
+
+__device__ inline Vec3 cross(Vec3 a, Vec3 b) {
+    return {a.y * b.z - a.z * b.y, a.z * b.x - a.x * b.z, a.x * b.y - a.y * b.x};
+}
+
+__device__ inline bool is_within(Vec3 a, double limit) {
+    return fabs(a.x) <= limit && fabs(a.y) <= limit && fabs(a.z) <= limit;
+}
+
+struct __align__(16) Triangle {
+    Vec3 corners[3];
+    Vec3 normal;
+};
+
+struct Foot {
+    double distance;
+    u32 feature;
+};
+
+struct EdgeView {
+    double along;
+    Vec3 across;
+    double length_sq;
+    bool spans;
+};
+
+__device__ inline EdgeView edge_view(Vec3 start, Vec3 end, Vec3 point) {
+    Vec3 edge = end - start, from_middle = (point - start) + (point - end);
+    double along = dot(from_middle, edge), edge_sq = length_sq(edge);
+    bool spans = fabs(along) < edge_sq && edge_sq > SHORTEST_LENGTH * SHORTEST_LENGTH;
+    return {along, cross(edge, from_middle), edge_sq, spans};
+}
+
+__device__ inline Foot foot(const Triangle triangle, Vec3 point) {
+    EdgeView views[3];
+    bool within = true;
+    int spanned = 0;
+#pragma unroll
+    for (int i = 0; i < 3; i++) {
+        views[i] = edge_view(triangle.corners[i], triangle.corners[(i + 1) % 3], point);
+        within &= dot(views[i].across, triangle.normal) > 0.0;
+        spanned += views[i].spans;
+    }
+    if (within && spanned >= 2) {
+        return {fabs(dot(point - triangle.corners[0], triangle.normal)), FACE};
+    }
+    double least_sq = INFINITY_F64;
+    u32 feature = 0;
+#pragma unroll
+    for (int i = 0; i < 3; i++) {
+        double distance_sq;
+        u32 nearest;
+        if (views[i].spans) {
+            distance_sq = length_sq(views[i].across) / (4.0 * views[i].length_sq);
+            nearest = FIRST_EDGE + i;
+        } else {
+            bool at_end = views[i].along > 0.0;
+            distance_sq = at_end ? length_sq(point - triangle.corners[(i + 1) % 3])
+                                 : length_sq(point - triangle.corners[i]);
+            nearest = at_end ? (i + 1) % 3 : i;
+        }
+        if (distance_sq < least_sq) {
+            least_sq = distance_sq;
+            feature = nearest;
+        }
+    }
+    return {sqrt(least_sq), feature};
+}
+
+__device__ inline Vec3 offset(const Triangle& triangle, Vec3 point, u32 feature) {
+    bool is_edge = feature >= FIRST_EDGE && feature != FACE;
+    u32 start = feature % 3, end = is_edge ? (feature + 1) % 3 : start;
+    return (point - triangle.corners[start]) + (point - triangle.corners[end]);
+}
+
+__device__ inline double edge_area(double ax, double ay, double bx, double by) {
+    double product = ay * bx;
+    return fma(ax, by, -product) + fma(-ay, bx, product);
+}
+
+__device__ inline int edge_side(double area, double ax, double ay, double bx, double by) {
+    double value = area != 0.0 ? area : ay != by ? ay - by : bx - ax;
+    return (value > 0.0) - (value < 0.0);
+}
+
+__device__ inline int crossing(const Triangle& triangle, Vec3 point) {
+    Vec3 a = triangle.corners[0] - point, b = triangle.corners[1] - point,
+         c = triangle.corners[2] - point;
+    double u = edge_area(b.x, b.y, c.x, c.y), v = edge_area(c.x, c.y, a.x, a.y),
+           w = edge_area(a.x, a.y, b.x, b.y);
+    int side = edge_side(u, b.x, b.y, c.x, c.y);
+    bool covers = side == edge_side(v, c.x, c.y, a.x, a.y) && side == edge_side(w, a.x, a.y, b.x, b.y);
+    bool above = (u * a.z + v * b.z + w * c.z) * side > 0.0;
+    return covers && above ? side : 0;
+}

@@ -1,0 +1,235 @@
+// Signed distances to a mesh, in three stages:
+//
+//   shortlist   float32 only: the few faces that could be nearest
+//   decide      float64: the nearest of those, and its sign
+//   settle      the rare queries with a longer list, or whose sign needs a winding number
+//
+// Large batches are first put in the order of a grid's cells, so that a warp reads the same blocks.
+
+#include "winding.cuh"
+
+// The layout of `BatchView` in batch.rs. A slot is a place in the sorted order.
+struct Batch {
+    const Vec3* points;
+    double* distance;
+    u32* face;
+    // The row of each slot; null if the batch is not sorted.
+    u32* order;
+    // LIST_LENGTH + 1 rows of `count`: first (length, upper bound), then each (leaf, lanes).
+    uint2* lists;
+    // The slots that are left to `settle`.
+    u32* pending;
+    // The number of pending slots, the number of slots given to cells, and then CELLS counts.
+    u32* counters;
+    double max_distance;
+    float upper;
+    u32 count, sign, padding;
+
+    __device__ u32 row(u32 slot) const { return order ? order[slot] : slot; }
+    __device__ u32* cells() const { return counters + 2; }
+};
+
+__device__ inline u32 thread_index() { return blockIdx.x * blockDim.x + threadIdx.x; }
+
+__device__ inline u32 spread(double position) {
+    u32 bits = min(__double2uint_rz(position), (1u << AXIS_BITS) - 1);
+    bits = (bits | bits << 16) & 0x030000ff;
+    bits = (bits | bits << 8) & 0x0300f00f;
+    bits = (bits | bits << 4) & 0x030c30c3;
+    return (bits | bits << 2) & 0x09249249;
+}
+
+// Notes each row's cell and its rank there, in the space that the lists will take.
+extern "C" __global__ void count_cells(Surface surface, Batch batch) {
+    u32 row = thread_index();
+    if (row >= batch.count) return;
+    Vec3 at = (batch.points[row] - surface.grid_origin) * surface.grid_scale;
+    u32 code = spread(at.x) | spread(at.y) << 1 | spread(at.z) << 2;
+    u32 cell = code / ((1u << 3 * AXIS_BITS) / CELLS);
+    batch.lists[row] = make_uint2(cell, atomicAdd(batch.cells() + cell, 1));
+}
+
+// Turns counts into first slots. A warp places a cube of cells; the order of cubes is immaterial.
+extern "C" __global__ void place_cells(Surface, Batch batch) {
+    u32* cells = batch.cells() + thread_index() * CELLS_A_THREAD;
+    u32 counts[CELLS_A_THREAD], own = 0, lane = threadIdx.x % 32;
+    for (int i = 0; i < CELLS_A_THREAD; i++) own += counts[i] = cells[i];
+    u32 through_own = own;
+    for (int step = 1; step < 32; step *= 2) {
+        u32 before = __shfl_up_sync(WARP, through_own, step);
+        if (lane >= step) through_own += before;
+    }
+    u32 first = lane == 31 ? atomicAdd(batch.counters + 1, through_own) : 0;
+    first = __shfl_sync(WARP, first, 31) + through_own - own;
+    for (int i = 0; i < CELLS_A_THREAD; i++) {
+        cells[i] = first;
+        first += counts[i];
+    }
+}
+
+extern "C" __global__ void fill_order(Surface, Batch batch) {
+    u32 row = thread_index();
+    if (row >= batch.count) return;
+    uint2 cell_and_rank = batch.lists[row];
+    batch.order[batch.cells()[cell_and_rank.x] + cell_and_rank.y] = row;
+}
+
+// What both searches share: no face is nearest that lies beyond `upper`.
+struct WithinUpper {
+    float upper;
+
+    __device__ float score(const Place&, const Lane& lane) const { return box_distance_sq(lane); }
+    __device__ float cutoff() const { return (upper * GROWTH) * (upper * GROWTH); }
+
+    __device__ float leaf_cutoff(const Place& place) const {
+        float reach = fmaf(upper, GROWTH, place.slack);
+        return reach * reach;
+    }
+};
+
+// The twin of `Nearest` in cpu/nearest.rs.
+template <int TEAM>
+struct Shortlist : WithinUpper {
+    float lower;
+    u32 length;
+    uint2* list;
+    u32 stride;
+
+    __device__ void visit(const Place& place, const Lane (&lanes)[WIDTH / TEAM]) {
+        float distance_sq[WIDTH / TEAM], own_least = INFINITY_F32;
+#pragma unroll
+        for (int i = 0; i < WIDTH / TEAM; i++) {
+            distance_sq[i] = triangle_distance_sq(lanes[i]);
+            own_least = fminf(own_least, distance_sq[i]);
+        }
+        bool matters = place.is_leaf && own_least <= leaf_cutoff(place);
+        if (!__any_sync(WARP, matters)) return;
+
+        float least = __uint_as_float(team_min<TEAM>(__float_as_uint(own_least)));
+        matters = place.is_leaf && least <= leaf_cutoff(place);
+        asm("sqrt.approx.f32 %0, %0;" : "+f"(least));
+        if (matters) {
+            float leaf_upper = (least + place.slack) * GROWTH;
+            upper = fminf(upper, leaf_upper);
+            if (leaf_upper < lower) length = 0;
+            lower = fminf(lower, (least - place.slack) * (2.0f - GROWTH));
+        }
+        u32 chosen = 0, member = threadIdx.x % TEAM, first = threadIdx.x % 32 - member;
+#pragma unroll
+        for (int i = 0; i < WIDTH / TEAM; i++) {
+            u32 votes = __ballot_sync(WARP, distance_sq[i] <= leaf_cutoff(place));
+            chosen |= (votes >> first & ((1u << TEAM) - 1)) << (i * TEAM);
+        }
+        if (matters && ++length <= LIST_LENGTH && member == 0) {
+            list[length * stride] = make_uint2(place.block, chosen);
+        }
+    }
+};
+
+template <int TEAM>
+__device__ inline void shortlist_by(const Surface& surface, const Batch& batch) {
+    u32 slot = thread_index() / TEAM;
+    bool exists = slot < batch.count;
+    Vec3 point = exists ? batch.points[batch.row(slot)] : Vec3{};
+    LocalPoint local(surface, point);
+    Shortlist<TEAM> search = {{batch.upper}, INFINITY_F32, 0, batch.lists + slot, batch.count};
+    bool usable = exists && is_within(point, LARGEST_COORDINATE);
+    walk<TEAM>(surface, local, usable && local.in_range, search);
+    // From beyond float32's range the tree can tell no face from another.
+    if (usable && !local.in_range && batch.upper > 0.5 * FARTHEST) search.length = LIST_LENGTH + 1;
+    if (exists && threadIdx.x % TEAM == 0) {
+        batch.lists[slot] = make_uint2(search.length, __float_as_uint(search.upper));
+    }
+}
+
+extern "C" __global__ void shortlist2(Surface surface, Batch batch) { shortlist_by<2>(surface, batch); }
+extern "C" __global__ void shortlist4(Surface surface, Batch batch) { shortlist_by<4>(surface, batch); }
+extern "C" __global__ void shortlist8(Surface surface, Batch batch) { shortlist_by<8>(surface, batch); }
+extern "C" __global__ void shortlist16(Surface surface, Batch batch) { shortlist_by<16>(surface, batch); }
+
+// Stores a row, with its distance unsigned if only a winding number can sign it.
+__device__ inline Side store(const Surface& surface, const Batch& batch, u32 row, Vec3 point, Best best) {
+    if (best.face == NO_FACE || best.foot.distance > batch.max_distance) {
+        batch.distance[row] = NAN_F64;
+        if (batch.face) batch.face[row] = NO_FACE;
+        return POSITIVE;
+    }
+    Side found = side(surface, batch.sign, point, best.face, best.foot);
+    batch.distance[row] = found == NEGATIVE ? -best.foot.distance : best.foot.distance;
+    if (batch.face) batch.face[row] = best.face;
+    return found;
+}
+
+extern "C" __global__ void decide(Surface surface, Batch batch) {
+    u32 slot = thread_index();
+    if (slot >= batch.count) return;
+    u32 length = batch.lists[slot].x;
+    bool is_pending = length > LIST_LENGTH;
+    if (!is_pending) {
+        u32 row = batch.row(slot);
+        Vec3 point = batch.points[row];
+        Best best;
+        // One loop over all the listed faces keeps a warp together better than a loop a leaf.
+        uint2 entry = make_uint2(0, 0);
+        while (entry.y != 0 || length > 0) {
+            if (entry.y == 0) entry = batch.lists[length-- * batch.count + slot];
+            if (entry.y == 0) continue;
+            const float4* links = surface.rows + (size_t)entry.x * (4 * WIDTH) + 3 * WIDTH;
+            u32 face = __float_as_uint(links[__ffs(entry.y) - 1].w);
+            entry.y &= entry.y - 1;
+            best.offer(face, foot(surface.faces[face].triangle, point));
+        }
+        is_pending = store(surface, batch, row, point, best) == ASK_WINDING;
+    }
+    if (is_pending) batch.pending[atomicAdd(batch.counters, 1)] = slot;
+}
+
+// Decides every face within a bound that is already tight.
+struct DecideAll : WithinUpper {
+    const Surface& surface;
+    Vec3 point;
+    Best best;
+
+    template <int SHARE>
+    __device__ void visit(const Place& place, const Lane (&lanes)[SHARE]) {
+#pragma unroll
+        for (const Lane& lane : lanes) {
+            if (place.is_leaf && triangle_distance_sq(lane) <= leaf_cutoff(place)) offer(lane.link);
+        }
+    }
+
+    __device__ void offer(u32 face) { best.offer(face, foot(surface.faces[face].triangle, point)); }
+};
+
+__device__ inline Best search_again(const Surface& surface, Vec3 point, float upper, bool active) {
+    LocalPoint local(surface, point);
+    DecideAll search = {{upper}, surface, point, Best()};
+    walk<RUNS>(surface, local, active && local.in_range, search);
+    if (active && !local.in_range) {
+        for (u32 face = threadIdx.x % RUNS; face < surface.face_count; face += RUNS) search.offer(face);
+    }
+    Best& best = search.best;
+    for (int step = RUNS / 2; step > 0; step /= 2) {
+        u32 face = __shfl_xor_sync(WARP, best.face, step);
+        best.offer(face, {__shfl_xor_sync(WARP, best.foot.distance, step),
+                          __shfl_xor_sync(WARP, best.foot.feature, step)});
+    }
+    return best;
+}
+
+extern "C" __global__ void settle(Surface surface, Batch batch) {
+    const u32 pending = batch.counters[0], teams = gridDim.x * blockDim.x / RUNS;
+    const bool leads = threadIdx.x % RUNS == 0;
+    for (u32 task = thread_index() / RUNS; __any_sync(WARP, task < pending); task += teams) {
+        bool exists = task < pending;
+        u32 slot = batch.pending[exists ? task : 0], row = batch.row(slot);
+        Vec3 point = batch.points[row];
+        uint2 header = batch.lists[slot];
+        bool overflowed = exists && header.x > LIST_LENGTH, asks = exists;
+        Best best = search_again(surface, point, __uint_as_float(header.y), overflowed);
+        if (overflowed && leads) asks = store(surface, batch, row, point, best) == ASK_WINDING;
+        asks = __shfl_sync(WARP, asks, 0, RUNS);
+        if (!__any_sync(WARP, asks)) continue;
+        if (is_inside(surface, point, asks) && asks && leads) batch.distance[row] = -batch.distance[row];
+    }
+}

@@ -1,0 +1,152 @@
+// The one traversal. A team of neighbouring threads shares a query, and splits each block's lanes.
+//
+// A warp's teams stay in step, so every thread of a warp must call these functions together.
+#pragma once
+
+#include "surface.cuh"
+
+const u32 WARP = 0xffffffffu;
+
+template <int TEAM, typename T, typename Combine>
+__device__ inline T across_team(T value, Combine combine) {
+#pragma unroll
+    for (int step = TEAM / 2; step > 0; step /= 2) {
+        value = combine(value, __shfl_xor_sync(WARP, value, step));
+    }
+    return value;
+}
+
+template <int TEAM>
+__device__ inline u32 team_min(u32 value) {
+    return across_team<TEAM>(value, [](u32 a, u32 b) { return min(a, b); });
+}
+
+// A position in local space, as a float32 and what that rounded away.
+struct LocalPoint {
+    float3 high, low;
+    bool in_range;
+
+    __device__ LocalPoint(const Surface& surface, Vec3 point) {
+        Vec3 position = (point - surface.local_origin) * surface.local_scale;
+        high = make_float3(position.x, position.y, position.z);
+        low = make_float3(position.x - high.x, position.y - high.y, position.z - high.z);
+        in_range = is_within(position, FARTHEST);
+    }
+};
+
+// One lane of a block, with the query in its frame.
+struct Lane {
+    float3 point;
+    // Where the frame sees +z.
+    float3 up;
+    float3 shape;
+    u32 link;
+};
+
+__device__ inline float along(float4 axis, float3 position) {
+    return fmaf(axis.z, position.z, fmaf(axis.y, position.y, fmaf(axis.x, position.x, axis.w)));
+}
+
+__device__ inline float box_distance_sq(const Lane& lane) {
+    float x = fmaxf(fabsf(lane.point.x) - lane.shape.x, 0.0f);
+    float y = fmaxf(fabsf(lane.point.y) - lane.shape.y, 0.0f);
+    float z = fmaxf(fabsf(lane.point.z) - lane.shape.z, 0.0f);
+    return fmaf(z, z, fmaf(y, y, x * x));
+}
+
+// Good to two roundings, for a value that is normal and below 2^126.
+__device__ inline float reciprocal(float value) {
+    asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(value));
+    return value;
+}
+
+__device__ inline float triangle_distance_sq(const Lane& lane) {
+    const float MIN_POSITIVE = 1.17549435e-38f;
+    float3 point = lane.point;
+    float width = point.x < 0.0f ? lane.shape.x : lane.shape.y, height = lane.shape.z;
+    float beside = fabsf(point.x), down = height - fmaxf(point.y, 0.0f), below = fminf(point.y, 0.0f);
+    float slant_sq = fmaf(width, width, fmaf(height, height, MIN_POSITIVE));
+    float share = __saturatef(fmaf(beside, width, down * height) * reciprocal(slant_sq));
+    float out = fmaxf(fmaf(-share, width, beside), 0.0f), up = fmaxf(fmaf(share, height, -down), 0.0f);
+    return fmaf(up, up, fmaf(out, out, fmaf(below, below, point.z * point.z)));
+}
+
+// What a visitor is told of the block that its team is at.
+struct Place {
+    u32 block;
+    bool is_leaf;
+    // The query as seen from the anchor.
+    float3 position;
+    float slack;
+};
+
+// Shows `visitor` every leaf that it cannot rule out: depth first, and lowest score first.
+//
+//   float score(Place, Lane)      a lower bound for a box: not negative, infinite for an unused lane
+//   float cutoff()                the finite score above which a box cannot matter; it may only fall
+//   void visit(Place, Lane[])     called by the whole warp when any team is at a leaf
+//
+// Each thread keeps its own share of the open children. A key sorts them by level, deepest first,
+// and then by the leading bits of the score; its last bits name the thread.
+template <int TEAM, typename Visitor>
+__device__ inline void walk(const Surface& surface, const LocalPoint& point, bool active, Visitor& visitor) {
+    const int SHARE = WIDTH / TEAM;
+    const u32 LEVEL = 1u << 28, NOTHING = 0xffffffffu;
+    static_assert(MOST_LEVELS < 15, "a key has four bits for the level");
+    const u32 member = threadIdx.x % TEAM;
+    auto key_bits = [](float score) { return __float_as_uint(score) >> 7 << 4; };
+
+    uint2 stack[SHARE * MOST_LEVELS + 1];
+    uint2 top = make_uint2(NOTHING, 0);
+    int depth = 0;
+    u32 block = 0, level = 14 * LEVEL;
+    while (__any_sync(WARP, active)) {
+        float4 anchor = __ldg(surface.anchors + block);
+        Place place = {block, active && block >= surface.first_leaf,
+                       make_float3((point.high.x - anchor.x) + point.low.x,
+                                   (point.high.y - anchor.y) + point.low.y,
+                                   (point.high.z - anchor.z) + point.low.z),
+                       anchor.w};
+        Lane lanes[SHARE];
+        const float4* rows = surface.rows + (size_t)block * (4 * WIDTH) + member;
+#pragma unroll
+        for (int i = 0; i < SHARE; i++, rows += TEAM) {
+            float4 u = __ldg(rows), v = __ldg(rows + WIDTH), w = __ldg(rows + 2 * WIDTH);
+            float4 rest = __ldg(rows + 3 * WIDTH);
+            lanes[i] = {make_float3(along(u, place.position), along(v, place.position), along(w, place.position)),
+                        make_float3(u.z, v.z, w.z), make_float3(rest.x, rest.y, rest.z),
+                        __float_as_uint(rest.w)};
+        }
+        if (__any_sync(WARP, place.is_leaf)) visitor.visit(place, lanes);
+
+        u32 limit = key_bits(visitor.cutoff()) | 15;
+        if (active && !place.is_leaf) {
+            uint2 children[SHARE];
+#pragma unroll
+            for (int i = 0; i < SHARE; i++) {
+                children[i] = make_uint2(key_bits(visitor.score(place, lanes[i])), lanes[i].link);
+#pragma unroll
+                for (int j = i; j > 0; j--) {
+                    uint2 a = children[j - 1], b = children[j];
+                    children[j - 1] = a.x < b.x ? b : a;
+                    children[j] = a.x < b.x ? a : b;
+                }
+            }
+#pragma unroll
+            for (int i = 0; i < SHARE; i++) {
+                if (children[i].x <= limit) {
+                    if (top.x != NOTHING) stack[depth++] = top;
+                    top = make_uint2(level | children[i].x | member, children[i].y);
+                }
+            }
+        }
+
+        auto pop = [&] { top = depth > 0 ? stack[--depth] : make_uint2(NOTHING, 0); };
+        while (top.x != NOTHING && top.x % LEVEL > limit) pop();
+        u32 least = team_min<TEAM>(top.x);
+        block = __shfl_sync(WARP, top.y, least % TEAM, TEAM);
+        active = least != NOTHING;
+        level = least / LEVEL * LEVEL - LEVEL;
+        if (active && top.x == least) pop();
+    }
+}

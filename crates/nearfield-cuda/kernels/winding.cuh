@@ -1,0 +1,122 @@
+// Whether a point is inside by its winding number: twins of `cpu::rays` and `surface::rim`.
+// A team has one thread for each run of the rim.
+#pragma once
+
+#include "walk.cuh"
+
+// Counts the faces straight above a point.
+struct Crossings {
+    const Surface& surface;
+    Vec3 point;
+    int sum;
+
+    __device__ static bool meets(const Place& place, const Lane& lane, float3 middle, float3 half) {
+        const float LEVEL = 1.0f / (1ull << 40);
+        float3 at = place.position;
+        float margin = RAY_MARGIN * (fabsf(at.x) + fabsf(at.y) + fabsf(at.z)) + place.slack;
+        float entry = 0.0f, exit = INFINITY_F32;
+        auto clip = [&](float start, float slope, float centre, float size) {
+            float pace = reciprocal(fmaxf(fabsf(slope), LEVEL));
+            float passes = (centre - start) * copysignf(pace, slope), stay = (size + margin) * pace;
+            entry = fmaxf(entry, passes - stay);
+            exit = fminf(exit, passes + stay);
+        };
+        clip(lane.point.x, lane.up.x, middle.x, half.x);
+        clip(lane.point.y, lane.up.y, middle.y, half.y);
+        clip(lane.point.z, lane.up.z, middle.z, half.z);
+        return lane.link != NO_LINK && entry <= exit;
+    }
+
+    __device__ float score(const Place& place, const Lane& lane) const {
+        return meets(place, lane, make_float3(0.0f, 0.0f, 0.0f), lane.shape) ? 0.0f : INFINITY_F32;
+    }
+
+    __device__ float cutoff() const { return 0.0f; }
+
+    template <int SHARE>
+    __device__ void visit(const Place& place, const Lane (&lanes)[SHARE]) {
+#pragma unroll
+        for (const Lane& lane : lanes) {
+            float left = 0.5f * lane.shape.x, right = 0.5f * lane.shape.y, height = 0.5f * lane.shape.z;
+            float3 middle = make_float3(right - left, height, 0.0f);
+            if (place.is_leaf && meets(place, lane, middle, make_float3(right + left, height, 0.0f))) {
+                const Face& face = surface.faces[lane.link];
+                sum += face.weight * crossing(face.triangle, point);
+            }
+        }
+    }
+};
+
+struct Angle {
+    double re, im;
+    int half_turns;
+
+    __device__ Angle plus(Angle other) const {
+        double new_re = re * other.re - im * other.im, new_im = re * other.im + im * other.re;
+        bool wraps = __double2hiint(new_im) < 0;
+        return {wraps ? -new_re : new_re, fabs(new_im), half_turns + other.half_turns + wraps};
+    }
+
+    __device__ Angle rescaled() const {
+        int exponent = __double2hiint(fmax(fabs(re), im)) & (0x7ff << 20);
+        double scale = __hiloint2double((0x7fe << 20) - exponent, 0);
+        return {re * scale, im * scale, half_turns};
+    }
+};
+
+struct RimVertex {
+    double x, y, factor, weight;
+
+    __device__ RimVertex(const double* step, Vec3 point) {
+        x = step[0] - point.x;
+        y = step[RUNS] - point.y;
+        double z = step[2 * RUNS] - point.z;
+        if (x == 0.0 && y == 0.0) x = fabs(z) * NUDGE;
+        double radius_sq = x * x + y * y, sum = sqrt(radius_sq + z * z) + fabs(z);
+        factor = z > 0.0 ? sum : 1.0;
+        weight = z > 0.0 ? radius_sq : sum;
+    }
+
+    __device__ Angle angle_to(const RimVertex& next, bool joined) const {
+        double area = edge_area(x, y, next.x, next.y), both = factor * next.factor;
+        double re = weight * next.weight + both * (x * next.x + y * next.y), im = both * fabs(area);
+        if (!joined || (re == 0.0 && im == 0.0)) return {1.0, 0.0, 0};
+        bool clockwise = edge_side(area, x, y, next.x, next.y) < 0;
+        return {clockwise ? -re : re, im, -(int)clockwise};
+    }
+};
+
+// Half the solid angle of the curtain under the rim.
+__device__ inline Angle curtain_angle(const Surface& surface, Vec3 point) {
+    const u32 run = threadIdx.x % RUNS;
+    Angle total = {1.0, 0.0, 0};
+    RimVertex previous(surface.rim_steps + run, point);
+    for (u32 step = 1; step < surface.rim_length; step++) {
+        RimVertex vertex(surface.rim_steps + (size_t)step * (3 * RUNS) + run, point);
+        total = total.plus(previous.angle_to(vertex, surface.rim_joined[step] >> run & 1).rescaled());
+        if (step % RESCALE_STEPS == 0) total = total.rescaled();
+        previous = vertex;
+    }
+    total = total.rescaled();
+    for (int step = RUNS / 2; step > 0; step /= 2) {
+        total = total.plus({__shfl_xor_sync(WARP, total.re, step), __shfl_xor_sync(WARP, total.im, step),
+                            __shfl_xor_sync(WARP, total.half_turns, step)});
+    }
+    return total;
+}
+
+__device__ inline bool is_inside(const Surface& surface, Vec3 point, bool active) {
+    bool under = point.x >= surface.min.x && point.x <= surface.max.x && point.y >= surface.min.y &&
+                 point.y <= surface.max.y && point.z <= surface.max.z;
+    Crossings crossings = {surface, point, 0};
+    LocalPoint start(surface, {point.x, point.y, fmax(point.z, surface.min.z)});
+    walk<RUNS>(surface, start, active && under, crossings);
+    int halves = 2 * across_team<RUNS>(crossings.sum, [](int a, int b) { return a + b; });
+    if (surface.rim_length == 0) return halves != 0;
+
+    // The winding number is (halves - rest) / 2. Of the rest, it only matters if it is 0 or 1.
+    Angle curtain = curtain_angle(surface, point);
+    halves -= curtain.half_turns;
+    if (curtain.im <= SNAP * fabs(curtain.re)) return halves != (curtain.re < 0.0);
+    return halves >= 2 || halves <= -1;
+}

@@ -1,0 +1,156 @@
+//! One chunk of queries on its way through the card: its buffers, its copies and its kernels.
+
+use std::ffi::CStr;
+
+use nearfield_core::backend::{DeviceError, Search};
+use nearfield_core::geometry::Vec3;
+use nearfield_core::points::Points;
+use nearfield_core::surface::rim::RUNS;
+use rayon::prelude::*;
+
+use crate::card::{Current, Stream};
+use crate::constants::{CELLS, CELLS_A_THREAD, LIST_LENGTH};
+use crate::memory::{DeviceBuffer, Mirrored};
+use crate::upload::SurfaceView;
+
+/// The values that one task copies on the host.
+const COPY_TASK: usize = 1 << 13;
+
+/// The layout of `Batch` in nearest.cu.
+#[repr(C)]
+struct BatchView {
+    points: u64,
+    distance: u64,
+    face: u64,
+    order: u64,
+    lists: u64,
+    pending: u64,
+    counters: u64,
+    max_distance: f64,
+    upper: f32,
+    count: u32,
+    sign: u32,
+    padding: u32,
+}
+
+/// What the kernels are to do.
+#[derive(Clone, Copy)]
+pub struct Task<'a> {
+    pub surface: &'a SurfaceView,
+    pub search: Search,
+    /// `max_distance` as a bound in local space.
+    pub upper: f32,
+    /// The multiprocessors of the card.
+    pub processors: usize,
+}
+
+/// A stream and the buffers for up to `capacity` queries.
+pub struct Batch {
+    // Dropped first, which waits for the work that uses the buffers.
+    stream: Stream,
+    pub capacity: usize,
+    points: Mirrored<Vec3>,
+    distance: Mirrored<f64>,
+    face: Mirrored<u32>,
+    order: DeviceBuffer<u32>,
+    lists: DeviceBuffer<[u32; 2]>,
+    pending: DeviceBuffer<u32>,
+    counters: DeviceBuffer<u32>,
+    count: usize,
+}
+
+impl Batch {
+    pub fn new(current: &Current, capacity: usize) -> Result<Self, DeviceError> {
+        // The kernels count threads and list entries in 32 bits.
+        assert!(capacity <= 1 << 26);
+        Ok(Self {
+            stream: Stream::new(current)?,
+            capacity,
+            order: DeviceBuffer::new(current, capacity)?,
+            lists: DeviceBuffer::new(current, capacity * (LIST_LENGTH + 1))?,
+            pending: DeviceBuffer::new(current, capacity)?,
+            counters: DeviceBuffer::new(current, 2 + CELLS)?,
+            points: Mirrored::new(current, capacity)?,
+            distance: Mirrored::new(current, capacity)?,
+            face: Mirrored::new(current, capacity)?,
+            count: 0,
+        })
+    }
+
+    /// Waits for all the work that is queued.
+    pub fn finish(&self, current: &Current) -> Result<(), DeviceError> {
+        self.stream.finish(current)
+    }
+
+    /// Queues the copy of at most `capacity` points to the card.
+    pub fn send(&mut self, current: &Current, points: Points<'_>) -> Result<(), DeviceError> {
+        self.finish(current)?;
+        self.count = points.len();
+        // SAFETY: the stream has finished.
+        let staged = &mut unsafe { self.points.host() }[..self.count];
+        let slots = staged.par_iter_mut().enumerate().with_min_len(COPY_TASK);
+        slots.for_each(|(index, slot)| *slot = points.at(index));
+        self.points.send(&self.stream, self.count)
+    }
+
+    /// Queues the search for the points that were sent.
+    pub fn search(&self, current: &Current, task: Task<'_>) -> Result<(), DeviceError> {
+        let knob = |name: &str| std::env::var(name).ok().and_then(|v| v.parse::<usize>().ok());
+        let (count, sorts) = (self.count, self.count >= knob("NF_SORT").unwrap_or(150_000));
+        let team = knob("NF_TEAM").unwrap_or(4);
+        let view = BatchView {
+            points: self.points.device.address,
+            distance: self.distance.device.address,
+            face: if task.search.faces { self.face.device.address } else { 0 },
+            order: if sorts { self.order.address } else { 0 },
+            lists: self.lists.address,
+            pending: self.pending.address,
+            counters: self.counters.address,
+            max_distance: task.search.max_distance,
+            upper: task.upper,
+            count: count as u32,
+            sign: task.search.sign as u32,
+            padding: 0,
+        };
+        let launch = |kernel: &CStr, threads| {
+            let (surface, batch) = (std::ptr::from_ref(task.surface), std::ptr::from_ref(&view));
+            let mut arguments = [surface.cast_mut().cast(), batch.cast_mut().cast()];
+            // SAFETY: every kernel takes these two views. The buffers hold `count` queries, and
+            // freeing any buffer waits for the kernels.
+            unsafe { self.stream.launch(current, kernel, threads, &mut arguments) }
+        };
+
+        self.counters.clear(&self.stream, if sorts { 2 + CELLS } else { 2 })?;
+        if sorts {
+            launch(c"count_cells", count)?;
+            launch(c"place_cells", CELLS / CELLS_A_THREAD)?;
+            launch(c"fill_order", count)?;
+        }
+        launch(&std::ffi::CString::new(format!("shortlist{team}")).unwrap(), count * team)?;
+        launch(c"decide", count)?;
+        launch(c"settle", (count * RUNS).min(task.processors * 1024))
+    }
+
+    /// Queues the copy of the answers from the card.
+    pub fn fetch(&self, with_faces: bool) -> Result<(), DeviceError> {
+        self.distance.fetch(&self.stream, self.count)?;
+        if with_faces { self.face.fetch(&self.stream, self.count) } else { Ok(()) }
+    }
+
+    /// Waits for the answers that were fetched, and appends them.
+    pub fn collect(
+        &mut self,
+        current: &Current,
+        distance: &mut Vec<f64>,
+        face: Option<&mut Vec<u32>>,
+    ) -> Result<(), DeviceError> {
+        self.finish(current)?;
+        // SAFETY: the stream has finished.
+        let (distances, faces) = unsafe { (self.distance.host(), self.face.host()) };
+        distance.par_extend(distances[..self.count].par_iter().with_min_len(COPY_TASK));
+        if let Some(face) = face {
+            face.par_extend(faces[..self.count].par_iter().with_min_len(COPY_TASK));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,233 @@
+//! The driver, the card and its kernels.
+
+use std::ffi::{CStr, c_void};
+use std::ptr::null_mut;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Mutex, OnceLock, PoisonError};
+
+use cudarc::driver::result::{self, DriverError, device};
+use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
+use nearfield_core::backend::DeviceError;
+
+const PTX: &str = concat!(include_str!("../kernels/nearest.ptx"), "\0");
+/// The oldest driver and the oldest card that can load that PTX.
+const OLDEST_DRIVER: i32 = 12_000;
+const OLDEST_CAPABILITY: i32 = 6;
+
+/// The process that started CUDA, or zero. No other may call the driver: it would hang or fail.
+static OWNER: AtomicU32 = AtomicU32::new(0);
+static CARD: OnceLock<Card> = OnceLock::new();
+
+/// Says what the driver could not do, and why.
+pub fn failed(action: &str) -> impl Fn(DriverError) -> DeviceError {
+    move |error| {
+        let cause = error.error_string().map_or("unknown error".into(), CStr::to_string_lossy);
+        DeviceError(format!("cuda: cannot {action}: {cause}"))
+    }
+}
+
+fn refuse<T>(reason: &str) -> Result<T, DeviceError> {
+    Err(DeviceError(format!("cuda: {reason}")))
+}
+
+fn check_process() -> Result<(), DeviceError> {
+    let owner = OWNER.load(Ordering::Relaxed);
+    if owner != 0 && owner != std::process::id() {
+        return refuse(
+            "the parent process started it before a fork; use the CPU, or spawn instead",
+        );
+    }
+    Ok(())
+}
+
+fn start_driver() -> Result<(), DeviceError> {
+    check_process()?;
+    // SAFETY: loading NVIDIA's driver library runs only its own initialisers.
+    if !unsafe { sys::is_culib_present() } {
+        return refuse("no NVIDIA driver is installed (its CUDA library was not found)");
+    }
+    OWNER.store(std::process::id(), Ordering::Relaxed);
+    match result::init() {
+        Err(DriverError(CUresult::CUDA_ERROR_NO_DEVICE)) => {
+            return refuse("the driver finds no card");
+        }
+        started => started.map_err(failed("start the driver"))?,
+    }
+    let mut version = 0;
+    // SAFETY: the pointer is to a live integer.
+    unsafe { sys::cuDriverGetVersion(&mut version) }.result().map_err(failed("ask the driver"))?;
+    if version < OLDEST_DRIVER {
+        return refuse("the driver is too old: it must support CUDA 12.0");
+    }
+    Ok(())
+}
+
+/// What the driver says of a card.
+#[derive(Clone, Debug)]
+pub struct CardInfo {
+    /// The product's name.
+    pub name: String,
+    /// Its memory.
+    pub memory_bytes: usize,
+    /// Its compute capability.
+    pub capability: (i32, i32),
+    /// Its number of multiprocessors.
+    pub processors: u32,
+}
+
+impl CardInfo {
+    fn new(ordinal: i32) -> Result<Self, DriverError> {
+        let card = device::get(ordinal)?;
+        // SAFETY: the driver has just given this handle.
+        let attribute = |which| unsafe { device::get_attribute(card, which) };
+        Ok(Self {
+            name: device::get_name(card)?,
+            // SAFETY: as above.
+            memory_bytes: unsafe { device::total_mem(card) }?,
+            capability: (
+                attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?,
+                attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
+            ),
+            processors: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)? as u32,
+        })
+    }
+
+    /// Whether the kernels can run on it.
+    pub fn check(&self) -> Result<(), DeviceError> {
+        if self.capability.0 < OLDEST_CAPABILITY {
+            return refuse(&format!("{} is too old: compute capability 6.0 is needed", self.name));
+        }
+        Ok(())
+    }
+}
+
+/// All the cards that the driver shows. The first is the one that is used.
+pub fn cards() -> Result<Vec<CardInfo>, DeviceError> {
+    start_driver()?;
+    let all = device::get_count().and_then(|count| (0..count).map(CardInfo::new).collect());
+    all.map_err(failed("list the cards"))
+}
+
+/// The first card, with the kernels loaded. It stays open for the life of the process.
+pub struct Card {
+    /// What it is.
+    pub info: CardInfo,
+    context: sys::CUcontext,
+    module: sys::CUmodule,
+}
+
+// SAFETY: the driver lets any thread use a context and its modules, also at the same time.
+unsafe impl Send for Card {}
+// SAFETY: as above.
+unsafe impl Sync for Card {}
+
+/// Proof that the card's context is current on this thread. Dropping it restores the caller's.
+pub struct Current {
+    module: sys::CUmodule,
+}
+
+impl Card {
+    /// Opens the card, or returns it if it is open. A failure is tried again by the next call.
+    pub fn open() -> Result<&'static Self, DeviceError> {
+        static OPENING: Mutex<()> = Mutex::new(());
+        start_driver()?;
+        let _one_at_a_time = OPENING.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(card) = CARD.get() {
+            return Ok(card);
+        }
+        let info = CardInfo::new(0).map_err(failed("find a card"))?;
+        info.check()?;
+        // SAFETY: the handle comes straight from the driver.
+        let context = device::get(0).and_then(|card| unsafe { result::primary_ctx::retain(card) });
+        let mut card =
+            Self { info, context: context.map_err(failed("open the card"))?, module: null_mut() };
+        let _current = card.enter()?;
+        // SAFETY: the text is PTX and ends in a zero byte.
+        let module = unsafe { result::module::load_data(PTX.as_ptr().cast()) };
+        card.module = module.map_err(failed("load the kernels"))?;
+        Ok(CARD.get_or_init(|| card))
+    }
+
+    /// Whether this process has already paid for starting CUDA.
+    pub fn is_open() -> bool {
+        CARD.get().is_some() && check_process().is_ok()
+    }
+
+    /// Makes the card's context current.
+    pub fn enter(&self) -> Result<Current, DeviceError> {
+        check_process()?;
+        // SAFETY: the context is retained for good, and belongs to this process.
+        unsafe { sys::cuCtxPushCurrent_v2(self.context) }
+            .result()
+            .map_err(failed("use the card"))?;
+        Ok(Current { module: self.module })
+    }
+}
+
+/// Runs `release` with the card's context current. In a forked child there is nothing to release.
+pub fn release(release: impl FnOnce() -> Result<(), DriverError>) {
+    if let Some(Ok(_current)) = CARD.get().map(Card::enter) {
+        // This only fails when the context is lost, and its resources with it.
+        let _ = release();
+    }
+}
+
+impl Drop for Current {
+    fn drop(&mut self) {
+        // SAFETY: `enter` pushed a context on this thread, which a raw pointer keeps this value on.
+        unsafe { sys::cuCtxPopCurrent_v2(&mut null_mut()) };
+    }
+}
+
+/// A queue of work on the card.
+pub struct Stream(pub(crate) sys::CUstream);
+
+// SAFETY: any thread may use a stream.
+unsafe impl Send for Stream {}
+
+impl Stream {
+    /// The threads of a block, for every kernel.
+    pub const BLOCK: usize = 128;
+
+    pub fn new(_: &Current) -> Result<Self, DeviceError> {
+        let stream = result::stream::create(result::stream::StreamKind::NonBlocking);
+        stream.map(Self).map_err(failed("create a stream"))
+    }
+
+    /// Queues a kernel on at least `threads` threads, and at least one.
+    ///
+    /// # Safety
+    /// `arguments` must point to values of the kernel's parameter types, and all that those point
+    /// to must stay allocated until the stream has finished.
+    pub unsafe fn launch(
+        &self,
+        current: &Current,
+        kernel: &CStr,
+        threads: usize,
+        arguments: &mut [*mut c_void],
+    ) -> Result<(), DeviceError> {
+        let (grid, block) =
+            ((threads.div_ceil(Self::BLOCK).max(1) as u32, 1, 1), (Self::BLOCK as u32, 1, 1));
+        // SAFETY: the module stays loaded, and the caller answers for the arguments.
+        unsafe {
+            result::module::get_function(current.module, kernel.into())
+                .and_then(|kernel| result::launch_kernel(kernel, grid, block, 0, self.0, arguments))
+        }
+        .map_err(failed("start a kernel"))
+    }
+
+    /// Waits for all that is queued.
+    pub fn finish(&self, _: &Current) -> Result<(), DeviceError> {
+        // SAFETY: the stream is alive.
+        unsafe { result::stream::synchronize(self.0) }.map_err(failed("finish the search"))
+    }
+}
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        // SAFETY: the stream is alive, and is not used again.
+        release(|| unsafe {
+            result::stream::synchronize(self.0).and(result::stream::destroy(self.0))
+        });
+    }
+}

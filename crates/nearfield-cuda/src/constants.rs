@@ -1,0 +1,40 @@
+//! The constants that the kernels share with the Rust code.
+
+use nearfield_core::backend::NO_FACE;
+use nearfield_core::cpu::order::AXIS_BITS;
+use nearfield_core::geometry::{FACE, FIRST_EDGE, LARGEST_COORDINATE, SHORTEST_LENGTH};
+use nearfield_core::surface::rim::{NUDGE, RESCALE_STEPS, RUNS, SNAP};
+use nearfield_core::surface::{Face, SignMethod, flag};
+use nearfield_core::tree::local::{FARTHEST, GROWTH, RAY_MARGIN};
+use nearfield_core::tree::{MOST_LEVELS, NO_LINK, WIDTH};
+
+/// The leaves that a query may list before it is searched again by the slower kernel.
+pub const LIST_LENGTH: usize = 7;
+/// The cells that a batch is sorted by.
+pub const CELLS: usize = 1 << 18;
+/// The cells that one thread places.
+pub const CELLS_A_THREAD: usize = 16;
+
+/// The compiler options that define each constant.
+pub fn kernel_constants() -> Vec<String> {
+    macro_rules! defined {
+        ($format:literal: $($name:ident),*) => {
+            [$(format!(concat!("-D{}=(", $format, ")"), stringify!($name), $name)),*]
+        };
+    }
+    use flag::{BACK_INSIDE, DOUBTFUL, FRONT_INSIDE, TURNED};
+    const OWN_NORMAL: u32 = Face::OWN_NORMAL;
+    const SIGN_UNSIGNED: u32 = SignMethod::Unsigned as u32;
+    const SIGN_NORMAL: u32 = SignMethod::Normal as u32;
+    const SIGN_WINDING: u32 = SignMethod::Winding as u32;
+    [
+        &defined!("{}": WIDTH, MOST_LEVELS, RUNS, RESCALE_STEPS, AXIS_BITS)[..],
+        &defined!("{}": LIST_LENGTH, CELLS, CELLS_A_THREAD),
+        &defined!("{}u": FACE, FIRST_EDGE, NO_FACE, NO_LINK, OWN_NORMAL),
+        &defined!("{}u": DOUBTFUL, TURNED, FRONT_INSIDE, BACK_INSIDE),
+        &defined!("{}u": SIGN_UNSIGNED, SIGN_NORMAL, SIGN_WINDING),
+        &defined!("{:e}": LARGEST_COORDINATE, SHORTEST_LENGTH, FARTHEST, SNAP, NUDGE),
+        &defined!("{:e}f": GROWTH, RAY_MARGIN),
+    ]
+    .concat()
+}

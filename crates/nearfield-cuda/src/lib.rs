@@ -1,0 +1,16 @@
+//! Internal to nearfield: use the `nearfield` crate. Nothing here is a stable interface.
+//!
+//! The CUDA back end. Its kernels are in `kernels/`, and their PTX is embedded, so that building
+//! needs no toolkit. The driver is loaded on first use, so the same binary runs without one.
+
+mod batch;
+mod card;
+mod constants;
+mod memory;
+mod pipeline;
+mod upload;
+
+pub use card::{Card, CardInfo, cards};
+pub use constants::kernel_constants;
+pub use memory::DeviceBuffer;
+pub use pipeline::Cuda;

@@ -1,0 +1,122 @@
+//! The back end: chunks take turns in a few batches, so that copies overlap with kernels.
+
+use std::collections::VecDeque;
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use nearfield_core::backend::{DeviceError, Found, Search, SurfaceBackend};
+use nearfield_core::points::Points;
+use nearfield_core::surface::Surface;
+use nearfield_core::threads::Threads;
+use nearfield_core::tree::local::LocalSpace;
+
+use crate::batch::{Batch, Task};
+use crate::card::{Card, Current};
+use crate::upload::DeviceSurface;
+
+/// One chunk is filled while one is searched and one is emptied.
+const IN_FLIGHT: usize = 3;
+
+/// Batches between calls. Locking host memory costs far more than a search, so they are kept.
+static IDLE: Mutex<Vec<Batch>> = Mutex::new(Vec::new());
+
+/// Answers queries on the first CUDA card.
+pub struct Cuda {
+    /// The most queries that go to the card at once.
+    pub chunk_len: usize,
+    card: &'static Card,
+    surface: DeviceSurface,
+    space: LocalSpace,
+    threads: Threads,
+}
+
+impl Cuda {
+    /// Starts CUDA if need be, and copies a mesh to the card.
+    pub fn new(surface: &Surface, threads: Threads) -> Result<Self, DeviceError> {
+        let card = Card::open()?;
+        let on_card = threads.run(|| DeviceSurface::new(&card.enter()?, surface))??;
+        Ok(Self { chunk_len: 1 << 18, card, surface: on_card, space: surface.tree.space, threads })
+    }
+
+    fn task(&self, search: Search) -> Task<'_> {
+        let (upper, processors) =
+            (self.space.bound(search.max_distance), self.card.info.processors);
+        Task { surface: &self.surface.view, search, upper, processors: processors as usize }
+    }
+
+    fn stream(
+        &self,
+        current: &Current,
+        points: Points<'_>,
+        search: Search,
+    ) -> Result<Found, DeviceError> {
+        let len = points.len();
+        let mut found = Found {
+            distance: Vec::with_capacity(len),
+            face: Vec::with_capacity(if search.faces { len } else { 0 }),
+        };
+        let mut collect = |mut batch: Batch| {
+            let faces = search.faces.then_some(&mut found.face);
+            batch.collect(current, &mut found.distance, faces).map(|()| batch)
+        };
+        let mut in_flight = VecDeque::new();
+        for start in (0..len).step_by(self.chunk_len) {
+            let chunk = points.slice(start..len.min(start + self.chunk_len));
+            let mut batch = match in_flight.len() {
+                IN_FLIGHT => collect(in_flight.remove(0).expect("the queue is full"))?,
+                _ => take_batch(current, chunk.len())?,
+            };
+            batch.send(current, chunk)?;
+            batch.search(current, self.task(search))?;
+            batch.fetch(search.faces)?;
+            in_flight.push_back(batch);
+        }
+        let emptied: Vec<Batch> = in_flight.into_iter().map(collect).collect::<Result<_, _>>()?;
+        keep_batches(emptied);
+        Ok(found)
+    }
+
+    /// For benchmarks: the time of each of `runs` searches, with the points already on the card
+    /// and the answers left there.
+    pub fn time_on_card(
+        &self,
+        points: Points<'_>,
+        search: Search,
+        runs: usize,
+    ) -> Result<Vec<Duration>, DeviceError> {
+        self.threads.run(|| {
+            let current = self.card.enter()?;
+            let mut batch = Batch::new(&current, points.len())?;
+            batch.send(&current, points)?;
+            batch.finish(&current)?;
+            let run = |_| {
+                let start = Instant::now();
+                batch.search(&current, self.task(search))?;
+                batch.finish(&current).map(|()| start.elapsed())
+            };
+            (0..runs).map(run).collect()
+        })?
+    }
+}
+
+fn take_batch(current: &Current, len: usize) -> Result<Batch, DeviceError> {
+    let mut idle = IDLE.lock().unwrap_or_else(PoisonError::into_inner);
+    // They are kept largest first, so this is the smallest that fits.
+    match idle.iter().rposition(|batch| batch.capacity >= len) {
+        Some(index) => Ok(idle.remove(index)),
+        None => Batch::new(current, len.next_power_of_two()),
+    }
+}
+
+fn keep_batches(batches: Vec<Batch>) {
+    let mut idle = IDLE.lock().unwrap_or_else(PoisonError::into_inner);
+    idle.extend(batches);
+    idle.sort_by_key(|batch| std::cmp::Reverse(batch.capacity));
+    idle.truncate(IN_FLIGHT);
+}
+
+impl SurfaceBackend for Cuda {
+    fn nearest(&self, points: Points<'_>, search: Search) -> Result<Found, DeviceError> {
+        self.threads.run(|| self.stream(&self.card.enter()?, points, search))?
+    }
+}

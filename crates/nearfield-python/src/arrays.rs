@@ -1,0 +1,88 @@
+//! NumPy arrays in and out, without copies of the points.
+
+use nearfield::{Error, MeshError, Points};
+use numpy::{
+    Element, IntoPyArray, PyArray2, PyArrayMethods, PyReadonlyArray2, PyUntypedArrayMethods,
+};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+
+/// An (n, 3) array of coordinates.
+#[derive(FromPyObject)]
+pub enum PointArray<'py> {
+    Double(PyReadonlyArray2<'py, f64>),
+    Single(PyReadonlyArray2<'py, f32>),
+}
+
+/// The memory from an array's first element to its last, and its two strides in elements.
+fn span<'a, T: Element>(array: &'a PyReadonlyArray2<'_, T>) -> Option<(&'a [T], usize, usize)> {
+    let (&[len, 3], &[point, axis]) = (array.shape(), array.strides()) else { return None };
+    if len == 0 {
+        return Some((&[], 0, 0));
+    }
+    let elements = |bytes: isize| {
+        let bytes = usize::try_from(bytes).ok()?;
+        bytes.is_multiple_of(size_of::<T>()).then(|| bytes / size_of::<T>())
+    };
+    let (point, axis) = (if len > 1 { elements(point)? } else { 0 }, elements(axis)?);
+    // SAFETY: the elements of an array lie in one allocation, which the borrow keeps alive. With no
+    // negative stride they end at this offset. Only they are read, and any bits are a valid float.
+    let memory =
+        || unsafe { std::slice::from_raw_parts(array.data(), (len - 1) * point + 2 * axis + 1) };
+    array.data().is_aligned().then(|| (memory(), point, axis))
+}
+
+impl PointArray<'_> {
+    pub fn view(&self) -> PyResult<Points<'_>> {
+        let view = match self {
+            Self::Double(array) => span(array).and_then(|(all, point, axis)| {
+                Points::strided_f64(all, array.shape()[0], point, axis)
+            }),
+            Self::Single(array) => span(array).and_then(|(all, point, axis)| {
+                Points::strided_f32(all, array.shape()[0], point, axis)
+            }),
+        };
+        view.ok_or_else(|| {
+            PyValueError::new_err("expected an aligned (n, 3) array that runs forwards")
+        })
+    }
+}
+
+/// An (n, 3) array of vertex numbers, in C order.
+#[derive(FromPyObject)]
+pub enum FaceArray<'py> {
+    Signed(PyReadonlyArray2<'py, i64>),
+    Unsigned(PyReadonlyArray2<'py, u64>),
+}
+
+impl FaceArray<'_> {
+    pub fn to_rows(&self, vertices: usize) -> Result<Vec<[u32; 3]>, Error> {
+        match self {
+            Self::Signed(array) => narrow(array, vertices),
+            Self::Unsigned(array) => narrow(array, vertices),
+        }
+    }
+}
+
+fn narrow<T: Element + Copy + Into<i128>>(
+    array: &PyReadonlyArray2<'_, T>,
+    vertices: usize,
+) -> Result<Vec<[u32; 3]>, Error> {
+    let (Ok(indices), true, &[_, 3]) = (array.as_slice(), array.is_c_contiguous(), array.shape())
+    else {
+        return Err(Error::Argument("expected an (n, 3) array in C order".into()));
+    };
+    let mut rows = vec![[0; 3]; indices.len() / 3];
+    for (at, (narrow, &index)) in rows.as_flattened_mut().iter_mut().zip(indices).enumerate() {
+        let (face, index) = (at / 3, index.into());
+        *narrow =
+            index.try_into().map_err(|_| MeshError::IndexOutOfRange { face, index, vertices })?;
+    }
+    Ok(rows)
+}
+
+/// An (n, 3) array that takes over the vector's memory.
+pub fn rows(py: Python<'_>, rows: Vec<[f64; 3]>) -> PyResult<Bound<'_, PyArray2<f64>>> {
+    let len = rows.len();
+    rows.into_flattened().into_pyarray(py).reshape([len, 3])
+}

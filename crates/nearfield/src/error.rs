@@ -1,0 +1,58 @@
+//! What can go wrong.
+
+use std::path::{Path, PathBuf};
+
+use nearfield_core::backend::DeviceError;
+
+use crate::{FileError, MeshError};
+
+/// Why a call failed, in one line. No error leaves an index unusable or a partial file behind.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// An argument has a value that makes no sense.
+    #[error("{0}")]
+    Argument(String),
+    /// The arrays do not form a mesh.
+    #[error(transparent)]
+    Mesh(#[from] MeshError),
+    /// A file cannot be read or written.
+    #[error(transparent)]
+    File(#[from] FileError),
+    /// A file is readable, but cannot serve its purpose.
+    #[error("{}: {cause}", path.display())]
+    #[non_exhaustive]
+    Unsuitable {
+        /// The file.
+        path: PathBuf,
+        /// What is wrong with it.
+        cause: String,
+    },
+    /// A device is absent, has run out of memory, or does not offer the query.
+    #[error("{0}")]
+    Device(String),
+    /// The progress callback asked to stop.
+    #[error("cancelled")]
+    Cancelled,
+}
+
+impl Error {
+    pub(crate) fn unsuitable(path: &Path, cause: impl ToString) -> Self {
+        Self::Unsuitable { path: path.into(), cause: cause.to_string() }
+    }
+
+    /// Names the file that a bad mesh came from.
+    pub(crate) fn in_file(self, path: &Path) -> Self {
+        match self {
+            Self::Mesh(cause) => Self::unsuitable(path, cause),
+            other => other,
+        }
+    }
+}
+
+#[doc(hidden)]
+impl From<DeviceError> for Error {
+    fn from(error: DeviceError) -> Self {
+        Self::Device(error.0)
+    }
+}

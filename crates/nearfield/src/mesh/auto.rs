@@ -1,0 +1,136 @@
+//! The choice between the CPU and CUDA for each call.
+//!
+//! CUDA is started once the time that it would have saved, over this call and the earlier ones,
+//! exceeds the cost of starting it. So one small job never pays for it, and a stream of chunks
+//! loses at most that cost.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Mutex, OnceLock};
+use std::time::Instant;
+
+use nearfield_core::backend::{DeviceError, Found, Search, SurfaceBackend};
+use nearfield_core::cpu::Cpu;
+use nearfield_core::points::Points;
+use nearfield_cuda::{Card, Cuda};
+
+use crate::Device;
+
+// Rough costs in seconds. The two that go by the point are replaced by what is measured.
+const CUDA_START: f64 = 0.5;
+const UPLOAD_A_FACE: f64 = 50e-9;
+const CUDA_CALL: f64 = 200e-6;
+const CUDA_POINT: f64 = 4e-9;
+const ONE_CORE_POINT: f64 = 250e-9;
+/// Fewer points say little of the cost of many.
+const TELLING: usize = 1 << 16;
+
+/// What each device is expected to cost.
+#[derive(Clone, Copy)]
+struct Ledger {
+    cpu_point: f64,
+    cuda_point: f64,
+    /// The time that CUDA would have saved so far.
+    forgone: f64,
+}
+
+impl Ledger {
+    /// Whether CUDA should take `count` points, if getting it ready costs `setup`.
+    fn favours_cuda(&mut self, count: usize, setup: f64) -> bool {
+        let saving = count as f64 * (self.cpu_point - self.cuda_point) - CUDA_CALL;
+        self.forgone += saving.max(0.0);
+        saving > 0.0 && self.forgone > setup
+    }
+}
+
+pub struct Auto {
+    cpu: Cpu,
+    /// `None` once it is known that there is no card to use.
+    cuda: OnceLock<Option<Cuda>>,
+    /// Never waited for: in a forked child its holder may be gone.
+    ledger: Mutex<Ledger>,
+    cuda_was_latest: AtomicBool,
+}
+
+impl Auto {
+    pub fn new(cpu: Cpu) -> Self {
+        let cpu_point = ONE_CORE_POINT / cpu.threads.count() as f64;
+        let ledger = Mutex::new(Ledger { cpu_point, cuda_point: CUDA_POINT, forgone: 0.0 });
+        Self { cpu, cuda: OnceLock::new(), ledger, cuda_was_latest: AtomicBool::new(false) }
+    }
+
+    pub fn latest_device(&self) -> Device {
+        if self.cuda_was_latest.load(Relaxed) { Device::Cuda } else { Device::Cpu }
+    }
+
+    pub fn use_cpu(&self) -> &Cpu {
+        self.cuda_was_latest.store(false, Relaxed);
+        &self.cpu
+    }
+
+    fn cuda_for(&self, count: usize) -> Option<&Cuda> {
+        let upload = self.cpu.surface.faces.len() as f64 * UPLOAD_A_FACE;
+        let setup = match self.cuda.get() {
+            Some(_) => 0.0,
+            None if Card::is_open() => upload,
+            None => upload + CUDA_START,
+        };
+        if !self.ledger.try_lock().ok()?.favours_cuda(count, setup) {
+            return None;
+        }
+        if self.cuda.get().is_none() {
+            // If another thread was first, its copy serves as well.
+            let _ = self.cuda.set(Cuda::new(&self.cpu.surface, self.cpu.threads).ok());
+        }
+        self.cuda.get()?.as_ref()
+    }
+
+    fn record(&self, count: usize, start: Instant, update: impl FnOnce(&mut Ledger, f64)) {
+        if count >= TELLING
+            && let Ok(mut ledger) = self.ledger.try_lock()
+        {
+            update(&mut ledger, start.elapsed().as_secs_f64() / count as f64);
+        }
+    }
+}
+
+impl SurfaceBackend for Auto {
+    fn nearest(&self, points: Points<'_>, search: Search) -> Result<Found, DeviceError> {
+        if let Some(cuda) = self.cuda_for(points.len()) {
+            let (start, is_warm) = (Instant::now(), self.cuda_was_latest.load(Relaxed));
+            // No device was named, so the CPU takes over from a card that fails.
+            if let Ok(found) = cuda.nearest(points, search) {
+                // A first call also allocates the buffers.
+                if is_warm {
+                    self.record(points.len(), start, |ledger, cost| ledger.cuda_point = cost);
+                }
+                self.cuda_was_latest.store(true, Relaxed);
+                return Ok(found);
+            }
+        }
+        let start = Instant::now();
+        let found = self.use_cpu().nearest(points, search)?;
+        self.record(points.len(), start, |ledger, cost| ledger.cpu_point = cost);
+        Ok(found)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const FRESH: Ledger = Ledger { cpu_point: 100e-9, cuda_point: CUDA_POINT, forgone: 0.0 };
+
+    #[test]
+    fn one_call_starts_cuda_only_if_it_repays_the_start() {
+        assert!(!FRESH.clone().favours_cuda(1_000_000, CUDA_START));
+        assert!(FRESH.clone().favours_cuda(10_000_000, CUDA_START));
+    }
+
+    #[test]
+    fn a_stream_of_chunks_moves_to_cuda_and_small_calls_never_do() {
+        let mut ledger = FRESH;
+        let first_on_cuda = (0..100).position(|_| ledger.favours_cuda(1_000_000, CUDA_START));
+        assert_eq!(first_on_cuda, Some(5));
+        assert!(!ledger.favours_cuda(100, 0.0));
+    }
+}

@@ -1,0 +1,62 @@
+//! The back end behind each device.
+
+use std::sync::Arc;
+
+use nearfield_core::backend::{RayBackend, SurfaceBackend};
+use nearfield_core::brute::BruteForce;
+use nearfield_core::cpu::{Cpu, SimdLevel};
+use nearfield_core::surface::Surface;
+use nearfield_core::threads::Threads;
+use nearfield_cuda::Cuda;
+
+use super::auto::Auto;
+use crate::{Device, Error};
+
+pub enum Engine {
+    Auto(Auto),
+    Cpu(Cpu),
+    Cuda(Cuda),
+    Brute(BruteForce),
+}
+
+impl Engine {
+    pub fn new(surface: &Arc<Surface>, device: Device, threads: Threads) -> Result<Self, Error> {
+        let cpu =
+            || SimdLevel::chosen().map(|simd| Cpu { surface: surface.clone(), threads, simd });
+        Ok(match device {
+            Device::Auto => Self::Auto(Auto::new(cpu()?)),
+            Device::Cpu => Self::Cpu(cpu()?),
+            Device::Cuda => Self::Cuda(Cuda::new(surface, threads)?),
+            Device::Brute => Self::Brute(BruteForce { surface: surface.clone(), threads }),
+        })
+    }
+
+    pub fn device(&self) -> Device {
+        match self {
+            Self::Auto(auto) => auto.latest_device(),
+            Self::Cpu(_) => Device::Cpu,
+            Self::Cuda(_) => Device::Cuda,
+            Self::Brute(_) => Device::Brute,
+        }
+    }
+
+    pub fn surface(&self) -> &dyn SurfaceBackend {
+        match self {
+            Self::Auto(auto) => auto,
+            Self::Cpu(cpu) => cpu,
+            Self::Cuda(cuda) => cuda,
+            Self::Brute(brute) => brute,
+        }
+    }
+
+    pub fn rays(&self, query: &str) -> Result<&dyn RayBackend, Error> {
+        match self {
+            Self::Auto(auto) => Ok(auto.use_cpu()),
+            Self::Cpu(cpu) => Ok(cpu),
+            Self::Brute(brute) => Ok(brute),
+            Self::Cuda(_) => Err(Error::Device(format!(
+                "cuda: {query} is not offered on this device; use auto or cpu"
+            ))),
+        }
+    }
+}

@@ -1,0 +1,172 @@
+//! The index over a triangle mesh.
+
+mod auto;
+mod engine;
+mod results;
+
+use std::sync::Arc;
+
+use nearfield_core::backend::{Found, Search};
+use nearfield_core::surface::{SignMethod, Surface};
+use nearfield_core::threads::Threads;
+
+pub use results::{Closest, Feature, RayHits};
+
+use crate::{Device, DistanceOptions, Error, IndexOptions, MeshDescription, Points, Sign};
+use engine::Engine;
+
+/// A triangle mesh, prepared once for any number of queries from any number of threads.
+///
+/// Every query keeps its row. One that is not finite, or that finds nothing, gets NaN and face -1.
+/// Of faces at the same distance, the lowest wins.
+pub struct MeshIndex {
+    surface: Arc<Surface>,
+    engine: Engine,
+    threads: Threads,
+}
+
+impl MeshIndex {
+    /// Prepares a mesh whose faces count vertices from zero. The arrays are not kept.
+    pub fn new<'a>(vertices: impl Into<Points<'a>>, faces: &[[u32; 3]]) -> Result<Self, Error> {
+        Self::with_options(vertices, faces, IndexOptions::default())
+    }
+
+    /// As [`MeshIndex::new`]. A device that is named and cannot be used is an error.
+    pub fn with_options<'a>(
+        vertices: impl Into<Points<'a>>,
+        faces: &[[u32; 3]],
+        options: IndexOptions,
+    ) -> Result<Self, Error> {
+        let (vertices, threads) = (vertices.into(), Threads(options.threads));
+        let surface = Arc::new(threads.run(|| Surface::new(vertices, faces))??);
+        Ok(Self { engine: Engine::new(&surface, options.device, threads)?, surface, threads })
+    }
+
+    /// The signed distance from each point to the mesh.
+    pub fn distance<'a>(
+        &self,
+        points: impl Into<Points<'a>>,
+        options: DistanceOptions,
+    ) -> Result<Vec<f64>, Error> {
+        Ok(self.nearest(points.into(), options, false)?.distance)
+    }
+
+    /// The signed distance from each point, and all about its closest point on the mesh.
+    pub fn closest<'a>(
+        &self,
+        points: impl Into<Points<'a>>,
+        options: DistanceOptions,
+    ) -> Result<Closest, Error> {
+        let points = points.into();
+        let found = self.nearest(points, options, true)?;
+        Ok(self.threads.run(|| Closest::new(&self.surface, points, found))?)
+    }
+
+    /// The generalized winding number at each point: 1 inside a closed mesh and 0 outside, and a
+    /// smooth blend near holes.
+    pub fn winding_number<'a>(&self, points: impl Into<Points<'a>>) -> Result<Vec<f64>, Error> {
+        Ok(self.engine.rays("winding_number")?.winding_number(points.into())?)
+    }
+
+    /// Whether the winding number at each point has a magnitude of 0.5 or more.
+    pub fn contains<'a>(&self, points: impl Into<Points<'a>>) -> Result<Vec<bool>, Error> {
+        let numbers = self.engine.rays("contains")?.winding_number(points.into())?;
+        Ok(numbers.iter().map(|number| number.abs() >= 0.5).collect())
+    }
+
+    /// The first hit of each ray, on either side of a face. No ray slips between two faces.
+    ///
+    /// Directions may have any length. A single origin or direction serves all the rays.
+    pub fn raycast<'a>(
+        &self,
+        origins: impl Into<Points<'a>>,
+        directions: impl Into<Points<'a>>,
+    ) -> Result<RayHits, Error> {
+        let (origins, directions) = match (origins.into(), directions.into()) {
+            (origins, directions) if origins.len() == directions.len() => (origins, directions),
+            (origin, directions) if origin.len() == 1 => {
+                (origin.repeat(directions.len()), directions)
+            }
+            (origins, direction) if direction.len() == 1 => {
+                (origins, direction.repeat(origins.len()))
+            }
+            (origins, directions) => {
+                return Err(Error::Argument(format!(
+                    "origins and directions must be as many, or one of them single, not {} and {}",
+                    origins.len(),
+                    directions.len()
+                )));
+            }
+        };
+        let found = self.engine.rays("raycast")?.raycast(origins, directions)?;
+        Ok(self.threads.run(|| RayHits::new(&self.surface, origins, directions, found))?)
+    }
+
+    /// What kind of mesh this is.
+    pub fn description(&self) -> &MeshDescription {
+        &self.surface.description
+    }
+
+    /// The rule whose answers `sign` gives on this mesh: never [`Sign::Auto`].
+    pub fn sign_rule(&self, sign: Sign) -> Sign {
+        match sign {
+            Sign::Auto if self.description().closed => Sign::Winding,
+            Sign::Auto => Sign::Normal,
+            named => named,
+        }
+    }
+
+    /// What a user should know of the signs that `sign` gives on this mesh.
+    pub fn warnings(&self, sign: Sign) -> Vec<String> {
+        let &MeshDescription { turned_faces, triangles, inside_out, .. } = self.description();
+        let mut warnings = Vec::new();
+        if turned_faces > 0 && sign != Sign::None {
+            warnings.push(format!(
+                "faces that disagree with the rest of their shell were turned for the sign: \
+                 {turned_faces} of {triangles}"
+            ));
+        }
+        if inside_out && sign == Sign::Auto {
+            warnings.push(
+                "the mesh is inside out; distances are negative inside it all the same, and the \
+                 sign rule `normal` follows its faces instead"
+                    .into(),
+            );
+        }
+        warnings
+    }
+
+    /// The device that answered the latest query, or that will answer a small first one: never
+    /// [`Device::Auto`].
+    pub fn device(&self) -> Device {
+        self.engine.device()
+    }
+
+    /// The bytes that the index holds on the host. A copy on a card takes as many again.
+    pub fn memory_bytes(&self) -> usize {
+        self.surface.memory_bytes()
+    }
+
+    fn nearest(
+        &self,
+        points: Points<'_>,
+        options: DistanceOptions,
+        faces: bool,
+    ) -> Result<Found, Error> {
+        let sign = match (options.sign, self.sign_rule(options.sign)) {
+            (_, Sign::None) => SignMethod::Unsigned,
+            (Sign::Auto, Sign::Winding) => SignMethod::Shortcut,
+            (_, Sign::Winding) => SignMethod::Winding,
+            _ => SignMethod::Normal,
+        };
+        let max_distance = options.check()?.max_distance.unwrap_or(f64::INFINITY);
+        Ok(self.engine.surface().nearest(points, Search { sign, max_distance, faces })?)
+    }
+}
+
+impl std::fmt::Debug for MeshIndex {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let mut fields = formatter.debug_struct("MeshIndex");
+        fields.field("device", &self.device()).field("description", self.description()).finish()
+    }
+}

@@ -1,0 +1,108 @@
+//! The full results of a query, worked out from the face that a back end found.
+
+use nearfield_core::backend::Found;
+use nearfield_core::geometry::{FACE, FIRST_EDGE, Ray};
+use nearfield_core::surface::{Surface, flag};
+use rayon::prelude::*;
+
+use crate::Points;
+
+const NOWHERE: [f64; 3] = [f64::NAN; 3];
+/// The rows that are worth a task.
+const TASK: usize = 1024;
+
+/// The part of a face that holds a closest point. Its number is its dimension.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(i8)]
+pub enum Feature {
+    /// Nothing was found.
+    None = -1,
+    /// A corner: the one whose barycentric coordinate is 1.
+    Vertex = 0,
+    /// An edge: the one opposite the corner whose barycentric coordinate is 0.
+    Edge = 1,
+    /// The interior.
+    Face = 2,
+}
+
+/// The closest points of a mesh: one row a query, with NaN and -1 where nothing was found.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Closest {
+    /// The signed distance.
+    pub distance: Vec<f64>,
+    /// The closest point.
+    pub point: Vec<[f64; 3]>,
+    /// The face that holds it, numbered as in the input.
+    pub face: Vec<i64>,
+    /// Its weights on that face's corners, in their order.
+    pub barycentric: Vec<[f64; 3]>,
+    /// The unit normal there: the face's, or the pseudonormal of the edge or vertex. It is zero
+    /// where the faces have no area or cancel.
+    pub normal: Vec<[f64; 3]>,
+    /// The part of the face that holds it.
+    pub feature: Vec<Feature>,
+    /// Whether it lies on an edge that has only one face.
+    pub on_boundary: Vec<bool>,
+}
+
+/// The first hits of rays: one row a ray, with NaN and -1 for a miss.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct RayHits {
+    /// The distance from the origin, in the mesh's units whatever the direction's length.
+    pub distance: Vec<f64>,
+    /// The point that is hit.
+    pub point: Vec<[f64; 3]>,
+    /// The face that is hit, numbered as in the input.
+    pub face: Vec<i64>,
+    /// The point's weights on that face's corners, in their order.
+    pub barycentric: Vec<[f64; 3]>,
+    /// That face's unit normal.
+    pub normal: Vec<[f64; 3]>,
+}
+
+impl Closest {
+    pub(super) fn new(surface: &Surface, points: Points<'_>, found: Found) -> Self {
+        let row = |(row, &id): (usize, &u32)| {
+            let Some(face) = surface.faces.get(id as usize) else {
+                return (((NOWHERE, -1), (NOWHERE, NOWHERE)), (Feature::None, false));
+            };
+            let feature = face.triangle.foot(points.at(row)).feature;
+            let (point, weights) = face.triangle.closest_point(points.at(row), feature);
+            let kind = match feature {
+                FACE => Feature::Face,
+                FIRST_EDGE.. => Feature::Edge,
+                _ => Feature::Vertex,
+            };
+            let normal = surface.pseudonormal(face, feature).to_array();
+            let on_boundary = face.has(flag::BOUNDARY << feature);
+            (((point.to_array(), i64::from(id)), (weights, normal)), (kind, on_boundary))
+        };
+        let (((point, face), (barycentric, normal)), (feature, on_boundary)) =
+            found.face.par_iter().enumerate().with_min_len(TASK).map(row).collect();
+        Self { distance: found.distance, point, face, barycentric, normal, feature, on_boundary }
+    }
+}
+
+impl RayHits {
+    pub(super) fn new(
+        surface: &Surface,
+        origins: Points<'_>,
+        directions: Points<'_>,
+        found: Found,
+    ) -> Self {
+        let hit = |row: usize, id: u32| {
+            let face = surface.faces.get(id as usize)?;
+            let [a, b, c] = face.triangle.corners;
+            let (_, weights) = Ray::new(origins.at(row), directions.at(row))?.hit(&[a, b, c])?;
+            let point = a + ((b - a) * weights[1] + (c - a) * weights[2]);
+            Some(((point.to_array(), i64::from(id)), (weights, face.normal().to_array())))
+        };
+        let rows = found.face.par_iter().enumerate().with_min_len(TASK);
+        let ((point, face), (barycentric, normal)) = rows
+            .map(|(row, &id)| hit(row, id).unwrap_or(((NOWHERE, -1), (NOWHERE, NOWHERE))))
+            .collect();
+        Self { distance: found.distance, point, face, barycentric, normal }
+    }
+}

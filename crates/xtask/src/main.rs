@@ -1,0 +1,74 @@
+//! `cargo xtask ptx` compiles the CUDA kernels to the PTX that is embedded. With `--check` it only
+//! says whether that is up to date. It needs Linux and `pip`, but no GPU and no CUDA toolkit.
+
+use std::error::Error;
+use std::path::Path;
+use std::process::{Command, ExitCode};
+
+use cudarc::nvrtc::{CompileError, CompileOptions, compile_ptx_with_opts};
+
+/// A driver refuses PTX that is newer than itself, so the compiler is an old one.
+const NVRTC_PACKAGE: &str = "nvidia-cuda-nvrtc-cu12==12.0.140";
+
+type Outcome = Result<ExitCode, Box<dyn Error>>;
+
+fn main() -> ExitCode {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    let outcome = match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["ptx"] => ptx(false),
+        ["ptx", "--check"] => ptx(true),
+        _ => Err("usage: cargo xtask ptx [--check]".into()),
+    };
+    outcome.unwrap_or_else(|error| {
+        eprintln!("{error}");
+        ExitCode::FAILURE
+    })
+}
+
+fn ptx(check: bool) -> Outcome {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
+    let packages = root.join("target/nvrtc");
+    let libraries = packages.join("nvidia/cuda_nvrtc/lib");
+    if std::env::var_os("LD_LIBRARY_PATH").as_deref() != Some(libraries.as_os_str()) {
+        return rerun_with_nvrtc(&packages, &libraries);
+    }
+
+    let kernels = root.join("crates/nearfield-cuda/kernels");
+    let options = CompileOptions {
+        // A fused multiply-add would round differently from the CPU.
+        fmad: Some(false),
+        arch: Some("compute_60"),
+        name: Some("nearest.cu".into()),
+        include_paths: vec![kernels.display().to_string()],
+        options: [vec!["--std=c++17".into()], nearfield_cuda::kernel_constants()].concat(),
+        ..CompileOptions::default()
+    };
+    let source = std::fs::read_to_string(kernels.join("nearest.cu"))?;
+    let fresh = match compile_ptx_with_opts(source, options) {
+        Ok(ptx) => ptx.to_src(),
+        Err(CompileError::CompileError { log, .. }) => return Err(log.to_string_lossy().into()),
+        Err(error) => return Err(error.into()),
+    };
+    let path = kernels.join("nearest.ptx");
+    if std::fs::read_to_string(&path)? != fresh {
+        if check {
+            return Err("nearest.ptx is stale: run `cargo xtask ptx`".into());
+        }
+        std::fs::write(&path, fresh)?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// The loader reads its search path only when a process starts.
+fn rerun_with_nvrtc(packages: &Path, libraries: &Path) -> Outcome {
+    if !libraries.exists() {
+        let install = ["-m", "pip", "install", "--quiet", NVRTC_PACKAGE, "--target"];
+        if !Command::new("python3").args(install).arg(packages).status()?.success() {
+            return Err(format!("cannot install {NVRTC_PACKAGE}").into());
+        }
+    }
+    let mut again = Command::new(std::env::current_exe()?);
+    let status =
+        again.args(std::env::args_os().skip(1)).env("LD_LIBRARY_PATH", libraries).status()?;
+    Ok(if status.success() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}

@@ -1,0 +1,39 @@
+"""Turns what users pass into arrays that the compiled module reads in place."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+
+def _rows(values: ArrayLike, name: str, kinds: str, content: str) -> NDArray[Any]:
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise ValueError(f"{name} must have the shape (n, 3): {error}") from None
+    if array.shape in ((0,), (0, 3)):
+        return np.empty((0, 3), np.int64)
+    if array.dtype.kind not in kinds:
+        raise TypeError(f"{name} must hold {content}, not {array.dtype}")
+    if array.shape == (3,):
+        array = array[np.newaxis]
+    if array.ndim != 2 or array.shape[1] != 3:
+        raise ValueError(f"{name} must have the shape (n, 3), not {array.shape}")
+    return array
+
+
+def coordinates(values: ArrayLike, name: str) -> NDArray[Any]:
+    """An (n, 3) float32 or float64 array, copied only if it cannot be read where it is."""
+    array = _rows(values, name, "fiu", "real numbers")
+    if np.ma.is_masked(values):
+        return np.where(np.ma.getmaskarray(values), np.nan, array.astype(np.float64))
+    runs_forwards = all(step >= 0 and step % array.itemsize == 0 for step in array.strides)
+    if array.dtype in (np.float32, np.float64) and array.flags.aligned and runs_forwards:
+        return array
+    return np.array(array, np.float64, order="C")
+
+
+def indices(values: ArrayLike, name: str) -> NDArray[Any]:
+    """An (n, 3) array of 64-bit integers in C order."""
+    array = _rows(values, name, "iu", "integers")
+    return np.require(array, np.uint64 if array.dtype.kind == "u" else np.int64, ["C", "A"])

@@ -1,0 +1,22 @@
+"""The devices that can answer queries."""
+
+from dataclasses import dataclass
+
+from . import _nearfield
+
+
+@dataclass(frozen=True)
+class DeviceStatus:
+    """A device of this machine, or the reason that there is none of a kind."""
+
+    device: str
+    """The kind: ``"cpu"`` or ``"cuda"``."""
+    available: bool
+    """Whether asking for ``device`` uses this one."""
+    description: str
+    """What it is, or why it is not available."""
+
+
+def devices() -> list[DeviceStatus]:
+    """The CPU and each CUDA card. This starts the CUDA driver, if there is one."""
+    return [DeviceStatus(*row) for row in _nearfield.devices()]

@@ -1,0 +1,80 @@
+"""What queries return."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class Feature(IntEnum):
+    """The part of a face that holds a closest point. Its number is its dimension."""
+
+    NONE = -1
+    VERTEX = 0
+    EDGE = 1
+    FACE = 2
+
+
+@dataclass(frozen=True, eq=False)
+class Closest:
+    """The closest points of a mesh: one row a query, with NaN and -1 where nothing was found."""
+
+    distance: NDArray[np.float64]
+    """(n,) The signed distance."""
+    point: NDArray[np.float64]
+    """(n, 3) The closest point."""
+    face: NDArray[np.int64]
+    """(n,) The face that holds it; of faces at the same distance, the lowest."""
+    barycentric: NDArray[np.float64]
+    """(n, 3) Its weights on that face's corners, in their order."""
+    normal: NDArray[np.float64]
+    """(n, 3) The unit normal of the face, or the pseudonormal of the edge or vertex, or zero."""
+    feature: NDArray[np.int8]
+    """(n,) The :class:`Feature` that holds it."""
+    on_boundary: NDArray[np.bool_]
+    """(n,) Whether it lies on an edge that has only one face."""
+
+
+@dataclass(frozen=True, eq=False)
+class RayHits:
+    """The first hits of rays: one row a ray, with NaN and -1 for a miss."""
+
+    distance: NDArray[np.float64]
+    """(n,) The distance from the origin, in the mesh's units whatever the direction's length."""
+    point: NDArray[np.float64]
+    """(n, 3) The point that is hit."""
+    face: NDArray[np.int64]
+    """(n,) The face that is hit; of faces at the same distance, the lowest."""
+    barycentric: NDArray[np.float64]
+    """(n, 3) The point's weights on that face's corners, in their order."""
+    normal: NDArray[np.float64]
+    """(n, 3) That face's unit normal."""
+
+
+@dataclass(frozen=True)
+class MeshDescription:
+    """What a mesh is like. Vertices at the same position count as one."""
+
+    triangles: int
+    distinct_vertices: int
+    """The distinct positions that faces use."""
+    min: tuple[float, float, float]
+    max: tuple[float, float, float]
+    area: float
+    closed: bool
+    """Whether the faces, once turned, walk every edge as often one way as the other."""
+    inside_out: bool
+    """Whether the mesh is closed and its faces point inwards."""
+    shells: int
+    """The sets of faces that are joined by edges of exactly two faces."""
+    boundary_edges: int
+    """The edges that have only one face."""
+    non_manifold_edges: int
+    """The edges that have more than two faces."""
+    degenerate_faces: int
+    """The faces that have no area."""
+    repeated_faces: int
+    """The faces that repeat an earlier one, corner for corner."""
+    turned_faces: int
+    """The faces that disagree with most of their shell, and count the other way for signs."""
