@@ -7,6 +7,7 @@ pub mod backend;
 pub mod brute;
 pub mod cpu;
 pub mod geometry;
+pub mod memory;
 pub mod points;
 pub mod surface;
 pub mod threads;

@@ -5,6 +5,7 @@ use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use nearfield_core::backend::{DeviceError, Found, Search, SurfaceBackend};
+use nearfield_core::memory::large_vec;
 use nearfield_core::points::Points;
 use nearfield_core::surface::Surface;
 use nearfield_core::threads::Threads;
@@ -51,10 +52,8 @@ impl Cuda {
         search: Search,
     ) -> Result<Found, DeviceError> {
         let len = points.len();
-        let mut found = Found {
-            distance: Vec::with_capacity(len),
-            face: Vec::with_capacity(if search.faces { len } else { 0 }),
-        };
+        let mut found =
+            Found { distance: large_vec(len), face: large_vec(if search.faces { len } else { 0 }) };
         let mut collect = |mut batch: Batch| {
             let faces = search.faces.then_some(&mut found.face);
             batch.collect(current, &mut found.distance, faces).map(|()| batch)

@@ -3,6 +3,7 @@
 use nearfield_core::backend::DeviceError;
 use nearfield_core::cpu::order::Grid;
 use nearfield_core::geometry::{Bounds, Vec3};
+use nearfield_core::memory::collect_large;
 use nearfield_core::surface::rim::RUNS;
 use nearfield_core::surface::{Face, Surface};
 use nearfield_core::tree::{Block, WIDTH};
@@ -70,10 +71,7 @@ impl DeviceSurface {
         let blocks = &surface.tree.blocks;
         let anchor = |&Block { anchor: [x, y, z], slack, .. }: &Block| [x, y, z, slack];
         let arrays = Arrays {
-            rows: DeviceBuffer::from_slice(
-                current,
-                &blocks.par_iter().map(rows).collect::<Vec<_>>(),
-            )?,
+            rows: DeviceBuffer::from_slice(current, &collect_large(blocks.par_iter().map(rows)))?,
             anchors: DeviceBuffer::from_slice(
                 current,
                 &blocks.iter().map(anchor).collect::<Vec<_>>(),

@@ -7,9 +7,9 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 use rayon::prelude::*;
 
 use super::order::Grid;
-use super::prefetch;
 use crate::backend::{DeviceError, Found, NO_FACE};
 use crate::geometry::Vec3;
+use crate::memory::{collect_large, prefetch};
 use crate::points::Points;
 use crate::threads::Threads;
 
@@ -94,8 +94,8 @@ pub fn answer(
     } else {
         threads.run(|| {
             let answers = Answers {
-                distance: (0..len).into_par_iter().map(no_distance).collect(),
-                face: (0..face_count).into_par_iter().map(no_face).collect(),
+                distance: collect_large((0..len).into_par_iter().map(no_distance)),
+                face: collect_large((0..face_count).into_par_iter().map(no_face)),
             };
             for start in (0..len).step_by(SECTION) {
                 answers.answer_section(points, start..len.min(start + SECTION), &work);

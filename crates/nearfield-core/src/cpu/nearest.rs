@@ -4,10 +4,11 @@ use fearless_simd::f32x16;
 use fearless_simd::prelude::*;
 
 use super::rays::winding_number;
+use super::scores;
 use super::walk::{Stack, Visitor, lanes, walk};
-use super::{prefetch, scores};
 use crate::backend::{NO_FACE, Search};
 use crate::geometry::{Foot, Vec3};
+use crate::memory::prefetch;
 use crate::surface::Surface;
 use crate::tree::local::{FARTHEST, GROWTH, LocalPoint};
 use crate::tree::{Block, NO_LINK};
@@ -146,8 +147,7 @@ pub fn nearest_faces<S: Simd>(
                 shortlist.add(simd, points[first + count], upper);
             }
             for &face in shortlist.faces[ends[count]..].iter().take(4) {
-                prefetch(&surface.faces[face as usize].triangle.corners);
-                prefetch(&surface.faces[face as usize].flags);
+                prefetch(&surface.faces[face as usize]);
             }
             count += 1;
             ends[count] = shortlist.faces.len();

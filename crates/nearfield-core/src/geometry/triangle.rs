@@ -64,8 +64,9 @@ impl EdgeView {
 
 impl Triangle {
     /// Finds the plane of three corners.
+    #[inline]
     pub fn new(corners: [Vec3; 3]) -> Self {
-        let [a, b, c] = Self::longest_edge_first(corners);
+        let [a, b, c] = Self::longest_edge_first(&corners);
         let (base, base_sq) = (b - a, (b - a).length_sq());
         let product = base.cross(c - a);
         // Rounding tilts a sliver's normal. A tilt about the base only moves the apex by a
@@ -77,10 +78,15 @@ impl Triangle {
 
     /// The same cycle of corners, starting with the two ends of the longest edge.
     #[inline(always)]
-    pub fn longest_edge_first([a, b, c]: [Vec3; 3]) -> [Vec3; 3] {
-        let lengths_sq = Vec3::new((b - a).length_sq(), (c - b).length_sq(), (a - c).length_sq());
-        let (cycle, first) = ([a, b, c, a, b], lengths_sq.major_axis());
-        [cycle[first], cycle[first + 1], cycle[first + 2]]
+    pub fn longest_edge_first(corners: &[Vec3; 3]) -> [Vec3; 3] {
+        let first = Self::longest_edge(corners);
+        [corners[first], corners[(first + 1) % 3], corners[(first + 2) % 3]]
+    }
+
+    /// The corner that the longest edge leaves.
+    #[inline(always)]
+    pub fn longest_edge(&[a, b, c]: &[Vec3; 3]) -> usize {
+        Vec3::new((b - a).length_sq(), (c - b).length_sq(), (a - c).length_sq()).major_axis()
     }
 
     /// Whether the triangle has no area, and so no normal.
@@ -90,6 +96,7 @@ impl Triangle {
     }
 
     /// The area.
+    #[inline]
     pub fn area(&self) -> f64 {
         let [a, b, c] = self.corners;
         0.5 * (b - a).cross(c - a).dot(self.normal).abs()

@@ -92,7 +92,7 @@ impl Vec3 {
     #[inline(always)]
     pub fn major_axis(self) -> usize {
         let (x, y, z) = (self.x.abs(), self.y.abs(), self.z.abs());
-        if x >= y && x >= z { 0 } else { 1 + usize::from(y < z) }
+        usize::from((x < y) | (x < z)) * (1 + usize::from(y < z))
     }
 
     /// Whether every component is finite and within [`LARGEST_COORDINATE`].

@@ -16,6 +16,7 @@ pub use face::{Face, flag};
 pub use sign::SignMethod;
 
 use crate::geometry::{Bounds, LARGEST_COORDINATE, Triangle, Vec3};
+use crate::memory::collect_large;
 use crate::points::Points;
 use crate::topology::Topology;
 use crate::tree::Tree;
@@ -65,12 +66,11 @@ impl Surface {
         let topology = Topology::new(vertices, faces)?;
         let position = |vertex: u32| vertices.at(topology.sources[vertex as usize] as usize);
         let bounds = Bounds::around((0..topology.sources.len() as u32).map(position));
-        let mut faces: Vec<Face> = (faces.par_iter().enumerate())
-            .map(|(face, corners)| {
-                let triangle = Triangle::new(corners.map(|index| vertices.at(index as usize)));
-                Face::new(triangle, topology.copies[face], topology.turned[face])
-            })
-            .collect();
+        let mut faces = collect_large(faces.par_iter().enumerate().map(|(face, &[a, b, c])| {
+            let corner = |index: u32| vertices.at(index as usize);
+            let triangle = Triangle::new([corner(a), corner(b), corner(c)]);
+            Face::new(triangle, topology.copies[face], topology.turned[face])
+        }));
 
         // Copies would all tie, so a query near them would have to decide each in float64.
         let distinct: Vec<u32> =

@@ -6,6 +6,7 @@ use rayon::prelude::*;
 
 use super::{Face, flag};
 use crate::geometry::{FIRST_EDGE, Triangle, Vec3};
+use crate::memory::{collect_large, large_filled, large_vec};
 use crate::topology::{NONE, Topology};
 
 /// A sum of normals that keeps less than this share of their weight marks a fold or a spike.
@@ -31,26 +32,27 @@ fn corner_angles(triangle: &Triangle) -> [f64; 3] {
 impl Table {
     pub fn new(topology: &Topology, faces: &[Face]) -> Self {
         let vertex_count = topology.sources.len();
+        let shared_edges = topology.edges.iter().filter(|uses| uses.len() > 1).count();
         let mut table = Self {
-            normals: Vec::with_capacity(vertex_count + topology.edges.len()),
+            normals: large_vec(vertex_count + shared_edges),
             weak_vertices: Vec::new(),
             boundary_vertices: vec![false; vertex_count],
-            edges: vec![(Face::OWN_NORMAL, false); 3 * faces.len()],
+            edges: large_filled((Face::OWN_NORMAL, false), 3 * faces.len()),
         };
-        table.add_vertices(topology, faces);
-        table.add_edges(topology, faces);
+        let normals = collect_large(faces.par_iter().map(Face::normal));
+        table.add_vertices(topology, faces, &normals);
+        table.add_edges(topology, &normals);
         table.bridge_t_junctions(topology, faces);
-        table.normals.shrink_to_fit();
         table.normals.par_iter_mut().for_each(|normal| *normal = normal.unit_or_zero());
         table
     }
 
-    fn add_vertices(&mut self, topology: &Topology, faces: &[Face]) {
-        let angles: Vec<_> = faces.par_iter().map(|face| corner_angles(&face.triangle)).collect();
+    fn add_vertices(&mut self, topology: &Topology, faces: &[Face], normals: &[Vec3]) {
+        let angles = collect_large(faces.par_iter().map(|face| corner_angles(&face.triangle)));
         let mut weights = vec![0.0; topology.sources.len()];
         self.normals.resize(weights.len(), Vec3::ZERO);
         for face in (0..faces.len()).filter(|&face| topology.proper[face]) {
-            let normal = faces[face].normal();
+            let normal = normals[face];
             for (vertex, angle) in topology.corners.0[face].into_iter().zip(angles[face]) {
                 self.normals[vertex as usize] = self.normals[vertex as usize] + normal * angle;
                 weights[vertex as usize] += angle;
@@ -60,12 +62,10 @@ impl Table {
         self.weak_vertices = sums.map(|(sum, weight)| sum.length() <= WEAK * weight).collect();
     }
 
-    fn add_edges(&mut self, topology: &Topology, faces: &[Face]) {
+    fn add_edges(&mut self, topology: &Topology, normals: &[Vec3]) {
         for uses in topology.edges.iter() {
             let (sum, count) = (topology.proper_faces(uses))
-                .fold((Vec3::ZERO, 0), |(sum, count), face| {
-                    (sum + faces[face].normal(), count + 1)
-                });
+                .fold((Vec3::ZERO, 0), |(sum, count), face| (sum + normals[face], count + 1));
             let mut index = Face::OWN_NORMAL;
             if uses.len() > 1 {
                 index = self.normals.len() as u32;
@@ -88,9 +88,7 @@ impl Table {
     fn bridge_t_junctions(&mut self, topology: &Topology, faces: &[Face]) {
         let in_line = |&face: &usize| topology.proper[face] && faces[face].triangle.is_degenerate();
         for face in (0..faces.len()).filter(in_line) {
-            let corners = faces[face].triangle.corners;
-            let start = Triangle::longest_edge_first(corners)[0];
-            let first = corners.iter().position(|&corner| corner == start).unwrap_or(0);
+            let first = Triangle::longest_edge(&faces[face].triangle.corners);
             let [long, short, other_short] = [0, 1, 2].map(|i| 3 * face + (first + i) % 3);
             let beyond = |half_edge: usize| match topology.across[half_edge] {
                 NONE => Vec3::ZERO,

@@ -70,7 +70,7 @@ fn flags(front: Option<i32>, doubtful_corners: [bool; 3]) -> u32 {
 
 /// The height over the longest edge, and its share of that edge.
 fn width(triangle: &Triangle) -> (f64, f64) {
-    let [a, b, _] = Triangle::longest_edge_first(triangle.corners);
+    let [a, b, _] = Triangle::longest_edge_first(&triangle.corners);
     let length = (b - a).length();
     let height = 2.0 * triangle.area() / length;
     (height, height / length)

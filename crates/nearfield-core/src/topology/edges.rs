@@ -1,6 +1,7 @@
 //! Groups half-edges by their two ends.
 
 use super::{Corners, NONE};
+use crate::memory::large_filled;
 
 /// The edges of a mesh, each as the list of half-edges that walk it.
 pub struct Edges {
@@ -21,7 +22,7 @@ impl Edges {
         for vertex in 0..vertex_count {
             cursors[vertex + 1] += cursors[vertex];
         }
-        let mut entries = vec![0u64; cursors[vertex_count] as usize];
+        let mut entries = large_filled(0u64, cursors[vertex_count] as usize);
         each_half_edge().for_each(|(low, high, half_edge)| {
             entries[cursors[low] as usize] = u64::from(high) << 32 | u64::from(half_edge);
             cursors[low] += 1;
@@ -41,10 +42,6 @@ impl Edges {
         Self { uses: entries.iter().map(|&entry| entry as u32).collect(), starts }
     }
 
-    pub fn len(&self) -> usize {
-        self.starts.len() - 1
-    }
-
     /// Each edge's half-edges, in ascending order.
     pub fn iter(&self) -> impl Iterator<Item = &[u32]> {
         self.starts.windows(2).map(|range| &self.uses[range[0] as usize..range[1] as usize])
@@ -52,7 +49,7 @@ impl Edges {
 
     /// For each half-edge its partner, where an edge joins exactly two `proper` faces.
     pub fn partners(&self, proper: &[bool]) -> Vec<u32> {
-        let mut across = vec![NONE; 3 * proper.len()];
+        let mut across = large_filled(NONE, 3 * proper.len());
         for uses in self.iter() {
             let mut uses = uses.iter().filter(|&&half_edge| proper[half_edge as usize / 3]);
             if let (Some(&a), Some(&b), None) = (uses.next(), uses.next(), uses.next()) {

@@ -1,5 +1,8 @@
 //! Fits a frame to a triangle, and an oriented box to a run of leaves.
 
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, f32x16};
+
 use super::local::LocalSpace;
 use super::{Column, Lane, WIDTH};
 use crate::geometry::{Bounds, Triangle, Vec3};
@@ -8,7 +11,7 @@ use crate::geometry::{Bounds, Triangle, Vec3};
 pub struct Cluster {
     /// The leaf's anchor: exact in float32.
     pub anchor: Vec3,
-    /// The largest distance from the anchor to a corner.
+    /// No corner is farther from the anchor.
     pub reach: f64,
     /// The corners as seen from the anchor, by corner and axis. Unused lanes repeat the first.
     corners: [[Column; 3]; 3],
@@ -23,7 +26,7 @@ fn add_normal(sum: Vec3, normal: Vec3) -> Vec3 {
 }
 
 fn longer(a: Vec3, b: Vec3) -> Vec3 {
-    if a.length_sq() >= b.length_sq() { a } else { b }
+    std::hint::select_unpredictable(a.length_sq() >= b.length_sq(), a, b)
 }
 
 impl Cluster {
@@ -31,44 +34,53 @@ impl Cluster {
         let mut local = [[Vec3::ZERO; 3]; WIDTH];
         let (mut normal, mut longest_edge, mut count) = (Vec3::ZERO, Vec3::ZERO, 0);
         for triangle in triangles {
-            let [a, b, c] = triangle.corners;
+            let [a, b, c] = Triangle::longest_edge_first(&triangle.corners);
             let [a, b, c] = [space.position(a), space.position(b), space.position(c)];
             normal = add_normal(normal, (b - a).cross(c - a));
-            longest_edge = longer(longer(longest_edge, b - a), longer(c - b, a - c));
+            longest_edge = longer(longest_edge, b - a);
             local[count] = [a, b, c];
             count += 1;
         }
         let first = local[0];
         local[count..].fill(first);
 
-        let anchor = Bounds::around(local.as_flattened().iter().copied()).centre().to_f32().into();
-        let (mut corners, mut farthest) = ([[[0.0; WIDTH]; 3]; 3], Vec3::ZERO);
+        let bounds =
+            local.iter().fold(Bounds::EMPTY, |all, &corners| all.union(Bounds::around(corners)));
+        let anchor = Vec3::from(bounds.centre().to_f32());
+        let mut corners = [[[0.0; WIDTH]; 3]; 3];
         for (lane, triangle) in local.iter().enumerate() {
             for (columns, &corner) in corners.iter_mut().zip(triangle) {
-                let offset: Vec3 = corner - anchor;
-                [columns[0][lane], columns[1][lane], columns[2][lane]] = offset.to_f32();
-                farthest = longer(farthest, offset);
+                [columns[0][lane], columns[1][lane], columns[2][lane]] = (corner - anchor).to_f32();
             }
         }
-        Self { anchor, reach: farthest.length(), corners, normal, longest_edge }
+        let reach = 0.5 * bounds.size().length() + (bounds.centre() - anchor).length();
+        Self { anchor, reach, corners, normal, longest_edge }
     }
+}
 
-    /// The least and the greatest coordinate of a corner along `axis`, as seen from `anchor`.
-    fn extent(&self, axis: Vec3, anchor: Vec3) -> [f64; 2] {
-        let [x, y, z] = axis.to_f32();
-        let (mut low, mut high) = ([f32::INFINITY; 4], [f32::NEG_INFINITY; 4]);
-        for [xs, ys, zs] in &self.corners {
-            for lane in 0..WIDTH {
-                let (along, slot) = (x * xs[lane] + y * ys[lane] + z * zs[lane], lane % 4);
-                low[slot] = if along < low[slot] { along } else { low[slot] };
-                high[slot] = if along > high[slot] { along } else { high[slot] };
+/// The box along `axes` around all the corners, as seen from `anchor`.
+#[inline(always)]
+fn enclose<S: Simd>(simd: S, clusters: &[Cluster], anchor: Vec3, axes: [Vec3; 3]) -> Lane {
+    let mut low = [f32x16::splat(simd, f32::INFINITY); 3];
+    let mut high = [f32x16::splat(simd, f32::NEG_INFINITY); 3];
+    for cluster in clusters {
+        for i in 0..3 {
+            let ([x, y, z], shift) =
+                (axes[i].to_f32(), axes[i].dot(cluster.anchor - anchor) as f32);
+            for [xs, ys, zs] in &cluster.corners {
+                let along = f32x16::load_array_ref(simd, xs).mul_add(x, shift);
+                let along = f32x16::load_array_ref(simd, ys).mul_add(y, along);
+                let along = f32x16::load_array_ref(simd, zs).mul_add(z, along);
+                (low[i], high[i]) = (low[i].min(along), high[i].max(along));
             }
         }
-        let shift = axis.dot(self.anchor - anchor);
-        let low = low[0].min(low[1]).min(low[2].min(low[3]));
-        let high = high[0].max(high[1]).max(high[2].max(high[3]));
-        [shift + f64::from(low), shift + f64::from(high)]
     }
+    let mut lane = Lane { axes, origin: [0.0; 3], shape: [0.0; 3] };
+    for i in 0..3 {
+        let (low, high) = (f64::from(low[i].reduce_min()), f64::from(high[i].reduce_max()));
+        (lane.origin[i], lane.shape[i]) = (0.5 * (low + high), 0.5 * (high - low));
+    }
+    lane
 }
 
 /// An anchor amid the bulk of a node's leaves.
@@ -87,17 +99,7 @@ fn axes_around(normal: Vec3, along: Vec3) -> [Vec3; 3] {
 /// The smallest of three boxes: one along the coordinate axes, and two that lie flat on the mean
 /// normal and follow a coordinate axis or the longest edge.
 pub fn oriented_box(clusters: &[Cluster], anchor: Vec3, space: LocalSpace) -> Lane {
-    let fit = |axes: [Vec3; 3]| {
-        let mut extents = [[f64::INFINITY, f64::NEG_INFINITY]; 3];
-        for cluster in clusters {
-            for (all, axis) in extents.iter_mut().zip(axes) {
-                let [low, high] = cluster.extent(axis, anchor);
-                *all = [all[0].min(low), all[1].max(high)];
-            }
-        }
-        let origin = extents.map(|[low, high]| 0.5 * (low + high));
-        Lane { axes, origin, shape: extents.map(|[low, high]| 0.5 * (high - low)) }
-    };
+    let fit = |axes| dispatch!(Level::new(), simd => enclose(simd, clusters, anchor, axes));
     let area = |Lane { shape: [x, y, z], .. }: &Lane| x * y + y * z + z * x;
 
     let mut best = fit(Vec3::AXES);
@@ -118,8 +120,9 @@ pub fn oriented_box(clusters: &[Cluster], anchor: Vec3, space: LocalSpace) -> La
 }
 
 /// A triangle in the frame of its longest edge, with the origin under its apex.
+#[inline]
 pub fn framed_triangle(triangle: &Triangle, anchor: Vec3, space: LocalSpace) -> Lane {
-    let [a, b, c] = Triangle::longest_edge_first(triangle.corners);
+    let [a, b, c] = Triangle::longest_edge_first(&triangle.corners);
     let (base, side) = ((b - a) * space.scale, (c - a) * space.scale);
     let along = Some(base.unit_or_zero()).filter(|&unit| unit != Vec3::ZERO);
     let along = along.unwrap_or(Vec3::AXES[0]);

@@ -6,10 +6,13 @@ mod fit;
 pub mod local;
 mod split;
 
+use std::ops::Range;
+
 use bytemuck::{Pod, Zeroable};
 use rayon::prelude::*;
 
 use crate::geometry::{Bounds, Triangle, Vec3};
+use crate::memory::{collect_large, large_vec, prefetch};
 use fit::Cluster;
 use local::LocalSpace;
 use split::{Child, Item, Outline};
@@ -94,14 +97,28 @@ impl Tree {
         // The middle of the box, unlike the centroid, keeps both halves of a long quad together.
         let item =
             |&face: &u32| Item { centre: Bounds::around(triangle(face).corners).centre(), face };
-        let mut items: Vec<Item> = ids.par_iter().map(item).collect();
+        let mut items = collect_large(ids.par_iter().map(item));
         let space = LocalSpace::new(split::bulk(&items).centre(), bounds);
         let Outline { nodes, leaves } = Outline::new(&mut items);
         let first_leaf = nodes.len() as u32;
 
-        let clusters: Vec<Cluster> = (leaves.par_iter())
-            .map(|range| Cluster::new(items[range.clone()].iter().map(|i| triangle(i.face)), space))
-            .collect();
+        let leaf = |range: &Range<usize>| {
+            let items = &items[range.clone()];
+            items.iter().for_each(|item| prefetch(triangle(item.face)));
+            let cluster = Cluster::new(items.iter().map(|item| triangle(item.face)), space);
+            let mut block = Block::empty(cluster.anchor);
+            block.slack = space.slack(cluster.anchor, cluster.reach) as f32;
+            for (index, item) in items.iter().enumerate() {
+                let lane = fit::framed_triangle(triangle(item.face), cluster.anchor, space);
+                block.set(index, &lane, item.face);
+            }
+            (block, cluster)
+        };
+        let mut built = (large_vec(nodes.len() + leaves.len()), large_vec(leaves.len()));
+        built.0.resize(nodes.len(), Block::zeroed());
+        built.par_extend(leaves.par_iter().map(leaf));
+        let (mut blocks, clusters): (Vec<Block>, Vec<Cluster>) = built;
+
         let node = |children: &Vec<Child>| {
             let all = &clusters[children[0].leaves.start..children[children.len() - 1].leaves.end];
             let anchor = fit::anchor_for(all);
@@ -118,16 +135,8 @@ impl Tree {
             }
             block
         };
-        let leaf = |(range, cluster): (&std::ops::Range<usize>, &Cluster)| {
-            let mut block = Block::empty(cluster.anchor);
-            block.slack = space.slack(cluster.anchor, cluster.reach) as f32;
-            for (index, item) in items[range.clone()].iter().enumerate() {
-                let lane = fit::framed_triangle(triangle(item.face), cluster.anchor, space);
-                block.set(index, &lane, item.face);
-            }
-            block
-        };
-        let blocks = nodes.par_iter().map(node).chain(leaves.par_iter().zip(&clusters).map(leaf));
-        Self { space, blocks: blocks.collect(), first_leaf }
+        let slots = blocks.par_iter_mut().zip(&nodes).with_max_len(16);
+        slots.for_each(|(block, children)| *block = node(children));
+        Self { space, blocks, first_leaf }
     }
 }

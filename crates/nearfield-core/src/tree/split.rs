@@ -122,7 +122,9 @@ fn sort_into_groups(items: &mut [Item], capacity: usize) {
 }
 
 fn select(items: &mut [Item], rank: usize, key: impl Fn(&Vec3) -> f64) {
-    items.select_nth_unstable_by(rank, |a, b| key(&a.centre).total_cmp(&key(&b.centre)));
+    // The centres are finite, so this is a total order.
+    let order = |a: f64, b: f64| (a > b).cmp(&(a < b));
+    items.select_nth_unstable_by(rank, |a, b| order(key(&a.centre), key(&b.centre)));
 }
 
 /// Halves the space around the items for as long as their bulk fills only a speck of it.

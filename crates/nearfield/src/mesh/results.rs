@@ -2,12 +2,16 @@
 
 use nearfield_core::backend::Found;
 use nearfield_core::geometry::{FACE, FIRST_EDGE, Ray};
+use nearfield_core::memory::large_vec;
 use nearfield_core::surface::{Surface, flag};
 use rayon::prelude::*;
 
 use crate::Points;
 
-const NOWHERE: [f64; 3] = [f64::NAN; 3];
+type Row = [f64; 3];
+/// The point, face, barycentric coordinates and normal of a query that found nothing. Rayon fills
+/// several vectors at once from nested pairs.
+const NOTHING: ((Row, i64), (Row, Row)) = (([f64::NAN; 3], -1), ([f64::NAN; 3], [f64::NAN; 3]));
 /// The rows that are worth a task.
 const TASK: usize = 1024;
 
@@ -62,11 +66,17 @@ pub struct RayHits {
     pub normal: Vec<[f64; 3]>,
 }
 
+type HitColumns = ((Vec<Row>, Vec<i64>), (Vec<Row>, Vec<Row>));
+
+fn hit_columns(len: usize) -> HitColumns {
+    ((large_vec(len), large_vec(len)), (large_vec(len), large_vec(len)))
+}
+
 impl Closest {
     pub(super) fn new(surface: &Surface, points: Points<'_>, found: Found) -> Self {
         let row = |(row, &id): (usize, &u32)| {
             let Some(face) = surface.faces.get(id as usize) else {
-                return (((NOWHERE, -1), (NOWHERE, NOWHERE)), (Feature::None, false));
+                return (NOTHING, (Feature::None, false));
             };
             let feature = face.triangle.foot(points.at(row)).feature;
             let (point, weights) = face.triangle.closest_point(points.at(row), feature);
@@ -79,8 +89,10 @@ impl Closest {
             let on_boundary = face.has(flag::BOUNDARY << feature);
             (((point.to_array(), i64::from(id)), (weights, normal)), (kind, on_boundary))
         };
-        let (((point, face), (barycentric, normal)), (feature, on_boundary)) =
-            found.face.par_iter().enumerate().with_min_len(TASK).map(row).collect();
+        let len = found.face.len();
+        let mut columns = (hit_columns(len), (large_vec(len), large_vec(len)));
+        columns.par_extend(found.face.par_iter().enumerate().with_min_len(TASK).map(row));
+        let (((point, face), (barycentric, normal)), (feature, on_boundary)) = columns;
         Self { distance: found.distance, point, face, barycentric, normal, feature, on_boundary }
     }
 }
@@ -100,9 +112,9 @@ impl RayHits {
             Some(((point.to_array(), i64::from(id)), (weights, face.normal().to_array())))
         };
         let rows = found.face.par_iter().enumerate().with_min_len(TASK);
-        let ((point, face), (barycentric, normal)) = rows
-            .map(|(row, &id)| hit(row, id).unwrap_or(((NOWHERE, -1), (NOWHERE, NOWHERE))))
-            .collect();
+        let mut columns = hit_columns(found.face.len());
+        columns.par_extend(rows.map(|(row, &id)| hit(row, id).unwrap_or(NOTHING)));
+        let ((point, face), (barycentric, normal)) = columns;
         Self { distance: found.distance, point, face, barycentric, normal }
     }
 }

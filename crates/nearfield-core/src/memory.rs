@@ -1,0 +1,56 @@
+//! Hints to the memory system. None of them changes a result.
+
+use rayon::prelude::*;
+
+/// An empty vector with room for `len` values, on huge pages where the system offers them.
+///
+/// Faulting in small pages costs more than filling them, and random reads of a large array then
+/// miss the translation cache as well.
+pub fn large_vec<T>(len: usize) -> Vec<T> {
+    let vector = Vec::<T>::with_capacity(len);
+    #[cfg(target_os = "linux")]
+    {
+        const HUGE_PAGE: usize = 2 << 20;
+        let (start, bytes) = (vector.as_ptr().cast::<u8>(), len * size_of::<T>());
+        let skipped = start.align_offset(HUGE_PAGE);
+        let whole_pages = bytes.saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
+        if whole_pages > 0 {
+            // SAFETY: the range lies within the allocation, and this advice changes no content.
+            unsafe {
+                libc::madvise(
+                    start.add(skipped).cast_mut().cast(),
+                    whole_pages,
+                    libc::MADV_HUGEPAGE,
+                )
+            };
+        }
+    }
+    vector
+}
+
+/// `len` copies of a value, in a [`large_vec`].
+pub fn large_filled<T: Clone>(value: T, len: usize) -> Vec<T> {
+    let mut vector = large_vec(len);
+    vector.resize(len, value);
+    vector
+}
+
+/// Collects in parallel into a [`large_vec`].
+pub fn collect_large<T: Send>(values: impl IndexedParallelIterator<Item = T>) -> Vec<T> {
+    let mut vector = large_vec(values.len());
+    vector.par_extend(values);
+    vector
+}
+
+/// Asks for the first and the last cache line of a value.
+#[inline(always)]
+pub fn prefetch<T>(value: &T) {
+    let start = std::ptr::from_ref(value).cast::<i8>();
+    for _address in [start, start.wrapping_add(size_of::<T>() - 1)] {
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: SSE is part of x86-64, and a prefetch has no effect that a program can see.
+        unsafe {
+            std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(_address);
+        }
+    }
+}
