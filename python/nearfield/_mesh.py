@@ -98,7 +98,7 @@ class MeshIndex:
 
     @property
     def memory_bytes(self) -> int:
-        """The bytes that the index holds on the host. A copy on a card takes as many again."""
+        """The bytes that the index holds on the host. The first query by rays adds a tree."""
         return self._index.memory_bytes()
 
     def __repr__(self) -> str:

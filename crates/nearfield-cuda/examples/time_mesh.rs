@@ -46,7 +46,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let cuda = Cuda::new(&surface, threads)?;
     let sign = if surface.description.closed { SignMethod::Shortcut } else { SignMethod::Normal };
     let search = Search { sign, max_distance: f64::INFINITY, faces: false };
-    let cpu = Cpu { surface, threads, simd: SimdLevel::chosen()? };
+    let cpu = Cpu::new(surface, threads, SimdLevel::chosen()?);
 
     let (expected, found) = (cpu.nearest(points, search)?, cuda.nearest(points, search)?);
     let pairs = expected.distance.iter().zip(&found.distance);

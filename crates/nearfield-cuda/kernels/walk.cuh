@@ -91,7 +91,7 @@ struct Place {
 template <int TEAM, typename Visitor>
 __device__ inline void walk(const Surface& surface, const LocalPoint& point, bool active, Visitor& visitor) {
     const int SHARE = WIDTH / TEAM;
-    const u32 LEVEL = 1u << 28, NOTHING = 0xffffffffu;
+    const u32 STEP = 1u << 28, NOTHING = 0xffffffffu;
     static_assert(MOST_LEVELS < 15, "a key has four bits for the level");
     const u32 member = threadIdx.x % TEAM;
     auto key_bits = [](float score) { return __float_as_uint(score) >> 7 << 4; };
@@ -99,7 +99,7 @@ __device__ inline void walk(const Surface& surface, const LocalPoint& point, boo
     uint2 stack[SHARE * MOST_LEVELS + 1];
     uint2 top = make_uint2(NOTHING, 0);
     int depth = 0;
-    u32 block = 0, level = 14 * LEVEL;
+    u32 block = 0, level = 14 * STEP;
     while (__any_sync(WARP, active)) {
         float4 anchor = __ldg(surface.anchors + block);
         Place place = {block, active && block >= surface.first_leaf,
@@ -142,11 +142,11 @@ __device__ inline void walk(const Surface& surface, const LocalPoint& point, boo
         }
 
         auto pop = [&] { top = depth > 0 ? stack[--depth] : make_uint2(NOTHING, 0); };
-        while (top.x != NOTHING && top.x % LEVEL > limit) pop();
+        while (top.x != NOTHING && top.x % STEP > limit) pop();
         u32 least = team_min<TEAM>(top.x);
         block = __shfl_sync(WARP, top.y, least % TEAM, TEAM);
         active = least != NOTHING;
-        level = least / LEVEL * LEVEL - LEVEL;
+        level = least / STEP * STEP - STEP;
         if (active && top.x == least) pop();
     }
 }

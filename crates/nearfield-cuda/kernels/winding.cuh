@@ -1,4 +1,4 @@
-// Whether a point is inside by its winding number: twins of `cpu::rays` and `surface::rim`.
+// Whether a point is inside by its winding number: twins of `cpu::winding` and `surface::rim`.
 // A team has one thread for each run of the rim.
 #pragma once
 
@@ -11,7 +11,6 @@ struct Crossings {
     int sum;
 
     __device__ static bool meets(const Place& place, const Lane& lane, float3 middle, float3 half) {
-        const float LEVEL = 1.0f / (1ull << 40);
         float3 at = place.position;
         float margin = RAY_MARGIN * (fabsf(at.x) + fabsf(at.y) + fabsf(at.z)) + place.slack;
         float entry = 0.0f, exit = INFINITY_F32;

@@ -5,7 +5,7 @@ use nearfield_core::cpu::order::AXIS_BITS;
 use nearfield_core::geometry::{FACE, FIRST_EDGE, LARGEST_COORDINATE, SHORTEST_LENGTH};
 use nearfield_core::surface::rim::{NUDGE, RESCALE_STEPS, RUNS, SNAP};
 use nearfield_core::surface::{Face, SignMethod, flag};
-use nearfield_core::tree::local::{FARTHEST, GROWTH, RAY_MARGIN};
+use nearfield_core::tree::local::{FARTHEST, GROWTH, LEVEL, RAY_MARGIN};
 use nearfield_core::tree::{MOST_LEVELS, NO_LINK, WIDTH};
 
 /// The leaves that a query may list before it is searched again by the slower kernel.
@@ -34,7 +34,7 @@ pub fn kernel_constants() -> Vec<String> {
         &defined!("{}u": DOUBTFUL, TURNED, FRONT_INSIDE, BACK_INSIDE),
         &defined!("{}u": SIGN_UNSIGNED, SIGN_NORMAL, SIGN_WINDING),
         &defined!("{:e}": LARGEST_COORDINATE, SHORTEST_LENGTH, FARTHEST, SNAP, NUDGE),
-        &defined!("{:e}f": GROWTH, RAY_MARGIN),
+        &defined!("{:e}f": GROWTH, LEVEL, RAY_MARGIN),
     ]
     .concat()
 }

@@ -10,20 +10,22 @@ pub mod order;
 mod rays;
 pub(crate) mod scores;
 pub(crate) mod walk;
+mod winding;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use fearless_simd::dispatch;
 
 pub use level::SimdLevel;
-pub(crate) use nearest::nearest_face;
-pub(crate) use rays::count_crossings;
+pub(crate) use nearest::nearest_faces;
+pub(crate) use winding::winding_number;
 
 use crate::backend::{DeviceError, Found, NO_FACE, RayBackend, Search, SurfaceBackend};
 use crate::geometry::Ray;
 use crate::points::Points;
 use crate::surface::Surface;
 use crate::threads::Threads;
+use rays::RayTree;
 
 /// Answers queries on the processor's cores.
 pub struct Cpu {
@@ -33,36 +35,61 @@ pub struct Cpu {
     pub threads: Threads,
     /// The instruction set.
     pub simd: SimdLevel,
+    ray_tree: OnceLock<RayTree>,
+}
+
+impl Cpu {
+    /// A back end that has built nothing of its own yet.
+    pub fn new(surface: Arc<Surface>, threads: Threads, simd: SimdLevel) -> Self {
+        Self { surface, threads, simd, ray_tree: OnceLock::new() }
+    }
+
+    /// The bytes that this holds besides the mesh.
+    pub fn memory_bytes(&self) -> usize {
+        self.ray_tree.get().map_or(0, RayTree::memory_bytes)
+    }
+
+    /// Built outside the lock, whose holder a forked child would wait for in vain.
+    fn ray_tree(&self) -> Result<&RayTree, DeviceError> {
+        if let Some(tree) = self.ray_tree.get() {
+            return Ok(tree);
+        }
+        let tree = self.threads.run(|| RayTree::new(&self.surface))?;
+        Ok(self.ray_tree.get_or_init(|| tree))
+    }
 }
 
 impl SurfaceBackend for Cpu {
     fn nearest(&self, points: Points<'_>, search: Search) -> Result<Found, DeviceError> {
         batch::answer(self.threads, points, search.faces, |run| {
-            let found = |at, distance, face| run.found(at, distance, face);
-            dispatch!(self.simd.level, simd => {
-                nearest::nearest_faces(simd, &self.surface, run.points, search, found)
-            });
+            let mut found = |at, distance, face| run.found(at, distance, face);
+            nearest_faces(self.simd.level, &self.surface, run.points, search, &mut found);
         })
     }
 }
 
 impl RayBackend for Cpu {
     fn winding_number(&self, points: Points<'_>) -> Result<Vec<f64>, DeviceError> {
+        let (surface, tree) = (&self.surface, self.ray_tree()?);
         let found = batch::answer(self.threads, points, false, |run| {
+            let mut stack = rays::Stack::new();
             dispatch!(self.simd.level, simd => for (at, &point) in run.points.iter().enumerate() {
-                run.found(at, rays::winding_number(simd, &self.surface, point), NO_FACE);
+                run.found(at, rays::winding_number(simd, surface, (tree, &mut stack), point), NO_FACE);
             });
         });
         Ok(found?.distance)
     }
 
     fn raycast(&self, origins: Points<'_>, directions: Points<'_>) -> Result<Found, DeviceError> {
+        let (surface, tree) = (&self.surface, self.ray_tree()?);
         batch::answer(self.threads, origins, true, |run| {
-            let mut stack = walk::Stack::new();
+            let mut stack = rays::Stack::new();
             let directions: Vec<_> = run.rows.iter().map(|&row| directions.at(row)).collect();
-            dispatch!(self.simd.level, simd => for (at, &origin) in run.points.iter().enumerate() {
-                if let Some(ray) = Ray::new(origin, directions[at])
-                    && let Some((distance, face)) = rays::first_hit(simd, &self.surface, &mut stack, ray)
+            let rays: Vec<_> =
+                run.points.iter().zip(directions).map(|(&o, d)| Ray::new(o, d)).collect();
+            dispatch!(self.simd.level, simd => for (at, ray) in rays.iter().enumerate() {
+                if let Some(ray) = ray
+                    && let Some((distance, face)) = rays::first_hit(simd, surface, (tree, &mut stack), ray)
                 {
                     run.found(at, distance, face);
                 }

@@ -1,11 +1,11 @@
 //! The nearest face: float32 shortlists the faces that could be it, and float64 picks one.
 
-use fearless_simd::f32x16;
 use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, f32x16};
 
-use super::rays::winding_number;
 use super::scores;
 use super::walk::{Stack, Visitor, lanes, walk};
+use super::winding::winding_number;
 use crate::backend::{NO_FACE, Search};
 use crate::geometry::{Foot, Vec3};
 use crate::memory::prefetch;
@@ -116,23 +116,25 @@ fn decide(surface: &Surface, faces: &[u32], point: Vec3) -> Option<(u32, Foot)> 
     (best.0 != NO_FACE).then_some(best)
 }
 
-/// The face nearest to one usable point.
-#[inline(always)]
-pub fn nearest_face<S: Simd>(simd: S, surface: &Surface, point: Vec3) -> Option<(u32, Foot)> {
-    let mut shortlist = Shortlist::new(surface);
-    shortlist.add(simd, point, surface.tree.space.bound(f64::INFINITY));
-    decide(surface, &shortlist.faces, point)
-}
-
 /// Passes `found` the position, signed distance and face of each of a run of usable points that
 /// has a face within reach.
+pub fn nearest_faces(
+    level: Level,
+    surface: &Surface,
+    points: &[Vec3],
+    search: Search,
+    found: &mut dyn FnMut(usize, f64, u32),
+) {
+    dispatch!(level, simd => search_run(simd, surface, points, search, found));
+}
+
 #[inline(always)]
-pub fn nearest_faces<S: Simd>(
+fn search_run<S: Simd>(
     simd: S,
     surface: &Surface,
     points: &[Vec3],
     search: Search,
-    mut found: impl FnMut(usize, f64, u32),
+    found: &mut dyn FnMut(usize, f64, u32),
 ) {
     let upper = surface.tree.space.bound(search.max_distance);
     let mut shortlist = Shortlist::new(surface);

@@ -1,9 +1,9 @@
 //! The float32 tests of a whole block at once. `tree::local` derives their margins.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{f32x16, u32x16};
+use fearless_simd::{f32x16, mask32x16, u32x16};
 
-use crate::tree::local::{LocalPoint, RAY_MARGIN};
+use crate::tree::local::{LEVEL, LocalPoint, RAY_MARGIN};
 use crate::tree::{Block, Column, NO_LINK};
 
 /// What the lanes of a block hold.
@@ -19,8 +19,8 @@ fn load<S: Simd>(simd: S, column: &Column) -> f32x16<S> {
 }
 
 #[inline(always)]
-fn along<S: Simd>(simd: S, axis: &[Column; 4], [x, y, z]: [f32; 3], start: f32x16<S>) -> f32x16<S> {
-    let with_x = load(simd, &axis[0]).mul_add(x, start);
+fn along<S: Simd>(simd: S, axis: &[Column; 4], [x, y, z]: [f32; 3]) -> f32x16<S> {
+    let with_x = load(simd, &axis[0]).mul_add(x, load(simd, &axis[3]));
     load(simd, &axis[2]).mul_add(z, load(simd, &axis[1]).mul_add(y, with_x))
 }
 
@@ -28,11 +28,7 @@ fn along<S: Simd>(simd: S, axis: &[Column; 4], [x, y, z]: [f32; 3], start: f32x1
 #[inline(always)]
 fn in_frames<S: Simd>(simd: S, block: &Block, position: [f32; 3]) -> [f32x16<S>; 3] {
     let [u, v, w] = &block.frame;
-    [
-        along(simd, u, position, load(simd, &u[3])),
-        along(simd, v, position, load(simd, &v[3])),
-        along(simd, w, position, load(simd, &w[3])),
-    ]
+    [along(simd, u, position), along(simd, v, position), along(simd, w, position)]
 }
 
 /// The squared distance to each box of a node.
@@ -46,15 +42,12 @@ pub fn box_distance_sq<S: Simd>(simd: S, node: &Block, point: &LocalPoint) -> f3
 }
 
 /// The squared distance to each triangle of a leaf.
-#[inline(always)]
-pub fn triangle_distance_sq<S: Simd>(simd: S, leaf: &Block, point: &LocalPoint) -> f32x16<S> {
-    framed_distance_sq(simd, leaf, in_frames(simd, leaf, point.relative_to(&leaf.anchor)))
-}
-
+///
 /// The altitude cuts a triangle into two right triangles, and the nearer is on the point's side.
 /// The distance to that one follows from the offset to its slanted edge, with no inside test.
 #[inline(always)]
-fn framed_distance_sq<S: Simd>(simd: S, leaf: &Block, [x, y, z]: [f32x16<S>; 3]) -> f32x16<S> {
+pub fn triangle_distance_sq<S: Simd>(simd: S, leaf: &Block, point: &LocalPoint) -> f32x16<S> {
+    let [x, y, z] = in_frames(simd, leaf, point.relative_to(&leaf.anchor));
     let width = x.simd_lt(0.0).select(load(simd, &leaf.shape[0]), load(simd, &leaf.shape[1]));
     let height = load(simd, &leaf.shape[2]);
     let (beside, down, below) = (x.abs(), height - y.max(0.0), y.min(0.0));
@@ -78,16 +71,11 @@ fn extent<S: Simd>(simd: S, block: &Block, shape: Shape, axis: usize) -> (f32x16
     }
 }
 
-/// `scores` in the lanes that are in use and that `hit`, and infinity in the others.
+/// Zero in the lanes that are in use and that `hit`, and infinity in the others.
 #[inline(always)]
-fn only<S: Simd>(
-    simd: S,
-    block: &Block,
-    hit: fearless_simd::mask32x16<S>,
-    scores: f32x16<S>,
-) -> f32x16<S> {
+fn only<S: Simd>(simd: S, block: &Block, hit: mask32x16<S>) -> f32x16<S> {
     let used = u32x16::load_array_ref(simd, &block.links).simd_ne(NO_LINK);
-    (hit & used).select(scores, f32x16::splat(simd, f32::INFINITY))
+    (hit & used).select(f32x16::splat(simd, 0.0), f32x16::splat(simd, f32::INFINITY))
 }
 
 #[inline(always)]
@@ -95,42 +83,20 @@ fn margin(block: &Block, [x, y, z]: [f32; 3]) -> f32 {
     RAY_MARGIN * (x.abs() + y.abs() + z.abs()) + block.slack
 }
 
-/// A ray in local space.
-pub struct LocalRay {
-    pub start: LocalPoint,
-    /// A unit vector.
-    pub direction: [f32; 3],
-    /// How far the float64 ray may be from this one, before any float32 rounding.
-    pub blur: f32,
-}
-
-/// A lower bound on where a ray meets each lane; infinite for a sure miss.
+/// Zero for each lane whose box the ray from `start` along +z may meet, and infinity for the others.
 #[inline(always)]
-pub fn ray_entry<S: Simd>(simd: S, block: &Block, shape: Shape, ray: &LocalRay) -> f32x16<S> {
-    /// A slope so far below the rounding error that it may stand for zero.
-    const LEVEL: f32 = 1.0 / (1u64 << 40) as f32;
-    let (zero, position) = (f32x16::splat(simd, 0.0), ray.start.relative_to(&block.anchor));
-    let margin = margin(block, position) + ray.blur;
-    let start = in_frames(simd, block, position);
-    let (mut slopes, mut entry, mut exit) = ([zero; 3], zero, zero + f32::INFINITY);
-    for axis in 0..3 {
+pub fn above<S: Simd>(simd: S, block: &Block, shape: Shape, start: &LocalPoint) -> f32x16<S> {
+    let (zero, position) = (f32x16::splat(simd, 0.0), start.relative_to(&block.anchor));
+    let (start, margin) = (in_frames(simd, block, position), margin(block, position));
+    let (mut entry, mut exit) = (zero, zero + f32::INFINITY);
+    for (axis, start) in start.into_iter().enumerate() {
         let (middle, half) = extent(simd, block, shape, axis);
-        slopes[axis] = along(simd, &block.frame[axis], ray.direction, zero);
-        let pace = slopes[axis].abs().max(LEVEL).recip();
-        let passes = (middle - start[axis]) * pace.copysign(slopes[axis]);
-        let stay = (half + margin) * pace;
+        let slope = load(simd, &block.frame[axis][2]);
+        let pace = slope.abs().max(LEVEL).recip();
+        let (passes, stay) = ((middle - start) * pace.copysign(slope), (half + margin) * pace);
         (entry, exit) = (entry.max(passes - stay), exit.min(passes + stay));
     }
-    let mut hit = entry.simd_le(exit);
-    if shape == Shape::Triangle {
-        // A hit lies on the ray's way through the box, so that way's middle is near the triangle.
-        let (halfway, reach) = ((entry + exit) * 0.5, (exit - entry).mul_add(0.51, 2.0 * margin));
-        let [x, y, z] = start;
-        let [dx, dy, dz] = slopes;
-        let middle = [dx.mul_add(halfway, x), dy.mul_add(halfway, y), dz.mul_add(halfway, z)];
-        hit &= !framed_distance_sq(simd, block, middle).simd_gt(reach * reach);
-    }
-    only(simd, block, hit, entry.abs())
+    only(simd, block, entry.simd_le(exit))
 }
 
 /// Zero for each lane whose box a triangle may touch, and infinity for the others.
@@ -145,11 +111,11 @@ pub fn overlap<S: Simd>(
     let margin = margin(block, a).max(margin(block, b)).max(margin(block, c));
     let (a, b, c) =
         (in_frames(simd, block, a), in_frames(simd, block, b), in_frames(simd, block, c));
-    let (zero, mut gap) = (f32x16::splat(simd, 0.0), f32x16::splat(simd, 0.0));
+    let mut gap = f32x16::splat(simd, 0.0);
     for axis in 0..3 {
         let (middle, half) = extent(simd, block, shape, axis);
         let (low, high) = (a[axis].min(b[axis]).min(c[axis]), a[axis].max(b[axis]).max(c[axis]));
         gap = gap.max((low - middle).max(middle - high) - half);
     }
-    only(simd, block, gap.simd_le(margin), zero)
+    only(simd, block, gap.simd_le(margin))
 }

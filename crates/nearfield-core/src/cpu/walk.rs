@@ -84,10 +84,15 @@ pub fn walk<S: Simd>(simd: S, tree: &Tree, stack: &mut Stack, visitor: &mut impl
 /// The lanes whose score is at most `cutoff`.
 #[inline(always)]
 pub fn lanes<S: Simd>(scores: f32x16<S>, cutoff: f32) -> impl Iterator<Item = usize> {
-    let mut bits = scores.simd_le(cutoff).to_bitmask() as u32;
+    set_bits(scores.simd_le(cutoff).to_bitmask() as u32).map(|lane| lane % WIDTH)
+}
+
+/// The positions of the bits that are set, lowest first.
+#[inline(always)]
+pub fn set_bits(mut bits: u32) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
-        let lane = (bits != 0).then(|| (bits.trailing_zeros() & LANE_BITS) as usize);
+        let position = (bits != 0).then(|| bits.trailing_zeros() as usize);
         bits &= bits.wrapping_sub(1);
-        lane
+        position
     })
 }

@@ -100,6 +100,14 @@ impl Surface {
         Ok(surface)
     }
 
+    /// Where in local space a ray from `point` along +z reaches the mesh's box, if it does.
+    #[inline(always)]
+    pub fn upward_start(&self, Vec3 { x, y, z }: Vec3) -> Option<Vec3> {
+        let Bounds { min, max } = self.bounds;
+        ((min.x..=max.x).contains(&x) && (min.y..=max.y).contains(&y) && z <= max.z)
+            .then(|| self.tree.space.position(Vec3::new(x, y, z.max(min.z))))
+    }
+
     /// The bytes that this holds.
     pub fn memory_bytes(&self) -> usize {
         fn bytes<T>(list: &Vec<T>) -> usize {

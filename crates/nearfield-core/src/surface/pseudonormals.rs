@@ -9,13 +9,16 @@ use crate::geometry::{FIRST_EDGE, Triangle, Vec3};
 use crate::memory::{collect_large, large_filled, large_vec};
 use crate::topology::{NONE, Topology};
 
-/// A sum of normals that keeps less than this share of their weight marks a fold or a spike.
-const WEAK: f64 = 0.005;
+/// A vertex whose normals keep less than this share of their weight is a spike.
+const SPIKE: f64 = 0.01;
+/// The same for an edge: its faces meet at under 60 degrees. Where rounding or a tessellator has
+/// made a surface cut itself, it folds like this.
+const FOLD: f64 = 0.5;
 
 /// The pseudonormals of the vertices, and then of the edges that have more than one face.
 pub struct Table {
     pub normals: Vec<Vec3>,
-    /// Whether the normals about a vertex, or about one of its edges, nearly cancel.
+    /// Whether the normals about a vertex, or about one of its edges, largely cancel.
     pub weak_vertices: Vec<bool>,
     boundary_vertices: Vec<bool>,
     /// For each half-edge, the index of its pseudonormal and whether it is on the boundary.
@@ -59,7 +62,7 @@ impl Table {
             }
         }
         let sums = self.normals.iter().zip(weights);
-        self.weak_vertices = sums.map(|(sum, weight)| sum.length() <= WEAK * weight).collect();
+        self.weak_vertices = sums.map(|(sum, weight)| sum.length() <= SPIKE * weight).collect();
     }
 
     fn add_edges(&mut self, topology: &Topology, normals: &[Vec3]) {
@@ -72,7 +75,7 @@ impl Table {
                 self.normals.push(sum);
             }
             uses.iter().for_each(|&half_edge| self.edges[half_edge as usize] = (index, count == 1));
-            let weak = sum.length_sq() <= (WEAK * f64::from(count)).powi(2);
+            let weak = sum.length_sq() <= (FOLD * f64::from(count)).powi(2);
             if weak || count == 1 {
                 let (from, to) = topology.corners.ends(uses[0]);
                 for vertex in [from as usize, to as usize] {

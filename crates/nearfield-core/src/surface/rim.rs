@@ -84,6 +84,26 @@ impl Rim {
         if self.is_empty() {
             return crossings.into();
         }
+        self.less_curtain(simd, point, crossings)
+    }
+
+    #[inline(never)]
+    fn less_curtain<S: Simd>(&self, simd: S, point: Vec3, crossings: i32) -> f64 {
+        let (re, im, half_turns) = simd.vectorize(
+            #[inline(always)]
+            || {
+                let total = self.curtain_angle(simd, point);
+                (total.re[0], total.im[0], total.half_turns[0])
+            },
+        );
+        let rest =
+            if im <= SNAP * re.abs() { f64::from(re < 0.0) } else { libm::atan2(im, re) / PI };
+        0.5 * ((2.0 * f64::from(crossings) - half_turns) - rest)
+    }
+
+    /// Half the curtain's solid angle, in every lane.
+    #[inline(always)]
+    fn curtain_angle<S: Simd>(&self, simd: S, point: Vec3) -> Angle<S> {
         let zero = f64x8::splat(simd, 0.0);
         let none = Angle { re: zero + 1.0, im: zero, half_turns: zero };
         let (mut total, mut previous) = (none, Vertex::new(simd, &self.steps[0], point));
@@ -99,12 +119,7 @@ impl Rim {
         total = total.rescaled();
         total = total.plus(total.rotated::<4>());
         total = total.plus(total.rotated::<2>());
-        total = total.plus(total.rotated::<1>());
-
-        let (re, im) = (total.re[0], total.im[0]);
-        let rest =
-            if im <= SNAP * re.abs() { f64::from(re < 0.0) } else { libm::atan2(im, re) / PI };
-        0.5 * ((2.0 * f64::from(crossings) - total.half_turns[0]) - rest)
+        total.plus(total.rotated::<1>())
     }
 }
 

@@ -8,8 +8,9 @@
 use fearless_simd::{Level, dispatch};
 use rayon::prelude::*;
 
-use super::{Face, Surface, contacts, flag};
-use crate::cpu::{count_crossings, nearest_face};
+use super::{Face, SignMethod, Surface, contacts, flag};
+use crate::backend::Search;
+use crate::cpu::{nearest_faces, winding_number};
 use crate::geometry::{FACE, FIRST_EDGE, Triangle};
 use crate::topology::{Components, NONE, Topology};
 
@@ -18,7 +19,7 @@ const SLIVER: f64 = 1e-6;
 /// The places on a patch that must agree on its winding number.
 const PROBES: usize = 3;
 
-/// Sets the flags that [`super::SignMethod::Shortcut`] reads.
+/// Sets the flags that [`SignMethod::Shortcut`] reads.
 pub fn mark(surface: &mut Surface, topology: &Topology, weak_vertices: &[bool], level: Level) {
     let mut clean: Vec<bool> = (surface.faces.par_iter().enumerate())
         .map(|(id, face)| {
@@ -97,10 +98,11 @@ fn probe(surface: &Surface, id: u32, level: Level) -> Option<i32> {
     let face: &Face = &surface.faces[id as usize];
     let ([a, b, c], normal) = (face.triangle.corners, face.normal());
     let point = a + ((b - a) + (c - a)) / 3.0 + normal * (1e-3 * width(&face.triangle).0);
-    dispatch!(level, simd => {
-        let (nearest, foot) = nearest_face(simd, surface, point)?;
-        let in_front = (point - a).dot(normal) > 0.5 * foot.distance;
-        (nearest == id && foot.feature == FACE && in_front)
-            .then(|| count_crossings(simd, surface, point))
-    })
+    let search = Search { sign: SignMethod::Unsigned, max_distance: f64::INFINITY, faces: true };
+    let (foot, mut is_nearest) = (face.triangle.foot(point), false);
+    nearest_faces(level, surface, &[point], search, &mut |_, _, nearest| {
+        is_nearest = nearest == id
+    });
+    (is_nearest && foot.feature == FACE && (point - a).dot(normal) > 0.5 * foot.distance)
+        .then(|| dispatch!(level, simd => winding_number(simd, surface, point)) as i32)
 }

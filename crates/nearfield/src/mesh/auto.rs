@@ -43,7 +43,7 @@ impl Ledger {
 }
 
 pub struct Auto {
-    cpu: Cpu,
+    pub cpu: Cpu,
     /// `None` once it is known that there is no card to use.
     cuda: OnceLock<Option<Cuda>>,
     /// Never waited for: in a forked child its holder may be gone.

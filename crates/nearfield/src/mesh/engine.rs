@@ -21,8 +21,7 @@ pub enum Engine {
 
 impl Engine {
     pub fn new(surface: &Arc<Surface>, device: Device, threads: Threads) -> Result<Self, Error> {
-        let cpu =
-            || SimdLevel::chosen().map(|simd| Cpu { surface: surface.clone(), threads, simd });
+        let cpu = || SimdLevel::chosen().map(|simd| Cpu::new(surface.clone(), threads, simd));
         Ok(match device {
             Device::Auto => Self::Auto(Auto::new(cpu()?)),
             Device::Cpu => Self::Cpu(cpu()?),
@@ -37,6 +36,13 @@ impl Engine {
             Self::Cpu(_) => Device::Cpu,
             Self::Cuda(_) => Device::Cuda,
             Self::Brute(_) => Device::Brute,
+        }
+    }
+
+    pub fn memory_bytes(&self) -> usize {
+        match self {
+            Self::Auto(Auto { cpu, .. }) | Self::Cpu(cpu) => cpu.memory_bytes(),
+            Self::Cuda(_) | Self::Brute(_) => 0,
         }
     }
 

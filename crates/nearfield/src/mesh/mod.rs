@@ -142,9 +142,9 @@ impl MeshIndex {
         self.engine.device()
     }
 
-    /// The bytes that the index holds on the host. A copy on a card takes as many again.
+    /// The bytes that the index holds on the host. The first query by rays adds a tree.
     pub fn memory_bytes(&self) -> usize {
-        self.surface.memory_bytes()
+        self.surface.memory_bytes() + self.engine.memory_bytes()
     }
 
     fn nearest(

@@ -1,0 +1,130 @@
+//! Runs a query on every back end, and checks that all agree.
+
+use std::num::NonZeroUsize;
+use std::sync::{Arc, RwLock};
+
+use nearfield_core::backend::{Found, RayBackend, Search, SurfaceBackend};
+use nearfield_core::brute::BruteForce;
+use nearfield_core::cpu::{Cpu, SimdLevel};
+use nearfield_core::surface::{SignMethod, Surface};
+use nearfield_core::threads::Threads;
+use nearfield_cuda::{Card, Cuda};
+
+use crate::shapes::{Point, Shape};
+
+/// Held exclusively by the test that uses up the card's memory.
+pub static CARD_MEMORY: RwLock<()> = RwLock::new(());
+
+pub fn card() -> Option<&'static Card> {
+    let card = Card::open();
+    if let (Err(error), Some(_)) = (&card, std::env::var_os("NEARFIELD_REQUIRE_CUDA")) {
+        panic!("{error}");
+    }
+    card.ok()
+}
+
+pub fn search(sign: SignMethod) -> Search {
+    Search { sign, max_distance: f64::INFINITY, faces: true }
+}
+
+pub fn assert_same(found: &Found, expected: &Found, what: &str) {
+    assert_eq!(found.distance.len(), expected.distance.len(), "{what}");
+    assert_eq!(found.face.len(), expected.face.len(), "{what}");
+    for (row, (a, b)) in found.distance.iter().zip(&expected.distance).enumerate() {
+        let (face, expected_face) = (found.face.get(row), expected.face.get(row));
+        assert!(
+            a.to_bits() == b.to_bits() && face == expected_face,
+            "{what}, row {row}: {a:e} on {face:?}, where brute force has {b:e} on {expected_face:?}"
+        );
+    }
+}
+
+pub struct Backends {
+    pub surface: Arc<Surface>,
+    label: String,
+    brute: BruteForce,
+    cpus: Vec<Cpu>,
+}
+
+impl Backends {
+    pub fn new(label: impl ToString, shape: &Shape) -> Self {
+        let surface = Arc::new(Surface::new((&shape.vertices).into(), &shape.faces).unwrap());
+        // Each level gets another number of threads, and so other runs of queries.
+        let cpu =
+            |(simd, count)| Cpu::new(surface.clone(), Threads(NonZeroUsize::new(count)), simd);
+        Self {
+            label: label.to_string(),
+            brute: BruteForce { surface: surface.clone(), threads: Threads::default() },
+            cpus: SimdLevel::available().into_iter().zip(0..).map(cpu).collect(),
+            surface,
+        }
+    }
+
+    /// The method that the sign rule `auto` uses.
+    pub fn auto(&self) -> SignMethod {
+        if self.surface.description.closed { SignMethod::Shortcut } else { SignMethod::Normal }
+    }
+
+    pub fn nearest(&self, points: &[Point], search: Search) -> Found {
+        let expected = self.brute.nearest(points.into(), search).unwrap();
+        self.check_nearest(points, search, &expected);
+        expected
+    }
+
+    pub fn check_nearest(&self, points: &[Point], search: Search, expected: &Found) {
+        let check = |name: &str, backend: &dyn SurfaceBackend| {
+            let found = backend.nearest(points.into(), search).unwrap();
+            assert_same(&found, expected, &format!("{} on {name} with {search:?}", self.label));
+        };
+        self.cpus.iter().for_each(|cpu| check(cpu.simd.name, cpu));
+        if card().is_some() {
+            let _shared = CARD_MEMORY.read();
+            let mut cuda = Cuda::new(&self.surface, Threads::default()).unwrap();
+            check("cuda", &cuda);
+            cuda.chunk_len = points.len() / 5 + 1;
+            check("cuda in chunks", &cuda);
+        }
+    }
+
+    pub fn winding_number(&self, points: &[Point]) -> Vec<f64> {
+        let run = |backend: &dyn RayBackend| Found {
+            distance: backend.winding_number(points.into()).unwrap(),
+            face: Vec::new(),
+        };
+        self.agreed("winding", run).distance
+    }
+
+    pub fn raycast(&self, origins: &[Point], directions: &[Point]) -> Found {
+        self.agreed("rays", |backend| backend.raycast(origins.into(), directions.into()).unwrap())
+    }
+
+    fn agreed(&self, query: &str, run: impl Fn(&dyn RayBackend) -> Found) -> Found {
+        let expected = run(&self.brute);
+        for cpu in &self.cpus {
+            assert_same(
+                &run(cpu),
+                &expected,
+                &format!("{}, {query} on {}", self.label, cpu.simd.name),
+            );
+        }
+        expected
+    }
+
+    /// Every query and sign rule, with and without a cut-off.
+    pub fn check_all(&self, points: &[Point], directions: &[Point]) {
+        let unsigned = self.nearest(points, search(SignMethod::Unsigned));
+        for sign in [SignMethod::Normal, SignMethod::Winding, self.auto()] {
+            let signed = self.nearest(points, search(sign));
+            let magnitudes = signed.distance.iter().map(|distance| distance.abs()).collect();
+            assert_same(&Found { distance: magnitudes, ..signed }, &unsigned, &self.label);
+        }
+        // A cut-off that one of the points meets exactly.
+        let max_distance = unsigned.distance.iter().copied().find(|d| *d > 0.0).unwrap_or(0.0);
+        let cut = self.nearest(points, Search { sign: self.auto(), max_distance, faces: false });
+        for (cut, whole) in cut.distance.iter().zip(&unsigned.distance) {
+            assert_eq!(cut.is_finite(), *whole <= max_distance, "{}", self.label);
+        }
+        self.winding_number(points);
+        self.raycast(points, directions);
+    }
+}

@@ -1,0 +1,48 @@
+//! Small inputs on which established tools fail, with distances checked in rational arithmetic.
+
+use fastrand::Rng;
+use nearfield_core::surface::SignMethod;
+
+use crate::backends::{Backends, search};
+use crate::shapes::{Point, Pose, Shape};
+
+#[derive(serde::Deserialize)]
+struct Case {
+    name: String,
+    #[serde(flatten)]
+    shape: Shape,
+    points: Vec<Point>,
+    sign: String,
+    distance: Vec<f64>,
+}
+
+#[test]
+fn known_distances_hold_in_any_pose() {
+    let cases: Vec<Case> = serde_json::from_str(include_str!("cases.json")).unwrap();
+    assert_eq!(cases.len(), 23);
+    for (case, round) in cases.iter().flat_map(|case| (0..40).map(move |round| (case, round))) {
+        let mut rng = Rng::with_seed(round);
+        let pose = Pose::of_round(round, &mut rng);
+        let shape = case.shape.clone().posed(&pose);
+        let shape = if round == 0 { shape } else { shape.shuffled(&mut rng) };
+        let (points, label) =
+            (pose.apply_all(&case.points), format!("{} in round {round}", case.name));
+
+        let backends = Backends::new(&label, &shape);
+        let sign = match case.sign.as_str() {
+            "auto" => backends.auto(),
+            "normal" => SignMethod::Normal,
+            "winding" => SignMethod::Winding,
+            _ => SignMethod::Unsigned,
+        };
+        let coordinates = shape.vertices.iter().chain(&points).flatten();
+        let largest = coordinates.fold(0.0, |largest, value| value.abs().max(largest));
+        for (found, expected) in
+            backends.nearest(&points, search(sign)).distance.iter().zip(&case.distance)
+        {
+            let expected = expected * pose.scale;
+            let tolerance = 1e-9 * expected.abs() + 1e-14 * largest;
+            assert!((found - expected).abs() <= tolerance, "{label}: {found:e}, not {expected:e}");
+        }
+    }
+}

@@ -1,0 +1,53 @@
+//! What happens when the card is absent or full.
+
+use nearfield::{Device, DistanceOptions, Error, IndexOptions, MeshIndex};
+use nearfield_cuda::DeviceBuffer;
+
+use crate::backends::{CARD_MEMORY, card};
+use crate::shapes::Shape;
+
+#[test]
+fn a_card_that_is_absent_or_full_gives_an_error_and_the_next_call_works() {
+    let shape = Shape::sphere(60);
+    let build = |device| {
+        MeshIndex::with_options(
+            &shape.vertices,
+            &shape.faces,
+            IndexOptions::default().device(device),
+        )
+    };
+    let outside = |index: &MeshIndex, count| {
+        index.distance(&vec![[3.0, 0.0, 0.0]; count], DistanceOptions::default())
+    };
+    let Some(card) = card() else {
+        assert!(
+            matches!(build(Device::Cuda), Err(Error::Device(why)) if why.starts_with("cuda: "))
+        );
+        return assert_eq!(outside(&build(Device::Auto).unwrap(), 1).unwrap(), [2.0]);
+    };
+
+    let _alone = CARD_MEMORY.write();
+    let (earlier, current) = (build(Device::Cuda).unwrap(), card.enter().unwrap());
+    let mut hoard = Vec::new();
+    for bytes in (16..34).rev().map(|bits| 1 << bits) {
+        hoard.extend(std::iter::from_fn(|| DeviceBuffer::<u8>::new(&current, bytes).ok()));
+    }
+    assert!(
+        matches!(build(Device::Cuda), Err(Error::Device(why)) if why.contains("out of memory"))
+    );
+    // This may still fit into the buffers of earlier calls.
+    match outside(&earlier, 1_000_000) {
+        Ok(distances) => assert!(distances.iter().all(|&distance| distance == 2.0)),
+        Err(error) => assert!(error.to_string().contains("out of memory"), "{error}"),
+    }
+    let auto = build(Device::Auto).unwrap();
+    assert_eq!(outside(&auto, 2_000_000).unwrap()[1_999_999], 2.0);
+    assert_eq!(auto.device(), Device::Cpu);
+
+    drop(hoard);
+    assert_eq!(outside(&earlier, 1_000_000).unwrap()[999_999], 2.0);
+    assert_eq!(outside(&build(Device::Cuda).unwrap(), 1).unwrap(), [2.0]);
+    assert!(
+        matches!(earlier.contains(&[[0.0; 3]]), Err(Error::Device(why)) if why.contains("use auto"))
+    );
+}

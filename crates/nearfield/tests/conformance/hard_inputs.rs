@@ -1,0 +1,110 @@
+//! Inputs that break a search's assumptions: ties everywhere, extreme numbers, and large batches.
+
+use fastrand::Rng;
+use nearfield_core::backend::{Found, NO_FACE, Search};
+use nearfield_core::geometry::Vec3;
+use nearfield_core::surface::SignMethod;
+use nearfield_core::tree::{MOST_LEVELS, Tree};
+
+use crate::backends::{Backends, search};
+use crate::shapes::{Point, Shape, directions, uniform};
+
+/// Checks `count` queries, drawn from `distinct` in a random order, at the brute force's cost for
+/// the distinct ones.
+fn check_many(backends: &Backends, distinct: &[Point], count: usize) -> Found {
+    let (search, mut rng) = (search(backends.auto()), Rng::with_seed(3));
+    let known = backends.nearest(distinct, search);
+    let picks: Vec<usize> = (0..count).map(|_| rng.usize(..distinct.len())).collect();
+    let points: Vec<Point> = picks.iter().map(|&pick| distinct[pick]).collect();
+    let (distance, face) =
+        picks.iter().map(|&pick| (known.distance[pick], known.face[pick])).unzip();
+    backends.check_nearest(&points, search, &Found { distance, face });
+    known
+}
+
+fn depth(tree: &Tree, block: u32) -> usize {
+    let below = tree.blocks[block as usize].used_links().map(|child| depth(tree, child));
+    if block < tree.first_leaf { 1 + below.max().unwrap() } else { 0 }
+}
+
+#[test]
+fn the_centre_of_a_sphere() {
+    let backends = Backends::new("sphere", &Shape::sphere(42));
+    assert!(backends.surface.faces.len() > 20_480);
+    let known = check_many(&backends, &[[0.0; 3]], 10_000);
+    assert!((-1.0..-0.999).contains(&known.distance[0]));
+    let mut rng = Rng::with_seed(0);
+    let near: Vec<Point> = (0..100).map(|_| (uniform(&mut rng) * 1e-9).to_array()).collect();
+    backends.nearest(&near, search(backends.auto()));
+}
+
+#[test]
+fn a_batch_that_is_sorted_and_cut_into_chunks() {
+    let (shape, mut rng) = (Shape::torus(90, 40).with(Shape::cube(4)), Rng::with_seed(0));
+    let mut distinct: Vec<Point> =
+        (0..2000).map(|_| (uniform(&mut rng) * 1.5).to_array()).collect();
+    distinct.extend([[f64::NAN; 3], [1e3, 0.0, 0.0]]);
+    check_many(&Backends::new("large batch", &shape), &distinct, 300_001);
+}
+
+#[test]
+fn a_far_triangle_shares_no_box_with_the_rest() {
+    let far = Shape::soup([Vec3::AXES]).placed(1.0, [1e9, 1e9, 0.0]);
+    let (shape, mut rng) = (Shape::torus(90, 40).with(far), Rng::with_seed(0));
+    let backends = Backends::new("far triangle", &shape);
+    backends.nearest(&shape.queries(&mut rng, 500), search(backends.auto()));
+    let sizes = backends.surface.tree.blocks.iter().flat_map(|block| block.shape.as_flattened());
+    let largest = sizes.fold(0f32, |largest, &size| size.max(largest));
+    assert!(f64::from(largest) / backends.surface.tree.space.scale < 1e4);
+}
+
+#[test]
+fn outliers_at_every_scale_leave_the_tree_shallow() {
+    let outliers =
+        (0..240).map(|i| Vec3::AXES.map(|axis| axis + Vec3::AXES[i % 3] * 2f64.powi(i as i32)));
+    let (shape, mut rng) = (Shape::terrain(30).with(Shape::soup(outliers)), Rng::with_seed(0));
+    let backends = Backends::new("outliers", &shape);
+    assert!(depth(&backends.surface.tree, 0) <= MOST_LEVELS - 4);
+    backends.check_all(&shape.queries(&mut rng, 200), &directions(&mut rng, 200));
+}
+
+#[test]
+fn copies_of_a_face_enter_the_tree_once() {
+    let mut shape = Shape::soup([Vec3::AXES]);
+    shape.faces = vec![[0, 1, 2]; 100_000];
+    let backends = Backends::new("copies", &shape);
+    assert_eq!(backends.surface.tree.blocks[1].used_links().count(), 1);
+    assert_eq!(backends.nearest(&[[1.0; 3]], search(SignMethod::Normal)).face, [0]);
+}
+
+#[test]
+fn unusable_and_extreme_queries_keep_their_rows() {
+    let backends = Backends::new("extremes", &Shape::cube(3));
+    let xs = [f64::NAN, f64::INFINITY, f64::MIN, 2.0, f64::from(f32::MAX), -1e70, 1e13, 5e-324];
+    let points = xs.map(|x| [x, 0.5, 0.5]);
+    let found = backends.nearest(&points, search(backends.auto()));
+    assert!(found.distance[..3].iter().all(|distance| distance.is_nan()));
+    assert_eq!(found.face[..3], [NO_FACE; 3]);
+    for (found, expected) in found.distance[3..].iter().zip([1.0, xs[4], 1e70, 1e13 - 1.0, 0.0]) {
+        assert!((found - expected).abs() <= 1e-15 * expected + 1e-300, "{found:e}");
+    }
+    backends.check_all(&points, &[[-1.0, 0.0, 0.0]; 8]);
+    backends.check_all(&xs.map(|z| [0.5, 0.5, -z]), &[[0.0, 0.0, 1e-300]; 8]);
+    backends.nearest(&points, Search { max_distance: 0.0, ..search(SignMethod::Winding) });
+    assert!(backends.nearest(&[], search(SignMethod::Normal)).distance.is_empty());
+}
+
+#[test]
+fn a_scale_by_a_power_of_two_changes_no_digit() {
+    let (shape, mut rng) = (Shape::torus(20, 9), Rng::with_seed(0));
+    let points = shape.queries(&mut rng, 300);
+    let plain = Backends::new("plain", &shape).nearest(&points, search(SignMethod::Shortcut));
+    for scale in [-100, -30, 30, 200].map(|exponent| 2f64.powi(exponent)) {
+        let scaled: Vec<Point> =
+            points.iter().map(|point| point.map(|value| value * scale)).collect();
+        let backends = Backends::new(scale, &shape.clone().placed(scale, [0.0; 3]));
+        let found = backends.nearest(&scaled, search(SignMethod::Shortcut));
+        assert_eq!(found.face, plain.face);
+        assert!(found.distance.iter().zip(&plain.distance).all(|(a, b)| *a == b * scale));
+    }
+}

@@ -1,0 +1,13 @@
+//! Holds every back end and SIMD level to the brute force, bit for bit, and the brute force to
+//! known answers.
+//!
+//! CUDA takes part wherever there is a card. With `NEARFIELD_REQUIRE_CUDA` set, its absence fails.
+
+mod backends;
+mod cases;
+mod cuda;
+mod hard_inputs;
+mod random;
+mod rays;
+mod shapes;
+mod signs;

@@ -1,0 +1,141 @@
+//! Seeded families of awkward meshes, each in every kind of pose.
+
+use fastrand::Rng;
+use nearfield_core::geometry::{Triangle, Vec3};
+
+use crate::backends::Backends;
+use crate::shapes::{Pose, Shape, directions, power_of_ten, uniform};
+
+fn check_family(name: &str, make: impl Fn(&mut Rng) -> Shape) {
+    let rounds = std::env::var("NEARFIELD_ROUNDS").map_or(10, |text| text.parse().unwrap());
+    for round in 0..rounds {
+        let mut rng = Rng::with_seed(round);
+        let (shape, pose) = (make(&mut rng).shuffled(&mut rng), Pose::of_round(round, &mut rng));
+        let points = pose.apply_all(&shape.queries(&mut rng, 400));
+        let backends = Backends::new(format!("{name} in round {round}"), &shape.posed(&pose));
+        backends.check_all(&points, &directions(&mut rng, points.len()));
+    }
+}
+
+/// A needle or a cap, from merely thin to no width at all.
+fn sliver(rng: &mut Rng) -> [Vec3; 3] {
+    let (start, base) = (uniform(rng), uniform(rng) * power_of_ten(rng, -2.0, 0.0));
+    let along = [0.0, 1.0, rng.f64()][rng.usize(..3)];
+    [start, start + base, start + base * along + uniform(rng) * power_of_ten(rng, -20.0, -1.0)]
+}
+
+#[test]
+fn slivers() {
+    check_family("slivers", |rng| Shape::soup((0..rng.usize(1..600)).map(|_| sliver(rng))));
+}
+
+#[test]
+fn soups_of_all_sizes() {
+    check_family("soup", |rng| {
+        Shape::soup((0..rng.usize(1..1500)).map(|_| {
+            let (centre, size) = (uniform(rng), power_of_ten(rng, -6.0, 0.5));
+            [(); 3].map(|()| centre + uniform(rng) * size)
+        }))
+    });
+}
+
+#[test]
+fn lattice_faces_that_tie_repeat_and_collapse() {
+    check_family("lattice", |rng| {
+        let (count, mut corner) =
+            (rng.usize(1..900), || [(); 3].map(|()| f64::from(rng.u8(..3))).into());
+        Shape::soup((0..count).map(|_| [corner(), corner(), corner()]))
+    });
+}
+
+#[test]
+fn duplicated_and_turned_faces() {
+    check_family("duplicates", |rng| {
+        let mut shape = Shape::sphere(6);
+        for _ in 0..rng.usize(..40) {
+            let face = rng.usize(..shape.faces.len());
+            shape.faces.extend(vec![shape.faces[face]; rng.usize(..20)]);
+            shape.faces[face].reverse();
+        }
+        shape
+    });
+}
+
+#[test]
+fn closed_surfaces() {
+    check_family("torus", |rng| Shape::torus(rng.u32(3..70), rng.u32(3..40)));
+    check_family("cube", |rng| Shape::cube(rng.u32(1..12)));
+}
+
+#[test]
+fn open_surfaces_with_holes() {
+    check_family("terrain", |rng| {
+        let mut shape = Shape::terrain(rng.u32(2..45)).shuffled(rng);
+        shape.faces.truncate(shape.faces.len() * 9 / 10);
+        shape
+    });
+}
+
+#[test]
+fn solids_that_overlap() {
+    check_family("solids", |rng| {
+        let solid = |i| {
+            let shape = if i % 2 == 0 { Shape::cube(3) } else { Shape::sphere(3) };
+            shape.posed(&Pose::rotation(rng)).placed(0.2 + rng.f64(), uniform(rng).to_array())
+        };
+        (0..9).map(solid).fold(Shape::default(), Shape::with)
+    });
+}
+
+#[test]
+fn far_outliers() {
+    check_family("outliers", |rng| {
+        let outlier = |i: u32| {
+            let place = uniform(rng) * power_of_ten(rng, 2.0, 30.0);
+            Shape::cube(1 + i % 2).placed(1.0, place.to_array())
+        };
+        (0..3).map(outlier).fold(Shape::torus(40, 20), Shape::with)
+    });
+}
+
+#[test]
+fn fans_of_long_faces() {
+    check_family("fan", |rng| {
+        let count = rng.u32(3..700);
+        let rim = |i: u32| {
+            let angle = std::f64::consts::TAU * f64::from(i % count) / f64::from(count);
+            Vec3::new(angle.cos(), angle.sin(), 0.0)
+        };
+        Shape::soup(
+            (0..count).flat_map(|i| {
+                [[rim(i), rim(i + 1), Vec3::AXES[2]], [rim(i + 1), rim(i), Vec3::ZERO]]
+            }),
+        )
+    });
+}
+
+/// The margins of the tree rest on this bound, so it is checked against a construction.
+#[test]
+fn the_distance_to_a_sliver_errs_by_a_few_roundings() {
+    let mut rng = Rng::with_seed(1);
+    for _ in 0..200_000 {
+        let (width, apex) =
+            (power_of_ten(&mut rng, -20.0, 0.0), [0.0, 1.0, rng.f64()][rng.usize(..3)]);
+        let gap = power_of_ten(&mut rng, -12.0, 1.0);
+        let inside = 0.5 * rng.f64();
+        let (point, expected) = match rng.u8(..3) {
+            0 => ([0.5 + inside * (apex - 0.5), inside * width, gap], gap),
+            1 => ([-3.0 * gap, 0.0, 4.0 * gap], 5.0 * gap),
+            _ => ([rng.f64(), -gap, 0.0], gap),
+        };
+        let pose = Pose::rotation(&mut rng);
+        let mut corners =
+            [[0.0; 3], [1.0, 0.0, 0.0], [apex, width, 0.0]].map(|at| pose.apply(at).into());
+        rng.shuffle(&mut corners);
+        let found = Triangle::new(corners).foot(pose.apply(point).into()).distance;
+        assert!(
+            (found - expected).abs() < 1e-14 * (1.0 + expected),
+            "{found:e}, not {expected:e}: {corners:?}"
+        );
+    }
+}
