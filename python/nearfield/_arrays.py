@@ -25,7 +25,7 @@ def _rows(values: ArrayLike, name: str, kinds: str, content: str) -> NDArray[Any
 def coordinates(values: ArrayLike, name: str) -> NDArray[Any]:
     """An (n, 3) float32 or float64 array, copied only if it cannot be read where it is."""
     array = _rows(values, name, "fiu", "real numbers")
-    if np.ma.is_masked(values):
+    if isinstance(values, np.ma.MaskedArray):
         return np.where(np.ma.getmaskarray(values), np.nan, array.astype(np.float64))
     runs_forwards = all(step >= 0 and step % array.itemsize == 0 for step in array.strides)
     if array.dtype in (np.float32, np.float64) and array.flags.aligned and runs_forwards:

@@ -5,6 +5,7 @@
 
 use std::error::Error;
 use std::path::{Path, PathBuf};
+use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -35,7 +36,11 @@ fn time<T>(runs: usize, mut work: impl FnMut() -> T) -> f64 {
     median_ms((0..runs).map(run).collect())
 }
 
-fn main() -> Result<(), Box<dyn Error>> {
+fn main() -> ExitCode {
+    run().map_err(|error| eprintln!("{error}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+}
+
+fn run() -> Result<(), Box<dyn Error>> {
     let folder = PathBuf::from(std::env::args_os().nth(1).ok_or("name the workload's folder")?);
     let vertices: Vec<[f64; 3]> = read(&folder.join("vertices"))?;
     let faces: Vec<[u32; 3]> = read(&folder.join("faces"))?;

@@ -88,24 +88,23 @@ struct WithinUpper {
 };
 
 // The twin of `Nearest` in cpu/nearest.rs.
-template <int TEAM>
 struct Shortlist : WithinUpper {
     float lower;
     u32 length;
     uint2* list;
     u32 stride;
 
-    __device__ void visit(const Place& place, const Lane (&lanes)[WIDTH / TEAM]) {
-        float distance_sq[WIDTH / TEAM], own_least = INFINITY_F32;
+    __device__ void visit(const Place& place, const Lane (&lanes)[SHARE]) {
+        float distance_sq[SHARE], own_least = INFINITY_F32;
 #pragma unroll
-        for (int i = 0; i < WIDTH / TEAM; i++) {
+        for (int i = 0; i < SHARE; i++) {
             distance_sq[i] = triangle_distance_sq(lanes[i]);
             own_least = fminf(own_least, distance_sq[i]);
         }
         bool matters = place.is_leaf && own_least <= leaf_cutoff(place);
         if (!__any_sync(WARP, matters)) return;
 
-        float least = __uint_as_float(team_min<TEAM>(__float_as_uint(own_least)));
+        float least = __uint_as_float(team_min(__float_as_uint(own_least)));
         matters = place.is_leaf && least <= leaf_cutoff(place);
         asm("sqrt.approx.f32 %0, %0;" : "+f"(least));
         if (matters) {
@@ -116,7 +115,7 @@ struct Shortlist : WithinUpper {
         }
         u32 chosen = 0, member = threadIdx.x % TEAM, first = threadIdx.x % 32 - member;
 #pragma unroll
-        for (int i = 0; i < WIDTH / TEAM; i++) {
+        for (int i = 0; i < SHARE; i++) {
             u32 votes = __ballot_sync(WARP, distance_sq[i] <= leaf_cutoff(place));
             chosen |= (votes >> first & ((1u << TEAM) - 1)) << (i * TEAM);
         }
@@ -126,26 +125,20 @@ struct Shortlist : WithinUpper {
     }
 };
 
-template <int TEAM>
-__device__ inline void shortlist_by(const Surface& surface, const Batch& batch) {
+extern "C" __global__ void shortlist(Surface surface, Batch batch) {
     u32 slot = thread_index() / TEAM;
     bool exists = slot < batch.count;
     Vec3 point = exists ? batch.points[batch.row(slot)] : Vec3{};
     LocalPoint local(surface, point);
-    Shortlist<TEAM> search = {{batch.upper}, INFINITY_F32, 0, batch.lists + slot, batch.count};
+    Shortlist search = {{batch.upper}, INFINITY_F32, 0, batch.lists + slot, batch.count};
     bool usable = exists && is_within(point, LARGEST_COORDINATE);
-    walk<TEAM>(surface, local, usable && local.in_range, search);
+    walk(surface, local, usable && local.in_range, search);
     // From beyond float32's range the tree can tell no face from another.
     if (usable && !local.in_range && batch.upper > 0.5 * FARTHEST) search.length = LIST_LENGTH + 1;
     if (exists && threadIdx.x % TEAM == 0) {
         batch.lists[slot] = make_uint2(search.length, __float_as_uint(search.upper));
     }
 }
-
-extern "C" __global__ void shortlist2(Surface surface, Batch batch) { shortlist_by<2>(surface, batch); }
-extern "C" __global__ void shortlist4(Surface surface, Batch batch) { shortlist_by<4>(surface, batch); }
-extern "C" __global__ void shortlist8(Surface surface, Batch batch) { shortlist_by<8>(surface, batch); }
-extern "C" __global__ void shortlist16(Surface surface, Batch batch) { shortlist_by<16>(surface, batch); }
 
 // Stores a row, with its distance unsigned if only a winding number can sign it.
 __device__ inline Side store(const Surface& surface, const Batch& batch, u32 row, Vec3 point, Best best) {
@@ -190,7 +183,6 @@ struct DecideAll : WithinUpper {
     Vec3 point;
     Best best;
 
-    template <int SHARE>
     __device__ void visit(const Place& place, const Lane (&lanes)[SHARE]) {
 #pragma unroll
         for (const Lane& lane : lanes) {
@@ -204,12 +196,12 @@ struct DecideAll : WithinUpper {
 __device__ inline Best search_again(const Surface& surface, Vec3 point, float upper, bool active) {
     LocalPoint local(surface, point);
     DecideAll search = {{upper}, surface, point, Best()};
-    walk<RUNS>(surface, local, active && local.in_range, search);
+    walk(surface, local, active && local.in_range, search);
     if (active && !local.in_range) {
-        for (u32 face = threadIdx.x % RUNS; face < surface.face_count; face += RUNS) search.offer(face);
+        for (u32 face = threadIdx.x % TEAM; face < surface.face_count; face += TEAM) search.offer(face);
     }
     Best& best = search.best;
-    for (int step = RUNS / 2; step > 0; step /= 2) {
+    for (int step = TEAM / 2; step > 0; step /= 2) {
         u32 face = __shfl_xor_sync(WARP, best.face, step);
         best.offer(face, {__shfl_xor_sync(WARP, best.foot.distance, step),
                           __shfl_xor_sync(WARP, best.foot.feature, step)});
@@ -218,9 +210,9 @@ __device__ inline Best search_again(const Surface& surface, Vec3 point, float up
 }
 
 extern "C" __global__ void settle(Surface surface, Batch batch) {
-    const u32 pending = batch.counters[0], teams = gridDim.x * blockDim.x / RUNS;
-    const bool leads = threadIdx.x % RUNS == 0;
-    for (u32 task = thread_index() / RUNS; __any_sync(WARP, task < pending); task += teams) {
+    const u32 pending = batch.counters[0], teams = gridDim.x * blockDim.x / TEAM;
+    const bool leads = threadIdx.x % TEAM == 0;
+    for (u32 task = thread_index() / TEAM; __any_sync(WARP, task < pending); task += teams) {
         bool exists = task < pending;
         u32 slot = batch.pending[exists ? task : 0], row = batch.row(slot);
         Vec3 point = batch.points[row];
@@ -228,7 +220,7 @@ extern "C" __global__ void settle(Surface surface, Batch batch) {
         bool overflowed = exists && header.x > LIST_LENGTH, asks = exists;
         Best best = search_again(surface, point, __uint_as_float(header.y), overflowed);
         if (overflowed && leads) asks = store(surface, batch, row, point, best) == ASK_WINDING;
-        asks = __shfl_sync(WARP, asks, 0, RUNS);
+        asks = __shfl_sync(WARP, asks, 0, TEAM);
         if (!__any_sync(WARP, asks)) continue;
         if (is_inside(surface, point, asks) && asks && leads) batch.distance[row] = -batch.distance[row];
     }

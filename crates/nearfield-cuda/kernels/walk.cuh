@@ -6,8 +6,10 @@
 #include "surface.cuh"
 
 const u32 WARP = 0xffffffffu;
+// The lanes of a block that each thread takes.
+const int SHARE = WIDTH / TEAM;
 
-template <int TEAM, typename T, typename Combine>
+template <typename T, typename Combine>
 __device__ inline T across_team(T value, Combine combine) {
 #pragma unroll
     for (int step = TEAM / 2; step > 0; step /= 2) {
@@ -16,9 +18,8 @@ __device__ inline T across_team(T value, Combine combine) {
     return value;
 }
 
-template <int TEAM>
 __device__ inline u32 team_min(u32 value) {
-    return across_team<TEAM>(value, [](u32 a, u32 b) { return min(a, b); });
+    return across_team(value, [](u32 a, u32 b) { return min(a, b); });
 }
 
 // A position in local space, as a float32 and what that rounded away.
@@ -88,9 +89,8 @@ struct Place {
 //
 // Each thread keeps its own share of the open children. A key sorts them by level, deepest first,
 // and then by the leading bits of the score; its last bits name the thread.
-template <int TEAM, typename Visitor>
+template <typename Visitor>
 __device__ inline void walk(const Surface& surface, const LocalPoint& point, bool active, Visitor& visitor) {
-    const int SHARE = WIDTH / TEAM;
     const u32 STEP = 1u << 28, NOTHING = 0xffffffffu;
     static_assert(MOST_LEVELS < 15, "a key has four bits for the level");
     const u32 member = threadIdx.x % TEAM;
@@ -143,7 +143,7 @@ __device__ inline void walk(const Surface& surface, const LocalPoint& point, boo
 
         auto pop = [&] { top = depth > 0 ? stack[--depth] : make_uint2(NOTHING, 0); };
         while (top.x != NOTHING && top.x % STEP > limit) pop();
-        u32 least = team_min<TEAM>(top.x);
+        u32 least = team_min(top.x);
         block = __shfl_sync(WARP, top.y, least % TEAM, TEAM);
         active = least != NOTHING;
         level = least / STEP * STEP - STEP;

@@ -1,8 +1,9 @@
 // Whether a point is inside by its winding number: twins of `cpu::winding` and `surface::rim`.
-// A team has one thread for each run of the rim.
 #pragma once
 
 #include "walk.cuh"
+
+static_assert(TEAM == RUNS, "a team has one thread for each run of the rim");
 
 // Counts the faces straight above a point.
 struct Crossings {
@@ -32,7 +33,6 @@ struct Crossings {
 
     __device__ float cutoff() const { return 0.0f; }
 
-    template <int SHARE>
     __device__ void visit(const Place& place, const Lane (&lanes)[SHARE]) {
 #pragma unroll
         for (const Lane& lane : lanes) {
@@ -109,8 +109,8 @@ __device__ inline bool is_inside(const Surface& surface, Vec3 point, bool active
                  point.y <= surface.max.y && point.z <= surface.max.z;
     Crossings crossings = {surface, point, 0};
     LocalPoint start(surface, {point.x, point.y, fmax(point.z, surface.min.z)});
-    walk<RUNS>(surface, start, active && under, crossings);
-    int halves = 2 * across_team<RUNS>(crossings.sum, [](int a, int b) { return a + b; });
+    walk(surface, start, active && under, crossings);
+    int halves = 2 * across_team(crossings.sum, [](int a, int b) { return a + b; });
     if (surface.rim_length == 0) return halves != 0;
 
     // The winding number is (halves - rest) / 2. Of the rest, it only matters if it is 0 or 1.

@@ -5,14 +5,15 @@ use std::ffi::CStr;
 use nearfield_core::backend::{DeviceError, Search};
 use nearfield_core::geometry::Vec3;
 use nearfield_core::points::Points;
-use nearfield_core::surface::rim::RUNS;
 use rayon::prelude::*;
 
 use crate::card::{Current, Stream};
-use crate::constants::{CELLS, CELLS_A_THREAD, LIST_LENGTH};
+use crate::constants::{CELLS, CELLS_A_THREAD, LIST_LENGTH, TEAM};
 use crate::memory::{DeviceBuffer, Mirrored};
 use crate::upload::SurfaceView;
 
+/// Fewer queries than this gain less from sorting than it costs.
+const WORTH_SORTING: usize = 150_000;
 /// The values that one task copies on the host.
 const COPY_TASK: usize = 1 << 13;
 
@@ -95,9 +96,7 @@ impl Batch {
 
     /// Queues the search for the points that were sent.
     pub fn search(&self, current: &Current, task: Task<'_>) -> Result<(), DeviceError> {
-        let knob = |name: &str| std::env::var(name).ok().and_then(|v| v.parse::<usize>().ok());
-        let (count, sorts) = (self.count, self.count >= knob("NF_SORT").unwrap_or(150_000));
-        let team = knob("NF_TEAM").unwrap_or(4);
+        let (count, sorts) = (self.count, self.count >= WORTH_SORTING);
         let view = BatchView {
             points: self.points.device.address,
             distance: self.distance.device.address,
@@ -126,9 +125,9 @@ impl Batch {
             launch(c"place_cells", CELLS / CELLS_A_THREAD)?;
             launch(c"fill_order", count)?;
         }
-        launch(&std::ffi::CString::new(format!("shortlist{team}")).unwrap(), count * team)?;
+        launch(c"shortlist", count * TEAM)?;
         launch(c"decide", count)?;
-        launch(c"settle", (count * RUNS).min(task.processors * 1024))
+        launch(c"settle", (count * TEAM).min(task.processors * 1024))
     }
 
     /// Queues the copy of the answers from the card.

@@ -8,6 +8,8 @@ use nearfield_core::surface::{Face, SignMethod, flag};
 use nearfield_core::tree::local::{FARTHEST, GROWTH, LEVEL, RAY_MARGIN};
 use nearfield_core::tree::{MOST_LEVELS, NO_LINK, WIDTH};
 
+/// The threads that share a query. Of 2, 4, 8 and 16, this is fastest on large batches.
+pub const TEAM: usize = 8;
 /// The leaves that a query may list before it is searched again by the slower kernel.
 pub const LIST_LENGTH: usize = 7;
 /// The cells that a batch is sorted by.
@@ -29,7 +31,7 @@ pub fn kernel_constants() -> Vec<String> {
     const SIGN_WINDING: u32 = SignMethod::Winding as u32;
     [
         &defined!("{}": WIDTH, MOST_LEVELS, RUNS, RESCALE_STEPS, AXIS_BITS)[..],
-        &defined!("{}": LIST_LENGTH, CELLS, CELLS_A_THREAD),
+        &defined!("{}": TEAM, LIST_LENGTH, CELLS, CELLS_A_THREAD),
         &defined!("{}u": FACE, FIRST_EDGE, NO_FACE, NO_LINK, OWN_NORMAL),
         &defined!("{}u": DOUBTFUL, TURNED, FRONT_INSIDE, BACK_INSIDE),
         &defined!("{}u": SIGN_UNSIGNED, SIGN_NORMAL, SIGN_WINDING),

@@ -50,23 +50,20 @@ pub fn mark(surface: &mut Surface, topology: &Topology, weak_vertices: &[bool], 
     for id in (0..fronts.len()).filter(|&id| fronts[id].is_none()) {
         topology.corners.0[id].iter().for_each(|&vertex| doubtful[vertex as usize] = true);
     }
-    let rows = surface.faces.par_iter_mut().zip(fronts).zip(&topology.corners.0);
-    rows.for_each(|((face, front), vertices)| {
-        face.flags |= flags(front, vertices.map(|vertex| doubtful[vertex as usize]));
-    });
-}
-
-fn flags(front: Option<i32>, doubtful_corners: [bool; 3]) -> u32 {
-    let Some(front) = front else { return flag::DOUBTFUL * ((2 << FACE) - 1) };
-    let mut flags = flag::FRONT_INSIDE * u32::from(front != 0);
-    flags |= flag::BACK_INSIDE * u32::from(front + 1 != 0);
-    for i in (0..3).filter(|&i| doubtful_corners[i]) {
-        flags |= flag::DOUBTFUL << i;
-        if doubtful_corners[(i + 1) % 3] {
-            flags |= flag::DOUBTFUL << (FIRST_EDGE as usize + i);
+    surface.faces.par_iter_mut().enumerate().for_each(|(id, face)| {
+        let Some(front) = fronts[id] else {
+            face.flags |= flag::DOUBTFUL * ((2 << FACE) - 1);
+            return;
+        };
+        face.flags |= flag::FRONT_INSIDE * u32::from(front != 0);
+        face.flags |= flag::BACK_INSIDE * u32::from(front + 1 != 0);
+        for (i, vertex) in topology.corners.0[id].into_iter().enumerate() {
+            let neighbour = topology.across[3 * id + i] as usize / 3;
+            face.flags |= (flag::DOUBTFUL * u32::from(doubtful[vertex as usize])) << i;
+            face.flags |= (flag::DOUBTFUL * u32::from(fronts[neighbour].is_none()))
+                << (FIRST_EDGE as usize + i);
         }
-    }
-    flags
+    });
 }
 
 /// The height over the longest edge, and its share of that edge.

@@ -1,0 +1,95 @@
+//! `nearfield distance`.
+
+use nearfield::{
+    Bin, DistanceJob, DistanceOptions, DistanceReport, Error, IndexOptions, Sign, Transform,
+};
+use serde_json::json;
+
+use crate::arguments::{Distance, Shared};
+use crate::progress::Display;
+use crate::report::{Report, count, figure, figure_like};
+
+const BARS: usize = 12;
+const LONGEST_BAR: u64 = 36;
+
+pub fn run(arguments: Distance, shared: &Shared) -> Result<Report, Error> {
+    let mut job = DistanceJob::new(arguments.cloud, arguments.reference);
+    job.output = arguments.output;
+    job.overwrite = arguments.force;
+    job.extras = arguments.with;
+    job.transform = arguments.transform.map(Transform::read).transpose()?;
+    job.flip = arguments.flip;
+    job.distance =
+        DistanceOptions::default().sign(arguments.sign).max_distance(arguments.max_distance);
+    job.index = IndexOptions::default().device(shared.device).threads(shared.threads);
+
+    let mut display = Display::new();
+    if job.output.is_some() {
+        display.catch_interrupts();
+    }
+    Ok(describe(&job, job.run(|progress| display.update(progress))?))
+}
+
+fn describe(job: &DistanceJob, done: DistanceReport) -> Report {
+    let DistanceReport { statistics, skipped, beyond, device, sign, mesh, warnings, .. } = done;
+    let histogram = statistics.histogram(BARS);
+    let bin = |bin: &Bin| json!({"low": bin.low, "high": bin.high, "count": bin.count});
+    let json = json!({
+        "count": statistics.count(),
+        "skipped": skipped,
+        "beyond": beyond,
+        "min": statistics.min(),
+        "max": statistics.max(),
+        "mean": statistics.mean(),
+        "rms": statistics.rms(),
+        "std": statistics.std(),
+        "device": device.name(),
+        "sign": sign.name(),
+        "closed": mesh.closed,
+        "histogram": histogram.iter().map(bin).collect::<Vec<_>>(),
+        "warnings": warnings,
+    });
+
+    let mut report = Report::new(json, warnings);
+    report.line("points", count(statistics.count()));
+    if skipped > 0 {
+        report.line("skipped", format!("{} that are not finite", count(skipped)));
+    }
+    if let Some(limit) = job.distance.max_distance {
+        report.line("beyond", format!("{} that are farther than {limit}", count(beyond)));
+    }
+    let state = if mesh.closed { "closed" } else { "open" };
+    report.line("mesh", format!("{} triangles, {state}", count(mesh.triangles)));
+    let flipped = if job.flip && sign != Sign::None { ", flipped" } else { "" };
+    report.line("sign", format!("{sign}{flipped}"));
+    report.line("device", device);
+    if let Some(output) = &job.output {
+        report.line("output", output.display());
+    }
+    if statistics.count() > 0 {
+        report.text.push('\n');
+        report.line("min", figure(statistics.min()));
+        report.line("max", figure(statistics.max()));
+        report.line("mean", figure(statistics.mean()));
+        report.line("rms", figure(statistics.rms()));
+        report.line("std", figure(statistics.std()));
+        report.text += &format!("\n{}", draw(&histogram, statistics.max() - statistics.min()));
+    }
+    report
+}
+
+fn draw(histogram: &[Bin], range: f64) -> String {
+    let most = histogram.iter().map(|bin| bin.count).max().unwrap_or(1);
+    let edges = |bin: &Bin| [bin.low, bin.high].map(|edge| figure_like(edge, 10.0 * range));
+    let width = histogram.iter().flat_map(edges).map(|edge| edge.len()).max().unwrap_or(0);
+    let count_width = count(most).to_string().len();
+    let line = |bin: &Bin| {
+        let ([low, high], values) = (edges(bin), count(bin.count).to_string());
+        let bar = "#".repeat((bin.count * LONGEST_BAR).div_ceil(most) as usize);
+        format!("{low:>width$} to {high:>width$}  {values:>count_width$} {bar}")
+            .trim_end()
+            .to_owned()
+            + "\n"
+    };
+    histogram.iter().map(line).collect()
+}

@@ -1,0 +1,69 @@
+//! `nearfield info`.
+
+use std::path::Path;
+
+use nearfield::{Error, FileInfo};
+use serde_json::json;
+
+use crate::arguments::Shared;
+use crate::report::{Report, count, figure};
+
+pub fn run(file: &Path, shared: &Shared) -> Result<Report, Error> {
+    let FileInfo { points, skipped, min, max, attributes, mesh, warnings, .. } =
+        nearfield::inspect(file, shared.threads)?;
+    let kind = if mesh.is_some() { "mesh" } else { "cloud" };
+    let json = json!({
+        "kind": kind, "points": points, "skipped": skipped, "min": min, "max": max,
+        "attributes": attributes, "warnings": warnings,
+    });
+
+    let mut report = Report::new(json, warnings);
+    report.line("kind", kind);
+    report.line("points", count(points));
+    if skipped > 0 {
+        report.line("skipped", format!("{} that are not finite", count(skipped)));
+    }
+    if points > 0 {
+        report.line("min", min.map(|value| format!("{value:?}")).join("  "));
+        report.line("max", max.map(|value| format!("{value:?}")).join("  "));
+    }
+    report.line(
+        "attributes",
+        if attributes.is_empty() { "none".into() } else { attributes.join(", ") },
+    );
+
+    let Some(mesh) = mesh else { return Ok(report) };
+    report.line("triangles", count(mesh.triangles));
+    report.line("area", figure(mesh.area));
+    report.line(
+        "closed",
+        match (mesh.closed, mesh.inside_out) {
+            (false, _) => "no",
+            (true, false) => "yes",
+            (true, true) => "yes, but inside out",
+        },
+    );
+    report.line("shells", count(mesh.shells));
+    report.json["triangles"] = mesh.triangles.into();
+    report.json["area"] = mesh.area.into();
+    report.json["closed"] = mesh.closed.into();
+    report.json["inside_out"] = mesh.inside_out.into();
+    report.json["shells"] = mesh.shells.into();
+    report.json["distinct_vertices"] = mesh.distinct_vertices.into();
+
+    let edges = [("boundary", mesh.boundary_edges), ("non-manifold", mesh.non_manifold_edges)];
+    let faces = [
+        ("degenerate", mesh.degenerate_faces),
+        ("repeated", mesh.repeated_faces),
+        ("turned", mesh.turned_faces),
+    ];
+    for (label, counts) in [("edges", &edges[..]), ("faces", &faces)] {
+        for &(kind, value) in counts {
+            report.json[format!("{}_{label}", kind.replace('-', "_"))] = value.into();
+        }
+        let parts: Vec<_> =
+            counts.iter().map(|&(kind, value)| format!("{} {kind}", count(value))).collect();
+        report.line(label, parts.join(", "));
+    }
+    Ok(report)
+}

@@ -1,0 +1,38 @@
+//! The `nearfield` command.
+
+mod arguments;
+mod devices;
+mod distance;
+mod info;
+mod progress;
+mod report;
+
+use std::io::{ErrorKind, Write};
+use std::process::ExitCode;
+
+use clap::Parser;
+use nearfield::{Error, FileErrorKind};
+
+use arguments::{Arguments, Command};
+
+fn main() -> ExitCode {
+    let Arguments { command, shared } = Arguments::parse();
+    let outcome = match command {
+        Command::Distance(arguments) => distance::run(arguments, &shared),
+        Command::Info { file } => info::run(&file, &shared),
+        Command::Devices => Ok(devices::run()),
+    };
+    let failure = match outcome.map(|report| report.print(shared.json)) {
+        Ok(Err(error)) if error.kind() != ErrorKind::BrokenPipe => {
+            format!("cannot write to standard output: {error}")
+        }
+        Ok(_) => return ExitCode::SUCCESS,
+        Err(Error::File(error)) if error.kind() == FileErrorKind::Exists => {
+            format!("{error}; --force replaces it")
+        }
+        Err(error) => error.to_string(),
+    };
+    // If standard error is gone, the status still tells.
+    let _ = writeln!(std::io::stderr(), "error: {failure}");
+    ExitCode::FAILURE
+}

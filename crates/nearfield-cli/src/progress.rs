@@ -1,0 +1,62 @@
+//! Shows how far long work has come, and stops it cleanly at Ctrl-C.
+
+use std::io::{IsTerminal, Write};
+use std::ops::ControlFlow;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use indicatif::{ProgressBar, ProgressStyle};
+use nearfield::Progress;
+
+use crate::report::count;
+
+/// The time between two lines of progress in a log.
+const LOG_INTERVAL: Duration = Duration::from_secs(5);
+
+static INTERRUPTED: AtomicBool = AtomicBool::new(false);
+
+/// A bar on a terminal; elsewhere, a line now and then.
+pub struct Display {
+    bar: ProgressBar,
+    last_line: Instant,
+}
+
+impl Display {
+    pub fn new() -> Self {
+        let bar = ProgressBar::new(1000).with_message("preparing the mesh");
+        if let Ok(style) = ProgressStyle::with_template("{bar:30} {percent:>3}%  {elapsed}  {msg}")
+        {
+            bar.set_style(style);
+        }
+        bar.enable_steady_tick(Duration::from_millis(250));
+        Self { bar, last_line: Instant::now() }
+    }
+
+    /// Lets the first signal cancel between chunks, so that the unfinished output is removed.
+    pub fn catch_interrupts(&self) {
+        let handler = || {
+            if INTERRUPTED.swap(true, Relaxed) {
+                std::process::exit(130);
+            }
+        };
+        // Without a handler a signal still stops the program.
+        let _ = ctrlc::set_handler(handler);
+    }
+
+    pub fn update(&mut self, progress: Progress) -> ControlFlow<()> {
+        let message = format!("{} points", count(progress.points));
+        if !std::io::stderr().is_terminal() && self.last_line.elapsed() > LOG_INTERVAL {
+            let _ = writeln!(std::io::stderr(), "{:.0}%: {message}", 100.0 * progress.share);
+            self.last_line = Instant::now();
+        }
+        self.bar.set_position((1000.0 * progress.share) as u64);
+        self.bar.set_message(message);
+        if INTERRUPTED.load(Relaxed) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    }
+}
+
+impl Drop for Display {
+    fn drop(&mut self) {
+        self.bar.finish_and_clear();
+    }
+}

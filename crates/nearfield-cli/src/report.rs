@@ -1,0 +1,57 @@
+//! What a command has to say, for people and for programs.
+
+use std::fmt::{Display, Write as _};
+use std::io::{self, Write};
+
+use serde_json::Value;
+
+/// The significant digits of a measured figure in text.
+const DIGITS: i32 = 5;
+
+pub struct Report {
+    pub json: Value,
+    pub text: String,
+    pub warnings: Vec<String>,
+}
+
+impl Report {
+    pub fn new(json: Value, warnings: Vec<String>) -> Self {
+        Self { json, text: String::new(), warnings }
+    }
+
+    /// Adds a labelled line to the text.
+    pub fn line(&mut self, label: &str, value: impl Display) {
+        writeln!(self.text, "{label:<11} {value}").expect("a string takes any text");
+    }
+
+    pub fn print(&self, as_json: bool) -> io::Result<()> {
+        for warning in &self.warnings {
+            // A closed standard error must not cost the result.
+            let _ = writeln!(io::stderr(), "warning: {warning}");
+        }
+        let mut out = io::stdout().lock();
+        if as_json { writeln!(out, "{}", self.json) } else { write!(out, "{}", self.text) }?;
+        out.flush()
+    }
+}
+
+/// A count with commas between the thousands.
+pub fn count(value: impl TryInto<u64>) -> impl Display {
+    indicatif::HumanCount(value.try_into().unwrap_or(u64::MAX))
+}
+
+/// A number to five significant digits.
+pub fn figure(value: f64) -> String {
+    figure_like(value, value)
+}
+
+/// A number to the precision that gives `scale` five significant digits.
+pub fn figure_like(value: f64, scale: f64) -> String {
+    if scale == 0.0 || !scale.is_finite() {
+        return value.to_string();
+    }
+    match scale.abs().log10().floor() as i32 {
+        exponent @ -5..=9 => format!("{value:.*}", (DIGITS - 1 - exponent).max(0) as usize),
+        _ => format!("{value:.*e}", DIGITS as usize - 1),
+    }
+}

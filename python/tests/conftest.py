@@ -1,0 +1,41 @@
+import os
+from pathlib import Path
+
+import nearfield as nf
+import numpy as np
+import pytest
+
+EXAMPLES = Path(__file__).parents[2] / "examples" / "data"
+
+
+@pytest.fixture(params=["cpu", "brute", "cuda"])
+def device(request):
+    usable = [status.device for status in nf.devices() if status.available]
+    if request.param == "cuda" and "cuda" not in usable:
+        assert "NEARFIELD_REQUIRE_CUDA" not in os.environ
+        pytest.skip("no CUDA card")
+    return request.param
+
+
+@pytest.fixture
+def cube():
+    vertices = [[x, y, z] for z in (0, 1) for x, y in ((0, 0), (1, 0), (1, 1), (0, 1))]
+    quads = [[0, 3, 2, 1], [4, 5, 6, 7], [0, 1, 5, 4], [1, 2, 6, 5], [2, 3, 7, 6], [3, 0, 4, 7]]
+    return np.array(vertices, float), np.array(quads)[:, [0, 1, 2, 0, 2, 3]].reshape(-1, 3)
+
+
+@pytest.fixture
+def scan():
+    """The example's vertices, faces and points."""
+
+    def read(name):
+        head, body = (EXAMPLES / name).read_bytes().split(b"end_header\n", 1)
+        lines = [line.split() for line in head.decode().splitlines()]
+        counts = [int(words[2]) for words in lines if words[0] == "element"]
+        types = {"float": "<f4", "double": "<f8", "uchar": "u1", "int": "<i4"}
+        row = [(w[2], types[w[1]]) for w in lines if w[0] == "property" and w[1] != "list"]
+        rows = np.frombuffer(body, row, counts[0])
+        faces = np.frombuffer(body, "u1,3<i4", sum(counts[1:]), rows.nbytes)["f1"]
+        return np.column_stack([rows[axis] for axis in "xyz"]).astype(float), faces
+
+    return *read("b9_mesh.ply"), read("b9_cloud.ply")[0]
