@@ -28,14 +28,9 @@ def cube():
 def scan():
     """The example's vertices, faces and points."""
 
-    def read(name):
-        head, body = (EXAMPLES / name).read_bytes().split(b"end_header\n", 1)
-        lines = [line.split() for line in head.decode().splitlines()]
-        counts = [int(words[2]) for words in lines if words[0] == "element"]
-        types = {"float": "<f4", "double": "<f8", "uchar": "u1", "int": "<i4"}
-        row = [(w[2], types[w[1]]) for w in lines if w[0] == "property" and w[1] != "list"]
-        rows = np.frombuffer(body, row, counts[0])
-        faces = np.frombuffer(body, "u1,3<i4", sum(counts[1:]), rows.nbytes)["f1"]
-        return np.column_stack([rows[axis] for axis in "xyz"]).astype(float), faces
-
-    return *read("b9_mesh.ply"), read("b9_cloud.ply")[0]
+    head, body = (EXAMPLES / "b9_mesh.ply").read_bytes().split(b"end_header\n", 1)
+    count = int(head.split(b"element vertex ")[1].split()[0])
+    vertices = np.frombuffer(body, "<f4", 3 * count).reshape(-1, 3)
+    faces = np.frombuffer(body, "u1,3<i4", offset=vertices.nbytes)["f1"]
+    rows = (EXAMPLES / "b9_cloud.ply").read_text().split("end_header\n")[1].splitlines()
+    return vertices.astype(float), faces, np.loadtxt(rows, "f4").astype(float)

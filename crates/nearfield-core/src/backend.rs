@@ -31,6 +31,12 @@ pub struct Found {
     pub face: Vec<u32>,
 }
 
+/// Whether a winding number means inside.
+#[inline(always)]
+pub fn is_inside(winding_number: f64) -> bool {
+    winding_number.abs() >= 0.5
+}
+
 /// Finds the nearest face of a mesh.
 pub trait SurfaceBackend: Send + Sync {
     /// The signed distance and the nearest face of each point.
@@ -41,6 +47,11 @@ pub trait SurfaceBackend: Send + Sync {
 pub trait RayBackend: Send + Sync {
     /// The generalized winding number of each point.
     fn winding_number(&self, points: Points<'_>) -> Result<Vec<f64>, DeviceError>;
+
+    /// Whether each of those numbers has a magnitude of 0.5 or more.
+    fn contains(&self, points: Points<'_>) -> Result<Vec<bool>, DeviceError> {
+        Ok(self.winding_number(points)?.into_iter().map(is_inside).collect())
+    }
 
     /// The first hit of each ray. Both lists have the same length.
     fn raycast(&self, origins: Points<'_>, directions: Points<'_>) -> Result<Found, DeviceError>;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use fearless_simd::Fallback;
 use rayon::prelude::*;
 
-use crate::backend::{DeviceError, Found, NO_FACE, RayBackend, Search, SurfaceBackend};
+use crate::backend::{DeviceError, Found, NO_FACE, RayBackend, Search, SurfaceBackend, is_inside};
 use crate::geometry::{Ray, Vec3, crossing};
 use crate::points::Points;
 use crate::surface::Surface;
@@ -32,7 +32,7 @@ impl BruteForce {
         let (foot, face) = feet.min_by(|a, b| a.0.distance.total_cmp(&b.0.distance))?;
         (foot.distance <= search.max_distance).then(|| {
             let negative = self.surface.is_negative(search.sign, point, face, foot);
-            let negative = negative.unwrap_or_else(|| self.winding_at(point).abs() >= 0.5);
+            let negative = negative.unwrap_or_else(|| is_inside(self.winding_at(point)));
             (if negative { -foot.distance } else { foot.distance }, face)
         })
     }

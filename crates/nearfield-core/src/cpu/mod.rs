@@ -9,6 +9,7 @@ mod nearest;
 pub mod order;
 mod rays;
 pub(crate) mod scores;
+mod shortlists;
 pub(crate) mod walk;
 mod winding;
 
@@ -20,12 +21,11 @@ pub use level::SimdLevel;
 pub(crate) use nearest::nearest_faces;
 pub(crate) use winding::winding_number;
 
-use crate::backend::{DeviceError, Found, NO_FACE, RayBackend, Search, SurfaceBackend};
-use crate::geometry::Ray;
+use crate::backend::{DeviceError, Found, RayBackend, Search, SurfaceBackend, is_inside};
 use crate::points::Points;
 use crate::surface::Surface;
 use crate::threads::Threads;
-use rays::RayTree;
+use rays::{RayTree, Wanted};
 
 /// Answers queries on the processor's cores.
 pub struct Cpu {
@@ -49,6 +49,14 @@ impl Cpu {
         self.ray_tree.get().map_or(0, RayTree::memory_bytes)
     }
 
+    fn winding(&self, points: Points<'_>, wanted: Wanted) -> Result<Vec<f64>, DeviceError> {
+        let (surface, tree) = (&self.surface, self.ray_tree()?);
+        let found = batch::answer(self.threads, points, false, |run| {
+            dispatch!(self.simd.level, simd => rays::winding_numbers(simd, surface, tree, run, wanted));
+        });
+        Ok(found?.distance)
+    }
+
     /// Built outside the lock, whose holder a forked child would wait for in vain.
     fn ray_tree(&self) -> Result<&RayTree, DeviceError> {
         if let Some(tree) = self.ray_tree.get() {
@@ -70,30 +78,18 @@ impl SurfaceBackend for Cpu {
 
 impl RayBackend for Cpu {
     fn winding_number(&self, points: Points<'_>) -> Result<Vec<f64>, DeviceError> {
-        let (surface, tree) = (&self.surface, self.ray_tree()?);
-        let found = batch::answer(self.threads, points, false, |run| {
-            let mut stack = rays::Stack::new();
-            dispatch!(self.simd.level, simd => for (at, &point) in run.points.iter().enumerate() {
-                run.found(at, rays::winding_number(simd, surface, (tree, &mut stack), point), NO_FACE);
-            });
-        });
-        Ok(found?.distance)
+        self.winding(points, Wanted::Number)
+    }
+
+    fn contains(&self, points: Points<'_>) -> Result<Vec<bool>, DeviceError> {
+        Ok(self.winding(points, Wanted::Side)?.into_iter().map(is_inside).collect())
     }
 
     fn raycast(&self, origins: Points<'_>, directions: Points<'_>) -> Result<Found, DeviceError> {
         let (surface, tree) = (&self.surface, self.ray_tree()?);
         batch::answer(self.threads, origins, true, |run| {
-            let mut stack = rays::Stack::new();
             let directions: Vec<_> = run.rows.iter().map(|&row| directions.at(row)).collect();
-            let rays: Vec<_> =
-                run.points.iter().zip(directions).map(|(&o, d)| Ray::new(o, d)).collect();
-            dispatch!(self.simd.level, simd => for (at, ray) in rays.iter().enumerate() {
-                if let Some(ray) = ray
-                    && let Some((distance, face)) = rays::first_hit(simd, surface, (tree, &mut stack), ray)
-                {
-                    run.found(at, distance, face);
-                }
-            });
+            dispatch!(self.simd.level, simd => rays::first_hits(simd, surface, tree, run, &directions));
         })
     }
 }

@@ -4,25 +4,19 @@ use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, f32x16};
 
 use super::scores;
+use super::shortlists::list_then_decide;
 use super::walk::{Stack, Visitor, lanes, walk};
 use super::winding::winding_number;
-use crate::backend::{NO_FACE, Search};
+use crate::backend::{NO_FACE, Search, is_inside};
 use crate::geometry::{Foot, Vec3};
-use crate::memory::prefetch;
 use crate::surface::Surface;
 use crate::tree::local::{FARTHEST, GROWTH, LocalPoint};
 use crate::tree::{Block, NO_LINK};
-
-/// The queries that are shortlisted before any is decided, so that their faces load meanwhile.
-const GROUP: usize = 16;
-/// A group ends early at this many faces, which bounds the memory when many nearly tie.
-const GROUP_FACES: usize = 1024;
 
 /// The state of a run of queries. Each starts at the leaf that was best for the one before.
 struct Shortlist<'a> {
     surface: &'a Surface,
     stack: Stack,
-    faces: Vec<u32>,
     best_leaf: u32,
 }
 
@@ -78,22 +72,22 @@ impl<S: Simd> Visitor<S> for Nearest<'_> {
 
 impl<'a> Shortlist<'a> {
     fn new(surface: &'a Surface) -> Self {
-        Self { surface, stack: Stack::new(), faces: Vec::new(), best_leaf: NO_LINK }
+        Self { surface, stack: Stack::new(), best_leaf: NO_LINK }
     }
 
     /// Appends every face that may be the nearest to `point` and within the local distance `upper`.
     #[inline(always)]
-    fn add<S: Simd>(&mut self, simd: S, point: Vec3, upper: f32) {
+    fn add<S: Simd>(&mut self, simd: S, point: Vec3, upper: f32, faces: &mut Vec<u32>) {
         let tree = &self.surface.tree;
         let Some(point) = LocalPoint::new(tree.space.position(point)) else {
             // From beyond float32's range the tree can tell no face from another.
             if f64::from(upper) > 0.5 * FARTHEST {
-                self.faces.extend(0..self.surface.faces.len() as u32);
+                faces.extend(0..self.surface.faces.len() as u32);
             }
             return;
         };
-        let (first_face, first_leaf) = (self.faces.len(), self.best_leaf);
-        let (faces, lower, best_leaf) = (&mut self.faces, f32::INFINITY, first_leaf);
+        let (first_face, first_leaf) = (faces.len(), self.best_leaf);
+        let (lower, best_leaf) = (f32::INFINITY, first_leaf);
         let mut nearest = Nearest { point, upper, lower, faces, first_face, first_leaf, best_leaf };
         if let Some(leaf) = tree.blocks.get(first_leaf as usize) {
             nearest.visit(simd, first_leaf, leaf);
@@ -103,17 +97,28 @@ impl<'a> Shortlist<'a> {
     }
 }
 
-/// The nearest of some faces; of equals, the lowest.
+/// The signed distance to the nearest of some faces, and that face; of equals, the lowest.
 #[inline(always)]
-fn decide(surface: &Surface, faces: &[u32], point: Vec3) -> Option<(u32, Foot)> {
-    let mut best = (NO_FACE, Foot { distance: f64::INFINITY, feature: 0 });
-    for &face in faces {
-        let foot = surface.faces[face as usize].triangle.foot(point);
-        if (foot.distance, face) < (best.1.distance, best.0) {
-            best = (face, foot);
+fn decide<S: Simd>(
+    simd: S,
+    surface: &Surface,
+    faces: &[u32],
+    point: Vec3,
+    search: Search,
+) -> Option<(f64, u32)> {
+    let (mut face, mut foot) = (NO_FACE, Foot { distance: f64::INFINITY, feature: 0 });
+    for &other_face in faces {
+        let other = surface.faces[other_face as usize].triangle.foot(point);
+        if (other.distance, other_face) < (foot.distance, face) {
+            (face, foot) = (other_face, other);
         }
     }
-    (best.0 != NO_FACE).then_some(best)
+    if face == NO_FACE || foot.distance > search.max_distance {
+        return None;
+    }
+    let negative = surface.is_negative(search.sign, point, face, foot);
+    let negative = negative.unwrap_or_else(|| is_inside(winding_number(simd, surface, point)));
+    Some((if negative { -foot.distance } else { foot.distance }, face))
 }
 
 /// Passes `found` the position, signed distance and face of each of a run of usable points that
@@ -140,39 +145,24 @@ fn search_run<S: Simd>(
     let mut shortlist = Shortlist::new(surface);
     // A scanner's lost returns all lie at one far point, where many faces nearly tie.
     let is_repeat = |at: usize| at > 0 && points[at] == points[at - 1];
-    let (mut first, mut answer) = (0, None);
-    while first < points.len() {
-        let (mut ends, mut count) = ([0; GROUP + 1], 0);
-        shortlist.faces.clear();
-        while count < GROUP && first + count < points.len() && ends[count] < GROUP_FACES {
-            if !is_repeat(first + count) {
-                shortlist.add(simd, points[first + count], upper);
-            }
-            for &face in shortlist.faces[ends[count]..].iter().take(4) {
-                prefetch(&surface.faces[face as usize]);
-            }
-            count += 1;
-            ends[count] = shortlist.faces.len();
-        }
-        for (at, range) in (first..).zip(ends[..=count].windows(2)) {
+    let mut answer = None;
+    list_then_decide(
+        surface,
+        points.len(),
+        #[inline(always)]
+        |at, faces| {
             if !is_repeat(at) {
-                answer = None;
-                let point = points[at];
-                if let Some((face, foot)) =
-                    decide(surface, &shortlist.faces[range[0]..range[1]], point)
-                    && foot.distance <= search.max_distance
-                {
-                    let negative = match surface.is_negative(search.sign, point, face, foot) {
-                        Some(negative) => negative,
-                        None => winding_number(simd, surface, point).abs() >= 0.5,
-                    };
-                    answer = Some((if negative { -foot.distance } else { foot.distance }, face));
-                }
+                shortlist.add(simd, points[at], upper, faces);
+            }
+        },
+        #[inline(always)]
+        |at, faces| {
+            if !is_repeat(at) {
+                answer = decide(simd, surface, faces, points[at], search);
             }
             if let Some((distance, face)) = answer {
                 found(at, distance, face);
             }
-        }
-        first += count;
-    }
+        },
+    );
 }

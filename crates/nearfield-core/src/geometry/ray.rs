@@ -58,7 +58,7 @@ impl Ray {
         let axes = [(major + 1) % 3, (major + 2) % 3, major];
         let (components, length) = (scaled.to_array(), scaled.length());
         let shear = Vec3::new(components[axes[0]], components[axes[1]], length) * components[major];
-        Some(Self { origin, direction: scaled / length, axes, shear })
+        Some(Self { origin, direction: scaled * length.recip(), axes, shear })
     }
 
     #[inline(always)]

@@ -14,7 +14,7 @@ use std::f64::consts::PI;
 use fearless_simd::prelude::*;
 use fearless_simd::{f64x8, mask64x8, u64x8};
 
-use crate::geometry::Vec3;
+use crate::geometry::{Bounds, Vec3};
 
 /// The number of runs that the rim is cut into.
 pub const RUNS: usize = 8;
@@ -99,6 +99,29 @@ impl Rim {
         let rest =
             if im <= SNAP * re.abs() { f64::from(re < 0.0) } else { libm::atan2(im, re) / PI };
         0.5 * ((2.0 * f64::from(crossings) - half_turns) - rest)
+    }
+
+    /// A bound on the gradient of the curtain's winding number within a box: by the Biot-Savart law,
+    /// each edge's length over 4 pi times its squared distance. Infinite if the curtain may cut it.
+    #[inline(always)]
+    pub fn steepness<S: Simd>(&self, simd: S, bounds: Bounds) -> f64 {
+        let (zero, min, max) =
+            (f64x8::splat(simd, 0.0), bounds.min.to_array(), bounds.max.to_array());
+        let mut sum = zero;
+        for (ends, &joined) in self.steps.windows(2).zip(&self.joined[1..]) {
+            let (mut length_sq, mut gap_sq, mut cuts) = (zero, zero, mask64x8::splat(simd, true));
+            for axis in 0..3 {
+                let from = f64x8::load_array_ref(simd, &ends[0][axis]);
+                let to = f64x8::load_array_ref(simd, &ends[1][axis]);
+                let (past, short) = (from.min(to) - max[axis], -from.max(to) + min[axis]);
+                let gap = past.max(short).max(0.0);
+                cuts &= if axis == 2 { short.simd_le(0.0) } else { gap.simd_eq(0.0) };
+                (length_sq, gap_sq) = (length_sq + (to - from) * (to - from), gap_sq + gap * gap);
+            }
+            let term = cuts.select(zero + f64::INFINITY, length_sq.sqrt() / gap_sq);
+            sum += mask64x8::from_bitmask(simd, joined.into()).select(term, zero);
+        }
+        sum.reduce_sum() / (4.0 * PI)
     }
 
     /// Half the curtain's solid angle, in every lane.

@@ -70,8 +70,7 @@ impl MeshIndex {
 
     /// Whether the winding number at each point has a magnitude of 0.5 or more.
     pub fn contains<'a>(&self, points: impl Into<Points<'a>>) -> Result<Vec<bool>, Error> {
-        let numbers = self.engine.rays("contains")?.winding_number(points.into())?;
-        Ok(numbers.iter().map(|number| number.abs() >= 0.5).collect())
+        Ok(self.engine.rays("contains")?.contains(points.into())?)
     }
 
     /// The first hit of each ray, on either side of a face. No ray slips between two faces.

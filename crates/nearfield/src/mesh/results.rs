@@ -2,8 +2,8 @@
 
 use nearfield_core::backend::Found;
 use nearfield_core::geometry::{FACE, FIRST_EDGE, Ray};
-use nearfield_core::memory::large_vec;
-use nearfield_core::surface::{Surface, flag};
+use nearfield_core::memory::{large_vec, prefetch};
+use nearfield_core::surface::{Face, Surface, flag};
 use rayon::prelude::*;
 
 use crate::Points;
@@ -72,10 +72,17 @@ fn hit_columns(len: usize) -> HitColumns {
     ((large_vec(len), large_vec(len)), (large_vec(len), large_vec(len)))
 }
 
+/// The face of a row. Rows are not in the faces' order, so a later row's face is sent for as well.
+fn face_of<'a>(surface: &'a Surface, found: &Found, row: usize) -> Option<&'a Face> {
+    let face = |row: usize| surface.faces.get(*found.face.get(row)? as usize);
+    face(row + 12).inspect(|later| prefetch(*later));
+    face(row)
+}
+
 impl Closest {
     pub(super) fn new(surface: &Surface, points: Points<'_>, found: Found) -> Self {
         let row = |(row, &id): (usize, &u32)| {
-            let Some(face) = surface.faces.get(id as usize) else {
+            let Some(face) = face_of(surface, &found, row) else {
                 return (NOTHING, (Feature::None, false));
             };
             let feature = face.triangle.foot(points.at(row)).feature;
@@ -105,7 +112,7 @@ impl RayHits {
         found: Found,
     ) -> Self {
         let hit = |row: usize, id: u32| {
-            let face = surface.faces.get(id as usize)?;
+            let face = face_of(surface, &found, row)?;
             let [a, b, c] = face.triangle.corners;
             let (_, weights) = Ray::new(origins.at(row), directions.at(row))?.hit(&[a, b, c])?;
             let point = a + ((b - a) * weights[1] + (c - a) * weights[2]);

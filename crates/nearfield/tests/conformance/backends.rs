@@ -91,6 +91,15 @@ impl Backends {
             distance: backend.winding_number(points.into()).unwrap(),
             face: Vec::new(),
         };
+        let inside = self.brute.contains(points.into()).unwrap();
+        for cpu in &self.cpus {
+            assert!(
+                cpu.contains(points.into()).unwrap() == inside,
+                "{} on {}",
+                self.label,
+                cpu.simd.name
+            );
+        }
         self.agreed("winding", run).distance
     }
 

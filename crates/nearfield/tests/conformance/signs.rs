@@ -55,6 +55,20 @@ fn winding_numbers_match_the_sum_of_solid_angles() {
     }
 }
 
+/// Neighbouring points share an estimate, which must never decide a close call.
+#[test]
+fn dense_points_about_a_hole_get_their_own_side() {
+    let mut rng = Rng::with_seed(0);
+    let mut bowl = Shape::sphere(4);
+    bowl.faces.drain(..32);
+    for pose in [Pose::IDENTITY, Pose::rotation(&mut rng), Pose::rotation(&mut rng)] {
+        let point = |_| pose.apply((uniform(&mut rng) * 0.8 + Vec3::AXES[2] * 0.6).to_array());
+        let points: Vec<Point> = (0..30_000).map(point).collect();
+        let numbers = Backends::new("bowl", &bowl.clone().posed(&pose)).winding_number(&points);
+        assert!(numbers.iter().filter(|&&number| (number - 0.5).abs() < 0.01).count() > 100);
+    }
+}
+
 #[test]
 fn a_winding_number_of_just_one_half_is_inside() {
     let mut open_box = Shape::cube(1);

@@ -10,7 +10,7 @@ use crate::surface::Surface;
 /// The children of a node, and the triangles of a leaf.
 pub const WIDTH: usize = 8;
 /// Set in a link that leads to a leaf.
-pub const LEAF: u32 = 1 << 31;
+pub const LEAF: u32 = 1 << 30;
 /// Deeper levels split at the median, and 8^10 exceeds the number of faces that a mesh may have.
 const AREA_LEVELS: usize = 16;
 pub const MOST_LEVELS: usize = AREA_LEVELS + 10;

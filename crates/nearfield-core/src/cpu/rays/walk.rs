@@ -1,140 +1,179 @@
-//! Follows one ray through a [`RayTree`] in float32, nearest box first.
+//! Follows many rays through a [`RayTree`] side by side, nearest box first.
+//!
+//! One ray's walk waits at every step for memory and for a branch that cannot be predicted. So each
+//! round takes one step for each ray, with no branch, and the processor overlaps those steps.
 
-use fearless_simd::f32x8;
+use std::hint::select_unpredictable;
+
 use fearless_simd::prelude::*;
+use fearless_simd::u32x8;
 
-use super::MARGIN;
-use super::build::{LEAF, Leaf, MOST_LEVELS, Node, RayTree, WIDTH};
+use super::build::{LEAF, MOST_LEVELS, RayTree, WIDTH};
+use super::local_ray::LocalRay;
 use crate::cpu::walk::set_bits;
-use crate::geometry::Vec3;
-use crate::tree::local::{LEVEL, UNBOUNDED};
+use crate::memory::prefetch;
+use crate::surface::Face;
 
-/// The children that are still to be visited, with where the ray enters each. The nearest is last.
-pub struct Stack([(f32, u32); WIDTH * MOST_LEVELS]);
+/// The rays that walk together.
+const FRONT: usize = 32;
+/// The link at the bottom of every stack.
+const DONE: u32 = 2 * LEAF;
+
+/// A ray of the front, the height of its stack, and the node or leaf that it is at.
+#[derive(Clone, Copy, Default)]
+struct Step {
+    ray: u8,
+    depth: u8,
+    link: u32,
+}
+
+const LANE_BITS: u32 = WIDTH as u32 - 1;
+const LANES: [u32; WIDTH] = [0, 1, 2, 3, 4, 5, 6, 7];
+const STACK: usize = 1 << u8::BITS;
+const _: () = assert!(WIDTH * MOST_LEVELS < STACK);
+
+/// The children that a ray has still to visit, and the bits of where it enters each.
+#[derive(Clone)]
+struct Stack {
+    links: [u32; STACK + WIDTH],
+    entries: [u32; STACK + WIDTH],
+}
 
 impl Stack {
-    pub fn new() -> Self {
-        Self([(0.0, 0); WIDTH * MOST_LEVELS])
+    #[inline(always)]
+    fn pop(&self, Step { ray, depth, .. }: Step) -> Step {
+        Step { ray, depth: depth.wrapping_sub(1), link: self.links[usize::from(depth)] }
+    }
+
+    /// Drops the children beyond the horizon, and returns the new height.
+    #[inline(always)]
+    fn cull<S: Simd>(&mut self, simd: S, depth: u8, horizon: f32) -> u8 {
+        let mut kept = 0;
+        for first in (0..depth).step_by(WIDTH) {
+            let (from, to) = (usize::from(first) + 1, usize::from(kept) + 1);
+            let links = u32x8::from_slice(simd, &self.links[from..][..WIDTH]);
+            let entries = u32x8::from_slice(simd, &self.entries[from..][..WIDTH]);
+            let stacked = u32x8::load_array(simd, LANES).simd_lt(u32::from(depth - first));
+            let keep = stacked & entries.simd_le(horizon.to_bits() | LANE_BITS);
+            links.compress(keep).store_slice(&mut self.links[to..][..WIDTH]);
+            entries.compress(keep).store_slice(&mut self.entries[to..][..WIDTH]);
+            kept += keep.to_bitmask().count_ones() as u8;
+        }
+        kept
     }
 }
 
-/// A ray in local space.
-pub struct LocalRay {
-    start: [f32; 3],
-    margin: f32,
-    /// The distance along the ray for one unit along each axis.
-    pace: [f32; 3],
-    /// The distances to where the ray passes zero on each axis, at the earliest and at the latest.
-    earliest: [f32; 3],
-    latest: [f32; 3],
-    /// The coordinate axes, with the one nearest to the direction last.
-    axes: [usize; 3],
-    /// The slopes against that axis.
-    shear: [f32; 2],
+/// A list that is appended to without a branch.
+struct Queue<T> {
+    entries: [T; FRONT],
+    len: usize,
 }
 
-impl LocalRay {
-    /// `direction` is a unit vector, and `blur` is how far the float64 ray may be from this one.
-    #[inline(always)]
-    pub fn new(start: Vec3, direction: Vec3, blur: f32) -> Self {
-        let (margin, major) = (MARGIN * start.max_abs() as f32 + blur, direction.major_axis());
-        let (start, direction) = (start.to_f32(), direction.to_f32());
-        let (mut pace, mut earliest, mut latest) = ([0.0; 3], [0.0; 3], [0.0; 3]);
-        for axis in 0..3 {
-            pace[axis] = direction[axis].abs().max(LEVEL).recip().copysign(direction[axis]);
-            let (passes, doubt) = (-start[axis] * pace[axis], margin * pace[axis].abs());
-            (earliest[axis], latest[axis]) = (passes - doubt, passes + doubt);
-        }
-        let axes = [(major + 1) % 3, (major + 2) % 3, major];
-        let shear = [direction[axes[0]] * pace[major], direction[axes[1]] * pace[major]];
-        Self { start, margin, pace, earliest, latest, axes, shear }
+impl<T: Copy + Default> Queue<T> {
+    fn new() -> Self {
+        Self { entries: [T::default(); FRONT], len: 0 }
     }
 
-    /// A lower bound on where the ray enters each box, and the boxes that it may enter in time.
+    /// A ray is accepted once a round, and no offer follows a full list.
     #[inline(always)]
-    fn enter<S: Simd>(&self, simd: S, node: &Node, horizon: f32) -> (f32x8<S>, u32) {
-        let (mut entry, mut exit) = (f32x8::splat(simd, 0.0), f32x8::splat(simd, horizon));
-        for axis in 0..3 {
-            let (sides, backwards) = (&node.sides[axis], self.pace[axis].is_sign_negative());
-            let near = f32x8::load_array_ref(simd, &sides[usize::from(backwards)]);
-            let far = f32x8::load_array_ref(simd, &sides[usize::from(!backwards)]);
-            entry = entry.max(near.mul_add(self.pace[axis], self.earliest[axis]));
-            exit = exit.min(far.mul_add(self.pace[axis], self.latest[axis]));
-        }
-        (entry, entry.simd_le(exit).to_bitmask() as u32)
+    fn push_if(&mut self, wanted: bool, entry: T) {
+        self.entries[self.len % FRONT] = entry;
+        self.len += usize::from(wanted);
     }
 
-    /// The faces of a leaf that the ray may meet in time: as `geometry::Ray::hit`, with margins.
     #[inline(always)]
-    fn meet<S: Simd>(&self, simd: S, leaf: &Leaf, horizon: f32) -> u32 {
-        let zero = f32x8::splat(simd, 0.0);
-        let ([i, j, k], mut x, mut y, mut z, mut reach) =
-            (self.axes, [zero; 3], [zero; 3], [zero; 3], zero);
-        for (corner, columns) in leaf.corners.iter().enumerate() {
-            let depth = f32x8::load_array_ref(simd, &columns[k]) - self.start[k];
-            x[corner] = depth
-                .mul_add(-self.shear[0], f32x8::load_array_ref(simd, &columns[i]) - self.start[i]);
-            y[corner] = depth
-                .mul_add(-self.shear[1], f32x8::load_array_ref(simd, &columns[j]) - self.start[j]);
-            z[corner] = depth * self.pace[k];
-            reach = reach.max(x[corner].abs().max(y[corner].abs()));
-        }
-        let u = x[1].mul_sub(y[2], y[1] * x[2]);
-        let v = x[2].mul_sub(y[0], y[2] * x[0]);
-        let w = x[0].mul_sub(y[1], y[0] * x[1]);
-        // Four coordinates of at most `reach`, each off by `margin`, and the products' rounding.
-        let margin = self.margin + leaf.margin;
-        let doubt = (reach + margin) * (5.0 * margin);
-        let covers = u.min(v).min(w).simd_ge(-doubt) | u.max(v).max(w).simd_le(doubt);
-        let ahead = z[0].max(z[1]).max(z[2]).simd_ge(-2.0 * margin);
-        let in_time = z[0].min(z[1]).min(z[2]).simd_le(horizon + 2.0 * margin);
-        (covers & ahead & in_time).to_bitmask() as u32 & leaf.used
+    fn drain(&mut self) -> &[T] {
+        &self.entries[..std::mem::take(&mut self.len)]
     }
 }
 
-/// Shows `visit` each face that the ray may meet. It returns the distance that still matters.
+/// The steps of one round.
+struct Round {
+    nodes: Queue<Step>,
+    leaves: Queue<Step>,
+}
+
+impl Round {
+    #[inline(always)]
+    fn add(&mut self, step: Step) {
+        self.nodes.push_if(step.link < LEAF, step);
+        self.leaves.push_if(step.link & LEAF != 0, step);
+    }
+}
+
+/// Shows `visit` the number of a ray and each face that it may meet. It may lower the horizon.
 #[inline(always)]
 pub fn walk<S: Simd>(
     simd: S,
-    tree: &RayTree,
-    Stack(stack): &mut Stack,
-    ray: &LocalRay,
-    mut visit: impl FnMut(u32) -> f32,
+    (tree, faces): (&RayTree, &[Face]),
+    rays: &mut [LocalRay],
+    mut visit: impl FnMut(usize, u32, &mut f32),
 ) {
-    let (mut link, mut depth, mut horizon) = (tree.root, 0, UNBOUNDED);
-    loop {
-        if link & LEAF != 0 {
-            let leaf = &tree.leaves[(link ^ LEAF) as usize];
-            for lane in set_bits(ray.meet(simd, leaf, horizon)) {
-                horizon = visit(leaf.faces[lane % WIDTH]);
+    let mut stacks = vec![
+        Stack { links: [DONE; STACK + WIDTH], entries: [0; STACK + WIDTH] };
+        rays.len().min(FRONT)
+    ];
+    let mut rounds = [(); 2].map(|()| Round { nodes: Queue::new(), leaves: Queue::new() });
+    let [mut now, mut next] = rounds.each_mut();
+    let mut met = Queue::<(Step, u32)>::new();
+    for (front, rays) in rays.chunks_mut(FRONT).enumerate() {
+        (0..rays.len() as u8).for_each(|ray| now.add(Step { ray, depth: 0, link: tree.root }));
+        while now.nodes.len + now.leaves.len > 0 {
+            for &step in now.leaves.drain() {
+                let (ray, leaf) =
+                    (usize::from(step.ray), &tree.leaves[(step.link ^ LEAF) as usize]);
+                let lanes = rays[ray].meet(simd, leaf);
+                met.push_if(lanes != 0, (step, lanes));
+                // A ray that may have hit goes on once its horizon is known.
+                let back = stacks[ray].pop(step);
+                next.add(Step { link: select_unpredictable(lanes == 0, back.link, DONE), ..back });
             }
-        } else {
-            let node = &tree.nodes[link as usize];
-            let (entries, entered) = ray.enter(simd, node, horizon);
-            let (entries, mut lanes) = (entries.to_array(), set_bits(entered));
-            if let Some(first) = lanes.next() {
-                let (bottom, mut nearest) =
-                    (depth, (entries[first % WIDTH], node.links[first % WIDTH]));
-                for lane in lanes {
-                    let other = (entries[lane % WIDTH], node.links[lane % WIDTH]);
-                    let later;
-                    (nearest, later) =
-                        if other.0 < nearest.0 { (other, nearest) } else { (nearest, other) };
-                    let mut place = depth;
-                    while place > bottom && stack[place - 1].0 < later.0 {
-                        stack[place] = stack[place - 1];
-                        place -= 1;
-                    }
-                    stack[place] = later;
-                    depth += 1;
+            let met = met.drain();
+            let face = |step: Step, lane: usize| {
+                tree.leaves[(step.link ^ LEAF) as usize].faces[lane % WIDTH]
+            };
+            for &(step, lanes) in met {
+                prefetch(&faces[face(step, lanes.trailing_zeros() as usize) as usize]);
+            }
+            for &step in now.nodes.drain() {
+                let ray = usize::from(step.ray);
+                next.add(descend(simd, tree, &rays[ray], &mut stacks[ray], step));
+            }
+            for &step in &next.leaves.entries[..next.leaves.len] {
+                tree.leaves[(step.link ^ LEAF) as usize].corners.iter().for_each(prefetch);
+            }
+            for &(step, lanes) in met {
+                let ray = usize::from(step.ray);
+                for lane in set_bits(lanes) {
+                    visit(front * FRONT + ray, face(step, lane), &mut rays[ray].horizon);
                 }
-                link = nearest.1;
-                continue;
+                let depth = stacks[ray].cull(simd, step.depth, rays[ray].horizon);
+                next.add(stacks[ray].pop(Step { depth, ..step }));
             }
+            (now, next) = (next, now);
         }
-        let Some(next) = stack[..depth].iter().rposition(|&(entry, _)| entry <= horizon) else {
-            return;
-        };
-        (link, depth) = (stack[next].1, next);
     }
+}
+
+/// Goes to the nearest child that the ray enters and stacks the others, or else goes back.
+#[inline(always)]
+fn descend<S: Simd>(
+    simd: S,
+    tree: &RayTree,
+    ray: &LocalRay,
+    stack: &mut Stack,
+    step: Step,
+) -> Step {
+    let (node, depth) = (&tree.nodes[step.link as usize], usize::from(step.depth));
+    let (entries, entered) = ray.enter(simd, node);
+    let keys = (entries.abs().to_bits() & !LANE_BITS) | u32x8::load_array(simd, LANES);
+    let least = entered.select(keys, u32x8::splat(simd, u32::MAX)).reduce_min();
+
+    let (back, others) = (stack.links[depth], entered & keys.simd_ne(least));
+    let links = u32x8::load_array_ref(simd, &node.links);
+    links.compress(others).store_slice(&mut stack.links[depth + 1..][..WIDTH]);
+    keys.compress(others).store_slice(&mut stack.entries[depth + 1..][..WIDTH]);
+    let count = entered.to_bitmask().count_ones() as u8;
+    let link = select_unpredictable(count > 0, node.links[(least & LANE_BITS) as usize], back);
+    Step { depth: (step.depth + count).wrapping_sub(1), link, ..step }
 }
