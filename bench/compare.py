@@ -75,20 +75,24 @@ def lead(rows: Rows, *parts: str) -> float:
     return min(cost.values()) / ours
 
 
+def rays(origins: Array, directions: Array) -> Array:
+    return np.hstack([origins, directions / np.linalg.norm(directions, axis=1, keepdims=True)])
+
+
 def camera_rays(vertices: Array, side: int = 1000) -> Array:
     """The pixels of a camera that looks down on the mesh from aside."""
     centre, size = vertices.mean(axis=0), np.ptp(vertices, axis=0)
     eye = centre + np.array([0.3, 0.4, 1.5]) * size.max()
     x, y = np.meshgrid(*[np.linspace(-0.5, 0.5, side)] * 2)
     targets = centre + np.column_stack([x.ravel(), y.ravel(), np.zeros(side * side)]) * size
-    return np.hstack([np.broadcast_to(eye, targets.shape), targets - eye])
+    return rays(np.broadcast_to(eye, targets.shape), targets - eye)
 
 
 def ray_races(name: str, v: Array, f: Array, p: Array) -> Iterator[Race]:
     yield f"{name} winding", contenders.WINDING, (v, f, p)
     yield f"{name} contains", contenders.CONTAINS, (v, f, p)
     directions = np.random.default_rng(1).normal(size=p.shape)
-    yield f"{name} rays", contenders.RAYCAST, (v, f, np.hstack([p, directions]))
+    yield f"{name} rays", contenders.RAYCAST, (v, f, rays(p, directions))
     yield f"{name} camera", contenders.RAYCAST, (v, f, camera_rays(v))
 
 

@@ -40,9 +40,9 @@ pub struct Ray {
     pub origin: Vec3,
     /// Its unit direction.
     pub direction: Vec3,
-    /// The coordinate axes, with the one nearest to the direction last.
-    axes: [usize; 3],
-    /// The slopes against the last axis, and the length of the ray for one unit along it.
+    /// The coordinate axis that is nearest to the direction.
+    major: usize,
+    /// The slopes against that axis, and the length of the ray for one unit along it.
     shear: Vec3,
 }
 
@@ -50,21 +50,23 @@ impl Ray {
     /// `None` if a number is not usable, or if the direction is zero.
     #[inline(always)]
     pub fn new(origin: Vec3, direction: Vec3) -> Option<Self> {
-        let scaled = direction / direction.max_abs();
-        if !(origin.is_usable() && scaled.is_usable()) {
-            return None;
-        }
-        let major = scaled.major_axis();
-        let axes = [(major + 1) % 3, (major + 2) % 3, major];
-        let (components, length) = (scaled.to_array(), scaled.length());
-        let shear = Vec3::new(components[axes[0]], components[axes[1]], length) * components[major];
-        Some(Self { origin, direction: scaled * length.recip(), axes, shear })
+        let major = direction.major_axis();
+        let Vec3 { x, y, z } = direction.cycled(major);
+        let (x_slope, y_slope) = (x / z, y / z);
+        let length = (x_slope * x_slope + y_slope * y_slope + 1.0).sqrt().copysign(z);
+        let shear = Vec3::new(x_slope, y_slope, length);
+        let direction = (Vec3::new(x_slope, y_slope, 1.0) * length.recip()).cycled((4 - major) % 3);
+        (origin.is_usable() & z.is_finite() & length.is_finite()).then_some(Self {
+            origin,
+            direction,
+            major,
+            shear,
+        })
     }
 
     #[inline(always)]
     fn project(&self, corner: Vec3) -> Vec3 {
-        let offset = (corner - self.origin).to_array();
-        let (x, y, z) = (offset[self.axes[0]], offset[self.axes[1]], offset[self.axes[2]]);
+        let Vec3 { x, y, z } = (corner - self.origin).cycled(self.major);
         Vec3::new(x - self.shear.x * z, y - self.shear.y * z, self.shear.z * z)
     }
 

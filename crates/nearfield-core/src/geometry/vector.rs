@@ -1,5 +1,6 @@
 //! Vectors and boxes, with a fixed order of operations and no fused multiply-add.
 
+use std::hint::select_unpredictable;
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
 use bytemuck::{Pod, Zeroable};
@@ -93,6 +94,15 @@ impl Vec3 {
     pub fn major_axis(self) -> usize {
         let (x, y, z) = (self.x.abs(), self.y.abs(), self.z.abs());
         usize::from((x < y) | (x < z)) * (1 + usize::from(y < z))
+    }
+
+    /// The components in their cyclic order, with that of axis `last` at the end.
+    #[inline(always)]
+    pub fn cycled(self, last: usize) -> Self {
+        let Self { x, y, z } = self;
+        let pick =
+            |a, b, c| select_unpredictable(last == 0, a, select_unpredictable(last == 1, b, c));
+        Self::new(pick(y, z, x), pick(z, x, y), pick(x, y, z))
     }
 
     /// Whether every component is finite and within [`LARGEST_COORDINATE`].

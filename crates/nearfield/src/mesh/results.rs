@@ -1,7 +1,7 @@
 //! The full results of a query, worked out from the face that a back end found.
 
 use nearfield_core::backend::Found;
-use nearfield_core::geometry::{FACE, FIRST_EDGE, Ray};
+use nearfield_core::geometry::{FACE, FIRST_EDGE, Ray, Vec3};
 use nearfield_core::memory::{large_vec, prefetch};
 use nearfield_core::surface::{Face, Surface, flag};
 use rayon::prelude::*;
@@ -104,6 +104,20 @@ impl Closest {
     }
 }
 
+/// The barycentric coordinates of a ray that is known to hit a triangle.
+#[inline(always)]
+fn hit_weights([a, b, c]: [Vec3; 3], origin: Vec3, direction: Vec3) -> Option<[f64; 3]> {
+    let (across, share) =
+        (direction.cross(origin - a), direction.dot((b - a).cross(c - a)).recip());
+    let (at_b, at_c) = (across.dot(c - a) * share, -across.dot(b - a) * share);
+    let weights = [1.0 - at_b - at_c, at_b, at_c];
+    // Only the slower test that found the hit is sure to place it within the triangle.
+    if weights.iter().all(|&weight| weight > 0.0) {
+        return Some(weights);
+    }
+    Some(Ray::new(origin, direction)?.hit(&[a, b, c])?.1)
+}
+
 impl RayHits {
     pub(super) fn new(
         surface: &Surface,
@@ -114,7 +128,7 @@ impl RayHits {
         let hit = |row: usize, id: u32| {
             let face = face_of(surface, &found, row)?;
             let [a, b, c] = face.triangle.corners;
-            let (_, weights) = Ray::new(origins.at(row), directions.at(row))?.hit(&[a, b, c])?;
+            let weights = hit_weights([a, b, c], origins.at(row), directions.at(row))?;
             let point = a + ((b - a) * weights[1] + (c - a) * weights[2]);
             Some(((point.to_array(), i64::from(id)), (weights, face.normal().to_array())))
         };

@@ -30,6 +30,7 @@ impl LocalRay {
     #[inline(always)]
     pub fn new(start: Vec3, direction: Vec3, blur: f32) -> Self {
         let (margin, major) = (MARGIN * start.max_abs() as f32 + blur, direction.major_axis());
+        let [x, y, z] = direction.cycled(major).to_f32();
         let (start, direction) = (start.to_f32(), direction.to_f32());
         let (mut pace, mut earliest, mut latest) = ([0.0; 3], [0.0; 3], [0.0; 3]);
         for axis in 0..3 {
@@ -38,7 +39,7 @@ impl LocalRay {
             (earliest[axis], latest[axis]) = (passes - doubt, passes + doubt);
         }
         let axes = [(major + 1) % 3, (major + 2) % 3, major];
-        let shear = [direction[axes[0]] * pace[major], direction[axes[1]] * pace[major]];
+        let shear = [x / z, y / z];
         Self { horizon: UNBOUNDED, start, margin, pace, earliest, latest, axes, shear }
     }
 

@@ -21,6 +21,7 @@ const DONE: u32 = 2 * LEAF;
 
 /// A ray of the front, the height of its stack, and the node or leaf that it is at.
 #[derive(Clone, Copy, Default)]
+#[repr(align(8))]
 struct Step {
     ray: u8,
     depth: u8,
