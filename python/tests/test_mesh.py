@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 
-@pytest.mark.filterwarnings("ignore::nearfield.MeshWarning")
 def test_closest_is_consistent_on_a_real_scan(scan, device):
     vertices, faces, points = scan
     found = nf.MeshIndex(vertices, faces, device).closest(points)
@@ -62,8 +61,13 @@ def test_an_inverted_mesh_warns_under_auto_only(cube):
     assert mesh.distance([0.5, 0.5, 0.5], "normal") == 0.5
 
 
-def test_the_index_takes_at_most_400_bytes_a_face(scan):
+@pytest.mark.parametrize("cracked", [False, True])
+def test_the_index_takes_at_most_400_bytes_a_face(scan, cracked):
     vertices, faces, points = scan
+    if cracked:
+        corners = vertices[faces].reshape(-1, 3)
+        vertices = np.random.default_rng(0).normal(corners, 1e-6)
+        faces = np.arange(len(corners)).reshape(-1, 3)
     mesh = nf.MeshIndex(vertices, faces)
     mesh.raycast(points[0], [0, 0, 1])
     assert mesh.memory_bytes <= 400 * len(faces)

@@ -4,6 +4,7 @@
 //! inlined, so that it is compiled for each set.
 
 mod batch;
+mod far;
 mod level;
 mod nearest;
 pub mod order;

@@ -3,19 +3,20 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, f32x16};
 
-use super::scores;
 use super::shortlists::list_then_decide;
 use super::walk::{Stack, Visitor, lanes, walk};
 use super::winding::winding_number;
+use super::{far, scores};
 use crate::backend::{NO_FACE, Search, is_inside};
 use crate::geometry::{Foot, Vec3};
 use crate::surface::Surface;
-use crate::tree::local::{FARTHEST, GROWTH, LocalPoint};
+use crate::tree::local::{GROWTH, LocalPoint};
 use crate::tree::{Block, NO_LINK};
 
 /// The state of a run of queries. Each starts at the leaf that was best for the one before.
 struct Shortlist<'a> {
     surface: &'a Surface,
+    max_distance: f64,
     stack: Stack,
     best_leaf: u32,
 }
@@ -71,21 +72,19 @@ impl<S: Simd> Visitor<S> for Nearest<'_> {
 }
 
 impl<'a> Shortlist<'a> {
-    fn new(surface: &'a Surface) -> Self {
-        Self { surface, stack: Stack::new(), best_leaf: NO_LINK }
+    fn new(surface: &'a Surface, max_distance: f64) -> Self {
+        Self { surface, max_distance, stack: Stack::new(), best_leaf: NO_LINK }
     }
 
-    /// Appends every face that may be the nearest to `point` and within the local distance `upper`.
+    /// Appends every face that may be the nearest to `point` and within reach.
     #[inline(always)]
-    fn add<S: Simd>(&mut self, simd: S, point: Vec3, upper: f32, faces: &mut Vec<u32>) {
+    fn add<S: Simd>(&mut self, simd: S, point: Vec3, faces: &mut Vec<u32>) {
         let tree = &self.surface.tree;
-        let Some(point) = LocalPoint::new(tree.space.position(point)) else {
-            // From beyond float32's range the tree can tell no face from another.
-            if f64::from(upper) > 0.5 * FARTHEST {
-                faces.extend(0..self.surface.faces.len() as u32);
-            }
-            return;
+        let local = LocalPoint::new(tree.space.position(point));
+        let Some(point) = local.filter(|_| !far::is_far(self.surface, point)) else {
+            return far::list(simd, self.surface, point, self.max_distance, faces);
         };
+        let upper = tree.space.bound(self.max_distance);
         let (first_face, first_leaf) = (faces.len(), self.best_leaf);
         let (lower, best_leaf) = (f32::INFINITY, first_leaf);
         let mut nearest = Nearest { point, upper, lower, faces, first_face, first_leaf, best_leaf };
@@ -141,9 +140,8 @@ fn search_run<S: Simd>(
     search: Search,
     found: &mut dyn FnMut(usize, f64, u32),
 ) {
-    let upper = surface.tree.space.bound(search.max_distance);
-    let mut shortlist = Shortlist::new(surface);
-    // A scanner's lost returns all lie at one far point, where many faces nearly tie.
+    let mut shortlist = Shortlist::new(surface, search.max_distance);
+    // A point where many faces nearly tie is costly, and tends to come many times over.
     let is_repeat = |at: usize| at > 0 && points[at] == points[at - 1];
     let mut answer = None;
     list_then_decide(
@@ -152,7 +150,7 @@ fn search_run<S: Simd>(
         #[inline(always)]
         |at, faces| {
             if !is_repeat(at) {
-                shortlist.add(simd, points[at], upper, faces);
+                shortlist.add(simd, points[at], faces);
             }
         },
         #[inline(always)]

@@ -71,11 +71,35 @@ fn extent<S: Simd>(simd: S, block: &Block, shape: Shape, axis: usize) -> (f32x16
     }
 }
 
+/// `scores` in the lanes that are in use, and infinity in the others.
+#[inline(always)]
+fn if_used<S: Simd>(simd: S, block: &Block, scores: f32x16<S>) -> f32x16<S> {
+    let used = u32x16::load_array_ref(simd, &block.links).simd_ne(NO_LINK);
+    used.select(scores, f32x16::splat(simd, f32::INFINITY))
+}
+
 /// Zero in the lanes that are in use and that `hit`, and infinity in the others.
 #[inline(always)]
 fn only<S: Simd>(simd: S, block: &Block, hit: mask32x16<S>) -> f32x16<S> {
-    let used = u32x16::load_array_ref(simd, &block.links).simd_ne(NO_LINK);
-    (hit & used).select(f32x16::splat(simd, 0.0), f32x16::splat(simd, f32::INFINITY))
+    if_used(simd, block, hit.select(f32x16::splat(simd, 0.0), f32x16::splat(simd, f32::INFINITY)))
+}
+
+/// `start`, less how far each lane's box reaches from the anchor along a unit vector; at least zero.
+#[inline(always)]
+pub fn less_reach<S: Simd>(
+    simd: S,
+    block: &Block,
+    shape: Shape,
+    [x, y, z]: [f32; 3],
+    start: f32,
+) -> f32x16<S> {
+    let mut left = f32x16::splat(simd, start);
+    for (axis, row) in block.frame.iter().enumerate() {
+        let (middle, half) = extent(simd, block, shape, axis);
+        let slope = load(simd, &row[0]) * x + load(simd, &row[1]) * y + load(simd, &row[2]) * z;
+        left -= slope * (middle - load(simd, &row[3])) + slope.abs() * half;
+    }
+    if_used(simd, block, left.max(0.0).abs())
 }
 
 #[inline(always)]

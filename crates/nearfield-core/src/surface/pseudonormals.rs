@@ -15,13 +15,14 @@ const SPIKE: f64 = 0.01;
 /// made a surface cut itself, it folds like this.
 const FOLD: f64 = 0.5;
 
-/// The pseudonormals of the vertices, and then of the edges that have more than one face.
+/// The pseudonormals of the vertices and the edges that have more than one face.
 pub struct Table {
     pub normals: Vec<Vec3>,
     /// Whether the normals about a vertex, or about one of its edges, largely cancel.
     pub weak_vertices: Vec<bool>,
-    boundary_vertices: Vec<bool>,
-    /// For each half-edge, the index of its pseudonormal and whether it is on the boundary.
+    /// For each vertex and half-edge, the index of its pseudonormal and whether it is on the
+    /// boundary.
+    vertices: Vec<(u32, bool)>,
     edges: Vec<(u32, bool)>,
 }
 
@@ -34,53 +35,67 @@ fn corner_angles(triangle: &Triangle) -> [f64; 3] {
 
 impl Table {
     pub fn new(topology: &Topology, faces: &[Face]) -> Self {
-        let vertex_count = topology.sources.len();
+        let mut uses = vec![0u32; topology.sources.len()];
+        topology.corners.0.as_flattened().iter().for_each(|&vertex| uses[vertex as usize] += 1);
+        let shared_vertices = uses.iter().filter(|&&count| count > 1).count();
         let shared_edges = topology.edges.iter().filter(|uses| uses.len() > 1).count();
         let mut table = Self {
-            normals: large_vec(vertex_count + shared_edges),
+            normals: large_vec(shared_vertices + shared_edges),
             weak_vertices: Vec::new(),
-            boundary_vertices: vec![false; vertex_count],
+            vertices: Vec::with_capacity(uses.len()),
             edges: large_filled((Face::OWN_NORMAL, false), 3 * faces.len()),
         };
         let normals = collect_large(faces.par_iter().map(Face::normal));
-        table.add_vertices(topology, faces, &normals);
+        table.add_vertices(topology, faces, &normals, &uses);
         table.add_edges(topology, &normals);
         table.bridge_t_junctions(topology, faces);
         table.normals.par_iter_mut().for_each(|normal| *normal = normal.unit_or_zero());
         table
     }
 
-    fn add_vertices(&mut self, topology: &Topology, faces: &[Face], normals: &[Vec3]) {
+    fn add_vertices(
+        &mut self,
+        topology: &Topology,
+        faces: &[Face],
+        normals: &[Vec3],
+        uses: &[u32],
+    ) {
         let angles = collect_large(faces.par_iter().map(|face| corner_angles(&face.triangle)));
-        let mut weights = vec![0.0; topology.sources.len()];
-        self.normals.resize(weights.len(), Vec3::ZERO);
+        let mut sums = large_filled((Vec3::ZERO, 0.0), uses.len());
         for face in (0..faces.len()).filter(|&face| topology.proper[face]) {
-            let normal = normals[face];
             for (vertex, angle) in topology.corners.0[face].into_iter().zip(angles[face]) {
-                self.normals[vertex as usize] = self.normals[vertex as usize] + normal * angle;
-                weights[vertex as usize] += angle;
+                let (sum, weight) = &mut sums[vertex as usize];
+                (*sum, *weight) = (*sum + normals[face] * angle, *weight + angle);
             }
         }
-        let sums = self.normals.iter().zip(weights);
-        self.weak_vertices = sums.map(|(sum, weight)| sum.length() <= SPIKE * weight).collect();
+        for ((sum, weight), &count) in sums.into_iter().zip(uses) {
+            self.weak_vertices.push(sum.length() <= SPIKE * weight);
+            let index = self.store(sum, count as usize);
+            self.vertices.push((index, false));
+        }
+    }
+
+    /// The index for the sum of normals about a feature that so many faces use.
+    fn store(&mut self, sum: Vec3, uses: usize) -> u32 {
+        if uses == 1 {
+            return Face::OWN_NORMAL;
+        }
+        self.normals.push(sum);
+        self.normals.len() as u32 - 1
     }
 
     fn add_edges(&mut self, topology: &Topology, normals: &[Vec3]) {
         for uses in topology.edges.iter() {
             let (sum, count) = (topology.proper_faces(uses))
                 .fold((Vec3::ZERO, 0), |(sum, count), face| (sum + normals[face], count + 1));
-            let mut index = Face::OWN_NORMAL;
-            if uses.len() > 1 {
-                index = self.normals.len() as u32;
-                self.normals.push(sum);
-            }
+            let index = self.store(sum, uses.len());
             uses.iter().for_each(|&half_edge| self.edges[half_edge as usize] = (index, count == 1));
             let weak = sum.length_sq() <= (FOLD * f64::from(count)).powi(2);
             if weak || count == 1 {
                 let (from, to) = topology.corners.ends(uses[0]);
                 for vertex in [from as usize, to as usize] {
                     self.weak_vertices[vertex] |= weak;
-                    self.boundary_vertices[vertex] |= count == 1;
+                    self.vertices[vertex].1 |= count == 1;
                 }
             }
         }
@@ -102,7 +117,7 @@ impl Table {
                 (self.edges[long].0, (beyond(short) + beyond(other_short)).unit_or_zero()),
                 (self.edges[short].0, beyond(long)),
                 (self.edges[other_short].0, beyond(long)),
-                (middle_vertex, beyond(long) * PI),
+                (self.vertices[middle_vertex as usize].0, beyond(long) * PI),
             ] {
                 if let Some(sum) = self.normals.get_mut(index as usize) {
                     *sum = *sum + lent;
@@ -115,7 +130,7 @@ impl Table {
     pub fn link(&self, topology: &Topology, faces: &mut [Face]) {
         let rows = faces.par_iter_mut().zip(&topology.corners.0).zip(self.edges.par_chunks(3));
         rows.for_each(|((face, vertices), edges)| {
-            let corners = vertices.map(|vertex| (vertex, self.boundary_vertices[vertex as usize]));
+            let corners = vertices.map(|vertex| self.vertices[vertex as usize]);
             for (first, features) in [(0, &corners[..]), (FIRST_EDGE as usize, edges)] {
                 for (i, &(index, on_boundary)) in features.iter().enumerate() {
                     face.pseudonormals[first + i] = index;

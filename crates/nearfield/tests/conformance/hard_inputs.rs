@@ -7,7 +7,7 @@ use nearfield_core::surface::SignMethod;
 use nearfield_core::tree::{MOST_LEVELS, Tree};
 
 use crate::backends::{Backends, search};
-use crate::shapes::{Point, Shape, directions, uniform};
+use crate::shapes::{Point, Shape, directions, power_of_ten, uniform};
 
 /// Checks `count` queries, drawn from `distinct` in a random order, at the brute force's cost for
 /// the distinct ones.
@@ -66,6 +66,25 @@ fn outliers_at_every_scale_leave_the_tree_shallow() {
     let backends = Backends::new("outliers", &shape);
     assert!(depth(&backends.surface.tree, 0) <= MOST_LEVELS - 4);
     backends.check_all(&shape.queries(&mut rng, 200), &directions(&mut rng, 200));
+}
+
+#[test]
+fn queries_from_afar_find_the_same_faces() {
+    let mut rng = Rng::with_seed(0);
+    for shape in [Shape::torus(60, 30), Shape::cube(9), Shape::soup([[Vec3::ZERO; 3]])] {
+        let point = |direction: Point| {
+            direction.map({
+                let distance = power_of_ten(&mut rng, 1.0, 17.0);
+                move |value| 0.5 + value * distance
+            })
+        };
+        let points: Vec<Point> =
+            directions(&mut Rng::with_seed(1), 2000).into_iter().map(point).collect();
+        let backends = Backends::new("from afar", &shape);
+        for max_distance in [f64::INFINITY, 1e7] {
+            backends.nearest(&points, Search { max_distance, ..search(backends.auto()) });
+        }
+    }
 }
 
 #[test]
