@@ -64,7 +64,7 @@ impl MeshDescription {
         let repeats = topology.original.iter().zip(0..).filter(|&(&first, face)| first != face);
         Self {
             triangles: faces.len(),
-            distinct_vertices: topology.sources.len(),
+            distinct_vertices: topology.vertex_count,
             min: bounds.min.to_array(),
             max: bounds.max.to_array(),
             area,

@@ -36,13 +36,8 @@ impl Face {
     /// Marks a feature whose pseudonormal is the face's own normal.
     pub const OWN_NORMAL: u32 = u32::MAX;
 
-    pub(super) fn new(triangle: Triangle, copies: u32, turned: bool) -> Self {
-        Self {
-            triangle,
-            pseudonormals: [Self::OWN_NORMAL; 6],
-            weight: if turned { -(copies as i32) } else { copies as i32 },
-            flags: if turned { flag::TURNED } else { 0 },
-        }
+    pub(super) fn new(triangle: Triangle) -> Self {
+        Self { triangle, pseudonormals: [Self::OWN_NORMAL; 6], weight: 1, flags: 0 }
     }
 
     /// Whether any of these flags is set.

@@ -18,12 +18,15 @@ pub use sign::SignMethod;
 use crate::geometry::{Bounds, LARGEST_COORDINATE, Triangle, Vec3};
 use crate::memory::collect_large;
 use crate::points::Points;
-use crate::topology::Topology;
+use crate::topology::{Topology, weld};
 use crate::tree::Tree;
 use rim::Rim;
 
 /// The most faces that a mesh may have: six 32-bit numbers a face must stay distinct.
 pub const MOST_FACES: usize = 1 << 29;
+
+/// Up to this many copies of a face may stay in the tree.
+const FEW_COPIES: u32 = 4;
 
 /// Why arrays do not form a mesh.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -48,7 +51,7 @@ pub struct Surface {
     pub faces: Vec<Face>,
     /// The unit pseudonormals of vertices and edges; zero where the faces cancel.
     pub pseudonormals: Vec<Vec3>,
-    /// The tree over the faces, without exact copies.
+    /// The tree over the faces. It may leave out exact copies.
     pub tree: Tree,
     /// Where the mesh is open.
     pub rim: Rim,
@@ -63,25 +66,31 @@ pub struct Surface {
 impl Surface {
     /// Prepares a mesh on the current thread pool.
     pub fn new(vertices: Points<'_>, faces: &[[u32; 3]]) -> Result<Self, MeshError> {
-        let topology = Topology::new(vertices, faces)?;
-        let position = |vertex: u32| vertices.at(topology.sources[vertex as usize] as usize);
-        let bounds = Bounds::around((0..topology.sources.len() as u32).map(position));
-        let mut faces = collect_large(faces.par_iter().enumerate().map(|(face, &[a, b, c])| {
+        let (corners, sources) = weld(vertices, faces)?;
+        let position = |vertex: u32| vertices.at(sources[vertex as usize] as usize);
+        let bounds = Bounds::around((0..sources.len() as u32).map(position));
+        let mut faces = collect_large(faces.par_iter().map(|&[a, b, c]| {
             let corner = |index: u32| vertices.at(index as usize);
-            let triangle = Triangle::new([corner(a), corner(b), corner(c)]);
-            Face::new(triangle, topology.copies[face], topology.turned[face])
+            Face::new(Triangle::new([corner(a), corner(b), corner(c)]))
         }));
 
-        // Copies would all tie, so a query near them would have to decide each in float64.
-        let distinct: Vec<u32> =
-            (0..faces.len() as u32).filter(|&face| topology.copies[face as usize] > 0).collect();
-        let (tree, (pseudonormals, rim)) = rayon::join(
-            || Tree::new(&distinct, bounds, |face| &faces[face as usize].triangle),
+        let tree_over = |ids: Vec<u32>| Tree::new(&ids, bounds, |id| &faces[id as usize].triangle);
+        let all = 0..faces.len() as u32;
+        let ((topology, pseudonormals, rim), mut tree) = rayon::join(
             || {
-                let rim = Rim::new(topology.unbalanced_edges(), position);
-                (pseudonormals::Table::new(&topology, &faces), rim)
+                let topology = Topology::new(corners, sources.len());
+                let (pseudonormals, rim) = rayon::join(
+                    || pseudonormals::Table::new(&topology, &faces),
+                    || Rim::new(topology.unbalanced_edges(), position),
+                );
+                (topology, pseudonormals, rim)
             },
+            || tree_over(all.clone().collect()),
         );
+        // Copies all tie, so a query near a heap of them would have to decide each in float64.
+        if topology.copies.iter().any(|&copies| copies > FEW_COPIES) {
+            tree = tree_over(all.filter(|&id| topology.copies[id as usize] > 0).collect());
+        }
         pseudonormals.link(&topology, &mut faces);
         let description = MeshDescription::new(&topology, &faces, bounds, rim.is_empty());
 
@@ -95,7 +104,7 @@ impl Surface {
             description,
         };
         if surface.description.closed {
-            sides::mark(&mut surface, &topology, &pseudonormals.weak_vertices, Level::new());
+            sides::mark(&mut surface, &topology, pseudonormals.weak_vertices, Level::new());
         }
         Ok(surface)
     }

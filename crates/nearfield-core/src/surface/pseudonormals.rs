@@ -9,16 +9,13 @@ use crate::geometry::{FIRST_EDGE, Triangle, Vec3};
 use crate::memory::{collect_large, large_filled, large_vec};
 use crate::topology::{NONE, Topology};
 
-/// A vertex whose normals keep less than this share of their weight is a spike.
-const SPIKE: f64 = 0.01;
-/// The same for an edge: its faces meet at under 60 degrees. Where rounding or a tessellator has
-/// made a surface cut itself, it folds like this.
-const FOLD: f64 = 0.5;
+/// A sum of normals that keeps less than this share of their weight marks a spike or a knife edge.
+const WEAK: f64 = 0.03;
 
 /// The pseudonormals of the vertices and the edges that have more than one face.
 pub struct Table {
     pub normals: Vec<Vec3>,
-    /// Whether the normals about a vertex, or about one of its edges, largely cancel.
+    /// Whether the normals about a vertex, or about one of its edges, nearly cancel.
     pub weak_vertices: Vec<bool>,
     /// For each vertex and half-edge, the index of its pseudonormal and whether it is on the
     /// boundary.
@@ -35,7 +32,7 @@ fn corner_angles(triangle: &Triangle) -> [f64; 3] {
 
 impl Table {
     pub fn new(topology: &Topology, faces: &[Face]) -> Self {
-        let mut uses = vec![0u32; topology.sources.len()];
+        let mut uses = vec![0u32; topology.vertex_count];
         topology.corners.0.as_flattened().iter().for_each(|&vertex| uses[vertex as usize] += 1);
         let shared_vertices = uses.iter().filter(|&&count| count > 1).count();
         let shared_edges = topology.edges.iter().filter(|uses| uses.len() > 1).count();
@@ -45,10 +42,13 @@ impl Table {
             vertices: Vec::with_capacity(uses.len()),
             edges: large_filled((Face::OWN_NORMAL, false), 3 * faces.len()),
         };
-        let normals = collect_large(faces.par_iter().map(Face::normal));
+        let oriented = |(face, &turned): (&Face, &bool)| {
+            face.triangle.normal * if turned { -1.0 } else { 1.0 }
+        };
+        let normals = collect_large(faces.par_iter().zip(&topology.turned).map(oriented));
         table.add_vertices(topology, faces, &normals, &uses);
         table.add_edges(topology, &normals);
-        table.bridge_t_junctions(topology, faces);
+        table.bridge_t_junctions(topology, faces, &normals);
         table.normals.par_iter_mut().for_each(|normal| *normal = normal.unit_or_zero());
         table
     }
@@ -69,7 +69,7 @@ impl Table {
             }
         }
         for ((sum, weight), &count) in sums.into_iter().zip(uses) {
-            self.weak_vertices.push(sum.length() <= SPIKE * weight);
+            self.weak_vertices.push(sum.length() <= WEAK * weight);
             let index = self.store(sum, count as usize);
             self.vertices.push((index, false));
         }
@@ -90,7 +90,7 @@ impl Table {
                 .fold((Vec3::ZERO, 0), |(sum, count), face| (sum + normals[face], count + 1));
             let index = self.store(sum, uses.len());
             uses.iter().for_each(|&half_edge| self.edges[half_edge as usize] = (index, count == 1));
-            let weak = sum.length_sq() <= (FOLD * f64::from(count)).powi(2);
+            let weak = sum.length_sq() <= (WEAK * f64::from(count)).powi(2);
             if weak || count == 1 {
                 let (from, to) = topology.corners.ends(uses[0]);
                 for vertex in [from as usize, to as usize] {
@@ -103,14 +103,14 @@ impl Table {
 
     /// A face with three corners in a line closes a T-junction. It has no normal to add, so the
     /// faces on its two sides lend theirs to each other.
-    fn bridge_t_junctions(&mut self, topology: &Topology, faces: &[Face]) {
-        let in_line = |&face: &usize| topology.proper[face] && faces[face].triangle.is_degenerate();
+    fn bridge_t_junctions(&mut self, topology: &Topology, faces: &[Face], normals: &[Vec3]) {
+        let in_line = |&face: &usize| topology.proper[face] && normals[face] == Vec3::ZERO;
         for face in (0..faces.len()).filter(in_line) {
             let first = Triangle::longest_edge(&faces[face].triangle.corners);
             let [long, short, other_short] = [0, 1, 2].map(|i| 3 * face + (first + i) % 3);
             let beyond = |half_edge: usize| match topology.across[half_edge] {
                 NONE => Vec3::ZERO,
-                partner => faces[partner as usize / 3].normal(),
+                partner => normals[partner as usize / 3],
             };
             let middle_vertex = topology.corners.ends(other_short as u32).0;
             for (index, lent) in [
@@ -126,10 +126,14 @@ impl Table {
         }
     }
 
-    /// Points each face at its pseudonormals, and flags its features on the boundary.
+    /// Gives each face its pseudonormals, its weight, and the flags that follow from topology.
     pub fn link(&self, topology: &Topology, faces: &mut [Face]) {
-        let rows = faces.par_iter_mut().zip(&topology.corners.0).zip(self.edges.par_chunks(3));
-        rows.for_each(|((face, vertices), edges)| {
+        faces.par_iter_mut().enumerate().for_each(|(id, face)| {
+            let (vertices, edges) = (topology.corners.0[id], &self.edges[3 * id..][..3]);
+            face.weight = topology.copies[id] as i32;
+            if topology.turned[id] {
+                (face.weight, face.flags) = (-face.weight, flag::TURNED);
+            }
             let corners = vertices.map(|vertex| self.vertices[vertex as usize]);
             for (first, features) in [(0, &corners[..]), (FIRST_EDGE as usize, edges)] {
                 for (i, &(index, on_boundary)) in features.iter().enumerate() {

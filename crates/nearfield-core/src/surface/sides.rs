@@ -16,17 +16,30 @@ use crate::topology::{Components, NONE, Topology};
 
 /// A face whose width is a smaller share of its length may owe its normal to rounding.
 const SLIVER: f64 = 1e-6;
+/// A face as thin as this may cut a neighbour that it meets at under 60 degrees: rounding and
+/// tessellators fold surfaces in just that way.
+const THIN: f64 = 1e-3;
 /// The places on a patch that must agree on its winding number.
 const PROBES: usize = 3;
 
-/// Sets the flags that [`SignMethod::Shortcut`] reads.
-pub fn mark(surface: &mut Surface, topology: &Topology, weak_vertices: &[bool], level: Level) {
-    let mut clean: Vec<bool> = (surface.faces.par_iter().enumerate())
-        .map(|(id, face)| {
+/// Sets the flags that [`SignMethod::Shortcut`] reads, given the vertices already in doubt.
+pub fn mark(surface: &mut Surface, topology: &Topology, mut doubtful: Vec<bool>, level: Level) {
+    let thinness: Vec<f64> = surface.faces.par_iter().map(|face| width(&face.triangle).1).collect();
+    for half_edge in (0..topology.across.len()).filter(|half_edge| thinness[half_edge / 3] < THIN) {
+        let neighbour = surface.faces.get(topology.across[half_edge] as usize / 3);
+        if neighbour
+            .is_some_and(|other| other.normal().dot(surface.faces[half_edge / 3].normal()) < -0.5)
+        {
+            let (from, to) = topology.corners.ends(half_edge as u32);
+            (doubtful[from as usize], doubtful[to as usize]) = (true, true);
+        }
+    }
+    let mut clean: Vec<bool> = (thinness.par_iter().enumerate())
+        .map(|(id, &thinness)| {
             topology.proper[id]
-                && width(&face.triangle).1 > SLIVER
+                && thinness > SLIVER
                 && topology.across[3 * id..3 * id + 3].iter().all(|&partner| partner != NONE)
-                && topology.corners.0[id].iter().all(|&vertex| !weak_vertices[vertex as usize])
+                && topology.corners.0[id].iter().all(|&vertex| !doubtful[vertex as usize])
         })
         .collect();
     for (id, &original) in topology.original.iter().enumerate() {
@@ -39,14 +52,9 @@ pub fn mark(surface: &mut Surface, topology: &Topology, weak_vertices: &[bool], 
         clean.iter().map(|&clean| clean.then_some(front)).collect()
     } else {
         contacts::exclude(surface, &topology.shells.label, &mut clean, level);
-        measure_patches(
-            surface,
-            &Components::new(&topology.corners, &topology.across, &clean),
-            level,
-        )
+        measure_patches(surface, &Components::new(&topology.edges, &topology.across, &clean), level)
     };
 
-    let mut doubtful = weak_vertices.to_vec();
     for id in (0..fronts.len()).filter(|&id| fronts[id].is_none()) {
         topology.corners.0[id].iter().for_each(|&vertex| doubtful[vertex as usize] = true);
     }

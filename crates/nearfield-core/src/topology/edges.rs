@@ -5,6 +5,8 @@ use crate::memory::large_filled;
 
 /// The edges of a mesh, each as the list of half-edges that walk it.
 pub struct Edges {
+    /// Whether each half-edge leads to the higher of its two vertices.
+    pub ascends: Vec<bool>,
     uses: Vec<u32>,
     starts: Vec<u32>,
 }
@@ -39,7 +41,9 @@ impl Edges {
             }
         }
         starts.push(start);
-        Self { uses: entries.iter().map(|&entry| entry as u32).collect(), starts }
+        let ascends = corners.0.iter().map(|&[a, b, c]| [a < b, b < c, c < a]);
+        let ascends = ascends.collect::<Vec<_>>().into_flattened();
+        Self { ascends, uses: entries.iter().map(|&entry| entry as u32).collect(), starts }
     }
 
     /// Each edge's half-edges, in ascending order.

@@ -9,9 +9,7 @@ mod weld;
 
 pub use edges::Edges;
 pub use shells::Components;
-
-use crate::points::Points;
-use crate::surface::MeshError;
+pub use weld::weld;
 
 /// No half-edge, no vertex or no component.
 pub const NONE: u32 = u32::MAX;
@@ -27,13 +25,6 @@ impl Corners {
         (face[i], face[(i + 1) % 3])
     }
 
-    /// Whether a half-edge leads to the higher of its two vertices.
-    #[inline(always)]
-    pub fn ascends(&self, half_edge: u32) -> bool {
-        let (from, to) = self.ends(half_edge);
-        from < to
-    }
-
     /// Whether a face has fewer than three distinct corners.
     #[inline(always)]
     pub fn is_collapsed(&self, face: usize) -> bool {
@@ -45,8 +36,7 @@ impl Corners {
 /// Everything that follows from which corners coincide.
 pub struct Topology {
     pub corners: Corners,
-    /// For each distinct position, an input vertex that has it.
-    pub sources: Vec<u32>,
+    pub vertex_count: usize,
     pub edges: Edges,
     /// For each face, the first one with the same cycle of corners.
     pub original: Vec<u32>,
@@ -62,19 +52,18 @@ pub struct Topology {
 }
 
 impl Topology {
-    pub fn new(vertices: Points<'_>, faces: &[[u32; 3]]) -> Result<Self, MeshError> {
-        let (corners, sources) = weld::weld(vertices, faces)?;
-        let edges = Edges::new(&corners, sources.len());
+    pub fn new(corners: Corners, vertex_count: usize) -> Self {
+        let (edges, face_count) = (Edges::new(&corners, vertex_count), corners.0.len());
         let (original, copies) = repeats::find(&corners, &edges);
         let is_proper = |face| original[face] as usize == face && !corners.is_collapsed(face);
-        let proper: Vec<bool> = (0..faces.len()).map(is_proper).collect();
+        let proper: Vec<bool> = (0..face_count).map(is_proper).collect();
         let across = edges.partners(&proper);
-        let shells = Components::new(&corners, &across, &proper);
+        let shells = Components::new(&edges, &across, &proper);
         let mut turned = shells.minority();
-        for face in 0..faces.len() {
+        for face in 0..face_count {
             turned[face] = turned[original[face] as usize];
         }
-        Ok(Self { corners, sources, edges, original, copies, proper, across, shells, turned })
+        Self { corners, vertex_count, edges, original, copies, proper, across, shells, turned }
     }
 
     /// The proper faces among those of an edge's half-edges.
@@ -88,7 +77,7 @@ impl Topology {
         let mut unbalanced = Vec::new();
         for uses in self.edges.iter() {
             let step = |&h: &u32| {
-                if self.corners.ascends(h) != self.turned[h as usize / 3] { 1 } else { -1 }
+                if self.edges.ascends[h as usize] != self.turned[h as usize / 3] { 1 } else { -1 }
             };
             let surplus: i32 = uses.iter().map(step).sum();
             if surplus != 0 {

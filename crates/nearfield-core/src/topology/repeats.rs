@@ -13,7 +13,7 @@ pub fn find(corners: &Corners, edges: &Edges) -> (Vec<u32>, Vec<u32>) {
     for uses in edges.iter() {
         let clear = match *uses {
             [_] => true,
-            [a, b] => corners.ascends(a) != corners.ascends(b),
+            [a, b] => edges.ascends[a as usize] != edges.ascends[b as usize],
             _ => false,
         };
         if !clear {

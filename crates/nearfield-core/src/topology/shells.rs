@@ -1,6 +1,6 @@
 //! Connected sets of faces, and which way each face points within its set.
 
-use super::{Corners, NONE};
+use super::{Edges, NONE};
 
 /// Sets of faces that are joined across edges.
 pub struct Components {
@@ -14,7 +14,7 @@ pub struct Components {
 
 impl Components {
     /// Joins the `included` faces along the half-edge pairs of `across`.
-    pub fn new(corners: &Corners, across: &[u32], included: &[bool]) -> Self {
+    pub fn new(edges: &Edges, across: &[u32], included: &[bool]) -> Self {
         let mut label = vec![NONE; included.len()];
         let mut opposed = vec![false; included.len()];
         let (mut count, mut pending) = (0, Vec::new());
@@ -25,10 +25,10 @@ impl Components {
             label[seed] = count;
             pending.push(seed);
             while let Some(face) = pending.pop() {
-                for (half_edge, &partner) in (3 * face as u32..).zip(&across[3 * face..][..3]) {
+                for (half_edge, &partner) in (3 * face..).zip(&across[3 * face..][..3]) {
                     let next = partner as usize / 3;
                     if partner != NONE && included[next] && label[next] == NONE {
-                        let same_way = corners.ends(half_edge) == corners.ends(partner);
+                        let same_way = edges.ascends[half_edge] == edges.ascends[partner as usize];
                         label[next] = count;
                         opposed[next] = opposed[face] != same_way;
                         pending.push(next);

@@ -151,6 +151,35 @@ fn only_faces_near_a_contact_need_a_ray() {
     assert!((0.01..0.15).contains(&doubtful(two_balls(1.0))));
 }
 
+/// A hair's breadth of a cube's top doubles back under itself, and cuts the face beside it.
+#[test]
+fn a_folded_sliver_is_not_trusted() {
+    let profile = [
+        [0.0, 0.0],
+        [1.0, 0.0],
+        [1.0, 1.0],
+        [0.5, 1.0],
+        [0.50002, 0.99999],
+        [0.50001, 1.00001],
+        [0.0, 1.0],
+    ];
+    let at = |i: u32, y: u32| {
+        Vec3::new(profile[i as usize % 7][0], f64::from(y), profile[i as usize % 7][1])
+    };
+    let hub = |y: u32| Vec3::new(0.5, f64::from(y), 0.5);
+    let ends =
+        (0..7).flat_map(|i| [[hub(0), at(i, 0), at(i + 1, 0)], [hub(1), at(i + 1, 1), at(i, 1)]]);
+    let shape = Shape::patch([1, 7], |y, i| at(i, y)).with(Shape::soup(ends));
+    let mut rng = Rng::with_seed(0);
+    let points: Vec<Point> = (0..2000)
+        .map(|_| (Vec3::new(0.5, 0.5, 1.0) + uniform(&mut rng) * 1e-4).to_array())
+        .collect();
+    let backends = Backends::new("fold", &shape);
+    let by = |sign| backends.nearest(&points, search(sign)).distance;
+    assert!(by(SignMethod::Normal) != by(SignMethod::Winding));
+    assert!(by(SignMethod::Shortcut) == by(SignMethod::Winding));
+}
+
 #[test]
 fn normals_reach_across_a_face_of_no_area() {
     let points = [0.25, 0.5, 1.0].map(|y| [[3.0, y, 4.0], [3.0, y, -4.0]]);
