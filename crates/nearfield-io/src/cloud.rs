@@ -30,12 +30,26 @@ pub struct Attribute {
     pub name: String,
     /// The type of its [`Column`].
     pub kind: ScalarType,
+    pub(crate) role: Role,
 }
+
+/// What a format that stores types needs to know about an attribute.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    /// Its name and type are kept.
+    Declared,
+    /// A column of a text file, which is spelled like a computed field.
+    Field,
+    /// The channel with this PLY name, from 0 to `full`.
+    Colour { channel: &'static str, full: u8 },
+}
+
+pub(crate) const CHANNELS: [&str; 3] = ["red", "green", "blue"];
 
 impl Attribute {
     /// An attribute of this name and type.
     pub fn new(name: impl Into<String>, kind: ScalarType) -> Self {
-        Self { name: name.into(), kind }
+        Self { name: name.into(), kind, role: Role::Declared }
     }
 }
 

@@ -5,11 +5,14 @@ use crate::polygon::Triangulator;
 
 /// A mesh as its file lists it, with polygons cut into triangles.
 #[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
 pub struct Mesh {
     /// The positions. Those that a face uses are finite.
     pub vertices: Vec<[f64; 3]>,
     /// The corners of each triangle, as indices into `vertices`.
     pub faces: Vec<[u32; 3]>,
+    /// What was left out or changed, a line each, starting with the name of the file.
+    pub warnings: Vec<String>,
 }
 
 pub(crate) const NO_FACES: &str = "the file has no faces, so it is not a mesh";
@@ -26,6 +29,8 @@ pub(crate) struct MeshBuilder {
     highest_corner: Option<(u32, Place)>,
     /// Sorted by vertex index.
     non_finite: Vec<(usize, Place)>,
+    /// Where the first face of fewer than three corners is, and how many there are.
+    short_faces: Option<(Place, u64)>,
 }
 
 impl MeshBuilder {
@@ -54,6 +59,8 @@ impl MeshBuilder {
         if corners.len() >= 3 {
             self.corners.extend_from_slice(corners);
             self.corner_counts.push(corners.len());
+        } else {
+            self.short_faces.get_or_insert((place, 0)).1 += 1;
         }
     }
 
@@ -70,7 +77,11 @@ impl MeshBuilder {
             );
             start += count;
         }
-        Ok(Mesh { vertices: self.vertices, faces })
+        let warning = self.short_faces.map(|(place, count)| match count {
+            1 => format!("{place}: a face with fewer than 3 corners is left out"),
+            _ => format!("{count} faces with fewer than 3 corners are left out, from {place}"),
+        });
+        Ok(Mesh { vertices: self.vertices, faces, warnings: warning.into_iter().collect() })
     }
 
     fn check(&self) -> Result<()> {

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::cloud::{Attribute, Chunk, make_names_unique};
-use crate::error::{Error, Result};
+use crate::error::{Error, Fault, Result};
 use crate::formats::{self, OpenCloud, ReadFormat};
 use crate::input::Input;
 use crate::mesh::Mesh;
@@ -24,7 +24,11 @@ pub fn kind_of(path: &Path) -> Result<Kind, Error> {
 
 /// Reads a whole mesh. It has at least one face, and every corner is a finite vertex.
 pub fn read_mesh(path: &Path) -> Result<Mesh, Error> {
-    with_format(path, |format, input| (format.read_mesh)(input))
+    let mut mesh = with_format(path, |format, input| (format.read_mesh)(input))?;
+    for warning in &mut mesh.warnings {
+        *warning = Fault::content(warning.as_str()).in_file(path).to_string();
+    }
+    Ok(mesh)
 }
 
 fn with_format<T>(path: &Path, read: fn(&ReadFormat, Input) -> Result<T>) -> Result<T, Error> {

@@ -6,6 +6,9 @@ use crate::atomic_file::AtomicFile;
 use crate::cloud::{Attribute, Chunk, Column, ScalarType};
 use crate::error::{Error, Fault, Result};
 use crate::formats::{self, PointSink, Schema};
+use crate::token::excerpt;
+
+const DISTANCES: [&str; 2] = ["C2M_signed_distances", "C2M_absolute_distances"];
 
 /// Writes a cloud a chunk at a time. The file appears at [`finish`](Self::finish), and dropping the
 /// writer before that leaves nothing behind.
@@ -37,7 +40,15 @@ impl CloudWriter {
         let carried: Vec<_> =
             (0..attributes.len()).filter(|&i| !is_replaced(&attributes[i].name)).collect();
         let schema = Schema { carried: carried.iter().map(|&i| &attributes[i]).collect(), fields };
-        let mut warnings = Vec::new();
+        // Replacing the distances of an earlier run is what a second run is for.
+        let mut warnings: Vec<_> = attributes
+            .iter()
+            .filter(|a| is_replaced(&a.name) && !DISTANCES.contains(&plain_name(&a.name).as_str()))
+            .map(|a| {
+                let name = excerpt(a.name.as_bytes());
+                format!("the attribute {name} is replaced by the computed field of that name")
+            })
+            .collect();
         let mut start = || -> Result<_> {
             let format = formats::for_output(path)?;
             let mut output = AtomicFile::create(path, overwrite)?;
@@ -57,7 +68,7 @@ impl CloudWriter {
         })
     }
 
-    /// What the format cannot hold as given, a line each.
+    /// What the format cannot hold as given, a line each. Writing may add to the list.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
     }
@@ -76,7 +87,9 @@ impl CloudWriter {
         check_columns("field", fields, &self.field_kinds, chunk.points.len())?;
         let columns: Vec<_> =
             self.carried.iter().map(|&i| &chunk.columns[i]).chain(fields).collect();
-        Ok(self.sink.write(self.output.file(), &chunk.points, &columns)?)
+        self.sink.write(self.output.file(), &chunk.points, &columns)?;
+        self.sink.warn(&mut self.warnings);
+        Ok(())
     }
 
     /// Completes the file and gives it its name.

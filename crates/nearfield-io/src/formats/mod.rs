@@ -96,6 +96,9 @@ pub(crate) trait PointSink: Send {
         columns: &[&Column],
     ) -> io::Result<()>;
 
+    /// Adds what the points so far have given cause to warn of.
+    fn warn(&self, _warnings: &mut Vec<String>) {}
+
     fn finish(&mut self, _file: &mut File) -> io::Result<()> {
         Ok(())
     }
@@ -135,6 +138,12 @@ pub(crate) fn for_output(path: &Path) -> Result<&'static WriteFormat> {
             Fault::unsupported(format!("the name of an output must end in one of {choices}"))
         },
     )
+}
+
+pub(crate) fn warn_once(warnings: &mut Vec<String>, warning: &str) {
+    if !warnings.iter().any(|given| given == warning) {
+        warnings.push(warning.to_owned());
+    }
 }
 
 /// Spells a name for a header in which blanks separate the names.

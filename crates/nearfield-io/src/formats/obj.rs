@@ -1,7 +1,7 @@
 //! Wavefront OBJ: the `v` and `f` statements.
 
-use super::{Head, OpenCloud, PointSource, ReadFormat};
-use crate::cloud::{Attribute, Chunk, ScalarType};
+use super::{Head, OpenCloud, PointSource, ReadFormat, warn_once};
+use crate::cloud::{Attribute, CHANNELS, Chunk, Role, ScalarType};
 use crate::error::{Fault, Place, Result};
 use crate::input::{Input, MAX_LINE_BYTES};
 use crate::mesh::{Mesh, MeshBuilder};
@@ -19,15 +19,68 @@ fn recognises(head: &Head) -> bool {
     opener.is_some_and(|word| OPENERS.contains(&word)) && head.lines().map(Words).any(is_vertex)
 }
 
+/// The statements that take numbers: those of the specification, then common extensions.
+const GEOMETRY: &str = "v f vn vt vp p l fo cstype deg bmat step curv curv2 surf parm trim hole scrv \
+                        sp end con s mg bevel c_interp d_interp lod ctech stech bsp bzp cdc cdp res \
+                        vc vw vr";
+/// The statements that take names.
+const NAMING: &str = "g o usemtl mtllib usemap maplib shadow_obj trace_obj call csh";
+/// How many vertices set the range of the colours.
+const COLOUR_SAMPLE: usize = 1000;
+
+#[inline]
+fn is_among(keyword: &[u8], list: &str) -> bool {
+    Words(list.as_bytes()).any(|known| known == keyword)
+}
+
+/// Whether a statement with an unknown keyword seems to be what is left of a vertex or a face.
+fn is_damaged(keyword: &[u8], arguments: Words) -> bool {
+    let is_index_or_number =
+        |word: &[u8]| word.split(|&byte| byte == b'/').next().and_then(number).is_some();
+    let letters: Vec<_> = keyword
+        .iter()
+        .filter(|byte| byte.is_ascii_alphabetic())
+        .map(u8::to_ascii_lowercase)
+        .collect();
+    let is_v_or_f = matches!(letters[..], [b'v' | b'f'] | [b'v' | b'f', b'v' | b'f']);
+    let has_triple = arguments.take(3).filter(|word| is_index_or_number(word)).count() == 3;
+    is_v_or_f || is_index_or_number(keyword) || (letters.len() <= 1 && has_triple)
+}
+
+/// Refuses a statement whose loss would shift the indices or drop a face. False if it is only unknown.
+#[inline]
+fn check(statement: &[u8], place: Place) -> Result<bool> {
+    let mut words = Words(statement);
+    let Some(keyword) = words.next() else { return Ok(true) };
+    let is_known = is_among(keyword, GEOMETRY) || is_among(keyword, NAMING);
+    let is_faulty = match is_known {
+        // A lost line end joins two statements.
+        true => {
+            keyword.starts_with(b"v")
+                && memchr::memchr2(b'v', b'f', words.0).is_some()
+                && words.any(|word| matches!(word, b"v" | b"f"))
+        }
+        false => is_damaged(keyword, words),
+    };
+    match is_faulty {
+        true => {
+            Err(place.fault(format!("{} looks like a damaged vertex or face", excerpt(statement))))
+        }
+        false => Ok(is_known),
+    }
+}
+
 /// The lines of a file, without comments, and joined where they end in a backslash.
 struct Statements {
     input: Input,
     joined: Vec<u8>,
+    /// The warning about the first statement with an unknown keyword.
+    unknown: Option<String>,
 }
 
 impl Statements {
     fn new(input: Input) -> Self {
-        Self { input, joined: Vec::new() }
+        Self { input, joined: Vec::new(), unknown: None }
     }
 
     /// The keyword of the next statement, which is empty on a blank line, and its arguments.
@@ -35,15 +88,30 @@ impl Statements {
         self.joined.clear();
         while self.input.next_line()? {
             let line = self.input.line().trim_ascii_end();
+            if memchr::memchr(0, line).is_some() {
+                return Err(self
+                    .input
+                    .line_place()
+                    .fault("the file holds NUL bytes where text was expected"));
+            }
+            // Joined files keep their byte-order marks, and DOS ends a file with Ctrl-Z.
+            let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
+            let line = line.strip_suffix(b"\x1a").unwrap_or(line);
             // The sign in `1.#INF` starts no comment.
             let comment = memchr::memchr_iter(b'#', line).find(|&at| !line[..at].ends_with(b"1."));
             let code = &line[..comment.unwrap_or(line.len())];
-            // Only a vertex or a face goes on: after a name, the backslash ends a Windows folder.
-            let may_continue =
-                !self.joined.is_empty() || matches!(Words(code).next(), Some(b"v" | b"f"));
+            // Only numbers go on: after a name, the backslash ends a Windows folder.
+            let may_continue = !self.joined.is_empty()
+                || Words(code).next().is_some_and(|word| is_among(word, GEOMETRY));
             self.joined.extend_from_slice(code);
             let place = self.input.line_place();
             if !(may_continue && self.joined.ends_with(b"\\")) {
+                if !check(&self.joined, place)? && self.unknown.is_none() {
+                    let text = excerpt(&self.joined);
+                    self.unknown = Some(format!(
+                        "lines with unknown keywords are left out, from {place}: {text}"
+                    ));
+                }
                 let mut words = Words(&self.joined);
                 return Ok(Some((words.next().unwrap_or_default(), words, place)));
             }
@@ -98,7 +166,9 @@ fn read_mesh(input: Input) -> Result<Mesh> {
             _ => {}
         }
     }
-    mesh.finish()
+    let mut mesh = mesh.finish()?;
+    mesh.warnings.extend(statements.unknown);
+    Ok(mesh)
 }
 
 /// The zero-based vertex of `v`, `v/vt`, `v//vn` or `v/vt/vn`.
@@ -127,18 +197,36 @@ fn colour(mut after_position: Words) -> Option<[f64; 3]> {
 
 fn open_cloud(input: Input) -> Result<OpenCloud> {
     let mut statements = Statements::new(input);
-    let has_colour = loop {
+    let first_colour = loop {
         match statements.next()? {
             Some((b"v", mut words, place)) => {
-                break words.point(place).map(|_| colour(words).is_some())?;
+                break words.point(place).map(|_| colour(words))?;
             }
             Some(_) => {}
             None => return Err(Fault::content("the file has no vertices")),
         }
     };
-    let names: &[&str] = if has_colour { &["red", "green", "blue"] } else { &[] };
+    let mut attributes = Vec::new();
+    if let Some(first) = first_colour {
+        let mut colours = vec![first];
+        // A fault is reported when reading reaches it.
+        while colours.len() < COLOUR_SAMPLE
+            && let Ok(Some((keyword, mut words, place))) = statements.next()
+        {
+            if keyword == b"v" && words.point(place).is_ok() {
+                colours.push(colour(words).unwrap_or_default());
+            }
+        }
+        // Colours run to 1, give or take a rounding error, but some scanners write 0 to 255.
+        let highest = colours.as_flattened().iter().copied().fold(0.0, f64::max);
+        let full = if highest < 2.0 { 1 } else { 255 };
+        attributes.extend(CHANNELS.map(|channel| Attribute {
+            role: if highest <= 255.0 { Role::Colour { channel, full } } else { Role::Declared },
+            ..Attribute::new(channel, ScalarType::F64)
+        }));
+    }
     Ok(OpenCloud {
-        attributes: names.iter().map(|&name| Attribute::new(name, ScalarType::F64)).collect(),
+        attributes,
         warnings: Vec::new(),
         source: Box::new(Statements::new(statements.input.rewind()?)),
     })
@@ -151,18 +239,16 @@ impl PointSource for Statements {
         max_points: usize,
         warnings: &mut Vec<String>,
     ) -> Result<()> {
-        let mut warn_once = |warning: &str| {
-            if !warnings.iter().any(|given| given == warning) {
-                warnings.push(warning.to_owned());
-            }
-        };
         while chunk.points.len() < max_points {
             match self.next()? {
                 Some((b"v", mut words, place)) => {
                     chunk.points.push(words.point(place)?);
                     let colour = colour(words);
                     if colour.is_some() && chunk.columns.is_empty() {
-                        warn_once("vertex colours are left out, because the first vertex has none");
+                        warn_once(
+                            warnings,
+                            "vertex colours are left out, because the first vertex has none",
+                        );
                     }
                     for (column, channel) in
                         chunk.columns.iter_mut().zip(colour.unwrap_or([f64::NAN; 3]))
@@ -171,11 +257,14 @@ impl PointSource for Statements {
                     }
                 }
                 Some((b"vn" | b"vt", ..)) => {
-                    warn_once("normals and texture coordinates are left out")
+                    warn_once(warnings, "normals and texture coordinates are left out")
                 }
                 Some(_) => {}
                 None => break,
             }
+        }
+        if let Some(warning) = &self.unknown {
+            warn_once(warnings, warning);
         }
         Ok(())
     }

@@ -42,3 +42,33 @@ fn vertex_colours_become_attributes() {
     assert_eq!(read.chunk.columns, [0.25, 0.5, 1.0].map(|channel| Column::F64(vec![channel])));
     assert_eq!(read.warnings, ["normals and texture coordinates are left out"]);
 }
+
+#[test]
+fn damaged_lines_are_errors() {
+    for line in [
+        "v1 0 0",
+        "f1 2 4",
+        "V 1 0 0",
+        "F 1 2 3",
+        "v-1 0 0",
+        "vv 1 0 0",
+        "1 0 0",
+        "v 0 0 0 v 1 0 0",
+        "\0\0\0",
+        "# end\0\0",
+    ] {
+        let file = format!("{TRIANGLE}f 1 2 3\n{line}");
+        assert_fails(mesh("a.obj", &file), "line 5: ");
+        assert_fails(cloud("a.obj", &file), "line 5: ");
+    }
+}
+
+#[test]
+fn only_unknown_keywords_are_reported() {
+    let file = format!("o a\ns off\n\u{feff}{TRIANGLE}l 1 \\\n2 3\nf 1 2 3\n");
+    assert!(mesh("a.obj", format!("{file}\x1a")).unwrap().warnings.is_empty());
+    let file = file + "hello world\nagain\n";
+    let expected = "lines with unknown keywords are left out, from line 9: \"hello world\"";
+    assert!(mesh("a.obj", &file).unwrap().warnings[0].ends_with(&format!("a.obj: {expected}")));
+    assert_eq!(cloud("a.obj", &file).unwrap().warnings, [expected]);
+}

@@ -124,3 +124,24 @@ fn a_count_beyond_the_file_allocates_nothing() {
         assert_fails(cloud("a.ply", file), "cut short");
     }
 }
+
+#[test]
+fn short_faces_are_reported() {
+    let read =
+        mesh("a.ply", ascii_square("3 0 1 2\n2 0 1\n0").replace("face 1", "face 3")).unwrap();
+    let expected = "a.ply: 2 faces with fewer than 3 corners are left out, from line 15";
+    assert!(read.warnings[0].ends_with(expected), "{read:?}");
+}
+
+#[test]
+fn rounding_is_reported_once_if_it_loses_written_digits() {
+    for (row, count) in [
+        ("500000.123 5400000.237 0", 1),
+        ("5.400000237e6 0 0", 1),
+        ("54.1563 0.100000001 5400000.5", 0),
+    ] {
+        let file = ascii_square("3 0 1 2").replace("1 0 .5", row).replace("1 1 .5", row);
+        assert_eq!(cloud("a.ply", &file).unwrap().warnings.len(), count, "{row}");
+        assert_eq!(mesh("a.ply", &file).unwrap().warnings.len(), count, "{row}");
+    }
+}

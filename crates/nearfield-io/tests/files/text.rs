@@ -11,7 +11,7 @@ fn every_dialect_gives_the_same_points() {
         "  1.5 \t -2   3  \r\n\r\n+4 5.25 6e2 # last\r\n",
         "1.5\t\t-2\t3\r4\t5.25\t0.6D+03\r",
         "1.5, -2, 3\n4 , 5.25 , 600\n",
-        "1,5;-2;3;\n;;;\n4;5,25;600;\n",
+        "1,5;-2;3;\n4;5,25;600;\n;;;\n",
         "1,5 -2 3\n4 5,25 600\n",
         "1.5|\u{2212}2|3\n4|5.25|600\u{a0}\n",
         "\"1,5\",\"-2\",\"3\"\n\"4\",\"5,25\",\"600\"\n",
@@ -23,6 +23,12 @@ fn every_dialect_gives_the_same_points() {
         "Y [m] X [m] Z [m]\n-2 1.5 3\n5.25 4 600\n",
         "\"pos_z\"\t\"pos_x\"\t\"pos_y\"\n3\t1.5\t-2\n600\t4\t5.25\n",
         "Survey,,\n,,\n1.5,-2,3\n4,5.25,600\n",
+        "N,E,Z\n-2,1.5,3\n5.25,4,600\n",
+        "Northing,Easting,Level\n-2,1.5,3\n5.25,4,600\n",
+        "Northing,Easting,RL\n-2,1.5,3\n5.25,4,600\n",
+        "Northing,Easting,Height\n-2,1.5,3\n5.25,4,600\n",
+        "Northing,Easting,H\n-2,1.5,3\n5.25,4,600\n",
+        "E,N,Z\n1.5,-2,3\n4,5.25,600\n",
         "a,b,c\n1.5,-2,3\n4,5.25,600\n",
     ] {
         let read = cloud("a.txt", file).unwrap_or_else(|error| panic!("{file:?}: {error}"));
@@ -116,4 +122,41 @@ fn a_long_file_streams_and_stops_at_its_fault() {
     }
     assert_fails(reader.read(10), "line 50001");
     assert_fails(reader.read(10), "line 50001");
+}
+
+#[test]
+fn labels_may_start_with_a_comment_sign() {
+    for (file, points, reading) in [
+        ("name,x,y,z\n#1,1,2,3\n# remark\n#2,1,2,3\nB,1,2,3", 3, "read as points"),
+        ("name,x,y,z\n#1,1,2,3\n#2,1,2,3\n", 2, "read as points"),
+        ("%1 1 2 3\nB 1 2 3\n", 2, "read as points"),
+        ("name,x,y,z\n# A,1,2,3\nB,1,2,3\n", 1, "left out"),
+        ("id,x,y,z\n#1,1,2,3\n2,1,2,3\n", 1, "left out"),
+    ] {
+        let read = cloud("a.csv", file).unwrap();
+        assert_eq!(read.chunk.points, vec![[1.0, 2.0, 3.0]; points], "{file:?}");
+        assert!(matches!(&read.warnings[..], [only] if only.contains(reading)), "{read:?}");
+    }
+}
+
+#[test]
+fn empty_rows_are_points_except_at_the_end() {
+    for separator in [",", ";", "\t"] {
+        let rows = "x,y,z,name\n,,,\n1,2,3,a\n,,,\n\n,,,\n4,5,6,b\n,,,\n";
+        let file = Scratch::holding("a.csv", rows.replace(',', separator));
+        let mut reader = CloudReader::open(&file.path).unwrap();
+        let mut missing = Vec::new();
+        while let Some(chunk) = reader.read(1).unwrap() {
+            assert_eq!(chunk.columns[0].len(), 1);
+            missing.push(chunk.points[0][0].is_nan());
+        }
+        assert_eq!(missing, [true, false, true, true, false]);
+    }
+}
+
+#[test]
+fn point_numbers_may_have_gaps() {
+    let warnings = |file| cloud("a.xyz", file).unwrap().warnings.len();
+    assert_eq!(warnings("10 7.5 7 7\n12 6.5 8 8\n40 9.5 9 9\n"), 1);
+    assert_eq!(warnings("10 7.5 7 7\n9 6.5 8 8\n40 9.5 9 9\n"), 0);
 }

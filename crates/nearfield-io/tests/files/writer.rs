@@ -3,7 +3,7 @@ use std::path::Path;
 
 use nearfield_io::{Attribute, Chunk, CloudWriter, Column, ErrorKind, ScalarType, Texts};
 
-use crate::scratch::{Cloud, Scratch, assert_fails};
+use crate::scratch::{Cloud, Scratch, assert_fails, cloud};
 
 const DISTANCE: &str = "C2M signed distances";
 
@@ -96,7 +96,7 @@ fn a_second_run_adds_no_second_field() {
                 Attribute::new("label", ScalarType::F64),
             ];
             let chunk = one_point(vec![Column::F32(vec![9.0]), Column::F64(vec![4.0])]);
-            write_with_distance(&file.path, &attributes, &chunk, 0.1);
+            assert!(write_with_distance(&file.path, &attributes, &chunk, 0.1).is_empty());
             let read = Cloud::read(&file.path).unwrap();
             assert_eq!(read.names(), ["label", expected]);
             assert_eq!(read.chunk.columns, [Column::F64(vec![4.0]), Column::F64(vec![0.1])]);
@@ -201,4 +201,42 @@ fn permissions_and_links_survive() {
         (mode(&file.path), fs::read(&file.path).unwrap()),
         (0o640, fs::read(&fresh).unwrap())
     );
+}
+
+/// The PLY output of a file, and the warnings of writing it.
+fn as_ply(name: &str, content: &str) -> (Cloud, Vec<String>) {
+    let (input, file) = (cloud(name, content).unwrap(), Scratch::named("a.ply"));
+    let warnings = write_with_distance(&file.path, &input.attributes, &input.chunk, 0.0);
+    (Cloud::read(&file.path).unwrap(), warnings)
+}
+
+#[test]
+fn colours_go_to_ply_as_bytes() {
+    for (name, content) in [
+        ("a.obj", "v 1 2 3 0 0.5 1"),
+        ("a.obj", "v 1 2 3 0 128 255"),
+        ("a.csv", "x,y,z,Red,Green,Blue\n1,2,3,0,0.5,1"),
+        ("a.xyz", "//X Y Z R G B\n1 2 3 0 128 255"),
+    ] {
+        let (read, warnings) = as_ply(name, content);
+        assert_eq!(read.names()[..3], ["red", "green", "blue"]);
+        assert_eq!(read.chunk.columns[..3], [0, 128, 255].map(|level| Column::U8(vec![level])));
+        assert!(warnings.is_empty());
+    }
+    let (_, warnings) = as_ply("a.obj", &("v 1 2 3 0 0 0\n".repeat(1000) + "v 1 2 3 9 9 9"));
+    assert!(warnings[0].contains("out of range"));
+}
+
+#[test]
+fn text_columns_go_to_ply_as_fields() {
+    let (read, _) = as_ply("a.csv", "x,y,z,intensity,nx,scalar_a\n1,2,3,4,5,6");
+    assert_eq!(read.names()[..3], ["scalar_intensity", "nx", "scalar_a"]);
+}
+
+#[test]
+fn a_replaced_attribute_is_reported() {
+    let face = [Attribute::new("face", ScalarType::I32)];
+    let file = Scratch::named("a.csv");
+    let writer = CloudWriter::create(&file.path, &face, &face, false).unwrap();
+    assert!(writer.warnings()[0].starts_with("the attribute \"face\" is replaced"));
 }

@@ -4,7 +4,7 @@ use super::header::{Element, Encoding, Header};
 use super::records::Records;
 use crate::cloud::{Attribute, Chunk};
 use crate::error::Result;
-use crate::formats::{OpenCloud, PointSource};
+use crate::formats::{OpenCloud, PointSource, warn_once};
 use crate::input::Input;
 use crate::token::excerpt;
 
@@ -62,7 +62,7 @@ pub(super) fn open(mut input: Input) -> Result<OpenCloud> {
 impl Vertices {
     fn read_records(&mut self, chunk: &mut Chunk, count: usize) -> Result<()> {
         for index in (self.next_index..).take(count) {
-            self.records.read(&self.element, index, None)?;
+            self.records.read_vertex(&self.element, index, self.axes)?;
             let values = &self.records.values;
             chunk.points.push(self.axes.map(|axis| values[axis]));
             chunk
@@ -109,7 +109,12 @@ impl Vertices {
 }
 
 impl PointSource for Vertices {
-    fn fill(&mut self, chunk: &mut Chunk, max_points: usize, _: &mut Vec<String>) -> Result<()> {
+    fn fill(
+        &mut self,
+        chunk: &mut Chunk,
+        max_points: usize,
+        warnings: &mut Vec<String>,
+    ) -> Result<()> {
         let count = (self.element.count - self.next_index).min(max_points as u64) as usize;
         let has_lists = self.element.properties.iter().any(|property| property.length.is_some());
         match self.encoding {
@@ -119,6 +124,9 @@ impl PointSource for Vertices {
             _ => self.read_records(chunk, count)?,
         }
         self.next_index += count as u64;
+        if let Some(warning) = &self.records.rounding {
+            warn_once(warnings, warning);
+        }
         if count < max_points {
             self.later_elements.iter().try_for_each(|later| self.records.skip(later))?;
             self.records.expect_end()?;

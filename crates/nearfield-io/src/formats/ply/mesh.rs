@@ -18,7 +18,7 @@ pub(super) fn read(mut input: Input) -> Result<Mesh> {
         if position == vertices {
             let axes = element.axes()?;
             for index in 0..element.count {
-                let place = records.read(element, index, None)?;
+                let place = records.read_vertex(element, index, axes)?;
                 mesh.add_vertex(axes.map(|axis| records.values[axis]), place);
             }
         } else if element.holds_faces() {
@@ -28,7 +28,9 @@ pub(super) fn read(mut input: Input) -> Result<Mesh> {
         }
     }
     records.expect_end()?;
-    mesh.finish()
+    let mut mesh = mesh.finish()?;
+    mesh.warnings.extend(records.rounding);
+    Ok(mesh)
 }
 
 fn read_faces(records: &mut Records, element: &Element, mesh: &mut MeshBuilder) -> Result<()> {
@@ -53,7 +55,8 @@ fn read_faces(records: &mut Records, element: &Element, mesh: &mut MeshBuilder) 
                 }
                 corners.push(value as u32);
             }
-            if is_strips {
+            // An empty run only ends a strip, and a short one is a face of too few corners.
+            if is_strips && !matches!(corners.len(), 1 | 2) {
                 strip_triangles(&corners).for_each(|triangle| mesh.add_face(&triangle, place));
             } else {
                 mesh.add_face(&corners, place);

@@ -2,6 +2,7 @@
 
 use super::header::{Element, Encoding, Property};
 use super::scalar::Scalar;
+use crate::cloud::ScalarType;
 use crate::error::{Place, Result};
 use crate::input::Input;
 use crate::token::{Words, excerpt, number};
@@ -13,11 +14,13 @@ pub(super) struct Records {
     pub(super) values: Vec<f64>,
     /// The items of the list that was asked for.
     pub(super) list: Vec<f64>,
+    /// The warning about the first coordinate that lost written digits to float32.
+    pub(super) rounding: Option<String>,
 }
 
 impl Records {
     pub(super) fn new(input: Input, encoding: Encoding) -> Self {
-        Self { input, encoding, values: Vec::new(), list: Vec::new() }
+        Self { input, encoding, values: Vec::new(), list: Vec::new(), rounding: None }
     }
 
     /// Reads record `index` of an element, keeping the items of property `wanted_list`, and returns
@@ -34,6 +37,39 @@ impl Records {
             Encoding::Ascii => self.read_ascii(element, index, wanted_list),
             Encoding::Binary { big_endian } => self.read_binary(element, wanted_list, big_endian),
         }
+    }
+
+    /// Reads a record whose properties `axes` are the coordinates of a point.
+    pub(super) fn read_vertex(
+        &mut self,
+        element: &Element,
+        index: u64,
+        axes: [usize; 3],
+    ) -> Result<Place> {
+        let place = self.read(element, index, None)?;
+        if !matches!(self.encoding, Encoding::Ascii) || self.rounding.is_some() {
+            return Ok(place);
+        }
+        let mut words = Words(self.input.line());
+        for (position, (property, &value)) in
+            element.properties.iter().zip(&self.values).enumerate()
+        {
+            let word = words.next().unwrap_or_default();
+            if property.length.is_some() {
+                words.by_ref().take(value as usize).for_each(drop);
+            } else if axes.contains(&position)
+                && property.scalar.kind == ScalarType::F32
+                && loses_digits(word, value)
+            {
+                self.rounding = Some(format!(
+                    "{place}: {} is rounded to {value}, because the header declares float coordinates; \
+                     declare them double to keep every digit",
+                    excerpt(word)
+                ));
+                break;
+            }
+        }
+        Ok(place)
     }
 
     fn read_ascii(
@@ -148,6 +184,20 @@ impl Records {
             false => Ok(()),
         }
     }
+}
+
+/// Whether the float32 `rounded` is further from `word` than one unit of its last digit.
+fn loses_digits(word: &[u8], rounded: f64) -> bool {
+    let mut parts = word.split(|byte| matches!(byte, b'e' | b'E'));
+    let mantissa = parts.next().unwrap_or(word);
+    // A float32 is within one unit of any seven digits.
+    if rounded.is_finite() && mantissa.iter().filter(|byte| byte.is_ascii_digit()).count() <= 7 {
+        return false;
+    }
+    let exponent = parts.next().and_then(number).unwrap_or(0.0);
+    let decimals = mantissa.split(|&byte| byte == b'.').nth(1).map_or(0, <[u8]>::len);
+    let unit = 10f64.powi((exponent - decimals as f64) as i32);
+    number(word).is_some_and(|written| (written - rounded).abs() > unit)
 }
 
 fn list_length(value: f64, place: Place) -> Result<usize> {

@@ -4,8 +4,8 @@ use std::fs::File;
 use std::io::{self, Seek, Write};
 
 use super::scalar::Scalar;
-use crate::cloud::{Attribute, Column, make_names_unique, match_column};
-use crate::formats::{PointSink, Schema, one_word};
+use crate::cloud::{Attribute, Column, Role, ScalarType, make_names_unique, match_column};
+use crate::formats::{PointSink, Schema, one_word, warn_once};
 use crate::token::excerpt;
 
 const POINT_BYTES: usize = 24;
@@ -14,6 +14,9 @@ const BLOCK_BYTES: usize = 1 << 18;
 struct PlySink {
     property_lines: String,
     record_bytes: usize,
+    /// For each column, the factor that takes it to 0..=255 if it is written as a colour.
+    colour_scales: Vec<Option<f64>>,
+    has_clipped: bool,
     count: u64,
     block: Vec<u8>,
 }
@@ -24,10 +27,19 @@ pub(super) fn create(
     warnings: &mut Vec<String>,
 ) -> io::Result<Box<dyn PointSink>> {
     // A name that is not one word did not come from a PLY file, and is spelled like a field.
-    let carried =
-        schema.carried.iter().map(|&a| (a, a.name.is_empty() || one_word(&a.name) != a.name));
+    let carried = schema
+        .carried
+        .iter()
+        .map(|&a| (a, a.role == Role::Field || a.name.is_empty() || one_word(&a.name) != a.name));
     let mut properties = Vec::new();
+    let mut colour_scales = Vec::new();
     for (attribute, is_field) in carried.chain(schema.fields.iter().map(|field| (field, true))) {
+        if let Role::Colour { channel, full } = attribute.role {
+            colour_scales.push(Some(255.0 / f64::from(full)));
+            properties.push(Attribute::new(channel, ScalarType::U8));
+            continue;
+        }
+        colour_scales.push(None);
         let shown = excerpt(attribute.name.as_bytes());
         if Scalar::of(attribute.kind).is_none() {
             warnings.push(format!(
@@ -54,6 +66,8 @@ pub(super) fn create(
     let mut sink = PlySink {
         property_lines: String::new(),
         record_bytes: POINT_BYTES,
+        colour_scales,
+        has_clipped: false,
         count: 0,
         block: Vec::new(),
     };
@@ -97,8 +111,17 @@ impl PointSink for PlySink {
                     points.iter().map(|p| p[axis].to_le_bytes()),
                 );
             }
-            for column in columns {
+            for (column, scale) in columns.iter().zip(&self.colour_scales) {
                 let rows = &mut self.block[offset..];
+                if let Some(scale) = scale {
+                    let levels = (first..first + points.len()).map(|row| {
+                        let level = (column.number(row).unwrap_or(f64::NAN) * scale).round();
+                        self.has_clipped |= !(0.0..=255.0).contains(&level);
+                        [level as u8]
+                    });
+                    offset += scatter(rows, stride, levels);
+                    continue;
+                }
                 offset += match_column!(column,
                     numbers => scatter(rows, stride, numbers[first..].iter().map(|number| number.to_le_bytes())),
                     _ => 0
@@ -108,6 +131,12 @@ impl PointSink for PlySink {
         }
         self.count += points.len() as u64;
         Ok(())
+    }
+
+    fn warn(&self, warnings: &mut Vec<String>) {
+        if self.has_clipped {
+            warn_once(warnings, "colours that are missing or out of range are written as 0 or 255");
+        }
     }
 
     fn finish(&mut self, file: &mut File) -> io::Result<()> {

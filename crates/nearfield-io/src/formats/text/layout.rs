@@ -3,7 +3,7 @@
 use super::cells::{self, DecimalMark, Separator};
 use super::names;
 use super::sample::{Line, Row, Table};
-use crate::cloud::{Attribute, ScalarType};
+use crate::cloud::{Attribute, CHANNELS, Role, ScalarType};
 use crate::error::{Fault, Place, Result};
 use crate::formats::MAX_COLUMNS;
 use crate::token::excerpt;
@@ -21,6 +21,8 @@ pub(super) struct Layout {
     /// Where each cell of a row goes.
     pub(super) targets: Vec<Target>,
     pub(super) first_data_line: u64,
+    /// The last line of the header and the titles, or 0.
+    pub(super) last_heading_line: u64,
     /// The header as written, which joined files repeat.
     pub(super) header_line: Option<Vec<u8>>,
     pub(super) attributes: Vec<Attribute>,
@@ -50,13 +52,24 @@ impl Layout {
                 ),
             });
         }
-        if table.header.is_none() && names.len() > axes[2] + 1 && counts_rows(&table, axes[0]) {
+        if table.header.is_none()
+            && names.len() > axes[2] + 1
+            && numbers_rows(&table, axes[0], names.len())
+        {
             warnings.push(format!(
-                "column {} is read as x, though it counts the rows; a header would settle it",
+                "column {} is read as x, though it looks like point numbers; a header would settle it",
                 axes[0] + 1
             ));
         }
         let decimal_mark = choose_decimal_mark(&table, axes, &mut warnings);
+
+        let headings = table.header.iter().chain(&table.titles);
+        let last_heading_line = headings.map(|row| row.line.number).max().unwrap_or(0);
+        // If every row looks like a comment, the first column may hold labels such as `#1`.
+        let has_only_comments = table.data.is_empty()
+            && lines.last().is_some_and(|line| line.number > last_heading_line);
+        let colours = names::find_colours(&names)
+            .and_then(|at| Some((at, full_colour(&table, at, decimal_mark)?)));
 
         let mut attributes = Vec::new();
         let mut targets = Vec::new();
@@ -66,21 +79,28 @@ impl Layout {
                 continue;
             }
             let column = attributes.len();
-            let (target, kind) = match holds_numbers(&table, position, decimal_mark) {
+            let is_label = position == 0 && has_only_comments;
+            let (target, kind) = match !is_label && holds_numbers(&table, position, decimal_mark) {
                 true => (Target::Number { column }, ScalarType::F64),
                 false => (Target::Text { column }, ScalarType::Text),
             };
             targets.push(target);
-            attributes.push(Attribute::new(
-                if name.is_empty() { format!("column {}", position + 1) } else { name },
-                kind,
-            ));
+            let channel = colours
+                .and_then(|(at, full)| Some((at.iter().position(|&at| at == position)?, full)));
+            let role = match channel {
+                Some((channel, full)) => Role::Colour { channel: CHANNELS[channel], full },
+                None if names::is_colour_or_normal(&name) => Role::Declared,
+                None => Role::Field,
+            };
+            let name = if name.is_empty() { format!("column {}", position + 1) } else { name };
+            attributes.push(Attribute { name, kind, role });
         }
         Ok(Self {
             separator: table.separator,
             decimal_mark,
             targets,
             first_data_line: table.data.first().map_or(u64::MAX, |row| row.line.number),
+            last_heading_line,
             header_line: table.header.map(|row| row.line.text.clone()),
             attributes,
             warnings,
@@ -169,12 +189,29 @@ fn choose_axes(table: &Table, names: &[String]) -> Result<[usize; 3]> {
     }
 }
 
-/// Whether a column runs 1, 2, 3 from any start, as point numbers do.
-fn counts_rows(table: &Table, position: usize) -> bool {
-    let integers = column(table, position)
-        .map(|text| str::from_utf8(text).ok()?.parse::<u32>().ok().map(u64::from));
-    let integers: Option<Vec<_>> = integers.collect();
-    integers.is_some_and(|run| run.len() >= 3 && run.windows(2).all(|pair| pair[1] == pair[0] + 1))
+/// Whether a column runs 1, 2, 3 from any start, or rises with gaps while the later ones do not.
+fn numbers_rows(table: &Table, position: usize, width: usize) -> bool {
+    let rising = |position| {
+        let integers =
+            column(table, position).map(|text| str::from_utf8(text).ok()?.parse::<u64>().ok());
+        integers
+            .collect::<Option<Vec<_>>>()
+            .filter(|run| run.len() >= 3 && run.is_sorted_by(|a, b| a < b))
+    };
+    rising(position).is_some_and(|run| {
+        run.windows(2).all(|pair| pair[1] - pair[0] == 1)
+            || (position + 1..width).any(|other| rising(other).is_none())
+    })
+}
+
+/// The value of a full channel: 255 for whole numbers, 1 for fractions, and `None` for other data.
+fn full_colour(table: &Table, positions: [usize; 3], decimal_mark: DecimalMark) -> Option<u8> {
+    let texts = positions.iter().flat_map(|&position| column(table, position));
+    let values = texts.filter_map(|text| decimal_mark.parse(text)).filter(|value| !value.is_nan());
+    let full = if values.clone().all(|value| value.fract() == 0.0) { 255 } else { 1 };
+    let fits = positions.iter().all(|&position| holds_numbers(table, position, decimal_mark))
+        && values.into_iter().all(|value| (0.0..=f64::from(full)).contains(&value));
+    fits.then_some(full)
 }
 
 /// The first coordinate with a decimal mark sets it for the file; failing that, any other number.

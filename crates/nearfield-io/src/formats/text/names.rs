@@ -1,10 +1,25 @@
 //! Finds the coordinates among the names of a header.
 
+use crate::cloud::CHANNELS;
+
 /// The names of x, y and z, best first: `z` wins over a `height` beside it.
 const SPELLINGS: [&[&str]; 3] = [
     &["x", "easting", "east", "points0"],
     &["y", "northing", "north", "points1"],
-    &["z", "elevation", "elev", "height", "altitude", "alt", "h", "points2"],
+    &[
+        "z",
+        "elevation",
+        "elev",
+        "height",
+        "altitude",
+        "alt",
+        "h",
+        "ht",
+        "level",
+        "reducedlevel",
+        "rl",
+        "points2",
+    ],
 ];
 
 /// Words that say nothing more when they stand beside an axis, as in `pos_x` and `X_coord`.
@@ -15,11 +30,33 @@ const UNITS: [&str; 10] = ["m", "mm", "cm", "km", "um", "ft", "in", "metres", "m
 pub(super) fn find_axes(names: &[String]) -> [Option<usize>; 3] {
     let keys: Vec<_> = names.iter().map(|name| key(name)).collect();
     let exact = |axis| names.iter().position(|name| name.eq_ignore_ascii_case(axis));
-    SPELLINGS.map(|spellings| {
+    let found = SPELLINGS.map(|spellings| {
         exact(spellings[0]).or_else(|| {
             spellings.iter().find_map(|spelling| keys.iter().position(|key| key == spelling))
         })
-    })
+    });
+    // Alone, `n` is more likely a count and `e` an error.
+    let letter = |letter| keys.iter().position(|key| key == letter);
+    match (found, letter("e"), letter("n")) {
+        ([None, None, z], Some(east), Some(north)) => [Some(east), Some(north), z],
+        _ => found,
+    }
+}
+
+/// The columns of red, green and blue, if all three are named.
+pub(super) fn find_colours(names: &[String]) -> Option<[usize; 3]> {
+    let find = |spellings: [&str; 3]| {
+        let [r, g, b] = spellings
+            .map(|spelling| names.iter().position(|name| name.eq_ignore_ascii_case(spelling)));
+        Some([r?, g?, b?])
+    };
+    find(CHANNELS).or_else(|| find(["r", "g", "b"]))
+}
+
+/// Whether viewers know this name as a part of a colour or a normal.
+pub(super) fn is_colour_or_normal(name: &str) -> bool {
+    const OTHERS: [&str; 7] = ["alpha", "nx", "ny", "nz", "normal_x", "normal_y", "normal_z"];
+    CHANNELS.iter().chain(&OTHERS).any(|known| name.eq_ignore_ascii_case(known))
 }
 
 /// Whether a cell is a unit of length, bare or in brackets.

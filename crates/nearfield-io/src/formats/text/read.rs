@@ -1,6 +1,6 @@
 //! Streams rows into chunks, by the layout of the first rows.
 
-use super::cells::{self, DecimalMark};
+use super::cells::{self, DecimalMark, Separator};
 use super::layout::{Layout, Target};
 use super::sample;
 use crate::cloud::{Chunk, Column};
@@ -12,6 +12,12 @@ use crate::token::excerpt;
 struct Rows {
     input: Input,
     layout: Layout,
+    /// Rows of only separators since the last point. They count once another point follows.
+    empty_rows: u64,
+    /// The current line is a point that has not been pushed yet.
+    is_at_point: bool,
+    /// Whether a row with a comment sign has been reported as left out, and as read.
+    has_warned: [bool; 2],
 }
 
 pub(super) fn open(mut input: Input) -> Result<OpenCloud> {
@@ -19,19 +25,76 @@ pub(super) fn open(mut input: Input) -> Result<OpenCloud> {
     Ok(OpenCloud {
         attributes: layout.attributes.clone(),
         warnings: layout.warnings.clone(),
-        source: Box::new(Rows { input: input.rewind()?, layout }),
+        source: Box::new(Rows {
+            input: input.rewind()?,
+            layout,
+            empty_rows: 0,
+            is_at_point: false,
+            has_warned: [false; 2],
+        }),
     })
 }
 
 impl Rows {
+    /// Moves to the next row that is a point, counting the empty rows before it. False at the end.
     #[inline]
-    fn is_at_point(&self) -> bool {
+    fn next_point(&mut self, warnings: &mut Vec<String>) -> Result<bool> {
+        while self.input.next_line()? {
+            let (line, number) = (self.input.line(), self.input.line_number());
+            if number <= self.layout.last_heading_line {
+                continue;
+            }
+            if cells::is_blank(line) {
+                let is_in_table =
+                    self.layout.header_line.is_some() || number > self.layout.first_data_line;
+                self.empty_rows += u64::from(is_in_table && self.has_empty_cells());
+            } else if cells::comment(line).is_some() {
+                if self.is_labelled_point(warnings) {
+                    return Ok(true);
+                }
+            } else if number >= self.layout.first_data_line
+                && self.layout.header_line.as_deref()
+                    != Some(line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line))
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Whether a blank line is a row of cells. A few tabs may be mere indentation.
+    fn has_empty_cells(&self) -> bool {
+        let width = self.layout.separator.split(self.input.line()).count();
+        match self.layout.separator {
+            Separator::Blanks | Separator::Byte(b'\t') => width >= self.layout.targets.len(),
+            Separator::Byte(_) => width > 1,
+        }
+    }
+
+    /// Whether a comment is a row with a label such as `#1`. Either reading of such a row is reported.
+    #[cold]
+    fn is_labelled_point(&mut self, warnings: &mut Vec<String>) -> bool {
+        let Layout { separator, ref targets, .. } = self.layout;
         let line = self.input.line();
-        self.input.line_number() >= self.layout.first_data_line
-            && !cells::is_blank(line)
-            && cells::comment(line).is_none()
-            && self.layout.header_line.as_deref()
-                != Some(line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line))
+        let mut cells = separator.split(line);
+        let fits = targets.iter().all(|target| {
+            cells.next().is_some_and(|cell| {
+                !matches!(target, Target::Axis(_)) || cells::is_number(cell.text)
+            })
+        });
+        if !fits || cells.any(|cell| !cell.text.is_empty()) {
+            return false;
+        }
+        let is_point = matches!(targets[0], Target::Text { .. })
+            && !cells::comment(line).is_some_and(|text| text.starts_with(b" "));
+        if !std::mem::replace(&mut self.has_warned[usize::from(is_point)], true) {
+            let reading = if is_point { "read as points" } else { "left out" };
+            let (place, text) = (self.input.line_place(), excerpt(line));
+            warnings.push(format!(
+                "rows that start with a comment sign are {reading}, from {place}: {text}"
+            ));
+        }
+        is_point
     }
 
     #[inline]
@@ -107,10 +170,32 @@ impl Rows {
     }
 }
 
+fn push_empty_row(chunk: &mut Chunk) {
+    chunk.points.push([f64::NAN; 3]);
+    for column in &mut chunk.columns {
+        match column {
+            Column::Text(texts) => texts.push(""),
+            numbers => numbers.push_number(f64::NAN),
+        }
+    }
+}
+
 impl PointSource for Rows {
-    fn fill(&mut self, chunk: &mut Chunk, max_points: usize, _: &mut Vec<String>) -> Result<()> {
-        while chunk.points.len() < max_points && self.input.next_line()? {
-            if self.is_at_point() {
+    fn fill(
+        &mut self,
+        chunk: &mut Chunk,
+        max_points: usize,
+        warnings: &mut Vec<String>,
+    ) -> Result<()> {
+        while chunk.points.len() < max_points {
+            if !self.is_at_point && !self.next_point(warnings)? {
+                break;
+            }
+            self.is_at_point = self.empty_rows > 0;
+            if self.is_at_point {
+                self.empty_rows -= 1;
+                push_empty_row(chunk);
+            } else {
                 self.push_row(chunk)?;
             }
         }
