@@ -107,5 +107,7 @@ class MeshIndex:
         return f"<nearfield.MeshIndex: {mesh.triangles} triangles, {state}, on {self.device}>"
 
     def _warn(self, sign: Sign) -> None:
+        if not isinstance(sign, str):
+            raise TypeError(f"sign must be 'auto', 'normal', 'winding' or 'none', not {sign!r}")
         for message in self._index.warnings(sign):
             warnings.warn(message, MeshWarning, stacklevel=3)

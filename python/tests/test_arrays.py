@@ -92,3 +92,11 @@ def test_bad_options_are_named(cube):
     for name, value in [("device", "abacus"), ("threads", 0)]:
         with pytest.raises(ValueError, match=name):
             nf.MeshIndex(*cube, **{name: value})
+    with pytest.raises(TypeError, match="sign must be"):
+        nf.MeshIndex(*cube).distance(POINTS, sign=None)
+
+
+@pytest.mark.parametrize("query", ["distance", "closest", "winding_number", "contains"])
+def test_results_too_large_for_memory_are_refused(cube, query):
+    with pytest.raises(MemoryError, match="GB"):
+        getattr(nf.MeshIndex(*cube), query)(np.broadcast_to(POINTS[0], (10**15, 3)))

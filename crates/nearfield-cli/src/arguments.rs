@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
-use nearfield::{Device, DistanceOptions, Error, Extra, Sign};
+use nearfield::{Device, DistanceOptions, Error, ExtraField, IndexOptions, Sign};
 
 /// Exact signed distance from point clouds to meshes.
 #[derive(Parser)]
@@ -31,6 +31,12 @@ pub struct Shared {
     /// Print one JSON object instead of text
     #[arg(long, global = true)]
     pub json: bool,
+}
+
+impl Shared {
+    pub fn index_options(&self) -> IndexOptions {
+        IndexOptions::default().device(self.device).threads(self.threads)
+    }
 }
 
 #[derive(Subcommand)]
@@ -72,8 +78,8 @@ pub struct Distance {
     pub transform: Option<PathBuf>,
     /// Also write these fields, separated by commas
     #[arg(long, value_name = "FIELDS", value_delimiter = ',', requires = "output")]
-    #[arg(value_parser = one_of::<Extra>(Extra::NAMES))]
-    pub with: Vec<Extra>,
+    #[arg(value_parser = one_of::<ExtraField>(ExtraField::NAMES))]
+    pub with: Vec<ExtraField>,
 }
 
 fn one_of<T>(names: &'static [&'static str]) -> impl TypedValueParser<Value = T>

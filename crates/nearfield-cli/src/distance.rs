@@ -1,7 +1,7 @@
 //! `nearfield distance`.
 
 use nearfield::{
-    Bin, DistanceJob, DistanceOptions, DistanceReport, Error, IndexOptions, Sign, Transform,
+    DistanceJob, DistanceOptions, DistanceReport, Error, HistogramBin, Sign, Transform,
 };
 use serde_json::json;
 
@@ -19,9 +19,9 @@ pub fn run(arguments: Distance, shared: &Shared) -> Result<Report, Error> {
     job.extras = arguments.with;
     job.transform = arguments.transform.map(Transform::read).transpose()?;
     job.flip = arguments.flip;
-    job.distance =
+    job.distance_options =
         DistanceOptions::default().sign(arguments.sign).max_distance(arguments.max_distance);
-    job.index = IndexOptions::default().device(shared.device).threads(shared.threads);
+    job.index_options = shared.index_options();
 
     let mut display = Display::new();
     if job.output.is_some() {
@@ -32,8 +32,9 @@ pub fn run(arguments: Distance, shared: &Shared) -> Result<Report, Error> {
 
 fn describe(job: &DistanceJob, done: DistanceReport) -> Report {
     let DistanceReport { statistics, skipped, beyond, device, sign, mesh, warnings, .. } = done;
+    let flipped = job.flip && sign != Sign::None;
     let histogram = statistics.histogram(BARS);
-    let bin = |bin: &Bin| json!({"low": bin.low, "high": bin.high, "count": bin.count});
+    let bin = |bin: &HistogramBin| json!({"low": bin.low, "high": bin.high, "count": bin.count});
     let json = json!({
         "count": statistics.count(),
         "skipped": skipped,
@@ -45,23 +46,24 @@ fn describe(job: &DistanceJob, done: DistanceReport) -> Report {
         "std": statistics.std(),
         "device": device.name(),
         "sign": sign.name(),
+        "flipped": flipped,
         "closed": mesh.closed,
         "histogram": histogram.iter().map(bin).collect::<Vec<_>>(),
         "warnings": warnings,
     });
 
     let mut report = Report::new(json, warnings);
-    report.line("points", count(statistics.count()));
+    let measured = if skipped + beyond > 0 { " measured" } else { "" };
+    report.line("points", format!("{}{measured}", count(statistics.count())));
     if skipped > 0 {
         report.line("skipped", format!("{} that are not finite", count(skipped)));
     }
-    if let Some(limit) = job.distance.max_distance {
+    if let Some(limit) = job.distance_options.max_distance {
         report.line("beyond", format!("{} that are farther than {limit}", count(beyond)));
     }
     let state = if mesh.closed { "closed" } else { "open" };
     report.line("mesh", format!("{} triangles, {state}", count(mesh.triangles)));
-    let flipped = if job.flip && sign != Sign::None { ", flipped" } else { "" };
-    report.line("sign", format!("{sign}{flipped}"));
+    report.line("sign", format!("{sign}{}", if flipped { ", flipped" } else { "" }));
     report.line("device", device);
     if let Some(output) = &job.output {
         report.line("output", output.display());
@@ -78,12 +80,13 @@ fn describe(job: &DistanceJob, done: DistanceReport) -> Report {
     report
 }
 
-fn draw(histogram: &[Bin], range: f64) -> String {
+fn draw(histogram: &[HistogramBin], range: f64) -> String {
     let most = histogram.iter().map(|bin| bin.count).max().unwrap_or(1);
-    let edges = |bin: &Bin| [bin.low, bin.high].map(|edge| figure_like(edge, 10.0 * range));
+    let edges =
+        |bin: &HistogramBin| [bin.low, bin.high].map(|edge| figure_like(edge, 10.0 * range));
     let width = histogram.iter().flat_map(edges).map(|edge| edge.len()).max().unwrap_or(0);
     let count_width = count(most).to_string().len();
-    let line = |bin: &Bin| {
+    let line = |bin: &HistogramBin| {
         let ([low, high], values) = (edges(bin), count(bin.count).to_string());
         let bar = "#".repeat((bin.count * LONGEST_BAR).div_ceil(most) as usize);
         format!("{low:>width$} to {high:>width$}  {values:>count_width$} {bar}")

@@ -10,7 +10,7 @@ use crate::report::{Report, count, figure};
 
 pub fn run(file: &Path, shared: &Shared) -> Result<Report, Error> {
     let FileInfo { points, skipped, min, max, attributes, mesh, warnings, .. } =
-        nearfield::inspect(file, shared.threads)?;
+        nearfield::inspect(file, shared.index_options())?;
     let kind = if mesh.is_some() { "mesh" } else { "cloud" };
     let json = json!({
         "kind": kind, "points": points, "skipped": skipped, "min": min, "max": max,

@@ -7,7 +7,7 @@ use std::num::NonZeroUsize;
 
 use nearfield::{DistanceOptions, Error, IndexOptions, MeshIndex};
 use numpy::{IntoPyArray, PyArray1};
-use pyo3::exceptions::{PyRuntimeError, PyValueError};
+use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -16,6 +16,7 @@ use arrays::{FaceArray, PointArray, rows};
 fn raise(error: Error) -> PyErr {
     match error {
         Error::Device(message) => PyRuntimeError::new_err(message),
+        Error::Memory(message) => PyMemoryError::new_err(message),
         other => PyValueError::new_err(other.to_string()),
     }
 }

@@ -22,7 +22,7 @@ pub enum Error {
     /// A file is readable, but cannot serve its purpose.
     #[error("{}: {cause}", path.display())]
     #[non_exhaustive]
-    Unsuitable {
+    Input {
         /// The file.
         path: PathBuf,
         /// What is wrong with it.
@@ -31,20 +31,23 @@ pub enum Error {
     /// A device is absent, has run out of memory, or does not offer the query.
     #[error("{0}")]
     Device(String),
+    /// The system refuses the memory for the results.
+    #[error("{0}")]
+    Memory(String),
     /// The progress callback asked to stop.
     #[error("cancelled")]
     Cancelled,
 }
 
 impl Error {
-    pub(crate) fn unsuitable(path: &Path, cause: impl ToString) -> Self {
-        Self::Unsuitable { path: path.into(), cause: cause.to_string() }
+    pub(crate) fn input(path: &Path, cause: impl ToString) -> Self {
+        Self::Input { path: path.into(), cause: cause.to_string() }
     }
 
     /// Names the file that a bad mesh came from.
     pub(crate) fn in_file(self, path: &Path) -> Self {
         match self {
-            Self::Mesh(cause) => Self::unsuitable(path, cause),
+            Self::Mesh(cause) => Self::input(path, cause),
             other => other,
         }
     }

@@ -1,6 +1,5 @@
 //! What a file holds.
 
-use std::num::NonZeroUsize;
 use std::path::Path;
 
 use nearfield_core::geometry::{Bounds, Vec3};
@@ -24,13 +23,16 @@ pub struct FileInfo {
     pub attributes: Vec<String>,
     /// What the mesh is like, or `None` for a cloud.
     pub mesh: Option<MeshDescription>,
-    /// What the reader had to guess.
+    /// What the reader had to guess or to leave out.
     pub warnings: Vec<String>,
 }
 
-/// Reads a whole file and describes it. A cloud is streamed.
-pub fn inspect(path: impl AsRef<Path>, threads: Option<NonZeroUsize>) -> Result<FileInfo, Error> {
+/// Reads a whole file and describes it. A cloud is streamed. A named device must be there.
+pub fn inspect(path: impl AsRef<Path>, options: IndexOptions) -> Result<FileInfo, Error> {
     let path = path.as_ref();
+    if options.device == Device::Cuda {
+        nearfield_cuda::Card::open()?;
+    }
     let (mut points, mut skipped, mut bounds) = (0, 0, Bounds::EMPTY);
     let mut take = |rows: &[[f64; 3]]| {
         for row in rows {
@@ -44,19 +46,17 @@ pub fn inspect(path: impl AsRef<Path>, threads: Option<NonZeroUsize>) -> Result<
     };
 
     let mut reader = CloudReader::open(path)?;
-    let (mut mesh, mut warnings) = (None, Vec::new());
-    if nearfield_io::kind_of(path)? == Kind::Mesh {
+    let (mesh, warnings) = if nearfield_io::kind_of(path)? == Kind::Mesh {
         let file = nearfield_io::read_mesh(path)?;
         take(&file.vertices);
-        let options = IndexOptions::default().device(Device::Cpu).threads(threads);
         let index = MeshIndex::with_options(&file.vertices, &file.faces, options);
-        mesh = Some(index.map_err(|error| error.in_file(path))?.description().clone());
+        (Some(index.map_err(|error| error.in_file(path))?.description().clone()), file.warnings)
     } else {
         while let Some(chunk) = reader.read(1 << 16)? {
             take(&chunk.points);
         }
-        warnings = reader.warnings().to_vec();
-    }
+        (None, reader.warnings().to_vec())
+    };
 
     let corner = |corner: Vec3| if points > 0 { corner.to_array() } else { [f64::NAN; 3] };
     let attributes = reader.attributes().iter().map(|attribute| attribute.name.clone()).collect();

@@ -27,13 +27,13 @@ mod transform;
 pub use device::{Device, DeviceStatus, devices};
 pub use error::Error;
 pub use inspect::{FileInfo, inspect};
-pub use job::{DistanceJob, DistanceReport, Extra, Progress};
+pub use job::{DistanceJob, DistanceReport, ExtraField, Progress};
 pub use mesh::{Closest, Feature, MeshIndex, RayHits};
 pub use nearfield_core::points::Points;
 pub use nearfield_core::surface::{MeshDescription, MeshError};
 pub use nearfield_io::{Error as FileError, ErrorKind as FileErrorKind, Mesh};
 pub use options::{DistanceOptions, IndexOptions, Sign};
-pub use statistics::{Bin, Statistics};
+pub use statistics::{HistogramBin, Statistics};
 pub use transform::Transform;
 
 /// Reads a PLY, STL or OBJ mesh, whatever the file's name. Polygons become triangles.

@@ -24,7 +24,7 @@ pub struct Statistics {
 /// A bar of a histogram.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
-pub struct Bin {
+pub struct HistogramBin {
     /// Its lower edge.
     pub low: f64,
     /// Its upper edge.
@@ -112,16 +112,17 @@ impl Statistics {
     }
 
     /// Up to `bars` bins of equal width from the lowest value to the highest. A value within 0.1%
-    /// of an edge may count for the bin beyond it.
-    pub fn histogram(&self, bars: usize) -> Vec<Bin> {
+    /// of an edge may count for the bin beyond it, so none is narrower than 1% of the values.
+    pub fn histogram(&self, bars: usize) -> Vec<HistogramBin> {
         if self.count == 0 || bars == 0 {
             return Vec::new();
         }
-        let (range, bars) = (self.max - self.min, if self.max > self.min { bars } else { 1 });
+        let (range, narrowest) = (self.max - self.min, 0.01 * self.max.abs().max(self.min.abs()));
+        let bars = ((range / narrowest) as usize).clamp(1, bars);
         let edge =
             |i: usize| if i == bars { self.max } else { self.min + range * i as f64 / bars as f64 };
-        let mut bins: Vec<Bin> =
-            (0..bars).map(|i| Bin { low: edge(i), high: edge(i + 1), count: 0 }).collect();
+        let mut bins: Vec<HistogramBin> =
+            (0..bars).map(|i| HistogramBin { low: edge(i), high: edge(i + 1), count: 0 }).collect();
         for (fine, count) in self.fine_bins() {
             let bar = ((fine_value(fine) - self.min) / range * bars as f64) as usize;
             bins[bar.min(bars - 1)].count += count;

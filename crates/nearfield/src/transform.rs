@@ -1,17 +1,19 @@
 //! The matrix that moves a cloud onto its reference.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use nearfield_core::geometry::Vec3;
-use nearfield_io::{Attribute, Chunk, CloudReader, Column};
+use nearfield_io::{Attribute, Chunk, CloudReader, Column, ErrorKind};
 
 use crate::Error;
 
 /// An affine map that can be undone.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub struct Transform {
     linear: [Vec3; 3],
     shift: Vec3,
+    /// The file that it was read from, which a job must not replace.
+    source: Option<PathBuf>,
 }
 
 impl Transform {
@@ -27,7 +29,8 @@ impl Transform {
             return refuse("must end in the row 0 0 0 1, with the shift in the last column");
         }
         let linear = [0, 1, 2].map(|i| Vec3::new(rows[i][0], rows[i][1], rows[i][2]));
-        let transform = Self { linear, shift: Vec3::new(rows[0][3], rows[1][3], rows[2][3]) };
+        let transform =
+            Self { linear, shift: Vec3::new(rows[0][3], rows[1][3], rows[2][3]), source: None };
         if transform.determinant() == 0.0 {
             return refuse("flattens space: its determinant is zero");
         }
@@ -38,9 +41,16 @@ impl Transform {
     pub fn read(path: impl AsRef<Path>) -> Result<Self, Error> {
         // The reader of clouds knows every way in which people save rows of numbers.
         let path = path.as_ref();
-        let Chunk { points, columns } = CloudReader::open(path)?.read(5)?.unwrap_or_default();
+        let Chunk { points, columns } =
+            match CloudReader::open(path).and_then(|mut file| file.read(5)) {
+                Err(error) if error.kind() != ErrorKind::Content => return Err(error.into()),
+                rows => rows.ok().flatten().unwrap_or_default(),
+            };
         let ([last], 3 | 4) = (&columns[..], points.len()) else {
-            return Err(Error::unsuitable(path, "a transform must be four rows of four numbers"));
+            return Err(Error::input(
+                path,
+                "a transform must be four rows of four numbers, with no brackets",
+            ));
         };
         let mut rows = [[0.0, 0.0, 0.0, 1.0]; 4];
         for (row, [x, y, z]) in points.into_iter().enumerate() {
@@ -50,7 +60,12 @@ impl Transform {
             };
             rows[row] = [x, y, z, shift.unwrap_or(f64::NAN)];
         }
-        Self::new(rows).map_err(|error| Error::unsuitable(path, error))
+        let transform = Self::new(rows).map_err(|error| Error::input(path, error))?;
+        Ok(Self { source: Some(path.into()), ..transform })
+    }
+
+    pub(crate) fn source(&self) -> Option<&PathBuf> {
+        self.source.as_ref()
     }
 
     /// Where a point goes.
@@ -69,14 +84,17 @@ impl Transform {
         (turned / self.determinant()).unit_or_zero() * normal.length()
     }
 
-    /// Moves a chunk's points, and turns its normals if it has `nx`, `ny` and `nz`.
+    /// Moves a chunk's points, and turns its normals if it has them, as `nx` or `normal_x`.
     pub(crate) fn apply_to_chunk(&self, chunk: &mut Chunk, attributes: &[Attribute]) {
         chunk.points.iter_mut().for_each(|point| *point = self.apply(*point));
-        let find = |name: &str| {
-            let column = attributes.iter().position(|a| a.name.eq_ignore_ascii_case(name))?;
+        let find = |axis: char| {
+            let column = attributes.iter().position(|Attribute { name, .. }| {
+                let name = name.to_lowercase().replace(['_', ' '], "");
+                matches!(name.strip_suffix(axis), Some("n" | "normal"))
+            })?;
             matches!(chunk.columns[column], Column::F32(_) | Column::F64(_)).then_some(column)
         };
-        let [Some(x), Some(y), Some(z)] = ["nx", "ny", "nz"].map(find) else { return };
+        let [Some(x), Some(y), Some(z)] = ['x', 'y', 'z'].map(find) else { return };
         for row in 0..chunk.points.len() {
             let normal =
                 [x, y, z].map(|column| chunk.columns[column].number(row).unwrap_or(f64::NAN));

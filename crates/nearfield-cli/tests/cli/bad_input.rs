@@ -62,6 +62,12 @@ fn an_input_is_never_replaced() {
     let before = folder.read("points.csv");
     assert_fails(&folder, "distance points.csv cube.obj -o ./points.csv --force", &["an input"]);
     assert_eq!(folder.read("points.csv"), before);
+    folder.write("m.txt", "1 0 0 0\n0 1 0 0\n0 0 1 0\n");
+    assert_fails(
+        &folder,
+        "distance points.csv cube.obj --transform m.txt -o m.txt --force",
+        &["an input"],
+    );
 }
 
 #[test]
@@ -69,6 +75,7 @@ fn a_bad_transform_is_refused() {
     let folder = Folder::new();
     for (matrix, cause) in [
         ("1 0 0\n0 1 0\n0 0 1\n", "four rows"),
+        ("[[1, 0, 0, 0],\n [0, 1, 0, 0],\n [0, 0, 1, 0]]\n", "no brackets"),
         ("1 0 0 0\n0 1 0 0\n0 0 1 0\n5 6 7 1\n", "last column"),
         ("1 0 0 0\n0 1 0 0\n0 0 0 0\n0 0 0 1\n", "determinant"),
         ("1 0 0 nan\n0 1 0 0\n0 0 1 0\n0 0 0 1\n", "not finite"),
@@ -84,6 +91,7 @@ fn a_bad_transform_is_refused() {
 
 #[test]
 fn a_named_device_never_falls_back() {
+    assert_fails(&Folder::new(), "info points.csv --device cuda", &["cuda: "]);
     assert_fails(
         &Folder::new(),
         "distance points.csv cube.obj --device cuda -o out.ply",

@@ -94,12 +94,13 @@ fn nothing_within_reach_gives_no_figures() {
 #[test]
 fn a_transform_moves_points_and_turns_normals() {
     let folder = Folder::new();
-    folder.write("normals.csv", "x,y,z,nx,ny,nz\n1,0,0,1,0,0\n");
-    for matrix in [
+    let headers = ["nx,ny,nz", "normal_x,normal_y,normal_z", "Nx,Ny,Nz"];
+    for (header, matrix) in headers.iter().zip([
         "0 -1 0 0.5\n1 0 0 -0.5\n0 0 1 3\n0 0 0 1\n",
         "# three rows\r\n0,-1,0,0.5\r\n1,0,0,-0.5\r\n0,0,1,3\r\n",
         "0 -1 0 5.000000000000000001e-01\n1 0 0 -0.50000000000000000001\n0 0 1 3\n0 0 0 1",
-    ] {
+    ]) {
+        folder.write("normals.csv", format!("x,y,z,{header}\n1,0,0,1,0,0\n"));
         folder.write("matrix.txt", matrix);
         folder.text("distance normals.csv cube.obj --transform matrix.txt -o out.csv --force");
         let row = folder.read("out.csv").lines().nth(1).unwrap().to_owned();

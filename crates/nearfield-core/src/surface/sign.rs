@@ -27,26 +27,29 @@ impl Surface {
         }
     }
 
+    #[inline(always)]
+    fn is_behind(&self, face: &Face, feature: u32, point: Vec3) -> bool {
+        self.pseudonormal(face, feature).dot(face.triangle.offset(point, feature)) < 0.0
+    }
+
     /// Whether the distance from `point` to its nearest face is negative. `None` leaves it to the
     /// winding number.
     #[inline(always)]
     pub fn is_negative(&self, by: SignMethod, point: Vec3, face: u32, foot: Foot) -> Option<bool> {
         let face = &self.faces[face as usize];
-        let is_behind = || {
-            self.pseudonormal(face, foot.feature).dot(face.triangle.offset(point, foot.feature))
-                < 0.0
-        };
         match by {
             _ if foot.distance == 0.0 => Some(false),
             SignMethod::Unsigned => Some(false),
-            SignMethod::Normal => Some(is_behind()),
+            SignMethod::Normal => Some(self.is_behind(face, foot.feature, point)),
             SignMethod::Winding => None,
             // From far enough away all faces tie, and the nearest says nothing.
             SignMethod::Shortcut if foot.distance > self.diagonal => Some(false),
             SignMethod::Shortcut if face.has(flag::DOUBTFUL << foot.feature) => None,
-            SignMethod::Shortcut => {
-                Some(face.has(if is_behind() { flag::BACK_INSIDE } else { flag::FRONT_INSIDE }))
-            }
+            SignMethod::Shortcut => Some(face.has(if self.is_behind(face, foot.feature, point) {
+                flag::BACK_INSIDE
+            } else {
+                flag::FRONT_INSIDE
+            })),
         }
     }
 }

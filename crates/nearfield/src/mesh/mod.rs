@@ -48,7 +48,7 @@ impl MeshIndex {
         points: impl Into<Points<'a>>,
         options: DistanceOptions,
     ) -> Result<Vec<f64>, Error> {
-        Ok(self.nearest(points.into(), options, false)?.distance)
+        Ok(self.nearest(within_memory(points.into(), 8)?, options, false)?.distance)
     }
 
     /// The signed distance from each point, and all about its closest point on the mesh.
@@ -57,7 +57,7 @@ impl MeshIndex {
         points: impl Into<Points<'a>>,
         options: DistanceOptions,
     ) -> Result<Closest, Error> {
-        let points = points.into();
+        let points = within_memory(points.into(), 94)?;
         let found = self.nearest(points, options, true)?;
         Ok(self.threads.run(|| Closest::new(&self.surface, points, found))?)
     }
@@ -65,12 +65,12 @@ impl MeshIndex {
     /// The generalized winding number at each point: 1 inside a closed mesh and 0 outside, and a
     /// smooth blend near holes.
     pub fn winding_number<'a>(&self, points: impl Into<Points<'a>>) -> Result<Vec<f64>, Error> {
-        Ok(self.engine.rays("winding_number")?.winding_number(points.into())?)
+        Ok(self.engine.rays("winding_number")?.winding_number(within_memory(points.into(), 8)?)?)
     }
 
     /// Whether the winding number at each point has a magnitude of 0.5 or more.
     pub fn contains<'a>(&self, points: impl Into<Points<'a>>) -> Result<Vec<bool>, Error> {
-        Ok(self.engine.rays("contains")?.contains(points.into())?)
+        Ok(self.engine.rays("contains")?.contains(within_memory(points.into(), 9)?)?)
     }
 
     /// The first hit of each ray, on either side of a face. No ray slips between two faces.
@@ -97,7 +97,8 @@ impl MeshIndex {
                 )));
             }
         };
-        let found = self.engine.rays("raycast")?.raycast(origins, directions)?;
+        let found =
+            self.engine.rays("raycast")?.raycast(within_memory(origins, 92)?, directions)?;
         Ok(self.threads.run(|| RayHits::new(&self.surface, origins, directions, found))?)
     }
 
@@ -161,6 +162,21 @@ impl MeshIndex {
         let max_distance = options.check()?.max_distance.unwrap_or(f64::INFINITY);
         Ok(self.engine.surface().nearest(points, Search { sign, max_distance, faces })?)
     }
+}
+
+/// Refuses a batch whose results cannot be allocated, which would otherwise abort the process.
+fn within_memory(points: Points<'_>, bytes_a_row: usize) -> Result<Points<'_>, Error> {
+    let bytes = points.len().saturating_mul(bytes_a_row);
+    let mut trial = Vec::<u8>::new();
+    if bytes < 1 << 30 || trial.try_reserve_exact(bytes).is_ok() {
+        // An allocation that nothing looks at may be optimised away.
+        std::hint::black_box(trial);
+        return Ok(points);
+    }
+    let (rows, gigabytes) = (points.len(), points.len() as f64 * bytes_a_row as f64 / 1e9);
+    Err(Error::Memory(format!(
+        "the results of {rows} queries need {gigabytes:.0} GB; ask in parts"
+    )))
 }
 
 impl std::fmt::Debug for MeshIndex {

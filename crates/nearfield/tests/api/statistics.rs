@@ -43,6 +43,16 @@ fn chunks_and_merges_give_the_same_summary() {
 }
 
 #[test]
+fn no_bar_is_too_narrow_to_be_counted() {
+    for (spread, bars) in [(0.05, 1), (4.5, 4), (50.0, 12)] {
+        let values: Vec<f64> = (0..1200).map(|i| 100.0 + spread * f64::from(i) / 1200.0).collect();
+        let bins = of(&values).histogram(12);
+        assert_eq!(bins.len(), bars);
+        assert!(bins.iter().all(|bin| (1080..1320).contains(&(bin.count * bars as u64))));
+    }
+}
+
+#[test]
 fn equal_values_fill_one_bin() {
     let bins = of(&[-0.1; 3]).histogram(12);
     assert_eq!(
