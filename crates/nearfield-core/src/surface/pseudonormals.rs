@@ -23,10 +23,24 @@ pub struct Table {
     edges: Vec<(u32, bool)>,
 }
 
+/// `atan2` for a `y` of zero or more. A library's has branches that cannot be predicted.
+/// This halves the angle three times, and sums the series for what is left.
+#[inline(always)]
+fn angle(y: f64, x: f64) -> f64 {
+    let (mut run, y_sq) = (x.abs(), y * y);
+    for _ in 0..3 {
+        run += (run * run + y_sq).sqrt();
+    }
+    let slope = y / run.max(f64::MIN_POSITIVE);
+    let term = |sum: f64, n: u8| f64::from(2 * n + 1).recip() - sum * (slope * slope);
+    let acute = 8.0 * slope * (0..11).rev().fold(0.0, term);
+    std::hint::select_unpredictable(x < 0.0, PI - acute, acute)
+}
+
 fn corner_angles(triangle: &Triangle) -> [f64; 3] {
     let ([a, b, c], twice_area) = (triangle.corners, 2.0 * triangle.area());
-    let at_a = libm::atan2(twice_area, (b - a).dot(c - a));
-    let at_b = libm::atan2(twice_area, (c - b).dot(a - b));
+    let at_a = angle(twice_area, (b - a).dot(c - a));
+    let at_b = angle(twice_area, (c - b).dot(a - b));
     [at_a, at_b, PI - at_a - at_b]
 }
 
@@ -142,5 +156,17 @@ impl Table {
                 }
             }
         });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn angles_match_atan2() {
+        for step in 0..=1000 {
+            let (y, x) = (f64::from(step) * 1e-3 * super::PI).sin_cos();
+            assert!((super::angle(y.abs() * 1e-9, x * 1e-9) - y.abs().atan2(x)).abs() < 2e-15);
+        }
+        assert_eq!(super::angle(0.0, 0.0), 0.0);
     }
 }

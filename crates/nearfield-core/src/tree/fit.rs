@@ -5,14 +5,14 @@ use fearless_simd::{Level, dispatch, f32x16};
 
 use super::local::LocalSpace;
 use super::{Column, Lane, WIDTH};
-use crate::geometry::{Bounds, Triangle, Vec3};
+use crate::geometry::{SHORTEST_LENGTH, Triangle, Vec3};
 
 /// What the boxes above a leaf need to know of it, in local space.
 pub struct Cluster {
     /// The leaf's anchor: exact in float32.
     pub anchor: Vec3,
-    /// No corner is farther from the anchor.
-    pub reach: f64,
+    /// The largest squared distance from the anchor to a corner.
+    pub reach_sq: f64,
     /// The corners as seen from the anchor, by corner and axis. Unused lanes repeat the first.
     corners: [[Column; 3]; 3],
     /// The sum of the faces' area vectors.
@@ -30,31 +30,40 @@ fn longer(a: Vec3, b: Vec3) -> Vec3 {
 }
 
 impl Cluster {
-    pub fn new<'a>(triangles: impl Iterator<Item = &'a Triangle>, space: LocalSpace) -> Self {
-        let mut local = [[Vec3::ZERO; 3]; WIDTH];
-        let (mut normal, mut longest_edge, mut count) = (Vec3::ZERO, Vec3::ZERO, 0);
-        for triangle in triangles {
-            let [a, b, c] = Triangle::longest_edge_first(&triangle.corners);
-            let [a, b, c] = [space.position(a), space.position(b), space.position(c)];
-            normal = add_normal(normal, (b - a).cross(c - a));
-            longest_edge = longer(longest_edge, b - a);
-            local[count] = [a, b, c];
-            count += 1;
-        }
-        let first = local[0];
-        local[count..].fill(first);
+    /// No triangle yet, about a local position.
+    pub fn new(centre: Vec3) -> Self {
+        let (anchor, corners) = (centre.to_f32().into(), [[[0.0; WIDTH]; 3]; 3]);
+        Self { anchor, reach_sq: 0.0, corners, normal: Vec3::ZERO, longest_edge: Vec3::ZERO }
+    }
 
-        let bounds =
-            local.iter().fold(Bounds::EMPTY, |all, &corners| all.union(Bounds::around(corners)));
-        let anchor = Vec3::from(bounds.centre().to_f32());
-        let mut corners = [[[0.0; WIDTH]; 3]; 3];
-        for (lane, triangle) in local.iter().enumerate() {
-            for (columns, &corner) in corners.iter_mut().zip(triangle) {
-                [columns[0][lane], columns[1][lane], columns[2][lane]] = (corner - anchor).to_f32();
+    /// Takes in the triangle of the next lane. Returns it in the frame of its longest edge, with
+    /// the origin under its apex.
+    #[inline]
+    pub fn add(&mut self, lane: usize, triangle: &Triangle, space: LocalSpace) -> Lane {
+        let [a, b, c] = Triangle::longest_edge_first(&triangle.corners);
+        let start = space.position(a) - self.anchor;
+        let (base, side) = ((b - a) * space.scale, (c - a) * space.scale);
+        for (columns, corner) in self.corners.iter_mut().zip([start, start + base, start + side]) {
+            for (column, value) in columns.iter_mut().zip(corner.to_f32()) {
+                column[lane] = value;
+                if lane == 0 {
+                    column.fill(value);
+                }
             }
+            self.reach_sq = self.reach_sq.max(corner.length_sq());
         }
-        let reach = 0.5 * bounds.size().length() + (bounds.centre() - anchor).length();
-        Self { anchor, reach, corners, normal, longest_edge }
+        self.normal = add_normal(self.normal, base.cross(side));
+        self.longest_edge = longer(self.longest_edge, base);
+
+        let length = base.length();
+        let along = if length > SHORTEST_LENGTH { base * length.recip() } else { Vec3::AXES[0] };
+        let normal = if triangle.is_degenerate() { along.perpendicular() } else { triangle.normal };
+        let (across, left) = (normal.cross(along), side.dot(along).clamp(0.0, length));
+        Lane {
+            axes: [along, across, normal],
+            origin: [start.dot(along) + left, start.dot(across), start.dot(normal)],
+            shape: [left, length - left, side.dot(across).max(0.0)],
+        }
     }
 }
 
@@ -117,22 +126,4 @@ pub fn oriented_box(clusters: &[Cluster], anchor: Vec3, space: LocalSpace) -> La
     let reach = Vec3::from(best.origin).length() + Vec3::from(best.shape).length();
     let slack = space.slack(anchor, reach);
     Lane { shape: best.shape.map(|half| half + slack), ..best }
-}
-
-/// A triangle in the frame of its longest edge, with the origin under its apex.
-#[inline]
-pub fn framed_triangle(triangle: &Triangle, anchor: Vec3, space: LocalSpace) -> Lane {
-    let [a, b, c] = Triangle::longest_edge_first(&triangle.corners);
-    let (base, side) = ((b - a) * space.scale, (c - a) * space.scale);
-    let along = Some(base.unit_or_zero()).filter(|&unit| unit != Vec3::ZERO);
-    let along = along.unwrap_or(Vec3::AXES[0]);
-    let normal = if triangle.is_degenerate() { along.perpendicular() } else { triangle.normal };
-    let across = normal.cross(along);
-    let (length, start) = (base.dot(along).max(0.0), space.position(a) - anchor);
-    let left = side.dot(along).clamp(0.0, length);
-    Lane {
-        axes: [along, across, normal],
-        origin: [start.dot(along) + left, start.dot(across), start.dot(normal)],
-        shape: [left, length - left, side.dot(across).max(0.0)],
-    }
 }

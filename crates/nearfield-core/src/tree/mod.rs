@@ -62,6 +62,7 @@ impl Block {
         block
     }
 
+    #[inline]
     fn set(&mut self, index: usize, lane: &Lane, link: u32) {
         for (i, row) in self.frame.iter_mut().enumerate() {
             [row[0][index], row[1][index], row[2][index]] = lane.axes[i].to_f32();
@@ -103,15 +104,15 @@ impl Tree {
         let first_leaf = nodes.len() as u32;
 
         let leaf = |range: &Range<usize>| {
+            // The next leaf's faces load while this one is fitted.
+            items[range.end..].iter().take(WIDTH).for_each(|item| prefetch(triangle(item.face)));
             let items = &items[range.clone()];
-            items.iter().for_each(|item| prefetch(triangle(item.face)));
-            let cluster = Cluster::new(items.iter().map(|item| triangle(item.face)), space);
+            let mut cluster = Cluster::new(space.position(split::bounds(items).centre()));
             let mut block = Block::empty(cluster.anchor);
-            block.slack = space.slack(cluster.anchor, cluster.reach) as f32;
-            for (index, item) in items.iter().enumerate() {
-                let lane = fit::framed_triangle(triangle(item.face), cluster.anchor, space);
-                block.set(index, &lane, item.face);
+            for (lane, item) in items.iter().enumerate() {
+                block.set(lane, &cluster.add(lane, triangle(item.face), space), item.face);
             }
+            block.slack = space.slack(cluster.anchor, cluster.reach_sq.sqrt()) as f32;
             (block, cluster)
         };
         let mut built = (large_vec(nodes.len() + leaves.len()), large_vec(leaves.len()));

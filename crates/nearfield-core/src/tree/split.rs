@@ -78,7 +78,8 @@ pub fn bulk(items: &[Item]) -> Bounds {
     Bounds::trimmed(&sample, 0.25)
 }
 
-fn bounds(items: &[Item]) -> Bounds {
+/// The box around the items' centres.
+pub fn bounds(items: &[Item]) -> Bounds {
     Bounds::around(items.iter().map(|item| item.centre))
 }
 
