@@ -1,6 +1,6 @@
 //! Batches of rays, on a tree of their own.
 //!
-//! Oriented boxes pay for distances, but make rays two to three times slower than a narrower tree
+//! Oriented boxes pay for distances, but make rays about twice as slow as a narrower tree
 //! of axis-aligned boxes that is split by surface area. That one is built on first use.
 //!
 //! With u = 2^-24, let a ray start at s and meet a face at v, in local space and by largest
