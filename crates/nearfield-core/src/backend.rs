@@ -1,5 +1,7 @@
 //! What a back end offers, split by capability. Each call answers a whole batch.
 
+use crate::cloud::{Queries, Table};
+use crate::geometry::Vec3;
 use crate::points::Points;
 use crate::surface::SignMethod;
 
@@ -55,4 +57,19 @@ pub trait RayBackend: Send + Sync {
 
     /// The first hit of each ray. Both lists have the same length.
     fn raycast(&self, origins: Points<'_>, directions: Points<'_>) -> Result<Found, DeviceError>;
+}
+
+/// Finds the nearest points of a cloud. A radius is inclusive, and may be infinite.
+pub trait NeighborBackend: Send + Sync {
+    /// The number of points within `radius` of each query.
+    fn count(&self, queries: Queries<'_>, radius: f64) -> Result<Vec<u64>, DeviceError>;
+
+    /// Fills each query's row with its nearest points within `radius`, by distance and then index.
+    fn fill(&self, queries: Queries<'_>, radius: f64, table: Table<'_>) -> Result<(), DeviceError>;
+
+    /// The cloud, in its order. A point that is not usable may come back as NaN.
+    fn points(&self) -> Result<Vec<Vec3>, DeviceError>;
+
+    /// The bytes that this holds, on the host or on its device.
+    fn memory_bytes(&self) -> usize;
 }

@@ -1,11 +1,14 @@
-//! The brute force: every query against every face. What it returns is right by definition.
+//! The brute force: every query against every face or point. What it returns is right by definition.
 
 use std::sync::Arc;
 
 use fearless_simd::Fallback;
 use rayon::prelude::*;
 
-use crate::backend::{DeviceError, Found, NO_FACE, RayBackend, Search, SurfaceBackend, is_inside};
+use crate::backend::{
+    DeviceError, Found, NO_FACE, NeighborBackend, RayBackend, Search, SurfaceBackend, is_inside,
+};
+use crate::cloud::{Queries, Table, distance_sq};
 use crate::geometry::{Ray, Vec3, crossing};
 use crate::points::Points;
 use crate::surface::Surface;
@@ -69,5 +72,61 @@ impl RayBackend for BruteForce {
 
     fn raycast(&self, origins: Points<'_>, directions: Points<'_>) -> Result<Found, DeviceError> {
         self.each(origins, |i, origin| self.first_hit(Ray::new(origin, directions.at(i))?))
+    }
+}
+
+/// The same for a cloud.
+pub struct BruteCloud {
+    /// The cloud.
+    pub points: Vec<Vec3>,
+    /// The threads that share the queries.
+    pub threads: Threads,
+}
+
+impl BruteCloud {
+    /// The distance and the index of each point within `radius` of a row's query.
+    fn within(&self, queries: Queries<'_>, row: usize, radius: f64) -> Vec<(f64, u32)> {
+        let query = match queries {
+            Queries::Given(points) => points.at(row),
+            Queries::Own { .. } => self.points[row],
+        };
+        (self.points.iter().zip(0..))
+            .filter(|(point, _)| query.is_usable() && point.is_usable())
+            .filter(|&(_, index)| !(queries.excludes_self() && index as usize == row))
+            .map(|(&point, index)| (distance_sq(query, point).sqrt(), index))
+            .filter(|&(distance, _)| distance <= radius)
+            .collect()
+    }
+}
+
+impl NeighborBackend for BruteCloud {
+    fn count(&self, queries: Queries<'_>, radius: f64) -> Result<Vec<u64>, DeviceError> {
+        let rows = (0..queries.len(self.points.len())).into_par_iter();
+        self.threads
+            .run(|| rows.map(|row| self.within(queries, row, radius).len() as u64).collect())
+    }
+
+    fn fill(&self, queries: Queries<'_>, radius: f64, table: Table<'_>) -> Result<(), DeviceError> {
+        let fill_row = |row| {
+            let (mut found, wanted) =
+                (self.within(queries, row, radius), table.rows.entries(row).len());
+            let order = |&(distance, index): &(f64, u32)| (distance.to_bits(), index);
+            if wanted < found.len() {
+                found.select_nth_unstable_by_key(wanted, order);
+                found.truncate(wanted);
+            }
+            found.sort_unstable_by_key(order);
+            // SAFETY: each row comes up once.
+            unsafe { table.row(row) }.fill(found.into_iter());
+        };
+        self.threads.run(|| (0..queries.len(self.points.len())).into_par_iter().for_each(fill_row))
+    }
+
+    fn points(&self) -> Result<Vec<Vec3>, DeviceError> {
+        Ok(self.points.clone())
+    }
+
+    fn memory_bytes(&self) -> usize {
+        size_of_val(self.points.as_slice())
     }
 }

@@ -5,6 +5,7 @@
 
 pub mod backend;
 pub mod brute;
+pub mod cloud;
 pub mod cpu;
 pub mod geometry;
 pub mod memory;

@@ -1,5 +1,6 @@
 //! Hints to the memory system. None of them changes a result.
 
+use bytemuck::Zeroable;
 use rayon::prelude::*;
 
 /// An empty vector with room for `len` values, on huge pages where the system offers them.
@@ -7,11 +8,19 @@ use rayon::prelude::*;
 /// Faulting in small pages costs more than filling them, and random reads of a large array then
 /// miss the translation cache as well.
 pub fn large_vec<T>(len: usize) -> Vec<T> {
-    let vector = Vec::<T>::with_capacity(len);
+    on_huge_pages(Vec::with_capacity(len))
+}
+
+/// As [`large_vec`], full of zeros. Fresh pages are left for the threads that first write to them.
+pub fn large_zeroed<T: Zeroable>(len: usize) -> Vec<T> {
+    on_huge_pages(bytemuck::zeroed_vec(len))
+}
+
+fn on_huge_pages<T>(vector: Vec<T>) -> Vec<T> {
     #[cfg(target_os = "linux")]
     {
         const HUGE_PAGE: usize = 2 << 20;
-        let (start, bytes) = (vector.as_ptr().cast::<u8>(), len * size_of::<T>());
+        let (start, bytes) = (vector.as_ptr().cast::<u8>(), vector.capacity() * size_of::<T>());
         let skipped = start.align_offset(HUGE_PAGE);
         let whole_pages = bytes.saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
         if whole_pages > 0 {

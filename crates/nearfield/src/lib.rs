@@ -2,6 +2,7 @@
 //!
 //! - [`MeshIndex`] answers queries on arrays: signed distance, closest point, winding number,
 //!   inside test and ray cast.
+//! - [`CloudIndex`] finds the nearest points of a cloud, or all those within a radius.
 //! - [`DistanceJob`] streams a cloud from a file past a mesh, and gives its [`Statistics`].
 //! - [`read_mesh`] and [`inspect`] read files, and [`devices`] lists what can do the work.
 //!
@@ -15,15 +16,18 @@
 //! # Ok::<(), nearfield::Error>(())
 //! ```
 
+mod cloud;
 mod device;
 mod error;
 mod inspect;
 mod job;
+mod memory;
 mod mesh;
 mod options;
 mod statistics;
 mod transform;
 
+pub use cloud::{CloudIndex, Nearest, Queries, Within};
 pub use device::{Device, DeviceStatus, devices};
 pub use error::Error;
 pub use inspect::{FileInfo, inspect};

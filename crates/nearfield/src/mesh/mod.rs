@@ -12,7 +12,7 @@ use nearfield_core::threads::Threads;
 
 pub use results::{Closest, Feature, RayHits};
 
-use crate::{Device, DistanceOptions, Error, IndexOptions, MeshDescription, Points, Sign};
+use crate::{Device, DistanceOptions, Error, IndexOptions, MeshDescription, Points, Sign, memory};
 use engine::Engine;
 
 /// A triangle mesh, prepared once for any number of queries from any number of threads.
@@ -164,19 +164,10 @@ impl MeshIndex {
     }
 }
 
-/// Refuses a batch whose results cannot be allocated, which would otherwise abort the process.
 fn within_memory(points: Points<'_>, bytes_a_row: usize) -> Result<Points<'_>, Error> {
-    let bytes = points.len().saturating_mul(bytes_a_row);
-    let mut trial = Vec::<u8>::new();
-    if bytes < 1 << 30 || trial.try_reserve_exact(bytes).is_ok() {
-        // An allocation that nothing looks at may be optimised away.
-        std::hint::black_box(trial);
-        return Ok(points);
-    }
-    let (rows, gigabytes) = (points.len(), points.len() as f64 * bytes_a_row as f64 / 1e9);
-    Err(Error::Memory(format!(
-        "the results of {rows} queries need {gigabytes:.0} GB; ask in parts"
-    )))
+    let rows = points.len();
+    let what = format_args!("the results of {rows} queries");
+    memory::admit(rows as u128 * bytes_a_row as u128, what, "ask in parts").map(|()| points)
 }
 
 impl std::fmt::Debug for MeshIndex {

@@ -1,0 +1,87 @@
+//! The rows of a result, which many threads fill in any order.
+
+use std::marker::PhantomData;
+use std::ops::Range;
+
+/// The index of a missing entry, whose distance is infinite.
+pub const NO_POINT: i64 = -1;
+
+/// How a result is cut into rows.
+#[derive(Clone, Copy, Debug)]
+pub enum Rows<'a> {
+    /// Every row has this length.
+    Even(usize),
+    /// Where each row starts, and then where the last one ends.
+    Ragged(&'a [u64]),
+}
+
+impl Rows<'_> {
+    /// The entries of a row.
+    #[inline(always)]
+    pub fn entries(&self, row: usize) -> Range<usize> {
+        match *self {
+            Self::Even(len) => row * len..(row + 1) * len,
+            Self::Ragged(offsets) => offsets[row] as usize..offsets[row + 1] as usize,
+        }
+    }
+}
+
+/// The arrays of a result, shared among the threads that fill them.
+pub struct Table<'a> {
+    /// How they are cut.
+    pub rows: Rows<'a>,
+    distance: *mut f64,
+    index: *mut i64,
+    len: usize,
+    borrow: PhantomData<&'a mut ()>,
+}
+
+// SAFETY: the arrays are borrowed mutably, and `row` leaves it to callers to keep rows apart.
+unsafe impl Sync for Table<'_> {}
+
+/// The entries of one query, nearest first.
+pub struct Row<'a> {
+    /// The distances.
+    pub distance: &'a mut [f64],
+    /// The points' indices.
+    pub index: &'a mut [i64],
+}
+
+impl<'a> Table<'a> {
+    /// Two arrays of one length.
+    pub fn new(rows: Rows<'a>, distance: &'a mut [f64], index: &'a mut [i64]) -> Self {
+        assert_eq!(distance.len(), index.len());
+        assert!(!matches!(rows, Rows::Ragged(offsets) if !offsets.is_sorted()));
+        let (len, distance, index) = (index.len(), distance.as_mut_ptr(), index.as_mut_ptr());
+        Self { rows, distance, index, len, borrow: PhantomData }
+    }
+
+    /// The entries of a row.
+    ///
+    /// # Safety
+    /// Nothing else may use this row for as long as the result lives.
+    #[inline(always)]
+    pub unsafe fn row(&self, row: usize) -> Row<'_> {
+        let entries = self.rows.entries(row);
+        assert!(entries.start <= entries.end && entries.end <= self.len);
+        // SAFETY: the range is within both arrays, and overlaps that of no other row.
+        unsafe {
+            use std::slice::from_raw_parts_mut as part;
+            Row {
+                distance: part(self.distance.add(entries.start), entries.len()),
+                index: part(self.index.add(entries.start), entries.len()),
+            }
+        }
+    }
+}
+
+impl Row<'_> {
+    /// Takes as many pairs of a distance and an index as fit. The rest of the row is missing.
+    #[inline(always)]
+    pub fn fill(self, mut found: impl Iterator<Item = (f64, u32)>) {
+        for slots in self.distance.iter_mut().zip(self.index) {
+            (*slots.0, *slots.1) =
+                found.next().map_or((f64::INFINITY, NO_POINT), |(at, index)| (at, index.into()));
+        }
+    }
+}

@@ -1,0 +1,202 @@
+//! The index over a point cloud.
+
+mod engine;
+mod queries;
+mod results;
+
+use std::sync::OnceLock;
+
+use nearfield_core::cloud::{MOST_POINTS, NO_POINT, Rows, Table};
+use nearfield_core::geometry::Vec3;
+use nearfield_core::memory::{collect_large, large_zeroed};
+use nearfield_core::threads::Threads;
+use rayon::prelude::*;
+
+pub use queries::Queries;
+pub use results::{Nearest, Within};
+
+use crate::{Device, Error, IndexOptions, Points, memory};
+use engine::Engine;
+
+/// The bytes of a distance and an index.
+const ENTRY_BYTES: u128 = 16;
+
+/// A point cloud, prepared once for any number of queries from any number of threads.
+///
+/// Rows are sorted by distance, and then by index. A radius is inclusive. A point that is not
+/// finite is never found and shifts no index, and such a query finds nothing.
+///
+/// ```
+/// use nearfield::{CloudIndex, Queries};
+///
+/// let cloud = CloudIndex::new(&[[0.0, 0.0, 0.0], [3.0, 4.0, 0.0], [3.0, 4.0, 1.0]])?;
+/// assert_eq!(cloud.nearest(&[[3.0, 4.0, 3.0]], 2, None)?.index, [2, 1]);
+/// assert_eq!(cloud.count_within(Queries::OWN_EXCLUDING_SELF, 5.0)?, [1, 2, 1]);
+/// # Ok::<(), nearfield::Error>(())
+/// ```
+pub struct CloudIndex {
+    engine: Engine,
+    len: usize,
+    threads: Threads,
+    /// The cloud in its own order, once a query has needed it.
+    points: OnceLock<Vec<Vec3>>,
+}
+
+impl CloudIndex {
+    /// Prepares a cloud, which may be empty. The array is not kept.
+    pub fn new<'a>(points: impl Into<Points<'a>>) -> Result<Self, Error> {
+        Self::with_options(points, IndexOptions::default())
+    }
+
+    /// As [`CloudIndex::new`]. A device that is named and cannot be used is an error.
+    pub fn with_options<'a>(
+        points: impl Into<Points<'a>>,
+        options: IndexOptions,
+    ) -> Result<Self, Error> {
+        let (points, threads) = (points.into(), Threads(options.threads));
+        let len = points.len();
+        if len > MOST_POINTS {
+            return Err(Error::Argument(format!(
+                "points must be at most {MOST_POINTS}, not {len}"
+            )));
+        }
+        memory::admit(
+            len as u128 * 48,
+            format_args!("the tables for {len} points"),
+            "index them in parts",
+        )?;
+        let engine = Engine::new(points, options.device, threads)?;
+        Ok(Self { engine, len, threads, points: OnceLock::new() })
+    }
+
+    /// The `k` nearest points of each query, of those within `radius` if there is one.
+    pub fn nearest<'a>(
+        &self,
+        queries: impl Into<Queries<'a>>,
+        k: usize,
+        radius: Option<f64>,
+    ) -> Result<Nearest, Error> {
+        let (queries, radius) = (queries.into().0, check_radius(radius.unwrap_or(f64::INFINITY))?);
+        let rows = queries.len(self.len);
+        memory::admit(
+            (rows as u128 * check_k(k)? as u128)
+                .saturating_mul(ENTRY_BYTES)
+                .saturating_add(rows as u128 * 8),
+            format_args!("{k} neighbours for each of {rows} queries"),
+            "ask in parts, or count them instead with count_within",
+        )?;
+        let (mut distance, mut index) = (large_zeroed(rows * k), large_zeroed(rows * k));
+        self.engine.backend().fill(
+            queries,
+            radius,
+            Table::new(Rows::Even(k), &mut distance, &mut index),
+        )?;
+
+        let found = |row: &[i64]| match row[k - 1] {
+            NO_POINT => row.partition_point(|&index| index != NO_POINT) as u64,
+            _ => k as u64,
+        };
+        let count = match rows {
+            0..4096 => index.chunks(k).map(found).collect(),
+            _ => self.threads.run(|| collect_large(index.par_chunks(k).map(found)))?,
+        };
+        Ok(Nearest { k, distance, index, count })
+    }
+
+    /// All the points within `radius` of each query, however many they are.
+    pub fn within<'a>(
+        &self,
+        queries: impl Into<Queries<'a>>,
+        radius: f64,
+    ) -> Result<Within, Error> {
+        let queries = queries.into();
+        let mut offsets = self.count_within(queries, radius)?;
+        let pairs: u128 = offsets.iter().map(|&count| u128::from(count)).sum();
+        memory::admit(
+            pairs * ENTRY_BYTES,
+            format_args!("the {pairs} pairs within a radius of {radius}"),
+            "count them instead with count_within, or ask in parts",
+        )?;
+        offsets.reserve_exact(1);
+        offsets.push(0);
+        offsets.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
+
+        let (mut distance, mut index) =
+            (large_zeroed(pairs as usize), large_zeroed(pairs as usize));
+        self.engine.backend().fill(
+            queries.0,
+            radius,
+            Table::new(Rows::Ragged(&offsets), &mut distance, &mut index),
+        )?;
+        Ok(Within { offsets, distance, index })
+    }
+
+    /// The number of points within `radius` of each query.
+    pub fn count_within<'a>(
+        &self,
+        queries: impl Into<Queries<'a>>,
+        radius: f64,
+    ) -> Result<Vec<u64>, Error> {
+        let (queries, radius) = (queries.into().0, check_radius(radius)?);
+        let rows = queries.len(self.len);
+        memory::admit(
+            rows as u128 * 8,
+            format_args!("the counts of {rows} queries"),
+            "ask in parts",
+        )?;
+        Ok(self.engine.backend().count(queries, radius)?)
+    }
+
+    /// The number of points, those that are not finite included.
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether the cloud has no point.
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// The device that answered the latest query, or that will answer a small first one: never
+    /// [`Device::Auto`].
+    pub fn device(&self) -> Device {
+        self.engine.device()
+    }
+
+    /// The bytes that the index holds. The first query that fits planes adds a copy of the points.
+    pub fn memory_bytes(&self) -> usize {
+        let copy = self.points.get().map_or(0, |points| size_of_val(points.as_slice()));
+        self.engine.backend().memory_bytes() + copy
+    }
+
+    /// The cloud in its own order. It is fetched outside the lock, whose holder a forked child
+    /// would wait for in vain.
+    pub(crate) fn points(&self) -> Result<&[Vec3], Error> {
+        if let Some(points) = self.points.get() {
+            return Ok(points);
+        }
+        let points = self.engine.backend().points()?;
+        Ok(self.points.get_or_init(|| points))
+    }
+}
+
+pub(crate) fn check_k(k: usize) -> Result<usize, Error> {
+    if k == 0 {
+        return Err(Error::Argument("k must be 1 or more, not 0".into()));
+    }
+    Ok(k)
+}
+
+pub(crate) fn check_radius(radius: f64) -> Result<f64, Error> {
+    if radius.is_nan() || radius < 0.0 {
+        return Err(Error::Argument(format!("radius must be zero or more, not {radius}")));
+    }
+    Ok(radius)
+}
+
+impl std::fmt::Debug for CloudIndex {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let mut fields = formatter.debug_struct("CloudIndex");
+        fields.field("device", &self.device()).field("len", &self.len).finish()
+    }
+}

@@ -1,0 +1,43 @@
+//! Refuses results that would not fit, which would otherwise end the process.
+
+use std::fmt::Arguments;
+
+use sysinfo::{MemoryRefreshKind, RefreshKind, System};
+
+use crate::Error;
+
+/// Smaller results are not worth a question to the system.
+const SMALL: u128 = 1 << 28;
+
+/// Whether there is room for `bytes`. The error says `what` needs how much, and gives `advice`.
+pub fn admit(bytes: u128, what: Arguments<'_>, advice: &str) -> Result<(), Error> {
+    if bytes < SMALL || (free_bytes().is_none_or(|free| bytes <= free.into()) && is_granted(bytes))
+    {
+        return Ok(());
+    }
+    let gigabytes = bytes as f64 / 1e9;
+    let digits = usize::from(gigabytes < 10.0);
+    Err(Error::Memory(format!(
+        "{what} need {gigabytes:.digits$} GB, more memory than is free; {advice}"
+    )))
+}
+
+/// A system may grant more than it has, and end the process when the pages are touched.
+fn free_bytes() -> Option<u64> {
+    let system = System::new_with_specifics(
+        RefreshKind::nothing().with_memory(MemoryRefreshKind::everything()),
+    );
+    let in_container =
+        system.cgroup_limits().map(|limits| limits.total_memory.saturating_sub(limits.rss));
+    let free = system.available_memory().min(in_container.unwrap_or(u64::MAX));
+    (system.total_memory() > 0).then(|| free + system.free_swap())
+}
+
+/// A limit on the process may be lower still.
+fn is_granted(bytes: u128) -> bool {
+    let mut trial = Vec::<u8>::new();
+    let granted = usize::try_from(bytes).is_ok_and(|bytes| trial.try_reserve_exact(bytes).is_ok());
+    // An allocation that nothing looks at may be optimised away.
+    std::hint::black_box(trial);
+    granted
+}
