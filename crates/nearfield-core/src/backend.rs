@@ -65,9 +65,14 @@ pub trait NeighborBackend: Send + Sync {
     fn count(&self, queries: Queries<'_>, radius: f64) -> Result<Vec<u64>, DeviceError>;
 
     /// Fills each query's row with its nearest points within `radius`, by distance and then index.
-    fn fill(&self, queries: Queries<'_>, radius: f64, table: Table<'_>) -> Result<(), DeviceError>;
+    fn fill(
+        &self,
+        queries: Queries<'_>,
+        radius: f64,
+        table: &mut Table<'_>,
+    ) -> Result<(), DeviceError>;
 
-    /// The cloud, in its order. A point that is not usable may come back as NaN.
+    /// The cloud, in its order. A point that is not usable may come back as another such.
     fn points(&self) -> Result<Vec<Vec3>, DeviceError>;
 
     /// The bytes that this holds, on the host or on its device.

@@ -84,6 +84,11 @@ pub struct BruteCloud {
 }
 
 impl BruteCloud {
+    /// Keeps a copy of the points.
+    pub fn new(points: Points<'_>, threads: Threads) -> Self {
+        Self { points: (0..points.len()).map(|index| points.at(index)).collect(), threads }
+    }
+
     /// The distance and the index of each point within `radius` of a row's query.
     fn within(&self, queries: Queries<'_>, row: usize, radius: f64) -> Vec<(f64, u32)> {
         let query = match queries {
@@ -106,7 +111,13 @@ impl NeighborBackend for BruteCloud {
             .run(|| rows.map(|row| self.within(queries, row, radius).len() as u64).collect())
     }
 
-    fn fill(&self, queries: Queries<'_>, radius: f64, table: Table<'_>) -> Result<(), DeviceError> {
+    fn fill(
+        &self,
+        queries: Queries<'_>,
+        radius: f64,
+        table: &mut Table<'_>,
+    ) -> Result<(), DeviceError> {
+        let table = &*table;
         let fill_row = |row| {
             let (mut found, wanted) =
                 (self.within(queries, row, radius), table.rows.entries(row).len());

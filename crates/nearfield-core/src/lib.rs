@@ -9,6 +9,7 @@ pub mod cloud;
 pub mod cpu;
 pub mod geometry;
 pub mod memory;
+pub mod order;
 pub mod points;
 pub mod surface;
 pub mod threads;

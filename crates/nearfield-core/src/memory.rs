@@ -54,12 +54,17 @@ pub fn collect_large<T: Send>(values: impl IndexedParallelIterator<Item = T>) ->
 /// Asks for the first and the last cache line of a value.
 #[inline(always)]
 pub fn prefetch<T>(value: &T) {
-    let start = std::ptr::from_ref(value).cast::<i8>();
-    for _address in [start, start.wrapping_add(size_of::<T>() - 1)] {
-        #[cfg(target_arch = "x86_64")]
-        // SAFETY: SSE is part of x86-64, and a prefetch has no effect that a program can see.
-        unsafe {
-            std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(_address);
-        }
+    let start = std::ptr::from_ref(value).cast::<u8>();
+    prefetch_line(start);
+    prefetch_line(start.wrapping_add(size_of::<T>() - 1));
+}
+
+/// Asks for the cache line at any address.
+#[inline(always)]
+pub fn prefetch_line<T>(_address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: SSE is part of x86-64, and a prefetch has no effect that a program can see.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(_address.cast());
     }
 }

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use crate::geometry::Vec3;
+use crate::memory::prefetch_line;
 
 /// The numbers behind a [`Points`] view.
 #[derive(Clone, Copy, Debug)]
@@ -70,6 +71,17 @@ impl<'a> Points<'a> {
         match self.numbers {
             Numbers::Single(all) => [all[x], all[x + step], all[x + 2 * step]].into(),
             Numbers::Double(all) => [all[x], all[x + step], all[x + 2 * step]].into(),
+        }
+    }
+
+    /// Asks for the memory of a point that is about to be read.
+    #[inline(always)]
+    pub(crate) fn prefetch(&self, index: usize) {
+        for at in [0, 2 * self.axis_stride].map(|axis| index * self.point_stride + axis) {
+            match self.numbers {
+                Numbers::Single(all) => prefetch_line(all.as_ptr().wrapping_add(at)),
+                Numbers::Double(all) => prefetch_line(all.as_ptr().wrapping_add(at)),
+            }
         }
     }
 

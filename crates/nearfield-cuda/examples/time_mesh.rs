@@ -3,41 +3,22 @@
 //! The argument is a folder with `vertices` and `points` (rows of three float64) and `faces` (rows
 //! of three uint32), as raw bytes.
 
+mod timing;
+
 use std::error::Error;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use nearfield_core::backend::{Search, SurfaceBackend};
 use nearfield_core::cpu::{Cpu, SimdLevel};
 use nearfield_core::surface::{SignMethod, Surface};
 use nearfield_core::threads::Threads;
 use nearfield_cuda::{Card, Cuda};
-
-const RUNS: usize = 21;
-
-fn read<T: bytemuck::Pod>(path: &Path) -> Result<Vec<T>, Box<dyn Error>> {
-    let bytes = std::fs::read(path)?;
-    Ok(bytes.chunks_exact(size_of::<T>()).map(bytemuck::pod_read_unaligned).collect())
-}
-
-fn median_ms(mut times: Vec<Duration>) -> f64 {
-    times.sort();
-    times[times.len() / 2].as_secs_f64() * 1e3
-}
-
-fn time<T>(runs: usize, mut work: impl FnMut() -> T) -> f64 {
-    let run = |_| {
-        let start = Instant::now();
-        std::hint::black_box(work());
-        start.elapsed()
-    };
-    median_ms((0..runs).map(run).collect())
-}
+use timing::{RUNS, median_ms, read, time};
 
 fn main() -> ExitCode {
-    run().map_err(|error| eprintln!("{error}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+    timing::exit_code(run())
 }
 
 fn run() -> Result<(), Box<dyn Error>> {

@@ -5,7 +5,6 @@
 
 #include "surface.cuh"
 
-const u32 WARP = 0xffffffffu;
 // The lanes of a block that each thread takes.
 const int SHARE = WIDTH / TEAM;
 

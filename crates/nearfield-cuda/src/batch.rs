@@ -10,12 +10,12 @@ use rayon::prelude::*;
 use crate::card::{Current, Stream};
 use crate::constants::{CELLS, CELLS_A_THREAD, LIST_LENGTH, TEAM};
 use crate::memory::{DeviceBuffer, Mirrored};
+use crate::module::NEAREST;
+use crate::transfer::COPY_TASK;
 use crate::upload::SurfaceView;
 
 /// Fewer queries than this gain less from sorting than it costs.
 const WORTH_SORTING: usize = 150_000;
-/// The values that one task copies on the host.
-const COPY_TASK: usize = 1 << 13;
 
 /// The layout of `Batch` in nearest.cu.
 #[repr(C)]
@@ -88,7 +88,7 @@ impl Batch {
         self.finish(current)?;
         self.count = points.len();
         // SAFETY: the stream has finished.
-        let staged = &mut unsafe { self.points.host() }[..self.count];
+        let staged = &mut unsafe { self.points.pinned.host() }[..self.count];
         let slots = staged.par_iter_mut().enumerate().with_min_len(COPY_TASK);
         slots.for_each(|(index, slot)| *slot = points.at(index));
         self.points.send(&self.stream, self.count)
@@ -112,11 +112,11 @@ impl Batch {
             padding: 0,
         };
         let launch = |kernel: &CStr, threads| {
-            let (surface, batch) = (std::ptr::from_ref(task.surface), std::ptr::from_ref(&view));
-            let mut arguments = [surface.cast_mut().cast(), batch.cast_mut().cast()];
+            let arguments =
+                [std::ptr::from_ref(task.surface).cast(), std::ptr::from_ref(&view).cast()];
             // SAFETY: every kernel takes these two views. The buffers hold `count` queries, and
             // freeing any buffer waits for the kernels.
-            unsafe { self.stream.launch(current, kernel, threads, &mut arguments) }
+            unsafe { self.stream.launch(NEAREST.kernel(current, kernel)?, threads, arguments) }
         };
 
         self.counters.clear(&self.stream, if sorts { 2 + CELLS } else { 2 })?;
@@ -145,7 +145,7 @@ impl Batch {
     ) -> Result<(), DeviceError> {
         self.finish(current)?;
         // SAFETY: the stream has finished.
-        let (distances, faces) = unsafe { (self.distance.host(), self.face.host()) };
+        let (distances, faces) = unsafe { (self.distance.pinned.host(), self.face.pinned.host()) };
         distance.par_extend(distances[..self.count].par_iter().with_min_len(COPY_TASK));
         if let Some(face) = face {
             face.par_extend(faces[..self.count].par_iter().with_min_len(COPY_TASK));

@@ -1,6 +1,7 @@
-//! The driver, the card and its kernels.
+//! The driver, the card and its streams.
 
 use std::ffi::{CStr, c_void};
+use std::marker::PhantomData;
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Mutex, OnceLock, PoisonError};
@@ -9,8 +10,10 @@ use cudarc::driver::result::{self, DriverError, device};
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
 use nearfield_core::backend::DeviceError;
 
-const PTX: &str = concat!(include_str!("../kernels/nearest.ptx"), "\0");
-/// The oldest driver and the oldest card that can load that PTX.
+use crate::memory::create_pool;
+use crate::module::Kernel;
+
+/// The oldest driver and the oldest card that can load our PTX.
 const OLDEST_DRIVER: i32 = 12_000;
 const OLDEST_CAPABILITY: i32 = 6;
 
@@ -108,22 +111,44 @@ pub fn cards() -> Result<Vec<CardInfo>, DeviceError> {
     all.map_err(failed("list the cards"))
 }
 
-/// The first card, with the kernels loaded. It stays open for the life of the process.
+/// The first card. It stays open for the life of the process.
 pub struct Card {
     /// What it is.
     pub info: CardInfo,
     context: sys::CUcontext,
-    module: sys::CUmodule,
+    /// The stream of all the work on pooled memory, and the pool if the card offers one.
+    shared: OnceLock<(Stream, Option<sys::CUmemoryPool>)>,
 }
 
-// SAFETY: the driver lets any thread use a context and its modules, also at the same time.
+// SAFETY: the driver lets any thread use a context, its streams and its pools, also at the same time.
 unsafe impl Send for Card {}
 // SAFETY: as above.
 unsafe impl Sync for Card {}
 
 /// Proof that the card's context is current on this thread. Dropping it restores the caller's.
 pub struct Current {
-    module: sys::CUmodule,
+    pub(crate) card: &'static Card,
+    thread: PhantomData<*const ()>,
+}
+
+impl Current {
+    fn shared(&self) -> &'static (Stream, Option<sys::CUmemoryPool>) {
+        self.card.shared.get().expect("`open` sets it before it gives out the card")
+    }
+
+    /// The stream of all the work on pooled memory.
+    pub(crate) fn stream(&self) -> &'static Stream {
+        &self.shared().0
+    }
+
+    pub(crate) fn pool(&self) -> Option<sys::CUmemoryPool> {
+        self.shared().1
+    }
+
+    /// The memory that is free on the card.
+    pub(crate) fn free_bytes(&self) -> Result<usize, DeviceError> {
+        Ok(result::mem_get_info().map_err(failed("ask for the free memory"))?.0)
+    }
 }
 
 impl Card {
@@ -132,20 +157,24 @@ impl Card {
         static OPENING: Mutex<()> = Mutex::new(());
         start_driver()?;
         let _one_at_a_time = OPENING.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(card) = CARD.get() {
-            return Ok(card);
+        let card = match CARD.get() {
+            Some(card) => card,
+            None => {
+                let info = CardInfo::new(0).map_err(failed("find a card"))?;
+                info.check()?;
+                // SAFETY: the handle comes straight from the driver.
+                let context =
+                    device::get(0).and_then(|card| unsafe { result::primary_ctx::retain(card) });
+                let context = context.map_err(failed("open the card"))?;
+                CARD.get_or_init(|| Self { info, context, shared: OnceLock::new() })
+            }
+        };
+        if card.shared.get().is_none() {
+            let current = card.enter()?;
+            let stream = Stream::new(&current)?;
+            card.shared.get_or_init(|| (stream, create_pool(&current)));
         }
-        let info = CardInfo::new(0).map_err(failed("find a card"))?;
-        info.check()?;
-        // SAFETY: the handle comes straight from the driver.
-        let context = device::get(0).and_then(|card| unsafe { result::primary_ctx::retain(card) });
-        let mut card =
-            Self { info, context: context.map_err(failed("open the card"))?, module: null_mut() };
-        let _current = card.enter()?;
-        // SAFETY: the text is PTX and ends in a zero byte.
-        let module = unsafe { result::module::load_data(PTX.as_ptr().cast()) };
-        card.module = module.map_err(failed("load the kernels"))?;
-        Ok(CARD.get_or_init(|| card))
+        Ok(card)
     }
 
     /// Whether this process has already paid for starting CUDA.
@@ -154,21 +183,21 @@ impl Card {
     }
 
     /// Makes the card's context current.
-    pub fn enter(&self) -> Result<Current, DeviceError> {
+    pub fn enter(&'static self) -> Result<Current, DeviceError> {
         check_process()?;
         // SAFETY: the context is retained for good, and belongs to this process.
         unsafe { sys::cuCtxPushCurrent_v2(self.context) }
             .result()
             .map_err(failed("use the card"))?;
-        Ok(Current { module: self.module })
+        Ok(Current { card: self, thread: PhantomData })
     }
 }
 
 /// Runs `release` with the card's context current. In a forked child there is nothing to release.
-pub fn release(release: impl FnOnce() -> Result<(), DriverError>) {
-    if let Some(Ok(_current)) = CARD.get().map(Card::enter) {
+pub fn release(release: impl FnOnce(&Current) -> Result<(), DriverError>) {
+    if let Some(Ok(current)) = CARD.get().map(Card::enter) {
         // This only fails when the context is lost, and its resources with it.
-        let _ = release();
+        let _ = release(&current);
     }
 }
 
@@ -186,9 +215,6 @@ pub struct Stream(pub(crate) sys::CUstream);
 unsafe impl Send for Stream {}
 
 impl Stream {
-    /// The threads of a block, for every kernel.
-    pub const BLOCK: usize = 128;
-
     pub fn new(_: &Current) -> Result<Self, DeviceError> {
         let stream = result::stream::create(result::stream::StreamKind::NonBlocking);
         stream.map(Self).map_err(failed("create a stream"))
@@ -199,19 +225,25 @@ impl Stream {
     /// # Safety
     /// `arguments` must point to values of the kernel's parameter types, and all that those point
     /// to must stay allocated until the stream has finished.
-    pub unsafe fn launch(
+    pub unsafe fn launch<const N: usize>(
         &self,
-        current: &Current,
-        kernel: &CStr,
+        kernel: Kernel,
         threads: usize,
-        arguments: &mut [*mut c_void],
+        arguments: [*const c_void; N],
     ) -> Result<(), DeviceError> {
-        let (grid, block) =
-            ((threads.div_ceil(Self::BLOCK).max(1) as u32, 1, 1), (Self::BLOCK as u32, 1, 1));
+        let Kernel { function, block, shared_bytes } = kernel;
+        let (grid, block) = ((threads.div_ceil(block).max(1) as u32, 1, 1), (block as u32, 1, 1));
+        let mut arguments = arguments.map(<*const _>::cast_mut);
         // SAFETY: the module stays loaded, and the caller answers for the arguments.
         unsafe {
-            result::module::get_function(current.module, kernel.into())
-                .and_then(|kernel| result::launch_kernel(kernel, grid, block, 0, self.0, arguments))
+            result::launch_kernel(
+                function,
+                grid,
+                block,
+                shared_bytes as u32,
+                self.0,
+                &mut arguments,
+            )
         }
         .map_err(failed("start a kernel"))
     }
@@ -226,7 +258,7 @@ impl Stream {
 impl Drop for Stream {
     fn drop(&mut self) {
         // SAFETY: the stream is alive, and is not used again.
-        release(|| unsafe {
+        release(|_| unsafe {
             result::stream::synchronize(self.0).and(result::stream::destroy(self.0))
         });
     }

@@ -1,8 +1,10 @@
 //! The constants that the kernels share with the Rust code.
 
 use nearfield_core::backend::NO_FACE;
-use nearfield_core::cpu::order::AXIS_BITS;
+use nearfield_core::cloud::{NO_POINT, margin};
 use nearfield_core::geometry::{FACE, FIRST_EDGE, LARGEST_COORDINATE, SHORTEST_LENGTH};
+use nearfield_core::order::hilbert::{ENTRIES, TURNS};
+use nearfield_core::order::{CROWD, Grid};
 use nearfield_core::surface::rim::{NUDGE, RESCALE_STEPS, RUNS, SNAP};
 use nearfield_core::surface::{Face, SignMethod, flag};
 use nearfield_core::tree::local::{FARTHEST, GROWTH, LEVEL, RAY_MARGIN};
@@ -16,6 +18,14 @@ pub const LIST_LENGTH: usize = 7;
 pub const CELLS: usize = 1 << 18;
 /// The cells that one thread places.
 pub const CELLS_A_THREAD: usize = 16;
+/// The keys that one block sorts.
+pub const SORT_TILE: usize = 2048;
+/// The points that one thread bounds.
+pub const MEMBERS_A_THREAD: usize = 8;
+/// The levels of boxes above 2^32 points.
+pub const CLOUD_LEVELS: usize = 6;
+/// The candidates of a single search that fit in a warp's shared memory.
+pub const SHARED_ENTRIES: usize = 256;
 
 /// The compiler options that define each constant.
 pub fn kernel_constants() -> Vec<String> {
@@ -29,6 +39,11 @@ pub fn kernel_constants() -> Vec<String> {
     const SIGN_UNSIGNED: u32 = SignMethod::Unsigned as u32;
     const SIGN_NORMAL: u32 = SignMethod::Normal as u32;
     const SIGN_WINDING: u32 = SignMethod::Winding as u32;
+    const AXIS_BITS: u32 = Grid::AXIS_BITS;
+    use margin::{
+        FARTHEST as CLOUD_FARTHEST, FLOOR as CLOUD_FLOOR, GROWTH as CLOUD_GROWTH,
+        SLACK as CLOUD_SLACK,
+    };
     [
         &defined!("{}": WIDTH, MOST_LEVELS, RUNS, RESCALE_STEPS, AXIS_BITS)[..],
         &defined!("{}": TEAM, LIST_LENGTH, CELLS, CELLS_A_THREAD),
@@ -37,6 +52,11 @@ pub fn kernel_constants() -> Vec<String> {
         &defined!("{}u": SIGN_UNSIGNED, SIGN_NORMAL, SIGN_WINDING),
         &defined!("{:e}": LARGEST_COORDINATE, SHORTEST_LENGTH, FARTHEST, SNAP, NUDGE),
         &defined!("{:e}f": GROWTH, LEVEL, RAY_MARGIN),
+        &defined!("{}": CROWD, SORT_TILE, MEMBERS_A_THREAD, CLOUD_LEVELS, SHARED_ENTRIES),
+        &defined!("{}ll": NO_POINT),
+        &defined!("{}u": ENTRIES, TURNS),
+        &defined!("{:e}": CLOUD_FARTHEST),
+        &defined!("{:e}f": CLOUD_GROWTH, CLOUD_SLACK, CLOUD_FLOOR),
     ]
     .concat()
 }

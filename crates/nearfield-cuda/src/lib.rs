@@ -5,12 +5,16 @@
 
 mod batch;
 mod card;
+mod cloud;
 mod constants;
 mod memory;
+mod module;
 mod pipeline;
+mod transfer;
 mod upload;
 
 pub use card::{Card, CardInfo, cards};
+pub use cloud::CudaCloud;
 pub use constants::kernel_constants;
 pub use memory::DeviceBuffer;
 pub use pipeline::Cuda;

@@ -1,9 +1,9 @@
 //! A prepared mesh, copied to the card in the layout that the kernels read.
 
 use nearfield_core::backend::DeviceError;
-use nearfield_core::cpu::order::Grid;
 use nearfield_core::geometry::{Bounds, Vec3};
 use nearfield_core::memory::collect_large;
+use nearfield_core::order::Grid;
 use nearfield_core::surface::rim::RUNS;
 use nearfield_core::surface::{Face, Surface};
 use nearfield_core::tree::{Block, WIDTH};

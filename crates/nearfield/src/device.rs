@@ -14,9 +14,10 @@ pub enum Device {
     Auto,
     /// The processor's cores, with the widest SIMD that they have.
     Cpu,
-    /// The first NVIDIA card that the driver shows. It offers `distance` and `closest`.
+    /// The first NVIDIA card that the driver shows. It offers every query on a cloud, and `distance`
+    /// and `closest` on a mesh.
     Cuda,
-    /// Every query against every face, on the CPU: slow, and right by definition.
+    /// Every query against every face or point, on the CPU: slow, and right by definition.
     Brute,
 }
 

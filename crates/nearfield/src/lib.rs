@@ -16,6 +16,7 @@
 //! # Ok::<(), nearfield::Error>(())
 //! ```
 
+mod auto;
 mod cloud;
 mod device;
 mod error;

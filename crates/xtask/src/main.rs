@@ -34,29 +34,35 @@ fn ptx(check: bool) -> Outcome {
     }
 
     let kernels = root.join("crates/nearfield-cuda/kernels");
+    for module in ["nearest", "build", "neighbors"] {
+        let (path, fresh) = (kernels.join(format!("{module}.ptx")), compile(&kernels, module)?);
+        if std::fs::read_to_string(&path)? != fresh {
+            if check {
+                return Err(format!("{module}.ptx is stale: run `cargo xtask ptx`").into());
+            }
+            std::fs::write(&path, fresh)?;
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn compile(kernels: &Path, module: &str) -> Result<String, Box<dyn Error>> {
+    let name = format!("{module}.cu");
+    let source = std::fs::read_to_string(kernels.join(&name))?;
     let options = CompileOptions {
         // A fused multiply-add would round differently from the CPU.
         fmad: Some(false),
         arch: Some("compute_60"),
-        name: Some("nearest.cu".into()),
+        name: Some(name),
         include_paths: vec![kernels.display().to_string()],
         options: [vec!["--std=c++17".into()], nearfield_cuda::kernel_constants()].concat(),
         ..CompileOptions::default()
     };
-    let source = std::fs::read_to_string(kernels.join("nearest.cu"))?;
-    let fresh = match compile_ptx_with_opts(source, options) {
-        Ok(ptx) => ptx.to_src(),
-        Err(CompileError::CompileError { log, .. }) => return Err(log.to_string_lossy().into()),
-        Err(error) => return Err(error.into()),
-    };
-    let path = kernels.join("nearest.ptx");
-    if std::fs::read_to_string(&path)? != fresh {
-        if check {
-            return Err("nearest.ptx is stale: run `cargo xtask ptx`".into());
-        }
-        std::fs::write(&path, fresh)?;
+    match compile_ptx_with_opts(source, options) {
+        Ok(ptx) => Ok(ptx.to_src()),
+        Err(CompileError::CompileError { log, .. }) => Err(log.to_string_lossy().into()),
+        Err(error) => Err(error.into()),
     }
-    Ok(ExitCode::SUCCESS)
 }
 
 /// The loader reads its search path only when a process starts.

@@ -1,5 +1,6 @@
 //! Neighbours in a cloud: what is asked, and where the answers go.
 
+pub mod margin;
 mod table;
 
 pub use table::{NO_POINT, Row, Rows, Table};

@@ -3,6 +3,8 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
+use crate::memory::prefetch_line;
+
 /// The index of a missing entry, whose distance is infinite.
 pub const NO_POINT: i64 = -1;
 
@@ -16,13 +18,19 @@ pub enum Rows<'a> {
 }
 
 impl Rows<'_> {
+    /// The entries of all the rows before this one.
+    #[inline(always)]
+    pub fn start(&self, row: usize) -> usize {
+        match *self {
+            Self::Even(len) => row * len,
+            Self::Ragged(offsets) => offsets[row] as usize,
+        }
+    }
+
     /// The entries of a row.
     #[inline(always)]
     pub fn entries(&self, row: usize) -> Range<usize> {
-        match *self {
-            Self::Even(len) => row * len..(row + 1) * len,
-            Self::Ragged(offsets) => offsets[row] as usize..offsets[row + 1] as usize,
-        }
+        self.start(row)..self.start(row + 1)
     }
 }
 
@@ -38,6 +46,8 @@ pub struct Table<'a> {
 
 // SAFETY: the arrays are borrowed mutably, and `row` leaves it to callers to keep rows apart.
 unsafe impl Sync for Table<'_> {}
+// SAFETY: as above.
+unsafe impl Send for Table<'_> {}
 
 /// The entries of one query, nearest first.
 pub struct Row<'a> {
@@ -54,6 +64,13 @@ impl<'a> Table<'a> {
         assert!(!matches!(rows, Rows::Ragged(offsets) if !offsets.is_sorted()));
         let (len, distance, index) = (index.len(), distance.as_mut_ptr(), index.as_mut_ptr());
         Self { rows, distance, index, len, borrow: PhantomData }
+    }
+
+    /// The distances and the indices of all the rows.
+    pub fn arrays(&mut self) -> (&mut [f64], &mut [i64]) {
+        use std::slice::from_raw_parts_mut as whole;
+        // SAFETY: these are the arrays that were borrowed, and no row is out.
+        unsafe { (whole(self.distance, self.len), whole(self.index, self.len)) }
     }
 
     /// The entries of a row.
@@ -76,6 +93,17 @@ impl<'a> Table<'a> {
 }
 
 impl Row<'_> {
+    /// Asks for the memory of the first entries, and returns the number of all.
+    #[inline(always)]
+    pub fn prefetch(&self) -> usize {
+        let len = self.index.len();
+        for at in (0..len.min(64)).step_by(8).chain([len.wrapping_sub(1)]) {
+            prefetch_line(self.distance.as_ptr().wrapping_add(at));
+            prefetch_line(self.index.as_ptr().wrapping_add(at));
+        }
+        len
+    }
+
     /// Takes as many pairs of a distance and an index as fit. The rest of the row is missing.
     #[inline(always)]
     pub fn fill(self, mut found: impl Iterator<Item = (f64, u32)>) {

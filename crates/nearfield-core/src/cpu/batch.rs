@@ -6,10 +6,10 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use rayon::prelude::*;
 
-use super::order::Grid;
 use crate::backend::{DeviceError, Found, NO_FACE};
 use crate::geometry::Vec3;
 use crate::memory::{collect_large, prefetch};
+use crate::order::Grid;
 use crate::points::Points;
 use crate::threads::Threads;
 

@@ -7,7 +7,7 @@ mod batch;
 mod far;
 mod level;
 mod nearest;
-pub mod order;
+mod neighbors;
 mod rays;
 pub(crate) mod scores;
 mod shortlists;
@@ -20,6 +20,7 @@ use fearless_simd::dispatch;
 
 pub use level::SimdLevel;
 pub(crate) use nearest::nearest_faces;
+pub use neighbors::CpuCloud;
 pub(crate) use winding::winding_number;
 
 use crate::backend::{DeviceError, Found, RayBackend, Search, SurfaceBackend, is_inside};

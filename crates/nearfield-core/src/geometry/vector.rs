@@ -36,6 +36,11 @@ impl Vec3 {
         [self.x, self.y, self.z]
     }
 
+    /// The components of many.
+    pub fn as_rows(all: &[Self]) -> &[[f64; 3]] {
+        bytemuck::cast_slice(all)
+    }
+
     /// The components, rounded to float32.
     #[inline(always)]
     pub fn to_f32(self) -> [f32; 3] {

@@ -1,23 +1,99 @@
 //! The back end behind each device.
 
-use nearfield_core::backend::NeighborBackend;
+use nearfield_core::backend::{DeviceError, NeighborBackend};
 use nearfield_core::brute::BruteCloud;
+use nearfield_core::cloud::{Queries, Table};
+use nearfield_core::cpu::{CpuCloud, SimdLevel};
+use nearfield_core::geometry::Vec3;
 use nearfield_core::threads::Threads;
+use nearfield_cuda::CudaCloud;
 
+use crate::auto::{Auto, Chosen};
 use crate::{Device, Error, Points};
 
-pub struct Engine(BruteCloud);
+// Rough costs of CUDA in seconds, and the entries of a result that cost as much as their query.
+const UPLOAD_A_POINT: f64 = 25e-9;
+const CUDA_POINT: f64 = 10e-9;
+const ENTRIES_A_POINT: usize = 12;
+
+pub enum Engine {
+    Auto(Auto<CpuCloud, CudaCloud>),
+    Cpu(CpuCloud),
+    Cuda(CudaCloud),
+    Brute(BruteCloud),
+}
 
 impl Engine {
-    pub fn new(points: Points<'_>, _: Device, threads: Threads) -> Result<Self, Error> {
-        Ok(Self(BruteCloud { points: (0..points.len()).map(|i| points.at(i)).collect(), threads }))
+    pub fn new(points: Points<'_>, device: Device, threads: Threads) -> Result<Self, Error> {
+        let cpu = || CpuCloud::new(points, threads, SimdLevel::chosen()?);
+        Ok(match device {
+            Device::Auto => Self::Auto(Auto::new(
+                cpu()?,
+                threads,
+                points.len() as f64 * UPLOAD_A_POINT,
+                CUDA_POINT,
+            )),
+            Device::Cpu => Self::Cpu(cpu()?),
+            Device::Cuda => Self::Cuda(CudaCloud::new(points, threads)?),
+            Device::Brute => Self::Brute(BruteCloud::new(points, threads)),
+        })
     }
 
     pub fn device(&self) -> Device {
-        Device::Brute
+        match self {
+            Self::Auto(auto) => auto.latest_device(),
+            Self::Cpu(_) => Device::Cpu,
+            Self::Cuda(_) => Device::Cuda,
+            Self::Brute(_) => Device::Brute,
+        }
     }
 
     pub fn backend(&self) -> &dyn NeighborBackend {
-        &self.0
+        match self {
+            Self::Auto(auto) => auto,
+            Self::Cpu(cpu) => cpu,
+            Self::Cuda(cuda) => cuda,
+            Self::Brute(brute) => brute,
+        }
+    }
+}
+
+impl Auto<CpuCloud, CudaCloud> {
+    fn on_better<R>(
+        &self,
+        count: usize,
+        mut ask: impl FnMut(&dyn NeighborBackend) -> Result<R, DeviceError>,
+    ) -> Result<R, DeviceError> {
+        let upload =
+            |cpu: &CpuCloud| CudaCloud::new(Vec3::as_rows(&cpu.points()?).into(), cpu.threads);
+        self.answer(count, upload, |chosen| match chosen {
+            Chosen::Cpu(cpu) => ask(cpu),
+            Chosen::Cuda(cuda) => ask(cuda),
+        })
+    }
+}
+
+impl NeighborBackend for Auto<CpuCloud, CudaCloud> {
+    fn count(&self, queries: Queries<'_>, radius: f64) -> Result<Vec<u64>, DeviceError> {
+        self.on_better(self.cpu.rows(queries), |backend| backend.count(queries, radius))
+    }
+
+    fn fill(
+        &self,
+        queries: Queries<'_>,
+        radius: f64,
+        table: &mut Table<'_>,
+    ) -> Result<(), DeviceError> {
+        let rows = self.cpu.rows(queries);
+        let count = rows + table.rows.start(rows) / ENTRIES_A_POINT;
+        self.on_better(count, |backend| backend.fill(queries, radius, table))
+    }
+
+    fn points(&self) -> Result<Vec<Vec3>, DeviceError> {
+        self.cpu.points()
+    }
+
+    fn memory_bytes(&self) -> usize {
+        self.cpu.memory_bytes()
     }
 }

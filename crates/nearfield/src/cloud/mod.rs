@@ -89,7 +89,7 @@ impl CloudIndex {
         self.engine.backend().fill(
             queries,
             radius,
-            Table::new(Rows::Even(k), &mut distance, &mut index),
+            &mut Table::new(Rows::Even(k), &mut distance, &mut index),
         )?;
 
         let found = |row: &[i64]| match row[k - 1] {
@@ -126,7 +126,7 @@ impl CloudIndex {
         self.engine.backend().fill(
             queries.0,
             radius,
-            Table::new(Rows::Ragged(&offsets), &mut distance, &mut index),
+            &mut Table::new(Rows::Ragged(&offsets), &mut distance, &mut index),
         )?;
         Ok(Within { offsets, distance, index })
     }

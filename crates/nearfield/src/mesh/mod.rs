@@ -1,6 +1,5 @@
 //! The index over a triangle mesh.
 
-mod auto;
 mod engine;
 mod results;
 

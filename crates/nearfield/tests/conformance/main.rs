@@ -7,6 +7,7 @@ mod backends;
 mod cases;
 mod cuda;
 mod hard_inputs;
+mod neighbors;
 mod random;
 mod rays;
 mod shapes;

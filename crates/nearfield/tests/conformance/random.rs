@@ -6,9 +6,12 @@ use nearfield_core::geometry::{Triangle, Vec3};
 use crate::backends::Backends;
 use crate::shapes::{Pose, Shape, directions, power_of_ten, uniform};
 
+pub fn rounds() -> u64 {
+    std::env::var("NEARFIELD_ROUNDS").map_or(10, |text| text.parse().unwrap())
+}
+
 fn check_family(name: &str, make: impl Fn(&mut Rng) -> Shape) {
-    let rounds = std::env::var("NEARFIELD_ROUNDS").map_or(10, |text| text.parse().unwrap());
-    for round in 0..rounds {
+    for round in 0..rounds() {
         let mut rng = Rng::with_seed(round);
         let (shape, pose) = (make(&mut rng).shuffled(&mut rng), Pose::of_round(round, &mut rng));
         let points = pose.apply_all(&shape.queries(&mut rng, 400));

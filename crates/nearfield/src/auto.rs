@@ -8,18 +8,15 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock};
 use std::time::Instant;
 
-use nearfield_core::backend::{DeviceError, Found, Search, SurfaceBackend};
-use nearfield_core::cpu::Cpu;
-use nearfield_core::points::Points;
-use nearfield_cuda::{Card, Cuda};
+use nearfield_core::backend::DeviceError;
+use nearfield_core::threads::Threads;
+use nearfield_cuda::Card;
 
 use crate::Device;
 
-// Rough costs in seconds. The two that go by the point are replaced by what is measured.
+// Rough costs in seconds. Those that go by the point are replaced by what is measured.
 const CUDA_START: f64 = 0.5;
-const UPLOAD_A_FACE: f64 = 50e-9;
 const CUDA_CALL: f64 = 200e-6;
-const CUDA_POINT: f64 = 4e-9;
 const ONE_CORE_POINT: f64 = 250e-9;
 /// Fewer points say little of the cost of many.
 const TELLING: usize = 1 << 16;
@@ -42,20 +39,29 @@ impl Ledger {
     }
 }
 
-pub struct Auto {
+/// The back end that is to answer a call.
+pub enum Chosen<'a, Cpu, Cuda> {
+    Cpu(&'a Cpu),
+    Cuda(&'a Cuda),
+}
+
+pub struct Auto<Cpu, Cuda> {
     pub cpu: Cpu,
     /// `None` once it is known that there is no card to use.
     cuda: OnceLock<Option<Cuda>>,
+    /// The cost of getting the index onto a card that is open.
+    upload: f64,
     /// Never waited for: in a forked child its holder may be gone.
     ledger: Mutex<Ledger>,
     cuda_was_latest: AtomicBool,
 }
 
-impl Auto {
-    pub fn new(cpu: Cpu) -> Self {
-        let cpu_point = ONE_CORE_POINT / cpu.threads.count() as f64;
-        let ledger = Mutex::new(Ledger { cpu_point, cuda_point: CUDA_POINT, forgone: 0.0 });
-        Self { cpu, cuda: OnceLock::new(), ledger, cuda_was_latest: AtomicBool::new(false) }
+impl<Cpu, Cuda> Auto<Cpu, Cuda> {
+    /// `upload` and `cuda_point` are rough costs in seconds.
+    pub fn new(cpu: Cpu, threads: Threads, upload: f64, cuda_point: f64) -> Self {
+        let cpu_point = ONE_CORE_POINT / threads.count() as f64;
+        let ledger = Mutex::new(Ledger { cpu_point, cuda_point, forgone: 0.0 });
+        Self { cpu, cuda: OnceLock::new(), upload, ledger, cuda_was_latest: AtomicBool::new(false) }
     }
 
     pub fn latest_device(&self) -> Device {
@@ -67,19 +73,48 @@ impl Auto {
         &self.cpu
     }
 
-    fn cuda_for(&self, count: usize) -> Option<&Cuda> {
-        let upload = self.cpu.surface.faces.len() as f64 * UPLOAD_A_FACE;
+    /// Has `ask` do the work of `count` points on the better device. `upload` is called once the
+    /// card is first wanted.
+    pub fn answer<R>(
+        &self,
+        count: usize,
+        upload: impl FnOnce(&Cpu) -> Result<Cuda, DeviceError>,
+        mut ask: impl FnMut(Chosen<'_, Cpu, Cuda>) -> Result<R, DeviceError>,
+    ) -> Result<R, DeviceError> {
+        if let Some(cuda) = self.cuda_for(count, upload) {
+            let (start, is_warm) = (Instant::now(), self.cuda_was_latest.load(Relaxed));
+            // No device was named, so the CPU takes over from a card that fails.
+            if let Ok(found) = ask(Chosen::Cuda(cuda)) {
+                // A first call also loads the kernels and allocates the buffers.
+                if is_warm {
+                    self.record(count, start, |ledger, cost| ledger.cuda_point = cost);
+                }
+                self.cuda_was_latest.store(true, Relaxed);
+                return Ok(found);
+            }
+        }
+        let start = Instant::now();
+        let found = ask(Chosen::Cpu(self.use_cpu()))?;
+        self.record(count, start, |ledger, cost| ledger.cpu_point = cost);
+        Ok(found)
+    }
+
+    fn cuda_for(
+        &self,
+        count: usize,
+        upload: impl FnOnce(&Cpu) -> Result<Cuda, DeviceError>,
+    ) -> Option<&Cuda> {
         let setup = match self.cuda.get() {
             Some(_) => 0.0,
-            None if Card::is_open() => upload,
-            None => upload + CUDA_START,
+            None if Card::is_open() => self.upload,
+            None => self.upload + CUDA_START,
         };
         if !self.ledger.try_lock().ok()?.favours_cuda(count, setup) {
             return None;
         }
         if self.cuda.get().is_none() {
             // If another thread was first, its copy serves as well.
-            let _ = self.cuda.set(Cuda::new(&self.cpu.surface, self.cpu.threads).ok());
+            let _ = self.cuda.set(Card::open().and_then(|_| upload(&self.cpu)).ok());
         }
         self.cuda.get()?.as_ref()
     }
@@ -93,32 +128,11 @@ impl Auto {
     }
 }
 
-impl SurfaceBackend for Auto {
-    fn nearest(&self, points: Points<'_>, search: Search) -> Result<Found, DeviceError> {
-        if let Some(cuda) = self.cuda_for(points.len()) {
-            let (start, is_warm) = (Instant::now(), self.cuda_was_latest.load(Relaxed));
-            // No device was named, so the CPU takes over from a card that fails.
-            if let Ok(found) = cuda.nearest(points, search) {
-                // A first call also allocates the buffers.
-                if is_warm {
-                    self.record(points.len(), start, |ledger, cost| ledger.cuda_point = cost);
-                }
-                self.cuda_was_latest.store(true, Relaxed);
-                return Ok(found);
-            }
-        }
-        let start = Instant::now();
-        let found = self.use_cpu().nearest(points, search)?;
-        self.record(points.len(), start, |ledger, cost| ledger.cpu_point = cost);
-        Ok(found)
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    const FRESH: Ledger = Ledger { cpu_point: 100e-9, cuda_point: CUDA_POINT, forgone: 0.0 };
+    const FRESH: Ledger = Ledger { cpu_point: 100e-9, cuda_point: 4e-9, forgone: 0.0 };
 
     #[test]
     fn one_call_starts_cuda_only_if_it_repays_the_start() {

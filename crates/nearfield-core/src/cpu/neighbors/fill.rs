@@ -1,0 +1,74 @@
+//! Fills the rows of a run of nearby queries, packet by packet.
+
+use fearless_simd::prelude::*;
+
+use super::batch::Run;
+use super::decide::Ranks;
+use super::packet::Packet;
+use super::single::Single;
+use super::tree::Tree;
+use crate::cloud::{NO_POINT, Table};
+
+/// Longer rows are filled one at a time, as merging costs the square of their length.
+const LONGEST_LIST: usize = 512;
+/// Fewer queries are too far apart to share a walk.
+const FEWEST: usize = 16;
+
+/// What is the same for all the runs of a batch.
+pub struct Task<'a> {
+    pub tree: &'a Tree,
+    pub table: &'a Table<'a>,
+    pub radius: f64,
+    pub exclude_self: bool,
+}
+
+impl Task<'_> {
+    /// # Safety
+    /// No other thread may use the rows of this run.
+    #[inline(always)]
+    pub unsafe fn fill<S: Simd>(&self, simd: S, run: Run<'_>) {
+        let Self { tree, table, radius, exclude_self } = *self;
+        // SAFETY: the caller has these rows to itself, and each is let go before the next is taken.
+        let row = |number: usize| unsafe { table.row(number) };
+        let mut single = Single::default();
+        let mut alone = |query, number: usize| {
+            let excluded = if exclude_self { number as u32 } else { u32::MAX };
+            single.search(simd, tree, query, radius, excluded, row(number));
+        };
+        if run.rows.len() < FEWEST || tree.usable == 0 {
+            return run
+                .points
+                .iter()
+                .zip(run.rows)
+                .for_each(|(&query, &number)| alone(query, number));
+        }
+
+        let (mut packet, mut ranks) = (Packet::new(simd, tree), Ranks::new());
+        let (lanes, half) = (S::f32s::LEN, S::f64s::LEN);
+        for (queries, rows) in run.points.chunks(lanes).zip(run.rows.chunks(lanes)) {
+            let longest = rows.iter().map(|&number| row(number).prefetch()).max().unwrap_or(0);
+            let k = longest + usize::from(exclude_self);
+            let failed = match longest {
+                0 => continue,
+                1..=LONGEST_LIST => packet.search(simd, queries, k, radius),
+                _ => u32::MAX,
+            };
+            let keys = packet.shortlist.keys();
+            for (lane, (&query, &number)) in queries.iter().zip(rows).enumerate() {
+                if lane % half == 0 && failed != u32::MAX {
+                    let own = |at| {
+                        rows.get(lane + at)
+                            .filter(|_| exclude_self)
+                            .map_or(NO_POINT, |&row| row as i64)
+                    };
+                    ranks.decide(simd, &packet, keys, lane, radius, S::i64s::from_fn(simd, own));
+                }
+                if failed >> lane & 1 == 0 {
+                    ranks.write(lane, row(number));
+                } else {
+                    alone(query, number);
+                }
+            }
+        }
+    }
+}

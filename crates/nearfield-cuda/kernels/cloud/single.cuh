@@ -1,0 +1,61 @@
+// The search of a warp for one query, all in float64: the twin of cpu/neighbors/single.rs.
+#pragma once
+
+#include "batch.cuh"
+
+// A bitonic sort whose comparisons all face one way, so that the length can be any.
+__device__ inline void sort_entries(Entry* entries, u64 len) {
+    for (u64 size = 2; size < 2 * len; size *= 2) {
+        for (u64 gap = size / 2; gap > 0; gap /= 2) {
+            __syncwarp();
+            for (u64 pair = lane_index();; pair += 32) {
+                u64 low = pair + (pair & ~(gap - 1)), high = low ^ (2 * gap == size ? size - 1 : gap);
+                if (low >= len) break;
+                if (high >= len) continue;
+                Entry a = entries[low], b = entries[high];
+                if (b < a) entries[low] = b, entries[high] = a;
+            }
+        }
+    }
+    __syncwarp();
+}
+
+// Leaves the nearest `k` in order at the start of `entries`, and returns how many there are.
+// There must be room for twice `k`, or for all the points, and a leaf more.
+__device__ inline u64 search(const Tree& tree, Vec3 query, u64 k, double radius, u32 excluded, Entry* entries) {
+    const Entry passed = {INFINITY_F64, ~0u};
+    // On each level of the way down, this lane's child: its distance and its lowest index.
+    Entry children[CLOUD_LEVELS], last = {fmin(radius, 1e300), ~0u};
+    u32 lane = lane_index(), level = tree.top, node = 0;
+    u64 len = 0, room = k;
+    bool is_sorted = true;
+    auto open = [&] {
+        const Box& box = tree.levels[level][node * 32 + lane];
+        children[level] = {sqrt(distance_sq(query, box)), box.least_index};
+    };
+    for (open(); level <= tree.top;) {
+        bool is_wanted = children[level] < last;
+        if (!__any_sync(WARP, is_wanted)) {
+            level++, node /= 32;
+            continue;
+        }
+        u64 key = (__double_as_longlong(children[level].distance) & ~31ull) | lane;
+        u32 nearest = warp_min(is_wanted ? key : ~0ull) % 32, child = node * 32 + nearest;
+        if (lane == nearest) children[level] = passed;
+        if (level > 0) {
+            level--, node = child;
+            open();
+            continue;
+        }
+        Entry entry = measure(query, tree.points[child * 32 + lane]);
+        u32 kept = __ballot_sync(WARP, entry < last && entry.index != excluded);
+        if (kept >> lane & 1) entries[len + __popc(kept & ((1u << lane) - 1))] = entry;
+        len += __popc(kept), is_sorted &= kept == 0;
+        if (len >= room) {
+            sort_entries(entries, len);
+            last = entries[k - 1], len = k, room = 2 * k, is_sorted = true;
+        }
+    }
+    if (!is_sorted) sort_entries(entries, len);
+    return min(len, k);
+}

@@ -1,0 +1,67 @@
+// The tree over a cloud: as on the CPU, but a block has a lane for each thread of a warp.
+// The children of box `i` are entries `32 i` to `32 i + 31` of the level below.
+#pragma once
+
+#include "../vector.cuh"
+
+// A point at its place along the curve. One that is unusable, or only fills a leaf, is at infinity.
+struct __align__(16) Point {
+    Vec3 at;
+    u32 index;
+    // At most the number of its copies that have a lower index.
+    u32 copies;
+};
+
+// An empty box is infinitely far.
+struct __align__(16) Box {
+    Vec3 min, max;
+    u32 least_index, least_copies;
+};
+
+// The layout of `TreeView` in cloud/tree.rs.
+struct Tree {
+    const Point* points;
+    // From the boxes of the leaves up to level `top`, which has 32.
+    const Box* levels[CLOUD_LEVELS];
+    u32 top, usable;
+};
+
+__device__ inline u32 lane_index() { return threadIdx.x % 32; }
+
+__device__ inline Vec3 everywhere(double value) { return {value, value, value}; }
+__device__ inline Vec3 lowest(Vec3 a, Vec3 b) { return {fmin(a.x, b.x), fmin(a.y, b.y), fmin(a.z, b.z)}; }
+__device__ inline Vec3 highest(Vec3 a, Vec3 b) { return {fmax(a.x, b.x), fmax(a.y, b.y), fmax(a.z, b.z)}; }
+
+__device__ inline Box empty_box() { return {everywhere(INFINITY_F64), everywhere(-INFINITY_F64), ~0u, ~0u}; }
+
+// Rounding keeps order, so this is never more than the square for a point within.
+__device__ inline double distance_sq(Vec3 point, const Box& box) {
+    return length_sq(highest(lowest(point, box.max), box.min) - point);
+}
+
+template <typename T>
+__device__ inline T warp_min(T value) {
+    for (int step = 16; step > 0; step /= 2) value = min(value, __shfl_xor_sync(WARP, value, step));
+    return value;
+}
+
+__device__ inline u32 warp_max(u32 value) { return ~warp_min(~value); }
+
+__device__ inline Vec3 warp_lowest(Vec3 a) { return {warp_min(a.x), warp_min(a.y), warp_min(a.z)}; }
+__device__ inline Vec3 warp_highest(Vec3 a) { return warp_lowest(a * -1.0) * -1.0; }
+
+__device__ inline Vec3 of_lane(Vec3 a, u32 lane) {
+    return {__shfl_sync(WARP, a.x, lane), __shfl_sync(WARP, a.y, lane), __shfl_sync(WARP, a.z, lane)};
+}
+
+// Float32 as seen from an anchor. nearfield-core's `cloud/margin.rs` derives the margins.
+__device__ inline float3 relative(Vec3 point, Vec3 anchor) {
+    Vec3 offset = point - anchor;
+    return make_float3(offset.x, offset.y, offset.z);
+}
+
+__device__ inline float length_sq(float x, float y, float z) { return fmaf(z, z, fmaf(y, y, x * x)); }
+
+__device__ inline float slack_of(float3 query) {
+    return fmaf(length_sq(query.x, query.y, query.z), CLOUD_SLACK, CLOUD_FLOOR);
+}

@@ -1,0 +1,174 @@
+// Neighbours in a cloud:
+//
+//   search_packets   a thread for each query: a shortlist in float32, and then float64 decides
+//   search_singly    a warp for each query, in float64: long rows, and what the packets leave open
+//   count_within     a thread for each query
+
+#include "cloud/packet.cuh"
+#include "cloud/single.cuh"
+
+// What a lane knows of its row once the walk is over.
+struct Outcome {
+    u32 wanted, length;
+    float slack;
+};
+
+// Measures the candidates of a packet, with the lanes along the rows, so that writes are coalesced.
+// A candidate keeps its float32 rank, but for the neighbours in its list that float32 cannot tell
+// from it.
+__device__ inline void decide(const Tree& tree, const Batch& batch, const Packet& packet, const u32* lists,
+                              u32 number_mask, Outcome own) {
+    u32 width = warp_max(max(own.wanted, own.length + batch.excludes_self));
+    if (width == 0) return;
+    const Point* queries = batch.queries + thread_index() / 32 * 32;
+    u32 lane = lane_index() / width, place = lane_index() % width;
+    for (u32 round = 0, lanes = 32 / width, places = 32 % width; round < width; round++) {
+        u32 wanted = __shfl_sync(WARP, own.wanted, lane), length = __shfl_sync(WARP, own.length, lane);
+        float slack = __shfl_sync(WARP, own.slack, lane);
+        if (length > 0) {
+            const Point query = queries[lane];
+            auto key_at = [&](u32 place) { return lists[place * STRIDE + lane]; };
+            auto entry_at = [&](u32 place) {
+                u32 number = key_at(place) & number_mask;
+                return measure(query.at, tree.points[packet.leaves[number / 32] * 32 + number % 32]);
+            };
+            Entry entry = {INFINITY_F64, 0};
+            u32 rank = place;
+            if (place < wanted) {
+                entry = entry_at(place);
+                u32 key = key_at(place), far = reach(key, number_mask, slack), first = place, end = place + 1;
+                while (first > 0 && key <= reach(key_at(first - 1), number_mask, slack)) first--;
+                while (end < wanted && key_at(end) <= far) end++;
+                rank = first;
+                for (u32 other = first; other + 1 < end; other++) rank += entry_at(other + (other >= place)) < entry;
+            }
+            u32 excluded = batch.excluded(query.index);
+            if (batch.excludes_self && Entry{0.0, excluded} < entry) rank--;
+            bool is_found = place < wanted && entry.distance <= batch.radius;
+            if (rank < length && !(is_found && entry.index == excluded)) {
+                batch.write(batch.start(query.index) + rank, is_found ? entry.distance : INFINITY_F64,
+                            is_found ? (long long)entry.index : NO_POINT);
+            }
+        }
+        lane += lanes, place += places;
+        if (place >= width) lane++, place -= width;
+    }
+}
+
+// Each warp has `packet_words` of shared memory: see cloud/search.rs.
+extern "C" __global__ void search_packets(Tree tree, Batch batch) {
+    extern __shared__ float4 shared[];
+    u32 slot = thread_index(), lane = lane_index();
+    if (slot - lane >= batch.len) return;
+    u32* words = (u32*)shared + threadIdx.x / 32 * (4 * 32 + 16 * 32 + batch.most_leaves + batch.list_len * STRIDE);
+    u32 *waiting = words + 4 * 32, *leaves = waiting + 16 * 32, *lists = leaves + batch.most_leaves;
+
+    // A lane that cannot take part follows the anchor, and writes nothing.
+    Point query = batch.queries[slot];
+    u64 length = slot < batch.len ? batch.length(query.index) : 0;
+    u32 usable = __popc(__ballot_sync(WARP, slot < batch.usable));
+    Vec3 anchor = usable > 0 ? of_lane(query.at, usable / 2) : everywhere(0.0);
+    bool takes_part = length > 0 && length + batch.excludes_self < batch.list_len &&
+                      is_within(query.at - anchor, CLOUD_FARTHEST) && slot < batch.usable;
+    u32 k = warp_max(takes_part ? length + batch.excludes_self : 0);
+
+    bool is_done = false;
+    if (k > 0) {
+        Packet packet = {(float4*)words, leaves, anchor, relative(takes_part ? query.at : anchor, anchor), k};
+        Shortlist list = {lists + lane, waiting + lane, UNBOUNDED, batch.most_leaves * 32 - 1, slack_of(packet.query),
+                          k - 1, batch.list_len};
+        list.tighten(__float_as_uint(__double2float_ru(batch.limit_sq)));
+        is_done = packet.walk(tree, batch.most_leaves, list) && takes_part;
+        list.merge_above(0);
+        u32 wanted = list.wanted();
+        is_done &= list.cutoff != UNBOUNDED && wanted < batch.list_len;
+        __syncwarp();
+        decide(tree, batch, packet, lists, list.number_mask, {is_done ? wanted : 0, is_done ? u32(length) : 0, list.slack});
+    }
+    if (!is_done && length > 0) batch.pending[2 + atomicAdd(batch.pending, 1)] = slot;
+}
+
+// A fixed number of warps take queries until none is left.
+extern "C" __global__ void search_singly(Tree tree, Batch batch) {
+    __shared__ Entry nearby[4][SHARED_ENTRIES];
+    u32 lane = lane_index(), count = batch.list_len > 0 ? batch.pending[0] : batch.len;
+    for (;;) {
+        u32 turn = __shfl_sync(WARP, lane == 0 ? atomicAdd(batch.pending + 1, 1) : 0, 0);
+        if (turn >= count) return;
+        u32 slot = batch.list_len > 0 ? batch.pending[2 + turn] : turn;
+        Point query = batch.queries[slot];
+        u64 start = batch.start(query.index), k = batch.length(query.index), found = 0;
+        bool fits = min(2 * k, u64(tree.usable)) + 32 <= SHARED_ENTRIES;
+        Entry* entries = fits ? nearby[threadIdx.x / 32] : (Entry*)batch.scratch + thread_index() / 32 * batch.room;
+        if (slot < batch.usable && k > 0) found = search(tree, query.at, k, batch.radius, batch.excluded(query.index), entries);
+        for (u64 rank = lane; rank < k; rank += 32) {
+            if (rank < found) {
+                batch.write(start + rank, entries[rank].distance, entries[rank].index);
+            } else {
+                batch.write(start + rank, INFINITY_F64, NO_POINT);
+            }
+        }
+        __syncwarp();
+    }
+}
+
+// The points of a leaf within the root of `limit_sq`. Float64 counts only if float32 is in doubt.
+__device__ inline u32 count_leaf(const Point* points, const Packet& packet, Vec3 query, double limit_sq, bool is_active) {
+    float slack = slack_of(packet.query), square = __double2float_ru(limit_sq);
+    float inner = fminf(square, 1e37f) * (3.0f - 2.0f * CLOUD_GROWTH) - slack, outer = fmaf(square, CLOUD_GROWTH, slack);
+    packet.show(relative(points[lane_index()].at, packet.anchor), 0);
+    u32 surely = 0, perhaps = 0;
+#pragma unroll 8
+    for (u32 lane = 0; lane < 32; lane++) {
+        float4 other = packet.shown[lane];
+        float distance_sq = length_sq(other.x - packet.query.x, other.y - packet.query.y, other.z - packet.query.z);
+        surely += distance_sq <= inner, perhaps += !(distance_sq > outer);
+    }
+    if (is_active && surely != perhaps) {
+        surely = 0;
+        for (u32 lane = 0; lane < 32; lane++) surely += length_sq(points[lane].at - query) <= limit_sq;
+    }
+    return is_active ? surely : 0;
+}
+
+// The twin of cpu/neighbors/count.rs.
+extern "C" __global__ void count_within(Tree tree, Batch batch) {
+    __shared__ float4 shown[128];
+    u32 slot = thread_index(), lane = lane_index();
+    if (slot - lane >= batch.len) return;
+    Point query = batch.queries[slot];
+    Vec3 anchor = of_lane(query.at, 0), at = slot < batch.usable ? query.at : anchor;
+    Vec3 low = warp_lowest(at), high = warp_highest(at);
+    Packet packet = {shown + (threadIdx.x - lane), nullptr, anchor, relative(at, anchor), 0};
+
+    // On each level of the way down, the children that are left and the queries that cut the node.
+    u32 children[CLOUD_LEVELS], active[CLOUD_LEVELS], level = tree.top, node = 0, count = 0;
+    auto open = [&](bool is_active) {
+        const Box& box = tree.levels[level][node * 32 + lane];
+        Vec3 gap = highest(highest(box.min - high, low - box.max), everywhere(0.0));
+        children[level] = __ballot_sync(WARP, length_sq(gap) <= batch.limit_sq && box.min.x <= box.max.x);
+        active[level] = is_active;
+    };
+    for (open(slot < batch.usable); level <= tree.top;) {
+        if (children[level] == 0) {
+            level++, node /= 32;
+            continue;
+        }
+        u32 child = node * 32 + __ffs(children[level]) - 1;
+        children[level] &= children[level] - 1;
+        const Box box = tree.levels[level][child];
+        bool is_cut = active[level] && distance_sq(at, box) <= batch.limit_sq;
+        if (is_cut && length_sq(highest(at - box.min, box.max - at)) <= batch.limit_sq) {
+            u64 full = 32ull << 5 * level;
+            count += min(tree.usable - child * full, full), is_cut = false;
+        }
+        if (!__any_sync(WARP, is_cut)) continue;
+        if (level > 0) {
+            level--, node = child;
+            open(is_cut);
+        } else {
+            count += count_leaf(tree.points + child * 32, packet, at, batch.limit_sq, is_cut);
+        }
+    }
+    if (slot < batch.len) batch.index[query.index] = slot < batch.usable ? count - batch.excludes_self : 0;
+}

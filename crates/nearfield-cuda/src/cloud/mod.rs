@@ -1,0 +1,175 @@
+//! Neighbour search on the card. Rows go in chunks that fit its memory.
+
+mod order;
+mod search;
+mod tree;
+
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
+use nearfield_core::backend::{DeviceError, NeighborBackend};
+use nearfield_core::cloud::{Queries, Rows, Table};
+use nearfield_core::geometry::Vec3;
+use nearfield_core::memory::large_zeroed;
+use nearfield_core::points::Points;
+use nearfield_core::threads::Threads;
+
+use crate::card::{Card, Current};
+use crate::memory::DeviceBuffer;
+use order::Sorted;
+use search::{DeviceTable, Search};
+use tree::Tree;
+
+/// The bytes on the card for an entry of a result, and for a query while it is sorted.
+const ENTRY_BYTES: usize = 16;
+const QUERY_BYTES: usize = 104;
+/// A chunk of this size is not worth asking how much memory is free.
+const SMALL_CHUNK: usize = 1 << 24;
+
+/// Finds neighbours on the first CUDA card.
+pub struct CudaCloud {
+    /// The most bytes of a chunk's queries and results. Less is taken where less is free.
+    pub chunk_bytes: usize,
+    card: &'static Card,
+    tree: Tree,
+    threads: Threads,
+}
+
+fn upload(current: &Current, points: Points<'_>) -> Result<DeviceBuffer<Vec3>, DeviceError> {
+    DeviceBuffer::upload(current, points.len(), |index| points.at(index))
+}
+
+impl CudaCloud {
+    /// Starts CUDA if need be, and builds the tree over at most `MOST_POINTS` points on the card.
+    pub fn new(points: Points<'_>, threads: Threads) -> Result<Self, DeviceError> {
+        let card = Card::open()?;
+        let tree = threads.run(|| {
+            let current = card.enter()?;
+            let tree = Tree::new(&current, &upload(&current, points)?)?;
+            current.stream().finish(&current).map(|()| tree)
+        })??;
+        Ok(Self { chunk_bytes: 8 << 30, card, tree, threads })
+    }
+
+    /// Sorts each chunk of the queries on the card, and hands it to `answer` with its rows.
+    fn in_chunks(
+        &self,
+        queries: Queries<'_>,
+        radius: f64,
+        rows: Rows<'_>,
+        mut answer: impl FnMut(&Current, Search<'_>, Range<usize>) -> Result<(), DeviceError> + Send,
+    ) -> Result<(), DeviceError> {
+        let len = queries.len(self.tree.sorted.len);
+        let bytes_before = |row: usize| rows.start(row) * ENTRY_BYTES + row * QUERY_BYTES;
+        self.threads.run(|| {
+            let current = self.card.enter()?;
+            let room = if bytes_before(len) > SMALL_CHUNK {
+                (current.free_bytes()? / 2).max(SMALL_CHUNK)
+            } else {
+                SMALL_CHUNK
+            };
+            let mut first = 0;
+            while first < len {
+                let limit = bytes_before(first) + room.min(self.chunk_bytes);
+                let chunk = first..last_that(first + 1..len + 1, |end| bytes_before(end) <= limit);
+                let sort = |points| Sorted::new(&current, &points).map(Some);
+                let sorted = match queries {
+                    Queries::Own { .. } if chunk.len() == len => None,
+                    Queries::Own { .. } => sort(self.tree.points(&current, chunk.clone())?)?,
+                    Queries::Given(points) => sort(upload(&current, points.slice(chunk.clone()))?)?,
+                };
+                let first_own = queries.excludes_self().then_some(first);
+                let queries = sorted.as_ref().unwrap_or(&self.tree.sorted);
+                first = chunk.end;
+                answer(&current, Search { tree: &self.tree, queries, radius, first_own }, chunk)?;
+            }
+            Ok(())
+        })?
+    }
+
+    /// For benchmarks: the times of the build and of the search for `k` neighbours in each of
+    /// `runs`, with the points already on the card and the answers left there.
+    pub fn time_on_card(
+        points: Points<'_>,
+        queries: Queries<'_>,
+        k: usize,
+        runs: usize,
+    ) -> Result<Vec<[Duration; 2]>, DeviceError> {
+        Threads::default().run(|| {
+            let current = Card::open()?.enter()?;
+            let table = DeviceTable::even(&current, queries.len(points.len()), k)?;
+            let (points, first_own) =
+                (upload(&current, points)?, queries.excludes_self().then_some(0));
+            let given = match queries {
+                Queries::Given(points) => Some(upload(&current, points)?),
+                Queries::Own { .. } => None,
+            };
+            let run = |_| {
+                let start = Instant::now();
+                let tree = Tree::new(&current, &points)?;
+                current.stream().finish(&current)?;
+                let build = start.elapsed();
+                let sorted =
+                    given.as_ref().map(|points| Sorted::new(&current, points)).transpose()?;
+                let queries = sorted.as_ref().unwrap_or(&tree.sorted);
+                Search { tree: &tree, queries, radius: f64::INFINITY, first_own }
+                    .fill(&current, &table)?;
+                current.stream().finish(&current).map(|()| [build, start.elapsed() - build])
+            };
+            (0..runs).map(run).collect()
+        })?
+    }
+}
+
+/// The last number of a range for which a condition still holds, or else the first.
+fn last_that(mut range: Range<usize>, holds: impl Fn(usize) -> bool) -> usize {
+    while range.len() > 1 {
+        let middle = range.start.midpoint(range.end);
+        range = if holds(middle) { middle..range.end } else { range.start..middle };
+    }
+    range.start
+}
+
+impl NeighborBackend for CudaCloud {
+    fn count(&self, queries: Queries<'_>, radius: f64) -> Result<Vec<u64>, DeviceError> {
+        let mut counts = large_zeroed(queries.len(self.tree.sorted.len));
+        self.in_chunks(queries, radius, Rows::Even(1), |current, search, chunk| {
+            search.count(current)?.download(current, &mut counts[chunk])
+        })?;
+        Ok(counts)
+    }
+
+    fn fill(
+        &self,
+        queries: Queries<'_>,
+        radius: f64,
+        table: &mut Table<'_>,
+    ) -> Result<(), DeviceError> {
+        let (rows, (distance, index)) = (table.rows, table.arrays());
+        self.in_chunks(queries, radius, rows, |current, search, chunk| {
+            let entries = rows.start(chunk.start)..rows.start(chunk.end);
+            let on_card = match rows {
+                Rows::Even(k) => DeviceTable::even(current, chunk.len(), k)?,
+                Rows::Ragged(offsets) => {
+                    DeviceTable::ragged(current, &offsets[chunk.start..=chunk.end])?
+                }
+            };
+            search.fill(current, &on_card)?;
+            on_card.distance.download(current, &mut distance[entries.clone()])?;
+            on_card.index.download(current, &mut index[entries])
+        })
+    }
+
+    fn points(&self) -> Result<Vec<Vec3>, DeviceError> {
+        let mut points = large_zeroed(self.tree.sorted.len);
+        self.threads.run(|| {
+            let current = self.card.enter()?;
+            self.tree.points(&current, 0..points.len())?.download(&current, &mut points)
+        })??;
+        Ok(points)
+    }
+
+    fn memory_bytes(&self) -> usize {
+        self.tree.memory_bytes()
+    }
+}

@@ -1,0 +1,199 @@
+//! Chooses and queues the kernels of neighbors.cu for queries that are on the card.
+
+use nearfield_core::backend::DeviceError;
+use nearfield_core::cloud::largest_square;
+
+use super::order::Sorted;
+use super::tree::Tree;
+use crate::card::Current;
+use crate::constants::SHARED_ENTRIES;
+use crate::memory::DeviceBuffer;
+use crate::module::{Kernel, NEIGHBORS};
+
+/// Longer rows get a warp each: their lists would leave too few packets on a multiprocessor.
+const LONGEST_LIST: usize = 256;
+/// The shared memory that every card grants a block.
+const SHARED_BYTES: usize = 48 << 10;
+/// The most scratch entries of all the warps that search singly, unless one row needs more.
+const SCRATCH_ENTRIES: usize = 1 << 25;
+
+/// The layout of `Batch` in batch.cuh.
+#[derive(Default)]
+#[repr(C)]
+struct BatchView {
+    queries: u64,
+    offsets: u64,
+    distance: u64,
+    index: u64,
+    pending: u64,
+    scratch: u64,
+    longest: u64,
+    room: u64,
+    radius: f64,
+    limit_sq: f64,
+    len: u32,
+    usable: u32,
+    first_own: u32,
+    excludes_self: u32,
+    list_len: u32,
+    most_leaves: u32,
+}
+
+/// The arrays of a result on the card.
+pub struct DeviceTable {
+    /// Where each row starts, counted from the first of them; none if all are the longest.
+    offsets: Option<DeviceBuffer<u64>>,
+    longest: usize,
+    pub distance: DeviceBuffer<f64>,
+    pub index: DeviceBuffer<i64>,
+}
+
+impl DeviceTable {
+    pub fn even(current: &Current, rows: usize, k: usize) -> Result<Self, DeviceError> {
+        Self::new(current, rows * k, k, None)
+    }
+
+    /// `offsets` must rise, and need not start at zero.
+    pub fn ragged(current: &Current, offsets: &[u64]) -> Result<Self, DeviceError> {
+        let longest = offsets.windows(2).map(|pair| pair[1] - pair[0]).max().unwrap_or(0);
+        let on_card = DeviceBuffer::upload(current, offsets.len(), |row| offsets[row])?;
+        Self::new(
+            current,
+            (offsets[offsets.len() - 1] - offsets[0]) as usize,
+            longest as usize,
+            Some(on_card),
+        )
+    }
+
+    fn new(
+        current: &Current,
+        entries: usize,
+        longest: usize,
+        offsets: Option<DeviceBuffer<u64>>,
+    ) -> Result<Self, DeviceError> {
+        let (distance, index) =
+            (DeviceBuffer::pooled(current, entries)?, DeviceBuffer::pooled(current, entries)?);
+        Ok(Self { offsets, longest, distance, index })
+    }
+}
+
+pub struct Search<'a> {
+    pub tree: &'a Tree,
+    pub queries: &'a Sorted,
+    pub radius: f64,
+    /// The point that the first row leaves out, if the rows leave out their own.
+    pub first_own: Option<usize>,
+}
+
+impl Search<'_> {
+    fn view(&self) -> BatchView {
+        BatchView {
+            queries: self.queries.points.address,
+            // Without its sign, a zero sorts by its bits.
+            radius: self.radius.abs(),
+            limit_sq: largest_square(self.radius),
+            len: self.queries.len as u32,
+            usable: self.queries.usable as u32,
+            first_own: self.first_own.unwrap_or(0) as u32,
+            excludes_self: self.first_own.is_some().into(),
+            ..BatchView::default()
+        }
+    }
+
+    /// # Safety
+    /// The view's arrays must come from the pool, and be as long as the kernel expects.
+    unsafe fn launch(
+        &self,
+        current: &Current,
+        kernel: Kernel,
+        threads: usize,
+        view: &BatchView,
+    ) -> Result<(), DeviceError> {
+        let arguments =
+            [std::ptr::from_ref(&self.tree.view).cast(), std::ptr::from_ref(view).cast()];
+        // SAFETY: every kernel takes these two views, and the pool frees in the order of this stream.
+        unsafe { current.stream().launch(kernel, threads, arguments) }
+    }
+
+    pub fn count(&self, current: &Current) -> Result<DeviceBuffer<u64>, DeviceError> {
+        let counts = DeviceBuffer::pooled(current, self.queries.len)?;
+        let view = BatchView { index: counts.address, ..self.view() };
+        // SAFETY: there is a count for each query.
+        unsafe {
+            self.launch(
+                current,
+                NEIGHBORS.kernel(current, c"count_within")?,
+                self.queries.len,
+                &view,
+            )
+        }?;
+        Ok(counts)
+    }
+
+    pub fn fill(&self, current: &Current, table: &DeviceTable) -> Result<(), DeviceError> {
+        let (len, longest) = (self.queries.len, table.longest);
+        match &table.offsets {
+            Some(offsets) => assert_eq!(offsets.len, len + 1),
+            None => assert_eq!(table.index.len, len * longest),
+        }
+        let pending = DeviceBuffer::<u32>::pooled(current, 2 + len)?;
+        pending.clear(current.stream(), 2)?;
+        let room = (2 * longest).min(self.tree.sorted.usable) + 32;
+        let warps =
+            len.min(32 * current.card.info.processors as usize).min(SCRATCH_ENTRIES / room).max(1);
+        // With scratch for only a few warps, each is a block of its own.
+        let (block, warps) = if warps < 4 { (32, warps) } else { (Kernel::BLOCK, warps / 4 * 4) };
+        let scratch = DeviceBuffer::<[u64; 2]>::pooled(
+            current,
+            if room > SHARED_ENTRIES { warps * room } else { 0 },
+        )?;
+
+        let (list_len, most_leaves) = self.list_shape(table);
+        let view = BatchView {
+            offsets: table.offsets.as_ref().map_or(0, |offsets| offsets.address),
+            distance: table.distance.address,
+            index: table.index.address,
+            pending: pending.address,
+            scratch: scratch.address,
+            longest: longest as u64,
+            room: room as u64,
+            list_len: list_len as u32,
+            most_leaves: most_leaves as u32,
+            ..self.view()
+        };
+        if list_len > 0 {
+            let bytes = 4 * packet_words(list_len, most_leaves);
+            let warps = (SHARED_BYTES / bytes).min(2);
+            let kernel = Kernel {
+                block: 32 * warps,
+                shared_bytes: warps * bytes,
+                ..NEIGHBORS.kernel(current, c"search_packets")?
+            };
+            // SAFETY: the table has a row for each query, and each warp has its shared memory.
+            unsafe { self.launch(current, kernel, len, &view) }?;
+        }
+        let kernel = Kernel { block, ..NEIGHBORS.kernel(current, c"search_singly")? };
+        // SAFETY: as above, and each warp has its scratch.
+        unsafe { self.launch(current, kernel, 32 * warps, &view) }
+    }
+
+    /// The keys of a packet's lists and the most leaves of its walk, or zeros for no packets.
+    fn list_shape(&self, table: &DeviceTable) -> (usize, usize) {
+        let k = match table.offsets {
+            // The few rows that are far above the mean must not take shared memory from all.
+            Some(_) => {
+                table.longest.min(4 * table.index.len / self.queries.len.max(1)).min(LONGEST_LIST)
+            }
+            None if table.longest <= LONGEST_LIST => table.longest,
+            None => return (0, 0),
+        };
+        // Ties with the last neighbour need room: a shell of a lattice, or up to k copies.
+        let ties = if self.tree.sorted.has_heaps { k.clamp(22, 64) } else { 22 };
+        ((k + ties).next_multiple_of(8), if k <= 64 { 128 } else { 256 })
+    }
+}
+
+/// The shared memory of a packet: a shown point and 16 waiting keys a lane, the leaves, the lists.
+fn packet_words(list_len: usize, most_leaves: usize) -> usize {
+    (4 + 16) * 32 + most_leaves + list_len * 33
+}

@@ -1,0 +1,113 @@
+//! Copies between ordinary memory and the card, on the card's shared stream.
+//!
+//! They pass through two page-locked pieces, so that all cores fill or empty one while the other
+//! is on the bus.
+
+use std::sync::{Mutex, PoisonError};
+
+use bytemuck::Pod;
+use cudarc::driver::{result, sys};
+use nearfield_core::backend::DeviceError;
+use rayon::prelude::*;
+
+use crate::card::{Current, failed};
+use crate::memory::{DeviceBuffer, Pinned};
+
+const PIECE_BYTES: usize = 8 << 20;
+/// Fewer bytes go straight through the driver.
+const FEW_BYTES: usize = 1 << 19;
+/// The values that one task copies on the host.
+pub const COPY_TASK: usize = 1 << 13;
+
+/// The pieces between calls. Locking host memory costs far more than a copy, so they are kept.
+static IDLE: Mutex<Option<[Pinned<u8>; 2]>> = Mutex::new(None);
+
+fn with_pieces(
+    current: &Current,
+    work: impl FnOnce(&mut [Pinned<u8>; 2]) -> Result<(), DeviceError>,
+) -> Result<(), DeviceError> {
+    let idle = || IDLE.lock().unwrap_or_else(PoisonError::into_inner);
+    let kept = idle().take();
+    let mut pieces = match kept {
+        Some(pieces) => pieces,
+        None => [Pinned::new(current, PIECE_BYTES)?, Pinned::new(current, PIECE_BYTES)?],
+    };
+    work(&mut pieces).and(current.stream().finish(current))?;
+    *idle() = Some(pieces);
+    Ok(())
+}
+
+impl<T: Pod + Send + Sync> DeviceBuffer<T> {
+    /// A pooled array of `len` values.
+    pub(crate) fn upload(
+        current: &Current,
+        len: usize,
+        value: impl Fn(usize) -> T + Sync,
+    ) -> Result<Self, DeviceError> {
+        let (buffer, stream) = (Self::pooled(current, len)?, current.stream());
+        let send = |first: usize, values: &[T]| {
+            // SAFETY: the range is within the buffer, and the stream finishes before `values` change.
+            unsafe { result::memcpy_htod_async(buffer.address_of(first), values, stream.0) }
+                .map_err(failed("copy to the card"))
+        };
+        if len * size_of::<T>() < FEW_BYTES {
+            let values: Vec<T> = (0..len).map(value).collect();
+            send(0, &values).and(stream.finish(current))?;
+            return Ok(buffer);
+        }
+        with_pieces(current, |pieces| {
+            let step = PIECE_BYTES / size_of::<T>();
+            for (turn, first) in (0..len).step_by(step).enumerate() {
+                // SAFETY: this piece's last copy had finished before the other's was queued.
+                let bytes = unsafe { pieces[turn % 2].host() };
+                let staged: &mut [T] =
+                    bytemuck::cast_slice_mut(&mut bytes[..step.min(len - first) * size_of::<T>()]);
+                let slots = staged.par_iter_mut().enumerate().with_min_len(COPY_TASK);
+                slots.for_each(|(at, slot)| *slot = value(first + at));
+                stream.finish(current)?;
+                send(first, staged)?;
+            }
+            Ok(())
+        })?;
+        Ok(buffer)
+    }
+
+    /// Waits for the shared stream, and fills `values` from the start of this array.
+    pub(crate) fn download(&self, current: &Current, values: &mut [T]) -> Result<(), DeviceError> {
+        assert!(values.len() <= self.len);
+        let (stream, len) = (current.stream(), values.len());
+        let fetch = |first: usize, count: usize, host: *mut u8| {
+            // SAFETY: both ranges are valid, and the stream finishes before the host's is touched.
+            unsafe {
+                sys::cuMemcpyDtoHAsync_v2(
+                    host.cast(),
+                    self.address_of(first),
+                    count * size_of::<T>(),
+                    stream.0,
+                )
+            }
+            .result()
+            .map_err(failed("copy from the card"))
+        };
+        if size_of_val(values) < FEW_BYTES {
+            return fetch(0, len, values.as_mut_ptr().cast()).and(stream.finish(current));
+        }
+        with_pieces(current, |pieces| {
+            let step = PIECE_BYTES / size_of::<T>();
+            fetch(0, step.min(len), pieces[0].start)?;
+            for (turn, part) in values.chunks_mut(step).enumerate() {
+                stream.finish(current)?;
+                let next = (turn + 1) * step;
+                if next < len {
+                    fetch(next, step.min(len - next), pieces[(turn + 1) % 2].start)?;
+                }
+                // SAFETY: this piece's copy has finished.
+                let staged: &[T] =
+                    bytemuck::cast_slice(&unsafe { pieces[turn % 2].host() }[..size_of_val(part)]);
+                let tasks = part.par_chunks_mut(COPY_TASK).zip(staged.par_chunks(COPY_TASK));
+                tasks.for_each(|(to, from)| to.copy_from_slice(from));
+            }
+            Ok(())
+        })
+    }
+}

@@ -1,0 +1,166 @@
+//! Runs a neighbour query on every back end, and checks that all agree.
+
+use std::num::NonZeroUsize;
+use std::sync::RwLockReadGuard;
+
+use nearfield_core::backend::NeighborBackend;
+use nearfield_core::brute::BruteCloud;
+use nearfield_core::cloud::{Queries, Rows, Table};
+use nearfield_core::cpu::{CpuCloud, SimdLevel};
+use nearfield_core::geometry::Vec3;
+use nearfield_core::threads::Threads;
+use nearfield_cuda::CudaCloud;
+
+use crate::backends::{CARD_MEMORY, card};
+use crate::shapes::Point;
+
+pub const ANY: f64 = f64::INFINITY;
+pub const OWN: Queries = Queries::Own { exclude_self: false };
+pub const OTHERS: Queries = Queries::Own { exclude_self: true };
+
+pub fn given(points: &[Point]) -> Queries<'_> {
+    Queries::Given(points.into())
+}
+
+#[derive(PartialEq)]
+pub struct Answer {
+    pub distance: Vec<f64>,
+    pub index: Vec<i64>,
+}
+
+fn fill(
+    backend: &dyn NeighborBackend,
+    queries: Queries,
+    radius: f64,
+    rows: Rows,
+    len: usize,
+) -> Answer {
+    // An entry that is never written keeps values that no answer has.
+    let mut answer =
+        Answer { distance: vec![f64::NAN; rows.start(len)], index: vec![-7; rows.start(len)] };
+    backend
+        .fill(queries, radius, &mut Table::new(rows, &mut answer.distance, &mut answer.index))
+        .unwrap();
+    answer
+}
+
+pub struct Backends {
+    label: String,
+    brute: BruteCloud,
+    others: Vec<(&'static str, Box<dyn NeighborBackend>)>,
+    _card: RwLockReadGuard<'static, ()>,
+}
+
+impl Backends {
+    pub fn new(label: impl ToString, points: &[Point]) -> Self {
+        let _card = CARD_MEMORY.read().unwrap_or_else(|poisoned| poisoned.into_inner());
+        let mut others: Vec<(_, Box<dyn NeighborBackend>)> = Vec::new();
+        // Each level gets another number of threads, and so other runs of queries.
+        for (simd, count) in SimdLevel::available().into_iter().zip(0..) {
+            let cpu = CpuCloud::new(points.into(), Threads(NonZeroUsize::new(count)), simd);
+            others.push((simd.name, Box::new(cpu.unwrap())));
+        }
+        if card().is_some() {
+            let cuda = || CudaCloud::new(points.into(), Threads::default()).unwrap();
+            let mut in_chunks = cuda();
+            in_chunks.chunk_bytes = 100_000 + 100 * points.len();
+            others.push(("cuda", Box::new(cuda())));
+            others.push(("cuda in chunks", Box::new(in_chunks)));
+        }
+        let brute = BruteCloud::new(points.into(), Threads::default());
+        let usable = |points: &[Vec3]| {
+            points.iter().map(|&point| point.is_usable().then_some(point)).collect::<Vec<_>>()
+        };
+        for (name, backend) in &others {
+            assert!(usable(&backend.points().unwrap()) == usable(&brute.points), "{name}");
+        }
+        Self { label: label.to_string(), brute, others, _card }
+    }
+
+    fn len(&self, queries: Queries) -> usize {
+        queries.len(self.brute.points.len())
+    }
+
+    fn check(&self, queries: Queries, radius: f64, rows: Rows, expected: &Answer) {
+        for (name, backend) in &self.others {
+            let found = fill(&**backend, queries, radius, rows, self.len(queries));
+            let entry =
+                |answer: &Answer, at: usize| (answer.distance[at].to_bits(), answer.index[at]);
+            for row in 0..self.len(queries) {
+                for (rank, at) in rows.entries(row).enumerate() {
+                    assert!(
+                        entry(&found, at) == entry(expected, at),
+                        "{} on {name}, radius {radius:e}, row {row}, {rank} of {}: {} at {:e}, where brute force has {} at {:e}",
+                        self.label,
+                        rows.entries(row).len(),
+                        found.index[at],
+                        found.distance[at],
+                        expected.index[at],
+                        expected.distance[at],
+                    );
+                }
+            }
+        }
+    }
+
+    pub fn nearest(&self, queries: Queries, k: usize, radius: f64) -> Answer {
+        let expected = fill(&self.brute, queries, radius, Rows::Even(k), self.len(queries));
+        self.check(queries, radius, Rows::Even(k), &expected);
+        expected
+    }
+
+    /// The brute force answers only for the largest k: the others are the starts of its rows.
+    pub fn nearest_for_each(&self, queries: Queries, rising: &[usize], radius: f64) -> Answer {
+        let (&most, fewer) = rising.split_last().unwrap();
+        let all = self.nearest(queries, most, radius);
+        for &k in fewer {
+            let distance = all.distance.chunks(most).flat_map(|row| &row[..k]).copied().collect();
+            let index = all.index.chunks(most).flat_map(|row| &row[..k]).copied().collect();
+            self.check(queries, radius, Rows::Even(k), &Answer { distance, index });
+        }
+        all
+    }
+
+    /// For a cloud that is too large for the brute force, which then answers only some of the rows.
+    pub fn own_nearest(&self, k: usize) -> Answer {
+        let points = Vec3::as_rows(&self.brute.points);
+        let first = fill(&*self.others[0].1, OWN, ANY, Rows::Even(k), points.len());
+        for queries in [OWN, given(points)] {
+            self.check(queries, ANY, Rows::Even(k), &first);
+        }
+        for row in (0..points.len()).step_by(points.len() / 60 + 1) {
+            let Answer { distance, index } =
+                fill(&self.brute, given(&points[row..=row]), ANY, Rows::Even(k), 1);
+            assert_eq!(
+                (&first.distance[row * k..][..k], &first.index[row * k..][..k]),
+                (&*distance, &*index)
+            );
+        }
+        first
+    }
+
+    pub fn check_counts(&self, queries: Queries, radius: f64, expected: &[u64]) {
+        for (name, backend) in &self.others {
+            let counts = backend.count(queries, radius).unwrap();
+            let wrong = (0..expected.len()).find(|&row| counts[row] != expected[row]);
+            let wrong = wrong.map(|row| (row, counts[row], expected[row]));
+            assert_eq!(
+                (counts.len(), wrong),
+                (expected.len(), None),
+                "{} on {name}, radius {radius:e}",
+                self.label
+            );
+        }
+    }
+
+    /// Checks the counts and the rows, and returns the counts.
+    pub fn within(&self, queries: Queries, radius: f64) -> Vec<u64> {
+        let counts = self.brute.count(queries, radius).unwrap();
+        self.check_counts(queries, radius, &counts);
+        let mut offsets = vec![0];
+        counts.iter().for_each(|count| offsets.push(offsets[offsets.len() - 1] + count));
+        let expected = fill(&self.brute, queries, radius, Rows::Ragged(&offsets), counts.len());
+        self.check(queries, radius, Rows::Ragged(&offsets), &expected);
+        counts
+    }
+}

@@ -1,0 +1,5 @@
+//! The same for neighbours in a cloud.
+
+mod backends;
+mod cases;
+mod random;
