@@ -2,7 +2,8 @@
 //!
 //! - [`MeshIndex`] answers queries on arrays: signed distance, closest point, winding number,
 //!   inside test and ray cast.
-//! - [`CloudIndex`] finds the nearest points of a cloud, or all those within a radius.
+//! - [`CloudIndex`] finds the nearest points of a cloud, or all those within a radius, and from
+//!   them normals and cloud-to-cloud distances.
 //! - [`DistanceJob`] streams a cloud from a file past a mesh, and gives its [`Statistics`].
 //! - [`read_mesh`] and [`inspect`] read files, and [`devices`] lists what can do the work.
 //!
@@ -37,7 +38,9 @@ pub use mesh::{Closest, Feature, MeshIndex, RayHits};
 pub use nearfield_core::points::Points;
 pub use nearfield_core::surface::{MeshDescription, MeshError};
 pub use nearfield_io::{Error as FileError, ErrorKind as FileErrorKind, Mesh};
-pub use options::{DistanceOptions, IndexOptions, Sign};
+pub use options::{
+    CloudDistanceOptions, DistanceOptions, IndexOptions, NormalOptions, Orientation, Sign,
+};
 pub use statistics::{HistogramBin, Statistics};
 pub use transform::Transform;
 

@@ -2,6 +2,9 @@
 
 use std::num::NonZeroUsize;
 
+use nearfield_core::geometry::Vec3;
+
+use crate::cloud::check_radius;
 use crate::{Device, Error};
 
 /// Gives an enum the names by which the command line and Python know its values.
@@ -108,11 +111,124 @@ impl DistanceOptions {
 
     /// Whether these settings make sense.
     pub fn check(self) -> Result<Self, Error> {
-        match self.max_distance {
-            Some(limit) if limit.is_nan() || limit < 0.0 => {
-                Err(Error::Argument(format!("max_distance must be zero or more, not {limit}")))
+        check_max_distance(self.max_distance).map(|()| self)
+    }
+}
+
+/// The settings of a distance query on a cloud.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct CloudDistanceOptions {
+    /// A query finds nothing if its nearest point is farther than this, however near its plane is.
+    pub max_distance: Option<f64>,
+    /// Measures to the plane that is fitted to this many nearest points: at least 3.
+    pub plane: Option<usize>,
+}
+
+impl CloudDistanceOptions {
+    /// Sets the largest distance to the nearest point.
+    #[must_use]
+    pub fn max_distance(self, max_distance: impl Into<Option<f64>>) -> Self {
+        Self { max_distance: max_distance.into(), ..self }
+    }
+
+    /// Sets the number of points that a plane is fitted to.
+    #[must_use]
+    pub fn plane(self, plane: impl Into<Option<usize>>) -> Self {
+        Self { plane: plane.into(), ..self }
+    }
+
+    /// Whether these settings make sense.
+    pub fn check(self) -> Result<Self, Error> {
+        self.plane.map_or(Ok(()), |points| check_plane_points("plane", points))?;
+        check_max_distance(self.max_distance).map(|()| self)
+    }
+}
+
+/// Which of its two directions a normal takes.
+///
+/// Where both are at a right angle to the wanted one, as far as rounding can tell, the first of
+/// the normal's x, y and z that is more than rounding is positive.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Orientation {
+    /// Along this vector, of any length but zero. The default is up: (0, 0, 1).
+    Axis([f64; 3]),
+    /// From the query towards this point, such as the scanner's position.
+    Viewpoint([f64; 3]),
+}
+
+impl Default for Orientation {
+    fn default() -> Self {
+        Self::Axis([0.0, 0.0, 1.0])
+    }
+}
+
+/// The settings of a query for normals.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct NormalOptions {
+    /// The most neighbours that a plane is fitted to: at least 3, and by default 16.
+    pub k: usize,
+    /// Leaves out the neighbours that are farther than this.
+    pub radius: Option<f64>,
+    /// The side to which normals point.
+    pub orientation: Orientation,
+}
+
+impl Default for NormalOptions {
+    fn default() -> Self {
+        Self { k: 16, radius: None, orientation: Orientation::default() }
+    }
+}
+
+impl NormalOptions {
+    /// Sets the number of neighbours.
+    #[must_use]
+    pub fn k(self, k: usize) -> Self {
+        Self { k, ..self }
+    }
+
+    /// Sets the largest distance of a neighbour.
+    #[must_use]
+    pub fn radius(self, radius: impl Into<Option<f64>>) -> Self {
+        Self { radius: radius.into(), ..self }
+    }
+
+    /// Sets the side to which normals point.
+    #[must_use]
+    pub fn orientation(self, orientation: Orientation) -> Self {
+        Self { orientation, ..self }
+    }
+
+    /// Whether these settings make sense.
+    pub fn check(self) -> Result<Self, Error> {
+        check_plane_points("k", self.k)?;
+        self.radius.map(check_radius).transpose()?;
+        match self.orientation {
+            Orientation::Axis(axis) if !Vec3::from(axis).is_usable() || axis == [0.0; 3] => {
+                Err(Error::Argument(format!("axis must be finite and not zero, not {axis:?}")))
+            }
+            Orientation::Viewpoint(point) if !Vec3::from(point).is_usable() => {
+                Err(Error::Argument(format!("viewpoint must be finite, not {point:?}")))
             }
             _ => Ok(self),
         }
     }
+}
+
+fn check_max_distance(max_distance: Option<f64>) -> Result<(), Error> {
+    match max_distance {
+        Some(limit) if limit.is_nan() || limit < 0.0 => {
+            Err(Error::Argument(format!("max_distance must be zero or more, not {limit}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn check_plane_points(name: &str, points: usize) -> Result<(), Error> {
+    if points < 3 {
+        return Err(Error::Argument(format!("{name} must be 3 or more, not {points}")));
+    }
+    Ok(())
 }

@@ -2,10 +2,12 @@
 //!
 //! The CUDA kernels repeat them operation for operation, so a change here needs its twin there.
 
+mod plane;
 mod ray;
 mod triangle;
 mod vector;
 
+pub use plane::Plane;
 pub use ray::{Ray, crossing};
 pub use triangle::{FACE, FIRST_EDGE, Foot, SHORTEST_LENGTH, Triangle};
 pub use vector::{Bounds, Vec3};

@@ -1,6 +1,9 @@
 //! The index over a point cloud.
 
+mod distance;
 mod engine;
+mod normals;
+mod part;
 mod queries;
 mod results;
 

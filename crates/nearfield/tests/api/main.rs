@@ -1,5 +1,8 @@
 //! The public interface, as a Rust user meets it.
 
+mod cloud_distance;
 mod index;
 mod job;
+mod normals;
+mod samples;
 mod statistics;

@@ -1,0 +1,152 @@
+//! The least-squares plane through points. It is fitted on the host alone, and has no CUDA twin.
+//!
+//! The normal is the least eigenvector of the covariance. As in Eberly, "A Robust Eigensolver for
+//! 3 x 3 Symmetric Matrices", the eigenvector that stands apart is found first. Only arithmetic
+//! and square roots are used, which round alike everywhere.
+
+use super::Vec3;
+
+/// A normal that rounding could turn by more than this many radians is noise.
+const LARGEST_TILT: f64 = 0.125;
+
+/// A plane that the points determine.
+#[derive(Clone, Copy, Debug)]
+pub struct Plane {
+    /// A unit normal, to either side.
+    pub normal: Vec3,
+    /// The angle by which the rounding of the coordinates and of the fit may have turned it.
+    pub tilt: f64,
+    /// The first point. Differences from it lose nothing in map coordinates.
+    origin: Vec3,
+    local_centroid: Vec3,
+}
+
+/// The direction in which points spread least. Variances are shares of their sum.
+struct Thinnest {
+    direction: Vec3,
+    /// The middle variance less the least.
+    gap: f64,
+    /// The middle variance plus the least.
+    sum: f64,
+}
+
+impl Plane {
+    /// Fits usable points. `None` if they are fewer than three, or if no one direction is thinnest.
+    pub fn fit(points: &[Vec3]) -> Option<Self> {
+        let &[origin, _, _, ..] = points else { return None };
+        let count = points.len() as f64;
+        let local_centroid = points.iter().fold(Vec3::ZERO, |sum, &p| sum + (p - origin)) / count;
+        let offsets = points.iter().map(|&point| point - origin - local_centroid);
+        let [x, y, z] = offsets.clone().fold([Vec3::ZERO; 3], |[x, y, z], offset| {
+            [x + offset * offset.x, y + offset * offset.y, z + offset * offset.z]
+        });
+        let trace = x.x + y.y + z.z;
+        if trace < f64::MIN_POSITIVE {
+            return None;
+        }
+        let per_trace = 1.0 / trace;
+        let thinnest = match isolated_axis([x, y, z].map(|row| row * per_trace))? {
+            Isolated::Thinnest(thinnest) => thinnest,
+            Isolated::Longest(axis) => thinnest_across(axis, offsets, per_trace),
+        };
+
+        // Moving each point by `blur` turns the normal by about `blur` over the difference of the
+        // two least standard deviations (Wedin), which is at least `margin`.
+        let radius = (trace / count).sqrt();
+        let blur = 2.0 * f64::EPSILON * (origin.max_abs() + count * radius);
+        let margin = radius * thinnest.gap / (2.0 * thinnest.sum).sqrt();
+        let (normal, tilt) = (thinnest.direction.unit_or_zero(), blur / margin);
+        (tilt <= LARGEST_TILT).then_some(Self { normal, tilt, origin, local_centroid })
+    }
+
+    /// How far a point lies from the plane, along the normal.
+    pub fn height_of(&self, point: Vec3) -> f64 {
+        self.normal.dot(point - self.origin - self.local_centroid)
+    }
+}
+
+/// The eigenvector whose eigenvalue lies farthest from the other two.
+enum Isolated {
+    Thinnest(Thinnest),
+    Longest(Vec3),
+}
+
+/// Takes the rows of a covariance with trace 1. `None` if all its eigenvalues are the same.
+fn isolated_axis(rows: [Vec3; 3]) -> Option<Isolated> {
+    const MEAN: f64 = 1.0 / 3.0;
+    let less = |rows: [Vec3; 3], value: f64| [0, 1, 2].map(|i| rows[i] - Vec3::AXES[i] * value);
+    let [x, y, z] = less(rows, MEAN);
+    let spread_sq = (x.length_sq() + y.length_sq() + z.length_sq()) * (1.0 / 6.0);
+    let spread = spread_sq.sqrt();
+    if spread <= f64::EPSILON {
+        return None;
+    }
+    // The eigenvalues are MEAN + spread t, for the roots t of t^3 - 3 t = skew.
+    let skew = x.dot(y.cross(z)) / (spread_sq * spread);
+    let root = largest_root(skew.abs().min(2.0));
+    let [x, y, z] = less([x, y, z], (spread * root).copysign(skew));
+    let longer = |a: Vec3, b: Vec3| if b.length_sq() > a.length_sq() { b } else { a };
+    let direction = longer(longer(x.cross(y), y.cross(z)), z.cross(x));
+    if skew.is_sign_positive() {
+        return Some(Isolated::Longest(direction.unit_or_zero()));
+    }
+    let middle_root = 0.5 * (root - (12.0 - 3.0 * root * root).max(0.0).sqrt());
+    let (gap, sum) = (spread * (middle_root + root), 2.0 * MEAN + spread * (middle_root - root));
+    Some(Isolated::Thinnest(Thinnest { direction, gap, sum }))
+}
+
+/// The largest root of t^3 - 3 t = `skew`, for a skew from 0 to 2.
+fn largest_root(skew: f64) -> f64 {
+    // The guess is within 1e-3, and each of Newton's steps at least squares the error.
+    let guess = 1.7325 + skew * (0.1604 - 0.0135 * skew);
+    (0..3).fold(guess, |t, _| (2.0 * t * t * t + skew) / (3.0 * (t * t - 1.0)))
+}
+
+/// The thinnest direction at a right angle to the longest. It goes back to the points, because
+/// the covariance of a narrow strip has lost half the digits of its width.
+fn thinnest_across(axis: Vec3, offsets: impl Iterator<Item = Vec3>, per_trace: f64) -> Thinnest {
+    let u = axis.perpendicular();
+    let v = axis.cross(u);
+    let moments = offsets.fold([0.0; 3], |[uu, uv, vv], offset| {
+        let (along_u, along_v) = (u.dot(offset), v.dot(offset));
+        [uu + along_u * along_u, uv + along_u * along_v, vv + along_v * along_v]
+    });
+    let [uu, uv, vv] = moments.map(|moment| moment * per_trace);
+    let lead = 0.5 * (uu - vv);
+    let half_gap = (lead * lead + uv * uv).sqrt();
+    // Of the two forms of the eigenvector, the one that does not cancel.
+    let direction =
+        if lead >= 0.0 { v * (half_gap + lead) - u * uv } else { u * (half_gap - lead) - v * uv };
+    Thinnest { direction, gap: 2.0 * half_gap, sum: uu + vv }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_root_is_good_to_rounding() {
+        for skew in (0..=200).map(|step| f64::from(step) / 100.0) {
+            let root = largest_root(skew);
+            assert!(root > 1.7 && (root * root * root - 3.0 * root - skew).abs() < 5e-15, "{skew}");
+        }
+    }
+
+    #[test]
+    fn a_box_of_any_proportions_gives_its_short_axis_within_the_tilt() {
+        let normal = Vec3::new(2.0, -3.0, 6.0) / 7.0;
+        let (long, wide) = (Vec3::new(3.0, 6.0, 2.0) / 7.0, Vec3::new(6.0, -2.0, -3.0) / 7.0);
+        for width in [1.0, 0.999, 0.8, 0.7, 0.5, 1e-2, 1e-5, 1e-9] {
+            for height in [0.0, 1e-12, 1e-6, 0.1, 0.5, 0.999].map(|share| share * width) {
+                let corner = |bits: u8| {
+                    let side = |bit: u8| f64::from(bits >> bit & 1);
+                    long * side(0) + wide * (width * side(1)) + normal * (height * side(2))
+                };
+                let plane = Plane::fit(&(0..8).map(corner).collect::<Vec<_>>()).unwrap();
+                let error = plane.normal.cross(normal).length();
+                assert!(error <= plane.tilt, "{width} {height}: {error} {plane:?}");
+                assert!(plane.tilt < 2e-14 / (width - height), "{width} {height}: {plane:?}");
+            }
+        }
+    }
+}

@@ -1,0 +1,132 @@
+//! Answers queries a part at a time, so that the neighbours of all are never in memory at once.
+
+use std::ops::Range;
+
+use nearfield_core::cloud::{self, NO_POINT};
+use nearfield_core::geometry::Vec3;
+use nearfield_core::memory::large_vec;
+use rayon::prelude::*;
+
+use super::{CloudIndex, Nearest, Queries};
+use crate::{Error, memory};
+
+/// The most neighbours that a part should have.
+pub const PART_ENTRIES: usize = 1 << 24;
+
+/// The queries of a part, if each has `k` neighbours.
+pub fn part_len(k: usize) -> usize {
+    (PART_ENTRIES / k).max(1)
+}
+
+/// Consecutive queries. Its answers are the same rows of the answer to all of them.
+pub struct Part<'a> {
+    index: &'a CloudIndex,
+    queries: Queries<'a>,
+    rows: Range<usize>,
+}
+
+/// One query and the points that it found, nearest first.
+pub(super) struct Neighborhood<'a> {
+    pub query: Vec3,
+    pub points: &'a [Vec3],
+    pub distance: &'a [f64],
+    pub index: &'a [i64],
+}
+
+impl CloudIndex {
+    /// Some rows of `queries`: at least one.
+    pub(crate) fn part<'a>(&'a self, queries: Queries<'a>, rows: Range<usize>) -> Part<'a> {
+        Part { index: self, queries, rows }
+    }
+
+    /// A `k` that finds the same points, and asks for no room that must stay empty.
+    pub(crate) fn useful_k(&self, k: usize) -> usize {
+        k.min(self.len).max(1)
+    }
+
+    /// A value for each query, from its `k` nearest points within `radius`.
+    pub(super) fn map_neighborhoods<T: Send>(
+        &self,
+        queries: Queries<'_>,
+        k: usize,
+        radius: Option<f64>,
+        value: impl Fn(Neighborhood<'_>) -> T + Sync,
+    ) -> Result<Vec<T>, Error> {
+        let (len, k) = (queries.0.len(self.len), self.useful_k(k));
+        let bytes = len as u128 * size_of::<T>() as u128;
+        memory::admit(bytes, format_args!("the results of {len} queries"), "ask in parts")?;
+        let (cloud, mut values) = (self.points()?, large_vec(len));
+        for first in (0..len).step_by(part_len(k)) {
+            let rows = first..len.min(first + part_len(k));
+            let found = self.part(queries, rows.clone()).nearest(k, radius)?;
+            let of_row = |points: &mut Vec<Vec3>, row: usize| {
+                let entries = found.row(row - first);
+                let (distance, index) = (&found.distance[entries.clone()], &found.index[entries]);
+                points.clear();
+                points.extend(index.iter().map(|&index| cloud[index as usize]));
+                let query = match queries.0 {
+                    cloud::Queries::Given(given) => given.at(row),
+                    cloud::Queries::Own { .. } => cloud[row],
+                };
+                value(Neighborhood { query, points, distance, index })
+            };
+            let rows = rows.into_par_iter().with_min_len(256);
+            self.threads.run(|| values.par_extend(rows.map_init(Vec::new, of_row)))?;
+        }
+        Ok(values)
+    }
+}
+
+impl Part<'_> {
+    /// As [`CloudIndex::nearest`].
+    pub fn nearest(&self, k: usize, radius: Option<f64>) -> Result<Nearest, Error> {
+        if !self.finds_unwanted_self() {
+            return self.ask(|queries| self.index.nearest(queries, k, radius));
+        }
+        let mut found = self.ask(|queries| self.index.nearest(queries, k + 1, radius))?;
+        for (row, own) in self.rows.clone().enumerate() {
+            let entries = found.row(row);
+            let others = keep_others(&mut found.distance, &mut found.index, own, row * k, entries);
+            // Copies with lower indices may have crowded the point out of its own row.
+            let kept = others.min(k);
+            found.distance[row * k + kept..(row + 1) * k].fill(f64::INFINITY);
+            found.index[row * k + kept..(row + 1) * k].fill(NO_POINT);
+            found.count[row] = kept as u64;
+        }
+        found.distance.truncate(self.rows.len() * k);
+        found.index.truncate(self.rows.len() * k);
+        Ok(Nearest { k, ..found })
+    }
+
+    /// Only the whole cloud can search itself. A part of it is passed as any other points are.
+    fn ask<T>(&self, query: impl FnOnce(Queries<'_>) -> Result<T, Error>) -> Result<T, Error> {
+        match self.queries.0 {
+            cloud::Queries::Given(points) => query(points.slice(self.rows.clone()).into()),
+            cloud::Queries::Own { .. } if self.rows.len() == self.index.len => query(self.queries),
+            cloud::Queries::Own { .. } => {
+                let points = self.index.points()?[self.rows.clone()].iter();
+                query((&points.map(|point| point.to_array()).collect::<Vec<_>>()).into())
+            }
+        }
+    }
+
+    fn finds_unwanted_self(&self) -> bool {
+        self.queries.0.excludes_self() && self.rows.len() < self.index.len
+    }
+}
+
+/// Moves the `entries` other than point `own` back to `start`, and counts them.
+fn keep_others(
+    distance: &mut [f64],
+    index: &mut [i64],
+    own: usize,
+    start: usize,
+    entries: Range<usize>,
+) -> usize {
+    let mut end = start;
+    for entry in entries {
+        (distance[end], index[end]) = (distance[entry], index[entry]);
+        end += usize::from(index[entry] != own as i64);
+    }
+    end - start
+}
