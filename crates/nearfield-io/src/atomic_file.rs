@@ -42,6 +42,21 @@ impl AtomicFile {
         self.temporary.as_file_mut()
     }
 
+    /// A file without a name, on the target's disk: the system's temporary folder may be small.
+    pub(crate) fn scratch_file(&self) -> io::Result<File> {
+        tempfile::tempfile_in(self.folder())
+    }
+
+    /// The room on the target's disk. Some network file systems do not tell, or report no size.
+    pub(crate) fn free_bytes(&self) -> Option<u64> {
+        let disk = fs4::statvfs(self.folder()).ok()?;
+        (disk.total_space() > 0).then(|| disk.available_space())
+    }
+
+    fn folder(&self) -> &Path {
+        self.target.parent().unwrap_or(&self.target)
+    }
+
     pub(crate) fn commit(self) -> Result<()> {
         let renamed = if self.overwrite {
             if self.target.exists() {

@@ -40,6 +40,8 @@ pub(crate) enum Role {
     Declared,
     /// A column of a text file, which is spelled like a computed field.
     Field,
+    /// A computed part of a normal, which viewers find by its bare name.
+    Normal,
     /// The channel with this PLY name, from 0 to `full`.
     Colour { channel: &'static str, full: u8 },
 }
@@ -50,6 +52,19 @@ impl Attribute {
     /// An attribute of this name and type.
     pub fn new(name: impl Into<String>, kind: ScalarType) -> Self {
         Self { name: name.into(), kind, role: Role::Declared }
+    }
+
+    /// The fields `nx`, `ny` and `nz`. They replace a normal in any spelling.
+    pub fn normal() -> [Self; 3] {
+        ["nx", "ny", "nz"]
+            .map(|name| Self { role: Role::Normal, ..Self::new(name, ScalarType::F64) })
+    }
+
+    /// The axis, from 0, if the name is that of a part of a normal, such as `nx` or `normal_x`.
+    pub fn normal_axis(&self) -> Option<usize> {
+        let name = self.name.to_lowercase().replace(['_', ' '], "");
+        let is_along = |axis| matches!(name.strip_suffix(axis), Some("n" | "normal"));
+        ['x', 'y', 'z'].into_iter().position(is_along)
     }
 }
 

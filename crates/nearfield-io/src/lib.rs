@@ -1,7 +1,8 @@
 //! Streaming readers and writers. Internal to nearfield: use the `nearfield` crate.
 //!
 //! A mesh is read whole by [`read_mesh`]. A cloud passes in chunks from a [`CloudReader`] to a
-//! [`CloudWriter`], so memory does not depend on its size. `docs/formats.md` describes each format.
+//! [`CloudWriter`], so memory does not depend on its size. A [`NeighborWriter`] takes the result of
+//! a search in the same way. `docs/formats.md` describes each format.
 //!
 //! To add a format, write a module under `formats/` and list it in `formats/mod.rs`.
 
@@ -11,6 +12,7 @@ mod error;
 mod formats;
 mod input;
 mod mesh;
+mod neighbors;
 mod polygon;
 mod reader;
 mod token;
@@ -20,5 +22,6 @@ mod writer;
 pub use cloud::{Attribute, Chunk, Column, ScalarType, Texts};
 pub use error::{Error, ErrorKind};
 pub use mesh::Mesh;
+pub use neighbors::{NeighborLayout, NeighborWriter};
 pub use reader::{CloudReader, Kind, kind_of, read_mesh};
 pub use writer::CloudWriter;

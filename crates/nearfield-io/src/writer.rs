@@ -3,12 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use crate::atomic_file::AtomicFile;
-use crate::cloud::{Attribute, Chunk, Column, ScalarType};
+use crate::cloud::{Attribute, Chunk, Column, Role, ScalarType};
 use crate::error::{Error, Fault, Result};
 use crate::formats::{self, PointSink, Schema};
 use crate::token::excerpt;
 
-const DISTANCES: [&str; 2] = ["C2M_signed_distances", "C2M_absolute_distances"];
+const DISTANCES: [&str; 3] =
+    ["C2M_signed_distances", "C2M_absolute_distances", "C2C_absolute_distances"];
 
 /// Writes a cloud a chunk at a time. The file appears at [`finish`](Self::finish), and dropping the
 /// writer before that leaves nothing behind.
@@ -35,15 +36,20 @@ impl CloudWriter {
         fields: &[Attribute],
         overwrite: bool,
     ) -> Result<Self, Error> {
-        let is_replaced =
-            |name| fields.iter().any(|field| plain_name(&field.name) == plain_name(name));
+        let has_normal = fields.iter().any(|field| field.role == Role::Normal);
+        let is_old_normal = |a: &Attribute| has_normal && a.normal_axis().is_some();
+        let is_replaced = |a: &Attribute| {
+            is_old_normal(a)
+                || fields.iter().any(|field| plain_name(&field.name) == plain_name(&a.name))
+        };
         let carried: Vec<_> =
-            (0..attributes.len()).filter(|&i| !is_replaced(&attributes[i].name)).collect();
+            (0..attributes.len()).filter(|&i| !is_replaced(&attributes[i])).collect();
         let schema = Schema { carried: carried.iter().map(|&i| &attributes[i]).collect(), fields };
-        // Replacing the distances of an earlier run is what a second run is for.
+        // Replacing the distances or normals of an earlier run is what a second run is for.
         let mut warnings: Vec<_> = attributes
             .iter()
-            .filter(|a| is_replaced(&a.name) && !DISTANCES.contains(&plain_name(&a.name).as_str()))
+            .filter(|a| is_replaced(a) && !is_old_normal(a))
+            .filter(|a| !DISTANCES.contains(&plain_name(&a.name).as_str()))
             .map(|a| {
                 let name = excerpt(a.name.as_bytes());
                 format!("the attribute {name} is replaced by the computed field of that name")

@@ -2,6 +2,7 @@
 
 mod damage;
 mod detection;
+mod neighbors;
 mod obj;
 mod ply;
 mod polygons;

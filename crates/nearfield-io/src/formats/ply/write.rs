@@ -33,7 +33,8 @@ pub(super) fn create(
         .map(|&a| (a, a.role == Role::Field || a.name.is_empty() || one_word(&a.name) != a.name));
     let mut properties = Vec::new();
     let mut colour_scales = Vec::new();
-    for (attribute, is_field) in carried.chain(schema.fields.iter().map(|field| (field, true))) {
+    let fields = schema.fields.iter().map(|field| (field, field.role != Role::Normal));
+    for (attribute, is_field) in carried.chain(fields) {
         if let Role::Colour { channel, full } = attribute.role {
             colour_scales.push(Some(255.0 / f64::from(full)));
             properties.push(Attribute::new(channel, ScalarType::U8));
