@@ -2,13 +2,13 @@
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
-use std::str::FromStr;
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
-use clap::{Args, Parser, Subcommand};
-use nearfield::{Device, DistanceOptions, Error, ExtraField, IndexOptions, Sign};
+use clap::{ArgGroup, Args, Parser, Subcommand};
+use nearfield::{Device, ExtraField, IndexOptions, NormalOptions, Orientation, Sign};
 
-/// Exact signed distance from point clouds to meshes.
+use crate::values::{self, one_of};
+
+/// Exact distances and neighbours for point clouds and meshes.
 #[derive(Parser)]
 #[command(name = "nearfield", version)]
 #[command(after_help = "Exit status: 0 done, 1 failed, 2 wrong usage.")]
@@ -41,8 +41,12 @@ impl Shared {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Measure every point of a cloud against a mesh
+    /// Measure every point of a cloud against a mesh or another cloud
     Distance(Distance),
+    /// Find the nearest points of a cloud, or all those within a radius
+    Neighbors(Neighbors),
+    /// Add a normal to every point of a cloud
+    Normals(Normals),
     /// Describe a cloud or a mesh
     Info {
         /// A PLY, STL, OBJ, XYZ or CSV file
@@ -56,7 +60,7 @@ pub enum Command {
 pub struct Distance {
     /// The points: PLY, XYZ or CSV, or the vertices of a mesh
     pub cloud: PathBuf,
-    /// The mesh: PLY, STL or OBJ
+    /// A mesh (PLY, STL or OBJ), or a cloud if the file has no faces
     pub reference: PathBuf,
     /// Write the points with their attributes and distances, as .ply, .csv or .xyz
     #[arg(short, long, value_name = "OUT")]
@@ -70,8 +74,12 @@ pub struct Distance {
     /// Swap the signs, so that inside is positive
     #[arg(long)]
     pub flip: bool,
+    /// Measure to a plane through the K nearest points of a cloud; without =K, through 12
+    #[arg(long, value_name = "K", num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "12", value_parser = values::plane)]
+    pub plane: Option<usize>,
     /// Give farther points NaN, and count them apart
-    #[arg(long, value_name = "D", allow_negative_numbers = true, value_parser = max_distance)]
+    #[arg(long, value_name = "D", allow_negative_numbers = true, value_parser = values::max_distance)]
     pub max_distance: Option<f64>,
     /// Move the cloud first, by the 4 x 4 matrix in this text file
     #[arg(long, value_name = "FILE")]
@@ -82,15 +90,56 @@ pub struct Distance {
     pub with: Vec<ExtraField>,
 }
 
-fn one_of<T>(names: &'static [&'static str]) -> impl TypedValueParser<Value = T>
-where
-    T: FromStr<Err = Error> + Clone + Send + Sync + 'static,
-{
-    PossibleValuesParser::new(names).try_map(|name| name.parse::<T>())
+#[derive(Args)]
+#[command(group(ArgGroup::new("search").args(["k", "radius"]).required(true).multiple(true)))]
+pub struct Neighbors {
+    /// The points to search: PLY, XYZ or CSV, or the vertices of a mesh
+    pub cloud: PathBuf,
+    /// The points whose neighbours are wanted [default: those of the cloud]
+    #[arg(long, value_name = "FILE")]
+    pub queries: Option<PathBuf>,
+    /// Find the K nearest points
+    #[arg(short, allow_negative_numbers = true, value_parser = values::nearest_k)]
+    pub k: Option<usize>,
+    /// Find the points within this distance: all of them, or with -k the nearest
+    #[arg(long, value_name = "R", allow_negative_numbers = true, value_parser = values::radius)]
+    pub radius: Option<f64>,
+    /// Write only how many points lie within the radius
+    #[arg(long, conflicts_with = "k")]
+    pub count: bool,
+    /// Leave each point out of its own neighbours
+    #[arg(long, conflicts_with = "queries")]
+    pub exclude_self: bool,
+    /// Where to write the neighbours, as .npz or .csv
+    #[arg(short, long, value_name = "OUT")]
+    pub output: PathBuf,
+    /// Replace the output if it exists
+    #[arg(long)]
+    pub force: bool,
 }
 
-fn max_distance(text: &str) -> Result<f64, Box<dyn std::error::Error + Send + Sync>> {
-    let limit = text.parse()?;
-    DistanceOptions::default().max_distance(limit).check()?;
-    Ok(limit)
+#[derive(Args)]
+pub struct Normals {
+    /// The points: PLY, XYZ or CSV, or the vertices of a mesh
+    pub cloud: PathBuf,
+    /// Where to write the points with their attributes and normals, as .ply, .csv or .xyz
+    #[arg(short, long, value_name = "OUT")]
+    pub output: PathBuf,
+    /// Replace the output if it exists
+    #[arg(long)]
+    pub force: bool,
+    /// Fit each plane to the K nearest points, the point itself among them
+    #[arg(short, default_value_t = NormalOptions::default().k)]
+    #[arg(allow_negative_numbers = true, value_parser = values::normal_k)]
+    pub k: usize,
+    /// Leave out those that are farther than this
+    #[arg(long, value_name = "R", allow_negative_numbers = true, value_parser = values::radius)]
+    pub radius: Option<f64>,
+    /// Turn the normals towards this point, such as the scanner's position
+    #[arg(long, value_name = "X,Y,Z", allow_hyphen_values = true, value_parser = values::viewpoint)]
+    pub viewpoint: Option<Orientation>,
+    /// Turn the normals along this direction [default: 0,0,1]
+    #[arg(long, value_name = "X,Y,Z", allow_hyphen_values = true, value_parser = values::axis)]
+    #[arg(conflicts_with = "viewpoint")]
+    pub axis: Option<Orientation>,
 }

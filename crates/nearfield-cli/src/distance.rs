@@ -6,7 +6,7 @@ use nearfield::{
 use serde_json::json;
 
 use crate::arguments::{Distance, Shared};
-use crate::progress::Display;
+use crate::progress::watch;
 use crate::report::{Report, count, figure, figure_like};
 
 const BARS: usize = 12;
@@ -19,19 +19,25 @@ pub fn run(arguments: Distance, shared: &Shared) -> Result<Report, Error> {
     job.extras = arguments.with;
     job.transform = arguments.transform.map(Transform::read).transpose()?;
     job.flip = arguments.flip;
+    job.plane = arguments.plane;
     job.distance_options =
         DistanceOptions::default().sign(arguments.sign).max_distance(arguments.max_distance);
     job.index_options = shared.index_options();
-
-    let mut display = Display::new();
-    if job.output.is_some() {
-        display.catch_interrupts();
-    }
-    Ok(describe(&job, job.run(|progress| display.update(progress))?))
+    Ok(describe(&job, job.run(watch(job.output.is_some()))?))
 }
 
 fn describe(job: &DistanceJob, done: DistanceReport) -> Report {
-    let DistanceReport { statistics, skipped, beyond, device, sign, mesh, warnings, .. } = done;
+    let DistanceReport {
+        statistics,
+        skipped,
+        beyond,
+        device,
+        sign,
+        mesh,
+        reference_points,
+        warnings,
+        ..
+    } = done;
     let flipped = job.flip && sign != Sign::None;
     let histogram = statistics.histogram(BARS);
     let bin = |bin: &HistogramBin| json!({"low": bin.low, "high": bin.high, "count": bin.count});
@@ -47,7 +53,9 @@ fn describe(job: &DistanceJob, done: DistanceReport) -> Report {
         "device": device.name(),
         "sign": sign.name(),
         "flipped": flipped,
-        "closed": mesh.closed,
+        "reference": if mesh.is_some() { "mesh" } else { "cloud" },
+        "closed": mesh.as_ref().map(|mesh| mesh.closed),
+        "plane": job.plane,
         "histogram": histogram.iter().map(bin).collect::<Vec<_>>(),
         "warnings": warnings,
     });
@@ -55,14 +63,19 @@ fn describe(job: &DistanceJob, done: DistanceReport) -> Report {
     let mut report = Report::new(json, warnings);
     let measured = if skipped + beyond > 0 { " measured" } else { "" };
     report.line("points", format!("{}{measured}", count(statistics.count())));
-    if skipped > 0 {
-        report.line("skipped", format!("{} that are not finite", count(skipped)));
-    }
+    report.skipped(skipped);
     if let Some(limit) = job.distance_options.max_distance {
         report.line("beyond", format!("{} that are farther than {limit}", count(beyond)));
     }
-    let state = if mesh.closed { "closed" } else { "open" };
-    report.line("mesh", format!("{} triangles, {state}", count(mesh.triangles)));
+    if let Some(mesh) = mesh {
+        let state = if mesh.closed { "closed" } else { "open" };
+        report.line("mesh", format!("{} triangles, {state}", count(mesh.triangles)));
+    }
+    if let Some(points) = reference_points {
+        report.line("reference", format!("a cloud of {} points, with no faces", count(points)));
+        let plane = job.plane.map(|k| format!("a plane through the {k} nearest points"));
+        report.line("distance to", plane.as_deref().unwrap_or("the nearest point"));
+    }
     report.line("sign", format!("{sign}{}", if flipped { ", flipped" } else { "" }));
     report.line("device", device);
     if let Some(output) = &job.output {

@@ -20,9 +20,7 @@ pub fn run(file: &Path, shared: &Shared) -> Result<Report, Error> {
     let mut report = Report::new(json, warnings);
     report.line("kind", kind);
     report.line("points", count(points));
-    if skipped > 0 {
-        report.line("skipped", format!("{} that are not finite", count(skipped)));
-    }
+    report.skipped(skipped);
     if points > 0 {
         report.line("min", min.map(|value| format!("{value:?}")).join("  "));
         report.line("max", max.map(|value| format!("{value:?}")).join("  "));

@@ -4,8 +4,11 @@ mod arguments;
 mod devices;
 mod distance;
 mod info;
+mod neighbors;
+mod normals;
 mod progress;
 mod report;
+mod values;
 
 use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
@@ -19,6 +22,8 @@ fn main() -> ExitCode {
     let Arguments { command, shared } = Arguments::parse();
     let outcome = match command {
         Command::Distance(arguments) => distance::run(arguments, &shared),
+        Command::Neighbors(arguments) => neighbors::run(arguments, &shared),
+        Command::Normals(arguments) => normals::run(arguments, &shared),
         Command::Info { file } => info::run(&file, &shared),
         Command::Devices => Ok(devices::run()),
     };
@@ -30,6 +35,7 @@ fn main() -> ExitCode {
         Err(Error::File(error)) if error.kind() == FileErrorKind::Exists => {
             format!("{error}; --force replaces it")
         }
+        Err(Error::TooManyNeighbors(cause)) => format!("{cause} with --radius and --count"),
         Err(error) => error.to_string(),
     };
     // If standard error is gone, the status still tells.

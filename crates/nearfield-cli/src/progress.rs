@@ -13,17 +13,28 @@ use crate::report::count;
 /// The time between two lines of progress in a log.
 const LOG_INTERVAL: Duration = Duration::from_secs(5);
 
+const PREPARING: &str = "preparing";
+
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
+/// The callback for a job. One that `writes` must be stopped in order.
+pub fn watch(writes: bool) -> impl FnMut(Progress) -> ControlFlow<()> {
+    let mut display = Display::new();
+    if writes {
+        display.catch_interrupts();
+    }
+    move |progress| display.update(progress)
+}
+
 /// A bar on a terminal; elsewhere, a line now and then.
-pub struct Display {
+struct Display {
     bar: ProgressBar,
     last_line: Instant,
 }
 
 impl Display {
-    pub fn new() -> Self {
-        let bar = ProgressBar::new(1000).with_message("preparing the mesh");
+    fn new() -> Self {
+        let bar = ProgressBar::new(1000).with_message(PREPARING);
         if let Ok(style) = ProgressStyle::with_template("{bar:30} {percent:>3}%  {elapsed}  {msg}")
         {
             bar.set_style(style);
@@ -33,7 +44,7 @@ impl Display {
     }
 
     /// Lets the first signal cancel between chunks, so that the unfinished output is removed.
-    pub fn catch_interrupts(&self) {
+    fn catch_interrupts(&self) {
         let handler = || {
             if INTERRUPTED.swap(true, Relaxed) {
                 std::process::exit(130);
@@ -43,8 +54,11 @@ impl Display {
         let _ = ctrlc::set_handler(handler);
     }
 
-    pub fn update(&mut self, progress: Progress) -> ControlFlow<()> {
-        let message = format!("{} points", count(progress.points));
+    fn update(&mut self, progress: Progress) -> ControlFlow<()> {
+        let message = match progress.points {
+            0 => PREPARING.into(),
+            points => format!("{} points", count(points)),
+        };
         if !std::io::stderr().is_terminal() && self.last_line.elapsed() > LOG_INTERVAL {
             let _ = writeln!(std::io::stderr(), "{:.0}%: {message}", 100.0 * progress.share);
             self.last_line = Instant::now();

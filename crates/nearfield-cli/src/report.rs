@@ -24,6 +24,13 @@ impl Report {
         writeln!(self.text, "{label:<11} {value}").expect("a string takes any text");
     }
 
+    /// Adds a line for the points that are not finite, if there are any.
+    pub fn skipped(&mut self, points: u64) {
+        if points > 0 {
+            self.line("skipped", format!("{} that are not finite", count(points)));
+        }
+    }
+
     pub fn print(&self, as_json: bool) -> io::Result<()> {
         for warning in &self.warnings {
             // A closed standard error must not cost the result.

@@ -34,6 +34,9 @@ pub enum Error {
     /// The system refuses the memory for the results.
     #[error("{0}")]
     Memory(String),
+    /// A job has found more neighbours than the memory or the disk can hold.
+    #[error("{0}")]
+    TooManyNeighbors(String),
     /// The progress callback asked to stop.
     #[error("cancelled")]
     Cancelled,

@@ -4,8 +4,10 @@
 //!   inside test and ray cast.
 //! - [`CloudIndex`] finds the nearest points of a cloud, or all those within a radius, and from
 //!   them normals and cloud-to-cloud distances.
-//! - [`DistanceJob`] streams a cloud from a file past a mesh, and gives its [`Statistics`].
-//! - [`read_mesh`] and [`inspect`] read files, and [`devices`] lists what can do the work.
+//! - [`DistanceJob`] streams a cloud from a file past a mesh or another cloud, and gives its
+//!   [`Statistics`]. [`NeighborsJob`] and [`NormalsJob`] also work from file to file.
+//! - [`read_mesh`], [`read_cloud`] and [`inspect`] read files, and [`devices`] lists what can do
+//!   the work.
 //!
 //! ```
 //! use nearfield::{DistanceOptions, MeshIndex};
@@ -33,7 +35,10 @@ pub use cloud::{CloudIndex, Nearest, Queries, Within};
 pub use device::{Device, DeviceStatus, devices};
 pub use error::Error;
 pub use inspect::{FileInfo, inspect};
-pub use job::{DistanceJob, DistanceReport, ExtraField, Progress};
+pub use job::{
+    Cloud, DistanceJob, DistanceReport, ExtraField, NeighborSearch, NeighborsJob, NeighborsReport,
+    NormalsJob, NormalsReport, Progress, read_cloud,
+};
 pub use mesh::{Closest, Feature, MeshIndex, RayHits};
 pub use nearfield_core::points::Points;
 pub use nearfield_core::surface::{MeshDescription, MeshError};

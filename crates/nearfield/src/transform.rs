@@ -87,14 +87,11 @@ impl Transform {
     /// Moves a chunk's points, and turns its normals if it has them, as `nx` or `normal_x`.
     pub(crate) fn apply_to_chunk(&self, chunk: &mut Chunk, attributes: &[Attribute]) {
         chunk.points.iter_mut().for_each(|point| *point = self.apply(*point));
-        let find = |axis: char| {
-            let column = attributes.iter().position(|Attribute { name, .. }| {
-                let name = name.to_lowercase().replace(['_', ' '], "");
-                matches!(name.strip_suffix(axis), Some("n" | "normal"))
-            })?;
+        let find = |axis| {
+            let column = attributes.iter().position(|a| a.normal_axis() == Some(axis))?;
             matches!(chunk.columns[column], Column::F32(_) | Column::F64(_)).then_some(column)
         };
-        let [Some(x), Some(y), Some(z)] = ['x', 'y', 'z'].map(find) else { return };
+        let [Some(x), Some(y), Some(z)] = [0, 1, 2].map(find) else { return };
         for row in 0..chunk.points.len() {
             let normal =
                 [x, y, z].map(|column| chunk.columns[column].number(row).unwrap_or(f64::NAN));

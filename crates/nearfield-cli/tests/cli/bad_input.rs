@@ -1,18 +1,5 @@
 use crate::{CUBE_VERTICES, Folder};
 
-/// Expects status 1, one line with each of `words`, and no new file.
-fn assert_fails(folder: &Folder, arguments: &str, words: &[&str]) {
-    let (files, output) = (folder.file_count(), folder.run(arguments));
-    let stderr = String::from_utf8(output.stderr).unwrap();
-    assert_eq!(
-        (output.status.code(), stderr.lines().count()),
-        (Some(1), 1),
-        "{arguments}: {stderr}"
-    );
-    assert!(words.iter().all(|word| stderr.contains(word)), "{arguments}: {stderr}");
-    assert_eq!((output.stdout.len(), folder.file_count()), (0, files), "{arguments}");
-}
-
 #[test]
 fn a_bad_mesh_is_named_with_its_fault() {
     let folder = Folder::new();
@@ -21,19 +8,17 @@ fn a_bad_mesh_is_named_with_its_fault() {
         .write("cut.ply", &std::fs::read(folder.0.path().join("b9_mesh.ply")).unwrap()[..100_000]);
     folder.write("empty.stl", "");
     folder.write("range.obj", format!("{CUBE_VERTICES}f 1 2 9\n"));
-    folder.write("faceless.obj", CUBE_VERTICES);
     folder.write("vast.obj", "v 0 0 0\nv 1e200 0 0\nv 0 1 0\nf 1 2 3\n");
     for (mesh, cause) in [
         ("missing.ply", ""),
         ("empty.stl", "empty"),
         ("cut.ply", "cut short"),
         ("range.obj", "line 9"),
-        ("faceless.obj", "no face"),
         ("vast.obj", "vertex 1"),
     ] {
-        assert_fails(&folder, &format!("distance points.csv {mesh} -o out.ply"), &[mesh, cause]);
+        folder.assert_fails(&format!("distance points.csv {mesh} -o out.ply"), &[mesh, cause]);
     }
-    assert_fails(&folder, "info cut.ply", &["cut.ply", "cut short"]);
+    folder.assert_fails("info cut.ply", &["cut.ply", "cut short"]);
 }
 
 #[test]
@@ -42,17 +27,13 @@ fn a_bad_cloud_leaves_an_existing_output_as_it_was() {
     folder.write("out.csv", "kept");
     folder.write("late.xyz", "1 2 3\n".repeat(5000) + "1 two 3\n");
     folder.write("header.csv", "x,y,z\n");
-    assert_fails(
-        &folder,
-        "distance late.xyz cube.obj -o out.csv --force",
-        &["late.xyz", "line 5001"],
-    );
-    assert_fails(
-        &folder,
+    folder
+        .assert_fails("distance late.xyz cube.obj -o out.csv --force", &["late.xyz", "line 5001"]);
+    folder.assert_fails(
         "distance header.csv cube.obj -o out.csv --force",
         &["header.csv", "no point"],
     );
-    assert_fails(&folder, "distance points.csv cube.obj -o out.csv", &["out.csv", "--force"]);
+    folder.assert_fails("distance points.csv cube.obj -o out.csv", &["out.csv", "--force"]);
     assert_eq!(folder.read("out.csv"), "kept");
 }
 
@@ -60,11 +41,10 @@ fn a_bad_cloud_leaves_an_existing_output_as_it_was() {
 fn an_input_is_never_replaced() {
     let folder = Folder::new();
     let before = folder.read("points.csv");
-    assert_fails(&folder, "distance points.csv cube.obj -o ./points.csv --force", &["an input"]);
+    folder.assert_fails("distance points.csv cube.obj -o ./points.csv --force", &["an input"]);
     assert_eq!(folder.read("points.csv"), before);
     folder.write("m.txt", "1 0 0 0\n0 1 0 0\n0 0 1 0\n");
-    assert_fails(
-        &folder,
+    folder.assert_fails(
         "distance points.csv cube.obj --transform m.txt -o m.txt --force",
         &["an input"],
     );
@@ -81,8 +61,7 @@ fn a_bad_transform_is_refused() {
         ("1 0 0 nan\n0 1 0 0\n0 0 1 0\n0 0 0 1\n", "not finite"),
     ] {
         folder.write("matrix.txt", matrix);
-        assert_fails(
-            &folder,
+        folder.assert_fails(
             "distance points.csv cube.obj --transform matrix.txt",
             &["matrix.txt", cause],
         );
@@ -91,12 +70,9 @@ fn a_bad_transform_is_refused() {
 
 #[test]
 fn a_named_device_never_falls_back() {
-    assert_fails(&Folder::new(), "info points.csv --device cuda", &["cuda: "]);
-    assert_fails(
-        &Folder::new(),
-        "distance points.csv cube.obj --device cuda -o out.ply",
-        &["cuda: "],
-    );
+    Folder::new().assert_fails("info points.csv --device cuda", &["cuda: "]);
+    Folder::new()
+        .assert_fails("distance points.csv cube.obj --device cuda -o out.ply", &["cuda: "]);
 }
 
 #[test]
@@ -110,7 +86,8 @@ fn wrong_usage_has_its_own_status() {
         "--with face",
         "--device x",
     ] {
-        let output = folder.run(&format!("distance points.csv cube.obj {options}"));
-        assert_eq!(output.status.code(), Some(2), "{options}");
+        let name =
+            if options == "--with face" { "--output" } else { options.split(' ').next().unwrap() };
+        folder.assert_wrong_usage(&format!("distance points.csv cube.obj {options}"), name);
     }
 }

@@ -1,8 +1,11 @@
 //! Runs the command as a user does.
 
 mod bad_input;
+mod cloud_reference;
 mod distance;
 mod info;
+mod neighbors;
+mod normals;
 
 use std::process::{Command, Output};
 
@@ -62,5 +65,26 @@ impl Folder {
 
     fn json(&self, arguments: &str) -> Value {
         serde_json::from_str(&self.text(&format!("{arguments} --json"))).unwrap()
+    }
+
+    /// Expects status 1, one line with each of `words`, and no new file.
+    fn assert_fails(&self, arguments: &str, words: &[&str]) {
+        let (files, output) = (self.file_count(), self.run(arguments));
+        let stderr = String::from_utf8(output.stderr).unwrap();
+        assert_eq!(
+            (output.status.code(), stderr.lines().count()),
+            (Some(1), 1),
+            "{arguments}: {stderr}"
+        );
+        assert!(words.iter().all(|word| stderr.contains(word)), "{arguments}: {stderr}");
+        assert_eq!((output.stdout.len(), self.file_count()), (0, files), "{arguments}");
+    }
+
+    /// Expects status 2, and `name` in the message above the usage.
+    fn assert_wrong_usage(&self, arguments: &str, name: &str) {
+        let output = self.run(arguments);
+        let stderr = String::from_utf8(output.stderr).unwrap();
+        assert_eq!(output.status.code(), Some(2), "{arguments}: {stderr}");
+        assert!(stderr.split("Usage:").next().unwrap().contains(name), "{arguments}: {stderr}");
     }
 }

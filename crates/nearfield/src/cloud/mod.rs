@@ -15,6 +15,7 @@ use nearfield_core::memory::{collect_large, large_zeroed};
 use nearfield_core::threads::Threads;
 use rayon::prelude::*;
 
+pub(crate) use part::{PART_ENTRIES, Part, part_len};
 pub use queries::Queries;
 pub use results::{Nearest, Within};
 

@@ -7,7 +7,7 @@ use nearfield_core::geometry::Vec3;
 use nearfield_core::memory::large_vec;
 use rayon::prelude::*;
 
-use super::{CloudIndex, Nearest, Queries};
+use super::{CloudIndex, Nearest, Queries, Within};
 use crate::{Error, memory};
 
 /// The most neighbours that a part should have.
@@ -98,6 +98,33 @@ impl Part<'_> {
         Ok(Nearest { k, ..found })
     }
 
+    /// As [`CloudIndex::within`].
+    pub fn within(&self, radius: f64) -> Result<Within, Error> {
+        let mut found = self.ask(|queries| self.index.within(queries, radius))?;
+        if self.finds_unwanted_self() {
+            let mut end = 0;
+            for (row, own) in self.rows.clone().enumerate() {
+                let entries = found.row(row);
+                found.offsets[row] = end as u64;
+                end += keep_others(&mut found.distance, &mut found.index, own, end, entries);
+            }
+            found.offsets[self.rows.len()] = end as u64;
+            found.distance.truncate(end);
+            found.index.truncate(end);
+        }
+        Ok(found)
+    }
+
+    /// As [`CloudIndex::count_within`].
+    pub fn count_within(&self, radius: f64) -> Result<Vec<u64>, Error> {
+        let mut counts = self.ask(|queries| self.index.count_within(queries, radius))?;
+        if self.finds_unwanted_self() {
+            // A point that is not finite has not found itself.
+            counts.iter_mut().for_each(|count| *count = count.saturating_sub(1));
+        }
+        Ok(counts)
+    }
+
     /// Only the whole cloud can search itself. A part of it is passed as any other points are.
     fn ask<T>(&self, query: impl FnOnce(Queries<'_>) -> Result<T, Error>) -> Result<T, Error> {
         match self.queries.0 {
@@ -129,4 +156,42 @@ fn keep_others(
         end += usize::from(index[entry] != own as i64);
     }
     end - start
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_part_has_the_rows_of_the_whole() {
+        let mut points = vec![[1.0, 0.0, 0.0]; 6];
+        points.extend([[f64::NAN; 3], [0.0; 3], [2.0, 0.0, 0.0], [9.0; 3], [1.0, 0.0, 0.0]]);
+        let cloud = CloudIndex::new(&points).unwrap();
+        for queries in [Queries::OWN, Queries::OWN_EXCLUDING_SELF, (&points).into()] {
+            for rows in [0..1, 2..10, 5..11, 0..11] {
+                let part = cloud.part(queries, rows.clone());
+                for (k, radius) in [(1, None), (3, None), (7, Some(1.0)), (12, None)] {
+                    let all = cloud.nearest(queries, k, radius).unwrap();
+                    let entries = rows.start * k..rows.end * k;
+                    let (distance, index) =
+                        (all.distance[entries.clone()].into(), all.index[entries].into());
+                    let expected =
+                        Nearest { k, distance, index, count: all.count[rows.clone()].into() };
+                    assert_eq!(part.nearest(k, radius).unwrap(), expected);
+                }
+                let (all, some) = (cloud.within(queries, 1.0).unwrap(), part.within(1.0).unwrap());
+                let entries = all.row(rows.start).start..all.row(rows.end - 1).end;
+                assert_eq!(some.index, all.index[entries.clone()]);
+                assert_eq!(some.distance, all.distance[entries]);
+                let counts = &cloud.count_within(queries, 1.0).unwrap()[rows];
+                assert!(
+                    some.offsets
+                        .windows(2)
+                        .map(|ends| ends[1] - ends[0])
+                        .eq(counts.iter().copied())
+                );
+                assert_eq!(part.count_within(1.0).unwrap(), counts);
+            }
+        }
+    }
 }

@@ -1,6 +1,7 @@
 //! The public interface, as a Rust user meets it.
 
 mod cloud_distance;
+mod cloud_jobs;
 mod index;
 mod job;
 mod normals;
