@@ -4,21 +4,28 @@
 >>> mesh = nf.MeshIndex([[0, 0, 0], [1, 0, 0], [0, 1, 0]], [[0, 1, 2]])
 >>> mesh.distance([[0.25, 0.25, 2], [4, 0, -4]])
 array([ 2., -5.])
+>>> cloud = nf.CloudIndex([[0, 0, 0], [3, 4, 0], [3, 4, 1]])
+>>> cloud.nearest([3, 4, 3], k=2).index
+array([[2, 1]])
 """
 
+from ._cloud import CloudIndex
 from ._devices import DeviceStatus, devices
 from ._mesh import MeshIndex, MeshWarning
 from ._nearfield import __version__
-from ._results import Closest, Feature, MeshDescription, RayHits
+from ._results import Closest, Feature, MeshDescription, Nearest, RayHits, Within
 
 __all__ = [
     "Closest",
+    "CloudIndex",
     "DeviceStatus",
     "Feature",
     "MeshDescription",
     "MeshIndex",
     "MeshWarning",
+    "Nearest",
     "RayHits",
+    "Within",
     "__version__",
     "devices",
 ]

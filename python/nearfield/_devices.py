@@ -1,8 +1,11 @@
 """The devices that can answer queries."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from . import _nearfield
+
+Device = Literal["auto", "cpu", "cuda", "brute"]
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,5 @@
 """The index over a triangle mesh."""
 
-import operator
-import sys
 import warnings
 from typing import Literal
 
@@ -10,9 +8,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _nearfield
 from ._arrays import coordinates, indices
+from ._devices import Device
+from ._numbers import optional_positive
 from ._results import Closest, MeshDescription, RayHits
 
-Device = Literal["auto", "cpu", "cuda", "brute"]
 Sign = Literal["auto", "normal", "winding", "none"]
 
 
@@ -39,8 +38,7 @@ class MeshIndex:
         *,
         threads: int | None = None,
     ) -> None:
-        if threads is not None and not 0 < operator.index(threads) <= sys.maxsize:
-            raise ValueError(f"threads must be a positive number, not {threads}")
+        threads = optional_positive(threads, "threads")
         arrays = coordinates(vertices, "vertices"), indices(faces, "faces")
         self._index = _nearfield.MeshIndex(*arrays, device, threads)
 

@@ -52,6 +52,30 @@ class RayHits:
     """(n, 3) That face's unit normal."""
 
 
+@dataclass(frozen=True, eq=False)
+class Nearest:
+    """The k nearest points of a cloud: one row a query, sorted by distance and then by index."""
+
+    distance: NDArray[np.float64]
+    """(n, k) The distances, which are not squared; infinity for a missing entry."""
+    index: NDArray[np.int64]
+    """(n, k) The points' places in the cloud; -1 for a missing entry."""
+    count: NDArray[np.int64]
+    """(n,) The entries of each row that are not missing. They come first."""
+
+
+@dataclass(frozen=True, eq=False)
+class Within:
+    """All the points within a radius, query after query, sorted by distance and then by index."""
+
+    offsets: NDArray[np.int64]
+    """(n + 1,) Query i found the entries ``offsets[i]:offsets[i + 1]``."""
+    index: NDArray[np.int64]
+    """(offsets[n],) The points' places in the cloud."""
+    distance: NDArray[np.float64]
+    """(offsets[n],) The distances, which are not squared."""
+
+
 @dataclass(frozen=True)
 class MeshDescription:
     """What a mesh is like. Vertices at the same position count as one."""

@@ -1,4 +1,6 @@
 import os
+import sys
+import threading
 from pathlib import Path
 
 import nearfield as nf
@@ -34,3 +36,57 @@ def scan():
     faces = np.frombuffer(body, "u1,3<i4", offset=vertices.nbytes)["f1"]
     rows = (EXAMPLES / "b9_cloud.ply").read_text().split("end_header\n")[1].splitlines()
     return vertices.astype(float), faces, np.loadtxt(rows, "f4").astype(float)
+
+
+def read_only(array):
+    array = array.copy()
+    array.flags.writeable = False
+    return array
+
+
+def misaligned(array):
+    records = np.zeros(len(array), [("flag", "u1"), ("xyz", array.dtype, 3)])
+    records["xyz"] = array
+    return records["xyz"]
+
+
+LAYOUTS = [
+    np.asfortranarray,
+    lambda a: np.repeat(np.repeat(a, 2, 0), 3, 1)[::2, ::3],
+    lambda a: a[::-1, ::-1].copy()[::-1, ::-1],
+    lambda a: a.astype(a.dtype.newbyteorder(">")),
+    lambda a: a.tolist(),
+    read_only,
+    misaligned,
+]
+
+
+@pytest.fixture(params=LAYOUTS)
+def layout(request):
+    """A function that gives an array's values in an odd form."""
+    return request.param
+
+
+@pytest.fixture
+def lets_threads_run():
+    """A function that tells whether another thread ran during a call."""
+
+    def check(call):
+        events = []
+
+        def work():
+            events.append("call")
+            call()
+            events.append("done")
+
+        worker = threading.Thread(target=work)
+        worker.start()
+        events.append("meanwhile")
+        worker.join()
+        return events == ["call", "meanwhile", "done"]
+
+    # With this interval the worker gives up the interpreter only where the call releases it.
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1000)
+    yield check
+    sys.setswitchinterval(interval)

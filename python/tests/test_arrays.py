@@ -6,30 +6,6 @@ POINTS = np.array([[0.5, 0.25, 3], [0.125, 0.5, 0.75], [4, 0.5, 5]])
 DISTANCES = [2, -0.125, 5]
 
 
-def read_only(array):
-    array = array.copy()
-    array.flags.writeable = False
-    return array
-
-
-def misaligned(array):
-    records = np.zeros(len(array), [("flag", "u1"), ("xyz", array.dtype, 3)])
-    records["xyz"] = array
-    return records["xyz"]
-
-
-LAYOUTS = [
-    np.asfortranarray,
-    lambda a: np.repeat(np.repeat(a, 2, 0), 3, 1)[::2, ::3],
-    lambda a: a[::-1, ::-1].copy()[::-1, ::-1],
-    lambda a: a.astype(a.dtype.newbyteorder(">")),
-    lambda a: a.tolist(),
-    read_only,
-    misaligned,
-]
-
-
-@pytest.mark.parametrize("layout", LAYOUTS)
 @pytest.mark.parametrize("dtype", ["f2", "f4", "f8"])
 def test_layout_does_not_matter(cube, layout, dtype):
     vertices, faces = cube

@@ -1,6 +1,5 @@
 import multiprocessing
 import sys
-import threading
 
 import nearfield as nf
 import numpy as np
@@ -30,23 +29,7 @@ def test_in_a_forked_child_the_cpu_answers_and_cuda_raises(cube, device):
     assert process.exitcode == 0
 
 
-def test_other_threads_run_during_a_query(scan):
+def test_other_threads_run_during_a_query(scan, lets_threads_run):
     vertices, faces, points = scan
-    mesh, events = nf.MeshIndex(vertices, faces, "brute", threads=1), []
-
-    def work():
-        events.append("query")
-        mesh.distance(points[:3000], "none")
-        events.append("done")
-
-    # With this interval the worker gives up the interpreter only where the query releases it.
-    interval = sys.getswitchinterval()
-    sys.setswitchinterval(1000)
-    try:
-        worker = threading.Thread(target=work)
-        worker.start()
-        events.append("meanwhile")
-        worker.join()
-    finally:
-        sys.setswitchinterval(interval)
-    assert events == ["query", "meanwhile", "done"]
+    mesh = nf.MeshIndex(vertices, faces, "brute", threads=1)
+    assert lets_threads_run(lambda: mesh.distance(points[:3000], "none"))

@@ -2,7 +2,8 @@
 
 use nearfield::{Error, MeshError, Points};
 use numpy::{
-    Element, IntoPyArray, PyArray2, PyArrayMethods, PyReadonlyArray2, PyUntypedArrayMethods,
+    Element, IntoPyArray, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray2,
+    PyUntypedArrayMethods,
 };
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -86,3 +87,18 @@ pub fn rows(py: Python<'_>, rows: Vec<[f64; 3]>) -> PyResult<Bound<'_, PyArray2<
     let len = rows.len();
     rows.into_flattened().into_pyarray(py).reshape([len, 3])
 }
+
+/// Counts as int64, in the vector's own memory: NumPy mixes uint64 with int64 into floats.
+pub fn counts(py: Python<'_>, counts: Vec<u64>) -> Bound<'_, PyArray1<i64>> {
+    PyArray1::from_vec(py, counts.into_iter().map(u64::cast_signed).collect())
+}
+
+/// A dictionary of keyword arguments for one of the package's result classes.
+macro_rules! fields {
+    ($py:expr, $($name:ident: $value:expr),+ $(,)?) => {{
+        let fields = pyo3::types::PyDict::new($py);
+        $(fields.set_item(stringify!($name), $value)?;)+
+        fields
+    }};
+}
+pub(crate) use fields;

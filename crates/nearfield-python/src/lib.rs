@@ -2,16 +2,14 @@
 //! and documents them.
 
 mod arrays;
+mod cloud;
+mod mesh;
 
 use std::num::NonZeroUsize;
 
-use nearfield::{DistanceOptions, Error, IndexOptions, MeshIndex};
-use numpy::{IntoPyArray, PyArray1};
+use nearfield::{Error, IndexOptions};
 use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
-
-use arrays::{FaceArray, PointArray, rows};
 
 fn raise(error: Error) -> PyErr {
     match error {
@@ -21,140 +19,8 @@ fn raise(error: Error) -> PyErr {
     }
 }
 
-fn distance_options(sign: &str, max_distance: Option<f64>) -> PyResult<DistanceOptions> {
-    Ok(DistanceOptions::default().sign(sign.parse().map_err(raise)?).max_distance(max_distance))
-}
-
-/// A dictionary of keyword arguments for one of the package's result classes.
-macro_rules! fields {
-    ($py:expr, $($name:ident: $value:expr),+ $(,)?) => {{
-        let fields = PyDict::new($py);
-        $(fields.set_item(stringify!($name), $value)?;)+
-        fields
-    }};
-}
-
-#[pyclass(frozen, name = "MeshIndex", module = "nearfield._nearfield")]
-struct PyMeshIndex(MeshIndex);
-
-#[pymethods]
-impl PyMeshIndex {
-    #[new]
-    fn new(
-        py: Python<'_>,
-        vertices: PointArray<'_>,
-        faces: FaceArray<'_>,
-        device: &str,
-        threads: Option<NonZeroUsize>,
-    ) -> PyResult<Self> {
-        let options =
-            IndexOptions::default().device(device.parse().map_err(raise)?).threads(threads);
-        let vertices = vertices.view()?;
-        let faces = faces.to_rows(vertices.len()).map_err(raise)?;
-        py.detach(|| MeshIndex::with_options(vertices, &faces, options)).map(Self).map_err(raise)
-    }
-
-    fn distance<'py>(
-        &self,
-        py: Python<'py>,
-        points: PointArray<'py>,
-        sign: &str,
-        max_distance: Option<f64>,
-    ) -> PyResult<Bound<'py, PyArray1<f64>>> {
-        let (points, options) = (points.view()?, distance_options(sign, max_distance)?);
-        Ok(py.detach(|| self.0.distance(points, options)).map_err(raise)?.into_pyarray(py))
-    }
-
-    fn closest<'py>(
-        &self,
-        py: Python<'py>,
-        points: PointArray<'py>,
-        sign: &str,
-        max_distance: Option<f64>,
-    ) -> PyResult<Bound<'py, PyDict>> {
-        let (points, options) = (points.view()?, distance_options(sign, max_distance)?);
-        let closest = py.detach(|| self.0.closest(points, options)).map_err(raise)?;
-        let features: Vec<i8> = closest.feature.into_iter().map(|feature| feature as i8).collect();
-        Ok(fields!(py,
-            distance: closest.distance.into_pyarray(py),
-            point: rows(py, closest.point)?,
-            face: closest.face.into_pyarray(py),
-            barycentric: rows(py, closest.barycentric)?,
-            normal: rows(py, closest.normal)?,
-            feature: features.into_pyarray(py),
-            on_boundary: closest.on_boundary.into_pyarray(py),
-        ))
-    }
-
-    fn winding_number<'py>(
-        &self,
-        py: Python<'py>,
-        points: PointArray<'py>,
-    ) -> PyResult<Bound<'py, PyArray1<f64>>> {
-        let points = points.view()?;
-        Ok(py.detach(|| self.0.winding_number(points)).map_err(raise)?.into_pyarray(py))
-    }
-
-    fn contains<'py>(
-        &self,
-        py: Python<'py>,
-        points: PointArray<'py>,
-    ) -> PyResult<Bound<'py, PyArray1<bool>>> {
-        let points = points.view()?;
-        Ok(py.detach(|| self.0.contains(points)).map_err(raise)?.into_pyarray(py))
-    }
-
-    fn raycast<'py>(
-        &self,
-        py: Python<'py>,
-        origins: PointArray<'py>,
-        directions: PointArray<'py>,
-    ) -> PyResult<Bound<'py, PyDict>> {
-        let (origins, directions) = (origins.view()?, directions.view()?);
-        let hits = py.detach(|| self.0.raycast(origins, directions)).map_err(raise)?;
-        Ok(fields!(py,
-            distance: hits.distance.into_pyarray(py),
-            point: rows(py, hits.point)?,
-            face: hits.face.into_pyarray(py),
-            barycentric: rows(py, hits.barycentric)?,
-            normal: rows(py, hits.normal)?,
-        ))
-    }
-
-    fn description<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        let mesh = self.0.description();
-        Ok(fields!(py,
-            triangles: mesh.triangles,
-            distinct_vertices: mesh.distinct_vertices,
-            min: <(f64, f64, f64)>::from(mesh.min),
-            max: <(f64, f64, f64)>::from(mesh.max),
-            area: mesh.area,
-            closed: mesh.closed,
-            inside_out: mesh.inside_out,
-            shells: mesh.shells,
-            boundary_edges: mesh.boundary_edges,
-            non_manifold_edges: mesh.non_manifold_edges,
-            degenerate_faces: mesh.degenerate_faces,
-            repeated_faces: mesh.repeated_faces,
-            turned_faces: mesh.turned_faces,
-        ))
-    }
-
-    fn sign_rule(&self, sign: &str) -> PyResult<&'static str> {
-        Ok(self.0.sign_rule(sign.parse().map_err(raise)?).name())
-    }
-
-    fn warnings(&self, sign: &str) -> PyResult<Vec<String>> {
-        Ok(self.0.warnings(sign.parse().map_err(raise)?))
-    }
-
-    fn device(&self) -> &'static str {
-        self.0.device().name()
-    }
-
-    fn memory_bytes(&self) -> usize {
-        self.0.memory_bytes()
-    }
+fn index_options(device: &str, threads: Option<NonZeroUsize>) -> PyResult<IndexOptions> {
+    Ok(IndexOptions::default().device(device.parse().map_err(raise)?).threads(threads))
 }
 
 #[pyfunction]
@@ -166,6 +32,7 @@ fn devices(py: Python<'_>) -> Vec<(&'static str, bool, String)> {
 #[pymodule]
 fn _nearfield(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
-    module.add_class::<PyMeshIndex>()?;
+    module.add_class::<cloud::PyCloudIndex>()?;
+    module.add_class::<mesh::PyMeshIndex>()?;
     module.add_function(wrap_pyfunction!(devices, module)?)
 }

@@ -1,0 +1,98 @@
+//! The index over a point cloud.
+
+use std::num::NonZeroUsize;
+
+use nearfield::{CloudIndex, Queries};
+use numpy::{IntoPyArray, PyArray1, PyArrayMethods};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+
+use crate::arrays::{PointArray, counts, fields};
+use crate::{index_options, raise};
+
+/// The given points, or else the cloud's own.
+fn queries_of<'a>(given: Option<&'a PointArray<'_>>, exclude_self: bool) -> PyResult<Queries<'a>> {
+    match (given, exclude_self) {
+        (None, false) => Ok(Queries::OWN),
+        (None, true) => Ok(Queries::OWN_EXCLUDING_SELF),
+        (Some(points), false) => Ok(points.view()?.into()),
+        (Some(_), true) => Err(PyValueError::new_err(
+            "exclude_self needs queries=None: only the cloud's own points have an index in it",
+        )),
+    }
+}
+
+#[pyclass(frozen, name = "CloudIndex", module = "nearfield._nearfield")]
+pub struct PyCloudIndex(CloudIndex);
+
+#[pymethods]
+impl PyCloudIndex {
+    #[new]
+    fn new(
+        py: Python<'_>,
+        points: PointArray<'_>,
+        device: &str,
+        threads: Option<NonZeroUsize>,
+    ) -> PyResult<Self> {
+        let (points, options) = (points.view()?, index_options(device, threads)?);
+        py.detach(|| CloudIndex::with_options(points, options)).map(Self).map_err(raise)
+    }
+
+    fn nearest<'py>(
+        &self,
+        py: Python<'py>,
+        queries: Option<PointArray<'py>>,
+        k: usize,
+        radius: Option<f64>,
+        exclude_self: bool,
+    ) -> PyResult<Bound<'py, PyDict>> {
+        let queries = queries_of(queries.as_ref(), exclude_self)?;
+        let found = py.detach(|| self.0.nearest(queries, k, radius)).map_err(raise)?;
+        let shape = [found.count.len(), k];
+        Ok(fields!(py,
+            distance: found.distance.into_pyarray(py).reshape(shape)?,
+            index: found.index.into_pyarray(py).reshape(shape)?,
+            count: counts(py, found.count),
+        ))
+    }
+
+    fn within<'py>(
+        &self,
+        py: Python<'py>,
+        queries: Option<PointArray<'py>>,
+        radius: f64,
+        exclude_self: bool,
+    ) -> PyResult<Bound<'py, PyDict>> {
+        let queries = queries_of(queries.as_ref(), exclude_self)?;
+        let found = py.detach(|| self.0.within(queries, radius)).map_err(raise)?;
+        Ok(fields!(py,
+            offsets: counts(py, found.offsets),
+            index: found.index.into_pyarray(py),
+            distance: found.distance.into_pyarray(py),
+        ))
+    }
+
+    fn count_within<'py>(
+        &self,
+        py: Python<'py>,
+        queries: Option<PointArray<'py>>,
+        radius: f64,
+        exclude_self: bool,
+    ) -> PyResult<Bound<'py, PyArray1<i64>>> {
+        let queries = queries_of(queries.as_ref(), exclude_self)?;
+        Ok(counts(py, py.detach(|| self.0.count_within(queries, radius)).map_err(raise)?))
+    }
+
+    fn __len__(&self) -> usize {
+        self.0.len()
+    }
+
+    fn device(&self) -> &'static str {
+        self.0.device().name()
+    }
+
+    fn memory_bytes(&self) -> usize {
+        self.0.memory_bytes()
+    }
+}

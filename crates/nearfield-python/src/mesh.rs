@@ -1,0 +1,137 @@
+//! The index over a triangle mesh.
+
+use std::num::NonZeroUsize;
+
+use nearfield::{DistanceOptions, MeshIndex};
+use numpy::{IntoPyArray, PyArray1};
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+
+use crate::arrays::{FaceArray, PointArray, fields, rows};
+use crate::{index_options, raise};
+
+fn distance_options(sign: &str, max_distance: Option<f64>) -> PyResult<DistanceOptions> {
+    Ok(DistanceOptions::default().sign(sign.parse().map_err(raise)?).max_distance(max_distance))
+}
+
+#[pyclass(frozen, name = "MeshIndex", module = "nearfield._nearfield")]
+pub struct PyMeshIndex(MeshIndex);
+
+#[pymethods]
+impl PyMeshIndex {
+    #[new]
+    fn new(
+        py: Python<'_>,
+        vertices: PointArray<'_>,
+        faces: FaceArray<'_>,
+        device: &str,
+        threads: Option<NonZeroUsize>,
+    ) -> PyResult<Self> {
+        let options = index_options(device, threads)?;
+        let vertices = vertices.view()?;
+        let faces = faces.to_rows(vertices.len()).map_err(raise)?;
+        py.detach(|| MeshIndex::with_options(vertices, &faces, options)).map(Self).map_err(raise)
+    }
+
+    fn distance<'py>(
+        &self,
+        py: Python<'py>,
+        points: PointArray<'py>,
+        sign: &str,
+        max_distance: Option<f64>,
+    ) -> PyResult<Bound<'py, PyArray1<f64>>> {
+        let (points, options) = (points.view()?, distance_options(sign, max_distance)?);
+        Ok(py.detach(|| self.0.distance(points, options)).map_err(raise)?.into_pyarray(py))
+    }
+
+    fn closest<'py>(
+        &self,
+        py: Python<'py>,
+        points: PointArray<'py>,
+        sign: &str,
+        max_distance: Option<f64>,
+    ) -> PyResult<Bound<'py, PyDict>> {
+        let (points, options) = (points.view()?, distance_options(sign, max_distance)?);
+        let closest = py.detach(|| self.0.closest(points, options)).map_err(raise)?;
+        let features: Vec<i8> = closest.feature.into_iter().map(|feature| feature as i8).collect();
+        Ok(fields!(py,
+            distance: closest.distance.into_pyarray(py),
+            point: rows(py, closest.point)?,
+            face: closest.face.into_pyarray(py),
+            barycentric: rows(py, closest.barycentric)?,
+            normal: rows(py, closest.normal)?,
+            feature: features.into_pyarray(py),
+            on_boundary: closest.on_boundary.into_pyarray(py),
+        ))
+    }
+
+    fn winding_number<'py>(
+        &self,
+        py: Python<'py>,
+        points: PointArray<'py>,
+    ) -> PyResult<Bound<'py, PyArray1<f64>>> {
+        let points = points.view()?;
+        Ok(py.detach(|| self.0.winding_number(points)).map_err(raise)?.into_pyarray(py))
+    }
+
+    fn contains<'py>(
+        &self,
+        py: Python<'py>,
+        points: PointArray<'py>,
+    ) -> PyResult<Bound<'py, PyArray1<bool>>> {
+        let points = points.view()?;
+        Ok(py.detach(|| self.0.contains(points)).map_err(raise)?.into_pyarray(py))
+    }
+
+    fn raycast<'py>(
+        &self,
+        py: Python<'py>,
+        origins: PointArray<'py>,
+        directions: PointArray<'py>,
+    ) -> PyResult<Bound<'py, PyDict>> {
+        let (origins, directions) = (origins.view()?, directions.view()?);
+        let hits = py.detach(|| self.0.raycast(origins, directions)).map_err(raise)?;
+        Ok(fields!(py,
+            distance: hits.distance.into_pyarray(py),
+            point: rows(py, hits.point)?,
+            face: hits.face.into_pyarray(py),
+            barycentric: rows(py, hits.barycentric)?,
+            normal: rows(py, hits.normal)?,
+        ))
+    }
+
+    fn description<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        let mesh = self.0.description();
+        Ok(fields!(py,
+            triangles: mesh.triangles,
+            distinct_vertices: mesh.distinct_vertices,
+            min: <(f64, f64, f64)>::from(mesh.min),
+            max: <(f64, f64, f64)>::from(mesh.max),
+            area: mesh.area,
+            closed: mesh.closed,
+            inside_out: mesh.inside_out,
+            shells: mesh.shells,
+            boundary_edges: mesh.boundary_edges,
+            non_manifold_edges: mesh.non_manifold_edges,
+            degenerate_faces: mesh.degenerate_faces,
+            repeated_faces: mesh.repeated_faces,
+            turned_faces: mesh.turned_faces,
+        ))
+    }
+
+    fn sign_rule(&self, sign: &str) -> PyResult<&'static str> {
+        Ok(self.0.sign_rule(sign.parse().map_err(raise)?).name())
+    }
+
+    fn warnings(&self, sign: &str) -> PyResult<Vec<String>> {
+        Ok(self.0.warnings(sign.parse().map_err(raise)?))
+    }
+
+    fn device(&self) -> &'static str {
+        self.0.device().name()
+    }
+
+    fn memory_bytes(&self) -> usize {
+        self.0.memory_bytes()
+    }
+}

@@ -1,0 +1,92 @@
+"""The index over a point cloud."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import _nearfield
+from ._arrays import coordinates
+from ._devices import Device
+from ._numbers import optional_positive, optional_real, positive, real
+from ._results import Nearest, Within
+
+
+def _given(queries: ArrayLike | None) -> NDArray[Any] | None:
+    return None if queries is None else coordinates(queries, "queries")
+
+
+class CloudIndex:
+    """A point cloud, prepared once for any number of queries from any number of threads.
+
+    ``points`` is (p, 3), may be empty, and is not kept. A ``device`` that is named and cannot be
+    used raises ``RuntimeError``. ``threads`` defaults to one for each core.
+
+    Queries are (n, 3) arrays of any layout, or one point, and give n rows. ``queries=None`` stands
+    for the cloud's own points, and is faster than passing them again. With it, ``exclude_self``
+    leaves point i out of row i; other points at its place stay.
+
+    Rows are sorted by distance, and then by index. A radius is inclusive. A point that is not
+    finite is never found and shifts no index, and such a query finds nothing. A result that
+    cannot fit in memory raises ``MemoryError``.
+    """
+
+    def __init__(
+        self, points: ArrayLike, device: Device = "auto", *, threads: int | None = None
+    ) -> None:
+        threads = optional_positive(threads, "threads")
+        self._index = _nearfield.CloudIndex(coordinates(points, "points"), device, threads)
+
+    def nearest(
+        self,
+        queries: ArrayLike | None = None,
+        k: int = 1,
+        radius: float | None = None,
+        *,
+        exclude_self: bool = False,
+    ) -> Nearest:
+        """The ``k`` nearest points of each query, of those within ``radius`` if there is one.
+
+        Missing entries end a row, with index -1 and an infinite distance.
+        """
+        k, radius = positive(k, "k"), optional_real(radius, "radius")
+        return Nearest(**self._index.nearest(_given(queries), k, radius, bool(exclude_self)))
+
+    def within(
+        self,
+        queries: ArrayLike | None = None,
+        radius: float | None = None,
+        *,
+        exclude_self: bool = False,
+    ) -> Within:
+        """All the points within ``radius`` of each query, however many. ``radius`` is required."""
+        radius = real(radius, "radius")
+        return Within(**self._index.within(_given(queries), radius, bool(exclude_self)))
+
+    def count_within(
+        self,
+        queries: ArrayLike | None = None,
+        radius: float | None = None,
+        *,
+        exclude_self: bool = False,
+    ) -> NDArray[np.int64]:
+        """The number of points within ``radius`` of each query. ``radius`` is required."""
+        radius = real(radius, "radius")
+        return self._index.count_within(_given(queries), radius, bool(exclude_self))
+
+    @property
+    def device(self) -> str:
+        """The device that answered the latest query: never ``"auto"``."""
+        return self._index.device()
+
+    @property
+    def memory_bytes(self) -> int:
+        """The bytes that the index holds. The first query that fits planes adds the points."""
+        return self._index.memory_bytes()
+
+    def __len__(self) -> int:
+        """The number of points, those that are not finite included."""
+        return len(self._index)
+
+    def __repr__(self) -> str:
+        return f"<nearfield.CloudIndex: {len(self)} points, on {self.device}>"
