@@ -1,4 +1,4 @@
-"""nearfield and its CPU peers, each behind the same two steps. Imports wait until first use."""
+"""nearfield and its CPU peers on meshes, behind the same two steps. Imports wait until used."""
 
 import os
 from collections.abc import Callable
@@ -146,34 +146,8 @@ def nearfield_rays(ask: Callable[[Any, Array], Array]) -> Contender:
     return contender
 
 
-# A cloud contender takes (points, queries, k); query gives the n x k sorted distances.
-
-
-def scipy(p: Array, q: Array, k: int) -> Steps:
-    from scipy.spatial import cKDTree
-
-    return lambda: cKDTree(p, balanced_tree=False), lambda t: t.query(q, k, workers=CORES)[0]
-
-
-def pykdtree(p: Array, q: Array, k: int) -> Steps:
-    from pykdtree.kdtree import KDTree
-
-    return lambda: KDTree(p), lambda tree: tree.query(q, k)[0]
-
-
-def nanoflann(p: Array, q: Array, k: int) -> Steps:
-    import napf
-
-    def query(tree: Any) -> Any:
-        squared = tree.knn_search(q, k, CORES)[0]
-        return lambda: np.sqrt(squared)
-
-    return lambda: napf.KDT(p, nthread=CORES), query
-
-
 MESH: dict[str, Contender] = {c.__name__: c for c in (libigl, open3d, fcpw, meshlib, trueform)}
 MESH["nearfield"] = nearfield_mesh
-CLOUD: dict[str, Contender] = {c.__name__: c for c in (pykdtree, scipy, nanoflann)}
 WINDING: dict[str, Contender] = {
     "libigl": libigl_winding,
     "nearfield": nearfield_rays(lambda index, p: index.winding_number(p)),

@@ -1,0 +1,43 @@
+"""How every figure is measured."""
+
+import gc
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from sources import Array
+
+
+@dataclass(frozen=True)
+class Timing:
+    """One contender on one workload."""
+
+    build_s: float
+    query_s: float
+    found: Array
+    """The answers that are compared between contenders."""
+    memory_bytes: int | None = None
+
+
+class Unavailable(Exception):
+    """A contender cannot be run here."""
+
+
+def best(run: Callable[[], Any]) -> tuple[float, Any]:
+    """The least time of up to five runs, stopping once two seconds are spent, and the last result.
+
+    A result is freed before the next is made, outside the timing. As in timeit, the cycle
+    collector rests: it would be charged to whoever returns Python lists.
+    """
+    times: list[float] = []
+    gc.disable()
+    try:
+        while len(times) < 5 and sum(times) < 2:
+            result = None
+            start = time.perf_counter()
+            result = run()
+            times.append(time.perf_counter() - start)
+    finally:
+        gc.enable()
+    return min(times), result
