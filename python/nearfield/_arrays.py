@@ -33,6 +33,17 @@ def coordinates(values: ArrayLike, name: str) -> NDArray[Any]:
     return np.array(array, np.float64, order="C")
 
 
+def optional_vector(values: ArrayLike | None, name: str) -> list[float] | None:
+    """The x, y and z of one point or direction."""
+    if values is None:
+        return None
+    try:
+        (row,) = coordinates(values, name)
+    except ValueError:
+        raise ValueError(f"{name} must be three numbers: x, y and z") from None
+    return [float(value) for value in row]
+
+
 def indices(values: ArrayLike, name: str) -> NDArray[Any]:
     """An (n, 3) array of 64-bit integers in C order."""
     array = _rows(values, name, "iu", "integers")

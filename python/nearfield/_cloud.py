@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _nearfield
-from ._arrays import coordinates
+from ._arrays import coordinates, optional_vector
 from ._devices import Device
 from ._numbers import optional_positive, optional_real, positive, real
 from ._results import Nearest, Within
@@ -73,6 +73,40 @@ class CloudIndex:
         """The number of points within ``radius`` of each query. ``radius`` is required."""
         radius = real(radius, "radius")
         return self._index.count_within(_given(queries), radius, bool(exclude_self))
+
+    def normals(
+        self,
+        queries: ArrayLike | None = None,
+        k: int = _nearfield.NORMAL_K,
+        radius: float | None = None,
+        *,
+        viewpoint: ArrayLike | None = None,
+        axis: ArrayLike | None = None,
+    ) -> NDArray[np.float64]:
+        """(n, 3) The unit normal of the least-squares plane through each query's neighbours.
+
+        The neighbours are those of :meth:`nearest`, and ``k`` is at least 3. A normal points
+        towards ``viewpoint``, such as the scanner's position, or along ``axis``; by default up,
+        along z. It is NaN where the neighbours determine no plane: they are fewer than three, lie
+        at one place or on one line, or have no one direction in which they spread least.
+        """
+        k, radius = positive(k, "k"), optional_real(radius, "radius")
+        sides = optional_vector(viewpoint, "viewpoint"), optional_vector(axis, "axis")
+        return self._index.normals(_given(queries), k, radius, *sides)
+
+    def distance(
+        self, points: ArrayLike, max_distance: float | None = None, *, plane: int | None = None
+    ) -> NDArray[np.float64]:
+        """The unsigned distance from each point to the cloud; NaN if none is in ``max_distance``.
+
+        With ``plane``, at least 3, it is the distance to the plane that is fitted to that many
+        nearest points, which does not count the gaps between them. The distance to the nearest
+        point stands where that is less, or where they determine no plane. A plane runs on past
+        the edge of the cloud: use ``max_distance`` to leave out the points that lie there.
+        """
+        limit = optional_real(max_distance, "max_distance")
+        plane = optional_positive(plane, "plane")
+        return self._index.distance(coordinates(points, "points"), limit, plane)
 
     @property
     def device(self) -> str:

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 __version__: str
+NORMAL_K: int
 
 @final
 class CloudIndex:
@@ -17,6 +18,17 @@ class CloudIndex:
     def count_within(
         self, queries: NDArray[Any] | None, radius: float, exclude_self: bool
     ) -> NDArray[np.int64]: ...
+    def normals(
+        self,
+        queries: NDArray[Any] | None,
+        k: int,
+        radius: float | None,
+        viewpoint: list[float] | None,
+        axis: list[float] | None,
+    ) -> NDArray[np.float64]: ...
+    def distance(
+        self, points: NDArray[Any], max_distance: float | None, plane: int | None
+    ) -> NDArray[np.float64]: ...
     def __len__(self) -> int: ...
     def device(self) -> str: ...
     def memory_bytes(self) -> int: ...

@@ -15,7 +15,7 @@ def positive(value: Any, name: str) -> int:
     except TypeError:
         raise TypeError(f"{name} must be a whole number, not {value!r}") from None
     if number < 1:
-        raise ValueError(f"{name} must be 1 or more, not {number}")
+        raise ValueError(f"{name} must be positive, not {number}")
     if number > _LARGEST:
         raise ValueError(f"{name} must be at most {_LARGEST}, not {number}")
     return number

@@ -218,10 +218,10 @@ def test_threads_do_not_change_an_answer(device):
             assert_same(found, expected)
 
 
-@pytest.mark.parametrize("query", ["nearest", "within", "count_within"])
+@pytest.mark.parametrize("query", ["nearest", "within", "count_within", "normals", "distance"])
 def test_other_threads_run_during_a_query(scan, lets_threads_run, query):
     cloud = nf.CloudIndex(scan[2], "brute", threads=1)
-    assert lets_threads_run(lambda: getattr(cloud, query)(scan[2][:3000], 1))
+    assert lets_threads_run(lambda: getattr(cloud, query)(scan[2][:3000], 3))
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs fork")

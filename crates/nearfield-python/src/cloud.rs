@@ -2,13 +2,13 @@
 
 use std::num::NonZeroUsize;
 
-use nearfield::{CloudIndex, Queries};
-use numpy::{IntoPyArray, PyArray1, PyArrayMethods};
+use nearfield::{CloudDistanceOptions, CloudIndex, NormalOptions, Orientation, Queries};
+use numpy::{IntoPyArray, PyArray1, PyArray2, PyArrayMethods};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use crate::arrays::{PointArray, counts, fields};
+use crate::arrays::{PointArray, counts, fields, rows};
 use crate::{index_options, raise};
 
 /// The given points, or else the cloud's own.
@@ -20,6 +20,15 @@ fn queries_of<'a>(given: Option<&'a PointArray<'_>>, exclude_self: bool) -> PyRe
         (Some(_), true) => Err(PyValueError::new_err(
             "exclude_self needs queries=None: only the cloud's own points have an index in it",
         )),
+    }
+}
+
+fn orientation(viewpoint: Option<[f64; 3]>, axis: Option<[f64; 3]>) -> PyResult<Orientation> {
+    match (viewpoint, axis) {
+        (None, None) => Ok(Orientation::default()),
+        (Some(point), None) => Ok(Orientation::Viewpoint(point)),
+        (None, Some(axis)) => Ok(Orientation::Axis(axis)),
+        (Some(_), Some(_)) => Err(PyValueError::new_err("give viewpoint or axis, not both")),
     }
 }
 
@@ -82,6 +91,33 @@ impl PyCloudIndex {
     ) -> PyResult<Bound<'py, PyArray1<i64>>> {
         let queries = queries_of(queries.as_ref(), exclude_self)?;
         Ok(counts(py, py.detach(|| self.0.count_within(queries, radius)).map_err(raise)?))
+    }
+
+    fn normals<'py>(
+        &self,
+        py: Python<'py>,
+        queries: Option<PointArray<'py>>,
+        k: usize,
+        radius: Option<f64>,
+        viewpoint: Option<[f64; 3]>,
+        axis: Option<[f64; 3]>,
+    ) -> PyResult<Bound<'py, PyArray2<f64>>> {
+        let queries = queries_of(queries.as_ref(), false)?;
+        let options =
+            NormalOptions::default().k(k).radius(radius).orientation(orientation(viewpoint, axis)?);
+        rows(py, py.detach(|| self.0.normals(queries, options)).map_err(raise)?)
+    }
+
+    fn distance<'py>(
+        &self,
+        py: Python<'py>,
+        points: PointArray<'py>,
+        max_distance: Option<f64>,
+        plane: Option<usize>,
+    ) -> PyResult<Bound<'py, PyArray1<f64>>> {
+        let points = points.view()?;
+        let options = CloudDistanceOptions::default().max_distance(max_distance).plane(plane);
+        Ok(py.detach(|| self.0.distance(points, options)).map_err(raise)?.into_pyarray(py))
     }
 
     fn __len__(&self) -> usize {

@@ -7,7 +7,7 @@ mod mesh;
 
 use std::num::NonZeroUsize;
 
-use nearfield::{Error, IndexOptions};
+use nearfield::{Error, IndexOptions, NormalOptions};
 use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 
@@ -32,6 +32,7 @@ fn devices(py: Python<'_>) -> Vec<(&'static str, bool, String)> {
 #[pymodule]
 fn _nearfield(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add("NORMAL_K", NormalOptions::default().k)?;
     module.add_class::<cloud::PyCloudIndex>()?;
     module.add_class::<mesh::PyMeshIndex>()?;
     module.add_function(wrap_pyfunction!(devices, module)?)
