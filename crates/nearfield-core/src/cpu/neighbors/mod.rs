@@ -77,9 +77,10 @@ impl NeighborBackend for CpuCloud {
         let table = &*table;
         let task =
             fill::Task { tree: &self.tree, table, radius, exclude_self: queries.excludes_self() };
-        // SAFETY: `share` hands each row out once.
-        let work =
-            |run: Run<'_>| dispatch!(self.simd.level, simd => unsafe { task.fill(simd, run) });
+        let work = |run: Run<'_>| {
+            // SAFETY: `share` hands each row out once.
+            unsafe { dispatch!(self.simd.level, simd => task.fill(simd, run)) }
+        };
         // SAFETY: as above.
         let unusable = |row| unsafe { table.row(row) }.fill(std::iter::empty());
         batch::share(self.threads, &self.tree, queries, work, unusable)

@@ -200,7 +200,7 @@ impl<'a, S: Simd> Packet<'a, S> {
         for lane in 0..WIDTH {
             let distance_sq = length_sq::<S>(difference(broadcast(simd, points, lane), local));
             self.shortlist.offer(distance_sq.to_bits() & !self.shortlist.number_mask | numbers);
-            numbers += 1;
+            numbers += S::u32s::splat(simd, 1);
         }
         self.shortlist.merge(simd, k <= 4);
     }
