@@ -29,9 +29,8 @@ struct Batch {
     __device__ u32* cells() const { return counters + 2; }
 };
 
-// The leading ten bits of a cell number, with two zeros after each.
 __device__ inline u32 spread(double position) {
-    u32 bits = min(__double2uint_rz(position), (1u << AXIS_BITS) - 1) >> (AXIS_BITS - 10);
+    u32 bits = min(__double2uint_rz(position), (1u << AXIS_BITS) - 1);
     bits = (bits | bits << 16) & 0x030000ff;
     bits = (bits | bits << 8) & 0x0300f00f;
     bits = (bits | bits << 4) & 0x030c30c3;
@@ -44,7 +43,7 @@ extern "C" __global__ void count_cells(Surface surface, Batch batch) {
     if (row >= batch.count) return;
     Vec3 at = (batch.points[row] - surface.grid_origin) * surface.grid_scale;
     u32 code = spread(at.x) | spread(at.y) << 1 | spread(at.z) << 2;
-    u32 cell = code / ((1u << 30) / CELLS);
+    u32 cell = code / ((1u << 3 * AXIS_BITS) / CELLS);
     batch.lists[row] = make_uint2(cell, atomicAdd(batch.cells() + cell, 1));
 }
 

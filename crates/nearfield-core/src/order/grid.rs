@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::{hilbert, radix};
-use crate::geometry::{Bounds, Vec3};
+use crate::geometry::{Bounds, LARGEST_COORDINATE, Vec3};
 use crate::memory::collect_large;
 use crate::points::Points;
 
@@ -22,12 +22,11 @@ impl Grid {
     /// The bits of a cell number on each axis.
     pub const AXIS_BITS: u32 = hilbert::LEVELS;
 
-    /// The smallest grid that holds a box.
+    const LAST_CELL: u64 = (1 << Self::AXIS_BITS) - 1;
+
+    /// The grid whose first and last cells are centred on the ends of a box.
     pub fn around(bounds: Bounds) -> Self {
-        Self {
-            origin: bounds.min,
-            scale: f64::from(1 << Self::AXIS_BITS) / bounds.size().max_abs(),
-        }
+        Self { origin: bounds.min, scale: Self::LAST_CELL as f64 / bounds.size().max_abs() }
     }
 
     /// The grid over a box and a little beyond.
@@ -45,17 +44,32 @@ impl Grid {
         (4 * steps.clone().filter(is_jump).count() > steps.count()).then(|| Self::over(bulk))
     }
 
-    /// The leading 31 bits of the place of a point's cell, and then a zero.
-    #[inline(always)]
-    pub(super) fn code(&self, point: Vec3) -> u32 {
-        const LAST: f64 = ((1 << Grid::AXIS_BITS) - 1) as f64;
-        // Added to a number, this leaves it in the last bits, which is faster than a cast.
-        const SHIFT: f64 = (1u64 << 52) as f64;
-        let cell = ((point - self.origin) * self.scale).to_array().map(|position| {
-            let position = if position > 0.5 { position - 0.5 } else { 0.0 };
-            (if position < LAST { position } else { LAST } + SHIFT).to_bits() as u32
-        });
-        (hilbert::place(cell) >> (3 * Self::AXIS_BITS - 32)) as u32 & !1
+    /// The place of a point's cell along the curve. Unusable points come after all cells.
+    #[cold]
+    #[inline(never)]
+    fn code(&self, point: Vec3) -> u32 {
+        let cell = |position: f64| ((position + 0.5) as u64).min(Self::LAST_CELL) as usize;
+        let cell = ((point - self.origin) * self.scale).to_array().map(cell);
+        if point.is_usable() { hilbert::place(cell) << 1 } else { u32::MAX }
+    }
+
+    /// The code of the point with each index.
+    pub(super) fn codes(&self, points: Points<'_>, indices: &[u32], codes: &mut [u32]) {
+        // Added to a number, this leaves the nearest integer in the last bits, faster than a cast.
+        const SHIFT: f64 = (3u64 << 51) as f64;
+        // A point within the grid needs no more checks, unless the grid leaves the usable range.
+        let reach = self.origin.max_abs() + 2.0 * Self::LAST_CELL as f64 / self.scale;
+        let cells = if reach <= LARGEST_COORDINATE { Self::LAST_CELL + 1 } else { 0 };
+        for (code, &index) in codes.iter_mut().zip(indices) {
+            let point = points.at(index as usize);
+            let cell = ((point - self.origin) * self.scale).to_array();
+            let [x, y, z] = cell.map(|position| (position + SHIFT).to_bits() ^ SHIFT.to_bits());
+            *code = if x | y | z < cells {
+                hilbert::place([x as usize, y as usize, z as usize]) << 1
+            } else {
+                self.code(points.at(index as usize))
+            };
+        }
     }
 
     /// The indices of fewer than 2^32 points, in the order of their cells.
@@ -63,7 +77,7 @@ impl Grid {
         let mut indices = collect_large((0..points.len() as u32).into_par_iter());
         radix::sort(
             &mut indices,
-            |index| self.code(points.at(index as usize)),
+            &|indices, codes| self.codes(points, indices, codes),
             usize::MAX,
             &|_, _| (),
         );

@@ -2,7 +2,7 @@
 //! indices" (2006). The curve never jumps, so any stretch of it is compact.
 
 /// The bits of a cell number on each axis.
-pub const LEVELS: u32 = 12;
+pub const LEVELS: u32 = 10;
 
 /// For each eighth of a cube, in the curve's order: its entry corner and its turn, 4 bits each.
 pub const ENTRIES: u32 = 0x5663_3000;
@@ -22,15 +22,14 @@ const fn step(frame: u32, corner: u32) -> (u32, u32) {
     (rank, entry | ((rotation + (TURNS >> (4 * rank) & 3)) % 3) << 3)
 }
 
-/// Three steps at once: from a frame and three bits of each axis, to a frame and three ranks.
+/// Three steps at once: from a frame and three corners, to a frame and three ranks.
 static STEPS: [u16; (FRAMES << 9).next_power_of_two()] = {
     let (mut table, mut at) = ([0; _], 0);
     while at < FRAMES << 9 {
         let (mut frame, mut ranks, mut level) = (at as u32 >> 9, 0, 3);
         while level > 0 {
             level -= 1;
-            let bits = at as u32 >> level;
-            let (rank, next) = step(frame, bits & 1 | bits >> 2 & 2 | bits >> 4 & 4);
+            let (rank, next) = step(frame, at as u32 >> (3 * level) & 7);
             (frame, ranks) = (next, ranks << 3 | rank);
         }
         table[at] = (frame << 9 | ranks) as u16;
@@ -39,16 +38,26 @@ static STEPS: [u16; (FRAMES << 9).next_power_of_two()] = {
     table
 };
 
-/// The place of a cell, in three times [`LEVELS`] bits.
-#[inline(always)]
-pub fn place([x, y, z]: [u32; 3]) -> u64 {
-    let (mut frame, mut place) = (0, 0);
-    for shift in [9, 6, 3, 0] {
-        let bits = x >> shift & 7 | (y >> shift & 7) << 3 | (z >> shift & 7) << 6;
-        let next = u32::from(STEPS[(frame | bits) as usize % STEPS.len()]);
-        (frame, place) = (next & !511, place << 9 | u64::from(next & 511));
+/// Each cell number, with two zeros after each of its bits.
+static SPREAD: [u32; 1 << LEVELS] = {
+    let (mut table, mut number) = ([0; _], 1);
+    while number < table.len() {
+        table[number] = table[number / 2] << 3 | number as u32 & 1;
+        number += 1;
     }
-    place
+    table
+};
+
+/// The place of a cell, in three times [`LEVELS`] bits. The smallest cubes keep their corners' order.
+#[inline(always)]
+pub fn place(cell: [usize; 3]) -> u32 {
+    let [x, y, z] = cell.map(|number| SPREAD[number % SPREAD.len()]);
+    let (corners, mut frame, mut place) = (x + 2 * y + 4 * z, 0, 0);
+    for shift in [21, 12, 3] {
+        let next = u32::from(STEPS[(frame | corners >> shift & 511) as usize % STEPS.len()]);
+        (frame, place) = (next & !511, place << 9 | next & 511);
+    }
+    place << 3 | corners & 7
 }
 
 #[cfg(test)]
@@ -58,10 +67,11 @@ mod tests {
     #[test]
     fn consecutive_cells_touch() {
         let mut cells: Vec<_> = (0..1 << 15).map(|n| [n & 31, n >> 5 & 31, n >> 10]).collect();
-        for shift in [0, 4, LEVELS - 5] {
+        for shift in [1, 3, LEVELS - 5] {
             cells.sort_by_key(|cell| place(cell.map(|number| number << shift)));
-            let gap =
-                |pair: &[[u32; 3]]| (0..3).map(|i| pair[0][i].abs_diff(pair[1][i])).sum::<u32>();
+            let gap = |pair: &[[usize; 3]]| {
+                (0..3).map(|i| pair[0][i].abs_diff(pair[1][i])).sum::<usize>()
+            };
             assert!(cells.windows(2).all(|pair| gap(pair) == 1));
         }
     }

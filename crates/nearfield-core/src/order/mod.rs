@@ -70,34 +70,31 @@ impl Sorter<'_> {
         }
         // The ends of the box fall into different cells, so every crowd is smaller than the last.
         let grid = Grid::around(bounds);
-        let code = |index| {
-            let point = self.at(index);
-            if point.is_usable() { grid.code(point) } else { u32::MAX }
-        };
-        radix::sort(indices, code, CROWD, &|start, crowd| {
+        let coder = |indices: &[u32], codes: &mut [u32]| grid.codes(self.points, indices, codes);
+        radix::sort(indices, &coder, CROWD, &|start, crowd| {
             if self.at(crowd[0]).is_usable() {
                 self.sort(first + start, crowd, false);
             }
         });
     }
 
-    /// The box around the usable points, less far strays, which would squeeze all the others into
+    /// A box around most usable points, without far strays, which would squeeze all the others into
     /// one cell. It is a single point only if they all are.
     fn bounds(&self, indices: &[u32]) -> Bounds {
-        let points = |indices| <[u32]>::iter(indices).map(|&index| self.at(index));
-        if indices.len() < FEW {
-            return Bounds::around(points(indices).filter(|point| point.is_usable()));
+        let usable = |&index: &u32| Some(self.at(index)).filter(|point| point.is_usable());
+        if indices.len() >= FEW {
+            let step = (indices.len() / 1024).max(31) | 1;
+            let sample: Vec<_> = indices.iter().step_by(step).filter_map(usable).collect();
+            let bulk = Bounds::trimmed(&sample, Grid::OUTLIERS);
+            let is_near =
+                |&point: &Vec3| (point - bulk.min).max_abs() <= STRAY * bulk.size().max_abs();
+            if !sample.is_empty() && bulk.min != bulk.max {
+                return Bounds::around(sample.into_iter().filter(is_near)).union(bulk);
+            }
+            let parts =
+                indices.par_chunks(FEW).map(|part| Bounds::around(part.iter().filter_map(usable)));
+            return parts.reduce(|| Bounds::EMPTY, Bounds::union);
         }
-        let sample =
-            points(indices).step_by((indices.len() / 256) | 1).filter(|point| point.is_usable());
-        let bulk = Bounds::trimmed(&sample.collect::<Vec<_>>(), Grid::OUTLIERS);
-        let (centre, reach) = match bulk.size().max_abs() {
-            size if size > 0.0 && size.is_finite() => (bulk.centre(), STRAY * size),
-            _ => (Vec3::ZERO, f64::INFINITY),
-        };
-        let counts = |&point: &Vec3| point.is_usable() & ((point - centre).max_abs() <= reach);
-        let parts = indices.par_chunks(FEW).map(|part| Bounds::around(points(part).filter(counts)));
-        let bounds = parts.reduce(|| Bounds::EMPTY, Bounds::union);
-        if reach.is_finite() { bounds.union(bulk) } else { bounds }
+        Bounds::around(indices.iter().filter_map(usable))
     }
 }

@@ -5,43 +5,53 @@ use rayon::prelude::*;
 use crate::memory::large_zeroed;
 
 /// The leading bits of a code, by which one counting pass forms buckets that fit in a cache.
-const BUCKET_BITS: u32 = 11;
-/// The other bits take three passes over a bucket.
-const DIGIT_BITS: u32 = 7;
+const BUCKET_BITS: u32 = 12;
+/// Two passes over a bucket then take at most this many bits each.
+const DIGIT_BITS: u32 = 10;
 /// Fewer entries than this are compared instead of counted.
-const FEW: usize = 96;
+const FEW: usize = 48;
 /// Fewer than this are one bucket.
-const ONE_BUCKET: usize = 2048;
+const ONE_BUCKET: usize = 4096;
 
-/// Sorts `indices`, which must rise, by their codes.
+/// Gives the code of each index.
+type Coder<'a> = &'a (dyn Fn(&[u32], &mut [u32]) + Sync);
+
+/// Sorts `indices`, which must rise, by as many leading bits of their codes as are worth it: at
+/// least twelve.
 ///
-/// `on_ties` gets each run of more than `tolerated` equal codes, with the place where it starts.
+/// `on_ties` gets each run of more than `tolerated` that stay tied, with the place where it starts.
 pub fn sort(
     indices: &mut [u32],
-    code: impl Fn(u32) -> u32 + Sync,
+    coder: Coder<'_>,
     tolerated: usize,
     on_ties: &(dyn Fn(usize, &mut [u32]) + Sync),
 ) {
-    let finish = |first: usize, entries: &[u64], indices: &mut [u32]| {
+    let finish = |first: usize, (entries, unsorted_bits): (&[u64], u32), indices: &mut [u32]| {
         indices.iter_mut().zip(entries).for_each(|(index, &entry)| *index = entry as u32);
-        let mut start = 0;
-        while let Some(later) = entries.get(tolerated.saturating_add(start)) {
-            let is_tied = |entry: &&u64| *entry >> 32 == later >> 32;
-            let mut end = start + 1;
-            if is_tied(&&entries[start]) {
+        // A run that is too long holds two entries that are looked at.
+        let (step, mut at) = ((tolerated / 2).max(1), 0);
+        while let Some(later) = entries.get(step.saturating_add(at)) {
+            let is_tied = |entry: &&u64| (*entry ^ later) >> unsorted_bits == 0;
+            let mut end = at + step;
+            if is_tied(&&entries[at]) {
+                let start = at - entries[..at].iter().rev().take_while(is_tied).count();
                 end += entries[end..].iter().take_while(is_tied).count();
-                on_ties(first + start, &mut indices[start..end]);
+                if end - start > tolerated {
+                    on_ties(first + start, &mut indices[start..end]);
+                }
             }
-            start = end;
+            at = end;
         }
     };
     if indices.len() < ONE_BUCKET {
-        let mut entries: Vec<_> = indices.iter().map(|&index| entry(code(index), index)).collect();
-        entries.sort_unstable();
-        return finish(0, &entries, indices);
+        let mut codes = vec![0; indices.len()];
+        coder(indices, &mut codes);
+        let mut entries: Vec<_> =
+            codes.iter().zip(&*indices).map(|(&code, &index)| entry(code, index)).collect();
+        return finish(0, sort_bucket(&mut entries, &mut Vec::new(), 0), indices);
     }
 
-    let (mut entries, sizes) = into_buckets(indices, code);
+    let (mut entries, sizes) = into_buckets(indices, coder);
     let (mut entries, mut indices, mut first) = (entries.as_mut_slice(), indices, 0);
     let buckets: Vec<_> = (sizes.into_iter().filter(|&size| size > 0))
         .filter_map(|size| {
@@ -52,7 +62,7 @@ pub fn sort(
     buckets.into_par_iter().with_max_len(16).for_each_init(
         Vec::new,
         |spare, (first, entries, indices)| {
-            finish(first, sort_bucket(entries, spare), indices);
+            finish(first, sort_bucket(entries, spare, BUCKET_BITS), indices);
         },
     );
 }
@@ -63,14 +73,14 @@ fn entry(code: u32, index: u32) -> u64 {
 }
 
 /// The entries, bucket after bucket, and the size of each bucket.
-fn into_buckets(indices: &[u32], code: impl Fn(u32) -> u32 + Sync) -> (Vec<u64>, Vec<usize>) {
+fn into_buckets(indices: &[u32], coder: Coder<'_>) -> (Vec<u64>, Vec<usize>) {
     let bucket = |code: u32| (code >> (32 - BUCKET_BITS)) as usize;
-    let share = indices.len().div_ceil(2 * rayon::current_num_threads()).max(ONE_BUCKET);
+    let share = indices.len().div_ceil(2 * rayon::current_num_threads()).max(4 * ONE_BUCKET);
     let mut codes = large_zeroed::<u32>(indices.len());
     let counts: Vec<_> = (codes.par_chunks_mut(share).zip(indices.par_chunks(share)))
         .map(|(codes, indices)| {
             let mut counts = vec![0; 1 << BUCKET_BITS];
-            codes.iter_mut().zip(indices).for_each(|(slot, &index)| *slot = code(index));
+            coder(indices, codes);
             codes.iter().for_each(|&code| counts[bucket(code)] += 1);
             counts
         })
@@ -95,30 +105,35 @@ fn into_buckets(indices: &[u32], code: impl Fn(u32) -> u32 + Sync) -> (Vec<u64>,
     (entries, (0..1 << BUCKET_BITS).map(size).collect())
 }
 
-fn sort_bucket<'a>(entries: &'a mut [u64], spare: &'a mut Vec<u64>) -> &'a [u64] {
+/// Sorts entries that share `known_bits`. Returns them, and how many last bits it did not look at.
+fn sort_bucket<'a>(
+    entries: &'a mut [u64],
+    spare: &'a mut Vec<u64>,
+    known_bits: u32,
+) -> (&'a [u64], u32) {
     if entries.len() < FEW {
         entries.sort_unstable();
-        return entries;
+        return (entries, 32);
     }
-    let digit =
-        |entry: u64, pass: u32| (entry >> (32 + pass * DIGIT_BITS)) as usize % (1 << DIGIT_BITS);
-    let mut counts = [[0u32; 1 << DIGIT_BITS]; 3];
+    // A surface needs a bit and a half for each doubling of its points.
+    let bits = (entries.len().ilog2() * 3 / 4 + 2).clamp(6, DIGIT_BITS);
+    let (unsorted_bits, mask) = (64 - known_bits - 2 * bits, (1 << bits) - 1);
+    let digit = |entry: u64, shift: u32| (entry >> shift) as usize & mask & ((1 << DIGIT_BITS) - 1);
+    let (mut low, mut high) = ([0u32; 1 << DIGIT_BITS], [0u32; 1 << DIGIT_BITS]);
     for &entry in entries.iter() {
-        (0..3).for_each(|pass| counts[pass as usize][digit(entry, pass)] += 1);
+        low[digit(entry, unsorted_bits)] += 1;
+        high[digit(entry, unsorted_bits + bits)] += 1;
     }
-    spare.resize(spare.len().max(entries.len()), 0);
-    let (mut to, mut from) = (&mut spare[..entries.len()], entries);
-    for (mut cursors, pass) in counts.into_iter().zip(0..) {
-        if cursors[digit(from[0], pass)] as usize == from.len() {
-            continue;
-        }
-        cursors.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
-        for &entry in from.iter() {
-            let cursor = &mut cursors[digit(entry, pass)];
+    let pass = |from: &[u64], to: &mut [u64], cursors: &mut [u32; 1 << DIGIT_BITS], shift| {
+        cursors[..=mask].iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
+        for &entry in from {
+            let cursor = &mut cursors[digit(entry, shift)];
             to[*cursor as usize] = entry;
             *cursor += 1;
         }
-        (from, to) = (to, from);
-    }
-    from
+    };
+    spare.resize(spare.len().max(entries.len()), 0);
+    pass(entries, spare, &mut low, unsorted_bits);
+    pass(&spare[..entries.len()], entries, &mut high, unsorted_bits + bits);
+    (entries, unsorted_bits)
 }

@@ -9,18 +9,57 @@ use crate::backend::DeviceError;
 use crate::cloud::Queries;
 use crate::geometry::Vec3;
 use crate::order::Order;
+use crate::points::Points;
 use crate::threads::Threads;
 
 /// The most queries of one task.
-const RUN: usize = 1024;
+const RUN: usize = 4096;
 /// The most queries that are sorted together, which bounds the extra memory.
 const SECTION: usize = 1 << 26;
 
-/// Usable queries that lie near each other, and the rows that their answers go to.
-#[derive(Clone, Copy)]
+/// Usable queries in the order of the curve, which come out a packet at a time.
 pub struct Run<'a> {
-    pub points: &'a [Vec3],
-    pub rows: &'a [usize],
+    source: Source<'a>,
+    slots: Range<usize>,
+    points: [Vec3; WIDTH],
+    rows: [usize; WIDTH],
+}
+
+#[derive(Clone, Copy)]
+enum Source<'a> {
+    /// The leaves hold the cloud's own points, sorted already.
+    Own(&'a Tree),
+    /// The order of the points from row `first` on.
+    Given { points: Points<'a>, order: &'a [u32], first: usize },
+}
+
+impl Run<'_> {
+    /// The number of queries that are left.
+    pub fn len(&self) -> usize {
+        self.slots.len()
+    }
+
+    /// Up to `most` queries, and the rows that their answers go to.
+    #[inline(always)]
+    pub fn next(&mut self, most: usize) -> Option<(&[Vec3], &[usize])> {
+        let len = self.slots.len().min(most).min(WIDTH);
+        for (lane, slot) in (0..len).zip(&mut self.slots) {
+            (self.points[lane], self.rows[lane]) = match self.source {
+                Source::Own(tree) => {
+                    let (point, index) = tree.at(slot);
+                    (point, index as usize)
+                }
+                Source::Given { points, order, first } => {
+                    if let Some(&ahead) = order.get(slot + most) {
+                        points.prefetch(first + ahead as usize);
+                    }
+                    let row = first + order[slot] as usize;
+                    (points.at(row), row)
+                }
+            };
+        }
+        (len > 0).then(|| (&self.points[..len], &self.rows[..len]))
+    }
 }
 
 /// Hands each row out once: to `work` in a run, or to `unusable` if it can find nothing.
@@ -32,22 +71,21 @@ pub fn share(
     unusable: impl Fn(usize) + Sync,
 ) -> Result<(), DeviceError> {
     let all = || match queries {
-        // The leaves hold the cloud's own points, sorted already.
         Queries::Own { .. } => {
-            in_runs(tree.usable, &work, |slots| {
-                slots.map(|slot| tree.at(slot)).map(|(point, row)| (point, row as usize)).unzip()
-            });
+            in_runs(Source::Own(tree), tree.usable, &work);
             tree.unusable.iter().for_each(|&row| unusable(row as usize));
         }
         Queries::Given(points) => {
             for first in (0..points.len()).step_by(SECTION) {
                 let order = Order::new(points.slice(first..points.len().min(first + SECTION)));
-                let row = |slot: usize| first + order.indices[slot] as usize;
-                in_runs(order.usable, &work, |slots| {
-                    let rows: Vec<_> = slots.map(row).collect();
-                    (rows.iter().map(|&row| points.at(row)).collect(), rows)
-                });
-                (order.usable..order.indices.len()).map(row).for_each(&unusable);
+                in_runs(
+                    Source::Given { points, order: &order.indices, first },
+                    order.usable,
+                    &work,
+                );
+                order.indices[order.usable..]
+                    .iter()
+                    .for_each(|&index| unusable(first + index as usize));
             }
         }
     };
@@ -58,15 +96,8 @@ pub fn share(
     threads.run(all)
 }
 
-fn in_runs(
-    len: usize,
-    work: &(impl Fn(Run<'_>) + Sync),
-    gather: impl Fn(Range<usize>) -> (Vec<Vec3>, Vec<usize>) + Sync,
-) {
-    let answer = |slots| {
-        let (points, rows) = gather(slots);
-        work(Run { points: &points, rows: &rows });
-    };
+fn in_runs(source: Source<'_>, len: usize, work: &(impl Fn(Run<'_>) + Sync)) {
+    let answer = |slots| work(Run { source, slots, points: [Vec3::ZERO; _], rows: [0; _] });
     if len <= WIDTH {
         return answer(0..len);
     }
@@ -74,6 +105,6 @@ fn in_runs(
     (0..len)
         .into_par_iter()
         .step_by(run)
-        .with_max_len(8)
+        .with_max_len(2)
         .for_each(|start| answer(start..len.min(start + run)));
 }

@@ -2,7 +2,7 @@
 
 use fearless_simd::prelude::*;
 
-use super::lanes::{broadcast, difference, length_sq, load, splat, to_box};
+use super::lanes::{between_boxes, broadcast, difference, length_sq, load, splat, to_box};
 use super::tree::{Columns, MOST_LEVELS, Node, Tree, WIDTH};
 use crate::geometry::{Bounds, Vec3};
 
@@ -80,15 +80,11 @@ pub fn count<S: Simd>(simd: S, tree: &Tree, queries: &[Vec3], limit_sq: f64) -> 
 /// The children that are within reach of the box around the queries.
 #[inline(always)]
 fn near_lanes<S: Simd>(simd: S, node: &Node, bounds: Bounds, limit_sq: f64) -> u32 {
-    let [low, high]: [[S::f64s; 3]; 2] =
-        [splat(simd, bounds.min.to_array()), splat(simd, bounds.max.to_array())];
+    let own = [splat(simd, bounds.min.to_array()), splat(simd, bounds.max.to_array())];
     let mut lanes = 0;
     for first in (0..WIDTH).step_by(S::f64s::LEN) {
-        let ([a, b, c], [x, y, z]) = (
-            difference(load(simd, &node.min, first), high),
-            difference(low, load(simd, &node.max, first)),
-        );
-        let gap = [a.max(x).max(0.0), b.max(y).max(0.0), c.max(z).max(0.0)];
+        let children = [load(simd, &node.min, first), load(simd, &node.max, first)];
+        let gap = between_boxes(own, children, S::f64s::splat(simd, 0.0));
         lanes |= (length_sq(gap).simd_le(limit_sq).to_bitmask() as u32) << first;
     }
     lanes

@@ -26,7 +26,7 @@ impl Task<'_> {
     /// # Safety
     /// No other thread may use the rows of this run.
     #[inline(always)]
-    pub unsafe fn fill<S: Simd>(&self, simd: S, run: Run<'_>) {
+    pub unsafe fn fill<S: Simd>(&self, simd: S, mut run: Run<'_>) {
         let Self { tree, table, radius, exclude_self } = *self;
         // SAFETY: the caller has these rows to itself, and each is let go before the next is taken.
         let row = |number: usize| unsafe { table.row(number) };
@@ -35,17 +35,16 @@ impl Task<'_> {
             let excluded = if exclude_self { number as u32 } else { u32::MAX };
             single.search(simd, tree, query, radius, excluded, row(number));
         };
-        if run.rows.len() < FEWEST || tree.usable == 0 {
-            return run
-                .points
-                .iter()
-                .zip(run.rows)
-                .for_each(|(&query, &number)| alone(query, number));
+        if run.len() < FEWEST || tree.usable == 0 {
+            while let Some((&[query], &[number])) = run.next(1) {
+                alone(query, number);
+            }
+            return;
         }
 
         let (mut packet, mut ranks) = (Packet::new(simd, tree), Ranks::new());
         let (lanes, half) = (S::f32s::LEN, S::f64s::LEN);
-        for (queries, rows) in run.points.chunks(lanes).zip(run.rows.chunks(lanes)) {
+        while let Some((queries, rows)) = run.next(lanes) {
             let longest = rows.iter().map(|&number| row(number).prefetch()).max().unwrap_or(0);
             let k = longest + usize::from(exclude_self);
             let failed = match longest {

@@ -2,12 +2,41 @@
 
 use fearless_simd::prelude::*;
 
-use super::tree::Columns;
+use super::tree::{Columns, WIDTH};
+use crate::geometry::Vec3;
 
 /// The squared length. Nothing is fused, so in float64 it is that of `cloud::distance_sq`.
 #[inline(always)]
 pub fn length_sq<S: Simd, V: SimdFloat<S>>([x, y, z]: [V; 3]) -> V {
     x * x + y * y + z * z
+}
+
+/// The same in float32, where the margins allow for fusing.
+#[inline(always)]
+pub fn rough_length_sq<S: Simd>([x, y, z]: [S::f32s; 3]) -> S::f32s {
+    z.mul_add(z, y.mul_add(y, x * x))
+}
+
+/// The offset between two boxes, which is never longer than that between points within them.
+#[inline(always)]
+pub fn between_boxes<S: Simd, V: SimdFloat<S>>(a: [[V; 3]; 2], b: [[V; 3]; 2], zero: V) -> [V; 3] {
+    let ([a, b, c], [x, y, z]) = (difference(b[0], a[1]), difference(a[0], b[1]));
+    [a.max(x).max(zero), b.max(y).max(zero), c.max(z).max(zero)]
+}
+
+/// Positions as seen from an anchor, in float32.
+#[inline(always)]
+pub fn relative<S: Simd>(simd: S, columns: &Columns<f64>, anchor: Vec3, local: &mut Columns<f32>) {
+    let (half, anchor) = (S::f64s::LEN, anchor.to_array());
+    for axis in 0..3 {
+        for first in (0..WIDTH).step_by(2 * half) {
+            let low = S::f64s::from_slice(simd, &columns[axis][first..first + half]);
+            let high = S::f64s::from_slice(simd, &columns[axis][first + half..first + 2 * half]);
+            (low - anchor[axis])
+                .narrow(high - anchor[axis])
+                .store_slice(&mut local[axis][first..first + 2 * half]);
+        }
+    }
 }
 
 #[inline(always)]

@@ -5,9 +5,11 @@
 //! is searched again for the `single` query.
 
 mod batch;
+mod best;
 mod count;
 mod decide;
 mod fill;
+mod frontier;
 mod lanes;
 mod packet;
 mod shortlist;
@@ -50,8 +52,14 @@ impl CpuCloud {
     }
 
     #[inline(always)]
-    fn count_run<S: Simd>(&self, simd: S, run: Run<'_>, limit_sq: f64, found: impl Fn(usize, u64)) {
-        for (queries, rows) in run.points.chunks(S::f32s::LEN).zip(run.rows.chunks(S::f32s::LEN)) {
+    fn count_run<S: Simd>(
+        &self,
+        simd: S,
+        mut run: Run<'_>,
+        limit_sq: f64,
+        found: impl Fn(usize, u64),
+    ) {
+        while let Some((queries, rows)) = run.next(S::f32s::LEN) {
             let counts = count::count(simd, &self.tree, queries, limit_sq);
             rows.iter().zip(counts).for_each(|(&row, count)| found(row, count as u64));
         }

@@ -74,11 +74,19 @@ impl<S: Simd> Shortlist<S> {
         self.cutoff = self.cutoff.min(reach.to_bits() | self.number_mask);
     }
 
-    /// Offers a candidate to every lane. At most [`WIDTH`] may come before a merge.
+    /// Adds the `keys` of at most [`WIDTH`] candidates, which must then be merged.
     #[inline(always)]
-    pub fn offer(&mut self, keys: S::u32s) {
-        self.waiting[self.waiting_len % (2 * WIDTH)] = keys;
-        self.waiting_len += usize::from(keys.simd_le(self.cutoff).any_true());
+    pub fn offer(
+        &mut self,
+        candidates: impl Iterator<Item = usize>,
+        keys: impl Fn(usize) -> S::u32s,
+    ) {
+        let mut len = self.waiting_len;
+        for candidate in candidates {
+            self.waiting[len % (2 * WIDTH)] = keys(candidate);
+            len += 1;
+        }
+        self.waiting_len = len;
     }
 
     /// Merges the waiting keys: all of them, or as many as make whole blocks.

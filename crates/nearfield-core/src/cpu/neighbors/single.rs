@@ -2,45 +2,36 @@
 
 use fearless_simd::prelude::*;
 
+use super::best::{Best, Entry};
 use super::lanes::{difference, length_sq, load, splat, to_box};
 use super::tree::{Leaf, MOST_LEVELS, Node, Tree, WIDTH};
-use crate::cloud::Row;
+use crate::cloud::{Row, distance_sq};
 use crate::cpu::walk::set_bits;
 use crate::geometry::Vec3;
 
-/// A distance's bits and then an index, so that entries sort as a row does.
-type Entry = u128;
+const LANES: [u64; WIDTH] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15];
+const LANE_MASK: u64 = WIDTH as u64 - 1;
 
-#[inline(always)]
-fn entry(distance: f64, index: u32) -> Entry {
-    u128::from(distance.to_bits()) << 64 | u128::from(index)
-}
-
-#[inline(always)]
-fn parts(entry: Entry) -> (f64, u32) {
-    (f64::from_bits((entry >> 64) as u64), entry as u32)
-}
-
-/// The children of a node that are still to be looked at.
+/// A node on the way down.
 #[derive(Clone, Copy, Default)]
 struct Open {
     node: usize,
-    lanes: u32,
     distance_sq: [f64; WIDTH],
+    /// Those squares with the lane in their last bits; infinite for a child that is done.
+    keys: [f64; WIDTH],
 }
 
-/// The best points so far, in no order. They are thinned out whenever there are twice too many.
 #[derive(Default)]
 pub struct Single {
-    entries: Vec<Entry>,
-    /// No later entry can be in the row.
-    last: Entry,
-    /// No larger square has a root up to that of `last`.
-    limit_sq: f64,
+    best: Best,
+    stack: [Open; MOST_LEVELS],
+    /// The previous query, the number of points that it found, and the distance of the last.
+    previous: (Vec3, usize, f64),
 }
 
 impl Single {
-    /// Fills a row with the nearest points within `radius`, but for the point `excluded`.
+    /// Fills a row with the nearest points within `radius`. `excluded` is the query's own point if
+    /// that is to be left out, and it must be so for all queries or for none.
     #[inline(never)]
     pub fn search<S: Simd>(
         &mut self,
@@ -51,95 +42,113 @@ impl Single {
         excluded: u32,
         row: Row<'_>,
     ) {
-        let k = row.index.len();
-        self.entries.clear();
-        self.set_last(entry(radius.abs(), u32::MAX));
-        if k > 0 {
-            simd.vectorize(
-                #[inline(always)]
-                || self.walk(simd, tree, splat(simd, query.to_array()), k, excluded),
-            );
+        let (k, (previous, found, last)) = (row.index.len(), self.previous);
+        if k == 0 {
+            return;
         }
-        self.entries.sort_unstable();
-        row.fill(self.entries.iter().copied().map(parts));
-    }
-
-    fn set_last(&mut self, last: Entry) {
-        let distance = parts(last).0;
-        let limit_sq = distance * distance * (1.0 + 4.0 * f64::EPSILON) + f64::MIN_POSITIVE;
-        (self.last, self.limit_sq) = (last, limit_sq.min(f64::MAX));
+        // The previous row bounds this one. If this query was in it, that query stands in for it.
+        // The margins cover the roundings of three distances, and squares that underflow.
+        let bound = (last + distance_sq(query, previous).sqrt()) * (1.0 + 16.0 * f64::EPSILON)
+            + f64::MIN_POSITIVE.sqrt();
+        self.best.reset(k, if found >= k { radius.min(bound) } else { radius });
+        simd.vectorize(
+            #[inline(always)]
+            || self.walk(simd, tree, splat(simd, query.to_array()), excluded),
+        );
+        let entries = self.best.finish();
+        self.previous = (query, entries.len(), entries.last().map_or(0.0, |last| last.distance()));
+        row.fill(entries.iter().map(|entry| (entry.distance(), entry.index())));
     }
 
     #[inline(always)]
-    fn walk<S: Simd>(
-        &mut self,
-        simd: S,
-        tree: &Tree,
-        query: [S::f64s; 3],
-        k: usize,
-        excluded: u32,
-    ) {
-        let (mut stack, root) = ([Open::default(); MOST_LEVELS], tree.levels.len() - 1);
-        let (mut level, mut room) = (root, k);
-        stack[root] = self.open(simd, &tree.levels[root][0], 0, query);
+    fn walk<S: Simd>(&mut self, simd: S, tree: &Tree, query: [S::f64s; 3], excluded: u32) {
+        let root = tree.levels.len() - 1;
+        let (mut level, mut limit_sq) = (root, self.best.limit_sq());
+        self.stack[root].set(simd, &tree.levels[root][0], 0, query);
         while level <= root {
-            let open = &mut stack[level];
-            let key = |lane: usize| open.distance_sq[lane % WIDTH].to_bits() & !15 | lane as u64;
-            let nearest = set_bits(open.lanes).map(key).min().unwrap_or(u64::MAX);
-            if nearest & !15 > self.limit_sq.to_bits() {
+            let open = &mut self.stack[level];
+            let key = open.take_nearest(simd);
+            if key & !LANE_MASK > (limit_sq + f64::MIN_POSITIVE).to_bits() {
                 level += 1;
                 continue;
             }
-            let lane = nearest as usize % WIDTH;
-            open.lanes &= !(1 << lane);
-            let least_index = tree.levels[level][open.node].least_index[lane];
-            if entry(open.distance_sq[lane].sqrt(), least_index) > self.last {
+            let lane = (key & LANE_MASK) as usize;
+            let (child, distance_sq) = (open.node * WIDTH + lane, open.distance_sq[lane]);
+            // Only a box that all but ties with the last entry is worth a root.
+            if distance_sq >= limit_sq * (1.0 - 16.0 * f64::EPSILON) - 2.0 * f64::MIN_POSITIVE
+                && Entry::new(distance_sq.sqrt(), tree.levels[level][open.node].least_index[lane])
+                    > self.best.last
+            {
                 continue;
             }
-            let child = open.node * WIDTH + lane;
             if level > 0 {
                 level -= 1;
-                stack[level] = self.open(simd, &tree.levels[level][child], child, query);
-                continue;
-            }
-            self.visit(simd, &tree.leaves[child], query, excluded);
-            if self.entries.len() >= room {
-                let last = *self.entries.select_nth_unstable(k - 1).1;
-                self.entries.truncate(k);
-                self.set_last(last);
-                room = 2 * k;
+                self.stack[level].set(simd, &tree.levels[level][child], child, query);
+            } else {
+                self.visit(simd, &tree.leaves[child], query, limit_sq, excluded);
+                limit_sq = self.best.limit_sq();
             }
         }
     }
 
     #[inline(always)]
-    fn open<S: Simd>(&self, simd: S, node: &Node, number: usize, query: [S::f64s; 3]) -> Open {
-        let mut open = Open { node: number, ..Open::default() };
+    fn visit<S: Simd>(
+        &mut self,
+        simd: S,
+        leaf: &Leaf,
+        query: [S::f64s; 3],
+        limit_sq: f64,
+        excluded: u32,
+    ) {
+        let (mut squares, mut near) = ([0.0; WIDTH], 0);
         for first in (0..WIDTH).step_by(S::f64s::LEN) {
+            let distance_sq = length_sq(difference(load(simd, &leaf.position, first), query));
+            distance_sq.store_slice(&mut squares[first..first + S::f64s::LEN]);
+            near |= (distance_sq.simd_le(limit_sq).to_bitmask() as u32) << first;
+        }
+        for lane in set_bits(near) {
+            let (distance_sq, index) = (squares[lane % WIDTH], leaf.index[lane % WIDTH]);
+            if index != excluded {
+                self.best.offer(Entry::new(distance_sq.sqrt(), index));
+            }
+        }
+    }
+}
+
+impl Open {
+    #[inline(always)]
+    fn set<S: Simd>(&mut self, simd: S, node: &Node, number: usize, query: [S::f64s; 3]) {
+        self.node = number;
+        for first in (0..WIDTH).step_by(S::f64s::LEN) {
+            let lanes = first..first + S::f64s::LEN;
             let distance_sq = length_sq(to_box(
                 query,
                 load(simd, &node.min, first),
                 load(simd, &node.max, first),
             ));
-            distance_sq.store_slice(&mut open.distance_sq[first..first + S::f64s::LEN]);
-            open.lanes |= (distance_sq.simd_le(self.limit_sq).to_bitmask() as u32) << first;
+            distance_sq.store_slice(&mut self.distance_sq[lanes.clone()]);
+            // A subnormal key could be flushed to zero, and infinity would turn into NaN.
+            let bits = (distance_sq + f64::MIN_POSITIVE).to_bits() & !LANE_MASK
+                | S::u64s::from_slice(simd, &LANES[lanes.clone()]);
+            distance_sq
+                .simd_lt(f64::INFINITY)
+                .select(S::f64s::from_bits(bits), distance_sq)
+                .store_slice(&mut self.keys[lanes]);
         }
-        open
     }
 
     #[inline(always)]
-    fn visit<S: Simd>(&mut self, simd: S, leaf: &Leaf, query: [S::f64s; 3], excluded: u32) {
-        let (mut squares, mut near) = ([0.0; WIDTH], 0);
-        for first in (0..WIDTH).step_by(S::f64s::LEN) {
-            let distance_sq = length_sq(difference(load(simd, &leaf.position, first), query));
-            distance_sq.store_slice(&mut squares[first..first + S::f64s::LEN]);
-            near |= (distance_sq.simd_le(self.limit_sq).to_bitmask() as u32) << first;
+    fn take_nearest<S: Simd>(&mut self, simd: S) -> u64 {
+        let done = S::f64s::splat(simd, f64::INFINITY);
+        let mut least = done;
+        for keys in self.keys.chunks_exact(S::f64s::LEN) {
+            least = least.min(S::f64s::from_slice(simd, keys));
         }
-        for lane in set_bits(near) {
-            let (distance, index) = (squares[lane % WIDTH].sqrt(), leaf.index[lane % WIDTH]);
-            if entry(distance, index) <= self.last && index != excluded {
-                self.entries.push(entry(distance, index));
-            }
+        let key = least.reduce_min().to_bits();
+        for keys in self.keys.chunks_exact_mut(S::f64s::LEN) {
+            let before = S::f64s::from_slice(simd, keys);
+            before.to_bits().simd_eq(key).select(done, before).store_slice(keys);
         }
+        key
     }
 }

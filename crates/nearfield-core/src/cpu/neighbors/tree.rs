@@ -1,11 +1,10 @@
 //! The tree over a cloud: full leaves of consecutive points along the curve, and full nodes above
 //! them. The children of node `i` are blocks `16 i` to `16 i + 15` of the level below.
 
-use bytemuck::Zeroable;
 use rayon::prelude::*;
 
 use crate::geometry::{Bounds, Vec3};
-use crate::memory::{collect_large, large_zeroed};
+use crate::memory::collect_large;
 use crate::order::Order;
 use crate::points::Points;
 
@@ -13,23 +12,64 @@ use crate::points::Points;
 pub const WIDTH: usize = 16;
 /// The levels of nodes above 2^32 points.
 pub const MOST_LEVELS: usize = 7;
+/// The leaves that are worth a task.
+const TASK: usize = 256;
 
 /// One number for each lane of a block, on each axis.
 pub type Columns<T> = [[T; WIDTH]; 3];
 
 /// Points. An unused lane lies at infinity.
-#[derive(Clone, Copy, Zeroable)]
-#[repr(C)]
+#[derive(Clone, Copy)]
+#[repr(C, align(64))]
 pub struct Leaf {
     pub position: Columns<f64>,
     pub index: [u32; WIDTH],
 }
 
 impl Leaf {
+    fn new(points: Points<'_>, indices: &[u32]) -> Self {
+        let mut leaf = Self { position: [[f64::INFINITY; WIDTH]; 3], index: [u32::MAX; WIDTH] };
+        for (lane, &index) in indices.iter().enumerate().take(WIDTH) {
+            let point = points.at(index as usize).to_array();
+            (0..3).for_each(|axis| leaf.position[axis][lane] = point[axis]);
+            leaf.index[lane] = index;
+        }
+        leaf
+    }
+
     #[inline(always)]
     pub fn point(&self, lane: usize) -> Vec3 {
         Vec3::new(self.position[0][lane], self.position[1][lane], self.position[2][lane])
     }
+
+    fn summary(&self, copies: Option<&[u16]>) -> Summary {
+        let mut bounds = Bounds {
+            min: extreme(&self.position, |a, b| a < b),
+            max: extreme(&self.position, |a, b| a > b),
+        };
+        if self.index[WIDTH - 1] == u32::MAX {
+            bounds = Bounds::around(
+                (0..WIDTH).map(|lane| self.point(lane)).filter(|point| point.is_usable()),
+            );
+        }
+        let least_copies = copies.and_then(|copies| copies.iter().copied().min());
+        (bounds, self.index.into_iter().fold(u32::MAX, u32::min), least_copies.unwrap_or(0))
+    }
+}
+
+/// The number on each axis that `beats` the others. Halving keeps the comparisons independent.
+#[inline(always)]
+fn extreme(columns: &Columns<f64>, beats: impl Fn(f64, f64) -> bool) -> Vec3 {
+    let of = |mut column: [f64; WIDTH]| {
+        for half in [8, 4, 2, 1] {
+            for lane in 0..half {
+                let (a, b) = (column[lane], column[lane + half]);
+                column[lane] = if beats(a, b) { a } else { b };
+            }
+        }
+        column[0]
+    };
+    Vec3::new(of(columns[0]), of(columns[1]), of(columns[2]))
 }
 
 /// The boxes of some blocks. An unused lane has an empty one, which is infinitely far.
@@ -46,18 +86,13 @@ pub struct Node {
 
 /// What a node holds of one child.
 type Summary = (Bounds, u32, u16);
-const NOTHING: Summary = (Bounds::EMPTY, u32::MAX, u16::MAX);
-
-fn join(a: Summary, b: Summary) -> Summary {
-    (a.0.union(b.0), a.1.min(b.1), a.2.min(b.2))
-}
 
 impl Node {
     const EMPTY: Self = Self {
         min: [[f64::INFINITY; WIDTH]; 3],
         max: [[f64::NEG_INFINITY; WIDTH]; 3],
-        least_index: [NOTHING.1; WIDTH],
-        least_copies: [NOTHING.2; WIDTH],
+        least_index: [u32::MAX; WIDTH],
+        least_copies: [u16::MAX; WIDTH],
     };
 
     fn new(children: impl Iterator<Item = Summary>) -> Self {
@@ -73,13 +108,13 @@ impl Node {
     }
 
     fn summary(&self) -> Summary {
-        let corner =
-            |columns: &Columns<f64>, lane: usize| Vec3::from(columns.map(|column| column[lane]));
-        let child = |lane| {
-            let bounds = Bounds { min: corner(&self.min, lane), max: corner(&self.max, lane) };
-            (bounds, self.least_index[lane], self.least_copies[lane])
-        };
-        (0..WIDTH).map(child).fold(NOTHING, join)
+        let bounds =
+            Bounds { min: extreme(&self.min, |a, b| a < b), max: extreme(&self.max, |a, b| a > b) };
+        (
+            bounds,
+            self.least_index.into_iter().fold(u32::MAX, u32::min),
+            self.least_copies.into_iter().fold(u16::MAX, u16::min),
+        )
     }
 }
 
@@ -106,29 +141,20 @@ impl Tree {
             copies[heap].iter_mut().zip(counts).for_each(|(slot, count)| *slot = count);
         }
 
-        let mut leaves = large_zeroed::<Leaf>(usable.div_ceil(WIDTH));
-        let fill = |(number, leaf): (usize, &mut Leaf)| {
-            let slots = number * WIDTH..usable.min((number + 1) * WIDTH);
-            let ahead = indices.iter().skip(slots.start + 2 * WIDTH).take(WIDTH);
-            ahead.for_each(|&index| points.prefetch(index as usize));
-            *leaf = Leaf { position: [[f64::INFINITY; WIDTH]; 3], index: [u32::MAX; WIDTH] };
-            let place = |(lane, &index): (usize, &u32)| {
-                let point = points.at(index as usize);
-                (0..3).for_each(|axis| leaf.position[axis][lane] = point.to_array()[axis]);
-                leaf.index[lane] = index;
-                (Bounds { min: point, max: point }, index, u16::MAX)
-            };
-            let (bounds, index, _) =
-                indices[slots.clone()].iter().enumerate().map(place).fold(NOTHING, join);
-            (
-                bounds,
-                index,
-                copies.get(slots).and_then(|copies| copies.iter().copied().min()).unwrap_or(0),
-            )
+        let leaves = indices[..usable].par_chunks(WIDTH).enumerate().with_min_len(TASK).map(
+            |(number, own)| {
+                let ahead = indices.get((number + 3) * WIDTH..).unwrap_or_default();
+                ahead.iter().take(WIDTH).for_each(|&index| points.prefetch(index as usize));
+                Leaf::new(points, own)
+            },
+        );
+        let leaves = collect_large(leaves);
+        let summary = |(number, leaf): (usize, &Leaf)| {
+            leaf.summary(copies.get(number * WIDTH..(number + 1) * WIDTH))
         };
-        let parents = leaves.par_chunks_mut(WIDTH).enumerate().with_min_len(WIDTH);
+        let parents = leaves.par_chunks(WIDTH).enumerate().with_min_len(TASK / WIDTH);
         let parents =
-            parents.map(|(node, leaves)| Node::new((node * WIDTH..).zip(leaves).map(fill)));
+            parents.map(|(node, leaves)| Node::new((node * WIDTH..).zip(leaves).map(summary)));
         let mut level = if usable == 0 { vec![Node::EMPTY] } else { collect_large(parents) };
 
         let mut levels = Vec::new();

@@ -63,7 +63,7 @@ impl Backends {
         if card().is_some() {
             let cuda = || CudaCloud::new(points.into(), Threads::default()).unwrap();
             let mut in_chunks = cuda();
-            in_chunks.chunk_bytes = 100_000 + 100 * points.len();
+            in_chunks.chunk_bytes = 300_000 + 100 * points.len();
             others.push(("cuda", Box::new(cuda())));
             others.push(("cuda in chunks", Box::new(in_chunks)));
         }

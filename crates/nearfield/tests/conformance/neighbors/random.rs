@@ -5,8 +5,6 @@ use fastrand::Rng;
 use super::backends::{ANY, Backends, OTHERS, OWN, given};
 use crate::shapes::Point;
 
-type Kind = fn(&mut Rng, usize) -> Vec<Point>;
-
 fn cube(random: &mut Rng, len: usize) -> Vec<Point> {
     (0..len).map(|_| [(); 3].map(|()| 2.0 * random.f64() - 1.0)).collect()
 }
@@ -49,45 +47,60 @@ fn strays(random: &mut Rng, len: usize) -> Vec<Point> {
     points
 }
 
-const KINDS: [(&str, Kind); 9] = [
-    ("cube", cube),
-    ("sphere", sphere),
-    ("copies", copies),
-    ("clumps", clumps),
-    ("strays", strays),
-    ("line", |random, len| shaped(random, len, |[t, ..]| [t, 0.3 * t, -0.7 * t])),
-    ("plane", |random, len| shaped(random, len, |[x, y, _]| [x, y, 0.0])),
-    ("lattice", |random, len| shaped(random, len, |point| point.map(|c| (6.0 * c).round() * 0.1))),
-    ("grid", |_, len| (0..len).map(|n| [(n / 50) as f64, (n % 50) as f64, 0.0]).collect()),
-];
+fn line(random: &mut Rng, len: usize) -> Vec<Point> {
+    shaped(random, len, |[t, ..]| [t, 0.3 * t, -0.7 * t])
+}
+
+fn plane(random: &mut Rng, len: usize) -> Vec<Point> {
+    shaped(random, len, |[x, y, _]| [x, y, 0.0])
+}
+
+/// Its ties are all but exact.
+fn lattice(random: &mut Rng, len: usize) -> Vec<Point> {
+    shaped(random, len, |point| point.map(|c| (6.0 * c).round() * 0.1))
+}
+
+fn grid(_: &mut Rng, len: usize) -> Vec<Point> {
+    (0..len).map(|n| [(n / 50) as f64, (n % 50) as f64, 0.0]).collect()
+}
+
+macro_rules! agree_on {
+    ($($kind:ident),+) => {
+        mod agree_on {
+            $(#[test]
+            fn $kind() {
+                super::check_kind(stringify!($kind), super::$kind);
+            })+
+        }
+    };
+}
+
+agree_on!(cube, sphere, copies, clumps, strays, line, plane, lattice, grid);
 
 /// A scale and a shift. The last three leave the range of float32's squares, or of float64's.
 const PLACES: [(f64, f64); 7] =
     [(1.0, 0.0), (1.0, 5.4e6), (1e-9, 0.0), (1e9, 0.0), (1e-21, 0.0), (1e20, 0.0), (1e-160, 0.0)];
 
-#[test]
-fn every_back_end_agrees_on_random_clouds() {
-    for round in 0..crate::random::rounds() {
-        for (number, (name, kind)) in KINDS.into_iter().enumerate() {
-            let seed = round * 100 + number as u64;
-            let mut random = Rng::with_seed(seed);
-            let len = [1500, 5000, 1 + random.usize(..70), 1 + random.usize(..1200)]
-                [(round as usize + number) % 4];
-            let (scale, shift) = PLACES[if round == 0 { 0 } else { random.usize(..PLACES.len()) }];
-            let place = |points: Vec<Point>| {
-                points.into_iter().map(|point| point.map(|c| c * scale + shift)).collect::<Vec<_>>()
-            };
-            let mut points = place(kind(&mut random, len));
-            random.shuffle(&mut points);
-            let mut queries = place([kind(&mut random, 150), strays(&mut random, 100)].concat());
-            queries.extend(points.iter().take(50));
-            check(
-                &Backends::new(format!("{name}, seed {seed}"), &points),
-                &queries,
-                len,
-                &mut random,
-            );
-        }
+/// Rounds take turns with these. The largest is sorted in buckets, and has three levels of nodes.
+const SIZES: [std::ops::Range<usize>; 4] = [1100..1500, 1..70, 70..600, 4200..5000];
+
+fn check_kind(name: &str, kind: fn(&mut Rng, usize) -> Vec<Point>) {
+    for round in 0..crate::random::rounds() as usize {
+        let mut random = Rng::with_seed((round * 100 + name.len()) as u64);
+        let (len, (scale, shift)) = (random.usize(SIZES[round % 4].clone()), PLACES[round % 7]);
+        let place = |points: Vec<Point>| {
+            points.into_iter().map(|point| point.map(|c| c * scale + shift)).collect::<Vec<_>>()
+        };
+        let mut points = place(kind(&mut random, len));
+        random.shuffle(&mut points);
+        let mut queries = place([kind(&mut random, 150), strays(&mut random, 100)].concat());
+        queries.extend(points.iter().take(50));
+        check(
+            &Backends::new(format!("{name} in round {round}"), &points),
+            &queries,
+            len,
+            &mut random,
+        );
     }
 }
 
@@ -104,7 +117,7 @@ fn check(backends: &Backends, queries: &[Point], len: usize, random: &mut Rng) {
     ];
     let found = backends.nearest_for_each(given(queries), &ks, ANY);
     let own = if random.bool() { OWN } else { OTHERS };
-    backends.nearest_for_each(own, &ks[..if len > 2000 { 5 } else { 7 }], ANY);
+    backends.nearest_for_each(own, &ks[..if len > 600 { 5 } else { 8 }], ANY);
 
     // A radius that one of the points meets exactly, and one that it just misses.
     let met =
