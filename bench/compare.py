@@ -186,7 +186,8 @@ def main() -> None:
     results: dict[str, Any] = {}
     for kind in [args.kind] if args.kind else ["mesh", "rays", "cloud", "gpu"]:
         if kind == "gpu":
-            results |= gpu.run(chosen(workloads.MESH, args.only), source, args)
+            meshes, clouds = chosen(workloads.MESH, args.only), chosen(workloads.CLOUD, args.only)
+            results |= gpu.run(meshes, clouds, source, args)
             continue
         if kind == "hard":
             results |= hard.run(chosen(hard_clouds.VARIANTS, args.only), args)

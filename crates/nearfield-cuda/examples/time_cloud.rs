@@ -49,10 +49,14 @@ fn run() -> Result<(), Box<dyn Error>> {
         };
         let on_cuda = || search(&CudaCloud::new(points, threads)?);
         let on_cpu = || search(&CpuCloud::new(points, threads, simd)?);
-        let same = on_cuda()? == on_cpu()?;
+        let different = {
+            let [found, expected] =
+                [on_cuda()?, on_cpu()?].map(|(distance, index)| distance.into_iter().zip(index));
+            found.zip(expected).filter(|(found, expected)| found != expected).count()
+        };
         let runs = if rows.len() * k > 1 << 26 { 1 } else { 3 };
         println!(
-            r#"{{"card": {card:?}, "k": {k}, "on_card_ms": {own}, "build_ms": {build}, "given_ms": {given}, "host_to_host_ms": {}, "cpu_ms": {}, "cpu_threads": {}, "same": {same}}}"#,
+            r#"{{"card": {card:?}, "k": {k}, "on_card_ms": {own}, "build_ms": {build}, "given_ms": {given}, "host_to_host_ms": {}, "cpu_ms": {}, "cpu_threads": {}, "different": {different}}}"#,
             time(runs, on_cuda),
             time(runs, on_cpu),
             threads.count(),
