@@ -70,9 +70,15 @@ fn a_bad_transform_is_refused() {
 
 #[test]
 fn a_named_device_never_falls_back() {
-    Folder::new().assert_fails("info points.csv --device cuda", &["cuda: "]);
-    Folder::new()
-        .assert_fails("distance points.csv cube.obj --device cuda -o out.ply", &["cuda: "]);
+    for command in [
+        "info points.csv",
+        "distance points.csv cube.obj -o out.ply",
+        "distance points.csv points.csv -o out.ply",
+        "neighbors points.csv -k 1 -o out.npz",
+        "normals points.csv -o out.ply",
+    ] {
+        Folder::new().assert_fails(&format!("{command} --device cuda"), &["cuda: "]);
+    }
 }
 
 #[test]

@@ -82,3 +82,14 @@ fn wrong_usage_names_the_argument() {
         folder.assert_wrong_usage(&format!("neighbors line.xyz -o out.npz {options}"), name);
     }
 }
+
+#[test]
+fn pairs_that_no_machine_can_hold_are_refused_and_can_be_counted() {
+    let folder = Folder::new();
+    folder.write("heap.xyz", "1 1 1\n".repeat(1_000_000));
+    folder.assert_fails("neighbors heap.xyz --radius 1 -o out.npz", &["16000 GB", "--count"]);
+    assert_eq!(
+        folder.json("neighbors heap.xyz --radius 1 --count -o out.npz")["pairs"],
+        1e12 as u64
+    );
+}

@@ -1,6 +1,7 @@
 //! The float64 routines that decide every answer.
 //!
-//! The CUDA kernels repeat them operation for operation, so a change here needs its twin there.
+//! The CUDA kernels repeat all but the plane, operation for operation, so a change here needs its
+//! twin there.
 
 mod plane;
 mod ray;

@@ -15,6 +15,8 @@ use crate::{Device, Error, Points};
 const UPLOAD_A_POINT: f64 = 25e-9;
 const CUDA_POINT: f64 = 10e-9;
 const ENTRIES_A_POINT: usize = 12;
+/// Fewer rows leave most of a card idle, however long they are.
+const FILLS_A_CARD: usize = 4096;
 
 pub enum Engine {
     Auto(Auto<CpuCloud, CudaCloud>),
@@ -85,7 +87,8 @@ impl NeighborBackend for Auto<CpuCloud, CudaCloud> {
         table: &mut Table<'_>,
     ) -> Result<(), DeviceError> {
         let rows = self.cpu.rows(queries);
-        let count = rows + table.rows.start(rows) / ENTRIES_A_POINT;
+        let entries = if rows < FILLS_A_CARD { 0 } else { table.rows.start(rows) };
+        let count = rows + entries / ENTRIES_A_POINT;
         self.on_better(count, |backend| backend.fill(queries, radius, table))
     }
 

@@ -1,5 +1,6 @@
 //! The public interface, as a Rust user meets it.
 
+mod cloud;
 mod cloud_distance;
 mod cloud_jobs;
 mod index;

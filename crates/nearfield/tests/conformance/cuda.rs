@@ -1,6 +1,6 @@
 //! What happens when the card is absent or full.
 
-use nearfield::{Device, DistanceOptions, Error, IndexOptions, MeshIndex};
+use nearfield::{CloudIndex, Device, DistanceOptions, Error, IndexOptions, MeshIndex};
 use nearfield_cuda::DeviceBuffer;
 
 use crate::backends::{CARD_MEMORY, card};
@@ -19,7 +19,12 @@ fn a_card_that_is_absent_or_full_gives_an_error_and_the_next_call_works() {
     let outside = |index: &MeshIndex, count| {
         index.distance(&vec![[3.0, 0.0, 0.0]; count], DistanceOptions::default())
     };
+    let line: Vec<_> = (0..2_000_000).map(|x| [f64::from(x), 0.0, 0.0]).collect();
+    let cloud = |device| CloudIndex::with_options(&line, IndexOptions::default().device(device));
     let Some(card) = card() else {
+        assert!(
+            matches!(cloud(Device::Cuda), Err(Error::Device(why)) if why.starts_with("cuda: "))
+        );
         assert!(
             matches!(build(Device::Cuda), Err(Error::Device(why)) if why.starts_with("cuda: "))
         );
@@ -28,6 +33,7 @@ fn a_card_that_is_absent_or_full_gives_an_error_and_the_next_call_works() {
 
     let _alone = CARD_MEMORY.write();
     let (earlier, current) = (build(Device::Cuda).unwrap(), card.enter().unwrap());
+    let earlier_cloud = cloud(Device::Cuda).unwrap();
     let mut hoard = Vec::new();
     for bytes in (16..34).rev().map(|bits| 1 << bits) {
         hoard.extend(std::iter::from_fn(|| DeviceBuffer::<u8>::new(&current, bytes).ok()));
@@ -43,8 +49,22 @@ fn a_card_that_is_absent_or_full_gives_an_error_and_the_next_call_works() {
     let auto = build(Device::Auto).unwrap();
     assert_eq!(outside(&auto, 2_000_000).unwrap()[1_999_999], 2.0);
     assert_eq!(auto.device(), Device::Cpu);
+    // What the pool has kept may serve, a chunk at a time.
+    let last_row = |cloud: &CloudIndex| {
+        cloud.nearest(&line, 8, None).map(|found| found.index[15_999_998..].to_vec())
+    };
+    for attempt in
+        [last_row(&earlier_cloud), cloud(Device::Cuda).and_then(|cloud| last_row(&cloud))]
+    {
+        match attempt {
+            Ok(row) => assert_eq!(row, [1_999_993, 1_999_992]),
+            Err(error) => assert!(error.to_string().contains("out of memory"), "{error}"),
+        }
+    }
+    assert_eq!(last_row(&cloud(Device::Auto).unwrap()).unwrap(), [1_999_993, 1_999_992]);
 
     drop(hoard);
+    assert_eq!(last_row(&earlier_cloud).unwrap(), [1_999_993, 1_999_992]);
     assert_eq!(outside(&earlier, 1_000_000).unwrap()[999_999], 2.0);
     assert_eq!(outside(&build(Device::Cuda).unwrap(), 1).unwrap(), [2.0]);
     assert!(

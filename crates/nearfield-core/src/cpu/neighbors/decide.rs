@@ -32,11 +32,9 @@ impl<S: Simd> Ranks<S> {
         let (queries, number_mask) =
             (load(simd, &packet.queries, first), packet.shortlist.number_mask);
         let (far, none) = (S::f64s::splat(simd, f64::INFINITY), S::i64s::splat(simd, NO_POINT));
-        if self.0.len() < keys.len() {
-            self.0.resize(keys.len(), (far, none));
-        }
-        self.0.truncate(keys.len());
-        for (rank, keys) in keys.iter().enumerate() {
+        self.0.resize(keys.len(), (far, none));
+        // In two loops, many more of the long chains of loads and roots run at the same time.
+        for (entry, keys) in self.0.iter_mut().zip(keys) {
             let (mut point, mut index) = ([far; 3], none);
             for lane in 0..S::f64s::LEN {
                 let number = (keys[first + lane] & number_mask) as usize;
@@ -44,7 +42,10 @@ impl<S: Simd> Ranks<S> {
                 (0..3).for_each(|axis| point[axis][lane] = leaf.position[axis][at]);
                 index[lane] = leaf.index[at].into();
             }
-            let distance = length_sq(difference(point, queries)).sqrt();
+            *entry = (length_sq(difference(point, queries)), index);
+        }
+        for (rank, keys) in keys.iter().enumerate() {
+            let (distance, index) = (self.0[rank].0.sqrt(), self.0[rank].1);
             let wanted = keys.simd_le(packet.shortlist.cutoff).widen();
             let counts = if first == 0 { wanted.0 } else { wanted.1 } & distance.simd_le(radius);
             let distance = index.simd_eq(excluded).select(S::f64s::splat(simd, OWN), distance);

@@ -61,7 +61,7 @@ impl CpuCloud {
     ) {
         while let Some((queries, rows)) = run.next(S::f32s::LEN) {
             let counts = count::count(simd, &self.tree, queries, limit_sq);
-            rows.iter().zip(counts).for_each(|(&row, count)| found(row, count as u64));
+            rows.iter().zip(counts).for_each(|(&row, count)| found(row, count));
         }
     }
 }
