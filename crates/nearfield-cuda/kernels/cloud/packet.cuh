@@ -1,4 +1,4 @@
-// One walk in float32 for the 32 nearby queries of a warp: the twin of cpu/neighbors/packet.rs.
+// One walk in float32 for the 32 nearby queries of a warp: the twin of cpu/neighbors/walk.rs and packet.rs.
 #pragma once
 
 #include "shortlist.cuh"

@@ -2,6 +2,8 @@
 
 /// Up to this many are kept in order. More are thinned out whenever there are twice too many.
 const FEW: usize = 32;
+/// Squares with the same rounded root differ by less than this factor, unless they underflow.
+pub const ROOT_GROWTH: f64 = 1.0 + 4.0 * f64::EPSILON;
 
 /// A distance's bits and then an index, so that entries sort as a row does.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -46,7 +48,7 @@ impl Best {
     #[inline(always)]
     pub fn limit_sq(&self) -> f64 {
         let distance = self.last.distance();
-        (distance * distance * (1.0 + 4.0 * f64::EPSILON) + f64::MIN_POSITIVE).min(f64::MAX)
+        (distance * distance * ROOT_GROWTH + f64::MIN_POSITIVE).min(f64::MAX)
     }
 
     #[inline(always)]

@@ -30,7 +30,7 @@ impl<S: Simd> Ranks<S> {
         excluded: S::i64s,
     ) {
         let (queries, number_mask) =
-            (load(simd, &packet.queries, first), packet.shortlist.number_mask);
+            (load(simd, &packet.walk.queries, first), packet.shortlist.number_mask);
         let (far, none) = (S::f64s::splat(simd, f64::INFINITY), S::i64s::splat(simd, NO_POINT));
         self.0.resize(keys.len(), (far, none));
         // In two loops, many more of the long chains of loads and roots run at the same time.

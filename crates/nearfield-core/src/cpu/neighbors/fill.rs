@@ -3,6 +3,7 @@
 use fearless_simd::prelude::*;
 
 use super::batch::Run;
+use super::closest::Closest;
 use super::decide::Ranks;
 use super::packet::Packet;
 use super::single::Single;
@@ -42,13 +43,25 @@ impl Task<'_> {
             return;
         }
 
-        let (mut packet, mut ranks) = (Packet::new(simd, tree), Ranks::new());
+        let (mut packet, mut ranks, mut closest) =
+            (Packet::new(simd, tree), Ranks::new(), Closest::new());
         let (lanes, half) = (S::f32s::LEN, S::f64s::LEN);
         while let Some((queries, rows)) = run.next(lanes) {
             let longest = rows.iter().map(|&number| row(number).prefetch()).max().unwrap_or(0);
             let k = longest + usize::from(exclude_self);
             let failed = match longest {
                 0 => continue,
+                1 if !exclude_self => {
+                    let failed = closest.search(simd, &mut packet.walk, queries, radius);
+                    for (lane, (&query, &number)) in queries.iter().zip(rows).enumerate() {
+                        if failed >> lane & 1 == 0 {
+                            row(number).fill(closest.found(lane).into_iter());
+                        } else {
+                            alone(query, number);
+                        }
+                    }
+                    continue;
+                }
                 1..=LONGEST_LIST => packet.search(simd, queries, k, radius),
                 _ => u32::MAX,
             };

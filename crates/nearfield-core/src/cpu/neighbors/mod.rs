@@ -1,11 +1,12 @@
 //! Neighbour search on the CPU.
 //!
-//! Queries are sorted along the curve of the `tree`, and a `packet` of them shares one walk in
-//! float32. Each keeps a `shortlist`, on which float64 then has to `decide`. What that leaves open
-//! is searched again for the `single` query.
+//! Queries are sorted along the curve of the `tree`, and a `packet` of them shares one `walk` in
+//! float32. Each keeps a `shortlist`, on which float64 then has to `decide`, or only its `closest`
+//! point. What that leaves open is searched again for the `single` query.
 
 mod batch;
 mod best;
+mod closest;
 mod count;
 mod decide;
 mod fill;
@@ -15,6 +16,7 @@ mod packet;
 mod shortlist;
 mod single;
 mod tree;
+mod walk;
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 

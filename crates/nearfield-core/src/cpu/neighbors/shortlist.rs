@@ -5,12 +5,10 @@
 use fearless_simd::prelude::*;
 
 use super::tree::WIDTH;
-use crate::cloud::margin::GROWTH;
+use super::walk::{UNBOUNDED, cutoff_for};
 
 /// The keys that are sorted or merged at once.
 const BLOCK: usize = 8;
-/// The cut-off of a lane that knows no bound. A distance that overflows lies above it.
-pub const UNBOUNDED: u32 = f32::MAX.to_bits();
 const NO_KEY: u32 = u32::MAX;
 
 /// Puts each pair of places in order. The lists are Batcher's odd-even networks.
@@ -67,11 +65,8 @@ impl<S: Simd> Shortlist<S> {
     /// Rules out what is farther than `key` even in float64.
     #[inline(always)]
     fn tighten(&mut self, simd: S, key: S::u32s) {
-        // Arithmetic on a subnormal number would be slow.
-        let distance_sq = (key | self.number_mask).max(f32::MIN_POSITIVE.to_bits()).min(UNBOUNDED);
-        let reach =
-            S::f32s::from_bits(distance_sq).mul_add(S::f32s::splat(simd, GROWTH), self.slack);
-        self.cutoff = self.cutoff.min(reach.to_bits() | self.number_mask);
+        let cutoff = cutoff_for(simd, key | self.number_mask, self.slack);
+        self.cutoff = self.cutoff.min(cutoff | self.number_mask);
     }
 
     /// Adds the `keys` of at most [`WIDTH`] candidates, which must then be merged.
