@@ -2,6 +2,7 @@
 
 mod grid;
 pub mod hilbert;
+mod line;
 mod radix;
 
 use std::ops::Range;
@@ -10,6 +11,7 @@ use std::sync::{Mutex, PoisonError};
 use rayon::prelude::*;
 
 pub use grid::Grid;
+pub use line::Line;
 
 use crate::geometry::{Bounds, Vec3};
 use crate::memory::collect_large;
@@ -33,9 +35,9 @@ pub struct Order {
 }
 
 impl Order {
-    /// The order of fewer than 2^32 points.
-    pub fn new(points: Points<'_>) -> Self {
-        let sorter = Sorter { points, heaps: Mutex::default() };
+    /// The order of fewer than 2^32 points: along `line`, if there is one.
+    pub fn new(points: Points<'_>, line: Option<Line>) -> Self {
+        let sorter = Sorter { points, line, heaps: Mutex::default() };
         let mut indices = match points.len() as u32 {
             len if (len as usize) < FEW => (0..len).collect(),
             len => collect_large((0..len).into_par_iter()),
@@ -52,6 +54,7 @@ impl Order {
 
 struct Sorter<'a> {
     points: Points<'a>,
+    line: Option<Line>,
     heaps: Mutex<Vec<Range<usize>>>,
 }
 
@@ -70,7 +73,10 @@ impl Sorter<'_> {
         }
         // The ends of the box fall into different cells, so every crowd is smaller than the last.
         let grid = Grid::around(bounds);
-        let coder = |indices: &[u32], codes: &mut [u32]| grid.codes(self.points, indices, codes);
+        let coder = |indices: &[u32], codes: &mut [u32]| match self.line {
+            Some(line) if is_whole => line.codes(self.points, indices, codes),
+            _ => grid.codes(self.points, indices, codes),
+        };
         radix::sort(indices, &coder, CROWD, &|start, crowd| {
             if self.at(crowd[0]).is_usable() {
                 self.sort(first + start, crowd, false);

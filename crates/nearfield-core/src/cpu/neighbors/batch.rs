@@ -77,7 +77,8 @@ pub fn share(
         }
         Queries::Given(points) => {
             for first in (0..points.len()).step_by(SECTION) {
-                let order = Order::new(points.slice(first..points.len().min(first + SECTION)));
+                let order =
+                    Order::new(points.slice(first..points.len().min(first + SECTION)), tree.line);
                 in_runs(
                     Source::Given { points, order: &order.indices, first },
                     order.usable,

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 
 use crate::geometry::{Bounds, Vec3};
 use crate::memory::collect_large;
-use crate::order::Order;
+use crate::order::{Line, Order};
 use crate::points::Points;
 
 /// The points of a leaf, and the children of a node.
@@ -130,11 +130,14 @@ pub struct Tree {
     pub usable: usize,
     /// The indices of the other points.
     pub unusable: Vec<u32>,
+    /// The line that the points lie on, if they do. Queries are then sorted along it too.
+    pub line: Option<Line>,
 }
 
 impl Tree {
     pub fn new(points: Points<'_>) -> Self {
-        let Order { indices, usable, heaps } = Order::new(points);
+        let line = Line::through(points);
+        let Order { indices, usable, heaps } = Order::new(points, line);
         let mut copies = vec![0; if heaps.is_empty() { 0 } else { usable.next_multiple_of(WIDTH) }];
         for heap in heaps {
             let counts = (0..u16::MAX).chain(std::iter::repeat(u16::MAX));
@@ -164,7 +167,7 @@ impl Tree {
             levels.push(std::mem::replace(&mut level, above));
         }
         levels.push(level);
-        Self { leaves, levels, copies, usable, unusable: indices[usable..].to_vec() }
+        Self { leaves, levels, copies, usable, unusable: indices[usable..].to_vec(), line }
     }
 
     /// The number of points, usable or not.

@@ -52,6 +52,24 @@ fn a_flat_grid() {
 }
 
 #[test]
+fn queries_far_from_a_dense_line_find_the_points_at_their_feet() {
+    let at = |t: f64, aside: f64| [3.0 * t + 4.0 * aside, 4.0 * t - 3.0 * aside, 0.0];
+    let mut points: Vec<Point> = (0..20_000).map(|i| at(f64::from(i), 0.0)).collect();
+    (points[1], points[2]) = ([f64::NAN; 3], [1e9; 3]);
+    points.extend([points[700]; 30]);
+    let backends = Backends::new("dense line", &points);
+    for aside in [0.0, 30.0, 1000.0, 1e5] {
+        // Each lies between two points, and the lower wins. The last are beyond the end.
+        let queries: Vec<Point> =
+            (1..300).map(|i| at(f64::from(70 * i) + 0.5, aside * f64::from(i % 3 - 1))).collect();
+        let found = backends.nearest_for_each(given(&queries), &[1, 2], ANY);
+        assert!(found.index.iter().step_by(2).copied().eq((1..300).map(|i| (70 * i).min(19_999))));
+        backends.nearest(given(&queries), 1, found.distance[2]);
+    }
+    backends.own_nearest(4);
+}
+
+#[test]
 fn a_row_that_runs_out_of_points_has_missing_entries() {
     let points = [[0.0; 3], [3.0, 4.0, 0.0]];
     let found = ask(&Backends::new("two points", &points), [0.0; 3], 4, ANY);
