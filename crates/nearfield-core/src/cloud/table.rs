@@ -97,9 +97,14 @@ impl Row<'_> {
     #[inline(always)]
     pub fn prefetch(&self) -> usize {
         let len = self.index.len();
-        for at in (0..len.min(64)).step_by(8).chain([len.wrapping_sub(1)]) {
+        let fetch = |at| {
             prefetch_line(self.distance.as_ptr().wrapping_add(at));
             prefetch_line(self.index.as_ptr().wrapping_add(at));
+        };
+        fetch(0);
+        if len > 1 {
+            (1..len.min(64).div_ceil(8)).for_each(|line| fetch(8 * line));
+            fetch(len - 1);
         }
         len
     }

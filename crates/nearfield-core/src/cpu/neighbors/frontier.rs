@@ -48,6 +48,8 @@ pub struct Frontier<'a> {
     len: usize,
     opened: [Opened; MOST_NODES],
     keys: [[u32; WIDTH]; MOST_NODES],
+    /// The least key of each node.
+    least: [u32; MOST_NODES],
 }
 
 /// What a packet is to do next.
@@ -61,7 +63,14 @@ pub enum Step {
 impl<'a> Frontier<'a> {
     #[inline(always)]
     pub fn new(tree: &'a Tree) -> Self {
-        Self { tree, anchor: Vec3::ZERO, len: 0, opened: [Opened::default(); _], keys: [[0; _]; _] }
+        Self {
+            tree,
+            anchor: Vec3::ZERO,
+            len: 0,
+            opened: [Opened::default(); _],
+            keys: [[0; _]; _],
+            least: [TAKEN; _],
+        }
     }
 
     /// Whether the open nodes are worth keeping for another packet.
@@ -73,7 +82,7 @@ impl<'a> Frontier<'a> {
     /// Closes every node but the root.
     #[inline(always)]
     pub fn restart<S: Simd>(&mut self, simd: S, anchor: Vec3) {
-        (self.anchor, self.len) = (anchor, 0);
+        (self.anchor, self.len, self.least) = (anchor, 0, [TAKEN; _]);
         self.open(simd, self.tree.levels.len() - 1, 0);
     }
 
@@ -114,11 +123,29 @@ impl<'a> Frontier<'a> {
                 0 => return Step::Leaf(child, wanting),
                 level => {
                     opened.places[lane] = TAKEN;
-                    self.open(simd, level - 1, child);
-                    self.score(simd, self.len - 1, view, cutoff);
+                    self.descend(simd, level - 1, child, view, cutoff);
                 }
             }
         }
+    }
+
+    /// Inlined, it would have its broadcasts hoisted into every call of `next`.
+    #[inline(never)]
+    fn descend<S: Simd>(
+        &mut self,
+        simd: S,
+        level: usize,
+        number: usize,
+        view: &View,
+        cutoff: &S::u32s,
+    ) {
+        simd.vectorize(
+            #[inline(always)]
+            || {
+                self.open(simd, level, number);
+                self.score(simd, self.len - 1, view, cutoff);
+            },
+        );
     }
 
     #[inline(always)]
@@ -168,25 +195,43 @@ impl<'a> Frontier<'a> {
                 *key = if usize::from(copies) >= view.k { TAKEN } else { *key };
             }
         }
+        self.least[place % MOST_NODES] = least_of(simd, keys);
     }
 
     #[inline(always)]
     fn take_nearest<S: Simd>(&mut self, simd: S) -> u32 {
-        let (taken, len) = (S::u32s::splat(simd, TAKEN), S::u32s::LEN);
-        let mut least = taken;
-        for keys in &self.keys[..self.len] {
-            let mut of_node = taken;
-            for keys in keys.chunks_exact(len) {
-                of_node = of_node.min(S::u32s::from_slice(simd, keys));
-            }
-            least = least.min(of_node);
+        let key = least_of(simd, &self.least[..WIDTH]);
+        let key =
+            if self.len > WIDTH { key.min(least_of(simd, &self.least[WIDTH..])) } else { key };
+        if key == TAKEN {
+            return key;
         }
-        let key = least.reduce_min();
-        // A whole vector is stored, as the next load would have to wait for a single lane.
-        let first = (key & PLACE_MASK) as usize & !(len - 1);
-        let keys = &mut self.keys.as_flattened_mut()[first..first + len];
-        let before = S::u32s::from_slice(simd, keys);
-        before.simd_eq(key).select(taken, before).store_slice(keys);
+        let (place, len) = ((key & PLACE_MASK) as usize / WIDTH, S::u32s::LEN);
+        // Whole vectors are stored, as the next load would have to wait for a single lane.
+        let rest = replace(simd, &mut self.keys[place], key, TAKEN).reduce_min();
+        replace(simd, &mut self.least[place & !(len - 1)..][..len], key, rest);
         key
     }
+}
+
+#[inline(always)]
+fn least_of<S: Simd>(simd: S, keys: &[u32]) -> u32 {
+    let mut least = S::u32s::splat(simd, TAKEN);
+    for keys in keys.chunks_exact(S::u32s::LEN) {
+        least = least.min(S::u32s::from_slice(simd, keys));
+    }
+    least.reduce_min()
+}
+
+/// Replaces a key, and returns the least of each lane.
+#[inline(always)]
+fn replace<S: Simd>(simd: S, keys: &mut [u32], old: u32, new: u32) -> S::u32s {
+    let mut least = S::u32s::splat(simd, TAKEN);
+    for keys in keys.chunks_exact_mut(S::u32s::LEN) {
+        let before = S::u32s::from_slice(simd, keys);
+        let after = before.simd_eq(old).select(S::u32s::splat(simd, new), before);
+        after.store_slice(keys);
+        least = least.min(after);
+    }
+    least
 }

@@ -17,6 +17,22 @@ pub fn rough_length_sq<S: Simd>([x, y, z]: [S::f32s; 3]) -> S::f32s {
     z.mul_add(z, y.mul_add(y, x * x))
 }
 
+/// The lanes of a block that are within the cut-off of one query, in float32.
+#[inline(always)]
+pub fn points_within<S: Simd>(
+    simd: S,
+    points: &Columns<f32>,
+    query: [S::f32s; 3],
+    cutoff: u32,
+) -> u32 {
+    let mut lanes = 0;
+    for first in (0..WIDTH).step_by(S::f32s::LEN) {
+        let distance_sq = rough_length_sq::<S>(difference(load(simd, points, first), query));
+        lanes |= (distance_sq.simd_le(f32::from_bits(cutoff)).to_bitmask() as u32) << first;
+    }
+    lanes
+}
+
 /// The offset between two boxes, which is never longer than that between points within them.
 #[inline(always)]
 pub fn between_boxes<S: Simd, V: SimdFloat<S>>(a: [[V; 3]; 2], b: [[V; 3]; 2], zero: V) -> [V; 3] {

@@ -3,7 +3,7 @@
 use fearless_simd::prelude::*;
 
 use super::frontier::Step;
-use super::lanes::{broadcast, difference, load, relative, rough_length_sq};
+use super::lanes::{broadcast, difference, load, points_within, relative, rough_length_sq};
 use super::shortlist::Shortlist;
 use super::tree::{Columns, Leaf, Tree, WIDTH};
 use super::walk::Walk;
@@ -69,15 +69,8 @@ impl<'a, S: Simd> Packet<'a, S> {
         // Few queries want any one leaf, so here its points are in the lanes.
         let mut wanted = 0;
         for lane in set_bits(wanting).map(|lane| lane % S::f32s::LEN) {
-            let (query, cutoff) = (
-                broadcast(simd, &self.walk.view.queries, lane),
-                f32::from_bits(self.shortlist.cutoff[lane]),
-            );
-            for first in (0..WIDTH).step_by(S::f32s::LEN) {
-                let distance_sq =
-                    rough_length_sq::<S>(difference(load(simd, &points, first), query));
-                wanted |= (distance_sq.simd_le(cutoff).to_bitmask() as u32) << first;
-            }
+            let query = broadcast(simd, &self.walk.view.queries, lane);
+            wanted |= points_within(simd, &points, query, self.shortlist.cutoff[lane]);
         }
         if let Some(copies) = self.walk.tree.copies.get(number * WIDTH..(number + 1) * WIDTH) {
             let is_early =
