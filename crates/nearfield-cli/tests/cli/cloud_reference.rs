@@ -6,7 +6,7 @@ use crate::{CUBE_VERTICES, Folder};
 fn floor() -> Folder {
     let folder = Folder::new();
     folder.write("floor.xyz", "nan 0 0\n0 0 0\n8 0 0\n0 8 0\n8 8 0\n");
-    folder.write("above.xyz", "4 0 3\n20 8 -5\n");
+    folder.write("above.xyz", "4 0 3\n4 8 -7.5\n");
     folder
 }
 
@@ -20,18 +20,18 @@ fn the_summary_says_that_the_reference_is_a_cloud() {
     assert!(text.contains("a cloud of 4 points") && text.contains("the 12 nearest"), "{text}");
     let report = folder.json("distance above.xyz floor.xyz --sign none --plane=3");
     let keys = ["reference", "sign", "closed", "plane", "min", "max"];
-    assert_eq!(json!(keys.map(|key| &report[key])), json!(["cloud", "none", null, 3, 3.0, 5.0]));
+    assert_eq!(json!(keys.map(|key| &report[key])), json!(["cloud", "none", null, 3, 3.0, 7.5]));
 }
 
 #[test]
 fn the_fields_hold_the_nearest_point_or_the_foot_on_the_plane() {
     let folder = floor();
     for (options, rows) in [
-        ("", "4,0,3,5,0,0,0,1,4,0,3\n20,8,-5,13,8,8,0,4,12,0,-5\n"),
-        ("--plane", "4,0,3,3,4,0,0,1,0,0,3\n20,8,-5,5,20,8,0,4,0,0,-5\n"),
+        ("", "4,0,3,5,0,0,0,1,4,0,3\n4,8,-7.5,8.5,0,8,0,3,4,0,-7.5\n"),
+        ("--plane", "4,0,3,3,4,0,0,1,0,0,3\n4,8,-7.5,7.5,4,8,0,3,0,0,-7.5\n"),
         (
             "--plane --max-distance 6",
-            "4,0,3,3,4,0,0,1,0,0,3\n20,8,-5,NaN,NaN,NaN,NaN,-1,NaN,NaN,NaN\n",
+            "4,0,3,3,4,0,0,1,0,0,3\n4,8,-7.5,NaN,NaN,NaN,NaN,-1,NaN,NaN,NaN\n",
         ),
     ] {
         folder.text(&format!(

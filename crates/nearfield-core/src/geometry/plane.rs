@@ -8,6 +8,9 @@ use super::Vec3;
 
 /// A normal that rounding could turn by more than this many radians is noise.
 const LARGEST_TILT: f64 = 0.125;
+/// The largest share of the points' spread that is put down to float32. Exact grids in map
+/// coordinates are float32 numbers too, and must keep their planes.
+const LARGEST_FLOAT32_BLUR: f64 = 1.0 / 256.0;
 
 /// A plane that the points determine.
 #[derive(Clone, Copy, Debug)]
@@ -53,15 +56,27 @@ impl Plane {
         // Moving each point by `blur` turns the normal by about `blur` over the difference of the
         // two least standard deviations (Wedin), which is at least `margin`.
         let radius = (trace / count).sqrt();
-        let blur = 2.0 * f64::EPSILON * (origin.max_abs() + count * radius);
+        let mut blur = 2.0 * f64::EPSILON * (origin.max_abs() + count * radius);
+        if points.iter().all(|point| point.to_f32().map(f64::from) == point.to_array()) {
+            let rounding = f64::from(f32::EPSILON) * (origin.max_abs() + radius);
+            blur += rounding.min(LARGEST_FLOAT32_BLUR * radius);
+        }
         let margin = radius * thinnest.gap / (2.0 * thinnest.sum).sqrt();
         let (normal, tilt) = (thinnest.direction.unit_or_zero(), blur / margin);
         (tilt <= LARGEST_TILT).then_some(Self { normal, tilt, origin, local_centroid })
     }
 
-    /// How far a point lies from the plane, along the normal.
-    pub fn height_of(&self, point: Vec3) -> f64 {
-        self.normal.dot(point - self.origin - self.local_centroid)
+    /// The offset of `query` from the plane's disc about the centroid that just holds `points`,
+    /// which were fitted. Beyond them the plane is only a guess.
+    pub fn offset_from_disc(&self, points: &[Vec3], query: Vec3) -> Vec3 {
+        let local = |point: Vec3| point - self.origin - self.local_centroid;
+        let radius_sq = points.iter().map(|&point| local(point).length_sq()).fold(0.0, f64::max);
+        let above = self.normal * self.normal.dot(local(query));
+        let aside = local(query) - above;
+        if aside.length_sq() <= radius_sq {
+            return above;
+        }
+        above + aside * (1.0 - (radius_sq / aside.length_sq()).sqrt())
     }
 }
 

@@ -11,7 +11,7 @@ use crate::{CloudDistanceOptions, Error, Points};
 #[derive(Clone, Copy)]
 pub(crate) struct Target {
     pub distance: f64,
-    /// The nearest point, or the foot on the plane.
+    /// The nearest point, or the closest of the plane.
     pub point: [f64; 3],
     /// The index of the nearest point.
     pub index: i64,
@@ -23,8 +23,7 @@ impl CloudIndex {
     ///
     /// With a `plane` it is the distance to the plane that is fitted to the nearest points, which
     /// does not count the gaps between them. The distance to the nearest point stands where that is
-    /// less, or where they determine no plane. A plane runs on past the edge of the cloud: use
-    /// `max_distance` to leave out the points that lie there.
+    /// less, or where they determine no plane. The plane ends at the circle around those points.
     ///
     /// ```
     /// use nearfield::{CloudDistanceOptions, CloudIndex};
@@ -70,10 +69,9 @@ fn target(near: Neighborhood<'_>, limit: f64) -> Target {
     };
     let nearest = Target { distance, point: near.points[0].to_array(), index: near.index[0] };
     let Some(plane) = Plane::fit(near.points) else { return nearest };
-    let height = plane.height_of(near.query);
-    if height.abs() >= distance {
+    let offset = plane.offset_from_disc(near.points, near.query);
+    if offset.length() >= distance {
         return nearest;
     }
-    let foot = near.query - plane.normal * height;
-    Target { distance: height.abs(), point: foot.to_array(), ..nearest }
+    Target { distance: offset.length(), point: (near.query - offset).to_array(), ..nearest }
 }

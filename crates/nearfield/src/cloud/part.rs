@@ -12,6 +12,8 @@ use crate::{Error, memory};
 
 /// The most neighbours that a part should have.
 pub const PART_ENTRIES: usize = 1 << 24;
+/// Rows that may be longer are worth a count of what a radius leaves of them.
+const LONG_ROW: usize = 64;
 
 /// The queries of a part, if each has `k` neighbours.
 pub fn part_len(k: usize) -> usize {
@@ -52,9 +54,13 @@ impl CloudIndex {
         radius: Option<f64>,
         value: impl Fn(Neighborhood<'_>) -> T + Sync,
     ) -> Result<Vec<T>, Error> {
-        let (len, k) = (queries.0.len(self.len), self.useful_k(k));
+        let (len, mut k) = (queries.0.len(self.len), self.useful_k(k));
         let bytes = len as u128 * size_of::<T>() as u128;
         memory::admit(bytes, format_args!("the results of {len} queries"), "ask in parts")?;
+        if let Some(radius) = radius.filter(|_| k > LONG_ROW) {
+            let fullest = self.count_within(queries, radius)?.into_iter().max();
+            k = fullest.unwrap_or(0).clamp(1, k as u64) as usize;
+        }
         let (cloud, mut values) = (self.points()?, large_vec(len));
         for first in (0..len).step_by(part_len(k)) {
             let rows = first..len.min(first + part_len(k));

@@ -42,12 +42,25 @@ fn distances_scale_and_hold_in_map_coordinates() {
 #[test]
 fn the_limit_is_judged_on_the_nearest_point_and_changes_no_value() {
     let floor = grid([0.0; 3], [8.0, 0.0, 0.0], [0.0, 8.0, 0.0], 4);
-    let points = [[4.0, 0.0, 3.0], [-12.0, 0.0, 5.0], [f64::NAN; 3]];
+    let points = [[4.0, 0.0, 3.0], [4.0, 8.0, 7.5], [f64::NAN; 3]];
     let text = |options| format!("{:?}", distance(&floor, &points, options));
-    assert_eq!(text(to_point()), "[5.0, 13.0, NaN]");
-    assert_eq!(text(to_plane()), "[3.0, 5.0, NaN]");
+    assert_eq!(text(to_point()), "[5.0, 8.5, NaN]");
+    assert_eq!(text(to_plane()), "[3.0, 7.5, NaN]");
     assert_eq!(text(to_point().max_distance(5.0)), "[5.0, NaN, NaN]");
     assert_eq!(text(to_plane().max_distance(5.0)), "[3.0, NaN, NaN]");
+}
+
+#[test]
+fn a_plane_ends_at_the_circle_around_its_points() {
+    let square = grid([-3.0, -4.0, 0.0], [6.0, 0.0, 0.0], [0.0, 8.0, 0.0], 2);
+    let found =
+        distance(&square, &[[5.0, 0.0, 4.0], [8.0, 0.0, 4.0], [-105.0, 0.0, 0.0]], to_plane());
+    assert!(found.iter().zip([4.0, 5.0, 100.0]).all(|(a, b)| (a - b).abs() < 1e-13), "{found:?}");
+
+    // The noise of one scan line stands its plane upright.
+    let line: Vec<_> =
+        (0..99).map(|i| [0.001 * f64::from(i), 0.0, 1e-4 * f64::from(i % 2)]).collect();
+    assert!(distance(&line, &[[0.05, 0.0, 0.5]], to_plane())[0] > 0.49);
 }
 
 #[test]

@@ -104,6 +104,26 @@ fn a_neighbourhood_without_a_plane_gives_nan() {
 }
 
 #[test]
+fn the_rounding_of_float32_is_not_shape() {
+    let rounded = |points: Vec<[f64; 3]>| -> Vec<_> {
+        points.iter().map(|point| point.map(|c| f64::from(c as f32))).collect()
+    };
+    let line = rounded(grid([1.0, 2.0, 3.0], [0.09, 0.15, 0.243], [0.003, 0.005, 0.0081], 30));
+    assert!(normals(&line, NormalOptions::default()).iter().all(|normal| normal[0].is_nan()));
+    let wall = rounded(grid([1.0, 2.0, 3.0], [0.06, 0.08, 0.01], [0.006, 0.008, 0.1], 10));
+    assert_all_near(&normals(&wall, NormalOptions::default()), [0.8, -0.6, 0.0], 1e-4);
+
+    let raster = grid([650_000.5, 5_400_000.5, 300.0], [1.0, 0.0, 0.0], [0.0, 1.0, 0.75], 10);
+    assert_all_near(&normals(&raster, NormalOptions::default()), [0.0, -0.6, 0.8], 1e-12);
+}
+
+#[test]
+fn with_a_huge_k_the_radius_alone_chooses_the_neighbours() {
+    let (points, options) = (sphere(2000, 4), NormalOptions::default().radius(0.2));
+    assert_eq!(normals(&points, options.k(usize::MAX)), normals(&points, options.k(64)));
+}
+
+#[test]
 fn strays_and_points_that_are_not_finite_spoil_only_their_own_rows() {
     let mut points = vec![[f64::NAN, 0.0, 0.0], [2.0, 2.0, 9.0]];
     points.extend(grid([0.0; 3], [1.0, 0.0, 0.0], [0.0, 1.0, 0.0], 4));
