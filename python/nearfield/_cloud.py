@@ -16,6 +16,12 @@ def _given(queries: ArrayLike | None) -> NDArray[Any] | None:
     return None if queries is None else coordinates(queries, "queries")
 
 
+def _required(radius: float | None) -> float:
+    if radius is None:
+        raise TypeError("radius must be given, as in radius=0.1")
+    return real(radius, "radius")
+
+
 class CloudIndex:
     """A point cloud, prepared once for any number of queries from any number of threads.
 
@@ -60,7 +66,7 @@ class CloudIndex:
         exclude_self: bool = False,
     ) -> Within:
         """All the points within ``radius`` of each query, however many. ``radius`` is required."""
-        radius = real(radius, "radius")
+        radius = _required(radius)
         return Within(**self._index.within(_given(queries), radius, bool(exclude_self)))
 
     def count_within(
@@ -71,7 +77,7 @@ class CloudIndex:
         exclude_self: bool = False,
     ) -> NDArray[np.int64]:
         """The number of points within ``radius`` of each query. ``radius`` is required."""
-        radius = real(radius, "radius")
+        radius = _required(radius)
         return self._index.count_within(_given(queries), radius, bool(exclude_self))
 
     def normals(
@@ -101,8 +107,8 @@ class CloudIndex:
 
         With ``plane``, at least 3, it is the distance to the plane that is fitted to that many
         nearest points, which does not count the gaps between them. The distance to the nearest
-        point stands where that is less, or where they determine no plane. A plane runs on past
-        the edge of the cloud: use ``max_distance`` to leave out the points that lie there.
+        point stands where that is less, or where they determine no plane. The plane ends at the
+        circle around those points. The command's default, 12, suits most scans.
         """
         limit = optional_real(max_distance, "max_distance")
         plane = optional_positive(plane, "plane")

@@ -1,8 +1,11 @@
 """Turns what users pass into numbers that the compiled module takes, or names the argument."""
 
 import operator
+import reprlib
 import sys
 from typing import Any
+
+import numpy as np
 
 # NumPy allows no longer row of 8-byte values, even in an array with no rows.
 _LARGEST = sys.maxsize // 8
@@ -13,7 +16,7 @@ def positive(value: Any, name: str) -> int:
     try:
         number = operator.index(value)
     except TypeError:
-        raise TypeError(f"{name} must be a whole number, not {value!r}") from None
+        raise TypeError(f"{name} must be a whole number, not {reprlib.repr(value)}") from None
     if number < 1:
         raise ValueError(f"{name} must be positive, not {number}")
     if number > _LARGEST:
@@ -27,14 +30,15 @@ def optional_positive(value: Any, name: str) -> int | None:
 
 def real(value: Any, name: str) -> float:
     """One float. Its range is the engine's to check."""
+    is_scalar = not isinstance(value, str | bytes) and getattr(value, "ndim", 0) == 0
     try:
-        if not isinstance(value, str | bytes | complex) and getattr(value, "ndim", 0) == 0:
+        if is_scalar and not isinstance(value, complex | np.complexfloating):
             return float(value)
     except OverflowError:
         raise ValueError(f"{name} must fit in a float") from None
     except TypeError:
         pass
-    raise TypeError(f"{name} must be one real number, not {value!r}")
+    raise TypeError(f"{name} must be one real number, not {reprlib.repr(value)}")
 
 
 def optional_real(value: Any, name: str) -> float | None:

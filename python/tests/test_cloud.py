@@ -1,5 +1,6 @@
 import itertools
 import multiprocessing
+import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -192,6 +193,9 @@ def test_bad_arguments_are_named(query, name, value, error):
 def test_a_radius_is_required(query):
     with pytest.raises(TypeError, match=r"^radius must"):
         getattr(nf.CloudIndex(POINTS), query)(QUERIES)
+    for radius in (np.complex64(1), np.ones(900)):
+        with pytest.raises(TypeError, match=r"^radius must be one real number, not .{,40}$"):
+            getattr(nf.CloudIndex(POINTS), query)(QUERIES, radius)
 
 
 def test_bad_points_and_options_are_named():
@@ -208,6 +212,24 @@ def test_results_too_large_for_memory_are_refused_and_the_next_call_works():
         with pytest.raises(MemoryError, match="GB"):
             query(endless, 1)
     assert cloud.nearest(POINTS[0]).index.tolist() == [[0]]
+
+
+SHORT_OF_MEMORY = """
+import resource, nearfield as nf, numpy as np
+cloud = nf.CloudIndex(np.random.default_rng(0).random((100_000, 3)), "cpu", threads=1)
+used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (used + 20_000_000, resource.RLIM_INFINITY))
+try:
+    cloud.nearest(k=100)
+except MemoryError as error:
+    print(error)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
+def test_a_modest_result_is_refused_under_a_limit_on_the_process():
+    command = [sys.executable, "-c", SHORT_OF_MEMORY]
+    assert "162 MB" in subprocess.check_output(command, text=True, timeout=120)
 
 
 def test_threads_do_not_change_an_answer(device):

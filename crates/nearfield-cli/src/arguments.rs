@@ -105,7 +105,7 @@ pub struct Neighbors {
     #[arg(long, value_name = "R", allow_negative_numbers = true, value_parser = values::radius)]
     pub radius: Option<f64>,
     /// Write only how many points lie within the radius
-    #[arg(long, conflicts_with = "k")]
+    #[arg(long, conflicts_with = "k", requires = "radius")]
     pub count: bool,
     /// Leave each point out of its own neighbours
     #[arg(long, conflicts_with = "queries")]

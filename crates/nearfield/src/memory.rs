@@ -6,20 +6,26 @@ use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
 use crate::Error;
 
-/// Smaller results are not worth a question to the system.
+/// Smaller results are not worth a trial allocation.
+const TINY: u128 = 1 << 20;
+/// Smaller ones are not worth asking the system what is free.
 const SMALL: u128 = 1 << 28;
 
 /// Whether there is room for `bytes`. The error says `what` needs how much, and gives `advice`.
 pub fn admit(bytes: u128, what: Arguments<'_>, advice: &str) -> Result<(), Error> {
-    if bytes < SMALL || (free_bytes().is_none_or(|free| bytes <= free.into()) && is_granted(bytes))
-    {
+    let is_free = bytes < SMALL || free_bytes().is_none_or(|free| bytes <= free.into());
+    if is_free && (bytes < TINY || is_granted(bytes)) {
         return Ok(());
     }
-    let gigabytes = bytes as f64 / 1e9;
-    let digits = usize::from(gigabytes < 10.0);
-    Err(Error::Memory(format!(
-        "{what} need {gigabytes:.digits$} GB, more memory than is free; {advice}"
-    )))
+    let size = describe(bytes);
+    Err(Error::Memory(format!("{what} need {size}, more memory than is free; {advice}")))
+}
+
+/// A size as people read it.
+pub fn describe(bytes: u128) -> String {
+    let (size, unit) =
+        if bytes < 1_000_000_000 { (bytes as f64 / 1e6, "MB") } else { (bytes as f64 / 1e9, "GB") };
+    format!("{size:.digits$} {unit}", digits = usize::from(size < 10.0))
 }
 
 /// A system may grant more than it has, and end the process when the pages are touched.

@@ -59,7 +59,7 @@ fn a_bad_file_or_an_impossible_result_is_refused() {
         ("line.xyz -k 1 --queries points.csv -o points.csv --force", ["points.csv", "an input"]),
         ("line.xyz -k 1 --queries absent.xyz -o out.npz", ["absent.xyz", ""]),
         ("line.xyz -k 1 --queries late.xyz -o out.npz", ["late.xyz", "line 5001"]),
-        ("line.xyz -k 1000000000000000 -o out.npz", ["96000000.0 GB", "--count"]),
+        ("line.xyz -k 1000000000000000 -o out.npz", ["96000000 GB", "--count"]),
     ] {
         folder.assert_fails(&format!("neighbors {arguments}"), &words);
     }

@@ -24,6 +24,8 @@ use engine::Engine;
 
 /// The bytes of a distance and an index.
 const ENTRY_BYTES: u128 = 16;
+/// The bytes of a query's count, and of sorting it.
+const QUERY_BYTES: u128 = 24;
 
 /// A point cloud, prepared once for any number of queries from any number of threads.
 ///
@@ -85,7 +87,7 @@ impl CloudIndex {
         memory::admit(
             (rows as u128 * check_k(k)? as u128)
                 .saturating_mul(ENTRY_BYTES)
-                .saturating_add(rows as u128 * 8),
+                .saturating_add(rows as u128 * QUERY_BYTES),
             format_args!("{k} neighbours for each of {rows} queries"),
             "ask in parts, or count them instead with count_within",
         )?;
@@ -117,7 +119,7 @@ impl CloudIndex {
         let mut offsets = self.count_within(queries, radius)?;
         let pairs: u128 = offsets.iter().map(|&count| u128::from(count)).sum();
         memory::admit(
-            pairs * ENTRY_BYTES,
+            pairs * ENTRY_BYTES + offsets.len() as u128 * QUERY_BYTES,
             format_args!("the {pairs} pairs within a radius of {radius}"),
             "count them instead with count_within, or ask in parts",
         )?;
@@ -144,7 +146,7 @@ impl CloudIndex {
         let (queries, radius) = (queries.into().0, check_radius(radius)?);
         let rows = queries.len(self.len);
         memory::admit(
-            rows as u128 * 8,
+            rows as u128 * QUERY_BYTES,
             format_args!("the counts of {rows} queries"),
             "ask in parts",
         )?;

@@ -90,6 +90,17 @@ fn written_normals_are_those_of_the_index() {
 }
 
 #[test]
+fn a_count_can_be_cancelled_before_its_end() {
+    let (folder, cloud) = save(&sphere(5000, 8));
+    let (output, mut done) = (folder.path().join("a.npz"), 0);
+    let stopped = NeighborsJob::new(cloud, NeighborSearch::CountWithin(1.0), output).run(|now| {
+        done = now.points;
+        stop_at_first_points(now)
+    });
+    assert!(matches!(stopped, Err(Error::Cancelled)) && done < 5000, "{done}");
+}
+
+#[test]
 fn a_cancelled_or_senseless_job_leaves_no_file() {
     let (folder, cloud) = save(&sphere(300, 7));
     let mut search =

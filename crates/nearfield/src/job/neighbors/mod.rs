@@ -131,7 +131,8 @@ impl NeighborsJob {
             _ => (census.mean_row(), usize::MAX),
         };
         pace.start_pass(1.0);
-        if self.queries.is_none() {
+        // Nothing tells how long a count will take.
+        if self.queries.is_none() && !matches!(search, NeighborSearch::CountWithin(_)) {
             pace.take_whole_if_small(index.len(), row_len);
         }
         let (mut pairs, mut empty) = (0, 0);
@@ -213,12 +214,7 @@ impl NeighborsJob {
 
     fn admit_to_disk(&self, lack: Option<u128>, what: Arguments<'_>) -> Result<(), Error> {
         let Some(bytes) = lack else { return Ok(()) };
-        let (output, gigabytes) = (self.output.display(), bytes as f64 / 1e9);
-        let size = if gigabytes < 1.0 {
-            format!("{:.1} MB", 1e3 * gigabytes)
-        } else {
-            format!("{gigabytes:.1} GB")
-        };
+        let (output, size) = (self.output.display(), memory::describe(bytes));
         Err(Error::TooManyNeighbors(format!(
             "{output}: {what} need about {size}, more than is free on the disk; {ADVICE}"
         )))
