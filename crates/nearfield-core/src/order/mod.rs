@@ -37,25 +37,27 @@ pub struct Order {
 impl Order {
     /// The order of fewer than 2^32 points: along `line`, if there is one.
     pub fn new(points: Points<'_>, line: Option<Line>) -> Self {
-        let sorter = Sorter { points, line, heaps: Mutex::default() };
+        let heaps = (0..points.len().div_ceil(FEW)).map(|_| Mutex::default()).collect();
+        let sorter = Sorter { points, line, heaps };
         let mut indices = match points.len() as u32 {
             len if (len as usize) < FEW => (0..len).collect(),
             len => collect_large((0..len).into_par_iter()),
         };
         sorter.sort(0, &mut indices, true);
         let usable = indices.partition_point(|&index| sorter.at(index).is_usable());
-        Self {
-            indices,
-            usable,
-            heaps: sorter.heaps.into_inner().unwrap_or_else(PoisonError::into_inner),
-        }
+        let heaps = sorter
+            .heaps
+            .into_iter()
+            .flat_map(|heaps| heaps.into_inner().unwrap_or_else(PoisonError::into_inner));
+        Self { indices, usable, heaps: heaps.collect() }
     }
 }
 
 struct Sorter<'a> {
     points: Points<'a>,
     line: Option<Line>,
-    heaps: Mutex<Vec<Range<usize>>>,
+    /// Those that start in each stretch of [`FEW`] places, so that threads seldom share a lock.
+    heaps: Vec<Mutex<Vec<Range<usize>>>>,
 }
 
 impl Sorter<'_> {
@@ -68,7 +70,7 @@ impl Sorter<'_> {
     fn sort(&self, first: usize, indices: &mut [u32], is_whole: bool) {
         let bounds = self.bounds(indices);
         if !is_whole && bounds.min == bounds.max {
-            let mut heaps = self.heaps.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut heaps = self.heaps[first / FEW].lock().unwrap_or_else(PoisonError::into_inner);
             return heaps.push(first..first + indices.len());
         }
         // The ends of the box fall into different cells, so every crowd is smaller than the last.
