@@ -1,6 +1,7 @@
 """The hard part of compare.py: nearfield against itself, on hard clouds and on larger ones."""
 
 import argparse
+import math
 from collections.abc import Callable
 
 import hard_clouds
@@ -20,12 +21,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def seconds(points: Array, k: int, args: argparse.Namespace) -> float:
+def seconds(points: Array, k: int, args: argparse.Namespace, budget_s: float = 2) -> float:
     """Build plus query, with the queries passed explicitly."""
     import nearfield as nf
 
     queries = queries_for(points, k, size=1)
-    return best(lambda: nf.CloudIndex(points, args.device).nearest(queries, k))[0]
+    return best(lambda: nf.CloudIndex(points, args.device).nearest(queries, k), budget_s)[0]
 
 
 def report(title: str, time_s: float, base_s: float | None, base: str) -> Figures:
@@ -51,7 +52,8 @@ def run(variants: dict[str, Callable[[int], Array]], args: argparse.Namespace) -
     if not args.only or "scaling" in args.only.split(","):
         tenth_s = None
         for size in (count // 10, count, count * 10):
-            time_s = seconds(hard_clouds.usual(size), SCALING_K, args)
+            # Each size gets all its runs, as only a first run pays for memory that is new.
+            time_s = seconds(hard_clouds.usual(size), SCALING_K, args, math.inf)
             results |= report(f"{size:,} points k={SCALING_K}", time_s, tenth_s, "a tenth of them")
             tenth_s = time_s
     return results

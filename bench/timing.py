@@ -24,8 +24,8 @@ class Unavailable(Exception):
     """A contender cannot be run here."""
 
 
-def best(run: Callable[[], Any]) -> tuple[float, Any]:
-    """The least time of up to five runs, stopping once two seconds are spent, and the last result.
+def best(run: Callable[[], Any], budget_s: float = 2) -> tuple[float, Any]:
+    """The least time of up to five runs, stopping once the budget is spent, and the last result.
 
     A result is freed before the next is made, outside the timing. As in timeit, the cycle
     collector rests: it would be charged to whoever returns Python lists.
@@ -33,7 +33,7 @@ def best(run: Callable[[], Any]) -> tuple[float, Any]:
     times: list[float] = []
     gc.disable()
     try:
-        while len(times) < 5 and sum(times) < 2:
+        while len(times) < 5 and sum(times) < budget_s:
             result = None
             start = time.perf_counter()
             result = run()
