@@ -19,7 +19,7 @@ const ENTRIES_A_POINT: usize = 12;
 const FILLS_A_CARD: usize = 4096;
 
 pub enum Engine {
-    Auto(Auto<CpuCloud, CudaCloud>),
+    Auto(Box<Auto<CpuCloud, CudaCloud>>),
     Cpu(CpuCloud),
     Cuda(CudaCloud),
     Brute(BruteCloud),
@@ -29,12 +29,12 @@ impl Engine {
     pub fn new(points: Points<'_>, device: Device, threads: Threads) -> Result<Self, Error> {
         let cpu = || CpuCloud::new(points, threads, SimdLevel::chosen()?);
         Ok(match device {
-            Device::Auto => Self::Auto(Auto::new(
+            Device::Auto => Self::Auto(Box::new(Auto::new(
                 cpu()?,
                 threads,
                 points.len() as f64 * UPLOAD_A_POINT,
                 CUDA_POINT,
-            )),
+            ))),
             Device::Cpu => Self::Cpu(cpu()?),
             Device::Cuda => Self::Cuda(CudaCloud::new(points, threads)?),
             Device::Brute => Self::Brute(BruteCloud::new(points, threads)),
@@ -52,7 +52,7 @@ impl Engine {
 
     pub fn backend(&self) -> &dyn NeighborBackend {
         match self {
-            Self::Auto(auto) => auto,
+            Self::Auto(auto) => &**auto,
             Self::Cpu(cpu) => cpu,
             Self::Cuda(cuda) => cuda,
             Self::Brute(brute) => brute,
