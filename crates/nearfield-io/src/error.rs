@@ -16,6 +16,8 @@ pub enum ErrorKind {
     Unsupported,
     /// The output exists and may not be replaced.
     Exists,
+    /// The caller asked to stop.
+    Cancelled,
 }
 
 /// Why a file could not be read or written.

@@ -3,9 +3,10 @@
 use std::fs::{self, File};
 use std::io::{self, Read, Seek};
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::error::{Fault, Place, Result};
+use crate::options::TextOptions;
 use crate::utf16::{self, Utf16Reader};
 
 const BLOCK_BYTES: usize = 1 << 18;
@@ -15,6 +16,8 @@ pub(crate) const MAX_LINE_BYTES: usize = 64 << 20;
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 pub(crate) struct Input {
+    path: PathBuf,
+    options: TextOptions,
     file: File,
     source: Box<dyn Read + Send>,
     /// The length of `source`. For UTF-16 it is the length that ASCII text would have.
@@ -30,7 +33,7 @@ pub(crate) struct Input {
 }
 
 impl Input {
-    pub(crate) fn open(path: &Path) -> Result<Self> {
+    pub(crate) fn open(path: &Path, options: &TextOptions) -> Result<Self> {
         // Checked before opening, which would block on a pipe.
         let metadata = fs::metadata(path)?;
         if metadata.is_dir() {
@@ -41,15 +44,30 @@ impl Input {
                 "pipes and devices are not read; save the data to a file",
             ));
         }
-        Self::from_start(File::open(path)?)
+        Self::from_start(path.into(), options.clone(), File::open(path)?)
     }
 
     /// Starts again from the first byte.
     pub(crate) fn rewind(self) -> Result<Self> {
-        Self::from_start(self.file)
+        Self::from_start(self.path, self.options, self.file)
     }
 
-    fn from_start(mut file: File) -> Result<Self> {
+    pub(crate) fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub(crate) fn options(&self) -> &TextOptions {
+        &self.options
+    }
+
+    /// The file itself at its first byte, and its length, for a format that seeks.
+    pub(crate) fn into_file(mut self) -> Result<(File, u64)> {
+        self.file.rewind()?;
+        let length = self.file.metadata()?.len();
+        Ok((self.file, length))
+    }
+
+    fn from_start(path: PathBuf, options: TextOptions, mut file: File) -> Result<Self> {
         let mut head = Vec::new();
         file.rewind()?;
         (&file).take(HEAD_BYTES as u64).read_to_end(&mut head)?;
@@ -60,6 +78,8 @@ impl Input {
             None => (Box::new(bytes), length),
         };
         let mut input = Self {
+            path,
+            options,
             file,
             source,
             length,

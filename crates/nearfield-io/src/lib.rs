@@ -6,13 +6,15 @@
 //!
 //! To add a format, write a module under `formats/` and list it in `formats/mod.rs`.
 
-mod atomic_file;
 mod cloud;
+mod crs;
 mod error;
 mod formats;
 mod input;
 mod mesh;
+mod metadata;
 mod neighbors;
+mod options;
 mod polygon;
 mod reader;
 mod token;
@@ -20,8 +22,11 @@ mod utf16;
 mod writer;
 
 pub use cloud::{Attribute, Chunk, Column, ScalarType, Texts};
+pub use crs::Crs;
 pub use error::{Error, ErrorKind};
 pub use mesh::Mesh;
+pub use metadata::Metadata;
 pub use neighbors::{NeighborLayout, NeighborWriter};
+pub use options::{DecimalMark, TextOptions};
 pub use reader::{CloudReader, Kind, kind_of, read_mesh};
-pub use writer::CloudWriter;
+pub use writer::{CloudWriter, Contents};

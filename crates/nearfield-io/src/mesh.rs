@@ -1,5 +1,6 @@
 //! Triangle meshes, and the checks that every mesh format shares.
 
+use crate::crs::Crs;
 use crate::error::{Fault, Place, Result};
 use crate::polygon::Triangulator;
 
@@ -11,6 +12,8 @@ pub struct Mesh {
     pub vertices: Vec<[f64; 3]>,
     /// The corners of each triangle, as indices into `vertices`.
     pub faces: Vec<[u32; 3]>,
+    /// The coordinate system that the file declares.
+    pub crs: Option<Crs>,
     /// What was left out or changed, a line each, starting with the name of the file.
     pub warnings: Vec<String>,
 }
@@ -81,7 +84,12 @@ impl MeshBuilder {
             1 => format!("{place}: a face with fewer than 3 corners is left out"),
             _ => format!("{count} faces with fewer than 3 corners are left out, from {place}"),
         });
-        Ok(Mesh { vertices: self.vertices, faces, warnings: warning.into_iter().collect() })
+        Ok(Mesh {
+            vertices: self.vertices,
+            faces,
+            crs: None,
+            warnings: warning.into_iter().collect(),
+        })
     }
 
     fn check(&self) -> Result<()> {

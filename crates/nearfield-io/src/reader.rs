@@ -6,7 +6,9 @@ use crate::cloud::{Attribute, Chunk, make_names_unique};
 use crate::error::{Error, Fault, Result};
 use crate::formats::{self, OpenCloud, ReadFormat};
 use crate::input::Input;
-use crate::mesh::Mesh;
+use crate::mesh::{Mesh, NO_FACES};
+use crate::metadata::Metadata;
+use crate::options::TextOptions;
 
 /// What a file holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,42 +21,71 @@ pub enum Kind {
 
 /// Tells whether a file has faces, reading no further than it must. The rest is not checked.
 pub fn kind_of(path: &Path) -> Result<Kind, Error> {
-    with_format(path, |format, input| (format.kind)(input))
+    with_format(path, &TextOptions::default(), |format, input| {
+        format.mesh.as_ref().map_or(Ok(Kind::Cloud), |mesh| (mesh.kind)(input))
+    })
 }
 
 /// Reads a whole mesh. It has at least one face, and every corner is a finite vertex.
 pub fn read_mesh(path: &Path) -> Result<Mesh, Error> {
-    let mut mesh = with_format(path, |format, input| (format.read_mesh)(input))?;
-    for warning in &mut mesh.warnings {
-        *warning = Fault::content(warning.as_str()).in_file(path).to_string();
-    }
+    let mut mesh =
+        with_format(path, &TextOptions::default(), |format, input| match &format.mesh {
+            Some(mesh) => (mesh.read)(input),
+            None => (format.open_cloud)(input).and(Err(Fault::content(NO_FACES))),
+        })?;
+    mesh.warnings = in_file(path, &mesh.warnings);
     Ok(mesh)
 }
 
-fn with_format<T>(path: &Path, read: fn(&ReadFormat, Input) -> Result<T>) -> Result<T, Error> {
+fn with_format<T>(
+    path: &Path,
+    options: &TextOptions,
+    read: fn(&'static ReadFormat, Input) -> Result<T>,
+) -> Result<T, Error> {
     let run = || {
-        let mut input = Input::open(path)?;
-        read(formats::detect(path, &mut input)?, input)
+        let mut input = Input::open(path, options)?;
+        read(formats::detect(&mut input)?, input)
     };
     run().map_err(|fault| fault.in_file(path))
+}
+
+fn in_file(path: &Path, warnings: &[String]) -> Vec<String> {
+    warnings.iter().map(|warning| Fault::content(warning).in_file(path).to_string()).collect()
 }
 
 /// Reads a cloud, or the vertices of a mesh, a chunk at a time.
 pub struct CloudReader {
     path: PathBuf,
+    format: &'static str,
     cloud: OpenCloud,
+    /// Points that were decoded beyond what was asked for, and how many of them have been given.
+    surplus: (Chunk, usize),
     /// The size of the last chunk: unlike a count in the file, it is safe to allocate.
     capacity: usize,
-    /// How reading ended, once it has.
+    /// How decoding ended, once it has.
     outcome: Option<Result<(), Error>>,
 }
 
 impl CloudReader {
     /// Opens a file and reads its header.
     pub fn open(path: &Path) -> Result<Self, Error> {
-        let mut cloud = with_format(path, |format, input| (format.open_cloud)(input))?;
+        Self::with_options(path, &TextOptions::default())
+    }
+
+    /// As [`open`](Self::open), with settings for the case that the file is delimited text.
+    pub fn with_options(path: &Path, options: &TextOptions) -> Result<Self, Error> {
+        let (format, mut cloud) = with_format(path, options, |format, input| {
+            Ok((format.name, (format.open_cloud)(input)?))
+        })?;
         make_names_unique(&mut cloud.attributes);
-        Ok(Self { path: path.to_owned(), cloud, capacity: 0, outcome: None })
+        cloud.metadata.attributes = cloud.attributes.clone();
+        let surplus = (Chunk::with_capacity(&cloud.attributes, 0), 0);
+        Ok(Self { path: path.to_owned(), format, cloud, surplus, capacity: 0, outcome: None })
+    }
+
+    /// The name of the file's format.
+    pub fn format(&self) -> &'static str {
+        self.format
     }
 
     /// What each point has besides its position, in the order of [`Chunk::columns`].
@@ -62,22 +93,48 @@ impl CloudReader {
         &self.cloud.attributes
     }
 
+    /// What the file says about its points as a whole.
+    pub fn metadata(&self) -> &Metadata {
+        &self.cloud.metadata
+    }
+
+    /// About how many points, with their attributes, take this much memory.
+    pub fn points_in(&self, bytes: usize) -> usize {
+        let size = |a: &Attribute| if a.kind.size() == 0 { 32 } else { a.kind.size() };
+        bytes.div_ceil(size_of::<[f64; 3]>() + self.attributes().iter().map(size).sum::<usize>())
+    }
+
     /// Reads the next `max_points` points (at least one), or all that are left; then `None`.
     ///
     /// After an error, every later call returns that error again.
     pub fn read(&mut self, max_points: usize) -> Result<Option<Chunk>, Error> {
-        if let Some(outcome) = &self.outcome {
-            return outcome.clone().map(|()| None);
+        if let Some(Err(error)) = &self.outcome {
+            return Err(error.clone());
         }
-        let max_points = max_points.max(1);
-        let mut chunk = Chunk::with_capacity(self.attributes(), self.capacity.min(max_points));
-        let filled = self.cloud.source.fill(&mut chunk, max_points, &mut self.cloud.warnings);
-        let filled = filled.map_err(|fault| fault.in_file(&self.path));
-        self.capacity = chunk.points.len();
-        if filled.is_err() || chunk.points.len() < max_points {
-            self.outcome = Some(filled.clone());
+        let wanted = max_points.max(1);
+        let capacity = if self.outcome.is_some() { 0 } else { self.capacity.min(wanted) };
+        let mut chunk = Chunk::with_capacity(self.attributes(), capacity);
+        let (surplus, given) = &mut self.surplus;
+        let end = surplus.points.len().min(given.saturating_add(wanted));
+        chunk.extend_from(surplus, std::mem::replace(given, end)..end);
+
+        if chunk.points.len() < wanted && self.outcome.is_none() {
+            if let Err(fault) = self.cloud.source.fill(&mut chunk, wanted, &mut self.cloud.notes) {
+                let error = fault.in_file(&self.path);
+                self.outcome = Some(Err(error.clone()));
+                return Err(error);
+            }
+            self.capacity = chunk.points.len();
+            if self.capacity < wanted {
+                self.outcome = Some(Ok(()));
+            } else {
+                surplus.truncate(0);
+                surplus.extend_from(&chunk, wanted..self.capacity);
+                chunk.truncate(wanted);
+                *given = 0;
+            }
         }
-        filled.map(|()| (!chunk.points.is_empty()).then_some(chunk))
+        Ok((!chunk.points.is_empty()).then_some(chunk))
     }
 
     /// The share of the file that has been read, from 0 to 1.
@@ -88,8 +145,13 @@ impl CloudReader {
         }
     }
 
-    /// What was left out or assumed so far, a line each. Reading may add to the list.
-    pub fn warnings(&self) -> &[String] {
-        &self.cloud.warnings
+    /// What was assumed about the points so far, a line each, starting with the name of the file.
+    pub fn warnings(&self) -> Vec<String> {
+        in_file(&self.path, &self.cloud.notes.warnings)
+    }
+
+    /// What the file holds that is not read, so far, as phrases such as "2 images".
+    pub fn unread(&self) -> &[String] {
+        &self.cloud.notes.unread
     }
 }

@@ -55,6 +55,17 @@ fn microsoft_non_finite(word: &[u8]) -> Option<f64> {
         .then_some(f64::NAN)
 }
 
+/// Appends the fewest digits that read back as the same float64.
+#[inline]
+pub(crate) fn push_number(text: &mut Vec<u8>, value: f64) {
+    let whole = value as i64;
+    if (whole as f64).to_bits() == value.to_bits() && whole.unsigned_abs() <= 1 << 53 {
+        text.extend_from_slice(itoa::Buffer::new().format(whole).as_bytes());
+    } else {
+        text.extend_from_slice(zmij::Buffer::new().format(value).as_bytes());
+    }
+}
+
 /// Decodes UTF-8, or else Latin-1, in which any bytes are text.
 pub(crate) fn decode(bytes: &[u8]) -> Cow<'_, str> {
     str::from_utf8(bytes)

@@ -1,15 +1,21 @@
 //! Wavefront OBJ: the `v` and `f` statements.
 
-use super::{Head, OpenCloud, PointSource, ReadFormat, warn_once};
-use crate::cloud::{Attribute, CHANNELS, Chunk, Role, ScalarType};
+use super::{Head, MeshReader, Notes, OpenCloud, PointSource, ReadFormat, WriteFormat};
+use crate::cloud::{Attribute, CHANNELS, Chunk, Colours, ScalarType};
 use crate::error::{Fault, Place, Result};
 use crate::input::{Input, MAX_LINE_BYTES};
 use crate::mesh::{Mesh, MeshBuilder};
 use crate::reader::Kind;
 use crate::token::{Words, excerpt, number};
 
-pub(super) const READ: ReadFormat =
-    ReadFormat { extensions: &["obj"], recognises, kind, read_mesh, open_cloud };
+pub(super) const READ: &[ReadFormat] = &[ReadFormat {
+    name: "OBJ",
+    extensions: &["obj"],
+    recognises,
+    open_cloud,
+    mesh: Some(MeshReader { kind, read: read_mesh }),
+}];
+pub(super) const WRITE: &[WriteFormat] = &[];
 
 fn recognises(head: &Head) -> bool {
     const OPENERS: [&[u8]; 9] = [b"v", b"vn", b"vt", b"f", b"g", b"o", b"s", b"mtllib", b"usemtl"];
@@ -219,36 +225,23 @@ fn open_cloud(input: Input) -> Result<OpenCloud> {
         }
         // Colours run to 1, give or take a rounding error, but some scanners write 0 to 255.
         let highest = colours.as_flattened().iter().copied().fold(0.0, f64::max);
-        let full = if highest < 2.0 { 1 } else { 255 };
-        attributes.extend(CHANNELS.map(|channel| Attribute {
-            role: if highest <= 255.0 { Role::Colour { channel, full } } else { Role::Declared },
-            ..Attribute::new(channel, ScalarType::F64)
+        attributes.extend([0, 1, 2].map(|channel| match Colours::full_for(highest, true) {
+            Some(full) => Attribute::colour(channel, ScalarType::F64, full),
+            None => Attribute::new(CHANNELS[channel], ScalarType::F64),
         }));
     }
-    Ok(OpenCloud {
-        attributes,
-        warnings: Vec::new(),
-        source: Box::new(Statements::new(statements.input.rewind()?)),
-    })
+    Ok(OpenCloud::new(attributes, Statements::new(statements.input.rewind()?)))
 }
 
 impl PointSource for Statements {
-    fn fill(
-        &mut self,
-        chunk: &mut Chunk,
-        max_points: usize,
-        warnings: &mut Vec<String>,
-    ) -> Result<()> {
-        while chunk.points.len() < max_points {
+    fn fill(&mut self, chunk: &mut Chunk, wanted: usize, notes: &mut Notes) -> Result<()> {
+        while chunk.points.len() < wanted {
             match self.next()? {
                 Some((b"v", mut words, place)) => {
                     chunk.points.push(words.point(place)?);
                     let colour = colour(words);
                     if colour.is_some() && chunk.columns.is_empty() {
-                        warn_once(
-                            warnings,
-                            "vertex colours are left out, because the first vertex has none",
-                        );
+                        notes.leave_out("the vertex colours, because the first vertex has none");
                     }
                     for (column, channel) in
                         chunk.columns.iter_mut().zip(colour.unwrap_or([f64::NAN; 3]))
@@ -256,15 +249,13 @@ impl PointSource for Statements {
                         column.push_number(channel);
                     }
                 }
-                Some((b"vn" | b"vt", ..)) => {
-                    warn_once(warnings, "normals and texture coordinates are left out")
-                }
+                Some((b"vn" | b"vt", ..)) => notes.leave_out("the normals and texture coordinates"),
                 Some(_) => {}
                 None => break,
             }
         }
         if let Some(warning) = &self.unknown {
-            warn_once(warnings, warning);
+            notes.warn(warning);
         }
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! STL, ascii and binary: a list of triangles that share no vertices.
 
-use super::{Head, OpenCloud, PointSource, ReadFormat};
+use super::{Head, MeshReader, Notes, OpenCloud, PointSource, ReadFormat, WriteFormat};
 use crate::cloud::Chunk;
 use crate::error::{Fault, Place, Result};
 use crate::input::Input;
@@ -8,8 +8,14 @@ use crate::mesh::{Mesh, MeshBuilder};
 use crate::reader::Kind;
 use crate::token::{Words, excerpt};
 
-pub(super) const READ: ReadFormat =
-    ReadFormat { extensions: &["stl"], recognises, kind, read_mesh, open_cloud };
+pub(super) const READ: &[ReadFormat] = &[ReadFormat {
+    name: "STL",
+    extensions: &["stl"],
+    recognises,
+    open_cloud,
+    mesh: Some(MeshReader { kind, read: read_mesh }),
+}];
+pub(super) const WRITE: &[WriteFormat] = &[];
 
 /// A title of 80 bytes and the number of facets.
 const HEADER_BYTES: usize = 84;
@@ -168,16 +174,12 @@ fn read_mesh(input: Input) -> Result<Mesh> {
 }
 
 fn open_cloud(input: Input) -> Result<OpenCloud> {
-    Ok(OpenCloud {
-        attributes: Vec::new(),
-        warnings: Vec::new(),
-        source: Box::new(Facets::open(input)?),
-    })
+    Ok(OpenCloud::new(Vec::new(), Facets::open(input)?))
 }
 
 impl PointSource for Facets {
-    fn fill(&mut self, chunk: &mut Chunk, max_points: usize, _: &mut Vec<String>) -> Result<()> {
-        while chunk.points.len() < max_points
+    fn fill(&mut self, chunk: &mut Chunk, wanted: usize, _: &mut Notes) -> Result<()> {
+        while chunk.points.len() < wanted
             && (self.corners_taken < self.corners.len() || self.next()?.is_some())
         {
             chunk.points.push(self.corners[self.corners_taken]);

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, BufWriter, Write};
 
 use super::{NeighborLayout, NeighborSink};
-use crate::atomic_file::AtomicFile;
+use crate::writer::AtomicFile;
 
 const BLOCK_BYTES: usize = 1 << 18;
 /// The usual lengths of a line.

@@ -7,9 +7,9 @@ use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::atomic_file::AtomicFile;
 use crate::error::{Error, Fault, Result};
 use crate::formats::extension_of;
+use crate::writer::AtomicFile;
 
 /// What is written for each query.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

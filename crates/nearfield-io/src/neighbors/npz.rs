@@ -10,7 +10,7 @@ use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipWriter};
 
 use super::{NeighborLayout, NeighborSink};
-use crate::atomic_file::AtomicFile;
+use crate::writer::AtomicFile;
 
 const BLOCK_BYTES: usize = 1 << 18;
 /// Every value is a float64 or an int64.

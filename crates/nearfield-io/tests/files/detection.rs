@@ -29,9 +29,16 @@ fn content_decides_the_format() {
 
 #[test]
 fn other_formats_are_refused_by_name() {
-    for (file, expected) in
-        [("OFF\n1 0 0\n0 0 0\n", "OFF is not read"), ("LASF\0\0", "LAS"), ("\x01\0\x02", "binary")]
-    {
+    let iges = format!("{:72}S      1\n1,2,3\n", "A part");
+    for (file, expected) in [
+        (
+            "ISO-10303-21;\nHEADER;\nFILE_SCHEMA(('AUTOMOTIVE_DESIGN'));",
+            "STEP is not read; export a mesh",
+        ),
+        ("ISO-10303-21;\nHEADER;\nFILE_SCHEMA(('IFC4'));", "IFC is not read; export a mesh"),
+        (&iges, "IGES is not read; export a mesh"),
+        ("\x01\0\x02", "binary"),
+    ] {
         assert_eq!(cloud("a.dat", file).unwrap_err().kind(), ErrorKind::Unsupported);
         assert_fails(cloud("a.dat", file), expected);
     }

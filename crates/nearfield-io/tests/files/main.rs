@@ -2,10 +2,18 @@
 
 mod damage;
 mod detection;
+mod e57;
+mod gltf;
+mod las;
+mod mesh_writers;
 mod neighbors;
+mod numpy;
 mod obj;
+mod off;
+mod pcd;
 mod ply;
 mod polygons;
+mod ptx;
 mod public_files;
 mod scratch;
 mod stl;

@@ -40,7 +40,7 @@ fn vertex_colours_become_attributes() {
     assert_eq!(read.names(), ["red", "green", "blue"]);
     assert_eq!(read.chunk.points, [[1.0, 2.0, 3.0]]);
     assert_eq!(read.chunk.columns, [0.25, 0.5, 1.0].map(|channel| Column::F64(vec![channel])));
-    assert_eq!(read.warnings, ["normals and texture coordinates are left out"]);
+    assert_eq!(read.unread, ["the normals and texture coordinates"]);
 }
 
 #[test]

@@ -78,10 +78,7 @@ fn ascii_floats_are_rounded_and_lists_are_reported() {
     let read = cloud("a.ply", file).unwrap();
     assert_eq!(read.chunk.points, [[f64::from(0.1f32), 2.0, 3.0]]);
     assert_eq!(read.chunk.columns, [Column::F64(vec![0.1])]);
-    assert_eq!(
-        read.warnings,
-        ["the list property \"views\" is left out", "the element \"camera\" is left out"]
-    );
+    assert_eq!(read.unread, ["the list property \"views\"", "the element \"camera\""]);
 }
 
 #[test]

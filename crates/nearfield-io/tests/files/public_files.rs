@@ -14,14 +14,13 @@ fn they_match_established_readers() {
         PathBuf::from(std::env::var_os("NEARFIELD_FORMATS").expect("NEARFIELD_FORMATS is not set"));
     let files: Map<_, _> =
         serde_json::from_slice(&std::fs::read(folder.join("expected.json")).unwrap()).unwrap();
-    let mut checked = 0;
-    for (name, expected) in &files {
-        if ["ply/", "obj/", "stl/", "xyz/", "csv/"].iter().any(|format| name.starts_with(format)) {
-            check(&folder.join(name), expected);
-            checked += 1;
-        }
+    // NEARFIELD_FORMATS_ONLY narrows the check to the names that start with it.
+    let only = std::env::var("NEARFIELD_FORMATS_ONLY").unwrap_or_default();
+    let chosen: Vec<_> = files.iter().filter(|(name, _)| name.starts_with(&only)).collect();
+    assert!(!chosen.is_empty(), "expected.json lists no such file");
+    for (name, expected) in chosen {
+        check(&folder.join(name), expected);
     }
-    assert!(checked > 0, "expected.json lists no file that is read");
 }
 
 fn check(path: &Path, expected: &Value) {
@@ -33,7 +32,7 @@ fn check(path: &Path, expected: &Value) {
             "{name}: {found} is not {wanted}"
         );
     };
-    let points = Cloud::read(path).unwrap().chunk.points;
+    let mut points = Cloud::read(path).unwrap().chunk.points;
     if kind_of(path).unwrap() == Kind::Mesh {
         let mesh = read_mesh(path).unwrap();
         assert_eq!(expected["triangles"], mesh.faces.len(), "{name}");
@@ -41,6 +40,9 @@ fn check(path: &Path, expected: &Value) {
         let area = area_vectors(&mesh).map(|[x, y, z]| x.hypot(y).hypot(z)).sum();
         assert_near(area, &expected["area"], expected["area_rel_tol"].as_f64().unwrap_or(1e-9));
     } else {
+        let stored = expected.get("records_in_file").unwrap_or(&expected["points"]);
+        assert_eq!(*stored, points.len(), "{name}");
+        points.retain(|point| point.iter().all(|value| value.is_finite()));
         assert_eq!(expected["points"], points.len(), "{name}");
     }
     for axis in 0..3 {

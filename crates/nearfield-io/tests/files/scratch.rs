@@ -3,7 +3,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use nearfield_io::{Attribute, Chunk, CloudReader, Error, Mesh, read_mesh};
+use nearfield_io::{
+    Attribute, Chunk, CloudReader, CloudWriter, Column, Contents, Error, Mesh, Metadata, read_mesh,
+};
 use tempfile::TempDir;
 
 /// A path in a folder of its own.
@@ -33,7 +35,10 @@ impl Scratch {
 pub struct Cloud {
     pub attributes: Vec<Attribute>,
     pub chunk: Chunk,
+    pub metadata: Metadata,
+    /// Without the name of the file.
     pub warnings: Vec<String>,
+    pub unread: Vec<String>,
 }
 
 impl Cloud {
@@ -41,16 +46,38 @@ impl Cloud {
         let mut reader = CloudReader::open(path)?;
         let chunk = reader.read(usize::MAX)?.unwrap_or_default();
         assert_eq!(reader.read(1)?, None);
+        let prefix = format!("{}: ", path.display());
         Ok(Self {
             attributes: reader.attributes().to_vec(),
             chunk,
-            warnings: reader.warnings().to_vec(),
+            metadata: reader.metadata().clone(),
+            warnings: reader.warnings().iter().map(|line| line.replacen(&prefix, "", 1)).collect(),
+            unread: reader.unread().to_vec(),
         })
+    }
+
+    /// Writes it again as a job does, and gives the warning.
+    pub fn write(&self, path: &Path) -> Result<Option<String>, Error> {
+        let (metadata, plain) = (self.metadata.clone(), Contents::new(&self.attributes, &[]));
+        write(path, Contents { metadata, is_as_read: true, ..plain }, &self.chunk)
+    }
+
+    #[track_caller]
+    pub fn column(&self, name: &str) -> &Column {
+        let position = self.names().iter().position(|found| *found == name);
+        &self.chunk.columns[position.unwrap_or_else(|| panic!("no {name} in {:?}", self.names()))]
     }
 
     pub fn names(&self) -> Vec<&str> {
         self.attributes.iter().map(|attribute| attribute.name.as_str()).collect()
     }
+}
+
+/// Writes a chunk that has the attributes and then the fields, and gives the warning.
+pub fn write(path: &Path, contents: Contents, chunk: &Chunk) -> Result<Option<String>, Error> {
+    let mut writer = CloudWriter::create(path, contents, true)?;
+    writer.write(chunk, &[])?;
+    writer.finish()
 }
 
 pub fn cloud(name: &str, content: impl AsRef<[u8]>) -> Result<Cloud, Error> {

@@ -1,7 +1,7 @@
 use std::fs;
 use std::path::Path;
 
-use nearfield_io::{Attribute, Chunk, CloudWriter, Column, ErrorKind, ScalarType, Texts};
+use nearfield_io::{Attribute, Chunk, CloudWriter, Column, Contents, ErrorKind, ScalarType, Texts};
 
 use crate::scratch::{Cloud, Scratch, assert_fails, cloud};
 
@@ -18,13 +18,14 @@ fn write_with_distance(
     chunk: &Chunk,
     distance: f64,
 ) -> Vec<String> {
-    let mut writer =
-        CloudWriter::create(path, attributes, &[Attribute::new(DISTANCE, ScalarType::F64)], true)
-            .unwrap();
+    let mut writer = CloudWriter::create(
+        path,
+        Contents::new(attributes, &[Attribute::new(DISTANCE, ScalarType::F64)]),
+        true,
+    )
+    .unwrap();
     writer.write(chunk, &[Column::F64(vec![distance; chunk.points.len()])]).unwrap();
-    let warnings = writer.warnings().to_vec();
-    writer.finish().unwrap();
-    warnings
+    writer.finish().unwrap().into_iter().collect()
 }
 
 #[test]
@@ -58,7 +59,8 @@ fn every_value_reads_back_unchanged() {
     };
     for name in ["a.PLY", "a.csv", "a.xyz"] {
         let file = Scratch::named(name);
-        let mut writer = CloudWriter::create(&file.path, &attributes, &[], false).unwrap();
+        let mut writer =
+            CloudWriter::create(&file.path, Contents::new(&attributes, &[]), false).unwrap();
         writer.write(&chunk, &[]).unwrap();
         writer.write(&chunk, &[]).unwrap();
         writer.finish().unwrap();
@@ -119,7 +121,7 @@ fn text_is_quoted_in_csv_and_reported_in_ply() {
     assert_eq!(fs::read_to_string(&csv.path).unwrap(), expected);
     assert!(
         write_with_distance(&ply.path, &attributes, &chunk, 0.5)[0]
-            .contains("\"my note\" is left out")
+            .contains("not keep the attribute \"my note\"")
     );
     assert_eq!(Cloud::read(&ply.path).unwrap().chunk.columns, [Column::F64(vec![0.5])]);
 }
@@ -133,29 +135,26 @@ fn ply_names_stay_one_word_and_distinct() {
         write_with_distance(&file.path, &attributes, &one_point(vec![Column::U8(vec![1]); 4]), 0.0);
     let read = Cloud::read(&file.path).unwrap();
     assert_eq!(read.names()[..4], ["scalar_a_b", "scalar_a_b_2", "x_2", "scalar_measured_gap"]);
-    assert_eq!(
-        warnings,
-        ["CloudCompare may take \"measured gap\" for a colour or a normal, by its name"]
-    );
+    assert!(warnings[0].contains("\"measured gap\" as a field for CloudCompare"));
 }
 
 #[test]
 fn an_unknown_extension_lists_the_choices() {
-    let file = Scratch::named("a.las");
-    let error = CloudWriter::create(&file.path, &[], &[], false).err().unwrap();
+    let file = Scratch::named("a.fbx");
+    let error = CloudWriter::create(&file.path, Contents::new(&[], &[]), false).err().unwrap();
     assert_eq!(error.kind(), ErrorKind::Unsupported);
-    assert!(error.to_string().ends_with(".ply, .csv, .xyz, .txt"));
+    assert!(error.to_string().contains(".csv, .xyz, .txt"));
     assert_eq!(file.files_in_folder(), 0);
 }
 
 #[test]
 fn an_existing_file_is_kept_even_if_it_appears_late() {
     let file = Scratch::named("a.csv");
-    let writer = CloudWriter::create(&file.path, &[], &[], false).unwrap();
+    let writer = CloudWriter::create(&file.path, Contents::new(&[], &[]), false).unwrap();
     fs::write(&file.path, "precious").unwrap();
     assert_eq!(writer.finish().unwrap_err().kind(), ErrorKind::Exists);
     assert_eq!(
-        CloudWriter::create(&file.path, &[], &[], false).err().unwrap().kind(),
+        CloudWriter::create(&file.path, Contents::new(&[], &[]), false).err().unwrap().kind(),
         ErrorKind::Exists
     );
     assert_eq!(
@@ -168,8 +167,12 @@ fn an_existing_file_is_kept_even_if_it_appears_late() {
 fn a_failed_or_dropped_writer_changes_nothing() {
     let file = Scratch::holding("a.ply", "precious");
     let start = || {
-        CloudWriter::create(&file.path, &[], &[Attribute::new("face", ScalarType::I32)], true)
-            .unwrap()
+        CloudWriter::create(
+            &file.path,
+            Contents::new(&[], &[Attribute::new("face", ScalarType::I32)]),
+            true,
+        )
+        .unwrap()
     };
     start().write(&one_point(vec![]), &[Column::I32(vec![1])]).unwrap();
     for fields in [vec![], vec![Column::I32(vec![])], vec![Column::F64(vec![1.0])]] {
@@ -220,10 +223,15 @@ fn colours_go_to_ply_as_bytes() {
     ] {
         let (read, warnings) = as_ply(name, content);
         assert_eq!(read.names()[..3], ["red", "green", "blue"]);
-        assert_eq!(read.chunk.columns[..3], [0, 128, 255].map(|level| Column::U8(vec![level])));
+        // Fractions come back from their exact copies.
+        let expected = match content.contains("0.5") {
+            true => [0.0, 0.5, 1.0].map(|level| Column::F64(vec![level])),
+            false => [0, 128, 255].map(|level| Column::U8(vec![level])),
+        };
+        assert_eq!(read.chunk.columns[..3], expected);
         assert!(warnings.is_empty());
     }
-    let (_, warnings) = as_ply("a.obj", &("v 1 2 3 0 0 0\n".repeat(1000) + "v 1 2 3 9 9 9"));
+    let (_, warnings) = as_ply("a.obj", &("v 1 2 3 0 0 9\n".repeat(1000) + "v 1 2 3 999 9 9"));
     assert!(warnings[0].contains("out of range"));
 }
 
@@ -237,6 +245,8 @@ fn text_columns_go_to_ply_as_fields() {
 fn a_replaced_attribute_is_reported() {
     let face = [Attribute::new("face", ScalarType::I32)];
     let file = Scratch::named("a.csv");
-    let writer = CloudWriter::create(&file.path, &face, &face, false).unwrap();
-    assert!(writer.warnings()[0].starts_with("the attribute \"face\" is replaced"));
+    let writer = CloudWriter::create(&file.path, Contents::new(&face, &face), false).unwrap();
+    assert!(
+        writer.finish().unwrap().unwrap().contains("\"face\", which a computed field replaces")
+    );
 }

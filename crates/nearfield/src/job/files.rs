@@ -84,8 +84,7 @@ pub fn finish_stream(
     }
     let mut warnings = reader.warnings().to_vec();
     if let Some(writer) = writer {
-        warnings.extend_from_slice(writer.warnings());
-        writer.finish()?;
+        warnings.extend(writer.finish_unless_stopped(reader.unread(), &mut || true)?);
     }
     Ok(warnings)
 }

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 
-use nearfield_io::{Attribute, CloudReader, CloudWriter, Column};
+use nearfield_io::{Attribute, CloudReader, CloudWriter, Column, Contents};
 
 use super::files::{IndexedCloud, check_output, finish_stream};
 use super::pace::{Pace, Progress};
@@ -64,8 +64,7 @@ impl NormalsJob {
         check_output(&self.output, [&self.cloud])?;
         let mut writer = CloudWriter::create(
             &self.output,
-            reader.attributes(),
-            &Attribute::normal(),
+            Contents::new(reader.attributes(), &Attribute::normal()),
             self.overwrite,
         )?;
         // The file is read twice, so that its attributes need not be kept.

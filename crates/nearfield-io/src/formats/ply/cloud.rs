@@ -2,10 +2,12 @@
 
 use super::header::{Element, Encoding, Header};
 use super::records::Records;
-use crate::cloud::{Attribute, Chunk};
+use super::remarks::EXACT_CHANNELS;
+use crate::cloud::{Attribute, CHANNELS, Chunk};
 use crate::error::Result;
-use crate::formats::{OpenCloud, PointSource, warn_once};
+use crate::formats::{Notes, OpenCloud, PointSource};
 use crate::input::Input;
+use crate::metadata::Metadata;
 use crate::token::excerpt;
 
 struct Vertices {
@@ -22,27 +24,36 @@ struct Vertices {
 pub(super) fn open(mut input: Input) -> Result<OpenCloud> {
     let header = Header::read(&mut input)?;
     let position = header.vertices()?;
-    let Header { encoding, mut elements } = header;
+    let Header { encoding, mut elements, remarks } = header;
     let element = elements.remove(position);
     let axes = element.axes()?;
     let properties = &element.properties;
 
-    let lists = properties.iter().filter(|property| property.length.is_some());
-    let others = elements.iter().filter(|other| other.count > 0 && !other.holds_faces());
-    let left_out = lists
-        .map(|list| ("list property", &list.name))
-        .chain(others.map(|other| ("element", &other.name)));
-    let warnings = left_out
-        .map(|(what, name)| format!("the {what} {} is left out", excerpt(name.as_bytes())))
-        .collect();
+    let mut notes = Notes::default();
+    let mut leave_out =
+        |what, name: &str| notes.leave_out(&format!("the {what} {}", excerpt(name.as_bytes())));
+    for list in properties.iter().filter(|property| property.length.is_some()) {
+        leave_out("list property", &list.name);
+    }
+    for other in elements.iter().filter(|other| other.count > 0) {
+        if other.holds_faces() {
+            let extras = other.properties.iter().filter(|property| !property.lists_corners());
+            extras.for_each(|extra| leave_out("face property", &extra.name));
+        } else {
+            leave_out("element", &other.name);
+        }
+    }
 
-    let kept: Vec<_> = (0..properties.len())
+    let mut kept: Vec<_> = (0..properties.len())
         .filter(|i| !axes.contains(i) && properties[*i].length.is_none())
         .collect();
-    let attributes = kept
+    let mut attributes: Vec<_> = kept
         .iter()
         .map(|&i| Attribute::new(&properties[i].name, properties[i].scalar.kind))
         .collect();
+    if let Some(full) = remarks.full_colour {
+        restore_exact_colours(&mut attributes, &mut kept, full);
+    }
 
     let later_elements = elements.split_off(position);
     let mut records = Records::new(input, encoding);
@@ -56,7 +67,20 @@ pub(super) fn open(mut input: Input) -> Result<OpenCloud> {
         next_index: 0,
         later_elements,
     });
-    Ok(OpenCloud { attributes, warnings, source })
+    Ok(OpenCloud { attributes, metadata: Metadata::new(remarks.crs(), remarks), notes, source })
+}
+
+/// Puts the colours that were given to the writer in the place of their 8-bit copies.
+fn restore_exact_colours(attributes: &mut Vec<Attribute>, properties: &mut Vec<usize>, full: u16) {
+    for (channel, names) in CHANNELS.into_iter().zip(EXACT_CHANNELS).enumerate() {
+        let find = |name| attributes.iter().position(|attribute| attribute.name == name);
+        let (Some(byte), Some(exact)) = (find(names.0), find(names.1)) else { continue };
+        let kind = attributes[exact].kind;
+        attributes[byte] = Attribute::colour(channel, kind, full);
+        properties[byte] = properties[exact];
+        attributes.remove(exact);
+        properties.remove(exact);
+    }
 }
 
 impl Vertices {
@@ -87,10 +111,11 @@ impl Vertices {
         let [x, y, z] = self.axes.map(|axis| slots[axis]);
         // The header's count has been checked against the length of the file.
         chunk.points.reserve(count);
-        while chunk.points.len() < count {
-            let rows = (count - chunk.points.len()).min(BLOCK_BYTES.div_ceil(stride));
-            let block = self.records.input.take(rows * stride)?.chunks_exact(stride);
-            chunk.points.extend(block.clone().map(|row| {
+        let end = chunk.points.len() + count;
+        while chunk.points.len() < end {
+            let rows = (end - chunk.points.len()).min(BLOCK_BYTES.div_ceil(stride));
+            let block = self.records.input.take(rows * stride)?;
+            chunk.points.extend(block.chunks_exact(stride).map(|row| {
                 [
                     x.0.decode(&row[x.1..], big_endian),
                     y.0.decode(&row[y.1..], big_endian),
@@ -98,10 +123,7 @@ impl Vertices {
                 ]
             }));
             for (column, &i) in chunk.columns.iter_mut().zip(&self.kept) {
-                let (scalar, offset) = slots[i];
-                column.extend_numbers(
-                    block.clone().map(|row| scalar.decode(&row[offset..], big_endian)),
-                );
+                column.gather(block, stride, slots[i].1, big_endian);
             }
         }
         Ok(())
@@ -109,13 +131,9 @@ impl Vertices {
 }
 
 impl PointSource for Vertices {
-    fn fill(
-        &mut self,
-        chunk: &mut Chunk,
-        max_points: usize,
-        warnings: &mut Vec<String>,
-    ) -> Result<()> {
-        let count = (self.element.count - self.next_index).min(max_points as u64) as usize;
+    fn fill(&mut self, chunk: &mut Chunk, wanted: usize, notes: &mut Notes) -> Result<()> {
+        let missing = wanted - chunk.points.len();
+        let count = (self.element.count - self.next_index).min(missing as u64) as usize;
         let has_lists = self.element.properties.iter().any(|property| property.length.is_some());
         match self.encoding {
             Encoding::Binary { big_endian } if !has_lists => {
@@ -125,9 +143,9 @@ impl PointSource for Vertices {
         }
         self.next_index += count as u64;
         if let Some(warning) = &self.records.rounding {
-            warn_once(warnings, warning);
+            notes.warn(warning);
         }
-        if count < max_points {
+        if count < missing {
             self.later_elements.iter().try_for_each(|later| self.records.skip(later))?;
             self.records.expect_end()?;
         }

@@ -1,5 +1,6 @@
 //! Parses the header, and checks its counts against the length of the file.
 
+use super::remarks::Remarks;
 use super::scalar::Scalar;
 use crate::error::{Fault, Place, Result};
 use crate::formats::MAX_COLUMNS;
@@ -15,6 +16,7 @@ pub(super) enum Encoding {
 pub(super) struct Header {
     pub(super) encoding: Encoding,
     pub(super) elements: Vec<Element>,
+    pub(super) remarks: Remarks,
 }
 
 pub(super) struct Element {
@@ -29,6 +31,12 @@ pub(super) struct Property {
     pub(super) scalar: Scalar,
     /// The type of the length, if the property is a list.
     pub(super) length: Option<Scalar>,
+}
+
+impl Property {
+    pub(super) fn lists_corners(&self) -> bool {
+        self.length.is_some() && self.name.to_lowercase().starts_with("vertex_ind")
+    }
 }
 
 impl Element {
@@ -81,7 +89,7 @@ impl Header {
     fn read_declarations(input: &mut Input) -> Result<Self> {
         let mut encoding = None;
         let mut elements: Vec<Element> = Vec::new();
-        let mut declarations = 0;
+        let (mut declarations, mut remarks) = (0, Remarks::default());
         while input.next_line()? {
             let place = input.line_place();
             let line = decode(input.line());
@@ -114,8 +122,9 @@ impl Header {
                 ["end_header"] => {
                     let encoding =
                         encoding.ok_or_else(|| place.fault("the header has no \"format\" line"))?;
-                    return Ok(Self { encoding, elements });
+                    return Ok(Self { encoding, elements, remarks });
                 }
+                ["comment" | "obj_info", _, ..] => remarks.add(&line),
                 ["format" | "element", ..] => return Err(malformed()),
                 // Some programs write remarks without the word `comment`.
                 [first, ..]
@@ -124,6 +133,10 @@ impl Header {
                     return Err(malformed());
                 }
                 _ => {}
+            }
+            if input.offset() > Remarks::MAX_BYTES {
+                let cause = format!("the header is longer than {} MiB", Remarks::MAX_BYTES >> 20);
+                return Err(Fault::unsupported(cause).at(place));
             }
             if declarations > MAX_COLUMNS {
                 let cause =

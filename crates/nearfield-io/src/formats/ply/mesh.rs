@@ -1,6 +1,6 @@
 //! Builds a mesh from the `vertex`, `face` and `tristrips` elements.
 
-use super::header::{Element, Header};
+use super::header::{Element, Header, Property};
 use super::records::Records;
 use crate::error::{Fault, Result};
 use crate::input::Input;
@@ -29,18 +29,16 @@ pub(super) fn read(mut input: Input) -> Result<Mesh> {
     }
     records.expect_end()?;
     let mut mesh = mesh.finish()?;
+    mesh.crs = header.remarks.crs();
     mesh.warnings.extend(records.rounding);
     Ok(mesh)
 }
 
 fn read_faces(records: &mut Records, element: &Element, mesh: &mut MeshBuilder) -> Result<()> {
-    let corner_list = element
-        .properties
-        .iter()
-        .position(|property| {
-            property.length.is_some() && property.name.to_lowercase().starts_with("vertex_ind")
-        })
-        .ok_or_else(|| element.declared_at.fault("the faces have no list named vertex_indices"))?;
+    let corner_list =
+        element.properties.iter().position(Property::lists_corners).ok_or_else(|| {
+            element.declared_at.fault("the faces have no list named vertex_indices")
+        })?;
     let is_strips = element.is("tristrips");
     let mut corners = Vec::new();
     for index in 0..element.count {

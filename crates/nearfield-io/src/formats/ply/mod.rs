@@ -4,23 +4,35 @@ mod cloud;
 mod header;
 mod mesh;
 mod records;
+mod remarks;
 mod scalar;
 mod write;
 
-use super::{ReadFormat, WriteFormat};
+use super::{MeshReader, ReadFormat, WriteFormat};
 use crate::reader::Kind;
 use header::Header;
 
-pub(super) const READ: ReadFormat = ReadFormat {
+const NAME: &str = "PLY";
+
+pub(super) const READ: &[ReadFormat] = &[ReadFormat {
+    name: NAME,
     extensions: &["ply"],
     recognises: |head| head.lines().next().is_some_and(|line| line.eq_ignore_ascii_case(b"ply")),
-    kind: |mut input| {
-        let has_faces =
-            Header::read(&mut input)?.elements.iter().any(|element| element.holds_faces());
-        Ok(if has_faces { Kind::Mesh } else { Kind::Cloud })
-    },
-    read_mesh: mesh::read,
     open_cloud: cloud::open,
-};
+    mesh: Some(MeshReader {
+        kind: |mut input| {
+            let has_faces =
+                Header::read(&mut input)?.elements.iter().any(|element| element.holds_faces());
+            Ok(if has_faces { Kind::Mesh } else { Kind::Cloud })
+        },
+        read: mesh::read,
+    }),
+}];
 
-pub(super) const WRITE: WriteFormat = WriteFormat { extensions: &["ply"], create: write::create };
+pub(super) const WRITE: &[WriteFormat] = &[WriteFormat {
+    name: NAME,
+    extensions: &["ply"],
+    holds_crs: true,
+    cloud: Some(write::start),
+    mesh: Some(write::mesh),
+}];

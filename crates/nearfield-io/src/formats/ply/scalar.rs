@@ -1,6 +1,6 @@
 //! The numeric types of PLY: their names, sizes and encodings.
 
-use crate::cloud::ScalarType;
+use crate::cloud::{Number, ScalarType};
 use crate::token;
 
 #[derive(Clone, Copy)]
@@ -36,16 +36,14 @@ impl Scalar {
     #[inline(always)]
     pub(super) fn decode(self, bytes: &[u8], big_endian: bool) -> f64 {
         match self.kind {
-            ScalarType::I8 => bytes[0].cast_signed().into(),
+            ScalarType::I8 => i8::get(bytes, big_endian).into(),
             ScalarType::U8 => bytes[0].into(),
-            ScalarType::I16 => i16::from_le_bytes(little_endian(bytes, big_endian)).into(),
-            ScalarType::U16 => u16::from_le_bytes(little_endian(bytes, big_endian)).into(),
-            ScalarType::I32 => i32::from_le_bytes(little_endian(bytes, big_endian)).into(),
-            ScalarType::U32 => u32::from_le_bytes(little_endian(bytes, big_endian)).into(),
-            ScalarType::F32 => f32::from_le_bytes(little_endian(bytes, big_endian)).into(),
-            ScalarType::F64 | ScalarType::Text => {
-                f64::from_le_bytes(little_endian(bytes, big_endian))
-            }
+            ScalarType::I16 => i16::get(bytes, big_endian).into(),
+            ScalarType::U16 => u16::get(bytes, big_endian).into(),
+            ScalarType::I32 => i32::get(bytes, big_endian).into(),
+            ScalarType::U32 => u32::get(bytes, big_endian).into(),
+            ScalarType::F32 => f32::get(bytes, big_endian).into(),
+            _ => f64::get(bytes, big_endian),
         }
     }
 
@@ -66,17 +64,7 @@ impl Scalar {
                 .ok()
                 .map(f64::from)
                 .or_else(|| token::number(word)),
-            ScalarType::F64 | ScalarType::Text => token::number(word),
+            _ => token::number(word),
         }
     }
-}
-
-#[inline(always)]
-fn little_endian<const N: usize>(bytes: &[u8], big_endian: bool) -> [u8; N] {
-    let mut array = [0; N];
-    array.copy_from_slice(&bytes[..N]);
-    if big_endian {
-        array.reverse();
-    }
-    array
 }

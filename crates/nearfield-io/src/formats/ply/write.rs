@@ -1,132 +1,182 @@
-//! Writes a cloud as binary little-endian PLY, under names that CloudCompare loads.
+//! Writes a cloud or a mesh as binary little-endian PLY, under names that CloudCompare loads.
 
 use std::fs::File;
-use std::io::{self, Seek, Write};
+use std::io::{BufWriter, Seek, Write};
 
+use super::remarks::{self, EXACT_CHANNELS};
 use super::scalar::Scalar;
-use crate::cloud::{Attribute, Column, Role, ScalarType, make_names_unique, match_column};
-use crate::formats::{PointSink, Schema, one_word, warn_once};
+use crate::cloud::{
+    Attribute, CHANNELS, Chunk, Colours, Column, Number, Role, ScalarType, make_names_unique,
+};
+use crate::error::Result;
+use crate::formats::{PointSink, Start, one_word};
 use crate::token::excerpt;
+use crate::writer::{Losses, Schema};
 
 const POINT_BYTES: usize = 24;
 const BLOCK_BYTES: usize = 1 << 18;
 
+/// How a column becomes a property.
+#[derive(Clone, Copy)]
+enum Encoding {
+    Same,
+    /// PLY has no 64-bit integers.
+    Double,
+    Byte {
+        colours: Colours,
+        has_exact_copy: bool,
+    },
+}
+
 struct PlySink {
+    remark_lines: String,
     property_lines: String,
     record_bytes: usize,
-    /// For each column, the factor that takes it to 0..=255 if it is written as a colour.
-    colour_scales: Vec<Option<f64>>,
-    has_clipped: bool,
+    /// For each property, its column, how that is encoded, and where in a record.
+    slots: Vec<(usize, Encoding, usize)>,
+    has_rounded_colours: bool,
+    has_rounded_integers: bool,
     count: u64,
     block: Vec<u8>,
 }
 
-pub(super) fn create(
+pub(super) fn start(file: &mut File, schema: &Schema, losses: &mut Losses) -> Result<Start> {
+    let sink = PlySink::new(schema, losses);
+    file.write_all(sink.header().as_bytes())?;
+    Ok(Start::Stream(Box::new(sink)))
+}
+
+pub(super) fn mesh(
     file: &mut File,
     schema: &Schema,
-    warnings: &mut Vec<String>,
-) -> io::Result<Box<dyn PointSink>> {
-    // A name that is not one word did not come from a PLY file, and is spelled like a field.
-    let carried = schema
-        .carried
-        .iter()
-        .map(|&a| (a, a.role == Role::Field || a.name.is_empty() || one_word(&a.name) != a.name));
-    let mut properties = Vec::new();
-    let mut colour_scales = Vec::new();
-    let fields = schema.fields.iter().map(|field| (field, field.role != Role::Normal));
-    for (attribute, is_field) in carried.chain(fields) {
-        if let Role::Colour { channel, full } = attribute.role {
-            colour_scales.push(Some(255.0 / f64::from(full)));
-            properties.push(Attribute::new(channel, ScalarType::U8));
-            continue;
-        }
-        colour_scales.push(None);
-        let shown = excerpt(attribute.name.as_bytes());
-        if Scalar::of(attribute.kind).is_none() {
-            warnings.push(format!(
-                "the text column {shown} is left out, because PLY holds only numbers"
-            ));
-            continue;
-        }
-        let prefix =
-            if is_field && !attribute.name.starts_with("scalar_") { "scalar_" } else { "" };
-        let name = format!("{prefix}{}", one_word(&attribute.name));
-        if is_field
-            && ["red", "green", "blue", "nx", "ny", "nz"]
-                .iter()
-                .any(|part| name.to_lowercase().contains(part))
-        {
-            warnings.push(format!(
-                "CloudCompare may take {shown} for a colour or a normal, by its name"
-            ));
-        }
-        properties.push(Attribute::new(name, attribute.kind));
-    }
-    make_names_unique(&mut properties);
-
-    let mut sink = PlySink {
-        property_lines: String::new(),
-        record_bytes: POINT_BYTES,
-        colour_scales,
-        has_clipped: false,
-        count: 0,
-        block: Vec::new(),
-    };
-    for (name, scalar) in properties.iter().filter_map(|p| Some((&p.name, Scalar::of(p.kind)?))) {
-        sink.property_lines += &format!("property {} {name}\n", scalar.name);
-        sink.record_bytes += scalar.size;
-    }
+    vertices: &Chunk,
+    faces: &[[u32; 3]],
+    losses: &mut Losses,
+) -> Result<()> {
+    let mut sink = PlySink::new(schema, losses);
+    let index = if i32::try_from(vertices.points.len()).is_ok() { "int" } else { "uint" };
+    sink.property_lines +=
+        &format!("element face {}\nproperty list uchar {index} vertex_indices\n", faces.len());
     file.write_all(sink.header().as_bytes())?;
-    Ok(Box::new(sink))
+    sink.write(file, &vertices.points, &vertices.columns.iter().collect::<Vec<_>>())?;
+    let mut buffered = BufWriter::with_capacity(BLOCK_BYTES, &mut *file);
+    for face in faces {
+        buffered.write_all(&[3])?;
+        buffered.write_all(face.map(u32::to_le_bytes).as_flattened())?;
+    }
+    buffered.into_inner().map_err(|failure| failure.into_error())?;
+    sink.finish(file, losses)
+}
+
+/// Each property, with its column and its encoding.
+fn properties(schema: &Schema, losses: &mut Losses) -> Vec<(Attribute, (usize, Encoding))> {
+    let (mut properties, mut exact_colours) = (Vec::new(), Vec::new());
+    let colours = Colours::find(&schema.attributes);
+    for (column, attribute) in schema.attributes.iter().enumerate() {
+        let Attribute { name, kind, role } = attribute;
+        let (stored, encoding) = match kind {
+            ScalarType::Text => {
+                losses.add_attribute(attribute);
+                continue;
+            }
+            ScalarType::I64 | ScalarType::U64 => (ScalarType::F64, Encoding::Double),
+            _ => (*kind, Encoding::Same),
+        };
+        if let (&Role::Colour { channel, full }, Some(colours)) = (role, colours) {
+            let has_exact_copy = full != 255 || *kind == ScalarType::U16;
+            let byte = Attribute::new(CHANNELS[channel], ScalarType::U8);
+            properties.push((byte, (column, Encoding::Byte { colours, has_exact_copy })));
+            let exact = (Attribute::new(EXACT_CHANNELS[channel], stored), (column, encoding));
+            exact_colours.extend(has_exact_copy.then_some(exact));
+            continue;
+        }
+        // A name that is not one word did not come from a PLY file, and is spelled like a field.
+        let is_field = *role == Role::Field || name.is_empty() || one_word(name) != *name;
+        let prefix = if is_field && !name.starts_with("scalar_") { "scalar_" } else { "" };
+        let lower = name.to_lowercase();
+        if is_field && CHANNELS.iter().chain(&["nx", "ny", "nz"]).any(|part| lower.contains(part)) {
+            losses.add(format!(
+                "{} as a field for CloudCompare, which may take it for a colour or a normal",
+                excerpt(name.as_bytes())
+            ));
+        }
+        let property = Attribute::new(format!("{prefix}{}", one_word(name)), stored);
+        properties.push((property, (column, encoding)));
+    }
+    properties.extend(exact_colours);
+    properties
 }
 
 impl PlySink {
+    fn new(schema: &Schema, losses: &mut Losses) -> Self {
+        let (mut properties, sources): (Vec<_>, Vec<_>) =
+            properties(schema, losses).into_iter().unzip();
+        make_names_unique(&mut properties);
+        let full_colour = sources.iter().find_map(|source| match source.1 {
+            Encoding::Byte { colours, has_exact_copy: true } => Some(colours.full),
+            _ => None,
+        });
+        let mut sink = Self {
+            remark_lines: remarks::lines(&schema.metadata, full_colour),
+            property_lines: String::new(),
+            record_bytes: POINT_BYTES,
+            slots: Vec::new(),
+            has_rounded_colours: false,
+            has_rounded_integers: false,
+            count: 0,
+            block: Vec::new(),
+        };
+        for (Attribute { name, kind, .. }, (column, encoding)) in properties.iter().zip(sources) {
+            let Some(scalar) = Scalar::of(*kind) else { continue };
+            sink.property_lines += &format!("property {} {name}\n", scalar.name);
+            sink.slots.push((column, encoding, sink.record_bytes));
+            sink.record_bytes += scalar.size;
+        }
+        sink
+    }
+
     /// The comment is padded so that the header has one length whatever the count.
     fn header(&self) -> String {
         let count = self.count.to_string();
         let padding = " ".repeat(u64::MAX.to_string().len() - count.len());
         format!(
-            "ply\nformat binary_little_endian 1.0\ncomment Written by nearfield{padding}\nelement vertex {count}\n\
+            "ply\nformat binary_little_endian 1.0\n{}{padding}\n{}element vertex {count}\n\
              property double x\nproperty double y\nproperty double z\n{}end_header\n",
+            remarks::SIGNATURE,
+            self.remark_lines,
             self.property_lines
         )
     }
 }
 
 impl PointSink for PlySink {
-    fn write(
-        &mut self,
-        file: &mut File,
-        points: &[[f64; 3]],
-        columns: &[&Column],
-    ) -> io::Result<()> {
+    fn write(&mut self, file: &mut File, points: &[[f64; 3]], columns: &[&Column]) -> Result<()> {
         let stride = self.record_bytes;
         let block_rows = BLOCK_BYTES.div_ceil(stride);
         for (first, points) in (0..).step_by(block_rows).zip(points.chunks(block_rows)) {
             self.block.resize(points.len() * stride, 0);
-            let mut offset = 0;
-            for axis in 0..3 {
-                offset += scatter(
-                    &mut self.block[offset..],
-                    stride,
-                    points.iter().map(|p| p[axis].to_le_bytes()),
-                );
+            for (record, point) in self.block.chunks_exact_mut(stride).zip(points) {
+                record[..POINT_BYTES].copy_from_slice(point.map(f64::to_le_bytes).as_flattened());
             }
-            for (column, scale) in columns.iter().zip(&self.colour_scales) {
-                let rows = &mut self.block[offset..];
-                if let Some(scale) = scale {
-                    let levels = (first..first + points.len()).map(|row| {
-                        let level = (column.number(row).unwrap_or(f64::NAN) * scale).round();
-                        self.has_clipped |= !(0.0..=255.0).contains(&level);
-                        [level as u8]
-                    });
-                    offset += scatter(rows, stride, levels);
-                    continue;
+            for &(column, encoding, offset) in &self.slots {
+                let column = columns[column];
+                let values = (first..).map(|row| column.number(row).unwrap_or(f64::NAN));
+                let places =
+                    self.block.chunks_exact_mut(stride).map(|record| &mut record[offset..]);
+                match encoding {
+                    Encoding::Same => column.scatter(first, &mut self.block, stride, offset),
+                    Encoding::Double => places.zip(values).for_each(|(place, value)| {
+                        self.has_rounded_integers |= value.abs() >= (1u64 << 53) as f64;
+                        value.put(place);
+                    }),
+                    Encoding::Byte { colours, has_exact_copy } => {
+                        for (place, value) in places.zip(values) {
+                            self.has_rounded_colours |=
+                                !has_exact_copy && !colours.fits_byte(value);
+                            place[0] = colours.byte(value);
+                        }
+                    }
                 }
-                offset += match_column!(column,
-                    numbers => scatter(rows, stride, numbers[first..].iter().map(|number| number.to_le_bytes())),
-                    _ => 0
-                );
             }
             file.write_all(&self.block)?;
         }
@@ -134,24 +184,14 @@ impl PointSink for PlySink {
         Ok(())
     }
 
-    fn warn(&self, warnings: &mut Vec<String>) {
-        if self.has_clipped {
-            warn_once(warnings, "colours that are missing or out of range are written as 0 or 255");
+    fn finish(&mut self, file: &mut File, losses: &mut Losses) -> Result<()> {
+        if self.has_rounded_colours {
+            losses.add("colours that are missing or out of range, which become 0 or 255");
         }
-    }
-
-    fn finish(&mut self, file: &mut File) -> io::Result<()> {
+        if self.has_rounded_integers {
+            losses.add("the last digits of integers beyond 2^53");
+        }
         file.rewind()?;
-        file.write_all(self.header().as_bytes())
+        Ok(file.write_all(self.header().as_bytes())?)
     }
-}
-
-/// Puts a value at the start of every `stride` bytes, and returns the size of one.
-fn scatter<const N: usize>(
-    rows: &mut [u8],
-    stride: usize,
-    values: impl Iterator<Item = [u8; N]>,
-) -> usize {
-    rows.chunks_mut(stride).zip(values).for_each(|(row, value)| row[..N].copy_from_slice(&value));
-    N
 }

@@ -3,7 +3,7 @@
 use super::cells::{self, DecimalMark, Separator};
 use super::names;
 use super::sample::{Line, Row, Table};
-use crate::cloud::{Attribute, CHANNELS, Role, ScalarType};
+use crate::cloud::{Attribute, Role, ScalarType};
 use crate::error::{Fault, Place, Result};
 use crate::formats::MAX_COLUMNS;
 use crate::token::excerpt;
@@ -88,7 +88,7 @@ impl Layout {
             let channel = colours
                 .and_then(|(at, full)| Some((at.iter().position(|&at| at == position)?, full)));
             let role = match channel {
-                Some((channel, full)) => Role::Colour { channel: CHANNELS[channel], full },
+                Some((channel, full)) => Role::Colour { channel, full: full.into() },
                 None if names::is_colour_or_normal(&name) => Role::Declared,
                 None => Role::Field,
             };

@@ -8,28 +8,34 @@ mod sample;
 mod write;
 
 use super::{Head, ReadFormat, WriteFormat};
-use crate::error::Fault;
-use crate::mesh::NO_FACES;
-use crate::reader::Kind;
 use cells::Separator;
 
-pub(super) const READ: ReadFormat = ReadFormat {
-    extensions: &["xyz", "csv", "txt"],
+pub(super) const NAME: &str = "text";
+
+pub(super) const READ: &[ReadFormat] = &[ReadFormat {
+    name: NAME,
+    extensions: &["xyz", "csv", "txt", "pts"],
     recognises,
-    kind: |input| read::open(input).map(|_| Kind::Cloud),
-    read_mesh: |input| read::open(input).and(Err(Fault::content(NO_FACES))),
     open_cloud: read::open,
-};
+    mesh: None,
+}];
 
-pub(super) const WRITE_CSV: WriteFormat = WriteFormat {
-    extensions: &["csv"],
-    create: |file, schema, _| write::create(file, schema, b','),
-};
-
-pub(super) const WRITE_XYZ: WriteFormat = WriteFormat {
-    extensions: &["xyz", "txt"],
-    create: |file, schema, _| write::create(file, schema, b' '),
-};
+pub(super) const WRITE: &[WriteFormat] = &[
+    WriteFormat {
+        name: NAME,
+        extensions: &["csv"],
+        holds_crs: false,
+        cloud: Some(|file, schema, _| write::start(file, schema, b',')),
+        mesh: None,
+    },
+    WriteFormat {
+        name: NAME,
+        extensions: &["xyz", "txt"],
+        holds_crs: false,
+        cloud: Some(|file, schema, _| write::start(file, schema, b' ')),
+        mesh: None,
+    },
+];
 
 /// Whether the first row, or the one under a header, starts with three numbers.
 fn recognises(head: &Head) -> bool {

@@ -5,7 +5,7 @@ use super::layout::{Layout, Target};
 use super::sample;
 use crate::cloud::{Chunk, Column};
 use crate::error::{Fault, Result};
-use crate::formats::{OpenCloud, PointSource};
+use crate::formats::{Notes, OpenCloud, PointSource};
 use crate::input::Input;
 use crate::token::excerpt;
 
@@ -24,7 +24,8 @@ pub(super) fn open(mut input: Input) -> Result<OpenCloud> {
     let layout = Layout::infer(&sample::read(&mut input)?)?;
     Ok(OpenCloud {
         attributes: layout.attributes.clone(),
-        warnings: layout.warnings.clone(),
+        metadata: Default::default(),
+        notes: Notes { warnings: layout.warnings.clone(), unread: Vec::new() },
         source: Box::new(Rows {
             input: input.rewind()?,
             layout,
@@ -181,14 +182,9 @@ fn push_empty_row(chunk: &mut Chunk) {
 }
 
 impl PointSource for Rows {
-    fn fill(
-        &mut self,
-        chunk: &mut Chunk,
-        max_points: usize,
-        warnings: &mut Vec<String>,
-    ) -> Result<()> {
-        while chunk.points.len() < max_points {
-            if !self.is_at_point && !self.next_point(warnings)? {
+    fn fill(&mut self, chunk: &mut Chunk, wanted: usize, notes: &mut Notes) -> Result<()> {
+        while chunk.points.len() < wanted {
+            if !self.is_at_point && !self.next_point(&mut notes.warnings)? {
                 break;
             }
             self.is_at_point = self.empty_rows > 0;

@@ -1,10 +1,12 @@
 //! Writes a cloud as a header and rows of text.
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::Write;
 
 use crate::cloud::Column;
-use crate::formats::{PointSink, Schema, one_word};
+use crate::error::Result;
+use crate::formats::{PointSink, Start, one_word};
+use crate::writer::{Losses, Schema};
 
 const BLOCK_BYTES: usize = 1 << 18;
 
@@ -13,33 +15,24 @@ struct TextSink {
     block: Vec<u8>,
 }
 
-pub(super) fn create(
-    file: &mut File,
-    schema: &Schema,
-    separator: u8,
-) -> io::Result<Box<dyn PointSink>> {
+pub(super) fn start(file: &mut File, schema: &Schema, separator: u8) -> Result<Start> {
     let spaced = separator == b' ';
     // XYZ has no header of its own, so it gets the comment that CloudCompare writes.
     let mut sink = TextSink { separator, block: if spaced { "//X Y Z" } else { "x,y,z" }.into() };
-    for attribute in schema.carried.iter().copied().chain(schema.fields) {
+    for attribute in &schema.attributes {
         sink.block.push(separator);
         sink.push_text(&if spaced { one_word(&attribute.name) } else { attribute.name.clone() });
     }
     sink.block.push(b'\n');
     sink.flush(file)?;
-    Ok(Box::new(sink))
+    Ok(Start::Stream(Box::new(sink)))
 }
 
 impl TextSink {
     /// Prints the fewest digits that read back as the same float64.
     #[inline]
     fn push_number(&mut self, value: f64) {
-        let whole = value as i64;
-        if (whole as f64).to_bits() == value.to_bits() && whole.unsigned_abs() <= 1 << 53 {
-            self.block.extend_from_slice(itoa::Buffer::new().format(whole).as_bytes());
-        } else {
-            self.block.extend_from_slice(zmij::Buffer::new().format(value).as_bytes());
-        }
+        crate::token::push_number(&mut self.block, value);
     }
 
     /// Quotes the text where it needs it. Line ends become spaces, so that a row stays one line.
@@ -64,7 +57,7 @@ impl TextSink {
         self.block.push(b'"');
     }
 
-    fn flush(&mut self, file: &mut File) -> io::Result<()> {
+    fn flush(&mut self, file: &mut File) -> Result<()> {
         file.write_all(&self.block)?;
         self.block.clear();
         Ok(())
@@ -72,12 +65,7 @@ impl TextSink {
 }
 
 impl PointSink for TextSink {
-    fn write(
-        &mut self,
-        file: &mut File,
-        points: &[[f64; 3]],
-        columns: &[&Column],
-    ) -> io::Result<()> {
+    fn write(&mut self, file: &mut File, points: &[[f64; 3]], columns: &[&Column]) -> Result<()> {
         for (row, &[x, y, z]) in points.iter().enumerate() {
             self.push_number(x);
             for coordinate in [y, z] {
@@ -96,6 +84,10 @@ impl PointSink for TextSink {
                 self.flush(file)?;
             }
         }
+        Ok(())
+    }
+
+    fn finish(&mut self, file: &mut File, _: &mut Losses) -> Result<()> {
         self.flush(file)
     }
 }

@@ -7,7 +7,7 @@ use std::ops::ControlFlow;
 use std::path::PathBuf;
 
 use nearfield_core::geometry::Vec3;
-use nearfield_io::{CloudReader, CloudWriter, Kind};
+use nearfield_io::{CloudReader, CloudWriter, Contents, Kind};
 
 pub use fields::ExtraField;
 
@@ -167,6 +167,10 @@ impl DistanceJob {
         let matrix = self.transform.as_ref().and_then(Transform::source);
         check_output(output, [&self.cloud, &self.reference].into_iter().chain(matrix))?;
         let fields = fields::attributes(kind, self.distance_options.sign, &self.extras);
-        Ok(Some(CloudWriter::create(output, reader.attributes(), &fields, self.overwrite)?))
+        Ok(Some(CloudWriter::create(
+            output,
+            Contents::new(reader.attributes(), &fields),
+            self.overwrite,
+        )?))
     }
 }

@@ -1,0 +1,43 @@
+//! Consecutive points with their values.
+
+use std::ops::Range;
+
+use super::{Attribute, Column};
+
+/// Consecutive points of a cloud.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Chunk {
+    /// The positions, non-finite ones included.
+    pub points: Vec<[f64; 3]>,
+    /// One column for each attribute, in order, each as long as `points`.
+    pub columns: Vec<Column>,
+}
+
+impl Chunk {
+    /// An empty chunk with a column for each attribute.
+    pub fn with_capacity(attributes: &[Attribute], capacity: usize) -> Self {
+        let columns = attributes.iter().map(|a| Column::with_capacity(a.kind, capacity)).collect();
+        Self { points: Vec::with_capacity(capacity), columns }
+    }
+
+    /// Appends rows of a chunk that has the same attributes.
+    pub fn extend_from(&mut self, other: &Self, rows: Range<usize>) {
+        self.points.extend_from_slice(&other.points[rows.clone()]);
+        for (column, other) in self.columns.iter_mut().zip(&other.columns) {
+            column.extend_from(other, rows.clone());
+        }
+    }
+
+    /// Keeps the first `len` points.
+    pub(crate) fn truncate(&mut self, len: usize) {
+        self.points.truncate(len);
+        self.columns.iter_mut().for_each(|column| column.truncate(len));
+    }
+
+    /// Keeps the points whose entry in `keep` is true.
+    pub fn retain(&mut self, keep: &[bool]) {
+        let mut flags = keep.iter();
+        self.points.retain(|_| flags.next() == Some(&true));
+        self.columns.iter_mut().for_each(|column| column.retain(keep));
+    }
+}

@@ -1,0 +1,3 @@
+//! Not yet read.
+
+pub(super) const READ: &[super::ReadFormat] = &[];

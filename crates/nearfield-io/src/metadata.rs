@@ -1,0 +1,45 @@
+//! What a file says about its points as a whole.
+
+use std::any::Any;
+use std::fmt::Debug;
+use std::sync::Arc;
+
+use crate::cloud::Attribute;
+use crate::crs::Crs;
+
+/// What a file holds besides points, attributes and faces: the coordinate system, and the records
+/// and settings of its format. Handed to a writer, they are kept as far as the output can.
+#[derive(Clone, Debug, Default)]
+pub struct Metadata {
+    /// The coordinate system that the file declares.
+    pub crs: Option<Crs>,
+    pub(crate) native: Option<Arc<dyn Native>>,
+    /// The attributes as they were read, with what they mean.
+    pub(crate) attributes: Vec<Attribute>,
+    /// The points have been moved, so positions in `native`, such as a scanner's, are out of date.
+    pub(crate) is_moved: bool,
+}
+
+/// What only the file's own format can hold.
+pub(crate) trait Native: Any + Debug + Send + Sync {
+    /// The name of the format whose writer keeps it.
+    fn format(&self) -> &'static str;
+
+    /// What another format loses, as phrases such as "3 VLRs".
+    fn contents(&self) -> Vec<String>;
+}
+
+impl Metadata {
+    pub(crate) fn new(crs: Option<Crs>, native: impl Native) -> Self {
+        Self { crs, native: Some(Arc::new(native)), ..Self::default() }
+    }
+
+    pub(crate) fn native<T: Native>(&self) -> Option<&T> {
+        (self.native.as_deref()? as &dyn Any).downcast_ref()
+    }
+
+    #[doc(hidden)]
+    pub fn mark_moved(&mut self) {
+        self.is_moved = true;
+    }
+}

@@ -1,0 +1,34 @@
+//! What a caller can say about a file whose content leaves a doubt.
+
+/// The sign between the whole part of a number and its fraction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DecimalMark {
+    /// `1.5`
+    Point,
+    /// `1,5`
+    Comma,
+}
+
+/// Settles the layout of delimited text. What is not set is worked out from the first rows.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct TextOptions {
+    /// The columns of x, y and z, each by its name in the header or by its number from 1.
+    pub columns: Option<[String; 3]>,
+    /// The decimal mark. With it set, the other mark may separate thousands.
+    pub decimal: Option<DecimalMark>,
+    /// The byte between cells. A space stands for any run of blanks.
+    pub separator: Option<u8>,
+    /// The lines to pass over at the top of the file.
+    pub skip_lines: u64,
+    /// How the caller's users spell an option, given its name here.
+    #[doc(hidden)]
+    pub spelling: Option<fn(&str) -> String>,
+}
+
+impl TextOptions {
+    /// An option's name for a message.
+    pub(crate) fn spell(&self, name: &str) -> String {
+        self.spelling.map_or_else(|| format!("the option `{name}`"), |spell| spell(name))
+    }
+}

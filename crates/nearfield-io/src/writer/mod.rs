@@ -1,0 +1,193 @@
+//! The entry point for writing, the same for every format.
+
+mod atomic_file;
+mod schema;
+mod spool;
+
+use std::path::{Path, PathBuf};
+
+pub(crate) use atomic_file::AtomicFile;
+pub use schema::Contents;
+pub(crate) use schema::{Losses, Schema};
+pub(crate) use spool::{Span, Stored, Survey};
+
+use crate::cloud::{Chunk, Column, ScalarType};
+use crate::error::{Error, Fault, Result};
+use crate::formats::{self, PointSink, Start, WriteFormat, WriteMesh, WriteStored};
+use spool::Spool;
+
+/// Writes a cloud, or the vertices of a mesh, a chunk at a time. The file appears at
+/// [`finish`](Self::finish), and dropping the writer before that leaves nothing behind.
+pub struct CloudWriter {
+    path: PathBuf,
+    output: AtomicFile,
+    schema: Schema,
+    route: Route,
+    attribute_kinds: Vec<ScalarType>,
+    field_kinds: Vec<ScalarType>,
+    losses: Losses,
+    failure: Option<Error>,
+}
+
+/// Where the points go until the end.
+enum Route {
+    File(Box<dyn PointSink>),
+    Spool(Box<Spool>, WriteStored),
+    Memory { vertices: Chunk, faces: Vec<[u32; 3]>, write: WriteMesh },
+}
+
+impl CloudWriter {
+    /// Starts a file in the format that the extension of `path` names.
+    pub fn create(path: &Path, contents: Contents, overwrite: bool) -> Result<Self, Error> {
+        Self::start(path, contents, overwrite).map_err(|fault| fault.in_file(path))
+    }
+
+    fn start(path: &Path, contents: Contents, overwrite: bool) -> Result<Self> {
+        let format = formats::for_output(path, contents.faces.is_some())?;
+        let mut losses = Losses::default();
+        let schema = Schema::new(&contents, &mut losses);
+        note_lost_metadata(format, &schema, &mut losses);
+        let mut output = AtomicFile::create(path, overwrite)?;
+        let route = match (contents.faces, format.mesh, format.cloud) {
+            (Some(faces), Some(write), _) => Route::Memory {
+                vertices: Chunk::with_capacity(&schema.attributes, 0),
+                faces,
+                write,
+            },
+            (faces, _, Some(start)) => {
+                if faces.is_some() {
+                    losses.add("the faces");
+                }
+                match start(output.file(), &schema, &mut losses)? {
+                    Start::Stream(sink) => Route::File(sink),
+                    Start::Later(write) => {
+                        let spool = Spool::new(output.scratch_file()?, &schema.attributes);
+                        Route::Spool(spool.into(), write)
+                    }
+                }
+            }
+            _ => unreachable!("the format was chosen for what it can write"),
+        };
+        Ok(Self {
+            path: path.to_owned(),
+            output,
+            schema,
+            route,
+            attribute_kinds: contents.attributes.iter().map(|attribute| attribute.kind).collect(),
+            field_kinds: contents.fields.iter().map(|field| field.kind).collect(),
+            losses,
+            failure: None,
+        })
+    }
+
+    /// Appends points. The columns must have the types given to [`create`](Self::create), and one
+    /// value for each point. After an error, every later call returns that error again.
+    pub fn write(&mut self, chunk: &Chunk, fields: &[Column]) -> Result<(), Error> {
+        self.write_columns(&chunk.points, chunk.columns.iter().chain(fields))
+    }
+
+    /// As [`write`](Self::write), with the attributes and then the fields in one list.
+    pub fn write_columns<'a>(
+        &mut self,
+        points: &[[f64; 3]],
+        columns: impl IntoIterator<Item = &'a Column>,
+    ) -> Result<(), Error> {
+        if self.failure.is_none() {
+            let written = self.append(points, &columns.into_iter().collect::<Vec<_>>());
+            self.failure = written.err().map(|fault| fault.in_file(&self.path));
+        }
+        self.failure.clone().map_or(Ok(()), Err)
+    }
+
+    fn append(&mut self, points: &[[f64; 3]], columns: &[&Column]) -> Result<()> {
+        let (attributes, fields) = columns.split_at(self.attribute_kinds.len().min(columns.len()));
+        check_columns("attribute", attributes, &self.attribute_kinds, points.len())?;
+        check_columns("field", fields, &self.field_kinds, points.len())?;
+        let carried = self.schema.carried.iter().map(|&position| attributes[position]);
+        let columns: Vec<_> = carried.chain(fields.iter().copied()).collect();
+        match &mut self.route {
+            Route::File(sink) => sink.write(self.output.file(), points, &columns),
+            Route::Spool(spool, _) => spool.append(points, &columns),
+            Route::Memory { vertices, .. } => {
+                vertices.points.extend_from_slice(points);
+                for (all, column) in vertices.columns.iter_mut().zip(columns) {
+                    all.extend_from(column, 0..points.len());
+                }
+                Ok(())
+            }
+        }
+    }
+
+    /// Completes the file and gives it its name. Returns the warning about what it does not keep.
+    pub fn finish(self) -> Result<Option<String>, Error> {
+        self.finish_unless_stopped(&[], &mut || true)
+    }
+
+    /// As [`finish`](Self::finish). `lost` are further phrases for the warning. Some formats are
+    /// encoded only now, so `go_on` is asked from time to time, and can cancel.
+    pub fn finish_unless_stopped(
+        self,
+        lost: &[String],
+        go_on: &mut dyn FnMut() -> bool,
+    ) -> Result<Option<String>, Error> {
+        let Self { path, mut output, schema, route, mut losses, failure, .. } = self;
+        if let Some(failure) = failure {
+            return Err(failure);
+        }
+        lost.iter().for_each(|phrase| losses.add(phrase));
+        let file = output.file();
+        let completed = match route {
+            Route::File(mut sink) => sink.finish(file, &mut losses),
+            Route::Spool(spool, write) => spool
+                .into_stored(&schema.attributes, go_on)
+                .and_then(|mut cloud| write(file, &schema, &mut cloud, &mut losses)),
+            Route::Memory { vertices, faces, write } => check_faces(&faces, &vertices.points)
+                .and_then(|()| write(file, &schema, &vertices, &faces, &mut losses)),
+        };
+        completed.and_then(|()| output.commit()).map_err(|fault| fault.in_file(&path))?;
+        Ok(losses.into_warning().map(|text| Fault::content(text).in_file(&path).to_string()))
+    }
+}
+
+fn note_lost_metadata(format: &WriteFormat, schema: &Schema, losses: &mut Losses) {
+    if let Some(crs) = schema.metadata.crs.as_ref().filter(|_| !format.holds_crs) {
+        losses.add(format!("the coordinate system {crs}"));
+    }
+    let foreign = schema.metadata.native.iter().filter(|native| native.format() != format.name);
+    foreign.flat_map(|native| native.contents()).for_each(|phrase| losses.add(phrase));
+}
+
+/// Refuses a mesh that could not be read again.
+fn check_faces(faces: &[[u32; 3]], vertices: &[[f64; 3]]) -> Result<()> {
+    if faces.is_empty() {
+        return Err(Fault::content("the mesh has no face"));
+    }
+    for (at, &corner) in faces.as_flattened().iter().enumerate() {
+        let problem = match vertices.get(corner as usize) {
+            None => &format!("but there are {} vertices", vertices.len()),
+            Some(vertex) if !vertex.iter().all(|c| c.is_finite()) => "which is not finite",
+            Some(_) => continue,
+        };
+        return Err(Fault::content(format!("face {} uses vertex {corner}, {problem}", at / 3)));
+    }
+    Ok(())
+}
+
+fn check_columns(role: &str, columns: &[&Column], kinds: &[ScalarType], rows: usize) -> Result<()> {
+    if columns.len() != kinds.len() {
+        return Err(Fault::content(format!(
+            "{} {role} columns were given for {}",
+            columns.len(),
+            kinds.len()
+        )));
+    }
+    for (index, (column, &kind)) in columns.iter().zip(kinds).enumerate() {
+        if column.kind() != kind || column.len() != rows {
+            let (count, found) = (column.len(), column.kind());
+            return Err(Fault::content(format!(
+                "{role} {index} has {count} {found:?} values, not {rows} {kind:?} values"
+            )));
+        }
+    }
+    Ok(())
+}

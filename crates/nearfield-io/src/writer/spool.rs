@@ -1,0 +1,193 @@
+//! Keeps a cloud on the disk, for formats that must see all of it before they write any.
+
+use std::fs::File;
+use std::io::{BufWriter, Read, Seek, SeekFrom, Write};
+
+use crate::cloud::{Attribute, Column, Number, match_column};
+use crate::error::{ErrorKind, Fault, Result};
+
+const BLOCK_BYTES: usize = 1 << 23;
+
+/// What the values of a column, or the finite points along an axis, have been.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Span {
+    /// Of the finite values. With none, `min` is infinity and `max` its negative.
+    pub(crate) min: f64,
+    pub(crate) max: f64,
+    /// Whether every value is a whole number, and so finite.
+    pub(crate) is_whole: bool,
+}
+
+impl Span {
+    const EMPTY: Self = Self { min: f64::INFINITY, max: f64::NEG_INFINITY, is_whole: true };
+
+    #[inline]
+    fn add(&mut self, value: f64) {
+        if value.is_finite() {
+            self.min = if value < self.min { value } else { self.min };
+            self.max = if value > self.max { value } else { self.max };
+        }
+        self.is_whole &= value as i64 as f64 == value || (value.abs() > 1e18 && value.is_finite());
+    }
+
+    /// Whether every value is a whole number from `low` to `high`.
+    pub(crate) fn is_whole_within(self, low: f64, high: f64) -> bool {
+        self.is_whole && self.min >= low && self.max <= high
+    }
+}
+
+/// What is known of a cloud once all of it has been seen.
+#[derive(Clone, Debug)]
+pub(crate) struct Survey {
+    pub(crate) points: u64,
+    pub(crate) finite_points: u64,
+    pub(crate) axes: [Span; 3],
+    /// One for each attribute. For text it spans the numbers of characters.
+    pub(crate) columns: Vec<Span>,
+}
+
+/// Blocks of points. Each has its positions and then its columns, end to end.
+pub(super) struct Spool {
+    file: BufWriter<File>,
+    /// For each block, its rows and the offset at which each of its parts starts and the last ends.
+    blocks: Vec<(usize, Vec<u64>)>,
+    length: u64,
+    survey: Survey,
+}
+
+impl Spool {
+    pub(super) fn new(file: File, attributes: &[Attribute]) -> Self {
+        let columns = vec![Span::EMPTY; attributes.len()];
+        let survey = Survey { points: 0, finite_points: 0, axes: [Span::EMPTY; 3], columns };
+        Self {
+            file: BufWriter::with_capacity(1 << 18, file),
+            blocks: Vec::new(),
+            length: 0,
+            survey,
+        }
+    }
+
+    pub(super) fn append(&mut self, points: &[[f64; 3]], columns: &[&Column]) -> Result<()> {
+        self.survey.points += points.len() as u64;
+        for point in points.iter().filter(|point| point.iter().all(|c| c.is_finite())) {
+            self.survey.finite_points += 1;
+            self.survey.axes.iter_mut().zip(point).for_each(|(span, &value)| span.add(value));
+        }
+        for (span, column) in self.survey.columns.iter_mut().zip(columns) {
+            match_column!(column,
+                numbers => numbers.iter().for_each(|number| span.add(number.to_f64())),
+                texts => texts.iter().for_each(|text| span.add(text.chars().count() as f64))
+            );
+        }
+
+        let block_rows = BLOCK_BYTES.div_ceil(24 + 8 * columns.len());
+        let mut bytes = Vec::new();
+        for (first, points) in (0..).step_by(block_rows).zip(points.chunks(block_rows)) {
+            bytes.clear();
+            bytes.extend(points.as_flattened().iter().flat_map(|value| value.to_le_bytes()));
+            let mut offsets = vec![self.length, self.length + bytes.len() as u64];
+            for column in columns {
+                if let Column::Text(texts) = column {
+                    for text in (first..first + points.len()).filter_map(|row| texts.get(row)) {
+                        bytes.extend_from_slice(text.as_bytes());
+                        bytes.push(END_OF_TEXT);
+                    }
+                } else {
+                    let (start, size) = (bytes.len(), column.kind().size());
+                    bytes.resize(start + points.len() * size, 0);
+                    column.scatter(first, &mut bytes[start..], size, 0);
+                }
+                offsets.push(self.length + bytes.len() as u64);
+            }
+            self.file.write_all(&bytes)?;
+            self.length += bytes.len() as u64;
+            self.blocks.push((points.len(), offsets));
+        }
+        Ok(())
+    }
+
+    /// `go_on` is asked before each block that is read.
+    pub(super) fn into_stored<'a>(
+        self,
+        attributes: &'a [Attribute],
+        go_on: &'a mut dyn FnMut() -> bool,
+    ) -> Result<Stored<'a>> {
+        let file = self.file.into_inner().map_err(|failure| failure.into_error())?;
+        Ok(Stored { survey: self.survey, file, blocks: self.blocks, attributes, go_on })
+    }
+}
+
+/// A byte that UTF-8 never uses.
+const END_OF_TEXT: u8 = 0xff;
+
+/// A whole cloud, which can be gone over any number of times.
+pub(crate) struct Stored<'a> {
+    pub(crate) survey: Survey,
+    file: File,
+    blocks: Vec<(usize, Vec<u64>)>,
+    attributes: &'a [Attribute],
+    go_on: &'a mut dyn FnMut() -> bool,
+}
+
+impl Stored<'_> {
+    /// Hands over the points, a block at a time, with all their columns.
+    pub(crate) fn each(
+        &mut self,
+        mut visit: impl FnMut(&[[f64; 3]], &[&Column]) -> Result<()>,
+    ) -> Result<()> {
+        for block in 0..self.blocks.len() {
+            let columns = (0..self.attributes.len()).map(|column| self.column(block, column));
+            let columns = columns.collect::<Result<Vec<_>>>()?;
+            visit(&self.points(block)?, &columns.iter().collect::<Vec<_>>())?;
+        }
+        Ok(())
+    }
+
+    /// Hands over the positions alone.
+    pub(crate) fn each_points(
+        &mut self,
+        mut visit: impl FnMut(&[[f64; 3]]) -> Result<()>,
+    ) -> Result<()> {
+        (0..self.blocks.len()).try_for_each(|block| visit(&self.points(block)?))
+    }
+
+    /// Hands over one column alone.
+    pub(crate) fn each_column(
+        &mut self,
+        column: usize,
+        mut visit: impl FnMut(&Column) -> Result<()>,
+    ) -> Result<()> {
+        (0..self.blocks.len()).try_for_each(|block| visit(&self.column(block, column)?))
+    }
+
+    fn points(&mut self, block: usize) -> Result<Vec<[f64; 3]>> {
+        let bytes = self.part(block, 0)?;
+        let rows = bytes.as_chunks().0.as_chunks::<3>().0;
+        Ok(rows.iter().map(|row| row.map(f64::from_le_bytes)).collect())
+    }
+
+    fn column(&mut self, block: usize, position: usize) -> Result<Column> {
+        let (rows, kind) = (self.blocks[block].0, self.attributes[position].kind);
+        let (bytes, mut column) =
+            (self.part(block, position + 1)?, Column::with_capacity(kind, rows));
+        match &mut column {
+            Column::Text(texts) => {
+                let cells = bytes.split(|&byte| byte == END_OF_TEXT).take(rows);
+                *texts = cells.map(String::from_utf8_lossy).collect();
+            }
+            numbers => numbers.gather(&bytes, kind.size(), 0, false),
+        }
+        Ok(column)
+    }
+
+    fn part(&mut self, block: usize, part: usize) -> Result<Vec<u8>> {
+        if !(self.go_on)() {
+            return Err(Fault::new(ErrorKind::Cancelled, "cancelled"));
+        }
+        let offsets = &self.blocks[block].1;
+        let mut bytes = vec![0; (offsets[part + 1] - offsets[part]) as usize];
+        self.file.seek(SeekFrom::Start(offsets[part]))?;
+        self.file.read_exact(&mut bytes)?;
+        Ok(bytes)
+    }
+}

@@ -1,0 +1,7 @@
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|file: &[u8]| nearfield_fuzz::exercise(
+    "las",
+    file,
+    &["las", "laz", "ply", "e57"]
+));

@@ -1,0 +1,7 @@
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|file: &[u8]| nearfield_fuzz::exercise(
+    "obj",
+    file,
+    &["obj", "ply", "off"]
+));
