@@ -6,12 +6,18 @@ use std::path::PathBuf;
 use clap::{ArgGroup, Args, Parser, Subcommand};
 use nearfield::{Device, ExtraField, IndexOptions, NormalOptions, Orientation, Sign};
 
+use crate::input_options::{Edits, Text};
 use crate::values::{self, one_of};
+
+const FORMATS: &str = "\
+Clouds are read from LAS, LAZ, COPC, E57, PLY, PCD, PTS, PTX, NPY, NPZ and delimited text,
+and written as .las, .laz, .e57, .ply, .pcd, .csv, .xyz, .txt, .npy and .npz.
+Meshes are read from PLY, STL, OBJ, OFF and glTF, and written as .ply, .stl, .obj, .off and .glb.";
 
 /// Exact distances and neighbours for point clouds and meshes.
 #[derive(Parser)]
 #[command(name = "nearfield", version)]
-#[command(after_help = "Exit status: 0 done, 1 failed, 2 wrong usage.")]
+#[command(after_help = format!("{FORMATS}\n\nExit status: 0 done, 1 failed, 2 wrong usage."))]
 pub struct Arguments {
     #[command(subcommand)]
     pub command: Command,
@@ -49,20 +55,25 @@ pub enum Command {
     Normals(Normals),
     /// Describe a cloud or a mesh
     Info {
-        /// A PLY, STL, OBJ, XYZ or CSV file
+        /// A cloud or a mesh, in any format that is read
         file: PathBuf,
+        #[command(flatten)]
+        text: Text,
     },
+    /// Write a cloud or a mesh in another format, unit or place
+    Convert(Convert),
     /// List the devices that can do the work
     Devices,
 }
 
 #[derive(Args)]
+#[command(after_help = FORMATS)]
 pub struct Distance {
-    /// The points: PLY, XYZ or CSV, or the vertices of a mesh
+    /// The points: a cloud, or the vertices of a mesh
     pub cloud: PathBuf,
-    /// A mesh (PLY, STL or OBJ), or a cloud if the file has no faces
+    /// A mesh, or a cloud if the file has no faces
     pub reference: PathBuf,
-    /// Write the points with their attributes and distances, as .ply, .csv or .xyz
+    /// Write the points with their attributes and distances, in the format that OUT names
     #[arg(short, long, value_name = "OUT")]
     pub output: Option<PathBuf>,
     /// Replace the output if it exists
@@ -81,19 +92,38 @@ pub struct Distance {
     /// Give farther points NaN, and count them apart
     #[arg(long, value_name = "D", allow_negative_numbers = true, value_parser = values::max_distance)]
     pub max_distance: Option<f64>,
-    /// Move the cloud first, by the 4 x 4 matrix in this text file
-    #[arg(long, value_name = "FILE")]
-    pub transform: Option<PathBuf>,
     /// Also write these fields, separated by commas
     #[arg(long, value_name = "FIELDS", value_delimiter = ',', requires = "output")]
     #[arg(value_parser = one_of::<ExtraField>(ExtraField::NAMES))]
     pub with: Vec<ExtraField>,
+    #[command(flatten)]
+    pub edits: Edits,
+    #[command(flatten)]
+    pub text: Text,
+}
+
+#[derive(Args)]
+#[command(after_help = FORMATS)]
+pub struct Convert {
+    /// A cloud or a mesh
+    #[arg(value_name = "IN")]
+    pub input: PathBuf,
+    /// The new file, in the format that its extension names
+    #[arg(value_name = "OUT")]
+    pub output: PathBuf,
+    /// Replace the output if it exists
+    #[arg(long)]
+    pub force: bool,
+    #[command(flatten)]
+    pub edits: Edits,
+    #[command(flatten)]
+    pub text: Text,
 }
 
 #[derive(Args)]
 #[command(group(ArgGroup::new("search").args(["k", "radius"]).required(true).multiple(true)))]
 pub struct Neighbors {
-    /// The points to search: PLY, XYZ or CSV, or the vertices of a mesh
+    /// The points to search: a cloud, or the vertices of a mesh
     pub cloud: PathBuf,
     /// The points whose neighbours are wanted [default: those of the cloud]
     #[arg(long, value_name = "FILE")]
@@ -116,13 +146,15 @@ pub struct Neighbors {
     /// Replace the output if it exists
     #[arg(long)]
     pub force: bool,
+    #[command(flatten)]
+    pub text: Text,
 }
 
 #[derive(Args)]
 pub struct Normals {
-    /// The points: PLY, XYZ or CSV, or the vertices of a mesh
+    /// The points: a cloud, or the vertices of a mesh
     pub cloud: PathBuf,
-    /// Where to write the points with their attributes and normals, as .ply, .csv or .xyz
+    /// Where to write the points with their attributes and normals, in the format that OUT names
     #[arg(short, long, value_name = "OUT")]
     pub output: PathBuf,
     /// Replace the output if it exists
@@ -142,4 +174,6 @@ pub struct Normals {
     #[arg(long, value_name = "X,Y,Z", allow_hyphen_values = true, value_parser = values::axis)]
     #[arg(conflicts_with = "viewpoint")]
     pub axis: Option<Orientation>,
+    #[command(flatten)]
+    pub text: Text,
 }

@@ -17,7 +17,10 @@ pub fn run(arguments: Distance, shared: &Shared) -> Result<Report, Error> {
     job.output = arguments.output;
     job.overwrite = arguments.force;
     job.extras = arguments.with;
-    job.transform = arguments.transform.map(Transform::read).transpose()?;
+    job.classes = arguments.edits.classes;
+    job.scale = arguments.edits.scale;
+    job.text = arguments.text.into();
+    job.transform = arguments.edits.transform.map(Transform::read).transpose()?;
     job.flip = arguments.flip;
     job.plane = arguments.plane;
     job.distance_options =
@@ -31,6 +34,7 @@ fn describe(job: &DistanceJob, done: DistanceReport) -> Report {
         statistics,
         skipped,
         beyond,
+        other_classes,
         device,
         sign,
         mesh,
@@ -45,6 +49,7 @@ fn describe(job: &DistanceJob, done: DistanceReport) -> Report {
         "count": statistics.count(),
         "skipped": skipped,
         "beyond": beyond,
+        "other_classes": other_classes,
         "min": statistics.min(),
         "max": statistics.max(),
         "mean": statistics.mean(),
@@ -64,6 +69,7 @@ fn describe(job: &DistanceJob, done: DistanceReport) -> Report {
     let measured = if skipped + beyond > 0 { " measured" } else { "" };
     report.line("points", format!("{}{measured}", count(statistics.count())));
     report.skipped(skipped);
+    report.other_classes(other_classes);
     if let Some(limit) = job.distance_options.max_distance {
         report.line("beyond", format!("{} that are farther than {limit}", count(beyond)));
     }

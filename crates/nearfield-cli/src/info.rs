@@ -2,23 +2,24 @@
 
 use std::path::Path;
 
-use nearfield::{Error, FileInfo};
+use nearfield::{Crs, Error, FileInfo, TextOptions};
 use serde_json::json;
 
 use crate::arguments::Shared;
 use crate::report::{Report, count, figure};
 
-pub fn run(file: &Path, shared: &Shared) -> Result<Report, Error> {
-    let FileInfo { points, skipped, min, max, attributes, mesh, warnings, .. } =
-        nearfield::inspect(file, shared.index_options())?;
+pub fn run(file: &Path, text: &TextOptions, shared: &Shared) -> Result<Report, Error> {
+    let FileInfo { format, points, skipped, min, max, attributes, crs, mesh, warnings, .. } =
+        nearfield::inspect_with(file, text, shared.index_options())?;
     let kind = if mesh.is_some() { "mesh" } else { "cloud" };
     let json = json!({
-        "kind": kind, "points": points, "skipped": skipped, "min": min, "max": max,
-        "attributes": attributes, "warnings": warnings,
+        "kind": kind, "format": format, "points": points, "skipped": skipped, "min": min, "max": max,
+        "attributes": attributes, "crs": crs.as_ref().map(Crs::text), "warnings": warnings,
     });
 
     let mut report = Report::new(json, warnings);
     report.line("kind", kind);
+    report.line("format", format);
     report.line("points", count(points));
     report.skipped(skipped);
     if points > 0 {
@@ -29,6 +30,9 @@ pub fn run(file: &Path, shared: &Shared) -> Result<Report, Error> {
         "attributes",
         if attributes.is_empty() { "none".into() } else { attributes.join(", ") },
     );
+    if let Some(crs) = crs {
+        report.line("crs", crs);
+    }
 
     let Some(mesh) = mesh else { return Ok(report) };
     report.line("triangles", count(mesh.triangles));

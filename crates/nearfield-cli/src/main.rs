@@ -1,9 +1,11 @@
 //! The `nearfield` command.
 
 mod arguments;
+mod convert;
 mod devices;
 mod distance;
 mod info;
+mod input_options;
 mod neighbors;
 mod normals;
 mod progress;
@@ -24,7 +26,8 @@ fn main() -> ExitCode {
         Command::Distance(arguments) => distance::run(arguments, &shared),
         Command::Neighbors(arguments) => neighbors::run(arguments, &shared),
         Command::Normals(arguments) => normals::run(arguments, &shared),
-        Command::Info { file } => info::run(&file, &shared),
+        Command::Info { file, text } => info::run(&file, &text.into(), &shared),
+        Command::Convert(arguments) => convert::run(arguments, &shared),
         Command::Devices => Ok(devices::run()),
     };
     let failure = match outcome.map(|report| report.print(shared.json)) {

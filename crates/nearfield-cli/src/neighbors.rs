@@ -19,6 +19,7 @@ pub fn run(arguments: Neighbors, shared: &Shared) -> Result<Report, Error> {
     job.queries = arguments.queries;
     job.exclude_self = arguments.exclude_self;
     job.overwrite = arguments.force;
+    job.text = arguments.text.into();
     job.index_options = shared.index_options();
     Ok(describe(&job, job.run(watch(true))?))
 }

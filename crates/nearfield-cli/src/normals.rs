@@ -10,6 +10,7 @@ use crate::report::{self, Report};
 pub fn run(arguments: Normals, shared: &Shared) -> Result<Report, Error> {
     let mut job = NormalsJob::new(arguments.cloud, arguments.output);
     job.overwrite = arguments.force;
+    job.text = arguments.text.into();
     job.normal_options = NormalOptions::default()
         .k(arguments.k)
         .radius(arguments.radius)

@@ -31,6 +31,13 @@ impl Report {
         }
     }
 
+    /// Adds a line for the points that `--classes` has left out, if there are any.
+    pub fn other_classes(&mut self, points: u64) {
+        if points > 0 {
+            self.line("left out", format!("{} of other classes", count(points)));
+        }
+    }
+
     pub fn print(&self, as_json: bool) -> io::Result<()> {
         for warning in &self.warnings {
             // A closed standard error must not cost the result.

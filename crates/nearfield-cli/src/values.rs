@@ -4,7 +4,8 @@ use std::str::FromStr;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use nearfield::{
-    CloudDistanceOptions, DistanceOptions, Error, NeighborSearch, NormalOptions, Orientation,
+    CloudDistanceOptions, DecimalMark, DistanceOptions, Error, NeighborSearch, NormalOptions,
+    Orientation, TextOptions,
 };
 
 type Parsed<T> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
@@ -42,6 +43,63 @@ pub fn axis(text: &str) -> Parsed<Orientation> {
 
 pub fn viewpoint(text: &str) -> Parsed<Orientation> {
     orientation(Orientation::Viewpoint(triple(text)?))
+}
+
+/// Metres in a unit, as a quotient, so that the ratio of two is rounded once.
+const UNITS: [(&str, f64, f64); 9] = [
+    ("um", 1.0, 1e6),
+    ("mm", 1.0, 1e3),
+    ("cm", 1.0, 1e2),
+    ("m", 1.0, 1.0),
+    ("km", 1e3, 1.0),
+    ("in", 254.0, 1e4),
+    ("ft", 3048.0, 1e4),
+    ("us-ft", 1200.0, 3937.0),
+    ("yd", 9144.0, 1e4),
+];
+
+pub fn scale(text: &str) -> Parsed<f64> {
+    let unit = |name: &str| UNITS.into_iter().find(|unit| unit.0.eq_ignore_ascii_case(name.trim()));
+    let ratio = || {
+        let (from, to) = text.split_once(':').and_then(|(from, to)| unit(from).zip(unit(to)))?;
+        Some((from.1 * to.2) / (from.2 * to.1))
+    };
+    let factor =
+        text.parse().ok().or_else(ratio).filter(|factor| *factor > 0.0 && factor.is_normal());
+    let units = UNITS.map(|unit| unit.0).join(", ");
+    Ok(factor.ok_or(format!("it must be a positive number, or FROM:TO with two of {units}"))?)
+}
+
+/// The names of the classes that every version of LAS has.
+const CLASSES: [(&str, u8); 8] = [
+    ("unclassified", 1),
+    ("ground", 2),
+    ("low-vegetation", 3),
+    ("medium-vegetation", 4),
+    ("high-vegetation", 5),
+    ("building", 6),
+    ("noise", 7),
+    ("water", 9),
+];
+
+pub fn class(text: &str) -> Parsed<u8> {
+    let named = CLASSES.into_iter().find(|class| class.0.eq_ignore_ascii_case(text.trim()));
+    let class = text.trim().parse().ok().or(named.map(|class| class.1));
+    let names = CLASSES.map(|class| class.0).join(", ");
+    Ok(class.ok_or(format!("it must be a number from 0 to 255, or one of {names}"))?)
+}
+
+pub fn columns(text: &str) -> Parsed<[String; 3]> {
+    let names: Vec<_> = text.split(',').map(|name| name.trim().to_owned()).collect();
+    Ok(names.try_into().map_err(|_| "it must be three columns, such as 2,3,4 or lon,lat,h")?)
+}
+
+pub fn decimal(text: &str) -> Parsed<DecimalMark> {
+    Ok(text.parse()?)
+}
+
+pub fn separator(text: &str) -> Parsed<u8> {
+    Ok(TextOptions::separator_named(text)?)
 }
 
 fn orientation(value: Orientation) -> Parsed<Orientation> {

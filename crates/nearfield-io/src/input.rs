@@ -175,6 +175,19 @@ impl Input {
         Ok(())
     }
 
+    /// The lines that end in LF within the next `count` bytes, without consuming them.
+    pub(crate) fn peek_lines(&mut self, count: usize) -> Result<&[u8]> {
+        self.finish_line_end()?;
+        let bytes = self.peek(count)?;
+        Ok(&bytes[..memchr::memrchr(b'\n', bytes).map_or(0, |at| at + 1)])
+    }
+
+    /// Consumes `lines` of those that `peek_lines` gave, which take `length` bytes.
+    pub(crate) fn pass_lines(&mut self, length: usize, lines: u64) {
+        self.unread.start += length;
+        self.line_number += lines;
+    }
+
     /// The current line, valid until the next call that reads.
     #[inline]
     pub(crate) fn line(&self) -> &[u8] {

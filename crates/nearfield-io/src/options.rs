@@ -1,5 +1,7 @@
 //! What a caller can say about a file whose content leaves a doubt.
 
+use std::str::FromStr;
+
 /// The sign between the whole part of a number and its fraction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DecimalMark {
@@ -7,6 +9,18 @@ pub enum DecimalMark {
     Point,
     /// `1,5`
     Comma,
+}
+
+impl FromStr for DecimalMark {
+    type Err = &'static str;
+
+    fn from_str(name: &str) -> Result<Self, Self::Err> {
+        match name {
+            "point" | "." => Ok(Self::Point),
+            "comma" | "," => Ok(Self::Comma),
+            _ => Err("the decimal mark must be point or comma"),
+        }
+    }
 }
 
 /// Settles the layout of delimited text. What is not set is worked out from the first rows.
@@ -27,6 +41,20 @@ pub struct TextOptions {
 }
 
 impl TextOptions {
+    /// The separator for `comma`, `semicolon`, `tab`, `space`, or a sign itself.
+    pub fn separator_named(name: &str) -> Result<u8, &'static str> {
+        match name.as_bytes() {
+            b"comma" => Ok(b','),
+            b"semicolon" => Ok(b';'),
+            b"tab" | b"\\t" | b"\t" => Ok(b'\t'),
+            b"space" | b" " => Ok(b' '),
+            &[sign] if sign.is_ascii_punctuation() && !b"\".+-".contains(&sign) => Ok(sign),
+            _ => Err(
+                "the separator must be comma, semicolon, tab, space, or a sign that is no part of a number",
+            ),
+        }
+    }
+
     /// An option's name for a message.
     pub(crate) fn spell(&self, name: &str) -> String {
         self.spelling.map_or_else(|| format!("the option `{name}`"), |spell| spell(name))

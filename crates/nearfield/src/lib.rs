@@ -5,9 +5,10 @@
 //! - [`CloudIndex`] finds the nearest points of a cloud, or all those within a radius, and from
 //!   them normals and cloud-to-cloud distances.
 //! - [`DistanceJob`] streams a cloud from a file past a mesh or another cloud, and gives its
-//!   [`Statistics`]. [`NeighborsJob`] and [`NormalsJob`] also work from file to file.
-//! - [`read_mesh`], [`read_cloud`] and [`inspect`] read files, and [`devices`] lists what can do
-//!   the work.
+//!   [`Statistics`]. [`NeighborsJob`], [`NormalsJob`] and [`ConvertJob`] also work from file to
+//!   file.
+//! - [`read`] and [`write()`] take whole files, and [`CloudReader`] and [`CloudWriter`] take them in
+//!   chunks. [`inspect`] describes a file, and [`devices`] lists what can do the work.
 //!
 //! ```
 //! use nearfield::{DistanceOptions, MeshIndex};
@@ -23,7 +24,7 @@ mod auto;
 mod cloud;
 mod device;
 mod error;
-mod inspect;
+mod files;
 mod job;
 mod memory;
 mod mesh;
@@ -34,25 +35,26 @@ mod transform;
 pub use cloud::{CloudIndex, Nearest, Queries, Within};
 pub use device::{Device, DeviceStatus, devices};
 pub use error::Error;
-pub use inspect::{FileInfo, inspect};
+pub use files::{
+    Attribute, Cloud, CloudReader, CloudWriter, FileInfo, Geometry, Mesh, inspect, inspect_with,
+    read, read_cloud, read_mesh, read_with, write,
+};
 pub use job::{
-    Cloud, DistanceJob, DistanceReport, ExtraField, NeighborSearch, NeighborsJob, NeighborsReport,
-    NormalsJob, NormalsReport, Progress, read_cloud,
+    ConvertJob, ConvertReport, DistanceJob, DistanceReport, ExtraField, NeighborSearch,
+    NeighborsJob, NeighborsReport, NormalsJob, NormalsReport, Progress,
 };
 pub use mesh::{Closest, Feature, MeshIndex, RayHits};
 pub use nearfield_core::points::Points;
 pub use nearfield_core::surface::{MeshDescription, MeshError};
-pub use nearfield_io::{Error as FileError, ErrorKind as FileErrorKind, Mesh};
+pub use nearfield_io::{
+    Column, Crs, DecimalMark, Error as FileError, ErrorKind as FileErrorKind, Metadata, ScalarType,
+    TextOptions, Texts,
+};
 pub use options::{
     CloudDistanceOptions, DistanceOptions, IndexOptions, NormalOptions, Orientation, Sign,
 };
 pub use statistics::{HistogramBin, Statistics};
 pub use transform::Transform;
-
-/// Reads a PLY, STL or OBJ mesh, whatever the file's name. Polygons become triangles.
-pub fn read_mesh(path: impl AsRef<std::path::Path>) -> Result<Mesh, Error> {
-    Ok(nearfield_io::read_mesh(path.as_ref())?)
-}
 
 #[cfg(doctest)]
 #[doc = include_str!("../../../README.md")]

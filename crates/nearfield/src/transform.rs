@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use nearfield_core::geometry::Vec3;
+use nearfield_core::threads::Threads;
 use nearfield_io::{Attribute, Chunk, CloudReader, Column, ErrorKind};
 
 use crate::Error;
@@ -42,7 +43,7 @@ impl Transform {
         // The reader of clouds knows every way in which people save rows of numbers.
         let path = path.as_ref();
         let Chunk { points, columns } =
-            match CloudReader::open(path).and_then(|mut file| file.read(5)) {
+            match Threads::default().run(|| CloudReader::open(path)?.read(5))? {
                 Err(error) if error.kind() != ErrorKind::Content => return Err(error.into()),
                 rows => rows.ok().flatten().unwrap_or_default(),
             };
@@ -73,6 +74,10 @@ impl Transform {
         (Vec3::from(self.linear.map(|row| row.dot(point.into()))) + self.shift).to_array()
     }
 
+    pub(crate) fn mirrors(&self) -> bool {
+        self.determinant() < 0.0
+    }
+
     fn determinant(&self) -> f64 {
         self.linear[0].dot(self.linear[1].cross(self.linear[2]))
     }
@@ -87,11 +92,7 @@ impl Transform {
     /// Moves a chunk's points, and turns its normals if it has them, as `nx` or `normal_x`.
     pub(crate) fn apply_to_chunk(&self, chunk: &mut Chunk, attributes: &[Attribute]) {
         chunk.points.iter_mut().for_each(|point| *point = self.apply(*point));
-        let find = |axis| {
-            let column = attributes.iter().position(|a| a.normal_axis() == Some(axis))?;
-            matches!(chunk.columns[column], Column::F32(_) | Column::F64(_)).then_some(column)
-        };
-        let [Some(x), Some(y), Some(z)] = [0, 1, 2].map(find) else { return };
+        let Some([x, y, z]) = Attribute::find_normal(attributes) else { return };
         for row in 0..chunk.points.len() {
             let normal =
                 [x, y, z].map(|column| chunk.columns[column].number(row).unwrap_or(f64::NAN));

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Attribute, Column};
+use super::{Attribute, Column, match_column};
 
 /// Consecutive points of a cloud.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -26,6 +26,12 @@ impl Chunk {
         for (column, other) in self.columns.iter_mut().zip(&other.columns) {
             column.extend_from(other, rows.clone());
         }
+    }
+
+    /// Makes room for more points. False if the system refuses the memory.
+    pub fn try_reserve(&mut self, more: usize) -> bool {
+        let reserve = |column: &mut Column| match_column!(column, numbers => numbers.try_reserve(more).is_ok(), _ => true);
+        self.points.try_reserve(more).is_ok() && self.columns.iter_mut().all(reserve)
     }
 
     /// Keeps the first `len` points.

@@ -103,6 +103,12 @@ impl Column {
         match_column!(self, numbers => numbers.get(row).map(|number| number.to_f64()), _ => None)
     }
 
+    /// Appends a column of the same type.
+    #[doc(hidden)]
+    pub fn append(&mut self, other: &Self) {
+        self.extend_from(other, 0..other.len());
+    }
+
     /// Appends a value that is known to fit the column's type.
     #[inline]
     pub(crate) fn push_number(&mut self, value: f64) {

@@ -4,13 +4,15 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use tempfile::NamedTempFile;
+use tempfile::TempPath;
 
 use crate::error::{ErrorKind, Fault, Result};
 
-/// A temporary file beside its target, removed on drop unless it is committed.
+/// A temporary file beside its target, removed on drop unless it is committed. Where the system
+/// allows, it has no name until then, so that not even a kill leaves it behind.
 pub(crate) struct AtomicFile {
-    temporary: NamedTempFile,
+    file: File,
+    name: Option<TempPath>,
     target: PathBuf,
     overwrite: bool,
 }
@@ -27,19 +29,22 @@ impl AtomicFile {
         let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
         let folder = target.parent().unwrap_or(&target);
         // Opened here to get the permissions of any new file, where `tempfile` would make it private.
-        let temporary = tempfile::Builder::new()
-            .prefix(".nearfield-")
-            .suffix(".part")
-            .make_in(folder, |path| File::create_new(path))?;
+        let (file, name) = match unnamed::create(folder) {
+            Some(file) => (file, None),
+            None => {
+                let (file, name) = name_in(folder, |path| File::create_new(path))?;
+                (file, Some(name))
+            }
+        };
         if let Ok(replaced) = fs::metadata(&target) {
             // Some file systems have no permissions to set.
-            let _ = temporary.as_file().set_permissions(replaced.permissions());
+            let _ = file.set_permissions(replaced.permissions());
         }
-        Ok(Self { temporary, target, overwrite })
+        Ok(Self { file, name, target, overwrite })
     }
 
     pub(crate) fn file(&mut self) -> &mut File {
-        self.temporary.as_file_mut()
+        &mut self.file
     }
 
     /// A file without a name, on the target's disk: the system's temporary folder may be small.
@@ -57,20 +62,73 @@ impl AtomicFile {
         self.target.parent().unwrap_or(&self.target)
     }
 
-    pub(crate) fn commit(self) -> Result<()> {
-        let renamed = if self.overwrite {
-            if self.target.exists() {
-                // The old data must not go before the new data is on the disk.
-                self.temporary.as_file().sync_data()?;
-            }
-            self.temporary.persist(&self.target)
-        } else {
-            self.temporary.persist_noclobber(&self.target)
+    pub(crate) fn commit(mut self) -> Result<()> {
+        if self.overwrite && self.target.exists() {
+            // The old data must not go before the new data is on the disk.
+            self.file.sync_data()?;
+        }
+        let name = match self.name.take() {
+            Some(name) => name,
+            None => name_in(self.folder(), |path| unnamed::link(&self.file, path))?.1,
         };
-        renamed.map(drop).map_err(|failure| match failure.error.kind() {
+        let renamed = match self.overwrite {
+            true => name.persist(&self.target),
+            false => name.persist_noclobber(&self.target),
+        };
+        renamed.map_err(|failure| match failure.error.kind() {
             io::ErrorKind::AlreadyExists => exists(),
             _ => failure.error.into(),
         })
+    }
+}
+
+/// Makes something under a fresh hidden name, which is removed on drop.
+fn name_in<T>(
+    folder: &Path,
+    make: impl FnMut(&Path) -> io::Result<T>,
+) -> io::Result<(T, TempPath)> {
+    let made =
+        tempfile::Builder::new().prefix(".nearfield-").suffix(".part").make_in(folder, make)?;
+    Ok(made.into_parts())
+}
+
+#[cfg(target_os = "linux")]
+mod unnamed {
+    use std::fs::File;
+    use std::io;
+    use std::os::fd::AsRawFd;
+    use std::path::Path;
+
+    use rustix::fs::{AtFlags, CWD, Mode, OFlags, linkat, open};
+
+    fn handle(file: &File) -> String {
+        format!("/proc/self/fd/{}", file.as_raw_fd())
+    }
+
+    /// `None` on a file system without such files, or with no `/proc` to name them by.
+    pub(super) fn create(folder: &Path) -> Option<File> {
+        let flags = OFlags::TMPFILE | OFlags::RDWR | OFlags::CLOEXEC;
+        let file = open(folder, flags, Mode::from_raw_mode(0o666)).ok()?.into();
+        Path::new(&handle(&file)).exists().then_some(file)
+    }
+
+    pub(super) fn link(file: &File, path: &Path) -> io::Result<()> {
+        Ok(linkat(CWD, handle(file), CWD, path, AtFlags::SYMLINK_FOLLOW)?)
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+mod unnamed {
+    use std::fs::File;
+    use std::io;
+    use std::path::Path;
+
+    pub(super) fn create(_: &Path) -> Option<File> {
+        None
+    }
+
+    pub(super) fn link(_: &File, _: &Path) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
     }
 }
 

@@ -80,6 +80,11 @@ impl CloudWriter {
         })
     }
 
+    /// Whether the output is a mesh.
+    pub fn has_faces(&self) -> bool {
+        matches!(self.route, Route::Memory { .. })
+    }
+
     /// Appends points. The columns must have the types given to [`create`](Self::create), and one
     /// value for each point. After an error, every later call returns that error again.
     pub fn write(&mut self, chunk: &Chunk, fields: &[Column]) -> Result<(), Error> {

@@ -21,8 +21,10 @@ pub struct Contents {
     /// Triangles over the points, which make the output a mesh.
     pub faces: Option<Vec<[u32; 3]>>,
     /// Whether every point and value is one that the file of `metadata` gave, so that it fits that
-    /// file's types and scales. Points may have been left out.
+    /// file's types and scales.
     pub is_as_read: bool,
+    /// Whether points of that file have been left out.
+    pub is_partial: bool,
 }
 
 impl Contents {
@@ -39,6 +41,8 @@ pub(crate) struct Schema {
     pub(crate) metadata: Metadata,
     /// As [`Contents::is_as_read`]. It does not hold for the fields.
     pub(crate) is_as_read: bool,
+    /// As [`Contents::is_partial`].
+    pub(crate) is_partial: bool,
     /// For each carried attribute, its position in [`Contents::attributes`].
     pub(crate) carried: Vec<usize>,
 }
@@ -52,6 +56,7 @@ impl Schema {
             attributes: Vec::new(),
             metadata: metadata.clone(),
             is_as_read: *is_as_read,
+            is_partial: contents.is_partial,
             carried: Vec::new(),
         };
         for (position, attribute) in attributes.iter().enumerate() {

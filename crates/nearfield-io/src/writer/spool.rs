@@ -14,12 +14,15 @@ pub(crate) struct Span {
     /// Of the finite values. With none, `min` is infinity and `max` its negative.
     pub(crate) min: f64,
     pub(crate) max: f64,
+    /// Whether every value is finite.
+    pub(crate) is_finite: bool,
     /// Whether every value is a whole number, and so finite.
     pub(crate) is_whole: bool,
 }
 
 impl Span {
-    const EMPTY: Self = Self { min: f64::INFINITY, max: f64::NEG_INFINITY, is_whole: true };
+    const EMPTY: Self =
+        Self { min: f64::INFINITY, max: f64::NEG_INFINITY, is_finite: true, is_whole: true };
 
     #[inline]
     fn add(&mut self, value: f64) {
@@ -27,6 +30,7 @@ impl Span {
             self.min = if value < self.min { value } else { self.min };
             self.max = if value > self.max { value } else { self.max };
         }
+        self.is_finite &= value.is_finite();
         self.is_whole &= value as i64 as f64 == value || (value.abs() > 1e18 && value.is_finite());
     }
 

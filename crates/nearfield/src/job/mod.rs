@@ -1,13 +1,17 @@
 //! Work from file to file, in chunks, with progress and cancellation between them.
 
+mod convert;
 mod distance;
+mod feed;
 mod files;
+mod mismatch;
 mod neighbors;
 mod normals;
 mod pace;
+mod stream;
 
+pub use convert::{ConvertJob, ConvertReport};
 pub use distance::{DistanceJob, DistanceReport, ExtraField};
-pub use files::{Cloud, read_cloud};
 pub use neighbors::{NeighborSearch, NeighborsJob, NeighborsReport};
 pub use normals::{NormalsJob, NormalsReport};
 pub use pace::Progress;

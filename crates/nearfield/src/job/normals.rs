@@ -3,11 +3,15 @@
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 
-use nearfield_io::{Attribute, CloudReader, CloudWriter, Column, Contents};
+use nearfield_core::threads::Threads;
+use nearfield_io::{Attribute, Column};
 
-use super::files::{IndexedCloud, check_output, finish_stream};
+use super::feed::{Edits, Feed};
+use super::files::IndexedCloud;
 use super::pace::{Pace, Progress};
-use crate::{Device, Error, IndexOptions, NormalOptions, Queries};
+use super::stream::{finish, stream};
+use crate::files::Input;
+use crate::{Device, Error, IndexOptions, NormalOptions, Queries, TextOptions};
 
 /// Adds the fields `nx`, `ny` and `nz` to the points of a file, in place of any normals that it has.
 #[derive(Clone, Debug)]
@@ -15,10 +19,13 @@ use crate::{Device, Error, IndexOptions, NormalOptions, Queries};
 pub struct NormalsJob {
     /// The file with the points.
     pub cloud: PathBuf,
-    /// Where to write the points with their attributes and normals. It is never the input.
+    /// Where to write the points with their attributes and normals. With `overwrite` it may be
+    /// the input.
     pub output: PathBuf,
     /// Whether an existing output may be replaced.
     pub overwrite: bool,
+    /// The layout of the cloud, if it is delimited text.
+    pub text: TextOptions,
     /// The neighbours and the orientation.
     pub normal_options: NormalOptions,
     /// The device and the threads.
@@ -49,6 +56,7 @@ impl NormalsJob {
             cloud: cloud.into(),
             output: output.into(),
             overwrite: false,
+            text: TextOptions::default(),
             normal_options,
             index_options,
         }
@@ -60,32 +68,31 @@ impl NormalsJob {
         mut progress: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<NormalsReport, Error> {
         let options = self.normal_options.check()?;
-        let mut reader = CloudReader::open(&self.cloud)?;
-        check_output(&self.output, [&self.cloud])?;
-        let mut writer = CloudWriter::create(
-            &self.output,
-            Contents::new(reader.attributes(), &Attribute::normal()),
-            self.overwrite,
-        )?;
+        let threads = Threads(self.index_options.threads);
+        let mut feed = Feed::open(&self.cloud, &self.text, Edits::default(), threads)?;
+        let mut writer = feed.create_output(&self.output, &Attribute::normal(), self.overwrite)?;
         // The file is read twice, so that its attributes need not be kept.
         let mut pace = Pace::new(&mut progress);
-        let (IndexedCloud { index, finite }, _) =
-            IndexedCloud::load(&self.cloud, self.index_options, &mut pace)?;
+        let input = Input::open(&self.cloud, &self.text, threads)?;
+        let IndexedCloud { index, finite, .. } =
+            IndexedCloud::load(input, self.index_options, &mut pace)?;
 
         pace.take_whole_if_small(index.len(), index.useful_k(options.k));
         let mut count = 0;
-        while let Some(chunk) = reader.read(pace.next_len()?)? {
-            let is_whole = chunk.points.len() == index.len();
-            let queries = if is_whole { Queries::OWN } else { (&chunk.points).into() };
-            let normals = index.normals(queries, options)?;
-            count += normals.iter().filter(|normal| !normal[0].is_nan()).count() as u64;
-            let column =
-                |axis: usize| Column::F64(normals.iter().map(|normal| normal[axis]).collect());
-            writer.write(&chunk, &[0, 1, 2].map(column))?;
-            pace.record(normals.len(), reader.progress(), index.device());
-        }
+        stream(&mut feed, Some(&mut writer), &mut pace, |flow| {
+            flow.each(|points| {
+                let queries =
+                    if points.len() == index.len() { Queries::OWN } else { points.into() };
+                let normals = index.normals(queries, options)?;
+                count += normals.iter().filter(|normal| !normal[0].is_nan()).count() as u64;
+                let column =
+                    |axis: usize| Column::F64(normals.iter().map(|normal| normal[axis]).collect());
+                Ok(([0, 1, 2].map(column).into(), index.device()))
+            })
+        })?;
+        feed.check_not_empty()?;
         Ok(NormalsReport {
-            warnings: finish_stream(&self.cloud, &reader, Some(writer), pace.points())?,
+            warnings: finish(&feed, Some(writer), &mut pace)?,
             count,
             skipped: index.len() as u64 - finite,
             degenerate: finite.saturating_sub(count),

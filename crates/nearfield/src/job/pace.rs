@@ -6,7 +6,7 @@ use std::time::Instant;
 use crate::cloud::part_len;
 use crate::{Device, Error};
 
-/// The most points that are in memory at once.
+/// The most points that are worked on at once.
 const LARGEST_CHUNK: usize = 1 << 20;
 const FIRST_CHUNK: usize = 256;
 /// Chunks grow until one takes this long, so that progress shows and a cancel is heard.
@@ -70,8 +70,9 @@ impl<'a> Pace<'a> {
             self.on_cuda += if device == Device::Cuda { points as u64 } else { 0 };
         }
         self.done.share = self.pass.start + share * (self.pass.end - self.pass.start);
-        let growth = (CHUNK_SECONDS / self.chunk_start.elapsed().as_secs_f64()).min(16.0);
-        self.chunk_len = ((points as f64 * growth) as usize).clamp(FIRST_CHUNK, LARGEST_CHUNK);
+        let in_time = points as f64 * CHUNK_SECONDS / self.chunk_start.elapsed().as_secs_f64();
+        let most = (16 * points).max(self.chunk_len).min(LARGEST_CHUNK);
+        self.chunk_len = (in_time as usize).min(most).max(FIRST_CHUNK);
     }
 
     /// The points that are done.

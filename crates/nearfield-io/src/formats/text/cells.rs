@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use super::formulas;
+use super::numbers::is_spreadsheet_error;
 use crate::token;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -45,7 +47,11 @@ impl<'a> Cell<'a> {
 
     pub(super) fn to_str(self) -> Cow<'a, str> {
         let text = token::decode(self.text);
-        if self.quoted && text.contains('"') { text.replace("\"\"", "\"").into() } else { text }
+        match text.contains(['"', '\'']) {
+            true if self.quoted => formulas::unmarked(&text).replace("\"\"", "\"").into(),
+            true => formulas::unmarked(&text).to_owned().into(),
+            false => text,
+        }
     }
 }
 
@@ -108,65 +114,6 @@ fn quoted_length(text: &[u8]) -> Option<usize> {
             None => return Some(text.len() - rest.len()),
         }
     }
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum DecimalMark {
-    Point,
-    Comma,
-}
-
-impl DecimalMark {
-    /// Parses a cell. The other mark is refused, because it may separate thousands.
-    pub(super) fn parse(self, text: &[u8]) -> Option<f64> {
-        let mut plain = [0; 128];
-        let mut length = 0;
-        let mut rest = trim_spaces(text);
-        while let [first, after @ ..] = rest {
-            let (byte, after) = match (first, after) {
-                (b'.', _) if self == Self::Comma => return None,
-                (b',', [b'0'..=b'9', ..]) if self == Self::Comma => (b'.', after),
-                // The typographic minus sign, and the exponent of Fortran.
-                (0xe2, [0x88, 0x92, after @ ..]) => (b'-', after),
-                (b'D' | b'd', [b'+' | b'-', ..]) => (b'e', after),
-                _ => (*first, after),
-            };
-            *plain.get_mut(length)? = byte;
-            length += 1;
-            rest = after;
-        }
-        token::number(&plain[..length])
-    }
-
-    /// Parses a cell in which a missing value stands for NaN.
-    pub(super) fn parse_or_missing(self, text: &[u8]) -> Option<f64> {
-        const MISSING: [&str; 5] = ["", "NA", "N/A", "null", "None"];
-        let is_missing = || {
-            MISSING.iter().any(|marker| trim_spaces(text).eq_ignore_ascii_case(marker.as_bytes()))
-        };
-        self.parse(text)
-            .or_else(|| (is_missing() || is_spreadsheet_error(text)).then_some(f64::NAN))
-    }
-}
-
-/// Whether `text` starts with what a spreadsheet shows for a formula that failed.
-fn is_spreadsheet_error(text: &[u8]) -> bool {
-    const ERRORS: [&str; 7] = ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"];
-    ERRORS.iter().any(|error| text.starts_with(error.as_bytes()))
-}
-
-/// Trims no-break spaces as well as ASCII blanks.
-fn trim_spaces(text: &[u8]) -> &[u8] {
-    if text.is_ascii() {
-        text.trim_ascii()
-    } else {
-        str::from_utf8(text).map_or(text, |text| text.trim().as_bytes())
-    }
-}
-
-/// Whether a cell is a number under either decimal mark.
-pub(super) fn is_number(text: &[u8]) -> bool {
-    DecimalMark::Point.parse(text).or_else(|| DecimalMark::Comma.parse(text)).is_some()
 }
 
 /// What follows the comment sign, if the line is a comment.

@@ -1,14 +1,16 @@
 //! Works out from the first rows what each column means.
 
-use super::cells::{self, DecimalMark, Separator};
-use super::names;
+use super::cells::Separator;
+use super::numbers::{self, Notation};
 use super::sample::{Line, Row, Table};
-use crate::cloud::{Attribute, Role, ScalarType};
+use super::{axes, names};
+use crate::cloud::{Attribute, CHANNELS, Colours, Role, ScalarType};
 use crate::error::{Fault, Place, Result};
 use crate::formats::MAX_COLUMNS;
+use crate::options::{DecimalMark, TextOptions};
 use crate::token::excerpt;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) enum Target {
     Axis(usize),
     Number { column: usize },
@@ -17,7 +19,7 @@ pub(super) enum Target {
 
 pub(super) struct Layout {
     pub(super) separator: Separator,
-    pub(super) decimal_mark: DecimalMark,
+    pub(super) notation: Notation,
     /// Where each cell of a row goes.
     pub(super) targets: Vec<Target>,
     pub(super) first_data_line: u64,
@@ -25,22 +27,39 @@ pub(super) struct Layout {
     pub(super) last_heading_line: u64,
     /// The header as written, which joined files repeat.
     pub(super) header_line: Option<Vec<u8>>,
+    /// The line and the number, if the count of the points stands right above them.
+    pub(super) count: Option<(u64, u64)>,
     pub(super) attributes: Vec<Attribute>,
     pub(super) warnings: Vec<String>,
 }
 
 impl Layout {
-    pub(super) fn infer(lines: &[Line]) -> Result<Self> {
-        let mut table = best_table(lines);
+    pub(super) fn infer(lines: &[Line], options: &TextOptions, is_pts: bool) -> Result<Self> {
+        let mut table = match options.separator {
+            Some(b' ') => Table::new(lines, Separator::Blanks),
+            Some(byte) => Table::new(lines, Separator::Byte(byte)),
+            None => best_table(lines),
+        };
+        let headings = table.header.iter().chain(&table.titles);
+        let last_heading_line =
+            headings.map(|row| row.line.number).fold(options.skip_lines, u64::max);
+        let count = table
+            .titles
+            .last()
+            .and_then(|row| Some((row.line.number, numbers::point_count(&row.line.text)?)));
+        table.titles.pop_if(|_| count.is_some());
         if table.header.is_none() {
-            let Some(first) = table.data.first() else { return Err(no_points(&table)) };
+            let Some(first) = table.data.first() else { return Err(no_points(&table, options)) };
             // A row of words as wide as the data is a header too, though it does not name the axes.
             table.header = table
                 .titles
                 .pop_if(|row| row.numbers == 0 && row.filled_width() == first.filled_width());
         }
-        let names = column_names(&table)?;
-        let axes = choose_axes(&table, &names)?;
+        let mut names = column_names(&table)?;
+        let axes = match &options.columns {
+            Some(columns) => axes::given(&table, &names, columns, options)?,
+            None => axes::choose(&table, &names, options)?,
+        };
         let mut warnings = Vec::new();
         if let Some(Row { line, .. }) = table.titles.first() {
             let (count, text) = (table.titles.len(), excerpt(&line.text));
@@ -53,23 +72,28 @@ impl Layout {
             });
         }
         if table.header.is_none()
+            && options.columns.is_none()
             && names.len() > axes[2] + 1
-            && numbers_rows(&table, axes[0], names.len())
+            && axes::numbers_rows(&table, axes[0], names.len())
         {
             warnings.push(format!(
-                "column {} is read as x, though it looks like point numbers; a header would settle it",
-                axes[0] + 1
+                "column {} is read as x, though it looks like point numbers; {} settles it",
+                axes[0] + 1,
+                options.spell("columns")
             ));
         }
-        let decimal_mark = choose_decimal_mark(&table, axes, &mut warnings);
+        let mark =
+            options.decimal.unwrap_or_else(|| choose_mark(&table, axes, options, &mut warnings));
+        let notation = Notation { mark, is_grouped: options.decimal.is_some() };
+        if table.header.is_none() && axes == [0, 1, 2] && (is_pts || count.is_some()) {
+            name_as_pts(&table, &mut names, notation);
+        }
 
-        let headings = table.header.iter().chain(&table.titles);
-        let last_heading_line = headings.map(|row| row.line.number).max().unwrap_or(0);
         // If every row looks like a comment, the first column may hold labels such as `#1`.
         let has_only_comments = table.data.is_empty()
             && lines.last().is_some_and(|line| line.number > last_heading_line);
         let colours = names::find_colours(&names)
-            .and_then(|at| Some((at, full_colour(&table, at, decimal_mark)?)));
+            .and_then(|at| Some((at, full_colour(&table, at, notation)?)));
 
         let mut attributes = Vec::new();
         let mut targets = Vec::new();
@@ -80,7 +104,7 @@ impl Layout {
             }
             let column = attributes.len();
             let is_label = position == 0 && has_only_comments;
-            let (target, kind) = match !is_label && holds_numbers(&table, position, decimal_mark) {
+            let (target, kind) = match !is_label && holds_numbers(&table, position, notation) {
                 true => (Target::Number { column }, ScalarType::F64),
                 false => (Target::Text { column }, ScalarType::Text),
             };
@@ -88,16 +112,17 @@ impl Layout {
             let channel = colours
                 .and_then(|(at, full)| Some((at.iter().position(|&at| at == position)?, full)));
             let role = match channel {
-                Some((channel, full)) => Role::Colour { channel, full: full.into() },
-                None if names::is_colour_or_normal(&name) => Role::Declared,
-                None => Role::Field,
+                Some((channel, full)) => Role::Colour { channel, full },
+                None if CHANNELS.contains(&name.to_lowercase().as_str()) => Role::Declared,
+                None => Attribute::field(&name, kind).role,
             };
             let name = if name.is_empty() { format!("column {}", position + 1) } else { name };
             attributes.push(Attribute { name, kind, role });
         }
         Ok(Self {
             separator: table.separator,
-            decimal_mark,
+            notation,
+            count,
             targets,
             first_data_line: table.data.first().map_or(u64::MAX, |row| row.line.number),
             last_heading_line,
@@ -121,16 +146,22 @@ fn best_table(lines: &[Line]) -> Table<'_> {
     })
 }
 
-fn no_points(table: &Table) -> Fault {
+fn no_points(table: &Table, options: &TextOptions) -> Fault {
     match table.titles.first() {
-        Some(Row { line, .. }) => Place::Line(line.number)
-            .fault(format!("expected rows of x, y and z, found {}", excerpt(&line.text))),
+        Some(Row { line, .. }) => Place::Line(line.number).fault(format!(
+            "expected rows of x, y and z, found {}; {} names what parts the cells",
+            excerpt(&line.text),
+            options.spell("separator")
+        )),
         None => Fault::content("the file has no points"),
     }
 }
 
 /// The cells of one column, in the rows that reach it.
-fn column<'a>(table: &'a Table, position: usize) -> impl Iterator<Item = &'a [u8]> + Clone {
+pub(super) fn column<'a>(
+    table: &'a Table,
+    position: usize,
+) -> impl Iterator<Item = &'a [u8]> + Clone {
     table.data.iter().filter_map(move |row| Some(row.cells.get(position)?.text))
 }
 
@@ -154,81 +185,51 @@ fn column_names(table: &Table) -> Result<Vec<String>> {
     Ok(names)
 }
 
-/// The columns that the header names, or without one the first three that hold numbers.
-fn choose_axes(table: &Table, names: &[String]) -> Result<[usize; 3]> {
-    if let Some(header) = &table.header {
-        return match names::find_axes(names) {
-            [Some(x), Some(y), Some(z)] => Ok([x, y, z]),
-            [None | Some(0), None | Some(1), None | Some(2)]
-                if names.len() == 3 && table.data[0].numbers == 3 =>
-            {
-                Ok([0, 1, 2])
-            }
-            found => {
-                let axis = ["x", "y", "z"][found.iter().position(Option::is_none).unwrap_or(0)];
-                let cause =
-                    format!("the header names no {axis} column; call the coordinates x, y and z");
-                Err(Place::Line(header.line.number).fault(cause))
-            }
-        };
-    }
-    // Only labels in front are passed over: a gap after the first number is a damaged coordinate.
-    let x = (0..names.len())
-        .find(|&position| column(table, position).any(cells::is_number))
-        .unwrap_or(0);
-    let mut filled =
-        (x..names.len()).filter(|&position| column(table, position).any(|text| !text.is_empty()));
-    match (filled.next(), filled.next(), filled.next()) {
-        (Some(x), Some(y), Some(z)) if table.separator == Separator::Byte(b'\t') => Ok([x, y, z]),
-        _ if x + 3 <= names.len() => Ok([x, x + 1, x + 2]),
-        _ => {
-            let line = table.data[0].line;
-            Err(Place::Line(line.number)
-                .fault(format!("a point needs x, y and z, but the row is {}", excerpt(&line.text))))
-        }
-    }
-}
-
-/// Whether a column runs 1, 2, 3 from any start, or rises with gaps while the later ones do not.
-fn numbers_rows(table: &Table, position: usize, width: usize) -> bool {
-    let rising = |position| {
-        let integers =
-            column(table, position).map(|text| str::from_utf8(text).ok()?.parse::<u64>().ok());
-        integers
-            .collect::<Option<Vec<_>>>()
-            .filter(|run| run.len() >= 3 && run.is_sorted_by(|a, b| a < b))
+/// PTS has no header: after x, y and z come an intensity, a colour in bytes, or both.
+fn name_as_pts(table: &Table, names: &mut [String], notation: Notation) {
+    let last = names.len() - 1;
+    let has_colour = full_colour(table, [last - 2, last - 1, last], notation) == Some(255);
+    let known: &[&str] = match names.len() {
+        4 => &["intensity"],
+        6 if has_colour => &CHANNELS,
+        7 if has_colour => &["intensity", "red", "green", "blue"],
+        _ => &[],
     };
-    rising(position).is_some_and(|run| {
-        run.windows(2).all(|pair| pair[1] - pair[0] == 1)
-            || (position + 1..width).any(|other| rising(other).is_none())
-    })
+    names[3..].iter_mut().zip(known).for_each(|(name, &known)| *name = known.into());
 }
 
-/// The value of a full channel: 255 for whole numbers, 1 for fractions, and `None` for other data.
-fn full_colour(table: &Table, positions: [usize; 3], decimal_mark: DecimalMark) -> Option<u8> {
+/// The value of a full channel, or `None` for data that is no colour.
+fn full_colour(table: &Table, positions: [usize; 3], notation: Notation) -> Option<u16> {
     let texts = positions.iter().flat_map(|&position| column(table, position));
-    let values = texts.filter_map(|text| decimal_mark.parse(text)).filter(|value| !value.is_nan());
-    let full = if values.clone().all(|value| value.fract() == 0.0) { 255 } else { 1 };
-    let fits = positions.iter().all(|&position| holds_numbers(table, position, decimal_mark))
-        && values.into_iter().all(|value| (0.0..=f64::from(full)).contains(&value));
-    fits.then_some(full)
+    let values = texts.filter_map(|text| notation.parse(text)).filter(|value| !value.is_nan());
+    let has_fractions = values.clone().any(|value| value.fract() != 0.0);
+    let fits = positions.iter().all(|&position| holds_numbers(table, position, notation))
+        && values.clone().all(|value| value >= 0.0 && (value <= 1.0 || !has_fractions));
+    Colours::full_for(values.fold(0.0, f64::max), has_fractions).filter(|_| fits)
 }
 
 /// The first coordinate with a decimal mark sets it for the file; failing that, any other number.
-fn choose_decimal_mark(table: &Table, axes: [usize; 3], warnings: &mut Vec<String>) -> DecimalMark {
+fn choose_mark(
+    table: &Table,
+    axes: [usize; 3],
+    options: &TextOptions,
+    warnings: &mut Vec<String>,
+) -> DecimalMark {
     let coordinates =
         table.data.iter().flat_map(|row| axes.iter().filter_map(|&axis| row.cells.get(axis)));
     let all = table.data.iter().flat_map(|row| &row.cells);
-    let is_marked =
-        |text: &&[u8]| text.iter().any(|byte| b".,".contains(byte)) && cells::is_number(text);
+    let is_marked = |text: &&[u8]| {
+        text.iter().any(|byte| b".,".contains(byte)) && numbers::is_ungrouped_number(text)
+    };
     let mut marked = coordinates.chain(all).map(|cell| cell.text).filter(is_marked).peekable();
     let Some(&example) = marked.peek().filter(|text| text.contains(&b',')) else {
         return DecimalMark::Point;
     };
     if marked.all(may_group_thousands) {
         warnings.push(format!(
-            "commas are read as decimal marks, not between thousands, as in {}",
-            excerpt(example)
+            "commas are read as decimal marks, not between thousands, as in {}; {} settles it",
+            excerpt(example),
+            options.spell("decimal")
         ));
     }
     DecimalMark::Comma
@@ -240,7 +241,7 @@ fn may_group_thousands(text: &[u8]) -> bool {
 }
 
 /// A column is kept as text where a float64 would change it: `007`, or a serial number of 19 digits.
-fn holds_numbers(table: &Table, position: usize, decimal_mark: DecimalMark) -> bool {
+fn holds_numbers(table: &Table, position: usize, notation: Notation) -> bool {
     let is_code = |text: &[u8]| {
         let is_inexact = || {
             str::from_utf8(text)
@@ -252,5 +253,5 @@ fn holds_numbers(table: &Table, position: usize, decimal_mark: DecimalMark) -> b
     };
     let mut texts = column(table, position);
     let has_values = table.data.is_empty() || texts.clone().any(|text| !text.is_empty());
-    has_values && texts.all(|text| decimal_mark.parse_or_missing(text).is_some() && !is_code(text))
+    has_values && texts.all(|text| notation.parse_or_missing(text).is_some() && !is_code(text))
 }

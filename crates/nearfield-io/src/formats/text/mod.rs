@@ -1,8 +1,14 @@
 //! Delimited text: a point on each row, as scanners, scripts and spreadsheets save it.
+//! PTS is such text, with a count of the points above each scan.
 
+mod axes;
 mod cells;
+mod counts;
+mod formulas;
 mod layout;
 mod names;
+mod numbers;
+mod plain;
 mod read;
 mod sample;
 mod write;
@@ -14,7 +20,7 @@ pub(super) const NAME: &str = "text";
 
 pub(super) const READ: &[ReadFormat] = &[ReadFormat {
     name: NAME,
-    extensions: &["xyz", "csv", "txt", "pts"],
+    extensions: &["xyz", "csv", "txt", "pts", "asc", "tsv"],
     recognises,
     open_cloud: read::open,
     mesh: None,
@@ -40,7 +46,7 @@ pub(super) const WRITE: &[WriteFormat] = &[
 /// Whether the first row, or the one under a header, starts with three numbers.
 fn recognises(head: &Head) -> bool {
     let starts_with_point = |line: &[u8], separator: Separator| {
-        separator.split(line).take(3).filter(|cell| cells::is_number(cell.text)).count() == 3
+        separator.split(line).take(3).filter(|cell| numbers::is_number(cell.text)).count() == 3
     };
     head.is_text()
         && head

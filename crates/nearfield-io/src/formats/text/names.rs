@@ -53,12 +53,6 @@ pub(super) fn find_colours(names: &[String]) -> Option<[usize; 3]> {
     find(CHANNELS).or_else(|| find(["r", "g", "b"]))
 }
 
-/// Whether viewers know this name as a part of a colour or a normal.
-pub(super) fn is_colour_or_normal(name: &str) -> bool {
-    const OTHERS: [&str; 7] = ["alpha", "nx", "ny", "nz", "normal_x", "normal_y", "normal_z"];
-    CHANNELS.iter().chain(&OTHERS).any(|known| name.eq_ignore_ascii_case(known))
-}
-
 /// Whether a cell is a unit of length, bare or in brackets.
 pub(super) fn is_unit(cell: &str) -> bool {
     UNITS.contains(&cell.trim_matches(['(', ')', '[', ']']))

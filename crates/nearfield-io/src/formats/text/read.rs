@@ -1,13 +1,22 @@
 //! Streams rows into chunks, by the layout of the first rows.
 
-use super::cells::{self, DecimalMark, Separator};
+use super::cells::{self, Separator};
+use super::counts::Count;
 use super::layout::{Layout, Target};
-use super::sample;
+use super::numbers::{self, Notation};
+use super::{plain, sample};
 use crate::cloud::{Chunk, Column};
-use crate::error::{Fault, Result};
-use crate::formats::{Notes, OpenCloud, PointSource};
+use crate::error::{Fault, Place, Result};
+use crate::formats::{Notes, OpenCloud, PointSource, extension_of};
 use crate::input::Input;
+use crate::options::DecimalMark;
 use crate::token::excerpt;
+
+/// The bounds of the text that is parsed at once. It grows for as long as the rows are plain.
+const FIRST_BLOCK_BYTES: usize = 1 << 12;
+const LARGEST_BLOCK_BYTES: usize = 1 << 22;
+/// After a row that is not plain, this many are read with care.
+const CAREFUL_ROWS: u64 = 256;
 
 struct Rows {
     input: Input,
@@ -18,17 +27,31 @@ struct Rows {
     is_at_point: bool,
     /// Whether a row with a comment sign has been reported as left out, and as read.
     has_warned: [bool; 2],
+    is_pts: bool,
+    count: Option<Count>,
+    /// The points so far, and how many there will be when plain rows are next tried.
+    points: u64,
+    plain_from: u64,
+    block_bytes: usize,
 }
 
 pub(super) fn open(mut input: Input) -> Result<OpenCloud> {
-    let layout = Layout::infer(&sample::read(&mut input)?)?;
+    let is_pts = extension_of(input.path()) == "pts";
+    let layout = Layout::infer(&sample::read(&mut input)?, input.options(), is_pts)?;
+    let count =
+        layout.count.map(|(line, declared)| Count { place: Place::Line(line), declared, start: 0 });
     Ok(OpenCloud {
         attributes: layout.attributes.clone(),
         metadata: Default::default(),
         notes: Notes { warnings: layout.warnings.clone(), unread: Vec::new() },
         source: Box::new(Rows {
             input: input.rewind()?,
+            plain_from: if plain::suits(&layout) { 1 } else { u64::MAX },
             layout,
+            is_pts,
+            count,
+            points: 0,
+            block_bytes: FIRST_BLOCK_BYTES,
             empty_rows: 0,
             is_at_point: false,
             has_warned: [false; 2],
@@ -39,7 +62,7 @@ pub(super) fn open(mut input: Input) -> Result<OpenCloud> {
 impl Rows {
     /// Moves to the next row that is a point, counting the empty rows before it. False at the end.
     #[inline]
-    fn next_point(&mut self, warnings: &mut Vec<String>) -> Result<bool> {
+    fn next_point(&mut self, notes: &mut Notes) -> Result<bool> {
         while self.input.next_line()? {
             let (line, number) = (self.input.line(), self.input.line_number());
             if number <= self.layout.last_heading_line {
@@ -50,9 +73,15 @@ impl Rows {
                     self.layout.header_line.is_some() || number > self.layout.first_data_line;
                 self.empty_rows += u64::from(is_in_table && self.has_empty_cells());
             } else if cells::comment(line).is_some() {
-                if self.is_labelled_point(warnings) {
+                if self.is_labelled_point(&mut notes.warnings) {
                     return Ok(true);
                 }
+            } else if let Some(count) = &mut self.count
+                && let Some(declared) = numbers::point_count(line)
+            {
+                count.check(self.points, self.is_pts, notes)?;
+                *count = Count { place: Place::Line(number), declared, start: self.points };
+                notes.leave_out("the division into scans");
             } else if number >= self.layout.first_data_line
                 && self.layout.header_line.as_deref()
                     != Some(line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line))
@@ -60,7 +89,26 @@ impl Rows {
                 return Ok(true);
             }
         }
+        self.count.take().map_or(Ok(()), |count| count.check(self.points, self.is_pts, notes))?;
         Ok(false)
+    }
+
+    /// Reads a block of rows at once, as far as they are bare numbers.
+    fn push_plain_rows(&mut self, chunk: &mut Chunk) -> Result<()> {
+        let (text, before) = (self.input.peek_lines(self.block_bytes)?, chunk.points.len());
+        let length = plain::parse(text, &self.layout, chunk);
+        let rows = (chunk.points.len() - before) as u64;
+        self.points += rows;
+        if length < text.len() {
+            self.block_bytes = FIRST_BLOCK_BYTES;
+        } else {
+            self.block_bytes = LARGEST_BLOCK_BYTES.min(4 * self.block_bytes);
+        }
+        if length < text.len() || length == 0 {
+            self.plain_from = self.points + CAREFUL_ROWS;
+        }
+        self.input.pass_lines(length, rows);
+        Ok(())
     }
 
     /// Whether a blank line is a row of cells. A few tabs may be mere indentation.
@@ -80,7 +128,7 @@ impl Rows {
         let mut cells = separator.split(line);
         let fits = targets.iter().all(|target| {
             cells.next().is_some_and(|cell| {
-                !matches!(target, Target::Axis(_)) || cells::is_number(cell.text)
+                !matches!(target, Target::Axis(_)) || numbers::is_number(cell.text)
             })
         });
         if !fits || cells.any(|cell| !cell.text.is_empty()) {
@@ -100,18 +148,18 @@ impl Rows {
 
     #[inline]
     fn push_row(&self, chunk: &mut Chunk) -> Result<()> {
-        let Layout { separator, decimal_mark, ref targets, .. } = self.layout;
+        let Layout { separator, notation, ref targets, .. } = self.layout;
         let mut cells = separator.split(self.input.line());
         let mut point = [0.0; 3];
         for (position, &target) in targets.iter().enumerate() {
             let mut number = || -> Result<f64> {
-                if decimal_mark == DecimalMark::Point
+                if notation.mark == DecimalMark::Point
                     && let Some(value) = cells.next_plain_number()
                 {
                     return Ok(value);
                 }
                 let text = cells.next().ok_or_else(|| self.wrong_width())?.text;
-                decimal_mark.parse_or_missing(text).ok_or_else(|| self.not_a_number(text, position))
+                notation.parse_or_missing(text).ok_or_else(|| self.not_a_number(text, position))
             };
             match target {
                 Target::Axis(axis) => point[axis] = number()?,
@@ -142,32 +190,38 @@ impl Rows {
         let (expected, found) =
             (self.layout.targets.len(), self.layout.separator.split(line).count());
         let model = if self.layout.header_line.is_some() { "the header" } else { "the first row" };
+        let spell = |option| self.input.options().spell(option);
+        let advice = match self.points {
+            1 if self.layout.header_line.is_none() => {
+                format!("; if the first row is a title, {} passes over it", spell("skip-lines"))
+            }
+            0 if found > expected && self.layout.separator == Separator::Byte(b',') => {
+                "; decimal commas need quotes, or another separator".into()
+            }
+            0 => format!("; {} names what parts the cells", spell("separator")),
+            _ => String::new(),
+        };
         self.input.line_place().fault(format!(
-            "expected {expected} values as in {model}, found {found}: {}",
+            "expected {expected} values as in {model}, found {found}: {}{advice}",
             excerpt(line)
         ))
     }
 
     #[cold]
     fn not_a_number(&self, text: &[u8], position: usize) -> Fault {
-        let is_grouped = text
-            .iter()
-            .filter(|byte| !b"-+.,' ".contains(byte) && byte.is_ascii())
-            .all(u8::is_ascii_digit)
-            && text.iter().filter(|byte| byte.is_ascii_digit()).count() > 3;
-        let problem = match (cells::is_number(text), self.layout.decimal_mark) {
+        let Notation { mark, is_grouped } = self.layout.notation;
+        let problem = match (numbers::is_ungrouped_number(text), mark) {
             (true, DecimalMark::Point) => "has a comma, but the file's decimal mark is a point",
             (true, DecimalMark::Comma) => "has a point, but the file's decimal mark is a comma",
-            (false, _) if is_grouped => {
-                "is not a number; save the file without thousands separators"
-            }
+            (false, _) if numbers::is_number(text) && !is_grouped => "has thousands separators",
             (false, _) => "is not a number",
         };
-        self.input.line_place().fault(format!(
-            "{} in column {} {problem}",
-            excerpt(text),
-            position + 1
-        ))
+        let advice = match numbers::is_number(text) && !is_grouped {
+            true => format!("; {} settles how it is read", self.input.options().spell("decimal")),
+            false => String::new(),
+        };
+        let (text, number) = (excerpt(text), position + 1);
+        self.input.line_place().fault(format!("{text} in column {number} {problem}{advice}"))
     }
 }
 
@@ -184,7 +238,11 @@ fn push_empty_row(chunk: &mut Chunk) {
 impl PointSource for Rows {
     fn fill(&mut self, chunk: &mut Chunk, wanted: usize, notes: &mut Notes) -> Result<()> {
         while chunk.points.len() < wanted {
-            if !self.is_at_point && !self.next_point(&mut notes.warnings)? {
+            if self.points >= self.plain_from && !self.is_at_point {
+                self.push_plain_rows(chunk)?;
+                continue;
+            }
+            if !self.is_at_point && !self.next_point(notes)? {
                 break;
             }
             self.is_at_point = self.empty_rows > 0;
@@ -194,6 +252,7 @@ impl PointSource for Rows {
             } else {
                 self.push_row(chunk)?;
             }
+            self.points += 1;
         }
         Ok(())
     }

@@ -1,7 +1,7 @@
 //! The first rows of a file, and the table that they form under one separator.
 
 use super::cells::{self, Cell, Separator};
-use super::names;
+use super::{names, numbers};
 use crate::error::Result;
 use crate::formats::MAX_COLUMNS;
 use crate::input::Input;
@@ -20,6 +20,7 @@ pub(super) struct Line {
 pub(super) fn read(input: &mut Input) -> Result<Vec<Line>> {
     let mut lines: Vec<Line> = Vec::new();
     let (mut rows, mut bytes) = (0, 0);
+    while input.line_number() < input.options().skip_lines && input.next_line()? {}
     while rows < MAX_ROWS && bytes < MAX_BYTES && input.next_line()? {
         let comment = cells::comment(input.line());
         let text = comment.unwrap_or(input.line());
@@ -75,7 +76,8 @@ impl Row<'_> {
 
     /// Whether this is a point, sound or damaged, rather than a title.
     fn looks_like_data(&self) -> bool {
-        let starts_with_number = self.cells.first().is_some_and(|cell| cells::is_number(cell.text));
+        let starts_with_number =
+            self.cells.first().is_some_and(|cell| numbers::is_number(cell.text));
         !self.line.is_comment && (self.numbers >= 3 || (self.numbers == 2 && starts_with_number))
     }
 
@@ -100,7 +102,7 @@ impl<'a> Table<'a> {
             let cells: Vec<_> = separator.split(&line.text).take(MAX_COLUMNS + 1).collect();
             Row {
                 line,
-                numbers: cells.iter().filter(|cell| cells::is_number(cell.text)).count(),
+                numbers: cells.iter().filter(|cell| numbers::is_number(cell.text)).count(),
                 cells,
             }
         };

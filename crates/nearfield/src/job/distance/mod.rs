@@ -7,15 +7,19 @@ use std::ops::ControlFlow;
 use std::path::PathBuf;
 
 use nearfield_core::geometry::Vec3;
-use nearfield_io::{CloudReader, CloudWriter, Contents, Kind};
+use nearfield_core::threads::Threads;
+use nearfield_io::{CloudWriter, Kind};
 
 pub use fields::ExtraField;
 
-use super::files::{check_output, finish_stream};
+use super::feed::{Edits, Feed};
+use super::files::check_output;
+use super::mismatch;
 use super::pace::{Pace, Progress};
+use super::stream::{finish, stream};
 use crate::{
     CloudDistanceOptions, Device, DistanceOptions, Error, IndexOptions, MeshDescription, Sign,
-    Statistics, Transform,
+    Statistics, TextOptions, Transform,
 };
 use reference::Reference;
 
@@ -28,13 +32,20 @@ pub struct DistanceJob {
     pub cloud: PathBuf,
     /// The file to measure against: a mesh if it has faces, and otherwise a cloud.
     pub reference: PathBuf,
-    /// Where to write the points with their attributes and distances. It is never an input.
+    /// Where to write the points with their attributes and distances. With `overwrite` it may be
+    /// the cloud, but never the reference.
     pub output: Option<PathBuf>,
     /// Whether an existing output may be replaced.
     pub overwrite: bool,
     /// What to write besides the distance.
     pub extras: Vec<ExtraField>,
-    /// Moves the cloud before it is measured and written.
+    /// Keeps only the points of the cloud whose `classification` is one of these.
+    pub classes: Option<Vec<u8>>,
+    /// Multiplies the cloud's coordinates, to change their unit.
+    pub scale: Option<f64>,
+    /// The layout of the cloud, if it is delimited text.
+    pub text: TextOptions,
+    /// Moves the cloud, after the scale, before it is measured and written.
     pub transform: Option<Transform>,
     /// Whether to swap the two signs.
     pub flip: bool,
@@ -56,6 +67,8 @@ pub struct DistanceReport {
     pub skipped: u64,
     /// The points beyond the cut-off.
     pub beyond: u64,
+    /// The points that were left out for their class.
+    pub other_classes: u64,
     /// The device that measured the most points.
     pub device: Device,
     /// The rule that gave the signs: never [`Sign::Auto`].
@@ -77,6 +90,9 @@ impl DistanceJob {
             output: None,
             overwrite: false,
             extras: Vec::new(),
+            classes: None,
+            scale: None,
+            text: TextOptions::default(),
             transform: None,
             flip: false,
             plane: None,
@@ -91,33 +107,46 @@ impl DistanceJob {
         mut progress: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<DistanceReport, Error> {
         self.cloud_options().check()?;
-        let mut reader = CloudReader::open(&self.cloud)?;
+        let (classes, transform) = (self.classes.as_deref(), self.transform.as_ref());
+        let edits = Edits { classes, scale: self.scale, transform };
+        let mut feed =
+            Feed::open(&self.cloud, &self.text, edits, Threads(self.index_options.threads))?;
         let kind = nearfield_io::kind_of(&self.reference)?;
         self.check_settings_for(kind)?;
-        let mut writer = self.create_output(&reader, kind)?;
+        let mut writer = self.create_output(&mut feed, kind)?;
         let mut pace = Pace::new(&mut progress);
-        let (reference, mut warnings) = Reference::load(self, kind, &mut pace)?;
 
         let (mut statistics, mut skipped) = (Statistics::default(), 0);
-        while let Some(mut chunk) = reader.read(pace.next_len()?)? {
-            if let Some(transform) = &self.transform {
-                transform.apply_to_chunk(&mut chunk, reader.attributes());
-            }
-            let (distances, details) = reference.measure(self, &chunk.points)?;
-            statistics.add(&distances);
-            skipped += chunk.points.iter().filter(|&&p| !Vec3::from(p).is_usable()).count() as u64;
-            if let Some(writer) = &mut writer {
-                writer.write(
-                    &chunk,
-                    &fields::columns(&self.extras, &chunk.points, distances, &details),
-                )?;
-            }
-            pace.record(chunk.points.len(), reader.progress(), reference.device());
-        }
-        warnings.extend(finish_stream(&self.cloud, &reader, writer, pace.points())?);
+        let reference = stream(&mut feed, writer.as_mut(), &mut pace, |flow| {
+            let reference = Reference::load(self, kind, flow.pace)?;
+            flow.each(|points| {
+                let (distances, details) = reference.measure(self, points)?;
+                statistics.add(&distances);
+                skipped += points.iter().filter(|&&p| !Vec3::from(p).is_usable()).count() as u64;
+                let fields = self
+                    .output
+                    .as_ref()
+                    .map(|_| fields::columns(&self.extras, points, distances, &details));
+                Ok((fields.unwrap_or_default(), reference.device()))
+            })?;
+            Ok(reference)
+        })?;
+        feed.check_not_empty()?;
+
+        let (frame, warnings) = reference.file();
+        let mut warnings = warnings.to_vec();
+        warnings.extend(mismatch::of_systems(&self.cloud, feed.crs(), frame));
+        warnings.extend(mismatch::of_units(
+            &self.cloud,
+            feed.extent.bounds,
+            frame,
+            statistics.rms(),
+        ));
+        warnings.extend(finish(&feed, writer, &mut pace)?);
 
         let (sign, mesh, reference_points) = match &reference {
-            Reference::Mesh(index) => {
+            Reference::Mesh(mesh) => {
+                let index = &mesh.index;
                 let asked = self.distance_options.sign;
                 let in_file = |warning| format!("{}: {warning}", self.reference.display());
                 warnings.extend(index.warnings(asked).into_iter().map(in_file));
@@ -129,6 +158,7 @@ impl DistanceJob {
             beyond: pace.points() - skipped - statistics.count(),
             statistics,
             skipped,
+            other_classes: feed.left_out,
             device: pace.main_device(reference.device()),
             sign,
             mesh,
@@ -158,19 +188,11 @@ impl DistanceJob {
         Err(Error::input(&self.reference, format!("the reference {what}, and {cause}")))
     }
 
-    fn create_output(
-        &self,
-        reader: &CloudReader,
-        kind: Kind,
-    ) -> Result<Option<CloudWriter>, Error> {
+    fn create_output(&self, feed: &mut Feed<'_>, kind: Kind) -> Result<Option<CloudWriter>, Error> {
         let Some(output) = &self.output else { return Ok(None) };
         let matrix = self.transform.as_ref().and_then(Transform::source);
-        check_output(output, [&self.cloud, &self.reference].into_iter().chain(matrix))?;
+        check_output(output, [&self.reference].into_iter().chain(matrix))?;
         let fields = fields::attributes(kind, self.distance_options.sign, &self.extras);
-        Ok(Some(CloudWriter::create(
-            output,
-            Contents::new(reader.attributes(), &fields),
-            self.overwrite,
-        )?))
+        feed.create_output(output, &fields, self.overwrite).map(Some)
     }
 }

@@ -1,37 +1,51 @@
 //! What a distance job measures against.
 
+use nearfield_core::geometry::{Bounds, Vec3};
 use nearfield_io::Kind;
 
 use super::DistanceJob;
 use super::fields::Details;
-use crate::job::files::IndexedCloud;
+use crate::job::files::{IndexedCloud, open_second};
+use crate::job::mismatch::Frame;
 use crate::job::pace::Pace;
 use crate::{Device, Error, MeshIndex, Sign};
 
 pub enum Reference {
-    Mesh(Box<MeshIndex>),
+    Mesh(Box<IndexedMesh>),
     Cloud(Box<IndexedCloud>),
 }
 
+pub struct IndexedMesh {
+    pub index: MeshIndex,
+    frame: Frame,
+    warnings: Vec<String>,
+}
+
 impl Reference {
-    /// The index, and the warnings of its file.
-    pub fn load(
-        job: &DistanceJob,
-        kind: Kind,
-        pace: &mut Pace<'_>,
-    ) -> Result<(Self, Vec<String>), Error> {
-        let path = &job.reference;
+    pub fn load(job: &DistanceJob, kind: Kind, pace: &mut Pace<'_>) -> Result<Self, Error> {
+        let (path, options) = (&job.reference, job.index_options);
         if kind == Kind::Mesh {
-            let mesh = crate::read_mesh(path)?;
-            let index = MeshIndex::with_options(&mesh.vertices, &mesh.faces, job.index_options);
+            let mesh = nearfield_io::read_mesh(path)?;
+            let index = MeshIndex::with_options(&mesh.vertices, &mesh.faces, options);
             let index = index.map_err(|error| error.in_file(path))?;
-            return Ok((Self::Mesh(index.into()), mesh.warnings));
+            let bounds =
+                Bounds::around([index.description().min, index.description().max].map(Vec3::from));
+            let frame = Frame { path: path.clone(), crs: mesh.crs, bounds };
+            return Ok(Self::Mesh(IndexedMesh { index, frame, warnings: mesh.warnings }.into()));
         }
-        let (cloud, warnings) = IndexedCloud::load(path, job.index_options, pace)?;
+        let cloud = IndexedCloud::load(open_second(path, options)?, options, pace)?;
         if cloud.finite == 0 {
             return Err(Error::input(path, "the reference has no face and no finite point"));
         }
-        Ok((Self::Cloud(cloud.into()), warnings))
+        Ok(Self::Cloud(cloud.into()))
+    }
+
+    /// Where it lies, and the warnings of its file.
+    pub fn file(&self) -> (&Frame, &[String]) {
+        match self {
+            Self::Mesh(mesh) => (&mesh.frame, &mesh.warnings),
+            Self::Cloud(cloud) => (&cloud.frame, &cloud.warnings),
+        }
     }
 
     /// The distances, and the details if the job writes any.
@@ -43,10 +57,10 @@ impl Reference {
         let plain = job.extras.is_empty() || job.output.is_none();
         let (mut distances, details) = match self {
             Self::Mesh(mesh) if plain => {
-                (mesh.distance(points, job.distance_options)?, Details::default())
+                (mesh.index.distance(points, job.distance_options)?, Details::default())
             }
             Self::Mesh(mesh) => {
-                let found = mesh.closest(points, job.distance_options)?;
+                let found = mesh.index.closest(points, job.distance_options)?;
                 (found.distance, Details { closest: found.point, element: found.face })
             }
             Self::Cloud(cloud) if plain => {
@@ -71,7 +85,7 @@ impl Reference {
     /// The device that answered the latest query.
     pub fn device(&self) -> Device {
         match self {
-            Self::Mesh(mesh) => mesh.device(),
+            Self::Mesh(mesh) => mesh.index.device(),
             Self::Cloud(cloud) => cloud.index.device(),
         }
     }

@@ -7,12 +7,15 @@ use std::fmt::Arguments;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 
-use nearfield_io::{CloudReader, NeighborLayout, NeighborWriter};
+use nearfield_core::threads::Threads;
+use nearfield_io::{NeighborLayout, NeighborWriter};
 
-use super::files::{IndexedCloud, check_output};
+use super::files::{IndexedCloud, check_output, open_second};
+use super::mismatch;
 use super::pace::{Pace, Progress};
 use crate::cloud::{Part, check_k, check_radius, part_len};
-use crate::{CloudIndex, Device, Error, IndexOptions, Queries, memory};
+use crate::files::Input;
+use crate::{CloudIndex, Device, Error, IndexOptions, Queries, TextOptions, memory};
 use census::Census;
 use source::Source;
 
@@ -72,6 +75,8 @@ pub struct NeighborsJob {
     pub output: PathBuf,
     /// Whether an existing output may be replaced.
     pub overwrite: bool,
+    /// The layout of the cloud, if it is delimited text.
+    pub text: TextOptions,
     /// The device and the threads.
     pub index_options: IndexOptions,
 }
@@ -110,6 +115,7 @@ impl NeighborsJob {
             search,
             output: output.into(),
             overwrite: false,
+            text: TextOptions::default(),
             index_options: IndexOptions::default(),
         }
     }
@@ -123,7 +129,17 @@ impl NeighborsJob {
         check_output(&self.output, self.queries.iter().chain([&self.cloud]))?;
         let mut writer = NeighborWriter::create(&self.output, search.layout(), self.overwrite)?;
         let mut pace = Pace::new(&mut progress);
-        let (cloud, mut warnings) = IndexedCloud::load(&self.cloud, self.index_options, &mut pace)?;
+        let input = Input::open(&self.cloud, &self.text, Threads(self.index_options.threads))?;
+        let cloud = IndexedCloud::load(input, self.index_options, &mut pace)?;
+        let mut warnings = cloud.warnings.clone();
+        if let Source::File(path, options) = source {
+            let queries = open_second(path, options)?;
+            warnings.extend(mismatch::of_systems(
+                path,
+                queries.reader.metadata().crs.as_ref(),
+                &cloud.frame,
+            ));
+        }
         let (index, census) = (&cloud.index, self.admit(&cloud, source, &writer, &mut pace)?);
 
         let (row_len, most) = match search {
@@ -164,7 +180,8 @@ impl NeighborsJob {
             (None, false) => Ok(Source::Own(Queries::OWN)),
             (None, true) => Ok(Source::Own(Queries::OWN_EXCLUDING_SELF)),
             // A wrong name should show before a large cloud is read.
-            (Some(path), false) => Ok(CloudReader::open(path).map(|_| Source::File(path))?),
+            (Some(path), false) => open_second(path, self.index_options)
+                .map(|_| Source::File(path, self.index_options)),
             (Some(_), true) => Err(Error::Argument(
                 "exclude_self is for a cloud that searches itself, and cannot go with queries"
                     .into(),

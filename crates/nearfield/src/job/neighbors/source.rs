@@ -2,26 +2,24 @@
 
 use std::path::Path;
 
-use nearfield_io::CloudReader;
-
 use crate::cloud::Part;
-use crate::job::files::READ_CHUNK;
+use crate::job::files::open_second;
 use crate::job::pace::Pace;
-use crate::{CloudIndex, Error, Queries};
+use crate::{CloudIndex, Error, IndexOptions, Queries};
 
 #[derive(Clone, Copy)]
 pub enum Source<'a> {
     /// The cloud searches itself.
     Own(Queries<'static>),
-    File(&'a Path),
+    File(&'a Path, IndexOptions),
 }
 
 impl Source<'_> {
     /// The number of queries. A file is read to its end, so a fault in it shows before the work.
     pub fn len(self, index: &CloudIndex, pace: &mut Pace<'_>) -> Result<u64, Error> {
-        let Self::File(path) = self else { return Ok(index.len() as u64) };
-        let (mut reader, mut len) = (CloudReader::open(path)?, 0);
-        while let Some(chunk) = reader.read(READ_CHUNK)? {
+        let Self::File(path, options) = self else { return Ok(index.len() as u64) };
+        let (mut input, mut len) = (open_second(path, options)?, 0);
+        while let Some(chunk) = input.next()? {
             pace.report()?;
             len += chunk.points.len() as u64;
         }
@@ -50,17 +48,15 @@ impl Source<'_> {
                 }
                 pace.report().map(|()| Vec::new())
             }
-            Self::File(path) => {
-                let mut reader = CloudReader::open(path)?;
-                while let Some(chunk) =
-                    reader.read(pace.next_len()?.min(most_from(first as u64)))?
-                {
+            Self::File(path, options) => {
+                let mut input = open_second(path, options)?;
+                while let Some(chunk) = input.read(pace.next_len()?.min(most_from(first as u64)))? {
                     let len = chunk.points.len();
                     work(index.part((&chunk.points).into(), 0..len))?;
                     first += len;
-                    pace.record(len, reader.progress(), index.device());
+                    pace.record(len, input.reader.progress(), index.device());
                 }
-                Ok(reader.warnings().to_vec())
+                Ok(input.reader.warnings())
             }
         }
     }

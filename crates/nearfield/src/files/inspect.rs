@@ -2,15 +2,19 @@
 
 use std::path::Path;
 
-use nearfield_core::geometry::{Bounds, Vec3};
-use nearfield_io::{CloudReader, Kind};
+use nearfield_core::geometry::Vec3;
+use nearfield_core::threads::Threads;
+use nearfield_io::{Crs, Kind, TextOptions};
 
+use super::{Extent, Input};
 use crate::{Device, Error, IndexOptions, MeshDescription, MeshIndex};
 
 /// The contents of a cloud or a mesh file.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct FileInfo {
+    /// The name of the format, as the content shows it. LAZ and COPC count as LAS.
+    pub format: &'static str,
     /// The finite points; for a mesh, its vertices as they are stored.
     pub points: u64,
     /// The points that are not finite.
@@ -21,6 +25,8 @@ pub struct FileInfo {
     pub max: [f64; 3],
     /// The names of the values that each point carries.
     pub attributes: Vec<String>,
+    /// The coordinate system that the file declares.
+    pub crs: Option<Crs>,
     /// What the mesh is like, or `None` for a cloud.
     pub mesh: Option<MeshDescription>,
     /// What the reader had to guess or to leave out.
@@ -29,43 +35,48 @@ pub struct FileInfo {
 
 /// Reads a whole file and describes it. A cloud is streamed. A named device must be there.
 pub fn inspect(path: impl AsRef<Path>, options: IndexOptions) -> Result<FileInfo, Error> {
+    inspect_with(path, &TextOptions::default(), options)
+}
+
+/// As [`inspect`], with settings for the case that the file is delimited text.
+pub fn inspect_with(
+    path: impl AsRef<Path>,
+    text: &TextOptions,
+    options: IndexOptions,
+) -> Result<FileInfo, Error> {
     let path = path.as_ref();
     if options.device == Device::Cuda {
         nearfield_cuda::Card::open()?;
     }
-    let (mut points, mut skipped, mut bounds) = (0, 0, Bounds::EMPTY);
-    let mut take = |rows: &[[f64; 3]]| {
-        for row in rows {
-            if row.iter().all(|value| value.is_finite()) {
-                points += 1;
-                bounds = bounds.union(Bounds::around([Vec3::from(*row)]));
-            } else {
-                skipped += 1;
-            }
-        }
-    };
-
-    let mut reader = CloudReader::open(path)?;
+    let (mut input, mut extent) =
+        (Input::open(path, text, Threads(options.threads))?, Extent::EMPTY);
     let (mesh, warnings) = if nearfield_io::kind_of(path)? == Kind::Mesh {
         let file = nearfield_io::read_mesh(path)?;
-        take(&file.vertices);
+        extent.add(&file.vertices);
         let index = MeshIndex::with_options(&file.vertices, &file.faces, options);
         (Some(index.map_err(|error| error.in_file(path))?.description().clone()), file.warnings)
     } else {
-        while let Some(chunk) = reader.read(1 << 16)? {
-            take(&chunk.points);
+        while let Some(chunk) = input.next()? {
+            extent.add(&chunk.points);
         }
-        (None, reader.warnings().to_vec())
+        (None, input.reader.warnings())
     };
 
+    let Extent { finite: points, skipped, bounds } = extent;
     let corner = |corner: Vec3| if points > 0 { corner.to_array() } else { [f64::NAN; 3] };
-    let attributes = reader.attributes().iter().map(|attribute| attribute.name.clone()).collect();
     Ok(FileInfo {
+        format: input.reader.format(),
         points,
         skipped,
         min: corner(bounds.min),
         max: corner(bounds.max),
-        attributes,
+        attributes: input
+            .reader
+            .attributes()
+            .iter()
+            .map(|attribute| attribute.name.clone())
+            .collect(),
+        crs: input.reader.metadata().crs.clone(),
         mesh,
         warnings,
     })

@@ -1,0 +1,51 @@
+//! The options that say how a command reads its first file.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use nearfield::{DecimalMark, TextOptions};
+
+use crate::values;
+
+#[derive(Args)]
+#[command(next_help_heading = "Changes to the points, made in this order")]
+pub struct Edits {
+    /// Keep only these LAS classes, by number or by name, such as 2,6 or ground,building
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = values::class)]
+    pub classes: Option<Vec<u8>>,
+    /// Change the unit, by a factor such as 0.001 or by units such as mm:m
+    #[arg(long, value_name = "S", allow_negative_numbers = true, value_parser = values::scale)]
+    pub scale: Option<f64>,
+    /// Move the points by the 4 x 4 matrix in this text file
+    #[arg(long, value_name = "FILE")]
+    pub transform: Option<PathBuf>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "If the first file is text, and its layout is in doubt")]
+pub struct Text {
+    /// The columns of x, y and z, by name or by number from 1
+    #[arg(long, value_name = "X,Y,Z", value_parser = values::columns)]
+    columns: Option<[String; 3]>,
+    /// The decimal mark: point or comma. The other one may then separate thousands
+    #[arg(long, value_name = "MARK", value_parser = values::decimal)]
+    decimal: Option<DecimalMark>,
+    /// What parts the cells: comma, semicolon, tab, space or one character
+    #[arg(long, value_name = "SIGN", value_parser = values::separator)]
+    separator: Option<u8>,
+    /// Pass over this many lines at the top
+    #[arg(long, value_name = "N")]
+    skip_lines: Option<u64>,
+}
+
+impl From<Text> for TextOptions {
+    fn from(text: Text) -> Self {
+        let mut options = Self::default();
+        options.columns = text.columns;
+        options.decimal = text.decimal;
+        options.separator = text.separator;
+        options.skip_lines = text.skip_lines.unwrap_or(0);
+        options.spelling = Some(|option| format!("--{option}"));
+        options
+    }
+}

@@ -1,0 +1,211 @@
+//! Reads LAZ chunks on all threads. The `laz` crate trusts the sizes in a file, so they are checked
+//! here first.
+
+use std::collections::VecDeque;
+use std::io::{self, BufReader, Cursor, Read};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use laz::laszip::ChunkTable;
+use laz::record::{
+    LayeredPointRecordDecompressor, RecordDecompressor, SequentialPointRecordDecompressor,
+};
+use laz::{LazItem, LazItemType, LazVlr};
+use rayon::prelude::*;
+
+use super::compress::items_for;
+use super::header::POINTS_START;
+use super::origin::Origin;
+use super::section::Section;
+use crate::cloud::Number;
+use crate::error::{Fault, Place, Result};
+use crate::formats::counted;
+
+/// The most records that are held at once. A larger chunk is decoded in parts, on one thread.
+const BATCH_BYTES: u64 = 32 << 20;
+/// The compressor of early versions, which has no chunks.
+const UNCHUNKED: u16 = 1;
+
+type Decoder = Box<dyn RecordDecompressor<BufReader<Section>> + Send + Sync>;
+
+struct LazChunk {
+    bytes: Section,
+    /// Those that have not been decoded.
+    points: u64,
+    decoder: Option<Decoder>,
+}
+
+pub(super) struct Decompressor {
+    items: Vec<LazItem>,
+    stride: u64,
+    chunks: VecDeque<LazChunk>,
+}
+
+impl Decompressor {
+    pub(super) fn open(file: &Section, origin: &Origin) -> Result<Self> {
+        let header = &origin.header;
+        let invalid = |cause: &str| Place::Byte(header.0.len() as u64).fault(cause);
+        let record = origin.laszip.as_ref();
+        let settings =
+            &record.ok_or_else(|| invalid("the file is compressed, but has no LASzip VLR"))?.data;
+        let vlr = LazVlr::from_buffer(settings)
+            .map_err(|cause| invalid(&format!("the LASzip VLR cannot be read: {cause}")))?;
+        let expected = items_for(header)?;
+        let shape = |item: &LazItem| (item.item_type(), item.size(), item.version() >= 3);
+        if !vlr.items().iter().map(shape).eq(expected.items().iter().map(shape)) {
+            return Err(invalid("the LASzip VLR does not fit the point format"));
+        }
+
+        let (start, count) = (u64::from(header.get(POINTS_START)), header.point_count());
+        let mut data = file.part(start, origin.points_end - start, "the points")?;
+        let sizes = match u16::get(settings, false) {
+            UNCHUNKED => vec![(count, data.len())],
+            _ if count == 0 && data.len() < 24 => Vec::new(),
+            _ => read_table(file, &mut data, &vlr, header.record_bytes(), count)?,
+        };
+        let mut chunks = VecDeque::new();
+        for (number, (points, length)) in (1..).zip(sizes) {
+            let bytes = data.part(data.range.start, length, "").map_err(|_| {
+                let cause = format!("the file is damaged: chunk {number} reaches past the points");
+                Place::Byte(data.range.start).fault(cause)
+            })?;
+            data.range.start += length;
+            chunks.extend((points > 0).then_some(LazChunk { bytes, points, decoder: None }));
+        }
+        Ok(Self { items: vlr.items().clone(), stride: header.record_bytes() as u64, chunks })
+    }
+
+    /// Decodes about `wanted` records into `batch`, and at least one if any are left.
+    pub(super) fn next_batch(&mut self, wanted: usize, batch: &mut Vec<u8>) -> Result<()> {
+        let (most, threads) = (BATCH_BYTES / self.stride, rayon::current_num_threads());
+        let (mut counts, mut total) = (Vec::new(), 0);
+        for chunk in &self.chunks {
+            let is_enough = total >= wanted as u64 && counts.len() >= threads;
+            if is_enough || (total > 0 && chunk.points > most - total) {
+                break;
+            }
+            counts.push(chunk.points.min(most));
+            total += chunk.points.min(most);
+        }
+        batch.resize((total * self.stride) as usize, 0);
+        let mut rest = &mut batch[..];
+        let parts =
+            counts.iter().filter_map(|count| rest.split_off_mut(..(count * self.stride) as usize));
+        let work: Vec<_> = self.chunks.iter_mut().zip(parts).collect();
+        let decode =
+            |(chunk, records): (&mut LazChunk, _)| chunk.decode(&self.items, self.stride, records);
+        // Collected, so that the first fault in the file is the one that is reported.
+        let outcomes: Vec<_> = work.into_par_iter().with_max_len(1).map(decode).collect();
+        while self.chunks.front().is_some_and(|chunk| chunk.points == 0) {
+            self.chunks.pop_front();
+        }
+        outcomes.into_iter().collect()
+    }
+}
+
+/// The points and the bytes of each chunk. Narrows `data` to the chunks.
+fn read_table(
+    file: &Section,
+    data: &mut Section,
+    vlr: &LazVlr,
+    stride: usize,
+    count: u64,
+) -> Result<Vec<(u64, u64)>> {
+    let offset_at = |at: u64| -> Result<i64> {
+        Ok(i64::get(&file.part(at, 8, "the points")?.into_bytes()?, false))
+    };
+    // A writer that could not seek puts the offset at the end of the file.
+    let table = match offset_at(data.range.start)? {
+        -1 => offset_at(file.range.end - 8)?,
+        offset => offset,
+    };
+    let place = Place::Byte(data.range.start);
+    data.range.start += 8;
+    let Some(table) = u64::try_from(table).ok().filter(|&table| table >= data.range.start) else {
+        return Err(place.fault("the file was not finished: it has no table of its chunks"));
+    };
+    let head = file.part(table, 8, "the points")?.into_bytes()?;
+    let (place, chunks) = (Place::Byte(table), u64::from(u32::get(&head[4..], false)));
+    data.range.end = table;
+    // A chunk starts with a whole record. Some writers add an empty one.
+    if chunks > data.len() / stride as u64 + 1 {
+        return Err(place.fault(format!("the file is too short for {chunks} chunks")));
+    }
+    let bytes =
+        file.part(table, (file.range.end - table).min(64 + 16 * chunks), "")?.into_bytes()?;
+    let is_variable = vlr.uses_variable_size_chunks();
+    let entries = guarded(|| ChunkTable::read(&mut Cursor::new(bytes), is_variable))
+        .map_err(|_| place.fault("the table of chunks is cut short or damaged"))?;
+
+    let mut left = count;
+    let mut sizes = Vec::new();
+    for entry in &entries {
+        let points =
+            if is_variable { entry.point_count } else { left.min(vlr.chunk_size().into()) };
+        if points > left || (points == 0 && entry.byte_count > 256 + 5 * stride as u64) {
+            let cause =
+                format!("the chunks hold more than the header's {}", counted(count, "point"));
+            return Err(place.fault(cause));
+        }
+        left -= points;
+        sizes.push((points, entry.byte_count));
+    }
+    match left {
+        0 => Ok(sizes),
+        _ => Err(place.fault(format!(
+            "the header declares {}, and the chunks hold at most {}",
+            counted(count, "point"),
+            count - left
+        ))),
+    }
+}
+
+impl LazChunk {
+    fn decode(&mut self, items: &Vec<LazItem>, stride: u64, records: &mut [u8]) -> Result<()> {
+        let place = Place::Byte(self.bytes.range.start);
+        let outcome = guarded(|| {
+            let decoder = match self.decoder.take() {
+                Some(decoder) => self.decoder.insert(decoder),
+                None => self.decoder.insert(self.start(items, stride)?),
+            };
+            decoder.decompress_many(records)
+        });
+        self.points -= records.len() as u64 / stride;
+        outcome.map_err(|error| match error.raw_os_error() {
+            Some(_) => Fault::from(error).at(place),
+            None => place.fault("the compressed points that start here are cut short or damaged"),
+        })
+    }
+
+    fn start(&self, items: &Vec<LazItem>, stride: u64) -> io::Result<Decoder> {
+        let source = BufReader::with_capacity(1 << 16, self.bytes.clone());
+        let mut decoder: Decoder = if items[0].version() >= 3 {
+            self.check_layers(items, stride as usize)?;
+            Box::new(LayeredPointRecordDecompressor::new(source))
+        } else {
+            Box::new(SequentialPointRecordDecompressor::new(source))
+        };
+        decoder.set_fields_from(items).map_err(io::Error::other)?;
+        Ok(decoder)
+    }
+
+    /// A chunk of LAS 1.4 starts with a record, the number of points, and the size of each layer.
+    fn check_layers(&self, items: &[LazItem], stride: usize) -> io::Result<()> {
+        let layers = items.iter().map(|item| match item.item_type() {
+            LazItemType::Point14 => 9,
+            LazItemType::RGBNIR14 => 2,
+            LazItemType::Byte14(count) => count.into(),
+            _ => 1,
+        });
+        let mut head = vec![0; stride + 4 * (1 + layers.sum::<usize>())];
+        self.bytes.clone().read_exact(&mut head)?;
+        let mut numbers = head[stride..].chunks(4).map(|bytes| u64::from(u32::get(bytes, false)));
+        let is_sound = numbers.next() == Some(self.points)
+            && head.len() as u64 + numbers.sum::<u64>() <= self.bytes.len();
+        is_sound.then_some(()).ok_or(io::ErrorKind::InvalidData.into())
+    }
+}
+
+/// Arithmetic coding has no checksum, and some damage makes the decoder index out of range.
+fn guarded<T>(decode: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+    catch_unwind(AssertUnwindSafe(decode)).unwrap_or(Err(io::ErrorKind::InvalidData.into()))
+}

@@ -1,0 +1,68 @@
+//! All that a LAS file holds besides its points.
+
+use super::extra::{self, Extra};
+use super::header::{CRS_IS_WKT, ENCODING, Header};
+use super::record::{self, EXTRA_BYTES, LASZIP, Record};
+use super::section::Section;
+use super::{dimension, projection};
+use crate::crs::Crs;
+use crate::error::Result;
+use crate::formats::{Notes, counted};
+use crate::metadata::Native;
+
+#[derive(Debug)]
+pub(super) struct Origin {
+    pub(super) header: Header,
+    /// Without those of LAZ and COPC, which say how this one file is laid out.
+    pub(super) vlrs: Vec<Record>,
+    /// What lies between the VLRs and the points.
+    pub(super) padding: Vec<u8>,
+    pub(super) evlrs: Vec<Record>,
+    pub(super) extras: Vec<Extra>,
+    pub(super) crs: Option<Crs>,
+    pub(super) laszip: Option<Record>,
+    /// The offset that the points do not reach past.
+    pub(super) points_end: u64,
+}
+
+impl Origin {
+    pub(super) fn read(file: &Section, notes: &mut Notes) -> Result<Self> {
+        let header = Header::read(file)?;
+        let (mut vlrs, padding) = record::read_vlrs(file, &header)?;
+        let (mut evlrs, points_end) = record::read_evlrs(file, &header)?;
+        let laszip = vlrs.iter().find(|record| record.is(LASZIP)).cloned();
+        for records in [&mut vlrs, &mut evlrs] {
+            // `entwine` is the user of COPC's drafts.
+            let is_octree =
+                |r: &Record| r.is_from("copc") || r.is(("entwine", 1)) || r.is(("entwine", 1000));
+            records.retain(|record| !record.is(LASZIP) && !is_octree(record));
+        }
+
+        let all: Vec<_> = vlrs.iter().chain(&evlrs).collect();
+        let crs = projection::read(&all, header.get(ENCODING) & CRS_IS_WKT != 0);
+        let described = all.iter().filter(|record| record.is(EXTRA_BYTES));
+        let descriptors: Vec<_> = described.flat_map(|record| &record.data).copied().collect();
+        let size = header.record_bytes() - dimension::record_bytes(header.format());
+        let extras = extra::describe(&descriptors, size, notes);
+        Ok(Self { header, vlrs, padding, evlrs, extras, crs, laszip, points_end })
+    }
+}
+
+impl Native for Origin {
+    fn format(&self) -> &'static str {
+        super::NAME
+    }
+
+    fn contents(&self) -> Vec<String> {
+        let crs_is_whole =
+            self.crs.as_ref().is_some_and(|crs| crs.is_wkt() || crs.epsg().is_some());
+        let is_lost =
+            |r: &&Record| !(r.is(EXTRA_BYTES) || (crs_is_whole && projection::is_projection(r)));
+        let mut lost = vec!["the LAS header with its scale and offset".to_owned()];
+        for (records, noun) in [(&self.vlrs, "VLR"), (&self.evlrs, "EVLR")] {
+            let count = records.iter().filter(is_lost).count() as u64;
+            lost.extend((count > 0).then(|| counted(count, noun)));
+        }
+        lost
+    }
+}

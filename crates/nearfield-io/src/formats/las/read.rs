@@ -1,0 +1,159 @@
+//! Streams point records into columns.
+
+use super::decompress::Decompressor;
+use super::dimension::{self, Dimension, Storage};
+use super::grid::{Axis, Grid};
+use super::header::{ENCODING, EXTERNAL_WAVEFORMS, POINTS_START};
+use super::origin::Origin;
+use super::section::Section;
+use crate::cloud::{Attribute, Chunk, Colours, Number, ScalarType, make_names_unique};
+use crate::error::{Fault, Place, Result};
+use crate::formats::{MAX_COLUMNS, Notes, OpenCloud, PointSource, counted};
+use crate::input::Input;
+use crate::metadata::Metadata;
+
+/// The integers of x, y and z, as attributes, where float64 is too coarse to give them back.
+pub(super) const STORED_AXES: [&str; 3] = ["stored_x", "stored_y", "stored_z"];
+/// Records become columns in blocks that stay in the cache.
+const BLOCK_BYTES: usize = 1 << 15;
+const READ_BYTES: usize = 1 << 20;
+
+enum Records {
+    Plain(Section),
+    Compressed(Box<Decompressor>),
+}
+
+struct Points {
+    records: Records,
+    stride: usize,
+    grid: Grid,
+    dimensions: Vec<Dimension>,
+    /// Records that have been fetched and not yet decoded.
+    batch: Vec<u8>,
+    decoded: u64,
+    count: u64,
+}
+
+pub(super) fn open(input: Input) -> Result<OpenCloud> {
+    let (file, length) = input.into_file()?;
+    let (file, mut notes) = (Section::whole(file, length), Notes::default());
+    let mut origin = Origin::read(&file, &mut notes)?;
+    let (count, stride) = (origin.header.point_count(), origin.header.record_bytes());
+    let (dimensions, grid) = (dimensions(&mut origin)?, origin.header.grid());
+    let records = match origin.header.is_compressed() {
+        true => Records::Compressed(Decompressor::open(&file, &origin)?.into()),
+        false => Records::Plain(plain_records(&file, &origin, &mut notes)?),
+    };
+    if origin.header.get(ENCODING) & EXTERNAL_WAVEFORMS != 0 {
+        notes.leave_out("the waveforms, which are in a .wdp file that must be copied beside it");
+    }
+
+    let mut points =
+        Points { records, stride, grid, dimensions, batch: Vec::new(), decoded: 0, count };
+    let mut attributes: Vec<_> = points.dimensions.iter().map(|d| d.attribute.clone()).collect();
+    if let Some(colours) =
+        Colours::find(&attributes[..dimension::standard(origin.header.format()).len()])
+    {
+        // The format asks for 16 bits, but many files have 8. Only a viewer's copy depends on this.
+        points.fetch(1)?;
+        let offsets = colours.columns.map(|column| points.dimensions[column].offset);
+        let high_bytes =
+            points.batch.chunks_exact(stride).flat_map(|r| offsets.map(|at| r[at + 1]));
+        let is_lit = |record: &[u8]| offsets.iter().any(|&at| record[at] != 0);
+        let is_narrow =
+            high_bytes.max() == Some(0) && points.batch.chunks_exact(stride).any(is_lit);
+        for (channel, column) in colours.columns.into_iter().enumerate() {
+            let full = if is_narrow { 255 } else { u16::MAX };
+            attributes[column] = Attribute::colour(channel, ScalarType::U16, full);
+        }
+    }
+    let metadata = Metadata::new(origin.crs.clone(), origin);
+    Ok(OpenCloud { attributes, metadata, notes, source: Box::new(points) })
+}
+
+/// All the dimensions. Their names are made distinct, also in `origin`, for a writer to find.
+fn dimensions(origin: &mut Origin) -> Result<Vec<Dimension>> {
+    let mut all = dimension::standard(origin.header.format());
+    if !origin.header.grid().iter().all(Axis::is_invertible) {
+        all.extend((0..3).map(|axis| Dimension {
+            attribute: Attribute::field(STORED_AXES[axis], ScalarType::I32),
+            offset: 4 * axis,
+            storage: Storage::Plain,
+        }));
+    }
+    let extras = origin.extras.iter().flat_map(|extra| &extra.dimensions);
+    let mut attributes: Vec<_> = all.iter().chain(extras).map(|d| d.attribute.clone()).collect();
+    if attributes.len() > MAX_COLUMNS {
+        return Err(Fault::unsupported(format!("a point has more than {MAX_COLUMNS} values")));
+    }
+    make_names_unique(&mut attributes);
+    let mut start = dimension::record_bytes(origin.header.format());
+    for extra in &mut origin.extras {
+        for dimension in &mut extra.dimensions {
+            dimension.attribute = attributes[all.len()].clone();
+            all.push(Dimension { offset: start + dimension.offset, ..dimension.clone() });
+        }
+        start += extra.size;
+    }
+    Ok(all)
+}
+
+fn plain_records(file: &Section, origin: &Origin, notes: &mut Notes) -> Result<Section> {
+    let (start, stride) =
+        (u64::from(origin.header.get(POINTS_START)), origin.header.record_bytes() as u64);
+    let (count, held) = (origin.header.point_count(), (origin.points_end - start) / stride);
+    if held < count || (count == 0 && held > 0) {
+        let problem = if held < count { "is cut short" } else { "was not finished" };
+        return Err(Place::Byte(start + held.min(count) * stride).fault(format!(
+            "the file {problem}: its header declares {}, and it holds {held}",
+            counted(count, "point")
+        )));
+    }
+    if held > count {
+        notes.warn(&format!(
+            "byte {}: what follows the {} that the header declares is left out; it has room for {} more",
+            start + count * stride,
+            counted(count, "point"),
+            held - count
+        ));
+    }
+    file.part(start, count * stride, "the points")
+}
+
+impl Points {
+    /// Fills `batch`, if it is empty and points are left. LAZ takes `wanted` as a hint.
+    fn fetch(&mut self, wanted: usize) -> Result<()> {
+        match &mut self.records {
+            _ if !self.batch.is_empty() => Ok(()),
+            Records::Compressed(decompressor) => decompressor.next_batch(wanted, &mut self.batch),
+            Records::Plain(section) => {
+                let length = section.len().min(READ_BYTES.next_multiple_of(self.stride) as u64);
+                self.batch.resize(length as usize, 0);
+                Ok(std::io::Read::read_exact(section, &mut self.batch)?)
+            }
+        }
+    }
+}
+
+impl PointSource for Points {
+    fn fill(&mut self, chunk: &mut Chunk, wanted: usize, _: &mut Notes) -> Result<()> {
+        while chunk.points.len() < wanted && self.decoded < self.count {
+            self.fetch(wanted - chunk.points.len())?;
+            for block in self.batch.chunks(BLOCK_BYTES.next_multiple_of(self.stride)) {
+                chunk.points.extend(block.chunks_exact(self.stride).map(|record| {
+                    [0, 1, 2].map(|i| self.grid[i].value(i32::get(&record[4 * i..], false)))
+                }));
+                for (dimension, column) in self.dimensions.iter().zip(&mut chunk.columns) {
+                    dimension.decode(block, self.stride, column);
+                }
+            }
+            self.decoded += (self.batch.len() / self.stride) as u64;
+            self.batch.clear();
+        }
+        Ok(())
+    }
+
+    fn progress(&self) -> f64 {
+        self.decoded as f64 / self.count.max(1) as f64
+    }
+}

@@ -1,0 +1,112 @@
+//! Parses rows of bare numbers on all threads. It stops at the first row that is anything else, and
+//! leaves that to the careful reader, so both give the same points and the same errors.
+
+use rayon::prelude::*;
+
+use super::cells::Separator;
+use super::layout::{Layout, Target};
+use crate::cloud::{Chunk, Column};
+use crate::options::DecimalMark;
+
+const PIECE_BYTES: usize = 1 << 17;
+
+/// Whether the rows of a layout can be bare numbers.
+pub(super) fn suits(layout: &Layout) -> bool {
+    let is_quoted =
+        layout.notation.mark == DecimalMark::Comma && layout.separator == Separator::Byte(b',');
+    !is_quoted && !layout.targets.iter().any(|target| matches!(target, Target::Text { .. }))
+}
+
+/// Appends the rows at the start of `text`, which ends in a line feed. Returns their length.
+pub(super) fn parse(text: &[u8], layout: &Layout, chunk: &mut Chunk) -> usize {
+    let (mut rest, mut pieces) = (text, Vec::new());
+    while !rest.is_empty() {
+        let start = PIECE_BYTES.min(rest.len() - 1);
+        let end = memchr::memchr(b'\n', &rest[start..]).map_or(rest.len(), |at| start + at + 1);
+        pieces.extend(rest.split_off(..end));
+    }
+    let parsed: Vec<_> = pieces.par_iter().map(|piece| parse_piece(piece, layout)).collect();
+
+    let (width, mut length) = (layout.targets.len(), 0);
+    let position = |axis| layout.targets.iter().position(|&t| t == Target::Axis(axis)).unwrap_or(0);
+    let axes = [0, 1, 2].map(position);
+    for (piece, (values, used)) in pieces.iter().zip(parsed) {
+        chunk.points.extend(values.chunks_exact(width).map(|row| axes.map(|axis| row[axis])));
+        for (position, target) in layout.targets.iter().enumerate() {
+            if let Target::Number { column } = *target
+                && let Column::F64(numbers) = &mut chunk.columns[column]
+            {
+                numbers.extend(values.chunks_exact(width).map(|row| row[position]));
+            }
+        }
+        length += used;
+        if used < piece.len() {
+            break;
+        }
+    }
+    length
+}
+
+/// The values row after row, and the length of those rows.
+fn parse_piece(piece: &[u8], layout: &Layout) -> (Vec<f64>, usize) {
+    let swapped: Vec<u8>;
+    let mut text = piece;
+    if layout.notation.mark == DecimalMark::Comma {
+        // Only a comma before a digit is a mark, and a point then ends no number.
+        let swap = |(&byte, next): (&u8, &u8)| match byte {
+            b',' if next.is_ascii_digit() => b'.',
+            b'.' => b'?',
+            other => other,
+        };
+        swapped = piece.iter().zip(piece[1..].iter().chain(b"\n")).map(swap).collect();
+        text = &swapped;
+    }
+    let width = layout.targets.len();
+    let (mut values, mut rest) = (Vec::with_capacity(text.len() / 6), text);
+    while let Some(after) = parse_row(rest, layout.separator, width, &mut values) {
+        rest = after;
+    }
+    values.truncate(values.len() - values.len() % width);
+    (values, text.len() - rest.len())
+}
+
+/// Pushes the last value only if the row is complete, and returns what follows it.
+#[inline(always)]
+fn parse_row<'a>(
+    mut rest: &'a [u8],
+    separator: Separator,
+    width: usize,
+    values: &mut Vec<f64>,
+) -> Option<&'a [u8]> {
+    let skip_blanks = |mut rest: &'a [u8]| {
+        while let [blank @ (b' ' | b'\t'), after @ ..] = rest
+            && separator != Separator::Byte(*blank)
+        {
+            rest = after;
+        }
+        rest
+    };
+    let after_separator = |rest: &'a [u8]| match (rest, separator) {
+        ([b' ' | b'\t', after @ ..], Separator::Blanks) => Some(after),
+        ([next, after @ ..], Separator::Byte(byte)) if *next == byte => Some(after),
+        _ => None,
+    };
+    let number = |rest: &'a [u8]| {
+        let rest = skip_blanks(rest);
+        let (value, length) = fast_float2::parse_partial::<f64, _>(rest).ok()?;
+        Some((value, &rest[length..]))
+    };
+    for _ in 1..width {
+        let (value, after) = number(rest)?;
+        rest = after_separator(after)?;
+        values.push(value);
+    }
+    let (value, after) = number(rest)?;
+    let ([b'\n', after @ ..] | [b'\r', b'\n', after @ ..]) =
+        skip_blanks(after_separator(after).unwrap_or(after))
+    else {
+        return None;
+    };
+    values.push(value);
+    Some(after)
+}

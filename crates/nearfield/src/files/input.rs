@@ -1,0 +1,70 @@
+//! An open file of points, decoded on our own threads.
+
+use std::path::{Path, PathBuf};
+
+use nearfield_core::geometry::{Bounds, Vec3};
+use nearfield_core::threads::Threads;
+use nearfield_io::{Chunk, CloudReader, TextOptions};
+
+use crate::Error;
+
+/// The size of a chunk whose length the caller leaves open. A job holds three.
+const CHUNK_BYTES: usize = 24 << 20;
+
+pub struct Input {
+    pub path: PathBuf,
+    pub reader: CloudReader,
+    pub threads: Threads,
+}
+
+impl Input {
+    pub fn open(path: &Path, text: &TextOptions, threads: Threads) -> Result<Self, Error> {
+        let reader = threads.run(|| CloudReader::with_options(path, text))??;
+        Ok(Self { path: path.into(), reader, threads })
+    }
+
+    pub fn read(&mut self, max_points: usize) -> Result<Option<Chunk>, Error> {
+        Ok(self.threads.run(|| self.reader.read(max_points))??)
+    }
+
+    /// Reads as many points as fit a modest amount of memory.
+    pub fn next(&mut self) -> Result<Option<Chunk>, Error> {
+        self.read(self.reader.points_in(CHUNK_BYTES))
+    }
+
+    /// The warnings, and one more about what was not read: for where no output will tell of that.
+    pub fn all_warnings(&self) -> Vec<String> {
+        let (mut warnings, unread) = (self.reader.warnings(), self.reader.unread().join("; "));
+        if !unread.is_empty() {
+            warnings.push(format!("{}: reading leaves out {unread}", self.path.display()));
+        }
+        warnings
+    }
+
+    pub fn out_of_memory(&self) -> Error {
+        Error::Memory(format!("{}: its points need more memory than is free", self.path.display()))
+    }
+}
+
+/// How many points there have been, and where the finite ones lie.
+#[derive(Clone, Copy)]
+pub struct Extent {
+    pub finite: u64,
+    pub skipped: u64,
+    pub bounds: Bounds,
+}
+
+impl Extent {
+    pub const EMPTY: Self = Self { finite: 0, skipped: 0, bounds: Bounds::EMPTY };
+
+    pub fn add(&mut self, points: &[[f64; 3]]) {
+        for &point in points {
+            if point.iter().all(|value| value.is_finite()) {
+                self.finite += 1;
+                self.bounds = self.bounds.union(Bounds::around([Vec3::from(point)]));
+            } else {
+                self.skipped += 1;
+            }
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! Reads a file, whole or in chunks.
+
+use std::path::Path;
+
+use nearfield_core::threads::Threads;
+use nearfield_io::{Chunk, Kind, Metadata, TextOptions};
+
+use super::{Attribute, Cloud, Geometry, Input, Mesh};
+use crate::Error;
+
+/// Reads a whole file: a mesh if it has faces, and otherwise a cloud. Its content decides the
+/// format, whatever its name.
+pub fn read(path: impl AsRef<Path>) -> Result<Geometry, Error> {
+    read_with(path, &TextOptions::default())
+}
+
+/// As [`read`], with settings for the case that the file is delimited text.
+pub fn read_with(path: impl AsRef<Path>, text: &TextOptions) -> Result<Geometry, Error> {
+    match nearfield_io::kind_of(path.as_ref())? {
+        Kind::Mesh => read_mesh(path).map(Geometry::Mesh),
+        Kind::Cloud => CloudReader::with_options(path, text)?.read_to_end().map(Geometry::Cloud),
+    }
+}
+
+/// Reads the points of a cloud, or the vertices of a mesh, with their attributes.
+pub fn read_cloud(path: impl AsRef<Path>) -> Result<Cloud, Error> {
+    CloudReader::open(path)?.read_to_end()
+}
+
+/// Reads a mesh. Polygons become triangles. A file with no faces is an error.
+pub fn read_mesh(path: impl AsRef<Path>) -> Result<Mesh, Error> {
+    let faces = nearfield_io::read_mesh(path.as_ref())?;
+    let Cloud { attributes, metadata, mut warnings, .. } = read_cloud(path)?;
+    warnings.retain(|warning| !faces.warnings.contains(warning));
+    warnings.splice(..0, faces.warnings);
+    Ok(Mesh { vertices: faces.vertices, faces: faces.faces, attributes, metadata, warnings })
+}
+
+/// Reads a cloud of any size, or the vertices of a mesh, a chunk at a time.
+///
+/// ```no_run
+/// let mut reader = nearfield::CloudReader::open("scan.laz")?;
+/// let mut writer = nearfield::CloudWriter::new("scan.e57", false);
+/// while let Some(chunk) = reader.read(1_000_000)? {
+///     writer.write(&chunk)?;
+/// }
+/// writer.finish()?;
+/// # Ok::<(), nearfield::Error>(())
+/// ```
+pub struct CloudReader {
+    input: Input,
+    /// Those that have gone out with a chunk.
+    given_warnings: Vec<String>,
+}
+
+impl CloudReader {
+    /// Opens a file and reads its header.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
+        Self::with_options(path, &TextOptions::default())
+    }
+
+    /// As [`open`](Self::open), with settings for the case that the file is delimited text.
+    pub fn with_options(path: impl AsRef<Path>, text: &TextOptions) -> Result<Self, Error> {
+        let input = Input::open(path.as_ref(), text, Threads::default())?;
+        Ok(Self { input, given_warnings: Vec::new() })
+    }
+
+    /// The coordinate system, and the records of the file's format.
+    pub fn metadata(&self) -> &Metadata {
+        self.input.reader.metadata()
+    }
+
+    /// The next `max_points` points (at least one), or all that are left; then `None`. A chunk has
+    /// the warnings that no earlier one had. After an error, every call returns that error again.
+    pub fn read(&mut self, max_points: usize) -> Result<Option<Cloud>, Error> {
+        Ok(self.input.read(max_points)?.map(|chunk| self.cloud_of(chunk)))
+    }
+
+    /// All the points that are left.
+    pub fn read_to_end(mut self) -> Result<Cloud, Error> {
+        let mut all = Chunk::with_capacity(self.input.reader.attributes(), 0);
+        while let Some(chunk) = self.input.next()? {
+            if all.points.is_empty() {
+                all = chunk;
+            } else if all.try_reserve(chunk.points.len()) {
+                all.extend_from(&chunk, 0..chunk.points.len());
+            } else {
+                return Err(self.input.out_of_memory());
+            }
+        }
+        Ok(self.cloud_of(all))
+    }
+
+    /// The share of the file that has been read, from 0 to 1.
+    pub fn progress(&self) -> f64 {
+        self.input.reader.progress()
+    }
+
+    /// All that the reader has had to guess or to leave out so far.
+    pub fn warnings(&self) -> Vec<String> {
+        self.input.all_warnings()
+    }
+
+    fn cloud_of(&mut self, Chunk { points, columns }: Chunk) -> Cloud {
+        let names = self.input.reader.attributes().iter().map(|attribute| &attribute.name);
+        let attributes =
+            names.zip(columns).map(|(name, values)| Attribute::new(name, values)).collect();
+        let mut warnings = self.warnings();
+        warnings.retain(|warning| !self.given_warnings.contains(warning));
+        self.given_warnings.extend_from_slice(&warnings);
+        Cloud { points, attributes, metadata: self.metadata().clone(), warnings }
+    }
+}

@@ -1,0 +1,100 @@
+//! Writes a file, whole or in chunks.
+
+use std::path::{Path, PathBuf};
+
+use nearfield_core::threads::Threads;
+use nearfield_io::{Contents, Metadata};
+
+use super::{Attribute, Cloud, Geometry};
+use crate::Error;
+
+/// Writes a cloud or a mesh in the format that the extension of `path` names. The file appears
+/// whole or not at all, and replaces one only with `overwrite`.
+///
+/// Returns a warning if the format does not keep everything.
+pub fn write(
+    path: impl AsRef<Path>,
+    data: &Geometry,
+    overwrite: bool,
+) -> Result<Option<String>, Error> {
+    let mut writer = CloudWriter::new(path.as_ref(), overwrite);
+    match data {
+        Geometry::Cloud(cloud) => writer.write(cloud),
+        Geometry::Mesh(mesh) => {
+            writer.append(&mesh.vertices, &mesh.attributes, &mesh.metadata, Some(&mesh.faces))
+        }
+    }?;
+    writer.finish()
+}
+
+/// Writes a cloud of any size a chunk at a time. The file appears at [`finish`](Self::finish), and
+/// dropping the writer before that leaves nothing behind.
+pub struct CloudWriter {
+    path: PathBuf,
+    overwrite: bool,
+    /// Once there has been a chunk: the file, and the attributes that every chunk must have.
+    started: Option<(nearfield_io::CloudWriter, Vec<nearfield_io::Attribute>)>,
+}
+
+impl CloudWriter {
+    /// A writer for the format that the extension of `path` names. The first chunk starts the file.
+    pub fn new(path: impl Into<PathBuf>, overwrite: bool) -> Self {
+        Self { path: path.into(), overwrite, started: None }
+    }
+
+    /// Appends points. The first chunk sets the metadata, and the names and types of the attributes.
+    pub fn write(&mut self, chunk: &Cloud) -> Result<(), Error> {
+        self.append(&chunk.points, &chunk.attributes, &chunk.metadata, None)
+    }
+
+    fn append(
+        &mut self,
+        points: &[[f64; 3]],
+        attributes: &[Attribute],
+        metadata: &Metadata,
+        faces: Option<&[[u32; 3]]>,
+    ) -> Result<(), Error> {
+        if let Some(Attribute { name, values }) =
+            attributes.iter().find(|a| a.values.len() != points.len())
+        {
+            let (values, points) = (values.len(), points.len());
+            return Err(Error::Argument(format!(
+                "{name:?} has {values} values for {points} points"
+            )));
+        }
+        let describe = |a: &Attribute| nearfield_io::Attribute::new(&a.name, a.values.kind());
+        let given: Vec<_> = attributes.iter().map(describe).collect();
+        let (writer, expected) = match &mut self.started {
+            Some(started) => started,
+            unstarted => {
+                let (metadata, faces) = (metadata.clone(), faces.map(<[_]>::to_vec));
+                let contents = Contents { metadata, faces, ..Contents::new(&given, &[]) };
+                let writer =
+                    nearfield_io::CloudWriter::create(&self.path, contents, self.overwrite)?;
+                unstarted.insert((writer, given.clone()))
+            }
+        };
+        if given != *expected {
+            let list = |all: &[nearfield_io::Attribute]| {
+                all.iter()
+                    .map(|a| format!("{:?} ({:?})", a.name, a.kind))
+                    .collect::<Vec<_>>()
+                    .join(", ")
+            };
+            let (given, expected) = (list(&given), list(expected));
+            return Err(Error::Argument(format!(
+                "a chunk has the attributes [{given}], but the first had [{expected}]"
+            )));
+        }
+        let columns = attributes.iter().map(|attribute| &attribute.values);
+        Ok(Threads::default().run(|| writer.write_columns(points, columns))??)
+    }
+
+    /// Completes the file and gives it its name. Returns a warning if it does not keep everything.
+    pub fn finish(mut self) -> Result<Option<String>, Error> {
+        match self.started.take() {
+            Some((writer, _)) => Ok(Threads::default().run(|| writer.finish())??),
+            None => self.write(&Cloud::default()).and_then(|()| self.finish()),
+        }
+    }
+}
