@@ -11,21 +11,31 @@ array([[2, 1]])
 
 from ._cloud import CloudIndex
 from ._devices import DeviceStatus, devices
+from ._geometry import Cloud, FileWarning, Mesh, Metadata
 from ._mesh import MeshIndex, MeshWarning
 from ._nearfield import __version__
+from ._reading import read, read_chunks
 from ._results import Closest, Feature, MeshDescription, Nearest, RayHits, Within
+from ._writing import write
 
 __all__ = [
     "Closest",
+    "Cloud",
     "CloudIndex",
     "DeviceStatus",
     "Feature",
+    "FileWarning",
+    "Mesh",
     "MeshDescription",
     "MeshIndex",
     "MeshWarning",
+    "Metadata",
     "Nearest",
     "RayHits",
     "Within",
     "__version__",
     "devices",
+    "read",
+    "read_chunks",
+    "write",
 ]

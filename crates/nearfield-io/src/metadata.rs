@@ -38,6 +38,11 @@ impl Metadata {
         (self.native.as_deref()? as &dyn Any).downcast_ref()
     }
 
+    /// What only the file's own format can hold, as phrases such as "3 VLRs".
+    pub fn contents(&self) -> Vec<String> {
+        self.native.as_ref().map(|native| native.contents()).unwrap_or_default()
+    }
+
     #[doc(hidden)]
     pub fn mark_moved(&mut self) {
         self.is_moved = true;

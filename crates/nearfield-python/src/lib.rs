@@ -3,18 +3,26 @@
 
 mod arrays;
 mod cloud;
+mod files;
 mod mesh;
 
 use std::num::NonZeroUsize;
 
-use nearfield::{Error, IndexOptions, NormalOptions};
-use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyValueError};
+use nearfield::{Error, FileErrorKind, IndexOptions, NormalOptions};
+use pyo3::exceptions::{PyFileExistsError, PyMemoryError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 
 fn raise(error: Error) -> PyErr {
     match error {
         Error::Device(message) => PyRuntimeError::new_err(message),
         Error::Memory(message) => PyMemoryError::new_err(message),
+        Error::File(error) => match error.kind() {
+            FileErrorKind::Os(kind) => std::io::Error::new(kind, error.to_string()).into(),
+            FileErrorKind::Exists => {
+                PyFileExistsError::new_err(format!("{error}; overwrite=True replaces it"))
+            }
+            _ => PyValueError::new_err(error.to_string()),
+        },
         other => PyValueError::new_err(other.to_string()),
     }
 }
@@ -35,5 +43,10 @@ fn _nearfield(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("NORMAL_K", NormalOptions::default().k)?;
     module.add_class::<cloud::PyCloudIndex>()?;
     module.add_class::<mesh::PyMeshIndex>()?;
+    module.add_class::<files::CloudReader>()?;
+    module.add_class::<files::CloudWriter>()?;
+    module.add_class::<files::Metadata>()?;
+    module.add_function(wrap_pyfunction!(files::read, module)?)?;
+    module.add_function(wrap_pyfunction!(files::write_mesh, module)?)?;
     module.add_function(wrap_pyfunction!(devices, module)?)
 }

@@ -1,0 +1,93 @@
+"""Reads a file, whole or in chunks."""
+
+import operator
+import os
+import warnings
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from . import _nearfield
+from ._geometry import Cloud, FileWarning, Mesh, Metadata
+
+Columns = Sequence[str | int]
+
+
+def read(
+    path: str | os.PathLike[str],
+    *,
+    columns: Columns | None = None,
+    decimal: str | None = None,
+    separator: str | None = None,
+    skip_lines: int = 0,
+) -> Cloud | Mesh:
+    """Read a whole file: a :class:`Mesh` if it has faces, and otherwise a :class:`Cloud`.
+
+    The content decides the format: LAS, LAZ, COPC, E57, PLY, PCD, PTS, PTX, NPY, NPZ, delimited
+    text, STL, OBJ, OFF or glTF. What is assumed or left out gives a :class:`FileWarning`.
+
+    The other arguments settle the layout of delimited text, where that is in doubt. ``columns``
+    are those of x, y and z, by name or by number from 1. ``decimal`` is ``"."`` or ``","``; the
+    other sign may then separate thousands. ``separator`` is the sign between cells, and
+    ``skip_lines`` the number of lines to pass over at the top.
+    """
+    parts = _nearfield.read(path, _layout(columns, decimal, separator, skip_lines))
+    for message in parts["warnings"]:
+        warnings.warn(message, FileWarning, stacklevel=2)
+    cloud = _cloud(parts)
+    if "faces" not in parts:
+        return cloud
+    return Mesh(cloud.points, parts["faces"], cloud.attributes, cloud.crs, cloud.metadata)
+
+
+def read_chunks(
+    path: str | os.PathLike[str],
+    size: int = 1_000_000,
+    *,
+    columns: Columns | None = None,
+    decimal: str | None = None,
+    separator: str | None = None,
+    skip_lines: int = 0,
+) -> Iterator[Cloud]:
+    """Read a cloud of any size, or the vertices of a mesh, ``size`` points at a time.
+
+    Only the last chunk is shorter. The other arguments are those of :func:`read`.
+    """
+    if operator.index(size) < 1:
+        raise ValueError(f"size must be at least 1, not {size}")
+    # Opened here, so that a missing file raises before the first chunk is asked for.
+    reader = _nearfield.CloudReader(path, _layout(columns, decimal, separator, skip_lines))
+    return _chunks(reader, min(size, 2**62))
+
+
+def _chunks(reader: _nearfield.CloudReader, size: int) -> Iterator[Cloud]:
+    given: set[str] = set()
+    while True:
+        parts = reader.read(size)
+        for message in reader.warnings():
+            if message not in given:
+                given.add(message)
+                warnings.warn(message, FileWarning, stacklevel=2)
+        if parts is None:
+            return
+        yield _cloud(parts)
+
+
+def _layout(
+    columns: Columns | None, decimal: str | None, separator: str | None, skip_lines: int
+) -> tuple[Any, ...]:
+    if columns is not None and (isinstance(columns, str) or len(columns) != 3):
+        raise ValueError("columns must be three names or numbers, those of x, y and z")
+    if operator.index(skip_lines) < 0:
+        raise ValueError(f"skip_lines must be 0 or more, not {skip_lines}")
+    names = None if columns is None else [str(column) for column in columns]
+    return names, decimal, separator, skip_lines
+
+
+def _cloud(parts: dict[str, Any]) -> Cloud:
+    attributes = {
+        name: np.array(values, str) if isinstance(values, list) else values
+        for name, values in parts["attributes"].items()
+    }
+    return Cloud(parts["points"], attributes, parts["crs"], Metadata(parts["metadata"]))

@@ -1,0 +1,99 @@
+"""Writes a cloud, chunks of one, or a mesh."""
+
+import os
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import _nearfield
+from ._arrays import coordinates, indices
+from ._geometry import Cloud, FileWarning, Mesh
+
+# The points that are copied at a time.
+_BLOCK = 1 << 19
+
+
+def write(
+    path: str | os.PathLike[str],
+    data: Cloud | Mesh | Iterable[Cloud] | ArrayLike,
+    *,
+    overwrite: bool = False,
+) -> None:
+    """Write a cloud, a mesh, chunks of a cloud or an (n, 3) array, as the extension says.
+
+    Clouds go to .las, .laz, .e57, .ply, .pcd, .csv, .xyz, .txt, .npy or .npz, and meshes to .ply,
+    .stl, .obj, .off or .glb. Chunks are written as they come, and the first sets the metadata and
+    the attributes. An (n, k) attribute becomes ``name[0]``, ``name[1]`` and so on.
+
+    The file appears whole or not at all. An existing one raises ``FileExistsError`` unless
+    ``overwrite`` is true. One :class:`FileWarning` says what the format does not keep.
+    """
+    if isinstance(data, Mesh):
+        vertices = Cloud(data.vertices, data.attributes, data.crs, data.metadata)
+        (whole,) = _blocks(vertices, "vertices", 2**62)
+        lost = _nearfield.write_mesh(path, whole, indices(data.faces, "faces"), overwrite)
+    else:
+        with closing(_nearfield.CloudWriter(path, overwrite)) as writer:
+            for chunk in _chunks(data):
+                for block in _blocks(chunk, "points", _BLOCK):
+                    writer.write(block)
+            lost = writer.finish()
+    if lost is not None:
+        warnings.warn(lost, FileWarning, stacklevel=2)
+
+
+def _chunks(data: Any) -> Iterator[Cloud]:
+    has_clouds = isinstance(data, list | tuple) and data and isinstance(data[0], Cloud)
+    if not (has_clouds or isinstance(data, Iterator)):
+        yield data if isinstance(data, Cloud) else Cloud(coordinates(data, "data"))
+        return
+    for chunk in data:
+        if not isinstance(chunk, Cloud):
+            raise TypeError(f"a chunk must be a Cloud, not {type(chunk).__name__}")
+        yield chunk
+
+
+def _blocks(cloud: Cloud, what: str, size: int) -> Iterator[tuple[Any, ...]]:
+    """A cloud in parts, as the compiled module takes them. An empty one gives one part."""
+    points = coordinates(cloud.points, what)
+    named = cloud.attributes.items()
+    columns = [column for name, values in named for column in _columns(name, values, len(points))]
+    if not isinstance(cloud.crs, str | None):
+        raise TypeError(f'crs must be WKT or a text such as "EPSG:25832", not {cloud.crs!r}')
+    native = None if cloud.metadata is None else cloud.metadata._native
+    for start in range(0, max(len(points), 1), size):
+        rows = slice(start, start + size)
+        parts = [(name, _plain(values[rows])) for name, values in columns]
+        yield np.require(points[rows], np.float64, ["C", "A"]), parts, cloud.crs, native
+
+
+def _columns(name: str, values: ArrayLike, count: int) -> list[tuple[str, NDArray[Any]]]:
+    if not isinstance(name, str):
+        raise TypeError(f"the name of an attribute must be a string, not {name!r}")
+    array = np.asarray(values)
+    is_text = array.dtype.kind == "O" and all(isinstance(item, str) for item in array.flat)
+    is_number = array.dtype.kind in "biuf" and array.itemsize <= 8
+    if not (is_number or is_text or array.dtype.kind in "UST"):
+        raise TypeError(f"{name!r} must hold real numbers or strings, not {array.dtype}")
+    if array.ndim not in (1, 2) or len(array) != count:
+        raise ValueError(f"{name!r} must have the shape ({count},), not {array.shape}")
+    if np.ma.is_masked(values):
+        if array.dtype.kind != "f":
+            raise ValueError(f"{name!r} has masked entries, which only floats can hold, as NaN")
+        array = np.ma.filled(values, np.nan)
+    if array.ndim == 1:
+        return [(name, array)]
+    return [(f"{name}[{i}]", column) for i, column in enumerate(array.T)]
+
+
+def _plain(values: NDArray[Any]) -> NDArray[Any] | list[str]:
+    if values.dtype.kind == "S":
+        return [item.decode() for item in values.tolist()]
+    if values.dtype.kind in "UTO":
+        return list(values.tolist())
+    kind = {"b1": "u1", "f2": "f4"}.get(values.dtype.str[1:], values.dtype.str[1:])
+    return np.require(values, kind, ["C", "A"])
