@@ -1,6 +1,49 @@
-//! Not yet read or written.
+//! PCD, of the Point Cloud Library: a text header, then points in ascii, binary or LZF.
 
-use super::{ReadFormat, WriteFormat};
+mod ascii;
+mod binary;
+mod fields;
+mod header;
+mod lzf;
+mod write;
 
-pub(super) const READ: &[ReadFormat] = &[];
-pub(super) const WRITE: &[WriteFormat] = &[];
+use super::{Head, Notes, OpenCloud, PointSource, ReadFormat, Start, WriteFormat};
+use crate::error::Result;
+use crate::input::Input;
+use crate::metadata::Metadata;
+use crate::token::Words;
+use header::{Encoding, Header};
+
+const NAME: &str = "PCD";
+
+pub(super) const READ: &[ReadFormat] =
+    &[ReadFormat { name: NAME, extensions: &["pcd"], recognises, open_cloud: open, mesh: None }];
+
+pub(super) const WRITE: &[WriteFormat] = &[WriteFormat {
+    name: NAME,
+    extensions: &["pcd"],
+    holds_crs: false,
+    // The types of the fields depend on the values.
+    cloud: Some(|_, _, _| Ok(Start::Later(write::cloud))),
+    mesh: None,
+}];
+
+fn recognises(head: &Head) -> bool {
+    let mut keywords = head.lines().take(16).filter_map(|line| Words(line).next());
+    matches!(keywords.next(), Some(b"VERSION" | b"FIELDS" | b"COLUMNS"))
+        && (head.bytes.starts_with(b"# .PCD") || keywords.any(|keyword| keyword == b"DATA"))
+}
+
+fn open(mut input: Input) -> Result<OpenCloud> {
+    let mut notes = Notes::default();
+    let Header { mut fields, points, sensor, copied_colours, encoding, fields_at } =
+        Header::read(&mut input, &mut notes)?;
+    let attributes =
+        fields::assign(&mut fields, copied_colours).map_err(|fault| fault.at(fields_at))?;
+    let source: Box<dyn PointSource> = match encoding {
+        Encoding::Ascii => Box::new(ascii::Lines::new(input, fields, points)),
+        Encoding::Binary => Box::new(binary::Blocks::plain(input, fields, points)?),
+        Encoding::Compressed => Box::new(binary::Blocks::compressed(input, fields, points)?),
+    };
+    Ok(OpenCloud { attributes, metadata: Metadata::new(None, sensor), notes, source })
+}
