@@ -1,6 +1,58 @@
-//! Not yet read or written.
+//! NumPy's files: NPY holds one array, and NPZ is a zip archive of NPY files.
 
-use super::{ReadFormat, WriteFormat};
+mod archive;
+mod array;
+mod dtype;
+mod header;
+mod literal;
+mod members;
+mod npy;
+mod npz;
+mod table;
+mod write;
 
-pub(super) const READ: &[ReadFormat] = &[];
-pub(super) const WRITE: &[WriteFormat] = &[];
+pub(crate) use archive::Archive;
+
+use super::{Head, ReadFormat, Start, WriteFormat};
+
+pub(super) const READ: &[ReadFormat] = &[
+    ReadFormat {
+        name: "NPY",
+        extensions: &["npy"],
+        recognises: |head| head.bytes.starts_with(header::SIGNATURE),
+        open_cloud: npy::open,
+        mesh: None,
+    },
+    ReadFormat {
+        name: "NPZ",
+        extensions: &["npz"],
+        recognises: |head| first_member(head).is_some_and(|name| name.ends_with(b".npy")),
+        open_cloud: npz::open,
+        mesh: None,
+    },
+];
+
+pub(super) const WRITE: &[WriteFormat] = &[
+    WriteFormat {
+        name: "NPY",
+        extensions: &["npy"],
+        holds_crs: false,
+        cloud: Some(write::start_npy),
+        mesh: None,
+    },
+    WriteFormat {
+        name: "NPZ",
+        extensions: &["npz"],
+        holds_crs: true,
+        // An archive takes one array after another.
+        cloud: Some(|_, _, _| Ok(Start::Later(write::npz))),
+        mesh: None,
+    },
+];
+
+/// The name of the first file in a zip archive.
+fn first_member<'a>(head: &Head<'a>) -> Option<&'a [u8]> {
+    let (entry, rest) = head.bytes.split_first_chunk::<30>()?;
+    let length = u16::from_le_bytes([entry[26], entry[27]]);
+    rest.get(..length.into()).filter(|_| entry.starts_with(b"PK\x03\x04"))
+}

@@ -1,0 +1,171 @@
+//! Decides which arrays of an NPZ archive are the points, and what the others mean.
+
+use super::array::{Array, Layout};
+use super::dtype::{Element, Field};
+use super::header::product;
+use super::members::{Member, Zip};
+use super::npy::no_points;
+use super::table::{POINT_NAMES, Table, attribute, point_layout};
+use crate::cloud::{Attribute, Colours, Column, ScalarType};
+use crate::crs::Crs;
+use crate::error::{Fault, Result};
+use crate::formats::{MAX_COLUMNS, OpenCloud};
+use crate::input::Input;
+use crate::metadata::Metadata;
+
+pub(super) const CRS_NAME: &str = "crs";
+const NORMAL_NAMES: [&str; 2] = ["normals", "normal"];
+const COLOUR_NAMES: [&str; 5] = ["colors", "colours", "color", "colour", "rgb"];
+const FACE_NAMES: [&str; 2] = ["faces", "triangles"];
+
+pub(super) fn open(input: Input) -> Result<OpenCloud> {
+    let (file, length) = input.into_file()?;
+    let (mut zip, mut table) = (Zip::open(file, length)?, Table::default());
+    let mut members = zip.members(&mut table.notes)?;
+    let grid = add_points(&mut members, &mut zip, &mut table)?;
+    let mut metadata = Metadata::default();
+    for member in &members {
+        if let Some(text) = crs_text(member, &mut zip)? {
+            metadata.crs = Crs::new(&text);
+        } else if let Some(layout) = attribute_layout(member, &grid) {
+            add_attributes(member, zip.array(member, layout)?, &mut table)?;
+        } else {
+            table.notes.leave_out(&member.subject());
+        }
+    }
+    Ok(table.open(metadata))
+}
+
+fn is_among(member: &Member, names: &[&str]) -> bool {
+    names.iter().any(|name| member.name.eq_ignore_ascii_case(name))
+}
+
+fn find(members: &[Member], name: &str) -> Option<usize> {
+    let exact = members.iter().position(|member| member.name == name);
+    exact.or_else(|| members.iter().position(|member| is_among(member, &[name])))
+}
+
+/// Takes the coordinates out of `members`, and gives the dimensions that count the points.
+fn add_points(members: &mut Vec<Member>, zip: &mut Zip, table: &mut Table) -> Result<Vec<u64>> {
+    let named: Vec<_> = POINT_NAMES.iter().filter_map(|name| find(members, name)).collect();
+    let layout_of = |&at: &usize| Some((at, point_layout(&members[at].header)?));
+    let (at, layout) = if let Some(found) = named.iter().find_map(layout_of) {
+        found
+    } else if let Some(axes) = separate_axes(members) {
+        for (axis, (at, layout)) in axes.into_iter().enumerate() {
+            table.add_array(zip.array(&members[at], layout)?);
+            table.add_axis(members[at].header.dtype.fields[0].clone(), axis)?;
+        }
+        let (grid, mut positions) = (members[axes[0].0].header.shape.clone(), 0..);
+        members.retain(|_| positions.next().is_some_and(|at| axes.iter().all(|axis| axis.0 != at)));
+        return Ok(grid);
+    } else if let Some(&at) = named.first().or((members.len() == 1).then_some(&0)) {
+        layout_of(&at).ok_or_else(|| no_points(&members[at].subject(), &members[at].header))?
+    } else {
+        only_candidate(members)?
+    };
+    let member = members.remove(at);
+    table.add_points(zip.array(&member, layout)?, &member.header)?;
+    let mut grid = member.header.shape;
+    grid.truncate(grid.len() - usize::from(layout.items.is_some()));
+    Ok(grid)
+}
+
+/// The arrays `x`, `y` and `z`, if they hold numbers and have one shape.
+fn separate_axes(members: &[Member]) -> Option<[(usize, Layout); 3]> {
+    let shape = &members[find(members, "x")?].header.shape;
+    let [x, y, z] = ["x", "y", "z"].map(|name| {
+        let at = find(members, name)?;
+        let header = &members[at].header;
+        let fits = header.shape == *shape && header.dtype.plain().is_some_and(Element::is_real);
+        Some((at, Layout::new(header, shape.len()).filter(|_| fits)?))
+    });
+    Some([x?, y?, z?])
+}
+
+/// The only array of three columns, or else the only one that could be points at all.
+fn only_candidate(members: &[Member]) -> Result<(usize, Layout)> {
+    let other_names = [&NORMAL_NAMES[..], &COLOUR_NAMES, &FACE_NAMES].concat();
+    let unknown = members.iter().enumerate().filter(|(_, member)| !is_among(member, &other_names));
+    let mut candidates: Vec<_> =
+        unknown.filter_map(|(at, member)| Some((at, point_layout(&member.header)?))).collect();
+    let is_narrow = |(_, layout): &(usize, Layout)| layout.items.is_none_or(|items| items == 3);
+    if candidates.iter().any(is_narrow) {
+        candidates.retain(is_narrow);
+    }
+    match candidates[..] {
+        [only] => Ok(only),
+        [] => Err(Fault::content(
+            "no array holds points; save them as \"points\" of shape (n, 3), or as x, y and z",
+        )),
+        [(first, _), (second, _), ..] => Err(Fault::content(format!(
+            "{} and {} could both be the points; name one of them \"points\"",
+            members[first].subject(),
+            members[second].subject()
+        ))),
+    }
+}
+
+/// The layout of an array that has values for each point, in their grid or in a list.
+fn attribute_layout(member: &Member, grid: &[u64]) -> Option<Layout> {
+    let header = &member.header;
+    let list = [product(grid)];
+    let points = [grid, &list].into_iter().find(|points| header.shape.starts_with(points))?;
+    let layout = Layout::new(header, points.len())?;
+    let is_faces = is_among(member, &FACE_NAMES) && layout.items.is_some();
+    let is_read = header.dtype.fields.iter().any(|field| field.element.kind().is_some());
+    let values = layout.items.unwrap_or(1) * header.dtype.fields.len();
+    (is_read && values < MAX_COLUMNS && !is_faces && !header.holds_objects()).then_some(layout)
+}
+
+fn add_attributes(member: &Member, array: Array, table: &mut Table) -> Result<()> {
+    let (dtype, items) = (&member.header.dtype, array.layout.items);
+    let real = dtype.plain().filter(|element| element.is_real());
+    let known: Vec<_> = match (real.zip(real.and_then(Element::kind)), items) {
+        (Some((_, kind)), Some(3)) if is_among(member, &NORMAL_NAMES) => {
+            ["nx", "ny", "nz"].map(|name| Attribute::field(name, kind)).into()
+        }
+        (Some((element, kind)), Some(3 | 4)) if is_among(member, &COLOUR_NAMES) => {
+            let full = full_colour(&array, element, kind)?;
+            let channels = (0..3).map(|channel| Attribute::colour(channel, kind, full));
+            channels.chain([Attribute::field("alpha", kind)]).collect()
+        }
+        _ => Vec::new(),
+    };
+    table.add_array(array);
+    for item in 0..items.unwrap_or(1) {
+        let index = if items > Some(1) { format!("[{item}]") } else { String::new() };
+        for field in &dtype.fields {
+            let dot = if dtype.is_structured { "." } else { "" };
+            let name = format!("{}{index}{dot}{}", member.name, field.name);
+            let field = Field { name, offset: item * dtype.size + field.offset, ..*field };
+            table.add_attribute(known.get(item).cloned().or_else(|| attribute(&field)), field)?;
+        }
+    }
+    Ok(())
+}
+
+/// Any type is used for any range of colours, so the values must tell.
+fn full_colour(array: &Array, element: Element, kind: ScalarType) -> Result<u16> {
+    const BLOCK_POINTS: usize = 1 << 15;
+    let points = if kind.size() == 1 { 0 } else { array.layout.points() };
+    let (mut records, mut highest) = (Vec::new(), 0.0);
+    for first in (0..points).step_by(BLOCK_POINTS) {
+        array.read(first..points.min(first + BLOCK_POINTS as u64), &mut records)?;
+        let mut values = Column::with_capacity(kind, 0);
+        element.gather(&records, element.size, 0, &mut values);
+        highest = (0..).map_while(|row| values.number(row)).fold(highest, f64::max);
+    }
+    Ok(Colours::full_for(highest, kind.is_float()).unwrap_or(u16::MAX))
+}
+
+fn crs_text(member: &Member, zip: &mut Zip) -> Result<Option<String>> {
+    let header = &member.header;
+    let is_crs = is_among(member, &[CRS_NAME]) && header.shape.is_empty();
+    let text = header.dtype.plain().filter(|e| is_crs && e.kind() == Some(ScalarType::Text));
+    let Some((element, layout)) = text.zip(Layout::new(header, 0)) else { return Ok(None) };
+    let (mut record, mut column) = (Vec::new(), Column::with_capacity(ScalarType::Text, 1));
+    zip.array(member, layout)?.read(0..1, &mut record)?;
+    element.gather(&record, record.len(), 0, &mut column);
+    Ok(if let Column::Text(texts) = column { texts.get(0).map(String::from) } else { None })
+}
