@@ -1,4 +1,4 @@
-//! Neighbours as NumPy arrays: NPY files of version 1.0, stored in a ZIP64 archive.
+//! Neighbours as NumPy arrays in an NPZ archive.
 //!
 //! An archive takes one array after another, and an array's header needs its shape. So each array
 //! waits in a temporary file until the last query is done.
@@ -6,10 +6,9 @@
 use std::fs::File;
 use std::io::{self, BufReader, BufWriter, IntoInnerError, Seek, Write};
 
-use zip::write::SimpleFileOptions;
-use zip::{CompressionMethod, ZipWriter};
-
 use super::{NeighborLayout, NeighborSink};
+use crate::cloud::ScalarType;
+use crate::formats::numpy::Archive;
 use crate::writer::AtomicFile;
 
 const BLOCK_BYTES: usize = 1 << 18;
@@ -74,31 +73,25 @@ impl NeighborSink for NpzSink {
     }
 
     fn finish(self: Box<Self>, file: &mut File) -> io::Result<()> {
-        let mut archive = ZipWriter::new(file);
-        if let Err(error) = self.store_all(&mut archive) {
-            // Dropped, it would try to finish, and print its failure.
-            std::mem::forget(archive);
-            return Err(error);
-        }
-        Ok(archive.finish().map(drop)?)
+        Archive::write(file, |archive| self.store_all(archive))
     }
 }
 
 impl NpzSink {
-    fn store_all(self, archive: &mut ZipWriter<&mut File>) -> io::Result<()> {
+    fn store_all(self, archive: &mut Archive) -> io::Result<()> {
         let Self { layout, distance, index, per_query } = self;
         let shape = match layout {
-            NeighborLayout::Nearest(k) => Some(format!("({}, {k})", per_query.len)),
-            NeighborLayout::Within => Some(format!("({},)", index.len)),
+            NeighborLayout::Nearest(k) => Some(vec![per_query.len, k as u64]),
+            NeighborLayout::Within => Some(vec![index.len]),
             NeighborLayout::Counts => None,
         };
         if let Some(shape) = shape {
-            distance.store(archive, "distance", "<f8", &shape)?;
-            index.store(archive, "index", "<i8", &shape)?;
+            distance.store(archive, "distance", ScalarType::F64, &shape)?;
+            index.store(archive, "index", ScalarType::I64, &shape)?;
         }
         let name = if layout == NeighborLayout::Within { "offsets" } else { "count" };
-        let shape = format!("({},)", per_query.len);
-        per_query.store(archive, name, "<i8", &shape)
+        let shape = [per_query.len];
+        per_query.store(archive, name, ScalarType::I64, &shape)
     }
 }
 
@@ -111,26 +104,14 @@ impl Spool {
 
     fn store(
         self,
-        archive: &mut ZipWriter<&mut File>,
+        archive: &mut Archive,
         name: &str,
-        dtype: &str,
-        shape: &str,
+        kind: ScalarType,
+        shape: &[u64],
     ) -> io::Result<()> {
         let mut values = self.file.into_inner().map_err(IntoInnerError::into_error)?;
         values.rewind()?;
-        let options = SimpleFileOptions::default().compression_method(CompressionMethod::Stored);
-        archive.start_file(format!("{name}.npy"), options.large_file(true))?;
-        archive.write_all(&npy_header(dtype, shape))?;
-        io::copy(&mut BufReader::with_capacity(BLOCK_BYTES, values), archive).map(drop)
+        let array = archive.numbers(name, kind, shape)?;
+        io::copy(&mut BufReader::with_capacity(BLOCK_BYTES, values), array).map(drop)
     }
-}
-
-/// The signature, the length of the description, and the description, padded to 64 bytes.
-fn npy_header(dtype: &str, shape: &str) -> Vec<u8> {
-    const SIGNATURE: &[u8] = b"\x93NUMPY\x01\x00";
-    let before = SIGNATURE.len() + size_of::<u16>();
-    let text = format!("{{'descr': '{dtype}', 'fortran_order': False, 'shape': {shape}, }}");
-    let len = (before + text.len() + 1).next_multiple_of(64) - before;
-    let padded = format!("{text:width$}\n", width = len - 1);
-    [SIGNATURE, &(len as u16).to_le_bytes(), padded.as_bytes()].concat()
 }
