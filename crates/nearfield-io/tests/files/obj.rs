@@ -36,11 +36,11 @@ fn faults_name_their_line() {
 
 #[test]
 fn vertex_colours_become_attributes() {
-    let read = cloud("a.obj", "vn 0 0 1\nv 1 2 3 0.25 0.5 1\n").unwrap();
+    let read = cloud("a.obj", "vt 0 1\nv 1 2 3 0.25 0.5 1\n").unwrap();
     assert_eq!(read.names(), ["red", "green", "blue"]);
     assert_eq!(read.chunk.points, [[1.0, 2.0, 3.0]]);
     assert_eq!(read.chunk.columns, [0.25, 0.5, 1.0].map(|channel| Column::F64(vec![channel])));
-    assert_eq!(read.unread, ["the normals and texture coordinates"]);
+    assert_eq!(read.unread, ["the texture coordinates"]);
 }
 
 #[test]
@@ -71,4 +71,26 @@ fn only_unknown_keywords_are_reported() {
     let expected = "lines with unknown keywords are left out, from line 9: \"hello world\"";
     assert!(mesh("a.obj", &file).unwrap().warnings[0].ends_with(&format!("a.obj: {expected}")));
     assert_eq!(cloud("a.obj", &file).unwrap().warnings, [expected]);
+}
+
+#[test]
+fn normals_are_read_where_they_pair_with_vertices() {
+    let normals = "vn 1 0 0\nvn 0 1 0\nvn 0 0 1\n";
+    for faces in ["", "f 1 2 3", "f 1//1 2/7/2 -1//3"] {
+        let read = cloud("a.obj", format!("{TRIANGLE}{normals}{faces}")).unwrap();
+        assert_eq!(read.names(), ["nx", "ny", "nz"]);
+        assert_eq!(*read.column("ny"), Column::F64(vec![0.0, 1.0, 0.0]));
+        assert!(read.unread.is_empty());
+    }
+    for rest in ["f 1//1 2//3 3//2", "vn 0 0 1"] {
+        let read = cloud("a.obj", format!("{TRIANGLE}{normals}{rest}")).unwrap();
+        assert!(read.attributes.is_empty());
+        assert_eq!(read.unread, ["the normals, which do not pair with the vertices"]);
+    }
+}
+
+#[test]
+fn what_no_output_gets_is_listed() {
+    let read = cloud("a.obj", format!("mtllib a\ng b\n{TRIANGLE}usemtl c\nl 1 2\nf 1 2 3"));
+    assert_eq!(read.unwrap().unread, ["the materials", "the groups", "the lines"]);
 }

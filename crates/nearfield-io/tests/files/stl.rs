@@ -1,6 +1,6 @@
 use nearfield_io::CloudReader;
 
-use crate::scratch::{Scratch, assert_fails, mesh};
+use crate::scratch::{Scratch, assert_fails, cloud, mesh};
 
 const CORNERS: [[f64; 3]; 3] = [[0.0, 0.0, 1.0], [2.0, 0.0, 1.0], [0.0, 3.5, 1.0]];
 
@@ -65,4 +65,13 @@ fn a_chunk_may_end_within_a_facet() {
     let chunks: Vec<_> =
         std::iter::from_fn(|| reader.read(4).unwrap()).map(|chunk| chunk.points).collect();
     assert_eq!(chunks, CORNERS.repeat(2).chunks(4).collect::<Vec<_>>());
+}
+
+#[test]
+fn what_no_output_gets_is_listed() {
+    let mut file = binary(b"", 1);
+    assert!(cloud("a.stl", &file).unwrap().unread.is_empty());
+    file[133] = 0x80;
+    assert_eq!(cloud("a.stl", &file).unwrap().unread, ["the face colours"]);
+    assert_eq!(cloud("a.stl", ASCII.repeat(2)).unwrap().unread, ["the division into solids"]);
 }

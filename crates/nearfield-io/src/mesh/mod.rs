@@ -1,5 +1,13 @@
 //! Triangle meshes, and the checks that every mesh format shares.
 
+mod lines;
+mod rounding;
+mod shading;
+
+pub(crate) use lines::Lines;
+pub(crate) use rounding::{Bounds, note_rounding};
+pub(crate) use shading::{Palette, Shading};
+
 use crate::crs::Crs;
 use crate::error::{Fault, Place, Result};
 use crate::polygon::Triangulator;

@@ -1,26 +1,13 @@
-//! STL, ascii and binary: a list of triangles that share no vertices.
+//! Reads the facets of either encoding, as a mesh or as their corners.
 
-use super::{Head, MeshReader, Notes, OpenCloud, PointSource, ReadFormat, WriteFormat};
+use super::{FACET_BYTES, HEADER_BYTES};
 use crate::cloud::Chunk;
 use crate::error::{Fault, Place, Result};
+use crate::formats::{Head, Notes, OpenCloud, PointSource};
 use crate::input::Input;
 use crate::mesh::{Mesh, MeshBuilder};
 use crate::reader::Kind;
 use crate::token::{Words, excerpt};
-
-pub(super) const READ: &[ReadFormat] = &[ReadFormat {
-    name: "STL",
-    extensions: &["stl"],
-    recognises,
-    open_cloud,
-    mesh: Some(MeshReader { kind, read: read_mesh }),
-}];
-pub(super) const WRITE: &[WriteFormat] = &[];
-
-/// A title of 80 bytes and the number of facets.
-const HEADER_BYTES: usize = 84;
-/// A normal and three corners in float32, and two spare bytes.
-const FACET_BYTES: usize = 50;
 
 fn declared_facets(header: &[u8]) -> Option<u64> {
     let count = header.get(..HEADER_BYTES)?.last_chunk()?;
@@ -37,7 +24,7 @@ fn starts_with(text: &[u8], keyword: &str) -> bool {
     text.get(..keyword.len()).is_some_and(|start| start.eq_ignore_ascii_case(keyword.as_bytes()))
 }
 
-fn recognises(head: &Head) -> bool {
+pub(super) fn recognises(head: &Head) -> bool {
     let mut lines = head.lines();
     let opens_solid = lines.next().is_some_and(|line| starts_with(line, "solid"));
     let goes_on = lines
@@ -51,6 +38,13 @@ enum Encoding {
     Binary { facets_left: u64 },
 }
 
+/// What has been passed over so far.
+#[derive(Default)]
+struct Extras {
+    solids: u64,
+    has_colours: bool,
+}
+
 struct Facets {
     input: Input,
     encoding: Encoding,
@@ -58,6 +52,7 @@ struct Facets {
     corners: Vec<[f64; 3]>,
     /// How many of them a chunk has taken.
     corners_taken: usize,
+    extras: Extras,
 }
 
 impl Facets {
@@ -67,7 +62,13 @@ impl Facets {
             true => Encoding::Ascii { in_solid: false },
             false => Encoding::Binary { facets_left: read_binary_header(&mut input)? },
         };
-        Ok(Self { input, encoding, corners: Vec::new(), corners_taken: 0 })
+        Ok(Self {
+            input,
+            encoding,
+            corners: Vec::new(),
+            corners_taken: 0,
+            extras: Extras::default(),
+        })
     }
 
     /// Reads the next facet into `corners` and returns where it starts.
@@ -76,13 +77,15 @@ impl Facets {
         self.corners_taken = 0;
         match &mut self.encoding {
             Encoding::Ascii { in_solid } => {
-                read_ascii_facet(&mut self.input, in_solid, &mut self.corners)
+                read_ascii_facet(&mut self.input, in_solid, &mut self.corners, &mut self.extras)
             }
             Encoding::Binary { facets_left: 0 } => Ok(None),
             Encoding::Binary { facets_left } => {
                 *facets_left -= 1;
                 let place = Place::Byte(self.input.offset());
-                let floats = self.input.take(FACET_BYTES)?.as_chunks().0;
+                let (floats, spare) = self.input.take(FACET_BYTES)?.as_chunks();
+                // Some programs fill the spare bytes with blanks.
+                self.extras.has_colours |= !matches!(spare, b"\0\0" | b"  ");
                 let corners = &floats.as_chunks::<3>().0[1..];
                 self.corners.extend(
                     corners
@@ -112,6 +115,7 @@ fn read_ascii_facet(
     input: &mut Input,
     in_solid: &mut bool,
     corners: &mut Vec<[f64; 3]>,
+    extras: &mut Extras,
 ) -> Result<Option<Place>> {
     let mut facet_start = None;
     while input.next_line()? {
@@ -129,10 +133,14 @@ fn read_ascii_facet(
                 );
             }
             None if is("facet") && *in_solid => facet_start = Some(place),
-            None if starts_with(keyword, "solid") => *in_solid = true,
+            None if starts_with(keyword, "solid") => {
+                *in_solid = true;
+                extras.solids += 1;
+            }
             None if starts_with(keyword, "endsolid") || is("end") => *in_solid = false,
-            // Comments, the colour of a solid, and the end-of-file mark of DOS.
-            _ if matches!(keyword[0], b'#' | 0x1a) || is("color") => {}
+            _ if is("color") => extras.has_colours = true,
+            // Comments, and the end-of-file mark of DOS.
+            _ if matches!(keyword[0], b'#' | 0x1a) => {}
             _ => {
                 let expected = match (facet_start, *in_solid) {
                     (Some(_), _) => "\"vertex\" or \"endfacet\"",
@@ -149,11 +157,11 @@ fn read_ascii_facet(
     }
 }
 
-fn kind(input: Input) -> Result<Kind> {
+pub(super) fn kind(input: Input) -> Result<Kind> {
     Ok(if Facets::open(input)?.next()?.is_some() { Kind::Mesh } else { Kind::Cloud })
 }
 
-fn read_mesh(input: Input) -> Result<Mesh> {
+pub(super) fn mesh(input: Input) -> Result<Mesh> {
     let mut facets = Facets::open(input)?;
     let mut mesh = MeshBuilder::numbered_from(0);
     let mut indices = Vec::new();
@@ -173,17 +181,23 @@ fn read_mesh(input: Input) -> Result<Mesh> {
     mesh.finish()
 }
 
-fn open_cloud(input: Input) -> Result<OpenCloud> {
+pub(super) fn open_cloud(input: Input) -> Result<OpenCloud> {
     Ok(OpenCloud::new(Vec::new(), Facets::open(input)?))
 }
 
 impl PointSource for Facets {
-    fn fill(&mut self, chunk: &mut Chunk, wanted: usize, _: &mut Notes) -> Result<()> {
+    fn fill(&mut self, chunk: &mut Chunk, wanted: usize, notes: &mut Notes) -> Result<()> {
         while chunk.points.len() < wanted
             && (self.corners_taken < self.corners.len() || self.next()?.is_some())
         {
             chunk.points.push(self.corners[self.corners_taken]);
             self.corners_taken += 1;
+        }
+        if self.extras.has_colours {
+            notes.leave_out("the face colours");
+        }
+        if self.extras.solids > 1 {
+            notes.leave_out("the division into solids");
         }
         Ok(())
     }
