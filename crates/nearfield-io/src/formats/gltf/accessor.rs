@@ -18,6 +18,9 @@ pub(super) const COMPONENTS: [(usize, ScalarType); 6] = [
 /// The values of `type`, by the number of components.
 pub(super) const SHAPES: [&str; 4] = ["SCALAR", "VEC2", "VEC3", "VEC4"];
 
+/// For each byte of input. Sparse indices are checked at each use, which must not take forever.
+const MAX_SPARSE_ROWS_PER_BYTE: usize = 100;
+
 pub(super) struct Accessor {
     pub(super) count: usize,
     pub(super) width: usize,
@@ -158,6 +161,12 @@ impl Sparse {
         let indices = Rows::read(buffers, &indices, component(&indices)?, 1, count)?;
         let values = sparse.required("values", Object::object)?;
         let values = Rows::read(buffers, &values, kind, width, count)?;
+        buffers.sparse_rows = buffers.sparse_rows.saturating_add(count);
+        let limit = buffers.input_bytes.saturating_mul(MAX_SPARSE_ROWS_PER_BYTE);
+        if buffers.sparse_rows > limit {
+            let cause = format!("a file of this size may use at most {limit} sparse rows");
+            return Err(sparse.fault(cause));
+        }
         let listed = (0..count).map(|at| indices.get(at, 0)).chain([rows as f64]);
         if !is_index_type(indices.kind) || !listed.is_sorted_by(|a, b| a < b) {
             return Err(sparse.fault(format!("its indices must increase and stay below {rows}")));

@@ -50,6 +50,8 @@ pub(super) struct Buffers<'a> {
     pub(super) root: &'a Object<'a>,
     /// The size of the file, and of the other files loaded so far.
     pub(super) input_bytes: usize,
+    /// The rows of sparse accessors so far, counted at each use.
+    pub(super) sparse_rows: usize,
     folder: PathBuf,
     binary_chunk: Option<Bytes>,
     by_index: HashMap<usize, Bytes>,
@@ -66,7 +68,7 @@ impl<'a> Buffers<'a> {
     ) -> Self {
         let folder = Path::new(".").join(path.parent().unwrap_or(Path::new("")));
         let (by_index, by_path) = Default::default();
-        Self { root, input_bytes, folder, binary_chunk, by_index, by_path }
+        Self { root, input_bytes, sparse_rows: 0, folder, binary_chunk, by_index, by_path }
     }
 
     /// The bytes of a buffer view, and its stride.

@@ -69,6 +69,22 @@ fn a_small_file_cannot_ask_for_a_huge_scene() {
 }
 
 #[test]
+fn a_small_file_cannot_ask_for_endless_checking() {
+    let mut model = Model::triangle();
+    let indices = model.view(&Vec::from_iter((0..30_000u16).flat_map(u16::to_le_bytes)));
+    model.json["accessors"][1] = json!({
+        "componentType": 5121, "type": "SCALAR", "count": 30_000,
+        "sparse": {
+            "count": 30_000,
+            "indices": { "bufferView": indices, "componentType": 5123 },
+            "values": { "bufferView": indices },
+        },
+    });
+    model.json["meshes"][0]["primitives"] = json!(vec![model.primitive().clone(); 1000]);
+    assert_fails(model.cloud(), "accessors[1].sparse: a file of this size may use at most");
+}
+
+#[test]
 fn buffers_are_read_only_inside_the_folder() {
     let model = Model::triangle();
     let outside = Scratch::holding("out.bin", &model.buffer);
