@@ -17,7 +17,9 @@ SQUARE = nf.Mesh(
 def survey(count=1000):
     rng = np.random.default_rng(4)
     points = np.round(rng.random((count, 3)) * 900 + [500_000, 5_400_000, 0], 3)
-    return nf.Cloud(points, {f"a{kind}": rng.integers(0, 100, count).astype(kind) for kind in KINDS})
+    return nf.Cloud(
+        points, {f"a{kind}": rng.integers(0, 100, count).astype(kind) for kind in KINDS}
+    )
 
 
 @pytest.mark.parametrize("extension", ["las", "laz", "e57", "ply", "pcd", "csv", "npy", "npz"])
@@ -26,7 +28,8 @@ def test_a_cloud_reads_back(tmp_path, extension):
     nf.write(path, cloud)
     back = nf.read(path)
     assert isinstance(back, nf.Cloud)
-    np.testing.assert_array_equal(back.points, cloud.points)
+    # An integer times 0.001 may be the float64 next to the decimal.
+    np.testing.assert_allclose(back.points, cloud.points, 3e-16 if extension[:2] == "la" else 0)
     for name, values in cloud.attributes.items():
         np.testing.assert_array_equal(back.attributes[name], values)
         is_widened = extension == "csv" or (extension == "ply" and values.itemsize == 8)
@@ -36,7 +39,7 @@ def test_a_cloud_reads_back(tmp_path, extension):
     assert [len(chunk.points) for chunk in chunks] == [300, 300, 300, 100]
     nf.write(tmp_path / f"b.{extension}", nf.read_chunks(path, 300))
     again = nf.read(tmp_path / f"b.{extension}")
-    np.testing.assert_array_equal(again.points, cloud.points)
+    np.testing.assert_array_equal(again.points, back.points)
     np.testing.assert_array_equal(again.attributes["au2"], cloud.attributes["au2"])
 
 

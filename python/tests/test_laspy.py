@@ -21,7 +21,9 @@ def made_by_laspy(point_format, count=60_000):
     header.add_extra_dim(laspy.ExtraBytesParams("serial", "u8"))
     header.vlrs.extend([WktCoordinateSystemVlr(WKT), laspy.VLR("private", 7, "Ours", b"\0\1\2")])
     dtype = header.point_format.dtype()
-    records = np.frombuffer(np.random.default_rng(point_format).bytes(count * dtype.itemsize), dtype)
+    records = np.frombuffer(
+        np.random.default_rng(point_format).bytes(count * dtype.itemsize), dtype
+    )
     las = laspy.LasData(header, laspy.PackedPointRecord(records.copy(), header.point_format))
     if point_format >= 6:
         las.evlrs = VLRList([laspy.VLR("private", 8, "Long", b"x" * 70_000)])

@@ -38,10 +38,10 @@ fn a_bad_cloud_leaves_an_existing_output_as_it_was() {
 }
 
 #[test]
-fn an_input_is_never_replaced() {
+fn a_reference_or_a_transform_is_never_replaced() {
     let folder = Folder::new();
     let before = folder.read("points.csv");
-    folder.assert_fails("distance points.csv cube.obj -o ./points.csv --force", &["an input"]);
+    folder.assert_fails("distance cube.obj points.csv -o ./points.csv --force", &["an input"]);
     assert_eq!(folder.read("points.csv"), before);
     folder.write("m.txt", "1 0 0 0\n0 1 0 0\n0 0 1 0\n");
     folder.assert_fails(

@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod cloud_reference;
+mod convert;
 mod distance;
 mod info;
 mod neighbors;

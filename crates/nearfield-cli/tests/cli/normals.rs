@@ -50,7 +50,7 @@ fn a_viewpoint_or_an_axis_turns_them() {
 fn bad_input_is_named() {
     let folder = floor("nx,ny,nz");
     folder.write("header.csv", "x,y,z\n");
-    folder.assert_fails("normals floor.csv -o floor.csv --force", &["an input"]);
+    folder.assert_fails("normals floor.csv -o floor.csv", &["--force"]);
     folder.assert_fails("normals header.csv -o out.ply", &["header.csv", "no point"]);
     for options in
         ["-k 2", "--radius -1", "--axis 0,0,0", "--viewpoint 1,2", "--axis 0,0,1 --viewpoint 0,0,0"]

@@ -56,6 +56,8 @@ const WRITE: &[&[WriteFormat]] = &[
 
 /// The most properties or columns that a file may have.
 const MAX_COLUMNS: usize = 4096;
+/// The most attributes that are written, which leaves room for what a format adds.
+pub(crate) const MAX_ATTRIBUTES: usize = 4000;
 
 pub(crate) struct ReadFormat {
     pub(crate) name: &'static str,

@@ -44,6 +44,10 @@ impl CloudWriter {
 
     fn start(path: &Path, contents: Contents, overwrite: bool) -> Result<Self> {
         let format = formats::for_output(path, contents.faces.is_some())?;
+        if contents.attributes.len() > formats::MAX_ATTRIBUTES {
+            let cause = format!("an output holds at most {} attributes", formats::MAX_ATTRIBUTES);
+            return Err(Fault::unsupported(cause));
+        }
         let mut losses = Losses::default();
         let schema = Schema::new(&contents, &mut losses);
         note_lost_metadata(format, &schema, &mut losses);

@@ -107,7 +107,7 @@ fn deep_colours_keep_their_depth() {
 }
 
 #[test]
-fn glb_keeps_other_attributes_where_they_are_exact() {
+fn glb_keeps_other_attributes_as_far_as_float32_can() {
     let columns = [
         ("class", Column::I8(vec![-128, 0, 127])),
         ("a \"name\"", Column::U16(vec![0, 1, 65_535])),
@@ -119,7 +119,7 @@ fn glb_keeps_other_attributes_where_they_are_exact() {
         ("nz", Column::F32(vec![2.0; 3])),
     ];
     let Output { cloud, warning, .. } = triangle("a.glb", &columns);
-    assert!(warning.ends_with("the attributes \"time\", \"gap\""), "{warning}");
+    assert!(warning.ends_with("\"gap\"; the digits of \"time\" beyond float32"), "{warning}");
     for (name, column) in [&columns[0], &columns[1], &columns[7]] {
         assert_eq!(cloud.column(name), column);
     }

@@ -6,7 +6,9 @@ use nearfield_io::{Attribute, Chunk, Column, Contents, Crs, ScalarType};
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipWriter};
 
-use crate::pcd::{assert_damage_is_handled, assert_round_trip, random_cloud, read_in_pieces};
+use crate::round_trip::{
+    assert_damage_is_handled, assert_round_trip, random_cloud, read_in_pieces,
+};
 use crate::scratch::{Cloud, Scratch, assert_fails, cloud, write};
 
 fn versioned(version: u8, descr: &str, order: &str, shape: &str, values: &[u8]) -> Vec<u8> {

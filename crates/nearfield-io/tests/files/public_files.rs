@@ -25,29 +25,28 @@ fn they_match_established_readers() {
 
 fn check(path: &Path, expected: &Value) {
     let name = path.display();
-    let assert_near = |found: f64, wanted: &Value, tolerance: f64| {
-        let wanted = wanted.as_f64().unwrap();
-        assert!(
-            (found - wanted).abs() <= tolerance * wanted.abs(),
-            "{name}: {found} is not {wanted}"
-        );
-    };
     let mut points = Cloud::read(path).unwrap().chunk.points;
     if kind_of(path).unwrap() == Kind::Mesh {
         let mesh = read_mesh(path).unwrap();
         assert_eq!(expected["triangles"], mesh.faces.len(), "{name}");
         assert!(mesh.vertices == points, "{name}: the mesh and the cloud differ");
-        let area = area_vectors(&mesh).map(|[x, y, z]| x.hypot(y).hypot(z)).sum();
-        assert_near(area, &expected["area"], expected["area_rel_tol"].as_f64().unwrap_or(1e-9));
+        let area: f64 = area_vectors(&mesh).map(|[x, y, z]| x.hypot(y).hypot(z)).sum();
+        let error = (area / expected["area"].as_f64().unwrap() - 1.0).abs();
+        assert!(error <= expected["area_rel_tol"].as_f64().unwrap_or(1e-9), "{name}: area {area}");
     } else {
         let stored = expected.get("records_in_file").unwrap_or(&expected["points"]);
         assert_eq!(*stored, points.len(), "{name}");
         points.retain(|point| point.iter().all(|value| value.is_finite()));
         assert_eq!(expected["points"], points.len(), "{name}");
     }
+    // Poses and node transforms may be multiplied out in another order.
+    let size = points.as_flattened().iter().fold(0.0, |size, value| value.abs().max(size));
     for axis in 0..3 {
         let values = || points.iter().map(|point| point[axis]);
-        assert_near(values().fold(f64::INFINITY, f64::min), &expected["min"][axis], 1e-14);
-        assert_near(values().fold(f64::NEG_INFINITY, f64::max), &expected["max"][axis], 1e-14);
+        let min = values().fold(f64::INFINITY, f64::min);
+        for (key, found) in [("min", min), ("max", values().fold(min, f64::max))] {
+            let wanted = expected[key][axis].as_f64().unwrap();
+            assert!((found - wanted).abs() <= 1e-14 * size, "{name}: {found} is not {wanted}");
+        }
     }
 }

@@ -1,8 +1,10 @@
 use std::fs;
 use std::path::Path;
 
+use fastrand::Rng;
 use nearfield_io::{Attribute, Chunk, CloudWriter, Column, Contents, ErrorKind, ScalarType, Texts};
 
+use crate::round_trip::{assert_round_trip, random_cloud};
 use crate::scratch::{Cloud, Scratch, assert_fails, cloud};
 
 const DISTANCE: &str = "C2M signed distances";
@@ -71,6 +73,33 @@ fn every_value_reads_back_unchanged() {
         assert!(read.names().into_iter().eq(attributes.iter().map(|attribute| &attribute.name)));
         assert_eq!(read.attributes == attributes, name == "a.PLY", "only PLY stores types");
     }
+}
+
+#[test]
+fn seeded_clouds_read_back() {
+    for seed in 0..8 {
+        let (mut rng, file) = (Rng::with_seed(seed), Scratch::named("a.ply"));
+        let (mut attributes, mut all) = random_cloud(&mut rng, 3000 * seed as usize);
+        // PLY has no 64-bit integers.
+        attributes.drain(6..8);
+        all.columns.drain(6..8);
+        assert_round_trip(&mut rng, &file.path, &attributes, &all);
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn an_unfinished_output_has_no_name_that_a_kill_could_leave() {
+    use rustix::fs::{Mode, OFlags};
+    let file = Scratch::named("a.las");
+    let mut writer = CloudWriter::create(&file.path, Contents::default(), false).unwrap();
+    writer.write(&one_point(vec![]), &[]).unwrap();
+    let is_offered =
+        rustix::fs::open(file.path.parent().unwrap(), OFlags::TMPFILE | OFlags::RDWR, Mode::RUSR)
+            .is_ok();
+    assert_eq!(file.files_in_folder(), usize::from(!is_offered));
+    writer.finish().unwrap();
+    assert_eq!(file.files_in_folder(), 1);
 }
 
 #[test]

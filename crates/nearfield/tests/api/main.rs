@@ -3,6 +3,7 @@
 mod cloud;
 mod cloud_distance;
 mod cloud_jobs;
+mod files;
 mod index;
 mod job;
 mod normals;

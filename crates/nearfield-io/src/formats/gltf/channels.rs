@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use crate::cloud::{Attribute, Chunk, Column, Number, ScalarType};
 use crate::mesh::{Palette, Shading};
+use crate::token::excerpt;
 use crate::writer::Losses;
 
 /// How far from 1 the length of a normal may be. Khronos's validator allows a little more.
@@ -66,9 +67,13 @@ pub(super) fn encode(
 
     let mut names = HashSet::new();
     for (attribute, column) in shading.others() {
-        match exact_kind(column) {
+        match stored_kind(column) {
             Some(kind) if !attribute.name.is_empty() && names.insert(&attribute.name) => {
                 let values = (0..).map_while(|row| column.number(row));
+                if !values.clone().all(is_float32) {
+                    let name = excerpt(attribute.name.as_bytes());
+                    losses.add(format!("the digits of {name} beyond float32"));
+                }
                 channels.push(Channel::new(&format!("_{}", attribute.name), kind, 1, values));
             }
             _ => losses.add_attribute(attribute),
@@ -95,7 +100,7 @@ fn colour(palette: &Palette, count: usize, losses: &mut Losses) -> Channel {
 }
 
 /// glTF has no wider integers for attributes, and forbids floats that are not finite.
-fn exact_kind(column: &Column) -> Option<ScalarType> {
+fn stored_kind(column: &Column) -> Option<ScalarType> {
     let mut values = (0..).map_while(|row| column.number(row));
     match column.kind() {
         kind @ (ScalarType::I8 | ScalarType::U8 | ScalarType::I16 | ScalarType::U16) => Some(kind),
@@ -104,6 +109,9 @@ fn exact_kind(column: &Column) -> Option<ScalarType> {
             // Beyond 2^53, the value has been rounded on its way here.
             let is_exact = |value: f64| is_float32(value) && value.abs() < (1u64 << 53) as f64;
             values.all(is_exact).then_some(ScalarType::F32)
+        }
+        ScalarType::F64 => {
+            values.all(|value| (value as f32).is_finite()).then_some(ScalarType::F32)
         }
         _ => values.all(is_float32).then_some(ScalarType::F32),
     }

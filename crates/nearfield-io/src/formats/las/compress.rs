@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Seek, SeekFrom, Write};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use laz::laszip::{ChunkTable, ChunkTableEntry};
 use laz::record::{
@@ -24,6 +25,13 @@ pub(super) fn items_for(header: &Header) -> io::Result<LazVlr> {
     let extra_bytes = (header.record_bytes() - dimension::record_bytes(header.format())) as u16;
     let items = LazItemRecordBuilder::default_for_point_format_id(header.format(), extra_bytes);
     Ok(LazVlr::from_laz_items(items.map_err(io::Error::other)?))
+}
+
+/// Some damage makes the decoder index out of range, as its coding has no checksum. A build with
+/// overflow checks can also stop the encoder, whose arithmetic wraps.
+pub(super) fn guarded<T>(code: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+    catch_unwind(AssertUnwindSafe(code))
+        .unwrap_or_else(|_| Err(io::Error::other("the LAZ coder failed")))
 }
 
 pub(super) struct Compressor {
@@ -96,7 +104,7 @@ impl Compressor {
             _ => Box::new(SequentialPointRecordCompressor::new(Vec::new())),
         };
         encoder.set_fields_from(self.vlr.items()).map_err(io::Error::other)?;
-        encoder.compress_many(records)?;
+        guarded(|| encoder.compress_many(records))?;
         encoder.done()?;
         Ok(encoder.box_into_inner())
     }

@@ -3,7 +3,6 @@
 
 use std::collections::VecDeque;
 use std::io::{self, BufReader, Cursor, Read};
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use laz::laszip::ChunkTable;
 use laz::record::{
@@ -12,7 +11,7 @@ use laz::record::{
 use laz::{LazItem, LazItemType, LazVlr};
 use rayon::prelude::*;
 
-use super::compress::items_for;
+use super::compress::{guarded, items_for};
 use super::header::POINTS_START;
 use super::origin::Origin;
 use super::section::Section;
@@ -203,9 +202,4 @@ impl LazChunk {
             && head.len() as u64 + numbers.sum::<u64>() <= self.bytes.len();
         is_sound.then_some(()).ok_or(io::ErrorKind::InvalidData.into())
     }
-}
-
-/// Arithmetic coding has no checksum, and some damage makes the decoder index out of range.
-fn guarded<T>(decode: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
-    catch_unwind(AssertUnwindSafe(decode)).unwrap_or(Err(io::ErrorKind::InvalidData.into()))
 }

@@ -184,6 +184,13 @@ impl Rows {
         Ok(())
     }
 
+    /// A title with numbers in it passes for a point, and the fault shows in it or right below.
+    fn title_advice(&self) -> Option<String> {
+        let option = self.input.options().spell("skip-lines");
+        (self.points <= 1 && self.layout.header_line.is_none())
+            .then(|| format!("; if the first row is a title, {option} passes over it"))
+    }
+
     #[cold]
     fn wrong_width(&self) -> Fault {
         let line = self.input.line();
@@ -191,16 +198,13 @@ impl Rows {
             (self.layout.targets.len(), self.layout.separator.split(line).count());
         let model = if self.layout.header_line.is_some() { "the header" } else { "the first row" };
         let spell = |option| self.input.options().spell(option);
-        let advice = match self.points {
-            1 if self.layout.header_line.is_none() => {
-                format!("; if the first row is a title, {} passes over it", spell("skip-lines"))
-            }
+        let advice = self.title_advice().unwrap_or_else(|| match self.points {
             0 if found > expected && self.layout.separator == Separator::Byte(b',') => {
                 "; decimal commas need quotes, or another separator".into()
             }
             0 => format!("; {} names what parts the cells", spell("separator")),
             _ => String::new(),
-        };
+        });
         self.input.line_place().fault(format!(
             "expected {expected} values as in {model}, found {found}: {}{advice}",
             excerpt(line)
@@ -218,7 +222,7 @@ impl Rows {
         };
         let advice = match numbers::is_number(text) && !is_grouped {
             true => format!("; {} settles how it is read", self.input.options().spell("decimal")),
-            false => String::new(),
+            false => self.title_advice().unwrap_or_default(),
         };
         let (text, number) = (excerpt(text), position + 1);
         self.input.line_place().fault(format!("{text} in column {number} {problem}{advice}"))
