@@ -55,10 +55,7 @@ def dense(source: Source, folder: Path, args: argparse.Namespace) -> None:
     nf.write(folder / "cloud.ply", points)
     quiet = os.environ | {"QT_QPA_PLATFORM": "offscreen"}
     run = partial(subprocess.run, check=True, capture_output=True, cwd=folder, env=quiet)
-    ours = [
-        args.program,
-        *["distance", "cloud.ply", "mesh.ply", "-o", "ours.ply", "--force", "--device", "cpu"],
-    ]
+    ours = [args.program, "distance", "cloud.ply", "mesh.ply", "-o", "ours.ply", "--force"]
     steps = "-SILENT -AUTO_SAVE OFF -C_EXPORT_FMT PLY -PLY_EXPORT_FMT BINARY_LE"
     steps += " -O cloud.ply -O mesh.ply -C2M_DIST -SAVE_CLOUDS FILE theirs.ply"
     race(

@@ -11,6 +11,7 @@ mod numbers;
 mod plain;
 mod read;
 mod sample;
+mod short_decimal;
 mod write;
 
 use super::{Head, ReadFormat, WriteFormat};

@@ -5,6 +5,7 @@ use rayon::prelude::*;
 
 use super::cells::Separator;
 use super::layout::{Layout, Target};
+use super::short_decimal;
 use crate::cloud::{Chunk, Column};
 use crate::options::DecimalMark;
 
@@ -70,6 +71,14 @@ fn parse_piece(piece: &[u8], layout: &Layout) -> (Vec<f64>, usize) {
     (values, text.len() - rest.len())
 }
 
+/// The number at the start of `text`, and what follows it.
+#[inline(always)]
+fn number(text: &[u8]) -> Option<(f64, &[u8])> {
+    let (value, length) =
+        short_decimal::parse(text).or_else(|| fast_float2::parse_partial(text).ok())?;
+    Some((value, &text[length..]))
+}
+
 /// Pushes the last value only if the row is complete, and returns what follows it.
 #[inline(always)]
 fn parse_row<'a>(
@@ -91,17 +100,12 @@ fn parse_row<'a>(
         ([next, after @ ..], Separator::Byte(byte)) if *next == byte => Some(after),
         _ => None,
     };
-    let number = |rest: &'a [u8]| {
-        let rest = skip_blanks(rest);
-        let (value, length) = fast_float2::parse_partial::<f64, _>(rest).ok()?;
-        Some((value, &rest[length..]))
-    };
     for _ in 1..width {
-        let (value, after) = number(rest)?;
+        let (value, after) = number(skip_blanks(rest))?;
         rest = after_separator(after)?;
         values.push(value);
     }
-    let (value, after) = number(rest)?;
+    let (value, after) = number(skip_blanks(rest))?;
     let ([b'\n', after @ ..] | [b'\r', b'\n', after @ ..]) =
         skip_blanks(after_separator(after).unwrap_or(after))
     else {
