@@ -1,0 +1,182 @@
+//! What the XML says about one scan.
+
+use std::collections::HashMap;
+
+use super::field::{
+    CARTESIAN, CARTESIAN_STATE, COLOURS, Encoding, Field, LABELS, NORMALS, PREFIX, SPHERICAL,
+    STATE, label_part,
+};
+use super::packets::Section;
+use super::pages::{PageReader, logical};
+use super::pose::Pose;
+use super::xml::Element;
+use crate::cloud::Colours;
+use crate::error::Result;
+use crate::formats::{MAX_COLUMNS, Notes};
+use crate::token::excerpt;
+
+/// The widest table, with coordinates and computed fields.
+pub(super) const MAX_FIELDS: usize = MAX_COLUMNS + 64;
+
+#[derive(Debug)]
+pub(super) struct Scan {
+    pub(super) records: u64,
+    pub(super) section: Section,
+    pub(super) fields: Vec<Field>,
+    /// For each field, the attribute that it fills. The project sets them.
+    pub(super) columns: Vec<Option<usize>>,
+    /// This, `state` and `normal` are positions in `fields`.
+    pub(super) coordinates: [usize; 3],
+    pub(super) state: Option<usize>,
+    pub(super) normal: Option<[usize; 3]>,
+    pub(super) is_spherical: bool,
+    pub(super) pose: Pose,
+    /// The value of a full colour channel.
+    pub(super) full: Option<u16>,
+    /// The scan's element without its points.
+    pub(super) details: Element,
+}
+
+impl Scan {
+    /// `bits_left` is the part of the file that earlier scans do not need.
+    pub(super) fn new(
+        mut details: Element,
+        pages: &mut PageReader,
+        bits_left: &mut u64,
+        notes: &mut Notes,
+    ) -> Result<Self> {
+        let points = details.take("points").ok_or_else(|| details.fault("has no points"))?;
+        let prototype =
+            points.child("prototype").ok_or_else(|| points.fault("has no prototype"))?;
+        let mut codecs = points.child("codecs").into_iter().flat_map(|codecs| &codecs.children);
+        if let Some(codec) = codecs.find(|codec| codec.child("bitPackCodec").is_none()) {
+            return Err(codec.fault("names a compression that is not part of the standard"));
+        }
+        let mut fields = Vec::new();
+        collect_fields(prototype, None, &mut fields, notes)?;
+
+        let find =
+            |tag: &str| fields.iter().position(|f| f.tag == tag && f.encoding != Encoding::Text);
+        let find_all = |[a, b, c]: [&str; 3]| Some([find(a)?, find(b)?, find(c)?]);
+        let is_spherical = find_all(CARTESIAN).is_none();
+        let coordinates = find_all(if is_spherical { SPHERICAL } else { CARTESIAN })
+            .ok_or_else(|| prototype.fault("has neither Cartesian nor spherical coordinates"))?;
+        let state = find(if is_spherical { "sphericalInvalidState" } else { CARTESIAN_STATE });
+        let normal = find_all(NORMALS);
+        let full = find(COLOURS[0]).and_then(|red| full_colour(&details, prototype, &fields[red]));
+        coordinates.iter().for_each(|&at| fields[at].name = None);
+        state.iter().for_each(|&at| fields[at].name = Some(STATE.into()));
+        apply_labels(&details.take(LABELS).unwrap_or_default(), &mut fields);
+
+        let required =
+            |name| points.parsed(name)?.ok_or_else(|| points.fault(format!("has no {name}")));
+        let (records, mut section): (u64, _) = (required("recordCount")?, Section::default());
+        if records > 0 {
+            let offset = logical(required("fileOffset")?);
+            if offset >= pages.length() {
+                return Err(points.fault("has a fileOffset outside the file"));
+            }
+            section = Section::read(pages, offset)?;
+            // Constant records take no room, but their count must have a bound too.
+            let bits = fields.iter().map(|field| field.encoding.bits() as u64).sum::<u64>().max(1);
+            if records > (8 * (section.end - offset)).min(*bits_left) / bits {
+                return Err(
+                    points.fault(format!("gives {records} records, more than the file holds"))
+                );
+            }
+            *bits_left -= records * bits;
+        }
+        let pose = details.child("pose").map(|pose| Pose::of(pose, notes)).transpose()?;
+        let (pose, columns) = (pose.unwrap_or_default(), Vec::new());
+        Ok(Self {
+            records,
+            section,
+            fields,
+            columns,
+            coordinates,
+            state,
+            normal,
+            is_spherical,
+            pose,
+            full,
+            details,
+        })
+    }
+
+    /// A record's point in the scan's own frame, or `None` if it is invalid.
+    #[inline]
+    pub(super) fn local_point(&self, codes: &[Vec<u64>], row: usize) -> Option<[f64; 3]> {
+        let value = |field: usize| self.fields[field].encoding.value(codes[field][row]);
+        if self.state.is_some_and(|state| value(state) != 0.0) {
+            return None;
+        }
+        let mut point = self.coordinates.map(value);
+        if self.is_spherical {
+            let [range, azimuth, elevation] = point;
+            let level = range * elevation.cos();
+            point = [level * azimuth.cos(), level * azimuth.sin(), range * elevation.sin()];
+        }
+        point.iter().all(|value| value.is_finite()).then_some(point)
+    }
+}
+
+/// Streams follow the leaves of the prototype, depth first. `group` names a nested structure.
+fn collect_fields(
+    parent: &Element,
+    group: Option<&str>,
+    fields: &mut Vec<Field>,
+    notes: &mut Notes,
+) -> Result<()> {
+    for element in &parent.children {
+        let local = element.tag.rsplit(':').next().unwrap_or_default();
+        if matches!(element.attribute("type"), Some("Structure" | "Vector")) {
+            collect_fields(element, Some(local), fields, notes)?;
+            continue;
+        }
+        if fields.len() == MAX_FIELDS {
+            return Err(parent.fault(format!("has more than {MAX_FIELDS} fields")));
+        }
+        let encoding = Encoding::of(element)?;
+        fields.push(match group {
+            _ if encoding == Encoding::Text => {
+                notes.leave_out(&format!("the text field {}", excerpt(local.as_bytes())));
+                Field::new(&element.tag, encoding)
+            }
+            Some(group) => Field {
+                name: Some(format!("{group:.64}_{local}")),
+                ..Field::new(&format!("{PREFIX}field{}", fields.len()), encoding)
+            },
+            None => Field::new(&element.tag, encoding),
+        });
+    }
+    Ok(())
+}
+
+fn apply_labels(labels: &Element, fields: &mut [Field]) {
+    let mut by_tag: HashMap<_, _> = labels
+        .children
+        .iter()
+        .filter_map(|label| Some((label_part(label, "field")?, label)))
+        .collect();
+    for field in fields {
+        if let Some(label) = by_tag.remove(field.tag.as_str()) {
+            field.apply_label(label);
+        }
+    }
+}
+
+/// By the scan's colour limits, or else by the range of the field.
+fn full_colour(details: &Element, prototype: &Element, red: &Field) -> Option<u16> {
+    let limits = details.child("colorLimits").into_iter();
+    let limits =
+        limits.flat_map(|limits| COLOURS.map(|tag| limits.child(&format!("{tag}Maximum"))));
+    let stated = limits.filter_map(|limit| limit?.number().ok()).reduce(f64::max);
+    let declared = || match red.encoding {
+        Encoding::Integer { min, max } | Encoding::Scaled { min, max, .. } => {
+            Some(red.encoding.value(max.abs_diff(min)))
+        }
+        _ => prototype.child(&red.tag)?.parsed("maximum").ok()?.filter(|&max: &f64| max < 1e30),
+    };
+    let highest = stated.filter(|&limit| limit > 0.0).or_else(declared);
+    Colours::full_for(highest.unwrap_or(1.0), red.kind.is_float())
+}

@@ -1,0 +1,64 @@
+//! Writes a cloud in two passes: the first measures each scan, and the second packs it.
+
+mod describe;
+mod origin;
+mod plan;
+mod route;
+mod survey;
+
+use std::fs::File;
+
+use super::packets::Packer;
+use super::pages::PageWriter;
+use super::xml::can_hold;
+use crate::error::Result;
+use crate::writer::{Losses, Schema, Stored};
+use plan::Plan;
+use route::Route;
+
+pub(super) fn cloud(
+    file: &mut File,
+    schema: &Schema,
+    stored: &mut Stored,
+    losses: &mut Losses,
+) -> Result<()> {
+    let (route, surveys) = Route::choose(schema, stored)?;
+    route.note_losses(&surveys, losses);
+    let names = schema.attributes.iter().map(|attribute| attribute.name.as_str());
+    if !names
+        .chain(schema.metadata.crs.iter().map(|crs| crs.text()))
+        .flat_map(str::chars)
+        .all(can_hold)
+    {
+        losses.add("the control characters in names");
+    }
+    let plans = surveys.into_iter().map(|survey| Plan::new(schema, &route, survey, losses));
+    let plans = plans.collect::<Result<Vec<_>>>()?;
+
+    let mut pages = PageWriter::new(file);
+    let start = |plan: &Plan, pages: &mut PageWriter| {
+        let encodings: Vec<_> = plan.fields.iter().map(|(field, _)| field.encoding).collect();
+        Packer::start(pages, &encodings, plan.survey.records)
+    };
+    let mut packers = vec![start(&plans[0], &mut pages)?];
+    let is_whole = route.walk(stored, |run| {
+        if run.scan != plans[packers.len() - 1].survey.scan {
+            packers.push(start(plans.get(packers.len()).ok_or_else(origin::changed)?, &mut pages)?);
+        }
+        let current = packers.len() - 1;
+        if run.scan != plans[current].survey.scan {
+            return Err(origin::changed());
+        }
+        packers[current].write(&mut pages, &plans[current].encode(run))
+    })?;
+    if !is_whole || packers.len() != plans.len() {
+        return Err(origin::changed());
+    }
+
+    let ends = packers.iter().skip(1).map(|packer| packer.offset).chain([pages.position]);
+    let headers =
+        packers.iter().zip(ends).map(|(packer, end)| (packer.offset, packer.header(end))).collect();
+    let scans = plans.iter().zip(packers.iter().map(|packer| packer.offset));
+    let xml = describe::document(schema, route.project, scans, &pages.guid());
+    pages.finish(&xml, headers)
+}

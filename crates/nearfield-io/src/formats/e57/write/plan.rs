@@ -1,0 +1,253 @@
+//! The fields of a scan that is written, and where their codes come from.
+
+use std::collections::{HashMap, HashSet};
+
+use super::route::{Route, Run};
+use super::survey::{Extent, INVALID, ScanSurvey, state_of};
+use crate::cloud::{Attribute, Colours, Column, Number, ScalarType, match_column};
+use crate::error::{Fault, Result};
+use crate::formats::e57::field::{
+    CARTESIAN, CARTESIAN_STATE, COLOURS, Encoding, Field, NORMALS, PREFIX,
+};
+use crate::formats::e57::scan::{MAX_FIELDS, Scan};
+use crate::token::excerpt;
+use crate::writer::{Losses, Schema};
+
+/// Integers up to this are exact as float64.
+const EXACT: f64 = (1_u64 << 52) as f64;
+
+#[derive(Clone, Copy)]
+pub(super) enum Source {
+    /// A field of the input, and the column that it filled.
+    Copied(usize, Option<usize>),
+    Axis(usize),
+    State,
+    Column(usize),
+    /// A part of the normal in these columns, turned into the frame of the scan.
+    Normal(usize, [usize; 3]),
+}
+
+pub(super) struct Plan<'a> {
+    pub(super) survey: ScanSurvey,
+    pub(super) fields: Vec<(Field, Source)>,
+    pub(super) source: Option<&'a Scan>,
+    pub(super) copied: Option<&'a Scan>,
+}
+
+impl<'a> Plan<'a> {
+    pub(super) fn new(
+        schema: &Schema,
+        route: &Route<'a>,
+        survey: ScanSurvey,
+        losses: &mut Losses,
+    ) -> Result<Self> {
+        let (source, copied) = (route.source(survey.scan), route.copied(survey.scan));
+        let mut plan = Self { survey, fields: Vec::new(), source, copied };
+        match copied {
+            Some(scan) => plan.copy_fields(scan, schema, route),
+            None => {
+                plan.fields.extend([0, 1, 2].map(|axis| {
+                    (Field::new(CARTESIAN[axis], Encoding::Double), Source::Axis(axis))
+                }))
+            }
+        }
+        let state = plan.survey.state.filter(|_| copied.is_none());
+        let state_field =
+            Field::new(CARTESIAN_STATE, Encoding::Integer { min: 0, max: INVALID as i64 });
+        let mut taken: HashSet<_> =
+            plan.fields.iter().map(|(field, _)| field.tag.clone()).collect();
+        let standard = standard_tags(&schema.attributes, &plan.survey.columns, |column, tag| {
+            !route.covers(column) && !taken.contains(tag)
+        });
+        let normal = Attribute::find_normal(&schema.attributes);
+        for (column, attribute) in schema.attributes.iter().enumerate() {
+            if route.covers(column) {
+                continue;
+            }
+            if attribute.kind == ScalarType::Text {
+                losses.add(format!("the text attribute {}", excerpt(attribute.name.as_bytes())));
+                continue;
+            }
+            let (field, source) = if state == Some(column) {
+                (state_field.clone(), Source::State)
+            } else if let Some(&(tag, full)) = standard.get(&column) {
+                let extent = plan.survey.columns[column];
+                let extent = full.map_or(extent, |max| Extent { min: 0.0, max, ..extent });
+                let part = NORMALS.iter().position(|part| *part == tag).zip(normal);
+                let source = part
+                    .map_or(Source::Column(column), |(axis, parts)| Source::Normal(axis, parts));
+                (Field::new(tag, encoding_for(attribute.kind, extent)), source)
+            } else {
+                let encoding = encoding_for(attribute.kind, plan.survey.columns[column]);
+                (
+                    Field::new(&extension_tag(attribute, column, &mut taken), encoding),
+                    Source::Column(column),
+                )
+            };
+            plan.fields.push((named_after(field, Some(attribute)), source));
+        }
+        if copied.is_none() && state.is_none() && plan.survey.has_invalid {
+            plan.fields.push((named_after(state_field, None), Source::State));
+        }
+        if plan.fields.len() > MAX_FIELDS {
+            return Err(Fault::unsupported(format!(
+                "E57 is written with up to {MAX_FIELDS} fields"
+            )));
+        }
+        Ok(plan)
+    }
+
+    fn copy_fields(&mut self, scan: &Scan, schema: &Schema, route: &Route) {
+        let kept: HashMap<_, _> = route
+            .sources
+            .iter()
+            .zip(0..)
+            .filter_map(|(source, column)| Some(((*source)?, column)))
+            .collect();
+        for (at, field) in scan.fields.iter().enumerate() {
+            let column: Option<usize> =
+                scan.columns[at].and_then(|source| kept.get(&source).copied());
+            if column.is_some() || scan.coordinates.contains(&at) || scan.state == Some(at) {
+                let field = if scan.coordinates.contains(&at) {
+                    Field::new(&field.tag, field.encoding)
+                } else {
+                    named_after(field.clone(), column.map(|column| &schema.attributes[column]))
+                };
+                self.fields.push((field, Source::Copied(at, column)));
+            }
+        }
+    }
+
+    /// The field with this tag, and what its values have been.
+    pub(super) fn find(&self, tag: &str) -> Option<(&Field, [f64; 2])> {
+        match self.fields.iter().find(|(field, _)| field.tag == tag)? {
+            (field, Source::Column(column) | Source::Copied(_, Some(column))) => {
+                Some((field, self.survey.columns[*column].ends()?))
+            }
+            _ => None,
+        }
+    }
+
+    pub(super) fn encode(&self, run: &Run) -> Vec<Vec<u64>> {
+        let points = || run.points[run.rows.clone()].iter().copied();
+        let pose = self.copied.map(|scan| scan.pose).unwrap_or_default();
+        let codes = |(field, source): &(Field, Source)| match *source {
+            Source::Copied(at, _) => run.codes[at].clone(),
+            Source::Axis(axis) => points()
+                .map(|point| if state_of(point) == 0 { point[axis].to_bits() } else { 0 })
+                .collect(),
+            Source::State => points().map(state_of).collect(),
+            Source::Column(column) => match (run.columns[column], field.encoding) {
+                (Column::I64(numbers), Encoding::Integer { min, .. }) => {
+                    numbers[run.rows.clone()].iter().map(|number| number.abs_diff(min)).collect()
+                }
+                (Column::U64(numbers), Encoding::Integer { min, .. }) => numbers[run.rows.clone()]
+                    .iter()
+                    .map(|number| number.cast_signed().abs_diff(min))
+                    .collect(),
+                (column, encoding) => match_column!(column,
+                    numbers => numbers[run.rows.clone()].iter().map(|n| code(encoding, n.to_f64())).collect(),
+                    _ => unreachable!("text has no field")
+                ),
+            },
+            Source::Normal(axis, parts) => {
+                let normal =
+                    |row| parts.map(|part| run.columns[part].number(row).unwrap_or_default());
+                run.rows
+                    .clone()
+                    .map(|row| code(field.encoding, pose.turn_back(normal(row))[axis]))
+                    .collect()
+            }
+        };
+        self.fields.iter().map(codes).collect()
+    }
+}
+
+fn named_after(field: Field, attribute: Option<&Attribute>) -> Field {
+    let kind = attribute.map_or(field.kind, |attribute| attribute.kind);
+    Field { name: attribute.map(|attribute| attribute.name.clone()), kind, ..field }
+}
+
+fn encoding_for(kind: ScalarType, extent: Extent) -> Encoding {
+    match (kind, extent.ends().unwrap_or_default()) {
+        (ScalarType::F32, _) => Encoding::Single,
+        (ScalarType::F64, _) => Encoding::Double,
+        _ if !extent.is_within(-EXACT, EXACT) => Encoding::Integer { min: i64::MIN, max: i64::MAX },
+        // Some readers fail on a field that takes no bits.
+        (_, [min, max]) => Encoding::Integer { min: min as i64, max: max.max(min + 1.0) as i64 },
+    }
+}
+
+/// For the encodings of [`encoding_for`].
+#[inline]
+fn code(encoding: Encoding, value: f64) -> u64 {
+    match encoding {
+        Encoding::Single => (value as f32).to_bits().into(),
+        Encoding::Integer { min, .. } => (value as i64).abs_diff(min),
+        _ => value.to_bits(),
+    }
+}
+
+/// For the columns that the standard has a field for: its tag, and its maximum if that is fixed.
+fn standard_tags(
+    attributes: &[Attribute],
+    extents: &[Extent],
+    is_free: impl Fn(usize, &str) -> bool,
+) -> HashMap<usize, (&'static str, Option<f64>)> {
+    let keys: Vec<_> = attributes.iter().map(Attribute::key).collect();
+    let find = |tag: &str, fits: &dyn Fn(ScalarType, Extent) -> bool| {
+        let column = keys.iter().position(|key| key.eq_ignore_ascii_case(tag))?;
+        fits(attributes[column].kind, extents[column]).then_some(column)
+    };
+    let number = |kind: ScalarType, extent: Extent| {
+        kind.is_float() || (kind != ScalarType::Text && extent.is_within(-EXACT, EXACT))
+    };
+    let up_to = |max| {
+        move |kind: ScalarType, extent: Extent| {
+            kind.integer_range().is_some() && extent.is_within(0.0, max)
+        }
+    };
+    let mut tags = HashMap::new();
+    // The fields of a group go together or not at all.
+    let mut add = |group: &[&'static str], columns: &[Option<usize>], max: Option<f64>| {
+        let members = columns.iter().zip(group).map(|(&column, &tag)| {
+            Some((
+                column.filter(|column| is_free(*column, tag) && !tags.contains_key(column))?,
+                (tag, max),
+            ))
+        });
+        members.collect::<Option<Vec<_>>>().map(|members| tags.extend(members)).is_some()
+    };
+    let mut flags = Vec::new();
+    for (tag, flag) in [("intensity", "isIntensityInvalid"), ("timeStamp", "isTimeStampInvalid")] {
+        flags.extend(add(&[tag], &[find(tag, &number)], None).then_some(flag));
+    }
+    if let Some(Colours { columns, full }) = Colours::find(attributes) {
+        let fitting = columns.map(|at| {
+            let is_number = attributes[at].kind != ScalarType::Text;
+            (is_number && extents[at].is_within(0.0, full.into())).then_some(at)
+        });
+        flags.extend(add(&COLOURS, &fitting, Some(full.into())).then_some("isColorInvalid"));
+    }
+    for flag in flags {
+        add(&[flag], &[find(flag, &up_to(1.0))], Some(1.0));
+    }
+    for group in [&["rowIndex"][..], &["columnIndex"], &["returnIndex", "returnCount"]] {
+        add(group, &group.iter().map(|tag| find(tag, &up_to(EXACT))).collect::<Vec<_>>(), None);
+    }
+    if let Some(columns) = Attribute::find_normal(attributes) {
+        add(&NORMALS, &columns.map(Some), None);
+    }
+    tags
+}
+
+/// An unused tag that resembles the name, as far as E57 allows.
+fn extension_tag(attribute: &Attribute, column: usize, taken: &mut HashSet<String>) -> String {
+    let stem = attribute.name.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+    let lead = if stem.starts_with(|c: char| c.is_ascii_alphabetic()) { "" } else { "_" };
+    let mut tag = format!("{PREFIX}{lead}{stem:.200}");
+    while !taken.insert(tag.clone()) {
+        tag += &format!("_{column}");
+    }
+    tag
+}
