@@ -1,1 +1,34 @@
+use nearfield_io::Column;
 
+use crate::scratch::{Cloud, Scratch, assert_fails, cloud};
+
+/// A quarter turn about z, then a shift by (10, 20, 30).
+const HEADER: &str =
+    "2\n1\n10 20 30\n0 1 0\n-1 0 0\n0 0 1\n0 1 0 0\n-1 0 0 0\n0 0 1 0\n10 20 30 1\n";
+
+fn two_scans() -> String {
+    format!("{HEADER}1 2 3 .5\n4 5 6 .25\n{HEADER}0 0 0 .5\n1 0 0 1 7 8 9\n")
+}
+
+#[test]
+fn scans_are_placed_and_stay_apart_in_e57() {
+    let (read, copy) = (cloud("a.txt", two_scans()).unwrap(), Scratch::named("a.e57"));
+    assert!(read.write(&copy.path).unwrap().unwrap().contains("2 scan poses"));
+    for found in [read, Cloud::read(&copy.path).unwrap()] {
+        assert_eq!(found.chunk.points[..2], [[8.0, 21.0, 33.0], [5.0, 24.0, 36.0]]);
+        assert!(found.chunk.points[2][0].is_nan());
+        assert_eq!(found.column("green"), &Column::U8(vec![0, 0, 0, 8]));
+        assert_eq!(found.column("scan"), &Column::U16(vec![0, 0, 1, 1]));
+    }
+}
+
+#[test]
+fn counts_are_checked_and_tables_are_left_alone() {
+    assert_fails(cloud("a.ptx", format!("{HEADER}1 2 3\n")), "after 1 of a scan's 2 points");
+    assert_fails(cloud("a.ptx", format!("{HEADER}1 2 3\n1 2 3\n1 2 3\n")), "line 13: expected");
+    assert_eq!(cloud("a.ptx", "1 2 3\n".repeat(12)).unwrap().chunk.points.len(), 12);
+    for length in 0..two_scans().len() {
+        let error = cloud("a.ptx", &two_scans()[..length]).err();
+        assert!(error.is_none_or(|error| error.to_string().lines().count() == 1));
+    }
+}
