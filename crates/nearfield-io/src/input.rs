@@ -166,6 +166,29 @@ impl Input {
         Ok(found)
     }
 
+    /// Looks at the current line and `more` bytes, and takes as the line the length that `measure`
+    /// gives, if any. The line's number becomes that of its last part.
+    pub(crate) fn extend_line(
+        &mut self,
+        more: usize,
+        measure: fn(&[u8]) -> Option<usize>,
+    ) -> Result<()> {
+        let own = self.line.len();
+        self.unread.start = self.line.start;
+        let text = self.peek(own + more)?;
+        // A line that runs to the end of the view may go on beyond it.
+        let length = measure(text).filter(|&length| length < own + more).unwrap_or(own);
+        let (line, ending) = (&text[..length], text.get(length).copied());
+        let breaks = memchr::memchr2_iter(b'\n', b'\r', line)
+            .filter(|&at| !line[at..].starts_with(b"\r\n"))
+            .count();
+        self.line = self.unread.start..self.unread.start + length;
+        self.unread.start += length + usize::from(ending.is_some());
+        self.after_cr = ending == Some(b'\r');
+        self.line_number += breaks as u64;
+        Ok(())
+    }
+
     /// Consumes the LF of a CR LF pair, which `next_line` leaves because it may be binary data.
     #[inline]
     pub(crate) fn finish_line_end(&mut self) -> Result<()> {

@@ -2,7 +2,7 @@
 //!
 //! A mesh is read whole by [`read_mesh`]. A cloud passes in chunks from a [`CloudReader`] to a
 //! [`CloudWriter`], so memory does not depend on its size. A [`NeighborWriter`] takes the result of
-//! a search in the same way. `docs/formats.md` describes each format.
+//! a search in the same way. `docs/formats.md` lists the formats.
 //!
 //! To add a format, write a module under `formats/` and list it in `formats/mod.rs`.
 

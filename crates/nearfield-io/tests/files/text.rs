@@ -64,6 +64,17 @@ fn extra_columns_become_attributes() {
 }
 
 #[test]
+fn a_quoted_cell_may_hold_line_ends() {
+    let read =
+        cloud("a.csv", "x,y,z,\"my\nnote\"\n1.5,-2,3,\"a\n\n1,2,3\"\n4,5.25,600,5\" pipe").unwrap();
+    assert_eq!((read.names(), &read.chunk.points[..]), (vec!["my\nnote"], &POINTS[..]));
+    assert_eq!(
+        read.chunk.columns,
+        [Column::Text(["a\n\n1,2,3", "5\" pipe"].into_iter().collect())]
+    );
+}
+
+#[test]
 fn labels_may_come_first_without_a_header() {
     let read = cloud("a.xyz", "P1 1.5 -2 3 9\nP2 4 5.25 600 8\n").unwrap();
     assert_eq!(read.chunk.points, POINTS);
@@ -97,7 +108,8 @@ fn faults_name_their_line() {
         ("1 2\n4 5 6\n7 8 9\n", "line 1: a point needs x, y and z"),
         ("1 2 oops\n4 5 6\n", "line 1: \"oops\" in column 3 is not a number"),
         ("1 oops 3\n4 5 6\n", "line 1: \"oops\" in column 2 is not a number"),
-        ("x,y,z,note\n1,2,3,\"two\nlines\"\n", "line 2: a quoted cell does not end on its line"),
+        ("x,y,z,note\n1,2,3,\"open\n4,5,6,\"b\"\n", "line 2: a quoted cell does not end"),
+        ("x,y,z,note\r\n1,2,3,\"a\r\nb\"\r\n4,5\r\n", "line 4: expected 4 values"),
         ("x,y,z\n1,5,2,5,3,5\n", "line 2: expected 3 values as in the header, found 6"),
         ("x;y;z\n1,5;2;3\n1.234;2;3\n", "line 3: \"1.234\" in column 1 has a point"),
         ("x;y;z\n1.234,5;2;3\n", "has thousands separators; the option `decimal` settles"),

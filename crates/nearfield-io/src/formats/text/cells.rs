@@ -105,7 +105,7 @@ impl<'a> Iterator for Cells<'a> {
 }
 
 /// The length of the quotation that `text` starts with, in which a doubled quote stands for one.
-fn quoted_length(text: &[u8]) -> Option<usize> {
+pub(super) fn quoted_length(text: &[u8]) -> Option<usize> {
     let mut rest = text.strip_prefix(b"\"")?;
     loop {
         rest = &rest[memchr::memchr(b'"', rest)? + 1..];

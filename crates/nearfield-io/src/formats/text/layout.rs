@@ -41,8 +41,7 @@ impl Layout {
             None => best_table(lines),
         };
         let headings = table.header.iter().chain(&table.titles);
-        let last_heading_line =
-            headings.map(|row| row.line.number).fold(options.skip_lines, u64::max);
+        let last_heading_line = headings.map(|row| row.line.number).max().unwrap_or(0);
         let count = table
             .titles
             .last()

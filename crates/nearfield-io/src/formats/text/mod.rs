@@ -9,6 +9,7 @@ mod layout;
 mod names;
 mod numbers;
 mod plain;
+mod quotes;
 mod read;
 mod sample;
 mod short_decimal;

@@ -4,7 +4,7 @@ use super::cells::{self, Separator};
 use super::counts::Count;
 use super::layout::{Layout, Target};
 use super::numbers::{self, Notation};
-use super::{plain, sample};
+use super::{plain, quotes, sample};
 use crate::cloud::{Chunk, Column};
 use crate::error::{Fault, Place, Result};
 use crate::formats::{Notes, OpenCloud, PointSource, extension_of};
@@ -40,12 +40,14 @@ pub(super) fn open(mut input: Input) -> Result<OpenCloud> {
     let layout = Layout::infer(&sample::read(&mut input)?, input.options(), is_pts)?;
     let count =
         layout.count.map(|(line, declared)| Count { place: Place::Line(line), declared, start: 0 });
+    let mut input = input.rewind()?;
+    sample::skip_lines(&mut input)?;
     Ok(OpenCloud {
         attributes: layout.attributes.clone(),
         metadata: Default::default(),
         notes: Notes { warnings: layout.warnings.clone(), unread: Vec::new() },
         source: Box::new(Rows {
-            input: input.rewind()?,
+            input,
             plain_from: if plain::suits(&layout) { 1 } else { u64::MAX },
             layout,
             is_pts,
@@ -63,7 +65,7 @@ impl Rows {
     /// Moves to the next row that is a point, counting the empty rows before it. False at the end.
     #[inline]
     fn next_point(&mut self, notes: &mut Notes) -> Result<bool> {
-        while self.input.next_line()? {
+        while quotes::next_row(&mut self.input)? {
             let (line, number) = (self.input.line(), self.input.line_number());
             if number <= self.layout.last_heading_line {
                 continue;
@@ -167,9 +169,7 @@ impl Rows {
                 Target::Text { column } => {
                     let cell = cells.next().ok_or_else(|| self.wrong_width())?;
                     if cell.is_unclosed() {
-                        return Err(self.input.line_place().fault(
-                            "a quoted cell does not end on its line; remove the line break",
-                        ));
+                        return Err(self.input.line_place().fault("a quoted cell does not end"));
                     }
                     if let Column::Text(texts) = &mut chunk.columns[column] {
                         texts.push(&cell.to_str());

@@ -1,7 +1,7 @@
 //! The first rows of a file, and the table that they form under one separator.
 
 use super::cells::{self, Cell, Separator};
-use super::{names, numbers};
+use super::{names, numbers, quotes};
 use crate::error::Result;
 use crate::formats::MAX_COLUMNS;
 use crate::input::Input;
@@ -17,11 +17,17 @@ pub(super) struct Line {
     pub(super) is_comment: bool,
 }
 
+/// Passes over the lines that the user has asked to.
+pub(super) fn skip_lines(input: &mut Input) -> Result<()> {
+    while input.line_number() < input.options().skip_lines && input.next_line()? {}
+    Ok(())
+}
+
 pub(super) fn read(input: &mut Input) -> Result<Vec<Line>> {
     let mut lines: Vec<Line> = Vec::new();
     let (mut rows, mut bytes) = (0, 0);
-    while input.line_number() < input.options().skip_lines && input.next_line()? {}
-    while rows < MAX_ROWS && bytes < MAX_BYTES && input.next_line()? {
+    skip_lines(input)?;
+    while rows < MAX_ROWS && bytes < MAX_BYTES && quotes::next_row(input)? {
         let comment = cells::comment(input.line());
         let text = comment.unwrap_or(input.line());
         if text.contains(&0) {
