@@ -1,5 +1,7 @@
-use nearfield_io::Column;
+use fastrand::Rng;
+use nearfield_io::{Chunk, Column};
 
+use crate::round_trip::read_in_pieces;
 use crate::scratch::{Cloud, Scratch, assert_fails, cloud};
 
 /// A quarter turn about z, then a shift by (10, 20, 30).
@@ -30,5 +32,47 @@ fn counts_are_checked_and_tables_are_left_alone() {
     for length in 0..two_scans().len() {
         let error = cloud("a.ptx", &two_scans()[..length]).err();
         assert!(error.is_none_or(|error| error.to_string().lines().count() == 1));
+    }
+}
+
+#[test]
+fn normals_are_turned_and_not_shifted() {
+    let read = cloud("a.ptx", format!("{HEADER}{}", "1 2 3 .5 7 8 9 1 0 0\n".repeat(2))).unwrap();
+    let normal = ["nx", "ny", "nz"].map(|name| read.column(name).number(1).unwrap());
+    assert_eq!(normal, [0.0, 1.0, 0.0]);
+}
+
+#[test]
+fn seeded_round_trips() {
+    for seed in 0..8 {
+        let (mut rng, mut text) = (Rng::with_seed(seed), String::new());
+        let (mut points, mut intensities, mut colours, mut scans) =
+            (vec![], vec![], vec![], vec![]);
+        for scan in 0..rng.u16(2..5) {
+            let (columns, rows) = (rng.usize(1..60), rng.usize(1..60));
+            text += &HEADER.replacen("2\n1", &format!("{columns}\n{rows}"), 1);
+            for _ in 0..columns * rows {
+                let ([x, y, z, intensity], colour) =
+                    ([0; 4].map(|_| rng.f64()), [0; 3].map(|_| rng.u8(..)));
+                text += &format!(
+                    "{x} {y:e} {z} {intensity} {} {} {}\n",
+                    colour[0], colour[1], colour[2]
+                );
+                points.push([10.0 - y, 20.0 + x, 30.0 + z]);
+                intensities.push(intensity);
+                colours.push(colour);
+                scans.push(scan);
+            }
+        }
+        let mut columns = vec![Column::F64(intensities)];
+        columns.extend((0..3).map(|at| Column::U8(colours.iter().map(|rgb| rgb[at]).collect())));
+        columns.push(Column::U16(scans));
+        let expected = Chunk { points, columns };
+
+        let text = if seed % 2 == 0 { text } else { text.replace('\n', "\r\n") };
+        let (file, copy) = (Scratch::holding("a.ptx", text), Scratch::named("a.e57"));
+        assert!(read_in_pieces(&mut rng, &file.path) == expected);
+        Cloud::read(&file.path).unwrap().write(&copy.path).unwrap();
+        assert!(read_in_pieces(&mut rng, &copy.path) == expected);
     }
 }

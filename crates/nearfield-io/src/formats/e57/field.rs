@@ -8,7 +8,21 @@ pub(super) const CARTESIAN: [&str; 3] = ["cartesianX", "cartesianY", "cartesianZ
 pub(super) const SPHERICAL: [&str; 3] =
     ["sphericalRange", "sphericalAzimuth", "sphericalElevation"];
 pub(super) const CARTESIAN_STATE: &str = "cartesianInvalidState";
+pub(super) const SPHERICAL_STATE: &str = "sphericalInvalidState";
 pub(super) const COLOURS: [&str; 3] = ["colorRed", "colorGreen", "colorBlue"];
+const OTHER_TAGS: [&str; 11] = [
+    CARTESIAN_STATE,
+    SPHERICAL_STATE,
+    "intensity",
+    "isIntensityInvalid",
+    "isColorInvalid",
+    "timeStamp",
+    "isTimeStampInvalid",
+    "rowIndex",
+    "columnIndex",
+    "returnIndex",
+    "returnCount",
+];
 pub(super) const NORMALS: [&str; 3] = ["nor:normalX", "nor:normalY", "nor:normalZ"];
 /// The attribute of the invalid state that belongs to the coordinates.
 pub(super) const STATE: &str = "invalid_state";
@@ -16,6 +30,11 @@ pub(super) const STATE: &str = "invalid_state";
 pub(super) const PREFIX: &str = "nearfield:";
 /// The child of a scan that gives the names and types which do not follow from the prototype.
 pub(super) const LABELS: &str = "nearfield:fields";
+
+/// Whether the standard has a field with this tag.
+pub(super) fn is_standard(tag: &str) -> bool {
+    [&CARTESIAN[..], &SPHERICAL, &COLOURS, &OTHER_TAGS].iter().any(|tags| tags.contains(&tag))
+}
 
 /// From the narrowest integer to the widest, then the floats.
 const KINDS: [(ScalarType, &str); 10] = [

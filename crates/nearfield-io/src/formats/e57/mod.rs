@@ -7,6 +7,7 @@ mod pose;
 mod project;
 mod read;
 mod scan;
+mod source;
 mod write;
 mod xml;
 

@@ -9,6 +9,8 @@ const SECTION_HEADER: usize = 32;
 const PACKET_HEADER: usize = 6;
 const LARGEST_PACKET: usize = 1 << 16;
 const DATA_PACKET: u8 = 1;
+/// The most codes that wait for a packet. Constant fields would never fill one.
+const MAX_PENDING: usize = 1 << 18;
 
 /// Where the packets of a scan lie, in logical offsets.
 #[derive(Clone, Copy, Debug, Default)]
@@ -144,7 +146,11 @@ pub(super) struct Packer {
     widths: Vec<usize>,
     /// For each field, the bits that do not fill a byte yet, and their number.
     carries: Vec<(u128, usize)>,
-    records_left: u64,
+    /// For each field, the codes that do not fill a packet yet.
+    pending: Vec<Vec<u64>>,
+    records_per_packet: usize,
+    /// Those that are in no packet yet.
+    pub(super) records_left: u64,
 }
 
 impl Packer {
@@ -153,9 +159,19 @@ impl Packer {
         encodings: &[Encoding],
         records: u64,
     ) -> Result<Self> {
-        let widths = encodings.iter().map(|encoding| encoding.bits()).collect();
-        let carries = vec![(0, 0); encodings.len()];
-        let mut packer = Self { offset: pages.position, widths, carries, records_left: records };
+        let widths: Vec<_> = encodings.iter().map(|encoding| encoding.bits()).collect();
+        // Each stream takes its size and up to two partly filled bytes.
+        let room = LARGEST_PACKET - PACKET_HEADER - 4 * widths.len();
+        let most = (8 * room / widths.iter().sum::<usize>().max(1)).min(MAX_PENDING / widths.len());
+        let mut packer = Self {
+            offset: pages.position,
+            carries: vec![(0, 0); widths.len()],
+            pending: vec![Vec::new(); widths.len()],
+            widths,
+            // Eight records end on a byte. Some readers fail on a packet that completes no record.
+            records_per_packet: if most < 8 { most } else { most - most % 8 },
+            records_left: records,
+        };
         pages.write(&[0; SECTION_HEADER])?;
         if records == 0 {
             // libE57Format looks for a packet even in an empty scan.
@@ -166,13 +182,20 @@ impl Packer {
 
     /// Appends records, given as the codes of each field.
     pub(super) fn write(&mut self, pages: &mut PageWriter, codes: &[Vec<u64>]) -> Result<()> {
-        // Each stream takes its size and up to two partly filled bytes.
-        let room = LARGEST_PACKET - PACKET_HEADER - 4 * codes.len();
-        let step = 8 * room / self.widths.iter().sum::<usize>().max(1);
-        let records = codes[0].len();
-        for first in (0..records).step_by(step) {
-            let rows = first..records.min(first + step);
-            self.write_packet(pages, codes.iter().map(|codes| &codes[rows.clone()]), rows.len())?;
+        let (mut pending, mut first) = (std::mem::take(&mut self.pending), 0);
+        pending.iter_mut().zip(codes).for_each(|(pending, codes)| pending.extend(codes));
+        loop {
+            let count = self.records_left.min(self.records_per_packet as u64) as usize;
+            if count == 0 || first + count > pending[0].len() {
+                break;
+            }
+            self.write_packet(pages, pending.iter().map(|codes| &codes[first..][..count]), count)?;
+            first += count;
+        }
+        // A finished scan gives its memory back, since a file may have thousands.
+        if self.records_left > 0 {
+            pending.iter_mut().for_each(|codes| drop(codes.drain(..first)));
+            self.pending = pending;
         }
         Ok(())
     }
@@ -183,7 +206,7 @@ impl Packer {
         streams: impl Iterator<Item = &'a [u64]>,
         records: usize,
     ) -> Result<()> {
-        self.records_left = self.records_left.saturating_sub(records as u64);
+        self.records_left -= records as u64;
         let mut packet = vec![0; PACKET_HEADER + 2 * self.widths.len()];
         for (field, codes) in streams.enumerate() {
             let (start, (mut held, mut count)) = (packet.len(), self.carries[field]);

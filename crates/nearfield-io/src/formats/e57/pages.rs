@@ -6,9 +6,9 @@ use std::fs::File;
 use std::io::{Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 
+use super::source::SharedFile;
 use crate::cloud::Number;
 use crate::error::{Fault, Place, Result};
-use crate::input::Input;
 
 pub(super) const SIGNATURE: &[u8] = b"ASTM-E57";
 const HEADER_BYTES: usize = 48;
@@ -29,7 +29,7 @@ pub(super) fn place(logical: u64) -> Place {
 }
 
 pub(super) struct PageReader {
-    file: File,
+    file: SharedFile,
     pages: u64,
     /// The payload of the pages that were checked last, and its logical offset.
     window: (Vec<u8>, u64),
@@ -37,10 +37,10 @@ pub(super) struct PageReader {
 }
 
 impl PageReader {
-    pub(super) fn open(input: Input) -> Result<Self> {
-        let (mut file, length) = input.into_file()?;
-        let mut header = Vec::new();
-        (&mut file).take(HEADER_BYTES as u64).read_to_end(&mut header)?;
+    pub(super) fn open(file: SharedFile) -> Result<Self> {
+        let length = file.length()?;
+        let mut header = vec![0; length.min(HEADER_BYTES as u64) as usize];
+        file.read_at(0, &mut header)?;
         if !header.starts_with(&SIGNATURE[..header.len().min(SIGNATURE.len())]) {
             return Err(Place::Byte(0).fault("an E57 file starts with \"ASTM-E57\""));
         }
@@ -95,8 +95,7 @@ impl PageReader {
     /// Reads no page that is not asked for, so damage to an image does not matter.
     fn load(&mut self, first: u64, end: u64) -> Result<()> {
         let mut bytes = vec![0; (end - first).min(PAGES_AT_ONCE) as usize * PAGE];
-        self.file.seek(SeekFrom::Start(first * PAGE as u64))?;
-        self.file.read_exact(&mut bytes)?;
+        self.file.read_at(first * PAGE as u64, &mut bytes)?;
         self.window.0.clear();
         self.window.1 = first * PAYLOAD as u64;
         for (number, page) in (first..).zip(bytes.as_chunks::<PAGE>().0) {
@@ -178,31 +177,6 @@ fn mix(hash: u128, byte: u8) -> u128 {
     (hash ^ u128::from(byte)).wrapping_mul((1 << 88) + 0x13b)
 }
 
-/// The bytes that the checksum takes at a time. They divide the payload.
-const STRIDE: usize = 12;
-
-/// `REMAINDERS[n][byte]` is the CRC-32C remainder of `byte` followed by `n` zero bytes.
-static REMAINDERS: [[u32; 256]; STRIDE] = {
-    let mut tables = [[0; 256]; STRIDE];
-    let mut byte = 0;
-    while byte < 256 {
-        let (mut remainder, mut bit) = (byte as u32, 0);
-        while bit < 8 * STRIDE {
-            remainder = (remainder >> 1) ^ ((remainder & 1) * 0x82f6_3b78);
-            tables[bit / 8][byte] = remainder;
-            bit += 1;
-        }
-        byte += 1;
-    }
-    tables
-};
-
 fn checksum(payload: &[u8]) -> [u8; 4] {
-    let mut remainder = u32::MAX;
-    for mut group in payload.as_chunks::<STRIDE>().0.iter().copied() {
-        (u32::get(&group, false) ^ remainder).put(&mut group);
-        let terms = group.iter().zip(REMAINDERS.iter().rev());
-        remainder = terms.fold(0, |sum, (&byte, table)| sum ^ table[usize::from(byte)]);
-    }
-    (!remainder).to_be_bytes()
+    crc32c::crc32c(payload).to_be_bytes()
 }

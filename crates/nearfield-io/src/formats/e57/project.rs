@@ -1,13 +1,13 @@
 //! All that the XML says: the scans, the attributes that they have between them, and the rest.
 
 use std::collections::{BTreeMap, HashMap};
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::field::{COLOURS, common_kind};
 use super::pages::PageReader;
 use super::pose::Pose;
 use super::scan::{MAX_FIELDS, Scan};
+use super::source::Source;
 use super::xml::Element;
 use crate::cloud::{Attribute, Role};
 use crate::crs::Crs;
@@ -22,7 +22,7 @@ const PREAMBLE: [&str; 5] =
 
 #[derive(Debug)]
 pub(super) struct Project {
-    pub(super) path: PathBuf,
+    pub(super) source: Source,
     pub(super) scans: Vec<Scan>,
     /// With more than one scan, the last is the number of the scan.
     pub(super) attributes: Vec<Attribute>,
@@ -34,7 +34,7 @@ pub(super) struct Project {
 }
 
 impl Project {
-    pub(super) fn read(path: PathBuf, pages: &mut PageReader, notes: &mut Notes) -> Result<Self> {
+    pub(super) fn read(source: Source, pages: &mut PageReader, notes: &mut Notes) -> Result<Self> {
         let mut root = Element::read(pages)?;
         if root.tag != "e57Root" {
             return Err(root.fault("is not \"e57Root\""));
@@ -58,7 +58,7 @@ impl Project {
         drop_binary_children(&mut root, notes);
         let attributes = unite(&mut scans, notes)?;
         root.children.retain(|child| !PREAMBLE.contains(&child.tag.as_str()));
-        Ok(Self { path, scans, attributes, crs, namespaces, details: root.children })
+        Ok(Self { source, scans, attributes, crs, namespaces, details: root.children })
     }
 
     /// The poses that a file of world coordinates loses.

@@ -8,6 +8,7 @@ use super::packets::Unpacker;
 use super::pages::{PageReader, place};
 use super::project::Project;
 use super::scan::Scan;
+use super::source::{SharedFile, Source};
 use crate::cloud::{Chunk, Column};
 use crate::error::Result;
 use crate::formats::{Notes, OpenCloud, PointSource};
@@ -19,9 +20,10 @@ use crate::token::excerpt;
 const BATCH_CODES: usize = 1 << 15;
 
 pub(super) fn open(input: Input) -> Result<OpenCloud> {
-    let (path, mut notes) = (std::path::absolute(input.path())?, Notes::default());
-    let mut pages = PageReader::open(input)?;
-    let project = Arc::new(Project::read(path, &mut pages, &mut notes)?);
+    let (path, mut notes) = (input.path().to_owned(), Notes::default());
+    let file = SharedFile::new(input.into_file()?.0);
+    let mut pages = PageReader::open(file.clone())?;
+    let project = Arc::new(Project::read(Source::new(file, path), &mut pages, &mut notes)?);
     let metadata = Metadata::new(project.crs.clone(), project.clone());
     let cloud = OpenCloud::new(project.attributes.clone(), Records::new(pages, project));
     Ok(OpenCloud { metadata, notes, ..cloud })

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::field::{
     CARTESIAN, CARTESIAN_STATE, COLOURS, Encoding, Field, LABELS, NORMALS, PREFIX, SPHERICAL,
-    STATE, label_part,
+    SPHERICAL_STATE, STATE, label_part,
 };
 use super::packets::Section;
 use super::pages::{PageReader, logical};
@@ -61,7 +61,7 @@ impl Scan {
         let is_spherical = find_all(CARTESIAN).is_none();
         let coordinates = find_all(if is_spherical { SPHERICAL } else { CARTESIAN })
             .ok_or_else(|| prototype.fault("has neither Cartesian nor spherical coordinates"))?;
-        let state = find(if is_spherical { "sphericalInvalidState" } else { CARTESIAN_STATE });
+        let state = find(if is_spherical { SPHERICAL_STATE } else { CARTESIAN_STATE });
         let normal = find_all(NORMALS);
         let full = find(COLOURS[0]).and_then(|red| full_colour(&details, prototype, &fields[red]));
         coordinates.iter().for_each(|&at| fields[at].name = None);

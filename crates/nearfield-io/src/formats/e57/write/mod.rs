@@ -51,7 +51,8 @@ pub(super) fn cloud(
         }
         packers[current].write(&mut pages, &plans[current].encode(run))
     })?;
-    if !is_whole || packers.len() != plans.len() {
+    let is_short = packers.iter().any(|packer| packer.records_left > 0);
+    if !is_whole || is_short || packers.len() != plans.len() {
         return Err(origin::changed());
     }
 

@@ -11,8 +11,6 @@ use crate::error::{Fault, Result};
 use crate::formats::e57::pages::PageReader;
 use crate::formats::e57::project::Project;
 use crate::formats::e57::read::Records;
-use crate::input::Input;
-use crate::options::TextOptions;
 
 pub(super) fn changed() -> Fault {
     Fault::content("the E57 input changed while this file was being written")
@@ -30,8 +28,7 @@ pub(super) struct Origin<'a> {
 
 impl<'a> Origin<'a> {
     pub(super) fn open(project: &Arc<Project>, sources: &'a [Option<usize>]) -> Option<Self> {
-        let pages =
-            Input::open(&project.path, &TextOptions::default()).and_then(PageReader::open).ok()?;
+        let pages = PageReader::open(project.source.open()?).ok()?;
         let (records, chunk) =
             (Records::new(pages, project.clone()), Chunk::with_capacity(&project.attributes, 0));
         Some(Self { records, sources, chunk, codes: Vec::new(), next: 0 })

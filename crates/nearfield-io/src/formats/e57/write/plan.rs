@@ -7,7 +7,7 @@ use super::survey::{Extent, INVALID, ScanSurvey, state_of};
 use crate::cloud::{Attribute, Colours, Column, Number, ScalarType, match_column};
 use crate::error::{Fault, Result};
 use crate::formats::e57::field::{
-    CARTESIAN, CARTESIAN_STATE, COLOURS, Encoding, Field, NORMALS, PREFIX,
+    CARTESIAN, CARTESIAN_STATE, COLOURS, Encoding, Field, NORMALS, PREFIX, is_standard,
 };
 use crate::formats::e57::scan::{MAX_FIELDS, Scan};
 use crate::token::excerpt;
@@ -241,10 +241,12 @@ fn standard_tags(
     tags
 }
 
-/// An unused tag that resembles the name, as far as E57 allows.
+/// An unused tag that resembles the name, as far as E57 allows. Some readers ignore the prefix, so
+/// the rest must not be a tag of the standard.
 fn extension_tag(attribute: &Attribute, column: usize, taken: &mut HashSet<String>) -> String {
     let stem = attribute.name.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
-    let lead = if stem.starts_with(|c: char| c.is_ascii_alphabetic()) { "" } else { "_" };
+    let is_free = stem.starts_with(|c: char| c.is_ascii_alphabetic()) && !is_standard(&stem);
+    let lead = if is_free { "" } else { "_" };
     let mut tag = format!("{PREFIX}{lead}{stem:.200}");
     while !taken.insert(tag.clone()) {
         tag += &format!("_{column}");

@@ -65,7 +65,8 @@ impl<'a> Route<'a> {
             last.and_then(|last| sources.iter().position(|&source| source == Some(last)));
         let mut route = Self { project, sources, scans, scan_column, way: Way::Whole };
 
-        let may_copy = schema.is_as_read && !metadata.is_moved && stored.survey.points > 0;
+        // The points need not be known to be as read, since each is compared with its record.
+        let may_copy = !metadata.is_moved && stored.survey.points > 0;
         let copied = (may_copy && route.has_whole_normals()).then_some(Way::Copied);
         let mut surveys: Vec<ScanSurvey> = Vec::new();
         for way in [copied, scan_column.map(Way::Split), Some(Way::Whole)].into_iter().flatten() {

@@ -1,0 +1,86 @@
+//! The file that a cloud was read from, which stays at hand so that its records can be copied.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::path::PathBuf;
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+
+use crate::input::Input;
+use crate::options::TextOptions;
+
+/// A program may keep thousands of clouds, but some systems allow it only 256 open files.
+const MAX_HELD: usize = 64;
+/// Each held file has a clone of this, which counts them.
+static HELD: LazyLock<Arc<()>> = LazyLock::new(Arc::default);
+
+/// An open file that several readers share, each at its own position.
+#[derive(Clone, Debug)]
+pub(super) struct SharedFile(Arc<Mutex<File>>);
+
+impl SharedFile {
+    pub(super) fn new(file: File) -> Self {
+        Self(Arc::new(Mutex::new(file)))
+    }
+
+    fn lock(&self) -> MutexGuard<'_, File> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(super) fn length(&self) -> io::Result<u64> {
+        Ok(self.lock().metadata()?.len())
+    }
+
+    pub(super) fn read_at(&self, offset: u64, to: &mut [u8]) -> io::Result<()> {
+        let mut file = self.lock();
+        file.seek(SeekFrom::Start(offset))?;
+        file.read_exact(to)
+    }
+}
+
+#[derive(Debug)]
+pub(super) enum Source {
+    /// It outlasts the renaming, replacement or removal of the file.
+    Held { file: SharedFile, _place: Arc<()> },
+    /// Absolute, so that the working folder may change.
+    Path(PathBuf),
+}
+
+impl Source {
+    pub(super) fn new(file: SharedFile, path: PathBuf) -> Self {
+        let place = HELD.clone();
+        if Arc::strong_count(&place) - 1 <= MAX_HELD {
+            Self::Held { file, _place: place }
+        } else {
+            Self::Path(std::path::absolute(&path).unwrap_or(path))
+        }
+    }
+
+    /// The content may have changed since it was read.
+    pub(super) fn open(&self) -> Option<SharedFile> {
+        match self {
+            Self::Held { file, .. } => Some(file.clone()),
+            Self::Path(path) => {
+                let opened = Input::open(path, &TextOptions::default()).and_then(Input::into_file);
+                opened.ok().map(|(file, _)| SharedFile::new(file))
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn files_beyond_the_limit_are_found_by_their_path() {
+        let named = tempfile::NamedTempFile::new().unwrap();
+        let source = || Source::new(SharedFile::new(named.reopen().unwrap()), named.path().into());
+        let mut held: Vec<_> = (0..MAX_HELD).map(|_| source()).collect();
+        let beyond = source();
+        assert!(matches!(beyond, Source::Path(_)) && beyond.open().is_some());
+        held.pop();
+        held.push(source());
+        drop(named);
+        assert!(beyond.open().is_none() && held.iter().all(|source| source.open().is_some()));
+    }
+}

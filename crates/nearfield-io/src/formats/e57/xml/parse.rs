@@ -1,0 +1,125 @@
+//! Builds the tree within fixed limits. A document type is refused.
+
+use std::fmt::Display;
+
+use quick_xml::escape::resolve_xml_entity;
+use quick_xml::events::{BytesRef, BytesStart, Event};
+use quick_xml::{Reader, XmlVersion};
+
+use super::Element;
+use crate::error::{Fault, Result};
+use crate::formats::e57::pages::{PageReader, place};
+use crate::token::{decode, excerpt};
+
+const MAX_BYTES: u64 = 128 << 20;
+const MAX_DEPTH: usize = 64;
+/// Of elements and attributes together.
+const MAX_NODES: usize = 4_000_000;
+
+impl Element {
+    /// The root. What follows it is ignored, since writers pad the text.
+    pub(in crate::formats::e57) fn read(pages: &mut PageReader) -> Result<Self> {
+        let (start, length) = (pages.xml.start, pages.xml.end - pages.xml.start);
+        if length > MAX_BYTES {
+            return Err(place(start).fault(format!("the XML is over {} MiB", MAX_BYTES >> 20)));
+        }
+        let mut bytes = vec![0; length as usize];
+        pages.read(start, &mut bytes)?;
+        Builder { start, offset: start, nodes: 0, open: Vec::new() }.root(&decode(&bytes))
+    }
+}
+
+struct Builder {
+    /// The logical offsets of the text and of the current event.
+    start: u64,
+    offset: u64,
+    nodes: usize,
+    /// The elements that have not been closed, from the root down.
+    open: Vec<Element>,
+}
+
+impl Builder {
+    fn root(mut self, text: &str) -> Result<Element> {
+        let mut reader = Reader::from_str(text);
+        reader.config_mut().expand_empty_elements = true;
+        loop {
+            self.offset = self.start + reader.buffer_position();
+            match reader.read_event().map_err(|cause| self.malformed(cause))? {
+                Event::Start(tag) => self.enter(&tag)?,
+                Event::End(_) => {
+                    let element = self.open.pop().unwrap_or_default();
+                    match self.open.last_mut() {
+                        Some(parent) => parent.children.push(element),
+                        None => return Ok(element),
+                    }
+                }
+                Event::Text(text) => self.append(&text.xml10_content()),
+                Event::CData(text) => self.append(&text.xml10_content()),
+                Event::GeneralRef(entity) => self.append_entity(&entity)?,
+                Event::DocType(_) => {
+                    return Err(self.fault("has a document type, which E57 does not allow"));
+                }
+                Event::Eof => return Err(self.fault("ends too soon")),
+                _ => {}
+            }
+        }
+    }
+
+    fn enter(&mut self, tag: &BytesStart) -> Result<()> {
+        if self.open.len() == MAX_DEPTH {
+            return Err(self.fault(format!("is nested more than {MAX_DEPTH} deep")));
+        }
+        let mut element = Element {
+            tag: self.node(tag.name().as_ref())?,
+            offset: self.offset,
+            ..Element::default()
+        };
+        for attribute in tag.attributes() {
+            let attribute = attribute.map_err(|cause| self.malformed(cause))?;
+            let value = attribute.normalized_value(XmlVersion::Implicit1_0);
+            let value = value.map_err(|cause| self.malformed(cause))?;
+            element.attributes.push((self.node(attribute.key.as_ref())?, value.into()));
+        }
+        self.open.push(element);
+        Ok(())
+    }
+
+    /// Counts a node and checks its name, which the parser does not and an output may repeat.
+    fn node(&mut self, name: &str) -> Result<String> {
+        self.nodes += 1;
+        if self.nodes > MAX_NODES {
+            return Err(self.fault(format!("has more than {MAX_NODES} elements and attributes")));
+        }
+        if name.is_empty() || !name.chars().all(|c| c.is_alphanumeric() || "_:-.".contains(c)) {
+            return Err(self.fault(format!("has the malformed name {}", excerpt(name.as_bytes()))));
+        }
+        Ok(name.into())
+    }
+
+    fn append(&mut self, text: &str) {
+        if let Some(element) = self.open.last_mut() {
+            element.text += text;
+        }
+    }
+
+    fn append_entity(&mut self, entity: &BytesRef) -> Result<()> {
+        let mut buffer = [0; 4];
+        let text = match entity.resolve_char_ref().map_err(|cause| self.malformed(cause))? {
+            Some(c) => c.encode_utf8(&mut buffer),
+            None => {
+                resolve_xml_entity(entity).ok_or_else(|| self.fault("has an unknown entity"))?
+            }
+        };
+        self.append(text);
+        Ok(())
+    }
+
+    /// The parser quotes names of any length.
+    fn malformed(&self, cause: impl Display) -> Fault {
+        self.fault(format!("is malformed: {:.200}", cause.to_string()))
+    }
+
+    fn fault(&self, predicate: impl Display) -> Fault {
+        place(self.offset).fault(format!("the XML {predicate}"))
+    }
+}
