@@ -19,19 +19,28 @@ pub(super) fn suits(layout: &Layout) -> bool {
 }
 
 /// Appends the rows at the start of `text`, which ends in a line feed. Returns their length.
-pub(super) fn parse(text: &[u8], layout: &Layout, chunk: &mut Chunk) -> usize {
+///
+/// The caller keeps `buffers` between calls, since fresh pages cost about as much as parsing.
+pub(super) fn parse(
+    text: &[u8],
+    layout: &Layout,
+    buffers: &mut Vec<Vec<f64>>,
+    chunk: &mut Chunk,
+) -> usize {
     let (mut rest, mut pieces) = (text, Vec::new());
     while !rest.is_empty() {
         let start = PIECE_BYTES.min(rest.len() - 1);
         let end = memchr::memchr(b'\n', &rest[start..]).map_or(rest.len(), |at| start + at + 1);
         pieces.extend(rest.split_off(..end));
     }
-    let parsed: Vec<_> = pieces.par_iter().map(|piece| parse_piece(piece, layout)).collect();
+    buffers.resize_with(buffers.len().max(pieces.len()), Vec::new);
+    let work = pieces.par_iter().zip(&mut *buffers);
+    let lengths: Vec<_> = work.map(|(piece, values)| parse_piece(piece, layout, values)).collect();
 
     let (width, mut length) = (layout.targets.len(), 0);
     let position = |axis| layout.targets.iter().position(|&t| t == Target::Axis(axis)).unwrap_or(0);
     let axes = [0, 1, 2].map(position);
-    for (piece, (values, used)) in pieces.iter().zip(parsed) {
+    for ((piece, values), used) in pieces.iter().zip(buffers).zip(lengths) {
         chunk.points.extend(values.chunks_exact(width).map(|row| axes.map(|axis| row[axis])));
         for (position, target) in layout.targets.iter().enumerate() {
             if let Target::Number { column } = *target
@@ -48,8 +57,8 @@ pub(super) fn parse(text: &[u8], layout: &Layout, chunk: &mut Chunk) -> usize {
     length
 }
 
-/// The values row after row, and the length of those rows.
-fn parse_piece(piece: &[u8], layout: &Layout) -> (Vec<f64>, usize) {
+/// Sets `buffer` to the values row after row, and returns the length of those rows.
+fn parse_piece(piece: &[u8], layout: &Layout, buffer: &mut Vec<f64>) -> usize {
     let swapped: Vec<u8>;
     let mut text = piece;
     if layout.notation.mark == DecimalMark::Comma {
@@ -63,12 +72,15 @@ fn parse_piece(piece: &[u8], layout: &Layout) -> (Vec<f64>, usize) {
         text = &swapped;
     }
     let width = layout.targets.len();
-    let (mut values, mut rest) = (Vec::with_capacity(text.len() / 6), text);
+    // The buffers' lengths share cache lines, so each thread works on a local one.
+    let (mut values, mut rest) = (std::mem::take(buffer), text);
+    values.clear();
     while let Some(after) = parse_row(rest, layout.separator, width, &mut values) {
         rest = after;
     }
     values.truncate(values.len() - values.len() % width);
-    (values, text.len() - rest.len())
+    *buffer = values;
+    text.len() - rest.len()
 }
 
 /// The number at the start of `text`, and what follows it.

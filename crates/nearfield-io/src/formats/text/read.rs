@@ -33,6 +33,7 @@ struct Rows {
     points: u64,
     plain_from: u64,
     block_bytes: usize,
+    buffers: Vec<Vec<f64>>,
 }
 
 pub(super) fn open(mut input: Input) -> Result<OpenCloud> {
@@ -54,6 +55,7 @@ pub(super) fn open(mut input: Input) -> Result<OpenCloud> {
             count,
             points: 0,
             block_bytes: FIRST_BLOCK_BYTES,
+            buffers: Vec::new(),
             empty_rows: 0,
             is_at_point: false,
             has_warned: [false; 2],
@@ -98,7 +100,7 @@ impl Rows {
     /// Reads a block of rows at once, as far as they are bare numbers.
     fn push_plain_rows(&mut self, chunk: &mut Chunk) -> Result<()> {
         let (text, before) = (self.input.peek_lines(self.block_bytes)?, chunk.points.len());
-        let length = plain::parse(text, &self.layout, chunk);
+        let length = plain::parse(text, &self.layout, &mut self.buffers, chunk);
         let rows = (chunk.points.len() - before) as u64;
         self.points += rows;
         if length < text.len() {
