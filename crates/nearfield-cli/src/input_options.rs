@@ -27,10 +27,13 @@ pub struct Text {
     /// The columns of x, y and z, by name or by number from 1
     #[arg(long, value_name = "X,Y,Z", value_parser = values::columns)]
     columns: Option<[String; 3]>,
+    /// Columns to read as text, even if their first rows are numbers
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    labels: Vec<String>,
     /// The decimal mark: point or comma. The other one may then separate thousands
     #[arg(long, value_name = "MARK", value_parser = values::decimal)]
     decimal: Option<DecimalMark>,
-    /// What parts the cells: comma, semicolon, tab, space or one character
+    /// What separates the cells: comma, semicolon, tab, space or one character
     #[arg(long, value_name = "SIGN", value_parser = values::separator)]
     separator: Option<u8>,
     /// Pass over this many lines at the top
@@ -42,6 +45,7 @@ impl From<Text> for TextOptions {
     fn from(text: Text) -> Self {
         let mut options = Self::default();
         options.columns = text.columns;
+        options.labels = text.labels;
         options.decimal = text.decimal;
         options.separator = text.separator;
         options.skip_lines = text.skip_lines.unwrap_or(0);

@@ -3,19 +3,56 @@
 use std::fmt;
 
 /// A coordinate reference system: well-known text (WKT), `EPSG:25832`, `EPSG:25832+7837` or a name.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Crs(String);
+#[derive(Clone, Debug, Eq)]
+pub struct Crs {
+    text: String,
+    /// The EPSG codes of the horizontal and the vertical unit, where a file gives them beside it.
+    units: [Option<u16>; 2],
+}
+
+const METRE: u16 = 9001;
+
+/// By the text alone, which is all that most formats hold.
+impl PartialEq for Crs {
+    fn eq(&self, other: &Self) -> bool {
+        self.text == other.text
+    }
+}
 
 impl Crs {
     /// `None` for a text that is blank.
     pub fn new(text: &str) -> Option<Self> {
         let text = text.trim_matches(|c: char| c.is_whitespace() || c == '\0');
-        (!matches!(text, "" | "''" | "\"\"")).then(|| Self(text.into()))
+        (!matches!(text, "" | "''" | "\"\"")).then(|| Self { text: text.into(), units: [None; 2] })
+    }
+
+    pub(crate) fn with_units(self, units: [Option<u16>; 2]) -> Self {
+        Self { units, ..self }
+    }
+
+    /// The units that are not metres, as in "heights in feet".
+    pub(crate) fn other_units(&self) -> Option<String> {
+        let phrase = |(what, unit): (&str, Option<u16>)| match unit? {
+            METRE => None,
+            9002 => Some(format!("{what} in feet")),
+            9003 => Some(format!("{what} in US survey feet")),
+            code => Some(format!("{what} in the unit EPSG:{code}")),
+        };
+        let phrases = ["positions", "heights"].into_iter().zip(self.units).filter_map(phrase);
+        phrases.reduce(|first, second| format!("{first} and {second}"))
+    }
+
+    /// Whether x and y are known to be degrees: from WKT, or from one of the usual codes.
+    pub fn is_geographic(&self) -> bool {
+        match self.is_wkt() {
+            true => self.part(&HORIZONTAL[..2]).is_none() && self.part(&HORIZONTAL[2..4]).is_some(),
+            false => matches!(self.epsg(), Some(4258 | 4267 | 4269 | 4283 | 4326 | 4979 | 6318)),
+        }
     }
 
     /// The text that defines it.
     pub fn text(&self) -> &str {
-        &self.0
+        &self.text
     }
 
     /// The EPSG code of its horizontal part, if it names one.
@@ -33,15 +70,20 @@ impl Crs {
         let on_ground = horizontal.zip(theirs.0).map(|(a, b)| a != b);
         on_ground.unwrap_or_else(|| plain(self) != plain(other))
             || vertical.zip(theirs.1).is_some_and(|(a, b)| a != b)
+            || self
+                .units
+                .iter()
+                .zip(other.units)
+                .any(|(a, b)| a.zip(b).is_some_and(|(a, b)| a != b))
     }
 
     pub(crate) fn is_wkt(&self) -> bool {
-        self.0.ends_with(']') && self.0.contains("[\"")
+        self.text.ends_with(']') && self.text.contains("[\"")
     }
 
     /// The horizontal and the vertical code.
     pub(crate) fn codes(&self) -> (Option<u32>, Option<u32>) {
-        if let Some((prefix, codes)) = self.0.split_once(':')
+        if let Some((prefix, codes)) = self.text.split_once(':')
             && prefix.eq_ignore_ascii_case("epsg")
         {
             let mut codes = codes.split('+').map(|code| code.trim().parse().ok());
@@ -52,16 +94,16 @@ impl Crs {
     }
 
     fn name(&self) -> &str {
-        self.0.split('"').nth(1).filter(|_| self.is_wkt()).unwrap_or(&self.0)
+        self.text.split('"').nth(1).filter(|_| self.is_wkt()).unwrap_or(&self.text)
     }
 
     /// The first node of the WKT with one of these keywords, in their order.
     fn part(&self, keywords: &[&str]) -> Option<Part<'_>> {
-        let opens = |at: usize| !self.0[..at].ends_with(|c: char| c.is_ascii_alphabetic());
+        let opens = |at: usize| !self.text[..at].ends_with(|c: char| c.is_ascii_alphabetic());
         let start = keywords.iter().find_map(|keyword| {
-            self.0.match_indices(&format!("{keyword}[")).map(|(at, _)| at).find(|&at| opens(at))
+            self.text.match_indices(&format!("{keyword}[")).map(|(at, _)| at).find(|&at| opens(at))
         })?;
-        let node = &self.0[start..];
+        let node = &self.text[start..];
         let (mut depth, mut is_quoted, mut code) = (0, false, None);
         for (at, byte) in node.bytes().enumerate() {
             match byte {
@@ -98,6 +140,7 @@ impl fmt::Display for Crs {
         match self.epsg() {
             Some(code) if self.is_wkt() => write!(f, "{name} (EPSG:{code})"),
             _ => f.write_str(&name),
-        }
+        }?;
+        self.other_units().map_or(Ok(()), |units| write!(f, " with {units}"))
     }
 }

@@ -16,6 +16,7 @@ mod metadata;
 mod neighbors;
 mod options;
 mod polygon;
+mod precision;
 mod reader;
 mod token;
 mod utf16;

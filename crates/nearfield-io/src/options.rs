@@ -29,6 +29,8 @@ impl FromStr for DecimalMark {
 pub struct TextOptions {
     /// The columns of x, y and z, each by its name in the header or by its number from 1.
     pub columns: Option<[String; 3]>,
+    /// Columns, by name or number, that are read as text even if their first rows are numbers.
+    pub labels: Vec<String>,
     /// The decimal mark. With it set, the other mark may separate thousands.
     pub decimal: Option<DecimalMark>,
     /// The byte between cells. A space stands for any run of blanks.
@@ -53,6 +55,15 @@ impl TextOptions {
                 "the separator must be comma, semicolon, tab, space, or a sign that is no part of a number",
             ),
         }
+    }
+
+    pub(crate) fn settle_anything(&self) -> bool {
+        let Self { columns, labels, decimal, separator, skip_lines, spelling: _ } = self;
+        columns.is_some()
+            || !labels.is_empty()
+            || decimal.is_some()
+            || separator.is_some()
+            || *skip_lines > 0
     }
 
     /// An option's name for a message.

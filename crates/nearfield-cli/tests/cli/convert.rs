@@ -112,7 +112,7 @@ fn a_full_disk_leaves_nothing() {
 fn inputs_that_do_not_match_get_a_warning() {
     let folder = Folder::new();
     let warnings = |arguments| folder.json(arguments)["warnings"].to_string();
-    for (name, code) in [("a.ply", 25832), ("b.ply", 25833)] {
+    for (name, code) in [("a.ply", 25832), ("b.ply", 25833), ("c.ply", 4326)] {
         let properties = "property float x\nproperty float y\nproperty float z";
         let header = format!(
             "ply\nformat ascii 1.0\ncomment crs: EPSG:{code}\nelement vertex 1\n{properties}"
@@ -126,6 +126,7 @@ fn inputs_that_do_not_match_get_a_warning() {
     );
     assert!(warnings("neighbors a.laz --queries b.ply -k 1 -o n.csv").contains("EPSG:25833"));
     assert_eq!(warnings("distance a.laz a.ply"), "[]");
+    assert!(warnings("distance c.ply c.ply").contains("mix degrees with heights"));
     assert!(warnings("convert a.laz feet.laz --scale m:ft").contains("EPSG:25832, whose unit"));
     assert_eq!(folder.json("info feet.laz")["crs"], json!(null));
 
@@ -139,6 +140,33 @@ fn inputs_that_do_not_match_get_a_warning() {
     assert_eq!(warnings("distance mm.xyz cube.obj --scale 0.001"), "[]");
     folder.write("patch.xyz", "0.5 0.5 1\n0.501 0.501 1\n");
     assert_eq!(warnings("distance patch.xyz cube.obj"), "[]");
+}
+
+#[test]
+fn a_scale_is_advised_only_where_the_places_agree() {
+    let folder = Folder::new();
+    let warnings = |cloud, reference| {
+        folder.write("a.xyz", cloud);
+        folder.write("b.xyz", reference);
+        folder.json("distance a.xyz b.xyz")["warnings"].to_string()
+    };
+    let (part, site) = ("1 1 1\n1.3 1.3 1.3\n", "636000 849000 400\n637000 850000 500\n");
+    assert!(warnings("1100 1100 1100\n1190 1190 1190\n", part).contains("a scale of 0.001 "));
+    assert!(warnings("193900 258800 130\n194000 258900 140\n", site).contains("feet and metres"));
+    assert!(warnings("0 0 0\n700 700 50\n", site).contains("or coordinate systems"));
+    assert_eq!(warnings("-3 -3 -3\n4 4 4\n", part), "[]");
+}
+
+#[test]
+fn values_that_may_no_longer_hold_are_named() {
+    let folder = Folder::new();
+    let warnings = |arguments| folder.json(arguments)["warnings"].to_string();
+    folder.write("a.xyz", "0 0 2\n1 1 1\n");
+    folder.text("distance a.xyz cube.obj --with closest -o a.csv");
+    assert!(warnings("convert a.csv b.csv --scale m:mm").contains("signed distances"));
+    assert!(warnings("distance a.csv cube.obj -o c.csv").contains("old values of \\\"closest x"));
+    assert!(!warnings("distance a.csv cube.obj --with closest -o d.csv").contains("old values"));
+    assert_eq!(warnings("convert a.csv e.csv"), "[]");
 }
 
 #[test]

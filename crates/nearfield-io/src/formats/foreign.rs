@@ -14,6 +14,9 @@ const SIGNATURES: &[(&[u8], &str, &str)] = &[
     (b"<?xml", "XML", EXPORT),
     (b"{", "JSON other than glTF", EXPORT),
     (b"Kaydara FBX", "FBX", EXPORT),
+    (b"; FBX ", "FBX", EXPORT),
+    (b"ncols ", "an Esri grid", EXPORT),
+    (b"NCOLS ", "an Esri grid", EXPORT),
     (b"DRACO", "Draco", EXPORT),
     (b"AC10", "DWG", TESSELLATE),
     (
@@ -30,6 +33,12 @@ pub(super) fn refusal(head: &Head, extension: &str) -> Option<Fault> {
     let first_line = head.lines().next()?;
     let holds = |text: &str| memchr::memmem::find(head.bytes, text.as_bytes()).is_some();
     let signed = SIGNATURES.iter().find(|(signature, ..)| first_line.starts_with(signature));
+    // A row of points may start with a label such as `AC101` or `{1b4e28ba}`.
+    let signed = signed.filter(|(signature, ..)| match *signature {
+        b"AC10" => !head.is_text(),
+        b"{" => matches!(first_line[1..].trim_ascii_start(), [] | [b'"' | b'}', ..]),
+        _ => true,
+    });
     // An IGES line is 80 characters long, and ends in the letter of its section and its number.
     let is_iges =
         matches!(head.bytes.get(72..80), Some([b'S', b' ' | b'0', .., b' ' | b'0', b'1']));
@@ -38,6 +47,7 @@ pub(super) fn refusal(head: &Head, extension: &str) -> Option<Fault> {
         (Some((_, "STEP", _)), "ifc") => ("IFC", TESSELLATE),
         (None | Some((_, "XML", _)), "ifcxml") | (_, "ifczip") => ("IFC", TESSELLATE),
         (Some(&(_, name, advice)), _) => (name, advice),
+        (None, _) if head.bytes.starts_with(b"# vtk DataFile") => ("VTK", EXPORT),
         (None, _) if is_iges => ("IGES", TESSELLATE),
         (None, "igs" | "iges") => ("IGES", TESSELLATE),
         (None, "dxf") => ("DXF", TESSELLATE),

@@ -12,7 +12,7 @@ mod pcd;
 mod ply;
 mod ptx;
 mod stl;
-mod text;
+pub(crate) mod text;
 
 use std::fs::File;
 

@@ -1,7 +1,7 @@
 //! Picks the colour and the normal out of the columns, for formats that know them by their place.
 
 use crate::cloud::{Attribute, Chunk, Colours, Column, ScalarType};
-use crate::writer::Losses;
+use crate::writer::{Losses, Schema};
 
 /// The attributes that a writer has a place of their own for.
 pub(crate) struct Shading<'a> {
@@ -20,8 +20,8 @@ pub(crate) struct Palette<'a> {
 }
 
 impl<'a> Shading<'a> {
-    pub(crate) fn find(attributes: &'a [Attribute], vertices: &'a Chunk) -> Self {
-        let colours = Colours::find(attributes);
+    pub(crate) fn find(schema: &'a Schema, vertices: &'a Chunk) -> Self {
+        let (attributes, colours) = (&schema.attributes[..], schema.colours);
         let alpha = colours.and_then(|colours| {
             let position = attributes.iter().position(|a| a.name.eq_ignore_ascii_case("alpha"))?;
             let full = match attributes[position].kind {

@@ -51,6 +51,9 @@ impl CloudWriter {
         let mut losses = Losses::default();
         let schema = Schema::new(&contents, &mut losses);
         note_lost_metadata(format, &schema, &mut losses);
+        if path.to_string_lossy().to_lowercase().ends_with(".copc.laz") {
+            losses.add("an octree: it is plain LAZ, whatever its name");
+        }
         let mut output = AtomicFile::create(path, overwrite)?;
         let route = match (contents.faces, format.mesh, format.cloud) {
             (Some(faces), Some(write), _) => Route::Memory {
@@ -139,7 +142,7 @@ impl CloudWriter {
         lost: &[String],
         go_on: &mut dyn FnMut() -> bool,
     ) -> Result<Option<String>, Error> {
-        let Self { path, mut output, schema, route, mut losses, failure, .. } = self;
+        let Self { path, mut output, mut schema, route, mut losses, failure, .. } = self;
         if let Some(failure) = failure {
             return Err(failure);
         }
@@ -147,11 +150,16 @@ impl CloudWriter {
         let file = output.file();
         let completed = match route {
             Route::File(mut sink) => sink.finish(file, &mut losses),
-            Route::Spool(spool, write) => spool
-                .into_stored(&schema.attributes, go_on)
-                .and_then(|mut cloud| write(file, &schema, &mut cloud, &mut losses)),
-            Route::Memory { vertices, faces, write } => check_faces(&faces, &vertices.points)
-                .and_then(|()| write(file, &schema, &vertices, &faces, &mut losses)),
+            Route::Spool(spool, write) => {
+                schema.settle_colours(|column| spool.survey.columns[column]);
+                let cloud = spool.into_stored(&schema.attributes, go_on);
+                cloud.and_then(|mut cloud| write(file, &schema, &mut cloud, &mut losses))
+            }
+            Route::Memory { vertices, faces, write } => {
+                schema.settle_colours(|column| Span::of(&vertices.columns[column]));
+                check_faces(&faces, &vertices.points)
+                    .and_then(|()| write(file, &schema, &vertices, &faces, &mut losses))
+            }
         };
         completed.and_then(|()| output.commit()).map_err(|fault| fault.in_file(&path))?;
         Ok(losses.into_warning().map(|text| Fault::content(text).in_file(&path).to_string()))

@@ -1,6 +1,7 @@
 //! What goes into an output, and what it cannot hold.
 
-use crate::cloud::{Attribute, Role};
+use super::Span;
+use crate::cloud::{Attribute, Colours, Role, ScalarType};
 use crate::formats::one_word;
 use crate::metadata::Metadata;
 use crate::token::excerpt;
@@ -45,6 +46,8 @@ pub(crate) struct Schema {
     pub(crate) is_partial: bool,
     /// For each carried attribute, its position in [`Contents::attributes`].
     pub(crate) carried: Vec<usize>,
+    /// For an output that has seen all its points, their range has been checked against the values.
+    pub(crate) colours: Option<Colours>,
 }
 
 impl Schema {
@@ -58,6 +61,7 @@ impl Schema {
             is_as_read: *is_as_read,
             is_partial: contents.is_partial,
             carried: Vec::new(),
+            colours: None,
         };
         for (position, attribute) in attributes.iter().enumerate() {
             // Replacing the distances or normals of an earlier run is what a second run is for.
@@ -78,7 +82,46 @@ impl Schema {
             Role::Normal => field.clone(),
             _ => Attribute { role: Role::Field, ..field.clone() },
         }));
+        schema.colours = Colours::find(&schema.attributes);
+        let is_new = |&at: &usize| {
+            let attribute = &schema.attributes[at];
+            attribute.role == Role::Declared && !metadata.attributes.contains(attribute)
+        };
+        // Colours that a program has made are colours, and not properties that must keep their type.
+        if let Some(Colours { columns, full }) = schema.colours
+            && !schema.has_values_as_read()
+            && columns.iter().all(is_new)
+        {
+            for (channel, column) in columns.into_iter().enumerate() {
+                schema.attributes[column].role = Role::Colour { channel, full };
+            }
+        }
         schema
+    }
+
+    /// Whether the attributes are known to be unchanged, as they are in a job that moves the points.
+    fn has_values_as_read(&self) -> bool {
+        self.is_as_read || self.metadata.is_moved
+    }
+
+    /// Whether only the values can tell the range of the colours.
+    pub(crate) fn has_open_colours(&self) -> bool {
+        self.colours.is_some_and(|colours| {
+            let red = &self.attributes[colours.columns[0]];
+            let is_known = self.has_values_as_read() && matches!(red.role, Role::Colour { .. });
+            !is_known && red.kind != ScalarType::U8
+        })
+    }
+
+    /// Sets the range of the colours by their values. One that a reader has found can only grow.
+    pub(super) fn settle_colours(&mut self, span_of: impl Fn(usize) -> Span) {
+        let is_open = self.has_open_colours();
+        let Some(colours) = &mut self.colours else { return };
+        let highest = colours.columns.into_iter().map(|at| span_of(at).max).fold(0.0, f64::max);
+        let is_float = self.attributes[colours.columns[0]].kind.is_float();
+        if let Some(full) = Colours::full_for(highest, is_float).filter(|_| highest > 0.0) {
+            colours.full = if is_open { full } else { full.max(colours.full) };
+        }
     }
 }
 

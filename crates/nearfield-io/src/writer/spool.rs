@@ -34,6 +34,19 @@ impl Span {
         self.is_whole &= value as i64 as f64 == value || (value.abs() > 1e18 && value.is_finite());
     }
 
+    fn add_all(&mut self, column: &Column) {
+        match_column!(column,
+            numbers => numbers.iter().for_each(|number| self.add(number.to_f64())),
+            texts => texts.iter().for_each(|text| self.add(text.chars().count() as f64))
+        );
+    }
+
+    pub(super) fn of(column: &Column) -> Self {
+        let mut span = Self::EMPTY;
+        span.add_all(column);
+        span
+    }
+
     /// Whether every value is a whole number from `low` to `high`.
     pub(crate) fn is_whole_within(self, low: f64, high: f64) -> bool {
         self.is_whole && self.min >= low && self.max <= high
@@ -56,7 +69,7 @@ pub(super) struct Spool {
     /// For each block, its rows and the offset at which each of its parts starts and the last ends.
     blocks: Vec<(usize, Vec<u64>)>,
     length: u64,
-    survey: Survey,
+    pub(super) survey: Survey,
 }
 
 impl Spool {
@@ -77,12 +90,7 @@ impl Spool {
             self.survey.finite_points += 1;
             self.survey.axes.iter_mut().zip(point).for_each(|(span, &value)| span.add(value));
         }
-        for (span, column) in self.survey.columns.iter_mut().zip(columns) {
-            match_column!(column,
-                numbers => numbers.iter().for_each(|number| span.add(number.to_f64())),
-                texts => texts.iter().for_each(|text| span.add(text.chars().count() as f64))
-            );
-        }
+        self.survey.columns.iter_mut().zip(columns).for_each(|(span, column)| span.add_all(column));
 
         let block_rows = BLOCK_BYTES.div_ceil(24 + 8 * columns.len());
         let mut bytes = Vec::new();

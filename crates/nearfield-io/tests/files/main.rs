@@ -1,5 +1,6 @@
 //! Tests of the public interface, on files that they write themselves.
 
+mod colours;
 mod damage;
 mod detection;
 mod e57;
@@ -19,5 +20,6 @@ mod round_trip;
 mod scratch;
 mod stl;
 mod text;
+mod text_doubts;
 mod text_options;
 mod writer;

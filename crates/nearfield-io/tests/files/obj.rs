@@ -94,3 +94,9 @@ fn what_no_output_gets_is_listed() {
     let read = cloud("a.obj", format!("mtllib a\ng b\n{TRIANGLE}usemtl c\nl 1 2\nf 1 2 3"));
     assert_eq!(read.unwrap().unread, ["the materials", "the groups", "the lines"]);
 }
+
+#[test]
+fn an_alpha_is_reported() {
+    let read = cloud("a.obj", "v 1 2 3 0.1 0.2 0.3 0.5\n").unwrap();
+    assert_eq!(read.unread, ["the values after each vertex's colour"]);
+}

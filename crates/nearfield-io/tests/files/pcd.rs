@@ -61,6 +61,10 @@ fn ascii_keeps_digits_rows_and_parts() {
     assert_eq!(*read.column("id"), Column::U64(vec![u64::MAX, 1]));
     assert_eq!(*read.column("pair[0]"), Column::I64(vec![-9007199254740993, 2]));
 
+    let (single, output) = (file(XYZ, 1, "ascii", "0.1 0.2 0.3"), Scratch::named("a.pcd"));
+    cloud("a.pcd", single).unwrap().write(&output.path).unwrap();
+    assert!(header_of(&output.path).contains("SIZE 4 4 4"));
+
     let old = cloud("a.pcd", "# .PCD v.5\nCOLUMNS x y z i\nPOINTS 1\nDATA ascii\n1 2 3 4\n");
     assert_eq!(old.unwrap().chunk.columns, [Column::F32(vec![4.0])]);
 }

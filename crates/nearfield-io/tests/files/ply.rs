@@ -131,14 +131,13 @@ fn short_faces_are_reported() {
 }
 
 #[test]
-fn rounding_is_reported_once_if_it_loses_written_digits() {
-    for (row, count) in [
-        ("500000.123 5400000.237 0", 1),
-        ("5.400000237e6 0 0", 1),
-        ("54.1563 0.100000001 5400000.5", 0),
+fn a_float_keeps_the_digits_that_float32_lacks() {
+    for (row, expected) in [
+        ("5400000.1 5.400000237e6 0.1", [5_400_000.1, 5_400_000.237, f64::from(0.1_f32)]),
+        ("54.1563 0.100000001 5400000.5", [54.1563, 0.1, 5_400_000.5_f32].map(f64::from)),
     ] {
-        let file = ascii_square("3 0 1 2").replace("1 0 .5", row).replace("1 1 .5", row);
-        assert_eq!(cloud("a.ply", &file).unwrap().warnings.len(), count, "{row}");
-        assert_eq!(mesh("a.ply", &file).unwrap().warnings.len(), count, "{row}");
+        let file = ascii_square("3 0 1 2").replace("1 1 .5", row);
+        assert_eq!(cloud("a.ply", &file).unwrap().chunk.points[2], expected);
+        assert_eq!(mesh("a.ply", &file).unwrap().vertices[2], expected);
     }
 }

@@ -14,11 +14,8 @@ fn they_match_established_readers() {
         PathBuf::from(std::env::var_os("NEARFIELD_FORMATS").expect("NEARFIELD_FORMATS is not set"));
     let files: Map<_, _> =
         serde_json::from_slice(&std::fs::read(folder.join("expected.json")).unwrap()).unwrap();
-    // NEARFIELD_FORMATS_ONLY narrows the check to the names that start with it.
-    let only = std::env::var("NEARFIELD_FORMATS_ONLY").unwrap_or_default();
-    let chosen: Vec<_> = files.iter().filter(|(name, _)| name.starts_with(&only)).collect();
-    assert!(!chosen.is_empty(), "expected.json lists no such file");
-    for (name, expected) in chosen {
+    assert!(!files.is_empty(), "expected.json lists no file");
+    for (name, expected) in &files {
         check(&folder.join(name), expected);
     }
 }

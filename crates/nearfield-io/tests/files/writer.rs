@@ -260,8 +260,8 @@ fn colours_go_to_ply_as_bytes() {
         assert_eq!(read.chunk.columns[..3], expected);
         assert!(warnings.is_empty());
     }
-    let (_, warnings) = as_ply("a.obj", &("v 1 2 3 0 0 9\n".repeat(1000) + "v 1 2 3 999 9 9"));
-    assert!(warnings[0].contains("out of range"));
+    let late = cloud("a.obj", "v 1 2 3 0 0 9\n".repeat(1000) + "v 1 2 3 999 9 9").unwrap();
+    assert!(late.write(&Scratch::named("a.ply").path).unwrap().unwrap().contains("out of range"));
 }
 
 #[test]

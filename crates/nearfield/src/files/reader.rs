@@ -17,7 +17,7 @@ pub fn read(path: impl AsRef<Path>) -> Result<Geometry, Error> {
 /// As [`read`], with settings for the case that the file is delimited text.
 pub fn read_with(path: impl AsRef<Path>, text: &TextOptions) -> Result<Geometry, Error> {
     match nearfield_io::kind_of(path.as_ref())? {
-        Kind::Mesh => read_mesh(path).map(Geometry::Mesh),
+        Kind::Mesh => mesh_with(path.as_ref(), text).map(Geometry::Mesh),
         Kind::Cloud => CloudReader::with_options(path, text)?.read_to_end().map(Geometry::Cloud),
     }
 }
@@ -29,8 +29,13 @@ pub fn read_cloud(path: impl AsRef<Path>) -> Result<Cloud, Error> {
 
 /// Reads a mesh. Polygons become triangles. A file with no faces is an error.
 pub fn read_mesh(path: impl AsRef<Path>) -> Result<Mesh, Error> {
-    let faces = nearfield_io::read_mesh(path.as_ref())?;
-    let Cloud { attributes, metadata, mut warnings, .. } = read_cloud(path)?;
+    mesh_with(path.as_ref(), &TextOptions::default())
+}
+
+fn mesh_with(path: &Path, text: &TextOptions) -> Result<Mesh, Error> {
+    let faces = nearfield_io::read_mesh(path)?;
+    let Cloud { attributes, metadata, mut warnings, .. } =
+        CloudReader::with_options(path, text)?.read_to_end()?;
     warnings.retain(|warning| !faces.warnings.contains(warning));
     warnings.splice(..0, faces.warnings);
     Ok(Mesh { vertices: faces.vertices, faces: faces.faces, attributes, metadata, warnings })

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use nearfield_core::threads::Threads;
-use nearfield_io::{Contents, Metadata};
+use nearfield_io::{Contents, Crs, Metadata};
 
 use super::{Attribute, Cloud, Geometry};
 use crate::Error;
@@ -34,12 +34,15 @@ pub struct CloudWriter {
     overwrite: bool,
     /// Once there has been a chunk: the file, and the attributes that every chunk must have.
     started: Option<(nearfield_io::CloudWriter, Vec<nearfield_io::Attribute>)>,
+    /// That of the first chunk, and phrases for those of later ones that differ.
+    crs: Option<Crs>,
+    lost: Vec<String>,
 }
 
 impl CloudWriter {
     /// A writer for the format that the extension of `path` names. The first chunk starts the file.
     pub fn new(path: impl Into<PathBuf>, overwrite: bool) -> Self {
-        Self { path: path.into(), overwrite, started: None }
+        Self { path: path.into(), overwrite, started: None, crs: None, lost: Vec::new() }
     }
 
     /// Appends points. The first chunk sets the metadata, and the names and types of the attributes.
@@ -67,6 +70,7 @@ impl CloudWriter {
         let (writer, expected) = match &mut self.started {
             Some(started) => started,
             unstarted => {
+                self.crs = metadata.crs.clone();
                 let (metadata, faces) = (metadata.clone(), faces.map(<[_]>::to_vec));
                 let contents = Contents { metadata, faces, ..Contents::new(&given, &[]) };
                 let writer =
@@ -74,7 +78,11 @@ impl CloudWriter {
                 unstarted.insert((writer, given.clone()))
             }
         };
-        if given != *expected {
+        // Chunks may have their attributes in any order, and a name may be repeated.
+        let mut left: Vec<_> = given.iter().zip(attributes).collect();
+        let take = |wanted| Some(&left.remove(left.iter().position(|a| a.0 == wanted)?).1.values);
+        let columns: Option<Vec<_>> = expected.iter().map(take).collect();
+        let Some(columns) = columns.filter(|_| left.is_empty()) else {
             let list = |all: &[nearfield_io::Attribute]| {
                 all.iter()
                     .map(|a| format!("{:?} ({:?})", a.name, a.kind))
@@ -85,15 +93,23 @@ impl CloudWriter {
             return Err(Error::Argument(format!(
                 "a chunk has the attributes [{given}], but the first had [{expected}]"
             )));
+        };
+        if let Some(crs) = &metadata.crs
+            && self.crs.as_ref().is_none_or(|first| first != crs && first.differs_from(crs))
+        {
+            self.lost.push(format!(
+                "the coordinate system {crs} of later chunks, which are not reprojected"
+            ));
+            self.lost.dedup();
         }
-        let columns = attributes.iter().map(|attribute| &attribute.values);
         Ok(Threads::default().run(|| writer.write_columns(points, columns))??)
     }
 
     /// Completes the file and gives it its name. Returns a warning if it does not keep everything.
     pub fn finish(mut self) -> Result<Option<String>, Error> {
         match self.started.take() {
-            Some((writer, _)) => Ok(Threads::default().run(|| writer.finish())??),
+            Some((writer, _)) => Ok(Threads::default()
+                .run(|| writer.finish_unless_stopped(&self.lost, &mut || true))??),
             None => self.write(&Cloud::default()).and_then(|()| self.finish()),
         }
     }

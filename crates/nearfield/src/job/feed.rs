@@ -5,6 +5,7 @@ use std::path::Path;
 use nearfield_core::threads::Threads;
 use nearfield_io::{Attribute, Chunk, CloudWriter, Contents, Crs, Kind, TextOptions};
 
+use super::stale;
 use crate::files::{Extent, Input};
 use crate::{Error, Transform};
 
@@ -37,6 +38,7 @@ pub struct Feed<'a> {
     /// What the edits cost the output, as phrases for its warning.
     lost: Vec<String>,
     mesh_warnings: Vec<String>,
+    stale: Option<String>,
 }
 
 impl<'a> Feed<'a> {
@@ -65,6 +67,7 @@ impl<'a> Feed<'a> {
             triangles: None,
             lost,
             mesh_warnings,
+            stale: None,
         })
     }
 
@@ -84,6 +87,7 @@ impl<'a> Feed<'a> {
         let mut contents = Contents::new(self.input.reader.attributes(), fields);
         contents.metadata = self.input.reader.metadata().clone();
         contents.is_as_read = scale.is_none() && transform.is_none();
+        self.stale = stale::warning(path, &contents.attributes, fields, self.edits);
         contents.is_partial = classes.is_some();
         if !contents.is_as_read {
             contents.metadata.mark_moved();
@@ -148,6 +152,6 @@ impl<'a> Feed<'a> {
     pub fn warnings(&self) -> Vec<String> {
         let mut warnings = self.input.reader.warnings();
         warnings.retain(|warning| !self.mesh_warnings.contains(warning));
-        [warnings, self.mesh_warnings.clone()].concat()
+        [warnings, self.mesh_warnings.clone(), Vec::from_iter(self.stale.clone())].concat()
     }
 }

@@ -18,7 +18,7 @@ const UNITS: [(f64, &str); 8] = [
 ];
 /// A smaller ratio of sizes is common between a scan and its reference, so it needs more evidence.
 const SUSPECT_RATIO: f64 = 20.0;
-/// A larger one is suspect even if it is none of the above.
+/// A larger one is suspect even if it is none of the above, and so is a gap of so many sizes.
 const HUGE_RATIO: f64 = 200.0;
 
 /// Where the points of a file are.
@@ -34,6 +34,49 @@ pub fn of_systems(path: &Path, crs: Option<&Crs>, other: &Frame) -> Option<Strin
     Some(format!("{path} is in {ours}, but {other} is in {theirs}; nothing is reprojected"))
 }
 
+pub fn of_degrees(path: &Path, crs: Option<&Crs>) -> Option<String> {
+    let (path, crs) = (path.display(), crs.filter(|crs| crs.is_geographic())?);
+    Some(format!("{path} is in {crs}, so distances mix degrees with heights; project it first"))
+}
+
+fn size(bounds: Bounds) -> f64 {
+    bounds.size().length()
+}
+
+/// The greatest coordinate of two vectors, if it is positive.
+fn excess(a: Vec3, b: Vec3) -> f64 {
+    [a, b].into_iter().flat_map(Vec3::to_array).fold(0.0, f64::max)
+}
+
+/// How far the corners of one box lie outside another.
+fn overhang(inner: Bounds, outer: Bounds) -> f64 {
+    excess(outer.min - inner.min, inner.max - outer.max)
+}
+
+/// The scale that takes the cloud to the reference, and its units, where the boxes leave no doubt.
+fn matching_scale(cloud: Bounds, reference: Bounds, gap: f64) -> Option<(f64, &'static str)> {
+    let scales =
+        || UNITS.into_iter().flat_map(|(ratio, units)| [(ratio, units), (1.0 / ratio, units)]);
+    let overhangs = |scale: f64| {
+        let scaled = Bounds { min: cloud.min * scale, max: cloud.max * scale };
+        [overhang(scaled, reference), overhang(reference, scaled)]
+            .map(|by| by / size(scaled).max(size(reference)))
+    };
+    let misfit = |scale: f64| (scale * size(cloud) / size(reference)).ln().abs();
+    let nearest = scales().min_by(|a, b| misfit(a.0).total_cmp(&misfit(b.0)))?;
+    if misfit(nearest.0) < 0.2 && overhangs(nearest.0).iter().all(|&by| by < 0.15) {
+        return Some(nearest);
+    }
+    // Away from the origin, only one scale lays a part onto the whole.
+    let mut landing = scales().filter(|&(scale, _)| overhangs(scale).iter().any(|&by| by < 0.05));
+    if let (Some(only), None) = (landing.next(), landing.next())
+        && gap > size(cloud).min(size(reference))
+    {
+        return Some(only);
+    }
+    (nearest.0.max(1.0 / nearest.0) > SUSPECT_RATIO && misfit(nearest.0) < 0.03).then_some(nearest)
+}
+
 /// `typical_distance` is that of the cloud's points from the reference: a small patch that lies on
 /// a large surface is no sign of another unit.
 pub fn of_units(
@@ -42,33 +85,25 @@ pub fn of_units(
     reference: &Frame,
     typical_distance: f64,
 ) -> Option<String> {
-    let size = |bounds: Bounds| (bounds.max - bounds.min).length();
     let (ours, theirs) = (size(cloud), size(reference.bounds));
-    let (small, large) =
-        if ours < theirs { (cloud, reference.bounds) } else { (reference.bounds, cloud) };
-    let ratio = size(large) / size(small);
-    if !ratio.is_finite() || typical_distance < 0.02 * size(small) {
+    let (small, large) = (ours.min(theirs), ours.max(theirs));
+    if !(large / small).is_finite() || typical_distance < 0.02 * small {
         return None;
     }
-    let misfit = |unit: &&(f64, &str)| (ratio / unit.0).ln().abs();
-    let unit = UNITS
-        .iter()
-        .min_by(|a, b| misfit(a).total_cmp(&misfit(b)))
-        .filter(|unit| misfit(unit) < 0.2);
-    let coincides = |factor: f64| {
-        let is_near = |a: Vec3, b: Vec3| (a * factor - b).length() < 0.15 * size(large);
-        is_near(small.min, large.min) && is_near(small.max, large.max)
-    };
-    let (units, advice) = match unit {
-        Some(&(factor, units)) if factor > SUSPECT_RATIO || coincides(factor) => {
-            let scale = if ours < theirs { factor } else { 1.0 / factor };
-            (units, format!("; a scale of {} would match them", scale as f32))
-        }
-        _ if ratio > HUGE_RATIO => ("different units", String::new()),
-        _ => return None,
-    };
+    let Bounds { min, max } = reference.bounds;
+    let gap = excess(min - cloud.max, cloud.min - max);
     let (path, other) = (path.display(), reference.path.display());
-    Some(format!(
-        "{path} is {ours:.3e} across and {other} {theirs:.3e}, which suggests {units}{advice}"
-    ))
+    let sizes = format!("{path} is {ours:.3e} across and {other} {theirs:.3e}");
+    if let Some((scale, units)) = matching_scale(cloud, reference.bounds, gap) {
+        let scale = scale as f32;
+        Some(format!(
+            "{sizes}, which with their places suggests {units}; a scale of {scale} would match them"
+        ))
+    } else if large > HUGE_RATIO * small {
+        Some(format!("{sizes}, which suggests different units"))
+    } else {
+        (gap > HUGE_RATIO * large).then(|| {
+            format!("{sizes}, but they lie {gap:.3e} apart, which suggests different units or coordinate systems")
+        })
+    }
 }

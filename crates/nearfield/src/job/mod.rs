@@ -8,6 +8,7 @@ mod mismatch;
 mod neighbors;
 mod normals;
 mod pace;
+mod stale;
 mod stream;
 
 pub use convert::{ConvertJob, ConvertReport};

@@ -2,10 +2,10 @@
 
 use std::collections::HashSet;
 
-use crate::cloud::{Attribute, Chunk, Column, Number, ScalarType};
+use crate::cloud::{Chunk, Column, Number, ScalarType};
 use crate::mesh::{Palette, Shading};
 use crate::token::excerpt;
-use crate::writer::Losses;
+use crate::writer::{Losses, Schema};
 
 /// How far from 1 the length of a normal may be. Khronos's validator allows a little more.
 const UNIT_TOLERANCE: f64 = 5e-4;
@@ -45,13 +45,9 @@ impl Channel {
 }
 
 /// Everything but the positions.
-pub(super) fn encode(
-    attributes: &[Attribute],
-    vertices: &Chunk,
-    losses: &mut Losses,
-) -> Vec<Channel> {
+pub(super) fn encode(schema: &Schema, vertices: &Chunk, losses: &mut Losses) -> Vec<Channel> {
     let count = vertices.points.len();
-    let mut shading = Shading::find(attributes, vertices);
+    let mut shading = Shading::find(schema, vertices);
     let mut channels = Vec::from_iter(shading.palette(losses).map(|it| colour(&it, count, losses)));
 
     let normals = || (0..count).map_while(|row| shading.normal(row));

@@ -162,6 +162,9 @@ impl Scene {
         if root.list("meshes")?.len() > self.meshes.len() {
             self.notes.leave_out("the meshes outside the default scene");
         }
+        if let others @ 1.. = root.list("scenes")?.len().saturating_sub(1) {
+            self.notes.leave_out(&counted(others as u64, "other scene"));
+        }
         if self.placements.len() > 1 {
             self.notes.leave_out("the division into nodes");
         }

@@ -27,7 +27,7 @@ pub(super) fn mesh(
     let (origin, offsets) = localise(&vertices.points, losses)?;
     let positions = offsets.as_flattened().iter().copied();
     let mut channels = vec![Channel::new("POSITION", ScalarType::F32, 3, positions)];
-    channels.extend(channels::encode(&schema.attributes, vertices, losses));
+    channels.extend(channels::encode(schema, vertices, losses));
 
     let binary_bytes = size_of_val(faces) + channels.iter().map(|it| it.bytes.len()).sum::<usize>();
     let mut description = describe(&channels, offsets.len(), faces);

@@ -17,12 +17,14 @@ use super::origin::Origin;
 use super::section::Section;
 use crate::cloud::Number;
 use crate::error::{Fault, Place, Result};
-use crate::formats::counted;
+use crate::formats::{Notes, counted};
 
 /// The most records that are held at once. A larger chunk is decoded in parts, on one thread.
 const BATCH_BYTES: u64 = 32 << 20;
 /// The compressor of early versions, which has no chunks.
 const UNCHUNKED: u16 = 1;
+/// What a coder may write beyond its last point.
+const SPARE_BYTES: u64 = 8;
 
 type Decoder = Box<dyn RecordDecompressor<BufReader<Section>> + Send + Sync>;
 
@@ -73,8 +75,27 @@ impl Decompressor {
         Ok(Self { items: vlr.items().clone(), stride: header.record_bytes() as u64, chunks })
     }
 
+    /// Before any batch: the first `most` records of the chunk at one of `places` even steps, or none
+    /// if an earlier step has that chunk. Damage is left for reading to report.
+    pub(super) fn sample(&self, place: u64, places: u64, most: u64) -> Vec<u8> {
+        let number =
+            |place: u64| (self.chunks.len().saturating_sub(1) as u64 * place).div_ceil(places - 1);
+        let is_new = place == 0 || number(place) != number(place - 1);
+        let Some(chunk) = self.chunks.get(number(place) as usize).filter(|_| is_new) else {
+            return Vec::new();
+        };
+        let mut copy = LazChunk { bytes: chunk.bytes.clone(), points: chunk.points, decoder: None };
+        let mut records = vec![0; (chunk.points.min(most) * self.stride) as usize];
+        copy.decode(&self.items, self.stride, &mut records).map(|()| records).unwrap_or_default()
+    }
+
     /// Decodes about `wanted` records into `batch`, and at least one if any are left.
-    pub(super) fn next_batch(&mut self, wanted: usize, batch: &mut Vec<u8>) -> Result<()> {
+    pub(super) fn next_batch(
+        &mut self,
+        wanted: usize,
+        batch: &mut Vec<u8>,
+        notes: &mut Notes,
+    ) -> Result<()> {
         let (most, threads) = (BATCH_BYTES / self.stride, rayon::current_num_threads());
         let (mut counts, mut total) = (Vec::new(), 0);
         for chunk in &self.chunks {
@@ -94,10 +115,19 @@ impl Decompressor {
             |(chunk, records): (&mut LazChunk, _)| chunk.decode(&self.items, self.stride, records);
         // Collected, so that the first fault in the file is the one that is reported.
         let outcomes: Vec<_> = work.into_par_iter().with_max_len(1).map(decode).collect();
-        while self.chunks.front().is_some_and(|chunk| chunk.points == 0) {
+        outcomes.into_iter().collect::<Result<()>>()?;
+        while let Some(chunk) = self.chunks.front().filter(|chunk| chunk.points == 0) {
+            // Before LAS 1.4, only the header counts the points of the last chunk.
+            let source = chunk.decoder.as_ref().map(|decoder| decoder.get());
+            let left =
+                source.map_or(0, |source| source.buffer().len() as u64 + source.get_ref().len());
+            if self.chunks.len() == 1 && self.items[0].version() < 3 && left > SPARE_BYTES {
+                let place = Place::Byte(chunk.bytes.range.end - left);
+                notes.warn(&format!("{place}: {left} bytes follow the points that the header declares, and are left out"));
+            }
             self.chunks.pop_front();
         }
-        outcomes.into_iter().collect()
+        Ok(())
     }
 }
 

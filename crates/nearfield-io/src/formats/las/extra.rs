@@ -18,6 +18,7 @@ const NAME: usize = 4;
 const SCALES: usize = 112;
 const OFFSETS: usize = 136;
 /// Bits of the options.
+const HAS_NO_DATA: u8 = 1;
 const HAS_MIN_AND_MAX: u8 = 0b110;
 const HAS_SCALE: u8 = 1 << 3;
 const HAS_OFFSET: u8 = 1 << 4;
@@ -44,6 +45,11 @@ impl Extra {
 
     pub(super) fn name(&self) -> String {
         text_in(&self.descriptor[NAME..][..32]).into()
+    }
+
+    /// Whether one of its values stands for none.
+    pub(super) fn marks_gaps(&self) -> bool {
+        self.descriptor[TYPE] != 0 && self.descriptor[OPTIONS] & HAS_NO_DATA != 0
     }
 
     /// For values that may have changed.

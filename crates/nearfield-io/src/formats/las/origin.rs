@@ -9,6 +9,7 @@ use crate::crs::Crs;
 use crate::error::Result;
 use crate::formats::{Notes, counted};
 use crate::metadata::Native;
+use crate::token::excerpt;
 
 #[derive(Debug)]
 pub(super) struct Origin {
@@ -54,11 +55,19 @@ impl Native for Origin {
     }
 
     fn contents(&self) -> Vec<String> {
-        let crs_is_whole =
-            self.crs.as_ref().is_some_and(|crs| crs.is_wkt() || crs.epsg().is_some());
-        let is_lost =
-            |r: &&Record| !(r.is(EXTRA_BYTES) || (crs_is_whole && projection::is_projection(r)));
         let mut lost = vec!["the LAS header with its scale and offset".to_owned()];
+        let has_keys = self.vlrs.iter().chain(&self.evlrs).any(projection::is_projection);
+        match &self.crs {
+            Some(crs) if crs.is_wkt() => {}
+            Some(crs) if crs.epsg().is_some() => lost.extend(
+                crs.other_units().map(|units| format!("the GeoTIFF keys that put {units}")),
+            ),
+            _ => lost.extend(has_keys.then(|| "the GeoTIFF keys of the coordinate system".into())),
+        }
+        for extra in self.extras.iter().filter(|extra| extra.marks_gaps()) {
+            lost.push(format!("the no-data mark of {}", excerpt(extra.name().as_bytes())));
+        }
+        let is_lost = |r: &&Record| !(r.is(EXTRA_BYTES) || projection::is_projection(r));
         for (records, noun) in [(&self.vlrs, "VLR"), (&self.evlrs, "EVLR")] {
             let count = records.iter().filter(is_lost).count() as u64;
             lost.extend((count > 0).then(|| counted(count, noun)));

@@ -7,7 +7,7 @@ use super::extra::{DESCRIPTOR_BYTES, Extra, NAME_BYTES};
 use super::origin::Origin;
 use super::read::STORED_AXES;
 use super::record::MAX_VLR_DATA;
-use crate::cloud::{Attribute, Colours, ScalarType};
+use crate::cloud::{Attribute, ScalarType};
 use crate::error::Result;
 use crate::token::excerpt;
 use crate::writer::{Losses, Schema, Stored, Survey};
@@ -138,7 +138,7 @@ fn choose_format(
     let own = origin.map(|origin| origin.header.format());
     let mut best = None::<(u8, Vec<Slot>)>;
     for format in own.into_iter().chain(others.filter(|_| survey.is_some())) {
-        let slots = standard_slots(format, &schema.attributes, survey, is_free);
+        let slots = standard_slots(format, schema, survey, is_free);
         if best.as_ref().is_none_or(|best| slots.len() > best.1.len()) {
             best = Some((format, slots));
         }
@@ -149,11 +149,12 @@ fn choose_format(
 /// The dimensions of a format that have a column of their name, in any spelling, that fits.
 fn standard_slots(
     format: u8,
-    attributes: &[Attribute],
+    schema: &Schema,
     survey: Option<&Survey>,
     is_free: &[bool],
 ) -> Vec<Slot> {
-    let colours = Colours::find(attributes).zip(survey).and_then(|(colours, survey)| {
+    let attributes = &schema.attributes;
+    let colours = schema.colours.zip(survey).and_then(|(colours, survey)| {
         let spans = colours.columns.map(|column| survey.columns[column]);
         let factor = match (attributes[colours.columns[0]].kind, colours.full) {
             (ScalarType::U16, _) | (_, u16::MAX) => 1.0,

@@ -15,9 +15,12 @@ const CITATION: u16 = 1026;
 const GEOGRAPHIC: u16 = 2048;
 const PROJECTED: u16 = 3072;
 const PROJECTED_CITATION: u16 = 3073;
+const PROJECTED_UNIT: u16 = 3076;
 const VERTICAL: u16 = 4096;
+const VERTICAL_UNIT: u16 = 4099;
 const MODEL_IS_PROJECTED: u16 = 1;
 const MODEL_IS_GEOGRAPHIC: u16 = 2;
+const WEB_MERCATOR: u16 = 3857;
 /// Codes from here on are not EPSG's.
 const USER_DEFINED: u16 = 32_767;
 
@@ -44,18 +47,19 @@ fn from_keys(directory: &[u8], texts: &[u8]) -> Option<Crs> {
     let value = |key| find(key).filter(|entry| entry[1] == 0).map(|entry| entry[3]);
     let code = |key| value(key).filter(|code| (1024..USER_DEFINED).contains(code));
     let is_projected = value(MODEL) == Some(MODEL_IS_PROJECTED) || value(PROJECTED).is_some();
-    match (code(if is_projected { PROJECTED } else { GEOGRAPHIC }), code(VERTICAL)) {
+    let crs = match (code(if is_projected { PROJECTED } else { GEOGRAPHIC }), code(VERTICAL)) {
         (Some(code), Some(vertical)) => Crs::new(&format!("EPSG:{code}+{vertical}")),
         (Some(code), None) => Crs::new(&format!("EPSG:{code}")),
         (None, _) => [PROJECTED_CITATION, CITATION].into_iter().find_map(|key| {
             let [_, _, length, start] = find(key)?.map(usize::from);
             Crs::new(text_in(texts.get(start..start + length)?).trim_end_matches('|'))
         }),
-    }
+    };
+    crs.map(|crs| crs.with_units([PROJECTED_UNIT, VERTICAL_UNIT].map(code)))
 }
 
 /// `None` if the definition is too long for a record.
-pub(super) fn write(crs: &Crs) -> Option<Vec<Record>> {
+pub(super) fn write(crs: &Crs, may_be_degrees: bool) -> Option<Vec<Record>> {
     let text = crs.text();
     if text.len() + 2 > MAX_VLR_DATA {
         return None;
@@ -66,9 +70,11 @@ pub(super) fn write(crs: &Crs) -> Option<Vec<Record>> {
     let short = |code: Option<u32>| code?.try_into().ok().filter(|&code| code < USER_DEFINED);
     let (mut keys, mut records) = (Vec::new(), Vec::new());
     if let Some(code) = short(crs.codes().0) {
-        // EPSG numbers nearly all of its systems in degrees from 4001 to 4999.
+        // Among these codes EPSG mixes both kinds, so the coordinates must tell.
         let (model, key) = match code {
-            4001..=4999 => (MODEL_IS_GEOGRAPHIC, GEOGRAPHIC),
+            3819..=10_999 if may_be_degrees && code != WEB_MERCATOR => {
+                (MODEL_IS_GEOGRAPHIC, GEOGRAPHIC)
+            }
             _ => (MODEL_IS_PROJECTED, PROJECTED),
         };
         keys.extend([[MODEL, 0, 1, model], [key, 0, 1, code]]);

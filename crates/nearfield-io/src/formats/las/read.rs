@@ -1,5 +1,6 @@
 //! Streams point records into columns.
 
+use super::colours;
 use super::decompress::Decompressor;
 use super::dimension::{self, Dimension, Storage};
 use super::grid::{Axis, Grid};
@@ -18,7 +19,7 @@ pub(super) const STORED_AXES: [&str; 3] = ["stored_x", "stored_y", "stored_z"];
 const BLOCK_BYTES: usize = 1 << 15;
 const READ_BYTES: usize = 1 << 20;
 
-enum Records {
+pub(super) enum Records {
     Plain(Section),
     Compressed(Box<Decompressor>),
 }
@@ -48,25 +49,16 @@ pub(super) fn open(input: Input) -> Result<OpenCloud> {
         notes.leave_out("the waveforms, which are in a .wdp file that must be copied beside it");
     }
 
-    let mut points =
-        Points { records, stride, grid, dimensions, batch: Vec::new(), decoded: 0, count };
-    let mut attributes: Vec<_> = points.dimensions.iter().map(|d| d.attribute.clone()).collect();
-    if let Some(colours) =
+    let mut attributes: Vec<_> = dimensions.iter().map(|d| d.attribute.clone()).collect();
+    if let Some(Colours { columns, .. }) =
         Colours::find(&attributes[..dimension::standard(origin.header.format()).len()])
     {
-        // The format asks for 16 bits, but many files have 8. Only a viewer's copy depends on this.
-        points.fetch(1)?;
-        let offsets = colours.columns.map(|column| points.dimensions[column].offset);
-        let high_bytes =
-            points.batch.chunks_exact(stride).flat_map(|r| offsets.map(|at| r[at + 1]));
-        let is_lit = |record: &[u8]| offsets.iter().any(|&at| record[at] != 0);
-        let is_narrow =
-            high_bytes.max() == Some(0) && points.batch.chunks_exact(stride).any(is_lit);
-        for (channel, column) in colours.columns.into_iter().enumerate() {
-            let full = if is_narrow { 255 } else { u16::MAX };
+        let full = colours::full(&records, stride, columns.map(|at| dimensions[at].offset))?;
+        for (channel, column) in columns.into_iter().enumerate() {
             attributes[column] = Attribute::colour(channel, ScalarType::U16, full);
         }
     }
+    let points = Points { records, stride, grid, dimensions, batch: Vec::new(), decoded: 0, count };
     let metadata = Metadata::new(origin.crs.clone(), origin);
     Ok(OpenCloud { attributes, metadata, notes, source: Box::new(points) })
 }
@@ -121,11 +113,12 @@ fn plain_records(file: &Section, origin: &Origin, notes: &mut Notes) -> Result<S
 }
 
 impl Points {
-    /// Fills `batch`, if it is empty and points are left. LAZ takes `wanted` as a hint.
-    fn fetch(&mut self, wanted: usize) -> Result<()> {
+    /// Fills `batch`, if points are left. LAZ takes `wanted` as a hint.
+    fn fetch(&mut self, wanted: usize, notes: &mut Notes) -> Result<()> {
         match &mut self.records {
-            _ if !self.batch.is_empty() => Ok(()),
-            Records::Compressed(decompressor) => decompressor.next_batch(wanted, &mut self.batch),
+            Records::Compressed(decompressor) => {
+                decompressor.next_batch(wanted, &mut self.batch, notes)
+            }
             Records::Plain(section) => {
                 let length = section.len().min(READ_BYTES.next_multiple_of(self.stride) as u64);
                 self.batch.resize(length as usize, 0);
@@ -136,9 +129,9 @@ impl Points {
 }
 
 impl PointSource for Points {
-    fn fill(&mut self, chunk: &mut Chunk, wanted: usize, _: &mut Notes) -> Result<()> {
+    fn fill(&mut self, chunk: &mut Chunk, wanted: usize, notes: &mut Notes) -> Result<()> {
         while chunk.points.len() < wanted && self.decoded < self.count {
-            self.fetch(wanted - chunk.points.len())?;
+            self.fetch(wanted - chunk.points.len(), notes)?;
             for block in self.batch.chunks(BLOCK_BYTES.next_multiple_of(self.stride)) {
                 chunk.points.extend(block.chunks_exact(self.stride).map(|record| {
                     [0, 1, 2].map(|i| self.grid[i].value(i32::get(&record[4 * i..], false)))

@@ -17,7 +17,7 @@ use super::record::{EXTRA_BYTES, MAX_VLR_DATA, Record};
 use crate::cloud::{Chunk, Column, Number, ScalarType};
 use crate::error::{Fault, Result};
 use crate::formats::{PointSink, Start, counted};
-use crate::writer::{Losses, Schema, Stored};
+use crate::writer::{Losses, Schema, Stored, Survey};
 
 /// Records are filled in blocks that stay in the cache.
 const BLOCK_BYTES: usize = 1 << 15;
@@ -45,7 +45,7 @@ pub(super) fn start<const COMPRESSED: bool>(
         return Ok(Start::Later(write_stored::<COMPRESSED>));
     };
     let plan = Plan::new(schema, Some(origin), None, losses)?;
-    let sink = LasSink::begin(file, schema, plan, origin.header.grid(), COMPRESSED, losses)?;
+    let sink = LasSink::begin(file, schema, plan, origin.header.grid(), None, COMPRESSED, losses)?;
     Ok(Start::Stream(Box::new(sink)))
 }
 
@@ -68,7 +68,8 @@ fn write_stored<const COMPRESSED: bool>(
         losses.add(format!("{} with no finite position", counted(unplaced, "point")));
     }
     let plan = Plan::new(schema, origin, Some(cloud), losses)?;
-    let mut sink = LasSink::begin(file, schema, plan, grid, COMPRESSED, losses)?;
+    let mut sink =
+        LasSink::begin(file, schema, plan, grid, Some(&cloud.survey), COMPRESSED, losses)?;
     cloud.each(|points, columns| {
         if unplaced == 0 {
             return sink.write(file, points, columns);
@@ -86,6 +87,7 @@ fn write_stored<const COMPRESSED: bool>(
 fn records(
     schema: &Schema,
     plan: &Plan,
+    survey: Option<&Survey>,
     header: &mut Header,
     losses: &mut Losses,
 ) -> Result<[Vec<Record>; 2]> {
@@ -107,7 +109,10 @@ fn records(
             if is_wkt && header.get(header::MINOR_VERSION) >= 4 { header::CRS_IS_WKT } else { 0 };
         header.set(header::ENCODING, header.get(header::ENCODING) & !header::CRS_IS_WKT | flag);
         if let Some(crs) = crs {
-            match projection::write(crs) {
+            let may_be_degrees = survey.is_some_and(|Survey { axes: [x, y, _], .. }| {
+                x.min >= -180.0 && x.max <= 360.0 && y.min >= -90.0 && y.max <= 90.0
+            });
+            match projection::write(crs, may_be_degrees) {
                 Some(records) => vlrs.extend(records),
                 None => losses.add(format!("the coordinate system {crs}, which is too long")),
             }
@@ -132,6 +137,7 @@ impl LasSink {
         schema: &Schema,
         plan: Plan,
         grid: Grid,
+        survey: Option<&Survey>,
         is_compressed: bool,
         losses: &mut Losses,
     ) -> Result<Self> {
@@ -140,7 +146,7 @@ impl LasSink {
         if header.format() != plan.format {
             header.raise_to_1_4();
         }
-        let [mut vlrs, evlrs] = records(schema, &plan, &mut header, losses)?;
+        let [mut vlrs, evlrs] = records(schema, &plan, survey, &mut header, losses)?;
         header
             .set(header::FORMAT, plan.format | if is_compressed { header::COMPRESSED } else { 0 });
         header.set(header::RECORD_BYTES, plan.record_bytes as u16);

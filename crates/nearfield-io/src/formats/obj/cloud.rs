@@ -118,6 +118,9 @@ impl PointSource for Vertices {
             match self.statements.next()? {
                 Some((b"v", mut words, place)) => {
                     chunk.points.push(words.point(place)?);
+                    if Words(words.0).nth(3).and_then(number).is_some() {
+                        notes.leave_out("the values after each vertex's colour");
+                    }
                     let colour = colour(words);
                     if colour.is_some() && !self.has_colours {
                         notes.leave_out("the vertex colours, because the first vertex has none");

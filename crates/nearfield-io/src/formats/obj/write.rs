@@ -14,7 +14,7 @@ pub(super) fn mesh(
     faces: &[[u32; 3]],
     losses: &mut Losses,
 ) -> Result<()> {
-    let shading = Shading::find(&schema.attributes, vertices).without_alpha();
+    let shading = Shading::find(schema, vertices).without_alpha();
     shading.others().for_each(|(attribute, _)| losses.add_attribute(attribute));
     let palette = shading.palette(losses);
     let mut lines = Lines::new(file);

@@ -24,8 +24,9 @@ pub(super) struct Header {
 pub(super) fn recognises(head: &Head) -> bool {
     let mut lines = head.lines().map(without_comment);
     let Some(first) = lines.next() else { return false };
-    if split_keyword(first).is_some() {
-        return true;
+    if let Some((_, rest)) = split_keyword(first) {
+        // `OFF1 1.5 2.5 3.5` is a point with a label.
+        return rest.starts_with(b"BINARY") || counts(rest).is_some();
     }
     // Without the keyword, only a face where the counts predict one tells it from a table.
     let Some(&[vertices @ 3..=u64::MAX, 1..=u64::MAX, _]) = counts(first).as_deref() else {

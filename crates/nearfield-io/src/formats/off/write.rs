@@ -14,7 +14,7 @@ pub(super) fn mesh(
     faces: &[[u32; 3]],
     losses: &mut Losses,
 ) -> Result<()> {
-    let shading = Shading::find(&schema.attributes, vertices);
+    let shading = Shading::find(schema, vertices);
     shading.others().for_each(|(attribute, _)| losses.add_attribute(attribute));
     let palette = shading.palette(losses);
     // Bytes that never pass 1 would be taken for fractions.

@@ -19,7 +19,7 @@ pub(super) struct Blocks {
 }
 
 enum Body {
-    Plain(Input),
+    Plain(Box<Input>),
     /// A decoder for each field.
     Compressed(File, Vec<Decoder>),
 }
@@ -35,7 +35,7 @@ impl Blocks {
             let cause = format!("the file is cut short: it ends after {stored} of {points} points");
             return Err(Place::Byte(input.offset() + input.remaining()).fault(cause));
         }
-        Ok(Self { fields, body: Body::Plain(input), points, done: 0 })
+        Ok(Self { fields, body: Body::Plain(input.into()), points, done: 0 })
     }
 
     pub(super) fn compressed(

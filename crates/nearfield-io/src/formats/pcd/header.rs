@@ -33,6 +33,8 @@ pub(super) struct Sensor {
     /// The width and the height of an organised cloud.
     pub(super) grid: Option<[u64; 2]>,
     pub(super) viewpoint: Option<[f64; 7]>,
+    /// The coordinates are text that is declared float32. They are read with every digit.
+    pub(super) prints_singles: bool,
 }
 
 impl Native for Sensor {
@@ -144,6 +146,7 @@ impl Entries {
                 .warn(&format!("WIDTH times HEIGHT differs from POINTS; {points} points are read"));
         }
         let sensor = Sensor {
+            prints_singles: false,
             grid: grid.filter(|&[_, height]| height > 1 && cells == Some(points)),
             viewpoint: self.viewpoint.filter(|&pose| pose != NO_VIEWPOINT),
         };

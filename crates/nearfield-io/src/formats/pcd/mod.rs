@@ -8,10 +8,12 @@ mod lzf;
 mod write;
 
 use super::{Head, Notes, OpenCloud, PointSource, ReadFormat, Start, WriteFormat};
+use crate::cloud::ScalarType;
 use crate::error::Result;
 use crate::input::Input;
 use crate::metadata::Metadata;
 use crate::token::Words;
+use fields::Target;
 use header::{Encoding, Header};
 
 const NAME: &str = "PCD";
@@ -36,10 +38,13 @@ fn recognises(head: &Head) -> bool {
 
 fn open(mut input: Input) -> Result<OpenCloud> {
     let mut notes = Notes::default();
-    let Header { mut fields, points, sensor, copied_colours, encoding, fields_at } =
+    let Header { mut fields, points, mut sensor, copied_colours, encoding, fields_at } =
         Header::read(&mut input, &mut notes)?;
     let attributes =
         fields::assign(&mut fields, copied_colours).map_err(|fault| fault.at(fields_at))?;
+    let mut axes = fields.iter().filter(|field| matches!(field.target, Target::Axis(_)));
+    sensor.prints_singles =
+        matches!(encoding, Encoding::Ascii) && axes.all(|axis| axis.kind == ScalarType::F32);
     let source: Box<dyn PointSource> = match encoding {
         Encoding::Ascii => Box::new(ascii::Lines::new(input, fields, points)),
         Encoding::Binary => Box::new(binary::Blocks::plain(input, fields, points)?),

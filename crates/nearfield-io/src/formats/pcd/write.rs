@@ -8,6 +8,7 @@ use super::header::{NO_VIEWPOINT, Sensor};
 use crate::cloud::{Attribute, Colours, Column, Number, Role, ScalarType, make_names_unique};
 use crate::error::Result;
 use crate::metadata::{Metadata, Native};
+use crate::precision;
 use crate::writer::{Losses, Schema, Stored, Survey};
 
 const BLOCK_BYTES: usize = 1 << 18;
@@ -36,13 +37,18 @@ pub(super) fn cloud(
 ) -> Result<()> {
     // Most programs read only float32 coordinates, but none may be rounded for them.
     let mut is_single = true;
+    let was_printed = schema.metadata.native::<Sensor>().is_some_and(|given| given.prints_singles);
     cloud.each_points(|points| {
-        let fits = |&value: &f64| f64::from(value as f32) == value || value.is_nan();
+        let fits = |&value: &f64| {
+            f64::from(value as f32) == value
+                || value.is_nan()
+                || (was_printed && precision::is_printed_single(value))
+        };
         is_single = is_single && points.as_flattened().iter().all(fits);
         Ok(())
     })?;
     let axis_kind = if is_single { ScalarType::F32 } else { ScalarType::F64 };
-    let fields = fields(&schema.attributes, &cloud.survey, losses);
+    let fields = fields(schema, &cloud.survey, losses);
     let sensor = sensor(&schema.metadata, cloud.survey.points, losses);
     file.write_all(header(axis_kind, &fields, sensor, cloud.survey.points).as_bytes())?;
 
@@ -110,15 +116,10 @@ impl Source {
 }
 
 impl Packing {
-    fn find(attributes: &[Attribute], survey: &Survey) -> Option<Self> {
-        let mut colours = Colours::find(attributes)?;
+    fn find(schema: &Schema, survey: &Survey) -> Option<Self> {
+        let (attributes, colours) = (&schema.attributes, schema.colours?);
         let channels = colours.columns.map(|at| (&attributes[at], survey.columns[at]));
         let is_declared = matches!(channels[0].0.role, Role::Colour { .. });
-        if !is_declared {
-            let highest = channels.iter().map(|(_, span)| span.max).fold(0.0, f64::max);
-            let full = Colours::full_for(highest, channels[0].0.kind.is_float());
-            colours.full = full.unwrap_or(u16::MAX);
-        }
         // Colours from text are floats only because text has no types.
         let is_exact = colours.full == 255
             && channels.iter().all(|(channel, span)| {
@@ -131,12 +132,8 @@ impl Packing {
 }
 
 /// The fields after x, y and z.
-fn fields(
-    attributes: &[Attribute],
-    survey: &Survey,
-    losses: &mut Losses,
-) -> Vec<(Attribute, Source)> {
-    let packing = Packing::find(attributes, survey);
+fn fields(schema: &Schema, survey: &Survey, losses: &mut Losses) -> Vec<(Attribute, Source)> {
+    let (attributes, packing) = (&schema.attributes[..], Packing::find(schema, survey));
     // Under PCL's names, Open3D reads a float64 normal as zeros.
     let normal = Attribute::find_normal(attributes)
         .filter(|parts| parts.iter().all(|&at| attributes[at].kind == ScalarType::F32));
@@ -200,6 +197,7 @@ fn sensor(metadata: &Metadata, points: u64, losses: &mut Losses) -> Sensor {
     let kept = Sensor {
         grid: given.grid.filter(|&[width, height]| width.checked_mul(height) == Some(points)),
         viewpoint: given.viewpoint.filter(|_| !metadata.is_moved),
+        ..given
     };
     let lost = given.contents().into_iter().filter(|phrase| !kept.contents().contains(phrase));
     lost.for_each(|phrase| losses.add(phrase));

@@ -1,9 +1,9 @@
 //! Streams the `vertex` element as points with attributes.
 
+use super::exact::ExactChannel;
 use super::header::{Element, Encoding, Header};
 use super::records::Records;
-use super::remarks::EXACT_CHANNELS;
-use crate::cloud::{Attribute, CHANNELS, Chunk};
+use crate::cloud::{Attribute, Chunk, Column};
 use crate::error::Result;
 use crate::formats::{Notes, OpenCloud, PointSource};
 use crate::input::Input;
@@ -17,6 +17,8 @@ struct Vertices {
     /// The positions among the properties of x, y and z, and of each attribute.
     axes: [usize; 3],
     kept: Vec<usize>,
+    /// The last of `kept` are their bytes, which are no attributes.
+    exact: Vec<ExactChannel>,
     next_index: u64,
     later_elements: Vec<Element>,
 }
@@ -51,9 +53,8 @@ pub(super) fn open(mut input: Input) -> Result<OpenCloud> {
         .iter()
         .map(|&i| Attribute::new(&properties[i].name, properties[i].scalar.kind))
         .collect();
-    if let Some(full) = remarks.full_colour {
-        restore_exact_colours(&mut attributes, &mut kept, full);
-    }
+    let exact =
+        remarks.full_colour.map(|full| ExactChannel::restore(&mut attributes, &mut kept, full));
 
     let later_elements = elements.split_off(position);
     let mut records = Records::new(input, encoding);
@@ -64,31 +65,18 @@ pub(super) fn open(mut input: Input) -> Result<OpenCloud> {
         element,
         axes,
         kept,
+        exact: exact.unwrap_or_default(),
         next_index: 0,
         later_elements,
     });
     Ok(OpenCloud { attributes, metadata: Metadata::new(remarks.crs(), remarks), notes, source })
 }
 
-/// Puts the colours that were given to the writer in the place of their 8-bit copies.
-fn restore_exact_colours(attributes: &mut Vec<Attribute>, properties: &mut Vec<usize>, full: u16) {
-    for (channel, names) in CHANNELS.into_iter().zip(EXACT_CHANNELS).enumerate() {
-        let find = |name| attributes.iter().position(|attribute| attribute.name == name);
-        let (Some(byte), Some(exact)) = (find(names.0), find(names.1)) else { continue };
-        let kind = attributes[exact].kind;
-        attributes[byte] = Attribute::colour(channel, kind, full);
-        properties[byte] = properties[exact];
-        attributes.remove(exact);
-        properties.remove(exact);
-    }
-}
-
 impl Vertices {
     fn read_records(&mut self, chunk: &mut Chunk, count: usize) -> Result<()> {
         for index in (self.next_index..).take(count) {
-            self.records.read_vertex(&self.element, index, self.axes)?;
+            chunk.points.push(self.records.read_vertex(&self.element, index, self.axes)?.0);
             let values = &self.records.values;
-            chunk.points.push(self.axes.map(|axis| values[axis]));
             chunk
                 .columns
                 .iter_mut()
@@ -131,10 +119,11 @@ impl Vertices {
 }
 
 impl PointSource for Vertices {
-    fn fill(&mut self, chunk: &mut Chunk, wanted: usize, notes: &mut Notes) -> Result<()> {
+    fn fill(&mut self, chunk: &mut Chunk, wanted: usize, _: &mut Notes) -> Result<()> {
         let missing = wanted - chunk.points.len();
         let count = (self.element.count - self.next_index).min(missing as u64) as usize;
         let has_lists = self.element.properties.iter().any(|property| property.length.is_some());
+        chunk.columns.extend(self.exact.iter().map(|_| Column::U8(Vec::new())));
         match self.encoding {
             Encoding::Binary { big_endian } if !has_lists => {
                 self.read_blocks(chunk, count, big_endian)?
@@ -142,8 +131,9 @@ impl PointSource for Vertices {
             _ => self.read_records(chunk, count)?,
         }
         self.next_index += count as u64;
-        if let Some(warning) = &self.records.rounding {
-            notes.warn(warning);
+        let bytes = chunk.columns.split_off(chunk.columns.len() - self.exact.len());
+        for (channel, bytes) in self.exact.iter().zip(&bytes) {
+            channel.follow(bytes, &mut chunk.columns);
         }
         if count < missing {
             self.later_elements.iter().try_for_each(|later| self.records.skip(later))?;

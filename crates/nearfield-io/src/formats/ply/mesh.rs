@@ -18,8 +18,8 @@ pub(super) fn read(mut input: Input) -> Result<Mesh> {
         if position == vertices {
             let axes = element.axes()?;
             for index in 0..element.count {
-                let place = records.read_vertex(element, index, axes)?;
-                mesh.add_vertex(axes.map(|axis| records.values[axis]), place);
+                let (point, place) = records.read_vertex(element, index, axes)?;
+                mesh.add_vertex(point, place);
             }
         } else if element.holds_faces() {
             read_faces(&mut records, element, &mut mesh)?;
@@ -30,7 +30,6 @@ pub(super) fn read(mut input: Input) -> Result<Mesh> {
     records.expect_end()?;
     let mut mesh = mesh.finish()?;
     mesh.crs = header.remarks.crs();
-    mesh.warnings.extend(records.rounding);
     Ok(mesh)
 }
 

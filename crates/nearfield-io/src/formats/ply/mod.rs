@@ -1,6 +1,7 @@
 //! PLY: a text header that declares elements, then their records in ascii or binary.
 
 mod cloud;
+mod exact;
 mod header;
 mod mesh;
 mod records;

@@ -5,6 +5,7 @@ use super::scalar::Scalar;
 use crate::cloud::ScalarType;
 use crate::error::{Place, Result};
 use crate::input::Input;
+use crate::precision::Precision;
 use crate::token::{Words, excerpt, number};
 
 pub(super) struct Records {
@@ -14,13 +15,18 @@ pub(super) struct Records {
     pub(super) values: Vec<f64>,
     /// The items of the list that was asked for.
     pub(super) list: Vec<f64>,
-    /// The warning about the first coordinate that lost written digits to float32.
-    pub(super) rounding: Option<String>,
+    precision: Precision,
 }
 
 impl Records {
     pub(super) fn new(input: Input, encoding: Encoding) -> Self {
-        Self { input, encoding, values: Vec::new(), list: Vec::new(), rounding: None }
+        Self {
+            input,
+            encoding,
+            values: Vec::new(),
+            list: Vec::new(),
+            precision: Precision::default(),
+        }
     }
 
     /// Reads record `index` of an element, keeping the items of property `wanted_list`, and returns
@@ -39,37 +45,30 @@ impl Records {
         }
     }
 
-    /// Reads a record whose properties `axes` are the coordinates of a point.
+    /// Reads a record whose properties `axes` are the coordinates of a point, and gives that point.
     pub(super) fn read_vertex(
         &mut self,
         element: &Element,
         index: u64,
         axes: [usize; 3],
-    ) -> Result<Place> {
+    ) -> Result<([f64; 3], Place)> {
         let place = self.read(element, index, None)?;
-        if !matches!(self.encoding, Encoding::Ascii) || self.rounding.is_some() {
-            return Ok(place);
+        let mut point = axes.map(|axis| self.values[axis]);
+        if !matches!(self.encoding, Encoding::Ascii) {
+            return Ok((point, place));
         }
-        let mut words = Words(self.input.line());
-        for (position, (property, &value)) in
-            element.properties.iter().zip(&self.values).enumerate()
-        {
-            let word = words.next().unwrap_or_default();
+        let (mut words, mut singles) = (Words(self.input.line()), [None; 3]);
+        let count = axes.into_iter().max().unwrap_or_default() + 1;
+        for (position, property) in element.properties[..count].iter().enumerate() {
+            let word = words.next();
             if property.length.is_some() {
-                words.by_ref().take(value as usize).for_each(drop);
-            } else if axes.contains(&position)
-                && property.scalar.kind == ScalarType::F32
-                && loses_digits(word, value)
-            {
-                self.rounding = Some(format!(
-                    "{place}: {} is rounded to {value}, because the header declares float coordinates; \
-                     declare them double to keep every digit",
-                    excerpt(word)
-                ));
-                break;
+                words.by_ref().take(self.values[position] as usize).for_each(drop);
+            } else if let Some(axis) = axes.iter().position(|&at| at == position) {
+                singles[axis] = word.filter(|_| property.scalar.kind == ScalarType::F32);
             }
         }
-        Ok(place)
+        self.precision.settle(&mut point, singles);
+        Ok((point, place))
     }
 
     fn read_ascii(
@@ -184,20 +183,6 @@ impl Records {
             false => Ok(()),
         }
     }
-}
-
-/// Whether the float32 `rounded` is further from `word` than one unit of its last digit.
-fn loses_digits(word: &[u8], rounded: f64) -> bool {
-    let mut parts = word.split(|byte| matches!(byte, b'e' | b'E'));
-    let mantissa = parts.next().unwrap_or(word);
-    // A float32 is within one unit of any seven digits.
-    if rounded.is_finite() && mantissa.iter().filter(|byte| byte.is_ascii_digit()).count() <= 7 {
-        return false;
-    }
-    let exponent = parts.next().and_then(number).unwrap_or(0.0);
-    let decimals = mantissa.split(|&byte| byte == b'.').nth(1).map_or(0, <[u8]>::len);
-    let unit = 10f64.powi((exponent - decimals as f64) as i32);
-    number(word).is_some_and(|written| (written - rounded).abs() > unit)
 }
 
 fn list_length(value: f64, place: Place) -> Result<usize> {

@@ -11,7 +11,7 @@ use crate::cloud::{
 use crate::error::Result;
 use crate::formats::{PointSink, Start, one_word};
 use crate::token::excerpt;
-use crate::writer::{Losses, Schema};
+use crate::writer::{Losses, Schema, Stored};
 
 const POINT_BYTES: usize = 24;
 const BLOCK_BYTES: usize = 1 << 18;
@@ -41,9 +41,20 @@ struct PlySink {
 }
 
 pub(super) fn start(file: &mut File, schema: &Schema, losses: &mut Losses) -> Result<Start> {
+    let has_bytes = schema.attributes.iter().any(|a| matches!(a.role, Role::Colour { .. }));
+    if has_bytes && schema.has_open_colours() {
+        return Ok(Start::Later(stored));
+    }
     let sink = PlySink::new(schema, losses);
     file.write_all(sink.header().as_bytes())?;
     Ok(Start::Stream(Box::new(sink)))
+}
+
+fn stored(file: &mut File, schema: &Schema, cloud: &mut Stored, losses: &mut Losses) -> Result<()> {
+    let mut sink = PlySink::new(schema, losses);
+    file.write_all(sink.header().as_bytes())?;
+    cloud.each(|points, columns| sink.write(file, points, columns))?;
+    sink.finish(file, losses)
 }
 
 pub(super) fn mesh(
@@ -71,7 +82,6 @@ pub(super) fn mesh(
 /// Each property, with its column and its encoding.
 fn properties(schema: &Schema, losses: &mut Losses) -> Vec<(Attribute, (usize, Encoding))> {
     let (mut properties, mut exact_colours) = (Vec::new(), Vec::new());
-    let colours = Colours::find(&schema.attributes);
     for (column, attribute) in schema.attributes.iter().enumerate() {
         let Attribute { name, kind, role } = attribute;
         let (stored, encoding) = match kind {
@@ -82,8 +92,8 @@ fn properties(schema: &Schema, losses: &mut Losses) -> Vec<(Attribute, (usize, E
             ScalarType::I64 | ScalarType::U64 => (ScalarType::F64, Encoding::Double),
             _ => (*kind, Encoding::Same),
         };
-        if let (&Role::Colour { channel, full }, Some(colours)) = (role, colours) {
-            let has_exact_copy = full != 255 || *kind == ScalarType::U16;
+        if let (&Role::Colour { channel, .. }, Some(colours)) = (role, schema.colours) {
+            let has_exact_copy = colours.full != 255 || *kind == ScalarType::U16;
             let byte = Attribute::new(CHANNELS[channel], ScalarType::U8);
             properties.push((byte, (column, Encoding::Byte { colours, has_exact_copy })));
             let exact = (Attribute::new(EXACT_CHANNELS[channel], stored), (column, encoding));
@@ -171,8 +181,11 @@ impl PointSink for PlySink {
                     }),
                     Encoding::Byte { colours, has_exact_copy } => {
                         for (place, value) in places.zip(values) {
-                            self.has_rounded_colours |=
-                                !has_exact_copy && !colours.fits_byte(value);
+                            self.has_rounded_colours |= if has_exact_copy {
+                                value >= f64::from(colours.full) + 1.0
+                            } else {
+                                !colours.fits_byte(value)
+                            };
                             place[0] = colours.byte(value);
                         }
                     }
@@ -186,7 +199,9 @@ impl PointSink for PlySink {
 
     fn finish(&mut self, file: &mut File, losses: &mut Losses) -> Result<()> {
         if self.has_rounded_colours {
-            losses.add("colours that are missing or out of range, which become 0 or 255");
+            losses.add(
+                "colours that are missing, out of range or between two bytes, which are rounded",
+            );
         }
         if self.has_rounded_integers {
             losses.add("the last digits of integers beyond 2^53");

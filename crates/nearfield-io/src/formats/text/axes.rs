@@ -1,14 +1,36 @@
 //! Finds the columns of x, y and z.
 
 use super::cells::Separator;
-use super::layout::column;
 use super::sample::Table;
 use super::{names, numbers};
 use crate::error::{Fault, Place, Result};
 use crate::options::TextOptions;
 use crate::token::excerpt;
 
-/// The columns that the user has given by name or by number.
+/// The column that the user has given to an option, by name or by number.
+pub(super) fn position(
+    table: &Table,
+    names: &[String],
+    wanted: &str,
+    option: &str,
+) -> Result<usize> {
+    let numbered = wanted.parse().ok().filter(|number| (1..=names.len()).contains(number));
+    let found = numbered
+        .map(|number: usize| number - 1)
+        .or_else(|| names.iter().position(|name| name == wanted))
+        .or_else(|| names.iter().position(|name| name.to_lowercase() == wanted.to_lowercase()));
+    found.ok_or_else(|| {
+        let header = table.header.as_ref().map(|header| excerpt(&header.line.text));
+        Fault::content(format!(
+            "{option} asks for {}, but the file has columns 1 to {} and {}",
+            excerpt(wanted.as_bytes()),
+            names.len(),
+            header.map_or("no header".into(), |text| format!("the header {text}"))
+        ))
+    })
+}
+
+/// The columns that the user has given as x, y and z.
 pub(super) fn given(
     table: &Table,
     names: &[String],
@@ -16,22 +38,7 @@ pub(super) fn given(
     options: &TextOptions,
 ) -> Result<[usize; 3]> {
     let option = options.spell("columns");
-    let find = |wanted: &String| {
-        let numbered = wanted.parse().ok().filter(|number| (1..=names.len()).contains(number));
-        let found = numbered
-            .map(|number: usize| number - 1)
-            .or_else(|| names.iter().position(|name| name == wanted))
-            .or_else(|| names.iter().position(|name| name.to_lowercase() == wanted.to_lowercase()));
-        found.ok_or_else(|| {
-            let header = table.header.as_ref().map(|header| excerpt(&header.line.text));
-            Fault::content(format!(
-                "{option} asks for {}, but the file has columns 1 to {} and {}",
-                excerpt(wanted.as_bytes()),
-                names.len(),
-                header.map_or("no header".into(), |text| format!("the header {text}"))
-            ))
-        })
-    };
+    let find = |wanted: &String| position(table, names, wanted, &option);
     match [find(&columns[0])?, find(&columns[1])?, find(&columns[2])?] {
         [x, y, z] if x == y || y == z || z == x => {
             Err(Fault::content(format!("{option} needs three different columns")))
@@ -53,7 +60,7 @@ pub(super) fn choose(table: &Table, names: &[String], options: &TextOptions) -> 
             found => {
                 let axis = ["x", "y", "z"][found.iter().position(Option::is_none).unwrap_or(0)];
                 let cause = format!(
-                    "the header names no {axis} column; {} says which are x, y and z",
+                    "the header names no {axis} column, or several; {} says which are x, y and z",
                     options.spell("columns")
                 );
                 Err(Place::Line(header.line.number).fault(cause))
@@ -62,10 +69,10 @@ pub(super) fn choose(table: &Table, names: &[String], options: &TextOptions) -> 
     }
     // Only labels in front are passed over: a gap after the first number is a damaged coordinate.
     let x = (0..names.len())
-        .find(|&position| column(table, position).any(numbers::is_number))
+        .find(|&position| table.column(position).any(numbers::is_number))
         .unwrap_or(0);
     let mut filled =
-        (x..names.len()).filter(|&position| column(table, position).any(|text| !text.is_empty()));
+        (x..names.len()).filter(|&position| table.column(position).any(|text| !text.is_empty()));
     match (filled.next(), filled.next(), filled.next()) {
         (Some(x), Some(y), Some(z)) if table.separator == Separator::Byte(b'\t') => Ok([x, y, z]),
         _ if x + 3 <= names.len() => Ok([x, x + 1, x + 2]),
@@ -75,19 +82,4 @@ pub(super) fn choose(table: &Table, names: &[String], options: &TextOptions) -> 
                 .fault(format!("a point needs x, y and z, but the row is {}", excerpt(&line.text))))
         }
     }
-}
-
-/// Whether a column runs 1, 2, 3 from any start, or rises with gaps while the later ones do not.
-pub(super) fn numbers_rows(table: &Table, position: usize, width: usize) -> bool {
-    let rising = |position| {
-        let integers =
-            column(table, position).map(|text| str::from_utf8(text).ok()?.parse::<u64>().ok());
-        integers
-            .collect::<Option<Vec<_>>>()
-            .filter(|run| run.len() >= 3 && run.is_sorted_by(|a, b| a < b))
-    };
-    rising(position).is_some_and(|run| {
-        run.windows(2).all(|pair| pair[1] - pair[0] == 1)
-            || (position + 1..width).any(|other| rising(other).is_none())
-    })
 }

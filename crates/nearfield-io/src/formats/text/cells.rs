@@ -10,14 +10,22 @@ use crate::token;
 pub(super) enum Separator {
     /// Every occurrence separates, so a cell can be empty.
     Byte(u8),
+    /// A comma before a space, among numbers with decimal commas.
+    CommaSpace,
     /// Any run of spaces and tabs.
     Blanks,
 }
 
 impl Separator {
     /// In order of preference, where several fit equally well.
-    pub(super) const ALL: [Self; 5] =
-        [Self::Byte(b'\t'), Self::Byte(b';'), Self::Byte(b'|'), Self::Byte(b','), Self::Blanks];
+    pub(super) const ALL: [Self; 6] = [
+        Self::Byte(b'\t'),
+        Self::Byte(b';'),
+        Self::Byte(b'|'),
+        Self::Byte(b','),
+        Self::CommaSpace,
+        Self::Blanks,
+    ];
 
     pub(super) fn split(self, line: &[u8]) -> Cells<'_> {
         Cells { rest: Some(line), separator: self }
@@ -27,6 +35,7 @@ impl Separator {
     fn find(self, text: &[u8]) -> Option<usize> {
         match self {
             Self::Byte(separator) => text.iter().position(|&byte| byte == separator),
+            Self::CommaSpace => text.windows(2).position(|pair| pair == b", "),
             Self::Blanks => text.iter().position(|&byte| byte == b' ' || byte == b'\t'),
         }
     }
@@ -36,7 +45,7 @@ impl Separator {
 pub(super) struct Cell<'a> {
     /// Without the blanks or quotes around it.
     pub(super) text: &'a [u8],
-    quoted: bool,
+    pub(super) quoted: bool,
 }
 
 impl<'a> Cell<'a> {

@@ -3,7 +3,7 @@
 use super::cells::Separator;
 use super::numbers::{self, Notation};
 use super::sample::{Line, Row, Table};
-use super::{axes, names};
+use super::{axes, doubts, names, separators};
 use crate::cloud::{Attribute, CHANNELS, Colours, Role, ScalarType};
 use crate::error::{Fault, Place, Result};
 use crate::formats::MAX_COLUMNS;
@@ -38,7 +38,7 @@ impl Layout {
         let mut table = match options.separator {
             Some(b' ') => Table::new(lines, Separator::Blanks),
             Some(byte) => Table::new(lines, Separator::Byte(byte)),
-            None => best_table(lines),
+            None => separators::best_table(lines),
         };
         let headings = table.header.iter().chain(&table.titles);
         let last_heading_line = headings.map(|row| row.line.number).max().unwrap_or(0);
@@ -47,39 +47,29 @@ impl Layout {
             .last()
             .and_then(|row| Some((row.line.number, numbers::point_count(&row.line.text)?)));
         table.titles.pop_if(|_| count.is_some());
-        if table.header.is_none() {
-            let Some(first) = table.data.first() else { return Err(no_points(&table, options)) };
-            // A row of words as wide as the data is a header too, though it does not name the axes.
-            table.header = table
-                .titles
-                .pop_if(|row| row.numbers == 0 && row.filled_width() == first.filled_width());
+        if table.header.is_none() && table.data.is_empty() {
+            return Err(no_points(&table, lines, options));
         }
+        table.find_other_header(lines);
         let mut names = column_names(&table)?;
         let axes = match &options.columns {
             Some(columns) => axes::given(&table, &names, columns, options)?,
             None => axes::choose(&table, &names, options)?,
         };
-        let mut warnings = Vec::new();
-        if let Some(Row { line, .. }) = table.titles.first() {
-            let (count, text) = (table.titles.len(), excerpt(&line.text));
-            warnings.push(match count {
-                1 => format!("line {} is not a point and is left out: {text}", line.number),
-                _ => format!(
-                    "{count} lines above the points are left out, from line {}: {text}",
-                    line.number
-                ),
-            });
+        let mut warnings = Vec::from_iter(doubts::of_titles(&table));
+        if options.columns.is_none() {
+            warnings.extend(doubts::of_axes(&table, lines, &names, axes, options));
         }
-        if table.header.is_none()
-            && options.columns.is_none()
-            && names.len() > axes[2] + 1
-            && axes::numbers_rows(&table, axes[0], names.len())
-        {
-            warnings.push(format!(
-                "column {} is read as x, though it looks like point numbers; {} settles it",
-                axes[0] + 1,
-                options.spell("columns")
-            ));
+        warnings.extend(doubts::of_first_row(&table, options));
+        warnings.extend(doubts::of_commas(&table, options)?);
+        let position =
+            |wanted: &String| axes::position(&table, &names, wanted, &options.spell("labels"));
+        let labels = options.labels.iter().map(position).collect::<Result<Vec<_>>>()?;
+        if let Some(position) = labels.iter().find(|position| axes.contains(position)) {
+            let (option, number) = (options.spell("labels"), position + 1);
+            return Err(Fault::content(format!(
+                "{option} asks for column {number}, which is a coordinate"
+            )));
         }
         let mark =
             options.decimal.unwrap_or_else(|| choose_mark(&table, axes, options, &mut warnings));
@@ -92,6 +82,7 @@ impl Layout {
         let has_only_comments = table.data.is_empty()
             && lines.last().is_some_and(|line| line.number > last_heading_line);
         let colours = names::find_colours(&names)
+            .filter(|at| !at.iter().any(|position| labels.contains(position)))
             .and_then(|at| Some((at, full_colour(&table, at, notation)?)));
 
         let mut attributes = Vec::new();
@@ -102,7 +93,7 @@ impl Layout {
                 continue;
             }
             let column = attributes.len();
-            let is_label = position == 0 && has_only_comments;
+            let is_label = (position == 0 && has_only_comments) || labels.contains(&position);
             let (target, kind) = match !is_label && holds_numbers(&table, position, notation) {
                 true => (Target::Number { column }, ScalarType::F64),
                 false => (Target::Text { column }, ScalarType::Text),
@@ -132,42 +123,22 @@ impl Layout {
     }
 }
 
-/// Of separators that find as many numbers, the first that gives rows of one width wins. That tells
-/// tabs which align columns from tabs which separate empty cells.
-fn best_table(lines: &[Line]) -> Table<'_> {
-    let rank = |table: &Table| {
-        (table.score(), table.data.iter().all(|row| row.cells.len() == table.data[0].cells.len()))
-    };
-    let [first, others @ ..] = Separator::ALL;
-    others.into_iter().fold(Table::new(lines, first), |best, separator| {
-        let table = Table::new(lines, separator);
-        if rank(&table) > rank(&best) { table } else { best }
-    })
-}
-
-fn no_points(table: &Table, options: &TextOptions) -> Fault {
+fn no_points(table: &Table, lines: &[Line], options: &TextOptions) -> Fault {
     match table.titles.first() {
         Some(Row { line, .. }) => Place::Line(line.number).fault(format!(
-            "expected rows of x, y and z, found {}; {} names what parts the cells",
+            "expected rows of x, y and z, found {}; {} names what separates the cells",
             excerpt(&line.text),
             options.spell("separator")
         )),
-        None => Fault::content("the file has no points"),
+        None if lines.is_empty() => Fault::content("the file has no points"),
+        None => Fault::content("the file has no points: every line starts with a comment sign"),
     }
-}
-
-/// The cells of one column, in the rows that reach it.
-pub(super) fn column<'a>(
-    table: &'a Table,
-    position: usize,
-) -> impl Iterator<Item = &'a [u8]> + Clone {
-    table.data.iter().filter_map(move |row| Some(row.cells.get(position)?.text))
 }
 
 /// A name for each column, empty where there is none. Separators at the ends of rows add no column.
 fn column_names(table: &Table) -> Result<Vec<String>> {
     let (mut names, place) = match &table.header {
-        Some(header) => (header.names(table.separator), Place::Line(header.line.number)),
+        Some(header) => (header.names(), Place::Line(header.line.number)),
         None => {
             (vec![String::new(); table.data[0].cells.len()], Place::Line(table.data[0].line.number))
         }
@@ -199,7 +170,7 @@ fn name_as_pts(table: &Table, names: &mut [String], notation: Notation) {
 
 /// The value of a full channel, or `None` for data that is no colour.
 fn full_colour(table: &Table, positions: [usize; 3], notation: Notation) -> Option<u16> {
-    let texts = positions.iter().flat_map(|&position| column(table, position));
+    let texts = positions.iter().flat_map(|&position| table.column(position));
     let values = texts.filter_map(|text| notation.parse(text)).filter(|value| !value.is_nan());
     let has_fractions = values.clone().any(|value| value.fract() != 0.0);
     let fits = positions.iter().all(|&position| holds_numbers(table, position, notation))
@@ -217,9 +188,7 @@ fn choose_mark(
     let coordinates =
         table.data.iter().flat_map(|row| axes.iter().filter_map(|&axis| row.cells.get(axis)));
     let all = table.data.iter().flat_map(|row| &row.cells);
-    let is_marked = |text: &&[u8]| {
-        text.iter().any(|byte| b".,".contains(byte)) && numbers::is_ungrouped_number(text)
-    };
+    let is_marked = |text: &&[u8]| numbers::has_mark(text) && numbers::is_ungrouped_number(text);
     let mut marked = coordinates.chain(all).map(|cell| cell.text).filter(is_marked).peekable();
     let Some(&example) = marked.peek().filter(|text| text.contains(&b',')) else {
         return DecimalMark::Point;
@@ -242,15 +211,9 @@ fn may_group_thousands(text: &[u8]) -> bool {
 /// A column is kept as text where a float64 would change it: `007`, or a serial number of 19 digits.
 fn holds_numbers(table: &Table, position: usize, notation: Notation) -> bool {
     let is_code = |text: &[u8]| {
-        let is_inexact = || {
-            str::from_utf8(text)
-                .ok()
-                .and_then(|t| t.parse::<u128>().ok())
-                .is_none_or(|n| n > 1 << 53)
-        };
-        text.len() > 1 && text.iter().all(u8::is_ascii_digit) && (text[0] == b'0' || is_inexact())
+        numbers::is_long_integer(text) || matches!(numbers::digits(text), Some([b'0', _, ..]))
     };
-    let mut texts = column(table, position);
+    let mut texts = table.column(position);
     let has_values = table.data.is_empty() || texts.clone().any(|text| !text.is_empty());
     has_values && texts.all(|text| notation.parse_or_missing(text).is_some() && !is_code(text))
 }

@@ -4,6 +4,8 @@
 mod axes;
 mod cells;
 mod counts;
+mod doubts;
+mod faults;
 mod formulas;
 mod layout;
 mod names;
@@ -12,13 +14,14 @@ mod plain;
 mod quotes;
 mod read;
 mod sample;
+mod separators;
 mod short_decimal;
 mod write;
 
 use super::{Head, ReadFormat, WriteFormat};
 use cells::Separator;
 
-pub(super) const NAME: &str = "text";
+pub(crate) const NAME: &str = "text";
 
 pub(super) const READ: &[ReadFormat] = &[ReadFormat {
     name: NAME,

@@ -100,3 +100,23 @@ pub(super) fn point_count(line: &[u8]) -> Option<u64> {
     let digits = str::from_utf8(line).ok()?.trim_matches([' ', '\t', ',', ';']);
     digits.parse().ok().filter(|_| !digits.starts_with('+'))
 }
+
+/// Whether a cell is a number with a decimal mark.
+pub(super) fn has_mark(text: &[u8]) -> bool {
+    text.iter().any(|byte| b".,".contains(byte)) && is_number(text)
+}
+
+/// From here on, float64 does not hold every integer.
+pub(super) const EXACT: f64 = (1_u64 << 53) as f64;
+
+/// The digits of a cell that is an integer.
+pub(super) fn digits(text: &[u8]) -> Option<&[u8]> {
+    let digits = text.strip_prefix(b"-").unwrap_or(text);
+    (!digits.is_empty() && digits.iter().all(u8::is_ascii_digit)).then_some(digits)
+}
+
+/// Whether a cell is an integer beyond 2^53, such as a time in nanoseconds.
+pub(super) fn is_long_integer(text: &[u8]) -> bool {
+    let value = |digits| str::from_utf8(digits).ok()?.parse::<u64>().ok();
+    digits(text).is_some_and(|digits| value(digits).is_none_or(|value| value > 1 << 53))
+}

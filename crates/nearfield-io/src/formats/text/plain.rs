@@ -5,7 +5,7 @@ use rayon::prelude::*;
 
 use super::cells::Separator;
 use super::layout::{Layout, Target};
-use super::short_decimal;
+use super::{numbers, short_decimal};
 use crate::cloud::{Chunk, Column};
 use crate::options::DecimalMark;
 
@@ -15,7 +15,9 @@ const PIECE_BYTES: usize = 1 << 17;
 pub(super) fn suits(layout: &Layout) -> bool {
     let is_quoted =
         layout.notation.mark == DecimalMark::Comma && layout.separator == Separator::Byte(b',');
-    !is_quoted && !layout.targets.iter().any(|target| matches!(target, Target::Text { .. }))
+    !is_quoted
+        && layout.separator != Separator::CommaSpace
+        && !layout.targets.iter().any(|target| matches!(target, Target::Text { .. }))
 }
 
 /// Appends the rows at the start of `text`, which ends in a line feed. Returns their length.
@@ -86,8 +88,12 @@ fn parse_piece(piece: &[u8], layout: &Layout, buffer: &mut Vec<f64>) -> usize {
 /// The number at the start of `text`, and what follows it.
 #[inline(always)]
 fn number(text: &[u8]) -> Option<(f64, &[u8])> {
-    let (value, length) =
-        short_decimal::parse(text).or_else(|| fast_float2::parse_partial(text).ok())?;
+    let (value, length) = short_decimal::parse(text).or_else(|| {
+        let (value, length): (f64, _) = fast_float2::parse_partial(text).ok()?;
+        let may_be_rounded =
+            value.abs() >= numbers::EXACT && numbers::is_long_integer(&text[..length]);
+        (!may_be_rounded).then_some((value, length))
+    })?;
     Some((value, &text[length..]))
 }
 

@@ -2,11 +2,11 @@
 
 use super::cells::{self, Separator};
 use super::counts::Count;
+use super::faults::Suspect;
 use super::layout::{Layout, Target};
-use super::numbers::{self, Notation};
-use super::{plain, quotes, sample};
+use super::{numbers, plain, quotes, sample};
 use crate::cloud::{Chunk, Column};
-use crate::error::{Fault, Place, Result};
+use crate::error::{Place, Result};
 use crate::formats::{Notes, OpenCloud, PointSource, extension_of};
 use crate::input::Input;
 use crate::options::DecimalMark;
@@ -120,7 +120,7 @@ impl Rows {
         let width = self.layout.separator.split(self.input.line()).count();
         match self.layout.separator {
             Separator::Blanks | Separator::Byte(b'\t') => width >= self.layout.targets.len(),
-            Separator::Byte(_) => width > 1,
+            Separator::Byte(_) | Separator::CommaSpace => width > 1,
         }
     }
 
@@ -162,14 +162,22 @@ impl Rows {
                 {
                     return Ok(value);
                 }
-                let text = cells.next().ok_or_else(|| self.wrong_width())?.text;
-                notation.parse_or_missing(text).ok_or_else(|| self.not_a_number(text, position))
+                let text = cells.next().ok_or_else(|| self.row().wrong_width())?.text;
+                notation
+                    .parse_or_missing(text)
+                    .ok_or_else(|| self.row().not_a_number(text, position))
             };
             match target {
                 Target::Axis(axis) => point[axis] = number()?,
-                Target::Number { column } => chunk.columns[column].push_number(number()?),
+                Target::Number { column } => {
+                    let value = number()?;
+                    if value.abs() >= numbers::EXACT {
+                        self.row().check_digits(position, value)?;
+                    }
+                    chunk.columns[column].push_number(value)
+                }
                 Target::Text { column } => {
-                    let cell = cells.next().ok_or_else(|| self.wrong_width())?;
+                    let cell = cells.next().ok_or_else(|| self.row().wrong_width())?;
                     if cell.is_unclosed() {
                         return Err(self.input.line_place().fault("a quoted cell does not end"));
                     }
@@ -180,54 +188,14 @@ impl Rows {
             }
         }
         if cells.any(|cell| !cell.text.is_empty()) {
-            return Err(self.wrong_width());
+            return Err(self.row().wrong_width());
         }
         chunk.points.push(point);
         Ok(())
     }
 
-    /// A title with numbers in it passes for a point, and the fault shows in it or right below.
-    fn title_advice(&self) -> Option<String> {
-        let option = self.input.options().spell("skip-lines");
-        (self.points <= 1 && self.layout.header_line.is_none())
-            .then(|| format!("; if the first row is a title, {option} passes over it"))
-    }
-
-    #[cold]
-    fn wrong_width(&self) -> Fault {
-        let line = self.input.line();
-        let (expected, found) =
-            (self.layout.targets.len(), self.layout.separator.split(line).count());
-        let model = if self.layout.header_line.is_some() { "the header" } else { "the first row" };
-        let spell = |option| self.input.options().spell(option);
-        let advice = self.title_advice().unwrap_or_else(|| match self.points {
-            0 if found > expected && self.layout.separator == Separator::Byte(b',') => {
-                "; decimal commas need quotes, or another separator".into()
-            }
-            0 => format!("; {} names what parts the cells", spell("separator")),
-            _ => String::new(),
-        });
-        self.input.line_place().fault(format!(
-            "expected {expected} values as in {model}, found {found}: {}{advice}",
-            excerpt(line)
-        ))
-    }
-
-    #[cold]
-    fn not_a_number(&self, text: &[u8], position: usize) -> Fault {
-        let Notation { mark, is_grouped } = self.layout.notation;
-        let problem = match (numbers::is_ungrouped_number(text), mark) {
-            (true, DecimalMark::Point) => "has a comma, but the file's decimal mark is a point",
-            (true, DecimalMark::Comma) => "has a point, but the file's decimal mark is a comma",
-            (false, _) if numbers::is_number(text) && !is_grouped => "has thousands separators",
-            (false, _) => "is not a number",
-        };
-        let advice = match numbers::is_number(text) && !is_grouped {
-            true => format!("; {} settles how it is read", self.input.options().spell("decimal")),
-            false => self.title_advice().unwrap_or_default(),
-        };
-        let (text, number) = (excerpt(text), position + 1);
-        self.input.line_place().fault(format!("{text} in column {number} {problem}{advice}"))
+    fn row(&self) -> Suspect<'_> {
+        Suspect { input: &self.input, layout: &self.layout, points: self.points }
     }
 }
 

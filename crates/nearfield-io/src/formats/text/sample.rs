@@ -12,7 +12,7 @@ const MAX_BYTES: usize = 1 << 20;
 /// A line that is not blank.
 pub(super) struct Line {
     pub(super) number: u64,
-    /// Without the comment sign.
+    /// Without the comment sign, and a word such as `Columns:` after it.
     pub(super) text: Vec<u8>,
     pub(super) is_comment: bool,
 }
@@ -29,7 +29,7 @@ pub(super) fn read(input: &mut Input) -> Result<Vec<Line>> {
     skip_lines(input)?;
     while rows < MAX_ROWS && bytes < MAX_BYTES && quotes::next_row(input)? {
         let comment = cells::comment(input.line());
-        let text = comment.unwrap_or(input.line());
+        let text = comment.map_or(input.line(), names::without_lead_in);
         if text.contains(&0) {
             return Err(input
                 .line_place()
@@ -58,15 +58,32 @@ pub(super) struct Row<'a> {
     pub(super) cells: Vec<Cell<'a>>,
     /// How many of the cells are numbers.
     pub(super) numbers: usize,
+    separator: Separator,
 }
 
-impl Row<'_> {
+impl<'a> Row<'a> {
+    fn new(line: &'a Line, separator: Separator) -> Self {
+        let cells: Vec<_> = separator.split(&line.text).take(MAX_COLUMNS + 1).collect();
+        // Split at its commas, `1,250 300,5` seems to hold a number with a space between thousands.
+        let is_torn = |cell: &Cell| {
+            separator == Separator::Byte(b',') && !cell.quoted && cell.text.contains(&b' ')
+        };
+        let numbers = cells.iter().filter(|cell| numbers::is_number(cell.text) && !is_torn(cell));
+        Self { line, numbers: numbers.count(), cells, separator }
+    }
+
+    fn names_axes(&self) -> bool {
+        !names::find_axes(&self.names()).contains(&None)
+    }
+
     /// The cells as the names of columns. Blanks part `X [m]`, so a bracket rejoins its name.
-    pub(super) fn names(&self, separator: Separator) -> Vec<String> {
+    pub(super) fn names(&self) -> Vec<String> {
         let mut names: Vec<String> = Vec::new();
         for name in self.cells.iter().map(|cell| cell.to_str()) {
             match names.last_mut() {
-                Some(last) if separator == Separator::Blanks && name.starts_with(['(', '[']) => {
+                Some(last)
+                    if self.separator == Separator::Blanks && name.starts_with(['(', '[']) =>
+                {
                     *last += &format!(" {name}")
                 }
                 _ => names.push(name.trim().to_owned()),
@@ -104,30 +121,19 @@ pub(super) struct Table<'a> {
 
 impl<'a> Table<'a> {
     pub(super) fn new(lines: &'a [Line], separator: Separator) -> Self {
-        let split = |line: &'a Line| {
-            let cells: Vec<_> = separator.split(&line.text).take(MAX_COLUMNS + 1).collect();
-            Row {
-                line,
-                numbers: cells.iter().filter(|cell| numbers::is_number(cell.text)).count(),
-                cells,
-            }
-        };
-        let mut rows: Vec<_> = lines.iter().map(split).collect();
-        let names_axes =
-            |row: &Row| names::find_axes(&row.names(separator)).iter().all(Option::is_some);
+        let mut rows: Vec<_> = lines.iter().map(|line| Row::new(line, separator)).collect();
         let first_point = rows
             .iter()
-            .position(|row| row.looks_like_data() && !names_axes(row))
+            .position(|row| row.looks_like_data() && !row.names_axes())
             .unwrap_or(rows.len());
         // A comment may mention x, y and z in passing, so it must also be as wide as the data.
         let fits = |row: &Row| {
-            rows.get(first_point)
-                .is_none_or(|point| row.names(separator).len() == point.cells.len())
+            rows.get(first_point).is_none_or(|point| row.names().len() == point.cells.len())
         };
         let above = || rows[..first_point].iter();
         let header = above()
-            .rposition(|row| !row.line.is_comment && names_axes(row))
-            .or_else(|| above().rposition(|row| names_axes(row) && fits(row)));
+            .rposition(|row| !row.line.is_comment && row.names_axes())
+            .or_else(|| above().rposition(|row| row.names_axes() && fits(row)));
 
         let mut data = rows.split_off(header.map_or(first_point, |at| at + 1));
         let header = header.and_then(|_| rows.pop());
@@ -145,9 +151,28 @@ impl<'a> Table<'a> {
         Self { separator, titles: rows, header, data }
     }
 
-    /// How well the separator fits: the higher, the better.
-    pub(super) fn score(&self) -> (bool, usize) {
-        let numbers = self.data.iter().map(|row| row.numbers).sum();
-        (self.header.is_some() && (numbers > 0 || self.data.is_empty()), numbers)
+    /// The cells of one column, in the rows that reach it.
+    pub(super) fn column(&self, position: usize) -> impl Iterator<Item = &'a [u8]> + Clone {
+        self.data.iter().filter_map(move |row| Some(row.cells.get(position)?.text))
+    }
+
+    /// The comments above the data, from the last, each split in every way.
+    pub(super) fn comments<'b>(
+        &self,
+        lines: &'b [Line],
+    ) -> impl Iterator<Item = Row<'b>> + use<'b> {
+        let first = self.data.first().map_or(0, |row| row.line.number);
+        let above = lines.iter().rev().filter(move |line| line.is_comment && line.number < first);
+        above.flat_map(|line| Separator::ALL.map(|separator| Row::new(line, separator)))
+    }
+
+    /// Looks further for a header: a row of words that does not name the axes, or a comment with
+    /// another separator. Either is as wide as the data.
+    pub(super) fn find_other_header(&mut self, lines: &'a [Line]) {
+        let Some(first) = self.data.first().filter(|_| self.header.is_none()) else { return };
+        let width = first.filled_width();
+        let words = self.titles.pop_if(|row| row.numbers == 0 && row.filled_width() == width);
+        let fits = |row: &Row| row.names().len() == width && row.names_axes();
+        self.header = words.or_else(|| self.comments(lines).find(fits));
     }
 }

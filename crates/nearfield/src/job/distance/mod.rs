@@ -136,6 +136,7 @@ impl DistanceJob {
         let (frame, warnings) = reference.file();
         let mut warnings = warnings.to_vec();
         warnings.extend(mismatch::of_systems(&self.cloud, feed.crs(), frame));
+        warnings.extend(mismatch::of_degrees(&self.cloud, feed.crs()));
         warnings.extend(mismatch::of_units(
             &self.cloud,
             feed.extent.bounds,

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::plan::Plan;
-use crate::cloud::Colours;
 use crate::formats::e57::field::{COLOURS, Encoding, Field, LABELS};
 use crate::formats::e57::pages::physical;
 use crate::formats::e57::project::Project;
@@ -36,7 +35,7 @@ pub(super) fn document<'a>(
         ),
     ];
     children.extend(project.iter().flat_map(|project| project.details.clone()));
-    let full = Colours::find(&schema.attributes).map(|colours| f64::from(colours.full));
+    let full = schema.colours.map(|colours| f64::from(colours.full));
     let scans = scans.zip(1_u32..).map(|((plan, offset), number)| {
         let start = u32::from_str_radix(&guid[1..9], 16).unwrap_or_default().wrapping_add(number);
         scan(plan, offset, full, &format!("{{{start:08x}{}", &guid[9..]))
@@ -72,6 +71,9 @@ fn scan(plan: &Plan, offset: u64, full: Option<f64>, guid: &str) -> Element {
     let indices = [("row", "rowIndex"), ("column", "columnIndex"), ("return", "returnIndex")];
     set_limits(&mut scan, "indexBounds", plan, &indices, None);
     set_limits(&mut scan, "intensityLimits", plan, &[("intensity", "intensity")], None);
+    if plan.copied.is_none() && plan.source.is_some_and(|scan| scan.full.map(f64::from) != full) {
+        scan.take("colorLimits");
+    }
     let full = plan.copied.map_or(full, |scan| scan.full.map(f64::from).or(full));
     set_limits(&mut scan, "colorLimits", plan, &COLOURS.map(|tag| (tag, tag)), full);
 

@@ -56,7 +56,7 @@ impl<'a> Plan<'a> {
             Field::new(CARTESIAN_STATE, Encoding::Integer { min: 0, max: INVALID as i64 });
         let mut taken: HashSet<_> =
             plan.fields.iter().map(|(field, _)| field.tag.clone()).collect();
-        let standard = standard_tags(&schema.attributes, &plan.survey.columns, |column, tag| {
+        let standard = standard_tags(schema, &plan.survey.columns, |column, tag| {
             !route.covers(column) && !taken.contains(tag)
         });
         let normal = Attribute::find_normal(&schema.attributes);
@@ -86,7 +86,8 @@ impl<'a> Plan<'a> {
             };
             plan.fields.push((named_after(field, Some(attribute)), source));
         }
-        if copied.is_none() && state.is_none() && plan.survey.has_invalid {
+        // pye57 asks for this field even if every point is valid.
+        if copied.is_none() && state.is_none() {
             plan.fields.push((named_after(state_field, None), Source::State));
         }
         if plan.fields.len() > MAX_FIELDS {
@@ -190,10 +191,11 @@ fn code(encoding: Encoding, value: f64) -> u64 {
 
 /// For the columns that the standard has a field for: its tag, and its maximum if that is fixed.
 fn standard_tags(
-    attributes: &[Attribute],
+    schema: &Schema,
     extents: &[Extent],
     is_free: impl Fn(usize, &str) -> bool,
 ) -> HashMap<usize, (&'static str, Option<f64>)> {
+    let attributes = &schema.attributes;
     let keys: Vec<_> = attributes.iter().map(Attribute::key).collect();
     let find = |tag: &str, fits: &dyn Fn(ScalarType, Extent) -> bool| {
         let column = keys.iter().position(|key| key.eq_ignore_ascii_case(tag))?;
@@ -222,7 +224,7 @@ fn standard_tags(
     for (tag, flag) in [("intensity", "isIntensityInvalid"), ("timeStamp", "isTimeStampInvalid")] {
         flags.extend(add(&[tag], &[find(tag, &number)], None).then_some(flag));
     }
-    if let Some(Colours { columns, full }) = Colours::find(attributes) {
+    if let Some(Colours { columns, full }) = schema.colours {
         let fitting = columns.map(|at| {
             let is_number = attributes[at].kind != ScalarType::Text;
             (is_number && extents[at].is_within(0.0, full.into())).then_some(at)

@@ -45,7 +45,6 @@ pub(super) struct ScanSurvey {
     /// Its number in the input.
     pub(super) scan: usize,
     pub(super) records: u64,
-    pub(super) has_invalid: bool,
     /// Of the valid points, in the frame that they are stored in.
     pub(super) axes: [Extent; 3],
     pub(super) columns: Vec<Extent>,
@@ -60,14 +59,13 @@ impl ScanSurvey {
             .iter()
             .position(|a| a.kind.integer_range().is_some() && a.key() == "invalidstate");
         let columns = vec![Extent::EMPTY; schema.attributes.len()];
-        Self { scan, records: 0, has_invalid: false, axes: [Extent::EMPTY; 3], columns, state }
+        Self { scan, records: 0, axes: [Extent::EMPTY; 3], columns, state }
     }
 
     pub(super) fn add(&mut self, run: &Run, copied: Option<&Scan>) {
         self.records += run.rows.len() as u64;
         for row in run.rows.clone() {
             let (point, state) = (run.points[row], state_of(run.points[row]));
-            self.has_invalid |= state != 0;
             self.state.take_if(|column| run.columns[*column].number(row) != Some(state as f64));
             let stored = match copied {
                 Some(scan) => scan.local_point(&run.codes, row - run.rows.start),
