@@ -6,13 +6,16 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 
-def _rows(values: ArrayLike, name: str, kinds: str, content: str) -> NDArray[Any]:
+def _rows(values: ArrayLike, name: str, kinds: str, content: str, *parts: str) -> NDArray[Any]:
     try:
         array = np.asarray(values)
     except ValueError as error:
         raise ValueError(f"{name} must have the shape (n, 3): {error}") from None
     if array.shape in ((0,), (0, 3)):
         return np.empty((0, 3), np.int64)
+    if array.dtype == object and array.ndim == 0:
+        part = next((f"; pass its .{key}" for key in parts if hasattr(values, key)), "")
+        raise TypeError(f"{name} must be an array of {content}, not {type(values).__name__}{part}")
     if array.dtype.kind not in kinds:
         raise TypeError(f"{name} must hold {content}, not {array.dtype}")
     if array.shape == (3,):
@@ -24,7 +27,7 @@ def _rows(values: ArrayLike, name: str, kinds: str, content: str) -> NDArray[Any
 
 def coordinates(values: ArrayLike, name: str) -> NDArray[Any]:
     """An (n, 3) float32 or float64 array, copied only if it cannot be read where it is."""
-    array = _rows(values, name, "fiu", "real numbers")
+    array = _rows(values, name, "fiu", "real numbers", "points", "vertices")
     if isinstance(values, np.ma.MaskedArray):
         return np.where(np.ma.getmaskarray(values), np.nan, array.astype(np.float64))
     runs_forwards = all(step >= 0 and step % array.itemsize == 0 for step in array.strides)
@@ -46,5 +49,5 @@ def optional_vector(values: ArrayLike | None, name: str) -> list[float] | None:
 
 def indices(values: ArrayLike, name: str) -> NDArray[Any]:
     """An (n, 3) array of 64-bit integers in C order."""
-    array = _rows(values, name, "iu", "integers")
+    array = _rows(values, name, "iu", "integers", "faces")
     return np.require(array, np.uint64 if array.dtype.kind == "u" else np.int64, ["C", "A"])

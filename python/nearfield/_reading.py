@@ -18,6 +18,7 @@ def read(
     path: str | os.PathLike[str],
     *,
     columns: Columns | None = None,
+    labels: Columns = (),
     decimal: str | None = None,
     separator: str | None = None,
     skip_lines: int = 0,
@@ -28,11 +29,12 @@ def read(
     text, STL, OBJ, OFF or glTF. What is assumed or left out gives a :class:`FileWarning`.
 
     The other arguments settle the layout of delimited text, where that is in doubt. ``columns``
-    are those of x, y and z, by name or by number from 1. ``decimal`` is ``"."`` or ``","``; the
-    other sign may then separate thousands. ``separator`` is the sign between cells, and
-    ``skip_lines`` the number of lines to pass over at the top.
+    are those of x, y and z, by name or by number from 1, and ``labels`` those that are read as text
+    even if their first rows are numbers. ``decimal`` is ``"."`` or ``","``; the other sign may then
+    separate thousands. ``separator`` is the sign between cells, and ``skip_lines`` the number of
+    lines to pass over at the top.
     """
-    parts = _nearfield.read(path, _layout(columns, decimal, separator, skip_lines))
+    parts = _nearfield.read(path, _layout(columns, labels, decimal, separator, skip_lines))
     for message in parts["warnings"]:
         warnings.warn(message, FileWarning, stacklevel=2)
     cloud = _cloud(parts)
@@ -46,6 +48,7 @@ def read_chunks(
     size: int = 1_000_000,
     *,
     columns: Columns | None = None,
+    labels: Columns = (),
     decimal: str | None = None,
     separator: str | None = None,
     skip_lines: int = 0,
@@ -57,7 +60,7 @@ def read_chunks(
     if operator.index(size) < 1:
         raise ValueError(f"size must be at least 1, not {size}")
     # Opened here, so that a missing file raises before the first chunk is asked for.
-    reader = _nearfield.CloudReader(path, _layout(columns, decimal, separator, skip_lines))
+    reader = _nearfield.CloudReader(path, _layout(columns, labels, decimal, separator, skip_lines))
     return _chunks(reader, min(size, 2**62))
 
 
@@ -75,14 +78,19 @@ def _chunks(reader: _nearfield.CloudReader, size: int) -> Iterator[Cloud]:
 
 
 def _layout(
-    columns: Columns | None, decimal: str | None, separator: str | None, skip_lines: int
+    columns: Columns | None,
+    labels: Columns,
+    decimal: str | None,
+    separator: str | None,
+    skip_lines: int,
 ) -> tuple[Any, ...]:
     if columns is not None and (isinstance(columns, str) or len(columns) != 3):
         raise ValueError("columns must be three names or numbers, those of x, y and z")
     if operator.index(skip_lines) < 0:
         raise ValueError(f"skip_lines must be 0 or more, not {skip_lines}")
     names = None if columns is None else [str(column) for column in columns]
-    return names, decimal, separator, skip_lines
+    texts = [labels] if isinstance(labels, str | int) else labels
+    return names, [str(column) for column in texts], decimal, separator, skip_lines
 
 
 def _cloud(parts: dict[str, Any]) -> Cloud:

@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from typing import Any
 
@@ -11,10 +11,16 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _nearfield
 from ._arrays import coordinates, indices
-from ._geometry import Cloud, FileWarning, Mesh
+from ._geometry import Cloud, FileWarning, Mesh, Metadata
 
 # The points that are copied at a time.
 _BLOCK = 1 << 19
+# The columns of a table that viewers know, by its name and width.
+_PARTS = {("normal", 3): ["nx", "ny", "nz"]} | {
+    (name, width): ["red", "green", "blue", "alpha"][:width]
+    for name in ["color", "colour", "rgb", "rgba"]
+    for width in [3, 4]
+}
 
 
 def write(
@@ -27,7 +33,9 @@ def write(
 
     Clouds go to .las, .laz, .e57, .ply, .pcd, .csv, .xyz, .txt, .npy or .npz, and meshes to .ply,
     .stl, .obj, .off or .glb. Chunks are written as they come, and the first sets the metadata and
-    the attributes. An (n, k) attribute becomes ``name[0]``, ``name[1]`` and so on.
+    the attributes. An (n, k) attribute becomes ``name[0]``, ``name[1]`` and so on, except that
+    ``colors`` becomes ``red``, ``green`` and ``blue``, and ``normals`` ``nx``, ``ny`` and ``nz``.
+    The values of the colours tell whether they run to 1, 255 or 65,535.
 
     The file appears whole or not at all. An existing one raises ``FileExistsError`` unless
     ``overwrite`` is true. One :class:`FileWarning` says what the format does not keep.
@@ -47,8 +55,11 @@ def write(
 
 
 def _chunks(data: Any) -> Iterator[Cloud]:
-    has_clouds = isinstance(data, list | tuple) and data and isinstance(data[0], Cloud)
-    if not (has_clouds or isinstance(data, Iterator)):
+    if isinstance(data, Sequence):
+        has_chunks = len(data) > 0 and isinstance(data[0], Cloud)
+    else:
+        has_chunks = isinstance(data, Iterable) and not hasattr(data, "__array__")
+    if not has_chunks:
         yield data if isinstance(data, Cloud) else Cloud(coordinates(data, "data"))
         return
     for chunk in data:
@@ -60,6 +71,10 @@ def _chunks(data: Any) -> Iterator[Cloud]:
 def _blocks(cloud: Cloud, what: str, size: int) -> Iterator[tuple[Any, ...]]:
     """A cloud in parts, as the compiled module takes them. An empty one gives one part."""
     points = coordinates(cloud.points, what)
+    if not isinstance(cloud.attributes, Mapping):
+        raise TypeError(f"attributes must be a dict, not {type(cloud.attributes).__name__}")
+    if not isinstance(cloud.metadata, Metadata | None):
+        raise TypeError("metadata must be that of a file which was read, or None")
     named = cloud.attributes.items()
     columns = [column for name, values in named for column in _columns(name, values, len(points))]
     if not isinstance(cloud.crs, str | None):
@@ -87,6 +102,9 @@ def _columns(name: str, values: ArrayLike, count: int) -> list[tuple[str, NDArra
         array = np.ma.filled(values, np.nan)
     if array.ndim == 1:
         return [(name, array)]
+    parts = _PARTS.get((name.lower().removesuffix("s"), array.shape[1]))
+    if parts is not None:
+        return list(zip(parts, array.T, strict=True))
     return [(f"{name}[{i}]", column) for i, column in enumerate(array.T)]
 
 

@@ -88,6 +88,8 @@ def test_options_settle_text(tmp_path):
     path.write_text("Scan 1 2 3\nlon;lat;up;id\n1.234,5;2;3;7\n")
     cloud = nf.read(path, columns=["lon", "lat", 3], decimal=",", separator=";", skip_lines=1)
     assert cloud.points.tolist() == [[1234.5, 2, 3]]
+    path.with_name("b.csv").write_text("1,2,3,7\n")
+    assert nf.read(path.with_name("b.csv"), labels=[4]).attributes["column 4"].tolist() == ["7"]
     with pytest.raises(ValueError, match="the argument `columns`"):
         nf.read(path, skip_lines=1)
 
@@ -128,3 +130,30 @@ def test_a_cloud_can_be_copied_and_pickled(tmp_path):
         warnings.simplefilter("always")
         np.testing.assert_array_equal(pickle.loads(pickle.dumps(cloud)).points, cloud.points)
     assert "LAS header" in str(caught[0].message)
+
+
+def test_tables_of_colours_and_normals_get_the_names_that_viewers_know(tmp_path):
+    tables = {"colors": [[200, 10, 1]] * 3, "normals": np.eye(3)}
+    nf.write(tmp_path / "a.ply", nf.Cloud(np.eye(3), tables))
+    back = nf.read(tmp_path / "a.ply").attributes
+    assert list(back) == ["red", "green", "blue", "nx", "ny", "nz"]
+    assert (back["red"].dtype, back["red"][0]) == (np.uint8, 200)
+
+
+def test_chunks_may_differ_in_order_but_not_silently_in_their_system(tmp_path):
+    tiles = {
+        "north": nf.Cloud([[1, 2, 3]], {"a": [1], "b": [2]}, "EPSG:25832"),
+        "south": nf.Cloud([[4, 5, 6]], {"b": [4], "a": [3]}, "EPSG:4326"),
+    }
+    with pytest.warns(nf.FileWarning, match="EPSG:4326 of later chunks"):
+        nf.write(tmp_path / "a.ply", tiles.values())
+    assert nf.read(tmp_path / "a.ply").attributes["a"].tolist() == [1, 3]
+
+
+def test_first_mistakes_say_what_to_do(tmp_path):
+    with pytest.raises(TypeError, match=r"not Cloud; pass its \.points"):
+        nf.CloudIndex(survey())
+    with pytest.raises(TypeError, match="attributes must be a dict"):
+        nf.write(tmp_path / "a.ply", nf.Cloud(np.eye(3), None))
+    with pytest.raises(TypeError, match="metadata must be"):
+        nf.write(tmp_path / "a.ply", nf.Cloud(np.eye(3), metadata={}))

@@ -24,14 +24,14 @@ impl Metadata {
 }
 
 #[derive(FromPyObject)]
-pub struct Text(Option<[String; 3]>, Option<String>, Option<String>, u64);
+pub struct Text(Option<[String; 3]>, Vec<String>, Option<String>, Option<String>, u64);
 
 impl Text {
     fn into_options(self) -> PyResult<TextOptions> {
-        let Self(columns, decimal, separator, skip_lines) = self;
+        let Self(columns, labels, decimal, separator, skip_lines) = self;
         let (decimal, separator) = (decimal.as_deref(), separator.as_deref());
         let mut options = TextOptions::default();
-        options.columns = columns;
+        (options.columns, options.labels) = (columns, labels);
         options.decimal = decimal.map(str::parse).transpose().map_err(PyValueError::new_err)?;
         options.separator = separator
             .map(TextOptions::separator_named)
