@@ -29,8 +29,9 @@ struct Points {
     stride: usize,
     grid: Grid,
     dimensions: Vec<Dimension>,
-    /// Records that have been fetched and not yet decoded.
+    /// The records that were fetched last, and how many of their bytes have been decoded.
     batch: Vec<u8>,
+    taken: usize,
     decoded: u64,
     count: u64,
 }
@@ -58,7 +59,8 @@ pub(super) fn open(input: Input) -> Result<OpenCloud> {
             attributes[column] = Attribute::colour(channel, ScalarType::U16, full);
         }
     }
-    let points = Points { records, stride, grid, dimensions, batch: Vec::new(), decoded: 0, count };
+    let batch = Vec::new();
+    let points = Points { records, stride, grid, dimensions, batch, taken: 0, decoded: 0, count };
     let metadata = Metadata::new(origin.crs.clone(), origin);
     Ok(OpenCloud { attributes, metadata, notes, source: Box::new(points) })
 }
@@ -131,8 +133,15 @@ impl Points {
 impl PointSource for Points {
     fn fill(&mut self, chunk: &mut Chunk, wanted: usize, notes: &mut Notes) -> Result<()> {
         while chunk.points.len() < wanted && self.decoded < self.count {
-            self.fetch(wanted - chunk.points.len(), notes)?;
-            for block in self.batch.chunks(BLOCK_BYTES.next_multiple_of(self.stride)) {
+            let missing = wanted - chunk.points.len();
+            if self.taken == self.batch.len() {
+                self.fetch(missing, notes)?;
+                self.taken = 0;
+            }
+            // A batch grows with the threads, and a chunk must not grow with it.
+            let rest = &self.batch[self.taken..];
+            let records = &rest[..missing.saturating_mul(self.stride).min(rest.len())];
+            for block in records.chunks(BLOCK_BYTES.next_multiple_of(self.stride)) {
                 chunk.points.extend(block.chunks_exact(self.stride).map(|record| {
                     [0, 1, 2].map(|i| self.grid[i].value(i32::get(&record[4 * i..], false)))
                 }));
@@ -140,8 +149,8 @@ impl PointSource for Points {
                     dimension.decode(block, self.stride, column);
                 }
             }
-            self.decoded += (self.batch.len() / self.stride) as u64;
-            self.batch.clear();
+            self.taken += records.len();
+            self.decoded += (records.len() / self.stride) as u64;
         }
         Ok(())
     }
