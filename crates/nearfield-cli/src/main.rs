@@ -1,5 +1,6 @@
 //! The `nearfield` command.
 
+mod allocator;
 mod arguments;
 mod convert;
 mod devices;
@@ -21,6 +22,7 @@ use nearfield::{Error, FileErrorKind};
 use arguments::{Arguments, Command};
 
 fn main() -> ExitCode {
+    allocator::return_large_blocks();
     let Arguments { command, shared } = Arguments::parse();
     let outcome = match command {
         Command::Distance(arguments) => distance::run(arguments, &shared),

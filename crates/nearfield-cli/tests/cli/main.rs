@@ -5,6 +5,8 @@ mod cloud_reference;
 mod convert;
 mod distance;
 mod info;
+#[cfg(target_os = "linux")]
+mod memory;
 mod neighbors;
 mod normals;
 
@@ -47,11 +49,16 @@ impl Folder {
         self.0.path().read_dir().unwrap().count()
     }
 
-    fn run(&self, arguments: &str) -> Output {
+    fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_nearfield"));
         // An empty list hides every card, so that the tests see the same devices everywhere.
         command.env("CUDA_VISIBLE_DEVICES", "").current_dir(&self.0);
-        command.args(arguments.split_whitespace()).output().unwrap()
+        command.args(arguments.split_whitespace());
+        command
+    }
+
+    fn run(&self, arguments: &str) -> Output {
+        self.command(arguments).output().unwrap()
     }
 
     fn text(&self, arguments: &str) -> String {
