@@ -105,7 +105,7 @@ def stream(source: Source, folder: Path, args: argparse.Namespace) -> None:
     mesh, cloud, output = (folder / name for name in ["bunny.ply", "scan.laz", "measured.laz"])
     nf.write(mesh, nf.Mesh(vertices, faces))
     nf.write(cloud, scan(vertices, faces, count))
-    command = [args.program, "distance", cloud, mesh, "-o", output, "--device", "cpu"]
+    command = [args.program, "distance", cloud, mesh, "-o", output, "--device", args.device]
     start = time.perf_counter()
     peak = subprocess.check_output(
         [sys.executable, "-c", PEAK, *command], stderr=subprocess.DEVNULL
@@ -124,6 +124,7 @@ def main() -> None:
     parser.add_argument("--data", type=Path, help="the folder with the real scans")
     parser.add_argument("--program", type=os.path.abspath, default=PROGRAM, help="our command")
     parser.add_argument("--points", type=int, help="for a quick trial of text or stream")
+    parser.add_argument("--device", default="cpu", help="where stream searches")
     args = parser.parse_args()
     source: Source = Scans(args.data) if args.data else StandIns()
     print(f"data: {source}")
