@@ -97,3 +97,21 @@ fn wrong_usage_has_its_own_status() {
         folder.assert_wrong_usage(&format!("distance points.csv cube.obj {options}"), name);
     }
 }
+
+#[test]
+fn damage_that_stops_the_laz_decoder_gives_one_line() {
+    let folder = Folder::new();
+    folder.text("convert points.csv sound.laz");
+    let sound = std::fs::read(folder.0.path().join("sound.laz")).unwrap();
+    let points_start = u32::from_le_bytes(sound[96..100].try_into().unwrap()) as usize;
+    let mut refused = 0;
+    for at in points_start..sound.len() - 4 {
+        // No arithmetic code starts with these bytes.
+        folder.write("damaged.laz", [&sound[..at], &[0xff; 4], &sound[at + 4..]].concat());
+        let output = folder.run("info damaged.laz");
+        let stderr = String::from_utf8(output.stderr).unwrap();
+        assert!(stderr.lines().count() <= 1, "byte {at}: {stderr}");
+        refused += usize::from(stderr.contains("the compressed points that start here"));
+    }
+    assert!(refused > 0);
+}

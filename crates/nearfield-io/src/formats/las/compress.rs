@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::io::{self, Seek, SeekFrom, Write};
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use laz::laszip::{ChunkTable, ChunkTableEntry};
 use laz::record::{
@@ -12,6 +11,7 @@ use laz::{LazItemRecordBuilder, LazItemType, LazVlr};
 use rayon::prelude::*;
 
 use super::dimension;
+use super::guard::guarded;
 use super::header::Header;
 use super::record::{LASZIP, Record};
 use crate::cloud::Number;
@@ -25,13 +25,6 @@ pub(super) fn items_for(header: &Header) -> io::Result<LazVlr> {
     let extra_bytes = (header.record_bytes() - dimension::record_bytes(header.format())) as u16;
     let items = LazItemRecordBuilder::default_for_point_format_id(header.format(), extra_bytes);
     Ok(LazVlr::from_laz_items(items.map_err(io::Error::other)?))
-}
-
-/// Some damage makes the decoder index out of range, as its coding has no checksum. A build with
-/// overflow checks can also stop the encoder, whose arithmetic wraps.
-pub(super) fn guarded<T>(code: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
-    catch_unwind(AssertUnwindSafe(code))
-        .unwrap_or_else(|_| Err(io::Error::other("the LAZ coder failed")))
 }
 
 pub(super) struct Compressor {

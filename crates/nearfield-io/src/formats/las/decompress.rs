@@ -11,7 +11,8 @@ use laz::record::{
 use laz::{LazItem, LazItemType, LazVlr};
 use rayon::prelude::*;
 
-use super::compress::{guarded, items_for};
+use super::compress::items_for;
+use super::guard::guarded;
 use super::header::POINTS_START;
 use super::origin::Origin;
 use super::section::Section;

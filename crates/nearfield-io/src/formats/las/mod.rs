@@ -9,6 +9,7 @@ mod decompress;
 mod dimension;
 mod extra;
 mod grid;
+mod guard;
 mod header;
 mod origin;
 mod plan;
