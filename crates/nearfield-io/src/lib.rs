@@ -18,6 +18,7 @@ mod options;
 mod polygon;
 mod precision;
 mod reader;
+mod shared_file;
 mod token;
 mod utf16;
 mod writer;

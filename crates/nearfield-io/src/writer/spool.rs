@@ -21,11 +21,11 @@ pub(crate) struct Span {
 }
 
 impl Span {
-    const EMPTY: Self =
+    pub(crate) const EMPTY: Self =
         Self { min: f64::INFINITY, max: f64::NEG_INFINITY, is_finite: true, is_whole: true };
 
     #[inline]
-    fn add(&mut self, value: f64) {
+    pub(crate) fn add(&mut self, value: f64) {
         if value.is_finite() {
             self.min = if value < self.min { value } else { self.min };
             self.max = if value > self.max { value } else { self.max };
@@ -47,9 +47,19 @@ impl Span {
         span
     }
 
+    /// The least and the greatest finite value, if there is one.
+    pub(crate) fn ends(self) -> Option<[f64; 2]> {
+        (self.min <= self.max).then_some([self.min, self.max])
+    }
+
+    /// Whether every value is finite, and from `low` to `high`.
+    pub(crate) fn is_within(self, low: f64, high: f64) -> bool {
+        self.is_finite && self.min >= low && self.max <= high
+    }
+
     /// Whether every value is a whole number from `low` to `high`.
     pub(crate) fn is_whole_within(self, low: f64, high: f64) -> bool {
-        self.is_whole && self.min >= low && self.max <= high
+        self.is_whole && self.is_within(low, high)
     }
 }
 

@@ -6,9 +6,9 @@ use std::fs::File;
 use std::io::{Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 
-use super::source::SharedFile;
 use crate::cloud::Number;
 use crate::error::{Fault, Place, Result};
+use crate::shared_file::SharedFile;
 
 pub(super) const SIGNATURE: &[u8] = b"ASTM-E57";
 const HEADER_BYTES: usize = 48;

@@ -8,12 +8,13 @@ use super::packets::Unpacker;
 use super::pages::{PageReader, place};
 use super::project::Project;
 use super::scan::Scan;
-use super::source::{SharedFile, Source};
+use super::source::Source;
 use crate::cloud::{Chunk, Column};
 use crate::error::Result;
 use crate::formats::{Notes, OpenCloud, PointSource};
 use crate::input::Input;
 use crate::metadata::Metadata;
+use crate::shared_file::SharedFile;
 use crate::token::excerpt;
 
 /// Codes are unpacked about this many at a time, which keeps them in the cache.

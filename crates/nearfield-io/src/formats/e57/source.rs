@@ -1,41 +1,16 @@
 //! The file that a cloud was read from, which stays at hand so that its records can be copied.
 
-use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
 use std::path::PathBuf;
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, LazyLock};
 
 use crate::input::Input;
 use crate::options::TextOptions;
+use crate::shared_file::SharedFile;
 
 /// A program may keep thousands of clouds, but some systems allow it only 256 open files.
 const MAX_HELD: usize = 64;
 /// Each held file has a clone of this, which counts them.
 static HELD: LazyLock<Arc<()>> = LazyLock::new(Arc::default);
-
-/// An open file that several readers share, each at its own position.
-#[derive(Clone, Debug)]
-pub(super) struct SharedFile(Arc<Mutex<File>>);
-
-impl SharedFile {
-    pub(super) fn new(file: File) -> Self {
-        Self(Arc::new(Mutex::new(file)))
-    }
-
-    fn lock(&self) -> MutexGuard<'_, File> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    pub(super) fn length(&self) -> io::Result<u64> {
-        Ok(self.lock().metadata()?.len())
-    }
-
-    pub(super) fn read_at(&self, offset: u64, to: &mut [u8]) -> io::Result<()> {
-        let mut file = self.lock();
-        file.seek(SeekFrom::Start(offset))?;
-        file.read_exact(to)
-    }
-}
 
 #[derive(Debug)]
 pub(super) enum Source {

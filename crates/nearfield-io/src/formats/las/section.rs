@@ -3,20 +3,20 @@
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
-use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::error::{Place, Result};
+use crate::shared_file::SharedFile;
 
 /// The bytes that are still to be read. Positions count from the start of the file.
 #[derive(Clone, Debug)]
 pub(super) struct Section {
-    file: Arc<Mutex<File>>,
+    file: SharedFile,
     pub(super) range: Range<u64>,
 }
 
 impl Section {
     pub(super) fn whole(file: File, length: u64) -> Self {
-        Self { file: Arc::new(Mutex::new(file)), range: 0..length }
+        Self { file: SharedFile::new(file), range: 0..length }
     }
 
     /// `what` is in these bytes, so the file is cut short if they reach past its end.
@@ -41,10 +41,8 @@ impl Section {
 
 impl Read for Section {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
-        let most = self.len().min(out.len() as u64) as usize;
-        let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
-        file.seek(SeekFrom::Start(self.range.start))?;
-        let count = file.read(&mut out[..most])?;
+        let count = self.len().min(out.len() as u64) as usize;
+        self.file.read_at(self.range.start, &mut out[..count])?;
         self.range.start += count as u64;
         Ok(count)
     }

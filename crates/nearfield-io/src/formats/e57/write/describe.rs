@@ -62,8 +62,7 @@ fn scan(plan: &Plan, offset: u64, full: Option<f64>, guid: &str) -> Element {
     }
     scan.take("cartesianBounds");
     let axes = ["x", "y", "z"].into_iter().zip(plan.survey.axes);
-    let bounds =
-        axes.filter_map(|(axis, extent)| Some(limits(axis, Encoding::Double, extent.ends()?)));
+    let bounds = axes.filter_map(|(axis, span)| Some(limits(axis, Encoding::Double, span.ends()?)));
     let bounds: Vec<_> = bounds.flatten().collect();
     if !bounds.is_empty() {
         scan.children.push(Element::structure("cartesianBounds", bounds));

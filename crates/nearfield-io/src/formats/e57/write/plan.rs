@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::route::{Route, Run};
-use super::survey::{Extent, INVALID, ScanSurvey, state_of};
+use super::survey::{INVALID, ScanSurvey, state_of};
 use crate::cloud::{Attribute, Colours, Column, Number, ScalarType, match_column};
 use crate::error::{Fault, Result};
 use crate::formats::e57::field::{
@@ -11,7 +11,7 @@ use crate::formats::e57::field::{
 };
 use crate::formats::e57::scan::{MAX_FIELDS, Scan};
 use crate::token::excerpt;
-use crate::writer::{Losses, Schema};
+use crate::writer::{Losses, Schema, Span};
 
 /// Integers up to this are exact as float64.
 const EXACT: f64 = (1_u64 << 52) as f64;
@@ -71,12 +71,12 @@ impl<'a> Plan<'a> {
             let (field, source) = if state == Some(column) {
                 (state_field.clone(), Source::State)
             } else if let Some(&(tag, full)) = standard.get(&column) {
-                let extent = plan.survey.columns[column];
-                let extent = full.map_or(extent, |max| Extent { min: 0.0, max, ..extent });
+                let span = plan.survey.columns[column];
+                let span = full.map_or(span, |max| Span { min: 0.0, max, ..span });
                 let part = NORMALS.iter().position(|part| *part == tag).zip(normal);
                 let source = part
                     .map_or(Source::Column(column), |(axis, parts)| Source::Normal(axis, parts));
-                (Field::new(tag, encoding_for(attribute.kind, extent)), source)
+                (Field::new(tag, encoding_for(attribute.kind, span)), source)
             } else {
                 let encoding = encoding_for(attribute.kind, plan.survey.columns[column]);
                 (
@@ -169,11 +169,11 @@ fn named_after(field: Field, attribute: Option<&Attribute>) -> Field {
     Field { name: attribute.map(|attribute| attribute.name.clone()), kind, ..field }
 }
 
-fn encoding_for(kind: ScalarType, extent: Extent) -> Encoding {
-    match (kind, extent.ends().unwrap_or_default()) {
+fn encoding_for(kind: ScalarType, span: Span) -> Encoding {
+    match (kind, span.ends().unwrap_or_default()) {
         (ScalarType::F32, _) => Encoding::Single,
         (ScalarType::F64, _) => Encoding::Double,
-        _ if !extent.is_within(-EXACT, EXACT) => Encoding::Integer { min: i64::MIN, max: i64::MAX },
+        _ if !span.is_within(-EXACT, EXACT) => Encoding::Integer { min: i64::MIN, max: i64::MAX },
         // Some readers fail on a field that takes no bits.
         (_, [min, max]) => Encoding::Integer { min: min as i64, max: max.max(min + 1.0) as i64 },
     }
@@ -192,21 +192,21 @@ fn code(encoding: Encoding, value: f64) -> u64 {
 /// For the columns that the standard has a field for: its tag, and its maximum if that is fixed.
 fn standard_tags(
     schema: &Schema,
-    extents: &[Extent],
+    spans: &[Span],
     is_free: impl Fn(usize, &str) -> bool,
 ) -> HashMap<usize, (&'static str, Option<f64>)> {
     let attributes = &schema.attributes;
     let keys: Vec<_> = attributes.iter().map(Attribute::key).collect();
-    let find = |tag: &str, fits: &dyn Fn(ScalarType, Extent) -> bool| {
+    let find = |tag: &str, fits: &dyn Fn(ScalarType, Span) -> bool| {
         let column = keys.iter().position(|key| key.eq_ignore_ascii_case(tag))?;
-        fits(attributes[column].kind, extents[column]).then_some(column)
+        fits(attributes[column].kind, spans[column]).then_some(column)
     };
-    let number = |kind: ScalarType, extent: Extent| {
-        kind.is_float() || (kind != ScalarType::Text && extent.is_within(-EXACT, EXACT))
+    let number = |kind: ScalarType, span: Span| {
+        kind.is_float() || (kind != ScalarType::Text && span.is_within(-EXACT, EXACT))
     };
     let up_to = |max| {
-        move |kind: ScalarType, extent: Extent| {
-            kind.integer_range().is_some() && extent.is_within(0.0, max)
+        move |kind: ScalarType, span: Span| {
+            kind.integer_range().is_some() && span.is_within(0.0, max)
         }
     };
     let mut tags = HashMap::new();
@@ -227,7 +227,7 @@ fn standard_tags(
     if let Some(Colours { columns, full }) = schema.colours {
         let fitting = columns.map(|at| {
             let is_number = attributes[at].kind != ScalarType::Text;
-            (is_number && extents[at].is_within(0.0, full.into())).then_some(at)
+            (is_number && spans[at].is_within(0.0, full.into())).then_some(at)
         });
         flags.extend(add(&COLOURS, &fitting, Some(full.into())).then_some("isColorInvalid"));
     }
