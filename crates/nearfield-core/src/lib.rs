@@ -10,6 +10,7 @@ pub mod cpu;
 pub mod geometry;
 pub mod memory;
 pub mod order;
+pub mod picture;
 pub mod points;
 pub mod surface;
 pub mod threads;
