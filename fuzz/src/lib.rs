@@ -5,7 +5,10 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::path::Path;
 use std::sync::LazyLock;
 
-use nearfield_io::{CloudReader, CloudWriter, Contents, Error, Kind, kind_of, read_mesh};
+use nearfield_io::{
+    CloudReader, CloudWriter, Contents, Error, GridContents, GridWriter, Kind, is_grid, kind_of,
+    read_grid, read_mesh,
+};
 use tempfile::TempDir;
 
 /// Far more than a file of a megabyte may ask for at once.
@@ -31,6 +34,26 @@ pub fn exercise(extension: &str, content: &[u8], outputs: &[&str]) {
         }
         Err(error) => assert_eq!(error.to_string().lines().count(), 1, "{error}"),
     }
+}
+
+/// Reads `content` as a grid, which must come back from an output bit for bit.
+pub fn exercise_grid(content: &[u8]) {
+    let input = FOLDER.path().join("input.vti");
+    let output = FOLDER.path().join(["output.npy", "output.npz", "output.vti"][content.len() % 3]);
+    std::fs::write(&input, content).unwrap();
+    let (detected, read) = (is_grid(&input), read_grid(&input));
+    let grid = match read {
+        Ok(grid) => grid,
+        Err(error) => return assert_eq!(error.to_string().lines().count(), 1, "{error}"),
+    };
+    detected.expect("a grid that is read has sound headers");
+    let writer = GridWriter::create(&output, GridContents::Dense, true).unwrap();
+    writer.dense(grid.layout, &grid.values, None).expect("a grid that is read can be written");
+    let again = read_grid(&output).expect("an output reads back");
+    assert_eq!(again.layout, grid.layout);
+    assert!(
+        again.values.into_iter().map(f64::to_bits).eq(grid.values.into_iter().map(f64::to_bits))
+    );
 }
 
 fn finite(points: &[[f64; 3]]) -> usize {

@@ -2,7 +2,8 @@
 //!
 //! A mesh is read whole by [`read_mesh`]. A cloud passes in chunks from a [`CloudReader`] to a
 //! [`CloudWriter`], so memory does not depend on its size. A [`NeighborWriter`] takes the result of
-//! a search in the same way. `docs/formats.md` lists the formats.
+//! a search in the same way. The samples of a field go through [`read_grid`] and a [`GridWriter`].
+//! `docs/formats.md` lists the formats.
 //!
 //! To add a format, write a module under `formats/` and list it in `formats/mod.rs`.
 
@@ -10,6 +11,7 @@ mod cloud;
 mod crs;
 mod error;
 mod formats;
+mod grid;
 mod input;
 mod mesh;
 mod metadata;
@@ -26,6 +28,7 @@ mod writer;
 pub use cloud::{Attribute, Chunk, Column, ScalarType, Texts};
 pub use crs::Crs;
 pub use error::{Error, ErrorKind};
+pub use grid::{GridContents, GridFile, GridLayout, GridWriter, is_grid, read_grid};
 pub use mesh::Mesh;
 pub use metadata::Metadata;
 pub use neighbors::{NeighborLayout, NeighborWriter};

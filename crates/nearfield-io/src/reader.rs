@@ -49,7 +49,7 @@ fn with_format<T>(
     run().map_err(|fault| fault.in_file(path))
 }
 
-fn in_file(path: &Path, warnings: &[String]) -> Vec<String> {
+pub(crate) fn in_file(path: &Path, warnings: &[String]) -> Vec<String> {
     warnings.iter().map(|warning| Fault::content(warning).in_file(path).to_string()).collect()
 }
 

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::{READ, ReadFormat, WRITE, WriteFormat, foreign, text};
 use crate::error::{Fault, Result};
+use crate::grid;
 use crate::input::Input;
 
 /// The start of a file.
@@ -34,6 +35,9 @@ pub(crate) fn detect(input: &mut Input) -> Result<&'static ReadFormat> {
     let head = Head::of(input)?;
     if head.bytes.trim_ascii().is_empty() && head.file_length <= head.bytes.len() as u64 {
         return Err(Fault::content("the file is empty"));
+    }
+    if grid::is_vti(head.bytes) {
+        return Err(grid::refusal("a grid"));
     }
     let all = || READ.iter().copied().flatten();
     let recognised = all().find(|format| (format.recognises)(&head));

@@ -11,21 +11,21 @@ use crate::round_trip::{
 };
 use crate::scratch::{Cloud, Scratch, assert_fails, cloud, write};
 
-fn versioned(version: u8, descr: &str, order: &str, shape: &str, values: &[u8]) -> Vec<u8> {
+pub fn versioned(version: u8, descr: &str, order: &str, shape: &str, values: &[u8]) -> Vec<u8> {
     let text = format!("{{'shape': {shape}, 'descr': {descr}, 'fortran_order': {order}, }}\n");
     let length = &(text.len() as u32).to_le_bytes()[..if version == 1 { 2 } else { 4 }];
     [b"\x93NUMPY", &[version, 0][..], length, text.as_bytes(), values].concat()
 }
 
-fn npy(descr: &str, shape: &str, values: &[u8]) -> Vec<u8> {
+pub fn npy(descr: &str, shape: &str, values: &[u8]) -> Vec<u8> {
     versioned(1, descr, "False", shape, values)
 }
 
-fn bytes(shape: &str, values: &[u8]) -> Vec<u8> {
+pub fn bytes(shape: &str, values: &[u8]) -> Vec<u8> {
     npy("'|u1'", shape, values)
 }
 
-fn zip(method: CompressionMethod, members: &[(&str, Vec<u8>)]) -> Vec<u8> {
+pub fn zip(method: CompressionMethod, members: &[(&str, Vec<u8>)]) -> Vec<u8> {
     let mut archive = ZipWriter::new(Cursor::new(Vec::new()));
     for (name, content) in members {
         archive.start_file(*name, SimpleFileOptions::default().compression_method(method)).unwrap();
@@ -34,7 +34,7 @@ fn zip(method: CompressionMethod, members: &[(&str, Vec<u8>)]) -> Vec<u8> {
     archive.finish().unwrap().into_inner()
 }
 
-fn npz(members: &[(&str, Vec<u8>)]) -> Vec<u8> {
+pub fn npz(members: &[(&str, Vec<u8>)]) -> Vec<u8> {
     zip(CompressionMethod::Stored, members)
 }
 

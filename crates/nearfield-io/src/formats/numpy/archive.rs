@@ -36,7 +36,7 @@ impl<'a> Archive<'a> {
         self.array(name, &dtype::code(kind, 0), shape)
     }
 
-    pub(super) fn array(
+    pub(crate) fn array(
         &mut self,
         name: &str,
         descr: &str,

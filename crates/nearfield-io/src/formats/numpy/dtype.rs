@@ -1,7 +1,7 @@
 //! NumPy's types: their codes, the fields of a structured one, and how their bytes are decoded.
 
 use super::literal::Literal;
-use crate::cloud::{Column, Number, ScalarType, Texts};
+use crate::cloud::{Column, Number, ScalarType, Texts, match_column};
 use crate::formats::MAX_COLUMNS;
 use crate::token::{decode, excerpt};
 
@@ -39,13 +39,17 @@ pub(super) enum Class {
 
 /// A type without fields.
 #[derive(Clone, Copy)]
-pub(super) struct Element {
+pub(crate) struct Element {
     pub(super) class: Class,
-    pub(super) size: usize,
+    pub(crate) size: usize,
     big_endian: bool,
 }
 
 impl Element {
+    pub(crate) fn number(kind: ScalarType, big_endian: bool) -> Self {
+        Self { class: Class::Number(kind), size: kind.size(), big_endian }
+    }
+
     /// From a code such as `<f8`.
     fn parse(code: &str) -> Option<Self> {
         let big_endian = code.starts_with('>');
@@ -93,6 +97,14 @@ impl Element {
             (_, Column::Text(texts)) => self.gather_texts(cells, texts),
             (_, column) => column.gather(records, stride, offset, self.big_endian),
         }
+    }
+
+    /// Appends numbers that lie side by side, as float64.
+    pub(crate) fn decode(self, bytes: &[u8], values: &mut Vec<f64>) {
+        let Some(kind) = self.kind() else { return };
+        let mut column = Column::with_capacity(kind, bytes.len() / self.size);
+        self.gather(bytes, self.size, 0, &mut column);
+        match_column!(&column, numbers => values.extend(numbers.iter().map(|n| n.to_f64())), _ => {});
     }
 
     /// Strings are padded with zeros.

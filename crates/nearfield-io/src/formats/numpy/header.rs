@@ -2,21 +2,22 @@
 
 use std::io::Read;
 
-use super::dtype::{Budget, Class, Dtype};
+use super::dtype::{Budget, Class, Dtype, Element};
 use super::literal::{Literal, tuple};
 use crate::cloud::Number;
+use crate::error::{Place, Result};
 
 pub(super) const SIGNATURE: &[u8] = b"\x93NUMPY";
 const MAX_HEADER_BYTES: u64 = 16 << 20;
 /// NumPy's own limit.
 const MAX_DIMENSIONS: usize = 64;
 
-pub(super) struct Header {
+pub(crate) struct Header {
     pub(super) dtype: Dtype,
-    pub(super) shape: Vec<u64>,
-    pub(super) is_fortran: bool,
+    pub(crate) shape: Vec<u64>,
+    pub(crate) is_fortran: bool,
     /// Where the values start.
-    pub(super) length: u64,
+    pub(crate) length: u64,
 }
 
 impl Header {
@@ -53,6 +54,28 @@ impl Header {
         Ok(Self { dtype, shape, is_fortran, length: 8 + length_bytes + text_bytes })
     }
 
+    /// Reads the header of an NPY file.
+    pub(crate) fn of_file(file: &mut impl Read) -> Result<Self> {
+        Self::read(file, &mut Budget::default())
+            .map_err(|cause| Place::Byte(0).fault(format!("the header cannot be read: {cause}")))
+    }
+
+    /// Checks that an NPY file of this length holds the array, and warns of what follows it.
+    pub(crate) fn check_length(&self, length: u64) -> Result<Option<String>> {
+        let Some(rest) = length.checked_sub(self.file_bytes()) else {
+            let shape = tuple(&self.shape);
+            let cause = format!("the file is cut short: it ends within an array of shape {shape}");
+            return Err(Place::Byte(length).fault(cause));
+        };
+        // `numpy.save` can be called again on an open file, and `numpy.load` reads one array.
+        Ok((rest > 0).then(|| format!("the {rest} bytes after the array are not read")))
+    }
+
+    /// The type of an array of integers, floats or booleans.
+    pub(crate) fn numbers(&self) -> Option<Element> {
+        self.dtype.plain().filter(|element| element.is_real() || element.class == Class::Bool)
+    }
+
     pub(super) fn holds_objects(&self) -> bool {
         self.dtype.fields.iter().any(|field| field.element.class == Class::Object)
     }
@@ -69,7 +92,7 @@ pub(super) fn product(shape: &[u64]) -> u64 {
 
 /// The header of an array in C order. Its length does not depend on the first dimension, so it
 /// can be written again when that is known.
-pub(super) fn encode(descr: &str, shape: &[u64]) -> Vec<u8> {
+pub(crate) fn encode(descr: &str, shape: &[u64]) -> Vec<u8> {
     let text = format!("{{'descr': {descr}, 'fortran_order': False, 'shape': {}, }}", tuple(shape));
     let room = shape.first().map_or(0, |rows| u64::MAX.to_string().len() - rows.to_string().len());
     let padded = |before: usize| (before + text.len() + room + 1).next_multiple_of(64) - before;

@@ -145,7 +145,7 @@ pub(super) fn quote(text: &str) -> String {
 }
 
 /// A tuple of integers.
-pub(super) fn tuple(shape: &[u64]) -> String {
+pub(crate) fn tuple(shape: &[u64]) -> String {
     let items: Vec<_> = shape.iter().map(u64::to_string).collect();
     format!("({}{})", items.join(", "), if items.len() == 1 { "," } else { "" })
 }

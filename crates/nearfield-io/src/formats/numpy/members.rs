@@ -16,17 +16,21 @@ use crate::formats::{MAX_COLUMNS, Notes};
 use crate::token::{decode, excerpt};
 
 /// No deflated data grows by more.
-const MAX_RATIO: u64 = 1032;
+pub(crate) const MAX_DEFLATE_RATIO: u64 = 1032;
 
-pub(super) struct Member {
+pub(crate) struct Member {
     /// Without `.npy`.
     pub(super) name: String,
-    pub(super) header: Header,
+    pub(crate) header: Header,
     index: usize,
 }
 
 impl Member {
-    pub(super) fn subject(&self) -> String {
+    pub(crate) fn named<'a>(members: &'a [Self], name: &str) -> Option<&'a Self> {
+        members.iter().find(|member| member.name == name)
+    }
+
+    pub(crate) fn subject(&self) -> String {
         subject(&self.name)
     }
 }
@@ -35,7 +39,7 @@ fn subject(name: &str) -> String {
     format!("the array {}", excerpt(name.as_bytes()))
 }
 
-pub(super) struct Zip {
+pub(crate) struct Zip {
     /// It shares its position with `file`, so both seek before they read, and neither buffers.
     archive: ZipArchive<File>,
     file: Arc<File>,
@@ -45,7 +49,7 @@ pub(super) struct Zip {
 }
 
 impl Zip {
-    pub(super) fn open(file: File, length: u64) -> Result<Self> {
+    pub(crate) fn open(file: File, length: u64) -> Result<Self> {
         let archive = ZipArchive::new(file.try_clone()?)
             .map_err(|error| fault("the archive", Place::Byte(length), error))?;
         if archive.len() > MAX_COLUMNS {
@@ -56,7 +60,7 @@ impl Zip {
     }
 
     /// Reads the header of each array, and checks its shape against the archive.
-    pub(super) fn members(&mut self, notes: &mut Notes) -> Result<Vec<Member>> {
+    pub(crate) fn members(&mut self, notes: &mut Notes) -> Result<Vec<Member>> {
         let (mut members, mut budget) = (Vec::new(), Budget::default());
         for index in 0..self.archive.len() {
             let (name, place) = self.entry(index)?;
@@ -72,7 +76,7 @@ impl Zip {
             })?;
             let is_stored = content.compression() == CompressionMethod::Stored;
             let packed = content.compressed_size().min(self.length);
-            let most = packed.saturating_mul(if is_stored { 1 } else { MAX_RATIO });
+            let most = packed.saturating_mul(if is_stored { 1 } else { MAX_DEFLATE_RATIO });
             let size = content.size();
             if size > most || (size != header.file_bytes() && !header.holds_objects()) {
                 let shape = tuple(&header.shape);
@@ -87,6 +91,26 @@ impl Zip {
         let entry = (self.archive.by_index_data(index))
             .map_err(|error| fault("the archive", Place::Byte(self.length), error))?;
         Ok((decode(entry.name_raw()).into_owned(), Place::Byte(entry.header_start())))
+    }
+
+    /// Lends `read` a function that fills a buffer with the next bytes of an array's values. The
+    /// checksum is tested once it has taken them all.
+    pub(crate) fn stream<T>(
+        &mut self,
+        member: &Member,
+        read: impl FnOnce(&mut dyn FnMut(&mut [u8]) -> Result<()>) -> Result<T>,
+    ) -> Result<T> {
+        let place = self.entry(member.index)?.1;
+        let corrupt = |error: ZipError| fault(&member.subject(), place, error);
+        let unread = |error: io::Error| corrupt(error.into());
+        let mut content = self.archive.by_index(member.index).map_err(corrupt)?;
+        let mut header = content.by_ref().take(member.header.length);
+        io::copy(&mut header, &mut io::sink()).map_err(unread)?;
+        let result = read(&mut |bytes| content.read_exact(bytes).map_err(unread))?;
+        match content.read(&mut [0]).map_err(unread)? {
+            0 => Ok(result),
+            _ => Err(unread(io::Error::other("it has the wrong size"))),
+        }
     }
 
     /// Goes through an array once, to test its checksum and to unpack it if it is deflated.

@@ -3,6 +3,7 @@
 mod archive;
 mod array;
 mod dtype;
+mod grids;
 mod header;
 mod literal;
 mod members;
@@ -12,21 +13,26 @@ mod table;
 mod write;
 
 pub(crate) use archive::Archive;
+pub(crate) use dtype::Element;
+pub(crate) use grids::{NpzGrid, is_npy_grid};
+pub(crate) use header::{Header, encode as encode_header};
+pub(crate) use literal::tuple;
+pub(crate) use members::{MAX_DEFLATE_RATIO, Member, Zip};
 
-use super::{Head, ReadFormat, Start, WriteFormat};
+use super::{ReadFormat, Start, WriteFormat};
 
 pub(super) const READ: &[ReadFormat] = &[
     ReadFormat {
         name: "NPY",
         extensions: &["npy"],
-        recognises: |head| head.bytes.starts_with(header::SIGNATURE),
+        recognises: |head| is_npy(head.bytes),
         open_cloud: npy::open,
         mesh: None,
     },
     ReadFormat {
         name: "NPZ",
         extensions: &["npz"],
-        recognises: |head| first_member(head).is_some_and(|name| name.ends_with(b".npy")),
+        recognises: |head| is_npz(head.bytes),
         open_cloud: npz::open,
         mesh: None,
     },
@@ -50,9 +56,17 @@ pub(super) const WRITE: &[WriteFormat] = &[
     },
 ];
 
+pub(crate) fn is_npy(head: &[u8]) -> bool {
+    head.starts_with(header::SIGNATURE)
+}
+
+pub(crate) fn is_npz(head: &[u8]) -> bool {
+    first_member(head).is_some_and(|name| name.ends_with(b".npy"))
+}
+
 /// The name of the first file in a zip archive.
-fn first_member<'a>(head: &Head<'a>) -> Option<&'a [u8]> {
-    let (entry, rest) = head.bytes.split_first_chunk::<30>()?;
+fn first_member(head: &[u8]) -> Option<&[u8]> {
+    let (entry, rest) = head.split_first_chunk::<30>()?;
     let length = u16::from_le_bytes([entry[26], entry[27]]);
     rest.get(..length.into()).filter(|_| entry.starts_with(b"PK\x03\x04"))
 }

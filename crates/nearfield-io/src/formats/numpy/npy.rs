@@ -1,31 +1,27 @@
 //! Reads the one array of an NPY file as a cloud.
 
 use super::array::Array;
-use super::dtype::Budget;
+use super::grids;
 use super::header::Header;
 use super::literal::tuple;
 use super::table::{Table, find_axes, point_layout};
-use crate::error::{Fault, Place, Result};
+use crate::error::{Fault, Result};
 use crate::formats::{MAX_COLUMNS, OpenCloud};
+use crate::grid;
 use crate::input::Input;
 use crate::metadata::Metadata;
 
 pub(super) fn open(input: Input) -> Result<OpenCloud> {
+    let path = input.path().to_owned();
     let (mut file, length) = input.into_file()?;
-    let header = Header::read(&mut file, &mut Budget::default())
-        .map_err(|cause| Place::Byte(0).fault(format!("the header cannot be read: {cause}")))?;
+    let header = Header::of_file(&mut file)?;
+    if grids::is_npy_grid(&header, &path) {
+        return Err(grid::refusal("a grid"));
+    }
     let layout = point_layout(&header).ok_or_else(|| no_points("the array", &header))?;
-    let end = header.file_bytes();
-    if end > length {
-        let shape = tuple(&header.shape);
-        let cause = format!("the file is cut short: it ends within an array of shape {shape}");
-        return Err(Place::Byte(length).fault(cause));
-    }
     let mut table = Table::default();
-    if end < length {
-        // `numpy.save` can be called again on an open file, and `numpy.load` reads one array.
-        table.notes.warn(&format!("the {} bytes after the array are not read", length - end));
-    }
+    table.notes.warnings.extend(header.check_length(length)?);
+    table.notes.warnings.extend(grids::doubt(&header, &path));
     table.add_points(Array::new(file.into(), 0, &header, layout), &header)?;
     Ok(table.open(Metadata::default()))
 }

@@ -2,6 +2,7 @@
 
 use super::array::{Array, Layout};
 use super::dtype::{Element, Field};
+use super::grids::NpzGrid;
 use super::header::product;
 use super::members::{Member, Zip};
 use super::npy::no_points;
@@ -22,6 +23,11 @@ pub(super) fn open(input: Input) -> Result<OpenCloud> {
     let (file, length) = input.into_file()?;
     let (mut zip, mut table) = (Zip::open(file, length)?, Table::default());
     let mut members = zip.members(&mut table.notes)?;
+    match NpzGrid::of(&members) {
+        Some(NpzGrid::Dense) => return Err(crate::grid::refusal("a grid")),
+        Some(NpzGrid::Sparse) => return Err(crate::grid::refusal("a sparse grid")),
+        Some(NpzGrid::Samples) | None => {}
+    }
     let grid = add_points(&mut members, &mut zip, &mut table)?;
     let mut metadata = Metadata::default();
     for member in &members {

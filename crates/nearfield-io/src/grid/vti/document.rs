@@ -1,0 +1,134 @@
+//! Finds the elements that describe a grid. Arrays are passed over, and only their places kept.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
+use std::ops::Range;
+
+use quick_xml::Reader;
+use quick_xml::events::{BytesStart, Event};
+
+use super::tag::{Tag, malformed};
+use crate::error::{Fault, Place, Result};
+
+const MAX_DEPTH: usize = 64;
+const MAX_ARRAYS: usize = 4096;
+/// How far from the end of the file its last tag may start.
+const TAIL_BYTES: u64 = 4096;
+
+/// An array of point data.
+pub(super) struct DataArray {
+    pub(super) tag: Tag,
+    /// The text within the element, which is empty for an appended array.
+    pub(super) text: Range<u64>,
+}
+
+#[derive(Default)]
+pub(super) struct Document {
+    pub(super) root: Option<Tag>,
+    pub(super) image: Option<Tag>,
+    pub(super) piece: Option<Tag>,
+    pub(super) point_data: Option<Tag>,
+    pub(super) arrays: Vec<DataArray>,
+    pub(super) has_cell_data: bool,
+    /// With the place of its data, from whose start offsets count.
+    pub(super) appended: Option<(Tag, Range<u64>)>,
+}
+
+impl Document {
+    pub(super) fn read(file: &mut BufReader<File>, length: u64) -> Result<Self> {
+        let (mut document, mut open) = (Self::default(), Vec::<String>::new());
+        let (mut reader, mut buffer) = (Reader::from_reader(file), Vec::new());
+        loop {
+            // The parser would hold a whole array in memory as one event.
+            let text = pass_text(reader.get_mut())?;
+            if open.iter().skip(3).eq(["PointData", "DataArray"])
+                && let Some(array) = document.arrays.last_mut().filter(|a| a.text.is_empty())
+            {
+                array.text = text.clone();
+            }
+            let place = Place::Byte(text.end);
+            buffer.clear();
+            match reader.read_event_into(&mut buffer).map_err(|cause| malformed(place, cause))? {
+                Event::Start(_) if open.len() == MAX_DEPTH => {
+                    return Err(place.fault(format!("the XML is nested over {MAX_DEPTH} deep")));
+                }
+                // Raw data is not XML, so the parser must stop here.
+                Event::Start(start) if start.name().as_ref() == "AppendedData" => {
+                    let tag = Tag::new(&start, place)?;
+                    document.appended = Some((tag, appended_data(reader.get_mut(), length)?));
+                    return Ok(document);
+                }
+                Event::Start(start) => {
+                    document.note(&open, &start, place)?;
+                    open.push(start.name().as_ref().into());
+                }
+                Event::Empty(start) => document.note(&open, &start, place)?,
+                Event::End(_) if open.len() <= 1 => return Ok(document),
+                Event::End(_) => drop(open.pop()),
+                Event::Eof if document.root.is_none() => return Ok(document),
+                Event::Eof => return Err(cut_short(length)),
+                _ => {}
+            }
+        }
+    }
+
+    fn note(&mut self, open: &[String], start: &BytesStart, place: Place) -> Result<()> {
+        let tag = || Tag::new(start, place);
+        match (open.len(), open.last().map_or("", String::as_str), start.name().as_ref()) {
+            (0, _, "VTKFile") => self.root = Some(tag()?),
+            (1, "VTKFile", "ImageData") => self.image = Some(tag()?),
+            (2, "ImageData", "Piece") if self.piece.is_some() => {
+                let cause = "a grid in several pieces is not read; save it as one piece";
+                return Err(Fault::unsupported(cause).at(place));
+            }
+            (2, "ImageData", "Piece") => self.piece = Some(tag()?),
+            (3, "Piece", "PointData") => self.point_data = Some(tag()?),
+            (4, "PointData", "DataArray") if self.arrays.len() == MAX_ARRAYS => {
+                return Err(place.fault(format!("there are more than {MAX_ARRAYS} arrays")));
+            }
+            (4, "PointData", "DataArray") => {
+                self.arrays.push(DataArray { tag: tag()?, text: 0..0 })
+            }
+            (4, "CellData", "DataArray") => self.has_cell_data = true,
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+/// Moves to the next tag, and gives the place of the text before it, without leading blanks.
+fn pass_text(file: &mut BufReader<File>) -> Result<Range<u64>> {
+    let start = pass_to(file, |bytes| bytes.iter().position(|byte| !byte.is_ascii_whitespace()))?;
+    Ok(start..pass_to(file, |bytes| memchr::memchr(b'<', bytes))?)
+}
+
+/// Moves to the first byte that `find` picks, or to the end, and gives its position.
+fn pass_to(file: &mut BufReader<File>, find: fn(&[u8]) -> Option<usize>) -> Result<u64> {
+    loop {
+        let bytes = file.fill_buf()?;
+        let (found, length) = (find(bytes), bytes.len());
+        file.consume(found.unwrap_or(length));
+        if found.is_some() || length == 0 {
+            return Ok(file.stream_position()?);
+        }
+    }
+}
+
+/// What lies between the underscore that opens the appended data and the tag that closes it.
+fn appended_data(file: &mut BufReader<File>, length: u64) -> Result<Range<u64>> {
+    let mark = pass_to(file, |bytes| bytes.iter().position(|byte| !byte.is_ascii_whitespace()))?;
+    let is_marked = file.fill_buf()?.starts_with(b"_");
+    let mut tail = Vec::new();
+    let tail_start = file.seek(SeekFrom::Start(length.saturating_sub(TAIL_BYTES)))?;
+    file.take(TAIL_BYTES).read_to_end(&mut tail)?;
+    let last = |tag: &str| memchr::memmem::rfind(&tail, tag.as_bytes());
+    match (last("</VTKFile>").and(last("</AppendedData")), is_marked) {
+        (None, _) => Err(cut_short(length)),
+        (_, false) => Err(Place::Byte(mark).fault("the appended data does not start with \"_\"")),
+        (Some(end), true) => Ok(mark + 1..tail_start + end as u64),
+    }
+}
+
+fn cut_short(length: u64) -> Fault {
+    Place::Byte(length).fault("the file is cut short: it does not end in </VTKFile>")
+}
