@@ -2,6 +2,8 @@
 
 use crate::cloud::{Queries, Table};
 use crate::geometry::Vec3;
+use crate::grid::Lattice;
+use crate::picture::trace::{Course, Hit};
 use crate::points::Points;
 use crate::surface::SignMethod;
 
@@ -57,6 +59,21 @@ pub trait RayBackend: Send + Sync {
 
     /// The first hit of each ray. Both lists have the same length.
     fn raycast(&self, origins: Points<'_>, directions: Points<'_>) -> Result<Found, DeviceError>;
+}
+
+/// Evaluates a field.
+pub trait FieldBackend: Send + Sync {
+    /// The value at each point; NaN at one that is not usable.
+    fn values(&self, points: Points<'_>) -> Result<Vec<f64>, DeviceError>;
+
+    /// The values of some bricks, one brick after the other.
+    fn bricks(&self, lattice: &Lattice, bricks: &[[u32; 3]]) -> Result<Vec<f64>, DeviceError>;
+
+    /// Writes whole planes of a grid's values, starting with plane `first`, a brick's first.
+    fn planes(&self, lattice: &Lattice, first: u32, values: &mut [f64]) -> Result<(), DeviceError>;
+
+    /// What the ray of each pixel meets.
+    fn trace(&self, course: &Course) -> Result<Vec<Hit>, DeviceError>;
 }
 
 /// Finds the nearest points of a cloud. A radius is inclusive, and may be infinite.

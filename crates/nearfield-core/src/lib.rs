@@ -6,8 +6,12 @@
 pub mod backend;
 pub mod brute;
 pub mod cloud;
+pub mod contour;
 pub mod cpu;
+pub mod elementary;
+pub mod field;
 pub mod geometry;
+pub mod grid;
 pub mod memory;
 pub mod order;
 pub mod picture;

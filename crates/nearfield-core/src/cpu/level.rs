@@ -7,7 +7,7 @@ use fearless_simd::Level;
 pub struct SimdLevel {
     /// `avx512`, `avx2`, `sse4.2`, `sse2`, `neon` or `portable`.
     pub name: &'static str,
-    pub(super) level: Level,
+    pub(crate) level: Level,
 }
 
 impl SimdLevel {

@@ -5,12 +5,14 @@
 
 mod batch;
 mod far;
+mod field;
 mod level;
 mod nearest;
 mod neighbors;
 mod rays;
 pub(crate) mod scores;
 mod shortlists;
+mod side;
 pub(crate) mod walk;
 mod winding;
 
@@ -18,9 +20,11 @@ use std::sync::{Arc, OnceLock};
 
 use fearless_simd::dispatch;
 
+pub use field::CpuField;
 pub use level::SimdLevel;
 pub(crate) use nearest::nearest_faces;
 pub use neighbors::CpuCloud;
+pub(crate) use side::faces_agree;
 pub(crate) use winding::winding_number;
 
 use crate::backend::{DeviceError, Found, RayBackend, Search, SurfaceBackend, is_inside};

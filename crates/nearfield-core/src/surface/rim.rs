@@ -14,6 +14,7 @@ use std::f64::consts::PI;
 use fearless_simd::prelude::*;
 use fearless_simd::{f64x8, mask64x8, u64x8};
 
+use crate::elementary::upper_angle;
 use crate::geometry::{Bounds, Vec3};
 
 /// The number of runs that the rim is cut into.
@@ -89,15 +90,14 @@ impl Rim {
 
     #[inline(never)]
     fn less_curtain<S: Simd>(&self, simd: S, point: Vec3, crossings: i32) -> f64 {
-        let (re, im, half_turns) = simd.vectorize(
+        let (re, im, angle, half_turns) = simd.vectorize(
             #[inline(always)]
             || {
-                let total = self.curtain_angle(simd, point);
-                (total.re[0], total.im[0], total.half_turns[0])
+                let Angle { re, im, half_turns } = self.curtain_angle(simd, point);
+                (re[0], im[0], upper_angle(im, re)[0], half_turns[0])
             },
         );
-        let rest =
-            if im <= SNAP * re.abs() { f64::from(re < 0.0) } else { libm::atan2(im, re) / PI };
+        let rest = if im <= SNAP * re.abs() { f64::from(re < 0.0) } else { angle / PI };
         0.5 * ((2.0 * f64::from(crossings) - half_turns) - rest)
     }
 
@@ -105,11 +105,23 @@ impl Rim {
     /// each edge's length over 4 pi times its squared distance. Infinite if the curtain may cut it.
     #[inline(always)]
     pub fn steepness<S: Simd>(&self, simd: S, bounds: Bounds) -> f64 {
+        self.gradient_bound::<S, true>(simd, bounds)
+    }
+
+    /// The same bound for the mesh's own winding number, within a box that no face cuts.
+    #[inline(always)]
+    pub fn steepness_off_faces<S: Simd>(&self, simd: S, bounds: Bounds) -> f64 {
+        self.gradient_bound::<S, false>(simd, bounds)
+    }
+
+    #[inline(always)]
+    fn gradient_bound<S: Simd, const CURTAIN: bool>(&self, simd: S, bounds: Bounds) -> f64 {
         let (zero, min, max) =
             (f64x8::splat(simd, 0.0), bounds.min.to_array(), bounds.max.to_array());
         let mut sum = zero;
         for (ends, &joined) in self.steps.windows(2).zip(&self.joined[1..]) {
-            let (mut length_sq, mut gap_sq, mut cuts) = (zero, zero, mask64x8::splat(simd, true));
+            let (mut length_sq, mut gap_sq, mut cuts) =
+                (zero, zero, mask64x8::splat(simd, CURTAIN));
             for axis in 0..3 {
                 let from = f64x8::load_array_ref(simd, &ends[0][axis]);
                 let to = f64x8::load_array_ref(simd, &ends[1][axis]);

@@ -33,7 +33,13 @@ enum Source<'a> {
     Given { points: Points<'a>, order: &'a [u32], first: usize },
 }
 
-impl Run<'_> {
+impl<'a> Run<'a> {
+    /// The usable points that `order` lists.
+    pub fn of(points: Points<'a>, order: &'a [u32]) -> Self {
+        let source = Source::Given { points, order, first: 0 };
+        Self { source, slots: 0..order.len(), points: [Vec3::ZERO; _], rows: [0; _] }
+    }
+
     /// The number of queries that are left.
     pub fn len(&self) -> usize {
         self.slots.len()

@@ -25,8 +25,8 @@ use fearless_simd::prelude::*;
 
 use super::SimdLevel;
 use crate::backend::{DeviceError, NeighborBackend};
-use crate::cloud::{Queries, Table, largest_square};
-use crate::geometry::Vec3;
+use crate::cloud::{Queries, Rows, Table, largest_square};
+use crate::geometry::{Bounds, Vec3};
 use crate::memory::{large_filled, large_zeroed};
 use crate::points::Points;
 use crate::threads::Threads;
@@ -51,6 +51,24 @@ impl CpuCloud {
     /// The number of rows that these queries have.
     pub fn rows(&self, queries: Queries<'_>) -> usize {
         queries.len(self.tree.len())
+    }
+
+    /// The box around the usable points, if there are any.
+    pub fn bounds(&self) -> Option<Bounds> {
+        let points = (0..self.tree.usable).map(|slot| self.tree.at(slot).0);
+        (self.tree.usable > 0).then(|| Bounds::around(points))
+    }
+
+    /// Writes the distance from each of some nearby usable points to the cloud, on this thread.
+    pub(crate) fn distances(&self, points: &[Vec3], distances: &mut [f64]) {
+        let order: Vec<u32> = (0..points.len() as u32).collect();
+        let mut indices = vec![0; points.len()];
+        let table = &Table::new(Rows::Even(1), distances, &mut indices);
+        let task =
+            fill::Task { tree: &self.tree, table, radius: f64::INFINITY, exclude_self: false };
+        let run = Run::of(Vec3::as_rows(points).into(), &order);
+        // SAFETY: no other thread has this table.
+        unsafe { dispatch!(self.simd.level, simd => task.fill(simd, run)) }
     }
 
     #[inline(always)]

@@ -1,0 +1,151 @@
+//! The signed distance to a mesh, and its winding number, as fields.
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use fearless_simd::dispatch;
+
+use super::{Field, Interval, Recipe, Region, at_centres, bound_by_batch, where_usable};
+use crate::backend::{DeviceError, Search};
+use crate::cpu::{SimdLevel, faces_agree, nearest_faces, winding_number};
+use crate::geometry::Vec3;
+use crate::surface::{SignMethod, Surface};
+
+/// Far more than the relative error of a distance, or the error of a winding number.
+pub(super) const ROUNDING: f64 = 1e-10;
+
+/// The distance to a mesh.
+#[derive(Clone)]
+#[allow(missing_docs)]
+pub struct DistanceField {
+    pub surface: Arc<Surface>,
+    pub sign: SignMethod,
+    pub simd: SimdLevel,
+}
+
+impl DistanceField {
+    /// What a back end is asked for.
+    pub fn search(&self) -> Search {
+        Search { sign: self.sign, max_distance: f64::INFINITY, faces: false }
+    }
+
+    /// The most that the magnitude differs within a region from `distance`, that at its middle.
+    pub(super) fn reach(&self, region: Region, distance: f64) -> f64 {
+        region.radius() + ROUNDING * (distance.abs() + region.radius() + self.surface.diagonal)
+    }
+
+    /// The signed values within a region, given their `magnitudes` and the `distance` at its
+    /// middle. The sign of an open mesh can change far from any face.
+    pub(super) fn signed(&self, region: Region, distance: f64, magnitudes: Interval) -> Interval {
+        let (surface, centre) = (&*self.surface, Vec3::from(region.center()));
+        let reach = self.reach(region, distance);
+        let keeps_sign = dispatch!(self.simd.level, simd => match self.sign {
+            SignMethod::Unsigned => true,
+            _ if distance.abs() <= reach || distance.is_nan() => false,
+            SignMethod::Normal => faces_agree(simd, surface, centre, distance, reach),
+            _ if surface.rim.is_empty() => true,
+            _ => {
+                let change = surface.rim.steepness_off_faces(simd, region.into()) * reach;
+                (winding_number(simd, surface, centre).abs() - 0.5).abs() > change + ROUNDING
+            }
+        });
+        match (keeps_sign, distance < 0.0) {
+            (false, _) => Interval::new(-magnitudes.high, magnitudes.high),
+            (true, true) => -magnitudes,
+            (true, false) => magnitudes,
+        }
+    }
+}
+
+impl Field for DistanceField {
+    fn evaluate(&self, points: &[[f64; 3]], values: &mut [f64]) {
+        where_usable(points, values, |points, values| {
+            let found = &mut |at: usize, distance, _| values[at] = distance;
+            nearest_faces(self.simd.level, &self.surface, points, self.search(), found);
+        });
+    }
+
+    fn bound(&self, region: Region) -> Option<RangeInclusive<f64>> {
+        bound_by_batch(self, region)
+    }
+
+    fn extent(&self) -> Option<Region> {
+        Some(self.surface.bounds.into())
+    }
+
+    fn bounds(&self, regions: &[Region], ranges: &mut [Interval]) -> Result<(), DeviceError> {
+        let by_winding = matches!(self.sign, SignMethod::Winding | SignMethod::Shortcut);
+        let is_continuous = by_winding && self.surface.rim.is_empty();
+        for ((&region, range), distance) in
+            regions.iter().zip(ranges).zip(at_centres(self, regions))
+        {
+            let around = Interval::around([distance]).padded(self.reach(region, distance));
+            *range =
+                if is_continuous { around } else { self.signed(region, distance, around.abs()) };
+        }
+        Ok(())
+    }
+
+    fn recipe(&self) -> Recipe<'_> {
+        Recipe::Distance(self)
+    }
+}
+
+/// The generalized winding number of a mesh.
+#[derive(Clone)]
+#[allow(missing_docs)]
+pub struct WindingField {
+    pub surface: Arc<Surface>,
+    pub simd: SimdLevel,
+}
+
+impl Field for WindingField {
+    fn evaluate(&self, points: &[[f64; 3]], values: &mut [f64]) {
+        where_usable(points, values, |points, values| {
+            dispatch!(self.simd.level, simd => for (value, &point) in values.iter_mut().zip(points) {
+                *value = winding_number(simd, &self.surface, point);
+            });
+        });
+    }
+
+    fn bound(&self, region: Region) -> Option<RangeInclusive<f64>> {
+        bound_by_batch(self, region)
+    }
+
+    fn extent(&self) -> Option<Region> {
+        Some(self.surface.bounds.into())
+    }
+
+    fn level(&self) -> f64 {
+        0.5
+    }
+
+    fn rises_inwards(&self) -> bool {
+        true
+    }
+
+    fn bounds(&self, regions: &[Region], ranges: &mut [Interval]) -> Result<(), DeviceError> {
+        let (surface, sign) = (self.surface.clone(), SignMethod::Unsigned);
+        let gap = DistanceField { surface, sign, simd: self.simd };
+        let rim = &self.surface.rim;
+        for ((&region, range), distance) in
+            regions.iter().zip(ranges).zip(at_centres(&gap, regions))
+        {
+            let reach = gap.reach(region, distance);
+            *range = Interval::UNKNOWN;
+            // The number jumps at every face.
+            if distance > reach {
+                *range = dispatch!(self.simd.level, simd => {
+                    let middle = winding_number(simd, &self.surface, region.center().into());
+                    let change = rim.steepness_off_faces(simd, region.into()) * reach + ROUNDING;
+                    Interval::around([middle]).padded(if rim.is_empty() { 0.0 } else { change })
+                });
+            }
+        }
+        Ok(())
+    }
+
+    fn recipe(&self) -> Recipe<'_> {
+        Recipe::Winding(self)
+    }
+}

@@ -1,0 +1,106 @@
+//! Finds the cells of a box that a field's bounds cannot rule out, by halving blocks of them.
+
+use rayon::prelude::*;
+
+use super::indices;
+use crate::backend::DeviceError;
+use crate::field::{Field, Interval, Recipe, Region};
+
+/// The regions that one thread bounds at a time.
+const RUN: usize = 32;
+
+/// The cells from `first` up to but not including `end`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub struct Block {
+    pub first: [u32; 3],
+    pub end: [u32; 3],
+}
+
+impl Block {
+    fn sides(self) -> [u32; 3] {
+        [0, 1, 2].map(|axis| self.end[axis] - self.first[axis])
+    }
+
+    fn volume(self) -> f64 {
+        self.sides().into_iter().map(f64::from).product()
+    }
+
+    /// Up to eight parts, cut at a power of two.
+    fn parts(self) -> impl Iterator<Item = Self> {
+        let side = self.sides().into_iter().fold(1, u32::max).next_power_of_two() / 2;
+        indices([0; 3], self.sides().map(|len| len.div_ceil(side))).map(move |part| {
+            let first = [0, 1, 2].map(|axis| self.first[axis] + part[axis] * side);
+            Self { first, end: [0, 1, 2].map(|axis| (first[axis] + side).min(self.end[axis])) }
+        })
+    }
+}
+
+/// What one step of a descent found.
+#[derive(Default)]
+pub struct Finding {
+    /// Blocks that need no closer look, with their ranges.
+    pub settled: Vec<(Block, Interval)>,
+    /// Single cells that do.
+    pub open: Vec<[u32; 3]>,
+}
+
+/// Goes depth first, so its memory does not grow with the box.
+pub struct Descent {
+    waiting: Vec<Block>,
+    all: f64,
+    done: f64,
+}
+
+impl Descent {
+    /// Starts with all the cells.
+    pub fn new(shape: [u32; 3]) -> Self {
+        let whole = Block { first: [0; 3], end: shape };
+        Self { waiting: vec![whole], all: whole.volume(), done: 0.0 }
+    }
+
+    /// Whether every cell has been in a finding.
+    pub fn is_done(&self) -> bool {
+        self.waiting.is_empty()
+    }
+
+    /// The share of the cells that have.
+    pub fn share(&self) -> f64 {
+        self.done / self.all
+    }
+
+    /// Bounds up to `most` blocks on the current thread pool. With no field, nothing is known.
+    pub fn step(
+        &mut self,
+        field: Option<&dyn Field>,
+        most: usize,
+        region: impl Fn(Block) -> Region + Sync,
+        settles: impl Fn(Interval) -> bool,
+    ) -> Result<Finding, DeviceError> {
+        let blocks = self.waiting.split_off(self.waiting.len().saturating_sub(most.max(1)));
+        let mut ranges = vec![Interval::UNKNOWN; blocks.len()];
+        if let Some(field) = field {
+            let on_device = field.recipe().any(&|part| matches!(part, Recipe::Device(_)));
+            let run = if on_device { blocks.len().max(1) } else { RUN };
+            blocks.par_chunks(run).zip(ranges.par_chunks_mut(run)).try_for_each(
+                |(blocks, out)| {
+                    field
+                        .bounds(&blocks.iter().map(|&block| region(block)).collect::<Vec<_>>(), out)
+                },
+            )?;
+        }
+        let mut finding = Finding::default();
+        for (block, range) in blocks.into_iter().zip(ranges) {
+            if settles(range) {
+                finding.settled.push((block, range));
+            } else if block.sides() == [1; 3] {
+                finding.open.push(block.first);
+            } else {
+                self.waiting.extend(block.parts());
+                continue;
+            }
+            self.done += block.volume();
+        }
+        Ok(finding)
+    }
+}

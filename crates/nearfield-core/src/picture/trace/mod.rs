@@ -1,0 +1,170 @@
+//! Traces the solid where a field is below a level, within a box.
+//!
+//! All rays sample the field at the same depths, about [`STEP_PIXELS`] apart. The field's bounds
+//! over cells of the view, a tile of pixels by a slab of depths, say where none of them has to.
+//! Skipping changes no pixel.
+
+mod ray;
+
+use bytemuck::{Pod, Zeroable};
+use rayon::prelude::*;
+
+pub use ray::{OVERSHOOT, REFINEMENTS, Ray};
+
+use super::View;
+use crate::backend::DeviceError;
+use crate::field::{Field, Interval, Region};
+use crate::geometry::{Bounds, Vec3};
+use crate::grid::{Block, Descent, indices};
+
+/// The pixels along a side of a tile.
+pub const TILE: u32 = 8;
+/// The depths of a slab.
+pub const SLAB: u32 = 4;
+/// The width of a step, unless the box's diagonal would then take too few or too many.
+const STEP_PIXELS: f64 = 2.0;
+const FEWEST_STEPS: f64 = 128.0;
+const MOST_STEPS: f64 = 4096.0;
+
+/// What a ray meets: NaN and zero if nothing.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct Hit {
+    /// See [`View`].
+    pub depth: f64,
+    /// Points out of the solid, and has any length. Zero or NaN where the field has no slope.
+    pub normal: Vec3,
+}
+
+impl Hit {
+    /// Nothing.
+    pub const NONE: Self = Self { depth: f64::NAN, normal: Vec3::ZERO };
+}
+
+/// What is traced. The layout is that of `Target` in trace.cu.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+#[allow(missing_docs)]
+pub struct Target {
+    pub view: View,
+    pub region: Region,
+    pub level: f64,
+    /// 1, or -1 if the solid lies above the level.
+    pub polarity: f64,
+}
+
+/// All that the rays of a view need to know.
+pub struct Course {
+    /// What is traced.
+    pub target: Target,
+    /// The depths of the samples, in whole slabs. They span the box.
+    pub depths: Vec<f64>,
+    /// For each tile, row by row, [`Course::tile_words`] with a bit for each slab that is sampled.
+    pub live: Vec<u64>,
+}
+
+impl Course {
+    /// Bounds a field over the view on the current thread pool. With none, nothing is skipped.
+    pub fn new(target: Target, field: Option<&dyn Field>) -> Result<Self, DeviceError> {
+        let mut course = Self { target, depths: depths(&target), live: Vec::new() };
+        let ([across, down], words) = (course.tiles(), course.tile_words());
+        let mut live = vec![0u64; across as usize * down as usize * words];
+        let is_inside = |value: f64| (value - target.level) * target.polarity < 0.0;
+        let settles =
+            |range: Interval| range.is_known() && is_inside(range.low) == is_inside(range.high);
+        let mut descent = Descent::new([down, across, course.depths.len() as u32 / SLAB]);
+        while !descent.is_done() {
+            let finding = descent.step(field, 1 << 15, |block| course.region_of(block), settles)?;
+            let solid = finding.settled.into_iter().filter(|(_, range)| is_inside(range.low));
+            let solid = solid.flat_map(|(block, _)| indices(block.first, block.end));
+            solid.chain(finding.open).for_each(|[row, column, slab]| {
+                let tile = row as usize * across as usize + column as usize;
+                live[tile * words + slab as usize / 64] |= 1 << (slab % 64);
+            });
+        }
+        course.live = live;
+        Ok(course)
+    }
+
+    /// The numbers of tiles across and down.
+    pub fn tiles(&self) -> [u32; 2] {
+        [self.target.view.width.div_ceil(TILE), self.target.view.height.div_ceil(TILE)]
+    }
+
+    /// The words of one tile in `live`.
+    pub fn tile_words(&self) -> usize {
+        self.depths.len().div_ceil(64 * SLAB as usize)
+    }
+
+    /// The box around a block of cells, held within the traced one. It reaches one depth before its
+    /// first and two beyond its last, so the samples on both sides of any surface are taken.
+    fn region_of(&self, Block { first, end }: Block) -> Region {
+        let last = (end[2] * SLAB + 1).min(self.depths.len() as u32 - 1);
+        let depths = [(first[2] * SLAB).saturating_sub(1), last].map(|at| self.depths[at as usize]);
+        let pixel = |axis: usize, high| f64::from([first[axis] * TILE, end[axis] * TILE - 1][high]);
+        let corners = Bounds::around((0..8).map(|n: usize| {
+            let (origin, step) = self.target.view.ray(pixel(1, n & 1), pixel(0, n >> 1 & 1));
+            origin + step * depths[n >> 2]
+        }));
+        let rounding = 16.0
+            * f64::EPSILON
+            * (self.target.view.eye.max_abs() + corners.max.max_abs() + depths[1]);
+        let Region { min, max } = Region::from(corners).padded(rounding);
+        let held = |corner: [f64; 3]| self.target.held(corner.into()).to_array();
+        Region { min: held(min), max: held(max) }
+    }
+
+    /// Follows every ray on the current thread pool. Those of a tile go in step.
+    pub fn follow(&self, field: &dyn Field) -> Vec<Hit> {
+        let View { width, height, .. } = self.target.view;
+        let mut hits = vec![Hit::NONE; self.target.view.pixels()];
+        let strips = hits.par_chunks_mut((width * TILE) as usize).enumerate().with_max_len(1);
+        strips.for_each(|(strip, hits)| {
+            let (top, mut points, mut values) = (strip as u32 * TILE, Vec::new(), Vec::new());
+            for left in (0..width).step_by(TILE as usize) {
+                let end = [1, height.min(top + TILE), width.min(left + TILE)];
+                let pixels = indices([0, top, left], end);
+                let mut rays: Vec<_> =
+                    pixels.filter_map(|[_, y, x]| Ray::start(self, x, y)).collect();
+                while !rays.is_empty() {
+                    points.clear();
+                    points.extend(rays.iter().map(|ray| ray.point(&self.target).to_array()));
+                    values.resize(points.len(), 0.0);
+                    field.evaluate(&points, &mut values);
+                    let mut values = values.iter();
+                    rays.retain_mut(|ray| {
+                        let ended = values.next().and_then(|&value| ray.advance(self, value));
+                        let pixel = ((ray.row - top) * width + ray.column) as usize;
+                        ended.map(|hit| hits[pixel] = hit).is_none()
+                    });
+                }
+            }
+        });
+        hits
+    }
+}
+
+impl Target {
+    /// The nearest point of the box.
+    #[inline(always)]
+    fn held(&self, point: Vec3) -> Vec3 {
+        let (Region { min, max }, point) = (self.region, point.to_array());
+        [0, 1, 2].map(|axis| point[axis].max(min[axis]).min(max[axis])).into()
+    }
+}
+
+fn depths(Target { view, region, .. }: &Target) -> Vec<f64> {
+    let (size, forward) = (Bounds::from(*region).size(), view.forward);
+    let middle = (Vec3::from(region.center()) - view.eye).dot(forward);
+    let half = 0.5 * Vec3::from(forward.to_array().map(f64::abs)).dot(size);
+    let mut depths = vec![(middle - half).max(0.0)];
+    // The second test ends the list for a box so small and far that a step is lost in rounding.
+    while let Some(&last) = depths.last()
+        && ((last <= middle + half && depths.len() < 2 * MOST_STEPS as usize)
+            || depths.len() % SLAB as usize != 0)
+    {
+        let step = (STEP_PIXELS * view.pixel_at(last)).max(size.length() / MOST_STEPS);
+        depths.push(last + step.min(size.length() / FEWEST_STEPS));
+    }
+    depths
+}

@@ -1,0 +1,165 @@
+//! One ray, which asks for the field at a point at a time. trace.cu repeats it.
+//!
+//! It samples until a value is inside. Where two samples foretell a crossing before the next, it
+//! probes there, which finds shells thinner than a step. It then narrows the crossing down, and
+//! takes the normal from four values around it.
+
+use super::{Course, Hit, SLAB, TILE, Target};
+use crate::geometry::Vec3;
+
+/// A probe goes this share of a step past the foretold crossing.
+pub const OVERSHOOT: f64 = 1.0 / 32.0;
+/// The values that narrow a crossing down.
+pub const REFINEMENTS: u32 = 3;
+
+const SAMPLING: u32 = 0;
+const PROBING: u32 = 1;
+const REFINING: u32 = 2;
+const SLOPING: u32 = REFINING + REFINEMENTS;
+
+/// The corners of a tetrahedron.
+const STENCIL: [Vec3; 4] = [
+    Vec3::new(1.0, 1.0, 1.0),
+    Vec3::new(1.0, -1.0, -1.0),
+    Vec3::new(-1.0, 1.0, -1.0),
+    Vec3::new(-1.0, -1.0, 1.0),
+];
+
+/// A depth, and the field there less the level.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Reading {
+    depth: f64,
+    value: f64,
+}
+
+const UNREAD: Reading = Reading { depth: f64::NAN, value: f64::NAN };
+
+/// The layout is that of `Ray` in trace.cu.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Ray {
+    pub(super) column: u32,
+    pub(super) row: u32,
+    phase: u32,
+    /// The sample that was last asked for.
+    step: u32,
+    /// The depths within the box.
+    entry: f64,
+    exit: f64,
+    /// The depth that is being asked for.
+    depth: f64,
+    outer: Reading,
+    inner: Reading,
+    normal: Vec3,
+}
+
+impl Ray {
+    /// `None` if the ray has nothing to sample.
+    pub(super) fn start(course: &Course, column: u32, row: u32) -> Option<Self> {
+        let Target { view, region, .. } = course.target;
+        let (origin, step) = view.ray(column.into(), row.into());
+        let (mut entry, mut exit, mut normal) = (0.0, f64::INFINITY, -view.forward);
+        for (axis, (origin, step)) in origin.to_array().into_iter().zip(step.to_array()).enumerate()
+        {
+            let (low, high) =
+                ((region.min[axis] - origin) / step, (region.max[axis] - origin) / step);
+            if low.min(high) > entry {
+                (entry, normal) = (low.min(high), Vec3::AXES[axis] * -step);
+            }
+            exit = exit.min(low.max(high));
+        }
+        let (outer, inner) = (UNREAD, UNREAD);
+        let mut ray = Self {
+            column,
+            row,
+            phase: SAMPLING,
+            step: 0,
+            entry,
+            exit,
+            depth: entry,
+            outer,
+            inner,
+            normal,
+        };
+        let first = course.depths.partition_point(|&depth| depth <= entry).saturating_sub(1);
+        (entry < exit && ray.sample_from(course, first as u32)).then_some(ray)
+    }
+
+    /// Moves to the first sample from `step` on that is not skipped, if there is one.
+    fn sample_from(&mut self, course: &Course, step: u32) -> bool {
+        let tile = (self.row / TILE * course.tiles()[0] + self.column / TILE) as usize;
+        let live = &course.live[tile * course.tile_words()..][..course.tile_words()];
+        let (mut word, slab) = ((step / SLAB / 64) as usize, step / SLAB % 64);
+        let mut bits = live.get(word).map_or(0, |bits| bits >> slab << slab);
+        while bits == 0 {
+            word += 1;
+            let Some(&next) = live.get(word) else { return false };
+            bits = next;
+        }
+        (self.phase, self.step) =
+            (SAMPLING, step.max((word as u32 * 64 + bits.trailing_zeros()) * SLAB));
+        if self.step != step {
+            self.outer = UNREAD;
+        }
+        self.depth = course.depths[self.step as usize].max(self.entry).min(self.exit);
+        self.step == 0 || course.depths[self.step as usize - 1] < self.exit
+    }
+
+    /// Where the field is wanted.
+    pub(super) fn point(&self, target: &Target) -> Vec3 {
+        let (origin, step) = target.view.ray(self.column.into(), self.row.into());
+        let point = origin + step * self.depth;
+        match self.phase.checked_sub(SLOPING) {
+            Some(n) => point + STENCIL[n as usize] * (0.25 * target.view.pixel_at(self.depth)),
+            None => target.held(point),
+        }
+    }
+
+    /// Takes the value at that point, and returns the result once there is one.
+    pub(super) fn advance(&mut self, course: &Course, value: f64) -> Option<Hit> {
+        let value = (value - course.target.level) * course.target.polarity;
+        let reading = Reading { depth: self.depth, value };
+        if let Some(n) = self.phase.checked_sub(SLOPING) {
+            self.normal = self.normal + STENCIL[n as usize] * value;
+            self.phase += 1;
+            return (n == 3).then_some(Hit { depth: self.depth, normal: self.normal });
+        }
+        if value < 0.0 {
+            // The box cuts the solid here.
+            if self.phase == SAMPLING && self.outer.depth.is_nan() {
+                return Some(Hit { depth: self.depth, normal: self.normal });
+            }
+            self.inner = reading;
+        } else if self.phase >= REFINING {
+            self.outer = reading;
+        } else {
+            let is_probing = self.phase == SAMPLING && self.probe(course, reading);
+            return (!is_probing && !self.sample_from(course, self.step + 1)).then_some(Hit::NONE);
+        }
+        self.phase = (self.phase + 1).max(REFINING);
+        let share = self.outer.value / (self.outer.value - self.inner.value);
+        let share = match self.phase {
+            _ if share.is_nan() => 0.5,
+            SLOPING => share,
+            _ => share.clamp(0.125, 0.875),
+        };
+        self.depth = self.outer.depth + share * (self.inner.depth - self.outer.depth);
+        self.normal = Vec3::ZERO;
+        None
+    }
+
+    /// Records a sample that is outside, and turns to a probe if one is due.
+    fn probe(&mut self, course: &Course, reading: Reading) -> bool {
+        let before = std::mem::replace(&mut self.outer, reading);
+        let step = reading.depth - before.depth;
+        let ahead = step * (reading.value / (before.value - reading.value) + OVERSHOOT);
+        let next =
+            course.depths.get(self.step as usize + 1).map_or(self.exit, |next| next.min(self.exit));
+        let is_due = before.value > reading.value && reading.depth + ahead < next;
+        if is_due {
+            (self.phase, self.depth) = (PROBING, reading.depth + ahead);
+        }
+        is_due
+    }
+}
