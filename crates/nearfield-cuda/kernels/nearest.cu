@@ -198,13 +198,7 @@ __device__ inline Best search_again(const Surface& surface, Vec3 point, float up
     if (active && !local.in_range) {
         for (u32 face = threadIdx.x % TEAM; face < surface.face_count; face += TEAM) search.offer(face);
     }
-    Best& best = search.best;
-    for (int step = TEAM / 2; step > 0; step /= 2) {
-        u32 face = __shfl_xor_sync(WARP, best.face, step);
-        best.offer(face, {__shfl_xor_sync(WARP, best.foot.distance, step),
-                          __shfl_xor_sync(WARP, best.foot.feature, step)});
-    }
-    return best;
+    return best_of_team(search.best);
 }
 
 extern "C" __global__ void settle(Surface surface, Batch batch) {

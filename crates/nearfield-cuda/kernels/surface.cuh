@@ -27,6 +27,8 @@ struct Surface {
     Vec3 grid_origin;
     double grid_scale;
     u32 first_leaf, face_count, rim_length, padding;
+
+    __device__ Vec3 local(Vec3 point) const { return (point - local_origin) * local_scale; }
 };
 
 enum Side { POSITIVE, NEGATIVE, ASK_WINDING };

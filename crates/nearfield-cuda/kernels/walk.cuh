@@ -21,13 +21,23 @@ __device__ inline u32 team_min(u32 value) {
     return across_team(value, [](u32 a, u32 b) { return min(a, b); });
 }
 
+__device__ inline Best best_of_team(Best best) {
+    for (int step = TEAM / 2; step > 0; step /= 2) {
+        u32 face = __shfl_xor_sync(WARP, best.face, step);
+        best.offer(face, {__shfl_xor_sync(WARP, best.foot.distance, step),
+                          __shfl_xor_sync(WARP, best.foot.feature, step)});
+    }
+    return best;
+}
+
 // A position in local space, as a float32 and what that rounded away.
 struct LocalPoint {
     float3 high, low;
     bool in_range;
 
-    __device__ LocalPoint(const Surface& surface, Vec3 point) {
-        Vec3 position = (point - surface.local_origin) * surface.local_scale;
+    __device__ LocalPoint(const Surface& surface, Vec3 point) : LocalPoint(surface.local(point)) {}
+
+    __device__ explicit LocalPoint(Vec3 position) {
         high = make_float3(position.x, position.y, position.z);
         low = make_float3(position.x - high.x, position.y - high.y, position.z - high.z);
         in_range = is_within(position, FARTHEST);
@@ -37,8 +47,7 @@ struct LocalPoint {
 // One lane of a block, with the query in its frame.
 struct Lane {
     float3 point;
-    // Where the frame sees +z.
-    float3 up;
+    float4 axes[3];
     float3 shape;
     u32 link;
 };
@@ -113,8 +122,7 @@ __device__ inline void walk(const Surface& surface, const LocalPoint& point, boo
             float4 u = __ldg(rows), v = __ldg(rows + WIDTH), w = __ldg(rows + 2 * WIDTH);
             float4 rest = __ldg(rows + 3 * WIDTH);
             lanes[i] = {make_float3(along(u, place.position), along(v, place.position), along(w, place.position)),
-                        make_float3(u.z, v.z, w.z), make_float3(rest.x, rest.y, rest.z),
-                        __float_as_uint(rest.w)};
+                        {u, v, w}, make_float3(rest.x, rest.y, rest.z), __float_as_uint(rest.w)};
         }
         if (__any_sync(WARP, place.is_leaf)) visitor.visit(place, lanes);
 

@@ -5,30 +5,38 @@
 
 static_assert(TEAM == RUNS, "a team has one thread for each run of the rim");
 
+// A lower bound on where a ray enters the box of a lane, or infinity. `slopes` is its direction in
+// the lane's frame, and `blur` is how far the float64 ray may be from this one.
+__device__ inline float entry(const Place& place, const Lane& lane, float3 slopes, float blur) {
+    float3 at = place.position, middle = make_float3(0.0f, 0.0f, 0.0f), half = lane.shape;
+    if (place.is_leaf) {
+        float left = 0.5f * lane.shape.x, right = 0.5f * lane.shape.y, height = 0.5f * lane.shape.z;
+        middle = make_float3(right - left, height, 0.0f);
+        half = make_float3(right + left, height, 0.0f);
+    }
+    float margin = RAY_MARGIN * (fabsf(at.x) + fabsf(at.y) + fabsf(at.z)) + place.slack + blur;
+    float first = 0.0f, last = INFINITY_F32;
+    auto clip = [&](float start, float slope, float centre, float size) {
+        float pace = reciprocal(fmaxf(fabsf(slope), LEVEL));
+        float passes = (centre - start) * copysignf(pace, slope), stay = (size + margin) * pace;
+        first = fmaxf(first, passes - stay);
+        last = fminf(last, passes + stay);
+    };
+    clip(lane.point.x, slopes.x, middle.x, half.x);
+    clip(lane.point.y, slopes.y, middle.y, half.y);
+    clip(lane.point.z, slopes.z, middle.z, half.z);
+    return lane.link != NO_LINK && first <= last ? fabsf(first) : INFINITY_F32;
+}
+
 // Counts the faces straight above a point.
 struct Crossings {
     const Surface& surface;
     Vec3 point;
     int sum;
 
-    __device__ static bool meets(const Place& place, const Lane& lane, float3 middle, float3 half) {
-        float3 at = place.position;
-        float margin = RAY_MARGIN * (fabsf(at.x) + fabsf(at.y) + fabsf(at.z)) + place.slack;
-        float entry = 0.0f, exit = INFINITY_F32;
-        auto clip = [&](float start, float slope, float centre, float size) {
-            float pace = reciprocal(fmaxf(fabsf(slope), LEVEL));
-            float passes = (centre - start) * copysignf(pace, slope), stay = (size + margin) * pace;
-            entry = fmaxf(entry, passes - stay);
-            exit = fminf(exit, passes + stay);
-        };
-        clip(lane.point.x, lane.up.x, middle.x, half.x);
-        clip(lane.point.y, lane.up.y, middle.y, half.y);
-        clip(lane.point.z, lane.up.z, middle.z, half.z);
-        return lane.link != NO_LINK && entry <= exit;
-    }
-
     __device__ float score(const Place& place, const Lane& lane) const {
-        return meets(place, lane, make_float3(0.0f, 0.0f, 0.0f), lane.shape) ? 0.0f : INFINITY_F32;
+        float3 up = make_float3(lane.axes[0].z, lane.axes[1].z, lane.axes[2].z);
+        return entry(place, lane, up, 0.0f) < INFINITY_F32 ? 0.0f : INFINITY_F32;
     }
 
     __device__ float cutoff() const { return 0.0f; }
@@ -36,9 +44,7 @@ struct Crossings {
     __device__ void visit(const Place& place, const Lane (&lanes)[SHARE]) {
 #pragma unroll
         for (const Lane& lane : lanes) {
-            float left = 0.5f * lane.shape.x, right = 0.5f * lane.shape.y, height = 0.5f * lane.shape.z;
-            float3 middle = make_float3(right - left, height, 0.0f);
-            if (place.is_leaf && meets(place, lane, middle, make_float3(right + left, height, 0.0f))) {
+            if (place.is_leaf && score(place, lane) == 0.0f) {
                 const Face& face = surface.faces[lane.link];
                 sum += face.weight * crossing(face.triangle, point);
             }
@@ -104,13 +110,18 @@ __device__ inline Angle curtain_angle(const Surface& surface, Vec3 point) {
     return total;
 }
 
-__device__ inline bool is_inside(const Surface& surface, Vec3 point, bool active) {
+// Twice the signed count of the faces above a point.
+__device__ inline int crossed_halves(const Surface& surface, Vec3 point, bool active) {
     bool under = point.x >= surface.min.x && point.x <= surface.max.x && point.y >= surface.min.y &&
                  point.y <= surface.max.y && point.z <= surface.max.z;
     Crossings crossings = {surface, point, 0};
     LocalPoint start(surface, {point.x, point.y, fmax(point.z, surface.min.z)});
     walk(surface, start, active && under, crossings);
-    int halves = 2 * across_team(crossings.sum, [](int a, int b) { return a + b; });
+    return 2 * across_team(crossings.sum, [](int a, int b) { return a + b; });
+}
+
+__device__ inline bool is_inside(const Surface& surface, Vec3 point, bool active) {
+    int halves = crossed_halves(surface, point, active);
     if (surface.rim_length == 0) return halves != 0;
 
     // The winding number is (halves - rest) / 2. Of the rest, it only matters if it is 0 or 1.

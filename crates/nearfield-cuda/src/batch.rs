@@ -45,6 +45,94 @@ pub struct Task<'a> {
     pub processors: usize,
 }
 
+/// What the kernels pass to each other.
+struct Scratch {
+    order: DeviceBuffer<u32>,
+    lists: DeviceBuffer<u32>,
+    pending: DeviceBuffer<u32>,
+    counters: DeviceBuffer<u32>,
+}
+
+impl Scratch {
+    fn new(
+        current: &Current,
+        capacity: usize,
+        allocate: fn(&Current, usize) -> Result<DeviceBuffer<u32>, DeviceError>,
+    ) -> Result<Self, DeviceError> {
+        // The kernels count threads and list entries in 32 bits.
+        assert!(capacity <= 1 << 26);
+        Ok(Self {
+            order: allocate(current, capacity)?,
+            lists: allocate(current, 2 * capacity * (LIST_LENGTH + 1))?,
+            pending: allocate(current, capacity)?,
+            counters: allocate(current, 2 + CELLS)?,
+        })
+    }
+
+    /// # Safety
+    /// This and the three arrays must hold `count` queries until the stream has finished. The
+    /// address of the faces may be zero.
+    unsafe fn search(
+        &self,
+        current: &Current,
+        stream: &Stream,
+        task: Task<'_>,
+        [points, distance, face]: [u64; 3],
+        count: usize,
+        scattered: bool,
+    ) -> Result<(), DeviceError> {
+        let sorts = scattered && count >= WORTH_SORTING;
+        let view = BatchView {
+            points,
+            distance,
+            face,
+            order: if sorts { self.order.address } else { 0 },
+            lists: self.lists.address,
+            pending: self.pending.address,
+            counters: self.counters.address,
+            max_distance: task.search.max_distance,
+            upper: task.upper,
+            count: count as u32,
+            sign: task.search.sign as u32,
+            padding: 0,
+        };
+        let launch = |kernel: &CStr, threads| {
+            let arguments =
+                [std::ptr::from_ref(task.surface).cast(), std::ptr::from_ref(&view).cast()];
+            // SAFETY: every kernel takes these two views, and the caller answers for the arrays.
+            unsafe { stream.launch(NEAREST.kernel(current, kernel)?, threads, arguments) }
+        };
+
+        self.counters.clear(stream, if sorts { 2 + CELLS } else { 2 })?;
+        if sorts {
+            launch(c"count_cells", count)?;
+            launch(c"place_cells", CELLS / CELLS_A_THREAD)?;
+            launch(c"fill_order", count)?;
+        }
+        launch(c"shortlist", count * TEAM)?;
+        launch(c"decide", count)?;
+        launch(c"settle", (count * TEAM).min(task.processors * 1024))
+    }
+}
+
+impl Task<'_> {
+    /// Queues the distances of points that are on the card, on the shared stream. Those that are
+    /// not `scattered` are in a good order already.
+    pub fn distances(
+        self,
+        current: &Current,
+        points: &DeviceBuffer<Vec3>,
+        scattered: bool,
+    ) -> Result<DeviceBuffer<f64>, DeviceError> {
+        let distance = DeviceBuffer::pooled(current, points.len)?;
+        let scratch = Scratch::new(current, points.len, DeviceBuffer::pooled)?;
+        let arrays = [points.address, distance.address, 0];
+        // SAFETY: all hold this many, and the pool frees in the order of this stream.
+        unsafe { scratch.search(current, current.stream(), self, arrays, points.len, scattered) }?;
+        Ok(distance)
+    }
+}
+
 /// A stream and the buffers for up to `capacity` queries.
 pub struct Batch {
     // Dropped first, which waits for the work that uses the buffers.
@@ -53,24 +141,16 @@ pub struct Batch {
     points: Mirrored<Vec3>,
     distance: Mirrored<f64>,
     face: Mirrored<u32>,
-    order: DeviceBuffer<u32>,
-    lists: DeviceBuffer<[u32; 2]>,
-    pending: DeviceBuffer<u32>,
-    counters: DeviceBuffer<u32>,
+    scratch: Scratch,
     count: usize,
 }
 
 impl Batch {
     pub fn new(current: &Current, capacity: usize) -> Result<Self, DeviceError> {
-        // The kernels count threads and list entries in 32 bits.
-        assert!(capacity <= 1 << 26);
         Ok(Self {
             stream: Stream::new(current)?,
             capacity,
-            order: DeviceBuffer::new(current, capacity)?,
-            lists: DeviceBuffer::new(current, capacity * (LIST_LENGTH + 1))?,
-            pending: DeviceBuffer::new(current, capacity)?,
-            counters: DeviceBuffer::new(current, 2 + CELLS)?,
+            scratch: Scratch::new(current, capacity, DeviceBuffer::new)?,
             points: Mirrored::new(current, capacity)?,
             distance: Mirrored::new(current, capacity)?,
             face: Mirrored::new(current, capacity)?,
@@ -96,38 +176,10 @@ impl Batch {
 
     /// Queues the search for the points that were sent.
     pub fn search(&self, current: &Current, task: Task<'_>) -> Result<(), DeviceError> {
-        let (count, sorts) = (self.count, self.count >= WORTH_SORTING);
-        let view = BatchView {
-            points: self.points.device.address,
-            distance: self.distance.device.address,
-            face: if task.search.faces { self.face.device.address } else { 0 },
-            order: if sorts { self.order.address } else { 0 },
-            lists: self.lists.address,
-            pending: self.pending.address,
-            counters: self.counters.address,
-            max_distance: task.search.max_distance,
-            upper: task.upper,
-            count: count as u32,
-            sign: task.search.sign as u32,
-            padding: 0,
-        };
-        let launch = |kernel: &CStr, threads| {
-            let arguments =
-                [std::ptr::from_ref(task.surface).cast(), std::ptr::from_ref(&view).cast()];
-            // SAFETY: every kernel takes these two views. The buffers hold `count` queries, and
-            // freeing any buffer waits for the kernels.
-            unsafe { self.stream.launch(NEAREST.kernel(current, kernel)?, threads, arguments) }
-        };
-
-        self.counters.clear(&self.stream, if sorts { 2 + CELLS } else { 2 })?;
-        if sorts {
-            launch(c"count_cells", count)?;
-            launch(c"place_cells", CELLS / CELLS_A_THREAD)?;
-            launch(c"fill_order", count)?;
-        }
-        launch(c"shortlist", count * TEAM)?;
-        launch(c"decide", count)?;
-        launch(c"settle", (count * TEAM).min(task.processors * 1024))
+        let face = if task.search.faces { self.face.device.address } else { 0 };
+        let arrays = [self.points.device.address, self.distance.device.address, face];
+        // SAFETY: the arrays hold `count` queries, and freeing any buffer waits for the kernels.
+        unsafe { self.scratch.search(current, &self.stream, task, arrays, self.count, true) }
     }
 
     /// Queues the copy of the answers from the card.

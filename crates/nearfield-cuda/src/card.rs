@@ -9,6 +9,7 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use cudarc::driver::result::{self, DriverError, device};
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
 use nearfield_core::backend::DeviceError;
+use nearfield_core::threads::Threads;
 
 use crate::memory::create_pool;
 use crate::module::Kernel;
@@ -182,6 +183,15 @@ impl Card {
         CARD.get().is_some() && check_process().is_ok()
     }
 
+    /// Runs `work` on some threads, with the card's context current on the one that calls it.
+    pub(crate) fn work<R: Send>(
+        &'static self,
+        threads: Threads,
+        work: impl FnOnce(&Current) -> Result<R, DeviceError> + Send,
+    ) -> Result<R, DeviceError> {
+        threads.run(|| work(&self.enter()?))?
+    }
+
     /// Makes the card's context current.
     pub fn enter(&'static self) -> Result<Current, DeviceError> {
         check_process()?;
@@ -251,7 +261,7 @@ impl Stream {
     /// Waits for all that is queued.
     pub fn finish(&self, _: &Current) -> Result<(), DeviceError> {
         // SAFETY: the stream is alive.
-        unsafe { result::stream::synchronize(self.0) }.map_err(failed("finish the search"))
+        unsafe { result::stream::synchronize(self.0) }.map_err(failed("finish its work"))
     }
 }
 

@@ -1,13 +1,21 @@
 //! The constants that the kernels share with the Rust code.
 
+use std::f64::consts::{FRAC_2_PI, FRAC_PI_2, LOG2_E, PI, SQRT_2};
+
 use nearfield_core::backend::NO_FACE;
 use nearfield_core::cloud::{NO_POINT, margin};
+use nearfield_core::contour::CLEARANCE;
+use nearfield_core::elementary::{ARCTANGENTS, LARGEST_ANGLE, LN_2, QUARTER_TURN};
+use nearfield_core::field::expression::{MOST_DEPTH, Op};
+use nearfield_core::field::mls::{LANES, MOST_WAITING, PACK_LINK, TRIES};
 use nearfield_core::geometry::{FACE, FIRST_EDGE, LARGEST_COORDINATE, SHORTEST_LENGTH};
+use nearfield_core::grid::SIDE;
 use nearfield_core::order::hilbert::{ENTRIES, TURNS};
 use nearfield_core::order::{CROWD, Grid};
+use nearfield_core::picture::trace::{OVERSHOOT, REFINEMENTS, SLAB, TILE};
 use nearfield_core::surface::rim::{NUDGE, RESCALE_STEPS, RUNS, SNAP};
 use nearfield_core::surface::{Face, SignMethod, flag};
-use nearfield_core::tree::local::{FARTHEST, GROWTH, LEVEL, RAY_MARGIN};
+use nearfield_core::tree::local::{FARTHEST, GROWTH, LEVEL, RAY_MARGIN, UNBOUNDED};
 use nearfield_core::tree::{MOST_LEVELS, NO_LINK, WIDTH};
 
 /// The threads that share a query. Of 2, 4, 8 and 16, this is fastest on large batches.
@@ -28,6 +36,7 @@ pub const CLOUD_LEVELS: usize = 6;
 pub const SHARED_ENTRIES: usize = 256;
 
 /// The compiler options that define each constant.
+#[allow(non_snake_case)]
 pub fn kernel_constants() -> Vec<String> {
     macro_rules! defined {
         ($format:literal: $($name:ident),*) => {
@@ -39,11 +48,14 @@ pub fn kernel_constants() -> Vec<String> {
     const SIGN_UNSIGNED: u32 = SignMethod::Unsigned as u32;
     const SIGN_NORMAL: u32 = SignMethod::Normal as u32;
     const SIGN_WINDING: u32 = SignMethod::Winding as u32;
+    const BLOCK: usize = crate::module::Kernel::BLOCK;
     const AXIS_BITS: u32 = Grid::AXIS_BITS;
     use margin::{
         FARTHEST as CLOUD_FARTHEST, FLOOR as CLOUD_FLOOR, GROWTH as CLOUD_GROWTH,
         SLACK as CLOUD_SLACK,
     };
+    let [QUARTER_TURN_0, QUARTER_TURN_1, QUARTER_TURN_2] = QUARTER_TURN;
+    let ([LN_2_HIGH, LN_2_LOW], [ATAN_1, ATAN_2, ATAN_3, ATAN_4]) = (LN_2, ARCTANGENTS);
     [
         &defined!("{}": WIDTH, MOST_LEVELS, RUNS, RESCALE_STEPS, AXIS_BITS)[..],
         &defined!("{}": TEAM, LIST_LENGTH, CELLS, CELLS_A_THREAD),
@@ -57,6 +69,13 @@ pub fn kernel_constants() -> Vec<String> {
         &defined!("{}u": ENTRIES, TURNS),
         &defined!("{:e}": CLOUD_FARTHEST),
         &defined!("{:e}f": CLOUD_GROWTH, CLOUD_SLACK, CLOUD_FLOOR),
+        &defined!("{:e}": PI, FRAC_PI_2, FRAC_2_PI, LOG2_E, SQRT_2, LARGEST_ANGLE, LN_2_HIGH, LN_2_LOW),
+        &defined!("{:e}": QUARTER_TURN_0, QUARTER_TURN_1, QUARTER_TURN_2, ATAN_1, ATAN_2, ATAN_3, ATAN_4),
+        &defined!("{}u": MOST_DEPTH, LANES, MOST_WAITING, PACK_LINK, TRIES, SIDE, TILE, SLAB, REFINEMENTS),
+        &defined!("{:e}": CLEARANCE, OVERSHOOT),
+        &defined!("{:e}f": UNBOUNDED),
+        &defined!("{}u": BLOCK),
+        &Op::ALL.map(|op| format!("-DOP_{op:?}={}", op as u64)),
     ]
     .concat()
 }

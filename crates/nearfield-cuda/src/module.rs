@@ -30,6 +30,29 @@ pub static NEAREST: Module = embedded!("nearest");
 pub static BUILD: Module = embedded!("build");
 /// Neighbours in a cloud.
 pub static NEIGHBORS: Module = embedded!("neighbors");
+/// Winding numbers and ray casts.
+pub static RAYS: Module = embedded!("rays");
+/// Grids, expressions and stored fields.
+pub static FIELD: Module = embedded!("field");
+/// Integral moving least squares.
+pub static MLS: Module = embedded!("mls");
+/// Marching cubes.
+pub static CONTOUR: Module = embedded!("contour");
+/// The rays and the splats of a picture.
+pub static PICTURE: Module = embedded!("picture");
+
+/// Queues a module's kernel on the shared stream, with its arguments by value. The safety rules are
+/// those of `Stream::launch`, and buffers may be dropped at once, as freeing waits for the stream.
+macro_rules! launch {
+    ($current:expr, $module:ident, $name:literal, $threads:expr; $($argument:expr),+ $(,)?) => {
+        $current.stream().launch(
+            $crate::module::$module.kernel($current, $name)?,
+            $threads,
+            [$(std::ptr::from_ref(&$argument).cast()),+],
+        )
+    };
+}
+pub(crate) use launch;
 
 impl Module {
     pub fn kernel(&self, _: &Current, name: &CStr) -> Result<Kernel, DeviceError> {
@@ -40,13 +63,7 @@ impl Module {
             *handle = module.map_err(failed("load the kernels"))? as usize;
         }
         // SAFETY: the module is loaded.
-        let function =
-            unsafe { result::module::get_function(*handle as sys::CUmodule, name.into()) };
-        Ok(Kernel {
-            function: function.map_err(failed("find a kernel"))?,
-            block: Kernel::BLOCK,
-            shared_bytes: 0,
-        })
+        unsafe { Kernel::find(*handle as sys::CUmodule, name) }
     }
 }
 
@@ -62,4 +79,13 @@ pub struct Kernel {
 impl Kernel {
     /// The threads of a block, unless a kernel says otherwise.
     pub const BLOCK: usize = 128;
+
+    /// # Safety
+    /// The module must be loaded, and stay so while the kernel is used.
+    pub unsafe fn find(module: sys::CUmodule, name: &CStr) -> Result<Self, DeviceError> {
+        // SAFETY: the caller answers for the module.
+        let function = unsafe { result::module::get_function(module, name.into()) };
+        let function = function.map_err(failed(&format!("find the kernel {name:?}")))?;
+        Ok(Self { function, block: Self::BLOCK, shared_bytes: 0 })
+    }
 }

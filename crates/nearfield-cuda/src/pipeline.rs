@@ -25,10 +25,10 @@ static IDLE: Mutex<Vec<Batch>> = Mutex::new(Vec::new());
 pub struct Cuda {
     /// The most queries that go to the card at once.
     pub chunk_len: usize,
-    card: &'static Card,
-    surface: DeviceSurface,
+    pub(crate) card: &'static Card,
+    pub(crate) surface: DeviceSurface,
     space: LocalSpace,
-    threads: Threads,
+    pub(crate) threads: Threads,
 }
 
 impl Cuda {
@@ -39,7 +39,7 @@ impl Cuda {
         Ok(Self { chunk_len: 1 << 18, card, surface: on_card, space: surface.tree.space, threads })
     }
 
-    fn task(&self, search: Search) -> Task<'_> {
+    pub(crate) fn task(&self, search: Search) -> Task<'_> {
         let (upper, processors) =
             (self.space.bound(search.max_distance), self.card.info.processors);
         Task { surface: &self.surface.view, search, upper, processors: processors as usize }

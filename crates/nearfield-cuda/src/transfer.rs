@@ -8,6 +8,9 @@ use std::sync::{Mutex, PoisonError};
 use bytemuck::Pod;
 use cudarc::driver::{result, sys};
 use nearfield_core::backend::DeviceError;
+use nearfield_core::geometry::Vec3;
+use nearfield_core::memory::large_zeroed;
+use nearfield_core::points::Points;
 use rayon::prelude::*;
 
 use crate::card::{Current, failed};
@@ -37,7 +40,23 @@ fn with_pieces(
     Ok(())
 }
 
+/// Points, as a pooled array.
+pub fn upload(current: &Current, points: Points<'_>) -> Result<DeviceBuffer<Vec3>, DeviceError> {
+    DeviceBuffer::upload(current, points.len(), |index| points.at(index))
+}
+
 impl<T: Pod + Send + Sync> DeviceBuffer<T> {
+    /// A pooled copy of some values.
+    pub(crate) fn copy_of(current: &Current, values: &[T]) -> Result<Self, DeviceError> {
+        Self::upload(current, values.len(), |index| values[index])
+    }
+
+    /// Waits for the shared stream, and returns all the values.
+    pub(crate) fn to_vec(&self, current: &Current) -> Result<Vec<T>, DeviceError> {
+        let mut values = large_zeroed(self.len);
+        self.download(current, &mut values).map(|()| values)
+    }
+
     /// A pooled array of `len` values.
     pub(crate) fn upload(
         current: &Current,

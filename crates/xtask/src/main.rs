@@ -34,7 +34,7 @@ fn ptx(check: bool) -> Outcome {
     }
 
     let kernels = root.join("crates/nearfield-cuda/kernels");
-    for module in ["nearest", "build", "neighbors"] {
+    for module in ["nearest", "build", "neighbors", "rays", "field", "mls", "contour", "picture"] {
         let (path, fresh) = (kernels.join(format!("{module}.ptx")), compile(&kernels, module)?);
         if std::fs::read_to_string(&path)? != fresh {
             if check {

@@ -6,7 +6,7 @@ use bytemuck::{Pod, Zeroable};
 
 use crate::geometry::Vec3;
 
-/// A camera, as the rays see it. The layout is that of `View` in view.cuh.
+/// A camera, as the rays see it. The layout is that of `View` in picture.cu.
 ///
 /// A depth is measured along `forward`, and is never negative. A pixel at that depth is
 /// `pixel + spread * depth` wide, so one of the two is zero: `pixel` in perspective.

@@ -16,6 +16,7 @@ use nearfield_core::threads::Threads;
 
 use crate::card::{Card, Current};
 use crate::memory::DeviceBuffer;
+use crate::transfer::upload;
 use order::Sorted;
 use search::{DeviceTable, Search};
 use tree::Tree;
@@ -35,10 +36,6 @@ pub struct CudaCloud {
     threads: Threads,
 }
 
-fn upload(current: &Current, points: Points<'_>) -> Result<DeviceBuffer<Vec3>, DeviceError> {
-    DeviceBuffer::upload(current, points.len(), |index| points.at(index))
-}
-
 impl CudaCloud {
     /// Starts CUDA if need be, and builds the tree over at most `MOST_POINTS` points on the card.
     pub fn new(points: Points<'_>, threads: Threads) -> Result<Self, DeviceError> {
@@ -49,6 +46,19 @@ impl CudaCloud {
             current.stream().finish(&current).map(|()| tree)
         })??;
         Ok(Self { chunk_bytes: 8 << 30, card, tree, threads })
+    }
+
+    /// Queues the distance to the nearest point, for queries that are on the card.
+    pub(crate) fn distances(
+        &self,
+        current: &Current,
+        points: &DeviceBuffer<Vec3>,
+    ) -> Result<DeviceBuffer<f64>, DeviceError> {
+        let (queries, table) =
+            (&Sorted::new(current, points)?, DeviceTable::even(current, points.len, 1)?);
+        Search { tree: &self.tree, queries, radius: f64::INFINITY, first_own: None }
+            .fill(current, &table)?;
+        Ok(table.distance)
     }
 
     /// Sorts each chunk of the queries on the card, and hands it to `answer` with its rows.

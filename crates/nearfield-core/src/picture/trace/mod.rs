@@ -41,7 +41,7 @@ impl Hit {
     pub const NONE: Self = Self { depth: f64::NAN, normal: Vec3::ZERO };
 }
 
-/// What is traced. The layout is that of `Target` in trace.cu.
+/// What is traced. The layout is that of `Target` in picture.cu.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 #[allow(missing_docs)]

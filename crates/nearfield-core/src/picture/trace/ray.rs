@@ -1,8 +1,10 @@
-//! One ray, which asks for the field at a point at a time. trace.cu repeats it.
+//! One ray, which asks for the field at a point at a time. picture.cu repeats it.
 //!
 //! It samples until a value is inside. Where two samples foretell a crossing before the next, it
 //! probes there, which finds shells thinner than a step. It then narrows the crossing down, and
 //! takes the normal from four values around it.
+
+use bytemuck::{Pod, Zeroable};
 
 use super::{Course, Hit, SLAB, TILE, Target};
 use crate::geometry::Vec3;
@@ -26,7 +28,7 @@ const STENCIL: [Vec3; 4] = [
 ];
 
 /// A depth, and the field there less the level.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Reading {
     depth: f64,
@@ -35,8 +37,8 @@ struct Reading {
 
 const UNREAD: Reading = Reading { depth: f64::NAN, value: f64::NAN };
 
-/// The layout is that of `Ray` in trace.cu.
-#[derive(Clone, Copy)]
+/// The layout is that of `Ray` in picture.cu.
+#[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub struct Ray {
     pub(super) column: u32,

@@ -1,0 +1,142 @@
+// Integral moving least squares: the twin of nearfield-core's `field::mls`. The LANES threads of a
+// team share a point, and each takes one lane of every pack and group.
+
+#include "elementary.cuh"
+
+typedef double Column[LANES];
+
+struct Pack {
+    Column corners[3][3], normal[3], twice_area;
+};
+
+struct Group {
+    Column centre[3], radius, area, third_moment, drift, axis[3], cone, depth;
+    Column weight_second[6], angle_zeroth[3], angle_first[6], angle_second[10];
+    u32 links[LANES], used, padding[7];
+};
+
+// The packs in a block's shared memory.
+const u32 TILE_PACKS = 16;
+
+__device__ inline u32 own_lane() { return threadIdx.x % LANES; }
+__device__ inline u32 team_shift() { return threadIdx.x % 32 - own_lane(); }
+__device__ inline u32 team_mask() { return ((1u << LANES) - 1) << team_shift(); }
+
+__device__ inline Vec3 load(const Column (&columns)[3]) {
+    return {columns[0][own_lane()], columns[1][own_lane()], columns[2][own_lane()]};
+}
+
+__device__ inline double total(double lane) {
+    for (int step = LANES / 2; step > 0; step /= 2) lane += __shfl_xor_sync(team_mask(), lane, step);
+    return lane;
+}
+
+struct Sums {
+    double angle = 0.0, weight = 0.0;
+
+    __device__ void add(const Pack& pack, Vec3 point) {
+        Vec3 a = point - load(pack.corners[0]), b = point - load(pack.corners[1]), c = point - load(pack.corners[2]);
+        double to_a = sqrt(dot(a, a)), to_b = sqrt(dot(b, b)), to_c = sqrt(dot(c, c));
+        double spread = to_a * to_b * to_c + dot(a, b) * to_c + dot(b, c) * to_a + dot(c, a) * to_b;
+        double height = fabs(dot(load(pack.normal), a)), twice_area = pack.twice_area[own_lane()];
+        double volume = twice_area * height;
+        if (volume == 0.0) {
+            weight += (spread <= 0.0 ? INFINITY_F64 : twice_area / spread) * 2.0;
+        } else {
+            double half = elementary::upper_angle(volume, spread);
+            angle += half * 2.0;
+            weight += half / height * 2.0;
+        }
+    }
+};
+
+// `distances` give the sign, unless they are null.
+__device__ inline void store(double value, u32 row, const double* distances, double* values) {
+    if (own_lane() == 0) values[row] = distances && distances[row] < 0.0 ? -value : value;
+}
+
+extern "C" __global__ void sum_exactly(const Pack* packs, u32 pack_count, const Vec3* points, u32 count,
+                                       const double* distances, double* values) {
+    __shared__ Pack tile[TILE_PACKS];
+    u32 row = thread_index() / LANES;
+    Vec3 point = points[min(row, count - 1)];
+    Sums sums;
+    for (u32 first = 0; first < pack_count; first += TILE_PACKS) {
+        u32 length = min(pack_count - first, TILE_PACKS);
+        __syncthreads();
+        for (u32 at = threadIdx.x; at < length * (sizeof(Pack) / sizeof(double)); at += blockDim.x) {
+            ((double*)tile)[at] = ((const double*)(packs + first))[at];
+        }
+        __syncthreads();
+        for (u32 at = 0; at < length; at++) sums.add(tile[at], point);
+    }
+    double value = total(sums.angle) / total(sums.weight);
+    if (row < count) store(value, row, distances, values);
+}
+
+// Adds this thread's cluster if it is close enough, and says whether it was.
+__device__ inline bool add_cluster(const Group& group, Vec3 point, double strictness, Sums& sums, Sums& errors) {
+    const u32 lane = own_lane();
+    Vec3 offset = point - load(group.centre);
+    double distance = sqrt(dot(offset, offset)), area = group.area[lane], gap = distance - group.radius[lane];
+    double by_distance = 1.0 / distance, by_gap = 1.0 / gap;
+    double by_square = by_distance * by_distance, by_gap_cube = by_gap * by_gap * by_gap;
+
+    double rest = group.third_moment[lane] * by_gap_cube, angle_error = rest * 4.0 * (by_gap * by_gap);
+    double weight_error = (rest * 10.0 + group.drift[lane] * 3.0 * by_gap) * by_gap_cube;
+    double excess = group.cone[lane] * distance + group.depth[lane] - fabs(dot(load(group.axis), offset));
+    double back_error = excess > 0.0 ? excess * 2.0 * area * by_gap_cube : 0.0, size = area * by_square;
+    bool is_close = gap > 0.0 && angle_error + weight_error * distance <= size * strictness &&
+                    back_error <= size * (0.5 * sqrt(strictness));
+    if (!is_close) return false;
+
+    Vec3 unit = offset * by_distance;
+    double u[3] = {unit.x, unit.y, unit.z}, weight = 0.0, first = 0.0, second = 0.0;
+    int pair = 0, triple = 0;
+#pragma unroll
+    for (int i = 0; i < 3; i++) {
+#pragma unroll
+        for (int j = i; j < 3; j++, pair++) {
+            weight += group.weight_second[pair][lane] * (u[i] * u[j]);
+            first += group.angle_first[pair][lane] * (u[i] * u[j]);
+#pragma unroll
+            for (int k = j; k < 3; k++) second += group.angle_second[triple++][lane] * (u[i] * u[j] * u[k]);
+        }
+    }
+    sums.angle += fabs(dot(load(group.angle_zeroth), unit) + (first + second * by_distance) * by_distance) * by_square;
+    sums.weight += (area + weight * by_square) * by_square * by_distance;
+    errors.angle += angle_error + back_error;
+    errors.weight += weight_error;
+    return true;
+}
+
+extern "C" __global__ void sum_by_tree(const Pack* packs, const Group* groups, u32 root, double tolerance,
+                                       const Vec3* points, u32 count, const double* distances, double* values) {
+    u32 row = thread_index() / LANES;
+    if (row >= count) return;
+    Vec3 point = points[row];
+    if (!is_within(point, LARGEST_COORDINATE)) return store(NAN_F64, row, nullptr, values);
+    double strictness = tolerance;
+    for (u32 tries = 0;; strictness = ++tries == TRIES ? -1.0 : strictness * 0.125) {
+        Sums sums, errors;
+        u32 waiting[MOST_WAITING], height = 1;
+        waiting[0] = root;
+        while (height > 0) {
+            const Group& group = groups[waiting[--height]];
+            bool opens = (group.used >> own_lane() & 1) && !add_cluster(group, point, strictness, sums, errors);
+            for (u32 open = (__ballot_sync(team_mask(), opens) & team_mask()) >> team_shift(); open; open &= open - 1) {
+                u32 link = group.links[__ffs(open) - 1];
+                if (link & PACK_LINK) {
+                    sums.add(packs[link ^ PACK_LINK], point);
+                } else {
+                    waiting[height++] = link;
+                }
+            }
+        }
+        double angle = total(sums.angle), weight = total(sums.weight), angle_error = total(errors.angle);
+        double error = angle_error + angle * (total(errors.weight) / weight);
+        if (error <= tolerance * (angle - angle_error) || weight == INFINITY_F64 || tries == TRIES) {
+            return store(angle / weight, row, distances, values);
+        }
+    }
+}

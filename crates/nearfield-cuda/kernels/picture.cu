@@ -1,0 +1,192 @@
+// What the rays of a picture meet: twins of nearfield-core's `picture`.
+
+#include "vector.cuh"
+
+struct View {
+    Vec3 eye, right, down, forward;
+    double pixel, spread, left, top;
+    u32 width, height;
+
+    __device__ double pixel_at(double depth) const { return pixel + spread * depth; }
+    __device__ Vec3 aside(u32 column, u32 row) const { return right * (left + column) + down * (top + row); }
+    __device__ Vec3 origin(u32 column, u32 row) const { return eye + aside(column, row) * pixel; }
+    __device__ Vec3 step(u32 column, u32 row) const { return forward + aside(column, row) * spread; }
+};
+
+struct BallSize {
+    double radius, least_pixels, most_pixels;
+};
+
+// The twin of `splat_point`.
+extern "C" __global__ void splat(View view, BallSize size, const Vec3* points, u32 count, u64* keys) {
+    u32 index = thread_index();
+    if (index >= count) return;
+    Vec3 offset = points[index] - view.eye;
+    double depth = dot(offset, view.forward), pixel = view.pixel_at(depth);
+    if (!(is_within(points[index], LARGEST_COORDINATE) && depth > 0.0 && pixel > 0.0)) return;
+    double x = dot(offset, view.right) / pixel, y = dot(offset, view.down) / pixel;
+    double radius = fmax(fmin(size.radius / pixel, size.most_pixels), size.least_pixels);
+    auto first = [&](double middle) { return __double2uint_rz(middle - radius); };
+    auto end = [&](double middle, u32 length) { return min(__double2uint_rz(middle + radius + 1.5), length); };
+    for (u32 row = first(y - view.top); row < end(y - view.top, view.height); row++) {
+        for (u32 column = first(x - view.left); column < end(x - view.left, view.width); column++) {
+            double across = (view.left + column) - x, down = (view.top + row) - y;
+            double height_sq = radius * radius - (across * across + down * down);
+            if (!(height_sq >= 0.0)) continue;
+            u64 key = (u64)__double_as_longlong(fmax(depth - sqrt(height_sq) * pixel, 0.0)) >> 31 << 32 | index;
+            u64* kept = keys + (size_t)row * view.width + column;
+            if (key < *kept) atomicMin(kept, key);
+        }
+    }
+}
+
+struct Hit {
+    double depth;
+    Vec3 normal;
+};
+
+struct Target {
+    View view;
+    Vec3 min, max;
+    double level, polarity;
+};
+
+// The layout of `CourseView` in field/trace.rs.
+struct Course {
+    Target target;
+    const double* depths;
+    const u64* live;
+    u32 depth_count, tiles_across, tile_words, padding;
+};
+
+enum Phase : u32 { SAMPLING, PROBING, REFINING, SLOPING = REFINING + REFINEMENTS };
+
+__device__ inline Vec3 stencil(u32 n) { return {n < 2 ? 1.0 : -1.0, n % 2 ? -1.0 : 1.0, n % 3 ? -1.0 : 1.0}; }
+
+struct Reading {
+    double depth, value;
+};
+
+// The twin of `trace::Ray`.
+struct Ray {
+    u32 column, row, phase, step;
+    double entry, exit, depth;
+    Reading outer, inner;
+    Vec3 normal;
+
+    __device__ bool start(const Course& course) {
+        const Target& target = course.target;
+        Vec3 origin = target.view.origin(column, row), way = target.view.step(column, row);
+        entry = 0.0, exit = INFINITY_F64, normal = target.view.forward * -1.0;
+#pragma unroll
+        for (u32 axis = 0; axis < 3; axis++) {
+            double slope = component(way, axis), low = component(target.min - origin, axis) / slope;
+            double high = component(target.max - origin, axis) / slope;
+            if (fmin(low, high) > entry) {
+                entry = fmin(low, high);
+                normal = Vec3{double(axis == 0), double(axis == 1), double(axis == 2)} * -slope;
+            }
+            exit = fmin(exit, fmax(low, high));
+        }
+        outer = inner = {NAN_F64, NAN_F64};
+        u32 first = 0;
+        for (u32 end = course.depth_count; end - first > 1;) {
+            u32 middle = (first + end) / 2;
+            (course.depths[middle] <= entry ? first : end) = middle;
+        }
+        return entry < exit && sample_from(course, first);
+    }
+
+    __device__ bool sample_from(const Course& course, u32 from) {
+        const u64* live = course.live + (size_t)(row / TILE * course.tiles_across + column / TILE) * course.tile_words;
+        u32 word = from / SLAB / 64, slab = from / SLAB % 64;
+        u64 bits = word < course.tile_words ? live[word] >> slab << slab : 0;
+        while (bits == 0) {
+            if (++word >= course.tile_words) return false;
+            bits = live[word];
+        }
+        phase = SAMPLING, step = max(from, (word * 64 + __ffsll(bits) - 1) * SLAB);
+        if (step != from) outer = {NAN_F64, NAN_F64};
+        depth = fmin(fmax(course.depths[step], entry), exit);
+        return step == 0 || course.depths[step - 1] < exit;
+    }
+
+    __device__ Vec3 point(const Target& target) const {
+        Vec3 at = target.view.origin(column, row) + target.view.step(column, row) * depth;
+        if (phase >= SLOPING) return at + stencil(phase - SLOPING) * (0.25 * target.view.pixel_at(depth));
+        return {fmin(fmax(at.x, target.min.x), target.max.x), fmin(fmax(at.y, target.min.y), target.max.y),
+                fmin(fmax(at.z, target.min.z), target.max.z)};
+    }
+
+    // Whether the ray goes on. One that has met something writes `hit`.
+    __device__ bool advance(const Course& course, double value, Hit& hit) {
+        value = (value - course.target.level) * course.target.polarity;
+        if (phase >= SLOPING) {
+            normal = normal + stencil(phase - SLOPING) * value;
+            if (++phase < SLOPING + 4) return true;
+            hit = {depth, normal};
+            return false;
+        }
+        if (value < 0.0) {
+            if (phase == SAMPLING && isnan(outer.depth)) {
+                hit = {depth, normal};
+                return false;
+            }
+            inner = {depth, value};
+        } else if (phase >= REFINING) {
+            outer = {depth, value};
+        } else {
+            return (phase == SAMPLING && probe(course, value)) || sample_from(course, step + 1);
+        }
+        phase = max(phase + 1, (u32)REFINING);
+        double share = outer.value / (outer.value - inner.value);
+        share = isnan(share) ? 0.5 : phase == SLOPING ? share : fmin(fmax(share, 0.125), 0.875);
+        depth = outer.depth + share * (inner.depth - outer.depth);
+        normal = {0.0, 0.0, 0.0};
+        return true;
+    }
+
+    __device__ bool probe(const Course& course, double value) {
+        Reading before = outer;
+        outer = {depth, value};
+        double ahead = (depth - before.depth) * (value / (before.value - value) + OVERSHOOT);
+        double next = step + 1 < course.depth_count ? fmin(course.depths[step + 1], exit) : exit;
+        bool is_due = before.value > value && depth + ahead < next;
+        if (is_due) phase = PROBING, depth += ahead;
+        return is_due;
+    }
+};
+
+// The rays that go on, by their pixels, and the points that they ask for.
+struct Wave {
+    u32* pixels;
+    Vec3* points;
+    u32* count;
+
+    __device__ void join(u32 pixel, Vec3 point) const {
+        u32 slot = atomicAdd(count, 1);
+        pixels[slot] = pixel, points[slot] = point;
+    }
+};
+
+// Threads go tile by tile, so that neighbours in a wave lie close together.
+extern "C" __global__ void start_rays(Course course, Ray* rays, Hit* hits, Wave wave) {
+    u32 tile = thread_index() / (TILE * TILE), within = thread_index() % (TILE * TILE);
+    Ray ray = {tile % course.tiles_across * TILE + within % TILE, tile / course.tiles_across * TILE + within / TILE};
+    if (ray.column >= course.target.view.width || ray.row >= course.target.view.height) return;
+    u32 pixel = ray.row * course.target.view.width + ray.column;
+    hits[pixel] = {NAN_F64, {0.0, 0.0, 0.0}};
+    if (!ray.start(course)) return;
+    rays[pixel] = ray;
+    wave.join(pixel, ray.point(course.target));
+}
+
+extern "C" __global__ void advance_rays(Course course, Ray* rays, Hit* hits, const u32* pixels, const double* values,
+                                        u32 count, Wave wave) {
+    if (thread_index() >= count) return;
+    u32 pixel = pixels[thread_index()];
+    Ray ray = rays[pixel];
+    if (!ray.advance(course, values[thread_index()], hits[pixel])) return;
+    rays[pixel] = ray;
+    wave.join(pixel, ray.point(course.target));
+}

@@ -1,0 +1,150 @@
+//! Fields on the card. Each maps an array of points to an array of values there, so grids and rays
+//! work on any of them, and no kernel is compiled for a pair of the two.
+
+mod node;
+mod trace;
+mod user;
+
+use std::time::{Duration, Instant};
+
+use nearfield_core::backend::{DeviceError, FieldBackend};
+use nearfield_core::field::Field;
+use nearfield_core::geometry::Vec3;
+use nearfield_core::grid::{BRICK, Lattice, SIDE};
+use nearfield_core::memory::large_zeroed;
+use nearfield_core::picture::trace::{Course, Hit};
+use nearfield_core::points::Points;
+use nearfield_core::threads::Threads;
+
+pub use user::UserField;
+
+use crate::DeviceGrid;
+use crate::card::{Card, Current};
+use crate::memory::DeviceBuffer;
+use crate::module::launch;
+use crate::transfer::upload;
+use node::Node;
+
+/// The layout of `Bricks` in field.cu.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct BricksView {
+    list: u64,
+    first: u64,
+    count: u32,
+    padding: u32,
+}
+
+/// Evaluates a field on the first CUDA card.
+pub struct CudaField {
+    /// The most bricks that are evaluated at once. Points go in chunks of the same size.
+    pub chunk_bricks: usize,
+    card: &'static Card,
+    root: Node,
+    threads: Threads,
+}
+
+impl CudaField {
+    /// Starts CUDA if need be, and copies what a field is made of to the card.
+    pub fn new(field: &dyn Field, threads: Threads) -> Result<Self, DeviceError> {
+        let card = Card::open()?;
+        let root = card.work(threads, |current| Node::new(current, field.recipe(), threads))?;
+        Ok(Self { chunk_bricks: 1 << 15, card, root, threads })
+    }
+
+    /// For benchmarks: a whole grid that is left on the card, and the time that it took.
+    pub fn time_on_card(&self, lattice: Lattice) -> Result<(DeviceGrid, Duration), DeviceError> {
+        self.card.work(self.threads, |current| {
+            let start = Instant::now();
+            let values = self.planes_on_card(current, &lattice, 0, lattice.len())?;
+            current.stream().finish(current)?;
+            Ok((DeviceGrid { lattice, values, threads: self.threads }, start.elapsed()))
+        })
+    }
+
+    fn brick_values(
+        &self,
+        current: &Current,
+        lattice: &Lattice,
+        bricks: BricksView,
+    ) -> Result<DeviceBuffer<f64>, DeviceError> {
+        let points = DeviceBuffer::<Vec3>::pooled(current, bricks.count as usize * BRICK)?;
+        // SAFETY: these are the kernel's parameters, and there is a point for each sample.
+        unsafe {
+            launch!(current, FIELD, c"brick_points", points.len; *lattice, bricks, points.address)
+        }?;
+        self.root.evaluate(current, &points, false)
+    }
+
+    fn planes_on_card(
+        &self,
+        current: &Current,
+        lattice: &Lattice,
+        first: u32,
+        len: usize,
+    ) -> Result<DeviceBuffer<f64>, DeviceError> {
+        let (planes, end) =
+            (DeviceBuffer::pooled(current, len)?, first + (len / lattice.plane_len()) as u32);
+        assert!(
+            first.is_multiple_of(SIDE) && (end.is_multiple_of(SIDE) || end == lattice.shape[0])
+        );
+        let a_slab = u64::from(lattice.bricks()[1]) * u64::from(lattice.bricks()[2]);
+        let [start, end] = [first, end].map(|plane| u64::from(plane.div_ceil(SIDE)) * a_slab);
+        for start in (start..end).step_by(self.chunk_bricks) {
+            let count = (end - start).min(self.chunk_bricks as u64) as u32;
+            let bricks = BricksView { list: 0, first: start, count, padding: 0 };
+            let values = self.brick_values(current, lattice, bricks)?;
+            // SAFETY: these are the kernel's parameters, and the bricks lie within the planes.
+            unsafe {
+                launch!(current, FIELD, c"place_bricks", values.len;
+                    *lattice, bricks, values.address, first, planes.address)
+            }?;
+        }
+        Ok(planes)
+    }
+}
+
+impl FieldBackend for CudaField {
+    fn values(&self, points: Points<'_>) -> Result<Vec<f64>, DeviceError> {
+        self.card.work(self.threads, |current| {
+            let (mut values, chunk_len) = (large_zeroed(points.len()), self.chunk_bricks * BRICK);
+            for (first, values) in (0..).step_by(chunk_len).zip(values.chunks_mut(chunk_len)) {
+                let points = upload(current, points.slice(first..first + values.len()))?;
+                let found = self.root.evaluate(current, &points, true)?;
+                // SAFETY: these are the kernel's parameters, and both arrays are this long.
+                unsafe {
+                    launch!(current, FIELD, c"drop_unusable", points.len;
+                        points.address, points.len as u32, found.address)
+                }?;
+                found.download(current, values)?;
+            }
+            Ok(values)
+        })
+    }
+
+    fn bricks(&self, lattice: &Lattice, bricks: &[[u32; 3]]) -> Result<Vec<f64>, DeviceError> {
+        self.card.work(self.threads, |current| {
+            let mut values = large_zeroed(bricks.len() * BRICK);
+            let parts = values.chunks_mut(self.chunk_bricks * BRICK);
+            for (bricks, values) in bricks.chunks(self.chunk_bricks).zip(parts) {
+                let list = DeviceBuffer::copy_of(current, bricks)?;
+                let view =
+                    BricksView { list: list.address, first: 0, count: list.len as u32, padding: 0 };
+                self.brick_values(current, lattice, view)?.download(current, values)?;
+            }
+            Ok(values)
+        })
+    }
+
+    fn planes(&self, lattice: &Lattice, first: u32, values: &mut [f64]) -> Result<(), DeviceError> {
+        self.card.work(self.threads, |current| {
+            self.planes_on_card(current, lattice, first, values.len())?.download(current, values)
+        })
+    }
+
+    fn trace(&self, course: &Course) -> Result<Vec<Hit>, DeviceError> {
+        self.card.work(self.threads, |current| {
+            trace::follow(current, &self.root, course)?.to_vec(current)
+        })
+    }
+}

@@ -1,0 +1,136 @@
+//! What each kind of field keeps on the card, and the kernels that evaluate it.
+
+use std::sync::Arc;
+
+use nearfield_core::backend::{DeviceError, NeighborBackend, Search};
+use nearfield_core::field::expression::Step;
+use nearfield_core::field::mls::{Group, LANES, Pack};
+use nearfield_core::field::{DistanceField, Recipe};
+use nearfield_core::geometry::Vec3;
+use nearfield_core::surface::SignMethod;
+use nearfield_core::threads::Threads;
+
+use super::user::{Program, UserField};
+use crate::card::Current;
+use crate::memory::DeviceBuffer;
+use crate::module::launch;
+use crate::{Cuda, CudaCloud, DeviceGrid};
+
+pub enum Node {
+    User(Arc<Program>),
+    Distance(Box<Cuda>, Search),
+    Winding(Box<Cuda>),
+    Mls {
+        packs: DeviceBuffer<Pack>,
+        groups: DeviceBuffer<Group>,
+        tolerance: f64,
+        sign: Option<Box<Node>>,
+    },
+    Cloud(Box<CudaCloud>),
+    Stored(DeviceGrid),
+    /// Each step as its two words.
+    Expression(DeviceBuffer<[u64; 2]>, Vec<Node>),
+}
+
+impl Node {
+    pub fn new(
+        current: &Current,
+        recipe: Recipe<'_>,
+        threads: Threads,
+    ) -> Result<Self, DeviceError> {
+        let on_host =
+            || DeviceError("cuda: a field that is written in Rust runs only on the CPU".into());
+        let distance = |field: &DistanceField| {
+            Cuda::new(&field.surface, threads)
+                .map(|mesh| Self::Distance(mesh.into(), field.search()))
+        };
+        Ok(match recipe {
+            Recipe::Host => return Err(on_host()),
+            Recipe::Device(field) => {
+                Self::User(field.downcast_ref::<UserField>().ok_or_else(on_host)?.program.clone())
+            }
+            Recipe::Distance(field) => distance(field)?,
+            Recipe::Winding(field) => Self::Winding(Cuda::new(&field.surface, threads)?.into()),
+            Recipe::Mls(field) => Self::Mls {
+                packs: DeviceBuffer::from_slice(current, &field.packs)?,
+                groups: DeviceBuffer::from_slice(current, &field.groups)?,
+                tolerance: field.tolerance,
+                sign: match field.distance.sign {
+                    SignMethod::Unsigned => None,
+                    _ => Some(distance(&field.distance)?.into()),
+                },
+            },
+            Recipe::Cloud(field) => Self::Cloud(
+                CudaCloud::new(Vec3::as_rows(&field.cloud.points()?).into(), threads)?.into(),
+            ),
+            Recipe::Stored(field) => {
+                Self::Stored(DeviceGrid::new(field.lattice, &field.values, threads)?)
+            }
+            Recipe::Expression(program, leaves) => {
+                let words = |step: &Step| [step.op as u64, step.number.to_bits()];
+                let steps: Vec<_> = program.steps.iter().map(words).collect();
+                let leaves = leaves.iter().map(|leaf| Self::new(current, leaf.recipe(), threads));
+                Self::Expression(
+                    DeviceBuffer::copy_of(current, &steps)?,
+                    leaves.collect::<Result<_, _>>()?,
+                )
+            }
+        })
+    }
+
+    /// Queues the values at one or more points. Those that are not `scattered` lie near their
+    /// neighbours in the array. The value at a point that is not usable is arbitrary.
+    pub fn evaluate(
+        &self,
+        current: &Current,
+        points: &DeviceBuffer<Vec3>,
+        scattered: bool,
+    ) -> Result<DeviceBuffer<f64>, DeviceError> {
+        let (at, len, count) = (points.address, points.len, points.len as u32);
+        let fresh = || DeviceBuffer::<f64>::pooled(current, len);
+        match self {
+            Self::User(program) => program.values(current, points),
+            Self::Distance(mesh, search) => {
+                mesh.task(*search).distances(current, points, scattered)
+            }
+            Self::Winding(mesh) => mesh.winding_numbers(current, points),
+            Self::Cloud(cloud) => cloud.distances(current, points),
+            Self::Mls { packs, groups, tolerance, sign } => {
+                let distances = sign.as_ref().map(|sign| sign.evaluate(current, points, scattered));
+                let (distances, values) = (distances.transpose()?, fresh()?);
+                let signs = distances.as_ref().map_or(0, |distances| distances.address);
+                // SAFETY: these are the kernels' parameters, with the lengths of the arrays.
+                unsafe {
+                    match groups.len.checked_sub(1) {
+                        None => launch!(current, MLS, c"sum_exactly", len * LANES;
+                            packs.address, packs.len as u32, at, count, signs, values.address),
+                        Some(root) => launch!(current, MLS, c"sum_by_tree", len * LANES;
+                            packs.address, groups.address, root as u32, *tolerance, at, count, signs, values.address),
+                    }
+                }?;
+                Ok(values)
+            }
+            Self::Stored(grid) => {
+                let values = fresh()?;
+                // SAFETY: as above.
+                unsafe {
+                    launch!(current, FIELD, c"interpolate", len;
+                        grid.lattice, grid.values.address, at, count, values.address)
+                }?;
+                Ok(values)
+            }
+            Self::Expression(steps, leaves) => {
+                let leaves = leaves.iter().map(|leaf| leaf.evaluate(current, points, scattered));
+                let (leaves, values) = (leaves.collect::<Result<Vec<_>, _>>()?, fresh()?);
+                let list =
+                    DeviceBuffer::upload(current, leaves.len(), |leaf| leaves[leaf].address)?;
+                // SAFETY: as above. The parser has kept the stack within the kernel's.
+                unsafe {
+                    launch!(current, FIELD, c"run_expression", len;
+                        steps.address, steps.len as u32, list.address, at, count, values.address)
+                }?;
+                Ok(values)
+            }
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! Traces a field in waves: all the rays that go on ask for one value, and then all take a step.
+
+use nearfield_core::backend::DeviceError;
+use nearfield_core::geometry::Vec3;
+use nearfield_core::picture::trace::{Course, Hit, Ray, TILE, Target};
+
+use super::node::Node;
+use crate::card::Current;
+use crate::memory::DeviceBuffer;
+use crate::module::launch;
+
+/// The layout of `Course` in picture.cu.
+#[repr(C)]
+struct CourseView {
+    target: Target,
+    depths: u64,
+    live: u64,
+    depth_count: u32,
+    tiles_across: u32,
+    tile_words: u32,
+    padding: u32,
+}
+
+struct Wave {
+    pixels: DeviceBuffer<u32>,
+    points: DeviceBuffer<Vec3>,
+    count: DeviceBuffer<u32>,
+}
+
+impl Wave {
+    fn empty(current: &Current, room: usize) -> Result<Self, DeviceError> {
+        let count = DeviceBuffer::pooled(current, 1)?;
+        count.clear(current.stream(), 1)?;
+        let (pixels, points) =
+            (DeviceBuffer::pooled(current, room)?, DeviceBuffer::pooled(current, room)?);
+        Ok(Self { pixels, points, count })
+    }
+
+    /// The layout of `Wave` in picture.cu.
+    fn view(&self) -> [u64; 3] {
+        [self.pixels.address, self.points.address, self.count.address]
+    }
+}
+
+/// The hit of each pixel, of which there are at most 2^26.
+pub fn follow(
+    current: &Current,
+    field: &Node,
+    course: &Course,
+) -> Result<DeviceBuffer<Hit>, DeviceError> {
+    let (pixels, [across, down]) = (course.target.view.pixels(), course.tiles());
+    assert!(pixels <= 1 << 26);
+    let depths = DeviceBuffer::copy_of(current, &course.depths)?;
+    let live = DeviceBuffer::copy_of(current, &course.live)?;
+    let view = CourseView {
+        target: course.target,
+        depths: depths.address,
+        live: live.address,
+        depth_count: depths.len as u32,
+        tiles_across: across,
+        tile_words: course.tile_words() as u32,
+        padding: 0,
+    };
+    let (rays, hits) =
+        (DeviceBuffer::<Ray>::pooled(current, pixels)?, DeviceBuffer::pooled(current, pixels)?);
+    let (mut wave, threads) =
+        (Wave::empty(current, pixels)?, (across * down * TILE * TILE) as usize);
+    // SAFETY: these are the kernel's parameters, and each array has room for every pixel.
+    unsafe {
+        launch!(current, PICTURE, c"start_rays", threads; view, rays.address, hits.address, wave.view())
+    }?;
+    loop {
+        let count = wave.count.to_vec(current)?[0];
+        if count == 0 {
+            return Ok(hits);
+        }
+        wave.points.len = count as usize;
+        let values = field.evaluate(current, &wave.points, false)?;
+        let next = Wave::empty(current, values.len)?;
+        // SAFETY: as above, and no wave is larger than the one before.
+        unsafe {
+            launch!(current, PICTURE, c"advance_rays", values.len;
+                view, rays.address, hits.address, wave.pixels.address, values.address, count, next.view())
+        }?;
+        wave = next;
+    }
+}

@@ -1,0 +1,145 @@
+//! A field that a user has written in CUDA C++, against kernels/nearfield.cuh.
+
+use std::ffi::CStr;
+use std::ops::RangeInclusive;
+use std::ptr::from_ref;
+use std::sync::Arc;
+
+use bytemuck::Pod;
+use cudarc::driver::{result, sys};
+use nearfield_core::backend::DeviceError;
+use nearfield_core::field::{Field, Interval, Recipe, Region, bound_by_batch};
+use nearfield_core::geometry::Vec3;
+
+use crate::card::{Card, Current, failed, release};
+use crate::memory::DeviceBuffer;
+use crate::module::Kernel;
+use crate::nvrtc;
+
+const VALUES: &CStr = c"nearfield_values";
+const BOUNDS: &CStr = c"nearfield_bounds";
+
+/// A loaded module with its arrays.
+pub struct Program {
+    /// The driver's handle.
+    module: usize,
+    /// The address and the bytes of each array.
+    table: DeviceBuffer<[u64; 2]>,
+    _arrays: Vec<DeviceBuffer<u8>>,
+}
+
+impl Program {
+    fn kernel(&self, name: &CStr) -> Result<Kernel, DeviceError> {
+        // SAFETY: the module is loaded for as long as this lives.
+        unsafe { Kernel::find(self.module as sys::CUmodule, name) }
+    }
+
+    /// Queues one of the header's kernels, which reads an `In` and writes an `Out` for each row.
+    fn map<In, Out: Pod>(
+        &self,
+        current: &Current,
+        name: &CStr,
+        rows: &DeviceBuffer<In>,
+    ) -> Result<DeviceBuffer<Out>, DeviceError> {
+        let (out, count) = (DeviceBuffer::pooled(current, rows.len)?, rows.len as u32);
+        let [input, output, table] = [&rows.address, &out.address, &self.table.address];
+        let arguments = [
+            from_ref(input).cast(),
+            from_ref(output).cast(),
+            from_ref(&count).cast(),
+            from_ref(table).cast(),
+        ];
+        // SAFETY: the caller of `UserField::load` answers for the kernel.
+        unsafe { current.stream().launch(self.kernel(name)?, rows.len, arguments) }.map(|()| out)
+    }
+
+    pub fn values(
+        &self,
+        current: &Current,
+        points: &DeviceBuffer<Vec3>,
+    ) -> Result<DeviceBuffer<f64>, DeviceError> {
+        self.map(current, VALUES, points)
+    }
+
+    /// From the host, and back to it.
+    fn answer<In, Out>(&self, name: &CStr, rows: &[In], out: &mut [Out]) -> Result<(), DeviceError>
+    where
+        In: Pod + Send + Sync,
+        Out: Pod + Send + Sync,
+    {
+        let current = Card::open()?.enter()?;
+        self.map(&current, name, &DeviceBuffer::copy_of(&current, rows)?)?.download(&current, out)
+    }
+}
+
+impl Drop for Program {
+    fn drop(&mut self) {
+        // SAFETY: the module is loaded, and no kernel of it runs once the stream has finished.
+        release(|current| unsafe {
+            result::stream::synchronize(current.stream().0)?;
+            result::module::unload(self.module as sys::CUmodule)
+        });
+    }
+}
+
+/// A user's field, which only the card can evaluate.
+#[derive(Clone)]
+pub struct UserField {
+    pub(super) program: Arc<Program>,
+    has_bounds: bool,
+}
+
+impl UserField {
+    /// The text of `nearfield.cuh`.
+    pub const HEADER: &str = include_str!("../../kernels/nearfield.cuh");
+
+    /// Compiles CUDA C++ for the card. The inner error is the compiler's log.
+    pub fn compile(source: &str) -> Result<Result<Vec<u8>, String>, DeviceError> {
+        nvrtc::compile(source, Self::HEADER, Card::open()?.info.capability)
+    }
+
+    /// Loads PTX or machine code, and copies the arrays to the card.
+    ///
+    /// # Safety
+    /// The image must be whole, and its kernels must be the header's, with functions that read
+    /// only within their arrays.
+    pub unsafe fn load(image: &[u8], arrays: &[&[u8]]) -> Result<Self, DeviceError> {
+        let current = Card::open()?.enter()?;
+        let arrays = arrays.iter().map(|bytes| DeviceBuffer::from_slice(&current, bytes));
+        let arrays = arrays.collect::<Result<Vec<_>, _>>()?;
+        let table: Vec<_> = arrays.iter().map(|array| [array.address, array.len as u64]).collect();
+        let (table, image) = (DeviceBuffer::from_slice(&current, &table)?, [image, &[0]].concat());
+        // SAFETY: the caller answers for the image, and text now ends in a zero byte.
+        let module = unsafe { result::module::load_data(image.as_ptr().cast()) };
+        let module = module.map_err(failed("load the field's code"))? as usize;
+        let program = Program { module, table, _arrays: arrays };
+        program.kernel(VALUES)?;
+        Ok(Self { has_bounds: program.kernel(BOUNDS).is_ok(), program: program.into() })
+    }
+}
+
+impl Field for UserField {
+    /// A failure of the card gives NaN. Back ends do not come this way, and report it.
+    fn evaluate(&self, points: &[[f64; 3]], values: &mut [f64]) {
+        if self.program.answer(VALUES, points, values).is_err() {
+            values.fill(f64::NAN);
+        }
+    }
+
+    fn bound(&self, region: Region) -> Option<RangeInclusive<f64>> {
+        bound_by_batch(self, region)
+    }
+
+    fn bounds(&self, regions: &[Region], ranges: &mut [Interval]) -> Result<(), DeviceError> {
+        ranges.fill(Interval::UNKNOWN);
+        if self.has_bounds {
+            self.program.answer(BOUNDS, regions, ranges)?;
+            ranges.iter_mut().for_each(|range| *range = Interval::new(range.low, range.high));
+        }
+        Ok(())
+    }
+
+    fn recipe(&self) -> Recipe<'_> {
+        Recipe::Device(self)
+    }
+}
