@@ -34,4 +34,4 @@ pub use metadata::Metadata;
 pub use neighbors::{NeighborLayout, NeighborWriter};
 pub use options::{DecimalMark, TextOptions};
 pub use reader::{CloudReader, Kind, kind_of, read_mesh};
-pub use writer::{CloudWriter, Contents};
+pub use writer::{CloudWriter, Contents, WholeFile};

@@ -3,6 +3,7 @@
 mod atomic_file;
 mod schema;
 mod spool;
+mod whole_file;
 
 use std::path::{Path, PathBuf};
 
@@ -10,6 +11,7 @@ pub(crate) use atomic_file::AtomicFile;
 pub use schema::Contents;
 pub(crate) use schema::{Losses, Schema};
 pub(crate) use spool::{Span, Stored, Survey};
+pub use whole_file::WholeFile;
 
 use crate::cloud::{Chunk, Column, ScalarType};
 use crate::error::{Error, Fault, Result};

@@ -1,0 +1,80 @@
+//! Collects lit samples, several to a pixel, and averages them.
+
+use nearfield_core::picture::View;
+use rayon::prelude::*;
+
+use crate::occlusion::{FAR, openness};
+use crate::{Image, Rgb};
+
+/// What one ray has met.
+#[derive(Clone, Copy, Debug)]
+pub struct Sample {
+    /// Along the view's `forward`.
+    pub depth: f64,
+    /// Once lit.
+    pub color: Rgb,
+}
+
+/// The samples of a picture. Its methods run on the current thread pool.
+pub struct Film {
+    view: View,
+    /// The samples along each side of a pixel.
+    side: usize,
+    focus: f64,
+    colors: Vec<Rgb>,
+    /// Depths beyond `focus`, in widths of a sample, so that float32 serves at any scale.
+    levels: Vec<f32>,
+}
+
+impl Film {
+    /// What it keeps of each sample.
+    pub const SAMPLE_BYTES: usize = size_of::<Rgb>() + size_of::<f32>();
+
+    /// An empty film for a view with `side` by `side` rays to a pixel, whose subject lies at about
+    /// the depth `focus`.
+    pub fn new(view: View, side: u32, focus: f64) -> Self {
+        let (colors, levels) =
+            (Vec::with_capacity(view.pixels()), Vec::with_capacity(view.pixels()));
+        Self { view, side: side as usize, focus, colors, levels }
+    }
+
+    /// Adds the next rows.
+    pub fn expose(&mut self, samples: impl IndexedParallelIterator<Item = Option<Sample>>) {
+        let (View { pixel, spread, .. }, focus) = (self.view, self.focus);
+        let level = |depth: f64| {
+            let level =
+                if spread > 0.0 { (depth / focus).ln() / spread } else { (depth - focus) / pixel };
+            (level as f32).clamp(-0.5 * FAR, 0.5 * FAR)
+        };
+        let mut columns = (std::mem::take(&mut self.colors), std::mem::take(&mut self.levels));
+        columns.par_extend(
+            samples.map(|met| met.map_or(([0; 3], FAR), |met| (met.color, level(met.depth)))),
+        );
+        (self.colors, self.levels) = columns;
+    }
+
+    /// Lays the whole film over the left of an image of its height.
+    pub fn develop(&self, image: &mut Image) {
+        let (width, side) = (self.view.width as usize, self.side);
+        let rows = image.pixels.par_chunks_mut(image.width as usize);
+        rows.enumerate().for_each(|(row, pixels)| {
+            let mut sums = vec![[0.0f32; 4]; width / side];
+            for part in 0..side {
+                let row = row * side + part;
+                let open = openness(&self.levels, width, row, part as f32 / side as f32);
+                for (column, open) in open.into_iter().enumerate() {
+                    if self.levels[row * width + column] < FAR {
+                        let [r, g, b] = self.colors[row * width + column].map(f32::from);
+                        let sum = &mut sums[column / side];
+                        *sum = [sum[0] + r * open, sum[1] + g * open, sum[2] + b * open, sum[3] + 1.0];
+                    }
+                }
+            }
+            for (pixel, [r, g, b, met]) in pixels.iter_mut().zip(sums) {
+                if met > 0.0 {
+                    Image::cover(pixel, [r, g, b].map(|sum| sum / met), met / (side * side) as f32);
+                }
+            }
+        });
+    }
+}

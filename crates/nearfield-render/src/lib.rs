@@ -1,0 +1,23 @@
+//! Internal to nearfield: use the `nearfield` crate. Nothing here is a stable interface.
+//!
+//! A [`Camera`] gives the rays. What they meet is lit onto a [`Film`], a band at a time. The film
+//! is developed into an [`Image`], which takes a [`ColorBar`] and becomes a PNG.
+
+mod bar;
+mod camera;
+mod film;
+mod framing;
+mod image;
+mod light;
+mod occlusion;
+mod scale;
+mod text;
+mod ticks;
+
+pub use bar::ColorBar;
+pub use camera::Camera;
+pub use colorous as gradients;
+pub use film::{Film, Sample};
+pub use image::Image;
+pub use light::Finish;
+pub use scale::{ColorScale, Rgb};
