@@ -53,6 +53,8 @@ pub enum Command {
     Neighbors(Neighbors),
     /// Add a normal to every point of a cloud
     Normals(Normals),
+    /// Draw meshes and clouds into a PNG
+    Render(Box<crate::render_arguments::Render>),
     /// Describe a cloud or a mesh
     Info {
         /// A cloud or a mesh, in any format that is read

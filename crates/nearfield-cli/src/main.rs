@@ -10,6 +10,8 @@ mod input_options;
 mod neighbors;
 mod normals;
 mod progress;
+mod render;
+mod render_arguments;
 mod report;
 mod values;
 
@@ -28,6 +30,7 @@ fn main() -> ExitCode {
         Command::Distance(arguments) => distance::run(arguments, &shared),
         Command::Neighbors(arguments) => neighbors::run(arguments, &shared),
         Command::Normals(arguments) => normals::run(arguments, &shared),
+        Command::Render(arguments) => render::run(*arguments, &shared),
         Command::Info { file, text } => info::run(&file, &text.into(), &shared),
         Command::Convert(arguments) => convert::run(arguments, &shared),
         Command::Devices => Ok(devices::run()),

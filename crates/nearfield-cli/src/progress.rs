@@ -19,11 +19,16 @@ static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
 /// The callback for a job. One that `writes` must be stopped in order.
 pub fn watch(writes: bool) -> impl FnMut(Progress) -> ControlFlow<()> {
+    watch_counting("points", writes)
+}
+
+/// As [`watch`], for a job that counts in another `unit`.
+pub fn watch_counting(unit: &str, writes: bool) -> impl FnMut(Progress) -> ControlFlow<()> {
     let mut display = Display::new();
     if writes {
         display.catch_interrupts();
     }
-    move |progress| display.update(progress)
+    move |progress| display.update(progress, unit)
 }
 
 /// A bar on a terminal; elsewhere, a line now and then.
@@ -54,10 +59,10 @@ impl Display {
         let _ = ctrlc::set_handler(handler);
     }
 
-    fn update(&mut self, progress: Progress) -> ControlFlow<()> {
+    fn update(&mut self, progress: Progress, unit: &str) -> ControlFlow<()> {
         let message = match progress.points {
             0 => PREPARING.into(),
-            points => format!("{} points", count(points)),
+            points => format!("{} {unit}", count(points)),
         };
         if !std::io::stderr().is_terminal() && self.last_line.elapsed() > LOG_INTERVAL {
             let _ = writeln!(std::io::stderr(), "{:.0}%: {message}", 100.0 * progress.share);

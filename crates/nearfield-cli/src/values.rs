@@ -8,7 +8,7 @@ use nearfield::{
     Orientation, TextOptions,
 };
 
-type Parsed<T> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
+pub type Parsed<T> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
 pub fn one_of<T>(names: &'static [&'static str]) -> impl TypedValueParser<Value = T>
 where
@@ -114,7 +114,7 @@ fn whole(text: &str) -> Parsed<usize> {
     Ok(text.parse().map_err(|_| "it must be a number of points, such as 8")?)
 }
 
-fn triple(text: &str) -> Parsed<[f64; 3]> {
+pub fn triple(text: &str) -> Parsed<[f64; 3]> {
     let numbers: Option<Vec<f64>> = text.split(',').map(|cell| cell.trim().parse().ok()).collect();
     let triple = numbers.and_then(|numbers| numbers.try_into().ok());
     Ok(triple.ok_or("it must be three numbers with commas between them, such as 0,0,1")?)

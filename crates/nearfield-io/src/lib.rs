@@ -25,7 +25,7 @@ mod token;
 mod utf16;
 mod writer;
 
-pub use cloud::{Attribute, Chunk, Column, ScalarType, Texts};
+pub use cloud::{Attribute, Chunk, Column, ScalarType, Texts, colours_of};
 pub use crs::Crs;
 pub use error::{Error, ErrorKind};
 pub use grid::{GridContents, GridFile, GridLayout, GridWriter, is_grid, read_grid};

@@ -1,5 +1,7 @@
 //! Collects lit samples, several to a pixel, and averages them.
 
+use std::ops::Range;
+
 use nearfield_core::picture::View;
 use rayon::prelude::*;
 
@@ -53,11 +55,16 @@ impl Film {
         (self.colors, self.levels) = columns;
     }
 
-    /// Lays the whole film over the left of an image of its height.
-    pub fn develop(&self, image: &mut Image) {
+    /// Whether no ray has met anything.
+    pub fn is_blank(&self) -> bool {
+        self.levels.iter().all(|&level| level == FAR)
+    }
+
+    /// Lays the film, once it is whole, over the left of some rows of an image of its height.
+    pub fn develop(&self, image: &mut Image, rows: Range<u32>) {
         let (width, side) = (self.view.width as usize, self.side);
-        let rows = image.pixels.par_chunks_mut(image.width as usize);
-        rows.enumerate().for_each(|(row, pixels)| {
+        let all = image.pixels.par_chunks_mut(image.width as usize).enumerate();
+        all.skip(rows.start as usize).take(rows.len()).for_each(|(row, pixels)| {
             let mut sums = vec![[0.0f32; 4]; width / side];
             for part in 0..side {
                 let row = row * side + part;

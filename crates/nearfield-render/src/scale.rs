@@ -31,6 +31,13 @@ impl ColorScale {
         })
     }
 
+    /// The same colours from high to low.
+    #[must_use]
+    pub fn reversed(mut self) -> Self {
+        self.colors.reverse();
+        self
+    }
+
     fn tabulate(gradient: Gradient, range: [f64; 2], place: impl Fn(f64) -> f64) -> Self {
         let color = |step| gradient.eval_continuous(place(step as f64 / STEPS as f64)).into_array();
         Self { range, colors: (0..=STEPS).map(color).collect() }

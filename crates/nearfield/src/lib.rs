@@ -9,6 +9,7 @@
 //!   file.
 //! - [`read`] and [`write()`] take whole files, and [`CloudReader`] and [`CloudWriter`] take them in
 //!   chunks. [`inspect`] describes a file, and [`devices`] lists what can do the work.
+//! - [`picture`] draws meshes and clouds, coloured by their values.
 //!
 //! ```
 //! use nearfield::{DistanceOptions, MeshIndex};
@@ -29,6 +30,7 @@ mod job;
 mod memory;
 mod mesh;
 mod options;
+pub mod picture;
 mod statistics;
 mod transform;
 

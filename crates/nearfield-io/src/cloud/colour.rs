@@ -1,6 +1,6 @@
 //! Finds the colour among the attributes, and converts it between depths.
 
-use super::{Attribute, Role, ScalarType};
+use super::{Attribute, Column, Role, ScalarType};
 
 pub(crate) const CHANNELS: [&str; 3] = ["red", "green", "blue"];
 
@@ -65,4 +65,19 @@ impl Colours {
             full => (value * 255.0 / f64::from(full) - byte).abs() < 1e-3,
         }
     }
+}
+
+/// The colours among named columns, at 8 bits. Their values tell their range. All black counts as
+/// none, as many LAS files have room for a colour and leave it empty.
+pub fn colours_of<'a>(named: impl Iterator<Item = (&'a str, &'a Column)>) -> Option<Vec<[u8; 3]>> {
+    let (attributes, columns): (Vec<_>, Vec<_>) =
+        named.map(|(name, column)| (Attribute::new(name, column.kind()), column)).unzip();
+    let found = Colours::find(&attributes)?;
+    let channels = found.columns.map(|column| columns[column]);
+    let colour = |row| channels.map(|channel| channel.number(row).unwrap_or(0.0));
+    let rows = 0..channels[0].len();
+    let highest = rows.clone().flat_map(colour).fold(0.0, f64::max);
+    let full = Colours::full_for(highest, channels[0].kind().is_float()).filter(|_| highest > 0.0)?;
+    let colours = Colours { full, ..found };
+    Some(rows.map(|row| colour(row).map(|value| colours.byte(value))).collect())
 }

@@ -11,6 +11,7 @@ pub(crate) use attribute::{Role, make_names_unique};
 pub use chunk::Chunk;
 pub(crate) use colour::{CHANNELS, Colours};
 pub(crate) use column::match_column;
+pub use colour::colours_of;
 pub use column::{Column, Texts};
 pub(crate) use scalar::Number;
 pub use scalar::ScalarType;

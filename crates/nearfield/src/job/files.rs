@@ -11,11 +11,16 @@ use super::pace::Pace;
 use crate::files::{Extent, Input};
 use crate::{CloudIndex, Error, IndexOptions, TextOptions};
 
-/// Opens a job's second file. The text options are for the first, so messages say how to use them.
+/// Opens a job's second file.
 pub fn open_second(path: &Path, options: IndexOptions) -> Result<Input, Error> {
+    Input::open(path, &second_text(), Threads(options.threads))
+}
+
+/// A job's text options are for its first file, so messages on another say how to use them.
+pub fn second_text() -> TextOptions {
     let mut text = TextOptions::default();
     text.spelling = Some(|option| format!("`nearfield convert --{option}`"));
-    Input::open(path, &text, Threads(options.threads))
+    text
 }
 
 /// The index over the points of a file.

@@ -13,6 +13,7 @@ mod stream;
 
 pub use convert::{ConvertJob, ConvertReport};
 pub use distance::{DistanceJob, DistanceReport, ExtraField};
+pub(crate) use files::{check_output, second_text};
 pub use neighbors::{NeighborSearch, NeighborsJob, NeighborsReport};
 pub use normals::{NormalsJob, NormalsReport};
 pub use pace::Progress;

@@ -146,6 +146,10 @@ impl MeshIndex {
         self.surface.memory_bytes() + self.engine.memory_bytes()
     }
 
+    pub(crate) fn surface(&self) -> &Arc<Surface> {
+        &self.surface
+    }
+
     fn nearest(
         &self,
         points: Points<'_>,

@@ -1,0 +1,150 @@
+//! Draws files into a PNG.
+
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+
+use nearfield_core::geometry::Vec3;
+
+use super::legend::check_range;
+use super::output::create_png;
+use super::{Camera, ColorBy, ColorMap, Model, RenderOptions, Scene, Side};
+use crate::job::{check_output, second_text};
+use crate::{Device, Error, IndexOptions, Progress, TextOptions};
+
+const ZOOM: std::ops::RangeInclusive<f64> = 1e-3..=1e9;
+
+/// Draws meshes and clouds together, from their files into a PNG.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct RenderJob {
+    /// The meshes and clouds.
+    pub sources: Vec<PathBuf>,
+    /// The picture, whose name ends in `.png`.
+    pub output: PathBuf,
+    /// Whether an existing output may be replaced.
+    pub overwrite: bool,
+    /// The layout of the first source, if it is delimited text.
+    pub text: TextOptions,
+    /// What gives the sources their colours.
+    pub color_by: ColorBy,
+    /// The colours of values.
+    pub color_map: ColorMap,
+    /// As [`Scene::range`].
+    pub range: Option<[f64; 2]>,
+    /// The side to look from, unless there is an `eye`.
+    pub view: Side,
+    /// The vertical; by default z.
+    pub up: [f64; 3],
+    /// Where the camera stands; by default, where the scene just fits the picture.
+    pub eye: Option<[f64; 3]>,
+    /// What lies in the middle of the picture; by default the middle of the scene.
+    pub target: Option<[f64; 3]>,
+    /// Magnifies the picture, by a factor from 0.001 to 1e9.
+    pub zoom: f64,
+    /// Whether the rays are parallel.
+    pub orthographic: bool,
+    /// The size, the background, the device and the threads.
+    pub options: RenderOptions,
+}
+
+/// The outcome of a [`RenderJob`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct RenderReport {
+    /// The camera that took the picture.
+    pub camera: Camera,
+    /// The values at the ends of the colour bar, if there is one.
+    pub range: Option<[f64; 2]>,
+    /// The device that traced the picture.
+    pub device: Device,
+    /// What the user should know.
+    pub warnings: Vec<String>,
+}
+
+impl RenderJob {
+    /// A job with the default settings.
+    pub fn new(
+        sources: impl IntoIterator<Item: Into<PathBuf>>,
+        output: impl Into<PathBuf>,
+    ) -> Self {
+        Self {
+            sources: sources.into_iter().map(Into::into).collect(),
+            output: output.into(),
+            overwrite: false,
+            text: TextOptions::default(),
+            color_by: ColorBy::Auto,
+            color_map: ColorMap::Auto,
+            range: None,
+            view: Side::Oblique,
+            up: [0.0, 0.0, 1.0],
+            eye: None,
+            target: None,
+            zoom: 1.0,
+            orthographic: false,
+            options: RenderOptions::default(),
+        }
+    }
+
+    /// Whether the settings make sense. It opens no file.
+    pub fn check(&self) -> Result<(), Error> {
+        self.options.check()?;
+        self.range.map(check_range).transpose()?;
+        if !ZOOM.contains(&self.zoom) {
+            let ((least, most), zoom) = (ZOOM.into_inner(), self.zoom);
+            return Err(Error::Argument(format!("zoom must be from {least} to {most:e}, not {zoom}")));
+        }
+        // One that is left open gets a place that differs from the other.
+        let apart = |other: Option<[f64; 3]>| [f64::from(other.is_none_or(|at| at[0] < 0.5)); 3];
+        let eye = self.eye.unwrap_or(apart(self.target));
+        let mut camera = Camera::new(eye, self.target.unwrap_or(apart(Some(eye))));
+        camera.up = self.up;
+        camera.check().map_err(Error::Argument)
+    }
+
+    /// Does the work. `progress` is called between files and between bands of rows, and can cancel.
+    pub fn run(
+        &self,
+        mut progress: impl FnMut(Progress) -> ControlFlow<()>,
+    ) -> Result<RenderReport, Error> {
+        self.check()?;
+        check_output(&self.output, &self.sources)?;
+        let file = create_png(&self.output, self.overwrite)?;
+        let RenderOptions { device, threads, .. } = self.options;
+        let (mut models, later_text) = (Vec::new(), second_text());
+        for path in &self.sources {
+            if progress(Progress::default()).is_break() {
+                return Err(Error::Cancelled);
+            }
+            let text = if models.is_empty() { &self.text } else { &later_text };
+            models.push(Model::open(path, text, IndexOptions { device, threads })?);
+        }
+        let mut warnings: Vec<_> = models.iter().flat_map(Model::warnings).cloned().collect();
+        let mut scene = Scene::from_models(&models, &self.color_by)?;
+        drop(models);
+        (scene.color_map, scene.range) = (self.color_map, self.range);
+
+        let camera = self.camera(&scene)?;
+        let picture = scene.render(&camera, &self.options, progress)?;
+        if picture.is_blank {
+            warnings.push("the camera sees nothing of the scene".into());
+        }
+        file.finish(&picture.to_png())?;
+        Ok(RenderReport { camera, range: picture.range(), device: picture.device(), warnings })
+    }
+
+    fn camera(&self, scene: &Scene) -> Result<Camera, Error> {
+        let mut camera = self.view.camera(self.up);
+        camera.orthographic = self.orthographic;
+        if let Some(eye) = self.eye {
+            camera.eye = eye;
+            camera.target = self.target.unwrap_or_else(|| scene.bounds().centre().to_array());
+        } else {
+            camera = scene.frame(camera, &self.options)?;
+            if let Some(target) = self.target {
+                let back = Vec3::from(camera.eye) - Vec3::from(camera.target);
+                (camera.eye, camera.target) = ((Vec3::from(target) + back).to_array(), target);
+            }
+        }
+        Ok(camera.zoom(self.zoom))
+    }
+}

@@ -1,0 +1,104 @@
+//! One mesh or cloud of a scene, with its colours.
+
+use std::sync::Arc;
+
+use nearfield_core::cloud::MOST_POINTS;
+use nearfield_core::geometry::Bounds;
+use nearfield_render::Rgb;
+
+use super::paint::{Paint, Scalar, Table};
+use super::shape::Shape;
+use super::spacing::ball_radius;
+use crate::{Error, IndexOptions, MeshIndex};
+
+const STONE: Rgb = [206, 204, 200];
+const BLUE: Rgb = [92, 150, 214];
+
+/// A mesh or a cloud with its colours. A clone shares the arrays.
+#[derive(Clone)]
+pub struct Layer {
+    pub(super) shape: Shape,
+    pub(super) bounds: Bounds,
+    pub(super) paint: Paint,
+}
+
+impl Layer {
+    /// A mesh in light grey, lit on both sides.
+    pub fn mesh(mesh: impl Into<Arc<MeshIndex>>) -> Self {
+        let mesh = mesh.into();
+        Self { bounds: mesh.surface().bounds, shape: Shape::Mesh(mesh), paint: Paint::Plain(STONE) }
+    }
+
+    /// A cloud of blue balls. Points that are not finite are not drawn and shift no index, but at
+    /// least one must be.
+    pub fn cloud(points: impl Into<Arc<Vec<[f64; 3]>>>) -> Result<Self, Error> {
+        Self::cloud_with(points.into(), IndexOptions::default())
+    }
+
+    pub(super) fn cloud_with(
+        points: Arc<Vec<[f64; 3]>>,
+        options: IndexOptions,
+    ) -> Result<Self, Error> {
+        let len = points.len();
+        if len > MOST_POINTS {
+            return Err(Error::Argument(format!("points must be at most {MOST_POINTS}, not {len}")));
+        }
+        let shape = Shape::Cloud { radius: ball_radius(&points, options)?, points };
+        if shape.outline().next().is_none() {
+            return Err(Error::Argument("the cloud has no finite point to draw".into()));
+        }
+        Ok(Self { bounds: Bounds::around(shape.outline()), shape, paint: Paint::Plain(BLUE) })
+    }
+
+    /// Gives it one colour, in sRGB.
+    #[must_use]
+    pub fn color(self, color: [u8; 3]) -> Self {
+        Self { paint: Paint::Plain(color), ..self }
+    }
+
+    /// Gives a colour to each point of a cloud, or to each face of a mesh.
+    pub fn colors(self, colors: impl Into<Arc<Vec<[u8; 3]>>>) -> Result<Self, Error> {
+        self.with_colors(Table { entries: colors.into(), faces: None })
+    }
+
+    /// Colours it by a value for each point of a cloud, or for each face of a mesh. The `name` is
+    /// the title of the colour bar. NaN is grey, but at least one value must be finite.
+    pub fn values(
+        self,
+        name: impl Into<String>,
+        values: impl Into<Arc<Vec<f64>>>,
+    ) -> Result<Self, Error> {
+        self.with_values(name.into(), Table { entries: values.into(), faces: None })
+    }
+
+    /// As [`values`](Self::values), for each vertex of a mesh. `faces` are those that its index was
+    /// made from.
+    pub fn vertex_values(
+        self,
+        name: impl Into<String>,
+        values: impl Into<Arc<Vec<f64>>>,
+        faces: impl Into<Arc<Vec<[u32; 3]>>>,
+    ) -> Result<Self, Error> {
+        if !matches!(self.shape, Shape::Mesh(_)) {
+            return Err(Error::Argument("only a mesh has vertices to colour".into()));
+        }
+        self.with_values(name.into(), Table { entries: values.into(), faces: Some(faces.into()) })
+    }
+
+    pub(super) fn with_colors(self, table: Table<Rgb>) -> Result<Self, Error> {
+        Ok(Self { paint: Paint::Colors(table.check("colors", self.shape.elements())?), ..self })
+    }
+
+    pub(super) fn with_values(self, name: String, table: Table<f64>) -> Result<Self, Error> {
+        let table = table.check("values", self.shape.elements())?;
+        Ok(Self { paint: Paint::Values(Scalar::new(name, table)?), ..self })
+    }
+}
+
+impl std::fmt::Debug for Layer {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let mut fields = formatter.debug_struct("Layer");
+        fields.field("elements", &self.shape.elements());
+        fields.field("values", &self.paint.scalar().map(|scalar| &scalar.name)).finish()
+    }
+}

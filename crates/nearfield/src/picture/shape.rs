@@ -1,0 +1,167 @@
+//! The geometry of a layer, and what the rays of a view meet of it.
+
+use std::sync::Arc;
+
+use nearfield_core::geometry::Vec3;
+use nearfield_core::picture::View;
+use nearfield_core::picture::splat::{self, Ball, BallSize};
+use nearfield_core::surface::{Face, Surface};
+use nearfield_core::threads::Threads;
+use rayon::prelude::*;
+
+use super::{Element, RenderOptions};
+use crate::{Device, Error, MeshIndex};
+
+/// The least radius in pixels at which a ball covers the middle of one, wherever it lies.
+const LEAST_RADIUS: f64 = 0.75;
+/// The largest radius that the spacing of a cloud can ask for, as a share of the picture's height.
+const MOST_RADIUS: f64 = 0.012;
+/// The cosine of 25 degrees. A corner whose normal is farther from its face's lies on a crease.
+const CREASE: f64 = 0.906;
+
+#[derive(Clone)]
+pub enum Shape {
+    Mesh(Arc<MeshIndex>),
+    Cloud { points: Arc<Vec<[f64; 3]>>, radius: f64 },
+}
+
+/// The first thing that a ray meets.
+#[derive(Clone, Copy)]
+pub struct Hit {
+    /// Along the view's `forward`.
+    pub depth: f64,
+    /// A unit vector to either side, or zero.
+    pub normal: Vec3,
+    /// The face or the point.
+    pub index: u32,
+    /// The weights of a face's corners.
+    pub weights: [f64; 3],
+}
+
+/// For each pixel of a view, row by row.
+pub type Hits = Vec<Option<Hit>>;
+
+impl Shape {
+    /// What the rays meet, and the device that found it. The view has `options.antialias` rays
+    /// along each side of a pixel.
+    pub fn trace(&self, view: &View, options: &RenderOptions) -> Result<(Hits, Device), Error> {
+        match self {
+            Self::Mesh(mesh) => trace_mesh(mesh, view, Threads(options.threads)),
+            Self::Cloud { points, radius } => trace_cloud(points, *radius, view, options),
+        }
+    }
+
+    /// Points that a picture must show for it to show the whole shape.
+    pub fn outline(&self) -> Box<dyn Iterator<Item = Vec3> + '_> {
+        match self {
+            Self::Mesh(mesh) => {
+                Box::new(mesh.surface().faces.iter().flat_map(|face| face.triangle.corners))
+            }
+            Self::Cloud { points, .. } => {
+                Box::new(points.iter().map(|&point| Vec3::from(point)).filter(|at| at.is_usable()))
+            }
+        }
+    }
+
+    /// The number of faces or points.
+    pub fn elements(&self) -> usize {
+        match self {
+            Self::Mesh(mesh) => mesh.description().triangles,
+            Self::Cloud { points, .. } => points.len(),
+        }
+    }
+
+    /// The work that each call of `trace` repeats however few its rays are, counted in rays.
+    pub fn overhead(&self) -> usize {
+        match self {
+            Self::Mesh(_) => 0,
+            Self::Cloud { points, .. } => points.len() / 4,
+        }
+    }
+
+    /// What a hit `on_ray` lies on, and where that is.
+    pub fn locate(&self, hit: &Hit, on_ray: Vec3) -> (Element, [f64; 3]) {
+        let index = hit.index as usize;
+        match self {
+            Self::Mesh(_) => (Element::Face(index), on_ray.to_array()),
+            Self::Cloud { points, .. } => (Element::Point(index), points[index]),
+        }
+    }
+}
+
+/// The column and the row of a pixel.
+fn place(view: &View, pixel: usize) -> (u32, u32) {
+    ((pixel % view.width as usize) as u32, (pixel / view.width as usize) as u32)
+}
+
+/// The origin of a pixel's ray, and its step for one unit of depth.
+pub fn ray(view: &View, pixel: usize) -> (Vec3, Vec3) {
+    let (column, row) = place(view, pixel);
+    view.ray(column.into(), row.into())
+}
+
+fn trace_mesh(mesh: &MeshIndex, view: &View, threads: Threads) -> Result<(Hits, Device), Error> {
+    let pixels = || (0..view.pixels()).into_par_iter();
+    let (origins, steps): (Vec<_>, Vec<_>) =
+        threads.run(|| pixels().map(|pixel| ray(view, pixel)).unzip())?;
+    let found = mesh.raycast(Vec3::as_rows(&origins), Vec3::as_rows(&steps))?;
+    let hit = |pixel: usize| {
+        let (index, weights) = (u32::try_from(found.face[pixel]).ok()?, found.barycentric[pixel]);
+        let depth = found.distance[pixel] / steps[pixel].length();
+        Some(Hit { depth, normal: smooth_normal(mesh.surface(), index, weights), index, weights })
+    };
+    Ok((threads.run(|| pixels().map(hit).collect())?, mesh.device()))
+}
+
+/// Blends the normals of a face's corners, but keeps creases sharp.
+fn smooth_normal(surface: &Surface, face: u32, weights: [f64; 3]) -> Vec3 {
+    let face: &Face = &surface.faces[face as usize];
+    let part = |corner: usize| {
+        let normal = surface.pseudonormal(face, corner as _);
+        (if normal.dot(face.normal()) > CREASE { normal } else { face.normal() }) * weights[corner]
+    };
+    (part(0) + part(1) + part(2)).unit_or_zero()
+}
+
+fn trace_cloud(
+    points: &[[f64; 3]],
+    radius: f64,
+    view: &View,
+    options: &RenderOptions,
+) -> Result<(Hits, Device), Error> {
+    let size = ball_size(radius, options);
+    let (keys, device) = nearest_balls(points, size, view, options)?;
+    let hit = |(pixel, &key): (usize, &u64)| {
+        let (index, (column, row)) = (splat::index_of(key)?, place(view, pixel));
+        let ball = Ball::new(view, size, points[index as usize].into())?;
+        let (depth, way) = ball.front(view, column, row)?;
+        let normal = (view.right * way.x + view.down * way.y + view.forward * way.z).unit_or_zero();
+        Some(Hit { depth, normal, index, weights: [0.0; 3] })
+    };
+    Ok((Threads(options.threads).run(|| keys.par_iter().enumerate().map(hit).collect())?, device))
+}
+
+/// The key of the ball in front at each pixel, and the device that found them.
+fn nearest_balls(
+    points: &[[f64; 3]],
+    size: BallSize,
+    view: &View,
+    options: &RenderOptions,
+) -> Result<(Vec<u64>, Device), Error> {
+    match options.device {
+        Device::Cuda => Err(Error::Device(
+            "cuda: drawing a cloud is not offered on this device; use auto or cpu".into(),
+        )),
+        _ => Ok((Threads(options.threads).run(|| splat::splat(view, size, points))?, Device::Cpu)),
+    }
+}
+
+fn ball_size(radius: f64, options: &RenderOptions) -> BallSize {
+    let in_rays = |pixels: f64| (pixels * f64::from(options.antialias)).max(LEAST_RADIUS);
+    let [least_pixels, most_pixels] = match options.point_size {
+        Some(diameter) => [0.5 * diameter; 2],
+        None => [LEAST_RADIUS, MOST_RADIUS * f64::from(options.height)],
+    }
+    .map(in_rays);
+    BallSize { radius, least_pixels, most_pixels }
+}
