@@ -92,7 +92,8 @@ fn range(text: &str) -> Parsed<[f64; 2]> {
 
 fn up(text: &str) -> Parsed<[f64; 3]> {
     let (sign, name) = text.strip_prefix('-').map_or((1.0, text), |name| (-1.0, name));
-    let along = ["x", "y", "z"].map(|axis| if name.eq_ignore_ascii_case(axis) { sign } else { 0.0 });
+    let along =
+        ["x", "y", "z"].map(|axis| if name.eq_ignore_ascii_case(axis) { sign } else { 0.0 });
     let up = if along == [0.0; 3] { triple(text).ok() } else { Some(along) };
     checked(up.ok_or("it must be an axis such as y or -z, or X,Y,Z")?, |job, up| job.up = up)
 }

@@ -73,7 +73,8 @@ impl Film {
                     if self.levels[row * width + column] < FAR {
                         let [r, g, b] = self.colors[row * width + column].map(f32::from);
                         let sum = &mut sums[column / side];
-                        *sum = [sum[0] + r * open, sum[1] + g * open, sum[2] + b * open, sum[3] + 1.0];
+                        *sum =
+                            [sum[0] + r * open, sum[1] + g * open, sum[2] + b * open, sum[3] + 1.0];
                     }
                 }
             }

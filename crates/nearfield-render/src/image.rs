@@ -21,14 +21,17 @@ impl Image {
     pub(crate) fn cover(pixel: &mut [u8; 4], color: [f32; 3], share: f32) {
         let behind = f32::from(pixel[3]) / 255.0 * (1.0 - share);
         for (channel, new) in pixel.iter_mut().zip(color) {
-            *channel = ((new * share + f32::from(*channel) * behind) / (share + behind) + 0.5) as u8;
+            *channel =
+                ((new * share + f32::from(*channel) * behind) / (share + behind) + 0.5) as u8;
         }
         pixel[3] = (255.0 * (share + behind) + 0.5) as u8;
     }
 
     /// As `cover`, for a place that may lie outside the image.
     pub(crate) fn paint(&mut self, x: i32, y: i32, color: Rgb, share: f32) {
-        if (0..self.width as i32).contains(&x) && (0..self.height as i32).contains(&y) && share > 0.0
+        if (0..self.width as i32).contains(&x)
+            && (0..self.height as i32).contains(&y)
+            && share > 0.0
         {
             let pixel = &mut self.pixels[y as usize * self.width as usize + x as usize];
             Self::cover(pixel, color.map(f32::from), share.min(1.0));

@@ -42,12 +42,17 @@ impl Line {
     }
 
     fn rasterize(&self, mut paint: impl FnMut(i32, i32, f32)) {
-        for outline in self.glyphs.iter().filter_map(|glyph| self.font.outline_glyph(glyph.clone())) {
+        for outline in self.glyphs.iter().filter_map(|glyph| self.font.outline_glyph(glyph.clone()))
+        {
             let corner = outline.px_bounds().min;
             outline.draw(|x, y, share| {
                 // The font is light, so its edges are given more weight.
                 let share = share.min(1.0);
-                paint(corner.x as i32 + x as i32, corner.y as i32 + y as i32, share * (2.0 - share));
+                paint(
+                    corner.x as i32 + x as i32,
+                    corner.y as i32 + y as i32,
+                    share * (2.0 - share),
+                );
             });
         }
     }

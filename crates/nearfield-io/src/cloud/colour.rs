@@ -77,7 +77,8 @@ pub fn colours_of<'a>(named: impl Iterator<Item = (&'a str, &'a Column)>) -> Opt
     let colour = |row| channels.map(|channel| channel.number(row).unwrap_or(0.0));
     let rows = 0..channels[0].len();
     let highest = rows.clone().flat_map(colour).fold(0.0, f64::max);
-    let full = Colours::full_for(highest, channels[0].kind().is_float()).filter(|_| highest > 0.0)?;
+    let full =
+        Colours::full_for(highest, channels[0].kind().is_float()).filter(|_| highest > 0.0)?;
     let colours = Colours { full, ..found };
     Some(rows.map(|row| colour(row).map(|value| colours.byte(value))).collect())
 }

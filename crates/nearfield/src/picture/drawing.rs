@@ -89,7 +89,12 @@ impl Drawing {
         if let Some(legend) = self.legend.as_ref().filter(|_| self.scene.color_bar) {
             legend.bar().draw(&mut image, background);
         }
-        report(height, 1.0).map(|()| Picture { drawing: self, image, device, is_blank: film.is_blank() })
+        report(height, 1.0).map(|()| Picture {
+            drawing: self,
+            image,
+            device,
+            is_blank: film.is_blank(),
+        })
     }
 
     /// Traces every layer, and notes in `device` one other than the CPU that took part.
@@ -107,7 +112,8 @@ impl Drawing {
                     *kept = Some((number, hit));
                 }
             };
-            Threads(self.options.threads).run(|| nearest.par_iter_mut().zip(hits).for_each(keep))?;
+            Threads(self.options.threads)
+                .run(|| nearest.par_iter_mut().zip(hits).for_each(keep))?;
         }
         Ok(nearest)
     }
@@ -149,7 +155,8 @@ mod tests {
             camera.orthographic = orthographic;
             let camera = scene.frame(camera, &options).unwrap();
             let drawing = || Drawing::new(&scene, &camera, &options).unwrap();
-            let draw = |rows| drawing().draw(rows, &mut |_| ControlFlow::Continue(())).unwrap().image;
+            let draw =
+                |rows| drawing().draw(rows, &mut |_| ControlFlow::Continue(())).unwrap().image;
             assert!(draw(1) == draw(91) && draw(7) == draw(91));
         }
     }

@@ -91,7 +91,9 @@ impl RenderJob {
         self.range.map(check_range).transpose()?;
         if !ZOOM.contains(&self.zoom) {
             let ((least, most), zoom) = (ZOOM.into_inner(), self.zoom);
-            return Err(Error::Argument(format!("zoom must be from {least} to {most:e}, not {zoom}")));
+            return Err(Error::Argument(format!(
+                "zoom must be from {least} to {most:e}, not {zoom}"
+            )));
         }
         // One that is left open gets a place that differs from the other.
         let apart = |other: Option<[f64; 3]>| [f64::from(other.is_none_or(|at| at[0] < 0.5)); 3];

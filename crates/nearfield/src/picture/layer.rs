@@ -41,7 +41,9 @@ impl Layer {
     ) -> Result<Self, Error> {
         let len = points.len();
         if len > MOST_POINTS {
-            return Err(Error::Argument(format!("points must be at most {MOST_POINTS}, not {len}")));
+            return Err(Error::Argument(format!(
+                "points must be at most {MOST_POINTS}, not {len}"
+            )));
         }
         let shape = Shape::Cloud { radius: ball_radius(&points, options)?, points };
         if shape.outline().next().is_none() {

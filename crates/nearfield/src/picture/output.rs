@@ -102,7 +102,10 @@ impl Picture {
 
 pub(super) fn create_png(path: &Path, overwrite: bool) -> Result<WholeFile, Error> {
     if !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("png")) {
-        return Err(Error::input(path, "a picture is written as PNG, so its name must end in .png"));
+        return Err(Error::input(
+            path,
+            "a picture is written as PNG, so its name must end in .png",
+        ));
     }
     Ok(WholeFile::create(path, overwrite)?)
 }

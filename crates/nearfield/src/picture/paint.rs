@@ -31,7 +31,9 @@ impl<T: Copy> Table<T> {
         let len = self.entries.len();
         Err(Error::Argument(match &self.faces {
             None if len != elements => {
-                format!("{what} must have {elements} entries, one for each point or face, not {len}")
+                format!(
+                    "{what} must have {elements} entries, one for each point or face, not {len}"
+                )
             }
             Some(faces) if faces.len() != elements => {
                 format!("faces must be the mesh's {elements}, not {}", faces.len())

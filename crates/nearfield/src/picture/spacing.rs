@@ -18,7 +18,8 @@ pub fn ball_radius(points: &[[f64; 3]], options: IndexOptions) -> Result<f64, Er
     // A stride would keep step with the lines of a scan.
     let is_kept = |index: u64| {
         let mixed = index.wrapping_mul(0x9E37_79B9_7F4A_7C15);
-        (mixed ^ mixed >> 32).wrapping_mul(0x9E37_79B9_7F4A_7C15) <= (share * u64::MAX as f64) as u64
+        (mixed ^ mixed >> 32).wrapping_mul(0x9E37_79B9_7F4A_7C15)
+            <= (share * u64::MAX as f64) as u64
     };
     let kept = points.iter().zip(0..).filter(|&(_, index)| is_kept(index));
     let sample: Vec<_> =
