@@ -9,6 +9,7 @@ mod info;
 mod memory;
 mod neighbors;
 mod normals;
+mod render;
 
 use std::process::{Command, Output};
 

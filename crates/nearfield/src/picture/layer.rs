@@ -2,17 +2,16 @@
 
 use std::sync::Arc;
 
-use nearfield_core::cloud::MOST_POINTS;
 use nearfield_core::geometry::Bounds;
 use nearfield_render::Rgb;
 
+use super::balls::Balls;
 use super::paint::{Paint, Scalar, Table};
 use super::shape::Shape;
-use super::spacing::ball_radius;
 use crate::{Error, IndexOptions, MeshIndex};
 
-const STONE: Rgb = [206, 204, 200];
-const BLUE: Rgb = [92, 150, 214];
+const STONE: Rgb = [222, 219, 213];
+const BLUE: Rgb = [118, 174, 232];
 
 /// A mesh or a cloud with its colours. A clone shares the arrays.
 #[derive(Clone)]
@@ -39,16 +38,7 @@ impl Layer {
         points: Arc<Vec<[f64; 3]>>,
         options: IndexOptions,
     ) -> Result<Self, Error> {
-        let len = points.len();
-        if len > MOST_POINTS {
-            return Err(Error::Argument(format!(
-                "points must be at most {MOST_POINTS}, not {len}"
-            )));
-        }
-        let shape = Shape::Cloud { radius: ball_radius(&points, options)?, points };
-        if shape.outline().next().is_none() {
-            return Err(Error::Argument("the cloud has no finite point to draw".into()));
-        }
+        let shape = Shape::Cloud(Arc::new(Balls::new(points, options)?));
         Ok(Self { bounds: Bounds::around(shape.outline()), shape, paint: Paint::Plain(BLUE) })
     }
 

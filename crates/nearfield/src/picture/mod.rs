@@ -16,6 +16,7 @@
 //! # Ok::<(), nearfield::Error>(())
 //! ```
 
+mod balls;
 mod drawing;
 mod job;
 mod layer;
@@ -26,7 +27,6 @@ mod output;
 mod paint;
 mod scene;
 mod shape;
-mod spacing;
 
 pub use job::{RenderJob, RenderReport};
 pub use layer::Layer;

@@ -26,7 +26,8 @@ pub enum ColorBy {
     Auto,
     /// One colour.
     Plain,
-    /// `x`, `y`, `z` or an attribute. Case, `_` and a leading `scalar_` need not match.
+    /// `x`, `y`, `z` or an attribute. Case and `_` need not match, and a part of a name will do if
+    /// only one has it: `distance` finds `scalar_C2M_signed_distances`.
     Values(String),
 }
 
@@ -115,7 +116,7 @@ impl Model {
                 colors.map(|colors| plain.with_colors(Table { entries: colors.into(), faces }))
             }
             ColorBy::Values(name) => self.values(name).map(|(title, values)| {
-                plain.with_values(title.into(), Table { entries: values.into(), faces })
+                plain.with_values(title, Table { entries: values.into(), faces })
             }),
         };
         layer.transpose().map_err(|error| match &self.path {
@@ -125,16 +126,21 @@ impl Model {
     }
 
     /// The values that a name stands for, and their title.
-    fn values(&self, name: &str) -> Option<(&str, Vec<f64>)> {
+    fn values(&self, name: &str) -> Option<(String, Vec<f64>)> {
         let key = |name: &str| nearfield_io::Attribute::new(name, ScalarType::F64).key();
-        let place = self.value_names().position(|own| own == name);
-        let place = place.or_else(|| self.value_names().position(|own| key(own) == key(name)))?;
-        if let Some(axis) = AXES.get(place) {
-            return Some((axis, self.points.iter().map(|point| point[place]).collect()));
+        let only = |fits: &dyn Fn(&str) -> bool| {
+            let mut fitting = self.value_names().enumerate().filter(|(_, own)| fits(own));
+            fitting.next().filter(|_| fitting.next().is_none()).map(|(place, _)| place)
+        };
+        let place = only(&|own| own == name)
+            .or_else(|| only(&|own| key(own) == key(name)))
+            .or_else(|| only(&|own| key(own).contains(&key(name))))?;
+        if let Some(&axis) = AXES.get(place) {
+            return Some((axis.into(), self.points.iter().map(|point| point[place]).collect()));
         }
         let Attribute { name, values } = self.numeric().nth(place - AXES.len())?;
         let numbers = (0..values.len()).filter_map(|row| values.number(row)).collect();
-        Some((name.strip_prefix("scalar_").unwrap_or(name), numbers))
+        Some((name.strip_prefix("scalar_").unwrap_or(name).replace('_', " "), numbers))
     }
 
     fn numeric(&self) -> impl Iterator<Item = &Attribute> {

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use nearfield_core::geometry::Vec3;
 use nearfield_core::picture::View;
 use nearfield_core::picture::splat::{self, Ball, BallSize};
-use nearfield_core::surface::{Face, Surface};
+use nearfield_core::surface::Surface;
 use nearfield_core::threads::Threads;
 use rayon::prelude::*;
 
+use super::balls::Balls;
 use super::{Element, RenderOptions};
 use crate::{Device, Error, MeshIndex};
 
@@ -18,11 +19,13 @@ const LEAST_RADIUS: f64 = 0.75;
 const MOST_RADIUS: f64 = 0.012;
 /// The cosine of 25 degrees. A corner whose normal is farther from its face's lies on a crease.
 const CREASE: f64 = 0.906;
+/// A face with an edge beyond this share of the mesh's diagonal is meant to be flat.
+const LONG_EDGE: f64 = 0.05;
 
 #[derive(Clone)]
 pub enum Shape {
     Mesh(Arc<MeshIndex>),
-    Cloud { points: Arc<Vec<[f64; 3]>>, radius: f64 },
+    Cloud(Arc<Balls>),
 }
 
 /// The first thing that a ray meets.
@@ -47,7 +50,7 @@ impl Shape {
     pub fn trace(&self, view: &View, options: &RenderOptions) -> Result<(Hits, Device), Error> {
         match self {
             Self::Mesh(mesh) => trace_mesh(mesh, view, Threads(options.threads)),
-            Self::Cloud { points, radius } => trace_cloud(points, *radius, view, options),
+            Self::Cloud(balls) => trace_cloud(balls, view, options),
         }
     }
 
@@ -57,9 +60,9 @@ impl Shape {
             Self::Mesh(mesh) => {
                 Box::new(mesh.surface().faces.iter().flat_map(|face| face.triangle.corners))
             }
-            Self::Cloud { points, .. } => {
-                Box::new(points.iter().map(|&point| Vec3::from(point)).filter(|at| at.is_usable()))
-            }
+            Self::Cloud(balls) => Box::new(
+                balls.points.iter().map(|&point| Vec3::from(point)).filter(|at| at.is_usable()),
+            ),
         }
     }
 
@@ -67,7 +70,7 @@ impl Shape {
     pub fn elements(&self) -> usize {
         match self {
             Self::Mesh(mesh) => mesh.description().triangles,
-            Self::Cloud { points, .. } => points.len(),
+            Self::Cloud(balls) => balls.points.len(),
         }
     }
 
@@ -75,7 +78,7 @@ impl Shape {
     pub fn overhead(&self) -> usize {
         match self {
             Self::Mesh(_) => 0,
-            Self::Cloud { points, .. } => points.len() / 4,
+            Self::Cloud(balls) => balls.points.len() / 4,
         }
     }
 
@@ -84,7 +87,7 @@ impl Shape {
         let index = hit.index as usize;
         match self {
             Self::Mesh(_) => (Element::Face(index), on_ray.to_array()),
-            Self::Cloud { points, .. } => (Element::Point(index), points[index]),
+            Self::Cloud(balls) => (Element::Point(index), balls.points[index]),
         }
     }
 }
@@ -113,29 +116,33 @@ fn trace_mesh(mesh: &MeshIndex, view: &View, threads: Threads) -> Result<(Hits, 
     Ok((threads.run(|| pixels().map(hit).collect())?, mesh.device()))
 }
 
-/// Blends the normals of a face's corners, but keeps creases sharp.
+/// Blends the normals of a face's corners, but keeps creases sharp and large faces flat.
 fn smooth_normal(surface: &Surface, face: u32, weights: [f64; 3]) -> Vec3 {
-    let face: &Face = &surface.faces[face as usize];
+    let face = &surface.faces[face as usize];
+    let ([a, b, c], long) = (face.triangle.corners, LONG_EDGE * surface.diagonal);
+    if [b - a, c - b, a - c].iter().any(|edge| edge.length_sq() > long * long) {
+        return face.normal();
+    }
     let part = |corner: usize| {
-        let normal = surface.pseudonormal(face, corner as _);
+        let normal = surface.pseudonormal(face, corner as u32);
         (if normal.dot(face.normal()) > CREASE { normal } else { face.normal() }) * weights[corner]
     };
     (part(0) + part(1) + part(2)).unit_or_zero()
 }
 
 fn trace_cloud(
-    points: &[[f64; 3]],
-    radius: f64,
+    balls: &Balls,
     view: &View,
     options: &RenderOptions,
 ) -> Result<(Hits, Device), Error> {
-    let size = ball_size(radius, options);
+    let (points, size) = (balls.points.as_slice(), ball_size(balls.radius, options));
     let (keys, device) = nearest_balls(points, size, view, options)?;
     let hit = |(pixel, &key): (usize, &u64)| {
         let (index, (column, row)) = (splat::index_of(key)?, place(view, pixel));
         let ball = Ball::new(view, size, points[index as usize].into())?;
         let (depth, way) = ball.front(view, column, row)?;
-        let normal = (view.right * way.x + view.down * way.y + view.forward * way.z).unit_or_zero();
+        let own = (view.right * way.x + view.down * way.y + view.forward * way.z).unit_or_zero();
+        let normal = balls.normal(index, own, ray(view, pixel).1);
         Some(Hit { depth, normal, index, weights: [0.0; 3] })
     };
     Ok((Threads(options.threads).run(|| keys.par_iter().enumerate().map(hit).collect())?, device))

@@ -7,5 +7,6 @@ mod files;
 mod index;
 mod job;
 mod normals;
+mod picture;
 mod samples;
 mod statistics;
