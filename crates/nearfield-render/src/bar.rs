@@ -70,6 +70,11 @@ impl ColorBar<'_> {
 
         let fitting = 0.94 * height / Line::new(self.title, 1.0).width;
         let title = Line::new(self.title, fitting.min(1.1 * size));
-        title.draw_upwards(image, [across(TITLE_BASELINE), 0.5 * (height + title.width)], ink);
+        // On its side, a z would read as an N.
+        if self.title.chars().count() == 1 {
+            title.draw(image, [across(TITLE_BASELINE) - title.width, 0.5 * height], ink);
+        } else {
+            title.draw_upwards(image, [across(TITLE_BASELINE), 0.5 * (height + title.width)], ink);
+        }
     }
 }

@@ -102,8 +102,9 @@ fn values_take_the_colours_of_their_map() {
         let picture = draw(&scene, overhead(), small());
         [at(&picture, 80, 80), at(&picture, 20, 20)]
     };
+    // A matte face that looks at the eye keeps 92% of its colour.
     let is_lit = |pixel: [u8; 4], color: [u8; 3]| {
-        (0..3).all(|at| (f64::from(pixel[at]) - 0.9 * f64::from(color[at])).abs() < 6.0)
+        (0..3).all(|at| (f64::from(pixel[at]) - 0.92 * f64::from(color[at])).abs() < 3.0)
     };
     let [low, high] = colors(ColorMap::Viridis, [-1.0, 99.0]);
     assert!(is_lit(low, [68, 1, 84]) && is_lit(high, [253, 231, 37]), "{low:?} {high:?}");
