@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use clap::{ArgGroup, Args, Parser, Subcommand};
 use nearfield::{Device, ExtraField, IndexOptions, NormalOptions, Orientation, Sign};
 
+use crate::field_arguments::{Sdf, Surface};
 use crate::input_options::{Edits, Text};
 use crate::values::{self, one_of};
 
@@ -53,6 +54,10 @@ pub enum Command {
     Neighbors(Neighbors),
     /// Add a normal to every point of a cloud
     Normals(Normals),
+    /// Sample a signed distance or another field on a grid, or for training
+    Sdf(Sdf),
+    /// Mesh the surface of a field at a level
+    Surface(Surface),
     /// Draw meshes and clouds into a PNG
     Render(Box<crate::render_arguments::Render>),
     /// Describe a cloud or a mesh

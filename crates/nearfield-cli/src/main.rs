@@ -5,6 +5,8 @@ mod arguments;
 mod convert;
 mod devices;
 mod distance;
+mod field_arguments;
+mod fields;
 mod info;
 mod input_options;
 mod neighbors;
@@ -31,6 +33,8 @@ fn main() -> ExitCode {
         Command::Neighbors(arguments) => neighbors::run(arguments, &shared),
         Command::Normals(arguments) => normals::run(arguments, &shared),
         Command::Render(arguments) => render::run(*arguments, &shared),
+        Command::Sdf(arguments) => fields::sdf(arguments, &shared),
+        Command::Surface(arguments) => fields::surface(arguments, &shared),
         Command::Info { file, text } => info::run(&file, &text.into(), &shared),
         Command::Convert(arguments) => convert::run(arguments, &shared),
         Command::Devices => Ok(devices::run()),

@@ -1,18 +1,28 @@
 //! `nearfield render`.
 
-use nearfield::Error;
+use std::path::PathBuf;
+
 use nearfield::picture::{RenderJob, RenderOptions, RenderReport};
+use nearfield::{Error, TextOptions};
 use serde_json::json;
 
 use crate::arguments::Shared;
+use crate::field_arguments::is_expression;
 use crate::progress::watch_counting;
 use crate::render_arguments::Render;
 use crate::report::{Report, figure};
 
 pub fn run(arguments: Render, shared: &Shared) -> Result<Report, Error> {
-    let mut job = RenderJob::new(arguments.sources, arguments.output);
+    let (mut sources, options, text) =
+        (arguments.sources, arguments.field, TextOptions::from(arguments.text));
+    let is_field =
+        |first: &PathBuf| arguments.level.is_some() || options.are_given() || is_expression(first);
+    let first = (options.expression.is_none() && sources.first().is_some_and(is_field))
+        .then(|| sources.remove(0));
+    let mut job = RenderJob::new(sources, arguments.output);
+    (job.field, job.level) = (options.source(first, text.clone()), arguments.level);
     job.overwrite = arguments.force;
-    job.text = arguments.text.into();
+    job.text = text;
     job.color_by = arguments.color_by.unwrap_or_default();
     (job.color_map, job.range) = (arguments.color_map, arguments.range);
     (job.view, job.eye, job.target) = (arguments.view, arguments.eye, arguments.target);

@@ -5,13 +5,15 @@ use std::path::PathBuf;
 use clap::Args;
 use nearfield::picture::{ColorBy, ColorMap, RenderJob, RenderOptions, Side};
 
+use crate::field_arguments::{self, FieldOptions};
 use crate::input_options::Text;
-use crate::values::{Parsed, one_of, triple};
+use crate::values::{Parsed, numbers, one_of, triple};
 
 #[derive(Args)]
 pub struct Render {
-    /// Meshes and clouds, which are drawn together
-    #[arg(value_name = "SOURCE", required = true)]
+    /// Meshes, clouds and grids, which are drawn together. The first may be an expression, and an
+    /// option of a field has it traced as one
+    #[arg(value_name = "SOURCE", required_unless_present = "expression")]
     pub sources: Vec<PathBuf>,
     /// Where to write the picture
     #[arg(short, long, value_name = "PNG")]
@@ -22,7 +24,7 @@ pub struct Render {
     /// The width and height in pixels [default: 1600x1000]
     #[arg(long, value_name = "WxH", value_parser = size)]
     pub size: Option<(u32, u32)>,
-    /// An attribute, x, y, z, or none [default: a file's own colours]
+    /// An attribute, x, y, z, or none; for a field, an expression [default: a file's own colours]
     #[arg(long, value_name = "NAME", value_parser = color_by)]
     pub color_by: Option<ColorBy>,
     /// The colours of its values; auto is spectral if they have both signs, and else viridis
@@ -62,6 +64,11 @@ pub struct Render {
     #[arg(long, value_name = "N", default_value_t = RenderOptions::default().antialias)]
     #[arg(value_parser = antialias)]
     pub antialias: u32,
+    /// The level of the field's surface [default: 0, or 0.5 for winding]
+    #[arg(long, allow_negative_numbers = true, value_parser = field_arguments::level)]
+    pub level: Option<f64>,
+    #[command(flatten)]
+    pub field: FieldOptions,
     #[command(flatten)]
     pub text: Text,
 }
@@ -84,9 +91,8 @@ fn color_by(text: &str) -> Parsed<ColorBy> {
 }
 
 fn range(text: &str) -> Parsed<[f64; 2]> {
-    let number = |text: &str| text.trim().parse().ok();
-    let range = text.split_once(',').and_then(|(low, high)| Some([number(low)?, number(high)?]));
-    let range = range.ok_or("it must be two numbers with a comma between them, such as -1,1")?;
+    let range =
+        numbers(text).ok_or("it must be two numbers with a comma between them, such as -1,1")?;
     checked(range, |job, range| job.range = Some(range))
 }
 

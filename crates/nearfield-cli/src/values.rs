@@ -106,7 +106,7 @@ fn orientation(value: Orientation) -> Parsed<Orientation> {
     checked(value, |value| NormalOptions::default().orientation(value).check())
 }
 
-fn checked<T: Copy, U>(value: T, check: impl Fn(T) -> Result<U, Error>) -> Parsed<T> {
+pub fn checked<T: Copy, U>(value: T, check: impl Fn(T) -> Result<U, Error>) -> Parsed<T> {
     Ok(check(value).map(|_| value)?)
 }
 
@@ -115,7 +115,11 @@ fn whole(text: &str) -> Parsed<usize> {
 }
 
 pub fn triple(text: &str) -> Parsed<[f64; 3]> {
-    let numbers: Option<Vec<f64>> = text.split(',').map(|cell| cell.trim().parse().ok()).collect();
-    let triple = numbers.and_then(|numbers| numbers.try_into().ok());
-    Ok(triple.ok_or("it must be three numbers with commas between them, such as 0,0,1")?)
+    Ok(numbers(text).ok_or("it must be three numbers with commas between them, such as 0,0,1")?)
+}
+
+/// Just so many numbers, with commas between them.
+pub fn numbers<T: FromStr, const N: usize>(text: &str) -> Option<[T; N]> {
+    let numbers: Option<Vec<T>> = text.split(',').map(|cell| cell.trim().parse().ok()).collect();
+    numbers?.try_into().ok()
 }

@@ -14,6 +14,7 @@ mod module;
 mod nvrtc;
 mod pipeline;
 mod rays;
+mod splat;
 mod transfer;
 mod upload;
 
@@ -24,3 +25,4 @@ pub use contour::DeviceGrid;
 pub use field::{CudaField, UserField};
 pub use memory::DeviceBuffer;
 pub use pipeline::Cuda;
+pub use splat::CudaBalls;

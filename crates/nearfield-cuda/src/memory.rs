@@ -102,9 +102,19 @@ impl<T: Pod> DeviceBuffer<T> {
 
     /// Queues setting the first `len` values to zero.
     pub(crate) fn clear(&self, stream: &Stream, len: usize) -> Result<(), DeviceError> {
+        self.set_bytes(stream, len, 0)
+    }
+
+    /// Queues setting every byte of the first `len` values.
+    pub(crate) fn set_bytes(
+        &self,
+        stream: &Stream,
+        len: usize,
+        byte: u8,
+    ) -> Result<(), DeviceError> {
         assert!(len <= self.len);
         // SAFETY: the range is within the buffer.
-        unsafe { result::memset_d8_async(self.address, 0, len * size_of::<T>(), stream.0) }
+        unsafe { result::memset_d8_async(self.address, byte, len * size_of::<T>(), stream.0) }
             .map_err(failed("clear memory"))
     }
 }

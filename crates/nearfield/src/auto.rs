@@ -68,7 +68,7 @@ impl<Cpu, Cuda> Auto<Cpu, Cuda> {
         if self.cuda_was_latest.load(Relaxed) { Device::Cuda } else { Device::Cpu }
     }
 
-    pub fn use_cpu(&self) -> &Cpu {
+    fn use_cpu(&self) -> &Cpu {
         self.cuda_was_latest.store(false, Relaxed);
         &self.cpu
     }

@@ -14,10 +14,10 @@ pub enum Device {
     Auto,
     /// The processor's cores, with the widest SIMD that they have.
     Cpu,
-    /// The first NVIDIA card that the driver shows. It offers every query on a cloud, and `distance`
-    /// and `closest` on a mesh.
+    /// The first NVIDIA card that the driver shows.
     Cuda,
-    /// Every query against every face or point, on the CPU: slow, and right by definition.
+    /// Every query against every face or point, on the CPU: slow, and right by definition. A
+    /// field is sampled everywhere, with no use of its bounds.
     Brute,
 }
 

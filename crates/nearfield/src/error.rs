@@ -28,7 +28,7 @@ pub enum Error {
         /// What is wrong with it.
         cause: String,
     },
-    /// A device is absent, has run out of memory, or does not offer the query.
+    /// A device is absent, has run out of memory, or cannot run a field.
     #[error("{0}")]
     Device(String),
     /// The system refuses the memory for the results.
@@ -37,9 +37,26 @@ pub enum Error {
     /// A job has found more neighbours than the memory or the disk can hold.
     #[error("{0}")]
     TooManyNeighbors(String),
+    /// A field has no surface at a level.
+    #[error("there is no surface at level {level}: {}", describe_range(*range))]
+    #[non_exhaustive]
+    NoSurface {
+        /// The level.
+        level: f64,
+        /// The lowest and the highest value that was seen, unless all were NaN.
+        range: Option<[f64; 2]>,
+    },
     /// The progress callback asked to stop.
     #[error("cancelled")]
     Cancelled,
+}
+
+fn describe_range(range: Option<[f64; 2]>) -> String {
+    let brief = |value: f64| format!("{value:.4e}").parse().unwrap_or(value);
+    match range.map(|range| range.map(brief)) {
+        Some([low, high]) => format!("the field's samples range from {low:?} to {high:?}"),
+        None => "the field is NaN at every sample".into(),
+    }
 }
 
 impl Error {

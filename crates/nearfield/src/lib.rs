@@ -7,6 +7,7 @@
 //! - [`DistanceJob`] streams a cloud from a file past a mesh or another cloud, and gives its
 //!   [`Statistics`]. [`NeighborsJob`], [`NormalsJob`] and [`ConvertJob`] also work from file to
 //!   file.
+//! - [`field`] samples functions of position, such as those distances, into grids and surfaces.
 //! - [`read`] and [`write()`] take whole files, and [`CloudReader`] and [`CloudWriter`] take them in
 //!   chunks. [`inspect`] describes a file, and [`devices`] lists what can do the work.
 //! - [`picture`] draws meshes and clouds, coloured by their values.
@@ -25,6 +26,7 @@ mod auto;
 mod cloud;
 mod device;
 mod error;
+pub mod field;
 mod files;
 mod job;
 mod memory;
@@ -43,7 +45,8 @@ pub use files::{
 };
 pub use job::{
     ConvertJob, ConvertReport, DistanceJob, DistanceReport, ExtraField, NeighborSearch,
-    NeighborsJob, NeighborsReport, NormalsJob, NormalsReport, Progress,
+    NeighborsJob, NeighborsReport, NormalsJob, NormalsReport, Progress, SdfContents, SdfJob,
+    SdfReport, SurfaceJob, SurfaceReport,
 };
 pub use mesh::{Closest, Feature, MeshIndex, RayHits};
 pub use nearfield_core::points::Points;

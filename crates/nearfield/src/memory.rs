@@ -23,8 +23,12 @@ pub fn admit(bytes: u128, what: Arguments<'_>, advice: &str) -> Result<(), Error
 
 /// A size as people read it.
 pub fn describe(bytes: u128) -> String {
-    let (size, unit) =
-        if bytes < 1_000_000_000 { (bytes as f64 / 1e6, "MB") } else { (bytes as f64 / 1e9, "GB") };
+    let (size, unit) = match bytes as f64 {
+        bytes @ ..1e9 => (bytes / 1e6, "MB"),
+        bytes @ ..1e13 => (bytes / 1e9, "GB"),
+        bytes @ ..1e17 => (bytes / 1e12, "TB"),
+        bytes => return format!("{bytes:.1e} bytes"),
+    };
     format!("{size:.digits$} {unit}", digits = usize::from(size < 10.0))
 }
 

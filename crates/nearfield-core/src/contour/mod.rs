@@ -37,6 +37,18 @@ pub struct Edge {
 }
 
 impl Edge {
+    /// Its middle, in units of the grid's indices.
+    pub fn middle(self) -> [f64; 3] {
+        [0, 1, 2].map(|axis| f64::from(self.sample[axis]) + 0.5 * f64::from(axis == self.axis))
+    }
+
+    /// The edge with this middle.
+    pub fn at(middle: [f64; 3]) -> Self {
+        let sample = middle.map(|index| index as u32);
+        let is_along = |axis: usize| usize::from(f64::from(sample[axis]) != middle[axis]);
+        Self { sample, axis: is_along(1) + 2 * is_along(2) }
+    }
+
     /// Its lower and its upper end.
     #[inline(always)]
     pub fn ends(self) -> [[u32; 3]; 2] {

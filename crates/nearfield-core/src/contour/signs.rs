@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use crate::grid::Lattice;
+use crate::grid::{BRICK, Lattice, SIDE, sample_of};
 use crate::memory::large_zeroed;
 
 /// The bits, in words along k. Each row starts a new word, and unused bits are zero.
@@ -71,6 +71,27 @@ impl Signs {
                 for j in first[1]..end[1] {
                     let at = self.row(i, j) + word as usize;
                     self.words[at] |= bits;
+                }
+            }
+        }
+    }
+
+    /// Makes those samples of some bricks inside whose values pass a test.
+    pub fn set_bricks(
+        &mut self,
+        bricks: &[[u32; 3]],
+        values: &[f64],
+        is_inside: impl Fn(f64) -> bool,
+    ) {
+        for (&brick, values) in bricks.iter().zip(values.chunks(BRICK)) {
+            for (n, line) in values.as_chunks::<{ SIDE as usize }>().0.iter().enumerate() {
+                let [i, j, k] = sample_of(brick, n * line.len());
+                if i < self.shape[0] && j < self.shape[1] {
+                    let bits = line
+                        .iter()
+                        .rfold(0, |bits, &value| bits << 1 | u64::from(is_inside(value)));
+                    let at = self.row(i, j) + k as usize / 64;
+                    self.words[at] |= (bits & lowest(self.shape[2] - k)) << (k % 64);
                 }
             }
         }

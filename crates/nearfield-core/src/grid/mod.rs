@@ -110,15 +110,17 @@ impl Lattice {
         std::array::from_fn(|n| self.position(self.clamp(sample_of(brick, n))).to_array())
     }
 
-    /// Those of a brick's samples that lie within the grid, each with its value.
-    pub fn within<'a>(
+    /// Those of some bricks' samples that lie within the grid, each with its value.
+    pub fn within(
         &self,
-        brick: [u32; 3],
-        values: &'a [f64],
-    ) -> impl Iterator<Item = ([u32; 3], f64)> + use<'a> {
-        let lattice = *self;
-        let all = values.iter().enumerate().map(move |(n, &value)| (sample_of(brick, n), value));
-        all.filter(move |&(sample, _)| lattice.clamp(sample) == sample)
+        bricks: &[[u32; 3]],
+        values: &[f64],
+    ) -> impl Iterator<Item = ([u32; 3], f64)> {
+        let all = values
+            .iter()
+            .enumerate()
+            .map(|(n, &value)| (sample_of(bricks[n / BRICK], n % BRICK), value));
+        all.filter(|&(sample, _)| self.clamp(sample) == sample)
     }
 
     /// Fills whole planes from `first` on, a brick's first, with the values that `evaluate` gives

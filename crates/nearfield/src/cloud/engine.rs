@@ -1,5 +1,7 @@
 //! The back end behind each device.
 
+use std::sync::Arc;
+
 use nearfield_core::backend::{DeviceError, NeighborBackend};
 use nearfield_core::brute::BruteCloud;
 use nearfield_core::cloud::{Queries, Table};
@@ -19,15 +21,15 @@ const ENTRIES_A_POINT: usize = 12;
 const FILLS_A_CARD: usize = 4096;
 
 pub enum Engine {
-    Auto(Box<Auto<CpuCloud, CudaCloud>>),
-    Cpu(CpuCloud),
+    Auto(Box<Auto<Arc<CpuCloud>, CudaCloud>>),
+    Cpu(Arc<CpuCloud>),
     Cuda(CudaCloud),
     Brute(BruteCloud),
 }
 
 impl Engine {
     pub fn new(points: Points<'_>, device: Device, threads: Threads) -> Result<Self, Error> {
-        let cpu = || CpuCloud::new(points, threads, SimdLevel::chosen()?);
+        let cpu = || CpuCloud::new(points, threads, SimdLevel::chosen()?).map(Arc::new);
         Ok(match device {
             Device::Auto => Self::Auto(Box::new(Auto::new(
                 cpu()?,
@@ -50,32 +52,45 @@ impl Engine {
         }
     }
 
+    /// The tree on the host, which is built for a device that has none.
+    pub fn on_host(&self, threads: Threads) -> Result<Arc<CpuCloud>, DeviceError> {
+        match self {
+            Self::Auto(auto) => Ok(auto.cpu.clone()),
+            Self::Cpu(cpu) => Ok(cpu.clone()),
+            _ => {
+                let points = self.backend().points()?;
+                CpuCloud::new(Vec3::as_rows(&points).into(), threads, SimdLevel::chosen()?)
+                    .map(Arc::new)
+            }
+        }
+    }
+
     pub fn backend(&self) -> &dyn NeighborBackend {
         match self {
             Self::Auto(auto) => &**auto,
-            Self::Cpu(cpu) => cpu,
+            Self::Cpu(cpu) => &**cpu,
             Self::Cuda(cuda) => cuda,
             Self::Brute(brute) => brute,
         }
     }
 }
 
-impl Auto<CpuCloud, CudaCloud> {
+impl Auto<Arc<CpuCloud>, CudaCloud> {
     fn on_better<R>(
         &self,
         count: usize,
         mut ask: impl FnMut(&dyn NeighborBackend) -> Result<R, DeviceError>,
     ) -> Result<R, DeviceError> {
         let upload =
-            |cpu: &CpuCloud| CudaCloud::new(Vec3::as_rows(&cpu.points()?).into(), cpu.threads);
+            |cpu: &Arc<CpuCloud>| CudaCloud::new(Vec3::as_rows(&cpu.points()?).into(), cpu.threads);
         self.answer(count, upload, |chosen| match chosen {
-            Chosen::Cpu(cpu) => ask(cpu),
+            Chosen::Cpu(cpu) => ask(&**cpu),
             Chosen::Cuda(cuda) => ask(cuda),
         })
     }
 }
 
-impl NeighborBackend for Auto<CpuCloud, CudaCloud> {
+impl NeighborBackend for Auto<Arc<CpuCloud>, CudaCloud> {
     fn count(&self, queries: Queries<'_>, radius: f64) -> Result<Vec<u64>, DeviceError> {
         self.on_better(self.cpu.rows(queries), |backend| backend.count(queries, radius))
     }

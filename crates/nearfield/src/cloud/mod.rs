@@ -7,9 +7,10 @@ mod part;
 mod queries;
 mod results;
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use nearfield_core::cloud::{MOST_POINTS, NO_POINT, Rows, Table};
+use nearfield_core::cpu::CpuCloud;
 use nearfield_core::geometry::Vec3;
 use nearfield_core::memory::{collect_large, large_zeroed};
 use nearfield_core::threads::Threads;
@@ -52,6 +53,10 @@ impl CloudIndex {
     /// Prepares a cloud, which may be empty. The array is not kept.
     pub fn new<'a>(points: impl Into<Points<'a>>) -> Result<Self, Error> {
         Self::with_options(points, IndexOptions::default())
+    }
+
+    pub(crate) fn on_host(&self) -> Result<Arc<CpuCloud>, Error> {
+        Ok(self.engine.on_host(self.threads)?)
     }
 
     /// As [`CloudIndex::new`]. A device that is named and cannot be used is an error.

@@ -15,6 +15,8 @@ use crate::{Device, Error, Points};
 // Rough costs of CUDA in seconds.
 const UPLOAD_A_FACE: f64 = 50e-9;
 const CUDA_POINT: f64 = 4e-9;
+/// The rays that cost the CPU as much as one distance.
+const RAYS_A_POINT: usize = 2;
 
 pub enum Engine {
     Auto(Auto<Cpu, Cuda>),
@@ -64,24 +66,49 @@ impl Engine {
         }
     }
 
-    pub fn rays(&self, query: &str) -> Result<&dyn RayBackend, Error> {
+    pub fn rays(&self) -> &dyn RayBackend {
         match self {
-            Self::Auto(auto) => Ok(auto.use_cpu()),
-            Self::Cpu(cpu) => Ok(cpu),
-            Self::Brute(brute) => Ok(brute),
-            Self::Cuda(_) => Err(Error::Device(format!(
-                "cuda: {query} is not offered on this device; use auto or cpu"
-            ))),
+            Self::Auto(auto) => auto,
+            Self::Cpu(cpu) => cpu,
+            Self::Cuda(cuda) => cuda,
+            Self::Brute(brute) => brute,
         }
+    }
+}
+
+trait Backend: SurfaceBackend + RayBackend {}
+impl<T: SurfaceBackend + RayBackend> Backend for T {}
+
+impl Auto<Cpu, Cuda> {
+    fn on_better<R>(
+        &self,
+        count: usize,
+        ask: impl Fn(&dyn Backend) -> Result<R, DeviceError>,
+    ) -> Result<R, DeviceError> {
+        let upload = |cpu: &Cpu| Cuda::new(&cpu.surface, cpu.threads);
+        self.answer(count, upload, |chosen| match chosen {
+            Chosen::Cpu(cpu) => ask(cpu),
+            Chosen::Cuda(cuda) => ask(cuda),
+        })
     }
 }
 
 impl SurfaceBackend for Auto<Cpu, Cuda> {
     fn nearest(&self, points: Points<'_>, search: Search) -> Result<Found, DeviceError> {
-        let upload = |cpu: &Cpu| Cuda::new(&cpu.surface, cpu.threads);
-        self.answer(points.len(), upload, |chosen| match chosen {
-            Chosen::Cpu(cpu) => cpu.nearest(points, search),
-            Chosen::Cuda(cuda) => cuda.nearest(points, search),
-        })
+        self.on_better(points.len(), |backend| backend.nearest(points, search))
+    }
+}
+
+impl RayBackend for Auto<Cpu, Cuda> {
+    fn winding_number(&self, points: Points<'_>) -> Result<Vec<f64>, DeviceError> {
+        self.on_better(points.len(), |backend| backend.winding_number(points))
+    }
+
+    fn contains(&self, points: Points<'_>) -> Result<Vec<bool>, DeviceError> {
+        self.on_better(points.len() / RAYS_A_POINT, |backend| backend.contains(points))
+    }
+
+    fn raycast(&self, origins: Points<'_>, directions: Points<'_>) -> Result<Found, DeviceError> {
+        self.on_better(origins.len() / RAYS_A_POINT, |backend| backend.raycast(origins, directions))
     }
 }

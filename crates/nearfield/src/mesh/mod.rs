@@ -64,12 +64,12 @@ impl MeshIndex {
     /// The generalized winding number at each point: 1 inside a closed mesh and 0 outside, and a
     /// smooth blend near holes.
     pub fn winding_number<'a>(&self, points: impl Into<Points<'a>>) -> Result<Vec<f64>, Error> {
-        Ok(self.engine.rays("winding_number")?.winding_number(within_memory(points.into(), 8)?)?)
+        Ok(self.engine.rays().winding_number(within_memory(points.into(), 8)?)?)
     }
 
     /// Whether the winding number at each point has a magnitude of 0.5 or more.
     pub fn contains<'a>(&self, points: impl Into<Points<'a>>) -> Result<Vec<bool>, Error> {
-        Ok(self.engine.rays("contains")?.contains(within_memory(points.into(), 9)?)?)
+        Ok(self.engine.rays().contains(within_memory(points.into(), 9)?)?)
     }
 
     /// The first hit of each ray, on either side of a face. No ray slips between two faces.
@@ -96,8 +96,7 @@ impl MeshIndex {
                 )));
             }
         };
-        let found =
-            self.engine.rays("raycast")?.raycast(within_memory(origins, 92)?, directions)?;
+        let found = self.engine.rays().raycast(within_memory(origins, 92)?, directions)?;
         Ok(self.threads.run(|| RayHits::new(&self.surface, origins, directions, found))?)
     }
 
@@ -150,18 +149,22 @@ impl MeshIndex {
         &self.surface
     }
 
+    pub(crate) fn sign_method(&self, sign: Sign) -> SignMethod {
+        match (sign, self.sign_rule(sign)) {
+            (_, Sign::None) => SignMethod::Unsigned,
+            (Sign::Auto, Sign::Winding) => SignMethod::Shortcut,
+            (_, Sign::Winding) => SignMethod::Winding,
+            _ => SignMethod::Normal,
+        }
+    }
+
     fn nearest(
         &self,
         points: Points<'_>,
         options: DistanceOptions,
         faces: bool,
     ) -> Result<Found, Error> {
-        let sign = match (options.sign, self.sign_rule(options.sign)) {
-            (_, Sign::None) => SignMethod::Unsigned,
-            (Sign::Auto, Sign::Winding) => SignMethod::Shortcut,
-            (_, Sign::Winding) => SignMethod::Winding,
-            _ => SignMethod::Normal,
-        };
+        let sign = self.sign_method(options.sign);
         let max_distance = options.check()?.max_distance.unwrap_or(f64::INFINITY);
         Ok(self.engine.surface().nearest(points, Search { sign, max_distance, faces })?)
     }

@@ -1,11 +1,16 @@
 //! What it takes to draw a cloud as the surface that it samples: a size, and a normal a point.
 
 use std::f64::consts::PI;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use nearfield_core::cloud::MOST_POINTS;
 use nearfield_core::geometry::Vec3;
+use nearfield_core::picture::View;
+use nearfield_core::picture::splat::{BallSize, splat};
+use nearfield_core::threads::Threads;
+use nearfield_cuda::CudaBalls;
 
+use super::RenderOptions;
 use crate::{CloudIndex, Device, Error, IndexOptions, NormalOptions, Points};
 
 /// A larger cloud is thinned to about this many points, which is as fine as a picture is.
@@ -24,6 +29,7 @@ pub struct Balls {
     pub radius: f64,
     /// Of length 127, or zero where the neighbours determine no plane.
     normals: Vec<[i8; 3]>,
+    on_card: OnceLock<CudaBalls>,
 }
 
 impl Balls {
@@ -51,7 +57,29 @@ impl Balls {
             normals.extend(found.iter().map(|normal| normal.map(|x| (127.0 * x).round() as i8)));
         }
         let radius = RADIUS * spacing(&index, &sample)? * share.sqrt();
-        Ok(Self { points, radius, normals })
+        Ok(Self { points, radius, normals, on_card: OnceLock::new() })
+    }
+
+    /// The key of the ball in front at each pixel, and the device that found them. `auto` stays on
+    /// the CPU, where drawing a point costs about as much as copying it to a card.
+    pub fn nearest(
+        &self,
+        size: BallSize,
+        view: &View,
+        options: &RenderOptions,
+    ) -> Result<(Vec<u64>, Device), Error> {
+        let threads = Threads(options.threads);
+        if options.device != Device::Cuda {
+            return Ok((threads.run(|| splat(view, size, &self.points))?, Device::Cpu));
+        }
+        let on_card = match self.on_card.get() {
+            Some(on_card) => on_card,
+            None => {
+                let on_card = CudaBalls::new(&self.points, threads)?;
+                self.on_card.get_or_init(|| on_card)
+            }
+        };
+        Ok((on_card.splat(view, size)?, Device::Cuda))
     }
 
     /// The normal that lights a point's ball, where its `own` meets a ray along `sight`.

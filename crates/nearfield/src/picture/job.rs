@@ -7,18 +7,24 @@ use nearfield_core::geometry::Vec3;
 
 use super::legend::check_range;
 use super::output::create_png;
-use super::{Camera, ColorBy, ColorMap, Model, RenderOptions, Scene, Side};
+use super::shape::Shape;
+use super::{Camera, ColorBy, ColorMap, Layer, Model, RenderOptions, Scene, Side};
+use crate::field::{Expression, Sampler, Source};
 use crate::job::{check_output, second_text};
 use crate::{Device, Error, IndexOptions, Progress, TextOptions};
 
 const ZOOM: std::ops::RangeInclusive<f64> = 1e-3..=1e9;
 
-/// Draws meshes and clouds together, from their files into a PNG.
+/// Draws meshes, clouds and fields together, from their files into a PNG.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct RenderJob {
-    /// The meshes and clouds.
+    /// The meshes, clouds and grids.
     pub sources: Vec<PathBuf>,
+    /// A field that is drawn with them.
+    pub field: Option<Source>,
+    /// The level of that field and of the grids; by default their own.
+    pub level: Option<f64>,
     /// The picture, whose name ends in `.png`.
     pub output: PathBuf,
     /// Whether an existing output may be replaced.
@@ -69,6 +75,8 @@ impl RenderJob {
     ) -> Self {
         Self {
             sources: sources.into_iter().map(Into::into).collect(),
+            field: None,
+            level: None,
             output: output.into(),
             overwrite: false,
             text: TextOptions::default(),
@@ -109,29 +117,74 @@ impl RenderJob {
         mut progress: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<RenderReport, Error> {
         self.check()?;
-        check_output(&self.output, &self.sources)?;
+        check_output(
+            &self.output,
+            self.sources.iter().chain(self.field.iter().flat_map(Source::files)),
+        )?;
         let file = create_png(&self.output, self.overwrite)?;
-        let RenderOptions { device, threads, .. } = self.options;
-        let (mut models, later_text) = (Vec::new(), second_text());
-        for path in &self.sources {
-            if progress(Progress::default()).is_break() {
-                return Err(Error::Cancelled);
-            }
-            let text = if models.is_empty() { &self.text } else { &later_text };
-            models.push(Model::open(path, text, IndexOptions { device, threads })?);
-        }
-        let mut warnings: Vec<_> = models.iter().flat_map(Model::warnings).cloned().collect();
-        let mut scene = Scene::from_models(&models, &self.color_by)?;
-        drop(models);
+        let (mut scene, mut warnings) = self.scene(&mut progress)?;
         (scene.color_map, scene.range) = (self.color_map, self.range);
 
         let camera = self.camera(&scene)?;
         let picture = scene.render(&camera, &self.options, progress)?;
         if picture.is_blank {
+            let is_framed = self.eye.is_none() && self.target.is_none() && self.zoom == 1.0;
+            if let (Shape::Field(solid), true) = (&scene.layers[0].shape, is_framed) {
+                return Err(solid.no_surface());
+            }
             warnings.push("the camera sees nothing of the scene".into());
         }
         file.finish(&picture.to_png())?;
         Ok(RenderReport { camera, range: picture.range(), device: picture.device(), warnings })
+    }
+
+    fn scene(
+        &self,
+        progress: &mut impl FnMut(Progress) -> ControlFlow<()>,
+    ) -> Result<(Scene, Vec<String>), Error> {
+        let options = IndexOptions { device: self.options.device, threads: self.options.threads };
+        let (mut models, mut fields) = (Vec::new(), Vec::from_iter(self.field.clone()));
+        for (place, path) in self.sources.iter().enumerate() {
+            if progress(Progress::default()).is_break() {
+                return Err(Error::Cancelled);
+            }
+            if nearfield_io::is_grid(path)? {
+                fields.push(Source::file(path));
+            } else {
+                let text = if place == 0 { &self.text } else { &second_text() };
+                models.push(Model::open(path, text, options)?);
+            }
+        }
+        let mut warnings: Vec<_> = models.iter().flat_map(Model::warnings).cloned().collect();
+        let layers = fields.iter().map(|source| self.field_layer(source, options, &mut warnings));
+        let layers = layers.collect::<Result<Vec<_>, _>>()?;
+        let is_colored = layers.iter().any(|layer| layer.paint.scalar().is_some());
+        let mut scene = Scene::coloring(&models, &self.color_by, !is_colored)?;
+        scene.layers.extend(layers);
+        Ok((scene, warnings))
+    }
+
+    /// A field is coloured by an expression in x, y, z and its leaves.
+    fn field_layer(
+        &self,
+        source: &Source,
+        options: IndexOptions,
+        warnings: &mut Vec<String>,
+    ) -> Result<Layer, Error> {
+        let opened = source.open(options)?;
+        warnings.extend_from_slice(&opened.warnings);
+        let level = self.level.unwrap_or(opened.field.level());
+        let region = opened.region(level)?;
+        let layer = Layer::field(&Sampler::shared(opened.field, options)?, level, region)?;
+        let ColorBy::Values(text) = &self.color_by else { return Ok(layer) };
+        let leaves = opened.leaves.iter().map(|(name, leaf)| (name.as_str(), leaf.clone()));
+        match Expression::with_leaves(text, leaves) {
+            Ok(values) => layer.field_values(text, &Sampler::with_options(values, options)?),
+            Err(error) if self.sources.is_empty() => Err(Error::Argument(format!(
+                "a field is coloured by an expression in x, y, z and its leaves, and {error}"
+            ))),
+            Err(_) => Ok(layer),
+        }
     }
 
     fn camera(&self, scene: &Scene) -> Result<Camera, Error> {

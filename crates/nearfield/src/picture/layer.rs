@@ -1,4 +1,4 @@
-//! One mesh or cloud of a scene, with its colours.
+//! One mesh, cloud or field of a scene, with its colours.
 
 use std::sync::Arc;
 
@@ -8,12 +8,15 @@ use nearfield_render::Rgb;
 use super::balls::Balls;
 use super::paint::{Paint, Scalar, Table};
 use super::shape::Shape;
+use super::solid::Solid;
+use crate::field::{Region, Sampler};
 use crate::{Error, IndexOptions, MeshIndex};
 
 const STONE: Rgb = [222, 219, 213];
+const CLAY: Rgb = [232, 190, 148];
 const BLUE: Rgb = [118, 174, 232];
 
-/// A mesh or a cloud with its colours. A clone shares the arrays.
+/// A mesh, a cloud or a field with its colours. A clone shares the arrays.
 #[derive(Clone)]
 pub struct Layer {
     pub(super) shape: Shape,
@@ -40,6 +43,25 @@ impl Layer {
     ) -> Result<Self, Error> {
         let shape = Shape::Cloud(Arc::new(Balls::new(points, options)?));
         Ok(Self { bounds: Bounds::around(shape.outline()), shape, paint: Paint::Plain(BLUE) })
+    }
+
+    /// The solid that a field encloses at a level, ray-traced within a box.
+    pub fn field(sampler: &Sampler, level: f64, region: Region) -> Result<Self, Error> {
+        let shape = Shape::Field(Solid::new(sampler, level, region)?);
+        Ok(Self { bounds: Bounds::around(shape.outline()), shape, paint: Paint::Plain(CLAY) })
+    }
+
+    /// Colours the surface of a field by the values of another, such as the distance to a mesh.
+    pub fn field_values(
+        mut self,
+        name: impl Into<String>,
+        values: &Sampler,
+    ) -> Result<Self, Error> {
+        let Shape::Field(solid) = &mut self.shape else {
+            return Err(Error::Argument("only a field can be coloured by a field".into()));
+        };
+        self.paint = Paint::Values(Scalar::of_hits(name.into(), solid.tint_by(values)?)?);
+        Ok(self)
     }
 
     /// Gives it one colour, in sRGB.
@@ -77,12 +99,21 @@ impl Layer {
         self.with_values(name.into(), Table { entries: values.into(), faces: Some(faces.into()) })
     }
 
+    fn elements(&self) -> Result<usize, Error> {
+        match self.shape {
+            Shape::Field(_) => {
+                Err(Error::Argument("a field has no points or faces to colour".into()))
+            }
+            _ => Ok(self.shape.elements()),
+        }
+    }
+
     pub(super) fn with_colors(self, table: Table<Rgb>) -> Result<Self, Error> {
-        Ok(Self { paint: Paint::Colors(table.check("colors", self.shape.elements())?), ..self })
+        Ok(Self { paint: Paint::Colors(table.check("colors", self.elements()?)?), ..self })
     }
 
     pub(super) fn with_values(self, name: String, table: Table<f64>) -> Result<Self, Error> {
-        let table = table.check("values", self.shape.elements())?;
+        let table = table.check("values", self.elements()?)?;
         Ok(Self { paint: Paint::Values(Scalar::new(name, table)?), ..self })
     }
 }

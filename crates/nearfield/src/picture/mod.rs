@@ -1,4 +1,4 @@
-//! Pictures of meshes and clouds, with no display.
+//! Pictures of meshes, clouds and fields, with no display.
 //!
 //! A [`Scene`] is a list of [`Layer`]s, drawn together by depth from a [`Camera`] into a
 //! [`Picture`]. A [`Model`] makes layers of a file, and a [`RenderJob`] goes from files to a PNG.
@@ -27,6 +27,7 @@ mod output;
 mod paint;
 mod scene;
 mod shape;
+mod solid;
 
 pub use job::{RenderJob, RenderReport};
 pub use layer::Layer;

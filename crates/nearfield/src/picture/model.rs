@@ -152,9 +152,18 @@ impl Scene {
     /// A layer for each model. Those that lack what `color_by` asks for get a plain colour each, but
     /// at least one must have the values that it names.
     pub fn from_models(models: &[Model], color_by: &ColorBy) -> Result<Self, Error> {
+        Self::coloring(models, color_by, true)
+    }
+
+    pub(super) fn coloring(
+        models: &[Model],
+        color_by: &ColorBy,
+        must_find: bool,
+    ) -> Result<Self, Error> {
         let colored: Vec<_> =
             models.iter().map(|model| model.colored(color_by)).collect::<Result<_, _>>()?;
         if let ColorBy::Values(name) = color_by
+            && must_find
             && colored.iter().all(Option::is_none)
         {
             return Err(unknown(name, models));
@@ -174,7 +183,7 @@ impl Scene {
 
 fn unknown(name: &str, models: &[Model]) -> Error {
     let mut names = Vec::new();
-    for own in models.iter().flat_map(Model::value_names) {
+    for own in AXES.into_iter().chain(models.iter().flat_map(Model::value_names)) {
         if !names.contains(&own) {
             names.push(own);
         }

@@ -25,7 +25,8 @@ pub struct RenderOptions {
     /// The diameter of a cloud's points in pixels, from 1 to 100. By default they are just large
     /// enough to close a scanned surface.
     pub point_size: Option<f64>,
-    /// The device that draws clouds. A mesh is traced where its index works.
+    /// The device that draws clouds. A mesh is traced where its index works, and a field where
+    /// its sampler does.
     pub device: Device,
     /// The CPU threads; by default one for each core.
     pub threads: Option<NonZeroUsize>,

@@ -41,6 +41,8 @@ pub enum Element {
     Point(usize),
     /// A face of a mesh.
     Face(usize),
+    /// The surface of a field.
+    Field,
 }
 
 impl Picture {

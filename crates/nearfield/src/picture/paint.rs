@@ -58,7 +58,8 @@ impl<T: Copy> Table<T> {
 #[derive(Clone)]
 pub struct Scalar {
     pub name: String,
-    table: Table<f64>,
+    /// `None` if each hit brings its own value.
+    table: Option<Table<f64>>,
     /// The lowest and the highest finite value.
     pub extremes: [f64; 2],
     /// The same without outliers, unless that leaves only one value.
@@ -77,11 +78,16 @@ impl Scalar {
         };
         let (extremes, usual) = (without(0), without((OUTLIERS * last as f64) as usize));
         let usual = if usual[0] < usual[1] { usual } else { extremes };
-        Ok(Self { name, table, extremes, usual })
+        Ok(Self { name, table: Some(table), extremes, usual })
+    }
+
+    /// For values that come with the hits, and have the range of some `samples`.
+    pub fn of_hits(name: String, samples: Vec<f64>) -> Result<Self, Error> {
+        Ok(Self { table: None, ..Self::new(name, Table { entries: samples.into(), faces: None })? })
     }
 
     pub fn at(&self, hit: &Hit) -> f64 {
-        self.table.at(hit, |value| value)
+        self.table.as_ref().map_or(hit.weights[0], |table| table.at(hit, |value| value))
     }
 }
 

@@ -10,6 +10,7 @@ use nearfield_core::threads::Threads;
 use rayon::prelude::*;
 
 use super::balls::Balls;
+use super::solid::Solid;
 use super::{Element, RenderOptions};
 use crate::{Device, Error, MeshIndex};
 
@@ -21,11 +22,14 @@ const MOST_RADIUS: f64 = 0.012;
 const CREASE: f64 = 0.906;
 /// A face with an edge beyond this share of the mesh's diagonal is meant to be flat.
 const LONG_EDGE: f64 = 0.05;
+/// The rays that keep a card busy.
+const FILLS_A_CARD: usize = 1 << 21;
 
 #[derive(Clone)]
 pub enum Shape {
     Mesh(Arc<MeshIndex>),
     Cloud(Arc<Balls>),
+    Field(Solid),
 }
 
 /// The first thing that a ray meets.
@@ -37,7 +41,7 @@ pub struct Hit {
     pub normal: Vec3,
     /// The face or the point.
     pub index: u32,
-    /// The weights of a face's corners.
+    /// The weights of a face's corners. On a field, the first is the value that colours it.
     pub weights: [f64; 3],
 }
 
@@ -51,6 +55,7 @@ impl Shape {
         match self {
             Self::Mesh(mesh) => trace_mesh(mesh, view, Threads(options.threads)),
             Self::Cloud(balls) => trace_cloud(balls, view, options),
+            Self::Field(solid) => solid.trace(view),
         }
     }
 
@@ -63,6 +68,7 @@ impl Shape {
             Self::Cloud(balls) => Box::new(
                 balls.points.iter().map(|&point| Vec3::from(point)).filter(|at| at.is_usable()),
             ),
+            Self::Field(solid) => Box::new(solid.outline.iter().copied()),
         }
     }
 
@@ -71,13 +77,16 @@ impl Shape {
         match self {
             Self::Mesh(mesh) => mesh.description().triangles,
             Self::Cloud(balls) => balls.points.len(),
+            Self::Field(_) => 0,
         }
     }
 
     /// The work that each call of `trace` repeats however few its rays are, counted in rays.
     pub fn overhead(&self) -> usize {
         match self {
-            Self::Mesh(_) => 0,
+            Self::Mesh(mesh) if mesh.device() == Device::Cuda => FILLS_A_CARD,
+            Self::Field(solid) if solid.sampler.device() == Device::Cuda => FILLS_A_CARD,
+            Self::Mesh(_) | Self::Field(_) => 0,
             Self::Cloud(balls) => balls.points.len() / 4,
         }
     }
@@ -88,6 +97,7 @@ impl Shape {
         match self {
             Self::Mesh(_) => (Element::Face(index), on_ray.to_array()),
             Self::Cloud(balls) => (Element::Point(index), balls.points[index]),
+            Self::Field(_) => (Element::Field, on_ray.to_array()),
         }
     }
 }
@@ -136,7 +146,7 @@ fn trace_cloud(
     options: &RenderOptions,
 ) -> Result<(Hits, Device), Error> {
     let (points, size) = (balls.points.as_slice(), ball_size(balls.radius, options));
-    let (keys, device) = nearest_balls(points, size, view, options)?;
+    let (keys, device) = balls.nearest(size, view, options)?;
     let hit = |(pixel, &key): (usize, &u64)| {
         let (index, (column, row)) = (splat::index_of(key)?, place(view, pixel));
         let ball = Ball::new(view, size, points[index as usize].into())?;
@@ -146,21 +156,6 @@ fn trace_cloud(
         Some(Hit { depth, normal, index, weights: [0.0; 3] })
     };
     Ok((Threads(options.threads).run(|| keys.par_iter().enumerate().map(hit).collect())?, device))
-}
-
-/// The key of the ball in front at each pixel, and the device that found them.
-fn nearest_balls(
-    points: &[[f64; 3]],
-    size: BallSize,
-    view: &View,
-    options: &RenderOptions,
-) -> Result<(Vec<u64>, Device), Error> {
-    match options.device {
-        Device::Cuda => Err(Error::Device(
-            "cuda: drawing a cloud is not offered on this device; use auto or cpu".into(),
-        )),
-        _ => Ok((Threads(options.threads).run(|| splat::splat(view, size, points))?, Device::Cpu)),
-    }
 }
 
 fn ball_size(radius: f64, options: &RenderOptions) -> BallSize {

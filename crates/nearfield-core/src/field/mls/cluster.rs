@@ -58,6 +58,7 @@ fn slot<const N: usize>(products: &[[usize; N]], mut axes: [usize; N]) -> usize 
 
 impl Group {
     /// Puts a cluster in a lane.
+    #[allow(clippy::needless_range_loop, reason = "the indices are those of tensors")]
     pub(super) fn set(&mut self, lane: usize, faces: &[Triangle], link: u32) {
         let base = faces[0].corners[0];
         let turned = |face: &Triangle, axis: Vec3| face.normal * face.normal.dot(axis).signum();

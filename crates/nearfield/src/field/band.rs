@@ -1,0 +1,111 @@
+//! Narrow bands: only the samples near a field's zero are evaluated.
+
+use std::path::Path;
+
+use nearfield_core::field::Interval;
+use nearfield_core::grid::indices;
+use nearfield_io::{GridContents, GridWriter};
+use rayon::prelude::*;
+
+use super::sampler::Met;
+use super::{Grid, GridLayout, Sampler, lattice_of};
+use crate::job::Pace;
+use crate::{Error, memory};
+
+/// The samples of a grid whose values lie within a width of zero.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Band {
+    /// The whole grid.
+    pub layout: GridLayout,
+    /// The largest magnitude that is kept.
+    pub width: f64,
+    /// The indices of those samples, in rising order.
+    pub index: Vec<[u32; 3]>,
+    /// Their values.
+    pub values: Vec<f64>,
+}
+
+impl Band {
+    /// Writes a `.npz` file. It appears whole or not at all, and replaces one only with `overwrite`.
+    pub fn write(&self, path: impl AsRef<Path>, overwrite: bool) -> Result<(), Error> {
+        let writer = GridWriter::create(path.as_ref(), GridContents::Sparse, overwrite)?;
+        Ok(writer.sparse(self.layout, &self.index, &self.values, self.width)?)
+    }
+
+    /// Whether a width makes sense.
+    pub fn check_width(width: f64) -> Result<f64, Error> {
+        if !(width > 0.0 && width.is_finite()) {
+            return Err(Error::Argument(format!("band must be finite and positive, not {width}")));
+        }
+        Ok(width)
+    }
+}
+
+fn lies_beyond(width: f64) -> impl Fn(Interval) -> bool {
+    move |range| range.low > width || range.high < -width
+}
+
+impl Sampler {
+    /// As [`Sampler::sample`], with every value clamped to at most `width` from zero. Blocks that
+    /// lie beyond that are not evaluated.
+    pub fn sample_clamped(&self, layout: GridLayout, width: f64) -> Result<Grid, Error> {
+        self.paced(|pace| self.sample_clamped_paced(layout, width, pace))
+    }
+
+    /// Only the samples within `width` of zero, so the whole grid need not fit in memory.
+    pub fn sample_band(&self, layout: GridLayout, width: f64) -> Result<Band, Error> {
+        self.paced(|pace| self.sample_band_paced(layout, width, pace))
+    }
+
+    pub(crate) fn sample_clamped_paced(
+        &self,
+        layout: GridLayout,
+        width: f64,
+        pace: &mut Pace<'_>,
+    ) -> Result<Grid, Error> {
+        let (width, (lattice, mut values)) = (Band::check_width(width)?, Self::dense(layout)?);
+        self.survey(&lattice, pace, lies_beyond(width), |met| {
+            match met {
+                Met::Settled([first, end], range) => {
+                    indices(first, [end[0], end[1], first[2] + 1]).for_each(|row| {
+                        let row =
+                            &mut values[lattice.offset(row)..][..(end[2] - first[2]) as usize];
+                        row.fill(width.copysign(range.low));
+                    });
+                }
+                Met::Sampled(bricks, found) => {
+                    lattice.within(bricks, found).for_each(|(sample, value)| {
+                        values[lattice.offset(sample)] = value.clamp(-width, width);
+                    })
+                }
+            }
+            Ok(())
+        })?;
+        Grid::new(layout, values)
+    }
+
+    pub(crate) fn sample_band_paced(
+        &self,
+        layout: GridLayout,
+        width: f64,
+        pace: &mut Pace<'_>,
+    ) -> Result<Band, Error> {
+        let (width, lattice, mut kept) =
+            (Band::check_width(width)?, lattice_of(layout)?, Vec::new());
+        self.survey(&lattice, pace, lies_beyond(width), |met| {
+            let Met::Sampled(bricks, found) = met else { return Ok(()) };
+            let len = kept.len() + found.len();
+            if len > kept.capacity() {
+                // The list doubles, and is then split in two.
+                let what = format_args!("more than {} samples in the band", kept.len());
+                memory::admit(len as u128 * 64, what, "choose a narrower band or a coarser grid")?;
+            }
+            kept.extend(lattice.within(bricks, found).filter(|(_, value)| value.abs() <= width));
+            Ok(())
+        })?;
+        self.threads().run(|| kept.par_sort_unstable_by_key(|&(sample, _)| sample))?;
+        let (index, values) = kept.into_iter().unzip();
+        Ok(Band { layout, width, index, values })
+    }
+}

@@ -1,0 +1,125 @@
+//! The fields that run on every device.
+
+use std::sync::Arc;
+
+use nearfield_core::cpu::SimdLevel;
+use nearfield_core::field::expression::{ExpressionField, is_reserved};
+use nearfield_core::field::mls::MlsField;
+use nearfield_core::field::{CloudField, DistanceField, WindingField};
+
+use super::{Field, delegate};
+use crate::{CloudIndex, Error, MeshIndex, Sign};
+
+delegate!(MeshDistance, WindingNumber, IntegralMls, CloudDistance, Expression);
+
+/// The signed distance to a mesh: the same bits as [`MeshIndex::distance`].
+pub struct MeshDistance {
+    inner: DistanceField,
+}
+
+impl MeshDistance {
+    /// Shares the index's tree.
+    pub fn new(mesh: &MeshIndex, sign: Sign) -> Result<Self, Error> {
+        let (surface, sign) = (mesh.surface().clone(), mesh.sign_method(sign));
+        Ok(Self { inner: DistanceField { surface, sign, simd: SimdLevel::chosen()? } })
+    }
+}
+
+/// The same bits as [`MeshIndex::winding_number`]. Its surface, at 0.5, closes a mesh's holes.
+pub struct WindingNumber {
+    inner: WindingField,
+}
+
+impl WindingNumber {
+    /// Shares the index's tree.
+    pub fn new(mesh: &MeshIndex) -> Result<Self, Error> {
+        Ok(Self {
+            inner: WindingField { surface: mesh.surface().clone(), simd: SimdLevel::chosen()? },
+        })
+    }
+}
+
+/// Integral moving least squares: the mean distance to the planes of a mesh's faces, each weighted
+/// by the integral of the inverse cube of the distance over it. It is smooth, and zero on the mesh.
+pub struct IntegralMls {
+    inner: MlsField,
+}
+
+impl IntegralMls {
+    /// `sign` multiplies the mean, and [`Sign::None`] leaves it as published. With no `tolerance`,
+    /// every face is summed. With one, from 1e-9 to 0.5, a tree keeps the relative error within it.
+    pub fn new(mesh: &MeshIndex, sign: Sign, tolerance: Option<f64>) -> Result<Self, Error> {
+        let tolerance = tolerance.map_or(Ok(0.0), Self::check_tolerance)?;
+        let inner = MlsField::new(MeshDistance::new(mesh, sign)?.inner, tolerance);
+        inner
+            .map(|inner| Self { inner })
+            .ok_or(Error::Argument("no face of the mesh has an area".into()))
+    }
+
+    pub(super) fn check_tolerance(tolerance: f64) -> Result<f64, Error> {
+        if !(1e-9..=0.5).contains(&tolerance) {
+            return Err(Error::Argument(format!(
+                "tolerance must be from 1e-9 to 0.5, not {tolerance}"
+            )));
+        }
+        Ok(tolerance)
+    }
+}
+
+/// The distance to the nearest point of a cloud. It has a surface at any positive level.
+pub struct CloudDistance {
+    inner: CloudField,
+}
+
+impl CloudDistance {
+    /// Shares the index's tree if that is on the CPU.
+    pub fn new(cloud: &CloudIndex) -> Result<Self, Error> {
+        let inner = CloudField::new(cloud.on_host()?);
+        inner
+            .map(|inner| Self { inner })
+            .ok_or(Error::Argument("the cloud has no finite point".into()))
+    }
+}
+
+/// A formula in x, y, z and other fields. `docs/fields.md` lists its functions.
+///
+/// ```
+/// use nearfield::field::{Expression, Sampler};
+///
+/// let ball = Sampler::new(Expression::new("length(x, y, z) - 1")?)?;
+/// assert_eq!(ball.values(&[[3.0, 4.0, 0.0]])?, [4.0]);
+/// # Ok::<(), nearfield::Error>(())
+/// ```
+pub struct Expression {
+    inner: ExpressionField,
+}
+
+impl Expression {
+    /// A faulty text is an error that gives the column and the cause.
+    pub fn new(text: &str) -> Result<Self, Error> {
+        Self::with_leaves(text, [])
+    }
+
+    /// As [`Expression::new`], where each of the `leaves` stands by its name.
+    pub fn with_leaves<'a>(
+        text: &str,
+        leaves: impl IntoIterator<Item = (&'a str, Arc<dyn Field>)>,
+    ) -> Result<Self, Error> {
+        let leaves: Vec<_> = leaves.into_iter().collect();
+        for (place, &(name, _)) in leaves.iter().enumerate() {
+            let is_word = name.chars().all(|letter| letter.is_alphanumeric() || letter == '_')
+                && name.starts_with(|first: char| first.is_alphabetic() || first == '_');
+            let cause = match name {
+                _ if !is_word => "a name is a letter or _, and then letters, digits or _",
+                _ if is_reserved(name) => "a coordinate, a constant or a function has that name",
+                _ if leaves[..place].iter().any(|earlier| earlier.0 == name) => {
+                    "another has that name"
+                }
+                _ => continue,
+            };
+            return Err(Error::Argument(format!("a leaf cannot be named {name:?}: {cause}")));
+        }
+        let inner = ExpressionField::new(text, &leaves, SimdLevel::chosen()?);
+        inner.map(|inner| Self { inner }).map_err(|fault| Error::Argument(fault.to_string()))
+    }
+}

@@ -1,0 +1,72 @@
+//! The back end behind each device.
+
+use std::sync::Arc;
+
+use nearfield_core::backend::{DeviceError, FieldBackend};
+use nearfield_core::cpu::CpuField;
+use nearfield_core::field::Recipe;
+use nearfield_core::threads::Threads;
+use nearfield_cuda::CudaField;
+
+use super::Field;
+use crate::auto::{Auto, Chosen};
+use crate::{Device, Error};
+
+// Rough costs of CUDA in seconds.
+const UPLOAD: f64 = 30e-3;
+const CUDA_POINT: f64 = 4e-9;
+
+pub enum Engine {
+    Auto(Auto<CpuField, CudaField>),
+    Cpu(CpuField),
+    Cuda(CudaField),
+    Brute(CpuField),
+}
+
+impl Engine {
+    pub fn new(field: &Arc<dyn Field>, device: Device, threads: Threads) -> Result<Self, Error> {
+        let needs_cpu = field.recipe().any(&|part| matches!(part, Recipe::Host));
+        let needs_card = field.recipe().any(&|part| matches!(part, Recipe::Device(_)));
+        let cpu = CpuField { field: field.clone(), threads };
+        Ok(match device {
+            Device::Cpu | Device::Brute if needs_card => {
+                let cause = "a field that is written in CUDA C++ runs only on cuda";
+                return Err(Error::Device(format!("{device}: {cause}")));
+            }
+            Device::Cuda => Self::Cuda(CudaField::new(&**field, threads)?),
+            Device::Auto if needs_card => Self::Cuda(CudaField::new(&**field, threads)?),
+            Device::Auto if !needs_cpu => Self::Auto(Auto::new(cpu, threads, UPLOAD, CUDA_POINT)),
+            Device::Auto | Device::Cpu => Self::Cpu(cpu),
+            Device::Brute => Self::Brute(cpu),
+        })
+    }
+
+    pub fn device(&self) -> Device {
+        match self {
+            Self::Auto(auto) => auto.latest_device(),
+            Self::Cpu(_) => Device::Cpu,
+            Self::Cuda(_) => Device::Cuda,
+            Self::Brute(_) => Device::Brute,
+        }
+    }
+
+    /// Has `ask` do work that takes about `values` values of the field.
+    pub fn ask<R>(
+        &self,
+        values: usize,
+        mut ask: impl FnMut(&dyn FieldBackend) -> Result<R, DeviceError>,
+    ) -> Result<R, DeviceError> {
+        match self {
+            Self::Cpu(cpu) | Self::Brute(cpu) => ask(cpu),
+            Self::Cuda(cuda) => ask(cuda),
+            Self::Auto(auto) => {
+                let count = (values as f64 * auto.cpu.field.recipe().cost()) as usize;
+                let upload = |cpu: &CpuField| CudaField::new(&*cpu.field, cpu.threads);
+                auto.answer(count, upload, |chosen| match chosen {
+                    Chosen::Cpu(cpu) => ask(cpu),
+                    Chosen::Cuda(cuda) => ask(cuda),
+                })
+            }
+        }
+    }
+}

@@ -1,0 +1,248 @@
+//! Runs a field on a device.
+
+use std::ops::ControlFlow;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use nearfield_core::field::Interval;
+use nearfield_core::grid::{BRICK, Block, Descent, Lattice, SIDE, indices};
+use nearfield_core::memory::{large_vec, large_zeroed};
+use nearfield_core::picture::trace::{Course, Hit, Target};
+use nearfield_core::threads::Threads;
+
+use super::engine::Engine;
+use super::{Field, Grid, GridLayout, Region, lattice_of, samples_of};
+use crate::job::Pace;
+use crate::{Device, Error, IndexOptions, Points, Progress, memory};
+
+type Listener = Mutex<dyn FnMut(Progress) -> ControlFlow<()> + Send>;
+
+/// The values that a ray takes, in the mean over a picture.
+const VALUES_A_RAY: usize = 4;
+
+/// What a survey of a grid meets.
+pub(super) enum Met<'a> {
+    /// The samples from a first up to an end, which need no values, with their range.
+    Settled([[u32; 3]; 2], Interval),
+    /// Bricks, and their values.
+    Sampled(&'a [[u32; 3]], &'a [f64]),
+}
+
+/// A field on a device. Any number of threads may use it, and a clone shares all that it holds.
+#[derive(Clone)]
+pub struct Sampler {
+    field: Arc<dyn Field>,
+    engine: Arc<Engine>,
+    options: IndexOptions,
+    listener: Option<Arc<Listener>>,
+}
+
+impl Sampler {
+    /// Runs a field on the device that should be fastest.
+    pub fn new(field: impl Field + 'static) -> Result<Self, Error> {
+        Self::with_options(field, IndexOptions::default())
+    }
+
+    /// As [`Sampler::new`]. A device that is named and cannot run the field is an error.
+    pub fn with_options(field: impl Field + 'static, options: IndexOptions) -> Result<Self, Error> {
+        Self::shared(Arc::new(field), options)
+    }
+
+    /// As [`Sampler::with_options`], for a field that is used elsewhere too.
+    pub fn shared(field: Arc<dyn Field>, options: IndexOptions) -> Result<Self, Error> {
+        let engine = Engine::new(&field, options.device, Threads(options.threads))?.into();
+        Ok(Self { field, engine, options, listener: None })
+    }
+
+    /// A clone that calls `progress` between the chunks of its work, which can cancel it.
+    #[must_use]
+    pub fn with_progress(
+        &self,
+        progress: impl FnMut(Progress) -> ControlFlow<()> + Send + 'static,
+    ) -> Self {
+        Self { listener: Some(Arc::new(Mutex::new(progress))), ..self.clone() }
+    }
+
+    /// The field.
+    pub fn field(&self) -> &dyn Field {
+        &*self.field
+    }
+
+    /// The device that did the latest work, or that will do a small first piece: never
+    /// [`Device::Auto`].
+    pub fn device(&self) -> Device {
+        self.engine.device()
+    }
+
+    /// The value at each point; NaN at one that is not finite.
+    pub fn values<'a>(&self, points: impl Into<Points<'a>>) -> Result<Vec<f64>, Error> {
+        let points = points.into();
+        self.paced(|pace| self.values_paced(points, pace))
+    }
+
+    /// The value at each sample of a layout: the same bits as [`Sampler::values`] gives there.
+    pub fn sample(&self, layout: GridLayout) -> Result<Grid, Error> {
+        self.paced(|pace| self.sample_paced(layout, pace))
+    }
+
+    pub(crate) fn threads(&self) -> Threads {
+        Threads(self.options.threads)
+    }
+
+    pub(super) fn paced<R>(&self, work: impl FnOnce(&mut Pace<'_>) -> R) -> R {
+        work(&mut Pace::new(&mut |progress| match &self.listener {
+            Some(listener) => listener.lock().unwrap_or_else(PoisonError::into_inner)(progress),
+            None => ControlFlow::Continue(()),
+        }))
+    }
+
+    pub(super) fn values_paced(
+        &self,
+        points: Points<'_>,
+        pace: &mut Pace<'_>,
+    ) -> Result<Vec<f64>, Error> {
+        let len = points.len();
+        memory::admit(8 * len as u128, format_args!("the values at {len} points"), "ask in parts")?;
+        let mut values = large_vec(len);
+        while values.len() < len {
+            let chunk = points.slice(values.len()..len.min(values.len() + pace.next_len()?));
+            values.extend(self.values_at_once(chunk)?);
+            pace.record(chunk.len(), values.len() as f64 / len as f64, self.device());
+        }
+        Ok(values)
+    }
+
+    pub(super) fn values_at_once(&self, points: Points<'_>) -> Result<Vec<f64>, Error> {
+        Ok(self.engine.ask(points.len(), |backend| backend.values(points))?)
+    }
+
+    pub(crate) fn admit_dense(layout: GridLayout) -> Result<(), Error> {
+        let [nx, ny, nz] = layout.shape;
+        let (bytes, advice) =
+            (samples_of(layout).saturating_mul(8), "choose fewer, or a sparse band");
+        memory::admit(bytes, format_args!("{nx} x {ny} x {nz} samples"), advice)
+    }
+
+    /// The lattice of a dense grid, and room for its values.
+    pub(super) fn dense(layout: GridLayout) -> Result<(Lattice, Vec<f64>), Error> {
+        Self::admit_dense(layout)?;
+        lattice_of(layout).map(|lattice| (lattice, large_zeroed(lattice.len())))
+    }
+
+    pub(crate) fn sample_paced(
+        &self,
+        layout: GridLayout,
+        pace: &mut Pace<'_>,
+    ) -> Result<Grid, Error> {
+        let (lattice, mut values) = Self::dense(layout)?;
+        let [slabs, lines, along] = lattice.bricks();
+        let (slab_len, mut slab) = (SIDE as usize * lattice.plane_len(), 0);
+        let all = f64::from(slabs) * f64::from(lines) * f64::from(along);
+        // What is left of a slab that takes too long to go whole, and the bricks that are done.
+        let (mut left, mut done) = (indices([0; 3], [0; 3]).peekable(), 0);
+        while slab < slabs || left.peek().is_some() {
+            let most = pace.next_len()?;
+            let (bricks, samples) = if left.peek().is_none() && 8 * most >= slab_len {
+                let (start, count) =
+                    (slab as usize * slab_len, (most / slab_len).clamp(1, (slabs - slab) as usize));
+                let planes = &mut values[start..lattice.len().min(start + count * slab_len)];
+                self.engine
+                    .ask(planes.len(), |backend| backend.planes(&lattice, slab * SIDE, planes))?;
+                slab += count as u32;
+                (count * lines as usize * along as usize, planes.len())
+            } else {
+                if left.peek().is_none() {
+                    left = indices([slab, 0, 0], [slab + 1, lines, along]).peekable();
+                    slab += 1;
+                }
+                let bricks: Vec<_> = left.by_ref().take(most / BRICK).collect();
+                let found = self.bricks(&lattice, &bricks)?;
+                let each = lattice.within(&bricks, &found);
+                (
+                    bricks.len(),
+                    each.map(|(sample, value)| values[lattice.offset(sample)] = value).count(),
+                )
+            };
+            done += bricks;
+            pace.record(samples, done as f64 / all, self.device());
+        }
+        Grid::new(layout, values)
+    }
+
+    fn bricks(&self, lattice: &Lattice, bricks: &[[u32; 3]]) -> Result<Vec<f64>, Error> {
+        Ok(self.engine.ask(bricks.len() * BRICK, |backend| backend.bricks(lattice, bricks))?)
+    }
+
+    /// The field, unless the device makes no use of bounds.
+    fn bounded(&self) -> Option<&dyn Field> {
+        (self.options.device != Device::Brute).then_some(self.field())
+    }
+
+    /// Shows `meet` every sample of a grid once: with its value, unless its block's range `settles`.
+    pub(super) fn survey(
+        &self,
+        lattice: &Lattice,
+        pace: &mut Pace<'_>,
+        settles: impl Fn(Interval) -> bool + Sync,
+        mut meet: impl FnMut(Met<'_>) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let (mut descent, mut open) = (Descent::new(lattice.bricks()), Vec::new());
+        let region = |block: Block| lattice.region_of(block);
+        while !(descent.is_done() && open.is_empty()) {
+            let (most, mut bounded) = (pace.next_len()?, 0);
+            while !descent.is_done() && bounded < most && open.len() * BRICK < most {
+                let finding = self
+                    .threads()
+                    .run(|| descent.step(self.bounded(), most / BRICK, region, &settles))??;
+                for (block, range) in finding.settled {
+                    meet(Met::Settled(lattice.samples_of(block), range))?;
+                }
+                open.extend(finding.open);
+                bounded += most / BRICK;
+            }
+            let bricks = open.split_off(open.len().saturating_sub(most / BRICK));
+            meet(Met::Sampled(&bricks, &self.bricks(lattice, &bricks)?))?;
+            pace.record(bricks.len() * BRICK, descent.share(), self.device());
+        }
+        Ok(())
+    }
+
+    pub(crate) fn trace(&self, target: Target) -> Result<Vec<Hit>, Error> {
+        let course = self.threads().run(|| Course::new(target, self.bounded()))??;
+        Ok(self
+            .engine
+            .ask(target.view.pixels() * VALUES_A_RAY, |backend| backend.trace(&course))?)
+    }
+
+    /// The error for a level with no surface, with the range of a coarse grid and of those `seen`.
+    pub(crate) fn no_surface(
+        &self,
+        level: f64,
+        region: Region,
+        seen: impl IntoIterator<Item = f64>,
+    ) -> Error {
+        const STEPS: u32 = 32;
+        let along = |axis: usize, at: u32| {
+            region.min[axis]
+                + (region.max[axis] - region.min[axis]) * f64::from(at) / f64::from(STEPS)
+        };
+        let place = |[i, j, k]: [u32; 3]| [along(0, i), along(1, j), along(2, k)];
+        match self.values(&indices([0; 3], [STEPS + 1; 3]).map(place).collect::<Vec<_>>()) {
+            Ok(values) => {
+                Error::NoSurface { level, range: range_of(values.into_iter().chain(seen)) }
+            }
+            Err(error) => error,
+        }
+    }
+}
+
+/// The lowest and the highest of the values that are not NaN.
+pub fn range_of(values: impl IntoIterator<Item = f64>) -> Option<[f64; 2]> {
+    let widen = |[low, high]: [f64; 2], value: f64| [low.min(value), high.max(value)];
+    Some(values.into_iter().fold([f64::NAN; 2], widen)).filter(|range| !range[0].is_nan())
+}
+
+impl std::fmt::Debug for Sampler {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_struct("Sampler").field("device", &self.device()).finish_non_exhaustive()
+    }
+}

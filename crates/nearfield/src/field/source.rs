@@ -1,0 +1,263 @@
+//! Makes a field of a file or of an expression, for the commands.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use nearfield_core::field::Recipe;
+
+use super::extent::check_padding;
+use super::{
+    CloudDistance, Expression, Field, Grid, GridLayout, IntegralMls, MeshDistance, Region,
+    Resolution, WindingNumber, check_region, region_around,
+};
+use crate::job::second_text;
+use crate::options::named;
+use crate::{CloudIndex, Crs, Device, Error, Geometry, IndexOptions, MeshIndex, Sign, TextOptions};
+
+/// The field that a mesh gives.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum FieldKind {
+    /// [`MeshDistance`].
+    #[default]
+    Distance,
+    /// [`WindingNumber`].
+    Winding,
+    /// [`IntegralMls`].
+    Mls,
+}
+
+named!(FieldKind, "field", Distance = "distance", Winding = "winding", Mls = "mls");
+
+impl FieldKind {
+    /// That field of a mesh. A winding number takes no sign, and only MLS takes a tolerance.
+    pub fn of(
+        self,
+        mesh: &MeshIndex,
+        sign: Sign,
+        tolerance: Option<f64>,
+    ) -> Result<Arc<dyn Field>, Error> {
+        Ok(match self {
+            Self::Distance => Arc::new(MeshDistance::new(mesh, sign)?),
+            Self::Winding => Arc::new(WindingNumber::new(mesh)?),
+            Self::Mls => Arc::new(IntegralMls::new(mesh, sign, tolerance)?),
+        })
+    }
+}
+
+/// What defines a field.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Definition {
+    /// A mesh, a cloud or a grid.
+    File(PathBuf),
+    /// The text of an [`Expression`].
+    Expression(String),
+}
+
+/// A field as a command is given it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Source {
+    /// The file or the expression.
+    pub definition: Definition,
+    /// The files that an expression can name.
+    pub leaves: Vec<(String, PathBuf)>,
+    /// The field of each mesh.
+    pub kind: FieldKind,
+    /// The sign rule of each mesh.
+    pub sign: Sign,
+    /// See [`IntegralMls::new`].
+    pub tolerance: Option<f64>,
+    /// The box that is sampled; by default [`region_around`] the field.
+    pub region: Option<Region>,
+    /// The padding of that default, as a share of its diagonal; by default 0.05.
+    pub padding: f64,
+    /// The layout of the first file, if it is delimited text.
+    pub text: TextOptions,
+}
+
+/// A [`Source`] whose files have been read.
+#[non_exhaustive]
+pub struct OpenedSource {
+    /// The field.
+    pub field: Arc<dyn Field>,
+    /// The leaves, by their names.
+    pub leaves: Vec<(String, Arc<dyn Field>)>,
+    /// The coordinate system of the first file that has one.
+    pub crs: Option<Crs>,
+    /// What the user should know.
+    pub warnings: Vec<String>,
+    region: Option<Region>,
+    padding: f64,
+}
+
+/// What reading the files of a source turns up.
+#[derive(Default)]
+struct Notes {
+    crs: Option<Crs>,
+    warnings: Vec<String>,
+    has_mesh: bool,
+}
+
+impl Source {
+    /// A field with the default settings.
+    pub fn new(definition: Definition) -> Self {
+        let (kind, sign, text) = Default::default();
+        Self {
+            definition,
+            leaves: Vec::new(),
+            kind,
+            sign,
+            tolerance: None,
+            region: None,
+            padding: 0.05,
+            text,
+        }
+    }
+
+    /// The field of a mesh, a cloud or a grid.
+    pub fn file(path: impl Into<PathBuf>) -> Self {
+        Self::new(Definition::File(path.into()))
+    }
+
+    /// An expression, which has no leaves yet.
+    pub fn expression(text: impl Into<String>) -> Self {
+        Self::new(Definition::Expression(text.into()))
+    }
+
+    /// Whether the settings and the expression make sense. It opens no file.
+    pub fn check(&self) -> Result<(), Error> {
+        self.region.map(check_region).transpose()?;
+        self.tolerance.map(IntegralMls::check_tolerance).transpose()?;
+        check_padding(self.padding)?;
+        if self.tolerance.is_some() && self.kind != FieldKind::Mls {
+            return Err(Error::Argument("only the field mls takes a tolerance".into()));
+        }
+        // A file's leaves are checked too, as they can colour a picture.
+        let text = if let Definition::Expression(text) = &self.definition { text } else { "0" };
+        let stand_in: Arc<dyn Field> = Arc::new(|_: [f64; 3]| 0.0);
+        Expression::with_leaves(text, self.leaves.iter().map(|leaf| (&*leaf.0, stand_in.clone())))
+            .map(drop)
+    }
+
+    /// Reads the files and prepares their fields.
+    pub fn open(&self, options: IndexOptions) -> Result<OpenedSource, Error> {
+        self.check()?;
+        // A sampler copies a field to its own device.
+        let (options, mut notes) = (options.device(Device::Cpu), Notes::default());
+        let texts = std::iter::once(self.text.clone()).chain(std::iter::repeat_with(second_text));
+        let fields = self.files().zip(texts).map(|(path, text)| {
+            self.read(path, &text, options, &mut notes).map_err(|error| error.in_file(path))
+        });
+        let mut fields = fields.collect::<Result<Vec<_>, _>>()?;
+        let named = fields.split_off(fields.len() - self.leaves.len());
+        let leaves: Vec<_> = self.leaves.iter().map(|leaf| leaf.0.clone()).zip(named).collect();
+        let field = match &self.definition {
+            Definition::File(_) => fields.remove(0),
+            Definition::Expression(text) => Arc::new(Expression::with_leaves(
+                text,
+                leaves.iter().map(|leaf| (&*leaf.0, leaf.1.clone())),
+            )?),
+        };
+        if !notes.has_mesh
+            && (self.kind != FieldKind::Distance || !matches!(self.sign, Sign::Auto | Sign::None))
+        {
+            return Err(Error::Argument(
+                "only a mesh has a sign rule, a winding number or MLS, and there is none".into(),
+            ));
+        }
+        let Notes { crs, warnings, .. } = notes;
+        Ok(OpenedSource {
+            field,
+            leaves,
+            crs,
+            warnings,
+            region: self.region,
+            padding: self.padding,
+        })
+    }
+
+    pub(crate) fn files(&self) -> impl Iterator<Item = &PathBuf> {
+        let own = if let Definition::File(path) = &self.definition { Some(path) } else { None };
+        own.into_iter().chain(self.leaves.iter().map(|leaf| &leaf.1))
+    }
+
+    fn read(
+        &self,
+        path: &Path,
+        text: &TextOptions,
+        options: IndexOptions,
+        notes: &mut Notes,
+    ) -> Result<Arc<dyn Field>, Error> {
+        if nearfield_io::is_grid(path)? {
+            let grid = Grid::read(path)?;
+            notes.warnings.extend_from_slice(grid.warnings());
+            return Ok(Arc::new(grid));
+        }
+        let blame = |error| Error::input(path, error);
+        let (field, metadata, warnings): (Arc<dyn Field>, _, _) =
+            match crate::read_with(path, text)? {
+                Geometry::Cloud(cloud) => {
+                    let field =
+                        CloudDistance::new(&CloudIndex::with_options(&cloud.points, options)?);
+                    (Arc::new(field.map_err(blame)?), cloud.metadata, cloud.warnings)
+                }
+                Geometry::Mesh(mut mesh) => {
+                    let index = MeshIndex::with_options(&mesh.vertices, &mesh.faces, options)?;
+                    notes.has_mesh = true;
+                    mesh.warnings.extend(
+                        self.sign_warnings(&index)
+                            .map(|warning| format!("{}: {warning}", path.display())),
+                    );
+                    (
+                        self.kind.of(&index, self.sign, self.tolerance).map_err(blame)?,
+                        mesh.metadata,
+                        mesh.warnings,
+                    )
+                }
+            };
+        notes.crs = notes.crs.take().or(metadata.crs);
+        notes.warnings.extend(warnings);
+        Ok(field)
+    }
+
+    fn sign_warnings(&self, mesh: &MeshIndex) -> impl Iterator<Item = String> {
+        let is_guess = self.kind != FieldKind::Winding
+            && self.sign == Sign::Auto
+            && !mesh.description().closed;
+        let open = "the mesh is open, so the sign follows its normals and may change far from it; the sign rule \
+                    `winding` closes its holes, and `none` leaves it unsigned";
+        mesh.warnings(self.sign).into_iter().chain(is_guess.then(|| open.into()))
+    }
+}
+
+impl OpenedSource {
+    /// The box that the source names, or else the one around its surface at a level.
+    pub fn region(&self, level: f64) -> Result<Region, Error> {
+        self.region.map_or_else(|| region_around(&*self.field, level, self.padding), Ok)
+    }
+
+    /// The samples over that box. With no resolution, a grid keeps its own if no box is named, and
+    /// all else gets `usual`.
+    pub fn layout(
+        &self,
+        level: f64,
+        resolution: Option<Resolution>,
+        usual: Resolution,
+    ) -> Result<GridLayout, Error> {
+        match (self.field.recipe(), resolution, self.region) {
+            (Recipe::Stored(grid), None, None) => Ok(super::grid::layout_of(&grid.lattice)),
+            _ => resolution.unwrap_or(usual).over(self.region(level)?),
+        }
+    }
+}
+
+impl std::fmt::Debug for OpenedSource {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter
+            .debug_struct("OpenedSource")
+            .field("warnings", &self.warnings)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,214 @@
+//! The surface of a field or of a grid at a level, by marching cubes.
+
+use nearfield_core::contour::{Census, Contour, Edge, Signs};
+use nearfield_core::field::Interval;
+use nearfield_core::grid::Lattice;
+use nearfield_core::threads::Threads;
+use nearfield_cuda::DeviceGrid;
+use rayon::prelude::*;
+
+use super::grid::lattice_for;
+use super::sampler::Met;
+use super::{Field, GridLayout, Sampler, lattice_of, range_of};
+use crate::job::Pace;
+use crate::{Device, Error, IndexOptions, Mesh, memory};
+
+/// The share of the work that is done once the signs are known.
+const SIGNED: f64 = 0.75;
+
+/// Which surface is wanted.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct SurfaceOptions {
+    /// By default the field's own, which is zero for all but a winding number.
+    pub level: Option<f64>,
+    /// Leaves the surface open where it meets the faces of the grid. By default it is capped there.
+    pub open: bool,
+}
+
+impl SurfaceOptions {
+    /// Sets the level.
+    #[must_use]
+    pub fn level(self, level: impl Into<Option<f64>>) -> Self {
+        Self { level: level.into(), ..self }
+    }
+
+    /// Sets whether the surface is left open.
+    #[must_use]
+    pub fn open(self, open: bool) -> Self {
+        Self { open, ..self }
+    }
+
+    /// Whether these settings make sense.
+    pub fn check(self) -> Result<Self, Error> {
+        match self.level.filter(|level| !level.is_finite()) {
+            Some(level) => Err(Error::Argument(format!("level must be finite, not {level}"))),
+            None => Ok(self),
+        }
+    }
+}
+
+/// A level, and the side of it that is solid.
+#[derive(Clone, Copy)]
+pub struct Level {
+    pub value: f64,
+    /// 1, or -1 if the solid lies above the level.
+    pub polarity: f64,
+}
+
+impl Level {
+    pub fn of(field: &dyn Field, level: Option<f64>) -> Result<Self, Error> {
+        let value = level.unwrap_or(field.level());
+        SurfaceOptions::default().level(value).check()?;
+        Ok(Self { value, polarity: if field.rises_inwards() { -1.0 } else { 1.0 } })
+    }
+
+    fn excess(self, value: f64) -> f64 {
+        (value - self.value) * self.polarity
+    }
+
+    /// Whether a value is inside the solid.
+    pub fn holds(self, value: f64) -> bool {
+        self.excess(value) < 0.0
+    }
+
+    /// Whether all the values of a range lie on one side.
+    pub fn settles(self, range: Interval) -> bool {
+        range.is_known() && self.holds(range.low) == self.holds(range.high)
+    }
+}
+
+/// The surface of a grid's values at a level, as an indexed mesh that faces the higher values.
+///
+/// A value below the level is inside. One on it, or NaN, is outside. Every device gives the same
+/// mesh, and `auto` is the CPU, as copying a grid to a card takes longer than this.
+pub fn marching_cubes(
+    layout: GridLayout,
+    values: &[f64],
+    options: SurfaceOptions,
+    on: IndexOptions,
+) -> Result<Mesh, Error> {
+    let (lattice, threads) = (with_cells(lattice_for(layout, values)?)?, Threads(on.threads));
+    let (level, cap) = (options.check()?.level.unwrap_or(0.0), !options.open);
+    let has_outside = || !values.iter().all(|&value| value < level);
+    let contour = match on.device {
+        _ if !has_outside() => Contour::default(),
+        Device::Cuda => DeviceGrid::new(lattice, values, threads)?.contour(level, cap)?,
+        _ => threads.run(|| {
+            let mut signs = Signs::below(&lattice, values, level);
+            if cap {
+                signs.cap();
+            }
+            extract(&signs, |edge| {
+                edge.vertex(
+                    &lattice,
+                    &signs,
+                    edge.ends().map(|end| values[lattice.offset(end)] - level),
+                )
+            })
+        })??,
+    };
+    if contour.faces.is_empty() {
+        return Err(Error::NoSurface { level, range: range_of(values.iter().copied()) });
+    }
+    Ok(Mesh::new(contour.vertices, contour.faces))
+}
+
+fn with_cells(lattice: Lattice) -> Result<Lattice, Error> {
+    super::Resolution::Shape(lattice.shape.map(|len| len as usize)).check().map(|_| lattice)
+}
+
+fn extract(signs: &Signs, place: impl Fn(Edge) -> [f64; 3] + Sync) -> Result<Contour, Error> {
+    let census = Census::new(signs);
+    let ([vertices, faces], advice) = (census.counts(), "choose a coarser grid");
+    if vertices > u32::MAX as usize {
+        return Err(Error::Memory(format!(
+            "{vertices} vertices are more than a mesh can have; {advice}"
+        )));
+    }
+    memory::admit(
+        24 * vertices as u128 + 12 * faces as u128,
+        format_args!("{faces} triangles"),
+        advice,
+    )?;
+    Ok(census.write(place))
+}
+
+impl Sampler {
+    /// The mesh that [`marching_cubes`] gives on the field's grid, facing out of the solid.
+    ///
+    /// Blocks that the field's bounds rule out are not sampled, and one bit a sample is kept.
+    pub fn surface(&self, layout: GridLayout, options: SurfaceOptions) -> Result<Mesh, Error> {
+        self.paced(|pace| self.surface_paced(layout, options, pace))
+    }
+
+    pub(crate) fn surface_paced(
+        &self,
+        layout: GridLayout,
+        options: SurfaceOptions,
+        pace: &mut Pace<'_>,
+    ) -> Result<Mesh, Error> {
+        let (lattice, level) =
+            (with_cells(lattice_of(layout)?)?, Level::of(self.field(), options.level)?);
+        let ([nx, ny, nz], bytes) = (layout.shape, 12 * Signs::words_for(lattice.shape));
+        memory::admit(
+            bytes,
+            format_args!("the signs of {nx} x {ny} x {nz} samples"),
+            "choose fewer",
+        )?;
+
+        let (mut signs, mut seen) = (Signs::new(lattice.shape), None);
+        pace.start_pass(SIGNED);
+        self.survey(
+            &lattice,
+            pace,
+            |range| level.settles(range),
+            |met| {
+                match met {
+                    Met::Settled([first, end], range) if level.holds(range.low) => {
+                        signs.set(first, end)
+                    }
+                    Met::Settled(..) => {}
+                    Met::Sampled(bricks, found) => {
+                        signs.set_bricks(bricks, found, |value| level.holds(value));
+                        seen = range_of(found.iter().copied().chain(seen.into_iter().flatten()));
+                    }
+                }
+                Ok(())
+            },
+        )?;
+        let has_surface = signs.are_mixed();
+        if !options.open {
+            signs.cap();
+        }
+        // Each vertex holds its edge until the values at both ends are known.
+        let Contour { mut vertices, faces } =
+            self.threads().run(|| extract(&signs, Edge::middle))??;
+        if !has_surface || faces.is_empty() {
+            return Err(self.no_surface(level.value, lattice.region(), seen.into_iter().flatten()));
+        }
+
+        pace.start_pass(1.0);
+        let (all, mut done) = (vertices.len(), 0);
+        while done < all {
+            let chunk = &mut vertices[done..all.min(done + pace.next_len()? / 2)];
+            let ends = |middle: &[f64; 3]| {
+                Edge::at(*middle).ends().map(|end| lattice.position(end).to_array())
+            };
+            let points: Vec<_> = self.threads().run(|| chunk.par_iter().map(ends).collect())?;
+            let values = self.values_at_once(points.as_flattened().into())?;
+            let place = |(vertex, ends): (&mut [f64; 3], &[f64; 2])| {
+                *vertex = Edge::at(*vertex).vertex(
+                    &lattice,
+                    &signs,
+                    ends.map(|value| level.excess(value)),
+                );
+            };
+            self.threads()
+                .run(|| chunk.par_iter_mut().zip(values.as_chunks().0).for_each(place))?;
+            done += chunk.len();
+            pace.record(values.len(), done as f64 / all as f64, self.device());
+        }
+        Ok(Mesh::new(vertices, faces))
+    }
+}

@@ -1,0 +1,228 @@
+//! Seeded samples for training: near a field's surface, and through a box.
+
+use std::f64::consts::TAU;
+use std::path::Path;
+
+use nearfield_core::backend::NeighborBackend;
+use nearfield_core::field::Recipe;
+use nearfield_core::field::mls::MlsField;
+use nearfield_core::geometry::{Bounds, Triangle, Vec3};
+use nearfield_io::{GridContents, GridWriter};
+use rayon::prelude::*;
+
+use super::{Region, Resolution, Sampler, SurfaceOptions, check_region};
+use crate::job::Pace;
+use crate::{Error, memory};
+
+/// Of the surface that is sampled, for a field that has no mesh or cloud of its own.
+const RESOLUTION: Resolution = Resolution::Longest(192);
+/// The default spread, as a share of the box's diagonal.
+const SPREAD: f64 = 0.005;
+
+/// How training samples are drawn.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct SampleOptions {
+    /// The share that lies near the surface; by default 0.9. The rest is uniform in the box.
+    pub near: f64,
+    /// The standard deviation of those from the surface, on each axis; by default 0.5% of the box's
+    /// diagonal.
+    pub spread: Option<f64>,
+    /// The same seed gives the same samples on every machine and device.
+    pub seed: u64,
+}
+
+impl Default for SampleOptions {
+    fn default() -> Self {
+        Self { near: 0.9, spread: None, seed: 0 }
+    }
+}
+
+impl SampleOptions {
+    /// Sets the share near the surface.
+    #[must_use]
+    pub fn near(self, near: f64) -> Self {
+        Self { near, ..self }
+    }
+
+    /// Sets their standard deviation.
+    #[must_use]
+    pub fn spread(self, spread: impl Into<Option<f64>>) -> Self {
+        Self { spread: spread.into(), ..self }
+    }
+
+    /// Sets the seed.
+    #[must_use]
+    pub fn seed(self, seed: u64) -> Self {
+        Self { seed, ..self }
+    }
+
+    /// Whether these settings make sense.
+    pub fn check(self) -> Result<Self, Error> {
+        Err(Error::Argument(match self.spread {
+            _ if !(0.0..=1.0).contains(&self.near) => {
+                format!("near must be from 0 to 1, not {}", self.near)
+            }
+            Some(spread) if !(0.0..f64::INFINITY).contains(&spread) => {
+                format!("spread must be finite and not negative, not {spread}")
+            }
+            _ => return Ok(self),
+        }))
+    }
+}
+
+/// Points with a field's values.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Samples {
+    /// First those near the surface, and then those through the box.
+    pub points: Vec<[f64; 3]>,
+    /// The value at each.
+    pub values: Vec<f64>,
+    /// How many lie near the surface.
+    pub near: usize,
+    /// The seed that they were drawn with.
+    pub seed: u64,
+}
+
+impl Samples {
+    /// Writes a `.npz` file. It appears whole or not at all, and replaces one only with `overwrite`.
+    pub fn write(&self, path: impl AsRef<Path>, overwrite: bool) -> Result<(), Error> {
+        let writer = GridWriter::create(path.as_ref(), GridContents::Samples, overwrite)?;
+        Ok(writer.samples(&self.points, &self.values, self.near, self.seed)?)
+    }
+}
+
+/// SplitMix64, started afresh for each sample. It is written out, as seeds must keep their meaning.
+struct Draws(u64);
+
+impl Draws {
+    const STEP: u64 = 0x9e37_79b9_7f4a_7c15;
+    /// No sample takes more.
+    const EACH: u64 = 16;
+
+    fn new(seed: u64, sample: usize) -> Self {
+        Self(Self(seed).bits().wrapping_add((sample as u64 * Self::EACH).wrapping_mul(Self::STEP)))
+    }
+
+    fn bits(&mut self) -> u64 {
+        self.0 = self.0.wrapping_add(Self::STEP);
+        let bits = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let bits = (bits ^ bits >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+        bits ^ bits >> 31
+    }
+
+    /// From 0 up to but not including 1.
+    fn uniform(&mut self) -> f64 {
+        (self.bits() >> 11) as f64 / (1u64 << 53) as f64
+    }
+
+    fn normal(&mut self) -> f64 {
+        (-2.0 * libm::log(1.0 - self.uniform())).sqrt() * libm::cos(TAU * self.uniform())
+    }
+}
+
+/// Where samples near the surface start.
+enum Anchors {
+    /// With the area of each and of all before it.
+    Faces(Vec<([Vec3; 3], f64)>),
+    Points(Vec<Vec3>),
+}
+
+impl Anchors {
+    fn faces(triangles: impl Iterator<Item = Triangle>) -> Self {
+        let mut area = 0.0;
+        Self::Faces(
+            triangles
+                .map(|face| {
+                    (face.corners, {
+                        area += face.area();
+                        area
+                    })
+                })
+                .collect(),
+        )
+    }
+
+    fn draw(&self, draws: &mut Draws) -> Vec3 {
+        match self {
+            Self::Points(points) => points[(draws.uniform() * points.len() as f64) as usize],
+            Self::Faces(faces) => {
+                let (last, share) = (faces.len() - 1, draws.uniform());
+                let [a, b, c] =
+                    faces[faces[..last].partition_point(|face| face.1 <= share * faces[last].1)].0;
+                let (out, aside) = (draws.uniform().sqrt(), draws.uniform());
+                a + ((b - a) + (c - b) * aside) * out
+            }
+        }
+    }
+}
+
+impl Sampler {
+    /// `count` points with their values. Those near the surface are spread evenly over a mesh's
+    /// area or a cloud's points, or over the marching-cubes surface of any other field.
+    pub fn training_samples(
+        &self,
+        count: usize,
+        region: Region,
+        options: SampleOptions,
+    ) -> Result<Samples, Error> {
+        self.paced(|pace| self.training_samples_paced(count, region, options, pace))
+    }
+
+    pub(crate) fn training_samples_paced(
+        &self,
+        count: usize,
+        region: Region,
+        options: SampleOptions,
+        pace: &mut Pace<'_>,
+    ) -> Result<Samples, Error> {
+        let (SampleOptions { near, spread, seed }, size) =
+            (options.check()?, Bounds::from(check_region(region)?).size());
+        memory::admit(32 * count as u128, format_args!("{count} samples"), "choose fewer")?;
+        let (near, spread) =
+            ((near * count as f64).round() as usize, spread.unwrap_or(SPREAD * size.length()));
+        let anchors =
+            if near > 0 { self.anchors(region, pace)? } else { Anchors::Points(Vec::new()) };
+        let draw = |sample: usize| {
+            let draws = &mut Draws::new(seed, sample);
+            if sample < near {
+                return (anchors.draw(draws)
+                    + Vec3::from([(); 3].map(|()| draws.normal())) * spread)
+                    .to_array();
+            }
+            [0, 1, 2].map(|axis| region.min[axis] + draws.uniform() * size.to_array()[axis])
+        };
+        let points: Vec<_> =
+            self.threads().run(|| (0..count).into_par_iter().map(draw).collect())?;
+        Ok(Samples { values: self.values_paced((&points).into(), pace)?, points, near, seed })
+    }
+
+    fn anchors(&self, region: Region, pace: &mut Pace<'_>) -> Result<Anchors, Error> {
+        let surface = match self.field().recipe() {
+            Recipe::Distance(field) | Recipe::Mls(MlsField { distance: field, .. }) => {
+                &field.surface
+            }
+            Recipe::Winding(field) => &field.surface,
+            Recipe::Cloud(field) => {
+                return Ok(Anchors::Points(
+                    field.cloud.points()?.into_iter().filter(|at| at.is_usable()).collect(),
+                ));
+            }
+            _ => {
+                let (layout, options) =
+                    (RESOLUTION.over(region)?, SurfaceOptions::default().open(true));
+                let listener = &mut |_| {
+                    pace.report()
+                        .map_or(std::ops::ControlFlow::Break(()), std::ops::ControlFlow::Continue)
+                };
+                let mesh = self.surface_paced(layout, options, &mut Pace::new(listener))?;
+                let triangle = |face: &[u32; 3]| {
+                    Triangle::new(face.map(|at| mesh.vertices[at as usize].into()))
+                };
+                return Ok(Anchors::faces(mesh.faces.iter().map(triangle)));
+            }
+        };
+        Ok(Anchors::faces(surface.faces.iter().map(|face| face.triangle)))
+    }
+}
