@@ -11,6 +11,7 @@ struct Pack {
 
 struct Group {
     Column centre[3], radius, area, third_moment, drift, axis[3], cone, depth;
+    Column normal_second[6], normal_depth[3], depth_second, depth_first;
     Column weight_second[6], angle_zeroth[3], angle_first[6], angle_second[10];
     u32 links[LANES], used, padding[7];
 };
@@ -84,14 +85,11 @@ __device__ inline bool add_cluster(const Group& group, Vec3 point, double strict
 
     double rest = group.third_moment[lane] * by_gap_cube, angle_error = rest * 4.0 * (by_gap * by_gap);
     double weight_error = (rest * 10.0 + group.drift[lane] * 3.0 * by_gap) * by_gap_cube;
-    double excess = group.cone[lane] * distance + group.depth[lane] - fabs(dot(load(group.axis), offset));
-    double back_error = excess > 0.0 ? excess * 2.0 * area * by_gap_cube : 0.0, size = area * by_square;
-    bool is_close = gap > 0.0 && angle_error + weight_error * distance <= size * strictness &&
-                    back_error <= size * (0.5 * sqrt(strictness));
-    if (!is_close) return false;
+    double size = area * by_square;
+    if (!(gap > 0.0 && angle_error + weight_error * distance <= size * strictness)) return false;
 
     Vec3 unit = offset * by_distance;
-    double u[3] = {unit.x, unit.y, unit.z}, weight = 0.0, first = 0.0, second = 0.0;
+    double u[3] = {unit.x, unit.y, unit.z}, weight = 0.0, first = 0.0, second = 0.0, square = 0.0;
     int pair = 0, triple = 0;
 #pragma unroll
     for (int i = 0; i < 3; i++) {
@@ -99,13 +97,22 @@ __device__ inline bool add_cluster(const Group& group, Vec3 point, double strict
         for (int j = i; j < 3; j++, pair++) {
             weight += group.weight_second[pair][lane] * (u[i] * u[j]);
             first += group.angle_first[pair][lane] * (u[i] * u[j]);
+            square += group.normal_second[pair][lane] * (u[i] * u[j]);
 #pragma unroll
             for (int k = j; k < 3; k++) second += group.angle_second[triple++][lane] * (u[i] * u[j] * u[k]);
         }
     }
-    sums.angle += fabs(dot(load(group.angle_zeroth), unit) + (first + second * by_distance) * by_distance) * by_square;
+    double zeroth = dot(load(group.angle_zeroth), unit), mixed = dot(load(group.normal_depth), unit) * 2.0;
+    square += (group.depth_second[lane] * by_distance - mixed) * by_distance;
+    double mean = zeroth - area * group.depth_first[lane] * by_distance;
+    double doubt = fabs(area * sqrt(fabs(square) + SQUARE_ROUNDING) - fabs(mean));
+    double excess = group.cone[lane] + group.depth[lane] * by_distance - fabs(dot(load(group.axis), unit));
+    double backs = excess > 0.0 ? doubt * 0.5 * distance * by_gap_cube : 0.0;
+    if (!(backs <= size * (EDGE_ON * sqrt(strictness)))) return false;
+
+    sums.angle += fabs(zeroth + (first + second * by_distance) * by_distance) * by_square + backs;
     sums.weight += (area + weight * by_square) * by_square * by_distance;
-    errors.angle += angle_error + back_error;
+    errors.angle += angle_error + backs;
     errors.weight += weight_error;
     return true;
 }

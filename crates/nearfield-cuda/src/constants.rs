@@ -7,7 +7,7 @@ use nearfield_core::cloud::{NO_POINT, margin};
 use nearfield_core::contour::CLEARANCE;
 use nearfield_core::elementary::{ARCTANGENTS, LARGEST_ANGLE, LN_2, QUARTER_TURN};
 use nearfield_core::field::expression::{MOST_DEPTH, Op};
-use nearfield_core::field::mls::{LANES, MOST_WAITING, PACK_LINK, TRIES};
+use nearfield_core::field::mls::{EDGE_ON, LANES, MOST_WAITING, PACK_LINK, SQUARE_ROUNDING, TRIES};
 use nearfield_core::geometry::{FACE, FIRST_EDGE, LARGEST_COORDINATE, SHORTEST_LENGTH};
 use nearfield_core::grid::SIDE;
 use nearfield_core::order::hilbert::{ENTRIES, TURNS};
@@ -72,7 +72,7 @@ pub fn kernel_constants() -> Vec<String> {
         &defined!("{:e}": PI, FRAC_PI_2, FRAC_2_PI, LOG2_E, SQRT_2, LARGEST_ANGLE, LN_2_HIGH, LN_2_LOW),
         &defined!("{:e}": QUARTER_TURN_0, QUARTER_TURN_1, QUARTER_TURN_2, ATAN_1, ATAN_2, ATAN_3, ATAN_4),
         &defined!("{}u": MOST_DEPTH, LANES, MOST_WAITING, PACK_LINK, TRIES, SIDE, TILE, SLAB, REFINEMENTS),
-        &defined!("{:e}": CLEARANCE, OVERSHOOT),
+        &defined!("{:e}": CLEARANCE, OVERSHOOT, EDGE_ON, SQUARE_ROUNDING),
         &defined!("{:e}f": UNBOUNDED),
         &defined!("{}u": BLOCK),
         &Op::ALL.map(|op| format!("-DOP_{op:?}={}", op as u64)),

@@ -4,6 +4,7 @@ mod bad_input;
 mod cloud_reference;
 mod convert;
 mod distance;
+mod fields;
 mod info;
 #[cfg(target_os = "linux")]
 mod memory;

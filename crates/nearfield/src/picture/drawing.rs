@@ -3,6 +3,7 @@
 use std::ops::ControlFlow;
 
 use nearfield_core::picture::View;
+use nearfield_core::picture::trace::TILE;
 use nearfield_core::threads::Threads;
 use nearfield_render::{Film, Image, Sample};
 use rayon::prelude::*;
@@ -48,8 +49,9 @@ impl Drawing {
     /// The rows of pixels that are worth tracing at once.
     pub fn band_rows(&self) -> u32 {
         let overhead: usize = self.scene.layers.iter().map(|layer| layer.shape.overhead()).sum();
-        let rays = overhead.clamp(BAND_RAYS[0], BAND_RAYS[1]);
-        (rays as u32).div_ceil(self.view.width * self.options.antialias)
+        let cost = self.scene.layers.iter().map(|layer| layer.shape.cost()).fold(1.0, f64::max);
+        let rays = (overhead.clamp(BAND_RAYS[0], BAND_RAYS[1]) as f64 / cost).ceil() as u32;
+        rays.div_ceil(self.view.width * self.options.antialias).next_multiple_of(TILE)
     }
 
     pub fn draw(

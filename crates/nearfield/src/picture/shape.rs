@@ -91,6 +91,11 @@ impl Shape {
         }
     }
 
+    /// The rough cost of a ray, where one through a distance field costs 1.
+    pub fn cost(&self) -> f64 {
+        if let Self::Field(solid) = self { solid.sampler.field().recipe().cost() } else { 1.0 }
+    }
+
     /// What a hit `on_ray` lies on, and where that is.
     pub fn locate(&self, hit: &Hit, on_ray: Vec3) -> (Element, [f64; 3]) {
         let index = hit.index as usize;

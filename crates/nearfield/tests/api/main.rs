@@ -3,6 +3,8 @@
 mod cloud;
 mod cloud_distance;
 mod cloud_jobs;
+mod expressions;
+mod fields;
 mod files;
 mod index;
 mod job;

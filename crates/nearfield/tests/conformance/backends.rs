@@ -92,14 +92,9 @@ impl Backends {
             face: Vec::new(),
         };
         let inside = self.brute.contains(points.into()).unwrap();
-        for cpu in &self.cpus {
-            assert!(
-                cpu.contains(points.into()).unwrap() == inside,
-                "{} on {}",
-                self.label,
-                cpu.simd.name
-            );
-        }
+        self.on_each(|name, backend| {
+            assert!(backend.contains(points.into()).unwrap() == inside, "{} on {name}", self.label);
+        });
         self.agreed("winding", run).distance
     }
 
@@ -109,14 +104,20 @@ impl Backends {
 
     fn agreed(&self, query: &str, run: impl Fn(&dyn RayBackend) -> Found) -> Found {
         let expected = run(&self.brute);
-        for cpu in &self.cpus {
-            assert_same(
-                &run(cpu),
-                &expected,
-                &format!("{}, {query} on {}", self.label, cpu.simd.name),
-            );
-        }
+        self.on_each(|name, backend| {
+            assert_same(&run(backend), &expected, &format!("{}, {query} on {name}", self.label));
+        });
         expected
+    }
+
+    fn on_each(&self, check: impl Fn(&str, &dyn RayBackend)) {
+        self.cpus.iter().for_each(|cpu| check(cpu.simd.name, cpu));
+        if card().is_some() {
+            let _shared = CARD_MEMORY.read();
+            let mut cuda = Cuda::new(&self.surface, Threads::default()).unwrap();
+            cuda.chunk_len = 999;
+            check("cuda", &cuda);
+        }
     }
 
     /// Every query and sign rule, with and without a cut-off.

@@ -67,7 +67,5 @@ fn a_card_that_is_absent_or_full_gives_an_error_and_the_next_call_works() {
     assert_eq!(last_row(&earlier_cloud).unwrap(), [1_999_993, 1_999_992]);
     assert_eq!(outside(&earlier, 1_000_000).unwrap()[999_999], 2.0);
     assert_eq!(outside(&build(Device::Cuda).unwrap(), 1).unwrap(), [2.0]);
-    assert!(
-        matches!(earlier.contains(&[[0.0; 3]]), Err(Error::Device(why)) if why.contains("use auto"))
-    );
+    assert_eq!(earlier.contains(&[[0.0; 3]]).unwrap(), [true]);
 }

@@ -6,6 +6,7 @@
 mod backends;
 mod cases;
 mod cuda;
+mod fields;
 mod hard_inputs;
 mod neighbors;
 mod random;

@@ -6,7 +6,8 @@
 //! series, and `4 m / (d - r)^5` for the solid angle, by the Legendre series.
 //!
 //! The field takes each face's solid angle without its sign, so normals are turned towards the
-//! cluster's axis. Faces that may still show their backs add twice their largest angle to the error.
+//! cluster's axis. Where some faces may still show their backs, the mean of |h|, the distance to
+//! their planes, lies between |mean h| and the root of the mean of h^2. The middle of that is taken.
 
 use bytemuck::{Pod, Zeroable};
 use fearless_simd::f64x8;
@@ -15,6 +16,11 @@ use fearless_simd::prelude::*;
 use super::exact::{Sums, dot, load, towards};
 use super::{Column, LANES};
 use crate::geometry::{Triangle, Vec3};
+
+/// More than the rounding of the mean of (h / d)^2.
+pub const SQUARE_ROUNDING: f64 = 16.0 * f64::EPSILON;
+/// The error that a cluster's backs may add, as a share of its size times the strictness's root.
+pub const EDGE_ON: f64 = 0.25;
 
 /// The axes in each product of two, and of three, in the order of the coefficients.
 const PAIRS: [[usize; 2]; 6] = [[0, 0], [0, 1], [0, 2], [1, 1], [1, 2], [2, 2]];
@@ -38,6 +44,11 @@ pub struct Group {
     axis: [Column; 3],
     cone: Column,
     depth: Column,
+    /// The means of n n, of n (n . q), of (n . q)^2 and of n . q, which give those of h^2 and h.
+    normal_second: [Column; 6],
+    normal_depth: [Column; 3],
+    depth_second: Column,
+    depth_first: Column,
     /// The coefficients of the polynomials in u.
     weight_second: [Column; 6],
     angle_zeroth: [Column; 3],
@@ -78,6 +89,15 @@ impl Group {
             let (third, n) = (face.area() / 3.0, normal.to_array());
             self.cone[lane] = self.cone[lane].max((normal - axis).length());
             self.depth[lane] = self.depth[lane].max(normal.dot(a).abs());
+            let (share, depth) = (face.area() / area, normal.dot(a));
+            self.depth_first[lane] += share * depth;
+            self.depth_second[lane] += share * depth * depth;
+            for i in 0..3 {
+                self.normal_depth[i][lane] += share * n[i] * depth;
+                (0..3).for_each(|j| {
+                    self.normal_second[slot(&PAIRS, [i, j])][lane] += share * n[i] * n[j]
+                });
+            }
             for (from, to) in [(a, b), (b, c), (c, a)] {
                 self.radius[lane] = self.radius[lane].max(from.length());
                 self.third_moment[lane] += third * from.length().powi(3);
@@ -141,35 +161,42 @@ impl Group {
         let rest = column!(self.third_moment) * by_gap_cube;
         let angle_error = rest * 4.0 * (by_gap * by_gap);
         let weight_error = (rest * 10.0 + column!(self.drift) * 3.0 * by_gap) * by_gap_cube;
-        let facing = dot(load(simd, &self.axis), offset).abs();
-        let excess = column!(self.cone) * distance + column!(self.depth) - facing;
-        let back_error = excess.simd_gt(0.0).select(excess * 2.0 * area * by_gap_cube, zero);
-        // Few clusters are seen edge on, so each may err more.
         let size = area * by_square;
-        let is_close = gap.simd_gt(0.0)
-            & (angle_error + weight_error * distance).simd_le(size * strictness)
-            & back_error.simd_le(size * (0.5 * strictness.sqrt()));
-        let taken = is_close.to_bitmask() as u32 & self.used;
-        if taken == 0 {
+        let is_close =
+            gap.simd_gt(0.0) & (angle_error + weight_error * distance).simd_le(size * strictness);
+        if is_close.to_bitmask() as u32 & self.used == 0 {
             return self.used;
         }
 
         let u = [offset[0] * by_distance, offset[1] * by_distance, offset[2] * by_distance];
-        let (mut weight, mut first, mut second) = (zero, zero, zero);
+        let (mut weight, mut first, mut second, mut square) = (zero, zero, zero, zero);
         for (at, [i, j]) in PAIRS.into_iter().enumerate() {
             weight += column!(self.weight_second[at]) * (u[i] * u[j]);
             first += column!(self.angle_first[at]) * (u[i] * u[j]);
+            square += column!(self.normal_second[at]) * (u[i] * u[j]);
         }
         for (at, [i, j, k]) in TRIPLES.into_iter().enumerate() {
             second += column!(self.angle_second[at]) * (u[i] * u[j] * u[k]);
         }
         let zeroth = dot(load(simd, &self.angle_zeroth), u);
-        let angle = (zeroth + (first + second * by_distance) * by_distance).abs() * by_square;
+        let mixed = dot(load(simd, &self.normal_depth), u) * 2.0;
+        let square = square + (column!(self.depth_second) * by_distance - mixed) * by_distance;
+        let mean = zeroth - area * column!(self.depth_first) * by_distance;
+        let doubt = (area * (square.abs() + SQUARE_ROUNDING).sqrt() - mean.abs()).abs();
+        let excess = column!(self.cone) + column!(self.depth) * by_distance
+            - dot(load(simd, &self.axis), u).abs();
+        let backs = excess.simd_gt(0.0).select(doubt * 0.5 * distance * by_gap_cube, zero);
+        // Few clusters are seen edge on, so each may err more.
+        let is_taken = is_close & backs.simd_le(size * (EDGE_ON * strictness.sqrt()));
+        let taken = is_taken.to_bitmask() as u32 & self.used;
+
+        let angle =
+            (zeroth + (first + second * by_distance) * by_distance).abs() * by_square + backs;
         let weight = (area + weight * by_square) * by_square * by_distance;
         let counts = fearless_simd::mask64x8::from_bitmask(simd, taken.into());
         sums.angle += counts.select(angle, zero);
         sums.weight += counts.select(weight, zero);
-        errors.angle += counts.select(angle_error + back_error, zero);
+        errors.angle += counts.select(angle_error + backs, zero);
         errors.weight += counts.select(weight_error, zero);
         self.used & !taken
     }

@@ -11,7 +11,7 @@ use std::ops::RangeInclusive;
 
 use fearless_simd::dispatch;
 
-pub use cluster::Group;
+pub use cluster::{EDGE_ON, Group, SQUARE_ROUNDING};
 pub use exact::Pack;
 pub use tree::{MOST_WAITING, PACK_LINK, TRIES};
 

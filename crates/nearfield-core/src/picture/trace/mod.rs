@@ -114,33 +114,41 @@ impl Course {
         Region { min: held(min), max: held(max) }
     }
 
-    /// Follows every ray on the current thread pool. Those of a tile go in step.
+    /// Follows every ray on the current thread pool.
     pub fn follow(&self, field: &dyn Field) -> Vec<Hit> {
-        let View { width, height, .. } = self.target.view;
+        let (width, tile) = (self.target.view.width as usize, TILE as usize);
         let mut hits = vec![Hit::NONE; self.target.view.pixels()];
-        let strips = hits.par_chunks_mut((width * TILE) as usize).enumerate().with_max_len(1);
-        strips.for_each(|(strip, hits)| {
-            let (top, mut points, mut values) = (strip as u32 * TILE, Vec::new(), Vec::new());
-            for left in (0..width).step_by(TILE as usize) {
-                let end = [1, height.min(top + TILE), width.min(left + TILE)];
-                let pixels = indices([0, top, left], end);
-                let mut rays: Vec<_> =
-                    pixels.filter_map(|[_, y, x]| Ray::start(self, x, y)).collect();
-                while !rays.is_empty() {
-                    points.clear();
-                    points.extend(rays.iter().map(|ray| ray.point(&self.target).to_array()));
-                    values.resize(points.len(), 0.0);
-                    field.evaluate(&points, &mut values);
-                    let mut values = values.iter();
-                    rays.retain_mut(|ray| {
-                        let ended = values.next().and_then(|&value| ray.advance(self, value));
-                        let pixel = ((ray.row - top) * width + ray.column) as usize;
-                        ended.map(|hit| hits[pixel] = hit).is_none()
-                    });
-                }
+        hits.par_chunks_mut(width * tile).enumerate().with_max_len(1).for_each(|(down, strip)| {
+            let tiles = (0..self.tiles()[0]).into_par_iter().with_max_len(4);
+            let met = tiles
+                .flat_map_iter(|across| self.follow_tile(field, across * TILE, down as u32 * TILE));
+            for (column, row, hit) in met.collect::<Vec<_>>() {
+                strip[row as usize % tile * width + column as usize] = hit;
             }
         });
         hits
+    }
+
+    /// The columns, rows and hits of a tile's rays, which go in step.
+    fn follow_tile(&self, field: &dyn Field, left: u32, top: u32) -> Vec<(u32, u32, Hit)> {
+        let View { width, height, .. } = self.target.view;
+        let pixels = indices([0, top, left], [1, height.min(top + TILE), width.min(left + TILE)]);
+        let mut rays: Vec<_> =
+            pixels.filter_map(|[_, row, column]| Ray::start(self, column, row)).collect();
+        let (mut met, mut points, mut values) = (Vec::new(), Vec::new(), Vec::new());
+        while !rays.is_empty() {
+            points.clear();
+            points.extend(rays.iter().map(|ray| ray.point(&self.target).to_array()));
+            values.resize(points.len(), 0.0);
+            field.evaluate(&points, &mut values);
+            let mut values = values.iter();
+            rays.retain_mut(|ray| {
+                let ended = values.next().and_then(|&value| ray.advance(self, value));
+                met.extend(ended.map(|hit| (ray.column, ray.row, hit)));
+                ended.is_none()
+            });
+        }
+        met
     }
 }
 

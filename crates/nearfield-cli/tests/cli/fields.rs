@@ -1,0 +1,125 @@
+//! `sdf`, `surface`, and `render` on fields.
+
+use nearfield::field::Grid;
+use serde_json::json;
+
+use crate::Folder;
+
+#[test]
+fn a_grid_holds_the_distances_with_its_layout_in_every_format() {
+    let folder = Folder::new();
+    for name in ["grid.npy", "grid.npz", "grid.vti"] {
+        let report =
+            folder.json(&format!("sdf cube.obj --box -1,-1,-1,2,2,2 --spacing 0.5 -o {name}"));
+        assert_eq!(
+            (&report["shape"], &report["origin"]),
+            (&json!([7, 7, 7]), &json!([-1.0, -1.0, -1.0]))
+        );
+        let grid = Grid::read(folder.0.path().join(name)).unwrap();
+        assert_eq!((grid.layout().spacing, grid.layout().origin), ([0.5; 3], [-1.0; 3]));
+        assert_eq!(grid.values()[(3 * 7 + 3) * 7..][..7], [1.0, 0.5, 0.0, -0.5, 0.0, 0.5, 1.0]);
+        assert_eq!(
+            folder.json(&format!("surface {name} --level -0.25 -o back.ply --force"))["triangles"],
+            8
+        );
+    }
+    assert_eq!(folder.json("sdf cube.obj -o usual.npz")["shape"], json!([128, 128, 128]));
+}
+
+#[test]
+fn bands_and_training_samples() {
+    let (folder, grid) = (Folder::new(), "sdf cube.obj --box -1,-1,-1,2,2,2 --shape 7 --band 0.25");
+    let clamped = folder.json(&format!("{grid} -o clamped.vti"));
+    assert_eq!(
+        (&clamped["count"], &clamped["min"], &clamped["max"]),
+        (&json!(343), &json!(-0.25), &json!(0.25))
+    );
+    assert_eq!(folder.json(&format!("{grid} --sparse -o sparse.npz"))["count"], 26);
+    for (name, rest) in [("a", "--seed 1"), ("b", "--seed 1 --threads 1"), ("c", "--seed 2")] {
+        assert_eq!(
+            folder.json(&format!("sdf cube.obj --samples 3000 {rest} -o {name}.npz"))["count"],
+            3000
+        );
+    }
+    assert!(
+        folder.read("a.npz") == folder.read("b.npz")
+            && folder.read("a.npz") != folder.read("c.npz")
+    );
+}
+
+#[test]
+fn surfaces_of_offsets_clouds_and_expressions_are_closed() {
+    let folder = Folder::new();
+    let pi = std::f64::consts::PI;
+    for (source, area) in [
+        ("cube.obj --level 0.5", 6.0 + 4.0 * pi),
+        ("cube.obj --field mls --tolerance 0.01", 6.0),
+        ("points.csv --level 0.9", 3.0 * 4.0 * pi * 0.81),
+        ("length(x,y,z)-7", 4.0 * pi * 49.0),
+        ("-e max(length(x,y,z)-1,-part) --leaf part=cube.obj", 4.25 * pi),
+    ] {
+        let report = folder.json(&format!("surface {source} --resolution 96 -o out.ply --force"));
+        let info = folder.json("info out.ply");
+        assert_eq!(
+            (&info["closed"], &info["triangles"]),
+            (&json!(true), &report["triangles"]),
+            "{source}"
+        );
+        assert!((info["area"].as_f64().unwrap() / area - 1.0).abs() < 0.02, "{source}: {info}");
+        assert_eq!(report["warnings"], json!([]), "{source}");
+    }
+    let capped = folder.json("surface z --resolution 9 -o capped.stl");
+    assert!(capped["warnings"][0].as_str().unwrap().contains("is capped"));
+}
+
+#[test]
+fn fields_are_drawn_alone_and_with_meshes_and_clouds() {
+    let folder = Folder::new();
+    folder.text("sdf cube.obj --resolution 16 -o grid.vti");
+    for sources in ["grid.vti", "cube.obj points.csv --level 0.1", "cube.obj --field winding"] {
+        assert_eq!(
+            folder.json(&format!("render {sources} --size 40x30 -o a.png --force"))["warnings"],
+            json!([])
+        );
+    }
+    let tinted = "render length(x,y,z)-3 cube.obj --leaf part=cube.obj --color-by part --size 90x60 -o b.png";
+    let range = folder.json(tinted)["range"].clone();
+    assert!(
+        (1.26..1.4).contains(&range[0].as_f64().unwrap())
+            && (range[1].as_f64().unwrap() - 3.0).abs() < 0.01
+    );
+}
+
+#[test]
+fn bad_input_says_what_is_wrong_and_leaves_no_file() {
+    let folder = Folder::new();
+    folder.assert_fails("surface x+*y -o out.ply", &["column 3", "found '*'"]);
+    folder.assert_fails("surface absent.stl -o out.ply", &["absent.stl"]);
+    folder.assert_fails(
+        "surface cube.obj --level -9 -o out.ply",
+        &["no surface at level -9", "from -0.5 to"],
+    );
+    folder.assert_fails("render cube.obj --level -9 -o out.png", &["no surface at level -9"]);
+    folder.assert_fails("surface points.csv -o out.ply", &["no surface at level 0"]);
+    folder.assert_fails("surface points.csv --field winding -o out.ply", &["only a mesh"]);
+    folder.assert_fails("surface cube.obj -o cube.obj --force", &["would replace an input"]);
+    folder.assert_fails("surface cube.obj -o out.png", &["out.png"]);
+    folder.assert_fails(
+        "sdf cube.obj --cube 100000 -o out.npy",
+        &["100000 x 100000 x 100000", "8000 TB"],
+    );
+    folder.assert_fails("sdf cube.obj --samples 9 -o out.vti", &["must end in .npz"]);
+    folder.assert_fails("sdf cube.obj --device cuda -o out.npy", &["cuda: "]);
+    for (options, name) in [
+        ("--resolution 1", "--resolution"),
+        ("--spacing -1", "--spacing"),
+        ("--resolution 9 --spacing 1", "--spacing"),
+        ("--box 0,0,0,1,1,0", "--box"),
+        ("--band 0", "--band"),
+        ("--sparse", "--band"),
+        ("--samples 9 --near 2", "--near"),
+        ("--field mls --tolerance 3", "--tolerance"),
+    ] {
+        folder.assert_wrong_usage(&format!("sdf cube.obj -o out.npz {options}"), name);
+    }
+}

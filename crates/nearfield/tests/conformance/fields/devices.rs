@@ -1,0 +1,173 @@
+//! Each field on each device, against the same field evaluated everywhere.
+
+use std::ops::ControlFlow;
+
+use fastrand::Rng;
+use nearfield::field::{Expression, Grid, Resolution, Sampler, SurfaceOptions, marching_cubes};
+use nearfield::picture::{Camera, Layer, RenderOptions, Scene};
+use nearfield::{Device, IndexOptions, MeshIndex};
+use nearfield_core::backend::FieldBackend;
+use nearfield_core::cpu::{CpuField, SimdLevel};
+use nearfield_core::grid::{Lattice, indices};
+use nearfield_core::threads::Threads;
+use nearfield_cuda::CudaField;
+
+use super::zoo::{REGION, Specimen, fastest, zoo};
+use super::{assert_same_bits, devices};
+use crate::backends::{CARD_MEMORY, card};
+use crate::shapes::{Point, Shape};
+
+fn queries() -> Vec<Point> {
+    let mut points = Shape::torus(24, 10).queries(&mut Rng::with_seed(1), 1200);
+    // Sines of larger arguments are left to each device's library.
+    points.retain(|point| point.iter().all(|x| x.abs() < 1e5));
+    points.extend([
+        [0.0; 3],
+        [-0.0, 1.0, -1.0],
+        [f64::NAN, 0.0, 0.0],
+        [0.0, f64::INFINITY, 0.0],
+        [0.0, 0.0, 1e300],
+    ]);
+    points
+}
+
+fn brute() -> IndexOptions {
+    IndexOptions::default().device(Device::Brute)
+}
+
+#[test]
+fn values_are_the_same_bits_at_every_simd_level_and_on_cuda() {
+    let (points, _shared) = (queries(), CARD_MEMORY.read());
+    let values = |specimen: &Specimen| {
+        CpuField { field: specimen.field.clone(), threads: Threads::default() }
+            .values((&points).into())
+            .unwrap()
+    };
+    let expected: Vec<_> = zoo(fastest()).iter().map(values).collect();
+    assert!(expected.iter().all(|values| values.iter().rev().take(3).all(|value| value.is_nan())));
+    for simd in SimdLevel::available() {
+        for (specimen, expected) in zoo(simd).iter().zip(&expected) {
+            assert_same_bits(
+                &values(specimen),
+                expected,
+                &format!("{} on {}", specimen.name, simd.name),
+            );
+        }
+    }
+    for (specimen, expected) in zoo(fastest()).iter().zip(&expected).filter(|_| card().is_some()) {
+        let mut cuda = CudaField::new(&*specimen.field, Threads::default()).unwrap();
+        cuda.chunk_bricks = 7;
+        assert_same_bits(&cuda.values((&points).into()).unwrap(), expected, &specimen.name);
+        let lattice = Lattice::new(REGION.min, [0.2; 3], [15, 9, 6]);
+        let samples: Vec<_> =
+            indices([4, 0, 0], lattice.shape).map(|at| lattice.position(at).to_array()).collect();
+        let mut planes = vec![0.0; samples.len()];
+        cuda.planes(&lattice, 4, &mut planes).unwrap();
+        assert_same_bits(&planes, &cuda.values((&samples).into()).unwrap(), &specimen.name);
+    }
+}
+
+#[test]
+fn the_functions_of_the_cards_library_are_within_four_units() {
+    let (points, _shared) = (queries(), CARD_MEMORY.read());
+    for text in ["abs(x)^(3*y)", "tanh(x)", "sin(1e12 * x)", "cos(1e12 * x)"] {
+        let on = |on| {
+            Sampler::with_options(Expression::new(text).unwrap(), on)
+                .unwrap()
+                .values(&points)
+                .unwrap()
+        };
+        let expected = on(brute());
+        for (a, b) in devices().into_iter().flat_map(|device| on(device).into_iter().zip(&expected))
+        {
+            assert!(a.to_bits().abs_diff(b.to_bits()) <= 4, "{text}: {a:e}, not {b:e}");
+        }
+    }
+}
+
+#[test]
+fn grids_bands_and_surfaces_equal_point_queries() {
+    let (layout, _shared) =
+        (Resolution::Shape([37, 26, 67]).over(REGION).unwrap(), CARD_MEMORY.read());
+    let samples: Vec<_> = indices([0; 3], [37, 26, 67]).collect();
+    let position =
+        |at: &[u32; 3]| [0, 1, 2].map(|a| layout.origin[a] + layout.spacing[a] * f64::from(at[a]));
+    let points: Vec<_> = samples.iter().map(position).collect();
+    for Specimen { name, field, level } in zoo(fastest()) {
+        let values = Sampler::shared(field.clone(), brute()).unwrap().values(&points).unwrap();
+        let clamped: Vec<_> = values.iter().map(|value| value.clamp(-0.12, 0.12)).collect();
+        let near = samples.iter().zip(&values).filter(|(_, value)| value.abs() <= 0.12);
+        let (near, near_values): (Vec<[u32; 3]>, Vec<f64>) = near.unzip();
+        let polarity = if field.rises_inwards() { -1.0 } else { 1.0 };
+        let turned: Vec<_> = values.iter().map(|value| value * polarity).collect();
+        let options = SurfaceOptions::default().open(name.len() % 2 == 0);
+        let mesh =
+            marching_cubes(layout, &turned, options.level(level * polarity), brute()).unwrap();
+
+        for on in devices() {
+            let (sampler, what) =
+                (Sampler::shared(field.clone(), on).unwrap(), format!("{name} on {}", on.device));
+            assert_same_bits(sampler.sample(layout).unwrap().values(), &values, &what);
+            assert_same_bits(
+                sampler.sample_clamped(layout, 0.12).unwrap().values(),
+                &clamped,
+                &what,
+            );
+            let band = sampler.sample_band(layout, 0.12).unwrap();
+            assert!(band.index == near && band.values == near_values, "{what}");
+            let surface = sampler.surface(layout, options.level(level)).unwrap();
+            assert!(surface.faces == mesh.faces && surface.vertices == mesh.vertices, "{what}");
+            assert_eq!(sampler.device(), on.device);
+        }
+        let stored = Sampler::new(Grid::new(layout, values.clone()).unwrap()).unwrap();
+        assert_same_bits(&stored.values(&points).unwrap(), &values, &format!("{name}, stored"));
+    }
+}
+
+fn pixels(layers: Vec<Layer>, camera: &Camera, on: IndexOptions) -> Vec<[u8; 4]> {
+    let options = RenderOptions::default().size(61, 43).antialias(1).device(on.device);
+    let picture =
+        Scene::new(layers).render(camera, &options, |_| ControlFlow::Continue(())).unwrap();
+    assert_eq!(picture.device() == Device::Cuda, on.device == Device::Cuda);
+    assert!(picture.pixels().iter().filter(|&&pixel| pixel != [255; 4]).count() > 100);
+    picture.pixels().to_vec()
+}
+
+fn cameras() -> [Camera; 3] {
+    let mut level = Camera::new([0.0, -9.0, 0.1], [0.0, 0.0, 0.1]);
+    level.orthographic = true;
+    [Camera::new([4.0, -5.0, 4.0], [0.0; 3]), level, Camera::new([1.3, 1.3, 1.1], [0.0; 3])]
+}
+
+#[test]
+fn pictures_of_fields_are_the_same_with_and_without_skipping() {
+    let _shared = CARD_MEMORY.read();
+    for Specimen { name, field, level } in zoo(fastest()) {
+        let layer = |on| {
+            vec![Layer::field(&Sampler::shared(field.clone(), on).unwrap(), level, REGION).unwrap()]
+        };
+        for camera in cameras() {
+            let expected = pixels(layer(brute()), &camera, brute());
+            assert!(
+                devices().into_iter().all(|on| pixels(layer(on), &camera, on) == expected),
+                "{name} {camera:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn pictures_of_meshes_and_clouds_are_the_same_on_every_device() {
+    let (shape, points, _shared) = (Shape::torus(24, 10), queries(), CARD_MEMORY.read());
+    let layers = |on| {
+        let mesh = MeshIndex::with_options(&shape.vertices, &shape.faces, on).unwrap();
+        vec![Layer::mesh(mesh), Layer::cloud(points.clone()).unwrap()]
+    };
+    for camera in cameras() {
+        let expected = pixels(layers(brute()), &camera, brute());
+        assert!(
+            devices().into_iter().all(|on| pixels(layers(on), &camera, on) == expected),
+            "{camera:?}"
+        );
+    }
+}
