@@ -6,6 +6,7 @@
 mod batch;
 mod far;
 mod field;
+mod frontier;
 mod level;
 mod nearest;
 mod neighbors;
@@ -21,8 +22,9 @@ use std::sync::{Arc, OnceLock};
 use fearless_simd::dispatch;
 
 pub use field::CpuField;
+pub(crate) use frontier::frontier;
 pub use level::SimdLevel;
-pub(crate) use nearest::nearest_faces;
+pub(crate) use nearest::{nearest_faces, nearest_faces_from};
 pub use neighbors::CpuCloud;
 pub(crate) use side::faces_agree;
 pub(crate) use winding::winding_number;

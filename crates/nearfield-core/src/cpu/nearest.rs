@@ -4,7 +4,7 @@ use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, f32x16};
 
 use super::shortlists::list_then_decide;
-use super::walk::{Stack, Visitor, lanes, walk};
+use super::walk::{Stack, Visitor, lanes, walk_from};
 use super::winding::winding_number;
 use super::{far, scores};
 use crate::backend::{NO_FACE, Search, is_inside};
@@ -16,6 +16,7 @@ use crate::tree::{Block, NO_LINK};
 /// The state of a run of queries. Each starts at the leaf that was best for the one before.
 struct Shortlist<'a> {
     surface: &'a Surface,
+    roots: &'a [Block],
     max_distance: f64,
     stack: Stack,
     best_leaf: u32,
@@ -72,8 +73,8 @@ impl<S: Simd> Visitor<S> for Nearest<'_> {
 }
 
 impl<'a> Shortlist<'a> {
-    fn new(surface: &'a Surface, max_distance: f64) -> Self {
-        Self { surface, max_distance, stack: Stack::new(), best_leaf: NO_LINK }
+    fn new(surface: &'a Surface, roots: &'a [Block], max_distance: f64) -> Self {
+        Self { surface, roots, max_distance, stack: Stack::new(), best_leaf: NO_LINK }
     }
 
     /// Appends every face that may be the nearest to `point` and within reach.
@@ -91,7 +92,9 @@ impl<'a> Shortlist<'a> {
         if let Some(leaf) = tree.blocks.get(first_leaf as usize) {
             nearest.visit(simd, first_leaf, leaf);
         }
-        walk(simd, tree, &mut self.stack, &mut nearest);
+        for root in self.roots {
+            walk_from(simd, tree, root, &mut self.stack, &mut nearest);
+        }
         self.best_leaf = nearest.best_leaf;
     }
 }
@@ -129,18 +132,31 @@ pub fn nearest_faces(
     search: Search,
     found: &mut dyn FnMut(usize, f64, u32),
 ) {
-    dispatch!(level, simd => search_run(simd, surface, points, search, found));
+    nearest_faces_from(level, surface, &surface.tree.blocks[..1], points, search, found);
+}
+
+/// As [`nearest_faces`], for points whose nearest faces all lie below some `roots`.
+pub fn nearest_faces_from(
+    level: Level,
+    surface: &Surface,
+    roots: &[Block],
+    points: &[Vec3],
+    search: Search,
+    found: &mut dyn FnMut(usize, f64, u32),
+) {
+    dispatch!(level, simd => search_run(simd, surface, roots, points, search, found));
 }
 
 #[inline(always)]
 fn search_run<S: Simd>(
     simd: S,
     surface: &Surface,
+    roots: &[Block],
     points: &[Vec3],
     search: Search,
     found: &mut dyn FnMut(usize, f64, u32),
 ) {
-    let mut shortlist = Shortlist::new(surface, search.max_distance);
+    let mut shortlist = Shortlist::new(surface, roots, search.max_distance);
     // A point where many faces nearly tie is costly, and tends to come many times over.
     let is_repeat = |at: usize| at > 0 && points[at] == points[at - 1];
     let mut answer = None;

@@ -7,12 +7,19 @@ use fearless_simd::dispatch;
 
 use super::{Field, Interval, Recipe, Region, at_centres, bound_by_batch, where_usable};
 use crate::backend::{DeviceError, Search};
-use crate::cpu::{SimdLevel, faces_agree, nearest_faces, winding_number};
-use crate::geometry::Vec3;
+use crate::cpu::{
+    SimdLevel, faces_agree, frontier, nearest_faces, nearest_faces_from, winding_number,
+};
+use crate::geometry::{Bounds, Vec3};
+use crate::grid::BRICK;
 use crate::surface::{SignMethod, Surface};
 
 /// Far more than the relative error of a distance, or the error of a winding number.
 pub(super) const ROUNDING: f64 = 1e-10;
+
+/// The fewest points that share a search, and the largest share of the mesh's diagonal that they span.
+const WORTH_SHARING: usize = 32;
+const CLOSE: f64 = 0.125;
 
 /// The distance to a mesh.
 #[derive(Clone)]
@@ -55,13 +62,35 @@ impl DistanceField {
             (true, false) => magnitudes,
         }
     }
+
+    /// Points that lie close together share the top of their search, and a costly sign.
+    fn evaluate_block(&self, points: &[Vec3], values: &mut [f64]) {
+        let (surface, bounds) = (&*self.surface, Bounds::around(points.iter().copied()));
+        let (mut search, mut factor, mut roots) = (self.search(), 1.0, None);
+        if points.len() >= WORTH_SHARING && bounds.size().length() < CLOSE * surface.diagonal {
+            let (centre, mut nearest) = (bounds.centre(), (f64::NAN, 0));
+            nearest_faces(self.simd.level, surface, &[centre], search, &mut |_, at, face| {
+                nearest = (at, face)
+            });
+            roots = dispatch!(self.simd.level, simd => frontier(simd, surface, bounds, nearest.1));
+            let sign = || self.signed(bounds.into(), nearest.0, Interval::new(1.0, 1.0));
+            if let Some(sign) =
+                (self.sign == SignMethod::Winding).then(sign).filter(|sign| sign.low == sign.high)
+            {
+                (search.sign, factor) = (SignMethod::Unsigned, sign.low);
+            }
+        }
+        let roots = roots.as_deref().unwrap_or(&surface.tree.blocks[..1]);
+        let found = &mut |at: usize, distance: f64, _| values[at] = distance * factor;
+        nearest_faces_from(self.simd.level, surface, roots, points, search, found);
+    }
 }
 
 impl Field for DistanceField {
     fn evaluate(&self, points: &[[f64; 3]], values: &mut [f64]) {
         where_usable(points, values, |points, values| {
-            let found = &mut |at: usize, distance, _| values[at] = distance;
-            nearest_faces(self.simd.level, &self.surface, points, self.search(), found);
+            let blocks = points.chunks(BRICK).zip(values.chunks_mut(BRICK));
+            blocks.for_each(|(points, values)| self.evaluate_block(points, values));
         });
     }
 

@@ -119,7 +119,7 @@ impl Rim {
         let (zero, min, max) =
             (f64x8::splat(simd, 0.0), bounds.min.to_array(), bounds.max.to_array());
         let mut sum = zero;
-        for (ends, &joined) in self.steps.windows(2).zip(&self.joined[1..]) {
+        for (ends, &joined) in self.steps.windows(2).zip(self.joined.iter().skip(1)) {
             let (mut length_sq, mut gap_sq, mut cuts) =
                 (zero, zero, mask64x8::splat(simd, CURTAIN));
             for axis in 0..3 {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use nearfield_core::cpu::SimdLevel;
 use nearfield_core::field::expression::{ExpressionField, is_reserved};
 use nearfield_core::field::mls::MlsField;
-use nearfield_core::field::{CloudField, DistanceField, WindingField};
+use nearfield_core::field::{CloudField, DistanceField, Recipe, WindingField};
 
 use super::{Field, delegate};
 use crate::{CloudIndex, Error, MeshIndex, Sign};
@@ -120,6 +120,21 @@ impl Expression {
             return Err(Error::Argument(format!("a leaf cannot be named {name:?}: {cause}")));
         }
         let inner = ExpressionField::new(text, &leaves, SimdLevel::chosen()?);
-        inner.map(|inner| Self { inner }).map_err(|fault| Error::Argument(fault.to_string()))
+        let inner = inner.map_err(|fault| Error::Argument(fault.to_string()))?;
+        if parts(inner.recipe()) > MOST_PARTS {
+            let cause = format!(
+                "an expression is made of at most {MOST_PARTS} fields, with those of its leaves"
+            );
+            return Err(Error::Argument(cause));
+        }
+        Ok(Self { inner })
     }
+}
+
+/// Bounds the work and the depth of expressions that are leaves of each other.
+const MOST_PARTS: usize = 1024;
+
+fn parts(recipe: Recipe<'_>) -> usize {
+    let Recipe::Expression(_, leaves) = recipe else { return 1 };
+    1 + leaves.iter().map(|leaf| parts(leaf.recipe())).sum::<usize>()
 }

@@ -53,6 +53,12 @@ impl Resolution {
         };
         let (spacing, shape) = match self.check()? {
             Self::Longest(count) => cubic(longest / (count - 1) as f64),
+            Self::Spacing(step) if longest / step > LONGEST_AXIS as f64 => {
+                let count = longest / step;
+                return Err(Error::Argument(format!(
+                    "a spacing of {step:e} takes {count:.1e} samples along the box, and a grid has at most {LONGEST_AXIS}"
+                )));
+            }
             Self::Spacing(step) => cubic(step),
             Self::Cube(count) => ([longest / (count - 1) as f64; 3], [count; 3]),
             Self::Shape(shape) => {

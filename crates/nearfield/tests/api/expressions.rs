@@ -73,6 +73,15 @@ fn length_and_depth_have_limits() {
             && fault(&"x^".repeat(8000)).contains("64 deep")
     );
     assert!(fault(&"x+".repeat(8193)).contains("at most 16384 characters"));
+    let doubled = |leaf: Arc<dyn Field>, _| {
+        Expression::with_leaves("a + b", [("a", leaf.clone()), ("b", leaf)])
+            .map(|sum| Arc::new(sum) as _)
+    };
+    let nested = |depth| (0..depth).try_fold(Arc::new(Expression::new("x").unwrap()) as _, doubled);
+    assert!(
+        nested(9).is_ok()
+            && nested(10).is_err_and(|error| error.to_string().contains("at most 1024 fields"))
+    );
 }
 
 #[test]

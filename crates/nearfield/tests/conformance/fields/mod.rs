@@ -5,6 +5,7 @@ mod bounds;
 mod cubes;
 mod devices;
 mod mls;
+mod sharing;
 mod user;
 mod zoo;
 
