@@ -10,7 +10,6 @@ import argparse
 import os
 import shutil
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -21,15 +20,9 @@ import nearfield as nf
 import numpy as np
 import workloads
 from sources import Array, Scans, Source, StandIns
+from timing import PROGRAM, run_measured
 
-PROGRAM = Path(__file__).parents[1] / "target/release/nearfield"
 BLOCK = 1_000_000
-# A child's peak counts the memory of its parent, so a small process starts the command.
-PEAK = (
-    "import resource, subprocess, sys;"
-    "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
-    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-)
 
 
 def race(title: str, ours: Callable[[], object], peer: str, theirs: Callable[[], object]) -> None:
@@ -106,13 +99,8 @@ def stream(source: Source, folder: Path, args: argparse.Namespace) -> None:
     nf.write(mesh, nf.Mesh(vertices, faces))
     nf.write(cloud, scan(vertices, faces, count))
     command = [args.program, "distance", cloud, mesh, "-o", output, "--device", args.device]
-    start = time.perf_counter()
-    peak = subprocess.check_output(
-        [sys.executable, "-c", PEAK, *command], stderr=subprocess.DEVNULL
-    )
-    seconds = time.perf_counter() - start
+    seconds, megabytes = run_measured(command)
     assert sum(len(chunk.points) for chunk in nf.read_chunks(output)) == count
-    megabytes = int(peak) * (1 if sys.platform == "darwin" else 1024) / 1e6
     sizes = " to ".join(f"{path.stat().st_size / 1e9:.2f}" for path in [cloud, output])
     print(f"{count:,} points, LAZ to LAZ ({sizes} GB): {seconds:.0f} s, peak {megabytes:.0f} MB")
 

@@ -1,12 +1,23 @@
 """How every figure is measured."""
 
 import gc
+import subprocess
+import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from sources import Array
+
+PROGRAM = Path(__file__).parents[1] / "target/release/nearfield"
+# A child's peak counts the memory of its parent, so a small process starts the command.
+PEAK = (
+    "import resource, subprocess, sys;"
+    "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
+    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+)
 
 
 @dataclass(frozen=True)
@@ -41,3 +52,12 @@ def best(run: Callable[[], Any], budget_s: float = 2) -> tuple[float, Any]:
     finally:
         gc.enable()
     return min(times), result
+
+
+def run_measured(command: list[Any]) -> tuple[float, float]:
+    """The seconds that a command takes, and its peak of resident memory in MB."""
+    start = time.perf_counter()
+    peak = subprocess.check_output(
+        [sys.executable, "-c", PEAK, *command], stderr=subprocess.DEVNULL
+    )
+    return time.perf_counter() - start, int(peak) * (1 if sys.platform == "darwin" else 1024) / 1e6

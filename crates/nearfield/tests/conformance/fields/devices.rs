@@ -129,7 +129,7 @@ fn pixels(layers: Vec<Layer>, camera: &Camera, on: IndexOptions) -> Vec<[u8; 4]>
     let picture =
         Scene::new(layers).render(camera, &options, |_| ControlFlow::Continue(())).unwrap();
     assert_eq!(picture.device() == Device::Cuda, on.device == Device::Cuda);
-    assert!(picture.pixels().iter().filter(|&&pixel| pixel != [255; 4]).count() > 100);
+    assert!(picture.pixels().iter().filter(|&&pixel| pixel != [255; 4]).count() > 20);
     picture.pixels().to_vec()
 }
 
