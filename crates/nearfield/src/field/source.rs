@@ -101,6 +101,9 @@ struct Notes {
 }
 
 impl Source {
+    /// The default padding.
+    pub const PADDING: f64 = 0.05;
+
     /// A field with the default settings.
     pub fn new(definition: Definition) -> Self {
         let (kind, sign, text) = Default::default();
@@ -111,7 +114,7 @@ impl Source {
             sign,
             tolerance: None,
             region: None,
-            padding: 0.05,
+            padding: Self::PADDING,
             text,
         }
     }

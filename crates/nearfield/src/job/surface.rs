@@ -12,8 +12,6 @@ use crate::field::{
 };
 use crate::{Device, Error, IndexOptions, Mesh};
 
-const USUAL: Resolution = Resolution::Longest(256);
-
 /// Writes the surface of a field at a level, as a mesh.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -51,6 +49,9 @@ pub struct SurfaceReport {
 }
 
 impl SurfaceJob {
+    /// The resolution of a field that is not a stored grid, unless one is named.
+    pub const RESOLUTION: Resolution = Resolution::Longest(256);
+
     /// A job with the default settings.
     pub fn new(source: Source, output: impl Into<PathBuf>) -> Self {
         let (options, index_options) = Default::default();
@@ -78,7 +79,7 @@ impl SurfaceJob {
         pace.report()?;
         let opened = self.source.open(on)?;
         let level = options.level.unwrap_or(opened.field.level());
-        let layout = opened.layout(level, self.resolution, USUAL)?;
+        let layout = opened.layout(level, self.resolution, Self::RESOLUTION)?;
 
         let (mut mesh, device) = match opened.field.recipe() {
             Recipe::Stored(grid) if grid.lattice == lattice_of(layout)? => {

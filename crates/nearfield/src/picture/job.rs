@@ -8,7 +8,7 @@ use nearfield_core::geometry::Vec3;
 use super::legend::check_range;
 use super::output::create_png;
 use super::shape::Shape;
-use super::{Camera, ColorBy, ColorMap, Layer, Model, RenderOptions, Scene, Side};
+use super::{Camera, ColorBy, ColorMap, Layer, Model, Picture, RenderOptions, Scene, Side};
 use crate::field::{Expression, Sampler, Source};
 use crate::job::{check_output, second_text};
 use crate::{Device, Error, IndexOptions, Progress, TextOptions};
@@ -122,10 +122,22 @@ impl RenderJob {
             self.sources.iter().chain(self.field.iter().flat_map(Source::files)),
         )?;
         let file = create_png(&self.output, self.overwrite)?;
-        let (mut scene, mut warnings) = self.scene(&mut progress)?;
-        (scene.color_map, scene.range) = (self.color_map, self.range);
+        let (scene, mut warnings) = self.scene(&mut progress)?;
+        let (picture, report) = self.draw(scene, progress)?;
+        file.finish(&picture.to_png())?;
+        warnings.extend(report.warnings);
+        Ok(RenderReport { warnings, ..report })
+    }
 
-        let camera = self.camera(&scene)?;
+    /// Draws a scene of one's own with the job's colour scale, camera and options. It opens no file.
+    pub fn draw(
+        &self,
+        mut scene: Scene,
+        progress: impl FnMut(Progress) -> ControlFlow<()>,
+    ) -> Result<(Picture, RenderReport), Error> {
+        self.check()?;
+        (scene.color_map, scene.range) = (self.color_map, self.range);
+        let (camera, mut warnings) = (self.camera(&scene)?, Vec::new());
         let picture = scene.render(&camera, &self.options, progress)?;
         if picture.is_blank {
             let is_framed = self.eye.is_none() && self.target.is_none() && self.zoom == 1.0;
@@ -134,8 +146,8 @@ impl RenderJob {
             }
             warnings.push("the camera sees nothing of the scene".into());
         }
-        file.finish(&picture.to_png())?;
-        Ok(RenderReport { camera, range: picture.range(), device: picture.device(), warnings })
+        let (range, device) = (picture.range(), picture.device());
+        Ok((picture, RenderReport { camera, range, device, warnings }))
     }
 
     fn scene(
