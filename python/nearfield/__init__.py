@@ -9,14 +9,17 @@ array([ 2., -5.])
 array([[2, 1]])
 """
 
+from . import field
 from ._cloud import CloudIndex
 from ._devices import DeviceStatus, devices
 from ._geometry import Cloud, FileWarning, Mesh, Metadata
 from ._mesh import MeshIndex, MeshWarning
 from ._nearfield import __version__
+from ._picture import Picture, render
 from ._reading import read, read_chunks
 from ._results import Closest, Feature, MeshDescription, Nearest, RayHits, Within
 from ._writing import write
+from .field._grid import marching_cubes
 
 __all__ = [
     "Closest",
@@ -31,11 +34,15 @@ __all__ = [
     "MeshWarning",
     "Metadata",
     "Nearest",
+    "Picture",
     "RayHits",
     "Within",
     "__version__",
     "devices",
+    "field",
+    "marching_cubes",
     "read",
     "read_chunks",
+    "render",
     "write",
 ]

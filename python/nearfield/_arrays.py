@@ -36,15 +36,30 @@ def coordinates(values: ArrayLike, name: str) -> NDArray[Any]:
     return np.array(array, np.float64, order="C")
 
 
-def optional_vector(values: ArrayLike | None, name: str) -> list[float] | None:
+def vector(values: ArrayLike, name: str) -> list[float]:
     """The x, y and z of one point or direction."""
-    if values is None:
-        return None
     try:
         (row,) = coordinates(values, name)
     except ValueError:
         raise ValueError(f"{name} must be three numbers: x, y and z") from None
     return [float(value) for value in row]
+
+
+def optional_vector(values: ArrayLike | None, name: str) -> list[float] | None:
+    return None if values is None else vector(values, name)
+
+
+def scalars(values: ArrayLike, name: str, axes: int) -> NDArray[np.float64]:
+    """A float64 array in C order with so many axes, copied only if it is not one."""
+    array = np.asarray(values)
+    if array.dtype.kind not in "fiub":
+        found = type(values).__name__ if array.ndim == 0 else array.dtype
+        raise TypeError(f"{name} must be an array of real numbers, not {found}")
+    if array.ndim != axes:
+        raise ValueError(f"{name} must be a {axes}-D array, not one of shape {array.shape}")
+    if isinstance(values, np.ma.MaskedArray):
+        array = np.where(np.ma.getmaskarray(values), np.nan, array)
+    return np.require(array, np.float64, ["C", "A"])
 
 
 def indices(values: ArrayLike, name: str) -> NDArray[Any]:

@@ -42,6 +42,7 @@ class CloudIndex:
     ) -> None:
         threads = optional_positive(threads, "threads")
         self._index = _nearfield.CloudIndex(coordinates(points, "points"), device, threads)
+        self._asked = device, threads
 
     def nearest(
         self,

@@ -41,6 +41,7 @@ class MeshIndex:
         threads = optional_positive(threads, "threads")
         arrays = coordinates(vertices, "vertices"), indices(faces, "faces")
         self._index = _nearfield.MeshIndex(*arrays, device, threads)
+        self._asked = device, threads
 
     def distance(
         self, points: ArrayLike, sign: Sign = "auto", max_distance: float | None = None
@@ -104,8 +105,8 @@ class MeshIndex:
         state = "closed" if mesh.closed else "open"
         return f"<nearfield.MeshIndex: {mesh.triangles} triangles, {state}, on {self.device}>"
 
-    def _warn(self, sign: Sign) -> None:
+    def _warn(self, sign: Sign, stacklevel: int = 3) -> None:
         if not isinstance(sign, str):
             raise TypeError(f"sign must be 'auto', 'normal', 'winding' or 'none', not {sign!r}")
         for message in self._index.warnings(sign):
-            warnings.warn(message, MeshWarning, stacklevel=3)
+            warnings.warn(message, MeshWarning, stacklevel=stacklevel)

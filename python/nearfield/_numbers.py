@@ -11,17 +11,32 @@ import numpy as np
 _LARGEST = sys.maxsize // 8
 
 
-def positive(value: Any, name: str) -> int:
-    """A whole number, from 1 up."""
+def whole(value: Any, name: str, least: int = 0, most: int = _LARGEST) -> int:
+    """A whole number, from 0 or from 1 up."""
     try:
         number = operator.index(value)
     except TypeError:
         raise TypeError(f"{name} must be a whole number, not {reprlib.repr(value)}") from None
-    if number < 1:
-        raise ValueError(f"{name} must be positive, not {number}")
-    if number > _LARGEST:
-        raise ValueError(f"{name} must be at most {_LARGEST}, not {number}")
+    if number < least:
+        raise ValueError(f"{name} must be {'positive' if least else '0 or more'}, not {number}")
+    if number > most:
+        raise ValueError(f"{name} must be at most {most}, not {number}")
     return number
+
+
+def positive(value: Any, name: str) -> int:
+    return whole(value, name, 1)
+
+
+def several(values: Any, name: str, form: str, *counts: int) -> list[Any]:
+    """The items of a short sequence, whose ``form`` is told if it has the wrong length."""
+    message = f"{name} must be {form}, not {reprlib.repr(values)}"
+    if isinstance(values, str | bytes) or not np.iterable(values):
+        raise TypeError(message)
+    items = list(values)
+    if len(items) not in counts:
+        raise ValueError(message)
+    return items
 
 
 def optional_positive(value: Any, name: str) -> int | None:

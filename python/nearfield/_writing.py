@@ -41,9 +41,7 @@ def write(
     ``overwrite`` is true. One :class:`FileWarning` says what the format does not keep.
     """
     if isinstance(data, Mesh):
-        vertices = Cloud(data.vertices, data.attributes, data.crs, data.metadata)
-        (whole,) = _blocks(vertices, "vertices", 2**62)
-        lost = _nearfield.write_mesh(path, whole, indices(data.faces, "faces"), overwrite)
+        lost = _nearfield.write_mesh(path, parts_of(data), indices(data.faces, "faces"), overwrite)
     else:
         with closing(_nearfield.CloudWriter(path, overwrite)) as writer:
             for chunk in _chunks(data):
@@ -52,6 +50,14 @@ def write(
             lost = writer.finish()
     if lost is not None:
         warnings.warn(lost, FileWarning, stacklevel=2)
+
+
+def parts_of(data: Cloud | Mesh) -> tuple[Any, ...]:
+    """A whole cloud, or the vertices of a mesh, as the compiled module takes them."""
+    if isinstance(data, Cloud):
+        return next(_blocks(data, "points", 2**62))
+    vertices = Cloud(data.vertices, data.attributes, data.crs, data.metadata)
+    return next(_blocks(vertices, "vertices", 2**62))
 
 
 def _chunks(data: Any) -> Iterator[Cloud]:

@@ -88,6 +88,12 @@ pub fn rows(py: Python<'_>, rows: Vec<[f64; 3]>) -> PyResult<Bound<'_, PyArray2<
     rows.into_flattened().into_pyarray(py).reshape([len, 3])
 }
 
+/// An (n, 3) array of indices, as int64.
+pub fn index_rows<'py>(py: Python<'py>, rows: &[[u32; 3]]) -> PyResult<Bound<'py, PyArray2<i64>>> {
+    let indices = rows.as_flattened().iter().map(|&index| i64::from(index));
+    PyArray1::from_iter(py, indices).reshape([rows.len(), 3])
+}
+
 /// Counts as int64, in the vector's own memory: NumPy mixes uint64 with int64 into floats.
 pub fn counts(py: Python<'_>, counts: Vec<u64>) -> Bound<'_, PyArray1<i64>> {
     PyArray1::from_vec(py, counts.into_iter().map(u64::cast_signed).collect())

@@ -33,7 +33,7 @@ fn orientation(viewpoint: Option<[f64; 3]>, axis: Option<[f64; 3]>) -> PyResult<
 }
 
 #[pyclass(frozen, name = "CloudIndex", module = "nearfield._nearfield")]
-pub struct PyCloudIndex(CloudIndex);
+pub struct PyCloudIndex(pub CloudIndex);
 
 #[pymethods]
 impl PyCloudIndex {

@@ -4,13 +4,13 @@ use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use nearfield::{Attribute, Cloud, Column, Crs, Geometry, Mesh, TextOptions};
-use numpy::{IntoPyArray, PyArray1, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2};
+use numpy::{IntoPyArray, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use crate::arrays::{FaceArray, fields, rows};
+use crate::arrays::{FaceArray, fields, index_rows, rows};
 use crate::raise;
 
 #[pyclass(frozen, module = "nearfield._nearfield")]
@@ -88,7 +88,7 @@ pub struct Parts<'py>(
 );
 
 impl Parts<'_> {
-    fn into_cloud(self) -> PyResult<Cloud> {
+    pub fn into_cloud(self) -> PyResult<Cloud> {
         let Self(points, attributes, crs, metadata) = self;
         let values: Vec<f64> = points.as_array().iter().copied().collect();
         let mut cloud = Cloud::new(values.as_chunks().0.to_vec());
@@ -98,6 +98,14 @@ impl Parts<'_> {
         cloud.metadata = metadata.map(|given| given.get().0.clone()).unwrap_or_default();
         cloud.metadata.crs = crs.as_deref().and_then(Crs::new);
         Ok(cloud)
+    }
+
+    pub fn into_mesh(self, faces: &FaceArray<'_>) -> PyResult<Mesh> {
+        let Cloud { points, attributes, metadata, .. } = self.into_cloud()?;
+        let faces = faces.to_rows(points.len()).map_err(raise)?;
+        let mut mesh = Mesh::new(points, faces);
+        (mesh.attributes, mesh.metadata) = (attributes, metadata);
+        Ok(mesh)
     }
 }
 
@@ -110,12 +118,8 @@ pub fn read(py: Python<'_>, path: PathBuf, text: Text) -> PyResult<Bound<'_, PyD
             let mut vertices = Cloud::new(mesh.vertices);
             (vertices.attributes, vertices.metadata) = (mesh.attributes, mesh.metadata);
             vertices.warnings = mesh.warnings;
-            let corners = mesh.faces.as_flattened().iter().map(|&corner| i64::from(corner));
             let parts = cloud_to_python(py, vertices)?;
-            parts.set_item(
-                "faces",
-                PyArray1::from_iter(py, corners).reshape([mesh.faces.len(), 3])?,
-            )?;
+            parts.set_item("faces", index_rows(py, &mesh.faces)?)?;
             Ok(parts)
         }
         _ => Err(PyValueError::new_err("the file holds neither a cloud nor a mesh")),
@@ -130,10 +134,7 @@ pub fn write_mesh(
     faces: FaceArray<'_>,
     overwrite: bool,
 ) -> PyResult<Option<String>> {
-    let Cloud { points, attributes, metadata, .. } = vertices.into_cloud()?;
-    let faces = faces.to_rows(points.len()).map_err(raise)?;
-    let mut mesh = Mesh::new(points, faces);
-    (mesh.attributes, mesh.metadata) = (attributes, metadata);
+    let mesh = vertices.into_mesh(&faces)?;
     py.detach(|| nearfield::write(path, &mesh.into(), overwrite)).map_err(raise)
 }
 

@@ -3,8 +3,12 @@
 
 mod arrays;
 mod cloud;
+mod field;
 mod files;
+mod grid;
 mod mesh;
+mod picture;
+mod signals;
 
 use std::num::NonZeroUsize;
 
@@ -16,6 +20,7 @@ fn raise(error: Error) -> PyErr {
     match error {
         Error::Device(message) => PyRuntimeError::new_err(message),
         Error::Memory(message) => PyMemoryError::new_err(message),
+        Error::Cancelled => signals::raised(),
         Error::File(error) => match error.kind() {
             FileErrorKind::Os(kind) => std::io::Error::new(kind, error.to_string()).into(),
             FileErrorKind::Exists => {
@@ -41,12 +46,19 @@ fn devices(py: Python<'_>) -> Vec<(&'static str, bool, String)> {
 fn _nearfield(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add("NORMAL_K", NormalOptions::default().k)?;
+    module.add("CUDA_HEADER", nearfield::field::CudaField::HEADER)?;
     module.add_class::<cloud::PyCloudIndex>()?;
     module.add_class::<mesh::PyMeshIndex>()?;
+    module.add_class::<field::PyField>()?;
+    module.add_class::<grid::PyGrid>()?;
+    module.add_class::<picture::PyLayer>()?;
+    module.add_class::<picture::PyPicture>()?;
     module.add_class::<files::CloudReader>()?;
     module.add_class::<files::CloudWriter>()?;
     module.add_class::<files::Metadata>()?;
     module.add_function(wrap_pyfunction!(files::read, module)?)?;
     module.add_function(wrap_pyfunction!(files::write_mesh, module)?)?;
+    module.add_function(wrap_pyfunction!(grid::marching_cubes, module)?)?;
+    module.add_function(wrap_pyfunction!(picture::render, module)?)?;
     module.add_function(wrap_pyfunction!(devices, module)?)
 }

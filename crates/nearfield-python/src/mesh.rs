@@ -1,6 +1,7 @@
 //! The index over a triangle mesh.
 
 use std::num::NonZeroUsize;
+use std::sync::Arc;
 
 use nearfield::{DistanceOptions, MeshIndex};
 use numpy::{IntoPyArray, PyArray1};
@@ -15,7 +16,7 @@ fn distance_options(sign: &str, max_distance: Option<f64>) -> PyResult<DistanceO
 }
 
 #[pyclass(frozen, name = "MeshIndex", module = "nearfield._nearfield")]
-pub struct PyMeshIndex(MeshIndex);
+pub struct PyMeshIndex(pub Arc<MeshIndex>);
 
 #[pymethods]
 impl PyMeshIndex {
@@ -30,7 +31,8 @@ impl PyMeshIndex {
         let options = index_options(device, threads)?;
         let vertices = vertices.view()?;
         let faces = faces.to_rows(vertices.len()).map_err(raise)?;
-        py.detach(|| MeshIndex::with_options(vertices, &faces, options)).map(Self).map_err(raise)
+        let index = py.detach(|| MeshIndex::with_options(vertices, &faces, options));
+        Ok(Self(index.map_err(raise)?.into()))
     }
 
     fn distance<'py>(

@@ -1,0 +1,258 @@
+//! A field on its device.
+
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+
+use nearfield::field::{
+    CloudDistance, CudaField, Expression, Field, FieldKind, Grid, GridLayout, Region, Resolution,
+    SampleOptions, Sampler, Source, SurfaceOptions, marching_cubes, region_around,
+};
+use nearfield::{Device, Error, IndexOptions, SurfaceJob};
+use numpy::{IntoPyArray, PyArray1, PyArray3, PyArrayMethods, PyReadonlyArray1};
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+
+use crate::arrays::{PointArray, fields, index_rows, rows};
+use crate::cloud::PyCloudIndex;
+use crate::grid::{Layout, PyGrid, mesh_to_python};
+use crate::mesh::PyMeshIndex;
+use crate::{index_options, raise, signals};
+
+/// The lowest and the highest corner of a box.
+pub type Corners = [[f64; 3]; 2];
+
+/// A device and a number of threads.
+type On = (String, Option<NonZeroUsize>);
+
+#[derive(FromPyObject)]
+enum Fineness {
+    Longest {
+        #[pyo3(item)]
+        resolution: usize,
+    },
+    Spacing {
+        #[pyo3(item)]
+        spacing: f64,
+    },
+    Shape {
+        #[pyo3(item)]
+        shape: [usize; 3],
+    },
+}
+
+#[pyclass(frozen, name = "Field", module = "nearfield._nearfield")]
+pub struct PyField {
+    field: Arc<dyn Field>,
+    sampler: Sampler,
+    options: IndexOptions,
+    stored: Option<Arc<Grid>>,
+}
+
+impl PyField {
+    fn build(
+        py: Python<'_>,
+        (device, threads): On,
+        make: impl FnOnce() -> Result<Arc<dyn Field>, Error> + Send,
+    ) -> PyResult<Self> {
+        let options = index_options(&device, threads)?;
+        let field = py.detach(make).map_err(raise)?;
+        let sampler = py.detach(|| Sampler::shared(field.clone(), options)).map_err(raise)?;
+        Ok(Self { field, sampler, options, stored: None })
+    }
+
+    /// Does work that Ctrl-C can stop, without the GIL.
+    pub fn run<R: Send>(
+        &self,
+        py: Python<'_>,
+        work: impl FnOnce(&Sampler) -> Result<R, Error> + Send,
+    ) -> PyResult<R> {
+        py.detach(|| work(&self.sampler.with_progress(signals::listener()))).map_err(raise)
+    }
+
+    /// The box that is named, or else the one around the surface.
+    pub fn region(
+        &self,
+        named: Option<Corners>,
+        level: Option<f64>,
+        padding: Option<f64>,
+    ) -> Result<Region, Error> {
+        let (level, padding) = (level.unwrap_or(self.level()), padding.unwrap_or(Source::PADDING));
+        match named {
+            Some([min, max]) => Ok(Region { min, max }),
+            None => region_around(&*self.field, level, padding),
+        }
+    }
+}
+
+#[pymethods]
+impl PyField {
+    #[staticmethod]
+    fn of_mesh(
+        py: Python<'_>,
+        mesh: &PyMeshIndex,
+        kind: &str,
+        sign: &str,
+        tolerance: Option<f64>,
+        on: On,
+    ) -> PyResult<Self> {
+        Self::build(py, on, || kind.parse::<FieldKind>()?.of(&mesh.0, sign.parse()?, tolerance))
+    }
+
+    #[staticmethod]
+    fn of_cloud(py: Python<'_>, cloud: &PyCloudIndex, on: On) -> PyResult<Self> {
+        Self::build(py, on, || Ok(Arc::new(CloudDistance::new(&cloud.0)?)))
+    }
+
+    #[staticmethod]
+    fn of_grid(py: Python<'_>, grid: &PyGrid, on: On) -> PyResult<Self> {
+        let field = Self::build(py, on, || Ok(grid.0.clone()))?;
+        Ok(Self { stored: Some(grid.0.clone()), ..field })
+    }
+
+    #[staticmethod]
+    fn of_text(
+        py: Python<'_>,
+        text: &str,
+        leaves: Vec<(String, Py<Self>)>,
+        on: On,
+    ) -> PyResult<Self> {
+        let leaves = leaves.iter().map(|(name, leaf)| (name.as_str(), leaf.get().field.clone()));
+        Self::build(py, on, || Ok(Arc::new(Expression::with_leaves(text, leaves)?)))
+    }
+
+    #[staticmethod]
+    fn of_cuda(
+        py: Python<'_>,
+        code: &str,
+        is_ptx: bool,
+        arrays: Vec<PyReadonlyArray1<'_, u8>>,
+        on: On,
+    ) -> PyResult<Self> {
+        let arrays = arrays.iter().map(|array| array.as_slice()).collect::<Result<Vec<_>, _>>()?;
+        let load = if is_ptx { CudaField::from_ptx } else { CudaField::compile };
+        // SAFETY: the user answers for the code, as the docstring of `CudaField` says.
+        Self::build(py, on, || Ok(Arc::new(unsafe { load(code, &arrays) }?)))
+    }
+
+    /// The same field, which keeps its device for `auto` and its threads for `None`.
+    fn on(&self, py: Python<'_>, on: On) -> PyResult<Self> {
+        let (device, threads) = on;
+        let mut options = index_options(&device, threads.or(self.options.threads))?;
+        if options.device == Device::Auto {
+            options.device = self.options.device;
+        }
+        let sampler = if options == self.options {
+            self.sampler.clone()
+        } else {
+            py.detach(|| Sampler::shared(self.field.clone(), options)).map_err(raise)?
+        };
+        Ok(Self { field: self.field.clone(), sampler, options, stored: self.stored.clone() })
+    }
+
+    fn values<'py>(
+        &self,
+        py: Python<'py>,
+        points: PointArray<'py>,
+    ) -> PyResult<Bound<'py, PyArray1<f64>>> {
+        let points = points.view()?;
+        Ok(self.run(py, |sampler| sampler.values(points))?.into_pyarray(py))
+    }
+
+    fn sample<'py>(
+        &self,
+        py: Python<'py>,
+        layout: Layout,
+        band: Option<f64>,
+    ) -> PyResult<Bound<'py, PyArray3<f64>>> {
+        let layout = GridLayout::from(layout);
+        let grid = self.run(py, |sampler| match band {
+            Some(width) => sampler.sample_clamped(layout, width),
+            None => sampler.sample(layout),
+        })?;
+        grid.into_values().into_pyarray(py).reshape(layout.shape)
+    }
+
+    fn sample_band<'py>(
+        &self,
+        py: Python<'py>,
+        layout: Layout,
+        width: f64,
+    ) -> PyResult<Bound<'py, PyDict>> {
+        let band = self.run(py, |sampler| sampler.sample_band(layout.into(), width))?;
+        Ok(fields!(py, index: index_rows(py, &band.index)?, values: band.values.into_pyarray(py)))
+    }
+
+    /// The samples for a surface. A stored grid keeps its own, unless others are asked for.
+    fn layout(
+        &self,
+        py: Python<'_>,
+        level: Option<f64>,
+        fineness: Option<Fineness>,
+        named: Option<Corners>,
+        padding: Option<f64>,
+    ) -> PyResult<Layout> {
+        let resolution = match (fineness, &self.stored, named) {
+            (None, Some(grid), None) => return Ok(grid.layout().into()),
+            (None, ..) => SurfaceJob::RESOLUTION,
+            (Some(Fineness::Longest { resolution }), ..) => Resolution::Longest(resolution),
+            (Some(Fineness::Spacing { spacing }), ..) => Resolution::Spacing(spacing),
+            (Some(Fineness::Shape { shape }), ..) => Resolution::Shape(shape),
+        };
+        self.run(py, |_| resolution.over(self.region(named, level, padding)?)).map(Layout::from)
+    }
+
+    fn surface<'py>(
+        &self,
+        py: Python<'py>,
+        layout: Layout,
+        level: Option<f64>,
+        cap: bool,
+    ) -> PyResult<Bound<'py, PyDict>> {
+        let (layout, options) = (layout.into(), SurfaceOptions::default().level(level).open(!cap));
+        let mesh = self.run(py, |sampler| match &self.stored {
+            Some(grid) if grid.layout() == layout => {
+                marching_cubes(layout, grid.values(), options, self.options)
+            }
+            _ => sampler.surface(layout, options),
+        })?;
+        mesh_to_python(py, mesh)
+    }
+
+    fn training_samples<'py>(
+        &self,
+        py: Python<'py>,
+        count: usize,
+        seed: u64,
+        near: Option<f64>,
+        spread: Option<f64>,
+        named: Option<Corners>,
+    ) -> PyResult<Bound<'py, PyDict>> {
+        let usual = SampleOptions::default();
+        let options = usual.seed(seed).near(near.unwrap_or(usual.near)).spread(spread);
+        let samples = self.run(py, |sampler| {
+            sampler.training_samples(count, self.region(named, None, None)?, options)
+        })?;
+        Ok(fields!(py,
+            points: rows(py, samples.points)?,
+            values: samples.values.into_pyarray(py),
+            near: samples.near,
+        ))
+    }
+
+    fn corners(
+        &self,
+        py: Python<'_>,
+        level: Option<f64>,
+        padding: Option<f64>,
+    ) -> PyResult<Corners> {
+        self.run(py, |_| self.region(None, level, padding)).map(|found| [found.min, found.max])
+    }
+
+    pub fn level(&self) -> f64 {
+        self.field.level()
+    }
+
+    fn device(&self) -> &'static str {
+        self.sampler.device().name()
+    }
+}

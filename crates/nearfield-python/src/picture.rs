@@ -1,0 +1,167 @@
+//! Layers, and the pictures that are drawn of them.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use nearfield::picture::{ColorBy, Layer, Model, Picture, RenderJob, Scene};
+use nearfield::{Error, Geometry};
+use numpy::{PyArray1, PyArray3, PyArrayMethods, PyReadonlyArray1};
+use pyo3::prelude::*;
+
+use crate::arrays::FaceArray;
+use crate::field::{Corners, PyField};
+use crate::files::Parts;
+use crate::mesh::PyMeshIndex;
+use crate::{index_options, raise, signals};
+
+#[pyclass(frozen, name = "Layer", module = "nearfield._nearfield")]
+pub struct PyLayer(Layer);
+
+#[pymethods]
+impl PyLayer {
+    /// A layer for each cloud, and for each mesh, which comes with its faces.
+    #[staticmethod]
+    fn of_geometry(
+        py: Python<'_>,
+        all: Vec<(Parts<'_>, Option<FaceArray<'_>>)>,
+        color_by: Option<String>,
+        device: &str,
+        threads: Option<NonZeroUsize>,
+    ) -> PyResult<Vec<Self>> {
+        let options = index_options(device, threads)?;
+        let all = all.into_iter().map(|(parts, faces)| match faces {
+            Some(faces) => parts.into_mesh(&faces).map(Geometry::from),
+            None => parts.into_cloud().map(Geometry::from),
+        });
+        let all = all.collect::<PyResult<Vec<_>>>()?;
+        let color_by = match color_by {
+            None => ColorBy::Auto,
+            Some(name) if name == "none" => ColorBy::Plain,
+            Some(name) => ColorBy::Values(name),
+        };
+        let scene = py.detach(|| {
+            let models = all.into_iter().map(|geometry| Model::new(geometry, options));
+            Scene::from_models(&models.collect::<Result<Vec<_>, _>>()?, &color_by)
+        });
+        Ok(scene.map_err(raise)?.layers.into_iter().map(Self).collect())
+    }
+
+    #[staticmethod]
+    fn of_index(mesh: &PyMeshIndex) -> Self {
+        Self(Layer::mesh(mesh.0.clone()))
+    }
+
+    #[staticmethod]
+    fn of_field(
+        py: Python<'_>,
+        field: &PyField,
+        level: Option<f64>,
+        named: Option<Corners>,
+    ) -> PyResult<Self> {
+        field.run(py, |sampler| {
+            let region = field.region(named, level, None)?;
+            Layer::field(sampler, level.unwrap_or(field.level()), region).map(Self)
+        })
+    }
+
+    fn with_field(&self, py: Python<'_>, name: &str, values: &PyField) -> PyResult<Self> {
+        values.run(py, |sampler| self.0.clone().field_values(name, sampler).map(Self))
+    }
+
+    /// With `faces`, the values belong to the vertices.
+    fn with_values(
+        &self,
+        py: Python<'_>,
+        name: &str,
+        values: PyReadonlyArray1<'_, f64>,
+        faces: Option<FaceArray<'_>>,
+    ) -> PyResult<Self> {
+        let (layer, values) = (self.0.clone(), values.as_array().to_vec());
+        let faces = faces.map(|faces| faces.to_rows(values.len())).transpose().map_err(raise)?;
+        let layer = py.detach(|| match faces {
+            Some(faces) => layer.vertex_values(name, values, faces),
+            None => layer.values(name, values),
+        });
+        layer.map(Self).map_err(raise)
+    }
+}
+
+/// The arguments of `nearfield.render`, with `None` for a default.
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+pub struct Settings {
+    size: Option<[u32; 2]>,
+    color_map: String,
+    range: Option<[f64; 2]>,
+    view: String,
+    up: Option<[f64; 3]>,
+    eye: Option<[f64; 3]>,
+    target: Option<[f64; 3]>,
+    zoom: f64,
+    orthographic: bool,
+    point_size: Option<f64>,
+    background: Option<[u8; 4]>,
+    antialias: Option<u32>,
+    device: String,
+    threads: Option<NonZeroUsize>,
+}
+
+impl Settings {
+    fn into_job(self) -> Result<RenderJob, Error> {
+        let mut job = RenderJob::new(Vec::<PathBuf>::new(), "");
+        (job.color_map, job.range) = (self.color_map.parse()?, self.range);
+        (job.view, job.up) = (self.view.parse()?, self.up.unwrap_or(job.up));
+        (job.eye, job.target) = (self.eye, self.target);
+        (job.zoom, job.orthographic) = (self.zoom, self.orthographic);
+        let usual = job.options;
+        let [width, height] = self.size.unwrap_or([usual.width, usual.height]);
+        job.options = usual
+            .size(width, height)
+            .point_size(self.point_size)
+            .background(self.background.unwrap_or(usual.background))
+            .antialias(self.antialias.unwrap_or(usual.antialias))
+            .device(self.device.parse()?)
+            .threads(self.threads);
+        Ok(job)
+    }
+}
+
+/// The picture, and what the user should know.
+#[pyfunction]
+pub fn render(
+    py: Python<'_>,
+    layers: Vec<Py<PyLayer>>,
+    settings: Settings,
+) -> PyResult<(PyPicture, Vec<String>)> {
+    let scene = Scene::new(layers.iter().map(|layer| layer.get().0.clone()));
+    let (picture, report) =
+        py.detach(|| settings.into_job()?.draw(scene, signals::listener())).map_err(raise)?;
+    Ok((PyPicture(picture), report.warnings))
+}
+
+#[pyclass(frozen, name = "Picture", module = "nearfield._nearfield")]
+pub struct PyPicture(Picture);
+
+#[pymethods]
+impl PyPicture {
+    fn pixels<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray3<u8>>> {
+        let shape = [self.0.height() as usize, self.0.width() as usize, 4];
+        PyArray1::from_slice(py, self.0.pixels().as_flattened()).reshape(shape)
+    }
+
+    fn range(&self) -> Option<(f64, f64)> {
+        self.0.range().map(Into::into)
+    }
+
+    fn device(&self) -> &'static str {
+        self.0.device().name()
+    }
+
+    fn to_png(&self, py: Python<'_>) -> Vec<u8> {
+        py.detach(|| self.0.to_png())
+    }
+
+    fn save(&self, py: Python<'_>, path: PathBuf, overwrite: bool) -> PyResult<()> {
+        py.detach(|| self.0.save(path, overwrite)).map_err(raise)
+    }
+}

@@ -1,0 +1,161 @@
+"""What every field can do."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .. import _nearfield
+from .._arrays import coordinates
+from .._devices import Device
+from .._geometry import Mesh
+from .._numbers import optional_positive, optional_real, real, whole
+from ._layout import corners, layout, lengths
+
+
+@dataclass(frozen=True, eq=False)
+class Band:
+    """The samples of a grid whose values lie near zero."""
+
+    index: NDArray[np.int64]
+    """(n, 3) Their places in the grid, in rising order."""
+    values: NDArray[np.float64]
+    """(n,) Their values."""
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    """Points with a field's values."""
+
+    points: NDArray[np.float64]
+    """(n, 3) First those near the surface, and then those through the box."""
+    values: NDArray[np.float64]
+    """(n,) The value at each."""
+    near: int
+    """How many lie near the surface."""
+
+
+def placement(device: Device, threads: int | None) -> tuple[Device, int | None]:
+    return device, optional_positive(threads, "threads")
+
+
+class Field:
+    """A function of position, on a device. Any number of threads may use it, and Ctrl-C stops it.
+
+    A ``device`` that is named and cannot run the field raises ``RuntimeError``. ``threads``
+    defaults to one for each core. A ``box`` is (2, 3): its lowest and its highest corner. A result
+    that cannot fit in memory raises ``MemoryError``.
+    """
+
+    _field: _nearfield.Field
+
+    def __init__(self) -> None:
+        raise TypeError("a field of one's own is an Expression, a Grid or a CudaField")
+
+    def __call__(self, points: ArrayLike) -> NDArray[np.float64]:
+        """The value at each of (n, 3) points; NaN at one that is not finite."""
+        return self._field.values(coordinates(points, "points"))
+
+    def sample(
+        self, origin: ArrayLike, spacing: ArrayLike, shape: Sequence[int], band: float | None = None
+    ) -> NDArray[np.float64]:
+        """A grid whose ``[i, j, k]`` is the value at ``origin + spacing * (i, j, k)``, bit for bit.
+
+        ``spacing`` is one number or three. With ``band``, values are clamped to that distance from
+        zero, and blocks that lie beyond it are not evaluated.
+        """
+        return self._field.sample(layout(origin, spacing, shape), optional_real(band, "band"))
+
+    def sample_band(
+        self, origin: ArrayLike, spacing: ArrayLike, shape: Sequence[int], band: float
+    ) -> Band:
+        """Only the samples within ``band`` of zero, so the whole grid need not fit in memory."""
+        return Band(**self._field.sample_band(layout(origin, spacing, shape), real(band, "band")))
+
+    def surface(
+        self,
+        level: float | None = None,
+        *,
+        resolution: int | None = None,
+        spacing: ArrayLike | None = None,
+        shape: Sequence[int] | None = None,
+        box: ArrayLike | None = None,
+        padding: float | None = None,
+        origin: ArrayLike | None = None,
+        cap: bool = True,
+    ) -> Mesh:
+        """The surface at a level, by marching cubes, facing out of the solid.
+
+        The grid covers ``box``, by default :meth:`box` with ``padding``. It has ``resolution``
+        samples along its longest side (256, or a :class:`Grid`'s own samples), or cubes of size
+        ``spacing``, or the ``shape``. With ``origin``, ``spacing`` and ``shape`` together, it is
+        that of :meth:`sample`. ``cap`` closes the surface where it meets the faces of the grid.
+
+        A level with no surface raises ``ValueError``, which gives the field's range.
+        """
+        level, padding = optional_real(level, "level"), optional_real(padding, "padding")
+        if origin is None:
+            if box is not None and padding is not None:
+                raise ValueError("give box or padding, not both")
+            fineness = _fineness(resolution, spacing, shape)
+            grid = self._field.layout(level, fineness, corners(box), padding)
+        elif spacing is None or shape is None:
+            raise ValueError("origin needs spacing and shape")
+        elif any(other is not None for other in (resolution, box, padding)):
+            raise ValueError("origin, spacing and shape leave no resolution, box or padding to set")
+        else:
+            grid = layout(origin, spacing, shape)
+        return Mesh(**self._field.surface(grid, level, bool(cap)))
+
+    def training_samples(
+        self,
+        count: int,
+        seed: int = 0,
+        *,
+        near: float | None = None,
+        spread: float | None = None,
+        box: ArrayLike | None = None,
+    ) -> Samples:
+        """``count`` points with their values. A seed gives the same points on every machine.
+
+        The share ``near`` (0.9) lies around the surface, with the standard deviation ``spread`` on
+        each axis (0.5% of the box's diagonal). The rest is uniform in ``box``.
+        """
+        count, seed = whole(count, "count"), whole(seed, "seed", most=2**64 - 1)
+        near, spread = optional_real(near, "near"), optional_real(spread, "spread")
+        return Samples(**self._field.training_samples(count, seed, near, spread, corners(box)))
+
+    def box(self, level: float | None = None, padding: float | None = None) -> NDArray[np.float64]:
+        """The box around the surface, with ``padding`` (0.05) times its diagonal on every side.
+
+        A :class:`Grid` keeps its own box. A field that tells nothing of where it lies gets -2 to 2.
+        """
+        level, padding = optional_real(level, "level"), optional_real(padding, "padding")
+        return np.array(self._field.corners(level, padding))
+
+    @property
+    def level(self) -> float:
+        """The level that is meant when none is named: 0.5 for a winding number, and else 0."""
+        return self._field.level()
+
+    @property
+    def device(self) -> str:
+        """The device that did the latest work: never ``"auto"``."""
+        return self._field.device()
+
+    def __repr__(self) -> str:
+        return f"<nearfield.field.{type(self).__name__} on {self.device}>"
+
+
+def _fineness(
+    resolution: int | None, spacing: ArrayLike | None, shape: Sequence[int] | None
+) -> dict[str, Any] | None:
+    if sum(choice is not None for choice in (resolution, spacing, shape)) > 1:
+        raise ValueError("without origin, give only one of resolution, spacing and shape")
+    if resolution is not None:
+        return {"resolution": whole(resolution, "resolution")}
+    if spacing is not None:
+        return {"spacing": real(spacing, "without origin, spacing")}
+    return None if shape is None else {"shape": lengths(shape)}
