@@ -10,12 +10,18 @@ import pytest
 EXAMPLES = Path(__file__).parents[2] / "examples" / "data"
 
 
-@pytest.fixture(params=["cpu", "brute", "cuda"])
-def device(request):
-    usable = [status.device for status in nf.devices() if status.available]
-    if request.param == "cuda" and "cuda" not in usable:
+@pytest.fixture
+def card():
+    """Skips a test where there is no CUDA card."""
+    if not any(status.device == "cuda" and status.available for status in nf.devices()):
         assert "NEARFIELD_REQUIRE_CUDA" not in os.environ
         pytest.skip("no CUDA card")
+
+
+@pytest.fixture(params=["cpu", "brute", "cuda"])
+def device(request):
+    if request.param == "cuda":
+        request.getfixturevalue("card")
     return request.param
 
 
@@ -90,3 +96,16 @@ def lets_threads_run():
     sys.setswitchinterval(1000)
     yield check
     sys.setswitchinterval(interval)
+
+
+@pytest.fixture
+def volume():
+    """A function that checks that a mesh is closed, with no doubled face, and gives its volume."""
+
+    def measure(mesh):
+        edges = mesh.faces[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2)
+        assert sorted(edges.tolist()) == sorted(edges[:, ::-1].tolist())
+        assert len(np.unique(np.sort(mesh.faces), axis=0)) == len(mesh.faces)
+        return np.linalg.det(mesh.vertices[mesh.faces]).sum() / 6
+
+    return measure
