@@ -136,6 +136,8 @@ def _ends(values: Sequence[float]) -> list[float]:
 
 
 def _thing(thing: Any) -> _Thing:
+    if isinstance(thing, str | os.PathLike):
+        raise TypeError("render takes no paths; pass what nearfield.read or Grid.read gives")
     return thing if isinstance(thing, _Thing) else Cloud(coordinates(thing, "points"))
 
 

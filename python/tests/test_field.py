@@ -167,6 +167,7 @@ def test_a_turned_face_warns_where_the_field_is_made(cube):
         (lambda f, m: Expression("a", {"a": f}, a=f), ValueError, "another has that name"),
         (lambda f, m: Expression("a", a=m), TypeError, "'a' must be a Field"),
         (lambda f, m: Expression("x", device="gpu"), ValueError, "gpu"),
+        (lambda f, m: Expression("x", device=f), TypeError, "device"),
         (lambda f, m: Expression("x", threads=0), ValueError, "threads"),
         (lambda f, m: Field(), TypeError, "Expression"),
         (lambda f, m: MeshDistance(m.vertices), TypeError, "MeshIndex or a Mesh"),

@@ -101,6 +101,8 @@ def test_bad_input_is_named(options, error, message):
 def test_bad_things_are_named(cube):
     with pytest.raises(TypeError, match="to draw"):
         nf.render()
+    with pytest.raises(TypeError, match="no paths"):
+        nf.render("part.stl")
     with pytest.raises(ValueError, match="8 entries"):
         nf.render(cube[0], values=[1, 2])
     with pytest.raises(ValueError, match="only a field"):

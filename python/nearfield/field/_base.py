@@ -38,6 +38,8 @@ class Samples:
 
 
 def placement(device: Device, threads: int | None) -> tuple[Device, int | None]:
+    if not isinstance(device, str):
+        raise TypeError(f"device must be a name such as 'cpu' or 'cuda', not {device!r}")
     return device, optional_positive(threads, "threads")
 
 
