@@ -206,10 +206,10 @@ def test_bad_points_and_options_are_named():
 
 def test_results_too_large_for_memory_are_refused_and_the_next_call_works():
     cloud, endless = nf.CloudIndex(POINTS), np.broadcast_to(POINTS[0], (10**15, 3))
-    with pytest.raises(MemoryError, match=r"GB.*count_within"):
+    with pytest.raises(MemoryError, match=r"(B|bytes), more memory.*count_within"):
         cloud.nearest(k=10**15)
     for query in (cloud.nearest, cloud.within, cloud.count_within):
-        with pytest.raises(MemoryError, match="GB"):
+        with pytest.raises(MemoryError, match=r"(B|bytes), more memory"):
             query(endless, 1)
     assert cloud.nearest(POINTS[0]).index.tolist() == [[0]]
 

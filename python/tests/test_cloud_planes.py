@@ -68,5 +68,5 @@ def test_a_viewpoint_and_an_axis_exclude_each_other():
 
 @pytest.mark.parametrize("query", ["normals", "distance"])
 def test_results_too_large_for_memory_are_refused(query):
-    with pytest.raises(MemoryError, match="GB"):
+    with pytest.raises(MemoryError, match="0 TB"):
         getattr(nf.CloudIndex(FLOOR), query)(np.broadcast_to(FLOOR[0], (10**15, 3)))
