@@ -8,9 +8,9 @@ struct View {
     u32 width, height;
 
     __device__ double pixel_at(double depth) const { return pixel + spread * depth; }
-    __device__ Vec3 aside(u32 column, u32 row) const { return right * (left + column) + down * (top + row); }
-    __device__ Vec3 origin(u32 column, u32 row) const { return eye + aside(column, row) * pixel; }
-    __device__ Vec3 step(u32 column, u32 row) const { return forward + aside(column, row) * spread; }
+    __device__ Vec3 aside(double column, double row) const { return right * (left + column) + down * (top + row); }
+    __device__ Vec3 origin(double column, double row) const { return eye + aside(column, row) * pixel; }
+    __device__ Vec3 step(double column, double row) const { return forward + aside(column, row) * spread; }
 };
 
 struct BallSize {
@@ -59,7 +59,7 @@ struct Course {
     u32 depth_count, tiles_across, tile_words, padding;
 };
 
-enum Phase : u32 { SAMPLING, PROBING, REFINING, SLOPING = REFINING + REFINEMENTS };
+enum Phase : u32 { SAMPLING, PROBING, REFINING, SLOPING = REFINING + REFINEMENTS, BISECTING = SLOPING + 4 };
 
 __device__ inline Vec3 stencil(u32 n) { return {n < 2 ? 1.0 : -1.0, n % 2 ? -1.0 : 1.0, n % 3 ? -1.0 : 1.0}; }
 
@@ -73,6 +73,7 @@ struct Ray {
     double entry, exit, depth;
     Reading outer, inner;
     Vec3 normal;
+    double fall, own_jump, right_jump;
 
     __device__ bool start(const Course& course) {
         const Target& target = course.target;
@@ -111,9 +112,16 @@ struct Ray {
         return step == 0 || course.depths[step - 1] < exit;
     }
 
+    __device__ Vec3 on_ray(const Target& target, u32 which, double at) const {
+        double x = column + (which == 1 ? ASIDE : 0.0), y = row + (which == 2 ? ASIDE : 0.0);
+        return target.view.origin(x, y) + target.view.step(x, y) * at;
+    }
+
     __device__ Vec3 point(const Target& target) const {
-        Vec3 at = target.view.origin(column, row) + target.view.step(column, row) * depth;
-        if (phase >= SLOPING) return at + stencil(phase - SLOPING) * (0.25 * target.view.pixel_at(depth));
+        Vec3 at = on_ray(target, phase < BISECTING ? 0 : (phase - BISECTING) / BISECTIONS, depth);
+        if (phase >= SLOPING && phase < BISECTING) {
+            return at + stencil(phase - SLOPING) * (ASIDE * target.view.pixel_at(depth));
+        }
         return {fmin(fmax(at.x, target.min.x), target.max.x), fmin(fmax(at.y, target.min.y), target.max.y),
                 fmin(fmax(at.z, target.min.z), target.max.z)};
     }
@@ -121,9 +129,10 @@ struct Ray {
     // Whether the ray goes on. One that has met something writes `hit`.
     __device__ bool advance(const Course& course, double value, Hit& hit) {
         value = (value - course.target.level) * course.target.polarity;
+        if (phase >= BISECTING) return bisect(course.target, value, hit);
         if (phase >= SLOPING) {
             normal = normal + stencil(phase - SLOPING) * value;
-            if (++phase < SLOPING + 4) return true;
+            if (++phase < BISECTING) return true;
             hit = {depth, normal};
             return false;
         }
@@ -139,10 +148,29 @@ struct Ray {
             return (phase == SAMPLING && probe(course, value)) || sample_from(course, step + 1);
         }
         phase = max(phase + 1, (u32)REFINING);
-        double share = outer.value / (outer.value - inner.value);
+        double left = outer.value - inner.value, share = outer.value / left;
+        if (phase == REFINING) fall = left;
+        if (phase == SLOPING && !(left <= 0.5 * fall)) phase = BISECTING;
         share = isnan(share) ? 0.5 : phase == SLOPING ? share : fmin(fmax(share, 0.125), 0.875);
         depth = outer.depth + share * (inner.depth - outer.depth);
         normal = {0.0, 0.0, 0.0};
+        return true;
+    }
+
+    __device__ bool bisect(const Target& target, double value, Hit& hit) {
+        if (value < 0.0) inner.depth = depth; else outer.depth = depth;
+        depth = 0.5 * (outer.depth + inner.depth);
+        u32 taken = ++phase - BISECTING;
+        if (taken % BISECTIONS != 0) return true;
+        if (taken == 3 * BISECTIONS) {
+            Vec3 own = on_ray(target, 0, own_jump);
+            hit = {own_jump, cross(on_ray(target, 2, depth) - own, on_ray(target, 1, right_jump) - own)};
+            return false;
+        }
+        if (taken == BISECTIONS) own_jump = depth; else right_jump = depth;
+        depth = own_jump;
+        double reach = JUMP_REACH * target.view.pixel_at(depth);
+        outer.depth = depth - reach, inner.depth = depth + reach;
         return true;
     }
 

@@ -12,7 +12,9 @@ use nearfield_core::geometry::{FACE, FIRST_EDGE, LARGEST_COORDINATE, SHORTEST_LE
 use nearfield_core::grid::SIDE;
 use nearfield_core::order::hilbert::{ENTRIES, TURNS};
 use nearfield_core::order::{CROWD, Grid};
-use nearfield_core::picture::trace::{OVERSHOOT, REFINEMENTS, SLAB, TILE};
+use nearfield_core::picture::trace::{
+    ASIDE, BISECTIONS, JUMP_REACH, OVERSHOOT, REFINEMENTS, SLAB, TILE,
+};
 use nearfield_core::surface::rim::{NUDGE, RESCALE_STEPS, RUNS, SNAP};
 use nearfield_core::surface::{Face, SignMethod, flag};
 use nearfield_core::tree::local::{FARTHEST, GROWTH, LEVEL, RAY_MARGIN, UNBOUNDED};
@@ -73,8 +75,9 @@ pub fn kernel_constants() -> Vec<String> {
         &defined!("{:e}": QUARTER_TURN_0, QUARTER_TURN_1, QUARTER_TURN_2, ATAN_1, ATAN_2, ATAN_3, ATAN_4),
         &defined!("{}u": MOST_DEPTH, LANES, MOST_WAITING, PACK_LINK, TRIES, SIDE, TILE, SLAB, REFINEMENTS),
         &defined!("{:e}": CLEARANCE, OVERSHOOT, EDGE_ON, SQUARE_ROUNDING),
+        &defined!("{:e}": ASIDE, JUMP_REACH),
         &defined!("{:e}f": UNBOUNDED),
-        &defined!("{}u": BLOCK),
+        &defined!("{}u": BLOCK, BISECTIONS),
         &Op::ALL.map(|op| format!("-DOP_{op:?}={}", op as u64)),
     ]
     .concat()

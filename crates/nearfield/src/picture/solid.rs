@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use nearfield_core::geometry::{Bounds, Vec3};
-use nearfield_core::grid::{Block, Descent};
+use nearfield_core::grid::{Block, Descent, Finding};
 use nearfield_core::picture::View;
 use nearfield_core::picture::trace::Target;
 use rayon::prelude::*;
@@ -20,56 +20,70 @@ pub struct Solid {
     pub sampler: Sampler,
     level: Level,
     region: Region,
-    /// The corners of the cells that may hold some of it.
+    /// The corners of boxes that hold it.
     pub outline: Arc<[Vec3]>,
     /// Gives the values that colour it.
     tint: Option<Sampler>,
 }
 
+fn corners(Region { min, max }: Region) -> impl Iterator<Item = Vec3> {
+    (0..8).map(move |n| [0, 1, 2].map(|axis| [min, max][n >> axis & 1][axis]).into())
+}
+
 impl Solid {
     pub fn new(sampler: &Sampler, level: f64, region: Region) -> Result<Self, Error> {
         let (level, region) = (Level::of(sampler.field(), Some(level))?, check_region(region)?);
-        let corner = |cell: [u32; 3]| {
-            let size = Bounds::from(region).size().to_array();
-            [0, 1, 2].map(|axis| {
-                region.min[axis] + size[axis] * f64::from(cell[axis]) / f64::from(CELLS)
-            })
-        };
-        let region_of = |block: Block| Region { min: corner(block.first), max: corner(block.end) };
-        let (mut descent, mut blocks, mut has_surface) =
-            (Descent::new([CELLS; 3]), Vec::new(), false);
-        while !descent.is_done() {
-            let step = || {
-                descent.step(Some(sampler.field()), usize::MAX, region_of, |range| {
-                    level.settles(range)
-                })
-            };
-            let finding = sampler.threads().run(step)??;
-            has_surface |= !finding.open.is_empty();
-            blocks.extend(
-                finding.open.iter().map(|&first| Block { first, end: first.map(|at| at + 1) }),
-            );
-            blocks.extend(
-                finding
-                    .settled
-                    .iter()
-                    .filter(|found| level.holds(found.1.low))
-                    .map(|found| found.0),
-            );
+        let mut solid =
+            Self { sampler: sampler.clone(), level, region, outline: [].into(), tint: None };
+        let Finding { settled, open } = solid.survey()?;
+        if open.is_empty() {
+            return Err(solid.no_surface());
         }
-        let corners = blocks.into_iter().flat_map(|Block { first, end }| {
-            (0..8).map(move |n| {
-                corner([0, 1, 2].map(|axis| [first, end][n >> axis & 1][axis])).into()
-            })
-        });
-        let solid = Self {
-            sampler: sampler.clone(),
-            level,
-            region,
-            outline: corners.collect(),
-            tint: None,
+        // A field with no bounds is framed by its samples.
+        let vertices = if settled.is_empty() { solid.coarse_vertices()? } else { Vec::new() };
+        solid.outline = if vertices.is_empty() {
+            let inside =
+                settled.into_iter().filter(|found| level.holds(found.1.low)).map(|found| found.0);
+            let cells = open.into_iter().map(|first| Block { first, end: first.map(|at| at + 1) });
+            inside.chain(cells).flat_map(|block| corners(solid.region_of(block))).collect()
+        } else {
+            let cell = Bounds::from(region).size().max_abs() / f64::from(CELLS);
+            vertices
+                .into_iter()
+                .flat_map(|at| corners(Region { min: at, max: at }.padded(0.5 * cell)))
+                .collect()
         };
-        if has_surface { Ok(solid) } else { Err(solid.no_surface()) }
+        Ok(solid)
+    }
+
+    fn region_of(&self, Block { first, end }: Block) -> Region {
+        let (min, size) = (self.region.min, Bounds::from(self.region).size().to_array());
+        let corner = |cell: [u32; 3]| {
+            [0, 1, 2].map(|i| min[i] + size[i] * f64::from(cell[i]) / f64::from(CELLS))
+        };
+        Region { min: corner(first), max: corner(end) }
+    }
+
+    /// What the field's bounds say of the cells.
+    fn survey(&self) -> Result<Finding, Error> {
+        let (mut descent, mut all) = (Descent::new([CELLS; 3]), Finding::default());
+        let (region, settles) = (|block| self.region_of(block), |range| self.level.settles(range));
+        while !descent.is_done() {
+            let step = || descent.step(Some(self.sampler.field()), usize::MAX, region, settles);
+            let Finding { settled, open } = self.sampler.threads().run(step)??;
+            all.settled.extend(settled);
+            all.open.extend(open);
+        }
+        Ok(all)
+    }
+
+    /// Those of the surface on a coarse grid, which may miss it.
+    fn coarse_vertices(&self) -> Result<Vec<[f64; 3]>, Error> {
+        let layout = Resolution::Longest(2 * CELLS as usize).over(self.region)?;
+        match self.sampler.surface(layout, SurfaceOptions::default().level(self.level.value)) {
+            Err(Error::NoSurface { .. }) => Ok(Vec::new()),
+            mesh => Ok(mesh?.vertices),
+        }
     }
 
     /// The error that gives the field's range within the box.
@@ -80,12 +94,8 @@ impl Solid {
     /// Has hits bring the values of a field, and returns some of those on the surface.
     pub fn tint_by(&mut self, values: &Sampler) -> Result<Vec<f64>, Error> {
         self.tint = Some(values.clone());
-        let layout = Resolution::Longest(2 * CELLS as usize).over(self.region)?;
-        match self.sampler.surface(layout, SurfaceOptions::default().level(self.level.value)) {
-            Ok(mesh) => values.values(&mesh.vertices),
-            Err(Error::NoSurface { .. }) => values.values(Vec3::as_rows(&self.outline)),
-            Err(error) => Err(error),
-        }
+        let vertices = self.coarse_vertices()?;
+        values.values(if vertices.is_empty() { Vec3::as_rows(&self.outline) } else { &vertices })
     }
 
     pub fn trace(&self, view: &View) -> Result<(Hits, Device), Error> {

@@ -74,6 +74,22 @@ fn rays_meet_a_field_at_its_level_even_in_a_thin_shell() {
 }
 
 #[test]
+fn a_field_that_jumps_is_lit_like_a_smooth_one() {
+    let (camera, options) =
+        (Camera::new([1.0, -6.0, 2.0], [0.0; 3]), RenderOptions::default().size(90, 90));
+    let [smooth, stepped] = ["length(x, y, z) - 1", "sign(length(x, y, z) - 1)"].map(|text| {
+        let layer =
+            Layer::field(&Sampler::new(Expression::new(text).unwrap()).unwrap(), 0.0, REGION);
+        Scene::new([layer.unwrap()])
+            .render(&camera, &options, |_| ControlFlow::Continue(()))
+            .unwrap()
+    });
+    let differing =
+        smooth.pixels().iter().zip(stepped.pixels()).filter(|(a, b)| a[0].abs_diff(b[0]) > 3);
+    assert!(smooth.pixels()[45 * 90 + 45] != [255; 4] && differing.count() < 40);
+}
+
+#[test]
 fn fields_of_indexes_give_their_distances() {
     let corners = [[0.0, 0.0, 0.0], [1.0, 0.0, 0.0], [0.0, 1.0, 0.0]];
     let (mesh, points) =

@@ -92,14 +92,16 @@ impl Field for MlsField {
     /// A step of r, from a point at d from the faces, changes each plane's distance by at most r,
     /// and the ratio of two weights by a factor of at most ((d + r) / (d - r))^3.
     fn bounds(&self, regions: &[Region], ranges: &mut [Interval]) -> Result<(), DeviceError> {
-        let middles =
-            at_centres(self, regions).into_iter().zip(at_centres(&self.distance, regions));
         let error = (1.0 + self.tolerance + ROUNDING) / (1.0 - self.tolerance);
-        for ((&region, range), (value, distance)) in regions.iter().zip(ranges).zip(middles) {
+        for ((&region, range), distance) in
+            regions.iter().zip(ranges).zip(at_centres(&self.distance, regions))
+        {
             let (gap, reach) = (distance.abs(), self.distance.reach(region, distance));
             let farthest = (gap + reach + self.distance.surface.diagonal) * error;
             let mut magnitudes = Interval::new(0.0, farthest);
-            if gap > reach {
+            // Any nearer, the range would not repay the value.
+            if gap > 2.0 * reach {
+                let value = at_centres(self, &[region])[0];
                 let factor = ((gap + reach) / (gap - reach)).powi(3) * error;
                 let (low, high) = (value.abs() - reach * error, value.abs() + reach * error);
                 magnitudes = Interval::new(low.max(0.0) / factor, (high * factor).min(farthest));

@@ -9,7 +9,7 @@ mod ray;
 use bytemuck::{Pod, Zeroable};
 use rayon::prelude::*;
 
-pub use ray::{OVERSHOOT, REFINEMENTS, Ray};
+pub use ray::{ASIDE, BISECTIONS, JUMP_REACH, OVERSHOOT, REFINEMENTS, Ray};
 
 use super::View;
 use crate::backend::DeviceError;

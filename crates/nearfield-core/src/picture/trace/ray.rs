@@ -2,7 +2,8 @@
 //!
 //! It samples until a value is inside. Where two samples foretell a crossing before the next, it
 //! probes there, which finds shells thinner than a step. It then narrows the crossing down, and
-//! takes the normal from four values around it.
+//! takes the normal from four values around it. A field that jumps there has no slope, so the
+//! crossing is bisected instead, on this ray and on two beside it.
 
 use bytemuck::{Pod, Zeroable};
 
@@ -13,11 +14,18 @@ use crate::geometry::Vec3;
 pub const OVERSHOOT: f64 = 1.0 / 32.0;
 /// The values that narrow a crossing down.
 pub const REFINEMENTS: u32 = 3;
+/// The values that find a jump on each of three rays.
+pub const BISECTIONS: u32 = 10;
+/// How far the normal is taken from the ray, in pixels.
+pub const ASIDE: f64 = 0.25;
+/// A jump is looked for within this many pixels of its depth, on the rays beside.
+pub const JUMP_REACH: f64 = 2.0;
 
 const SAMPLING: u32 = 0;
 const PROBING: u32 = 1;
 const REFINING: u32 = 2;
 const SLOPING: u32 = REFINING + REFINEMENTS;
+const BISECTING: u32 = SLOPING + 4;
 
 /// The corners of a tetrahedron.
 const STENCIL: [Vec3; 4] = [
@@ -54,6 +62,10 @@ pub struct Ray {
     outer: Reading,
     inner: Reading,
     normal: Vec3,
+    /// The fall of the field over the first bracket.
+    fall: f64,
+    /// The depths of a jump on the rays that are done.
+    jumps: [f64; 2],
 }
 
 impl Ray {
@@ -83,6 +95,7 @@ impl Ray {
             outer,
             inner,
             normal,
+            ..Self::zeroed()
         };
         let first = course.depths.partition_point(|&depth| depth <= entry).saturating_sub(1);
         (entry < exit && ray.sample_from(course, first as u32)).then_some(ray)
@@ -110,18 +123,33 @@ impl Ray {
 
     /// Where the field is wanted.
     pub(super) fn point(&self, target: &Target) -> Vec3 {
-        let (origin, step) = target.view.ray(self.column.into(), self.row.into());
-        let point = origin + step * self.depth;
-        match self.phase.checked_sub(SLOPING) {
-            Some(n) => point + STENCIL[n as usize] * (0.25 * target.view.pixel_at(self.depth)),
-            None => target.held(point),
+        let point =
+            self.on_ray(target, self.phase.saturating_sub(BISECTING) / BISECTIONS, self.depth);
+        match self.phase {
+            SLOPING..BISECTING => {
+                point
+                    + STENCIL[(self.phase - SLOPING) as usize]
+                        * (ASIDE * target.view.pixel_at(self.depth))
+            }
+            _ => target.held(point),
         }
+    }
+
+    /// A point of this ray, of the one to its right, or of the one below it.
+    fn on_ray(&self, target: &Target, which: u32, depth: f64) -> Vec3 {
+        let aside =
+            |place: u32, shifted| f64::from(place) + if which == shifted { ASIDE } else { 0.0 };
+        let (origin, step) = target.view.ray(aside(self.column, 1), aside(self.row, 2));
+        origin + step * depth
     }
 
     /// Takes the value at that point, and returns the result once there is one.
     pub(super) fn advance(&mut self, course: &Course, value: f64) -> Option<Hit> {
         let value = (value - course.target.level) * course.target.polarity;
         let reading = Reading { depth: self.depth, value };
+        if self.phase >= BISECTING {
+            return self.bisect(&course.target, reading);
+        }
         if let Some(n) = self.phase.checked_sub(SLOPING) {
             self.normal = self.normal + STENCIL[n as usize] * value;
             self.phase += 1;
@@ -140,7 +168,15 @@ impl Ray {
             return (!is_probing && !self.sample_from(course, self.step + 1)).then_some(Hit::NONE);
         }
         self.phase = (self.phase + 1).max(REFINING);
-        let share = self.outer.value / (self.outer.value - self.inner.value);
+        let fall = self.outer.value - self.inner.value;
+        if self.phase == REFINING {
+            self.fall = fall;
+        }
+        let is_smooth = fall <= 0.5 * self.fall;
+        if self.phase == SLOPING && !is_smooth {
+            self.phase = BISECTING;
+        }
+        let share = self.outer.value / fall;
         let share = match self.phase {
             _ if share.is_nan() => 0.5,
             SLOPING => share,
@@ -148,6 +184,26 @@ impl Ray {
         };
         self.depth = self.outer.depth + share * (self.inner.depth - self.outer.depth);
         self.normal = Vec3::ZERO;
+        None
+    }
+
+    fn bisect(&mut self, target: &Target, reading: Reading) -> Option<Hit> {
+        *(if reading.value < 0.0 { &mut self.inner } else { &mut self.outer }) = reading;
+        self.depth = 0.5 * (self.outer.depth + self.inner.depth);
+        self.phase += 1;
+        if !(self.phase - BISECTING).is_multiple_of(BISECTIONS) {
+            return None;
+        }
+        let Some(jump) = self.jumps.get_mut(((self.phase - BISECTING) / BISECTIONS - 1) as usize)
+        else {
+            let [own, right, below] = [(0, self.jumps[0]), (1, self.jumps[1]), (2, self.depth)]
+                .map(|(which, depth)| self.on_ray(target, which, depth));
+            return Some(Hit { depth: self.jumps[0], normal: (below - own).cross(right - own) });
+        };
+        *jump = self.depth;
+        self.depth = self.jumps[0];
+        let reach = JUMP_REACH * target.view.pixel_at(self.depth);
+        (self.outer.depth, self.inner.depth) = (self.depth - reach, self.depth + reach);
         None
     }
 
