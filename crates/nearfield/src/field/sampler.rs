@@ -206,7 +206,25 @@ impl Sampler {
         Ok(())
     }
 
+    /// With a listener it goes a few rows at a time, as a costly field takes minutes over a band.
     pub(crate) fn trace(&self, target: Target) -> Result<Vec<Hit>, Error> {
+        if self.listener.is_none() {
+            return self.trace_at_once(target);
+        }
+        self.paced(|pace| {
+            let (whole, mut top, mut hits) = (target.view, 0, Vec::new());
+            while top < whole.height {
+                let rows = (pace.next_len()? as u32 / whole.width).clamp(1, whole.height - top);
+                let view = whole.rows(top..top + rows);
+                hits.extend(self.trace_at_once(Target { view, ..target })?);
+                top += rows;
+                pace.record(view.pixels(), f64::from(top) / f64::from(whole.height), self.device());
+            }
+            Ok(hits)
+        })
+    }
+
+    fn trace_at_once(&self, target: Target) -> Result<Vec<Hit>, Error> {
         let course = self.threads().run(|| Course::new(target, self.bounded()))??;
         Ok(self
             .engine
