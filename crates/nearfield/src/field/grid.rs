@@ -43,6 +43,11 @@ impl Grid {
         })
     }
 
+    /// Whether a file holds a grid, rather than a mesh or a cloud, by its headers alone.
+    pub fn is_in(path: impl AsRef<Path>) -> Result<bool, Error> {
+        Ok(nearfield_io::is_grid(path.as_ref())?)
+    }
+
     /// Reads NPY, NPZ or VTI.
     pub fn read(path: impl AsRef<Path>) -> Result<Self, Error> {
         let GridFile { layout, values, warnings } = nearfield_io::read_grid(path.as_ref())?;

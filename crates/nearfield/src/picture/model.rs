@@ -77,7 +77,12 @@ impl Model {
         &self.points
     }
 
-    /// The attributes of those points.
+    /// The corners of a mesh's triangles, as indices into its points.
+    pub fn faces(&self) -> Option<&Arc<Vec<[u32; 3]>>> {
+        self.faces.as_ref()
+    }
+
+    /// The attributes of its points.
     pub fn attributes(&self) -> &[Attribute] {
         &self.attributes
     }
