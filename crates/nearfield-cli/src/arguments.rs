@@ -60,6 +60,12 @@ pub enum Command {
     Surface(Surface),
     /// Draw meshes and clouds into a PNG
     Render(Box<crate::render_arguments::Render>),
+    /// Open meshes, clouds and grids in a window
+    View {
+        /// What to open at the start
+        #[arg(value_name = "FILE")]
+        files: Vec<PathBuf>,
+    },
     /// Describe a cloud or a mesh
     Info {
         /// A cloud or a mesh, in any format that is read

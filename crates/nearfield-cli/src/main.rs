@@ -16,6 +16,7 @@ mod render;
 mod render_arguments;
 mod report;
 mod values;
+mod view;
 
 use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
@@ -35,6 +36,10 @@ fn main() -> ExitCode {
         Command::Render(arguments) => render::run(*arguments, &shared),
         Command::Sdf(arguments) => fields::sdf(arguments, &shared),
         Command::Surface(arguments) => fields::surface(arguments, &shared),
+        Command::View { files } => match view::run(&files, &shared) {
+            Ok(report) => Ok(report),
+            Err(status) => return status,
+        },
         Command::Info { file, text } => info::run(&file, &text.into(), &shared),
         Command::Convert(arguments) => convert::run(arguments, &shared),
         Command::Devices => Ok(devices::run()),

@@ -11,6 +11,8 @@ mod memory;
 mod neighbors;
 mod normals;
 mod render;
+#[cfg(unix)]
+mod view;
 
 use std::process::{Command, Output};
 
