@@ -1,0 +1,257 @@
+//! Does the model's work on other threads, until the picture matches the document.
+//!
+//! The user's input only changes the state. [`Controller::update`] then compares what is wanted
+//! with what has been made, cancels work that is stale, and starts what is missing. Each kind of
+//! work has a lane that runs one piece at a time, so that quick changes cannot pile up.
+
+mod chooser;
+mod derived;
+mod drawing;
+mod lane;
+mod saving;
+mod staging;
+
+use std::collections::VecDeque;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use nearfield::IndexOptions;
+
+use crate::model::{Document, Frame, Item, PreparedField, Reading, Shot, Surface, Viewpoint};
+pub use chooser::Chooser;
+use drawing::Drawing;
+use lane::{Lane, Wake};
+pub use saving::Product;
+use saving::Saving;
+use staging::Staging;
+
+/// The most notices that are kept, the latest ones.
+const MOST_NOTICES: usize = 50;
+
+/// Something that has happened, for the user to read.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Notice {
+    /// It worked.
+    Done(String),
+    /// It worked, with a doubt or a loss.
+    Warning(String),
+    /// It failed, and changed nothing.
+    Error(String),
+}
+
+/// Work that is going on.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Activity {
+    /// What it is.
+    pub label: String,
+    /// How much of it is done, from 0 to 1. It stays 0 for work that cannot tell.
+    pub share: f64,
+}
+
+impl Activity {
+    fn of<W, T>(lane: &Lane<W, T>, label: impl Into<String>) -> Option<Self> {
+        lane.share().map(|share| Self { label: label.into(), share })
+    }
+}
+
+/// A place in a frame, in shares of its width and height.
+#[derive(Clone)]
+struct Click {
+    frame: Arc<Frame>,
+    place: [f64; 2],
+    centers: bool,
+}
+
+/// The whole viewer but for its window. No method waits for work.
+pub struct Controller {
+    /// The files and the choices.
+    pub document: Document,
+    /// The camera. [`Controller::steer`] moves it from where it stands.
+    pub viewpoint: Viewpoint,
+    /// The width and the height of the picture, in pixels.
+    pub size: [u32; 2],
+    /// Whether the user is dragging the camera, which puts off finer pictures.
+    pub is_moving: bool,
+    /// What has happened, oldest first.
+    pub notices: Vec<Notice>,
+    /// What the latest click met.
+    pub reading: Option<Reading>,
+    /// The file chooser, while it is open.
+    pub chooser: Option<Chooser>,
+    options: IndexOptions,
+    wake: Wake,
+    /// Where the chooser starts.
+    folder: PathBuf,
+    unopened: VecDeque<PathBuf>,
+    opening: Lane<PathBuf, Item>,
+    staging: Staging,
+    drawing: Drawing,
+    click: Option<Click>,
+    picking: Lane<Click, Option<Reading>>,
+    saving: Saving,
+}
+
+impl Controller {
+    /// An empty viewer. `wake` is called, on another thread, whenever an update is due.
+    pub fn new(options: IndexOptions, wake: impl Fn() + Send + Sync + 'static) -> Self {
+        let wake: Wake = Arc::new(wake);
+        Self {
+            document: Document::default(),
+            viewpoint: Viewpoint::default(),
+            size: [1, 1],
+            is_moving: false,
+            notices: Vec::new(),
+            reading: None,
+            chooser: None,
+            options,
+            folder: std::env::current_dir().unwrap_or_default(),
+            unopened: VecDeque::new(),
+            opening: Lane::new(&wake),
+            staging: Staging::new(options, &wake),
+            drawing: Drawing::new(options, &wake),
+            click: None,
+            picking: Lane::new(&wake),
+            saving: Saving::new(&wake),
+            wake,
+        }
+    }
+
+    /// Takes in finished work and starts the next. Call it after every change and every wake.
+    pub fn update(&mut self) {
+        self.follow_files();
+        self.staging.follow(&self.document);
+        self.follow_clicks();
+        self.drawing.follow(self.shot(), self.is_moving);
+        self.follow_saves();
+        if let Some(chooser) = &mut self.chooser {
+            chooser.follow();
+        }
+        self.notices.drain(..self.notices.len().saturating_sub(MOST_NOTICES));
+    }
+
+    /// Opens files, one after another.
+    pub fn open(&mut self, paths: impl IntoIterator<Item: Into<PathBuf>>) {
+        self.unopened.extend(paths.into_iter().map(Into::into));
+    }
+
+    /// Shows the file chooser, to save a product or else to open a file.
+    pub fn browse(&mut self, product: Option<Product>) {
+        self.chooser = Some(Chooser::new(product, &self.folder, &self.wake));
+    }
+
+    /// Opens or saves the file that the chooser names, and closes the chooser.
+    pub fn accept_choice(&mut self) {
+        let Some(path) = self.chooser.as_mut().and_then(Chooser::accept) else { return };
+        self.folder = path.parent().unwrap_or(&self.folder).into();
+        match self.chooser.take().and_then(|chooser| chooser.product) {
+            Some(product) => self.save(product, path),
+            None => self.open([path]),
+        }
+    }
+
+    /// The viewpoint, to move from where the picture was taken. It no longer fits the scene.
+    pub fn steer(&mut self) -> &mut Viewpoint {
+        if let Some(frame) = &self.drawing.frame
+            && frame.shot.viewpoint == self.viewpoint
+        {
+            self.viewpoint.stay_at(frame.camera);
+        }
+        &mut self.viewpoint
+    }
+
+    /// Chooses the level. The camera stays, or a growing surface would seem to keep its size.
+    pub fn set_level(&mut self, level: Option<f64>) {
+        self.steer();
+        self.document.surface.level = level;
+    }
+
+    /// Reads what is at a place of the picture, in shares of its width and height from the top
+    /// left. If it `centers`, the camera then turns around that.
+    pub fn click(&mut self, place: [f64; 2], centers: bool) {
+        self.click = self.frame().map(|frame| Click { frame: frame.clone(), place, centers });
+    }
+
+    /// The latest picture.
+    pub fn frame(&self) -> Option<&Arc<Frame>> {
+        self.drawing.frame.as_ref()
+    }
+
+    /// The field, once it is ready.
+    pub fn field(&self) -> Option<&Arc<PreparedField>> {
+        self.staging.field()
+    }
+
+    /// The latest surface that was found.
+    pub fn surface(&self) -> Option<&Arc<Surface>> {
+        self.staging.surface()
+    }
+
+    /// Why the chosen field has no surface.
+    pub fn field_fault(&self) -> Option<String> {
+        self.staging.field_fault().map(ToString::to_string)
+    }
+
+    /// Why a file does not have its chosen colours.
+    pub fn paint_fault(&self, item: &Arc<Item>) -> Option<&str> {
+        self.staging.painted_as(item)?.fault.as_deref()
+    }
+
+    /// Why the picture is not the one that is wanted.
+    pub fn picture_fault(&self) -> Option<String> {
+        let drawing = self.drawing.fault.as_ref().map(|fault| &fault.1);
+        self.staging.paint_fault().or(drawing).map(ToString::to_string)
+    }
+
+    /// The foremost work that is going on. With none, all is as the last update wanted it.
+    pub fn activity(&self) -> Option<Activity> {
+        let opening = self.opening.wish().map(|path| format!("Opening {}", path.display()));
+        let is_listing = self.chooser.as_ref().is_some_and(Chooser::is_listing);
+        (opening.and_then(|label| Activity::of(&self.opening, label)))
+            .or_else(|| self.saving.activity())
+            .or_else(|| self.staging.activity())
+            .or_else(|| Activity::of(&self.picking, "Reading"))
+            .or_else(|| self.drawing.activity())
+            .or_else(|| is_listing.then(|| Activity { label: "Listing".into(), share: 0.0 }))
+    }
+
+    fn shot(&self) -> Shot {
+        let (stage, look) = (self.staging.stage(&self.document), self.document.look);
+        Shot { stage, look, viewpoint: self.viewpoint, size: self.size }
+    }
+
+    fn follow_files(&mut self) {
+        match self.opening.finish() {
+            Some((_, Ok(item))) => {
+                self.notices.extend(item.warnings().iter().cloned().map(Notice::Warning));
+                self.document.add(item);
+                self.viewpoint.reframe();
+            }
+            Some((_, Err(error))) => self.notices.push(Notice::Error(error.to_string())),
+            None => {}
+        }
+        if self.opening.is_free()
+            && let Some(path) = self.unopened.pop_front()
+        {
+            let options = self.options;
+            self.opening.start(path, move |path, _| Item::open(&path, options));
+        }
+    }
+
+    fn follow_clicks(&mut self) {
+        match self.picking.finish() {
+            Some((click, Ok(reading))) => {
+                if let Some(reading) = reading.as_ref().filter(|_| click.centers) {
+                    self.steer().center_on(reading.position);
+                }
+                self.reading = reading;
+            }
+            Some((_, Err(error))) => self.notices.push(Notice::Error(error.to_string())),
+            None => {}
+        }
+        if let Some(click) = self.click.take_if(|_| self.picking.is_free()) {
+            self.picking.start(click, |click, _| click.frame.read(click.place));
+        }
+        let is_closed = |item: &Arc<Item>| self.document.name_of(item).is_empty();
+        self.reading.take_if(|reading| reading.item.as_ref().is_some_and(is_closed));
+    }
+}

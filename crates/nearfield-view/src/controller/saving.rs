@@ -1,0 +1,120 @@
+//! Writes the picture or the mesh, and asks before it replaces a file.
+
+use std::path::{Path, PathBuf};
+
+use nearfield::{Error, FileErrorKind};
+
+use super::lane::{Lane, Wake};
+use super::{Activity, Controller, Notice};
+use crate::model::{Quality, Watch};
+
+/// What can be saved.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Product {
+    /// The picture as the window shows it, fully refined, as PNG.
+    Picture,
+    /// The field's surface by marching cubes, in the format that the name gives.
+    Mesh,
+}
+
+#[derive(Clone)]
+struct Request {
+    product: Product,
+    path: PathBuf,
+    overwrite: bool,
+}
+
+pub struct Saving {
+    /// In order, each until the stage is complete and the lane is free.
+    waiting: Vec<Request>,
+    /// Gives a warning, if there is one.
+    lane: Lane<Request, Option<String>>,
+    refused: Option<Request>,
+}
+
+impl Saving {
+    pub fn new(wake: &Wake) -> Self {
+        Self { waiting: Vec::new(), lane: Lane::new(wake), refused: None }
+    }
+
+    pub fn activity(&self) -> Option<Activity> {
+        Activity::of(&self.lane, format!("Saving {}", self.lane.wish()?.path.display()))
+    }
+}
+
+impl Drop for Saving {
+    /// Closing the window must not lose a file that is being written.
+    fn drop(&mut self) {
+        self.lane.wait();
+    }
+}
+
+impl Controller {
+    /// Saves, once the colours and the surface are complete. An existing file raises a
+    /// [`question`](Self::question) instead.
+    pub fn save(&mut self, product: Product, path: impl Into<PathBuf>) {
+        self.saving.waiting.push(Request { product, path: path.into(), overwrite: false });
+    }
+
+    /// The file that a save would replace.
+    pub fn question(&self) -> Option<&Path> {
+        self.saving.refused.as_ref().map(|request| &*request.path)
+    }
+
+    /// Replaces that file, or gives up the save.
+    pub fn answer(&mut self, replace: bool) {
+        if let Some(request) = self.saving.refused.take().filter(|_| replace) {
+            self.saving.waiting.insert(0, Request { overwrite: true, ..request });
+        }
+    }
+
+    pub(super) fn follow_saves(&mut self) {
+        match self.saving.lane.finish() {
+            Some((request, Ok(warning))) => {
+                self.notices.push(Notice::Done(format!("Saved {}", request.path.display())));
+                self.notices.extend(warning.map(Notice::Warning));
+            }
+            Some((request, Err(Error::File(error))))
+                if error.kind() == FileErrorKind::Exists && !request.overwrite =>
+            {
+                self.saving.refused = Some(request);
+            }
+            Some((_, Err(error))) => self.notices.push(Notice::Error(error.to_string())),
+            None => {}
+        }
+        let is_complete = self.opening.is_free() && self.staging.activity().is_none();
+        let Saving { waiting, lane, refused } = &mut self.saving;
+        if is_complete && lane.is_free() && refused.is_none() && !waiting.is_empty() {
+            let request = waiting.remove(0);
+            match request.product {
+                Product::Picture => self.save_picture(request),
+                Product::Mesh => self.save_mesh(request),
+            }
+        }
+    }
+
+    fn save_picture(&mut self, request: Request) {
+        let (shot, options) = (self.shot(), self.options);
+        let drawn =
+            self.frame().filter(|frame| frame.shot == shot && frame.quality == Quality::Final);
+        let drawn = drawn.cloned();
+        self.saving.lane.start(request, move |request, watch| {
+            let take = || shot.take(Quality::Final, options, watch).map(Into::into);
+            let frame = drawn.map_or_else(take, Ok)?;
+            frame.picture.save(request.path, request.overwrite).map(|()| None)
+        });
+    }
+
+    fn save_mesh(&mut self, request: Request) {
+        let field = match (self.field_fault(), self.field()) {
+            (None, Some(field)) => Ok(field.clone()),
+            (fault, _) => Err(fault.unwrap_or("no field is chosen".into())),
+        };
+        let (choice, made) = (self.document.surface, self.surface().cloned());
+        self.saving.lane.start(request, move |request, watch: &Watch| {
+            let blame = |cause| Error::Argument(format!("there is no mesh to save: {cause}"));
+            let Request { path, overwrite, .. } = request;
+            field.map_err(blame)?.save_mesh(choice, made.as_deref(), &path, overwrite, watch)
+        });
+    }
+}

@@ -1,0 +1,124 @@
+//! One open file.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use nearfield::field::{CloudDistance, Field, FieldKind, Grid};
+use nearfield::picture::Model;
+use nearfield::{CloudIndex, Crs, Device, Error, Geometry, IndexOptions, Sign};
+
+/// What a file holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// Triangles.
+    Mesh,
+    /// Points.
+    Cloud,
+    /// The values of a field.
+    Grid,
+}
+
+enum Content {
+    Model(Box<Model>),
+    Grid(Arc<Grid>),
+}
+
+/// A file, read and indexed. It equals only itself.
+pub struct Item {
+    /// Where it was read from.
+    pub path: PathBuf,
+    pub(super) crs: Option<Crs>,
+    content: Content,
+    options: IndexOptions,
+    cloud_distance: OnceLock<Arc<CloudDistance>>,
+}
+
+super::equal_by_identity!(Item);
+
+impl Item {
+    /// Reads a mesh, a cloud or a grid. An error names the file.
+    pub fn open(path: &Path, options: IndexOptions) -> Result<Self, Error> {
+        let (content, crs) = if Grid::is_in(path)? {
+            (Content::Grid(Grid::read(path)?.into()), None)
+        } else {
+            let geometry = nearfield::read(path)?;
+            let crs = match &geometry {
+                Geometry::Mesh(mesh) => mesh.metadata.crs.clone(),
+                Geometry::Cloud(cloud) => cloud.metadata.crs.clone(),
+                _ => None,
+            };
+            let blame = |cause| Error::Argument(format!("{}: {cause}", path.display()));
+            (Content::Model(Model::new(geometry, options).map_err(blame)?.into()), crs)
+        };
+        Ok(Self { path: path.into(), crs, content, options, cloud_distance: OnceLock::new() })
+    }
+
+    /// What it holds.
+    pub fn kind(&self) -> Kind {
+        match self.model().map(Model::mesh) {
+            Some(Some(_)) => Kind::Mesh,
+            Some(None) => Kind::Cloud,
+            None => Kind::Grid,
+        }
+    }
+
+    /// The mesh or the cloud.
+    pub fn model(&self) -> Option<&Model> {
+        if let Content::Model(model) = &self.content { Some(model) } else { None }
+    }
+
+    pub(super) fn grid(&self) -> Option<&Grid> {
+        if let Content::Grid(grid) = &self.content { Some(grid) } else { None }
+    }
+
+    /// Its size, in a few words.
+    pub fn summary(&self) -> String {
+        match &self.content {
+            Content::Grid(grid) => grid.layout().shape.map(|len| len.to_string()).join(" × "),
+            Content::Model(model) => match model.faces() {
+                Some(faces) => counted(faces.len(), "triangle"),
+                None => counted(model.points().len(), "point"),
+            },
+        }
+    }
+
+    /// What the reader had to guess or to leave out.
+    pub fn warnings(&self) -> &[String] {
+        match &self.content {
+            Content::Model(model) => model.warnings(),
+            Content::Grid(grid) => grid.warnings(),
+        }
+    }
+
+    /// A mesh's field of this kind, the distance to a cloud, or a grid itself.
+    pub(super) fn field(
+        &self,
+        kind: FieldKind,
+        sign: Sign,
+        tolerance: Option<f64>,
+    ) -> Result<Arc<dyn Field>, Error> {
+        let model = match &self.content {
+            Content::Grid(grid) => return Ok(grid.clone()),
+            Content::Model(model) => model,
+        };
+        if let Some(mesh) = model.mesh() {
+            return kind.of(mesh, sign, tolerance);
+        }
+        if let Some(distance) = self.cloud_distance.get() {
+            return Ok(distance.clone());
+        }
+        // A sampler copies a field to its own device.
+        let index = CloudIndex::with_options(model.points(), self.options.device(Device::Cpu))?;
+        let distance = CloudDistance::new(&index)?;
+        Ok(self.cloud_distance.get_or_init(|| distance.into()).clone())
+    }
+}
+
+/// A count with commas between the thousands, and its noun.
+pub(super) fn counted(count: usize, noun: &str) -> String {
+    let mut digits = count.to_string();
+    for place in (1..digits.len()).rev().skip(2).step_by(3) {
+        digits.insert(place, ',');
+    }
+    format!("{digits} {noun}{}", if count == 1 { "" } else { "s" })
+}

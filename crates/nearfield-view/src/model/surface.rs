@@ -1,0 +1,119 @@
+//! The surface of a field at a level.
+
+use std::path::Path;
+
+use nearfield::field::{GridLayout, Region, Resolution, SurfaceOptions, region_around};
+use nearfield::picture::Layer;
+use nearfield::{Error, Mesh, MeshIndex};
+
+use super::item::counted;
+use super::{PreparedField, Watch};
+
+/// The room around a surface, as a share of its diagonal.
+const PADDING: f64 = 0.05;
+/// The samples along the longest side of a first, quick mesh.
+const COARSE: usize = 32;
+/// The colour that the library gives a traced field.
+const CLAY: [u8; 3] = [232, 190, 148];
+
+/// How a surface is found.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Method {
+    /// Once, as triangles, which are then quick to draw.
+    #[default]
+    MarchingCubes,
+    /// Anew for every pixel.
+    RayTracing,
+}
+
+/// Which surface of a field is wanted.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct SurfaceChoice {
+    /// By default [`PreparedField::usual_level`].
+    pub level: Option<f64>,
+    /// How it is drawn.
+    pub method: Method,
+    /// The samples along the longest side; by default [`PreparedField::usual_resolution`].
+    pub resolution: Option<usize>,
+}
+
+/// A surface, ready to draw. It equals only itself.
+pub struct Surface {
+    /// Its level.
+    pub level: f64,
+    pub(super) layer: Layer,
+    pub(super) mesh: Option<Mesh>,
+}
+
+super::equal_by_identity!(Surface);
+
+impl Surface {
+    /// Its size, in a few words.
+    pub fn summary(&self) -> String {
+        self.mesh.as_ref().map_or("traced".into(), |mesh| counted(mesh.faces.len(), "triangle"))
+    }
+}
+
+impl PreparedField {
+    /// A stored grid's own number of samples along its longest side, or else 128.
+    pub fn usual_resolution(&self) -> usize {
+        self.layout.and_then(|layout| layout.shape.into_iter().max()).unwrap_or(128)
+    }
+
+    /// The choice that gives a quick likeness of another, if that is worth making.
+    pub fn coarser(&self, choice: SurfaceChoice) -> Option<SurfaceChoice> {
+        let is_fine = choice.resolution.unwrap_or(self.usual_resolution()) >= 2 * COARSE;
+        (choice.method == Method::MarchingCubes && is_fine)
+            .then_some(SurfaceChoice { resolution: Some(COARSE), ..choice })
+    }
+
+    /// Finds a surface. A level with none is an error that gives the field's range.
+    pub fn surface(&self, choice: SurfaceChoice, watch: &Watch) -> Result<Surface, Error> {
+        let level = self.level(choice);
+        if choice.method == Method::RayTracing {
+            let sampler = self.sampler.with_progress(Watch::heed_caller);
+            let layer = Layer::field(&sampler, level, self.region(level)?)?;
+            return Ok(Surface { level, layer, mesh: None });
+        }
+        let mesh = self.mesh(choice, watch)?;
+        let index = MeshIndex::with_options(&mesh.vertices, &mesh.faces, self.options)?;
+        Ok(Surface { level, layer: Layer::mesh(index).color(CLAY), mesh: Some(mesh) })
+    }
+
+    /// Writes the triangles of a choice, which `made` may have already. It returns a warning if the
+    /// format does not keep everything.
+    pub fn save_mesh(
+        &self,
+        choice: SurfaceChoice,
+        made: Option<&Surface>,
+        path: &Path,
+        overwrite: bool,
+        watch: &Watch,
+    ) -> Result<Option<String>, Error> {
+        let made = made.and_then(|surface| surface.mesh.clone());
+        let mut mesh = made.map_or_else(|| self.mesh(choice, watch), Ok)?;
+        mesh.metadata.crs = self.crs.clone();
+        nearfield::write(path, &mesh.into(), overwrite)
+    }
+
+    fn mesh(&self, choice: SurfaceChoice, watch: &Watch) -> Result<Mesh, Error> {
+        let options = SurfaceOptions::default().level(self.level(choice));
+        self.sampler.with_progress(watch.listener()).surface(self.layout(choice)?, options)
+    }
+
+    fn layout(&self, choice: SurfaceChoice) -> Result<GridLayout, Error> {
+        let count = choice.resolution.unwrap_or(self.usual_resolution());
+        match self.layout {
+            Some(own) if count == self.usual_resolution() => Ok(own),
+            _ => Resolution::Longest(count).over(self.region(self.level(choice))?),
+        }
+    }
+
+    fn level(&self, choice: SurfaceChoice) -> f64 {
+        choice.level.unwrap_or(self.usual_level)
+    }
+
+    fn region(&self, level: f64) -> Result<Region, Error> {
+        region_around(self.sampler.field(), level, PADDING)
+    }
+}

@@ -1,0 +1,152 @@
+//! The picture, the mouse on it, and the cards that lie over it.
+
+use std::sync::Arc;
+
+use eframe::egui::{
+    self, Align2, Area, Color32, ColorImage, FontId, Grid, PointerButton, Pos2, Rect, Response,
+    RichText, ScrollArea, Sense, TextureHandle, TextureOptions, Ui, Vec2, pos2, vec2,
+};
+
+use super::status;
+use crate::controller::Controller;
+use crate::model::{Frame, Viewpoint};
+
+/// The scrolling, in points, that magnifies by e.
+const SCROLL_AN_E: f32 = 300.0;
+const MARGIN: f32 = 12.0;
+
+#[derive(Default)]
+pub struct Canvas {
+    shown: Option<(Arc<Frame>, TextureHandle)>,
+    /// The latest click, which marks the reading until the picture moves.
+    mark: Option<(Pos2, Viewpoint, [u32; 2])>,
+}
+
+impl Canvas {
+    pub fn show(&mut self, ui: &mut Ui, controller: &mut Controller) {
+        let (area, response) = ui.allocate_exact_size(ui.available_size(), Sense::click_and_drag());
+        let (pixels, most) =
+            (area.size() * ui.pixels_per_point(), ui.input(|i| i.max_texture_side));
+        controller.size =
+            [pixels.x, pixels.y].map(|len| (len.round() as u32).clamp(1, most as u32));
+        self.listen(ui, &response, controller);
+        self.paint(ui, area, controller);
+
+        if controller.reading.is_some() {
+            card(ui, "reading", Align2::LEFT_TOP, area, |ui| reading(ui, controller, area));
+        }
+        if status::has_notices(controller) {
+            card(ui, "notices", Align2::LEFT_BOTTOM, area, |ui| {
+                ui.set_max_width(0.75 * area.width());
+                status::notices(ui, controller);
+            });
+        }
+    }
+
+    fn listen(&mut self, ui: &Ui, response: &Response, controller: &mut Controller) {
+        let (area, drag) = (response.rect, response.drag_delta());
+        controller.is_moving = response.dragged();
+        if drag != Vec2::ZERO {
+            let drag = [drag.x, drag.y].map(|len| f64::from(len / area.height()));
+            if response.dragged_by(PointerButton::Primary)
+                && !ui.input(|input| input.modifiers.shift)
+            {
+                controller.steer().orbit(drag);
+            } else {
+                controller.steer().pan(drag);
+            }
+        }
+        let zoom = ui
+            .input(|input| input.zoom_delta() * (input.smooth_scroll_delta.y / SCROLL_AN_E).exp());
+        if response.hovered() && zoom != 1.0 {
+            controller.steer().zoom(zoom.into());
+        }
+        if let Some(pointer) = response.interact_pointer_pos().filter(|_| response.clicked()) {
+            let place = (pointer - area.min) / area.size();
+            controller.click([place.x.into(), place.y.into()], response.double_clicked());
+            self.mark = Some((pointer, controller.viewpoint, controller.size));
+        }
+    }
+
+    fn paint(&mut self, ui: &Ui, area: Rect, controller: &Controller) {
+        let (painter, [red, green, blue, _]) =
+            (ui.painter_at(area), controller.document.look.background());
+        painter.rect_filled(area, 0.0, Color32::from_rgb(red, green, blue));
+        let is_current = |shown: &(Arc<Frame>, _)| {
+            controller.frame().is_some_and(|frame| Arc::ptr_eq(frame, &shown.0))
+        };
+        self.shown = self.shown.take().filter(is_current).or_else(|| {
+            let picture = &controller.frame()?.picture;
+            let size = [picture.width() as usize, picture.height() as usize];
+            let image = ColorImage::from_rgba_premultiplied(size, picture.pixels().as_flattened());
+            let texture = ui.ctx().load_texture("picture", image, TextureOptions::LINEAR);
+            Some((controller.frame()?.clone(), texture))
+        });
+        if let Some((_, texture)) = &self.shown {
+            painter.image(
+                texture.id(),
+                area,
+                Rect::from_min_max(Pos2::ZERO, pos2(1.0, 1.0)),
+                Color32::WHITE,
+            );
+        }
+
+        if let Some((pointer, viewpoint, size)) = self.mark
+            && (viewpoint, size) == (controller.viewpoint, controller.size)
+            && controller.reading.is_some()
+        {
+            painter.circle_stroke(pointer, 7.0, (3.5, Color32::WHITE));
+            painter.circle_stroke(pointer, 7.0, (1.5, Color32::BLACK));
+        }
+        let message = if ui.input(|input| !input.raw.hovered_files.is_empty()) {
+            painter.rect_filled(area, 0.0, ui.visuals().panel_fill.gamma_multiply(0.85));
+            "Drop to open".into()
+        } else if self.shown.is_some() {
+            return;
+        } else if let Some(activity) = controller.activity() {
+            activity.label + "…"
+        } else if controller.document.entries().is_empty() {
+            "Drop meshes, clouds or grids here, or press Ctrl+O.\nCtrl+E starts an expression."
+                .into()
+        } else {
+            "Nothing is shown.".into()
+        };
+        let (font, color) = (FontId::proportional(17.0), ui.visuals().weak_text_color());
+        painter.text(area.center(), Align2::CENTER_CENTER, message, font, color);
+    }
+}
+
+/// Lies over a corner of the picture, which so keeps its size.
+fn card(ui: &Ui, id: &str, corner: Align2, area: Rect, contents: impl FnOnce(&mut Ui)) {
+    let place = corner.pos_in_rect(&area.shrink(MARGIN));
+    Area::new(egui::Id::new(id)).pivot(corner).fixed_pos(place).show(ui.ctx(), |ui| {
+        egui::Frame::popup(ui.style()).show(ui, contents);
+    });
+}
+
+fn reading(ui: &mut Ui, controller: &mut Controller, area: Rect) {
+    let Some(reading) = &controller.reading else { return };
+    let name = reading.item.as_ref().map_or("the field", |item| controller.document.name_of(item));
+    let header = ui.horizontal(|ui| {
+        let is_closed = ui.button("×").on_hover_text("Close").clicked();
+        if ui.button("Copy").clicked() {
+            let lines = reading.rows.iter().map(|(label, value)| format!("{label}\t{value}\n"));
+            ui.ctx().copy_text(lines.collect());
+        }
+        ui.strong(name);
+        is_closed
+    });
+    let height = 0.6 * area.height();
+    ScrollArea::vertical().max_height(height).min_scrolled_height(height).show(ui, |ui| {
+        Grid::new("rows").min_row_height(16.0).spacing(vec2(14.0, 2.0)).show(ui, |ui| {
+            for (label, value) in &reading.rows {
+                ui.label(label);
+                ui.label(RichText::new(value).monospace().strong());
+                ui.end_row();
+            }
+        });
+    });
+    if header.inner {
+        controller.reading = None;
+    }
+}
