@@ -42,6 +42,16 @@ impl Chooser {
         self.text = format!("{}{name}{kept}", self.split().0);
     }
 
+    /// Drops the folder before a whole path that was typed or pasted after it.
+    pub fn restart_at_root(&mut self) {
+        let is_root = |rest: &str| Path::new(rest).has_root() || rest.starts_with("~/");
+        let starts = self.text.match_indices(is_separator).map(|(place, _)| place + 1);
+        // Two separators at the very start name a network share.
+        if let Some(start) = starts.rev().find(|&start| start > 1 && is_root(&self.text[start..])) {
+            self.text.drain(..start);
+        }
+    }
+
     /// Goes to the folder above.
     pub fn go_up(&mut self) {
         let folder = std::path::absolute(self.folder()).unwrap_or_default();

@@ -45,7 +45,7 @@ impl Drawing {
                     let on_time = f64::from(step) * (seconds / DRAFT_SECONDS).sqrt();
                     self.pace = Some((on_time, pass.shot.stage.is_traced()));
                 }
-                (self.frame, self.fault) = (Some(frame.into()), None);
+                self.frame = Some(frame.into());
             }
             Some((pass, Err(error))) => self.fault = Some((pass.shot, error)),
             None => {}
@@ -55,11 +55,12 @@ impl Drawing {
             let is_traced_in_vain = pass.shot.stage.is_traced() && !shot.stage.is_traced();
             pass.shot != shot && (!pass.is_first || is_traced_in_vain)
         });
+        self.fault.take_if(|fault| fault.0 != shot);
         if shot.stage.is_empty() {
-            (self.frame, self.fault) = (None, None);
+            self.frame = None;
             return;
         }
-        if !self.lane.is_free() || self.fault.as_ref().is_some_and(|fault| fault.0 == shot) {
+        if !self.lane.is_free() || self.fault.is_some() {
             return;
         }
         let drawn =

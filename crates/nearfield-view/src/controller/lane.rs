@@ -1,5 +1,6 @@
 //! Runs one piece of work at a time, off the window's thread.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, TryRecvError, channel};
 
@@ -29,10 +30,11 @@ impl<W: Clone + Send + 'static, T: Send + 'static> Lane<W, T> {
     ) {
         let (watch, wake, (sender, receiver)) = (Watch::default(), self.wake.clone(), channel());
         self.running = Some((wish.clone(), watch.clone(), receiver));
-        // A thread that cannot start drops its sender, as one that panics does.
+        // A thread that cannot start drops its sender.
         let _ = std::thread::Builder::new().spawn(move || {
             watch.attach();
-            let _ = sender.send(work(wish, &watch));
+            let outcome = catch_unwind(AssertUnwindSafe(|| work(wish, &watch)));
+            let _ = sender.send(outcome.unwrap_or_else(|_| Err(broken_off())));
             wake();
         });
     }
@@ -42,9 +44,7 @@ impl<W: Clone + Send + 'static, T: Send + 'static> Lane<W, T> {
         let outcome = match self.running.as_ref()?.2.try_recv() {
             Ok(outcome) => outcome,
             Err(TryRecvError::Empty) => return None,
-            Err(TryRecvError::Disconnected) => {
-                Err(Error::Device("the work broke off; standard error may say why".into()))
-            }
+            Err(TryRecvError::Disconnected) => Err(broken_off()),
         };
         let (wish, watch, _) = self.running.take()?;
         (!watch.is_cancelled()).then_some((wish, outcome))
@@ -86,4 +86,8 @@ impl<W, T> Drop for Lane<W, T> {
     fn drop(&mut self) {
         self.cancel_if(|_| true);
     }
+}
+
+fn broken_off() -> Error {
+    Error::Device("the work broke off; standard error may say why".into())
 }

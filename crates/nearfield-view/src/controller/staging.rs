@@ -8,8 +8,8 @@ use super::Activity;
 use super::derived::Derived;
 use super::lane::{Lane, Wake};
 use crate::model::{
-    Document, FieldChoice, Item, Origin, Paint, Painted, PreparedField, Stage, Surface,
-    SurfaceChoice, paint_all,
+    Document, FieldChoice, Item, Paint, Painted, PreparedField, Stage, Surface, SurfaceChoice,
+    paint_all,
 };
 
 type FieldWish = (FieldChoice, Vec<(String, Arc<Item>)>);
@@ -48,7 +48,7 @@ impl Staging {
             paint_all(&paints, &earlier, options, watch)
         });
 
-        let has_field = document.field().origin != Origin::None;
+        let has_field = !document.field().origin.is_empty();
         let wish = (document.field().clone(), document.leaves());
         self.field.follow(has_field.then(|| wish.clone()), move |(choice, leaves), _| {
             PreparedField::new(&choice, &leaves, options).map(Arc::new)

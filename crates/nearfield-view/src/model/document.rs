@@ -85,7 +85,7 @@ impl Document {
         &self.field
     }
 
-    /// Chooses the field. Its file is hidden meanwhile, as the two would cover each other. Another
+    /// Chooses the field. Its files are hidden meanwhile, as they would cover its surface. Another
     /// source or kind starts at its own level, while an edited expression keeps the one it had.
     pub fn choose_field(&mut self, choice: FieldChoice) {
         let earlier = std::mem::replace(&mut self.field, choice);
@@ -96,12 +96,10 @@ impl Document {
         if !is_same_source || earlier.kind != self.field.kind {
             self.surface.level = None;
         }
-        if !is_same_source {
-            for (origin, is_hidden) in [(earlier.origin, false), (self.field.origin.clone(), true)]
-            {
-                if let Origin::File(item) = origin {
-                    self.edit(&item, |entry| entry.is_hidden = is_hidden);
-                }
+        for Entry { name, item, is_hidden, .. } in &mut self.entries {
+            let is_used = self.field.origin.uses(name, item);
+            if is_used != earlier.origin.uses(name, item) {
+                *is_hidden = is_used;
             }
         }
     }

@@ -24,6 +24,27 @@ pub enum Origin {
     Expression(String),
 }
 
+impl Origin {
+    /// Whether there is no field, or nothing typed yet.
+    pub fn is_empty(&self) -> bool {
+        match self {
+            Self::None => true,
+            Self::File(_) => false,
+            Self::Expression(text) => text.trim().is_empty(),
+        }
+    }
+
+    /// Whether it is made from a file, which has this name.
+    pub fn uses(&self, name: &str, item: &Arc<Item>) -> bool {
+        let is_break = |letter: char| !letter.is_alphanumeric() && letter != '_';
+        match self {
+            Self::None => false,
+            Self::File(own) => own == item,
+            Self::Expression(text) => text.split(is_break).any(|word| word == name),
+        }
+    }
+}
+
 /// All that a field's values depend on.
 #[derive(Clone, PartialEq)]
 pub struct FieldChoice {
@@ -79,9 +100,7 @@ impl PreparedField {
             Origin::File(item) => (field_of(item)?, vec![item]),
             Origin::Expression(text) => {
                 Expression::with_leaves(text, leaves.iter().map(|leaf| (&*leaf.0, stand_in())))?;
-                let words =
-                    || text.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
-                let named = || leaves.iter().filter(|leaf| words().any(|word| word == leaf.0));
+                let named = || leaves.iter().filter(|(name, item)| choice.origin.uses(name, item));
                 let fields = named().map(|(name, item)| Ok((name.as_str(), field_of(item)?)));
                 let fields = fields.collect::<Result<Vec<_>, Error>>()?;
                 let items = named().map(|leaf| &*leaf.1).collect();

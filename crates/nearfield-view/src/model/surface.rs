@@ -13,6 +13,8 @@ use super::{PreparedField, Watch};
 const PADDING: f64 = 0.05;
 /// The samples along the longest side of a first, quick mesh.
 const COARSE: usize = 32;
+/// Those of the grid that looks for a traced surface.
+const PROBE: usize = 17;
 /// The colour that the library gives a traced field.
 const CLAY: [u8; 3] = [232, 190, 148];
 
@@ -41,6 +43,8 @@ pub struct SurfaceChoice {
 pub struct Surface {
     /// Its level.
     pub level: f64,
+    /// Why a traced surface may not be there at all.
+    pub doubt: Option<String>,
     pub(super) layer: Layer,
     pub(super) mesh: Option<Mesh>,
 }
@@ -73,11 +77,17 @@ impl PreparedField {
         if choice.method == Method::RayTracing {
             let sampler = self.sampler.with_progress(Watch::heed_caller);
             let layer = Layer::field(&sampler, level, self.region(level)?)?;
-            return Ok(Surface { level, layer, mesh: None });
+            // Bounds cannot always rule a surface out, and rays find one that a grid would miss.
+            let doubt = match self.mesh(SurfaceChoice { resolution: Some(PROBE), ..choice }, watch)
+            {
+                Err(none @ Error::NoSurface { .. }) => Some(format!("on a coarse grid {none}")),
+                other => other.map(|_| None)?,
+            };
+            return Ok(Surface { level, doubt, layer, mesh: None });
         }
         let mesh = self.mesh(choice, watch)?;
         let index = MeshIndex::with_options(&mesh.vertices, &mesh.faces, self.options)?;
-        Ok(Surface { level, layer: Layer::mesh(index).color(CLAY), mesh: Some(mesh) })
+        Ok(Surface { level, doubt: None, layer: Layer::mesh(index).color(CLAY), mesh: Some(mesh) })
     }
 
     /// Writes the triangles of a choice, which `made` may have already. It returns a warning if the

@@ -9,7 +9,7 @@ use eframe::egui::{
 
 use super::status;
 use crate::controller::Controller;
-use crate::model::{Frame, Viewpoint};
+use crate::model::{Frame, Shot};
 
 /// The scrolling, in points, that magnifies by e.
 const SCROLL_AN_E: f32 = 300.0;
@@ -18,8 +18,8 @@ const MARGIN: f32 = 12.0;
 #[derive(Default)]
 pub struct Canvas {
     shown: Option<(Arc<Frame>, TextureHandle)>,
-    /// The latest click, which marks the reading until the picture moves.
-    mark: Option<(Pos2, Viewpoint, [u32; 2])>,
+    /// The latest click, which marks the reading until the picture changes.
+    mark: Option<(Pos2, Shot)>,
 }
 
 impl Canvas {
@@ -64,7 +64,7 @@ impl Canvas {
         if let Some(pointer) = response.interact_pointer_pos().filter(|_| response.clicked()) {
             let place = (pointer - area.min) / area.size();
             controller.click([place.x.into(), place.y.into()], response.double_clicked());
-            self.mark = Some((pointer, controller.viewpoint, controller.size));
+            self.mark = controller.frame().map(|frame| (pointer, frame.shot.clone()));
         }
     }
 
@@ -91,8 +91,8 @@ impl Canvas {
             );
         }
 
-        if let Some((pointer, viewpoint, size)) = self.mark
-            && (viewpoint, size) == (controller.viewpoint, controller.size)
+        self.mark.take_if(|mark| controller.frame().is_none_or(|frame| frame.shot != mark.1));
+        if let Some((pointer, _)) = self.mark
             && controller.reading.is_some()
         {
             painter.circle_stroke(pointer, 7.0, (3.5, Color32::WHITE));

@@ -57,7 +57,7 @@ impl Dialogs {
             if ui.button("Up").on_hover_text("The folder above").clicked() {
                 chooser.go_up();
             }
-            self.path_box(ui, &mut chooser.text);
+            self.path_box(ui, chooser);
         });
         let is_entered = ui.input(|input| input.key_pressed(Key::Enter));
         let is_picked = list(ui, chooser);
@@ -66,8 +66,8 @@ impl Dialogs {
     }
 
     /// It keeps the focus, with the file's name selected whenever that was not typed.
-    fn path_box(&mut self, ui: &mut Ui, text: &mut String) {
-        let id = Id::new("path");
+    fn path_box(&mut self, ui: &mut Ui, chooser: &mut Chooser) {
+        let (id, text) = (Id::new("path"), &mut chooser.text);
         if self.typed.as_ref() != Some(text) {
             let end = text.chars().count();
             let name = text.chars().rev().take_while(|&letter| !is_separator(letter)).count();
@@ -82,7 +82,8 @@ impl Dialogs {
             }
         });
         ui.add(TextEdit::singleline(text).id(id).desired_width(f32::INFINITY));
-        self.typed = Some(text.clone());
+        chooser.restart_at_root();
+        self.typed = Some(chooser.text.clone());
     }
 }
 

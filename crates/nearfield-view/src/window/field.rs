@@ -11,17 +11,12 @@ use super::widgets::{choice, error, heading, named, number, remark, row};
 use crate::controller::Controller;
 use crate::model::{Document, FieldChoice, Kind, Method, Origin, PreparedField};
 
-const FIRST_EXPRESSION: &str = "max(length(x, y, z) - 1, 0.5 - length(x, y))";
+const EXAMPLE: &str = "length(x, y, z) - 1";
 
+#[derive(Default)]
 pub struct FieldPanel {
     /// The expression as it is typed. Enter makes it the field.
     draft: String,
-}
-
-impl Default for FieldPanel {
-    fn default() -> Self {
-        Self { draft: FIRST_EXPRESSION.into() }
-    }
 }
 
 impl FieldPanel {
@@ -68,6 +63,7 @@ impl FieldPanel {
     fn editor(&mut self, ui: &mut Ui, document: &Document, text: &mut String, takes_focus: bool) {
         let editor = TextEdit::multiline(&mut self.draft)
             .id_salt("expression")
+            .hint_text(EXAMPLE)
             .code_editor()
             .lock_focus(false)
             .desired_rows(2)
@@ -85,18 +81,15 @@ impl FieldPanel {
         }
         let files = document.entries().iter().map(|entry| entry.name.as_str());
         let names: Vec<_> = ["x", "y", "z"].into_iter().chain(files).collect();
-        let action = if *text == self.draft { "" } else { "Enter applies it. " };
+        let action =
+            if *text == self.draft && !text.is_empty() { "" } else { "Enter applies it. " };
         remark(ui, format!("{action}Names: {}", names.join(", ")));
     }
 }
 
 fn takes_a_mesh(document: &Document, origin: &Origin) -> bool {
     let mut meshes = document.entries().iter().filter(|entry| entry.item.kind() == Kind::Mesh);
-    match origin {
-        Origin::None => false,
-        Origin::File(item) => item.kind() == Kind::Mesh,
-        Origin::Expression(text) => meshes.any(|mesh| text.contains(&mesh.name)),
-    }
+    meshes.any(|mesh| origin.uses(&mesh.name, &mesh.item))
 }
 
 fn mesh_controls(ui: &mut Ui, field: &mut FieldChoice) {
@@ -158,7 +151,9 @@ fn outcome(ui: &mut Ui, controller: &Controller) {
         let which = if fault.is_some() { "The last surface stays" } else { "Surface" };
         remark(ui, format!("{which}: {}", surface.summary()));
     }
-    for warning in controller.field().iter().flat_map(|field| &field.warnings) {
+    let doubt = controller.surface().and_then(|surface| surface.doubt.as_ref());
+    let warnings = controller.field().into_iter().flat_map(|field| &field.warnings);
+    for warning in doubt.into_iter().chain(warnings) {
         remark(ui, format!("Note: {warning}"));
     }
 }

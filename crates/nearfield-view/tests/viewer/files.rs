@@ -1,0 +1,98 @@
+//! Opening, hiding and closing, and the file chooser.
+
+use std::ops::ControlFlow;
+use std::path::MAIN_SEPARATOR;
+
+use nearfield::picture::{ColorBy, RenderOptions, Scene, Side};
+use nearfield_view::controller::Product;
+
+use crate::{CUBE, PROBE, Viewer};
+
+#[test]
+fn the_picture_is_that_of_the_library() {
+    let mut viewer = Viewer::new();
+    let items = ["b9_cloud.ply", "b9_mesh.ply"].map(|name| viewer.load_example(name));
+    assert_eq!(items.each_ref().map(|item| item.summary()), ["22,300 points", "10,174 triangles"]);
+    let models = items.map(|item| item.model().unwrap().clone());
+    let scene = Scene::from_models(&models, &ColorBy::Auto).unwrap();
+    let options = RenderOptions::default().size(161, 121);
+    let camera = scene.frame(Side::Oblique.camera([0.0, 0.0, 1.0]), &options).unwrap();
+    let picture = scene.render(&camera, &options, |_| ControlFlow::Continue(())).unwrap();
+    assert!(viewer.pixels() == picture.pixels());
+}
+
+#[test]
+fn a_bad_file_is_named_and_loses_nothing() {
+    let mut viewer = Viewer::new();
+    viewer.load_text("cube.obj", CUBE);
+    let before = viewer.pixels();
+    std::fs::write(viewer.path("cut.ply"), "ply\nformat ascii 1.0\n").unwrap();
+    std::fs::write(viewer.path("void.xyz"), "nan nan nan\n").unwrap();
+    for name in ["cut.ply", "void.xyz", "absent.las"] {
+        viewer.controller.open([viewer.path(name)]);
+        assert!(viewer.pixels() == before);
+        assert!(viewer.last_error().contains(name), "{}", viewer.last_error());
+    }
+    assert_eq!(viewer.document.entries().len(), 1);
+}
+
+#[test]
+fn hiding_and_closing_uncover_what_is_behind() {
+    let mut viewer = Viewer::new();
+    let (cube, probe) = (viewer.load_text("cube.obj", CUBE), viewer.load_text("probe.csv", PROBE));
+    viewer.document.look.point_size = Some(3.0);
+    crate::assert_near(viewer.top(), 1.0, 1e-12);
+    viewer.document.show(&cube, false);
+    assert_eq!(viewer.top(), 0.75);
+    viewer.document.close(&probe);
+    viewer.settle();
+    assert!(viewer.frame().is_none() && viewer.reading.is_none());
+    viewer.document.show(&cube, true);
+    crate::assert_near(viewer.top(), 1.0, 1e-12);
+}
+
+#[test]
+fn every_file_gets_a_name_that_an_expression_accepts() {
+    let mut viewer = Viewer::new();
+    for name in ["my part.obj", "my-part.obj", "max.obj", "3d.obj"] {
+        viewer.load_text(name, CUBE);
+    }
+    let names: Vec<_> = viewer.document.entries().iter().map(|entry| &*entry.name).collect();
+    assert_eq!(names, ["my_part", "my_part_2", "max_2", "_3d"]);
+}
+
+#[test]
+fn the_chooser_lists_narrows_and_opens() {
+    let mut viewer = Viewer::new();
+    std::fs::create_dir(viewer.path("parts")).unwrap();
+    for name in ["Box.obj", "ant.obj", ".hidden", "parts/cube.obj"] {
+        std::fs::write(viewer.path(name), CUBE).unwrap();
+    }
+    let names_for = |viewer: &mut Viewer, typed: &str| {
+        let text = viewer.path(typed).display().to_string();
+        let chooser = viewer.chooser.as_mut().unwrap();
+        chooser.text = format!("earlier/{text}");
+        chooser.restart_at_root();
+        viewer.settle();
+        viewer.chooser.as_ref().unwrap().names().map(|names| names.join(" "))
+    };
+    viewer.browse(None);
+    assert_eq!(
+        names_for(&mut viewer, "").unwrap(),
+        format!("parts{MAIN_SEPARATOR} ant.obj Box.obj")
+    );
+    assert_eq!(names_for(&mut viewer, "bo").unwrap(), "Box.obj");
+    assert!(names_for(&mut viewer, "absent/").unwrap_err().contains("absent"));
+    names_for(&mut viewer, "parts").unwrap();
+    viewer.accept_choice();
+    viewer.chooser.as_mut().unwrap().choose("cube.obj");
+    viewer.accept_choice();
+    viewer.settle();
+    assert!(viewer.chooser.is_none() && viewer.document.entries()[0].name == "cube");
+
+    viewer.browse(Some(Product::Picture));
+    viewer.chooser.as_mut().unwrap().go_up();
+    viewer.accept_choice();
+    viewer.settle();
+    assert!(viewer.path("picture.png").is_file());
+}

@@ -1,0 +1,65 @@
+//! Saving pictures and meshes.
+
+use nearfield_view::controller::Product;
+use nearfield_view::model::Method;
+
+use crate::{CUBE, Viewer, assert_near};
+
+#[test]
+fn a_file_is_replaced_only_after_a_yes() {
+    for (product, name) in [(Product::Picture, "old.png"), (Product::Mesh, "old.stl")] {
+        let mut viewer = Viewer::new();
+        let path = viewer.path(name);
+        std::fs::write(&path, "precious").unwrap();
+        viewer.express("length(x, y, z) - 1");
+        for replace in [false, true] {
+            viewer.save(product, &path);
+            viewer.settle();
+            assert_eq!(viewer.question(), Some(&*path));
+            assert_eq!(std::fs::read(&path).unwrap(), b"precious");
+            viewer.answer(replace);
+            viewer.settle();
+            assert_eq!(viewer.question(), None);
+            assert_eq!(std::fs::read(&path).unwrap() != b"precious", replace);
+        }
+    }
+}
+
+#[test]
+fn an_early_save_gets_the_finished_work() {
+    let mut viewer = Viewer::new();
+    let paths = ["ball.png", "meshed.ply", "traced.ply"].map(|name| viewer.path(name));
+    viewer.express("length(x, y, z) - 1");
+    viewer.save(Product::Picture, &paths[0]);
+    viewer.save(Product::Mesh, &paths[1]);
+    viewer.settle();
+    assert!(std::fs::read(&paths[0]).unwrap() == viewer.frame().unwrap().picture.to_png());
+    viewer.document.surface.method = Method::RayTracing;
+    viewer.save(Product::Mesh, &paths[2]);
+    viewer.settle();
+
+    let [meshed, traced] = [1, 2].map(|place| nearfield::read_mesh(&paths[place]).unwrap());
+    assert!(meshed.vertices == traced.vertices && meshed.faces == traced.faces);
+    assert_eq!(2 * meshed.vertices.len(), meshed.faces.len() + 4);
+    for [x, y, z] in meshed.vertices {
+        assert_near(x.hypot(y).hypot(z), 1.0, 3e-4);
+    }
+}
+
+#[test]
+fn a_save_that_cannot_be_done_says_why_and_leaves_no_file() {
+    let mut viewer = Viewer::new();
+    viewer.load_text("cube.obj", CUBE);
+    let mut assert_refused = |expression: Option<&str>, product, name: &str, cause: &str| {
+        expression.inspect(|text| viewer.express(text));
+        let path = viewer.path(name);
+        viewer.save(product, &path);
+        viewer.settle();
+        assert!(viewer.last_error().contains(cause) && !path.exists(), "{}", viewer.last_error());
+    };
+    assert_refused(None, Product::Picture, "cube.jpg", ".png");
+    assert_refused(None, Product::Picture, "absent/cube.png", "absent");
+    assert_refused(None, Product::Mesh, "none.ply", "no field");
+    assert_refused(Some("cube - 0.1"), Product::Mesh, "cube.abc", "cube.abc");
+    assert_refused(Some("cube + 9"), Product::Mesh, "stale.ply", "no surface");
+}

@@ -1,0 +1,67 @@
+//! Work goes from coarse to fine, and gives way to newer wishes.
+
+use nearfield::field::FieldKind;
+use nearfield::{Error, IndexOptions};
+use nearfield_view::model::{Method, Origin, Quality, Watch};
+
+use crate::{CUBE, Viewer};
+
+#[test]
+fn surfaces_and_pictures_come_coarse_first() {
+    let mut viewer = Viewer::new();
+    viewer.express("length(x, y, z) - 1");
+    let (mut triangles, mut qualities) = (Vec::new(), Vec::new());
+    viewer.settle_with(|controller| {
+        let digits = |summary: String| summary.replace(|letter: char| !letter.is_numeric(), "");
+        triangles.extend(
+            controller.surface().map(|made| digits(made.summary()).parse::<u32>().unwrap()),
+        );
+        qualities.extend(controller.frame().map(|frame| frame.quality));
+    });
+    assert!(3 * triangles[0] < *triangles.last().unwrap(), "{triangles:?}");
+    assert!(matches!(qualities[..], [Quality::Draft(2..), .., Quality::Final]), "{qualities:?}");
+}
+
+#[test]
+fn a_drag_gets_drafts_only() {
+    let mut viewer = Viewer::new();
+    viewer.load_text("cube.obj", CUBE);
+    for is_moving in [true, false] {
+        viewer.is_moving = is_moving;
+        viewer.steer().orbit([0.1, 0.0]);
+        viewer.settle();
+        assert_eq!(viewer.frame().unwrap().quality == Quality::Final, !is_moving);
+    }
+}
+
+#[test]
+fn a_stale_surface_is_never_shown() {
+    let mut viewer = Viewer::new();
+    viewer.express("length(x, y, z) - 1");
+    viewer.document.surface.resolution = Some(40);
+    viewer.settle();
+    viewer.set_level(Some(0.5));
+    viewer.update();
+    viewer.set_level(Some(0.25));
+    viewer.settle_with(|controller| assert_ne!(controller.surface().unwrap().level, 0.5));
+    assert_eq!(viewer.surface().unwrap().level, 0.25);
+}
+
+#[test]
+fn meshing_and_tracing_heed_a_cancel() {
+    let mut viewer = Viewer::new();
+    let cube = viewer.load_text("cube.obj", CUBE);
+    viewer
+        .edit_field(|field| (field.origin, field.kind) = (Origin::File(cube), FieldKind::Distance));
+    viewer.document.surface.method = Method::RayTracing;
+    viewer.settle();
+    let (cancelled, shot) = (Watch::default(), viewer.frame().unwrap().shot.clone());
+    cancelled.cancel();
+    let meshed = viewer.field().unwrap().surface(Default::default(), &cancelled);
+    assert!(matches!(meshed, Err(Error::Cancelled)));
+
+    // Only the sampler hears this one, within a band.
+    cancelled.attach();
+    let traced = shot.take(Quality::Final, IndexOptions::default(), &Watch::default());
+    assert!(matches!(traced, Err(Error::Cancelled)));
+}
