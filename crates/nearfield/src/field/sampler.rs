@@ -6,7 +6,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 use nearfield_core::field::Interval;
 use nearfield_core::grid::{BRICK, Block, Descent, Lattice, SIDE, indices};
 use nearfield_core::memory::{large_vec, large_zeroed};
-use nearfield_core::picture::trace::{Course, Hit, Target};
+use nearfield_core::picture::View;
+use nearfield_core::picture::trace::{Course, Hit, TILE, Target};
 use nearfield_core::threads::Threads;
 
 use super::engine::Engine;
@@ -86,6 +87,11 @@ impl Sampler {
 
     pub(crate) fn threads(&self) -> Threads {
         Threads(self.options.threads)
+    }
+
+    /// Lets the listener cancel.
+    pub(crate) fn heed(&self) -> Result<(), Error> {
+        self.paced(|pace| pace.report())
     }
 
     pub(super) fn paced<R>(&self, work: impl FnOnce(&mut Pace<'_>) -> R) -> R {
@@ -206,19 +212,25 @@ impl Sampler {
         Ok(())
     }
 
-    /// With a listener it goes a few rows at a time, as a costly field takes minutes over a band.
+    /// With a listener it goes a few tiles at a time, as a costly field takes minutes over a band.
     pub(crate) fn trace(&self, target: Target) -> Result<Vec<Hit>, Error> {
         if self.listener.is_none() {
             return self.trace_at_once(target);
         }
         self.paced(|pace| {
-            let (whole, mut top, mut hits) = (target.view, 0, Vec::new());
-            while top < whole.height {
-                let rows = (pace.next_len()? as u32 / whole.width).clamp(1, whole.height - top);
-                let view = whole.rows(top..top + rows);
-                hits.extend(self.trace_at_once(Target { view, ..target })?);
-                top += rows;
-                pace.record(view.pixels(), f64::from(top) / f64::from(whole.height), self.device());
+            let (whole, mut left) = (target.view, 0);
+            let mut hits: Vec<Hit> = bytemuck::zeroed_vec(whole.pixels());
+            while left < whole.width {
+                let tiles = (pace.next_len()? as u32).div_ceil(whole.height * TILE);
+                let width = (tiles * TILE).min(whole.width - left);
+                let view = View { left: whole.left + f64::from(left), width, ..whole };
+                let part = self.trace_at_once(Target { view, ..target })?;
+                let rows = hits.chunks_mut(whole.width as usize).zip(part.chunks(width as usize));
+                rows.for_each(|(row, part)| {
+                    row[left as usize..][..part.len()].copy_from_slice(part)
+                });
+                left += width;
+                pace.record(part.len(), f64::from(left) / f64::from(whole.width), self.device());
             }
             Ok(hits)
         })

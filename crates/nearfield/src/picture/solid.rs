@@ -14,6 +14,8 @@ use crate::{Device, Error};
 
 /// The cells along each side of the box by which the solid is framed.
 const CELLS: u32 = 32;
+/// The most blocks that are bounded before a cancel is heard.
+const CELLS_A_STEP: usize = 1024;
 
 #[derive(Clone)]
 pub struct Solid {
@@ -69,7 +71,8 @@ impl Solid {
         let (mut descent, mut all) = (Descent::new([CELLS; 3]), Finding::default());
         let (region, settles) = (|block| self.region_of(block), |range| self.level.settles(range));
         while !descent.is_done() {
-            let step = || descent.step(Some(self.sampler.field()), usize::MAX, region, settles);
+            self.sampler.heed()?;
+            let step = || descent.step(Some(self.sampler.field()), CELLS_A_STEP, region, settles);
             let Finding { settled, open } = self.sampler.threads().run(step)??;
             all.settled.extend(settled);
             all.open.extend(open);
