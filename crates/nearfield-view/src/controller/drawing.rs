@@ -37,8 +37,8 @@ impl Drawing {
         Self { options, lane: Lane::new(wake), pace: None, frame: None, fault: None }
     }
 
-    /// While the user `is_moving` the camera, a finer picture would only delay the next draft.
-    pub fn follow(&mut self, shot: Shot, is_moving: bool) {
+    /// A shot that `is_passing` gets only a draft, as a finer picture would delay the next one.
+    pub fn follow(&mut self, shot: Shot, is_passing: bool) {
         match self.lane.finish() {
             Some((pass, Ok((frame, seconds)))) => {
                 if let (true, Quality::Draft(step)) = (pass.is_first, pass.quality) {
@@ -53,7 +53,7 @@ impl Drawing {
         // A first draft may end, or a moving camera would never show one.
         self.lane.cancel_if(|pass| {
             let is_traced_in_vain = pass.shot.stage.is_traced() && !shot.stage.is_traced();
-            pass.shot != shot && (!pass.is_first || is_traced_in_vain)
+            if pass.is_first { is_traced_in_vain } else { is_passing || pass.shot != shot }
         });
         self.fault.take_if(|fault| fault.0 != shot);
         if shot.stage.is_empty() {
@@ -68,7 +68,7 @@ impl Drawing {
         let quality = match drawn {
             None => Quality::Draft(self.first_step(&shot.stage)),
             Some(Quality::Final) => return,
-            Some(_) if is_moving => return,
+            Some(_) if is_passing => return,
             Some(Quality::Draft(1)) => Quality::Final,
             Some(Quality::Draft(step)) => Quality::Draft((step / 3).max(1)),
         };

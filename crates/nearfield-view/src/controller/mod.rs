@@ -121,7 +121,9 @@ impl Controller {
         self.follow_files();
         self.staging.follow(&self.document);
         self.follow_clicks();
-        self.drawing.follow(self.shot(), self.is_moving);
+        let shot = self.shot();
+        let is_outdated = shot.stage.is_traced() && self.staging.activity().is_some();
+        self.drawing.follow(shot, self.is_moving || is_outdated);
         self.follow_saves();
         if let Some(chooser) = &mut self.chooser {
             chooser.follow();
@@ -136,6 +138,7 @@ impl Controller {
 
     /// Shows the file chooser, to save a product or else to open a file.
     pub fn browse(&mut self, product: Option<Product>) {
+        self.forget_successes();
         self.chooser = Some(Chooser::new(product, &self.folder, &self.wake));
     }
 
@@ -151,6 +154,7 @@ impl Controller {
 
     /// The viewpoint, to move from where the picture was taken. It no longer fits the scene.
     pub fn steer(&mut self) -> &mut Viewpoint {
+        self.forget_successes();
         if let Some(frame) = &self.drawing.frame
             && frame.shot.viewpoint == self.viewpoint
         {
@@ -212,6 +216,11 @@ impl Controller {
             .or_else(|| Activity::of(&self.picking, "Reading"))
             .or_else(|| self.drawing.activity())
             .or_else(|| is_listing.then(|| Activity { label: "Listing".into(), share: 0.0 }))
+    }
+
+    /// They have been seen once the user goes on. Warnings and errors stay until dismissed.
+    fn forget_successes(&mut self) {
+        self.notices.retain(|notice| !matches!(notice, Notice::Done(_)));
     }
 
     fn shot(&self) -> Shot {

@@ -6,7 +6,7 @@ use nearfield::{Error, FileErrorKind};
 
 use super::lane::{Lane, Wake};
 use super::{Activity, Controller, Notice};
-use crate::model::{Quality, Watch};
+use crate::model::Quality;
 
 /// What can be saved.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -111,7 +111,7 @@ impl Controller {
             (fault, _) => Err(fault.unwrap_or("no field is chosen".into())),
         };
         let (choice, made) = (self.document.surface, self.surface().cloned());
-        self.saving.lane.start(request, move |request, watch: &Watch| {
+        self.saving.lane.start(request, move |request, watch| {
             let blame = |cause| Error::Argument(format!("there is no mesh to save: {cause}"));
             let Request { path, overwrite, .. } = request;
             field.map_err(blame)?.save_mesh(choice, made.as_deref(), &path, overwrite, watch)

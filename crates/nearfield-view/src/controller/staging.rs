@@ -1,6 +1,7 @@
 //! Keeps the layers in step with the document.
 
 use std::sync::Arc;
+use std::thread::available_parallelism;
 
 use nearfield::{Error, IndexOptions};
 
@@ -24,6 +25,7 @@ struct SurfaceWish {
 
 pub struct Staging {
     options: IndexOptions,
+    sampling: IndexOptions,
     painting: Derived<Vec<(Arc<Item>, Paint)>, Vec<Arc<Painted>>>,
     field: Derived<FieldWish, Arc<PreparedField>>,
     surfacing: Lane<SurfaceWish, Surface>,
@@ -35,13 +37,15 @@ pub struct Staging {
 
 impl Staging {
     pub fn new(options: IndexOptions, wake: &Wake) -> Self {
+        // Naming the number gives fields a pool of their own, so that drafts never queue behind them.
+        let sampling = options.threads(options.threads.or(available_parallelism().ok()));
         let (painting, field, surfacing) =
             (Derived::new(wake), Derived::new(wake), Lane::new(wake));
-        Self { options, painting, field, surfacing, tried: None, surface: None }
+        Self { options, sampling, painting, field, surfacing, tried: None, surface: None }
     }
 
     pub fn follow(&mut self, document: &Document) {
-        let (options, earlier) = (self.options, self.painted().to_vec());
+        let (options, earlier) = (self.sampling, self.painted().to_vec());
         let paints =
             document.entries().iter().map(|entry| (entry.item.clone(), entry.paint.clone()));
         self.painting.follow(Some(paints.collect()), move |paints, watch| {
@@ -81,8 +85,9 @@ impl Staging {
             },
             _ => field.coarser(choice),
         };
-        self.surfacing.start(SurfaceWish { field, choice, draft }, |wish, watch| {
-            wish.field.surface(wish.draft.unwrap_or(wish.choice), watch)
+        let options = self.options;
+        self.surfacing.start(SurfaceWish { field, choice, draft }, move |wish, watch| {
+            wish.field.surface(wish.draft.unwrap_or(wish.choice), options, watch)
         });
     }
 

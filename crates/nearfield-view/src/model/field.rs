@@ -82,7 +82,6 @@ pub struct PreparedField {
     /// The samples of a stored grid.
     pub(super) layout: Option<GridLayout>,
     pub(super) crs: Option<Crs>,
-    pub(super) options: IndexOptions,
 }
 
 super::equal_by_identity!(PreparedField);
@@ -116,7 +115,6 @@ impl PreparedField {
             sampler: Sampler::shared(field, options)?,
             layout: file.and_then(Item::grid).map(|grid| grid.layout()),
             crs: items.iter().find_map(|item| item.crs.clone()),
-            options,
         })
     }
 }

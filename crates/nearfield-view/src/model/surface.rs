@@ -4,7 +4,7 @@ use std::path::Path;
 
 use nearfield::field::{GridLayout, Region, Resolution, SurfaceOptions, region_around};
 use nearfield::picture::Layer;
-use nearfield::{Error, Mesh, MeshIndex};
+use nearfield::{Error, IndexOptions, Mesh, MeshIndex};
 
 use super::item::counted;
 use super::{PreparedField, Watch};
@@ -72,7 +72,12 @@ impl PreparedField {
     }
 
     /// Finds a surface. A level with none is an error that gives the field's range.
-    pub fn surface(&self, choice: SurfaceChoice, watch: &Watch) -> Result<Surface, Error> {
+    pub fn surface(
+        &self,
+        choice: SurfaceChoice,
+        drawn_on: IndexOptions,
+        watch: &Watch,
+    ) -> Result<Surface, Error> {
         let level = self.level(choice);
         if choice.method == Method::RayTracing {
             let sampler = self.sampler.with_progress(Watch::heed_caller);
@@ -86,7 +91,7 @@ impl PreparedField {
             return Ok(Surface { level, doubt, layer, mesh: None });
         }
         let mesh = self.mesh(choice, watch)?;
-        let index = MeshIndex::with_options(&mesh.vertices, &mesh.faces, self.options)?;
+        let index = MeshIndex::with_options(&mesh.vertices, &mesh.faces, drawn_on)?;
         Ok(Surface { level, doubt: None, layer: Layer::mesh(index).color(CLAY), mesh: Some(mesh) })
     }
 

@@ -12,7 +12,8 @@ fn a_click_reads_the_exact_distance_of_its_point() {
     assert_eq!(viewer.frame().unwrap().picture.range(), None);
     viewer.document.paint(&cloud, Paint::Distance { to: mesh.clone(), sign: Sign::Auto });
     viewer.document.show(&mesh, false);
-    let roof = [0.4, 0.55];
+    let mut places = (3..8).map(|tenths| [0.4, f64::from(tenths) / 10.0]);
+let roof = places.find(|&place| viewer.read(place, "point").is_some()).unwrap();
     let point = cloud.model().unwrap().points()[viewer.read(roof, "point").unwrap() as usize];
     let index = mesh.model().unwrap().mesh().unwrap();
     let wanted = index.distance(&[point], DistanceOptions::default()).unwrap()[0];

@@ -1,6 +1,9 @@
 //! Work goes from coarse to fine, and gives way to newer wishes.
 
-use nearfield::field::FieldKind;
+use std::ops::ControlFlow;
+
+use nearfield::field::{Expression, FieldKind, Sampler, region_around};
+use nearfield::picture::{Layer, RenderOptions, Scene};
 use nearfield::{Error, IndexOptions};
 use nearfield_view::model::{Method, Origin, Quality, Watch};
 
@@ -57,11 +60,27 @@ fn meshing_and_tracing_heed_a_cancel() {
     viewer.settle();
     let (cancelled, shot) = (Watch::default(), viewer.frame().unwrap().shot.clone());
     cancelled.cancel();
-    let meshed = viewer.field().unwrap().surface(Default::default(), &cancelled);
+    let meshed =
+        viewer.field().unwrap().surface(Default::default(), IndexOptions::default(), &cancelled);
     assert!(matches!(meshed, Err(Error::Cancelled)));
 
     // Only the sampler hears this one, within a band.
     cancelled.attach();
     let traced = shot.take(Quality::Final, IndexOptions::default(), &Watch::default());
     assert!(matches!(traced, Err(Error::Cancelled)));
+}
+
+#[test]
+fn tracing_in_parts_changes_no_pixel() {
+    let (mut viewer, text) = (Viewer::new(), "max(length(x, y, z) - 1, 0.5 - length(x, y))");
+    viewer.document.surface.method = Method::RayTracing;
+    viewer.express(text);
+    let pixels = viewer.pixels();
+    let sampler = Sampler::new(Expression::new(text).unwrap()).unwrap();
+    let region = region_around(sampler.field(), 0.0, 0.05).unwrap();
+    let scene = Scene::new([Layer::field(&sampler, 0.0, region).unwrap()]);
+    let (camera, options) =
+        (viewer.frame().unwrap().camera, RenderOptions::default().size(161, 121));
+    let whole = scene.render(&camera, &options, |_| ControlFlow::Continue(())).unwrap();
+    assert!(pixels == whole.pixels());
 }
