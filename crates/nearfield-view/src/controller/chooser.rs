@@ -60,8 +60,13 @@ impl Chooser {
         }
     }
 
-    /// The file that the text names. If that is a folder, it is entered instead.
+    /// The file that the text names, or the only one that it leaves to open. A folder is entered.
     pub(super) fn accept(&mut self) -> Option<PathBuf> {
+        let is_narrowed = self.product.is_none() && !self.split().1.is_empty();
+        if is_narrowed && let Ok(&[only]) = self.names().as_deref() {
+            let only = only.to_owned();
+            self.choose(&only);
+        }
         let name = self.split().1;
         let as_folder = format!("{name}{MAIN_SEPARATOR}");
         if name == ".." || self.names().is_ok_and(|names| names.contains(&&*as_folder)) {

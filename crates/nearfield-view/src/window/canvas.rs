@@ -13,6 +13,8 @@ use crate::model::{Frame, Shot};
 
 /// The scrolling, in points, that magnifies by e.
 const SCROLL_AN_E: f32 = 300.0;
+/// The radius of the ring around a click, in points.
+const MARK: f32 = 7.0;
 const MARGIN: f32 = 12.0;
 
 #[derive(Default)]
@@ -63,7 +65,10 @@ impl Canvas {
         }
         if let Some(pointer) = response.interact_pointer_pos().filter(|_| response.clicked()) {
             let place = (pointer - area.min) / area.size();
-            controller.click([place.x.into(), place.y.into()], response.double_clicked());
+            let is_same_place =
+                self.mark.as_ref().is_some_and(|mark| mark.0.distance(pointer) < MARK);
+            let centers = is_same_place && (response.double_clicked() || response.triple_clicked());
+            controller.click([place.x.into(), place.y.into()], centers);
             self.mark = controller.frame().map(|frame| (pointer, frame.shot.clone()));
         }
     }
@@ -95,8 +100,8 @@ impl Canvas {
         if let Some((pointer, _)) = self.mark
             && controller.reading.is_some()
         {
-            painter.circle_stroke(pointer, 7.0, (3.5, Color32::WHITE));
-            painter.circle_stroke(pointer, 7.0, (1.5, Color32::BLACK));
+            painter.circle_stroke(pointer, MARK, (3.5, Color32::WHITE));
+            painter.circle_stroke(pointer, MARK, (1.5, Color32::BLACK));
         }
         let message = if ui.input(|input| !input.raw.hovered_files.is_empty()) {
             painter.rect_filled(area, 0.0, ui.visuals().panel_fill.gamma_multiply(0.85));

@@ -35,6 +35,7 @@ pub fn run(files: Vec<PathBuf>, options: IndexOptions) -> Result<(), String> {
     let create = move |creation: &eframe::CreationContext<'_>| {
         let context = creation.egui_ctx.clone();
         context.all_styles_mut(widgets::style);
+        context.options_mut(|options| options.input_options.max_double_click_delay = 0.5);
         let mut controller = Controller::new(options, move || context.request_repaint());
         controller.open(files);
         let (canvas, field, dialogs, title) = Default::default();

@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::hash::Hash;
 use std::str::FromStr;
 
+use eframe::egui::style::ScrollStyle;
 use eframe::egui::{Align, ComboBox, DragValue, Layout, RichText, Style, TextStyle, Ui, vec2};
 
 const LABEL_WIDTH: f32 = 76.0;
@@ -15,7 +16,7 @@ pub fn style(style: &mut Style) {
     style.spacing.interact_size.y = 22.0;
     style.spacing.slider_width = 132.0;
     style.spacing.combo_height = 420.0;
-    style.visuals.slider_trailing_fill = false;
+    style.spacing.scroll = ScrollStyle::thin();
     style.text_styles.entry(TextStyle::Heading).and_modify(|font| font.size = 15.0);
     style.text_styles.entry(TextStyle::Small).and_modify(|font| font.size = 11.5);
 }

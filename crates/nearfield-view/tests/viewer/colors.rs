@@ -13,7 +13,7 @@ fn a_click_reads_the_exact_distance_of_its_point() {
     viewer.document.paint(&cloud, Paint::Distance { to: mesh.clone(), sign: Sign::Auto });
     viewer.document.show(&mesh, false);
     let mut places = (3..8).map(|tenths| [0.4, f64::from(tenths) / 10.0]);
-let roof = places.find(|&place| viewer.read(place, "point").is_some()).unwrap();
+    let roof = places.find(|&place| viewer.read(place, "point").is_some()).unwrap();
     let point = cloud.model().unwrap().points()[viewer.read(roof, "point").unwrap() as usize];
     let index = mesh.model().unwrap().mesh().unwrap();
     let wanted = index.distance(&[point], DistanceOptions::default()).unwrap()[0];

@@ -83,7 +83,7 @@ fn the_chooser_lists_narrows_and_opens() {
     );
     assert_eq!(names_for(&mut viewer, "bo").unwrap(), "Box.obj");
     assert!(names_for(&mut viewer, "absent/").unwrap_err().contains("absent"));
-    names_for(&mut viewer, "parts").unwrap();
+    names_for(&mut viewer, "par").unwrap();
     viewer.accept_choice();
     viewer.chooser.as_mut().unwrap().choose("cube.obj");
     viewer.accept_choice();
