@@ -260,7 +260,8 @@ impl Controller {
         if let Some(click) = self.click.take_if(|_| self.picking.is_free()) {
             self.picking.start(click, |click, _| click.frame.read(click.place));
         }
+        let has_no_surface = self.surface().is_none();
         let is_closed = |item: &Arc<Item>| self.document.name_of(item).is_empty();
-        self.reading.take_if(|reading| reading.item.as_ref().is_some_and(is_closed));
+        self.reading.take_if(|reading| reading.item.as_ref().map_or(has_no_surface, is_closed));
     }
 }

@@ -56,6 +56,11 @@ impl Controller {
         self.saving.waiting.push(Request { product, path: path.into(), overwrite: false });
     }
 
+    /// The first file that waits for other work before it is saved.
+    pub fn waiting_save(&self) -> Option<&Path> {
+        self.saving.waiting.first().map(|request| &*request.path)
+    }
+
     /// The file that a save would replace.
     pub fn question(&self) -> Option<&Path> {
         self.saving.refused.as_ref().map(|request| &*request.path)

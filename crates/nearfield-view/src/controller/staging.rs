@@ -29,7 +29,7 @@ pub struct Staging {
     painting: Derived<Vec<(Arc<Item>, Paint)>, Vec<Arc<Painted>>>,
     field: Derived<FieldWish, Arc<PreparedField>>,
     surfacing: Lane<SurfaceWish, Surface>,
-    /// The latest wish that was worked out, and why it gave no surface.
+    /// What was last worked out for the present choice, and why it gave no surface.
     tried: Option<(SurfaceWish, Option<Error>)>,
     /// The latest surface that was found. It outlives a faulty expression or level.
     surface: Option<Arc<Surface>>,
@@ -60,7 +60,7 @@ impl Staging {
         let field = self.field.of(&wish).and_then(|outcome| outcome.as_ref().ok()).cloned();
         self.follow_surface(field, document.surface);
         if !has_field {
-            (self.tried, self.surface) = (None, None);
+            self.surface = None;
         }
     }
 
@@ -71,6 +71,8 @@ impl Staging {
             let fault = fault.filter(|_| wish.draft.is_none());
             self.tried = Some((wish, fault));
         }
+        self.tried
+            .take_if(|(tried, _)| Some(&tried.field) != field.as_ref() || tried.choice != choice);
         // A draft of another level may end, or a moving slider would never show one.
         self.surfacing.cancel_if(|running| {
             Some(&running.field) != field.as_ref()
@@ -78,12 +80,9 @@ impl Staging {
         });
         let Some(field) = field.filter(|_| self.surfacing.is_free()) else { return };
         let draft = match &self.tried {
-            Some((tried, _)) if tried.field == field && tried.choice == choice => match tried.draft
-            {
-                Some(_) => None,
-                None => return,
-            },
-            _ => field.coarser(choice),
+            None => field.coarser(choice),
+            Some((SurfaceWish { draft: Some(_), .. }, _)) => None,
+            Some(_) => return,
         };
         let options = self.options;
         self.surfacing.start(SurfaceWish { field, choice, draft }, move |wish, watch| {

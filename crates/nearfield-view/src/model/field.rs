@@ -82,6 +82,8 @@ pub struct PreparedField {
     /// The samples of a stored grid.
     pub(super) layout: Option<GridLayout>,
     pub(super) crs: Option<Crs>,
+    /// Whether it holds MLS, whose values cost far more than those of the others.
+    pub(super) is_costly: bool,
 }
 
 super::equal_by_identity!(PreparedField);
@@ -115,6 +117,8 @@ impl PreparedField {
             sampler: Sampler::shared(field, options)?,
             layout: file.and_then(Item::grid).map(|grid| grid.layout()),
             crs: items.iter().find_map(|item| item.crs.clone()),
+            is_costly: choice.kind == FieldKind::Mls
+                && items.iter().any(|item| item.kind() == Kind::Mesh),
         })
     }
 }

@@ -66,9 +66,10 @@ impl PreparedField {
 
     /// The choice that gives a quick likeness of another, if that is worth making.
     pub fn coarser(&self, choice: SurfaceChoice) -> Option<SurfaceChoice> {
-        let is_fine = choice.resolution.unwrap_or(self.usual_resolution()) >= 2 * COARSE;
+        let coarse = if self.is_costly { COARSE / 2 } else { COARSE };
+        let is_fine = choice.resolution.unwrap_or(self.usual_resolution()) >= 2 * coarse;
         (choice.method == Method::MarchingCubes && is_fine)
-            .then_some(SurfaceChoice { resolution: Some(COARSE), ..choice })
+            .then_some(SurfaceChoice { resolution: Some(coarse), ..choice })
     }
 
     /// Finds a surface. A level with none is an error that gives the field's range.

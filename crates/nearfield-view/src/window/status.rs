@@ -18,7 +18,8 @@ pub fn show(ui: &mut Ui, controller: &mut Controller) {
             Some(activity) => {
                 let bar = ProgressBar::new(activity.share as f32);
                 ui.add(bar.desired_width(140.0).desired_height(8.0));
-                ui.add(Label::new(activity.label).truncate());
+                let then = controller.waiting_save().map_or("", |_| ", then saving");
+                ui.add(Label::new(activity.label + then).truncate());
             }
             None => {
                 let device = controller.frame().map(|frame| frame.picture.device());

@@ -98,6 +98,8 @@ fn a_faulty_expression_or_level_is_explained_and_keeps_the_surface() {
             viewer.field_fault()
         );
         viewer.set_level(Some(1.0));
+        viewer.update();
+        assert_eq!(viewer.field_fault(), None);
         assert_near(viewer.top(), 2.0, 0.01);
         assert_eq!(viewer.field_fault(), None);
     }
