@@ -11,9 +11,11 @@ use crate::model::Watch;
 /// Tells the window, from any thread, that there is news.
 pub type Wake = Arc<dyn Fn() + Send + Sync>;
 
+type Running<W, T> = (W, Watch, Receiver<Result<T, Error>>);
+
 /// Work that a wish `W` describes and that gives a `T`. Dropping the lane cancels it.
 pub struct Lane<W, T> {
-    running: Option<(W, Watch, Receiver<Result<T, Error>>)>,
+    running: Option<Running<W, T>>,
     wake: Wake,
 }
 

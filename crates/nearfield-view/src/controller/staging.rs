@@ -13,6 +13,7 @@ use crate::model::{
     paint_all,
 };
 
+type PaintWish = Vec<(Arc<Item>, Paint)>;
 type FieldWish = (FieldChoice, Vec<(String, Arc<Item>)>);
 
 #[derive(Clone, PartialEq)]
@@ -26,7 +27,7 @@ struct SurfaceWish {
 pub struct Staging {
     options: IndexOptions,
     sampling: IndexOptions,
-    painting: Derived<Vec<(Arc<Item>, Paint)>, Vec<Arc<Painted>>>,
+    painting: Derived<PaintWish, Vec<Arc<Painted>>>,
     field: Derived<FieldWish, Arc<PreparedField>>,
     surfacing: Lane<SurfaceWish, Surface>,
     /// What was last worked out for the present choice, and why it gave no surface.

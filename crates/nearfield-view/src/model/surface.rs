@@ -2,15 +2,13 @@
 
 use std::path::Path;
 
-use nearfield::field::{GridLayout, Region, Resolution, SurfaceOptions, region_around};
+use nearfield::field::{GridLayout, Region, Resolution, Source, SurfaceOptions, region_around};
 use nearfield::picture::Layer;
 use nearfield::{Error, IndexOptions, Mesh, MeshIndex};
 
 use super::item::counted;
 use super::{PreparedField, Watch};
 
-/// The room around a surface, as a share of its diagonal.
-const PADDING: f64 = 0.05;
 /// The samples along the longest side of a first, quick mesh.
 const COARSE: usize = 32;
 /// Those of the grid that looks for a traced surface.
@@ -130,6 +128,6 @@ impl PreparedField {
     }
 
     fn region(&self, level: f64) -> Result<Region, Error> {
-        region_around(self.sampler.field(), level, PADDING)
+        region_around(self.sampler.field(), level, Source::PADDING)
     }
 }
