@@ -108,7 +108,7 @@ __device__ inline bool add_cluster(const Group& group, Vec3 point, double strict
     double doubt = fabs(area * sqrt(fabs(square) + SQUARE_ROUNDING) - fabs(mean));
     double excess = group.cone[lane] + group.depth[lane] * by_distance - fabs(dot(load(group.axis), unit));
     double backs = excess > 0.0 ? doubt * 0.5 * distance * by_gap_cube : 0.0;
-    if (!(backs <= size * (EDGE_ON * sqrt(strictness)))) return false;
+    if (!(backs <= size * (EDGE_ON * strictness))) return false;
 
     sums.angle += fabs(zeroth + (first + second * by_distance) * by_distance) * by_square + backs;
     sums.weight += (area + weight * by_square) * by_square * by_distance;
@@ -123,8 +123,8 @@ extern "C" __global__ void sum_by_tree(const Pack* packs, const Group* groups, u
     if (row >= count) return;
     Vec3 point = points[row];
     if (!is_within(point, LARGEST_COORDINATE)) return store(NAN_F64, row, nullptr, values);
-    double strictness = tolerance;
-    for (u32 tries = 0;; strictness = ++tries == TRIES ? -1.0 : strictness * 0.125) {
+    double strictness = tolerance * 0.5;
+    for (u32 tries = 0;; strictness = ++tries == TRIES ? -1.0 : strictness * 0.25) {
         Sums sums, errors;
         u32 waiting[MOST_WAITING], height = 1;
         waiting[0] = root;

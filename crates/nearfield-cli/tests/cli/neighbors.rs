@@ -59,7 +59,7 @@ fn a_bad_file_or_an_impossible_result_is_refused() {
         ("line.xyz -k 1 --queries points.csv -o points.csv --force", ["points.csv", "an input"]),
         ("line.xyz -k 1 --queries absent.xyz -o out.npz", ["absent.xyz", ""]),
         ("line.xyz -k 1 --queries late.xyz -o out.npz", ["late.xyz", "line 5001"]),
-        ("line.xyz -k 1000000000000000 -o out.npz", ["96000000 GB", "--count"]),
+        ("line.xyz -k 1000000000000000 -o out.npz", ["96000 TB", "--count"]),
     ] {
         folder.assert_fails(&format!("neighbors {arguments}"), &words);
     }
@@ -87,7 +87,7 @@ fn wrong_usage_names_the_argument() {
 fn pairs_that_no_machine_can_hold_are_refused_and_can_be_counted() {
     let folder = Folder::new();
     folder.write("heap.xyz", "1 1 1\n".repeat(1_000_000));
-    folder.assert_fails("neighbors heap.xyz --radius 1 -o out.npz", &["16000 GB", "--count"]);
+    folder.assert_fails("neighbors heap.xyz --radius 1 -o out.npz", &["16 TB", "--count"]);
     assert_eq!(
         folder.json("neighbors heap.xyz --radius 1 --count -o out.npz")["pairs"],
         1e12 as u64

@@ -19,8 +19,8 @@ use crate::geometry::{Triangle, Vec3};
 
 /// More than the rounding of the mean of (h / d)^2.
 pub const SQUARE_ROUNDING: f64 = 16.0 * f64::EPSILON;
-/// The error that a cluster's backs may add, as a share of its size times the strictness's root.
-pub const EDGE_ON: f64 = 0.25;
+/// The error that a cluster's backs may add, as a multiple of what its expansion may.
+pub const EDGE_ON: f64 = 4.0;
 
 /// The axes in each product of two, and of three, in the order of the coefficients.
 const PAIRS: [[usize; 2]; 6] = [[0, 0], [0, 1], [0, 2], [1, 1], [1, 2], [2, 2]];
@@ -187,7 +187,7 @@ impl Group {
             - dot(load(simd, &self.axis), u).abs();
         let backs = excess.simd_gt(0.0).select(doubt * 0.5 * distance * by_gap_cube, zero);
         // Few clusters are seen edge on, so each may err more.
-        let is_taken = is_close & backs.simd_le(size * (EDGE_ON * strictness.sqrt()));
+        let is_taken = is_close & backs.simd_le(size * (EDGE_ON * strictness));
         let taken = is_taken.to_bitmask() as u32 & self.used;
 
         let angle =

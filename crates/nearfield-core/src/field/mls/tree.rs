@@ -12,7 +12,7 @@ use crate::geometry::{Bounds, Triangle, Vec3};
 pub const PACK_LINK: u32 = 1 << 31;
 /// The most groups that wait in a walk: seven a level, and 8^10 exceeds the faces of a mesh.
 pub const MOST_WAITING: usize = 72;
-/// The walks, each eight times as strict, before one that opens every cluster.
+/// The walks, each four times as strict, before one that opens every cluster.
 pub const TRIES: u32 = 3;
 
 /// Orders faces so that each run of `run` lies close together.
@@ -51,7 +51,7 @@ impl MlsField {
     /// The unsigned field. The errors of a walk are added up, and it is repeated if they are too large.
     #[inline(always)]
     pub(super) fn approximate<S: Simd>(&self, simd: S, point: Vec3) -> f64 {
-        let (mut strictness, mut tries) = (self.tolerance, 0);
+        let (mut strictness, mut tries) = (self.tolerance * 0.5, 0);
         loop {
             let (mut sums, mut errors) = (Sums::zero(simd), Sums::zero(simd));
             let (mut waiting, mut count) = ([self.groups.len() as u32 - 1; MOST_WAITING], 1);
@@ -76,7 +76,7 @@ impl MlsField {
                 return angle / weight;
             }
             tries += 1;
-            strictness = if tries == TRIES { -1.0 } else { strictness * 0.125 };
+            strictness = if tries == TRIES { -1.0 } else { strictness * 0.25 };
         }
     }
 }
