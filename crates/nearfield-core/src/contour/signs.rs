@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use crate::grid::{BRICK, Lattice, SIDE, sample_of};
-use crate::memory::large_zeroed;
+use crate::memory::{large_zeroed, prefetch_line};
 
 /// The bits, in words along k. Each row starts a new word, and unused bits are zero.
 pub struct Signs {
@@ -36,6 +36,10 @@ impl Signs {
         let rows = signs.words.par_chunks_mut(signs.row_words);
         rows.zip(values.par_chunks(lattice.shape[2] as usize)).for_each(|(words, row)| {
             for (word, values) in words.iter_mut().zip(row.chunks(64)) {
+                // The processor's own prefetching stops at the end of each page.
+                for line in values.chunks(8) {
+                    prefetch_line(line.as_ptr().wrapping_add(512));
+                }
                 let mut flags = [0u8; 64];
                 flags
                     .iter_mut()

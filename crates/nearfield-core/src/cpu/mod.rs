@@ -6,10 +6,10 @@
 mod batch;
 mod far;
 mod field;
-mod frontier;
 mod level;
 mod nearest;
 mod neighbors;
+mod packet;
 mod rays;
 pub(crate) mod scores;
 mod shortlists;
@@ -22,14 +22,14 @@ use std::sync::{Arc, OnceLock};
 use fearless_simd::dispatch;
 
 pub use field::CpuField;
-pub(crate) use frontier::frontier;
 pub use level::SimdLevel;
-pub(crate) use nearest::{nearest_faces, nearest_faces_from};
+pub(crate) use nearest::nearest_faces;
 pub use neighbors::CpuCloud;
+pub(crate) use packet::nearest_together;
 pub(crate) use side::faces_agree;
 pub(crate) use winding::winding_number;
 
-use crate::backend::{DeviceError, Found, RayBackend, Search, SurfaceBackend, is_inside};
+use crate::backend::{DeviceError, Found, NO_FACE, RayBackend, Search, SurfaceBackend, is_inside};
 use crate::points::Points;
 use crate::surface::Surface;
 use crate::threads::Threads;
@@ -50,6 +50,15 @@ impl Cpu {
     /// A back end that has built nothing of its own yet.
     pub fn new(surface: Arc<Surface>, threads: Threads, simd: SimdLevel) -> Self {
         Self { surface, threads, simd, ray_tree: OnceLock::new() }
+    }
+
+    /// As `nearest`, but by the walk that a field's blocks take, for tests. The points are usable.
+    pub fn nearest_together(&self, points: &[[f64; 3]], search: Search) -> Found {
+        let (mut distance, mut face) = (vec![f64::NAN; points.len()], vec![NO_FACE; points.len()]);
+        let found = &mut |at: usize, value, nearest| (distance[at], face[at]) = (value, nearest);
+        let points = bytemuck::cast_slice(points);
+        nearest_together(self.simd.level, &self.surface, points, search, found);
+        Found { distance, face }
     }
 
     /// The bytes that this holds besides the mesh.

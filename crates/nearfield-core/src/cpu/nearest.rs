@@ -4,7 +4,7 @@ use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, f32x16};
 
 use super::shortlists::list_then_decide;
-use super::walk::{Stack, Visitor, lanes, walk_from};
+use super::walk::{Stack, Visitor, lanes, walk};
 use super::winding::winding_number;
 use super::{far, scores};
 use crate::backend::{NO_FACE, Search, is_inside};
@@ -16,7 +16,6 @@ use crate::tree::{Block, NO_LINK};
 /// The state of a run of queries. Each starts at the leaf that was best for the one before.
 struct Shortlist<'a> {
     surface: &'a Surface,
-    roots: &'a [Block],
     max_distance: f64,
     stack: Stack,
     best_leaf: u32,
@@ -73,8 +72,8 @@ impl<S: Simd> Visitor<S> for Nearest<'_> {
 }
 
 impl<'a> Shortlist<'a> {
-    fn new(surface: &'a Surface, roots: &'a [Block], max_distance: f64) -> Self {
-        Self { surface, roots, max_distance, stack: Stack::new(), best_leaf: NO_LINK }
+    fn new(surface: &'a Surface, max_distance: f64) -> Self {
+        Self { surface, max_distance, stack: Stack::new(), best_leaf: NO_LINK }
     }
 
     /// Appends every face that may be the nearest to `point` and within reach.
@@ -92,35 +91,46 @@ impl<'a> Shortlist<'a> {
         if let Some(leaf) = tree.blocks.get(first_leaf as usize) {
             nearest.visit(simd, first_leaf, leaf);
         }
-        for root in self.roots {
-            walk_from(simd, tree, root, &mut self.stack, &mut nearest);
-        }
+        walk(simd, tree, &mut self.stack, &mut nearest);
         self.best_leaf = nearest.best_leaf;
     }
 }
 
-/// The signed distance to the nearest of some faces, and that face; of equals, the lowest.
-#[inline(always)]
-fn decide<S: Simd>(
-    simd: S,
-    surface: &Surface,
-    faces: &[u32],
-    point: Vec3,
-    search: Search,
-) -> Option<(f64, u32)> {
-    let (mut face, mut foot) = (NO_FACE, Foot { distance: f64::INFINITY, feature: 0 });
-    for &other_face in faces {
-        let other = surface.faces[other_face as usize].triangle.foot(point);
-        if (other.distance, other_face) < (foot.distance, face) {
-            (face, foot) = (other_face, other);
+/// The nearest of the faces that float64 has tried for a point; of equals, the lowest.
+#[derive(Clone, Copy)]
+pub struct Best {
+    face: u32,
+    foot: Foot,
+}
+
+impl Best {
+    pub const NONE: Self =
+        Self { face: NO_FACE, foot: Foot { distance: f64::INFINITY, feature: 0 } };
+
+    #[inline(always)]
+    pub fn consider(&mut self, face: u32, foot: Foot) {
+        if (foot.distance, face) < (self.foot.distance, self.face) {
+            *self = Self { face, foot };
         }
     }
-    if face == NO_FACE || foot.distance > search.max_distance {
-        return None;
+
+    /// The signed distance and the face, if that is within reach.
+    #[inline(always)]
+    pub fn answer<S: Simd>(
+        self,
+        simd: S,
+        surface: &Surface,
+        point: Vec3,
+        search: Search,
+    ) -> Option<(f64, u32)> {
+        let Self { face, foot } = self;
+        if face == NO_FACE || foot.distance > search.max_distance {
+            return None;
+        }
+        let negative = surface.is_negative(search.sign, point, face, foot);
+        let negative = negative.unwrap_or_else(|| is_inside(winding_number(simd, surface, point)));
+        Some((if negative { -foot.distance } else { foot.distance }, face))
     }
-    let negative = surface.is_negative(search.sign, point, face, foot);
-    let negative = negative.unwrap_or_else(|| is_inside(winding_number(simd, surface, point)));
-    Some((if negative { -foot.distance } else { foot.distance }, face))
 }
 
 /// Passes `found` the position, signed distance and face of each of a run of usable points that
@@ -132,31 +142,18 @@ pub fn nearest_faces(
     search: Search,
     found: &mut dyn FnMut(usize, f64, u32),
 ) {
-    nearest_faces_from(level, surface, &surface.tree.blocks[..1], points, search, found);
-}
-
-/// As [`nearest_faces`], for points whose nearest faces all lie below some `roots`.
-pub fn nearest_faces_from(
-    level: Level,
-    surface: &Surface,
-    roots: &[Block],
-    points: &[Vec3],
-    search: Search,
-    found: &mut dyn FnMut(usize, f64, u32),
-) {
-    dispatch!(level, simd => search_run(simd, surface, roots, points, search, found));
+    dispatch!(level, simd => search_run(simd, surface, points, search, found));
 }
 
 #[inline(always)]
 fn search_run<S: Simd>(
     simd: S,
     surface: &Surface,
-    roots: &[Block],
     points: &[Vec3],
     search: Search,
     found: &mut dyn FnMut(usize, f64, u32),
 ) {
-    let mut shortlist = Shortlist::new(surface, roots, search.max_distance);
+    let mut shortlist = Shortlist::new(surface, search.max_distance);
     // A point where many faces nearly tie is costly, and tends to come many times over.
     let is_repeat = |at: usize| at > 0 && points[at] == points[at - 1];
     let mut answer = None;
@@ -172,7 +169,11 @@ fn search_run<S: Simd>(
         #[inline(always)]
         |at, faces| {
             if !is_repeat(at) {
-                answer = decide(simd, surface, faces, points[at], search);
+                let mut best = Best::NONE;
+                for &face in faces {
+                    best.consider(face, surface.faces[face as usize].triangle.foot(points[at]));
+                }
+                answer = best.answer(simd, surface, points[at], search);
             }
             if let Some((distance, face)) = answer {
                 found(at, distance, face);

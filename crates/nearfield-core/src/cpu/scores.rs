@@ -18,38 +18,110 @@ fn load<S: Simd>(simd: S, column: &Column) -> f32x16<S> {
     f32x16::load_array_ref(simd, column)
 }
 
+/// How a block fills a vector, and so what the vector's lanes stand for.
+pub trait Spread<S: Simd>: Copy {
+    fn load(self, simd: S, column: &Column) -> f32x16<S>;
+}
+
+/// Each lane has its own box or triangle.
+#[derive(Clone, Copy)]
+struct EveryLane;
+
+/// All lanes have the box or triangle of this one, for a point each.
+#[derive(Clone, Copy)]
+pub struct OneLane(pub usize);
+
+impl<S: Simd> Spread<S> for EveryLane {
+    #[inline(always)]
+    fn load(self, simd: S, column: &Column) -> f32x16<S> {
+        load(simd, column)
+    }
+}
+
+impl<S: Simd> Spread<S> for OneLane {
+    #[inline(always)]
+    fn load(self, simd: S, column: &Column) -> f32x16<S> {
+        f32x16::splat(simd, column[self.0])
+    }
+}
+
+/// Positions relative to a block's anchor, or in its frames.
+pub type Positions<S> = [f32x16<S>; 3];
+
 #[inline(always)]
-fn along<S: Simd>(simd: S, axis: &[Column; 4], [x, y, z]: [f32; 3]) -> f32x16<S> {
-    let with_x = load(simd, &axis[0]).mul_add(x, load(simd, &axis[3]));
-    load(simd, &axis[2]).mul_add(z, load(simd, &axis[1]).mul_add(y, with_x))
+fn splat<S: Simd>(simd: S, [x, y, z]: [f32; 3]) -> Positions<S> {
+    [f32x16::splat(simd, x), f32x16::splat(simd, y), f32x16::splat(simd, z)]
+}
+
+#[inline(always)]
+fn along<S: Simd>(
+    simd: S,
+    axis: &[Column; 4],
+    spread: impl Spread<S>,
+    [x, y, z]: Positions<S>,
+) -> f32x16<S> {
+    let with_x = spread.load(simd, &axis[0]).mul_add(x, spread.load(simd, &axis[3]));
+    spread.load(simd, &axis[2]).mul_add(z, spread.load(simd, &axis[1]).mul_add(y, with_x))
+}
+
+#[inline(always)]
+fn turned<S: Simd>(
+    simd: S,
+    block: &Block,
+    spread: impl Spread<S>,
+    at: Positions<S>,
+) -> Positions<S> {
+    let [u, v, w] = &block.frame;
+    [along(simd, u, spread, at), along(simd, v, spread, at), along(simd, w, spread, at)]
 }
 
 /// A position relative to the anchor, in each lane's frame.
 #[inline(always)]
-fn in_frames<S: Simd>(simd: S, block: &Block, position: [f32; 3]) -> [f32x16<S>; 3] {
-    let [u, v, w] = &block.frame;
-    [along(simd, u, position), along(simd, v, position), along(simd, w, position)]
+fn in_frames<S: Simd>(simd: S, block: &Block, position: [f32; 3]) -> Positions<S> {
+    turned(simd, block, EveryLane, splat(simd, position))
 }
 
 /// The squared distance to each box of a node.
 #[inline(always)]
 pub fn box_distance_sq<S: Simd>(simd: S, node: &Block, point: &LocalPoint) -> f32x16<S> {
-    let [x, y, z] = in_frames(simd, node, point.relative_to(&node.anchor));
-    let x = (x.abs() - load(simd, &node.shape[0])).max(0.0);
-    let y = (y.abs() - load(simd, &node.shape[1])).max(0.0);
-    let z = (z.abs() - load(simd, &node.shape[2])).max(0.0);
+    to_boxes_sq(simd, node, EveryLane, splat(simd, point.relative_to(&node.anchor)))
+}
+
+/// The squared distance from each lane's position to its box.
+#[inline(always)]
+pub fn to_boxes_sq<S: Simd>(
+    simd: S,
+    node: &Block,
+    spread: impl Spread<S>,
+    at: Positions<S>,
+) -> f32x16<S> {
+    let [x, y, z] = turned(simd, node, spread, at);
+    let x = (x.abs() - spread.load(simd, &node.shape[0])).max(0.0);
+    let y = (y.abs() - spread.load(simd, &node.shape[1])).max(0.0);
+    let z = (z.abs() - spread.load(simd, &node.shape[2])).max(0.0);
     z.mul_add(z, y.mul_add(y, x * x))
 }
 
 /// The squared distance to each triangle of a leaf.
+#[inline(always)]
+pub fn triangle_distance_sq<S: Simd>(simd: S, leaf: &Block, point: &LocalPoint) -> f32x16<S> {
+    to_triangles_sq(simd, leaf, EveryLane, splat(simd, point.relative_to(&leaf.anchor)))
+}
+
+/// The squared distance from each lane's position to its triangle.
 ///
 /// The altitude cuts a triangle into two right triangles, and the nearer is on the point's side.
 /// The distance to that one follows from the offset to its slanted edge, with no inside test.
 #[inline(always)]
-pub fn triangle_distance_sq<S: Simd>(simd: S, leaf: &Block, point: &LocalPoint) -> f32x16<S> {
-    let [x, y, z] = in_frames(simd, leaf, point.relative_to(&leaf.anchor));
-    let width = x.simd_lt(0.0).select(load(simd, &leaf.shape[0]), load(simd, &leaf.shape[1]));
-    let height = load(simd, &leaf.shape[2]);
+pub fn to_triangles_sq<S: Simd>(
+    simd: S,
+    leaf: &Block,
+    spread: impl Spread<S>,
+    at: Positions<S>,
+) -> f32x16<S> {
+    let ([x, y, z], [left, right, height]) = (turned(simd, leaf, spread, at), &leaf.shape);
+    let width = x.simd_lt(0.0).select(spread.load(simd, left), spread.load(simd, right));
+    let height = spread.load(simd, height);
     let (beside, down, below) = (x.abs(), height - y.max(0.0), y.min(0.0));
     let slant_sq = width.mul_add(width, height.mul_add(height, f32::MIN_POSITIVE));
     let share = (beside.mul_add(width, down * height) / slant_sq).max(0.0).min(1.0);

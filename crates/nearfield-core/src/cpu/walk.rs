@@ -3,7 +3,7 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x16, u32x16};
 
-use crate::tree::{Block, MOST_LEVELS, NO_LINK, Tree, WIDTH};
+use crate::tree::{Block, MOST_LEVELS, Tree, WIDTH};
 
 /// What a query brings to the traversal.
 pub trait Visitor<S: Simd> {
@@ -35,32 +35,21 @@ impl Stack {
     }
 }
 
-const LANE_BITS: u32 = WIDTH as u32 - 1;
+/// The bits of a key that hold its lane.
+pub const LANE_BITS: u32 = WIDTH as u32 - 1;
 const LANES: [u32; WIDTH] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15];
 
 /// A key is a score's bits, which sort as the score does, with the lane in the last four.
 #[inline(always)]
-fn keys<S: Simd>(simd: S, scores: f32x16<S>) -> u32x16<S> {
+pub fn keys<S: Simd>(simd: S, scores: f32x16<S>) -> u32x16<S> {
     (scores.to_bits() & !LANE_BITS) | u32x16::load_array(simd, LANES)
 }
 
 /// Shows `visitor` every leaf that its scores and its cut-off do not rule out.
 #[inline(always)]
 pub fn walk<S: Simd>(simd: S, tree: &Tree, stack: &mut Stack, visitor: &mut impl Visitor<S>) {
-    walk_from(simd, tree, &tree.blocks[0], stack, visitor);
-}
-
-/// As [`walk`], from any node whose lanes link to blocks of the tree.
-#[inline(always)]
-pub fn walk_from<S: Simd>(
-    simd: S,
-    tree: &Tree,
-    root: &Block,
-    stack: &mut Stack,
-    visitor: &mut impl Visitor<S>,
-) {
-    let (mut node, mut depth) = (NO_LINK, 0);
-    let mut left = keys(simd, visitor.score(simd, root));
+    let (mut node, mut depth) = (0, 0);
+    let mut left = keys(simd, visitor.score(simd, &tree.blocks[0]));
     let mut limit = visitor.cutoff().to_bits() | LANE_BITS;
     loop {
         let open = left.simd_le(limit).to_bitmask();
@@ -74,8 +63,7 @@ pub fn walk_from<S: Simd>(
             open.trailing_zeros()
         };
         if open != 0 {
-            let child =
-                tree.blocks.get(node as usize).unwrap_or(root).links[(lane & LANE_BITS) as usize];
+            let child = tree.blocks[node as usize].links[(lane & LANE_BITS) as usize];
             if !visitor.skips(child) {
                 let block = &tree.blocks[child as usize];
                 if child < tree.first_leaf {

@@ -7,9 +7,7 @@ use fearless_simd::dispatch;
 
 use super::{Field, Interval, Recipe, Region, at_centres, bound_by_batch, where_usable};
 use crate::backend::{DeviceError, Search};
-use crate::cpu::{
-    SimdLevel, faces_agree, frontier, nearest_faces, nearest_faces_from, winding_number,
-};
+use crate::cpu::{SimdLevel, faces_agree, nearest_faces, nearest_together, winding_number};
 use crate::geometry::{Bounds, Vec3};
 use crate::grid::BRICK;
 use crate::surface::{SignMethod, Surface};
@@ -63,26 +61,29 @@ impl DistanceField {
         }
     }
 
-    /// Points that lie close together share the top of their search, and a costly sign.
+    /// The sign that all points within a box have, as 1 or -1, if its bounds show one.
+    fn sign_within(&self, bounds: Bounds) -> Option<f64> {
+        let (centre, mut distance) = ([bounds.centre()], f64::NAN);
+        let found = &mut |_, value, _| distance = value;
+        nearest_faces(self.simd.level, &self.surface, &centre, self.search(), found);
+        let sign = self.signed(bounds.into(), distance, Interval::new(1.0, 1.0));
+        (sign.low == sign.high).then_some(sign.low)
+    }
+
+    /// Points that lie close together share their search, and a costly sign.
     fn evaluate_block(&self, points: &[Vec3], values: &mut [f64]) {
         let (surface, bounds) = (&*self.surface, Bounds::around(points.iter().copied()));
-        let (mut search, mut factor, mut roots) = (self.search(), 1.0, None);
-        if points.len() >= WORTH_SHARING && bounds.size().length() < CLOSE * surface.diagonal {
-            let (centre, mut nearest) = (bounds.centre(), (f64::NAN, 0));
-            nearest_faces(self.simd.level, surface, &[centre], search, &mut |_, at, face| {
-                nearest = (at, face)
-            });
-            roots = dispatch!(self.simd.level, simd => frontier(simd, surface, bounds, nearest.1));
-            let sign = || self.signed(bounds.into(), nearest.0, Interval::new(1.0, 1.0));
-            if let Some(sign) =
-                (self.sign == SignMethod::Winding).then(sign).filter(|sign| sign.low == sign.high)
-            {
-                (search.sign, factor) = (SignMethod::Unsigned, sign.low);
-            }
-        }
-        let roots = roots.as_deref().unwrap_or(&surface.tree.blocks[..1]);
+        let size = bounds.size().length();
+        // Copies of one point are quicker alone.
+        let shares = points.len() >= WORTH_SHARING && 0.0 < size && size < CLOSE * surface.diagonal;
+        let is_costly = self.sign == SignMethod::Winding;
+        let (search, factor) = match (shares && is_costly).then(|| self.sign_within(bounds)) {
+            Some(Some(sign)) => (Search { sign: SignMethod::Unsigned, ..self.search() }, sign),
+            _ => (self.search(), 1.0),
+        };
+        let find = if shares { nearest_together } else { nearest_faces };
         let found = &mut |at: usize, distance: f64, _| values[at] = distance * factor;
-        nearest_faces_from(self.simd.level, surface, roots, points, search, found);
+        find(self.simd.level, surface, points, search, found);
     }
 }
 

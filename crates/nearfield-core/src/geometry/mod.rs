@@ -1,8 +1,9 @@
 //! The float64 routines that decide every answer.
 //!
 //! The CUDA kernels repeat all but the plane, operation for operation, so a change here needs its
-//! twin there.
+//! twin there. `cpu::packet` repeats the triangle's.
 
+pub(crate) mod lanes;
 mod plane;
 mod ray;
 mod triangle;

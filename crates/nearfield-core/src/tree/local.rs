@@ -86,6 +86,12 @@ impl LocalPoint {
             .then(|| Self { high, low: (position - high.into()).to_f32() })
     }
 
+    /// The float32 and what that rounded away.
+    #[inline(always)]
+    pub fn parts(&self) -> [[f32; 3]; 2] {
+        [self.high, self.low]
+    }
+
     /// The position as seen from a block's anchor.
     #[inline(always)]
     pub fn relative_to(&self, anchor: &[f32; 3]) -> [f32; 3] {

@@ -72,35 +72,6 @@ impl Block {
         self.links[index] = link;
     }
 
-    /// A node of up to [`WIDTH`] lanes of other nodes, measured from a new anchor. Each box is
-    /// widened by the slack of its new place.
-    pub fn gathered<'a>(
-        lanes: impl Iterator<Item = (&'a Self, usize)>,
-        anchor: Vec3,
-        space: LocalSpace,
-    ) -> Self {
-        let mut node = Self::empty(anchor);
-        let anchor = Vec3::from(node.anchor);
-        for (index, (from, lane)) in lanes.enumerate() {
-            let axes = from
-                .frame
-                .each_ref()
-                .map(|row| Vec3::from([row[0][lane], row[1][lane], row[2][lane]]));
-            let shift = anchor - from.anchor.into();
-            let origin =
-                [0, 1, 2].map(|i| -(axes[i].dot(shift) + f64::from(from.frame[i][3][lane])));
-            let half = from.shape.each_ref().map(|column| f64::from(column[lane]));
-            let slack =
-                space.slack(anchor, origin.iter().chain(&half).map(|part| part.abs()).sum());
-            node.set(
-                index,
-                &Lane { axes, origin, shape: half.map(|half| half + slack) },
-                from.links[lane],
-            );
-        }
-        node
-    }
-
     /// The links of the lanes in use.
     pub fn used_links(&self) -> impl Iterator<Item = u32> {
         self.links.into_iter().take_while(|&link| link != NO_LINK)

@@ -6,6 +6,7 @@ use std::sync::{Arc, RwLock};
 use nearfield_core::backend::{Found, RayBackend, Search, SurfaceBackend};
 use nearfield_core::brute::BruteForce;
 use nearfield_core::cpu::{Cpu, SimdLevel};
+use nearfield_core::geometry::Vec3;
 use nearfield_core::surface::{SignMethod, Surface};
 use nearfield_core::threads::Threads;
 use nearfield_cuda::{Card, Cuda};
@@ -68,7 +69,28 @@ impl Backends {
     pub fn nearest(&self, points: &[Point], search: Search) -> Found {
         let expected = self.brute.nearest(points.into(), search).unwrap();
         self.check_nearest(points, search, &expected);
+        self.check_packets(points, search, &expected);
         expected
+    }
+
+    /// Packets are meant for close points, but are right for any. The last one is not full.
+    fn check_packets(&self, points: &[Point], search: Search, expected: &Found) {
+        let is_usable = |&row: &usize| Vec3::from(points[row]).is_usable();
+        let rows: Vec<_> = (0..points.len()).filter(is_usable).take(203).collect();
+        let expected = Found {
+            distance: rows.iter().map(|&row| expected.distance[row]).collect(),
+            face: rows.iter().filter_map(|&row| expected.face.get(row).copied()).collect(),
+        };
+        let points: Vec<_> = rows.iter().map(|&row| points[row]).collect();
+        for cpu in &self.cpus {
+            let mut found = cpu.nearest_together(&points, search);
+            found.face.truncate(expected.face.len());
+            assert_same(
+                &found,
+                &expected,
+                &format!("{} in packets on {}", self.label, cpu.simd.name),
+            );
+        }
     }
 
     pub fn check_nearest(&self, points: &[Point], search: Search, expected: &Found) {

@@ -6,6 +6,7 @@ use fearless_simd::prelude::*;
 
 use super::{Column, LANES};
 use crate::elementary::upper_angle;
+use crate::geometry::lanes::{Vectors, dot};
 use crate::geometry::{Triangle, Vec3};
 
 /// The packs that all the points of a block take in turn, while they stay in the cache.
@@ -20,9 +21,6 @@ pub struct Pack {
     twice_area: Column,
 }
 
-/// A vector in each lane.
-pub type Vectors<S> = [f64x8<S>; 3];
-
 #[inline(always)]
 pub fn load<S: Simd>(simd: S, [x, y, z]: &[Column; 3]) -> Vectors<S> {
     [f64x8::load_array_ref(simd, x), f64x8::load_array_ref(simd, y), f64x8::load_array_ref(simd, z)]
@@ -33,11 +31,6 @@ pub fn load<S: Simd>(simd: S, [x, y, z]: &[Column; 3]) -> Vectors<S> {
 pub fn towards<S: Simd>(simd: S, positions: &[Column; 3], point: Vec3) -> Vectors<S> {
     let [x, y, z] = load(simd, positions);
     [-x + point.x, -y + point.y, -z + point.z]
-}
-
-#[inline(always)]
-pub fn dot<S: Simd>(a: Vectors<S>, b: Vectors<S>) -> f64x8<S> {
-    a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 }
 
 /// The sum of the lanes, in a fixed order.

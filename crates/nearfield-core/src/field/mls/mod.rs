@@ -24,7 +24,7 @@ use crate::geometry::Triangle;
 use crate::surface::SignMethod;
 
 /// The faces of a pack, and the clusters of a group.
-pub const LANES: usize = 8;
+pub const LANES: usize = crate::geometry::lanes::LANES;
 
 /// One number for each lane.
 type Column = [f64; LANES];
