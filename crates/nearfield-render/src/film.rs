@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use nearfield_core::memory::large_vec;
 use nearfield_core::picture::View;
 use rayon::prelude::*;
 
@@ -35,8 +36,7 @@ impl Film {
     /// An empty film for a view with `side` by `side` rays to a pixel, whose subject lies at about
     /// the depth `focus`.
     pub fn new(view: View, side: u32, focus: f64) -> Self {
-        let (colors, levels) =
-            (Vec::with_capacity(view.pixels()), Vec::with_capacity(view.pixels()));
+        let (colors, levels) = (large_vec(view.pixels()), large_vec(view.pixels()));
         Self { view, side: side as usize, focus, colors, levels }
     }
 

@@ -2,6 +2,7 @@
 
 use std::ops::ControlFlow;
 
+use nearfield_core::memory::collect_large;
 use nearfield_core::picture::View;
 use nearfield_core::picture::trace::TILE;
 use nearfield_core::threads::Threads;
@@ -20,8 +21,8 @@ const RAY_BYTES: usize = 288;
 /// The share of the work that is done once all rays are traced.
 const TRACED: f64 = 0.8;
 
-/// For each ray, the nearest hit and the number of its layer.
-type Nearest = Vec<Option<(usize, Hit)>>;
+/// Gives a ray's nearest hit, and the number of its layer.
+type Nearest<'a> = Box<dyn Fn(usize) -> Option<(usize, Hit)> + Sync + 'a>;
 
 /// A scene, a camera and settings that have passed their checks.
 pub struct Drawing {
@@ -77,10 +78,9 @@ impl Drawing {
             report(rows.start, TRACED * share(rows.start))?;
             let band = self.view.rows(rows.start * antialias..rows.end * antialias);
             let nearest = self.trace(&band, &mut device)?;
-            let sample = |(pixel, met): (usize, &Option<(usize, Hit)>)| {
-                met.as_ref().map(|(layer, hit)| self.light(*layer, hit, &band, pixel))
-            };
-            threads.run(|| film.expose(nearest.par_iter().enumerate().map(sample)))?;
+            let sample =
+                |pixel| nearest(pixel).map(|(layer, hit)| self.light(layer, &hit, &band, pixel));
+            threads.run(|| film.expose((0..band.pixels()).into_par_iter().map(sample)))?;
         }
 
         let mut image = Image::new(width, height, background);
@@ -100,24 +100,26 @@ impl Drawing {
     }
 
     /// Traces every layer, and notes in `device` one other than the CPU that took part.
-    pub fn trace(&self, view: &View, device: &mut Device) -> Result<Nearest, Error> {
-        let mut nearest: Nearest = vec![None; view.pixels()];
+    pub fn trace<'a>(&'a self, view: &'a View, device: &mut Device) -> Result<Nearest<'a>, Error> {
+        let mut nearest: Option<Nearest<'a>> = None;
         for (number, layer) in self.scene.layers.iter().enumerate() {
+            // Earlier layers are merged first, so that the memory does not grow with their number.
+            let mut earlier = Vec::new();
+            if let Some(nearest) = nearest.take() {
+                let all = (0..view.pixels()).into_par_iter().map(&*nearest);
+                earlier = Threads(self.options.threads).run(|| collect_large(all))?;
+            }
             let (hits, used) = layer.shape.trace(view, &self.options)?;
             if used != Device::Cpu {
                 *device = used;
             }
-            let keep = |(kept, hit): (&mut Option<(usize, Hit)>, Option<Hit>)| {
-                if let Some(hit) = hit
-                    && kept.is_none_or(|(_, kept)| hit.depth < kept.depth)
-                {
-                    *kept = Some((number, hit));
-                }
-            };
-            Threads(self.options.threads)
-                .run(|| nearest.par_iter_mut().zip(hits).for_each(keep))?;
+            nearest = Some(Box::new(move |pixel| {
+                let kept = earlier.get(pixel).copied().flatten();
+                let is_nearer = |hit: &Hit| kept.is_none_or(|(_, kept)| hit.depth < kept.depth);
+                hits(pixel).filter(is_nearer).map(|hit| (number, hit)).or(kept)
+            }));
         }
-        Ok(nearest)
+        Ok(nearest.unwrap_or_else(|| Box::new(|_| None)))
     }
 
     fn light(&self, layer: usize, hit: &Hit, view: &View, pixel: usize) -> Sample {

@@ -82,7 +82,7 @@ impl Picture {
         let middle = |pixel: u32| (f64::from(pixel) + 0.5) * f64::from(options.antialias) - 0.5;
         let (left, top) = (view.left + middle(column), view.top + middle(row));
         let view = View { left, top, width: 1, height: 1, ..*view };
-        Ok(self.drawing.trace(&view, &mut Device::Cpu)?[0].map(|(layer, hit)| {
+        Ok(self.drawing.trace(&view, &mut Device::Cpu)?(0).map(|(layer, hit)| {
             let (origin, step) = ray(&view, 0);
             let found = &scene.layers[layer];
             let (element, position) = found.shape.locate(&hit, origin + step * hit.depth);

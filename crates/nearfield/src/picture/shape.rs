@@ -45,13 +45,16 @@ pub struct Hit {
     pub weights: [f64; 3],
 }
 
-/// For each pixel of a view, row by row.
-pub type Hits = Vec<Option<Hit>>;
+/// Works out the hit of a pixel of a view, counted row by row. An array of them would take longer
+/// to fill than a card takes to trace them.
+pub type Hits<'a> = Box<dyn Fn(usize) -> Option<Hit> + Sync + 'a>;
+
+/// What the rays meet, and the device that found it.
+pub type Traced<'a> = Result<(Hits<'a>, Device), Error>;
 
 impl Shape {
-    /// What the rays meet, and the device that found it. The view has `options.antialias` rays
-    /// along each side of a pixel.
-    pub fn trace(&self, view: &View, options: &RenderOptions) -> Result<(Hits, Device), Error> {
+    /// The view has `options.antialias` rays along each side of a pixel.
+    pub fn trace<'a>(&'a self, view: &'a View, options: &RenderOptions) -> Traced<'a> {
         match self {
             Self::Mesh(mesh) => trace_mesh(mesh, view, Threads(options.threads)),
             Self::Cloud(balls) => trace_cloud(balls, view, options),
@@ -118,17 +121,17 @@ pub fn ray(view: &View, pixel: usize) -> (Vec3, Vec3) {
     view.ray(column.into(), row.into())
 }
 
-fn trace_mesh(mesh: &MeshIndex, view: &View, threads: Threads) -> Result<(Hits, Device), Error> {
-    let pixels = || (0..view.pixels()).into_par_iter();
+fn trace_mesh<'a>(mesh: &'a MeshIndex, view: &View, threads: Threads) -> Traced<'a> {
+    let pixels = (0..view.pixels()).into_par_iter();
     let (origins, steps): (Vec<_>, Vec<_>) =
-        threads.run(|| pixels().map(|pixel| ray(view, pixel)).unzip())?;
+        threads.run(|| pixels.map(|pixel| ray(view, pixel)).unzip())?;
     let found = mesh.raycast(Vec3::as_rows(&origins), Vec3::as_rows(&steps))?;
-    let hit = |pixel: usize| {
+    let hit = move |pixel: usize| {
         let (index, weights) = (u32::try_from(found.face[pixel]).ok()?, found.barycentric[pixel]);
         let depth = found.distance[pixel] / steps[pixel].length();
         Some(Hit { depth, normal: smooth_normal(mesh.surface(), index, weights), index, weights })
     };
-    Ok((threads.run(|| pixels().map(hit).collect())?, mesh.device()))
+    Ok((Box::new(hit), mesh.device()))
 }
 
 /// Blends the normals of a face's corners, but keeps creases sharp and large faces flat.
@@ -145,22 +148,18 @@ fn smooth_normal(surface: &Surface, face: u32, weights: [f64; 3]) -> Vec3 {
     (part(0) + part(1) + part(2)).unit_or_zero()
 }
 
-fn trace_cloud(
-    balls: &Balls,
-    view: &View,
-    options: &RenderOptions,
-) -> Result<(Hits, Device), Error> {
+fn trace_cloud<'a>(balls: &'a Balls, view: &'a View, options: &RenderOptions) -> Traced<'a> {
     let (points, size) = (balls.points.as_slice(), ball_size(balls.radius, options));
     let (keys, device) = balls.nearest(size, view, options)?;
-    let hit = |(pixel, &key): (usize, &u64)| {
-        let (index, (column, row)) = (splat::index_of(key)?, place(view, pixel));
+    let hit = move |pixel: usize| {
+        let (index, (column, row)) = (splat::index_of(keys[pixel])?, place(view, pixel));
         let ball = Ball::new(view, size, points[index as usize].into())?;
         let (depth, way) = ball.front(view, column, row)?;
         let own = (view.right * way.x + view.down * way.y + view.forward * way.z).unit_or_zero();
         let normal = balls.normal(index, own, ray(view, pixel).1);
         Some(Hit { depth, normal, index, weights: [0.0; 3] })
     };
-    Ok((Threads(options.threads).run(|| keys.par_iter().enumerate().map(hit).collect())?, device))
+    Ok((Box::new(hit), device))
 }
 
 fn ball_size(radius: f64, options: &RenderOptions) -> BallSize {

@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use nearfield_core::geometry::{Bounds, Vec3};
 use nearfield_core::grid::{Block, Descent, Finding};
+use nearfield_core::memory::large_zeroed;
 use nearfield_core::picture::View;
 use nearfield_core::picture::trace::Target;
-use rayon::prelude::*;
 
-use super::shape::{Hit, Hits, ray};
+use super::shape::{Hit, Traced, ray};
+use crate::Error;
 use crate::field::{Level, Region, Resolution, Sampler, SurfaceOptions, check_region};
-use crate::{Device, Error};
 
 /// The cells along each side of the box by which the solid is framed.
 const CELLS: u32 = 32;
@@ -101,32 +101,28 @@ impl Solid {
         values.values(if vertices.is_empty() { Vec3::as_rows(&self.outline) } else { &vertices })
     }
 
-    pub fn trace(&self, view: &View) -> Result<(Hits, Device), Error> {
+    pub fn trace(&self, view: &View) -> Traced<'static> {
         let Level { value: level, polarity } = self.level;
         let found =
             self.sampler.trace(Target { view: *view, region: self.region, level, polarity })?;
-        let mut hits: Hits = self.sampler.threads().run(|| {
-            let met = found.par_iter().map(|hit| {
-                let normal = (hit.normal / hit.normal.max_abs()).unit_or_zero();
-                let normal = if normal.is_usable() { normal } else { Vec3::ZERO };
-                (!hit.depth.is_nan()).then_some(Hit {
-                    depth: hit.depth,
-                    normal,
-                    index: 0,
-                    weights: [0.0; 3],
-                })
-            });
-            met.collect()
-        })?;
+        let mut tints = Vec::new();
         if let Some(tint) = &self.tint {
-            let place = |(pixel, hit): (usize, &Option<Hit>)| {
+            let met = || (0..found.len()).filter(|&pixel| !found[pixel].depth.is_nan());
+            let place = |pixel: usize| {
                 let (origin, step) = ray(view, pixel);
-                hit.map(|hit| (origin + step * hit.depth).to_array())
+                (origin + step * found[pixel].depth).to_array()
             };
-            let places: Vec<_> = hits.iter().enumerate().filter_map(place).collect();
-            let values = hits.iter_mut().flatten().zip(tint.values(&places)?);
-            values.for_each(|(hit, value)| hit.weights[0] = value);
+            let values = tint.values(&met().map(place).collect::<Vec<_>>())?;
+            tints = large_zeroed(found.len());
+            met().zip(values).for_each(|(pixel, value)| tints[pixel] = value);
         }
-        Ok((hits, self.sampler.device()))
+        let hit = move |pixel: usize| {
+            let hit = Some(found[pixel]).filter(|hit| !hit.depth.is_nan())?;
+            let normal = (hit.normal / hit.normal.max_abs()).unit_or_zero();
+            let normal = if normal.is_usable() { normal } else { Vec3::ZERO };
+            let weights = [tints.get(pixel).copied().unwrap_or_default(), 0.0, 0.0];
+            Some(Hit { depth: hit.depth, normal, index: 0, weights })
+        };
+        Ok((Box::new(hit), self.sampler.device()))
     }
 }
