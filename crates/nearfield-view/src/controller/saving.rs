@@ -1,5 +1,6 @@
 //! Writes the picture or the mesh, and asks before it replaces a file.
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use nearfield::{Error, FileErrorKind};
@@ -45,6 +46,9 @@ impl Saving {
 impl Drop for Saving {
     /// Closing the window must not lose a file that is being written.
     fn drop(&mut self) {
+        for Request { path, .. } in &self.waiting {
+            let _ = writeln!(std::io::stderr(), "warning: {} was not yet saved", path.display());
+        }
         self.lane.wait();
     }
 }
@@ -59,6 +63,17 @@ impl Controller {
     /// The first file that waits for other work before it is saved.
     pub fn waiting_save(&self) -> Option<&Path> {
         self.saving.waiting.first().map(|request| &*request.path)
+    }
+
+    /// Whether a file is being saved, or waits for that.
+    pub fn is_saving(&self) -> bool {
+        !self.saving.lane.is_free() || !self.saving.waiting.is_empty()
+    }
+
+    /// Gives up those saves. One that has begun to write its file still ends, and whole.
+    pub fn stop_saving(&mut self) {
+        self.saving.waiting.clear();
+        self.saving.lane.cancel_if(|_| true);
     }
 
     /// The file that a save would replace.

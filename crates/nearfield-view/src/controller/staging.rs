@@ -92,7 +92,11 @@ impl Staging {
     }
 
     pub fn stage(&self, document: &Document) -> Stage {
-        let shown = document.entries().iter().filter(|entry| document.is_shown(entry));
+        // Files give way to their field, unless that has come to nothing.
+        let has_failed = self.surface.is_none() && self.field_fault().is_some();
+        let is_shown =
+            |entry| document.is_shown(entry) || (has_failed && document.gives_way(entry));
+        let shown = document.entries().iter().filter(|&entry| is_shown(entry));
         let files = shown.filter_map(|entry| self.painted_as(&entry.item).cloned()).collect();
         Stage { files, surface: self.surface.clone() }
     }

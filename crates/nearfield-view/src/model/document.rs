@@ -64,6 +64,11 @@ impl Document {
         if entry.item.kind() == Kind::Grid { self.is_origin(&entry.item) } else { !entry.is_hidden }
     }
 
+    /// Whether the field is made from this mesh or cloud, which is then hidden at first.
+    pub fn gives_way(&self, Entry { name, item, .. }: &Entry) -> bool {
+        item.kind() != Kind::Grid && self.field.origin.uses(name, item)
+    }
+
     /// Shows or hides a file.
     pub fn show(&mut self, item: &Arc<Item>, is_shown: bool) {
         if item.kind() != Kind::Grid {

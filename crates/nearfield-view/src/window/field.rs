@@ -126,19 +126,17 @@ fn surface_controls(ui: &mut Ui, controller: &mut Controller, field: &PreparedFi
         ui.selectable_value(&mut surface.method, Method::MarchingCubes, "marching cubes");
         ui.selectable_value(&mut surface.method, Method::RayTracing, "ray tracing");
     });
-    if surface.method == Method::MarchingCubes {
-        let shown = surface.resolution.unwrap_or(field.usual_resolution());
-        let mut count = shown;
-        row(ui, "Resolution", |ui| {
-            let slider = Slider::new(&mut count, 16..=1024).clamping(SliderClamping::Never);
-            ui.add(slider.logarithmic(true).show_value(false));
-            let typed = DragValue::new(&mut count).range(2..=8192).clamp_existing_to_range(false);
-            ui.add(typed.update_while_editing(false))
-                .on_hover_text("Samples along the longest side");
-        });
-        if count != shown {
-            surface.resolution = Some(count);
-        }
+    let shown = surface.resolution.unwrap_or(field.usual_resolution());
+    let mut count = shown;
+    row(ui, "Resolution", |ui| {
+        let slider = Slider::new(&mut count, 16..=1024).clamping(SliderClamping::Never);
+        ui.add(slider.logarithmic(true).show_value(false));
+        let typed = DragValue::new(&mut count).range(2..=8192).clamp_existing_to_range(false);
+        ui.add(typed.update_while_editing(false))
+            .on_hover_text("Samples along the longest side, for marching cubes and saving");
+    });
+    if count != shown {
+        surface.resolution = Some(count);
     }
 }
 

@@ -16,10 +16,14 @@ pub fn show(ui: &mut Ui, controller: &mut Controller) {
         remark(ui, HINT);
         ui.with_layout(Layout::right_to_left(Align::Center), |ui| match controller.activity() {
             Some(activity) => {
+                if controller.is_saving() && ui.button("Stop saving").clicked() {
+                    controller.stop_saving();
+                }
                 let bar = ProgressBar::new(activity.share as f32);
                 ui.add(bar.desired_width(140.0).desired_height(8.0));
-                let then = controller.waiting_save().map_or("", |_| ", then saving");
-                ui.add(Label::new(activity.label + then).truncate());
+                let next = controller.waiting_save().and_then(|path| path.file_name());
+                let then = next.map(|name| format!(", then saving {}", name.display()));
+                ui.add(Label::new(activity.label + &then.unwrap_or_default()).truncate());
             }
             None => {
                 let device = controller.frame().map(|frame| frame.picture.device());

@@ -114,3 +114,12 @@ fn a_traced_field_with_nothing_to_show_says_so() {
     viewer.settle();
     assert!(viewer.surface().unwrap().doubt.as_ref().unwrap().contains("from 0.5 to 0.5"));
 }
+
+#[test]
+fn a_faulty_first_expression_leaves_its_files_in_sight() {
+    let mut viewer = Viewer::new();
+    viewer.load_text("cube.obj", CUBE);
+    let before = viewer.pixels();
+    viewer.express("max(cube - 1, z*)");
+    assert!(viewer.pixels() == before && viewer.field_fault().is_some());
+}

@@ -63,3 +63,21 @@ fn a_save_that_cannot_be_done_says_why_and_leaves_no_file() {
     assert_refused(Some("cube - 0.1"), Product::Mesh, "cube.abc", "cube.abc");
     assert_refused(Some("cube + 9"), Product::Mesh, "stale.ply", "no surface");
 }
+
+#[test]
+fn saves_can_be_stopped() {
+    let mut viewer = Viewer::new();
+    let paths = ["running.ply", "waiting.ply", "later.png"].map(|name| viewer.path(name));
+    viewer.document.surface.method = Method::RayTracing;
+    viewer.document.surface.resolution = Some(1000);
+    viewer.express("length(x, y, z) - 1");
+    viewer.settle();
+    viewer.save(Product::Mesh, &paths[0]);
+    viewer.save(Product::Mesh, &paths[1]);
+    viewer.update();
+    assert!(viewer.is_saving());
+    viewer.stop_saving();
+    viewer.save(Product::Picture, &paths[2]);
+    viewer.settle();
+    assert_eq!(paths.map(|path| path.exists()), [false, false, true]);
+}
