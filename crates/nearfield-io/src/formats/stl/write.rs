@@ -40,10 +40,22 @@ pub(super) fn mesh(
     match u32::try_from(faces.len()) {
         Ok(count) if largest_shift.is_finite() && largest_shift <= TOLERANCE * diagonal => {
             note_rounding(largest_shift, losses);
-            binary(file, count, facets)
+            let collapsed = facets.clone().filter(collapses).count() as u32;
+            if collapsed > 0 {
+                let faces = counted(collapsed.into(), "face");
+                losses.add(format!("{faces} in which float32 makes two corners one"));
+            }
+            binary(file, count - collapsed, facets.filter(|facet| !collapses(facet)))
         }
         _ => ascii(file, facets),
     }
+}
+
+/// Readers merge equal corners, and find the edges of such a facet faulty. Its neighbours meet
+/// without it.
+fn collapses(&facet: &Facet) -> bool {
+    let has_twins = |[a, b, c]: Facet| a == b || b == c || c == a;
+    has_twins(facet.map(|corner| corner.map(|value| f64::from(value as f32)))) && !has_twins(facet)
 }
 
 fn binary(file: &mut File, count: u32, facets: impl Iterator<Item = Facet>) -> Result<()> {
