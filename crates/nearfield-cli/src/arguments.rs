@@ -66,9 +66,9 @@ pub enum Command {
         #[arg(value_name = "FILE")]
         files: Vec<PathBuf>,
     },
-    /// Describe a cloud or a mesh
+    /// Describe a cloud, a mesh or a grid
     Info {
-        /// A cloud or a mesh, in any format that is read
+        /// A cloud, a mesh or a dense grid, in any format that is read
         file: PathBuf,
         #[command(flatten)]
         text: Text,

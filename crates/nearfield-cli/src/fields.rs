@@ -1,12 +1,14 @@
-//! `nearfield sdf` and `nearfield surface`.
+//! `nearfield sdf` and `nearfield surface`, and what is said of a grid.
 
-use nearfield::field::{GridLayout, SampleOptions, SurfaceOptions};
+use std::path::Path;
+
+use nearfield::field::{Grid, GridLayout, SampleOptions, SurfaceOptions};
 use nearfield::{Error, SdfContents, SdfJob, SdfReport, SurfaceJob, SurfaceReport};
 use serde_json::json;
 
 use crate::arguments::Shared;
 use crate::field_arguments::{Sdf, Surface};
-use crate::progress::watch_counting;
+use crate::progress::watch_field;
 use crate::report::{self, Report, figure, figure_like};
 
 const REQUIRED: &str = "the grammar requires a source or an expression";
@@ -27,7 +29,7 @@ pub fn sdf(arguments: Sdf, shared: &Shared) -> Result<Report, Error> {
     };
 
     let SdfReport { layout, region, count, undefined, range, device, warnings, .. } =
-        job.run(watch_counting("samples", true))?;
+        job.run(watch_field(&job.source))?;
     let json = json!({
         "count": count, "undefined": undefined, "min": range.map(|range| range[0]),
         "max": range.map(|range| range[1]), "box": [region.min, region.max], "device": device.name(),
@@ -36,12 +38,7 @@ pub fn sdf(arguments: Sdf, shared: &Shared) -> Result<Report, Error> {
     let mut report = Report::new(json, warnings);
     layout.into_iter().for_each(|layout| describe(&mut report, layout));
     report.line("values", report::count(count));
-    if undefined > 0 {
-        report.line("undefined", format!("{} that are NaN", report::count(undefined)));
-    }
-    if let Some([low, high]) = range {
-        report.line("range", format!("{} to {}", figure(low), figure(high)));
-    }
+    describe_values(&mut report, undefined, range);
     report.line("device", device);
     report.line("output", job.output.display());
     Ok(report)
@@ -55,7 +52,7 @@ pub fn surface(arguments: Surface, shared: &Shared) -> Result<Report, Error> {
     job.options = SurfaceOptions::default().level(arguments.level).open(arguments.open);
 
     let SurfaceReport { layout, level, vertices, triangles, device, warnings, .. } =
-        job.run(watch_counting("samples", true))?;
+        job.run(watch_field(&job.source))?;
     let json = json!({
         "level": level, "vertices": vertices, "triangles": triangles, "device": device.name(),
         "warnings": warnings,
@@ -68,6 +65,30 @@ pub fn surface(arguments: Surface, shared: &Shared) -> Result<Report, Error> {
     report.line("device", device);
     report.line("output", job.output.display());
     Ok(report)
+}
+
+/// `nearfield info` on a grid.
+pub fn info(file: &Path) -> Result<Report, Error> {
+    let grid = Grid::read(file)?;
+    let (values, range) = (grid.values(), grid.range());
+    let undefined = values.iter().filter(|value| value.is_nan()).count();
+    let json = json!({
+        "kind": "grid", "count": values.len(), "undefined": undefined,
+        "min": range.map(|range| range[0]), "max": range.map(|range| range[1]), "warnings": grid.warnings(),
+    });
+    let mut report = Report::new(json, grid.warnings().to_vec());
+    report.line("kind", "grid");
+    describe(&mut report, grid.layout());
+    report.line("values", report::count(values.len()));
+    describe_values(&mut report, undefined, range);
+    Ok(report)
+}
+
+fn describe_values(report: &mut Report, undefined: usize, range: Option<[f64; 2]>) {
+    if undefined > 0 {
+        report.line("undefined", format!("{} that are NaN", report::count(undefined)));
+    }
+    range.into_iter().for_each(|range| report.line("range", report::span(range)));
 }
 
 fn describe(report: &mut Report, GridLayout { origin, spacing, shape }: GridLayout) {

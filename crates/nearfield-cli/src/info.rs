@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use nearfield::field::Grid;
 use nearfield::{Crs, Error, FileInfo, TextOptions};
 use serde_json::json;
 
@@ -9,6 +10,9 @@ use crate::arguments::Shared;
 use crate::report::{Report, count, figure};
 
 pub fn run(file: &Path, text: &TextOptions, shared: &Shared) -> Result<Report, Error> {
+    if Grid::is_in(file)? {
+        return crate::fields::info(file);
+    }
     let FileInfo { format, points, skipped, min, max, attributes, crs, mesh, warnings, .. } =
         nearfield::inspect_with(file, text, shared.index_options())?;
     let kind = if mesh.is_some() { "mesh" } else { "cloud" };

@@ -53,6 +53,7 @@ fn main() -> ExitCode {
             format!("{error}; --force replaces it")
         }
         Err(Error::TooManyNeighbors(cause)) => format!("{cause} with --radius and --count"),
+        Err(error @ Error::NoSurface { .. }) => format!("{error}; try another --level or --box"),
         Err(error) => error.to_string(),
     };
     // If standard error is gone, the status still tells.

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
 use nearfield::Progress;
+use nearfield::field::{FieldKind, Source};
 
 use crate::report::count;
 
@@ -24,28 +25,42 @@ pub fn watch(writes: bool) -> impl FnMut(Progress) -> ControlFlow<()> {
 
 /// As [`watch`], for a job that counts in another `unit`.
 pub fn watch_counting(unit: &str, writes: bool) -> impl FnMut(Progress) -> ControlFlow<()> {
-    let mut display = Display::new();
+    let mut display = Display::new(PREPARING);
     if writes {
         display.catch_interrupts();
     }
     move |progress| display.update(progress, unit)
 }
 
+/// As [`watch`], for a job that samples a field into a file.
+pub fn watch_field(source: &Source) -> impl FnMut(Progress) -> ControlFlow<()> + use<> {
+    let is_slow = source.kind == FieldKind::Mls && source.tolerance.is_none();
+    let mut display = Display::new(if is_slow {
+        "summing every face; --tolerance is faster"
+    } else {
+        "sampling"
+    });
+    display.catch_interrupts();
+    move |progress| display.update(progress, "samples")
+}
+
 /// A bar on a terminal; elsewhere, a line now and then.
 struct Display {
     bar: ProgressBar,
     last_line: Instant,
+    /// What goes on before there is anything to count.
+    first_pass: &'static str,
 }
 
 impl Display {
-    fn new() -> Self {
+    fn new(first_pass: &'static str) -> Self {
         let bar = ProgressBar::new(1000).with_message(PREPARING);
         if let Ok(style) = ProgressStyle::with_template("{bar:30} {percent:>3}%  {elapsed}  {msg}")
         {
             bar.set_style(style);
         }
         bar.enable_steady_tick(Duration::from_millis(250));
-        Self { bar, last_line: Instant::now() }
+        Self { bar, last_line: Instant::now(), first_pass }
     }
 
     /// Lets the first signal cancel between chunks, so that the unfinished output is removed.
@@ -61,6 +76,7 @@ impl Display {
 
     fn update(&mut self, progress: Progress, unit: &str) -> ControlFlow<()> {
         let message = match progress.points {
+            0 if progress.share > 0.0 => self.first_pass.into(),
             0 => PREPARING.into(),
             points => format!("{} {unit}", count(points)),
         };

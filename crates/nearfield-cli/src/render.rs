@@ -10,7 +10,7 @@ use crate::arguments::Shared;
 use crate::field_arguments::is_expression;
 use crate::progress::watch_counting;
 use crate::render_arguments::Render;
-use crate::report::{Report, figure};
+use crate::report::{Report, span};
 
 pub fn run(arguments: Render, shared: &Shared) -> Result<Report, Error> {
     let (mut sources, options, text) =
@@ -48,8 +48,8 @@ pub fn run(arguments: Render, shared: &Shared) -> Result<Report, Error> {
     });
     let mut report = Report::new(json, warnings);
     report.line("size", format!("{width} x {height}"));
-    if let Some([low, high]) = range {
-        report.line("range", format!("{} to {}", figure(low), figure(high)));
+    if let Some(range) = range {
+        report.line("range", span(range));
     }
     report.line("device", device);
     report.line("output", job.output.display());

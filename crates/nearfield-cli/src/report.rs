@@ -59,6 +59,14 @@ pub fn figure(value: f64) -> String {
     figure_like(value, value)
 }
 
+/// The ends of a range, with enough digits to tell them apart.
+pub fn span([low, high]: [f64; 2]) -> String {
+    let end = |value: f64| {
+        figure_like(value, if low < high { value.abs().min(high - low) } else { value })
+    };
+    format!("{} to {}", end(low), end(high))
+}
+
 /// A number to the precision that gives `scale` five significant digits.
 pub fn figure_like(value: f64, scale: f64) -> String {
     if scale == 0.0 || !scale.is_finite() {

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use nearfield_core::backend::DeviceError;
 
+use crate::field::Region;
 use crate::{FileError, MeshError};
 
 /// Why a call failed, in one line. No error leaves an index unusable or a partial file behind.
@@ -38,25 +39,35 @@ pub enum Error {
     #[error("{0}")]
     TooManyNeighbors(String),
     /// A field has no surface at a level.
-    #[error("there is no surface at level {level}: {}", describe_range(*range))]
+    #[error("there is no surface at level {level}: {}", describe_samples(*range, *region))]
     #[non_exhaustive]
     NoSurface {
         /// The level.
         level: f64,
         /// The lowest and the highest value that was seen, unless all were NaN.
         range: Option<[f64; 2]>,
+        /// The box that was searched.
+        region: Region,
     },
     /// The progress callback asked to stop.
     #[error("cancelled")]
     Cancelled,
 }
 
-fn describe_range(range: Option<[f64; 2]>) -> String {
-    let brief = |value: f64| format!("{value:.4e}").parse().unwrap_or(value);
-    match range.map(|range| range.map(brief)) {
-        Some([low, high]) => format!("the field's samples range from {low:?} to {high:?}"),
+/// What a field's samples were like, and where they lay.
+pub(crate) fn describe_samples(range: Option<[f64; 2]>, Region { min, max }: Region) -> String {
+    // Five digits of `scale`, which tell the corners of a small, far box apart.
+    let brief = |value: f64, scale: f64| {
+        let digits = 4 + ((value / scale).abs().log10() as usize).min(12);
+        format!("{:?}", format!("{value:.digits$e}").parse().unwrap_or(value))
+    };
+    let [low, high] =
+        [min, max].map(|corner| [0, 1, 2].map(|i| brief(corner[i], max[i] - min[i])).join(", "));
+    let found = match range.map(|range| range.map(|end| brief(end, end))) {
+        Some([low, high]) => format!("the field's samples range from {low} to {high}"),
         None => "the field is NaN at every sample".into(),
-    }
+    };
+    format!("{found}, in the box from ({low}) to ({high})")
 }
 
 impl Error {

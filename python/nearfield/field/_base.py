@@ -123,7 +123,8 @@ class Field:
         """``count`` points with their values. A seed gives the same points on every machine.
 
         The share ``near`` (0.9) lies around the surface, with the standard deviation ``spread`` on
-        each axis (0.5% of the box's diagonal). The rest is uniform in ``box``.
+        each axis (0.5% of the box's diagonal), and starts from the part of it within ``box``. The
+        rest is uniform in ``box``.
         """
         count, seed = whole(count, "count"), whole(seed, "seed", most=2**64 - 1)
         near, spread = optional_real(near, "near"), optional_real(spread, "spread")

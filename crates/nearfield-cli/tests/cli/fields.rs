@@ -17,6 +17,11 @@ fn a_grid_holds_the_distances_with_its_layout_in_every_format() {
         );
         let grid = Grid::read(folder.0.path().join(name)).unwrap();
         assert_eq!((grid.layout().spacing, grid.layout().origin), ([0.5; 3], [-1.0; 3]));
+        let info = folder.json(&format!("info {name}"));
+        assert_eq!(info["kind"], "grid");
+        for key in ["shape", "origin", "spacing", "count", "min", "max"] {
+            assert_eq!(info[key], report[key], "{key}");
+        }
         assert_eq!(grid.values()[(3 * 7 + 3) * 7..][..7], [1.0, 0.5, 0.0, -0.5, 0.0, 0.5, 1.0]);
         assert_eq!(
             folder.json(&format!("surface {name} --level -0.25 -o back.ply --force"))["triangles"],
@@ -35,6 +40,8 @@ fn bands_and_training_samples() {
         (&json!(343), &json!(-0.25), &json!(0.25))
     );
     assert_eq!(folder.json(&format!("{grid} --sparse -o sparse.npz"))["count"], 26);
+    let wide = folder.json("sdf cube.obj --band 3 --shape 8 --padding 0 -o wide.npy");
+    assert_eq!(wide["box"], json!([[-3.0, -3.0, -3.0], [4.0, 4.0, 4.0]]));
     for (name, rest) in [("a", "--seed 1"), ("b", "--seed 1 --threads 1"), ("c", "--seed 2")] {
         assert_eq!(
             folder.json(&format!("sdf cube.obj --samples 3000 {rest} -o {name}.npz"))["count"],
@@ -55,6 +62,7 @@ fn surfaces_of_offsets_clouds_and_expressions_are_closed() {
         ("cube.obj --level 0.5", 6.0 + 4.0 * pi),
         ("cube.obj --field mls --tolerance 0.01", 6.0),
         ("points.csv --level 0.9", 3.0 * 4.0 * pi * 0.81),
+        ("part-0.5 --leaf part=cube.obj", 6.0 + 4.0 * pi),
         ("length(x,y,z)-7", 4.0 * pi * 49.0),
         ("-e max(length(x,y,z)-1,-part) --leaf part=cube.obj", 4.25 * pi),
     ] {
@@ -68,8 +76,23 @@ fn surfaces_of_offsets_clouds_and_expressions_are_closed() {
         assert!((info["area"].as_f64().unwrap() / area - 1.0).abs() < 0.02, "{source}: {info}");
         assert_eq!(report["warnings"], json!([]), "{source}");
     }
-    let capped = folder.json("surface z --resolution 9 -o capped.stl");
-    assert!(capped["warnings"][0].as_str().unwrap().contains("is capped"));
+}
+
+#[test]
+fn doubtful_results_get_a_warning() {
+    let folder = Folder::new();
+    folder.text("sdf cube.obj --field winding --resolution 16 -o filled.npz");
+    for (command, warning) in [
+        ("surface z --resolution 9 -o a.stl", "is capped"),
+        ("surface filled.npz --level 0.5 -o b.ply", "0.5 - g"),
+        ("render filled.npz --level 0.5 --size 9x9 -o c.png", "0.5 - g"),
+        ("surface cube.obj --sign none --level 0.05 --resolution 9 -o d.ply", "fall to pieces"),
+        ("sdf filled.npz --padding 1 -o e.npz", "padding is not used"),
+    ] {
+        assert!(folder.json(command)["warnings"].to_string().contains(warning), "{command}");
+    }
+    let mended = folder.json("surface 0.5-g --leaf g=filled.npz --resolution 16 -o f.ply");
+    assert_eq!(mended["warnings"], json!([]));
 }
 
 #[test]
@@ -101,6 +124,20 @@ fn bad_input_says_what_is_wrong_and_leaves_no_file() {
     );
     folder.assert_fails("render cube.obj --level -9 -o out.png", &["no surface at level -9"]);
     folder.assert_fails("surface points.csv -o out.ply", &["no surface at level 0"]);
+    folder.assert_fails(
+        "surface length(x,y)-5 -o out.ply",
+        &["from (-2.0, -2.0, -2.0) to (2.0, 2.0, 2.0)", "--box"],
+    );
+    folder.assert_fails("surface cube.obj --field winding --sign none -o out.ply", &["no sign"]);
+    folder.assert_fails(
+        "sdf cube.obj --shape 8 --band 1e-7 --sparse -o out.npz",
+        &["no sample lies within 1e-7", "spacing of 1.7e-1"],
+    );
+    // The band is 0.02 thick over an area of 6, and a cell is 2e-5 wide: 1.5e13 samples.
+    folder.assert_fails(
+        "sdf cube.obj --spacing 2e-5 --band 0.01 --sparse -o out.npz",
+        &["about 1.", "e13 samples in the band", "TB"],
+    );
     folder.assert_fails("surface points.csv --field winding -o out.ply", &["only a mesh"]);
     folder.assert_fails("surface cube.obj -o cube.obj --force", &["would replace an input"]);
     folder.assert_fails("surface cube.obj -o out.png", &["out.png"]);
@@ -122,4 +159,16 @@ fn bad_input_says_what_is_wrong_and_leaves_no_file() {
     ] {
         folder.assert_wrong_usage(&format!("sdf cube.obj -o out.npz {options}"), name);
     }
+}
+
+#[test]
+fn stl_leaves_out_the_faces_that_float32_collapses() {
+    let folder = Folder::new();
+    // Samples lie on the level, and the vertices of their edges crowd around them.
+    let command = "surface abs(x-9)+abs(y-9)+abs(z-9)-3 --box 5,5,5,13,13,13 --shape 9 -o gem.stl";
+    let (report, info) = (folder.json(command), folder.json("info gem.stl"));
+    let dropped = report["triangles"].as_u64().unwrap() - info["triangles"].as_u64().unwrap();
+    assert!(dropped > 0 && report["warnings"].to_string().contains(&format!("{dropped} faces in")));
+    assert_eq!((&info["closed"], &info["degenerate_faces"]), (&json!(true), &json!(0)));
+    assert_eq!(info["non_manifold_edges"], 0);
 }

@@ -22,12 +22,17 @@ impl Block {
         [0, 1, 2].map(|axis| self.end[axis] - self.first[axis])
     }
 
+    /// Whether it is a single cell.
+    pub fn is_cell(self) -> bool {
+        self.sides() == [1; 3]
+    }
+
     fn volume(self) -> f64 {
         self.sides().into_iter().map(f64::from).product()
     }
 
     /// Up to eight parts, cut at a power of two.
-    fn parts(self) -> impl Iterator<Item = Self> {
+    pub fn parts(self) -> impl Iterator<Item = Self> {
         let side = self.sides().into_iter().fold(1, u32::max).next_power_of_two() / 2;
         indices([0; 3], self.sides().map(|len| len.div_ceil(side))).map(move |part| {
             let first = [0, 1, 2].map(|axis| self.first[axis] + part[axis] * side);
@@ -47,16 +52,15 @@ pub struct Finding {
 
 /// Goes depth first, so its memory does not grow with the box.
 pub struct Descent {
-    waiting: Vec<Block>,
-    all: f64,
+    /// Each with its likely share of the work.
+    waiting: Vec<(Block, f64)>,
     done: f64,
 }
 
 impl Descent {
     /// Starts with all the cells.
     pub fn new(shape: [u32; 3]) -> Self {
-        let whole = Block { first: [0; 3], end: shape };
-        Self { waiting: vec![whole], all: whole.volume(), done: 0.0 }
+        Self { waiting: vec![(Block { first: [0; 3], end: shape }, 1.0)], done: 0.0 }
     }
 
     /// Whether every cell has been in a finding.
@@ -64,9 +68,10 @@ impl Descent {
         self.waiting.is_empty()
     }
 
-    /// The share of the cells that have.
+    /// The likely share of the open cells that have.
     pub fn share(&self) -> f64 {
-        self.done / self.all
+        let left: f64 = self.waiting.iter().map(|block| block.1).sum();
+        if self.is_done() { 1.0 } else { self.done / (self.done + left) }
     }
 
     /// Bounds up to `most` blocks on the current thread pool. With no field, nothing is known.
@@ -84,22 +89,30 @@ impl Descent {
             let run = if on_device { blocks.len().max(1) } else { RUN };
             blocks.par_chunks(run).zip(ranges.par_chunks_mut(run)).try_for_each(
                 |(blocks, out)| {
-                    field
-                        .bounds(&blocks.iter().map(|&block| region(block)).collect::<Vec<_>>(), out)
+                    let regions: Vec<_> = blocks.iter().map(|&(block, _)| region(block)).collect();
+                    field.bounds(&regions, out)
                 },
             )?;
         }
-        let mut finding = Finding::default();
-        for (block, range) in blocks.into_iter().zip(ranges) {
+        let (mut finding, mut unsettled) = (Finding::default(), Vec::new());
+        let whole: f64 = blocks.iter().map(|block| block.1).sum();
+        for ((block, share), range) in blocks.into_iter().zip(ranges) {
             if settles(range) {
                 finding.settled.push((block, range));
-            } else if block.sides() == [1; 3] {
-                finding.open.push(block.first);
             } else {
-                self.waiting.extend(block.parts());
-                continue;
+                unsettled.push((block, share));
             }
-            self.done += block.volume();
+        }
+        // A settled block was no work, so its share passes to the others, or else lapses.
+        let growth = whole / unsettled.iter().map(|block| block.1).sum::<f64>();
+        for (block, share) in unsettled {
+            if block.is_cell() {
+                finding.open.push(block.first);
+                self.done += share * growth;
+            } else {
+                let each = share * growth / block.volume();
+                self.waiting.extend(block.parts().map(|part| (part, each * part.volume())));
+            }
         }
         Ok(finding)
     }

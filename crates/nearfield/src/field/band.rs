@@ -3,14 +3,21 @@
 use std::path::Path;
 
 use nearfield_core::field::Interval;
-use nearfield_core::grid::indices;
+use nearfield_core::grid::{Block, Lattice, indices};
 use nearfield_io::{GridContents, GridWriter};
 use rayon::prelude::*;
 
+use super::draws::Draws;
 use super::sampler::Met;
 use super::{Grid, GridLayout, Sampler, lattice_of};
 use crate::job::Pace;
 use crate::{Error, memory};
+
+/// The least memory that a sample of a band takes while it is collected.
+const SAMPLE_BYTES: u128 = 44;
+/// The blocks of each size by which the length of a band is estimated.
+const POLLED: usize = 512;
+const ADVICE: &str = "choose a narrower band or a coarser grid";
 
 /// The samples of a grid whose values lie within a width of zero.
 #[derive(Clone, Debug)]
@@ -93,13 +100,20 @@ impl Sampler {
     ) -> Result<Band, Error> {
         let (width, lattice, mut kept) =
             (Band::check_width(width)?, lattice_of(layout)?, Vec::new());
+        let admit = |len: u128| {
+            let what = format_args!("about {:.1e} samples in the band", len as f64);
+            memory::admit(len * SAMPLE_BYTES, what, ADVICE)
+        };
+        if admit(lattice.len() as u128).is_err() {
+            admit(self.likely_band_len(&lattice, width, pace)? as u128)?;
+        }
         self.survey(&lattice, pace, lies_beyond(width), |met| {
             let Met::Sampled(bricks, found) = met else { return Ok(()) };
             let len = kept.len() + found.len();
             if len > kept.capacity() {
                 // The list doubles, and is then split in two.
                 let what = format_args!("more than {} samples in the band", kept.len());
-                memory::admit(len as u128 * 64, what, "choose a narrower band or a coarser grid")?;
+                memory::admit(len as u128 * 64, what, ADVICE)?;
             }
             kept.extend(lattice.within(bricks, found).filter(|(_, value)| value.abs() <= width));
             Ok(())
@@ -107,5 +121,37 @@ impl Sampler {
         self.threads().run(|| kept.par_sort_unstable_by_key(|&(sample, _)| sample))?;
         let (index, values) = kept.into_iter().unzip();
         Ok(Band { layout, width, index, values })
+    }
+
+    /// Halves blocks as the survey does, but follows only a random few of each size.
+    fn likely_band_len(
+        &self,
+        lattice: &Lattice,
+        width: f64,
+        pace: &mut Pace<'_>,
+    ) -> Result<f64, Error> {
+        let (mut draws, mut stands_for) = (Draws::new(0, 0), 1.0);
+        let mut blocks = vec![Block { first: [0; 3], end: lattice.bricks() }];
+        while !blocks.iter().all(|block| block.is_cell()) {
+            pace.report()?;
+            let parts: Vec<_> = blocks.into_iter().flat_map(Block::parts).collect();
+            let is_near = |&part: &Block| {
+                !lies_beyond(width)(self.field().bound(lattice.region_of(part)).into())
+            };
+            blocks = self.threads().run(|| parts.into_par_iter().filter(is_near).collect())?;
+            let share = (POLLED as f64 / blocks.len() as f64).min(1.0);
+            blocks.retain(|_| draws.uniform() < share);
+            stands_for /= share;
+        }
+        let (mut points, mut lens) = (Vec::new(), Vec::new());
+        for [first, end] in blocks.into_iter().map(|brick| lattice.samples_of(brick)) {
+            let samples: Vec<_> = indices(first, end).collect();
+            let polled = samples[(draws.uniform() * samples.len() as f64) as usize];
+            points.push(lattice.position(polled).to_array());
+            lens.push(samples.len() as f64);
+        }
+        let each = self.values_at_once((&points).into())?.into_iter().zip(lens);
+        Ok(stands_for
+            * each.filter(|(value, _)| value.abs() <= width).map(|found| found.1).sum::<f64>())
     }
 }

@@ -72,6 +72,11 @@ impl Grid {
         &self.inner.values
     }
 
+    /// The lowest and the highest value, unless all are NaN.
+    pub fn range(&self) -> Option<[f64; 2]> {
+        super::range_of(self.values().iter().copied())
+    }
+
     /// The values, with no copy.
     pub fn into_values(self) -> Vec<f64> {
         self.inner.values

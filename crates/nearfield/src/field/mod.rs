@@ -15,9 +15,12 @@
 //! # Ok::<(), nearfield::Error>(())
 //! ```
 
+mod anchors;
 mod band;
 mod builtin;
 mod cuda;
+pub(crate) mod doubts;
+mod draws;
 mod engine;
 mod extent;
 mod grid;

@@ -258,7 +258,7 @@ impl Sampler {
         let place = |[i, j, k]: [u32; 3]| [along(0, i), along(1, j), along(2, k)];
         match self.values(&indices([0; 3], [STEPS + 1; 3]).map(place).collect::<Vec<_>>()) {
             Ok(values) => {
-                Error::NoSurface { level, range: range_of(values.into_iter().chain(seen)) }
+                Error::NoSurface { level, range: range_of(values.into_iter().chain(seen)), region }
             }
             Err(error) => error,
         }

@@ -137,6 +137,9 @@ impl Source {
         if self.tolerance.is_some() && self.kind != FieldKind::Mls {
             return Err(Error::Argument("only the field mls takes a tolerance".into()));
         }
+        if self.kind == FieldKind::Winding && self.sign != Sign::Auto {
+            return Err(Error::Argument("the field winding takes no sign rule".into()));
+        }
         // A file's leaves are checked too, as they can colour a picture.
         let text = if let Definition::Expression(text) = &self.definition { text } else { "0" };
         let stand_in: Arc<dyn Field> = Arc::new(|_: [f64; 3]| 0.0);
@@ -170,7 +173,10 @@ impl Source {
                 "only a mesh has a sign rule, a winding number or MLS, and there is none".into(),
             ));
         }
-        let Notes { crs, warnings, .. } = notes;
+        let Notes { crs, mut warnings, .. } = notes;
+        if matches!(field.recipe(), Recipe::Stored(_)) && self.padding != Self::PADDING {
+            warnings.push("a grid keeps its own box, so the padding is not used".into());
+        }
         Ok(OpenedSource {
             field,
             leaves,

@@ -109,7 +109,8 @@ pub fn marching_cubes(
         })??,
     };
     if contour.faces.is_empty() {
-        return Err(Error::NoSurface { level, range: range_of(values.iter().copied()) });
+        let range = range_of(values.iter().copied());
+        return Err(Error::NoSurface { level, range, region: lattice.region() });
     }
     Ok(Mesh::new(contour.vertices, contour.faces))
 }

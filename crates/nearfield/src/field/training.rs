@@ -1,15 +1,16 @@
 //! Seeded samples for training: near a field's surface, and through a box.
 
-use std::f64::consts::TAU;
 use std::path::Path;
 
 use nearfield_core::backend::NeighborBackend;
 use nearfield_core::field::Recipe;
 use nearfield_core::field::mls::MlsField;
-use nearfield_core::geometry::{Bounds, Triangle, Vec3};
+use nearfield_core::geometry::{Bounds, Vec3};
 use nearfield_io::{GridContents, GridWriter};
 use rayon::prelude::*;
 
+use super::anchors::Anchors;
+use super::draws::Draws;
 use super::{Region, Resolution, Sampler, SurfaceOptions, check_region};
 use crate::job::Pace;
 use crate::{Error, memory};
@@ -93,74 +94,9 @@ impl Samples {
     }
 }
 
-/// SplitMix64, started afresh for each sample. It is written out, as seeds must keep their meaning.
-struct Draws(u64);
-
-impl Draws {
-    const STEP: u64 = 0x9e37_79b9_7f4a_7c15;
-    /// No sample takes more.
-    const EACH: u64 = 16;
-
-    fn new(seed: u64, sample: usize) -> Self {
-        Self(Self(seed).bits().wrapping_add((sample as u64 * Self::EACH).wrapping_mul(Self::STEP)))
-    }
-
-    fn bits(&mut self) -> u64 {
-        self.0 = self.0.wrapping_add(Self::STEP);
-        let bits = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let bits = (bits ^ bits >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-        bits ^ bits >> 31
-    }
-
-    /// From 0 up to but not including 1.
-    fn uniform(&mut self) -> f64 {
-        (self.bits() >> 11) as f64 / (1u64 << 53) as f64
-    }
-
-    fn normal(&mut self) -> f64 {
-        (-2.0 * libm::log(1.0 - self.uniform())).sqrt() * libm::cos(TAU * self.uniform())
-    }
-}
-
-/// Where samples near the surface start.
-enum Anchors {
-    /// With the area of each and of all before it.
-    Faces(Vec<([Vec3; 3], f64)>),
-    Points(Vec<Vec3>),
-}
-
-impl Anchors {
-    fn faces(triangles: impl Iterator<Item = Triangle>) -> Self {
-        let mut area = 0.0;
-        Self::Faces(
-            triangles
-                .map(|face| {
-                    (face.corners, {
-                        area += face.area();
-                        area
-                    })
-                })
-                .collect(),
-        )
-    }
-
-    fn draw(&self, draws: &mut Draws) -> Vec3 {
-        match self {
-            Self::Points(points) => points[(draws.uniform() * points.len() as f64) as usize],
-            Self::Faces(faces) => {
-                let (last, share) = (faces.len() - 1, draws.uniform());
-                let [a, b, c] =
-                    faces[faces[..last].partition_point(|face| face.1 <= share * faces[last].1)].0;
-                let (out, aside) = (draws.uniform().sqrt(), draws.uniform());
-                a + ((b - a) + (c - b) * aside) * out
-            }
-        }
-    }
-}
-
 impl Sampler {
-    /// `count` points with their values. Those near the surface are spread evenly over a mesh's
-    /// area or a cloud's points, or over the marching-cubes surface of any other field.
+    /// `count` points with their values. Those near the surface start within `region`, evenly over
+    /// a mesh's area or a cloud's points, or over the marching-cubes surface of any other field.
     pub fn training_samples(
         &self,
         count: usize,
@@ -184,6 +120,10 @@ impl Sampler {
             ((near * count as f64).round() as usize, spread.unwrap_or(SPREAD * size.length()));
         let anchors =
             if near > 0 { self.anchors(region, pace)? } else { Anchors::Points(Vec::new()) };
+        if near > 0 && anchors.is_empty() {
+            let cause = "no part of the surface lies in the box, so no sample can lie near it";
+            return Err(Error::Argument(cause.into()));
+        }
         let draw = |sample: usize| {
             let draws = &mut Draws::new(seed, sample);
             if sample < near {
@@ -204,11 +144,7 @@ impl Sampler {
                 &field.surface
             }
             Recipe::Winding(field) => &field.surface,
-            Recipe::Cloud(field) => {
-                return Ok(Anchors::Points(
-                    field.cloud.points()?.into_iter().filter(|at| at.is_usable()).collect(),
-                ));
-            }
+            Recipe::Cloud(field) => return Ok(Anchors::points(field.cloud.points()?, region)),
             _ => {
                 let (layout, options) =
                     (RESOLUTION.over(region)?, SurfaceOptions::default().open(true));
@@ -217,12 +153,10 @@ impl Sampler {
                         .map_or(std::ops::ControlFlow::Break(()), std::ops::ControlFlow::Continue)
                 };
                 let mesh = self.surface_paced(layout, options, &mut Pace::new(listener))?;
-                let triangle = |face: &[u32; 3]| {
-                    Triangle::new(face.map(|at| mesh.vertices[at as usize].into()))
-                };
-                return Ok(Anchors::faces(mesh.faces.iter().map(triangle)));
+                let corners = |face: &[u32; 3]| face.map(|at| mesh.vertices[at as usize].into());
+                return Ok(Anchors::faces(mesh.faces.iter().map(corners), region));
             }
         };
-        Ok(Anchors::faces(surface.faces.iter().map(|face| face.triangle)))
+        Ok(Anchors::faces(surface.faces.iter().map(|face| face.triangle.corners), region))
     }
 }

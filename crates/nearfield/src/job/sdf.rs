@@ -6,8 +6,10 @@ use std::path::PathBuf;
 use nearfield_io::{GridContents, GridWriter};
 
 use super::{Pace, Progress, check_output};
+use crate::error::describe_samples;
 use crate::field::{
-    Band, GridLayout, Region, Resolution, SampleOptions, Sampler, Source, range_of, samples_of,
+    Band, GridLayout, Region, Resolution, SampleOptions, Sampler, Source, lattice_of, range_of,
+    samples_of,
 };
 use crate::{Device, Error, IndexOptions};
 
@@ -96,7 +98,11 @@ impl SdfJob {
         let pace = &mut Pace::new(&mut progress);
         pace.report()?;
         let opened = self.source.open(self.index_options)?;
-        let level = opened.field.level();
+        // The default box holds the whole band.
+        let level = match self.contents {
+            SdfContents::Clamped(width) | SdfContents::Band(width) => width,
+            _ => opened.field.level(),
+        };
         let sampler = Sampler::shared(opened.field.clone(), self.index_options)?;
         let layout = opened.layout(level, self.resolution, USUAL)?;
         let summary = |values: &[f64]| {
@@ -125,7 +131,7 @@ impl SdfJob {
             SdfContents::Band(width) => {
                 let Band { index, values, .. } = sampler.sample_band_paced(layout, width, pace)?;
                 if values.is_empty() {
-                    return Err(sampler.no_surface(0.0, opened.region(level)?, []));
+                    return Err(empty_band(&sampler, layout, width)?);
                 }
                 writer.sparse(layout, &index, &values, width).map(|()| summary(&values))?
             }
@@ -139,10 +145,21 @@ impl SdfJob {
         };
         let layout = (contents != GridContents::Samples).then_some(layout);
         let region = match layout {
-            Some(layout) => crate::field::lattice_of(layout)?.region(),
+            Some(layout) => lattice_of(layout)?.region(),
             None => opened.region(level)?,
         };
         let device = pace.main_device(sampler.device());
         Ok(SdfReport { layout, region, count, undefined, range, device, warnings: opened.warnings })
     }
+}
+
+fn empty_band(sampler: &Sampler, layout: GridLayout, width: f64) -> Result<Error, Error> {
+    Ok(match sampler.no_surface(0.0, lattice_of(layout)?.region(), []) {
+        Error::NoSurface { range, region, .. } => Error::Argument(format!(
+            "no sample lies within {width:?} of zero, at a spacing of {:.1e}: {}",
+            layout.spacing.into_iter().fold(0.0, f64::max),
+            describe_samples(range, region),
+        )),
+        error => error,
+    })
 }

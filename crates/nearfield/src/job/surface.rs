@@ -8,9 +8,10 @@ use nearfield_io::{CloudWriter, Contents};
 
 use super::{Pace, Progress, check_output};
 use crate::field::{
-    GridLayout, Resolution, Sampler, Source, SurfaceOptions, lattice_of, marching_cubes,
+    GridLayout, Level, Resolution, Sampler, Source, SurfaceOptions, doubts, lattice_of,
+    marching_cubes,
 };
-use crate::{Device, Error, IndexOptions, Mesh};
+use crate::{Device, Error, IndexOptions};
 
 /// Writes the surface of a field at a level, as a mesh.
 #[derive(Clone, Debug)]
@@ -92,9 +93,12 @@ impl SurfaceJob {
             }
         };
         let mut warnings = opened.warnings;
-        if meets_box(&mesh, layout) {
-            let how = if options.open { "is open" } else { "is capped" };
-            warnings.push(format!("the surface reaches the edge of its box, and {how} there"));
+        let field = &*opened.field;
+        warnings.extend(doubts::cut_off(&mesh, layout, options.open));
+        warnings.extend(doubts::thin_shell(field, level, layout));
+        if !options.open {
+            let (level, region) = (Level::of(field, Some(level))?, lattice_of(layout)?.region());
+            warnings.extend(doubts::inside_out(field, level, region));
         }
         let (vertices, triangles) = (mesh.vertices.len(), mesh.faces.len());
         mesh.metadata.crs = opened.crs;
@@ -102,12 +106,4 @@ impl SurfaceJob {
         warnings.extend(crate::write(&self.output, &mesh.into(), self.overwrite)?);
         Ok(SurfaceReport { layout, level, vertices, triangles, device, warnings })
     }
-}
-
-fn meets_box(mesh: &Mesh, GridLayout { origin, spacing, shape }: GridLayout) -> bool {
-    let is_on_face = |vertex: &[f64; 3], axis: usize| {
-        let index = (vertex[axis] - origin[axis]) / spacing[axis];
-        index.min((shape[axis] - 1) as f64 - index) < 1e-3
-    };
-    mesh.vertices.iter().any(|vertex| (0..3).any(|axis| is_on_face(vertex, axis)))
 }

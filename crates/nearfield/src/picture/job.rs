@@ -9,7 +9,7 @@ use super::legend::check_range;
 use super::output::create_png;
 use super::shape::Shape;
 use super::{Camera, ColorBy, ColorMap, Layer, Model, Picture, RenderOptions, Scene, Side};
-use crate::field::{Expression, Sampler, Source};
+use crate::field::{Expression, Level, Sampler, Source, doubts};
 use crate::job::{check_output, second_text};
 use crate::{Device, Error, IndexOptions, Progress, TextOptions};
 
@@ -187,6 +187,8 @@ impl RenderJob {
         warnings.extend_from_slice(&opened.warnings);
         let level = self.level.unwrap_or(opened.field.level());
         let region = opened.region(level)?;
+        let field = &*opened.field;
+        warnings.extend(doubts::inside_out(field, Level::of(field, Some(level))?, region));
         let layer = Layer::field(&Sampler::shared(opened.field, options)?, level, region)?;
         let ColorBy::Values(text) = &self.color_by else { return Ok(layer) };
         let leaves = opened.leaves.iter().map(|(name, leaf)| (name.as_str(), leaf.clone()));

@@ -108,3 +108,27 @@ fn the_box_of_a_solid_is_found_from_its_bounds() {
     );
     assert_eq!(region("sin(x) + z").max, [2.0; 3]);
 }
+
+#[test]
+fn so_is_that_of_a_formula_that_names_a_coordinate_twice() {
+    let ball = 1.25f64.sqrt();
+    for (text, low, high) in [
+        ("x*x + y*y + z*z - x - 1", [0.5 - ball, -ball, -ball], [0.5 + ball, ball, ball]),
+        ("(x^2 + y^2 + z^2 + 0.84)^2 - 4*(x^2 + y^2)", [-1.4, -1.4, -0.4], [1.4, 1.4, 0.4]),
+        (
+            "(x^2 + 9/4*y^2 + z^2 - 1)^3 - x^2*z^3 - 9/80*y^2*z^3",
+            [-1.13, -0.67, -1.0],
+            [1.13, 0.67, 1.23],
+        ),
+        ("x^4 - 5*x^2 + y^4 - 5*y^2 + z^4 - 5*z^2 + 11.8", [-2.26; 3], [2.26; 3]),
+        ("length(x, y, z) - 1 + 0.2*x", [-1.25, -1.02, -1.02], [0.83, 1.02, 1.02]),
+        ("max(abs(x + y), abs(x - y), abs(z)) - 5e-6", [-5e-6; 3], [5e-6; 3]),
+    ] {
+        let found = region_around(&Expression::new(text).unwrap(), 0.0, 0.0).unwrap();
+        for axis in 0..3 {
+            let margins = [low[axis] - found.min[axis], found.max[axis] - high[axis]];
+            let shares = margins.map(|margin| margin / (high[axis] - low[axis]));
+            assert!(shares.iter().all(|share| (-1e-9..0.25).contains(share)), "{text}: {found:?}");
+        }
+    }
+}

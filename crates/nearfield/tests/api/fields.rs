@@ -185,3 +185,20 @@ fn what_cannot_be_done_is_refused_with_its_reason() {
     assert!(matches!(impatient.sample(layout(64)), Err(Error::Cancelled)));
     assert!(matches!(impatient.surface(layout(64), options), Err(Error::Cancelled)));
 }
+
+#[test]
+fn progress_follows_the_samples_and_not_the_empty_space() {
+    let reports = Arc::new(std::sync::Mutex::new(Vec::new()));
+    let log = reports.clone();
+    let corner = Expression::new("length(x + 1.7, y + 1.7, z + 1.7) - 0.25").unwrap();
+    let sampler = Sampler::new(corner).unwrap().with_progress(move |progress| {
+        log.lock().unwrap().push(progress);
+        ControlFlow::Continue(())
+    });
+    let layout = Resolution::Longest(4000).over(REGION).unwrap();
+    assert!(sampler.sample_band(layout, 1e-3).unwrap().values.len() > 1_000_000);
+    let reports = reports.lock().unwrap();
+    let last = reports.last().unwrap().points as f64;
+    let early = reports.iter().filter(|report| (report.points as f64) < 0.1 * last);
+    assert!(early.map(|report| report.share).fold(0.0, f64::max) < 0.5, "{reports:?}");
+}

@@ -12,3 +12,4 @@ mod normals;
 mod picture;
 mod samples;
 mod statistics;
+mod training;

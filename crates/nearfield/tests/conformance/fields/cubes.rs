@@ -81,7 +81,7 @@ fn each_of_the_256_cases_is_closed() {
         match contour([4; 3], true, |at| if is_inside(at) { -1.0 } else { 1.0 }) {
             Ok(mesh) => assert!(closed_volume(&mesh) > 0.0, "{case}"),
             Err(error) => {
-                assert!(case == 0 && error.to_string().ends_with("from 1.0 to 1.0"), "{error}")
+                assert!(case == 0 && error.to_string().contains("from 1.0 to 1.0"), "{error}")
             }
         }
     }

@@ -1,0 +1,32 @@
+//! Random numbers that are the same on every machine.
+
+use std::f64::consts::TAU;
+
+/// SplitMix64, started afresh for each sample. It is written out, as seeds must keep their meaning.
+pub struct Draws(u64);
+
+impl Draws {
+    const STEP: u64 = 0x9e37_79b9_7f4a_7c15;
+    /// No sample takes more.
+    const EACH: u64 = 16;
+
+    pub fn new(seed: u64, sample: usize) -> Self {
+        Self(Self(seed).bits().wrapping_add((sample as u64 * Self::EACH).wrapping_mul(Self::STEP)))
+    }
+
+    fn bits(&mut self) -> u64 {
+        self.0 = self.0.wrapping_add(Self::STEP);
+        let bits = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let bits = (bits ^ bits >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+        bits ^ bits >> 31
+    }
+
+    /// From 0 up to but not including 1.
+    pub fn uniform(&mut self) -> f64 {
+        (self.bits() >> 11) as f64 / (1u64 << 53) as f64
+    }
+
+    pub fn normal(&mut self) -> f64 {
+        (-2.0 * libm::log(1.0 - self.uniform())).sqrt() * libm::cos(TAU * self.uniform())
+    }
+}
