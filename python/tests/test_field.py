@@ -141,11 +141,14 @@ def test_winding_closes_a_box_with_no_lid(cube, volume, device):
 
 
 def test_training_samples_follow_their_seed(block, device):
-    field, box = MeshDistance(block, device=device), [[2, 2, 2], [3, 4, 5]]
+    field, box = MeshDistance(block, device=device), [[0.5, -1, -2], [3, 4, 5]]
     samples = field.training_samples(2000, seed=2**64 - 1, near=0.75, spread=0.01, box=box)
     assert_array_equal(samples.values, field(samples.points))
     assert samples.near == 1500 and samples.values[:1500].std() == pytest.approx(0.01, rel=0.1)
     assert ((box[0] <= samples.points[1500:]) & (samples.points[1500:] <= box[1])).all()
+    assert samples.points[:1500, 0].min() > 0.45
+    with pytest.raises(ValueError, match="no part of the surface lies in the box"):
+        field.training_samples(100, box=[[2, 2, 2], [3, 4, 5]])
     usual = field.training_samples(100)
     assert usual.near == 90
     assert_array_equal(usual.points, MeshDistance(block).training_samples(100, 0).points)
