@@ -55,6 +55,11 @@ __device__ inline double apply(Step step, double a) {
         case OP_Abs: return fabs(a);
         case OP_Sign: return a > 0.0 ? 1.0 : a < 0.0 ? -1.0 : a;
         case OP_Floor: return floor(a);
+        case OP_Round: return a - floor(a) >= 0.5 ? floor(a) + 1.0 : floor(a);
+        case OP_Snap: {
+            double whole = floor(a + 0.5);
+            return fabs(a - whole) <= fabs(whole) * SNAP_REACH ? whole : a;
+        }
         case OP_Sqrt: return sqrt(a);
         case OP_Exp: return elementary::exp(a);
         case OP_Ln: return elementary::ln(a);
@@ -79,7 +84,10 @@ __device__ inline double apply(Step step, double a, double b) {
         case OP_Add: return a + b;
         case OP_Multiply: return a * b;
         case OP_Divide: return a / b;
-        case OP_Modulo: return a - b * floor(a / b);
+        case OP_Modulo: {
+            double rest = fmod(a, b);
+            return rest != 0.0 && (rest < 0.0) != (b < 0.0) ? rest + b : copysign(rest, b);
+        }
         case OP_Power: return pow(a, b);
         case OP_Min: return least(a, b);
         case OP_Max: return a > b ? a : b >= a ? b : NAN_F64;

@@ -59,7 +59,14 @@ struct Course {
     u32 depth_count, tiles_across, tile_words, padding;
 };
 
-enum Phase : u32 { SAMPLING, PROBING, REFINING, SLOPING = REFINING + REFINEMENTS, BISECTING = SLOPING + 4 };
+enum Phase : u32 {
+    SAMPLING,
+    PROBING,
+    REFINING = PROBING + PROBES,
+    SLOPING = REFINING + REFINEMENTS,
+    SLOPING_CLOSE = SLOPING + 4,
+    BISECTING = SLOPING_CLOSE + 4
+};
 
 __device__ inline Vec3 stencil(u32 n) { return {n < 2 ? 1.0 : -1.0, n % 2 ? -1.0 : 1.0, n % 3 ? -1.0 : 1.0}; }
 
@@ -73,7 +80,7 @@ struct Ray {
     double entry, exit, depth;
     Reading outer, inner;
     Vec3 normal;
-    double fall, own_jump, right_jump;
+    double fall, bend, own_jump, right_jump;
 
     __device__ bool start(const Course& course) {
         const Target& target = course.target;
@@ -120,7 +127,8 @@ struct Ray {
     __device__ Vec3 point(const Target& target) const {
         Vec3 at = on_ray(target, phase < BISECTING ? 0 : (phase - BISECTING) / BISECTIONS, depth);
         if (phase >= SLOPING && phase < BISECTING) {
-            return at + stencil(phase - SLOPING) * (ASIDE * target.view.pixel_at(depth));
+            double aside = phase < SLOPING_CLOSE ? ASIDE : CLOSE_ASIDE;
+            return at + stencil((phase - SLOPING) % 4) * (aside * target.view.pixel_at(depth));
         }
         return {fmin(fmax(at.x, target.min.x), target.max.x), fmin(fmax(at.y, target.min.y), target.max.y),
                 fmin(fmax(at.z, target.min.z), target.max.z)};
@@ -130,12 +138,7 @@ struct Ray {
     __device__ bool advance(const Course& course, double value, Hit& hit) {
         value = (value - course.target.level) * course.target.polarity;
         if (phase >= BISECTING) return bisect(course.target, value, hit);
-        if (phase >= SLOPING) {
-            normal = normal + stencil(phase - SLOPING) * value;
-            if (++phase < BISECTING) return true;
-            hit = {depth, normal};
-            return false;
-        }
+        if (phase >= SLOPING) return slope(value, hit);
         if (value < 0.0) {
             if (phase == SAMPLING && isnan(outer.depth)) {
                 hit = {depth, normal};
@@ -145,7 +148,7 @@ struct Ray {
         } else if (phase >= REFINING) {
             outer = {depth, value};
         } else {
-            return (phase == SAMPLING && probe(course, value)) || sample_from(course, step + 1);
+            return (phase + 1 < REFINING && probe(course, value)) || sample_from(course, step + 1);
         }
         phase = max(phase + 1, (u32)REFINING);
         double left = outer.value - inner.value, share = outer.value / left;
@@ -155,6 +158,18 @@ struct Ray {
         depth = outer.depth + share * (inner.depth - outer.depth);
         normal = {0.0, 0.0, 0.0};
         return true;
+    }
+
+    __device__ bool slope(double value, Hit& hit) {
+        normal = normal + stencil((phase - SLOPING) % 4) * value, bend += value;
+        double steepest = fmax(fmax(fabs(normal.x), fabs(normal.y)), fabs(normal.z));
+        if (++phase == SLOPING_CLOSE && fabs(bend) > BEND * steepest) {
+            normal = {0.0, 0.0, 0.0};
+            return true;
+        }
+        if (phase != SLOPING_CLOSE && phase != BISECTING) return true;
+        hit = {depth, normal};
+        return false;
     }
 
     __device__ bool bisect(const Target& target, double value, Hit& hit) {
@@ -175,12 +190,13 @@ struct Ray {
     }
 
     __device__ bool probe(const Course& course, double value) {
-        Reading before = outer;
-        outer = {depth, value};
+        if (phase == SAMPLING) inner = outer, outer = {depth, value};
+        Reading before = inner;
+        inner = {depth, value};
         double ahead = (depth - before.depth) * (value / (before.value - value) + OVERSHOOT);
         double next = step + 1 < course.depth_count ? fmin(course.depths[step + 1], exit) : exit;
         bool is_due = before.value > value && depth + ahead < next;
-        if (is_due) phase = PROBING, depth += ahead;
+        if (is_due) phase++, depth += ahead;
         return is_due;
     }
 };

@@ -6,14 +6,14 @@ use nearfield_core::backend::NO_FACE;
 use nearfield_core::cloud::{NO_POINT, margin};
 use nearfield_core::contour::CLEARANCE;
 use nearfield_core::elementary::{ARCTANGENTS, LARGEST_ANGLE, LN_2, QUARTER_TURN};
-use nearfield_core::field::expression::{MOST_DEPTH, Op};
+use nearfield_core::field::expression::{MOST_DEPTH, Op, SNAP_REACH};
 use nearfield_core::field::mls::{EDGE_ON, LANES, MOST_WAITING, PACK_LINK, SQUARE_ROUNDING, TRIES};
 use nearfield_core::geometry::{FACE, FIRST_EDGE, LARGEST_COORDINATE, SHORTEST_LENGTH};
 use nearfield_core::grid::SIDE;
 use nearfield_core::order::hilbert::{ENTRIES, TURNS};
 use nearfield_core::order::{CROWD, Grid};
 use nearfield_core::picture::trace::{
-    ASIDE, BISECTIONS, JUMP_REACH, OVERSHOOT, REFINEMENTS, SLAB, TILE,
+    ASIDE, BEND, BISECTIONS, CLOSE_ASIDE, JUMP_REACH, OVERSHOOT, PROBES, REFINEMENTS, SLAB, TILE,
 };
 use nearfield_core::surface::rim::{NUDGE, RESCALE_STEPS, RUNS, SNAP};
 use nearfield_core::surface::{Face, SignMethod, flag};
@@ -75,9 +75,9 @@ pub fn kernel_constants() -> Vec<String> {
         &defined!("{:e}": QUARTER_TURN_0, QUARTER_TURN_1, QUARTER_TURN_2, ATAN_1, ATAN_2, ATAN_3, ATAN_4),
         &defined!("{}u": MOST_DEPTH, LANES, MOST_WAITING, PACK_LINK, TRIES, SIDE, TILE, SLAB, REFINEMENTS),
         &defined!("{:e}": CLEARANCE, OVERSHOOT, EDGE_ON, SQUARE_ROUNDING),
-        &defined!("{:e}": ASIDE, JUMP_REACH),
+        &defined!("{:e}": ASIDE, CLOSE_ASIDE, BEND, JUMP_REACH, SNAP_REACH),
         &defined!("{:e}f": UNBOUNDED),
-        &defined!("{}u": BLOCK, BISECTIONS),
+        &defined!("{}u": BLOCK, BISECTIONS, PROBES),
         &Op::ALL.map(|op| format!("-DOP_{op:?}={}", op as u64)),
     ]
     .concat()

@@ -44,6 +44,28 @@ fn operators_and_functions_have_their_usual_meaning() {
 }
 
 #[test]
+fn remainders_rounding_and_whole_logarithms_are_exact() {
+    for (text, expected) in [
+        ("mod(1.7, 0.1)", 0.09999999999999987),
+        ("mod(-1.7, -0.1)", -0.09999999999999987),
+        ("mod(1e17, z)", 1.0),
+        ("-1e17 % z", 2.0),
+        ("round(0.49999999999999994)", 0.0),
+        ("round(-x)", 0.0),
+        ("round(2^52 + 1)", 4503599627370497.0),
+    ] {
+        assert_eq!(value(text), expected, "{text}");
+    }
+    for power in -307..=308 {
+        assert_eq!(value(&format!("log10(1e{power})")), f64::from(power));
+    }
+    for power in -1022..=1023 {
+        assert_eq!(value(&format!("log2({:e})", 2f64.powi(power))), f64::from(power));
+    }
+    assert!(value("log10(999.99999999999)") < 3.0);
+}
+
+#[test]
 fn a_fault_has_its_column_and_its_cause() {
     for (text, column, cause) in [
         ("", 1, "expected a number"),

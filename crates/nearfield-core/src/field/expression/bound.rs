@@ -51,6 +51,8 @@ fn apply(step: Step, operands: &[Interval]) -> Interval {
         Op::Abs => a.abs(),
         Op::Sign => a.map(|a| if a == 0.0 { a } else { a.signum() }),
         Op::Floor => a.map(f64::floor),
+        Op::Round => a.map(|a| a.floor() + f64::from(a - a.floor() >= 0.5)),
+        Op::Snap => loose(a),
         Op::Sqrt => a.map(f64::sqrt),
         Op::WholePower => {
             let base = if step.number % 2.0 == 0.0 { a.abs() } else { a };
@@ -108,13 +110,12 @@ fn wave(angle: Interval, function: fn(f64) -> f64, crest: f64) -> Interval {
 }
 
 fn modulo(a: Interval, b: Interval) -> Interval {
-    let count = (a / b).map(f64::floor);
-    if count.low == count.high {
-        return a + -(b * count);
-    }
-    let margin = ROUNDING * (a.reach() + b.reach());
+    let (count, margin) = (loose(a / b).map(f64::floor), ROUNDING * (a.reach() + b.reach()));
     if !(count.reach() + margin).is_finite() {
-        return Interval::UNKNOWN;
+        Interval::UNKNOWN
+    } else if count.low == count.high {
+        (a + -(b * count)).padded(margin)
+    } else {
+        Interval::around([0.0, b.low, b.high])
     }
-    Interval::around([0.0, b.low, b.high]).padded(margin)
 }

@@ -113,13 +113,13 @@ pub const FUNCTIONS: [(&str, Function); 28] = [
     ("length", Function::Length),
     ("ln", Function::Step(Op::Ln)),
     ("log", Function::Step(Op::Ln)),
-    ("log10", Function::One(|a| a.then(Op::Ln).with(Op::Divide, Code::number(LN_10)))),
-    ("log2", Function::One(|a| a.then(Op::Ln).with(Op::Divide, Code::number(LN_2)))),
+    ("log10", Function::One(|a| logarithm(a, LN_10))),
+    ("log2", Function::One(|a| logarithm(a, LN_2))),
     ("max", Function::Fold(Op::Max)),
     ("min", Function::Fold(Op::Min)),
     ("mod", Function::Two(|a, b| a.with(Op::Modulo, b))),
     ("pow", Function::Two(Code::power)),
-    ("round", Function::One(|a| a.with(Op::Add, Code::number(0.5)).then(Op::Floor))),
+    ("round", Function::Step(Op::Round)),
     ("sign", Function::Step(Op::Sign)),
     ("sin", Function::Step(Op::Sin)),
     ("smax", Function::Three(|a, b, k| smooth_min(a.negated(), b.negated(), k).negated())),
@@ -128,6 +128,11 @@ pub const FUNCTIONS: [(&str, Function); 28] = [
     ("tan", Function::Step(Op::Tan)),
     ("tanh", Function::Step(Op::Tanh)),
 ];
+
+/// It is exact at the powers of the base.
+fn logarithm(a: Code, ln_base: f64) -> Code {
+    a.then(Op::Ln).with(Op::Divide, Code::number(ln_base)).then(Op::Snap)
+}
 
 fn smooth_min(a: Code, b: Code, width: Code) -> Code {
     Code([a.0, b.0, width.0].concat()).then(Op::SmoothMin)

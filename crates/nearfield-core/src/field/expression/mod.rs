@@ -22,6 +22,8 @@ use crate::geometry::Bounds;
 pub const MOST_CHARACTERS: usize = 16_384;
 /// The deepest nesting of brackets, calls and powers, and the most values that wait on the stack.
 pub const MOST_DEPTH: usize = 64;
+/// The relative reach of [`Op::Snap`], which holds the rounding of a logarithm over a constant.
+pub const SNAP_REACH: f64 = 1.5 * f64::EPSILON;
 
 /// What a step does. The three groups take none, one, and two or three values from the stack, and
 /// each step leaves one.
@@ -39,6 +41,9 @@ pub enum Op {
     Abs,
     Sign,
     Floor,
+    Round,
+    /// The whole number that is within rounding of a value, or else the value.
+    Snap,
     Sqrt,
     /// To the power of the step's number, which is whole and positive.
     WholePower,
@@ -65,11 +70,12 @@ pub enum Op {
 impl Op {
     /// Each in the order of its code.
     #[rustfmt::skip]
-    pub const ALL: [Self; 26] = [
+    pub const ALL: [Self; 28] = [
         Self::Number, Self::Coordinate, Self::Leaf, Self::Negate, Self::Abs, Self::Sign,
-        Self::Floor, Self::Sqrt, Self::WholePower, Self::Exp, Self::Ln, Self::Sin, Self::Cos,
-        Self::Tan, Self::Asin, Self::Acos, Self::Tanh, Self::Add, Self::Multiply, Self::Divide,
-        Self::Modulo, Self::Power, Self::Min, Self::Max, Self::Atan2, Self::SmoothMin,
+        Self::Floor, Self::Round, Self::Snap, Self::Sqrt, Self::WholePower, Self::Exp, Self::Ln,
+        Self::Sin, Self::Cos, Self::Tan, Self::Asin, Self::Acos, Self::Tanh, Self::Add,
+        Self::Multiply, Self::Divide, Self::Modulo, Self::Power, Self::Min, Self::Max, Self::Atan2,
+        Self::SmoothMin,
     ];
 
     /// How many values it takes from the stack.

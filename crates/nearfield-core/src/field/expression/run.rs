@@ -3,7 +3,7 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, f64x8};
 
-use super::{Op, Program, Step};
+use super::{Op, Program, SNAP_REACH, Step};
 use crate::elementary::{atan2, cos, each, exp, ln, sin};
 
 /// The points that go through each step together.
@@ -60,6 +60,11 @@ fn apply<S: Simd>(simd: S, step: Step, slots: &mut [Slot], count: usize) {
         Op::Abs => map!(|a| a.abs()),
         Op::Sign => map!(|a| a.simd_gt(0.0).select(one, a.simd_lt(0.0).select(-one, a))),
         Op::Floor => map!(|a| a.floor()),
+        Op::Round => map!(|a| (a - a.floor()).simd_ge(0.5).select(a.floor() + 1.0, a.floor())),
+        Op::Snap => map!(|a| {
+            let whole = (a + 0.5).floor();
+            (a - whole).abs().simd_le(whole.abs() * SNAP_REACH).select(whole, a)
+        }),
         Op::Sqrt => map!(|a| a.sqrt()),
         Op::WholePower => map!(|a| whole_power(a, step.number as u32)),
         Op::Exp => map!(|a| exp(a)),
@@ -73,7 +78,7 @@ fn apply<S: Simd>(simd: S, step: Step, slots: &mut [Slot], count: usize) {
         Op::Add => map!(|a, b| a + b),
         Op::Multiply => map!(|a, b| a * b),
         Op::Divide => map!(|a, b| a / b),
-        Op::Modulo => map!(|a, b| a - b * (a / b).floor()),
+        Op::Modulo => map!(|a, b| f64x8::from_fn(simd, |lane| modulo(a[lane], b[lane]))),
         Op::Power => map!(|a, b| f64x8::from_fn(simd, |lane| libm::pow(a[lane], b[lane]))),
         Op::Min => map!(|a, b| a.simd_lt(b).select(a, b.simd_le(a).select(b, nan))),
         Op::Max => map!(|a, b| a.simd_gt(b).select(a, b.simd_ge(a).select(b, nan))),
@@ -86,6 +91,13 @@ fn apply<S: Simd>(simd: S, step: Step, slots: &mut [Slot], count: usize) {
             width.is_nan().select(nan, least)
         }),
     }
+}
+
+/// The exact remainder, moved to the side of `b`.
+#[inline(always)]
+fn modulo(a: f64, b: f64) -> f64 {
+    let rest = a % b;
+    if rest != 0.0 && (rest < 0.0) != (b < 0.0) { rest + b } else { rest.copysign(b) }
 }
 
 /// By squaring, from the highest bit of a positive `exponent` down.

@@ -9,7 +9,9 @@ mod ray;
 use bytemuck::{Pod, Zeroable};
 use rayon::prelude::*;
 
-pub use ray::{ASIDE, BISECTIONS, JUMP_REACH, OVERSHOOT, REFINEMENTS, Ray};
+pub use ray::{
+    ASIDE, BEND, BISECTIONS, CLOSE_ASIDE, JUMP_REACH, OVERSHOOT, PROBES, REFINEMENTS, Ray,
+};
 
 use super::View;
 use crate::backend::DeviceError;

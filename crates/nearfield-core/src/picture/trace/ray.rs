@@ -2,8 +2,9 @@
 //!
 //! It samples until a value is inside. Where two samples foretell a crossing before the next, it
 //! probes there, which finds shells thinner than a step. It then narrows the crossing down, and
-//! takes the normal from four values around it. A field that jumps there has no slope, so the
-//! crossing is bisected instead, on this ray and on two beside it.
+//! takes the normal from four values around it, or from four closer ones if the field bends between
+//! them, as in a thin shell. A field that jumps there has no slope, so the crossing is bisected
+//! instead, on this ray and on two beside it.
 
 use bytemuck::{Pod, Zeroable};
 
@@ -12,20 +13,27 @@ use crate::geometry::Vec3;
 
 /// A probe goes this share of a step past the foretold crossing.
 pub const OVERSHOOT: f64 = 1.0 / 32.0;
+/// The most probes between two samples. On a curved surface the first falls short.
+pub const PROBES: u32 = 3;
 /// The values that narrow a crossing down.
 pub const REFINEMENTS: u32 = 3;
 /// The values that find a jump on each of three rays.
 pub const BISECTIONS: u32 = 10;
 /// How far the normal is taken from the ray, in pixels.
 pub const ASIDE: f64 = 0.25;
+/// The same where the field bends. It stays on one side of the thinnest shell that a probe finds.
+pub const CLOSE_ASIDE: f64 = 1.0 / 128.0;
+/// The field bends if the four values add up to more than this share of the normal.
+pub const BEND: f64 = 1.0 / 64.0;
 /// A jump is looked for within this many pixels of its depth, on the rays beside.
 pub const JUMP_REACH: f64 = 2.0;
 
 const SAMPLING: u32 = 0;
 const PROBING: u32 = 1;
-const REFINING: u32 = 2;
+const REFINING: u32 = PROBING + PROBES;
 const SLOPING: u32 = REFINING + REFINEMENTS;
-const BISECTING: u32 = SLOPING + 4;
+const SLOPING_CLOSE: u32 = SLOPING + 4;
+const BISECTING: u32 = SLOPING_CLOSE + 4;
 
 /// The corners of a tetrahedron.
 const STENCIL: [Vec3; 4] = [
@@ -64,6 +72,8 @@ pub struct Ray {
     normal: Vec3,
     /// The fall of the field over the first bracket.
     fall: f64,
+    /// The sum of the values that gave the normal.
+    bend: f64,
     /// The depths of a jump on the rays that are done.
     jumps: [f64; 2],
 }
@@ -127,9 +137,9 @@ impl Ray {
             self.on_ray(target, self.phase.saturating_sub(BISECTING) / BISECTIONS, self.depth);
         match self.phase {
             SLOPING..BISECTING => {
-                point
-                    + STENCIL[(self.phase - SLOPING) as usize]
-                        * (ASIDE * target.view.pixel_at(self.depth))
+                let aside = if self.phase < SLOPING_CLOSE { ASIDE } else { CLOSE_ASIDE };
+                let corner = STENCIL[(self.phase - SLOPING) as usize % 4];
+                point + corner * (aside * target.view.pixel_at(self.depth))
             }
             _ => target.held(point),
         }
@@ -150,10 +160,8 @@ impl Ray {
         if self.phase >= BISECTING {
             return self.bisect(&course.target, reading);
         }
-        if let Some(n) = self.phase.checked_sub(SLOPING) {
-            self.normal = self.normal + STENCIL[n as usize] * value;
-            self.phase += 1;
-            return (n == 3).then_some(Hit { depth: self.depth, normal: self.normal });
+        if self.phase >= SLOPING {
+            return self.slope(value);
         }
         if value < 0.0 {
             // The box cuts the solid here.
@@ -164,7 +172,7 @@ impl Ray {
         } else if self.phase >= REFINING {
             self.outer = reading;
         } else {
-            let is_probing = self.phase == SAMPLING && self.probe(course, reading);
+            let is_probing = self.phase + 1 < REFINING && self.probe(course, reading);
             return (!is_probing && !self.sample_from(course, self.step + 1)).then_some(Hit::NONE);
         }
         self.phase = (self.phase + 1).max(REFINING);
@@ -187,6 +195,18 @@ impl Ray {
         None
     }
 
+    fn slope(&mut self, value: f64) -> Option<Hit> {
+        self.normal = self.normal + STENCIL[(self.phase - SLOPING) as usize % 4] * value;
+        self.bend += value;
+        self.phase += 1;
+        if self.phase == SLOPING_CLOSE && self.bend.abs() > BEND * self.normal.max_abs() {
+            self.normal = Vec3::ZERO;
+            return None;
+        }
+        matches!(self.phase, SLOPING_CLOSE | BISECTING)
+            .then_some(Hit { depth: self.depth, normal: self.normal })
+    }
+
     fn bisect(&mut self, target: &Target, reading: Reading) -> Option<Hit> {
         *(if reading.value < 0.0 { &mut self.inner } else { &mut self.outer }) = reading;
         self.depth = 0.5 * (self.outer.depth + self.inner.depth);
@@ -207,16 +227,20 @@ impl Ray {
         None
     }
 
-    /// Records a sample that is outside, and turns to a probe if one is due.
+    /// Records a value that is outside, and turns to a probe if one is due. Only a sample becomes
+    /// `outer`, so that nothing depends on the samples long before, which may have been skipped.
     fn probe(&mut self, course: &Course, reading: Reading) -> bool {
-        let before = std::mem::replace(&mut self.outer, reading);
+        if self.phase == SAMPLING {
+            self.inner = std::mem::replace(&mut self.outer, reading);
+        }
+        let before = std::mem::replace(&mut self.inner, reading);
         let step = reading.depth - before.depth;
         let ahead = step * (reading.value / (before.value - reading.value) + OVERSHOOT);
         let next =
             course.depths.get(self.step as usize + 1).map_or(self.exit, |next| next.min(self.exit));
         let is_due = before.value > reading.value && reading.depth + ahead < next;
         if is_due {
-            (self.phase, self.depth) = (PROBING, reading.depth + ahead);
+            (self.phase, self.depth) = (self.phase + 1, reading.depth + ahead);
         }
         is_due
     }

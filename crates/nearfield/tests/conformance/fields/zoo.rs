@@ -17,7 +17,7 @@ use crate::shapes::Shape;
 pub const REGION: Region = Region { min: [-1.5, -1.4, -0.7], max: [1.45, 1.5, 1.25] };
 
 /// Between them, every step that gives the same bits on every device.
-const FORMULAS: [&str; 8] = [
+const FORMULAS: [&str; 9] = [
     "max(sqrt(x*x + y*y + z*z) - 1, -part)",
     "smin(part, dots - 0.1, 0.3) + smax(lid, grid, 0.2) / 9",
     "sin(7*x) * cos(5*y) + tan(z) / 3",
@@ -26,6 +26,7 @@ const FORMULAS: [&str; 8] = [
     "length(mod(x, 0.7) - 0.35, y % -0.9 + 0.45, z) - 0.3",
     "floor(3*x) / 4 + abs(y)^3 - z^-2 / 50 + min(x, y^6)",
     "exp(-900 * x^2) + log2(abs(y) * 1e-310) / 1e4 - atan(1e305 * z) / 9",
+    "round(4*x) / 4 + log10(round(3*y)^2 + 1) * z + mod(y, 0.1) + mod(1e17 * z, 3) / 99",
 ];
 
 pub struct Specimen {
