@@ -187,4 +187,9 @@ def _painted(
     numbers = scalars(values, "values", 1)
     if isinstance(thing, Mesh) and len(numbers) == len(thing.vertices):
         return layer.with_values(label, numbers, indices(thing.faces, "faces"))
+    if isinstance(thing, Mesh) and len(numbers) != len(thing.faces):
+        raise ValueError(
+            f"values must have {len(thing.vertices)} entries, one for each vertex, "
+            f"or {len(thing.faces)}, one for each face, not {len(numbers)}"
+        )
     return layer.with_values(label, numbers, None)

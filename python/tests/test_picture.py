@@ -105,5 +105,7 @@ def test_bad_things_are_named(cube):
         nf.render("part.stl")
     with pytest.raises(ValueError, match="8 entries"):
         nf.render(cube[0], values=[1, 2])
+    with pytest.raises(ValueError, match="8 entries, one for each vertex, or 12"):
+        nf.render(nf.Mesh(*cube), values=[1, 2])
     with pytest.raises(ValueError, match="only a field"):
         nf.render(nf.Mesh(*cube), level=1)

@@ -58,7 +58,7 @@ pub enum Command {
     Sdf(Sdf),
     /// Mesh the surface of a field at a level
     Surface(Surface),
-    /// Draw meshes and clouds into a PNG
+    /// Draw meshes, clouds and fields into a PNG
     Render(Box<crate::render_arguments::Render>),
     /// Open meshes, clouds and grids in a window
     View {

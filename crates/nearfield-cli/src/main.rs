@@ -53,7 +53,9 @@ fn main() -> ExitCode {
             format!("{error}; --force replaces it")
         }
         Err(Error::TooManyNeighbors(cause)) => format!("{cause} with --radius and --count"),
-        Err(error @ Error::NoSurface { .. }) => format!("{error}; try another --level or --box"),
+        Err(error @ Error::NoSurface { .. }) => {
+            format!("{error}; try another --level or --box, or finer samples")
+        }
         Err(error) => error.to_string(),
     };
     // If standard error is gone, the status still tells.

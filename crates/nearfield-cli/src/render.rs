@@ -19,6 +19,15 @@ pub fn run(arguments: Render, shared: &Shared) -> Result<Report, Error> {
         |first: &PathBuf| arguments.level.is_some() || options.are_given() || is_expression(first);
     let first = (options.expression.is_none() && sources.first().is_some_and(is_field))
         .then(|| sources.remove(0));
+    let is_formula = |source: &&PathBuf| {
+        is_expression(source) && source.to_string_lossy().contains(['(', '*', '+', '^'])
+    };
+    if let Some(late) = sources.iter().find(is_formula) {
+        return Err(Error::Argument(format!(
+            "there is no file {}; an expression must be the first source, and there can be only one",
+            late.display()
+        )));
+    }
     let mut job = RenderJob::new(sources, arguments.output);
     (job.field, job.level) = (options.source(first, text.clone()), arguments.level);
     job.overwrite = arguments.force;

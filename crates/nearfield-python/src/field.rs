@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use nearfield::field::{
     CloudDistance, CudaField, Expression, Field, FieldKind, Grid, GridLayout, Region, Resolution,
-    SampleOptions, Sampler, Source, SurfaceOptions, marching_cubes, region_around,
+    SampleOptions, Sampler, Source, SurfaceOptions, marching_cubes, stored_layout,
 };
 use nearfield::{Device, Error, IndexOptions, SurfaceJob};
 use numpy::{IntoPyArray, PyArray1, PyArray3, PyArrayMethods, PyReadonlyArray1};
@@ -71,15 +71,16 @@ impl PyField {
 
     /// The box that is named, or else the one around the surface.
     pub fn region(
-        &self,
+        sampler: &Sampler,
         named: Option<Corners>,
         level: Option<f64>,
         padding: Option<f64>,
     ) -> Result<Region, Error> {
-        let (level, padding) = (level.unwrap_or(self.level()), padding.unwrap_or(Source::PADDING));
+        let (level, padding) =
+            (level.unwrap_or(sampler.field().level()), padding.unwrap_or(Source::PADDING));
         match named {
             Some([min, max]) => Ok(Region { min, max }),
-            None => region_around(&*self.field, level, padding),
+            None => sampler.region_around(level, padding),
         }
     }
 }
@@ -191,6 +192,7 @@ impl PyField {
         named: Option<Corners>,
         padding: Option<f64>,
     ) -> PyResult<Layout> {
+        let is_usual = fineness.is_none();
         let resolution = match (fineness, &self.stored, named) {
             (None, Some(grid), None) => return Ok(grid.layout().into()),
             (None, ..) => SurfaceJob::RESOLUTION,
@@ -198,7 +200,11 @@ impl PyField {
             (Some(Fineness::Spacing { spacing }), ..) => Resolution::Spacing(spacing),
             (Some(Fineness::Shape { shape }), ..) => Resolution::Shape(shape),
         };
-        self.run(py, |_| resolution.over(self.region(named, level, padding)?)).map(Layout::from)
+        self.run(py, |sampler| {
+            let region = Self::region(sampler, named, level, padding)?;
+            let own = stored_layout(sampler.field(), region).filter(|_| is_usual);
+            own.map_or_else(|| resolution.over(region), Ok).map(Layout::from)
+        })
     }
 
     fn surface<'py>(
@@ -230,7 +236,7 @@ impl PyField {
         let usual = SampleOptions::default();
         let options = usual.seed(seed).near(near.unwrap_or(usual.near)).spread(spread);
         let samples = self.run(py, |sampler| {
-            sampler.training_samples(count, self.region(named, None, None)?, options)
+            sampler.training_samples(count, Self::region(sampler, named, None, None)?, options)
         })?;
         Ok(fields!(py,
             points: rows(py, samples.points)?,
@@ -245,7 +251,8 @@ impl PyField {
         level: Option<f64>,
         padding: Option<f64>,
     ) -> PyResult<Corners> {
-        self.run(py, |_| self.region(None, level, padding)).map(|found| [found.min, found.max])
+        self.run(py, |sampler| Self::region(sampler, None, level, padding))
+            .map(|found| [found.min, found.max])
     }
 
     pub fn level(&self) -> f64 {

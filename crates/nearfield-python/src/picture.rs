@@ -59,7 +59,7 @@ impl PyLayer {
         named: Option<Corners>,
     ) -> PyResult<Self> {
         field.run(py, |sampler| {
-            let region = field.region(named, level, None)?;
+            let region = PyField::region(sampler, named, level, None)?;
             Layer::field(sampler, level.unwrap_or(field.level()), region).map(Self)
         })
     }

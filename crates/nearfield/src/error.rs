@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use nearfield_core::backend::DeviceError;
 
-use crate::field::Region;
+use crate::field::{Region, range_of};
 use crate::{FileError, MeshError};
 
 /// Why a call failed, in one line. No error leaves an index unusable or a partial file behind.
@@ -39,7 +39,7 @@ pub enum Error {
     #[error("{0}")]
     TooManyNeighbors(String),
     /// A field has no surface at a level.
-    #[error("there is no surface at level {level}: {}", describe_samples(*range, *region))]
+    #[error("{}", describe_absence(*level, *range, *region, warnings))]
     #[non_exhaustive]
     NoSurface {
         /// The level.
@@ -48,10 +48,26 @@ pub enum Error {
         range: Option<[f64; 2]>,
         /// The box that was searched.
         region: Region,
+        /// Those about the field's files, which may explain it.
+        warnings: Vec<String>,
     },
     /// The progress callback asked to stop.
     #[error("cancelled")]
     Cancelled,
+}
+
+fn describe_absence(
+    level: f64,
+    range: Option<[f64; 2]>,
+    region: Region,
+    notes: &[String],
+) -> String {
+    let mut text =
+        format!("there is no surface at level {level}: {}", describe_samples(range, region));
+    if range.is_some_and(|[low, high]| low < level && level < high) {
+        text += ", so the solid is too thin for the spacing of the samples";
+    }
+    notes.iter().fold(text, |text, note| format!("{text} (note: {note})"))
 }
 
 /// What a field's samples were like, and where they lay.
@@ -64,7 +80,7 @@ pub(crate) fn describe_samples(range: Option<[f64; 2]>, Region { min, max }: Reg
     let [low, high] =
         [min, max].map(|corner| [0, 1, 2].map(|i| brief(corner[i], max[i] - min[i])).join(", "));
     let found = match range.map(|range| range.map(|end| brief(end, end))) {
-        Some([low, high]) => format!("the field's samples range from {low} to {high}"),
+        Some([low, high]) => format!("the values that were tried range from {low} to {high}"),
         None => "the field is NaN at every sample".into(),
     };
     format!("{found}, in the box from ({low}) to ({high})")
@@ -73,6 +89,18 @@ pub(crate) fn describe_samples(range: Option<[f64; 2]>, Region { min, max }: Reg
 impl Error {
     pub(crate) fn input(path: &Path, cause: impl ToString) -> Self {
         Self::Input { path: path.into(), cause: cause.to_string() }
+    }
+
+    pub(crate) fn no_surface(level: f64, seen: impl Iterator<Item = f64>, region: Region) -> Self {
+        Self::NoSurface { level, range: range_of(seen), region, warnings: Vec::new() }
+    }
+
+    /// Keeps the warnings that may explain a missing surface.
+    pub(crate) fn with_warnings(mut self, known: &[String]) -> Self {
+        if let Self::NoSurface { warnings, .. } = &mut self {
+            warnings.extend_from_slice(known);
+        }
+        self
     }
 
     /// Names the file that a bad mesh came from.

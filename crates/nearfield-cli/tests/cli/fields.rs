@@ -96,6 +96,35 @@ fn doubtful_results_get_a_warning() {
 }
 
 #[test]
+fn an_expression_of_a_grid_keeps_its_box_unless_its_solid_ends_beyond_it() {
+    let folder = Folder::new();
+    folder.text("sdf length(x,y,z)-70 --box -99,-99,-99,99,99,99 --shape 19 -o ball.npz");
+    folder.text("sdf (1-sign(g))/2 --leaf g=ball.npz --box -99,-99,-99,99,99,99 -o filled.npz");
+    let solid = folder.json("surface 0.5-g --leaf g=filled.npz -o solid.ply");
+    assert_eq!((&solid["shape"], &solid["warnings"]), (&json!([19, 19, 19]), &json!([])));
+    assert_eq!(folder.json("info solid.ply")["shells"], 1);
+
+    let grown = folder.json("surface g-80 --leaf g=ball.npz --resolution 32 -o grown.ply");
+    let reach = folder.json("info grown.ply")["max"][0].as_f64().unwrap();
+    assert!(grown["warnings"] == json!([]) && (149.0..151.0).contains(&reach), "{grown} {reach}");
+}
+
+#[test]
+fn a_missing_surface_is_explained() {
+    let folder = Folder::new();
+    folder.assert_fails(
+        "surface max(abs(x)-50,abs(y)-50,abs(z)-0.1) -o out.ply",
+        &["too thin for the spacing", "finer samples"],
+    );
+    std::fs::write(folder.0.path().join("sheet.obj"), "v 0 0 0\nv 1 0 0\nv 0 1 1\nf 1 2 3\n")
+        .unwrap();
+    for command in ["surface sheet.obj -o out.ply", "render sheet.obj -o out.png"] {
+        folder.assert_fails(&format!("{command} --level -9"), &["no surface", "the mesh is open"]);
+    }
+    folder.assert_fails("render cube.obj length(x,y,z)-1 -o out.png", &["the first source"]);
+}
+
+#[test]
 fn fields_are_drawn_alone_and_with_meshes_and_clouds() {
     let folder = Folder::new();
     folder.text("sdf cube.obj --resolution 16 -o grid.vti");

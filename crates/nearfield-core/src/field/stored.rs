@@ -107,8 +107,13 @@ impl Field for StoredField {
         let blocks = indices(first.map(|at| at >> level), last.map(|at| (at >> level) + 1));
         let range = union(blocks.map(|at| ranges[offset(*shape, at)]));
         let Region { min, max } = self.lattice.region();
-        let gap = [0, 1, 2].map(|a| (min[a] - region.min[a]).max(region.max[a] - max[a]).max(0.0));
-        let range = range + Interval::new(0.0, Vec3::from(gap).length());
+        let gap = |below: [f64; 3], above: [f64; 3]| {
+            Vec3::from([0, 1, 2].map(|a| (min[a] - below[a]).max(above[a] - max[a]).max(0.0)))
+                .length()
+        };
+        let margin = ROUNDING * range.reach();
+        let range = range.padded(margin)
+            + Interval::new(gap(region.max, region.min), gap(region.min, region.max));
         range.padded(ROUNDING * range.reach()).into()
     }
 

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use nearfield::field::{GridLayout, Region, Resolution, Source, SurfaceOptions, region_around};
+use nearfield::field::{GridLayout, Region, Resolution, Source, SurfaceOptions};
 use nearfield::picture::Layer;
 use nearfield::{Error, IndexOptions, Mesh, MeshIndex};
 
@@ -128,6 +128,6 @@ impl PreparedField {
     }
 
     fn region(&self, level: f64) -> Result<Region, Error> {
-        region_around(self.sampler.field(), level, Source::PADDING)
+        self.sampler.with_progress(Watch::heed_caller).region_around(level, Source::PADDING)
     }
 }

@@ -1,11 +1,15 @@
 //! Finds a box for a field when none is named.
 
+use std::ops::ControlFlow;
+
 use nearfield_core::field::Recipe;
 use nearfield_core::geometry::{Bounds, Vec3};
 use nearfield_core::grid::Block;
 
-use super::{Field, Level, Region, check_region};
+use super::grid::layout_of;
+use super::{Field, GridLayout, Level, Region, Sampler, check_region};
 use crate::Error;
+use crate::job::Pace;
 
 /// For a field that tells nothing of where it lies.
 const UNKNOWN: Region = Region { min: [-2.0; 3], max: [2.0; 3] };
@@ -13,24 +17,61 @@ const UNKNOWN: Region = Region { min: [-2.0; 3], max: [2.0; 3] };
 const REACH: f64 = 1e7;
 /// The cells along each side of a box that is searched for the solid.
 const CELLS: u32 = 64;
+/// Those for a field whose values cost more than [`COSTLY`] distances.
+const FEW_CELLS: u32 = 8;
+const COSTLY: f64 = 50.0;
 /// The most boxes that are searched, each within the one before.
 const ROUNDS: usize = 64;
 /// A round that leaves every side longer than this share is the last.
 const STALLED: f64 = 0.9;
 const HALVINGS: usize = 56;
+const BOUNDS_A_REPORT: usize = 32;
+
+/// Whether a region is known to lie outside the solid.
+type IsClear<'a> = &'a mut dyn FnMut(Region) -> Result<bool, Error>;
 
 /// The box around a field's surface at a level, with `padding` times its diagonal on every side.
 ///
 /// An expression's is found from its bounds, if they show that its solid ends on all six sides.
 /// Otherwise it is the field's extent, widened by a positive level, or else -2 to 2 each way. A
-/// stored grid keeps its own box.
+/// stored grid keeps its own box, and so does such an expression of grids alone.
 pub fn region_around(field: &dyn Field, level: f64, padding: f64) -> Result<Region, Error> {
+    region_paced(field, level, padding, &mut Pace::new(&mut |_| ControlFlow::Continue(())))
+}
+
+impl Sampler {
+    /// As [`region_around`], which the listener can cancel.
+    pub fn region_around(&self, level: f64, padding: f64) -> Result<Region, Error> {
+        self.paced(|pace| region_paced(self.field(), level, padding, pace))
+    }
+}
+
+/// The samples of a stored grid that fills `region`, if the field or one of its leaves is one.
+pub fn stored_layout(field: &dyn Field, region: Region) -> Option<GridLayout> {
+    match field.recipe() {
+        Recipe::Stored(grid) if grid.lattice.region() == region => Some(layout_of(&grid.lattice)),
+        Recipe::Expression(_, leaves) => {
+            leaves.iter().find_map(|leaf| stored_layout(&**leaf, region))
+        }
+        _ => None,
+    }
+}
+
+pub fn region_paced(
+    field: &dyn Field,
+    level: f64,
+    padding: f64,
+    pace: &mut Pace<'_>,
+) -> Result<Region, Error> {
     let (level, padding) = (Level::of(field, Some(level))?, check_padding(padding)?);
     let offset = if field.rises_inwards() { 0.0 } else { level.value.max(0.0) };
-    let proven = matches!(field.recipe(), Recipe::Expression(..)).then(|| proven(field, level));
-    let tight = match (proven.flatten(), field.extent()) {
-        (_, Some(own)) if matches!(field.recipe(), Recipe::Stored(_)) => return check_region(own),
+    let is_expression = matches!(field.recipe(), Recipe::Expression(..));
+    let proven = if is_expression { proven(field, level, pace)? } else { None };
+    let has_only_grids = !field.recipe().any(&|leaf| !matches!(leaf, Recipe::Stored(_)));
+    let tight = match (proven, field.extent()) {
         (Some(proven), _) => proven,
+        // A grid rises beyond its box, so padding would wrap `0.5 - g` in a false solid.
+        (None, Some(own)) if has_only_grids => return check_region(own),
         (None, Some(extent)) => extent.padded(offset),
         (None, None) => return Ok(UNKNOWN),
     };
@@ -50,46 +91,56 @@ pub fn check_padding(padding: f64) -> Result<f64, Error> {
 ///
 /// It goes by cells, as the bounds of a formula that names a coordinate twice are of use only over
 /// a box that is small for its distance from the solid.
-fn proven(field: &dyn Field, level: Level) -> Option<Region> {
+fn proven(field: &dyn Field, level: Level, pace: &mut Pace<'_>) -> Result<Option<Region>, Error> {
     let Region { min, max } = field.extent().unwrap_or(UNKNOWN);
     let far = REACH * Vec3::from(min).max_abs().max(Vec3::from(max).max_abs());
-    let is_clear = |region: Region| {
+    let is_costly = field.recipe().cost() > COSTLY;
+    let (cells, mut asked) = (if is_costly { FEW_CELLS } else { CELLS }, 0);
+    let is_clear = &mut |region: Region| {
+        asked += 1;
+        if asked % BOUNDS_A_REPORT == 0 {
+            pace.report()?;
+        }
         let range = field.bound(region);
-        range.is_some_and(|range| !level.holds(*range.start()) && !level.holds(*range.end()))
+        Ok(range.is_some_and(|range| !level.holds(*range.start()) && !level.holds(*range.end())))
     };
     let mut region = Region { min: [-far; 3], max: [far; 3] };
     for _ in 0..ROUNDS {
         let before = Bounds::from(region).size().to_array();
-        region = around_doubtful_cells(region, is_clear)?;
-        if region.min.contains(&-far) || region.max.contains(&far) {
-            return None;
-        }
+        region = match around_doubtful_cells(region, cells, is_clear)? {
+            Some(found) if !found.min.contains(&-far) && !found.max.contains(&far) => found,
+            _ => return Ok(None),
+        };
         let after = Bounds::from(region).size().to_array();
         if (0..3).all(|axis| after[axis] >= STALLED * before[axis]) {
             break;
         }
     }
-    check_region(tightened(region, is_clear)).ok()
+    Ok(check_region(tightened(region, is_clear)?).ok())
 }
 
 /// The box around the cells of a region that are not clear, if there are any.
-fn around_doubtful_cells(region: Region, is_clear: impl Fn(Region) -> bool) -> Option<Region> {
+fn around_doubtful_cells(
+    region: Region,
+    cells: u32,
+    is_clear: IsClear<'_>,
+) -> Result<Option<Region>, Error> {
     let corner = |cell: [u32; 3]| {
         [0, 1, 2].map(|axis| {
-            let share = f64::from(cell[axis]) / f64::from(CELLS);
+            let share = f64::from(cell[axis]) / f64::from(cells);
             region.min[axis] * (1.0 - share) + region.max[axis] * share
         })
     };
     let region_of = |block: Block| Region { min: corner(block.first), max: corner(block.end) };
     let outwards = |block: &Block| -> u32 {
-        (0..3).map(|axis| (block.first[axis] + block.end[axis]).abs_diff(CELLS).pow(2)).sum()
+        (0..3).map(|axis| (block.first[axis] + block.end[axis]).abs_diff(cells).pow(2)).sum()
     };
-    let mut waiting = vec![Block { first: [0; 3], end: [CELLS; 3] }];
-    let mut found = Block { first: [CELLS; 3], end: [0; 3] };
+    let mut waiting = vec![Block { first: [0; 3], end: [cells; 3] }];
+    let mut found = Block { first: [cells; 3], end: [0; 3] };
     while let Some(block) = waiting.pop() {
         let first = [0, 1, 2].map(|axis| found.first[axis].min(block.first[axis]));
         let end = [0, 1, 2].map(|axis| found.end[axis].max(block.end[axis]));
-        if found == (Block { first, end }) || is_clear(region_of(block)) {
+        if found == (Block { first, end }) || is_clear(region_of(block))? {
             continue;
         }
         if block.is_cell() {
@@ -101,20 +152,24 @@ fn around_doubtful_cells(region: Region, is_clear: impl Fn(Region) -> bool) -> O
         waiting.extend(block.parts());
         waiting[start..].sort_by_key(outwards);
     }
-    (found.end != [0; 3]).then(|| region_of(found))
+    Ok((found.end != [0; 3]).then(|| region_of(found)))
 }
 
 /// Moves each face inwards for as long as the slab that it passes is clear.
-fn tightened(region: Region, is_clear: impl Fn(Region) -> bool) -> Region {
-    let face = |axis: usize, from: f64, towards: f64| {
+fn tightened(region: Region, is_clear: IsClear<'_>) -> Result<Region, Error> {
+    let mut face = |axis: usize, from: f64, towards: f64| {
         let (mut clear, mut unclear) = (from, towards);
         for _ in 0..HALVINGS {
             let (middle, mut slab) = (clear.midpoint(unclear), region);
             (slab.min[axis], slab.max[axis]) = (middle.min(from), middle.max(from));
-            *(if is_clear(slab) { &mut clear } else { &mut unclear }) = middle;
+            *(if is_clear(slab)? { &mut clear } else { &mut unclear }) = middle;
         }
-        clear
+        Ok::<_, Error>(clear)
     };
-    let corner = |from: [f64; 3], to: [f64; 3]| [0, 1, 2].map(|i| face(i, from[i], to[i]));
-    Region { min: corner(region.min, region.max), max: corner(region.max, region.min) }
+    let mut tight = region;
+    for axis in 0..3 {
+        tight.min[axis] = face(axis, region.min[axis], region.max[axis])?;
+        tight.max[axis] = face(axis, region.max[axis], region.min[axis])?;
+    }
+    Ok(tight)
 }

@@ -89,12 +89,7 @@ impl Sampler {
         Threads(self.options.threads)
     }
 
-    /// Lets the listener cancel.
-    pub(crate) fn heed(&self) -> Result<(), Error> {
-        self.paced(|pace| pace.report())
-    }
-
-    pub(super) fn paced<R>(&self, work: impl FnOnce(&mut Pace<'_>) -> R) -> R {
+    pub(crate) fn paced<R>(&self, work: impl FnOnce(&mut Pace<'_>) -> R) -> R {
         work(&mut Pace::new(&mut |progress| match &self.listener {
             Some(listener) => listener.lock().unwrap_or_else(PoisonError::into_inner)(progress),
             None => ControlFlow::Continue(()),
@@ -249,6 +244,7 @@ impl Sampler {
         level: f64,
         region: Region,
         seen: impl IntoIterator<Item = f64>,
+        pace: &mut Pace<'_>,
     ) -> Error {
         const STEPS: u32 = 32;
         let along = |axis: usize, at: u32| {
@@ -256,10 +252,10 @@ impl Sampler {
                 + (region.max[axis] - region.min[axis]) * f64::from(at) / f64::from(STEPS)
         };
         let place = |[i, j, k]: [u32; 3]| [along(0, i), along(1, j), along(2, k)];
-        match self.values(&indices([0; 3], [STEPS + 1; 3]).map(place).collect::<Vec<_>>()) {
-            Ok(values) => {
-                Error::NoSurface { level, range: range_of(values.into_iter().chain(seen)), region }
-            }
+        let points: Vec<_> = indices([0; 3], [STEPS + 1; 3]).map(place).collect();
+        pace.start_pass(1.0);
+        match self.values_paced((&points).into(), pace) {
+            Ok(values) => Error::no_surface(level, values.into_iter().chain(seen), region),
             Err(error) => error,
         }
     }

@@ -1,16 +1,17 @@
 //! Makes a field of a file or of an expression, for the commands.
 
+use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use nearfield_core::field::Recipe;
 
-use super::extent::check_padding;
+use super::extent::{check_padding, region_paced};
 use super::{
     CloudDistance, Expression, Field, Grid, GridLayout, IntegralMls, MeshDistance, Region,
-    Resolution, WindingNumber, check_region, region_around,
+    Resolution, WindingNumber, check_region, stored_layout,
 };
-use crate::job::second_text;
+use crate::job::{Pace, second_text};
 use crate::options::named;
 use crate::{CloudIndex, Crs, Device, Error, Geometry, IndexOptions, MeshIndex, Sign, TextOptions};
 
@@ -69,7 +70,7 @@ pub struct Source {
     pub sign: Sign,
     /// See [`IntegralMls::new`].
     pub tolerance: Option<f64>,
-    /// The box that is sampled; by default [`region_around`] the field.
+    /// The box that is sampled; by default [`super::region_around`] the field.
     pub region: Option<Region>,
     /// The padding of that default, as a share of its diagonal; by default 0.05.
     pub padding: f64,
@@ -244,20 +245,30 @@ impl Source {
 impl OpenedSource {
     /// The box that the source names, or else the one around its surface at a level.
     pub fn region(&self, level: f64) -> Result<Region, Error> {
-        self.region.map_or_else(|| region_around(&*self.field, level, self.padding), Ok)
+        self.region_paced(level, &mut Pace::new(&mut |_| ControlFlow::Continue(())))
     }
 
-    /// The samples over that box. With no resolution, a grid keeps its own if no box is named, and
-    /// all else gets `usual`.
-    pub fn layout(
+    pub(crate) fn region_paced(&self, level: f64, pace: &mut Pace<'_>) -> Result<Region, Error> {
+        self.region.map_or_else(|| region_paced(&*self.field, level, self.padding, pace), Ok)
+    }
+
+    /// The samples over that box. With no resolution, a grid that fills it gives its own, and all
+    /// else gets `usual`.
+    pub(crate) fn layout(
         &self,
         level: f64,
         resolution: Option<Resolution>,
         usual: Resolution,
+        pace: &mut Pace<'_>,
     ) -> Result<GridLayout, Error> {
-        match (self.field.recipe(), resolution, self.region) {
-            (Recipe::Stored(grid), None, None) => Ok(super::grid::layout_of(&grid.lattice)),
-            _ => resolution.unwrap_or(usual).over(self.region(level)?),
+        // A flat grid has samples but no box.
+        if let (Recipe::Stored(grid), None, None) = (self.field.recipe(), resolution, self.region) {
+            return Ok(super::grid::layout_of(&grid.lattice));
+        }
+        let region = self.region_paced(level, pace)?;
+        match (resolution, stored_layout(&*self.field, region)) {
+            (None, Some(own)) => Ok(own),
+            _ => resolution.unwrap_or(usual).over(region),
         }
     }
 }

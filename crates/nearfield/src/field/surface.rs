@@ -109,8 +109,7 @@ pub fn marching_cubes(
         })??,
     };
     if contour.faces.is_empty() {
-        let range = range_of(values.iter().copied());
-        return Err(Error::NoSurface { level, range, region: lattice.region() });
+        return Err(Error::no_surface(level, values.iter().copied(), lattice.region()));
     }
     Ok(Mesh::new(contour.vertices, contour.faces))
 }
@@ -186,7 +185,8 @@ impl Sampler {
         let Contour { mut vertices, faces } =
             self.threads().run(|| extract(&signs, Edge::middle))??;
         if !has_surface || faces.is_empty() {
-            return Err(self.no_surface(level.value, lattice.region(), seen.into_iter().flatten()));
+            let seen = seen.into_iter().flatten();
+            return Err(self.no_surface(level.value, lattice.region(), seen, pace));
         }
 
         pace.start_pass(1.0);

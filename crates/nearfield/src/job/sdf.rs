@@ -104,7 +104,8 @@ impl SdfJob {
             _ => opened.field.level(),
         };
         let sampler = Sampler::shared(opened.field.clone(), self.index_options)?;
-        let layout = opened.layout(level, self.resolution, USUAL)?;
+        let layout = opened.layout(level, self.resolution, USUAL, pace)?;
+        let mut region = lattice_of(layout)?.region();
         let summary = |values: &[f64]| {
             (
                 values.len(),
@@ -131,30 +132,32 @@ impl SdfJob {
             SdfContents::Band(width) => {
                 let Band { index, values, .. } = sampler.sample_band_paced(layout, width, pace)?;
                 if values.is_empty() {
-                    return Err(empty_band(&sampler, layout, width)?);
+                    return Err(empty_band(&sampler, layout, width, pace)?);
                 }
                 writer.sparse(layout, &index, &values, width).map(|()| summary(&values))?
             }
             SdfContents::Training(count, options) => {
-                let drawn =
-                    sampler.training_samples_paced(count, opened.region(level)?, options, pace)?;
+                region = opened.region_paced(level, pace)?;
+                let drawn = sampler.training_samples_paced(count, region, options, pace);
+                let drawn = drawn.map_err(|error| error.with_warnings(&opened.warnings))?;
                 writer
                     .samples(&drawn.points, &drawn.values, drawn.near, drawn.seed)
                     .map(|()| summary(&drawn.values))?
             }
         };
         let layout = (contents != GridContents::Samples).then_some(layout);
-        let region = match layout {
-            Some(layout) => lattice_of(layout)?.region(),
-            None => opened.region(level)?,
-        };
         let device = pace.main_device(sampler.device());
         Ok(SdfReport { layout, region, count, undefined, range, device, warnings: opened.warnings })
     }
 }
 
-fn empty_band(sampler: &Sampler, layout: GridLayout, width: f64) -> Result<Error, Error> {
-    Ok(match sampler.no_surface(0.0, lattice_of(layout)?.region(), []) {
+fn empty_band(
+    sampler: &Sampler,
+    layout: GridLayout,
+    width: f64,
+    pace: &mut Pace<'_>,
+) -> Result<Error, Error> {
+    Ok(match sampler.no_surface(0.0, lattice_of(layout)?.region(), [], pace) {
         Error::NoSurface { range, region, .. } => Error::Argument(format!(
             "no sample lies within {width:?} of zero, at a spacing of {:.1e}: {}",
             layout.spacing.into_iter().fold(0.0, f64::max),

@@ -80,16 +80,18 @@ impl SurfaceJob {
         pace.report()?;
         let opened = self.source.open(on)?;
         let level = options.level.unwrap_or(opened.field.level());
-        let layout = opened.layout(level, self.resolution, Self::RESOLUTION)?;
+        let layout = opened.layout(level, self.resolution, Self::RESOLUTION, pace)?;
 
+        let explained = |error: Error| error.with_warnings(&opened.warnings);
         let (mut mesh, device) = match opened.field.recipe() {
             Recipe::Stored(grid) if grid.lattice == lattice_of(layout)? => {
                 let device = if on.device == Device::Cuda { on.device } else { Device::Cpu };
-                (marching_cubes(layout, &grid.values, options, on)?, device)
+                (marching_cubes(layout, &grid.values, options, on).map_err(explained)?, device)
             }
             _ => {
                 let sampler = Sampler::shared(opened.field.clone(), on)?;
-                (sampler.surface_paced(layout, options, pace)?, pace.main_device(sampler.device()))
+                let mesh = sampler.surface_paced(layout, options, pace).map_err(explained)?;
+                (mesh, pace.main_device(sampler.device()))
             }
         };
         let mut warnings = opened.warnings;

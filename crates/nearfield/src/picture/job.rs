@@ -10,7 +10,7 @@ use super::output::create_png;
 use super::shape::Shape;
 use super::{Camera, ColorBy, ColorMap, Layer, Model, Picture, RenderOptions, Scene, Side};
 use crate::field::{Expression, Level, Sampler, Source, doubts};
-use crate::job::{check_output, second_text};
+use crate::job::{Pace, check_output, second_text};
 use crate::{Device, Error, IndexOptions, Progress, TextOptions};
 
 const ZOOM: std::ops::RangeInclusive<f64> = 1e-3..=1e9;
@@ -100,7 +100,7 @@ impl RenderJob {
         if !ZOOM.contains(&self.zoom) {
             let ((least, most), zoom) = (ZOOM.into_inner(), self.zoom);
             return Err(Error::Argument(format!(
-                "zoom must be from {least} to {most:e}, not {zoom}"
+                "zoom must be from {least} to {most:e}, not {zoom:?}"
             )));
         }
         // One that is left open gets a place that differs from the other.
@@ -123,7 +123,8 @@ impl RenderJob {
         )?;
         let file = create_png(&self.output, self.overwrite)?;
         let (scene, mut warnings) = self.scene(&mut progress)?;
-        let (picture, report) = self.draw(scene, progress)?;
+        let (picture, report) =
+            self.draw(scene, progress).map_err(|error| error.with_warnings(&warnings))?;
         file.finish(&picture.to_png())?;
         warnings.extend(report.warnings);
         Ok(RenderReport { warnings, ..report })
@@ -133,16 +134,16 @@ impl RenderJob {
     pub fn draw(
         &self,
         mut scene: Scene,
-        progress: impl FnMut(Progress) -> ControlFlow<()>,
+        mut progress: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<(Picture, RenderReport), Error> {
         self.check()?;
         (scene.color_map, scene.range) = (self.color_map, self.range);
         let (camera, mut warnings) = (self.camera(&scene)?, Vec::new());
-        let picture = scene.render(&camera, &self.options, progress)?;
+        let picture = scene.render(&camera, &self.options, &mut progress)?;
         if picture.is_blank {
             let is_framed = self.eye.is_none() && self.target.is_none() && self.zoom == 1.0;
             if let (Shape::Field(solid), true) = (&scene.layers[0].shape, is_framed) {
-                return Err(solid.no_surface());
+                return Err(solid.no_surface(&mut Pace::new(&mut progress)));
             }
             warnings.push("the camera sees nothing of the scene".into());
         }
@@ -168,8 +169,12 @@ impl RenderJob {
             }
         }
         let mut warnings: Vec<_> = models.iter().flat_map(Model::warnings).cloned().collect();
-        let layers = fields.iter().map(|source| self.field_layer(source, options, &mut warnings));
-        let layers = layers.collect::<Result<Vec<_>, _>>()?;
+        let mut preparing = |_| progress(Progress::default());
+        let pace = &mut Pace::new(&mut preparing);
+        let layers =
+            fields.iter().map(|source| self.field_layer(source, options, &mut warnings, pace));
+        let layers = layers.collect::<Result<Vec<_>, _>>();
+        let layers = layers.map_err(|error| error.with_warnings(&warnings))?;
         let is_colored = layers.iter().any(|layer| layer.paint.scalar().is_some());
         let mut scene = Scene::coloring(&models, &self.color_by, !is_colored)?;
         scene.layers.extend(layers);
@@ -182,18 +187,22 @@ impl RenderJob {
         source: &Source,
         options: IndexOptions,
         warnings: &mut Vec<String>,
+        pace: &mut Pace<'_>,
     ) -> Result<Layer, Error> {
         let opened = source.open(options)?;
         warnings.extend_from_slice(&opened.warnings);
         let level = self.level.unwrap_or(opened.field.level());
-        let region = opened.region(level)?;
+        let region = opened.region_paced(level, pace)?;
         let field = &*opened.field;
         warnings.extend(doubts::inside_out(field, Level::of(field, Some(level))?, region));
-        let layer = Layer::field(&Sampler::shared(opened.field, options)?, level, region)?;
+        let layer =
+            Layer::field_paced(&Sampler::shared(opened.field, options)?, level, region, pace)?;
         let ColorBy::Values(text) = &self.color_by else { return Ok(layer) };
         let leaves = opened.leaves.iter().map(|(name, leaf)| (name.as_str(), leaf.clone()));
         match Expression::with_leaves(text, leaves) {
-            Ok(values) => layer.field_values(text, &Sampler::with_options(values, options)?),
+            Ok(values) => {
+                layer.field_values_paced(text, &Sampler::with_options(values, options)?, pace)
+            }
             Err(error) if self.sources.is_empty() => Err(Error::Argument(format!(
                 "a field is coloured by an expression in x, y, z and its leaves, and {error}"
             ))),

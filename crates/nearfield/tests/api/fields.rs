@@ -74,19 +74,38 @@ fn rays_meet_a_field_at_its_level_even_in_a_thin_shell() {
 }
 
 #[test]
-fn a_field_that_jumps_is_lit_like_a_smooth_one() {
+fn a_field_that_jumps_and_a_thin_shell_are_lit_like_a_smooth_ball() {
     let (camera, options) =
         (Camera::new([1.0, -6.0, 2.0], [0.0; 3]), RenderOptions::default().size(90, 90));
-    let [smooth, stepped] = ["length(x, y, z) - 1", "sign(length(x, y, z) - 1)"].map(|text| {
+    // The shell is a fifth as thick as a ray is wide.
+    let texts = [
+        "length(x, y, z) - 1",
+        "sign(length(x, y, z) - 1)",
+        "abs(length(x, y, z) - 0.998) - 0.002",
+    ];
+    let [smooth, stepped, shell] = texts.map(|text| {
         let layer =
             Layer::field(&Sampler::new(Expression::new(text).unwrap()).unwrap(), 0.0, REGION);
         Scene::new([layer.unwrap()])
             .render(&camera, &options, |_| ControlFlow::Continue(()))
             .unwrap()
     });
-    let differing =
-        smooth.pixels().iter().zip(stepped.pixels()).filter(|(a, b)| a[0].abs_diff(b[0]) > 3);
-    assert!(smooth.pixels()[45 * 90 + 45] != [255; 4] && differing.count() < 40);
+    assert_ne!(smooth.pixels()[45 * 90 + 45], [255; 4]);
+    for other in [stepped, shell] {
+        let pairs = smooth.pixels().iter().zip(other.pixels());
+        let differing = pairs.filter(|(a, b)| a[0].abs_diff(b[0]) > 3).count();
+        assert!(differing < 40, "{differing}");
+    }
+}
+
+#[test]
+fn the_search_for_a_box_can_be_cancelled() {
+    let ball = Arc::new(Ball::default());
+    let field = Expression::with_leaves("ball", [("ball", ball as Arc<dyn Field>)]).unwrap();
+    let sampler = Sampler::new(field).unwrap();
+    assert!((1.0..1.1).contains(&sampler.region_around(0.0, 0.0).unwrap().max[0]));
+    let stopped = sampler.with_progress(|_| ControlFlow::Break(())).region_around(0.0, 0.0);
+    assert!(matches!(stopped, Err(Error::Cancelled)));
 }
 
 #[test]
@@ -170,7 +189,7 @@ fn what_cannot_be_done_is_refused_with_its_reason() {
         (ball.surface(layout(9), options.level(f64::NAN)).unwrap_err(), "level must be finite"),
         (
             ball.surface(layout(9), options.level(5.0)).unwrap_err(),
-            "level 5: the field's samples range from -1.0 to 2.4641",
+            "level 5: the values that were tried range from -1.0 to 2.4641",
         ),
         (Layer::field(&ball, -3.0, REGION).unwrap_err(), "no surface at level -3"),
         (nowhere.surface(layout(9), options).unwrap_err(), "NaN at every sample"),
