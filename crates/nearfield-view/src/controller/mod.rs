@@ -119,7 +119,11 @@ impl Controller {
     /// Takes in finished work and starts the next. Call it after every change and every wake.
     pub fn update(&mut self) {
         self.follow_files();
+        let field = self.field().cloned();
         self.staging.follow(&self.document);
+        if self.field().map(Arc::as_ptr) != field.as_ref().map(Arc::as_ptr) {
+            self.reading.take_if(|reading| reading.item.is_none());
+        }
         self.follow_clicks();
         let shot = self.shot();
         let is_outdated = shot.stage.is_traced() && self.staging.activity().is_some();

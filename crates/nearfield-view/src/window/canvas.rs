@@ -63,6 +63,10 @@ impl Canvas {
         if response.hovered() && zoom != 1.0 {
             controller.steer().zoom(zoom.into());
         }
+        // The keys go to the picture once it is used, and no longer into a text box.
+        if response.dragged() || (response.hovered() && zoom != 1.0) {
+            ui.memory_mut(|memory| memory.stop_text_input());
+        }
         if let Some(pointer) = response.interact_pointer_pos().filter(|_| response.clicked()) {
             let place = (pointer - area.min) / area.size();
             let is_same_place =

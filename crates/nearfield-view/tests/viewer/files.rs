@@ -52,6 +52,16 @@ fn hiding_and_closing_uncover_what_is_behind() {
 }
 
 #[test]
+fn a_reading_of_a_field_goes_with_that_field() {
+    let mut viewer = Viewer::new();
+    viewer.express("length(x, y, z) - 1");
+    assert_eq!(viewer.read(crate::MIDDLE, "level"), Some(0.0));
+    viewer.express("length(x, y, z) - 2");
+    viewer.settle();
+    assert!(viewer.surface().is_some() && viewer.reading.is_none());
+}
+
+#[test]
 fn every_file_gets_a_name_that_an_expression_accepts() {
     let mut viewer = Viewer::new();
     for name in ["my part.obj", "my-part.obj", "max.obj", "3d.obj"] {
