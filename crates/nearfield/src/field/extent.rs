@@ -17,9 +17,6 @@ const UNKNOWN: Region = Region { min: [-2.0; 3], max: [2.0; 3] };
 const REACH: f64 = 1e7;
 /// The cells along each side of a box that is searched for the solid.
 const CELLS: u32 = 64;
-/// Those for a field whose values cost more than [`COSTLY`] distances.
-const FEW_CELLS: u32 = 8;
-const COSTLY: f64 = 50.0;
 /// The most boxes that are searched, each within the one before.
 const ROUNDS: usize = 64;
 /// A round that leaves every side longer than this share is the last.
@@ -94,8 +91,7 @@ pub fn check_padding(padding: f64) -> Result<f64, Error> {
 fn proven(field: &dyn Field, level: Level, pace: &mut Pace<'_>) -> Result<Option<Region>, Error> {
     let Region { min, max } = field.extent().unwrap_or(UNKNOWN);
     let far = REACH * Vec3::from(min).max_abs().max(Vec3::from(max).max_abs());
-    let is_costly = field.recipe().cost() > COSTLY;
-    let (cells, mut asked) = (if is_costly { FEW_CELLS } else { CELLS }, 0);
+    let mut asked = 0;
     let is_clear = &mut |region: Region| {
         asked += 1;
         if asked % BOUNDS_A_REPORT == 0 {
@@ -107,7 +103,7 @@ fn proven(field: &dyn Field, level: Level, pace: &mut Pace<'_>) -> Result<Option
     let mut region = Region { min: [-far; 3], max: [far; 3] };
     for _ in 0..ROUNDS {
         let before = Bounds::from(region).size().to_array();
-        region = match around_doubtful_cells(region, cells, is_clear)? {
+        region = match around_doubtful_cells(region, is_clear)? {
             Some(found) if !found.min.contains(&-far) && !found.max.contains(&far) => found,
             _ => return Ok(None),
         };
@@ -120,23 +116,19 @@ fn proven(field: &dyn Field, level: Level, pace: &mut Pace<'_>) -> Result<Option
 }
 
 /// The box around the cells of a region that are not clear, if there are any.
-fn around_doubtful_cells(
-    region: Region,
-    cells: u32,
-    is_clear: IsClear<'_>,
-) -> Result<Option<Region>, Error> {
+fn around_doubtful_cells(region: Region, is_clear: IsClear<'_>) -> Result<Option<Region>, Error> {
     let corner = |cell: [u32; 3]| {
         [0, 1, 2].map(|axis| {
-            let share = f64::from(cell[axis]) / f64::from(cells);
+            let share = f64::from(cell[axis]) / f64::from(CELLS);
             region.min[axis] * (1.0 - share) + region.max[axis] * share
         })
     };
     let region_of = |block: Block| Region { min: corner(block.first), max: corner(block.end) };
     let outwards = |block: &Block| -> u32 {
-        (0..3).map(|axis| (block.first[axis] + block.end[axis]).abs_diff(cells).pow(2)).sum()
+        (0..3).map(|axis| (block.first[axis] + block.end[axis]).abs_diff(CELLS).pow(2)).sum()
     };
-    let mut waiting = vec![Block { first: [0; 3], end: [cells; 3] }];
-    let mut found = Block { first: [cells; 3], end: [0; 3] };
+    let mut waiting = vec![Block { first: [0; 3], end: [CELLS; 3] }];
+    let mut found = Block { first: [CELLS; 3], end: [0; 3] };
     while let Some(block) = waiting.pop() {
         let first = [0, 1, 2].map(|axis| found.first[axis].min(block.first[axis]));
         let end = [0, 1, 2].map(|axis| found.end[axis].max(block.end[axis]));
