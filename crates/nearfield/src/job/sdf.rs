@@ -104,8 +104,6 @@ impl SdfJob {
             _ => opened.field.level(),
         };
         let sampler = Sampler::shared(opened.field.clone(), self.index_options)?;
-        let layout = opened.layout(level, self.resolution, USUAL, pace)?;
-        let mut region = lattice_of(layout)?.region();
         let summary = |values: &[f64]| {
             (
                 values.len(),
@@ -114,38 +112,40 @@ impl SdfJob {
             )
         };
 
-        let (count, undefined, range) = match self.contents {
+        let (layout, region, (count, undefined, range)) = match self.contents {
             SdfContents::Dense | SdfContents::Clamped(_) => {
                 let width = if let SdfContents::Clamped(width) = self.contents {
                     Some(width)
                 } else {
                     None
                 };
+                let layout = opened.layout(level, self.resolution, USUAL, pace)?;
                 Sampler::admit_dense(layout)?;
                 writer.check_room(8 * samples_of(layout))?;
                 let grid = match width {
                     Some(width) => sampler.sample_clamped_paced(layout, width, pace)?,
                     None => sampler.sample_paced(layout, pace)?,
                 };
-                writer.dense(layout, grid.values(), width).map(|()| summary(grid.values()))?
+                writer.dense(layout, grid.values(), width)?;
+                (Some(layout), lattice_of(layout)?.region(), summary(grid.values()))
             }
             SdfContents::Band(width) => {
+                let layout = opened.layout(level, self.resolution, USUAL, pace)?;
                 let Band { index, values, .. } = sampler.sample_band_paced(layout, width, pace)?;
                 if values.is_empty() {
                     return Err(empty_band(&sampler, layout, width, pace)?);
                 }
-                writer.sparse(layout, &index, &values, width).map(|()| summary(&values))?
+                writer.sparse(layout, &index, &values, width)?;
+                (Some(layout), lattice_of(layout)?.region(), summary(&values))
             }
             SdfContents::Training(count, options) => {
-                region = opened.region_paced(level, pace)?;
+                let region = opened.region_paced(level, pace)?;
                 let drawn = sampler.training_samples_paced(count, region, options, pace);
                 let drawn = drawn.map_err(|error| error.with_warnings(&opened.warnings))?;
-                writer
-                    .samples(&drawn.points, &drawn.values, drawn.near, drawn.seed)
-                    .map(|()| summary(&drawn.values))?
+                writer.samples(&drawn.points, &drawn.values, drawn.near, drawn.seed)?;
+                (None, region, summary(&drawn.values))
             }
         };
-        let layout = (contents != GridContents::Samples).then_some(layout);
         let device = pace.main_device(sampler.device());
         Ok(SdfReport { layout, region, count, undefined, range, device, warnings: opened.warnings })
     }
