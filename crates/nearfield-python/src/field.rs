@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use nearfield::field::{
     CloudDistance, CudaField, Expression, Field, FieldKind, Grid, GridLayout, Region, Resolution,
-    SampleOptions, Sampler, Source, SurfaceOptions, marching_cubes, stored_layout,
+    SampleOptions, Sampler, Source, SurfaceOptions, layout_over, marching_cubes,
 };
 use nearfield::{Device, Error, IndexOptions, SurfaceJob};
 use numpy::{IntoPyArray, PyArray1, PyArray3, PyArrayMethods, PyReadonlyArray1};
@@ -192,18 +192,17 @@ impl PyField {
         named: Option<Corners>,
         padding: Option<f64>,
     ) -> PyResult<Layout> {
-        let is_usual = fineness.is_none();
         let resolution = match (fineness, &self.stored, named) {
             (None, Some(grid), None) => return Ok(grid.layout().into()),
-            (None, ..) => SurfaceJob::RESOLUTION,
-            (Some(Fineness::Longest { resolution }), ..) => Resolution::Longest(resolution),
-            (Some(Fineness::Spacing { spacing }), ..) => Resolution::Spacing(spacing),
-            (Some(Fineness::Shape { shape }), ..) => Resolution::Shape(shape),
+            (None, ..) => None,
+            (Some(Fineness::Longest { resolution }), ..) => Some(Resolution::Longest(resolution)),
+            (Some(Fineness::Spacing { spacing }), ..) => Some(Resolution::Spacing(spacing)),
+            (Some(Fineness::Shape { shape }), ..) => Some(Resolution::Shape(shape)),
         };
         self.run(py, |sampler| {
             let region = Self::region(sampler, named, level, padding)?;
-            let own = stored_layout(sampler.field(), region).filter(|_| is_usual);
-            own.map_or_else(|| resolution.over(region), Ok).map(Layout::from)
+            layout_over(sampler.field(), region, resolution, SurfaceJob::RESOLUTION)
+                .map(Layout::from)
         })
     }
 

@@ -7,7 +7,7 @@ use nearfield_core::geometry::{Bounds, Vec3};
 use nearfield_core::grid::Block;
 
 use super::grid::layout_of;
-use super::{Field, GridLayout, Level, Region, Sampler, check_region};
+use super::{Field, GridLayout, Level, Region, Resolution, Sampler, check_region};
 use crate::Error;
 use crate::job::Pace;
 
@@ -43,8 +43,21 @@ impl Sampler {
     }
 }
 
-/// The samples of a stored grid that fills `region`, if the field or one of its leaves is one.
-pub fn stored_layout(field: &dyn Field, region: Region) -> Option<GridLayout> {
+/// The samples over a box. With no `resolution`, a stored grid that fills the box gives its own, be
+/// it the field or a leaf, and all else gets `usual`.
+pub fn layout_over(
+    field: &dyn Field,
+    region: Region,
+    resolution: Option<Resolution>,
+    usual: Resolution,
+) -> Result<GridLayout, Error> {
+    match (resolution, stored_layout(field, region)) {
+        (None, Some(own)) => Ok(own),
+        _ => resolution.unwrap_or(usual).over(region),
+    }
+}
+
+fn stored_layout(field: &dyn Field, region: Region) -> Option<GridLayout> {
     match field.recipe() {
         Recipe::Stored(grid) if grid.lattice.region() == region => Some(layout_of(&grid.lattice)),
         Recipe::Expression(_, leaves) => {

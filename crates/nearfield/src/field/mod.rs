@@ -33,7 +33,7 @@ mod training;
 pub use band::Band;
 pub use builtin::{CloudDistance, Expression, IntegralMls, MeshDistance, WindingNumber};
 pub use cuda::CudaField;
-pub use extent::{region_around, stored_layout};
+pub use extent::{layout_over, region_around};
 pub use grid::Grid;
 pub use layout::Resolution;
 pub(crate) use layout::{check_region, lattice_of, samples_of};

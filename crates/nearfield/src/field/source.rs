@@ -9,7 +9,7 @@ use nearfield_core::field::Recipe;
 use super::extent::{check_padding, region_paced};
 use super::{
     CloudDistance, Expression, Field, Grid, GridLayout, IntegralMls, MeshDistance, Region,
-    Resolution, WindingNumber, check_region, stored_layout,
+    Resolution, WindingNumber, check_region, layout_over,
 };
 use crate::job::{Pace, second_text};
 use crate::options::named;
@@ -252,8 +252,7 @@ impl OpenedSource {
         self.region.map_or_else(|| region_paced(&*self.field, level, self.padding, pace), Ok)
     }
 
-    /// The samples over that box. With no resolution, a grid that fills it gives its own, and all
-    /// else gets `usual`.
+    /// As [`layout_over`] that box.
     pub(crate) fn layout(
         &self,
         level: f64,
@@ -265,11 +264,7 @@ impl OpenedSource {
         if let (Recipe::Stored(grid), None, None) = (self.field.recipe(), resolution, self.region) {
             return Ok(super::grid::layout_of(&grid.lattice));
         }
-        let region = self.region_paced(level, pace)?;
-        match (resolution, stored_layout(&*self.field, region)) {
-            (None, Some(own)) => Ok(own),
-            _ => resolution.unwrap_or(usual).over(region),
-        }
+        layout_over(&*self.field, self.region_paced(level, pace)?, resolution, usual)
     }
 }
 
