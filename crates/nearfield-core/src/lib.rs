@@ -17,6 +17,7 @@ pub mod order;
 pub mod picture;
 pub mod points;
 pub mod surface;
+pub mod tally;
 pub mod threads;
 mod topology;
 pub mod tree;

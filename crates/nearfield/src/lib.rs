@@ -58,7 +58,7 @@ pub use nearfield_io::{
 pub use options::{
     CloudDistanceOptions, DistanceOptions, IndexOptions, NormalOptions, Orientation, Sign,
 };
-pub use statistics::{HistogramBin, Statistics};
+pub use statistics::{HistogramBin, Statistics, Tolerance};
 pub use transform::Transform;
 
 #[cfg(doctest)]

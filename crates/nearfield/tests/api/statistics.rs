@@ -1,4 +1,4 @@
-use nearfield::Statistics;
+use nearfield::{Statistics, Tolerance};
 
 fn of(values: &[f64]) -> Statistics {
     let mut statistics = Statistics::default();
@@ -59,4 +59,35 @@ fn equal_values_fill_one_bin() {
         bins.iter().map(|bin| (bin.low, bin.high, bin.count)).collect::<Vec<_>>(),
         [(-0.1, -0.1, 3)]
     );
+}
+
+#[test]
+fn a_tolerance_holds_its_ends_and_is_counted_exactly() {
+    let mut statistics = Statistics::with_tolerance(Tolerance::new(-0.1, 0.3).unwrap());
+    let values = [-0.1, (-0.1f64).next_down(), 0.3, 0.3f64.next_up(), 0.0, f64::NAN, 7.0];
+    (0..1000).for_each(|_| statistics.add(&values));
+    assert_eq!([statistics.below(), statistics.within(), statistics.above()], [1000, 3000, 2000]);
+    assert!((statistics.negative_mean() + 0.1).abs() < 1e-14);
+    assert!((statistics.positive_mean() - 7.6 / 3.0).abs() < 1e-13);
+
+    statistics.merge(&statistics.clone());
+    assert_eq!(statistics.above(), 4000);
+    statistics.merge(&of(&[9.0]));
+    assert_eq!((statistics.tolerance(), statistics.above()), (None, 0));
+    assert!(of(&[1.0]).negative_mean().is_nan());
+    assert!(Tolerance::new(1.0, 0.0).is_err() && Tolerance::symmetric(f64::NAN).is_err());
+}
+
+#[test]
+fn percentiles_are_within_a_thousandth() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    let mut values: Vec<f64> = (0..10_001).map(|_| 1e-7 * (rng.f64().powi(3) - 0.3)).collect();
+    let statistics = of(&values);
+    values.sort_by(f64::total_cmp);
+    for percent in 0..=100 {
+        let (found, exact) = (statistics.percentile(percent as f64), values[100 * percent]);
+        assert!((found - exact).abs() <= 1e-3 * exact.abs(), "{percent}");
+    }
+    assert_eq!(of(&[1.1, 3.1]).percentile(50.0), 2.1);
+    assert!(statistics.percentile(100.1).is_nan() && of(&[]).percentile(50.0).is_nan());
 }

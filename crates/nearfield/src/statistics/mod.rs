@@ -1,0 +1,197 @@
+//! Statistics of a stream of distances, in constant memory.
+
+mod sums;
+mod tolerance;
+
+use nearfield_core::tally::{FineBins, TALLY_TILE, TileSums};
+
+pub use tolerance::Tolerance;
+
+use sums::Sums;
+
+/// A summary of values that depends neither on how they were cut into chunks, nor on the device.
+///
+/// With no value, every figure but the counts is NaN.
+///
+/// ```
+/// use nearfield::{Statistics, Tolerance};
+///
+/// let mut statistics = Statistics::with_tolerance(Tolerance::symmetric(1.0)?);
+/// statistics.add(&[-2.0, 0.5, 1.0, f64::NAN]);
+/// assert_eq!((statistics.below(), statistics.within(), statistics.above()), (1, 2, 0));
+/// assert_eq!(statistics.percentile(50.0), 0.5);
+/// # Ok::<(), nearfield::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Statistics {
+    tolerance: Option<Tolerance>,
+    /// Of the whole tiles so far.
+    settled: Sums,
+    /// The values of the tile that is not yet whole.
+    pending: Vec<f64>,
+    bins: FineBins,
+}
+
+/// A bar of a histogram.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct HistogramBin {
+    /// Its lower edge.
+    pub low: f64,
+    /// Its upper edge.
+    pub high: f64,
+    /// The values between them.
+    pub count: u64,
+}
+
+impl Default for Statistics {
+    fn default() -> Self {
+        Self::with_tolerance(None)
+    }
+}
+
+impl Statistics {
+    /// An empty summary that also counts the values within, above and below a tolerance.
+    pub fn with_tolerance(tolerance: impl Into<Option<Tolerance>>) -> Self {
+        let (pending, bins) = Default::default();
+        Self { tolerance: tolerance.into(), settled: Sums::EMPTY, pending, bins }
+    }
+
+    /// Takes in the finite ones of some values.
+    pub fn add(&mut self, mut values: &[f64]) {
+        self.bins.add(values);
+        while let Some((rest, later)) = values.split_at_checked(TALLY_TILE - self.pending.len()) {
+            self.pending.extend_from_slice(rest);
+            (self.settled, values) = (self.sums(), later);
+            self.pending.clear();
+        }
+        self.pending.extend_from_slice(values);
+    }
+
+    /// Takes in the values of another summary. Only the means and the deviation can differ, by
+    /// rounding, from adding them one by one. If the two tolerances differ, the result has none.
+    pub fn merge(&mut self, other: &Self) {
+        self.settled = self.settled.joined(other.sums());
+        self.bins.merge(&other.bins);
+        self.tolerance.take_if(|own| Some(*own) != other.tolerance);
+    }
+
+    /// The number of values.
+    pub fn count(&self) -> u64 {
+        self.sums().count
+    }
+
+    /// The lowest value.
+    pub fn min(&self) -> f64 {
+        self.sums().min
+    }
+
+    /// The highest value.
+    pub fn max(&self) -> f64 {
+        self.sums().max
+    }
+
+    /// The mean.
+    pub fn mean(&self) -> f64 {
+        self.sums().mean
+    }
+
+    /// The mean of the values above zero; NaN if there is none.
+    pub fn positive_mean(&self) -> f64 {
+        let sums = self.sums();
+        sums.positive_sum / sums.positives as f64
+    }
+
+    /// The mean of the values below zero; NaN if there is none.
+    pub fn negative_mean(&self) -> f64 {
+        let sums = self.sums();
+        sums.negative_sum / sums.negatives as f64
+    }
+
+    /// The population standard deviation.
+    pub fn std(&self) -> f64 {
+        let sums = self.sums();
+        (sums.deviations_sq / sums.count as f64).sqrt()
+    }
+
+    /// The root of the mean square.
+    pub fn rms(&self) -> f64 {
+        self.mean().hypot(self.std())
+    }
+
+    /// The tolerance that values are counted against.
+    pub fn tolerance(&self) -> Option<Tolerance> {
+        self.tolerance
+    }
+
+    /// The number of values within the tolerance: all, if there is none.
+    pub fn within(&self) -> u64 {
+        self.count() - self.above() - self.below()
+    }
+
+    /// The number of values above the tolerance.
+    pub fn above(&self) -> u64 {
+        self.tolerance.map_or(0, |_| self.sums().above)
+    }
+
+    /// The number of values below the tolerance.
+    pub fn below(&self) -> u64 {
+        self.tolerance.map_or(0, |_| self.sums().below)
+    }
+
+    /// The value that `percent` of the values lie below, interpolated between the two nearest as
+    /// NumPy does. Each of those is right to 0.1%. NaN unless `percent` is from 0 to 100.
+    pub fn percentile(&self, percent: f64) -> f64 {
+        let Sums { count, min, max, .. } = self.sums();
+        if count == 0 || !(0.0..=100.0).contains(&percent) {
+            return f64::NAN;
+        }
+        let place = (count - 1) as f64 * percent / 100.0;
+        let [low, high] = [place.floor(), place.ceil()].map(|rank| match rank as u64 {
+            0 => min,
+            rank if rank + 1 >= count => max,
+            rank => self.bins.at_rank(rank).map_or(max, |value| value.clamp(min, max)),
+        });
+        low + (high - low) * place.fract()
+    }
+
+    /// Up to `bars` bins of equal width from the lowest value to the highest. A value within 0.1%
+    /// of an edge may count for the bin beyond it, so none is narrower than 1% of the values.
+    pub fn histogram(&self, bars: usize) -> Vec<HistogramBin> {
+        let Sums { count, min, max, .. } = self.sums();
+        if count == 0 || bars == 0 {
+            return Vec::new();
+        }
+        let (range, narrowest) = (max - min, 0.01 * max.abs().max(min.abs()));
+        let bars = ((range / narrowest) as usize).clamp(1, bars);
+        let edge = |i: usize| if i == bars { max } else { min + range * i as f64 / bars as f64 };
+        let mut bins: Vec<HistogramBin> =
+            (0..bars).map(|i| HistogramBin { low: edge(i), high: edge(i + 1), count: 0 }).collect();
+        for (value, count) in self.bins.counts() {
+            let bar = ((value - min) / range * bars as f64) as usize;
+            bins[bar.min(bars - 1)].count += count;
+        }
+        bins
+    }
+
+    /// The number of values below `limit`. One within 0.1% of it may count for the wrong side.
+    pub(crate) fn count_below(&self, limit: f64) -> u64 {
+        self.bins.counts().take_while(|&(value, _)| value < limit).map(|(_, count)| count).sum()
+    }
+
+    fn limits(&self) -> [f64; 2] {
+        self.tolerance.map_or([f64::NEG_INFINITY, f64::INFINITY], |own| [own.lower, own.upper])
+    }
+
+    fn sums(&self) -> Sums {
+        self.settled.joined(TileSums::of(&self.pending, self.limits()).into())
+    }
+}
+
+impl std::fmt::Debug for Statistics {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let mut fields = formatter.debug_struct("Statistics");
+        fields.field("count", &self.count()).field("min", &self.min()).field("max", &self.max());
+        fields.field("mean", &self.mean()).field("std", &self.std()).finish()
+    }
+}
