@@ -20,4 +20,5 @@ pub use colorous as gradients;
 pub use film::{Film, Sample};
 pub use image::Image;
 pub use light::Finish;
-pub use scale::{ColorScale, Rgb};
+pub use scale::{ColorScale, NO_VALUE, Rgb, share_of};
+pub use ticks::ticks;

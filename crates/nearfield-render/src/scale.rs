@@ -6,7 +6,8 @@ use colorous::Gradient;
 pub type Rgb = [u8; 3];
 
 const STEPS: usize = 1024;
-const NO_VALUE: Rgb = [150; 3];
+/// The colour of NaN.
+pub const NO_VALUE: Rgb = [150; 3];
 
 /// A gradient, laid over a range of values.
 #[derive(Clone, Debug)]
@@ -57,6 +58,6 @@ impl ColorScale {
 
 /// Where a value lies in a range, from 0 to 1. Halves keep the widest range from overflowing.
 #[inline]
-pub(crate) fn share_of(value: f64, [low, high]: [f64; 2]) -> f64 {
+pub fn share_of(value: f64, [low, high]: [f64; 2]) -> f64 {
     (0.5 * value - 0.5 * low) / (0.5 * high - 0.5 * low)
 }

@@ -92,9 +92,15 @@ impl Balls {
 
 /// Chooses by a hash, as a stride would keep step with the lines of a scan.
 fn is_kept(index: u64, share: f64) -> bool {
+    scrambled(index) <= (share * u64::MAX as f64) as u64
+}
+
+/// A hash that is the same everywhere, and differs for every index.
+#[inline]
+pub fn scrambled(index: u64) -> u64 {
     const GOLDEN: u64 = 0x9E37_79B9_7F4A_7C15;
     let mixed = index.wrapping_mul(GOLDEN);
-    (mixed ^ mixed >> 32).wrapping_mul(GOLDEN) <= (share * u64::MAX as f64) as u64
+    (mixed ^ mixed >> 32).wrapping_mul(GOLDEN)
 }
 
 /// The step of a square grid with the median density of these points.

@@ -38,7 +38,7 @@ impl Layer {
         Self::cloud_with(points.into(), IndexOptions::default())
     }
 
-    pub(super) fn cloud_with(
+    pub(crate) fn cloud_with(
         points: Arc<Vec<[f64; 3]>>,
         options: IndexOptions,
     ) -> Result<Self, Error> {
@@ -113,6 +113,18 @@ impl Layer {
             return Err(Error::Argument("only a mesh has vertices to colour".into()));
         }
         self.with_values(name.into(), Table { entries: values.into(), faces: Some(faces.into()) })
+    }
+
+    /// Colours it by a function of values: those of the vertices, if there are `faces`.
+    pub(crate) fn mapped(
+        self,
+        values: Vec<f64>,
+        faces: Option<Vec<[u32; 3]>>,
+        color: impl Fn(f64) -> Rgb + Send + Sync + 'static,
+    ) -> Result<Self, Error> {
+        let table = Table { entries: values.into(), faces: faces.map(Arc::new) };
+        let paint = Paint::Mapped(table.check("values", self.elements()?)?, Arc::new(color));
+        Ok(Self { paint, ..self })
     }
 
     fn elements(&self) -> Result<usize, Error> {

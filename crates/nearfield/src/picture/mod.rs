@@ -29,6 +29,7 @@ mod scene;
 mod shape;
 mod solid;
 
+pub(crate) use balls::scrambled;
 pub use job::{RenderJob, RenderReport};
 pub use layer::Layer;
 pub use legend::ColorMap;

@@ -15,6 +15,8 @@ pub enum Paint {
     Plain(Rgb),
     Colors(Table<Rgb>),
     Values(Scalar),
+    /// Values with colours of their own, apart from the scene's scale.
+    Mapped(Table<f64>, Arc<dyn Fn(f64) -> Rgb + Send + Sync>),
 }
 
 /// An entry for each point or face, or for each vertex.
@@ -104,6 +106,7 @@ impl Paint {
                 let channel = |at: usize| (table.at(hit, |color| color[at].into()) + 0.5) as u8;
                 ([0, 1, 2].map(channel), Finish::Matte)
             }
+            Self::Mapped(table, color) => (color(table.at(hit, |value| value)), Finish::Matte),
             Self::Values(scalar) => {
                 (scale.map_or([0; 3], |scale| scale.color(scalar.at(hit))), Finish::Matte)
             }
