@@ -1,0 +1,80 @@
+//! The file that a report goes to.
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use nearfield_io::WholeFile;
+
+use super::maps::Maps;
+use super::{Report, page};
+use crate::job::{Pace, check_output};
+use crate::{Error, IndexOptions};
+
+/// The bytes of PNG that the sections share. Base64 makes 2.8 MB of them.
+const PICTURE_BYTES: usize = 2_100_000;
+/// The end of the year 9999, in seconds since 1970.
+const LAST_SECOND: u64 = 253_402_300_799;
+
+/// A page that is yet to be written. Dropping it leaves nothing behind.
+pub(crate) struct ReportFile {
+    file: WholeFile,
+    path: PathBuf,
+    date: String,
+}
+
+impl ReportFile {
+    /// Refuses now what would otherwise fail after a job's work.
+    pub fn create(path: impl AsRef<Path>, overwrite: bool) -> Result<Self, Error> {
+        let path = path.as_ref();
+        let ends_in = |end| path.extension().is_some_and(|own| own.eq_ignore_ascii_case(end));
+        if !(ends_in("html") || ends_in("htm")) {
+            let cause = "a report is written as HTML, so its name must end in .html or .htm";
+            return Err(Error::input(path, cause));
+        }
+        let fixed = std::env::var_os("SOURCE_DATE_EPOCH").unwrap_or_default();
+        let date = date(&fixed.to_string_lossy())?;
+        Ok(Self { file: WholeFile::create(path, overwrite)?, path: path.into(), date })
+    }
+
+    /// Draws the pictures and writes the page. `pace` can cancel, and is not advanced.
+    pub fn write(
+        self,
+        report: &Report,
+        options: IndexOptions,
+        pace: &mut Pace<'_>,
+    ) -> Result<(), Error> {
+        check_output(&self.path, report.inputs.iter().map(|input| &input.path))?;
+        let bytes = PICTURE_BYTES / report.sections.len().max(1);
+        let maps = report.sections.iter().map(|section| Maps::draw(section, bytes, options, pace));
+        let maps: Vec<_> = maps.collect::<Result<_, _>>()?;
+        pace.report()?;
+        Ok(self.file.finish(page::compose(report, &maps, &self.date).as_bytes())?)
+    }
+}
+
+/// The time in UTC: the present, unless `fixed` gives seconds since 1970.
+fn date(fixed: &str) -> Result<String, Error> {
+    let seconds = match fixed.parse() {
+        Ok(seconds @ 0..=LAST_SECOND) => seconds,
+        _ if fixed.is_empty() => UNIX_EPOCH.elapsed().unwrap_or_default().as_secs(),
+        _ => {
+            return Err(Error::Argument(format!(
+                "SOURCE_DATE_EPOCH must be whole seconds from 0 to {LAST_SECOND}, not {fixed:?}"
+            )));
+        }
+    };
+    let time: SystemTime = UNIX_EPOCH + Duration::from_secs(seconds.min(LAST_SECOND));
+    Ok(humantime::format_rfc3339_seconds(time).to_string().replace('T', " ").replace('Z', " UTC"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::date;
+
+    #[test]
+    fn the_date_can_be_fixed() {
+        assert_eq!(date("1709210096").unwrap(), "2024-02-29 12:34:56 UTC");
+        assert!(date("").unwrap().ends_with(" UTC"));
+        assert!(["yesterday", "-1", "253402300800"].iter().all(|text| date(text).is_err()));
+    }
+}

@@ -1,0 +1,153 @@
+//! Draws the colour maps of a section.
+
+use std::ops::ControlFlow;
+
+use nearfield_core::geometry::Vec3;
+use nearfield_core::picture::View;
+use nearfield_render::Image;
+
+use super::bulk::bulk_of_mesh;
+use super::marks::Mark;
+use super::places::worst_places;
+use super::scale::Scale;
+use super::survey::Spot;
+use super::views::{Subject, Viewpoint};
+use super::{Drawing, Section};
+use crate::job::Pace;
+use crate::picture::{Layer, Picture, RenderOptions, Scene};
+use crate::{Device, Error, IndexOptions, MeshIndex};
+
+/// A place counts as seen unless it lies deeper behind the surface than this share of the
+/// picture's height. The balls of its neighbours may just cover a point.
+const COVER: f64 = 0.02;
+
+/// One picture, with what is drawn over it.
+pub struct Map {
+    pub name: String,
+    pub png: Vec<u8>,
+    pub view: View,
+    pub marks: Vec<Mark>,
+}
+
+/// The pictures of a section, and what they show.
+pub struct Maps {
+    pub scale: Scale,
+    pub places: Vec<Spot>,
+    pub pictures: Vec<Map>,
+    /// Whether the first picture faces a flat shape.
+    pub is_flat: bool,
+    /// Whether anything is grey.
+    pub has_gaps: bool,
+    /// Whether some points lie too far off to be framed.
+    pub has_strays: bool,
+}
+
+impl Maps {
+    /// `None` if nothing was measured. The PNG files take about `bytes` at most.
+    pub fn draw(
+        section: &Section,
+        bytes: usize,
+        mut options: IndexOptions,
+        pace: &mut Pace<'_>,
+    ) -> Result<Option<Self>, Error> {
+        pace.report()?;
+        let places = worst_places(&section.survey);
+        if section.statistics.count() == 0 || places.is_empty() {
+            return Ok(None);
+        }
+        if options.device == Device::Brute {
+            options.device = Device::Cpu;
+        }
+        let scale = Scale::of(&section.statistics);
+        let (layer, subject, has_gaps) = paint(section, scale.clone(), options)?;
+        let (scene, viewpoints) = (Scene::new([layer]), subject.viewpoints());
+        let pixels = |viewpoint: &Viewpoint| (viewpoint.size[0] * viewpoint.size[1]) as usize;
+        let all_pixels: usize = viewpoints.iter().map(pixels).sum();
+
+        let mut pictures = Vec::new();
+        for viewpoint in &viewpoints {
+            let (camera, [width, height]) = (subject.camera(viewpoint), viewpoint.size);
+            let settings = RenderOptions::default().device(options.device).threads(options.threads);
+            let mut render = |factor: f64| {
+                let [width, height] = viewpoint.size.map(|side| (factor * f64::from(side)) as u32);
+                scene.render(&camera, &settings.size(width, height), |_| {
+                    pace.report().map_or(ControlFlow::Break(()), ControlFlow::Continue)
+                })
+            };
+            let picture = render(1.0)?;
+            let view = camera.view(width, height).map_err(Error::Argument)?;
+            let marks = marks(&places, &picture, &view)?;
+            let bytes = bytes / 1000 * pixels(viewpoint) / (all_pixels / 1000);
+            let mut png = encode(&picture, bytes);
+            if png.len() > bytes {
+                // Noise does not compress, so it takes fewer pixels.
+                png = encode(&render((bytes as f64 / png.len() as f64).sqrt().max(0.25))?, bytes);
+            }
+            pictures.push(Map { name: viewpoint.name(), png, view, marks });
+        }
+        let (is_flat, has_strays) = (subject.facing.is_some(), subject.has_strays);
+        Ok(Some(Self { scale, places, pictures, is_flat, has_gaps, has_strays }))
+    }
+}
+
+/// The coloured shape, what to frame of it, and whether any of it has no value.
+fn paint(
+    section: &Section,
+    scale: Scale,
+    options: IndexOptions,
+) -> Result<(Layer, Subject, bool), Error> {
+    let (layer, subject, values, faces) = match &section.drawing {
+        Drawing::Points => {
+            let sample = section.survey.sample();
+            let points: Vec<_> = sample.iter().map(|spot| spot.at.to_array()).collect();
+            let subject = Subject::new(sample.iter().map(|spot| spot.at), section.survey.bulk());
+            let values = sample.iter().map(|spot| spot.value).collect();
+            (Layer::cloud_with(points.into(), options)?, subject, values, None)
+        }
+        Drawing::Mesh { vertices, faces, values } => {
+            // This checks the indices too.
+            let mesh = MeshIndex::with_options(vertices, faces, options)?;
+            let mut is_used = vec![false; vertices.len()];
+            faces.as_flattened().iter().for_each(|&vertex| is_used[vertex as usize] = true);
+            let used = vertices.iter().zip(is_used).filter(|vertex| vertex.1);
+            let used = used.map(|(&vertex, _)| Vec3::from(vertex));
+            let subject = Subject::new(used, bulk_of_mesh(vertices, faces));
+            (Layer::mesh(mesh), subject, values.clone(), Some(faces.clone()))
+        }
+    };
+    let has_gaps = values.iter().any(|value| !value.is_finite());
+    Ok((layer.mapped(values, faces, move |value| scale.color(value))?, subject, has_gaps))
+}
+
+/// The places that lie within a picture's frame.
+fn marks(places: &[Spot], picture: &Picture, view: &View) -> Result<Vec<Mark>, Error> {
+    let [width, height] = [view.width, view.height].map(f64::from);
+    let mut marks = Vec::new();
+    for (place, number) in places.iter().zip(1..) {
+        let [column, row, depth] = view.project(place.at);
+        let at @ [x, y] = [column + 0.5, row + 0.5];
+        if (0.0..width).contains(&x) && (0.0..height).contains(&y) {
+            let front = picture.pick(x as u32, y as u32)?;
+            let cover = front.map_or(0.0, |front| depth - view.project(front.position.into())[2]);
+            marks.push(Mark { number, at, is_hidden: cover > COVER * height * view.pixel });
+        }
+    }
+    Ok(marks)
+}
+
+/// A PNG with as many levels of colour as fit in `bytes`. A palette would be smaller still, but
+/// could lose the rare colour of a small defect.
+fn encode(picture: &Picture, bytes: usize) -> Vec<u8> {
+    let mut png = Vec::new();
+    // Each step divides 255, so white stays white.
+    for step in [3, 5, 15] {
+        let level = |channel: u8| ((u16::from(channel) + step / 2) / step * step) as u8;
+        let pixels = picture.pixels().iter().map(|pixel| pixel.map(level)).collect();
+        let image = Image { width: picture.width(), height: picture.height(), pixels };
+        png = image.to_png().expect("PNG holds a picture of this size");
+        if png.len() <= bytes {
+            break;
+        }
+    }
+    png
+}

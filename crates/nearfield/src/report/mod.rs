@@ -1,0 +1,110 @@
+//! The inspection report: one HTML file that needs no script and no network.
+//!
+//! A job passes its points and values through a [`Survey`], and puts that with its statistics into
+//! a [`Section`] of a [`Report`]. The pictures are drawn only when the page is written.
+
+mod bulk;
+mod file;
+mod histogram;
+mod input;
+mod legend;
+mod maps;
+mod marks;
+mod numbers;
+mod page;
+mod places;
+mod scale;
+mod survey;
+mod tables;
+#[cfg(test)]
+mod tests;
+mod views;
+
+use std::ops::ControlFlow;
+use std::path::Path;
+
+pub(crate) use file::ReportFile;
+use input::InputFile;
+pub(crate) use survey::{Survey, Worst};
+
+use crate::job::Pace;
+use crate::{Error, IndexOptions, Statistics};
+
+/// What an inspection found, ready to be written as one HTML page: the verdict, colour maps,
+/// histograms, statistics and the worst places.
+#[derive(Clone, Debug, Default)]
+pub struct Report {
+    pub(crate) title: String,
+    /// What was measured, in one sentence.
+    pub(crate) subject: String,
+    pub(crate) verdict: Verdict,
+    /// The headline numbers. NaN stands for one that was not measured.
+    pub(crate) figures: Vec<(String, f64)>,
+    pub(crate) sections: Vec<Section>,
+    pub(crate) settings: Vec<(String, String)>,
+    /// The job's own terms. The page adds those of its statistics and pictures.
+    pub(crate) definitions: Vec<String>,
+    pub(crate) warnings: Vec<String>,
+    pub(crate) inputs: Vec<InputFile>,
+    pub(crate) command: Option<String>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Verdict {
+    /// `None` if nothing was required.
+    pub passed: Option<bool>,
+    pub text: String,
+}
+
+/// One quantity, measured over one cloud or mesh.
+#[derive(Clone, Debug)]
+pub(crate) struct Section {
+    pub heading: String,
+    /// The name of the values, such as "Signed distance".
+    pub quantity: String,
+    /// The page takes its tolerance from here.
+    pub statistics: Statistics,
+    /// What the shares are shares of: the measured points, and those beyond the cut-off.
+    pub total: u64,
+    /// The points that were left out, by reason.
+    pub counts: Vec<(String, u64)>,
+    pub survey: Survey,
+    pub drawing: Drawing,
+}
+
+/// What the colour maps show.
+#[derive(Clone, Debug)]
+pub(crate) enum Drawing {
+    /// The survey's sample.
+    Points,
+    /// A mesh with a value for each vertex.
+    Mesh { vertices: Vec<[f64; 3]>, faces: Vec<[u32; 3]>, values: Vec<f64> },
+}
+
+impl Report {
+    /// Lists a file on the page, with its size and SHA-256. It is read now, so call this before
+    /// anything replaces it. One that cannot be read again, such as a pipe, gets its name alone.
+    #[must_use]
+    pub fn input(mut self, role: &str, path: impl AsRef<Path>) -> Self {
+        self.inputs.push(InputFile::read(role, path.as_ref()));
+        self
+    }
+
+    /// Gives the command line or the call that reproduces the results.
+    #[must_use]
+    pub fn command(self, text: impl Into<String>) -> Self {
+        Self { command: Some(text.into()), ..self }
+    }
+
+    /// Draws the pictures and writes an `.html` or `.htm` file. It appears whole or not at all, and
+    /// replaces one only with `overwrite`. Its date is that of `SOURCE_DATE_EPOCH`, if that is set.
+    pub fn write(
+        &self,
+        path: impl AsRef<Path>,
+        overwrite: bool,
+        options: IndexOptions,
+    ) -> Result<(), Error> {
+        let file = ReportFile::create(path, overwrite)?;
+        file.write(self, options, &mut Pace::new(&mut |_| ControlFlow::Continue(())))
+    }
+}

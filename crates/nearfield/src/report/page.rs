@@ -1,0 +1,231 @@
+//! Puts the page together.
+//!
+//! The templates escape all that they are given, and [`reveal`] goes over the result, so no text
+//! has to be marked as the user's.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+use sha2::{Digest, Sha256};
+
+use super::histogram::histogram;
+use super::legend::legend;
+use super::maps::Maps;
+use super::marks::{Mark, overlay};
+use super::numbers::measured;
+use super::places::REACH;
+use super::{Drawing, Report, Section, Verdict, tables};
+
+const STYLE: &str = include_str!("style.css");
+const MAKER: &str = concat!("nearfield ", env!("CARGO_PKG_VERSION"));
+
+/// `maps` has an entry for each section.
+pub fn compose(report: &Report, maps: &[Option<Maps>], date: &str) -> String {
+    // A browser hashes the sheet with Unix line ends, whatever those of the checkout are.
+    let style = STYLE.replace('\r', "");
+    let policy = format!(
+        "default-src 'none'; img-src data:; style-src 'sha256-{}'; base-uri 'none'; \
+         form-action 'none'",
+        BASE64_STANDARD.encode(Sha256::digest(&style))
+    );
+    let page = html! {
+        (DOCTYPE)
+        html lang="en-GB" {
+            head {
+                meta charset="utf-8";
+                meta http-equiv="Content-Security-Policy" content=(policy);
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                meta name="generator" content=(MAKER);
+                (reveal(html! { title { (report.title) } }))
+                style { (PreEscaped(style)) }
+            }
+            (reveal(body(report, maps, date)))
+        }
+    };
+    page.into_string()
+}
+
+/// Spells out the characters that would be invisible, or would reorder the text around them.
+fn reveal(markup: Markup) -> Markup {
+    let mut text = String::with_capacity(markup.0.len());
+    for character in markup.0.chars() {
+        match character {
+            '\0'..='\u{1f}'
+            | '\u{7f}'..='\u{9f}'
+            | '\u{ad}'
+            | '\u{61c}'
+            | '\u{200b}'
+            | '\u{200e}'..='\u{200f}'
+            | '\u{2028}'..='\u{202e}'
+            | '\u{2060}'..='\u{206f}'
+            | '\u{feff}'
+            | '\u{fff9}'..='\u{fffb}' => text.extend(character.escape_default()),
+            _ => text.push(character),
+        }
+    }
+    PreEscaped(text)
+}
+
+fn body(report: &Report, maps: &[Option<Maps>], date: &str) -> Markup {
+    html! {
+        body {
+            header {
+                p.maker { span { "Inspection report" } span { (MAKER) " · " (date) } }
+                h1 { (report.title) }
+                p.subject { (report.subject) }
+            }
+            (verdict(&report.verdict))
+            @if !report.figures.is_empty() {
+                dl.figures {
+                    @for (name, value) in &report.figures {
+                        div { dt { (name) } dd { (measured(*value)) } }
+                    }
+                }
+            }
+            @if !report.warnings.is_empty() {
+                aside.warnings {
+                    h3 { "Warnings" }
+                    ul { @for warning in &report.warnings { li { (warning) } } }
+                }
+            }
+            @for (number, (own, maps)) in report.sections.iter().zip(maps).enumerate() {
+                (section(own, maps.as_ref(), number))
+            }
+            (record(report))
+            (definitions(report, maps.iter().any(Option::is_some)))
+        }
+    }
+}
+
+fn verdict(verdict: &Verdict) -> Markup {
+    let (class, word) = match verdict.passed {
+        Some(true) => ("passed", "Passed"),
+        Some(false) => ("failed", "Failed"),
+        None => ("open", "No requirement"),
+    };
+    html! { div #verdict class=(class) { strong { (word) } p { (verdict.text) } } }
+}
+
+fn section(section: &Section, maps: Option<&Maps>, number: usize) -> Markup {
+    let is_measured = section.statistics.count() > 0;
+    html! {
+        section {
+            h2 { (section.heading) }
+            @if let Some(maps) = maps {
+                (pictures(section, maps, number))
+                (histogram(section, &maps.scale))
+            }
+            @if !is_measured {
+                p.empty { "No value was measured, so there are no pictures and no statistics." }
+            }
+            div.tables {
+                (tables::counts(section))
+                @if is_measured { (tables::statistics(&section.statistics)) }
+            }
+            @if let Some(maps) = maps { (tables::places(section, maps)) }
+        }
+    }
+}
+
+fn pictures(section: &Section, maps: &Maps, number: usize) -> Markup {
+    let marks = || maps.pictures.iter().flat_map(|picture| &picture.marks);
+    let is_buried = |own: &Mark| marks().all(|mark| mark.number != own.number || mark.is_hidden);
+    // The plan of a flat shape has every place. Other pictures add those that none of them sees.
+    let shown = Vec::from_iter(maps.pictures.iter().enumerate().map(|(place, picture)| {
+        let is_plan = maps.is_flat && place == 0;
+        let is_shown = |own: &&Mark| !own.is_hidden || is_plan || !maps.is_flat && is_buried(own);
+        Vec::from_iter(picture.marks.iter().filter(is_shown))
+    }));
+    let has_hidden = shown.iter().flatten().any(|mark| mark.is_hidden);
+    let is_thinned = matches!(section.drawing, Drawing::Points) && section.survey.is_thinned();
+    html! {
+        figure.maps {
+            div.views.flat[maps.is_flat] {
+                @for (picture, shown) in maps.pictures.iter().zip(&shown) {
+                    div.view {
+                        img width=(picture.view.width) height=(picture.view.height)
+                            alt={ (section.quantity) ". " (picture.name) }
+                            src={ "data:image/png;base64," (BASE64_STANDARD.encode(&picture.png)) };
+                        span { (picture.name) }
+                        (overlay(&picture.view, shown))
+                    }
+                }
+            }
+            (legend(section, &maps.scale, maps.has_gaps, number))
+            figcaption {
+                "Numbers mark the worst places"
+                @if has_hidden { "; a white one lies behind the surface shown" }
+                ". Values beyond the scale take the colour of its end."
+                @if is_thinned { " The pictures show an even sample that keeps isolated extremes." }
+                @if maps.has_strays { " Points far from the rest are not framed." }
+            }
+        }
+    }
+}
+
+/// What it takes to get the same results again.
+fn record(report: &Report) -> Markup {
+    html! {
+        @if !report.inputs.is_empty() {
+            section.record {
+                h2 { "Inputs" }
+                table #inputs { @for input in &report.inputs { (tables::input(input)) } }
+            }
+        }
+        @if !report.settings.is_empty() || report.command.is_some() {
+            section.record {
+                h2 { "Settings" }
+                table {
+                    @for (name, value) in &report.settings { tr { th { (name) } td { (value) } } }
+                    @if let Some(command) = &report.command {
+                        tr {
+                            th { "Command" }
+                            td { code #command { (words(command)) } }
+                        }
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// Keeps a command's lines, and keeps an option from breaking after its hyphens.
+fn words(command: &str) -> Markup {
+    html! {
+        @for (number, line) in command.split('\n').enumerate() {
+            @if number > 0 { br; }
+            @for word in line.split_inclusive(' ') {
+                @if word.starts_with('-') && word.len() < 24 { span { (word) } } @else { (word) }
+            }
+        }
+    }
+}
+
+fn definitions(report: &Report, has_values: bool) -> Markup {
+    let has_limits = report.sections.iter().any(|own| own.statistics.tolerance().is_some());
+    html! {
+        section.definitions {
+            h2 { "Definitions" }
+            ul {
+                @for definition in &report.definitions { li { (definition) } }
+                li { "Lengths are in the units of the inputs." }
+                @if has_values {
+                    li {
+                        "Statistics cover every measured value. RMS is the root of the mean "
+                        "square, and the standard deviation is that of the population. Percentiles "
+                        "and the edges of the histogram's bars are right to 0.1% of their value."
+                    }
+                    @if has_limits {
+                        li {
+                            "A value equal to a limit is within the tolerance. The counts within, "
+                            "above and below are exact."
+                        }
+                    }
+                    li {
+                        "A worst place is a point that is worse than those around it, up to about "
+                        (100.0 * REACH) "% of the diagonal of the whole."
+                    }
+                }
+            }
+        }
+    }
+}
