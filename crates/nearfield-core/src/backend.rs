@@ -1,5 +1,6 @@
 //! What a back end offers, split by capability. Each call answers a whole batch.
 
+use crate::cloud::probe::{BALL_SUMS, CYLINDER_SUMS, Probe};
 use crate::cloud::{Queries, Table};
 use crate::geometry::Vec3;
 use crate::grid::Lattice;
@@ -76,8 +77,30 @@ pub trait FieldBackend: Send + Sync {
     fn trace(&self, course: &Course) -> Result<Vec<Hit>, DeviceError>;
 }
 
+/// Sums over the points of a cloud that are near each query. One that is not usable gets zeros.
+pub trait SumBackend: Send + Sync {
+    /// The sum of the distances to the `k` nearest points, nearest first. The cloud must have so
+    /// many that are usable, and no query may leave itself out.
+    fn distance_sums(&self, queries: Queries<'_>, k: usize) -> Result<Vec<f64>, DeviceError>;
+
+    /// The sums over a ball around each centre.
+    fn ball_sums(
+        &self,
+        centres: Points<'_>,
+        probe: Probe,
+    ) -> Result<Vec<[f64; BALL_SUMS]>, DeviceError>;
+
+    /// The sums over a cylinder around each centre, along its axis: a unit vector, or NaN.
+    fn cylinder_sums(
+        &self,
+        centres: Points<'_>,
+        axes: Points<'_>,
+        probe: Probe,
+    ) -> Result<Vec<[f64; CYLINDER_SUMS]>, DeviceError>;
+}
+
 /// Finds the nearest points of a cloud. A radius is inclusive, and may be infinite.
-pub trait NeighborBackend: Send + Sync {
+pub trait NeighborBackend: SumBackend {
     /// The number of points within `radius` of each query.
     fn count(&self, queries: Queries<'_>, radius: f64) -> Result<Vec<u64>, DeviceError>;
 
@@ -91,6 +114,9 @@ pub trait NeighborBackend: Send + Sync {
 
     /// The cloud, in its order. A point that is not usable may come back as another such.
     fn points(&self) -> Result<Vec<Vec3>, DeviceError>;
+
+    /// The number of usable points.
+    fn usable(&self) -> usize;
 
     /// The bytes that this holds, on the host or on its device.
     fn memory_bytes(&self) -> usize;

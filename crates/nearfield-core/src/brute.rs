@@ -6,8 +6,10 @@ use fearless_simd::Fallback;
 use rayon::prelude::*;
 
 use crate::backend::{
-    DeviceError, Found, NO_FACE, NeighborBackend, RayBackend, Search, SurfaceBackend, is_inside,
+    DeviceError, Found, NO_FACE, NeighborBackend, RayBackend, Search, SumBackend, SurfaceBackend,
+    is_inside,
 };
+use crate::cloud::probe::{BALL_SUMS, CYLINDER_SUMS, Probe, sum_terms};
 use crate::cloud::{Queries, Table, distance_sq};
 use crate::geometry::{Ray, Vec3, crossing};
 use crate::points::Points;
@@ -89,6 +91,19 @@ impl BruteCloud {
         Self { points: (0..points.len()).map(|index| points.at(index)).collect(), threads }
     }
 
+    fn sums<const N: usize>(
+        &self,
+        centres: Points<'_>,
+        terms: impl Fn(usize, Vec3) -> Option<[f64; N]> + Sync,
+    ) -> Result<Vec<[f64; N]>, DeviceError> {
+        let sums = |row| {
+            let centre = centres.at(row);
+            let usable = self.points.iter().filter(|point| point.is_usable() && centre.is_usable());
+            sum_terms(usable.filter_map(|&point| terms(row, point - centre)))
+        };
+        self.threads.run(|| (0..centres.len()).into_par_iter().map(sums).collect())
+    }
+
     /// The distance and the index of each point within `radius` of a row's query.
     fn within(&self, queries: Queries<'_>, row: usize, radius: f64) -> Vec<(f64, u32)> {
         let query = match queries {
@@ -101,6 +116,34 @@ impl BruteCloud {
             .map(|(&point, index)| (distance_sq(query, point).sqrt(), index))
             .filter(|&(distance, _)| distance <= radius)
             .collect()
+    }
+}
+
+impl SumBackend for BruteCloud {
+    fn distance_sums(&self, queries: Queries<'_>, k: usize) -> Result<Vec<f64>, DeviceError> {
+        let sum = |row| {
+            let mut found = self.within(queries, row, f64::INFINITY);
+            found.sort_unstable_by_key(|entry| entry.0.to_bits());
+            found.iter().take(k).fold(0.0, |sum, entry| sum + entry.0)
+        };
+        self.threads.run(|| (0..queries.len(self.points.len())).into_par_iter().map(sum).collect())
+    }
+
+    fn ball_sums(
+        &self,
+        centres: Points<'_>,
+        probe: Probe,
+    ) -> Result<Vec<[f64; BALL_SUMS]>, DeviceError> {
+        self.sums(centres, |_, offset| probe.ball_terms(offset))
+    }
+
+    fn cylinder_sums(
+        &self,
+        centres: Points<'_>,
+        axes: Points<'_>,
+        probe: Probe,
+    ) -> Result<Vec<[f64; CYLINDER_SUMS]>, DeviceError> {
+        self.sums(centres, |row, offset| probe.cylinder_terms(offset, axes.at(row)))
     }
 }
 
@@ -135,6 +178,10 @@ impl NeighborBackend for BruteCloud {
 
     fn points(&self) -> Result<Vec<Vec3>, DeviceError> {
         Ok(self.points.clone())
+    }
+
+    fn usable(&self) -> usize {
+        self.points.iter().filter(|point| point.is_usable()).count()
     }
 
     fn memory_bytes(&self) -> usize {

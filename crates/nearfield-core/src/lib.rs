@@ -10,6 +10,7 @@ pub mod contour;
 pub mod cpu;
 pub mod elementary;
 pub mod field;
+pub mod fit;
 pub mod geometry;
 pub mod grid;
 pub mod memory;

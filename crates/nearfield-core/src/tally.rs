@@ -84,8 +84,8 @@ impl Default for FineBins {
 
 impl FineBins {
     /// Counts the finite ones of some values.
-    pub fn add(&mut self, values: &[f64]) {
-        for value in values.iter().filter(|value| value.is_finite()) {
+    pub fn add(&mut self, values: impl Iterator<Item = f64>) {
+        for value in values.filter(|value| value.is_finite()) {
             let bin = bin_of(value + 0.0);
             self.page(bin / PAGE)[bin % PAGE] += 1;
         }

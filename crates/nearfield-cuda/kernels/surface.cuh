@@ -33,11 +33,14 @@ struct Surface {
 
 enum Side { POSITIVE, NEGATIVE, ASK_WINDING };
 
-__device__ inline bool is_behind(const Surface& surface, const Face& face, Vec3 point, u32 feature) {
+__device__ inline Vec3 pseudonormal(const Surface& surface, const Face& face, u32 feature) {
     u32 index = feature == FACE ? OWN_NORMAL : face.pseudonormals[feature];
-    Vec3 normal = index == OWN_NORMAL ? face.triangle.normal * (face.flags & TURNED ? -1.0 : 1.0)
-                                      : surface.pseudonormals[index];
-    return dot(normal, offset(face.triangle, point, feature)) < 0.0;
+    return index == OWN_NORMAL ? face.triangle.normal * (face.flags & TURNED ? -1.0 : 1.0)
+                               : surface.pseudonormals[index];
+}
+
+__device__ inline bool is_behind(const Surface& surface, const Face& face, Vec3 point, u32 feature) {
+    return dot(pseudonormal(surface, face, feature), offset(face.triangle, point, feature)) < 0.0;
 }
 
 __device__ inline Side side(const Surface& surface, u32 method, Vec3 point, u32 id, Foot foot) {

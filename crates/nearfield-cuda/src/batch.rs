@@ -116,17 +116,19 @@ impl Scratch {
 }
 
 impl Task<'_> {
-    /// Queues the distances of points that are on the card, on the shared stream. Those that are
-    /// not `scattered` are in a good order already.
-    pub fn distances(
+    /// Queues the distances of points that are on the card, on the shared stream, and their `faces`
+    /// if those are wanted. Points that are not `scattered` are in a good order already.
+    pub fn nearest(
         self,
         current: &Current,
         points: &DeviceBuffer<Vec3>,
+        faces: Option<&DeviceBuffer<u32>>,
         scattered: bool,
     ) -> Result<DeviceBuffer<f64>, DeviceError> {
         let distance = DeviceBuffer::pooled(current, points.len)?;
         let scratch = Scratch::new(current, points.len, DeviceBuffer::pooled)?;
-        let arrays = [points.address, distance.address, 0];
+        assert!(faces.is_none_or(|faces| faces.len == points.len));
+        let arrays = [points.address, distance.address, faces.map_or(0, |faces| faces.address)];
         // SAFETY: all hold this many, and the pool frees in the order of this stream.
         unsafe { scratch.search(current, current.stream(), self, arrays, points.len, scattered) }?;
         Ok(distance)

@@ -77,6 +77,8 @@ pub struct CardInfo {
     pub capability: (i32, i32),
     /// Its number of multiprocessors.
     pub processors: u32,
+    /// The shared memory that a block can ask for.
+    pub shared_bytes: usize,
 }
 
 impl CardInfo {
@@ -93,6 +95,9 @@ impl CardInfo {
                 attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
             ),
             processors: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)? as u32,
+            shared_bytes: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK)?
+                .max(attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?)
+                as usize,
         })
     }
 

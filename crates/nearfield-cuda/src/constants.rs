@@ -3,11 +3,13 @@
 use std::f64::consts::{FRAC_2_PI, FRAC_PI_2, LOG2_E, PI, SQRT_2};
 
 use nearfield_core::backend::NO_FACE;
+use nearfield_core::cloud::probe::{BALL_SUMS, CYLINDER_SUMS, LEAST_SLOPE, PROBE_MARGIN, ROUNDER};
 use nearfield_core::cloud::{NO_POINT, margin};
 use nearfield_core::contour::CLEARANCE;
 use nearfield_core::elementary::{ARCTANGENTS, LARGEST_ANGLE, LN_2, QUARTER_TURN};
 use nearfield_core::field::expression::{MOST_DEPTH, Op, SNAP_REACH};
 use nearfield_core::field::mls::{EDGE_ON, LANES, MOST_WAITING, PACK_LINK, SQUARE_ROUNDING, TRIES};
+use nearfield_core::fit::{FIT_COLUMNS, FIT_GROUP, FIT_TILE};
 use nearfield_core::geometry::{FACE, FIRST_EDGE, LARGEST_COORDINATE, SHORTEST_LENGTH};
 use nearfield_core::grid::SIDE;
 use nearfield_core::order::hilbert::{ENTRIES, TURNS};
@@ -17,6 +19,7 @@ use nearfield_core::picture::trace::{
 };
 use nearfield_core::surface::rim::{NUDGE, RESCALE_STEPS, RUNS, SNAP};
 use nearfield_core::surface::{Face, SignMethod, flag};
+use nearfield_core::tally::{FINE_BITS, PAGE, PAGES, TALLY_TILE};
 use nearfield_core::tree::local::{FARTHEST, GROWTH, LEVEL, RAY_MARGIN, UNBOUNDED};
 use nearfield_core::tree::{MOST_LEVELS, NO_LINK, WIDTH};
 
@@ -36,6 +39,10 @@ pub const MEMBERS_A_THREAD: usize = 8;
 pub const CLOUD_LEVELS: usize = 6;
 /// The candidates of a single search that fit in a warp's shared memory.
 pub const SHARED_ENTRIES: usize = 256;
+/// The threads of a block that tallies values. A multiprocessor gets one block.
+pub const TALLY_BLOCK: usize = 1024;
+/// The most pages of fine bins that such a block keeps in shared memory.
+pub const MOST_SLOTS: usize = 24;
 
 /// The compiler options that define each constant.
 #[allow(non_snake_case)]
@@ -45,7 +52,7 @@ pub fn kernel_constants() -> Vec<String> {
             [$(format!(concat!("-D{}=(", $format, ")"), stringify!($name), $name)),*]
         };
     }
-    use flag::{BACK_INSIDE, DOUBTFUL, FRONT_INSIDE, TURNED};
+    use flag::{BACK_INSIDE, BOUNDARY, DOUBTFUL, FRONT_INSIDE, TURNED};
     const OWN_NORMAL: u32 = Face::OWN_NORMAL;
     const SIGN_UNSIGNED: u32 = SignMethod::Unsigned as u32;
     const SIGN_NORMAL: u32 = SignMethod::Normal as u32;
@@ -78,6 +85,9 @@ pub fn kernel_constants() -> Vec<String> {
         &defined!("{:e}": ASIDE, CLOSE_ASIDE, BEND, JUMP_REACH, SNAP_REACH),
         &defined!("{:e}f": UNBOUNDED),
         &defined!("{}u": BLOCK, BISECTIONS, PROBES),
+        &defined!("{}u": BOUNDARY, FIT_COLUMNS, FIT_GROUP, FIT_TILE, BALL_SUMS, CYLINDER_SUMS),
+        &defined!("{}u": FINE_BITS, PAGE, PAGES, TALLY_TILE, TALLY_BLOCK, MOST_SLOTS),
+        &defined!("{:e}": ROUNDER, PROBE_MARGIN, LEAST_SLOPE),
         &Op::ALL.map(|op| format!("-DOP_{op:?}={}", op as u64)),
     ]
     .concat()

@@ -40,6 +40,12 @@ pub static MLS: Module = embedded!("mls");
 pub static CONTOUR: Module = embedded!("contour");
 /// The rays and the splats of a picture.
 pub static PICTURE: Module = embedded!("picture");
+/// Sums over the points near a query.
+pub static SUMS: Module = embedded!("sums");
+/// The pairs and the normal equations of an alignment.
+pub static FIT: Module = embedded!("fit");
+/// Statistics and fine bins.
+pub static TALLY: Module = embedded!("tally");
 
 /// Queues a module's kernel on the shared stream, with its arguments by value. The safety rules are
 /// those of `Stream::launch`, and buffers may be dropped at once, as freeing waits for the stream.

@@ -93,14 +93,24 @@ impl<T: Pod + Send + Sync> DeviceBuffer<T> {
 
     /// Waits for the shared stream, and fills `values` from the start of this array.
     pub(crate) fn download(&self, current: &Current, values: &mut [T]) -> Result<(), DeviceError> {
-        assert!(values.len() <= self.len);
+        self.download_from(current, 0, values)
+    }
+
+    /// The same from value `start` on.
+    pub(crate) fn download_from(
+        &self,
+        current: &Current,
+        start: usize,
+        values: &mut [T],
+    ) -> Result<(), DeviceError> {
+        assert!(start + values.len() <= self.len);
         let (stream, len) = (current.stream(), values.len());
         let fetch = |first: usize, count: usize, host: *mut u8| {
             // SAFETY: both ranges are valid, and the stream finishes before the host's is touched.
             unsafe {
                 sys::cuMemcpyDtoHAsync_v2(
                     host.cast(),
-                    self.address_of(first),
+                    self.address_of(start + first),
                     count * size_of::<T>(),
                     stream.0,
                 )

@@ -12,7 +12,7 @@ use nearfield_core::backend::DeviceError;
 use nearfield_core::threads::Threads;
 use nearfield_cuda::Card;
 
-use crate::Device;
+use crate::{Device, Error};
 
 // Rough costs in seconds. Those that go by the point are replaced by what is measured.
 const CUDA_START: f64 = 0.5;
@@ -79,6 +79,30 @@ impl<Cpu, Cuda> Auto<Cpu, Cuda> {
         &self,
         count: usize,
         upload: impl FnOnce(&Cpu) -> Result<Cuda, DeviceError>,
+        ask: impl FnMut(Chosen<'_, Cpu, Cuda>) -> Result<R, DeviceError>,
+    ) -> Result<R, DeviceError> {
+        self.attempt(count, count, upload, ask)
+    }
+
+    /// The same for a whole job, whose time says nothing of the cost of a point.
+    pub fn run_job<R>(
+        &self,
+        count: usize,
+        upload: impl FnOnce(&Cpu) -> Result<Cuda, DeviceError>,
+        mut job: impl FnMut(Chosen<'_, Cpu, Cuda>) -> Result<R, Error>,
+    ) -> Result<R, Error> {
+        self.attempt(count, 0, upload, |chosen| match job(chosen) {
+            Err(Error::Device(cause)) => Err(DeviceError(cause)),
+            outcome => Ok(outcome),
+        })?
+    }
+
+    /// The time is put down to `timed` points.
+    fn attempt<R>(
+        &self,
+        count: usize,
+        timed: usize,
+        upload: impl FnOnce(&Cpu) -> Result<Cuda, DeviceError>,
         mut ask: impl FnMut(Chosen<'_, Cpu, Cuda>) -> Result<R, DeviceError>,
     ) -> Result<R, DeviceError> {
         if let Some(cuda) = self.cuda_for(count, upload) {
@@ -87,7 +111,7 @@ impl<Cpu, Cuda> Auto<Cpu, Cuda> {
             if let Ok(found) = ask(Chosen::Cuda(cuda)) {
                 // A first call also loads the kernels and allocates the buffers.
                 if is_warm {
-                    self.record(count, start, |ledger, cost| ledger.cuda_point = cost);
+                    self.record(timed, start, |ledger, cost| ledger.cuda_point = cost);
                 }
                 self.cuda_was_latest.store(true, Relaxed);
                 return Ok(found);
@@ -95,7 +119,7 @@ impl<Cpu, Cuda> Auto<Cpu, Cuda> {
         }
         let start = Instant::now();
         let found = ask(Chosen::Cpu(self.use_cpu()))?;
-        self.record(count, start, |ledger, cost| ledger.cpu_point = cost);
+        self.record(timed, start, |ledger, cost| ledger.cpu_point = cost);
         Ok(found)
     }
 

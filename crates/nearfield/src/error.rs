@@ -29,6 +29,9 @@ pub enum Error {
         /// What is wrong with it.
         cause: String,
     },
+    /// The shapes cannot serve the job: they are open, too few, or too far apart.
+    #[error("{0}")]
+    Unfit(String),
     /// A device is absent, has run out of memory, or cannot run a field.
     #[error("{0}")]
     Device(String),
@@ -103,10 +106,11 @@ impl Error {
         self
     }
 
-    /// Names the file that a bad mesh came from.
+    /// Names the file that a bad shape came from.
     pub(crate) fn in_file(self, path: &Path) -> Self {
         match self {
             Self::Mesh(cause) => Self::input(path, cause),
+            Self::Unfit(cause) => Self::input(path, cause),
             other => other,
         }
     }

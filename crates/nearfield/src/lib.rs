@@ -7,6 +7,7 @@
 //! - [`DistanceJob`] streams a cloud from a file past a mesh or another cloud, and gives its
 //!   [`Statistics`]. [`NeighborsJob`], [`NormalsJob`] and [`ConvertJob`] also work from file to
 //!   file.
+//! - [`inspection`] aligns, cleans, compares and judges clouds and meshes, and writes reports.
 //! - [`field`] samples functions of position, such as those distances, into grids and surfaces.
 //! - [`read`] and [`write()`] take whole files, and [`CloudReader`] and [`CloudWriter`] take them in
 //!   chunks. [`inspect`] describes a file, and [`devices`] lists what can do the work.
@@ -25,14 +26,17 @@
 mod auto;
 mod cloud;
 mod device;
+mod draws;
 mod error;
 pub mod field;
 mod files;
+pub mod inspection;
 mod job;
 mod memory;
 mod mesh;
 mod options;
 pub mod picture;
+mod report;
 mod statistics;
 mod transform;
 
@@ -44,9 +48,10 @@ pub use files::{
     read, read_cloud, read_mesh, read_with, write,
 };
 pub use job::{
-    ConvertJob, ConvertReport, DistanceJob, DistanceReport, ExtraField, NeighborSearch,
-    NeighborsJob, NeighborsReport, NormalsJob, NormalsReport, Progress, SdfContents, SdfJob,
-    SdfReport, SurfaceJob, SurfaceReport,
+    AlignJob, ChangeJob, CompareJob, ConvertJob, ConvertReport, DistanceJob, DistanceReport,
+    ExtraField, FilterJob, NeighborSearch, NeighborsJob, NeighborsReport, NormalsJob,
+    NormalsReport, Progress, SdfContents, SdfJob, SdfReport, SurfaceJob, SurfaceReport,
+    ThicknessJob,
 };
 pub use mesh::{Closest, Feature, MeshIndex, RayHits};
 pub use nearfield_core::points::Points;

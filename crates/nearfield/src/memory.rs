@@ -21,6 +21,13 @@ pub fn admit(bytes: u128, what: Arguments<'_>, advice: &str) -> Result<(), Error
     Err(Error::Memory(format!("{what} need {size}, more memory than is free; {advice}")))
 }
 
+/// Room for `len` rows of a result, if there is enough for so many `copies` of it.
+pub fn rows<T>(len: usize, copies: usize) -> Result<Vec<T>, Error> {
+    let bytes = len as u128 * (copies * size_of::<T>()) as u128;
+    admit(bytes, format_args!("the results of {len} points"), "work in parts")?;
+    Ok(nearfield_core::memory::large_vec(len))
+}
+
 /// A size as people read it.
 pub fn describe(bytes: u128) -> String {
     let (size, unit) = match bytes as f64 {

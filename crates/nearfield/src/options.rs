@@ -1,8 +1,9 @@
 //! The settings of an index and of a query, with their defaults and checks.
 
 use std::num::NonZeroUsize;
+use std::ops::RangeInclusive;
 
-use nearfield_core::geometry::Vec3;
+use nearfield_core::geometry::{LARGEST_COORDINATE, SHORTEST_LENGTH, Vec3};
 
 use crate::cloud::check_radius;
 use crate::{Device, Error};
@@ -44,6 +45,18 @@ macro_rules! named {
     };
 }
 pub(crate) use named;
+
+/// Gives a struct of options a method for each of these fields.
+macro_rules! setters {
+    ($($field:ident: $type:ty,)+) => {$(
+        #[doc = concat!("Sets `", stringify!($field), "`.")]
+        #[must_use]
+        pub fn $field(self, $field: $type) -> Self {
+            Self { $field: $field.into(), ..self }
+        }
+    )+};
+}
+pub(crate) use setters;
 
 /// How a distance gets its sign. Positive is outside, the side of (b - a) x (c - a).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -217,18 +230,46 @@ impl NormalOptions {
     }
 }
 
-fn check_max_distance(max_distance: Option<f64>) -> Result<(), Error> {
-    match max_distance {
-        Some(limit) if limit.is_nan() || limit < 0.0 => {
-            Err(Error::Argument(format!("max_distance must be zero or more, not {limit}")))
+pub(crate) fn check_max_distance(max_distance: Option<f64>) -> Result<(), Error> {
+    check_not_negative("max_distance", max_distance)
+}
+
+pub(crate) fn check_not_negative(name: &str, value: Option<f64>) -> Result<(), Error> {
+    match value {
+        Some(value) if value.is_nan() || value < 0.0 => {
+            Err(Error::Argument(format!("{name} must be zero or more, not {value}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// For a length that is divided by, or squared.
+pub(crate) fn check_length(name: &str, length: Option<f64>) -> Result<(), Error> {
+    match length {
+        Some(length) if !(SHORTEST_LENGTH..=LARGEST_COORDINATE).contains(&length) => {
+            Err(Error::Argument(format!("{name} must be a length above zero, not {length:?}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+pub(crate) fn check_count(
+    name: &str,
+    count: usize,
+    range: RangeInclusive<u64>,
+) -> Result<(), Error> {
+    let (least, most) = range.into_inner();
+    match count as u64 {
+        count if count < least => {
+            Err(Error::Argument(format!("{name} must be {least} or more, not {count}")))
+        }
+        count if count > most => {
+            Err(Error::Argument(format!("{name} must be at most {most}, not {count}")))
         }
         _ => Ok(()),
     }
 }
 
 fn check_plane_points(name: &str, points: usize) -> Result<(), Error> {
-    if points < 3 {
-        return Err(Error::Argument(format!("{name} must be 3 or more, not {points}")));
-    }
-    Ok(())
+    check_count(name, points, 3..=u64::MAX)
 }

@@ -2,19 +2,25 @@
 
 use std::path::{Path, PathBuf};
 
-use nearfield_core::geometry::Vec3;
+use nearfield_core::geometry::{Motion, Vec3};
 use nearfield_core::threads::Threads;
-use nearfield_io::{Attribute, Chunk, CloudReader, Column, ErrorKind};
+use nearfield_io::{Attribute, Chunk, CloudReader, Column, ErrorKind, WholeFile};
 
 use crate::Error;
 
-/// An affine map that can be undone.
+/// An affine map that can be undone. The default moves nothing.
 #[derive(Clone, Debug)]
 pub struct Transform {
     linear: [Vec3; 3],
     shift: Vec3,
     /// The file that it was read from, which a job must not replace.
     source: Option<PathBuf>,
+}
+
+impl Default for Transform {
+    fn default() -> Self {
+        Self { linear: Vec3::AXES, shift: Vec3::ZERO, source: None }
+    }
 }
 
 impl Transform {
@@ -63,6 +69,28 @@ impl Transform {
         }
         let transform = Self::new(rows).map_err(|error| Error::input(path, error))?;
         Ok(Self { source: Some(path.into()), ..transform })
+    }
+
+    /// Writes what [`Transform::read`] reads back to the last bit. The file appears whole or not at
+    /// all, and replaces one only with `overwrite`.
+    pub fn write(&self, path: impl AsRef<Path>, overwrite: bool) -> Result<(), Error> {
+        Ok(WholeFile::create(path.as_ref(), overwrite)?.finish(self.text().as_bytes())?)
+    }
+
+    pub(crate) fn text(&self) -> String {
+        self.rows().map(|row| row.map(|value| format!("{value:?}")).join(" ") + "\n").concat()
+    }
+
+    /// The rows of its matrix.
+    pub fn rows(&self) -> [[f64; 4]; 4] {
+        let [x, y, z] = self.linear;
+        let row = |row: Vec3, shift: f64| [row.x, row.y, row.z, shift].map(|value| value + 0.0);
+        [row(x, self.shift.x), row(y, self.shift.y), row(z, self.shift.z), [0.0, 0.0, 0.0, 1.0]]
+    }
+
+    pub(crate) fn followed_by(&self, motion: &Motion) -> Self {
+        let Motion { rows, shift } = motion.after(&Motion { rows: self.linear, shift: self.shift });
+        Self { linear: rows, shift, source: None }
     }
 
     pub(crate) fn source(&self) -> Option<&PathBuf> {

@@ -9,6 +9,19 @@ use cudarc::nvrtc::{CompileError, CompileOptions, compile_ptx_with_opts};
 
 /// A driver refuses PTX that is newer than itself, so the compiler is an old one.
 const NVRTC_PACKAGE: &str = "nvidia-cuda-nvrtc-cu12==12.0.140";
+const MODULES: [&str; 11] = [
+    "nearest",
+    "build",
+    "neighbors",
+    "rays",
+    "field",
+    "mls",
+    "contour",
+    "picture",
+    "sums",
+    "fit",
+    "tally",
+];
 
 type Outcome = Result<ExitCode, Box<dyn Error>>;
 
@@ -34,7 +47,7 @@ fn ptx(check: bool) -> Outcome {
     }
 
     let kernels = root.join("crates/nearfield-cuda/kernels");
-    for module in ["nearest", "build", "neighbors", "rays", "field", "mls", "contour", "picture"] {
+    for module in MODULES {
         let (path, fresh) = (kernels.join(format!("{module}.ptx")), compile(&kernels, module)?);
         if std::fs::read_to_string(&path)? != fresh {
             if check {

@@ -1,6 +1,7 @@
 //! Neighbours in a cloud: what is asked, and where the answers go.
 
 pub mod margin;
+pub mod probe;
 mod table;
 
 pub use table::{NO_POINT, Row, Rows, Table};

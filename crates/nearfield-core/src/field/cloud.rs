@@ -25,7 +25,9 @@ impl CloudField {
 
 impl Field for CloudField {
     fn evaluate(&self, points: &[[f64; 3]], values: &mut [f64]) {
-        where_usable(points, values, |points, values| self.cloud.distances(points, values));
+        where_usable(points, values, |points, values| {
+            self.cloud.nearest_distances(points, 1, values)
+        });
     }
 
     fn bound(&self, region: Region) -> Option<RangeInclusive<f64>> {

@@ -4,12 +4,14 @@
 //! twin there. `cpu::packet` repeats the triangle's.
 
 pub(crate) mod lanes;
+mod motion;
 mod plane;
 mod ray;
 mod triangle;
 mod vector;
 
-pub use plane::Plane;
+pub use motion::Motion;
+pub use plane::{Plane, Spread};
 pub use ray::{Ray, crossing};
 pub use triangle::{FACE, FIRST_EDGE, Foot, SHORTEST_LENGTH, Triangle};
 pub use vector::{Bounds, Vec3};

@@ -5,6 +5,7 @@
 //! and square roots are used, which round alike everywhere.
 
 use super::Vec3;
+use crate::cloud::probe::BALL_SUMS;
 
 /// A normal that rounding could turn by more than this many radians is noise.
 const LARGEST_TILT: f64 = 0.125;
@@ -50,7 +51,14 @@ impl Plane {
         let per_trace = 1.0 / trace;
         let thinnest = match isolated_axis([x, y, z].map(|row| row * per_trace))? {
             Isolated::Thinnest(thinnest) => thinnest,
-            Isolated::Longest(axis) => thinnest_across(axis, offsets, per_trace),
+            // The covariance of a narrow strip has lost half the digits of its width.
+            Isolated::Longest(axis) => thinnest_across(axis, |u, v| {
+                let moments = offsets.fold([0.0; 3], |[uu, uv, vv], offset| {
+                    let (along_u, along_v) = (u.dot(offset), v.dot(offset));
+                    [uu + along_u * along_u, uv + along_u * along_v, vv + along_v * along_v]
+                });
+                moments.map(|moment| moment * per_trace)
+            }),
         };
 
         // Moving each point by `blur` turns the normal by about `blur` over the difference of the
@@ -77,6 +85,44 @@ impl Plane {
             return above;
         }
         above + aside * (1.0 - (radius_sq / aside.length_sq()).sqrt())
+    }
+}
+
+/// How the points of a ball spread.
+#[derive(Clone, Copy, Debug)]
+pub struct Spread {
+    /// The unit direction in which they spread least, to either side.
+    pub normal: Vec3,
+    /// The angle by which rounding may have turned it.
+    pub tilt: f64,
+    /// The middle variance less the least, over the largest: 1 for a disc, 0 for a line or a ball.
+    pub planarity: f64,
+}
+
+impl Spread {
+    /// From a ball's sums. `blur` is the rounding of a coordinate, in the ball's scale. `None` as
+    /// for [`Plane::fit`].
+    pub fn of(sums: &[f64; BALL_SUMS], blur: f64) -> Option<Self> {
+        let [_, x, y, z, xx, xy, xz, yy, yz, zz] = sums.map(|sum| sum / sums[0]);
+        let mean = Vec3::new(x, y, z);
+        let rows = [([xx, xy, xz], x), ([xy, yy, yz], y), ([xz, yz, zz], z)]
+            .map(|(row, own)| Vec3::from(row) - mean * own);
+        let trace = rows[0].x + rows[1].y + rows[2].z;
+        if sums[0] < 3.0 || trace <= 0.0 {
+            return None;
+        }
+        let rows = rows.map(|row| row / trace);
+        let between = |a: Vec3, b: Vec3| a.dot(rows.map(|row| row.dot(b)).into());
+        let Thinnest { direction, gap, sum } = match isolated_axis(rows)? {
+            Isolated::Thinnest(thinnest) => thinnest,
+            Isolated::Longest(axis) => {
+                thinnest_across(axis, |u, v| [between(u, u), between(u, v), between(v, v)])
+            }
+        };
+        // The sums are good to 2^-50, and the second term is that of `Plane::fit`.
+        let tilt = (32.0 * f64::EPSILON + blur * (2.0 * sum.abs() * trace).sqrt()) / (gap * trace);
+        let (normal, planarity) = (direction.unit_or_zero(), gap / (1.0 - sum));
+        (0.0..=LARGEST_TILT).contains(&tilt).then_some(Self { normal, tilt, planarity })
     }
 }
 
@@ -117,16 +163,12 @@ fn largest_root(skew: f64) -> f64 {
     (0..3).fold(guess, |t, _| (2.0 * t * t * t + skew) / (3.0 * (t * t - 1.0)))
 }
 
-/// The thinnest direction at a right angle to the longest. It goes back to the points, because
-/// the covariance of a narrow strip has lost half the digits of its width.
-fn thinnest_across(axis: Vec3, offsets: impl Iterator<Item = Vec3>, per_trace: f64) -> Thinnest {
+/// The thinnest direction at a right angle to the longest. `moments` gives the variance along one
+/// such direction, its covariance with another, and the variance along that.
+fn thinnest_across(axis: Vec3, moments: impl FnOnce(Vec3, Vec3) -> [f64; 3]) -> Thinnest {
     let u = axis.perpendicular();
     let v = axis.cross(u);
-    let moments = offsets.fold([0.0; 3], |[uu, uv, vv], offset| {
-        let (along_u, along_v) = (u.dot(offset), v.dot(offset));
-        [uu + along_u * along_u, uv + along_u * along_v, vv + along_v * along_v]
-    });
-    let [uu, uv, vv] = moments.map(|moment| moment * per_trace);
+    let [uu, uv, vv] = moments(u, v);
     let lead = 0.5 * (uu - vv);
     let half_gap = (lead * lead + uv * uv).sqrt();
     // Of the two forms of the eigenvector, the one that does not cancel.

@@ -2,6 +2,7 @@
 
 mod order;
 mod search;
+mod sums;
 mod tree;
 
 use std::ops::Range;
@@ -31,9 +32,9 @@ const SMALL_CHUNK: usize = 1 << 24;
 pub struct CudaCloud {
     /// The most bytes of a chunk's queries and results. Less is taken where less is free.
     pub chunk_bytes: usize,
-    card: &'static Card,
+    pub(crate) card: &'static Card,
     tree: Tree,
-    threads: Threads,
+    pub(crate) threads: Threads,
 }
 
 impl CudaCloud {
@@ -48,17 +49,25 @@ impl CudaCloud {
         Ok(Self { chunk_bytes: 8 << 30, card, tree, threads })
     }
 
-    /// Queues the distance to the nearest point, for queries that are on the card.
-    pub(crate) fn distances(
+    /// Queues the search for the nearest point within `radius`, for queries that are on the card.
+    pub(crate) fn nearest(
         &self,
         current: &Current,
         points: &DeviceBuffer<Vec3>,
-    ) -> Result<DeviceBuffer<f64>, DeviceError> {
+        radius: f64,
+    ) -> Result<DeviceTable, DeviceError> {
         let (queries, table) =
             (&Sorted::new(current, points)?, DeviceTable::even(current, points.len, 1)?);
-        Search { tree: &self.tree, queries, radius: f64::INFINITY, first_own: None }
-            .fill(current, &table)?;
-        Ok(table.distance)
+        Search { tree: &self.tree, queries, radius, first_own: None }.fill(current, &table)?;
+        Ok(table)
+    }
+
+    /// The cloud in its own order.
+    pub(crate) fn points_on_card(
+        &self,
+        current: &Current,
+    ) -> Result<DeviceBuffer<Vec3>, DeviceError> {
+        self.tree.points(current, 0..self.tree.sorted.len)
     }
 
     /// Sorts each chunk of the queries on the card, and hands it to `answer` with its rows.
@@ -171,12 +180,11 @@ impl NeighborBackend for CudaCloud {
     }
 
     fn points(&self) -> Result<Vec<Vec3>, DeviceError> {
-        let mut points = large_zeroed(self.tree.sorted.len);
-        self.threads.run(|| {
-            let current = self.card.enter()?;
-            self.tree.points(&current, 0..points.len())?.download(&current, &mut points)
-        })??;
-        Ok(points)
+        self.card.work(self.threads, |current| self.points_on_card(current)?.to_vec(current))
+    }
+
+    fn usable(&self) -> usize {
+        self.tree.sorted.usable
     }
 
     fn memory_bytes(&self) -> usize {

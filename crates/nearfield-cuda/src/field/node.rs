@@ -91,10 +91,10 @@ impl Node {
         match self {
             Self::User(program) => program.values(current, points),
             Self::Distance(mesh, search) => {
-                mesh.task(*search).distances(current, points, scattered)
+                mesh.task(*search).nearest(current, points, None, scattered)
             }
             Self::Winding(mesh) => mesh.winding_numbers(current, points),
-            Self::Cloud(cloud) => cloud.distances(current, points),
+            Self::Cloud(cloud) => Ok(cloud.nearest(current, points, f64::INFINITY)?.distance),
             Self::Mls { packs, groups, tolerance, sign } => {
                 let distances = sign.as_ref().map(|sign| sign.evaluate(current, points, scattered));
                 let (distances, values) = (distances.transpose()?, fresh()?);

@@ -2,21 +2,26 @@
 
 use std::sync::Arc;
 
-use nearfield_core::backend::{DeviceError, NeighborBackend};
+use nearfield_core::backend::{DeviceError, NeighborBackend, SumBackend};
 use nearfield_core::brute::BruteCloud;
+use nearfield_core::cloud::probe::{BALL_SUMS, CYLINDER_SUMS, Probe};
 use nearfield_core::cloud::{Queries, Table};
 use nearfield_core::cpu::{CpuCloud, SimdLevel};
+use nearfield_core::fit::Target;
 use nearfield_core::geometry::Vec3;
 use nearfield_core::threads::Threads;
-use nearfield_cuda::CudaCloud;
+use nearfield_cuda::{CudaCloud, CudaTarget};
 
 use crate::auto::{Auto, Chosen};
+use crate::inspection::Pairing;
 use crate::{Device, Error, Points};
 
 // Rough costs of CUDA in seconds, and the entries of a result that cost as much as their query.
 const UPLOAD_A_POINT: f64 = 25e-9;
 const CUDA_POINT: f64 = 10e-9;
 const ENTRIES_A_POINT: usize = 12;
+/// The queries for one neighbour that cost as much as the sums of a ball or a cylinder.
+const POINTS_A_PROBE: usize = 3;
 /// Fewer rows leave most of a card idle, however long they are.
 const FILLS_A_CARD: usize = 4096;
 
@@ -65,6 +70,29 @@ impl Engine {
         }
     }
 
+    /// Runs `work`, which pairs about `count` points with the cloud's `points` and their `normals`.
+    pub fn with_pairing<R>(
+        &self,
+        [points, normals]: [&[Vec3]; 2],
+        count: usize,
+        mut work: impl FnMut(&Pairing<'_>) -> Result<R, Error>,
+    ) -> Result<R, Error> {
+        let mut run = |chosen: Chosen<'_, Arc<CpuCloud>, CudaCloud>| match chosen {
+            Chosen::Cpu(cpu) => {
+                work(&Pairing::Host(Target::Cloud(&**cpu, points, normals), cpu.threads))
+            }
+            Chosen::Cuda(cuda) => work(&Pairing::Card(CudaTarget::cloud(cuda, normals)?)),
+        };
+        match self {
+            Self::Auto(auto) => auto.run_job(count, upload, run),
+            Self::Cpu(cpu) => run(Chosen::Cpu(cpu)),
+            Self::Cuda(cuda) => run(Chosen::Cuda(cuda)),
+            Self::Brute(brute) => {
+                work(&Pairing::Host(Target::Cloud(brute, points, normals), brute.threads))
+            }
+        }
+    }
+
     pub fn backend(&self) -> &dyn NeighborBackend {
         match self {
             Self::Auto(auto) => &**auto,
@@ -75,17 +103,45 @@ impl Engine {
     }
 }
 
+fn upload(cpu: &Arc<CpuCloud>) -> Result<CudaCloud, DeviceError> {
+    CudaCloud::new(Vec3::as_rows(&cpu.points()?).into(), cpu.threads)
+}
+
 impl Auto<Arc<CpuCloud>, CudaCloud> {
     fn on_better<R>(
         &self,
         count: usize,
         mut ask: impl FnMut(&dyn NeighborBackend) -> Result<R, DeviceError>,
     ) -> Result<R, DeviceError> {
-        let upload =
-            |cpu: &Arc<CpuCloud>| CudaCloud::new(Vec3::as_rows(&cpu.points()?).into(), cpu.threads);
         self.answer(count, upload, |chosen| match chosen {
             Chosen::Cpu(cpu) => ask(&**cpu),
             Chosen::Cuda(cuda) => ask(cuda),
+        })
+    }
+}
+
+impl SumBackend for Auto<Arc<CpuCloud>, CudaCloud> {
+    fn distance_sums(&self, queries: Queries<'_>, k: usize) -> Result<Vec<f64>, DeviceError> {
+        let count = self.cpu.rows(queries) * (1 + k / ENTRIES_A_POINT);
+        self.on_better(count, |backend| backend.distance_sums(queries, k))
+    }
+
+    fn ball_sums(
+        &self,
+        centres: Points<'_>,
+        probe: Probe,
+    ) -> Result<Vec<[f64; BALL_SUMS]>, DeviceError> {
+        self.on_better(centres.len() * POINTS_A_PROBE, |backend| backend.ball_sums(centres, probe))
+    }
+
+    fn cylinder_sums(
+        &self,
+        centres: Points<'_>,
+        axes: Points<'_>,
+        probe: Probe,
+    ) -> Result<Vec<[f64; CYLINDER_SUMS]>, DeviceError> {
+        self.on_better(centres.len() * POINTS_A_PROBE, |backend| {
+            backend.cylinder_sums(centres, axes, probe)
         })
     }
 }
@@ -109,6 +165,10 @@ impl NeighborBackend for Auto<Arc<CpuCloud>, CudaCloud> {
 
     fn points(&self) -> Result<Vec<Vec3>, DeviceError> {
         self.cpu.points()
+    }
+
+    fn usable(&self) -> usize {
+        self.cpu.usable()
     }
 
     fn memory_bytes(&self) -> usize {

@@ -9,6 +9,7 @@ mod results;
 
 use std::sync::{Arc, OnceLock};
 
+use nearfield_core::backend::NeighborBackend;
 use nearfield_core::cloud::{MOST_POINTS, NO_POINT, Rows, Table};
 use nearfield_core::cpu::CpuCloud;
 use nearfield_core::geometry::Vec3;
@@ -20,6 +21,7 @@ pub(crate) use part::{PART_ENTRIES, Part, part_len};
 pub use queries::Queries;
 pub use results::{Nearest, Within};
 
+use crate::inspection::Pairing;
 use crate::{Device, Error, IndexOptions, Points, memory};
 use engine::Engine;
 
@@ -44,7 +46,7 @@ const QUERY_BYTES: u128 = 24;
 pub struct CloudIndex {
     engine: Engine,
     len: usize,
-    threads: Threads,
+    options: IndexOptions,
     /// The cloud in its own order, once a query has needed it.
     points: OnceLock<Vec<Vec3>>,
 }
@@ -56,7 +58,7 @@ impl CloudIndex {
     }
 
     pub(crate) fn on_host(&self) -> Result<Arc<CpuCloud>, Error> {
-        Ok(self.engine.on_host(self.threads)?)
+        Ok(self.engine.on_host(self.threads())?)
     }
 
     /// As [`CloudIndex::new`]. A device that is named and cannot be used is an error.
@@ -77,7 +79,7 @@ impl CloudIndex {
             "index them in parts",
         )?;
         let engine = Engine::new(points, options.device, threads)?;
-        Ok(Self { engine, len, threads, points: OnceLock::new() })
+        Ok(Self { engine, len, options, points: OnceLock::new() })
     }
 
     /// The `k` nearest points of each query, of those within `radius` if there is one.
@@ -109,7 +111,7 @@ impl CloudIndex {
         };
         let count = match rows {
             0..4096 => index.chunks(k).map(found).collect(),
-            _ => self.threads.run(|| collect_large(index.par_chunks(k).map(found)))?,
+            _ => self.threads().run(|| collect_large(index.par_chunks(k).map(found)))?,
         };
         Ok(Nearest { k, distance, index, count })
     }
@@ -178,6 +180,33 @@ impl CloudIndex {
     pub fn memory_bytes(&self) -> usize {
         let copy = self.points.get().map_or(0, |points| size_of_val(points.as_slice()));
         self.engine.backend().memory_bytes() + copy
+    }
+
+    /// Those that it was built with.
+    pub fn options(&self) -> IndexOptions {
+        self.options
+    }
+
+    fn threads(&self) -> Threads {
+        Threads(self.options.threads)
+    }
+
+    /// The points that can be found.
+    pub(crate) fn finite(&self) -> usize {
+        self.backend().usable()
+    }
+
+    pub(crate) fn backend(&self) -> &dyn NeighborBackend {
+        self.engine.backend()
+    }
+
+    pub(crate) fn with_pairing<R>(
+        &self,
+        normals: &[Vec3],
+        count: usize,
+        work: impl FnMut(&Pairing<'_>) -> Result<R, Error>,
+    ) -> Result<R, Error> {
+        self.engine.with_pairing([self.points()?, normals], count, work)
     }
 
     /// The cloud in its own order. It is fetched outside the lock, whose holder a forked child

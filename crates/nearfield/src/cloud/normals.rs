@@ -26,19 +26,24 @@ impl CloudIndex {
     ) -> Result<Vec<[f64; 3]>, Error> {
         let NormalOptions { k, radius, orientation } = options.check()?;
         self.map_neighborhoods(queries.into(), k, radius, |near| {
-            let wanted = match orientation {
-                Orientation::Axis(axis) => Vec3::from(axis) / Vec3::from(axis).max_abs(),
-                Orientation::Viewpoint(point) => Vec3::from(point) - near.query,
-            };
-            Plane::fit(near.points).map_or([f64::NAN; 3], |plane| turn(&plane, wanted))
+            let turn = |plane: Plane| orientation.turn(plane.normal, plane.tilt, near.query);
+            Plane::fit(near.points).map_or([f64::NAN; 3], turn)
         })
     }
 }
 
-/// Rounding must not choose the side, or the normals of an upright wall would point both ways.
-fn turn(&Plane { normal, tilt, .. }: &Plane, wanted: Vec3) -> [f64; 3] {
-    let leanings = [normal.dot(wanted.unit_or_zero()), normal.x, normal.y, normal.z];
-    let side = leanings.into_iter().find(|leaning| leaning.abs() > tilt).map_or(1.0, f64::signum);
-    // Adding zero turns -0 into 0.
-    (normal * side + Vec3::ZERO).to_array()
+impl Orientation {
+    /// Rounding, which may `tilt` the normal, must not choose the side, or the normals of an upright
+    /// wall would point both ways.
+    pub(crate) fn turn(self, normal: Vec3, tilt: f64, query: Vec3) -> [f64; 3] {
+        let wanted = match self {
+            Self::Axis(axis) => Vec3::from(axis) / Vec3::from(axis).max_abs(),
+            Self::Viewpoint(point) => Vec3::from(point) - query,
+        };
+        let leanings = [normal.dot(wanted.unit_or_zero()), normal.x, normal.y, normal.z];
+        let side =
+            leanings.into_iter().find(|leaning| leaning.abs() > tilt).map_or(1.0, f64::signum);
+        // Adding zero turns -0 into 0.
+        (normal * side + Vec3::ZERO).to_array()
+    }
 }

@@ -77,7 +77,7 @@ impl CloudIndex {
                 value(Neighborhood { query, points, distance, index })
             };
             let rows = rows.into_par_iter().with_min_len(256);
-            self.threads.run(|| values.par_extend(rows.map_init(Vec::new, of_row)))?;
+            self.threads().run(|| values.par_extend(rows.map_init(Vec::new, of_row)))?;
         }
         Ok(values)
     }

@@ -3,7 +3,7 @@
 use nearfield_core::geometry::{Triangle, Vec3};
 
 use super::Region;
-use super::draws::Draws;
+use crate::draws::Draws;
 
 /// Those within a box.
 pub enum Anchors {

@@ -7,9 +7,9 @@ use nearfield_core::grid::{Block, Lattice, indices};
 use nearfield_io::{GridContents, GridWriter};
 use rayon::prelude::*;
 
-use super::draws::Draws;
 use super::sampler::Met;
 use super::{Grid, GridLayout, Sampler, lattice_of};
+use crate::draws::Draws;
 use crate::job::Pace;
 use crate::{Error, memory};
 

@@ -20,7 +20,6 @@ mod band;
 mod builtin;
 mod cuda;
 pub(crate) mod doubts;
-mod draws;
 mod engine;
 mod extent;
 mod grid;

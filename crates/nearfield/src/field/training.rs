@@ -10,8 +10,8 @@ use nearfield_io::{GridContents, GridWriter};
 use rayon::prelude::*;
 
 use super::anchors::Anchors;
-use super::draws::Draws;
 use super::{Region, Resolution, Sampler, SurfaceOptions, check_region};
+use crate::draws::Draws;
 use crate::job::Pace;
 use crate::{Error, memory};
 

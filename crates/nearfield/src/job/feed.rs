@@ -5,7 +5,7 @@ use std::path::Path;
 use nearfield_core::threads::Threads;
 use nearfield_io::{Attribute, Chunk, CloudWriter, Contents, Crs, Kind, TextOptions};
 
-use super::stale;
+use super::{Pace, stale};
 use crate::files::{Extent, Input};
 use crate::{Error, Transform};
 
@@ -33,6 +33,8 @@ pub struct Feed<'a> {
     pub extent: Extent,
     /// The points of other classes.
     pub left_out: u64,
+    /// Whether the job leaves out further points.
+    pub is_sifted: bool,
     /// The triangles of the output, if it is a mesh.
     pub triangles: Option<u64>,
     /// What the edits cost the output, as phrases for its warning.
@@ -64,6 +66,7 @@ impl<'a> Feed<'a> {
             class_column,
             extent,
             left_out: 0,
+            is_sifted: false,
             triangles: None,
             lost,
             mesh_warnings,
@@ -88,16 +91,17 @@ impl<'a> Feed<'a> {
         contents.metadata = self.input.reader.metadata().clone();
         contents.is_as_read = scale.is_none() && transform.is_none();
         self.stale = stale::warning(path, &contents.attributes, fields, self.edits);
-        contents.is_partial = classes.is_some();
+        contents.is_partial = classes.is_some() || self.is_sifted;
         if !contents.is_as_read {
             contents.metadata.mark_moved();
         }
+        self.lost.clear();
         if let Some(crs) = contents.metadata.crs.take_if(|_| scale.is_some()) {
             self.lost.push(format!("the coordinate system {crs}, whose unit no longer holds"));
         }
         if nearfield_io::kind_of(&self.input.path)? == Kind::Mesh {
-            if classes.is_some() {
-                self.lost.push("the faces, since only some classes of vertices are kept".into());
+            if contents.is_partial {
+                self.lost.push("the faces, since only some of the vertices are kept".into());
             } else {
                 let mut mesh = nearfield_io::read_mesh(&self.input.path)?;
                 // In a mirror the corners run the other way, and the outside must stay outside.
@@ -132,6 +136,21 @@ impl<'a> Feed<'a> {
         }
         self.extent.add(&chunk.points);
         Ok(Some(chunk))
+    }
+
+    /// Hands all the points that are left to `take`, which says whether it had room.
+    pub fn drain(
+        &mut self,
+        pace: &mut Pace<'_>,
+        mut take: impl FnMut(Vec<[f64; 3]>) -> bool,
+    ) -> Result<(), Error> {
+        while let Some(chunk) = self.next()? {
+            pace.report()?;
+            if !take(chunk.points) {
+                return Err(self.input.out_of_memory());
+            }
+        }
+        self.check_not_empty()
     }
 
     /// At the end: refuses a choice of classes that has left nothing, or a file with no point.

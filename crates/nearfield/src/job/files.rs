@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use nearfield_core::geometry::Vec3;
 use nearfield_core::threads::Threads;
 use same_file::is_same_file;
 
@@ -48,8 +47,8 @@ impl IndexedCloud {
         let (crs, warnings) = (input.reader.metadata().crs.clone(), input.reader.warnings());
         let frame = Frame { path: input.path.clone(), crs, bounds: extent.bounds };
         drop(input);
-        let finite = points.iter().filter(|&&point| Vec3::from(point).is_usable()).count() as u64;
-        Ok(Self { index: CloudIndex::with_options(&points, options)?, finite, frame, warnings })
+        let index = CloudIndex::with_options(&points, options)?;
+        Ok(Self { finite: index.finite() as u64, index, frame, warnings })
     }
 }
 
@@ -61,6 +60,20 @@ pub fn check_output<'a>(
     let is_output = |input| is_same_file(input, output).unwrap_or(false);
     if output.is_file() && inputs.into_iter().any(is_output) {
         return Err(Error::input(output, "the output would replace an input"));
+    }
+    Ok(())
+}
+
+/// Refuses two outputs that are one file, whether or not it exists yet.
+pub fn check_apart(first: Option<&Path>, second: Option<&Path>) -> Result<(), Error> {
+    let Some((first, second)) = first.zip(second) else { return Ok(()) };
+    let place = |path: &Path| {
+        let folder = std::path::absolute(path).ok()?.parent()?.canonicalize().ok()?;
+        Some(folder.join(path.file_name()?))
+    };
+    let is_same_place = place(first).is_some_and(|own| Some(own) == place(second));
+    if is_same_place || first.is_file() && is_same_file(first, second).unwrap_or(false) {
+        return Err(Error::input(second, "two outputs cannot be the same file"));
     }
     Ok(())
 }

@@ -28,6 +28,13 @@ pub struct Frame {
     pub bounds: Bounds,
 }
 
+/// All the warnings. `typical_distance` is as for [`of_units`].
+pub fn between(cloud: &Frame, reference: &Frame, typical_distance: f64) -> Vec<String> {
+    let (path, crs) = (&cloud.path, cloud.crs.as_ref());
+    let units = of_units(path, cloud.bounds, reference, typical_distance);
+    [of_systems(path, crs, reference), of_degrees(path, crs), units].into_iter().flatten().collect()
+}
+
 pub fn of_systems(path: &Path, crs: Option<&Crs>, other: &Frame) -> Option<String> {
     let (ours, theirs) = crs.zip(other.crs.as_ref()).filter(|(a, b)| a.differs_from(b))?;
     let (path, other) = (path.display(), other.path.display());

@@ -75,6 +75,22 @@ impl<'a> Pace<'a> {
         self.chunk_len = (in_time as usize).min(most).max(FIRST_CHUNK);
     }
 
+    /// Makes this pass over `len` rows. `work` gives the device that it used.
+    pub fn in_chunks(
+        &mut self,
+        len: usize,
+        mut work: impl FnMut(Range<usize>) -> Result<Device, Error>,
+    ) -> Result<(), Error> {
+        let mut done = 0;
+        while done < len {
+            let end = len.min(done + self.next_len()?);
+            let device = work(done..end)?;
+            self.record(end - done, end as f64 / len as f64, device);
+            done = end;
+        }
+        Ok(())
+    }
+
     /// The points that are done.
     pub fn points(&self) -> u64 {
         self.done.points

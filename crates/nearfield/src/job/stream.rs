@@ -21,6 +21,8 @@ pub struct Flow<'p, 'a> {
     /// Each with the share of the file that has been read with it.
     decoded: Receiver<(Chunk, f64)>,
     to_encode: Option<SyncSender<(Chunk, Vec<Column>)>>,
+    /// The share of the file that has been worked on.
+    share: f64,
 }
 
 impl Flow<'_, '_> {
@@ -30,38 +32,83 @@ impl Flow<'_, '_> {
         &mut self,
         mut work: impl FnMut(&[[f64; 3]]) -> Result<(Vec<Column>, Device), Error>,
     ) -> Result<(), Error> {
-        let mut share_before = 0.0;
-        loop {
-            let (chunk, share) = match self.decoded.recv_timeout(PATIENCE) {
-                Ok(received) => received,
-                Err(RecvTimeoutError::Disconnected) => return Ok(()),
-                Err(RecvTimeoutError::Timeout) => {
-                    self.pace.report()?;
-                    continue;
-                }
-            };
-            let (mut fields, mut done, len) = (Vec::<Column>::new(), 0, chunk.points.len());
-            while done < len {
-                let end = len.min(done + self.pace.next_len()?);
-                let (columns, device) = work(&chunk.points[done..end])?;
+        while let Some((chunk, share)) = self.receive()? {
+            let mut fields = Vec::<Column>::new();
+            self.in_parts(&chunk, share, |points| {
+                let (columns, device) = work(points)?;
                 if fields.is_empty() {
                     fields = columns;
                 } else {
                     fields.iter_mut().zip(&columns).for_each(|(all, part)| all.append(part));
                 }
-                let reached = share_before + (share - share_before) * (end as f64 / len as f64);
-                self.pace.record(end - done, reached.min(share), device);
-                done = end;
-            }
-            share_before = share;
-            self.pace.report()?;
-            // The encoder hangs up only on an error, which `stream` then returns.
-            if len > 0
-                && self.to_encode.as_ref().is_some_and(|line| line.send((chunk, fields)).is_err())
-            {
-                return Ok(());
+                Ok(device)
+            })?;
+            if !self.send(chunk, fields) {
+                break;
             }
         }
+        Ok(())
+    }
+
+    /// As [`each`](Self::each), but `work` says which points go to the output. The others go to
+    /// `rejected`, if there is one.
+    pub fn sift(
+        &mut self,
+        mut rejected: Option<impl FnMut(Chunk) -> Result<(), Error>>,
+        mut work: impl FnMut(&[[f64; 3]]) -> Result<(Vec<bool>, Device), Error>,
+    ) -> Result<(), Error> {
+        while let Some((mut chunk, share)) = self.receive()? {
+            let mut keep = Vec::new();
+            self.in_parts(&chunk, share, |points| {
+                work(points).map(|(kept, device)| {
+                    keep.extend(kept);
+                    device
+                })
+            })?;
+            if let Some(reject) = rejected.as_mut().filter(|_| keep.contains(&false)) {
+                let mut others = chunk.clone();
+                others.retain(&keep.iter().map(|kept| !kept).collect::<Vec<_>>());
+                reject(others)?;
+            }
+            chunk.retain(&keep);
+            if !self.send(chunk, Vec::new()) {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn receive(&mut self) -> Result<Option<(Chunk, f64)>, Error> {
+        loop {
+            match self.decoded.recv_timeout(PATIENCE) {
+                Err(RecvTimeoutError::Timeout) => self.pace.report()?,
+                received => return Ok(received.ok()),
+            }
+        }
+    }
+
+    fn in_parts(
+        &mut self,
+        chunk: &Chunk,
+        share: f64,
+        mut work: impl FnMut(&[[f64; 3]]) -> Result<Device, Error>,
+    ) -> Result<(), Error> {
+        let (mut done, len, before) =
+            (0, chunk.points.len(), std::mem::replace(&mut self.share, share));
+        while done < len {
+            let end = len.min(done + self.pace.next_len()?);
+            let device = work(&chunk.points[done..end])?;
+            let reached = before + (share - before) * (end as f64 / len as f64);
+            self.pace.record(end - done, reached.min(share), device);
+            done = end;
+        }
+        self.pace.report()
+    }
+
+    /// False if the encoder has hung up. It does so only on an error, which `stream` then returns.
+    fn send(&self, chunk: Chunk, fields: Vec<Column>) -> bool {
+        chunk.points.is_empty()
+            || self.to_encode.as_ref().is_none_or(|line| line.send((chunk, fields)).is_ok())
     }
 }
 
@@ -91,7 +138,7 @@ pub fn stream<T>(
         };
         let encoder = writer.map(|writer| spawn(scope, move || encode(writer))).transpose()?;
         // Dropping the flow hangs up on both threads.
-        let outcome = middle(&mut Flow { pace, decoded, to_encode });
+        let outcome = middle(&mut Flow { pace, decoded, to_encode, share: 0.0 });
         let (decoded, encoded) = (join(decoder), encoder.map_or(Ok(()), join));
         outcome.and_then(|result| decoded.and(encoded).map(|()| result))
     })

@@ -5,11 +5,13 @@ use std::sync::Arc;
 use nearfield_core::backend::{DeviceError, Found, RayBackend, Search, SurfaceBackend};
 use nearfield_core::brute::BruteForce;
 use nearfield_core::cpu::{Cpu, SimdLevel};
+use nearfield_core::fit::Target;
 use nearfield_core::surface::Surface;
 use nearfield_core::threads::Threads;
-use nearfield_cuda::Cuda;
+use nearfield_cuda::{Cuda, CudaTarget};
 
 use crate::auto::{Auto, Chosen};
+use crate::inspection::Pairing;
 use crate::{Device, Error, Points};
 
 // Rough costs of CUDA in seconds.
@@ -50,6 +52,26 @@ impl Engine {
         }
     }
 
+    /// Runs `work`, which pairs about `count` points with the mesh.
+    pub fn with_pairing<R>(
+        &self,
+        count: usize,
+        mut work: impl FnMut(&Pairing<'_>) -> Result<R, Error>,
+    ) -> Result<R, Error> {
+        let mut run = |chosen: Chosen<'_, Cpu, Cuda>| match chosen {
+            Chosen::Cpu(cpu) => work(&Pairing::Host(Target::Mesh(cpu, &cpu.surface), cpu.threads)),
+            Chosen::Cuda(cuda) => work(&Pairing::Card(CudaTarget::mesh(cuda))),
+        };
+        match self {
+            Self::Auto(auto) => auto.run_job(count, upload, run),
+            Self::Cpu(cpu) => run(Chosen::Cpu(cpu)),
+            Self::Cuda(cuda) => run(Chosen::Cuda(cuda)),
+            Self::Brute(brute) => {
+                work(&Pairing::Host(Target::Mesh(brute, &brute.surface), brute.threads))
+            }
+        }
+    }
+
     pub fn memory_bytes(&self) -> usize {
         match self {
             Self::Auto(Auto { cpu, .. }) | Self::Cpu(cpu) => cpu.memory_bytes(),
@@ -76,6 +98,10 @@ impl Engine {
     }
 }
 
+fn upload(cpu: &Cpu) -> Result<Cuda, DeviceError> {
+    Cuda::new(&cpu.surface, cpu.threads)
+}
+
 trait Backend: SurfaceBackend + RayBackend {}
 impl<T: SurfaceBackend + RayBackend> Backend for T {}
 
@@ -85,7 +111,6 @@ impl Auto<Cpu, Cuda> {
         count: usize,
         ask: impl Fn(&dyn Backend) -> Result<R, DeviceError>,
     ) -> Result<R, DeviceError> {
-        let upload = |cpu: &Cpu| Cuda::new(&cpu.surface, cpu.threads);
         self.answer(count, upload, |chosen| match chosen {
             Chosen::Cpu(cpu) => ask(cpu),
             Chosen::Cuda(cuda) => ask(cuda),

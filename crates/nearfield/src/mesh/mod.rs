@@ -11,6 +11,7 @@ use nearfield_core::threads::Threads;
 
 pub use results::{Closest, Feature, RayHits};
 
+use crate::inspection::Pairing;
 use crate::{Device, DistanceOptions, Error, IndexOptions, MeshDescription, Points, Sign, memory};
 use engine::Engine;
 
@@ -21,7 +22,7 @@ use engine::Engine;
 pub struct MeshIndex {
     surface: Arc<Surface>,
     engine: Engine,
-    threads: Threads,
+    options: IndexOptions,
 }
 
 impl MeshIndex {
@@ -38,7 +39,7 @@ impl MeshIndex {
     ) -> Result<Self, Error> {
         let (vertices, threads) = (vertices.into(), Threads(options.threads));
         let surface = Arc::new(threads.run(|| Surface::new(vertices, faces))??);
-        Ok(Self { engine: Engine::new(&surface, options.device, threads)?, surface, threads })
+        Ok(Self { engine: Engine::new(&surface, options.device, threads)?, surface, options })
     }
 
     /// The signed distance from each point to the mesh.
@@ -58,7 +59,7 @@ impl MeshIndex {
     ) -> Result<Closest, Error> {
         let points = within_memory(points.into(), 94)?;
         let found = self.nearest(points, options, true)?;
-        Ok(self.threads.run(|| Closest::new(&self.surface, points, found))?)
+        Ok(Threads(self.options.threads).run(|| Closest::new(&self.surface, points, found))?)
     }
 
     /// The generalized winding number at each point: 1 inside a closed mesh and 0 outside, and a
@@ -97,7 +98,8 @@ impl MeshIndex {
             }
         };
         let found = self.engine.rays().raycast(within_memory(origins, 92)?, directions)?;
-        Ok(self.threads.run(|| RayHits::new(&self.surface, origins, directions, found))?)
+        Ok(Threads(self.options.threads)
+            .run(|| RayHits::new(&self.surface, origins, directions, found))?)
     }
 
     /// What kind of mesh this is.
@@ -145,6 +147,28 @@ impl MeshIndex {
         self.surface.memory_bytes() + self.engine.memory_bytes()
     }
 
+    /// Those that it was built with.
+    pub fn options(&self) -> IndexOptions {
+        self.options
+    }
+
+    /// As [`MeshIndex::raycast`], for the distances alone.
+    pub(crate) fn ray_distances(
+        &self,
+        origins: &[[f64; 3]],
+        directions: &[[f64; 3]],
+    ) -> Result<Vec<f64>, Error> {
+        Ok(self.engine.rays().raycast(origins.into(), directions.into())?.distance)
+    }
+
+    pub(crate) fn with_pairing<R>(
+        &self,
+        count: usize,
+        work: impl FnMut(&Pairing<'_>) -> Result<R, Error>,
+    ) -> Result<R, Error> {
+        self.engine.with_pairing(count, work)
+    }
+
     pub(crate) fn surface(&self) -> &Arc<Surface> {
         &self.surface
     }
@@ -158,7 +182,7 @@ impl MeshIndex {
         }
     }
 
-    fn nearest(
+    pub(crate) fn nearest(
         &self,
         points: Points<'_>,
         options: DistanceOptions,

@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use nearfield_io::WholeFile;
 
 use super::maps::Maps;
-use super::{Report, page};
+use super::{HtmlReport, page};
 use crate::job::{Pace, check_output};
 use crate::{Error, IndexOptions};
 
@@ -20,6 +20,7 @@ pub(crate) struct ReportFile {
     file: WholeFile,
     path: PathBuf,
     date: String,
+    html: String,
 }
 
 impl ReportFile {
@@ -33,22 +34,31 @@ impl ReportFile {
         }
         let fixed = std::env::var_os("SOURCE_DATE_EPOCH").unwrap_or_default();
         let date = date(&fixed.to_string_lossy())?;
-        Ok(Self { file: WholeFile::create(path, overwrite)?, path: path.into(), date })
+        Ok(Self {
+            file: WholeFile::create(path, overwrite)?,
+            path: path.into(),
+            date,
+            html: String::new(),
+        })
     }
 
-    /// Draws the pictures and writes the page. `pace` can cancel, and is not advanced.
-    pub fn write(
-        self,
-        report: &Report,
+    /// Draws the pictures and composes the page. `pace` can cancel, and is not advanced.
+    pub fn draw(
+        &mut self,
+        report: &HtmlReport,
         options: IndexOptions,
         pace: &mut Pace<'_>,
     ) -> Result<(), Error> {
         check_output(&self.path, report.inputs.iter().map(|input| &input.path))?;
         let bytes = PICTURE_BYTES / report.sections.len().max(1);
         let maps = report.sections.iter().map(|section| Maps::draw(section, bytes, options, pace));
-        let maps: Vec<_> = maps.collect::<Result<_, _>>()?;
-        pace.report()?;
-        Ok(self.file.finish(page::compose(report, &maps, &self.date).as_bytes())?)
+        self.html = page::compose(report, &maps.collect::<Result<Vec<_>, _>>()?, &self.date);
+        pace.report()
+    }
+
+    /// Gives the page that was drawn its name.
+    pub fn finish(self) -> Result<(), Error> {
+        Ok(self.file.finish(self.html.as_bytes())?)
     }
 }
 

@@ -1,7 +1,7 @@
 //! The inspection report: one HTML file that needs no script and no network.
 //!
 //! A job passes its points and values through a [`Survey`], and puts that with its statistics into
-//! a [`Section`] of a [`Report`]. The pictures are drawn only when the page is written.
+//! a [`Section`] of a [`HtmlReport`]. The pictures are drawn only when the page is written.
 
 mod bulk;
 mod file;
@@ -10,7 +10,7 @@ mod input;
 mod legend;
 mod maps;
 mod marks;
-mod numbers;
+pub(crate) mod numbers;
 mod page;
 mod places;
 mod scale;
@@ -33,7 +33,7 @@ use crate::{Error, IndexOptions, Statistics};
 /// What an inspection found, ready to be written as one HTML page: the verdict, colour maps,
 /// histograms, statistics and the worst places.
 #[derive(Clone, Debug, Default)]
-pub struct Report {
+pub struct HtmlReport {
     pub(crate) title: String,
     /// What was measured, in one sentence.
     pub(crate) subject: String,
@@ -81,7 +81,53 @@ pub(crate) enum Drawing {
     Mesh { vertices: Vec<[f64; 3]>, faces: Vec<[u32; 3]>, values: Vec<f64> },
 }
 
-impl Report {
+impl Verdict {
+    /// For a job of which nothing was required.
+    pub fn none(text: &str) -> Self {
+        Self { passed: None, text: text.into() }
+    }
+}
+
+impl Section {
+    pub fn new(
+        heading: &str,
+        quantity: &str,
+        statistics: &Statistics,
+        survey: Survey,
+        drawing: Drawing,
+    ) -> Self {
+        let (heading, quantity, total) = (heading.into(), quantity.into(), statistics.count());
+        Self {
+            heading,
+            quantity,
+            statistics: statistics.clone(),
+            total,
+            counts: Vec::new(),
+            survey,
+            drawing,
+        }
+    }
+
+    /// Lists the points that have no value, of which `failed` count against the tolerance.
+    pub fn leaving_out(self, failed: u64, counts: &[(&str, u64)]) -> Self {
+        let counts = counts
+            .iter()
+            .filter(|count| count.1 > 0)
+            .map(|&(reason, count)| (reason.into(), count));
+        Self { total: self.total + failed, counts: counts.collect(), ..self }
+    }
+}
+
+impl HtmlReport {
+    pub(crate) fn new(title: &str, subject: String) -> Self {
+        Self { title: title.into(), subject, ..Self::default() }
+    }
+
+    /// Lists a setting, if it has a value.
+    pub(crate) fn set(&mut self, name: &str, value: Option<impl ToString>) {
+        self.settings.extend(value.map(|value| (name.into(), value.to_string())));
+    }
+
     /// Lists a file on the page, with its size and SHA-256. It is read now, so call this before
     /// anything replaces it. One that cannot be read again, such as a pipe, gets its name alone.
     #[must_use]
@@ -96,6 +142,11 @@ impl Report {
         Self { command: Some(text.into()), ..self }
     }
 
+    /// Fails as [`write`](Self::write) would for its path, so that no work is spent in vain.
+    pub fn check_path(path: impl AsRef<Path>, overwrite: bool) -> Result<(), Error> {
+        ReportFile::create(path, overwrite).map(drop)
+    }
+
     /// Draws the pictures and writes an `.html` or `.htm` file. It appears whole or not at all, and
     /// replaces one only with `overwrite`. Its date is that of `SOURCE_DATE_EPOCH`, if that is set.
     pub fn write(
@@ -104,7 +155,8 @@ impl Report {
         overwrite: bool,
         options: IndexOptions,
     ) -> Result<(), Error> {
-        let file = ReportFile::create(path, overwrite)?;
-        file.write(self, options, &mut Pace::new(&mut |_| ControlFlow::Continue(())))
+        let mut file = ReportFile::create(path, overwrite)?;
+        file.draw(self, options, &mut Pace::new(&mut |_| ControlFlow::Continue(())))?;
+        file.finish()
     }
 }

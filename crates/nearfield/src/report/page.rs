@@ -13,13 +13,13 @@ use super::maps::Maps;
 use super::marks::{Mark, overlay};
 use super::numbers::measured;
 use super::places::REACH;
-use super::{Drawing, Report, Section, Verdict, tables};
+use super::{Drawing, HtmlReport, Section, Verdict, tables};
 
 const STYLE: &str = include_str!("style.css");
 const MAKER: &str = concat!("nearfield ", env!("CARGO_PKG_VERSION"));
 
 /// `maps` has an entry for each section.
-pub fn compose(report: &Report, maps: &[Option<Maps>], date: &str) -> String {
+pub fn compose(report: &HtmlReport, maps: &[Option<Maps>], date: &str) -> String {
     // A browser hashes the sheet with Unix line ends, whatever those of the checkout are.
     let style = STYLE.replace('\r', "");
     let policy = format!(
@@ -65,7 +65,7 @@ fn reveal(markup: Markup) -> Markup {
     PreEscaped(text)
 }
 
-fn body(report: &Report, maps: &[Option<Maps>], date: &str) -> Markup {
+fn body(report: &HtmlReport, maps: &[Option<Maps>], date: &str) -> Markup {
     html! {
         body {
             header {
@@ -163,7 +163,7 @@ fn pictures(section: &Section, maps: &Maps, number: usize) -> Markup {
 }
 
 /// What it takes to get the same results again.
-fn record(report: &Report) -> Markup {
+fn record(report: &HtmlReport) -> Markup {
     html! {
         @if !report.inputs.is_empty() {
             section.record {
@@ -200,7 +200,7 @@ fn words(command: &str) -> Markup {
     }
 }
 
-fn definitions(report: &Report, has_values: bool) -> Markup {
+fn definitions(report: &HtmlReport, has_values: bool) -> Markup {
     let has_limits = report.sections.iter().any(|own| own.statistics.tolerance().is_some());
     html! {
         section.definitions {

@@ -10,8 +10,8 @@ use foldhash::HashMap;
 use nearfield_core::geometry::{Bounds, Vec3};
 
 use super::bulk::bulk;
-use crate::Tolerance;
 use crate::picture::scrambled;
+use crate::{Points, Tolerance};
 
 /// A surface keeps between a quarter of this and all of it, about as fine as the pictures are.
 pub const MOST_CELLS: usize = 400_000;
@@ -94,11 +94,11 @@ impl Survey {
 
     /// Takes in the next rows. A value that is not finite was not measured, and a point that is not
     /// finite only keeps its row.
-    pub fn add(&mut self, points: &[[f64; 3]], values: &[f64]) {
+    pub fn add(&mut self, points: Points<'_>, values: &[f64]) {
         assert_eq!(points.len(), values.len(), "each point has a value");
-        for ((&point, &value), row) in points.iter().zip(values).zip(self.rows..) {
+        for ((at, &value), row) in values.iter().enumerate().zip(self.rows..) {
             let value = if value.is_finite() { value } else { f64::NAN };
-            let spot = Spot { row, at: point.into(), value };
+            let spot = Spot { row, at: points.at(at), value };
             if spot.at.is_usable() {
                 self.insert(Cell { typical: spot, worst: spot }, 1);
             }

@@ -19,7 +19,10 @@ fn terrain(side: u32, mut value: impl FnMut(f64, f64) -> f64) -> (Vec<[f64; 3]>,
 
 fn survey(worst: Worst, points: &[[f64; 3]], values: &[f64], chunk: usize) -> Survey {
     let mut survey = Survey::new(worst);
-    points.chunks(chunk).zip(values.chunks(chunk)).for_each(|part| survey.add(part.0, part.1));
+    points
+        .chunks(chunk)
+        .zip(values.chunks(chunk))
+        .for_each(|part| survey.add(part.0.into(), part.1));
     survey
 }
 
@@ -42,7 +45,7 @@ fn section(points: &[[f64; 3]], values: &[f64]) -> Section {
 }
 
 /// The page, without its style sheet.
-fn body(report: &Report) -> String {
+fn body(report: &HtmlReport) -> String {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("report.html");
     report.write(&path, false, IndexOptions::default()).unwrap();
@@ -57,7 +60,7 @@ fn all_text_stays_text() {
     let (points, values) = terrain(4, |x, _| x);
     let counts = vec![(text(), 1)];
     let own = Section { heading: text(), quantity: text(), counts, ..section(&points, &values) };
-    let report = Report {
+    let report = HtmlReport {
         title: text(),
         subject: text(),
         verdict: Verdict { passed: Some(false), text: text() },
@@ -66,7 +69,7 @@ fn all_text_stays_text() {
         settings: vec![(text(), text())],
         definitions: vec![text()],
         warnings: vec![text()],
-        ..Report::default()
+        ..HtmlReport::default()
     };
     let page = body(&report.input(&text(), text()).command(text()));
     assert!(!page.contains("<script") && !page.contains(['\u{202e}', '\u{1b}']));
@@ -179,7 +182,7 @@ fn a_section_with_no_value_shows_no_number() {
     let (points, values) = terrain(3, |_, _| f64::NAN);
     let sections = vec![section(&points, &values), section(&[], &[])];
     let page =
-        body(&Report { sections, figures: vec![("RMS".into(), f64::NAN)], ..<_>::default() });
+        body(&HtmlReport { sections, figures: vec![("RMS".into(), f64::NAN)], ..<_>::default() });
     assert_eq!(page.matches("No value was measured").count(), 2);
     assert!(["NaN", "<img", "%", "Minimum"].iter().all(|text| !page.contains(text)), "{page}");
 }
@@ -191,7 +194,7 @@ fn a_single_point_and_a_single_face_are_drawn() {
     let (point, face) = (section(&vertices[..1], &values[..1]), section(&vertices, &values));
     let drawing = Drawing::Mesh { vertices, faces: vec![[0, 1, 2]], values };
     let page =
-        body(&Report { sections: vec![point, Section { drawing, ..face }], ..<_>::default() });
+        body(&HtmlReport { sections: vec![point, Section { drawing, ..face }], ..<_>::default() });
     assert_eq!(page.matches("<figure class=\"maps\"").count(), 2);
     assert!(!page.contains("\"NaN") && !page.contains(">NaN"));
 }
@@ -201,7 +204,7 @@ fn an_input_is_hashed_when_it_is_named() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("scan.xyz");
     std::fs::write(&path, "abc").unwrap();
-    let report = Report::default().input("Cloud", &path).input("Reference", folder.path());
+    let report = HtmlReport::default().input("Cloud", &path).input("Reference", folder.path());
     std::fs::write(&path, "replaced").unwrap();
     let page = body(&report);
     assert!(page.contains("3 bytes, SHA-256 <code>ba7816bf8f01cfea414140de5dae2223b00361a3"));
@@ -217,7 +220,7 @@ fn a_file_is_replaced_only_on_request_and_only_whole() {
     for name in ["report.pdf", "report", "absent/report.html"] {
         assert!(ReportFile::create(folder.path().join(name), true).is_err());
     }
-    let (report, options) = (Report::default(), IndexOptions::default());
+    let (report, options) = (HtmlReport::default(), IndexOptions::default());
     assert!(report.clone().input("Cloud", &path).write(&path, true, options).is_err());
     let file = ReportFile::create(&path, true).unwrap();
     let cancelled = file.write(&report, options, &mut Pace::new(&mut |_| ControlFlow::Break(())));

@@ -4,9 +4,11 @@ mod sums;
 mod tolerance;
 
 use nearfield_core::tally::{FineBins, TALLY_TILE, TileSums};
+use nearfield_core::threads::Threads;
 
 pub use tolerance::Tolerance;
 
+use crate::{Device, Error, IndexOptions};
 use sums::Sums;
 
 /// A summary of values that depends neither on how they were cut into chunks, nor on the device.
@@ -59,13 +61,31 @@ impl Statistics {
 
     /// Takes in the finite ones of some values.
     pub fn add(&mut self, mut values: &[f64]) {
-        self.bins.add(values);
+        self.bins.add(values.iter().copied());
         while let Some((rest, later)) = values.split_at_checked(TALLY_TILE - self.pending.len()) {
             self.pending.extend_from_slice(rest);
             (self.settled, values) = (self.sums(), later);
             self.pending.clear();
         }
         self.pending.extend_from_slice(values);
+    }
+
+    /// As [`add`](Self::add), with the same result, but on the card if `options` name CUDA. It is
+    /// not chosen otherwise, as the copy costs about what the CPU's work does.
+    pub fn add_on(&mut self, values: &[f64], options: IndexOptions) -> Result<(), Error> {
+        let head = values.len().min((TALLY_TILE - self.pending.len()) % TALLY_TILE);
+        let (head, rest) = values.split_at(head);
+        let (tiles, tail) = rest.split_at(rest.len() / TALLY_TILE * TALLY_TILE);
+        if options.device != Device::Cuda {
+            self.add(values);
+            return Ok(());
+        }
+        let (sums, bins) = nearfield_cuda::tally(tiles, self.limits(), Threads(options.threads))?;
+        self.add(head);
+        self.settled = sums.into_iter().map(Sums::from).fold(self.settled, Sums::joined);
+        self.bins.merge(&bins);
+        self.add(tail);
+        Ok(())
     }
 
     /// Takes in the values of another summary. Only the means and the deviation can differ, by

@@ -12,9 +12,11 @@ mod decide;
 mod fill;
 mod frontier;
 mod lanes;
+mod moments;
 mod packet;
 mod shortlist;
 mod single;
+mod sums;
 mod tree;
 mod walk;
 
@@ -59,11 +61,11 @@ impl CpuCloud {
         (self.tree.usable > 0).then(|| Bounds::around(points))
     }
 
-    /// Writes the distance from each of some nearby usable points to the cloud, on this thread.
-    pub(crate) fn distances(&self, points: &[Vec3], distances: &mut [f64]) {
+    /// Writes the `k` least distances from each of some nearby usable points, on this thread.
+    pub(crate) fn nearest_distances(&self, points: &[Vec3], k: usize, distances: &mut [f64]) {
         let order: Vec<u32> = (0..points.len() as u32).collect();
-        let mut indices = vec![0; points.len()];
-        let table = &Table::new(Rows::Even(1), distances, &mut indices);
+        let mut indices = vec![0; distances.len()];
+        let table = &Table::new(Rows::Even(k), distances, &mut indices);
         let task =
             fill::Task { tree: &self.tree, table, radius: f64::INFINITY, exclude_self: false };
         let run = Run::of(Vec3::as_rows(points).into(), &order);
@@ -120,6 +122,10 @@ impl NeighborBackend for CpuCloud {
             points[index as usize] = point;
         }
         Ok(points)
+    }
+
+    fn usable(&self) -> usize {
+        self.tree.usable
     }
 
     fn memory_bytes(&self) -> usize {

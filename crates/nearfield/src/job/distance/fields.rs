@@ -3,6 +3,7 @@
 use nearfield_io::{Attribute, Column, Kind, ScalarType};
 
 use crate::Sign;
+use crate::inspection::Details;
 use crate::options::named;
 
 /// Something to write besides the distance.
@@ -27,15 +28,6 @@ named!(
     Index = "index",
     Offset = "offset"
 );
-
-/// What the extra fields are made from. It is empty if none is written.
-#[derive(Default)]
-pub struct Details {
-    /// The point that each distance is measured to.
-    pub closest: Vec<[f64; 3]>,
-    /// Its face, or the index of the nearest point; -1 if there is none.
-    pub element: Vec<i64>,
-}
 
 /// Each once, and always in this order.
 fn in_order(extras: &[ExtraField]) -> impl Iterator<Item = ExtraField> {

@@ -1,12 +1,10 @@
 //! Streams a cloud from its file, past a mesh or another cloud, into another file.
 
 mod fields;
-mod reference;
 
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 
-use nearfield_core::geometry::Vec3;
 use nearfield_core::threads::Threads;
 use nearfield_io::{CloudWriter, Kind};
 
@@ -14,14 +12,15 @@ pub use fields::ExtraField;
 
 use super::feed::{Edits, Feed};
 use super::files::check_output;
-use super::mismatch;
 use super::pace::{Pace, Progress};
+use super::page::Page;
+use super::shape::Shape;
 use super::stream::{finish, stream};
+use crate::inspection::{Check, DeviationOptions, Gauge, Reference};
 use crate::{
-    CloudDistanceOptions, Device, DistanceOptions, Error, IndexOptions, MeshDescription, Sign,
-    Statistics, TextOptions, Transform,
+    Device, DistanceOptions, Error, IndexOptions, MeshDescription, Sign, Statistics, TextOptions,
+    Tolerance, Transform,
 };
-use reference::Reference;
 
 /// Measures every point of a cloud file against a mesh or a cloud. Memory depends on that
 /// reference alone.
@@ -49,15 +48,25 @@ pub struct DistanceJob {
     pub transform: Option<Transform>,
     /// Whether to swap the two signs.
     pub flip: bool,
-    /// For a cloud as the reference: as [`CloudDistanceOptions::plane`].
+    /// For a cloud as the reference: as [`DeviationOptions::plane`].
     pub plane: Option<usize>,
     /// The sign rule and the cut-off. Distances to a cloud have no sign.
     pub distance_options: DistanceOptions,
+    /// The distances that are acceptable.
+    pub tolerance: Option<Tolerance>,
+    /// The share of the points that must be within the tolerance, from 0 to 1.
+    pub require: Option<f64>,
+    /// As [`DeviationOptions::exclude_boundary`].
+    pub exclude_boundary: bool,
+    /// Where to write the HTML report.
+    pub report: Option<PathBuf>,
+    /// The command that the report gives for reproducing it.
+    pub command: Option<String>,
     /// The device and the threads.
     pub index_options: IndexOptions,
 }
 
-/// The outcome of a [`DistanceJob`].
+/// The outcome of a [`DistanceJob`], and the summary of a [`distance`](crate::inspection::distance).
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct DistanceReport {
@@ -67,6 +76,10 @@ pub struct DistanceReport {
     pub skipped: u64,
     /// The points beyond the cut-off.
     pub beyond: u64,
+    /// The points that were left out as their closest point is on a free edge.
+    pub boundary: u64,
+    /// The verdict, if there is a tolerance.
+    pub check: Option<Check>,
     /// The points that were left out for their class.
     pub other_classes: u64,
     /// The device that measured the most points.
@@ -96,6 +109,11 @@ impl DistanceJob {
             transform: None,
             flip: false,
             plane: None,
+            tolerance: None,
+            require: None,
+            exclude_boundary: false,
+            report: None,
+            command: None,
             distance_options: DistanceOptions::default(),
             index_options: IndexOptions::default(),
         }
@@ -106,82 +124,87 @@ impl DistanceJob {
         &self,
         mut progress: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<DistanceReport, Error> {
-        self.cloud_options().check()?;
+        let options = self.options();
+        options.check()?;
         let (classes, transform) = (self.classes.as_deref(), self.transform.as_ref());
         let edits = Edits { classes, scale: self.scale, transform };
         let mut feed =
             Feed::open(&self.cloud, &self.text, edits, Threads(self.index_options.threads))?;
         let kind = nearfield_io::kind_of(&self.reference)?;
         self.check_settings_for(kind)?;
+        let matrix = transform.and_then(Transform::source);
+        let inputs = [
+            ("Cloud", Some(&self.cloud)),
+            ("Reference", Some(&self.reference)),
+            ("Transform", matrix),
+        ];
+        let page =
+            Page::create(self.report.as_deref(), self.output.as_deref(), &inputs, self.overwrite)?;
         let mut writer = self.create_output(&mut feed, kind)?;
         let mut pace = Pace::new(&mut progress);
 
-        let (mut statistics, mut skipped) = (Statistics::default(), 0);
-        let reference = stream(&mut feed, writer.as_mut(), &mut pace, |flow| {
-            let reference = Reference::load(self, kind, flow.pace)?;
+        let mut loaded = None;
+        let (gauge, shape) = stream(&mut feed, writer.as_mut(), &mut pace, |flow| {
+            let shape =
+                &*loaded.insert(Shape::load(&self.reference, self.index_options, flow.pace)?);
+            let mut gauge = Gauge::new(shape.reference(), options);
             flow.each(|points| {
-                let (distances, details) = reference.measure(self, points)?;
-                statistics.add(&distances);
-                skipped += points.iter().filter(|&&p| !Vec3::from(p).is_usable()).count() as u64;
-                let fields = self
-                    .output
-                    .as_ref()
-                    .map(|_| fields::columns(&self.extras, points, distances, &details));
-                Ok((fields.unwrap_or_default(), reference.device()))
+                let writes = self.output.is_some();
+                let (distances, details) =
+                    gauge.measure(points.into(), writes && !self.extras.is_empty())?;
+                let fields =
+                    writes.then(|| fields::columns(&self.extras, points, distances, &details));
+                Ok((fields.unwrap_or_default(), shape.reference().device()))
             })?;
-            Ok(reference)
+            Ok((gauge, shape))
         })?;
         feed.check_not_empty()?;
 
-        let (frame, warnings) = reference.file();
-        let mut warnings = warnings.to_vec();
-        warnings.extend(mismatch::of_systems(&self.cloud, feed.crs(), frame));
-        warnings.extend(mismatch::of_degrees(&self.cloud, feed.crs()));
-        warnings.extend(mismatch::of_units(
-            &self.cloud,
-            feed.extent.bounds,
-            frame,
-            statistics.rms(),
-        ));
-        warnings.extend(finish(&feed, writer, &mut pace)?);
-
-        let (sign, mesh, reference_points) = match &reference {
-            Reference::Mesh(mesh) => {
-                let index = &mesh.index;
-                let asked = self.distance_options.sign;
-                let in_file = |warning| format!("{}: {warning}", self.reference.display());
-                warnings.extend(index.warnings(asked).into_iter().map(in_file));
-                (index.sign_rule(asked), Some(index.description().clone()), None)
-            }
-            Reference::Cloud(cloud) => (Sign::None, None, Some(cloud.finite)),
-        };
-        Ok(DistanceReport {
-            beyond: pace.points() - skipped - statistics.count(),
-            statistics,
-            skipped,
-            other_classes: feed.left_out,
-            device: pace.main_device(reference.device()),
-            sign,
-            mesh,
-            reference_points,
-            warnings,
-        })
+        let mut warnings = shape.warnings_beside(&feed, gauge.statistics.rms());
+        if let Reference::Mesh(mesh) = shape.reference() {
+            let in_file = |warning| format!("{}: {warning}", self.reference.display());
+            warnings.extend(mesh.warnings(options.sign).into_iter().map(in_file));
+        }
+        let (mut done, mut report) =
+            gauge.finish(pace.main_device(shape.reference().device()), warnings);
+        done.other_classes = feed.left_out;
+        if let Some(report) = &mut report {
+            report.warnings.extend(feed.warnings());
+            report.set("Classes", classes.map(|classes| format!("{classes:?}")));
+            report.set("Scale", self.scale);
+            report.set("Transform", transform.map(|transform| format!("{:?}", transform.rows())));
+        }
+        let page = page.draw(report, self.command.as_deref(), self.index_options, &mut pace)?;
+        done.warnings.extend(finish(&feed, writer, &mut pace)?);
+        page.finish().map(|()| done)
     }
 
-    fn cloud_options(&self) -> CloudDistanceOptions {
-        CloudDistanceOptions { max_distance: self.distance_options.max_distance, plane: self.plane }
+    fn options(&self) -> DeviationOptions {
+        let Self { flip, plane, tolerance, require, exclude_boundary, .. } = *self;
+        let (DistanceOptions { sign, max_distance }, report) =
+            (self.distance_options, self.report.is_some());
+        DeviationOptions {
+            sign,
+            flip,
+            max_distance,
+            plane,
+            tolerance,
+            require,
+            exclude_boundary,
+            report,
+        }
     }
 
     /// A setting for the other kind of reference means that the file is not what the user thinks.
     fn check_settings_for(&self, kind: Kind) -> Result<(), Error> {
-        let (sign, wants) = (self.distance_options.sign, |extra| self.extras.contains(&extra));
-        let cause = match kind {
-            Kind::Mesh if self.plane.is_some() => "`plane` needs a cloud",
-            Kind::Mesh if wants(ExtraField::Index) => "it has the field `face`, not `index`",
-            Kind::Cloud if wants(ExtraField::Face) => "it has the field `index`, not `face`",
-            Kind::Cloud if self.flip => "its distances have no sign to `flip`",
-            Kind::Cloud if !matches!(sign, Sign::Auto | Sign::None) => {
-                &format!("the sign rule `{sign}` needs a mesh")
+        let wants = |extra| self.extras.contains(&extra);
+        let cause = match (kind, self.options().misfit(kind == Kind::Mesh)) {
+            (_, Some(cause)) => cause,
+            (Kind::Mesh, _) if wants(ExtraField::Index) => {
+                "it has the field `face`, not `index`".into()
+            }
+            (Kind::Cloud, _) if wants(ExtraField::Face) => {
+                "it has the field `index`, not `face`".into()
             }
             _ => return Ok(()),
         };

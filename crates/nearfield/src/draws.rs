@@ -14,7 +14,7 @@ impl Draws {
         Self(Self(seed).bits().wrapping_add((sample as u64 * Self::EACH).wrapping_mul(Self::STEP)))
     }
 
-    fn bits(&mut self) -> u64 {
+    pub fn bits(&mut self) -> u64 {
         self.0 = self.0.wrapping_add(Self::STEP);
         let bits = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
         let bits = (bits ^ bits >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);

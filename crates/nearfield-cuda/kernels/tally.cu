@@ -1,0 +1,135 @@
+// The statistics and the fine bins of some values, in one pass: the twin of nearfield-core's `tally`.
+//
+// There are 2^22 bins, but most values lie in a few pages of them. Each block keeps those pages in
+// shared memory, and adds them to the totals at the end.
+
+#include "vector.cuh"
+
+struct TileSums {
+    double pivot, offsets, offsets_sq, positive_sum, negative_sum, min, max;
+    u32 count, positives, negatives, below, above, padding;
+};
+
+// The layout of `TallyView` in tally.rs.
+struct Tally {
+    const double* values;
+    TileSums* tiles;
+    // PAGES pages of counts, and then for each page whether it is in use.
+    u32* bins;
+    double lower, upper;
+    // `slots` is the number of pages that fit in shared memory: at least four.
+    u32 count, slots;
+
+    __device__ u32* used() const { return bins + PAGES * PAGE; }
+};
+
+const u32 NO_SLOT = 255;
+// The loads that a thread has under way.
+const u32 AHEAD = 8;
+
+__device__ inline u32 bin_of(double value) {
+    int bits = __double2hiint(value);
+    return u32(bits ^ (bits >> 31 | 0x80000000)) >> (20 - FINE_BITS);
+}
+
+__device__ inline bool is_finite(double value) { return (__double2hiint(value) & 0x7ff00000) != 0x7ff00000; }
+
+// Gives the slots to the pages that are most frequent in a sample. `counts` is scratch space.
+__device__ inline void choose_pages(const Tally& tally, unsigned char* slot_of, u32* page_of, u32* taken, u32* counts) {
+    for (u32 page = threadIdx.x; page < PAGES; page += blockDim.x) counts[page] = 0, slot_of[page] = NO_SLOT;
+    if (threadIdx.x == 0) *taken = 0;
+    double value = tally.values[u64(threadIdx.x) * tally.count / blockDim.x] + 0.0;
+    __syncthreads();
+    u32 page = bin_of(value) / PAGE;
+    bool speaks = is_finite(value) && atomicAdd(counts + page, 1) == 0;
+    __syncthreads();
+    u32 share = speaks ? counts[page] : 0;
+    for (u32 least = 64; least > 0; least /= 2) {
+        if (share >= least) {
+            u32 slot = atomicAdd(taken, 1);
+            if (slot < tally.slots) slot_of[page] = slot, page_of[slot] = page;
+            share = 0;
+        }
+        __syncthreads();
+    }
+}
+
+template <typename T, typename Combine>
+__device__ inline T across_warp(T value, Combine combine) {
+    for (int half = 16; half > 0; half /= 2) value = combine(value, __shfl_down_sync(WARP, value, half));
+    return value;
+}
+
+template <typename T>
+__device__ inline T sum(T value) {
+    return across_warp(value, [](T a, T b) { return a + b; });
+}
+
+__device__ inline double first_finite(const double* values, u32 len) {
+    for (u32 at = threadIdx.x % 32; __any_sync(WARP, at < len); at += 32) {
+        double value = at < len ? values[at] : NAN_F64;
+        u32 finite = __ballot_sync(WARP, is_finite(value));
+        if (finite != 0) return __shfl_sync(WARP, value, __ffs(finite) - 1) + 0.0;
+    }
+    return 0.0;
+}
+
+// A warp takes a tile.
+__device__ inline void take_tile(const Tally& tally, u32 tile, const unsigned char* slot_of, u32* near_bins) {
+    const double* values = tally.values + u64(tile) * TALLY_TILE;
+    u32 len = min(tally.count - tile * TALLY_TILE, TALLY_TILE);
+    TileSums own = {first_finite(values, len), 0.0, 0.0, 0.0, 0.0, INFINITY_F64, -INFINITY_F64};
+    for (u32 first = threadIdx.x % 32; first < len; first += 32 * AHEAD) {
+        double loaded[AHEAD];
+#pragma unroll
+        for (u32 i = 0; i < AHEAD; i++) loaded[i] = first + 32 * i < len ? __ldg(values + first + 32 * i) : NAN_F64;
+#pragma unroll
+        for (double value : loaded) {
+            if (!is_finite(value)) continue;
+            value += 0.0;
+            double offset = value - own.pivot;
+            own.offsets += offset, own.offsets_sq += offset * offset, own.count++;
+            if (value > 0.0) own.positive_sum += value, own.positives++;
+            if (value < 0.0) own.negative_sum += value, own.negatives++;
+            if (value < own.min) own.min = value;
+            if (value > own.max) own.max = value;
+            if (value < tally.lower) own.below++;
+            if (value > tally.upper) own.above++;
+
+            u32 bin = bin_of(value), slot = slot_of[bin / PAGE];
+            if (slot != NO_SLOT) {
+                atomicAdd(near_bins + slot * PAGE + bin % PAGE, 1);
+            } else {
+                atomicAdd(tally.bins + bin, 1);
+                tally.used()[bin / PAGE] = 1;
+            }
+        }
+    }
+    TileSums all = {own.pivot, sum(own.offsets), sum(own.offsets_sq), sum(own.positive_sum), sum(own.negative_sum),
+                    across_warp(own.min, [](double a, double b) { return fmin(a, b); }),
+                    across_warp(own.max, [](double a, double b) { return fmax(a, b); }),
+                    sum(own.count), sum(own.positives), sum(own.negatives), sum(own.below), sum(own.above)};
+    if (threadIdx.x % 32 == 0) tally.tiles[tile] = all;
+}
+
+extern "C" __global__ void __launch_bounds__(TALLY_BLOCK) tally_values(Tally tally) {
+    extern __shared__ u32 near_bins[];
+    __shared__ unsigned char slot_of[PAGES];
+    __shared__ u32 page_of[MOST_SLOTS], taken;
+    choose_pages(tally, slot_of, page_of, &taken, near_bins);
+    u32 near_len = min(taken, tally.slots) * PAGE;
+    for (u32 at = threadIdx.x; at < near_len; at += blockDim.x) near_bins[at] = 0;
+    __syncthreads();
+
+    u32 tiles = (tally.count + TALLY_TILE - 1) / TALLY_TILE, warps = gridDim.x * blockDim.x / 32;
+    for (u32 tile = threadIdx.x / 32 * gridDim.x + blockIdx.x; tile < tiles; tile += warps) {
+        take_tile(tally, tile, slot_of, near_bins);
+    }
+    __syncthreads();
+
+    for (u32 at = threadIdx.x; at < near_len; at += blockDim.x) {
+        u32 page = page_of[at / PAGE];
+        if (near_bins[at] > 0) atomicAdd(tally.bins + page * PAGE + at % PAGE, near_bins[at]);
+        if (at % PAGE == 0) tally.used()[page] = 1;
+    }
+}

@@ -1,0 +1,248 @@
+//! Moves a cloud onto a mesh or another cloud.
+//!
+//! `search` proposes poses from the `votes` of `patches`. `stages` tries them with `icp`, whose
+//! steps solve the `equations` that a device sums up, and `freedom` says what the result leaves open.
+
+mod eigen;
+mod equations;
+mod freedom;
+mod icp;
+mod pairing;
+mod patches;
+mod sample;
+mod search;
+mod stages;
+mod votes;
+
+use std::ops::ControlFlow;
+
+use nearfield_core::geometry::{Motion, Vec3};
+
+pub use freedom::FreeMotion;
+pub(crate) use pairing::Pairing;
+
+use super::picks::Picks;
+use super::{Reference, median};
+use crate::job::Pace;
+use crate::options::{check_count, check_max_distance, setters};
+use crate::{
+    CloudIndex, Device, Error, NormalOptions, Points, Progress, Queries, Statistics, Transform,
+};
+use icp::{FEWEST_PAIRS, MEDIANS, Scale};
+use sample::Centred;
+use stages::{Fitted, Stages};
+
+/// The steps that an alignment takes with all its points, roughly.
+const USUAL_STEPS: usize = 8;
+
+/// The settings of [`align`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct AlignOptions {
+    /// Where to start. With none, a coarse search finds the start, and the cloud stays near where
+    /// it lies if that fits as well as any other place.
+    pub start: Option<Transform>,
+    /// Points that are farther than this from the reference never count.
+    pub max_distance: Option<f64>,
+    /// The most points that are fitted, chosen at random but always alike: by default a million.
+    pub samples: usize,
+    /// The most steps of a stage: by default 100.
+    pub iterations: usize,
+}
+
+impl Default for AlignOptions {
+    fn default() -> Self {
+        Self { start: None, max_distance: None, samples: 1_000_000, iterations: 100 }
+    }
+}
+
+impl AlignOptions {
+    setters! {
+        start: impl Into<Option<Transform>>,
+        max_distance: impl Into<Option<f64>>,
+        samples: usize,
+        iterations: usize,
+    }
+
+    /// Whether these settings make sense.
+    pub fn check(&self) -> Result<(), Error> {
+        check_count("samples", self.samples, FEWEST_PAIRS as u64..=1 << 26)?;
+        check_count("iterations", self.iterations, 1..=1_000_000)?;
+        check_max_distance(self.max_distance)
+    }
+}
+
+/// The outcome of [`align`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Alignment {
+    /// From the cloud to the reference, the start included.
+    pub transform: Transform,
+    /// The root of the mean square of the inliers' distances. On a cloud, they include the gaps
+    /// between its points.
+    pub rms: f64,
+    /// Whether the steps came to rest, at a pose that fits.
+    pub converged: bool,
+    /// The points that were fitted.
+    pub count: u64,
+    /// Those that lie within `inlier_distance` of the reference, and not beyond its free edges.
+    pub inliers: u64,
+    /// The limit of the noise that was found: seven times the inliers' median distance.
+    pub inlier_distance: f64,
+    /// The steps of the last stage.
+    pub iterations: usize,
+    /// The motions that the shape leaves open.
+    pub free: Vec<FreeMotion>,
+    /// The device that did the steps.
+    pub device: Device,
+    /// What the user should know.
+    pub warnings: Vec<String>,
+}
+
+/// Finds the rigid motion that lays `points` on `reference`, by robust point-to-plane ICP. Every
+/// device gives the same bits. `progress` is called between steps, and can cancel.
+///
+/// Too few points, or points that find no counterpart, are an error.
+pub fn align<'a>(
+    points: impl Into<Points<'a>>,
+    reference: impl Into<Reference<'a>>,
+    options: &AlignOptions,
+    mut progress: impl FnMut(Progress) -> ControlFlow<()>,
+) -> Result<Alignment, Error> {
+    options.check()?;
+    let (points, mut picks) = (points.into(), Picks::new(options.samples));
+    picks.add((0..points.len()).map(|row| points.at(row)));
+    align_picks(picks, reference.into(), options, &mut Pace::new(&mut progress))
+}
+
+pub(crate) fn align_picks(
+    picks: Picks,
+    reference: Reference<'_>,
+    options: &AlignOptions,
+    pace: &mut Pace<'_>,
+) -> Result<Alignment, Error> {
+    let cloud = started(picks, options.start.as_ref(), reference)?;
+    let bounds = reference.bounds()?;
+    let gap = [bounds.min - cloud.centre, cloud.centre - bounds.max].map(Vec3::to_array);
+    let reach = || cloud.points.iter().map(|point| point.length()).fold(0.0, f64::max);
+    let apart =
+        |hint: &str| Error::Unfit(format!("the cloud and the reference do not overlap{hint}"));
+    if options.start.is_some()
+        && gap.as_flattened().iter().any(|&gap| gap > 0.0 && gap > 2.0 * reach())
+    {
+        return Err(apart(" at the given start; with none, a start is searched for"));
+    }
+    let scale = Scale {
+        size: cloud.size,
+        // The reference's own box may reach to a stray, so it counts only as far as the cloud's.
+        blur: 16.0 * f64::EPSILON * (cloud.centre.max_abs() + 4.0 * cloud.size),
+        max_distance: options.max_distance.unwrap_or(f64::INFINITY),
+    };
+    let fitted = reference.with_pairing(USUAL_STEPS * cloud.points.len(), |pairing| {
+        let stages =
+            Stages { pairing, reference, cloud: &cloud, scale, most_steps: options.iterations };
+        stages.run(options.start.is_none(), pace)
+    })?;
+    let within = options.max_distance.map_or(String::new(), |limit| format!(" within {limit}"));
+    let fitted =
+        fitted.ok_or_else(|| apart(&format!(": too few points find a counterpart{within}")))?;
+    conclude(fitted, &cloud, reference, options)
+}
+
+/// The points at their start, once it is sure that there are enough on both sides.
+fn started(
+    picks: Picks,
+    start: Option<&Transform>,
+    reference: Reference<'_>,
+) -> Result<Centred, Error> {
+    let mut points = picks.into_points();
+    if let Some(start) = start {
+        points.iter_mut().for_each(|point| *point = start.apply(point.to_array()).into());
+        points.retain(|point| point.is_usable());
+    }
+    let theirs = if let Reference::Cloud(cloud) = reference { cloud.finite() } else { usize::MAX };
+    for (what, count) in [("cloud", points.len()), ("reference", theirs)] {
+        if count < FEWEST_PAIRS {
+            return Err(Error::Unfit(format!(
+                "aligning needs at least {FEWEST_PAIRS} finite points, and the {what} has {count}"
+            )));
+        }
+    }
+    let cloud = Centred::new(points);
+    if cloud.size == 0.0 {
+        return Err(Error::Unfit("the cloud's points all lie at one place".into()));
+    }
+    Ok(cloud)
+}
+
+fn conclude(
+    Fitted { outcome, distances, free, is_ambiguous }: Fitted,
+    cloud: &Centred,
+    reference: Reference<'_>,
+    options: &AlignOptions,
+) -> Result<Alignment, Error> {
+    let (device, mut warnings, mut inliers) =
+        (reference.device(), Vec::new(), Statistics::default());
+    inliers.add(&distances);
+    let residual = outcome.noise[0] / MEDIANS;
+    let is_poor = residual > 0.01 * cloud.size && residual > 3.0 * roughness(cloud, reference)?;
+    if is_poor {
+        warnings.push(format!(
+            "no pose was found that fits: the median residual is {residual:.2e}, far above the \
+             noise; the two may not overlap, or differ in shape or unit"
+        ));
+    } else if !outcome.converged {
+        warnings.push(format!("the alignment did not converge in {} iterations", outcome.steps));
+    }
+    if 4 * distances.len() < cloud.points.len() {
+        let percent = 100.0 * distances.len() as f64 / cloud.points.len() as f64;
+        warnings.push(format!(
+            "only {percent:.1}% of the points lie on the reference; check the result"
+        ));
+    }
+    if !free.is_empty() {
+        let motions: Vec<_> = free.iter().map(FreeMotion::to_string).collect();
+        warnings.push(format!(
+            "the shape leaves these motions free, or nearly so: {}",
+            motions.join(", ")
+        ));
+    } else if is_ambiguous && options.start.is_none() && !is_poor {
+        warnings.push("another pose fits as well, so the shape may be symmetric; a start chooses between them".into());
+    }
+    let motion = outcome.pose.after(&Motion::shifting(-cloud.centre));
+    Ok(Alignment {
+        transform: options.start.clone().unwrap_or_default().followed_by(&motion),
+        rms: inliers.rms(),
+        converged: outcome.converged && !is_poor,
+        count: cloud.points.len() as u64,
+        inliers: inliers.count(),
+        inlier_distance: outcome.noise[1],
+        iterations: outcome.steps,
+        free,
+        device,
+        warnings,
+    })
+}
+
+/// The residual that noise and coarse sampling explain: how far a point usually lies from the
+/// tangent plane at its neighbour, in the rougher of the clouds.
+fn roughness(cloud: &Centred, reference: Reference<'_>) -> Result<f64, Error> {
+    let theirs =
+        if let Reference::Cloud(_) = reference { reference.sample(1 << 16)? } else { Vec::new() };
+    let mut roughest = 0.0f64;
+    for points in [&cloud.points[..cloud.points.len().min(1 << 16)], &theirs] {
+        let index = CloudIndex::with_options(
+            Vec3::as_rows(points),
+            reference.options().device(Device::Cpu),
+        )?;
+        let normals = index.normals(Queries::OWN, NormalOptions::default())?;
+        // The eighth, as the nearest of a noisy point tends to share its error.
+        let neighbors = index.nearest(Queries::OWN_EXCLUDING_SELF, 8, None)?.index;
+        let heights =
+            neighbors.chunks(8).zip(points).zip(normals).filter_map(|((row, &point), normal)| {
+                Some(Vec3::from(normal).dot(*points.get(row[7] as usize)? - point).abs())
+            });
+        roughest = roughest.max(median(heights).unwrap_or(0.0));
+    }
+    Ok(roughest)
+}

@@ -1,0 +1,64 @@
+//! The report of a wall's thickness.
+
+use nearfield_core::geometry::Vec3;
+
+use super::pieces::Piece;
+use super::{Thickness, ThicknessMethod, ThicknessOptions};
+use crate::report::{Drawing, HtmlReport, Section, Survey, Verdict, Worst, numbers};
+
+/// More pieces are smaller than a pixel, and are drawn as points.
+const MOST_DRAWN: usize = 1 << 20;
+
+pub fn of(
+    done: &Thickness,
+    options: &ThicknessOptions,
+    pieces: &[Piece],
+    values: &[f64],
+) -> HtmlReport {
+    let is_sphere = options.method == ThicknessMethod::Sphere;
+    let subject = format!("The thickness of a closed mesh's walls, by {}.", options.method);
+    let mut report = HtmlReport::new("Wall thickness", subject);
+    report.verdict =
+        done.check.map_or_else(|| Verdict::none("No minimum was set."), |check| check.verdict());
+    report.figures.push(("Thinnest wall".into(), done.statistics.min()));
+    report.warnings = done.warnings.clone();
+    report.definitions = vec![
+        "Each face is sampled at its centroid. Large faces are first cut into pieces of like area."
+            .into(),
+        if is_sphere {
+            format!(
+                "The thickness is the diameter of the largest ball that touches the sample from inside. \
+                 Contacts less than {} degrees from the sample, as seen from the centre, are ignored.",
+                options.angle
+            )
+        } else {
+            "The thickness is how far a ray along the inward normal runs until it leaves the solid."
+                .into()
+        },
+    ];
+    report.set("Method", Some(options.method));
+    report.set("Samples asked for", Some(numbers::count(options.samples as u64)));
+    report.set("Least angle of a contact", is_sphere.then_some(options.angle));
+    report.set("Minimum", options.minimum.map(numbers::exact));
+    report.set("Required share", done.check.and_then(|check| check.required));
+    report.set("Device", Some(done.device));
+
+    let mut survey = Survey::new(Worst::Lowest);
+    let centroids: Vec<Vec3> = pieces.iter().map(Piece::centroid).collect();
+    survey.add(Vec3::as_rows(&centroids).into(), values);
+    let drawing = match pieces.len() {
+        len @ ..=MOST_DRAWN => Drawing::Mesh {
+            vertices: pieces.iter().flat_map(|piece| piece.corners.map(Vec3::to_array)).collect(),
+            faces: (0..len as u32)
+                .map(|piece| [0, 1, 2].map(|corner| 3 * piece + corner))
+                .collect(),
+            values: values.iter().flat_map(|&value| [value; 3]).collect(),
+        },
+        _ => Drawing::Points,
+    };
+    let counts =
+        [("With no end to the ray", done.beyond), ("Not on the solid's surface", done.skipped)];
+    let section = Section::new("Walls", "Thickness", &done.statistics, survey, drawing);
+    report.sections.push(section.leaving_out(done.beyond, &counts));
+    report
+}
