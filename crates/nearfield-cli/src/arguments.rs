@@ -4,10 +4,11 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::{ArgGroup, Args, Parser, Subcommand};
-use nearfield::{Device, ExtraField, IndexOptions, NormalOptions, Orientation, Sign};
+use nearfield::{Device, ExtraField, IndexOptions, NormalOptions, Orientation, Sign, Tolerance};
 
 use crate::field_arguments::{Sdf, Surface};
 use crate::input_options::{Edits, Text};
+use crate::inspection_arguments::{Align, Change, Compare, Filter, Page, Thickness};
 use crate::values::{self, one_of};
 
 const FORMATS: &str = "\
@@ -18,7 +19,7 @@ Meshes are read from PLY, STL, OBJ, OFF and glTF, and written as .ply, .stl, .ob
 /// Exact distances and neighbours for point clouds and meshes.
 #[derive(Parser)]
 #[command(name = "nearfield", version)]
-#[command(after_help = format!("{FORMATS}\n\nExit status: 0 done, 1 failed, 2 wrong usage."))]
+#[command(after_help = format!("{FORMATS}\n\nExit status: 0 done, 1 failed, 2 wrong usage, 3 a required check did not hold."))]
 pub struct Arguments {
     #[command(subcommand)]
     pub command: Command,
@@ -50,6 +51,16 @@ impl Shared {
 pub enum Command {
     /// Measure every point of a cloud against a mesh or another cloud
     Distance(Distance),
+    /// Move a cloud onto a mesh or another cloud
+    Align(Align),
+    /// Drop outliers, duplicates, or points by their distance to a reference; thin a cloud
+    Filter(Filter),
+    /// Measure the walls of a closed mesh
+    Thickness(Thickness),
+    /// Give the Hausdorff distance, the Chamfer distance and the F-score of two shapes
+    Compare(Compare),
+    /// Measure the change between two scans along their normals (M3C2)
+    Change(Change),
     /// Find the nearest points of a cloud, or all those within a radius
     Neighbors(Neighbors),
     /// Add a normal to every point of a cloud
@@ -89,9 +100,17 @@ pub struct Distance {
     /// Write the points with their attributes and distances, in the format that OUT names
     #[arg(short, long, value_name = "OUT")]
     pub output: Option<PathBuf>,
-    /// Replace the output if it exists
+    #[command(flatten)]
+    pub page: Page,
+    /// Count the points within -T to T, or within LOWER,UPPER such as -0.1,0.3
+    #[arg(long, value_name = "T", allow_hyphen_values = true, value_parser = values::tolerance)]
+    pub tolerance: Option<Tolerance>,
+    /// Exit with status 3 unless this share is within the tolerance, such as 0.95 or 95%
+    #[arg(long, value_name = "SHARE", requires = "tolerance", allow_negative_numbers = true, value_parser = values::share)]
+    pub require: Option<f64>,
+    /// Leave out the points whose closest point is on a free edge of the mesh
     #[arg(long)]
-    pub force: bool,
+    pub exclude_boundary: bool,
     /// How distances get their sign; auto is winding on a closed mesh and normal on an open one
     #[arg(long, value_name = "RULE", default_value = "auto", value_parser = one_of::<Sign>(Sign::NAMES))]
     pub sign: Sign,
@@ -180,13 +199,25 @@ pub struct Normals {
     /// Leave out those that are farther than this
     #[arg(long, value_name = "R", allow_negative_numbers = true, value_parser = values::radius)]
     pub radius: Option<f64>,
+    #[command(flatten)]
+    pub side: Side,
+    #[command(flatten)]
+    pub text: Text,
+}
+
+#[derive(Args)]
+pub struct Side {
     /// Turn the normals towards this point, such as the scanner's position
     #[arg(long, value_name = "X,Y,Z", allow_hyphen_values = true, value_parser = values::viewpoint)]
-    pub viewpoint: Option<Orientation>,
+    viewpoint: Option<Orientation>,
     /// Turn the normals along this direction [default: 0,0,1]
     #[arg(long, value_name = "X,Y,Z", allow_hyphen_values = true, value_parser = values::axis)]
     #[arg(conflicts_with = "viewpoint")]
-    pub axis: Option<Orientation>,
-    #[command(flatten)]
-    pub text: Text,
+    axis: Option<Orientation>,
+}
+
+impl Side {
+    pub fn orientation(&self) -> Orientation {
+        self.viewpoint.or(self.axis).unwrap_or_default()
+    }
 }

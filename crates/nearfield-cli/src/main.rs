@@ -1,20 +1,27 @@
 //! The `nearfield` command.
 
+mod align;
 mod allocator;
 mod arguments;
+mod change;
+mod compare;
 mod convert;
 mod devices;
 mod distance;
 mod field_arguments;
 mod fields;
+mod figures;
+mod filter;
 mod info;
 mod input_options;
+mod inspection_arguments;
 mod neighbors;
 mod normals;
 mod progress;
 mod render;
 mod render_arguments;
 mod report;
+mod thickness;
 mod values;
 mod view;
 
@@ -31,6 +38,11 @@ fn main() -> ExitCode {
     let Arguments { command, shared } = Arguments::parse();
     let outcome = match command {
         Command::Distance(arguments) => distance::run(arguments, &shared),
+        Command::Align(arguments) => align::run(arguments, &shared),
+        Command::Filter(arguments) => filter::run(arguments, &shared),
+        Command::Thickness(arguments) => thickness::run(arguments, &shared),
+        Command::Compare(arguments) => compare::run(arguments, &shared),
+        Command::Change(arguments) => change::run(arguments, &shared),
         Command::Neighbors(arguments) => neighbors::run(arguments, &shared),
         Command::Normals(arguments) => normals::run(arguments, &shared),
         Command::Render(arguments) => render::run(*arguments, &shared),
@@ -44,9 +56,13 @@ fn main() -> ExitCode {
         Command::Convert(arguments) => convert::run(arguments, &shared),
         Command::Devices => Ok(devices::run()),
     };
-    let failure = match outcome.map(|report| report.print(shared.json)) {
-        Ok(Err(error)) if error.kind() != ErrorKind::BrokenPipe => {
+    let failure = match outcome.map(|report| (report.print(shared.json), report.failed_check)) {
+        Ok((Err(error), _)) if error.kind() != ErrorKind::BrokenPipe => {
             format!("cannot write to standard output: {error}")
+        }
+        Ok((_, Some(verdict))) => {
+            let _ = writeln!(std::io::stderr(), "failed: {verdict}");
+            return ExitCode::from(3);
         }
         Ok(_) => return ExitCode::SUCCESS,
         Err(Error::File(error)) if error.kind() == FileErrorKind::Exists => {

@@ -14,7 +14,7 @@ pub fn run(arguments: Normals, shared: &Shared) -> Result<Report, Error> {
     job.normal_options = NormalOptions::default()
         .k(arguments.k)
         .radius(arguments.radius)
-        .orientation(arguments.viewpoint.or(arguments.axis).unwrap_or_default());
+        .orientation(arguments.side.orientation());
     job.index_options = shared.index_options();
 
     let NormalsReport { count, skipped, degenerate, device, warnings, .. } =

@@ -2,6 +2,7 @@
 
 use std::fmt::{Display, Write as _};
 use std::io::{self, Write};
+use std::path::Path;
 
 use serde_json::Value;
 
@@ -12,11 +13,13 @@ pub struct Report {
     pub json: Value,
     pub text: String,
     pub warnings: Vec<String>,
+    /// The verdict, if a check that was asked for did not hold.
+    pub failed_check: Option<String>,
 }
 
 impl Report {
     pub fn new(json: Value, warnings: Vec<String>) -> Self {
-        Self { json, text: String::new(), warnings }
+        Self { json, text: String::new(), warnings, failed_check: None }
     }
 
     /// Adds a labelled line to the text.
@@ -26,16 +29,24 @@ impl Report {
 
     /// Adds a line for the points that are not finite, if there are any.
     pub fn skipped(&mut self, points: u64) {
-        if points > 0 {
-            self.line("skipped", format!("{} that are not finite", count(points)));
-        }
+        self.some("skipped", points, "that are not finite");
     }
 
     /// Adds a line for the points that `--classes` has left out, if there are any.
     pub fn other_classes(&mut self, points: u64) {
+        self.some("left out", points, "of other classes");
+    }
+
+    /// Adds a line for the points that were not measured for a reason, if there are any.
+    pub fn some(&mut self, label: &str, points: u64, reason: &str) {
         if points > 0 {
-            self.line("left out", format!("{} of other classes", count(points)));
+            self.line(label, format!("{} {reason}", count(points)));
         }
+    }
+
+    /// Adds a line for a file, if one was written.
+    pub fn file(&mut self, label: &str, path: Option<&Path>) {
+        path.into_iter().for_each(|path| self.line(label, path.display()));
     }
 
     pub fn print(&self, as_json: bool) -> io::Result<()> {
@@ -76,4 +87,9 @@ pub fn figure_like(value: f64, scale: f64) -> String {
         exponent @ -5..=9 => format!("{value:.*}", (DIGITS - 1 - exponent).max(0) as usize),
         _ => format!("{value:.*e}", DIGITS as usize - 1),
     }
+}
+
+/// A position, to the precision that gives `size` five significant digits.
+pub fn place(point: [f64; 3], size: f64) -> String {
+    point.map(|at| figure_like(at, size)).join(", ")
 }

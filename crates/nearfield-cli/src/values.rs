@@ -2,11 +2,15 @@
 
 use std::str::FromStr;
 
+use clap::CommandFactory;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::error::ErrorKind;
 use nearfield::{
     CloudDistanceOptions, DecimalMark, DistanceOptions, Error, NeighborSearch, NormalOptions,
-    Orientation, TextOptions,
+    Orientation, TextOptions, Tolerance,
 };
+
+use crate::arguments::Arguments;
 
 pub type Parsed<T> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
@@ -19,6 +23,34 @@ where
 
 pub fn max_distance(text: &str) -> Parsed<f64> {
     checked(text.parse()?, |limit| DistanceOptions::default().max_distance(limit).check())
+}
+
+pub fn tolerance(text: &str) -> Parsed<Tolerance> {
+    match (numbers(text), numbers(text)) {
+        (Some([limit]), _) => Ok(Tolerance::symmetric(limit)?),
+        (_, Some([lower, upper])) => Ok(Tolerance::new(lower, upper)?),
+        _ => {
+            Err("it must be one number, or two with a comma between them, such as -0.1,0.3".into())
+        }
+    }
+}
+
+pub fn share(text: &str) -> Parsed<f64> {
+    // A division would round twice, and 99.9% would not be 0.999.
+    let number =
+        text.strip_suffix('%').map_or(text.into(), |percent| format!("{}e-2", percent.trim()));
+    let share = number.parse().ok().filter(|share| (0.0..=1.0).contains(share));
+    Ok(share.ok_or("it must be a share from 0 to 1 or a percentage, such as 0.95 or 95%")?)
+}
+
+/// Ends the program as for wrong usage of a command, unless the library accepts its settings.
+pub fn usable(command: &str, checked: Result<(), Error>) {
+    if let Err(error) = checked {
+        let mut grammar = Arguments::command();
+        grammar.build();
+        let own = grammar.find_subcommand_mut(command).expect("the caller is this command");
+        own.error(ErrorKind::ValueValidation, error).exit()
+    }
 }
 
 pub fn radius(text: &str) -> Parsed<f64> {
