@@ -13,6 +13,14 @@ from . import field
 from ._cloud import CloudIndex
 from ._devices import DeviceStatus, devices
 from ._geometry import Cloud, FileWarning, Mesh, Metadata
+from ._inspection._align import Alignment, align
+from ._inspection._call import InspectionWarning
+from ._inspection._change import Change, change
+from ._inspection._compare import Comparison, compare
+from ._inspection._distance import Deviation, distance
+from ._inspection._filter import Fate, Filtered, filter
+from ._inspection._summary import Check, Statistics, statistics
+from ._inspection._thickness import Thickness, thickness
 from ._mesh import MeshIndex, MeshWarning
 from ._nearfield import __version__
 from ._picture import Picture, render
@@ -22,12 +30,20 @@ from ._writing import write
 from .field._grid import marching_cubes
 
 __all__ = [
+    "Alignment",
+    "Change",
+    "Check",
     "Closest",
     "Cloud",
     "CloudIndex",
+    "Comparison",
+    "Deviation",
     "DeviceStatus",
+    "Fate",
     "Feature",
     "FileWarning",
+    "Filtered",
+    "InspectionWarning",
     "Mesh",
     "MeshDescription",
     "MeshIndex",
@@ -36,13 +52,22 @@ __all__ = [
     "Nearest",
     "Picture",
     "RayHits",
+    "Statistics",
+    "Thickness",
     "Within",
     "__version__",
+    "align",
+    "change",
+    "compare",
     "devices",
+    "distance",
     "field",
+    "filter",
     "marching_cubes",
     "read",
     "read_chunks",
     "render",
+    "statistics",
+    "thickness",
     "write",
 ]

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 __version__: str
 NORMAL_K: int
 CUDA_HEADER: str
+DEFAULTS: dict[str, Any]
 
 _Corners = list[list[float]]
 _Layout = tuple[list[float], list[float], list[int]]
@@ -164,3 +165,55 @@ def marching_cubes(
 ) -> dict[str, Any]: ...
 def render(layers: list[Layer], settings: dict[str, Any]) -> tuple[Picture, list[str]]: ...
 def devices() -> list[tuple[str, bool, str]]: ...
+
+_Index = MeshIndex | CloudIndex
+_Fields = dict[str, Any]
+
+@final
+class Statistics:
+    def __new__(cls, values: NDArray[Any], device: str, threads: int | None) -> Statistics: ...
+    def figures(self) -> _Fields: ...
+    def percentile(self, percent: float) -> float: ...
+    def histogram(self, bars: int) -> list[tuple[float, float, int]]: ...
+
+@final
+class Report:
+    @staticmethod
+    def check_path(path: str | os.PathLike[str], overwrite: bool) -> None: ...
+    def write(
+        self,
+        file: tuple[str | os.PathLike[str], bool],
+        inputs: list[tuple[str, str | os.PathLike[str]]],
+        command: str,
+        device: str,
+        threads: int | None,
+    ) -> None: ...
+
+def align(points: NDArray[Any], reference: _Index, settings: tuple[Any, ...]) -> _Fields: ...
+def distance(
+    points: NDArray[Any], reference: _Index, settings: _Fields, report: bool
+) -> _Fields: ...
+def filter(
+    points: NDArray[Any],
+    reference: _Index | None,
+    settings: _Fields,
+    device: str,
+    threads: int | None,
+) -> _Fields: ...
+def thickness(
+    mesh: tuple[NDArray[Any], NDArray[Any]],
+    settings: _Fields,
+    report: bool,
+    device: str,
+    threads: int | None,
+) -> _Fields: ...
+def compare(
+    shapes: tuple[_Index, _Index], threshold: float | None, samples: int, report: bool
+) -> _Fields: ...
+def change(
+    before: CloudIndex,
+    after: CloudIndex,
+    core: NDArray[Any] | None,
+    settings: _Fields,
+    report: bool,
+) -> _Fields: ...

@@ -23,7 +23,7 @@ fn queries_of<'a>(given: Option<&'a PointArray<'_>>, exclude_self: bool) -> PyRe
     }
 }
 
-fn orientation(viewpoint: Option<[f64; 3]>, axis: Option<[f64; 3]>) -> PyResult<Orientation> {
+pub fn orientation(viewpoint: Option<[f64; 3]>, axis: Option<[f64; 3]>) -> PyResult<Orientation> {
     match (viewpoint, axis) {
         (None, None) => Ok(Orientation::default()),
         (Some(point), None) => Ok(Orientation::Viewpoint(point)),

@@ -6,9 +6,11 @@ mod cloud;
 mod field;
 mod files;
 mod grid;
+mod inspection;
 mod mesh;
 mod picture;
 mod signals;
+mod summary;
 
 use std::num::NonZeroUsize;
 
@@ -47,6 +49,9 @@ fn _nearfield(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add("NORMAL_K", NormalOptions::default().k)?;
     module.add("CUDA_HEADER", nearfield::field::CudaField::HEADER)?;
+    module.add("DEFAULTS", inspection::defaults(module.py())?)?;
+    module.add_class::<summary::PyStatistics>()?;
+    module.add_class::<summary::PyReport>()?;
     module.add_class::<cloud::PyCloudIndex>()?;
     module.add_class::<mesh::PyMeshIndex>()?;
     module.add_class::<field::PyField>()?;
@@ -59,6 +64,12 @@ fn _nearfield(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(files::read, module)?)?;
     module.add_function(wrap_pyfunction!(files::write_mesh, module)?)?;
     module.add_function(wrap_pyfunction!(grid::marching_cubes, module)?)?;
+    module.add_function(wrap_pyfunction!(inspection::align, module)?)?;
+    module.add_function(wrap_pyfunction!(inspection::distance, module)?)?;
+    module.add_function(wrap_pyfunction!(inspection::filter, module)?)?;
+    module.add_function(wrap_pyfunction!(inspection::thickness, module)?)?;
+    module.add_function(wrap_pyfunction!(inspection::compare, module)?)?;
+    module.add_function(wrap_pyfunction!(inspection::change, module)?)?;
     module.add_function(wrap_pyfunction!(picture::render, module)?)?;
     module.add_function(wrap_pyfunction!(devices, module)?)
 }

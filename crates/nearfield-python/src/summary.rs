@@ -1,0 +1,111 @@
+//! Statistics, verdicts and reports.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use nearfield::inspection::{Check, HtmlReport};
+use nearfield::{Statistics, Tolerance};
+use numpy::PyReadonlyArray1;
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+
+use crate::arrays::fields;
+use crate::{index_options, raise};
+
+#[derive(FromPyObject)]
+pub enum Limits {
+    Symmetric(f64),
+    Both(f64, f64),
+}
+
+pub fn tolerance(limits: Option<Limits>) -> PyResult<Option<Tolerance>> {
+    let checked = limits.map(|limits| match limits {
+        Limits::Symmetric(limit) => Tolerance::symmetric(limit),
+        Limits::Both(lower, upper) => Tolerance::new(lower, upper),
+    });
+    checked.transpose().map_err(raise)
+}
+
+pub fn check(py: Python<'_>, check: Option<Check>) -> PyResult<Option<Bound<'_, PyDict>>> {
+    let Some(check) = check else { return Ok(None) };
+    Ok(Some(fields!(py,
+        tolerance: (check.tolerance.lower, check.tolerance.upper),
+        within: check.within,
+        above: check.above,
+        below: check.below,
+        total: check.total,
+        share: check.share(),
+        required: check.required,
+        passed: check.passed,
+    )))
+}
+
+#[pyclass(frozen, name = "Statistics", module = "nearfield._nearfield")]
+pub struct PyStatistics(pub Statistics);
+
+#[pymethods]
+impl PyStatistics {
+    #[new]
+    fn new(
+        py: Python<'_>,
+        values: PyReadonlyArray1<'_, f64>,
+        device: &str,
+        threads: Option<NonZeroUsize>,
+    ) -> PyResult<Self> {
+        let (values, options) = (values.as_slice()?, index_options(device, threads)?);
+        let mut statistics = Statistics::default();
+        py.detach(|| statistics.add_on(values, options)).map_err(raise)?;
+        Ok(Self(statistics))
+    }
+
+    fn figures<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        Ok(fields!(py,
+            count: self.0.count(),
+            min: self.0.min(),
+            max: self.0.max(),
+            mean: self.0.mean(),
+            rms: self.0.rms(),
+            std: self.0.std(),
+            positive_mean: self.0.positive_mean(),
+            negative_mean: self.0.negative_mean(),
+        ))
+    }
+
+    fn percentile(&self, percent: f64) -> f64 {
+        self.0.percentile(percent)
+    }
+
+    fn histogram(&self, bars: usize) -> Vec<(f64, f64, u64)> {
+        self.0.histogram(bars).into_iter().map(|bin| (bin.low, bin.high, bin.count)).collect()
+    }
+}
+
+#[pyclass(frozen, name = "Report", module = "nearfield._nearfield")]
+pub struct PyReport(pub HtmlReport);
+
+#[pymethods]
+impl PyReport {
+    /// Raises now what writing to this path would.
+    #[staticmethod]
+    fn check_path(path: PathBuf, overwrite: bool) -> PyResult<()> {
+        HtmlReport::check_path(path, overwrite).map_err(raise)
+    }
+
+    fn write(
+        &self,
+        py: Python<'_>,
+        file: (PathBuf, bool),
+        inputs: Vec<(String, PathBuf)>,
+        command: String,
+        device: &str,
+        threads: Option<NonZeroUsize>,
+    ) -> PyResult<()> {
+        let options = index_options(device, threads)?;
+        let write = || {
+            let report =
+                inputs.iter().fold(self.0.clone(), |report, (role, path)| report.input(role, path));
+            report.command(command).write(file.0, file.1, options)
+        };
+        py.detach(write).map_err(raise)
+    }
+}

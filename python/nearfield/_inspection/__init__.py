@@ -1,0 +1,1 @@
+"""The jobs around a distance: align, measure, clean and compare."""

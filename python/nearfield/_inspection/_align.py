@@ -1,0 +1,74 @@
+"""Moves a cloud onto a mesh or another cloud."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .. import _nearfield
+from .._arrays import coordinates, scalars
+from .._devices import Device
+from .._numbers import optional_real, positive
+from ._call import Call, Points, Shape
+
+
+@dataclass(frozen=True, eq=False)
+class Alignment:
+    """The motion that lays a cloud on its reference, and how well."""
+
+    transform: NDArray[np.float64]
+    """(4, 4) From the cloud to the reference, the start included. It multiplies (x, y, z, 1)."""
+    rms: float
+    """Of the inliers' distances. On a cloud, they include the gaps between its points."""
+    converged: bool
+    """Whether the steps came to rest, at a pose that fits."""
+    count: int
+    """The points that were fitted."""
+    inliers: int
+    """Those within ``inlier_distance`` of the reference, and not beyond its free edges."""
+    inlier_distance: float
+    iterations: int
+    """The steps of the last stage."""
+    free: list[tuple[str, tuple[float, float, float]]]
+    """The motions that the shape leaves open: ``"slide"`` or ``"turn"``, with a direction."""
+    device: str
+
+    def apply(self, points: ArrayLike) -> NDArray[np.float64]:
+        """(n, 3) Where some points go, to the same bits as the commands move them."""
+        x, y, z = coordinates(points, "points").T[..., np.newaxis]
+        along_x, along_y, along_z, shift = self.transform[:3].T
+        return np.asarray(x * along_x + y * along_y + z * along_z + shift, np.float64)
+
+
+def align(
+    cloud: Points,
+    reference: Shape,
+    transform: ArrayLike | None = None,
+    *,
+    max_distance: float | None = None,
+    samples: int = _nearfield.DEFAULTS["align_samples"],
+    iterations: int = _nearfield.DEFAULTS["iterations"],
+    device: Device = "auto",
+    threads: int | None = None,
+) -> Alignment:
+    """Find the rigid motion that lays ``cloud`` on ``reference``, by robust point-to-plane ICP.
+
+    ``transform`` is a 4 x 4 start. With none, a coarse search finds one; ``numpy.eye(4)`` starts
+    from where the cloud lies. Points farther than ``max_distance`` never count. At most
+    ``samples`` points are fitted, in stages of at most ``iterations`` steps.
+
+    A fit that did not converge, or a shape that leaves a motion free, gives an
+    :class:`InspectionWarning`. Too few points, or no overlap, raise ``ValueError``.
+    """
+    call = Call("align", device, threads)
+    start = None if transform is None else scalars(transform, "transform", 2)
+    if start is not None and start.shape != (4, 4):
+        raise ValueError(f"transform must have the shape (4, 4), not {start.shape}")
+    settings = (
+        None if start is None else start.tolist(),
+        optional_real(max_distance, "max_distance"),
+        positive(samples, "samples"),
+        positive(iterations, "iterations"),
+    )
+    inputs = call.points(cloud, "cloud"), call.index(reference, "reference")
+    return Alignment(**call.finish(_nearfield.align(*inputs, settings), {}))

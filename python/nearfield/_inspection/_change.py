@@ -1,0 +1,88 @@
+"""The change between two scans of one place, along its normals."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .. import _nearfield
+from .._arrays import optional_vector
+from .._cloud import CloudIndex
+from .._devices import Device
+from .._numbers import optional_real, real
+from ._call import Call, Path, Points
+from ._summary import Statistics
+
+
+@dataclass(frozen=True, eq=False)
+class Change:
+    """One row a core point, with NaN where a value could not be measured."""
+
+    distance: NDArray[np.float64]
+    """(n,) The mean position along the normal after, less that before."""
+    level_of_detection: NDArray[np.float64]
+    """(n,) 1.96 (sqrt(s1^2 / n1 + s2^2 / n2) + the registration error)."""
+    significant: NDArray[np.bool_]
+    """(n,) Whether the distance's magnitude exceeds that level."""
+    spread: NDArray[np.float64]
+    """(n, 2) The standard deviations s1 and s2 along the normal, with n - 1 in the divisor."""
+    count: NDArray[np.int64]
+    """(n, 2) The points n1 and n2 in the cylinder, before and after."""
+    normal: NDArray[np.float64]
+    """(n, 3) The unit normal."""
+    statistics: Statistics
+    """Of the distances."""
+    skipped: int
+    """The core points that are not finite."""
+    degenerate: int
+    """The core points that have no normal."""
+    beyond: int
+    """The core points whose cylinder holds no point of one epoch."""
+    normal_radius: list[float]
+    """The radii that were used; so are the next two."""
+    cylinder_radius: float
+    max_distance: float
+    device: str
+
+
+def change(
+    before: Points | CloudIndex,
+    after: Points | CloudIndex,
+    core: Points | None = None,
+    *,
+    normal_radius: float | Sequence[float] | None = None,
+    cylinder_radius: float | None = None,
+    max_distance: float | None = None,
+    registration_error: float = 0.0,
+    viewpoint: ArrayLike | None = None,
+    axis: ArrayLike | None = None,
+    report: Path | None = None,
+    overwrite: bool = False,
+    device: Device = "auto",
+    threads: int | None = None,
+) -> Change:
+    """Measure the change by M3C2 at the ``core`` points, or else at every point of ``before``.
+
+    A normal is fitted to ``before`` within ``normal_radius``; of several radii, within the most
+    planar. It points towards ``viewpoint`` or along ``axis``: by default up. Both epochs are
+    gathered in a cylinder of ``cylinder_radius`` along it, which reaches ``max_distance`` to either
+    side. Sizes are radii, not diameters, and default to what suits the points' spacing.
+    ``report`` names an HTML file to write. If no core point can be measured, ``ValueError`` is
+    raised.
+    """
+    call = Call("change", device, threads, report, overwrite)
+    radii = [] if normal_radius is None else np.ravel(normal_radius).tolist()
+    settings = {
+        "normal_radius": [real(radius, "normal_radius") for radius in radii],
+        "cylinder_radius": optional_real(cylinder_radius, "cylinder_radius"),
+        "max_distance": optional_real(max_distance, "max_distance"),
+        "registration_error": real(registration_error, "registration_error"),
+        "viewpoint": optional_vector(viewpoint, "viewpoint"),
+        "axis": optional_vector(axis, "axis"),
+    }
+    epochs = call.cloud(before, "before"), call.cloud(after, "after")
+    points = None if core is None else call.points(core, "core")
+    found = _nearfield.change(*epochs, points, settings, call.reports)
+    used = {key: found[key] for key in ("normal_radius", "cylinder_radius", "max_distance")}
+    return Change(**call.finish(found, settings | used))

@@ -1,0 +1,62 @@
+"""How far two shapes are from each other, both ways."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _nearfield
+from .._devices import Device
+from .._numbers import optional_real, positive
+from ._call import Call, Path, Shape
+from ._summary import Statistics
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """The unsigned distances between two shapes."""
+
+    hausdorff: float
+    """The highest distance of a point of either shape from the other."""
+    hausdorff_bound: float
+    """What the true value cannot exceed. It differs only for meshes, mostly by under 0.01%."""
+    chamfer: float
+    """The mean of the two mean distances, which are not squared."""
+    f_score: float
+    """The harmonic mean of precision and recall."""
+    precision: float
+    """The share of ``a`` within the threshold of ``b``."""
+    recall: float
+    """The share of ``b`` within the threshold of ``a``."""
+    threshold: float
+    a_to_b: Statistics
+    b_to_a: Statistics
+    farthest: NDArray[np.float64]
+    """(2, 3) The point of ``a`` that is farthest from ``b``, and the reverse."""
+    skipped: tuple[int, int]
+    """The points of each that are not finite."""
+    device: str
+
+
+def compare(
+    a: Shape,
+    b: Shape,
+    *,
+    threshold: float | None = None,
+    samples: int = _nearfield.DEFAULTS["compare_samples"],
+    report: Path | None = None,
+    overwrite: bool = False,
+    device: Device = "auto",
+    threads: int | None = None,
+) -> Comparison:
+    """Measure two meshes or clouds against each other.
+
+    A cloud is measured at its points. A mesh is measured at ``samples`` points that are spread
+    over its area, and at its farthest point, which is searched for. ``threshold`` defaults to 1%
+    of the diagonal of the box around ``b``. ``report`` names an HTML file to write.
+    """
+    call = Call("compare", device, threads, report, overwrite)
+    threshold, samples = optional_real(threshold, "threshold"), positive(samples, "samples")
+    shapes = call.index(a, "a"), call.index(b, "b")
+    found = _nearfield.compare(shapes, threshold, samples, call.reports)
+    return Comparison(**call.finish(found, {"threshold": threshold, "samples": samples}))

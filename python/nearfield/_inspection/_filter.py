@@ -1,0 +1,98 @@
+"""Drops the points of a cloud that are unwanted."""
+
+from dataclasses import dataclass, field, replace
+from enum import IntEnum
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _nearfield
+from .._devices import Device
+from .._geometry import Cloud, Mesh
+from .._numbers import optional_real, positive, real
+from ._call import Call, Points, Shape, points_of
+
+
+class Fate(IntEnum):
+    """Whether a point is kept, or else which test dropped it."""
+
+    KEPT = 0
+    NOT_FINITE = 1
+    FAR = 2
+    NEAR = 3
+    DUPLICATE = 4
+    OUTLIER = 5
+    ISOLATED = 6
+    THINNED = 7
+
+
+@dataclass(frozen=True, eq=False)
+class Filtered:
+    """Which points pass a filter."""
+
+    keep: NDArray[np.bool_]
+    """(n,) Whether each passed every test."""
+    fate: NDArray[np.uint8]
+    """(n,) The :class:`Fate` of each."""
+    outlier_threshold: float | None
+    """The mean distance to its neighbours above which a point was an outlier."""
+    device: str
+    _cloud: Cloud = field(repr=False)
+
+    @property
+    def kept(self) -> Cloud:
+        """A copy of the points that passed, with their attributes."""
+        return self._rows(self.keep)
+
+    @property
+    def rejected(self) -> Cloud:
+        """A copy of the others."""
+        return self._rows(~self.keep)
+
+    def _rows(self, chosen: NDArray[np.bool_]) -> Cloud:
+        cloud = self._cloud
+        attributes = {name: np.asarray(values)[chosen] for name, values in cloud.attributes.items()}
+        return replace(cloud, points=cloud.points[chosen], attributes=attributes)
+
+
+def filter(
+    cloud: Points,
+    reference: Shape | None = None,
+    *,
+    within: float | None = None,
+    beyond: float | None = None,
+    duplicates: bool = False,
+    outliers: bool = False,
+    k: int = _nearfield.DEFAULTS["k"],
+    sigma: float = _nearfield.DEFAULTS["sigma"],
+    radius: float | None = None,
+    min_neighbors: int = _nearfield.DEFAULTS["min_neighbors"],
+    thin: float | None = None,
+    device: Device = "auto",
+    threads: int | None = None,
+) -> Filtered:
+    """Decide which points to keep. Each test sees only what the earlier ones have kept.
+
+    ``within`` keeps the points at most that far from ``reference``, and ``beyond`` those that are
+    farther. ``duplicates`` keeps the first of the points at one place. ``outliers`` drops those
+    whose mean distance to their ``k`` nearest others lies ``sigma`` standard deviations above the
+    mean of all. ``radius`` drops those with fewer than ``min_neighbors`` others within it. ``thin``
+    drops each point that is nearer than that to an earlier one that is kept.
+    """
+    call = Call("filter", device, threads)
+    statistical = positive(k, "k"), real(sigma, "sigma")
+    settings = {
+        "within": optional_real(within, "within"),
+        "beyond": optional_real(beyond, "beyond"),
+        "duplicates": bool(duplicates),
+        "outliers": statistical if outliers else None,
+        "radius": optional_real(radius, "radius"),
+        "min_neighbors": positive(min_neighbors, "min_neighbors"),
+        "thin": optional_real(thin, "thin"),
+    }
+    given = call.load(cloud, "cloud")
+    whole = Cloud(points_of(given, "cloud"))
+    if isinstance(given, Cloud | Mesh):
+        whole = Cloud(whole.points, given.attributes, given.crs, given.metadata)
+    index = None if reference is None else call.index(reference, "reference")
+    return Filtered(**_nearfield.filter(whole.points, index, settings, *call.on), _cloud=whole)

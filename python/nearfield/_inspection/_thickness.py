@@ -1,0 +1,73 @@
+"""The thickness of a closed mesh's walls."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _nearfield
+from .._arrays import coordinates, indices
+from .._devices import Device
+from .._geometry import Mesh
+from .._numbers import optional_real, positive, real
+from ._call import Call, Path
+from ._summary import Check, Statistics
+
+
+@dataclass(frozen=True, eq=False)
+class Thickness:
+    """A mesh's walls, with NaN where no sample could be measured."""
+
+    vertex: NDArray[np.float64]
+    """(v,) The least of the samples that are nearest to each vertex."""
+    face: NDArray[np.float64]
+    """(f,) The least of each face's samples."""
+    statistics: Statistics
+    """Of the samples."""
+    check: Check | None
+    """The verdict, if there is a minimum."""
+    thinnest: tuple[float, float, float]
+    """Where the least sample lies."""
+    skipped: int
+    """The samples that are no part of the solid's surface, as where shells overlap."""
+    beyond: int
+    """The samples whose ray found no end."""
+    device: str
+
+
+def thickness(
+    mesh: Mesh | Path,
+    method: Literal["ray", "sphere"] = "ray",
+    *,
+    minimum: float | None = None,
+    require: float | None = None,
+    samples: int = _nearfield.DEFAULTS["thickness_samples"],
+    angle: float = _nearfield.DEFAULTS["angle"],
+    report: Path | None = None,
+    overwrite: bool = False,
+    device: Device = "auto",
+    threads: int | None = None,
+) -> Thickness:
+    """Measure the walls of a closed mesh. An open one raises ``ValueError``.
+
+    ``"ray"`` follows the inward normal until it leaves the solid. ``"sphere"`` gives the diameter
+    of the largest ball that touches from inside, and ignores contacts less than ``angle`` degrees
+    round from there. Faces are sampled at their centroids, and large ones are first cut until
+    there are about ``samples``. ``require`` is the share that must reach ``minimum``: by default
+    all. ``report`` names an HTML file to write.
+    """
+    call = Call("thickness", device, threads, report, overwrite)
+    settings = {
+        "method": method,
+        "minimum": optional_real(minimum, "minimum"),
+        "require": optional_real(require, "require"),
+        "samples": positive(samples, "samples"),
+        "angle": real(angle, "angle"),
+    }
+    solid = call.load(mesh, "mesh")
+    if not isinstance(solid, Mesh):
+        raise TypeError(f"mesh must be a Mesh(vertices, faces), not {type(solid).__name__}")
+    arrays = coordinates(solid.vertices, "vertices"), indices(solid.faces, "faces")
+    found = _nearfield.thickness(arrays, settings, call.reports, *call.on)
+    return Thickness(**call.finish(found, settings))
