@@ -1,4 +1,4 @@
-//! Sums over the points in a ball or a cylinder. `kernels/moments.cu` repeats the terms.
+//! Sums over the points in a ball or a cylinder. `kernels/sums.cu` repeats the terms.
 //!
 //! Each term is rounded to 2^-50 of its range and added as an integer. So a sum does not depend on
 //! the order in which a tree meets the points, and is the same bits on every device.
@@ -19,7 +19,7 @@ pub const BALL_SUMS: usize = 10;
 /// The sums of a cylinder: of 1, of the position along the axis, and of its square.
 pub const CYLINDER_SUMS: usize = 3;
 
-/// The size of the balls or the cylinders of a batch. The layout is that of `Probe` in moments.cu.
+/// The size of the balls or the cylinders of a batch. The layout is that of `Probe` in sums.cu.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Probe {

@@ -222,8 +222,8 @@ fn a_file_is_replaced_only_on_request_and_only_whole() {
     }
     let (report, options) = (HtmlReport::default(), IndexOptions::default());
     assert!(report.clone().input("Cloud", &path).write(&path, true, options).is_err());
-    let file = ReportFile::create(&path, true).unwrap();
-    let cancelled = file.write(&report, options, &mut Pace::new(&mut |_| ControlFlow::Break(())));
+    let mut file = ReportFile::create(&path, true).unwrap();
+    let cancelled = file.draw(&report, options, &mut Pace::new(&mut |_| ControlFlow::Break(())));
     assert!(matches!(cancelled, Err(Error::Cancelled)));
     assert_eq!(std::fs::read_to_string(&path).unwrap(), "earlier");
     assert_eq!(std::fs::read_dir(folder.path()).unwrap().count(), 1);

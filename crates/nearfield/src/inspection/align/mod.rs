@@ -176,7 +176,7 @@ fn started(
 }
 
 fn conclude(
-    Fitted { outcome, distances, free, is_ambiguous }: Fitted,
+    Fitted { outcome, distances, free, is_ambiguous, extent }: Fitted,
     cloud: &Centred,
     reference: Reference<'_>,
     options: &AlignOptions,
@@ -185,7 +185,7 @@ fn conclude(
         (reference.device(), Vec::new(), Statistics::default());
     inliers.add(&distances);
     let residual = outcome.noise[0] / MEDIANS;
-    let is_poor = residual > 0.01 * cloud.size && residual > 3.0 * roughness(cloud, reference)?;
+    let is_poor = residual > 0.01 * extent && residual > 3.0 * roughness(cloud, reference)?;
     if is_poor {
         warnings.push(format!(
             "no pose was found that fits: the median residual is {residual:.2e}, far above the \

@@ -14,31 +14,32 @@ pub struct Patches {
     pub normals: Vec<Vec3>,
 }
 
-/// The centroids of the cells of a grid that hold more than a few stray points.
-fn centroids(points: &[Vec3], cell: f64) -> Vec<Vec3> {
-    let mut cells = BTreeMap::<[i32; 3], (Vec3, f64)>::new();
+/// The points of each cell of a grid that holds more than a few strays.
+pub fn cells(points: &[Vec3], cell: f64) -> impl Iterator<Item = Vec<Vec3>> {
+    let mut cells = BTreeMap::<[i32; 3], Vec<Vec3>>::new();
     for &point in points {
-        let (sum, count) =
-            cells.entry((point / cell).to_array().map(|at| at.floor() as i32)).or_default();
-        (*sum, *count) = (*sum + point, *count + 1.0);
+        cells.entry((point / cell).to_array().map(|at| at.floor() as i32)).or_default().push(point);
     }
     // The count of the cell that a point is in, in the mean.
-    let usual = cells.values().map(|cell| cell.1 * cell.1).sum::<f64>() / points.len() as f64;
-    let least = (usual / 8.0).min(4.0);
-    cells.into_values().filter(|cell| cell.1 >= least).map(|(sum, count)| sum / count).collect()
+    let usual =
+        cells.values().map(|own| own.len().pow(2)).sum::<usize>() as f64 / points.len() as f64;
+    cells.into_values().filter(move |own| own.len() as f64 >= (usual / 8.0).min(4.0))
 }
 
 /// The cell that gives about `count` patches, from a first guess.
 pub fn cell_for(points: &[Vec3], count: usize, guess: f64) -> f64 {
     let points = &points[..points.len().min(12 * count)];
     let count = count.min(points.len().div_ceil(3)) as f64;
-    (0..4).fold(guess, |cell, _| cell * (centroids(points, cell).len() as f64 / count).sqrt())
+    (0..4).fold(guess, |cell, _| cell * (cells(points, cell).count() as f64 / count).sqrt())
 }
 
 impl Patches {
     /// Of points around the origin.
     pub fn new(points: &[Vec3], cell: f64, options: IndexOptions) -> Result<Self, Error> {
-        let centres = centroids(points, cell);
+        let centroid = |own: Vec<Vec3>| {
+            own.iter().fold(Vec3::ZERO, |sum, &point| sum + point) / own.len() as f64
+        };
+        let centres: Vec<Vec3> = cells(points, cell).map(centroid).collect();
         let index = CloudIndex::with_options(Vec3::as_rows(points), options)?;
         let sums =
             index.backend().ball_sums(Vec3::as_rows(&centres).into(), Probe::ball(1.25 * cell))?;

@@ -3,6 +3,8 @@
 use nearfield_core::geometry::{Bounds, Vec3};
 use nearfield_core::order::Order;
 
+use super::patches::{cell_for, cells};
+
 /// The points that decide the centre and the size.
 const TELLING: usize = 4096;
 
@@ -27,8 +29,28 @@ impl Centred {
 
     /// Up to `count` of the points, sorted so that neighbours are searched together.
     pub fn some(&self, count: usize) -> Vec<Vec3> {
-        let points = &self.points[..count.min(self.points.len())];
-        let order = Order::new(Vec3::as_rows(points).into(), None);
-        order.indices.iter().map(|&index| points[index as usize]).collect()
+        sorted(&self.points[..count.min(self.points.len())])
     }
+
+    /// About as many, but spread evenly over the surface and without the strays. A scan is densest at
+    /// the scanner, where the floor and the mount look alike from every station.
+    pub fn spread(&self, count: usize) -> Vec<Vec3> {
+        if self.points.len() <= count {
+            return self.some(count);
+        }
+        let points = &self.points[..self.points.len().min(16 * count)];
+        let cell = cell_for(points, count / 3, self.size / 8.0);
+        let mut ranked: Vec<_> =
+            cells(points, cell).flat_map(|own| own.into_iter().enumerate()).collect();
+        ranked.sort_by_key(|&(rank, _)| rank);
+        // Whole ranks, as the cells come in their order in space.
+        let last = ranked.get(count).map_or(usize::MAX, |&(rank, _)| rank.max(1));
+        ranked.retain(|&(rank, _)| rank < last);
+        sorted(&ranked.into_iter().map(|(_, point)| point).collect::<Vec<_>>())
+    }
+}
+
+fn sorted(points: &[Vec3]) -> Vec<Vec3> {
+    let order = Order::new(Vec3::as_rows(points).into(), None);
+    order.indices.iter().map(|&index| points[index as usize]).collect()
 }

@@ -40,12 +40,16 @@ pub struct Fitted {
     pub free: Vec<FreeMotion>,
     /// Whether the search has found another pose that fits as well.
     pub is_ambiguous: bool,
+    /// The size of the cloud, were it evenly dense.
+    pub extent: f64,
 }
 
 impl Stages<'_> {
     /// `None` if the cloud finds too few pairs.
     pub fn run(&self, searches: bool, pace: &mut Pace<'_>) -> Result<Option<Fitted>, Error> {
-        let Some((mut pose, is_ambiguous)) = self.best_start(searches, pace)? else {
+        let spread =
+            Threads(self.reference.options().threads).run(|| self.cloud.spread(TRIAL_POINTS))?;
+        let Some((mut pose, is_ambiguous)) = self.best_start(&spread, searches, pace)? else {
             return Ok(None);
         };
         let len = self.cloud.points.len();
@@ -70,7 +74,8 @@ impl Stages<'_> {
         let held: Vec<Vec3> = held.step_by(every).map(|(&point, _)| point).collect();
         let free =
             freedom::find(&mut *self.pairing.fit(&held)?, &held, outcome.pose, self.scale.size)?;
-        Ok(Some(Fitted { outcome, distances, free, is_ambiguous }))
+        let extent = Centred::new(spread).size.max(self.scale.size);
+        Ok(Some(Fitted { outcome, distances, free, is_ambiguous, extent }))
     }
 
     fn some(&self, count: usize) -> Result<Vec<Vec3>, Error> {
@@ -80,11 +85,11 @@ impl Stages<'_> {
     /// The pose that fits best, and whether it has a rival.
     fn best_start(
         &self,
+        points: &[Vec3],
         searches: bool,
         pace: &mut Pace<'_>,
     ) -> Result<Option<(Motion, bool)>, Error> {
-        let (points, size) = (self.some(TRIAL_POINTS)?, self.scale.size);
-        let fit = &mut *self.pairing.fit(&points)?;
+        let (fit, size) = (&mut *self.pairing.fit(points)?, self.scale.size);
         let mut trial = |pose, opening, steps: usize| {
             icp::run(fit, pose, opening, self.scale, steps.min(self.most_steps), pace)
         };

@@ -3,8 +3,9 @@
 use std::num::NonZeroUsize;
 use std::sync::RwLockReadGuard;
 
-use nearfield_core::backend::NeighborBackend;
+use nearfield_core::backend::{DeviceError, NeighborBackend};
 use nearfield_core::brute::BruteCloud;
+use nearfield_core::cloud::probe::Probe;
 use nearfield_core::cloud::{Queries, Rows, Table};
 use nearfield_core::cpu::{CpuCloud, SimdLevel};
 use nearfield_core::geometry::Vec3;
@@ -151,6 +152,42 @@ impl Backends {
                 self.label
             );
         }
+    }
+
+    fn same_sums(
+        &self,
+        what: &str,
+        query: impl Fn(&dyn NeighborBackend) -> Result<Vec<f64>, DeviceError>,
+    ) {
+        let expected = query(&self.brute).unwrap();
+        for (name, backend) in &self.others {
+            let found = query(&**backend).unwrap();
+            let differs = |&at: &usize| found[at].to_bits() != expected[at].to_bits();
+            let wrong = (0..expected.len()).find(differs).map(|at| (at, found[at], expected[at]));
+            assert_eq!(
+                (found.len(), wrong),
+                (expected.len(), None),
+                "{} on {name}, {what}",
+                self.label
+            );
+        }
+    }
+
+    pub fn distance_sums(&self, queries: Queries, k: usize) {
+        let k = k.min(self.brute.points.iter().filter(|point| point.is_usable()).count());
+        if k > 0 {
+            self.same_sums(&format!("{k} distances"), |backend| backend.distance_sums(queries, k));
+        }
+    }
+
+    pub fn probe_sums(&self, centres: &[Point], axes: &[Point], radius: f64, reach: f64) {
+        let (ball, cylinder) = (Probe::ball(radius), Probe::cylinder(radius, reach));
+        self.same_sums(&format!("ball {ball:?}"), |backend| {
+            backend.ball_sums(centres.into(), ball).map(Vec::into_flattened)
+        });
+        self.same_sums(&format!("cylinder {cylinder:?}"), |backend| {
+            backend.cylinder_sums(centres.into(), axes.into(), cylinder).map(Vec::into_flattened)
+        });
     }
 
     /// Checks the counts and the rows, and returns the counts.

@@ -1,9 +1,10 @@
 //! Random clouds of every awkward kind, at every scale. `NEARFIELD_ROUNDS` asks for more.
 
 use fastrand::Rng;
+use nearfield_core::geometry::Vec3;
 
 use super::backends::{ANY, Backends, OTHERS, OWN, given};
-use crate::shapes::Point;
+use crate::shapes::{Point, directions};
 
 fn cube(random: &mut Rng, len: usize) -> Vec<Point> {
     (0..len).map(|_| [(); 3].map(|()| 2.0 * random.f64() - 1.0)).collect()
@@ -131,4 +132,14 @@ fn check(backends: &Backends, queries: &[Point], len: usize, random: &mut Rng) {
         backends.nearest(OTHERS, ks[3], met);
     }
     backends.within(given(&queries[140..180]), ANY);
+
+    ks.into_iter().for_each(|k| backends.distance_sums(given(queries), k));
+    backends.distance_sums(OWN, ks[3]);
+    if (1e-70..1e70).contains(&met) {
+        let unit = |axis: Point| (Vec3::from(axis) / Vec3::from(axis).length()).to_array();
+        let axes: Vec<_> = directions(random, queries.len()).into_iter().map(unit).collect();
+        for (radius, reach) in [(met, met), (met.next_down(), 30.0 * met), (1e3 * met, 0.5 * met)] {
+            backends.probe_sums(queries, &axes, radius, reach);
+        }
+    }
 }

@@ -1,0 +1,60 @@
+use nearfield::inspection::ThicknessMethod::{self, Ray, Sphere};
+use nearfield::inspection::{Thickness, ThicknessOptions, thickness};
+
+use super::*;
+
+fn walls(shape: &Shape, method: ThicknessMethod, minimum: f64) -> Thickness {
+    let options = ThicknessOptions::default().method(method).samples(4000).minimum(minimum);
+    agreed(
+        |on| thickness(&shape.vertices, &shape.faces, &options.index_options(on), go).unwrap(),
+        |found| (found.vertex.clone(), found.face.clone(), found.statistics.mean(), found.thinnest),
+    )
+}
+
+#[test]
+fn a_hollow_spheres_wall_is_right_within_a_percent() {
+    let hollow = Shape::sphere(32).with(Shape::sphere(29).placed(0.8, [0.0; 3]).reversed());
+    for (scale, centre) in [(1.0, [0.0; 3]), (1.0, MAP), (1e-9, [0.0; 3])] {
+        for method in [Ray, Sphere] {
+            let found = walls(&hollow.clone().placed(scale, centre), method, 0.19 * scale);
+            for &wall in found.vertex.iter().chain(&found.face) {
+                assert_near(wall / scale, 0.2, 0.002);
+            }
+            assert_eq!(
+                (found.check.unwrap().passed, found.skipped, found.beyond),
+                (Some(true), 0, 0)
+            );
+        }
+    }
+}
+
+#[test]
+fn a_plate_is_as_thick_at_its_rim_by_ball_but_not_by_ray() {
+    let plate = Shape::cube(1).map(|p| Vec3 { z: 0.1 * p.z, ..p });
+    for shape in [plate.clone(), plate.reversed()] {
+        let [ray, ball] = [Ray, Sphere].map(|method| walls(&shape, method, 0.11));
+        for found in [&ray, &ball] {
+            assert_near(found.statistics.min(), 0.1, 1e-9);
+            assert_eq!(found.check.unwrap().passed, Some(false));
+        }
+        assert_near(ray.statistics.max(), 1.0, 1e-9);
+        assert_near(ball.statistics.percentile(75.0), 0.1, 1e-3);
+    }
+}
+
+#[test]
+fn a_ray_passes_the_faces_that_another_shell_buries() {
+    let found =
+        walls(&Shape::cube(1).with(Shape::cube(1).placed(1.0, [0.5, 0.25, 0.125])), Ray, 0.9);
+    assert_near(found.statistics.min(), 1.0, 1e-6);
+    assert_near(found.statistics.max(), 1.5, 1e-6);
+    assert!(found.skipped > 0 && found.warnings[0].contains("overlap"));
+}
+
+#[test]
+fn a_mesh_with_no_inside_is_an_error() {
+    let of =
+        |shape: Shape| thickness(&shape.vertices, &shape.faces, &ThicknessOptions::default(), go);
+    assert_unfit(of(square(2, 0.0)), "open, with 8 free edges");
+    assert_unfit(of(square(1, 0.0).with(square(1, 0.0).reversed())), "no volume");
+}
