@@ -77,10 +77,16 @@ impl Ranks {
 
     /// The least limit that is [`MEDIANS`] times the median within it, and holds a tenth of the
     /// values. Growing it from below finds the noise even where most points have no counterpart.
-    fn noise_limit(&self) -> f64 {
+    /// Where most lie within `small` too, it is theirs: rounded coordinates make a heap of zeros.
+    fn noise_limit(&self, small: f64) -> f64 {
         let count = self.count_up_to(f64::INFINITY) as f64;
         // A pose can fit a handful of points exactly, so their residuals say nothing.
         let share = (4.0 * FEWEST_PAIRS as f64 / count).clamp(0.1, 1.0);
+        let [least, most] = [share, share.max(0.5)].map(|share| self.grown_from(share));
+        if most <= small { most } else { least }
+    }
+
+    fn grown_from(&self, share: f64) -> f64 {
         let mut limit = 1.01 * self.quantile(share, f64::INFINITY);
         loop {
             match MEDIANS * self.quantile(0.5, limit) {
@@ -108,7 +114,9 @@ pub fn run(
         if ranks[0].count_up_to(f64::INFINITY) < FEWEST_PAIRS as u64 {
             break;
         }
-        let noise = ranks.each_ref().map(|ranks| ranks.noise_limit().min(cap).max(scale.blur));
+        let noise = ranks
+            .each_ref()
+            .map(|ranks| ranks.noise_limit(0.02 * scale.size).min(cap).max(scale.blur));
         if steps == 0 {
             stage = match opening {
                 Opening::Wide => 3.0 * ranks[1].quantile(0.9, f64::INFINITY),

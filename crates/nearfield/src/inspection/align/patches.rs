@@ -26,11 +26,24 @@ pub fn cells(points: &[Vec3], cell: f64) -> impl Iterator<Item = Vec<Vec3>> {
     cells.into_values().filter(move |own| own.len() as f64 >= (usual / 8.0).min(4.0))
 }
 
-/// The cell that gives about `count` patches, from a first guess.
-pub fn cell_for(points: &[Vec3], count: usize, guess: f64) -> f64 {
+/// The largest cell that gives about `count` patches, for points of this size. An uneven scan may
+/// never give so many, as small cells lose its sparse parts: it gets the cell at which that sets in.
+pub fn cell_for(points: &[Vec3], count: usize, size: f64) -> f64 {
     let points = &points[..points.len().min(12 * count)];
     let count = count.min(points.len().div_ceil(3)) as f64;
-    (0..4).fold(guess, |cell, _| cell * (cells(points, cell).count() as f64 / count).sqrt())
+    let (mut cell, mut best) = (2.0 * size, (0.0, size));
+    while cell > size / 64.0 {
+        let found = cells(points, cell).count() as f64;
+        let ratio = (found / count).sqrt();
+        if ratio > 0.9 {
+            return cell * ratio;
+        }
+        if found * cell > best.0 {
+            best = (found * cell, cell);
+        }
+        cell *= ratio.clamp(0.6, 0.9);
+    }
+    best.1
 }
 
 impl Patches {

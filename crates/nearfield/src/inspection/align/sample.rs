@@ -39,7 +39,7 @@ impl Centred {
             return self.some(count);
         }
         let points = &self.points[..self.points.len().min(16 * count)];
-        let cell = cell_for(points, count / 3, self.size / 8.0);
+        let cell = cell_for(points, count / 3, self.size);
         let mut ranked: Vec<_> =
             cells(points, cell).flat_map(|own| own.into_iter().enumerate()).collect();
         ranked.sort_by_key(|&(rank, _)| rank);

@@ -28,7 +28,7 @@ pub fn candidates(
     if reference.size == 0.0 {
         return Ok((Vec::new(), 0.0));
     }
-    let cells = both.map(|shape| cell_for(&shape.points, MODEL_PATCHES, shape.size / 8.0));
+    let cells = both.map(|shape| cell_for(&shape.points, MODEL_PATCHES, shape.size));
     let finest = cells[0].max(cells[1]) * (MODEL_PATCHES as f64 / SCENE_PATCHES as f64).sqrt();
     let cell = cells[0].min(cells[1]).max(finest);
     let [own, theirs] = both.map(|shape| Patches::new(&shape.points, cell, options));

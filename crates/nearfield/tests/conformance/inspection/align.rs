@@ -85,6 +85,35 @@ fn a_noisy_half_is_found_from_any_rotation() {
 }
 
 #[test]
+fn two_stations_are_not_laid_on_each_other_where_their_scans_are_densest() {
+    let (on, rng) = (IndexOptions::default(), &mut Rng::with_seed(11));
+    let hall = Shape::cube(1).map(|p| Vec3::new(16.0 * p.x, (8.0 + 3.0 * p.x) * p.y, 3.0 * p.z));
+    let hall = mesh(&hall.with(Shape::cube(1).placed(2.0, [9.0, 1.0, 0.0])), on);
+    // Around the scanner, with the same points on its mount each time.
+    let mut seen_from = |station: Point| -> Vec<Point> {
+        let rays: Vec<Point> = (0..40_000).map(|_| uniform(rng).to_array()).collect();
+        let hits = hall.raycast(&[station], &rays).unwrap().point.into_iter();
+        let hits =
+            hits.map(|hit| (Vec3::from(hit) - station.into() + uniform(rng) * 0.01).to_array());
+        hits.chain(scan(&pebble().placed(0.2, [0.0, 0.0, -0.3]), 10_000, 0.0, 12)).collect()
+    };
+    let (first, second) = (seen_from([5.0, 4.0, 1.2]), seen_from([7.0, 5.0, 1.2]));
+    let found = align(&second, &cloud(&first, on), &AlignOptions::default(), go).unwrap();
+    let truth: Vec<_> = second.iter().map(|&[x, y, z]| [x + 2.0, y + 1.0, z]).collect();
+    assert_near(error(&found, &second, &truth), 0.0, 0.01);
+    assert!(found.converged && found.warnings.is_empty(), "{found:?}");
+}
+
+#[test]
+fn points_that_happen_to_fit_exactly_do_not_set_the_noise() {
+    let block = Shape::cube(1).map(|p| Vec3::new(p.x, 0.7 * p.y, 0.4 * p.z));
+    let mut points = scan(&block, 9000, 0.001, 13);
+    points.extend(scan(&square(1, 0.0).placed(0.5, [0.1, 0.1, 0.0]), 2000, 0.0, 14));
+    let found = align(&points, &mesh(&block, IndexOptions::default()), &from_here(), go).unwrap();
+    assert_eq!((found.inliers, found.warnings), (11_000, vec![]));
+}
+
+#[test]
 fn free_motions_are_named_and_a_box_has_none() {
     let cylinder = Shape::patch([96, 20], |i, j| {
         let angle = TAU * f64::from(i % 96) / 96.0;
