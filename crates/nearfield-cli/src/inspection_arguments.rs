@@ -150,7 +150,7 @@ pub struct Thickness {
     /// Cut large faces until there are about so many samples; each face gets at least one
     #[arg(long, value_name = "N", default_value_t = ThicknessOptions::default().samples)]
     pub samples: usize,
-    /// A ball ignores contacts that are less than this far round from its sample
+    /// Contacts less far round from the sample do not collapse a ball; 0 gives the plain inscribed one
     #[arg(long, value_name = "DEGREES", default_value_t = ThicknessOptions::default().angle)]
     pub angle: f64,
 }

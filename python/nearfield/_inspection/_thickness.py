@@ -52,10 +52,11 @@ def thickness(
     """Measure the walls of a closed mesh. An open one raises ``ValueError``.
 
     ``"ray"`` follows the inward normal until it leaves the solid. ``"sphere"`` gives the diameter
-    of the largest ball that touches from inside, and ignores contacts less than ``angle`` degrees
-    round from there. Faces are sampled at their centroids, and large ones are first cut until
-    there are about ``samples``. ``require`` is the share that must reach ``minimum``: by default
-    all. ``report`` names an HTML file to write.
+    of the largest ball that touches from inside. A contact less than ``angle`` degrees round
+    from there only limits it to the solid's width, so that it does not collapse at edges. Faces
+    are sampled at their centroids, and large ones are first cut until there are about ``samples``.
+    ``require`` is the share that must reach ``minimum``: by default all. ``report`` names an HTML
+    file to write.
     """
     call = Call("thickness", device, threads, report, overwrite)
     settings = {

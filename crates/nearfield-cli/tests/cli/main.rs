@@ -5,7 +5,10 @@ mod cloud_reference;
 mod convert;
 mod distance;
 mod fields;
+#[cfg(unix)]
+mod guides;
 mod info;
+mod inspection;
 #[cfg(target_os = "linux")]
 mod memory;
 mod neighbors;

@@ -39,8 +39,9 @@ pub struct ThicknessOptions {
     /// Large faces are cut until there are about so many samples: by default 100,000. Every face
     /// gets at least one.
     pub samples: usize,
-    /// A ball ignores a contact that lies less than so many degrees from its sample, as seen from
-    /// its centre. The default, 100, keeps it from collapsing into right-angled edges.
+    /// A contact that lies less than so many degrees from the sample, as seen from the ball's
+    /// centre, only limits the ball to the solid's width there. The default, 100, keeps it from
+    /// collapsing into right-angled edges.
     pub angle: f64,
     /// The least thickness that is acceptable.
     pub minimum: Option<f64>,

@@ -28,7 +28,8 @@ pub fn of(
         if is_sphere {
             format!(
                 "The thickness is the diameter of the largest ball that touches the sample from inside. \
-                 Contacts less than {} degrees from the sample, as seen from the centre, are ignored.",
+                 Contacts less than {} degrees from the sample, as seen from the centre, only limit it \
+                 to the width of the solid there.",
                 options.angle
             )
         } else {

@@ -74,39 +74,54 @@ pub fn by_ray(mesh: &MeshIndex, probes: &[Probe]) -> Result<Vec<f64>, Error> {
     Ok(lengths)
 }
 
-/// Shrinks balls of these `diameters`, which touch the probes, until each is empty. A contact counts
-/// only if, seen from the centre, its cosine with the probe is at most `cosine`. Each diameter
-/// becomes that of the last ball whose contact counted.
+/// Shrinks balls of these `diameters`, which touch the probes, until each is empty.
+///
+/// A contact counts only if, seen from the centre, its cosine with the probe is at most `cosine`.
+/// Any other lies beside the probe, as at an edge, where the ball would collapse. It only limits the
+/// diameter to the width of the solid from there through the centre, so a plate's rim reads as the
+/// plate does.
 pub fn by_ball(
     mesh: &MeshIndex,
     probes: &[Probe],
     cosine: f64,
     diameters: &mut [f64],
 ) -> Result<(), Error> {
-    let radii = diameters.iter().map(|diameter| 0.5 * diameter).enumerate();
-    let mut open: Vec<(usize, f64)> = radii.filter(|ball| ball.1 > 0.0).collect();
+    let mut radii: Vec<f64> = diameters.iter().map(|diameter| 0.5 * diameter).collect();
+    let mut open: Vec<usize> = (0..radii.len()).filter(|&row| radii[row] > 0.0).collect();
     for _ in 0..MOST_ROUNDS {
         if open.is_empty() {
             break;
         }
-        let centres: Vec<_> = open.iter().map(|&(row, radius)| probes[row].at(radius)).collect();
+        let centres: Vec<_> = open.iter().map(|&row| probes[row].at(radii[row])).collect();
         let found = mesh.closest(&centres, DistanceOptions::default().sign(Sign::None))?;
-        let shrunk = |((row, radius), (&contact, &distance)): ((usize, f64), (&[f64; 3], &f64))| {
-            let Probe { point, inward, nudge } = probes[row];
-            let chord = Vec3::from(contact) - point;
+        let (mut beside, mut origins, mut directions) = (Vec::new(), Vec::new(), Vec::new());
+        for (at, row) in std::mem::take(&mut open).into_iter().enumerate() {
+            let (Probe { point, inward, nudge }, radius) = (probes[row], radii[row]);
+            let (contact, distance) = (Vec3::from(found.point[at]), found.distance[at]);
+            let chord = contact - point;
             let next = chord.length_sq() / (2.0 * inward.dot(chord));
-            let shrinks =
-                distance < radius * (1.0 - SETTLED) - nudge && next > 0.0 && next < radius;
-            if shrinks && radius - inward.dot(chord) <= cosine * distance {
-                diameters[row] = 2.0 * next;
+            if !(distance < radius * (1.0 - SETTLED) - nudge && next > 0.0 && next < radius) {
+                continue;
             }
-            shrinks.then_some((row, next))
-        };
-        open = open
-            .into_iter()
-            .zip(found.point.iter().zip(&found.distance))
-            .filter_map(shrunk)
-            .collect();
+            if radius - inward.dot(chord) <= cosine * distance {
+                diameters[row] = 2.0 * next;
+            } else if distance > nudge {
+                beside.push((row, distance));
+                origins.push(centres[at]);
+                directions.push((Vec3::from(centres[at]) - contact).unit_or_zero().to_array());
+            }
+            radii[row] = next;
+            open.push(row);
+        }
+        for ((row, near), far) in beside.into_iter().zip(mesh.ray_distances(&origins, &directions)?)
+        {
+            diameters[row] = diameters[row].min(near + far);
+        }
     }
+    // A neck farther in is no limit to a ball that ends before it.
+    diameters
+        .iter_mut()
+        .zip(radii)
+        .for_each(|(diameter, radius)| *diameter = diameter.max(2.0 * radius));
     Ok(())
 }

@@ -2,6 +2,7 @@ use nearfield::inspection::ThicknessMethod::{self, Ray, Sphere};
 use nearfield::inspection::{Thickness, ThicknessOptions, thickness};
 
 use super::*;
+use crate::shapes::Pose;
 
 fn walls(shape: &Shape, method: ThicknessMethod, minimum: f64) -> Thickness {
     let options = ThicknessOptions::default().method(method).samples(4000).minimum(minimum);
@@ -38,8 +39,25 @@ fn a_plate_is_as_thick_at_its_rim_by_ball_but_not_by_ray() {
             assert_eq!(found.check.unwrap().passed, Some(false));
         }
         assert_near(ray.statistics.max(), 1.0, 1e-9);
-        assert_near(ball.statistics.percentile(75.0), 0.1, 1e-3);
+        // The rim is a sixth of the area. In its corners a ball meets only the next rim.
+        assert_near(ball.statistics.percentile(98.0), 0.1, 1e-3);
     }
+}
+
+#[test]
+fn a_ball_neither_collapses_at_a_cubes_edges_nor_feels_a_neck_beyond_it() {
+    let cube = walls(&Shape::cube(3).posed(&Pose::rotation(&mut Rng::with_seed(1))), Sphere, 0.9);
+    assert_near(cube.statistics.min(), 1.0, 1e-9);
+    assert_near(cube.statistics.max(), 1.0, 1e-9);
+
+    // Two lobes along x. The ray from a tip runs through both, and is halved in the neck.
+    let peanut = Shape::sphere(24).map(|p| {
+        let waist = 1.0 - 0.9 * (-30.0 * p.x * p.x).exp();
+        Vec3::new(2.0 * p.x, waist * p.y, waist * p.z)
+    });
+    let (found, tip) = (walls(&peanut, Sphere, 0.1), [2.0, 0.0, 0.0]);
+    let at_tip = found.vertex[peanut.vertices.iter().position(|&vertex| vertex == tip).unwrap()];
+    assert!((0.95..2.0).contains(&at_tip), "{at_tip}");
 }
 
 #[test]
