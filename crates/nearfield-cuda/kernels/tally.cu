@@ -23,7 +23,16 @@ struct Tally {
     __device__ u32* used() const { return bins + PAGES * PAGE; }
 };
 
-const u32 NO_SLOT = 255;
+// Which pages a block has in shared memory.
+struct Slots {
+    unsigned char of_page[PAGES];
+    u32 page[MOST_SLOTS], taken;
+    // The pages that have counts without a slot. In global memory these few addresses would be a bottleneck.
+    bool is_used[PAGES];
+};
+
+// The other pages count here to no effect, which costs less than a branch.
+const u32 NO_SLOT = 0;
 // The loads that a thread has under way.
 const u32 AHEAD = 8;
 
@@ -32,12 +41,14 @@ __device__ inline u32 bin_of(double value) {
     return u32(bits ^ (bits >> 31 | 0x80000000)) >> (20 - FINE_BITS);
 }
 
-__device__ inline bool is_finite(double value) { return (__double2hiint(value) & 0x7ff00000) != 0x7ff00000; }
+__device__ inline bool is_finite(double value) { return fabs(value) < INFINITY_F64; }
 
 // Gives the slots to the pages that are most frequent in a sample. `counts` is scratch space.
-__device__ inline void choose_pages(const Tally& tally, unsigned char* slot_of, u32* page_of, u32* taken, u32* counts) {
-    for (u32 page = threadIdx.x; page < PAGES; page += blockDim.x) counts[page] = 0, slot_of[page] = NO_SLOT;
-    if (threadIdx.x == 0) *taken = 0;
+__device__ inline void choose_pages(const Tally& tally, Slots& slots, u32* counts) {
+    for (u32 page = threadIdx.x; page < PAGES; page += blockDim.x) {
+        counts[page] = 0, slots.of_page[page] = NO_SLOT, slots.is_used[page] = false;
+    }
+    if (threadIdx.x == 0) slots.taken = 1;
     double value = tally.values[u64(threadIdx.x) * tally.count / blockDim.x] + 0.0;
     __syncthreads();
     u32 page = bin_of(value) / PAGE;
@@ -46,8 +57,8 @@ __device__ inline void choose_pages(const Tally& tally, unsigned char* slot_of, 
     u32 share = speaks ? counts[page] : 0;
     for (u32 least = 64; least > 0; least /= 2) {
         if (share >= least) {
-            u32 slot = atomicAdd(taken, 1);
-            if (slot < tally.slots) slot_of[page] = slot, page_of[slot] = page;
+            u32 slot = atomicAdd(&slots.taken, 1);
+            if (slot < tally.slots) slots.of_page[page] = slot, slots.page[slot] = page;
             share = 0;
         }
         __syncthreads();
@@ -74,35 +85,70 @@ __device__ inline double first_finite(const double* values, u32 len) {
     return 0.0;
 }
 
+// Two instructions, where the compiler's own choice takes three.
+__device__ inline void count_if_less(u32& count, double a, double b) {
+    asm("{ .reg .pred less; setp.lt.f64 less, %1, %2; @less add.u32 %0, %0, 1; }" : "+r"(count) : "d"(a), "d"(b));
+}
+
+__device__ inline void add_to_sums(const Tally& tally, TileSums& own, double value) {
+    double offset = value - own.pivot;
+    own.offsets += offset, own.offsets_sq += offset * offset, own.count++;
+    // A product with 1 or 0 is exact, so fusing it changes no bit.
+    int sign = __double2hiint(value) >> 31, one = __double2hiint(1.0);
+    own.positive_sum = fma(value, __hiloint2double(one & ~sign, 0), own.positive_sum);
+    own.negative_sum = fma(value, __hiloint2double(one & sign, 0), own.negative_sum);
+    own.negatives -= sign;
+    count_if_less(own.positives, 0.0, value);
+    if (value < own.min) own.min = value;
+    if (value > own.max) own.max = value;
+    count_if_less(own.below, value, tally.lower);
+    count_if_less(own.above, tally.upper, value);
+}
+
+// A lane's next values. With `ALL_FINITE` there is no branch but one, for the few whose page has no slot.
+template <bool ALL_FINITE>
+__device__ inline void take(const Tally& tally, const double (&values)[AHEAD], TileSums& own, Slots& slots, u32* near_bins) {
+    u32 missed = 0;
+#pragma unroll
+    for (u32 i = 0; i < AHEAD; i++) {
+        if (!ALL_FINITE && !is_finite(values[i])) continue;
+        add_to_sums(tally, own, values[i]);
+        u32 bin = bin_of(values[i]), slot = slots.of_page[bin / PAGE];
+        atomicAdd(near_bins + slot * PAGE + bin % PAGE, 1);
+        missed |= slot == NO_SLOT;
+    }
+    if (!missed) return;
+#pragma unroll
+    for (double value : values) {
+        u32 bin = bin_of(value);
+        if (slots.of_page[bin / PAGE] == NO_SLOT && (ALL_FINITE || is_finite(value))) {
+            atomicAdd(tally.bins + bin, 1);
+            slots.is_used[bin / PAGE] = true;
+        }
+    }
+}
+
 // A warp takes a tile.
-__device__ inline void take_tile(const Tally& tally, u32 tile, const unsigned char* slot_of, u32* near_bins) {
+__device__ inline void take_tile(const Tally& tally, u32 tile, Slots& slots, u32* near_bins) {
     const double* values = tally.values + u64(tile) * TALLY_TILE;
     u32 len = min(tally.count - tile * TALLY_TILE, TALLY_TILE);
     TileSums own = {first_finite(values, len), 0.0, 0.0, 0.0, 0.0, INFINITY_F64, -INFINITY_F64};
     for (u32 first = threadIdx.x % 32; first < len; first += 32 * AHEAD) {
         double loaded[AHEAD];
+        if (len == TALLY_TILE) {
 #pragma unroll
-        for (u32 i = 0; i < AHEAD; i++) loaded[i] = first + 32 * i < len ? __ldg(values + first + 32 * i) : NAN_F64;
+            for (u32 i = 0; i < AHEAD; i++) loaded[i] = __ldg(values + first + 32 * i);
+        } else {
 #pragma unroll
-        for (double value : loaded) {
-            if (!is_finite(value)) continue;
-            value += 0.0;
-            double offset = value - own.pivot;
-            own.offsets += offset, own.offsets_sq += offset * offset, own.count++;
-            if (value > 0.0) own.positive_sum += value, own.positives++;
-            if (value < 0.0) own.negative_sum += value, own.negatives++;
-            if (value < own.min) own.min = value;
-            if (value > own.max) own.max = value;
-            if (value < tally.lower) own.below++;
-            if (value > tally.upper) own.above++;
-
-            u32 bin = bin_of(value), slot = slot_of[bin / PAGE];
-            if (slot != NO_SLOT) {
-                atomicAdd(near_bins + slot * PAGE + bin % PAGE, 1);
-            } else {
-                atomicAdd(tally.bins + bin, 1);
-                tally.used()[bin / PAGE] = 1;
-            }
+            for (u32 i = 0; i < AHEAD; i++) loaded[i] = first + 32 * i < len ? values[first + 32 * i] : NAN_F64;
+        }
+        bool are_finite = true;
+#pragma unroll
+        for (double& value : loaded) value += 0.0, are_finite &= is_finite(value);
+        if (__all_sync(__activemask(), are_finite)) {
+            take<true>(tally, loaded, own, slots, near_bins);
+        } else {
+            take<false>(tally, loaded, own, slots, near_bins);
         }
     }
     TileSums all = {own.pivot, sum(own.offsets), sum(own.offsets_sq), sum(own.positive_sum), sum(own.negative_sum),
@@ -114,22 +160,22 @@ __device__ inline void take_tile(const Tally& tally, u32 tile, const unsigned ch
 
 extern "C" __global__ void __launch_bounds__(TALLY_BLOCK) tally_values(Tally tally) {
     extern __shared__ u32 near_bins[];
-    __shared__ unsigned char slot_of[PAGES];
-    __shared__ u32 page_of[MOST_SLOTS], taken;
-    choose_pages(tally, slot_of, page_of, &taken, near_bins);
-    u32 near_len = min(taken, tally.slots) * PAGE;
+    __shared__ Slots slots;
+    choose_pages(tally, slots, near_bins);
+    u32 near_len = min(slots.taken, tally.slots) * PAGE;
     for (u32 at = threadIdx.x; at < near_len; at += blockDim.x) near_bins[at] = 0;
     __syncthreads();
 
     u32 tiles = (tally.count + TALLY_TILE - 1) / TALLY_TILE, warps = gridDim.x * blockDim.x / 32;
     for (u32 tile = threadIdx.x / 32 * gridDim.x + blockIdx.x; tile < tiles; tile += warps) {
-        take_tile(tally, tile, slot_of, near_bins);
+        take_tile(tally, tile, slots, near_bins);
     }
     __syncthreads();
 
-    for (u32 at = threadIdx.x; at < near_len; at += blockDim.x) {
-        u32 page = page_of[at / PAGE];
-        if (near_bins[at] > 0) atomicAdd(tally.bins + page * PAGE + at % PAGE, near_bins[at]);
-        if (at % PAGE == 0) tally.used()[page] = 1;
+    for (u32 at = PAGE + threadIdx.x; at < near_len; at += blockDim.x) {
+        if (near_bins[at] > 0) atomicAdd(tally.bins + slots.page[at / PAGE] * PAGE + at % PAGE, near_bins[at]);
+    }
+    for (u32 page = threadIdx.x; page < PAGES; page += blockDim.x) {
+        if (slots.is_used[page] || slots.of_page[page] != NO_SLOT) tally.used()[page] = 1;
     }
 }

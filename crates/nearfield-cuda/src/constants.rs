@@ -42,7 +42,7 @@ pub const SHARED_ENTRIES: usize = 256;
 /// The threads of a block that tallies values. A multiprocessor gets one block.
 pub const TALLY_BLOCK: usize = 1024;
 /// The most pages of fine bins that such a block keeps in shared memory.
-pub const MOST_SLOTS: usize = 24;
+pub const MOST_SLOTS: usize = 32;
 
 /// The compiler options that define each constant.
 #[allow(non_snake_case)]

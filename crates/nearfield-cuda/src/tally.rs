@@ -15,7 +15,7 @@ use crate::module::{Kernel, TALLY};
 /// The values that go to the card at once: whole tiles, and few enough for counts of 32 bits.
 const CHUNK: usize = 1 << 26;
 /// The shared memory that the kernel declares, with some to spare.
-const DECLARED_BYTES: usize = 8 << 10;
+const DECLARED_BYTES: usize = 12 << 10;
 
 /// The layout of `Tally` in tally.cu.
 #[repr(C)]
