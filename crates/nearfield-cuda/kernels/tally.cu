@@ -107,7 +107,8 @@ __device__ inline void add_to_sums(const Tally& tally, TileSums& own, double val
 
 // A lane's next values. With `ALL_FINITE` there is no branch but one, for the few whose page has no slot.
 template <bool ALL_FINITE>
-__device__ inline void take(const Tally& tally, const double (&values)[AHEAD], TileSums& own, Slots& slots, u32* near_bins) {
+__device__ inline void take(const Tally& tally, const double (&values)[AHEAD], TileSums& own, Slots& slots,
+                            u32* near_bins) {
     u32 missed = 0;
 #pragma unroll
     for (u32 i = 0; i < AHEAD; i++) {
