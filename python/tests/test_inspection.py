@@ -113,3 +113,14 @@ def test_a_report_names_its_call_and_replaces_no_file(tmp_path):
 def test_bad_input_is_a_clear_error(call, error, words):
     with pytest.raises(error, match=words):
         call()
+
+
+def test_another_unit_or_coordinate_system_is_warned_of_in_the_report_too(cube, tmp_path):
+    vertices, faces = cube
+    with pytest.warns(nf.InspectionWarning, match="a scale of 1000"):
+        nf.distance(vertices + 1, nf.Mesh(1000 * (vertices + 1), faces), report=tmp_path / "a.html")
+    assert "a scale of 1000" in (tmp_path / "a.html").read_text()
+    first, second = (nf.Cloud(FLOOR, crs=f"EPSG:{code}") for code in (25832, 25833))
+    with pytest.warns(nf.InspectionWarning, match="25832.*25833"):
+        nf.compare(first, second, report=tmp_path / "b.html")
+    assert "nothing is reprojected" in (tmp_path / "b.html").read_text()

@@ -1,7 +1,7 @@
 //! `nearfield change`.
 
 use nearfield::inspection::{ChangeOptions, ChangeReport};
-use nearfield::{ChangeJob, Error};
+use nearfield::{ChangeJob, Error, Transform};
 use serde_json::json;
 
 use crate::arguments::Shared;
@@ -23,6 +23,8 @@ pub fn run(arguments: Change, shared: &Shared) -> Result<Report, Error> {
         .registration_error(arguments.registration_error)
         .orientation(arguments.side.orientation());
     usable("change", job.options.check());
+    job.classes = arguments.classes;
+    job.transform = arguments.transform.map(Transform::read).transpose()?;
 
     let done = job.run(watch(job.output.is_some() || job.report.is_some()))?;
     let ChangeReport {

@@ -90,6 +90,10 @@ impl Report {
                 self.line(label, format!("{} ({})", count(part), check.percent(part)));
             }
         }
+        check
+            .area_percent()
+            .into_iter()
+            .for_each(|area| self.line("by area", format!("{area} within")));
         if let Some(passed) = check.passed {
             self.line("verdict", if passed { "passed" } else { "failed" });
             self.failed_check = (!passed).then(|| check.to_string());

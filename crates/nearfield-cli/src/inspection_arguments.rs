@@ -144,7 +144,7 @@ pub struct Thickness {
     /// Exit with status 3 if a wall is thinner than this
     #[arg(long, value_name = "T")]
     pub minimum: Option<f64>,
-    /// The share of the samples that must reach the minimum, such as 0.99 or 99% [default: all]
+    /// The share of the area that must reach the minimum, such as 0.99 or 99% [default: all]
     #[arg(long, value_name = "SHARE", requires = "minimum", value_parser = values::share)]
     pub require: Option<f64>,
     /// Cut large faces until there are about so many samples; each face gets at least one
@@ -199,6 +199,12 @@ pub struct Change {
     /// The points to measure at [default: those of the first epoch]
     #[arg(long, value_name = "FILE")]
     pub core: Option<PathBuf>,
+    /// Use only these LAS classes of both epochs, such as 2,6 or ground,building
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = values::class)]
+    pub classes: Option<Vec<u8>>,
+    /// Move AFTER by the 4 x 4 matrix in this text file, as `align AFTER BEFORE` saves it
+    #[arg(long, value_name = "FILE")]
+    pub transform: Option<PathBuf>,
     /// Fit normals within this radius; of several, within the most planar [default: from the spacing]
     #[arg(long, value_name = "R[,R...]", value_delimiter = ',')]
     pub normal_radius: Vec<f64>,

@@ -167,6 +167,7 @@ pub fn filter<'py>(
         keep: PyArray1::from_iter(py, done.fate.iter().map(|&fate| fate == Fate::Kept)),
         fate: PyArray1::from_iter(py, done.fate.iter().map(|&fate| fate as u8)),
         outlier_threshold: done.summary.outlier_threshold,
+        warnings: done.summary.warnings,
         device: done.summary.device.name(),
     ))
 }

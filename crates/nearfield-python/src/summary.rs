@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use nearfield::inspection::{Check, HtmlReport};
-use nearfield::{Statistics, Tolerance};
+use nearfield::{Crs, Statistics, Tolerance};
 use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -38,6 +38,13 @@ pub fn check(py: Python<'_>, check: Option<Check>) -> PyResult<Option<Bound<'_, 
         required: check.required,
         passed: check.passed,
     )))
+}
+
+/// The short names of two coordinate systems, if they differ.
+#[pyfunction]
+pub fn differing_systems(first: &str, second: &str) -> Option<(String, String)> {
+    let (first, second) = (Crs::new(first)?, Crs::new(second)?);
+    first.differs_from(&second).then(|| (first.to_string(), second.to_string()))
 }
 
 #[pyclass(frozen, name = "Statistics", module = "nearfield._nearfield")]
@@ -89,6 +96,10 @@ impl PyReport {
     #[staticmethod]
     fn check_path(path: PathBuf, overwrite: bool) -> PyResult<()> {
         HtmlReport::check_path(path, overwrite).map_err(raise)
+    }
+
+    fn warning(&self, text: String) -> Self {
+        Self(self.0.clone().warning(text))
     }
 
     fn write(

@@ -247,7 +247,8 @@ pub(crate) fn check_not_negative(name: &str, value: Option<f64>) -> Result<(), E
 pub(crate) fn check_length(name: &str, length: Option<f64>) -> Result<(), Error> {
     match length {
         Some(length) if !(SHORTEST_LENGTH..=LARGEST_COORDINATE).contains(&length) => {
-            Err(Error::Argument(format!("{name} must be a length above zero, not {length:?}")))
+            let range = if length > 0.0 { "from 1e-75 to 1e75" } else { "above zero" };
+            Err(Error::Argument(format!("{name} must be a length {range}, not {length:?}")))
         }
         _ => Ok(()),
     }

@@ -62,8 +62,10 @@ def align(
     """
     call = Call("align", device, threads)
     start = None if transform is None else scalars(transform, "transform", 2)
+    if start is not None and start.shape == (3, 4):
+        start = np.vstack([start, [0, 0, 0, 1]])
     if start is not None and start.shape != (4, 4):
-        raise ValueError(f"transform must have the shape (4, 4), not {start.shape}")
+        raise ValueError(f"transform must have the shape (4, 4) or (3, 4), not {start.shape}")
     settings = (
         None if start is None else start.tolist(),
         optional_real(max_distance, "max_distance"),

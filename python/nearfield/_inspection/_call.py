@@ -2,6 +2,7 @@
 
 import os
 import warnings
+from itertools import pairwise
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -46,6 +47,7 @@ class Call:
         self._job, self._report, self._overwrite = job, report, bool(overwrite)
         self._files: list[tuple[str, Path]] = []
         self._arguments: list[str] = []
+        self._systems: list[tuple[str, str]] = []
         if report is not None:
             _nearfield.Report.check_path(report, self._overwrite)
 
@@ -53,10 +55,12 @@ class Call:
         """The content of a file, or else what was given. The report names it."""
         spelt = repr(os.fspath(given)) if _is_path(given) else name
         self._arguments.append(f"{name}={spelt}")
-        if not _is_path(given):
-            return given
-        self._files.append((name.capitalize(), given))
-        return read(given)
+        if _is_path(given):
+            self._files.append((name.capitalize(), given))
+            given = read(given)
+        if isinstance(given, Cloud | Mesh) and isinstance(given.crs, str):
+            self._systems.append((name, given.crs))
+        return given
 
     def points(self, given: Points, name: str) -> NDArray[Any]:
         """The points of a cloud, or the vertices of a mesh."""
@@ -88,9 +92,16 @@ class Call:
 
     def finish(self, found: dict[str, Any], settings: dict[str, Any]) -> dict[str, Any]:
         """Gives the warnings, writes the report, and returns the fields of the result."""
-        for message in found.pop("warnings", ()):
+        doubts = [
+            f"`{name}` is in {both[0]}, but `{other}` is in {both[1]}; nothing is reprojected"
+            for (name, own), (other, theirs) in pairwise(self._systems)
+            if (both := _nearfield.differing_systems(own, theirs))
+        ]
+        for message in doubts + found.pop("warnings"):
             warnings.warn(message, InspectionWarning, stacklevel=3)
         if (page := found.pop("report", None)) is not None and self._report is not None:
+            for message in doubts:
+                page = page.warning(message)
             chosen = [f"{key}={value!r}" for key, value in settings.items() if value is not None]
             command = f"nearfield.{self._job}({', '.join(self._arguments + chosen)})"
             page.write((self._report, self._overwrite), self._files, command, *self.on)

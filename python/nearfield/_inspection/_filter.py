@@ -95,4 +95,5 @@ def filter(
     if isinstance(given, Cloud | Mesh):
         whole = Cloud(whole.points, given.attributes, given.crs, given.metadata)
     index = None if reference is None else call.index(reference, "reference")
-    return Filtered(**_nearfield.filter(whole.points, index, settings, *call.on), _cloud=whole)
+    found = _nearfield.filter(whole.points, index, settings, *call.on)
+    return Filtered(**call.finish(found, settings), _cloud=whole)

@@ -61,7 +61,7 @@ class Check:
     total: int
     """Those three, and the points whose value could not be measured, which are never within."""
     share: float
-    """The share of the total that is within."""
+    """The share of the total that is within; for a wall's thickness, that of the area."""
     required: float | None
     passed: bool | None
     """Whether the share reaches the required one, if there is one."""

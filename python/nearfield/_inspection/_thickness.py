@@ -55,8 +55,8 @@ def thickness(
     of the largest ball that touches from inside. A contact less than ``angle`` degrees round
     from there only limits it to the solid's width, so that it does not collapse at edges. Faces
     are sampled at their centroids, and large ones are first cut until there are about ``samples``.
-    ``require`` is the share that must reach ``minimum``: by default all. ``report`` names an HTML
-    file to write.
+    ``require`` is the share of the area that must reach ``minimum``: by default all. ``report``
+    names an HTML file to write.
     """
     call = Call("thickness", device, threads, report, overwrite)
     settings = {

@@ -94,6 +94,21 @@ fn the_saved_matrix_moves_the_cloud_as_align_does() {
 }
 
 #[test]
+fn an_aligned_cloud_is_in_the_references_coordinate_system() {
+    let folder = with_example();
+    let mut reference = nearfield::read_cloud(folder.0.path().join("b9_cloud.ply")).unwrap();
+    reference.metadata.crs = nearfield::Crs::new("EPSG:25832");
+    nearfield::write(
+        folder.0.path().join("map.laz"),
+        &nearfield::Geometry::Cloud(reference),
+        false,
+    )
+    .unwrap();
+    folder.text("align b9_cloud.ply map.laz --no-search -o moved.laz");
+    assert!(folder.json("info moved.laz")["crs"].to_string().contains("25832"));
+}
+
+#[test]
 fn align_says_that_a_plane_can_slide() {
     let folder = Folder::new();
     folder.write("floor.xyz", floor(0.0));
@@ -157,6 +172,21 @@ fn change_writes_its_fields_at_the_core_points() {
     assert!(rows[0].starts_with("x,y,z,id,M3C2 distance,distance uncertainty,significant change,"));
     assert_eq!(rows[1], "10,10,0,7,0.25,0,1,0,0,5,5,0,0,1");
     assert!(rows[2].to_lowercase().starts_with("99,0,0,8,nan,nan,0,"), "{text}");
+}
+
+#[test]
+fn change_takes_classes_and_moves_the_second_epoch() {
+    let folder = Folder::new();
+    let classed = |ground, trees| {
+        let rows = floor(ground).replace('\n', " 2\n") + &floor(trees).replace('\n', " 5\n");
+        format!("x y z classification\n{rows}")
+    };
+    folder.write("a.txt", classed(0.0, 1.0));
+    folder.write("b.txt", classed(8.25, 11.0));
+    folder.write("down.txt", "1 0 0 0\n0 1 0 0\n0 0 1 -8\n");
+    let found = folder.json("change a.txt b.txt --classes ground --transform down.txt");
+    assert_eq!(["count", "min", "max"].map(|key| &found[key]), [441.0, 0.25, 0.25]);
+    folder.assert_fails("change a.txt b.txt --classes 9", &["chosen class"]);
 }
 
 #[test]

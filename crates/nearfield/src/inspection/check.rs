@@ -17,6 +17,8 @@ pub struct Check {
     pub below: u64,
     /// Those three, and the points whose value could not be measured, which are never within.
     pub total: u64,
+    /// For samples of a surface: the share of their area that is within. The verdict goes by it.
+    pub area_share: Option<f64>,
     /// The share that had to be within, from 0 to 1.
     pub required: Option<f64>,
     /// Whether it is, if one was required. With no value at all, it is not.
@@ -33,13 +35,32 @@ impl Check {
         let (within, total) = (statistics.within(), statistics.count() + unmeasured);
         let (tolerance, above, below) =
             (statistics.tolerance()?, statistics.above(), statistics.below());
-        let check = Self { tolerance, within, above, below, total, required, passed: None };
-        Some(Self { passed: required.map(|required| check.share() >= required), ..check })
+        let (area_share, passed) = (None, None);
+        Some(Self { tolerance, within, above, below, total, area_share, required, passed }.judged())
     }
 
-    /// The share of the total that is within, from 0 to 1; NaN if the total is zero.
+    /// Judges by area. However small a sample is that is not within, the share is then under 1.
+    pub(super) fn by_area(self, share: f64) -> Self {
+        let share = if self.within < self.total { share.min(1f64.next_down()) } else { 1.0 };
+        Self { area_share: Some(share), ..self }.judged()
+    }
+
+    fn judged(self) -> Self {
+        Self { passed: self.required.map(|required| self.share() >= required), ..self }
+    }
+
+    /// The share of the area, or else of the total, that is within: from 0 to 1, or NaN if the
+    /// total is zero.
     pub fn share(&self) -> f64 {
-        self.within as f64 / self.total as f64
+        self.area_share.unwrap_or(self.within as f64 / self.total as f64)
+    }
+
+    /// The share of the area in percent, as [`percent`](Self::percent) gives one.
+    pub fn area_percent(&self) -> Option<String> {
+        const PARTS: u64 = 1_000_000_000;
+        self.area_share.map(|share| {
+            numbers::share(((share * PARTS as f64) as u64).max(u64::from(share > 0.0)), PARTS)
+        })
     }
 
     /// A part of the total in percent, with the digits that keep it from reading as none or all.
@@ -56,7 +77,11 @@ impl std::fmt::Display for Check {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let Self { tolerance, within, total, .. } = *self;
         let (share, [within, total]) = (self.percent(within), [within, total].map(numbers::count));
-        write!(formatter, "{within} of {total} ({share}) are within the tolerance, {tolerance}")?;
+        match self.area_percent() {
+            Some(area) => write!(formatter, "{area} of the area is")?,
+            None => write!(formatter, "{within} of {total} ({share}) are")?,
+        }
+        write!(formatter, " within the tolerance, {tolerance}")?;
         self.required.map_or(Ok(()), |share| {
             write!(formatter, "; {}% must be", numbers::rounded(100.0 * share, 14))
         })

@@ -31,6 +31,8 @@ mod picks;
 mod reference;
 mod thickness;
 
+use nearfield_core::geometry::Bounds;
+
 pub use align::{AlignOptions, Alignment, FreeMotion, align};
 pub(crate) use align::{Pairing, align_picks};
 pub use change::{Change, ChangeOptions, ChangeReport, change};
@@ -47,7 +49,16 @@ pub use reference::Reference;
 pub(crate) use thickness::thickness_paced;
 pub use thickness::{Thickness, ThicknessMethod, ThicknessOptions, thickness};
 
+use crate::Points;
 pub use crate::report::HtmlReport;
+
+/// The names of most jobs' inputs, in a warning.
+const NAMES: [&str; 2] = ["the cloud", "the reference"];
+
+/// The box around the points that are usable.
+fn bounds_of(points: Points<'_>) -> Bounds {
+    Bounds::around((0..points.len()).map(|row| points.at(row)).filter(|point| point.is_usable()))
+}
 
 /// The upper median of the values that are not NaN.
 fn median(values: impl Iterator<Item = f64>) -> Option<f64> {

@@ -3,6 +3,7 @@
 use nearfield_core::geometry::{Bounds, Vec3};
 
 use super::{Pairing, Picks, area};
+use crate::job::mismatch::{self, Frame};
 use crate::{
     CloudDistanceOptions, CloudIndex, Device, DistanceOptions, Error, IndexOptions, MeshIndex,
     NormalOptions, Points, Queries, Sign,
@@ -80,6 +81,18 @@ impl Reference<'_> {
                 Bounds::around(cloud.points()?.iter().copied().filter(|p| p.is_usable()))
             }
         })
+    }
+
+    /// Warns if points in the box `other` seem to have another unit. `names` are theirs and its own,
+    /// and `typical` is their distance from it.
+    pub(super) fn unit_warning(
+        self,
+        other: Bounds,
+        names: [&str; 2],
+        typical: f64,
+    ) -> Result<Option<String>, Error> {
+        let own = Frame { path: names[1].into(), crs: None, bounds: self.bounds()? };
+        Ok(mismatch::of_units(names[0].as_ref(), other, &own, typical))
     }
 
     /// Up to `count` points on it, in random order.

@@ -23,7 +23,8 @@ pub struct AlignJob {
     pub cloud: PathBuf,
     /// The file to align them with: a mesh if it has faces, and otherwise a cloud.
     pub reference: PathBuf,
-    /// Where to write the moved points with their attributes. With `overwrite` it may be the cloud.
+    /// Where to write the moved points with their attributes, in the reference's coordinate system
+    /// if it has one. With `overwrite` it may be the cloud.
     pub output: Option<PathBuf>,
     /// Where to write the matrix. It moves the cloud once that is scaled.
     pub matrix: Option<PathBuf>,
@@ -68,11 +69,11 @@ impl AlignJob {
         })?;
         let aligned = align_picks(picks, shape.reference(), &self.options, pace);
         let mut done = aligned.map_err(|error| error.in_file(&self.cloud))?;
-        // A good fit shows that the units agree, wherever the cloud was.
-        let doubts = shape.warnings_beside(&feed, if done.converged { 0.0 } else { f64::INFINITY });
-        done.warnings.extend(doubts);
+        let typical = done.typical_distance([feed.extent.bounds, shape.frame.bounds]);
+        done.warnings.extend(shape.warnings_beside(&feed, typical));
 
         let mut moved = open(None, Some(&done.transform))?;
+        moved.moved_into.clone_from(&shape.frame.crs);
         let warnings = match &self.output {
             Some(output) => {
                 let mut writer = moved.create_output(output, &[], self.overwrite)?;

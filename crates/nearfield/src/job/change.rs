@@ -7,14 +7,13 @@ use nearfield_core::threads::Threads;
 use nearfield_io::{Attribute, CloudWriter, Column, ScalarType};
 
 use super::feed::{Edits, Feed};
-use super::files::{IndexedCloud, check_output, open_second, second_text};
+use super::files::{IndexedCloud, check_output, second_text};
 use super::mismatch;
 use super::pace::{Pace, Progress};
 use super::page::Page;
 use super::stream::{finish, stream};
-use crate::files::Input;
 use crate::inspection::{ChangeOptions, ChangeReport, Changes, Measured};
-use crate::{Error, IndexOptions, TextOptions};
+use crate::{Error, IndexOptions, TextOptions, Transform};
 
 /// The fields under CloudCompare's names. The normal follows them.
 const FIELDS: [(&str, ScalarType); 7] = [
@@ -46,6 +45,11 @@ pub struct ChangeJob {
     pub command: Option<String>,
     /// Whether existing outputs may be replaced.
     pub overwrite: bool,
+    /// Uses only the points of both epochs whose `classification` is one of these. A file of core
+    /// points is used whole.
+    pub classes: Option<Vec<u8>>,
+    /// Moves the second epoch onto the first.
+    pub transform: Option<Transform>,
     /// The layout of the first epoch, if it is delimited text.
     pub text: TextOptions,
     /// The sizes, the registration error and the orientation.
@@ -68,24 +72,26 @@ impl ChangeJob {
         let (options, on) =
             (self.options.clone().report(self.report.is_some()), self.index_options);
         options.check()?;
+        let (chosen, threads) =
+            (Edits { classes: self.classes.as_deref(), ..Edits::default() }, Threads(on.threads));
         let mut feed = match &self.core {
-            Some(core) => Feed::open(core, &second_text(), Edits::default(), Threads(on.threads)),
-            None => Feed::open(&self.before, &self.text, Edits::default(), Threads(on.threads)),
+            Some(core) => Feed::open(core, &second_text(), Edits::default(), threads),
+            None => Feed::open(&self.before, &self.text, chosen, threads),
         }?;
-        let (before, after) = (
-            Input::open(&self.before, &self.text, Threads(on.threads))?,
-            open_second(&self.after, on)?,
-        );
+        let before = Feed::open(&self.before, &self.text, chosen, threads)?;
+        let moved = Edits { transform: self.transform.as_ref(), ..chosen };
+        let after = Feed::open(&self.after, &second_text(), moved, threads)?;
         let inputs = [
             ("Before", Some(&self.before)),
             ("After", Some(&self.after)),
             ("Core points", self.core.as_ref()),
+            ("Transform", self.transform.as_ref().and_then(Transform::source)),
         ];
         let page =
             Page::create(self.report.as_deref(), self.output.as_deref(), &inputs, self.overwrite)?;
         let (mut writer, pace) = (self.create_output(&mut feed)?, &mut Pace::new(&mut progress));
         let (before, after) =
-            (IndexedCloud::load(before, on, pace)?, IndexedCloud::load(after, on, pace)?);
+            (IndexedCloud::of(before, on, pace)?, IndexedCloud::of(after, on, pace)?);
 
         let mut changes = Changes::new([&before.index, &after.index], &options)?;
         stream(&mut feed, writer.as_mut(), pace, |flow| {
@@ -95,8 +101,7 @@ impl ChangeJob {
             })
         })?;
         feed.check_not_empty()?;
-        let (mut done, mut report) = changes.finish(pace.main_device(before.index.device()))?;
-        let mut warnings = mismatch::between(&before.frame, &after.frame, done.statistics.rms());
+        let mut warnings = mismatch::between(&before.frame, &after.frame, changes.rms());
         // Without other core points, the feed tells of the first epoch.
         warnings.extend(
             after
@@ -104,11 +109,14 @@ impl ChangeJob {
                 .into_iter()
                 .chain(before.warnings.into_iter().filter(|_| self.core.is_some())),
         );
-        report.iter_mut().for_each(|report| {
-            report.warnings.extend([warnings.clone(), feed.warnings()].concat())
-        });
+        let (mut done, mut report) =
+            changes.finish(pace.main_device(before.index.device()), warnings)?;
+        if let Some(report) = &mut report {
+            report.warnings.extend(feed.warnings());
+            moved.list_in(report);
+        }
         let page = page.draw(report, self.command.as_deref(), on, pace)?;
-        done.warnings.extend([warnings, finish(&feed, writer, pace)?].concat());
+        done.warnings.extend(finish(&feed, writer, pace)?);
         page.finish().map(|()| done)
     }
 
@@ -116,7 +124,10 @@ impl ChangeJob {
         let Some(output) = &self.output else { return Ok(None) };
         check_output(
             output,
-            [&self.after].into_iter().chain(self.core.as_ref().map(|_| &self.before)),
+            [&self.after]
+                .into_iter()
+                .chain(self.core.as_ref().map(|_| &self.before))
+                .chain(self.transform.as_ref().and_then(Transform::source)),
         )?;
         let fields = FIELDS.map(|(name, kind)| Attribute::new(name, kind));
         feed.create_output(output, &[&fields[..], &Attribute::normal()].concat(), self.overwrite)

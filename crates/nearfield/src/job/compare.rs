@@ -56,8 +56,7 @@ impl CompareJob {
 
         let mut done = compare_paced(a.reference(), b.reference(), &options, pace)?;
         let doubts = mismatch::between(&a.frame, &b.frame, done.a_to_b.statistics.rms());
-        done.warnings = [a.warnings, b.warnings, doubts].concat();
-        done.report.iter_mut().for_each(|report| report.warnings.clone_from(&done.warnings));
+        done.warn([a.warnings, b.warnings, doubts].concat());
         page.draw(done.report.take(), self.command.as_deref(), on, pace)?.finish().map(|()| done)
     }
 }

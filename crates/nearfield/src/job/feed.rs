@@ -5,8 +5,10 @@ use std::path::Path;
 use nearfield_core::threads::Threads;
 use nearfield_io::{Attribute, Chunk, CloudWriter, Contents, Crs, Kind, TextOptions};
 
+use super::mismatch::Frame;
 use super::{Pace, stale};
 use crate::files::{Extent, Input};
+use crate::report::HtmlReport;
 use crate::{Error, Transform};
 
 /// What is done to the points as they are read, in this order.
@@ -15,6 +17,15 @@ pub struct Edits<'a> {
     pub classes: Option<&'a [u8]>,
     pub scale: Option<f64>,
     pub transform: Option<&'a Transform>,
+}
+
+impl Edits<'_> {
+    /// Adds them to a report's settings.
+    pub fn list_in(self, report: &mut HtmlReport) {
+        report.set("Classes", self.classes.map(|classes| format!("{classes:?}")));
+        report.set("Scale", self.scale);
+        report.set("Transform", self.transform.map(|transform| format!("{:?}", transform.rows())));
+    }
 }
 
 /// Whether a factor can change the unit of a cloud.
@@ -35,6 +46,8 @@ pub struct Feed<'a> {
     pub left_out: u64,
     /// Whether the job leaves out further points.
     pub is_sifted: bool,
+    /// The coordinate system of an output, if the edits move the points into one.
+    pub moved_into: Option<Crs>,
     /// The triangles of the output, if it is a mesh.
     pub triangles: Option<u64>,
     /// What the edits cost the output, as phrases for its warning.
@@ -58,12 +71,18 @@ impl<'a> Feed<'a> {
             let cause = "classes were chosen, but the points have no attribute `classification`";
             return Err(Error::input(path, cause));
         }
-        let (lost, mesh_warnings) = Default::default();
+        Ok(Self { edits, class_column, ..Self::plain(input) })
+    }
+
+    /// With no edits.
+    pub fn plain(input: Input) -> Self {
+        let (edits, lost, mesh_warnings) = Default::default();
         let extent = Extent::EMPTY;
-        Ok(Self {
+        Self {
             input,
             edits,
-            class_column,
+            class_column: None,
+            moved_into: None,
             extent,
             left_out: 0,
             is_sifted: false,
@@ -71,7 +90,16 @@ impl<'a> Feed<'a> {
             lost,
             mesh_warnings,
             stale: None,
-        })
+        }
+    }
+
+    /// Where the points are that have been given.
+    pub fn frame(&self) -> Frame {
+        Frame {
+            path: self.input.path.clone(),
+            crs: self.crs().cloned(),
+            bounds: self.extent.bounds,
+        }
     }
 
     /// The coordinate system of the points as they are given. It ends with a change of their unit.
@@ -96,7 +124,9 @@ impl<'a> Feed<'a> {
             contents.metadata.mark_moved();
         }
         self.lost.clear();
-        if let Some(crs) = contents.metadata.crs.take_if(|_| scale.is_some()) {
+        if self.moved_into.is_some() {
+            contents.metadata.crs.clone_from(&self.moved_into);
+        } else if let Some(crs) = contents.metadata.crs.take_if(|_| scale.is_some()) {
             self.lost.push(format!("the coordinate system {crs}, whose unit no longer holds"));
         }
         if nearfield_io::kind_of(&self.input.path)? == Kind::Mesh {

@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 use nearfield_core::threads::Threads;
 use same_file::is_same_file;
 
+use super::feed::Feed;
 use super::mismatch::Frame;
 use super::pace::Pace;
-use crate::files::{Extent, Input};
+use crate::files::Input;
 use crate::{CloudIndex, Error, IndexOptions, TextOptions};
 
 /// Opens a job's second file.
@@ -32,21 +33,27 @@ pub struct IndexedCloud {
 }
 
 impl IndexedCloud {
-    pub fn load(
-        mut input: Input,
+    pub fn load(input: Input, options: IndexOptions, pace: &mut Pace<'_>) -> Result<Self, Error> {
+        Self::of(Feed::plain(input), options, pace)
+    }
+
+    /// Of the points as they are edited.
+    pub fn of(
+        mut feed: Feed<'_>,
         options: IndexOptions,
         pace: &mut Pace<'_>,
     ) -> Result<Self, Error> {
-        let (mut points, mut extent) = (Vec::new(), Extent::EMPTY);
-        while let Some(chunk) = input.next()? {
+        let mut points = Vec::new();
+        while let Some(chunk) = feed.next()? {
             pace.report()?;
-            points.try_reserve(chunk.points.len()).map_err(|_| input.out_of_memory())?;
-            extent.add(&chunk.points);
+            points.try_reserve(chunk.points.len()).map_err(|_| feed.input.out_of_memory())?;
             points.extend(chunk.points);
         }
-        let (crs, warnings) = (input.reader.metadata().crs.clone(), input.reader.warnings());
-        let frame = Frame { path: input.path.clone(), crs, bounds: extent.bounds };
-        drop(input);
+        if feed.left_out > 0 {
+            feed.check_not_empty()?;
+        }
+        let (frame, warnings) = (feed.frame(), feed.warnings());
+        drop(feed);
         let index = CloudIndex::with_options(&points, options)?;
         Ok(Self { finite: index.finite() as u64, index, frame, warnings })
     }

@@ -89,11 +89,9 @@ impl FilterJob {
 
         let mut done = sieve.report();
         done.other_classes = feed.left_out;
-        let typical_distance =
-            if done.count(Fate::Far) > done.count(Fate::Kept) { f64::INFINITY } else { 0.0 };
         done.warnings = shape
             .as_ref()
-            .map_or(Vec::new(), |shape| shape.warnings_beside(&feed, typical_distance));
+            .map_or(Vec::new(), |shape| shape.warnings_beside(&feed, done.typical_distance()));
         if done.count(Fate::Kept) == 0 && self.options.beyond.is_none() {
             return Err(Error::input(&self.cloud, nothing_left(&done)));
         }

@@ -17,7 +17,7 @@ const UNITS: [(f64, &str); 8] = [
     (2.54, "centimetres and inches"),
 ];
 /// A smaller ratio of sizes is common between a scan and its reference, so it needs more evidence.
-const SUSPECT_RATIO: f64 = 20.0;
+pub const SUSPECT_RATIO: f64 = 20.0;
 /// A larger one is suspect even if it is none of the above, and so is a gap of so many sizes.
 const HUGE_RATIO: f64 = 200.0;
 

@@ -8,7 +8,7 @@ mod distance;
 mod feed;
 mod files;
 mod filter;
-mod mismatch;
+pub(crate) mod mismatch;
 mod neighbors;
 mod normals;
 mod pace;

@@ -68,11 +68,7 @@ impl Shape {
     /// Its own warnings, and those of a cloud that has been read to its end and does not seem to
     /// belong with it.
     pub fn warnings_beside(&self, feed: &Feed<'_>, typical_distance: f64) -> Vec<String> {
-        let cloud = Frame {
-            path: feed.input.path.clone(),
-            crs: feed.crs().cloned(),
-            bounds: feed.extent.bounds,
-        };
-        [self.warnings.clone(), mismatch::between(&cloud, &self.frame, typical_distance)].concat()
+        [self.warnings.clone(), mismatch::between(&feed.frame(), &self.frame, typical_distance)]
+            .concat()
     }
 }

@@ -68,6 +68,8 @@ pub(crate) struct Section {
     pub total: u64,
     /// The points that were left out, by reason.
     pub counts: Vec<(String, u64)>,
+    /// Whether the values are of an input's rows, and not of samples.
+    pub has_rows: bool,
     pub survey: Survey,
     pub drawing: Drawing,
 }
@@ -103,6 +105,7 @@ impl Section {
             statistics: statistics.clone(),
             total,
             counts: Vec::new(),
+            has_rows: true,
             survey,
             drawing,
         }
@@ -129,10 +132,17 @@ impl HtmlReport {
     }
 
     /// Lists a file on the page, with its size and SHA-256. It is read now, so call this before
-    /// anything replaces it. One that cannot be read again, such as a pipe, gets its name alone.
+    /// anything replaces it. One that cannot be read gets its name alone.
     #[must_use]
     pub fn input(mut self, role: &str, path: impl AsRef<Path>) -> Self {
         self.inputs.push(InputFile::read(role, path.as_ref()));
+        self
+    }
+
+    /// Adds a warning to those at the top of the page.
+    #[must_use]
+    pub fn warning(mut self, text: impl Into<String>) -> Self {
+        self.warnings.push(text.into());
         self
     }
 

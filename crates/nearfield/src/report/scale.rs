@@ -10,6 +10,8 @@ use crate::{Statistics, Tolerance};
 const TAIL: f64 = 1.0;
 /// Values are outliers beyond this many times the width of the middle 90% from it.
 const FENCE: f64 = 1.5;
+/// A narrower range, as a share of its values, would show their rounding or that of the percentiles.
+const NARROWEST: f64 = 1e-3;
 
 // Each ramp runs away from zero or from its limit. Those outside are darker than those within, so
 // that the limits also show in grey and to the colour-blind.
@@ -139,7 +141,8 @@ pub fn usual_range(statistics: &Statistics, tail: f64) -> [f64; 2] {
     let (min, max) = (statistics.min(), statistics.max());
     let margin = if min.is_normal() { 0.5 * min.abs() } else { 1.0 };
     let ranges = [[low.max(first - fence), high.min(last + fence)], [min, max]];
-    ranges.into_iter().find(|[low, high]| low < high).unwrap_or([min - margin, max + margin])
+    let shows = |[low, high]: &[f64; 2]| high - low > NARROWEST * low.abs().max(high.abs());
+    ranges.into_iter().find(shows).unwrap_or([min - margin, max + margin])
 }
 
 /// A colour as CSS writes it.

@@ -102,7 +102,7 @@ pub fn places(section: &Section, maps: &Maps) -> Markup {
                     thead { tr {
                         th { "No." } th { (section.quantity) }
                         @if limits.is_some() { th { "Tolerance" } }
-                        th { "x" } th { "y" } th { "z" } th { "Row" }
+                        th { "x" } th { "y" } th { "z" } @if section.has_rows { th { "Row" } }
                     } }
                     @for (place, number) in maps.places.iter().zip(1..) {
                         tr {
@@ -110,13 +110,14 @@ pub fn places(section: &Section, maps: &Maps) -> Markup {
                             td { (measured(place.value)) }
                             @if let Some(limits) = limits { (judgement(place.value, limits)) }
                             @for part in place.at.to_array() { td { (coordinate(part, size)) } }
-                            td { (place.row) }
+                            @if section.has_rows { td { (place.row) } }
                         }
                     }
                 }
             }
             figcaption {
-                "First comes " (order) ". Rows count from 0."
+                "First comes " (order) "."
+                @if section.has_rows { " Rows count from 0." }
                 @if !(1..=maps.places.len()).all(is_pictured) { " * Outside the pictures." }
             }
         }

@@ -34,6 +34,7 @@ fn statistics(values: &[f64], tolerance: Option<Tolerance>) -> Statistics {
 
 fn section(points: &[[f64; 3]], values: &[f64]) -> Section {
     Section {
+        has_rows: true,
         heading: "Scan".into(),
         quantity: "Signed distance".into(),
         statistics: statistics(values, Some(LIMITS)),
@@ -230,4 +231,12 @@ fn a_file_is_replaced_only_on_request_and_only_whole() {
 
     report.write(&path, true, options).unwrap();
     assert!(std::fs::read_to_string(&path).unwrap().starts_with("<!DOCTYPE html>"));
+}
+
+#[test]
+fn colours_do_not_show_rounding() {
+    let mut statistics = Statistics::default();
+    statistics.add(&[20f64.next_down(), 20.0, 20f64.next_up()]);
+    let scale = super::scale::Scale::of(&statistics);
+    assert_eq!(scale.color(statistics.min()), scale.color(statistics.max()));
 }

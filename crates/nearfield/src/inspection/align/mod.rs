@@ -1,7 +1,8 @@
 //! Moves a cloud onto a mesh or another cloud.
 //!
 //! `search` proposes poses from the `votes` of `patches`. `stages` tries them with `icp`, whose
-//! steps solve the `equations` that a device sums up, and `freedom` says what the result leaves open.
+//! steps solve the `equations` that a device sums up, `freedom` says what the result leaves open,
+//! and `verdict` how good it is.
 
 mod eigen;
 mod equations;
@@ -12,23 +13,24 @@ mod patches;
 mod sample;
 mod search;
 mod stages;
+mod verdict;
 mod votes;
 
 use std::ops::ControlFlow;
 
-use nearfield_core::geometry::{Motion, Vec3};
+use nearfield_core::geometry::{Bounds, Vec3};
 
 pub use freedom::FreeMotion;
 pub(crate) use pairing::Pairing;
 
 use super::picks::Picks;
-use super::{Reference, median};
+use super::{NAMES, Reference, bounds_of};
 use crate::job::Pace;
+use crate::job::mismatch::SUSPECT_RATIO;
 use crate::options::{check_count, check_max_distance, setters};
-use crate::{
-    CloudIndex, Device, Error, NormalOptions, Points, Progress, Queries, Statistics, Transform,
-};
-use icp::{FEWEST_PAIRS, MEDIANS, Scale};
+use crate::report::numbers::rounded;
+use crate::{Device, Error, Points, Progress, Transform};
+use icp::{FEWEST_PAIRS, Scale};
 use sample::Centred;
 use stages::{Fitted, Stages};
 
@@ -42,7 +44,8 @@ pub struct AlignOptions {
     /// Where to start. With none, a coarse search finds the start, and the cloud stays near where
     /// it lies if that fits as well as any other place.
     pub start: Option<Transform>,
-    /// Points that are farther than this from the reference never count.
+    /// Points that are farther than this from the reference never count. By default there is no
+    /// limit, but a quarter of the diagonal of a reference that is much smaller than the cloud.
     pub max_distance: Option<f64>,
     /// The most points that are fitted, chosen at random but always alike: by default a million.
     pub samples: usize,
@@ -99,6 +102,17 @@ pub struct Alignment {
     pub warnings: Vec<String>,
 }
 
+impl Alignment {
+    /// For the check of units, from the boxes of both inputs. A good fit shows that they agree,
+    /// wherever the cloud was, unless it is so small that any flat face would take a part of it.
+    pub(crate) fn typical_distance(&self, boxes: [Bounds; 2]) -> f64 {
+        let [own, theirs] = boxes.map(|bounds| bounds.size().length());
+        let is_firm = self.free.is_empty() && 10 * self.inliers >= 9 * self.count;
+        let is_telling = is_firm || SUSPECT_RATIO * own > theirs;
+        if self.converged && is_telling { 0.0 } else { f64::INFINITY }
+    }
+}
+
 /// Finds the rigid motion that lays `points` on `reference`, by robust point-to-plane ICP. Every
 /// device gives the same bits. `progress` is called between steps, and can cancel.
 ///
@@ -112,7 +126,11 @@ pub fn align<'a>(
     options.check()?;
     let (points, mut picks) = (points.into(), Picks::new(options.samples));
     picks.add((0..points.len()).map(|row| points.at(row)));
-    align_picks(picks, reference.into(), options, &mut Pace::new(&mut progress))
+    let (reference, own) = (reference.into(), bounds_of(points));
+    let mut done = align_picks(picks, reference, options, &mut Pace::new(&mut progress))?;
+    let typical = done.typical_distance([own, reference.bounds()?]);
+    done.warnings.extend(reference.unit_warning(own, NAMES, typical)?);
+    Ok(done)
 }
 
 pub(crate) fn align_picks(
@@ -132,21 +150,32 @@ pub(crate) fn align_picks(
     {
         return Err(apart(" at the given start; with none, a start is searched for"));
     }
+    // Most of a cloud that is much larger has no counterpart, and would drown the rest.
+    let radius = 0.5 * bounds.size().length();
+    let near = if radius < 1.5 * cloud.size { 0.5 * radius } else { f64::INFINITY };
     let scale = Scale {
         size: cloud.size,
         // The reference's own box may reach to a stray, so it counts only as far as the cloud's.
         blur: 16.0 * f64::EPSILON * (cloud.centre.max_abs() + 4.0 * cloud.size),
-        max_distance: options.max_distance.unwrap_or(f64::INFINITY),
+        max_distance: options.max_distance.unwrap_or(near),
     };
     let fitted = reference.with_pairing(USUAL_STEPS * cloud.points.len(), |pairing| {
         let stages =
             Stages { pairing, reference, cloud: &cloud, scale, most_steps: options.iterations };
         stages.run(options.start.is_none(), pace)
     })?;
-    let within = options.max_distance.map_or(String::new(), |limit| format!(" within {limit}"));
+    let within = match scale.max_distance {
+        f64::INFINITY => String::new(),
+        limit => format!(" within {}", rounded(limit, 6)),
+    };
     let fitted =
         fitted.ok_or_else(|| apart(&format!(": too few points find a counterpart{within}")))?;
-    conclude(fitted, &cloud, reference, options)
+    verdict::conclude(
+        Fitted { extent: fitted.extent.min(radius), ..fitted },
+        &cloud,
+        reference,
+        options,
+    )
 }
 
 /// The points at their start, once it is sure that there are enough on both sides.
@@ -173,76 +202,4 @@ fn started(
         return Err(Error::Unfit("the cloud's points all lie at one place".into()));
     }
     Ok(cloud)
-}
-
-fn conclude(
-    Fitted { outcome, distances, free, is_ambiguous, extent }: Fitted,
-    cloud: &Centred,
-    reference: Reference<'_>,
-    options: &AlignOptions,
-) -> Result<Alignment, Error> {
-    let (device, mut warnings, mut inliers) =
-        (reference.device(), Vec::new(), Statistics::default());
-    inliers.add(&distances);
-    let residual = outcome.noise[0] / MEDIANS;
-    let is_poor = residual > 0.01 * extent && residual > 3.0 * roughness(cloud, reference)?;
-    if is_poor {
-        warnings.push(format!(
-            "no pose was found that fits: the median residual is {residual:.2e}, far above the \
-             noise; the two may not overlap, or differ in shape or unit"
-        ));
-    } else if !outcome.converged {
-        warnings.push(format!("the alignment did not converge in {} iterations", outcome.steps));
-    }
-    if 4 * distances.len() < cloud.points.len() {
-        let percent = 100.0 * distances.len() as f64 / cloud.points.len() as f64;
-        warnings.push(format!(
-            "only {percent:.1}% of the points lie on the reference; check the result"
-        ));
-    }
-    if !free.is_empty() {
-        let motions: Vec<_> = free.iter().map(FreeMotion::to_string).collect();
-        warnings.push(format!(
-            "the shape leaves these motions free, or nearly so: {}",
-            motions.join(", ")
-        ));
-    } else if is_ambiguous && options.start.is_none() && !is_poor {
-        warnings.push("another pose fits as well, so the shape may be symmetric; a start chooses between them".into());
-    }
-    let motion = outcome.pose.after(&Motion::shifting(-cloud.centre));
-    Ok(Alignment {
-        transform: options.start.clone().unwrap_or_default().followed_by(&motion),
-        rms: inliers.rms(),
-        converged: outcome.converged && !is_poor,
-        count: cloud.points.len() as u64,
-        inliers: inliers.count(),
-        inlier_distance: outcome.noise[1],
-        iterations: outcome.steps,
-        free,
-        device,
-        warnings,
-    })
-}
-
-/// The residual that noise and coarse sampling explain: how far a point usually lies from the
-/// tangent plane at its neighbour, in the rougher of the clouds.
-fn roughness(cloud: &Centred, reference: Reference<'_>) -> Result<f64, Error> {
-    let theirs =
-        if let Reference::Cloud(_) = reference { reference.sample(1 << 16)? } else { Vec::new() };
-    let mut roughest = 0.0f64;
-    for points in [&cloud.points[..cloud.points.len().min(1 << 16)], &theirs] {
-        let index = CloudIndex::with_options(
-            Vec3::as_rows(points),
-            reference.options().device(Device::Cpu),
-        )?;
-        let normals = index.normals(Queries::OWN, NormalOptions::default())?;
-        // The eighth, as the nearest of a noisy point tends to share its error.
-        let neighbors = index.nearest(Queries::OWN_EXCLUDING_SELF, 8, None)?.index;
-        let heights =
-            neighbors.chunks(8).zip(points).zip(normals).filter_map(|((row, &point), normal)| {
-                Some(Vec3::from(normal).dot(*points.get(row[7] as usize)? - point).abs())
-            });
-        roughest = roughest.max(median(heights).unwrap_or(0.0));
-    }
-    Ok(roughest)
 }

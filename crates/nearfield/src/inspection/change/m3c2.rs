@@ -1,19 +1,21 @@
 //! M3C2 (Lague, Brodu and Leroux, 2013) on a stream of core points.
 
 use nearfield_core::cloud::probe::{CYLINDER_SUMS, Probe};
-use nearfield_core::geometry::Spread;
+use nearfield_core::geometry::{Spread, Vec3};
 use nearfield_core::threads::Threads;
 use rayon::prelude::*;
 
 use super::{ChangeOptions, ChangeReport, page, sizes};
 use crate::inspection::{HtmlReport, Reference};
-use crate::report::{Survey, Worst};
-use crate::{CloudIndex, Device, Error, Points, Statistics};
+use crate::report::{Survey, Worst, numbers};
+use crate::{CloudIndex, Device, Error, Orientation, Points, Statistics};
 
 /// The normal distribution's two-sided bound at 95%.
 const CONFIDENCE: f64 = 1.96;
 /// The rows that are worth a task.
 const TASK: usize = 1024;
+/// Noise may turn a normal to the other side if its cosine with the axis is less than this.
+const SIDEWAYS: f64 = 0.05;
 
 /// All that is known at one core point. Pairs are for the epoch before, and after.
 #[derive(Clone, Copy)]
@@ -58,6 +60,8 @@ pub struct Changes<'a> {
     options: &'a ChangeOptions,
     summary: ChangeReport,
     survey: Option<Survey>,
+    /// The measured core points whose normal is nearly square to the axis.
+    sideways: u64,
 }
 
 impl<'a> Changes<'a> {
@@ -82,12 +86,18 @@ impl<'a> Changes<'a> {
             epochs,
             options,
             summary,
+            sideways: 0,
             survey: options.report.then(|| Survey::new(Worst::Farthest)),
         })
     }
 
     pub fn device(&self) -> Device {
         self.epochs[0].device()
+    }
+
+    /// Of the changes so far.
+    pub fn rms(&self) -> f64 {
+        self.summary.statistics.rms()
     }
 
     /// Measures the next core points.
@@ -111,6 +121,13 @@ impl<'a> Changes<'a> {
                 true if found.normal[0].is_nan() => summary.degenerate += 1,
                 true => summary.beyond += 1,
             }
+        }
+        if let Orientation::Axis(axis) = self.options.orientation {
+            let axis = Vec3::from(axis).unit_or_zero();
+            let is_sideways = |row: &&Measured| {
+                !row.distance.is_nan() && axis.dot(row.normal.into()).abs() < SIDEWAYS
+            };
+            self.sideways += rows.iter().filter(is_sideways).count() as u64;
         }
         let (distances, levels): (Vec<_>, Vec<_>) =
             rows.iter().map(|row| (row.distance, row.level_of_detection)).unzip();
@@ -147,8 +164,12 @@ impl<'a> Changes<'a> {
     }
 
     /// It is an error if no core point could be measured.
-    pub fn finish(self, device: Device) -> Result<(ChangeReport, Option<HtmlReport>), Error> {
-        let mut summary = ChangeReport { device, ..self.summary };
+    pub fn finish(
+        self,
+        device: Device,
+        warnings: Vec<String>,
+    ) -> Result<(ChangeReport, Option<HtmlReport>), Error> {
+        let mut summary = ChangeReport { device, warnings, ..self.summary };
         let ChangeReport { degenerate, beyond, cylinder_radius, max_distance, .. } = summary;
         let (count, radius) =
             (summary.statistics.count(), summary.normal_radii.iter().copied().fold(0.0, f64::max));
@@ -163,11 +184,23 @@ impl<'a> Changes<'a> {
         if count == 0 {
             return Err(Error::Unfit(format!("no core point could be measured: {cause}")));
         }
-        if beyond + degenerate > count {
-            summary
-                .warnings
-                .push(format!("most core points could not be measured: there, {cause}"));
-        }
+        let all = count + beyond + degenerate;
+        summary.warnings.extend((100 * beyond > all).then(|| format!(
+            "{} of the core points have no point of one epoch in their cylinder: the epochs do not \
+             overlap there, or the change exceeds the max distance of {max_distance}",
+            numbers::share(beyond, all)
+        )));
+        summary.warnings.extend((10 * degenerate > all).then(|| {
+            format!(
+                "{} of the core points have too few points for a normal within {radius}",
+                numbers::share(degenerate, all)
+            )
+        }));
+        summary.warnings.extend((5 * self.sideways > count).then(|| format!(
+            "{} of the normals are nearly square to the axis, as on a wall, so the sign of their \
+             change is arbitrary; give a viewpoint or another axis",
+            numbers::share(self.sideways, count)
+        )));
         let report = self.survey.map(|survey| page::of(&summary, self.options, survey));
         Ok((summary, report))
     }

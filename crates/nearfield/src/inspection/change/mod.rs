@@ -10,7 +10,7 @@ use nearfield_core::geometry::Vec3;
 
 pub(crate) use m3c2::{Changes, Measured};
 
-use super::HtmlReport;
+use super::{HtmlReport, Reference};
 use crate::job::Pace;
 use crate::options::{check_length, check_not_negative, setters};
 use crate::{
@@ -131,7 +131,10 @@ pub fn change(
         rows.extend(changes.measure(core.slice(part))?);
         Ok(changes.device())
     })?;
-    let (summary, report) = changes.finish(pace.main_device(before.device()))?;
+    let (first, names) = (Reference::Cloud(before).bounds()?, ["the first epoch", "the second"]);
+    let doubt = Reference::Cloud(after).unit_warning(first, names, changes.rms())?;
+    let (summary, report) =
+        changes.finish(pace.main_device(before.device()), Vec::from_iter(doubt))?;
     Ok(Change {
         distance: rows.iter().map(|row| row.distance).collect(),
         level_of_detection: rows.iter().map(|row| row.level_of_detection).collect(),

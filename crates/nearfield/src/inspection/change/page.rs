@@ -18,8 +18,12 @@ pub fn of(done: &ChangeReport, options: &ChangeOptions, survey: Survey) -> HtmlR
     let count = done.statistics.count();
     let (share, [significant, count]) =
         (numbers::share(done.significant, count), [done.significant, count].map(numbers::count));
+    let rest = match done.beyond + done.degenerate {
+        0 => String::new(),
+        more => format!(" {} more could not be measured.", numbers::count(more)),
+    };
     report.verdict = Verdict::none(&format!(
-        "{significant} of {count} core points ({share}) show significant change."
+        "{significant} of {count} core points ({share}) show significant change.{rest}"
     ));
     report.figures = vec![
         ("Median change".into(), done.statistics.percentile(50.0)),

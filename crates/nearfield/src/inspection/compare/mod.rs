@@ -5,7 +5,7 @@ mod page;
 
 use std::ops::ControlFlow;
 
-use nearfield_core::geometry::Vec3;
+use nearfield_core::geometry::{Bounds, Vec3};
 
 use super::{HtmlReport, Reference, area};
 use crate::job::Pace;
@@ -16,6 +16,9 @@ use hausdorff::Farthest;
 
 /// The default threshold, as a share of the diagonal of the second shape's box.
 const USUAL_THRESHOLD: f64 = 0.01;
+/// The points that show the bulk of that shape, and the share at each end that may be strays.
+const POLLED: usize = 1 << 14;
+const STRAYS: f64 = 0.005;
 
 /// The settings of [`compare`].
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -88,6 +91,12 @@ pub struct Comparison {
 }
 
 impl Comparison {
+    /// Adds warnings, to the page too.
+    pub(crate) fn warn(&mut self, warnings: impl IntoIterator<Item = String>) {
+        self.warnings.extend(warnings);
+        self.report.iter_mut().for_each(|report| report.warnings.clone_from(&self.warnings));
+    }
+
     /// The highest distance of a point of either shape from the other.
     pub fn hausdorff(&self) -> f64 {
         self.a_to_b.statistics.max().max(self.b_to_a.statistics.max())
@@ -118,7 +127,10 @@ pub fn compare<'a>(
     mut progress: impl FnMut(Progress) -> ControlFlow<()>,
 ) -> Result<Comparison, Error> {
     options.check()?;
-    compare_paced(a.into(), b.into(), options, &mut Pace::new(&mut progress))
+    let (a, b) = (a.into(), b.into());
+    let mut done = compare_paced(a, b, options, &mut Pace::new(&mut progress))?;
+    done.warn(b.unit_warning(a.bounds()?, ["A", "B"], done.a_to_b.statistics.rms())?);
+    Ok(done)
 }
 
 pub(crate) fn compare_paced(
@@ -140,6 +152,15 @@ pub(crate) fn compare_paced(
     let mut done =
         Comparison { a_to_b, b_to_a, threshold, device, warnings: Vec::new(), report: None };
     done.report = first.zip(second).map(|surveys| page::of(&done, options, [a, b], surveys.into()));
+    if options.threshold.is_none() {
+        let bulk = Bounds::trimmed(&b.sample(POLLED)?, STRAYS).size().length();
+        done.warn((2.0 * USUAL_THRESHOLD * bulk < threshold).then(|| {
+            format!(
+                "a few far points of B widen its box, and so the threshold of the F-score to \
+             {threshold:.2e}; give a threshold"
+            )
+        }));
+    }
     Ok(done)
 }
 

@@ -40,10 +40,13 @@ pub fn of(
         [a, b].contains(&"mesh").then(|| numbers::count(options.samples as u64)),
     );
     report.set("Device", Some(done.device));
-    for ((heading, way), survey) in
-        [("From A to B", &done.a_to_b), ("From B to A", &done.b_to_a)].into_iter().zip(surveys)
+    for ((heading, way, kind), survey) in
+        [("From A to B", &done.a_to_b, a), ("From B to A", &done.b_to_a, b)]
+            .into_iter()
+            .zip(surveys)
     {
         let section = Section::new(heading, "Distance", &way.statistics, survey, Drawing::Points);
+        let section = Section { has_rows: kind == "cloud", ..section };
         report.sections.push(section.leaving_out(0, &[("Not finite", way.skipped)]));
     }
     report

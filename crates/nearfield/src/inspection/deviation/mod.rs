@@ -7,15 +7,13 @@ use std::ops::ControlFlow;
 
 pub(crate) use gauge::{Details, Gauge};
 
-use super::Reference;
 use super::check::check_required;
+use super::{HtmlReport, NAMES, Reference, bounds_of};
 use crate::job::Pace;
 use crate::options::setters;
 use crate::{
     CloudDistanceOptions, DistanceReport, Error, Points, Progress, Sign, Tolerance, memory,
 };
-
-use super::HtmlReport;
 
 /// The settings of [`distance`].
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -107,11 +105,12 @@ pub fn distance<'a>(
         distance.extend(gauge.measure(points.slice(rows), false)?.0);
         Ok(reference.device())
     })?;
-    let warnings = if let Reference::Mesh(mesh) = reference {
+    let mut warnings = if let Reference::Mesh(mesh) = reference {
         mesh.warnings(options.sign)
     } else {
         Vec::new()
     };
+    warnings.extend(reference.unit_warning(bounds_of(points), NAMES, gauge.statistics.rms())?);
     let (summary, report) = gauge.finish(pace.main_device(reference.device()), warnings);
     Ok(Deviation { distance, summary, report })
 }

@@ -8,7 +8,7 @@ use std::ops::ControlFlow;
 
 pub(crate) use sieve::Sieve;
 
-use super::Reference;
+use super::{NAMES, Reference, bounds_of};
 use crate::job::Pace;
 use crate::options::{check_count, check_length, check_not_negative, named, setters};
 use crate::{Device, Error, IndexOptions, Points, Progress};
@@ -178,6 +178,11 @@ impl FilterReport {
         self.counts[fate as usize]
     }
 
+    /// For the check of units: none if most points are near the reference.
+    pub(crate) fn typical_distance(&self) -> f64 {
+        if self.count(Fate::Far) > self.count(Fate::Kept) { f64::INFINITY } else { 0.0 }
+    }
+
     /// The points that were not kept.
     pub fn dropped(&self) -> u64 {
         self.counts.iter().sum::<u64>() - self.count(Fate::Kept)
@@ -203,6 +208,11 @@ pub fn filter<'a>(
 ) -> Result<Filtered, Error> {
     options.check(reference.is_some())?;
     let mut sieve = Sieve::new(reference, options)?;
-    let fate = sieve.whole(points.into(), &mut Pace::new(&mut progress))?;
-    Ok(Filtered { fate, summary: sieve.report() })
+    let points = points.into();
+    let (fate, mut summary) = (sieve.whole(points, &mut Pace::new(&mut progress))?, sieve.report());
+    if let Some(reference) = reference {
+        let typical = summary.typical_distance();
+        summary.warnings.extend(reference.unit_warning(bounds_of(points), NAMES, typical)?);
+    }
+    Ok(Filtered { fate, summary })
 }

@@ -1,10 +1,14 @@
 //! The thickness of a closed mesh's walls.
 
+mod balls;
 mod page;
 mod pieces;
 mod walls;
 
 use std::ops::ControlFlow;
+
+use nearfield_core::geometry::Vec3;
+use nearfield_core::surface::Surface;
 
 pub(super) use pieces::halves;
 
@@ -43,9 +47,10 @@ pub struct ThicknessOptions {
     /// centre, only limits the ball to the solid's width there. The default, 100, keeps it from
     /// collapsing into right-angled edges.
     pub angle: f64,
-    /// The least thickness that is acceptable.
+    /// The least thickness that is acceptable. A wall that misses it by no more than the rounding
+    /// of the coordinates reads as just this.
     pub minimum: Option<f64>,
-    /// The share of the samples that must reach the minimum: by default all.
+    /// The share of the area that must reach the minimum: by default all.
     pub require: Option<f64>,
     /// Whether to prepare an [`HtmlReport`].
     pub report: bool,
@@ -140,10 +145,18 @@ pub(crate) fn thickness_paced(
     memory::admit(most * 128, format_args!("{} samples", options.samples), "choose fewer")?;
     let pieces = pieces::cut(mesh.surface(), options.samples);
     let (mut values, mut skipped) = (Vec::with_capacity(pieces.len()), 0);
+    let (mut area, mut area_within) = (0.0, 0.0);
+    let minimum = options.minimum.unwrap_or(0.0);
+    let nearly = minimum - rounding(mesh.surface()).min(1e-4 * minimum);
     pace.in_chunks(pieces.len(), |rows| {
-        let found = measure(&mesh, &pieces[rows], options)?;
-        skipped += found.iter().filter(|value| value.is_none()).count() as u64;
-        values.extend(found.into_iter().map(|value| value.unwrap_or(f64::NAN)));
+        let pieces = &pieces[rows];
+        for (piece, found) in pieces.iter().zip(measure(&mesh, pieces, options)?) {
+            let value = found.unwrap_or(f64::NAN);
+            skipped += u64::from(found.is_none());
+            area += found.map_or(0.0, |_| piece.area);
+            area_within += if value >= nearly { piece.area } else { 0.0 };
+            values.push(if value >= nearly { value.max(minimum) } else { value });
+        }
         Ok(mesh.device())
     })?;
 
@@ -168,7 +181,8 @@ pub(crate) fn thickness_paced(
     let mut done = Thickness {
         vertex,
         face,
-        check: Check::new(&statistics, beyond, options.require.or(Some(1.0))),
+        check: Check::new(&statistics, beyond, options.require.or(Some(1.0)))
+            .map(|check| check.by_area(area_within / area)),
         statistics,
         thinnest: pieces[thinnest].centroid().to_array(),
         skipped,
@@ -181,6 +195,16 @@ pub(crate) fn thickness_paced(
     Ok(done)
 }
 
+/// What the rounding of a mesh's coordinates may take off a wall. If all are float32 numbers, as in
+/// an STL file, they count as rounded to those.
+fn rounding(surface: &Surface) -> f64 {
+    let mut coordinates =
+        surface.faces.iter().flat_map(|face| face.triangle.corners).flat_map(Vec3::to_array);
+    let is_single = coordinates.all(|at| f64::from(at as f32) == at);
+    let share = if is_single { 2.0 * f64::from(f32::EPSILON) } else { 64.0 * f64::EPSILON };
+    share * surface.bounds.min.max_abs().max(surface.bounds.max.max_abs())
+}
+
 /// `None` for a piece that is no part of the surface.
 fn measure(
     mesh: &MeshIndex,
@@ -191,7 +215,7 @@ fn measure(
     let probes: Vec<_> = all.iter().flatten().copied().collect();
     let mut values = walls::by_ray(mesh, &probes)?;
     if options.method == ThicknessMethod::Sphere {
-        walls::by_ball(mesh, &probes, libm::cos(options.angle.to_radians()), &mut values)?;
+        balls::by_ball(mesh, &probes, libm::cos(options.angle.to_radians()), &mut values)?;
     }
     let mut values = values.into_iter();
     Ok(all.iter().map(|probe| probe.and_then(|_| values.next())).collect())

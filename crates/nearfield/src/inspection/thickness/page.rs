@@ -23,7 +23,7 @@ pub fn of(
     report.figures.push(("Thinnest wall".into(), done.statistics.min()));
     report.warnings = done.warnings.clone();
     report.definitions = vec![
-        "Each face is sampled at its centroid. Large faces are first cut into pieces of like area."
+        "Each face is sampled at its centroid. Large faces are first cut into pieces of like area. The tables count samples, and the verdict goes by their area."
             .into(),
         if is_sphere {
             format!(
@@ -60,6 +60,6 @@ pub fn of(
     let counts =
         [("With no end to the ray", done.beyond), ("Not on the solid's surface", done.skipped)];
     let section = Section::new("Walls", "Thickness", &done.statistics, survey, drawing);
-    report.sections.push(section.leaving_out(done.beyond, &counts));
+    report.sections.push(Section { has_rows: false, ..section.leaving_out(done.beyond, &counts) });
     report
 }

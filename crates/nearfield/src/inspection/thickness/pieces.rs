@@ -6,6 +6,7 @@ use nearfield_core::surface::Surface;
 pub struct Piece {
     pub face: u32,
     pub corners: [Vec3; 3],
+    pub area: f64,
     /// As bits, the corners of the face that take this piece's value: the nearest, and any that it touches.
     pub serves: u8,
 }
@@ -31,7 +32,7 @@ pub fn cut(surface: &Surface, count: usize) -> Vec<Piece> {
                 open.extend(halves(&corners).map(|half| (half, 0.5 * area)));
                 continue;
             }
-            let piece = Piece { face: number, corners, serves: 0 };
+            let piece = Piece { face: number, corners, area, serves: 0 };
             let nearness =
                 whole.corners.map(|corner| 1.0 / (corner - piece.centroid()).length_sq());
             let touches =

@@ -1,26 +1,26 @@
-//! Measures a closed mesh's wall at points of its faces.
+//! Measures a closed mesh's wall along rays from points of its faces.
 
 use nearfield_core::geometry::Vec3;
 
 use super::pieces::Piece;
-use crate::{DistanceOptions, Error, MeshIndex, Sign};
+use crate::{Error, MeshIndex};
 
 /// The most buried faces that a ray passes, and the most times that a ball shrinks.
-const MOST_ROUNDS: usize = 64;
-/// A ball that shrinks by less than this share has come to rest.
-const SETTLED: f64 = 1e-9;
+pub const MOST_ROUNDS: usize = 64;
+/// A ray goes on this share past a face, and a ball that shrinks by less has come to rest.
+pub const SETTLED: f64 = 1e-9;
 
 /// A point of the surface, and the unit direction into the solid.
 #[derive(Clone, Copy)]
 pub struct Probe {
-    point: Vec3,
-    inward: Vec3,
+    pub point: Vec3,
+    pub inward: Vec3,
     /// A step that surely leaves the point's own face: 64 roundings of its corners.
-    nudge: f64,
+    pub nudge: f64,
 }
 
 impl Probe {
-    fn at(&self, depth: f64) -> [f64; 3] {
+    pub fn at(&self, depth: f64) -> [f64; 3] {
         (self.point + self.inward * depth).to_array()
     }
 }
@@ -72,56 +72,4 @@ pub fn by_ray(mesh: &MeshIndex, probes: &[Probe]) -> Result<Vec<f64>, Error> {
     }
     open.into_iter().for_each(|(row, _)| lengths[row] = f64::NAN);
     Ok(lengths)
-}
-
-/// Shrinks balls of these `diameters`, which touch the probes, until each is empty.
-///
-/// A contact counts only if, seen from the centre, its cosine with the probe is at most `cosine`.
-/// Any other lies beside the probe, as at an edge, where the ball would collapse. It only limits the
-/// diameter to the width of the solid from there through the centre, so a plate's rim reads as the
-/// plate does.
-pub fn by_ball(
-    mesh: &MeshIndex,
-    probes: &[Probe],
-    cosine: f64,
-    diameters: &mut [f64],
-) -> Result<(), Error> {
-    let mut radii: Vec<f64> = diameters.iter().map(|diameter| 0.5 * diameter).collect();
-    let mut open: Vec<usize> = (0..radii.len()).filter(|&row| radii[row] > 0.0).collect();
-    for _ in 0..MOST_ROUNDS {
-        if open.is_empty() {
-            break;
-        }
-        let centres: Vec<_> = open.iter().map(|&row| probes[row].at(radii[row])).collect();
-        let found = mesh.closest(&centres, DistanceOptions::default().sign(Sign::None))?;
-        let (mut beside, mut origins, mut directions) = (Vec::new(), Vec::new(), Vec::new());
-        for (at, row) in std::mem::take(&mut open).into_iter().enumerate() {
-            let (Probe { point, inward, nudge }, radius) = (probes[row], radii[row]);
-            let (contact, distance) = (Vec3::from(found.point[at]), found.distance[at]);
-            let chord = contact - point;
-            let next = chord.length_sq() / (2.0 * inward.dot(chord));
-            if !(distance < radius * (1.0 - SETTLED) - nudge && next > 0.0 && next < radius) {
-                continue;
-            }
-            if radius - inward.dot(chord) <= cosine * distance {
-                diameters[row] = 2.0 * next;
-            } else if distance > nudge {
-                beside.push((row, distance));
-                origins.push(centres[at]);
-                directions.push((Vec3::from(centres[at]) - contact).unit_or_zero().to_array());
-            }
-            radii[row] = next;
-            open.push(row);
-        }
-        for ((row, near), far) in beside.into_iter().zip(mesh.ray_distances(&origins, &directions)?)
-        {
-            diameters[row] = diameters[row].min(near + far);
-        }
-    }
-    // A neck farther in is no limit to a ball that ends before it.
-    diameters
-        .iter_mut()
-        .zip(radii)
-        .for_each(|(diameter, radius)| *diameter = diameter.max(2.0 * radius));
-    Ok(())
 }

@@ -170,9 +170,7 @@ impl DistanceJob {
         done.other_classes = feed.left_out;
         if let Some(report) = &mut report {
             report.warnings.extend(feed.warnings());
-            report.set("Classes", classes.map(|classes| format!("{classes:?}")));
-            report.set("Scale", self.scale);
-            report.set("Transform", transform.map(|transform| format!("{:?}", transform.rows())));
+            Edits { classes, scale: self.scale, transform }.list_in(report);
         }
         let page = page.draw(report, self.command.as_deref(), self.index_options, &mut pace)?;
         done.warnings.extend(finish(&feed, writer, &mut pace)?);

@@ -114,6 +114,33 @@ fn points_that_happen_to_fit_exactly_do_not_set_the_noise() {
 }
 
 #[test]
+fn a_survey_is_aligned_on_a_small_patch_of_it() {
+    let (on, land) = (
+        IndexOptions::default(),
+        Shape::terrain(60).map(|p| Vec3 {
+            z: 0.3 * p.z + 0.01 * (40.0 * p.x * p.y).sin() * (31.0 * p.y).cos(),
+            ..p
+        }),
+    );
+    let (truth, mut patch) = (scan(&land, 100_000, 1e-4, 15), scan(&land, 100_000, 1e-4, 16));
+    patch.retain(|&[x, y, _]| (x - 0.6).hypot(y - 0.6) < 0.12);
+    let moved: Vec<_> = truth.iter().map(|&[x, y, z]| [x + 0.005, y - 0.004, z + 0.003]).collect();
+    let found = align(&moved, &cloud(&patch, on), &from_here(), go).unwrap();
+    assert_near(error(&found, &moved, &truth), 0.0, 1e-3);
+    assert!(found.converged && found.inliers < 6000, "{found:?}");
+}
+
+#[test]
+fn a_cloud_that_is_tiny_enough_to_fit_anywhere_is_suspected_of_another_unit() {
+    let block = Shape::cube(1).map(|p| Vec3::new(100.0 * p.x, 60.0 * p.y, 20.0 * p.z));
+    let in_metres = scan(&block.clone().placed(0.001, [0.0; 3]), 5000, 1e-5, 17);
+    let found =
+        align(&in_metres, &mesh(&block, IndexOptions::default()), &AlignOptions::default(), go)
+            .unwrap();
+    assert!(found.warnings.last().unwrap().contains("a scale of 1000"), "{found:?}");
+}
+
+#[test]
 fn free_motions_are_named_and_a_box_has_none() {
     let cylinder = Shape::patch([96, 20], |i, j| {
         let angle = TAU * f64::from(i % 96) / 96.0;

@@ -78,3 +78,17 @@ fn what_cannot_be_measured_is_nan_and_counted() {
     assert_unfit(run(&before[..2], &before), "too few points");
     assert_unfit(run(&before, &[]), "no finite point");
 }
+
+#[test]
+fn a_change_out_of_reach_and_a_wall_with_no_side_are_warned_of() {
+    let floor = scan(&square(1, 0.0), 20_000, 0.001, 5);
+    let heap: Vec<_> =
+        floor.iter().map(|&[x, y, z]| [x, y, if x < 0.2 { 1.0 } else { z }]).collect();
+    let warnings = between(&floor, &heap, &floor[..900], &sized()).summary.warnings;
+    assert!(warnings.len() == 1 && warnings[0].contains("exceeds the max distance of 0.3"));
+
+    let wall: Vec<_> = floor.iter().map(|&[x, y, z]| [z, x, y]).collect();
+    let warnings = |options| between(&wall, &wall, &wall[..900], &options).summary.warnings;
+    assert!(warnings(sized())[0].contains("give a viewpoint"));
+    assert!(warnings(sized().orientation(Orientation::Viewpoint([5.0, 0.0, 0.0]))).is_empty());
+}

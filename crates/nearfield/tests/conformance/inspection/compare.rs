@@ -54,3 +54,15 @@ fn nested_cubes_are_farthest_apart_at_the_corners_and_equal_ones_nowhere() {
     let same = of(&outer, &outer);
     assert!(same.hausdorff_bound() < 1e-13 && same.f_score() == 1.0, "{same:?}");
 }
+
+#[test]
+fn a_stray_that_widens_the_default_threshold_is_warned_of() {
+    let (on, mut points) = (IndexOptions::default(), scan(&Shape::cube(1), 2000, 0.0, 1));
+    let a = cloud(&points, on);
+    let warnings = |b: &CloudIndex, threshold: Option<f64>| {
+        compare(&a, b, &CompareOptions::default().threshold(threshold), go).unwrap().warnings
+    };
+    points.push([50.0, 0.0, 0.0]);
+    assert!(warnings(&cloud(&points, on), None)[0].contains("give a threshold"));
+    assert!(warnings(&cloud(&points, on), Some(0.1)).is_empty() && warnings(&a, None).is_empty());
+}

@@ -39,8 +39,7 @@ fn a_plate_is_as_thick_at_its_rim_by_ball_but_not_by_ray() {
             assert_eq!(found.check.unwrap().passed, Some(false));
         }
         assert_near(ray.statistics.max(), 1.0, 1e-9);
-        // The rim is a sixth of the area. In its corners a ball meets only the next rim.
-        assert_near(ball.statistics.percentile(98.0), 0.1, 1e-3);
+        assert_near(ball.statistics.max(), 0.1, 1e-9);
     }
 }
 
@@ -58,6 +57,42 @@ fn a_ball_neither_collapses_at_a_cubes_edges_nor_feels_a_neck_beyond_it() {
     let (found, tip) = (walls(&peanut, Sphere, 0.1), [2.0, 0.0, 0.0]);
     let at_tip = found.vertex[peanut.vertices.iter().position(|&vertex| vertex == tip).unwrap()];
     assert!((0.95..2.0).contains(&at_tip), "{at_tip}");
+}
+
+#[test]
+fn a_cylinder_reads_its_diameter_up_to_its_rims() {
+    let outline = [(0.0, 0.0), (1.0, 0.0), (1.0, 5.0), (0.0, 5.0)];
+    let rod = Shape::patch([64, 3], |i, j| {
+        let ((radius, z), angle) =
+            (outline[j as usize], std::f64::consts::TAU * f64::from(i % 64) / 64.0);
+        Vec3::new(radius * angle.cos(), radius * angle.sin(), z)
+    });
+    let found = walls(&rod, Sphere, 1.0).statistics;
+    assert_near(found.min(), 2.0, 0.02);
+    assert_near(found.max(), 2.0, 0.02);
+}
+
+#[test]
+fn a_wall_of_just_the_minimum_passes_whatever_its_rounding() {
+    let plate = Shape::cube(1).map(|p| Vec3::new(100.0 * p.x, 60.0 * p.y, 10.3 + 2.1 * p.z));
+    let turned = plate.posed(&Pose::rotation(&mut Rng::with_seed(2)));
+    let single = turned.clone().map(|p| p.to_array().map(|at| f64::from(at as f32)).into());
+    for (shape, too_much) in [(turned, 2.1 + 1e-9), (single, 2.1001)] {
+        for method in [Ray, Sphere] {
+            let passed = |minimum| walls(&shape, method, minimum).check.unwrap().passed;
+            assert_eq!([2.1, too_much].map(passed), [Some(true), Some(false)]);
+        }
+    }
+}
+
+#[test]
+fn a_share_is_of_the_area_however_fine_the_faces() {
+    let plate = Shape::cube(1).map(|p| Vec3::new(10.0 * p.x, 10.0 * p.y, 0.5 * p.z));
+    let check =
+        walls(&plate.with(Shape::sphere(40).placed(1.0, [20.0; 3])), Ray, 1.0).check.unwrap();
+    let ball = 4.0 * std::f64::consts::PI;
+    assert_near(check.share(), (20.0 + ball) / (220.0 + ball), 1e-4);
+    assert!(2 * check.within > check.total && check.to_string().contains("% of the area"));
 }
 
 #[test]
