@@ -51,9 +51,14 @@ impl<T: Copy> Table<T> {
     fn at(&self, hit: &Hit, number: impl Fn(T) -> f64) -> f64 {
         let entry = |index: u32| number(self.entries[index as usize]);
         let Some(faces) = &self.faces else { return entry(hit.index) };
-        let corners = faces[hit.index as usize].into_iter().zip(hit.weights);
-        corners.map(|(vertex, weight)| entry(vertex) * weight).sum()
+        blend(faces[hit.index as usize].map(entry), hit.weights)
     }
+}
+
+/// It stays among the corners' values, as rounding must not take it across a limit that they lie on.
+fn blend([a, b, c]: [f64; 3], [u, v, w]: [f64; 3]) -> f64 {
+    let sum = a * u + b * v + c * w;
+    if sum.is_nan() { sum } else { sum.clamp(a.min(b).min(c), a.max(b).max(c)) }
 }
 
 /// Values that a colour map shows.
@@ -111,5 +116,18 @@ impl Paint {
                 (scale.map_or([0; 3], |scale| scale.color(scalar.at(hit))), Finish::Matte)
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::blend;
+
+    #[test]
+    fn a_blend_of_equal_values_is_that_value() {
+        for weight in (0..100).map(|step| f64::from(step) / 150.0) {
+            assert_eq!(blend([20.0; 3], [weight, 0.3, 0.7 - weight]), 20.0);
+        }
+        assert!(blend([1.0, f64::NAN, 1.0], [0.5, 0.0, 0.5]).is_nan());
     }
 }
