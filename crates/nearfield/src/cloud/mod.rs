@@ -12,7 +12,7 @@ use std::sync::{Arc, OnceLock};
 use nearfield_core::backend::NeighborBackend;
 use nearfield_core::cloud::{MOST_POINTS, NO_POINT, Rows, Table};
 use nearfield_core::cpu::CpuCloud;
-use nearfield_core::geometry::Vec3;
+use nearfield_core::geometry::{Bounds, Vec3};
 use nearfield_core::memory::{collect_large, large_zeroed};
 use nearfield_core::threads::Threads;
 use rayon::prelude::*;
@@ -21,7 +21,7 @@ pub(crate) use part::{PART_ENTRIES, Part, part_len};
 pub use queries::Queries;
 pub use results::{Nearest, Within};
 
-use crate::inspection::Pairing;
+use crate::inspection::{Pairing, bounds_of};
 use crate::{Device, Error, IndexOptions, Points, memory};
 use engine::Engine;
 
@@ -49,12 +49,19 @@ pub struct CloudIndex {
     options: IndexOptions,
     /// The cloud in its own order, once a query has needed it.
     points: OnceLock<Vec<Vec3>>,
+    bounds: OnceLock<Bounds>,
 }
 
 impl CloudIndex {
     /// Prepares a cloud, which may be empty. The array is not kept.
     pub fn new<'a>(points: impl Into<Points<'a>>) -> Result<Self, Error> {
         Self::with_options(points, IndexOptions::default())
+    }
+
+    /// The box around the points that can be found.
+    pub(crate) fn bounds(&self) -> Result<Bounds, Error> {
+        let points = Vec3::as_rows(self.points()?);
+        Ok(*self.bounds.get_or_init(|| bounds_of(points.into())))
     }
 
     pub(crate) fn on_host(&self) -> Result<Arc<CpuCloud>, Error> {
@@ -79,7 +86,7 @@ impl CloudIndex {
             "index them in parts",
         )?;
         let engine = Engine::new(points, options.device, threads)?;
-        Ok(Self { engine, len, options, points: OnceLock::new() })
+        Ok(Self { engine, len, options, points: OnceLock::new(), bounds: OnceLock::new() })
     }
 
     /// The `k` nearest points of each query, of those within `radius` if there is one.

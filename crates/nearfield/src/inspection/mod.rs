@@ -56,7 +56,7 @@ pub use crate::report::HtmlReport;
 const NAMES: [&str; 2] = ["the cloud", "the reference"];
 
 /// The box around the points that are usable.
-fn bounds_of(points: Points<'_>) -> Bounds {
+pub(crate) fn bounds_of(points: Points<'_>) -> Bounds {
     Bounds::around((0..points.len()).map(|row| points.at(row)).filter(|point| point.is_usable()))
 }
 

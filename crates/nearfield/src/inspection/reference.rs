@@ -77,9 +77,7 @@ impl Reference<'_> {
     pub(super) fn bounds(self) -> Result<Bounds, Error> {
         Ok(match self {
             Self::Mesh(mesh) => mesh.surface().bounds,
-            Self::Cloud(cloud) => {
-                Bounds::around(cloud.points()?.iter().copied().filter(|p| p.is_usable()))
-            }
+            Self::Cloud(cloud) => cloud.bounds()?,
         })
     }
 

@@ -67,6 +67,7 @@ impl AlignJob {
             picks.add(points.into_iter().map(Vec3::from));
             true
         })?;
+        feed.check_not_empty()?;
         let aligned = align_picks(picks, shape.reference(), &self.options, pace);
         let mut done = aligned.map_err(|error| error.in_file(&self.cloud))?;
         let typical = done.typical_distance([feed.extent.bounds, shape.frame.bounds]);

@@ -180,7 +180,16 @@ impl<'a> Feed<'a> {
                 return Err(self.input.out_of_memory());
             }
         }
-        self.check_not_empty()
+        Ok(())
+    }
+
+    /// All the points that are left.
+    pub fn points(&mut self, pace: &mut Pace<'_>) -> Result<Vec<[f64; 3]>, Error> {
+        let mut all = Vec::new();
+        self.drain(pace, |points| {
+            all.try_reserve(points.len()).map(|()| all.extend(points)).is_ok()
+        })?;
+        Ok(all)
     }
 
     /// At the end: refuses a choice of classes that has left nothing, or a file with no point.

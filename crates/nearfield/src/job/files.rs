@@ -43,12 +43,7 @@ impl IndexedCloud {
         options: IndexOptions,
         pace: &mut Pace<'_>,
     ) -> Result<Self, Error> {
-        let mut points = Vec::new();
-        while let Some(chunk) = feed.next()? {
-            pace.report()?;
-            points.try_reserve(chunk.points.len()).map_err(|_| feed.input.out_of_memory())?;
-            points.extend(chunk.points);
-        }
+        let points = feed.points(pace)?;
         if feed.left_out > 0 {
             feed.check_not_empty()?;
         }

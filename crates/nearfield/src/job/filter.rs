@@ -130,10 +130,10 @@ impl FilterJob {
     }
 
     fn judge(&self, sieve: &mut Sieve<'_>, pace: &mut Pace<'_>) -> Result<Vec<Fate>, Error> {
-        let mut all = Vec::new();
-        self.open()?.drain(pace, |points| {
-            all.try_reserve(points.len()).map(|()| all.extend(points)).is_ok()
-        })?;
+        let mut feed = self.open()?;
+        let all = feed.points(pace)?;
+        feed.check_not_empty()?;
+        drop(feed);
         sieve.whole((&all).into(), pace).map_err(|error| error.in_file(&self.cloud))
     }
 }

@@ -22,12 +22,11 @@ pub fn conclude(
         (reference.device(), Vec::new(), Statistics::default());
     inliers.add(&distances);
     let (medians, small) = (outcome.noise.map(|limit| limit / MEDIANS), 0.01 * extent);
-    let fair = if medians.iter().any(|&median| median > small) {
-        explained(cloud, reference)?
-    } else {
-        [0.0; 2]
+    let is_large = [medians[0] > small, medians[1] > 3.0 * small];
+    let is_poor = is_large.contains(&true) && {
+        let fair = explained(cloud, reference)?;
+        (0..2).any(|i| is_large[i] && medians[i] > fair[i])
     };
-    let is_poor = medians[0] > small.max(fair[0]) || medians[1] > (3.0 * small).max(fair[1]);
     if is_poor {
         let distance = medians[1];
         warnings.push(format!(

@@ -131,8 +131,8 @@ pub fn change(
         rows.extend(changes.measure(core.slice(part))?);
         Ok(changes.device())
     })?;
-    let (first, names) = (Reference::Cloud(before).bounds()?, ["the first epoch", "the second"]);
-    let doubt = Reference::Cloud(after).unit_warning(first, names, changes.rms())?;
+    let names = ["the first epoch", "the second"];
+    let doubt = Reference::Cloud(after).unit_warning(before.bounds()?, names, changes.rms())?;
     let (summary, report) =
         changes.finish(pace.main_device(before.device()), Vec::from_iter(doubt))?;
     Ok(Change {

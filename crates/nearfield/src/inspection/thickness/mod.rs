@@ -146,8 +146,9 @@ pub(crate) fn thickness_paced(
     let pieces = pieces::cut(mesh.surface(), options.samples);
     let (mut values, mut skipped) = (Vec::with_capacity(pieces.len()), 0);
     let (mut area, mut area_within) = (0.0, 0.0);
-    let minimum = options.minimum.unwrap_or(0.0);
-    let nearly = minimum - rounding(mesh.surface()).min(1e-4 * minimum);
+    let (minimum, nearly) = options.minimum.map_or((0.0, 0.0), |minimum| {
+        (minimum, minimum - rounding(mesh.surface()).min(1e-4 * minimum))
+    });
     pace.in_chunks(pieces.len(), |rows| {
         let pieces = &pieces[rows];
         for (piece, found) in pieces.iter().zip(measure(&mesh, pieces, options)?) {

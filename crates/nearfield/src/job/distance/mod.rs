@@ -170,7 +170,7 @@ impl DistanceJob {
         done.other_classes = feed.left_out;
         if let Some(report) = &mut report {
             report.warnings.extend(feed.warnings());
-            Edits { classes, scale: self.scale, transform }.list_in(report);
+            edits.list_in(report);
         }
         let page = page.draw(report, self.command.as_deref(), self.index_options, &mut pace)?;
         done.warnings.extend(finish(&feed, writer, &mut pace)?);
