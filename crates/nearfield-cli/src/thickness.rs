@@ -27,7 +27,7 @@ pub fn run(arguments: Thickness, shared: &Shared) -> Result<Report, Error> {
     let done = job.run(watch_counting("samples", job.output.is_some() || job.report.is_some()))?;
     let json = json!({
         "skipped": done.skipped, "beyond": done.beyond, "method": arguments.method.name(),
-        "thinnest": done.thinnest, "area_within": done.check.and_then(|check| check.area_share),
+        "thinnest": done.thinnest, "area_share": done.check.and_then(|check| check.area_share),
         "device": done.device.name(), "warnings": done.warnings,
     });
     let mut report = Report::new(figures::json(&done.statistics, json), done.warnings);

@@ -149,6 +149,7 @@ fn thickness_is_written_onto_the_mesh_and_can_be_required() {
     folder.write("plate.obj", CUBE_VERTICES.replace(" 1\n", " 0.25\n") + CUBE_FACES);
     let found = folder.json("thickness plate.obj --minimum 0.2 --samples 500 -o walls.ply");
     assert!((found["min"].as_f64().unwrap() - 0.25).abs() < 1e-12 && found["passed"] == true);
+    assert_eq!(found["area_share"], 1.0);
     let written = folder.json("info walls.ply");
     assert_eq!(
         (&written["triangles"], &written["attributes"]),
