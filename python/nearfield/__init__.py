@@ -13,6 +13,7 @@ from . import field
 from ._cloud import CloudIndex
 from ._devices import DeviceStatus, devices
 from ._geometry import Cloud, FileWarning, Mesh, Metadata
+from ._insertion import Insertion, insert_points
 from ._inspection._align import Alignment, align
 from ._inspection._call import InspectionWarning
 from ._inspection._change import Change, change
@@ -43,6 +44,7 @@ __all__ = [
     "Feature",
     "FileWarning",
     "Filtered",
+    "Insertion",
     "InspectionWarning",
     "Mesh",
     "MeshDescription",
@@ -63,6 +65,7 @@ __all__ = [
     "distance",
     "field",
     "filter",
+    "insert_points",
     "marching_cubes",
     "read",
     "read_chunks",

@@ -155,6 +155,14 @@ def read(path: str | os.PathLike[str], text: tuple[Any, ...]) -> dict[str, Any]:
 def write_mesh(
     path: str | os.PathLike[str], vertices: tuple[Any, ...], faces: NDArray[Any], overwrite: bool
 ) -> str | None: ...
+def insert_points(
+    vertices: NDArray[Any],
+    faces: NDArray[Any],
+    points: NDArray[Any],
+    snap: float | None,
+    device: str,
+    threads: int | None,
+) -> dict[str, Any]: ...
 def marching_cubes(
     values: NDArray[np.float64],
     layout: _Layout,

@@ -13,6 +13,7 @@ pub mod field;
 pub mod fit;
 pub mod geometry;
 pub mod grid;
+pub mod insert;
 pub mod memory;
 pub mod order;
 pub mod picture;

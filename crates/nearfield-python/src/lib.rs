@@ -63,6 +63,7 @@ fn _nearfield(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<files::Metadata>()?;
     module.add_function(wrap_pyfunction!(files::read, module)?)?;
     module.add_function(wrap_pyfunction!(files::write_mesh, module)?)?;
+    module.add_function(wrap_pyfunction!(mesh::insert_points, module)?)?;
     module.add_function(wrap_pyfunction!(grid::marching_cubes, module)?)?;
     module.add_function(wrap_pyfunction!(summary::differing_systems, module)?)?;
     module.add_function(wrap_pyfunction!(inspection::align, module)?)?;

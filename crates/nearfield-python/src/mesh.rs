@@ -3,12 +3,12 @@
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
-use nearfield::{DistanceOptions, MeshIndex};
+use nearfield::{DistanceOptions, InsertOptions, MeshIndex};
 use numpy::{IntoPyArray, PyArray1};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use crate::arrays::{FaceArray, PointArray, fields, rows};
+use crate::arrays::{FaceArray, PointArray, fields, index_rows, rows};
 use crate::{index_options, raise};
 
 fn distance_options(sign: &str, max_distance: Option<f64>) -> PyResult<DistanceOptions> {
@@ -136,4 +136,29 @@ impl PyMeshIndex {
     fn memory_bytes(&self) -> usize {
         self.0.memory_bytes()
     }
+}
+
+#[pyfunction]
+pub fn insert_points<'py>(
+    py: Python<'py>,
+    vertices: PointArray<'py>,
+    faces: FaceArray<'py>,
+    points: PointArray<'py>,
+    snap: Option<f64>,
+    device: &str,
+    threads: Option<NonZeroUsize>,
+) -> PyResult<Bound<'py, PyDict>> {
+    let mut options = InsertOptions::default().index(index_options(device, threads)?);
+    options.snap = snap;
+    let (vertices, points) = (vertices.view()?, points.view()?);
+    let faces = faces.to_rows(vertices.len()).map_err(raise)?;
+    let mesh =
+        py.detach(|| nearfield::insert_points(vertices, &faces, points, options)).map_err(raise)?;
+    Ok(fields!(py,
+        vertices: rows(py, mesh.vertices)?,
+        faces: index_rows(py, &mesh.faces)?,
+        vertex: mesh.vertex.into_pyarray(py),
+        changed_faces: PyArray1::from_iter(py, mesh.changed_faces.into_iter().map(i64::from)),
+        snap: mesh.snap,
+    ))
 }

@@ -1,7 +1,7 @@
 //! Exact 3-D proximity: float64 answers that are the same bits on every device.
 //!
 //! - [`MeshIndex`] answers queries on arrays: signed distance, closest point, winding number,
-//!   inside test and ray cast.
+//!   inside test and ray cast. [`insert_points`] makes closest points into vertices.
 //! - [`CloudIndex`] finds the nearest points of a cloud, or all those within a radius, and from
 //!   them normals and cloud-to-cloud distances.
 //! - [`DistanceJob`] streams a cloud from a file past a mesh or another cloud, and gives its
@@ -53,7 +53,7 @@ pub use job::{
     NormalsReport, Progress, SdfContents, SdfJob, SdfReport, SurfaceJob, SurfaceReport,
     ThicknessJob,
 };
-pub use mesh::{Closest, Feature, MeshIndex, RayHits};
+pub use mesh::{Closest, Feature, InsertOptions, Insertion, MeshIndex, RayHits, insert_points};
 pub use nearfield_core::points::Points;
 pub use nearfield_core::surface::{MeshDescription, MeshError};
 pub use nearfield_io::{

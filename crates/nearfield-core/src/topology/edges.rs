@@ -51,6 +51,11 @@ impl Edges {
         self.starts.windows(2).map(|range| &self.uses[range[0] as usize..range[1] as usize])
     }
 
+    /// The half-edges of the edge at this place in [`Edges::iter`].
+    pub fn uses(&self, edge: u32) -> &[u32] {
+        &self.uses[self.starts[edge as usize] as usize..self.starts[edge as usize + 1] as usize]
+    }
+
     /// For each half-edge its partner, where an edge joins exactly two `proper` faces.
     pub fn partners(&self, proper: &[bool]) -> Vec<u32> {
         let mut across = large_filled(NONE, 3 * proper.len());

@@ -1,6 +1,7 @@
 //! The index over a triangle mesh.
 
 mod engine;
+mod insert;
 mod results;
 
 use std::sync::Arc;
@@ -9,6 +10,7 @@ use nearfield_core::backend::{Found, Search};
 use nearfield_core::surface::{SignMethod, Surface};
 use nearfield_core::threads::Threads;
 
+pub use insert::{InsertOptions, Insertion, insert_points};
 pub use results::{Closest, Feature, RayHits};
 
 use crate::inspection::Pairing;

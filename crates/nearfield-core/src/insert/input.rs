@@ -1,0 +1,107 @@
+//! The mesh before the insertion: which faces share an edge, and which share a plane.
+
+use rayon::prelude::*;
+
+use crate::geometry::{Triangle, Vec3};
+use crate::points::Points;
+use crate::surface::{MeshError, Surface};
+use crate::topology::{Edges, NONE, weld};
+
+/// The sine of the largest angle between two faces that is put down to rounding.
+const FLAT: f64 = 1e-6;
+
+/// A mesh, with edges by position. Half-edge `3 * face + i` leaves corner `i` of that face.
+pub struct Input<'a> {
+    pub(super) vertices: Points<'a>,
+    pub(super) faces: &'a [[u32; 3]],
+    /// Each face's unit normal. It is zero for a thin face: one with no more than a [`resolution`].
+    pub(super) normals: Vec<Vec3>,
+    surface: &'a Surface,
+    edges: Edges,
+    /// For each half-edge its edge, or [`NONE`] if it has no length.
+    edge_of: Vec<u32>,
+}
+
+/// How far the rounding of their coordinates can move points near these.
+pub(super) fn rounding(points: &[Vec3]) -> f64 {
+    4.0 * f64::EPSILON * points.iter().map(|point| point.max_abs()).fold(0.0, f64::max)
+}
+
+/// The length that counts as zero in a triangle. It is well above the width at which a piece of the
+/// triangle would be degenerate.
+pub(super) fn resolution(corners: [Vec3; 3]) -> f64 {
+    1e-13 * base(corners) + 2.0 * rounding(&corners)
+}
+
+fn base([a, b, c]: [Vec3; 3]) -> f64 {
+    (b - a).length_sq().max((c - b).length_sq()).max((a - c).length_sq()).sqrt()
+}
+
+/// The angle by which a [`resolution`] can tilt a face: 1 or more, or NaN, for a thin one.
+fn tilt(triangle: &Triangle) -> f64 {
+    resolution(triangle.corners) * base(triangle.corners) / (2.0 * triangle.area())
+}
+
+impl<'a> Input<'a> {
+    /// The arrays that `surface` was made from.
+    pub fn new(
+        surface: &'a Surface,
+        vertices: Points<'a>,
+        faces: &'a [[u32; 3]],
+    ) -> Result<Self, MeshError> {
+        let (corners, positions) = weld(vertices, faces)?;
+        let edges = Edges::new(&corners, positions.len());
+        let mut edge_of = vec![NONE; 3 * faces.len()];
+        for (uses, edge) in edges.iter().zip(0..) {
+            uses.iter().for_each(|&half_edge| edge_of[half_edge as usize] = edge);
+        }
+        let triangles = surface.faces.par_iter().map(|face| &face.triangle);
+        let normals = triangles.map(|face| if tilt(face) < 1.0 { face.normal } else { Vec3::ZERO });
+        Ok(Self { vertices, faces, normals: normals.collect(), surface, edges, edge_of })
+    }
+
+    /// The radius of the circle within the face that has the smallest.
+    pub fn least_inradius(&self) -> f64 {
+        let radii = self.surface.faces.par_iter().map(|face| {
+            let [a, b, c] = face.triangle.corners;
+            let perimeter = (b - a).length() + (c - b).length() + (a - c).length();
+            if perimeter > 0.0 { 2.0 * face.triangle.area() / perimeter } else { 0.0 }
+        });
+        radii.reduce(|| f64::INFINITY, f64::min)
+    }
+
+    pub(super) fn triangle(&self, face: u32) -> &Triangle {
+        &self.surface.faces[face as usize].triangle
+    }
+
+    pub(super) fn is_thin(&self, face: u32) -> bool {
+        self.normals[face as usize] == Vec3::ZERO
+    }
+
+    /// Where a half-edge starts and ends.
+    pub(super) fn ends(&self, half_edge: u32) -> [Vec3; 2] {
+        let corners = &self.triangle(half_edge / 3).corners;
+        [corners[half_edge as usize % 3], corners[(half_edge as usize + 1) % 3]]
+    }
+
+    /// All the half-edges between the ends of this one, in ascending order. None if they coincide.
+    pub(super) fn uses(&self, half_edge: u32) -> &[u32] {
+        match self.edge_of[half_edge as usize] {
+            NONE => &[],
+            edge => self.edges.uses(edge),
+        }
+    }
+
+    /// The other half of an edge between just two faces that lie in one plane and face one way.
+    /// Any other edge is a crease.
+    pub(super) fn flat_partner(&self, half_edge: u32) -> Option<u32> {
+        let &[first, second] = self.uses(half_edge) else { return None };
+        let [one, other] = [first, second].map(|used| self.normals[used as usize / 3]);
+        let sine = one.cross(other).length();
+        let is_flat = sine <= FLAT
+            && one.dot(other) > 0.0
+            && self.edges.ascends[first as usize] != self.edges.ascends[second as usize]
+            && sine <= tilt(self.triangle(first / 3)) + tilt(self.triangle(second / 3));
+        is_flat.then_some(if half_edge == first { second } else { first })
+    }
+}
