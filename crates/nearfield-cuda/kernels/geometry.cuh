@@ -19,13 +19,16 @@ struct EdgeView {
     Vec3 across;
     double length_sq;
     bool spans;
+    bool nearly_spans;
 };
 
 __device__ inline EdgeView edge_view(Vec3 start, Vec3 end, Vec3 point) {
     Vec3 edge = end - start, from_middle = (point - start) + (point - end);
     double along = dot(from_middle, edge), edge_sq = length_sq(edge);
-    bool spans = fabs(along) < edge_sq && edge_sq > SHORTEST_LENGTH * SHORTEST_LENGTH;
-    return {along, cross(edge, from_middle), edge_sq, spans};
+    bool has_length = edge_sq > SHORTEST_LENGTH * SHORTEST_LENGTH;
+    bool spans = fabs(along) < edge_sq && has_length;
+    bool nearly_spans = fabs(along) < edge_sq * STRETCH && has_length;
+    return {along, cross(edge, from_middle), edge_sq, spans, nearly_spans};
 }
 
 __device__ inline Foot foot(const Triangle triangle, Vec3 point) {
@@ -36,7 +39,7 @@ __device__ inline Foot foot(const Triangle triangle, Vec3 point) {
     for (int i = 0; i < 3; i++) {
         views[i] = edge_view(triangle.corners[i], triangle.corners[(i + 1) % 3], point);
         within &= dot(views[i].across, triangle.normal) > 0.0;
-        spanned += views[i].spans;
+        spanned += views[i].nearly_spans;
     }
     if (within && spanned >= 2) {
         return {fabs(dot(point - triangle.corners[0], triangle.normal)), FACE};

@@ -10,7 +10,7 @@ use nearfield_core::elementary::{ARCTANGENTS, LARGEST_ANGLE, LN_2, QUARTER_TURN}
 use nearfield_core::field::expression::{MOST_DEPTH, Op, SNAP_REACH};
 use nearfield_core::field::mls::{EDGE_ON, LANES, MOST_WAITING, PACK_LINK, SQUARE_ROUNDING, TRIES};
 use nearfield_core::fit::{FIT_COLUMNS, FIT_GROUP, FIT_TILE};
-use nearfield_core::geometry::{FACE, FIRST_EDGE, LARGEST_COORDINATE, SHORTEST_LENGTH};
+use nearfield_core::geometry::{FACE, FIRST_EDGE, LARGEST_COORDINATE, SHORTEST_LENGTH, STRETCH};
 use nearfield_core::grid::SIDE;
 use nearfield_core::order::hilbert::{ENTRIES, TURNS};
 use nearfield_core::order::{CROWD, Grid};
@@ -71,7 +71,7 @@ pub fn kernel_constants() -> Vec<String> {
         &defined!("{}u": FACE, FIRST_EDGE, NO_FACE, NO_LINK, OWN_NORMAL),
         &defined!("{}u": DOUBTFUL, TURNED, FRONT_INSIDE, BACK_INSIDE),
         &defined!("{}u": SIGN_UNSIGNED, SIGN_NORMAL, SIGN_WINDING),
-        &defined!("{:e}": LARGEST_COORDINATE, SHORTEST_LENGTH, FARTHEST, SNAP, NUDGE),
+        &defined!("{:e}": LARGEST_COORDINATE, SHORTEST_LENGTH, STRETCH, FARTHEST, SNAP, NUDGE),
         &defined!("{:e}f": GROWTH, LEVEL, RAY_MARGIN),
         &defined!("{}": CROWD, SORT_TILE, MEMBERS_A_THREAD, CLOUD_LEVELS, SHARED_ENTRIES),
         &defined!("{}ll": NO_POINT),

@@ -13,7 +13,7 @@ mod vector;
 pub use motion::Motion;
 pub use plane::{Plane, Spread};
 pub use ray::{Ray, crossing};
-pub use triangle::{FACE, FIRST_EDGE, Foot, SHORTEST_LENGTH, Triangle};
+pub use triangle::{FACE, FIRST_EDGE, Foot, SHORTEST_LENGTH, STRETCH, Triangle};
 pub use vector::{Bounds, Vec3};
 
 /// The largest usable coordinate: the routines form products of four lengths.

@@ -14,6 +14,8 @@ pub const FIRST_EDGE: u32 = 3;
 pub const FACE: u32 = 6;
 /// A shorter edge counts as a point: the fourth power of its length would underflow.
 pub const SHORTEST_LENGTH: f64 = 1e-75;
+/// An edge times this reaches as far as rounding can move a point that lies level with its end.
+pub const STRETCH: f64 = 1.0 + 8.0 * f64::EPSILON;
 
 /// Three corners and their plane.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
@@ -55,10 +57,11 @@ impl EdgeView {
         }
     }
 
-    /// Whether the point lies between the two ends.
+    /// Whether the point lies between the two ends, once the edge is stretched about its middle.
     #[inline(always)]
-    fn spans(self) -> bool {
-        (self.along.abs() < self.length_sq) & (self.length_sq > SHORTEST_LENGTH * SHORTEST_LENGTH)
+    fn spans(self, stretch: f64) -> bool {
+        (self.along.abs() < self.length_sq * stretch)
+            & (self.length_sq > SHORTEST_LENGTH * SHORTEST_LENGTH)
     }
 }
 
@@ -115,10 +118,11 @@ impl Triangle {
         let (mut within, mut spanned) = (true, 0);
         for view in views {
             within &= view.across.dot(self.normal) > 0.0;
-            spanned += u32::from(view.spans());
+            spanned += u32::from(view.spans(STRETCH));
         }
         // At least two edges span any interior point. Asking for that stops rounding from
-        // stretching the interior far beyond the tip of a sliver.
+        // extending the interior far beyond the tip of a sliver. Under a blunt corner two of them
+        // only just do.
         if within & (spanned >= 2) {
             let height = (point - self.corners[0]).dot(self.normal);
             return Foot { distance: height.abs(), feature: FACE };
@@ -126,7 +130,7 @@ impl Triangle {
         let (mut least_sq, mut feature) = (f64::INFINITY, 0);
         for (i, view) in views.into_iter().enumerate() {
             let corner = if view.along > 0.0 { (i + 1) % 3 } else { i };
-            let (distance_sq, nearest) = if view.spans() {
+            let (distance_sq, nearest) = if view.spans(1.0) {
                 (view.across.length_sq() / (4.0 * view.length_sq), FIRST_EDGE + i as u32)
             } else {
                 ((point - self.corners[corner]).length_sq(), corner as u32)

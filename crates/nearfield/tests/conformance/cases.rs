@@ -46,3 +46,11 @@ fn known_distances_hold_in_any_pose() {
         }
     }
 }
+
+#[test]
+fn a_point_under_the_blunt_corner_of_a_sliver_is_over_its_face() {
+    let vertices = vec![[0.0, 0.0, 0.0], [1.0, 0.0, 0.0], [0.5, 1e-9, 0.0]];
+    let backends = Backends::new("sliver", &Shape { vertices, faces: vec![[0, 1, 2]] });
+    let points = [[0.5, 5e-10, 0.0], [0.5, 5e-10, -1e-12]];
+    assert_eq!(backends.nearest(&points, search(SignMethod::Normal)).distance, [0.0, -1e-12]);
+}

@@ -4,7 +4,7 @@ use fearless_simd::f64x8;
 use fearless_simd::prelude::*;
 
 use crate::geometry::lanes::{LANES, Vectors, cross, dot, gather, minus, plus};
-use crate::geometry::{FACE, FIRST_EDGE, Foot, SHORTEST_LENGTH, Triangle, Vec3};
+use crate::geometry::{FACE, FIRST_EDGE, Foot, SHORTEST_LENGTH, STRETCH, Triangle, Vec3};
 
 #[inline(always)]
 pub fn feet<S: Simd>(
@@ -29,10 +29,11 @@ pub fn feet<S: Simd>(
             (minus(corners[end], corners[start]), plus(from[start], from[end]));
         let (along, across) = (dot(from_middle, edge), cross(edge, from_middle));
         let length_sq = dot(edge, edge);
-        let spans =
-            along.abs().simd_lt(length_sq) & length_sq.simd_gt(SHORTEST_LENGTH * SHORTEST_LENGTH);
+        let has_length = length_sq.simd_gt(SHORTEST_LENGTH * SHORTEST_LENGTH);
+        let spans = along.abs().simd_lt(length_sq) & has_length;
+        let nearly_spans = along.abs().simd_lt(length_sq * STRETCH) & has_length;
         within &= dot(across, normal).simd_gt(0.0);
-        spanned = spans.select(spanned + 1.0, spanned);
+        spanned = nearly_spans.select(spanned + 1.0, spanned);
 
         let (is_past, to_edge_sq) = (along.simd_gt(0.0), dot(across, across) / (length_sq * 4.0));
         let distance_sq = spans.select(to_edge_sq, is_past.select(from_sq[end], from_sq[start]));
