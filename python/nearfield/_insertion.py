@@ -48,6 +48,10 @@ def insert_points(
     >>> mesh.vertex, mesh.vertices[3], len(mesh.faces)
     (array([3, 1]), array([1., 1., 0.]), 3)
     """
-    mesh = coordinates(vertices, "vertices"), indices(faces, "faces")
+    arrays = (
+        coordinates(vertices, "vertices"),
+        indices(faces, "faces"),
+        coordinates(points, "points"),
+    )
     settings = optional_real(snap, "snap"), device, optional_positive(threads, "threads")
-    return Insertion(**_nearfield.insert_points(*mesh, coordinates(points, "points"), *settings))
+    return Insertion(**_nearfield.insert_points(*arrays, *settings))

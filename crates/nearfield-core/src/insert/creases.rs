@@ -5,8 +5,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::input::{Input, resolution};
-use super::sheet::Sheet;
+use super::input::{Input, reach, resolution};
+use super::sheet::{Sheet, others};
+use super::snap::nearest;
 use crate::geometry::{Triangle, Vec3};
 
 pub struct Creases<'a> {
@@ -33,29 +34,29 @@ impl<'a> Creases<'a> {
     }
 
     /// Inserts a vertex that lies on a half-edge of the input. Returns the vertex, or one that
-    /// float64 cannot set it apart from.
+    /// stands in for it.
     pub fn insert(&mut self, sheet: &mut Sheet<'_>, half_edge: u32, vertex: u32) -> u32 {
         let point = sheet.vertices[vertex as usize];
         let (sides, thin_faces) = self.faces_at(half_edge, point);
-        let is_at = |place: Vec3, face: u32| {
-            (place - point).length() <= resolution(self.input.triangle(face).corners)
-        };
         for &Thin { face, middle, .. } in &thin_faces {
-            if is_at(self.input.triangle(face).corners[middle], face) {
+            let corners = self.input.triangle(face).corners;
+            if (corners[middle] - point).length() <= resolution(corners) {
                 return self.input.faces[face as usize][middle];
             }
         }
         let cuts: Vec<(Place, u32)> = sides.iter().map(|&side| self.segment(side, point)).collect();
+        let mut pieces = cuts.iter().map(|&(_, segment)| sheet.half_edge_of(segment));
+        let fits =
+            pieces.all(|piece| others(piece).iter().all(|&edge| sheet.can_join(edge, point)));
         for &((side, _), segment) in &cuts {
             let piece = sheet.half_edge_of(segment);
-            let ends = sheet.positions(piece);
-            let end = usize::from((ends[1] - point).length_sq() < (ends[0] - point).length_sq());
-            if is_at(ends[end], side / 3) || !sheet.can_split(piece, point) {
-                return sheet.corners(piece)[end];
+            let (corner, gap) = nearest(point, sheet.positions(piece));
+            if gap <= reach(self.input.triangle(side / 3).corners, fits) {
+                return sheet.corners(piece)[corner];
             }
         }
         // Thin faces alone would lose the stretch that they give up.
-        if cuts.is_empty() {
+        if !fits || cuts.is_empty() {
             return vertex;
         }
 

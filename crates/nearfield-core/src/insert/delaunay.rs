@@ -1,44 +1,67 @@
 //! Inserts a vertex into a plane, and flips edges so that the faces stay well shaped.
 
-use super::input::resolution;
-use super::sheet::{Sheet, area};
-use super::snap::{feet_on_edges, nearest};
+use super::input::{reach, resolution};
+use super::sheet::{Sheet, area, is_proper, others};
+use super::snap::nearest;
+use crate::geometry::Vec3;
 
 /// Four points are on one circle unless they miss it by this share, so that ties never flip.
 const TIE: f64 = 1e-11;
 /// The most flips a face that [`Sheet::relax`] makes. Mending a plane can take quadratically many.
 const FLIPS_A_FACE: usize = 32;
+/// The most edges that [`Sheet::can_join`] looks past.
+const MOST_IN_THE_WAY: usize = 256;
 
 impl Sheet<'_> {
     /// Inserts a vertex that is on no crease, and leaves `hint` at it. Returns the vertex, or one
-    /// that float64 cannot set it apart from.
+    /// that stands in for it.
     pub fn insert(&mut self, hint: &mut u32, vertex: u32) -> u32 {
         let point = self.vertices[vertex as usize];
         let face = self.locate(*hint, point);
         *hint = face;
-        let (corners, normal) = (self.positions(3 * face), self.normal(face));
-        let ((corner, to_corner), least) = (nearest(point, corners), resolution(corners));
-        let (edge, to_edge) = nearest(point, feet_on_edges(point, corners));
-        let half_edge = 3 * face + edge as u32;
-        let is_inside = (0..3).all(|i| area(point, corners[i], corners[(i + 1) % 3], normal) > 0.0);
-        let other = self.across(half_edge).filter(|&other| {
-            (to_edge <= least || !is_inside)
-                && self.can_split(half_edge, point)
-                && self.can_split(other, point)
-        });
-        match other {
-            Some(other) if to_corner > least => self.split_flat(half_edge, other, vertex),
-            None if to_corner > least && is_inside => self.split_face(face, vertex),
-            _ => return self.corners(3 * face)[corner],
+        let corners = self.positions(3 * face);
+        let (corner, gap) = nearest(point, corners);
+        let fits = (3 * face..3 * face + 3).all(|half_edge| self.can_join(half_edge, point));
+        if gap <= reach(corners, fits) {
+            return self.corners(3 * face)[corner];
         }
-        self.flip_around_newest();
+        if fits {
+            self.split_face(face, vertex);
+            self.flip_around_newest();
+        }
         vertex
+    }
+
+    /// Whether a point makes a proper face with a half-edge, or will once edges are flipped out of
+    /// its way. That is how a point on a flat edge splits it.
+    #[inline(always)]
+    pub fn can_join(&self, half_edge: u32, point: Vec3) -> bool {
+        let is_clear = |half_edge: u32| {
+            let [a, b, _] = self.positions(half_edge);
+            is_proper(a, b, point, self.normal(half_edge / 3))
+        };
+        if is_clear(half_edge) {
+            return true;
+        }
+        let mut in_the_way = vec![half_edge];
+        for _ in 0..MOST_IN_THE_WAY {
+            let Some(edge) = in_the_way.pop() else { return true };
+            let Some(other) = self.across(edge) else { return false };
+            in_the_way.extend(others(other).into_iter().filter(|&next| !is_clear(next)));
+        }
+        false
     }
 
     /// Each flip gives the newest vertex another edge, so this ends.
     pub fn flip_around_newest(&mut self) {
         while let Some(face) = self.unchecked.pop() {
-            if let Some(other) = self.worth_a_flip(3 * face) {
+            let [a, b, c] = self.positions(3 * face);
+            let other = match is_proper(a, b, c, self.normal(face)) {
+                true => self.worth_a_flip(3 * face),
+                false => self.across(3 * face),
+            };
+            let newest = self.corners(3 * face)[2];
+            if let Some(other) = other.filter(|&other| self.corners(other)[2] != newest) {
                 self.flip(3 * face, other);
                 self.unchecked.extend([face, other / 3]);
             }
@@ -85,6 +108,6 @@ impl Sheet<'_> {
         let slack = 8.0 * f64::EPSILON * old.length() * new.length() * step.length();
         let least = resolution([a, b, c]).max(resolution([a, b, d]));
         let meet = across.dot(step).abs() <= least * across.length() + slack;
-        (meet && area(a, d, c, normal) > 0.0 && area(b, c, d, normal) > 0.0).then_some(other)
+        (meet && is_proper(a, d, c, normal) && is_proper(d, b, c, normal)).then_some(other)
     }
 }

@@ -1,11 +1,12 @@
 //! The mesh before the insertion: which faces share an edge, and which share a plane.
 
+use foldhash::HashMap;
 use rayon::prelude::*;
 
 use crate::geometry::{Triangle, Vec3};
 use crate::points::Points;
 use crate::surface::{MeshError, Surface};
-use crate::topology::{Edges, NONE, weld};
+use crate::topology::{Corners, Edges, NONE, weld};
 
 /// The sine of the largest angle between two faces that is put down to rounding.
 const FLAT: f64 = 1e-6;
@@ -17,6 +18,7 @@ pub struct Input<'a> {
     /// Each face's unit normal. It is zero for a thin face: one with no more than a [`resolution`].
     pub(super) normals: Vec<Vec3>,
     surface: &'a Surface,
+    welded: Corners,
     edges: Edges,
     /// For each half-edge its edge, or [`NONE`] if it has no length.
     edge_of: Vec<u32>,
@@ -31,6 +33,12 @@ pub(super) fn rounding(points: &[Vec3]) -> f64 {
 /// triangle would be degenerate.
 pub(super) fn resolution(corners: [Vec3; 3]) -> f64 {
     1e-13 * base(corners) + 2.0 * rounding(&corners)
+}
+
+/// How near a vertex of a triangle must be to stand in for a point. One that `fits` nowhere without
+/// a degenerate face looks farther, and beyond that stays a vertex of no face.
+pub(super) fn reach(corners: [Vec3; 3], fits: bool) -> f64 {
+    resolution(corners) + if fits { 0.0 } else { 1e-10 * base(corners) }
 }
 
 fn base([a, b, c]: [Vec3; 3]) -> f64 {
@@ -49,15 +57,15 @@ impl<'a> Input<'a> {
         vertices: Points<'a>,
         faces: &'a [[u32; 3]],
     ) -> Result<Self, MeshError> {
-        let (corners, positions) = weld(vertices, faces)?;
-        let edges = Edges::new(&corners, positions.len());
+        let (welded, positions) = weld(vertices, faces)?;
+        let edges = Edges::new(&welded, positions.len());
         let mut edge_of = vec![NONE; 3 * faces.len()];
         for (uses, edge) in edges.iter().zip(0..) {
             uses.iter().for_each(|&half_edge| edge_of[half_edge as usize] = edge);
         }
         let triangles = surface.faces.par_iter().map(|face| &face.triangle);
         let normals = triangles.map(|face| if tilt(face) < 1.0 { face.normal } else { Vec3::ZERO });
-        Ok(Self { vertices, faces, normals: normals.collect(), surface, edges, edge_of })
+        Ok(Self { vertices, faces, normals: normals.collect(), surface, welded, edges, edge_of })
     }
 
     /// The radius of the circle within the face that has the smallest.
@@ -68,6 +76,19 @@ impl<'a> Input<'a> {
             if perimeter > 0.0 { 2.0 * face.triangle.area() / perimeter } else { 0.0 }
         });
         radii.reduce(|| f64::INFINITY, f64::min)
+    }
+
+    /// Each vertex that a face had and that is not `used`, with a used one at its position. Flips
+    /// leave such vertices behind where faces share positions but not numbers.
+    pub(super) fn lost_vertices(&self, used: &[bool]) -> HashMap<u32, u32> {
+        let corners = || self.faces.as_flattened().iter().zip(self.welded.0.as_flattened());
+        let mut twins = vec![NONE; self.vertices.len()];
+        for (&vertex, &position) in corners().filter(|corner| used[*corner.0 as usize]) {
+            twins[position as usize] = vertex;
+        }
+        let lost = corners().filter(|corner| !used[*corner.0 as usize]);
+        let pairs = lost.map(|(&vertex, &position)| (vertex, twins[position as usize]));
+        pairs.filter(|pair| pair.1 != NONE).collect()
     }
 
     pub(super) fn triangle(&self, face: u32) -> &Triangle {

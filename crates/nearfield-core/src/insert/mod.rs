@@ -82,9 +82,12 @@ impl<'a> Plan<'a> {
                 vertices.push(position.to_array());
             }
         }
-        let final_number = |&vertex: &u32| match vertex {
-            NONE => -1,
-            _ => i64::from(number[stand_in[vertex as usize] as usize]),
+        let mut used = vec![false; stand_in.len()];
+        sheet.faces.iter().flat_map(|face| face.corners).for_each(|at| used[at as usize] = true);
+        let lost = input.lost_vertices(&used);
+        let final_number = |&vertex: &u32| match stand_in.get(vertex as usize) {
+            Some(vertex) => i64::from(number[*lost.get(vertex).unwrap_or(vertex) as usize]),
+            None => -1,
         };
         let faces = sheet.faces.par_iter().map(|face| face.corners.map(|at| number[at as usize]));
         let vertex = self.vertex.par_iter().map(final_number).collect();

@@ -73,12 +73,6 @@ impl<'a> Sheet<'a> {
         self.segments[segment as usize]
     }
 
-    /// Whether both pieces would face as the whole does, if a half-edge were split at `point`.
-    pub fn can_split(&self, half_edge: u32, point: Vec3) -> bool {
-        let ([a, b, c], normal) = (self.positions(half_edge), self.normal(half_edge / 3));
-        area(point, c, a, normal) > 0.0 && area(point, b, c, normal) > 0.0
-    }
-
     /// Cuts a face in three.
     pub fn split_face(&mut self, face: u32, vertex: u32) {
         let Face { corners, links, plane } = self.faces[face as usize];
@@ -95,24 +89,24 @@ impl<'a> Sheet<'a> {
         self.unchecked.extend(pieces);
     }
 
-    /// Cuts the two faces of a flat edge in two.
-    pub fn split_flat(&mut self, half_edge: u32, other: u32, vertex: u32) {
-        let (one, other) = (self.halve(half_edge, vertex), self.halve(other, vertex));
-        for (first, second) in [(one[0], other[1]), (one[1], other[0])] {
-            self.link(first, second);
-            self.link(second, first);
-        }
-    }
-
     /// Cuts the face of a segment in two. The first piece keeps the segment's number, and that of
     /// the second is returned.
     pub fn split_segment(&mut self, segment: u32, vertex: u32) -> u32 {
-        let ([first, second], new) =
-            (self.halve(self.half_edge_of(segment), vertex), self.segments.len() as u32);
-        self.segments[segment as usize] = first;
-        self.segments.push(second);
-        self.link(first, CREASE | segment);
-        self.link(second, CREASE | new);
+        let (half_edge, new) = (self.half_edge_of(segment), self.segments.len() as u32);
+        let ([a, b, c], [_, bc, ca]) = (self.corners(half_edge), self.links(half_edge));
+        let (one, two) = (half_edge / 3, self.faces.len() as u32);
+        let plane = self.faces[one as usize].plane;
+        self.faces.push(self.faces[one as usize]);
+        self.segments.push(half_edge);
+        self.put(
+            one,
+            Face { corners: [c, a, vertex], links: [ca, CREASE | segment, 3 * two + 1], plane },
+        );
+        self.put(
+            two,
+            Face { corners: [b, c, vertex], links: [bc, 3 * one + 2, CREASE | new], plane },
+        );
+        self.unchecked.extend([one, two]);
         new
     }
 
@@ -127,34 +121,16 @@ impl<'a> Sheet<'a> {
         self.put(two, Face { corners: [d, b, c], links: [db, bc, 3 * one + 1], plane });
     }
 
-    /// Cuts a face from a vertex on a half-edge, and returns that half-edge's pieces, which the
-    /// caller has to link.
-    fn halve(&mut self, half_edge: u32, vertex: u32) -> [u32; 2] {
-        let ([a, b, c], [_, bc, ca]) = (self.corners(half_edge), self.links(half_edge));
-        let (one, two) = (half_edge / 3, self.faces.len() as u32);
-        let (pieces, plane) = ([3 * one + 1, 3 * two + 2], self.faces[one as usize].plane);
-        self.faces.push(self.faces[one as usize]);
-        self.put(one, Face { corners: [c, a, vertex], links: [ca, pieces[0], 3 * two + 1], plane });
-        self.put(two, Face { corners: [b, c, vertex], links: [bc, 3 * one + 2, pieces[1]], plane });
-        self.unchecked.extend([one, two]);
-        pieces
-    }
-
     /// Writes a face, and points what lies around it back at it.
     #[inline(always)]
     fn put(&mut self, row: u32, face: Face) {
         self.faces[row as usize] = face;
         for (link, half_edge) in face.links.into_iter().zip(3 * row..) {
             match link & CREASE {
-                0 => self.link(link, half_edge),
+                0 => self.faces[link as usize / 3].links[link as usize % 3] = half_edge,
                 _ => self.segments[(link & !CREASE) as usize] = half_edge,
             }
         }
-    }
-
-    #[inline(always)]
-    fn link(&mut self, half_edge: u32, to: u32) {
-        self.faces[half_edge as usize / 3].links[half_edge as usize % 3] = to;
     }
 
     #[inline(always)]
@@ -167,6 +143,18 @@ impl<'a> Sheet<'a> {
 #[inline(always)]
 pub fn area(a: Vec3, b: Vec3, c: Vec3, normal: Vec3) -> f64 {
     (b - a).cross(c - a).dot(normal)
+}
+
+/// Whether a triangle faces along `normal`, with twice the width at which it would be degenerate.
+#[inline(always)]
+pub fn is_proper(a: Vec3, b: Vec3, c: Vec3, normal: Vec3) -> bool {
+    let longest_sq = (b - a).length_sq().max((c - b).length_sq()).max((c - a).length_sq());
+    area(a, b, c, normal) > 16.0 * f64::EPSILON * longest_sq
+}
+
+/// The two half-edges that follow one around its face.
+pub fn others(half_edge: u32) -> [u32; 2] {
+    [1, 2].map(|step| half_edge / 3 * 3 + (half_edge + step) % 3)
 }
 
 #[inline(always)]

@@ -4,6 +4,7 @@ use fastrand::Rng;
 use nearfield_core::surface::SignMethod;
 
 use crate::backends::{Backends, search};
+use crate::insertion;
 use crate::shapes::{Point, Pose, Shape};
 
 #[derive(serde::Deserialize)]
@@ -28,6 +29,7 @@ fn known_distances_hold_in_any_pose() {
         let (points, label) =
             (pose.apply_all(&case.points), format!("{} in round {round}", case.name));
 
+        insertion::check_any(&label, &shape, &points);
         let backends = Backends::new(&label, &shape);
         let sign = match case.sign.as_str() {
             "auto" => backends.auto(),

@@ -8,6 +8,7 @@ mod cases;
 mod cuda;
 mod fields;
 mod hard_inputs;
+mod insertion;
 mod inspection;
 mod neighbors;
 mod random;

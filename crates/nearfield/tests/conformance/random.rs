@@ -4,6 +4,7 @@ use fastrand::Rng;
 use nearfield_core::geometry::{Triangle, Vec3};
 
 use crate::backends::Backends;
+use crate::insertion;
 use crate::shapes::{Pose, Shape, directions, power_of_ten, uniform};
 
 pub fn rounds() -> u64 {
@@ -15,8 +16,9 @@ fn check_family(name: &str, make: impl Fn(&mut Rng) -> Shape) {
         let mut rng = Rng::with_seed(round);
         let (shape, pose) = (make(&mut rng).shuffled(&mut rng), Pose::of_round(round, &mut rng));
         let points = pose.apply_all(&shape.queries(&mut rng, 400));
-        let backends = Backends::new(format!("{name} in round {round}"), &shape.posed(&pose));
-        backends.check_all(&points, &directions(&mut rng, points.len()));
+        let (label, shape) = (format!("{name} in round {round}"), shape.posed(&pose));
+        Backends::new(&label, &shape).check_all(&points, &directions(&mut rng, points.len()));
+        insertion::check_any(&label, &shape, &points);
     }
 }
 
@@ -126,9 +128,10 @@ fn the_distance_to_a_sliver_errs_by_a_few_roundings() {
             (power_of_ten(&mut rng, -20.0, 0.0), [0.0, 1.0, rng.f64()][rng.usize(..3)]);
         let gap = power_of_ten(&mut rng, -12.0, 1.0);
         let inside = 0.5 * rng.f64();
-        let (point, expected) = match rng.u8(..3) {
+        let (point, expected) = match rng.u8(..4) {
             0 => ([0.5 + inside * (apex - 0.5), inside * width, gap], gap),
             1 => ([-3.0 * gap, 0.0, 4.0 * gap], 5.0 * gap),
+            2 => ([apex, 2.0 * inside * width, gap], gap),
             _ => ([rng.f64(), -gap, 0.0], gap),
         };
         let pose = Pose::rotation(&mut rng);
