@@ -4,13 +4,19 @@
 
 use std::num::NonZeroUsize;
 use std::sync::{Arc, RwLock};
+use std::thread::{Builder, JoinHandle};
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::backend::DeviceError;
 
-/// Pools by process id and size. None is ever dropped, as that would wait for absent threads.
-static POOLS: RwLock<Vec<(u32, Threads, Arc<ThreadPool>)>> = RwLock::new(Vec::new());
+/// Pools by process id and size. A parent's is never dropped, as that would wait for absent threads.
+static POOLS: RwLock<Vec<(u32, Threads, Arc<Pool>)>> = RwLock::new(Vec::new());
+
+struct Pool {
+    workers: ThreadPool,
+    handles: Vec<JoinHandle<()>>,
+}
 
 /// How many threads to use; the default is one for each core.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -25,23 +31,42 @@ impl Threads {
 
     /// Runs `work` with its parallel iterators on these threads.
     pub fn run<R: Send>(self, work: impl FnOnce() -> R + Send) -> Result<R, DeviceError> {
-        Ok(self.pool()?.install(work))
+        Ok(self.pool()?.workers.install(work))
+    }
+
+    /// Ends the pools that nothing is using, and waits for their threads.
+    pub fn stop_idle() {
+        let Ok(mut pools) = POOLS.try_write() else { return };
+        let is_idle = |kept: &mut (u32, _, _)| {
+            kept.0 == std::process::id() && Arc::strong_count(&kept.2) == 1
+        };
+        let idle: Vec<Pool> =
+            pools.extract_if(.., is_idle).filter_map(|kept| Arc::into_inner(kept.2)).collect();
+        drop(pools);
+        for Pool { workers, handles } in idle {
+            drop(workers);
+            handles.into_iter().for_each(|handle| drop(handle.join()));
+        }
     }
 
     /// Never waits for the lock: its holder may be a thread of the parent process.
-    fn pool(self) -> Result<Arc<ThreadPool>, DeviceError> {
+    fn pool(self) -> Result<Arc<Pool>, DeviceError> {
         let process = std::process::id();
         if let Ok(pools) = POOLS.try_read()
             && let Some((.., pool)) = pools.iter().find(|kept| (kept.0, kept.1) == (process, self))
         {
             return Ok(pool.clone());
         }
-        let pool = ThreadPoolBuilder::new()
+        let mut handles = Vec::new();
+        let workers = ThreadPoolBuilder::new()
             .num_threads(self.count())
-            .thread_name(|index| format!("nearfield-{index}"))
+            .spawn_handler(|worker| {
+                let thread = Builder::new().name(format!("nearfield-{}", worker.index()));
+                thread.spawn(|| worker.run()).map(|handle| handles.push(handle))
+            })
             .build()
-            .map(Arc::new)
             .map_err(|error| DeviceError(format!("cpu: cannot start threads: {error}")))?;
+        let pool = Arc::new(Pool { workers, handles });
         if let Ok(mut pools) = POOLS.try_write() {
             pools.push((process, self, pool.clone()));
         }

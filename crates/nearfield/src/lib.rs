@@ -53,6 +53,8 @@ pub use job::{
     NormalsReport, Progress, SdfContents, SdfJob, SdfReport, SurfaceJob, SurfaceReport,
     ThicknessJob,
 };
+#[doc(hidden)]
+pub use memory::admit as admit_memory;
 pub use mesh::{Closest, Feature, InsertOptions, Insertion, MeshIndex, RayHits, insert_points};
 pub use nearfield_core::points::Points;
 pub use nearfield_core::surface::{MeshDescription, MeshError};

@@ -1,36 +1,23 @@
-//! `cargo xtask ptx` compiles the CUDA kernels to the PTX that is embedded. With `--check` it only
-//! says whether that is up to date. It needs Linux and `pip`, but no GPU and no CUDA toolkit.
+//! `cargo xtask ptx` and `cargo xtask header` bring generated files up to date. With `--check` they
+//! only say whether they are.
+
+mod header;
+mod ptx;
 
 use std::error::Error;
-use std::path::Path;
-use std::process::{Command, ExitCode};
-
-use cudarc::nvrtc::{CompileError, CompileOptions, compile_ptx_with_opts};
-
-/// A driver refuses PTX that is newer than itself, so the compiler is an old one.
-const NVRTC_PACKAGE: &str = "nvidia-cuda-nvrtc-cu12==12.0.140";
-const MODULES: [&str; 11] = [
-    "nearest",
-    "build",
-    "neighbors",
-    "rays",
-    "field",
-    "mls",
-    "contour",
-    "picture",
-    "sums",
-    "fit",
-    "tally",
-];
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
 
 type Outcome = Result<ExitCode, Box<dyn Error>>;
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     let outcome = match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        ["ptx"] => ptx(false),
-        ["ptx", "--check"] => ptx(true),
-        _ => Err("usage: cargo xtask ptx [--check]".into()),
+        ["ptx"] => ptx::run(false),
+        ["ptx", "--check"] => ptx::run(true),
+        ["header"] => header::run(false),
+        ["header", "--check"] => header::run(true),
+        _ => Err("usage: cargo xtask ptx|header [--check]".into()),
     };
     outcome.unwrap_or_else(|error| {
         eprintln!("{error}");
@@ -38,56 +25,18 @@ fn main() -> ExitCode {
     })
 }
 
-fn ptx(check: bool) -> Outcome {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
-    let packages = root.join("target/nvrtc");
-    let libraries = packages.join("nvidia/cuda_nvrtc/lib");
-    if std::env::var_os("LD_LIBRARY_PATH").as_deref() != Some(libraries.as_os_str()) {
-        return rerun_with_nvrtc(&packages, &libraries);
-    }
+fn root() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
+}
 
-    let kernels = root.join("crates/nearfield-cuda/kernels");
-    for module in MODULES {
-        let (path, fresh) = (kernels.join(format!("{module}.ptx")), compile(&kernels, module)?);
-        if std::fs::read_to_string(&path)? != fresh {
-            if check {
-                return Err(format!("{module}.ptx is stale: run `cargo xtask ptx`").into());
-            }
-            std::fs::write(&path, fresh)?;
+/// Gives a file its `fresh` text, or with `check` fails unless it has it.
+fn refresh(path: &Path, fresh: &str, task: &str, check: bool) -> Outcome {
+    if std::fs::read_to_string(path).ok().as_deref() != Some(fresh) {
+        if check {
+            let name = path.file_name().unwrap_or_default().display();
+            return Err(format!("{name} is stale: run `cargo xtask {task}`").into());
         }
+        std::fs::write(path, fresh)?;
     }
     Ok(ExitCode::SUCCESS)
-}
-
-fn compile(kernels: &Path, module: &str) -> Result<String, Box<dyn Error>> {
-    let name = format!("{module}.cu");
-    let source = std::fs::read_to_string(kernels.join(&name))?;
-    let options = CompileOptions {
-        // A fused multiply-add would round differently from the CPU.
-        fmad: Some(false),
-        arch: Some("compute_60"),
-        name: Some(name),
-        include_paths: vec![kernels.display().to_string()],
-        options: [vec!["--std=c++17".into()], nearfield_cuda::kernel_constants()].concat(),
-        ..CompileOptions::default()
-    };
-    match compile_ptx_with_opts(source, options) {
-        Ok(ptx) => Ok(ptx.to_src()),
-        Err(CompileError::CompileError { log, .. }) => Err(log.to_string_lossy().into()),
-        Err(error) => Err(error.into()),
-    }
-}
-
-/// The loader reads its search path only when a process starts.
-fn rerun_with_nvrtc(packages: &Path, libraries: &Path) -> Outcome {
-    if !libraries.exists() {
-        let install = ["-m", "pip", "install", "--quiet", NVRTC_PACKAGE, "--target"];
-        if !Command::new("python3").args(install).arg(packages).status()?.success() {
-            return Err(format!("cannot install {NVRTC_PACKAGE}").into());
-        }
-    }
-    let mut again = Command::new(std::env::current_exe()?);
-    let status =
-        again.args(std::env::args_os().skip(1)).env("LD_LIBRARY_PATH", libraries).status()?;
-    Ok(if status.success() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

@@ -1,0 +1,526 @@
+// nearfield: exact 3-D proximity, with float64 answers that are the same bits on every device.
+//
+// Errors. A call that can fail returns a nearfield_status, and nearfield_last_error() says why. It
+// then writes no result, sets a handle that it would have made to NULL, and leaves every other
+// handle usable. No Rust panic leaves the library.
+//
+// Memory. Arrays belong to the caller, who vouches that they are as large as they say. Handles come
+// from the library, and each is given back once to its own _free function. Texts are UTF-8.
+//
+// Threads. Any function may be called from any thread. Any number of threads may use one handle at
+// the same time, but none may while it is freed. During a call, nothing else may write its inputs,
+// or touch its results. The results of a call may overlap its inputs, but not each other. Each thread
+// has its own last error. The work runs on threads that the library starts and keeps.
+//
+// `cargo xtask header` generates this file from the Rust source.
+
+#ifndef NEARFIELD_H
+#define NEARFIELD_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+// The version of this header.
+#define NEARFIELD_VERSION "0.1.0"
+
+// A result that is not wanted, or as queries a cloud's own points. An array of all zeros is the same.
+#define NEARFIELD_NO_ARRAY nearfield_rows(NULL, 0, 0, 0)
+
+// A point cloud, prepared once for any number of queries. Neighbours are sorted by distance and
+// then by index, and a radius is inclusive. A point that is not finite is never found.
+//
+// With `NEARFIELD_NO_ARRAY` as `queries`, the cloud's own points ask, which is faster than passing
+// them again. Only then may `exclude_self` be set, which leaves point i out of row i.
+typedef struct nearfield_cloud nearfield_cloud;
+
+// What `nearfield_read` has found in a file.
+typedef struct nearfield_file nearfield_file;
+
+// The mesh that `nearfield_insert_points` has made.
+typedef struct nearfield_insertion nearfield_insertion;
+
+// A triangle mesh, prepared once for any number of queries. A query that is not finite, or that
+// finds nothing, gets NaN and a missing face. Of faces at the same distance, the lowest wins.
+typedef struct nearfield_mesh nearfield_mesh;
+
+// The neighbours that `nearfield_cloud_within` has found. They outlast their cloud.
+typedef struct nearfield_within nearfield_within;
+
+// The type of an array's numbers.
+typedef int32_t nearfield_type;
+
+// A matrix in the caller's memory, which is used during a call and never kept.
+//
+// Inputs may have any type, and are only read. Aligned floats and doubles with no negative stride
+// are read in place. A result may have any type that holds its values: lengths need a float or a
+// double, and an index that can be missing needs a sign unless `base` is 1.
+typedef struct nearfield_array {
+    // The first number of the first row.
+    void *data;
+    // The type of the numbers.
+    nearfield_type type;
+    // 0 or 1: where the indices in this array count from. A missing index is `base - 1`.
+    int32_t base;
+    // One for each point, face or ray.
+    size_t rows;
+    // 3 for points and faces, and 1 for a list.
+    size_t columns;
+    // The bytes from a number to that of the next row.
+    ptrdiff_t row_stride;
+    // The bytes from a number to that of the next column.
+    ptrdiff_t column_stride;
+} nearfield_array;
+
+// How a call ended. Later versions may add errors.
+typedef int32_t nearfield_status;
+
+// What answers queries. Every device gives the same bits.
+typedef int32_t nearfield_device;
+
+// What a cloud's index is like.
+typedef struct nearfield_cloud_description {
+    // The points, those that are not finite included.
+    size_t points;
+    // The device that answered the latest query, or that will answer a small first one.
+    nearfield_device device;
+    // The bytes that the index holds.
+    size_t memory_bytes;
+} nearfield_cloud_description;
+
+// Settles the layout of delimited text. What is left zero is worked out from the first rows.
+typedef struct nearfield_text_options {
+    // The columns of x, y and z, each by its name in the header or by its number from 1.
+    const char *columns[3];
+    // Columns that are read as text even if their first rows are numbers. NULL ends the list.
+    const char *const *labels;
+    // "point" or "comma".
+    const char *decimal;
+    // "comma", "semicolon", "tab", "space", or the sign itself.
+    const char *separator;
+    // The lines to pass over at the top.
+    uint64_t skip_lines;
+} nearfield_text_options;
+
+// What a file holds. The texts last as long as its handle.
+typedef struct nearfield_file_description {
+    // Whether it is a mesh, and not a cloud.
+    bool is_mesh;
+    // The points of a cloud, or the vertices of a mesh.
+    size_t points;
+    // The triangles, into which polygons have been cut.
+    size_t faces;
+    // The number of attributes.
+    size_t attributes;
+    // The coordinate system, or an empty text.
+    const char *crs;
+    // What the reader had to guess or to leave out, one warning a line.
+    const char *warnings;
+} nearfield_file_description;
+
+// A value for each point of a file. The name and the values last as long as its handle.
+typedef struct nearfield_attribute {
+    // The name, as the file spells it.
+    const char *name;
+    // The type that the file has the values in.
+    nearfield_type type;
+    // The values, one after another.
+    const void *values;
+} nearfield_attribute;
+
+// The rows of the arrays that `nearfield_insertion_copy` fills.
+typedef struct nearfield_insertion_description {
+    // The old vertices and the new ones.
+    size_t vertices;
+    // The old faces and the new ones.
+    size_t faces;
+    // The faces that were made or changed.
+    size_t changed_faces;
+    // The snap that was used.
+    double snap;
+} nearfield_insertion_description;
+
+// What a mesh and its index are like. Vertices at the same position count as one.
+typedef struct nearfield_mesh_description {
+    // The faces of the input.
+    size_t triangles;
+    // The distinct positions that faces use.
+    size_t distinct_vertices;
+    // The lowest coordinates of a face's corner.
+    double min[3];
+    // The highest.
+    double max[3];
+    // The total area.
+    double area;
+    // Whether the faces, once turned, walk every edge as often one way as the other.
+    bool closed;
+    // Whether it is closed and its faces point inwards.
+    bool inside_out;
+    // The sets of faces that are joined by edges of exactly two faces.
+    size_t shells;
+    // The edges that have only one face.
+    size_t boundary_edges;
+    // The edges that have more than two.
+    size_t non_manifold_edges;
+    // The faces that have no area.
+    size_t degenerate_faces;
+    // The faces that repeat an earlier one.
+    size_t repeated_faces;
+    // The faces that disagree with most of their shell, and count the other way for signs.
+    size_t turned_faces;
+    // The device that answered the latest query, or that will answer a small first one.
+    nearfield_device device;
+    // The bytes that the index holds on the host.
+    size_t memory_bytes;
+} nearfield_mesh_description;
+
+// How a distance gets its sign. Positive is outside, the side of (b - a) x (c - a).
+typedef int32_t nearfield_sign;
+
+// Where the closest points of n queries go. Leave those that are not wanted zero.
+typedef struct nearfield_closest {
+    // n x 1: the signed distance.
+    struct nearfield_array distance;
+    // n x 3: the closest point.
+    struct nearfield_array point;
+    // n x 1: the index of the face that holds it.
+    struct nearfield_array face;
+    // n x 3: its weights on that face's corners.
+    struct nearfield_array barycentric;
+    // n x 3: the unit normal of the face, or the pseudonormal of the edge or vertex.
+    struct nearfield_array normal;
+    // n x 1: 0 on a vertex, 1 on an edge, 2 within a face, and -1 if nothing was found.
+    struct nearfield_array feature;
+    // n x 1: whether it lies on an edge that has only one face.
+    struct nearfield_array on_boundary;
+} nearfield_closest;
+
+// Where the first hits of n rays go. Leave those that are not wanted zero.
+typedef struct nearfield_hits {
+    // n x 1: the distance from the origin, whatever the direction's length.
+    struct nearfield_array distance;
+    // n x 3: the point that is hit.
+    struct nearfield_array point;
+    // n x 1: the index of the face that is hit.
+    struct nearfield_array face;
+    // n x 3: the point's weights on that face's corners.
+    struct nearfield_array barycentric;
+    // n x 3: that face's unit normal.
+    struct nearfield_array normal;
+} nearfield_hits;
+
+// A device of this machine, or the reason that there is none of a kind.
+typedef struct nearfield_device_status {
+    // The kind.
+    nearfield_device device;
+    // Whether asking for that kind uses this one.
+    bool available;
+    // What it is, or why it is not available.
+    char description[512];
+} nearfield_device_status;
+
+// `double`
+#define NEARFIELD_FLOAT64 1
+
+// `float`
+#define NEARFIELD_FLOAT32 2
+
+// `int8_t`
+#define NEARFIELD_INT8 3
+
+// `uint8_t`, and `bool` as a result
+#define NEARFIELD_UINT8 4
+
+// `int16_t`
+#define NEARFIELD_INT16 5
+
+// `uint16_t`
+#define NEARFIELD_UINT16 6
+
+// `int32_t`
+#define NEARFIELD_INT32 7
+
+// `uint32_t`
+#define NEARFIELD_UINT32 8
+
+// `int64_t`
+#define NEARFIELD_INT64 9
+
+// `uint64_t`
+#define NEARFIELD_UINT64 10
+
+// `const char *`, for a file's attributes alone
+#define NEARFIELD_TEXT 11
+
+// On a closed mesh the answer of WINDING, found faster; on an open one NORMAL.
+#define NEARFIELD_SIGN_AUTO 0
+
+// The side of the angle-weighted pseudonormal at the closest point.
+#define NEARFIELD_SIGN_NORMAL 1
+
+// Negative where the generalized winding number has a magnitude of 0.5 or more.
+#define NEARFIELD_SIGN_WINDING 2
+
+// Unsigned.
+#define NEARFIELD_SIGN_NONE 3
+
+// It succeeded.
+#define NEARFIELD_OK 0
+
+// A pointer is NULL, an array has the wrong shape or type, or a value makes no sense.
+#define NEARFIELD_ERROR_ARGUMENT 1
+
+// The arrays do not form a mesh.
+#define NEARFIELD_ERROR_MESH 2
+
+// A file is absent, damaged or in doubt.
+#define NEARFIELD_ERROR_FILE 3
+
+// A device is absent, or has failed.
+#define NEARFIELD_ERROR_DEVICE 4
+
+// The results need more memory than is free.
+#define NEARFIELD_ERROR_MEMORY 5
+
+// A fault of the library's own.
+#define NEARFIELD_ERROR_INTERNAL 6
+
+// For each call, what should be fastest with its start-up counted.
+#define NEARFIELD_DEVICE_AUTO 0
+
+// The processor's cores.
+#define NEARFIELD_DEVICE_CPU 1
+
+// The first NVIDIA card that the driver shows. Arrays stay in the host's memory.
+#define NEARFIELD_DEVICE_CUDA 2
+
+// Every query against every face or point, on the CPU: slow, and right by definition.
+#define NEARFIELD_DEVICE_BRUTE 3
+
+#ifdef __cplusplus
+extern "C" {
+#endif // __cplusplus
+
+// Describes numbers that lie row after row, as in `double points[n][3]`.
+struct nearfield_array nearfield_rows(const void *data,
+                                      nearfield_type type,
+                                      size_t rows,
+                                      size_t columns);
+
+// Describes numbers that lie column after column, as in Fortran and MATLAB.
+struct nearfield_array nearfield_columns(const void *data,
+                                         nearfield_type type,
+                                         size_t rows,
+                                         size_t columns);
+
+// Prepares a cloud from n x 3 points, of which there may be none. With `threads` 0 there is one
+// for each core. A device that is named and cannot be used is an error.
+nearfield_status nearfield_cloud_new(struct nearfield_array points,
+                                     nearfield_device device,
+                                     size_t threads,
+                                     struct nearfield_cloud **out);
+
+// Frees a cloud, or does nothing with NULL.
+void nearfield_cloud_free(struct nearfield_cloud *cloud);
+
+// Describes a cloud.
+nearfield_status nearfield_cloud_describe(const struct nearfield_cloud *cloud,
+                                          struct nearfield_cloud_description *out);
+
+// The `k` nearest points of each of n queries, of those within `radius`; pass INFINITY for no
+// limit. `distance` and `index` are n x k. A row that has fewer, as its n x 1 `count` says, ends
+// with infinite distances and missing indices.
+nearfield_status nearfield_cloud_nearest(const struct nearfield_cloud *cloud,
+                                         struct nearfield_array queries,
+                                         bool exclude_self,
+                                         size_t k,
+                                         double radius,
+                                         struct nearfield_array distance,
+                                         struct nearfield_array index,
+                                         struct nearfield_array count);
+
+// n x 1: the number of points within `radius` of each query.
+nearfield_status nearfield_cloud_count_within(const struct nearfield_cloud *cloud,
+                                              struct nearfield_array queries,
+                                              bool exclude_self,
+                                              double radius,
+                                              struct nearfield_array count);
+
+// n x 3: the unit normal of the least-squares plane through each query's `k` nearest points within
+// `radius`, or NaN where they determine none. `k` is at least 3, and 16 suits most scans.
+//
+// Normals point towards the three numbers of `viewpoint`, or along those of `axis`. One of the two
+// must be NULL, and with both NULL they point up.
+nearfield_status nearfield_cloud_normals(const struct nearfield_cloud *cloud,
+                                         struct nearfield_array queries,
+                                         size_t k,
+                                         double radius,
+                                         const double *viewpoint,
+                                         const double *axis,
+                                         struct nearfield_array normal);
+
+// n x 1: the unsigned distance of each point from the cloud, or NaN if no point lies within
+// `max_distance`; pass INFINITY for no limit. With `plane` 0 it is to the nearest point. With 3 or
+// more it is to the plane that is fitted to so many nearest points, where that is less.
+nearfield_status nearfield_cloud_distance(const struct nearfield_cloud *cloud,
+                                          struct nearfield_array points,
+                                          double max_distance,
+                                          size_t plane,
+                                          struct nearfield_array distance);
+
+// Reads a whole cloud or mesh. The content decides the format: LAS, LAZ, COPC, E57, PLY, PCD, PTS,
+// PTX, NPY, NPZ, delimited text, STL, OBJ, OFF or glTF. `options` may be NULL.
+nearfield_status nearfield_read(const char *path,
+                                const struct nearfield_text_options *options,
+                                struct nearfield_file **out);
+
+// Describes a file.
+nearfield_status nearfield_file_describe(const struct nearfield_file *file,
+                                         struct nearfield_file_description *out);
+
+// Copies the points or vertices, and the faces. Both have 3 columns.
+nearfield_status nearfield_file_copy(const struct nearfield_file *file,
+                                     struct nearfield_array points,
+                                     struct nearfield_array faces);
+
+// One of a file's attributes, by its number from 0.
+nearfield_status nearfield_file_attribute(const struct nearfield_file *file,
+                                          size_t number,
+                                          struct nearfield_attribute *out);
+
+// Frees what was read, or does nothing with NULL.
+void nearfield_file_free(struct nearfield_file *file);
+
+// Makes the closest point on a mesh of each of n x 3 `points` into a vertex, in about linear time.
+//
+// One within `*snap` of a corner takes that corner, and one within it of an edge splits every face
+// that has the edge. With NULL that is a tenth of the smallest inradius of a face. The surface
+// does not move, faces keep their winding, and a closed mesh stays closed.
+nearfield_status nearfield_insert_points(struct nearfield_array vertices,
+                                         struct nearfield_array faces,
+                                         struct nearfield_array points,
+                                         const double *snap,
+                                         nearfield_device device,
+                                         size_t threads,
+                                         struct nearfield_insertion **out);
+
+// Describes an insertion.
+nearfield_status nearfield_insertion_describe(const struct nearfield_insertion *insertion,
+                                              struct nearfield_insertion_description *out);
+
+// Copies the new mesh, in which old vertices keep their numbers. `vertex` is n x 1: the index of
+// each point's vertex, missing for a point that is not finite. `changed_faces` is a list of the
+// indices of the faces that were made or changed, in ascending order.
+nearfield_status nearfield_insertion_copy(const struct nearfield_insertion *insertion,
+                                          struct nearfield_array vertices,
+                                          struct nearfield_array faces,
+                                          struct nearfield_array vertex,
+                                          struct nearfield_array changed_faces);
+
+// Frees an insertion, or does nothing with NULL.
+void nearfield_insertion_free(struct nearfield_insertion *insertion);
+
+// Prepares a mesh from v x 3 vertices and f x 3 faces. With `threads` 0 there is one for each
+// core. A device that is named and cannot be used is an error.
+nearfield_status nearfield_mesh_new(struct nearfield_array vertices,
+                                    struct nearfield_array faces,
+                                    nearfield_device device,
+                                    size_t threads,
+                                    struct nearfield_mesh **out);
+
+// Frees a mesh, or does nothing with NULL.
+void nearfield_mesh_free(struct nearfield_mesh *mesh);
+
+// Describes a mesh.
+nearfield_status nearfield_mesh_describe(const struct nearfield_mesh *mesh,
+                                         struct nearfield_mesh_description *out);
+
+// The rule whose answers `sign` gives on this mesh: never AUTO.
+nearfield_status nearfield_mesh_sign_rule(const struct nearfield_mesh *mesh,
+                                          nearfield_sign sign,
+                                          nearfield_sign *out);
+
+// What a user should know of the signs that `sign` gives on this mesh, one warning a line, and
+// mostly empty. The text lasts as long as the mesh.
+nearfield_status nearfield_mesh_warnings(const struct nearfield_mesh *mesh,
+                                         nearfield_sign sign,
+                                         const char **out);
+
+// The n x 1 signed distances of n x 3 points. One farther than `max_distance` finds nothing; pass
+// INFINITY for no limit.
+nearfield_status nearfield_mesh_distance(const struct nearfield_mesh *mesh,
+                                         struct nearfield_array points,
+                                         nearfield_sign sign,
+                                         double max_distance,
+                                         struct nearfield_array distance);
+
+// As `nearfield_mesh_distance`, with all about each closest point.
+nearfield_status nearfield_mesh_closest(const struct nearfield_mesh *mesh,
+                                        struct nearfield_array points,
+                                        nearfield_sign sign,
+                                        double max_distance,
+                                        const struct nearfield_closest *results);
+
+// The n x 1 generalized winding numbers: 1 inside a closed mesh, 0 outside, a blend near holes.
+nearfield_status nearfield_mesh_winding_number(const struct nearfield_mesh *mesh,
+                                               struct nearfield_array points,
+                                               struct nearfield_array winding_number);
+
+// n x 1: 1 where the winding number has a magnitude of 0.5 or more, and otherwise 0.
+nearfield_status nearfield_mesh_contains(const struct nearfield_mesh *mesh,
+                                         struct nearfield_array points,
+                                         struct nearfield_array inside);
+
+// The first hit of each of n rays, on either side of a face. Origins and directions are n x 3, or
+// one of them 1 x 3 to serve all the rays.
+nearfield_status nearfield_mesh_raycast(const struct nearfield_mesh *mesh,
+                                        struct nearfield_array origins,
+                                        struct nearfield_array directions,
+                                        const struct nearfield_hits *results);
+
+// Why this thread's latest failed call failed, in one line; empty if none has. The text lasts
+// until another call fails on this thread.
+const char *nearfield_last_error(void);
+
+// The version of the library that is linked, such as "0.1.0".
+const char *nearfield_version(void);
+
+// Lists the CPU and each CUDA card: the first `capacity` in `list`, and their full number in
+// `out`. This starts the CUDA driver, if there is one.
+nearfield_status nearfield_devices(struct nearfield_device_status *list,
+                                   size_t capacity,
+                                   size_t *out);
+
+// Fails unless there is room for arrays of so many bytes. A system may grant more than it has, and
+// end the process when the pages are touched.
+nearfield_status nearfield_check_memory(uint64_t bytes);
+
+// Ends the threads that no call is using, and waits for them. A later call starts them again.
+// Nothing needs this but a leak checker, which would take their memory for lost.
+void nearfield_stop_threads(void);
+
+// Finds all the points within `radius` of each query, however many they are.
+nearfield_status nearfield_cloud_within(const struct nearfield_cloud *cloud,
+                                        struct nearfield_array queries,
+                                        bool exclude_self,
+                                        double radius,
+                                        struct nearfield_within **out);
+
+// The number of neighbours of all the queries together.
+nearfield_status nearfield_within_pairs(const struct nearfield_within *within, size_t *out);
+
+// Copies the neighbours of n queries. `distance` and `index` are pairs x 1, and `offsets` is
+// (n + 1) x 1. Those of query i run from offset i up to, but without, offset i + 1.
+nearfield_status nearfield_within_copy(const struct nearfield_within *within,
+                                       struct nearfield_array offsets,
+                                       struct nearfield_array distance,
+                                       struct nearfield_array index);
+
+// Frees the neighbours, or does nothing with NULL.
+void nearfield_within_free(struct nearfield_within *within);
+
+#ifdef __cplusplus
+}  // extern "C"
+#endif  // __cplusplus
+
+#endif  /* NEARFIELD_H */

@@ -1,0 +1,124 @@
+//! Points and faces from the caller's arrays.
+
+use nearfield::{Error, MeshError, Points};
+
+use super::{NEARFIELD_FLOAT32, NEARFIELD_FLOAT64, nearfield_array, with_type};
+use crate::status::{Failure, NEARFIELD_ERROR_MESH, Outcome, bad_argument};
+
+/// Points, in place if their layout allows it.
+pub enum Coordinates<'a> {
+    Borrowed(Points<'a>),
+    Copied(Vec<[f64; 3]>),
+}
+
+impl<'a> Coordinates<'a> {
+    pub fn new(array: &'a nearfield_array, name: &str) -> Outcome<Self> {
+        array.check_triples(name)?;
+        let borrowed = match array.r#type {
+            NEARFIELD_FLOAT64 => array.borrow(Points::strided_f64),
+            NEARFIELD_FLOAT32 => array.borrow(Points::strided_f32),
+            _ => None,
+        };
+        match borrowed {
+            Some(points) => Ok(Self::Borrowed(points)),
+            None => array.map_rows(name, |_, row| Ok(row)).map(Self::Copied),
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.view().len()
+    }
+
+    pub fn view(&self) -> Points<'_> {
+        match self {
+            Self::Borrowed(points) => *points,
+            Self::Copied(rows) => rows.into(),
+        }
+    }
+}
+
+/// A mesh whose faults are told in the caller's numbering.
+pub struct MeshArrays<'a> {
+    pub vertices: Coordinates<'a>,
+    pub faces: Vec<[u32; 3]>,
+    base: usize,
+}
+
+impl<'a> MeshArrays<'a> {
+    pub fn new(vertices: &'a nearfield_array, faces: &nearfield_array) -> Outcome<Self> {
+        let (count, vertices) = (vertices.rows, Coordinates::new(vertices, "vertices")?);
+        faces.check_triples("faces")?;
+        let (base, end) = (faces.base as usize, count.min(u32::MAX as usize) as u32);
+        let convert = |face: usize, row: [f64; 3]| {
+            let corners = row.map(|index| (index - base as f64) as u32);
+            let is_wrong =
+                |&i: &usize| corners[i] >= end || f64::from(corners[i]) + base as f64 != row[i];
+            let Some(wrong) = (0..3).find(is_wrong).map(|i| row[i]) else { return Ok(corners) };
+            let fault = match wrong.fract() == 0.0 {
+                true => format!("but there are {count} vertices, numbered from {base}"),
+                false => "which is no whole number".into(),
+            };
+            let index = if wrong.abs() < 1e15 { format!("{wrong}") } else { format!("{wrong:e}") };
+            let message = format!("face {} names vertex {index}, {fault}", face + base);
+            Err(Failure(NEARFIELD_ERROR_MESH, message))
+        };
+        Ok(Self { vertices, faces: faces.map_rows("faces", convert)?, base })
+    }
+
+    pub fn renumber(&self, mut error: Error) -> Error {
+        if let Error::Mesh(MeshError::UnusableVertex { face, vertex }) = &mut error {
+            (*face, *vertex) = (*face + self.base, *vertex + self.base);
+        }
+        error
+    }
+}
+
+impl nearfield_array {
+    fn check_triples(&self, name: &str) -> Outcome {
+        self.check(name)?;
+        match (self.rows, self.columns) {
+            (1.., 3) if self.column_stride == 0 => {
+                Err(bad_argument(format!("{name} must not have a column_stride of 0")))
+            }
+            (_, 3) => Ok(()),
+            (rows, columns) => {
+                Err(bad_argument(format!("{name} must be n x 3, not {rows} x {columns}")))
+            }
+        }
+    }
+
+    /// A view of checked triples of type `T`, if they are aligned and run forwards.
+    fn borrow<'a, T: 'a>(
+        &'a self,
+        view: fn(&'a [T], usize, usize, usize) -> Option<Points<'a>>,
+    ) -> Option<Points<'a>> {
+        let numbers = |bytes: isize| {
+            let bytes = usize::try_from(bytes).ok()?;
+            bytes.is_multiple_of(size_of::<T>()).then(|| bytes / size_of::<T>())
+        };
+        let (point, axis) = (numbers(self.row_stride)?, numbers(self.column_stride)?);
+        let len = self.rows.checked_sub(1)? * point + 2 * axis + 1;
+        let first = Some(self.address::<T>(0, 0)).filter(|first| first.is_aligned())?;
+        // SAFETY: the caller vouches that the array lies in one allocation, and with no negative
+        // stride it ends here. Only its own numbers are read, and no result is written meanwhile.
+        view(unsafe { std::slice::from_raw_parts(first, len) }, self.rows, point, axis)
+    }
+
+    /// Converts each row of checked triples.
+    #[allow(clippy::unnecessary_cast)]
+    fn map_rows<T>(
+        &self,
+        name: &str,
+        convert: impl Fn(usize, [f64; 3]) -> Outcome<T>,
+    ) -> Outcome<Vec<T>> {
+        let bytes = self.rows as u128 * size_of::<T>() as u128;
+        nearfield::admit_memory(bytes, format_args!("{} {name}", self.rows), "pass fewer")?;
+        let mut rows = Vec::with_capacity(self.rows);
+        with_type!(self.r#type, Number => for row in 0..self.rows {
+            // SAFETY: the caller vouches for each number of the array.
+            let read = |column| unsafe { self.address::<Number>(row, column).read_unaligned() };
+            rows.push(convert(row, [0, 1, 2].map(|column| read(column) as f64))?);
+        }, _ => unreachable!("the type has been checked"));
+        Ok(rows)
+    }
+}

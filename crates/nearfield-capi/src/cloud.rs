@@ -1,0 +1,199 @@
+//! The index over a cloud.
+
+use std::mem::MaybeUninit;
+
+use nearfield::{CloudDistanceOptions, CloudIndex, NormalOptions, Orientation, Queries};
+use nearfield_core::threads::Threads;
+
+use crate::array::{Coordinates, Results, nearfield_array};
+use crate::status::{
+    Outcome, answer, bad_argument, create, destroy, guard, nearfield_status, required,
+};
+use crate::system::{device_code, index_options, nearfield_device};
+
+/// A point cloud, prepared once for any number of queries. Neighbours are sorted by distance and
+/// then by index, and a radius is inclusive. A point that is not finite is never found.
+///
+/// With `NEARFIELD_NO_ARRAY` as `queries`, the cloud's own points ask, which is faster than passing
+/// them again. Only then may `exclude_self` be set, which leaves point i out of row i.
+pub struct nearfield_cloud(pub(crate) CloudIndex);
+
+/// A cloud, and the points that ask it.
+pub struct Asking<'a> {
+    pub cloud: &'a CloudIndex,
+    pub results: Results,
+    given: Option<Coordinates<'a>>,
+    own: Queries<'static>,
+}
+
+impl<'a> Asking<'a> {
+    pub fn new(
+        cloud: Option<&'a nearfield_cloud>,
+        queries: &'a nearfield_array,
+        exclude_self: bool,
+    ) -> Outcome<Self> {
+        let cloud = &required(cloud, "cloud")?.0;
+        let given =
+            (!queries.is_absent()).then(|| Coordinates::new(queries, "queries")).transpose()?;
+        if exclude_self && given.is_some() {
+            return Err(bad_argument("exclude_self needs the cloud's own points as the queries"));
+        }
+        let own = if exclude_self { Queries::OWN_EXCLUDING_SELF } else { Queries::OWN };
+        let rows = given.as_ref().map_or(cloud.len(), Coordinates::len);
+        let results = Results { rows, threads: Threads(cloud.options().threads) };
+        Ok(Self { cloud, results, given, own })
+    }
+
+    pub fn queries(&self) -> Queries<'_> {
+        self.given.as_ref().map_or(self.own, |given| given.view().into())
+    }
+}
+
+/// Prepares a cloud from n x 3 points, of which there may be none. With `threads` 0 there is one
+/// for each core. A device that is named and cannot be used is an error.
+#[unsafe(no_mangle)]
+pub extern "C" fn nearfield_cloud_new(
+    points: nearfield_array,
+    device: nearfield_device,
+    threads: usize,
+    out: Option<&mut MaybeUninit<Option<Box<nearfield_cloud>>>>,
+) -> nearfield_status {
+    create(out, || {
+        let (options, points) =
+            (index_options(device, threads)?, Coordinates::new(&points, "points")?);
+        Ok(nearfield_cloud(CloudIndex::with_options(points.view(), options)?))
+    })
+}
+
+/// Frees a cloud, or does nothing with NULL.
+#[unsafe(no_mangle)]
+pub extern "C" fn nearfield_cloud_free(cloud: Option<Box<nearfield_cloud>>) {
+    destroy(cloud);
+}
+
+/// What a cloud's index is like.
+#[repr(C)]
+pub struct nearfield_cloud_description {
+    /// The points, those that are not finite included.
+    points: usize,
+    /// The device that answered the latest query, or that will answer a small first one.
+    device: nearfield_device,
+    /// The bytes that the index holds.
+    memory_bytes: usize,
+}
+
+/// Describes a cloud.
+#[unsafe(no_mangle)]
+pub extern "C" fn nearfield_cloud_describe(
+    cloud: Option<&nearfield_cloud>,
+    out: Option<&mut MaybeUninit<nearfield_cloud_description>>,
+) -> nearfield_status {
+    answer(out, || {
+        let cloud = &required(cloud, "cloud")?.0;
+        let (device, memory_bytes) = (device_code(cloud.device()), cloud.memory_bytes());
+        Ok(nearfield_cloud_description { points: cloud.len(), device, memory_bytes })
+    })
+}
+
+/// The `k` nearest points of each of n queries, of those within `radius`; pass INFINITY for no
+/// limit. `distance` and `index` are n x k. A row that has fewer, as its n x 1 `count` says, ends
+/// with infinite distances and missing indices.
+#[unsafe(no_mangle)]
+pub extern "C" fn nearfield_cloud_nearest(
+    cloud: Option<&nearfield_cloud>,
+    queries: nearfield_array,
+    exclude_self: bool,
+    k: usize,
+    radius: f64,
+    distance: nearfield_array,
+    index: nearfield_array,
+    count: nearfield_array,
+) -> nearfield_status {
+    guard(|| {
+        let asking = Asking::new(cloud, &queries, exclude_self)?;
+        let (results, len) = (asking.results, asking.cloud.len());
+        let distance = results.reals(distance, "distance", k)?;
+        let index = results.indices(index, "index", k, (-1, len))?;
+        let count = results.integers(count, "count", 0..=k.min(len) as i64)?;
+        let found = asking.cloud.nearest(asking.queries(), k, Some(radius))?;
+        distance.write_reals(&found.distance);
+        index.write_integers(&found.index, i64::from);
+        count.write_integers(&found.count, u64::cast_signed);
+        Ok(())
+    })
+}
+
+/// n x 1: the number of points within `radius` of each query.
+#[unsafe(no_mangle)]
+pub extern "C" fn nearfield_cloud_count_within(
+    cloud: Option<&nearfield_cloud>,
+    queries: nearfield_array,
+    exclude_self: bool,
+    radius: f64,
+    count: nearfield_array,
+) -> nearfield_status {
+    guard(|| {
+        let asking = Asking::new(cloud, &queries, exclude_self)?;
+        let count = asking.results.integers(count, "count", 0..=asking.cloud.len() as i64)?;
+        count.write_integers(
+            &asking.cloud.count_within(asking.queries(), radius)?,
+            u64::cast_signed,
+        );
+        Ok(())
+    })
+}
+
+/// n x 3: the unit normal of the least-squares plane through each query's `k` nearest points within
+/// `radius`, or NaN where they determine none. `k` is at least 3, and 16 suits most scans.
+///
+/// Normals point towards the three numbers of `viewpoint`, or along those of `axis`. One of the two
+/// must be NULL, and with both NULL they point up.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn nearfield_cloud_normals(
+    cloud: Option<&nearfield_cloud>,
+    queries: nearfield_array,
+    k: usize,
+    radius: f64,
+    viewpoint: *const f64,
+    axis: *const f64,
+    normal: nearfield_array,
+) -> nearfield_status {
+    guard(|| {
+        let asking = Asking::new(cloud, &queries, false)?;
+        let normal = asking.results.reals(normal, "normal", 3)?;
+        // SAFETY: the caller vouches for three numbers, or NULL.
+        let given = [viewpoint, axis].map(|three| unsafe { three.cast::<[f64; 3]>().as_ref() });
+        let orientation = match given {
+            [None, None] => Orientation::default(),
+            [Some(&viewpoint), None] => Orientation::Viewpoint(viewpoint),
+            [None, Some(&axis)] => Orientation::Axis(axis),
+            _ => return Err(bad_argument("give a viewpoint or an axis, not both")),
+        };
+        let options = NormalOptions::default().k(k).radius(radius).orientation(orientation);
+        normal.write_reals(asking.cloud.normals(asking.queries(), options)?.as_flattened());
+        Ok(())
+    })
+}
+
+/// n x 1: the unsigned distance of each point from the cloud, or NaN if no point lies within
+/// `max_distance`; pass INFINITY for no limit. With `plane` 0 it is to the nearest point. With 3 or
+/// more it is to the plane that is fitted to so many nearest points, where that is less.
+#[unsafe(no_mangle)]
+pub extern "C" fn nearfield_cloud_distance(
+    cloud: Option<&nearfield_cloud>,
+    points: nearfield_array,
+    max_distance: f64,
+    plane: usize,
+    distance: nearfield_array,
+) -> nearfield_status {
+    guard(|| {
+        let (cloud, points) = (&required(cloud, "cloud")?.0, Coordinates::new(&points, "points")?);
+        let results = Results { rows: points.len(), threads: Threads(cloud.options().threads) };
+        let distance = results.reals(distance, "distance", 1)?;
+        let options = CloudDistanceOptions::default().max_distance(max_distance);
+        distance.write_reals(
+            &cloud.distance(points.view(), options.plane((plane > 0).then_some(plane)))?,
+        );
+        Ok(())
+    })
+}

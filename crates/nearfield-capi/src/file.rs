@@ -1,0 +1,221 @@
+//! Clouds and meshes from files.
+
+use std::ffi::{CStr, CString, c_char, c_void};
+use std::mem::MaybeUninit;
+use std::path::PathBuf;
+
+use nearfield::{Attribute, Column, Geometry, Mesh, TextOptions};
+use nearfield_core::threads::Threads;
+
+use crate::array::*;
+use crate::status::{
+    Outcome, answer, bad_argument, c_text, create, destroy, guard, nearfield_status, required,
+};
+
+/// Settles the layout of delimited text. What is left zero is worked out from the first rows.
+#[repr(C)]
+pub struct nearfield_text_options {
+    /// The columns of x, y and z, each by its name in the header or by its number from 1.
+    columns: [*const c_char; 3],
+    /// Columns that are read as text even if their first rows are numbers. NULL ends the list.
+    labels: *const *const c_char,
+    /// "point" or "comma".
+    decimal: *const c_char,
+    /// "comma", "semicolon", "tab", "space", or the sign itself.
+    separator: *const c_char,
+    /// The lines to pass over at the top.
+    skip_lines: u64,
+}
+
+impl nearfield_text_options {
+    fn convert(&self) -> Outcome<TextOptions> {
+        let text = |text: *const c_char| {
+            // SAFETY: only C makes these options, and vouches for each text that is not NULL.
+            (!text.is_null())
+                .then(|| unsafe { CStr::from_ptr(text) }.to_string_lossy().into_owned())
+        };
+        let mut options = TextOptions::default();
+        options.columns = match self.columns.map(text) {
+            [Some(x), Some(y), Some(z)] => Some([x, y, z]),
+            [None, None, None] => None,
+            _ => return Err(bad_argument("columns must name all of x, y and z, or none")),
+        };
+        if !self.labels.is_null() {
+            // SAFETY: C vouches for the list as far as its first NULL.
+            options.labels = (0..).map_while(|at| text(unsafe { *self.labels.add(at) })).collect();
+        }
+        options.decimal =
+            text(self.decimal).map(|name| name.parse()).transpose().map_err(bad_argument)?;
+        let separator = text(self.separator).map(|name| TextOptions::separator_named(&name));
+        options.separator = separator.transpose().map_err(bad_argument)?;
+        options.skip_lines = self.skip_lines;
+        Ok(options)
+    }
+}
+
+/// What `nearfield_read` has found in a file.
+pub struct nearfield_file {
+    points: Vec<[f64; 3]>,
+    faces: Option<Vec<[u32; 3]>>,
+    attributes: Vec<(CString, Values)>,
+    crs: CString,
+    warnings: CString,
+}
+
+enum Values {
+    Numbers(Column),
+    /// The texts, and a pointer to each.
+    Texts(#[allow(dead_code)] Vec<CString>, Vec<*const c_char>),
+}
+
+impl nearfield_file {
+    fn new(geometry: Geometry) -> Outcome<Self> {
+        let (points, faces, attributes, metadata, warnings) = match geometry {
+            Geometry::Cloud(it) => (it.points, None, it.attributes, it.metadata, it.warnings),
+            Geometry::Mesh(Mesh { vertices, faces, attributes, metadata, warnings, .. }) => {
+                (vertices, Some(faces), attributes, metadata, warnings)
+            }
+            _ => return Err(bad_argument("the file holds neither a cloud nor a mesh")),
+        };
+        let convert = |Attribute { name, values, .. }| {
+            let Column::Text(texts) = values else {
+                return (c_text(&name), Values::Numbers(values));
+            };
+            let texts: Vec<CString> = texts.iter().map(c_text).collect();
+            let pointers = texts.iter().map(|text| text.as_ptr()).collect();
+            (c_text(&name), Values::Texts(texts, pointers))
+        };
+        Ok(Self {
+            points,
+            faces,
+            attributes: attributes.into_iter().map(convert).collect(),
+            crs: c_text(metadata.crs.as_ref().map_or("", |crs| crs.text())),
+            warnings: c_text(&warnings.join("\n")),
+        })
+    }
+}
+
+fn to_path(text: &CStr) -> PathBuf {
+    #[cfg(unix)]
+    return <std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(text.to_bytes()).into();
+    #[cfg(not(unix))]
+    text.to_string_lossy().into_owned().into()
+}
+
+/// Reads a whole cloud or mesh. The content decides the format: LAS, LAZ, COPC, E57, PLY, PCD, PTS,
+/// PTX, NPY, NPZ, delimited text, STL, OBJ, OFF or glTF. `options` may be NULL.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn nearfield_read(
+    path: *const c_char,
+    options: Option<&nearfield_text_options>,
+    out: Option<&mut MaybeUninit<Option<Box<nearfield_file>>>>,
+) -> nearfield_status {
+    create(out, || {
+        // SAFETY: the caller vouches for a text that is not NULL.
+        let path = required((!path.is_null()).then(|| unsafe { CStr::from_ptr(path) }), "path")?;
+        let mut options = options.map(|given| given.convert()).transpose()?.unwrap_or_default();
+        options.spelling = Some(|option| format!("the option `{}`", option.replace('-', "_")));
+        nearfield_file::new(nearfield::read_with(to_path(path), &options)?)
+    })
+}
+
+/// What a file holds. The texts last as long as its handle.
+#[repr(C)]
+pub struct nearfield_file_description {
+    /// Whether it is a mesh, and not a cloud.
+    is_mesh: bool,
+    /// The points of a cloud, or the vertices of a mesh.
+    points: usize,
+    /// The triangles, into which polygons have been cut.
+    faces: usize,
+    /// The number of attributes.
+    attributes: usize,
+    /// The coordinate system, or an empty text.
+    crs: *const c_char,
+    /// What the reader had to guess or to leave out, one warning a line.
+    warnings: *const c_char,
+}
+
+/// Describes a file.
+#[unsafe(no_mangle)]
+pub extern "C" fn nearfield_file_describe(
+    file: Option<&nearfield_file>,
+    out: Option<&mut MaybeUninit<nearfield_file_description>>,
+) -> nearfield_status {
+    answer(out, || {
+        let file = required(file, "file")?;
+        Ok(nearfield_file_description {
+            is_mesh: file.faces.is_some(),
+            points: file.points.len(),
+            faces: file.faces.as_ref().map_or(0, Vec::len),
+            attributes: file.attributes.len(),
+            crs: file.crs.as_ptr(),
+            warnings: file.warnings.as_ptr(),
+        })
+    })
+}
+
+/// Copies the points or vertices, and the faces. Both have 3 columns.
+#[unsafe(no_mangle)]
+pub extern "C" fn nearfield_file_copy(
+    file: Option<&nearfield_file>,
+    points: nearfield_array,
+    faces: nearfield_array,
+) -> nearfield_status {
+    guard(|| {
+        let file = required(file, "file")?;
+        let (count, rows) = (file.points.len(), file.faces.as_deref().unwrap_or_default());
+        let of = |rows: usize| Results { rows, threads: Threads::default() };
+        let points = of(count).reals(points, "points", 3)?;
+        let faces = of(rows.len()).indices(faces, "faces", 3, (0, count))?;
+        points.write_reals(file.points.as_flattened());
+        faces.write_integers(rows.as_flattened(), i64::from);
+        Ok(())
+    })
+}
+
+/// A value for each point of a file. The name and the values last as long as its handle.
+#[repr(C)]
+pub struct nearfield_attribute {
+    /// The name, as the file spells it.
+    name: *const c_char,
+    /// The type that the file has the values in.
+    r#type: nearfield_type,
+    /// The values, one after another.
+    values: *const c_void,
+}
+
+/// One of a file's attributes, by its number from 0.
+#[unsafe(no_mangle)]
+pub extern "C" fn nearfield_file_attribute(
+    file: Option<&nearfield_file>,
+    number: usize,
+    out: Option<&mut MaybeUninit<nearfield_attribute>>,
+) -> nearfield_status {
+    answer(out, || {
+        let all = &required(file, "file")?.attributes;
+        let absent = || bad_argument(format!("number must be below {}, not {number}", all.len()));
+        let (name, values) = all.get(number).ok_or_else(absent)?;
+        let (r#type, values) = match values {
+            Values::Texts(_, pointers) => (NEARFIELD_TEXT, pointers.as_ptr().cast()),
+            Values::Numbers(Column::F64(all)) => (NEARFIELD_FLOAT64, all.as_ptr().cast()),
+            Values::Numbers(Column::F32(all)) => (NEARFIELD_FLOAT32, all.as_ptr().cast()),
+            Values::Numbers(Column::I8(all)) => (NEARFIELD_INT8, all.as_ptr().cast()),
+            Values::Numbers(Column::U8(all)) => (NEARFIELD_UINT8, all.as_ptr().cast()),
+            Values::Numbers(Column::I16(all)) => (NEARFIELD_INT16, all.as_ptr().cast()),
+            Values::Numbers(Column::U16(all)) => (NEARFIELD_UINT16, all.as_ptr().cast()),
+            Values::Numbers(Column::I32(all)) => (NEARFIELD_INT32, all.as_ptr().cast()),
+            Values::Numbers(Column::U32(all)) => (NEARFIELD_UINT32, all.as_ptr().cast()),
+            Values::Numbers(Column::I64(all)) => (NEARFIELD_INT64, all.as_ptr().cast()),
+            Values::Numbers(Column::U64(all)) => (NEARFIELD_UINT64, all.as_ptr().cast()),
+            Values::Numbers(other) => unreachable!("{:?} has no C type", other.kind()),
+        };
+        Ok(nearfield_attribute { name: name.as_ptr(), r#type, values })
+    })
+}
+
+/// Frees what was read, or does nothing with NULL.
+#[unsafe(no_mangle)]
+pub extern "C" fn nearfield_file_free(file: Option<Box<nearfield_file>>) {
+    destroy(file);
+}

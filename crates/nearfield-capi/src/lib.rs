@@ -1,0 +1,14 @@
+//! The C interface. `cargo xtask header` turns its items and their comments into
+//! `include/nearfield.h`, whose opening in `cbindgen.toml` states what callers must uphold.
+
+// The items have their C names.
+#![allow(non_camel_case_types)]
+
+mod array;
+mod cloud;
+mod file;
+mod insertion;
+mod mesh;
+mod status;
+mod system;
+mod within;

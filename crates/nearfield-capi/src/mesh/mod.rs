@@ -1,0 +1,162 @@
+//! The index over a mesh.
+
+mod queries;
+
+use std::ffi::{CString, c_char};
+use std::mem::MaybeUninit;
+
+use nearfield::{MeshIndex, Sign};
+use nearfield_core::threads::Threads;
+
+use crate::array::{MeshArrays, Results, nearfield_array};
+use crate::status::{answer, c_text, create, destroy, nearfield_status, required};
+use crate::system::{decode, device_code, encode, index_options, nearfield_device};
+
+/// How a distance gets its sign. Positive is outside, the side of (b - a) x (c - a).
+pub type nearfield_sign = i32;
+/// On a closed mesh the answer of WINDING, found faster; on an open one NORMAL.
+pub const NEARFIELD_SIGN_AUTO: nearfield_sign = 0;
+/// The side of the angle-weighted pseudonormal at the closest point.
+pub const NEARFIELD_SIGN_NORMAL: nearfield_sign = 1;
+/// Negative where the generalized winding number has a magnitude of 0.5 or more.
+pub const NEARFIELD_SIGN_WINDING: nearfield_sign = 2;
+/// Unsigned.
+pub const NEARFIELD_SIGN_NONE: nearfield_sign = 3;
+
+const SIGNS: [(nearfield_sign, Sign); 4] = [
+    (NEARFIELD_SIGN_AUTO, Sign::Auto),
+    (NEARFIELD_SIGN_NORMAL, Sign::Normal),
+    (NEARFIELD_SIGN_WINDING, Sign::Winding),
+    (NEARFIELD_SIGN_NONE, Sign::None),
+];
+
+/// A triangle mesh, prepared once for any number of queries. A query that is not finite, or that
+/// finds nothing, gets NaN and a missing face. Of faces at the same distance, the lowest wins.
+pub struct nearfield_mesh {
+    index: MeshIndex,
+    /// Those of each sign rule.
+    warnings: [(nearfield_sign, CString); 4],
+}
+
+impl nearfield_mesh {
+    fn results(&self, rows: usize) -> Results {
+        Results { rows, threads: Threads(self.index.options().threads) }
+    }
+}
+
+/// Prepares a mesh from v x 3 vertices and f x 3 faces. With `threads` 0 there is one for each
+/// core. A device that is named and cannot be used is an error.
+#[unsafe(no_mangle)]
+pub extern "C" fn nearfield_mesh_new(
+    vertices: nearfield_array,
+    faces: nearfield_array,
+    device: nearfield_device,
+    threads: usize,
+    out: Option<&mut MaybeUninit<Option<Box<nearfield_mesh>>>>,
+) -> nearfield_status {
+    create(out, || {
+        let (options, mesh) =
+            (index_options(device, threads)?, MeshArrays::new(&vertices, &faces)?);
+        let index = MeshIndex::with_options(mesh.vertices.view(), &mesh.faces, options)
+            .map_err(|error| mesh.renumber(error))?;
+        let warnings = SIGNS.map(|(code, sign)| (code, c_text(&index.warnings(sign).join("\n"))));
+        Ok(nearfield_mesh { index, warnings })
+    })
+}
+
+/// Frees a mesh, or does nothing with NULL.
+#[unsafe(no_mangle)]
+pub extern "C" fn nearfield_mesh_free(mesh: Option<Box<nearfield_mesh>>) {
+    destroy(mesh);
+}
+
+/// What a mesh and its index are like. Vertices at the same position count as one.
+#[repr(C)]
+pub struct nearfield_mesh_description {
+    /// The faces of the input.
+    triangles: usize,
+    /// The distinct positions that faces use.
+    distinct_vertices: usize,
+    /// The lowest coordinates of a face's corner.
+    min: [f64; 3],
+    /// The highest.
+    max: [f64; 3],
+    /// The total area.
+    area: f64,
+    /// Whether the faces, once turned, walk every edge as often one way as the other.
+    closed: bool,
+    /// Whether it is closed and its faces point inwards.
+    inside_out: bool,
+    /// The sets of faces that are joined by edges of exactly two faces.
+    shells: usize,
+    /// The edges that have only one face.
+    boundary_edges: usize,
+    /// The edges that have more than two.
+    non_manifold_edges: usize,
+    /// The faces that have no area.
+    degenerate_faces: usize,
+    /// The faces that repeat an earlier one.
+    repeated_faces: usize,
+    /// The faces that disagree with most of their shell, and count the other way for signs.
+    turned_faces: usize,
+    /// The device that answered the latest query, or that will answer a small first one.
+    device: nearfield_device,
+    /// The bytes that the index holds on the host.
+    memory_bytes: usize,
+}
+
+/// Describes a mesh.
+#[unsafe(no_mangle)]
+pub extern "C" fn nearfield_mesh_describe(
+    mesh: Option<&nearfield_mesh>,
+    out: Option<&mut MaybeUninit<nearfield_mesh_description>>,
+) -> nearfield_status {
+    answer(out, || {
+        let index = &required(mesh, "mesh")?.index;
+        let mesh = index.description();
+        Ok(nearfield_mesh_description {
+            triangles: mesh.triangles,
+            distinct_vertices: mesh.distinct_vertices,
+            min: mesh.min,
+            max: mesh.max,
+            area: mesh.area,
+            closed: mesh.closed,
+            inside_out: mesh.inside_out,
+            shells: mesh.shells,
+            boundary_edges: mesh.boundary_edges,
+            non_manifold_edges: mesh.non_manifold_edges,
+            degenerate_faces: mesh.degenerate_faces,
+            repeated_faces: mesh.repeated_faces,
+            turned_faces: mesh.turned_faces,
+            device: device_code(index.device()),
+            memory_bytes: index.memory_bytes(),
+        })
+    })
+}
+
+/// The rule whose answers `sign` gives on this mesh: never AUTO.
+#[unsafe(no_mangle)]
+pub extern "C" fn nearfield_mesh_sign_rule(
+    mesh: Option<&nearfield_mesh>,
+    sign: nearfield_sign,
+    out: Option<&mut MaybeUninit<nearfield_sign>>,
+) -> nearfield_status {
+    answer(out, || {
+        let (mesh, sign) = (required(mesh, "mesh")?, decode(&SIGNS, sign, "sign")?);
+        Ok(encode(&SIGNS, mesh.index.sign_rule(sign)))
+    })
+}
+
+/// What a user should know of the signs that `sign` gives on this mesh, one warning a line, and
+/// mostly empty. The text lasts as long as the mesh.
+#[unsafe(no_mangle)]
+pub extern "C" fn nearfield_mesh_warnings(
+    mesh: Option<&nearfield_mesh>,
+    sign: nearfield_sign,
+    out: Option<&mut MaybeUninit<*const c_char>>,
+) -> nearfield_status {
+    answer(out, || {
+        let texts = required(mesh, "mesh")?.warnings.each_ref();
+        decode(&texts.map(|(code, text)| (*code, text.as_ptr())), sign, "sign")
+    })
+}

@@ -1,0 +1,173 @@
+//! The queries on a mesh.
+
+use nearfield::DistanceOptions;
+
+use super::{SIGNS, nearfield_mesh, nearfield_sign};
+use crate::array::{Coordinates, Output, nearfield_array};
+use crate::status::{Outcome, guard, nearfield_status, required};
+use crate::system::decode;
+
+fn distance_options(sign: nearfield_sign, max_distance: f64) -> Outcome<DistanceOptions> {
+    Ok(DistanceOptions::default().sign(decode(&SIGNS, sign, "sign")?).max_distance(max_distance))
+}
+
+/// The n x 1 signed distances of n x 3 points. One farther than `max_distance` finds nothing; pass
+/// INFINITY for no limit.
+#[unsafe(no_mangle)]
+pub extern "C" fn nearfield_mesh_distance(
+    mesh: Option<&nearfield_mesh>,
+    points: nearfield_array,
+    sign: nearfield_sign,
+    max_distance: f64,
+    distance: nearfield_array,
+) -> nearfield_status {
+    guard(|| {
+        let (mesh, points) = (required(mesh, "mesh")?, Coordinates::new(&points, "points")?);
+        let distance = mesh.results(points.len()).reals(distance, "distance", 1)?;
+        let options = distance_options(sign, max_distance)?;
+        distance.write_reals(&mesh.index.distance(points.view(), options)?);
+        Ok(())
+    })
+}
+
+/// Where the closest points of n queries go. Leave those that are not wanted zero.
+#[repr(C)]
+pub struct nearfield_closest {
+    /// n x 1: the signed distance.
+    distance: nearfield_array,
+    /// n x 3: the closest point.
+    point: nearfield_array,
+    /// n x 1: the index of the face that holds it.
+    face: nearfield_array,
+    /// n x 3: its weights on that face's corners.
+    barycentric: nearfield_array,
+    /// n x 3: the unit normal of the face, or the pseudonormal of the edge or vertex.
+    normal: nearfield_array,
+    /// n x 1: 0 on a vertex, 1 on an edge, 2 within a face, and -1 if nothing was found.
+    feature: nearfield_array,
+    /// n x 1: whether it lies on an edge that has only one face.
+    on_boundary: nearfield_array,
+}
+
+/// Where the first hits of n rays go. Leave those that are not wanted zero.
+#[repr(C)]
+pub struct nearfield_hits {
+    /// n x 1: the distance from the origin, whatever the direction's length.
+    distance: nearfield_array,
+    /// n x 3: the point that is hit.
+    point: nearfield_array,
+    /// n x 1: the index of the face that is hit.
+    face: nearfield_array,
+    /// n x 3: the point's weights on that face's corners.
+    barycentric: nearfield_array,
+    /// n x 3: that face's unit normal.
+    normal: nearfield_array,
+}
+
+/// The results that closest points and hits have in common.
+struct Places {
+    distance: Output,
+    face: Output,
+    triples: [Output; 3],
+}
+
+impl Places {
+    fn new(mesh: &nearfield_mesh, rows: usize, arrays: &nearfield_hits) -> Outcome<Self> {
+        let (results, faces) = (mesh.results(rows), mesh.index.description().triangles);
+        Ok(Self {
+            distance: results.reals(arrays.distance, "distance", 1)?,
+            face: results.indices(arrays.face, "face", 1, (-1, faces))?,
+            triples: [
+                results.reals(arrays.point, "point", 3)?,
+                results.reals(arrays.barycentric, "barycentric", 3)?,
+                results.reals(arrays.normal, "normal", 3)?,
+            ],
+        })
+    }
+
+    fn write(&self, distance: &[f64], face: &[i64], triples: [&[[f64; 3]]; 3]) {
+        self.distance.write_reals(distance);
+        self.face.write_integers(face, i64::from);
+        self.triples.iter().zip(triples).for_each(|(to, rows)| to.write_reals(rows.as_flattened()));
+    }
+}
+
+/// As `nearfield_mesh_distance`, with all about each closest point.
+#[unsafe(no_mangle)]
+pub extern "C" fn nearfield_mesh_closest(
+    mesh: Option<&nearfield_mesh>,
+    points: nearfield_array,
+    sign: nearfield_sign,
+    max_distance: f64,
+    results: Option<&nearfield_closest>,
+) -> nearfield_status {
+    guard(|| {
+        let (mesh, points) = (required(mesh, "mesh")?, Coordinates::new(&points, "points")?);
+        let &nearfield_closest { distance, point, face, barycentric, normal, feature, on_boundary } =
+            required(results, "results")?;
+        let common = nearfield_hits { distance, point, face, barycentric, normal };
+        let (places, results) =
+            (Places::new(mesh, points.len(), &common)?, mesh.results(points.len()));
+        let feature = results.integers(feature, "feature", -1..=2)?;
+        let on_boundary = results.integers(on_boundary, "on_boundary", 0..=1)?;
+        let found = mesh.index.closest(points.view(), distance_options(sign, max_distance)?)?;
+        places.write(
+            &found.distance,
+            &found.face,
+            [&found.point, &found.barycentric, &found.normal],
+        );
+        feature.write_integers(&found.feature, |feature| feature as i64);
+        on_boundary.write_integers(&found.on_boundary, i64::from);
+        Ok(())
+    })
+}
+
+/// The n x 1 generalized winding numbers: 1 inside a closed mesh, 0 outside, a blend near holes.
+#[unsafe(no_mangle)]
+pub extern "C" fn nearfield_mesh_winding_number(
+    mesh: Option<&nearfield_mesh>,
+    points: nearfield_array,
+    winding_number: nearfield_array,
+) -> nearfield_status {
+    guard(|| {
+        let (mesh, points) = (required(mesh, "mesh")?, Coordinates::new(&points, "points")?);
+        let output = mesh.results(points.len()).reals(winding_number, "winding_number", 1)?;
+        output.write_reals(&mesh.index.winding_number(points.view())?);
+        Ok(())
+    })
+}
+
+/// n x 1: 1 where the winding number has a magnitude of 0.5 or more, and otherwise 0.
+#[unsafe(no_mangle)]
+pub extern "C" fn nearfield_mesh_contains(
+    mesh: Option<&nearfield_mesh>,
+    points: nearfield_array,
+    inside: nearfield_array,
+) -> nearfield_status {
+    guard(|| {
+        let (mesh, points) = (required(mesh, "mesh")?, Coordinates::new(&points, "points")?);
+        let inside = mesh.results(points.len()).integers(inside, "inside", 0..=1)?;
+        inside.write_integers(&mesh.index.contains(points.view())?, i64::from);
+        Ok(())
+    })
+}
+
+/// The first hit of each of n rays, on either side of a face. Origins and directions are n x 3, or
+/// one of them 1 x 3 to serve all the rays.
+#[unsafe(no_mangle)]
+pub extern "C" fn nearfield_mesh_raycast(
+    mesh: Option<&nearfield_mesh>,
+    origins: nearfield_array,
+    directions: nearfield_array,
+    results: Option<&nearfield_hits>,
+) -> nearfield_status {
+    guard(|| {
+        let (mesh, origins) = (required(mesh, "mesh")?, Coordinates::new(&origins, "origins")?);
+        let directions = Coordinates::new(&directions, "directions")?;
+        let rows = if origins.len() == 1 { directions.len() } else { origins.len() };
+        let places = Places::new(mesh, rows, required(results, "results")?)?;
+        let hits = mesh.index.raycast(origins.view(), directions.view())?;
+        places.write(&hits.distance, &hits.face, [&hits.point, &hits.barycentric, &hits.normal]);
+        Ok(())
+    })
+}

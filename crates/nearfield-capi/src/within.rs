@@ -1,0 +1,75 @@
+//! The neighbours within a radius, whose number the caller cannot know beforehand.
+
+use std::mem::MaybeUninit;
+
+use nearfield::Within;
+use nearfield_core::threads::Threads;
+
+use crate::array::{Results, nearfield_array};
+use crate::cloud::{Asking, nearfield_cloud};
+use crate::status::{answer, create, destroy, guard, nearfield_status, required};
+
+/// The neighbours that `nearfield_cloud_within` has found. They outlast their cloud.
+pub struct nearfield_within {
+    found: Within,
+    cloud_len: usize,
+    threads: Threads,
+}
+
+/// Finds all the points within `radius` of each query, however many they are.
+#[unsafe(no_mangle)]
+pub extern "C" fn nearfield_cloud_within(
+    cloud: Option<&nearfield_cloud>,
+    queries: nearfield_array,
+    exclude_self: bool,
+    radius: f64,
+    out: Option<&mut MaybeUninit<Option<Box<nearfield_within>>>>,
+) -> nearfield_status {
+    create(out, || {
+        let asking = Asking::new(cloud, &queries, exclude_self)?;
+        let found = asking.cloud.within(asking.queries(), radius)?;
+        Ok(nearfield_within {
+            found,
+            cloud_len: asking.cloud.len(),
+            threads: asking.results.threads,
+        })
+    })
+}
+
+/// The number of neighbours of all the queries together.
+#[unsafe(no_mangle)]
+pub extern "C" fn nearfield_within_pairs(
+    within: Option<&nearfield_within>,
+    out: Option<&mut MaybeUninit<usize>>,
+) -> nearfield_status {
+    answer(out, || Ok(required(within, "within")?.found.index.len()))
+}
+
+/// Copies the neighbours of n queries. `distance` and `index` are pairs x 1, and `offsets` is
+/// (n + 1) x 1. Those of query i run from offset i up to, but without, offset i + 1.
+#[unsafe(no_mangle)]
+pub extern "C" fn nearfield_within_copy(
+    within: Option<&nearfield_within>,
+    offsets: nearfield_array,
+    distance: nearfield_array,
+    index: nearfield_array,
+) -> nearfield_status {
+    guard(|| {
+        let &nearfield_within { ref found, cloud_len, threads } = required(within, "within")?;
+        let [starts, pairs] =
+            [found.offsets.len(), found.index.len()].map(|rows| Results { rows, threads });
+        let offsets = starts.indices(offsets, "offsets", 1, (0, pairs.rows + 1))?;
+        let distance = pairs.reals(distance, "distance", 1)?;
+        let index = pairs.indices(index, "index", 1, (0, cloud_len))?;
+        offsets.write_integers(&found.offsets, u64::cast_signed);
+        distance.write_reals(&found.distance);
+        index.write_integers(&found.index, i64::from);
+        Ok(())
+    })
+}
+
+/// Frees the neighbours, or does nothing with NULL.
+#[unsafe(no_mangle)]
+pub extern "C" fn nearfield_within_free(within: Option<Box<nearfield_within>>) {
+    destroy(within);
+}

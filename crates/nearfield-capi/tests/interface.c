@@ -1,0 +1,264 @@
+// Uses the installed header and library as a C program does. `.ci/c` builds and runs it.
+
+#define _POSIX_C_SOURCE 200809L
+
+#include <math.h>
+#include <nearfield.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define EXPECT(condition) expect(condition, #condition, __LINE__)
+#define OK(call) EXPECT((call) == NEARFIELD_OK)
+#define FAILS(call, error, words) EXPECT((call) == NEARFIELD_ERROR_##error && strstr(nearfield_last_error(), words))
+#define SAME(array, type, ...) EXPECT(memcmp(array, (type[]){__VA_ARGS__}, sizeof((type[]){__VA_ARGS__})) == 0)
+#define DOUBLES(data, rows, columns) nearfield_rows(data, NEARFIELD_FLOAT64, rows, columns)
+#define INTS(data, rows, columns) nearfield_rows(data, NEARFIELD_INT32, rows, columns)
+#define NONE NEARFIELD_NO_ARRAY
+#define AUTO NEARFIELD_SIGN_AUTO
+
+static void expect(bool holds, const char *condition, int line) {
+    if (!holds) {
+        fprintf(stderr, "line %d: %s\nlast error: %s\n", line, condition, nearfield_last_error());
+        exit(1);
+    }
+}
+
+static const double CORNERS[4][3] = {{0, 0, 0}, {4, 0, 0}, {0, 4, 0}, {0, 0, 4}};
+static const int32_t SIDES[4][3] = {{0, 2, 1}, {0, 1, 3}, {0, 3, 2}, {1, 2, 3}};
+static const double POINTS[3][3] = {{1, 1, -2}, {7, 0, -4}, {1, 1, 0.5}};
+
+static nearfield_mesh *tetrahedron(nearfield_device device) {
+    nearfield_mesh *mesh;
+    OK(nearfield_mesh_new(DOUBLES(CORNERS, 4, 3), INTS(SIDES, 4, 3), device, 0, &mesh));
+    return mesh;
+}
+
+static void mesh_queries(nearfield_device device) {
+    nearfield_mesh *mesh = tetrahedron(device);
+    double distance[3], point[9], weights[9], normal[9];
+    int32_t face[3], feature[3];
+    bool flags[3];
+    OK(nearfield_mesh_distance(mesh, DOUBLES(POINTS, 3, 3), AUTO, INFINITY, DOUBLES(distance, 3, 1)));
+    SAME(distance, double, 2, 5, -0.5);
+
+    nearfield_array bools = nearfield_rows(flags, NEARFIELD_UINT8, 3, 1);
+    nearfield_closest all = {DOUBLES(distance, 3, 1), DOUBLES(point, 3, 3), INTS(face, 3, 1), DOUBLES(weights, 3, 3),
+                             DOUBLES(normal, 3, 3), INTS(feature, 3, 1), bools};
+    OK(nearfield_mesh_closest(mesh, DOUBLES(POINTS, 3, 3), NEARFIELD_SIGN_NONE, 2, &all));
+    EXPECT(distance[0] == 2 && isnan(distance[1]) && distance[2] == 0.5 && normal[2] == -1 && !flags[0]);
+    SAME(point, double, 1, 1, 0);
+    SAME(weights, double, 0.5, 0.25, 0.25);
+    SAME(face, int32_t, 0, -1, 0);
+    SAME(feature, int32_t, 2, -1, 2);
+
+    OK(nearfield_mesh_winding_number(mesh, DOUBLES(POINTS, 3, 3), DOUBLES(distance, 3, 1)));
+    EXPECT(distance[0] == 0 && distance[2] == 1);
+    OK(nearfield_mesh_contains(mesh, DOUBLES(POINTS, 3, 3), bools));
+    SAME(flags, bool, false, false, true);
+
+    nearfield_hits hits = {.distance = DOUBLES(distance, 3, 1), .face = INTS(face, 3, 1)};
+    hits.face.base = 1;
+    OK(nearfield_mesh_raycast(mesh, DOUBLES(POINTS, 3, 3), DOUBLES(CORNERS[3], 1, 3), &hits));
+    EXPECT(distance[0] == 2 && isnan(distance[1]) && distance[2] == 1.5);
+    SAME(face, int32_t, 1, 0, 4);
+
+    nearfield_mesh_description about;
+    nearfield_sign rule;
+    OK(nearfield_mesh_describe(mesh, &about));
+    EXPECT(about.closed && about.triangles == 4 && about.max[2] == 4 && about.device == device);
+    OK(nearfield_mesh_sign_rule(mesh, AUTO, &rule));
+    EXPECT(rule == NEARFIELD_SIGN_WINDING);
+    nearfield_mesh_free(mesh);
+}
+
+static void cloud_queries(nearfield_device device) {
+    const float points[3][3] = {{0, 0, 0}, {3, 4, 0}, {3, 0, 0}};
+    const double above[3] = {2, 1, 2}, below[3] = {0, 0, -9};
+    double distance[9];
+    int32_t index[6], count[4];
+    nearfield_cloud *cloud;
+    OK(nearfield_cloud_new(nearfield_rows(points, NEARFIELD_FLOAT32, 3, 3), device, 1, &cloud));
+
+    nearfield_array by_column = nearfield_columns(index, NEARFIELD_INT32, 3, 2);
+    OK(nearfield_cloud_nearest(cloud, NONE, true, 2, 4, DOUBLES(distance, 3, 2), by_column, INTS(count, 3, 1)));
+    SAME(distance, double, 3, INFINITY, 4, INFINITY, 3, 4);
+    SAME(index, int32_t, 2, 2, 0, -1, -1, 1);
+    SAME(count, int32_t, 1, 1, 2);
+    OK(nearfield_cloud_count_within(cloud, NONE, false, 3, INTS(count, 3, 1)));
+    SAME(count, int32_t, 2, 1, 2);
+    OK(nearfield_cloud_normals(cloud, DOUBLES(above, 1, 3), 16, INFINITY, below, NULL, DOUBLES(distance, 1, 3)));
+    SAME(distance, double, 0, 0, -1);
+    OK(nearfield_cloud_distance(cloud, DOUBLES(above, 1, 3), INFINITY, 3, DOUBLES(distance, 1, 1)));
+    EXPECT(distance[0] == 2);
+    FAILS(nearfield_cloud_count_within(cloud, DOUBLES(above, 1, 3), true, 1, NONE), ARGUMENT, "exclude_self");
+    FAILS(nearfield_cloud_normals(cloud, NONE, 16, INFINITY, below, above, NONE), ARGUMENT, "not both");
+    FAILS(nearfield_cloud_nearest(cloud, NONE, false, 0, 1, NONE, NONE, NONE), ARGUMENT, "k must");
+    FAILS(nearfield_cloud_nearest(cloud, NONE, false, SIZE_MAX, 1, NONE, NONE, NONE), MEMORY, "more memory");
+
+    nearfield_cloud_description about;
+    nearfield_within *within;
+    size_t pairs;
+    OK(nearfield_cloud_describe(cloud, &about));
+    OK(nearfield_cloud_within(cloud, NONE, true, 4, &within));
+    nearfield_cloud_free(cloud);
+    OK(nearfield_within_pairs(within, &pairs));
+    EXPECT(about.points == 3 && about.device == device && pairs == 4);
+    OK(nearfield_within_copy(within, INTS(count, 4, 1), DOUBLES(distance, 4, 1), INTS(index, 4, 1)));
+    SAME(count, int32_t, 0, 1, 2, 4);
+    SAME(index, int32_t, 2, 2, 0, 1);
+    SAME(distance, double, 3, 4, 3, 4);
+    nearfield_within_free(within);
+}
+
+static void insertion(nearfield_device device) {
+    nearfield_insertion *made;
+    nearfield_insertion_description size;
+    int32_t faces[18], vertex[3], changed[3];
+    double vertices[15];
+    OK(nearfield_insert_points(DOUBLES(CORNERS, 4, 3), INTS(SIDES, 4, 3), DOUBLES(POINTS, 3, 3), NULL, device, 0, &made));
+    OK(nearfield_insertion_describe(made, &size));
+    EXPECT(size.vertices == 5 && size.faces == 6 && size.changed_faces == 3);
+    OK(nearfield_insertion_copy(made, DOUBLES(vertices, 5, 3), INTS(faces, 6, 3), INTS(vertex, 3, 1), INTS(changed, 3, 1)));
+    SAME(vertices + 12, double, 1, 1, 0);
+    SAME(faces + 3, int32_t, 0, 1, 3);
+    SAME(vertex, int32_t, 4, 1, 4);
+    SAME(changed, int32_t, 0, 4, 5);
+    nearfield_insertion_free(made);
+}
+
+static void layouts(const nearfield_mesh *mesh) {
+    const int8_t by_column[] = {1, 7, 1, 0, -2, -4};
+    char packed[1 + sizeof POINTS];
+    memcpy(packed + 1, POINTS, sizeof POINTS);
+    nearfield_array backwards = DOUBLES(POINTS[1], 2, 3);
+    backwards.row_stride = -backwards.row_stride;
+    nearfield_array inputs[] = {nearfield_columns(by_column, NEARFIELD_INT8, 2, 3), DOUBLES(packed + 1, 2, 3), backwards};
+    for (int i = 0; i < 3; i++) {
+        float found[2];
+        OK(nearfield_mesh_distance(mesh, inputs[i], AUTO, INFINITY, nearfield_rows(found, NEARFIELD_FLOAT32, 2, 1)));
+        EXPECT(found[i == 2] == 2 && found[i != 2] == 5);
+    }
+    OK(nearfield_mesh_distance(mesh, DOUBLES(NULL, 0, 3), AUTO, INFINITY, DOUBLES(NULL, 0, 1)));
+
+    // So many results are written by several threads, here over their own queries.
+    enum { MANY = 50000 };
+    double(*points)[3] = malloc(MANY * sizeof *points);
+    for (int i = 0; i < MANY; i++) memcpy(points[i], (double[]){1 + i / 65536.0, 1, -1}, sizeof *points);
+    nearfield_closest moved = {.point = DOUBLES(points, MANY, 3)};
+    OK(nearfield_mesh_closest(mesh, moved.point, AUTO, INFINITY, &moved));
+    for (int i = 0; i < MANY; i++) EXPECT(points[i][0] == 1 + i / 65536.0 && points[i][2] == 0);
+    free(points);
+}
+
+static void bad_meshes(void) {
+    nearfield_array corners = DOUBLES(CORNERS, 4, 3), from_one = INTS(SIDES, 4, 3);
+    nearfield_mesh *mesh = (nearfield_mesh *)&corners;
+    from_one.base = 1;
+    FAILS(nearfield_mesh_new(corners, from_one, 0, 0, &mesh), MESH, "face 1 names vertex 0, but there are 4");
+    EXPECT(mesh == NULL);
+    FAILS(nearfield_mesh_new(corners, DOUBLES(((double[]){0, 1, 2.5}), 1, 3), 0, 0, &mesh), MESH, "no whole number");
+    FAILS(nearfield_mesh_new(corners, INTS(((int32_t[]){0, 1, -1}), 1, 3), 0, 0, &mesh), MESH, "vertex -1");
+    FAILS(nearfield_mesh_new(corners, INTS(NULL, 0, 3), 0, 0, &mesh), MESH, "no face");
+    FAILS(nearfield_mesh_new(corners, INTS(SIDES, 3, 4), 0, 0, &mesh), ARGUMENT, "faces must be n x 3, not 3 x 4");
+    FAILS(nearfield_mesh_new(NONE, INTS(SIDES, 4, 3), 0, 0, &mesh), ARGUMENT, "vertices must be given");
+    FAILS(nearfield_mesh_new(corners, INTS(SIDES, 4, 3), 9, 0, &mesh), ARGUMENT, "NEARFIELD_DEVICE_");
+    FAILS(nearfield_mesh_new(corners, INTS(SIDES, 4, 3), 0, 0, NULL), ARGUMENT, "NULL");
+    nearfield_mesh_free(NULL);
+
+    const char *warnings;
+    const int32_t inwards[4][3] = {{0, 1, 2}, {0, 3, 1}, {0, 2, 3}, {1, 3, 2}};
+    OK(nearfield_mesh_new(corners, INTS(inwards, 4, 3), 0, 0, &mesh));
+    OK(nearfield_mesh_warnings(mesh, AUTO, &warnings));
+    EXPECT(strstr(warnings, "inside out"));
+    nearfield_mesh_free(mesh);
+}
+
+static void bad_queries(const nearfield_mesh *mesh) {
+    double out[3] = {7, 7, 7};
+    nearfield_array points = DOUBLES(POINTS, 3, 3), results = DOUBLES(out, 3, 1), heaped = results, flat = points;
+    heaped.row_stride = flat.column_stride = 0;
+    FAILS(nearfield_mesh_distance(NULL, points, AUTO, 1, results), ARGUMENT, "mesh must not be NULL");
+    FAILS(nearfield_mesh_distance(mesh, DOUBLES(NULL, 3, 3), AUTO, 1, results), ARGUMENT, "NULL data");
+    FAILS(nearfield_mesh_distance(mesh, DOUBLES(POINTS, SIZE_MAX, 3), AUTO, 1, NONE), ARGUMENT, "cannot fit");
+    FAILS(nearfield_mesh_distance(mesh, nearfield_rows(POINTS, 99, 3, 3), AUTO, 1, results), ARGUMENT, "not 99");
+    FAILS(nearfield_mesh_distance(mesh, flat, AUTO, 1, results), ARGUMENT, "column_stride");
+    FAILS(nearfield_mesh_distance(mesh, points, -1, 1, results), ARGUMENT, "NEARFIELD_SIGN_");
+    FAILS(nearfield_mesh_distance(mesh, points, AUTO, NAN, results), ARGUMENT, "max_distance");
+    FAILS(nearfield_mesh_distance(mesh, points, AUTO, 1, DOUBLES(out, 2, 1)), ARGUMENT, "must be 3 x 1, not 2 x 1");
+    FAILS(nearfield_mesh_distance(mesh, points, AUTO, 1, INTS(out, 3, 1)), ARGUMENT, "NEARFIELD_FLOAT64");
+    FAILS(nearfield_mesh_distance(mesh, points, AUTO, 1, heaped), ARGUMENT, "strides");
+    nearfield_closest signless = {.distance = results, .face = nearfield_rows(out, NEARFIELD_UINT8, 3, 1)};
+    FAILS(nearfield_mesh_closest(mesh, points, AUTO, 1, &signless), ARGUMENT, "holds -1 to 3");
+    FAILS(nearfield_mesh_raycast(mesh, points, DOUBLES(POINTS, 2, 3), &(nearfield_hits){0}), ARGUMENT, "as many");
+    FAILS(nearfield_check_memory(UINT64_MAX), MEMORY, "more memory");
+    SAME(out, double, 7, 7, 7);
+}
+
+static void files(void) {
+    FILE *text = fopen("points.csv", "w");
+    fputs("a scan\nid;a;b;c;heat\n007;1,5;2;3;20,5\n", text);
+    fclose(text);
+    nearfield_text_options options = {{"c", "b", "a"}, (const char *[]){"id", NULL}, "comma", ";", 1};
+    nearfield_file *file;
+    nearfield_file_description about;
+    nearfield_attribute id, heat;
+    double point[3];
+    FAILS(nearfield_read("absent.ply", NULL, &file), FILE, "absent.ply");
+    OK(nearfield_read("points.csv", &options, &file));
+    OK(nearfield_file_describe(file, &about));
+    EXPECT(!about.is_mesh && about.points == 1 && about.attributes == 2 && !*about.crs);
+    OK(nearfield_file_copy(file, DOUBLES(point, 1, 3), NONE));
+    SAME(point, double, 3, 2, 1.5);
+    OK(nearfield_file_attribute(file, 0, &id));
+    OK(nearfield_file_attribute(file, 1, &heat));
+    EXPECT(id.type == NEARFIELD_TEXT && !strcmp(*(const char *const *)id.values, "007"));
+    EXPECT(heat.type == NEARFIELD_FLOAT64 && !strcmp(heat.name, "heat") && *(const double *)heat.values == 20.5);
+    FAILS(nearfield_file_attribute(file, 2, &id), ARGUMENT, "below 2");
+    nearfield_file_free(file);
+}
+
+static void *share(void *mesh) {
+    EXPECT(!*nearfield_last_error());
+    for (int i = 0; i < 20; i++) {
+        double distance[3];
+        OK(nearfield_mesh_distance(mesh, DOUBLES(POINTS, 3, 3), AUTO, INFINITY, DOUBLES(distance, 3, 1)));
+        SAME(distance, double, 2, 5, -0.5);
+        FAILS(nearfield_mesh_distance(mesh, NONE, AUTO, 1, NONE), ARGUMENT, "points must be given");
+        nearfield_stop_threads();
+    }
+    return NULL;
+}
+
+int main(void) {
+    EXPECT(strcmp(nearfield_version(), NEARFIELD_VERSION) == 0);
+    nearfield_device_status list[2];
+    size_t count;
+    OK(nearfield_devices(list, 2, &count));
+    EXPECT(count >= 2 && list[0].available && strstr(list[0].description, "threads"));
+    EXPECT(list[1].device == NEARFIELD_DEVICE_CUDA && (list[1].available || !getenv("NEARFIELD_REQUIRE_CUDA")));
+    for (nearfield_device device = NEARFIELD_DEVICE_CPU; device <= NEARFIELD_DEVICE_BRUTE; device++) {
+        if (device == NEARFIELD_DEVICE_CUDA && !list[1].available) {
+            nearfield_cloud *cloud;
+            FAILS(nearfield_cloud_new(DOUBLES(POINTS, 3, 3), device, 0, &cloud), DEVICE, "cuda");
+            continue;
+        }
+        mesh_queries(device);
+        cloud_queries(device);
+        insertion(device);
+    }
+
+    nearfield_mesh *mesh = tetrahedron(NEARFIELD_DEVICE_AUTO);
+    bad_meshes();
+    bad_queries(mesh);
+    layouts(mesh);
+    files();
+    pthread_t threads[4];
+    for (int i = 0; i < 4; i++) EXPECT(pthread_create(&threads[i], NULL, share, mesh) == 0);
+    for (int i = 0; i < 4; i++) EXPECT(pthread_join(threads[i], NULL) == 0);
+    EXPECT(strstr(nearfield_last_error(), "below 2"));
+    nearfield_mesh_free(mesh);
+    nearfield_stop_threads();
+    return 0;
+}
