@@ -1,0 +1,120 @@
+classdef CloudIndex < handle
+%CLOUDINDEX A point cloud, prepared once for any number of exact neighbour queries.
+%   cloud = nearfield.CloudIndex(points) takes N x 3 points. One that is not finite is never found.
+%
+%   Options:
+%     Device   'auto' (the default), 'cpu' or 'cuda'. All give the same answers.
+%     Threads  The CPU threads; by default one for each core.
+%
+%   The queries are n x 3 points, or 'self' for the cloud's own, which is faster. With 'self',
+%   'ExcludeSelf', true leaves point i out of row i. Neighbours are numbered from 1, and sorted by
+%   distance and then by number. A radius is inclusive.
+%
+%   found = cloud.nearest(queries, k, 'Radius', r, 'ExcludeSelf', false)
+%       A struct of distance and index, both n x k, and each row's count. A row that has fewer
+%       than k ends with distance Inf and index 0.
+%   found = cloud.within(queries, r, 'ExcludeSelf', false)
+%       A struct of the columns distance, index and offsets. The neighbours of query i are
+%       found.index(found.offsets(i):found.offsets(i + 1) - 1).
+%   count = cloud.count_within(queries, r, 'ExcludeSelf', false)
+%       Their number, without the memory to list them.
+%   normals = cloud.normals(queries, 'K', 16, 'Radius', r, 'Viewpoint', p, 'Axis', a)
+%       The unit normal of the plane through the K nearest, or NaN if they determine none. It
+%       points towards a viewpoint or along an axis, by default [0 0 1].
+%   d = cloud.distance(points, 'MaxDistance', limit, 'Plane', k)
+%       The distance to the nearest point, or NaN beyond the limit. With 'Plane' it is the
+%       distance to the plane through the k nearest, where that is less.
+%
+%   Properties:
+%     count         The number of points.
+%     device        The device that answered the latest query.
+%     memory_bytes  The size of the index.
+%
+%   The index is freed with its last variable, or by delete(cloud). It cannot be saved.
+%
+%   Example:
+%       cloud = nearfield.CloudIndex([0 0 0; 3 4 0; 3 4 1]);
+%       found = cloud.nearest([3 4 3], 2)
+%
+%   See also nearfield.MeshIndex, nearfield.read.
+
+    properties (Dependent, SetAccess = private)
+        count
+        device
+        memory_bytes
+    end
+
+    properties (Access = private, Transient)
+        id = [];
+    end
+
+    methods
+        function cloud = CloudIndex(varargin)
+            given = nearfield.internal.parse(varargin, {'points'}, struct('Device', 'auto', 'Threads', []));
+            cloud.id = nearfield_mex('cloud_new', given.points, given.Device, given.Threads);
+        end
+
+        function found = nearest(cloud, varargin)
+            %NEAREST found = cloud.nearest(queries, k, 'Radius', r, 'ExcludeSelf', false)
+            given = nearfield.internal.parse(varargin, {'queries', 'k'}, struct('Radius', [], 'ExcludeSelf', false));
+            found = nearfield_mex('cloud_nearest', cloud.id, given.queries, given.ExcludeSelf, given.k, given.Radius);
+        end
+
+        function found = within(cloud, varargin)
+            %WITHIN found = cloud.within(queries, radius, 'ExcludeSelf', false)
+            found = around(cloud, 'cloud_within', varargin);
+        end
+
+        function number = count_within(cloud, varargin)
+            %COUNT_WITHIN number = cloud.count_within(queries, radius, 'ExcludeSelf', false)
+            number = around(cloud, 'cloud_count_within', varargin);
+        end
+
+        function found = normals(cloud, varargin)
+            %NORMALS found = cloud.normals(queries, 'K', 16, 'Radius', r, 'Viewpoint', p, 'Axis', a)
+            given = nearfield.internal.parse(varargin, {'queries'}, ...
+                struct('K', 16, 'Radius', [], 'Viewpoint', [], 'Axis', []));
+            found = nearfield_mex('cloud_normals', cloud.id, given.queries, given.K, given.Radius, ...
+                doubled(given.Viewpoint), doubled(given.Axis));
+        end
+
+        function d = distance(cloud, varargin)
+            %DISTANCE d = cloud.distance(points, 'MaxDistance', limit, 'Plane', k)
+            given = nearfield.internal.parse(varargin, {'points'}, struct('MaxDistance', [], 'Plane', []));
+            d = nearfield_mex('cloud_distance', cloud.id, given.points, given.MaxDistance, given.Plane);
+        end
+
+        function value = get.count(cloud)
+            value = getfield(nearfield_mex('cloud_describe', cloud.id), 'count');
+        end
+
+        function value = get.device(cloud)
+            value = getfield(nearfield_mex('cloud_describe', cloud.id), 'device');
+        end
+
+        function value = get.memory_bytes(cloud)
+            value = getfield(nearfield_mex('cloud_describe', cloud.id), 'memory_bytes');
+        end
+
+        function delete(cloud)
+            %DELETE Frees the index at once.
+            if ~isempty(cloud.id)
+                nearfield_mex('free_object', cloud.id);
+                cloud.id = [];
+            end
+        end
+    end
+
+    methods (Access = private)
+        function result = around(cloud, command, inputs)
+            given = nearfield.internal.parse(inputs, {'queries', 'radius'}, struct('ExcludeSelf', false));
+            result = nearfield_mex(command, cloud.id, given.queries, given.ExcludeSelf, given.radius);
+        end
+    end
+end
+
+function value = doubled(value)
+if isnumeric(value)
+    value = double(value);
+end
+end

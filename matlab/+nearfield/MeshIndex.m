@@ -1,0 +1,142 @@
+classdef MeshIndex < handle
+%MESHINDEX A triangle mesh, prepared once for any number of exact queries.
+%   mesh = nearfield.MeshIndex(vertices, faces) takes V x 3 vertices and F x 3 vertex numbers
+%   from 1. nearfield.MeshIndex(FV) takes them from the fields of a struct.
+%
+%   Options:
+%     Device   'auto' (the default), 'cpu' or 'cuda'. All give the same answers.
+%     Threads  The CPU threads; by default one for each core.
+%
+%   Queries take n x 3 points and give one row for each. A point that is not finite, or that
+%   finds nothing, gets NaN and face 0.
+%
+%   d = mesh.distance(points, 'Sign', rule, 'MaxDistance', limit)
+%       The signed distance, positive outside. Beyond the limit nothing is found. The rules are
+%       'normal' (the side of the faces), 'winding' (negative where the mesh contains the point),
+%       'none', and the default 'auto': 'winding' on a closed mesh, 'normal' on an open one.
+%   found = mesh.closest(points, 'Sign', rule, 'MaxDistance', limit)
+%       A struct of distance, point, face, barycentric, normal, feature (0 vertex, 1 edge,
+%       2 face, -1 nothing) and on_boundary.
+%   w = mesh.winding_number(points)
+%       1 inside a closed mesh, 0 outside, and a smooth blend near holes.
+%   inside = mesh.contains(points)
+%       Whether the winding number has a magnitude of 0.5 or more.
+%   hits = mesh.raycast(origins, directions)
+%       A struct of distance, point, face, barycentric and normal of each ray's first hit. One
+%       origin or direction may serve all the rays.
+%   rule = mesh.sign_rule(rule)
+%       The rule that 'auto' stands for on this mesh.
+%
+%   Properties:
+%     description   Closed or open, the area, and the counts of faulty edges and faces.
+%     device        The device that answered the latest query.
+%     memory_bytes  The size of the index.
+%
+%   The index is freed with its last variable, or by delete(mesh). It cannot be saved.
+%
+%   Example:
+%       mesh = nearfield.MeshIndex([0 0 0; 1 0 0; 0 1 0], [1 2 3]);
+%       mesh.distance([0.25 0.25 2; 4 0 -4])
+%
+%   See also point2trimesh, nearfield.CloudIndex, nearfield.read.
+
+    properties (Dependent, SetAccess = private)
+        description
+        device
+        memory_bytes
+    end
+
+    properties (Access = private, Transient)
+        id = [];
+        warned = {};
+    end
+
+    methods
+        function mesh = MeshIndex(varargin)
+            if nargin > 0 && isstruct(varargin{1})
+                varargin = [arrays_of(varargin{1}), varargin(2:end)];
+            end
+            given = nearfield.internal.parse(varargin, {'vertices', 'faces'}, ...
+                struct('Device', 'auto', 'Threads', []));
+            mesh.id = nearfield_mex('mesh_new', given.vertices, given.faces, given.Device, given.Threads);
+        end
+
+        function d = distance(mesh, varargin)
+            %DISTANCE d = mesh.distance(points, 'Sign', rule, 'MaxDistance', limit)
+            d = measure(mesh, 'mesh_distance', varargin);
+        end
+
+        function found = closest(mesh, varargin)
+            %CLOSEST found = mesh.closest(points, 'Sign', rule, 'MaxDistance', limit)
+            found = measure(mesh, 'mesh_closest', varargin);
+        end
+
+        function w = winding_number(mesh, varargin)
+            %WINDING_NUMBER w = mesh.winding_number(points)
+            given = nearfield.internal.parse(varargin, {'points'}, struct());
+            w = nearfield_mex('mesh_winding_number', mesh.id, given.points);
+        end
+
+        function inside = contains(mesh, varargin)
+            %CONTAINS inside = mesh.contains(points)
+            given = nearfield.internal.parse(varargin, {'points'}, struct());
+            inside = nearfield_mex('mesh_contains', mesh.id, given.points);
+        end
+
+        function hits = raycast(mesh, varargin)
+            %RAYCAST hits = mesh.raycast(origins, directions)
+            given = nearfield.internal.parse(varargin, {'origins', 'directions'}, struct());
+            hits = nearfield_mex('mesh_raycast', mesh.id, given.origins, given.directions);
+        end
+
+        function rule = sign_rule(mesh, rule)
+            %SIGN_RULE rule = mesh.sign_rule('auto')
+            if nargin < 2
+                rule = 'auto';
+            end
+            given = nearfield.internal.parse({rule}, {'rule'}, struct());
+            rule = getfield(nearfield_mex('mesh_sign', mesh.id, given.rule), 'rule');
+        end
+
+        function value = get.description(mesh)
+            value = getfield(nearfield_mex('mesh_describe', mesh.id), 'description');
+        end
+
+        function value = get.device(mesh)
+            value = getfield(nearfield_mex('mesh_describe', mesh.id), 'device');
+        end
+
+        function value = get.memory_bytes(mesh)
+            value = getfield(nearfield_mex('mesh_describe', mesh.id), 'memory_bytes');
+        end
+
+        function delete(mesh)
+            %DELETE Frees the index at once.
+            if ~isempty(mesh.id)
+                nearfield_mex('free_object', mesh.id);
+                mesh.id = [];
+            end
+        end
+    end
+
+    methods (Access = private)
+        function result = measure(mesh, command, inputs)
+            given = nearfield.internal.parse(inputs, {'points'}, struct('Sign', 'auto', 'MaxDistance', []));
+            result = nearfield_mex(command, mesh.id, given.points, given.Sign, given.MaxDistance);
+            about = nearfield_mex('mesh_sign', mesh.id, given.Sign);
+            if ~isempty(about.warnings) && ~any(strcmp(about.warnings, mesh.warned))
+                mesh.warned = [mesh.warned, {about.warnings}];
+                nearfield.internal.warn('nearfield:meshWarning', about.warnings);
+            end
+        end
+    end
+end
+
+function arrays = arrays_of(FV)
+names = fieldnames(FV);
+at = [find(strcmpi(names, 'vertices'), 1), find(strcmpi(names, 'faces'), 1)];
+if ~isscalar(FV) || numel(at) < 2
+    error('nearfield:badArgument', 'a mesh must be one struct with the fields vertices and faces');
+end
+arrays = {FV.(names{at(1)}), FV.(names{at(2)})};
+end

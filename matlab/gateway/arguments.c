@@ -1,0 +1,125 @@
+// Checks the interpreter's values and converts them. Matrices are never copied.
+
+#include "gateway.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <string.h>
+
+static const mxClassID CLASSES[] = {
+    [NEARFIELD_FLOAT64] = mxDOUBLE_CLASS, [NEARFIELD_FLOAT32] = mxSINGLE_CLASS,
+    [NEARFIELD_INT8] = mxINT8_CLASS,      [NEARFIELD_UINT8] = mxUINT8_CLASS,
+    [NEARFIELD_INT16] = mxINT16_CLASS,    [NEARFIELD_UINT16] = mxUINT16_CLASS,
+    [NEARFIELD_INT32] = mxINT32_CLASS,    [NEARFIELD_UINT32] = mxUINT32_CLASS,
+    [NEARFIELD_INT64] = mxINT64_CLASS,    [NEARFIELD_UINT64] = mxUINT64_CLASS,
+};
+
+static const char *const DEVICES[] = {
+    [NEARFIELD_DEVICE_AUTO] = "auto",
+    [NEARFIELD_DEVICE_CPU] = "cpu",
+    [NEARFIELD_DEVICE_CUDA] = "cuda",
+    [NEARFIELD_DEVICE_BRUTE] = "brute",
+};
+
+static const char *const SIGNS[] = {
+    [NEARFIELD_SIGN_AUTO] = "auto",
+    [NEARFIELD_SIGN_NORMAL] = "normal",
+    [NEARFIELD_SIGN_WINDING] = "winding",
+    [NEARFIELD_SIGN_NONE] = "none",
+};
+
+mxClassID class_of(nearfield_type type) { return CLASSES[type]; }
+
+// The type of a full, real array of numbers, and otherwise 0.
+static nearfield_type type_of(const mxArray *value) {
+    if (mxIsSparse(value) || mxIsComplex(value)) return 0;
+    for (size_t type = NEARFIELD_FLOAT64; type < LENGTH(CLASSES); type++) {
+        if (CLASSES[type] == mxGetClassID(value)) return (nearfield_type)type;
+    }
+    return 0;
+}
+
+nearfield_array view(const mxArray *value) {
+    nearfield_type type = mxIsLogical(value) ? NEARFIELD_UINT8 : type_of(value);
+    const void *data = mxIsEmpty(value) ? NULL : mxGetData(value);
+    nearfield_array array = nearfield_columns(data, type, mxGetM(value), mxGetN(value));
+    array.base = 1;
+    return array;
+}
+
+nearfield_array matrix(const mxArray *value, const char *name) {
+    if (!type_of(value)) {
+        const char *kind = mxIsSparse(value) ? "sparse " : mxIsComplex(value) ? "complex " : "";
+        fail(BAD_ARGUMENT, "%s must be a full matrix of real numbers, not %s%s", name, kind, mxGetClassName(value));
+    }
+    if (mxGetNumberOfDimensions(value) > 2) {
+        fail(BAD_ARGUMENT, "%s must be n x 3, not of %d dimensions", name, (int)mxGetNumberOfDimensions(value));
+    }
+    nearfield_array array = view(value);
+    if (array.rows == 0 && array.columns == 0) array.columns = 3;
+    if (array.columns != 3) fail(BAD_ARGUMENT, "%s must be n x 3, not %zu x %zu", name, array.rows, array.columns);
+    return array;
+}
+
+double number(const mxArray *value, const char *name) {
+    if (!type_of(value) || mxGetNumberOfElements(value) != 1) fail(BAD_ARGUMENT, "%s must be one real number", name);
+    return mxGetScalar(value);
+}
+
+double limit(const mxArray *value, const char *name) {
+    double length = mxIsEmpty(value) ? INFINITY : number(value, name);
+    if (!(length >= 0)) fail(BAD_ARGUMENT, "%s must be zero or more, not %g", name, length);
+    return length;
+}
+
+size_t whole(const mxArray *value, const char *name, size_t least) {
+    double count = number(value, name);
+    if (count != floor(count) || count < (double)least || count > fmin(0x1p53, (double)SIZE_MAX)) {
+        fail(BAD_ARGUMENT, "%s must be a whole number from %zu, not %g", name, least, count);
+    }
+    return (size_t)count;
+}
+
+size_t threads(const mxArray *value) { return mxIsEmpty(value) ? 0 : whole(value, "Threads", 1); }
+
+bool flag(const mxArray *value, const char *name) {
+    bool is_one = (mxIsLogical(value) || type_of(value)) && mxGetNumberOfElements(value) == 1;
+    double truth = is_one ? mxGetScalar(value) : NAN;
+    if (truth != 0 && truth != 1) fail(BAD_ARGUMENT, "%s must be true or false", name);
+    return truth == 1;
+}
+
+char *text(const mxArray *value, const char *name) {
+    size_t length = mxGetNumberOfElements(value);
+    char *chars = mxIsChar(value) && (length == 0 || mxGetM(value) == 1) ? mxArrayToString(value) : NULL;
+    // A NUL within it would cut it short.
+    if (!chars || strlen(chars) < length) fail(BAD_ARGUMENT, "%s must be one line of text", name);
+    return chars;
+}
+
+const double *vector(const mxArray *value, const char *name, double three[3]) {
+    if (mxIsEmpty(value)) return NULL;
+    if (type_of(value) != NEARFIELD_FLOAT64 || mxGetNumberOfElements(value) != 3) {
+        fail(BAD_ARGUMENT, "%s must be three real numbers", name);
+    }
+    return memcpy(three, mxGetData(value), 3 * sizeof(double));
+}
+
+static int32_t code_among(const char *const names[4], const mxArray *value, const char *name) {
+    char *given = text(value, name);
+    for (char *at = given; *at; at++) *at = (char)tolower((unsigned char)*at);
+    for (int32_t code = 0; code < 4; code++) {
+        if (strcmp(given, names[code]) == 0) return code;
+    }
+    fail("nearfield:unknownName", "%s must be %s, %s, %s or %s, not '%s'", name, names[0], names[1], names[2],
+         names[3], given);
+    return 0;
+}
+
+nearfield_device device_code(const mxArray *value) { return code_among(DEVICES, value, "Device"); }
+
+const char *device_name(nearfield_device device) { return DEVICES[device]; }
+
+nearfield_sign sign_code(const mxArray *value) { return code_among(SIGNS, value, "Sign"); }
+
+const char *sign_name(nearfield_sign sign) { return SIGNS[sign]; }

@@ -1,0 +1,74 @@
+// The command behind nearfield.read.
+
+#include "gateway.h"
+
+#include <string.h>
+
+static void free_file(void *file) { nearfield_file_free(file); }
+
+// The texts of a cell array, and then NULL.
+static const char **texts(const mxArray *cells, const char *name) {
+    if (!mxIsCell(cells)) fail(BAD_ARGUMENT, "%s must be names or numbers", name);
+    size_t count = mxGetNumberOfElements(cells);
+    const char **all = mxCalloc(count + 1, sizeof *all);
+    for (size_t i = 0; i < count; i++) {
+        const mxArray *cell = mxGetCell(cells, (mwIndex)i);
+        if (!cell) fail(BAD_ARGUMENT, "%s must be names or numbers", name);
+        all[i] = text(cell, name);
+    }
+    return all;
+}
+
+static nearfield_text_options text_options(const mxArray **in) {
+    nearfield_text_options options = {0};
+    const char **columns = texts(in[0], "Columns");
+    if (!mxIsEmpty(in[0])) {
+        if (mxGetNumberOfElements(in[0]) != 3) fail(BAD_ARGUMENT, "Columns must be those of x, y and z");
+        memcpy(options.columns, columns, sizeof options.columns);
+    }
+    options.labels = texts(in[1], "Labels");
+    options.decimal = mxIsEmpty(in[2]) ? NULL : text(in[2], "Decimal");
+    options.separator = mxIsEmpty(in[3]) ? NULL : text(in[3], "Separator");
+    options.skip_lines = whole(in[4], "SkipLines", 0);
+    return options;
+}
+
+static mxArray *column(nearfield_attribute attribute, size_t rows) {
+    if (attribute.type == NEARFIELD_TEXT) {
+        const char *const *labels = attribute.values;
+        mxArray *cells = mxCreateCellMatrix((mwSize)rows, 1);
+        for (size_t i = 0; i < rows; i++) mxSetCell(cells, (mwIndex)i, mxCreateString(labels[i]));
+        return cells;
+    }
+    mxArray *numbers = new_matrix(class_of(attribute.type), rows, 1);
+    if (rows > 0) memcpy(mxGetData(numbers), attribute.values, rows * mxGetElementSize(numbers));
+    return numbers;
+}
+
+mxArray *read_file(const mxArray **in) {
+    nearfield_text_options options = text_options(in + 1);
+    nearfield_file *file;
+    check(nearfield_read(text(in[0], "path"), &options, &file));
+    hold(file, free_file);
+
+    nearfield_file_description about;
+    check(nearfield_file_describe(file, &about));
+    mxArray *contents = new_struct(), *data = new_struct();
+    nearfield_array faces = about.is_mesh ? put_matrix(data, "faces", about.faces, 3) : NEARFIELD_NO_ARRAY;
+    check(nearfield_file_copy(file, put_matrix(data, about.is_mesh ? "vertices" : "points", about.points, 3), faces));
+
+    mxArray *names = mxCreateCellMatrix((mwSize)about.attributes, 1);
+    mxArray *values = mxCreateCellMatrix((mwSize)about.attributes, 1);
+    for (size_t i = 0; i < about.attributes; i++) {
+        nearfield_attribute attribute;
+        check(nearfield_file_attribute(file, i, &attribute));
+        mxSetCell(names, (mwIndex)i, mxCreateString(attribute.name));
+        mxSetCell(values, (mwIndex)i, column(attribute, about.points));
+    }
+    put(contents, "data", data);
+    put(contents, "names", names);
+    put(contents, "values", values);
+    put(contents, "crs", mxCreateString(about.crs));
+    put(contents, "warnings", mxCreateString(about.warnings));
+    return contents;
+}

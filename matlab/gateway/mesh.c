@@ -1,0 +1,126 @@
+// The commands behind nearfield.MeshIndex and point2trimesh.
+
+#include "gateway.h"
+
+#include <string.h>
+
+static void free_mesh(void *mesh) { nearfield_mesh_free(mesh); }
+
+static void free_insertion(void *insertion) { nearfield_insertion_free(insertion); }
+
+mxArray *mesh_new(const mxArray **in) {
+    nearfield_array vertices = matrix(in[0], "vertices"), faces = matrix(in[1], "faces");
+    nearfield_mesh *mesh;
+    check(nearfield_mesh_new(vertices, faces, device_code(in[2]), threads(in[3]), &mesh));
+    return new_object(mesh, free_mesh);
+}
+
+mxArray *mesh_describe(const mxArray **in) {
+    nearfield_mesh_description mesh;
+    check(nearfield_mesh_describe(object(in[0], free_mesh), &mesh));
+    mxArray *shape = new_struct(), *index = new_struct();
+    put_number(shape, "triangles", (double)mesh.triangles);
+    put_number(shape, "distinct_vertices", (double)mesh.distinct_vertices);
+    memcpy(put_matrix(shape, "min", 1, 3).data, mesh.min, sizeof mesh.min);
+    memcpy(put_matrix(shape, "max", 1, 3).data, mesh.max, sizeof mesh.max);
+    put_number(shape, "area", mesh.area);
+    put(shape, "closed", mxCreateLogicalScalar(mesh.closed));
+    put(shape, "inside_out", mxCreateLogicalScalar(mesh.inside_out));
+    put_number(shape, "shells", (double)mesh.shells);
+    put_number(shape, "boundary_edges", (double)mesh.boundary_edges);
+    put_number(shape, "non_manifold_edges", (double)mesh.non_manifold_edges);
+    put_number(shape, "degenerate_faces", (double)mesh.degenerate_faces);
+    put_number(shape, "repeated_faces", (double)mesh.repeated_faces);
+    put_number(shape, "turned_faces", (double)mesh.turned_faces);
+    put(index, "description", shape);
+    put(index, "device", mxCreateString(device_name(mesh.device)));
+    put_number(index, "memory_bytes", (double)mesh.memory_bytes);
+    return index;
+}
+
+mxArray *mesh_sign(const mxArray **in) {
+    const nearfield_mesh *mesh = object(in[0], free_mesh);
+    nearfield_sign sign = sign_code(in[1]), rule;
+    const char *warnings;
+    check(nearfield_mesh_sign_rule(mesh, sign, &rule));
+    check(nearfield_mesh_warnings(mesh, sign, &warnings));
+    mxArray *about = new_struct();
+    put(about, "rule", mxCreateString(sign_name(rule)));
+    put(about, "warnings", mxCreateString(warnings));
+    return about;
+}
+
+mxArray *mesh_distance(const mxArray **in) {
+    const nearfield_mesh *mesh = object(in[0], free_mesh);
+    nearfield_array points = matrix(in[1], "points");
+    mxArray *distance = new_matrix(mxDOUBLE_CLASS, points.rows, 1);
+    check(nearfield_mesh_distance(mesh, points, sign_code(in[2]), limit(in[3], "MaxDistance"), view(distance)));
+    return distance;
+}
+
+static nearfield_hits put_places(mxArray *found, size_t rows) {
+    nearfield_hits places;
+    places.distance = put_matrix(found, "distance", rows, 1);
+    places.point = put_matrix(found, "point", rows, 3);
+    places.face = put_matrix(found, "face", rows, 1);
+    places.barycentric = put_matrix(found, "barycentric", rows, 3);
+    places.normal = put_matrix(found, "normal", rows, 3);
+    return places;
+}
+
+mxArray *mesh_closest(const mxArray **in) {
+    const nearfield_mesh *mesh = object(in[0], free_mesh);
+    nearfield_array points = matrix(in[1], "points");
+    mxArray *found = new_struct(), *on_boundary = new_matrix(mxLOGICAL_CLASS, points.rows, 1);
+    nearfield_hits at = put_places(found, points.rows);
+    nearfield_array feature = put_matrix(found, "feature", points.rows, 1);
+    put(found, "on_boundary", on_boundary);
+    nearfield_closest results = {at.distance, at.point, at.face, at.barycentric, at.normal, feature, view(on_boundary)};
+    check(nearfield_mesh_closest(mesh, points, sign_code(in[2]), limit(in[3], "MaxDistance"), &results));
+    return found;
+}
+
+mxArray *mesh_winding_number(const mxArray **in) {
+    const nearfield_mesh *mesh = object(in[0], free_mesh);
+    nearfield_array points = matrix(in[1], "points");
+    mxArray *winding_number = new_matrix(mxDOUBLE_CLASS, points.rows, 1);
+    check(nearfield_mesh_winding_number(mesh, points, view(winding_number)));
+    return winding_number;
+}
+
+mxArray *mesh_contains(const mxArray **in) {
+    const nearfield_mesh *mesh = object(in[0], free_mesh);
+    nearfield_array points = matrix(in[1], "points");
+    mxArray *inside = new_matrix(mxLOGICAL_CLASS, points.rows, 1);
+    check(nearfield_mesh_contains(mesh, points, view(inside)));
+    return inside;
+}
+
+mxArray *mesh_raycast(const mxArray **in) {
+    const nearfield_mesh *mesh = object(in[0], free_mesh);
+    nearfield_array origins = matrix(in[1], "origins"), directions = matrix(in[2], "directions");
+    mxArray *found = new_struct();
+    nearfield_hits results = put_places(found, origins.rows == 1 ? directions.rows : origins.rows);
+    check(nearfield_mesh_raycast(mesh, origins, directions, &results));
+    return found;
+}
+
+mxArray *insert_points(const mxArray **in) {
+    nearfield_array vertices = matrix(in[0], "vertices"), faces = matrix(in[1], "faces");
+    nearfield_array points = matrix(in[2], "points");
+    double snap = limit(in[3], "MaxDistance");
+    nearfield_insertion *insertion;
+    check(nearfield_insert_points(vertices, faces, points, mxIsEmpty(in[3]) ? NULL : &snap, device_code(in[4]), 0,
+                                  &insertion));
+    hold(insertion, free_insertion);
+
+    nearfield_insertion_description size;
+    check(nearfield_insertion_describe(insertion, &size));
+    mxArray *mesh = new_struct();
+    vertices = put_matrix(mesh, "vertices", size.vertices, 3);
+    faces = put_matrix(mesh, "faces", size.faces, 3);
+    nearfield_array vertex = put_matrix(mesh, "vertex", points.rows, 1);
+    nearfield_array changed_faces = put_matrix(mesh, "changed_faces", size.changed_faces, 1);
+    check(nearfield_insertion_copy(insertion, vertices, faces, vertex, changed_faces));
+    return mesh;
+}
