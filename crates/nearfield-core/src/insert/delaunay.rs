@@ -1,7 +1,7 @@
 //! Inserts a vertex into a plane, and flips edges so that the faces stay well shaped.
 
 use super::input::{reach, resolution};
-use super::sheet::{Sheet, area, is_proper, others};
+use super::sheet::{Sheet, others};
 use super::snap::nearest;
 use crate::geometry::Vec3;
 
@@ -38,7 +38,7 @@ impl Sheet<'_> {
     pub fn can_join(&self, half_edge: u32, point: Vec3) -> bool {
         let is_clear = |half_edge: u32| {
             let [a, b, _] = self.positions(half_edge);
-            is_proper(a, b, point, self.normal(half_edge / 3))
+            self.plane(half_edge / 3).is_proper(a, b, point)
         };
         if is_clear(half_edge) {
             return true;
@@ -56,7 +56,7 @@ impl Sheet<'_> {
     pub fn flip_around_newest(&mut self) {
         while let Some(face) = self.unchecked.pop() {
             let [a, b, c] = self.positions(3 * face);
-            let other = match is_proper(a, b, c, self.normal(face)) {
+            let other = match self.plane(face).is_proper(a, b, c) {
                 true => self.worth_a_flip(3 * face),
                 false => self.across(3 * face),
             };
@@ -93,10 +93,10 @@ impl Sheet<'_> {
     #[inline(always)]
     fn worth_a_flip(&self, half_edge: u32) -> Option<u32> {
         let other = self.across(half_edge)?;
-        let ([a, b, c], normal) = (self.positions(half_edge), self.normal(half_edge / 3));
+        let ([a, b, c], plane) = (self.positions(half_edge), self.plane(half_edge / 3));
         let d = self.vertices[self.corners(other)[2] as usize];
         // The sum of the two cotangents, times both sines.
-        let (sin_c, sin_d) = (area(c, a, b, normal), area(d, b, a, normal));
+        let (sin_c, sin_d) = (plane.area(c, a, b), plane.area(d, b, a));
         let (at_c, at_d) = ((a - c).dot(b - c) * sin_d, (a - d).dot(b - d) * sin_c);
         if at_c + at_d >= -TIE * (at_c.abs() + at_d.abs() + (sin_c * sin_d).abs()) {
             return None;
@@ -108,6 +108,6 @@ impl Sheet<'_> {
         let slack = 8.0 * f64::EPSILON * old.length() * new.length() * step.length();
         let least = resolution([a, b, c]).max(resolution([a, b, d]));
         let meet = across.dot(step).abs() <= least * across.length() + slack;
-        (meet && is_proper(a, d, c, normal) && is_proper(d, b, c, normal)).then_some(other)
+        (meet && plane.is_proper(a, d, c) && plane.is_proper(d, b, c)).then_some(other)
     }
 }

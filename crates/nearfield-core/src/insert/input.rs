@@ -11,12 +11,40 @@ use crate::topology::{Corners, Edges, NONE, weld};
 /// The sine of the largest angle between two faces that is put down to rounding.
 const FLAT: f64 = 1e-6;
 
+/// The plane of a face of the input.
+#[derive(Clone, Copy)]
+pub struct Plane {
+    /// The unit normal. It is zero for a thin face: one no wider than a [`resolution`].
+    pub normal: Vec3,
+    /// The width that rounding can give three points on one of its lines.
+    blur: f64,
+}
+
+impl Plane {
+    fn new(face: &Triangle) -> Self {
+        let normal = if tilt(face) < 1.0 { face.normal } else { Vec3::ZERO };
+        Self { normal, blur: 2.0 * rounding(&face.corners) }
+    }
+
+    /// Twice the area of a triangle, positive if it faces as the plane does.
+    #[inline(always)]
+    pub fn area(self, a: Vec3, b: Vec3, c: Vec3) -> f64 {
+        (b - a).cross(c - a).dot(self.normal)
+    }
+
+    /// Whether a triangle faces as the plane does, and is neither degenerate nor a blurred line.
+    #[inline(always)]
+    pub fn is_proper(self, a: Vec3, b: Vec3, c: Vec3) -> bool {
+        let base = base([a, b, c]);
+        self.area(a, b, c) > base * (16.0 * f64::EPSILON * base + self.blur)
+    }
+}
+
 /// A mesh, with edges by position. Half-edge `3 * face + i` leaves corner `i` of that face.
 pub struct Input<'a> {
     pub(super) vertices: Points<'a>,
     pub(super) faces: &'a [[u32; 3]],
-    /// Each face's unit normal. It is zero for a thin face: one with no more than a [`resolution`].
-    pub(super) normals: Vec<Vec3>,
+    pub(super) planes: Vec<Plane>,
     surface: &'a Surface,
     welded: Corners,
     edges: Edges,
@@ -32,13 +60,13 @@ pub(super) fn rounding(points: &[Vec3]) -> f64 {
 /// The length that counts as zero in a triangle. It is well above the width at which a piece of the
 /// triangle would be degenerate.
 pub(super) fn resolution(corners: [Vec3; 3]) -> f64 {
-    1e-13 * base(corners) + 2.0 * rounding(&corners)
+    1e-13 * base(corners) + 4.0 * rounding(&corners)
 }
 
 /// How near a vertex of a triangle must be to stand in for a point. One that `fits` nowhere without
 /// a degenerate face looks farther, and beyond that stays a vertex of no face.
 pub(super) fn reach(corners: [Vec3; 3], fits: bool) -> f64 {
-    resolution(corners) + if fits { 0.0 } else { 1e-10 * base(corners) }
+    if fits { resolution(corners) } else { 1e-10 * base(corners) + 100.0 * rounding(&corners) }
 }
 
 fn base([a, b, c]: [Vec3; 3]) -> f64 {
@@ -63,9 +91,8 @@ impl<'a> Input<'a> {
         for (uses, edge) in edges.iter().zip(0..) {
             uses.iter().for_each(|&half_edge| edge_of[half_edge as usize] = edge);
         }
-        let triangles = surface.faces.par_iter().map(|face| &face.triangle);
-        let normals = triangles.map(|face| if tilt(face) < 1.0 { face.normal } else { Vec3::ZERO });
-        Ok(Self { vertices, faces, normals: normals.collect(), surface, welded, edges, edge_of })
+        let planes = surface.faces.par_iter().map(|face| Plane::new(&face.triangle)).collect();
+        Ok(Self { vertices, faces, planes, surface, welded, edges, edge_of })
     }
 
     /// The radius of the circle within the face that has the smallest.
@@ -96,7 +123,7 @@ impl<'a> Input<'a> {
     }
 
     pub(super) fn is_thin(&self, face: u32) -> bool {
-        self.normals[face as usize] == Vec3::ZERO
+        self.planes[face as usize].normal == Vec3::ZERO
     }
 
     /// Where a half-edge starts and ends.
@@ -117,7 +144,7 @@ impl<'a> Input<'a> {
     /// Any other edge is a crease.
     pub(super) fn flat_partner(&self, half_edge: u32) -> Option<u32> {
         let &[first, second] = self.uses(half_edge) else { return None };
-        let [one, other] = [first, second].map(|used| self.normals[used as usize / 3]);
+        let [one, other] = [first, second].map(|used| self.planes[used as usize / 3].normal);
         let sine = one.cross(other).length();
         let is_flat = sine <= FLAT
             && one.dot(other) > 0.0

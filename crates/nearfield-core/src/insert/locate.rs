@@ -7,7 +7,7 @@ use foldhash::{HashSet, HashSetExt};
 
 use super::input::resolution;
 use super::scramble;
-use super::sheet::{Sheet, area};
+use super::sheet::Sheet;
 use super::snap::{feet_on_edges, nearest};
 use crate::geometry::Vec3;
 use crate::topology::NONE;
@@ -50,8 +50,8 @@ impl Sheet<'_> {
     /// Whether a point lies beyond each edge of a face.
     #[inline(always)]
     fn edges_facing(&self, face: u32, point: Vec3) -> [bool; 3] {
-        let ([a, b, c], normal) = (self.positions(3 * face), self.normal(face));
-        [(a, b), (b, c), (c, a)].map(|(start, end)| area(point, start, end, normal) < 0.0)
+        let ([a, b, c], plane) = (self.positions(3 * face), self.plane(face));
+        [(a, b), (b, c), (c, a)].map(|(start, end)| plane.area(point, start, end) < 0.0)
     }
 
     /// How far a point lies beside a face.

@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::input::Input;
+use super::input::{Input, Plane};
 use crate::geometry::Vec3;
 use crate::memory::large_vec;
 
@@ -27,7 +27,7 @@ pub struct Sheet<'a> {
     /// The half-edge of each segment: a piece of a crease, on one side. At first they have the same
     /// numbers.
     segments: Vec<u32>,
-    normals: &'a [Vec3],
+    planes: &'a [Plane],
 }
 
 impl<'a> Sheet<'a> {
@@ -43,7 +43,7 @@ impl<'a> Sheet<'a> {
             Face { corners, links, plane: face as u32 }
         }));
         let segments = (0..3 * faces.len() as u32).collect();
-        Self { vertices, faces, unchecked: Vec::new(), segments, normals: &input.normals }
+        Self { vertices, faces, unchecked: Vec::new(), segments, planes: &input.planes }
     }
 
     /// The start of a half-edge, its end, and the corner opposite.
@@ -59,8 +59,8 @@ impl<'a> Sheet<'a> {
     }
 
     #[inline(always)]
-    pub fn normal(&self, face: u32) -> Vec3 {
-        self.normals[self.faces[face as usize].plane as usize]
+    pub fn plane(&self, face: u32) -> Plane {
+        self.planes[self.faces[face as usize].plane as usize]
     }
 
     /// The other half of an edge that is no crease.
@@ -137,19 +137,6 @@ impl<'a> Sheet<'a> {
     fn links(&self, half_edge: u32) -> [u32; 3] {
         rotated(self.faces[half_edge as usize / 3].links, half_edge)
     }
-}
-
-/// Twice the area of a triangle, positive if it faces along the unit vector `normal`.
-#[inline(always)]
-pub fn area(a: Vec3, b: Vec3, c: Vec3, normal: Vec3) -> f64 {
-    (b - a).cross(c - a).dot(normal)
-}
-
-/// Whether a triangle faces along `normal`, with twice the width at which it would be degenerate.
-#[inline(always)]
-pub fn is_proper(a: Vec3, b: Vec3, c: Vec3, normal: Vec3) -> bool {
-    let longest_sq = (b - a).length_sq().max((c - b).length_sq()).max((c - a).length_sq());
-    area(a, b, c, normal) > 16.0 * f64::EPSILON * longest_sq
 }
 
 /// The two half-edges that follow one around its face.

@@ -67,7 +67,7 @@ pub fn choose(
 
 /// Where a point of a face goes, or else the corner that serves for it.
 fn place(input: &Input<'_>, row: u32, point: Vec3, face: u32, snap: f64) -> Result<Request, u32> {
-    let (triangle, normal) = (input.triangle(face), input.normals[face as usize]);
+    let (triangle, normal) = (input.triangle(face), input.planes[face as usize].normal);
     let corners = triangle.corners;
     // A point that rounding alone would move keeps its bits.
     let moved =

@@ -47,6 +47,10 @@ fn check(label: &str, shape: &Shape, points: &[Point], snap: Option<f64>) -> Sha
     assert!(is.closed || !was.closed, "{label}: no longer closed");
     assert!(is.degenerate_faces <= was.degenerate_faces, "{label}: {is:?}, from {was:?}");
 
+    if was.non_manifold_edges + was.degenerate_faces + was.repeated_faces == 0 {
+        assert_eq!((is.non_manifold_edges, is.shells), (0, was.shells), "{label}");
+    }
+
     let rounding = 1e-14 * Vec3::from(was.min).max_abs().max(Vec3::from(was.max).max_abs());
     let size = (Vec3::from(was.max) - was.min.into()).length();
     let slack = rounding + 1e-12 * size;
@@ -66,7 +70,7 @@ fn check(label: &str, shape: &Shape, points: &[Point], snap: Option<f64>) -> Sha
     for (row, &vertex) in result.vertex.iter().enumerate() {
         let gap =
             (Vec3::from(after.vertices[vertex as usize]) - closest.point[row].into()).length();
-        let reach = result.snap + slack + 1e-10 * size + 1e-15 * closest.distance[row];
+        let reach = result.snap + 1e-10 * size + 10.0 * rounding + 1e-15 * closest.distance[row];
         assert!(gap <= reach, "{label}, row {row}: {gap:e} from its point, not {reach:e}");
     }
 
@@ -173,6 +177,17 @@ fn points_that_all_but_touch_an_edge_or_each_other_fit_in() {
             &pose.apply_all(&points),
             Some(0.0),
         );
+    }
+}
+
+#[test]
+fn a_lattice_around_a_cube_in_float32_leaves_it_one_shell() {
+    let step = |i: i32| f64::from(i % 15) / 10.0 - 0.2;
+    let lattice: Vec<Point> = (0..15 * 15 * 15).map(|i| [i, i / 15, i / 225].map(step)).collect();
+    for round in 0..rounds() {
+        let pose = Pose::rotation(&mut Rng::with_seed(round));
+        let cube = Shape::cube(1).posed(&pose).map(|at| at.to_array().map(|x| x as f32).into());
+        check_any(&format!("round {round}"), &cube, &pose.apply_all(&lattice));
     }
 }
 
