@@ -6,7 +6,9 @@ LIBDIR ?= $(PREFIX)/lib
 CARGO_TARGET_DIR ?= ../../target
 
 built := $(CARGO_TARGET_DIR)/release
-shared := libnearfield.$(if $(filter Darwin,$(shell uname)),dylib,so)
+darwin := $(filter Darwin,$(shell uname))
+shared := libnearfield.$(if $(darwin),dylib,so)
+soname := libnearfield.$(if $(darwin),0.dylib,so.0)
 version := $(shell sed -n 's/^.define NEARFIELD_VERSION "\(.*\)"/\1/p' include/nearfield.h)
 
 .PHONY: all install
@@ -21,6 +23,7 @@ install:
 	install -d "$(DESTDIR)$(PREFIX)/include" "$(DESTDIR)$(LIBDIR)/pkgconfig"
 	install -m 644 include/nearfield.h "$(DESTDIR)$(PREFIX)/include"
 	install -m 644 "$(built)/libnearfield.a" "$(DESTDIR)$(LIBDIR)"
-	install -m 755 "$(built)/$(shared)" "$(DESTDIR)$(LIBDIR)"
+	install -m 755 "$(built)/$(shared)" "$(DESTDIR)$(LIBDIR)/$(soname)"
+	ln -sf $(soname) "$(DESTDIR)$(LIBDIR)/$(shared)"
 	sed -e 's|@PREFIX@|$(PREFIX)|' -e 's|@LIBDIR@|$(LIBDIR)|' -e 's|@VERSION@|$(version)|' nearfield.pc.in \
 		> "$(DESTDIR)$(LIBDIR)/pkgconfig/nearfield.pc"

@@ -3,8 +3,8 @@
 fn main() {
     let flag = match std::env::var("CARGO_CFG_TARGET_OS").as_deref() {
         // Its threads outlive a call, so it must never be unmapped.
-        Ok("linux") => "-Wl,-soname,libnearfield.so,-z,nodelete",
-        Ok("macos") => "-Wl,-install_name,@rpath/libnearfield.dylib",
+        Ok("linux") => "-Wl,-soname,libnearfield.so.0,-z,nodelete",
+        Ok("macos") => "-Wl,-install_name,@rpath/libnearfield.0.dylib",
         _ => return,
     };
     println!("cargo::rustc-link-arg-cdylib={flag}");

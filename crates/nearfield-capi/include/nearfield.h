@@ -12,6 +12,8 @@
 // or touch its results. The results of a call may overlap its inputs, but not each other. Each thread
 // has its own last error. The work runs on threads that the library starts and keeps.
 //
+// Versions. No struct, signature or constant here will change: what is new comes as new functions.
+//
 // `cargo xtask header` generates this file from the Rust source.
 
 #ifndef NEARFIELD_H
@@ -23,6 +25,9 @@
 
 // The version of this header.
 #define NEARFIELD_VERSION "0.1.0"
+#define NEARFIELD_VERSION_MAJOR 0
+#define NEARFIELD_VERSION_MINOR 1
+#define NEARFIELD_VERSION_PATCH 0
 
 // A result that is not wanted, or as queries a cloud's own points. An array of all zeros is the same.
 #define NEARFIELD_NO_ARRAY nearfield_rows(NULL, 0, 0, 0)

@@ -117,10 +117,11 @@ static void insertion(nearfield_device device) {
     nearfield_insertion_description size;
     int32_t faces[18], vertex[3], changed[3];
     double vertices[15];
-    OK(nearfield_insert_points(DOUBLES(CORNERS, 4, 3), INTS(SIDES, 4, 3), DOUBLES(POINTS, 3, 3), NULL, device, 0, &made));
+    nearfield_array points = DOUBLES(POINTS, 3, 3), new_vertices = DOUBLES(vertices, 5, 3);
+    OK(nearfield_insert_points(DOUBLES(CORNERS, 4, 3), INTS(SIDES, 4, 3), points, NULL, device, 0, &made));
     OK(nearfield_insertion_describe(made, &size));
     EXPECT(size.vertices == 5 && size.faces == 6 && size.changed_faces == 3);
-    OK(nearfield_insertion_copy(made, DOUBLES(vertices, 5, 3), INTS(faces, 6, 3), INTS(vertex, 3, 1), INTS(changed, 3, 1)));
+    OK(nearfield_insertion_copy(made, new_vertices, INTS(faces, 6, 3), INTS(vertex, 3, 1), INTS(changed, 3, 1)));
     SAME(vertices + 12, double, 1, 1, 0);
     SAME(faces + 3, int32_t, 0, 1, 3);
     SAME(vertex, int32_t, 4, 1, 4);
@@ -134,7 +135,8 @@ static void layouts(const nearfield_mesh *mesh) {
     memcpy(packed + 1, POINTS, sizeof POINTS);
     nearfield_array backwards = DOUBLES(POINTS[1], 2, 3);
     backwards.row_stride = -backwards.row_stride;
-    nearfield_array inputs[] = {nearfield_columns(by_column, NEARFIELD_INT8, 2, 3), DOUBLES(packed + 1, 2, 3), backwards};
+    nearfield_array bytes = nearfield_columns(by_column, NEARFIELD_INT8, 2, 3);
+    nearfield_array inputs[] = {bytes, DOUBLES(packed + 1, 2, 3), backwards};
     for (int i = 0; i < 3; i++) {
         float found[2];
         OK(nearfield_mesh_distance(mesh, inputs[i], AUTO, INFINITY, nearfield_rows(found, NEARFIELD_FLOAT32, 2, 1)));

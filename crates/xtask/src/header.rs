@@ -13,6 +13,10 @@ pub fn run(check: bool) -> Outcome {
         .with_src(source.join("src/lib.rs"))
         .generate()?
         .write(&mut text);
-    let header = String::from_utf8(text)?.replace("{version}", env!("CARGO_PKG_VERSION"));
+    let header = String::from_utf8(text)?
+        .replace("{version}", env!("CARGO_PKG_VERSION"))
+        .replace("{major}", env!("CARGO_PKG_VERSION_MAJOR"))
+        .replace("{minor}", env!("CARGO_PKG_VERSION_MINOR"))
+        .replace("{patch}", env!("CARGO_PKG_VERSION_PATCH"));
     refresh(&source.join("include/nearfield.h"), &header, "header", check)
 }
