@@ -18,7 +18,7 @@ function varargout = point2trimesh(varargin)
 %
 %   distances                  Q x 1, positive on the side to which the faces point.
 %   surface_points             Q x 3, the closest points.
-%   normal_vectors             Q x 3, the unit normals there.
+%   normal_vectors             Q x 3, the unit normals there; zero where faces cancel.
 %   faces2, vertices2          The mesh with the surface points among its vertices. Old
 %                              vertices keep their numbers. Made only if it is asked for.
 %   corresponding_vertices_ID  Q x 1, each point's row of vertices2.

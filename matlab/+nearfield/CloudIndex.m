@@ -1,9 +1,10 @@
 classdef CloudIndex < handle
 %CLOUDINDEX A point cloud, prepared once for any number of exact neighbour queries.
-%   cloud = nearfield.CloudIndex(points) takes N x 3 points. One that is not finite is never found.
+%   cloud = nearfield.CloudIndex(points) takes N x 3 points, or a struct from nearfield.read. A
+%   point that is not finite is never found.
 %
 %   Options:
-%     Device   'auto' (the default), 'cpu' or 'cuda'. All give the same answers.
+%     Device   'auto' (the default), 'cpu', 'cuda', or the slow 'brute'. All give the same answers.
 %     Threads  The CPU threads; by default one for each core.
 %
 %   The queries are n x 3 points, or 'self' for the cloud's own, which is faster. With 'self',
@@ -44,42 +45,63 @@ classdef CloudIndex < handle
         memory_bytes
     end
 
-    properties (Access = private, Transient)
+    % After `clear functions`, Octave would keep an object from its own private members.
+    properties (Hidden, Transient)
         id = [];
     end
 
     methods
         function cloud = CloudIndex(varargin)
+            if nargin == 0
+                % MATLAB fills the gaps of an array with such objects, which count as deleted.
+                return
+            elseif isstruct(varargin{1})
+                arrays = nearfield.internal.fields(varargin{1}, {'points', 'vertices'});
+                if isempty(arrays)
+                    error('nearfield:badArgument', 'a cloud must be one struct with the field points or vertices');
+                end
+                varargin(1) = arrays(1);
+            end
             given = nearfield.internal.parse(varargin, {'points'}, struct('Device', 'auto', 'Threads', []));
             cloud.id = nearfield_mex('cloud_new', given.points, given.Device, given.Threads);
         end
 
         function found = nearest(cloud, varargin)
-            %NEAREST found = cloud.nearest(queries, k, 'Radius', r, 'ExcludeSelf', false)
+            %NEAREST The k nearest points of each query.
+            %   found = cloud.nearest(queries, k, 'Radius', r, 'ExcludeSelf', false)
+            %   See also nearfield.CloudIndex.
             given = nearfield.internal.parse(varargin, {'queries', 'k'}, struct('Radius', [], 'ExcludeSelf', false));
             found = nearfield_mex('cloud_nearest', cloud.id, given.queries, given.ExcludeSelf, given.k, given.Radius);
         end
 
         function found = within(cloud, varargin)
-            %WITHIN found = cloud.within(queries, radius, 'ExcludeSelf', false)
-            found = around(cloud, 'cloud_within', varargin);
+            %WITHIN All the points within a radius of each query.
+            %   found = cloud.within(queries, radius, 'ExcludeSelf', false)
+            %   See also nearfield.CloudIndex.
+            found = cloud.around('cloud_within', varargin);
         end
 
         function number = count_within(cloud, varargin)
-            %COUNT_WITHIN number = cloud.count_within(queries, radius, 'ExcludeSelf', false)
-            number = around(cloud, 'cloud_count_within', varargin);
+            %COUNT_WITHIN The number of points within a radius of each query.
+            %   number = cloud.count_within(queries, radius, 'ExcludeSelf', false)
+            %   See also nearfield.CloudIndex.
+            number = cloud.around('cloud_count_within', varargin);
         end
 
         function found = normals(cloud, varargin)
-            %NORMALS found = cloud.normals(queries, 'K', 16, 'Radius', r, 'Viewpoint', p, 'Axis', a)
+            %NORMALS The unit normal of the plane through each query's neighbours.
+            %   found = cloud.normals(queries, 'K', 16, 'Radius', r, 'Viewpoint', p, 'Axis', a)
+            %   See also nearfield.CloudIndex.
             given = nearfield.internal.parse(varargin, {'queries'}, ...
                 struct('K', 16, 'Radius', [], 'Viewpoint', [], 'Axis', []));
             found = nearfield_mex('cloud_normals', cloud.id, given.queries, given.K, given.Radius, ...
-                doubled(given.Viewpoint), doubled(given.Axis));
+                given.Viewpoint, given.Axis);
         end
 
         function d = distance(cloud, varargin)
-            %DISTANCE d = cloud.distance(points, 'MaxDistance', limit, 'Plane', k)
+            %DISTANCE The unsigned distance of each point from the cloud.
+            %   d = cloud.distance(points, 'MaxDistance', limit, 'Plane', k)
+            %   See also nearfield.CloudIndex.
             given = nearfield.internal.parse(varargin, {'points'}, struct('MaxDistance', [], 'Plane', []));
             d = nearfield_mex('cloud_distance', cloud.id, given.points, given.MaxDistance, given.Plane);
         end
@@ -96,6 +118,10 @@ classdef CloudIndex < handle
             value = getfield(nearfield_mex('cloud_describe', cloud.id), 'memory_bytes');
         end
 
+        function disp(cloud)
+            nearfield.internal.show(cloud, {'count', 'device', 'memory_bytes'});
+        end
+
         function delete(cloud)
             %DELETE Frees the index at once.
             if ~isempty(cloud.id)
@@ -105,16 +131,10 @@ classdef CloudIndex < handle
         end
     end
 
-    methods (Access = private)
+    methods (Hidden)
         function result = around(cloud, command, inputs)
             given = nearfield.internal.parse(inputs, {'queries', 'radius'}, struct('ExcludeSelf', false));
             result = nearfield_mex(command, cloud.id, given.queries, given.ExcludeSelf, given.radius);
         end
     end
-end
-
-function value = doubled(value)
-if isnumeric(value)
-    value = double(value);
-end
 end

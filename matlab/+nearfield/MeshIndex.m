@@ -4,7 +4,7 @@ classdef MeshIndex < handle
 %   from 1. nearfield.MeshIndex(FV) takes them from the fields of a struct.
 %
 %   Options:
-%     Device   'auto' (the default), 'cpu' or 'cuda'. All give the same answers.
+%     Device   'auto' (the default), 'cpu', 'cuda', or the slow 'brute'. All give the same answers.
 %     Threads  The CPU threads; by default one for each core.
 %
 %   Queries take n x 3 points and give one row for each. A point that is not finite, or that
@@ -46,15 +46,23 @@ classdef MeshIndex < handle
         memory_bytes
     end
 
-    properties (Access = private, Transient)
+    % After `clear functions`, Octave would keep an object from its own private members.
+    properties (Hidden, Transient)
         id = [];
         warned = {};
     end
 
     methods
         function mesh = MeshIndex(varargin)
-            if nargin > 0 && isstruct(varargin{1})
-                varargin = [arrays_of(varargin{1}), varargin(2:end)];
+            if nargin == 0
+                % MATLAB fills the gaps of an array with such objects, which count as deleted.
+                return
+            elseif isstruct(varargin{1})
+                arrays = nearfield.internal.fields(varargin{1}, {'vertices', 'faces'});
+                if numel(arrays) < 2
+                    error('nearfield:badArgument', 'a mesh must be one struct with the fields vertices and faces');
+                end
+                varargin = [arrays, varargin(2:end)];
             end
             given = nearfield.internal.parse(varargin, {'vertices', 'faces'}, ...
                 struct('Device', 'auto', 'Threads', []));
@@ -62,35 +70,47 @@ classdef MeshIndex < handle
         end
 
         function d = distance(mesh, varargin)
-            %DISTANCE d = mesh.distance(points, 'Sign', rule, 'MaxDistance', limit)
-            d = measure(mesh, 'mesh_distance', varargin);
+            %DISTANCE The signed distance of each point, positive outside.
+            %   d = mesh.distance(points, 'Sign', rule, 'MaxDistance', limit)
+            %   See also nearfield.MeshIndex.
+            d = mesh.measure('mesh_distance', varargin);
         end
 
         function found = closest(mesh, varargin)
-            %CLOSEST found = mesh.closest(points, 'Sign', rule, 'MaxDistance', limit)
-            found = measure(mesh, 'mesh_closest', varargin);
+            %CLOSEST The closest point of each point, with its face, normal and distance.
+            %   found = mesh.closest(points, 'Sign', rule, 'MaxDistance', limit)
+            %   See also nearfield.MeshIndex.
+            found = mesh.measure('mesh_closest', varargin);
         end
 
         function w = winding_number(mesh, varargin)
-            %WINDING_NUMBER w = mesh.winding_number(points)
+            %WINDING_NUMBER 1 inside a closed mesh, 0 outside, and a smooth blend near holes.
+            %   w = mesh.winding_number(points)
+            %   See also nearfield.MeshIndex.
             given = nearfield.internal.parse(varargin, {'points'}, struct());
             w = nearfield_mex('mesh_winding_number', mesh.id, given.points);
         end
 
         function inside = contains(mesh, varargin)
-            %CONTAINS inside = mesh.contains(points)
+            %CONTAINS Whether each point lies inside.
+            %   inside = mesh.contains(points)
+            %   See also nearfield.MeshIndex.
             given = nearfield.internal.parse(varargin, {'points'}, struct());
             inside = nearfield_mex('mesh_contains', mesh.id, given.points);
         end
 
         function hits = raycast(mesh, varargin)
-            %RAYCAST hits = mesh.raycast(origins, directions)
+            %RAYCAST The first hit of each ray.
+            %   hits = mesh.raycast(origins, directions)
+            %   See also nearfield.MeshIndex.
             given = nearfield.internal.parse(varargin, {'origins', 'directions'}, struct());
             hits = nearfield_mex('mesh_raycast', mesh.id, given.origins, given.directions);
         end
 
         function rule = sign_rule(mesh, rule)
-            %SIGN_RULE rule = mesh.sign_rule('auto')
+            %SIGN_RULE The rule that a sign rule stands for on this mesh.
+            %   rule = mesh.sign_rule('auto')
+            %   See also nearfield.MeshIndex.
             if nargin < 2
                 rule = 'auto';
             end
@@ -110,6 +130,10 @@ classdef MeshIndex < handle
             value = getfield(nearfield_mex('mesh_describe', mesh.id), 'memory_bytes');
         end
 
+        function disp(mesh)
+            nearfield.internal.show(mesh, {'description', 'device', 'memory_bytes'});
+        end
+
         function delete(mesh)
             %DELETE Frees the index at once.
             if ~isempty(mesh.id)
@@ -119,7 +143,7 @@ classdef MeshIndex < handle
         end
     end
 
-    methods (Access = private)
+    methods (Hidden)
         function result = measure(mesh, command, inputs)
             given = nearfield.internal.parse(inputs, {'points'}, struct('Sign', 'auto', 'MaxDistance', []));
             result = nearfield_mex(command, mesh.id, given.points, given.Sign, given.MaxDistance);
@@ -130,13 +154,4 @@ classdef MeshIndex < handle
             end
         end
     end
-end
-
-function arrays = arrays_of(FV)
-names = fieldnames(FV);
-at = [find(strcmpi(names, 'vertices'), 1), find(strcmpi(names, 'faces'), 1)];
-if ~isscalar(FV) || numel(at) < 2
-    error('nearfield:badArgument', 'a mesh must be one struct with the fields vertices and faces');
-end
-arrays = {FV.(names{at(1)}), FV.(names{at(2)})};
 end

@@ -91,7 +91,10 @@ bool flag(const mxArray *value, const char *name) {
 
 char *text(const mxArray *value, const char *name) {
     size_t length = mxGetNumberOfElements(value);
-    char *chars = mxIsChar(value) && (length == 0 || mxGetM(value) == 1) ? mxArrayToString(value) : NULL;
+    char *raw = mxIsChar(value) && (length == 0 || mxGetM(value) == 1) ? mxArrayToString(value) : NULL;
+    // The interpreter frees what mxMalloc gives, but not what mxArrayToString does.
+    char *chars = raw ? strcpy(mxMalloc(strlen(raw) + 1), raw) : NULL;
+    if (raw) mxFree(raw);
     // A NUL within it would cut it short.
     if (!chars || strlen(chars) < length) fail(BAD_ARGUMENT, "%s must be one line of text", name);
     return chars;
@@ -99,21 +102,38 @@ char *text(const mxArray *value, const char *name) {
 
 const double *vector(const mxArray *value, const char *name, double three[3]) {
     if (mxIsEmpty(value)) return NULL;
-    if (type_of(value) != NEARFIELD_FLOAT64 || mxGetNumberOfElements(value) != 3) {
-        fail(BAD_ARGUMENT, "%s must be three real numbers", name);
+    nearfield_type type = type_of(value);
+    if ((type != NEARFIELD_FLOAT64 && type != NEARFIELD_FLOAT32) || mxGetNumberOfElements(value) != 3) {
+        fail(BAD_ARGUMENT, "%s must be three real numbers, double or single", name);
     }
-    return memcpy(three, mxGetData(value), 3 * sizeof(double));
+    const void *data = mxGetData(value);
+    for (int i = 0; i < 3; i++) {
+        three[i] = type == NEARFIELD_FLOAT64 ? ((const double *)data)[i] : ((const float *)data)[i];
+    }
+    return three;
 }
 
-static int32_t code_among(const char *const names[4], const mxArray *value, const char *name) {
+char *lower_text(const mxArray *value, const char *name) {
     char *given = text(value, name);
     for (char *at = given; *at; at++) *at = (char)tolower((unsigned char)*at);
+    return given;
+}
+
+// The one of four names that a text spells or begins. None of them begins another.
+static int32_t code_among(const char *const names[4], const mxArray *value, const char *name) {
+    const char *given = lower_text(value, name);
+    int32_t found = 0, fits = 0;
     for (int32_t code = 0; code < 4; code++) {
-        if (strcmp(given, names[code]) == 0) return code;
+        if (strncmp(given, names[code], strlen(given)) == 0) {
+            found = code;
+            fits++;
+        }
     }
-    fail("nearfield:unknownName", "%s must be %s, %s, %s or %s, not '%s'", name, names[0], names[1], names[2],
-         names[3], given);
-    return 0;
+    if (fits != 1) {
+        fail(fits ? "nearfield:ambiguousName" : "nearfield:unknownName", "%s must be %s, %s, %s or %s, not '%s'",
+             name, names[0], names[1], names[2], names[3], given);
+    }
+    return found;
 }
 
 nearfield_device device_code(const mxArray *value) { return code_among(DEVICES, value, "Device"); }

@@ -21,7 +21,7 @@ static Asking ask(const mxArray **in) {
         nearfield_array queries = matrix(in[1], "queries");
         return (Asking){cloud, queries, queries.rows};
     }
-    if (strcmp(text(in[1], "queries"), "self") != 0) fail(BAD_ARGUMENT, "queries must be an n x 3 matrix, or 'self'");
+    if (strcmp(lower_text(in[1], "queries"), "self") != 0) fail(BAD_ARGUMENT, "queries must be n x 3, or 'self'");
     nearfield_cloud_description description;
     check(nearfield_cloud_describe(cloud, &description));
     return (Asking){cloud, NEARFIELD_NO_ARRAY, description.points};

@@ -40,6 +40,7 @@ size_t whole(const mxArray *value, const char *name, size_t least);
 bool flag(const mxArray *value, const char *name);
 // The interpreter frees it.
 char *text(const mxArray *value, const char *name);
+char *lower_text(const mxArray *value, const char *name);
 // NULL for [], and otherwise `three`.
 const double *vector(const mxArray *value, const char *name, double three[3]);
 nearfield_device device_code(const mxArray *value);

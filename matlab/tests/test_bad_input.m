@@ -49,6 +49,7 @@ refuse('unknownName', 'fast', @() point2trimesh(FV, 'Algorithm', 'fast'));
 refuse('unknownName', 'gpu', @() point2trimesh(FV, 'Device', 'gpu'));
 refuse('unknownName', '2014', @() point2trimesh(FV, 'Outputs', '2014'));
 refuse('ambiguousName', 'parallel, parallel_', @() point2trimesh(FV, 'Algorithm', 'par'));
+refuse('ambiguousName', 'cpu, cuda', @() point2trimesh(FV, 'Device', 'c'));
 refuse('badArgument', 'QueryPoints has no value', @() point2trimesh(FV, 'QueryPoints'));
 refuse('badArgument', 'a name', @() point2trimesh(FV.faces, FV.vertices));
 refuse('badArgument', 'a name', @() point2trimesh(FV, '', 1));

@@ -1,13 +1,13 @@
 function tests = test_indexes()
-tests = {@mesh_queries, @mesh_properties, @a_turned_face_warns_once, @cloud_queries, @neighbours_match_a_brute_force, ...
-    @empty_inputs, @each_name_has_help};
+tests = {@mesh_queries, @mesh_properties, @a_turned_face_warns_once, @cloud_queries, ...
+    @neighbours_match_a_brute_force, @empty_inputs, @each_name_has_help};
 end
 
 function mesh_queries()
 mesh = nearfield.MeshIndex(tetrahedron(), 'Device', 'cpu', 'Threads', 1);
 points = [1 1 -2; 7 0 -4; 1 1 0.5];
 assert(isequal(mesh.distance(points), [2; 5; -0.5]));
-assert(isequaln(distance(mesh, points, 'Sign', 'none', 'max_distance', 2), [2; NaN; 0.5]));
+assert(isequaln(distance(mesh, points, 'Sign', 'NON', 'max_distance', 2), [2; NaN; 0.5]));
 found = mesh.closest(points, 'Max', 2);
 assert(isequaln(found, struct('distance', [2; NaN; -0.5], 'point', [1 1 0; NaN(1, 3); 1 1 0], 'face', [1; 0; 1], ...
     'barycentric', [2 1 1; NaN(1, 3); 2 1 1] / 4, 'normal', [0 0 -1; NaN(1, 3); 0 0 -1], 'feature', [2; -1; 2], ...
@@ -39,11 +39,11 @@ assert(mesh.distance([0 0 9]) == 5);
 end
 
 function cloud_queries()
-cloud = nearfield.CloudIndex([0 0 0; 3 4 0; 3 0 0; NaN 0 0]);
+cloud = nearfield.CloudIndex(struct('points', [0 0 0; 3 4 0; 3 0 0; NaN 0 0]));
 assert(cloud.count == 4 && cloud.memory_bytes > 0);
 assert(isequal(cloud.nearest('self', 2, 'Radius', 4, 'ExcludeSelf', true), ...
     struct('distance', [3 Inf; 4 Inf; 3 4; Inf Inf], 'index', [3 0; 3 0; 1 2; 0 0], 'count', [1; 1; 2; 0])));
-assert(isequal(cloud.within('self', 4, 'ExcludeSelf', 1), ...
+assert(isequal(cloud.within('Self', 4, 'ExcludeSelf', 1), ...
     struct('offsets', [1; 2; 3; 5; 5], 'distance', [3; 4; 3; 4], 'index', [3; 3; 1; 2])));
 assert(isequal(cloud.count_within([0 0 0; 9 9 9], 3), [2; 0]));
 assert(isequal(cloud.normals([1 1 1]), [0 0 1]));
@@ -76,9 +76,10 @@ end
 function each_name_has_help()
 for class_name = {'nearfield.MeshIndex', 'nearfield.CloudIndex'}
     text = help(class_name{1});
-    source = fileread(source_file('matlab', '+nearfield', [class_name{1}(11:end), '.m']));
-    for name = regexp(source, '%([A-Z_]+) \w+ = ', 'tokens')
-        assert(~isempty(strfind(text, ['.', lower(name{1}{1}), '('])), 'no help on %s', name{1}{1});
+    names = regexp(text, '= (?:mesh|cloud)\.(\w+)\(', 'tokens');
+    assert(numel(names) >= 5);
+    for name = names
+        assert(~isempty(strfind(help([class_name{1}, '.', name{1}{1}]), upper(name{1}{1}))));
     end
 end
 for name = {'point2trimesh', 'nearfield.read', 'nearfield.build', 'nearfield.devices', 'nearfield.version'}

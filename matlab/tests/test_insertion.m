@@ -38,6 +38,7 @@ assert(isequal(changed, [find(any(faces(1:old, :) ~= FV.faces, 2)); (old + 1:siz
 
 [was, is] = deal(nearfield.MeshIndex(FV), nearfield.MeshIndex(vertices, faces));
 assert(is.description.degenerate_faces <= was.description.degenerate_faces, 'a degenerate face is added');
+assert(is.description.non_manifold_edges == was.description.non_manifold_edges, 'an edge is doubled');
 middles = (vertices(faces(:, 1), :) + vertices(faces(:, 2), :) + vertices(faces(:, 3), :)) / 3;
 assert(max(was.distance(middles, 'Sign', 'none')) < rounding, 'the surface has moved');
 end

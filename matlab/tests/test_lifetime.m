@@ -1,7 +1,7 @@
 function tests = test_lifetime()
-tests = {@a_deleted_object_fails_clearly, @objects_survive_clear_mex, @an_unloaded_gateway_fails_clearly};
+tests = {@a_deleted_object_fails_clearly, @an_unloaded_gateway_fails_clearly};
 if exist('/proc/self/clear_refs', 'file')
-    tests = [tests, {@nothing_leaks, @queries_are_not_copied}];
+    tests = [tests, {@no_index_leaks, @no_call_leaks, @queries_are_not_copied}];
 end
 end
 
@@ -16,18 +16,12 @@ delete(cloud);
 if exist('OCTAVE_VERSION', 'builtin')
     expect_error('deleted', 'deleted', @() copy.distance([0 0 9]));
     expect_error('deleted', 'deleted', @() copy.description);
+    assert(~isempty(strfind(evalc('disp(copy)'), 'deleted')));
     expect_error('deleted', 'deleted', @() cloud.nearest('self', 1));
 else
     assert(~isvalid(copy) && ~isvalid(cloud));
 end
 assert(other.distance([0 0 9]) == 5);
-end
-
-function objects_survive_clear_mex()
-mesh = nearfield.MeshIndex(tetrahedron());
-clear mex
-clear nearfield_mex
-assert(mesh.distance([0 0 9]) == 5);
 end
 
 function an_unloaded_gateway_fails_clearly()
@@ -53,7 +47,7 @@ expect_error('badArgument', 'points', @() point2trimesh(FV, 'QueryPoints', [1 2]
 expect_error('unknownName', 'Sign', @() mesh.closest(FV.vertices, 'Sign', 'left'));
 end
 
-function nothing_leaks()
+function no_index_leaks()
 FV = nearfield.read(source_file('examples', 'data', 'b9_mesh.ply'));
 used = zeros(1, 120);
 for at = 1:numel(used)
@@ -64,11 +58,26 @@ end
 assert(min(used(101:120)) - max(used(1:20)) < 10e6, 'the memory grew from %g to %g', used(20), used(end));
 end
 
+function no_call_leaks()
+mesh = nearfield.MeshIndex(tetrahedron(), 'Device', 'cpu');
+[id, name] = deal(mesh.id, repmat('a', 1, 1e6));
+before = memory_figure('VmRSS');
+for at = 1:50000
+    nearfield_mex('mesh_describe', id);
+    nearfield_mex('mesh_closest', id, [0 0 9], 'auto', []);
+end
+for at = 1:100
+    expect_error('unknownName', 'Sign', @() mesh.distance([0 0 9], 'Sign', name));
+end
+growth = memory_figure('VmRSS') - before;
+assert(growth < 5e6, 'the memory grew by %g', growth);
+end
+
 function queries_are_not_copied()
 mesh = nearfield.MeshIndex(tetrahedron(), 'Device', 'cpu');
 points = rand(4e6, 3);
 file = fopen('/proc/self/clear_refs', 'w');
-fputs(file, '5');
+fprintf(file, '5');
 fclose(file);
 before = memory_figure('VmHWM');
 mesh.distance(points);

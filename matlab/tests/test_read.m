@@ -24,7 +24,8 @@ function attributes_keep_their_class()
 assert(isequal(FV, struct('faces', [1 2 3], 'vertices', [0 0 0; 1 0 0; 0 1 0])));
 values = struct2cell(attributes);
 assert(isequal(values, {[1; 2; 3]; [0.5; 1.5; 2.5]}) && isa(attributes.red, 'uint8') && isa(values{2}, 'single'));
-assert(isequal(info.names, {'red'; '2nd-pass'}) && isempty(info.crs) && all(cellfun(@isvarname, fieldnames(attributes))));
+assert(isequal(info.names, {'red'; '2nd-pass'}) && isempty(info.crs));
+assert(all(cellfun(@isvarname, fieldnames(attributes))));
 end
 
 function text_options()

@@ -15,16 +15,18 @@ at = numel(leading) + 1;
 while at <= numel(inputs)
     if isstruct(inputs{at}) && isscalar(inputs{at})
         pairs = [fieldnames(inputs{at}), struct2cell(inputs{at})];
+        what = 'a field of the struct';
         at = at + 1;
     elseif at < numel(inputs)
         pairs = inputs(at:at + 1);
+        what = 'a name';
         at = at + 2;
     else
         name = nearfield.internal.match(plain(inputs{at}), names, 'a name');
         error('nearfield:badArgument', '%s has no value', name);
     end
     for row = 1:size(pairs, 1)
-        given.(nearfield.internal.match(plain(pairs{row, 1}), names, 'a name')) = plain(pairs{row, 2});
+        given.(nearfield.internal.match(plain(pairs{row, 1}), names, what)) = plain(pairs{row, 2});
     end
 end
 end
