@@ -44,7 +44,7 @@ outputs = cell(1, 7);
 if nargout <= 1
     outputs{1} = mesh.distance(given.QueryPoints, 'Sign', 'normal');
 else
-    found = mesh.closest(given.QueryPoints, 'Sign', 'normal');
+    found = mesh.measure('mesh_surface_points', {given.QueryPoints, 'Sign', 'normal'});
     outputs(1:3) = {found.distance, found.point, found.normal};
 end
 delete(mesh);

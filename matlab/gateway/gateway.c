@@ -78,6 +78,7 @@ static const struct {
     COMMAND(mesh_sign, 2),
     COMMAND(mesh_distance, 4),
     COMMAND(mesh_closest, 4),
+    COMMAND(mesh_surface_points, 4),
     COMMAND(mesh_winding_number, 2),
     COMMAND(mesh_contains, 2),
     COMMAND(mesh_raycast, 3),

@@ -69,7 +69,7 @@ Command free_object;
 
 // mesh.c
 Command mesh_new, mesh_describe, mesh_sign, mesh_distance, mesh_closest, mesh_winding_number;
-Command mesh_contains, mesh_raycast, insert_points;
+Command mesh_surface_points, mesh_contains, mesh_raycast, insert_points;
 
 // cloud.c
 Command cloud_new, cloud_describe, cloud_nearest, cloud_within, cloud_count_within;

@@ -80,6 +80,19 @@ mxArray *mesh_closest(const mxArray **in) {
     return found;
 }
 
+// The three fields of mesh_closest that point2trimesh gives, in half the memory.
+mxArray *mesh_surface_points(const mxArray **in) {
+    const nearfield_mesh *mesh = object(in[0], free_mesh);
+    nearfield_array points = matrix(in[1], "points");
+    mxArray *found = new_struct();
+    nearfield_closest results = {0};
+    results.distance = put_matrix(found, "distance", points.rows, 1);
+    results.point = put_matrix(found, "point", points.rows, 3);
+    results.normal = put_matrix(found, "normal", points.rows, 3);
+    check(nearfield_mesh_closest(mesh, points, sign_code(in[2]), limit(in[3], "MaxDistance"), &results));
+    return found;
+}
+
 mxArray *mesh_winding_number(const mxArray **in) {
     const nearfield_mesh *mesh = object(in[0], free_mesh);
     nearfield_array points = matrix(in[1], "points");
