@@ -75,13 +75,14 @@ end
 
 function queries_are_not_copied()
 mesh = nearfield.MeshIndex(tetrahedron(), 'Device', 'cpu');
-points = rand(4e6, 3);
+% With so many, each buffer is too large for the allocator to keep.
+points = rand(1e7, 3);
 file = fopen('/proc/self/clear_refs', 'w');
 fprintf(file, '5');
 fclose(file);
 before = memory_figure('VmHWM');
 mesh.distance(points);
-% The distances take 8 bytes a point in the library and 8 here. A copy would add 24.
+% Sorting the points and their distances take 24 bytes each. A copy would add 24 more.
 growth = (memory_figure('VmHWM') - before) / size(points, 1);
-assert(growth > 0 && growth < 30, 'the peak grew by %g bytes a point', growth);
+assert(growth > 0 && growth < 36, 'the peak grew by %g bytes a point', growth);
 end
