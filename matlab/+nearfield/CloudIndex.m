@@ -1,4 +1,4 @@
-classdef CloudIndex < handle
+classdef CloudIndex < nearfield.internal.Index
 %CLOUDINDEX A point cloud, prepared once for any number of exact neighbour queries.
 %   cloud = nearfield.CloudIndex(points) takes N x 3 points, or a struct from nearfield.read. A
 %   point that is not finite is never found.
@@ -41,13 +41,6 @@ classdef CloudIndex < handle
 
     properties (Dependent, SetAccess = private)
         count
-        device
-        memory_bytes
-    end
-
-    % After `clear functions`, Octave would keep an object from its own private members.
-    properties (Hidden, Transient)
-        id = [];
     end
 
     methods
@@ -107,31 +100,15 @@ classdef CloudIndex < handle
         end
 
         function value = get.count(cloud)
-            value = getfield(nearfield_mex('cloud_describe', cloud.id), 'count');
-        end
-
-        function value = get.device(cloud)
-            value = getfield(nearfield_mex('cloud_describe', cloud.id), 'device');
-        end
-
-        function value = get.memory_bytes(cloud)
-            value = getfield(nearfield_mex('cloud_describe', cloud.id), 'memory_bytes');
-        end
-
-        function disp(cloud)
-            nearfield.internal.show(cloud, {'count', 'device', 'memory_bytes'});
-        end
-
-        function delete(cloud)
-            %DELETE Frees the index at once.
-            if ~isempty(cloud.id)
-                nearfield_mex('free_object', cloud.id);
-                cloud.id = [];
-            end
+            value = getfield(cloud.describe(), 'count');
         end
     end
 
     methods (Hidden)
+        function about = describe(cloud)
+            about = nearfield_mex('cloud_describe', cloud.id);
+        end
+
         function result = around(cloud, command, inputs)
             given = nearfield.internal.parse(inputs, {'queries', 'radius'}, struct('ExcludeSelf', false));
             result = nearfield_mex(command, cloud.id, given.queries, given.ExcludeSelf, given.radius);

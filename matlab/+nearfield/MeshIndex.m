@@ -1,4 +1,4 @@
-classdef MeshIndex < handle
+classdef MeshIndex < nearfield.internal.Index
 %MESHINDEX A triangle mesh, prepared once for any number of exact queries.
 %   mesh = nearfield.MeshIndex(vertices, faces) takes V x 3 vertices and F x 3 vertex numbers
 %   from 1. nearfield.MeshIndex(FV) takes them from the fields of a struct.
@@ -42,13 +42,9 @@ classdef MeshIndex < handle
 
     properties (Dependent, SetAccess = private)
         description
-        device
-        memory_bytes
     end
 
-    % After `clear functions`, Octave would keep an object from its own private members.
     properties (Hidden, Transient)
-        id = [];
         warned = {};
     end
 
@@ -119,31 +115,15 @@ classdef MeshIndex < handle
         end
 
         function value = get.description(mesh)
-            value = getfield(nearfield_mex('mesh_describe', mesh.id), 'description');
-        end
-
-        function value = get.device(mesh)
-            value = getfield(nearfield_mex('mesh_describe', mesh.id), 'device');
-        end
-
-        function value = get.memory_bytes(mesh)
-            value = getfield(nearfield_mex('mesh_describe', mesh.id), 'memory_bytes');
-        end
-
-        function disp(mesh)
-            nearfield.internal.show(mesh, {'description', 'device', 'memory_bytes'});
-        end
-
-        function delete(mesh)
-            %DELETE Frees the index at once.
-            if ~isempty(mesh.id)
-                nearfield_mex('free_object', mesh.id);
-                mesh.id = [];
-            end
+            value = getfield(mesh.describe(), 'description');
         end
     end
 
     methods (Hidden)
+        function about = describe(mesh)
+            about = nearfield_mex('mesh_describe', mesh.id);
+        end
+
         function result = measure(mesh, command, inputs)
             given = nearfield.internal.parse(inputs, {'points'}, struct('Sign', 'auto', 'MaxDistance', []));
             result = nearfield_mex(command, mesh.id, given.points, given.Sign, given.MaxDistance);

@@ -93,16 +93,13 @@ pub unsafe extern "C" fn nearfield_columns(
     rows: usize,
     columns: usize,
 ) -> nearfield_array {
-    let size = size_of_type(r#type).unwrap_or(0) as isize;
-    let (row_stride, column_stride) = (size, size.saturating_mul(rows as isize));
+    // SAFETY: the caller vouches for the same numbers, in another order.
+    let by_row = unsafe { nearfield_rows(data, r#type, rows, columns) };
+    let size = by_row.column_stride;
     nearfield_array {
-        data: data.cast_mut(),
-        r#type,
-        base: 0,
-        rows,
-        columns,
-        row_stride,
-        column_stride,
+        row_stride: size,
+        column_stride: size.saturating_mul(rows as isize),
+        ..by_row
     }
 }
 
