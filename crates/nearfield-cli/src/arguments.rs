@@ -18,7 +18,7 @@ Meshes are read from PLY, STL, OBJ, OFF and glTF, and written as .ply, .stl, .ob
 
 /// Exact distances and neighbours for point clouds and meshes.
 #[derive(Parser)]
-#[command(name = "nearfield", version)]
+#[command(name = "nearfield", bin_name = "nearfield", version)]
 #[command(after_help = format!("{FORMATS}\n\nExit status: 0 done, 1 failed, 2 wrong usage, 3 a required check did not hold."))]
 pub struct Arguments {
     #[command(subcommand)]

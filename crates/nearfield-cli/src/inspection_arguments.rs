@@ -24,7 +24,7 @@ pub struct Page {
 impl Page {
     /// A job's report, the command line for it, and whether to overwrite.
     pub fn settings(self) -> (Option<PathBuf>, Option<String>, bool) {
-        let words = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
+        let words = crate::words().iter().skip(1).map(|word| word.to_string_lossy());
         (self.report, Some(format!("nearfield {}", shell_words::join(words))), self.force)
     }
 }

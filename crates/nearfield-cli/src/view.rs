@@ -2,17 +2,18 @@
 
 use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
-use std::process::{Command, ExitCode};
+use std::process::Command;
 
 use serde_json::json;
 
+use crate::FAILURE;
 use crate::arguments::Shared;
 use crate::report::Report;
 
 const PROGRAM: &str = "nearfield-view";
 
 /// Waits for the window to close. A failure has been explained by the time it is returned.
-pub fn run(files: &[PathBuf], shared: &Shared) -> Result<Report, ExitCode> {
+pub fn run(files: &[PathBuf], shared: &Shared) -> Result<Report, u8> {
     let name = format!("{PROGRAM}{}", std::env::consts::EXE_SUFFIX);
     let beside = std::env::current_exe().map(|own| own.with_file_name(&name));
     let program = beside.ok().filter(|path| path.is_file()).unwrap_or(name.into());
@@ -24,7 +25,7 @@ pub fn run(files: &[PathBuf], shared: &Shared) -> Result<Report, ExitCode> {
     let failure = match command.arg("--").args(files).status() {
         Ok(status) if status.success() => return Ok(Report::new(json!({}), Vec::new())),
         // The viewer has given its own reason.
-        Ok(status) if status.code().is_some() => return Err(ExitCode::FAILURE),
+        Ok(status) if status.code().is_some() => return Err(FAILURE),
         Ok(status) => format!("{PROGRAM} ended with {status}"),
         Err(error) if error.kind() == ErrorKind::NotFound => format!(
             "{PROGRAM} is neither beside this program nor on PATH; in nearfield's source folder, \
@@ -35,5 +36,5 @@ pub fn run(files: &[PathBuf], shared: &Shared) -> Result<Report, ExitCode> {
     };
     // If standard error is gone, the status still tells.
     let _ = writeln!(std::io::stderr(), "error: {failure}");
-    Err(ExitCode::FAILURE)
+    Err(FAILURE)
 }

@@ -13,6 +13,7 @@ use crate::cloud::probe::{BALL_SUMS, CYLINDER_SUMS, Probe, sum_terms};
 use crate::cloud::{Queries, Table, distance_sq};
 use crate::geometry::{Ray, Vec3, crossing};
 use crate::points::Points;
+use crate::stop::checkpoint;
 use crate::surface::Surface;
 use crate::threads::Threads;
 
@@ -53,7 +54,12 @@ impl BruteForce {
         points: Points<'_>,
         answer: impl Fn(usize, Vec3) -> Option<(f64, u32)> + Sync,
     ) -> Result<Found, DeviceError> {
-        let row = |i| Some(points.at(i)).filter(|p| p.is_usable()).and_then(|p| answer(i, p));
+        let row = |i| {
+            Some(points.at(i))
+                .filter(|p| p.is_usable())
+                .inspect(|_| checkpoint())
+                .and_then(|p| answer(i, p))
+        };
         let rows = (0..points.len()).into_par_iter().map(|i| row(i).unwrap_or((f64::NAN, NO_FACE)));
         let (distance, face) = self.threads.run(|| rows.unzip())?;
         Ok(Found { distance, face })
@@ -97,6 +103,7 @@ impl BruteCloud {
         terms: impl Fn(usize, Vec3) -> Option<[f64; N]> + Sync,
     ) -> Result<Vec<[f64; N]>, DeviceError> {
         let sums = |row| {
+            checkpoint();
             let centre = centres.at(row);
             let usable = self.points.iter().filter(|point| point.is_usable() && centre.is_usable());
             sum_terms(usable.filter_map(|&point| terms(row, point - centre)))
@@ -106,6 +113,7 @@ impl BruteCloud {
 
     /// The distance and the index of each point within `radius` of a row's query.
     fn within(&self, queries: Queries<'_>, row: usize, radius: f64) -> Vec<(f64, u32)> {
+        checkpoint();
         let query = match queries {
             Queries::Given(points) => points.at(row),
             Queries::Own { .. } => self.points[row],

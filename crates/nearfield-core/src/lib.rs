@@ -18,6 +18,7 @@ pub mod memory;
 pub mod order;
 pub mod picture;
 pub mod points;
+pub mod stop;
 pub mod surface;
 pub mod tally;
 pub mod threads;

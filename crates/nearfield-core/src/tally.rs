@@ -125,7 +125,8 @@ impl FineBins {
         })
     }
 
-    fn used(&self) -> impl Iterator<Item = (usize, u64)> {
+    /// The number and the count of each bin that is not empty, lowest first.
+    pub fn used(&self) -> impl Iterator<Item = (usize, u64)> {
         let pages = self.0.iter().enumerate();
         let used = pages.filter_map(|(page, counts)| Some((page * PAGE, counts.as_deref()?)));
         used.flat_map(|(first, counts)| (first..).zip(counts.iter().copied()))

@@ -3,15 +3,25 @@
 //! A forked child inherits a pool but not its threads, so pools are kept by process id.
 
 use std::num::NonZeroUsize;
+use std::sync::mpsc::{RecvTimeoutError, sync_channel};
 use std::sync::{Arc, RwLock};
 use std::thread::{Builder, JoinHandle};
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::backend::DeviceError;
+use crate::stop;
 
-/// Pools by process id and size. A parent's is never dropped, as that would wait for absent threads.
-static POOLS: RwLock<Vec<(u32, Threads, Arc<Pool>)>> = RwLock::new(Vec::new());
+/// A parent's pool is never dropped, as that would wait for absent threads.
+static POOLS: RwLock<Vec<(Purpose, Arc<Pool>)>> = RwLock::new(Vec::new());
+
+#[derive(Clone, Copy, PartialEq)]
+struct Purpose {
+    process: u32,
+    threads: Threads,
+    /// Whether it works for the thread that can [`stop`] its calls.
+    heeds: bool,
+}
 
 struct Pool {
     workers: ThreadPool,
@@ -31,17 +41,32 @@ impl Threads {
 
     /// Runs `work` with its parallel iterators on these threads.
     pub fn run<R: Send>(self, work: impl FnOnce() -> R + Send) -> Result<R, DeviceError> {
-        Ok(self.pool()?.workers.install(work))
+        let pool = self.pool()?;
+        if !stop::is_listening() {
+            return Ok(pool.workers.install(work));
+        }
+        let (sender, receiver) = sync_channel(1);
+        let done = pool.workers.in_place_scope(|scope| {
+            scope.spawn(move |_| drop(sender.send(work())));
+            loop {
+                match receiver.recv_timeout(stop::INTERVAL) {
+                    Err(RecvTimeoutError::Timeout) => stop::ask(),
+                    received => return received,
+                }
+            }
+        });
+        stop::pause();
+        Ok(done.expect("the scope passes on the panic of work that sends nothing"))
     }
 
     /// Ends the pools that nothing is using, and waits for their threads.
     pub fn stop_idle() {
         let Ok(mut pools) = POOLS.try_write() else { return };
-        let is_idle = |kept: &mut (u32, _, _)| {
-            kept.0 == std::process::id() && Arc::strong_count(&kept.2) == 1
+        let is_idle = |kept: &mut (Purpose, _)| {
+            kept.0.process == std::process::id() && Arc::strong_count(&kept.1) == 1
         };
         let idle: Vec<Pool> =
-            pools.extract_if(.., is_idle).filter_map(|kept| Arc::into_inner(kept.2)).collect();
+            pools.extract_if(.., is_idle).filter_map(|kept| Arc::into_inner(kept.1)).collect();
         drop(pools);
         for Pool { workers, handles } in idle {
             drop(workers);
@@ -51,15 +76,16 @@ impl Threads {
 
     /// Never waits for the lock: its holder may be a thread of the parent process.
     fn pool(self) -> Result<Arc<Pool>, DeviceError> {
-        let process = std::process::id();
+        let purpose = Purpose { process: std::process::id(), threads: self, heeds: stop::heeds() };
         if let Ok(pools) = POOLS.try_read()
-            && let Some((.., pool)) = pools.iter().find(|kept| (kept.0, kept.1) == (process, self))
+            && let Some((_, pool)) = pools.iter().find(|kept| kept.0 == purpose)
         {
             return Ok(pool.clone());
         }
         let mut handles = Vec::new();
         let workers = ThreadPoolBuilder::new()
             .num_threads(self.count())
+            .start_handler(move |_| stop::start_worker(purpose.heeds))
             .spawn_handler(|worker| {
                 let thread = Builder::new().name(format!("nearfield-{}", worker.index()));
                 thread.spawn(|| worker.run()).map(|handle| handles.push(handle))
@@ -68,7 +94,7 @@ impl Threads {
             .map_err(|error| DeviceError(format!("cpu: cannot start threads: {error}")))?;
         let pool = Arc::new(Pool { workers, handles });
         if let Ok(mut pools) = POOLS.try_write() {
-            pools.push((process, self, pool.clone()));
+            pools.push((purpose, pool.clone()));
         }
         Ok(pool)
     }

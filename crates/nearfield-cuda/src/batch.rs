@@ -7,10 +7,12 @@ use nearfield_core::geometry::Vec3;
 use nearfield_core::points::Points;
 use rayon::prelude::*;
 
-use crate::card::{Current, Stream};
+use crate::card::Current;
 use crate::constants::{CELLS, CELLS_A_THREAD, LIST_LENGTH, TEAM};
-use crate::memory::{DeviceBuffer, Mirrored};
+use crate::memory::DeviceBuffer;
 use crate::module::NEAREST;
+use crate::pinned::Mirrored;
+use crate::stream::Stream;
 use crate::transfer::COPY_TASK;
 use crate::upload::SurfaceView;
 
@@ -126,12 +128,23 @@ impl Task<'_> {
         scattered: bool,
     ) -> Result<DeviceBuffer<f64>, DeviceError> {
         let distance = DeviceBuffer::pooled(current, points.len)?;
+        self.nearest_into(current, points, &distance, faces, scattered).map(|()| distance)
+    }
+
+    /// The same, into an array that is there.
+    pub fn nearest_into(
+        self,
+        current: &Current,
+        points: &DeviceBuffer<Vec3>,
+        distance: &DeviceBuffer<f64>,
+        faces: Option<&DeviceBuffer<u32>>,
+        scattered: bool,
+    ) -> Result<(), DeviceError> {
         let scratch = Scratch::new(current, points.len, DeviceBuffer::pooled)?;
-        assert!(faces.is_none_or(|faces| faces.len == points.len));
+        assert!(distance.len == points.len && faces.is_none_or(|faces| faces.len == points.len));
         let arrays = [points.address, distance.address, faces.map_or(0, |faces| faces.address)];
         // SAFETY: all hold this many, and the pool frees in the order of this stream.
-        unsafe { scratch.search(current, current.stream(), self, arrays, points.len, scattered) }?;
-        Ok(distance)
+        unsafe { scratch.search(current, current.stream(), self, arrays, points.len, scattered) }
     }
 }
 

@@ -1,6 +1,6 @@
-//! The driver, the card and its streams.
+//! The driver and its cards.
 
-use std::ffi::{CStr, c_void};
+use std::ffi::CStr;
 use std::marker::PhantomData;
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -11,16 +11,21 @@ use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
 use nearfield_core::backend::DeviceError;
 use nearfield_core::threads::Threads;
 
+use crate::batch::Batch;
 use crate::memory::create_pool;
-use crate::module::Kernel;
+use crate::stream::Stream;
+use crate::transfer::Pieces;
 
 /// The oldest driver and the oldest card that can load our PTX.
 const OLDEST_DRIVER: i32 = 12_000;
 const OLDEST_CAPABILITY: i32 = 6;
 
+/// The cards of a machine that can be used.
+pub const MOST_CARDS: usize = 32;
+
 /// The process that started CUDA, or zero. No other may call the driver: it would hang or fail.
 static OWNER: AtomicU32 = AtomicU32::new(0);
-static CARD: OnceLock<Card> = OnceLock::new();
+static CARDS: [OnceLock<Card>; MOST_CARDS] = [const { OnceLock::new() }; _];
 
 /// Says what the driver could not do, and why.
 pub fn failed(action: &str) -> impl Fn(DriverError) -> DeviceError {
@@ -110,17 +115,22 @@ impl CardInfo {
     }
 }
 
-/// All the cards that the driver shows. The first is the one that is used.
+/// All the cards that the driver shows. The first takes all the work that starts on the host.
 pub fn cards() -> Result<Vec<CardInfo>, DeviceError> {
     start_driver()?;
     let all = device::get_count().and_then(|count| (0..count).map(CardInfo::new).collect());
     all.map_err(failed("list the cards"))
 }
 
-/// The first card. It stays open for the life of the process.
+/// A card. It stays open for the life of the process.
 pub struct Card {
     /// What it is.
     pub info: CardInfo,
+    /// Its place among those that the driver shows.
+    pub number: usize,
+    /// What is kept between calls, as locking host memory costs far more than a search.
+    pub(crate) idle_batches: Mutex<Vec<Batch>>,
+    pub(crate) idle_pieces: Mutex<Option<Pieces>>,
     context: sys::CUcontext,
     /// The stream of all the work on pooled memory, and the pool if the card offers one.
     shared: OnceLock<(Stream, Option<sys::CUmemoryPool>)>,
@@ -158,21 +168,40 @@ impl Current {
 }
 
 impl Card {
-    /// Opens the card, or returns it if it is open. A failure is tried again by the next call.
+    /// Opens the first card.
     pub fn open() -> Result<&'static Self, DeviceError> {
+        Self::numbered(0)
+    }
+
+    /// Opens a card, or returns it if it is open. A failure is tried again by the next call.
+    pub fn numbered(number: usize) -> Result<&'static Self, DeviceError> {
         static OPENING: Mutex<()> = Mutex::new(());
+        let Some(slot) = CARDS.get(number) else {
+            return refuse(&format!("only the first {MOST_CARDS} cards can be used"));
+        };
+        if let Some(card) = slot.get().filter(|card| card.shared.get().is_some()) {
+            return check_process().map(|()| card);
+        }
         start_driver()?;
         let _one_at_a_time = OPENING.lock().unwrap_or_else(PoisonError::into_inner);
-        let card = match CARD.get() {
+        let card = match slot.get() {
             Some(card) => card,
             None => {
-                let info = CardInfo::new(0).map_err(failed("find a card"))?;
+                let info = CardInfo::new(number as i32).map_err(failed("find a card"))?;
                 info.check()?;
                 // SAFETY: the handle comes straight from the driver.
-                let context =
-                    device::get(0).and_then(|card| unsafe { result::primary_ctx::retain(card) });
+                let context = device::get(number as i32)
+                    .and_then(|card| unsafe { result::primary_ctx::retain(card) });
                 let context = context.map_err(failed("open the card"))?;
-                CARD.get_or_init(|| Self { info, context, shared: OnceLock::new() })
+                let (idle_batches, idle_pieces, shared) = Default::default();
+                slot.get_or_init(|| Self {
+                    info,
+                    number,
+                    idle_batches,
+                    idle_pieces,
+                    context,
+                    shared,
+                })
             }
         };
         if card.shared.get().is_none() {
@@ -185,7 +214,7 @@ impl Card {
 
     /// Whether this process has already paid for starting CUDA.
     pub fn is_open() -> bool {
-        CARD.get().is_some() && check_process().is_ok()
+        CARDS[0].get().is_some() && check_process().is_ok()
     }
 
     /// Runs `work` on some threads, with the card's context current on the one that calls it.
@@ -206,13 +235,21 @@ impl Card {
             .map_err(failed("use the card"))?;
         Ok(Current { card: self, thread: PhantomData })
     }
-}
 
-/// Runs `release` with the card's context current. In a forked child there is nothing to release.
-pub fn release(release: impl FnOnce(&Current) -> Result<(), DriverError>) {
-    if let Some(Ok(current)) = CARD.get().map(Card::enter) {
-        // This only fails when the context is lost, and its resources with it.
-        let _ = release(&current);
+    /// Runs `release` with the context current. In a forked child there is nothing to release.
+    pub(crate) fn release(
+        &'static self,
+        release: impl FnOnce(&Current) -> Result<(), DriverError>,
+    ) {
+        if let Ok(current) = self.enter() {
+            // This only fails when the context is lost, and its resources with it.
+            let _ = release(&current);
+        }
+    }
+
+    /// The handle of the stream that reads and writes other libraries' arrays.
+    pub fn stream_handle(&'static self) -> Result<usize, DeviceError> {
+        Ok(self.enter()?.stream().0 as usize)
     }
 }
 
@@ -220,61 +257,5 @@ impl Drop for Current {
     fn drop(&mut self) {
         // SAFETY: `enter` pushed a context on this thread, which a raw pointer keeps this value on.
         unsafe { sys::cuCtxPopCurrent_v2(&mut null_mut()) };
-    }
-}
-
-/// A queue of work on the card.
-pub struct Stream(pub(crate) sys::CUstream);
-
-// SAFETY: any thread may use a stream.
-unsafe impl Send for Stream {}
-
-impl Stream {
-    pub fn new(_: &Current) -> Result<Self, DeviceError> {
-        let stream = result::stream::create(result::stream::StreamKind::NonBlocking);
-        stream.map(Self).map_err(failed("create a stream"))
-    }
-
-    /// Queues a kernel on at least `threads` threads, and at least one.
-    ///
-    /// # Safety
-    /// `arguments` must point to values of the kernel's parameter types, and all that those point
-    /// to must stay allocated until the stream has finished.
-    pub unsafe fn launch<const N: usize>(
-        &self,
-        kernel: Kernel,
-        threads: usize,
-        arguments: [*const c_void; N],
-    ) -> Result<(), DeviceError> {
-        let Kernel { function, block, shared_bytes } = kernel;
-        let (grid, block) = ((threads.div_ceil(block).max(1) as u32, 1, 1), (block as u32, 1, 1));
-        let mut arguments = arguments.map(<*const _>::cast_mut);
-        // SAFETY: the module stays loaded, and the caller answers for the arguments.
-        unsafe {
-            result::launch_kernel(
-                function,
-                grid,
-                block,
-                shared_bytes as u32,
-                self.0,
-                &mut arguments,
-            )
-        }
-        .map_err(failed("start a kernel"))
-    }
-
-    /// Waits for all that is queued.
-    pub fn finish(&self, _: &Current) -> Result<(), DeviceError> {
-        // SAFETY: the stream is alive.
-        unsafe { result::stream::synchronize(self.0) }.map_err(failed("finish its work"))
-    }
-}
-
-impl Drop for Stream {
-    fn drop(&mut self) {
-        // SAFETY: the stream is alive, and is not used again.
-        release(|_| unsafe {
-            result::stream::synchronize(self.0).and(result::stream::destroy(self.0))
-        });
     }
 }

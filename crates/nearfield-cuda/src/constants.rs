@@ -10,7 +10,10 @@ use nearfield_core::elementary::{ARCTANGENTS, LARGEST_ANGLE, LN_2, QUARTER_TURN}
 use nearfield_core::field::expression::{MOST_DEPTH, Op, SNAP_REACH};
 use nearfield_core::field::mls::{EDGE_ON, LANES, MOST_WAITING, PACK_LINK, SQUARE_ROUNDING, TRIES};
 use nearfield_core::fit::{FIT_COLUMNS, FIT_GROUP, FIT_TILE};
-use nearfield_core::geometry::{FACE, FIRST_EDGE, LARGEST_COORDINATE, SHORTEST_LENGTH, STRETCH};
+use nearfield_core::geometry::{
+    FACE, FIRST_EDGE, LARGEST_COORDINATE, LARGEST_FLOAT32_BLUR, LARGEST_TILT, SHORTEST_LENGTH,
+    STRETCH,
+};
 use nearfield_core::grid::SIDE;
 use nearfield_core::order::hilbert::{ENTRIES, TURNS};
 use nearfield_core::order::{CROWD, Grid};
@@ -43,6 +46,9 @@ pub const SHARED_ENTRIES: usize = 256;
 pub const TALLY_BLOCK: usize = 1024;
 /// The most pages of fine bins that such a block keeps in shared memory.
 pub const MOST_SLOTS: usize = 32;
+
+/// The counts that one warp adds up into offsets.
+pub const SCAN_TILE: usize = 2048;
 
 /// The compiler options that define each constant.
 #[allow(non_snake_case)]
@@ -88,6 +94,8 @@ pub fn kernel_constants() -> Vec<String> {
         &defined!("{}u": BOUNDARY, FIT_COLUMNS, FIT_GROUP, FIT_TILE, BALL_SUMS, CYLINDER_SUMS),
         &defined!("{}u": FINE_BITS, PAGE, PAGES, TALLY_TILE, TALLY_BLOCK, MOST_SLOTS),
         &defined!("{:e}": ROUNDER, PROBE_MARGIN, LEAST_SLOPE),
+        &defined!("{:e}": LARGEST_TILT, LARGEST_FLOAT32_BLUR),
+        &defined!("{}u": SCAN_TILE),
         &Op::ALL.map(|op| format!("-DOP_{op:?}={}", op as u64)),
     ]
     .concat()

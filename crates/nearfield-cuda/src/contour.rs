@@ -40,9 +40,18 @@ pub struct DeviceGrid {
 impl DeviceGrid {
     /// Starts CUDA if need be, and copies one value for each sample to the card.
     pub fn new(lattice: Lattice, values: &[f64], threads: Threads) -> Result<Self, DeviceError> {
+        Self::on(Card::open()?, lattice, values, threads)
+    }
+
+    /// On any card, for interpolation alone.
+    pub(crate) fn on(
+        card: &'static Card,
+        lattice: Lattice,
+        values: &[f64],
+        threads: Threads,
+    ) -> Result<Self, DeviceError> {
         assert_eq!(lattice.len(), values.len());
-        let values =
-            Card::open()?.work(threads, |current| DeviceBuffer::copy_of(current, values))?;
+        let values = card.work(threads, |current| DeviceBuffer::copy_of(current, values))?;
         Ok(Self { lattice, values, threads })
     }
 

@@ -1,23 +1,25 @@
-//! Memory on the card, and page-locked memory on the host for copies that overlap with kernels.
+//! Memory on the card.
 
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
+use std::ops::Range;
 
 use bytemuck::Pod;
 use cudarc::driver::{DriverError, result, sys};
 use nearfield_core::backend::DeviceError;
 
-use crate::card::{Current, Stream, failed, release};
+use crate::card::{Card, Current, failed};
+use crate::stream::Stream;
 
-fn megabytes(bytes: usize) -> usize {
+pub fn megabytes(bytes: usize) -> usize {
     bytes.div_ceil(1_000_000)
 }
 
 /// The freed bytes that the pool keeps. Asking the driver for them again costs more than a build.
 const KEPT_BYTES: u64 = 1 << 30;
 
-/// A pool of our own on the first card, if it offers pools.
-pub fn create_pool(_: &Current) -> Option<sys::CUmemoryPool> {
+/// A pool of our own on the card, if it offers pools.
+pub fn create_pool(current: &Current) -> Option<sys::CUmemoryPool> {
     // SAFETY: all zeros are valid for these properties but for the two kinds, which are set before
     // the driver reads them. The pointers are to live values.
     unsafe {
@@ -28,6 +30,7 @@ pub fn create_pool(_: &Current) -> Option<sys::CUmemoryPool> {
             .write(sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED);
         (&raw mut (*fields).location.type_)
             .write(sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE);
+        (&raw mut (*fields).location.id).write(current.card.number as i32);
         sys::cuMemPoolCreate(&mut pool, fields).result().ok()?;
         let (threshold, mut bytes) =
             (sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, KEPT_BYTES);
@@ -38,25 +41,34 @@ pub fn create_pool(_: &Current) -> Option<sys::CUmemoryPool> {
     }
 }
 
+#[derive(Clone, Copy)]
+enum Owner {
+    Driver,
+    Pool,
+    /// Whoever lent it.
+    Other,
+}
+
 /// An array on the card. It is not freed before the work that is queued on it is done.
 pub struct DeviceBuffer<T> {
     pub(crate) address: sys::CUdeviceptr,
     pub(crate) len: usize,
-    is_pooled: bool,
+    card: &'static Card,
+    owner: Owner,
     element: PhantomData<T>,
 }
 
 impl<T: Pod> DeviceBuffer<T> {
     /// Room for `len` values, not initialised.
-    pub fn new(_: &Current, len: usize) -> Result<Self, DeviceError> {
+    pub fn new(current: &Current, len: usize) -> Result<Self, DeviceError> {
         // SAFETY: the memory is only ever read as plain data.
-        Self::allocate(len, false, |bytes| unsafe { result::malloc_sync(bytes) })
+        Self::allocate(current, len, Owner::Driver, |bytes| unsafe { result::malloc_sync(bytes) })
     }
 
     /// As [`DeviceBuffer::new`] and far faster, but only for work on the card's shared stream.
     pub(crate) fn pooled(current: &Current, len: usize) -> Result<Self, DeviceError> {
         let Some(pool) = current.pool() else { return Self::new(current, len) };
-        Self::allocate(len, true, |bytes| {
+        Self::allocate(current, len, Owner::Pool, |bytes| {
             let mut address = 0;
             // SAFETY: as in `new`; the pool and the stream live for good.
             unsafe { sys::cuMemAllocFromPoolAsync(&mut address, bytes, pool, current.stream().0) }
@@ -66,15 +78,34 @@ impl<T: Pod> DeviceBuffer<T> {
     }
 
     fn allocate(
+        current: &Current,
         len: usize,
-        is_pooled: bool,
+        owner: Owner,
         ask: impl FnOnce(usize) -> Result<sys::CUdeviceptr, DriverError>,
     ) -> Result<Self, DeviceError> {
         let bytes = len.max(1).saturating_mul(size_of::<T>());
         let address = ask(bytes).map_err(|error| {
             failed(&format!("allocate {} MB on the card", megabytes(bytes)))(error)
         })?;
-        Ok(Self { address, len, is_pooled, element: PhantomData })
+        Ok(Self { address, len, card: current.card, owner, element: PhantomData })
+    }
+
+    /// A view of memory that is another's to free.
+    ///
+    /// # Safety
+    /// It must hold `len` values until the work that is queued on it is done.
+    pub(crate) unsafe fn lent(card: &'static Card, address: sys::CUdeviceptr, len: usize) -> Self {
+        Self { address, len, card, owner: Owner::Other, element: PhantomData }
+    }
+
+    /// A view of some of the values.
+    ///
+    /// # Safety
+    /// This array must not be dropped before the view's last work is queued.
+    pub(crate) unsafe fn part(&self, range: Range<usize>) -> Self {
+        assert!(range.start <= range.end && range.end <= self.len);
+        // SAFETY: the range is within this array, which the caller keeps.
+        unsafe { Self::lent(self.card, self.address_of(range.start), range.len()) }
     }
 
     pub(crate) fn address_of(&self, index: usize) -> sys::CUdeviceptr {
@@ -100,6 +131,16 @@ impl<T: Pod> DeviceBuffer<T> {
         Ok(buffer)
     }
 
+    /// Queues a copy of an array of the same length, on the shared stream.
+    pub(crate) fn copy_from(&self, current: &Current, other: &Self) -> Result<(), DeviceError> {
+        assert_eq!(self.len, other.len);
+        // SAFETY: both arrays are this long, and neither is freed before the copy is done.
+        unsafe {
+            result::memcpy_dtod_async(self.address, other.address, self.bytes(), current.stream().0)
+        }
+        .map_err(failed("copy on the card"))
+    }
+
     /// Queues setting the first `len` values to zero.
     pub(crate) fn clear(&self, stream: &Stream, len: usize) -> Result<(), DeviceError> {
         self.set_bytes(stream, len, 0)
@@ -121,82 +162,14 @@ impl<T: Pod> DeviceBuffer<T> {
 
 impl<T> Drop for DeviceBuffer<T> {
     fn drop(&mut self) {
+        let (card, address) = (self.card, self.address);
         // SAFETY: the address goes back the way that it came, and is not used again.
-        release(|current| unsafe {
-            if self.is_pooled {
-                result::free_async(self.address, current.stream().0)
-            } else {
-                result::free_sync(self.address)
+        unsafe {
+            match self.owner {
+                Owner::Driver => card.release(|_| result::free_sync(address)),
+                Owner::Pool => card.release(|on| result::free_async(address, on.stream().0)),
+                Owner::Other => (),
             }
-        });
-    }
-}
-
-/// A page-locked array on the host. Freeing it waits for the copies that are queued.
-pub struct Pinned<T> {
-    pub start: *mut T,
-    len: usize,
-}
-
-// SAFETY: this owns the host memory, like a `Box`.
-unsafe impl<T: Send> Send for Pinned<T> {}
-
-impl<T: Pod> Pinned<T> {
-    pub fn new(_: &Current, len: usize) -> Result<Self, DeviceError> {
-        let bytes = len.max(1) * size_of::<T>();
-        // SAFETY: the memory is initialised below, before any slice of it is made.
-        let start = unsafe { result::malloc_host(bytes, 0) }
-            .map_err(failed(&format!("lock {} MB of host memory", megabytes(bytes))))?;
-        // SAFETY: the allocation has this many bytes.
-        unsafe { start.cast::<u8>().write_bytes(0, bytes) };
-        Ok(Self { start: start.cast(), len })
-    }
-
-    /// The values.
-    ///
-    /// # Safety
-    /// No queued copy of this array may be unfinished.
-    pub unsafe fn host(&mut self) -> &mut [T] {
-        // SAFETY: the allocation is aligned, initialised and this long, and nothing else uses it.
-        unsafe { std::slice::from_raw_parts_mut(self.start, self.len) }
-    }
-}
-
-impl<T> Drop for Pinned<T> {
-    fn drop(&mut self) {
-        // SAFETY: the pointer came from `malloc_host`, and is not used again.
-        release(|_| unsafe { result::free_host(self.start.cast()) });
-    }
-}
-
-/// An array on the card, with a page-locked twin on the host.
-pub struct Mirrored<T> {
-    pub device: DeviceBuffer<T>,
-    pub pinned: Pinned<T>,
-}
-
-impl<T: Pod> Mirrored<T> {
-    pub fn new(current: &Current, len: usize) -> Result<Self, DeviceError> {
-        Ok(Self { device: DeviceBuffer::new(current, len)?, pinned: Pinned::new(current, len)? })
-    }
-
-    /// Queues copying the first `len` values to the card.
-    pub fn send(&self, stream: &Stream, len: usize) -> Result<(), DeviceError> {
-        assert!(len <= self.device.len);
-        let (host, bytes) = (self.pinned.start.cast(), len * size_of::<T>());
-        // SAFETY: both arrays are long enough, and freeing either waits for the copy.
-        unsafe { sys::cuMemcpyHtoDAsync_v2(self.device.address, host, bytes, stream.0) }
-            .result()
-            .map_err(failed("copy to the card"))
-    }
-
-    /// Queues copying the first `len` values from the card.
-    pub fn fetch(&self, stream: &Stream, len: usize) -> Result<(), DeviceError> {
-        assert!(len <= self.device.len);
-        let (host, bytes) = (self.pinned.start.cast(), len * size_of::<T>());
-        // SAFETY: as in `send`.
-        unsafe { sys::cuMemcpyDtoHAsync_v2(host, self.device.address, bytes, stream.0) }
-            .result()
-            .map_err(failed("copy from the card"))
+        }
     }
 }

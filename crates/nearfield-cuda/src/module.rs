@@ -6,20 +6,20 @@ use std::sync::{Mutex, PoisonError};
 use cudarc::driver::{result, sys};
 use nearfield_core::backend::DeviceError;
 
-use crate::card::{Current, failed};
+use crate::card::{Current, MOST_CARDS, failed};
 
 /// A file of `kernels/`, compiled.
 pub struct Module {
     ptx: &'static str,
-    /// The driver's handle, or zero. It stays loaded for the life of the process.
-    handle: Mutex<usize>,
+    /// For each card the driver's handle, or zero. It stays loaded for the life of the process.
+    handles: Mutex<[usize; MOST_CARDS]>,
 }
 
 macro_rules! embedded {
     ($name:literal) => {
         Module {
             ptx: concat!(include_str!(concat!("../kernels/", $name, ".ptx")), "\0"),
-            handle: Mutex::new(0),
+            handles: Mutex::new([0; MOST_CARDS]),
         }
     };
 }
@@ -46,6 +46,10 @@ pub static SUMS: Module = embedded!("sums");
 pub static FIT: Module = embedded!("fit");
 /// Statistics and fine bins.
 pub static TALLY: Module = embedded!("tally");
+/// Other libraries' points, and the results that are left for them.
+pub static ARRAYS: Module = embedded!("arrays");
+/// Planes through neighbours.
+pub static PLANES: Module = embedded!("planes");
 
 /// Queues a module's kernel on the shared stream, with its arguments by value. The safety rules are
 /// those of `Stream::launch`, and buffers may be dropped at once, as freeing waits for the stream.
@@ -61,8 +65,9 @@ macro_rules! launch {
 pub(crate) use launch;
 
 impl Module {
-    pub fn kernel(&self, _: &Current, name: &CStr) -> Result<Kernel, DeviceError> {
-        let mut handle = self.handle.lock().unwrap_or_else(PoisonError::into_inner);
+    pub fn kernel(&self, current: &Current, name: &CStr) -> Result<Kernel, DeviceError> {
+        let mut handles = self.handles.lock().unwrap_or_else(PoisonError::into_inner);
+        let handle = &mut handles[current.card.number];
         if *handle == 0 {
             // SAFETY: the text is PTX and ends in a zero byte.
             let module = unsafe { result::module::load_data(self.ptx.as_ptr().cast()) };

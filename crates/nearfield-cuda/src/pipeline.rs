@@ -1,12 +1,13 @@
 //! The back end: chunks take turns in a few batches, so that copies overlap with kernels.
 
 use std::collections::VecDeque;
-use std::sync::{Mutex, PoisonError};
+use std::sync::PoisonError;
 use std::time::{Duration, Instant};
 
 use nearfield_core::backend::{DeviceError, Found, Search, SurfaceBackend};
 use nearfield_core::memory::large_vec;
 use nearfield_core::points::Points;
+use nearfield_core::stop::checkpoint;
 use nearfield_core::surface::Surface;
 use nearfield_core::threads::Threads;
 use nearfield_core::tree::local::LocalSpace;
@@ -18,23 +19,29 @@ use crate::upload::DeviceSurface;
 /// One chunk is filled while one is searched and one is emptied.
 const IN_FLIGHT: usize = 3;
 
-/// Batches between calls. Locking host memory costs far more than a search, so they are kept.
-static IDLE: Mutex<Vec<Batch>> = Mutex::new(Vec::new());
-
-/// Answers queries on the first CUDA card.
+/// Answers queries on a CUDA card.
 pub struct Cuda {
     /// The most queries that go to the card at once.
     pub chunk_len: usize,
-    pub(crate) card: &'static Card,
+    /// The card that holds the mesh.
+    pub card: &'static Card,
     pub(crate) surface: DeviceSurface,
     space: LocalSpace,
     pub(crate) threads: Threads,
 }
 
 impl Cuda {
-    /// Starts CUDA if need be, and copies a mesh to the card.
+    /// Starts CUDA if need be, and copies a mesh to the first card.
     pub fn new(surface: &Surface, threads: Threads) -> Result<Self, DeviceError> {
-        let card = Card::open()?;
+        Self::on(Card::open()?, surface, threads)
+    }
+
+    /// Copies a mesh to a card.
+    pub fn on(
+        card: &'static Card,
+        surface: &Surface,
+        threads: Threads,
+    ) -> Result<Self, DeviceError> {
         let on_card = threads.run(|| DeviceSurface::new(&card.enter()?, surface))??;
         Ok(Self { chunk_len: 1 << 18, card, surface: on_card, space: surface.tree.space, threads })
     }
@@ -60,6 +67,7 @@ impl Cuda {
         };
         let mut in_flight = VecDeque::new();
         for start in (0..len).step_by(self.chunk_len) {
+            checkpoint();
             let chunk = points.slice(start..len.min(start + self.chunk_len));
             let mut batch = match in_flight.len() {
                 IN_FLIGHT => collect(in_flight.remove(0).expect("the queue is full"))?,
@@ -71,7 +79,7 @@ impl Cuda {
             in_flight.push_back(batch);
         }
         let emptied: Vec<Batch> = in_flight.into_iter().map(collect).collect::<Result<_, _>>()?;
-        keep_batches(emptied);
+        keep_batches(current, emptied);
         Ok(found)
     }
 
@@ -99,7 +107,7 @@ impl Cuda {
 }
 
 fn take_batch(current: &Current, len: usize) -> Result<Batch, DeviceError> {
-    let mut idle = IDLE.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut idle = current.card.idle_batches.lock().unwrap_or_else(PoisonError::into_inner);
     // They are kept largest first, so this is the smallest that fits.
     match idle.iter().rposition(|batch| batch.capacity >= len) {
         Some(index) => Ok(idle.remove(index)),
@@ -107,8 +115,8 @@ fn take_batch(current: &Current, len: usize) -> Result<Batch, DeviceError> {
     }
 }
 
-fn keep_batches(batches: Vec<Batch>) {
-    let mut idle = IDLE.lock().unwrap_or_else(PoisonError::into_inner);
+fn keep_batches(current: &Current, batches: Vec<Batch>) {
+    let mut idle = current.card.idle_batches.lock().unwrap_or_else(PoisonError::into_inner);
     idle.extend(batches);
     idle.sort_by_key(|batch| std::cmp::Reverse(batch.capacity));
     idle.truncate(IN_FLIGHT);

@@ -1,7 +1,5 @@
 //! Winding numbers and ray casts on the card.
 
-use std::ops::Range;
-
 use nearfield_core::backend::{DeviceError, Found, RayBackend};
 use nearfield_core::geometry::Vec3;
 use nearfield_core::memory::large_zeroed;
@@ -12,7 +10,7 @@ use crate::card::Current;
 use crate::constants::TEAM;
 use crate::memory::DeviceBuffer;
 use crate::module::launch;
-use crate::transfer::upload;
+use crate::transfer::{chunks, upload};
 
 impl Cuda {
     /// Queues the winding numbers of points that are on the card.
@@ -30,8 +28,21 @@ impl Cuda {
         Ok(numbers)
     }
 
-    fn chunks(&self, len: usize) -> impl Iterator<Item = Range<usize>> {
-        (0..len).step_by(self.chunk_len).map(move |start| start..len.min(start + self.chunk_len))
+    /// Queues the distances and the faces at which rays that are on the card first hit.
+    pub(crate) fn first_hits(
+        &self,
+        current: &Current,
+        [origins, directions]: [&DeviceBuffer<Vec3>; 2],
+        distance: &DeviceBuffer<f64>,
+    ) -> Result<DeviceBuffer<u32>, DeviceError> {
+        let (face, count) = (DeviceBuffer::pooled(current, distance.len)?, distance.len);
+        assert!(origins.len == count && directions.len == count);
+        // SAFETY: these are the kernel's parameters, and all arrays have `count` rows.
+        unsafe {
+            launch!(current, RAYS, c"first_hits", count * TEAM; self.surface.view,
+                origins.address, directions.address, count as u32, distance.address, face.address)
+        }?;
+        Ok(face)
     }
 }
 
@@ -39,7 +50,7 @@ impl RayBackend for Cuda {
     fn winding_number(&self, points: Points<'_>) -> Result<Vec<f64>, DeviceError> {
         self.card.work(self.threads, |current| {
             let mut numbers = large_zeroed(points.len());
-            for rows in self.chunks(points.len()) {
+            for rows in chunks(points.len(), self.chunk_len) {
                 let points = upload(current, points.slice(rows.clone()))?;
                 self.winding_numbers(current, &points)?.download(current, &mut numbers[rows])?;
             }
@@ -51,16 +62,12 @@ impl RayBackend for Cuda {
         self.card.work(self.threads, |current| {
             let len = origins.len();
             let mut found = Found { distance: large_zeroed(len), face: large_zeroed(len) };
-            for rows in self.chunks(len) {
-                let (count, part) = (rows.len(), |all: Points<'_>| upload(current, all.slice(rows.clone())));
+            for rows in chunks(len, self.chunk_len) {
+                let (count, part) =
+                    (rows.len(), |all: Points<'_>| upload(current, all.slice(rows.clone())));
                 let (origins, directions) = (part(origins)?, part(directions)?);
                 let distance = DeviceBuffer::<f64>::pooled(current, count)?;
-                let face = DeviceBuffer::<u32>::pooled(current, count)?;
-                // SAFETY: these are the kernel's parameters, and all arrays have `count` rows.
-                unsafe {
-                    launch!(current, RAYS, c"first_hits", count * TEAM; self.surface.view,
-                        origins.address, directions.address, count as u32, distance.address, face.address)
-                }?;
+                let face = self.first_hits(current, [&origins, &directions], &distance)?;
                 distance.download(current, &mut found.distance[rows.clone()])?;
                 face.download(current, &mut found.face[rows])?;
             }

@@ -3,7 +3,8 @@
 //! They pass through two page-locked pieces, so that all cores fill or empty one while the other
 //! is on the bus.
 
-use std::sync::{Mutex, PoisonError};
+use std::ops::Range;
+use std::sync::PoisonError;
 
 use bytemuck::Pod;
 use cudarc::driver::{result, sys};
@@ -11,10 +12,12 @@ use nearfield_core::backend::DeviceError;
 use nearfield_core::geometry::Vec3;
 use nearfield_core::memory::large_zeroed;
 use nearfield_core::points::Points;
+use nearfield_core::stop::{checkpoint, pause};
 use rayon::prelude::*;
 
 use crate::card::{Current, failed};
-use crate::memory::{DeviceBuffer, Pinned};
+use crate::memory::DeviceBuffer;
+use crate::pinned::Pinned;
 
 const PIECE_BYTES: usize = 8 << 20;
 /// Fewer bytes go straight through the driver.
@@ -22,14 +25,13 @@ const FEW_BYTES: usize = 1 << 19;
 /// The values that one task copies on the host.
 pub const COPY_TASK: usize = 1 << 13;
 
-/// The pieces between calls. Locking host memory costs far more than a copy, so they are kept.
-static IDLE: Mutex<Option<[Pinned<u8>; 2]>> = Mutex::new(None);
+pub type Pieces = [Pinned<u8>; 2];
 
 fn with_pieces(
     current: &Current,
-    work: impl FnOnce(&mut [Pinned<u8>; 2]) -> Result<(), DeviceError>,
+    work: impl FnOnce(&mut Pieces) -> Result<(), DeviceError>,
 ) -> Result<(), DeviceError> {
-    let idle = || IDLE.lock().unwrap_or_else(PoisonError::into_inner);
+    let idle = || current.card.idle_pieces.lock().unwrap_or_else(PoisonError::into_inner);
     let kept = idle().take();
     let mut pieces = match kept {
         Some(pieces) => pieces,
@@ -38,6 +40,11 @@ fn with_pieces(
     work(&mut pieces).and(current.stream().finish(current))?;
     *idle() = Some(pieces);
     Ok(())
+}
+
+/// The rows of each chunk. The call can be stopped between two.
+pub fn chunks(len: usize, chunk_len: usize) -> impl Iterator<Item = Range<usize>> {
+    (0..len).step_by(chunk_len).inspect(|_| pause()).map(move |at| at..len.min(at + chunk_len))
 }
 
 /// Points, as a pooled array.
@@ -84,6 +91,7 @@ impl<T: Pod + Send + Sync> DeviceBuffer<T> {
                 let slots = staged.par_iter_mut().enumerate().with_min_len(COPY_TASK);
                 slots.for_each(|(at, slot)| *slot = value(first + at));
                 stream.finish(current)?;
+                checkpoint();
                 send(first, staged)?;
             }
             Ok(())
@@ -96,7 +104,13 @@ impl<T: Pod + Send + Sync> DeviceBuffer<T> {
         self.download_from(current, 0, values)
     }
 
-    /// The same from value `start` on.
+    /// Waits for the shared stream, and returns one value.
+    pub(crate) fn value(&self, current: &Current, index: usize) -> Result<T, DeviceError> {
+        let mut value = [T::zeroed()];
+        self.download_from(current, index, &mut value).map(|()| value[0])
+    }
+
+    /// As [`DeviceBuffer::download`], from value `start` on.
     pub(crate) fn download_from(
         &self,
         current: &Current,
@@ -126,6 +140,7 @@ impl<T: Pod + Send + Sync> DeviceBuffer<T> {
             fetch(0, step.min(len), pieces[0].start)?;
             for (turn, part) in values.chunks_mut(step).enumerate() {
                 stream.finish(current)?;
+                checkpoint();
                 let next = (turn + 1) * step;
                 if next < len {
                     fetch(next, step.min(len - next), pieces[(turn + 1) % 2].start)?;

@@ -9,7 +9,8 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::arrays::{PointArray, counts, fields, rows};
-use crate::{index_options, raise};
+use crate::index_options;
+use crate::signals::attend;
 
 /// The given points, or else the cloud's own.
 fn queries_of<'a>(given: Option<&'a PointArray<'_>>, exclude_self: bool) -> PyResult<Queries<'a>> {
@@ -17,10 +18,14 @@ fn queries_of<'a>(given: Option<&'a PointArray<'_>>, exclude_self: bool) -> PyRe
         (None, false) => Ok(Queries::OWN),
         (None, true) => Ok(Queries::OWN_EXCLUDING_SELF),
         (Some(points), false) => Ok(points.view()?.into()),
-        (Some(_), true) => Err(PyValueError::new_err(
-            "exclude_self needs queries=None: only the cloud's own points have an index in it",
-        )),
+        (Some(_), true) => Err(no_self_to_exclude()),
     }
+}
+
+pub fn no_self_to_exclude() -> PyErr {
+    PyValueError::new_err(
+        "exclude_self needs queries=None: only the cloud's own points have an index in it",
+    )
 }
 
 pub fn orientation(viewpoint: Option<[f64; 3]>, axis: Option<[f64; 3]>) -> PyResult<Orientation> {
@@ -45,7 +50,7 @@ impl PyCloudIndex {
         threads: Option<NonZeroUsize>,
     ) -> PyResult<Self> {
         let (points, options) = (points.view()?, index_options(device, threads)?);
-        py.detach(|| CloudIndex::with_options(points, options)).map(Self).map_err(raise)
+        attend(py, || CloudIndex::with_options(points, options)).map(Self)
     }
 
     fn nearest<'py>(
@@ -57,7 +62,7 @@ impl PyCloudIndex {
         exclude_self: bool,
     ) -> PyResult<Bound<'py, PyDict>> {
         let queries = queries_of(queries.as_ref(), exclude_self)?;
-        let found = py.detach(|| self.0.nearest(queries, k, radius)).map_err(raise)?;
+        let found = attend(py, || self.0.nearest(queries, k, radius))?;
         let shape = [found.count.len(), k];
         Ok(fields!(py,
             distance: found.distance.into_pyarray(py).reshape(shape)?,
@@ -74,7 +79,7 @@ impl PyCloudIndex {
         exclude_self: bool,
     ) -> PyResult<Bound<'py, PyDict>> {
         let queries = queries_of(queries.as_ref(), exclude_self)?;
-        let found = py.detach(|| self.0.within(queries, radius)).map_err(raise)?;
+        let found = attend(py, || self.0.within(queries, radius))?;
         Ok(fields!(py,
             offsets: counts(py, found.offsets),
             index: found.index.into_pyarray(py),
@@ -90,7 +95,7 @@ impl PyCloudIndex {
         exclude_self: bool,
     ) -> PyResult<Bound<'py, PyArray1<i64>>> {
         let queries = queries_of(queries.as_ref(), exclude_self)?;
-        Ok(counts(py, py.detach(|| self.0.count_within(queries, radius)).map_err(raise)?))
+        Ok(counts(py, attend(py, || self.0.count_within(queries, radius))?))
     }
 
     fn normals<'py>(
@@ -105,7 +110,7 @@ impl PyCloudIndex {
         let queries = queries_of(queries.as_ref(), false)?;
         let options =
             NormalOptions::default().k(k).radius(radius).orientation(orientation(viewpoint, axis)?);
-        rows(py, py.detach(|| self.0.normals(queries, options)).map_err(raise)?)
+        rows(py, attend(py, || self.0.normals(queries, options))?)
     }
 
     fn distance<'py>(
@@ -117,7 +122,11 @@ impl PyCloudIndex {
     ) -> PyResult<Bound<'py, PyArray1<f64>>> {
         let points = points.view()?;
         let options = CloudDistanceOptions::default().max_distance(max_distance).plane(plane);
-        Ok(py.detach(|| self.0.distance(points, options)).map_err(raise)?.into_pyarray(py))
+        Ok(attend(py, || self.0.distance(points, options))?.into_pyarray(py))
+    }
+
+    fn input<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        Ok(fields!(py, points: rows(py, attend(py, || self.0.to_points())?)?))
     }
 
     fn __len__(&self) -> usize {

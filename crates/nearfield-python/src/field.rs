@@ -55,8 +55,8 @@ impl PyField {
         make: impl FnOnce() -> Result<Arc<dyn Field>, Error> + Send,
     ) -> PyResult<Self> {
         let options = index_options(&device, threads)?;
-        let field = py.detach(make).map_err(raise)?;
-        let sampler = py.detach(|| Sampler::shared(field.clone(), options)).map_err(raise)?;
+        let field = signals::attend(py, make)?;
+        let sampler = signals::attend(py, || Sampler::shared(field.clone(), options))?;
         Ok(Self { field, sampler, options, stored: None })
     }
 
@@ -66,7 +66,7 @@ impl PyField {
         py: Python<'_>,
         work: impl FnOnce(&Sampler) -> Result<R, Error> + Send,
     ) -> PyResult<R> {
-        py.detach(|| work(&self.sampler.with_progress(signals::listener()))).map_err(raise)
+        signals::attend(py, || work(&self.sampler.with_progress(signals::listener())))
     }
 
     /// The box that is named, or else the one around the surface.

@@ -13,6 +13,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::arrays::{fields, index_rows, rows};
+use crate::signals::attend;
 use crate::{index_options, raise};
 
 /// The origin, the spacing and the shape.
@@ -51,8 +52,8 @@ pub fn marching_cubes<'py>(
 ) -> PyResult<Bound<'py, PyDict>> {
     let (py, values, on) = (values.py(), in_c_order(&values)?, index_options(device, threads)?);
     let options = SurfaceOptions::default().level(level).open(!cap);
-    let mesh = py.detach(|| nearfield::field::marching_cubes(layout.into(), values, options, on));
-    mesh_to_python(py, mesh.map_err(raise)?)
+    let mesh = attend(py, || nearfield::field::marching_cubes(layout.into(), values, options, on));
+    mesh_to_python(py, mesh?)
 }
 
 #[pyclass(frozen, name = "Grid", module = "nearfield._nearfield")]
@@ -75,11 +76,11 @@ impl PyGrid {
 
     #[staticmethod]
     fn read(py: Python<'_>, path: PathBuf) -> PyResult<Self> {
-        Ok(Self(py.detach(|| Grid::read(path)).map_err(raise)?.into()))
+        Ok(Self(attend(py, || Grid::read(path))?.into()))
     }
 
     fn write(&self, py: Python<'_>, path: PathBuf, overwrite: bool) -> PyResult<()> {
-        py.detach(|| self.0.write(path, overwrite)).map_err(raise)
+        attend(py, || self.0.write(path, overwrite))
     }
 
     /// A flat view that cannot be written to.

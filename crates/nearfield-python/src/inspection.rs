@@ -14,7 +14,7 @@ use pyo3::types::PyDict;
 use crate::arrays::{FaceArray, PointArray, counts, fields, rows};
 use crate::cloud::{PyCloudIndex, orientation};
 use crate::mesh::PyMeshIndex;
-use crate::signals::listener;
+use crate::signals::{attend, listener};
 use crate::summary::{Limits, PyReport, PyStatistics, check, tolerance};
 use crate::{index_options, raise};
 
@@ -27,7 +27,7 @@ pub enum Index<'py> {
 }
 
 impl Index<'_> {
-    fn reference(&self) -> Reference<'_> {
+    pub fn reference(&self) -> Reference<'_> {
         match self {
             Self::Mesh(mesh) => Reference::Mesh(&mesh.get().0),
             Self::Cloud(cloud) => Reference::Cloud(&cloud.get().0),
@@ -65,8 +65,7 @@ pub fn align<'py>(
         .samples(samples)
         .iterations(iterations);
     let (points, reference) = (points.view()?, reference.reference());
-    let done =
-        py.detach(|| inspection::align(points, reference, &options, listener())).map_err(raise)?;
+    let done = attend(py, || inspection::align(points, reference, &options, listener()))?;
     let free =
         done.free.iter().map(|motion| (motion.kind(), <(f64, f64, f64)>::from(motion.axis())));
     Ok(fields!(py,
@@ -95,6 +94,19 @@ pub struct DeviationSettings {
     exclude_boundary: bool,
 }
 
+impl DeviationSettings {
+    pub fn options(self) -> PyResult<DeviationOptions> {
+        Ok(DeviationOptions::default()
+            .tolerance(tolerance(self.tolerance)?)
+            .require(self.require)
+            .sign(self.sign.parse().map_err(raise)?)
+            .flip(self.flip)
+            .max_distance(self.max_distance)
+            .plane(self.plane)
+            .exclude_boundary(self.exclude_boundary))
+    }
+}
+
 #[pyfunction]
 pub fn distance<'py>(
     py: Python<'py>,
@@ -103,19 +115,9 @@ pub fn distance<'py>(
     settings: DeviationSettings,
     report: bool,
 ) -> Outcome<'py> {
-    let options = DeviationOptions::default()
-        .tolerance(tolerance(settings.tolerance)?)
-        .require(settings.require)
-        .sign(settings.sign.parse().map_err(raise)?)
-        .flip(settings.flip)
-        .max_distance(settings.max_distance)
-        .plane(settings.plane)
-        .exclude_boundary(settings.exclude_boundary)
-        .report(report);
+    let options = settings.options()?.report(report);
     let (points, reference) = (points.view()?, reference.reference());
-    let done = py
-        .detach(|| inspection::distance(points, reference, &options, listener()))
-        .map_err(raise)?;
+    let done = attend(py, || inspection::distance(points, reference, &options, listener()))?;
     Ok(fields!(py,
         distance: done.distance.into_pyarray(py),
         statistics: PyStatistics(done.summary.statistics),
@@ -161,8 +163,7 @@ pub fn filter<'py>(
         .thin(settings.thin)
         .index_options(index_options(device, threads)?);
     let (points, reference) = (points.view()?, reference.as_ref().map(Index::reference));
-    let done =
-        py.detach(|| inspection::filter(points, reference, &options, listener())).map_err(raise)?;
+    let done = attend(py, || inspection::filter(points, reference, &options, listener()))?;
     Ok(fields!(py,
         keep: PyArray1::from_iter(py, done.fate.iter().map(|&fate| fate == Fate::Kept)),
         fate: PyArray1::from_iter(py, done.fate.iter().map(|&fate| fate as u8)),
@@ -201,9 +202,7 @@ pub fn thickness<'py>(
         .index_options(index_options(device, threads)?);
     let vertices = mesh.0.view()?;
     let faces = mesh.1.to_rows(vertices.len()).map_err(raise)?;
-    let done = py
-        .detach(|| inspection::thickness(vertices, &faces, &options, listener()))
-        .map_err(raise)?;
+    let done = attend(py, || inspection::thickness(vertices, &faces, &options, listener()))?;
     Ok(fields!(py,
         vertex: done.vertex.into_pyarray(py),
         face: done.face.into_pyarray(py),
@@ -228,7 +227,7 @@ pub fn compare<'py>(
 ) -> Outcome<'py> {
     let options = CompareOptions::default().threshold(threshold).samples(samples).report(report);
     let (a, b) = (shapes.0.reference(), shapes.1.reference());
-    let done = py.detach(|| inspection::compare(a, b, &options, listener())).map_err(raise)?;
+    let done = attend(py, || inspection::compare(a, b, &options, listener()))?;
     let statistics = |way: &Direction| PyStatistics(way.statistics.clone());
     Ok(fields!(py,
         hausdorff: done.hausdorff(),
@@ -276,9 +275,7 @@ pub fn change<'py>(
         .orientation(orientation(settings.viewpoint, settings.axis)?)
         .report(report);
     let core = core.as_ref().map(PointArray::view).transpose()?;
-    let done = py
-        .detach(|| inspection::change(&before.0, &after.0, core, &options, listener()))
-        .map_err(raise)?;
+    let done = attend(py, || inspection::change(&before.0, &after.0, core, &options, listener()))?;
     let (pairs, summary) = ([done.distance.len(), 2], done.summary);
     Ok(fields!(py,
         distance: done.distance.into_pyarray(py),

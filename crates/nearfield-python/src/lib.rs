@@ -2,7 +2,9 @@
 //! and documents them.
 
 mod arrays;
+mod card;
 mod cloud;
+mod dlpack;
 mod field;
 mod files;
 mod grid;
@@ -11,7 +13,9 @@ mod mesh;
 mod picture;
 mod signals;
 mod summary;
+mod tile;
 
+use std::ffi::OsString;
 use std::num::NonZeroUsize;
 
 use nearfield::{Error, FileErrorKind, IndexOptions, NormalOptions};
@@ -44,10 +48,17 @@ fn devices(py: Python<'_>) -> Vec<(&'static str, bool, String)> {
     all.map(|status| (status.device.name(), status.available, status.description)).collect()
 }
 
+/// Runs the `nearfield` command, which takes over the process.
+#[pyfunction]
+fn command(py: Python<'_>, words: Vec<OsString>) -> u8 {
+    py.detach(|| nearfield_cli::run(words))
+}
+
 #[pymodule]
 fn _nearfield(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add("NORMAL_K", NormalOptions::default().k)?;
+    module.add("LARGEST_COORDINATE", nearfield::LARGEST_COORDINATE)?;
     module.add("CUDA_HEADER", nearfield::field::CudaField::HEADER)?;
     module.add("DEFAULTS", inspection::defaults(module.py())?)?;
     module.add_class::<summary::PyStatistics>()?;
@@ -73,5 +84,12 @@ fn _nearfield(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(inspection::compare, module)?)?;
     module.add_function(wrap_pyfunction!(inspection::change, module)?)?;
     module.add_function(wrap_pyfunction!(picture::render, module)?)?;
+    module.add_function(wrap_pyfunction!(card::card_stream, module)?)?;
+    module.add_function(wrap_pyfunction!(card::cloud_from_card, module)?)?;
+    module.add_function(wrap_pyfunction!(card::mesh_on_card, module)?)?;
+    module.add_function(wrap_pyfunction!(card::cloud_on_card, module)?)?;
+    module.add_function(wrap_pyfunction!(card::field_on_card, module)?)?;
+    module.add_function(wrap_pyfunction!(tile::measure_tile, module)?)?;
+    module.add_function(wrap_pyfunction!(command, module)?)?;
     module.add_function(wrap_pyfunction!(devices, module)?)
 }

@@ -4,19 +4,26 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use nearfield::{DistanceOptions, InsertOptions, MeshIndex};
-use numpy::{IntoPyArray, PyArray1};
+use numpy::{IntoPyArray, PyArray1, PyArrayMethods};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::arrays::{FaceArray, PointArray, fields, index_rows, rows};
+use crate::signals::attend;
 use crate::{index_options, raise};
 
-fn distance_options(sign: &str, max_distance: Option<f64>) -> PyResult<DistanceOptions> {
+pub fn distance_options(sign: &str, max_distance: Option<f64>) -> PyResult<DistanceOptions> {
     Ok(DistanceOptions::default().sign(sign.parse().map_err(raise)?).max_distance(max_distance))
 }
 
 #[pyclass(frozen, name = "MeshIndex", module = "nearfield._nearfield")]
-pub struct PyMeshIndex(pub Arc<MeshIndex>);
+pub struct PyMeshIndex(pub Arc<MeshIndex>, Input);
+
+/// What a pickle holds. The index itself keeps no numbers of vertices.
+struct Input {
+    vertices: Vec<[f64; 3]>,
+    faces: Vec<[u32; 3]>,
+}
 
 #[pymethods]
 impl PyMeshIndex {
@@ -31,8 +38,19 @@ impl PyMeshIndex {
         let options = index_options(device, threads)?;
         let vertices = vertices.view()?;
         let faces = faces.to_rows(vertices.len()).map_err(raise)?;
-        let index = py.detach(|| MeshIndex::with_options(vertices, &faces, options));
-        Ok(Self(index.map_err(raise)?.into()))
+        attend(py, || {
+            let index = MeshIndex::with_options(vertices, &faces, options)?;
+            let vertices = (0..vertices.len()).map(|row| vertices.at(row).to_array()).collect();
+            Ok(Self(index.into(), Input { vertices, faces }))
+        })
+    }
+
+    fn input<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        let Input { vertices, faces } = &self.1;
+        Ok(fields!(py,
+            vertices: rows(py, vertices.clone())?,
+            faces: PyArray1::from_slice(py, faces.as_flattened()).reshape([faces.len(), 3])?,
+        ))
     }
 
     fn distance<'py>(
@@ -43,7 +61,7 @@ impl PyMeshIndex {
         max_distance: Option<f64>,
     ) -> PyResult<Bound<'py, PyArray1<f64>>> {
         let (points, options) = (points.view()?, distance_options(sign, max_distance)?);
-        Ok(py.detach(|| self.0.distance(points, options)).map_err(raise)?.into_pyarray(py))
+        Ok(attend(py, || self.0.distance(points, options))?.into_pyarray(py))
     }
 
     fn closest<'py>(
@@ -54,7 +72,7 @@ impl PyMeshIndex {
         max_distance: Option<f64>,
     ) -> PyResult<Bound<'py, PyDict>> {
         let (points, options) = (points.view()?, distance_options(sign, max_distance)?);
-        let closest = py.detach(|| self.0.closest(points, options)).map_err(raise)?;
+        let closest = attend(py, || self.0.closest(points, options))?;
         let features: Vec<i8> = closest.feature.into_iter().map(|feature| feature as i8).collect();
         Ok(fields!(py,
             distance: closest.distance.into_pyarray(py),
@@ -73,7 +91,7 @@ impl PyMeshIndex {
         points: PointArray<'py>,
     ) -> PyResult<Bound<'py, PyArray1<f64>>> {
         let points = points.view()?;
-        Ok(py.detach(|| self.0.winding_number(points)).map_err(raise)?.into_pyarray(py))
+        Ok(attend(py, || self.0.winding_number(points))?.into_pyarray(py))
     }
 
     fn contains<'py>(
@@ -82,7 +100,7 @@ impl PyMeshIndex {
         points: PointArray<'py>,
     ) -> PyResult<Bound<'py, PyArray1<bool>>> {
         let points = points.view()?;
-        Ok(py.detach(|| self.0.contains(points)).map_err(raise)?.into_pyarray(py))
+        Ok(attend(py, || self.0.contains(points))?.into_pyarray(py))
     }
 
     fn raycast<'py>(
@@ -92,7 +110,7 @@ impl PyMeshIndex {
         directions: PointArray<'py>,
     ) -> PyResult<Bound<'py, PyDict>> {
         let (origins, directions) = (origins.view()?, directions.view()?);
-        let hits = py.detach(|| self.0.raycast(origins, directions)).map_err(raise)?;
+        let hits = attend(py, || self.0.raycast(origins, directions))?;
         Ok(fields!(py,
             distance: hits.distance.into_pyarray(py),
             point: rows(py, hits.point)?,
@@ -134,7 +152,7 @@ impl PyMeshIndex {
     }
 
     fn memory_bytes(&self) -> usize {
-        self.0.memory_bytes()
+        self.0.memory_bytes() + size_of_val(&*self.1.vertices) + size_of_val(&*self.1.faces)
     }
 }
 
@@ -152,8 +170,7 @@ pub fn insert_points<'py>(
     options.snap = snap;
     let (vertices, points) = (vertices.view()?, points.view()?);
     let faces = faces.to_rows(vertices.len()).map_err(raise)?;
-    let mesh =
-        py.detach(|| nearfield::insert_points(vertices, &faces, points, options)).map_err(raise)?;
+    let mesh = attend(py, || nearfield::insert_points(vertices, &faces, points, options))?;
     Ok(fields!(py,
         vertices: rows(py, mesh.vertices)?,
         faces: index_rows(py, &mesh.faces)?,

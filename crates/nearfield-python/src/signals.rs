@@ -4,9 +4,13 @@ use std::cell::Cell;
 use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
-use nearfield::Progress;
+use nearfield::{Error, Progress};
 use pyo3::exceptions::PyKeyboardInterrupt;
+use pyo3::intern;
 use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
+
+use crate::raise;
 
 /// The least time between two checks, as each may have to wait for the GIL.
 const INTERVAL: Duration = Duration::from_millis(50);
@@ -16,13 +20,40 @@ thread_local! {
     static RAISED: Cell<Option<PyErr>> = const { Cell::new(None) };
 }
 
+/// Runs Python's signal handlers, and tells whether one has raised.
+fn is_interrupted() -> bool {
+    let outcome = Python::try_attach(|py| py.check_signals());
+    outcome.and_then(Result::err).map(|error| RAISED.set(Some(error))).is_some()
+}
+
+fn is_main_thread(py: Python<'_>) -> PyResult<bool> {
+    static THREADING: PyOnceLock<Py<PyModule>> = PyOnceLock::new();
+    let threading =
+        THREADING.get_or_try_init(py, || py.import("threading").map(Bound::unbind))?.bind(py);
+    let main = threading.call_method0(intern!(py, "main_thread"))?.getattr(intern!(py, "ident"))?;
+    main.eq(threading.call_method0(intern!(py, "get_ident"))?)
+}
+
+/// Does work without the GIL. On the main thread, the only one that gets signals, they stop it.
+pub fn attend<R: Send>(
+    py: Python<'_>,
+    work: impl FnOnce() -> Result<R, Error> + Send,
+) -> PyResult<R> {
+    let outcome = match is_main_thread(py)? {
+        true => py
+            .detach(|| nearfield::listening(is_interrupted, work))
+            .unwrap_or(Err(Error::Cancelled)),
+        false => py.detach(work),
+    };
+    outcome.map_err(raise)
+}
+
 /// A progress callback that runs Python's signal handlers, and cancels if one raises.
 pub fn listener() -> impl FnMut(Progress) -> ControlFlow<()> + Send + 'static {
     let mut checked = Instant::now();
     move |_| {
         if checked.elapsed() >= INTERVAL {
-            if let Some(Err(error)) = Python::try_attach(|py| py.check_signals()) {
-                RAISED.set(Some(error));
+            if is_interrupted() {
                 return ControlFlow::Break(());
             }
             checked = Instant::now();
@@ -31,7 +62,7 @@ pub fn listener() -> impl FnMut(Progress) -> ControlFlow<()> + Send + 'static {
     }
 }
 
-/// The exception for which a [`listener`] cancelled.
+/// The exception for which work was cancelled.
 pub fn raised() -> PyErr {
     RAISED.take().unwrap_or_else(|| PyKeyboardInterrupt::new_err(()))
 }

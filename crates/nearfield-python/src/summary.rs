@@ -58,11 +58,36 @@ impl PyStatistics {
         values: PyReadonlyArray1<'_, f64>,
         device: &str,
         threads: Option<NonZeroUsize>,
+        limits: Option<Limits>,
     ) -> PyResult<Self> {
         let (values, options) = (values.as_slice()?, index_options(device, threads)?);
-        let mut statistics = Statistics::default();
+        let mut statistics = Statistics::with_tolerance(tolerance(limits)?);
         py.detach(|| statistics.add_on(values, options)).map_err(raise)?;
         Ok(Self(statistics))
+    }
+
+    #[staticmethod]
+    fn from_words(words: Vec<u64>) -> PyResult<Self> {
+        Statistics::from_words(&words).map(Self).map_err(raise)
+    }
+
+    fn to_words(&self) -> Vec<u64> {
+        self.0.to_words()
+    }
+
+    fn merged(&self, other: &Self) -> Self {
+        let mut both = self.0.clone();
+        both.merge(&other.0);
+        Self(both)
+    }
+
+    fn check<'py>(
+        &self,
+        py: Python<'py>,
+        unmeasured: u64,
+        required: Option<f64>,
+    ) -> PyResult<Option<Bound<'py, PyDict>>> {
+        check(py, Check::new(&self.0, unmeasured, required))
     }
 
     fn figures<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {

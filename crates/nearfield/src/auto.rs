@@ -54,6 +54,8 @@ pub struct Auto<Cpu, Cuda> {
     /// Never waited for: in a forked child its holder may be gone.
     ledger: Mutex<Ledger>,
     cuda_was_latest: AtomicBool,
+    /// Whether the latest call had its arrays on a card, so that there was no choice.
+    lent_was_latest: AtomicBool,
 }
 
 impl<Cpu, Cuda> Auto<Cpu, Cuda> {
@@ -61,11 +63,19 @@ impl<Cpu, Cuda> Auto<Cpu, Cuda> {
     pub fn new(cpu: Cpu, threads: Threads, upload: f64, cuda_point: f64) -> Self {
         let cpu_point = ONE_CORE_POINT / threads.count() as f64;
         let ledger = Mutex::new(Ledger { cpu_point, cuda_point, forgone: 0.0 });
-        Self { cpu, cuda: OnceLock::new(), upload, ledger, cuda_was_latest: AtomicBool::new(false) }
+        let (cuda, cuda_was_latest, lent_was_latest) = Default::default();
+        Self { cpu, cuda, upload, ledger, cuda_was_latest, lent_was_latest }
     }
 
     pub fn latest_device(&self) -> Device {
-        if self.cuda_was_latest.load(Relaxed) { Device::Cuda } else { Device::Cpu }
+        let on_card = self.cuda_was_latest.load(Relaxed) || self.lent_was_latest.load(Relaxed);
+        if on_card { Device::Cuda } else { Device::Cpu }
+    }
+
+    /// Starts a call whose arrays are on a card. Gives the copy that earlier calls have put there.
+    pub fn lent_on(&self, card: &Card) -> Option<&Cuda> {
+        self.lent_was_latest.store(true, Relaxed);
+        self.cuda.get()?.as_ref().filter(|_| card.number == 0)
     }
 
     fn use_cpu(&self) -> &Cpu {
@@ -105,6 +115,7 @@ impl<Cpu, Cuda> Auto<Cpu, Cuda> {
         upload: impl FnOnce(&Cpu) -> Result<Cuda, DeviceError>,
         mut ask: impl FnMut(Chosen<'_, Cpu, Cuda>) -> Result<R, DeviceError>,
     ) -> Result<R, DeviceError> {
+        self.lent_was_latest.store(false, Relaxed);
         if let Some(cuda) = self.cuda_for(count, upload) {
             let (start, is_warm) = (Instant::now(), self.cuda_was_latest.load(Relaxed));
             // No device was named, so the CPU takes over from a card that fails.

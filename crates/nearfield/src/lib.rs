@@ -24,6 +24,8 @@
 //! ```
 
 mod auto;
+#[doc(hidden)]
+pub mod card;
 mod cloud;
 mod device;
 mod draws;
@@ -56,7 +58,11 @@ pub use job::{
 #[doc(hidden)]
 pub use memory::admit as admit_memory;
 pub use mesh::{Closest, Feature, InsertOptions, Insertion, MeshIndex, RayHits, insert_points};
+#[doc(hidden)]
+pub use nearfield_core::geometry::LARGEST_COORDINATE;
 pub use nearfield_core::points::Points;
+#[doc(hidden)]
+pub use nearfield_core::stop::listening;
 pub use nearfield_core::surface::{MeshDescription, MeshError};
 pub use nearfield_io::{
     Column, Crs, DecimalMark, Error as FileError, ErrorKind as FileErrorKind, Metadata, ScalarType,

@@ -11,7 +11,7 @@ use crate::{Outcome, refresh, root};
 
 /// A driver refuses PTX that is newer than itself, so the compiler is an old one.
 const NVRTC_PACKAGE: &str = "nvidia-cuda-nvrtc-cu12==12.0.140";
-const MODULES: [&str; 11] = [
+const MODULES: [&str; 13] = [
     "nearest",
     "build",
     "neighbors",
@@ -23,6 +23,8 @@ const MODULES: [&str; 11] = [
     "sums",
     "fit",
     "tally",
+    "arrays",
+    "planes",
 ];
 
 pub fn run(check: bool) -> Outcome {

@@ -11,6 +11,7 @@ use crate::geometry::Vec3;
 use crate::memory::{collect_large, prefetch};
 use crate::order::Grid;
 use crate::points::Points;
+use crate::stop::checkpoint;
 use crate::threads::Threads;
 
 /// Fewer points than this are answered on the calling thread.
@@ -37,6 +38,7 @@ impl Run<'_> {
     /// Records the answer for `points[at]`. A row with no answer has found nothing.
     #[inline(always)]
     pub fn found(&self, at: usize, distance: f64, face: u32) {
+        checkpoint();
         let row = self.rows[at];
         self.answers.distance[row].store(distance.to_bits(), Relaxed);
         if let Some(slot) = self.answers.face.get(row) {
@@ -47,6 +49,7 @@ impl Run<'_> {
 
 impl Answers {
     fn answer(&self, all: Points<'_>, rows: impl Iterator<Item = usize>, work: &impl Fn(&Run<'_>)) {
+        checkpoint();
         let mut rows: Vec<usize> = rows.collect();
         let mut points: Vec<Vec3> = rows.iter().map(|&row| all.at(row)).collect();
         if !points.iter().all(|point| point.is_usable()) {

@@ -1,6 +1,6 @@
 //! The float64 routines that decide every answer.
 //!
-//! The CUDA kernels repeat all but the plane, operation for operation, so a change here needs its
+//! The CUDA kernels repeat them, operation for operation, so a change here needs its
 //! twin there. `cpu::packet` repeats the triangle's.
 
 pub(crate) mod lanes;
@@ -11,7 +11,7 @@ mod triangle;
 mod vector;
 
 pub use motion::Motion;
-pub use plane::{Plane, Spread};
+pub use plane::{LARGEST_FLOAT32_BLUR, LARGEST_TILT, Plane, Spread};
 pub use ray::{Ray, crossing};
 pub use triangle::{FACE, FIRST_EDGE, Foot, SHORTEST_LENGTH, STRETCH, Triangle};
 pub use vector::{Bounds, Vec3};

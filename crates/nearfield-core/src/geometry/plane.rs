@@ -1,4 +1,4 @@
-//! The least-squares plane through points. It is fitted on the host alone, and has no CUDA twin.
+//! The least-squares plane through points. `kernels/plane.cuh` repeats the fit operation for operation.
 //!
 //! The normal is the least eigenvector of the covariance. As in Eberly, "A Robust Eigensolver for
 //! 3 x 3 Symmetric Matrices", the eigenvector that stands apart is found first. Only arithmetic
@@ -8,10 +8,10 @@ use super::Vec3;
 use crate::cloud::probe::BALL_SUMS;
 
 /// A normal that rounding could turn by more than this many radians is noise.
-const LARGEST_TILT: f64 = 0.125;
+pub const LARGEST_TILT: f64 = 0.125;
 /// The largest share of the points' spread that is put down to float32. Exact grids in map
 /// coordinates are float32 numbers too, and must keep their planes.
-const LARGEST_FLOAT32_BLUR: f64 = 1.0 / 256.0;
+pub const LARGEST_FLOAT32_BLUR: f64 = 1.0 / 256.0;
 
 /// A plane that the points determine.
 #[derive(Clone, Copy, Debug)]

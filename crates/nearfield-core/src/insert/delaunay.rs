@@ -4,6 +4,7 @@ use super::input::{reach, resolution};
 use super::sheet::{Sheet, others};
 use super::snap::nearest;
 use crate::geometry::Vec3;
+use crate::stop::checkpoint;
 
 /// Four points are on one circle unless they miss it by this share, so that ties never flip.
 const TIE: f64 = 1e-11;
@@ -73,6 +74,7 @@ impl Sheet<'_> {
     pub fn relax(&mut self, input: &[[u32; 3]]) {
         let mut budget = FLIPS_A_FACE * self.faces.len();
         for start in 0..self.faces.len() {
+            checkpoint();
             if input.get(start) != Some(&self.faces[start].corners) {
                 self.unchecked.push(start as u32);
             }

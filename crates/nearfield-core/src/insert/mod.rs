@@ -18,6 +18,7 @@ use rayon::prelude::*;
 
 use crate::geometry::Vec3;
 use crate::order::Order;
+use crate::stop::checkpoint;
 use crate::topology::NONE;
 use creases::Creases;
 pub use input::Input;
@@ -66,6 +67,7 @@ impl<'a> Plan<'a> {
         let mut hints: Vec<u32> = (0..input.faces.len() as u32).collect();
         let mut stand_in: Vec<u32> = (0..sheet.vertices.len() as u32).collect();
         for at in in_rounds(&positions) {
+            checkpoint();
             let (site, vertex) = (&self.sites[at as usize], old as u32 + at);
             stand_in[vertex as usize] = match site.crease {
                 Some(half_edge) => creases.insert(&mut sheet, half_edge, vertex),

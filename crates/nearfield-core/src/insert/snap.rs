@@ -5,6 +5,7 @@ use rayon::prelude::*;
 
 use super::input::{Input, resolution, rounding};
 use crate::geometry::Vec3;
+use crate::stop::checkpoint;
 use crate::topology::NONE;
 
 /// A new vertex.
@@ -127,6 +128,7 @@ fn followers(
     let mut leaders: Vec<(Vec3, u32, Option<usize>)> = Vec::new();
     let mut followers = Vec::new();
     for member in members {
+        checkpoint();
         let Request { point, site, .. } = requests[member as usize];
         let (low, high) = (cell(point - corner), cell(point + corner));
         let mut best = (reach, NONE);

@@ -3,6 +3,7 @@
 use rayon::prelude::*;
 
 use crate::memory::large_zeroed;
+use crate::stop::checkpoint;
 
 /// The leading bits of a code, by which one counting pass forms buckets that fit in a cache.
 const BUCKET_BITS: u32 = 12;
@@ -27,6 +28,7 @@ pub fn sort(
     on_ties: &(dyn Fn(usize, &mut [u32]) + Sync),
 ) {
     let finish = |first: usize, (entries, unsorted_bits): (&[u64], u32), indices: &mut [u32]| {
+        checkpoint();
         indices.iter_mut().zip(entries).for_each(|(index, &entry)| *index = entry as u32);
         // A run that is too long holds two entries that are looked at.
         let (step, mut at) = ((tolerated / 2).max(1), 0);
@@ -80,7 +82,10 @@ fn into_buckets(indices: &[u32], coder: Coder<'_>) -> (Vec<u64>, Vec<usize>) {
     let counts: Vec<_> = (codes.par_chunks_mut(share).zip(indices.par_chunks(share)))
         .map(|(codes, indices)| {
             let mut counts = vec![0; 1 << BUCKET_BITS];
-            coder(indices, codes);
+            for (indices, codes) in indices.chunks(1 << 16).zip(codes.chunks_mut(1 << 16)) {
+                checkpoint();
+                coder(indices, codes);
+            }
             codes.iter().for_each(|&code| counts[bucket(code)] += 1);
             counts
         })
@@ -98,6 +103,7 @@ fn into_buckets(indices: &[u32], coder: Coder<'_>) -> (Vec<u64>, Vec<usize>) {
     let shares = codes.par_chunks(share).zip(indices.par_chunks(share));
     shares.zip(parts).for_each(|((codes, indices), mut parts)| {
         for (&code, &index) in codes.iter().zip(indices) {
+            checkpoint();
             *parts[bucket(code)].next().expect("it was counted") = entry(code, index);
         }
     });

@@ -18,6 +18,7 @@ pub use sign::SignMethod;
 use crate::geometry::{Bounds, LARGEST_COORDINATE, Triangle, Vec3};
 use crate::memory::collect_large;
 use crate::points::Points;
+use crate::stop::checkpoint;
 use crate::topology::{Topology, weld};
 use crate::tree::Tree;
 use rim::Rim;
@@ -70,6 +71,7 @@ impl Surface {
         let position = |vertex: u32| vertices.at(sources[vertex as usize] as usize);
         let bounds = Bounds::around((0..sources.len() as u32).map(position));
         let mut faces = collect_large(faces.par_iter().map(|&[a, b, c]| {
+            checkpoint();
             let corner = |index: u32| vertices.at(index as usize);
             Face::new(Triangle::new([corner(a), corner(b), corner(c)]))
         }));

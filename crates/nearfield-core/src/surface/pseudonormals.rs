@@ -7,6 +7,7 @@ use rayon::prelude::*;
 use super::{Face, flag};
 use crate::geometry::{FIRST_EDGE, Triangle, Vec3};
 use crate::memory::{collect_large, large_filled, large_vec};
+use crate::stop::checkpoint;
 use crate::topology::{NONE, Topology};
 
 /// A sum of normals that keeps less than this share of their weight marks a spike or a knife edge.
@@ -77,6 +78,7 @@ impl Table {
         let angles = collect_large(faces.par_iter().map(|face| corner_angles(&face.triangle)));
         let mut sums = large_filled((Vec3::ZERO, 0.0), uses.len());
         for face in (0..faces.len()).filter(|&face| topology.proper[face]) {
+            checkpoint();
             for (vertex, angle) in topology.corners.0[face].into_iter().zip(angles[face]) {
                 let (sum, weight) = &mut sums[vertex as usize];
                 (*sum, *weight) = (*sum + normals[face] * angle, *weight + angle);
@@ -143,6 +145,7 @@ impl Table {
     /// Gives each face its pseudonormals, its weight, and the flags that follow from topology.
     pub fn link(&self, topology: &Topology, faces: &mut [Face]) {
         faces.par_iter_mut().enumerate().for_each(|(id, face)| {
+            checkpoint();
             let (vertices, edges) = (topology.corners.0[id], &self.edges[3 * id..][..3]);
             face.weight = topology.copies[id] as i32;
             if topology.turned[id] {

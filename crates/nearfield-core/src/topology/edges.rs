@@ -2,6 +2,7 @@
 
 use super::{Corners, NONE};
 use crate::memory::large_filled;
+use crate::stop::checkpoint;
 
 /// The edges of a mesh, each as the list of half-edges that walk it.
 pub struct Edges {
@@ -15,7 +16,8 @@ impl Edges {
     /// Sorts by the lower end with a counting sort, then each short run by the higher end.
     pub fn new(corners: &Corners, vertex_count: usize) -> Self {
         let each_half_edge = || {
-            let ends = corners.0.iter().flat_map(|&[a, b, c]| [(a, b), (b, c), (c, a)]);
+            let faces = corners.0.iter().inspect(|_| checkpoint());
+            let ends = faces.flat_map(|&[a, b, c]| [(a, b), (b, c), (c, a)]);
             let real = ends.zip(0u32..).filter(|((from, to), _)| from != to);
             real.map(|((from, to), half_edge)| (from.min(to) as usize, from.max(to), half_edge))
         };
@@ -33,6 +35,7 @@ impl Edges {
         let mut starts = Vec::with_capacity(entries.len() / 2 + 1);
         let mut start = 0;
         for &end in &cursors[..vertex_count] {
+            checkpoint();
             let run = &mut entries[start as usize..end as usize];
             run.sort_unstable();
             for edge in run.chunk_by(|a, b| a >> 32 == b >> 32) {
@@ -48,7 +51,8 @@ impl Edges {
 
     /// Each edge's half-edges, in ascending order.
     pub fn iter(&self) -> impl Iterator<Item = &[u32]> {
-        self.starts.windows(2).map(|range| &self.uses[range[0] as usize..range[1] as usize])
+        let ranges = self.starts.windows(2).inspect(|_| checkpoint());
+        ranges.map(|range| &self.uses[range[0] as usize..range[1] as usize])
     }
 
     /// The half-edges of the edge at this place in [`Edges::iter`].

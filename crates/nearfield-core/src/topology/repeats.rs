@@ -3,6 +3,7 @@
 use foldhash::HashMap;
 
 use super::{Corners, Edges};
+use crate::stop::checkpoint;
 
 /// For each face, the first with the same cycle of corners; and for each first face with a given
 /// order of corners, how many have it.
@@ -25,6 +26,7 @@ pub fn find(corners: &Corners, edges: &Edges) -> (Vec<u32>, Vec<u32>) {
     let mut copies = vec![1; count];
     let (mut by_cycle, mut by_order) = (HashMap::default(), HashMap::default());
     for face in (0..count).filter(|&face| suspect[face]) {
+        checkpoint();
         let [a, b, c] = corners.0[face];
         let cycle = [a, b, c].min([b, c, a]).min([c, a, b]);
         original[face] = *by_cycle.entry(cycle).or_insert(face as u32);

@@ -1,6 +1,7 @@
 //! Connected sets of faces, and which way each face points within its set.
 
 use super::{Edges, NONE};
+use crate::stop::checkpoint;
 
 /// Sets of faces that are joined across edges.
 pub struct Components {
@@ -25,6 +26,7 @@ impl Components {
             label[seed] = count;
             pending.push(seed);
             while let Some(face) = pending.pop() {
+                checkpoint();
                 for (half_edge, &partner) in (3 * face..).zip(&across[3 * face..][..3]) {
                     let next = partner as usize / 3;
                     if partner != NONE && included[next] && label[next] == NONE {

@@ -6,6 +6,7 @@ use rayon::prelude::*;
 use super::{Corners, NONE};
 use crate::memory::collect_large;
 use crate::points::Points;
+use crate::stop::checkpoint;
 use crate::surface::{MOST_FACES, MeshError};
 
 /// The faces' corners, and an input vertex for each distinct position that a face uses.
@@ -27,6 +28,7 @@ pub fn weld(vertices: Points<'_>, faces: &[[u32; 3]]) -> Result<(Corners, Vec<u3
     let mut by_position = HashMap::with_capacity(vertices.len().min(faces.len()));
     let mut sources = Vec::new();
     for (vertex, slot) in slots.iter_mut().enumerate().filter(|(_, slot)| **slot != NONE) {
+        checkpoint();
         let position = vertices.at(vertex);
         if !position.is_usable() {
             return Err(MeshError::UnusableVertex { face: *slot as usize, vertex });

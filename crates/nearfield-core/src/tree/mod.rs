@@ -13,6 +13,7 @@ use rayon::prelude::*;
 
 use crate::geometry::{Bounds, Triangle, Vec3};
 use crate::memory::{collect_large, large_vec, prefetch};
+use crate::stop::checkpoint;
 use fit::Cluster;
 use local::LocalSpace;
 use split::{Child, Item, Outline};
@@ -104,6 +105,7 @@ impl Tree {
         let first_leaf = nodes.len() as u32;
 
         let leaf = |range: &Range<usize>| {
+            checkpoint();
             // The next leaf's faces load while this one is fitted.
             items[range.end..].iter().take(WIDTH).for_each(|item| prefetch(triangle(item.face)));
             let items = &items[range.clone()];
@@ -121,6 +123,7 @@ impl Tree {
         let (mut blocks, clusters): (Vec<Block>, Vec<Cluster>) = built;
 
         let node = |children: &Vec<Child>| {
+            checkpoint();
             let all = &clusters[children[0].leaves.start..children[children.len() - 1].leaves.end];
             let anchor = fit::anchor_for(all);
             let lanes: Vec<Lane> = (children.par_iter().with_min_len(1 + 1024 / all.len()))

@@ -10,6 +10,7 @@ use rayon::prelude::*;
 
 use super::WIDTH;
 use crate::geometry::{Bounds, Vec3};
+use crate::stop::checkpoint;
 
 /// Only this many levels may set outliers apart, which bounds the depth.
 pub const GAP_LEVELS: usize = 4;
@@ -123,6 +124,7 @@ fn sort_into_groups(items: &mut [Item], capacity: usize) {
 }
 
 fn select(items: &mut [Item], rank: usize, key: impl Fn(&Vec3) -> f64) {
+    checkpoint();
     // The centres are finite, so this is a total order.
     let order = |a: f64, b: f64| (a > b).cmp(&(a < b));
     items.select_nth_unstable_by(rank, |a, b| order(key(&a.centre), key(&b.centre)));

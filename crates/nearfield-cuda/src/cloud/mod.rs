@@ -1,6 +1,8 @@
 //! Neighbour search on the card. Rows go in chunks that fit its memory.
 
+mod lent;
 mod order;
+mod planes;
 mod search;
 mod sums;
 mod tree;
@@ -18,6 +20,7 @@ use nearfield_core::threads::Threads;
 use crate::card::{Card, Current};
 use crate::memory::DeviceBuffer;
 use crate::transfer::upload;
+pub use lent::CardQueries;
 use order::Sorted;
 use search::{DeviceTable, Search};
 use tree::Tree;
@@ -28,25 +31,39 @@ const QUERY_BYTES: usize = 104;
 /// A chunk of this size is not worth asking how much memory is free.
 const SMALL_CHUNK: usize = 1 << 24;
 
-/// Finds neighbours on the first CUDA card.
+/// Finds neighbours on a CUDA card.
 pub struct CudaCloud {
     /// The most bytes of a chunk's queries and results. Less is taken where less is free.
     pub chunk_bytes: usize,
-    pub(crate) card: &'static Card,
+    /// The card that holds the tree.
+    pub card: &'static Card,
     tree: Tree,
     pub(crate) threads: Threads,
 }
 
 impl CudaCloud {
-    /// Starts CUDA if need be, and builds the tree over at most `MOST_POINTS` points on the card.
+    /// Starts CUDA if need be, and builds the tree over at most `MOST_POINTS` points on the first card.
     pub fn new(points: Points<'_>, threads: Threads) -> Result<Self, DeviceError> {
-        let card = Card::open()?;
-        let tree = threads.run(|| {
-            let current = card.enter()?;
-            let tree = Tree::new(&current, &upload(&current, points)?)?;
-            current.stream().finish(&current).map(|()| tree)
-        })??;
-        Ok(Self { chunk_bytes: 8 << 30, card, tree, threads })
+        Self::on(Card::open()?, points, threads)
+    }
+
+    /// The same on any card.
+    pub fn on(
+        card: &'static Card,
+        points: Points<'_>,
+        threads: Threads,
+    ) -> Result<Self, DeviceError> {
+        card.work(threads, |current| Self::build(current, &upload(current, points)?, threads))
+    }
+
+    fn build(
+        current: &Current,
+        points: &DeviceBuffer<Vec3>,
+        threads: Threads,
+    ) -> Result<Self, DeviceError> {
+        let tree = Tree::new(current, points)?;
+        current.stream().finish(current)?;
+        Ok(Self { chunk_bytes: 8 << 30, card: current.card, tree, threads })
     }
 
     /// Queues the search for the nearest point within `radius`, for queries that are on the card.

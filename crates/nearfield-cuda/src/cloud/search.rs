@@ -42,8 +42,8 @@ struct BatchView {
 /// The arrays of a result on the card.
 pub struct DeviceTable {
     /// Where each row starts, counted from the first of them; none if all are the longest.
-    offsets: Option<DeviceBuffer<u64>>,
-    longest: usize,
+    pub offsets: Option<DeviceBuffer<u64>>,
+    pub longest: usize,
     pub distance: DeviceBuffer<f64>,
     pub index: DeviceBuffer<i64>,
 }
@@ -117,6 +117,15 @@ impl Search<'_> {
 
     pub fn count(&self, current: &Current) -> Result<DeviceBuffer<u64>, DeviceError> {
         let counts = DeviceBuffer::pooled(current, self.queries.len)?;
+        self.count_into(current, &counts).map(|()| counts)
+    }
+
+    pub fn count_into(
+        &self,
+        current: &Current,
+        counts: &DeviceBuffer<u64>,
+    ) -> Result<(), DeviceError> {
+        assert_eq!(counts.len, self.queries.len);
         let view = BatchView { index: counts.address, ..self.view() };
         // SAFETY: there is a count for each query.
         unsafe {
@@ -126,8 +135,7 @@ impl Search<'_> {
                 self.queries.len,
                 &view,
             )
-        }?;
-        Ok(counts)
+        }
     }
 
     pub fn fill(&self, current: &Current, table: &DeviceTable) -> Result<(), DeviceError> {

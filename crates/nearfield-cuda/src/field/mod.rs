@@ -20,6 +20,7 @@ pub use user::UserField;
 
 use crate::DeviceGrid;
 use crate::card::{Card, Current};
+use crate::lent::{CardBytes, CardPoints};
 use crate::memory::DeviceBuffer;
 use crate::module::launch;
 use crate::transfer::upload;
@@ -35,19 +36,28 @@ struct BricksView {
     padding: u32,
 }
 
-/// Evaluates a field on the first CUDA card.
+/// Evaluates a field on a CUDA card.
 pub struct CudaField {
     /// The most bricks that are evaluated at once. Points go in chunks of the same size.
     pub chunk_bricks: usize,
-    card: &'static Card,
+    /// The card that holds the field.
+    pub card: &'static Card,
     root: Node,
     threads: Threads,
 }
 
 impl CudaField {
-    /// Starts CUDA if need be, and copies what a field is made of to the card.
+    /// Starts CUDA if need be, and copies what a field is made of to the first card.
     pub fn new(field: &dyn Field, threads: Threads) -> Result<Self, DeviceError> {
-        let card = Card::open()?;
+        Self::on(Card::open()?, field, threads)
+    }
+
+    /// The same on any card.
+    pub fn on(
+        card: &'static Card,
+        field: &dyn Field,
+        threads: Threads,
+    ) -> Result<Self, DeviceError> {
         let root = card.work(threads, |current| Node::new(current, field.recipe(), threads))?;
         Ok(Self { chunk_bricks: 1 << 15, card, root, threads })
     }
@@ -60,6 +70,34 @@ impl CudaField {
             current.stream().finish(current)?;
             Ok((DeviceGrid { lattice, values, threads: self.threads }, start.elapsed()))
         })
+    }
+
+    /// Fills `values` for points on this card. A value takes as long as `cost` distances.
+    pub fn values_lent(
+        &self,
+        points: CardPoints<'_>,
+        cost: f64,
+        values: CardBytes<'_>,
+    ) -> Result<(), DeviceError> {
+        let values = values.rows::<f64>(self.card, points.len(), 1)?;
+        let chunk_len = ((self.chunk_bricks * BRICK) as f64 / cost.max(1.0)) as usize;
+        points.in_chunks(self.card, chunk_len.max(BRICK), |current, points, rows| {
+            values.part(rows).copy_from(current, &self.usable_values(current, points)?)
+        })
+    }
+
+    fn usable_values(
+        &self,
+        current: &Current,
+        points: &DeviceBuffer<Vec3>,
+    ) -> Result<DeviceBuffer<f64>, DeviceError> {
+        let found = self.root.evaluate(current, points, true)?;
+        // SAFETY: these are the kernel's parameters, and both arrays are this long.
+        unsafe {
+            launch!(current, FIELD, c"drop_unusable", points.len;
+                points.address, points.len as u32, found.address)
+        }?;
+        Ok(found)
     }
 
     fn brick_values(
@@ -110,13 +148,7 @@ impl FieldBackend for CudaField {
             let (mut values, chunk_len) = (large_zeroed(points.len()), self.chunk_bricks * BRICK);
             for (first, values) in (0..).step_by(chunk_len).zip(values.chunks_mut(chunk_len)) {
                 let points = upload(current, points.slice(first..first + values.len()))?;
-                let found = self.root.evaluate(current, &points, true)?;
-                // SAFETY: these are the kernel's parameters, and both arrays are this long.
-                unsafe {
-                    launch!(current, FIELD, c"drop_unusable", points.len;
-                        points.address, points.len as u32, found.address)
-                }?;
-                found.download(current, values)?;
+                self.usable_values(current, &points)?.download(current, values)?;
             }
             Ok(values)
         })

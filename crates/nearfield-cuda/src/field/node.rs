@@ -38,19 +38,28 @@ impl Node {
         recipe: Recipe<'_>,
         threads: Threads,
     ) -> Result<Self, DeviceError> {
+        let card = current.card;
         let on_host =
             || DeviceError("cuda: a field that is written in Rust runs only on the CPU".into());
         let distance = |field: &DistanceField| {
-            Cuda::new(&field.surface, threads)
+            Cuda::on(card, &field.surface, threads)
                 .map(|mesh| Self::Distance(mesh.into(), field.search()))
         };
         Ok(match recipe {
             Recipe::Host => return Err(on_host()),
             Recipe::Device(field) => {
-                Self::User(field.downcast_ref::<UserField>().ok_or_else(on_host)?.program.clone())
+                let program = &field.downcast_ref::<UserField>().ok_or_else(on_host)?.program;
+                if program.card.number != card.number {
+                    let cause =
+                        "cuda: a field that is written in CUDA C++ runs only on the first card";
+                    return Err(DeviceError(cause.into()));
+                }
+                Self::User(program.clone())
             }
             Recipe::Distance(field) => distance(field)?,
-            Recipe::Winding(field) => Self::Winding(Cuda::new(&field.surface, threads)?.into()),
+            Recipe::Winding(field) => {
+                Self::Winding(Cuda::on(card, &field.surface, threads)?.into())
+            }
             Recipe::Mls(field) => Self::Mls {
                 packs: DeviceBuffer::from_slice(current, &field.packs)?,
                 groups: DeviceBuffer::from_slice(current, &field.groups)?,
@@ -61,10 +70,10 @@ impl Node {
                 },
             },
             Recipe::Cloud(field) => Self::Cloud(
-                CudaCloud::new(Vec3::as_rows(&field.cloud.points()?).into(), threads)?.into(),
+                CudaCloud::on(card, Vec3::as_rows(&field.cloud.points()?).into(), threads)?.into(),
             ),
             Recipe::Stored(field) => {
-                Self::Stored(DeviceGrid::new(field.lattice, &field.values, threads)?)
+                Self::Stored(DeviceGrid::on(card, field.lattice, &field.values, threads)?)
             }
             Recipe::Expression(program, leaves) => {
                 let words = |step: &Step| [step.op as u64, step.number.to_bits()];

@@ -11,7 +11,7 @@ use nearfield_core::backend::DeviceError;
 use nearfield_core::field::{Field, Interval, Recipe, Region, bound_by_batch};
 use nearfield_core::geometry::Vec3;
 
-use crate::card::{Card, Current, failed, release};
+use crate::card::{Card, Current, failed};
 use crate::memory::DeviceBuffer;
 use crate::module::Kernel;
 use crate::nvrtc;
@@ -21,6 +21,7 @@ const BOUNDS: &CStr = c"nearfield_bounds";
 
 /// A loaded module with its arrays.
 pub struct Program {
+    pub card: &'static Card,
     /// The driver's handle.
     module: usize,
     /// The address and the bytes of each array.
@@ -67,7 +68,7 @@ impl Program {
         In: Pod + Send + Sync,
         Out: Pod + Send + Sync,
     {
-        let current = Card::open()?.enter()?;
+        let current = self.card.enter()?;
         self.map(&current, name, &DeviceBuffer::copy_of(&current, rows)?)?.download(&current, out)
     }
 }
@@ -75,7 +76,7 @@ impl Program {
 impl Drop for Program {
     fn drop(&mut self) {
         // SAFETY: the module is loaded, and no kernel of it runs once the stream has finished.
-        release(|current| unsafe {
+        self.card.release(|current| unsafe {
             result::stream::synchronize(current.stream().0)?;
             result::module::unload(self.module as sys::CUmodule)
         });
@@ -112,7 +113,7 @@ impl UserField {
         // SAFETY: the caller answers for the image, and text now ends in a zero byte.
         let module = unsafe { result::module::load_data(image.as_ptr().cast()) };
         let module = module.map_err(failed("load the field's code"))? as usize;
-        let program = Program { module, table, _arrays: arrays };
+        let program = Program { card: current.card, module, table, _arrays: arrays };
         program.kernel(VALUES)?;
         Ok(Self { has_bounds: program.kernel(BOUNDS).is_ok(), program: program.into() })
     }

@@ -10,7 +10,7 @@ use nearfield_core::cpu::{CpuCloud, SimdLevel};
 use nearfield_core::fit::Target;
 use nearfield_core::geometry::Vec3;
 use nearfield_core::threads::Threads;
-use nearfield_cuda::{CudaCloud, CudaTarget};
+use nearfield_cuda::{Card, CudaCloud, CudaTarget};
 
 use crate::auto::{Auto, Chosen};
 use crate::inspection::Pairing;
@@ -46,6 +46,15 @@ impl Engine {
             Device::Cuda => Self::Cuda(CudaCloud::new(points, threads)?),
             Device::Brute => Self::Brute(BruteCloud::new(points, threads)),
         })
+    }
+
+    /// Starts a call whose arrays are on a card. Gives this back end if it is on that card too.
+    pub fn lent_on(&self, card: &Card) -> Option<&CudaCloud> {
+        match self {
+            Self::Auto(auto) => auto.lent_on(card),
+            Self::Cuda(cuda) => Some(cuda).filter(|cuda| cuda.card.number == card.number),
+            Self::Cpu(_) | Self::Brute(_) => None,
+        }
     }
 
     pub fn device(&self) -> Device {

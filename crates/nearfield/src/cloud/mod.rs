@@ -2,6 +2,7 @@
 
 mod distance;
 mod engine;
+mod lent;
 mod normals;
 mod part;
 mod queries;
@@ -15,12 +16,14 @@ use nearfield_core::cpu::CpuCloud;
 use nearfield_core::geometry::{Bounds, Vec3};
 use nearfield_core::memory::{collect_large, large_zeroed};
 use nearfield_core::threads::Threads;
+use nearfield_cuda::CudaCloud;
 use rayon::prelude::*;
 
 pub(crate) use part::{PART_ENTRIES, Part, part_len};
 pub use queries::Queries;
 pub use results::{Nearest, Within};
 
+use crate::card::Replicas;
 use crate::inspection::{Pairing, bounds_of};
 use crate::{Device, Error, IndexOptions, Points, memory};
 use engine::Engine;
@@ -45,6 +48,7 @@ const QUERY_BYTES: u128 = 24;
 /// ```
 pub struct CloudIndex {
     engine: Engine,
+    replicas: Replicas<CudaCloud>,
     len: usize,
     options: IndexOptions,
     /// The cloud in its own order, once a query has needed it.
@@ -74,19 +78,18 @@ impl CloudIndex {
         options: IndexOptions,
     ) -> Result<Self, Error> {
         let (points, threads) = (points.into(), Threads(options.threads));
-        let len = points.len();
-        if len > MOST_POINTS {
-            return Err(Error::Argument(format!(
-                "points must be at most {MOST_POINTS}, not {len}"
-            )));
-        }
+        let len = check_len(points.len())?;
         memory::admit(
             len as u128 * 48,
             format_args!("the tables for {len} points"),
             "index them in parts",
         )?;
-        let engine = Engine::new(points, options.device, threads)?;
-        Ok(Self { engine, len, options, points: OnceLock::new(), bounds: OnceLock::new() })
+        Ok(Self::with_engine(Engine::new(points, options.device, threads)?, len, options))
+    }
+
+    fn with_engine(engine: Engine, len: usize, options: IndexOptions) -> Self {
+        let (replicas, points, bounds) = Default::default();
+        Self { engine, replicas, len, options, points, bounds }
     }
 
     /// The `k` nearest points of each query, of those within `radius` if there is one.
@@ -194,6 +197,12 @@ impl CloudIndex {
         self.options
     }
 
+    /// A copy of the cloud, in its order. A point that is not finite may come back as another such.
+    pub fn to_points(&self) -> Result<Vec<[f64; 3]>, Error> {
+        memory::admit(self.len as u128 * 24, format_args!("{} points", self.len), "free some")?;
+        Ok(self.backend().points()?.into_iter().map(Vec3::to_array).collect())
+    }
+
     fn threads(&self) -> Threads {
         Threads(self.options.threads)
     }
@@ -225,6 +234,13 @@ impl CloudIndex {
         let points = self.engine.backend().points()?;
         Ok(self.points.get_or_init(|| points))
     }
+}
+
+fn check_len(len: usize) -> Result<usize, Error> {
+    if len > MOST_POINTS {
+        return Err(Error::Argument(format!("points must be at most {MOST_POINTS}, not {len}")));
+    }
+    Ok(len)
 }
 
 pub(crate) fn check_k(k: usize) -> Result<usize, Error> {

@@ -6,7 +6,7 @@ use nearfield_core::backend::{DeviceError, FieldBackend};
 use nearfield_core::cpu::CpuField;
 use nearfield_core::field::Recipe;
 use nearfield_core::threads::Threads;
-use nearfield_cuda::CudaField;
+use nearfield_cuda::{Card, CudaField};
 
 use super::Field;
 use crate::auto::{Auto, Chosen};
@@ -39,6 +39,15 @@ impl Engine {
             Device::Auto | Device::Cpu => Self::Cpu(cpu),
             Device::Brute => Self::Brute(cpu),
         })
+    }
+
+    /// Starts a call whose arrays are on a card. Gives this back end if it is on that card too.
+    pub fn lent_on(&self, card: &Card) -> Option<&CudaField> {
+        match self {
+            Self::Auto(auto) => auto.lent_on(card),
+            Self::Cuda(cuda) => Some(cuda).filter(|cuda| cuda.card.number == card.number),
+            Self::Cpu(_) | Self::Brute(_) => None,
+        }
     }
 
     pub fn device(&self) -> Device {

@@ -9,9 +9,11 @@ use nearfield_core::memory::{large_vec, large_zeroed};
 use nearfield_core::picture::View;
 use nearfield_core::picture::trace::{Course, Hit, TILE, Target};
 use nearfield_core::threads::Threads;
+use nearfield_cuda::CudaField;
 
 use super::engine::Engine;
 use super::{Field, Grid, GridLayout, Region, lattice_of, samples_of};
+use crate::card::{CardBytes, CardPoints, Replicas};
 use crate::job::Pace;
 use crate::{Device, Error, IndexOptions, Points, Progress, memory};
 
@@ -33,6 +35,7 @@ pub(super) enum Met<'a> {
 pub struct Sampler {
     field: Arc<dyn Field>,
     engine: Arc<Engine>,
+    replicas: Arc<Replicas<CudaField>>,
     options: IndexOptions,
     listener: Option<Arc<Listener>>,
 }
@@ -51,7 +54,7 @@ impl Sampler {
     /// As [`Sampler::with_options`], for a field that is used elsewhere too.
     pub fn shared(field: Arc<dyn Field>, options: IndexOptions) -> Result<Self, Error> {
         let engine = Engine::new(&field, options.device, Threads(options.threads))?.into();
-        Ok(Self { field, engine, options, listener: None })
+        Ok(Self { field, engine, replicas: Arc::default(), options, listener: None })
     }
 
     /// A clone that calls `progress` between the chunks of its work, which can cancel it.
@@ -78,6 +81,18 @@ impl Sampler {
     pub fn values<'a>(&self, points: impl Into<Points<'a>>) -> Result<Vec<f64>, Error> {
         let points = points.into();
         self.paced(|pace| self.values_paced(points, pace))
+    }
+
+    #[doc(hidden)]
+    pub fn values_on_card(
+        &self,
+        points: CardPoints<'_>,
+        [values]: [CardBytes<'_>; 1],
+    ) -> Result<(), Error> {
+        let copy = || CudaField::on(points.card, self.field(), self.threads());
+        let replica = || self.replicas.on(points.card, self.options.device, copy);
+        let cuda = self.engine.lent_on(points.card).map_or_else(replica, Ok)?;
+        Ok(cuda.values_lent(points, self.field.recipe().cost(), values)?)
     }
 
     /// The value at each sample of a layout: the same bits as [`Sampler::values`] gives there.

@@ -27,11 +27,8 @@ pub struct Check {
 
 impl Check {
     /// If the statistics have a tolerance.
-    pub(super) fn new(
-        statistics: &Statistics,
-        unmeasured: u64,
-        required: Option<f64>,
-    ) -> Option<Self> {
+    #[doc(hidden)]
+    pub fn new(statistics: &Statistics, unmeasured: u64, required: Option<f64>) -> Option<Self> {
         let (within, total) = (statistics.within(), statistics.count() + unmeasured);
         let (tolerance, above, below) =
             (statistics.tolerance()?, statistics.above(), statistics.below());

@@ -65,7 +65,7 @@ impl Reference<'_> {
     }
 
     /// Refuses a cloud that has nothing to measure to.
-    pub(super) fn check(self, role: &str) -> Result<Self, Error> {
+    pub(crate) fn check(self, role: &str) -> Result<Self, Error> {
         match self {
             Self::Cloud(cloud) if cloud.finite() == 0 => {
                 Err(Error::Unfit(format!("{role} has no finite point")))
@@ -74,7 +74,7 @@ impl Reference<'_> {
         }
     }
 
-    pub(super) fn bounds(self) -> Result<Bounds, Error> {
+    pub(crate) fn bounds(self) -> Result<Bounds, Error> {
         Ok(match self {
             Self::Mesh(mesh) => mesh.surface().bounds,
             Self::Cloud(cloud) => cloud.bounds()?,

@@ -8,7 +8,7 @@ use nearfield_core::cpu::{Cpu, SimdLevel};
 use nearfield_core::fit::Target;
 use nearfield_core::surface::Surface;
 use nearfield_core::threads::Threads;
-use nearfield_cuda::{Cuda, CudaTarget};
+use nearfield_cuda::{Card, Cuda, CudaTarget};
 
 use crate::auto::{Auto, Chosen};
 use crate::inspection::Pairing;
@@ -41,6 +41,15 @@ impl Engine {
             Device::Cuda => Self::Cuda(Cuda::new(surface, threads)?),
             Device::Brute => Self::Brute(BruteForce { surface: surface.clone(), threads }),
         })
+    }
+
+    /// Starts a call whose arrays are on a card. Gives this back end if it is on that card too.
+    pub fn lent_on(&self, card: &Card) -> Option<&Cuda> {
+        match self {
+            Self::Auto(auto) => auto.lent_on(card),
+            Self::Cuda(cuda) => Some(cuda).filter(|cuda| cuda.card.number == card.number),
+            Self::Cpu(_) | Self::Brute(_) => None,
+        }
     }
 
     pub fn device(&self) -> Device {

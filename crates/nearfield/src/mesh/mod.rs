@@ -2,6 +2,7 @@
 
 mod engine;
 mod insert;
+mod lent;
 mod results;
 
 use std::sync::Arc;
@@ -9,10 +10,12 @@ use std::sync::Arc;
 use nearfield_core::backend::{Found, Search};
 use nearfield_core::surface::{SignMethod, Surface};
 use nearfield_core::threads::Threads;
+use nearfield_cuda::Cuda;
 
 pub use insert::{InsertOptions, Insertion, insert_points};
 pub use results::{Closest, Feature, RayHits};
 
+use crate::card::Replicas;
 use crate::inspection::Pairing;
 use crate::{Device, DistanceOptions, Error, IndexOptions, MeshDescription, Points, Sign, memory};
 use engine::Engine;
@@ -24,6 +27,7 @@ use engine::Engine;
 pub struct MeshIndex {
     surface: Arc<Surface>,
     engine: Engine,
+    replicas: Replicas<Cuda>,
     options: IndexOptions,
 }
 
@@ -41,7 +45,8 @@ impl MeshIndex {
     ) -> Result<Self, Error> {
         let (vertices, threads) = (vertices.into(), Threads(options.threads));
         let surface = Arc::new(threads.run(|| Surface::new(vertices, faces))??);
-        Ok(Self { engine: Engine::new(&surface, options.device, threads)?, surface, options })
+        let engine = Engine::new(&surface, options.device, threads)?;
+        Ok(Self { surface, engine, replicas: Replicas::default(), options })
     }
 
     /// The signed distance from each point to the mesh.
@@ -83,22 +88,10 @@ impl MeshIndex {
         origins: impl Into<Points<'a>>,
         directions: impl Into<Points<'a>>,
     ) -> Result<RayHits, Error> {
-        let (origins, directions) = match (origins.into(), directions.into()) {
-            (origins, directions) if origins.len() == directions.len() => (origins, directions),
-            (origin, directions) if origin.len() == 1 => {
-                (origin.repeat(directions.len()), directions)
-            }
-            (origins, direction) if direction.len() == 1 => {
-                (origins, direction.repeat(origins.len()))
-            }
-            (origins, directions) => {
-                return Err(Error::Argument(format!(
-                    "origins and directions must be as many, or one of them single, not {} and {}",
-                    origins.len(),
-                    directions.len()
-                )));
-            }
-        };
+        let rays = [origins.into(), directions.into()];
+        let count = ray_count(rays[0].len(), rays[1].len())?;
+        let [origins, directions] =
+            rays.map(|all| if all.len() == 1 { all.repeat(count) } else { all });
         let found = self.engine.rays().raycast(within_memory(origins, 92)?, directions)?;
         Ok(Threads(self.options.threads)
             .run(|| RayHits::new(&self.surface, origins, directions, found))?)
@@ -190,9 +183,23 @@ impl MeshIndex {
         options: DistanceOptions,
         faces: bool,
     ) -> Result<Found, Error> {
+        Ok(self.engine.surface().nearest(points, self.search(options, faces)?)?)
+    }
+
+    fn search(&self, options: DistanceOptions, faces: bool) -> Result<Search, Error> {
         let sign = self.sign_method(options.sign);
         let max_distance = options.check()?.max_distance.unwrap_or(f64::INFINITY);
-        Ok(self.engine.surface().nearest(points, Search { sign, max_distance, faces })?)
+        Ok(Search { sign, max_distance, faces })
+    }
+}
+
+fn ray_count(origins: usize, directions: usize) -> Result<usize, Error> {
+    match (origins, directions) {
+        (1, count) | (count, 1) => Ok(count),
+        _ if origins == directions => Ok(origins),
+        _ => Err(Error::Argument(format!(
+            "origins and directions must be as many, or one of them single, not {origins} and {directions}"
+        ))),
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod sums;
 mod tolerance;
+mod words;
 
 use nearfield_core::tally::{FineBins, TALLY_TILE, TileSums};
 use nearfield_core::threads::Threads;

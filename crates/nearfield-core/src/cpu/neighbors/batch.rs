@@ -10,6 +10,7 @@ use crate::cloud::Queries;
 use crate::geometry::Vec3;
 use crate::order::Order;
 use crate::points::Points;
+use crate::stop::checkpoint;
 use crate::threads::Threads;
 
 /// The most queries of one task.
@@ -48,6 +49,7 @@ impl<'a> Run<'a> {
     /// Up to `most` queries, and the rows that their answers go to.
     #[inline(always)]
     pub fn next(&mut self, most: usize) -> Option<(&[Vec3], &[usize])> {
+        checkpoint();
         let len = self.slots.len().min(most).min(WIDTH);
         for (lane, slot) in (0..len).zip(&mut self.slots) {
             (self.points[lane], self.rows[lane]) = match self.source {

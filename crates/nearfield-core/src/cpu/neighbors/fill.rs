@@ -9,6 +9,7 @@ use super::packet::Packet;
 use super::single::Single;
 use super::tree::Tree;
 use crate::cloud::{NO_POINT, Table};
+use crate::stop::checkpoint;
 
 /// Longer rows are filled one at a time, as merging costs the square of their length.
 const LONGEST_LIST: usize = 512;
@@ -33,6 +34,7 @@ impl Task<'_> {
         let row = |number: usize| unsafe { table.row(number) };
         let mut single = Single::default();
         let mut alone = |query, number: usize| {
+            checkpoint();
             let excluded = if exclude_self { number as u32 } else { u32::MAX };
             single.search(simd, tree, query, radius, excluded, row(number));
         };

@@ -5,6 +5,7 @@ use rayon::prelude::*;
 use super::MARGIN;
 use crate::geometry::{Bounds, Vec3};
 use crate::memory::collect_large;
+use crate::stop::checkpoint;
 use crate::surface::Surface;
 
 /// The children of a node, and the triangles of a leaf.
@@ -105,6 +106,7 @@ impl RayTree {
         let mut faces: Vec<u32> = (0..surface.faces.len() as u32).collect();
         faces.retain(|&face| surface.faces[face as usize].weight != 0);
         let mut items = collect_large(faces.par_iter().map(|&face| {
+            checkpoint();
             let bounds = Bounds::around(corners(face));
             let widened = |corner: Vec3, by: f32| {
                 let [x, y, z] = corner.to_f32();
@@ -118,6 +120,7 @@ impl RayTree {
         let (mut nodes, mut groups) = (Vec::new(), Vec::new());
         let root = flatten(part(&mut items, 0), &mut nodes, &mut groups);
         let leaves = collect_large(groups.par_iter().map(|items| {
+            checkpoint();
             let used = (1 << items.len()) - 1;
             let mut leaf =
                 Leaf { corners: Default::default(), faces: [0; WIDTH], used, margin: 0.0 };
@@ -169,6 +172,7 @@ fn part(items: &mut [Item], level: usize) -> Part<'_> {
     let (by_area, tasks) = (level < AREA_LEVELS, 1 + TASK * WIDTH / items.len());
     let mut groups = vec![(Extent::EMPTY, items)];
     while groups.len() < WIDTH {
+        checkpoint();
         let size = |i: usize| if by_area { groups[i].0.area() } else { groups[i].1.len() as f32 };
         let splittable = (0..groups.len()).filter(|&i| groups[i].1.len() > WIDTH);
         let Some(largest) = splittable.max_by(|&a, &b| size(a).total_cmp(&size(b))) else { break };

@@ -12,14 +12,15 @@ pub use fields::ExtraField;
 
 use super::feed::{Edits, Feed};
 use super::files::check_output;
+use super::mismatch::{self, Frame};
 use super::pace::{Pace, Progress};
 use super::page::Page;
 use super::shape::Shape;
 use super::stream::{finish, stream};
 use crate::inspection::{Check, DeviationOptions, Gauge, Reference};
 use crate::{
-    Device, DistanceOptions, Error, IndexOptions, MeshDescription, Sign, Statistics, TextOptions,
-    Tolerance, Transform,
+    Crs, Device, DistanceOptions, Error, IndexOptions, MeshDescription, Sign, Statistics,
+    TextOptions, Tolerance, Transform,
 };
 
 /// Measures every point of a cloud file against a mesh or a cloud. Memory depends on that
@@ -124,49 +125,80 @@ impl DistanceJob {
         &self,
         mut progress: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<DistanceReport, Error> {
+        self.measure(None, &mut progress)
+    }
+
+    /// As [`run`](Self::run), against an index that is there, so that many files can share it. The
+    /// job's `reference` is then only the name for messages, and `crs` its coordinate system.
+    pub fn run_against<'a>(
+        &self,
+        index: impl Into<Reference<'a>>,
+        crs: Option<Crs>,
+        mut progress: impl FnMut(Progress) -> ControlFlow<()>,
+    ) -> Result<DistanceReport, Error> {
+        let index = index.into().check("the reference")?;
+        let frame = Frame { path: self.reference.clone(), crs, bounds: index.bounds()? };
+        self.measure(Some((index, &frame)), &mut progress)
+    }
+
+    fn measure(
+        &self,
+        given: Option<(Reference<'_>, &Frame)>,
+        progress: &mut dyn FnMut(Progress) -> ControlFlow<()>,
+    ) -> Result<DistanceReport, Error> {
         let options = self.options();
         options.check()?;
         let (classes, transform) = (self.classes.as_deref(), self.transform.as_ref());
         let edits = Edits { classes, scale: self.scale, transform };
         let mut feed =
             Feed::open(&self.cloud, &self.text, edits, Threads(self.index_options.threads))?;
-        let kind = nearfield_io::kind_of(&self.reference)?;
+        let kind = match given {
+            None => nearfield_io::kind_of(&self.reference)?,
+            Some((Reference::Mesh(_), _)) => Kind::Mesh,
+            Some((Reference::Cloud(_), _)) => Kind::Cloud,
+        };
         self.check_settings_for(kind)?;
         let matrix = transform.and_then(Transform::source);
         let inputs = [
             ("Cloud", Some(&self.cloud)),
-            ("Reference", Some(&self.reference)),
+            ("Reference", given.is_none().then_some(&self.reference)),
             ("Transform", matrix),
         ];
         let page =
             Page::create(self.report.as_deref(), self.output.as_deref(), &inputs, self.overwrite)?;
         let mut writer = self.create_output(&mut feed, kind)?;
-        let mut pace = Pace::new(&mut progress);
+        let mut pace = Pace::new(progress);
 
-        let mut loaded = None;
-        let (gauge, shape) = stream(&mut feed, writer.as_mut(), &mut pace, |flow| {
-            let shape =
-                &*loaded.insert(Shape::load(&self.reference, self.index_options, flow.pace)?);
-            let mut gauge = Gauge::new(shape.reference(), options);
+        let (mut loaded, mut warnings) = (None, Vec::new());
+        let (gauge, reference, frame) = stream(&mut feed, writer.as_mut(), &mut pace, |flow| {
+            let (reference, frame) = match given {
+                Some(given) => given,
+                None => {
+                    let shape = Shape::load(&self.reference, self.index_options, flow.pace)?;
+                    let shape = &*loaded.insert(shape);
+                    warnings.clone_from(&shape.warnings);
+                    (shape.reference(), &shape.frame)
+                }
+            };
+            let mut gauge = Gauge::new(reference, options);
             flow.each(|points| {
                 let writes = self.output.is_some();
                 let (distances, details) =
                     gauge.measure(points.into(), writes && !self.extras.is_empty())?;
                 let fields =
                     writes.then(|| fields::columns(&self.extras, points, distances, &details));
-                Ok((fields.unwrap_or_default(), shape.reference().device()))
+                Ok((fields.unwrap_or_default(), reference.device()))
             })?;
-            Ok((gauge, shape))
+            Ok((gauge, reference, frame))
         })?;
         feed.check_not_empty()?;
 
-        let mut warnings = shape.warnings_beside(&feed, gauge.statistics.rms());
-        if let Reference::Mesh(mesh) = shape.reference() {
+        warnings.extend(mismatch::between(&feed.frame(), frame, gauge.statistics.rms()));
+        if let Reference::Mesh(mesh) = reference {
             let in_file = |warning| format!("{}: {warning}", self.reference.display());
             warnings.extend(mesh.warnings(options.sign).into_iter().map(in_file));
         }
-        let (mut done, mut report) =
-            gauge.finish(pace.main_device(shape.reference().device()), warnings);
+        let (mut done, mut report) = gauge.finish(pace.main_device(reference.device()), warnings);
         done.other_classes = feed.left_out;
         if let Some(report) = &mut report {
             report.warnings.extend(feed.warnings());

@@ -1,0 +1,149 @@
+// Points that another library holds on the card, and the results that are left there for it.
+// The details of a row are twins of the `nearfield` crate's mesh/results.rs, operation for operation.
+
+#include "ray.cuh"
+#include "surface.cuh"
+
+// The layout of `Strided` in lent.rs. The strides count numbers.
+struct Strided {
+    const void* start;
+    long long point_stride, axis_stride;
+    u32 is_single, padding;
+
+    __device__ double at(long long row, int axis) const {
+        long long index = row * point_stride + axis * axis_stride;
+        return is_single ? static_cast<const float*>(start)[index] : static_cast<const double*>(start)[index];
+    }
+};
+
+extern "C" __global__ void gather_rows(Strided from, u32 count, Vec3* points) {
+    u32 row = thread_index();
+    if (row < count) points[row] = {from.at(row, 0), from.at(row, 1), from.at(row, 2)};
+}
+
+// What a closest point and a ray's hit both have. The layout of `Columns` in lent_mesh.rs.
+struct Columns {
+    Vec3* point;
+    long long* face;
+    Vec3 *barycentric, *normal;
+
+    __device__ void write(u32 row, Vec3 at, long long id, Vec3 weights, Vec3 unit_normal) const {
+        point[row] = at, face[row] = id, barycentric[row] = weights, normal[row] = unit_normal;
+    }
+
+    __device__ void write_nothing(u32 row) const {
+        Vec3 nothing = {NAN_F64, NAN_F64, NAN_F64};
+        write(row, nothing, -1, nothing, nothing);
+    }
+};
+
+// The twin of `Triangle::closest_point`.
+__device__ inline Vec3 closest_point(const Triangle& triangle, Vec3 point, u32 feature, Vec3& weights) {
+    if (feature == FACE) {
+        auto area = [&](int start) {
+            return dot(edge_view(triangle.corners[start], triangle.corners[(start + 1) % 3], point).across, triangle.normal);
+        };
+        Vec3 areas = {area(1), area(2), area(0)};
+        weights = areas / (areas.x + areas.y + areas.z);
+        return point - triangle.normal * dot(point - triangle.corners[0], triangle.normal);
+    }
+    u32 start = feature % 3, end = (feature + 1) % 3;
+    Vec3 from = triangle.corners[start], edge = triangle.corners[end] - from;
+    double share = feature < FIRST_EDGE ? 0.0 : dot(point - from, edge) / length_sq(edge);
+    // By its bits, so that no max() takes the sign from a zero.
+    share = __longlong_as_double(share < 0.0 ? 0 : __double_as_longlong(share > 1.0 ? 1.0 : share));
+    auto weight = [&](u32 corner) { return corner == start ? 1.0 - share : corner == end ? share : 0.0; };
+    weights = {weight(0), weight(1), weight(2)};
+    return feature < FIRST_EDGE ? from : from + edge * share;
+}
+
+extern "C" __global__ void describe_closest(Surface surface, const Vec3* points, const u32* faces, u32 count,
+                                            Columns columns, signed char* kinds, bool* on_boundary) {
+    u32 row = thread_index();
+    if (row >= count) return;
+    if (faces[row] == NO_FACE) {
+        kinds[row] = -1, on_boundary[row] = false;
+        return columns.write_nothing(row);
+    }
+    const Face& face = surface.faces[faces[row]];
+    u32 feature = foot(face.triangle, points[row]).feature;
+    Vec3 weights, at = closest_point(face.triangle, points[row], feature, weights);
+    columns.write(row, at, faces[row], weights, pseudonormal(surface, face, feature));
+    kinds[row] = feature == FACE ? 2 : feature >= FIRST_EDGE;
+    on_boundary[row] = face.flags & BOUNDARY << feature;
+}
+
+extern "C" __global__ void describe_hits(Surface surface, const Vec3* origins, const Vec3* directions,
+                                         const u32* faces, u32 count, Columns columns) {
+    u32 row = thread_index();
+    if (row >= count) return;
+    if (faces[row] == NO_FACE) return columns.write_nothing(row);
+    const Face& face = surface.faces[faces[row]];
+    Vec3 a = face.triangle.corners[0], to_b = face.triangle.corners[1] - a, to_c = face.triangle.corners[2] - a;
+    Vec3 across = cross(directions[row], origins[row] - a);
+    double share = 1.0 / dot(directions[row], cross(to_b, to_c));
+    double at_b = dot(across, to_c) * share, at_c = -dot(across, to_b) * share;
+    Vec3 weights = {1.0 - at_b - at_c, at_b, at_c};
+    if (!(weights.x > 0.0 && weights.y > 0.0 && weights.z > 0.0)) {
+        Ray(origins[row], directions[row]).hit(face.triangle, &weights);
+    }
+    columns.write(row, a + (to_b * weights.y + to_c * weights.z), faces[row], weights, pseudonormal(surface, face, FACE));
+}
+
+extern "C" __global__ void flag_inside(const double* winding_numbers, u32 count, bool* inside) {
+    u32 row = thread_index();
+    if (row < count) inside[row] = fabs(winding_numbers[row]) >= 0.5;
+}
+
+extern "C" __global__ void drop_infinite(double* distances, u32 count) {
+    u32 row = thread_index();
+    if (row < count && isinf(distances[row])) distances[row] = NAN_F64;
+}
+
+// The entries of each row of `k` that are not missing. Those come first.
+extern "C" __global__ void count_entries(const long long* indices, u64 k, u32 count, u64* counts) {
+    u32 row = thread_index();
+    if (row >= count) return;
+    const long long* entries = indices + row * k;
+    u64 low = entries[k - 1] == NO_POINT ? 0 : k, high = k;
+    while (low < high) {
+        u64 middle = (low + high) / 2;
+        if (entries[middle] == NO_POINT) high = middle;
+        else low = middle + 1;
+    }
+    counts[row] = low;
+}
+
+// The sum over this lane and those before it.
+__device__ inline u64 running_sum(u64 value) {
+    for (int step = 1; step < 32; step *= 2) {
+        u64 before = __shfl_up_sync(WARP, value, step);
+        if (threadIdx.x % 32 >= step) value += before;
+    }
+    return value;
+}
+
+// A warp for each tile of counts. `totals` gets their sum and the largest, and then each tile's sum.
+extern "C" __global__ void sum_counts(const u64* counts, u64 len, u64* totals) {
+    u64 tile = thread_index() / 32, first = tile * SCAN_TILE, sum = 0, largest = 0;
+    if (first >= len) return;
+    for (u64 at = first + threadIdx.x % 32; at < min(len, first + SCAN_TILE); at += 32) {
+        sum += counts[at];
+        largest = max(largest, counts[at]);
+    }
+    if (largest > __ldcg(totals + 1)) atomicMax(totals + 1, largest);
+    sum = running_sum(sum);
+    if (threadIdx.x % 32 == 31) atomicAdd(totals, totals[2 + tile] = sum);
+}
+
+// Replaces each count by the sum of it and all before it.
+extern "C" __global__ void accumulate_counts(u64* counts, u64 len, const u64* totals) {
+    u64 tile = thread_index() / 32, first = tile * SCAN_TILE, sum = 0;
+    if (first >= len) return;
+    for (u64 earlier = threadIdx.x % 32; earlier < tile; earlier += 32) sum += totals[2 + earlier];
+    sum = running_sum(sum);
+    for (u64 at = first + threadIdx.x % 32; at < first + SCAN_TILE; at += 32) {
+        sum = __shfl_sync(WARP, sum, 31) + running_sum(at < len ? counts[at] : 0);
+        if (at < len) counts[at] = sum;
+    }
+}

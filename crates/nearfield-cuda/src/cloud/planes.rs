@@ -1,0 +1,99 @@
+//! Planes through the neighbours of points that stay on the card.
+
+use std::ops::Range;
+
+use nearfield_core::backend::DeviceError;
+use nearfield_core::geometry::Vec3;
+
+use super::CudaCloud;
+use super::lent::{CardQueries, Chunk, accumulate};
+use super::search::DeviceTable;
+use crate::card::Current;
+use crate::lent::{CardBytes, CardPoints, finished};
+use crate::memory::DeviceBuffer;
+use crate::module::launch;
+
+/// Rows that may be longer are worth a count of what a radius leaves of them.
+const LONG_ROW: usize = 64;
+/// The neighbours are held in our own memory, so a chunk has this share of the usual entries.
+const SMALLER: usize = 4;
+
+/// The layout of `Rows` in planes.cu.
+#[repr(C)]
+struct Rows {
+    cloud: u64,
+    queries: u64,
+    distances: u64,
+    indices: u64,
+    k: u64,
+    count: u64,
+}
+
+impl CudaCloud {
+    /// Fills three float64 for each query. They point `towards` a viewpoint, or else along an axis
+    /// whose largest component has the size 1.
+    pub fn normals_lent(
+        &self,
+        queries: CardQueries<'_>,
+        (mut k, radius): (usize, f64),
+        (towards, is_viewpoint): (Vec3, bool),
+        normals: CardBytes<'_>,
+    ) -> Result<(), DeviceError> {
+        let len = self.rows_of(queries);
+        let normals = normals.rows::<Vec3>(self.card, len, 1)?;
+        if k > LONG_ROW && radius.is_finite() {
+            let counts = DeviceBuffer::pooled(&self.card.enter()?, len)?;
+            self.count_into(queries, radius, &counts)?;
+            k = finished(self.card, |current| accumulate(current, &counts))?[1].clamp(1, k);
+        }
+        self.with_neighbors(queries, k, radius, |current, view, rows| {
+            // SAFETY: these are the kernel's parameters, and there is a normal for each row.
+            unsafe {
+                launch!(current, PLANES, c"fit_normals", rows.len();
+                    view, towards, u32::from(is_viewpoint), normals.address(rows.start))
+            }
+        })
+    }
+
+    /// Fills a float64 for each point, from its `k` nearest. It is NaN if none is within `limit`.
+    pub fn plane_distance_lent(
+        &self,
+        points: CardPoints<'_>,
+        k: usize,
+        limit: f64,
+        distance: CardBytes<'_>,
+    ) -> Result<(), DeviceError> {
+        let distance = distance.rows::<f64>(self.card, points.len(), 1)?;
+        self.with_neighbors(CardQueries::Given(points), k, f64::INFINITY, |current, view, rows| {
+            // SAFETY: these are the kernel's parameters, and there is a distance for each row.
+            unsafe {
+                launch!(current, PLANES, c"plane_distances", rows.len();
+                    view, limit, distance.address(rows.start))
+            }
+        })
+    }
+
+    fn with_neighbors(
+        &self,
+        queries: CardQueries<'_>,
+        k: usize,
+        radius: f64,
+        queue: impl Fn(&Current, Rows, Range<usize>) -> Result<(), DeviceError>,
+    ) -> Result<(), DeviceError> {
+        let cloud = self.points_on_card(&self.card.enter()?)?;
+        self.in_lent_chunks(queries, (SMALLER * k, radius), |chunk| {
+            let Chunk { current, search, rows, points } = chunk;
+            let table = DeviceTable::even(current, rows.len(), k)?;
+            search.fill(current, &table)?;
+            let view = Rows {
+                cloud: cloud.address,
+                queries: points.unwrap_or(&cloud).address,
+                distances: table.distance.address,
+                indices: table.index.address,
+                k: k as u64,
+                count: rows.len() as u64,
+            };
+            queue(current, view, rows)
+        })
+    }
+}

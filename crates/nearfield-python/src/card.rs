@@ -1,0 +1,135 @@
+//! Queries on arrays that stay on a CUDA card. The package makes the arrays of the results.
+
+use std::num::NonZeroUsize;
+
+use nearfield::card::CardQueries;
+use nearfield::{CloudDistanceOptions, CloudIndex, NormalOptions};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+
+use crate::cloud::{PyCloudIndex, no_self_to_exclude, orientation};
+use crate::dlpack::{self, Capsule, columns, points};
+use crate::field::PyField;
+use crate::mesh::{PyMeshIndex, distance_options};
+use crate::signals::attend;
+use crate::{index_options, raise};
+
+/// Runs a call that fills the `results`, under the name `$columns`.
+macro_rules! fill {
+    ($py:expr, $results:expr, |$columns:ident| $call:expr) => {{
+        let $columns = columns(&$results)?;
+        attend($py, || $call)
+    }};
+}
+
+fn unknown(query: &str) -> PyErr {
+    PyValueError::new_err(format!("there is no query '{query}' of so many arrays"))
+}
+
+/// The stream that a producer must have wait for its arrays.
+#[pyfunction]
+pub fn card_stream(number: usize) -> PyResult<usize> {
+    dlpack::card(number)?.stream_handle().map_err(|error| raise(error.into()))
+}
+
+#[pyfunction]
+pub fn cloud_from_card(
+    py: Python<'_>,
+    given: Capsule<'_>,
+    device: &str,
+    threads: Option<NonZeroUsize>,
+) -> PyResult<PyCloudIndex> {
+    let (points, options) = (points(&given)?, index_options(device, threads)?);
+    attend(py, || CloudIndex::from_card(points, options)).map(PyCloudIndex)
+}
+
+#[pyfunction]
+pub fn mesh_on_card(
+    py: Python<'_>,
+    given: Vec<Capsule<'_>>,
+    results: Vec<Capsule<'_>>,
+    mesh: &PyMeshIndex,
+    query: &str,
+    sign: &str,
+    max_distance: Option<f64>,
+) -> PyResult<()> {
+    let (mesh, options) = (&*mesh.0, distance_options(sign, max_distance)?);
+    match (query, &given.iter().map(points).collect::<PyResult<Vec<_>>>()?[..]) {
+        ("distance", &[at]) => fill!(py, results, |to| mesh.distance_on_card(at, options, to)),
+        ("closest", &[at]) => fill!(py, results, |to| mesh.closest_on_card(at, options, to)),
+        ("winding_number", &[at]) => fill!(py, results, |to| mesh.winding_number_on_card(at, to)),
+        ("contains", &[at]) => fill!(py, results, |to| mesh.contains_on_card(at, to)),
+        ("raycast", &[at, way]) => fill!(py, results, |to| mesh.raycast_on_card(at, way, to)),
+        _ => Err(unknown(query)),
+    }
+}
+
+/// What any query on a cloud may ask for.
+#[derive(FromPyObject)]
+pub struct CloudSettings {
+    card: usize,
+    k: Option<usize>,
+    radius: Option<f64>,
+    exclude_self: bool,
+    viewpoint: Option<[f64; 3]>,
+    axis: Option<[f64; 3]>,
+    sizes: [usize; 2],
+}
+
+/// With no array `given`, the cloud searches itself. `offsets` gives the sizes that `within` needs.
+#[pyfunction]
+pub fn cloud_on_card(
+    py: Python<'_>,
+    given: Vec<Capsule<'_>>,
+    results: Vec<Capsule<'_>>,
+    cloud: &PyCloudIndex,
+    query: &str,
+    settings: CloudSettings,
+) -> PyResult<Option<[usize; 2]>> {
+    let CloudSettings { card, k, radius, exclude_self, viewpoint, axis, sizes } = settings;
+    let (cloud, given) = (&cloud.0, given.first().map(points).transpose()?);
+    let queries = match given {
+        Some(_) if exclude_self => return Err(no_self_to_exclude()),
+        Some(points) => (points.card, CardQueries::Given(points)),
+        None => (dlpack::card(card)?, CardQueries::Own { exclude_self }),
+    };
+    match (query, given, k, radius) {
+        ("nearest", _, Some(k), _) => {
+            fill!(py, results, |to| cloud.nearest_on_card(queries, k, radius, to))
+        }
+        ("count_within", .., Some(radius)) => {
+            fill!(py, results, |to| cloud.count_within_on_card(queries, radius, to))
+        }
+        ("offsets", .., Some(radius)) => {
+            return fill!(py, results, |to| cloud.offsets_on_card(queries, radius, to)).map(Some);
+        }
+        ("within", .., Some(radius)) => {
+            // SAFETY: the package passes on what `offsets` gave, and shows it to no one before.
+            fill!(py, results, |to| unsafe { cloud.within_on_card(queries, radius, sizes, to) })
+        }
+        ("normals", _, Some(k), _) => {
+            let options = NormalOptions::default()
+                .k(k)
+                .radius(radius)
+                .orientation(orientation(viewpoint, axis)?);
+            fill!(py, results, |to| cloud.normals_on_card(queries, options, to))
+        }
+        ("distance", Some(points), ..) => {
+            let options = CloudDistanceOptions::default().max_distance(radius).plane(k);
+            fill!(py, results, |to| cloud.distance_on_card(points, options, to))
+        }
+        _ => Err(unknown(query)),
+    }
+    .map(|()| None)
+}
+
+#[pyfunction]
+pub fn field_on_card(
+    py: Python<'_>,
+    given: [Capsule<'_>; 1],
+    results: Vec<Capsule<'_>>,
+    field: &PyField,
+) -> PyResult<()> {
+    let (points, values) = (points(&given[0])?, columns(&results)?);
+    field.run(py, |sampler| sampler.values_on_card(points, values))
+}

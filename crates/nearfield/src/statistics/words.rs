@@ -1,0 +1,60 @@
+//! A summary as 64-bit words, which the Python package pickles and stores.
+//!
+//! Format 1: the number 1; the two limits, NaN if there are none; the 11 fields of `Sums`; and then
+//! the number and the count of each fine bin that is not empty. Floats are given by their bits.
+
+use nearfield_core::tally::{PAGE, PAGES};
+
+use super::sums::Sums;
+use super::{Statistics, Tolerance};
+use crate::Error;
+
+const FORMAT: u64 = 1;
+
+#[doc(hidden)]
+impl Statistics {
+    pub fn to_words(&self) -> Vec<u64> {
+        let [lower, upper] = self.tolerance.map_or([f64::NAN; 2], |own| [own.lower, own.upper]);
+        let Sums { min, max, mean, deviations_sq, positive_sum, negative_sum, .. } = self.sums();
+        let Sums { count, positives, negatives, below, above, .. } = self.sums();
+        let floats = [lower, upper, min, max, mean, deviations_sq, positive_sum, negative_sum];
+        let counts = [count, positives, negatives, below, above];
+        let bins = self.bins.used().flat_map(|(bin, count)| [bin as u64, count]);
+        [FORMAT].into_iter().chain(floats.map(f64::to_bits)).chain(counts).chain(bins).collect()
+    }
+
+    pub fn from_words(words: &[u64]) -> Result<Self, Error> {
+        let cause = "the statistics are damaged, or come from a later release of nearfield";
+        Self::read(words).ok_or_else(|| Error::Argument(cause.into()))
+    }
+
+    fn read(words: &[u64]) -> Option<Self> {
+        let (floats, rest) = words.strip_prefix(&[FORMAT])?.split_first_chunk::<8>()?;
+        let (&[count, positives, negatives, below, above], bins) = rest.split_first_chunk()?;
+        let [lower, upper, min, max, mean, deviations_sq, positive_sum, negative_sum] =
+            floats.map(f64::from_bits);
+        let mut statistics = Self::with_tolerance(Tolerance::new(lower, upper).ok());
+        statistics.settled = Sums {
+            count,
+            min,
+            max,
+            mean,
+            deviations_sq,
+            positive_sum,
+            negative_sum,
+            positives,
+            negatives,
+            below,
+            above,
+        };
+        let (bins, mut unbinned) = (bins.as_chunks::<2>(), count);
+        for &[bin, count] in bins.0 {
+            let bin = usize::try_from(bin).ok().filter(|&bin| bin < PAGES * PAGE)?;
+            unbinned = unbinned.checked_sub(count)?;
+            statistics.bins.page(bin / PAGE)[bin % PAGE] += count;
+        }
+        let is_sound =
+            unbinned == 0 && (count == 0 || min <= max) && below.checked_add(above)? <= count;
+        (is_sound && bins.1.is_empty()).then_some(statistics)
+    }
+}
