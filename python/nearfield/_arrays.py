@@ -5,8 +5,26 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ._homes import home_of
+from ._shapes import positions
+
+
+def on_host(values: Any, name: str) -> Any:
+    home = home_of(values, name)
+    if home is not None:
+        return home.to_host(values)
+    is_only_dlpack = hasattr(values, "__dlpack__") and not hasattr(values, "__array__")
+    return np.from_dlpack(values) if is_only_dlpack else values
+
+
+def check_rows(shape: tuple[int, ...], name: str) -> None:
+    """Refuses all but (n, 3), one row and no rows."""
+    if shape not in ((0,), (3,)) and shape[1:] != (3,):
+        raise ValueError(f"{name} must have the shape (n, 3), not {shape}")
+
 
 def _rows(values: ArrayLike, name: str, kinds: str, content: str, *parts: str) -> NDArray[Any]:
+    values = on_host(values, name)
     try:
         array = np.asarray(values)
     except ValueError as error:
@@ -18,16 +36,17 @@ def _rows(values: ArrayLike, name: str, kinds: str, content: str, *parts: str) -
         raise TypeError(f"{name} must be an array of {content}, not {type(values).__name__}{part}")
     if array.dtype.kind not in kinds:
         raise TypeError(f"{name} must hold {content}, not {array.dtype}")
-    if array.shape == (3,):
-        array = array[np.newaxis]
-    if array.ndim != 2 or array.shape[1] != 3:
-        raise ValueError(f"{name} must have the shape (n, 3), not {array.shape}")
-    return array
+    check_rows(array.shape, name)
+    return np.atleast_2d(array)
 
 
-def coordinates(values: ArrayLike, name: str) -> NDArray[Any]:
-    """An (n, 3) float32 or float64 array, copied only if it cannot be read where it is."""
-    array = _rows(values, name, "fiu", "real numbers", "points", "vertices")
+def coordinates(values: Any, name: str) -> NDArray[Any]:
+    """An (n, 3) float32 or float64 array on the host, copied only if it cannot be read in place.
+
+    A cloud stands for its points, and a mesh for its vertices.
+    """
+    values = positions(values)
+    array = _rows(values, name, "fiu", "real numbers")
     if isinstance(values, np.ma.MaskedArray):
         return np.where(np.ma.getmaskarray(values), np.nan, array.astype(np.float64))
     runs_forwards = all(step >= 0 and step % array.itemsize == 0 for step in array.strides)
@@ -51,7 +70,7 @@ def optional_vector(values: ArrayLike | None, name: str) -> list[float] | None:
 
 def scalars(values: ArrayLike, name: str, axes: int) -> NDArray[np.float64]:
     """A float64 array in C order with so many axes, copied only if it is not one."""
-    array = np.asarray(values)
+    array = np.asarray(on_host(values, name))
     if array.dtype.kind not in "fiub":
         found = type(values).__name__ if array.ndim == 0 else array.dtype
         raise TypeError(f"{name} must be an array of real numbers, not {found}")

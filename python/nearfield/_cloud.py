@@ -1,6 +1,7 @@
 """The index over a point cloud."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -8,12 +9,24 @@ from numpy.typing import ArrayLike, NDArray
 from . import _nearfield
 from ._arrays import coordinates, optional_vector
 from ._devices import Device
+from ._exchange import FLOAT, VECTOR, WHOLE, Columns, Exchange, on_card
+from ._homes import home_of
 from ._numbers import optional_positive, optional_real, positive, real
+from ._pickles import Index
 from ._results import Nearest, Within
+from ._shapes import PointsLike
 
 
-def _given(queries: ArrayLike | None) -> NDArray[Any] | None:
-    return None if queries is None else coordinates(queries, "queries")
+class _Settings(NamedTuple):
+    """What a query on a card may ask for."""
+
+    k: int | None = None
+    radius: float | None = None
+    exclude_self: bool = False
+    viewpoint: list[float] | None = None
+    axis: list[float] | None = None
+    card: int | None = None
+    sizes: tuple[int, int] = (0, 0)
 
 
 def _required(radius: float | None) -> float:
@@ -22,10 +35,10 @@ def _required(radius: float | None) -> float:
     return real(radius, "radius")
 
 
-class CloudIndex:
+class CloudIndex(Index):
     """A point cloud, prepared once for any number of queries from any number of threads.
 
-    ``points`` is (p, 3), may be empty, and is not kept. A ``device`` that is named and cannot be
+    ``points`` is (p, 3), may be empty, and is copied. A ``device`` that is named and cannot be
     used raises ``RuntimeError``. ``threads`` defaults to one for each core.
 
     Queries are (n, 3) arrays of any layout, or one point, and give n rows. ``queries=None`` stands
@@ -35,18 +48,33 @@ class CloudIndex:
     Rows are sorted by distance, and then by index. A radius is inclusive. A point that is not
     finite is never found and shifts no index, and such a query finds nothing. A result that
     cannot fit in memory raises ``MemoryError``.
+
+    Arrays of PyTorch, CuPy and JAX give results of their own kind, and those on a CUDA card are
+    indexed and answered there. With ``queries=None`` the results are of the kind of ``points``.
     """
 
+    # Pickles name the class by this, so that its file can move.
+    __module__ = "nearfield"
+    _index: _nearfield.CloudIndex
+
     def __init__(
-        self, points: ArrayLike, device: Device = "auto", *, threads: int | None = None
+        self, points: PointsLike, device: Device = "auto", *, threads: int | None = None
     ) -> None:
-        threads = optional_positive(threads, "threads")
-        self._index = _nearfield.CloudIndex(coordinates(points, "points"), device, threads)
-        self._asked = device, threads
+        self._build(points, device, threads)
+
+    def _build(self, points: Any, device: Device, threads: int | None) -> None:
+        self._asked = on = device, optional_positive(threads, "threads")
+        self._home = home = home_of(points, "points")
+        if home is None or home.card is None or device not in ("auto", "cuda"):
+            self._index = _nearfield.CloudIndex(coordinates(points, "points"), *on)
+            self._home = home if home is None or home.card is None else None
+            return
+        exchange = Exchange({"points": on_card(points, "points", home)})
+        self._index = exchange.lend(lambda given, _: _nearfield.cloud_from_card(given[0], *on), [])
 
     def nearest(
         self,
-        queries: ArrayLike | None = None,
+        queries: PointsLike | None = None,
         k: int = 1,
         radius: float | None = None,
         *,
@@ -57,33 +85,47 @@ class CloudIndex:
         Missing entries end a row, with index -1 and an infinite distance.
         """
         k, radius = positive(k, "k"), optional_real(radius, "radius")
-        return Nearest(**self._index.nearest(_given(queries), k, radius, bool(exclude_self)))
+        settings = k, radius, bool(exclude_self)
+        columns = {"distance": ((k,), "float64"), "index": ((k,), "int64"), "count": WHOLE}
+        return Nearest(**self._ask("nearest", queries, settings, _Settings(*settings), columns))
 
     def within(
         self,
-        queries: ArrayLike | None = None,
+        queries: PointsLike | None = None,
         radius: float | None = None,
         *,
         exclude_self: bool = False,
     ) -> Within:
         """All the points within ``radius`` of each query, however many. ``radius`` is required."""
-        radius = _required(radius)
-        return Within(**self._index.within(_given(queries), radius, bool(exclude_self)))
+        settings, exchange = (_required(radius), bool(exclude_self)), self._exchange(queries)
+        if exchange.card is None:
+            given = exchange.arrays[0] if exchange.arrays else None
+            return Within(**exchange.returned(self._index.within(given, *settings)))
+        asked = _Settings(None, *settings, card=exchange.card)
+        (offsets,) = exchange.empty(((self._rows(exchange) + 1,), "int64"))
+        entries, longest = exchange.lend(self._on_card("offsets", asked), [offsets])
+        distance, index = exchange.empty(((entries,), "float64"), ((entries,), "int64"))
+        fill = self._on_card("within", asked._replace(sizes=(entries, longest)))
+        exchange.lend(fill, [offsets, distance, index])
+        return Within(offsets, index, distance)
 
     def count_within(
         self,
-        queries: ArrayLike | None = None,
+        queries: PointsLike | None = None,
         radius: float | None = None,
         *,
         exclude_self: bool = False,
     ) -> NDArray[np.int64]:
         """The number of points within ``radius`` of each query. ``radius`` is required."""
-        radius = _required(radius)
-        return self._index.count_within(_given(queries), radius, bool(exclude_self))
+        settings = _required(radius), bool(exclude_self)
+        return cast(
+            "NDArray[np.int64]",
+            self._ask("count_within", queries, settings, _Settings(None, *settings), {"": WHOLE}),
+        )
 
     def normals(
         self,
-        queries: ArrayLike | None = None,
+        queries: PointsLike | None = None,
         k: int = _nearfield.NORMAL_K,
         radius: float | None = None,
         *,
@@ -99,10 +141,14 @@ class CloudIndex:
         """
         k, radius = positive(k, "k"), optional_real(radius, "radius")
         sides = optional_vector(viewpoint, "viewpoint"), optional_vector(axis, "axis")
-        return self._index.normals(_given(queries), k, radius, *sides)
+        asked = _Settings(k, radius, False, *sides)
+        return cast(
+            "NDArray[np.float64]",
+            self._ask("normals", queries, (k, radius, *sides), asked, {"": VECTOR}),
+        )
 
     def distance(
-        self, points: ArrayLike, max_distance: float | None = None, *, plane: int | None = None
+        self, points: PointsLike, max_distance: float | None = None, *, plane: int | None = None
     ) -> NDArray[np.float64]:
         """The unsigned distance from each point to the cloud; NaN if none is in ``max_distance``.
 
@@ -113,7 +159,13 @@ class CloudIndex:
         """
         limit = optional_real(max_distance, "max_distance")
         plane = optional_positive(plane, "plane")
-        return self._index.distance(coordinates(points, "points"), limit, plane)
+        exchange = Exchange({"points": points})
+        distances: NDArray[np.float64] = exchange.answer(
+            lambda given: self._index.distance(given, limit, plane),
+            self._on_card("distance", _Settings(plane, limit, card=exchange.card)),
+            {"": FLOAT},
+        )
+        return distances
 
     @property
     def device(self) -> str:
@@ -131,3 +183,28 @@ class CloudIndex:
 
     def __repr__(self) -> str:
         return f"<nearfield.CloudIndex: {len(self)} points, on {self.device}>"
+
+    def _exchange(self, queries: PointsLike | None) -> Exchange:
+        return Exchange({}, self._home) if queries is None else Exchange({"queries": queries})
+
+    def _rows(self, exchange: Exchange) -> int:
+        return exchange.rows if exchange.arrays else len(self)
+
+    def _on_card(self, query: str, asked: _Settings) -> Callable[[list[Any], list[Any]], Any]:
+        return lambda given, to: _nearfield.cloud_on_card(given, to, self._index, query, asked)
+
+    def _ask(
+        self,
+        query: str,
+        queries: PointsLike | None,
+        on_host: tuple[Any, ...],
+        on_card: _Settings,
+        columns: Columns,
+    ) -> Any:
+        exchange = self._exchange(queries)
+        return exchange.answer(
+            lambda given=None: getattr(self._index, query)(given, *on_host),
+            self._on_card(query, on_card._replace(card=exchange.card)),
+            columns,
+            self._rows(exchange),
+        )

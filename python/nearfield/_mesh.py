@@ -1,7 +1,7 @@
 """The index over a triangle mesh."""
 
 import warnings
-from typing import Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -9,42 +9,70 @@ from numpy.typing import ArrayLike, NDArray
 from . import _nearfield
 from ._arrays import coordinates, indices
 from ._devices import Device
-from ._numbers import optional_positive
+from ._exchange import FLAG, FLOAT, VECTOR, WHOLE, Columns, Exchange
+from ._geometry import Mesh
+from ._numbers import optional_positive, optional_real
+from ._pickles import Index
 from ._results import Closest, MeshDescription, RayHits
+from ._shapes import PointsLike, native
 
 Sign = Literal["auto", "normal", "winding", "none"]
+
+_HIT = {"distance": FLOAT, "point": VECTOR, "face": WHOLE, "barycentric": VECTOR, "normal": VECTOR}
+_COLUMNS: dict[str, Columns] = {
+    "distance": {"": FLOAT},
+    "closest": _HIT | {"feature": ((), "int8"), "on_boundary": FLAG},
+    "winding_number": {"": FLOAT},
+    "contains": {"": FLAG},
+    "raycast": _HIT,
+}
 
 
 class MeshWarning(UserWarning):
     """Something about a mesh bears on the signs that it gives."""
 
 
-class MeshIndex:
+class MeshIndex(Index):
     """A triangle mesh, prepared once for any number of queries from any number of threads.
 
-    ``vertices`` is (v, 3) and ``faces`` is (f, 3), counting from zero; neither is kept. A
-    ``device`` that is named and cannot be used raises ``RuntimeError``. ``threads`` defaults to
-    one for each core.
+    ``vertices`` is (v, 3) and ``faces`` is (f, 3), counting from zero; both are copied. A
+    :class:`Mesh`, or one of trimesh, Open3D or PyVista, stands for both. A ``device`` that is named
+    and cannot be used raises ``RuntimeError``. ``threads`` defaults to one for each core.
 
     Queries are (n, 3) arrays of any layout, or one point, and give arrays of n rows. A query that
-    is not finite, or that finds nothing, keeps its row with NaN and face -1.
+    is not finite, or that finds nothing, keeps its row with NaN and face -1. Arrays of PyTorch,
+    CuPy and JAX give results of their own kind, and those on a CUDA card are answered there.
     """
+
+    # Pickles name the class by this, so that its file can move.
+    __module__ = "nearfield"
+    _index: _nearfield.MeshIndex
 
     def __init__(
         self,
-        vertices: ArrayLike,
-        faces: ArrayLike,
+        vertices: PointsLike,
+        faces: ArrayLike | None = None,
         device: Device = "auto",
         *,
         threads: int | None = None,
     ) -> None:
+        if isinstance(faces, str):
+            raise TypeError(f"faces must be an array; a device is given as device={faces!r}")
+        if faces is None:
+            mesh = native(vertices)
+            if not isinstance(mesh, Mesh):
+                raise TypeError(f"faces must be given: this {type(vertices).__name__} has none")
+            vertices, faces = mesh.vertices, mesh.faces
+        self._build(vertices, faces, device, threads)
+
+    def _build(self, vertices: Any, faces: Any, device: Device, threads: int | None) -> None:
         threads = optional_positive(threads, "threads")
         arrays = coordinates(vertices, "vertices"), indices(faces, "faces")
         self._index = _nearfield.MeshIndex(*arrays, device, threads)
         self._asked = device, threads
 
     def distance(
-        self, points: ArrayLike, sign: Sign = "auto", max_distance: float | None = None
+        self, points: PointsLike, sign: Sign = "auto", max_distance: float | None = None
     ) -> NDArray[np.float64]:
         """The distance from each point to the mesh, positive on the side of (b - a) x (c - a).
 
@@ -54,32 +82,33 @@ class MeshIndex:
         than ``max_distance`` gets NaN.
         """
         self._warn(sign)
-        return self._index.distance(coordinates(points, "points"), sign, max_distance)
+        return cast(
+            "NDArray[np.float64]", self._ask("distance", {"points": points}, sign, max_distance)
+        )
 
     def closest(
-        self, points: ArrayLike, sign: Sign = "auto", max_distance: float | None = None
+        self, points: PointsLike, sign: Sign = "auto", max_distance: float | None = None
     ) -> Closest:
         """As :meth:`distance`, with all about each closest point."""
         self._warn(sign)
-        return Closest(**self._index.closest(coordinates(points, "points"), sign, max_distance))
+        return Closest(**self._ask("closest", {"points": points}, sign, max_distance))
 
-    def winding_number(self, points: ArrayLike) -> NDArray[np.float64]:
+    def winding_number(self, points: PointsLike) -> NDArray[np.float64]:
         """1 inside a closed mesh and 0 outside, and a smooth blend near holes."""
         self._warn("winding")
-        return self._index.winding_number(coordinates(points, "points"))
+        return cast("NDArray[np.float64]", self._ask("winding_number", {"points": points}))
 
-    def contains(self, points: ArrayLike) -> NDArray[np.bool_]:
+    def contains(self, points: PointsLike) -> NDArray[np.bool_]:
         """Whether the winding number at each point has a magnitude of 0.5 or more."""
         self._warn("winding")
-        return self._index.contains(coordinates(points, "points"))
+        return cast("NDArray[np.bool_]", self._ask("contains", {"points": points}))
 
-    def raycast(self, origins: ArrayLike, directions: ArrayLike) -> RayHits:
+    def raycast(self, origins: PointsLike, directions: ArrayLike) -> RayHits:
         """The first hit of each ray, on either side of a face. No ray slips between two faces.
 
         Directions may have any length. A single origin or direction serves all the rays.
         """
-        rays = coordinates(origins, "origins"), coordinates(directions, "directions")
-        return RayHits(**self._index.raycast(*rays))
+        return RayHits(**self._ask("raycast", {"origins": origins, "directions": directions}))
 
     def sign_rule(self, sign: Sign = "auto") -> str:
         """The rule whose answers ``sign`` gives on this mesh: never ``"auto"``."""
@@ -104,6 +133,23 @@ class MeshIndex:
         mesh = self.description
         state = "closed" if mesh.closed else "open"
         return f"<nearfield.MeshIndex: {mesh.triangles} triangles, {state}, on {self.device}>"
+
+    def _ask(
+        self,
+        query: str,
+        given: dict[str, Any],
+        sign: Sign | None = None,
+        max_distance: float | None = None,
+    ) -> Any:
+        limit = optional_real(max_distance, "max_distance")
+        settings = () if sign is None else (sign, limit)
+        return Exchange(given).answer(
+            lambda *arrays: getattr(self._index, query)(*arrays, *settings),
+            lambda at, to: _nearfield.mesh_on_card(
+                at, to, self._index, query, sign or "none", limit
+            ),
+            _COLUMNS[query],
+        )
 
     def _warn(self, sign: Sign, stacklevel: int = 3) -> None:
         if not isinstance(sign, str):

@@ -15,6 +15,7 @@ from ._devices import Device
 from ._geometry import Cloud, Mesh
 from ._mesh import MeshIndex
 from ._numbers import optional_real, real, several, whole
+from ._shapes import PointsLike, native
 from ._writing import parts_of
 from .field._base import Field, placement
 from .field._builtin import Expression
@@ -28,8 +29,8 @@ _Thing = Field | Mesh | MeshIndex | Cloud
 class Picture:
     """What :func:`render` draws. A notebook shows it."""
 
-    def __init__(self, native: _nearfield.Picture) -> None:
-        self._picture = native
+    def __init__(self, picture: _nearfield.Picture) -> None:
+        self._picture = picture
 
     @cached_property
     def pixels(self) -> NDArray[np.uint8]:
@@ -60,7 +61,7 @@ class Picture:
 
 
 def render(
-    *things: Field | Mesh | MeshIndex | Cloud | ArrayLike,
+    *things: Field | MeshIndex | PointsLike,
     size: Sequence[int] | None = None,
     level: float | None = None,
     box: ArrayLike | None = None,
@@ -138,7 +139,8 @@ def _ends(values: Sequence[float]) -> list[float]:
 def _thing(thing: Any) -> _Thing:
     if isinstance(thing, str | os.PathLike):
         raise TypeError("render takes no paths; pass what nearfield.read or Grid.read gives")
-    return thing if isinstance(thing, _Thing) else Cloud(coordinates(thing, "points"))
+    shape = native(thing)
+    return shape if isinstance(shape, _Thing) else Cloud(coordinates(shape, "points"))
 
 
 def _layers(

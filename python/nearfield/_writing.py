@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _nearfield
-from ._arrays import coordinates, indices
+from ._arrays import coordinates, indices, on_host
 from ._geometry import Cloud, FileWarning, Mesh, Metadata
+from ._shapes import PointsLike, native
 
 # The points that are copied at a time.
 _BLOCK = 1 << 19
@@ -25,7 +26,7 @@ _PARTS = {("normal", 3): ["nx", "ny", "nz"]} | {
 
 def write(
     path: str | os.PathLike[str],
-    data: Cloud | Mesh | Iterable[Cloud] | ArrayLike,
+    data: PointsLike | Iterable[Cloud],
     *,
     overwrite: bool = False,
 ) -> None:
@@ -40,6 +41,7 @@ def write(
     The file appears whole or not at all. An existing one raises ``FileExistsError`` unless
     ``overwrite`` is true. One :class:`FileWarning` says what the format does not keep.
     """
+    data = native(data)
     if isinstance(data, Mesh):
         lost = _nearfield.write_mesh(path, parts_of(data), indices(data.faces, "faces"), overwrite)
     else:
@@ -64,7 +66,9 @@ def _chunks(data: Any) -> Iterator[Cloud]:
     if isinstance(data, Sequence):
         has_chunks = len(data) > 0 and isinstance(data[0], Cloud)
     else:
-        has_chunks = isinstance(data, Iterable) and not hasattr(data, "__array__")
+        has_chunks = isinstance(data, Iterable) and not any(
+            hasattr(data, name) for name in ("__array__", "__dlpack__")
+        )
     if not has_chunks:
         yield data if isinstance(data, Cloud) else Cloud(coordinates(data, "data"))
         return
@@ -85,17 +89,17 @@ def _blocks(cloud: Cloud, what: str, size: int) -> Iterator[tuple[Any, ...]]:
     columns = [column for name, values in named for column in _columns(name, values, len(points))]
     if not isinstance(cloud.crs, str | None):
         raise TypeError(f'crs must be WKT or a text such as "EPSG:25832", not {cloud.crs!r}')
-    native = None if cloud.metadata is None else cloud.metadata._native
+    records = None if cloud.metadata is None else cloud.metadata._native
     for start in range(0, max(len(points), 1), size):
         rows = slice(start, start + size)
         parts = [(name, _plain(values[rows])) for name, values in columns]
-        yield np.require(points[rows], np.float64, ["C", "A"]), parts, cloud.crs, native
+        yield np.require(points[rows], np.float64, ["C", "A"]), parts, cloud.crs, records
 
 
 def _columns(name: str, values: ArrayLike, count: int) -> list[tuple[str, NDArray[Any]]]:
     if not isinstance(name, str):
         raise TypeError(f"the name of an attribute must be a string, not {name!r}")
-    array = np.asarray(values)
+    array = np.asarray(on_host(values, name))
     is_text = array.dtype.kind == "O" and all(isinstance(item, str) for item in array.flat)
     is_number = array.dtype.kind in "biuf" and array.itemsize <= 8
     if not (is_number or is_text or array.dtype.kind in "UST"):

@@ -1,3 +1,4 @@
+import dataclasses
 import os
 import sys
 import threading
@@ -8,6 +9,8 @@ import numpy as np
 import pytest
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "data"
+# JAX would take three quarters of the card from the other libraries.
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 
 @pytest.fixture
@@ -42,6 +45,68 @@ def scan():
     faces = np.frombuffer(body, "u1,3<i4", offset=vertices.nbytes)["f1"]
     rows = (EXAMPLES / "b9_cloud.ply").read_text().split("end_header\n")[1].splitlines()
     return vertices.astype(float), faces, np.loadtxt(rows, "f4").astype(float)
+
+
+@pytest.fixture
+def stored_statistics():
+    """Those of -1, 2 and 2, in format 1."""
+    floats = np.array([np.nan, np.nan, -1, 2, 1, 6, 4, -1]).view("u8").tolist()
+    return [1, *floats, 3, 2, 1, 0, 0, 1049599, 1, 3145728, 2]
+
+
+def columns_of(result):
+    """The arrays of any query's result, by name."""
+    return vars(result) if dataclasses.is_dataclass(result) else {"": result}
+
+
+@pytest.fixture
+def same():
+    """A function that checks two results for the same types and bits. `get` fetches the first's."""
+
+    def check(found, expected, get=np.asarray):
+        found, expected = columns_of(found), columns_of(expected)
+        assert found.keys() == expected.keys()
+        for name, array in expected.items():
+            own = get(found[name])
+            assert (own.dtype, own.shape) == (array.dtype, array.shape), name
+            bits = f"u{array.itemsize}"
+            np.testing.assert_array_equal(own.view(bits), array.view(bits), name)
+
+    return check
+
+
+class Library:
+    """Moves arrays to a device of PyTorch, CuPy or JAX, and back from just that one."""
+
+    def __init__(self, name, place):
+        self.name, self.on_card = name, place == "cuda"
+        self.module = pytest.importorskip(name)
+        self.place = self.module.devices(place)[0] if name == "jax" else place
+
+    def put(self, array):
+        if self.name == "torch":
+            return self.module.tensor(array.copy(), device=self.place)
+        if self.name == "cupy":
+            return self.module.asarray(array)
+        with self.module.enable_x64(True):
+            return self.module.device_put(array, self.place)
+
+    def get(self, array):
+        if self.name == "torch":
+            assert array.device.type == self.place
+            return array.cpu().numpy()
+        if self.name == "cupy":
+            return array.get()
+        assert array.devices() == {self.place}
+        return np.asarray(array)
+
+
+@pytest.fixture(params=["torch-cpu", "jax-cpu", "torch-cuda", "cupy-cuda", "jax-cuda"])
+def library(request):
+    name, place = request.param.split("-")
+    if place == "cuda":
+        request.getfixturevalue("card")
+    return Library(name, place)
 
 
 def read_only(array):

@@ -151,8 +151,10 @@ def test_chunks_may_differ_in_order_but_not_silently_in_their_system(tmp_path):
 
 
 def test_first_mistakes_say_what_to_do(tmp_path):
-    with pytest.raises(TypeError, match=r"not Cloud; pass its \.points"):
-        nf.CloudIndex(survey())
+    with pytest.raises(TypeError, match="faces must be given: this Cloud has none"):
+        nf.MeshIndex(survey())
+    with pytest.raises(TypeError, match="device='cpu'"):
+        nf.MeshIndex(survey(), "cpu")
     with pytest.raises(TypeError, match="attributes must be a dict"):
         nf.write(tmp_path / "a.ply", nf.Cloud(np.eye(3), None))
     with pytest.raises(TypeError, match="metadata must be"):

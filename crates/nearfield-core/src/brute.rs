@@ -13,7 +13,7 @@ use crate::cloud::probe::{BALL_SUMS, CYLINDER_SUMS, Probe, sum_terms};
 use crate::cloud::{Queries, Table, distance_sq};
 use crate::geometry::{Ray, Vec3, crossing};
 use crate::points::Points;
-use crate::stop::checkpoint;
+use crate::stop::Stoppable;
 use crate::surface::Surface;
 use crate::threads::Threads;
 
@@ -54,13 +54,11 @@ impl BruteForce {
         points: Points<'_>,
         answer: impl Fn(usize, Vec3) -> Option<(f64, u32)> + Sync,
     ) -> Result<Found, DeviceError> {
-        let row = |i| {
-            Some(points.at(i))
-                .filter(|p| p.is_usable())
-                .inspect(|_| checkpoint())
-                .and_then(|p| answer(i, p))
-        };
-        let rows = (0..points.len()).into_par_iter().map(|i| row(i).unwrap_or((f64::NAN, NO_FACE)));
+        let row = |i| Some(points.at(i)).filter(|p| p.is_usable()).and_then(|p| answer(i, p));
+        let rows = (0..points.len())
+            .into_par_iter()
+            .stoppable()
+            .map(|i| row(i).unwrap_or((f64::NAN, NO_FACE)));
         let (distance, face) = self.threads.run(|| rows.unzip())?;
         Ok(Found { distance, face })
     }
@@ -103,17 +101,15 @@ impl BruteCloud {
         terms: impl Fn(usize, Vec3) -> Option<[f64; N]> + Sync,
     ) -> Result<Vec<[f64; N]>, DeviceError> {
         let sums = |row| {
-            checkpoint();
             let centre = centres.at(row);
             let usable = self.points.iter().filter(|point| point.is_usable() && centre.is_usable());
             sum_terms(usable.filter_map(|&point| terms(row, point - centre)))
         };
-        self.threads.run(|| (0..centres.len()).into_par_iter().map(sums).collect())
+        self.threads.run(|| (0..centres.len()).into_par_iter().stoppable().map(sums).collect())
     }
 
     /// The distance and the index of each point within `radius` of a row's query.
     fn within(&self, queries: Queries<'_>, row: usize, radius: f64) -> Vec<(f64, u32)> {
-        checkpoint();
         let query = match queries {
             Queries::Given(points) => points.at(row),
             Queries::Own { .. } => self.points[row],
@@ -134,7 +130,9 @@ impl SumBackend for BruteCloud {
             found.sort_unstable_by_key(|entry| entry.0.to_bits());
             found.iter().take(k).fold(0.0, |sum, entry| sum + entry.0)
         };
-        self.threads.run(|| (0..queries.len(self.points.len())).into_par_iter().map(sum).collect())
+        self.threads.run(|| {
+            (0..queries.len(self.points.len())).into_par_iter().stoppable().map(sum).collect()
+        })
     }
 
     fn ball_sums(
@@ -157,7 +155,7 @@ impl SumBackend for BruteCloud {
 
 impl NeighborBackend for BruteCloud {
     fn count(&self, queries: Queries<'_>, radius: f64) -> Result<Vec<u64>, DeviceError> {
-        let rows = (0..queries.len(self.points.len())).into_par_iter();
+        let rows = (0..queries.len(self.points.len())).into_par_iter().stoppable();
         self.threads
             .run(|| rows.map(|row| self.within(queries, row, radius).len() as u64).collect())
     }
@@ -181,7 +179,9 @@ impl NeighborBackend for BruteCloud {
             // SAFETY: each row comes up once.
             unsafe { table.row(row) }.fill(found.into_iter());
         };
-        self.threads.run(|| (0..queries.len(self.points.len())).into_par_iter().for_each(fill_row))
+        self.threads.run(|| {
+            (0..queries.len(self.points.len())).into_par_iter().stoppable().for_each(fill_row)
+        })
     }
 
     fn points(&self) -> Result<Vec<Vec3>, DeviceError> {

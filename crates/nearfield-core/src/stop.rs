@@ -9,6 +9,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
+use rayon::prelude::*;
+
 /// The time between two questions to the listener, each of which may have to wait for a lock.
 pub(crate) const INTERVAL: Duration = Duration::from_millis(50);
 
@@ -29,11 +31,16 @@ struct Stopped;
 /// Runs `work`, and gives `None` if `should_stop` has said so meanwhile. Only one thread may use
 /// this, and only in a program that unwinds on a panic.
 pub fn listening<R>(should_stop: fn() -> bool, work: impl FnOnce() -> R) -> Option<R> {
-    let outer = (LISTENER.replace(Some((should_stop, Instant::now()))), HEEDS.replace(true));
-    // A fork may have come in the middle of a stop.
-    STOPPING.store(false, Relaxed);
+    // A call that the listener itself makes must not queue behind the one that it may stop.
+    let listens = !HEEDS.get();
+    let listener = listens.then(|| (should_stop, Instant::now()));
+    let outer = (LISTENER.replace(listener), HEEDS.replace(listens));
+    if listens {
+        // A fork may have come in the middle of a stop.
+        STOPPING.store(false, Relaxed);
+    }
     let outcome = catch_unwind(AssertUnwindSafe(work));
-    let has_stopped = STOPPING.swap(false, Relaxed);
+    let has_stopped = listens && STOPPING.swap(false, Relaxed);
     LISTENER.set(outer.0);
     HEEDS.set(outer.1);
     match outcome {
@@ -57,6 +64,18 @@ fn unwind_if_heeding() {
         resume_unwind(Box::new(Stopped));
     }
 }
+
+/// For a parallel loop over very many items.
+pub trait Stoppable: IndexedParallelIterator {
+    /// Puts a checkpoint before each item. A task that ends at once has its thread steal and split
+    /// the next, until each item unwinds on its own, so this also bounds the number of tasks.
+    fn stoppable(self) -> impl IndexedParallelIterator<Item = Self::Item> {
+        let least = self.len() / 4096;
+        self.with_min_len(least).inspect(|_| checkpoint())
+    }
+}
+
+impl<I: IndexedParallelIterator> Stoppable for I {}
 
 /// A checkpoint for work that the listening thread may be doing itself.
 pub fn pause() {
@@ -89,8 +108,6 @@ pub(crate) fn start_worker(heeds: bool) {
 
 #[cfg(test)]
 mod tests {
-    use rayon::prelude::*;
-
     use super::*;
     use crate::threads::Threads;
 

@@ -19,9 +19,9 @@ pub fn distance_options(sign: &str, max_distance: Option<f64>) -> PyResult<Dista
 #[pyclass(frozen, name = "MeshIndex", module = "nearfield._nearfield")]
 pub struct PyMeshIndex(pub Arc<MeshIndex>, Input);
 
-/// What a pickle holds. The index itself keeps no numbers of vertices.
+/// What a pickle needs besides the index, which keeps no numbers of vertices.
 struct Input {
-    vertices: Vec<[f64; 3]>,
+    vertex_count: usize,
     faces: Vec<[u32; 3]>,
 }
 
@@ -40,15 +40,18 @@ impl PyMeshIndex {
         let faces = faces.to_rows(vertices.len()).map_err(raise)?;
         attend(py, || {
             let index = MeshIndex::with_options(vertices, &faces, options)?;
-            let vertices = (0..vertices.len()).map(|row| vertices.at(row).to_array()).collect();
-            Ok(Self(index.into(), Input { vertices, faces }))
+            Ok(Self(index.into(), Input { vertex_count: vertices.len(), faces }))
         })
     }
 
+    /// A vertex that no face uses comes back as zeros.
     fn input<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        let Input { vertices, faces } = &self.1;
+        let (mut vertices, faces) = (vec![[0.0; 3]; self.1.vertex_count], &self.1.faces);
+        for (&vertex, corner) in faces.as_flattened().iter().zip(self.0.triangles().flatten()) {
+            vertices[vertex as usize] = corner;
+        }
         Ok(fields!(py,
-            vertices: rows(py, vertices.clone())?,
+            vertices: rows(py, vertices)?,
             faces: PyArray1::from_slice(py, faces.as_flattened()).reshape([faces.len(), 3])?,
         ))
     }
@@ -152,7 +155,7 @@ impl PyMeshIndex {
     }
 
     fn memory_bytes(&self) -> usize {
-        self.0.memory_bytes() + size_of_val(&*self.1.vertices) + size_of_val(&*self.1.faces)
+        self.0.memory_bytes() + size_of_val(&*self.1.faces)
     }
 }
 

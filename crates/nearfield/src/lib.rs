@@ -75,5 +75,5 @@ pub use statistics::{HistogramBin, Statistics, Tolerance};
 pub use transform::Transform;
 
 #[cfg(doctest)]
-#[doc = include_str!("../../../README.md")]
+#[doc = include_str!(concat!("../", env!("CARGO_PKG_README")))]
 struct ReadmeExamples;

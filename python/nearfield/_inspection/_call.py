@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from .. import _nearfield
 from .._arrays import coordinates
@@ -16,10 +16,11 @@ from .._geometry import Cloud, Mesh
 from .._mesh import MeshIndex
 from .._numbers import optional_positive
 from .._reading import read
+from .._shapes import PointsLike, native
 from ._summary import Check, Statistics
 
 Path: TypeAlias = str | os.PathLike[str]
-Points: TypeAlias = ArrayLike | Cloud | Mesh | Path
+Points: TypeAlias = PointsLike | Path
 Shape: TypeAlias = Points | MeshIndex | CloudIndex
 
 
@@ -68,9 +69,9 @@ class Call:
 
     def index(self, given: Shape, name: str) -> _nearfield.MeshIndex | _nearfield.CloudIndex:
         """A mesh if it has faces, and otherwise a cloud."""
-        shape = self.load(given, name)
+        shape = native(self.load(given, name))
         if isinstance(shape, Mesh):
-            shape = MeshIndex(shape.vertices, shape.faces, self.on[0], threads=self.on[1])
+            shape = MeshIndex(shape, device=self.on[0], threads=self.on[1])
         if isinstance(shape, MeshIndex):
             self._check_device(shape, name)
             return shape._index
@@ -114,8 +115,6 @@ class Call:
 
 
 def points_of(shape: Any, name: str) -> NDArray[Any]:
-    if isinstance(shape, Cloud | Mesh):
-        shape = shape.points if isinstance(shape, Cloud) else shape.vertices
     if isinstance(shape, tuple) and len(shape) == 2 and np.ndim(shape[1]) == 2:
         raise TypeError(f"{name} must be points or a Mesh; pass Mesh(vertices, faces), not a pair")
     return coordinates(shape, name)

@@ -33,7 +33,7 @@ class Deviation:
     device: str
 
 
-def _limits(tolerance: float | tuple[float, float] | None) -> float | tuple[float, ...] | None:
+def limits(tolerance: float | tuple[float, float] | None) -> float | tuple[float, ...] | None:
     if not np.iterable(tolerance):
         return optional_real(tolerance, "tolerance")
     ends = several(tolerance, "tolerance", "one number, or a lower and an upper limit", 2)
@@ -65,7 +65,7 @@ def distance(
     """
     call = Call("distance", device, threads, report, overwrite)
     settings = {
-        "tolerance": _limits(tolerance),
+        "tolerance": limits(tolerance),
         "require": optional_real(require, "require"),
         "max_distance": optional_real(max_distance, "max_distance"),
         "exclude_boundary": bool(exclude_boundary),

@@ -10,6 +10,7 @@ from .. import _nearfield
 from .._devices import Device
 from .._geometry import Cloud, Mesh
 from .._numbers import optional_real, positive, real
+from .._shapes import native, positions
 from ._call import Call, Points, Shape, points_of
 
 
@@ -92,8 +93,9 @@ def filter(
     }
     given = call.load(cloud, "cloud")
     whole = Cloud(points_of(given, "cloud"))
-    if isinstance(given, Cloud | Mesh):
-        whole = Cloud(whole.points, given.attributes, given.crs, given.metadata)
+    shape = native(given)
+    if isinstance(shape, Cloud | Mesh) and len(positions(shape)) == len(whole.points):
+        whole = Cloud(whole.points, shape.attributes, shape.crs, shape.metadata)
     index = None if reference is None else call.index(reference, "reference")
     found = _nearfield.filter(whole.points, index, settings, *call.on)
     return Filtered(**call.finish(found, settings), _cloud=whole)

@@ -15,6 +15,9 @@ from .._numbers import optional_positive, positive, real
 class Statistics:
     """A summary of the finite ones of some values. With none, every figure is NaN."""
 
+    # Pickles name the class by this, so that its file can move.
+    __module__ = "nearfield"
+
     count: int
     min: float
     max: float
@@ -31,6 +34,13 @@ class Statistics:
     @classmethod
     def _of(cls, native: _nearfield.Statistics) -> "Statistics":
         return cls(**native.figures(), _native=native)
+
+    def __getstate__(self) -> list[int]:
+        """The first word is the version of the format."""
+        return self._native.to_words()
+
+    def __setstate__(self, words: list[int]) -> None:
+        vars(self).update(vars(self._of(_nearfield.Statistics.from_words(words))))
 
     def percentile(self, percent: float) -> float:
         """As ``numpy.percentile``, from values that are each right to 0.1%."""
@@ -72,4 +82,4 @@ def statistics(
 ) -> Statistics:
     """Sum up a 1-D array. Every device gives the same bits."""
     on = device, optional_positive(threads, "threads")
-    return Statistics._of(_nearfield.Statistics(scalars(values, "values", 1), *on))
+    return Statistics._of(_nearfield.Statistics(scalars(values, "values", 1), *on, None))

@@ -11,6 +11,7 @@ from .._arrays import coordinates, indices
 from .._devices import Device
 from .._geometry import Mesh
 from .._numbers import optional_real, positive, real
+from .._shapes import native
 from ._call import Call, Path
 from ._summary import Check, Statistics
 
@@ -66,7 +67,7 @@ def thickness(
         "samples": positive(samples, "samples"),
         "angle": real(angle, "angle"),
     }
-    solid = call.load(mesh, "mesh")
+    solid = native(call.load(mesh, "mesh"))
     if not isinstance(solid, Mesh):
         raise TypeError(f"mesh must be a Mesh(vertices, faces), not {type(solid).__name__}")
     arrays = coordinates(solid.vertices, "vertices"), indices(solid.faces, "faces")

@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _nearfield
-from .._arrays import coordinates
 from .._devices import Device
+from .._exchange import FLOAT, Exchange
 from .._geometry import Mesh
 from .._numbers import optional_positive, optional_real, real, whole
+from .._shapes import PointsLike
 from ._layout import corners, layout, lengths
 
 
@@ -56,9 +57,17 @@ class Field:
     def __init__(self) -> None:
         raise TypeError("a field of one's own is an Expression, a Grid or a CudaField")
 
-    def __call__(self, points: ArrayLike) -> NDArray[np.float64]:
-        """The value at each of (n, 3) points; NaN at one that is not finite."""
-        return self._field.values(coordinates(points, "points"))
+    def __call__(self, points: PointsLike) -> NDArray[np.float64]:
+        """The value at each of (n, 3) points; NaN at one that is not finite.
+
+        An array of PyTorch, CuPy or JAX gives one of its own kind, and stays on its card.
+        """
+        values: NDArray[np.float64] = Exchange({"points": points}).answer(
+            self._field.values,
+            lambda given, to: _nearfield.field_on_card(given, to, self._field),
+            {"": FLOAT},
+        )
+        return values
 
     def sample(
         self, origin: ArrayLike, spacing: ArrayLike, shape: Sequence[int], band: float | None = None

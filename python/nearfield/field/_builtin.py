@@ -2,14 +2,13 @@
 
 from collections.abc import Mapping
 
-from numpy.typing import ArrayLike
-
 from .. import _nearfield
 from .._cloud import CloudIndex
 from .._devices import Device
-from .._geometry import Cloud, Mesh
+from .._geometry import Mesh
 from .._mesh import MeshIndex, Sign
 from .._numbers import optional_real
+from .._shapes import PointsLike, native
 from ._base import Field, placement
 
 
@@ -30,8 +29,8 @@ def _of_mesh(
     device: Device | None,
     threads: int | None,
 ) -> _nearfield.Field:
-    if isinstance(mesh, Mesh):
-        mesh = MeshIndex(mesh.vertices, mesh.faces, threads=threads)
+    if isinstance(shape := native(mesh), Mesh):
+        mesh = MeshIndex(shape, threads=threads)
     if not isinstance(mesh, MeshIndex):
         raise TypeError(f"mesh must be a MeshIndex or a Mesh, not {type(mesh).__name__}")
     mesh._warn(sign, stacklevel=4)
@@ -98,13 +97,13 @@ class CloudDistance(Field):
 
     def __init__(
         self,
-        cloud: CloudIndex | Cloud | ArrayLike,
+        cloud: CloudIndex | PointsLike,
         *,
         device: Device | None = None,
         threads: int | None = None,
     ) -> None:
         if not isinstance(cloud, CloudIndex):
-            cloud = CloudIndex(cloud.points if isinstance(cloud, Cloud) else cloud, threads=threads)
+            cloud = CloudIndex(cloud, threads=threads)
         self._field = _nearfield.Field.of_cloud(cloud._index, _inherited(cloud, device, threads))
 
 

@@ -7,7 +7,7 @@ use super::Surface;
 use crate::cpu::scores::{self, Shape};
 use crate::cpu::walk::{Stack, Visitor, lanes, walk};
 use crate::geometry::{Bounds, Triangle, Vec3};
-use crate::stop::checkpoint;
+use crate::stop::Stoppable;
 use crate::topology::NONE;
 use crate::tree::local::LocalPoint;
 use crate::tree::{Block, Tree};
@@ -20,9 +20,8 @@ const MIXED: u32 = NONE - 1;
 /// Clears `clean` for each face in contact with a face that has another label.
 pub fn exclude(surface: &Surface, labels: &[u32], clean: &mut [bool], level: Level) {
     let block_labels = label_blocks(&surface.tree, labels);
-    let faces = clean.par_iter_mut().enumerate().filter(|(_, clean)| **clean);
+    let faces = clean.par_iter_mut().enumerate().stoppable().filter(|(_, clean)| **clean);
     faces.for_each_init(Stack::new, |stack, (id, clean)| {
-        checkpoint();
         let triangle = &surface.faces[id].triangle;
         let local = |corner| LocalPoint::new(surface.tree.space.position(corner));
         let [Some(a), Some(b), Some(c)] = triangle.corners.map(local) else { return };

@@ -18,7 +18,7 @@ pub use sign::SignMethod;
 use crate::geometry::{Bounds, LARGEST_COORDINATE, Triangle, Vec3};
 use crate::memory::collect_large;
 use crate::points::Points;
-use crate::stop::checkpoint;
+use crate::stop::Stoppable;
 use crate::topology::{Topology, weld};
 use crate::tree::Tree;
 use rim::Rim;
@@ -70,8 +70,7 @@ impl Surface {
         let (corners, sources) = weld(vertices, faces)?;
         let position = |vertex: u32| vertices.at(sources[vertex as usize] as usize);
         let bounds = Bounds::around((0..sources.len() as u32).map(position));
-        let mut faces = collect_large(faces.par_iter().map(|&[a, b, c]| {
-            checkpoint();
+        let mut faces = collect_large(faces.par_iter().stoppable().map(|&[a, b, c]| {
             let corner = |index: u32| vertices.at(index as usize);
             Face::new(Triangle::new([corner(a), corner(b), corner(c)]))
         }));

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::{Face, flag};
 use crate::geometry::{FIRST_EDGE, Triangle, Vec3};
 use crate::memory::{collect_large, large_filled, large_vec};
-use crate::stop::checkpoint;
+use crate::stop::{Stoppable, checkpoint};
 use crate::topology::{NONE, Topology};
 
 /// A sum of normals that keeps less than this share of their weight marks a spike or a knife edge.
@@ -144,8 +144,7 @@ impl Table {
 
     /// Gives each face its pseudonormals, its weight, and the flags that follow from topology.
     pub fn link(&self, topology: &Topology, faces: &mut [Face]) {
-        faces.par_iter_mut().enumerate().for_each(|(id, face)| {
-            checkpoint();
+        faces.par_iter_mut().enumerate().stoppable().for_each(|(id, face)| {
             let (vertices, edges) = (topology.corners.0[id], &self.edges[3 * id..][..3]);
             face.weight = topology.copies[id] as i32;
             if topology.turned[id] {

@@ -12,7 +12,7 @@ use super::{Face, SignMethod, Surface, contacts, flag};
 use crate::backend::Search;
 use crate::cpu::{nearest_faces, winding_number};
 use crate::geometry::{FACE, FIRST_EDGE, Triangle};
-use crate::stop::checkpoint;
+use crate::stop::Stoppable;
 use crate::topology::{Components, NONE, Topology};
 
 /// A face whose width is a smaller share of its length may owe its normal to rounding.
@@ -59,8 +59,7 @@ pub fn mark(surface: &mut Surface, topology: &Topology, mut doubtful: Vec<bool>,
     for id in (0..fronts.len()).filter(|&id| fronts[id].is_none()) {
         topology.corners.0[id].iter().for_each(|&vertex| doubtful[vertex as usize] = true);
     }
-    surface.faces.par_iter_mut().enumerate().for_each(|(id, face)| {
-        checkpoint();
+    surface.faces.par_iter_mut().enumerate().stoppable().for_each(|(id, face)| {
         let Some(front) = fronts[id] else {
             face.flags |= flag::DOUBTFUL * ((2 << FACE) - 1);
             return;
@@ -90,7 +89,7 @@ fn measure_patches(surface: &Surface, patches: &Components, level: Level) -> Vec
     for (&patch, face) in patches.label.iter().zip(0u32..).filter(|&(&patch, _)| patch != NONE) {
         members[patch as usize].push(face);
     }
-    let fronts: Vec<Option<i32>> = (members.par_iter())
+    let fronts: Vec<Option<i32>> = (members.par_iter().stoppable())
         .map(|faces| {
             let spread = faces.iter().step_by(faces.len().div_ceil(PROBES));
             let mut readings = spread.filter_map(|&face| probe(surface, face, level));
@@ -102,7 +101,6 @@ fn measure_patches(surface: &Surface, patches: &Components, level: Level) -> Vec
 
 /// The winding number just in front of a face, unless something else is in the way.
 fn probe(surface: &Surface, id: u32, level: Level) -> Option<i32> {
-    checkpoint();
     let face: &Face = &surface.faces[id as usize];
     let ([a, b, c], normal) = (face.triangle.corners, face.normal());
     let point = a + ((b - a) + (c - a)) / 3.0 + normal * (1e-3 * width(&face.triangle).0);

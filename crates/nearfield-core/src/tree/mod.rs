@@ -13,7 +13,7 @@ use rayon::prelude::*;
 
 use crate::geometry::{Bounds, Triangle, Vec3};
 use crate::memory::{collect_large, large_vec, prefetch};
-use crate::stop::checkpoint;
+use crate::stop::Stoppable;
 use fit::Cluster;
 use local::LocalSpace;
 use split::{Child, Item, Outline};
@@ -105,7 +105,6 @@ impl Tree {
         let first_leaf = nodes.len() as u32;
 
         let leaf = |range: &Range<usize>| {
-            checkpoint();
             // The next leaf's faces load while this one is fitted.
             items[range.end..].iter().take(WIDTH).for_each(|item| prefetch(triangle(item.face)));
             let items = &items[range.clone()];
@@ -119,11 +118,10 @@ impl Tree {
         };
         let mut built = (large_vec(nodes.len() + leaves.len()), large_vec(leaves.len()));
         built.0.resize(nodes.len(), Block::zeroed());
-        built.par_extend(leaves.par_iter().map(leaf));
+        built.par_extend(leaves.par_iter().stoppable().map(leaf));
         let (mut blocks, clusters): (Vec<Block>, Vec<Cluster>) = built;
 
         let node = |children: &Vec<Child>| {
-            checkpoint();
             let all = &clusters[children[0].leaves.start..children[children.len() - 1].leaves.end];
             let anchor = fit::anchor_for(all);
             let lanes: Vec<Lane> = (children.par_iter().with_min_len(1 + 1024 / all.len()))
@@ -139,7 +137,7 @@ impl Tree {
             }
             block
         };
-        let slots = blocks.par_iter_mut().zip(&nodes).with_max_len(16);
+        let slots = blocks.par_iter_mut().zip(&nodes).with_max_len(16).stoppable();
         slots.for_each(|(block, children)| *block = node(children));
         Self { space, blocks, first_leaf }
     }

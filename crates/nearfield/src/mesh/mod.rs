@@ -147,6 +147,11 @@ impl MeshIndex {
         self.options
     }
 
+    /// The corners of each face, as they were given.
+    pub fn triangles(&self) -> impl ExactSizeIterator<Item = [[f64; 3]; 3]> {
+        self.surface.faces.iter().map(|face| face.triangle.corners.map(|at| at.to_array()))
+    }
+
     /// As [`MeshIndex::raycast`], for the distances alone.
     pub(crate) fn ray_distances(
         &self,

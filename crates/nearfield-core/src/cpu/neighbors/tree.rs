@@ -7,7 +7,7 @@ use crate::geometry::{Bounds, Vec3};
 use crate::memory::collect_large;
 use crate::order::{Line, Order};
 use crate::points::Points;
-use crate::stop::checkpoint;
+use crate::stop::Stoppable;
 
 /// The points of a leaf, and the children of a node.
 pub const WIDTH: usize = 16;
@@ -147,13 +147,12 @@ impl Tree {
 
         let leaves = indices[..usable].par_chunks(WIDTH).enumerate().with_min_len(TASK).map(
             |(number, own)| {
-                checkpoint();
                 let ahead = indices.get((number + 3) * WIDTH..).unwrap_or_default();
                 ahead.iter().take(WIDTH).for_each(|&index| points.prefetch(index as usize));
                 Leaf::new(points, own)
             },
         );
-        let leaves = collect_large(leaves);
+        let leaves = collect_large(leaves.stoppable());
         let summary = |(number, leaf): (usize, &Leaf)| {
             leaf.summary(copies.get(number * WIDTH..(number + 1) * WIDTH))
         };

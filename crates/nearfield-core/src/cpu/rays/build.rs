@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use super::MARGIN;
 use crate::geometry::{Bounds, Vec3};
 use crate::memory::collect_large;
-use crate::stop::checkpoint;
+use crate::stop::{Stoppable, checkpoint};
 use crate::surface::Surface;
 
 /// The children of a node, and the triangles of a leaf.
@@ -105,8 +105,7 @@ impl RayTree {
 
         let mut faces: Vec<u32> = (0..surface.faces.len() as u32).collect();
         faces.retain(|&face| surface.faces[face as usize].weight != 0);
-        let mut items = collect_large(faces.par_iter().map(|&face| {
-            checkpoint();
+        let mut items = collect_large(faces.par_iter().stoppable().map(|&face| {
             let bounds = Bounds::around(corners(face));
             let widened = |corner: Vec3, by: f32| {
                 let [x, y, z] = corner.to_f32();
@@ -119,8 +118,7 @@ impl RayTree {
 
         let (mut nodes, mut groups) = (Vec::new(), Vec::new());
         let root = flatten(part(&mut items, 0), &mut nodes, &mut groups);
-        let leaves = collect_large(groups.par_iter().map(|items| {
-            checkpoint();
+        let leaves = collect_large(groups.par_iter().stoppable().map(|items| {
             let used = (1 << items.len()) - 1;
             let mut leaf =
                 Leaf { corners: Default::default(), faces: [0; WIDTH], used, margin: 0.0 };

@@ -1,0 +1,213 @@
+"""Where an array of PyTorch, CuPy or JAX lives, and how to make others there.
+
+None of them is imported here before a caller has passed one of its arrays.
+"""
+
+import importlib
+import sys
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, ClassVar, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+# The shape of an array, and the name of its type in NumPy.
+Form: TypeAlias = tuple[tuple[int, ...], str]
+
+# DLPack's stream for a producer that is not to make anything wait.
+_NO_WAIT = -1
+
+
+@dataclass(frozen=True)
+class Home:
+    """A library and one of its devices."""
+
+    card: int | None
+    """The number of the CUDA card, or None for the host."""
+
+    name: ClassVar[str]
+
+    @property
+    def library(self) -> Any:
+        return sys.modules.get(self.name) or importlib.import_module(self.name)
+
+    def __str__(self) -> str:
+        return f"{self.name} on {'cpu' if self.card is None else f'cuda:{self.card}'}"
+
+    def scope(self) -> AbstractContextManager[Any]:
+        """Makes this device the library's current one."""
+        return nullcontext()
+
+    def to_host(self, array: Any) -> NDArray[Any]:
+        raise NotImplementedError
+
+    def from_host(self, array: NDArray[Any]) -> Any:
+        raise NotImplementedError
+
+    def empty(self, forms: tuple[Form, ...]) -> list[Any]:
+        """New arrays on the card, from the library's own allocator."""
+        raise NotImplementedError
+
+    def floats(self, array: Any) -> Any:
+        """The same values in float32 or float64."""
+        if array.dtype.char in "fd":
+            return array
+        with self.scope():
+            return array.astype("float64")
+
+    def capsules(self, arrays: list[Any], stream: int) -> list[Any]:
+        """Exports arrays to a stream, which the library makes wait for its current one."""
+        with self.scope():
+            first = arrays[0].__dlpack__(stream=stream)
+            return [first, *(array.__dlpack__(stream=_NO_WAIT) for array in arrays[1:])]
+
+    def free_cache(self) -> None:
+        """Hands the memory that the library keeps for later back to the driver."""
+
+
+class TorchHome(Home):
+    name = "torch"
+
+    def scope(self) -> AbstractContextManager[Any]:
+        cuda = self.library.cuda
+        return nullcontext() if cuda.current_device() == self.card else cuda.device(self.card)
+
+    def to_host(self, array: Any) -> NDArray[Any]:
+        is_narrow = array.is_floating_point() and array.element_size() < 4
+        return np.asarray((array.float() if is_narrow else array).numpy(force=True))
+
+    def from_host(self, array: NDArray[Any]) -> Any:
+        tensor = self.library.from_numpy(array)
+        return tensor if self.card is None else tensor.cuda(self.card)
+
+    def empty(self, forms: tuple[Form, ...]) -> list[Any]:
+        torch, card = self.library, self.card
+        return [torch.empty(size, dtype=getattr(torch, kind), device=card) for size, kind in forms]
+
+    def floats(self, array: Any) -> Any:
+        array = array.detach().resolve_neg()
+        return array if array.dtype == self.library.float32 else array.double()
+
+    def free_cache(self) -> None:
+        self.library.cuda.empty_cache()
+
+
+class CupyHome(Home):
+    name = "cupy"
+
+    def scope(self) -> Any:
+        return self.library.cuda.Device(self.card)
+
+    def to_host(self, array: Any) -> NDArray[Any]:
+        return np.asarray(array.get())
+
+    def from_host(self, array: NDArray[Any]) -> Any:
+        with self.scope():
+            return self.library.asarray(array)
+
+    def empty(self, forms: tuple[Form, ...]) -> list[Any]:
+        with self.scope():
+            return [self.library.empty(*form) for form in forms]
+
+    def free_cache(self) -> None:
+        with self.scope():
+            self.library.get_default_memory_pool().free_all_blocks()
+
+
+class JaxHome(Home):
+    name = "jax"
+
+    def scope(self) -> Any:
+        """Without it, JAX would round the results to 32 bits."""
+        jax = self.library
+        return (jax if hasattr(jax, "enable_x64") else jax.experimental).enable_x64(True)
+
+    def device(self) -> Any:
+        if self.card is None:
+            return self.library.local_devices(backend="cpu")[0]
+        cards = self.library.local_devices(backend="cuda")
+        return next(device for device in cards if device.local_hardware_id == self.card)
+
+    def to_host(self, array: Any) -> NDArray[Any]:
+        host = np.asarray(array)
+        # NumPy does not take bfloat16 and its like for floats.
+        return host.astype(np.float32) if "float" in host.dtype.name and host.itemsize < 4 else host
+
+    def from_host(self, array: NDArray[Any]) -> Any:
+        with self.scope():
+            return self.library.device_put(array, self.device())
+
+    def empty(self, forms: tuple[Form, ...]) -> list[Any]:
+        with self.scope():
+            return _jax_maker(self, forms)()
+
+    def capsules(self, arrays: list[Any], stream: int) -> list[Any]:
+        """There is no current stream, and each array has its own time of being ready."""
+        return [array.__dlpack__(stream=stream) for array in arrays]
+
+
+@lru_cache(64)
+def _jax_maker(home: JaxHome, forms: tuple[Form, ...]) -> Callable[[], list[Any]]:
+    """One compiled call makes them all. Its outputs are fresh buffers, which nothing has read."""
+    jax = home.library
+    empty = getattr(jax.lax, "empty", jax.numpy.empty)
+    where = jax.sharding.SingleDeviceSharding(home.device())
+    maker: Callable[[], list[Any]] = jax.jit(
+        lambda: [empty(*form) for form in forms], out_shardings=where
+    )
+    return maker
+
+
+HOMES = {kind.name: kind for kind in (TorchHome, CupyHome, JaxHome)}
+
+
+def home_of(values: Any, name: str) -> Home | None:
+    """None for NumPy arrays, lists and all else that is not an array of the three libraries."""
+    if isinstance(values, np.ndarray) or not _is_array(values):
+        return None
+    if _is_a(values, "torch", "Tensor"):
+        return _torch_home(values, name)
+    if _is_a(values, "cupy", "ndarray"):
+        return CupyHome(values.device.id)
+    if _is_a(values, "jax", "Array"):
+        return _jax_home(values, name)
+    if values.__dlpack_device__()[0] != 1:
+        raise TypeError(
+            f"{name} is a {type(values).__name__} that is not on the host; pass it through the "
+            "from_dlpack of PyTorch, CuPy or JAX, which copies nothing"
+        )
+    return None
+
+
+def _is_array(values: Any) -> bool:
+    return hasattr(type(values), "__dlpack_device__") or _is_a(values, "jax", "Array")
+
+
+def _is_a(values: Any, library: str, kind: str) -> bool:
+    return isinstance(values, getattr(sys.modules.get(library), kind, ()))
+
+
+def _torch_home(tensor: Any, name: str) -> Home:
+    torch = sys.modules["torch"]
+    if tensor.layout != torch.strided or tensor.is_nested:
+        raise TypeError(f"{name} must be a plain tensor, not a sparse or a nested one")
+    if tensor.is_cuda and torch.version.hip is None:
+        return TorchHome(tensor.get_device())
+    if not tensor.is_cpu:
+        raise ValueError(f"{name} is on {tensor.device}, not a CPU or an NVIDIA card; use .cpu()")
+    return TorchHome(None)
+
+
+def _jax_home(array: Any, name: str) -> Home:
+    if isinstance(array, sys.modules["jax"].core.Tracer):
+        raise TypeError(
+            f"{name} is being traced by JAX; call nearfield outside jit, grad and vmap, "
+            "or through jax.pure_callback"
+        )
+    device, *others = array.devices()
+    if others or device.platform not in ("cpu", "gpu", "cuda"):
+        raise ValueError(f"{name} must be on one CPU or CUDA card; move it with jax.device_put")
+    return JaxHome(None if device.platform == "cpu" else device.local_hardware_id)

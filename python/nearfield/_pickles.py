@@ -1,0 +1,65 @@
+"""An index pickles as its input arrays, and is built again from them.
+
+Format 1 is a dict: ``format``; ``arrays``, which are the constructor's by name, in float32 where
+that loses nothing; ``device`` and ``threads`` as they were asked for; and ``home``, the name of the
+library whose array built a cloud with the number of its card, or None. What bears on no answer is
+not kept: the places of unused vertices, and in which way a point is not finite.
+"""
+
+import pickle
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._devices import Device
+from ._homes import HOMES, Home
+
+FORMAT = 1
+
+_Self = TypeVar("_Self")
+
+
+def narrowed(array: NDArray[Any]) -> NDArray[Any]:
+    if array.dtype != np.float64:
+        return array
+    with np.errstate(over="ignore"):
+        single = array.astype(np.float32)
+    return single if np.array_equal(single, array, equal_nan=True) else array
+
+
+class Index:
+    """What the two indexes have in common. As none can change, a copy is the index itself."""
+
+    _index: Any
+    _asked: tuple[Device, int | None]
+    _home: Home | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {
+            "format": FORMAT,
+            "arrays": {name: narrowed(array) for name, array in self._index.input().items()},
+            "device": self._asked[0],
+            "threads": self._asked[1],
+            "home": None if self._home is None else (self._home.name, self._home.card),
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if state["format"] != FORMAT:
+            raise pickle.UnpicklingError(
+                f"the index was pickled in format {state['format']}, and this release of nearfield "
+                f"reads format {FORMAT}; upgrade it with `pip install --upgrade nearfield`"
+            )
+        self._build(**state["arrays"], device=state["device"], threads=state["threads"])
+        if state["home"] is not None:
+            name, card = state["home"]
+            self._home = HOMES[name](card)
+
+    def _build(self, *args: Any, **keywords: Any) -> None:
+        raise NotImplementedError
+
+    def __copy__(self: _Self) -> _Self:
+        return self
+
+    def __deepcopy__(self: _Self, memo: object) -> _Self:
+        return self

@@ -1,0 +1,26 @@
+"""Work beyond one machine, on Dask. Every answer is the one that a single process gives.
+
+The work runs on the caller's ``Client`` if there is one, and else on this machine's threads.
+
+>>> import dask.array as da, nearfield as nf, nearfield.dask
+>>> mesh = nf.MeshIndex([[0, 0, 0], [1, 0, 0], [0, 1, 0]], [[0, 1, 2]])
+>>> points = da.from_array([[0.25, 0.25, 2], [4, 0, -4]], chunks=(1, 3))
+>>> nearfield.dask.distance(mesh, points).compute()
+array([ 2., -5.])
+"""
+
+from .._extras import extra
+
+with extra("dask"):
+    from ._folder import FolderDeviation, TileWarning, measure_folder
+    from ._queries import distance, nearest
+    from ._tiled import TiledCloud
+
+__all__ = [
+    "FolderDeviation",
+    "TileWarning",
+    "TiledCloud",
+    "distance",
+    "measure_folder",
+    "nearest",
+]

@@ -1,0 +1,233 @@
+"""Measures a folder of tiles, from file to file."""
+
+import json
+import os
+import warnings
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
+
+import dask
+import numpy as np
+from dask.delayed import Delayed
+
+from .. import _nearfield
+from .._cloud import CloudIndex
+from .._inspection._call import InspectionWarning, Shape
+from .._inspection._distance import limits
+from .._inspection._summary import Check, Statistics
+from .._mesh import Sign
+from .._numbers import optional_positive, optional_real
+from ._cluster import outcomes, results
+from ._inputs import WRITTEN, Files, file_points, listed
+from ._queries import distance
+from ._records import Entry, sweep
+from ._shared import Shared
+from ._tile import Summary, against_index, points_or_none, with_distances
+from ._tiled import TiledCloud
+
+# The most tiles that one warning names.
+_NAMED = 10
+
+
+class TileWarning(InspectionWarning):
+    """Some tiles could not be measured, and the statistics lack them."""
+
+
+@dataclass(frozen=True, eq=False)
+class FolderDeviation:
+    """The summary of all the tiles that have an output, whichever run measured them."""
+
+    statistics: Statistics
+    check: Check | None
+    """The verdict, if there is a tolerance. It has not ``passed`` if a tile has failed."""
+    skipped: int
+    """The points that are not finite."""
+    beyond: int
+    """The points beyond the cut-off."""
+    boundary: int
+    """The points that were left out as their closest point is on a free edge."""
+    outputs: dict[Path, Path]
+    """The output of each tile that has one."""
+    resumed: list[Path]
+    """The tiles that an earlier run had finished."""
+    failed: dict[Path, str]
+    """What is wrong with each of the other tiles."""
+    warnings: list[str]
+    """What the user should know of the tiles that were measured."""
+
+
+def measure_folder(
+    index: Shape | TiledCloud,
+    tiles: Files,
+    output: str | os.PathLike[str],
+    *,
+    tolerance: float | tuple[float, float] | None = None,
+    require: float | None = None,
+    max_distance: float | None = None,
+    exclude_boundary: bool = False,
+    sign: Sign = "auto",
+    flip: bool = False,
+    plane: int | None = None,
+    extras: Sequence[Literal["closest", "face", "index", "offset"]] = (),
+    suffix: str | None = None,
+    overwrite: bool = False,
+    client: Any = None,
+) -> FolderDeviation:
+    """Write each tile into the folder ``output`` with its distances, as the command does.
+
+    ``tiles`` is a folder or a list of files, and ``index`` is as for :func:`distance`. The workers
+    must see both folders under the same paths. An output has its tile's name, with the ``suffix``
+    if there is one, or with .ply for a format that cannot be written. ``extras`` are the fields of
+    the command's ``--with``. The other settings are those of :func:`nearfield.distance`.
+
+    A second run measures only the tiles that have no output or have changed. A file that is not
+    from this job raises ``FileExistsError`` before any work, unless ``overwrite`` is true. A tile
+    that cannot be read is named in ``failed`` and in a :class:`TileWarning`, and the others finish.
+    """
+    settings = {
+        "tolerance": limits(tolerance),
+        "require": optional_real(require, "require"),
+        "max_distance": optional_real(max_distance, "max_distance"),
+        "exclude_boundary": bool(exclude_boundary),
+        "sign": sign,
+        "flip": bool(flip),
+        "plane": optional_positive(plane, "plane"),
+        "extras": sorted({extras} if isinstance(extras, str) else set(extras)),
+    }
+    reference = index if isinstance(index, TiledCloud) else Shared(index)
+    folder = Path(output).absolute()
+    entries = _entries(reference, tiles, folder, suffix, settings, bool(overwrite))
+    found: dict[Path, Any] = {entry.tile: entry.finished() for entry in entries}
+    resumed = [tile for tile, summary in found.items() if summary is not None]
+    open_entries = [entry for entry in entries if found[entry.tile] is None]
+    _check_verdict(settings)
+    if open_entries:
+        tasks = _tasks(reference, open_entries, settings, client)
+        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            done = outcomes(tasks, client)
+        finally:
+            sweep(folder)
+        found.update(zip((entry.tile for entry in open_entries), done, strict=True))
+    result = _merged(entries, found, resumed, settings)
+    _warn(result)
+    return result
+
+
+def _entries(
+    reference: Shared | TiledCloud,
+    tiles: Files,
+    folder: Path,
+    suffix: str | None,
+    settings: dict[str, Any],
+    overwrite: bool,
+) -> list[Entry]:
+    if suffix is not None and (not isinstance(suffix, str) or suffix.lower() not in WRITTEN):
+        raise ValueError(f"suffix must be one of {', '.join(sorted(WRITTEN))}, not {suffix!r}")
+    if isinstance(reference, TiledCloud):
+        digest, sources = reference._digest, reference._files
+    else:
+        digest, sources = reference.digest, [reference.path] if reference.path else []
+    # The required share changes no output, so it may differ from run to run.
+    job = json.loads(json.dumps({**settings, "require": None, "reference": digest}))
+
+    def output(tile: Path) -> Path:
+        own = tile.suffix if tile.suffix.lower() in WRITTEN else ".ply"
+        return folder / f"{tile.stem.removesuffix('.copc')}{suffix or own}"
+
+    paths = listed(tiles, "tiles")
+    if isinstance(reference, Shared) and isinstance(tiles, str | os.PathLike):
+        others = [path for path in paths if not any(_is_same(path, own) for own in sources)]
+        paths = others or paths
+    entries = [Entry(path, output(path), job, overwrite) for path in paths]
+    names = Counter(entry.output.name.lower() for entry in entries)
+    inputs = {path.resolve() for path in [*paths, *sources]}
+    for entry in entries:
+        if names[entry.output.name.lower()] > 1:
+            raise ValueError(f"{entry.tile} and another tile would both go to {entry.output}")
+        if entry.output.resolve() in inputs:
+            raise ValueError(f"{entry.output} would replace an input; choose another folder")
+    return entries
+
+
+def _is_same(first: Path, second: Path) -> bool:
+    return first.resolve() == second.resolve()
+
+
+def _check_verdict(settings: dict[str, Any]) -> None:
+    """The engine refuses a tolerance or a share that makes no sense, even with all tiles done."""
+    plain = {"sign": "auto", "flip": False, "exclude_boundary": False}
+    _nearfield.distance(
+        np.zeros((1, 3)), CloudIndex([0, 0, 0], "cpu")._index, settings | plain, False
+    )
+
+
+def _check_settings(index: Any, settings: dict[str, Any]) -> None:
+    """What would fail every tile is the caller's fault."""
+    index = index.built().index if isinstance(index, Shared) else index
+    _nearfield.distance(np.zeros((1, 3)), index._index, settings, False)
+    known = ["closest", "offset", "index" if isinstance(index, CloudIndex) else "face"]
+    if unknown := [name for name in settings["extras"] if name not in known]:
+        raise ValueError(f"extras must be among {known} for this reference, not {unknown}")
+
+
+def _tasks(
+    reference: Shared | TiledCloud, entries: list[Entry], settings: dict[str, Any], client: Any
+) -> list[Delayed]:
+    # Dask would take a dataclass apart, to look for tasks in it.
+    sealed = [dask.delayed(entry, traverse=False) for entry in entries]
+    if isinstance(reference, Shared):
+        shared = reference.task()
+        results([dask.delayed(_check_settings)(shared, settings)], client)
+        return [dask.delayed(against_index)(entry, shared, settings) for entry in sealed]
+    _check_settings(CloudIndex([0, 0, 0], "cpu"), settings)
+    if settings["extras"]:
+        raise ValueError("a TiledCloud gives no extras; leave them out")
+    points = file_points([entry.tile for entry in entries], points_or_none)
+    limit, plane = settings["max_distance"], settings["plane"]
+    blocks = distance(reference, points, max_distance=limit, plane=plane).to_delayed(False)
+    task = dask.delayed(with_distances)
+    return [task(entry, block, settings) for entry, block in zip(sealed, blocks, strict=True)]
+
+
+def _merged(
+    entries: list[Entry], found: dict[Path, Any], resumed: list[Path], settings: dict[str, Any]
+) -> FolderDeviation:
+    """In the order of the tiles, so that no bit depends on which finished first, or when."""
+    done: dict[Path, Summary] = {tile: own for tile, own in found.items() if isinstance(own, dict)}
+    killer = "each worker that took it was lost; it may need more memory than they have"
+    failed = {
+        tile: why if isinstance(why, str) else f"{tile}: {killer}"
+        for tile, why in found.items()
+        if tile not in done
+    }
+    total = _nearfield.Statistics(np.empty(0), "cpu", None, settings["tolerance"])
+    for summary in done.values():
+        total = total.merged(_nearfield.Statistics.from_words(summary["statistics"]))
+    skipped, beyond, boundary = (
+        sum(summary[key] for summary in done.values()) for key in ("skipped", "beyond", "boundary")
+    )
+    fields = total.check(beyond, settings["require"])
+    check = None if fields is None else Check(**fields)
+    if check is not None and check.passed and failed:
+        check = replace(check, passed=False)
+    outputs = {entry.tile: entry.output for entry in entries if entry.tile in done}
+    notes = list(dict.fromkeys(note for summary in done.values() for note in summary["warnings"]))
+    counts = skipped, beyond, boundary
+    return FolderDeviation(Statistics._of(total), check, *counts, outputs, resumed, failed, notes)
+
+
+def _warn(result: FolderDeviation) -> None:
+    def lines(messages: list[str], where: str) -> str:
+        more = [f"and {len(messages) - _NAMED} more, in `{where}`"] * (len(messages) > _NAMED)
+        return "\n".join(messages[:_NAMED] + more)
+
+    if result.failed:
+        count, named = len(result.failed), lines(list(result.failed.values()), "failed")
+        message = f"{count} of {count + len(result.outputs)} tiles were not measured:\n{named}"
+        warnings.warn(message, TileWarning, stacklevel=3)
+    if result.warnings:
+        warnings.warn(lines(result.warnings, "warnings"), InspectionWarning, stacklevel=3)

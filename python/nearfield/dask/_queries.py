@@ -1,0 +1,121 @@
+"""Lazy queries on Dask arrays."""
+
+from functools import partial
+from operator import getitem
+from typing import Any
+
+import dask.array as da
+import numpy as np
+from dask.array.utils import meta_from_array
+from dask.base import tokenize
+from dask.highlevelgraph import HighLevelGraph
+
+from .._cloud import CloudIndex
+from .._inspection._call import Shape
+from .._mesh import MeshIndex, Sign
+from .._numbers import optional_positive, optional_real, positive
+from .._results import Nearest
+from ._inputs import in_rows
+from ._shared import Shared
+from ._tiled import TiledCloud
+
+
+def _distance(index: Any, points: Any, sign: Sign, limit: float | None, plane: int | None) -> Any:
+    if isinstance(index, MeshIndex):
+        if plane is not None:
+            raise ValueError("plane is for a cloud, and the index is of a mesh")
+        return index._ask("distance", {"points": points}, sign, limit)
+    if sign not in ("auto", "none"):
+        raise ValueError(f"sign must be 'auto' or 'none' for a cloud, not {sign!r}")
+    return index.distance(points, limit, plane=plane)
+
+
+def _distance_of_block(block: Any, shared: Shared, **settings: Any) -> Any:
+    return _distance(shared.built().index, block, **settings)
+
+
+def _nearest_of_block(k: int, radius: float | None, shared: Shared, block: Any) -> tuple[Any, Any]:
+    index = shared.built().index
+    if not isinstance(index, CloudIndex):
+        raise TypeError("nearest needs a cloud, and the index is of a mesh")
+    found = index.nearest(block, k, radius)
+    return found.distance, found.index
+
+
+def distance(
+    index: Shape | TiledCloud,
+    points: da.Array,
+    sign: Sign = "auto",
+    max_distance: float | None = None,
+    *,
+    plane: int | None = None,
+) -> da.Array:
+    """The index's ``distance`` for an (n, 3) Dask array, as a lazy array with the same chunks.
+
+    The index travels once to each worker, and is built there once. In its place there may be a
+    mesh, a cloud, or the path of a file that the workers can read, which keeps a large one out of
+    the graph. Against a :class:`TiledCloud` there is no ``plane``.
+    """
+    points = in_rows(points, "points")
+    settings: dict[str, Any] = {
+        "sign": sign,
+        "limit": optional_real(max_distance, "max_distance"),
+        "plane": optional_positive(plane, "plane"),
+    }
+    if isinstance(index, TiledCloud):
+        if plane is not None:
+            raise ValueError("a TiledCloud fits no planes; leave plane out")
+        _distance(CloudIndex([], "cpu"), [], **settings)
+        found: Any = nearest(index, points, 1, max_distance).distance[:, 0]
+        return found.map_blocks(_nan_for_none, dtype=np.float64)
+    if isinstance(index, MeshIndex):
+        index._warn(sign)
+    if isinstance(index, MeshIndex | CloudIndex):
+        _distance(index, [], **settings)
+    return points.map_blocks(
+        _distance_of_block,
+        Shared(index).task(),
+        **settings,
+        drop_axis=1,
+        meta=meta_from_array(points, 1, np.float64),
+        token="nearfield-distance",
+    )
+
+
+def _nan_for_none(distances: Any) -> Any:
+    return np.where(np.isinf(distances), np.nan, distances)
+
+
+def nearest(
+    index: Shape | TiledCloud, queries: da.Array, k: int = 1, radius: float | None = None
+) -> Nearest:
+    """A cloud's ``nearest`` for an (n, 3) Dask array. The result holds three lazy arrays.
+
+    The index is as for :func:`distance`. Pass those that are wanted to one ``dask.compute``, which
+    then searches once for all of them.
+    """
+    queries, k, radius = (
+        in_rows(queries, "queries"),
+        positive(k, "k"),
+        optional_real(radius, "radius"),
+    )
+    CloudIndex([], "cpu").nearest([], k, radius)
+    blocks = range(queries.numblocks[0])
+    if isinstance(index, MeshIndex):
+        raise TypeError("nearest needs a cloud, and the index is of a mesh")
+    if isinstance(index, TiledCloud):
+        name, layers = index._search(queries, k, radius)
+    else:
+        shared, search = Shared(index).task(), partial(_nearest_of_block, k, radius)
+        name = f"nearfield-nearest-{tokenize(shared.key, queries, k, radius)}"
+        graph: Any = {(name, at): (search, shared.key, (queries.name, at, 0)) for at in blocks}
+        layers = HighLevelGraph.from_collections(name, graph, [queries, shared])
+
+    def column(part: int, kind: str) -> Any:
+        own = f"{kind}-{name}"
+        graph: Any = {(own, at, 0): (getitem, (name, at), part) for at in blocks}
+        above = HighLevelGraph({**layers.layers, own: graph}, {**layers.dependencies, own: {name}})
+        return da.Array(above, own, (queries.chunks[0], (k,)), kind)
+
+    indices = column(1, "int64")
+    return Nearest(column(0, "float64"), indices, (indices >= 0).sum(axis=1))

@@ -1,0 +1,85 @@
+"""What a run keeps beside its outputs, so that the next can resume.
+
+The record of ``OUT/name`` is ``OUT/.nearfield/name.json``, in format 1: ``format``; the ``job``,
+with the digest of the reference and the settings; the size and the time of the ``tile``; the
+``output_bytes``; and the ``summary``, with the counts, the warnings and the statistics' words.
+
+An output is written in a folder of its own under ``OUT/.nearfield/partial``. Then an older output
+goes, the record is written, and last the output takes its name. A kill at any moment leaves either
+no output, or a whole one with its record.
+"""
+
+import json
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from .. import _nearfield
+from ._inputs import stamp
+
+FORMAT = 1
+_FOLDER = ".nearfield"
+
+
+def sweep(output: Path) -> None:
+    """Removes what lost workers have left."""
+    shutil.rmtree(output / _FOLDER / "partial", ignore_errors=True)
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One tile of a job, and its output."""
+
+    tile: Path
+    output: Path
+    job: dict[str, Any]
+    overwrite: bool
+
+    @property
+    def _record(self) -> Path:
+        return self.output.parent / _FOLDER / f"{self.output.name}.json"
+
+    def finished(self) -> dict[str, Any] | None:
+        """The tile's summary if it is done. An output that is in the way raises an error."""
+        if not os.path.lexists(self.output):
+            return None
+        try:
+            record = json.loads(self._record.read_text())
+            summary, tile = dict(record["summary"]), record["tile"]
+            _nearfield.Statistics.from_words(summary["statistics"])
+            is_ours = record["format"] == FORMAT
+            is_ours &= record["output_bytes"] == self.output.stat().st_size
+            is_same_job = record["job"] == self.job
+        except (OSError, ValueError, LookupError, TypeError, OverflowError):
+            is_ours = is_same_job = False
+        if is_ours and is_same_job:
+            return summary if tile == stamp(self.tile) else None
+        if self.overwrite:
+            return None
+        what = "comes from another reference or other settings" if is_ours else "already exists"
+        raise FileExistsError(f"{self.output} {what}; overwrite=True replaces it")
+
+    @contextmanager
+    def staged(self) -> Iterator[Path]:
+        """Where to write the output. Whatever is not committed is removed."""
+        partial = self._record.parent / "partial"
+        partial.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=partial, ignore_cleanup_errors=True) as folder:
+            yield Path(folder) / self.output.name
+
+    def commit(self, staged: Path, tile: list[int], summary: dict[str, Any]) -> None:
+        """``tile`` is its stamp from before it was read."""
+        size, record = staged.stat().st_size, staged.with_name(f"{staged.name}.json")
+        fields = {"job": self.job, "tile": tile, "output_bytes": size, "summary": summary}
+        record.write_text(json.dumps({"format": FORMAT, **fields}, separators=(",", ":")))
+        for path in (staged, record):
+            with path.open("r+b") as file:
+                os.fsync(file.fileno())
+        self.output.unlink(missing_ok=True)
+        record.replace(self._record)
+        staged.replace(self.output)

@@ -1,0 +1,125 @@
+"""A mesh or a cloud that travels as its arrays or its path, and is indexed once in each process."""
+
+import hashlib
+import os
+import threading
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+from weakref import WeakValueDictionary
+
+import dask
+from dask.delayed import Delayed
+
+from .._arrays import coordinates, indices
+from .._cloud import CloudIndex
+from .._geometry import Cloud, Mesh
+from .._mesh import MeshIndex
+from .._reading import read
+from .._shapes import native
+from ._cluster import worker_threads
+
+
+@dataclass
+class Slot:
+    """The place of one index in this process."""
+
+    index: MeshIndex | CloudIndex | None = None
+    crs: str | None = None
+    lock: threading.Lock = field(default_factory=threading.Lock)
+
+
+class _Slots:
+    """A slot lives while Dask holds its source. The latest outlives that, for the next graph."""
+
+    def __init__(self) -> None:
+        self._all: WeakValueDictionary[str, Slot] = WeakValueDictionary()
+        self._lock = threading.Lock()
+        self._latest: Slot | None = None
+
+    def get(self, token: str, keep: bool) -> Slot:
+        with self._lock:
+            slot = self._all.setdefault(token, Slot())
+            self._latest = slot if keep else self._latest
+            return slot
+
+
+_SLOTS = _Slots()
+if hasattr(os, "register_at_fork"):
+    # A lock's holder may not have come along.
+    os.register_at_fork(after_in_child=lambda: _Slots.__init__(_SLOTS))
+
+
+def digest_of(blocks: Iterable[Any]) -> str:
+    digest = hashlib.sha256()
+    for block in blocks:
+        digest.update(block)
+    return digest.hexdigest()
+
+
+class Shared:
+    """An index, a mesh, a cloud, or a path that every worker can read."""
+
+    def __init__(self, source: Any) -> None:
+        self.path = Path(source).absolute() if isinstance(source, str | os.PathLike) else None
+        self._arrays: dict[str, Any] = {}
+        self._asked: tuple[Any, int | None] = getattr(source, "_asked", ("auto", None))
+        self._crs = source.crs if isinstance(source, Mesh | Cloud) else None
+        if self.path is not None:
+            with self.path.open("rb") as file:
+                self.digest = digest_of(iter(lambda: file.read(1 << 20), b""))
+        else:
+            self._arrays = _arrays_of(source)
+            # The same shape has the same digest in any type and layout.
+            self.digest = digest_of(
+                array[start : start + (1 << 16)].astype("<f8", "C")
+                for array in self._arrays.values()
+                for start in range(0, len(array), 1 << 16)
+            )
+        self._token = f"nearfield-index-{dask.base.tokenize(self.digest, self._asked, self._crs)}"
+        self._slot: Slot | None = None
+        if isinstance(source, MeshIndex | CloudIndex):
+            self._slot = _SLOTS.get(self._token, keep=False)
+            self._slot.index = source
+
+    def task(self) -> Delayed:
+        """One node of a graph, which is sent once to each worker."""
+        node: Delayed = dask.delayed(self, name=self._token, traverse=False)
+        return node
+
+    def built(self) -> Slot:
+        self._slot = slot = _SLOTS.get(self._token, keep=self._slot is None)
+        with slot.lock:
+            if slot.index is None:
+                slot.index, slot.crs = self._build()
+        return slot
+
+    def _build(self) -> tuple[MeshIndex | CloudIndex, str | None]:
+        arrays, crs = self._arrays, self._crs
+        if self.path is not None:
+            shape = read(self.path)
+            arrays, crs = _arrays_of(shape), shape.crs
+        device, threads = self._asked
+        kind = MeshIndex if "faces" in arrays else CloudIndex
+        return kind(**arrays, device=device, threads=threads or worker_threads()), crs
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_slot": None}
+
+    def __sizeof__(self) -> int:
+        return sum(array.nbytes for array in self._arrays.values())
+
+    def __dask_tokenize__(self) -> str:
+        return self._token
+
+
+def _arrays_of(source: Any) -> dict[str, Any]:
+    if isinstance(source, MeshIndex | CloudIndex):
+        return dict(source.__getstate__()["arrays"])
+    if dask.is_dask_collection(source):
+        raise TypeError("a Dask array as the reference must be given as TiledCloud(array)")
+    if isinstance(shape := native(source), Mesh):
+        vertices, faces = coordinates(shape.vertices, "vertices"), indices(shape.faces, "faces")
+        return {"vertices": vertices.copy(), "faces": faces.copy()}
+    return {"points": coordinates(shape, "index").copy()}

@@ -1,0 +1,149 @@
+"""A reference cloud that is too large for one worker."""
+
+import copy
+import hashlib
+import math
+from collections.abc import Iterable
+from functools import partial
+from itertools import accumulate
+from operator import getitem
+from typing import Any, NamedTuple
+
+import dask
+import dask.array as da
+import numpy as np
+from dask.base import tokenize
+from dask.delayed import Delayed
+from dask.highlevelgraph import HighLevelGraph
+
+from .._cloud import CloudIndex
+from .._devices import Device
+from .._numbers import positive
+from ._cells import Cell, Floats
+from ._cluster import chosen, results
+from ._inputs import Files, file_points, in_rows, listed
+from ._search import Search, Tile, cut, floats, usable
+from ._shared import digest_of
+
+# The points of a tile that are sampled, which puts its size within about 5% of the aim.
+_SAMPLED = 1024
+
+
+class _Survey(NamedTuple):
+    """What the plan needs of one chunk."""
+
+    rows: int
+    finite: int
+    low: Floats
+    high: Floats
+    sample: Floats
+    digest: bytes
+
+
+def _survey(block: Any, share: float, seed: int) -> _Survey:
+    points = floats(block)
+    real, random = points[usable(points)], np.random.default_rng(seed)
+    sample = real[random.choice(len(real), random.binomial(len(real), share), replace=False)]
+    bounds = real.min(axis=0, initial=np.inf), real.max(axis=0, initial=-np.inf)
+    digest = hashlib.sha256(np.ascontiguousarray(points).data).digest()
+    return _Survey(len(points), len(real), *bounds, sample, digest)
+
+
+class TiledCloud:
+    """A cloud in tiles of about ``tile_points`` points, each indexed where it lies.
+
+    ``points`` is an (n, 3) Dask array, or a folder or a list of files, whose points are numbered
+    file after file. They are read once now, to place the tiles, and again by each computation
+    unless the tiles are kept with :meth:`persist`. A worker needs 70 bytes a point of a tile.
+
+    It stands for a :class:`~nearfield.CloudIndex` in this module, and gives the same answers.
+    """
+
+    def __init__(
+        self,
+        points: da.Array | Files,
+        tile_points: int = 20_000_000,
+        *,
+        device: Device = "auto",
+        client: Any = None,
+    ) -> None:
+        most = positive(tile_points, "tile_points")
+        # Refuses a wrong name now. The client's machine need not have the workers' card.
+        CloudIndex([], "cpu" if device == "cuda" else device)
+        is_array = isinstance(points, da.Array | np.ndarray)
+        self._files = [] if is_array else listed(points, "points")
+        array = in_rows(points, "points") if is_array else file_points(self._files)
+        blocks, share = array.to_delayed().ravel(), min(1, _SAMPLED / most)
+        tasks = [dask.delayed(_survey)(block, share, at) for at, block in enumerate(blocks)]
+        surveys: list[_Survey] = results(tasks, client)
+        self._client, self._len = client, sum(survey.rows for survey in surveys)
+        self._digest = digest_of(survey.digest for survey in surveys)
+        self._cells = Cell.around(
+            np.concatenate([survey.sample for survey in surveys]),
+            np.stack([survey.low for survey in surveys]).min(axis=0),
+            np.stack([survey.high for survey in surveys]).max(axis=0),
+            math.ceil(sum(survey.finite for survey in surveys) / most),
+        )
+        self._name = f"nearfield-tile-{tokenize(array, self._digest, most, device)}"
+        self._tiles = self._shuffled(array, surveys, device)
+
+    def _shuffled(self, array: da.Array, surveys: list[_Survey], device: Device) -> list[Delayed]:
+        name, graph = self._name, dict[Any, Any]()
+        starts = accumulate((survey.rows for survey in surveys), initial=0)
+        for at, (_, first) in enumerate(zip(surveys, starts, strict=False)):
+            graph[f"cut-{name}", at] = partial(cut, self._cells, first), (array.name, at, 0)
+        leaves = list(self._cells.leaves())
+        for number, cell in enumerate(leaves):
+            pieces = {
+                (f"piece-{name}", number, at): (getitem, (f"cut-{name}", at), number)
+                for at, survey in enumerate(surveys)
+                if (survey.low <= cell.high).all() and (cell.low <= survey.high).all()
+            }
+            graph |= pieces
+            graph[name, number] = partial(Tile, device), list(pieces)
+        layers = HighLevelGraph.from_collections(name, graph, dependencies=[array])
+        return [Delayed((name, number), layers, layer=name) for number in range(len(leaves))]
+
+    def persist(self) -> "TiledCloud":
+        """The same cloud, with its tiles kept in the workers' memory, or on their disks."""
+        kept = copy.copy(self)
+        kept._tiles = list(dask.persist(*self._tiles, scheduler=chosen(self._client)))
+        return kept
+
+    @property
+    def tiles(self) -> int:
+        """The number of tiles."""
+        return len(self._tiles)
+
+    def __len__(self) -> int:
+        """The number of points, those that are not finite included."""
+        return self._len
+
+    def __repr__(self) -> str:
+        return f"<nearfield.dask.TiledCloud: {len(self)} points in {self.tiles} tiles>"
+
+    def _search(
+        self, queries: da.Array, k: int, radius: float | None
+    ) -> tuple[str, HighLevelGraph]:
+        """A layer whose key (name, i) gives the distances and the indices of chunk i."""
+        name = f"nearfield-nearest-{tokenize(self._name, queries, k, radius)}"
+        search, graph = Search(self._cells, k, radius), dict[Any, Any]()
+
+        def ask_all(step: str, at: int, pieces: tuple[Any, ...]) -> Iterable[Any]:
+            graph[f"{step}-{name}", at] = pieces
+            for number, tile in enumerate(self._tiles):
+                piece, found = ((f"{step}-{what}-{name}", at, number) for what in ("rows", "found"))
+                graph[piece] = getitem, (f"{step}-{name}", at), number
+                graph[found] = search.ask, tile.key, piece
+                yield found
+
+        for at in range(queries.numblocks[0]):
+            block, best = (queries.name, at, 0), (f"best-{name}", at)
+            at_home = list(ask_all("home", at, (partial(cut, self._cells, 0), block)))
+            graph[best] = search.gather, block, at_home
+            graph[name, at] = (
+                search.merge,
+                best,
+                list(ask_all("away", at, (search.widen, block, best))),
+            )
+        return name, HighLevelGraph.from_collections(name, graph, [queries, *self._tiles])

@@ -1,0 +1,31 @@
+"""Exact distances with gradients, for PyTorch tensors on the CPU and on CUDA.
+
+Searches are decided in float64, and results are rounded once to the type of the input. Tensors are
+(n, 3), or (batch, n, 3) with ``lengths`` for the rows that are not padding. A gradient at distance
+zero is finite. There are no second derivatives.
+
+>>> import torch
+>>> from nearfield.torch import mesh_distance
+>>> points = torch.tensor([[0.25, 0.25, -2.0]], requires_grad=True)
+>>> vertices = torch.tensor([[0.0, 0, 0], [1, 0, 0], [0, 1, 0]], requires_grad=True)
+>>> mesh_distance(points, vertices, torch.tensor([[0, 1, 2]])).sum().backward()
+>>> points.grad.tolist(), vertices.grad[:, 2].tolist()
+([[0.0, 0.0, 1.0]], [-0.5, -0.25, -0.25])
+"""
+
+from .._extras import extra
+
+with extra("torch"):
+    from ._frnn import Grid, frnn_gather, frnn_grid_points
+    from ._mesh import mesh_distance
+    from ._neighbors import Neighbors, chamfer_loss, neighbor_distances
+
+__all__ = [
+    "Grid",
+    "Neighbors",
+    "chamfer_loss",
+    "frnn_gather",
+    "frnn_grid_points",
+    "mesh_distance",
+    "neighbor_distances",
+]
