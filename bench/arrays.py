@@ -62,8 +62,13 @@ def main() -> None:
         "mesh.distance": mesh.distance,
         "mesh.closest": mesh.closest,
         "mesh.contains": mesh.contains,
+        "mesh.raycast": lambda at: mesh.raycast(at, at),
+        "field(points)": nf.field.MeshDistance(mesh),
         "cloud.distance": cloud.distance,
         "cloud.nearest k=8": partial(cloud.nearest, k=8),
+        "cloud.normals": cloud.normals,
+        "cloud.count_within": partial(cloud.count_within, radius=0.02),
+        "cloud.within": partial(cloud.within, radius=0.02),
     }
     print(f"{torch.cuda.get_device_name()}: {count} float32 points, {len(ring.faces)} triangles")
     arrays = dict(copies(points))

@@ -1,7 +1,7 @@
 """Takes a query's arrays from their library, and gives its results back to the same one.
 
-Arrays on a card are lent through DLPack, the results' too: the library allocates those, so that it
-alone decides when their memory is used again.
+Points on a card are lent through DLPack. The library also allocates the results, so that it alone
+decides when their memory is used again.
 """
 
 import math
@@ -64,7 +64,7 @@ class Exchange:
         columns: Columns,
         rows: int | None = None,
     ) -> Any:
-        """An array, or a dict of them. ``on_card`` gets the capsules of points and results."""
+        """An array, or a dict of them. ``on_card`` gets the points and the results' places."""
         if self.card is None:
             return self.returned(on_host(*self.arrays))
         count = self.rows if rows is None else rows
@@ -96,20 +96,21 @@ class Exchange:
 
     def lend(self, call: Callable[[list[Any], list[Any]], Any], results: list[Any]) -> Any:
         """Has our stream wait for the library's, and runs a call that returns when it is done."""
-        home, count = self.home, len(self.arrays)
+        home = self.home
         assert home is not None and home.card is not None
         try:
-            capsules = home.capsules(self.arrays + results, _nearfield.card_stream(home.card))
+            capsules = home.capsules(self.arrays, results, _nearfield.card_stream(home.card))
+            places = [(home.card, home.address(array), array.nbytes) for array in results]
         except RuntimeError as error:
             # JAX allocates in the background.
             _raise_for_room(error)
         try:
-            return call(capsules[:count], capsules[count:])
+            return call(capsules, places)
         except RuntimeError as error:
             if "out of memory" not in str(error):
                 raise
         home.free_cache()
-        return call(capsules[:count], capsules[count:])
+        return call(capsules, places)
 
 
 def _raise_for_room(error: Exception) -> NoReturn:

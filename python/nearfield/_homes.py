@@ -17,8 +17,8 @@ from numpy.typing import NDArray
 # The shape of an array, and the name of its type in NumPy.
 Form: TypeAlias = tuple[tuple[int, ...], str]
 
-# DLPack's stream for a producer that is not to make anything wait.
-_NO_WAIT = -1
+# DLPack's number for the CPU's memory.
+_HOST = 1
 
 
 @dataclass(frozen=True)
@@ -58,11 +58,16 @@ class Home:
         with self.scope():
             return array.astype("float64")
 
-    def capsules(self, arrays: list[Any], stream: int) -> list[Any]:
-        """Exports arrays to a stream, which the library makes wait for its current one."""
+    def capsules(self, given: list[Any], made: list[Any], stream: int) -> list[Any]:
+        """Exports the ``given`` arrays, and has a stream wait for them and for those just made.
+
+        An export waits for all that is on the current stream, such as the last use of the memory.
+        """
         with self.scope():
-            first = arrays[0].__dlpack__(stream=stream)
-            return [first, *(array.__dlpack__(stream=_NO_WAIT) for array in arrays[1:])]
+            return [array.__dlpack__(stream=stream) for array in given or made[-1:]][: len(given)]
+
+    def address(self, array: Any) -> int:
+        raise NotImplementedError
 
     def free_cache(self) -> None:
         """Hands the memory that the library keeps for later back to the driver."""
@@ -91,6 +96,9 @@ class TorchHome(Home):
         array = array.detach().resolve_neg()
         return array if array.dtype == self.library.float32 else array.double()
 
+    def address(self, array: Any) -> int:
+        return int(array.data_ptr())
+
     def free_cache(self) -> None:
         self.library.cuda.empty_cache()
 
@@ -111,6 +119,9 @@ class CupyHome(Home):
     def empty(self, forms: tuple[Form, ...]) -> list[Any]:
         with self.scope():
             return [self.library.empty(*form) for form in forms]
+
+    def address(self, array: Any) -> int:
+        return int(array.data.ptr)
 
     def free_cache(self) -> None:
         with self.scope():
@@ -144,9 +155,12 @@ class JaxHome(Home):
         with self.scope():
             return _jax_maker(self, forms)()
 
-    def capsules(self, arrays: list[Any], stream: int) -> list[Any]:
-        """There is no current stream, and each array has its own time of being ready."""
-        return [array.__dlpack__(stream=stream) for array in arrays]
+    def capsules(self, given: list[Any], made: list[Any], stream: int) -> list[Any]:
+        """There is no current stream, but the outputs of one call are ready together."""
+        return [array.__dlpack__(stream=stream) for array in given + made[-1:]][: len(given)]
+
+    def address(self, array: Any) -> int:
+        return int(array.unsafe_buffer_pointer())
 
 
 @lru_cache(64)
@@ -166,7 +180,7 @@ HOMES = {kind.name: kind for kind in (TorchHome, CupyHome, JaxHome)}
 
 def home_of(values: Any, name: str) -> Home | None:
     """None for NumPy arrays, lists and all else that is not an array of the three libraries."""
-    if isinstance(values, np.ndarray) or not _is_array(values):
+    if isinstance(values, np.ndarray):
         return None
     if _is_a(values, "torch", "Tensor"):
         return _torch_home(values, name)
@@ -174,16 +188,12 @@ def home_of(values: Any, name: str) -> Home | None:
         return CupyHome(values.device.id)
     if _is_a(values, "jax", "Array"):
         return _jax_home(values, name)
-    if values.__dlpack_device__()[0] != 1:
+    if hasattr(type(values), "__dlpack_device__") and values.__dlpack_device__()[0] != _HOST:
         raise TypeError(
             f"{name} is a {type(values).__name__} that is not on the host; pass it through the "
             "from_dlpack of PyTorch, CuPy or JAX, which copies nothing"
         )
     return None
-
-
-def _is_array(values: Any) -> bool:
-    return hasattr(type(values), "__dlpack_device__") or _is_a(values, "jax", "Array")
 
 
 def _is_a(values: Any, library: str, kind: str) -> bool:

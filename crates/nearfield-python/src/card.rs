@@ -2,17 +2,29 @@
 
 use std::num::NonZeroUsize;
 
-use nearfield::card::CardQueries;
+use nearfield::card::{CardBytes, CardQueries};
 use nearfield::{CloudDistanceOptions, CloudIndex, NormalOptions};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::cloud::{PyCloudIndex, no_self_to_exclude, orientation};
-use crate::dlpack::{self, Capsule, columns, points};
+use crate::dlpack::{self, Capsule, points};
 use crate::field::PyField;
 use crate::mesh::{PyMeshIndex, distance_options};
 use crate::signals::attend;
 use crate::{index_options, raise};
+
+/// The card, the address and the bytes of an array in C order that the package has made for a result.
+type Place = (usize, u64, usize);
+
+fn columns<const N: usize>(places: &[Place]) -> PyResult<[CardBytes<'_>; N]> {
+    // SAFETY: the package keeps these arrays for the call, and no one else has seen them yet.
+    let column = |&(card, start, len): &Place| {
+        Ok(unsafe { CardBytes::new(dlpack::card(card)?, start, len) })
+    };
+    let columns: Vec<_> = places.iter().map(column).collect::<PyResult<_>>()?;
+    columns.try_into().map_err(|_| PyValueError::new_err(format!("expected {N} arrays")))
+}
 
 /// Runs a call that fills the `results`, under the name `$columns`.
 macro_rules! fill {
@@ -47,7 +59,7 @@ pub fn cloud_from_card(
 pub fn mesh_on_card(
     py: Python<'_>,
     given: Vec<Capsule<'_>>,
-    results: Vec<Capsule<'_>>,
+    results: Vec<Place>,
     mesh: &PyMeshIndex,
     query: &str,
     sign: &str,
@@ -81,7 +93,7 @@ pub struct CloudSettings {
 pub fn cloud_on_card(
     py: Python<'_>,
     given: Vec<Capsule<'_>>,
-    results: Vec<Capsule<'_>>,
+    results: Vec<Place>,
     cloud: &PyCloudIndex,
     query: &str,
     settings: CloudSettings,
@@ -127,7 +139,7 @@ pub fn cloud_on_card(
 pub fn field_on_card(
     py: Python<'_>,
     given: [Capsule<'_>; 1],
-    results: Vec<Capsule<'_>>,
+    results: Vec<Place>,
     field: &PyField,
 ) -> PyResult<()> {
     let (points, values) = (points(&given[0])?, columns(&results)?);
