@@ -52,11 +52,12 @@ jobs:
       - name: Check that the tag is the version
         if: github.ref_type == 'tag'
         run: test "v$(cargo pkgid --package nearfield | sed 's/.*[#@]//')" = "$GITHUB_REF_NAME"
-      - run: .ci/installs sdist git cargo crates
+      - run: .ci/installs git cargo crates
       - uses: PyO3/maturin-action@v1
         with:
           command: sdist
           args: --out dist
+      - run: python -m pip install dist/*.tar.gz && python .ci/smoke examples/data
       - uses: actions/upload-artifact@v4
         with:
           name: dist-source

@@ -23,7 +23,7 @@ FLAG: Form = ((), "bool")
 
 # More than any card holds, and few enough that no library's arithmetic overflows.
 _MOST_VALUES = 1 << 40
-_NO_ROOM = "the results need more memory than is free on the card; ask in parts"
+_NO_ROOM = "the call needs more memory than is free on the card; ask in parts"
 
 
 class Exchange:
@@ -110,7 +110,10 @@ class Exchange:
             if "out of memory" not in str(error):
                 raise
         home.free_cache()
-        return call(capsules, places)
+        try:
+            return call(capsules, places)
+        except RuntimeError as error:
+            _raise_for_room(error)
 
 
 def _raise_for_room(error: Exception) -> NoReturn:

@@ -4,15 +4,18 @@ None of them is imported here before a caller has passed one of its arrays.
 """
 
 import importlib
+import importlib.util
 import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+
+from . import _nearfield
 
 # The shape of an array, and the name of its type in NumPy.
 Form: TypeAlias = tuple[tuple[int, ...], str]
@@ -36,6 +39,15 @@ class Home:
 
     def __str__(self) -> str:
         return f"{self.name} on {'cpu' if self.card is None else f'cuda:{self.card}'}"
+
+    def is_here(self) -> bool:
+        """Whether this process has the library and can use the device."""
+        try:
+            if self.card is not None:
+                _nearfield.card_stream(self.card)
+        except RuntimeError:
+            return False
+        return importlib.util.find_spec(self.name) is not None
 
     def scope(self) -> AbstractContextManager[Any]:
         """Makes this device the library's current one."""
@@ -188,7 +200,8 @@ def home_of(values: Any, name: str) -> Home | None:
         return CupyHome(values.device.id)
     if _is_a(values, "jax", "Array"):
         return _jax_home(values, name)
-    if hasattr(type(values), "__dlpack_device__") and values.__dlpack_device__()[0] != _HOST:
+    kind = values.__dlpack_device__()[0] if hasattr(type(values), "__dlpack_device__") else _HOST
+    if getattr(kind, "value", kind) != _HOST:
         raise TypeError(
             f"{name} is a {type(values).__name__} that is not on the host; pass it through the "
             "from_dlpack of PyTorch, CuPy or JAX, which copies nothing"
@@ -218,6 +231,14 @@ def _jax_home(array: Any, name: str) -> Home:
             "or through jax.pure_callback"
         )
     device, *others = array.devices()
-    if others or device.platform not in ("cpu", "gpu", "cuda"):
+    if others or (home := _on_jax_device(device)) is None:
         raise ValueError(f"{name} must be on one CPU or CUDA card; move it with jax.device_put")
-    return JaxHome(None if device.platform == "cpu" else device.local_hardware_id)
+    return home
+
+
+@cache
+def _on_jax_device(device: Any) -> Home | None:
+    if device.platform == "cpu":
+        return JaxHome(None)
+    is_cuda = "cuda" in device.client.platform_version.lower()
+    return JaxHome(device.local_hardware_id) if is_cuda else None

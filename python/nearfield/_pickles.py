@@ -53,7 +53,8 @@ class Index:
         self._build(**state["arrays"], device=state["device"], threads=state["threads"])
         if state["home"] is not None:
             name, card = state["home"]
-            self._home = HOMES[name](card)
+            home = HOMES[name](card)
+            self._home = home if home.is_here() else None
 
     def _build(self, *args: Any, **keywords: Any) -> None:
         raise NotImplementedError

@@ -1,5 +1,6 @@
 """Takes the meshes and clouds of trimesh, Open3D and PyVista as they are. None is imported here."""
 
+import inspect
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
@@ -70,6 +71,8 @@ def _of_trimesh(thing: Any) -> Any:
 
 
 def _of_open3d(thing: Any) -> Any:
+    if parts := getattr(thing, "meshes", None):
+        thing = sum((part.mesh for part in parts[1:]), parts[0].mesh)
     if hasattr(thing, "triangles"):
         attributes = {"colors": thing.vertex_colors, "normals": thing.vertex_normals}
         return _shape(thing.vertices, thing.triangles, attributes)
@@ -86,25 +89,27 @@ def _of_open3d(thing: Any) -> Any:
 
 
 def _of_pyvista(thing: Any) -> Any:
+    if hasattr(thing, "n_blocks"):
+        thing = thing.combine()
     if not hasattr(thing, "point_data"):
         return thing
     faces = None
     if thing.n_cells > 0:
-        # A volume is taken by its skin, and polygons are cut.
-        skin = thing if hasattr(thing, "regular_faces") else _skin(thing)
+        # A volume is taken by its skin, and polygons are cut. The points keep their numbers.
+        is_surface = hasattr(type(thing), "regular_faces")
+        skin = thing if is_surface else _skin(thing)
         if skin.GetNumberOfPolys() + skin.GetNumberOfStrips() > 0:
-            thing = skin if skin.is_all_triangles else skin.triangulate()
-            faces = thing.regular_faces
+            skin = skin if skin.is_all_triangles else skin.triangulate()
+            faces = skin.regular_faces
+            faces = faces if is_surface else skin.point_data["vtkOriginalPointIds"][faces]
     return _shape(thing.points, faces, dict(thing.point_data.items()))
 
 
 def _skin(volume: Any) -> Any:
-    quiet = {"pass_pointid": False, "pass_cellid": False}
-    try:
-        return volume.extract_surface(algorithm="dataset_surface", **quiet)
-    except TypeError:
-        # Before PyVista 0.47 that was the only algorithm.
-        return volume.extract_surface(**quiet)
+    # Later versions warn unless they are given the algorithm that was once the only one.
+    has_choice = "algorithm" in inspect.signature(volume.extract_surface).parameters
+    choice = {"algorithm": "dataset_surface"} if has_choice else {}
+    return volume.extract_surface(pass_pointid=True, nonlinear_subdivision=0, **choice)
 
 
 _CONVERTERS = {"trimesh": _of_trimesh, "open3d": _of_open3d, "pyvista": _of_pyvista}

@@ -45,13 +45,20 @@ def write(
     if isinstance(data, Mesh):
         lost = _nearfield.write_mesh(path, parts_of(data), indices(data.faces, "faces"), overwrite)
     else:
-        with closing(_nearfield.CloudWriter(path, overwrite)) as writer:
-            for chunk in _chunks(data):
-                for block in _blocks(chunk, "points", _BLOCK):
-                    writer.write(block)
-            lost = writer.finish()
+        lost = write_chunks(path, _chunks(data), overwrite)
     if lost is not None:
         warnings.warn(lost, FileWarning, stacklevel=2)
+
+
+def write_chunks(
+    path: str | os.PathLike[str], chunks: Iterable[Cloud], overwrite: bool
+) -> str | None:
+    """Gives the warning about what the format does not keep."""
+    with closing(_nearfield.CloudWriter(path, overwrite)) as writer:
+        for chunk in chunks:
+            for block in _blocks(chunk, "points", _BLOCK):
+                writer.write(block)
+        return writer.finish()
 
 
 def parts_of(data: Cloud | Mesh) -> tuple[Any, ...]:

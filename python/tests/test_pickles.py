@@ -55,6 +55,11 @@ def test_format_1_opens(stored_statistics):
         assert f"cnearfield\n{kind.__name__}\n".encode() in pickle.dumps(kind, 0)
 
 
+def test_a_cloud_from_a_card_that_is_not_here_gives_numpy_arrays():
+    cloud = pickle.loads(STORED_CLOUD.replace(b"home\nN", b"home\n(Vtorch\nI31\nt"))
+    assert isinstance(cloud.nearest().index, np.ndarray)
+
+
 def test_a_later_format_asks_for_an_upgrade(stored_statistics):
     with pytest.raises(pickle.UnpicklingError, match=r"format 2.*upgrade"):
         pickle.loads(STORED_MESH.replace(b"format\nI1", b"format\nI2"))

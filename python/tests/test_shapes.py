@@ -84,3 +84,21 @@ def test_a_notebook_shows_a_picture_inline(cube):
     picture = nf.render(nf.Mesh(*cube), size=(64, 48))
     shown, _ = formatters.DisplayFormatter().format(picture)
     assert shown["image/png"] == picture.to_png()
+
+
+def test_pyvistas_mixed_polygons_blocks_and_numbers():
+    pv = pytest.importorskip("pyvista", exc_type=ImportError)
+    assert nf.MeshIndex(pv.Cylinder()).distance([2, 0, 0]).tolist() == [1.5]
+    blocks = pv.MultiBlock([pv.Box(), pv.MultiBlock([pv.Box([4, 6] * 3)])])
+    assert nf.MeshIndex(blocks).distance([[0, 0, 0], [5, 5, 5]]).tolist() == [-1, -1]
+    volume = pv.ImageData(dimensions=[3, 4, 5]).cast_to_unstructured_grid()
+    on_skin = nf.MeshIndex(volume).distance(volume) == 0
+    assert (np.isfinite(nf.thickness(volume).vertex) == on_skin).all() and not on_skin.all()
+
+
+def test_open3ds_tensors_and_models(cube, tmp_path):
+    o3d = pytest.importorskip("open3d", exc_type=ImportError)
+    nf.write(tmp_path / "cube.glb", nf.Mesh(*cube))
+    model = o3d.io.read_triangle_model(str(tmp_path / "cube.glb"))
+    for mesh in (nf.MeshIndex(model), nf.MeshIndex(*map(o3d.core.Tensor, cube))):
+        assert mesh.distance(POINTS).tolist() == [2, -0.125, 5]

@@ -1,4 +1,5 @@
 import runpy
+from functools import partial
 from pathlib import Path
 
 import nearfield as nf
@@ -124,6 +125,20 @@ def test_neighbour_gradients(place, squared):
     assert passes(lambda a, b: nft.chamfer_loss(a, b, squared=squared, **lengths), a, b)
 
 
+def test_second_derivatives_are_right_or_refused(box, place):
+    clouds = uniform(place, 2, 5), uniform(place, 2, 6)
+    for squared in (False, True):
+        loss = partial(nft.chamfer_loss, a_lengths=[5, 2], squared=squared)
+        assert torch.autograd.gradgradcheck(loss, clouds, nondet_tol=1e-12)
+    (slope,) = torch.autograd.grad(nft.chamfer_loss(box[0], box[0]), box[0], create_graph=True)
+    assert (torch.autograd.grad(slope.sum(), box[0])[0] == 0).all()
+    (slope,) = torch.autograd.grad(
+        nft.mesh_distance(clouds[0], *box).sum(), clouds[0], create_graph=True
+    )
+    with pytest.raises(RuntimeError, match="no second derivatives"):
+        slope.square().sum().backward()
+
+
 def test_neighbours_and_chamfer_are_the_engines(scan, place):
     a, b = (torch.tensor(points, device=place) for points in (scan[2], scan[0]))
     found, expected = (
@@ -173,7 +188,7 @@ def test_frnn_is_a_brute_force(place):
             second[item, at].tolist() if at >= 0 else [0] * 3 for _, at in expected
         ]
     assert (nft.frnn_gather(second, idxs, lengths[1]) == nn).all()
-    again = nft.frnn_grid_points(first, second, *lengths, K=6, r=radii, grid=grid)
+    again = nft.frnn_grid_points(first, second, *lengths, K=6, r=radii.numpy(), grid=grid)
     assert (again[0] == dists).all() and again[2] is None and again[3] is grid
     flat = nft.frnn_grid_points(first[..., :2], first[..., :2], K=1, r=0.5, return_nn=True)
     assert (flat[2][:, :, 0] == first[..., :2]).all()
@@ -227,7 +242,7 @@ def test_bad_input_says_what_to_do(box, place):
         (lambda: nft.frnn_grid_points(points, points, K=1, r=1), ValueError, r"\[None\]"),
         (lambda: nft.frnn_grid_points(pair, pair, r=1), ValueError, "K must"),
         (lambda: nft.frnn_grid_points(pair, pair, K=1), ValueError, "r must be given"),
-        (lambda: nft.frnn_grid_points(pair, pair[:, :3], K=1, r=1, grid=grid), ValueError, "grid"),
+        (lambda: nft.frnn_grid_points(pair, pair + 1, K=1, r=1, grid=grid), ValueError, "grid"),
         (
             lambda: nft.frnn_gather(pair, faces[None, :2].repeat(2, 1, 1) + 9),
             ValueError,

@@ -27,6 +27,7 @@ pub const COPY_TASK: usize = 1 << 13;
 
 pub type Pieces = [Pinned<u8>; 2];
 
+/// A checkpoint in `work` must follow a wait for the stream, as a stop skips the one here.
 fn with_pieces(
     current: &Current,
     work: impl FnOnce(&mut Pieces) -> Result<(), DeviceError>,

@@ -10,7 +10,7 @@ from .. import _nearfield
 from .._devices import Device
 from .._geometry import Cloud, Mesh
 from .._numbers import optional_real, positive, real
-from .._shapes import native, positions
+from .._shapes import native
 from ._call import Call, Points, Shape, points_of
 
 
@@ -94,7 +94,7 @@ def filter(
     given = call.load(cloud, "cloud")
     whole = Cloud(points_of(given, "cloud"))
     shape = native(given)
-    if isinstance(shape, Cloud | Mesh) and len(positions(shape)) == len(whole.points):
+    if isinstance(shape, Cloud | Mesh):
         whole = Cloud(whole.points, shape.attributes, shape.crs, shape.metadata)
     index = None if reference is None else call.index(reference, "reference")
     found = _nearfield.filter(whole.points, index, settings, *call.on)

@@ -12,8 +12,9 @@ array([ 2., -5.])
 from .._extras import extra
 
 with extra("dask"):
-    from ._folder import FolderDeviation, TileWarning, measure_folder
+    from ._folder import measure_folder
     from ._queries import distance, nearest
+    from ._summary import FolderDeviation, TileWarning
     from ._tiled import TiledCloud
 
 __all__ = [

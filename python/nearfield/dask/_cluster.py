@@ -1,11 +1,15 @@
 """Where the tasks run: on a client's cluster, or else on this machine's threads."""
 
 import sys
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
 import dask
 from dask.delayed import Delayed
+
+# The seconds between two looks at whether a cluster has any worker.
+_PATIENCE = 30
 
 
 def chosen(client: Any) -> Any:
@@ -26,21 +30,38 @@ def results(tasks: Sequence[Delayed], client: Any) -> list[Any]:
 
 
 def outcomes(tasks: Sequence[Delayed], client: Any) -> list[Any]:
-    """As :func:`results`, but a task that keeps killing its workers gives that exception."""
-    if (client := chosen(client)) is None or not tasks:
-        return results(tasks, None)
-    killed, futures = sys.modules["distributed"].KilledWorker, client.compute(tasks)
+    """As :func:`results`, but with None for a task whose workers were lost again and again.
 
-    def outcome(future: Any) -> Any:
-        try:
-            return future.result()
-        except killed as error:
-            return error
-
+    With no client they take turns on this thread, where Ctrl-C stops them. Each uses all cores.
+    """
+    if (client := chosen(client)) is None:
+        return list(dask.compute(*tasks, scheduler="synchronous"))
+    futures = client.compute(tasks)
     try:
-        return [outcome(future) for future in futures]
+        return [_outcome(future, client) for future in futures]
     finally:
-        client.cancel([future for future in futures if not future.done()])
+        # No task of this call may be run again for a worker that is lost later.
+        client.cancel(futures)
+
+
+def _outcome(future: Any, client: Any) -> Any:
+    distributed = sys.modules["distributed"]
+    while True:
+        try:
+            return future.result(timeout=_PATIENCE)
+        except distributed.KilledWorker:
+            return None
+        except distributed.TimeoutError:
+            if future.status == "error":
+                raise
+            if not client.nthreads():
+                warnings.warn("the cluster has no worker; waiting for one", stacklevel=1)
+
+
+def warn_caller(message: str, category: type[Warning]) -> None:
+    """From a worker, the warning goes to the clients."""
+    warn = getattr(sys.modules.get("distributed"), "warn", warnings.warn)
+    warn(message, category)
 
 
 def worker_threads() -> int | None:

@@ -2,10 +2,8 @@
 
 import json
 import os
-import warnings
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -15,48 +13,18 @@ from dask.delayed import Delayed
 
 from .. import _nearfield
 from .._cloud import CloudIndex
-from .._inspection._call import InspectionWarning, Shape
+from .._inspection._call import Shape
 from .._inspection._distance import limits
-from .._inspection._summary import Check, Statistics
 from .._mesh import Sign
 from .._numbers import optional_positive, optional_real
-from ._cluster import outcomes, results
+from ._cluster import chosen, outcomes
 from ._inputs import WRITTEN, Files, file_points, listed
 from ._queries import distance
 from ._records import Entry, sweep
 from ._shared import Shared
-from ._tile import Summary, against_index, points_or_none, with_distances
+from ._summary import FolderDeviation, merged, warn_of
+from ._tile import against_index, points_or_none, with_distances
 from ._tiled import TiledCloud
-
-# The most tiles that one warning names.
-_NAMED = 10
-
-
-class TileWarning(InspectionWarning):
-    """Some tiles could not be measured, and the statistics lack them."""
-
-
-@dataclass(frozen=True, eq=False)
-class FolderDeviation:
-    """The summary of all the tiles that have an output, whichever run measured them."""
-
-    statistics: Statistics
-    check: Check | None
-    """The verdict, if there is a tolerance. It has not ``passed`` if a tile has failed."""
-    skipped: int
-    """The points that are not finite."""
-    beyond: int
-    """The points beyond the cut-off."""
-    boundary: int
-    """The points that were left out as their closest point is on a free edge."""
-    outputs: dict[Path, Path]
-    """The output of each tile that has one."""
-    resumed: list[Path]
-    """The tiles that an earlier run had finished."""
-    failed: dict[Path, str]
-    """What is wrong with each of the other tiles."""
-    warnings: list[str]
-    """What the user should know of the tiles that were measured."""
 
 
 def measure_folder(
@@ -105,15 +73,18 @@ def measure_folder(
     open_entries = [entry for entry in entries if found[entry.tile] is None]
     _check_verdict(settings)
     if open_entries:
-        tasks = _tasks(reference, open_entries, settings, client)
+        _check_reference(reference, settings, client)
         folder.mkdir(parents=True, exist_ok=True)
         try:
-            done = outcomes(tasks, client)
+            done = outcomes(_tasks(reference, open_entries, settings), client)
+            for entry, outcome in zip(open_entries, done, strict=True):
+                # Tiles that shared workers with the one that killed them get a try on their own.
+                alone = outcome or outcomes(_tasks(reference, [entry], settings), client)[0]
+                found[entry.tile] = alone
         finally:
             sweep(folder)
-        found.update(zip((entry.tile for entry in open_entries), done, strict=True))
-    result = _merged(entries, found, resumed, settings)
-    _warn(result)
+    result = merged(entries, found, resumed, settings)
+    warn_of(result)
     return result
 
 
@@ -174,60 +145,28 @@ def _check_settings(index: Any, settings: dict[str, Any]) -> None:
         raise ValueError(f"extras must be among {known} for this reference, not {unknown}")
 
 
+def _check_reference(reference: Shared | TiledCloud, settings: dict[str, Any], client: Any) -> None:
+    if isinstance(reference, Shared):
+        check = dask.delayed(_check_settings)(reference.task(), settings)
+        dask.compute(check, scheduler=chosen(client) or "synchronous")
+    elif settings["extras"] or settings["plane"]:
+        raise ValueError("a TiledCloud gives no extras and fits no planes; leave them out")
+    else:
+        _check_settings(CloudIndex([0, 0, 0], "cpu"), settings)
+
+
 def _tasks(
-    reference: Shared | TiledCloud, entries: list[Entry], settings: dict[str, Any], client: Any
+    reference: Shared | TiledCloud, entries: list[Entry], settings: dict[str, Any]
 ) -> list[Delayed]:
     # Dask would take a dataclass apart, to look for tasks in it.
     sealed = [dask.delayed(entry, traverse=False) for entry in entries]
     if isinstance(reference, Shared):
         shared = reference.task()
-        results([dask.delayed(_check_settings)(shared, settings)], client)
         return [dask.delayed(against_index)(entry, shared, settings) for entry in sealed]
-    _check_settings(CloudIndex([0, 0, 0], "cpu"), settings)
-    if settings["extras"]:
-        raise ValueError("a TiledCloud gives no extras; leave them out")
     points = file_points([entry.tile for entry in entries], points_or_none)
-    limit, plane = settings["max_distance"], settings["plane"]
-    blocks = distance(reference, points, max_distance=limit, plane=plane).to_delayed(False)
+    blocks = distance(reference, points, max_distance=settings["max_distance"]).to_delayed(False)
     task = dask.delayed(with_distances)
-    return [task(entry, block, settings) for entry, block in zip(sealed, blocks, strict=True)]
-
-
-def _merged(
-    entries: list[Entry], found: dict[Path, Any], resumed: list[Path], settings: dict[str, Any]
-) -> FolderDeviation:
-    """In the order of the tiles, so that no bit depends on which finished first, or when."""
-    done: dict[Path, Summary] = {tile: own for tile, own in found.items() if isinstance(own, dict)}
-    killer = "each worker that took it was lost; it may need more memory than they have"
-    failed = {
-        tile: why if isinstance(why, str) else f"{tile}: {killer}"
-        for tile, why in found.items()
-        if tile not in done
-    }
-    total = _nearfield.Statistics(np.empty(0), "cpu", None, settings["tolerance"])
-    for summary in done.values():
-        total = total.merged(_nearfield.Statistics.from_words(summary["statistics"]))
-    skipped, beyond, boundary = (
-        sum(summary[key] for summary in done.values()) for key in ("skipped", "beyond", "boundary")
-    )
-    fields = total.check(beyond, settings["require"])
-    check = None if fields is None else Check(**fields)
-    if check is not None and check.passed and failed:
-        check = replace(check, passed=False)
-    outputs = {entry.tile: entry.output for entry in entries if entry.tile in done}
-    notes = list(dict.fromkeys(note for summary in done.values() for note in summary["warnings"]))
-    counts = skipped, beyond, boundary
-    return FolderDeviation(Statistics._of(total), check, *counts, outputs, resumed, failed, notes)
-
-
-def _warn(result: FolderDeviation) -> None:
-    def lines(messages: list[str], where: str) -> str:
-        more = [f"and {len(messages) - _NAMED} more, in `{where}`"] * (len(messages) > _NAMED)
-        return "\n".join(messages[:_NAMED] + more)
-
-    if result.failed:
-        count, named = len(result.failed), lines(list(result.failed.values()), "failed")
-        message = f"{count} of {count + len(result.outputs)} tiles were not measured:\n{named}"
-        warnings.warn(message, TileWarning, stacklevel=3)
-    if result.warnings:
-        warnings.warn(lines(result.warnings, "warnings"), InspectionWarning, stacklevel=3)
+    return [
+        task(entry, block, reference._crs, settings)
+        for entry, block in zip(sealed, blocks, strict=True)
+    ]

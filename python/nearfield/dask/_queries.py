@@ -12,9 +12,10 @@ from dask.highlevelgraph import HighLevelGraph
 
 from .._cloud import CloudIndex
 from .._inspection._call import Shape
-from .._mesh import MeshIndex, Sign
+from .._mesh import MeshIndex, MeshWarning, Sign
 from .._numbers import optional_positive, optional_real, positive
 from .._results import Nearest
+from ._cluster import warn_caller
 from ._inputs import in_rows
 from ._shared import Shared
 from ._tiled import TiledCloud
@@ -30,8 +31,13 @@ def _distance(index: Any, points: Any, sign: Sign, limit: float | None, plane: i
     return index.distance(points, limit, plane=plane)
 
 
-def _distance_of_block(block: Any, shared: Shared, **settings: Any) -> Any:
-    return _distance(shared.built().index, block, **settings)
+def _distance_of_block(block: Any, shared: Shared, warns: bool, **settings: Any) -> Any:
+    slot = shared.built()
+    if warns and isinstance(slot.index, MeshIndex):
+        for message in set(slot.index._index.warnings(settings["sign"])) - slot.warned:
+            slot.warned.add(message)
+            warn_caller(message, MeshWarning)
+    return _distance(slot.index, block, **settings)
 
 
 def _nearest_of_block(k: int, radius: float | None, shared: Shared, block: Any) -> tuple[Any, Any]:
@@ -75,6 +81,7 @@ def distance(
     return points.map_blocks(
         _distance_of_block,
         Shared(index).task(),
+        warns=not isinstance(index, MeshIndex),
         **settings,
         drop_axis=1,
         meta=meta_from_array(points, 1, np.float64),

@@ -1,8 +1,9 @@
 """What a run keeps beside its outputs, so that the next can resume.
 
 The record of ``OUT/name`` is ``OUT/.nearfield/name.json``, in format 1: ``format``; the ``job``,
-with the digest of the reference and the settings; the size and the time of the ``tile``; the
-``output_bytes``; and the ``summary``, with the counts, the warnings and the statistics' words.
+with the digest of the reference and the settings; the ``source``, which is the tile's path from
+``OUT``; the size and the time of the ``tile``; the ``output_bytes``; and the ``summary``, with the
+counts, the warnings and the statistics' words.
 
 An output is written in a folder of its own under ``OUT/.nearfield/partial``. Then an older output
 goes, the record is written, and last the output takes its name. A kill at any moment leaves either
@@ -44,6 +45,13 @@ class Entry:
     def _record(self) -> Path:
         return self.output.parent / _FOLDER / f"{self.output.name}.json"
 
+    @property
+    def _source(self) -> str:
+        """It stays the same if the two folders are moved together."""
+        tile, folder = self.tile.parent.resolve() / self.tile.name, self.output.parent.resolve()
+        is_apart = tile.drive != folder.drive
+        return (tile if is_apart else Path(os.path.relpath(tile, folder))).as_posix()
+
     def finished(self) -> dict[str, Any] | None:
         """The tile's summary if it is done. An output that is in the way raises an error."""
         if not os.path.lexists(self.output):
@@ -54,14 +62,14 @@ class Entry:
             _nearfield.Statistics.from_words(summary["statistics"])
             is_ours = record["format"] == FORMAT
             is_ours &= record["output_bytes"] == self.output.stat().st_size
-            is_same_job = record["job"] == self.job
+            is_same_job = (record["job"], record["source"]) == (self.job, self._source)
         except (OSError, ValueError, LookupError, TypeError, OverflowError):
             is_ours = is_same_job = False
         if is_ours and is_same_job:
             return summary if tile == stamp(self.tile) else None
         if self.overwrite:
             return None
-        what = "comes from another reference or other settings" if is_ours else "already exists"
+        what = "is of another tile, reference or settings" if is_ours else "already exists"
         raise FileExistsError(f"{self.output} {what}; overwrite=True replaces it")
 
     @contextmanager
@@ -75,7 +83,8 @@ class Entry:
     def commit(self, staged: Path, tile: list[int], summary: dict[str, Any]) -> None:
         """``tile`` is its stamp from before it was read."""
         size, record = staged.stat().st_size, staged.with_name(f"{staged.name}.json")
-        fields = {"job": self.job, "tile": tile, "output_bytes": size, "summary": summary}
+        fields = {"job": self.job, "source": self._source, "tile": tile, "output_bytes": size}
+        fields["summary"] = summary
         record.write_text(json.dumps({"format": FORMAT, **fields}, separators=(",", ":")))
         for path in (staged, record):
             with path.open("r+b") as file:

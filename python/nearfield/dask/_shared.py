@@ -27,6 +27,7 @@ class Slot:
 
     index: MeshIndex | CloudIndex | None = None
     crs: str | None = None
+    warned: set[str] = field(default_factory=set)
     lock: threading.Lock = field(default_factory=threading.Lock)
 
 
@@ -66,6 +67,8 @@ class Shared:
         self._arrays: dict[str, Any] = {}
         self._asked: tuple[Any, int | None] = getattr(source, "_asked", ("auto", None))
         self._crs = source.crs if isinstance(source, Mesh | Cloud) else None
+        if self.path is not None and self.path.is_dir():
+            raise ValueError(f"{self.path} is a folder; give it as TiledCloud(folder)")
         if self.path is not None:
             with self.path.open("rb") as file:
                 self.digest = digest_of(iter(lambda: file.read(1 << 20), b""))

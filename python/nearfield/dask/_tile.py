@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from .. import _nearfield
+from .._arrays import scalars
 from .._geometry import Cloud
-from .._reading import read_chunks
-from .._writing import write
+from .._reading import chunks_noting
+from .._writing import write_chunks
 from ._cells import Floats
 from ._inputs import read_points, stamp
 from ._records import Entry
@@ -60,13 +61,23 @@ def points_or_none(path: Path) -> Floats:
         return np.empty((0, 3))
 
 
-def with_distances(entry: Entry, distances: Floats, settings: dict[str, Any]) -> Summary | str:
+def with_distances(
+    entry: Entry, distances: Floats, crs: str | None, settings: dict[str, Any]
+) -> Summary | str:
+    """``crs`` is that of the reference."""
+
     def measure(to: Path) -> Summary:
         rows = finite = 0
+        notes: list[str] = []
 
         def chunks() -> Iterator[Cloud]:
             nonlocal rows, finite
-            for chunk in read_chunks(entry.tile):
+            for chunk in chunks_noting(entry.tile, notes.append):
+                if rows == 0 and (both := _nearfield.differing_systems(chunk.crs or "", crs or "")):
+                    notes.append(
+                        f"{entry.tile} is in {both[0]}, but the reference is in {both[1]}; "
+                        "nothing is reprojected"
+                    )
                 first, rows = rows, rows + len(chunk.points)
                 finite += len(usable(chunk.points))
                 if rows <= len(distances):
@@ -77,9 +88,12 @@ def with_distances(entry: Entry, distances: Floats, settings: dict[str, Any]) ->
             if rows == 0:
                 raise ValueError(f"{entry.tile}: the cloud has no point")
 
-        write(to, chunks())
-        statistics = _nearfield.Statistics(distances, "cpu", None, settings["tolerance"])
+        if lost := write_chunks(to, chunks(), False):
+            notes.append(lost)
+        # An array that has come over the network may be misaligned.
+        values = scalars(distances, "distances", 1)
+        statistics = _nearfield.Statistics(values, "cpu", None, settings["tolerance"])
         counts = {"skipped": rows - finite, "beyond": finite - statistics.figures()["count"]}
-        return {"statistics": statistics, **counts, "boundary": 0, "warnings": []}
+        return {"statistics": statistics, **counts, "boundary": 0, "warnings": notes}
 
     return _attempt(entry, measure)

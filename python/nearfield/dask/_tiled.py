@@ -1,7 +1,6 @@
 """A reference cloud that is too large for one worker."""
 
 import copy
-import hashlib
 import math
 from collections.abc import Iterable
 from functools import partial
@@ -19,10 +18,11 @@ from dask.highlevelgraph import HighLevelGraph
 from .._cloud import CloudIndex
 from .._devices import Device
 from .._numbers import positive
+from .._reading import read_chunks
 from ._cells import Cell, Floats
 from ._cluster import chosen, results
 from ._inputs import Files, file_points, in_rows, listed
-from ._search import Search, Tile, cut, floats, usable
+from ._search import Piece, Search, Tile, cut, floats, usable
 from ._shared import digest_of
 
 # The points of a tile that are sampled, which puts its size within about 5% of the aim.
@@ -37,7 +37,7 @@ class _Survey(NamedTuple):
     low: Floats
     high: Floats
     sample: Floats
-    digest: bytes
+    digest: str
 
 
 def _survey(block: Any, share: float, seed: int) -> _Survey:
@@ -45,8 +45,19 @@ def _survey(block: Any, share: float, seed: int) -> _Survey:
     real, random = points[usable(points)], np.random.default_rng(seed)
     sample = real[random.choice(len(real), random.binomial(len(real), share), replace=False)]
     bounds = real.min(axis=0, initial=np.inf), real.max(axis=0, initial=-np.inf)
-    digest = hashlib.sha256(np.ascontiguousarray(points).data).digest()
-    return _Survey(len(points), len(real), *bounds, sample, digest)
+    return _Survey(len(points), len(real), *bounds, sample, _digest(points))
+
+
+def _digest(points: Floats) -> str:
+    return digest_of([np.ascontiguousarray(points).ravel()])
+
+
+def _cut_surveyed(cells: Cell, first: int, digest: str, block: Any) -> list[Piece]:
+    """Other points than the cells were placed for would give wrong answers."""
+    points = floats(block)
+    if _digest(points) != digest:
+        raise ValueError("the points of a TiledCloud have changed since it was made; make it again")
+    return cut(cells, first, points)
 
 
 class TiledCloud:
@@ -77,7 +88,9 @@ class TiledCloud:
         tasks = [dask.delayed(_survey)(block, share, at) for at, block in enumerate(blocks)]
         surveys: list[_Survey] = results(tasks, client)
         self._client, self._len = client, sum(survey.rows for survey in surveys)
-        self._digest = digest_of(survey.digest for survey in surveys)
+        firsts = (chunk for file in self._files for chunk in read_chunks(file, 1))
+        self._crs = next((chunk.crs for chunk in firsts), None)
+        self._digest = digest_of(survey.digest.encode() for survey in surveys)
         self._cells = Cell.around(
             np.concatenate([survey.sample for survey in surveys]),
             np.stack([survey.low for survey in surveys]).min(axis=0),
@@ -90,8 +103,9 @@ class TiledCloud:
     def _shuffled(self, array: da.Array, surveys: list[_Survey], device: Device) -> list[Delayed]:
         name, graph = self._name, dict[Any, Any]()
         starts = accumulate((survey.rows for survey in surveys), initial=0)
-        for at, (_, first) in enumerate(zip(surveys, starts, strict=False)):
-            graph[f"cut-{name}", at] = partial(cut, self._cells, first), (array.name, at, 0)
+        for at, (survey, first) in enumerate(zip(surveys, starts, strict=False)):
+            task = partial(_cut_surveyed, self._cells, first, survey.digest)
+            graph[f"cut-{name}", at] = task, (array.name, at, 0)
         leaves = list(self._cells.leaves())
         for number, cell in enumerate(leaves):
             pieces = {

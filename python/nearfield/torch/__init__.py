@@ -2,7 +2,7 @@
 
 Searches are decided in float64, and results are rounded once to the type of the input. Tensors are
 (n, 3), or (batch, n, 3) with ``lengths`` for the rows that are not padding. A gradient at distance
-zero is finite. There are no second derivatives.
+zero is finite. Only the distances between clouds have second derivatives.
 
 >>> import torch
 >>> from nearfield.torch import mesh_distance

@@ -6,6 +6,8 @@ from typing import Any, TypeAlias
 import torch
 from torch import Tensor
 
+from .._cloud import CloudIndex
+
 Lengths: TypeAlias = Tensor | Sequence[int] | None
 
 
@@ -13,9 +15,8 @@ def check_tensors(**tensors: Any) -> None:
     """They must all be tensors, on one device."""
     for name, tensor in tensors.items():
         if not isinstance(tensor, Tensor):
-            raise TypeError(
-                f"{name} must be a tensor, not {type(tensor).__name__}; use torch.as_tensor"
-            )
+            advice = "pass its points" if isinstance(tensor, CloudIndex) else "use torch.as_tensor"
+            raise TypeError(f"{name} must be a tensor, not {type(tensor).__name__}; {advice}")
     (first, own), *others = tensors.items()
     for name, tensor in others:
         if tensor.device != own.device:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -26,7 +27,11 @@ class Grid:
 
     def __init__(self, points: Tensor, lengths: list[int]) -> None:
         self._indexes = indexes_of(points, lengths)
-        self._source = points.device, lengths
+        self._lengths, self._points = lengths, points.detach().nan_to_num()
+
+    def _serves(self, points: Tensor, lengths: list[int]) -> bool:
+        is_alike = (self._points.device, self._lengths) == (points.device, lengths)
+        return is_alike and torch.equal(self._points, points.detach().nan_to_num())
 
 
 def _in_space(points: Tensor, name: str) -> Tensor:
@@ -41,7 +46,7 @@ def _in_space(points: Tensor, name: str) -> Tensor:
 
 
 def _radii(r: float | Sequence[float] | Tensor, items: int) -> list[float | None]:
-    given = r.reshape(-1).tolist() if isinstance(r, Tensor) else r
+    given = r.reshape(-1).tolist() if isinstance(r, Tensor | np.ndarray) else r
     radii = [real(radius, "r") for radius in (given if isinstance(given, Sequence) else [given])]
     if len(radii) not in (1, items):
         raise ValueError(f"r must be one number, or one for each of {items} items")
@@ -80,7 +85,7 @@ def frnn_grid_points(
     lengths = lengths_of(points, lengths2, "lengths2")
     if grid is None:
         grid = Grid(points, lengths)
-    elif not isinstance(grid, Grid) or grid._source != (points.device, lengths):
+    elif not isinstance(grid, Grid) or not grid._serves(points, lengths):
         raise ValueError(
             "grid must come from a call with the same points2 and lengths2, or be None"
         )

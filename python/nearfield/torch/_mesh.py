@@ -1,10 +1,9 @@
 """The distance from points to a mesh, with gradients for both."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
 from .._mesh import MeshIndex, Sign
 from .._results import Feature
@@ -36,6 +35,18 @@ class _Feet(NamedTuple):
     weights: Tensor
 
 
+class _Last(torch.autograd.Function):
+    """A gradient that refuses to be differentiated for its sources, where zero would be wrong."""
+
+    @staticmethod
+    def forward(ctx: Any, gradient: Tensor, *sources: Tensor) -> Tensor:
+        return gradient.clone()
+
+    @staticmethod
+    def backward(ctx: Any, slope: Tensor) -> NoReturn:
+        raise RuntimeError("mesh_distance has no second derivatives; detach its gradient")
+
+
 class _Distances(torch.autograd.Function):
     """Gives distances that a search has found their place in the graph.
 
@@ -49,11 +60,12 @@ class _Distances(torch.autograd.Function):
         return feet[0].to(torch.promote_types(points.dtype, vertices.dtype), copy=True)
 
     @staticmethod
-    @once_differentiable
     def backward(ctx: Any, slope: Tensor) -> tuple[Tensor | None, ...]:
         points, vertices, direction, corners, weights = ctx.saved_tensors
         # A loss that is NaN in a row which found nothing must not spoil the others.
         terms = torch.where(direction != 0, slope.double()[..., None] * direction, 0)
+        if torch.is_grad_enabled():
+            terms = _Last.apply(terms, points, vertices)
         of_points, of_vertices = None, None
         if ctx.needs_input_grad[0]:
             of_points = terms.sum_to_size(points.shape).to(points.dtype)

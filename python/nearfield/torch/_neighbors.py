@@ -5,7 +5,6 @@ from typing import Any, Literal, NamedTuple
 
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
 from .._cloud import CloudIndex
 from .._numbers import optional_real, positive
@@ -46,7 +45,6 @@ class _Distances(torch.autograd.Function):
         return exact.square().to(kind) if squared else exact.to(kind, copy=True)
 
     @staticmethod
-    @once_differentiable
     def backward(ctx: Any, slope: Tensor) -> tuple[Tensor | None, ...]:
         queries, points, index = ctx.saved_tensors
         if points.numel() == 0:
@@ -54,14 +52,16 @@ class _Distances(torch.autograd.Function):
         kind, rows = torch.promote_types(slope.dtype, torch.float32), flat_rows(index, points)
         offset = queries.to(kind)[:, :, None] - points.reshape(-1, 3).to(kind)[rows]
         counts = (index >= 0)[..., None]
+        # This is differentiated in turn, so what does not count is made harmless before it is used.
         if ctx.squared:
-            direction = 2 * offset
+            direction = 2 * torch.where(counts, offset, 0)
         else:
             # Scaled first, so that no square of a tiny or a huge offset leaves the type's range.
-            size = offset.abs().amax(-1, keepdim=True)
-            direction = torch.nn.functional.normalize(offset / size, dim=-1)
+            size = offset.detach().abs().amax(-1, keepdim=True)
             counts = counts & (size > 0)
-        terms = torch.where(counts, slope.to(kind)[..., None] * direction, 0)
+            scaled = torch.where(counts, offset / torch.where(counts, size, 1), 1)
+            direction = torch.nn.functional.normalize(scaled, dim=-1)
+        terms = torch.where(counts, slope.to(kind)[..., None], 0) * direction
         of_queries, of_points = None, None
         if ctx.needs_input_grad[0]:
             of_queries = terms.sum(2).sum_to_size(queries.shape).to(queries.dtype)

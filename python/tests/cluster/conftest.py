@@ -8,7 +8,14 @@ def cluster():
     """Two worker processes on loopback, which come back when they are killed."""
     distributed = pytest.importorskip("distributed")
     settings = {"n_workers": 2, "threads_per_worker": 2, "host": "127.0.0.1"}
-    with distributed.LocalCluster(**settings, dashboard_address="127.0.0.1:0") as cluster:
+    # By default a cluster gives up a worker that happens to be down again 15 s after it was lost.
+    patience = {"deploy.lost-worker-timeout": "1h", "scheduler.allowed-failures": 1}
+    with (
+        pytest.importorskip("dask").config.set(
+            {f"distributed.{key}": own for key, own in patience.items()}
+        ),
+        distributed.LocalCluster(**settings, dashboard_address="127.0.0.1:0") as cluster,
+    ):
         yield cluster
 
 

@@ -112,6 +112,21 @@ def test_a_worker_that_is_killed_halfway_loses_no_row(client, scan, same, kill_o
     same(nfd.distance(index, lazy).compute(), single.distance(points))
 
 
+def test_tiles_refuse_points_that_have_changed(tmp_path):
+    nf.write(tmp_path / "a.npy", np.eye(3))
+    tiled = nfd.TiledCloud(tmp_path)
+    nf.write(tmp_path / "a.npy", np.eye(3) + 40, overwrite=True)
+    with pytest.raises(ValueError, match="have changed"):
+        nfd.distance(tiled, da.zeros((2, 3))).compute()
+    with pytest.raises(ValueError, match=r"TiledCloud\(folder\)"):
+        nfd.distance(tmp_path, da.zeros((2, 3)))
+
+
+def test_a_mesh_that_is_indexed_by_the_tasks_still_warns(cube):
+    with pytest.warns(nf.MeshWarning, match="inside out"):
+        nfd.distance(nf.Mesh(cube[0], cube[1][:, ::-1]), da.zeros((2, 3))).compute()
+
+
 def test_bad_input_is_refused_before_any_work(cube):
     mesh, cloud, points = nf.MeshIndex(*cube), nf.CloudIndex(cube[0]), da.zeros((9, 3))
     tiled = nfd.TiledCloud(points)

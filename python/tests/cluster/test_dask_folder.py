@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 
 import nearfield as nf
 import numpy as np
@@ -143,8 +144,10 @@ def test_no_file_of_another_job_or_of_the_user_is_lost(mesh, cube, tiles, tmp_pa
     nfd.measure_folder(mesh, tiles, out)
     before = files(out)
     for index, settings in [(mesh, {"sign": "none"}), (nf.MeshIndex(*cube), {})]:
-        with pytest.raises(FileExistsError, match="another reference or other settings; overwrite"):
+        with pytest.raises(FileExistsError, match="another tile, reference or settings"):
             nfd.measure_folder(index, tiles, out, **settings)
+    with pytest.raises(FileExistsError, match="another tile"):
+        nfd.measure_folder(mesh, shutil.copytree(tiles, tmp_path / "next year"), out)
     assert files(out) == before
     (out / "5.ply").write_text("mine")
     with pytest.raises(FileExistsError, match=r"5\.ply already exists"):
@@ -175,7 +178,14 @@ def test_a_record_of_format_1_resumes(stored_statistics, tmp_path):
         "boundary": 6,
         "warnings": [],
     }
-    record = {"format": 1, "job": job, "tile": [6, 5], "output_bytes": 4, "summary": summary}
+    record = {
+        "format": 1,
+        "job": job,
+        "source": "../a.xyz",
+        "tile": [6, 5],
+        "output_bytes": 4,
+        "summary": summary,
+    }
     (out / ".nearfield/a.xyz.json").write_text(json.dumps(record))
     result = nfd.measure_folder(triangle, [tile], out)
     assert (result.resumed, result.statistics.mean, result.boundary) == ([tile], 1, 6)
@@ -208,3 +218,22 @@ def test_bad_settings_fail_the_run_and_not_each_tile(mesh, tiles, tmp_path):
         with pytest.raises(error, match=message):
             nfd.measure_folder(index, given, out, **settings)
     assert not out.exists()
+
+
+def test_a_failed_tiles_older_output_is_named(mesh, tiles, tmp_path):
+    nfd.measure_folder(mesh, tiles, tmp_path / "out")
+    (tiles / "1.ply").write_text("ply")
+    with pytest.warns(nfd.TileWarning, match=r"out/1\.ply is from an earlier run"):
+        nfd.measure_folder(mesh, tiles, tmp_path / "out")
+
+
+@pytest.mark.parametrize("is_tiled", [False, True])
+def test_the_workers_warnings_reach_the_caller(client, tmp_path, is_tiled):
+    for name, crs in [("before.las", "EPSG:25832"), ("after.las", "EPSG:25833")]:
+        nf.write(tmp_path / name, nf.Cloud(np.eye(3), crs=crs))
+    reference = (nfd.TiledCloud if is_tiled else str)(tmp_path / "before.las")
+    with pytest.warns(nf.InspectionWarning, match="25833.*25832"):
+        result = nfd.measure_folder(
+            reference, tmp_path / "after.las", tmp_path / "out", suffix=".npy"
+        )
+    assert any(str(tmp_path / "out/after.npy") in warning for warning in result.warnings)

@@ -15,6 +15,7 @@ use nearfield_core::cloud::{Queries, Rows, Table};
 use nearfield_core::geometry::Vec3;
 use nearfield_core::memory::large_zeroed;
 use nearfield_core::points::Points;
+use nearfield_core::stop::checkpoint;
 use nearfield_core::threads::Threads;
 
 use crate::card::{Card, Current};
@@ -106,6 +107,7 @@ impl CudaCloud {
             };
             let mut first = 0;
             while first < len {
+                checkpoint();
                 let limit = bytes_before(first) + room.min(self.chunk_bytes);
                 let chunk = first..last_that(first + 1..len + 1, |end| bytes_before(end) <= limit);
                 let sort = |points| Sorted::new(&current, &points).map(Some);

@@ -1,0 +1,85 @@
+"""Sums up the tiles of a folder."""
+
+import warnings
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .. import _nearfield
+from .._inspection._call import InspectionWarning
+from .._inspection._summary import Check, Statistics
+from ._records import Entry
+from ._tile import Summary
+
+# The most tiles that one warning names.
+_NAMED = 10
+
+
+class TileWarning(InspectionWarning):
+    """Some tiles could not be measured, and the statistics lack them."""
+
+
+@dataclass(frozen=True, eq=False)
+class FolderDeviation:
+    """The summary of all the tiles that have an output, whichever run measured them."""
+
+    statistics: Statistics
+    check: Check | None
+    """The verdict, if there is a tolerance. It has not ``passed`` if a tile has failed."""
+    skipped: int
+    """The points that are not finite."""
+    beyond: int
+    """The points beyond the cut-off."""
+    boundary: int
+    """The points that were left out as their closest point is on a free edge."""
+    outputs: dict[Path, Path]
+    """The output of each tile that has one."""
+    resumed: list[Path]
+    """The tiles that an earlier run had finished."""
+    failed: dict[Path, str]
+    """What is wrong with each of the other tiles."""
+    warnings: list[str]
+    """What the user should know of the tiles that were measured."""
+
+
+def merged(
+    entries: list[Entry], found: dict[Path, Any], resumed: list[Path], settings: dict[str, Any]
+) -> FolderDeviation:
+    """In the order of the tiles, so that no bit depends on which finished first, or when."""
+    done: dict[Path, Summary] = {tile: own for tile, own in found.items() if isinstance(own, dict)}
+    killer = "each worker that took it was lost; it may need more memory than they have"
+    failed = {
+        entry.tile: (found[entry.tile] or f"{entry.tile}: {killer}")
+        + f"; {entry.output} is from an earlier run" * entry.output.exists()
+        for entry in entries
+        if entry.tile not in done
+    }
+    total = _nearfield.Statistics(np.empty(0), "cpu", None, settings["tolerance"])
+    for summary in done.values():
+        total = total.merged(_nearfield.Statistics.from_words(summary["statistics"]))
+    skipped, beyond, boundary = (
+        sum(summary[key] for summary in done.values()) for key in ("skipped", "beyond", "boundary")
+    )
+    fields = total.check(beyond, settings["require"])
+    check = None if fields is None else Check(**fields)
+    if check is not None and check.passed and failed:
+        check = replace(check, passed=False)
+    outputs = {entry.tile: entry.output for entry in entries if entry.tile in done}
+    notes = list(dict.fromkeys(note for summary in done.values() for note in summary["warnings"]))
+    counts = skipped, beyond, boundary
+    return FolderDeviation(Statistics._of(total), check, *counts, outputs, resumed, failed, notes)
+
+
+def warn_of(result: FolderDeviation) -> None:
+    def lines(messages: list[str], where: str) -> str:
+        more = [f"and {len(messages) - _NAMED} more, in `{where}`"] * (len(messages) > _NAMED)
+        return "\n".join(messages[:_NAMED] + more)
+
+    if result.failed:
+        count, named = len(result.failed), lines(list(result.failed.values()), "failed")
+        message = f"{count} of {count + len(result.outputs)} tiles were not measured:\n{named}"
+        warnings.warn(message, TileWarning, stacklevel=3)
+    if result.warnings:
+        warnings.warn(lines(result.warnings, "warnings"), InspectionWarning, stacklevel=3)
