@@ -43,6 +43,7 @@ def main() -> None:
         "mesh.contains": lambda: mesh.contains(points),
         "cloud.nearest": lambda: cloud.nearest(points, 4),
         "cloud.count_within": lambda: cloud.count_within(radius=0.2),
+        "cloud.normals": lambda: cloud.normals(k=10_000),
     }
     for name, call in calls.items():
         worst = max(delay(call, after) for after in np.geomspace(0.1, 6, args.moments))

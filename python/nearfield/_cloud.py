@@ -26,7 +26,6 @@ class _Settings(NamedTuple):
     viewpoint: list[float] | None = None
     axis: list[float] | None = None
     card: int | None = None
-    sizes: tuple[int, int] = (0, 0)
 
 
 def _required(radius: float | None) -> float:
@@ -103,10 +102,10 @@ class CloudIndex(Index):
             return Within(**exchange.returned(self._index.within(given, *settings)))
         asked = _Settings(None, *settings, card=exchange.card)
         (offsets,) = exchange.empty(((self._rows(exchange) + 1,), "int64"))
-        entries, longest = exchange.lend(self._on_card("offsets", asked), [offsets])
-        distance, index = exchange.empty(((entries,), "float64"), ((entries,), "int64"))
-        fill = self._on_card("within", asked._replace(sizes=(entries, longest)))
-        exchange.lend(fill, [offsets, distance, index])
+        rows = exchange.lend(self._on_card("offsets", asked), [offsets])
+        distance, index = exchange.empty(*(((rows.entries(),), t) for t in ("float64", "int64")))
+        results = Exchange({}, exchange.home)
+        results.lend(lambda _, to: rows.fill(to, self._index), [offsets, distance, index])
         return Within(offsets, index, distance)
 
     def count_within(

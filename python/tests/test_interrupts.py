@@ -77,3 +77,31 @@ def test_a_query_on_the_card_stops(stopped, soup, card):
         many = np.broadcast_to if isinstance(points, np.ndarray) else torch.broadcast_to
         stopped(lambda: mesh.distance(many(points, (10**9, 3)), "none"))  # noqa: B023
         assert mesh.distance(points, "none").tolist() == before
+
+
+def test_one_long_search_on_the_card_stops(stopped, card):
+    torch = pytest.importorskip("torch")
+    points = torch.rand(40_000_000, 3, device="cuda")
+    for cloud in (nf.CloudIndex(points), nf.CloudIndex(points.cpu().numpy(), "cuda")):
+        before = cloud.count_within(points[:9], 0.5).tolist()
+        stopped(lambda: cloud.count_within(radius=0.5))  # noqa: B023
+        stopped(lambda: cloud.normals(points, k=100_000))  # noqa: B023
+        assert cloud.count_within(points[:9], 0.5).tolist() == before
+
+
+def test_slices_on_the_card_give_the_answers_of_one_launch(card):
+    """Only the main thread's work is cut into slices."""
+    cloud, queries = nf.CloudIndex(CLOUD, "cuda"), RANDOM.uniform(0, 1, (1_500_001, 3))
+    queries[100_000:400_000] = np.nan
+    few = queries[:200_001]
+    sizes = {"normal_radius": 0.02, "cylinder_radius": 0.02, "max_distance": 0.05}
+
+    def ask():
+        within, near = cloud.within(queries, 0.008), cloud.nearest(k=3, exclude_self=True)
+        change = nf.change(cloud, cloud, few, **sizes)
+        long_rows = cloud.nearest(few, 257)
+        return within.offsets, within.index, near.index, long_rows.index, change.spread
+
+    with ThreadPoolExecutor(1) as pool:
+        for sliced, whole in zip(ask(), pool.submit(ask).result(), strict=True):
+            np.testing.assert_array_equal(sliced, whole)

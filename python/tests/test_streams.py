@@ -106,6 +106,7 @@ def test_rows_keep_their_places_across_chunks(torch, scan, same):
     clouds = nf.CloudIndex(torch.tensor(many, device="cuda")), nf.CloudIndex(many, "cpu")
     check(*clouds, "nearest", k=2, exclude_self=True)
     check(*clouds, "within", radius=0.006, exclude_self=True)
+    check(*clouds, "within", many, radius=0.006)
     check(*clouds, "normals", k=5, viewpoint=[0, 0, 9])
     check(*clouds, "distance", many + 0.25, plane=4)
 

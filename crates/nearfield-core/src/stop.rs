@@ -98,7 +98,8 @@ pub(crate) fn is_listening() -> bool {
     LISTENER.get().is_some()
 }
 
-pub(crate) fn heeds() -> bool {
+/// Whether the work of this thread can be stopped.
+pub fn heeds() -> bool {
     HEEDS.get()
 }
 

@@ -5,6 +5,7 @@
 
 use std::marker::PhantomData;
 use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use bytemuck::Pod;
 use nearfield_core::backend::DeviceError;
@@ -114,14 +115,16 @@ impl CardPoints<'_> {
     }
 }
 
-/// Runs `queue` on this thread, and waits for what it has queued, even if it fails halfway.
+/// Runs `queue` on this thread, and waits for what it has queued, even if it fails or is
+/// stopped halfway.
 pub fn finished<R>(
     card: &'static Card,
     queue: impl FnOnce(&Current) -> Result<R, DeviceError>,
 ) -> Result<R, DeviceError> {
     let current = card.enter()?;
-    let outcome = queue(&current);
-    current.stream().finish(&current).and(outcome)
+    let outcome = catch_unwind(AssertUnwindSafe(|| queue(&current)));
+    let waited = current.stream().finish(&current);
+    waited.and(outcome.unwrap_or_else(|stop| resume_unwind(stop)))
 }
 
 /// Contiguous memory on a card, for a result.

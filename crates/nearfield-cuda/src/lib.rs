@@ -18,6 +18,7 @@ mod nvrtc;
 mod pinned;
 mod pipeline;
 mod rays;
+mod slices;
 mod splat;
 mod stream;
 mod tally;
@@ -25,7 +26,7 @@ mod transfer;
 mod upload;
 
 pub use card::{Card, CardInfo, MOST_CARDS, cards};
-pub use cloud::{CardQueries, CudaCloud};
+pub use cloud::{CardQueries, CountedRows, CudaCloud};
 pub use constants::kernel_constants;
 pub use contour::DeviceGrid;
 pub use field::{CudaField, UserField};

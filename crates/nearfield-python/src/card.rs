@@ -2,7 +2,7 @@
 
 use std::num::NonZeroUsize;
 
-use nearfield::card::{CardBytes, CardQueries};
+use nearfield::card::{CardBytes, CardQueries, CountedRows};
 use nearfield::{CloudDistanceOptions, CloudIndex, NormalOptions};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -18,8 +18,8 @@ use crate::{index_options, raise};
 type Place = (usize, u64, usize);
 
 fn columns<const N: usize>(places: &[Place]) -> PyResult<[CardBytes<'_>; N]> {
-    // SAFETY: the package keeps these arrays for the call, and no one else has seen them yet.
     let column = |&(card, start, len): &Place| {
+        // SAFETY: the package keeps the array for the call, and no one else has seen it yet.
         Ok(unsafe { CardBytes::new(dlpack::card(card)?, start, len) })
     };
     let columns: Vec<_> = places.iter().map(column).collect::<PyResult<_>>()?;
@@ -85,10 +85,26 @@ pub struct CloudSettings {
     exclude_self: bool,
     viewpoint: Option<[f64; 3]>,
     axis: Option<[f64; 3]>,
-    sizes: [usize; 2],
 }
 
-/// With no array `given`, the cloud searches itself. `offsets` gives the sizes that `within` needs.
+/// The rows of `within` between its two halves.
+#[pyclass(name = "CountedRows", module = "nearfield._nearfield", frozen)]
+pub struct PyCountedRows(CountedRows);
+
+#[pymethods]
+impl PyCountedRows {
+    fn entries(&self) -> usize {
+        self.0.entries
+    }
+
+    /// The second half, on the index of the first.
+    fn fill(&self, py: Python<'_>, results: Vec<Place>, cloud: &PyCloudIndex) -> PyResult<()> {
+        // SAFETY: the package passes on what `offsets` gave, and shows it to no one before.
+        fill!(py, results, |to| unsafe { cloud.0.within_on_card(&self.0, to) })
+    }
+}
+
+/// With no array `given`, the cloud searches itself. `offsets` is the first half of `within`.
 #[pyfunction]
 pub fn cloud_on_card(
     py: Python<'_>,
@@ -97,8 +113,8 @@ pub fn cloud_on_card(
     cloud: &PyCloudIndex,
     query: &str,
     settings: CloudSettings,
-) -> PyResult<Option<[usize; 2]>> {
-    let CloudSettings { card, k, radius, exclude_self, viewpoint, axis, sizes } = settings;
+) -> PyResult<Option<PyCountedRows>> {
+    let CloudSettings { card, k, radius, exclude_self, viewpoint, axis } = settings;
     let (cloud, given) = (&cloud.0, given.first().map(points).transpose()?);
     let queries = match given {
         Some(_) if exclude_self => return Err(no_self_to_exclude()),
@@ -113,11 +129,8 @@ pub fn cloud_on_card(
             fill!(py, results, |to| cloud.count_within_on_card(queries, radius, to))
         }
         ("offsets", .., Some(radius)) => {
-            return fill!(py, results, |to| cloud.offsets_on_card(queries, radius, to)).map(Some);
-        }
-        ("within", .., Some(radius)) => {
-            // SAFETY: the package passes on what `offsets` gave, and shows it to no one before.
-            fill!(py, results, |to| unsafe { cloud.within_on_card(queries, radius, sizes, to) })
+            let counted = fill!(py, results, |to| cloud.offsets_on_card(queries, radius, to))?;
+            return Ok(Some(PyCountedRows(counted)));
         }
         ("normals", _, Some(k), _) => {
             let options = NormalOptions::default()

@@ -84,6 +84,7 @@ fn _nearfield(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(inspection::compare, module)?)?;
     module.add_function(wrap_pyfunction!(inspection::change, module)?)?;
     module.add_function(wrap_pyfunction!(picture::render, module)?)?;
+    module.add_class::<card::PyCountedRows>()?;
     module.add_function(wrap_pyfunction!(card::card_stream, module)?)?;
     module.add_function(wrap_pyfunction!(card::cloud_from_card, module)?)?;
     module.add_function(wrap_pyfunction!(card::mesh_on_card, module)?)?;

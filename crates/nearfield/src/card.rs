@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use nearfield_core::backend::DeviceError;
 use nearfield_cuda::MOST_CARDS;
-pub use nearfield_cuda::{Card, CardBytes, CardPoints, CardQueries};
+pub use nearfield_cuda::{Card, CardBytes, CardPoints, CardQueries, CountedRows};
 
 use crate::{Device, Error};
 

@@ -17,7 +17,7 @@ use crate::module::launch;
 use crate::transfer::chunks;
 
 /// The most rows of a chunk, which bounds the memory for sorting them, and the most entries.
-const CHUNK_ROWS: usize = 1 << 23;
+pub(super) const CHUNK_ROWS: usize = 1 << 23;
 const CHUNK_ENTRIES: usize = 1 << 27;
 
 /// Whose neighbours are wanted.
@@ -144,52 +144,6 @@ impl CudaCloud {
         self.in_lent_chunks(queries, (1, radius), |Chunk { current, search, rows, .. }| {
             // SAFETY: the counts are borrowed until the work is done.
             search.count_into(current, &unsafe { counts.part(rows) })
-        })
-    }
-
-    /// Fills the int64 offsets of the rows within `radius`, one more than there are queries. Gives
-    /// the entries of all the rows, and of the longest.
-    pub fn offsets_lent(
-        &self,
-        queries: CardQueries<'_>,
-        radius: f64,
-        offsets: CardBytes<'_>,
-    ) -> Result<[usize; 2], DeviceError> {
-        let len = self.rows_of(queries);
-        let offsets = offsets.rows::<u64>(self.card, len + 1, 1)?;
-        self.count_into(queries, radius, &offsets.part(1..len + 1))?;
-        finished(self.card, |current| {
-            offsets.part(0..1).clear(current.stream(), 1)?;
-            accumulate(current, &offsets.part(1..len + 1))
-        })
-    }
-
-    /// Fills the float64 distances and the int64 indices of those rows.
-    ///
-    /// # Safety
-    /// The offsets and the two sizes must be those that [`CudaCloud::offsets_lent`] gave.
-    pub unsafe fn within_lent(
-        &self,
-        queries: CardQueries<'_>,
-        radius: f64,
-        [entries, longest]: [usize; 2],
-        [offsets, distance, index]: [CardBytes<'_>; 3],
-    ) -> Result<(), DeviceError> {
-        let (card, len) = (self.card, self.rows_of(queries));
-        let offsets = offsets.rows::<u64>(card, len + 1, 1)?;
-        let (distance, index) = (distance.rows(card, entries, 1)?, index.rows(card, entries, 1)?);
-        self.in_lent_chunks(queries, (entries / len.max(1), radius), |chunk| {
-            let Chunk { current, search, rows, .. } = chunk;
-            let offsets = offsets.part(rows.start..rows.end + 1);
-            let own = match rows.len() == len {
-                true => 0..entries,
-                false => {
-                    offsets.value(current, 0)? as usize
-                        ..offsets.value(current, rows.len())? as usize
-                }
-            };
-            let (distance, index) = (distance.part(own.clone()), index.part(own));
-            search.fill(current, &DeviceTable { offsets: Some(offsets), longest, distance, index })
         })
     }
 }

@@ -6,6 +6,7 @@ mod planes;
 mod search;
 mod sums;
 mod tree;
+mod within;
 
 use std::ops::Range;
 use std::time::{Duration, Instant};
@@ -25,6 +26,7 @@ pub use lent::CardQueries;
 use order::Sorted;
 use search::{DeviceTable, Search};
 use tree::Tree;
+pub use within::CountedRows;
 
 /// The bytes on the card for an entry of a result, and for a query while it is sorted.
 const ENTRY_BYTES: usize = 16;

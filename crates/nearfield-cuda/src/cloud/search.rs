@@ -1,5 +1,7 @@
 //! Chooses and queues the kernels of neighbors.cu for queries that are on the card.
 
+use std::ops::Range;
+
 use nearfield_core::backend::DeviceError;
 use nearfield_core::cloud::largest_square;
 
@@ -9,6 +11,7 @@ use crate::card::Current;
 use crate::constants::SHARED_ENTRIES;
 use crate::memory::DeviceBuffer;
 use crate::module::{Kernel, NEIGHBORS};
+use crate::slices::Effort;
 
 /// Longer rows get a warp each: their lists would leave too few packets on a multiprocessor.
 const LONGEST_LIST: usize = 256;
@@ -16,6 +19,9 @@ const LONGEST_LIST: usize = 256;
 const SHARED_BYTES: usize = 48 << 10;
 /// The most scratch entries of all the warps that search singly, unless one row needs more.
 const SCRATCH_ENTRIES: usize = 1 << 25;
+/// What a warp that searches singly pays for a point and for sorting an entry, in a packet's tests.
+const POINT_COST: usize = 4;
+const ENTRY_COST: usize = 1000;
 
 /// The layout of `Batch` in batch.cuh.
 #[derive(Default)]
@@ -86,14 +92,15 @@ pub struct Search<'a> {
 }
 
 impl Search<'_> {
-    fn view(&self) -> BatchView {
+    /// For some of the sorted queries, from a multiple of 32 on.
+    fn view(&self, slots: &Range<usize>) -> BatchView {
         BatchView {
-            queries: self.queries.points.address,
+            queries: self.queries.points.address_of(slots.start),
             // Without its sign, a zero sorts by its bits.
             radius: self.radius.abs(),
             limit_sq: largest_square(self.radius),
-            len: self.queries.len as u32,
-            usable: self.queries.usable as u32,
+            len: slots.len() as u32,
+            usable: self.queries.usable.min(slots.end).saturating_sub(slots.start) as u32,
             first_own: self.first_own.unwrap_or(0) as u32,
             excludes_self: self.first_own.is_some().into(),
             ..BatchView::default()
@@ -126,16 +133,12 @@ impl Search<'_> {
         counts: &DeviceBuffer<u64>,
     ) -> Result<(), DeviceError> {
         assert_eq!(counts.len, self.queries.len);
-        let view = BatchView { index: counts.address, ..self.view() };
-        // SAFETY: there is a count for each query.
-        unsafe {
-            self.launch(
-                current,
-                NEIGHBORS.kernel(current, c"count_within")?,
-                self.queries.len,
-                &view,
-            )
-        }
+        Effort::new(current, 1, self.tree.sorted.usable).in_slices(current, counts.len, |slots| {
+            let view = BatchView { index: counts.address, ..self.view(&slots) };
+            let kernel = NEIGHBORS.kernel(current, c"count_within")?;
+            // SAFETY: there is a count for each query.
+            unsafe { self.launch(current, kernel, slots.len(), &view) }
+        })
     }
 
     pub fn fill(&self, current: &Current, table: &DeviceTable) -> Result<(), DeviceError> {
@@ -145,7 +148,6 @@ impl Search<'_> {
             None => assert_eq!(table.index.len, len * longest),
         }
         let pending = DeviceBuffer::<u32>::pooled(current, 2 + len)?;
-        pending.clear(current.stream(), 2)?;
         let room = (2 * longest).min(self.tree.sorted.usable) + 32;
         let warps =
             len.min(32 * current.card.info.processors as usize).min(SCRATCH_ENTRIES / room).max(1);
@@ -157,32 +159,40 @@ impl Search<'_> {
         )?;
 
         let (list_len, most_leaves) = self.list_shape(table);
-        let view = BatchView {
-            offsets: table.offsets.as_ref().map_or(0, |offsets| offsets.address),
-            distance: table.distance.address,
-            index: table.index.address,
-            pending: pending.address,
-            scratch: scratch.address,
-            longest: longest as u64,
-            room: room as u64,
-            list_len: list_len as u32,
-            most_leaves: most_leaves as u32,
-            ..self.view()
+        let points = self.tree.sorted.usable;
+        let effort = match list_len {
+            0 => Effort { least_rows: warps, pairs_a_row: POINT_COST * points + ENTRY_COST * room },
+            _ => Effort::new(current, 1, points + ENTRY_COST * room),
         };
-        if list_len > 0 {
-            let bytes = 4 * packet_words(list_len, most_leaves);
-            let warps = (SHARED_BYTES / bytes).min(2);
-            let kernel = Kernel {
-                block: 32 * warps,
-                shared_bytes: warps * bytes,
-                ..NEIGHBORS.kernel(current, c"search_packets")?
+        effort.in_slices(current, len, |slots| {
+            pending.clear(current.stream(), 2)?;
+            let view = BatchView {
+                offsets: table.offsets.as_ref().map_or(0, |offsets| offsets.address),
+                distance: table.distance.address,
+                index: table.index.address,
+                pending: pending.address,
+                scratch: scratch.address,
+                longest: longest as u64,
+                room: room as u64,
+                list_len: list_len as u32,
+                most_leaves: most_leaves as u32,
+                ..self.view(&slots)
             };
-            // SAFETY: the table has a row for each query, and each warp has its shared memory.
-            unsafe { self.launch(current, kernel, len, &view) }?;
-        }
-        let kernel = Kernel { block, ..NEIGHBORS.kernel(current, c"search_singly")? };
-        // SAFETY: as above, and each warp has its scratch.
-        unsafe { self.launch(current, kernel, 32 * warps, &view) }
+            if list_len > 0 {
+                let bytes = 4 * packet_words(list_len, most_leaves);
+                let warps = (SHARED_BYTES / bytes).min(2);
+                let kernel = Kernel {
+                    block: 32 * warps,
+                    shared_bytes: warps * bytes,
+                    ..NEIGHBORS.kernel(current, c"search_packets")?
+                };
+                // SAFETY: the table has a row for each query, and each warp has its shared memory.
+                unsafe { self.launch(current, kernel, slots.len(), &view) }?;
+            }
+            let kernel = Kernel { block, ..NEIGHBORS.kernel(current, c"search_singly")? };
+            // SAFETY: as above, and each warp has its scratch.
+            unsafe { self.launch(current, kernel, 32 * warps, &view) }
+        })
     }
 
     /// The keys of a packet's lists and the most leaves of its walk, or zeros for no packets.

@@ -14,11 +14,14 @@ use super::search::{DeviceTable, Search};
 use crate::card::Current;
 use crate::memory::DeviceBuffer;
 use crate::module::launch;
+use crate::slices::Effort;
 use crate::transfer::upload;
 
 /// A query takes a warp, and threads are counted in 32 bits. So it is charged at least this many
 /// entries of a result, which keeps a chunk short enough.
 const LEAST_ENTRIES: usize = 8;
+/// What a point adds to a sum, in tests of a pair.
+const POINT_COST: usize = 16;
 
 impl CudaCloud {
     /// Has `fill` queue the sums of each chunk into an array with a row for each of its queries.
@@ -36,6 +39,19 @@ impl CudaCloud {
             sums.download(current, &mut all[chunk])
         })?;
         Ok(all)
+    }
+
+    /// Has `queue` launch a warp for each of so many sorted queries from an address on.
+    fn probe(
+        &self,
+        current: &Current,
+        Search { queries, .. }: Search<'_>,
+        queue: impl Fn(u64, usize) -> Result<(), DeviceError>,
+    ) -> Result<(), DeviceError> {
+        let effort = Effort::new(current, 32, POINT_COST * self.tree.sorted.usable);
+        effort.in_slices(current, queries.len, |slots| {
+            queue(queries.points.address_of(slots.start), slots.len())
+        })
     }
 }
 
@@ -57,12 +73,12 @@ impl SumBackend for CudaCloud {
         centres: Points<'_>,
         probe: Probe,
     ) -> Result<Vec<[f64; BALL_SUMS]>, DeviceError> {
-        self.sums(Queries::Given(centres), BALL_SUMS, |current, search, chunk, sums| {
+        self.sums(Queries::Given(centres), BALL_SUMS, |current, search, _, sums| {
             // SAFETY: as above.
-            unsafe {
-                launch!(current, SUMS, c"sum_balls", 32 * chunk.len();
-                    self.tree.view, probe, search.queries.points.address, chunk.len() as u32, sums)
-            }
+            self.probe(current, search, |centres, count| unsafe {
+                launch!(current, SUMS, c"sum_balls", 32 * count;
+                    self.tree.view, probe, centres, count as u32, sums)
+            })
         })
     }
 
@@ -73,12 +89,12 @@ impl SumBackend for CudaCloud {
         probe: Probe,
     ) -> Result<Vec<[f64; CYLINDER_SUMS]>, DeviceError> {
         self.sums(Queries::Given(centres), CYLINDER_SUMS, |current, search, chunk, sums| {
-            let axes = upload(current, axes.slice(chunk.clone()))?;
+            let axes = upload(current, axes.slice(chunk))?;
             // SAFETY: as above.
-            unsafe {
-                launch!(current, SUMS, c"sum_cylinders", 32 * chunk.len(); self.tree.view, probe,
-                    search.queries.points.address, axes.address, chunk.len() as u32, sums)
-            }
+            self.probe(current, search, |centres, count| unsafe {
+                launch!(current, SUMS, c"sum_cylinders", 32 * count;
+                    self.tree.view, probe, centres, axes.address, count as u32, sums)
+            })
         })
     }
 }

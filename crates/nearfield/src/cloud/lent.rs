@@ -6,7 +6,7 @@ use nearfield_cuda::CudaCloud;
 
 use super::engine::Engine;
 use super::{CloudIndex, check_k, check_len, check_radius};
-use crate::card::{Card, CardBytes, CardPoints, CardQueries};
+use crate::card::{Card, CardBytes, CardPoints, CardQueries, CountedRows};
 use crate::{CloudDistanceOptions, Error, IndexOptions, NormalOptions, Orientation};
 
 #[doc(hidden)]
@@ -38,29 +38,27 @@ impl CloudIndex {
         Ok(self.on(card)?.count_lent(queries, check_radius(radius)?, counts)?)
     }
 
-    /// The first half of `within`. Gives the entries of all the rows, and of the longest.
+    /// The first half of `within`.
     pub fn offsets_on_card(
         &self,
         (card, queries): (&'static Card, CardQueries<'_>),
         radius: f64,
         [offsets]: [CardBytes<'_>; 1],
-    ) -> Result<[usize; 2], Error> {
+    ) -> Result<CountedRows, Error> {
         Ok(self.on(card)?.offsets_lent(queries, check_radius(radius)?, offsets)?)
     }
 
     /// The second half.
     ///
     /// # Safety
-    /// The offsets and the `sizes` must be those that the first half gave.
+    /// The offsets and `counted` must be those that the first half gave, on this index.
     pub unsafe fn within_on_card(
         &self,
-        (card, queries): (&'static Card, CardQueries<'_>),
-        radius: f64,
-        sizes: [usize; 2],
+        counted: &CountedRows,
         columns: [CardBytes<'_>; 3],
     ) -> Result<(), Error> {
         // SAFETY: the caller answers for it.
-        Ok(unsafe { self.on(card)?.within_lent(queries, check_radius(radius)?, sizes, columns) }?)
+        Ok(unsafe { self.on(counted.card)?.within_lent(counted, columns) }?)
     }
 
     pub fn normals_on_card(
