@@ -101,10 +101,11 @@ class CloudIndex(Index):
             given = exchange.arrays[0] if exchange.arrays else None
             return Within(**exchange.returned(self._index.within(given, *settings)))
         asked = _Settings(None, *settings, card=exchange.card)
-        (offsets,) = exchange.empty(((self._rows(exchange) + 1,), "int64"))
-        rows = exchange.lend(self._on_card("offsets", asked), [offsets])
-        distance, index = exchange.empty(*(((rows.entries(),), t) for t in ("float64", "int64")))
-        results = Exchange({}, exchange.home)
+        rows = exchange.lend(self._on_card("rows", asked), [])
+        results, entries = Exchange({}, exchange.home), (rows.entries(),)
+        offsets, distance, index = results.empty(
+            ((self._rows(exchange) + 1,), "int64"), (entries, "float64"), (entries, "int64")
+        )
         results.lend(lambda _, to: rows.fill(to, self._index), [offsets, distance, index])
         return Within(offsets, index, distance)
 

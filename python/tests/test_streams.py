@@ -121,7 +121,8 @@ def test_no_array_crosses_the_bus(torch, queries, tmp_path):
     profile.export_chrome_trace(str(tmp_path / "trace.json"))
     events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
     assert {"shortlist", "describe_closest"} <= {event["name"] for event in events}
-    assert max(event["args"]["bytes"] for event in events if event.get("cat") == "gpu_memcpy") < 100
+    copies = [e for e in events if e.get("cat") == "gpu_memcpy" and "DtoD" not in e["name"]]
+    assert max(event["args"]["bytes"] for event in copies) < 100
 
 
 def test_memory_that_pytorch_keeps_for_later_is_asked_back(torch, cube, same):

@@ -99,12 +99,11 @@ impl PyCountedRows {
 
     /// The second half, on the index of the first.
     fn fill(&self, py: Python<'_>, results: Vec<Place>, cloud: &PyCloudIndex) -> PyResult<()> {
-        // SAFETY: the package passes on what `offsets` gave, and shows it to no one before.
-        fill!(py, results, |to| unsafe { cloud.0.within_on_card(&self.0, to) })
+        fill!(py, results, |to| cloud.0.within_on_card(&self.0, to))
     }
 }
 
-/// With no array `given`, the cloud searches itself. `offsets` is the first half of `within`.
+/// With no array `given`, the cloud searches itself. `rows` is the first half of `within`.
 #[pyfunction]
 pub fn cloud_on_card(
     py: Python<'_>,
@@ -128,8 +127,8 @@ pub fn cloud_on_card(
         ("count_within", .., Some(radius)) => {
             fill!(py, results, |to| cloud.count_within_on_card(queries, radius, to))
         }
-        ("offsets", .., Some(radius)) => {
-            let counted = fill!(py, results, |to| cloud.offsets_on_card(queries, radius, to))?;
+        ("rows", .., Some(radius)) => {
+            let counted = attend(py, || cloud.count_rows_on_card(queries, radius))?;
             return Ok(Some(PyCountedRows(counted)));
         }
         ("normals", _, Some(k), _) => {

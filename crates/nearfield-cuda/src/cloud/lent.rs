@@ -10,7 +10,6 @@ use super::CudaCloud;
 use super::order::Sorted;
 use super::search::{DeviceTable, Search};
 use crate::card::Current;
-use crate::constants::SCAN_TILE;
 use crate::lent::{CardBytes, CardPoints, finished};
 use crate::memory::DeviceBuffer;
 use crate::module::launch;
@@ -146,21 +145,4 @@ impl CudaCloud {
             search.count_into(current, &unsafe { counts.part(rows) })
         })
     }
-}
-
-/// Replaces each count by the sum up to and with it. Gives the sum of all, and the largest.
-pub(super) fn accumulate(
-    current: &Current,
-    counts: &DeviceBuffer<u64>,
-) -> Result<[usize; 2], DeviceError> {
-    let (len, tiles) = (counts.len as u64, counts.len.div_ceil(SCAN_TILE));
-    let totals = DeviceBuffer::<u64>::pooled(current, 2 + tiles)?;
-    totals.clear(current.stream(), 2)?;
-    // SAFETY: these are the kernels' parameters, with a warp and a total for each tile.
-    unsafe {
-        launch!(current, ARRAYS, c"sum_counts", 32 * tiles; counts.address, len, totals.address)?;
-        launch!(current, ARRAYS, c"accumulate_counts", 32 * tiles; counts.address, len, totals.address)?;
-    }
-    let mut sizes = [0; 2];
-    totals.download(current, &mut sizes).map(|()| sizes.map(|size| size as usize))
 }

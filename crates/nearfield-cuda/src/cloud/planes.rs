@@ -6,8 +6,9 @@ use nearfield_core::backend::DeviceError;
 use nearfield_core::geometry::Vec3;
 
 use super::CudaCloud;
-use super::lent::{CardQueries, Chunk, accumulate};
+use super::lent::{CardQueries, Chunk};
 use super::search::DeviceTable;
+use super::within::Totals;
 use crate::card::Current;
 use crate::lent::{CardBytes, CardPoints, finished};
 use crate::memory::DeviceBuffer;
@@ -44,7 +45,7 @@ impl CudaCloud {
         if k > LONG_ROW && radius.is_finite() {
             let counts = DeviceBuffer::pooled(&self.card.enter()?, len)?;
             self.count_into(queries, radius, &counts)?;
-            k = finished(self.card, |current| accumulate(current, &counts))?[1].clamp(1, k);
+            k = finished(self.card, |current| Totals::of(current, &counts))?.longest.clamp(1, k);
         }
         self.with_neighbors(queries, k, radius, |current, view, rows| {
             // SAFETY: these are the kernel's parameters, and there is a normal for each row.

@@ -162,7 +162,8 @@ impl Search<'_> {
         let points = self.tree.sorted.usable;
         let effort = match list_len {
             0 => Effort { least_rows: warps, pairs_a_row: POINT_COST * points + ENTRY_COST * room },
-            _ => Effort::new(current, 1, points + ENTRY_COST * room),
+            // A packet's walk is bounded, and few rows are left after it.
+            _ => Effort::new(current, 1, ENTRY_COST * room),
         };
         effort.in_slices(current, len, |slots| {
             pending.clear(current.stream(), 2)?;

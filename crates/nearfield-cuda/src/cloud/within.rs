@@ -7,11 +7,14 @@ use nearfield_core::backend::DeviceError;
 use nearfield_core::stop::pause;
 
 use super::CudaCloud;
-use super::lent::{CHUNK_ROWS, CardQueries, accumulate};
+use super::lent::{CHUNK_ROWS, CardQueries};
 use super::order::Sorted;
 use super::search::{DeviceTable, Search};
-use crate::card::Card;
+use crate::card::{Card, Current};
+use crate::constants::SCAN_TILE;
 use crate::lent::{CardBytes, finished};
+use crate::memory::DeviceBuffer;
+use crate::module::launch;
 use crate::transfer::chunks;
 
 /// What the first half hands to the second.
@@ -21,7 +24,7 @@ pub struct CountedRows {
     /// The entries of all the rows.
     pub entries: usize,
     longest: usize,
-    len: usize,
+    offsets: DeviceBuffer<u64>,
     radius: f64,
     queries: SortedQueries,
 }
@@ -34,18 +37,53 @@ enum SortedQueries {
     },
 }
 
+/// The sum of some counts, and the largest.
+pub(super) struct Totals {
+    entries: usize,
+    pub longest: usize,
+    /// Those two, and then the sum of each tile.
+    on_card: DeviceBuffer<u64>,
+}
+
+impl Totals {
+    /// Waits for the counts.
+    pub fn of(current: &Current, counts: &DeviceBuffer<u64>) -> Result<Self, DeviceError> {
+        let tiles = counts.len.div_ceil(SCAN_TILE);
+        let (on_card, mut sizes) = (DeviceBuffer::<u64>::pooled(current, 2 + tiles)?, [0; 2]);
+        on_card.clear(current.stream(), 2)?;
+        // SAFETY: these are the kernel's parameters, with a warp and a total for each tile.
+        unsafe {
+            launch!(current, ARRAYS, c"sum_counts", 32 * tiles;
+                counts.address, counts.len as u64, on_card.address)
+        }?;
+        on_card.download(current, &mut sizes)?;
+        Ok(Self { entries: sizes[0] as usize, longest: sizes[1] as usize, on_card })
+    }
+
+    /// Queues replacing each of those counts by the sum up to and with it.
+    fn accumulate(&self, current: &Current, counts: &DeviceBuffer<u64>) -> Result<(), DeviceError> {
+        let tiles = self.on_card.len - 2;
+        assert_eq!(tiles, counts.len.div_ceil(SCAN_TILE));
+        // SAFETY: as above.
+        unsafe {
+            launch!(current, ARRAYS, c"accumulate_counts", 32 * tiles;
+                counts.address, counts.len as u64, self.on_card.address)
+        }
+    }
+}
+
 impl CudaCloud {
-    /// Fills the int64 offsets of the rows within `radius`, one more than there are queries.
-    pub fn offsets_lent(
+    /// Counts the rows within `radius`.
+    pub fn count_rows_lent(
         &self,
         queries: CardQueries<'_>,
         radius: f64,
-        offsets: CardBytes<'_>,
     ) -> Result<CountedRows, DeviceError> {
         let (card, len) = (self.card, self.rows_of(queries));
-        let offsets = offsets.rows::<u64>(card, len + 1, 1)?;
-        finished(card, |current| {
-            offsets.part(0..1).clear(current.stream(), 1)?;
+        let offsets = DeviceBuffer::<u64>::pooled(&card.enter()?, len + 1)?;
+        // SAFETY: the offsets outlive all the work that is queued here.
+        let counts = |rows: Range<usize>| unsafe { offsets.part(rows.start + 1..rows.end + 1) };
+        let (queries, totals) = finished(card, |current| {
             let queries = match queries {
                 CardQueries::Own { exclude_self } => SortedQueries::Own { exclude_self },
                 CardQueries::Given(points) => SortedQueries::Given(
@@ -54,38 +92,40 @@ impl CudaCloud {
                         .collect::<Result<_, _>>()?,
                 ),
             };
+            offsets.clear(current.stream(), 1)?;
             self.each_search(&queries, radius, |search, rows| {
-                search.count_into(current, &offsets.part(rows.start + 1..rows.end + 1))
+                search.count_into(current, &counts(rows))
             })?;
-            let [entries, longest] = accumulate(current, &offsets.part(1..len + 1))?;
-            Ok(CountedRows { card, entries, longest, len, radius, queries })
-        })
+            Ok((queries, Totals::of(current, &counts(0..len))?))
+        })?;
+        // This touches nothing that is lent, so it runs while the lender makes the arrays.
+        totals.accumulate(&card.enter()?, &counts(0..len))?;
+        let Totals { entries, longest, .. } = totals;
+        Ok(CountedRows { card, entries, longest, offsets, radius, queries })
     }
 
-    /// Fills the float64 distances and the int64 indices of those rows.
-    ///
-    /// # Safety
-    /// The offsets and `counted` must come from one call of this cloud's [`CudaCloud::offsets_lent`].
-    pub unsafe fn within_lent(
+    /// Fills the int64 offsets of the rows that this cloud has counted, one more than there are
+    /// queries, and their float64 distances and int64 indices.
+    pub fn within_lent(
         &self,
         counted: &CountedRows,
-        [offsets, distance, index]: [CardBytes<'_>; 3],
+        [starts, distance, index]: [CardBytes<'_>; 3],
     ) -> Result<(), DeviceError> {
-        let &CountedRows { card, entries, longest, len, radius, ref queries } = counted;
-        let offsets = offsets.rows::<u64>(card, len + 1, 1)?;
+        let &CountedRows { card, entries, longest, ref offsets, radius, ref queries } = counted;
+        let starts = starts.rows::<u64>(card, offsets.len, 1)?;
         let (distance, index) = (distance.rows(card, entries, 1)?, index.rows(card, entries, 1)?);
         finished(card, |current| {
+            starts.part(0..offsets.len).copy_from(current, offsets)?;
             let mut first = 0;
             self.each_search(queries, radius, |search, rows| {
-                let offsets = offsets.part(rows.start..rows.end + 1);
-                let end = match rows.end == len {
+                let end = match rows.end + 1 == offsets.len {
                     true => entries,
-                    false => offsets.value(current, rows.len())? as usize,
+                    false => offsets.value(current, rows.end)? as usize,
                 };
                 let (distance, index) = (distance.part(first..end), index.part(first..end));
+                let offsets = Some(starts.part(rows.start..rows.end + 1));
                 first = end;
-                let table = DeviceTable { offsets: Some(offsets), longest, distance, index };
-                search.fill(current, &table)
+                search.fill(current, &DeviceTable { offsets, longest, distance, index })
             })
         })
     }

@@ -39,26 +39,21 @@ impl CloudIndex {
     }
 
     /// The first half of `within`.
-    pub fn offsets_on_card(
+    pub fn count_rows_on_card(
         &self,
         (card, queries): (&'static Card, CardQueries<'_>),
         radius: f64,
-        [offsets]: [CardBytes<'_>; 1],
     ) -> Result<CountedRows, Error> {
-        Ok(self.on(card)?.offsets_lent(queries, check_radius(radius)?, offsets)?)
+        Ok(self.on(card)?.count_rows_lent(queries, check_radius(radius)?)?)
     }
 
-    /// The second half.
-    ///
-    /// # Safety
-    /// The offsets and `counted` must be those that the first half gave, on this index.
-    pub unsafe fn within_on_card(
+    /// The second half, on the same index.
+    pub fn within_on_card(
         &self,
         counted: &CountedRows,
         columns: [CardBytes<'_>; 3],
     ) -> Result<(), Error> {
-        // SAFETY: the caller answers for it.
-        Ok(unsafe { self.on(counted.card)?.within_lent(counted, columns) }?)
+        Ok(self.on(counted.card)?.within_lent(counted, columns)?)
     }
 
     pub fn normals_on_card(
