@@ -57,7 +57,8 @@ def main() -> None:
             "cluster, results left there": lambda: wait(
                 nf.dask.distance(mesh, points).persist()
             ).done.clear(),
-            "cluster, results gathered": lambda: nf.dask.distance(mesh, points).compute(),
+            "cluster, gather": lambda: nf.dask.gather(nf.dask.distance(mesh, points)),
+            "cluster, compute": lambda: nf.dask.distance(mesh, points).compute(),
         }
         times: dict[str, list[float]] = {name: [] for name in runs}
         expected = alone.distance(whole)
@@ -69,6 +70,10 @@ def main() -> None:
                 taken, found = seconds(run)
                 times[name].append(taken)
                 assert found is None or np.array_equal(found, expected)
+        kept = nf.dask.distance(mesh, points).persist()
+        wait(kept)
+        fetches = {"gather": lambda: nf.dask.gather(kept), "compute": kept.compute}
+        copies = [[seconds(fetch)[0] for fetch in fetches.values()] for _ in range(args.rounds)]
         tiny = da.zeros((2000, 3), chunks=(1, 3)).persist()
         wait(tiny)
         task, _ = seconds(lambda: wait(nf.dask.distance(mesh, tiny).persist()))
@@ -78,6 +83,8 @@ def main() -> None:
         median = float(np.median(own))
         ratio = median / np.median(times["one process"])
         print(f"{name:28} median {median:.2f} s, {ratio:.2f}x   first {own[0]:.2f} s")
+    for name, median in zip(fetches, np.median(copies, axis=0), strict=True):
+        print(f"{name} alone, of results that are ready, takes {median:.2f} s")
     print(f"a task of one point takes {task / 2000 * 1e3:.2f} ms")
 
 

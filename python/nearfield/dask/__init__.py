@@ -13,6 +13,7 @@ from .._extras import extra
 
 with extra("dask"):
     from ._folder import measure_folder
+    from ._gather import gather
     from ._queries import distance, nearest
     from ._summary import FolderDeviation, TileWarning
     from ._tiled import TiledCloud
@@ -22,6 +23,7 @@ __all__ = [
     "TileWarning",
     "TiledCloud",
     "distance",
+    "gather",
     "measure_folder",
     "nearest",
 ]

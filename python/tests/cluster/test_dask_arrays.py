@@ -29,6 +29,33 @@ def test_answers_are_those_of_one_process(scheduler, scan, same, tmp_path):
     same(nfd.distance(mesh, unknown).compute(), mesh.distance(high))
 
 
+def test_gather_gives_what_compute_does(scheduler, scan, same):
+    vertices, faces, points = scan
+    lazy, mesh = da.from_array(points, (1000, 3)), nf.MeshIndex(vertices, faces)
+    kept = nfd.distance(mesh, lazy).persist()
+    for array in [
+        nfd.distance(mesh, lazy, max_distance=0.5),
+        nfd.distance(mesh, lazy[lazy[:, 2] > 80]),
+        nfd.distance(mesh, lazy[:0]),
+        nfd.nearest(nf.CloudIndex(vertices), lazy, 3).index.rechunk({1: 2}),
+        kept,
+        kept.max(),
+    ]:
+        same(nfd.gather(array), np.asarray(array.compute()))
+    assert nfd.gather(da.ma.masked_less(kept, 0)).count() == (kept >= 0).sum().compute()
+
+
+def test_gather_passes_on_a_failure_and_refuses_a_wrong_chunk(client):
+    zeros = da.zeros(8, chunks=2, dtype=int)
+    for block, error, message in [
+        (lambda _: 1 // 0, ZeroDivisionError, "by zero"),
+        (lambda own: own[:1], ValueError, r"shape \(1,\), not \(2,\)"),
+        (lambda own: own + 0.5, TypeError, "float64"),
+    ]:
+        with pytest.raises(error, match=message):
+            nfd.gather(zeros.map_blocks(block, meta=np.empty(0, int)))
+
+
 def test_nothing_runs_until_it_is_asked_for(cube):
     def fail(_):
         raise AssertionError("it has run")
@@ -95,8 +122,11 @@ def test_tiles_are_even_and_can_be_kept(scheduler, scan, same, tmp_path):
     same(computed(nfd.nearest(tiled, da.from_array(vertices, (2000, 3)), 4)), expected)
 
 
+@pytest.mark.parametrize("fetch", [da.Array.compute, nfd.gather])
 @pytest.mark.parametrize("is_tiled", [False, True])
-def test_a_worker_that_is_killed_halfway_loses_no_row(client, scan, same, kill_once, is_tiled):
+def test_a_worker_that_is_killed_halfway_loses_no_row(
+    client, scan, same, kill_once, is_tiled, fetch
+):
     vertices, faces, points = scan
 
     def dying(block, block_id):
@@ -109,7 +139,7 @@ def test_a_worker_that_is_killed_halfway_loses_no_row(client, scan, same, kill_o
     index = (
         nfd.TiledCloud(da.from_array(vertices, (999, 3)), 2000).persist() if is_tiled else single
     )
-    same(nfd.distance(index, lazy).compute(), single.distance(points))
+    same(fetch(nfd.distance(index, lazy)), single.distance(points))
 
 
 def test_tiles_refuse_points_that_have_changed(tmp_path):
@@ -141,6 +171,7 @@ def test_bad_input_is_refused_before_any_work(cube):
         (lambda: nfd.distance("absent.ply", points), FileNotFoundError, "absent.ply"),
         (lambda: nfd.distance(tiled, points, max_distance=-1), ValueError, "max_distance"),
         (lambda: nfd.distance(tiled, points, plane=6), ValueError, "no planes"),
+        (lambda: nfd.gather(cube[0]), TypeError, "must be a Dask array"),
         (lambda: nfd.nearest(mesh, points), TypeError, "needs a cloud"),
         (lambda: nfd.nearest(tiled, points, 0), ValueError, "k must"),
         (lambda: nfd.TiledCloud(points, 0), ValueError, "tile_points"),
