@@ -65,7 +65,7 @@ def main() -> None:
         for _ in range(args.rounds):
             for name, run in runs.items():
                 # Nothing of the last run may be left for this one to find.
-                while any("nearfield" in str(key) for key in client.who_has()):
+                while any(word in str(client.who_has()) for word in ("nearfield", "distance")):
                     time.sleep(0.05)
                 taken, found = seconds(run)
                 times[name].append(taken)

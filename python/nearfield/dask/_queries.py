@@ -85,7 +85,6 @@ def distance(
         **settings,
         drop_axis=1,
         meta=meta_from_array(points, 1, np.float64),
-        token="nearfield-distance",
     )
 
 
