@@ -3,6 +3,7 @@
 use nearfield_core::cpu::SimdLevel;
 use nearfield_core::threads::Threads;
 
+use crate::Error;
 use crate::options::named;
 
 /// What answers queries. Every device gives the same bits.
@@ -16,12 +17,35 @@ pub enum Device {
     Cpu,
     /// The first NVIDIA card that the driver shows.
     Cuda,
+    /// A card of any make that traces rays through Vulkan. It finds neighbours, casts rays and
+    /// tells inside from outside, but has no distance to a mesh and no fields. `Auto` never picks it.
+    Vulkan,
     /// Every query against every face or point, on the CPU: slow, and right by definition. A
     /// field is sampled everywhere, with no use of its bounds.
     Brute,
 }
 
-named!(Device, "device", Auto = "auto", Cpu = "cpu", Cuda = "cuda", Brute = "brute");
+named!(Device, "device", Auto = "auto", Cpu = "cpu", Cuda = "cuda", Vulkan = "vulkan", Brute = "brute");
+
+impl Device {
+    /// Fails if this names a card that cannot be used, for a job that may end up not asking it.
+    pub(crate) fn check(self) -> Result<(), Error> {
+        match self {
+            Self::Cuda => _ = nearfield_cuda::Card::open()?,
+            Self::Vulkan => _ = nearfield_vulkan::Card::shared()?,
+            Self::Auto | Self::Cpu | Self::Brute => (),
+        }
+        Ok(())
+    }
+}
+
+/// The refusal of `what`, as a named device never falls back.
+pub(crate) fn not_on_vulkan(what: &str) -> Error {
+    Error::Device(format!(
+        "vulkan: {what} is not offered on this device, which has neighbours, rays and inside \
+         tests; use auto, cpu or cuda"
+    ))
+}
 
 /// A device of this machine, or the reason that there is none of a kind.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -35,7 +59,7 @@ pub struct DeviceStatus {
     pub description: String,
 }
 
-/// The CPU and each CUDA card. This starts the CUDA driver, if there is one.
+/// The CPU, and each card that CUDA or Vulkan shows. This starts their drivers.
 pub fn devices() -> Vec<DeviceStatus> {
     let cpu = SimdLevel::chosen()
         .map(|simd| format!("{} threads, {}", Threads::default().count(), simd.name));
@@ -52,6 +76,17 @@ pub fn devices() -> Vec<DeviceStatus> {
                 Ok(()) => Err(format!("{text}; choose it with CUDA_VISIBLE_DEVICES")),
             };
             (Device::Cuda, outcome)
+        })),
+    }
+    match nearfield_vulkan::cards() {
+        Err(error) => outcomes.push((Device::Vulkan, Err(error.0))),
+        Ok(cards) => outcomes.extend(cards.iter().enumerate().map(|(number, card)| {
+            let outcome = match (card.describe(), &card.obstacle) {
+                (text, _) if card.is_chosen => Ok(text),
+                (text, Some(_)) => Err(text),
+                (text, None) => Err(format!("{text}; choose it with NEARFIELD_VULKAN_CARD={number}")),
+            };
+            (Device::Vulkan, outcome)
         })),
     }
     let status = |(device, outcome): (Device, Result<String, String>)| DeviceStatus {

@@ -1,8 +1,9 @@
-//! `cargo xtask ptx` and `cargo xtask header` bring generated files up to date. With `--check` they
-//! only say whether they are.
+//! `cargo xtask ptx`, `spirv` and `header` bring generated files up to date. With `--check` they only
+//! say whether they are.
 
 mod header;
 mod ptx;
+mod spirv;
 
 use std::error::Error;
 use std::path::{Path, PathBuf};
@@ -15,9 +16,11 @@ fn main() -> ExitCode {
     let outcome = match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["ptx"] => ptx::run(false),
         ["ptx", "--check"] => ptx::run(true),
+        ["spirv"] => spirv::run(false),
+        ["spirv", "--check"] => spirv::run(true),
         ["header"] => header::run(false),
         ["header", "--check"] => header::run(true),
-        _ => Err("usage: cargo xtask ptx|header [--check]".into()),
+        _ => Err("usage: cargo xtask ptx|spirv|header [--check]".into()),
     };
     outcome.unwrap_or_else(|error| {
         eprintln!("{error}");

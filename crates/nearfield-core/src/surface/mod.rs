@@ -8,7 +8,7 @@ pub mod rim;
 mod sides;
 mod sign;
 
-use fearless_simd::Level;
+use fearless_simd::{Level, dispatch};
 use rayon::prelude::*;
 
 pub use description::MeshDescription;
@@ -116,6 +116,11 @@ impl Surface {
         let Bounds { min, max } = self.bounds;
         ((min.x..=max.x).contains(&x) && (min.y..=max.y).contains(&y) && z <= max.z)
             .then(|| self.tree.space.position(Vec3::new(x, y, z.max(min.z))))
+    }
+
+    /// The generalized winding number at a point, from the signed crossings of that ray.
+    pub fn winding_number(&self, point: Vec3, crossings: i32) -> f64 {
+        dispatch!(Level::new(), simd => self.rim.winding_number(simd, point, crossings))
     }
 
     /// The bytes that this holds.

@@ -11,6 +11,7 @@ use nearfield_core::fit::Target;
 use nearfield_core::geometry::Vec3;
 use nearfield_core::threads::Threads;
 use nearfield_cuda::{Card, CudaCloud, CudaTarget};
+use nearfield_vulkan::VulkanCloud;
 
 use crate::auto::{Auto, Chosen};
 use crate::inspection::Pairing;
@@ -29,6 +30,7 @@ pub enum Engine {
     Auto(Box<Auto<Arc<CpuCloud>, CudaCloud>>),
     Cpu(Arc<CpuCloud>),
     Cuda(CudaCloud),
+    Vulkan(Box<VulkanCloud>),
     Brute(BruteCloud),
 }
 
@@ -44,6 +46,10 @@ impl Engine {
             ))),
             Device::Cpu => Self::Cpu(cpu()?),
             Device::Cuda => Self::Cuda(CudaCloud::new(points, threads)?),
+            Device::Vulkan => {
+                let card = nearfield_vulkan::Card::shared()?;
+                Self::Vulkan(Box::new(VulkanCloud::new(card, points, threads)?))
+            }
             Device::Brute => Self::Brute(BruteCloud::new(points, threads)),
         })
     }
@@ -53,7 +59,7 @@ impl Engine {
         match self {
             Self::Auto(auto) => auto.lent_on(card),
             Self::Cuda(cuda) => Some(cuda).filter(|cuda| cuda.card.number == card.number),
-            Self::Cpu(_) | Self::Brute(_) => None,
+            Self::Cpu(_) | Self::Vulkan(_) | Self::Brute(_) => None,
         }
     }
 
@@ -62,6 +68,7 @@ impl Engine {
             Self::Auto(auto) => auto.latest_device(),
             Self::Cpu(_) => Device::Cpu,
             Self::Cuda(_) => Device::Cuda,
+            Self::Vulkan(_) => Device::Vulkan,
             Self::Brute(_) => Device::Brute,
         }
     }
@@ -96,6 +103,10 @@ impl Engine {
             Self::Auto(auto) => auto.run_job(count, upload, run),
             Self::Cpu(cpu) => run(Chosen::Cpu(cpu)),
             Self::Cuda(cuda) => run(Chosen::Cuda(cuda)),
+            Self::Vulkan(vulkan) => {
+                let target = Target::Cloud(&**vulkan, points, normals);
+                work(&Pairing::Host(target, vulkan.settings.threads))
+            }
             Self::Brute(brute) => {
                 work(&Pairing::Host(Target::Cloud(brute, points, normals), brute.threads))
             }
@@ -107,6 +118,7 @@ impl Engine {
             Self::Auto(auto) => &**auto,
             Self::Cpu(cpu) => &**cpu,
             Self::Cuda(cuda) => cuda,
+            Self::Vulkan(vulkan) => &**vulkan,
             Self::Brute(brute) => brute,
         }
     }

@@ -10,6 +10,7 @@ use nearfield_cuda::{Card, CudaField};
 
 use super::Field;
 use crate::auto::{Auto, Chosen};
+use crate::device::not_on_vulkan;
 use crate::{Device, Error};
 
 // Rough costs of CUDA in seconds.
@@ -33,6 +34,7 @@ impl Engine {
                 let cause = "a field that is written in CUDA C++ runs only on cuda";
                 return Err(Error::Device(format!("{device}: {cause}")));
             }
+            Device::Vulkan => return Err(not_on_vulkan("a field")),
             Device::Cuda => Self::Cuda(CudaField::new(&**field, threads)?),
             Device::Auto if needs_card => Self::Cuda(CudaField::new(&**field, threads)?),
             Device::Auto if !needs_cpu => Self::Auto(Auto::new(cpu, threads, UPLOAD, CUDA_POINT)),

@@ -10,6 +10,7 @@ use rayon::prelude::*;
 use super::grid::lattice_for;
 use super::sampler::Met;
 use super::{Field, GridLayout, Sampler, lattice_of, range_of};
+use crate::device::not_on_vulkan;
 use crate::job::Pace;
 use crate::{Device, Error, IndexOptions, Mesh, memory};
 
@@ -92,6 +93,7 @@ pub fn marching_cubes(
     let (level, cap) = (options.check()?.level.unwrap_or(0.0), !options.open);
     let has_outside = || !values.iter().all(|&value| value < level);
     let contour = match on.device {
+        Device::Vulkan => return Err(not_on_vulkan("marching cubes")),
         _ if !has_outside() => Contour::default(),
         Device::Cuda => DeviceGrid::new(lattice, values, threads)?.contour(level, cap)?,
         _ => threads.run(|| {

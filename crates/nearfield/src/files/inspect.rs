@@ -7,7 +7,7 @@ use nearfield_core::threads::Threads;
 use nearfield_io::{Crs, Kind, TextOptions};
 
 use super::{Extent, Input};
-use crate::{Device, Error, IndexOptions, MeshDescription, MeshIndex};
+use crate::{Error, IndexOptions, MeshDescription, MeshIndex};
 
 /// The contents of a cloud or a mesh file.
 #[derive(Clone, Debug)]
@@ -45,9 +45,7 @@ pub fn inspect_with(
     options: IndexOptions,
 ) -> Result<FileInfo, Error> {
     let path = path.as_ref();
-    if options.device == Device::Cuda {
-        nearfield_cuda::Card::open()?;
-    }
+    options.device.check()?;
     let (mut input, mut extent) =
         (Input::open(path, text, Threads(options.threads))?, Extent::EMPTY);
     let (mesh, warnings) = if nearfield_io::kind_of(path)? == Kind::Mesh {

@@ -99,7 +99,7 @@ impl<'a> Pace<'a> {
     /// The device that did the most points, given the one that did the last.
     pub fn main_device(&self, last: Device) -> Device {
         match last {
-            _ if last == Device::Brute || self.done.points == 0 => last,
+            _ if matches!(last, Device::Vulkan | Device::Brute) || self.done.points == 0 => last,
             _ if 2 * self.on_cuda >= self.done.points => Device::Cuda,
             _ => Device::Cpu,
         }

@@ -9,8 +9,10 @@ use nearfield_core::fit::Target;
 use nearfield_core::surface::Surface;
 use nearfield_core::threads::Threads;
 use nearfield_cuda::{Card, Cuda, CudaTarget};
+use nearfield_vulkan::VulkanMesh;
 
 use crate::auto::{Auto, Chosen};
+use crate::device::not_on_vulkan;
 use crate::inspection::Pairing;
 use crate::{Device, Error, Points};
 
@@ -24,6 +26,7 @@ pub enum Engine {
     Auto(Auto<Cpu, Cuda>),
     Cpu(Cpu),
     Cuda(Cuda),
+    Vulkan(VulkanMesh),
     Brute(BruteForce),
 }
 
@@ -39,6 +42,9 @@ impl Engine {
             )),
             Device::Cpu => Self::Cpu(cpu()?),
             Device::Cuda => Self::Cuda(Cuda::new(surface, threads)?),
+            Device::Vulkan => {
+                Self::Vulkan(VulkanMesh::new(nearfield_vulkan::Card::shared()?, surface, threads)?)
+            }
             Device::Brute => Self::Brute(BruteForce { surface: surface.clone(), threads }),
         })
     }
@@ -48,7 +54,7 @@ impl Engine {
         match self {
             Self::Auto(auto) => auto.lent_on(card),
             Self::Cuda(cuda) => Some(cuda).filter(|cuda| cuda.card.number == card.number),
-            Self::Cpu(_) | Self::Brute(_) => None,
+            Self::Cpu(_) | Self::Vulkan(_) | Self::Brute(_) => None,
         }
     }
 
@@ -57,6 +63,7 @@ impl Engine {
             Self::Auto(auto) => auto.latest_device(),
             Self::Cpu(_) => Device::Cpu,
             Self::Cuda(_) => Device::Cuda,
+            Self::Vulkan(_) => Device::Vulkan,
             Self::Brute(_) => Device::Brute,
         }
     }
@@ -75,6 +82,7 @@ impl Engine {
             Self::Auto(auto) => auto.run_job(count, upload, run),
             Self::Cpu(cpu) => run(Chosen::Cpu(cpu)),
             Self::Cuda(cuda) => run(Chosen::Cuda(cuda)),
+            Self::Vulkan(_) => Err(not_on_vulkan("aligning to a mesh")),
             Self::Brute(brute) => {
                 work(&Pairing::Host(Target::Mesh(brute, &brute.surface), brute.threads))
             }
@@ -84,17 +92,19 @@ impl Engine {
     pub fn memory_bytes(&self) -> usize {
         match self {
             Self::Auto(Auto { cpu, .. }) | Self::Cpu(cpu) => cpu.memory_bytes(),
+            Self::Vulkan(vulkan) => vulkan.memory_bytes(),
             Self::Cuda(_) | Self::Brute(_) => 0,
         }
     }
 
-    pub fn surface(&self) -> &dyn SurfaceBackend {
-        match self {
+    pub fn surface(&self) -> Result<&dyn SurfaceBackend, Error> {
+        Ok(match self {
             Self::Auto(auto) => auto,
             Self::Cpu(cpu) => cpu,
             Self::Cuda(cuda) => cuda,
+            Self::Vulkan(_) => return Err(not_on_vulkan("the distance to a mesh")),
             Self::Brute(brute) => brute,
-        }
+        })
     }
 
     pub fn rays(&self) -> &dyn RayBackend {
@@ -102,6 +112,7 @@ impl Engine {
             Self::Auto(auto) => auto,
             Self::Cpu(cpu) => cpu,
             Self::Cuda(cuda) => cuda,
+            Self::Vulkan(vulkan) => vulkan,
             Self::Brute(brute) => brute,
         }
     }

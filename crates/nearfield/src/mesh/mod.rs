@@ -188,7 +188,7 @@ impl MeshIndex {
         options: DistanceOptions,
         faces: bool,
     ) -> Result<Found, Error> {
-        Ok(self.engine.surface().nearest(points, self.search(options, faces)?)?)
+        Ok(self.engine.surface()?.nearest(points, self.search(options, faces)?)?)
     }
 
     fn search(&self, options: DistanceOptions, faces: bool) -> Result<Search, Error> {

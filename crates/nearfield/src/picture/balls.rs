@@ -11,6 +11,7 @@ use nearfield_core::threads::Threads;
 use nearfield_cuda::CudaBalls;
 
 use super::RenderOptions;
+use crate::device::not_on_vulkan;
 use crate::{CloudIndex, Device, Error, IndexOptions, NormalOptions, Points};
 
 /// A larger cloud is thinned to about this many points, which is as fine as a picture is.
@@ -69,6 +70,9 @@ impl Balls {
         options: &RenderOptions,
     ) -> Result<(Vec<u64>, Device), Error> {
         let threads = Threads(options.threads);
+        if options.device == Device::Vulkan {
+            return Err(not_on_vulkan("a picture of a cloud"));
+        }
         if options.device != Device::Cuda {
             return Ok((threads.run(|| splat(view, size, &self.points))?, Device::Cpu));
         }

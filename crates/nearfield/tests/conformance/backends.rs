@@ -10,8 +10,10 @@ use nearfield_core::geometry::Vec3;
 use nearfield_core::surface::{SignMethod, Surface};
 use nearfield_core::threads::Threads;
 use nearfield_cuda::{Card, Cuda};
+use nearfield_vulkan::VulkanMesh;
 
 use crate::shapes::{Point, Shape};
+use crate::vulkan;
 
 /// Held exclusively by the test that uses up the card's memory.
 pub static CARD_MEMORY: RwLock<()> = RwLock::new(());
@@ -139,6 +141,13 @@ impl Backends {
             let mut cuda = Cuda::new(&self.surface, Threads::default()).unwrap();
             cuda.chunk_len = 999;
             check("cuda", &cuda);
+        }
+        if let Some(card) = vulkan::card() {
+            let _shared = CARD_MEMORY.read();
+            let mut mesh = VulkanMesh::new(card, &self.surface, Threads::default()).unwrap();
+            check("vulkan", &mesh);
+            mesh.settings = vulkan::cramped(mesh.settings, self.surface.faces.len());
+            check("cramped vulkan", &mesh);
         }
     }
 

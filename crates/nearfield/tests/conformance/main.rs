@@ -1,7 +1,8 @@
 //! Holds every back end and SIMD level to the brute force, bit for bit, and the brute force to
 //! known answers.
 //!
-//! CUDA takes part wherever there is a card. With `NEARFIELD_REQUIRE_CUDA` set, its absence fails.
+//! CUDA and Vulkan take part wherever they can be used. With `NEARFIELD_REQUIRE_CUDA` or
+//! `NEARFIELD_REQUIRE_VULKAN` set, the absence of that one fails.
 
 mod backends;
 mod cases;
@@ -15,3 +16,4 @@ mod random;
 mod rays;
 mod shapes;
 mod signs;
+mod vulkan;

@@ -21,9 +21,7 @@ impl<'a> Sieve<'a> {
         reference: Option<Reference<'a>>,
         options: &'a FilterOptions,
     ) -> Result<Self, Error> {
-        if options.index_options.device == Device::Cuda {
-            nearfield_cuda::Card::open()?;
-        }
+        options.index_options.device.check()?;
         Ok(Self {
             reference: reference.map(|reference| reference.check("the reference")).transpose()?,
             options,

@@ -11,9 +11,11 @@ use nearfield_core::cpu::{CpuCloud, SimdLevel};
 use nearfield_core::geometry::Vec3;
 use nearfield_core::threads::Threads;
 use nearfield_cuda::CudaCloud;
+use nearfield_vulkan::{Method, VulkanCloud};
 
 use crate::backends::{CARD_MEMORY, card};
 use crate::shapes::Point;
+use crate::vulkan;
 
 pub const ANY: f64 = f64::INFINITY;
 pub const OWN: Queries = Queries::Own { exclude_self: false };
@@ -67,6 +69,17 @@ impl Backends {
             in_chunks.chunk_bytes = 300_000 + 100 * points.len();
             others.push(("cuda", Box::new(cuda())));
             others.push(("cuda in chunks", Box::new(in_chunks)));
+        }
+        if let Some(card) = vulkan::card() {
+            let new = || VulkanCloud::new(card.clone(), points.into(), Threads::default()).unwrap();
+            others.push(("vulkan", Box::new(new())));
+            // A software driver takes a while, so clouds take turns with the other ways.
+            let (mut cloud, is_odd) = (new(), points.len() % 2 == 1);
+            cloud.settings = vulkan::cramped(cloud.settings, points.len());
+            cloud.method = Method { scheduling: Some(is_odd), partitioning: Some(is_odd) };
+            if points.len() <= 25_000 {
+                others.push(("cramped vulkan", Box::new(cloud)));
+            }
         }
         let brute = BruteCloud::new(points.into(), Threads::default());
         let usable = |points: &[Vec3]| {

@@ -1,0 +1,207 @@
+//! Counts the sites in nested cells, so that a search can be planned before it runs.
+//!
+//! It stands in for the counting grid of RTNN (Zhu, 2022). A cell is the box around a run of sites
+//! along the curve, so cells are as fine as the cloud is dense, and need no counters.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+
+use nearfield_core::cloud::{distance_sq, largest_square};
+use nearfield_core::geometry::{Bounds, Vec3};
+use nearfield_core::memory::large_zeroed;
+use rayon::prelude::*;
+
+use super::sites::Sites;
+
+/// The sites of a smallest cell, and the parts of a larger one, as a power of two.
+const PART_BITS: usize = 3;
+const PARTS: usize = 1 << PART_BITS;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Cell {
+    level: u32,
+    number: u32,
+}
+
+pub struct Census {
+    /// From the smallest cells to the one that holds all.
+    levels: Vec<Vec<Bounds>>,
+    len: usize,
+}
+
+/// Where some queries search.
+#[derive(Clone, Copy)]
+pub struct Region {
+    /// The box around them.
+    pub bounds: Bounds,
+    /// The distance at which they may find a point.
+    pub radius: f64,
+    /// The half-width of the sites' boxes, which is no less.
+    pub width: f64,
+}
+
+/// The distance between two boxes on each axis. As rounding keeps the order of numbers, its square
+/// is no more than `distance_sq` gives for any two of their points.
+#[inline(always)]
+pub fn gap(a: &Bounds, b: &Bounds) -> Vec3 {
+    let larger = |x: f64, y: f64| if x > y { x } else { y };
+    let (before, after) = (a.min - b.max, b.min - a.max);
+    let axis = |x, y| larger(larger(x, y), 0.0);
+    Vec3::new(axis(before.x, after.x), axis(before.y, after.y), axis(before.z, after.z))
+}
+
+pub fn spot(at: Vec3) -> Bounds {
+    Bounds { min: at, max: at }
+}
+
+impl Census {
+    pub fn new(sites: &Sites) -> Self {
+        let cells = sites.all.par_chunks(PARTS).with_min_len(1024);
+        let mut levels: Vec<Vec<_>> =
+            vec![cells.map(|run| Bounds::around(run.iter().map(|site| site.at))).collect()];
+        while let Some(parts) = levels.last().filter(|parts| parts.len() > 1) {
+            let union = |run: &[Bounds]| run.iter().copied().fold(Bounds::EMPTY, Bounds::union);
+            levels.push(parts.par_chunks(PARTS).with_min_len(1024).map(union).collect());
+        }
+        Self { levels, len: sites.all.len() }
+    }
+
+    /// The cloud must have a site, here and below.
+    fn whole(&self) -> Cell {
+        Cell { level: self.levels.len() as u32 - 1, number: 0 }
+    }
+
+    fn bounds(&self, cell: Cell) -> &Bounds {
+        &self.levels[cell.level as usize][cell.number as usize]
+    }
+
+    fn sites(&self, cell: Cell) -> Range<usize> {
+        let len = PARTS << (PART_BITS * cell.level as usize);
+        cell.number as usize * len..self.len.min((cell.number as usize + 1) * len)
+    }
+
+    fn parts(&self, cell: Cell) -> impl Iterator<Item = Cell> {
+        let (level, first) = (cell.level - 1, cell.number << PART_BITS);
+        let end = (first + PARTS as u32).min(self.levels[level as usize].len() as u32);
+        (first..end).map(move |number| Cell { level, number })
+    }
+
+    /// A distance from `at` that no site exceeds, by the same argument as for [`gap`].
+    pub fn farthest(&self, at: Vec3) -> f64 {
+        let Bounds { min, max } = *self.bounds(self.whole());
+        let ([low, high], reach) = ([at - min, max - at], f64::max);
+        Vec3::new(reach(low.x, high.x), reach(low.y, high.y), reach(low.z, high.z)).length()
+    }
+
+    /// The radius of the ball around `at` that holds `k` points, or all, if one site speaks for
+    /// each run of `stride`. Also gives the distance of the nearest such site.
+    pub fn ball(&self, sites: &Sites, at: Vec3, k: usize, stride: usize) -> [f64; 2] {
+        // Cells and speakers, nearest first. A speaker has the points of its run, and no cell.
+        let mut waiting = BinaryHeap::with_capacity(128);
+        waiting.push(Reverse((0, Some(self.whole()), 0)));
+        let (mut held, mut nearest_sq, mut radius_sq) = (0, f64::INFINITY, 0.0);
+        while held < k
+            && let Some(Reverse((bits, cell, points))) = waiting.pop()
+        {
+            match cell.map(|cell| (cell, self.sites(cell))) {
+                None => {
+                    (held, radius_sq) = (held + points as usize, f64::from_bits(bits));
+                    nearest_sq = nearest_sq.min(radius_sq);
+                }
+                Some((_, all)) if all.len() <= PARTS * stride => {
+                    for first in all.clone().step_by(stride) {
+                        let run = first..all.end.min(first + stride);
+                        let key = distance_sq(at, sites.all[first + run.len() / 2].at);
+                        waiting.push(Reverse((key.to_bits(), None, sites.points_in(run) as u32)));
+                    }
+                }
+                Some((cell, _)) => {
+                    for part in self.parts(cell) {
+                        let key = gap(&spot(at), self.bounds(part)).length_sq();
+                        waiting.push(Reverse((key.to_bits(), Some(part), 0)));
+                    }
+                }
+            }
+        }
+        [radius_sq.sqrt(), nearest_sq.sqrt()]
+    }
+
+    /// The most boxes of half-width `width` that a query in `bounds` is in. Cells of up to `grain`
+    /// count whole.
+    pub fn hits(&self, bounds: Bounds, width: f64, grain: f64) -> usize {
+        self.count(self.whole(), &bounds, width, grain)
+    }
+
+    fn count(&self, cell: Cell, bounds: &Bounds, width: f64, grain: f64) -> usize {
+        if cell.level == 0 || self.bounds(cell).size().max_abs() <= grain {
+            return self.sites(cell).len();
+        }
+        let is_met = |part: &Cell| gap(bounds, self.bounds(*part)).max_abs() <= width;
+        self.parts(cell).filter(is_met).map(|part| self.count(part, bounds, width, grain)).sum()
+    }
+
+    pub fn memory_bytes(&self) -> usize {
+        self.levels.iter().map(|cells| size_of_val(cells.as_slice())).sum()
+    }
+}
+
+/// The cells whose sites some queries need, each with the half-width that their boxes must have.
+pub struct Claims<'a> {
+    census: &'a Census,
+    /// For each level, the bits of a positive float32, or zero.
+    widths: Vec<Vec<AtomicU32>>,
+    has_claimed_part: Vec<Vec<AtomicBool>>,
+}
+
+impl<'a> Claims<'a> {
+    pub fn new(census: &'a Census) -> Self {
+        let widths = census.levels.iter().map(|cells| large_zeroed(cells.len())).collect();
+        let has_claimed_part = census.levels.iter().map(|cells| large_zeroed(cells.len())).collect();
+        Self { census, widths, has_claimed_part }
+    }
+
+    /// Claims all that a region's queries may find, with this width. Gives what
+    /// [`Census::hits`] would for the region's own.
+    pub fn add(&self, region: &Region, width: f32) -> usize {
+        self.visit(self.census.whole(), region, largest_square(region.radius), width.to_bits())
+    }
+
+    fn visit(&self, cell: Cell, region: &Region, limit_sq: f64, width: u32) -> usize {
+        let (census, [level, number]) = (self.census, [cell.level, cell.number].map(|n| n as usize));
+        // Most claims repeat another, and reading keeps a line in every core's cache.
+        if level == 0 || census.bounds(cell).size().max_abs() <= region.radius {
+            if self.widths[level][number].load(Relaxed) < width {
+                self.widths[level][number].fetch_max(width, Relaxed);
+            }
+            return census.sites(cell).len();
+        }
+        if !self.has_claimed_part[level][number].load(Relaxed) {
+            self.has_claimed_part[level][number].store(true, Relaxed);
+        }
+        let hits = |part| match gap(&region.bounds, census.bounds(part)) {
+            gap if gap.max_abs() > region.width => 0,
+            gap if gap.length_sq() <= limit_sq => self.visit(part, region, limit_sq, width),
+            _ => census.count(part, &region.bounds, region.width, region.width),
+        };
+        census.parts(cell).map(hits).sum()
+    }
+
+    /// The runs of sites that were claimed, in order, each with its width.
+    pub fn runs(&self) -> Vec<(Range<usize>, f32)> {
+        let mut runs = Vec::new();
+        self.gather(self.census.whole(), 0, &mut runs);
+        runs
+    }
+
+    fn gather(&self, cell: Cell, around: u32, runs: &mut Vec<(Range<usize>, f32)>) {
+        let [level, number] = [cell.level, cell.number].map(|n| n as usize);
+        let width = around.max(self.widths[level][number].load(Relaxed));
+        if self.has_claimed_part[level][number].load(Relaxed) {
+            self.census.parts(cell).for_each(|part| self.gather(part, width, runs));
+        } else if width > 0 {
+            runs.push((self.census.sites(cell), f32::from_bits(width)));
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! The cost model, which says when scheduling, partitioning or one more structure pays.
+
+use nearfield_core::geometry::Vec3;
+
+use crate::card::Call;
+
+/// Rough costs in seconds.
+#[derive(Clone, Copy)]
+pub struct Costs {
+    /// A box that a ray meets, if its neighbours in the launch meet the same ones.
+    hit: f64,
+    /// A structure, however small, and its launch.
+    structure: f64,
+    /// A box in a structure.
+    item: f64,
+    /// The host's threads.
+    threads: f64,
+}
+
+// On one of the host's threads: sorting a query, planning for one alone, and for one in a packet.
+const SORT: f64 = 40e-9;
+const PLAN_ALONE: f64 = 1e-6;
+const ESTIMATE: f64 = 250e-9;
+/// The structures that partitioning is likely to add, and how often it repeats a box.
+const MORE_STRUCTURES: f64 = 4.0;
+const MORE_BOXES: f64 = 1.0;
+
+impl Costs {
+    pub fn of(call: Call<'_>) -> Self {
+        Self::new(call.gpu.info.is_software(), rayon::current_num_threads())
+    }
+
+    fn new(is_software: bool, threads: usize) -> Self {
+        let threads = threads as f64;
+        match is_software {
+            true => Self { hit: 50e-9, structure: 3e-3, item: 1e-6, threads },
+            false => Self { hit: 0.1e-9, structure: 1e-3, item: 4e-9, threads },
+        }
+    }
+
+    /// Whether to sort queries, from some pairs of consecutive ones and the distance at which two
+    /// no longer meet the same boxes. The least gain is that they can be planned together.
+    pub fn scheduling_pays(pairs: &[[Vec3; 2]], reach: f64) -> bool {
+        let jumps = pairs.iter().filter(|[a, b]| (*a - *b).max_abs() > reach).count();
+        jumps as f64 * PLAN_ALONE > pairs.len() as f64 * SORT
+    }
+
+    /// Whether to give each of some `queries` its own radius, from the boxes that each meets on
+    /// average with the given one, and with its own.
+    pub fn partitioning_pays(&self, queries: usize, sites: usize, [given, own]: [f64; 2]) -> bool {
+        let queries = queries as f64;
+        let boxes = MORE_BOXES * (queries * own).min(sites as f64);
+        let building = MORE_STRUCTURES * self.structure + boxes * self.item;
+        queries * (given - own) * self.hit > queries * ESTIMATE / self.threads + building
+    }
+
+    /// Whether to build a structure that saves so many hits.
+    pub fn structure_pays(&self, hits: f64) -> bool {
+        hits * self.hit > self.structure
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn queries_are_sorted_unless_they_are_in_order() {
+        let pairs = |step: f64| [[Vec3::ZERO, Vec3::new(step, 0.0, 0.0)]; 50];
+        assert!(Costs::scheduling_pays(&pairs(2.0), 1.0));
+        assert!(!Costs::scheduling_pays(&pairs(0.5), 1.0) && !Costs::scheduling_pays(&[], 1.0));
+    }
+
+    #[test]
+    fn partitioning_needs_many_queries_and_a_radius_that_holds_too_much() {
+        let pays = |queries, hits| Costs::new(false, 16).partitioning_pays(queries, 1 << 20, hits);
+        assert!(pays(1 << 20, [8000.0, 200.0]));
+        assert!(!pays(1 << 20, [150.0, 130.0]) && !pays(100, [8000.0, 200.0]));
+    }
+}

@@ -1,0 +1,169 @@
+//! Neighbour search by rays, after RTNN (Zhu, PPoPP 2022), but exact.
+//!
+//! Each of the `sites` gets a box as wide as the search, and each query is a ray of almost no
+//! length. The boxes depend on the radius, so every call builds its own structures. A `search`
+//! orders the queries and has `partition` group them by radius, with the `census` and the `costs`.
+//! Each group is a `scene` in a float32 `frame`, whose lists the `question` settles.
+
+mod census;
+mod costs;
+mod frame;
+mod partition;
+mod question;
+mod scene;
+mod search;
+mod sites;
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+
+use nearfield_core::backend::{DeviceError, NeighborBackend, SumBackend};
+use nearfield_core::cloud::probe::{BALL_SUMS, CYLINDER_SUMS, Probe, sum_terms};
+use nearfield_core::cloud::{Queries, Rows, Table, distance_sq, largest_square};
+use nearfield_core::geometry::Vec3;
+use nearfield_core::memory::large_zeroed;
+use nearfield_core::points::Points;
+use nearfield_core::threads::Threads;
+
+use crate::card::{Card, Settings, Spent};
+use crate::driver::lock;
+use census::Census;
+use question::{Neighbor, Question, Wanted};
+use search::Search;
+use sites::Sites;
+
+/// Which of RTNN's two steps a search takes. `None` leaves one to the cost model.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Method {
+    /// Whether rays are launched along the curve, or else in the order of their rows.
+    pub scheduling: Option<bool>,
+    /// Whether queries get radii of their own, or else share one.
+    pub partitioning: Option<bool>,
+}
+
+/// Finds neighbours by tracing rays. Nothing of it stays on the card between calls.
+pub struct VulkanCloud {
+    /// The threads and the limits.
+    pub settings: Settings,
+    /// How it searches.
+    pub method: Method,
+    card: Arc<Card>,
+    sites: Sites,
+    census: Census,
+    spent: Mutex<Spent>,
+}
+
+impl VulkanCloud {
+    /// Sorts at most `MOST_POINTS` points.
+    pub fn new(card: Arc<Card>, points: Points<'_>, threads: Threads) -> Result<Self, DeviceError> {
+        let (census, sites) = threads.run(|| {
+            let sites = Sites::new(points);
+            (Census::new(&sites), sites)
+        })?;
+        let (settings, (method, spent)) = (card.settings(threads), Default::default());
+        Ok(Self { settings, method, card, sites, census, spent })
+    }
+
+    /// What the calls since the last such question have had the card do.
+    pub fn take_spent(&self) -> Spent {
+        std::mem::take(&mut lock(&self.spent))
+    }
+
+    fn ask(&self, queries: Queries<'_>, radius: f64, wanted: Wanted<'_>) -> Result<(), DeviceError> {
+        let question =
+            &Question { sites: &self.sites, radius, excludes_self: queries.excludes_self(), wanted };
+        self.card.run(self.settings, &self.spent, |call| {
+            Search { call, question, census: &self.census, method: self.method }.answer(queries)
+        })
+    }
+
+    /// One for each query, for any thread to write.
+    fn slots(&self, queries: Queries<'_>, each: usize) -> Vec<AtomicU64> {
+        large_zeroed(each * queries.len(self.sites.indices.len()))
+    }
+
+    /// The sums of the `terms` of a row and an offset, of which none are beyond `radius`.
+    fn sums<const N: usize>(
+        &self,
+        centres: Points<'_>,
+        radius: f64,
+        terms: impl Fn(usize, Vec3) -> Option<[f64; N]> + Sync,
+    ) -> Result<Vec<[f64; N]>, DeviceError> {
+        let sums = self.slots(Queries::Given(centres), N);
+        let answer = |row: usize, centre: Vec3, sites: &[u32]| {
+            let of_copies = |&site: &u32| {
+                let site = &self.sites.all[site as usize];
+                Some(std::iter::repeat_n(terms(row, site.at - centre)?, site.copies as usize))
+            };
+            let found = sum_terms(sites.iter().filter_map(of_copies).flatten());
+            sums[row * N..].iter().zip(found).for_each(|(slot, sum)| slot.store(sum.to_bits(), Relaxed));
+        };
+        self.ask(Queries::Given(centres), radius, Wanted::All(&answer))?;
+        let number = |slot: &AtomicU64| f64::from_bits(slot.load(Relaxed));
+        Ok(sums.as_chunks::<N>().0.iter().map(|row| row.each_ref().map(number)).collect())
+    }
+}
+
+impl SumBackend for VulkanCloud {
+    fn distance_sums(&self, queries: Queries<'_>, k: usize) -> Result<Vec<f64>, DeviceError> {
+        let sums = self.slots(queries, 1);
+        let answer = |row: usize, found: &[Neighbor]| {
+            let sum = found.iter().fold(0.0, |sum, &(bits, _)| sum + f64::from_bits(bits));
+            sums[row].store(sum.to_bits(), Relaxed);
+        };
+        let wanted = Wanted::Nearest { len: &|_| k, is_tight: false, answer: &answer };
+        self.ask(queries, f64::INFINITY, wanted)?;
+        Ok(sums.into_iter().map(|sum| f64::from_bits(sum.into_inner())).collect())
+    }
+
+    fn ball_sums(&self, centres: Points<'_>, probe: Probe) -> Result<Vec<[f64; BALL_SUMS]>, DeviceError> {
+        self.sums(centres, probe.radius, |_, offset| probe.ball_terms(offset))
+    }
+
+    fn cylinder_sums(
+        &self,
+        centres: Points<'_>,
+        axes: Points<'_>,
+        probe: Probe,
+    ) -> Result<Vec<[f64; CYLINDER_SUMS]>, DeviceError> {
+        // The ball around a cylinder, with room for the roundings of its axis and of its test.
+        let radius = probe.radius.hypot(probe.reach) * (1.0 + 1e-6);
+        self.sums(centres, radius, |row, offset| probe.cylinder_terms(offset, axes.at(row)))
+    }
+}
+
+impl NeighborBackend for VulkanCloud {
+    fn count(&self, queries: Queries<'_>, radius: f64) -> Result<Vec<u64>, DeviceError> {
+        let (counts, limit_sq) = (self.slots(queries, 1), largest_square(radius));
+        let answer = |row: usize, query: Vec3, sites: &[u32]| {
+            let sites = sites.iter().map(|&site| &self.sites.all[site as usize]);
+            let within = sites.filter(|site| distance_sq(query, site.at) <= limit_sq);
+            let count: u64 = within.map(|site| u64::from(site.copies)).sum();
+            counts[row].store(count.saturating_sub(queries.excludes_self().into()), Relaxed);
+        };
+        self.ask(queries, radius, Wanted::All(&answer))?;
+        Ok(counts.into_iter().map(AtomicU64::into_inner).collect())
+    }
+
+    fn fill(&self, queries: Queries<'_>, radius: f64, table: &mut Table<'_>) -> Result<(), DeviceError> {
+        let table = &*table;
+        let answer = |row, found: &[Neighbor]| {
+            // SAFETY: only one thread at a time answers a row.
+            unsafe { table.row(row) }.fill(found.iter().map(|&(bits, index)| (f64::from_bits(bits), index)));
+        };
+        let (len, is_tight) = (|row| table.rows.entries(row).len(), matches!(table.rows, Rows::Ragged(_)));
+        self.ask(queries, radius, Wanted::Nearest { len: &len, is_tight, answer: &answer })
+    }
+
+    fn points(&self) -> Result<Vec<Vec3>, DeviceError> {
+        Ok(self.sites.points())
+    }
+
+    fn usable(&self) -> usize {
+        self.sites.usable()
+    }
+
+    fn memory_bytes(&self) -> usize {
+        self.sites.memory_bytes() + self.census.memory_bytes()
+    }
+}

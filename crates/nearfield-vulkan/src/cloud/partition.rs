@@ -1,0 +1,165 @@
+//! Gives each query a radius, and puts queries of about the same radius together.
+//!
+//! A radius here is only a guess: a query that finds too few points in it comes back for a larger
+//! one. So a guess can be far tighter than a bound, and costs no exactness.
+
+use std::cmp::Reverse;
+use std::ops::Range;
+
+use nearfield_core::geometry::Bounds;
+use nearfield_core::stop::checkpoint;
+use rayon::prelude::*;
+
+use super::census::{Census, spot};
+use super::costs::Costs;
+use super::frame::UNDERFLOW;
+use super::question::{Ask, Question};
+
+/// The most queries of a packet, and those that a task cuts into packets.
+const PACKET: usize = 64;
+const STRETCH: usize = 1024;
+/// The queries that speak for a batch.
+const SAMPLE: usize = 256;
+/// A guess holds at least so many points, as smaller ones would have to be made for each query.
+const LEAST_K: usize = 24;
+/// The sites that speak for the points of a first guess, at least.
+const SPEAKERS: usize = 12;
+/// The share by which a first guess exceeds the ball around a query near by.
+const ALLOWANCE: f64 = 0.3;
+/// The radii of one structure are at most so many doublings apart, or float32 would blur them.
+const MOST_DOUBLINGS: i32 = 10;
+
+/// Consecutive queries that lie near each other, and are planned as one.
+#[derive(Clone)]
+pub struct Packet {
+    pub asks: Range<usize>,
+    pub bounds: Bounds,
+    /// The largest of their radii.
+    pub radius: f64,
+}
+
+/// One round of a search.
+pub struct Round<'a> {
+    pub question: &'a Question<'a>,
+    pub census: &'a Census,
+    pub costs: Costs,
+    /// Whether its queries have found too little before.
+    pub is_repeat: bool,
+}
+
+impl Round<'_> {
+    fn k(&self, ask: &Ask) -> usize {
+        let own = usize::from(self.question.excludes_self);
+        self.question.k(ask.row).filter(|_| self.question.may_narrow()).map_or(0, |k| k + own).max(LEAST_K)
+    }
+
+    /// The radius that holds a query's neighbours, and the distance to the nearest. Only a repeat
+    /// has them exactly.
+    fn ball(&self, ask: &Ask, k: usize) -> [f64; 2] {
+        let stride = if self.is_repeat { 1 } else { 1 << (k / SPEAKERS).ilog2() };
+        self.census.ball(self.question.sites, ask.at, k, stride)
+    }
+
+    /// Sets the radius of each query, and gives the packets of each structure. `partitions` may
+    /// overrule the cost model.
+    pub fn plan(&self, asks: &mut [Ask], partitions: Option<bool>) -> Vec<Vec<Packet>> {
+        let given = self.question.radius;
+        if self.question.may_narrow() && partitions.unwrap_or(given.is_infinite()) {
+            return self.levels(self.with_own_radii(asks), self.k(&asks[0]));
+        }
+        let sample = asks.par_iter().step_by(asks.len().div_ceil(SAMPLE).max(8)).with_min_len(8);
+        let mut balls: Vec<_> = sample.map(|ask| (self.ball(ask, self.k(ask))[0], *ask)).collect();
+        if self.question.may_narrow() && partitions.is_none() && self.pays(asks.len(), &balls) {
+            return self.plan(asks, Some(true));
+        }
+        let middle = balls.len() / 2;
+        let (usual, ask) = *balls.select_nth_unstable_by_key(middle, |ball| ball.0.to_bits()).1;
+        // With no radius given, each round takes one that finishes most of its queries.
+        let grown = ((1.0 + ALLOWANCE) * usual).max(2.0 * ask.radius).max(UNDERFLOW);
+        let radius = if self.question.may_narrow() && given.is_infinite() { grown } else { given };
+        vec![self.packets(asks, |_| (usual.max(radius), move |ask: &Ask, _| radius.max(2.0 * ask.radius)))]
+    }
+
+    fn pays(&self, queries: usize, balls: &[(f64, Ask)]) -> bool {
+        let mean_hits = |radius: &(dyn Fn(f64) -> f64 + Sync)| {
+            let hits = |(ball, ask): &(f64, Ask)| {
+                let width = radius(*ball).min(self.question.radius);
+                self.census.hits(spot(ask.at), width, 0.25 * width)
+            };
+            balls.par_iter().with_min_len(8).map(hits).sum::<usize>() as f64 / balls.len() as f64
+        };
+        // A site's box is as wide as the largest radius around it.
+        let hits = [mean_hits(&|_| f64::INFINITY), mean_hits(&|ball| (1.2 + ALLOWANCE) * ball)];
+        self.costs.partitioning_pays(queries, self.question.sites.all.len(), hits)
+    }
+
+    /// The ball of a packet's first query serves all, as it changes by no more than they are apart.
+    fn with_own_radii(&self, asks: &mut [Ask]) -> Vec<Packet> {
+        self.packets(asks, |first| {
+            let [ball, nearest] = self.ball(first, self.k(first));
+            let radius = move |ask: &Ask, apart: f64| match self.is_repeat {
+                true => ((ball + apart) * (1.0 + 1e-9)).max(1.2 * ask.radius) + UNDERFLOW,
+                // Far from the cloud, a ball that is a little too large holds far too much.
+                false => ball + (ALLOWANCE * (ball - nearest) + apart).min(ALLOWANCE * ball),
+            };
+            (if self.is_repeat { ALLOWANCE * ball } else { ball }, radius)
+        })
+    }
+
+    /// For the first query of a packet, `start` says how far from it the others may lie, and gives
+    /// the radius of each from how far it does.
+    fn packets<Radius: Fn(&Ask, f64) -> f64>(
+        &self,
+        asks: &mut [Ask],
+        start: impl Fn(&Ask) -> (f64, Radius) + Sync,
+    ) -> Vec<Packet> {
+        let cut = |(number, asks): (usize, &mut [Ask])| {
+            let (mut packets, mut next, offset) = (Vec::new(), 0, number * STRETCH);
+            while let Some(&first) = asks.get(next) {
+                checkpoint();
+                let ((span, radius), from) = (start(&first), offset + next);
+                let mut packet = Packet { asks: from..from, bounds: spot(first.at), radius: 0.0 };
+                for ask in asks[next..].iter_mut().take(PACKET) {
+                    let apart = (ask.at - first.at).length();
+                    if apart > span {
+                        break;
+                    }
+                    // One that holds the whole cloud is never too small, and keeps a frame finite.
+                    let most = self.question.radius.min(self.census.farthest(ask.at));
+                    ask.radius = radius(ask, apart).min(most);
+                    packet.bounds = packet.bounds.union(spot(ask.at));
+                    packet.radius = packet.radius.max(ask.radius);
+                    packet.asks.end += 1;
+                }
+                next += packet.asks.len();
+                packets.push(packet);
+            }
+            packets
+        };
+        asks.par_chunks_mut(STRETCH).enumerate().flat_map_iter(cut).collect()
+    }
+
+    /// Sorts packets by the doublings of their radii. A level shares the structure of a wider one,
+    /// unless its own would pay.
+    fn levels(&self, mut packets: Vec<Packet>, k: usize) -> Vec<Vec<Packet>> {
+        let level = |packet: &Packet| libm::ilogb(packet.radius + UNDERFLOW);
+        packets.par_sort_by_key(|packet| Reverse(level(packet)));
+        let (mut levels, mut widest) = (Vec::<Vec<Packet>>::new(), i32::MAX);
+        for alike in packets.chunk_by(|a, b| level(a) == level(b)) {
+            let queries: usize = alike.iter().map(|packet| packet.asks.len()).sum();
+            let (below, own_hits) = (widest.saturating_sub(level(&alike[0])), 4.0 * k as f64);
+            let hits = (own_hits * 8f64.powi(below)).min(self.question.sites.all.len() as f64);
+            let stands_alone = below > MOST_DOUBLINGS
+                || self.costs.structure_pays(queries as f64 * (hits - own_hits));
+            match levels.last_mut() {
+                Some(wider) if !stands_alone => wider.extend_from_slice(alike),
+                _ => {
+                    widest = level(&alike[0]);
+                    levels.push(alike.to_vec());
+                }
+            }
+        }
+        levels.iter_mut().for_each(|level| level.par_sort_by_key(|packet| packet.asks.start));
+        levels
+    }
+}

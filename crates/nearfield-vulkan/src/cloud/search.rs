@@ -1,0 +1,108 @@
+//! Takes queries through their rounds: in order, in batches, and with a radius that grows.
+
+use nearfield_core::cloud::Queries;
+use nearfield_core::geometry::Vec3;
+use nearfield_core::memory::collect_large;
+use nearfield_core::order::Order;
+use nearfield_core::points::Points;
+use nearfield_core::stop::Stoppable;
+use rayon::prelude::*;
+
+use super::Method;
+use super::census::Census;
+use super::costs::Costs;
+use super::partition::Round;
+use super::question::{Ask, Question};
+use super::scene::{Staged, stage};
+use crate::card::Call;
+use crate::driver::Failure;
+use crate::trace::Keep;
+
+/// The queries that are sorted together, and those that are planned together.
+const SORTED: usize = 1 << 26;
+const BATCH: usize = 1 << 21;
+/// The pairs of consecutive queries that show whether they are in order.
+const PAIRS: usize = 64;
+/// Two queries meet much the same boxes if one has the other within a ball of so many points.
+const NEAR_POINTS: usize = 32;
+
+pub struct Search<'a> {
+    pub call: Call<'a>,
+    pub question: &'a Question<'a>,
+    pub census: &'a Census,
+    pub method: Method,
+}
+
+impl Search<'_> {
+    pub fn answer(&self, queries: Queries<'_>) -> Result<(), Failure> {
+        let sites = self.question.sites;
+        let Queries::Given(all) = queries else {
+            let query = |place| (sites.indices[place] as usize, sites.point(place));
+            return self.in_batches(sites.indices.len(), query);
+        };
+        for first in (0..all.len()).step_by(SORTED) {
+            let points = all.slice(first..all.len().min(first + SORTED));
+            // Planning gains from the order even if the launches are not to have it.
+            let sorts = self.method.scheduling.is_some() || self.scheduling_pays(points);
+            let order = sorts.then(|| Order::new(points, None).indices);
+            self.in_batches(points.len(), |place| {
+                let row = order.as_ref().map_or(place, |order| order[place] as usize);
+                (first + row, Some(points.at(row)).filter(|point| point.is_usable()))
+            })?;
+        }
+        Ok(())
+    }
+
+    fn scheduling_pays(&self, points: Points<'_>) -> bool {
+        let rows = (1..points.len()).step_by((points.len() / PAIRS) | 1);
+        let pairs: Vec<_> = (rows.map(|row| [points.at(row - 1), points.at(row)]))
+            .filter(|pair| pair.iter().all(|point| point.is_usable()))
+            .collect();
+        let sites = self.question.sites;
+        let reach = |[query, _]: &[Vec3; 2]| {
+            let [ball, nearest] = self.census.ball(sites, *query, NEAR_POINTS, 4);
+            ball - nearest
+        };
+        let least = || pairs.iter().step_by(8).map(reach).fold(f64::INFINITY, f64::min);
+        !sites.all.is_empty() && Costs::scheduling_pays(&pairs, least())
+    }
+
+    /// `query` gives the row and the usable point that have a place in the order.
+    fn in_batches(&self, len: usize, query: impl Fn(usize) -> (usize, Option<Vec3>) + Sync) -> Result<(), Failure> {
+        let question = self.question;
+        let batch = len.div_ceil(len.div_ceil(BATCH).max(1)).max(1);
+        for first in (0..len).step_by(batch) {
+            let ask = |place: u32| {
+                let (row, at) = query(first + place as usize);
+                let at = at.filter(|_| !question.sites.all.is_empty() && question.k(row) != Some(0));
+                let at = at.unwrap_or_else(|| {
+                    question.answer_nothing(row);
+                    [f64::NAN; 3].into()
+                });
+                Ask { at, radius: 0.0, row, place, hits: 0, keep: Keep::All(0) }
+            };
+            let places = (0..batch.min(len - first) as u32).into_par_iter();
+            let mut asks = collect_large(places.stoppable().with_min_len(1024).map(ask));
+            asks.retain(|ask| !ask.at.x.is_nan());
+            self.in_rounds(asks)?;
+        }
+        Ok(())
+    }
+
+    fn in_rounds(&self, mut asks: Vec<Ask>) -> Result<(), Failure> {
+        let Self { call, question, census, method } = *self;
+        let mut round = Round { question, census, costs: Costs::of(call), is_repeat: false };
+        while !asks.is_empty() {
+            let (mut waiting, mut unfinished) = (round.plan(&mut asks, method.partitioning), Vec::new());
+            while let Some(packets) = waiting.pop() {
+                match stage(call, &round, &asks, &packets) {
+                    Staged::Halves(halves) => waiting.extend(halves),
+                    Staged::Whole(scene) => unfinished.extend(scene.search(method.scheduling != Some(false))?),
+                }
+            }
+            unfinished.par_sort_by_key(|ask| ask.place);
+            (asks, round.is_repeat) = (unfinished, true);
+        }
+        Ok(())
+    }
+}

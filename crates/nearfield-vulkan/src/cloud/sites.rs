@@ -1,0 +1,81 @@
+//! The cloud on the host, in float64 and along a Hilbert curve. A heap of copies is one site.
+
+use std::ops::Range;
+
+use nearfield_core::geometry::Vec3;
+use nearfield_core::memory::{collect_large, large_filled};
+use nearfield_core::order::Order;
+use nearfield_core::points::Points;
+use nearfield_core::stop::Stoppable;
+use rayon::prelude::*;
+
+/// A place that has one or more points.
+#[derive(Clone, Copy)]
+pub struct Site {
+    pub at: Vec3,
+    /// The lowest index of its points.
+    pub index: u32,
+    pub copies: u32,
+}
+
+pub struct Sites {
+    pub all: Vec<Site>,
+    /// The points' indices: site after site, and then of those that are not usable.
+    pub indices: Vec<u32>,
+    /// Where each site starts among those, and then where the last one ends.
+    starts: Vec<u32>,
+}
+
+impl Sites {
+    pub fn new(points: Points<'_>) -> Self {
+        let Order { indices, usable, mut heaps } = Order::new(points, None);
+        heaps.sort_unstable_by_key(|heap| heap.start);
+        let (mut starts, mut next) = (Vec::with_capacity(usable + 1), 0);
+        for heap in heaps.into_iter().chain([usable..usable]) {
+            starts.extend(next as u32..=heap.start as u32);
+            next = heap.end;
+        }
+        starts.shrink_to_fit();
+        let all = collect_large(starts.par_windows(2).stoppable().map(|ends| {
+            let index = indices[ends[0] as usize];
+            Site { at: points.at(index as usize), index, copies: ends[1] - ends[0] }
+        }));
+        Self { all, indices, starts }
+    }
+
+    /// The number of usable points.
+    pub fn usable(&self) -> usize {
+        self.points_in(0..self.all.len())
+    }
+
+    pub fn points_in(&self, sites: Range<usize>) -> usize {
+        (self.starts[sites.end] - self.starts[sites.start]) as usize
+    }
+
+    /// The indices of a site's points, which rise.
+    pub fn indices_at(&self, site: usize) -> &[u32] {
+        &self.indices[self.starts[site] as usize..self.starts[site + 1] as usize]
+    }
+
+    /// The point that has this place in `indices`, unless it is not usable.
+    pub fn point(&self, place: usize) -> Option<Vec3> {
+        let site = match self.usable() == self.all.len() {
+            true => place,
+            false => self.starts.partition_point(|&start| start as usize <= place) - 1,
+        };
+        self.all.get(site).map(|site| site.at)
+    }
+
+    /// The cloud in its own order.
+    pub fn points(&self) -> Vec<Vec3> {
+        let mut points = large_filled([f64::NAN; 3].into(), self.indices.len());
+        for (number, site) in self.all.iter().enumerate() {
+            self.indices_at(number).iter().for_each(|&index| points[index as usize] = site.at);
+        }
+        points
+    }
+
+    pub fn memory_bytes(&self) -> usize {
+        size_of_val(self.all.as_slice()) + 4 * (self.indices.len() + self.starts.len())
+    }
+}

@@ -1,0 +1,107 @@
+//! An open device, and the Vulkan objects that are made on it.
+
+mod buffer;
+mod commands;
+mod pipeline;
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+
+use ash::{khr, vk};
+
+pub use buffer::{Buffer, Place};
+pub use commands::Commands;
+pub use pipeline::{Pipeline, Shape};
+
+use crate::card::Fault;
+use crate::driver::{self, Failure, failed, lock};
+use crate::listing::{CardInfo, EXTENSIONS};
+
+/// A device with one queue, for any number of threads.
+pub struct Gpu {
+    pub info: CardInfo,
+    pub device: ash::Device,
+    pub structures: khr::acceleration_structure::Device,
+    tracing: khr::ray_tracing_pipeline::Device,
+    memory: vk::PhysicalDeviceMemoryProperties,
+    queue: Mutex<vk::Queue>,
+    /// Each is made when it is first needed.
+    pipelines: Mutex<[Option<Pipeline>; 2]>,
+    spare_buffers: Mutex<Vec<buffer::Allocation>>,
+    spare_recorders: Mutex<Vec<commands::Recorder>>,
+    is_lost: AtomicBool,
+    fault: Mutex<Option<Fault>>,
+}
+
+impl Gpu {
+    pub fn open(instance: &ash::Instance, info: &CardInfo) -> Result<Arc<Self>, Failure> {
+        let queues = [vk::DeviceQueueCreateInfo::default()
+            .queue_family_index(info.queue_family)
+            .queue_priorities(&[0.5])];
+        let extensions = EXTENSIONS.map(|name| name.as_ptr());
+        let mut core = (vk::PhysicalDeviceVulkan12Features::default().buffer_device_address(true))
+            .vulkan_memory_model(true);
+        let mut structures =
+            vk::PhysicalDeviceAccelerationStructureFeaturesKHR::default().acceleration_structure(true);
+        let mut pipelines =
+            vk::PhysicalDeviceRayTracingPipelineFeaturesKHR::default().ray_tracing_pipeline(true);
+        let description = (vk::DeviceCreateInfo::default().queue_create_infos(&queues))
+            .enabled_extension_names(&extensions)
+            .push_next(&mut core)
+            .push_next(&mut structures)
+            .push_next(&mut pipelines);
+        // SAFETY: the card was listed by this instance, with this queue family and these features.
+        let (device, queue, memory) = unsafe {
+            let device = (instance.create_device(info.handle, &description, None))
+                .map_err(failed("open the card"))?;
+            let queue = device.get_device_queue(info.queue_family, 0);
+            (device, queue, instance.get_physical_device_memory_properties(info.handle))
+        };
+        let (pipelines, spare_buffers, spare_recorders, is_lost, fault) = Default::default();
+        Ok(Arc::new(Self {
+            info: info.clone(),
+            structures: khr::acceleration_structure::Device::new(instance, &device),
+            tracing: khr::ray_tracing_pipeline::Device::new(instance, &device),
+            device,
+            memory,
+            queue: Mutex::new(queue),
+            pipelines,
+            spare_buffers,
+            spare_recorders,
+            is_lost,
+            fault,
+        }))
+    }
+
+    pub fn is_lost(&self) -> bool {
+        self.is_lost.load(Relaxed)
+    }
+
+    pub fn simulate(&self, fault: Option<Fault>) {
+        self.free_spare_buffers();
+        *lock(&self.fault) = fault;
+    }
+
+    /// As [`failed`], and notes if the device is lost.
+    pub fn failed(&self, action: &'static str) -> impl Fn(vk::Result) -> Failure {
+        move |code| {
+            self.is_lost.fetch_or(code == vk::Result::ERROR_DEVICE_LOST, Relaxed);
+            Failure { action, code }
+        }
+    }
+}
+
+impl Drop for Gpu {
+    fn drop(&mut self) {
+        if driver::is_forked() {
+            return;
+        }
+        self.free_spare_buffers();
+        // SAFETY: all that uses the device holds it, and each submission was waited for.
+        unsafe {
+            lock(&self.spare_recorders).drain(..).for_each(|recorder| recorder.destroy(self));
+            lock(&self.pipelines).into_iter().flatten().for_each(|pipeline| pipeline.destroy(self));
+            self.device.destroy_device(None);
+        }
+    }
+}

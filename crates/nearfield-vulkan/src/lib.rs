@@ -1,0 +1,30 @@
+//! Internal to nearfield: use the `nearfield` crate. Nothing here is a stable interface.
+//!
+//! The ray-tracing back end. Items get boxes in a `structure`, and each ray that the card can
+//! `trace` through it comes back with a list of candidates. The shaders work in float32 and only
+//! reject. The host decides in float64, and asks again until a list proves its answer.
+
+mod card;
+mod cloud;
+mod driver;
+mod gpu;
+mod limits;
+mod listing;
+mod mesh;
+mod pace;
+mod pieces;
+mod structure;
+mod trace;
+
+pub use card::{Card, Fault, Settings, Spent};
+pub use cloud::{Method, VulkanCloud};
+pub use limits::Limits;
+pub use listing::{CardInfo, cards};
+pub use mesh::VulkanMesh;
+
+/// The compiler options that define the constants which the shaders share with the Rust code.
+pub fn shader_constants() -> Vec<String> {
+    [("NO_CUTOFF", trace::NO_CUTOFF), ("FACE_MARGIN", mesh::FACE_MARGIN as f32)]
+        .map(|(name, value)| format!("-D{name}=({value:e})"))
+        .into()
+}

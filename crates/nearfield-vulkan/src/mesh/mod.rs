@@ -1,0 +1,163 @@
+//! Rays through a mesh. Each face has a box, as the card's own triangle test is not that of float64.
+//!
+//! The mesh is cut into a `part` for each float32 `frame`, and a batch of rays makes a `pass`
+//! through each.
+
+mod frame;
+mod part;
+mod pass;
+
+use std::sync::atomic::{AtomicI32, AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+
+use nearfield_core::backend::{DeviceError, Found, NO_FACE, RayBackend};
+use nearfield_core::geometry::{Ray, crossing};
+use nearfield_core::memory::{collect_large, large_zeroed};
+use nearfield_core::order::Grid;
+use nearfield_core::points::Points;
+use nearfield_core::stop::Stoppable;
+use nearfield_core::surface::Surface;
+use nearfield_core::threads::Threads;
+use rayon::prelude::*;
+
+pub use frame::FACE_MARGIN;
+
+use crate::card::{Call, Card, Settings, Spent};
+use crate::driver::{Failure, lock};
+use crate::trace::Keep;
+use frame::Aim;
+use part::Part;
+use pass::{Errand, Pass};
+
+/// The rays that are sorted and aimed together.
+const BATCH: usize = 1 << 21;
+
+/// Follows rays through a mesh. Its structures are built by the first call, and stay on the card.
+pub struct VulkanMesh {
+    /// The threads and the limits.
+    pub settings: Settings,
+    card: Arc<Card>,
+    surface: Arc<Surface>,
+    parts: Vec<Part>,
+    spent: Mutex<Spent>,
+}
+
+impl VulkanMesh {
+    /// Prepares the host's share.
+    pub fn new(card: Arc<Card>, surface: &Arc<Surface>, threads: Threads) -> Result<Self, DeviceError> {
+        let (settings, parts) = (card.settings(threads), threads.run(|| Part::all_of(surface))?);
+        Ok(Self { settings, card, surface: surface.clone(), parts, spent: Mutex::default() })
+    }
+
+    /// What the calls since the last such question have had the card do.
+    pub fn take_spent(&self) -> Spent {
+        std::mem::take(&mut lock(&self.spent))
+    }
+
+    /// The bytes that this holds on the host.
+    pub fn memory_bytes(&self) -> usize {
+        self.parts.iter().map(|part| size_of_val(part.faces.as_slice())).sum()
+    }
+
+    fn run(&self, call: Call<'_>, origins: Points<'_>, errand: &impl Errand) -> Result<(), Failure> {
+        for first in (0..origins.len()).step_by(BATCH) {
+            let batch = origins.slice(first..origins.len().min(first + BATCH));
+            let rows: Vec<_> = match Grid::unless_ordered(batch) {
+                Some(grid) => grid.order(batch).into_iter().map(|row| first + row as usize).collect(),
+                None => (first..first + batch.len()).collect(),
+            };
+            for part in &self.parts {
+                Pass::new(call, &self.surface, part, errand).run(&rows)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The first hit of each ray so far.
+struct FirstHits<'a> {
+    surface: &'a Surface,
+    origins: Points<'a>,
+    directions: Points<'a>,
+    distances: Vec<AtomicU64>,
+    faces: Vec<AtomicU32>,
+}
+
+impl FirstHits<'_> {
+    fn ray(&self, row: usize) -> Option<Ray> {
+        Ray::new(self.origins.at(row), self.directions.at(row))
+    }
+}
+
+impl Errand for FirstHits<'_> {
+    /// Enough for the faces around a vertex.
+    const KEEP: Keep = Keep::Best(8);
+
+    fn aim(&self, row: usize, part: &Part) -> Aim {
+        self.ray(row).map_or(Aim::Miss, |ray| part.frame.aim(&ray))
+    }
+
+    fn meet(&self, row: usize, faces: &[u32]) -> f64 {
+        let ray = self.ray(row);
+        let hit = |&face: &u32| {
+            let (distance, _) = ray?.hit(&self.surface.faces[face as usize].triangle.corners)?;
+            Some((distance.to_bits(), face))
+        };
+        // Distances order like their bits, and the NaN of no hit comes last.
+        let known = (self.distances[row].load(Relaxed), self.faces[row].load(Relaxed));
+        let (bits, face) = faces.iter().filter_map(hit).fold(known, Ord::min);
+        self.distances[row].store(bits, Relaxed);
+        self.faces[row].store(face, Relaxed);
+        if face == NO_FACE { f64::INFINITY } else { f64::from_bits(bits) }
+    }
+}
+
+/// The signed crossings of the ray from each point along +z.
+struct Crossings<'a> {
+    surface: &'a Surface,
+    points: Points<'a>,
+    sums: Vec<AtomicI32>,
+}
+
+impl Errand for Crossings<'_> {
+    const KEEP: Keep = Keep::All(12);
+
+    fn aim(&self, row: usize, part: &Part) -> Aim {
+        let point = self.points.at(row);
+        if point.is_usable() { part.frame.aim_upwards(point) } else { Aim::Miss }
+    }
+
+    fn meet(&self, row: usize, faces: &[u32]) -> f64 {
+        let (faces, point) = (faces.iter().map(|&face| &self.surface.faces[face as usize]), self.points.at(row));
+        let sum = faces.map(|face| face.weight * crossing(&face.triangle.corners, point)).sum();
+        self.sums[row].fetch_add(sum, Relaxed);
+        f64::INFINITY
+    }
+}
+
+impl RayBackend for VulkanMesh {
+    fn winding_number(&self, points: Points<'_>) -> Result<Vec<f64>, DeviceError> {
+        self.card.run(self.settings, &self.spent, |call| {
+            let errand = Crossings { surface: &self.surface, points, sums: large_zeroed(points.len()) };
+            self.run(call, points, &errand)?;
+            let number = |(row, crossings): (usize, AtomicI32)| match points.at(row) {
+                point if point.is_usable() => self.surface.winding_number(point, crossings.into_inner()),
+                _ => f64::NAN,
+            };
+            Ok(collect_large(errand.sums.into_par_iter().enumerate().stoppable().map(number)))
+        })
+    }
+
+    fn raycast(&self, origins: Points<'_>, directions: Points<'_>) -> Result<Found, DeviceError> {
+        self.card.run(self.settings, &self.spent, |call| {
+            let rows = || (0..origins.len()).into_par_iter();
+            let distances = collect_large(rows().map(|_| f64::NAN.to_bits().into()));
+            let faces = collect_large(rows().map(|_| NO_FACE.into()));
+            let errand = FirstHits { surface: &self.surface, origins, directions, distances, faces };
+            self.run(call, origins, &errand)?;
+            let distances = errand.distances.into_iter().map(|bits| f64::from_bits(bits.into_inner()));
+            let face = errand.faces.into_iter().map(AtomicU32::into_inner).collect();
+            Ok(Found { distance: distances.collect(), face })
+        })
+    }
+}

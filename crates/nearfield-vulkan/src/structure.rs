@@ -1,0 +1,183 @@
+//! An acceleration structure: a box around each item, in the driver's own tree.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use ash::vk::{self, AccelerationStructureTypeKHR as Level};
+use bytemuck::{Pod, Zeroable};
+use rayon::prelude::*;
+
+use crate::card::Call;
+use crate::driver::{self, Failure, lock};
+use crate::gpu::{Buffer, Commands, Gpu, Place};
+
+/// The lowest and the highest corner of a box.
+pub type Corners = [[f32; 3]; 2];
+
+/// A point, or a corner of a face, with the number by which a list names its item.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Item {
+    pub at: [f32; 3],
+    pub id: u32,
+}
+
+/// The layout of `VkAccelerationStructureInstanceKHR`.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Instance {
+    transform: [[f32; 4]; 3],
+    index_and_mask: u32,
+    record_and_flags: u32,
+    tree: vk::DeviceAddress,
+}
+
+const INSTANCE_BYTES: u64 = size_of::<Instance>() as u64;
+
+/// One of the two levels that Vulkan asks for.
+struct Tree {
+    handle: vk::AccelerationStructureKHR,
+    address: vk::DeviceAddress,
+    storage: Buffer,
+}
+
+/// All that the build of a tree needs.
+struct Plan {
+    level: Level,
+    geometry: [vk::AccelerationStructureGeometryKHR<'static>; 1],
+    len: u32,
+}
+
+impl Plan {
+    fn description(&self) -> vk::AccelerationStructureBuildGeometryInfoKHR<'_> {
+        (vk::AccelerationStructureBuildGeometryInfoKHR::default().ty(self.level))
+            .flags(vk::BuildAccelerationStructureFlagsKHR::PREFER_FAST_TRACE)
+            .geometries(&self.geometry)
+    }
+
+    /// The tree, not yet built, and the scratch memory for that.
+    fn allocate(&self, gpu: &Arc<Gpu>) -> Result<(Tree, Buffer), Failure> {
+        let mut sizes = vk::AccelerationStructureBuildSizesInfoKHR::default();
+        // SAFETY: there is a count for the one geometry, within the card's limit.
+        unsafe {
+            gpu.structures.get_acceleration_structure_build_sizes(
+                vk::AccelerationStructureBuildTypeKHR::DEVICE,
+                &self.description(),
+                &[self.len],
+                &mut sizes,
+            );
+        }
+        let storage = Buffer::new(gpu, Place::Card, sizes.acceleration_structure_size)?;
+        let scratch_bytes = sizes.build_scratch_size + gpu.info.scratch_alignment;
+        let scratch = Buffer::new(gpu, Place::Card, scratch_bytes)?;
+        let description = (vk::AccelerationStructureCreateInfoKHR::default().ty(self.level))
+            .buffer(storage.raw.handle)
+            .size(sizes.acceleration_structure_size);
+        // SAFETY: the buffer is large enough, and stays with the tree.
+        let (handle, address) = unsafe {
+            let handle = (gpu.structures.create_acceleration_structure(&description, None))
+                .map_err(gpu.failed("create a structure"))?;
+            let which =
+                vk::AccelerationStructureDeviceAddressInfoKHR::default().acceleration_structure(handle);
+            (handle, gpu.structures.get_acceleration_structure_device_address(&which))
+        };
+        Ok((Tree { handle, address, storage }, scratch))
+    }
+
+    /// # Safety
+    /// The pair must be from `allocate`, and outlive the submission, as must the geometry's data.
+    unsafe fn build(&self, commands: &Commands<'_>, (tree, scratch): &(Tree, Buffer)) {
+        let device_address = scratch.raw.address.next_multiple_of(commands.gpu.info.scratch_alignment);
+        let description = (self.description().dst_acceleration_structure(tree.handle))
+            .scratch_data(vk::DeviceOrHostAddressKHR { device_address });
+        let range = vk::AccelerationStructureBuildRangeInfoKHR::default().primitive_count(self.len);
+        commands.barrier();
+        // SAFETY: as promised.
+        unsafe {
+            let structures = &commands.gpu.structures;
+            structures.cmd_build_acceleration_structures(commands.handle, &[description], &[&[range]]);
+        }
+    }
+}
+
+impl Drop for Tree {
+    fn drop(&mut self) {
+        if !driver::is_forked() {
+            // SAFETY: each submission that used it was waited for.
+            unsafe { self.storage.gpu.structures.destroy_acceleration_structure(self.handle, None) };
+        }
+    }
+}
+
+/// Items on the card, and the tree of their boxes.
+pub struct Structure {
+    top: Tree,
+    _bottom: Tree,
+    items: Buffer,
+}
+
+impl Structure {
+    /// Builds it over `len` items of `N` corners each. There must be at least one.
+    pub fn new<const N: usize>(
+        Call { gpu, settings, spent }: Call<'_>,
+        len: usize,
+        item: impl Fn(usize) -> (Corners, [Item; N]) + Sync,
+    ) -> Result<Self, Failure> {
+        let (start, count) = (Instant::now(), len << usize::from(settings.doubles_boxes));
+        // The instance, the boxes and the items, one after the other.
+        let items_at = (INSTANCE_BYTES + (count * size_of::<Corners>()) as u64).next_multiple_of(16);
+        let end = items_at + (count * size_of::<[Item; N]>()) as u64;
+        let mut staged = Buffer::new(gpu, Place::Host, end)?;
+        let (head, items) = staged.write::<u8>(0, end as usize).split_at_mut(items_at as usize);
+        let boxes = &mut head[INSTANCE_BYTES as usize..][..count * size_of::<Corners>()];
+        (bytemuck::cast_slice_mut(boxes).par_iter_mut().zip(bytemuck::cast_slice_mut(items)))
+            .enumerate()
+            .with_min_len(4096)
+            .for_each(|(at, slots)| (*slots.0, *slots.1) = item(if at < len { at } else { at - len }));
+
+        let input = Buffer::new(gpu, Place::Card, items_at)?;
+        let items = Buffer::new(gpu, Place::Card, end - items_at)?;
+        let [bottom_plan, top_plan] = plans(input.raw.address, count as u32);
+        let (bottom, top) = (bottom_plan.allocate(gpu)?, top_plan.allocate(gpu)?);
+        staged.write(0, 1)[0] = Instance {
+            transform: [[1.0, 0.0, 0.0, 0.0], [0.0, 1.0, 0.0, 0.0], [0.0, 0.0, 1.0, 0.0]],
+            index_and_mask: 0xff << 24,
+            record_and_flags: 0,
+            tree: bottom.0.address,
+        };
+        // SAFETY: the buffers have the sizes above, and all live until the submission is over.
+        let time = gpu.submit("build a structure", |commands| unsafe {
+            commands.copy(&staged, 0..items_at, &input);
+            commands.copy(&staged, items_at..end, &items);
+            bottom_plan.build(commands, &bottom);
+            top_plan.build(commands, &top);
+        })?;
+        let mut spent = lock(spent);
+        spent.structures += 1;
+        spent.building += start.elapsed();
+        spent.longest = spent.longest.max(time);
+        Ok(Self { top: top.0, _bottom: bottom.0, items })
+    }
+
+    /// Those of the tree and of the items.
+    pub fn addresses(&self) -> [vk::DeviceAddress; 2] {
+        [self.top.address, self.items.raw.address]
+    }
+}
+
+/// For the `len` boxes that follow an instance at `input`, and for that instance.
+fn plans(input: vk::DeviceAddress, len: u32) -> [Plan; 2] {
+    let at = |device_address| vk::DeviceOrHostAddressConstKHR { device_address };
+    let aabbs = (vk::AccelerationStructureGeometryAabbsDataKHR::default())
+        .data(at(input + INSTANCE_BYTES))
+        .stride(size_of::<Corners>() as u64);
+    let instances = vk::AccelerationStructureGeometryInstancesDataKHR::default().data(at(input));
+    let geometry = |kind, data| {
+        [vk::AccelerationStructureGeometryKHR::default().geometry_type(kind).geometry(data)]
+    };
+    use vk::{AccelerationStructureGeometryDataKHR as Data, GeometryTypeKHR as Kind};
+    [
+        Plan { level: Level::BOTTOM_LEVEL, geometry: geometry(Kind::AABBS, Data { aabbs }), len },
+        Plan { level: Level::TOP_LEVEL, geometry: geometry(Kind::INSTANCES, Data { instances }), len: 1 },
+    ]
+}

@@ -1,0 +1,244 @@
+//! Traces rays, and hands each one's list of candidates to the host's threads.
+//!
+//! Rays are cut into slices whose lists fit the card, and a slice into launches that are short
+//! enough. One slice is traced while the host settles the last.
+
+use std::sync::Arc;
+
+use bytemuck::{Pod, Zeroable};
+use nearfield_core::stop::checkpoint;
+use rayon::prelude::*;
+
+use crate::card::Call;
+use crate::driver::{Failure, lock};
+use crate::gpu::{Buffer, Place, Shape};
+use crate::limits::Limits;
+use crate::pace::Pace;
+use crate::structure::Structure;
+
+/// A key that no item has.
+pub const NO_CUTOFF: f32 = 1e30;
+/// The work of a ray that meets no box, and of keeping an entry, in boxes met.
+const RAY_WORK: u64 = 32;
+const ENTRY_WORK: u64 = 4;
+
+/// Where a ray runs, and the key above which it wants no item.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct Course {
+    pub origin: [f32; 3],
+    pub span: f32,
+    pub direction: [f32; 3],
+    pub cutoff: f32,
+}
+
+/// What a ray keeps of the items that are not rejected, and the entries that it has for them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Keep {
+    /// Those with the least keys. It needs at least one entry.
+    Best(u32),
+    All(u32),
+}
+
+impl Keep {
+    /// For the next try of a ray that found `count` items, as a driver may repeat some.
+    pub fn room_for(count: u32) -> Self {
+        Self::All(count.saturating_add(count / 64))
+    }
+
+    fn capacity(self) -> u32 {
+        let (Self::Best(capacity) | Self::All(capacity)) = self;
+        capacity
+    }
+}
+
+/// What a ray has found. An item may be listed more than once.
+pub enum Listed<'a> {
+    /// Every item that its cut-off lets through.
+    All(&'a [u32]),
+    /// Every item with a key below this one, and some others.
+    Below(&'a [u32], f32),
+    /// So many items, which were too many for it.
+    Overflow(u32),
+}
+
+/// Some rays, and what becomes of their lists.
+pub trait Tracing: Sync {
+    /// What is known of a ray.
+    type Ray: Sync;
+    /// What is left to do for one.
+    type Rest: Send;
+    /// Memory that a thread reuses from ray to ray.
+    type Scratch: Default;
+    const SHAPE: Shape;
+
+    /// The number of structures that each ray passes.
+    fn pieces(&self) -> usize;
+    fn piece(&self, number: usize) -> Result<Arc<Structure>, Failure>;
+    /// What a ray keeps, and the most boxes that it may meet in one piece.
+    fn needs(&self, ray: &Self::Ray) -> (Keep, u32);
+    fn course(&self, ray: &Self::Ray) -> Course;
+    fn settle(&self, ray: &Self::Ray, listed: Listed<'_>, scratch: &mut Self::Scratch) -> Option<Self::Rest>;
+}
+
+// The layouts of launch.glsl.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Ray {
+    course: Course,
+    first: u32,
+    capacity: u32,
+    keeps_best: u32,
+    unused: u32,
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Tally {
+    cutoff: f32,
+    count: u32,
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Launch {
+    structure_and_items: [u64; 2],
+    rays: u64,
+    tallies: u64,
+    heaps: u64,
+    ids: u64,
+    is_first_piece: u32,
+    is_last_piece: u32,
+}
+
+const RAY_BYTES: u64 = size_of::<Ray>() as u64;
+const TALLY_BYTES: u64 = size_of::<Tally>() as u64;
+
+/// Rays that are on the card together.
+struct Slice<'a, T: Tracing> {
+    rays: &'a [T::Ray],
+    entries: usize,
+    sent: Buffer,
+    /// The tallies, and then the lists.
+    fetched: Buffer,
+}
+
+/// Traces each ray once. Gives what is left to do, in the order of the rays.
+pub fn trace<T: Tracing>(call: Call<'_>, work: &T, mut rays: &[T::Ray]) -> Result<Vec<T::Rest>, Failure> {
+    if work.pieces() == 0 {
+        let settle = |scratch: &mut T::Scratch, ray| work.settle(ray, Listed::All(&[]), scratch);
+        return Ok(rays.par_iter().map_init(Default::default, settle).flatten_iter().collect());
+    }
+    let mut pace = Pace::new(call.settings.limits.hits_a_launch);
+    let (mut rests, mut traced) = (Vec::new(), None::<Slice<'_, T>>);
+    while !rays.is_empty() || traced.is_some() {
+        let mut next = (!rays.is_empty()).then(|| Slice::take(call, work, &mut rays)).transpose()?;
+        let (launched, ()) = rayon::join(
+            || next.as_mut().map_or(Ok(()), |slice| slice.launch(call, work, &mut pace)),
+            || traced.iter().for_each(|slice| rests.extend(slice.settle(work))),
+        );
+        traced = launched.map(|()| next)?;
+    }
+    Ok(rests)
+}
+
+impl<'a, T: Tracing> Slice<'a, T> {
+    /// Takes as many of the first rays as fit, and writes them for the card.
+    fn take(call: Call<'_>, work: &T, all: &mut &'a [T::Ray]) -> Result<Self, Failure> {
+        let Limits { rays: most_rays, entries: most_entries, .. } = call.settings.limits;
+        let (mut firsts, mut entries) = (Vec::new(), 0);
+        for ray in all.iter().take(most_rays) {
+            let end = entries + work.needs(ray).0.capacity() as usize;
+            if end > most_entries && !firsts.is_empty() {
+                break;
+            }
+            firsts.push(entries as u32);
+            entries = end;
+        }
+        let rays;
+        (rays, *all) = all.split_at(firsts.len());
+        let len = rays.len() as u64;
+        let mut sent = Buffer::new(call.gpu, Place::Host, len * RAY_BYTES)?;
+        let fetched = Buffer::new(call.gpu, Place::Host, len * TALLY_BYTES + 4 * entries as u64)?;
+        let slots = sent.write(0, rays.len()).par_iter_mut();
+        slots.zip(rays).zip(firsts).with_min_len(1024).for_each(|((slot, ray), first)| {
+            let keep = work.needs(ray).0;
+            let keeps_best = matches!(keep, Keep::Best(_)).into();
+            *slot = Ray { course: work.course(ray), first, capacity: keep.capacity(), keeps_best, unused: 0 };
+        });
+        Ok(Self { rays, entries, sent, fetched })
+    }
+
+    fn launch(&mut self, Call { gpu, spent, .. }: Call<'_>, work: &T, pace: &mut Pace) -> Result<(), Failure> {
+        let (len, pipeline) = (self.rays.len(), gpu.pipeline(T::SHAPE)?);
+        let (ray_bytes, ids_at) = (len as u64 * RAY_BYTES, len as u64 * TALLY_BYTES);
+        let list_bytes = ids_at + 4 * self.entries as u64;
+        let has_heaps = self.rays.iter().any(|ray| matches!(work.needs(ray).0, Keep::Best(_)));
+        let rays = Buffer::new(gpu, Place::Card, ray_bytes)?;
+        let lists = Buffer::new(gpu, Place::Card, list_bytes)?;
+        let heaps = Buffer::new(gpu, Place::Card, if has_heaps { 8 * self.entries as u64 } else { 0 })?;
+        let effort = |ray| {
+            let (keep, hits) = work.needs(ray);
+            RAY_WORK + u64::from(hits) + ENTRY_WORK * u64::from(keep.capacity().min(hits))
+        };
+        lock(spent).rays += len;
+        for piece in 0..work.pieces() {
+            let (structure, is_last_piece) = (work.piece(piece)?, piece + 1 == work.pieces());
+            let mut first = 0;
+            while first < len {
+                checkpoint();
+                let (count, effort) = pace.take(self.rays[first..].iter().map(effort));
+                let arguments = Launch {
+                    structure_and_items: structure.addresses(),
+                    rays: rays.raw.address + first as u64 * RAY_BYTES,
+                    tallies: lists.raw.address + first as u64 * TALLY_BYTES,
+                    heaps: heaps.raw.address,
+                    ids: lists.raw.address + ids_at,
+                    is_first_piece: (piece == 0).into(),
+                    is_last_piece: is_last_piece.into(),
+                };
+                // SAFETY: the buffers have room for these rays and their capacities, to which the
+                // shaders keep, and all live until the submission is over.
+                let time = gpu.submit("trace rays", |commands| unsafe {
+                    if piece == 0 && first == 0 {
+                        commands.copy(&self.sent, 0..ray_bytes, &rays);
+                        commands.barrier();
+                    }
+                    pipeline.launch(commands, bytemuck::bytes_of(&arguments), count as u32);
+                    if is_last_piece && first + count == len {
+                        commands.barrier();
+                        commands.copy(&lists, 0..list_bytes, &self.fetched);
+                    }
+                })?;
+                pace.record(effort, time);
+                first += count;
+                let mut spent = lock(spent);
+                spent.launches += 1;
+                spent.tracing += time;
+                spent.longest = spent.longest.max(time);
+            }
+        }
+        Ok(())
+    }
+
+    fn settle(&self, work: &T) -> Vec<T::Rest> {
+        let len = self.rays.len();
+        let ids = self.fetched.read::<u32>(len as u64 * TALLY_BYTES, self.entries);
+        let lists = self.sent.read::<Ray>(0, len).par_iter().zip(self.fetched.read::<Tally>(0, len));
+        let settle = |scratch: &mut T::Scratch, (ray, (sent, tally)): (_, (&Ray, &Tally))| {
+            checkpoint();
+            let ids = &ids[sent.first as usize..][..tally.count.min(sent.capacity) as usize];
+            let is_cut = tally.count == sent.capacity || tally.cutoff < sent.course.cutoff;
+            let listed = match sent.keeps_best {
+                0 if tally.count > sent.capacity => Listed::Overflow(tally.count),
+                1 if is_cut => Listed::Below(ids, tally.cutoff),
+                _ => Listed::All(ids),
+            };
+            work.settle(ray, listed, scratch)
+        };
+        // A task's rays are about as many as 16,000 entries allow, and no more than 256.
+        let together = ((len << 14) / self.entries.max(1)).clamp(1, 256);
+        let all = self.rays.par_iter().zip(lists).with_min_len(together);
+        all.map_init(Default::default, settle).flatten_iter().collect()
+    }
+}
