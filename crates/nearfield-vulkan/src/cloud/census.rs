@@ -3,7 +3,6 @@
 //! It stands in for the counting grid of RTNN (Zhu, 2022). A cell is the box around a run of sites
 //! along the curve, so cells are as fine as the cloud is dense, and need no counters.
 
-use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
@@ -19,7 +18,7 @@ use super::sites::Sites;
 const PART_BITS: usize = 3;
 const PARTS: usize = 1 << PART_BITS;
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy)]
 struct Cell {
     level: u32,
     number: u32,
@@ -29,6 +28,15 @@ pub struct Census {
     /// From the smallest cells to the one that holds all.
     levels: Vec<Vec<Bounds>>,
     len: usize,
+}
+
+/// A search for the speakers that are nearest to a point.
+struct Ball<'a> {
+    sites: &'a Sites,
+    at: Vec3,
+    stride: usize,
+    /// The bits of the least squared distances so far.
+    squares: BinaryHeap<u64>,
 }
 
 /// Where some queries search.
@@ -95,37 +103,37 @@ impl Census {
         Vec3::new(reach(low.x, high.x), reach(low.y, high.y), reach(low.z, high.z)).length()
     }
 
-    /// The radius of the ball around `at` that holds `k` points, or all, if one site speaks for
-    /// each run of `stride`. Also gives the distance of the nearest such site.
+    /// The radius of the ball around `at` that holds `k` sites, or all, if one speaks for each run
+    /// of `stride`. Also gives the distance of the nearest such speaker.
     pub fn ball(&self, sites: &Sites, at: Vec3, k: usize, stride: usize) -> [f64; 2] {
-        // Cells and speakers, nearest first. A speaker has the points of its run, and no cell.
-        let mut waiting = BinaryHeap::with_capacity(128);
-        waiting.push(Reverse((0, Some(self.whole()), 0)));
-        let (mut held, mut nearest_sq, mut radius_sq) = (0, f64::INFINITY, 0.0);
-        while held < k
-            && let Some(Reverse((bits, cell, points))) = waiting.pop()
-        {
-            match cell.map(|cell| (cell, self.sites(cell))) {
-                None => {
-                    (held, radius_sq) = (held + points as usize, f64::from_bits(bits));
-                    nearest_sq = nearest_sq.min(radius_sq);
-                }
-                Some((_, all)) if all.len() <= PARTS * stride => {
-                    for first in all.clone().step_by(stride) {
-                        let run = first..all.end.min(first + stride);
-                        let key = distance_sq(at, sites.all[first + run.len() / 2].at);
-                        waiting.push(Reverse((key.to_bits(), None, sites.points_in(run) as u32)));
-                    }
-                }
-                Some((cell, _)) => {
-                    for part in self.parts(cell) {
-                        let key = gap(&spot(at), self.bounds(part)).length_sq();
-                        waiting.push(Reverse((key.to_bits(), Some(part), 0)));
-                    }
+        let wanted = k.div_ceil(stride).min(self.len.div_ceil(stride));
+        let mut ball = Ball { sites, at, stride, squares: vec![u64::MAX; wanted].into() };
+        self.shrink(self.whole(), &mut ball);
+        let ends = [ball.squares.peek(), ball.squares.iter().min()];
+        ends.map(|bits| bits.map_or(0.0, |&bits| f64::from_bits(bits).sqrt()))
+    }
+
+    fn shrink(&self, cell: Cell, ball: &mut Ball<'_>) {
+        let sites = &ball.sites.all[self.sites(cell)];
+        if sites.len() <= PARTS * ball.stride {
+            for run in sites.chunks(ball.stride) {
+                let square = distance_sq(ball.at, run[run.len() / 2].at).to_bits();
+                if let Some(mut largest) = ball.squares.peek_mut().filter(|top| square < **top) {
+                    *largest = square;
                 }
             }
+            return;
         }
-        [radius_sq.sqrt(), nearest_sq.sqrt()]
+        let (mut squares, first) = ([u64::MAX; PARTS], cell.number << PART_BITS);
+        for (square, part) in squares.iter_mut().zip(self.parts(cell)) {
+            *square = gap(&spot(ball.at), self.bounds(part)).length_sq().to_bits();
+        }
+        // The nearest part first, for as long as one can have a nearer speaker.
+        while let Some(part) = (0..PARTS).min_by_key(|&part| squares[part])
+            && Some(&std::mem::replace(&mut squares[part], u64::MAX)) < ball.squares.peek()
+        {
+            self.shrink(Cell { level: cell.level - 1, number: first + part as u32 }, ball);
+        }
     }
 
     /// The most boxes of half-width `width` that a query in `bounds` is in. Cells of up to `grain`

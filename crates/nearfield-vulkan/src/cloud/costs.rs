@@ -33,8 +33,8 @@ impl Costs {
     fn new(is_software: bool, threads: usize) -> Self {
         let threads = threads as f64;
         match is_software {
-            true => Self { hit: 50e-9, structure: 3e-3, item: 1e-6, threads },
-            false => Self { hit: 0.1e-9, structure: 1e-3, item: 4e-9, threads },
+            true => Self { hit: 100e-9, structure: 4e-3, item: 1.5e-6, threads },
+            false => Self { hit: 0.06e-9, structure: 1e-3, item: 4e-9, threads },
         }
     }
 

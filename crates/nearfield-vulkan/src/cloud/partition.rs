@@ -26,6 +26,8 @@ const LEAST_K: usize = 24;
 const SPEAKERS: usize = 12;
 /// The share by which a first guess exceeds the ball around a query near by.
 const ALLOWANCE: f64 = 0.3;
+/// The size of a first packet, in radii of that ball.
+const SPAN: f64 = 1.5;
 /// The radii of one structure are at most so many doublings apart, or float32 would blur them.
 const MOST_DOUBLINGS: i32 = 10;
 
@@ -102,7 +104,7 @@ impl Round<'_> {
                 // Far from the cloud, a ball that is a little too large holds far too much.
                 false => ball + (ALLOWANCE * (ball - nearest) + apart).min(ALLOWANCE * ball),
             };
-            (if self.is_repeat { ALLOWANCE * ball } else { ball }, radius)
+            (ball * if self.is_repeat { ALLOWANCE } else { SPAN }, radius)
         })
     }
 

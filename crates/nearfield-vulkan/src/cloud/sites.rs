@@ -1,7 +1,5 @@
 //! The cloud on the host, in float64 and along a Hilbert curve. A heap of copies is one site.
 
-use std::ops::Range;
-
 use nearfield_core::geometry::Vec3;
 use nearfield_core::memory::{collect_large, large_filled};
 use nearfield_core::order::Order;
@@ -45,11 +43,7 @@ impl Sites {
 
     /// The number of usable points.
     pub fn usable(&self) -> usize {
-        self.points_in(0..self.all.len())
-    }
-
-    pub fn points_in(&self, sites: Range<usize>) -> usize {
-        (self.starts[sites.end] - self.starts[sites.start]) as usize
+        self.starts[self.all.len()] as usize
     }
 
     /// The indices of a site's points, which rise.
