@@ -58,7 +58,8 @@ impl From<Failure> for DeviceError {
             vk::Result::ERROR_OUT_OF_DEVICE_MEMORY => "the card is out of memory".into(),
             vk::Result::ERROR_OUT_OF_HOST_MEMORY => "the host is out of memory".into(),
             vk::Result::ERROR_DEVICE_LOST => {
-                "the device was lost, as when its driver is reset; the next call opens it again".into()
+                "the device was lost, as when its driver is reset; the next call opens it again"
+                    .into()
             }
             vk::Result::ERROR_INCOMPATIBLE_DRIVER => "the loader finds no driver".into(),
             vk::Result::ERROR_LAYER_NOT_PRESENT => {
@@ -129,10 +130,13 @@ fn load() -> Result<ash::Entry, DeviceError> {
 }
 
 fn start(entry: &ash::Entry, validates: bool) -> Result<ash::Instance, vk::Result> {
-    use vk::{DebugUtilsMessageSeverityFlagsEXT as Severity, DebugUtilsMessageTypeFlagsEXT as Kind};
+    use vk::{
+        DebugUtilsMessageSeverityFlagsEXT as Severity, DebugUtilsMessageTypeFlagsEXT as Kind,
+    };
     let application =
         vk::ApplicationInfo::default().application_name(c"nearfield").api_version(VERSION);
-    let (layers, extensions) = ([VALIDATION_LAYER.as_ptr()], [ash::ext::debug_utils::NAME.as_ptr()]);
+    let (layers, extensions) =
+        ([VALIDATION_LAYER.as_ptr()], [ash::ext::debug_utils::NAME.as_ptr()]);
     let mut info = vk::InstanceCreateInfo::default().application_info(&application);
     if validates {
         info = info.enabled_layer_names(&layers).enabled_extension_names(&extensions);

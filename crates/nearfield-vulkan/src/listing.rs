@@ -98,8 +98,9 @@ impl CardInfo {
         if core.vulkan_memory_model == vk::FALSE {
             return Err("its driver lacks the feature vulkanMemoryModel".into());
         }
-        let computes =
-            |family: &vk::QueueFamilyProperties| family.queue_flags.contains(vk::QueueFlags::COMPUTE);
+        let computes = |family: &vk::QueueFamilyProperties| {
+            family.queue_flags.contains(vk::QueueFlags::COMPUTE)
+        };
         self.queue_family =
             families.iter().position(computes).ok_or("it has no queue that computes")? as u32;
 
@@ -109,10 +110,13 @@ impl CardInfo {
         self.most_rays = widest.min(pipelines.max_ray_dispatch_invocation_count.into());
         self.most_boxes = structures.max_primitive_count;
         self.largest_buffer = general.max_memory_allocation_size;
-        self.scratch_alignment = structures.min_acceleration_structure_scratch_offset_alignment.into();
+        self.scratch_alignment =
+            structures.min_acceleration_structure_scratch_offset_alignment.into();
         self.handle_bytes = pipelines.shader_group_handle_size as usize;
-        self.record_alignment =
-            pipelines.shader_group_base_alignment.max(pipelines.shader_group_handle_alignment).into();
+        self.record_alignment = pipelines
+            .shader_group_base_alignment
+            .max(pipelines.shader_group_handle_alignment)
+            .into();
         Ok(())
     }
 
@@ -123,7 +127,8 @@ impl CardInfo {
 
     /// What it is, and what it can do or why it cannot be used.
     pub fn describe(&self) -> String {
-        let (major, minor) = (vk::api_version_major(self.version), vk::api_version_minor(self.version));
+        let (major, minor) =
+            (vk::api_version_major(self.version), vk::api_version_minor(self.version));
         let (kind, gigabytes) = (KINDS[self.kind].1, self.memory_bytes as f64 / 1e9);
         let ability = self.obstacle.as_deref().unwrap_or("neighbours, rays and inside tests");
         format!("{}, {kind}, {gigabytes:.0} GB, Vulkan {major}.{minor}: {ability}", self.name)

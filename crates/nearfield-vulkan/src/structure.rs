@@ -77,8 +77,8 @@ impl Plan {
         let (handle, address) = unsafe {
             let handle = (gpu.structures.create_acceleration_structure(&description, None))
                 .map_err(gpu.failed("create a structure"))?;
-            let which =
-                vk::AccelerationStructureDeviceAddressInfoKHR::default().acceleration_structure(handle);
+            let which = vk::AccelerationStructureDeviceAddressInfoKHR::default()
+                .acceleration_structure(handle);
             (handle, gpu.structures.get_acceleration_structure_device_address(&which))
         };
         Ok((Tree { handle, address, storage }, scratch))
@@ -87,7 +87,8 @@ impl Plan {
     /// # Safety
     /// The pair must be from `allocate`, and outlive the submission, as must the geometry's data.
     unsafe fn build(&self, commands: &Commands<'_>, (tree, scratch): &(Tree, Buffer)) {
-        let device_address = scratch.raw.address.next_multiple_of(commands.gpu.info.scratch_alignment);
+        let device_address =
+            scratch.raw.address.next_multiple_of(commands.gpu.info.scratch_alignment);
         let description = (self.description().dst_acceleration_structure(tree.handle))
             .scratch_data(vk::DeviceOrHostAddressKHR { device_address });
         let range = vk::AccelerationStructureBuildRangeInfoKHR::default().primitive_count(self.len);
@@ -95,7 +96,11 @@ impl Plan {
         // SAFETY: as promised.
         unsafe {
             let structures = &commands.gpu.structures;
-            structures.cmd_build_acceleration_structures(commands.handle, &[description], &[&[range]]);
+            structures.cmd_build_acceleration_structures(
+                commands.handle,
+                &[description],
+                &[&[range]],
+            );
         }
     }
 }
@@ -104,7 +109,9 @@ impl Drop for Tree {
     fn drop(&mut self) {
         if !driver::is_forked() {
             // SAFETY: each submission that used it was waited for.
-            unsafe { self.storage.gpu.structures.destroy_acceleration_structure(self.handle, None) };
+            unsafe {
+                self.storage.gpu.structures.destroy_acceleration_structure(self.handle, None)
+            };
         }
     }
 }
@@ -125,7 +132,8 @@ impl Structure {
     ) -> Result<Self, Failure> {
         let (start, count) = (Instant::now(), len << usize::from(settings.doubles_boxes));
         // The instance, the boxes and the items, one after the other.
-        let items_at = (INSTANCE_BYTES + (count * size_of::<Corners>()) as u64).next_multiple_of(16);
+        let items_at =
+            (INSTANCE_BYTES + (count * size_of::<Corners>()) as u64).next_multiple_of(16);
         let end = items_at + (count * size_of::<[Item; N]>()) as u64;
         let mut staged = Buffer::new(gpu, Place::Host, end)?;
         let (head, items) = staged.write::<u8>(0, end as usize).split_at_mut(items_at as usize);
@@ -133,7 +141,9 @@ impl Structure {
         (bytemuck::cast_slice_mut(boxes).par_iter_mut().zip(bytemuck::cast_slice_mut(items)))
             .enumerate()
             .with_min_len(4096)
-            .for_each(|(at, slots)| (*slots.0, *slots.1) = item(if at < len { at } else { at - len }));
+            .for_each(|(at, slots)| {
+                (*slots.0, *slots.1) = item(if at < len { at } else { at - len })
+            });
 
         let input = Buffer::new(gpu, Place::Card, items_at)?;
         let items = Buffer::new(gpu, Place::Card, end - items_at)?;
@@ -178,6 +188,10 @@ fn plans(input: vk::DeviceAddress, len: u32) -> [Plan; 2] {
     use vk::{AccelerationStructureGeometryDataKHR as Data, GeometryTypeKHR as Kind};
     [
         Plan { level: Level::BOTTOM_LEVEL, geometry: geometry(Kind::AABBS, Data { aabbs }), len },
-        Plan { level: Level::TOP_LEVEL, geometry: geometry(Kind::INSTANCES, Data { instances }), len: 1 },
+        Plan {
+            level: Level::TOP_LEVEL,
+            geometry: geometry(Kind::INSTANCES, Data { instances }),
+            len: 1,
+        },
     ]
 }

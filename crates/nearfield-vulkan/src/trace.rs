@@ -33,7 +33,8 @@ pub struct Course {
 }
 
 /// What a ray keeps of the items that are not rejected, and the entries that it has for them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Zeroable)]
+#[repr(u32)]
 pub enum Keep {
     /// Those with the least keys. It needs at least one entry.
     Best(u32),
@@ -78,7 +79,12 @@ pub trait Tracing: Sync {
     /// What a ray keeps, and the most boxes that it may meet in one piece.
     fn needs(&self, ray: &Self::Ray) -> (Keep, u32);
     fn course(&self, ray: &Self::Ray) -> Course;
-    fn settle(&self, ray: &Self::Ray, listed: Listed<'_>, scratch: &mut Self::Scratch) -> Option<Self::Rest>;
+    fn settle(
+        &self,
+        ray: &Self::Ray,
+        listed: Listed<'_>,
+        scratch: &mut Self::Scratch,
+    ) -> Option<Self::Rest>;
 }
 
 // The layouts of launch.glsl.
@@ -124,7 +130,11 @@ struct Slice<'a, T: Tracing> {
 }
 
 /// Traces each ray once. Gives what is left to do, in the order of the rays.
-pub fn trace<T: Tracing>(call: Call<'_>, work: &T, mut rays: &[T::Ray]) -> Result<Vec<T::Rest>, Failure> {
+pub fn trace<T: Tracing>(
+    call: Call<'_>,
+    work: &T,
+    mut rays: &[T::Ray],
+) -> Result<Vec<T::Rest>, Failure> {
     if work.pieces() == 0 {
         let settle = |scratch: &mut T::Scratch, ray| work.settle(ray, Listed::All(&[]), scratch);
         return Ok(rays.par_iter().map_init(Default::default, settle).flatten_iter().collect());
@@ -132,12 +142,13 @@ pub fn trace<T: Tracing>(call: Call<'_>, work: &T, mut rays: &[T::Ray]) -> Resul
     let mut pace = Pace::new(call.settings.limits.hits_a_launch);
     let (mut rests, mut traced) = (Vec::new(), None::<Slice<'_, T>>);
     while !rays.is_empty() || traced.is_some() {
-        let mut next = (!rays.is_empty()).then(|| Slice::take(call, work, &mut rays)).transpose()?;
-        let (launched, ()) = rayon::join(
-            || next.as_mut().map_or(Ok(()), |slice| slice.launch(call, work, &mut pace)),
+        let is_last = rays.is_empty();
+        let launch = || Slice::take(call, work, &mut rays)?.launch(call, work, &mut pace);
+        let (next, ()) = rayon::join(
+            || (!is_last).then(launch).transpose(),
             || traced.iter().for_each(|slice| rests.extend(slice.settle(work))),
         );
-        traced = launched.map(|()| next)?;
+        traced = next?;
     }
     Ok(rests)
 }
@@ -164,19 +175,31 @@ impl<'a, T: Tracing> Slice<'a, T> {
         slots.zip(rays).zip(firsts).with_min_len(1024).for_each(|((slot, ray), first)| {
             let keep = work.needs(ray).0;
             let keeps_best = matches!(keep, Keep::Best(_)).into();
-            *slot = Ray { course: work.course(ray), first, capacity: keep.capacity(), keeps_best, unused: 0 };
+            *slot = Ray {
+                course: work.course(ray),
+                first,
+                capacity: keep.capacity(),
+                keeps_best,
+                unused: 0,
+            };
         });
         Ok(Self { rays, entries, sent, fetched })
     }
 
-    fn launch(&mut self, Call { gpu, spent, .. }: Call<'_>, work: &T, pace: &mut Pace) -> Result<(), Failure> {
+    fn launch(
+        self,
+        Call { gpu, spent, .. }: Call<'_>,
+        work: &T,
+        pace: &mut Pace,
+    ) -> Result<Self, Failure> {
         let (len, pipeline) = (self.rays.len(), gpu.pipeline(T::SHAPE)?);
         let (ray_bytes, ids_at) = (len as u64 * RAY_BYTES, len as u64 * TALLY_BYTES);
         let list_bytes = ids_at + 4 * self.entries as u64;
         let has_heaps = self.rays.iter().any(|ray| matches!(work.needs(ray).0, Keep::Best(_)));
         let rays = Buffer::new(gpu, Place::Card, ray_bytes)?;
         let lists = Buffer::new(gpu, Place::Card, list_bytes)?;
-        let heaps = Buffer::new(gpu, Place::Card, if has_heaps { 8 * self.entries as u64 } else { 0 })?;
+        let heaps =
+            Buffer::new(gpu, Place::Card, if has_heaps { 8 * self.entries as u64 } else { 0 })?;
         let effort = |ray| {
             let (keep, hits) = work.needs(ray);
             RAY_WORK + u64::from(hits) + ENTRY_WORK * u64::from(keep.capacity().min(hits))
@@ -218,13 +241,14 @@ impl<'a, T: Tracing> Slice<'a, T> {
                 spent.longest = spent.longest.max(time);
             }
         }
-        Ok(())
+        Ok(self)
     }
 
     fn settle(&self, work: &T) -> Vec<T::Rest> {
         let len = self.rays.len();
         let ids = self.fetched.read::<u32>(len as u64 * TALLY_BYTES, self.entries);
-        let lists = self.sent.read::<Ray>(0, len).par_iter().zip(self.fetched.read::<Tally>(0, len));
+        let lists =
+            self.sent.read::<Ray>(0, len).par_iter().zip(self.fetched.read::<Tally>(0, len));
         let settle = |scratch: &mut T::Scratch, (ray, (sent, tally)): (_, (&Ray, &Tally))| {
             checkpoint();
             let ids = &ids[sent.first as usize..][..tally.count.min(sent.capacity) as usize];

@@ -61,7 +61,8 @@ fn run() -> Result<(), Box<dyn Error>> {
                 runs.push(run);
             }
             runs.sort_by_key(|run| run.total);
-            let (Run { build, total, spent }, ms) = (&runs[0], |time: Duration| time.as_secs_f64() * 1e3);
+            let (Run { build, total, spent }, ms) =
+                (&runs[0], |time: Duration| time.as_secs_f64() * 1e3);
             let row = json!({
                 "card": card, "threads": Threads::default().count(), "holds": holds,
                 "radius": radius, "method": method, "runs": runs.len(), "different": different,
@@ -113,12 +114,14 @@ fn search(
 fn median_radius(cpu: &CpuCloud, points: &[[f64; 3]], holds: usize) -> Result<f64, DeviceError> {
     let sample: Vec<_> = points.iter().copied().step_by((points.len() / 2000) | 1).collect();
     let k = holds.clamp(1, points.len());
-    let (distance, _) = search(cpu, Queries::Given((&sample).into()), sample.len(), k, f64::INFINITY)?;
+    let (distance, _) =
+        search(cpu, Queries::Given((&sample).into()), sample.len(), k, f64::INFINITY)?;
     let mut radii: Vec<_> = distance.chunks(k).map(|row| row[k - 1]).collect();
     Ok(*radii.select_nth_unstable_by(sample.len() / 2, f64::total_cmp).1)
 }
 
 fn differences(found: &Answers, expected: &Answers) -> usize {
-    let [found, expected] = [found, expected].map(|(distance, index)| distance.par_iter().zip(index));
+    let [found, expected] =
+        [found, expected].map(|(distance, index)| distance.par_iter().zip(index));
     found.zip(expected).filter(|(a, b)| (a.0.to_bits(), a.1) != (b.0.to_bits(), b.1)).count()
 }

@@ -25,7 +25,15 @@ pub enum Device {
     Brute,
 }
 
-named!(Device, "device", Auto = "auto", Cpu = "cpu", Cuda = "cuda", Vulkan = "vulkan", Brute = "brute");
+named!(
+    Device,
+    "device",
+    Auto = "auto",
+    Cpu = "cpu",
+    Cuda = "cuda",
+    Vulkan = "vulkan",
+    Brute = "brute"
+);
 
 impl Device {
     /// Fails if this names a card that cannot be used, for a job that may end up not asking it.
@@ -84,7 +92,9 @@ pub fn devices() -> Vec<DeviceStatus> {
             let outcome = match (card.describe(), &card.obstacle) {
                 (text, _) if card.is_chosen => Ok(text),
                 (text, Some(_)) => Err(text),
-                (text, None) => Err(format!("{text}; choose it with NEARFIELD_VULKAN_CARD={number}")),
+                (text, None) => {
+                    Err(format!("{text}; choose it with NEARFIELD_VULKAN_CARD={number}"))
+                }
             };
             (Device::Vulkan, outcome)
         })),

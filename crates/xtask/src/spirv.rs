@@ -19,7 +19,8 @@ pub fn run(check: bool) -> Outcome {
     let folder = root().join("crates/nearfield-vulkan/shaders");
     let target = ["--quiet", "--target-env", "vulkan1.2"].map(String::from);
     let options = [&target[..], &nearfield_vulkan::shader_constants()].concat();
-    let is_stage = |path: &PathBuf| STAGES.iter().any(|&stage| path.extension() == Some(stage.as_ref()));
+    let is_stage =
+        |path: &PathBuf| STAGES.iter().any(|&stage| path.extension() == Some(stage.as_ref()));
     for source in files(&folder)?.into_iter().filter(is_stage).filter(|_| !check) {
         let mut compiler = Command::new("glslang");
         compiler.args(&options).arg(&source).arg("-o").arg(source.with_extension("spv"));

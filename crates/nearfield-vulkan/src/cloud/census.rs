@@ -166,7 +166,8 @@ pub struct Claims<'a> {
 impl<'a> Claims<'a> {
     pub fn new(census: &'a Census) -> Self {
         let widths = census.levels.iter().map(|cells| large_zeroed(cells.len())).collect();
-        let has_claimed_part = census.levels.iter().map(|cells| large_zeroed(cells.len())).collect();
+        let has_claimed_part =
+            census.levels.iter().map(|cells| large_zeroed(cells.len())).collect();
         Self { census, widths, has_claimed_part }
     }
 
@@ -177,7 +178,8 @@ impl<'a> Claims<'a> {
     }
 
     fn visit(&self, cell: Cell, region: &Region, limit_sq: f64, width: u32) -> usize {
-        let (census, [level, number]) = (self.census, [cell.level, cell.number].map(|n| n as usize));
+        let (census, [level, number]) =
+            (self.census, [cell.level, cell.number].map(|n| n as usize));
         // Most claims repeat another, and reading keeps a line in every core's cache.
         if level == 0 || census.bounds(cell).size().max_abs() <= region.radius {
             if self.widths[level][number].load(Relaxed) < width {

@@ -17,13 +17,14 @@ pub struct Costs {
     threads: f64,
 }
 
-// On one of the host's threads: sorting a query, planning for one alone, and for one in a packet.
+// For a query on one of the host's threads: sorting it, planning for it alone, giving it a radius
+// of its own, and the part of settling it during which the card traces others.
 const SORT: f64 = 40e-9;
 const PLAN_ALONE: f64 = 1e-6;
-const ESTIMATE: f64 = 250e-9;
-/// The structures that partitioning is likely to add, and how often it repeats a box.
+const ESTIMATE: f64 = 600e-9;
+const SETTLE: f64 = 700e-9;
+/// The structures that partitioning is likely to add. They repeat each box about once.
 const MORE_STRUCTURES: f64 = 4.0;
-const MORE_BOXES: f64 = 1.0;
 
 impl Costs {
     pub fn of(call: Call<'_>) -> Self {
@@ -49,9 +50,10 @@ impl Costs {
     /// average with the given one, and with its own.
     pub fn partitioning_pays(&self, queries: usize, sites: usize, [given, own]: [f64; 2]) -> bool {
         let queries = queries as f64;
-        let boxes = MORE_BOXES * (queries * own).min(sites as f64);
+        let boxes = (queries * own).min(sites as f64);
         let building = MORE_STRUCTURES * self.structure + boxes * self.item;
-        queries * (given - own) * self.hit > queries * ESTIMATE / self.threads + building
+        let waiting = |hits: f64| (hits * self.hit - SETTLE / self.threads).max(0.0);
+        queries * (waiting(given) - waiting(own)) > queries * ESTIMATE / self.threads + building
     }
 
     /// Whether to build a structure that saves so many hits.

@@ -83,7 +83,8 @@ mod tests {
 
     #[test]
     fn the_margins_hold_however_a_card_rounds() {
-        let spread = |n: u32| Vec3::from([0.618, 0.414, 0.732].map(|step| f64::from(n) * step % 1.0));
+        let spread =
+            |n: u32| Vec3::from([0.618, 0.414, 0.732].map(|step| f64::from(n) * step % 1.0));
         for (size, shift) in [(1.0, 0.0), (1e3, 5.4e6), (1e-160, 0.0), (1e70, -1e72)] {
             let corner = Vec3::from([shift; 3]);
             let queries = Bounds { min: corner, max: corner + Vec3::from([size; 3]) };

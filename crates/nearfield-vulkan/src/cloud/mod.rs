@@ -69,9 +69,18 @@ impl VulkanCloud {
         std::mem::take(&mut lock(&self.spent))
     }
 
-    fn ask(&self, queries: Queries<'_>, radius: f64, wanted: Wanted<'_>) -> Result<(), DeviceError> {
-        let question =
-            &Question { sites: &self.sites, radius, excludes_self: queries.excludes_self(), wanted };
+    fn ask(
+        &self,
+        queries: Queries<'_>,
+        radius: f64,
+        wanted: Wanted<'_>,
+    ) -> Result<(), DeviceError> {
+        let question = &Question {
+            sites: &self.sites,
+            radius,
+            excludes_self: queries.excludes_self(),
+            wanted,
+        };
         self.card.run(self.settings, &self.spent, |call| {
             Search { call, question, census: &self.census, method: self.method }.answer(queries)
         })
@@ -96,7 +105,10 @@ impl VulkanCloud {
                 Some(std::iter::repeat_n(terms(row, site.at - centre)?, site.copies as usize))
             };
             let found = sum_terms(sites.iter().filter_map(of_copies).flatten());
-            sums[row * N..].iter().zip(found).for_each(|(slot, sum)| slot.store(sum.to_bits(), Relaxed));
+            sums[row * N..]
+                .iter()
+                .zip(found)
+                .for_each(|(slot, sum)| slot.store(sum.to_bits(), Relaxed));
         };
         self.ask(Queries::Given(centres), radius, Wanted::All(&answer))?;
         let number = |slot: &AtomicU64| f64::from_bits(slot.load(Relaxed));
@@ -116,7 +128,11 @@ impl SumBackend for VulkanCloud {
         Ok(sums.into_iter().map(|sum| f64::from_bits(sum.into_inner())).collect())
     }
 
-    fn ball_sums(&self, centres: Points<'_>, probe: Probe) -> Result<Vec<[f64; BALL_SUMS]>, DeviceError> {
+    fn ball_sums(
+        &self,
+        centres: Points<'_>,
+        probe: Probe,
+    ) -> Result<Vec<[f64; BALL_SUMS]>, DeviceError> {
         self.sums(centres, probe.radius, |_, offset| probe.ball_terms(offset))
     }
 
@@ -145,13 +161,20 @@ impl NeighborBackend for VulkanCloud {
         Ok(counts.into_iter().map(AtomicU64::into_inner).collect())
     }
 
-    fn fill(&self, queries: Queries<'_>, radius: f64, table: &mut Table<'_>) -> Result<(), DeviceError> {
+    fn fill(
+        &self,
+        queries: Queries<'_>,
+        radius: f64,
+        table: &mut Table<'_>,
+    ) -> Result<(), DeviceError> {
         let table = &*table;
         let answer = |row, found: &[Neighbor]| {
             // SAFETY: only one thread at a time answers a row.
-            unsafe { table.row(row) }.fill(found.iter().map(|&(bits, index)| (f64::from_bits(bits), index)));
+            unsafe { table.row(row) }
+                .fill(found.iter().map(|&(bits, index)| (f64::from_bits(bits), index)));
         };
-        let (len, is_tight) = (|row| table.rows.entries(row).len(), matches!(table.rows, Rows::Ragged(_)));
+        let (len, is_tight) =
+            (|row| table.rows.entries(row).len(), matches!(table.rows, Rows::Ragged(_)));
         self.ask(queries, radius, Wanted::Nearest { len: &len, is_tight, answer: &answer })
     }
 

@@ -52,7 +52,11 @@ pub struct Round<'a> {
 impl Round<'_> {
     fn k(&self, ask: &Ask) -> usize {
         let own = usize::from(self.question.excludes_self);
-        self.question.k(ask.row).filter(|_| self.question.may_narrow()).map_or(0, |k| k + own).max(LEAST_K)
+        self.question
+            .k(ask.row)
+            .filter(|_| self.question.may_narrow())
+            .map_or(0, |k| k + own)
+            .max(LEAST_K)
     }
 
     /// The radius that holds a query's neighbours, and the distance to the nearest. Only a repeat
@@ -79,7 +83,9 @@ impl Round<'_> {
         // With no radius given, each round takes one that finishes most of its queries.
         let grown = ((1.0 + ALLOWANCE) * usual).max(2.0 * ask.radius).max(UNDERFLOW);
         let radius = if self.question.may_narrow() && given.is_infinite() { grown } else { given };
-        vec![self.packets(asks, |_| (usual.max(radius), move |ask: &Ask, _| radius.max(2.0 * ask.radius)))]
+        vec![self.packets(asks, |_| {
+            (usual.max(radius), move |ask: &Ask, _| radius.max(2.0 * ask.radius))
+        })]
     }
 
     fn pays(&self, queries: usize, balls: &[(f64, Ask)]) -> bool {

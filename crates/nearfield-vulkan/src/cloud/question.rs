@@ -1,5 +1,6 @@
 //! What is asked of each query, and how the host settles it from a list of candidates.
 
+use bytemuck::Zeroable;
 use nearfield_core::cloud::distance_sq;
 use nearfield_core::geometry::Vec3;
 
@@ -13,7 +14,7 @@ const LONGEST_HEAP: usize = 512;
 const FIRST_GUESS: usize = 64;
 
 /// A query on its way to an answer.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Zeroable)]
 pub struct Ask {
     pub at: Vec3,
     /// How far its next ray searches, or its last one did.
@@ -101,7 +102,13 @@ impl Question<'_> {
     }
 
     /// Answers a query if its list proves the answer.
-    pub fn settle(&self, ask: &Ask, listed: Listed<'_>, frame: &Frame, scratch: &mut Scratch) -> Option<Rest> {
+    pub fn settle(
+        &self,
+        ask: &Ask,
+        listed: Listed<'_>,
+        frame: &Frame,
+        scratch: &mut Scratch,
+    ) -> Option<Rest> {
         let (sites, horizon) = match listed {
             Listed::Overflow(count) => {
                 return Some(Rest::Longer(Ask { keep: Keep::room_for(count), ..*ask }));
@@ -135,7 +142,13 @@ impl Question<'_> {
     }
 
     /// Of the points of some sites, the `k` nearest within the query's radius.
-    fn nearest<'s>(&self, ask: &Ask, sites: &[u32], k: usize, scratch: &'s mut Scratch) -> &'s [Neighbor] {
+    fn nearest<'s>(
+        &self,
+        ask: &Ask,
+        sites: &[u32],
+        k: usize,
+        scratch: &'s mut Scratch,
+    ) -> &'s [Neighbor] {
         let Scratch { candidates, row, .. } = scratch;
         let mut has_heaps = false;
         candidates.clear();
@@ -145,9 +158,11 @@ impl Question<'_> {
             ((distance_sq(ask.at, site.at).sqrt().to_bits(), site.index), number)
         }));
         // A heap's list comes in this order, but for near ties.
-        candidates.sort_unstable_by_key(|&((bits, index), _)| u128::from(bits) << 32 | u128::from(index));
+        candidates
+            .sort_unstable_by_key(|&((bits, index), _)| u128::from(bits) << 32 | u128::from(index));
         candidates.dedup_by_key(|&mut (_, site)| site);
-        let within = candidates.partition_point(|&((bits, _), _)| f64::from_bits(bits) <= ask.radius);
+        let within =
+            candidates.partition_point(|&((bits, _), _)| f64::from_bits(bits) <= ask.radius);
 
         let is_other = |&(_, index): &Neighbor| !(self.excludes_self && index as usize == ask.row);
         row.clear();
@@ -156,7 +171,8 @@ impl Question<'_> {
                 if row.get(k - 1).is_some_and(|&(last, _)| last < bits) {
                     break;
                 }
-                let copies = self.sites.indices_at(site as usize).iter().map(|&index| (bits, index));
+                let copies =
+                    self.sites.indices_at(site as usize).iter().map(|&index| (bits, index));
                 row.extend(copies.filter(is_other).take(k));
             }
             row.sort_unstable();

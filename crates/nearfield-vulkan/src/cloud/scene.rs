@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use nearfield_core::cloud::largest_square;
 use nearfield_core::geometry::{Bounds, Vec3};
-use nearfield_core::memory::collect_large;
+use nearfield_core::memory::large_zeroed;
 use nearfield_core::stop::Stoppable;
 use rayon::prelude::*;
 
@@ -39,7 +39,12 @@ pub enum Staged<'a> {
     Halves([Vec<Packet>; 2]),
 }
 
-pub fn stage<'a>(call: Call<'a>, round: &Round<'a>, asks: &[Ask], packets: &[Packet]) -> Staged<'a> {
+pub fn stage<'a>(
+    call: Call<'a>,
+    round: &Round<'a>,
+    asks: &[Ask],
+    packets: &[Packet],
+) -> Staged<'a> {
     let bounds = packets.iter().fold(Bounds::EMPTY, |all, packet| all.union(packet.bounds));
     let radius = packets.iter().fold(0.0, |most, packet| packet.radius.max(most));
     let frame = Frame::new(bounds, radius);
@@ -68,16 +73,16 @@ pub fn stage<'a>(call: Call<'a>, round: &Round<'a>, asks: &[Ask], packets: &[Pac
         return Staged::Halves(halves);
     }
 
-    let members: Vec<(u32, u32)> = (packets.iter().zip(hits))
-        .flat_map(|(packet, hits)| {
-            let hits = hits.min(boxes.len()) as u32;
-            packet.asks.clone().map(move |ask| (ask as u32, hits))
-        })
-        .collect();
-    let rays = collect_large(members.into_par_iter().with_min_len(4096).map(|(ask, hits)| {
-        let ask = &asks[ask as usize];
-        Ask { hits, keep: round.question.keep(ask.row, hits), ..*ask }
-    }));
+    let mut rays = large_zeroed(packets.iter().map(|packet| packet.asks.len()).sum());
+    let mut rest = rays.as_mut_slice();
+    let slots: Vec<_> =
+        packets.iter().filter_map(|packet| rest.split_off_mut(..packet.asks.len())).collect();
+    (slots, packets, hits).into_par_iter().with_min_len(256).for_each(|(slots, packet, hits)| {
+        let hits = hits.min(boxes.len()) as u32;
+        for (slot, ask) in slots.iter_mut().zip(&asks[packet.asks.clone()]) {
+            *slot = Ask { hits, keep: round.question.keep(ask.row, hits), ..*ask };
+        }
+    });
     let pieces = Pieces::new(call, boxes.len(), most_hits.max(1));
     Staged::Whole(Scene { call, question: round.question, frame, boxes, pieces, rays })
 }

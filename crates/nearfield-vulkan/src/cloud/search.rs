@@ -68,13 +68,18 @@ impl Search<'_> {
     }
 
     /// `query` gives the row and the usable point that have a place in the order.
-    fn in_batches(&self, len: usize, query: impl Fn(usize) -> (usize, Option<Vec3>) + Sync) -> Result<(), Failure> {
+    fn in_batches(
+        &self,
+        len: usize,
+        query: impl Fn(usize) -> (usize, Option<Vec3>) + Sync,
+    ) -> Result<(), Failure> {
         let question = self.question;
         let batch = len.div_ceil(len.div_ceil(BATCH).max(1)).max(1);
         for first in (0..len).step_by(batch) {
             let ask = |place: u32| {
                 let (row, at) = query(first + place as usize);
-                let at = at.filter(|_| !question.sites.all.is_empty() && question.k(row) != Some(0));
+                let at =
+                    at.filter(|_| !question.sites.all.is_empty() && question.k(row) != Some(0));
                 let at = at.unwrap_or_else(|| {
                     question.answer_nothing(row);
                     [f64::NAN; 3].into()
@@ -83,7 +88,9 @@ impl Search<'_> {
             };
             let places = (0..batch.min(len - first) as u32).into_par_iter();
             let mut asks = collect_large(places.stoppable().with_min_len(1024).map(ask));
-            asks.retain(|ask| !ask.at.x.is_nan());
+            if asks.par_iter().with_min_len(4096).any(|ask| ask.at.x.is_nan()) {
+                asks.retain(|ask| !ask.at.x.is_nan());
+            }
             self.in_rounds(asks)?;
         }
         Ok(())
@@ -93,11 +100,14 @@ impl Search<'_> {
         let Self { call, question, census, method } = *self;
         let mut round = Round { question, census, costs: Costs::of(call), is_repeat: false };
         while !asks.is_empty() {
-            let (mut waiting, mut unfinished) = (round.plan(&mut asks, method.partitioning), Vec::new());
+            let (mut waiting, mut unfinished) =
+                (round.plan(&mut asks, method.partitioning), Vec::new());
             while let Some(packets) = waiting.pop() {
                 match stage(call, &round, &asks, &packets) {
                     Staged::Halves(halves) => waiting.extend(halves),
-                    Staged::Whole(scene) => unfinished.extend(scene.search(method.scheduling != Some(false))?),
+                    Staged::Whole(scene) => {
+                        unfinished.extend(scene.search(method.scheduling != Some(false))?)
+                    }
                 }
             }
             unfinished.par_sort_by_key(|ask| ask.place);

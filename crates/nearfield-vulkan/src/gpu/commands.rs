@@ -22,7 +22,8 @@ impl Recorder {
         // SAFETY: this thread has the recorder to itself, and its last submission is over.
         unsafe {
             if self.pool == vk::CommandPool::null() {
-                let pool = vk::CommandPoolCreateInfo::default().queue_family_index(info.queue_family);
+                let pool =
+                    vk::CommandPoolCreateInfo::default().queue_family_index(info.queue_family);
                 self.pool = device.create_command_pool(&pool, None)?;
                 let one = vk::CommandBufferAllocateInfo::default().command_buffer_count(1);
                 self.commands = device.allocate_command_buffers(&one.command_pool(self.pool))?[0];
@@ -31,7 +32,10 @@ impl Recorder {
             device.reset_fences(&[self.fence])?;
             device.reset_command_pool(self.pool, vk::CommandPoolResetFlags::empty())?;
             let once = vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT;
-            device.begin_command_buffer(self.commands, &vk::CommandBufferBeginInfo::default().flags(once))
+            device.begin_command_buffer(
+                self.commands,
+                &vk::CommandBufferBeginInfo::default().flags(once),
+            )
         }
     }
 
@@ -72,13 +76,22 @@ impl Commands<'_> {
     /// Has all that follows, the host included, wait for what came before and see its writes.
     pub fn barrier(&self) {
         let after = Access::MEMORY_READ | Access::MEMORY_WRITE | Access::HOST_READ;
-        let barrier =
-            vk::MemoryBarrier::default().src_access_mask(Access::MEMORY_WRITE).dst_access_mask(after);
+        let barrier = vk::MemoryBarrier::default()
+            .src_access_mask(Access::MEMORY_WRITE)
+            .dst_access_mask(after);
         let (from, to) = (Stage::ALL_COMMANDS, Stage::ALL_COMMANDS | Stage::HOST);
         let flags = vk::DependencyFlags::empty();
         // SAFETY: the recording has begun.
         unsafe {
-            self.gpu.device.cmd_pipeline_barrier(self.handle, from, to, flags, &[barrier], &[], &[]);
+            self.gpu.device.cmd_pipeline_barrier(
+                self.handle,
+                from,
+                to,
+                flags,
+                &[barrier],
+                &[],
+                &[],
+            );
         }
     }
 
@@ -87,7 +100,8 @@ impl Commands<'_> {
     /// # Safety
     /// Both must be large enough, and outlive the submission.
     pub unsafe fn copy(&self, from: &Buffer, bytes: std::ops::Range<u64>, to: &Buffer) {
-        let region = vk::BufferCopy::default().src_offset(bytes.start).size(bytes.end - bytes.start);
+        let region =
+            vk::BufferCopy::default().src_offset(bytes.start).size(bytes.end - bytes.start);
         // SAFETY: as promised.
         unsafe {
             self.gpu.device.cmd_copy_buffer(self.handle, from.raw.handle, to.raw.handle, &[region]);

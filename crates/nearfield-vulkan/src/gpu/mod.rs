@@ -41,8 +41,8 @@ impl Gpu {
         let extensions = EXTENSIONS.map(|name| name.as_ptr());
         let mut core = (vk::PhysicalDeviceVulkan12Features::default().buffer_device_address(true))
             .vulkan_memory_model(true);
-        let mut structures =
-            vk::PhysicalDeviceAccelerationStructureFeaturesKHR::default().acceleration_structure(true);
+        let mut structures = vk::PhysicalDeviceAccelerationStructureFeaturesKHR::default()
+            .acceleration_structure(true);
         let mut pipelines =
             vk::PhysicalDeviceRayTracingPipelineFeaturesKHR::default().ray_tracing_pipeline(true);
         let description = (vk::DeviceCreateInfo::default().queue_create_infos(&queues))

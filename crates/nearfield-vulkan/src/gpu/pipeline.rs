@@ -52,7 +52,8 @@ impl Gpu {
             return Ok(pipeline);
         }
         let (mut new, mut modules) = (Pipeline::default(), Vec::new());
-        let compiled = new.compile(self, shape, &mut modules).map_err(self.failed("load the shaders"));
+        let compiled =
+            new.compile(self, shape, &mut modules).map_err(self.failed("load the shaders"));
         // SAFETY: a pipeline does not need its modules, and nothing else knows one that failed.
         unsafe {
             modules.into_iter().for_each(|module| self.device.destroy_shader_module(module, None));
@@ -71,13 +72,17 @@ impl Pipeline {
     ) -> Result<(), vk::Result> {
         let mut stages = Vec::new();
         for (stage, bytes) in shape.shaders() {
-            let words: Vec<_> = bytes.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect();
+            let words: Vec<_> =
+                bytes.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect();
             let code = vk::ShaderModuleCreateInfo::default().code(&words);
             // SAFETY: this is valid SPIR-V, and the device has the features that it uses.
             let module = unsafe { gpu.device.create_shader_module(&code, None) }?;
             modules.push(module);
             stages.push(
-                vk::PipelineShaderStageCreateInfo::default().stage(stage).module(module).name(c"main"),
+                vk::PipelineShaderStageCreateInfo::default()
+                    .stage(stage)
+                    .module(module)
+                    .name(c"main"),
             );
         }
         let empty = (vk::RayTracingShaderGroupCreateInfoKHR::default().ty(GroupKind::GENERAL))
@@ -85,9 +90,11 @@ impl Pipeline {
             .closest_hit_shader(vk::SHADER_UNUSED_KHR)
             .any_hit_shader(vk::SHADER_UNUSED_KHR)
             .intersection_shader(vk::SHADER_UNUSED_KHR);
-        let hits = empty.ty(GroupKind::PROCEDURAL_HIT_GROUP).any_hit_shader(2).intersection_shader(3);
+        let hits =
+            empty.ty(GroupKind::PROCEDURAL_HIT_GROUP).any_hit_shader(2).intersection_shader(3);
         let groups: [_; GROUPS] = [empty.general_shader(0), empty.general_shader(1), hits];
-        let arguments = [vk::PushConstantRange::default().stage_flags(READERS).size(ARGUMENT_BYTES)];
+        let arguments =
+            [vk::PushConstantRange::default().stage_flags(READERS).size(ARGUMENT_BYTES)];
         let layout = vk::PipelineLayoutCreateInfo::default().push_constant_ranges(&arguments);
         // SAFETY: the groups name these stages, which use nothing but the push constants.
         unsafe {
@@ -97,7 +104,8 @@ impl Pipeline {
                 .max_pipeline_ray_recursion_depth(1)
                 .layout(self.layout);
             let (at_once, no_cache) = (vk::DeferredOperationKHR::null(), vk::PipelineCache::null());
-            let made = gpu.tracing.create_ray_tracing_pipelines(at_once, no_cache, &[description], None);
+            let made =
+                gpu.tracing.create_ray_tracing_pipelines(at_once, no_cache, &[description], None);
             self.handle = made.map_err(|(_, code)| code)?[0];
         }
         Ok(())
@@ -107,13 +115,19 @@ impl Pipeline {
         let (bytes, alignment) = (gpu.info.handle_bytes, gpu.info.record_alignment);
         // SAFETY: the pipeline has so many groups.
         let handles = unsafe {
-            gpu.tracing.get_ray_tracing_shader_group_handles(self.handle, 0, GROUPS as u32, GROUPS * bytes)
+            gpu.tracing.get_ray_tracing_shader_group_handles(
+                self.handle,
+                0,
+                GROUPS as u32,
+                GROUPS * bytes,
+            )
         };
         let handles = handles.map_err(gpu.failed("load the shaders"))?;
         let stride = (bytes as u64).next_multiple_of(alignment);
         let records = Allocation::new(gpu, Place::Records, (GROUPS as u64 + 1) * stride)?;
         self.records = Some(records);
-        for ((region, handle), group) in self.regions.iter_mut().zip(handles.chunks(bytes)).zip(0..) {
+        for ((region, handle), group) in self.regions.iter_mut().zip(handles.chunks(bytes)).zip(0..)
+        {
             let device_address = records.address.next_multiple_of(alignment) + group * stride;
             *region = vk::StridedDeviceAddressRegionKHR { device_address, stride, size: stride };
             let offset = (device_address - records.address) as usize;
@@ -128,11 +142,20 @@ impl Pipeline {
     /// # Safety
     /// The `arguments` must be the shaders' push constants, and all that they point to must be large
     /// enough and outlive the submission.
-    pub unsafe fn launch(&self, Commands { gpu, handle }: &Commands<'_>, arguments: &[u8], rays: u32) {
+    pub unsafe fn launch(
+        &self,
+        Commands { gpu, handle }: &Commands<'_>,
+        arguments: &[u8],
+        rays: u32,
+    ) {
         let ([start, end, hits], no_callables) = (&self.regions, &Default::default());
         // SAFETY: as promised.
         unsafe {
-            gpu.device.cmd_bind_pipeline(*handle, vk::PipelineBindPoint::RAY_TRACING_KHR, self.handle);
+            gpu.device.cmd_bind_pipeline(
+                *handle,
+                vk::PipelineBindPoint::RAY_TRACING_KHR,
+                self.handle,
+            );
             gpu.device.cmd_push_constants(*handle, self.layout, READERS, 0, arguments);
             gpu.tracing.cmd_trace_rays(*handle, start, end, hits, no_callables, rays, 1, 1);
         }

@@ -44,7 +44,11 @@ pub struct VulkanMesh {
 
 impl VulkanMesh {
     /// Prepares the host's share.
-    pub fn new(card: Arc<Card>, surface: &Arc<Surface>, threads: Threads) -> Result<Self, DeviceError> {
+    pub fn new(
+        card: Arc<Card>,
+        surface: &Arc<Surface>,
+        threads: Threads,
+    ) -> Result<Self, DeviceError> {
         let (settings, parts) = (card.settings(threads), threads.run(|| Part::all_of(surface))?);
         Ok(Self { settings, card, surface: surface.clone(), parts, spent: Mutex::default() })
     }
@@ -59,11 +63,18 @@ impl VulkanMesh {
         self.parts.iter().map(|part| size_of_val(part.faces.as_slice())).sum()
     }
 
-    fn run(&self, call: Call<'_>, origins: Points<'_>, errand: &impl Errand) -> Result<(), Failure> {
+    fn run(
+        &self,
+        call: Call<'_>,
+        origins: Points<'_>,
+        errand: &impl Errand,
+    ) -> Result<(), Failure> {
         for first in (0..origins.len()).step_by(BATCH) {
             let batch = origins.slice(first..origins.len().min(first + BATCH));
             let rows: Vec<_> = match Grid::unless_ordered(batch) {
-                Some(grid) => grid.order(batch).into_iter().map(|row| first + row as usize).collect(),
+                Some(grid) => {
+                    grid.order(batch).into_iter().map(|row| first + row as usize).collect()
+                }
                 None => (first..first + batch.len()).collect(),
             };
             for part in &self.parts {
@@ -128,7 +139,8 @@ impl Errand for Crossings<'_> {
     }
 
     fn meet(&self, row: usize, faces: &[u32]) -> f64 {
-        let (faces, point) = (faces.iter().map(|&face| &self.surface.faces[face as usize]), self.points.at(row));
+        let (faces, point) =
+            (faces.iter().map(|&face| &self.surface.faces[face as usize]), self.points.at(row));
         let sum = faces.map(|face| face.weight * crossing(&face.triangle.corners, point)).sum();
         self.sums[row].fetch_add(sum, Relaxed);
         f64::INFINITY
@@ -138,10 +150,13 @@ impl Errand for Crossings<'_> {
 impl RayBackend for VulkanMesh {
     fn winding_number(&self, points: Points<'_>) -> Result<Vec<f64>, DeviceError> {
         self.card.run(self.settings, &self.spent, |call| {
-            let errand = Crossings { surface: &self.surface, points, sums: large_zeroed(points.len()) };
+            let errand =
+                Crossings { surface: &self.surface, points, sums: large_zeroed(points.len()) };
             self.run(call, points, &errand)?;
             let number = |(row, crossings): (usize, AtomicI32)| match points.at(row) {
-                point if point.is_usable() => self.surface.winding_number(point, crossings.into_inner()),
+                point if point.is_usable() => {
+                    self.surface.winding_number(point, crossings.into_inner())
+                }
                 _ => f64::NAN,
             };
             Ok(collect_large(errand.sums.into_par_iter().enumerate().stoppable().map(number)))
@@ -153,9 +168,11 @@ impl RayBackend for VulkanMesh {
             let rows = || (0..origins.len()).into_par_iter();
             let distances = collect_large(rows().map(|_| f64::NAN.to_bits().into()));
             let faces = collect_large(rows().map(|_| NO_FACE.into()));
-            let errand = FirstHits { surface: &self.surface, origins, directions, distances, faces };
+            let errand =
+                FirstHits { surface: &self.surface, origins, directions, distances, faces };
             self.run(call, origins, &errand)?;
-            let distances = errand.distances.into_iter().map(|bits| f64::from_bits(bits.into_inner()));
+            let distances =
+                errand.distances.into_iter().map(|bits| f64::from_bits(bits.into_inner()));
             let face = errand.faces.into_iter().map(AtomicU32::into_inner).collect();
             Ok(Found { distance: distances.collect(), face })
         })

@@ -66,15 +66,23 @@ impl Part {
     pub fn pieces(&self, call: Call<'_>) -> Arc<Pieces> {
         let mut kept = lock(&self.pieces);
         kept.take_if(|pieces| !pieces.suit(call));
-        let new = || Arc::new(Pieces::new(call, self.faces.len(), self.faces.len().div_ceil(LEEWAY)));
+        let new =
+            || Arc::new(Pieces::new(call, self.faces.len(), self.faces.len().div_ceil(LEEWAY)));
         kept.get_or_insert_with(new).clone()
     }
 
-    pub fn piece(&self, call: Call<'_>, surface: &Surface, pieces: &Pieces, number: usize) -> Result<Arc<Structure>, Failure> {
+    pub fn piece(
+        &self,
+        call: Call<'_>,
+        surface: &Surface,
+        pieces: &Pieces,
+        number: usize,
+    ) -> Result<Arc<Structure>, Failure> {
         pieces.get(call, number, |place| {
             let id = self.faces[place];
             let corners = corners(surface, id).map(|corner| self.frame.position(corner));
-            let (Bounds { min, max }, margin) = (Bounds::around(corners), Vec3::from([FACE_MARGIN; 3]));
+            let (Bounds { min, max }, margin) =
+                (Bounds::around(corners), Vec3::from([FACE_MARGIN; 3]));
             let items = corners.map(|corner| Item { at: corner.to_f32(), id });
             ([(min - margin).to_f32(), (max + margin).to_f32()], items)
         })

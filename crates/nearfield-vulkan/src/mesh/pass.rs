@@ -56,7 +56,8 @@ impl<'a, E: Errand> Pass<'a, E> {
             }
             Aim::Along(approach) => Some(Cast { row, keep: E::KEEP, approach }),
         };
-        let mut casts: Vec<_> = rows.par_iter().stoppable().with_min_len(256).filter_map(cast).collect();
+        let mut casts: Vec<_> =
+            rows.par_iter().stoppable().with_min_len(256).filter_map(cast).collect();
         while !casts.is_empty() {
             casts = trace(self.call, self, &casts)?;
         }
@@ -98,7 +99,8 @@ impl<E: Errand> Tracing for Pass<'_, E> {
         let depth = cast.approach.depth(self.errand.meet(cast.row, distinct));
         (depth > horizon).then(|| {
             let mut again = Cast { keep: Keep::All(8 * faces.len() as u32), ..*cast };
-            again.approach.course.cutoff = (depth as f32).next_up().min(cast.approach.course.cutoff);
+            again.approach.course.cutoff =
+                (depth as f32).next_up().min(cast.approach.course.cutoff);
             again
         })
     }

@@ -87,7 +87,9 @@ impl Shape {
     /// The work that each call of `trace` repeats however few its rays are, counted in rays.
     pub fn overhead(&self) -> usize {
         match self {
-            Self::Mesh(mesh) if matches!(mesh.device(), Device::Cuda | Device::Vulkan) => FILLS_A_CARD,
+            Self::Mesh(mesh) if matches!(mesh.device(), Device::Cuda | Device::Vulkan) => {
+                FILLS_A_CARD
+            }
             Self::Field(solid) if solid.sampler.device() == Device::Cuda => FILLS_A_CARD,
             Self::Mesh(_) | Self::Field(_) => 0,
             Self::Cloud(balls) => balls.points.len() / 4,
