@@ -4,7 +4,7 @@ classdef CloudIndex < nearfield.internal.Index
 %   point that is not finite is never found.
 %
 %   Options:
-%     Device   'auto' (the default), 'cpu', 'cuda', or the slow 'brute'. All give the same answers.
+%     Device   'auto' (the default), 'cpu', 'cuda', 'vulkan', or the slow 'brute'. All give the same answers.
 %     Threads  The CPU threads; by default one for each core.
 %
 %   The queries are n x 3 points, or 'self' for the cloud's own, which is faster. With 'self',

@@ -5,6 +5,7 @@ classdef MeshIndex < nearfield.internal.Index
 %
 %   Options:
 %     Device   'auto' (the default), 'cpu', 'cuda', or the slow 'brute'. All give the same answers.
+%              'vulkan' has only raycast, contains and the winding number.
 %     Threads  The CPU threads; by default one for each core.
 %
 %   Queries take n x 3 points and give one row for each. A point that is not finite, or that

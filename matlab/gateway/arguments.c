@@ -19,6 +19,7 @@ static const char *const DEVICES[] = {
     [NEARFIELD_DEVICE_CPU] = "cpu",
     [NEARFIELD_DEVICE_CUDA] = "cuda",
     [NEARFIELD_DEVICE_BRUTE] = "brute",
+    [NEARFIELD_DEVICE_VULKAN] = "vulkan",
 };
 
 static const char *const SIGNS[] = {

@@ -5,7 +5,7 @@ from typing import Literal
 
 from . import _nearfield
 
-Device = Literal["auto", "cpu", "cuda", "brute"]
+Device = Literal["auto", "cpu", "cuda", "vulkan", "brute"]
 
 
 @dataclass(frozen=True)
@@ -13,7 +13,7 @@ class DeviceStatus:
     """A device of this machine, or the reason that there is none of a kind."""
 
     device: str
-    """The kind: ``"cpu"`` or ``"cuda"``."""
+    """The kind: ``"cpu"``, ``"cuda"`` or ``"vulkan"``."""
     available: bool
     """Whether asking for ``device`` uses this one."""
     description: str
@@ -21,5 +21,5 @@ class DeviceStatus:
 
 
 def devices() -> list[DeviceStatus]:
-    """The CPU and each CUDA card. This starts the CUDA driver, if there is one."""
+    """The CPU, and each card that CUDA or Vulkan shows. This starts their drivers."""
     return [DeviceStatus(*row) for row in _nearfield.devices()]

@@ -21,6 +21,13 @@ def card():
         pytest.skip("no CUDA card")
 
 
+@pytest.fixture(scope="session")
+def vulkan():
+    if not any(status.device == "vulkan" and status.available for status in nf.devices()):
+        assert "NEARFIELD_REQUIRE_VULKAN" not in os.environ, nf.devices()
+        pytest.skip("no Vulkan driver traces rays")
+
+
 @pytest.fixture(params=["cpu", "brute", "cuda"])
 def device(request):
     if request.param == "cuda":

@@ -302,6 +302,9 @@ typedef struct nearfield_device_status {
 // Every query against every face or point, on the CPU: slow, and right by definition.
 #define NEARFIELD_DEVICE_BRUTE 3
 
+// A card that traces rays. It has neighbours, rays and inside tests, but no distance to a mesh.
+#define NEARFIELD_DEVICE_VULKAN 4
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
@@ -490,8 +493,8 @@ const char *nearfield_last_error(void);
 // The version of the library that is linked, such as "0.1.0".
 const char *nearfield_version(void);
 
-// Lists the CPU and each CUDA card: the first `capacity` in `list`, and their full number in
-// `out`. This starts the CUDA driver, if there is one.
+// Lists the CPU, and each card that CUDA or Vulkan shows: the first `capacity` in `list`, and their
+// full number in `out`. This starts their drivers.
 nearfield_status nearfield_devices(struct nearfield_device_status *list,
                                    size_t capacity,
                                    size_t *out);

@@ -19,12 +19,15 @@ pub const NEARFIELD_DEVICE_CPU: nearfield_device = 1;
 pub const NEARFIELD_DEVICE_CUDA: nearfield_device = 2;
 /// Every query against every face or point, on the CPU: slow, and right by definition.
 pub const NEARFIELD_DEVICE_BRUTE: nearfield_device = 3;
+/// A card that traces rays. It has neighbours, rays and inside tests, but no distance to a mesh.
+pub const NEARFIELD_DEVICE_VULKAN: nearfield_device = 4;
 
-const DEVICES: [(nearfield_device, Device); 4] = [
+const DEVICES: [(nearfield_device, Device); 5] = [
     (NEARFIELD_DEVICE_AUTO, Device::Auto),
     (NEARFIELD_DEVICE_CPU, Device::Cpu),
     (NEARFIELD_DEVICE_CUDA, Device::Cuda),
     (NEARFIELD_DEVICE_BRUTE, Device::Brute),
+    (NEARFIELD_DEVICE_VULKAN, Device::Vulkan),
 ];
 
 /// The value that a code stands for in a table of constants.
@@ -65,8 +68,8 @@ pub struct nearfield_device_status {
     description: [c_char; 512],
 }
 
-/// Lists the CPU and each CUDA card: the first `capacity` in `list`, and their full number in
-/// `out`. This starts the CUDA driver, if there is one.
+/// Lists the CPU, and each card that CUDA or Vulkan shows: the first `capacity` in `list`, and their
+/// full number in `out`. This starts their drivers.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn nearfield_devices(
     list: *mut nearfield_device_status,

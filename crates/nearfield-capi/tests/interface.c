@@ -250,6 +250,9 @@ int main(void) {
         cloud_queries(device);
         insertion(device);
     }
+    // valgrind would report on the driver, so this runs with no loader.
+    nearfield_cloud *none;
+    FAILS(nearfield_cloud_new(DOUBLES(POINTS, 3, 3), NEARFIELD_DEVICE_VULKAN, 0, &none), DEVICE, "vulkan: ");
 
     nearfield_mesh *mesh = tetrahedron(NEARFIELD_DEVICE_AUTO);
     bad_meshes();

@@ -1,6 +1,7 @@
 //! What each card can do, and which one is used.
 
 use std::ffi::CStr;
+use std::ops::Range;
 
 use ash::{khr, vk};
 use nearfield_core::backend::DeviceError;
@@ -159,18 +160,20 @@ fn list() -> Result<Vec<CardInfo>, DeviceError> {
     Ok(handles.into_iter().map(|handle| CardInfo::new(instance, handle)).collect())
 }
 
-/// The card with the `asked` number, or else the first usable one of the best kind.
-fn choose(cards: &[CardInfo], asked: Option<&str>) -> Result<usize, DeviceError> {
-    let allowed = match asked.map(|text| (text, text.trim().parse::<usize>())) {
-        None => 0..cards.len(),
-        Some((_, Ok(number))) if number < cards.len() => number..number + 1,
-        Some((text, _)) => {
-            let last = cards.len() - 1;
-            return Err(refusal(format_args!(
-                "NEARFIELD_VULKAN_CARD must be a number from 0 to {last}, not '{text}'"
-            )));
-        }
-    };
+/// The numbers of the cards that may be used: that which is `asked` for, or else all.
+fn allowed(cards: usize, asked: Option<&str>) -> Result<Range<usize>, DeviceError> {
+    match asked.map(|text| (text, text.trim().parse::<usize>())) {
+        None => Ok(0..cards),
+        Some((_, Ok(number))) if number < cards => Ok(number..number + 1),
+        Some((text, _)) => Err(refusal(format_args!(
+            "NEARFIELD_VULKAN_CARD must be a number from 0 to {}, not '{text}'",
+            cards - 1
+        ))),
+    }
+}
+
+/// Of the allowed cards, the first usable one of the best kind.
+fn choose(cards: &[CardInfo], allowed: Range<usize>) -> Result<usize, DeviceError> {
     let usable = allowed.clone().filter(|&number| cards[number].obstacle.is_none());
     usable.min_by_key(|&number| cards[number].kind).ok_or_else(|| {
         let reasons: Vec<_> = cards[allowed].iter().map(CardInfo::describe).collect();
@@ -178,21 +181,22 @@ fn choose(cards: &[CardInfo], asked: Option<&str>) -> Result<usize, DeviceError>
     })
 }
 
-fn choice(cards: &[CardInfo]) -> Result<usize, DeviceError> {
+fn allowed_by_user(cards: usize) -> Result<Range<usize>, DeviceError> {
     let asked = driver::variable("NEARFIELD_VULKAN_CARD");
-    choose(cards, asked.as_deref().map(|text| text.to_string_lossy()).as_deref())
+    allowed(cards, asked.as_deref().map(|text| text.to_string_lossy()).as_deref())
 }
 
 /// The card that does the work.
 pub fn chosen() -> Result<CardInfo, DeviceError> {
     let mut cards = list()?;
-    Ok(CardInfo { is_chosen: true, ..cards.swap_remove(choice(&cards)?) })
+    let number = choose(&cards, allowed_by_user(cards.len())?)?;
+    Ok(CardInfo { is_chosen: true, ..cards.swap_remove(number) })
 }
 
 /// All the cards that the drivers show, in the order of their numbers.
 pub fn cards() -> Result<Vec<CardInfo>, DeviceError> {
     let mut cards = list()?;
-    if let Ok(number) = choice(&cards) {
+    if let Ok(number) = choose(&cards, allowed_by_user(cards.len())?) {
         cards[number].is_chosen = true;
     }
     Ok(cards)
@@ -211,16 +215,19 @@ mod tests {
     fn hardware_comes_before_software_unless_a_number_is_given() {
         let cards =
             [card("soft", 4, &EXTENSIONS), card("old", 0, &[]), card("built in", 1, &EXTENSIONS)];
-        assert_eq!([None, Some("0")].map(|asked| choose(&cards, asked).unwrap()), [2, 0]);
+        assert_eq!(
+            [None, Some("0")].map(|asked| choose(&cards, allowed(3, asked).unwrap()).unwrap()),
+            [2, 0]
+        );
         for wrong in ["3", "-1", "first"] {
-            assert!(choose(&cards, Some(wrong)).unwrap_err().0.contains("from 0 to 2"));
+            assert!(allowed(3, Some(wrong)).unwrap_err().0.contains("from 0 to 2"));
         }
     }
 
     #[test]
     fn a_card_without_ray_tracing_is_refused_with_the_reason() {
         let cards = [card("old", 0, &EXTENSIONS[1..]), card("soft", 4, &EXTENSIONS)];
-        for refused in [choose(&cards[..1], None), choose(&cards, Some("0"))] {
+        for refused in [choose(&cards[..1], 0..1), choose(&cards, 0..1)] {
             assert_eq!(
                 refused.unwrap_err().0,
                 "vulkan: no card can be used: old, discrete, 0 GB, Vulkan 1.2: no ray tracing, as \

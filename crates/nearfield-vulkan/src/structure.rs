@@ -3,7 +3,9 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use ash::vk::{self, AccelerationStructureTypeKHR as Level};
+use ash::vk::{
+    self, AccelerationStructureTypeKHR as Level, BuildAccelerationStructureFlagsKHR as Flags,
+};
 use bytemuck::{Pod, Zeroable};
 use rayon::prelude::*;
 
@@ -46,12 +48,13 @@ struct Plan {
     level: Level,
     geometry: [vk::AccelerationStructureGeometryKHR<'static>; 1],
     len: u32,
+    flags: Flags,
 }
 
 impl Plan {
     fn description(&self) -> vk::AccelerationStructureBuildGeometryInfoKHR<'_> {
         (vk::AccelerationStructureBuildGeometryInfoKHR::default().ty(self.level))
-            .flags(vk::BuildAccelerationStructureFlagsKHR::PREFER_FAST_TRACE)
+            .flags(self.flags)
             .geometries(&self.geometry)
     }
 
@@ -147,7 +150,15 @@ impl Structure {
 
         let input = Buffer::new(gpu, Place::Card, items_at)?;
         let items = Buffer::new(gpu, Place::Card, end - items_at)?;
-        let [bottom_plan, top_plan] = plans(input.raw.address, count as u32);
+        let [bottom_plan, top_plan] = plans(
+            input.raw.address,
+            count as u32,
+            if gpu.info.is_software() || std::env::var_os("NF_FAST").is_some() {
+                Flags::PREFER_FAST_BUILD
+            } else {
+                Flags::PREFER_FAST_TRACE
+            },
+        );
         let (bottom, top) = (bottom_plan.allocate(gpu)?, top_plan.allocate(gpu)?);
         staged.write(0, 1)[0] = Instance {
             transform: [[1.0, 0.0, 0.0, 0.0], [0.0, 1.0, 0.0, 0.0], [0.0, 0.0, 1.0, 0.0]],
@@ -176,7 +187,7 @@ impl Structure {
 }
 
 /// For the `len` boxes that follow an instance at `input`, and for that instance.
-fn plans(input: vk::DeviceAddress, len: u32) -> [Plan; 2] {
+fn plans(input: vk::DeviceAddress, len: u32, flags: Flags) -> [Plan; 2] {
     let at = |device_address| vk::DeviceOrHostAddressConstKHR { device_address };
     let aabbs = (vk::AccelerationStructureGeometryAabbsDataKHR::default())
         .data(at(input + INSTANCE_BYTES))
@@ -187,11 +198,17 @@ fn plans(input: vk::DeviceAddress, len: u32) -> [Plan; 2] {
     };
     use vk::{AccelerationStructureGeometryDataKHR as Data, GeometryTypeKHR as Kind};
     [
-        Plan { level: Level::BOTTOM_LEVEL, geometry: geometry(Kind::AABBS, Data { aabbs }), len },
+        Plan {
+            level: Level::BOTTOM_LEVEL,
+            geometry: geometry(Kind::AABBS, Data { aabbs }),
+            len,
+            flags,
+        },
         Plan {
             level: Level::TOP_LEVEL,
             geometry: geometry(Kind::INSTANCES, Data { instances }),
             len: 1,
+            flags,
         },
     ]
 }

@@ -80,7 +80,7 @@ class TiledCloud:
     ) -> None:
         most = positive(tile_points, "tile_points")
         # Refuses a wrong name now. The client's machine need not have the workers' card.
-        CloudIndex([], "cpu" if device == "cuda" else device)
+        CloudIndex([], "cpu" if device in ("cuda", "vulkan") else device)
         is_array = isinstance(points, da.Array | np.ndarray)
         self._files = [] if is_array else listed(points, "points")
         array = in_rows(points, "points") if is_array else file_points(self._files)

@@ -16,6 +16,7 @@ mod normals;
 mod render;
 #[cfg(unix)]
 mod view;
+mod vulkan;
 
 use std::process::{Command, Output};
 

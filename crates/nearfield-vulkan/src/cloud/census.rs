@@ -48,6 +48,8 @@ pub struct Region {
     pub radius: f64,
     /// The half-width of the sites' boxes, which is no less.
     pub width: f64,
+    /// The size up to which a cell is claimed whole.
+    pub grain: f64,
 }
 
 /// The distance between two boxes on each axis. As rounding keeps the order of numbers, its square
@@ -103,23 +105,28 @@ impl Census {
         Vec3::new(reach(low.x, high.x), reach(low.y, high.y), reach(low.z, high.z)).length()
     }
 
-    /// The radius of the ball around `at` that holds `k` sites, or all, if one speaks for each run
+    /// The radius of the ball around `at` that holds `k` points, or all, if a site speaks for each run
     /// of `stride`. Also gives the distance of the nearest such speaker.
     pub fn ball(&self, sites: &Sites, at: Vec3, k: usize, stride: usize) -> [f64; 2] {
-        let wanted = k.div_ceil(stride).min(self.len.div_ceil(stride));
+        let wanted = k.div_ceil(stride).min(sites.usable());
         let mut ball = Ball { sites, at, stride, squares: vec![u64::MAX; wanted].into() };
         self.shrink(self.whole(), &mut ball);
-        let ends = [ball.squares.peek(), ball.squares.iter().min()];
+        let found = || ball.squares.iter().filter(|&&bits| bits < u64::MAX);
+        let ends = [found().max(), found().min()];
         ends.map(|bits| bits.map_or(0.0, |&bits| f64::from_bits(bits).sqrt()))
     }
 
     fn shrink(&self, cell: Cell, ball: &mut Ball<'_>) {
-        let sites = &ball.sites.all[self.sites(cell)];
-        if sites.len() <= PARTS * ball.stride {
-            for run in sites.chunks(ball.stride) {
-                let square = distance_sq(ball.at, run[run.len() / 2].at).to_bits();
-                if let Some(mut largest) = ball.squares.peek_mut().filter(|top| square < **top) {
-                    *largest = square;
+        let all = self.sites(cell);
+        if all.len() <= PARTS * ball.stride {
+            for first in all.clone().step_by(ball.stride) {
+                let speaker = ball.sites.speaker(first..all.end.min(first + ball.stride));
+                let square = distance_sq(ball.at, speaker.at).to_bits();
+                for _ in 0..(speaker.copies as usize).div_ceil(ball.stride) {
+                    match ball.squares.peek_mut() {
+                        Some(mut largest) if square < *largest => *largest = square,
+                        _ => break,
+                    }
                 }
             }
             return;
@@ -181,7 +188,7 @@ impl<'a> Claims<'a> {
         let (census, [level, number]) =
             (self.census, [cell.level, cell.number].map(|n| n as usize));
         // Most claims repeat another, and reading keeps a line in every core's cache.
-        if level == 0 || census.bounds(cell).size().max_abs() <= region.radius {
+        if level == 0 || census.bounds(cell).size().max_abs() <= region.grain {
             if self.widths[level][number].load(Relaxed) < width {
                 self.widths[level][number].fetch_max(width, Relaxed);
             }

@@ -23,6 +23,8 @@ const SORT: f64 = 40e-9;
 const PLAN_ALONE: f64 = 1e-6;
 const ESTIMATE: f64 = 600e-9;
 const SETTLE: f64 = 700e-9;
+/// For a candidate, on such a thread.
+const CANDIDATE: f64 = 30e-9;
 /// The structures that partitioning is likely to add. They repeat each box about once.
 const MORE_STRUCTURES: f64 = 4.0;
 
@@ -34,7 +36,7 @@ impl Costs {
     fn new(is_software: bool, threads: usize) -> Self {
         let threads = threads as f64;
         match is_software {
-            true => Self { hit: 100e-9, structure: 4e-3, item: 1.5e-6, threads },
+            true => Self { hit: 100e-9, structure: 2e-3, item: 0.5e-6, threads },
             false => Self { hit: 0.06e-9, structure: 1e-3, item: 4e-9, threads },
         }
     }
@@ -56,9 +58,11 @@ impl Costs {
         queries * (waiting(given) - waiting(own)) > queries * ESTIMATE / self.threads + building
     }
 
-    /// Whether to build a structure that saves so many hits.
-    pub fn structure_pays(&self, hits: f64) -> bool {
-        hits * self.hit > self.structure
+    /// Whether to build a structure that saves so many hits. Those that float32's blur causes
+    /// cannot be rejected, and so cost the host as well.
+    pub fn structure_pays(&self, hits: f64, is_blur: bool) -> bool {
+        let listing = if is_blur { self.hit + CANDIDATE / self.threads } else { 0.0 };
+        hits * (self.hit + listing) > self.structure
     }
 }
 

@@ -6,7 +6,7 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use nearfield_core::geometry::Bounds;
+use nearfield_core::geometry::{Bounds, Vec3};
 use nearfield_core::stop::checkpoint;
 use rayon::prelude::*;
 
@@ -28,8 +28,11 @@ const SPEAKERS: usize = 12;
 const ALLOWANCE: f64 = 0.3;
 /// The size of a first packet, in radii of that ball.
 const SPAN: f64 = 1.5;
-/// The radii of one structure are at most so many doublings apart, or float32 would blur them.
-const MOST_DOUBLINGS: i32 = 10;
+/// A packet ends before a query that is so many times nearer to the third next than to its first.
+/// Else a stray would hand its radius to the crowd that follows it.
+const CROWDING: f64 = 8.0;
+/// Beside a radius that is larger by more doublings, float32 cannot tell neighbours apart.
+const SHARP_DOUBLINGS: i32 = 10;
 
 /// Consecutive queries that lie near each other, and are planned as one.
 #[derive(Clone)]
@@ -38,6 +41,17 @@ pub struct Packet {
     pub bounds: Bounds,
     /// The largest of their radii.
     pub radius: f64,
+    /// About how far they are from the cloud, or zero if that is not known.
+    pub clearance: f64,
+}
+
+/// What the first query of a packet says of it.
+struct Lead<Radius> {
+    /// How far from that query the others may lie.
+    span: f64,
+    clearance: f64,
+    /// Gives the radius of a query that lies so far from it.
+    radius: Radius,
 }
 
 /// One round of a search.
@@ -83,9 +97,8 @@ impl Round<'_> {
         // With no radius given, each round takes one that finishes most of its queries.
         let grown = ((1.0 + ALLOWANCE) * usual).max(2.0 * ask.radius).max(UNDERFLOW);
         let radius = if self.question.may_narrow() && given.is_infinite() { grown } else { given };
-        vec![self.packets(asks, |_| {
-            (usual.max(radius), move |ask: &Ask, _| radius.max(2.0 * ask.radius))
-        })]
+        let (span, radius) = (usual.max(radius), |ask: &Ask, _| radius.max(2.0 * ask.radius));
+        vec![self.packets(asks, |_| Lead { span, clearance: 0.0, radius })]
     }
 
     fn pays(&self, queries: usize, balls: &[(f64, Ask)]) -> bool {
@@ -110,26 +123,28 @@ impl Round<'_> {
                 // Far from the cloud, a ball that is a little too large holds far too much.
                 false => ball + (ALLOWANCE * (ball - nearest) + apart).min(ALLOWANCE * ball),
             };
-            (ball * if self.is_repeat { ALLOWANCE } else { SPAN }, radius)
+            let span = ball * if self.is_repeat { ALLOWANCE } else { SPAN };
+            Lead { span, clearance: nearest, radius }
         })
     }
 
-    /// For the first query of a packet, `start` says how far from it the others may lie, and gives
-    /// the radius of each from how far it does.
     fn packets<Radius: Fn(&Ask, f64) -> f64>(
         &self,
         asks: &mut [Ask],
-        start: impl Fn(&Ask) -> (f64, Radius) + Sync,
+        lead: impl Fn(&Ask) -> Lead<Radius> + Sync,
     ) -> Vec<Packet> {
         let cut = |(number, asks): (usize, &mut [Ask])| {
             let (mut packets, mut next, offset) = (Vec::new(), 0, number * STRETCH);
             while let Some(&first) = asks.get(next) {
                 checkpoint();
-                let ((span, radius), from) = (start(&first), offset + next);
-                let mut packet = Packet { asks: from..from, bounds: spot(first.at), radius: 0.0 };
-                for ask in asks[next..].iter_mut().take(PACKET) {
+                let (Lead { span, clearance, radius }, from) = (lead(&first), offset + next);
+                let mut packet =
+                    Packet { asks: from..from, bounds: spot(first.at), radius: 0.0, clearance };
+                for place in next..asks.len().min(next + PACKET) {
+                    let (ahead, ask) = (asks.get(place + 3).map(|ask| ask.at), &mut asks[place]);
                     let apart = (ask.at - first.at).length();
-                    if apart > span {
+                    let is_crowd = |ahead: Vec3| CROWDING * (ahead - ask.at).length() < apart;
+                    if apart > span || ahead.is_some_and(is_crowd) {
                         break;
                     }
                     // One that holds the whole cloud is never too small, and keeps a frame finite.
@@ -157,8 +172,8 @@ impl Round<'_> {
             let queries: usize = alike.iter().map(|packet| packet.asks.len()).sum();
             let (below, own_hits) = (widest.saturating_sub(level(&alike[0])), 4.0 * k as f64);
             let hits = (own_hits * 8f64.powi(below)).min(self.question.sites.all.len() as f64);
-            let stands_alone = below > MOST_DOUBLINGS
-                || self.costs.structure_pays(queries as f64 * (hits - own_hits));
+            let (needless, is_blur) = (queries as f64 * (hits - own_hits), below > SHARP_DOUBLINGS);
+            let stands_alone = self.costs.structure_pays(needless, is_blur);
             match levels.last_mut() {
                 Some(wider) if !stands_alone => wider.extend_from_slice(alike),
                 _ => {

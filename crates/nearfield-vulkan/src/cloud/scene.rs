@@ -55,8 +55,10 @@ pub fn stage<'a>(
     }
 
     let (claims, width) = (Claims::new(round.census), frame.blurred(radius));
-    let claim = |&Packet { bounds, radius, .. }: &Packet| {
-        claims.add(&Region { bounds, radius, width }, frame.width(radius))
+    let claim = |&Packet { bounds, radius, clearance, .. }: &Packet| {
+        // Far from the cloud, a ball only just dips into it.
+        let grain = radius - clearance;
+        claims.add(&Region { bounds, radius, width, grain }, frame.width(radius))
     };
     let hits: Vec<usize> = packets.par_iter().stoppable().with_min_len(16).map(claim).collect();
     let (sites, limit_sq) = (&round.question.sites.all, largest_square(radius));
@@ -98,7 +100,7 @@ fn is_blurred(round: &Round<'_>, packets: &[Packet], frame: &Frame) -> bool {
         packet.asks.len() * hits(blurred).saturating_sub(2 * hits(packet.radius))
     };
     let hits: usize = packets.par_iter().stoppable().with_min_len(16).map(needless_hits).sum();
-    round.costs.structure_pays(hits as f64)
+    round.costs.structure_pays(hits as f64, true)
 }
 
 /// Cuts across the middle of the longest side, which also parts a bulk from its strays.

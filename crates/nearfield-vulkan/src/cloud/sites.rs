@@ -1,5 +1,7 @@
 //! The cloud on the host, in float64 and along a Hilbert curve. A heap of copies is one site.
 
+use std::ops::Range;
+
 use nearfield_core::geometry::Vec3;
 use nearfield_core::memory::{collect_large, large_filled};
 use nearfield_core::order::Order;
@@ -44,6 +46,14 @@ impl Sites {
     /// The number of usable points.
     pub fn usable(&self) -> usize {
         self.starts[self.all.len()] as usize
+    }
+
+    /// The site that stands for a run of them: its largest heap, or else the one in its middle.
+    pub fn speaker(&self, run: Range<usize>) -> &Site {
+        let has_heap = (self.starts[run.end] - self.starts[run.start]) as usize > run.len();
+        let heaviest = self.all[run.clone()].iter();
+        let heap = has_heap.then(|| heaviest.max_by_key(|site| site.copies)).flatten();
+        heap.unwrap_or(&self.all[run.start + run.len() / 2])
     }
 
     /// The indices of a site's points, which rise.

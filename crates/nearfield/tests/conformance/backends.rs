@@ -144,10 +144,8 @@ impl Backends {
         }
         if let Some(card) = vulkan::card() {
             let _shared = CARD_MEMORY.read();
-            let mut mesh = VulkanMesh::new(card, &self.surface, Threads::default()).unwrap();
+            let mesh = VulkanMesh::new(card, &self.surface, Threads::default()).unwrap();
             check("vulkan", &mesh);
-            mesh.settings = vulkan::cramped(mesh.settings, self.surface.faces.len());
-            check("cramped vulkan", &mesh);
         }
     }
 

@@ -32,6 +32,7 @@ fn a_card_that_is_absent_or_full_gives_an_error_and_the_next_call_works() {
     };
 
     let _alone = CARD_MEMORY.write();
+    crate::vulkan::card();
     let (earlier, current) = (build(Device::Cuda).unwrap(), card.enter().unwrap());
     let earlier_cloud = cloud(Device::Cuda).unwrap();
     let mut hoard = Vec::new();
@@ -63,7 +64,16 @@ fn a_card_that_is_absent_or_full_gives_an_error_and_the_next_call_works() {
     }
     assert_eq!(last_row(&cloud(Device::Auto).unwrap()).unwrap(), [1_999_993, 1_999_992]);
 
+    // Vulkan draws on the same memory, if it has the same card.
+    let by_rays = crate::vulkan::card().map(|_| cloud(Device::Vulkan).unwrap());
+    match by_rays.as_ref().map(last_row) {
+        Some(Ok(row)) => assert_eq!(row, [1_999_993, 1_999_992]),
+        Some(Err(error)) => assert!(error.to_string().contains("out of memory"), "{error}"),
+        None => (),
+    }
+
     drop(hoard);
+    assert!(by_rays.is_none_or(|cloud| last_row(&cloud).unwrap() == [1_999_993, 1_999_992]));
     assert_eq!(last_row(&earlier_cloud).unwrap(), [1_999_993, 1_999_992]);
     assert_eq!(outside(&earlier, 1_000_000).unwrap()[999_999], 2.0);
     assert_eq!(outside(&build(Device::Cuda).unwrap(), 1).unwrap(), [2.0]);

@@ -12,7 +12,8 @@ fn clouds_follow_the_definitions() {
     let a = [[0.0; 3], [4.0, 0.0, 0.0], [f64::NAN; 3]];
     let b = [[0.0, 1.0, 0.0], [4.0, 0.0, 2.0], [4.0, 9.0, 0.0]];
     let options = CompareOptions::default().threshold(1.0);
-    let found = agreed(|on| compare(&cloud(&a, on), &cloud(&b, on), &options, go).unwrap(), bits);
+    let found =
+        agreed_by_all(|on| compare(&cloud(&a, on), &cloud(&b, on), &options, go).unwrap(), bits);
     assert_eq!((found.hausdorff(), found.hausdorff_bound()), (9.0, 9.0));
     assert_eq!((found.chamfer(), found.b_to_a.farthest), (0.5 * (1.5 + 4.0), b[2]));
     assert_eq!(

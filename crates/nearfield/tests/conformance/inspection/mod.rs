@@ -26,13 +26,26 @@ fn go(_: Progress) -> ControlFlow<()> {
 
 /// Runs a job on the CPU with one thread and with three, and on CUDA. `bits` must print alike.
 fn agreed<R, B: Debug>(job: impl Fn(IndexOptions) -> R, bits: impl Fn(&R) -> B) -> R {
+    agreed_on(None, job, bits)
+}
+
+/// The same for a job that Vulkan offers too.
+fn agreed_by_all<R, B: Debug>(job: impl Fn(IndexOptions) -> R, bits: impl Fn(&R) -> B) -> R {
+    agreed_on(crate::vulkan::card().map(|_| Device::Vulkan), job, bits)
+}
+
+fn agreed_on<R, B: Debug>(
+    extra: Option<Device>,
+    job: impl Fn(IndexOptions) -> R,
+    bits: impl Fn(&R) -> B,
+) -> R {
     let _shared = CARD_MEMORY.read();
     let on = |device, threads| {
         job(IndexOptions::default().device(device).threads(NonZeroUsize::new(threads)))
     };
     let first = on(Device::Cpu, 1);
     let expected = format!("{:?}", bits(&first));
-    for device in [Device::Cpu].into_iter().chain(card().map(|_| Device::Cuda)) {
+    for device in [Device::Cpu].into_iter().chain(card().map(|_| Device::Cuda)).chain(extra) {
         let found = format!("{:?}", bits(&on(device, 3)));
         let wrong =
             found.split(',').zip(expected.split(',')).enumerate().find(|(_, (a, b))| a != b);

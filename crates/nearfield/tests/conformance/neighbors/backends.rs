@@ -11,7 +11,7 @@ use nearfield_core::cpu::{CpuCloud, SimdLevel};
 use nearfield_core::geometry::Vec3;
 use nearfield_core::threads::Threads;
 use nearfield_cuda::CudaCloud;
-use nearfield_vulkan::{Method, VulkanCloud};
+use nearfield_vulkan::VulkanCloud;
 
 use crate::backends::{CARD_MEMORY, card};
 use crate::shapes::Point;
@@ -71,15 +71,8 @@ impl Backends {
             others.push(("cuda in chunks", Box::new(in_chunks)));
         }
         if let Some(card) = vulkan::card() {
-            let new = || VulkanCloud::new(card.clone(), points.into(), Threads::default()).unwrap();
-            others.push(("vulkan", Box::new(new())));
-            // A software driver takes a while, so clouds take turns with the other ways.
-            let (mut cloud, is_odd) = (new(), points.len() % 2 == 1);
-            cloud.settings = vulkan::cramped(cloud.settings, points.len());
-            cloud.method = Method { scheduling: Some(is_odd), partitioning: Some(is_odd) };
-            if points.len() <= 25_000 {
-                others.push(("cramped vulkan", Box::new(cloud)));
-            }
+            let cloud = VulkanCloud::new(card, points.into(), Threads::default()).unwrap();
+            others.push(("vulkan", Box::new(cloud)));
         }
         let brute = BruteCloud::new(points.into(), Threads::default());
         let usable = |points: &[Vec3]| {
@@ -89,6 +82,13 @@ impl Backends {
             assert!(usable(&backend.points().unwrap()) == usable(&brute.points), "{name}");
         }
         Self { label: label.to_string(), brute, others, _card }
+    }
+
+    /// The same with only these back ends.
+    pub fn of(points: &[Point], others: Vec<(&'static str, Box<dyn NeighborBackend>)>) -> Self {
+        let _card = CARD_MEMORY.read().unwrap_or_else(|poisoned| poisoned.into_inner());
+        let brute = BruteCloud::new(points.into(), Threads::default());
+        Self { label: format!("{} points", points.len()), brute, others, _card }
     }
 
     fn len(&self, queries: Queries) -> usize {

@@ -1,5 +1,5 @@
 //! The same for neighbours in a cloud.
 
-mod backends;
+pub mod backends;
 mod cases;
 mod random;

@@ -1,8 +1,14 @@
 //! What only the ray-tracing back end has: methods, limits, and a driver that may fail.
 
+mod faults;
+mod limits;
+
 use std::sync::{Arc, OnceLock};
 
-use nearfield_vulkan::{Card, Limits, Settings};
+use fastrand::Rng;
+use nearfield_vulkan::Card;
+
+use crate::shapes::{Point, uniform};
 
 pub fn card() -> Option<Arc<Card>> {
     static CARD: OnceLock<Result<Arc<Card>, String>> = OnceLock::new();
@@ -13,14 +19,7 @@ pub fn card() -> Option<Arc<Card>> {
     card.clone().ok()
 }
 
-/// A card that is too small for so many items, and that meets every box twice.
-pub fn cramped(settings: Settings, items: usize) -> Settings {
-    let limits = Limits {
-        boxes: 2 * items / 3 + 1,
-        rays: 1000,
-        entries: 100_000,
-        hits_a_ray: items / 3 + 1,
-        hits_a_launch: 200_000,
-    };
-    Settings { limits, doubles_boxes: true, ..settings }
+/// Points in a cube of this half-width around `centre`.
+fn blob(rng: &mut Rng, len: usize, size: f64, centre: Point) -> Vec<Point> {
+    (0..len).map(|_| (uniform(rng) * size + centre.into()).to_array()).collect()
 }

@@ -1,0 +1,69 @@
+//! `--device vulkan`, with and without a driver.
+
+use serde_json::Value;
+
+use crate::Folder;
+
+fn listed(listing: &[u8]) -> Vec<Value> {
+    let all: Value = serde_json::from_slice(listing).unwrap();
+    let all = all["devices"].as_array().unwrap().iter();
+    all.filter(|row| row["device"] == "vulkan").cloned().collect()
+}
+
+fn has_card(folder: &Folder) -> bool {
+    let cards = listed(&folder.run("devices --json").stdout);
+    let has_card = cards.iter().any(|card| card["available"] == true);
+    assert!(has_card || std::env::var_os("NEARFIELD_REQUIRE_VULKAN").is_none(), "{cards:?}");
+    has_card
+}
+
+#[test]
+fn what_is_missing_is_named_by_devices_and_by_a_job() {
+    let folder = Folder::new();
+    let mut cases = vec![("NEARFIELD_VULKAN_LOADER", "cube.obj, which is no Vulkan loader")];
+    if has_card(&folder) {
+        cases.push(("VK_DRIVER_FILES", "no driver"));
+        cases.push(("NEARFIELD_VULKAN_CARD", "must be a number from 0 to"));
+    }
+    for (variable, words) in cases {
+        let run = |arguments| folder.command(arguments).env(variable, "cube.obj").output().unwrap();
+        let cards = listed(&run("devices --json").stdout);
+        assert!(cards.iter().all(|card| card["available"] == false));
+        assert!(cards.iter().any(|card| card["description"].as_str().unwrap().contains(words)));
+        let job = run("neighbors points.csv -k 1 -o out.csv --device vulkan");
+        let message = String::from_utf8(job.stderr).unwrap();
+        assert!(message.contains("vulkan: ") && message.contains(words), "{message}");
+        assert_eq!((job.status.code(), folder.file_count()), (Some(1), 2));
+        assert!(run("info points.csv").status.success());
+    }
+}
+
+#[test]
+fn jobs_write_the_cpus_bytes() {
+    let folder = Folder::new();
+    if !has_card(&folder) {
+        return folder.assert_fails("info cube.obj --device vulkan", &["vulkan: "]);
+    }
+    for (job, output) in [
+        ("neighbors points.csv --queries cube.obj -k 2", "out.csv"),
+        ("neighbors cube.obj --radius 1", "out.csv"),
+        ("distance cube.obj points.csv", "out.csv"),
+        ("thickness cube.obj --samples 500", "out.ply"),
+        ("render cube.obj --size 64x48", "out.png"),
+    ] {
+        let [found, expected] = ["vulkan", "cpu"].map(|device| {
+            let report = folder.json(&format!("{job} -o {output} --force --device {device}"));
+            assert_eq!(report["device"], device, "{job}");
+            std::fs::read(folder.0.path().join(output)).unwrap()
+        });
+        assert!(found == expected, "{job}");
+    }
+    for job in [
+        "distance points.csv cube.obj -o new.csv",
+        "thickness cube.obj --method sphere",
+        "sdf cube.obj -o new.npy",
+        "render points.csv -o new.png",
+    ] {
+        folder.assert_fails(&format!("{job} --device vulkan"), &["vulkan: ", "is not offered"]);
+    }
+}
