@@ -30,7 +30,7 @@ impl Limits {
             boxes: (share / BOX_BYTES).min(card.most_boxes).min(1 << 22) as usize,
             rays: card.most_rays.min(1 << 19) as usize,
             entries: (share / ENTRY_BYTES).min(1 << 24) as usize,
-            hits_a_ray: 1 << 18,
+            hits_a_ray: 1 << 17,
             hits_a_launch: if card.is_software() { 1 << 22 } else { 1 << 27 },
         }
     }

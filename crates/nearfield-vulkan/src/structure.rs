@@ -150,15 +150,13 @@ impl Structure {
 
         let input = Buffer::new(gpu, Place::Card, items_at)?;
         let items = Buffer::new(gpu, Place::Card, end - items_at)?;
-        let [bottom_plan, top_plan] = plans(
-            input.raw.address,
-            count as u32,
-            if gpu.info.is_software() || std::env::var_os("NF_FAST").is_some() {
-                Flags::PREFER_FAST_BUILD
-            } else {
-                Flags::PREFER_FAST_TRACE
-            },
-        );
+        // A software driver's careful build takes five times as long, and gains nothing.
+        let flags = if gpu.info.is_software() {
+            Flags::PREFER_FAST_BUILD
+        } else {
+            Flags::PREFER_FAST_TRACE
+        };
+        let [bottom_plan, top_plan] = plans(input.raw.address, count as u32, flags);
         let (bottom, top) = (bottom_plan.allocate(gpu)?, top_plan.allocate(gpu)?);
         staged.write(0, 1)[0] = Instance {
             transform: [[1.0, 0.0, 0.0, 0.0], [0.0, 1.0, 0.0, 0.0], [0.0, 0.0, 1.0, 0.0]],

@@ -4,11 +4,13 @@ use nearfield_core::geometry::Vec3;
 
 use crate::card::Call;
 
-/// Rough costs in seconds.
+/// Rough costs in seconds, as on an H100 or on two cores.
 #[derive(Clone, Copy)]
 pub struct Costs {
     /// A box that a ray meets, if its neighbours in the launch meet the same ones.
     hit: f64,
+    /// The same for a ray that the launch waits for.
+    lone_hit: f64,
     /// A structure, however small, and its launch.
     structure: f64,
     /// A box in a structure.
@@ -36,8 +38,8 @@ impl Costs {
     fn new(is_software: bool, threads: usize) -> Self {
         let threads = threads as f64;
         match is_software {
-            true => Self { hit: 100e-9, structure: 2e-3, item: 0.5e-6, threads },
-            false => Self { hit: 0.06e-9, structure: 1e-3, item: 4e-9, threads },
+            true => Self { hit: 100e-9, lone_hit: 0.5e-6, structure: 2e-3, item: 0.5e-6, threads },
+            false => Self { hit: 0.06e-9, lone_hit: 1e-6, structure: 1e-3, item: 4e-9, threads },
         }
     }
 
@@ -54,8 +56,10 @@ impl Costs {
         let queries = queries as f64;
         let boxes = (queries * own).min(sites as f64);
         let building = MORE_STRUCTURES * self.structure + boxes * self.item;
-        let waiting = |hits: f64| (hits * self.hit - SETTLE / self.threads).max(0.0);
-        queries * (waiting(given) - waiting(own)) > queries * ESTIMATE / self.threads + building
+        let waiting = |hits: f64| {
+            (queries * (hits * self.hit - SETTLE / self.threads)).max(hits * self.lone_hit)
+        };
+        waiting(given) - waiting(own) > queries * ESTIMATE / self.threads + building
     }
 
     /// Whether to build a structure that saves so many hits. Those that float32's blur causes
@@ -78,9 +82,10 @@ mod tests {
     }
 
     #[test]
-    fn partitioning_needs_many_queries_and_a_radius_that_holds_too_much() {
+    fn partitioning_needs_a_radius_that_holds_far_too_much() {
         let pays = |queries, hits| Costs::new(false, 16).partitioning_pays(queries, 1 << 20, hits);
         assert!(pays(1 << 20, [8000.0, 200.0]));
-        assert!(!pays(1 << 20, [150.0, 130.0]) && !pays(100, [8000.0, 200.0]));
+        assert!(!pays(1 << 20, [150.0, 130.0]) && !pays(100, [2000.0, 200.0]));
+        assert!(pays(100, [1e6, 200.0]));
     }
 }

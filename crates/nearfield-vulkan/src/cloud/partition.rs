@@ -84,7 +84,8 @@ impl Round<'_> {
     /// overrule the cost model.
     pub fn plan(&self, asks: &mut [Ask], partitions: Option<bool>) -> Vec<Vec<Packet>> {
         let given = self.question.radius;
-        if self.question.may_narrow() && partitions.unwrap_or(given.is_infinite()) {
+        if self.question.may_narrow() && partitions.unwrap_or(given.is_infinite() || self.is_repeat)
+        {
             return self.levels(self.with_own_radii(asks), self.k(&asks[0]));
         }
         let sample = asks.par_iter().step_by(asks.len().div_ceil(SAMPLE).max(8)).with_min_len(8);

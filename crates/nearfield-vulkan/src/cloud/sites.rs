@@ -31,7 +31,7 @@ impl Sites {
         let Order { indices, usable, mut heaps } = Order::new(points, None);
         heaps.sort_unstable_by_key(|heap| heap.start);
         let (mut starts, mut next) = (Vec::with_capacity(usable + 1), 0);
-        for heap in heaps.into_iter().chain([usable..usable]) {
+        for heap in heaps.into_iter().chain(Some(usable..usable)) {
             starts.extend(next as u32..=heap.start as u32);
             next = heap.end;
         }

@@ -64,8 +64,7 @@ fn clouds_that_overlap_in_part_are_aligned_despite_strays() {
     let mut moved = nudged(&truth, MAP);
     moved.extend((0..6000).map(|_| (uniform(rng) * 1.5 + MAP.into()).to_array()));
     moved.extend([[f64::NAN; 3], [0.0; 3]]);
-    let found =
-        agreed_by_all(|on| align(&moved, &cloud(&reference, on), &from_here(), go).unwrap(), bits);
+    let found = agreed(|on| align(&moved, &cloud(&reference, on), &from_here(), go).unwrap(), bits);
     assert_near(error(&found, &moved, &truth), 0.0, 0.001);
     assert!(found.converged && found.warnings.is_empty(), "{found:?}");
     assert_eq!(found.count as usize, moved.len() - 1);

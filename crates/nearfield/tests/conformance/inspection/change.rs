@@ -8,7 +8,7 @@ fn sized() -> ChangeOptions {
 }
 
 fn between(before: &[Point], after: &[Point], core: &[Point], options: &ChangeOptions) -> Change {
-    agreed_by_all(
+    agreed(
         |on| change(&cloud(before, on), &cloud(after, on), Some(core.into()), options, go).unwrap(),
         |found| {
             let Change { distance, level_of_detection, spread, count, normal, .. } = found.clone();

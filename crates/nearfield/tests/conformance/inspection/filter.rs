@@ -7,7 +7,7 @@ fn fates(points: &[Point], reference: Option<&Shape>, options: FilterOptions) ->
         let reference = reference.map(|shape| mesh(shape, on));
         filter(points, reference.as_ref().map(Into::into), &options.index_options(on), go).unwrap()
     };
-    agreed_by_all(job, |found| (found.fate.clone(), found.summary.outlier_threshold)).fate
+    agreed(job, |found| (found.fate.clone(), found.summary.outlier_threshold)).fate
 }
 
 #[test]

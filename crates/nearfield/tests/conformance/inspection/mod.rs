@@ -6,6 +6,7 @@ mod compare;
 mod filter;
 mod statistics;
 mod thickness;
+mod vulkan;
 
 use std::fmt::Debug;
 use std::num::NonZeroUsize;
