@@ -13,7 +13,7 @@ fn the_jobs_on_clouds_agree() {
         (scan(&hill, 2000, 0.002, 1), scan(&hill.placed(1.0, [0.0, 0.0, 0.02]), 1000, 0.002, 2));
     agreed_by_all(
         |on| align(&after, &cloud(&before, on), &AlignOptions::default(), go).unwrap(),
-        |found| (found.transform, found.rms),
+        |found| (found.transform.clone(), found.rms),
     );
     let options =
         ChangeOptions::default().normal_radii([0.1]).cylinder_radius(0.05).max_distance(0.1);
