@@ -11,6 +11,7 @@ pub mod cpu;
 pub mod elementary;
 pub mod field;
 pub mod fit;
+pub mod gate;
 pub mod geometry;
 pub mod grid;
 pub mod insert;

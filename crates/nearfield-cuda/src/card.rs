@@ -1,7 +1,6 @@
 //! The driver and its cards.
 
 use std::ffi::CStr;
-use std::marker::PhantomData;
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Mutex, OnceLock, PoisonError};
@@ -9,6 +8,7 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use cudarc::driver::result::{self, DriverError, device};
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
 use nearfield_core::backend::DeviceError;
+use nearfield_core::gate::Pass;
 use nearfield_core::threads::Threads;
 
 use crate::batch::Batch;
@@ -117,6 +117,7 @@ impl CardInfo {
 
 /// All the cards that the driver shows. The first takes all the work that starts on the host.
 pub fn cards() -> Result<Vec<CardInfo>, DeviceError> {
+    let _pass = Pass::take();
     start_driver()?;
     let all = device::get_count().and_then(|count| (0..count).map(CardInfo::new).collect());
     all.map_err(failed("list the cards"))
@@ -144,7 +145,7 @@ unsafe impl Sync for Card {}
 /// Proof that the card's context is current on this thread. Dropping it restores the caller's.
 pub struct Current {
     pub(crate) card: &'static Card,
-    thread: PhantomData<*const ()>,
+    _pass: Pass,
 }
 
 impl Current {
@@ -182,6 +183,7 @@ impl Card {
         if let Some(card) = slot.get().filter(|card| card.shared.get().is_some()) {
             return check_process().map(|()| card);
         }
+        let _pass = Pass::take();
         start_driver()?;
         let _one_at_a_time = OPENING.lock().unwrap_or_else(PoisonError::into_inner);
         let card = match slot.get() {
@@ -229,11 +231,12 @@ impl Card {
     /// Makes the card's context current.
     pub fn enter(&'static self) -> Result<Current, DeviceError> {
         check_process()?;
+        let _pass = Pass::take();
         // SAFETY: the context is retained for good, and belongs to this process.
         unsafe { sys::cuCtxPushCurrent_v2(self.context) }
             .result()
             .map_err(failed("use the card"))?;
-        Ok(Current { card: self, thread: PhantomData })
+        Ok(Current { card: self, _pass })
     }
 
     /// Runs `release` with the context current. In a forked child there is nothing to release.
@@ -255,7 +258,7 @@ impl Card {
 
 impl Drop for Current {
     fn drop(&mut self) {
-        // SAFETY: `enter` pushed a context on this thread, which a raw pointer keeps this value on.
+        // SAFETY: `enter` pushed a context on this thread, which the pass keeps this value on.
         unsafe { sys::cuCtxPopCurrent_v2(&mut null_mut()) };
     }
 }

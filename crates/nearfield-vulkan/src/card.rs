@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use nearfield_core::backend::DeviceError;
+use nearfield_core::gate::Pass;
 use nearfield_core::threads::Threads;
 
 use crate::driver::{self, Failure, lock};
@@ -97,6 +98,7 @@ impl Card {
         driver::check_process()?;
         let mut gpu = lock(&self.gpu);
         if gpu.is_lost() {
+            gpu.free_spare_buffers();
             *gpu = Gpu::open(driver::instance()?, &self.info)?;
         }
         Ok(gpu.clone())
@@ -110,6 +112,7 @@ impl Card {
         work: impl Fn(Call<'_>) -> Result<R, Failure> + Sync,
     ) -> Result<R, DeviceError> {
         let gpu = &self.working_gpu()?;
+        let _pass = Pass::take();
         loop {
             let outcome = settings.threads.run(|| work(Call { gpu, settings, spent }))?;
             driver::check_validation()?;

@@ -1,11 +1,23 @@
 //! Sizes launches for a desktop's watchdog, which resets a card that is busy for two seconds.
 
+use std::ops::Range;
 use std::time::Duration;
 
 /// The time that a launch should take.
 const AIM: Duration = Duration::from_millis(100);
 /// Rays that follow may be harder than their estimates say, so a launch grows by no more.
 const MOST_GROWTH: f64 = 4.0;
+
+/// Cuts `len` places into stretches, and gives them in an order of which any part is spread over
+/// the whole. Rays in this order make each launch a fair sample, whose time foretells the next.
+pub fn spread(len: usize, stretch: usize) -> impl Iterator<Item = Range<usize>> {
+    let slots = len.div_ceil(stretch).next_power_of_two();
+    let start = move |slot: usize| slot.reverse_bits().rotate_left(slots.ilog2()) * stretch;
+    (0..slots)
+        .map(start)
+        .filter(move |&start| start < len)
+        .map(move |start| start..len.min(start + stretch))
+}
 
 /// The work that the next launch may have, in boxes met.
 pub struct Pace {
@@ -39,6 +51,12 @@ impl Pace {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn stretches_are_spread_and_cover_all() {
+        assert_eq!(Vec::from_iter(spread(45, 10)), [0..10, 40..45, 20..30, 10..20, 30..40]);
+        assert_eq!([0, 1].map(|len| spread(len, 10).count()), [0, 1]);
+    }
 
     #[test]
     fn launches_follow_the_time_within_their_bounds() {

@@ -27,7 +27,13 @@ impl Pieces {
 
     /// Whether they can serve a later call.
     pub fn suit(&self, call: Call<'_>) -> bool {
-        Arc::ptr_eq(&self.gpu, call.gpu) && self.most_boxes == call.settings.limits.boxes
+        let boxes = call.settings.limits.boxes;
+        Arc::ptr_eq(&self.gpu, call.gpu)
+            && (self.most_boxes == boxes || self.len <= self.most_boxes.min(boxes))
+    }
+
+    pub fn are_lost(&self) -> bool {
+        self.gpu.is_lost()
     }
 
     pub fn count(&self) -> usize {

@@ -51,6 +51,9 @@ fn run() -> Result<(), Box<dyn Error>> {
         for method in methods.split(',') {
             // This loads the shaders or the kernels.
             if let Err(error) = time(method, &points[..points.len().min(1000)], radius) {
+                if method != "cuda" {
+                    return Err(error.into());
+                }
                 println!("{}", json!({"holds": holds, "method": method, "error": error.0}));
                 continue;
             }

@@ -58,6 +58,8 @@ fn jobs_write_the_cpus_bytes() {
         });
         assert!(found == expected, "{job}");
     }
+    folder.text("distance cube.obj points.csv --report report.html --device vulkan");
+    assert!(folder.read("report.html").contains("<img"));
     for job in [
         "distance points.csv cube.obj -o new.csv",
         "thickness cube.obj --method sphere",

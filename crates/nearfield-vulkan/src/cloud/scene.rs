@@ -15,6 +15,7 @@ use super::question::{Ask, Question, Rest, Scratch};
 use crate::card::Call;
 use crate::driver::Failure;
 use crate::gpu::Shape;
+use crate::pace::spread;
 use crate::pieces::Pieces;
 use crate::structure::{Item, Structure};
 use crate::trace::{Course, Keep, Listed, Tracing, trace};
@@ -22,6 +23,8 @@ use crate::trace::{Course, Keep, Listed, Tracing, trace};
 /// A ray is far shorter than a box's margin, and slanted so that no box test divides by zero.
 const RAY_SPAN: f32 = 1.0 / (1 << 26) as f32;
 const RAY_DIRECTION: [f32; 3] = [1.0; 3];
+/// The packets whose rays stay together in a launch.
+const STRETCH: usize = 64;
 
 pub struct Scene<'a> {
     call: Call<'a>,
@@ -77,11 +80,12 @@ pub fn stage<'a>(
 
     let mut rays = large_zeroed(packets.iter().map(|packet| packet.asks.len()).sum());
     let mut rest = rays.as_mut_slice();
-    let slots: Vec<_> =
-        packets.iter().filter_map(|packet| rest.split_off_mut(..packet.asks.len())).collect();
-    (slots, packets, hits).into_par_iter().with_min_len(256).for_each(|(slots, packet, hits)| {
-        let hits = hits.min(boxes.len()) as u32;
-        for (slot, ask) in slots.iter_mut().zip(&asks[packet.asks.clone()]) {
+    let slots: Vec<_> = (spread(packets.len(), STRETCH).flatten())
+        .filter_map(|number| Some((number, rest.split_off_mut(..packets[number].asks.len())?)))
+        .collect();
+    slots.into_par_iter().with_min_len(256).for_each(|(number, slots)| {
+        let hits = hits[number].min(boxes.len()) as u32;
+        for (slot, ask) in slots.iter_mut().zip(&asks[packets[number].asks.clone()]) {
             *slot = Ask { hits, keep: round.question.keep(ask.row, hits), ..*ask };
         }
     });

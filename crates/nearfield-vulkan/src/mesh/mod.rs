@@ -23,7 +23,8 @@ use rayon::prelude::*;
 pub use frame::FACE_MARGIN;
 
 use crate::card::{Call, Card, Settings, Spent};
-use crate::driver::{Failure, lock};
+use crate::driver::{Failure, check_process, lock};
+use crate::pace::spread;
 use crate::trace::Keep;
 use frame::Aim;
 use part::Part;
@@ -31,6 +32,8 @@ use pass::{Errand, Pass};
 
 /// The rays that are sorted and aimed together.
 const BATCH: usize = 1 << 21;
+/// The rays that stay together in a launch. Nothing is known of their work, so they are few.
+const STRETCH: usize = 64;
 
 /// Follows rays through a mesh. Its structures are built by the first call, and stay on the card.
 pub struct VulkanMesh {
@@ -63,6 +66,15 @@ impl VulkanMesh {
         self.parts.iter().map(|part| size_of_val(part.faces.as_slice())).sum()
     }
 
+    fn on_card<R: Send>(
+        &self,
+        work: impl Fn(Call<'_>) -> Result<R, Failure> + Sync,
+    ) -> Result<R, DeviceError> {
+        check_process()?;
+        self.parts.iter().for_each(Part::forget_if_lost);
+        self.card.run(self.settings, &self.spent, work)
+    }
+
     fn run(
         &self,
         call: Call<'_>,
@@ -71,12 +83,9 @@ impl VulkanMesh {
     ) -> Result<(), Failure> {
         for first in (0..origins.len()).step_by(BATCH) {
             let batch = origins.slice(first..origins.len().min(first + BATCH));
-            let rows: Vec<_> = match Grid::unless_ordered(batch) {
-                Some(grid) => {
-                    grid.order(batch).into_iter().map(|row| first + row as usize).collect()
-                }
-                None => (first..first + batch.len()).collect(),
-            };
+            let order = Grid::unless_ordered(batch).map(|grid| grid.order(batch));
+            let row = |place| first + order.as_ref().map_or(place, |order| order[place] as usize);
+            let rows: Vec<_> = spread(batch.len(), STRETCH).flatten().map(row).collect();
             for part in &self.parts {
                 Pass::new(call, &self.surface, part, errand).run(&rows)?;
             }
@@ -149,7 +158,7 @@ impl Errand for Crossings<'_> {
 
 impl RayBackend for VulkanMesh {
     fn winding_number(&self, points: Points<'_>) -> Result<Vec<f64>, DeviceError> {
-        self.card.run(self.settings, &self.spent, |call| {
+        self.on_card(|call| {
             let errand =
                 Crossings { surface: &self.surface, points, sums: large_zeroed(points.len()) };
             self.run(call, points, &errand)?;
@@ -164,7 +173,7 @@ impl RayBackend for VulkanMesh {
     }
 
     fn raycast(&self, origins: Points<'_>, directions: Points<'_>) -> Result<Found, DeviceError> {
-        self.card.run(self.settings, &self.spent, |call| {
+        self.on_card(|call| {
             let rows = || (0..origins.len()).into_par_iter();
             let distances = collect_large(rows().map(|_| f64::NAN.to_bits().into()));
             let faces = collect_large(rows().map(|_| NO_FACE.into()));

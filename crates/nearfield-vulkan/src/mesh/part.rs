@@ -1,5 +1,6 @@
-//! Faces that share a frame. Far strays get parts of their own, or they would blur all the others.
+//! Faces that share a frame. Strays and far bodies get their own, as they would blur the others.
 
+use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
 use nearfield_core::geometry::{Bounds, Vec3};
@@ -13,11 +14,9 @@ use crate::driver::{Failure, lock};
 use crate::pieces::Pieces;
 use crate::structure::{Item, Structure};
 
-/// A face is a stray if it reaches this many times the bulk's size away from the bulk.
-const STRAY: f64 = 32.0;
-/// The share of faces, at each end of an axis, that does not count as the bulk.
-const OUTLIERS: f64 = 0.02;
-/// Fewer faces are not worth a second part, as a ray can meet them all.
+/// Every ray is aimed at each part, so there are about so many at most.
+const MOST_PARTS: usize = 32;
+/// Fewer faces are not worth a part of their own, as a ray can meet them all.
 const FEW: usize = 256;
 /// A ray meets nearly all the boxes of a mesh only if that is contrived, so it may have this many
 /// times the usual share of a launch.
@@ -34,33 +33,60 @@ fn corners(surface: &Surface, face: u32) -> [Vec3; 3] {
     surface.faces[face as usize].triangle.corners
 }
 
-/// The faces that lie about their bulk, and the others.
-fn bulk_and_strays(surface: &Surface, faces: Vec<u32>) -> (Vec<u32>, Vec<u32>) {
-    if faces.len() < FEW {
-        return (faces, Vec::new());
-    }
+fn bounds_of(surface: &Surface, faces: &[u32]) -> Bounds {
+    let boxes = faces.par_iter().map(|&face| Bounds::around(corners(surface, face)));
+    boxes.reduce(|| Bounds::EMPTY, Bounds::union)
+}
+
+/// If one frame would blur over a quarter of some faces: those on either side of its middle, and
+/// those that span it.
+fn cut(surface: &Surface, faces: &[u32]) -> Option<[Vec<u32>; 3]> {
+    let (all, own) = (bounds_of(surface, faces), |face| Bounds::around(corners(surface, face)));
+    let (size, axis) = (all.size().max_abs(), all.size().major_axis());
     let sample = faces.iter().step_by((faces.len() / 1024) | 1);
-    let sample: Vec<_> = sample.flat_map(|&face| corners(surface, face)).collect();
-    let bulk = Bounds::trimmed(&sample, OUTLIERS);
-    let is_near = |corner: &Vec3| (*corner - bulk.min).max_abs() <= STRAY * bulk.size().max_abs();
-    match faces.into_par_iter().partition(|&face| corners(surface, face).iter().all(is_near)) {
-        (near, far) if 2 * Vec::len(&near) < Vec::len(&far) => ([near, far].concat(), Vec::new()),
-        parts => parts,
+    let sizes = sample.map(|&face| own(face).size().max_abs()).filter(|&size| size > 0.0);
+    let votes: i32 = sizes.map(|own| if own < 2.0 * FACE_MARGIN * size { 3 } else { -1 }).sum();
+    if votes <= 0 {
+        return None;
     }
+    let mut groups = <[Vec<u32>; 3]>::default();
+    let middle = |bounds: Bounds| bounds.centre().to_array()[axis];
+    for &face in faces {
+        let (bounds, spans) = (own(face), 4.0 * own(face).size().max_abs() > size);
+        groups[if spans { 2 } else { usize::from(middle(bounds) > middle(all)) }].push(face);
+    }
+    groups.iter().all(|group| group.len() < faces.len()).then_some(groups)
 }
 
 impl Part {
     pub fn all_of(surface: &Surface) -> Vec<Self> {
-        let (mut parts, mut rest) = (Vec::new(), Vec::from_iter(0..surface.faces.len() as u32));
-        while !rest.is_empty() {
+        let mut waiting = VecDeque::from([Vec::from_iter(0..surface.faces.len() as u32)]);
+        let (mut groups, mut leftovers) = (Vec::new(), Vec::new());
+        while let Some(faces) = waiting.pop_front() {
             checkpoint();
-            let faces;
-            (faces, rest) = bulk_and_strays(surface, rest);
-            let boxes = faces.par_iter().map(|&face| Bounds::around(corners(surface, face)));
-            let frame = Frame::new(boxes.reduce(|| Bounds::EMPTY, Bounds::union));
-            parts.push(Self { faces, frame, pieces: Mutex::default() });
+            if faces.len() < FEW {
+                leftovers.extend(faces);
+            } else if groups.len() + waiting.len() < MOST_PARTS
+                && let Some(smaller) = cut(surface, &faces)
+            {
+                waiting.extend(smaller);
+            } else {
+                groups.push(faces);
+            }
         }
-        parts
+        groups.extend(Some(leftovers).filter(|faces| !faces.is_empty()));
+        let part = |faces: Vec<u32>| Self {
+            frame: Frame::new(bounds_of(surface, &faces)),
+            faces,
+            pieces: Mutex::default(),
+        };
+        groups.into_iter().map(part).collect()
+    }
+
+    /// A lost device is closed once nothing holds it.
+    pub fn forget_if_lost(&self) {
+        let lost = lock(&self.pieces).take_if(|pieces| pieces.are_lost());
+        drop(lost);
     }
 
     pub fn pieces(&self, call: Call<'_>) -> Arc<Pieces> {

@@ -55,7 +55,8 @@ impl Maps {
         if section.statistics.count() == 0 || places.is_empty() {
             return Ok(None);
         }
-        if options.device == Device::Brute {
+        // The one is too slow for pictures, and the other draws no cloud.
+        if matches!(options.device, Device::Brute | Device::Vulkan) {
             options.device = Device::Cpu;
         }
         let scale = Scale::of(&section.statistics);

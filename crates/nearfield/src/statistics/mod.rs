@@ -9,6 +9,7 @@ use nearfield_core::threads::Threads;
 
 pub use tolerance::Tolerance;
 
+use crate::device::not_on_vulkan;
 use crate::{Device, Error, IndexOptions};
 use sums::Sums;
 
@@ -74,6 +75,18 @@ impl Statistics {
     /// As [`add`](Self::add), with the same result, but on the card if `options` name CUDA. It is
     /// not chosen otherwise, as the copy costs about what the CPU's work does.
     pub fn add_on(&mut self, values: &[f64], options: IndexOptions) -> Result<(), Error> {
+        if options.device == Device::Vulkan {
+            return Err(not_on_vulkan("a summary of values"));
+        }
+        self.add_for_job(values, options)
+    }
+
+    /// The same for a job's results, which are on the host if Vulkan has found them.
+    pub(crate) fn add_for_job(
+        &mut self,
+        values: &[f64],
+        options: IndexOptions,
+    ) -> Result<(), Error> {
         let head = values.len().min((TALLY_TILE - self.pending.len()) % TALLY_TILE);
         let (head, rest) = values.split_at(head);
         let (tiles, tail) = rest.split_at(rest.len() / TALLY_TILE * TALLY_TILE);

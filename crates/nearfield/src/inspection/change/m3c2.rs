@@ -131,8 +131,8 @@ impl<'a> Changes<'a> {
         }
         let (distances, levels): (Vec<_>, Vec<_>) =
             rows.iter().map(|row| (row.distance, row.level_of_detection)).unzip();
-        summary.statistics.add_on(&distances, on)?;
-        summary.level_of_detection.add_on(&levels, on)?;
+        summary.statistics.add_for_job(&distances, on)?;
+        summary.level_of_detection.add_for_job(&levels, on)?;
         self.survey.iter_mut().for_each(|survey| survey.add(core, &distances));
         Ok(rows)
     }

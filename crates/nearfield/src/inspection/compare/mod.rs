@@ -182,7 +182,7 @@ fn measure(
     let mut survey = options.report.then(|| Survey::new(Worst::Farthest));
     let mut take = |points: &[Vec3], distances: &[f64]| {
         survey.iter_mut().for_each(|survey| survey.add(Vec3::as_rows(points).into(), distances));
-        statistics.add_on(distances, to.options())
+        statistics.add_for_job(distances, to.options())
     };
     let (mut best, mut skipped) = (Farthest { point: Vec3::ZERO, distance: -1.0, bound: 0.0 }, 0);
     pace.in_chunks(len, |rows| {

@@ -43,7 +43,7 @@ impl<'a> Gauge<'a> {
             // Zero stays positive, and NaN keeps its bits.
             distances.iter_mut().filter(|distance| distance.abs() > 0.0).for_each(|d| *d = -*d);
         }
-        self.statistics.add_on(&distances, self.reference.options())?;
+        self.statistics.add_for_job(&distances, self.reference.options())?;
         self.rows += points.len() as u64;
         self.skipped += (0..points.len()).filter(|&row| !points.at(row).is_usable()).count() as u64;
         self.survey.iter_mut().for_each(|survey| survey.add(points, &distances));

@@ -40,7 +40,7 @@ pub fn judge(
             of_each(&index, k, pace, |whose| Ok(index.backend().distance_sums(whose, k + 1)?))?;
         means.iter_mut().for_each(|sum| *sum /= k as f64);
         let mut statistics = Statistics::default();
-        statistics.add_on(&means, options.index_options)?;
+        statistics.add_for_job(&means, options.index_options)?;
         let threshold = statistics.mean() + sigma * statistics.std();
         let far = rows.iter().zip(means).filter(|&(_, mean)| mean > threshold);
         far.for_each(|(&row, _)| fates[row] = Fate::Outlier);

@@ -163,7 +163,7 @@ pub(crate) fn thickness_paced(
 
     let limits = options.minimum.map(|lower| Tolerance { lower, upper: f64::INFINITY });
     let mut statistics = Statistics::with_tolerance(limits);
-    statistics.add_on(&values, options.index_options)?;
+    statistics.add_for_job(&values, options.index_options)?;
     let least = statistics.min();
     let Some(thinnest) = values.iter().position(|&value| value == least) else {
         return Err(Error::Unfit(

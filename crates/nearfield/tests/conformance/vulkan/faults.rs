@@ -73,6 +73,7 @@ fn a_lost_device_is_opened_again() {
 fn what_is_not_offered_is_refused_and_never_done_elsewhere() {
     let (on, cube) = (IndexOptions::default().device(Device::Vulkan), Shape::cube(1));
     assert_says(Sampler::with_options(Expression::new("x").unwrap(), on), "a field is not offered");
+    assert_says(nearfield::Statistics::default().add_on(&[1.0], on), "values is not offered");
     let mesh = MeshIndex::with_options(&cube.vertices, &cube.faces, on);
     let (Some(_), _shared) = (card(), CARD_MEMORY.read()) else {
         assert_says(CloudIndex::with_options(&cube.vertices, on), "");

@@ -133,20 +133,23 @@ fn a_small_card_takes_a_mesh_in_parts_and_a_face_that_is_met_twice_counts_once()
 }
 
 #[test]
-fn a_far_face_does_not_blur_the_others() {
+fn a_far_face_or_body_does_not_blur_the_others() {
     let Some(card) = card() else { return };
-    let shape = Shape::sphere(12).with(Shape::cube(1).placed(1e8, [1e9; 3]));
     let rng = &mut Rng::with_seed(6);
     let (origins, mut directions) = (blob(rng, 500, 0.5, [0.0; 3]), directions(rng, 500));
     directions[1] = [1.0; 3];
-    let backends = MeshBackends::new("a far cube", &shape);
-    backends.raycast(&origins, &directions);
-    let _shared = CARD_MEMORY.read();
-    let mesh = VulkanMesh::new(card, &backends.surface, Threads::default()).unwrap();
-    mesh.raycast((&origins).into(), (&directions).into()).unwrap();
-    // In one frame, each ray's first list would be too short for all the faces.
-    let first = mesh.take_spent();
-    assert!(first.structures == 2 && first.launches <= 3, "{first:?}");
-    mesh.raycast((&origins).into(), (&directions).into()).unwrap();
-    assert_eq!(mesh.take_spent().structures, 0);
+    for far in [Shape::cube(1).placed(1e8, [1e9; 3]), Shape::sphere(12).placed(1.0, [5.4e6; 3])] {
+        let backends = MeshBackends::new("far apart", &Shape::sphere(12).with(far));
+        backends.raycast(&origins, &directions);
+        let _shared = CARD_MEMORY.read();
+        let mesh = VulkanMesh::new(card.clone(), &backends.surface, Threads::default()).unwrap();
+        let spent = || {
+            mesh.raycast((&origins).into(), (&directions).into()).unwrap();
+            mesh.take_spent()
+        };
+        // In one frame, each ray's first list would be too short, and it would be traced again.
+        let (first, second) = (spent(), spent());
+        assert!(first.structures == 2 && first.rays < 700, "{first:?}");
+        assert_eq!(second.structures, 0);
+    }
 }
