@@ -17,7 +17,8 @@ pub struct Limits {
     pub rays: usize,
     /// The entries of those lists, unless one alone has more.
     pub entries: usize,
-    /// The boxes that one ray meets in one launch. It meets them one after the other.
+    /// The boxes that one ray meets in one launch. It meets them one after the other, a microsecond
+    /// or two each, and a launch that waits for it leaves the card idle.
     pub hits_a_ray: usize,
     /// The boxes that all the rays meet in a launch, until its time shows that more are safe.
     pub hits_a_launch: u64,
@@ -30,7 +31,7 @@ impl Limits {
             boxes: (share / BOX_BYTES).min(card.most_boxes).min(1 << 22) as usize,
             rays: card.most_rays.min(1 << 19) as usize,
             entries: (share / ENTRY_BYTES).min(1 << 24) as usize,
-            hits_a_ray: 1 << 17,
+            hits_a_ray: 1 << 15,
             hits_a_launch: if card.is_software() { 1 << 22 } else { 1 << 27 },
         }
     }

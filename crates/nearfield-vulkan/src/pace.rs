@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 /// The time that a launch should take.
-const AIM: Duration = Duration::from_millis(100);
+const AIM: Duration = Duration::from_millis(200);
 /// Rays that follow may be harder than their estimates say, so a launch grows by no more.
 const MOST_GROWTH: f64 = 4.0;
 

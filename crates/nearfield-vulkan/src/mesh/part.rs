@@ -20,7 +20,7 @@ const MOST_PARTS: usize = 32;
 const FEW: usize = 256;
 /// A ray meets nearly all the boxes of a mesh only if that is contrived, so it may have this many
 /// times the usual share of a launch.
-const LEEWAY: usize = 4;
+const LEEWAY: usize = 16;
 
 pub struct Part {
     pub faces: Vec<u32>,

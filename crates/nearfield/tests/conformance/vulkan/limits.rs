@@ -117,7 +117,7 @@ fn a_small_card_takes_a_mesh_in_parts_and_a_face_that_is_met_twice_counts_once()
     let changes: [fn(&mut Settings); 3] = [
         |settings| settings.doubles_boxes = true,
         |settings| cramp(settings, 1500),
-        |settings| settings.limits.hits_a_ray = 100,
+        |settings| settings.limits.hits_a_ray = 25,
     ];
     for change in changes {
         let mut mesh = VulkanMesh::new(card.clone(), &surface, Threads::default()).unwrap();
