@@ -101,7 +101,8 @@ impl Sampler {
         let (width, lattice, mut kept) =
             (Band::check_width(width)?, lattice_of(layout)?, Vec::new());
         let admit = |len: u128| {
-            let what = format_args!("about {:.1e} samples in the band", len as f64);
+            let about = len as f64;
+            let what = format_args!("about {about:.1e} samples in the band");
             memory::admit(len * SAMPLE_BYTES, what, ADVICE)
         };
         if admit(lattice.len() as u128).is_err() {
@@ -112,7 +113,8 @@ impl Sampler {
             let len = kept.len() + found.len();
             if len > kept.capacity() {
                 // The list doubles, and is then split in two.
-                let what = format_args!("more than {} samples in the band", kept.len());
+                let so_far = kept.len();
+                let what = format_args!("more than {so_far} samples in the band");
                 memory::admit(len as u128 * 64, what, ADVICE)?;
             }
             kept.extend(lattice.within(bricks, found).filter(|(_, value)| value.abs() <= width));
