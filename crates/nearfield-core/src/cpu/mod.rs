@@ -4,15 +4,12 @@
 //! inlined, so that it is compiled for each set.
 
 mod batch;
-mod far;
 mod field;
 mod level;
 mod nearest;
 mod neighbors;
-mod packet;
 mod rays;
 pub(crate) mod scores;
-mod shortlists;
 mod side;
 pub(crate) mod walk;
 mod winding;
@@ -23,9 +20,8 @@ use fearless_simd::dispatch;
 
 pub use field::CpuField;
 pub use level::SimdLevel;
-pub(crate) use nearest::nearest_faces;
+pub(crate) use nearest::{nearest_faces, nearest_together};
 pub use neighbors::CpuCloud;
-pub(crate) use packet::nearest_together;
 pub(crate) use side::faces_agree;
 pub(crate) use winding::winding_number;
 

@@ -37,7 +37,8 @@ impl Stack {
 
 /// The bits of a key that hold its lane.
 pub const LANE_BITS: u32 = WIDTH as u32 - 1;
-const LANES: [u32; WIDTH] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15];
+/// The number of each lane.
+pub const LANES: [u32; WIDTH] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15];
 
 /// A key is a score's bits, which sort as the score does, with the lane in the last four.
 #[inline(always)]
@@ -92,7 +93,7 @@ pub fn lanes<S: Simd>(scores: f32x16<S>, cutoff: f32) -> impl Iterator<Item = us
 #[inline(always)]
 pub fn set_bits(mut bits: u32) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
-        let position = (bits != 0).then(|| bits.trailing_zeros() as usize);
+        let position = (bits != 0).then(|| bits.trailing_zeros() as usize % 32);
         bits &= bits.wrapping_sub(1);
         position
     })

@@ -78,6 +78,9 @@ impl LocalSpace {
 }
 
 impl LocalPoint {
+    /// The origin of local space.
+    pub const ORIGIN: Self = Self { high: [0.0; 3], low: [0.0; 3] };
+
     /// Splits a local position; `None` beyond [`FARTHEST`].
     #[inline(always)]
     pub fn new(position: Vec3) -> Option<Self> {

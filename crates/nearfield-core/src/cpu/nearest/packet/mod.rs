@@ -3,21 +3,17 @@
 //! Each point has its own cut-off, and a block is opened if any of them needs it. For the samples
 //! of a grid that tests more triangles than a walk for each, but takes far fewer branches.
 
-mod feet;
 mod filter;
 
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, f32x16};
 
-use super::nearest::{Best, nearest_faces};
-use super::walk::set_bits;
+use super::decision::Pairs;
+use super::nearest_faces;
 use crate::backend::Search;
-use crate::geometry::lanes::LANES;
 use crate::geometry::{Bounds, Vec3};
-use crate::memory::prefetch;
 use crate::surface::Surface;
 use crate::tree::{Block, WIDTH};
-use feet::feet;
 use filter::{Packet, Scored};
 
 /// So many leaves are decided at once, which bounds the memory when many faces nearly tie.
@@ -37,12 +33,14 @@ pub fn nearest_together(
     dispatch!(level, simd => for order in order.chunks(WIDTH) {
         let all: [_; WIDTH] = std::array::from_fn(|lane| points[order[lane % order.len()]]);
         let points = &all[..order.len()];
-        let Some(best) = packets.search(simd, points) else {
+        let mut pairs = Pairs::new(surface, points);
+        if packets.search(simd, points, &mut pairs).is_none() {
             let found = &mut |lane: usize, distance, face| found(order[lane], distance, face);
             nearest_faces(level, surface, points, search, found);
             continue;
-        };
-        for ((best, &point), &at) in best.into_iter().zip(points).zip(order) {
+        }
+        pairs.decide(simd);
+        for ((best, &point), &at) in pairs.best.iter().zip(points).zip(order) {
             if let Some((distance, face)) = best.answer(simd, surface, point, search) {
                 found(at, distance, face);
             }
@@ -70,8 +68,6 @@ struct Packets<'a> {
     path: Vec<Scored<'a>>,
     /// The leaves that are yet to be decided.
     sightings: Vec<Scored<'a>>,
-    /// Faces for float64, each with the lane of its point.
-    pairs: Vec<(u32, u32)>,
 }
 
 /// An entry of a list, or one more at its end, for a new block.
@@ -87,14 +83,14 @@ fn room<'r, 'a>(list: &'r mut Vec<Scored<'a>>, at: usize, block: &'a Block) -> &
 impl<'a> Packets<'a> {
     fn new(surface: &'a Surface) -> Self {
         let (path, sightings) = (Vec::with_capacity(6), Vec::with_capacity(SIGHTINGS));
-        Self { surface, path, sightings, pairs: Vec::with_capacity(8 * WIDTH) }
+        Self { surface, path, sightings }
     }
 
-    /// The nearest face of each of up to [`WIDTH`] points. `None` if one is far from the mesh.
+    /// Lists the faces for up to [`WIDTH`] points. `None` if one is far from the mesh.
     #[inline(always)]
-    fn search<S: Simd>(&mut self, simd: S, points: &[Vec3]) -> Option<[Best; WIDTH]> {
+    fn search<S: Simd>(&mut self, simd: S, points: &[Vec3], pairs: &mut Pairs<'_>) -> Option<()> {
         let (tree, mut packet) = (&self.surface.tree, Packet::new(simd, self.surface, points)?);
-        let (mut best, mut depth, mut sighted, mut next) = ([Best::NONE; WIDTH], 0, 0, Some(0));
+        let (mut depth, mut sighted, mut next) = (0, 0, Some(0));
         loop {
             if let Some(child) = next {
                 let block = &tree.blocks[child as usize];
@@ -109,24 +105,24 @@ impl<'a> Packets<'a> {
                 depth -= 1;
             }
             if depth == 0 || sighted == SIGHTINGS {
-                self.decide(simd, &packet, std::mem::take(&mut sighted), points, &mut best);
+                self.list(simd, &packet, std::mem::take(&mut sighted), points, pairs);
             }
             if depth == 0 {
-                return Some(best);
+                return Some(());
             }
             next = packet.next(simd, &mut self.path[depth - 1]);
         }
     }
 
-    /// Float64 tries those faces of the first leaves that the bounds so far have not ruled out.
+    /// Hands over those faces of the first leaves that the bounds so far have not ruled out.
     #[inline(always)]
-    fn decide<S: Simd>(
+    fn list<S: Simd>(
         &mut self,
         simd: S,
         packet: &Packet<S>,
         leaves: usize,
         points: &[Vec3],
-        best: &mut [Best; WIDTH],
+        pairs: &mut Pairs<'_>,
     ) {
         let (mut listed, mut count) = ([(0, 0); SIGHTINGS * WIDTH], 0);
         let used = u32::MAX >> (32 - points.len());
@@ -138,18 +134,8 @@ impl<'a> Packets<'a> {
                 count += usize::from(needing != 0);
             }
         }
-        self.pairs.clear();
         for &(face, needing) in &listed[..count] {
-            prefetch(&self.surface.faces[face as usize]);
-            self.pairs.extend(set_bits(needing).map(|lane| (face, lane as u32)));
-        }
-        for some in self.pairs.chunks(LANES) {
-            let pairs: [_; LANES] = std::array::from_fn(|at| some[at.min(some.len() - 1)]);
-            let triangles = pairs.map(|(face, _)| &self.surface.faces[face as usize].triangle);
-            let feet = feet(simd, triangles, pairs.map(|(_, lane)| &points[lane as usize]));
-            for (&(face, lane), foot) in some.iter().zip(feet) {
-                best[lane as usize].consider(face, foot);
-            }
+            pairs.add_points(simd, face, needing);
         }
     }
 }

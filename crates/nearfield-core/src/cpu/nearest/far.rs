@@ -7,8 +7,9 @@
 
 use fearless_simd::{Simd, f32x16};
 
-use super::scores::{self, Shape};
-use super::walk::{Stack, Visitor, lanes, walk};
+use super::decision::Best;
+use crate::cpu::scores::{self, Shape};
+use crate::cpu::walk::{Stack, Visitor, lanes, walk};
 use crate::geometry::Vec3;
 use crate::surface::Surface;
 use crate::tree::Block;
@@ -24,10 +25,16 @@ struct Far<'a> {
     base: f64,
     margin: f64,
     least: f64,
-    faces: &'a mut Vec<u32>,
+    best: Best,
 }
 
 impl Far<'_> {
+    fn offer(&mut self, face: u32) {
+        let foot = self.surface.faces[face as usize].triangle.foot(self.point);
+        self.least = self.least.min(foot.distance);
+        self.best.consider(face, foot);
+    }
+
     #[inline(always)]
     fn lower_bounds<S: Simd>(&self, simd: S, block: &Block, shape: Shape) -> f32x16<S> {
         let offset = self.position - block.anchor.into();
@@ -53,12 +60,7 @@ impl<S: Simd> Visitor<S> for Far<'_> {
     fn visit(&mut self, simd: S, _: u32, leaf: &Block) {
         let cutoff = Visitor::<S>::cutoff(self);
         for lane in lanes(self.lower_bounds(simd, leaf, Shape::Triangle), cutoff) {
-            let face = leaf.links[lane];
-            let distance = self.surface.faces[face as usize].triangle.foot(self.point).distance;
-            if distance <= self.least {
-                self.least = distance;
-                self.faces.push(face);
-            }
+            self.offer(leaf.links[lane]);
         }
     }
 }
@@ -69,30 +71,31 @@ pub fn is_far(surface: &Surface, point: Vec3) -> bool {
     (point - surface.bounds.centre()).max_abs() > DIAGONALS * surface.diagonal
 }
 
-/// Appends every face that may be the nearest to a far point and within `max_distance`.
+/// The nearest face of a far point, unless that is beyond `max_distance`.
 #[inline(never)]
-pub fn list<S: Simd>(
+pub fn nearest<S: Simd>(
     simd: S,
     surface: &Surface,
     point: Vec3,
     max_distance: f64,
-    faces: &mut Vec<u32>,
-) {
+) -> Best {
     let (space, distance) = (surface.tree.space, (point - surface.bounds.centre()).length());
     let rounding = 32.0 * f64::EPSILON * distance;
     if distance - surface.diagonal - rounding > max_distance {
-        return;
-    }
-    if rounding > surface.diagonal {
-        // Even float64 can hardly tell one face from another.
-        return faces.extend(0..surface.faces.len() as u32);
+        return Best::NONE;
     }
     let margin = rounding + 16.0 * f64::from(f32::EPSILON) * surface.diagonal;
     let (base, margin) = ((distance - surface.diagonal) * space.scale, margin * space.scale);
     let position = space.position(point);
-    let mut far = Far { surface, point, position, base, margin, least: max_distance, faces };
+    let mut far = Far { surface, point, position, base, margin, least: max_distance, best: Best::NONE };
+    if rounding > surface.diagonal {
+        // Even float64 can hardly tell one face from another.
+        (0..surface.faces.len() as u32).for_each(|face| far.offer(face));
+        return far.best;
+    }
     simd.vectorize(
         #[inline(always)]
         || walk(simd, &surface.tree, &mut Stack::new(), &mut far),
     );
+    far.best
 }

@@ -3,7 +3,7 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x16, u32x16};
 
-use crate::cpu::far;
+use crate::cpu::nearest::far;
 use crate::cpu::scores::{self, OneLane, Positions};
 use crate::cpu::walk::{LANE_BITS, keys};
 use crate::geometry::Vec3;

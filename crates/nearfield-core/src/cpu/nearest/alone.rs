@@ -1,0 +1,64 @@
+//! The float32 walk of one query, for calls with few of them and for those that open many nodes.
+
+use fearless_simd::f32x16;
+use fearless_simd::prelude::*;
+
+use super::decision::Pairs;
+use crate::cpu::scores;
+use crate::cpu::walk::{Stack, Visitor, walk};
+use crate::tree::local::{GROWTH, LocalPoint};
+use crate::tree::{Block, Tree};
+
+/// In local units.
+struct Nearest<'a, 'p> {
+    query: u32,
+    point: LocalPoint,
+    /// No less than the distance to the nearest face.
+    upper: f32,
+    /// No more than the distance to any face that is listed.
+    lower: f32,
+    pairs: &'a mut Pairs<'p>,
+}
+
+impl<S: Simd> Visitor<S> for Nearest<'_, '_> {
+    #[inline(always)]
+    fn score(&self, simd: S, node: &Block) -> f32x16<S> {
+        scores::box_distance_sq(simd, node, &self.point)
+    }
+
+    #[inline(always)]
+    fn cutoff(&self) -> f32 {
+        (self.upper * GROWTH).powi(2)
+    }
+
+    #[inline(always)]
+    fn visit(&mut self, simd: S, _: u32, leaf: &Block) {
+        let distance_sq = scores::triangle_distance_sq(simd, leaf, &self.point);
+        if distance_sq.simd_gt((self.upper * GROWTH + leaf.slack).powi(2)).all_true() {
+            return;
+        }
+        let least = distance_sq.reduce_min().sqrt();
+        self.upper = self.upper.min((least + leaf.slack) * GROWTH);
+        if self.upper < self.lower {
+            self.pairs.withdraw(self.query);
+        }
+        self.lower = self.lower.min((least - leaf.slack) * (2.0 - GROWTH));
+        let lanes = distance_sq.simd_le((self.upper * GROWTH + leaf.slack).powi(2));
+        self.pairs.add_lanes(simd, leaf, lanes.to_bitmask() as u32, self.query);
+    }
+}
+
+/// Gives `pairs` every face that may be the nearest, if that is within `upper`.
+#[inline(never)]
+pub fn list<S: Simd>(
+    simd: S,
+    tree: &Tree,
+    (query, point, upper): (usize, LocalPoint, f32),
+    pairs: &mut Pairs<'_>,
+) {
+    let mut nearest = Nearest { query: query as u32, point, upper, lower: f32::INFINITY, pairs };
+    simd.vectorize(
+        #[inline(always)]
+        || walk(simd, tree, &mut Stack::new(), &mut nearest),
+    );
+}
