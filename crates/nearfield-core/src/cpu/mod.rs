@@ -82,6 +82,7 @@ impl Cpu {
 
 impl SurfaceBackend for Cpu {
     fn nearest(&self, points: Points<'_>, search: Search) -> Result<Found, DeviceError> {
+        self.surface.ready_tree(self.threads)?;
         batch::answer(self.threads, points, search.faces, |run| {
             let mut found = |at, distance, face| run.found(at, distance, face);
             nearest_faces(self.simd.level, &self.surface, run.points, search, &mut found);

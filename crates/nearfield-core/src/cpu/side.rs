@@ -61,11 +61,11 @@ pub fn faces_agree<S: Simd>(
     distance: f64,
     radius: f64,
 ) -> bool {
-    let space = surface.tree.space;
+    let space = surface.space;
     LocalPoint::new(space.position(centre)).is_some_and(|local| {
         let (reach, behind) = (space.bound(distance.abs() + 2.0 * radius), distance < 0.0);
         let mut sides = Sides { surface, centre, local, radius, behind, reach, agree: true };
-        walk(simd, &surface.tree, &mut Stack::new(), &mut sides);
+        walk(simd, surface.tree(), &mut Stack::new(), &mut sides);
         sides.agree
     })
 }

@@ -44,7 +44,7 @@ pub fn winding_number<S: Simd>(simd: S, surface: &Surface, point: Vec3) -> f64 {
         let mut crossings = Crossings { surface, point, start, sum: 0 };
         simd.vectorize(
             #[inline(always)]
-            || walk(simd, &surface.tree, &mut Stack::new(), &mut crossings),
+            || walk(simd, surface.tree(), &mut Stack::new(), &mut crossings),
         );
         crossings.sum
     });

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use crate::geometry::{Triangle, Vec3};
 use crate::points::Points;
 use crate::surface::{MeshError, Surface};
-use crate::topology::{Corners, Edges, NONE, weld};
+use crate::topology::{Corners, Edges, NONE, Stars, Welded, weld};
 
 /// The sine of the largest angle between two faces that is put down to rounding.
 const FLAT: f64 = 1e-6;
@@ -85,8 +85,8 @@ impl<'a> Input<'a> {
         vertices: Points<'a>,
         faces: &'a [[u32; 3]],
     ) -> Result<Self, MeshError> {
-        let (welded, positions) = weld(vertices, faces)?;
-        let edges = Edges::new(&welded, positions.len());
+        let Welded { corners: welded, vertex_count, .. } = weld(vertices, faces)?;
+        let edges = Edges::all(&welded, &Stars::new(&welded, vertex_count));
         let mut edge_of = vec![NONE; 3 * faces.len()];
         for (uses, edge) in edges.iter().zip(0..) {
             uses.iter().for_each(|&half_edge| edge_of[half_edge as usize] = edge);
@@ -148,7 +148,7 @@ impl<'a> Input<'a> {
         let sine = one.cross(other).length();
         let is_flat = sine <= FLAT
             && one.dot(other) > 0.0
-            && self.edges.ascends[first as usize] != self.edges.ascends[second as usize]
+            && self.welded.ascends(first) != self.welded.ascends(second)
             && sine <= tilt(self.triangle(first / 3)) + tilt(self.triangle(second / 3));
         is_flat.then_some(if half_edge == first { second } else { first })
     }

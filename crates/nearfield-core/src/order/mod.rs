@@ -1,5 +1,6 @@
 //! Orders points along a Hilbert curve, so that consecutive ones lie near each other.
 
+pub(crate) mod buckets;
 mod grid;
 pub mod hilbert;
 mod line;

@@ -2,8 +2,9 @@
 
 use rayon::prelude::*;
 
+use super::buckets::{distribute, entry};
 use crate::memory::large_zeroed;
-use crate::stop::checkpoint;
+use crate::stop::{Stoppable, checkpoint};
 
 /// The leading bits of a code, by which one counting pass forms buckets that fit in a cache.
 const BUCKET_BITS: u32 = 12;
@@ -55,7 +56,7 @@ pub fn sort(
 
     let (mut entries, sizes) = into_buckets(indices, coder);
     let (mut entries, mut indices, mut first) = (entries.as_mut_slice(), indices, 0);
-    let buckets: Vec<_> = (sizes.into_iter().filter(|&size| size > 0))
+    let buckets: Vec<_> = (sizes.into_iter().map(|size| size as usize).filter(|&size| size > 0))
         .filter_map(|size| {
             first += size;
             Some((first - size, entries.split_off_mut(..size)?, indices.split_off_mut(..size)?))
@@ -69,46 +70,12 @@ pub fn sort(
     );
 }
 
-#[inline(always)]
-fn entry(code: u32, index: u32) -> u64 {
-    u64::from(code) << 32 | u64::from(index)
-}
-
 /// The entries, bucket after bucket, and the size of each bucket.
-fn into_buckets(indices: &[u32], coder: Coder<'_>) -> (Vec<u64>, Vec<usize>) {
-    let bucket = |code: u32| (code >> (32 - BUCKET_BITS)) as usize;
-    let share = indices.len().div_ceil(2 * rayon::current_num_threads()).max(4 * ONE_BUCKET);
+fn into_buckets(indices: &[u32], coder: Coder<'_>) -> (Vec<u64>, Vec<u32>) {
     let mut codes = large_zeroed::<u32>(indices.len());
-    let counts: Vec<_> = (codes.par_chunks_mut(share).zip(indices.par_chunks(share)))
-        .map(|(codes, indices)| {
-            let mut counts = vec![0; 1 << BUCKET_BITS];
-            for (indices, codes) in indices.chunks(1 << 16).zip(codes.chunks_mut(1 << 16)) {
-                checkpoint();
-                coder(indices, codes);
-            }
-            codes.iter().for_each(|&code| counts[bucket(code)] += 1);
-            counts
-        })
-        .collect();
-
-    // Each share has its own part of each bucket.
-    let mut entries = large_zeroed(indices.len());
-    let mut rest = entries.as_mut_slice();
-    let mut parts: Vec<_> = counts.iter().map(|counts| Vec::with_capacity(counts.len())).collect();
-    for bucket in 0..1 << BUCKET_BITS {
-        for (parts, counts) in parts.iter_mut().zip(&counts) {
-            parts.push(rest.split_off_mut(..counts[bucket]).unwrap_or_default().iter_mut());
-        }
-    }
-    let shares = codes.par_chunks(share).zip(indices.par_chunks(share));
-    shares.zip(parts).for_each(|((codes, indices), mut parts)| {
-        for (&code, &index) in codes.iter().zip(indices) {
-            checkpoint();
-            *parts[bucket(code)].next().expect("it was counted") = entry(code, index);
-        }
-    });
-    let size = |bucket| counts.iter().map(|counts: &Vec<usize>| counts[bucket]).sum();
-    (entries, (0..1 << BUCKET_BITS).map(size).collect())
+    let parts = codes.par_chunks_mut(ONE_BUCKET).zip(indices.par_chunks(ONE_BUCKET));
+    parts.stoppable().for_each(|(codes, indices)| coder(indices, codes));
+    distribute(&codes, |at| indices[at], 32 - BUCKET_BITS, 1 << BUCKET_BITS)
 }
 
 /// Sorts entries that share `known_bits`. Returns them, and how many last bits it did not look at.

@@ -19,16 +19,16 @@ const MIXED: u32 = NONE - 1;
 
 /// Clears `clean` for each face in contact with a face that has another label.
 pub fn exclude(surface: &Surface, labels: &[u32], clean: &mut [bool], level: Level) {
-    let block_labels = label_blocks(&surface.tree, labels);
+    let block_labels = label_blocks(surface.tree(), labels);
     let faces = clean.par_iter_mut().enumerate().stoppable().filter(|(_, clean)| **clean);
     faces.for_each_init(Stack::new, |stack, (id, clean)| {
         let triangle = &surface.faces[id].triangle;
-        let local = |corner| LocalPoint::new(surface.tree.space.position(corner));
+        let local = |corner| LocalPoint::new(surface.space.position(corner));
         let [Some(a), Some(b), Some(c)] = triangle.corners.map(local) else { return };
         let (corners, label) = ([a, b, c], labels[id]);
         let block_labels = &block_labels;
         let mut search = Contact { surface, labels, block_labels, triangle, corners, label, clean };
-        dispatch!(level, simd => walk(simd, &surface.tree, stack, &mut search));
+        dispatch!(level, simd => walk(simd, surface.tree(), stack, &mut search));
     });
 }
 

@@ -1,8 +1,6 @@
 //! The counts and measures that say what kind of mesh this is.
 
-use rayon::prelude::*;
-
-use super::Face;
+use super::assembly::Sums;
 use crate::geometry::Bounds;
 use crate::topology::Topology;
 
@@ -39,43 +37,22 @@ pub struct MeshDescription {
 }
 
 impl MeshDescription {
-    pub(super) fn new(topology: &Topology, faces: &[Face], bounds: Bounds, closed: bool) -> Self {
-        let (mut boundary_edges, mut non_manifold_edges) = (0, 0);
-        for uses in topology.edges.iter() {
-            let count = topology.proper_faces(uses).count();
-            boundary_edges += usize::from(count == 1);
-            non_manifold_edges += usize::from(count > 2);
-        }
-
-        // Sums of fixed chunks come out the same on any number of threads.
-        let apex = faces[faces.len() / 2].triangle.corners[0];
-        let add = |a: [f64; 4], b: [f64; 4]| std::array::from_fn(|i| a[i] + b[i]);
-        let terms = |Face { triangle, weight, .. }: &Face| {
-            let (area, height) = (triangle.area(), triangle.normal.dot(triangle.corners[0] - apex));
-            let cone = f64::from(*weight) * area * height;
-            [area, cone, cone.abs(), f64::from(triangle.is_degenerate())]
-        };
-        let chunks: Vec<[f64; 4]> = faces
-            .par_chunks(4096)
-            .map(|chunk| chunk.iter().map(terms).fold([0.0; 4], add))
-            .collect();
-        let [area, volume, cones, degenerate] = chunks.into_iter().fold([0.0; 4], add);
-
-        let repeats = topology.original.iter().zip(0..).filter(|&(&first, face)| first != face);
+    pub(super) fn new(topology: &Topology, shells: usize, sums: Sums, bounds: Bounds, closed: bool) -> Self {
+        let Sums { area, volume, cones, degenerate } = sums;
         Self {
-            triangles: faces.len(),
-            distinct_vertices: topology.vertex_count,
+            triangles: topology.proper.len(),
+            distinct_vertices: topology.stars.vertex_count(),
             min: bounds.min.to_array(),
             max: bounds.max.to_array(),
             area,
             closed,
             // A two-sided sheet encloses nothing but the rounding of this sum.
             inside_out: closed && volume < -1e-12 * cones,
-            shells: topology.shells.count,
-            boundary_edges,
-            non_manifold_edges,
-            degenerate_faces: degenerate as usize,
-            repeated_faces: repeats.count(),
+            shells,
+            boundary_edges: topology.boundary_edges,
+            non_manifold_edges: topology.non_manifold_edges,
+            degenerate_faces: degenerate,
+            repeated_faces: topology.repeats().count(),
             turned_faces: topology.turned.iter().filter(|&&turned| turned).count(),
         }
     }

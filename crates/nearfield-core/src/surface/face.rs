@@ -24,7 +24,8 @@ pub mod flag {
 pub struct Face {
     /// Its corners and plane.
     pub triangle: Triangle,
-    /// For each corner and edge, the index of its pseudonormal, or [`Face::OWN_NORMAL`].
+    /// For each corner and edge, the index of its pseudonormal, [`Face::OWN_NORMAL`], or
+    /// [`Face::NEIGHBOUR`] and a face.
     pub pseudonormals: [u32; 6],
     /// How often it counts in a winding number: negative if turned, zero for a later copy.
     pub weight: i32,
@@ -35,10 +36,8 @@ pub struct Face {
 impl Face {
     /// Marks a feature whose pseudonormal is the face's own normal.
     pub const OWN_NORMAL: u32 = u32::MAX;
-
-    pub(super) fn new(triangle: Triangle) -> Self {
-        Self { triangle, pseudonormals: [Self::OWN_NORMAL; 6], weight: 1, flags: 0 }
-    }
+    /// Marks an edge whose pseudonormal is the sum of that and the normal of one other face.
+    pub const NEIGHBOUR: u32 = 1 << 31;
 
     /// Whether any of these flags is set.
     #[inline(always)]

@@ -1,26 +1,31 @@
 //! A mesh prepared for queries: the data that every back end reads.
 
+mod assembly;
 mod contacts;
 mod description;
 mod face;
+mod packs;
 mod pseudonormals;
 pub mod rim;
 mod sides;
 mod sign;
 
+use std::sync::OnceLock;
+
 use fearless_simd::{Level, dispatch};
-use rayon::prelude::*;
 
 pub use description::MeshDescription;
 pub use face::{Face, flag};
 pub use sign::SignMethod;
 
-use crate::geometry::{Bounds, LARGEST_COORDINATE, Triangle, Vec3};
-use crate::memory::collect_large;
+use crate::backend::DeviceError;
+use crate::geometry::{Bounds, LARGEST_COORDINATE, Vec3};
 use crate::points::Points;
-use crate::stop::Stoppable;
-use crate::topology::{Topology, weld};
+use crate::threads::Threads;
+use crate::topology::{Topology, Welded, weld};
 use crate::tree::Tree;
+use crate::tree::local::LocalSpace;
+use assembly::Assembly;
 use rim::Rim;
 
 /// The most faces that a mesh may have: six 32-bit numbers a face must stay distinct.
@@ -50,10 +55,14 @@ pub enum MeshError {
 pub struct Surface {
     /// The faces, in the order of the input.
     pub faces: Vec<Face>,
-    /// The unit pseudonormals of vertices and edges; zero where the faces cancel.
+    /// The unit pseudonormals of the vertices and of a few edges; zero where the faces cancel.
     pub pseudonormals: Vec<Vec3>,
-    /// The tree over the faces. It may leave out exact copies.
-    pub tree: Tree,
+    /// The float32 space of its trees.
+    pub space: LocalSpace,
+    /// Whether a tree leaves out the later copies of a face, whose weight is zero. Copies all tie,
+    /// so a query near a heap of them would have to decide each in float64.
+    pub has_heaps: bool,
+    tree: OnceLock<Tree>,
     /// Where the mesh is open.
     pub rim: Rim,
     /// The box around the faces.
@@ -67,47 +76,68 @@ pub struct Surface {
 impl Surface {
     /// Prepares a mesh on the current thread pool.
     pub fn new(vertices: Points<'_>, faces: &[[u32; 3]]) -> Result<Self, MeshError> {
-        let (corners, sources) = weld(vertices, faces)?;
-        let position = |vertex: u32| vertices.at(sources[vertex as usize] as usize);
-        let bounds = Bounds::around((0..sources.len() as u32).map(position));
-        let mut faces = collect_large(faces.par_iter().stoppable().map(|&[a, b, c]| {
-            let corner = |index: u32| vertices.at(index as usize);
-            Face::new(Triangle::new([corner(a), corner(b), corner(c)]))
-        }));
+        let surface = Self::without_tree(vertices, faces)?;
+        surface.tree();
+        Ok(surface)
+    }
 
-        let tree_over = |ids: Vec<u32>| Tree::new(&ids, bounds, |id| &faces[id as usize].triangle);
-        let all = 0..faces.len() as u32;
-        let ((topology, pseudonormals, rim), mut tree) = rayon::join(
+    /// The same for a device that builds its own tree. The host's waits until it is needed.
+    pub fn without_tree(vertices: Points<'_>, faces: &[[u32; 3]]) -> Result<Self, MeshError> {
+        let Welded { corners, vertex_count, bounds } = weld(vertices, faces)?;
+        let topology = Topology::new(corners, vertex_count);
+        let position = |vertex: u32| {
+            let corner = topology.stars.of(vertex as usize)[0];
+            vertices.at(faces.as_flattened()[corner as usize] as usize)
+        };
+        let ((table, Assembly { faces, sums, .. }), (rim, shells)) = rayon::join(
             || {
-                let topology = Topology::new(corners, sources.len());
-                let (pseudonormals, rim) = rayon::join(
-                    || pseudonormals::Table::new(&topology, &faces),
-                    || Rim::new(topology.unbalanced_edges(), position),
-                );
-                (topology, pseudonormals, rim)
+                let mut assembly = Assembly::new(vertices, faces, &topology);
+                (pseudonormals::Table::new(&topology, &mut assembly), assembly)
             },
-            || tree_over(all.clone().collect()),
+            || rayon::join(|| Rim::new(topology.unbalanced_edges(), position), || topology.shells()),
         );
-        // Copies all tie, so a query near a heap of them would have to decide each in float64.
-        if topology.copies.iter().any(|&copies| copies > FEW_COPIES) {
-            tree = tree_over(all.filter(|&id| topology.copies[id as usize] > 0).collect());
-        }
-        pseudonormals.link(&topology, &mut faces);
-        let description = MeshDescription::new(&topology, &faces, bounds, rim.is_empty());
 
+        let sample = faces.iter().step_by((faces.len() / 64) | 1);
+        let centres: Vec<Vec3> = sample.map(|face| Bounds::around(face.triangle.corners).centre()).collect();
         let mut surface = Self {
+            description: MeshDescription::new(&topology, shells.count, sums, bounds, rim.is_empty()),
             faces,
-            pseudonormals: pseudonormals.normals,
-            tree,
+            pseudonormals: table.normals,
+            space: LocalSpace::new(Bounds::trimmed(&centres, 0.25).centre(), bounds),
+            has_heaps: topology.suspects.iter().any(|suspect| suspect.copies > FEW_COPIES),
+            tree: OnceLock::new(),
             rim,
             bounds,
             diagonal: bounds.size().length(),
-            description,
         };
         if surface.description.closed {
-            sides::mark(&mut surface, &topology, pseudonormals.weak_vertices, Level::new());
+            sides::mark(&mut surface, &topology, &shells, table.weak_vertices, Level::new());
         }
         Ok(surface)
+    }
+
+    /// The host's tree over the faces. The first call builds it on the current thread pool, and
+    /// must not come from a parallel loop, where each task would build its own.
+    #[inline(always)]
+    pub fn tree(&self) -> &Tree {
+        self.tree.get().unwrap_or_else(|| self.build_tree())
+    }
+
+    /// That tree, if it has been built.
+    pub fn built_tree(&self) -> Option<&Tree> {
+        self.tree.get()
+    }
+
+    /// Has these threads build that tree, unless it is there.
+    pub fn ready_tree(&self, threads: Threads) -> Result<&Tree, DeviceError> {
+        self.tree.get().map_or_else(|| threads.run(|| self.build_tree()), Ok)
+    }
+
+    /// Built outside the lock, whose holder a forked child would wait for in vain.
+    #[cold]
+    fn build_tree(&self) -> &Tree {
+        let tree = Tree::new(&self.faces, self.has_heaps, self.space);
+        self.tree.get_or_init(|| tree)
     }
 
     /// Where in local space a ray from `point` along +z reaches the mesh's box, if it does.
@@ -115,7 +145,7 @@ impl Surface {
     pub fn upward_start(&self, Vec3 { x, y, z }: Vec3) -> Option<Vec3> {
         let Bounds { min, max } = self.bounds;
         ((min.x..=max.x).contains(&x) && (min.y..=max.y).contains(&y) && z <= max.z)
-            .then(|| self.tree.space.position(Vec3::new(x, y, z.max(min.z))))
+            .then(|| self.space.position(Vec3::new(x, y, z.max(min.z))))
     }
 
     /// The generalized winding number at a point, from the signed crossings of that ray.
@@ -129,6 +159,6 @@ impl Surface {
             list.capacity() * size_of::<T>()
         }
         let rim = bytes(&self.rim.steps) + bytes(&self.rim.joined);
-        bytes(&self.faces) + bytes(&self.pseudonormals) + bytes(&self.tree.blocks) + rim
+        bytes(&self.faces) + bytes(&self.pseudonormals) + self.tree.get().map_or(0, |tree| bytes(&tree.blocks)) + rim
     }
 }

@@ -5,9 +5,12 @@
 //! All other features are flagged as doubtful, and cost a ray for each query. A flag too many costs
 //! only time, so the thresholds here are generous.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
 use fearless_simd::{Level, dispatch};
 use rayon::prelude::*;
 
+use super::pseudonormals::WEAK;
 use super::{Face, SignMethod, Surface, contacts, flag};
 use crate::backend::Search;
 use crate::cpu::{nearest_faces, winding_number};
@@ -24,41 +27,41 @@ const THIN: f64 = 1e-3;
 const PROBES: usize = 3;
 
 /// Sets the flags that [`SignMethod::Shortcut`] reads, given the vertices already in doubt.
-pub fn mark(surface: &mut Surface, topology: &Topology, mut doubtful: Vec<bool>, level: Level) {
-    let thinness: Vec<f64> = surface.faces.par_iter().map(|face| width(&face.triangle).1).collect();
-    for half_edge in (0..topology.across.len()).filter(|half_edge| thinness[half_edge / 3] < THIN) {
-        let neighbour = surface.faces.get(topology.across[half_edge] as usize / 3);
-        if neighbour
-            .is_some_and(|other| other.normal().dot(surface.faces[half_edge / 3].normal()) < -0.5)
-        {
-            let (from, to) = topology.corners.ends(half_edge as u32);
-            (doubtful[from as usize], doubtful[to as usize]) = (true, true);
+pub fn mark(surface: &mut Surface, topology: &Topology, shells: &Components, doubtful: Vec<bool>, level: Level) {
+    let doubtful: Vec<AtomicBool> = doubtful.into_iter().map(AtomicBool::new).collect();
+    let doubt = |vertex: u32| doubtful[vertex as usize].store(true, Relaxed);
+    let is_doubtful = |vertex: u32| doubtful[vertex as usize].load(Relaxed);
+    let is_sound = |(id, face): (usize, &Face)| {
+        let (thinness, mut is_joined) = (width(&face.triangle).1, true);
+        for half_edge in 3 * id..3 * id + 3 {
+            let Some(other) = surface.faces.get(topology.across[half_edge] as usize / 3) else {
+                is_joined = false;
+                continue;
+            };
+            let (own, other) = (face.normal(), other.normal());
+            if (own + other).length_sq() <= (2.0 * WEAK).powi(2) || (thinness < THIN && own.dot(other) < -0.5) {
+                <[u32; 2]>::from(topology.corners.ends(half_edge as u32)).into_iter().for_each(doubt);
+            }
         }
-    }
-    let mut clean: Vec<bool> = (thinness.par_iter().enumerate())
-        .map(|(id, &thinness)| {
-            topology.proper[id]
-                && thinness > SLIVER
-                && topology.across[3 * id..3 * id + 3].iter().all(|&partner| partner != NONE)
-                && topology.corners.0[id].iter().all(|&vertex| !doubtful[vertex as usize])
-        })
-        .collect();
-    for (id, &original) in topology.original.iter().enumerate() {
-        clean[original as usize] &= original as usize == id;
-    }
+        topology.proper[id] && thinness > SLIVER && is_joined
+    };
+    let mut clean: Vec<bool> = surface.faces.par_iter().enumerate().stoppable().map(is_sound).collect();
+    let with_corners = clean.par_iter_mut().zip(&topology.corners.0).stoppable();
+    with_corners.for_each(|(clean, corners)| *clean &= !corners.iter().copied().any(is_doubtful));
+    topology.repeats().for_each(|repeat| clean[repeat.original as usize] = false);
 
     // The winding number in front of each clean face. It is one more behind.
-    let fronts: Vec<Option<i32>> = if topology.shells.count == 1 {
+    let fronts: Vec<Option<i32>> = if shells.count == 1 {
         let front = -i32::from(surface.description.inside_out);
-        clean.iter().map(|&clean| clean.then_some(front)).collect()
+        clean.par_iter().stoppable().map(|&clean| clean.then_some(front)).collect()
     } else {
-        contacts::exclude(surface, &topology.shells.label, &mut clean, level);
-        measure_patches(surface, &Components::new(&topology.edges, &topology.across, &clean), level)
+        surface.tree();
+        contacts::exclude(surface, &shells.label, &mut clean, level);
+        measure_patches(surface, &Components::new(&topology.across, &clean), level)
     };
 
-    for id in (0..fronts.len()).filter(|&id| fronts[id].is_none()) {
-        topology.corners.0[id].iter().for_each(|&vertex| doubtful[vertex as usize] = true);
-    }
+    let unknown = fronts.par_iter().zip(&topology.corners.0).stoppable().filter(|(front, _)| front.is_none());
+    unknown.for_each(|(_, corners)| corners.iter().copied().for_each(doubt));
     surface.faces.par_iter_mut().enumerate().stoppable().for_each(|(id, face)| {
         let Some(front) = fronts[id] else {
             face.flags |= flag::DOUBTFUL * ((2 << FACE) - 1);
@@ -68,7 +71,7 @@ pub fn mark(surface: &mut Surface, topology: &Topology, mut doubtful: Vec<bool>,
         face.flags |= flag::BACK_INSIDE * u32::from(front + 1 != 0);
         for (i, vertex) in topology.corners.0[id].into_iter().enumerate() {
             let neighbour = topology.across[3 * id + i] as usize / 3;
-            face.flags |= (flag::DOUBTFUL * u32::from(doubtful[vertex as usize])) << i;
+            face.flags |= (flag::DOUBTFUL * u32::from(is_doubtful(vertex))) << i;
             face.flags |= (flag::DOUBTFUL * u32::from(fronts[neighbour].is_none()))
                 << (FIRST_EDGE as usize + i);
         }
@@ -85,9 +88,14 @@ fn width(triangle: &Triangle) -> (f64, f64) {
 
 /// For each face, the winding number in front of its patch, if the patch's probes agree on one.
 fn measure_patches(surface: &Surface, patches: &Components, level: Level) -> Vec<Option<i32>> {
-    let mut members = vec![Vec::new(); patches.count];
-    for (&patch, face) in patches.label.iter().zip(0u32..).filter(|&(&patch, _)| patch != NONE) {
-        members[patch as usize].push(face);
+    let (mut members, mut numbers) = (Vec::with_capacity(patches.count), vec![NONE; patches.label.len()]);
+    for (&first, face) in patches.label.iter().zip(0u32..).filter(|&(&first, _)| first != NONE) {
+        if first == face {
+            numbers[face as usize] = members.len() as u32;
+            members.push(Vec::new());
+        }
+        numbers[face as usize] = numbers[first as usize];
+        members[numbers[face as usize] as usize].push(face);
     }
     let fronts: Vec<Option<i32>> = (members.par_iter().stoppable())
         .map(|faces| {
@@ -96,7 +104,7 @@ fn measure_patches(surface: &Surface, patches: &Components, level: Level) -> Vec
             readings.next().filter(|&first| readings.all(|reading| reading == first))
         })
         .collect();
-    patches.label.iter().map(|&patch| *fronts.get(patch as usize)?).collect()
+    numbers.iter().map(|&patch| *fronts.get(patch as usize)?).collect()
 }
 
 /// The winding number just in front of a face, unless something else is in the way.

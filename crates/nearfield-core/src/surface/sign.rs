@@ -21,15 +21,25 @@ impl Surface {
     /// The unit pseudonormal of one of a face's features, or zero.
     #[inline(always)]
     pub fn pseudonormal(&self, face: &Face, feature: u32) -> Vec3 {
+        let (outward, is_unit) = self.outward(face, feature);
+        if is_unit { outward } else { outward.unit_or_zero() }
+    }
+
+    /// A vector along the pseudonormal, and whether it is that itself.
+    #[inline(always)]
+    fn outward(&self, face: &Face, feature: u32) -> (Vec3, bool) {
         match face.pseudonormals.get(feature as usize) {
-            None | Some(&Face::OWN_NORMAL) => face.normal(),
-            Some(&index) => self.pseudonormals[index as usize],
+            None | Some(&Face::OWN_NORMAL) => (face.normal(), true),
+            Some(&index @ Face::NEIGHBOUR..) => {
+                (face.normal() + self.faces[(index - Face::NEIGHBOUR) as usize].normal(), false)
+            }
+            Some(&index) => (self.pseudonormals[index as usize], true),
         }
     }
 
     #[inline(always)]
     fn is_behind(&self, face: &Face, feature: u32, point: Vec3) -> bool {
-        self.pseudonormal(face, feature).dot(face.triangle.offset(point, feature)) < 0.0
+        self.outward(face, feature).0.dot(face.triangle.offset(point, feature)) < 0.0
     }
 
     /// Whether the distance from `point` to its nearest face is negative. `None` leaves it to the

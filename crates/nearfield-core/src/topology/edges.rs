@@ -1,52 +1,145 @@
-//! Groups half-edges by their two ends.
+//! Groups half-edges by their two ends. Each edge is the business of its lower vertex.
 
-use super::{Corners, NONE};
-use crate::memory::large_filled;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, u32x8};
+use rayon::prelude::*;
+
+use super::{Corners, NONE, Stars, previous};
+use crate::cpu::walk::set_bits;
+use crate::memory::collect_large;
+use crate::order::buckets::entry;
 use crate::stop::checkpoint;
 
-/// The edges of a mesh, each as the list of half-edges that walk it.
+/// The vertices of one task.
+const TASK: usize = 1024;
+/// The most corners of a vertex whose edges are matched without sorting.
+const FEW: usize = 8;
+
+/// Some edges of a mesh, each as the list of half-edges that walk it.
 pub struct Edges {
-    /// Whether each half-edge leads to the higher of its two vertices.
-    pub ascends: Vec<bool>,
     uses: Vec<u32>,
     starts: Vec<u32>,
 }
 
-impl Edges {
-    /// Sorts by the lower end with a counting sort, then each short run by the higher end.
-    pub fn new(corners: &Corners, vertex_count: usize) -> Self {
-        let each_half_edge = || {
-            let faces = corners.0.iter().inspect(|_| checkpoint());
-            let ends = faces.flat_map(|&[a, b, c]| [(a, b), (b, c), (c, a)]);
-            let real = ends.zip(0u32..).filter(|((from, to), _)| from != to);
-            real.map(|((from, to), half_edge)| (from.min(to) as usize, from.max(to), half_edge))
-        };
-        let mut cursors = vec![0u32; vertex_count + 1];
-        each_half_edge().for_each(|(low, ..)| cursors[low + 1] += 1);
-        for vertex in 0..vertex_count {
-            cursors[vertex + 1] += cursors[vertex];
-        }
-        let mut entries = large_filled(0u64, cursors[vertex_count] as usize);
-        each_half_edge().for_each(|(low, high, half_edge)| {
-            entries[cursors[low] as usize] = u64::from(high) << 32 | u64::from(half_edge);
-            cursors[low] += 1;
-        });
+/// The edges of some vertices.
+#[derive(Default)]
+struct Part {
+    uses: Vec<u32>,
+    lengths: Vec<u32>,
+    /// The half-edges of one vertex, each with its other end.
+    waiting: Vec<u64>,
+}
 
-        let mut starts = Vec::with_capacity(entries.len() / 2 + 1);
-        let mut start = 0;
-        for &end in &cursors[..vertex_count] {
-            checkpoint();
-            let run = &mut entries[start as usize..end as usize];
-            run.sort_unstable();
-            for edge in run.chunk_by(|a, b| a >> 32 == b >> 32) {
-                starts.push(start);
-                start += edge.len() as u32;
+impl Part {
+    /// Adds the edges of a star to higher vertices, but for the plain ones, if those go to `across`.
+    fn add(&mut self, corners: &Corners, star: &[u32], across: Option<&[AtomicU32]>) {
+        for half_edge in star.iter().flat_map(|&leaving| [leaving, previous(leaving)]) {
+            let (vertex, (from, to)) = (corners.ends(star[0]).0, corners.ends(half_edge));
+            self.waiting.extend((from.max(to) > vertex).then(|| entry(from.max(to), half_edge)));
+        }
+        self.waiting.sort_unstable();
+        for edge in self.waiting.chunk_by(|a, b| a >> 32 == b >> 32) {
+            match (across, edge) {
+                (Some(across), &[a, b]) if is_plain(corners, a as u32, b as u32) => {
+                    join(across, a as u32, b as u32);
+                }
+                _ => {
+                    self.uses.extend(edge.iter().map(|&entry| entry as u32));
+                    self.lengths.push(edge.len() as u32);
+                }
             }
         }
-        starts.push(start);
-        let ascends = corners.0.iter().map(|&[a, b, c]| [a < b, b < c, c < a]);
-        let ascends = ascends.collect::<Vec<_>>().into_flattened();
-        Self { ascends, uses: entries.iter().map(|&entry| entry as u32).collect(), starts }
+        self.waiting.clear();
+    }
+}
+
+/// Whether the only two half-edges of an edge make it a plain one.
+fn is_plain(corners: &Corners, a: u32, b: u32) -> bool {
+    corners.ascends(a) != corners.ascends(b) && a / 3 != b / 3
+}
+
+#[inline(always)]
+fn join(across: &[AtomicU32], a: u32, b: u32) {
+    across[a as usize].store(b, Relaxed);
+    across[b as usize].store(a, Relaxed);
+}
+
+/// Joins the edges from a vertex to higher ones if they are few and all plain, and says whether so.
+#[inline(always)]
+fn join_small_star<S: Simd>(simd: S, corners: &Corners, star: &[u32], across: &[AtomicU32]) -> bool {
+    if star.len() > FEW {
+        return false;
+    }
+    // Spare lanes repeat the last corner, so that the number of corners takes no branch.
+    let (mut ahead, mut behind, mut vertex) = ([0; FEW], [0; FEW], 0);
+    for lane in 0..FEW {
+        let leaving = star[lane.min(star.len() - 1)];
+        (vertex, ahead[lane]) = corners.ends(leaving);
+        behind[lane] = corners.0.as_flattened()[previous(leaving) as usize];
+    }
+    let (to, from) = (u32x8::load_array(simd, ahead), u32x8::load_array(simd, behind));
+    let used = |lanes: u64| lanes as u32 & !(u32::MAX << star.len());
+    let (leaving, mut arriving) =
+        (used(to.simd_gt(vertex).to_bitmask()), used(from.simd_gt(vertex).to_bitmask()));
+    let mut partners = [0; FEW];
+    let collapsed = used((to.simd_eq(from) | to.simd_eq(vertex)).to_bitmask());
+    if collapsed != 0 || leaving.count_ones() != arriving.count_ones() {
+        return false;
+    }
+    // The edges are plain if each that leaves meets one that arrives, and together they meet all.
+    let mut are_single = true;
+    for lane in set_bits(leaving).map(|lane| lane % FEW) {
+        let met = used(from.simd_eq(ahead[lane]).to_bitmask());
+        (arriving, partners[lane]) = (arriving & !met, met.trailing_zeros());
+        are_single &= met.is_power_of_two();
+    }
+    if are_single && arriving == 0 {
+        for lane in set_bits(leaving).map(|lane| lane % FEW) {
+            join(across, star[lane], previous(star[partners[lane] as usize]));
+        }
+    }
+    are_single && arriving == 0
+}
+
+impl Edges {
+    /// All the edges.
+    pub fn all(corners: &Corners, stars: &Stars) -> Self {
+        Self::gather(corners, stars, None)
+    }
+
+    /// The odd edges, and for each half-edge its partner on a plain one, or else [`NONE`]. A plain
+    /// edge has just two faces, which walk it in opposite directions. Those are always proper.
+    pub fn odd(corners: &Corners, stars: &Stars) -> (Self, Vec<u32>) {
+        let half_edges = (0..3 * corners.0.len()).into_par_iter().with_min_len(16 * TASK);
+        let across = collect_large(half_edges.map(|_| AtomicU32::new(NONE)));
+        let odd = Self::gather(corners, stars, Some(&across));
+        (odd, across.into_iter().map(AtomicU32::into_inner).collect())
+    }
+
+    fn gather(corners: &Corners, stars: &Stars, across: Option<&[AtomicU32]>) -> Self {
+        let (count, level) = (stars.vertex_count(), Level::new());
+        let part = |first: usize| {
+            checkpoint();
+            let mut part = Part::default();
+            dispatch!(level, simd => for vertex in first..count.min(first + TASK) {
+                let star = stars.of(vertex);
+                match across {
+                    Some(across) if join_small_star(simd, corners, star, across) => {}
+                    _ => part.add(corners, star, across),
+                }
+            });
+            part
+        };
+        let parts: Vec<Part> = (0..count).into_par_iter().step_by(TASK).map(part).collect();
+        let mut edges = Self { uses: Vec::new(), starts: vec![0] };
+        for Part { uses, lengths, .. } in parts {
+            let mut end = edges.uses.len() as u32;
+            edges.starts.extend(lengths.into_iter().map(|length| (end += length, end).1));
+            edges.uses.extend(uses);
+        }
+        edges
     }
 
     /// Each edge's half-edges, in ascending order.
@@ -58,17 +151,5 @@ impl Edges {
     /// The half-edges of the edge at this place in [`Edges::iter`].
     pub fn uses(&self, edge: u32) -> &[u32] {
         &self.uses[self.starts[edge as usize] as usize..self.starts[edge as usize + 1] as usize]
-    }
-
-    /// For each half-edge its partner, where an edge joins exactly two `proper` faces.
-    pub fn partners(&self, proper: &[bool]) -> Vec<u32> {
-        let mut across = large_filled(NONE, 3 * proper.len());
-        for uses in self.iter() {
-            let mut uses = uses.iter().filter(|&&half_edge| proper[half_edge as usize / 3]);
-            if let (Some(&a), Some(&b), None) = (uses.next(), uses.next(), uses.next()) {
-                (across[a as usize], across[b as usize]) = (b, a);
-            }
-        }
-        across
     }
 }

@@ -5,33 +5,33 @@ use foldhash::HashMap;
 use super::{Corners, Edges};
 use crate::stop::checkpoint;
 
-/// For each face, the first with the same cycle of corners; and for each first face with a given
-/// order of corners, how many have it.
-pub fn find(corners: &Corners, edges: &Edges) -> (Vec<u32>, Vec<u32>) {
-    let count = corners.0.len();
-    // A repeat walks its edges the same way as its original, which clears nearly every face.
-    let mut suspect: Vec<bool> = (0..count).map(|face| corners.is_collapsed(face)).collect();
-    for uses in edges.iter() {
-        let clear = match *uses {
-            [_] => true,
-            [a, b] => edges.ascends[a as usize] != edges.ascends[b as usize],
-            _ => false,
-        };
-        if !clear {
-            uses.iter().for_each(|&half_edge| suspect[half_edge as usize / 3] = true);
-        }
-    }
+/// A face that is collapsed, or that shares an edge as a repeat and its original do.
+pub struct Suspect {
+    pub face: u32,
+    /// The first face with the same cycle of corners.
+    pub original: u32,
+    /// How many faces have the same corners in the same order: given for the first, else zero.
+    pub copies: u32,
+}
 
-    let mut original: Vec<u32> = (0..count as u32).collect();
-    let mut copies = vec![1; count];
+/// The suspects in ascending order, given the collapsed `faces`. Any other face is unique.
+pub fn find(corners: &Corners, odd: &Edges, mut faces: Vec<u32>) -> Vec<Suspect> {
+    let shared = odd.iter().filter(|uses| uses.len() > 1);
+    faces.extend(shared.flatten().map(|half_edge| half_edge / 3));
+    faces.sort_unstable();
+    faces.dedup();
+
+    let mut suspects: Vec<Suspect> = Vec::with_capacity(faces.len());
     let (mut by_cycle, mut by_order) = (HashMap::default(), HashMap::default());
-    for face in (0..count).filter(|&face| suspect[face]) {
+    by_cycle.reserve(faces.len());
+    by_order.reserve(faces.len());
+    for (at, face) in faces.into_iter().enumerate() {
         checkpoint();
-        let [a, b, c] = corners.0[face];
+        let [a, b, c] = corners.0[face as usize];
         let cycle = [a, b, c].min([b, c, a]).min([c, a, b]);
-        original[face] = *by_cycle.entry(cycle).or_insert(face as u32);
-        copies[face] = 0;
-        copies[*by_order.entry([a, b, c]).or_insert(face)] += 1;
+        let original = *by_cycle.entry(cycle).or_insert(face);
+        suspects.push(Suspect { face, original, copies: 0 });
+        suspects[*by_order.entry([a, b, c]).or_insert(at)].copies += 1;
     }
-    (original, copies)
+    suspects
 }

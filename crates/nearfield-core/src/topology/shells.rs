@@ -1,57 +1,106 @@
 //! Connected sets of faces, and which way each face points within its set.
 
-use super::{Edges, NONE};
-use crate::stop::checkpoint;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use rayon::prelude::*;
+
+use super::{Corners, NONE};
+use crate::memory::collect_large;
+use crate::stop::{Stoppable, checkpoint};
 
 /// Sets of faces that are joined across edges.
 pub struct Components {
-    /// The set of each face, or [`NONE`].
+    /// For each face the first of its set, or [`NONE`].
     pub label: Vec<u32>,
     /// The number of sets.
     pub count: usize,
-    /// Whether a face points the other way from the first face of its set.
-    opposed: Vec<bool>,
+}
+
+/// For each face a lower one of its set, or itself. Every value that a thread can see is such a
+/// face, so no access needs an order.
+struct Forest(Vec<AtomicU32>);
+
+impl Forest {
+    /// Halves the path on the way.
+    #[inline(always)]
+    fn root(&self, mut face: u32) -> u32 {
+        loop {
+            let parent = self.0[face as usize].load(Relaxed);
+            let above = self.0[parent as usize].load(Relaxed);
+            if above == parent {
+                return parent;
+            }
+            self.0[face as usize].store(above, Relaxed);
+            face = above;
+        }
+    }
+
+    #[inline(always)]
+    fn unite(&self, mut a: u32, mut b: u32) {
+        loop {
+            (a, b) = (self.root(a), self.root(b));
+            let (low, high) = (a.min(b), a.max(b));
+            if a == b || self.0[high as usize].compare_exchange(high, low, Relaxed, Relaxed).is_ok() {
+                return;
+            }
+        }
+    }
 }
 
 impl Components {
     /// Joins the `included` faces along the half-edge pairs of `across`.
-    pub fn new(edges: &Edges, across: &[u32], included: &[bool]) -> Self {
-        let mut label = vec![NONE; included.len()];
-        let mut opposed = vec![false; included.len()];
-        let (mut count, mut pending) = (0, Vec::new());
-        for seed in (0..included.len()).filter(|&face| included[face]) {
-            if label[seed] != NONE {
-                continue;
+    pub fn new(across: &[u32], included: &[bool]) -> Self {
+        let faces = || (0..included.len() as u32).into_par_iter().stoppable();
+        // The lower neighbours of a face, lowest first, with the face itself for any other.
+        let lower = |face: u32| {
+            let [a, b, c] = [0, 1, 2].map(|i| {
+                let other = face.min(across[3 * face as usize + i] / 3);
+                let joins = included[face as usize] & included[other as usize];
+                std::hint::select_unpredictable(joins, other, face)
+            });
+            let (low, high) = (a.min(b), a.max(b));
+            [low.min(c), low.max(c).min(high), high.max(c)]
+        };
+        let forest = Forest(collect_large(faces().map(|face| AtomicU32::new(lower(face)[0]))));
+        faces().for_each(|face| {
+            let [first, second, third] = lower(face);
+            if second < face {
+                forest.unite(first, second);
+                if third < face {
+                    forest.unite(first, third);
+                }
             }
-            label[seed] = count;
+        });
+        let label = |face: u32| if included[face as usize] { forest.root(face) } else { NONE };
+        let label = collect_large(faces().map(label));
+        Self { count: faces().filter(|&face| label[face as usize] == face).count(), label }
+    }
+
+    /// The faces that disagree with most of their set. In a draw its first face decides.
+    pub fn minority(&self, corners: &Corners, across: &[u32]) -> Vec<bool> {
+        let mut opposed = vec![false; self.label.len()];
+        let (mut seen, mut members) = (opposed.clone(), Vec::new());
+        let mut pending = Vec::new();
+        for seed in (0..self.label.len()).filter(|&face| self.label[face] as usize == face) {
+            seen[seed] = true;
             pending.push(seed);
             while let Some(face) = pending.pop() {
                 checkpoint();
-                for (half_edge, &partner) in (3 * face..).zip(&across[3 * face..][..3]) {
+                members.push(face);
+                for (half_edge, &partner) in (3 * face as u32..).zip(&across[3 * face..][..3]) {
                     let next = partner as usize / 3;
-                    if partner != NONE && included[next] && label[next] == NONE {
-                        let same_way = edges.ascends[half_edge] == edges.ascends[partner as usize];
-                        label[next] = count;
+                    if partner != NONE && !std::mem::replace(&mut seen[next], true) {
+                        let same_way = corners.ascends(half_edge) == corners.ascends(partner);
                         opposed[next] = opposed[face] != same_way;
                         pending.push(next);
                     }
                 }
             }
-            count += 1;
+            if 2 * members.iter().filter(|&&face| opposed[face]).count() > members.len() {
+                members.iter().for_each(|&face| opposed[face] ^= true);
+            }
+            members.clear();
         }
-        Self { label, count: count as usize, opposed }
-    }
-
-    /// The faces that disagree with most of their set. In a draw its first face decides.
-    pub fn minority(&self) -> Vec<bool> {
-        let faces = || self.label.iter().zip(&self.opposed);
-        let mut lead_of_opposed = vec![0i32; self.count];
-        for (&label, &opposed) in faces().filter(|&(&label, _)| label != NONE) {
-            lead_of_opposed[label as usize] += if opposed { 1 } else { -1 };
-        }
-        let outvoted = |(&label, &opposed): (&u32, &bool)| {
-            label != NONE && opposed != (lead_of_opposed[label as usize] > 0)
-        };
-        faces().map(outvoted).collect()
+        opposed
     }
 }

@@ -1,70 +1,22 @@
-//! Fits a frame to a triangle, and an oriented box to a run of leaves.
+//! Fits an oriented box to a run of leaves.
 
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, f32x16};
 
+use super::leaf::Cluster;
 use super::local::LocalSpace;
-use super::{Column, Lane, WIDTH};
-use crate::geometry::{SHORTEST_LENGTH, Triangle, Vec3};
-
-/// What the boxes above a leaf need to know of it, in local space.
-pub struct Cluster {
-    /// The leaf's anchor: exact in float32.
-    pub anchor: Vec3,
-    /// The largest squared distance from the anchor to a corner.
-    pub reach_sq: f64,
-    /// The corners as seen from the anchor, by corner and axis. Unused lanes repeat the first.
-    corners: [[Column; 3]; 3],
-    /// The sum of the faces' area vectors.
-    normal: Vec3,
-    longest_edge: Vec3,
-}
+use super::Lane;
+use crate::geometry::Vec3;
 
 /// Adds `normal` whichever way round lengthens the sum, so that orientation does not matter.
+#[inline(always)]
 fn add_normal(sum: Vec3, normal: Vec3) -> Vec3 {
     sum + normal * 1f64.copysign(sum.dot(normal))
 }
 
+#[inline(always)]
 fn longer(a: Vec3, b: Vec3) -> Vec3 {
     std::hint::select_unpredictable(a.length_sq() >= b.length_sq(), a, b)
-}
-
-impl Cluster {
-    /// No triangle yet, about a local position.
-    pub fn new(centre: Vec3) -> Self {
-        let (anchor, corners) = (centre.to_f32().into(), [[[0.0; WIDTH]; 3]; 3]);
-        Self { anchor, reach_sq: 0.0, corners, normal: Vec3::ZERO, longest_edge: Vec3::ZERO }
-    }
-
-    /// Takes in the triangle of the next lane. Returns it in the frame of its longest edge, with
-    /// the origin under its apex.
-    #[inline]
-    pub fn add(&mut self, lane: usize, triangle: &Triangle, space: LocalSpace) -> Lane {
-        let [a, b, c] = Triangle::longest_edge_first(&triangle.corners);
-        let start = space.position(a) - self.anchor;
-        let (base, side) = ((b - a) * space.scale, (c - a) * space.scale);
-        for (columns, corner) in self.corners.iter_mut().zip([start, start + base, start + side]) {
-            for (column, value) in columns.iter_mut().zip(corner.to_f32()) {
-                column[lane] = value;
-                if lane == 0 {
-                    column.fill(value);
-                }
-            }
-            self.reach_sq = self.reach_sq.max(corner.length_sq());
-        }
-        self.normal = add_normal(self.normal, base.cross(side));
-        self.longest_edge = longer(self.longest_edge, base);
-
-        let length = base.length();
-        let along = if length > SHORTEST_LENGTH { base * length.recip() } else { Vec3::AXES[0] };
-        let normal = if triangle.is_degenerate() { along.perpendicular() } else { triangle.normal };
-        let (across, left) = (normal.cross(along), side.dot(along).clamp(0.0, length));
-        Lane {
-            axes: [along, across, normal],
-            origin: [start.dot(along) + left, start.dot(across), start.dot(normal)],
-            shape: [left, length - left, side.dot(across).max(0.0)],
-        }
-    }
 }
 
 /// The box along `axes` around all the corners, as seen from `anchor`.

@@ -3,18 +3,21 @@
 //! The tree is plain data: an array of [`Block`]s, with the root first and the leaves last.
 
 mod fit;
+mod leaf;
 pub mod local;
 mod split;
 
 use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
+use fearless_simd::{Level, dispatch};
 use rayon::prelude::*;
 
-use crate::geometry::{Bounds, Triangle, Vec3};
+use crate::geometry::{Bounds, Vec3};
 use crate::memory::{collect_large, large_vec, prefetch};
 use crate::stop::Stoppable;
-use fit::Cluster;
+use crate::surface::Face;
+use leaf::Cluster;
 use local::LocalSpace;
 use split::{Child, Item, Outline};
 
@@ -90,31 +93,24 @@ pub struct Tree {
 }
 
 impl Tree {
-    /// Builds the tree over the faces that `ids` lists: at least one, all within `bounds`.
-    pub fn new<'a>(
-        ids: &[u32],
-        bounds: Bounds,
-        triangle: impl Fn(u32) -> &'a Triangle + Sync,
-    ) -> Self {
+    /// Builds the tree over at least one face, and leaves out later copies if it `skips_copies`.
+    pub fn new(faces: &[Face], skips_copies: bool, space: LocalSpace) -> Self {
         // The middle of the box, unlike the centroid, keeps both halves of a long quad together.
-        let item =
-            |&face: &u32| Item { centre: Bounds::around(triangle(face).corners).centre(), face };
-        let mut items = collect_large(ids.par_iter().map(item));
-        let space = LocalSpace::new(split::bulk(&items).centre(), bounds);
+        let item = |(id, face): (usize, &Face)| Item {
+            centre: Bounds::around(face.triangle.corners).centre(),
+            face: id as u32,
+        };
+        let mut items = collect_large(faces.par_iter().enumerate().stoppable().map(item));
+        if skips_copies {
+            items.retain(|item| faces[item.face as usize].weight != 0);
+        }
         let Outline { nodes, leaves } = Outline::new(&mut items);
-        let first_leaf = nodes.len() as u32;
+        let (first_leaf, level) = (nodes.len() as u32, Level::new());
 
         let leaf = |range: &Range<usize>| {
             // The next leaf's faces load while this one is fitted.
-            items[range.end..].iter().take(WIDTH).for_each(|item| prefetch(triangle(item.face)));
-            let items = &items[range.clone()];
-            let mut cluster = Cluster::new(space.position(split::bounds(items).centre()));
-            let mut block = Block::empty(cluster.anchor);
-            for (lane, item) in items.iter().enumerate() {
-                block.set(lane, &cluster.add(lane, triangle(item.face), space), item.face);
-            }
-            block.slack = space.slack(cluster.anchor, cluster.reach_sq.sqrt()) as f32;
-            (block, cluster)
+            items[range.end..].iter().take(WIDTH).for_each(|item| prefetch(&faces[item.face as usize]));
+            dispatch!(level, simd => leaf::fit(simd, faces, &items[range.clone()], space))
         };
         let mut built = (large_vec(nodes.len() + leaves.len()), large_vec(leaves.len()));
         built.0.resize(nodes.len(), Block::zeroed());

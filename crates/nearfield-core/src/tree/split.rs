@@ -73,7 +73,7 @@ impl Outline {
 }
 
 /// The box around the middle half of the items on each axis, from a sample.
-pub fn bulk(items: &[Item]) -> Bounds {
+fn bulk(items: &[Item]) -> Bounds {
     let sample: Vec<Vec3> =
         items.iter().step_by((items.len() / 64) | 1).map(|i| i.centre).collect();
     Bounds::trimmed(&sample, 0.25)

@@ -52,7 +52,7 @@ impl<S: Simd> Visitor<S> for Far<'_> {
 
     #[inline(always)]
     fn cutoff(&self) -> f32 {
-        let least = self.least * self.surface.tree.space.scale;
+        let least = self.least * self.surface.space.scale;
         ((least - self.base + self.margin) as f32).clamp(0.0, f32::MAX)
     }
 
@@ -79,7 +79,7 @@ pub fn nearest<S: Simd>(
     point: Vec3,
     max_distance: f64,
 ) -> Best {
-    let (space, distance) = (surface.tree.space, (point - surface.bounds.centre()).length());
+    let (space, distance) = (surface.space, (point - surface.bounds.centre()).length());
     let rounding = 32.0 * f64::EPSILON * distance;
     if distance - surface.diagonal - rounding > max_distance {
         return Best::NONE;
@@ -95,7 +95,7 @@ pub fn nearest<S: Simd>(
     }
     simd.vectorize(
         #[inline(always)]
-        || walk(simd, &surface.tree, &mut Stack::new(), &mut far),
+        || walk(simd, surface.tree(), &mut Stack::new(), &mut far),
     );
     far.best
 }

@@ -48,7 +48,7 @@ fn search_run<S: Simd>(
     search: Search,
     found: &mut dyn FnMut(usize, f64, u32),
 ) {
-    let (tree, mut answer, mut farthest) = (&surface.tree, None, f32::INFINITY);
+    let (tree, mut answer, mut farthest) = (surface.tree(), None, f32::INFINITY);
     let upper = tree.space.bound(search.max_distance);
     let mut walks = (points.len() >= FEW).then(|| Walks::new(tree));
     // A point where many faces nearly tie is costly, and tends to come many times over.

@@ -95,7 +95,7 @@ enum Part<'a> {
 impl RayTree {
     /// Builds the tree on the current thread pool.
     pub fn new(surface: &Surface) -> Self {
-        let space = surface.tree.space;
+        let space = surface.space;
         let corners =
             |face: u32| surface.faces[face as usize].triangle.corners.map(|at| space.position(at));
         let underflow = space.slack(Vec3::ZERO, 0.0) as f32;

@@ -35,7 +35,7 @@ impl<S: Simd> Packet<S> {
     /// `None` if a point is far from the mesh.
     #[inline(always)]
     pub fn new(simd: S, surface: &Surface, points: &[Vec3]) -> Option<Self> {
-        let (space, mut parts, mut sum) = (surface.tree.space, [[[0.0; WIDTH]; 3]; 2], Vec3::ZERO);
+        let (space, mut parts, mut sum) = (surface.space, [[[0.0; WIDTH]; 3]; 2], Vec3::ZERO);
         for lane in 0..WIDTH {
             let point = points[lane.min(points.len() - 1)];
             let local = LocalPoint::new(space.position(point));

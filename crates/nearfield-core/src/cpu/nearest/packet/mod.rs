@@ -89,7 +89,7 @@ impl<'a> Packets<'a> {
     /// Lists the faces for up to [`WIDTH`] points. `None` if one is far from the mesh.
     #[inline(always)]
     fn search<S: Simd>(&mut self, simd: S, points: &[Vec3], pairs: &mut Pairs<'_>) -> Option<()> {
-        let (tree, mut packet) = (&self.surface.tree, Packet::new(simd, self.surface, points)?);
+        let (tree, mut packet) = (self.surface.tree(), Packet::new(simd, self.surface, points)?);
         let (mut depth, mut sighted, mut next) = (0, 0, Some(0));
         loop {
             if let Some(child) = next {

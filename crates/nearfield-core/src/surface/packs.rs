@@ -1,0 +1,86 @@
+//! Finds the planes, the angles and the areas of several faces at once.
+
+use std::f64::consts::PI;
+
+use fearless_simd::f64x8;
+use fearless_simd::prelude::*;
+
+use crate::geometry::Vec3;
+use crate::geometry::lanes::{LANES, Vectors, cross, dot, gather, longest_edge_first, minus, scaled, unit_or_zero};
+
+/// The faces in the lanes.
+pub struct Pack {
+    pub normals: [[f64; LANES]; 3],
+    /// The angle at each corner.
+    pub angles: [[f64; LANES]; 3],
+    pub areas: [f64; LANES],
+}
+
+impl Pack {
+    #[inline(always)]
+    pub fn new<S: Simd>(simd: S, corners: &[[Vec3; 3]; LANES]) -> Self {
+        let corner = |i: usize| move |lane: usize| corners[lane][i];
+        let [a, b, c] = [gather(simd, corner(0)), gather(simd, corner(1)), gather(simd, corner(2))];
+        let normal = normal([a, b, c]);
+        let twice_area = dot(cross(minus(b, a), minus(c, a)), normal).abs();
+        let at_a = angle(twice_area, dot(minus(b, a), minus(c, a)));
+        let at_b = angle(twice_area, dot(minus(c, b), minus(a, b)));
+        Self {
+            normals: [normal[0].to_array(), normal[1].to_array(), normal[2].to_array()],
+            angles: [at_a.to_array(), at_b.to_array(), (-at_a + PI - at_b).to_array()],
+            areas: (twice_area * 0.5).to_array(),
+        }
+    }
+}
+
+/// The normal of `Triangle::new`, operation for operation.
+#[inline(always)]
+fn normal<S: Simd>(corners: [Vectors<S>; 3]) -> Vectors<S> {
+    let [a, b, c] = longest_edge_first(corners);
+    let base = minus(b, a);
+    let (base_sq, product) = (dot(base, base), cross(base, minus(c, a)));
+    let normal = minus(product, scaled(base, dot(product, base) / base_sq));
+    unit_or_zero(normal, base_sq * (8.0 * f64::EPSILON))
+}
+
+/// `atan2` for a `y` of zero or more. A library's has branches that cannot be predicted.
+/// This halves the angle three times, and sums the series for what is left.
+#[inline(always)]
+fn angle<S: Simd>(y: f64x8<S>, x: f64x8<S>) -> f64x8<S> {
+    let (mut run, y_sq) = (x.abs(), y * y);
+    for _ in 0..3 {
+        run += (run * run + y_sq).sqrt();
+    }
+    let slope = y / run.max(f64::MIN_POSITIVE);
+    let mut sum = f64x8::splat(y.simd, 0.0);
+    for n in (0..11u8).rev() {
+        sum = -(sum * (slope * slope)) + f64::from(2 * n + 1).recip();
+    }
+    let acute = slope * 8.0 * sum;
+    x.simd_lt(0.0).select(-acute + PI, acute)
+}
+
+#[cfg(test)]
+mod tests {
+    use fearless_simd::{Level, dispatch};
+
+    use super::*;
+    use crate::geometry::Triangle;
+
+    #[test]
+    fn packs_have_the_normals_of_triangles_and_the_angles_of_atan2() {
+        for step in 0..=1000 {
+            let (y, x) = (f64::from(step) * 1e-3 * PI).sin_cos();
+            let corners: [[Vec3; 3]; LANES] = std::array::from_fn(|lane| {
+                let size = [0.0, 1e-90, 1e-9, 0.3, 1.0, 2.0, 7.0, 1e60][lane];
+                [Vec3::ZERO, Vec3::new(0.6, 0.0, 0.8) * size, Vec3::new(0.6 * x, y, 0.8 * x) * size]
+            });
+            let pack = dispatch!(Level::new(), simd => Pack::new(simd, &corners));
+            for (lane, triangle) in corners.map(Triangle::new).into_iter().enumerate() {
+                assert_eq!(pack.normals.map(|axis| axis[lane]), triangle.normal.to_array());
+                assert!(lane < 2 || (pack.angles[0][lane] - y.abs().atan2(x)).abs() < 2e-15);
+            }
+            assert_eq!(pack.angles[0][0], 0.0);
+        }
+    }
+}
