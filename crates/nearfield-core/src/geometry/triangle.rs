@@ -6,7 +6,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::Vec3;
+use super::{Bounds, Vec3};
 
 /// Features 0 to 2 are the corners. Feature `FIRST_EDGE + i` is the edge that leaves corner `i`.
 pub const FIRST_EDGE: u32 = 3;
@@ -96,6 +96,12 @@ impl Triangle {
     #[inline(always)]
     pub fn is_degenerate(&self) -> bool {
         self.normal == Vec3::ZERO
+    }
+
+    /// The middle of its box, which unlike the centroid keeps both halves of a long quad together.
+    #[inline(always)]
+    pub fn middle(&self) -> Vec3 {
+        Bounds::around(self.corners).centre()
     }
 
     /// The area.

@@ -1,5 +1,6 @@
 //! Makes the record of each face, in one pass.
 
+use bytemuck::Zeroable;
 use fearless_simd::{Level, Simd, dispatch};
 use rayon::prelude::*;
 
@@ -22,11 +23,19 @@ pub struct Sums {
     pub degenerate: usize,
 }
 
+/// What a face adds to the pseudonormals of its vertices.
+#[derive(Clone, Copy, Zeroable)]
+pub struct Share {
+    /// Zero unless the face is proper.
+    pub angles: [f64; 3],
+    pub normal: Vec3,
+}
+
 /// The faces, with all but the pseudonormals of their odd edges and the flags of a closed mesh.
 pub struct Assembly {
     pub faces: Vec<Face>,
-    /// The angle at the start of each half-edge.
-    pub angles: Vec<f64>,
+    /// Apart from the faces, so that far less memory is read at random.
+    pub shares: Vec<Share>,
     pub sums: Sums,
 }
 
@@ -40,8 +49,8 @@ struct Source<'a> {
 impl Source<'_> {
     /// The faces from `first` on. Spare lanes repeat the last.
     #[inline(always)]
-    fn pack<S: Simd>(&self, simd: S, first: usize, angles: &mut [f64], sums: &mut Sums) -> [Face; LANES] {
-        let Topology { corners: welded, across, turned, copies, on_boundary, .. } = self.topology;
+    fn pack<S: Simd>(&self, simd: S, first: usize, shares: &mut [Share], sums: &mut Sums) -> [Face; LANES] {
+        let Topology { corners: welded, across, turned, copies, proper, on_boundary, .. } = self.topology;
         let id = |lane: usize| (first + lane).min(self.faces.len() - 1);
         let mut corners = [[Vec3::ZERO; 3]; LANES];
         for (lane, corners) in corners.iter_mut().enumerate() {
@@ -49,7 +58,7 @@ impl Source<'_> {
                 *corner = self.vertices.at(index as usize);
             }
         }
-        let Pack { normals: [x, y, z], angles: by_corner, areas } = Pack::new(simd, &corners);
+        let Pack { normals: [x, y, z], angles: [at_a, at_b, at_c], areas } = Pack::new(simd, &corners);
         std::array::from_fn(#[inline(always)] |lane| {
             let (id, normal) = (id(lane), Vec3::new(x[lane], y[lane], z[lane]));
             let (triangle, vertices) = (Triangle { corners: corners[lane], normal }, welded.0[id]);
@@ -62,8 +71,9 @@ impl Source<'_> {
                 if partner != NONE {
                     face.pseudonormals[3 + i] = Face::NEIGHBOUR | (partner / 3);
                 }
-                angles[3 * lane + i] = by_corner[i][lane];
             }
+            let angles = if proper[id] { [at_a[lane], at_b[lane], at_c[lane]] } else { [0.0; 3] };
+            shares[lane] = Share { angles, normal: face.normal() };
             if id == first + lane {
                 let cone = f64::from(weight) * areas[lane] * normal.dot(corners[lane][0] - self.apex);
                 let degenerate = usize::from(triangle.is_degenerate());
@@ -91,15 +101,15 @@ impl Assembly {
         let apex = vertices.at(faces[faces.len() / 2][0] as usize);
         let (source, level) = (Source { vertices, faces, topology, apex }, Level::new());
         let packs = faces.len().div_ceil(LANES);
-        let (mut angles, mut sums) = (large_zeroed(3 * LANES * packs), vec![Sums::default(); packs]);
-        let rooms = angles.par_chunks_mut(3 * LANES).zip(&mut sums).enumerate().stoppable();
-        let packs = collect_large(rooms.map(|(pack, (angles, sums))| {
-            dispatch!(level, simd => source.pack(simd, pack * LANES, angles, sums))
+        let (mut shares, mut sums) = (large_zeroed(LANES * packs), vec![Sums::default(); packs]);
+        let rooms = shares.par_chunks_mut(LANES).zip(&mut sums).enumerate().stoppable();
+        let packs = collect_large(rooms.map(|(pack, (shares, sums))| {
+            dispatch!(level, simd => source.pack(simd, pack * LANES, shares, sums))
         }));
         let mut all = packs.into_flattened();
         all.truncate(faces.len());
         let total = |some: &[Sums]| some.iter().copied().fold(Sums::default(), Sums::plus);
         let sums = total(&sums.chunks(512).map(total).collect::<Vec<_>>());
-        Self { faces: all, angles, sums }
+        Self { faces: all, shares, sums }
     }
 }

@@ -98,7 +98,7 @@ impl Surface {
         );
 
         let sample = faces.iter().step_by((faces.len() / 64) | 1);
-        let centres: Vec<Vec3> = sample.map(|face| Bounds::around(face.triangle.corners).centre()).collect();
+        let centres: Vec<Vec3> = sample.map(|face| face.triangle.middle()).collect();
         let mut surface = Self {
             description: MeshDescription::new(&topology, shells.count, sums, bounds, rim.is_empty()),
             faces,

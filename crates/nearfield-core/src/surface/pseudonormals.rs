@@ -8,10 +8,10 @@ use std::f64::consts::PI;
 use foldhash::HashMap;
 use rayon::prelude::*;
 
-use super::assembly::Assembly;
+use super::assembly::{Assembly, Share};
 use super::{Face, flag};
 use crate::geometry::{FIRST_EDGE, Triangle, Vec3};
-use crate::memory::large_vec;
+use crate::memory::{large_vec, prefetch};
 use crate::stop::Stoppable;
 use crate::topology::{NONE, Topology};
 
@@ -26,12 +26,11 @@ pub struct Table {
 
 /// The weighted sum of the normals about a vertex, and the sum of the weights.
 #[inline(always)]
-fn about_vertex(topology: &Topology, Assembly { faces, angles, .. }: &Assembly, vertex: usize) -> (Vec3, f64) {
+fn about_vertex(topology: &Topology, assembly: &Assembly, vertex: usize) -> (Vec3, f64) {
     let (mut sum, mut weight) = (Vec3::ZERO, 0.0);
     for corner in topology.stars.of(vertex).iter().map(|&corner| corner as usize) {
-        if topology.proper[corner / 3] {
-            (sum, weight) = (sum + faces[corner / 3].normal() * angles[corner], weight + angles[corner]);
-        }
+        let Share { angles, normal } = &assembly.shares[corner / 3];
+        (sum, weight) = (sum + *normal * angles[corner % 3], weight + angles[corner % 3]);
     }
     (sum, weight)
 }
@@ -48,6 +47,9 @@ impl Table {
         let (mut normals, mut weak_vertices) = (large_vec(count + shared_edges), vec![false; count]);
         let vertices = weak_vertices.par_iter_mut().enumerate().stoppable();
         normals.par_extend(vertices.map(|(vertex, is_weak)| {
+            for &corner in topology.stars.ahead_of(vertex) {
+                prefetch(&assembly.shares[corner as usize / 3]);
+            }
             let (sum, weight) = about_vertex(topology, assembly, vertex);
             *is_weak = sum.length_sq() <= (WEAK * weight).powi(2);
             match *topology.stars.of(vertex) {

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use super::{Corners, NONE, Stars, previous};
 use crate::cpu::walk::set_bits;
-use crate::memory::collect_large;
+use crate::memory::{collect_large, prefetch_line};
 use crate::order::buckets::entry;
 use crate::stop::checkpoint;
 
@@ -73,10 +73,10 @@ fn join_small_star<S: Simd>(simd: S, corners: &Corners, star: &[u32], across: &[
         return false;
     }
     // Spare lanes repeat the last corner, so that the number of corners takes no branch.
-    let (mut ahead, mut behind, mut vertex) = ([0; FEW], [0; FEW], 0);
+    let (mut ahead, mut behind, vertex) = ([0; FEW], [0; FEW], corners.ends(star[0]).0);
     for lane in 0..FEW {
         let leaving = star[lane.min(star.len() - 1)];
-        (vertex, ahead[lane]) = corners.ends(leaving);
+        ahead[lane] = corners.ends(leaving).1;
         behind[lane] = corners.0.as_flattened()[previous(leaving) as usize];
     }
     let (to, from) = (u32x8::load_array(simd, ahead), u32x8::load_array(simd, behind));
@@ -124,6 +124,9 @@ impl Edges {
             checkpoint();
             let mut part = Part::default();
             dispatch!(level, simd => for vertex in first..count.min(first + TASK) {
+                for &corner in stars.ahead_of(vertex) {
+                    prefetch_line(corners.0.as_ptr().cast::<u32>().wrapping_add(corner as usize));
+                }
                 let star = stars.of(vertex);
                 match across {
                     Some(across) if join_small_star(simd, corners, star, across) => {}

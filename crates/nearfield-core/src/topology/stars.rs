@@ -50,6 +50,13 @@ impl Stars {
         self.ends.len()
     }
 
+    /// About as many half-edges as a vertex has, of those that a loop over the vertices soon reaches.
+    #[inline(always)]
+    pub fn ahead_of(&self, vertex: usize) -> &[u32] {
+        let later = self.half_edges.get(self.ends[vertex] as usize + 32..);
+        later.and_then(<[u32]>::first_chunk::<6>).map_or(&[], |some| some)
+    }
+
     #[inline(always)]
     pub fn of(&self, vertex: usize) -> &[u32] {
         let start = self.ends.get(vertex.wrapping_sub(1)).map_or(0, |&end| end as usize);

@@ -4,7 +4,7 @@ use fearless_simd::f64x8;
 use fearless_simd::prelude::*;
 
 use super::local::LocalSpace;
-use super::split::{self, Item};
+use super::items::Item;
 use super::{Block, Column, WIDTH};
 use crate::geometry::lanes::{
     LANES, Vectors, cross, dot, gather, longest_edge_first, minus, plus, scaled, select, splat,
@@ -41,7 +41,9 @@ fn longest<S: Simd>([low, high]: [Vectors<S>; 2]) -> Vec3 {
 /// The leaf of up to [`WIDTH`] faces.
 #[inline(always)]
 pub fn fit<S: Simd>(simd: S, faces: &[Face], items: &[Item], space: LocalSpace) -> (Block, Cluster) {
-    let anchor = Vec3::from(space.position(split::bounds(items).centre()).to_f32());
+    let middle = |item: Item| faces[item.face as usize].triangle.middle();
+    let centre = (middle(items[0]) + middle(items[items.len() - 1])) * 0.5;
+    let anchor = Vec3::from(space.position(centre).to_f32());
     let (mut block, mut corners) = (Block::empty(anchor), [[[0.0; WIDTH]; 3]; 3]);
     let (zero, scale) = (f64x8::splat(simd, 0.0), f64x8::splat(simd, space.scale));
     let (mut reach_sq, mut areas, mut bases) = (zero, [[zero; 3]; 2], [[zero; 3]; 2]);

@@ -3,9 +3,10 @@
 //! The tree is plain data: an array of [`Block`]s, with the root first and the leaves last.
 
 mod fit;
+mod items;
 mod leaf;
 pub mod local;
-mod split;
+pub mod split;
 
 use std::ops::Range;
 
@@ -13,13 +14,14 @@ use bytemuck::{Pod, Zeroable};
 use fearless_simd::{Level, dispatch};
 use rayon::prelude::*;
 
-use crate::geometry::{Bounds, Vec3};
+use crate::geometry::Vec3;
 use crate::memory::{collect_large, large_vec, prefetch};
 use crate::stop::Stoppable;
 use crate::surface::Face;
 use leaf::Cluster;
 use local::LocalSpace;
-use split::{Child, Item, Outline};
+use split::{Child, Outline};
+use items::Source;
 
 /// The children of a node, and the triangles of a leaf.
 pub const WIDTH: usize = 16;
@@ -95,16 +97,12 @@ pub struct Tree {
 impl Tree {
     /// Builds the tree over at least one face, and leaves out later copies if it `skips_copies`.
     pub fn new(faces: &[Face], skips_copies: bool, space: LocalSpace) -> Self {
-        // The middle of the box, unlike the centroid, keeps both halves of a long quad together.
-        let item = |(id, face): (usize, &Face)| Item {
-            centre: Bounds::around(face.triangle.corners).centre(),
-            face: id as u32,
-        };
-        let mut items = collect_large(faces.par_iter().enumerate().stoppable().map(item));
+        let (source, all) = (Source { faces, space }, (0..faces.len() as u32).into_par_iter());
+        let mut items = collect_large(all.stoppable().map(|face| source.item(face, space.origin)));
         if skips_copies {
             items.retain(|item| faces[item.face as usize].weight != 0);
         }
-        let Outline { nodes, leaves } = Outline::new(&mut items);
+        let Outline { nodes, leaves } = Outline::new(source, &mut items);
         let (first_leaf, level) = (nodes.len() as u32, Level::new());
 
         let leaf = |range: &Range<usize>| {

@@ -9,23 +9,17 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::WIDTH;
-use crate::geometry::{Bounds, Vec3};
-use crate::stop::checkpoint;
+use super::items::{Item, Source, bulk, partition, select};
 
 /// Only this many levels may set outliers apart, which bounds the depth.
 pub const GAP_LEVELS: usize = 4;
 /// Fewer faces than this are neither worth a task of their own nor a search for outliers.
-const MANY: usize = 1024;
-
-/// A face, and the position that it is sorted by.
-#[derive(Clone, Copy)]
-pub struct Item {
-    pub centre: Vec3,
-    pub face: u32,
-}
+pub const MANY: usize = 1024;
+/// Faces have outliers if they span this many times what their bulk does.
+pub const SPECK: f64 = 64.0;
 
 /// A lane of a node.
-pub struct Child {
+pub(super) struct Child {
     /// The node that it leads to, or `None` for a leaf.
     pub node: Option<u32>,
     /// All the leaves below it.
@@ -34,7 +28,7 @@ pub struct Child {
 
 /// The structure of a tree, without its geometry.
 #[derive(Default)]
-pub struct Outline {
+pub(super) struct Outline {
     pub nodes: Vec<Vec<Child>>,
     /// The items of each leaf.
     pub leaves: Vec<Range<usize>>,
@@ -47,9 +41,9 @@ enum Part {
 
 impl Outline {
     /// Reorders `items` so that each leaf's are consecutive.
-    pub fn new(items: &mut [Item]) -> Self {
+    pub(super) fn new(source: Source<'_>, items: &mut [Item]) -> Self {
         let mut outline = Self::default();
-        outline.add(node(items, 0));
+        outline.add(node(source, items, 0));
         outline
     }
 
@@ -72,79 +66,66 @@ impl Outline {
     }
 }
 
-/// The box around the middle half of the items on each axis, from a sample.
-fn bulk(items: &[Item]) -> Bounds {
-    let sample: Vec<Vec3> =
-        items.iter().step_by((items.len() / 64) | 1).map(|i| i.centre).collect();
-    Bounds::trimmed(&sample, 0.25)
+/// The most faces below each child of a node that has so many.
+pub fn capacity(len: usize) -> usize {
+    let mut capacity = WIDTH;
+    while capacity * WIDTH < len {
+        capacity *= WIDTH;
+    }
+    capacity
 }
 
-/// The box around the items' centres.
-pub fn bounds(items: &[Item]) -> Bounds {
-    Bounds::around(items.iter().map(|item| item.centre))
+/// The faces that come before the split of so many, which are to form runs of `capacity`.
+pub fn middle(len: usize, capacity: usize) -> usize {
+    len.div_ceil(capacity) / 2 * capacity
 }
 
-fn node(items: &mut [Item], level: usize) -> Part {
+fn node(source: Source<'_>, items: &mut [Item], level: usize) -> Part {
     let tasks = 1 + MANY * WIDTH / items.len();
-    let mut groups = if level < GAP_LEVELS { apart_from_outliers(items) } else { vec![items] };
+    let mut groups = if level < GAP_LEVELS { apart_from_outliers(source, items) } else { vec![items] };
     if groups.len() == 1 {
         let items = groups.remove(0);
-        let mut capacity = WIDTH;
-        while capacity * WIDTH < items.len() {
-            capacity *= WIDTH;
-        }
-        sort_into_groups(items, capacity);
+        let capacity = capacity(items.len());
+        sort_into_groups(source, items, capacity);
         groups = items.chunks_mut(capacity).collect();
     }
     let part = |group: &mut [Item]| match group.len() {
         len @ ..=WIDTH => Part::Leaf { len },
-        _ => node(group, level + 1),
+        _ => node(source, group, level + 1),
     };
     Part::Node(groups.into_par_iter().with_min_len(tasks).map(part).collect())
 }
 
 /// Orders the items so that each run of `capacity` is compact.
-fn sort_into_groups(items: &mut [Item], capacity: usize) {
+fn sort_into_groups(source: Source<'_>, items: &mut [Item], capacity: usize) {
     if items.len() <= capacity {
         return;
     }
-    let middle = items.len().div_ceil(capacity) / 2 * capacity;
-    match bounds(items).size().major_axis() {
-        0 => select(items, middle, |centre| centre.x),
-        1 => select(items, middle, |centre| centre.y),
-        _ => select(items, middle, |centre| centre.z),
-    }
+    let (middle, bounds) = (middle(items.len(), capacity), source.bounds(items));
+    select(items, middle, bounds.size().major_axis(), bounds);
     let (low, high) = items.split_at_mut(middle);
+    let sort = |half| sort_into_groups(source, half, capacity);
     if middle > MANY {
-        rayon::join(|| sort_into_groups(low, capacity), || sort_into_groups(high, capacity));
+        rayon::join(|| sort(low), || sort(high));
     } else {
-        sort_into_groups(low, capacity);
-        sort_into_groups(high, capacity);
+        sort(low);
+        sort(high);
     }
-}
-
-fn select(items: &mut [Item], rank: usize, key: impl Fn(&Vec3) -> f64) {
-    checkpoint();
-    // The centres are finite, so this is a total order.
-    let order = |a: f64, b: f64| (a > b).cmp(&(a < b));
-    items.select_nth_unstable_by(rank, |a, b| order(key(&a.centre), key(&b.centre)));
 }
 
 /// Halves the space around the items for as long as their bulk fills only a speck of it.
-fn apart_from_outliers(mut items: &mut [Item]) -> Vec<&mut [Item]> {
+fn apart_from_outliers<'a>(source: Source<'_>, mut items: &'a mut [Item]) -> Vec<&'a mut [Item]> {
     let mut groups = Vec::new();
     while items.len() >= MANY && groups.len() + 1 < WIDTH {
-        let all = bounds(items);
-        if all.size().max_abs() <= 64.0 * bulk(items).size().max_abs() {
+        let all = source.bounds(items);
+        if all.size().max_abs() <= SPECK * bulk(items).size().max_abs() {
             break;
         }
         let axis = all.size().major_axis();
-        let (key, middle) = (|at: &Vec3| at.to_array()[axis], all.centre().to_array()[axis]);
-        let below = items.iter().filter(|item| key(&item.centre) < middle).count();
+        let below = partition(items, axis, all.centre().to_f32()[axis]);
         if below == 0 {
             break;
         }
-        select(items, below, key);
         let (low, high) = std::mem::take(&mut items).split_at_mut(below);
         let (few, most) = if low.len() < high.len() { (low, high) } else { (high, low) };
         groups.push(few);
