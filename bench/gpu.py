@@ -77,9 +77,10 @@ def describe(name: str, row: Row, args: argparse.Namespace) -> None:
     """For a mesh the times are of the query. For a cloud they include the build."""
     title = f"{name + ' gpu':18}"
     given = f"  with the queries passed {row['given_ms']:.3f} ms" if "given_ms" in row else ""
+    tree = f", of which the tree {row['tree_ms']:.2f} ms" if row.get("tree_ms") else ""
     print(
         f"{title} {row['card']}: on the card {row['on_card_ms']:.3f} ms{given}"
-        f"  host to host {row['host_to_host_ms']:.2f} ms  build {row['build_ms']:.2f} ms"
+        f"  host to host {row['host_to_host_ms']:.2f} ms  build {row['build_ms']:.2f} ms{tree}"
         f"  {row['cpu_threads']} cores {row['cpu_ms']:.1f} ms"
         f"  answers unlike the CPU's {row['different']}"
     )

@@ -40,10 +40,11 @@ fn run() -> Result<(), Box<dyn Error>> {
     let on_card = median_ms(cuda.time_on_card(points, search, RUNS)?);
     let host_to_host = time(RUNS, || cuda.nearest(points, search));
     let on_cpu = time(3, || cpu.nearest(points, search));
-    let build =
-        time(3, || Surface::new((&vertices).into(), &faces).map(|s| Cuda::new(&s, threads)));
+    let tree = cuda.time_tree(RUNS)?.map_or("null".into(), |times| median_ms(times).to_string());
+    let prepare = || threads.run(|| Surface::without_tree((&vertices).into(), &faces));
+    let build = time(RUNS, || prepare().map(|surface| surface.map(|s| Cuda::new(&s, threads))));
     println!(
-        r#"{{"card": {:?}, "on_card_ms": {on_card}, "host_to_host_ms": {host_to_host}, "build_ms": {build}, "cpu_ms": {on_cpu}, "cpu_threads": {}, "different": {different}}}"#,
+        r#"{{"card": {:?}, "on_card_ms": {on_card}, "host_to_host_ms": {host_to_host}, "build_ms": {build}, "tree_ms": {tree}, "cpu_ms": {on_cpu}, "cpu_threads": {}, "different": {different}}}"#,
         Card::open()?.info.name,
         threads.count(),
     );

@@ -52,11 +52,7 @@ extern "C" __global__ void place_cells(Surface, Batch batch) {
     u32* cells = batch.cells() + thread_index() * CELLS_A_THREAD;
     u32 counts[CELLS_A_THREAD], own = 0, lane = threadIdx.x % 32;
     for (int i = 0; i < CELLS_A_THREAD; i++) own += counts[i] = cells[i];
-    u32 through_own = own;
-    for (int step = 1; step < 32; step *= 2) {
-        u32 before = __shfl_up_sync(WARP, through_own, step);
-        if (lane >= step) through_own += before;
-    }
+    u32 through_own = running_sum(own);
     u32 first = lane == 31 ? atomicAdd(batch.counters + 1, through_own) : 0;
     first = __shfl_sync(WARP, first, 31) + through_own - own;
     for (int i = 0; i < CELLS_A_THREAD; i++) {

@@ -6,10 +6,6 @@
 #define EPSILON_F64 0x1p-52
 #define LEAST_NORMAL_F64 0x1p-1022
 
-__device__ inline Vec3 unit_or_zero(Vec3 a) {
-    return length_sq(a) >= LEAST_NORMAL_F64 ? a / sqrt(length_sq(a)) : Vec3{};
-}
-
 // The points that one query has found, nearest first.
 struct Neighbors {
     const Vec3* cloud;

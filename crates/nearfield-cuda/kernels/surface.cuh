@@ -33,14 +33,25 @@ struct Surface {
 
 enum Side { POSITIVE, NEGATIVE, ASK_WINDING };
 
-__device__ inline Vec3 pseudonormal(const Surface& surface, const Face& face, u32 feature) {
+__device__ inline Vec3 own_normal(const Face& face) { return face.triangle.normal * (face.flags & TURNED ? -1.0 : 1.0); }
+
+// A vector along the pseudonormal, which `is_unit` if it is that itself.
+__device__ inline Vec3 outward(const Surface& surface, const Face& face, u32 feature, bool& is_unit) {
     u32 index = feature == FACE ? OWN_NORMAL : face.pseudonormals[feature];
-    return index == OWN_NORMAL ? face.triangle.normal * (face.flags & TURNED ? -1.0 : 1.0)
-                               : surface.pseudonormals[index];
+    is_unit = index == OWN_NORMAL || index < NEIGHBOUR;
+    if (index < NEIGHBOUR) return surface.pseudonormals[index];
+    return is_unit ? own_normal(face) : own_normal(face) + own_normal(surface.faces[index - NEIGHBOUR]);
+}
+
+__device__ inline Vec3 pseudonormal(const Surface& surface, const Face& face, u32 feature) {
+    bool is_unit;
+    Vec3 along = outward(surface, face, feature, is_unit);
+    return is_unit ? along : unit_or_zero(along);
 }
 
 __device__ inline bool is_behind(const Surface& surface, const Face& face, Vec3 point, u32 feature) {
-    return dot(pseudonormal(surface, face, feature), offset(face.triangle, point, feature)) < 0.0;
+    bool is_unit;
+    return dot(outward(surface, face, feature, is_unit), offset(face.triangle, point, feature)) < 0.0;
 }
 
 __device__ inline Side side(const Surface& surface, u32 method, Vec3 point, u32 id, Foot foot) {

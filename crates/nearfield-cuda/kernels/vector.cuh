@@ -25,6 +25,11 @@ __device__ inline Vec3 cross(Vec3 a, Vec3 b) {
     return {a.y * b.z - a.z * b.y, a.z * b.x - a.x * b.z, a.x * b.y - a.y * b.x};
 }
 
+__device__ inline Vec3 unit_or_zero(Vec3 a) {
+    const double MIN_POSITIVE = 2.2250738585072014e-308;
+    return length_sq(a) >= MIN_POSITIVE ? a / sqrt(length_sq(a)) : Vec3{0.0, 0.0, 0.0};
+}
+
 __device__ inline bool is_within(Vec3 a, double limit) {
     return fabs(a.x) <= limit && fabs(a.y) <= limit && fabs(a.z) <= limit;
 }

@@ -3,23 +3,13 @@
 // A warp's teams stay in step, so every thread of a warp must call these functions together.
 #pragma once
 
+#include "block.cuh"
 #include "surface.cuh"
 
 // The lanes of a block that each thread takes.
 const int SHARE = WIDTH / TEAM;
 
-template <typename T, typename Combine>
-__device__ inline T across_team(T value, Combine combine) {
-#pragma unroll
-    for (int step = TEAM / 2; step > 0; step /= 2) {
-        value = combine(value, __shfl_xor_sync(WARP, value, step));
-    }
-    return value;
-}
-
-__device__ inline u32 team_min(u32 value) {
-    return across_team(value, [](u32 a, u32 b) { return min(a, b); });
-}
+__device__ inline u32 team_min(u32 value) { return across<TEAM>(value, Least()); }
 
 __device__ inline Best best_of_team(Best best) {
     for (int step = TEAM / 2; step > 0; step /= 2) {

@@ -117,7 +117,7 @@ __device__ inline int crossed_halves(const Surface& surface, Vec3 point, bool ac
     Crossings crossings = {surface, point, 0};
     LocalPoint start(surface, {point.x, point.y, fmax(point.z, surface.min.z)});
     walk(surface, start, active && under, crossings);
-    return 2 * across_team(crossings.sum, [](int a, int b) { return a + b; });
+    return 2 * across<TEAM>(crossings.sum, Sum());
 }
 
 __device__ inline bool is_inside(const Surface& surface, Vec3 point, bool active) {

@@ -24,6 +24,7 @@ use nearfield_core::surface::rim::{NUDGE, RESCALE_STEPS, RUNS, SNAP};
 use nearfield_core::surface::{Face, SignMethod, flag};
 use nearfield_core::tally::{FINE_BITS, PAGE, PAGES, TALLY_TILE};
 use nearfield_core::tree::local::{FARTHEST, GROWTH, LEVEL, RAY_MARGIN, UNBOUNDED};
+use nearfield_core::tree::split::{BLURRED, MANY, SPECK};
 use nearfield_core::tree::{MOST_LEVELS, NO_LINK, WIDTH};
 
 /// The threads that share a query. Of 2, 4, 8 and 16, this is fastest on large batches.
@@ -60,6 +61,7 @@ pub fn kernel_constants() -> Vec<String> {
     }
     use flag::{BACK_INSIDE, BOUNDARY, DOUBTFUL, FRONT_INSIDE, TURNED};
     const OWN_NORMAL: u32 = Face::OWN_NORMAL;
+    const NEIGHBOUR: u32 = Face::NEIGHBOUR;
     const SIGN_UNSIGNED: u32 = SignMethod::Unsigned as u32;
     const SIGN_NORMAL: u32 = SignMethod::Normal as u32;
     const SIGN_WINDING: u32 = SignMethod::Winding as u32;
@@ -95,7 +97,8 @@ pub fn kernel_constants() -> Vec<String> {
         &defined!("{}u": FINE_BITS, PAGE, PAGES, TALLY_TILE, TALLY_BLOCK, MOST_SLOTS),
         &defined!("{:e}": ROUNDER, PROBE_MARGIN, LEAST_SLOPE),
         &defined!("{:e}": LARGEST_TILT, LARGEST_FLOAT32_BLUR),
-        &defined!("{}u": SCAN_TILE),
+        &defined!("{}u": SCAN_TILE, MANY, NEIGHBOUR),
+        &defined!("{:e}f": BLURRED, SPECK),
         &Op::ALL.map(|op| format!("-DOP_{op:?}={}", op as u64)),
     ]
     .concat()

@@ -23,6 +23,7 @@ mod splat;
 mod stream;
 mod tally;
 mod transfer;
+mod tree;
 mod upload;
 
 pub use card::{Card, CardInfo, MOST_CARDS, cards};

@@ -66,7 +66,7 @@ impl<T: Pod> DeviceBuffer<T> {
     }
 
     /// As [`DeviceBuffer::new`] and far faster, but only for work on the card's shared stream.
-    pub(crate) fn pooled(current: &Current, len: usize) -> Result<Self, DeviceError> {
+    pub fn pooled(current: &Current, len: usize) -> Result<Self, DeviceError> {
         let Some(pool) = current.pool() else { return Self::new(current, len) };
         Self::allocate(current, len, Owner::Pool, |bytes| {
             let mut address = 0;

@@ -26,6 +26,8 @@ macro_rules! embedded {
 
 /// Distances to a mesh.
 pub static NEAREST: Module = embedded!("nearest");
+/// The tree over a mesh.
+pub static TREE: Module = embedded!("tree");
 /// The order of a cloud, and its tree.
 pub static BUILD: Module = embedded!("build");
 /// Neighbours in a cloud.
@@ -53,7 +55,15 @@ pub static PLANES: Module = embedded!("planes");
 
 /// Queues a module's kernel on the shared stream, with its arguments by value. The safety rules are
 /// those of `Stream::launch`, and buffers may be dropped at once, as freeing waits for the stream.
+/// It takes a number of threads, or `blocks => threads of each`.
 macro_rules! launch {
+    ($current:expr, $module:ident, $name:literal, $blocks:expr => $block:expr; $($argument:expr),+) => {
+        $current.stream().launch(
+            $crate::module::Kernel { block: $block, ..$crate::module::$module.kernel($current, $name)? },
+            $blocks * $block,
+            [$(std::ptr::from_ref(&$argument).cast()),+],
+        )
+    };
     ($current:expr, $module:ident, $name:literal, $threads:expr; $($argument:expr),+ $(,)?) => {
         $current.stream().launch(
             $crate::module::$module.kernel($current, $name)?,
@@ -90,6 +100,7 @@ pub struct Kernel {
 impl Kernel {
     /// The threads of a block, unless a kernel says otherwise.
     pub const BLOCK: usize = 128;
+    pub const WARP: usize = 32;
 
     /// # Safety
     /// The module must be loaded, and stay so while the kernel is used.

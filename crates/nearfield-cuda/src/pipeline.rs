@@ -14,6 +14,7 @@ use nearfield_core::tree::local::LocalSpace;
 
 use crate::batch::{Batch, Task};
 use crate::card::{Card, Current};
+use crate::tree::DeviceTree;
 use crate::upload::DeviceSurface;
 
 /// One chunk is filled while one is searched and one is emptied.
@@ -43,7 +44,7 @@ impl Cuda {
         threads: Threads,
     ) -> Result<Self, DeviceError> {
         let on_card = threads.run(|| DeviceSurface::new(&card.enter()?, surface))??;
-        Ok(Self { chunk_len: 1 << 18, card, surface: on_card, space: surface.tree.space, threads })
+        Ok(Self { chunk_len: 1 << 18, card, surface: on_card, space: surface.space, threads })
     }
 
     pub(crate) fn task(&self, search: Search) -> Task<'_> {
@@ -81,6 +82,18 @@ impl Cuda {
         let emptied: Vec<Batch> = in_flight.into_iter().map(collect).collect::<Result<_, _>>()?;
         keep_batches(current, emptied);
         Ok(found)
+    }
+
+    /// For benchmarks: the time of each of `runs` builds of the tree, from the faces on the card.
+    /// None if the host has to build it.
+    pub fn time_tree(&self, runs: usize) -> Result<Option<Vec<Duration>>, DeviceError> {
+        self.card.work(self.threads, |current| {
+            let run = |_| {
+                let start = Instant::now();
+                Ok(DeviceTree::build(current, &self.surface.view)?.map(|_| start.elapsed()))
+            };
+            (0..runs).map(run).collect()
+        })
     }
 
     /// For benchmarks: the time of each of `runs` searches, with the points already on the card

@@ -84,12 +84,13 @@ impl<T: Pod + Send + Sync> DeviceBuffer<T> {
         }
         with_pieces(current, |pieces| {
             let step = PIECE_BYTES / size_of::<T>();
+            let task = COPY_TASK * size_of::<f64>() / size_of::<T>();
             for (turn, first) in (0..len).step_by(step).enumerate() {
                 // SAFETY: this piece's last copy had finished before the other's was queued.
                 let bytes = unsafe { pieces[turn % 2].host() };
                 let staged: &mut [T] =
                     bytemuck::cast_slice_mut(&mut bytes[..step.min(len - first) * size_of::<T>()]);
-                let slots = staged.par_iter_mut().enumerate().with_min_len(COPY_TASK);
+                let slots = staged.par_iter_mut().enumerate().with_min_len(task);
                 slots.for_each(|(at, slot)| *slot = value(first + at));
                 stream.finish(current)?;
                 checkpoint();

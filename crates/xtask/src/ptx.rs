@@ -11,8 +11,9 @@ use crate::{Outcome, refresh, root};
 
 /// A driver refuses PTX that is newer than itself, so the compiler is an old one.
 const NVRTC_PACKAGE: &str = "nvidia-cuda-nvrtc-cu12==12.0.140";
-const MODULES: [&str; 13] = [
+const MODULES: [&str; 14] = [
     "nearest",
+    "tree",
     "build",
     "neighbors",
     "rays",

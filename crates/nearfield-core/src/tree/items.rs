@@ -5,12 +5,10 @@ use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, f32x4};
 
 use super::local::LocalSpace;
+use super::split::BLURRED;
 use crate::geometry::{Bounds, Vec3};
 use crate::stop::checkpoint;
 use crate::surface::Face;
-
-/// Items that span less than this share of their coordinates have too few digits left.
-const BLURRED: f64 = 1.0 / (1 << 14) as f64;
 
 /// A face, and the position that it is sorted by.
 #[derive(Clone, Copy, Pod, Zeroable)]

@@ -17,6 +17,8 @@ pub const GAP_LEVELS: usize = 4;
 pub const MANY: usize = 1024;
 /// Faces have outliers if they span this many times what their bulk does.
 pub const SPECK: f64 = 64.0;
+/// Faces that span less than this share of their coordinates have too few digits left to sort by.
+pub const BLURRED: f64 = 1.0 / (1 << 14) as f64;
 
 /// A lane of a node.
 pub(super) struct Child {

@@ -6,6 +6,7 @@ use nearfield_core::cpu::SimdLevel;
 use nearfield_core::field::expression::{ExpressionField, is_reserved};
 use nearfield_core::field::mls::MlsField;
 use nearfield_core::field::{CloudField, DistanceField, Recipe, WindingField};
+use nearfield_core::threads::Threads;
 
 use super::{Field, delegate};
 use crate::{CloudIndex, Error, MeshIndex, Sign};
@@ -21,6 +22,7 @@ impl MeshDistance {
     /// Shares the index's tree.
     pub fn new(mesh: &MeshIndex, sign: Sign) -> Result<Self, Error> {
         let (surface, sign) = (mesh.surface().clone(), mesh.sign_method(sign));
+        surface.ready_tree(Threads(mesh.options().threads))?;
         Ok(Self { inner: DistanceField { surface, sign, simd: SimdLevel::chosen()? } })
     }
 }
@@ -33,6 +35,7 @@ pub struct WindingNumber {
 impl WindingNumber {
     /// Shares the index's tree.
     pub fn new(mesh: &MeshIndex) -> Result<Self, Error> {
+        mesh.surface().ready_tree(Threads(mesh.options().threads))?;
         Ok(Self {
             inner: WindingField { surface: mesh.surface().clone(), simd: SimdLevel::chosen()? },
         })

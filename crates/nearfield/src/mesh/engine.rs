@@ -31,6 +31,11 @@ pub enum Engine {
 }
 
 impl Engine {
+    /// Whether the host's tree is built with the index, and not by the first query that needs it.
+    pub fn wants_tree(device: Device) -> bool {
+        device == Device::Cpu || (device == Device::Auto && !Card::is_open())
+    }
+
     pub fn new(surface: &Arc<Surface>, device: Device, threads: Threads) -> Result<Self, Error> {
         let cpu = || SimdLevel::chosen().map(|simd| Cpu::new(surface.clone(), threads, simd));
         Ok(match device {

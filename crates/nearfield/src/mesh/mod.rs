@@ -44,7 +44,10 @@ impl MeshIndex {
         options: IndexOptions,
     ) -> Result<Self, Error> {
         let (vertices, threads) = (vertices.into(), Threads(options.threads));
-        let surface = Arc::new(threads.run(|| Surface::new(vertices, faces))??);
+        let surface = Arc::new(threads.run(|| match Engine::wants_tree(options.device) {
+            true => Surface::new(vertices, faces),
+            false => Surface::without_tree(vertices, faces),
+        })??);
         let engine = Engine::new(&surface, options.device, threads)?;
         Ok(Self { surface, engine, replicas: Replicas::default(), options })
     }

@@ -53,9 +53,9 @@ fn a_far_triangle_shares_no_box_with_the_rest() {
     let (shape, mut rng) = (Shape::torus(90, 40).with(far), Rng::with_seed(0));
     let backends = Backends::new("far triangle", &shape);
     backends.nearest(&shape.queries(&mut rng, 500), search(backends.auto()));
-    let sizes = backends.surface.tree.blocks.iter().flat_map(|block| block.shape.as_flattened());
+    let sizes = backends.surface.tree().blocks.iter().flat_map(|block| block.shape.as_flattened());
     let largest = sizes.fold(0f32, |largest, &size| size.max(largest));
-    assert!(f64::from(largest) / backends.surface.tree.space.scale < 1e4);
+    assert!(f64::from(largest) / backends.surface.space.scale < 1e4);
 }
 
 #[test]
@@ -64,7 +64,7 @@ fn outliers_at_every_scale_leave_the_tree_shallow() {
         (0..240).map(|i| Vec3::AXES.map(|axis| axis + Vec3::AXES[i % 3] * 2f64.powi(i as i32)));
     let (shape, mut rng) = (Shape::terrain(30).with(Shape::soup(outliers)), Rng::with_seed(0));
     let backends = Backends::new("outliers", &shape);
-    assert!(depth(&backends.surface.tree, 0) <= MOST_LEVELS - 4);
+    assert!(depth(backends.surface.tree(), 0) <= MOST_LEVELS - 4);
     backends.check_all(&shape.queries(&mut rng, 200), &directions(&mut rng, 200));
 }
 
@@ -92,7 +92,7 @@ fn copies_of_a_face_enter_the_tree_once() {
     let mut shape = Shape::soup([Vec3::AXES]);
     shape.faces = vec![[0, 1, 2]; 100_000];
     let backends = Backends::new("copies", &shape);
-    assert_eq!(backends.surface.tree.blocks[1].used_links().count(), 1);
+    assert_eq!(backends.surface.tree().blocks[1].used_links().count(), 1);
     assert_eq!(backends.nearest(&[[1.0; 3]], search(SignMethod::Normal)).face, [0]);
 }
 
