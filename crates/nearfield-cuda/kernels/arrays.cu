@@ -1,6 +1,7 @@
 // Points that another library holds on the card, and the results that are left there for it.
 // The details of a row are twins of the `nearfield` crate's mesh/results.rs, operation for operation.
 
+#include "block.cuh"
 #include "ray.cuh"
 #include "surface.cuh"
 
@@ -112,15 +113,6 @@ extern "C" __global__ void count_entries(const long long* indices, u64 k, u32 co
         else low = middle + 1;
     }
     counts[row] = low;
-}
-
-// The sum over this lane and those before it.
-__device__ inline u64 running_sum(u64 value) {
-    for (int step = 1; step < 32; step *= 2) {
-        u64 before = __shfl_up_sync(WARP, value, step);
-        if (threadIdx.x % 32 >= step) value += before;
-    }
-    return value;
 }
 
 // A warp for each tile of counts. `totals` gets their sum and the largest, and then each tile's sum.

@@ -29,9 +29,10 @@ __device__ inline T across_block(T value, Combine combine) {
 }
 
 // The sum over this lane and those before it.
-__device__ inline u32 running_sum(u32 own) {
+template <typename T>
+__device__ inline T running_sum(T own) {
     for (u32 step = 1; step < 32; step *= 2) {
-        u32 before = __shfl_up_sync(WARP, own, step);
+        T before = __shfl_up_sync(WARP, own, step);
         if (threadIdx.x % 32 >= step) own += before;
     }
     return own;

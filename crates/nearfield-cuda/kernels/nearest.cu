@@ -2,10 +2,11 @@
 //
 //   shortlist   float32 only: the few faces that could be nearest
 //   decide      float64: the nearest of those, and its sign
-//   settle      the rare queries with a longer list, or whose sign needs a winding number
+//   settle      the rare queries that outgrow the shortlist, or whose sign needs a winding number
 //
 // Large batches are first put in the order of a grid's cells, so that a warp reads the same blocks.
 
+#include "shortlist.cuh"
 #include "winding.cuh"
 
 // The layout of `BatchView` in batch.rs. A slot is a place in the sorted order.
@@ -68,57 +69,6 @@ extern "C" __global__ void fill_order(Surface, Batch batch) {
     batch.order[batch.cells()[cell_and_rank.x] + cell_and_rank.y] = row;
 }
 
-// What both searches share: no face is nearest that lies beyond `upper`.
-struct WithinUpper {
-    float upper;
-
-    __device__ float score(const Place&, const Lane& lane) const { return box_distance_sq(lane); }
-    __device__ float cutoff() const { return (upper * GROWTH) * (upper * GROWTH); }
-
-    __device__ float leaf_cutoff(const Place& place) const {
-        float reach = fmaf(upper, GROWTH, place.slack);
-        return reach * reach;
-    }
-};
-
-// The twin of `Nearest` in cpu/nearest.rs.
-struct Shortlist : WithinUpper {
-    float lower;
-    u32 length;
-    uint2* list;
-    u32 stride;
-
-    __device__ void visit(const Place& place, const Lane (&lanes)[SHARE]) {
-        float distance_sq[SHARE], own_least = INFINITY_F32;
-#pragma unroll
-        for (int i = 0; i < SHARE; i++) {
-            distance_sq[i] = triangle_distance_sq(lanes[i]);
-            own_least = fminf(own_least, distance_sq[i]);
-        }
-        bool matters = place.is_leaf && own_least <= leaf_cutoff(place);
-        if (!__any_sync(WARP, matters)) return;
-
-        float least = __uint_as_float(team_min(__float_as_uint(own_least)));
-        matters = place.is_leaf && least <= leaf_cutoff(place);
-        asm("sqrt.approx.f32 %0, %0;" : "+f"(least));
-        if (matters) {
-            float leaf_upper = (least + place.slack) * GROWTH;
-            upper = fminf(upper, leaf_upper);
-            if (leaf_upper < lower) length = 0;
-            lower = fminf(lower, (least - place.slack) * (2.0f - GROWTH));
-        }
-        u32 chosen = 0, member = threadIdx.x % TEAM, first = threadIdx.x % 32 - member;
-#pragma unroll
-        for (int i = 0; i < SHARE; i++) {
-            u32 votes = __ballot_sync(WARP, distance_sq[i] <= leaf_cutoff(place));
-            chosen |= (votes >> first & ((1u << TEAM) - 1)) << (i * TEAM);
-        }
-        if (matters && ++length <= LIST_LENGTH && member == 0) {
-            list[length * stride] = make_uint2(place.block, chosen);
-        }
-    }
-};
-
 extern "C" __global__ void shortlist(Surface surface, Batch batch) {
     u32 slot = thread_index() / TEAM;
     bool exists = slot < batch.count;
@@ -126,7 +76,7 @@ extern "C" __global__ void shortlist(Surface surface, Batch batch) {
     LocalPoint local(surface, point);
     Shortlist search = {{batch.upper}, INFINITY_F32, 0, batch.lists + slot, batch.count};
     bool usable = exists && is_within(point, LARGEST_COORDINATE);
-    walk(surface, local, usable && local.in_range, search);
+    search.search(surface, local, usable && local.in_range);
     // From beyond float32's range the tree can tell no face from another.
     if (usable && !local.in_range && batch.upper > 0.5 * FARTHEST) search.length = LIST_LENGTH + 1;
     if (exists && threadIdx.x % TEAM == 0) {
@@ -161,8 +111,7 @@ extern "C" __global__ void decide(Surface surface, Batch batch) {
         while (entry.y != 0 || length > 0) {
             if (entry.y == 0) entry = batch.lists[length-- * batch.count + slot];
             if (entry.y == 0) continue;
-            const float4* links = surface.rows + (size_t)entry.x * (4 * WIDTH) + 3 * WIDTH;
-            u32 face = __float_as_uint(links[__ffs(entry.y) - 1].w);
+            u32 face = link(surface, entry.x, __ffs(entry.y) - 1);
             entry.y &= entry.y - 1;
             best.offer(face, foot(surface.faces[face].triangle, point));
         }
@@ -171,16 +120,24 @@ extern "C" __global__ void decide(Surface surface, Batch batch) {
     if (is_pending) batch.pending[atomicAdd(batch.counters, 1)] = slot;
 }
 
-// Decides every face within a bound that is already tight.
+// Decides every face within the bound, which is mostly tight already.
 struct DecideAll : WithinUpper {
     const Surface& surface;
     Vec3 point;
     Best best;
 
+    __device__ float score(const Place&, const Lane& lane) const { return box_distance_sq(lane); }
+
     __device__ void visit(const Place& place, const Lane (&lanes)[SHARE]) {
+        float distance_sq[SHARE], least = INFINITY_F32;
 #pragma unroll
-        for (const Lane& lane : lanes) {
-            if (place.is_leaf && triangle_distance_sq(lane) <= leaf_cutoff(place)) offer(lane.link);
+        for (int i = 0; i < SHARE; i++) least = fminf(least, distance_sq[i] = triangle_distance_sq(lanes[i]));
+        least = __uint_as_float(team_min(__float_as_uint(least)));
+        if (!place.is_leaf) return;
+        upper = fminf(upper, (sqrtf(least) + place.slack) * GROWTH);
+#pragma unroll
+        for (int i = 0; i < SHARE; i++) {
+            if (distance_sq[i] <= leaf_cutoff(place.slack)) offer(lanes[i].link);
         }
     }
 

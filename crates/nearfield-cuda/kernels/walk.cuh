@@ -1,4 +1,4 @@
-// The one traversal. A team of neighbouring threads shares a query, and splits each block's lanes.
+// The depth-first traversal. A team of neighbouring threads shares a query, and splits each block's lanes.
 //
 // A warp's teams stay in step, so every thread of a warp must call these functions together.
 #pragma once
@@ -32,6 +32,10 @@ struct LocalPoint {
         low = make_float3(position.x - high.x, position.y - high.y, position.z - high.z);
         in_range = is_within(position, FARTHEST);
     }
+
+    __device__ float3 relative_to(float4 anchor) const {
+        return make_float3((high.x - anchor.x) + low.x, (high.y - anchor.y) + low.y, (high.z - anchor.z) + low.z);
+    }
 };
 
 // One lane of a block, with the query in its frame.
@@ -44,6 +48,18 @@ struct Lane {
 
 __device__ inline float along(float4 axis, float3 position) {
     return fmaf(axis.z, position.z, fmaf(axis.y, position.y, fmaf(axis.x, position.x, axis.w)));
+}
+
+// `position` is the query as seen from the block's anchor.
+__device__ inline Lane load_lane(const Surface& surface, u32 block, u32 lane, float3 position) {
+    const float4* rows = surface.rows + (size_t)block * (4 * WIDTH) + lane;
+    float4 u = __ldg(rows), v = __ldg(rows + WIDTH), w = __ldg(rows + 2 * WIDTH), rest = __ldg(rows + 3 * WIDTH);
+    return {make_float3(along(u, position), along(v, position), along(w, position)),
+            {u, v, w}, make_float3(rest.x, rest.y, rest.z), __float_as_uint(rest.w)};
+}
+
+__device__ inline u32 link(const Surface& surface, u32 block, u32 lane) {
+    return __float_as_uint(__ldg(&surface.rows[(size_t)block * (4 * WIDTH) + 3 * WIDTH + lane].w));
 }
 
 __device__ inline float box_distance_sq(const Lane& lane) {
@@ -100,20 +116,10 @@ __device__ inline void walk(const Surface& surface, const LocalPoint& point, boo
     u32 block = 0, level = 14 * STEP;
     while (__any_sync(WARP, active)) {
         float4 anchor = __ldg(surface.anchors + block);
-        Place place = {block, active && block >= surface.first_leaf,
-                       make_float3((point.high.x - anchor.x) + point.low.x,
-                                   (point.high.y - anchor.y) + point.low.y,
-                                   (point.high.z - anchor.z) + point.low.z),
-                       anchor.w};
+        Place place = {block, active && block >= surface.first_leaf, point.relative_to(anchor), anchor.w};
         Lane lanes[SHARE];
-        const float4* rows = surface.rows + (size_t)block * (4 * WIDTH) + member;
 #pragma unroll
-        for (int i = 0; i < SHARE; i++, rows += TEAM) {
-            float4 u = __ldg(rows), v = __ldg(rows + WIDTH), w = __ldg(rows + 2 * WIDTH);
-            float4 rest = __ldg(rows + 3 * WIDTH);
-            lanes[i] = {make_float3(along(u, place.position), along(v, place.position), along(w, place.position)),
-                        {u, v, w}, make_float3(rest.x, rest.y, rest.z), __float_as_uint(rest.w)};
-        }
+        for (int i = 0; i < SHARE; i++) lanes[i] = load_lane(surface, block, i * TEAM + member, place.position);
         if (__any_sync(WARP, place.is_leaf)) visitor.visit(place, lanes);
 
         u32 limit = key_bits(visitor.cutoff()) | 15;

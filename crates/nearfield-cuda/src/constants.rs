@@ -29,6 +29,8 @@ use nearfield_core::tree::{MOST_LEVELS, NO_LINK, WIDTH};
 
 /// The threads that share a query. Of 2, 4, 8 and 16, this is fastest on large batches.
 pub const TEAM: usize = 8;
+/// The children that each of them can keep waiting. Of 3, 4 and 6, this is fastest.
+pub const KEPT_KEYS: usize = 4;
 /// The leaves that a query may list before it is searched again by the slower kernel.
 pub const LIST_LENGTH: usize = 7;
 /// The cells that a batch is sorted by.
@@ -75,7 +77,7 @@ pub fn kernel_constants() -> Vec<String> {
     let ([LN_2_HIGH, LN_2_LOW], [ATAN_1, ATAN_2, ATAN_3, ATAN_4]) = (LN_2, ARCTANGENTS);
     [
         &defined!("{}": WIDTH, MOST_LEVELS, RUNS, RESCALE_STEPS, AXIS_BITS)[..],
-        &defined!("{}": TEAM, LIST_LENGTH, CELLS, CELLS_A_THREAD),
+        &defined!("{}": TEAM, KEPT_KEYS, LIST_LENGTH, CELLS, CELLS_A_THREAD),
         &defined!("{}u": FACE, FIRST_EDGE, NO_FACE, NO_LINK, OWN_NORMAL),
         &defined!("{}u": DOUBTFUL, TURNED, FRONT_INSIDE, BACK_INSIDE),
         &defined!("{}u": SIGN_UNSIGNED, SIGN_NORMAL, SIGN_WINDING),

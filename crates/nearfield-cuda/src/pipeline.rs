@@ -22,7 +22,7 @@ const IN_FLIGHT: usize = 3;
 
 /// Answers queries on a CUDA card.
 pub struct Cuda {
-    /// The most queries that go to the card at once.
+    /// The queries that go to the card at once; twice as many in a long call.
     pub chunk_len: usize,
     /// The card that holds the mesh.
     pub card: &'static Card,
@@ -67,9 +67,11 @@ impl Cuda {
             batch.collect(current, &mut found.distance, faces).map(|()| batch)
         };
         let mut in_flight = VecDeque::new();
-        for start in (0..len).step_by(self.chunk_len) {
+        // Longer chunks are searched faster, but locking their memory pays only for a long call.
+        let chunk_len = self.chunk_len << usize::from(len >= 16 * self.chunk_len);
+        for start in (0..len).step_by(chunk_len) {
             checkpoint();
-            let chunk = points.slice(start..len.min(start + self.chunk_len));
+            let chunk = points.slice(start..len.min(start + chunk_len));
             let mut batch = match in_flight.len() {
                 IN_FLIGHT => collect(in_flight.remove(0).expect("the queue is full"))?,
                 _ => take_batch(current, chunk.len())?,

@@ -62,7 +62,8 @@ fn splits(faces: usize) -> Vec<Vec<Stretch>> {
         let (side, mut level) = (levels.len() as u32 % 2, Vec::new());
         for (start, len) in std::mem::take(&mut pending) {
             let middle = middle(len, capacity(len));
-            let stretch = Stretch { start: start as u32, len: len as u32, middle: middle as u32, side };
+            let stretch =
+                Stretch { start: start as u32, len: len as u32, middle: middle as u32, side };
             if len <= SHORT {
                 short.push(stretch);
             } else {
@@ -87,7 +88,9 @@ fn parents(leaves: usize) -> Vec<Parent> {
     while let Some(&Parent { first_leaf, leaves, share, .. }) = nodes.get(next) {
         nodes[next].first_child = nodes.len() as u32;
         let children = (0..leaves).step_by(share as usize).map(|at| (at, share.min(leaves - at)));
-        nodes.extend(children.filter(|child| child.1 > 1).map(|(at, len)| parent(first_leaf + at, len)));
+        nodes.extend(
+            children.filter(|child| child.1 > 1).map(|(at, len)| parent(first_leaf + at, len)),
+        );
         next += 1;
     }
     nodes
@@ -107,7 +110,8 @@ impl DeviceTree {
         };
         let (surface, stream) = (surface.with_tree(&tree), current.stream());
         let stretches = DeviceBuffer::copy_of(current, &levels.concat())?;
-        let (parents, is_hard) = (DeviceBuffer::copy_of(current, &nodes)?, DeviceBuffer::<u32>::pooled(current, 1)?);
+        let (parents, is_hard) =
+            (DeviceBuffer::copy_of(current, &nodes)?, DeviceBuffer::<u32>::pooled(current, 1)?);
         let items = DeviceBuffer::<[f32; 4]>::pooled(current, 2 * faces)?;
         let clusters = DeviceBuffer::<Cluster>::pooled(current, leaves)?;
         let build = BuildView {
@@ -125,10 +129,15 @@ impl DeviceTree {
             launch!(current, TREE, c"list_items", faces; surface, build)?;
             let mut first = 0;
             for level in &levels {
-                let (at, longest) = (stretches.address_of(first), level.iter().map(|own| own.len).max());
+                let (at, longest) =
+                    (stretches.address_of(first), level.iter().map(|own| own.len).max());
                 match longest.unwrap_or(0) as usize {
-                    ..=SHORT => launch!(current, TREE, c"fit_leaves", level.len() => SHORT; surface, build, at),
-                    len => launch!(current, TREE, c"split", level.len() => threads_for(len, 1024); build, at),
+                    ..=SHORT => {
+                        launch!(current, TREE, c"fit_leaves", level.len() => SHORT; surface, build, at)
+                    }
+                    len => {
+                        launch!(current, TREE, c"split", level.len() => threads_for(len, 1024); build, at)
+                    }
                 }?;
                 first += level.len();
             }

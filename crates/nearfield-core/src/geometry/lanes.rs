@@ -69,7 +69,8 @@ pub fn unit_or_zero<S: Simd>(a: Vectors<S>, negligible: f64x8<S>) -> Vectors<S> 
 pub fn longest_edge_first<S: Simd>([a, b, c]: [Vectors<S>; 3]) -> [Vectors<S>; 3] {
     let (from_a, from_b, from_c) = (minus(b, a), minus(c, b), minus(a, c));
     let (from_a, from_b, from_c) = (dot(from_a, from_a), dot(from_b, from_b), dot(from_c, from_c));
-    let (is_later, is_last) = (from_a.simd_lt(from_b) | from_a.simd_lt(from_c), from_b.simd_lt(from_c));
+    let (is_later, is_last) =
+        (from_a.simd_lt(from_b) | from_a.simd_lt(from_c), from_b.simd_lt(from_c));
     [
         select(is_later, select(is_last, c, b), a),
         select(is_later, select(is_last, a, c), b),

@@ -49,8 +49,15 @@ struct Source<'a> {
 impl Source<'_> {
     /// The faces from `first` on. Spare lanes repeat the last.
     #[inline(always)]
-    fn pack<S: Simd>(&self, simd: S, first: usize, shares: &mut [Share], sums: &mut Sums) -> [Face; LANES] {
-        let Topology { corners: welded, across, turned, copies, proper, on_boundary, .. } = self.topology;
+    fn pack<S: Simd>(
+        &self,
+        simd: S,
+        first: usize,
+        shares: &mut [Share],
+        sums: &mut Sums,
+    ) -> [Face; LANES] {
+        let Topology { corners: welded, across, turned, copies, proper, on_boundary, .. } =
+            self.topology;
         let id = |lane: usize| (first + lane).min(self.faces.len() - 1);
         let mut corners = [[Vec3::ZERO; 3]; LANES];
         for (lane, corners) in corners.iter_mut().enumerate() {
@@ -58,29 +65,43 @@ impl Source<'_> {
                 *corner = self.vertices.at(index as usize);
             }
         }
-        let Pack { normals: [x, y, z], angles: [at_a, at_b, at_c], areas } = Pack::new(simd, &corners);
-        std::array::from_fn(#[inline(always)] |lane| {
-            let (id, normal) = (id(lane), Vec3::new(x[lane], y[lane], z[lane]));
-            let (triangle, vertices) = (Triangle { corners: corners[lane], normal }, welded.0[id]);
-            let weight = if turned[id] { -(copies[id] as i32) } else { copies[id] as i32 };
-            let flags = flag::TURNED * u32::from(turned[id]);
-            let mut face = Face { triangle, pseudonormals: [Face::OWN_NORMAL; 6], weight, flags };
-            for (i, &partner) in across[3 * id..][..3].iter().enumerate() {
-                face.pseudonormals[i] = vertices[i];
-                face.flags |= (flag::BOUNDARY * u32::from(on_boundary[vertices[i] as usize])) << i;
-                if partner != NONE {
-                    face.pseudonormals[3 + i] = Face::NEIGHBOUR | (partner / 3);
+        let Pack { normals: [x, y, z], angles: [at_a, at_b, at_c], areas } =
+            Pack::new(simd, &corners);
+        std::array::from_fn(
+            #[inline(always)]
+            |lane| {
+                let (id, normal) = (id(lane), Vec3::new(x[lane], y[lane], z[lane]));
+                let (triangle, vertices) =
+                    (Triangle { corners: corners[lane], normal }, welded.0[id]);
+                let weight = if turned[id] { -(copies[id] as i32) } else { copies[id] as i32 };
+                let flags = flag::TURNED * u32::from(turned[id]);
+                let mut face =
+                    Face { triangle, pseudonormals: [Face::OWN_NORMAL; 6], weight, flags };
+                for (i, &partner) in across[3 * id..][..3].iter().enumerate() {
+                    face.pseudonormals[i] = vertices[i];
+                    face.flags |=
+                        (flag::BOUNDARY * u32::from(on_boundary[vertices[i] as usize])) << i;
+                    if partner != NONE {
+                        face.pseudonormals[3 + i] = Face::NEIGHBOUR | (partner / 3);
+                    }
                 }
-            }
-            let angles = if proper[id] { [at_a[lane], at_b[lane], at_c[lane]] } else { [0.0; 3] };
-            shares[lane] = Share { angles, normal: face.normal() };
-            if id == first + lane {
-                let cone = f64::from(weight) * areas[lane] * normal.dot(corners[lane][0] - self.apex);
-                let degenerate = usize::from(triangle.is_degenerate());
-                *sums = sums.plus(Sums { area: areas[lane], volume: cone, cones: cone.abs(), degenerate });
-            }
-            face
-        })
+                let angles =
+                    if proper[id] { [at_a[lane], at_b[lane], at_c[lane]] } else { [0.0; 3] };
+                shares[lane] = Share { angles, normal: face.normal() };
+                if id == first + lane {
+                    let cone =
+                        f64::from(weight) * areas[lane] * normal.dot(corners[lane][0] - self.apex);
+                    let degenerate = usize::from(triangle.is_degenerate());
+                    *sums = sums.plus(Sums {
+                        area: areas[lane],
+                        volume: cone,
+                        cones: cone.abs(),
+                        degenerate,
+                    });
+                }
+                face
+            },
+        )
     }
 }
 

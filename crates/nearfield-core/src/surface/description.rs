@@ -37,7 +37,13 @@ pub struct MeshDescription {
 }
 
 impl MeshDescription {
-    pub(super) fn new(topology: &Topology, shells: usize, sums: Sums, bounds: Bounds, closed: bool) -> Self {
+    pub(super) fn new(
+        topology: &Topology,
+        shells: usize,
+        sums: Sums,
+        bounds: Bounds,
+        closed: bool,
+    ) -> Self {
         let Sums { area, volume, cones, degenerate } = sums;
         Self {
             triangles: topology.proper.len(),

@@ -94,13 +94,24 @@ impl Surface {
                 let mut assembly = Assembly::new(vertices, faces, &topology);
                 (pseudonormals::Table::new(&topology, &mut assembly), assembly)
             },
-            || rayon::join(|| Rim::new(topology.unbalanced_edges(), position), || topology.shells()),
+            || {
+                rayon::join(
+                    || Rim::new(topology.unbalanced_edges(), position),
+                    || topology.shells(),
+                )
+            },
         );
 
         let sample = faces.iter().step_by((faces.len() / 64) | 1);
         let centres: Vec<Vec3> = sample.map(|face| face.triangle.middle()).collect();
         let mut surface = Self {
-            description: MeshDescription::new(&topology, shells.count, sums, bounds, rim.is_empty()),
+            description: MeshDescription::new(
+                &topology,
+                shells.count,
+                sums,
+                bounds,
+                rim.is_empty(),
+            ),
             faces,
             pseudonormals: table.normals,
             space: LocalSpace::new(Bounds::trimmed(&centres, 0.25).centre(), bounds),
@@ -159,6 +170,9 @@ impl Surface {
             list.capacity() * size_of::<T>()
         }
         let rim = bytes(&self.rim.steps) + bytes(&self.rim.joined);
-        bytes(&self.faces) + bytes(&self.pseudonormals) + self.tree.get().map_or(0, |tree| bytes(&tree.blocks)) + rim
+        bytes(&self.faces)
+            + bytes(&self.pseudonormals)
+            + self.tree.get().map_or(0, |tree| bytes(&tree.blocks))
+            + rim
     }
 }

@@ -6,7 +6,9 @@ use fearless_simd::f64x8;
 use fearless_simd::prelude::*;
 
 use crate::geometry::Vec3;
-use crate::geometry::lanes::{LANES, Vectors, cross, dot, gather, longest_edge_first, minus, scaled, unit_or_zero};
+use crate::geometry::lanes::{
+    LANES, Vectors, cross, dot, gather, longest_edge_first, minus, scaled, unit_or_zero,
+};
 
 /// The faces in the lanes.
 pub struct Pack {

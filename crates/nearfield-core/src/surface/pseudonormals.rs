@@ -44,7 +44,8 @@ impl Table {
     pub fn new(topology: &Topology, assembly: &mut Assembly) -> Self {
         let count = topology.stars.vertex_count();
         let shared_edges = topology.odd.iter().filter(|uses| uses.len() > 1).count();
-        let (mut normals, mut weak_vertices) = (large_vec(count + shared_edges), vec![false; count]);
+        let (mut normals, mut weak_vertices) =
+            (large_vec(count + shared_edges), vec![false; count]);
         let vertices = weak_vertices.par_iter_mut().enumerate().stoppable();
         normals.par_extend(vertices.map(|(vertex, is_weak)| {
             for &corner in topology.stars.ahead_of(vertex) {
@@ -69,7 +70,9 @@ impl Table {
     fn add_odd_edges(&mut self, topology: &Topology, faces: &mut [Face]) {
         for uses in topology.odd.iter() {
             let (sum, count) = (topology.proper_faces(uses))
-                .fold((Vec3::ZERO, 0), |(sum, count), face| (sum + faces[face].normal(), count + 1));
+                .fold((Vec3::ZERO, 0), |(sum, count), face| {
+                    (sum + faces[face].normal(), count + 1)
+                });
             if uses.len() > 1 {
                 uses.iter().for_each(|&used| *link(faces, used) = self.normals.len() as u32);
                 self.normals.push(sum);
@@ -89,23 +92,30 @@ impl Table {
     /// A face with three corners in a line closes a T-junction. It has no normal to add, so the
     /// faces on its two sides lend theirs to each other.
     fn bridge_t_junctions(&mut self, topology: &Topology, assembly: &mut Assembly) {
-        let in_line = |&face: &usize| topology.proper[face] && assembly.faces[face].triangle.is_degenerate();
-        let bridges: Vec<usize> = (0..assembly.faces.len()).into_par_iter().filter(in_line).collect();
+        let in_line =
+            |&face: &usize| topology.proper[face] && assembly.faces[face].triangle.is_degenerate();
+        let bridges: Vec<usize> =
+            (0..assembly.faces.len()).into_par_iter().filter(in_line).collect();
         let mut vertex_sums = HashMap::default();
         for face in bridges {
             let first = Triangle::longest_edge(&assembly.faces[face].triangle.corners);
             let edges = [0, 1, 2].map(|i| (3 * face + (first + i) % 3) as u32);
-            let [long, short, other_short] = edges.map(|edge| match topology.across[edge as usize] {
-                NONE => Vec3::ZERO,
-                partner => assembly.faces[partner as usize / 3].normal(),
-            });
-            for (edge, lent) in edges.into_iter().zip([(short + other_short).unit_or_zero(), long, long]) {
+            let [long, short, other_short] =
+                edges.map(|edge| match topology.across[edge as usize] {
+                    NONE => Vec3::ZERO,
+                    partner => assembly.faces[partner as usize / 3].normal(),
+                });
+            for (edge, lent) in
+                edges.into_iter().zip([(short + other_short).unit_or_zero(), long, long])
+            {
                 if let Some(sum) = self.entry(topology, &mut assembly.faces, edge) {
                     *sum = *sum + lent;
                 }
             }
             let middle = topology.corners.ends(edges[2]).0 as usize;
-            let sum = vertex_sums.entry(middle).or_insert_with(|| about_vertex(topology, assembly, middle).0);
+            let sum = vertex_sums
+                .entry(middle)
+                .or_insert_with(|| about_vertex(topology, assembly, middle).0);
             *sum = *sum + long * PI;
             self.normals[middle] = sum.unit_or_zero();
         }

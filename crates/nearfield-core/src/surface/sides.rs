@@ -27,7 +27,13 @@ const THIN: f64 = 1e-3;
 const PROBES: usize = 3;
 
 /// Sets the flags that [`SignMethod::Shortcut`] reads, given the vertices already in doubt.
-pub fn mark(surface: &mut Surface, topology: &Topology, shells: &Components, doubtful: Vec<bool>, level: Level) {
+pub fn mark(
+    surface: &mut Surface,
+    topology: &Topology,
+    shells: &Components,
+    doubtful: Vec<bool>,
+    level: Level,
+) {
     let doubtful: Vec<AtomicBool> = doubtful.into_iter().map(AtomicBool::new).collect();
     let doubt = |vertex: u32| doubtful[vertex as usize].store(true, Relaxed);
     let is_doubtful = |vertex: u32| doubtful[vertex as usize].load(Relaxed);
@@ -39,13 +45,18 @@ pub fn mark(surface: &mut Surface, topology: &Topology, shells: &Components, dou
                 continue;
             };
             let (own, other) = (face.normal(), other.normal());
-            if (own + other).length_sq() <= (2.0 * WEAK).powi(2) || (thinness < THIN && own.dot(other) < -0.5) {
-                <[u32; 2]>::from(topology.corners.ends(half_edge as u32)).into_iter().for_each(doubt);
+            if (own + other).length_sq() <= (2.0 * WEAK).powi(2)
+                || (thinness < THIN && own.dot(other) < -0.5)
+            {
+                <[u32; 2]>::from(topology.corners.ends(half_edge as u32))
+                    .into_iter()
+                    .for_each(doubt);
             }
         }
         topology.proper[id] && thinness > SLIVER && is_joined
     };
-    let mut clean: Vec<bool> = surface.faces.par_iter().enumerate().stoppable().map(is_sound).collect();
+    let mut clean: Vec<bool> =
+        surface.faces.par_iter().enumerate().stoppable().map(is_sound).collect();
     let with_corners = clean.par_iter_mut().zip(&topology.corners.0).stoppable();
     with_corners.for_each(|(clean, corners)| *clean &= !corners.iter().copied().any(is_doubtful));
     topology.repeats().for_each(|repeat| clean[repeat.original as usize] = false);
@@ -60,7 +71,8 @@ pub fn mark(surface: &mut Surface, topology: &Topology, shells: &Components, dou
         measure_patches(surface, &Components::new(&topology.across, &clean), level)
     };
 
-    let unknown = fronts.par_iter().zip(&topology.corners.0).stoppable().filter(|(front, _)| front.is_none());
+    let unknown =
+        fronts.par_iter().zip(&topology.corners.0).stoppable().filter(|(front, _)| front.is_none());
     unknown.for_each(|(_, corners)| corners.iter().copied().for_each(doubt));
     surface.faces.par_iter_mut().enumerate().stoppable().for_each(|(id, face)| {
         let Some(front) = fronts[id] else {
@@ -88,7 +100,8 @@ fn width(triangle: &Triangle) -> (f64, f64) {
 
 /// For each face, the winding number in front of its patch, if the patch's probes agree on one.
 fn measure_patches(surface: &Surface, patches: &Components, level: Level) -> Vec<Option<i32>> {
-    let (mut members, mut numbers) = (Vec::with_capacity(patches.count), vec![NONE; patches.label.len()]);
+    let (mut members, mut numbers) =
+        (Vec::with_capacity(patches.count), vec![NONE; patches.label.len()]);
     for (&first, face) in patches.label.iter().zip(0u32..).filter(|&(&first, _)| first != NONE) {
         if first == face {
             numbers[face as usize] = members.len() as u32;

@@ -68,7 +68,12 @@ fn join(across: &[AtomicU32], a: u32, b: u32) {
 
 /// Joins the edges from a vertex to higher ones if they are few and all plain, and says whether so.
 #[inline(always)]
-fn join_small_star<S: Simd>(simd: S, corners: &Corners, star: &[u32], across: &[AtomicU32]) -> bool {
+fn join_small_star<S: Simd>(
+    simd: S,
+    corners: &Corners,
+    star: &[u32],
+    across: &[AtomicU32],
+) -> bool {
     if star.len() > FEW {
         return false;
     }

@@ -118,7 +118,8 @@ impl Topology {
 
     fn settle_odd_edges(&mut self) {
         for &Suspect { face, original, copies } in &self.suspects {
-            self.proper[face as usize] = original == face && !self.corners.is_collapsed(face as usize);
+            self.proper[face as usize] =
+                original == face && !self.corners.is_collapsed(face as usize);
             self.copies[face as usize] = copies;
         }
         for uses in self.odd.iter() {
@@ -159,7 +160,9 @@ impl Topology {
     pub fn unbalanced_edges(&self) -> Vec<(u32, u32)> {
         let mut unbalanced = Vec::new();
         let mut weigh = |uses: &[u32]| {
-            let step = |&h: &u32| if self.corners.ascends(h) != self.turned[h as usize / 3] { 1 } else { -1 };
+            let step = |&h: &u32| {
+                if self.corners.ascends(h) != self.turned[h as usize / 3] { 1 } else { -1 }
+            };
             let surplus: i32 = uses.iter().map(step).sum();
             let (a, b) = self.corners.ends(uses[0]);
             let edge = if (a < b) == (surplus > 0) { (a, b) } else { (b, a) };

@@ -40,7 +40,8 @@ impl Forest {
         loop {
             (a, b) = (self.root(a), self.root(b));
             let (low, high) = (a.min(b), a.max(b));
-            if a == b || self.0[high as usize].compare_exchange(high, low, Relaxed, Relaxed).is_ok() {
+            if a == b || self.0[high as usize].compare_exchange(high, low, Relaxed, Relaxed).is_ok()
+            {
                 return;
             }
         }

@@ -64,7 +64,8 @@ pub fn weld(vertices: Points<'_>, faces: &[[u32; 3]]) -> Result<Welded, MeshErro
     let mut slots = used_vertices(vertices.len().min(NONE as usize), faces)?;
 
     // The slot of each used vertex first gets one more than its cell, and then its first twin.
-    let cells = large_zeroed((2 * slots.len().min(3 * faces.len())).next_power_of_two().min(1 << 31));
+    let cells =
+        large_zeroed((2 * slots.len().min(3 * faces.len())).next_power_of_two().min(1 << 31));
     let positions = Positions { vertices, cells, hasher: RandomState::default() };
     let enter = |(task, slots): (usize, &mut [u32])| {
         checkpoint();
@@ -76,7 +77,8 @@ pub fn weld(vertices: Points<'_>, faces: &[[u32; 3]]) -> Result<Welded, MeshErro
         }
         Ok(bounds)
     };
-    let parts: Vec<Result<Bounds, usize>> = slots.par_chunks_mut(TASK).enumerate().map(enter).collect();
+    let parts: Vec<Result<Bounds, usize>> =
+        slots.par_chunks_mut(TASK).enumerate().map(enter).collect();
     let bounds = parts.into_iter().try_fold(Bounds::EMPTY, |all, part| Ok(all.union(part?)));
     let bounds = bounds.map_err(|vertex: usize| {
         let face = faces.iter().rposition(|face| face.contains(&(vertex as u32))).unwrap_or(0);
@@ -111,11 +113,14 @@ fn used_vertices(vertices: usize, faces: &[[u32; 3]]) -> Result<Vec<u32>, MeshEr
     let (used, indices) = (large_zeroed::<AtomicU32>(vertices), faces.as_flattened());
     let mark = |(task, indices): (usize, &[u32])| {
         checkpoint();
-        let is_lost = |&index: &u32| used.get(index as usize).map(|used| used.store(1, Relaxed)).is_none();
+        let is_lost =
+            |&index: &u32| used.get(index as usize).map(|used| used.store(1, Relaxed)).is_none();
         indices.iter().position(is_lost).map(|at| task * TASK + at)
     };
     match indices.par_chunks(TASK).enumerate().filter_map(mark).min() {
-        Some(at) => Err(MeshError::IndexOutOfRange { face: at / 3, index: indices[at].into(), vertices }),
+        Some(at) => {
+            Err(MeshError::IndexOutOfRange { face: at / 3, index: indices[at].into(), vertices })
+        }
         None => Ok(used.into_iter().map(AtomicU32::into_inner).collect()),
     }
 }

@@ -3,9 +3,9 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, f32x16};
 
+use super::Lane;
 use super::leaf::Cluster;
 use super::local::LocalSpace;
-use super::Lane;
 use crate::geometry::Vec3;
 
 /// Adds `normal` whichever way round lengthens the sum, so that orientation does not matter.

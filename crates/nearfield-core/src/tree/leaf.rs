@@ -3,8 +3,8 @@
 use fearless_simd::f64x8;
 use fearless_simd::prelude::*;
 
-use super::local::LocalSpace;
 use super::items::Item;
+use super::local::LocalSpace;
 use super::{Block, Column, WIDTH};
 use crate::geometry::lanes::{
     LANES, Vectors, cross, dot, gather, longest_edge_first, minus, plus, scaled, select, splat,
@@ -34,13 +34,19 @@ fn store<S: Simd>(column: &mut Column, first: usize, values: f64x8<S>) {
 fn longest<S: Simd>([low, high]: [Vectors<S>; 2]) -> Vec3 {
     let longer = select(dot(low, low).simd_ge(dot(high, high)), low, high);
     let length_sq = dot(longer, longer);
-    let lane = length_sq.simd_eq(length_sq.reduce_max()).to_bitmask().trailing_zeros() as usize % LANES;
+    let lane =
+        length_sq.simd_eq(length_sq.reduce_max()).to_bitmask().trailing_zeros() as usize % LANES;
     Vec3::new(longer[0][lane], longer[1][lane], longer[2][lane])
 }
 
 /// The leaf of up to [`WIDTH`] faces.
 #[inline(always)]
-pub fn fit<S: Simd>(simd: S, faces: &[Face], items: &[Item], space: LocalSpace) -> (Block, Cluster) {
+pub fn fit<S: Simd>(
+    simd: S,
+    faces: &[Face],
+    items: &[Item],
+    space: LocalSpace,
+) -> (Block, Cluster) {
     let middle = |item: Item| faces[item.face as usize].triangle.middle();
     let centre = (middle(items[0]) + middle(items[items.len() - 1])) * 0.5;
     let anchor = Vec3::from(space.position(centre).to_f32());
@@ -53,10 +59,16 @@ pub fn fit<S: Simd>(simd: S, faces: &[Face], items: &[Item], space: LocalSpace) 
             *triangle = &faces[item.face as usize].triangle;
         }
         let corner = |i: usize| move |lane: usize| triangles[lane].corners[i];
-        let [a, b, c] = longest_edge_first([gather(simd, corner(0)), gather(simd, corner(1)), gather(simd, corner(2))]);
+        let [a, b, c] = longest_edge_first([
+            gather(simd, corner(0)),
+            gather(simd, corner(1)),
+            gather(simd, corner(2)),
+        ]);
         let start = minus(scaled(minus(a, splat(simd, space.origin)), scale), splat(simd, anchor));
         let (base, side) = (scaled(minus(b, a), scale), scaled(minus(c, a), scale));
-        for (columns, corner) in corners.iter_mut().zip([start, plus(start, base), plus(start, side)]) {
+        for (columns, corner) in
+            corners.iter_mut().zip([start, plus(start, base), plus(start, side)])
+        {
             for (column, values) in columns.iter_mut().zip(corner) {
                 store(column, first, values);
             }
@@ -65,7 +77,11 @@ pub fn fit<S: Simd>(simd: S, faces: &[Face], items: &[Item], space: LocalSpace) 
         (areas[half], bases[half]) = (cross(base, side), base);
 
         let length = dot(base, base).sqrt();
-        let along = select(length.simd_gt(SHORTEST_LENGTH), scaled(base, (zero + 1.0) / length), splat(simd, Vec3::AXES[0]));
+        let along = select(
+            length.simd_gt(SHORTEST_LENGTH),
+            scaled(base, (zero + 1.0) / length),
+            splat(simd, Vec3::AXES[0]),
+        );
         let mut normal = gather(simd, |lane| triangles[lane].normal);
         if dot(normal, normal).simd_eq(0.0).any_true() {
             normal = gather(simd, |lane| match triangles[lane].is_degenerate() {
@@ -77,7 +93,9 @@ pub fn fit<S: Simd>(simd: S, faces: &[Face], items: &[Item], space: LocalSpace) 
         let origin = [dot(start, along) + left, dot(start, across), dot(start, normal)];
         let shape = [left, length - left, dot(side, across).max(0.0)];
         for (i, axis) in [along, across, normal].into_iter().enumerate() {
-            for (column, values) in block.frame[i].iter_mut().zip([axis[0], axis[1], axis[2], -origin[i]]) {
+            for (column, values) in
+                block.frame[i].iter_mut().zip([axis[0], axis[1], axis[2], -origin[i]])
+            {
                 store(column, first, values);
             }
             store(&mut block.shape[i], first, shape[i]);

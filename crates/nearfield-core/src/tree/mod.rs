@@ -18,10 +18,10 @@ use crate::geometry::Vec3;
 use crate::memory::{collect_large, large_vec, prefetch};
 use crate::stop::Stoppable;
 use crate::surface::Face;
+use items::Source;
 use leaf::Cluster;
 use local::LocalSpace;
 use split::{Child, Outline};
-use items::Source;
 
 /// The children of a node, and the triangles of a leaf.
 pub const WIDTH: usize = 16;
@@ -107,7 +107,10 @@ impl Tree {
 
         let leaf = |range: &Range<usize>| {
             // The next leaf's faces load while this one is fitted.
-            items[range.end..].iter().take(WIDTH).for_each(|item| prefetch(&faces[item.face as usize]));
+            items[range.end..]
+                .iter()
+                .take(WIDTH)
+                .for_each(|item| prefetch(&faces[item.face as usize]));
             dispatch!(level, simd => leaf::fit(simd, faces, &items[range.clone()], space))
         };
         let mut built = (large_vec(nodes.len() + leaves.len()), large_vec(leaves.len()));

@@ -84,7 +84,8 @@ pub fn middle(len: usize, capacity: usize) -> usize {
 
 fn node(source: Source<'_>, items: &mut [Item], level: usize) -> Part {
     let tasks = 1 + MANY * WIDTH / items.len();
-    let mut groups = if level < GAP_LEVELS { apart_from_outliers(source, items) } else { vec![items] };
+    let mut groups =
+        if level < GAP_LEVELS { apart_from_outliers(source, items) } else { vec![items] };
     if groups.len() == 1 {
         let items = groups.remove(0);
         let capacity = capacity(items.len());

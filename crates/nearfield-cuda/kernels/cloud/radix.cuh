@@ -1,6 +1,7 @@
 // One stable pass of a radix sort, in three kernels. A block of four warps takes a tile.
 #pragma once
 
+#include "../block.cuh"
 #include "tree.cuh"
 
 #define DIGITS 256
@@ -19,15 +20,6 @@ struct Pass {
     __device__ u32 digit(u64 key) const { return (key >> shift) % DIGITS; }
     __device__ u32* totals() const { return counts + DIGITS * tiles; }
 };
-
-// The sum of the values of the lanes up to this one.
-__device__ inline u32 running_sum(u32 value) {
-    for (int step = 1; step < 32; step *= 2) {
-        u32 before = __shfl_up_sync(WARP, value, step);
-        if (lane_index() >= step) value += before;
-    }
-    return value;
-}
 
 // The sum of the values of a block's earlier threads. `total` gains that of all.
 __device__ inline u32 sum_before(u32 value, u32& total) {

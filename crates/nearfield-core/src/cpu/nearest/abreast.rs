@@ -198,10 +198,13 @@ impl<'a> Walks<'a> {
         for (at, walk) in set_bits(walks).enumerate() {
             // A node's keys are taken in order, and those that are gone wrap around to the far end.
             let (slot, taken) = place(keys[walk]);
-            self.minima.put(at, u32x16::load_array_ref(simd, &slots[slot].keys[walk]) - (taken + 1));
+            self.minima
+                .put(at, u32x16::load_array_ref(simd, &slots[slot].keys[walk]) - (taken + 1));
         }
         let mut at_leaves = 0;
-        for (walk, &rise) in set_bits(walks).zip(self.minima.take(simd, walks.count_ones() as usize)) {
+        for (walk, &rise) in
+            set_bits(walks).zip(self.minima.take(simd, walks.count_ones() as usize))
+        {
             let (key, slot) = (keys[walk], &mut slots[place(keys[walk]).0]);
             let (next, is_none) = (key + 1).overflowing_add(rise);
             slot.least[walk] = select_unpredictable(is_none, NO_KEY, next);

@@ -7,10 +7,10 @@ use fearless_simd::Simd;
 use super::abreast::GROUP;
 use super::feet::feet;
 use crate::backend::{NO_FACE, Search, is_inside};
+use crate::cpu::walk::set_bits;
 use crate::cpu::winding::winding_number;
 use crate::geometry::lanes::LANES;
 use crate::geometry::{Foot, Vec3};
-use crate::cpu::walk::set_bits;
 use crate::memory::prefetch;
 use crate::stop::checkpoint;
 use crate::surface::Surface;
@@ -33,8 +33,11 @@ impl Best {
     #[inline(always)]
     pub fn consider(&mut self, face: u32, Foot { distance, feature }: Foot) {
         // A distance is not negative, so its bits sort as it does.
-        let (place, bits, least) =
-            (u64::from(face) << 32 | u64::from(feature), distance.to_bits(), self.distance.to_bits());
+        let (place, bits, least) = (
+            u64::from(face) << 32 | u64::from(feature),
+            distance.to_bits(),
+            self.distance.to_bits(),
+        );
         let wins = bits < least + u64::from(place < self.place);
         self.distance = f64::from_bits(select_unpredictable(wins, bits, least));
         self.place = select_unpredictable(wins, place, self.place);

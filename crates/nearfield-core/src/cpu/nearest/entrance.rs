@@ -42,7 +42,9 @@ impl Entrance {
             // One factor covers the box's distance, and the other the roundings here.
             let apart = f32::from_bits(second & !LANE_BITS).sqrt() * (2.0 - GROWTH).powi(2);
             let (node, clearance) = (node.links[child(nearest)], apart - radius);
-            if node >= tree.first_leaf || clearance.partial_cmp(&wanted).is_none_or(|order| order.is_le()) {
+            if node >= tree.first_leaf
+                || clearance.partial_cmp(&wanted).is_none_or(|order| order.is_le())
+            {
                 return entrance;
             }
             entrance = Self { node, clearance: clearance.min(entrance.clearance) };

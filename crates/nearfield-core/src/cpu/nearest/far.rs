@@ -73,12 +73,7 @@ pub fn is_far(surface: &Surface, point: Vec3) -> bool {
 
 /// The nearest face of a far point, unless that is beyond `max_distance`.
 #[inline(never)]
-pub fn nearest<S: Simd>(
-    simd: S,
-    surface: &Surface,
-    point: Vec3,
-    max_distance: f64,
-) -> Best {
+pub fn nearest<S: Simd>(simd: S, surface: &Surface, point: Vec3, max_distance: f64) -> Best {
     let (space, distance) = (surface.space, (point - surface.bounds.centre()).length());
     let rounding = 32.0 * f64::EPSILON * distance;
     if distance - surface.diagonal - rounding > max_distance {
@@ -87,7 +82,8 @@ pub fn nearest<S: Simd>(
     let margin = rounding + 16.0 * f64::from(f32::EPSILON) * surface.diagonal;
     let (base, margin) = ((distance - surface.diagonal) * space.scale, margin * space.scale);
     let position = space.position(point);
-    let mut far = Far { surface, point, position, base, margin, least: max_distance, best: Best::NONE };
+    let mut far =
+        Far { surface, point, position, base, margin, least: max_distance, best: Best::NONE };
     if rounding > surface.diagonal {
         // Even float64 can hardly tell one face from another.
         (0..surface.faces.len() as u32).for_each(|face| far.offer(face));
