@@ -74,6 +74,15 @@ impl<'a> Points<'a> {
         }
     }
 
+    /// The points as an array, if they are one.
+    #[inline(always)]
+    pub(crate) fn as_rows(&self) -> Option<&'a [Vec3]> {
+        match (self.numbers, self.point_stride, self.axis_stride) {
+            (Numbers::Double(all), 3, 1) => Some(bytemuck::cast_slice(&all[..3 * self.len])),
+            _ => None,
+        }
+    }
+
     /// Asks for the memory of a point that is about to be read.
     #[inline(always)]
     pub(crate) fn prefetch(&self, index: usize) {

@@ -18,6 +18,8 @@ use crate::{Device, Error};
 const CUDA_START: f64 = 0.5;
 const CUDA_CALL: f64 = 200e-6;
 const ONE_CORE_POINT: f64 = 250e-9;
+/// Fewer points are not even worth a look at the clock.
+const FEW: usize = 32;
 /// Fewer points say little of the cost of many.
 const TELLING: usize = 1 << 16;
 
@@ -116,6 +118,9 @@ impl<Cpu, Cuda> Auto<Cpu, Cuda> {
         mut ask: impl FnMut(Chosen<'_, Cpu, Cuda>) -> Result<R, DeviceError>,
     ) -> Result<R, DeviceError> {
         self.lent_was_latest.store(false, Relaxed);
+        if count < FEW {
+            return ask(Chosen::Cpu(self.use_cpu()));
+        }
         if let Some(cuda) = self.cuda_for(count, upload) {
             let (start, is_warm) = (Instant::now(), self.cuda_was_latest.load(Relaxed));
             // No device was named, so the CPU takes over from a card that fails.

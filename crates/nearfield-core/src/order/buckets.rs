@@ -59,10 +59,19 @@ pub fn distribute(
         }
         for (first, keys) in (part * share..).step_by(STRETCH).zip(keys.chunks(STRETCH)) {
             checkpoint();
-            for (at, &key) in (first..).zip(keys) {
-                let cursor = &mut cursors[(key >> shift) as usize];
-                entries[*cursor as usize].store(entry(key, number(at)), Relaxed);
-                *cursor += 1;
+            let put = |at: usize, place: u32| {
+                entries[place as usize].store(entry(keys[at], number(first + at)), Relaxed);
+            };
+            let bucket = |at: usize| (keys[at] >> shift) as usize;
+            for at in (1..keys.len()).step_by(2) {
+                let (a, b) = (bucket(at - 1), bucket(at));
+                let (here, there) = (cursors[a], cursors[b] + u32::from(a == b));
+                (cursors[a], cursors[b]) = (here + 1, there + 1);
+                put(at - 1, here);
+                put(at, there);
+            }
+            if keys.len() % 2 == 1 {
+                put(keys.len() - 1, cursors[bucket(keys.len() - 1)]);
             }
         }
     });

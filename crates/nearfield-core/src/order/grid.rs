@@ -60,15 +60,19 @@ impl Grid {
         // A point within the grid needs no more checks, unless the grid leaves the usable range.
         let reach = self.origin.max_abs() + 2.0 * Self::LAST_CELL as f64 / self.scale;
         let cells = if reach <= LARGEST_COORDINATE { Self::LAST_CELL + 1 } else { 0 };
-        for (code, &index) in codes.iter_mut().zip(indices) {
-            let point = points.at(index as usize);
+        let code = |point: Vec3| {
             let cell = ((point - self.origin) * self.scale).to_array();
             let [x, y, z] = cell.map(|position| (position + SHIFT).to_bits() ^ SHIFT.to_bits());
-            *code = if x | y | z < cells {
-                hilbert::place([x as usize, y as usize, z as usize]) << 1
-            } else {
-                self.code(points.at(index as usize))
-            };
+            (x | y | z < cells).then(|| hilbert::place([x as usize, y as usize, z as usize]) << 1)
+        };
+        let pairs = codes.iter_mut().zip(indices.iter().map(|&index| index as usize));
+        let again = |index| self.code(points.at(index));
+        match points.as_rows() {
+            Some(rows) => {
+                pairs.for_each(|(slot, at)| *slot = code(rows[at]).unwrap_or_else(|| again(at)))
+            }
+            None => pairs
+                .for_each(|(slot, at)| *slot = code(points.at(at)).unwrap_or_else(|| again(at))),
         }
     }
 

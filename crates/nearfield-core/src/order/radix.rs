@@ -90,20 +90,38 @@ fn sort_bucket<'a>(
     }
     // A surface needs a bit and a half for each doubling of its points.
     let bits = (entries.len().ilog2() * 3 / 4 + 2).clamp(6, DIGIT_BITS);
+    match bits {
+        ..=7 => sort_by_digits::<{ 1 << 7 }>(entries, spare, known_bits, bits),
+        8 => sort_by_digits::<{ 1 << 8 }>(entries, spare, known_bits, bits),
+        _ => sort_by_digits::<{ 1 << DIGIT_BITS }>(entries, spare, known_bits, bits),
+    }
+}
+
+/// Two counting passes of so many `bits`, which give at most `DIGITS` values.
+fn sort_by_digits<'a, const DIGITS: usize>(
+    entries: &'a mut [u64],
+    spare: &'a mut Vec<u64>,
+    known_bits: u32,
+    bits: u32,
+) -> (&'a [u64], u32) {
     let (unsorted_bits, mask) = (64 - known_bits - 2 * bits, (1 << bits) - 1);
-    let digit = |entry: u64, shift: u32| (entry >> shift) as usize & mask & ((1 << DIGIT_BITS) - 1);
-    let (mut low, mut high) = ([0u32; 1 << DIGIT_BITS], [0u32; 1 << DIGIT_BITS]);
+    let digit = |entry: u64, shift: u32| ((entry >> shift) as usize & mask) % DIGITS;
+    let (mut low, mut high) = ([0u32; DIGITS], [0u32; DIGITS]);
     for &entry in entries.iter() {
         low[digit(entry, unsorted_bits)] += 1;
         high[digit(entry, unsorted_bits + bits)] += 1;
     }
-    let pass = |from: &[u64], to: &mut [u64], cursors: &mut [u32; 1 << DIGIT_BITS], shift| {
+    let pass = |from: &[u64], to: &mut [u64], cursors: &mut [u32; DIGITS], shift| {
         cursors[..=mask].iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
-        for &entry in from {
-            let cursor = &mut cursors[digit(entry, shift)];
-            to[*cursor as usize] = entry;
-            *cursor += 1;
+        // Neighbours often share a digit. Two at once halve the chain of loads and stores.
+        let (pairs, last) = from.as_chunks();
+        for &[a, b] in pairs {
+            let (first, second) = (digit(a, shift), digit(b, shift));
+            let (here, there) = (cursors[first], cursors[second] + u32::from(first == second));
+            (cursors[first], cursors[second]) = (here + 1, there + 1);
+            (to[here as usize], to[there as usize]) = (a, b);
         }
+        last.iter().for_each(|&entry| to[cursors[digit(entry, shift)] as usize] = entry);
     };
     spare.resize(spare.len().max(entries.len()), 0);
     pass(entries, spare, &mut low, unsorted_bits);

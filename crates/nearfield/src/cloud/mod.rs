@@ -11,6 +11,7 @@ mod results;
 use std::sync::{Arc, OnceLock};
 
 use nearfield_core::backend::NeighborBackend;
+use nearfield_core::cloud::Queries::Given;
 use nearfield_core::cloud::{MOST_POINTS, NO_POINT, Rows, Table};
 use nearfield_core::cpu::CpuCloud;
 use nearfield_core::geometry::{Bounds, Vec3};
@@ -119,8 +120,14 @@ impl CloudIndex {
             NO_POINT => row.partition_point(|&index| index != NO_POINT) as u64,
             _ => k as u64,
         };
-        let count = match rows {
-            0..4096 => index.chunks(k).map(found).collect(),
+        // If every usable query fills its row, the queries are less to read than the rows.
+        let is_full = radius == f64::INFINITY && k < self.finite();
+        let count = match (rows, queries) {
+            (0..4096, _) => index.chunks(k).map(found).collect(),
+            (_, Given(points)) if is_full && k > 3 => {
+                let count = |row| if points.at(row).is_usable() { k as u64 } else { 0 };
+                self.threads().run(|| collect_large((0..rows).into_par_iter().map(count)))?
+            }
             _ => self.threads().run(|| collect_large(index.par_chunks(k).map(found)))?,
         };
         Ok(Nearest { k, distance, index, count })

@@ -10,7 +10,7 @@ use crate::cloud::{NO_POINT, Row};
 /// The distance that puts a query's own point first, where it is easy to leave out.
 const OWN: f64 = -1.0;
 
-/// The neighbours of half a packet, rank by rank: as many lanes as a float64 vector has.
+/// The neighbours of some of a packet, rank by rank: as many lanes as a float64 vector has.
 pub struct Ranks<S: Simd>(Vec<(S::f64s, S::i64s)>);
 
 impl<S: Simd> Ranks<S> {
@@ -24,13 +24,13 @@ impl<S: Simd> Ranks<S> {
         &mut self,
         simd: S,
         packet: &Packet<'_, S>,
-        keys: &[S::u32s],
         first: usize,
         radius: f64,
         excluded: S::i64s,
     ) {
-        let (queries, number_mask) =
-            (load(simd, &packet.walk.queries, first), packet.shortlist.number_mask);
+        let (queries, list) =
+            (load(simd, &packet.walk.queries, first), &packet.shortlists[first / S::f32s::LEN]);
+        let (keys, number_mask, first) = (list.keys(), list.number_mask, first % S::f32s::LEN);
         let (far, none) = (S::f64s::splat(simd, f64::INFINITY), S::i64s::splat(simd, NO_POINT));
         self.0.resize(keys.len(), (far, none));
         // In two loops, many more of the long chains of loads and roots run at the same time.
@@ -46,7 +46,7 @@ impl<S: Simd> Ranks<S> {
         }
         for (rank, keys) in keys.iter().enumerate() {
             let (distance, index) = (self.0[rank].0.sqrt(), self.0[rank].1);
-            let wanted = keys.simd_le(packet.shortlist.cutoff).widen();
+            let wanted = keys.simd_le(list.cutoff).widen();
             let counts = if first == 0 { wanted.0 } else { wanted.1 } & distance.simd_le(radius);
             let distance = index.simd_eq(excluded).select(S::f64s::splat(simd, OWN), distance);
             self.insert(rank, counts.select(distance, far), counts.select(index, none));

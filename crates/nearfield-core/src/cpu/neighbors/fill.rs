@@ -7,14 +7,15 @@ use super::closest::Closest;
 use super::decide::Ranks;
 use super::packet::Packet;
 use super::single::Single;
-use super::tree::Tree;
+use super::tree::{Tree, WIDTH};
 use crate::cloud::{NO_POINT, Table};
+use crate::points::Points;
 use crate::stop::checkpoint;
 
 /// Longer rows are filled one at a time, as merging costs the square of their length.
 const LONGEST_LIST: usize = 512;
 /// Fewer queries are too far apart to share a walk.
-const FEWEST: usize = 16;
+pub const FEWEST: usize = 16;
 
 /// What is the same for all the runs of a batch.
 pub struct Task<'a> {
@@ -25,6 +26,26 @@ pub struct Task<'a> {
 }
 
 impl Task<'_> {
+    /// Fills the rows of all the queries, as they come.
+    ///
+    /// # Safety
+    /// No other thread may use the table.
+    #[inline(always)]
+    pub unsafe fn fill_few<S: Simd>(&self, simd: S, queries: Points<'_>) {
+        let mut single = Single::default();
+        for number in 0..queries.len() {
+            checkpoint();
+            // SAFETY: the caller has the table to itself, and the last row has been let go.
+            let row = unsafe { self.table.row(number) };
+            match queries.at(number) {
+                query if query.is_usable() => {
+                    single.search(simd, self.tree, query, self.radius, u32::MAX, row)
+                }
+                _ => row.fill(std::iter::empty()),
+            }
+        }
+    }
+
     /// # Safety
     /// No other thread may use the rows of this run.
     #[inline(always)]
@@ -47,8 +68,7 @@ impl Task<'_> {
 
         let (mut packet, mut ranks, mut closest) =
             (Packet::new(simd, tree), Ranks::new(), Closest::new());
-        let (lanes, half) = (S::f32s::LEN, S::f64s::LEN);
-        while let Some((queries, rows)) = run.next(lanes) {
+        while let Some((queries, rows)) = run.next(WIDTH) {
             let longest = rows.iter().map(|&number| row(number).prefetch()).max().unwrap_or(0);
             let k = longest + usize::from(exclude_self);
             let failed = match longest {
@@ -67,15 +87,14 @@ impl Task<'_> {
                 1..=LONGEST_LIST => packet.search(simd, queries, k, radius),
                 _ => u32::MAX,
             };
-            let keys = packet.shortlist.keys();
             for (lane, (&query, &number)) in queries.iter().zip(rows).enumerate() {
-                if lane % half == 0 && failed != u32::MAX {
+                if lane % S::f64s::LEN == 0 && failed != u32::MAX {
                     let own = |at| {
                         rows.get(lane + at)
                             .filter(|_| exclude_self)
                             .map_or(NO_POINT, |&row| row as i64)
                     };
-                    ranks.decide(simd, &packet, keys, lane, radius, S::i64s::from_fn(simd, own));
+                    ranks.decide(simd, &packet, lane, radius, S::i64s::from_fn(simd, own));
                 }
                 if failed >> lane & 1 == 0 {
                     ranks.write(lane, row(number));

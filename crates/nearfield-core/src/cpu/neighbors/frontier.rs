@@ -5,6 +5,7 @@
 //! its place here in the last few.
 
 use fearless_simd::prelude::*;
+use fearless_simd::{f32x16, u32x16};
 
 use super::lanes::{between_boxes, broadcast, load, relative, rough_length_sq, splat, to_box};
 use super::tree::{Columns, Tree, WIDTH};
@@ -13,9 +14,9 @@ use crate::geometry::Vec3;
 /// The most nodes of a walk.
 const MOST_NODES: usize = 64;
 /// With more nodes than this, starting again from the root is cheaper than scoring them all.
-const MOST_KEPT: usize = 14;
+const MOST_KEPT: usize = 20;
 /// If a packet's box meets more children than this, it says too little of which to take first.
-const MOST_MET: u32 = 5;
+const MOST_MET: u32 = 8;
 const PLACE_MASK: u32 = (MOST_NODES * WIDTH) as u32 - 1;
 const TAKEN: u32 = u32::MAX;
 
@@ -24,6 +25,8 @@ const TAKEN: u32 = u32::MAX;
 #[repr(C, align(64))]
 pub struct View {
     pub queries: Columns<f32>,
+    /// For each, the bits of the largest squared distance that can matter. It only falls.
+    pub cutoff: [u32; WIDTH],
     /// The box around them.
     pub min: [f32; 3],
     pub max: [f32; 3],
@@ -88,21 +91,16 @@ impl<'a> Frontier<'a> {
 
     /// Starts the walk of a packet.
     #[inline(always)]
-    pub fn begin<S: Simd>(&mut self, simd: S, view: &View, cutoff: &S::u32s) {
+    pub fn begin<S: Simd>(&mut self, simd: S, view: &View) {
         for place in 0..self.len {
-            self.score(simd, place, view, cutoff);
+            self.score(simd, place, view);
         }
     }
 
     /// The nearest leaf that some lane wants. `has_room` is whether the packet can take one.
     #[inline(always)]
-    pub fn next<S: Simd>(
-        &mut self,
-        simd: S,
-        view: &View,
-        cutoff: &S::u32s,
-        has_room: bool,
-    ) -> Step {
+    pub fn next<S: Simd>(&mut self, simd: S, view: &View, has_room: bool) -> Step {
+        let cutoff = u32x16::load_array_ref(simd, &view.cutoff);
         loop {
             let key = self.take_nearest(simd);
             let unfinished = cutoff.simd_ge(key & !PLACE_MASK).to_bitmask() as u32;
@@ -113,9 +111,10 @@ impl<'a> Frontier<'a> {
                 (&mut self.opened[(key & PLACE_MASK) as usize / WIDTH], key as usize % WIDTH);
             let (min, max) =
                 (broadcast(simd, &opened.min, lane), broadcast(simd, &opened.max, lane));
-            let distance_sq = rough_length_sq::<S>(to_box(load(simd, &view.queries, 0), min, max));
+            let distance_sq: f32x16<S> =
+                rough_length_sq(to_box(load(simd, &view.queries, 0), min, max));
             let (wanting, child) = (
-                distance_sq.to_bits().simd_le(*cutoff).to_bitmask() as u32,
+                distance_sq.to_bits().simd_le(cutoff).to_bitmask() as u32,
                 opened.node * WIDTH + lane,
             );
             match opened.level {
@@ -123,7 +122,7 @@ impl<'a> Frontier<'a> {
                 0 => return Step::Leaf(child, wanting),
                 level => {
                     opened.places[lane] = TAKEN;
-                    self.descend(simd, level - 1, child, view, cutoff);
+                    self.descend(simd, level - 1, child, view);
                 }
             }
         }
@@ -131,19 +130,12 @@ impl<'a> Frontier<'a> {
 
     /// Inlined, it would have its broadcasts hoisted into every call of `next`.
     #[inline(never)]
-    fn descend<S: Simd>(
-        &mut self,
-        simd: S,
-        level: usize,
-        number: usize,
-        view: &View,
-        cutoff: &S::u32s,
-    ) {
+    fn descend<S: Simd>(&mut self, simd: S, level: usize, number: usize, view: &View) {
         simd.vectorize(
             #[inline(always)]
             || {
                 self.open(simd, level, number);
-                self.score(simd, self.len - 1, view, cutoff);
+                self.score(simd, self.len - 1, view);
             },
         );
     }
@@ -159,13 +151,16 @@ impl<'a> Frontier<'a> {
     }
 
     #[inline(always)]
-    fn score<S: Simd>(&mut self, simd: S, place: usize, view: &View, cutoff: &S::u32s) {
+    fn score<S: Simd>(&mut self, simd: S, place: usize, view: &View) {
         let (opened, keys) = (&self.opened[place % MOST_NODES], &mut self.keys[place % MOST_NODES]);
         let (own, len, mut met) = ([splat(simd, view.min), splat(simd, view.max)], S::f32s::LEN, 0);
         for first in (0..WIDTH).step_by(len) {
             let children = [load(simd, &opened.min, first), load(simd, &opened.max, first)];
-            let distance_sq =
-                rough_length_sq::<S>(between_boxes(own, children, S::f32s::splat(simd, 0.0)));
+            let distance_sq = rough_length_sq::<S, S::f32s>(between_boxes(
+                own,
+                children,
+                S::f32s::splat(simd, 0.0),
+            ));
             let key = distance_sq.to_bits() & !PLACE_MASK
                 | S::u32s::from_slice(simd, &opened.places[first..first + len]);
             key.store_slice(&mut keys[first..first + len]);
@@ -176,14 +171,14 @@ impl<'a> Frontier<'a> {
                 let (min, max) = (load(simd, &opened.min, first), load(simd, &opened.max, first));
                 let unwanted = S::u32s::splat(simd, TAKEN);
                 let mut least = unwanted;
-                for query in 0..len {
-                    let key = rough_length_sq::<S>(to_box(
+                for query in 0..WIDTH {
+                    let key = rough_length_sq::<S, S::f32s>(to_box(
                         broadcast(simd, &view.queries, query),
                         min,
                         max,
                     ))
                     .to_bits();
-                    least = least.min(key.simd_le(cutoff[query]).select(key, unwanted));
+                    least = least.min(key.simd_le(view.cutoff[query]).select(key, unwanted));
                 }
                 let places = S::u32s::from_slice(simd, &opened.places[first..first + len]);
                 (least & !PLACE_MASK | places).store_slice(&mut keys[first..first + len]);

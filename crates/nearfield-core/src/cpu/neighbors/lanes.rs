@@ -1,9 +1,17 @@
 //! Distances for several lanes at once, in either precision.
 
 use fearless_simd::prelude::*;
+use fearless_simd::{f32x16, mask32x16};
 
 use super::tree::{Columns, WIDTH};
 use crate::geometry::Vec3;
+
+/// The first lane of each vector that a packet fills, and a bit for each of that vector's lanes.
+#[inline(always)]
+pub fn parts<S: Simd>() -> impl Iterator<Item = (usize, u32)> {
+    let len = S::f32s::LEN;
+    (0..WIDTH).step_by(len).map(move |first| (first, !(u32::MAX << len) << first))
+}
 
 /// The squared length. Nothing is fused, so in float64 it is that of `cloud::distance_sq`.
 #[inline(always)]
@@ -13,7 +21,7 @@ pub fn length_sq<S: Simd, V: SimdFloat<S>>([x, y, z]: [V; 3]) -> V {
 
 /// The same in float32, where the margins allow for fusing.
 #[inline(always)]
-pub fn rough_length_sq<S: Simd>([x, y, z]: [S::f32s; 3]) -> S::f32s {
+pub fn rough_length_sq<S: Simd, V: SimdFloat<S>>([x, y, z]: [V; 3]) -> V {
     z.mul_add(z, y.mul_add(y, x * x))
 }
 
@@ -22,15 +30,18 @@ pub fn rough_length_sq<S: Simd>([x, y, z]: [S::f32s; 3]) -> S::f32s {
 pub fn points_within<S: Simd>(
     simd: S,
     points: &Columns<f32>,
-    query: [S::f32s; 3],
+    queries: &Columns<f32>,
+    query: usize,
     cutoff: u32,
-) -> u32 {
-    let mut lanes = 0;
-    for first in (0..WIDTH).step_by(S::f32s::LEN) {
-        let distance_sq = rough_length_sq::<S>(difference(load(simd, points, first), query));
-        lanes |= (distance_sq.simd_le(f32::from_bits(cutoff)).to_bitmask() as u32) << first;
-    }
-    lanes
+) -> mask32x16<S> {
+    let offset = difference(load(simd, points, 0), broadcast(simd, queries, query));
+    rough_length_sq::<S, f32x16<S>>(offset).simd_le(f32::from_bits(cutoff))
+}
+
+/// Has columns that were just stored be loaded again. A broadcast is far cheaper from memory.
+#[inline(always)]
+pub fn in_memory(columns: &Columns<f32>) -> &Columns<f32> {
+    std::hint::black_box(columns)
 }
 
 /// The offset between two boxes, which is never longer than that between points within them.

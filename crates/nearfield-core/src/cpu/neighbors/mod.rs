@@ -107,6 +107,13 @@ impl NeighborBackend for CpuCloud {
         let table = &*table;
         let task =
             fill::Task { tree: &self.tree, table, radius, exclude_self: queries.excludes_self() };
+        if let Queries::Given(points) = queries
+            && points.len() < fill::FEWEST
+        {
+            // SAFETY: no other thread has this table.
+            unsafe { dispatch!(self.simd.level, simd => task.fill_few(simd, points)) };
+            return Ok(());
+        }
         let work = |run: Run<'_>| {
             // SAFETY: `share` hands each row out once.
             unsafe { dispatch!(self.simd.level, simd => task.fill(simd, run)) }

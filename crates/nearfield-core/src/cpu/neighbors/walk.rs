@@ -1,13 +1,15 @@
 //! One walk for a packet of nearby queries, a query in each lane, in float32.
 //!
 //! Leaves come nearest first over the whole tree, so every query gets a tight bound early, even if
-//! the packet straddles a gap.
+//! the packet straddles a gap. A packet has [`WIDTH`] queries however wide the vectors are, as most
+//! of a walk's cost is in picking leaves.
 
+use fearless_simd::f32x16;
 use fearless_simd::prelude::*;
 
 use super::frontier::{Frontier, Step, View};
 use super::lanes::{load, relative, rough_length_sq};
-use super::tree::{Columns, Tree};
+use super::tree::{Columns, Tree, WIDTH};
 use crate::cloud::margin::{FARTHEST, FLOOR, GROWTH, SLACK};
 use crate::geometry::Vec3;
 
@@ -34,8 +36,8 @@ impl<'a> Walk<'a> {
     /// Takes the next packet. Returns the part of each lane's margin that does not grow with
     /// distance, or nothing if the queries are too far apart for float32.
     #[inline(always)]
-    pub fn aim<S: Simd>(&mut self, simd: S, queries: &[Vec3], k: usize) -> Option<S::f32s> {
-        for lane in 0..S::f32s::LEN {
+    pub fn aim<S: Simd>(&mut self, simd: S, queries: &[Vec3], k: usize) -> Option<[f32; WIDTH]> {
+        for lane in 0..WIDTH {
             let query = queries[lane.min(queries.len() - 1)].to_array();
             (0..3).for_each(|axis| self.queries[axis][lane] = query[axis]);
         }
@@ -47,26 +49,27 @@ impl<'a> Walk<'a> {
             }
         }
         self.view.k = k;
-        Some(rough_length_sq::<S>(load(simd, &self.view.queries, 0)).mul_add(SLACK, FLOOR))
+        let reach_sq: f32x16<S> = rough_length_sq(load(simd, &self.view.queries, 0));
+        Some(reach_sq.mul_add(SLACK, FLOOR).to_array())
     }
 
     /// Starts from the nodes that are open.
     #[inline(always)]
-    pub fn begin<S: Simd>(&mut self, simd: S, cutoff: &S::u32s) {
-        self.frontier.begin(simd, &self.view, cutoff);
+    pub fn begin<S: Simd>(&mut self, simd: S) {
+        self.frontier.begin(simd, &self.view);
     }
 
     /// As [`Frontier::next`].
     #[inline(always)]
-    pub fn next<S: Simd>(&mut self, simd: S, cutoff: &S::u32s, has_room: bool) -> Step {
-        self.frontier.next(simd, &self.view, cutoff, has_room)
+    pub fn next<S: Simd>(&mut self, simd: S, has_room: bool) -> Step {
+        self.frontier.next(simd, &self.view, has_room)
     }
 
     /// Sets the view. Returns how far the queries reach from the anchor, and from each other.
     #[inline(always)]
     fn look_from_anchor<S: Simd>(&mut self, simd: S) -> (f32, f32) {
         relative(simd, &self.queries, self.frontier.anchor, &mut self.view.queries);
-        let (local, mut reach, mut size): ([S::f32s; 3], _, _) =
+        let (local, mut reach, mut size): ([f32x16<S>; 3], _, _) =
             (load(simd, &self.view.queries, 0), 0.0, 0.0);
         for (axis, along) in local.into_iter().enumerate() {
             let (min, max) = (along.reduce_min(), along.reduce_max());
