@@ -1,10 +1,12 @@
 """How every figure is measured."""
 
 import gc
+import random
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -32,26 +34,53 @@ class Timing:
 
 
 class Unavailable(Exception):
-    """A contender cannot be run here."""
+    """A contender, or a part of a benchmark, cannot be run here."""
+
+
+def timed(run: Callable[[], Any]) -> tuple[float, Any]:
+    """The seconds of one run, and its result. Freeing that is not timed."""
+    start = time.perf_counter()
+    result = run()
+    return time.perf_counter() - start, result
+
+
+@contextmanager
+def collector_at_rest() -> Iterator[None]:
+    """As in timeit: the cycle collector would be charged to whoever returns Python lists."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
 
 
 def best(run: Callable[[], Any], budget_s: float = 2) -> tuple[float, Any]:
-    """The least time of up to five runs, stopping once the budget is spent, and the last result.
-
-    A result is freed before the next is made, outside the timing. As in timeit, the cycle
-    collector rests: it would be charged to whoever returns Python lists.
-    """
+    """The least time of up to five runs, stopping once the budget is spent, and the last result."""
     times: list[float] = []
-    gc.disable()
-    try:
+    with collector_at_rest():
         while len(times) < 5 and sum(times) < budget_s:
-            result = None
-            start = time.perf_counter()
-            result = run()
-            times.append(time.perf_counter() - start)
-    finally:
-        gc.enable()
+            result = None  # two results might not fit in memory
+            seconds, result = timed(run)
+            times.append(seconds)
     return min(times), result
+
+
+def in_turns(
+    runs: Sequence[Callable[[], object]], rounds: tuple[int, int], budget_s: float = 0
+) -> list[list[float]]:
+    """The times of each run, over the least number of rounds, or up to the most within the budget.
+
+    The order changes with each round, as a run leaves the caches and threads warm for the next.
+    """
+    (least, most), shuffler = rounds, random.Random(0)
+    times: list[list[float]] = [[] for _ in runs]
+    with collector_at_rest():
+        for done in range(most):
+            if done >= least and sum(map(sum, times)) >= budget_s:
+                break
+            for place in shuffler.sample(range(len(runs)), len(runs)):
+                times[place].append(timed(runs[place])[0])
+    return times
 
 
 def run_measured(command: list[Any]) -> tuple[float, float]:
