@@ -13,6 +13,7 @@ import nearfield.dask
 import numpy as np
 from distributed import Client, LocalCluster, wait
 from sources import Array
+from timing import timed
 
 
 def near(ring: Array, count: int, seed: int) -> Array:
@@ -23,12 +24,6 @@ def near(ring: Array, count: int, seed: int) -> Array:
     return points
 
 
-def seconds(run: Callable[[], Any]) -> tuple[float, Any]:
-    start = time.perf_counter()
-    result = run()
-    return time.perf_counter() - start, result
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--chunk", type=int, default=4_000_000, help="the points of a chunk")
@@ -37,7 +32,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5)
     args = parser.parse_args()
     ring = nf.field.Expression("length(length(x, y) - 1, z) - 0.4").surface(resolution=256)
-    build, mesh = seconds(lambda: nf.MeshIndex(ring, device="cpu", threads=1))
+    build, mesh = timed(lambda: nf.MeshIndex(ring, device="cpu", threads=1))
     size = len(pickle.dumps(mesh)) / 1e6
     print(f"{len(ring.faces)} triangles: {size:.1f} MB to send, {build:.2f} s to build on one core")
     mesh, alone = (
@@ -67,16 +62,16 @@ def main() -> None:
                 # Nothing of the last run may be left for this one to find.
                 while any(word in str(client.who_has()) for word in ("nearfield", "distance")):
                     time.sleep(0.05)
-                taken, found = seconds(run)
+                taken, found = timed(run)
                 times[name].append(taken)
                 assert found is None or np.array_equal(found, expected)
         kept = nf.dask.distance(mesh, points).persist()
         wait(kept)
         fetches = {"gather": lambda: nf.dask.gather(kept), "compute": kept.compute}
-        copies = [[seconds(fetch)[0] for fetch in fetches.values()] for _ in range(args.rounds)]
+        copies = [[timed(fetch)[0] for fetch in fetches.values()] for _ in range(args.rounds)]
         tiny = da.zeros((2000, 3), chunks=(1, 3)).persist()
         wait(tiny)
-        task, _ = seconds(lambda: wait(nf.dask.distance(mesh, tiny).persist()))
+        task, _ = timed(lambda: wait(nf.dask.distance(mesh, tiny).persist()))
 
     print(f"{len(whole)} points in {len(blocks)} chunks, on {args.workers} cores")
     for name, own in times.items():

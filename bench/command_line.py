@@ -30,8 +30,12 @@ def positive(text: str) -> int:
     return int(text)
 
 
+def source(args: argparse.Namespace) -> Source:
+    return Scans(args.data) if args.data else StandIns()
+
+
 def announced_source(args: argparse.Namespace) -> Source:
-    """The source that --data names. It is printed, so that stand-ins never pass for the scans."""
-    source = Scans(args.data) if args.data else StandIns()
-    print(f"data: {source}")
-    return source
+    """Also prints it, so that stand-ins never pass for the scans."""
+    chosen = source(args)
+    print(f"data: {chosen}")
+    return chosen

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 import cloud_contenders
+import command_line
 import contenders
 import gpu
 import hard
@@ -24,7 +25,7 @@ import kiddo_peer
 import numpy as np
 import searches
 import workloads
-from sources import Array, Scans, Source, StandIns
+from sources import Array, Source
 from timing import Timing, Unavailable, best
 
 Rows = dict[str, dict[str, float]]
@@ -87,25 +88,12 @@ def lead(rows: Rows, *parts: str) -> float:
     return min(cost.values()) / ours
 
 
-def rays(origins: Array, directions: Array) -> Array:
-    return np.hstack([origins, directions / np.linalg.norm(directions, axis=1, keepdims=True)])
-
-
-def camera_rays(vertices: Array, side: int = 1000) -> Array:
-    """The pixels of a camera that looks down on the mesh from aside."""
-    centre, size = vertices.mean(axis=0), np.ptp(vertices, axis=0)
-    eye = centre + np.array([0.3, 0.4, 1.5]) * size.max()
-    x, y = np.meshgrid(*[np.linspace(-0.5, 0.5, side)] * 2)
-    targets = centre + np.column_stack([x.ravel(), y.ravel(), np.zeros(side * side)]) * size
-    return rays(np.broadcast_to(eye, targets.shape), targets - eye)
-
-
 def ray_races(name: str, v: Array, f: Array, p: Array) -> Iterator[Race]:
     yield f"{name} winding", timed(contenders.WINDING), (v, f, p)
     yield f"{name} contains", timed(contenders.CONTAINS), (v, f, p)
     directions = np.random.default_rng(1).normal(size=p.shape)
-    yield f"{name} rays", timed(contenders.RAYCAST), (v, f, rays(p, directions))
-    yield f"{name} camera", timed(contenders.RAYCAST), (v, f, camera_rays(v))
+    yield f"{name} rays", timed(contenders.RAYCAST), (v, f, workloads.rays(p, directions))
+    yield f"{name} camera", timed(contenders.RAYCAST), (v, f, workloads.camera_rays(v))
 
 
 def cloud_races(name: str, points: Array, args: argparse.Namespace) -> Iterator[Race]:
@@ -155,14 +143,13 @@ def summarise(kind: str, done: dict[str, Rows]) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = command_line.parser(__doc__)
     parser.add_argument(
         "kind",
         nargs="?",
         choices=["mesh", "rays", "cloud", "gpu", "hard"],
         help="by default all but hard, which times nearfield alone on hard clouds and larger ones",
     )
-    parser.add_argument("--data", type=Path, help="the folder with the real scans")
     parser.add_argument("--only", help="workload names, with commas")
     parser.add_argument("--peers", help="peer names, with commas")
     parser.add_argument(
@@ -180,7 +167,7 @@ def main() -> None:
     if args.points is not None and args.points < 100:
         parser.error("--points must be 100 or more")
 
-    source: Source = Scans(args.data) if args.data else StandIns()
+    source = command_line.source(args)
     if args.kind != "hard":
         print(f"data: {source}")
     results: dict[str, Any] = {}

@@ -13,11 +13,12 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
+import command_line
 import contenders
 import nearfield as nf
 import numpy as np
 import workloads
-from sources import Array, Scans, Source, StandIns
+from sources import Array
 from timing import PROGRAM, best, run_measured
 
 PEERS = ["trueform", "open3d", "fcpw"]
@@ -103,17 +104,13 @@ def gpu(mesh: nf.Mesh, args: argparse.Namespace) -> None:
 
 def main() -> None:
     parts = {part.__name__: part for part in (grid, cubes, surface, mls, gpu)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; by default all")
-    parser.add_argument("--data", type=Path, help="the folder with the real scans")
+    parser = command_line.parser(__doc__)
+    command_line.add_parts(parser, parts)
     parser.add_argument("--program", type=os.path.abspath, default=PROGRAM, help="our command")
     parser.add_argument("--size", type=int, help="samples each way, or points, for a quick trial")
     parser.add_argument("--peers", nargs="*", default=PEERS, help="those that grid times")
     args = parser.parse_args()
-    if unknown := [name for name in args.parts if name not in parts]:
-        parser.error(f"there is no part {unknown[0]}")
-    source: Source = Scans(args.data) if args.data else StandIns()
-    print(f"data: {source}")
+    source = command_line.announced_source(args)
     for name in args.parts or parts:
         parts[name](nf.Mesh(*source.ply("igea.ply")), args)
 

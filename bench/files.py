@@ -11,28 +11,22 @@ import os
 import shutil
 import subprocess
 import tempfile
-import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
+import command_line
 import nearfield as nf
 import numpy as np
 import workloads
-from sources import Array, Scans, Source, StandIns
-from timing import PROGRAM, run_measured
+from sources import Array, Source
+from timing import PROGRAM, in_turns, run_measured
 
 BLOCK = 1_000_000
 
 
 def race(title: str, ours: Callable[[], object], peer: str, theirs: Callable[[], object]) -> None:
-    times = np.empty((5, 2))
-    for row in times:
-        for place, run in enumerate([ours, theirs]):
-            start = time.perf_counter()
-            run()
-            row[place] = time.perf_counter() - start
-    our_s, their_s = times.min(axis=0)
+    our_s, their_s = map(min, in_turns([ours, theirs], rounds=(5, 5)))
     print(
         f"{title:28} nearfield {our_s:.3f} s  {peer} {their_s:.3f} s  lead {their_s / our_s:.1f}x"
     )
@@ -107,15 +101,13 @@ def stream(source: Source, folder: Path, args: argparse.Namespace) -> None:
 
 def main() -> None:
     parts = {part.__name__: part for part in (dense, text, stream)}
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = command_line.parser(__doc__)
     parser.add_argument("part", nargs="?", choices=list(parts), help="by default all")
-    parser.add_argument("--data", type=Path, help="the folder with the real scans")
     parser.add_argument("--program", type=os.path.abspath, default=PROGRAM, help="our command")
     parser.add_argument("--points", type=int, help="for a quick trial of text or stream")
     parser.add_argument("--device", default="cpu", help="where stream searches")
     args = parser.parse_args()
-    source: Source = Scans(args.data) if args.data else StandIns()
-    print(f"data: {source}")
+    source = command_line.announced_source(args)
     for name in [args.part] if args.part else parts:
         with tempfile.TemporaryDirectory() as folder:
             parts[name](source, Path(folder), args)

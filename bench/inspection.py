@@ -8,18 +8,18 @@ the answers. `gpu` runs the `time_tally` example and `cub/histogram.cu`, which n
 
 import argparse
 import subprocess
-import tempfile
 import warnings
 from functools import partial
-from pathlib import Path
 from typing import Any
 
+import command_line
 import gpu as examples
 import nearfield as nf
 import numpy as np
+import programs
 from scipy.spatial.transform import Rotation
-from sources import Array, Scans, Source, StandIns
-from timing import best
+from sources import Array, Scans, Source
+from timing import best, timed
 
 HISTOGRAM_VALUES = (10_000_000, 100_000_000)
 
@@ -117,7 +117,7 @@ def rotations(source: Source, args: argparse.Namespace) -> None:
             whole = scan_of(mesh, args.points or 40_000, noise, rng)
             half = whole[(side := whole @ rng.normal(size=3)) > np.median(side)]
             cloud = moved(half, pose(Rotation.random(rng=rng), rng.normal(0, size, 3)))
-            seconds, found = best(partial(nf.align, cloud, reference), 1e-9)
+            seconds, found = timed(partial(nf.align, cloud, reference))
             errors.append(rms_gap(found.apply(cloud), half) / size)
             times.append(seconds)
         print(
@@ -211,12 +211,10 @@ def gpu(source: Source, args: argparse.Namespace) -> None:
 
 def histogram(values: Array, args: argparse.Namespace) -> None:
     (ours,) = examples.measure("time_tally", {"values": values}, args)
-    with tempfile.TemporaryDirectory() as folder:
-        program, data = Path(folder) / "histogram", Path(folder) / "values"
-        code = Path(__file__).parent / "cub/histogram.cu"
+    with programs.raw_folder(values=values) as folder:
+        program, code = folder / "histogram", programs.BENCH / "cub/histogram.cu"
         subprocess.run(["nvcc", "-O3", "-arch=native", "-o", program, code], check=True)
-        values.tofile(data)
-        their_ms = float(subprocess.check_output([program, data]))
+        their_ms = float(subprocess.check_output([program, folder / "values"]))
     our_ms, counts = ours["on_card_ms"], "the CPU's" if ours["same"] else "DIFFERENT"
     print(f"histogram of {len(values):,} on {ours['card']}: {our_ms:.3f} ms, {counts} counts")
     print(f"  cub {their_ms:.3f} ms: we take {our_ms / their_ms:.2f}x its time")
@@ -224,17 +222,13 @@ def histogram(values: Array, args: argparse.Namespace) -> None:
 
 def main() -> None:
     parts = {part.__name__: part for part in (align, room, rotations, outliers, change, gpu)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; by default all")
-    parser.add_argument("--data", type=Path, help="the folder with the real scans")
+    parser = command_line.parser(__doc__)
+    command_line.add_parts(parser, parts)
     parser.add_argument("--points", type=int, help="fewer points, for a quick trial")
     parser.add_argument("--peers", nargs="*", default=["open3d", "py4dgeo"])
     examples.add_arguments(parser)
     args = parser.parse_args()
-    if unknown := [name for name in args.parts if name not in parts]:
-        parser.error(f"there is no part {unknown[0]}")
-    source: Source = Scans(args.data) if args.data else StandIns()
-    print(f"data: {source}")
+    source = command_line.announced_source(args)
     warnings.simplefilter("once")
     for name in args.parts or parts:
         parts[name](source, args)

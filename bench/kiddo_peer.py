@@ -2,18 +2,14 @@
 
 import argparse
 import functools
-import os
-import subprocess
-import tempfile
 from collections.abc import Callable
-from pathlib import Path
 
 import numpy as np
+import programs
 from searches import stride
 from sources import Array
-from timing import Timing, Unavailable
+from timing import Timing
 
-CRATE = Path(__file__).resolve().parent / "kiddo"
 CONFIGURATIONS = [
     "eytzinger-32",
     "eytzinger-64",
@@ -35,37 +31,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def output_of(command: list[str], **environment: str) -> str:
-    try:
-        done = subprocess.run(
-            command, cwd=CRATE, env=os.environ | environment, capture_output=True, text=True
-        )
-    except FileNotFoundError:
-        raise Unavailable(f"{command[0]} is missing") from None
-    if done.returncode:
-        last_words = " ".join(done.stderr.strip().splitlines()[-3:])
-        raise Unavailable(f"{Path(command[0]).name} ended with {done.returncode}: {last_words}")
-    return done.stdout
-
-
-@functools.cache
-def program(features: str) -> Path:
-    """The program, built for this machine's instructions."""
-    options = ["--locked", "--target-dir", "target", "--features", features]
-    output_of(["cargo", "build", "--release", *options], RUSTFLAGS="-C target-cpu=native")
-    return CRATE / "target" / "release" / "time-kiddo"
-
-
 def measure(
     configuration: str, features: str, kind: str, points: Array, queries: Array, value: float
 ) -> Timing:
-    command = str(program(features))
-    with tempfile.TemporaryDirectory() as folder:
-        for name, array in ("points", points), ("queries", queries):
-            np.asarray(array, np.float64).tofile(Path(folder) / name)
-        arguments = [folder, configuration, str(stride(len(queries))), kind, str(value)]
-        build_s, query_s = map(float, output_of([command, *arguments]).split())
-        return Timing(build_s, query_s, np.fromfile(Path(folder) / "found"))
+    program = str(programs.built("kiddo", features))
+    with programs.raw_folder(points=points, queries=queries) as folder:
+        arguments = [str(folder), configuration, str(stride(len(queries))), kind, str(value)]
+        build_s, query_s = map(float, programs.output_of([program, *arguments]).split())
+        return Timing(build_s, query_s, np.fromfile(folder / "found"))
 
 
 def entrants(kind: str, args: argparse.Namespace) -> dict[str, Callable[..., Timing]]:

@@ -4,7 +4,6 @@
 Octave needs the gateway to be built. Each time includes building the index.
 """
 
-import argparse
 import subprocess
 import tempfile
 from collections.abc import Callable
@@ -12,10 +11,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import command_line
 import nearfield as nf
 import numpy as np
 import workloads
-from sources import Array, Scans, Source, StandIns
+from sources import Array
 from timing import best
 
 MATLAB = Path(__file__).parents[1] / "matlab"
@@ -100,13 +100,11 @@ def time_insertion(vertices: Array, faces: Array, most: int) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, help="the folder with the real scans")
+    parser = command_line.parser(__doc__)
     parser.add_argument("--rounds", type=int, default=5, help="the turns of Python and Octave")
     parser.add_argument("--points", type=int, default=1_000_000, help="the most that are inserted")
     args = parser.parse_args()
-    source: Source = Scans(args.data) if args.data else StandIns()
-    print(f"data: {source}")
+    source = command_line.announced_source(args)
     vertices, faces, points = workloads.lab(source)
     time_octave(vertices, faces, points, args.rounds)
     time_insertion(vertices, faces, args.points)

@@ -85,8 +85,6 @@ def in_turns(
 
 def run_measured(command: list[Any]) -> tuple[float, float]:
     """The seconds that a command takes, and its peak of resident memory in MB."""
-    start = time.perf_counter()
-    peak = subprocess.check_output(
-        [sys.executable, "-c", PEAK, *command], stderr=subprocess.DEVNULL
-    )
-    return time.perf_counter() - start, int(peak) * (1 if sys.platform == "darwin" else 1024) / 1e6
+    measured = [sys.executable, "-c", PEAK, *command]
+    seconds, peak = timed(lambda: subprocess.check_output(measured, stderr=subprocess.DEVNULL))
+    return seconds, int(peak) * (1 if sys.platform == "darwin" else 1024) / 1e6

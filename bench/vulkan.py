@@ -11,14 +11,15 @@ import argparse
 import json
 import subprocess
 import sys
-import tempfile
 from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+import command_line
+import programs
 import workloads
-from sources import Array, Scans, StandIns
+from sources import Array
 
 METHODS = ["plain", "scheduled", "partitioned", "tuned", "cuda", "cpu"]
 CARGO_RUN = ["cargo", "run", "--quiet", "--release", "-p", "nearfield", "--example", "time_vulkan"]
@@ -28,12 +29,10 @@ Row = dict[str, Any]
 
 def measure(points: Array, args: argparse.Namespace) -> Iterator[Row]:
     """Run the `time_vulkan` example. Each line that it prints is a row."""
-    with tempfile.TemporaryDirectory() as folder:
-        file = Path(folder) / "points"
-        points.astype("f8").tofile(file)
+    with programs.raw_folder(points=points) as folder:
         command = [str(args.program.resolve())] if args.program else [*CARGO_RUN]
-        command += [str(file), ",".join(map(str, args.holds)), ",".join(args.methods)]
-        with subprocess.Popen(command, cwd=Path(__file__).parent, stdout=subprocess.PIPE) as child:
+        command += [str(folder / "points"), ",".join(map(str, args.holds)), ",".join(args.methods)]
+        with subprocess.Popen(command, cwd=programs.BENCH, stdout=subprocess.PIPE) as child:
             yield from map(json.loads, child.stdout or [])
     if child.returncode:
         sys.exit(child.returncode)
@@ -54,8 +53,7 @@ def gain(rows: dict[str, Row]) -> str:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, help="the folder of real scans")
+    parser = command_line.parser(__doc__)
     clouds = ["bunny", "armadillo", "cosmos"]
     parser.add_argument("--only", nargs="+", choices=workloads.CLOUD, default=clouds)
     parser.add_argument("--holds", nargs="+", type=int, default=[50, 500, 5000])
@@ -64,7 +62,7 @@ def main() -> None:
     parser.add_argument("--program", type=Path, help="the example, if it is built")
     parser.add_argument("--json", type=Path, help="a file for all that was measured")
     args = parser.parse_args()
-    source = Scans(args.data) if args.data else StandIns()
+    source = command_line.source(args)
 
     print(f"Milliseconds of build + search, from host array to host array, on {source}.\n")
     print(f"| Cloud | The radius holds | {' | '.join(args.methods)} | plain / tuned |")

@@ -23,6 +23,19 @@ def around(vertices: Array, count: int, seed: int = 0) -> Array:
     return np.asarray(low + size * np.random.default_rng(seed).uniform(-0.1, 1.1, (count, 3)))
 
 
+def rays(origins: Array, directions: Array) -> Array:
+    return np.hstack([origins, directions / np.linalg.norm(directions, axis=1, keepdims=True)])
+
+
+def camera_rays(vertices: Array, side: int = 1000) -> Array:
+    """The pixels of a camera that looks down on the mesh from aside."""
+    centre, size = vertices.mean(axis=0), np.ptp(vertices, axis=0)
+    eye = centre + np.array([0.3, 0.4, 1.5]) * size.max()
+    x, y = np.meshgrid(*[np.linspace(-0.5, 0.5, side)] * 2)
+    targets = centre + np.column_stack([x.ravel(), y.ravel(), np.zeros(side * side)]) * size
+    return rays(np.broadcast_to(eye, targets.shape), targets - eye)
+
+
 def scan(source: Source) -> Workload:
     """The Stanford bunny against the ten raw range scans it was made from."""
     return *source.ply("bunny.ply"), source.ply("bunny_scans_aligned.ply")[0]
