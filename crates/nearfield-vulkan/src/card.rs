@@ -7,10 +7,13 @@ use nearfield_core::backend::DeviceError;
 use nearfield_core::gate::Pass;
 use nearfield_core::threads::Threads;
 
-use crate::driver::{self, Failure, lock};
+use crate::driver;
+use crate::failure::Failure;
 use crate::gpu::Gpu;
+use crate::info::CardInfo;
 use crate::limits::Limits;
-use crate::listing::{self, CardInfo};
+use crate::listing;
+use crate::lock::lock;
 
 static SHARED: Mutex<Option<Arc<Card>>> = Mutex::new(None);
 

@@ -1,11 +1,14 @@
 //! The loader, which is found at run time, and the process's instance.
 
 use std::ffi::{CStr, OsString, c_void};
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use ash::vk;
 use nearfield_core::backend::DeviceError;
+
+use crate::failure::{failed, refusal};
+use crate::lock::lock;
 
 /// The first version with buffer addresses and the memory model.
 pub const VERSION: u32 = vk::API_VERSION_1_2;
@@ -24,52 +27,6 @@ static OWNER: AtomicU32 = AtomicU32::new(0);
 static INSTANCE: Mutex<Option<&'static ash::Instance>> = Mutex::new(None);
 /// The first thing that the validation layers have said.
 static COMPLAINT: Mutex<Option<String>> = Mutex::new(None);
-
-pub fn refusal(reason: impl std::fmt::Display) -> DeviceError {
-    DeviceError(format!("vulkan: {reason}"))
-}
-
-/// What a lock guards here is whole at every moment, so a panic elsewhere does not spoil it.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// A call that the driver refused.
-#[derive(Clone, Copy, Debug)]
-pub struct Failure {
-    pub action: &'static str,
-    pub code: vk::Result,
-}
-
-pub fn failed(action: &'static str) -> impl Fn(vk::Result) -> Failure {
-    move |code| Failure { action, code }
-}
-
-impl Failure {
-    pub fn is_lack_of_memory(self) -> bool {
-        [vk::Result::ERROR_OUT_OF_DEVICE_MEMORY, vk::Result::ERROR_OUT_OF_HOST_MEMORY]
-            .contains(&self.code)
-    }
-}
-
-impl From<Failure> for DeviceError {
-    fn from(Failure { action, code }: Failure) -> Self {
-        let cause = match code {
-            vk::Result::ERROR_OUT_OF_DEVICE_MEMORY => "the card is out of memory".into(),
-            vk::Result::ERROR_OUT_OF_HOST_MEMORY => "the host is out of memory".into(),
-            vk::Result::ERROR_DEVICE_LOST => {
-                "the device was lost, as when its driver is reset; the next call opens it again"
-                    .into()
-            }
-            vk::Result::ERROR_INCOMPATIBLE_DRIVER => "the loader finds no driver".into(),
-            vk::Result::ERROR_LAYER_NOT_PRESENT => {
-                "NEARFIELD_VULKAN_VALIDATE is set, and the validation layers are missing".into()
-            }
-            code => format!("{code} (VkResult {})", code.as_raw()),
-        };
-        refusal(format_args!("cannot {action}: {cause}"))
-    }
-}
 
 pub fn is_forked() -> bool {
     ![0, std::process::id()].contains(&OWNER.load(Relaxed))

@@ -7,19 +7,24 @@
 mod card;
 mod cloud;
 mod driver;
+mod failure;
 mod gpu;
+mod info;
 mod limits;
 mod listing;
+mod lock;
 mod mesh;
 mod pace;
 mod pieces;
+mod space;
 mod structure;
 mod trace;
 
 pub use card::{Card, Fault, Settings, Spent};
 pub use cloud::{Method, VulkanCloud};
+pub use info::CardInfo;
 pub use limits::Limits;
-pub use listing::{CardInfo, cards};
+pub use listing::cards;
 pub use mesh::VulkanMesh;
 
 /// The compiler options that define the constants which the shaders share with the Rust code.

@@ -1,6 +1,6 @@
 //! The sizes that work is cut to.
 
-use crate::listing::CardInfo;
+use crate::info::CardInfo;
 
 /// The bytes of a box while its structure is built, and of an entry on its way to the host.
 const BOX_BYTES: u64 = 512;

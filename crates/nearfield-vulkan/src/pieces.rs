@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use crate::card::Call;
-use crate::driver::Failure;
+use crate::failure::Failure;
 use crate::gpu::Gpu;
 use crate::structure::{Corners, Item, Structure};
 

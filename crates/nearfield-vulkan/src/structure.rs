@@ -10,8 +10,10 @@ use bytemuck::{Pod, Zeroable};
 use rayon::prelude::*;
 
 use crate::card::Call;
-use crate::driver::{self, Failure, lock};
+use crate::driver;
+use crate::failure::Failure;
 use crate::gpu::{Buffer, Commands, Gpu, Place};
+use crate::lock::lock;
 
 /// The lowest and the highest corner of a box.
 pub type Corners = [[f32; 3]; 2];

@@ -10,9 +10,10 @@ use nearfield_core::stop::checkpoint;
 use rayon::prelude::*;
 
 use crate::card::Call;
-use crate::driver::{Failure, lock};
+use crate::failure::Failure;
 use crate::gpu::{Buffer, Place, Shape};
 use crate::limits::Limits;
+use crate::lock::lock;
 use crate::pace::Pace;
 use crate::structure::Structure;
 
@@ -61,6 +62,14 @@ pub enum Listed<'a> {
     Below(&'a [u32], f32),
     /// So many items, which were too many for it.
     Overflow(u32),
+}
+
+/// The items of a list, in order and once each.
+pub fn distinct<'a>(items: &[u32], scratch: &'a mut Vec<u32>) -> &'a [u32] {
+    items.clone_into(scratch);
+    scratch.sort_unstable();
+    scratch.dedup();
+    scratch
 }
 
 /// Some rays, and what becomes of their lists.

@@ -12,6 +12,8 @@
 
 use nearfield_core::geometry::{Bounds, Vec3};
 
+use crate::space::Space;
+
 /// Twice `4u`, which leaves room for rounding a cut-off.
 const SHARE: f64 = 1.0 / (1 << 20) as f64;
 const SLACK: f64 = 1.0 / (1 << 22) as f64;
@@ -21,8 +23,7 @@ pub const UNDERFLOW: f64 = 1e-161;
 
 #[derive(Clone, Copy)]
 pub struct Frame {
-    origin: Vec3,
-    scale: f64,
+    space: Space,
 }
 
 /// The largest true distance that float32 or float64 may round to `radius` or less.
@@ -33,33 +34,31 @@ fn reach(radius: f64) -> f64 {
 impl Frame {
     /// For the queries in a box, none of which searches beyond `radius`.
     pub fn new(queries: Bounds, radius: f64) -> Self {
-        let origin = queries.centre();
-        let extent = (queries.max - origin).max_abs().max((queries.min - origin).max_abs());
-        Self { origin, scale: libm::scalbn(0.5, -libm::ilogb(extent + reach(radius))) }
+        Self { space: Space::around(queries, |extent| extent + reach(radius)) }
     }
 
     pub fn position(&self, point: Vec3) -> [f32; 3] {
-        ((point - self.origin) * self.scale).to_f32()
+        self.space.position(point).to_f32()
     }
 
     /// A key that no point within `radius` exceeds.
     pub fn cutoff(&self, radius: f64) -> f32 {
-        (reach(radius) * self.scale + SLACK).powi(2) as f32
+        (reach(radius) * self.space.scale + SLACK).powi(2) as f32
     }
 
     /// A distance that every point with this key, or a larger one, exceeds.
     pub fn distance_below(&self, key: f32) -> f64 {
-        (f64::from(key).sqrt() * (1.0 - SHARE) - SLACK) / self.scale - UNDERFLOW
+        (f64::from(key).sqrt() * (1.0 - SHARE) - SLACK) / self.space.scale - UNDERFLOW
     }
 
     /// The half-width of a box that holds every query which has its point within `radius`.
     pub fn width(&self, radius: f64) -> f32 {
-        (reach(radius) * self.scale + BLUR) as f32
+        (reach(radius) * self.space.scale + BLUR) as f32
     }
 
     /// How far from its point a query may be in that box, in the input's units.
     pub fn blurred(&self, radius: f64) -> f64 {
-        reach(radius) + 2.0 * BLUR / self.scale
+        reach(radius) + 2.0 * BLUR / self.space.scale
     }
 }
 

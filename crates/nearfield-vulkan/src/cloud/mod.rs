@@ -26,7 +26,7 @@ use nearfield_core::points::Points;
 use nearfield_core::threads::Threads;
 
 use crate::card::{Card, Settings, Spent};
-use crate::driver::lock;
+use crate::lock::lock;
 use census::Census;
 use question::{Neighbor, Question, Wanted};
 use search::Search;

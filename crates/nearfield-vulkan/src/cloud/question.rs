@@ -6,7 +6,7 @@ use nearfield_core::geometry::Vec3;
 
 use super::frame::Frame;
 use super::sites::Sites;
-use crate::trace::{Keep, Listed};
+use crate::trace::{Keep, Listed, distinct};
 
 /// Longer rows are listed whole, as one thread's heap is slower than the host's sort.
 const LONGEST_HEAP: usize = 512;
@@ -119,10 +119,7 @@ impl Question<'_> {
         let answer = match self.wanted {
             Wanted::Nearest { answer, .. } => answer,
             Wanted::All(answer) => {
-                sites.clone_into(&mut scratch.sites);
-                scratch.sites.sort_unstable();
-                scratch.sites.dedup();
-                answer(ask.row, ask.at, &scratch.sites);
+                answer(ask.row, ask.at, distinct(sites, &mut scratch.sites));
                 return None;
             }
         };

@@ -13,7 +13,7 @@ use super::frame::Frame;
 use super::partition::{Packet, Round};
 use super::question::{Ask, Question, Rest, Scratch};
 use crate::card::Call;
-use crate::driver::Failure;
+use crate::failure::Failure;
 use crate::gpu::Shape;
 use crate::pace::spread;
 use crate::pieces::Pieces;
@@ -89,7 +89,7 @@ pub fn stage<'a>(
             *slot = Ask { hits, keep: round.question.keep(ask.row, hits), ..*ask };
         }
     });
-    let pieces = Pieces::new(call, boxes.len(), most_hits.max(1));
+    let pieces = Pieces::new(call, boxes.len(), most_hits);
     Staged::Whole(Scene { call, question: round.question, frame, boxes, pieces, rays })
 }
 

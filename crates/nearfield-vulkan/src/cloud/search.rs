@@ -15,7 +15,7 @@ use super::partition::Round;
 use super::question::{Ask, Question};
 use super::scene::{Staged, stage};
 use crate::card::Call;
-use crate::driver::Failure;
+use crate::failure::Failure;
 use crate::trace::Keep;
 
 /// The queries that are sorted together, and those that are planned together.

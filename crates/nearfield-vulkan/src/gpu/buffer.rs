@@ -7,7 +7,9 @@ use bytemuck::Pod;
 
 use super::Gpu;
 use crate::card::Fault;
-use crate::driver::{self, Failure, lock};
+use crate::driver;
+use crate::failure::Failure;
+use crate::lock::lock;
 
 /// The bytes of spare buffers that are kept, in each place.
 const KEPT_BYTES: u64 = 1 << 30;

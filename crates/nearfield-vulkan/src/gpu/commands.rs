@@ -6,7 +6,8 @@ use ash::vk::{self, AccessFlags as Access, PipelineStageFlags as Stage};
 
 use super::{Buffer, Gpu};
 use crate::card::Fault;
-use crate::driver::{Failure, lock};
+use crate::failure::Failure;
+use crate::lock::lock;
 
 /// What one thread needs for a submission.
 #[derive(Default)]

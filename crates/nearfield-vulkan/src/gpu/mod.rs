@@ -15,8 +15,10 @@ pub use commands::Commands;
 pub use pipeline::{Pipeline, Shape};
 
 use crate::card::Fault;
-use crate::driver::{self, Failure, failed, lock};
-use crate::listing::{CardInfo, EXTENSIONS};
+use crate::driver;
+use crate::failure::{Failure, failed};
+use crate::info::{CardInfo, EXTENSIONS};
+use crate::lock::lock;
 
 /// A device with one queue, for any number of threads.
 pub struct Gpu {

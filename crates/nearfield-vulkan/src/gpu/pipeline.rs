@@ -4,7 +4,8 @@ use ash::vk::{self, RayTracingShaderGroupTypeKHR as GroupKind, ShaderStageFlags 
 
 use super::buffer::Allocation;
 use super::{Commands, Gpu, Place};
-use crate::driver::{Failure, lock};
+use crate::failure::Failure;
+use crate::lock::lock;
 
 /// The bytes of push constants that every card has.
 const ARGUMENT_BYTES: u32 = 128;

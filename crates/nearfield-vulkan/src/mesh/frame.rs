@@ -11,6 +11,7 @@
 
 use nearfield_core::geometry::{Bounds, Ray, SHORTEST_LENGTH, Vec3};
 
+use crate::space::Space;
 use crate::trace::{Course, NO_CUTOFF};
 
 /// The most that a corner is off, as a ray sees it.
@@ -22,8 +23,7 @@ const BLUR: f64 = 64.0 * f64::EPSILON;
 
 #[derive(Clone, Copy)]
 pub struct Frame {
-    origin: Vec3,
-    scale: f64,
+    space: Space,
 }
 
 /// What a ray has to do with the faces of a frame.
@@ -44,13 +44,11 @@ pub struct Approach {
 
 impl Frame {
     pub fn new(bounds: Bounds) -> Self {
-        let origin = bounds.centre();
-        let extent = (bounds.max - origin).max_abs().max((bounds.min - origin).max_abs());
-        Self { origin, scale: libm::scalbn(0.5, -libm::ilogb(extent.max(SHORTEST_LENGTH))) }
+        Self { space: Space::around(bounds, |extent| extent.max(SHORTEST_LENGTH)) }
     }
 
     pub fn position(&self, point: Vec3) -> Vec3 {
-        (point - self.origin) * self.scale
+        self.space.position(point)
     }
 
     pub fn aim(&self, ray: &Ray) -> Aim {
@@ -82,7 +80,7 @@ impl Frame {
         let mut direction = direction.map(|slope| slope.clamp((-1f32).next_up(), 1f32.next_down()));
         direction[major] = slopes.to_array()[major] as f32;
         let course = Course { origin, span: 4.0, direction, cutoff: NO_CUTOFF };
-        let unit = 1.0 / (steepest * self.scale);
+        let unit = 1.0 / (steepest * self.space.scale);
         Aim::Along(Approach { course, skipped: skipped * unit, unit })
     }
 }

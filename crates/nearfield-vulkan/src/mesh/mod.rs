@@ -1,17 +1,17 @@
 //! Rays through a mesh. Each face has a box, as the card's own triangle test is not that of float64.
 //!
 //! The mesh is cut into a `part` for each float32 `frame`, and a batch of rays makes a `pass`
-//! through each.
+//! through each, on one of the `errands`.
 
+mod errands;
 mod frame;
 mod part;
 mod pass;
 
-use std::sync::atomic::{AtomicI32, AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicI32, AtomicU32};
 use std::sync::{Arc, Mutex};
 
 use nearfield_core::backend::{DeviceError, Found, NO_FACE, RayBackend};
-use nearfield_core::geometry::{Ray, crossing};
 use nearfield_core::memory::{collect_large, large_zeroed};
 use nearfield_core::order::Grid;
 use nearfield_core::points::Points;
@@ -23,10 +23,11 @@ use rayon::prelude::*;
 pub use frame::FACE_MARGIN;
 
 use crate::card::{Call, Card, Settings, Spent};
-use crate::driver::{Failure, check_process, lock};
+use crate::driver::check_process;
+use crate::failure::Failure;
+use crate::lock::lock;
 use crate::pace::spread;
-use crate::trace::Keep;
-use frame::Aim;
+use errands::{Crossings, FirstHits};
 use part::Part;
 use pass::{Errand, Pass};
 
@@ -91,68 +92,6 @@ impl VulkanMesh {
             }
         }
         Ok(())
-    }
-}
-
-/// The first hit of each ray so far.
-struct FirstHits<'a> {
-    surface: &'a Surface,
-    origins: Points<'a>,
-    directions: Points<'a>,
-    distances: Vec<AtomicU64>,
-    faces: Vec<AtomicU32>,
-}
-
-impl FirstHits<'_> {
-    fn ray(&self, row: usize) -> Option<Ray> {
-        Ray::new(self.origins.at(row), self.directions.at(row))
-    }
-}
-
-impl Errand for FirstHits<'_> {
-    /// Enough for the faces around a vertex.
-    const KEEP: Keep = Keep::Best(8);
-
-    fn aim(&self, row: usize, part: &Part) -> Aim {
-        self.ray(row).map_or(Aim::Miss, |ray| part.frame.aim(&ray))
-    }
-
-    fn meet(&self, row: usize, faces: &[u32]) -> f64 {
-        let ray = self.ray(row);
-        let hit = |&face: &u32| {
-            let (distance, _) = ray?.hit(&self.surface.faces[face as usize].triangle.corners)?;
-            Some((distance.to_bits(), face))
-        };
-        // Distances order like their bits, and the NaN of no hit comes last.
-        let known = (self.distances[row].load(Relaxed), self.faces[row].load(Relaxed));
-        let (bits, face) = faces.iter().filter_map(hit).fold(known, Ord::min);
-        self.distances[row].store(bits, Relaxed);
-        self.faces[row].store(face, Relaxed);
-        if face == NO_FACE { f64::INFINITY } else { f64::from_bits(bits) }
-    }
-}
-
-/// The signed crossings of the ray from each point along +z.
-struct Crossings<'a> {
-    surface: &'a Surface,
-    points: Points<'a>,
-    sums: Vec<AtomicI32>,
-}
-
-impl Errand for Crossings<'_> {
-    const KEEP: Keep = Keep::All(12);
-
-    fn aim(&self, row: usize, part: &Part) -> Aim {
-        let point = self.points.at(row);
-        if point.is_usable() { part.frame.aim_upwards(point) } else { Aim::Miss }
-    }
-
-    fn meet(&self, row: usize, faces: &[u32]) -> f64 {
-        let (faces, point) =
-            (faces.iter().map(|&face| &self.surface.faces[face as usize]), self.points.at(row));
-        let sum = faces.map(|face| face.weight * crossing(&face.triangle.corners, point)).sum();
-        self.sums[row].fetch_add(sum, Relaxed);
-        f64::INFINITY
     }
 }
 

@@ -10,7 +10,8 @@ use rayon::prelude::*;
 
 use super::frame::{FACE_MARGIN, Frame};
 use crate::card::Call;
-use crate::driver::{Failure, lock};
+use crate::failure::Failure;
+use crate::lock::lock;
 use crate::pieces::Pieces;
 use crate::structure::{Item, Structure};
 

@@ -9,11 +9,11 @@ use rayon::prelude::*;
 use super::frame::{Aim, Approach};
 use super::part::Part;
 use crate::card::Call;
-use crate::driver::Failure;
+use crate::failure::Failure;
 use crate::gpu::Shape;
 use crate::pieces::Pieces;
 use crate::structure::Structure;
-use crate::trace::{Course, Keep, Listed, Tracing, trace};
+use crate::trace::{Course, Keep, Listed, Tracing, distinct, trace};
 
 /// What is asked of each ray. Only one thread at a time has a row.
 pub trait Errand: Sync {
@@ -87,16 +87,13 @@ impl<E: Errand> Tracing for Pass<'_, E> {
         cast.approach.course
     }
 
-    fn settle(&self, cast: &Cast, listed: Listed<'_>, distinct: &mut Vec<u32>) -> Option<Cast> {
+    fn settle(&self, cast: &Cast, listed: Listed<'_>, scratch: &mut Vec<u32>) -> Option<Cast> {
         let (faces, horizon) = match listed {
             Listed::Overflow(count) => return Some(Cast { keep: Keep::room_for(count), ..*cast }),
             Listed::All(faces) => (faces, f64::INFINITY),
             Listed::Below(faces, key) => (faces, key.into()),
         };
-        faces.clone_into(distinct);
-        distinct.sort_unstable();
-        distinct.dedup();
-        let depth = cast.approach.depth(self.errand.meet(cast.row, distinct));
+        let depth = cast.approach.depth(self.errand.meet(cast.row, distinct(faces, scratch)));
         (depth > horizon).then(|| {
             let mut again = Cast { keep: Keep::All(8 * faces.len() as u32), ..*cast };
             again.approach.course.cutoff =

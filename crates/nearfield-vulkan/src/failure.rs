@@ -1,0 +1,45 @@
+//! What goes wrong, in the words that users see.
+
+use ash::vk;
+use nearfield_core::backend::DeviceError;
+
+pub fn refusal(reason: impl std::fmt::Display) -> DeviceError {
+    DeviceError(format!("vulkan: {reason}"))
+}
+
+/// A call that the driver refused.
+#[derive(Clone, Copy, Debug)]
+pub struct Failure {
+    pub action: &'static str,
+    pub code: vk::Result,
+}
+
+pub fn failed(action: &'static str) -> impl Fn(vk::Result) -> Failure {
+    move |code| Failure { action, code }
+}
+
+impl Failure {
+    pub fn is_lack_of_memory(self) -> bool {
+        [vk::Result::ERROR_OUT_OF_DEVICE_MEMORY, vk::Result::ERROR_OUT_OF_HOST_MEMORY]
+            .contains(&self.code)
+    }
+}
+
+impl From<Failure> for DeviceError {
+    fn from(Failure { action, code }: Failure) -> Self {
+        let cause = match code {
+            vk::Result::ERROR_OUT_OF_DEVICE_MEMORY => "the card is out of memory".into(),
+            vk::Result::ERROR_OUT_OF_HOST_MEMORY => "the host is out of memory".into(),
+            vk::Result::ERROR_DEVICE_LOST => {
+                "the device was lost, as when its driver is reset; the next call opens it again"
+                    .into()
+            }
+            vk::Result::ERROR_INCOMPATIBLE_DRIVER => "the loader finds no driver".into(),
+            vk::Result::ERROR_LAYER_NOT_PRESENT => {
+                "NEARFIELD_VULKAN_VALIDATE is set, and the validation layers are missing".into()
+            }
+            code => format!("{code} (VkResult {})", code.as_raw()),
+        };
+        refusal(format_args!("cannot {action}: {cause}"))
+    }
+}
