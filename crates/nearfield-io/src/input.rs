@@ -166,6 +166,17 @@ impl Input {
         Ok(found)
     }
 
+    /// Moves to the next line that is not passed over. False if none is left.
+    #[inline]
+    pub(crate) fn next_line_unless(&mut self, is_passed: impl Fn(&[u8]) -> bool) -> Result<bool> {
+        while self.next_line()? {
+            if !is_passed(self.line()) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     /// Looks at the current line and `more` bytes, and takes as the line the length that `measure`
     /// gives, if any. The line's number becomes that of its last part.
     pub(crate) fn extend_line(

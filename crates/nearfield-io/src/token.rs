@@ -55,6 +55,13 @@ fn microsoft_non_finite(word: &[u8]) -> Option<f64> {
         .then_some(f64::NAN)
 }
 
+/// A line up to the `#` that starts a comment. The sign in `1.#INF` starts none.
+#[inline]
+pub(crate) fn before_comment(line: &[u8]) -> &[u8] {
+    let comment = memchr::memchr_iter(b'#', line).find(|&at| !line[..at].ends_with(b"1."));
+    &line[..comment.unwrap_or(line.len())]
+}
+
 /// Appends the fewest digits that read back as the same float64.
 #[inline]
 pub(crate) fn push_number(text: &mut Vec<u8>, value: f64) {

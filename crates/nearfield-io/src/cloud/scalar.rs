@@ -44,6 +44,24 @@ impl ScalarType {
         matches!(self, Self::F32 | Self::F64)
     }
 
+    /// Decodes the start of `bytes`: exactly, except for 64-bit integers beyond 2^53. Text gives NaN.
+    #[inline(always)]
+    pub(crate) fn decode(self, bytes: &[u8], big_endian: bool) -> f64 {
+        match self {
+            Self::I8 => i8::get(bytes, big_endian).to_f64(),
+            Self::U8 => u8::get(bytes, big_endian).to_f64(),
+            Self::I16 => i16::get(bytes, big_endian).to_f64(),
+            Self::U16 => u16::get(bytes, big_endian).to_f64(),
+            Self::I32 => i32::get(bytes, big_endian).to_f64(),
+            Self::U32 => u32::get(bytes, big_endian).to_f64(),
+            Self::I64 => i64::get(bytes, big_endian).to_f64(),
+            Self::U64 => u64::get(bytes, big_endian).to_f64(),
+            Self::F32 => f32::get(bytes, big_endian).to_f64(),
+            Self::F64 => f64::get(bytes, big_endian),
+            Self::Text => f64::NAN,
+        }
+    }
+
     /// The lowest and the highest value of an integer type.
     pub(crate) fn integer_range(self) -> Option<(i128, i128)> {
         let bits = 8 * self.size();

@@ -114,12 +114,7 @@ fn open(mut input: Input) -> Result<OpenCloud> {
 
 /// Moves to the next line that is neither blank nor a comment.
 fn next_row(input: &mut Input) -> Result<bool> {
-    while input.next_line()? {
-        if !matches!(input.line().trim_ascii_start(), [] | [b'#', ..]) {
-            return Ok(true);
-        }
-    }
-    Ok(false)
+    input.next_line_unless(|line| matches!(line.trim_ascii_start(), [] | [b'#', ..]))
 }
 
 /// Starts on the header's first line.

@@ -2,7 +2,7 @@
 
 use super::buffers::{Buffers, Bytes};
 use super::json::Object;
-use crate::cloud::{Number, ScalarType};
+use crate::cloud::ScalarType;
 use crate::error::Result;
 use crate::token::excerpt;
 
@@ -137,14 +137,7 @@ impl Rows {
 
     fn get(&self, row: usize, component: usize) -> f64 {
         let bytes = &self.bytes[row * self.stride + component * self.kind.size()..];
-        match self.kind {
-            ScalarType::I8 => i8::get(bytes, false).into(),
-            ScalarType::U8 => u8::get(bytes, false).into(),
-            ScalarType::I16 => i16::get(bytes, false).into(),
-            ScalarType::U16 => u16::get(bytes, false).into(),
-            ScalarType::U32 => u32::get(bytes, false).into(),
-            _ => f32::get(bytes, false).into(),
-        }
+        self.kind.decode(bytes, false)
     }
 }
 

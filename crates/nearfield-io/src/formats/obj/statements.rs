@@ -2,7 +2,7 @@
 
 use crate::error::{Place, Result};
 use crate::input::{Input, MAX_LINE_BYTES};
-use crate::token::{Words, excerpt, number};
+use crate::token::{Words, before_comment, excerpt, number};
 
 /// The statements that take numbers: those of the specification, then common extensions.
 const GEOMETRY: &str = "v f vn vt vp p l fo cstype deg bmat step curv curv2 surf parm trim hole scrv \
@@ -80,9 +80,7 @@ impl Statements {
             // Joined files keep their byte-order marks, and DOS ends a file with Ctrl-Z.
             let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
             let line = line.strip_suffix(b"\x1a").unwrap_or(line);
-            // The sign in `1.#INF` starts no comment.
-            let comment = memchr::memchr_iter(b'#', line).find(|&at| !line[..at].ends_with(b"1."));
-            let code = &line[..comment.unwrap_or(line.len())];
+            let code = before_comment(line);
             // Only numbers go on: after a name, the backslash ends a Windows folder.
             let may_continue = !self.joined.is_empty()
                 || Words(code).next().is_some_and(|word| is_among(word, GEOMETRY));

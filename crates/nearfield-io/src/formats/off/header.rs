@@ -3,7 +3,7 @@
 use crate::error::{Fault, Result};
 use crate::formats::Head;
 use crate::input::Input;
-use crate::token::{Words, excerpt};
+use crate::token::{Words, before_comment, excerpt};
 
 /// What follows the position of each vertex, in this order.
 #[derive(Clone, Copy, Default)]
@@ -57,21 +57,14 @@ fn counts(line: &[u8]) -> Option<Vec<u64>> {
 }
 
 pub(super) fn without_comment(line: &[u8]) -> &[u8] {
-    // The sign in `1.#INF` starts no comment.
-    let comment = memchr::memchr_iter(b'#', line).find(|&at| !line[..at].ends_with(b"1."));
-    let code = line[..comment.unwrap_or(line.len())].trim_ascii();
+    let code = before_comment(line).trim_ascii();
     // DOS ends a file with Ctrl-Z.
     code.strip_suffix(b"\x1a").unwrap_or(code)
 }
 
 /// Moves to the next line that is neither blank nor a comment. False if none is left.
 pub(super) fn next_content(input: &mut Input) -> Result<bool> {
-    while input.next_line()? {
-        if !without_comment(input.line()).is_empty() {
-            return Ok(true);
-        }
-    }
-    Ok(false)
+    input.next_line_unless(|line| without_comment(line).is_empty())
 }
 
 impl Header {

@@ -20,12 +20,8 @@ impl Lines {
     }
 
     fn next_filled_line(&mut self) -> Result<bool> {
-        while self.input.next_line()? {
-            if !matches!(self.input.line().trim_ascii_start(), [] | [b'#' | 0 | 0x1a, ..]) {
-                return Ok(true);
-            }
-        }
-        Ok(false)
+        let is_void = |line: &[u8]| matches!(line.trim_ascii_start(), [] | [b'#' | 0 | 0x1a, ..]);
+        self.input.next_line_unless(is_void)
     }
 
     fn push_point(&self, chunk: &mut Chunk) -> Result<()> {

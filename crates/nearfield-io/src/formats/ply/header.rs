@@ -72,7 +72,7 @@ impl Header {
     /// Leaves `input` at the first record.
     pub(super) fn read(input: &mut Input) -> Result<Self> {
         let lines_end_in_cr = matches!(input.peek(5)?, [_, _, _, b'\r', next] if *next != b'\n');
-        while input.next_line()? && input.line().trim_ascii().is_empty() {}
+        input.next_line_unless(|line| line.trim_ascii().is_empty())?;
         if !input.line().trim_ascii().eq_ignore_ascii_case(b"ply") {
             return Err(input.line_place().fault("a PLY file must start with the line \"ply\""));
         }

@@ -116,12 +116,7 @@ impl Records {
     }
 
     fn next_filled_line(&mut self) -> Result<bool> {
-        while self.input.next_line()? {
-            if !self.input.line().trim_ascii_start().is_empty() {
-                return Ok(true);
-            }
-        }
-        Ok(false)
+        self.input.next_line_unless(|line| line.trim_ascii_start().is_empty())
     }
 
     fn read_binary(

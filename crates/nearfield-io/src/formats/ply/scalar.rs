@@ -1,6 +1,6 @@
 //! The numeric types of PLY: their names, sizes and encodings.
 
-use crate::cloud::{Number, ScalarType};
+use crate::cloud::ScalarType;
 use crate::token;
 
 #[derive(Clone, Copy)]
@@ -35,16 +35,7 @@ impl Scalar {
     /// Decodes the start of `bytes`. Every PLY type fits a float64 exactly.
     #[inline(always)]
     pub(super) fn decode(self, bytes: &[u8], big_endian: bool) -> f64 {
-        match self.kind {
-            ScalarType::I8 => i8::get(bytes, big_endian).into(),
-            ScalarType::U8 => bytes[0].into(),
-            ScalarType::I16 => i16::get(bytes, big_endian).into(),
-            ScalarType::U16 => u16::get(bytes, big_endian).into(),
-            ScalarType::I32 => i32::get(bytes, big_endian).into(),
-            ScalarType::U32 => u32::get(bytes, big_endian).into(),
-            ScalarType::F32 => f32::get(bytes, big_endian).into(),
-            _ => f64::get(bytes, big_endian),
-        }
+        self.kind.decode(bytes, big_endian)
     }
 
     /// Parses an ascii value, which must fit the type. A `float` is rounded to float32.
