@@ -59,6 +59,13 @@ pub fn prefetch<T>(value: &T) {
     prefetch_line(start.wrapping_add(size_of::<T>() - 1));
 }
 
+/// Asks for all the cache lines of a value that starts at one.
+#[inline(always)]
+pub fn prefetch_all<T>(value: &T) {
+    let start = std::ptr::from_ref(value).cast::<u8>();
+    (0..size_of::<T>()).step_by(64).for_each(|offset| prefetch_line(start.wrapping_add(offset)));
+}
+
 /// Asks for the cache line at any address.
 #[inline(always)]
 pub fn prefetch_line<T>(_address: *const T) {

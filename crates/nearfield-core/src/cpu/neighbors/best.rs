@@ -105,7 +105,7 @@ impl Best {
 
 /// Moves the last entry to its place among the others, which are in order.
 #[inline(always)]
-fn sink_last(entries: &mut [Entry]) {
+pub fn sink_last(entries: &mut [Entry]) {
     let mut at = entries.len() - 1;
     let entry = entries[at];
     while at > 0 && entries[at - 1] > entry {

@@ -6,6 +6,7 @@ use super::batch::Run;
 use super::closest::Closest;
 use super::decide::Ranks;
 use super::packet::Packet;
+use super::quick;
 use super::single::Single;
 use super::tree::{Tree, WIDTH};
 use crate::cloud::{NO_POINT, Table};
@@ -32,16 +33,20 @@ impl Task<'_> {
     /// No other thread may use the table.
     #[inline(always)]
     pub unsafe fn fill_few<S: Simd>(&self, simd: S, queries: Points<'_>) {
-        let mut single = Single::default();
         for number in 0..queries.len() {
             checkpoint();
             // SAFETY: the caller has the table to itself, and the last row has been let go.
-            let row = unsafe { self.table.row(number) };
-            match queries.at(number) {
-                query if query.is_usable() => {
-                    single.search(simd, self.tree, query, self.radius, u32::MAX, row)
+            let (row, query) = (unsafe { self.table.row(number) }, queries.at(number));
+            let unfilled = match row.index.len() {
+                _ if !query.is_usable() => {
+                    row.fill(std::iter::empty());
+                    None
                 }
-                _ => row.fill(std::iter::empty()),
+                1..=quick::MOST => quick::search(simd, self.tree, query, self.radius, row),
+                _ => Some(row),
+            };
+            if let Some(row) = unfilled {
+                Single::default().search(simd, self.tree, query, self.radius, u32::MAX, row);
             }
         }
     }

@@ -2,7 +2,8 @@
 //!
 //! Queries are sorted along the curve of the `tree`, and a `packet` of them shares one `walk` in
 //! float32. Each keeps a `shortlist`, on which float64 then has to `decide`, or only its `closest`
-//! point. What that leaves open is searched again for the `single` query.
+//! point. What that leaves open is searched again for the `single` query. A call with few
+//! queries first tries a `quick` search for each.
 
 mod batch;
 mod best;
@@ -14,6 +15,7 @@ mod frontier;
 mod lanes;
 mod moments;
 mod packet;
+mod quick;
 mod shortlist;
 mod single;
 mod sums;

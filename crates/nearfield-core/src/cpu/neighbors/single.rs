@@ -147,7 +147,8 @@ impl Open {
         let key = least.reduce_min().to_bits();
         for keys in self.keys.chunks_exact_mut(S::f64s::LEN) {
             let before = S::f64s::from_slice(simd, keys);
-            before.to_bits().simd_eq(key).select(done, before).store_slice(keys);
+            // A plain selection would become a masked store, which is very slow on some processors.
+            before.max(before.to_bits().simd_eq(key).select(done, S::f64s::splat(simd, 0.0))).store_slice(keys);
         }
         key
     }
