@@ -12,6 +12,7 @@ use super::sampler::Met;
 use super::{Field, GridLayout, Sampler, lattice_of, range_of};
 use crate::device::not_on_vulkan;
 use crate::job::Pace;
+use crate::options::setters;
 use crate::{Device, Error, IndexOptions, Mesh, memory};
 
 /// The share of the work that is done once the signs are known.
@@ -28,16 +29,9 @@ pub struct SurfaceOptions {
 }
 
 impl SurfaceOptions {
-    /// Sets the level.
-    #[must_use]
-    pub fn level(self, level: impl Into<Option<f64>>) -> Self {
-        Self { level: level.into(), ..self }
-    }
-
-    /// Sets whether the surface is left open.
-    #[must_use]
-    pub fn open(self, open: bool) -> Self {
-        Self { open, ..self }
+    setters! {
+        level: impl Into<Option<f64>>,
+        open: bool,
     }
 
     /// Whether these settings make sense.

@@ -13,6 +13,7 @@ use super::anchors::Anchors;
 use super::{Region, Resolution, Sampler, SurfaceOptions, check_region};
 use crate::draws::Draws;
 use crate::job::Pace;
+use crate::options::setters;
 use crate::{Error, memory};
 
 /// Of the surface that is sampled, for a field that has no mesh or cloud of its own.
@@ -40,22 +41,10 @@ impl Default for SampleOptions {
 }
 
 impl SampleOptions {
-    /// Sets the share near the surface.
-    #[must_use]
-    pub fn near(self, near: f64) -> Self {
-        Self { near, ..self }
-    }
-
-    /// Sets their standard deviation.
-    #[must_use]
-    pub fn spread(self, spread: impl Into<Option<f64>>) -> Self {
-        Self { spread: spread.into(), ..self }
-    }
-
-    /// Sets the seed.
-    #[must_use]
-    pub fn seed(self, seed: u64) -> Self {
-        Self { seed, ..self }
+    setters! {
+        near: f64,
+        spread: impl Into<Option<f64>>,
+        seed: u64,
     }
 
     /// Whether these settings make sense.

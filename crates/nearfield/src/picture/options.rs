@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 
 use super::Camera;
-use crate::options::named;
+use crate::options::{named, setters};
 use crate::{Device, Error};
 
 const MOST_PIXELS_A_SIDE: u32 = 16_384;
@@ -53,34 +53,12 @@ impl RenderOptions {
         Self { width, height, ..self }
     }
 
-    /// Sets the background.
-    #[must_use]
-    pub fn background(self, background: [u8; 4]) -> Self {
-        Self { background, ..self }
-    }
-
-    /// Sets the rays along each side of a pixel.
-    #[must_use]
-    pub fn antialias(self, antialias: u32) -> Self {
-        Self { antialias, ..self }
-    }
-
-    /// Sets the diameter of points.
-    #[must_use]
-    pub fn point_size(self, point_size: impl Into<Option<f64>>) -> Self {
-        Self { point_size: point_size.into(), ..self }
-    }
-
-    /// Sets the device.
-    #[must_use]
-    pub fn device(self, device: Device) -> Self {
-        Self { device, ..self }
-    }
-
-    /// Sets the number of CPU threads.
-    #[must_use]
-    pub fn threads(self, threads: impl Into<Option<NonZeroUsize>>) -> Self {
-        Self { threads: threads.into(), ..self }
+    setters! {
+        background: [u8; 4],
+        antialias: u32,
+        point_size: impl Into<Option<f64>>,
+        device: Device,
+        threads: impl Into<Option<NonZeroUsize>>,
     }
 
     /// Whether these settings make sense.
