@@ -5,10 +5,10 @@ use nearfield::{AlignJob, Error, Transform};
 use serde_json::json;
 
 use crate::arguments::Shared;
-use crate::inspection_arguments::Align;
+use crate::arguments::inspection::Align;
+use crate::arguments::values::usable;
 use crate::progress::watch;
 use crate::report::{Report, count, figure};
-use crate::values::usable;
 
 pub fn run(arguments: Align, shared: &Shared) -> Result<Report, Error> {
     let mut job = AlignJob::new(arguments.cloud, arguments.reference);

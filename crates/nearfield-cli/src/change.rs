@@ -5,11 +5,11 @@ use nearfield::{ChangeJob, Error, Transform};
 use serde_json::json;
 
 use crate::arguments::Shared;
+use crate::arguments::inspection::Change;
+use crate::arguments::values::usable;
 use crate::figures;
-use crate::inspection_arguments::Change;
 use crate::progress::watch;
 use crate::report::{Report, count, figure};
-use crate::values::usable;
 
 pub fn run(arguments: Change, shared: &Shared) -> Result<Report, Error> {
     let mut job = ChangeJob::new(arguments.before, arguments.after);

@@ -5,11 +5,11 @@ use nearfield::{CompareJob, Error};
 use serde_json::json;
 
 use crate::arguments::Shared;
+use crate::arguments::inspection::Compare;
+use crate::arguments::values::usable;
 use crate::figures;
-use crate::inspection_arguments::Compare;
 use crate::progress::watch;
 use crate::report::{Report, count, figure, place};
-use crate::values::usable;
 
 pub fn run(arguments: Compare, shared: &Shared) -> Result<Report, Error> {
     let mut job = CompareJob::new(arguments.a, arguments.b);

@@ -7,7 +7,7 @@ use nearfield::{Error, SdfContents, SdfJob, SdfReport, SurfaceJob, SurfaceReport
 use serde_json::json;
 
 use crate::arguments::Shared;
-use crate::field_arguments::{Sdf, Surface};
+use crate::arguments::field::{Sdf, Surface};
 use crate::progress::watch_field;
 use crate::report::{self, Report, figure, figure_like};
 

@@ -5,10 +5,10 @@ use nearfield::{Error, FilterJob, Transform};
 use serde_json::json;
 
 use crate::arguments::Shared;
-use crate::inspection_arguments::Filter;
+use crate::arguments::inspection::Filter;
+use crate::arguments::values::usable;
 use crate::progress::watch;
 use crate::report::{Report, count, figure};
-use crate::values::usable;
 
 pub fn run(arguments: Filter, shared: &Shared) -> Result<Report, Error> {
     let (mut job, tests) = (FilterJob::new(arguments.cloud, arguments.output), arguments.tests);

@@ -7,9 +7,9 @@ use nearfield::{Error, TextOptions};
 use serde_json::json;
 
 use crate::arguments::Shared;
-use crate::field_arguments::is_expression;
+use crate::arguments::field::is_expression;
+use crate::arguments::render::Render;
 use crate::progress::watch_counting;
-use crate::render_arguments::Render;
 use crate::report::{Report, span};
 
 pub fn run(arguments: Render, shared: &Shared) -> Result<Report, Error> {

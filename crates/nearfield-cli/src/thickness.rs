@@ -5,11 +5,11 @@ use nearfield::{Error, ThicknessJob};
 use serde_json::json;
 
 use crate::arguments::Shared;
+use crate::arguments::inspection::Thickness;
+use crate::arguments::values::usable;
 use crate::figures;
-use crate::inspection_arguments::Thickness;
 use crate::progress::watch_counting;
 use crate::report::{Report, count, place};
-use crate::values::usable;
 
 pub fn run(arguments: Thickness, shared: &Shared) -> Result<Report, Error> {
     let mut job = ThicknessJob::new(arguments.mesh);

@@ -1,15 +1,21 @@
 //! The command line's grammar.
 
+pub mod field;
+mod input;
+pub mod inspection;
+pub mod render;
+mod values;
+
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::{ArgGroup, Args, Parser, Subcommand};
 use nearfield::{Device, ExtraField, IndexOptions, NormalOptions, Orientation, Sign, Tolerance};
 
-use crate::field_arguments::{Sdf, Surface};
-use crate::input_options::{Edits, Text};
-use crate::inspection_arguments::{Align, Change, Compare, Filter, Page, Thickness};
-use crate::values::{self, one_of};
+use field::{Sdf, Surface};
+use input::{Edits, Text};
+use inspection::{Align, Change, Compare, Filter, Page, Thickness};
+use values::one_of;
 
 const FORMATS: &str = "\
 Clouds are read from LAS, LAZ, COPC, E57, PLY, PCD, PTS, PTX, NPY, NPZ and delimited text,
@@ -70,7 +76,7 @@ pub enum Command {
     /// Mesh the surface of a field at a level
     Surface(Surface),
     /// Draw meshes, clouds and fields into a PNG
-    Render(Box<crate::render_arguments::Render>),
+    Render(Box<render::Render>),
     /// Open meshes, clouds and grids in a window
     View {
         /// What to open at the start

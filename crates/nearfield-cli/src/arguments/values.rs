@@ -10,7 +10,7 @@ use nearfield::{
     Orientation, TextOptions, Tolerance,
 };
 
-use crate::arguments::Arguments;
+use super::Arguments;
 
 pub type Parsed<T> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
 

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use clap::Args;
 use nearfield::picture::{ColorBy, ColorMap, RenderJob, RenderOptions, Side};
 
-use crate::field_arguments::{self, FieldOptions};
-use crate::input_options::Text;
-use crate::values::{Parsed, numbers, one_of, triple};
+use super::field::{self, FieldOptions};
+use super::input::Text;
+use super::values::{Parsed, numbers, one_of, triple};
 
 #[derive(Args)]
 pub struct Render {
@@ -65,7 +65,7 @@ pub struct Render {
     #[arg(value_parser = antialias)]
     pub antialias: u32,
     /// The level of the field's surface [default: 0, or 0.5 for winding]
-    #[arg(long, allow_negative_numbers = true, value_parser = field_arguments::level)]
+    #[arg(long, allow_negative_numbers = true, value_parser = field::level)]
     pub level: Option<f64>,
     #[command(flatten)]
     pub field: FieldOptions,

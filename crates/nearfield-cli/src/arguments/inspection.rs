@@ -7,9 +7,9 @@ use nearfield::inspection::{
     AlignOptions, CompareOptions, FilterOptions, Outliers, ThicknessMethod, ThicknessOptions,
 };
 
-use crate::arguments::Side;
-use crate::input_options::{Edits, Text};
-use crate::values::{self, one_of};
+use super::Side;
+use super::input::{Edits, Text};
+use super::values::{self, one_of};
 
 #[derive(Args)]
 pub struct Page {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 use nearfield::{DecimalMark, TextOptions};
 
-use crate::values;
+use super::values;
 
 #[derive(Args)]
 #[command(next_help_heading = "Changes to the points, made in this order")]

@@ -8,8 +8,8 @@ use nearfield::field::{
 };
 use nearfield::{Sign, TextOptions};
 
-use crate::input_options::Text;
-use crate::values::{Parsed, checked, numbers, one_of};
+use super::input::Text;
+use super::values::{Parsed, checked, numbers, one_of};
 
 const SOURCE: &str = "A mesh, a cloud, a grid, or an expression such as 'length(x,y,z) - 1'";
 
