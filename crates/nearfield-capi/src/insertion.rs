@@ -31,8 +31,9 @@ pub extern "C" fn nearfield_insert_points(
     out: Option<&mut MaybeUninit<Option<Box<nearfield_insertion>>>>,
 ) -> nearfield_status {
     create(out, || {
-        let mut options = InsertOptions::default().index(index_options(device, threads)?);
-        options.snap = snap.copied();
+        let options = InsertOptions::default()
+            .snap(snap.copied())
+            .index_options(index_options(device, threads)?);
         let (input, points) =
             (MeshArrays::new(&vertices, &faces)?, Coordinates::new(&points, "points")?);
         let mesh = insert_points(input.vertices.view(), &input.faces, points.view(), options)

@@ -12,7 +12,7 @@ use crate::report::{Report, count, figure};
 
 pub fn run(arguments: Align, shared: &Shared) -> Result<Report, Error> {
     let mut job = AlignJob::new(arguments.cloud, arguments.reference);
-    (job.output, job.matrix, job.overwrite) =
+    (job.output, job.save_transform, job.overwrite) =
         (arguments.output, arguments.save_transform, arguments.force);
     (job.classes, job.scale, job.text) =
         (arguments.classes, arguments.scale, arguments.text.into());
@@ -23,9 +23,9 @@ pub fn run(arguments: Align, shared: &Shared) -> Result<Report, Error> {
         .iterations(arguments.iterations);
     usable("align", job.options.check());
     let given = arguments.transform.map(Transform::read).transpose()?;
-    job.options.start = given.or(arguments.no_search.then(Transform::default));
+    job.options.transform = given.or(arguments.no_search.then(Transform::default));
 
-    let done = job.run(watch(job.output.is_some() || job.matrix.is_some()))?;
+    let done = job.run(watch(job.output.is_some() || job.save_transform.is_some()))?;
     let Alignment { rms, converged, inliers, inlier_distance, iterations, device, .. } = done;
     let free = done.free.iter().map(|motion| json!({"kind": motion.kind(), "axis": motion.axis()}));
     let json = json!({
@@ -41,7 +41,7 @@ pub fn run(arguments: Align, shared: &Shared) -> Result<Report, Error> {
     done.free.iter().for_each(|motion: &FreeMotion| report.line("free", motion));
     report.line("device", device);
     report.file("output", job.output.as_deref());
-    report.file("transform", job.matrix.as_deref());
+    report.file("transform", job.save_transform.as_deref());
     // In map coordinates, every digit of the rotation counts.
     let rows = done.transform.rows().map(|row| row.map(|value| format!("{value:>23?}")).join(" "));
     report.text += &format!("\n{}\n", rows.join("\n"));

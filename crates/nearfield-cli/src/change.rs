@@ -17,7 +17,7 @@ pub fn run(arguments: Change, shared: &Shared) -> Result<Report, Error> {
     (job.report, job.command, job.overwrite) = arguments.page.settings();
     (job.text, job.index_options) = (arguments.text.into(), shared.index_options());
     job.options = ChangeOptions::default()
-        .normal_radii(arguments.normal_radius)
+        .normal_radius(arguments.normal_radius)
         .cylinder_radius(arguments.cylinder_radius)
         .max_distance(arguments.max_distance)
         .registration_error(arguments.registration_error)
@@ -39,7 +39,7 @@ pub fn run(arguments: Change, shared: &Shared) -> Result<Report, Error> {
     let level = done.level_of_detection.percentile(50.0);
     let json = json!({
         "skipped": skipped, "degenerate": degenerate, "beyond": beyond, "significant": significant,
-        "level_of_detection": level, "normal_radius": done.normal_radii, "cylinder_radius": cylinder_radius,
+        "level_of_detection": level, "normal_radius": done.normal_radius, "cylinder_radius": cylinder_radius,
         "max_distance": max_distance, "device": done.device.name(), "warnings": done.warnings,
     });
     let mut report = Report::new(figures::json(&done.statistics, json), done.warnings);
@@ -51,7 +51,7 @@ pub fn run(arguments: Change, shared: &Shared) -> Result<Report, Error> {
     if !level.is_nan() {
         report.line("detection", format!("{} in the median", figure(level)));
     }
-    let radii: Vec<_> = done.normal_radii.iter().map(f64::to_string).collect();
+    let radii: Vec<_> = done.normal_radius.iter().map(f64::to_string).collect();
     report.line("normals", format!("within a radius of {}", radii.join(" or ")));
     report.line(
         "cylinder",

@@ -14,7 +14,7 @@ pub fn run(file: &Path, text: &TextOptions, shared: &Shared) -> Result<Report, E
         return crate::fields::info(file);
     }
     let FileInfo { format, points, skipped, min, max, attributes, crs, mesh, warnings, .. } =
-        nearfield::inspect_with(file, text, shared.index_options())?;
+        nearfield::info_with(file, text, shared.index_options())?;
     let kind = if mesh.is_some() { "mesh" } else { "cloud" };
     let json = json!({
         "kind": kind, "format": format, "points": points, "skipped": skipped, "min": min, "max": max,

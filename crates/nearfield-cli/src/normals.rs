@@ -11,7 +11,7 @@ pub fn run(arguments: Normals, shared: &Shared) -> Result<Report, Error> {
     let mut job = NormalsJob::new(arguments.cloud, arguments.output);
     job.overwrite = arguments.force;
     job.text = arguments.text.into();
-    job.normal_options = NormalOptions::default()
+    job.options = NormalOptions::default()
         .k(arguments.k)
         .radius(arguments.radius)
         .orientation(arguments.side.orientation());

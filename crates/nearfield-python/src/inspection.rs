@@ -60,7 +60,7 @@ pub fn align<'py>(
     let (start, max_distance, samples, iterations) = settings;
     let start = start.map(Transform::new).transpose().map_err(raise)?;
     let options = AlignOptions::default()
-        .start(start)
+        .transform(start)
         .max_distance(max_distance)
         .samples(samples)
         .iterations(iterations);
@@ -268,7 +268,7 @@ pub fn change<'py>(
     report: bool,
 ) -> Outcome<'py> {
     let options = ChangeOptions::default()
-        .normal_radii(settings.normal_radius)
+        .normal_radius(settings.normal_radius)
         .cylinder_radius(settings.cylinder_radius)
         .max_distance(settings.max_distance)
         .registration_error(settings.registration_error)
@@ -288,7 +288,7 @@ pub fn change<'py>(
         skipped: summary.skipped,
         degenerate: summary.degenerate,
         beyond: summary.beyond,
-        normal_radius: summary.normal_radii,
+        normal_radius: summary.normal_radius,
         cylinder_radius: summary.cylinder_radius,
         max_distance: summary.max_distance,
         device: summary.device.name(),

@@ -169,8 +169,8 @@ pub fn insert_points<'py>(
     device: &str,
     threads: Option<NonZeroUsize>,
 ) -> PyResult<Bound<'py, PyDict>> {
-    let mut options = InsertOptions::default().index(index_options(device, threads)?);
-    options.snap = snap;
+    let options =
+        InsertOptions::default().snap(snap).index_options(index_options(device, threads)?);
     let (vertices, points) = (vertices.view()?, points.view()?);
     let faces = faces.to_rows(vertices.len()).map_err(raise)?;
     let mesh = attend(py, || nearfield::insert_points(vertices, &faces, points, options))?;

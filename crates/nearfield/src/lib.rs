@@ -10,7 +10,7 @@
 //! - [`inspection`] aligns, cleans, compares and judges clouds and meshes, and writes reports.
 //! - [`field`] samples functions of position, such as those distances, into grids and surfaces.
 //! - [`read`] and [`write()`] take whole files, and [`CloudReader`] and [`CloudWriter`] take them in
-//!   chunks. [`inspect`] describes a file, and [`devices`] lists what can do the work.
+//!   chunks. [`info`] describes a file, and [`devices`] lists what can do the work.
 //! - [`picture`] draws meshes and clouds, coloured by their values.
 //!
 //! ```
@@ -46,8 +46,8 @@ pub use cloud::{CloudIndex, Nearest, Queries, Within};
 pub use device::{Device, DeviceStatus, devices};
 pub use error::Error;
 pub use files::{
-    Attribute, Cloud, CloudReader, CloudWriter, FileInfo, Geometry, Mesh, inspect, inspect_with,
-    read, read_cloud, read_mesh, read_with, write,
+    Attribute, Cloud, CloudReader, CloudWriter, FileInfo, Geometry, Mesh, info, info_with, read,
+    read_cloud, read_mesh, read_with, write,
 };
 pub use job::{
     AlignJob, ChangeJob, CompareJob, ConvertJob, ConvertReport, DistanceJob, DistanceReport,

@@ -81,12 +81,13 @@ pub fn marching_cubes(
     layout: GridLayout,
     values: &[f64],
     options: SurfaceOptions,
-    on: IndexOptions,
+    index_options: IndexOptions,
 ) -> Result<Mesh, Error> {
-    let (lattice, threads) = (with_cells(lattice_for(layout, values)?)?, Threads(on.threads));
+    let (lattice, threads) =
+        (with_cells(lattice_for(layout, values)?)?, Threads(index_options.threads));
     let (level, cap) = (options.check()?.level.unwrap_or(0.0), !options.open);
     let has_outside = || !values.iter().all(|&value| value < level);
-    let contour = match on.device {
+    let contour = match index_options.device {
         Device::Vulkan => return Err(not_on_vulkan("marching cubes")),
         _ if !has_outside() => Contour::default(),
         Device::Cuda => DeviceGrid::new(lattice, values, threads)?.contour(level, cap)?,

@@ -1,13 +1,13 @@
 //! Reads and writes clouds and meshes, whole or in chunks.
 
 mod geometry;
+mod info;
 mod input;
-mod inspect;
 mod reader;
 mod writer;
 
 pub use geometry::{Attribute, Cloud, Geometry, Mesh};
+pub use info::{FileInfo, info, info_with};
 pub(crate) use input::{Extent, Input};
-pub use inspect::{FileInfo, inspect, inspect_with};
 pub use reader::{CloudReader, read, read_cloud, read_mesh, read_with};
 pub use writer::{CloudWriter, write};

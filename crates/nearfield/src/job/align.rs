@@ -27,7 +27,7 @@ pub struct AlignJob {
     /// if it has one. With `overwrite` it may be the cloud.
     pub output: Option<PathBuf>,
     /// Where to write the matrix. It moves the cloud once that is scaled.
-    pub matrix: Option<PathBuf>,
+    pub save_transform: Option<PathBuf>,
     /// Whether existing outputs may be replaced.
     pub overwrite: bool,
     /// Fits only the points whose `classification` is one of these. All are written.
@@ -92,13 +92,13 @@ impl AlignJob {
 
     /// Refuses a bad output before the work, and starts the matrix's file.
     fn start_outputs(&self, feed: &mut Feed<'_>) -> Result<Option<WholeFile>, Error> {
-        check_apart(self.output.as_deref(), self.matrix.as_deref())?;
+        check_apart(self.output.as_deref(), self.save_transform.as_deref())?;
         if let Some(output) = &self.output {
-            let start = self.options.start.as_ref().and_then(Transform::source);
+            let start = self.options.transform.as_ref().and_then(Transform::source);
             check_output(output, [&self.reference].into_iter().chain(start))?;
             feed.create_output(output, &[], self.overwrite)?;
         }
-        let Some(matrix) = &self.matrix else { return Ok(None) };
+        let Some(matrix) = &self.save_transform else { return Ok(None) };
         check_output(matrix, [&self.cloud, &self.reference])?;
         Ok(Some(WholeFile::create(matrix, self.overwrite)?))
     }

@@ -27,7 +27,7 @@ pub struct NormalsJob {
     /// The layout of the cloud, if it is delimited text.
     pub text: TextOptions,
     /// The neighbours and the orientation.
-    pub normal_options: NormalOptions,
+    pub options: NormalOptions,
     /// The device and the threads.
     pub index_options: IndexOptions,
 }
@@ -51,13 +51,13 @@ pub struct NormalsReport {
 impl NormalsJob {
     /// A job with the default settings.
     pub fn new(cloud: impl Into<PathBuf>, output: impl Into<PathBuf>) -> Self {
-        let (normal_options, index_options) = Default::default();
+        let (options, index_options) = Default::default();
         Self {
             cloud: cloud.into(),
             output: output.into(),
             overwrite: false,
             text: TextOptions::default(),
-            normal_options,
+            options,
             index_options,
         }
     }
@@ -67,7 +67,7 @@ impl NormalsJob {
         &self,
         mut progress: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<NormalsReport, Error> {
-        let options = self.normal_options.check()?;
+        let options = self.options.check()?;
         let threads = Threads(self.index_options.threads);
         let mut feed = Feed::open(&self.cloud, &self.text, Edits::default(), threads)?;
         let mut writer = feed.create_output(&self.output, &Attribute::normal(), self.overwrite)?;

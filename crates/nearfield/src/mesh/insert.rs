@@ -19,13 +19,13 @@ pub struct InsertOptions {
     /// inradius of a face.
     pub snap: Option<f64>,
     /// Where the closest points are found. The faces are split on the CPU.
-    pub index: IndexOptions,
+    pub index_options: IndexOptions,
 }
 
 impl InsertOptions {
     setters! {
-        snap: f64,
-        index: IndexOptions,
+        snap: impl Into<Option<f64>>,
+        index_options: IndexOptions,
     }
 }
 
@@ -71,10 +71,10 @@ pub fn insert_points<'a>(
     let (vertices, points) = (vertices.into(), points.into());
     check_not_negative("snap", options.snap)?;
     admit("vertices", vertices.len().saturating_add(points.len()), POINT_BYTES)?;
-    let index = MeshIndex::with_options(vertices, faces, options.index)?;
+    let index = MeshIndex::with_options(vertices, faces, options.index_options)?;
     let closest = index.closest(points, DistanceOptions::default().sign(Sign::None))?;
 
-    Threads(options.index.threads).run(|| {
+    Threads(options.index_options.threads).run(|| {
         let input = Input::new(index.surface(), vertices, faces)?;
         let snap = options.snap.unwrap_or_else(|| input.least_inradius() / 10.0);
         let plan = Plan::new(input, &closest.point, &closest.face, snap);

@@ -189,15 +189,15 @@ impl Statistics {
         low + (high - low) * place.fract()
     }
 
-    /// Up to `bars` bins of equal width from the lowest value to the highest. A value within 0.1%
+    /// Up to `bins` bins of equal width from the lowest value to the highest. A value within 0.1%
     /// of an edge may count for the bin beyond it, so none is narrower than 1% of the values.
-    pub fn histogram(&self, bars: usize) -> Vec<HistogramBin> {
+    pub fn histogram(&self, bins: usize) -> Vec<HistogramBin> {
         let Sums { count, min, max, .. } = self.sums();
-        if count == 0 || bars == 0 {
+        if count == 0 || bins == 0 {
             return Vec::new();
         }
         let (range, narrowest) = (max - min, 0.01 * max.abs().max(min.abs()));
-        let bars = ((range / narrowest) as usize).clamp(1, bars);
+        let bars = ((range / narrowest) as usize).clamp(1, bins);
         let edge = |i: usize| if i == bars { max } else { min + range * i as f64 / bars as f64 };
         let mut bins: Vec<HistogramBin> =
             (0..bars).map(|i| HistogramBin { low: edge(i), high: edge(i + 1), count: 0 }).collect();

@@ -81,9 +81,9 @@ fn written_normals_are_those_of_the_index() {
         let (folder, cloud) = save(&points);
         assert_eq!(nearfield::read_cloud(&cloud).unwrap().points, points);
         let mut job = NormalsJob::new(cloud, folder.path().join("out.csv"));
-        job.normal_options = job.normal_options.k(k).radius(0.5);
+        job.options = job.options.k(k).radius(0.5);
         assert_eq!(job.run(go_on).unwrap().count, count as u64);
-        let normals = CloudIndex::new(&points).unwrap().normals(Queries::OWN, job.normal_options);
+        let normals = CloudIndex::new(&points).unwrap().normals(Queries::OWN, job.options);
         let expected = points.iter().zip(normals.unwrap()).map(|(&p, normal)| [p, normal].concat());
         assert!(rows(&job.output).into_iter().eq(expected));
     }

@@ -25,7 +25,7 @@ fn a_job_streams_in_chunks_and_a_cancelled_one_leaves_no_file() {
     });
     assert!(shares.len() > 2 && shares.is_sorted() && shares.ends_with(&[1.0]), "{shares:?}");
     assert!((report.unwrap().statistics.std() - 3.0).abs() < 1e-10);
-    assert_eq!(nearfield::inspect(path("out.ply"), Default::default()).unwrap().points, 1_200_000);
+    assert_eq!(nearfield::info(path("out.ply"), Default::default()).unwrap().points, 1_200_000);
 }
 
 #[test]

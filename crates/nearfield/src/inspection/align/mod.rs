@@ -43,7 +43,7 @@ const USUAL_STEPS: usize = 8;
 pub struct AlignOptions {
     /// Where to start. With none, a coarse search finds the start, and the cloud stays near where
     /// it lies if that fits as well as any other place.
-    pub start: Option<Transform>,
+    pub transform: Option<Transform>,
     /// Points that are farther than this from the reference never count. By default there is no
     /// limit, but a quarter of the diagonal of a reference that is much smaller than the cloud.
     pub max_distance: Option<f64>,
@@ -55,13 +55,13 @@ pub struct AlignOptions {
 
 impl Default for AlignOptions {
     fn default() -> Self {
-        Self { start: None, max_distance: None, samples: 1_000_000, iterations: 100 }
+        Self { transform: None, max_distance: None, samples: 1_000_000, iterations: 100 }
     }
 }
 
 impl AlignOptions {
     setters! {
-        start: impl Into<Option<Transform>>,
+        transform: impl Into<Option<Transform>>,
         max_distance: impl Into<Option<f64>>,
         samples: usize,
         iterations: usize,
@@ -139,13 +139,13 @@ pub(crate) fn align_picks(
     options: &AlignOptions,
     pace: &mut Pace<'_>,
 ) -> Result<Alignment, Error> {
-    let cloud = started(picks, options.start.as_ref(), reference)?;
+    let cloud = started(picks, options.transform.as_ref(), reference)?;
     let bounds = reference.bounds()?;
     let gap = [bounds.min - cloud.centre, cloud.centre - bounds.max].map(Vec3::to_array);
     let reach = || cloud.points.iter().map(|point| point.length()).fold(0.0, f64::max);
     let apart =
         |hint: &str| Error::Unfit(format!("the cloud and the reference do not overlap{hint}"));
-    if options.start.is_some()
+    if options.transform.is_some()
         && gap.as_flattened().iter().any(|&gap| gap > 0.0 && gap > 2.0 * reach())
     {
         return Err(apart(" at the given start; with none, a start is searched for"));
@@ -162,7 +162,7 @@ pub(crate) fn align_picks(
     let fitted = reference.with_pairing(USUAL_STEPS * cloud.points.len(), |pairing| {
         let stages =
             Stages { pairing, reference, cloud: &cloud, scale, most_steps: options.iterations };
-        stages.run(options.start.is_none(), pace)
+        stages.run(options.transform.is_none(), pace)
     })?;
     let within = match scale.max_distance {
         f64::INFINITY => String::new(),

@@ -48,13 +48,13 @@ pub fn conclude(
             "the shape leaves these motions free, or nearly so: {}",
             motions.join(", ")
         ));
-    } else if is_ambiguous && options.start.is_none() && !is_poor {
+    } else if is_ambiguous && options.transform.is_none() && !is_poor {
         warnings.push("another pose fits as well: the shape may be symmetric, so that a start must choose, or \
              the two may not belong together".into());
     }
     let motion = outcome.pose.after(&Motion::shifting(-cloud.centre));
     Ok(Alignment {
-        transform: options.start.clone().unwrap_or_default().followed_by(&motion),
+        transform: options.transform.clone().unwrap_or_default().followed_by(&motion),
         rms: inliers.rms(),
         converged: outcome.converged && !is_poor,
         count: cloud.points.len() as u64,

@@ -68,7 +68,7 @@ impl<'a> Changes<'a> {
     pub fn new(epochs: [&'a CloudIndex; 2], options: &'a ChangeOptions) -> Result<Self, Error> {
         Reference::Cloud(epochs[0]).check("the epoch before")?;
         Reference::Cloud(epochs[1]).check("the epoch after")?;
-        let (normal_radii, cylinder_radius, max_distance) = sizes::choose(epochs, options)?;
+        let (normal_radius, cylinder_radius, max_distance) = sizes::choose(epochs, options)?;
         let summary = ChangeReport {
             statistics: Statistics::default(),
             level_of_detection: Statistics::default(),
@@ -76,7 +76,7 @@ impl<'a> Changes<'a> {
             skipped: 0,
             degenerate: 0,
             beyond: 0,
-            normal_radii,
+            normal_radius,
             cylinder_radius,
             max_distance,
             device: Device::Cpu,
@@ -141,7 +141,7 @@ impl<'a> Changes<'a> {
     fn normals(&self, core: Points<'_>) -> Result<Vec<[f64; 3]>, Error> {
         let (mut normals, mut planarities) =
             (vec![[f64::NAN; 3]; core.len()], vec![0.0; core.len()]);
-        for probe in self.summary.normal_radii.iter().map(|&radius| Probe::ball(radius)) {
+        for probe in self.summary.normal_radius.iter().map(|&radius| Probe::ball(radius)) {
             let sums = self.epochs[0].backend().ball_sums(core, probe)?;
             let rows = (&mut normals, &mut planarities, sums)
                 .into_par_iter()
@@ -172,7 +172,7 @@ impl<'a> Changes<'a> {
         let mut summary = ChangeReport { device, warnings, ..self.summary };
         let ChangeReport { degenerate, beyond, cylinder_radius, max_distance, .. } = summary;
         let (count, radius) =
-            (summary.statistics.count(), summary.normal_radii.iter().copied().fold(0.0, f64::max));
+            (summary.statistics.count(), summary.normal_radius.iter().copied().fold(0.0, f64::max));
         let cause = match beyond >= degenerate {
             true if beyond == 0 => "none is finite".into(),
             true => format!(

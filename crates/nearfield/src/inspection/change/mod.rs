@@ -23,7 +23,7 @@ use crate::{
 pub struct ChangeOptions {
     /// A normal is fitted to the first epoch within each of these, and the most planar is taken. By
     /// default one: twice the radius that holds 25 points.
-    pub normal_radii: Vec<f64>,
+    pub normal_radius: Vec<f64>,
     /// By default the radius that holds 25 points of the sparser epoch.
     pub cylinder_radius: Option<f64>,
     /// How far the cylinder reaches to either side of the core point. By default ten radii, or
@@ -39,7 +39,7 @@ pub struct ChangeOptions {
 
 impl ChangeOptions {
     setters! {
-        normal_radii: impl Into<Vec<f64>>,
+        normal_radius: impl Into<Vec<f64>>,
         cylinder_radius: impl Into<Option<f64>>,
         max_distance: impl Into<Option<f64>>,
         registration_error: f64,
@@ -49,7 +49,7 @@ impl ChangeOptions {
 
     /// Whether these settings make sense.
     pub fn check(&self) -> Result<(), Error> {
-        self.normal_radii
+        self.normal_radius
             .iter()
             .try_for_each(|&radius| check_length("normal_radius", Some(radius)))?;
         check_length("cylinder_radius", self.cylinder_radius)?;
@@ -76,7 +76,7 @@ pub struct ChangeReport {
     /// The core points whose cylinder holds no point of one epoch.
     pub beyond: u64,
     /// The radii that were used for the normals.
-    pub normal_radii: Vec<f64>,
+    pub normal_radius: Vec<f64>,
     /// The radius that was used for the cylinders.
     pub cylinder_radius: f64,
     /// How far they reached to either side.

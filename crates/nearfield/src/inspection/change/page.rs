@@ -34,7 +34,7 @@ pub fn of(done: &ChangeReport, options: &ChangeOptions, survey: Survey) -> HtmlR
     let list = |values: &[f64]| {
         values.iter().map(|&value| numbers::exact(value)).collect::<Vec<_>>().join(", ")
     };
-    report.set("Normal radius", Some(list(&done.normal_radii)));
+    report.set("Normal radius", Some(list(&done.normal_radius)));
     report.set("Cylinder radius", Some(numbers::exact(done.cylinder_radius)));
     report.set("Reach to either side", Some(numbers::exact(done.max_distance)));
     report.set("Registration error", Some(numbers::exact(options.registration_error)));

@@ -29,9 +29,9 @@ pub fn choose(
             || Error::Unfit("an epoch has too few distinct points to choose the radii from".into()),
         )
     };
-    let normal_radii = match options.normal_radii.is_empty() {
+    let normal_radius = match options.normal_radius.is_empty() {
         true => vec![rounded(NORMAL_RADII * usual_radius(before)?, 2)],
-        false => options.normal_radii.clone(),
+        false => options.normal_radius.clone(),
     };
     let radius = match options.cylinder_radius {
         Some(radius) => radius,
@@ -45,5 +45,5 @@ pub fn choose(
             rounded((REACH_RADII * radius).max(2.0 * median(gaps.into_iter()).unwrap_or(0.0)), 2)
         }
     };
-    Ok((normal_radii, radius, reach))
+    Ok((normal_radius, radius, reach))
 }

@@ -76,9 +76,9 @@ impl Direction {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Comparison {
-    /// From the first shape to the second. Its share is the precision.
+    /// From the first shape to the second.
     pub a_to_b: Direction,
-    /// From the second shape to the first. Its share is the recall.
+    /// From the second shape to the first.
     pub b_to_a: Direction,
     /// The threshold of the shares.
     pub threshold: f64,
@@ -112,9 +112,19 @@ impl Comparison {
         0.5 * (self.a_to_b.statistics.mean() + self.b_to_a.statistics.mean())
     }
 
+    /// The share of the first shape that is within the threshold of the second.
+    pub fn precision(&self) -> f64 {
+        self.a_to_b.share()
+    }
+
+    /// The share of the second shape that is within the threshold of the first.
+    pub fn recall(&self) -> f64 {
+        self.b_to_a.share()
+    }
+
     /// The harmonic mean of precision and recall; zero if both are.
     pub fn f_score(&self) -> f64 {
-        let (precision, recall) = (self.a_to_b.share(), self.b_to_a.share());
+        let (precision, recall) = (self.precision(), self.recall());
         if precision + recall > 0.0 { 2.0 * precision * recall / (precision + recall) } else { 0.0 }
     }
 }

@@ -34,12 +34,12 @@ pub struct FileInfo {
 }
 
 /// Reads a whole file and describes it. A cloud is streamed. A named device must be there.
-pub fn inspect(path: impl AsRef<Path>, options: IndexOptions) -> Result<FileInfo, Error> {
-    inspect_with(path, &TextOptions::default(), options)
+pub fn info(path: impl AsRef<Path>, options: IndexOptions) -> Result<FileInfo, Error> {
+    info_with(path, &TextOptions::default(), options)
 }
 
-/// As [`inspect`], with settings for the case that the file is delimited text.
-pub fn inspect_with(
+/// As [`info`], with settings for the case that the file is delimited text.
+pub fn info_with(
     path: impl AsRef<Path>,
     text: &TextOptions,
     options: IndexOptions,
