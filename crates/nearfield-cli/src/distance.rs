@@ -1,6 +1,7 @@
 //! `nearfield distance`.
 
-use nearfield::{DistanceJob, DistanceOptions, DistanceReport, Error, Sign, Transform};
+use nearfield::inspection::DeviationOptions;
+use nearfield::{DistanceJob, DistanceReport, Error, Sign, Transform};
 use serde_json::json;
 
 use crate::arguments::{Distance, Shared};
@@ -12,17 +13,19 @@ pub fn run(arguments: Distance, shared: &Shared) -> Result<Report, Error> {
     let mut job = DistanceJob::new(arguments.cloud, arguments.reference);
     job.output = arguments.output;
     (job.report, job.command, job.overwrite) = arguments.page.settings();
-    (job.tolerance, job.require) = (arguments.tolerance, arguments.require);
-    job.exclude_boundary = arguments.exclude_boundary;
     job.extras = arguments.with;
     job.classes = arguments.edits.classes;
     job.scale = arguments.edits.scale;
     job.text = arguments.text.into();
     job.transform = arguments.edits.transform.map(Transform::read).transpose()?;
-    job.flip = arguments.flip;
-    job.plane = arguments.plane;
-    job.distance_options =
-        DistanceOptions::default().sign(arguments.sign).max_distance(arguments.max_distance);
+    job.options = DeviationOptions::default()
+        .sign(arguments.sign)
+        .flip(arguments.flip)
+        .max_distance(arguments.max_distance)
+        .plane(arguments.plane)
+        .tolerance(arguments.tolerance)
+        .require(arguments.require)
+        .exclude_boundary(arguments.exclude_boundary);
     job.index_options = shared.index_options();
     Ok(describe(&job, job.run(watch(job.output.is_some() || job.report.is_some()))?))
 }
@@ -42,7 +45,7 @@ fn describe(job: &DistanceJob, done: DistanceReport) -> Report {
         warnings,
         ..
     } = done;
-    let flipped = job.flip && sign != Sign::None;
+    let flipped = job.options.flip && sign != Sign::None;
     let json = json!({
         "skipped": skipped,
         "beyond": beyond,
@@ -53,7 +56,7 @@ fn describe(job: &DistanceJob, done: DistanceReport) -> Report {
         "flipped": flipped,
         "reference": if mesh.is_some() { "mesh" } else { "cloud" },
         "closed": mesh.as_ref().map(|mesh| mesh.closed),
-        "plane": job.plane,
+        "plane": job.options.plane,
         "warnings": warnings,
     });
 
@@ -62,7 +65,7 @@ fn describe(job: &DistanceJob, done: DistanceReport) -> Report {
     report.line("points", format!("{}{measured}", count(statistics.count())));
     report.skipped(skipped);
     report.other_classes(other_classes);
-    if let Some(limit) = job.distance_options.max_distance {
+    if let Some(limit) = job.options.max_distance {
         report.line("beyond", format!("{} that are farther than {limit}", count(beyond)));
     }
     report.some("boundary", boundary, "that are closest to a free edge");
@@ -72,7 +75,7 @@ fn describe(job: &DistanceJob, done: DistanceReport) -> Report {
     }
     if let Some(points) = reference_points {
         report.line("reference", format!("a cloud of {} points, with no faces", count(points)));
-        let plane = job.plane.map(|k| format!("a plane through the {k} nearest points"));
+        let plane = job.options.plane.map(|k| format!("a plane through the {k} nearest points"));
         report.line("distance to", plane.as_deref().unwrap_or("the nearest point"));
     }
     report.line("sign", format!("{sign}{}", if flipped { ", flipped" } else { "" }));

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use nearfield::inspection::Reference;
-use nearfield::{Crs, DistanceJob, DistanceOptions};
+use nearfield::{Crs, DistanceJob};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -28,10 +28,7 @@ pub fn measure_tile<'py>(
     let mut job = DistanceJob::new(tile, name);
     job.output = Some(output);
     job.extras = extras.iter().map(|name| name.parse()).collect::<Result<_, _>>().map_err(raise)?;
-    job.distance_options =
-        DistanceOptions::default().sign(options.sign).max_distance(options.max_distance);
-    (job.flip, job.plane, job.tolerance) = (options.flip, options.plane, options.tolerance);
-    (job.require, job.exclude_boundary) = (options.require, options.exclude_boundary);
+    job.options = options;
     job.index_options = match reference {
         Reference::Mesh(mesh) => mesh.options(),
         Reference::Cloud(cloud) => cloud.options(),

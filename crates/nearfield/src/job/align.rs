@@ -16,7 +16,7 @@ use crate::inspection::{AlignOptions, Alignment, Picks, align_picks};
 use crate::{Device, Error, IndexOptions, TextOptions, Transform};
 
 /// [`align`](crate::inspection::align) from file to file. Only a sample of the cloud is in memory.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct AlignJob {
     /// The file with the points.
@@ -45,7 +45,18 @@ pub struct AlignJob {
 impl AlignJob {
     /// A job with the default settings, which writes nothing.
     pub fn new(cloud: impl Into<PathBuf>, reference: impl Into<PathBuf>) -> Self {
-        Self { cloud: cloud.into(), reference: reference.into(), ..Self::default() }
+        Self {
+            cloud: cloud.into(),
+            reference: reference.into(),
+            output: None,
+            save_transform: None,
+            overwrite: false,
+            classes: None,
+            scale: None,
+            text: TextOptions::default(),
+            options: AlignOptions::default(),
+            index_options: IndexOptions::default(),
+        }
     }
 
     /// Does the work. `progress` is called between steps and chunks, and can cancel it.

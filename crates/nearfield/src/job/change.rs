@@ -27,7 +27,7 @@ const FIELDS: [(&str, ScalarType); 7] = [
 ];
 
 /// [`change`](crate::inspection::change) from file to file. Both epochs must fit in memory.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct ChangeJob {
     /// The first epoch: a cloud, or the vertices of a mesh.
@@ -61,7 +61,20 @@ pub struct ChangeJob {
 impl ChangeJob {
     /// A job with the default settings, which writes nothing.
     pub fn new(before: impl Into<PathBuf>, after: impl Into<PathBuf>) -> Self {
-        Self { before: before.into(), after: after.into(), ..Self::default() }
+        Self {
+            before: before.into(),
+            after: after.into(),
+            core: None,
+            output: None,
+            report: None,
+            command: None,
+            overwrite: false,
+            classes: None,
+            transform: None,
+            text: TextOptions::default(),
+            options: ChangeOptions::default(),
+            index_options: IndexOptions::default(),
+        }
     }
 
     /// Does the work. `progress` is called between chunks, and can cancel it.

@@ -12,7 +12,7 @@ use crate::{Error, IndexOptions, TextOptions};
 
 /// [`compare`](crate::inspection::compare) for files. Each is a mesh if it has faces, and otherwise
 /// a cloud. Both must fit in memory.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct CompareJob {
     /// The first shape, such as a reconstruction.
@@ -36,7 +36,16 @@ pub struct CompareJob {
 impl CompareJob {
     /// A job with the default settings, which writes nothing.
     pub fn new(a: impl Into<PathBuf>, b: impl Into<PathBuf>) -> Self {
-        Self { a: a.into(), b: b.into(), ..Self::default() }
+        Self {
+            a: a.into(),
+            b: b.into(),
+            report: None,
+            command: None,
+            overwrite: false,
+            text: TextOptions::default(),
+            options: CompareOptions::default(),
+            index_options: IndexOptions::default(),
+        }
     }
 
     /// Does the work. `progress` is called between chunks, and can cancel it.

@@ -18,7 +18,7 @@ use crate::{Error, TextOptions, Transform};
 ///
 /// The tests against a reference stream in constant memory. Duplicates and thinning hold the
 /// positions that they keep, and the tests for outliers all positions.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct FilterJob {
     /// The file with the points.
@@ -46,7 +46,18 @@ pub struct FilterJob {
 impl FilterJob {
     /// A job that still needs a test.
     pub fn new(cloud: impl Into<PathBuf>, output: impl Into<PathBuf>) -> Self {
-        Self { cloud: cloud.into(), output: output.into(), ..Self::default() }
+        Self {
+            cloud: cloud.into(),
+            output: output.into(),
+            rejected: None,
+            reference: None,
+            overwrite: false,
+            classes: None,
+            scale: None,
+            transform: None,
+            text: TextOptions::default(),
+            options: FilterOptions::default(),
+        }
     }
 
     /// Does the work. `progress` is called between chunks, and can cancel it. It is an error if no

@@ -14,7 +14,7 @@ use crate::inspection::{Thickness, ThicknessOptions, thickness_paced};
 use crate::{Error, TextOptions};
 
 /// [`thickness`](crate::inspection::thickness) from file to file.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct ThicknessJob {
     /// The file with the closed mesh.
@@ -34,7 +34,14 @@ pub struct ThicknessJob {
 impl ThicknessJob {
     /// A job with the default settings, which writes nothing.
     pub fn new(mesh: impl Into<PathBuf>) -> Self {
-        Self { mesh: mesh.into(), ..Self::default() }
+        Self {
+            mesh: mesh.into(),
+            output: None,
+            report: None,
+            command: None,
+            overwrite: false,
+            options: ThicknessOptions::default(),
+        }
     }
 
     /// Does the work. `progress` is called between chunks, and can cancel it.

@@ -33,7 +33,7 @@ pub struct ChangeOptions {
     pub registration_error: f64,
     /// The side to which normals point, and so the side of a positive change.
     pub orientation: Orientation,
-    /// Whether to prepare an [`HtmlReport`].
+    /// Whether to prepare an [`HtmlReport`]. A job goes by its own `report` instead.
     pub report: bool,
 }
 

@@ -29,7 +29,7 @@ pub struct CompareOptions {
     pub threshold: Option<f64>,
     /// The points that are spread over a mesh's area: by default a million.
     pub samples: usize,
-    /// Whether to prepare an [`HtmlReport`].
+    /// Whether to prepare an [`HtmlReport`]. A job goes by its own `report` instead.
     pub report: bool,
 }
 

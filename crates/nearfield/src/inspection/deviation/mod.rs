@@ -34,7 +34,7 @@ pub struct DeviationOptions {
     /// For a mesh: gives NaN to the points within the cut-off whose closest point is on a free
     /// edge, and leaves them out of every share.
     pub exclude_boundary: bool,
-    /// Whether to prepare an [`HtmlReport`].
+    /// Whether to prepare an [`HtmlReport`]. A job goes by its own `report` instead.
     pub report: bool,
 }
 

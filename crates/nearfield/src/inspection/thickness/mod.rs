@@ -52,7 +52,7 @@ pub struct ThicknessOptions {
     pub minimum: Option<f64>,
     /// The share of the area that must reach the minimum: by default all.
     pub require: Option<f64>,
-    /// Whether to prepare an [`HtmlReport`].
+    /// Whether to prepare an [`HtmlReport`]. A job goes by its own `report` instead.
     pub report: bool,
     /// The device and the threads.
     pub index_options: IndexOptions,

@@ -19,8 +19,7 @@ use super::shape::Shape;
 use super::stream::{finish, stream};
 use crate::inspection::{Check, DeviationOptions, Gauge, Reference};
 use crate::{
-    Crs, Device, DistanceOptions, Error, IndexOptions, MeshDescription, Sign, Statistics,
-    TextOptions, Tolerance, Transform,
+    Crs, Device, Error, IndexOptions, MeshDescription, Sign, Statistics, TextOptions, Transform,
 };
 
 /// Measures every point of a cloud file against a mesh or a cloud. Memory depends on that
@@ -47,18 +46,8 @@ pub struct DistanceJob {
     pub text: TextOptions,
     /// Moves the cloud, after the scale, before it is measured and written.
     pub transform: Option<Transform>,
-    /// Whether to swap the two signs.
-    pub flip: bool,
-    /// For a cloud as the reference: as [`DeviationOptions::plane`].
-    pub plane: Option<usize>,
-    /// The sign rule and the cut-off. Distances to a cloud have no sign.
-    pub distance_options: DistanceOptions,
-    /// The distances that are acceptable.
-    pub tolerance: Option<Tolerance>,
-    /// The share of the points that must be within the tolerance, from 0 to 1.
-    pub require: Option<f64>,
-    /// As [`DeviationOptions::exclude_boundary`].
-    pub exclude_boundary: bool,
+    /// The sign rule, the cut-off and the tolerance. Distances to a cloud have no sign.
+    pub options: DeviationOptions,
     /// Where to write the HTML report.
     pub report: Option<PathBuf>,
     /// The command that the report gives for reproducing it.
@@ -108,14 +97,9 @@ impl DistanceJob {
             scale: None,
             text: TextOptions::default(),
             transform: None,
-            flip: false,
-            plane: None,
-            tolerance: None,
-            require: None,
-            exclude_boundary: false,
+            options: DeviationOptions::default(),
             report: None,
             command: None,
-            distance_options: DistanceOptions::default(),
             index_options: IndexOptions::default(),
         }
     }
@@ -146,7 +130,7 @@ impl DistanceJob {
         given: Option<(Reference<'_>, &Frame)>,
         progress: &mut dyn FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<DistanceReport, Error> {
-        let options = self.options();
+        let options = self.options.report(self.report.is_some());
         options.check()?;
         let (classes, transform) = (self.classes.as_deref(), self.transform.as_ref());
         let edits = Edits { classes, scale: self.scale, transform };
@@ -209,26 +193,10 @@ impl DistanceJob {
         page.finish().map(|()| done)
     }
 
-    fn options(&self) -> DeviationOptions {
-        let Self { flip, plane, tolerance, require, exclude_boundary, .. } = *self;
-        let (DistanceOptions { sign, max_distance }, report) =
-            (self.distance_options, self.report.is_some());
-        DeviationOptions {
-            sign,
-            flip,
-            max_distance,
-            plane,
-            tolerance,
-            require,
-            exclude_boundary,
-            report,
-        }
-    }
-
     /// A setting for the other kind of reference means that the file is not what the user thinks.
     fn check_settings_for(&self, kind: Kind) -> Result<(), Error> {
         let wants = |extra| self.extras.contains(&extra);
-        let cause = match (kind, self.options().misfit(kind == Kind::Mesh)) {
+        let cause = match (kind, self.options.misfit(kind == Kind::Mesh)) {
             (_, Some(cause)) => cause,
             (Kind::Mesh, _) if wants(ExtraField::Index) => {
                 "it has the field `face`, not `index`".into()
@@ -246,7 +214,7 @@ impl DistanceJob {
         let Some(output) = &self.output else { return Ok(None) };
         let matrix = self.transform.as_ref().and_then(Transform::source);
         check_output(output, [&self.reference].into_iter().chain(matrix))?;
-        let fields = fields::attributes(kind, self.distance_options.sign, &self.extras);
+        let fields = fields::attributes(kind, self.options.sign, &self.extras);
         feed.create_output(output, &fields, self.overwrite).map(Some)
     }
 }
