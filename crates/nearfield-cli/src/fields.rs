@@ -49,7 +49,7 @@ pub fn surface(arguments: Surface, shared: &Shared) -> Result<Report, Error> {
     let mut job = SurfaceJob::new(source, arguments.output);
     (job.overwrite, job.index_options) = (arguments.force, shared.index_options());
     job.resolution = arguments.sampling.resolution();
-    job.options = SurfaceOptions::default().level(arguments.level).open(arguments.open);
+    job.options = SurfaceOptions::default().level(arguments.level).cap(!arguments.no_cap);
 
     let SurfaceReport { layout, level, vertices, triangles, device, warnings, .. } =
         job.run(watch_field(&job.source))?;

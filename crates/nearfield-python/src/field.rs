@@ -213,7 +213,7 @@ impl PyField {
         level: Option<f64>,
         cap: bool,
     ) -> PyResult<Bound<'py, PyDict>> {
-        let (layout, options) = (layout.into(), SurfaceOptions::default().level(level).open(!cap));
+        let (layout, options) = (layout.into(), SurfaceOptions::default().level(level).cap(cap));
         let mesh = self.run(py, |sampler| match &self.stored {
             Some(grid) if grid.layout() == layout => {
                 marching_cubes(layout, grid.values(), options, self.options)

@@ -51,7 +51,7 @@ pub fn marching_cubes<'py>(
     threads: Option<NonZeroUsize>,
 ) -> PyResult<Bound<'py, PyDict>> {
     let (py, values, on) = (values.py(), in_c_order(&values)?, index_options(device, threads)?);
-    let options = SurfaceOptions::default().level(level).open(!cap);
+    let options = SurfaceOptions::default().level(level).cap(cap);
     let mesh = attend(py, || nearfield::field::marching_cubes(layout.into(), values, options, on));
     mesh_to_python(py, mesh?)
 }

@@ -66,7 +66,7 @@ pub struct Surface {
     pub level: Option<f64>,
     /// Leave the surface open where it meets the box, instead of capping it
     #[arg(long)]
-    pub open: bool,
+    pub no_cap: bool,
     #[command(flatten)]
     pub sampling: Sampling,
     #[command(flatten)]

@@ -32,14 +32,14 @@ pub fn thin_shell(field: &dyn Field, level: f64, layout: GridLayout) -> Option<S
     })
 }
 
-/// If the surface reaches a face of its grid, where it is left `open` or else capped.
-pub fn cut_off(mesh: &Mesh, layout: GridLayout, open: bool) -> Option<String> {
+/// If the surface reaches a face of its grid, where it is capped or else left open.
+pub fn cut_off(mesh: &Mesh, layout: GridLayout, cap: bool) -> Option<String> {
     let GridLayout { origin, spacing, shape } = layout;
     let is_on_face = |vertex: &[f64; 3], axis: usize| {
         let index = (vertex[axis] - origin[axis]) / spacing[axis];
         index.min((shape[axis] - 1) as f64 - index) < 1e-3
     };
-    let how = if open { "is open" } else { "is capped" };
+    let how = if cap { "is capped" } else { "is open" };
     mesh.vertices.iter().any(|vertex| (0..3).any(|axis| is_on_face(vertex, axis))).then(|| {
         format!("the surface reaches the edge of its box, and {how} there; a larger box holds more")
     })

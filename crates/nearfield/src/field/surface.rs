@@ -24,14 +24,19 @@ const SIGNED: f64 = 0.75;
 pub struct SurfaceOptions {
     /// By default the field's own, which is zero for all but a winding number.
     pub level: Option<f64>,
-    /// Leaves the surface open where it meets the faces of the grid. By default it is capped there.
-    pub open: bool,
+    /// Whether the surface is closed where it meets the faces of the grid. By default that of a
+    /// field is, and that of [`marching_cubes`] is left open.
+    pub cap: Option<bool>,
 }
 
 impl SurfaceOptions {
     setters! {
         level: impl Into<Option<f64>>,
-        open: bool,
+        cap: impl Into<Option<bool>>,
+    }
+
+    pub(crate) fn caps_a_field(self) -> bool {
+        self.cap.unwrap_or(true)
     }
 
     /// Whether these settings make sense.
@@ -85,7 +90,7 @@ pub fn marching_cubes(
 ) -> Result<Mesh, Error> {
     let (lattice, threads) =
         (with_cells(lattice_for(layout, values)?)?, Threads(index_options.threads));
-    let (level, cap) = (options.check()?.level.unwrap_or(0.0), !options.open);
+    let (level, cap) = (options.check()?.level.unwrap_or(0.0), options.cap.unwrap_or(false));
     let has_outside = || !values.iter().all(|&value| value < level);
     let contour = match index_options.device {
         Device::Vulkan => return Err(not_on_vulkan("marching cubes")),
@@ -175,7 +180,7 @@ impl Sampler {
             },
         )?;
         let has_surface = signs.are_mixed();
-        if !options.open {
+        if options.caps_a_field() {
             signs.cap();
         }
         // Each vertex holds its edge until the values at both ends are known.

@@ -136,7 +136,7 @@ impl Sampler {
             Recipe::Cloud(field) => return Ok(Anchors::points(field.cloud.points()?, region)),
             _ => {
                 let (layout, options) =
-                    (RESOLUTION.over(region)?, SurfaceOptions::default().open(true));
+                    (RESOLUTION.over(region)?, SurfaceOptions::default().cap(false));
                 let listener = &mut |_| {
                     pace.report()
                         .map_or(std::ops::ControlFlow::Break(()), std::ops::ControlFlow::Continue)

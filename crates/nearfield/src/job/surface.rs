@@ -71,7 +71,8 @@ impl SurfaceJob {
         &self,
         mut progress: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<SurfaceReport, Error> {
-        let (options, on) = (self.options.check()?, self.index_options);
+        let cap = self.options.caps_a_field();
+        let (options, on) = (self.options.check()?.cap(cap), self.index_options);
         check_output(&self.output, self.source.files())?;
         // A trial, so that a bad name is refused before the work.
         let no_faces = Contents { faces: Some(Vec::new()), ..Contents::new(&[], &[]) };
@@ -96,9 +97,9 @@ impl SurfaceJob {
         };
         let mut warnings = opened.warnings;
         let field = &*opened.field;
-        warnings.extend(doubts::cut_off(&mesh, layout, options.open));
+        warnings.extend(doubts::cut_off(&mesh, layout, cap));
         warnings.extend(doubts::thin_shell(field, level, layout));
-        if !options.open {
+        if cap {
             let (level, region) = (Level::of(field, Some(level))?, lattice_of(layout)?.region());
             warnings.extend(doubts::inside_out(field, level, region));
         }
