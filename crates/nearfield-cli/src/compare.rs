@@ -24,7 +24,7 @@ pub fn run(arguments: Compare, shared: &Shared) -> Result<Report, Error> {
         let more = json!({"farthest": way.farthest, "bound": way.bound, "skipped": way.skipped});
         figures::json(&way.statistics, more)
     };
-    let (precision, recall) = (done.a_to_b.share(), done.b_to_a.share());
+    let (precision, recall) = (done.precision(), done.recall());
     let json = json!({
         "hausdorff": done.hausdorff(), "hausdorff_bound": done.hausdorff_bound(), "chamfer": done.chamfer(),
         "f_score": done.f_score(), "precision": precision, "recall": recall, "threshold": done.threshold,

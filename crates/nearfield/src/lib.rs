@@ -11,7 +11,10 @@
 //! - [`field`] samples functions of position, such as those distances, into grids and surfaces.
 //! - [`read`] and [`write()`] take whole files, and [`CloudReader`] and [`CloudWriter`] take them in
 //!   chunks. [`info`] describes a file, and [`devices`] lists what can do the work.
-//! - [`picture`] draws meshes and clouds, coloured by their values.
+//! - [`picture`] draws meshes, clouds and fields, coloured by their values.
+//!
+//! What these pages show is kept in every later release. What they hide is for nearfield's own
+//! front ends, and may change.
 //!
 //! ```
 //! use nearfield::{DistanceOptions, MeshIndex};

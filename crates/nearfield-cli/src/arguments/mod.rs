@@ -4,7 +4,7 @@ pub mod field;
 mod input;
 pub mod inspection;
 pub mod render;
-mod values;
+pub mod values;
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;

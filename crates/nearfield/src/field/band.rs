@@ -41,6 +41,7 @@ impl Band {
     }
 
     /// Whether a width makes sense.
+    #[doc(hidden)]
     pub fn check_width(width: f64) -> Result<f64, Error> {
         if !(width > 0.0 && width.is_finite()) {
             return Err(Error::Argument(format!("band must be finite and positive, not {width}")));

@@ -44,6 +44,7 @@ impl Grid {
     }
 
     /// Whether a file holds a grid, rather than a mesh or a cloud, by its headers alone.
+    #[doc(hidden)]
     pub fn is_in(path: impl AsRef<Path>) -> Result<bool, Error> {
         Ok(nearfield_io::is_grid(path.as_ref())?)
     }

@@ -27,6 +27,7 @@ pub enum Resolution {
 
 impl Resolution {
     /// Whether this makes sense.
+    #[doc(hidden)]
     pub fn check(self) -> Result<Self, Error> {
         Err(Error::Argument(match self {
             Self::Longest(count @ ..2) | Self::Cube(count @ ..2) => {

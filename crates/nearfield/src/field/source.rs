@@ -1,6 +1,5 @@
 //! Makes a field of a file or of an expression, for the commands.
 
-use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -32,6 +31,7 @@ named!(FieldKind, "field", Distance = "distance", Winding = "winding", Mls = "ml
 
 impl FieldKind {
     /// That field of a mesh. A winding number takes no sign, and only MLS takes a tolerance.
+    #[doc(hidden)]
     pub fn of(
         self,
         mesh: &MeshIndex,
@@ -79,8 +79,7 @@ pub struct Source {
 }
 
 /// A [`Source`] whose files have been read.
-#[non_exhaustive]
-pub struct OpenedSource {
+pub(crate) struct OpenedSource {
     /// The field.
     pub field: Arc<dyn Field>,
     /// The leaves, by their names.
@@ -131,6 +130,7 @@ impl Source {
     }
 
     /// Whether the settings and the expression make sense. It opens no file.
+    #[doc(hidden)]
     pub fn check(&self) -> Result<(), Error> {
         self.region.map(check_region).transpose()?;
         self.tolerance.map(IntegralMls::check_tolerance).transpose()?;
@@ -149,7 +149,7 @@ impl Source {
     }
 
     /// Reads the files and prepares their fields.
-    pub fn open(&self, options: IndexOptions) -> Result<OpenedSource, Error> {
+    pub(crate) fn open(&self, options: IndexOptions) -> Result<OpenedSource, Error> {
         self.check()?;
         // A sampler copies a field to its own device.
         let (options, mut notes) = (options.device(Device::Cpu), Notes::default());
@@ -244,10 +244,6 @@ impl Source {
 
 impl OpenedSource {
     /// The box that the source names, or else the one around its surface at a level.
-    pub fn region(&self, level: f64) -> Result<Region, Error> {
-        self.region_paced(level, &mut Pace::new(&mut |_| ControlFlow::Continue(())))
-    }
-
     pub(crate) fn region_paced(&self, level: f64, pace: &mut Pace<'_>) -> Result<Region, Error> {
         self.region.map_or_else(|| region_paced(&*self.field, level, self.padding, pace), Ok)
     }
@@ -265,14 +261,5 @@ impl OpenedSource {
             return Ok(super::grid::layout_of(&grid.lattice));
         }
         layout_over(&*self.field, self.region_paced(level, pace)?, resolution, usual)
-    }
-}
-
-impl std::fmt::Debug for OpenedSource {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        formatter
-            .debug_struct("OpenedSource")
-            .field("warnings", &self.warnings)
-            .finish_non_exhaustive()
     }
 }

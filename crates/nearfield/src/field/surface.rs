@@ -40,6 +40,7 @@ impl SurfaceOptions {
     }
 
     /// Whether these settings make sense.
+    #[doc(hidden)]
     pub fn check(self) -> Result<Self, Error> {
         match self.level.filter(|level| !level.is_finite()) {
             Some(level) => Err(Error::Argument(format!("level must be finite, not {level}"))),

@@ -48,6 +48,7 @@ impl SampleOptions {
     }
 
     /// Whether these settings make sense.
+    #[doc(hidden)]
     pub fn check(self) -> Result<Self, Error> {
         Err(Error::Argument(match self.spread {
             _ if !(0.0..=1.0).contains(&self.near) => {

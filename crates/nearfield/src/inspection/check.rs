@@ -53,6 +53,7 @@ impl Check {
     }
 
     /// The share of the area in percent, as [`percent`](Self::percent) gives one.
+    #[doc(hidden)]
     pub fn area_percent(&self) -> Option<String> {
         const PARTS: u64 = 1_000_000_000;
         self.area_share.map(|share| {
@@ -61,6 +62,7 @@ impl Check {
     }
 
     /// A part of the total in percent, with the digits that keep it from reading as none or all.
+    #[doc(hidden)]
     pub fn percent(&self, part: u64) -> String {
         numbers::share(part, self.total)
     }

@@ -51,6 +51,7 @@ pub struct SurfaceReport {
 
 impl SurfaceJob {
     /// The resolution of a field that is not a stored grid, unless one is named.
+    #[doc(hidden)]
     pub const RESOLUTION: Resolution = Resolution::Longest(256);
 
     /// A job with the default settings.

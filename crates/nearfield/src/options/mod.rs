@@ -65,6 +65,7 @@ impl DistanceOptions {
     }
 
     /// Whether these settings make sense.
+    #[doc(hidden)]
     pub fn check(self) -> Result<Self, Error> {
         check_max_distance(self.max_distance).map(|()| self)
     }
@@ -87,6 +88,7 @@ impl CloudDistanceOptions {
     }
 
     /// Whether these settings make sense.
+    #[doc(hidden)]
     pub fn check(self) -> Result<Self, Error> {
         self.plane.map_or(Ok(()), |points| check_plane_points("plane", points))?;
         check_max_distance(self.max_distance).map(|()| self)
@@ -138,6 +140,7 @@ impl NormalOptions {
     }
 
     /// Whether these settings make sense.
+    #[doc(hidden)]
     pub fn check(self) -> Result<Self, Error> {
         check_plane_points("k", self.k)?;
         self.radius.map(check_radius).transpose()?;

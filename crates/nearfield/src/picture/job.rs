@@ -94,6 +94,7 @@ impl RenderJob {
     }
 
     /// Whether the settings make sense. It opens no file.
+    #[doc(hidden)]
     pub fn check(&self) -> Result<(), Error> {
         self.options.check()?;
         self.range.map(check_range).transpose()?;
@@ -131,6 +132,7 @@ impl RenderJob {
     }
 
     /// Draws a scene of one's own with the job's colour scale, camera and options. It opens no file.
+    #[doc(hidden)]
     pub fn draw(
         &self,
         mut scene: Scene,

@@ -62,6 +62,7 @@ impl RenderOptions {
     }
 
     /// Whether these settings make sense.
+    #[doc(hidden)]
     pub fn check(self) -> Result<Self, Error> {
         let Self { width, height, antialias, .. } = self;
         let fits = |side| (1..=MOST_PIXELS_A_SIDE).contains(&side);

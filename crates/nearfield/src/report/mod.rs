@@ -153,6 +153,7 @@ impl HtmlReport {
     }
 
     /// Fails as [`write`](Self::write) would for its path, so that no work is spent in vain.
+    #[doc(hidden)]
     pub fn check_path(path: impl AsRef<Path>, overwrite: bool) -> Result<(), Error> {
         ReportFile::create(path, overwrite).map(drop)
     }

@@ -68,6 +68,7 @@ impl AlignOptions {
     }
 
     /// Whether these settings make sense.
+    #[doc(hidden)]
     pub fn check(&self) -> Result<(), Error> {
         check_count("samples", self.samples, FEWEST_PAIRS as u64..=1 << 26)?;
         check_count("iterations", self.iterations, 1..=1_000_000)?;

@@ -48,6 +48,7 @@ impl ChangeOptions {
     }
 
     /// Whether these settings make sense.
+    #[doc(hidden)]
     pub fn check(&self) -> Result<(), Error> {
         self.normal_radius
             .iter()

@@ -43,6 +43,7 @@ impl CompareOptions {
     setters! { threshold: impl Into<Option<f64>>, samples: usize, report: bool, }
 
     /// Whether these settings make sense.
+    #[doc(hidden)]
     pub fn check(&self) -> Result<(), Error> {
         check_count("samples", self.samples, 1..=1 << 40)?;
         check_not_negative("threshold", self.threshold)

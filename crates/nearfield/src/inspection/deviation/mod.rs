@@ -51,6 +51,7 @@ impl DeviationOptions {
     }
 
     /// Whether these settings make sense.
+    #[doc(hidden)]
     pub fn check(&self) -> Result<(), Error> {
         self.of_cloud().check()?;
         self.tolerance.map(Tolerance::check).transpose()?;

@@ -51,6 +51,7 @@ named!(
 
 impl Fate {
     /// All of them, in the order of their numbers, which is that of the tests.
+    #[doc(hidden)]
     pub const ALL: &[Self] = &[
         Self::Kept,
         Self::NotFinite,
@@ -127,6 +128,7 @@ impl FilterOptions {
     }
 
     /// Whether these settings make sense, with a reference or without.
+    #[doc(hidden)]
     pub fn check(&self, has_reference: bool) -> Result<(), Error> {
         let Outliers { k, sigma } = self.outliers.unwrap_or_default();
         check_count("k", k, 1..=1 << 20)?;

@@ -77,6 +77,7 @@ impl ThicknessOptions {
     }
 
     /// Whether these settings make sense.
+    #[doc(hidden)]
     pub fn check(&self) -> Result<(), Error> {
         if !(0.0..=180.0).contains(&self.angle) {
             return Err(Error::Argument(format!(

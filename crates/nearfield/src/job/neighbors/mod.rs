@@ -42,6 +42,7 @@ pub enum NeighborSearch {
 
 impl NeighborSearch {
     /// Whether these settings make sense.
+    #[doc(hidden)]
     pub fn check(self) -> Result<Self, Error> {
         match self {
             Self::Nearest { k, radius } => check_k(k).and(check_radius(radius.unwrap_or(0.0))),
