@@ -28,9 +28,9 @@ pub fn run(files: &[PathBuf], shared: &Shared) -> Result<Report, u8> {
         Ok(status) if status.code().is_some() => return Err(FAILURE),
         Ok(status) => format!("{PROGRAM} ended with {status}"),
         Err(error) if error.kind() == ErrorKind::NotFound => format!(
-            "{PROGRAM} is neither beside this program nor on PATH; in nearfield's source folder, \
-             build it with `cargo build --release -p {PROGRAM}`, or install it with \
-             `cargo install --locked --path crates/{PROGRAM}`"
+            "the viewer, {PROGRAM}, is installed on its own, and is neither beside this program nor \
+             on PATH; install it with `cargo install --locked --git URL {PROGRAM}`, where URL is \
+             nearfield's repository, or draw a picture with `nearfield render`"
         ),
         Err(error) => format!("cannot start {}: {error}", program.display()),
     };

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use nearfield::{Device, IndexOptions};
 
 /// Opens meshes, clouds and grids in a window.
@@ -15,8 +16,9 @@ struct Arguments {
     /// What to open at the start
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
-    /// What does the work: auto, cpu or cuda
+    /// What does the work; all give the same pictures, but vulkan draws only meshes
     #[arg(long, default_value = "auto")]
+    #[arg(value_parser = PossibleValuesParser::new(Device::NAMES).try_map(|name| name.parse::<Device>()))]
     device: Device,
     /// The number of CPU threads [default: one for each core]
     #[arg(long, value_name = "N")]

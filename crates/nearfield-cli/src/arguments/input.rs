@@ -34,7 +34,7 @@ pub struct Text {
     #[arg(long, value_name = "MARK", value_parser = values::decimal)]
     decimal: Option<DecimalMark>,
     /// What separates the cells: comma, semicolon, tab, space or one character
-    #[arg(long, value_name = "SIGN", value_parser = values::separator)]
+    #[arg(long, value_name = "CHAR", value_parser = values::separator)]
     separator: Option<u8>,
     /// Pass over this many lines at the top
     #[arg(long, value_name = "N")]

@@ -38,7 +38,7 @@ fn the_viewer_is_found_beside_the_command_or_else_on_the_path() {
     let (own, other) = (own.path(), other.path());
     let (status, text) = view(own, other, &[]);
     assert!(
-        status == Some(1) && text.contains("cargo build --release -p nearfield-view"),
+        status == Some(1) && text.contains("cargo install --locked --git URL nearfield-view"),
         "{text}"
     );
 
