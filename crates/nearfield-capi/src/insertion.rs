@@ -38,7 +38,7 @@ pub extern "C" fn nearfield_insert_points(
             (MeshArrays::new(&vertices, &faces)?, Coordinates::new(&points, "points")?);
         let mesh = insert_points(input.vertices.view(), &input.faces, points.view(), options)
             .map_err(|error| input.renumber(error))?;
-        Ok(nearfield_insertion { mesh, threads: Threads(options.index.threads) })
+        Ok(nearfield_insertion { mesh, threads: Threads(options.index_options.threads) })
     })
 }
 
