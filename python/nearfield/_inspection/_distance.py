@@ -1,6 +1,7 @@
 """Distances to a reference, judged against a tolerance."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,11 +34,31 @@ class Deviation:
     device: str
 
 
-def limits(tolerance: float | tuple[float, float] | None) -> float | tuple[float, ...] | None:
+def _limits(tolerance: float | tuple[float, float] | None) -> float | tuple[float, ...] | None:
     if not np.iterable(tolerance):
         return optional_real(tolerance, "tolerance")
     ends = several(tolerance, "tolerance", "one number, or a lower and an upper limit", 2)
     return tuple(real(end, "tolerance") for end in ends)
+
+
+def deviation_settings(
+    tolerance: float | tuple[float, float] | None,
+    require: float | None,
+    max_distance: float | None,
+    exclude_boundary: bool,
+    sign: Sign,
+    flip: bool,
+    plane: int | None,
+) -> dict[str, Any]:
+    return {
+        "tolerance": _limits(tolerance),
+        "require": optional_real(require, "require"),
+        "max_distance": optional_real(max_distance, "max_distance"),
+        "exclude_boundary": bool(exclude_boundary),
+        "sign": sign,
+        "flip": bool(flip),
+        "plane": optional_positive(plane, "plane"),
+    }
 
 
 def distance(
@@ -64,14 +85,8 @@ def distance(
     ``plane`` are as for the indexes' ``distance``. ``report`` names an HTML file to write.
     """
     call = Call("distance", device, threads, report, overwrite)
-    settings = {
-        "tolerance": limits(tolerance),
-        "require": optional_real(require, "require"),
-        "max_distance": optional_real(max_distance, "max_distance"),
-        "exclude_boundary": bool(exclude_boundary),
-        "sign": sign,
-        "flip": bool(flip),
-        "plane": optional_positive(plane, "plane"),
-    }
+    settings = deviation_settings(
+        tolerance, require, max_distance, exclude_boundary, sign, flip, plane
+    )
     inputs = call.points(cloud, "cloud"), call.index(reference, "reference")
     return Deviation(**call.finish(_nearfield.distance(*inputs, settings, call.reports), settings))

@@ -14,9 +14,8 @@ from dask.delayed import Delayed
 from .. import _nearfield
 from .._cloud import CloudIndex
 from .._inspection._call import Shape
-from .._inspection._distance import limits
+from .._inspection._distance import deviation_settings
 from .._mesh import Sign
-from .._numbers import optional_positive, optional_real
 from ._cluster import chosen, outcomes
 from ._inputs import WRITTEN, Files, file_points, listed
 from ._queries import distance
@@ -55,16 +54,10 @@ def measure_folder(
     from this job raises ``FileExistsError`` before any work, unless ``overwrite`` is true. A tile
     that cannot be read is named in ``failed`` and in a :class:`TileWarning`, and the others finish.
     """
-    settings = {
-        "tolerance": limits(tolerance),
-        "require": optional_real(require, "require"),
-        "max_distance": optional_real(max_distance, "max_distance"),
-        "exclude_boundary": bool(exclude_boundary),
-        "sign": sign,
-        "flip": bool(flip),
-        "plane": optional_positive(plane, "plane"),
-        "extras": sorted({extras} if isinstance(extras, str) else set(extras)),
-    }
+    settings = deviation_settings(
+        tolerance, require, max_distance, exclude_boundary, sign, flip, plane
+    )
+    settings["extras"] = sorted({extras} if isinstance(extras, str) else set(extras))
     reference = index if isinstance(index, TiledCloud) else Shared(index)
     folder = Path(output).absolute()
     entries = _entries(reference, tiles, folder, suffix, settings, bool(overwrite))
