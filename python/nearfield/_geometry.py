@@ -20,6 +20,9 @@ class Metadata:
     :func:`write` keeps them in that format. They cannot be changed, and a pickle leaves them out.
     """
 
+    # A pickle names the class by this, so it must not be a module that may move.
+    __module__ = "nearfield"
+
     def __init__(self, native: _nearfield.Metadata | None = None) -> None:
         self._native = native
 
@@ -39,6 +42,8 @@ class Metadata:
 class Cloud:
     """Points with their attributes."""
 
+    __module__ = "nearfield"
+
     points: NDArray[np.float64]
     """(n, 3) The positions in the order of the file, those that are not finite included."""
     attributes: dict[str, NDArray[Any]] = field(default_factory=dict)
@@ -52,6 +57,8 @@ class Cloud:
 @dataclass(eq=False)
 class Mesh:
     """Triangles, with the attributes of their vertices."""
+
+    __module__ = "nearfield"
 
     vertices: NDArray[np.float64]
     """(n, 3) The positions."""

@@ -51,7 +51,7 @@ def test_format_1_opens(stored_statistics):
     statistics = nf.Statistics.__new__(nf.Statistics)
     statistics.__setstate__(stored_statistics)
     assert (statistics.count, statistics.mean, statistics.percentile(50)) == (3, 1, 2)
-    for kind in (nf.MeshIndex, nf.CloudIndex, nf.Statistics):
+    for kind in (nf.MeshIndex, nf.CloudIndex, nf.Statistics, nf.Cloud, nf.Mesh, nf.Metadata):
         assert f"cnearfield\n{kind.__name__}\n".encode() in pickle.dumps(kind, 0)
 
 

@@ -9,9 +9,9 @@ The work runs on the caller's ``Client`` if there is one, and else on this machi
 array([ 2., -5.])
 """
 
-from .._extras import extra
+from .. import _extras
 
-with extra("dask"):
+with _extras.extra("dask"):
     from ._folder import measure_folder
     from ._gather import gather
     from ._queries import distance, nearest

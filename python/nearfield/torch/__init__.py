@@ -13,9 +13,9 @@ zero is finite. Only the distances between clouds have second derivatives.
 ([[0.0, 0.0, 1.0]], [-0.5, -0.25, -0.25])
 """
 
-from .._extras import extra
+from .. import _extras
 
-with extra("torch"):
+with _extras.extra("torch"):
     from ._frnn import Grid, frnn_gather, frnn_grid_points
     from ._mesh import mesh_distance
     from ._neighbors import Neighbors, chamfer_loss, neighbor_distances
