@@ -15,8 +15,8 @@ function [data, attributes, info] = read(varargin)
 %   These options settle the layout of delimited text, where that is in doubt:
 %     Columns    Those of x, y and z: a cell array of names, or numbers from 1.
 %     Labels     Columns to read as text, even if their first rows are numbers.
-%     Decimal    '.' or ','. The other sign may then separate thousands.
-%     Separator  'comma', 'semicolon', 'tab', 'space', or the sign itself.
+%     Decimal    'point' or 'comma'. The other one may then separate thousands.
+%     Separator  'comma', 'semicolon', 'tab', 'space', or the character itself.
 %     SkipLines  The number of lines to pass over at the top.
 %
 %   Example:
