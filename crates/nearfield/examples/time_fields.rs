@@ -66,7 +66,7 @@ fn main() -> Outcome<()> {
     let (a, b) = (timed(|| on_cuda.sample(coarse))?, timed(|| on_cpu.sample(coarse))?);
     report("256^3 signed grid", Some(on_card), [a.0, b.0], a.1.values() == b.1.values());
 
-    let (fine, options) = (layout(512)?, SurfaceOptions::default().open(true));
+    let (fine, options) = (layout(512)?, SurfaceOptions::default().cap(false));
     let (grid, values) =
         (backend.time_on_card(lattice(fine))?.0, on_cuda.sample(fine)?.into_values());
     let on_card = median_ms(|| Ok(grid.time_on_card(0.0)?.0))?;

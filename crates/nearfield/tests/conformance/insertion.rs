@@ -15,7 +15,8 @@ use crate::random::rounds;
 use crate::shapes::{Point, Pose, Shape, power_of_ten, uniform};
 
 fn insert(shape: &Shape, points: &[Point], snap: Option<f64>) -> Insertion {
-    let mut options = InsertOptions::default().index(IndexOptions::default().device(Device::Cpu));
+    let mut options =
+        InsertOptions::default().index_options(IndexOptions::default().device(Device::Cpu));
     options.snap = snap;
     insert_points(&shape.vertices, &shape.faces, points, options).unwrap()
 }
@@ -227,7 +228,7 @@ fn every_device_and_number_of_threads_gives_the_same_mesh() {
     let devices = [Device::Cpu, Device::Brute].into_iter().chain(card().map(|_| Device::Cuda));
     for (device, threads) in devices.zip([5, 1, 2]) {
         let index = IndexOptions::default().device(device).threads(NonZeroUsize::new(threads));
-        let options = InsertOptions::default().index(index);
+        let options = InsertOptions::default().index_options(index);
         let found = insert_points(&shape.vertices, &shape.faces, &points, options).unwrap();
         assert!(found == expected, "{device}");
     }

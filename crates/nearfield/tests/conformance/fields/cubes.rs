@@ -23,7 +23,7 @@ fn contour(shape: [u32; 3], open: bool, value: impl FnMut([u32; 3]) -> f64) -> R
         (indices([0; 3], shape).map(value).collect::<Vec<_>>(), CARD_MEMORY.read());
     let mut meshes = devices()
         .into_iter()
-        .map(|on| marching_cubes(layout, &values, SurfaceOptions::default().open(open), on));
+        .map(|on| marching_cubes(layout, &values, SurfaceOptions::default().cap(!open), on));
     let first = meshes.next().unwrap()?;
     assert!(
         meshes
@@ -127,7 +127,7 @@ fn a_box_with_no_lid_comes_back_closed_under_winding() {
                 .over(region_around(sampler.field(), 0.0, 0.1).unwrap())
                 .unwrap();
             let volume = closed_volume(
-                &sampler.surface(layout, SurfaceOptions::default().open(true)).unwrap(),
+                &sampler.surface(layout, SurfaceOptions::default().cap(false)).unwrap(),
             );
             assert!((volume - 1.0).abs() < 0.04, "{volume}");
         }

@@ -100,7 +100,7 @@ fn grids_bands_and_surfaces_equal_point_queries() {
         let (near, near_values): (Vec<[u32; 3]>, Vec<f64>) = near.unzip();
         let polarity = if field.rises_inwards() { -1.0 } else { 1.0 };
         let turned: Vec<_> = values.iter().map(|value| value * polarity).collect();
-        let options = SurfaceOptions::default().open(name.len() % 2 == 0);
+        let options = SurfaceOptions::default().cap(name.len() % 2 == 1);
         let mesh =
             marching_cubes(layout, &turned, options.level(level * polarity), brute()).unwrap();
 

@@ -24,7 +24,7 @@ fn nudged(points: &[Point], centre: Point) -> Vec<Point> {
 }
 
 fn from_here() -> AlignOptions {
-    AlignOptions::default().start(Transform::default())
+    AlignOptions::default().transform(Transform::default())
 }
 
 /// How far the worst point ends from its true place.

@@ -4,7 +4,7 @@ use nearfield::inspection::{Change, ChangeOptions, change};
 use super::*;
 
 fn sized() -> ChangeOptions {
-    ChangeOptions::default().normal_radii([0.08]).cylinder_radius(0.04).max_distance(0.3)
+    ChangeOptions::default().normal_radius([0.08]).cylinder_radius(0.04).max_distance(0.3)
 }
 
 fn between(before: &[Point], after: &[Point], core: &[Point], options: &ChangeOptions) -> Change {
@@ -25,7 +25,7 @@ fn a_known_shift_comes_back_in_map_coordinates() {
     };
     let (before, after) =
         (scan(&slope(0.0), 30_000, 0.002, 1), scan(&slope(0.05), 20_000, 0.002, 2));
-    for options in [sized(), ChangeOptions::default(), sized().normal_radii([0.02, 0.1])] {
+    for options in [sized(), ChangeOptions::default(), sized().normal_radius([0.02, 0.1])] {
         let found = between(&before, &after, &before[..2000], &options);
         found.distance.iter().for_each(|&distance| assert_near(distance, 0.05, 0.002));
         assert_near(found.summary.statistics.mean(), 0.05, 5e-5);
@@ -44,7 +44,7 @@ fn the_level_of_detection_follows_its_definition() {
     let before = [[1.0, 0.0, 0.25], [-1.0, 0.0, 0.25], [0.0, 1.0, -0.25], [0.0, -1.0, -0.25]];
     let after =
         [[0.0, 0.0, 2.0], [1.0, 0.0, 3.0], [0.0, 1.0, 4.0], [0.0, 0.0, 4.5], [1.5, 0.0, 3.0]];
-    let options = sized().normal_radii([2.0]).cylinder_radius(1.0).max_distance(4.0);
+    let options = sized().normal_radius([2.0]).cylinder_radius(1.0).max_distance(4.0);
     let found = between(&before, &after, &[[0.0; 3]], &options.registration_error(0.5));
     assert_eq!(
         (found.normal[0], found.distance[0], found.count[0]),

@@ -16,7 +16,7 @@ fn the_jobs_on_clouds_agree() {
         |found| (found.transform.clone(), found.rms),
     );
     let options =
-        ChangeOptions::default().normal_radii([0.1]).cylinder_radius(0.05).max_distance(0.1);
+        ChangeOptions::default().normal_radius([0.1]).cylinder_radius(0.05).max_distance(0.1);
     let moved = agreed_by_all(
         |on| change(&cloud(&before, on), &cloud(&after, on), None, &options, go).unwrap(),
         |found| (found.distance.clone(), found.level_of_detection.clone()),
