@@ -5,11 +5,11 @@ use nearfield::{CompareJob, Error};
 use serde_json::json;
 
 use crate::arguments::Shared;
+use crate::arguments::inspection::Compare;
+use crate::arguments::values::usable;
 use crate::figures;
-use crate::inspection_arguments::Compare;
 use crate::progress::watch;
 use crate::report::{Report, count, figure, place};
-use crate::values::usable;
 
 pub fn run(arguments: Compare, shared: &Shared) -> Result<Report, Error> {
     let mut job = CompareJob::new(arguments.a, arguments.b);
@@ -24,7 +24,7 @@ pub fn run(arguments: Compare, shared: &Shared) -> Result<Report, Error> {
         let more = json!({"farthest": way.farthest, "bound": way.bound, "skipped": way.skipped});
         figures::json(&way.statistics, more)
     };
-    let (precision, recall) = (done.a_to_b.share(), done.b_to_a.share());
+    let (precision, recall) = (done.precision(), done.recall());
     let json = json!({
         "hausdorff": done.hausdorff(), "hausdorff_bound": done.hausdorff_bound(), "chamfer": done.chamfer(),
         "f_score": done.f_score(), "precision": precision, "recall": recall, "threshold": done.threshold,

@@ -10,8 +10,11 @@
 //! - [`inspection`] aligns, cleans, compares and judges clouds and meshes, and writes reports.
 //! - [`field`] samples functions of position, such as those distances, into grids and surfaces.
 //! - [`read`] and [`write()`] take whole files, and [`CloudReader`] and [`CloudWriter`] take them in
-//!   chunks. [`inspect`] describes a file, and [`devices`] lists what can do the work.
-//! - [`picture`] draws meshes and clouds, coloured by their values.
+//!   chunks. [`info`] describes a file, and [`devices`] lists what can do the work.
+//! - [`picture`] draws meshes, clouds and fields, coloured by their values.
+//!
+//! What these pages show is kept in every later release. What they hide is for nearfield's own
+//! front ends, and may change.
 //!
 //! ```
 //! use nearfield::{DistanceOptions, MeshIndex};
@@ -46,8 +49,8 @@ pub use cloud::{CloudIndex, Nearest, Queries, Within};
 pub use device::{Device, DeviceStatus, devices};
 pub use error::Error;
 pub use files::{
-    Attribute, Cloud, CloudReader, CloudWriter, FileInfo, Geometry, Mesh, inspect, inspect_with,
-    read, read_cloud, read_mesh, read_with, write,
+    Attribute, Cloud, CloudReader, CloudWriter, FileInfo, Geometry, Mesh, info, info_with, read,
+    read_cloud, read_mesh, read_with, write,
 };
 pub use job::{
     AlignJob, ChangeJob, CompareJob, ConvertJob, ConvertReport, DistanceJob, DistanceReport,

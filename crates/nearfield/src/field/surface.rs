@@ -12,6 +12,7 @@ use super::sampler::Met;
 use super::{Field, GridLayout, Sampler, lattice_of, range_of};
 use crate::device::not_on_vulkan;
 use crate::job::Pace;
+use crate::options::setters;
 use crate::{Device, Error, IndexOptions, Mesh, memory};
 
 /// The share of the work that is done once the signs are known.
@@ -23,24 +24,23 @@ const SIGNED: f64 = 0.75;
 pub struct SurfaceOptions {
     /// By default the field's own, which is zero for all but a winding number.
     pub level: Option<f64>,
-    /// Leaves the surface open where it meets the faces of the grid. By default it is capped there.
-    pub open: bool,
+    /// Whether the surface is closed where it meets the faces of the grid. By default that of a
+    /// field is, and that of [`marching_cubes`] is left open.
+    pub cap: Option<bool>,
 }
 
 impl SurfaceOptions {
-    /// Sets the level.
-    #[must_use]
-    pub fn level(self, level: impl Into<Option<f64>>) -> Self {
-        Self { level: level.into(), ..self }
+    setters! {
+        level: impl Into<Option<f64>>,
+        cap: impl Into<Option<bool>>,
     }
 
-    /// Sets whether the surface is left open.
-    #[must_use]
-    pub fn open(self, open: bool) -> Self {
-        Self { open, ..self }
+    pub(crate) fn caps_a_field(self) -> bool {
+        self.cap.unwrap_or(true)
     }
 
     /// Whether these settings make sense.
+    #[doc(hidden)]
     pub fn check(self) -> Result<Self, Error> {
         match self.level.filter(|level| !level.is_finite()) {
             Some(level) => Err(Error::Argument(format!("level must be finite, not {level}"))),
@@ -87,12 +87,13 @@ pub fn marching_cubes(
     layout: GridLayout,
     values: &[f64],
     options: SurfaceOptions,
-    on: IndexOptions,
+    index_options: IndexOptions,
 ) -> Result<Mesh, Error> {
-    let (lattice, threads) = (with_cells(lattice_for(layout, values)?)?, Threads(on.threads));
-    let (level, cap) = (options.check()?.level.unwrap_or(0.0), !options.open);
+    let (lattice, threads) =
+        (with_cells(lattice_for(layout, values)?)?, Threads(index_options.threads));
+    let (level, cap) = (options.check()?.level.unwrap_or(0.0), options.cap.unwrap_or(false));
     let has_outside = || !values.iter().all(|&value| value < level);
-    let contour = match on.device {
+    let contour = match index_options.device {
         Device::Vulkan => return Err(not_on_vulkan("marching cubes")),
         _ if !has_outside() => Contour::default(),
         Device::Cuda => DeviceGrid::new(lattice, values, threads)?.contour(level, cap)?,
@@ -180,7 +181,7 @@ impl Sampler {
             },
         )?;
         let has_surface = signs.are_mixed();
-        if !options.open {
+        if options.caps_a_field() {
             signs.cap();
         }
         // Each vertex holds its edge until the values at both ends are known.

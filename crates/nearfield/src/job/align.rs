@@ -16,7 +16,7 @@ use crate::inspection::{AlignOptions, Alignment, Picks, align_picks};
 use crate::{Device, Error, IndexOptions, TextOptions, Transform};
 
 /// [`align`](crate::inspection::align) from file to file. Only a sample of the cloud is in memory.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct AlignJob {
     /// The file with the points.
@@ -27,7 +27,7 @@ pub struct AlignJob {
     /// if it has one. With `overwrite` it may be the cloud.
     pub output: Option<PathBuf>,
     /// Where to write the matrix. It moves the cloud once that is scaled.
-    pub matrix: Option<PathBuf>,
+    pub save_transform: Option<PathBuf>,
     /// Whether existing outputs may be replaced.
     pub overwrite: bool,
     /// Fits only the points whose `classification` is one of these. All are written.
@@ -45,7 +45,18 @@ pub struct AlignJob {
 impl AlignJob {
     /// A job with the default settings, which writes nothing.
     pub fn new(cloud: impl Into<PathBuf>, reference: impl Into<PathBuf>) -> Self {
-        Self { cloud: cloud.into(), reference: reference.into(), ..Self::default() }
+        Self {
+            cloud: cloud.into(),
+            reference: reference.into(),
+            output: None,
+            save_transform: None,
+            overwrite: false,
+            classes: None,
+            scale: None,
+            text: TextOptions::default(),
+            options: AlignOptions::default(),
+            index_options: IndexOptions::default(),
+        }
     }
 
     /// Does the work. `progress` is called between steps and chunks, and can cancel it.
@@ -92,13 +103,13 @@ impl AlignJob {
 
     /// Refuses a bad output before the work, and starts the matrix's file.
     fn start_outputs(&self, feed: &mut Feed<'_>) -> Result<Option<WholeFile>, Error> {
-        check_apart(self.output.as_deref(), self.matrix.as_deref())?;
+        check_apart(self.output.as_deref(), self.save_transform.as_deref())?;
         if let Some(output) = &self.output {
-            let start = self.options.start.as_ref().and_then(Transform::source);
+            let start = self.options.transform.as_ref().and_then(Transform::source);
             check_output(output, [&self.reference].into_iter().chain(start))?;
             feed.create_output(output, &[], self.overwrite)?;
         }
-        let Some(matrix) = &self.matrix else { return Ok(None) };
+        let Some(matrix) = &self.save_transform else { return Ok(None) };
         check_output(matrix, [&self.cloud, &self.reference])?;
         Ok(Some(WholeFile::create(matrix, self.overwrite)?))
     }

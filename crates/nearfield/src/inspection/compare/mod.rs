@@ -29,7 +29,7 @@ pub struct CompareOptions {
     pub threshold: Option<f64>,
     /// The points that are spread over a mesh's area: by default a million.
     pub samples: usize,
-    /// Whether to prepare an [`HtmlReport`].
+    /// Whether to prepare an [`HtmlReport`]. A job goes by its own `report` instead.
     pub report: bool,
 }
 
@@ -43,6 +43,7 @@ impl CompareOptions {
     setters! { threshold: impl Into<Option<f64>>, samples: usize, report: bool, }
 
     /// Whether these settings make sense.
+    #[doc(hidden)]
     pub fn check(&self) -> Result<(), Error> {
         check_count("samples", self.samples, 1..=1 << 40)?;
         check_not_negative("threshold", self.threshold)
@@ -76,9 +77,9 @@ impl Direction {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Comparison {
-    /// From the first shape to the second. Its share is the precision.
+    /// From the first shape to the second.
     pub a_to_b: Direction,
-    /// From the second shape to the first. Its share is the recall.
+    /// From the second shape to the first.
     pub b_to_a: Direction,
     /// The threshold of the shares.
     pub threshold: f64,
@@ -112,9 +113,19 @@ impl Comparison {
         0.5 * (self.a_to_b.statistics.mean() + self.b_to_a.statistics.mean())
     }
 
+    /// The share of the first shape that is within the threshold of the second.
+    pub fn precision(&self) -> f64 {
+        self.a_to_b.share()
+    }
+
+    /// The share of the second shape that is within the threshold of the first.
+    pub fn recall(&self) -> f64 {
+        self.b_to_a.share()
+    }
+
     /// The harmonic mean of precision and recall; zero if both are.
     pub fn f_score(&self) -> f64 {
-        let (precision, recall) = (self.a_to_b.share(), self.b_to_a.share());
+        let (precision, recall) = (self.precision(), self.recall());
         if precision + recall > 0.0 { 2.0 * precision * recall / (precision + recall) } else { 0.0 }
     }
 }

@@ -34,7 +34,7 @@ pub struct DeviationOptions {
     /// For a mesh: gives NaN to the points within the cut-off whose closest point is on a free
     /// edge, and leaves them out of every share.
     pub exclude_boundary: bool,
-    /// Whether to prepare an [`HtmlReport`].
+    /// Whether to prepare an [`HtmlReport`]. A job goes by its own `report` instead.
     pub report: bool,
 }
 
@@ -51,6 +51,7 @@ impl DeviationOptions {
     }
 
     /// Whether these settings make sense.
+    #[doc(hidden)]
     pub fn check(&self) -> Result<(), Error> {
         self.of_cloud().check()?;
         self.tolerance.map(Tolerance::check).transpose()?;
