@@ -73,7 +73,13 @@ impl<S: Simd> Open<S> {
 /// Fills a row of 1 to [`MOST`] with the nearest points within `radius` of a usable query. Hands it
 /// back if too many nearly tie.
 #[inline(always)]
-pub fn search<'r, S: Simd>(simd: S, tree: &Tree, query: Vec3, radius: f64, row: Row<'r>) -> Option<Row<'r>> {
+pub fn search<'r, S: Simd>(
+    simd: S,
+    tree: &Tree,
+    query: Vec3,
+    radius: f64,
+    row: Row<'r>,
+) -> Option<Row<'r>> {
     let (k, root, from) = (row.index.len(), tree.levels.len() - 1, splat(simd, query.to_array()));
     let mut limit = beyond(((radius * radius).to_bits() >> 32) as u32);
     let (mut open, mut level) = (Open::new(simd, &tree.levels[root][0], 0, from), root);
@@ -116,7 +122,8 @@ pub fn search<'r, S: Simd>(simd: S, tree: &Tree, query: Vec3, radius: f64, row: 
         limit = limit.min(beyond(list.to_array()[(k - 1) % WIDTH]));
     }
 
-    let (len, mut entries) = (list.simd_le(limit).to_bitmask().count_ones() as usize, [Entry::default(); WIDTH]);
+    let (len, mut entries) =
+        (list.simd_le(limit).to_bitmask().count_ones() as usize, [Entry::default(); WIDTH]);
     if len == WIDTH {
         return Some(row);
     }

@@ -148,7 +148,9 @@ impl Open {
         for keys in self.keys.chunks_exact_mut(S::f64s::LEN) {
             let before = S::f64s::from_slice(simd, keys);
             // A plain selection would become a masked store, which is very slow on some processors.
-            before.max(before.to_bits().simd_eq(key).select(done, S::f64s::splat(simd, 0.0))).store_slice(keys);
+            before
+                .max(before.to_bits().simd_eq(key).select(done, S::f64s::splat(simd, 0.0)))
+                .store_slice(keys);
         }
         key
     }
