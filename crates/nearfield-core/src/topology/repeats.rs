@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use super::{Corners, Edges};
+use super::{Corners, Edges, NONE};
 use crate::stop::checkpoint;
 
 /// A face that is collapsed, or that shares an edge as a repeat and its original do.
@@ -22,16 +22,17 @@ pub fn find(corners: &Corners, odd: &Edges, mut faces: Vec<u32>) -> Vec<Suspect>
     faces.dedup();
 
     let mut suspects: Vec<Suspect> = Vec::with_capacity(faces.len());
-    let (mut by_cycle, mut by_order) = (HashMap::default(), HashMap::default());
+    // For each cycle its first face, and the first suspect that starts at each of its corners.
+    let mut by_cycle = HashMap::default();
     by_cycle.reserve(faces.len());
-    by_order.reserve(faces.len());
-    for (at, face) in faces.into_iter().enumerate() {
+    for (at, face) in (0u32..).zip(faces) {
         checkpoint();
         let [a, b, c] = corners.0[face as usize];
-        let cycle = [a, b, c].min([b, c, a]).min([c, a, b]);
-        let original = *by_cycle.entry(cycle).or_insert(face);
-        suspects.push(Suspect { face, original, copies: 0 });
-        suspects[*by_order.entry([a, b, c]).or_insert(at)].copies += 1;
+        let (cycle, start) = ([a, b, c], 0).min(([b, c, a], 1)).min(([c, a, b], 2));
+        let (original, firsts) = by_cycle.entry(cycle).or_insert((face, [NONE; 3]));
+        suspects.push(Suspect { face, original: *original, copies: 0 });
+        firsts[start] = at.min(firsts[start]);
+        suspects[firsts[start] as usize].copies += 1;
     }
     suspects
 }
