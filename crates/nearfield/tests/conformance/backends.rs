@@ -72,7 +72,24 @@ impl Backends {
         let expected = self.brute.nearest(points.into(), search).unwrap();
         self.check_nearest(points, search, &expected);
         self.check_packets(points, search, &expected);
+        self.check_one_by_one(points, search, &expected);
         expected
+    }
+
+    /// A call with few points takes another path.
+    fn check_one_by_one(&self, points: &[Point], search: Search, expected: &Found) {
+        for row in (0..points.len()).step_by(points.len() / 100 + 1) {
+            let face = expected.face.get(row).copied().into_iter().collect();
+            let expected = Found { distance: vec![expected.distance[row]], face };
+            for cpu in &self.cpus {
+                let found = cpu.nearest(points[row..=row].into(), search).unwrap();
+                assert_same(
+                    &found,
+                    &expected,
+                    &format!("{} alone on {}", self.label, cpu.simd.name),
+                );
+            }
+        }
     }
 
     /// Packets are meant for close points, but are right for any. The last one is not full.

@@ -16,4 +16,5 @@ mod random;
 mod rays;
 mod shapes;
 mod signs;
+mod topology;
 mod vulkan;

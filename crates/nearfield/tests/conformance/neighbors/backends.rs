@@ -47,22 +47,27 @@ fn fill(
     answer
 }
 
+type Named = (&'static str, Box<dyn NeighborBackend>);
+
 pub struct Backends {
     label: String,
     brute: BruteCloud,
-    others: Vec<(&'static str, Box<dyn NeighborBackend>)>,
+    others: Vec<Named>,
+    /// How many of those, from the first, are on the CPU.
+    cpus: usize,
     _card: RwLockReadGuard<'static, ()>,
 }
 
 impl Backends {
     pub fn new(label: impl ToString, points: &[Point]) -> Self {
         let _card = CARD_MEMORY.read().unwrap_or_else(|poisoned| poisoned.into_inner());
-        let mut others: Vec<(_, Box<dyn NeighborBackend>)> = Vec::new();
+        let mut others: Vec<Named> = Vec::new();
         // Each level gets another number of threads, and so other runs of queries.
         for (simd, count) in SimdLevel::available().into_iter().zip(0..) {
             let cpu = CpuCloud::new(points.into(), Threads(NonZeroUsize::new(count)), simd);
             others.push((simd.name, Box::new(cpu.unwrap())));
         }
+        let cpus = others.len();
         if card().is_some() {
             let cuda = || CudaCloud::new(points.into(), Threads::default()).unwrap();
             let mut in_chunks = cuda();
@@ -81,14 +86,14 @@ impl Backends {
         for (name, backend) in &others {
             assert!(usable(&backend.points().unwrap()) == usable(&brute.points), "{name}");
         }
-        Self { label: label.to_string(), brute, others, _card }
+        Self { label: label.to_string(), brute, others, cpus, _card }
     }
 
     /// The same with only these back ends.
-    pub fn of(points: &[Point], others: Vec<(&'static str, Box<dyn NeighborBackend>)>) -> Self {
+    pub fn of(points: &[Point], others: Vec<Named>) -> Self {
         let _card = CARD_MEMORY.read().unwrap_or_else(|poisoned| poisoned.into_inner());
         let brute = BruteCloud::new(points.into(), Threads::default());
-        Self { label: format!("{} points", points.len()), brute, others, _card }
+        Self { label: format!("{} points", points.len()), brute, others, cpus: 0, _card }
     }
 
     fn len(&self, queries: Queries) -> usize {
@@ -96,7 +101,29 @@ impl Backends {
     }
 
     fn check(&self, queries: Queries, radius: f64, rows: Rows, expected: &Answer) {
-        for (name, backend) in &self.others {
+        self.check_on(&self.others, queries, radius, rows, expected);
+        // On the CPU, a call with few queries takes another path.
+        let Queries::Given(points) = queries else { return };
+        for row in (0..points.len()).step_by(points.len() / 100 + 1) {
+            let (query, entries) = (Queries::Given(points.slice(row..row + 1)), rows.entries(row));
+            let expected = Answer {
+                distance: expected.distance[entries.clone()].to_vec(),
+                index: expected.index[entries.clone()].to_vec(),
+            };
+            let rows = Rows::Ragged(&[0, entries.len() as u64]);
+            self.check_on(&self.others[..self.cpus], query, radius, rows, &expected);
+        }
+    }
+
+    fn check_on(
+        &self,
+        backends: &[Named],
+        queries: Queries,
+        radius: f64,
+        rows: Rows,
+        expected: &Answer,
+    ) {
+        for (name, backend) in backends {
             let found = fill(&**backend, queries, radius, rows, self.len(queries));
             let entry =
                 |answer: &Answer, at: usize| (answer.distance[at].to_bits(), answer.index[at]);
