@@ -75,12 +75,12 @@ def near_igea(source: Source, count: int) -> Work:
 
 
 def growing_works(source: Source, most: int) -> Iterator[Work]:
-    """Points near a mesh, and clouds that search themselves, at each power of ten."""
+    """Points near a mesh, and clouds with as many queries, at each power of ten."""
     sizes = [*(10**power for power in range(3, 8) if 10**power < most), most]
     mesh = near_igea(source, most)
     yield from (replace(mesh, queries=mesh.queries[:size]) for size in sizes)
     cloud = many_near(source, "armadillo.ply", 0.0002, most)
-    yield from (cloud_work(cloud[:size], 8) for size in sizes)
+    yield from (cloud_work(cloud[:size], k) for k in (1, 8) for size in sizes)
 
 
 def on_level(level: str | None, run: Callable[[], Any]) -> Any:

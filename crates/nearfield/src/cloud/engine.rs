@@ -13,21 +13,26 @@ use nearfield_core::threads::Threads;
 use nearfield_cuda::{Card, CudaCloud, CudaTarget};
 use nearfield_vulkan::VulkanCloud;
 
-use crate::auto::{Auto, Chosen};
+use super::ENTRY_BYTES;
+use super::host::HostCloud;
+use crate::auto::{Auto, Chosen, Costs, Load};
 use crate::inspection::Pairing;
 use crate::{Device, Error, Points};
 
-// Rough costs of CUDA in seconds, and the entries of a result that cost as much as their query.
-const UPLOAD_A_POINT: f64 = 25e-9;
-const CUDA_POINT: f64 = 10e-9;
-const ENTRIES_A_POINT: usize = 12;
+// Rough costs in seconds: of one core, and of CUDA.
+const ONE_CORE_POINT: f64 = 150e-9;
+const CUDA_POINT: f64 = 3e-9;
+const UPLOAD: f64 = 0.3e-3;
+const UPLOAD_A_POINT: f64 = 3e-9;
+/// The entries of a result that cost as much as their query.
+const ENTRIES_A_POINT: usize = 8;
 /// The queries for one neighbour that cost as much as the sums of a ball or a cylinder.
 const POINTS_A_PROBE: usize = 3;
 /// Fewer rows leave most of a card idle, however long they are.
 const FILLS_A_CARD: usize = 4096;
 
 pub enum Engine {
-    Auto(Box<Auto<Arc<CpuCloud>, CudaCloud>>),
+    Auto(Box<Auto<HostCloud, CudaCloud>>),
     Cpu(Arc<CpuCloud>),
     Cuda(CudaCloud),
     Vulkan(Box<VulkanCloud>),
@@ -36,15 +41,14 @@ pub enum Engine {
 
 impl Engine {
     pub fn new(points: Points<'_>, device: Device, threads: Threads) -> Result<Self, Error> {
-        let cpu = || CpuCloud::new(points, threads, SimdLevel::chosen()?).map(Arc::new);
         Ok(match device {
-            Device::Auto => Self::Auto(Box::new(Auto::new(
-                cpu()?,
-                threads,
-                points.len() as f64 * UPLOAD_A_POINT,
-                CUDA_POINT,
-            ))),
-            Device::Cpu => Self::Cpu(cpu()?),
+            Device::Auto => {
+                let upload = UPLOAD + points.len() as f64 * UPLOAD_A_POINT;
+                let costs =
+                    Costs { one_core_point: ONE_CORE_POINT, cuda_point: CUDA_POINT, upload };
+                Self::Auto(Box::new(Auto::new(HostCloud::new(points, threads)?, threads, costs)))
+            }
+            Device::Cpu => Self::Cpu(CpuCloud::new(points, threads, SimdLevel::chosen()?)?.into()),
             Device::Cuda => Self::Cuda(CudaCloud::new(points, threads)?),
             Device::Vulkan => {
                 let card = nearfield_vulkan::Card::shared()?;
@@ -76,7 +80,7 @@ impl Engine {
     /// The tree on the host, which is built for a device that has none.
     pub fn on_host(&self, threads: Threads) -> Result<Arc<CpuCloud>, DeviceError> {
         match self {
-            Self::Auto(auto) => Ok(auto.cpu.clone()),
+            Self::Auto(auto) => auto.cpu.tree().cloned(),
             Self::Cpu(cpu) => Ok(cpu.clone()),
             _ => {
                 let points = self.backend().points()?;
@@ -93,14 +97,17 @@ impl Engine {
         count: usize,
         mut work: impl FnMut(&Pairing<'_>) -> Result<R, Error>,
     ) -> Result<R, Error> {
-        let mut run = |chosen: Chosen<'_, Arc<CpuCloud>, CudaCloud>| match chosen {
+        let mut run = |chosen: Chosen<'_, CpuCloud, CudaCloud>| match chosen {
             Chosen::Cpu(cpu) => {
-                work(&Pairing::Host(Target::Cloud(&**cpu, points, normals), cpu.threads))
+                work(&Pairing::Host(Target::Cloud(cpu, points, normals), cpu.threads))
             }
             Chosen::Cuda(cuda) => work(&Pairing::Card(CudaTarget::cloud(cuda, normals)?)),
         };
         match self {
-            Self::Auto(auto) => auto.run_job(count, upload, run),
+            Self::Auto(auto) => auto.run_job(count, HostCloud::upload, |chosen| match chosen {
+                Chosen::Cpu(host) => run(Chosen::Cpu(host.tree()?)),
+                Chosen::Cuda(cuda) => run(Chosen::Cuda(cuda)),
+            }),
             Self::Cpu(cpu) => run(Chosen::Cpu(cpu)),
             Self::Cuda(cuda) => run(Chosen::Cuda(cuda)),
             Self::Vulkan(vulkan) => {
@@ -124,26 +131,22 @@ impl Engine {
     }
 }
 
-fn upload(cpu: &Arc<CpuCloud>) -> Result<CudaCloud, DeviceError> {
-    CudaCloud::new(Vec3::as_rows(&cpu.points()?).into(), cpu.threads)
-}
-
-impl Auto<Arc<CpuCloud>, CudaCloud> {
+impl Auto<HostCloud, CudaCloud> {
     fn on_better<R>(
         &self,
-        count: usize,
+        load: impl Into<Load>,
         mut ask: impl FnMut(&dyn NeighborBackend) -> Result<R, DeviceError>,
     ) -> Result<R, DeviceError> {
-        self.answer(count, upload, |chosen| match chosen {
-            Chosen::Cpu(cpu) => ask(&**cpu),
+        self.answer(load, HostCloud::upload, |chosen| match chosen {
+            Chosen::Cpu(host) => ask(&**host.tree()?),
             Chosen::Cuda(cuda) => ask(cuda),
         })
     }
 }
 
-impl SumBackend for Auto<Arc<CpuCloud>, CudaCloud> {
+impl SumBackend for Auto<HostCloud, CudaCloud> {
     fn distance_sums(&self, queries: Queries<'_>, k: usize) -> Result<Vec<f64>, DeviceError> {
-        let count = self.cpu.rows(queries) * (1 + k / ENTRIES_A_POINT);
+        let count = queries.len(self.cpu.len) * (1 + k / ENTRIES_A_POINT);
         self.on_better(count, |backend| backend.distance_sums(queries, k))
     }
 
@@ -167,9 +170,9 @@ impl SumBackend for Auto<Arc<CpuCloud>, CudaCloud> {
     }
 }
 
-impl NeighborBackend for Auto<Arc<CpuCloud>, CudaCloud> {
+impl NeighborBackend for Auto<HostCloud, CudaCloud> {
     fn count(&self, queries: Queries<'_>, radius: f64) -> Result<Vec<u64>, DeviceError> {
-        self.on_better(self.cpu.rows(queries), |backend| backend.count(queries, radius))
+        self.on_better(queries.len(self.cpu.len), |backend| backend.count(queries, radius))
     }
 
     fn fill(
@@ -178,10 +181,12 @@ impl NeighborBackend for Auto<Arc<CpuCloud>, CudaCloud> {
         radius: f64,
         table: &mut Table<'_>,
     ) -> Result<(), DeviceError> {
-        let rows = self.cpu.rows(queries);
+        let rows = queries.len(self.cpu.len);
         let entries = if rows < FILLS_A_CARD { 0 } else { table.rows.start(rows) };
-        let count = rows + entries / ENTRIES_A_POINT;
-        self.on_better(count, |backend| backend.fill(queries, radius, table))
+        let bytes = entries * ENTRY_BYTES as usize;
+        self.on_better(Load { points: rows + entries / ENTRIES_A_POINT, bytes }, |backend| {
+            backend.fill(queries, radius, table)
+        })
     }
 
     fn points(&self) -> Result<Vec<Vec3>, DeviceError> {
@@ -189,7 +194,7 @@ impl NeighborBackend for Auto<Arc<CpuCloud>, CudaCloud> {
     }
 
     fn usable(&self) -> usize {
-        self.cpu.usable()
+        self.cpu.usable
     }
 
     fn memory_bytes(&self) -> usize {

@@ -2,6 +2,7 @@
 
 mod distance;
 mod engine;
+mod host;
 mod lent;
 mod normals;
 mod part;

@@ -9,13 +9,13 @@ use nearfield_core::threads::Threads;
 use nearfield_cuda::{Card, CudaField};
 
 use super::Field;
-use crate::auto::{Auto, Chosen};
+use crate::auto::{Auto, Chosen, Costs, Host};
 use crate::device::not_on_vulkan;
 use crate::{Device, Error};
 
-// Rough costs of CUDA in seconds.
-const UPLOAD: f64 = 30e-3;
-const CUDA_POINT: f64 = 4e-9;
+const COSTS: Costs = Costs { one_core_point: 250e-9, cuda_point: 4e-9, upload: 30e-3 };
+
+impl Host for CpuField {}
 
 pub enum Engine {
     Auto(Auto<CpuField, CudaField>),
@@ -37,7 +37,7 @@ impl Engine {
             Device::Vulkan => return Err(not_on_vulkan("a field")),
             Device::Cuda => Self::Cuda(CudaField::new(&**field, threads)?),
             Device::Auto if needs_card => Self::Cuda(CudaField::new(&**field, threads)?),
-            Device::Auto if !needs_cpu => Self::Auto(Auto::new(cpu, threads, UPLOAD, CUDA_POINT)),
+            Device::Auto if !needs_cpu => Self::Auto(Auto::new(cpu, threads, COSTS)),
             Device::Auto | Device::Cpu => Self::Cpu(cpu),
             Device::Brute => Self::Brute(cpu),
         })

@@ -11,14 +11,17 @@ use nearfield_core::threads::Threads;
 use nearfield_cuda::{Card, Cuda, CudaTarget};
 use nearfield_vulkan::VulkanMesh;
 
-use crate::auto::{Auto, Chosen};
+use crate::auto::{Auto, Chosen, Costs, Host};
 use crate::device::not_on_vulkan;
 use crate::inspection::Pairing;
 use crate::{Device, Error, Points};
 
-// Rough costs of CUDA in seconds.
-const UPLOAD_A_FACE: f64 = 50e-9;
-const CUDA_POINT: f64 = 4e-9;
+// Rough costs in seconds: of one core, and of CUDA.
+const ONE_CORE_POINT: f64 = 300e-9;
+const TREE_A_FACE: f64 = 300e-9;
+const CUDA_POINT: f64 = 2e-9;
+const UPLOAD: f64 = 0.5e-3;
+const UPLOAD_A_FACE: f64 = 11e-9;
 /// The rays that cost the CPU as much as one distance.
 const RAYS_A_POINT: usize = 2;
 
@@ -39,12 +42,12 @@ impl Engine {
     pub fn new(surface: &Arc<Surface>, device: Device, threads: Threads) -> Result<Self, Error> {
         let cpu = || SimdLevel::chosen().map(|simd| Cpu::new(surface.clone(), threads, simd));
         Ok(match device {
-            Device::Auto => Self::Auto(Auto::new(
-                cpu()?,
-                threads,
-                surface.faces.len() as f64 * UPLOAD_A_FACE,
-                CUDA_POINT,
-            )),
+            Device::Auto => {
+                let upload = UPLOAD + surface.faces.len() as f64 * UPLOAD_A_FACE;
+                let costs =
+                    Costs { one_core_point: ONE_CORE_POINT, cuda_point: CUDA_POINT, upload };
+                Self::Auto(Auto::new(cpu()?, threads, costs))
+            }
             Device::Cpu => Self::Cpu(cpu()?),
             Device::Cuda => Self::Cuda(Cuda::new(surface, threads)?),
             Device::Vulkan => {
@@ -120,6 +123,12 @@ impl Engine {
             Self::Vulkan(vulkan) => vulkan,
             Self::Brute(brute) => brute,
         }
+    }
+}
+
+impl Host for Cpu {
+    fn work_left(&self) -> f64 {
+        self.surface.built_tree().map_or(self.surface.faces.len() as f64 * TREE_A_FACE, |_| 0.0)
     }
 }
 

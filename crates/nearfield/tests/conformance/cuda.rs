@@ -1,4 +1,4 @@
-//! What happens when the card is absent or full.
+//! What happens when the card is absent, open or full.
 
 use nearfield::{CloudIndex, Device, DistanceOptions, Error, IndexOptions, MeshIndex};
 use nearfield_cuda::DeviceBuffer;
@@ -38,6 +38,7 @@ fn a_card_that_is_absent_or_full_gives_an_error_and_the_next_call_works() {
     let mut hoard = Vec::new();
     for bytes in (16..34).rev().map(|bits| 1 << bits) {
         hoard.extend(std::iter::from_fn(|| DeviceBuffer::<u8>::new(&current, bytes).ok()));
+        hoard.extend(std::iter::from_fn(|| DeviceBuffer::<u8>::pooled(&current, bytes).ok()));
     }
     assert!(
         matches!(build(Device::Cuda), Err(Error::Device(why)) if why.contains("out of memory"))
@@ -78,4 +79,29 @@ fn a_card_that_is_absent_or_full_gives_an_error_and_the_next_call_works() {
     assert_eq!(outside(&earlier, 1_000_000).unwrap()[999_999], 2.0);
     assert_eq!(outside(&build(Device::Cuda).unwrap(), 1).unwrap(), [2.0]);
     assert_eq!(earlier.contains(&[[0.0; 3]]).unwrap(), [true]);
+}
+
+#[test]
+fn with_a_card_open_auto_builds_the_hosts_trees_only_for_calls_that_need_them() {
+    let (_shared, has_card) = (CARD_MEMORY.read(), card().is_some());
+    let (shape, on_cpu) = (Shape::torus(200, 60), IndexOptions::default().device(Device::Cpu));
+    let mut points = shape.vertices.clone();
+    points[5] = [f64::NAN; 3];
+    let (auto, cpu) = (CloudIndex::new(&points), CloudIndex::with_options(&points, on_cpu));
+    let (auto, cpu) = (auto.unwrap(), cpu.unwrap());
+    assert_eq!(auto.memory_bytes() == 24 * points.len(), has_card);
+    assert_eq!(auto.to_points().unwrap()[6..], points[6..]);
+    for queries in [&points[..], &points[..9], &points[..]] {
+        let [found, expected] = [&auto, &cpu].map(|index| index.nearest(queries, 1, None).unwrap());
+        assert!(found.index == expected.index && found.count == expected.count);
+    }
+
+    let auto = MeshIndex::new(&shape.vertices, &shape.faces).unwrap();
+    let cpu = MeshIndex::with_options(&shape.vertices, &shape.faces, on_cpu).unwrap();
+    assert_eq!(auto.memory_bytes() < cpu.memory_bytes(), has_card);
+    let points = shape.placed(1.1, [0.0; 3]).vertices;
+    for queries in [&points[..], &points[..9], &points[..]] {
+        let ask = |index: &MeshIndex| index.distance(queries, DistanceOptions::default()).unwrap();
+        assert!(ask(&auto) == ask(&cpu));
+    }
 }
