@@ -13,6 +13,12 @@ pub fn large_vec<T>(len: usize) -> Vec<T> {
 
 /// As [`large_vec`], full of zeros. Fresh pages are left for the threads that first write to them.
 pub fn large_zeroed<T: Zeroable>(len: usize) -> Vec<T> {
+    if len <= 64 {
+        // glibc keeps its fast lists from calloc, which the compiler would call if it saw through this.
+        let mut vector = std::hint::black_box(Vec::with_capacity(len));
+        vector.resize_with(len, T::zeroed);
+        return vector;
+    }
     on_huge_pages(bytemuck::zeroed_vec(len))
 }
 

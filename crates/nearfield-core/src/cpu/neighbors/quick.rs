@@ -97,7 +97,17 @@ pub fn search<'r, S: Simd>(
         let child = open.take();
         if level > 0 {
             (stack[level], level) = (open, level - 1);
-            open = Open::new(simd, &tree.levels[level][child], child, from);
+            let nodes = &tree.levels[level];
+            if level == 0 {
+                prefetch_all(&nodes[child].min);
+                prefetch_all(&nodes[child].max);
+                // Where the next box holds the query too, it is sure to be opened.
+                if let Some(next) = nodes.get(open.child()).filter(|_| open.next <= LANE_BITS) {
+                    prefetch_all(&next.min);
+                    prefetch_all(&next.max);
+                }
+            }
+            open = Open::new(simd, &nodes[child], child, from);
             continue;
         }
         if visited == MOST_LEAVES {
