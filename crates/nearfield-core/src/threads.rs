@@ -35,6 +35,10 @@ pub struct Threads(pub Option<NonZeroUsize>);
 impl Threads {
     /// The number of threads. More than eight a core could only exhaust the system.
     pub fn count(self) -> usize {
+        // Asking the system takes as long as a small call.
+        if let Some(pool) = self.kept_pool() {
+            return pool.handles.len();
+        }
         let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
         self.0.map_or(cores, |asked| asked.get().min(8 * cores))
     }
@@ -74,14 +78,21 @@ impl Threads {
         }
     }
 
+    fn purpose(self) -> Purpose {
+        Purpose { process: std::process::id(), threads: self, heeds: stop::heeds() }
+    }
+
     /// Never waits for the lock: its holder may be a thread of the parent process.
+    fn kept_pool(self) -> Option<Arc<Pool>> {
+        let (purpose, pools) = (self.purpose(), POOLS.try_read().ok()?);
+        pools.iter().find(|kept| kept.0 == purpose).map(|kept| kept.1.clone())
+    }
+
     fn pool(self) -> Result<Arc<Pool>, DeviceError> {
-        let purpose = Purpose { process: std::process::id(), threads: self, heeds: stop::heeds() };
-        if let Ok(pools) = POOLS.try_read()
-            && let Some((_, pool)) = pools.iter().find(|kept| kept.0 == purpose)
-        {
-            return Ok(pool.clone());
+        if let Some(pool) = self.kept_pool() {
+            return Ok(pool);
         }
+        let purpose = self.purpose();
         let mut handles = Vec::new();
         let workers = ThreadPoolBuilder::new()
             .num_threads(self.count())

@@ -30,6 +30,11 @@ impl SimdLevel {
         levels.into_iter().filter_map(|(name, level)| Some(Self { name, level: level? })).collect()
     }
 
+    /// The chosen level, for work that every device shares. The CPU back end reports a wrong name.
+    pub(crate) fn for_building() -> Level {
+        Self::chosen().map_or_else(|_| Level::new(), |simd| simd.level)
+    }
+
     /// The fastest, or the one that the environment variable `NEARFIELD_SIMD` names.
     pub fn chosen() -> Result<Self, crate::backend::DeviceError> {
         let (available, asked) =

@@ -57,6 +57,11 @@ impl Cpu {
         Found { distance, face }
     }
 
+    /// Whether a query has built the tree for rays.
+    pub fn has_ray_tree(&self) -> bool {
+        self.ray_tree.get().is_some()
+    }
+
     /// The bytes that this holds besides the mesh.
     pub fn memory_bytes(&self) -> usize {
         self.ray_tree.get().map_or(0, RayTree::memory_bytes)

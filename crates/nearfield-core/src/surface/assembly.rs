@@ -1,11 +1,12 @@
 //! Makes the record of each face, in one pass.
 
 use bytemuck::Zeroable;
-use fearless_simd::{Level, Simd, dispatch};
+use fearless_simd::{Simd, dispatch};
 use rayon::prelude::*;
 
 use super::packs::Pack;
 use super::{Face, flag};
+use crate::cpu::SimdLevel;
 use crate::geometry::lanes::LANES;
 use crate::geometry::{Triangle, Vec3};
 use crate::memory::{collect_large, large_zeroed};
@@ -120,7 +121,8 @@ impl Sums {
 impl Assembly {
     pub fn new(vertices: Points<'_>, faces: &[[u32; 3]], topology: &Topology) -> Self {
         let apex = vertices.at(faces[faces.len() / 2][0] as usize);
-        let (source, level) = (Source { vertices, faces, topology, apex }, Level::new());
+        let (source, level) =
+            (Source { vertices, faces, topology, apex }, SimdLevel::for_building());
         let packs = faces.len().div_ceil(LANES);
         let (mut shares, mut sums) = (large_zeroed(LANES * packs), vec![Sums::default(); packs]);
         let rooms = shares.par_chunks_mut(LANES).zip(&mut sums).enumerate().stoppable();

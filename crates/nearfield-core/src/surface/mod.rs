@@ -19,6 +19,7 @@ pub use face::{Face, flag};
 pub use sign::SignMethod;
 
 use crate::backend::DeviceError;
+use crate::cpu::SimdLevel;
 use crate::geometry::{Bounds, LARGEST_COORDINATE, Vec3};
 use crate::points::Points;
 use crate::threads::Threads;
@@ -122,7 +123,8 @@ impl Surface {
             diagonal: bounds.size().length(),
         };
         if surface.description.closed {
-            sides::mark(&mut surface, &topology, &shells, table.weak_vertices, Level::new());
+            let level = SimdLevel::for_building();
+            sides::mark(&mut surface, &topology, &shells, table.weak_vertices, level);
         }
         Ok(surface)
     }
@@ -134,9 +136,9 @@ impl Surface {
         self.tree.get().unwrap_or_else(|| self.build_tree())
     }
 
-    /// That tree, if it has been built.
-    pub fn built_tree(&self) -> Option<&Tree> {
-        self.tree.get()
+    /// Whether that tree has been built.
+    pub fn has_tree(&self) -> bool {
+        self.tree.get().is_some()
     }
 
     /// Has these threads build that tree, unless it is there.

@@ -3,10 +3,11 @@
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch, u32x8};
+use fearless_simd::{dispatch, u32x8};
 use rayon::prelude::*;
 
 use super::{Corners, NONE, Stars, previous};
+use crate::cpu::SimdLevel;
 use crate::cpu::walk::set_bits;
 use crate::memory::{collect_large, prefetch_line};
 use crate::order::buckets::entry;
@@ -124,7 +125,7 @@ impl Edges {
     }
 
     fn gather(corners: &Corners, stars: &Stars, across: Option<&[AtomicU32]>) -> Self {
-        let (count, level) = (stars.vertex_count(), Level::new());
+        let (count, level) = (stars.vertex_count(), SimdLevel::for_building());
         let part = |first: usize| {
             checkpoint();
             let mut part = Part::default();

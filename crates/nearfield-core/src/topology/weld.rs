@@ -81,7 +81,7 @@ pub fn weld(vertices: Points<'_>, faces: &[[u32; 3]]) -> Result<Welded, MeshErro
         slots.par_chunks_mut(TASK).enumerate().map(enter).collect();
     let bounds = parts.into_iter().try_fold(Bounds::EMPTY, |all, part| Ok(all.union(part?)));
     let bounds = bounds.map_err(|vertex: usize| {
-        let face = faces.iter().rposition(|face| face.contains(&(vertex as u32))).unwrap_or(0);
+        let face = faces.iter().position(|face| face.contains(&(vertex as u32))).unwrap_or(0);
         MeshError::UnusableVertex { face, vertex }
     })?;
 

@@ -59,8 +59,8 @@ fn axes_around(normal: Vec3, along: Vec3) -> [Vec3; 3] {
 
 /// The smallest of three boxes: one along the coordinate axes, and two that lie flat on the mean
 /// normal and follow a coordinate axis or the longest edge.
-pub fn oriented_box(clusters: &[Cluster], anchor: Vec3, space: LocalSpace) -> Lane {
-    let fit = |axes| dispatch!(Level::new(), simd => enclose(simd, clusters, anchor, axes));
+pub fn oriented_box(level: Level, clusters: &[Cluster], anchor: Vec3, space: LocalSpace) -> Lane {
+    let fit = |axes| dispatch!(level, simd => enclose(simd, clusters, anchor, axes));
     let area = |Lane { shape: [x, y, z], .. }: &Lane| x * y + y * z + z * x;
 
     let mut best = fit(Vec3::AXES);

@@ -11,9 +11,10 @@ pub mod split;
 use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
-use fearless_simd::{Level, dispatch};
+use fearless_simd::dispatch;
 use rayon::prelude::*;
 
+use crate::cpu::SimdLevel;
 use crate::geometry::Vec3;
 use crate::memory::{collect_large, large_vec, prefetch};
 use crate::stop::Stoppable;
@@ -103,7 +104,7 @@ impl Tree {
             items.retain(|item| faces[item.face as usize].weight != 0);
         }
         let Outline { nodes, leaves } = Outline::new(source, &mut items);
-        let (first_leaf, level) = (nodes.len() as u32, Level::new());
+        let (first_leaf, level) = (nodes.len() as u32, SimdLevel::for_building());
 
         let leaf = |range: &Range<usize>| {
             // The next leaf's faces load while this one is fitted.
@@ -122,7 +123,9 @@ impl Tree {
             let all = &clusters[children[0].leaves.start..children[children.len() - 1].leaves.end];
             let anchor = fit::anchor_for(all);
             let lanes: Vec<Lane> = (children.par_iter().with_min_len(1 + 1024 / all.len()))
-                .map(|child| fit::oriented_box(&clusters[child.leaves.clone()], anchor, space))
+                .map(|child| {
+                    fit::oriented_box(level, &clusters[child.leaves.clone()], anchor, space)
+                })
                 .collect();
             let mut block = Block::empty(anchor);
             for (index, (child, lane)) in children.iter().zip(&lanes).enumerate() {

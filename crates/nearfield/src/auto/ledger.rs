@@ -9,6 +9,8 @@ const CUDA_CALL: f64 = 100e-6;
 const CUDA_BYTE: f64 = 0.1e-9;
 /// Fewer points say little of the cost of many.
 const TELLING: usize = 1 << 16;
+/// The share of a measured cost above the first guess that each call on the other device forgets.
+const FADING: f64 = 1.0 / 32.0;
 
 /// One value for each device.
 #[derive(Clone, Copy, Default)]
@@ -24,17 +26,20 @@ pub struct Load {
     pub points: usize,
     /// The bytes of long rows, which a card must copy back.
     pub bytes: usize,
+    /// The seconds that one core would first spend on a tree.
+    pub unbuilt: f64,
 }
 
 impl From<usize> for Load {
     fn from(points: usize) -> Self {
-        Self { points, bytes: 0 }
+        Self { points, bytes: 0, unbuilt: 0.0 }
     }
 }
 
 #[derive(Clone, Copy)]
 pub struct Ledger {
     point: Both,
+    first_guess: Both,
     /// The time that each would have saved so far.
     forgone: Both,
 }
@@ -42,7 +47,7 @@ pub struct Ledger {
 impl Ledger {
     /// Starts from the seconds that a point costs.
     pub fn new(point: Both) -> Self {
-        Self { point, forgone: Both::default() }
+        Self { point, first_guess: point, forgone: Both::default() }
     }
 
     /// Whether CUDA should take a call, given the seconds that each device needs to get ready.
@@ -57,13 +62,19 @@ impl Ledger {
         }
     }
 
-    /// Learns from a call on a device that was ready.
+    /// Learns from a call on a device that was ready. What was learnt of the other device fades, so
+    /// that one slow call does not bar it for good.
     pub fn record(&mut self, load: Load, on_cuda: bool, seconds: f64) {
-        match (load.points >= TELLING, on_cuda) {
-            (true, true) => self.point.cuda = (seconds - overhead(load)) / load.points as f64,
-            (true, false) => self.point.cpu = seconds / load.points as f64,
-            (false, _) => (),
+        if load.points < TELLING {
+            return;
         }
+        let (Both { cpu, cuda }, guess) = (self.point, self.first_guess);
+        let faded = |cost: f64, guess: f64| cost - FADING * (cost - guess).max(0.0);
+        let each = |seconds: f64| seconds.max(0.0) / load.points as f64;
+        self.point = match on_cuda {
+            true => Both { cpu: faded(cpu, guess.cpu), cuda: each(seconds - overhead(load)) },
+            false => Both { cpu: each(seconds), cuda: faded(cuda, guess.cuda) },
+        };
     }
 }
 
@@ -100,11 +111,15 @@ mod tests {
     }
 
     #[test]
-    fn a_card_that_proves_slow_or_has_much_to_copy_loses_the_call() {
+    fn a_card_that_proves_slow_or_has_much_to_copy_loses_calls_for_a_while() {
         let (mut ledger, load) = (Ledger::new(POINT), Load::from(1_000_000));
         assert!(!ledger.favours_cuda(Load { bytes: 2_000_000_000, ..load }, READY));
         assert!(ledger.favours_cuda(load, READY));
         ledger.record(load, true, 0.2);
-        assert!(!ledger.favours_cuda(load, READY));
+        let mut stays_on_cpu = || {
+            ledger.record(load, false, 0.1);
+            !ledger.favours_cuda(load, READY)
+        };
+        assert_eq!((0..100).position(|_| !stays_on_cpu()), Some(22));
     }
 }

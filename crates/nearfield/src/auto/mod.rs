@@ -27,14 +27,6 @@ pub struct Costs {
     pub upload: f64,
 }
 
-/// The CPU's side of an index.
-pub trait Host {
-    /// The seconds that one core would need to get it ready.
-    fn work_left(&self) -> f64 {
-        0.0
-    }
-}
-
 /// The back end that is to answer a call.
 pub enum Chosen<'a, Cpu, Cuda> {
     Cpu(&'a Cpu),
@@ -55,7 +47,7 @@ pub struct Auto<Cpu, Cuda> {
     lent_was_latest: AtomicBool,
 }
 
-impl<Cpu: Host, Cuda> Auto<Cpu, Cuda> {
+impl<Cpu, Cuda> Auto<Cpu, Cuda> {
     pub fn new(cpu: Cpu, threads: Threads, costs: Costs) -> Self {
         let (cores, upload) = (threads.count() as f64, costs.upload);
         let point = Both { cpu: costs.one_core_point / cores, cuda: costs.cuda_point };
@@ -83,21 +75,21 @@ impl<Cpu: Host, Cuda> Auto<Cpu, Cuda> {
     /// Has `ask` answer a call on the better device. `upload` is called once the card is first wanted.
     pub fn answer<R>(
         &self,
-        load: impl Into<Load>,
+        load: Load,
         upload: impl FnOnce(&Cpu) -> Result<Cuda, DeviceError>,
         ask: impl FnMut(Chosen<'_, Cpu, Cuda>) -> Result<R, DeviceError>,
     ) -> Result<R, DeviceError> {
-        self.attempt(load.into(), true, upload, ask)
+        self.attempt(load, true, upload, ask)
     }
 
     /// The same for a whole job, whose time says nothing of the cost of a point.
     pub fn run_job<R>(
         &self,
-        count: usize,
+        load: Load,
         upload: impl FnOnce(&Cpu) -> Result<Cuda, DeviceError>,
         mut job: impl FnMut(Chosen<'_, Cpu, Cuda>) -> Result<R, Error>,
     ) -> Result<R, Error> {
-        self.attempt(count.into(), false, upload, |chosen| match job(chosen) {
+        self.attempt(load, false, upload, |chosen| match job(chosen) {
             Err(Error::Device(cause)) => Err(DeviceError(cause)),
             outcome => Ok(outcome),
         })?
@@ -111,7 +103,7 @@ impl<Cpu: Host, Cuda> Auto<Cpu, Cuda> {
         mut ask: impl FnMut(Chosen<'_, Cpu, Cuda>) -> Result<R, DeviceError>,
     ) -> Result<R, DeviceError> {
         self.lent_was_latest.store(false, Relaxed);
-        if load.points < FEW {
+        if load.points < FEW && load.unbuilt == 0.0 {
             return ask(Chosen::Cpu(self.use_cpu()));
         }
         let record = |on_cuda: bool, start: Instant| {
@@ -119,8 +111,7 @@ impl<Cpu: Host, Cuda> Auto<Cpu, Cuda> {
                 ledger.record(load, on_cuda, start.elapsed().as_secs_f64());
             }
         };
-        let work_left = self.cpu.work_left();
-        if let Some(cuda) = self.cuda_for(load, work_left / self.cores, upload) {
+        if let Some(cuda) = self.cuda_for(load, upload) {
             let start = Instant::now();
             // No device was named, so the CPU takes over from a card that fails.
             if let Ok(found) = ask(Chosen::Cuda(cuda)) {
@@ -133,7 +124,7 @@ impl<Cpu: Host, Cuda> Auto<Cpu, Cuda> {
         }
         let start = Instant::now();
         let found = ask(Chosen::Cpu(self.use_cpu()))?;
-        if work_left == 0.0 {
+        if load.unbuilt == 0.0 {
             record(false, start);
         }
         Ok(found)
@@ -142,7 +133,6 @@ impl<Cpu: Host, Cuda> Auto<Cpu, Cuda> {
     fn cuda_for(
         &self,
         load: Load,
-        cpu_setup: f64,
         upload: impl FnOnce(&Cpu) -> Result<Cuda, DeviceError>,
     ) -> Option<&Cuda> {
         let cuda = match self.cuda.get() {
@@ -150,7 +140,9 @@ impl<Cpu: Host, Cuda> Auto<Cpu, Cuda> {
             None if Card::is_open() => self.upload,
             None => self.upload + CUDA_START,
         };
-        if !self.ledger.try_lock().ok()?.favours_cuda(load, Both { cpu: cpu_setup, cuda }) {
+        let setup = Both { cpu: load.unbuilt / self.cores, cuda };
+        let favoured = self.ledger.try_lock().map(|mut ledger| ledger.favours_cuda(load, setup));
+        if !favoured.unwrap_or_else(|_| self.cuda_was_latest.load(Relaxed)) {
             return None;
         }
         if self.cuda.get().is_none() {

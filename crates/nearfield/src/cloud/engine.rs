@@ -104,10 +104,12 @@ impl Engine {
             Chosen::Cuda(cuda) => work(&Pairing::Card(CudaTarget::cloud(cuda, normals)?)),
         };
         match self {
-            Self::Auto(auto) => auto.run_job(count, HostCloud::upload, |chosen| match chosen {
-                Chosen::Cpu(host) => run(Chosen::Cpu(host.tree()?)),
-                Chosen::Cuda(cuda) => run(Chosen::Cuda(cuda)),
-            }),
+            Self::Auto(auto) => {
+                auto.run_job(auto.cpu.load(count), HostCloud::upload, |chosen| match chosen {
+                    Chosen::Cpu(host) => run(Chosen::Cpu(host.tree()?)),
+                    Chosen::Cuda(cuda) => run(Chosen::Cuda(cuda)),
+                })
+            }
             Self::Cpu(cpu) => run(Chosen::Cpu(cpu)),
             Self::Cuda(cuda) => run(Chosen::Cuda(cuda)),
             Self::Vulkan(vulkan) => {
@@ -134,7 +136,7 @@ impl Engine {
 impl Auto<HostCloud, CudaCloud> {
     fn on_better<R>(
         &self,
-        load: impl Into<Load>,
+        load: Load,
         mut ask: impl FnMut(&dyn NeighborBackend) -> Result<R, DeviceError>,
     ) -> Result<R, DeviceError> {
         self.answer(load, HostCloud::upload, |chosen| match chosen {
@@ -147,7 +149,7 @@ impl Auto<HostCloud, CudaCloud> {
 impl SumBackend for Auto<HostCloud, CudaCloud> {
     fn distance_sums(&self, queries: Queries<'_>, k: usize) -> Result<Vec<f64>, DeviceError> {
         let count = queries.len(self.cpu.len) * (1 + k / ENTRIES_A_POINT);
-        self.on_better(count, |backend| backend.distance_sums(queries, k))
+        self.on_better(self.cpu.load(count), |backend| backend.distance_sums(queries, k))
     }
 
     fn ball_sums(
@@ -155,7 +157,8 @@ impl SumBackend for Auto<HostCloud, CudaCloud> {
         centres: Points<'_>,
         probe: Probe,
     ) -> Result<Vec<[f64; BALL_SUMS]>, DeviceError> {
-        self.on_better(centres.len() * POINTS_A_PROBE, |backend| backend.ball_sums(centres, probe))
+        let load = self.cpu.load(centres.len() * POINTS_A_PROBE);
+        self.on_better(load, |backend| backend.ball_sums(centres, probe))
     }
 
     fn cylinder_sums(
@@ -164,15 +167,15 @@ impl SumBackend for Auto<HostCloud, CudaCloud> {
         axes: Points<'_>,
         probe: Probe,
     ) -> Result<Vec<[f64; CYLINDER_SUMS]>, DeviceError> {
-        self.on_better(centres.len() * POINTS_A_PROBE, |backend| {
-            backend.cylinder_sums(centres, axes, probe)
-        })
+        let load = self.cpu.load(centres.len() * POINTS_A_PROBE);
+        self.on_better(load, |backend| backend.cylinder_sums(centres, axes, probe))
     }
 }
 
 impl NeighborBackend for Auto<HostCloud, CudaCloud> {
     fn count(&self, queries: Queries<'_>, radius: f64) -> Result<Vec<u64>, DeviceError> {
-        self.on_better(queries.len(self.cpu.len), |backend| backend.count(queries, radius))
+        let load = self.cpu.load(queries.len(self.cpu.len));
+        self.on_better(load, |backend| backend.count(queries, radius))
     }
 
     fn fill(
@@ -184,9 +187,8 @@ impl NeighborBackend for Auto<HostCloud, CudaCloud> {
         let rows = queries.len(self.cpu.len);
         let entries = if rows < FILLS_A_CARD { 0 } else { table.rows.start(rows) };
         let bytes = entries * ENTRY_BYTES as usize;
-        self.on_better(Load { points: rows + entries / ENTRIES_A_POINT, bytes }, |backend| {
-            backend.fill(queries, radius, table)
-        })
+        let load = Load { bytes, ..self.cpu.load(rows + entries / ENTRIES_A_POINT) };
+        self.on_better(load, |backend| backend.fill(queries, radius, table))
     }
 
     fn points(&self) -> Result<Vec<Vec3>, DeviceError> {

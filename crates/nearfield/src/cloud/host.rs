@@ -12,7 +12,7 @@ use nearfield_cuda::{Card, CudaCloud};
 use rayon::prelude::*;
 
 use crate::Points;
-use crate::auto::Host;
+use crate::auto::Load;
 
 /// The seconds that one core needs for a point of the tree.
 const TREE_A_POINT: f64 = 60e-9;
@@ -70,10 +70,10 @@ impl HostCloud {
     pub fn memory_bytes(&self) -> usize {
         size_of_val(self.copy.as_slice()) + self.tree.get().map_or(0, |tree| tree.memory_bytes())
     }
-}
 
-impl Host for HostCloud {
-    fn work_left(&self) -> f64 {
-        self.tree.get().map_or(self.len as f64 * TREE_A_POINT, |_| 0.0)
+    /// A call that costs as much as so many plain queries.
+    pub fn load(&self, points: usize) -> Load {
+        let unbuilt = self.tree.get().map_or(self.len as f64 * TREE_A_POINT, |_| 0.0);
+        Load { unbuilt, ..points.into() }
     }
 }

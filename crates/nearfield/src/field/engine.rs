@@ -9,13 +9,11 @@ use nearfield_core::threads::Threads;
 use nearfield_cuda::{Card, CudaField};
 
 use super::Field;
-use crate::auto::{Auto, Chosen, Costs, Host};
+use crate::auto::{Auto, Chosen, Costs};
 use crate::device::not_on_vulkan;
 use crate::{Device, Error};
 
 const COSTS: Costs = Costs { one_core_point: 250e-9, cuda_point: 4e-9, upload: 30e-3 };
-
-impl Host for CpuField {}
 
 pub enum Engine {
     Auto(Auto<CpuField, CudaField>),
@@ -73,7 +71,7 @@ impl Engine {
             Self::Auto(auto) => {
                 let count = (values as f64 * auto.cpu.field.recipe().cost()) as usize;
                 let upload = |cpu: &CpuField| CudaField::new(&*cpu.field, cpu.threads);
-                auto.answer(count, upload, |chosen| match chosen {
+                auto.answer(count.into(), upload, |chosen| match chosen {
                     Chosen::Cpu(cpu) => ask(cpu),
                     Chosen::Cuda(cuda) => ask(cuda),
                 })

@@ -11,7 +11,7 @@ use nearfield_core::threads::Threads;
 use nearfield_cuda::{Card, Cuda, CudaTarget};
 use nearfield_vulkan::VulkanMesh;
 
-use crate::auto::{Auto, Chosen, Costs, Host};
+use crate::auto::{Auto, Chosen, Costs, Load};
 use crate::device::not_on_vulkan;
 use crate::inspection::Pairing;
 use crate::{Device, Error, Points};
@@ -87,7 +87,7 @@ impl Engine {
             Chosen::Cuda(cuda) => work(&Pairing::Card(CudaTarget::mesh(cuda))),
         };
         match self {
-            Self::Auto(auto) => auto.run_job(count, upload, run),
+            Self::Auto(auto) => auto.run_job(auto.nearest_load(count), upload, run),
             Self::Cpu(cpu) => run(Chosen::Cpu(cpu)),
             Self::Cuda(cuda) => run(Chosen::Cuda(cuda)),
             Self::Vulkan(_) => Err(not_on_vulkan("aligning to a mesh")),
@@ -126,12 +126,6 @@ impl Engine {
     }
 }
 
-impl Host for Cpu {
-    fn work_left(&self) -> f64 {
-        self.surface.built_tree().map_or(self.surface.faces.len() as f64 * TREE_A_FACE, |_| 0.0)
-    }
-}
-
 fn upload(cpu: &Cpu) -> Result<Cuda, DeviceError> {
     Cuda::new(&cpu.surface, cpu.threads)
 }
@@ -140,12 +134,25 @@ trait Backend: SurfaceBackend + RayBackend {}
 impl<T: SurfaceBackend + RayBackend> Backend for T {}
 
 impl Auto<Cpu, Cuda> {
+    fn load(&self, points: usize, has_tree: bool) -> Load {
+        let faces = if has_tree { 0 } else { self.cpu.surface.faces.len() };
+        Load { unbuilt: faces as f64 * TREE_A_FACE, ..points.into() }
+    }
+
+    fn nearest_load(&self, points: usize) -> Load {
+        self.load(points, self.cpu.surface.has_tree())
+    }
+
+    fn ray_load(&self, points: usize) -> Load {
+        self.load(points, self.cpu.has_ray_tree())
+    }
+
     fn on_better<R>(
         &self,
-        count: usize,
+        load: Load,
         ask: impl Fn(&dyn Backend) -> Result<R, DeviceError>,
     ) -> Result<R, DeviceError> {
-        self.answer(count, upload, |chosen| match chosen {
+        self.answer(load, upload, |chosen| match chosen {
             Chosen::Cpu(cpu) => ask(cpu),
             Chosen::Cuda(cuda) => ask(cuda),
         })
@@ -154,20 +161,22 @@ impl Auto<Cpu, Cuda> {
 
 impl SurfaceBackend for Auto<Cpu, Cuda> {
     fn nearest(&self, points: Points<'_>, search: Search) -> Result<Found, DeviceError> {
-        self.on_better(points.len(), |backend| backend.nearest(points, search))
+        self.on_better(self.nearest_load(points.len()), |backend| backend.nearest(points, search))
     }
 }
 
 impl RayBackend for Auto<Cpu, Cuda> {
     fn winding_number(&self, points: Points<'_>) -> Result<Vec<f64>, DeviceError> {
-        self.on_better(points.len(), |backend| backend.winding_number(points))
+        self.on_better(self.ray_load(points.len()), |backend| backend.winding_number(points))
     }
 
     fn contains(&self, points: Points<'_>) -> Result<Vec<bool>, DeviceError> {
-        self.on_better(points.len() / RAYS_A_POINT, |backend| backend.contains(points))
+        let load = self.ray_load(points.len() / RAYS_A_POINT);
+        self.on_better(load, |backend| backend.contains(points))
     }
 
     fn raycast(&self, origins: Points<'_>, directions: Points<'_>) -> Result<Found, DeviceError> {
-        self.on_better(origins.len() / RAYS_A_POINT, |backend| backend.raycast(origins, directions))
+        let load = self.ray_load(origins.len() / RAYS_A_POINT);
+        self.on_better(load, |backend| backend.raycast(origins, directions))
     }
 }
