@@ -45,8 +45,7 @@ pub fn run(arguments: Render, shared: &Shared) -> Result<Report, Error> {
         .background(arguments.background.unwrap_or(defaults.background))
         .antialias(arguments.antialias)
         .point_size(arguments.point_size)
-        .device(shared.device)
-        .threads(shared.threads);
+        .index_options(shared.index_options());
 
     let RenderReport { camera, range, device, warnings, .. } =
         job.run(watch_counting("pixels", true))?;

@@ -44,6 +44,7 @@ pub struct TextOptions {
 
 impl TextOptions {
     /// The separator for `comma`, `semicolon`, `tab`, `space`, or a sign itself.
+    #[doc(hidden)]
     pub fn separator_named(name: &str) -> Result<u8, &'static str> {
         match name.as_bytes() {
             b"comma" => Ok(b','),

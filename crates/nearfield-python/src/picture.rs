@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use nearfield::picture::{ColorBy, Layer, Model, Picture, RenderJob, Scene};
-use nearfield::{Error, Geometry};
+use nearfield::{Error, Geometry, IndexOptions};
 use numpy::{PyArray1, PyArray3, PyArrayMethods, PyReadonlyArray1};
 use pyo3::prelude::*;
 
@@ -120,8 +120,9 @@ impl Settings {
             .point_size(self.point_size)
             .background(self.background.unwrap_or(usual.background))
             .antialias(self.antialias.unwrap_or(usual.antialias))
-            .device(self.device.parse()?)
-            .threads(self.threads);
+            .index_options(
+                IndexOptions::default().device(self.device.parse()?).threads(self.threads),
+            );
         Ok(job)
     }
 }

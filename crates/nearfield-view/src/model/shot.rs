@@ -91,7 +91,7 @@ impl Shot {
         let mut scene = Scene::new(layers.cloned());
         (scene.color_map, scene.range) = (look.color_map, look.range);
 
-        let options = RenderOptions::default().device(on.device).threads(on.threads);
+        let options = RenderOptions::default().index_options(on);
         let full = options.size(*width, *height).background(look.background());
         let Viewpoint { camera, fits, .. } = *viewpoint;
         let camera = if fits { scene.frame(camera, &full)? } else { camera };

@@ -69,11 +69,12 @@ impl Balls {
         view: &View,
         options: &RenderOptions,
     ) -> Result<(Vec<u64>, Device), Error> {
-        let threads = Threads(options.threads);
-        if options.device == Device::Vulkan {
+        let (device, threads) =
+            (options.index_options.device, Threads(options.index_options.threads));
+        if device == Device::Vulkan {
             return Err(not_on_vulkan("a picture of a cloud"));
         }
-        if options.device != Device::Cuda {
+        if device != Device::Cuda {
             return Ok((threads.run(|| splat(view, size, &self.points))?, Device::Cpu));
         }
         let on_card = match self.on_card.get() {

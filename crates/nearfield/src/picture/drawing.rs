@@ -61,7 +61,7 @@ impl Drawing {
         progress: &mut dyn FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<Picture, Error> {
         let RenderOptions { width, height, antialias, background, .. } = self.options;
-        let threads = Threads(self.options.threads);
+        let threads = Threads(self.options.index_options.threads);
         self.admit(band_rows)?;
         let mut report = |rows: u32, share: f64| {
             let points = u64::from(rows) * u64::from(width);
@@ -107,7 +107,7 @@ impl Drawing {
             let mut earlier = Vec::new();
             if let Some(nearest) = nearest.take() {
                 let all = (0..view.pixels()).into_par_iter().map(&*nearest);
-                earlier = Threads(self.options.threads).run(|| collect_large(all))?;
+                earlier = Threads(self.options.index_options.threads).run(|| collect_large(all))?;
             }
             let (hits, used) = layer.shape.trace(view, &self.options)?;
             if used != Device::Cpu {

@@ -157,7 +157,7 @@ impl RenderJob {
         &self,
         progress: &mut impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<(Scene, Vec<String>), Error> {
-        let options = IndexOptions { device: self.options.device, threads: self.options.threads };
+        let options = self.options.index_options;
         let (mut models, mut fields) = (Vec::new(), Vec::from_iter(self.field.clone()));
         for (place, path) in self.sources.iter().enumerate() {
             if progress(Progress::default()).is_break() {

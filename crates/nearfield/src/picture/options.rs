@@ -1,10 +1,8 @@
 //! The settings of a picture, with their defaults and checks.
 
-use std::num::NonZeroUsize;
-
 use super::Camera;
 use crate::options::{named, setters};
-use crate::{Device, Error};
+use crate::{Error, IndexOptions};
 
 const MOST_PIXELS_A_SIDE: u32 = 16_384;
 const MOST_ANTIALIAS: u32 = 4;
@@ -25,11 +23,9 @@ pub struct RenderOptions {
     /// The diameter of a cloud's points in pixels, from 1 to 100. By default they are just large
     /// enough to close a scanned surface.
     pub point_size: Option<f64>,
-    /// The device that draws clouds. A mesh is traced where its index works, and a field where
-    /// its sampler does.
-    pub device: Device,
-    /// The CPU threads; by default one for each core.
-    pub threads: Option<NonZeroUsize>,
+    /// The threads, and the device that draws clouds. A mesh is traced where its index works, and
+    /// a field where its sampler does.
+    pub index_options: IndexOptions,
 }
 
 impl Default for RenderOptions {
@@ -40,8 +36,7 @@ impl Default for RenderOptions {
             background: [255; 4],
             antialias: 2,
             point_size: None,
-            device: Device::Auto,
-            threads: None,
+            index_options: IndexOptions::default(),
         }
     }
 }
@@ -57,8 +52,7 @@ impl RenderOptions {
         background: [u8; 4],
         antialias: u32,
         point_size: impl Into<Option<f64>>,
-        device: Device,
-        threads: impl Into<Option<NonZeroUsize>>,
+        index_options: IndexOptions,
     }
 
     /// Whether these settings make sense.

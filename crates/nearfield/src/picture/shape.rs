@@ -56,7 +56,7 @@ impl Shape {
     /// The view has `options.antialias` rays along each side of a pixel.
     pub fn trace<'a>(&'a self, view: &'a View, options: &RenderOptions) -> Traced<'a> {
         match self {
-            Self::Mesh(mesh) => trace_mesh(mesh, view, Threads(options.threads)),
+            Self::Mesh(mesh) => trace_mesh(mesh, view, Threads(options.index_options.threads)),
             Self::Cloud(balls) => trace_cloud(balls, view, options),
             Self::Field(solid) => solid.trace(view),
         }

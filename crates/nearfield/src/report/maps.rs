@@ -68,7 +68,7 @@ impl Maps {
         let mut pictures = Vec::new();
         for viewpoint in &viewpoints {
             let (camera, [width, height]) = (subject.camera(viewpoint), viewpoint.size);
-            let settings = RenderOptions::default().device(options.device).threads(options.threads);
+            let settings = RenderOptions::default().index_options(options);
             let mut render = |factor: f64| {
                 let [width, height] = viewpoint.size.map(|side| (factor * f64::from(side)) as u32);
                 scene.render(&camera, &settings.size(width, height), |_| {

@@ -125,7 +125,7 @@ fn grids_bands_and_surfaces_equal_point_queries() {
 }
 
 fn pixels(layers: Vec<Layer>, camera: &Camera, on: IndexOptions) -> Vec<[u8; 4]> {
-    let options = RenderOptions::default().size(61, 43).antialias(1).device(on.device);
+    let options = RenderOptions::default().size(61, 43).antialias(1).index_options(on);
     let picture =
         Scene::new(layers).render(camera, &options, |_| ControlFlow::Continue(())).unwrap();
     assert_eq!(picture.device() == Device::Cuda, on.device == Device::Cuda);
