@@ -1,7 +1,7 @@
 //! Angle-weighted pseudonormals, after Bærentzen and Aanæs (2005). Repeated faces count once.
 //!
 //! The table has those of the vertices, and then those of the few edges that need more than the
-//! normals of a face and its neighbour.
+//! normals of a face and its neighbour. A soup's keeps only what differs from a face's own.
 
 use std::f64::consts::PI;
 
@@ -12,7 +12,7 @@ use super::assembly::{Assembly, Share};
 use super::{Face, flag};
 use crate::geometry::{FIRST_EDGE, Triangle, Vec3};
 use crate::memory::{large_vec, prefetch};
-use crate::stop::Stoppable;
+use crate::stop::{Stoppable, checkpoint};
 use crate::topology::{NONE, Topology};
 
 /// A sum of normals that keeps less than this share of their weight marks a spike or a knife edge.
@@ -64,7 +64,31 @@ impl Table {
             table.bridge_t_junctions(topology, assembly);
         }
         table.normals[count..].iter_mut().for_each(|normal| *normal = normal.unit_or_zero());
+        if count > assembly.faces.len() {
+            table.drop_own_normals(&mut assembly.faces);
+        }
         table
+    }
+
+    /// Most entries of a triangle soup only repeat the normal of their one face.
+    fn drop_own_normals(&mut self, faces: &mut [Face]) {
+        let (all, mut places) = (std::mem::take(&mut self.normals), HashMap::default());
+        for face in faces {
+            checkpoint();
+            let own = face.normal().to_array().map(f64::to_bits);
+            for link in face.pseudonormals.iter_mut().filter(|link| **link < Face::NEIGHBOUR) {
+                let normal = all[*link as usize];
+                *link = if normal.to_array().map(f64::to_bits) == own {
+                    Face::OWN_NORMAL
+                } else {
+                    *places.entry(*link).or_insert_with(|| {
+                        self.normals.push(normal);
+                        self.normals.len() as u32 - 1
+                    })
+                };
+            }
+        }
+        self.normals.shrink_to_fit();
     }
 
     fn add_odd_edges(&mut self, topology: &Topology, faces: &mut [Face]) {
