@@ -20,7 +20,7 @@ use crate::inspection::Pairing;
 use crate::{Device, Error, Points};
 
 // Rough costs in seconds: of one core, and of CUDA.
-const ONE_CORE_POINT: f64 = 150e-9;
+const ONE_CORE_POINT: f64 = 200e-9;
 const CUDA_POINT: f64 = 3e-9;
 const UPLOAD: f64 = 0.3e-3;
 const UPLOAD_A_POINT: f64 = 3e-9;

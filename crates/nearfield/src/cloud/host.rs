@@ -15,7 +15,7 @@ use crate::Points;
 use crate::auto::Load;
 
 /// The seconds that one core needs for a point of the tree.
-const TREE_A_POINT: f64 = 60e-9;
+const TREE_A_POINT: f64 = 100e-9;
 /// A smaller tree is built before a card could answer.
 const LEAST_TO_WAIT: usize = 1 << 15;
 
