@@ -19,7 +19,9 @@ from sources import Source
 from timing import Unavailable
 
 METRICS = ("smsp__inst_executed_pipe_fp64.sum", "smsp__inst_executed.sum")
-NCU = ["ncu", "--csv", "--profile-from-start", "off", "--metrics", ",".join(METRICS)]
+# Counts need no fixed clocks, so the card's are left alone.
+NCU = ["ncu", "--csv", "--clock-control", "none", "--profile-from-start", "off"]
+NCU += ["--metrics", ",".join(METRICS)]
 LANES, K = 32, 8
 
 
