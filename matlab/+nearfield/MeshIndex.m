@@ -13,23 +13,25 @@ classdef MeshIndex < nearfield.internal.Index
 %
 %   d = mesh.distance(points, 'Sign', rule, 'MaxDistance', limit)
 %       The signed distance, positive outside. Beyond the limit nothing is found. The rules are
-%       'normal' (the side of the faces), 'winding' (negative where the mesh contains the point),
-%       'none', and the default 'auto': 'winding' on a closed mesh, 'normal' on an open one.
+%       'normal' (the side of the faces), 'winding' (by the winding number), 'none', and the
+%       default 'auto': negative inside a solid, whatever its cracks and holes, and behind a sheet.
 %   found = mesh.closest(points, 'Sign', rule, 'MaxDistance', limit)
 %       A struct of distance, point, face, barycentric, normal, feature (0 vertex, 1 edge,
 %       2 face, -1 nothing) and on_boundary.
-%   w = mesh.winding_number(points)
-%       1 inside a closed mesh, 0 outside, and a smooth blend near holes.
+%   w = mesh.winding_number(points, 'Tolerance', error)
+%       1 inside a closed mesh, 0 outside, and a smooth blend near holes. A tolerance bounds
+%       the error, and is far faster on a mesh with many cracks or holes.
 %   inside = mesh.contains(points)
-%       Whether the winding number has a magnitude of 0.5 or more.
+%       Whether each point is inside a solid. On a mesh with no solid, whether the winding number
+%       has a magnitude of 0.5 or more.
 %   hits = mesh.raycast(origins, directions)
 %       A struct of distance, point, face, barycentric and normal of each ray's first hit. One
 %       origin or direction may serve all the rays.
 %   rule = mesh.sign_rule(rule)
-%       The rule that 'auto' stands for on this mesh.
+%       The rule that 'auto' stands for on this mesh; 'auto' if no other gives the same signs.
 %
 %   Properties:
-%     description   Closed or open, the area, and the counts of faulty edges and faces.
+%     description   Solids and sheets, the area, and the counts of cracks, holes and faulty faces.
 %     device        The device that answered the latest query.
 %     memory_bytes  The size of the index.
 %
@@ -82,10 +84,10 @@ classdef MeshIndex < nearfield.internal.Index
 
         function w = winding_number(mesh, varargin)
             %WINDING_NUMBER 1 inside a closed mesh, 0 outside, and a smooth blend near holes.
-            %   w = mesh.winding_number(points)
+            %   w = mesh.winding_number(points, 'Tolerance', error)
             %   See also nearfield.MeshIndex.
-            given = nearfield.internal.parse(varargin, {'points'}, struct());
-            w = nearfield_mex('mesh_winding_number', mesh.id, given.points);
+            given = nearfield.internal.parse(varargin, {'points'}, struct('Tolerance', []));
+            w = nearfield_mex('mesh_winding_number', mesh.id, given.points, given.Tolerance);
         end
 
         function inside = contains(mesh, varargin)
@@ -117,6 +119,10 @@ classdef MeshIndex < nearfield.internal.Index
 
         function value = get.description(mesh)
             value = getfield(mesh.describe(), 'description');
+            pieces = nearfield_mex('mesh_pieces', mesh.id);
+            for name = fieldnames(pieces)'
+                value.(name{1}) = pieces.(name{1});
+            end
         end
     end
 

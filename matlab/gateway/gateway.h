@@ -68,7 +68,7 @@ void free_objects(void);
 Command free_object;
 
 // mesh.c
-Command mesh_new, mesh_describe, mesh_sign, mesh_distance, mesh_closest, mesh_winding_number;
+Command mesh_new, mesh_describe, mesh_pieces, mesh_sign, mesh_distance, mesh_closest, mesh_winding_number;
 Command mesh_surface_points, mesh_contains, mesh_raycast, insert_points;
 
 // cloud.c

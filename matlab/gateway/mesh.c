@@ -38,6 +38,20 @@ mxArray *mesh_describe(const mxArray **in) {
     return index;
 }
 
+mxArray *mesh_pieces(const mxArray **in) {
+    nearfield_mesh_pieces mesh;
+    check(nearfield_mesh_describe_pieces(object(in[0], free_mesh), &mesh));
+    mxArray *pieces = new_struct();
+    put(pieces, "inside_out", mxCreateLogicalScalar(mesh.inside_out));
+    put(pieces, "solid", mxCreateLogicalScalar(mesh.solid));
+    put_number(pieces, "solids", (double)mesh.solids);
+    put_number(pieces, "sheets", (double)mesh.sheets);
+    put_number(pieces, "cracks", (double)mesh.cracks);
+    put_number(pieces, "holes", (double)mesh.holes);
+    put(pieces, "self_intersecting", mxCreateLogicalScalar(mesh.self_intersecting));
+    return pieces;
+}
+
 mxArray *mesh_sign(const mxArray **in) {
     const nearfield_mesh *mesh = object(in[0], free_mesh);
     nearfield_sign sign = sign_code(in[1]), rule;
@@ -97,7 +111,8 @@ mxArray *mesh_winding_number(const mxArray **in) {
     const nearfield_mesh *mesh = object(in[0], free_mesh);
     nearfield_array points = matrix(in[1], "points");
     mxArray *winding_number = new_matrix(mxDOUBLE_CLASS, points.rows, 1);
-    check(nearfield_mesh_winding_number(mesh, points, view(winding_number)));
+    double tolerance = mxIsEmpty(in[2]) ? 0 : limit(in[2], "Tolerance");
+    check(nearfield_mesh_winding_number_within(mesh, points, tolerance, view(winding_number)));
     return winding_number;
 }
 

@@ -76,30 +76,41 @@ class MeshIndex(Index):
     ) -> NDArray[np.float64]:
         """The distance from each point to the mesh, positive on the side of (b - a) x (c - a).
 
-        ``sign`` is ``"normal"`` for the side of the pseudonormal at the closest point,
-        ``"winding"`` for negative where :meth:`contains` holds, or ``"none"``. ``"auto"`` gives
-        the answer of winding on a closed mesh, and of normal on an open one. A point farther
-        than ``max_distance`` gets NaN.
+        By default it is negative inside a solid, whatever its cracks and holes, and behind a sheet
+        such as terrain. ``sign`` may instead be ``"normal"`` for the side of the pseudonormal at
+        the closest point, ``"winding"`` for negative where the winding number has a magnitude of
+        0.5 or more, or ``"none"``. A point farther than ``max_distance`` gets NaN.
         """
         self._warn(sign)
-        return cast(
-            "NDArray[np.float64]", self._ask("distance", {"points": points}, sign, max_distance)
-        )
+        limit = optional_real(max_distance, "max_distance")
+        return cast("NDArray[np.float64]", self._ask("distance", {"points": points}, sign, limit))
 
     def closest(
         self, points: PointsLike, sign: Sign = "auto", max_distance: float | None = None
     ) -> Closest:
         """As :meth:`distance`, with all about each closest point."""
         self._warn(sign)
-        return Closest(**self._ask("closest", {"points": points}, sign, max_distance))
+        limit = optional_real(max_distance, "max_distance")
+        return Closest(**self._ask("closest", {"points": points}, sign, limit))
 
-    def winding_number(self, points: PointsLike) -> NDArray[np.float64]:
-        """1 inside a closed mesh and 0 outside, and a smooth blend near holes."""
+    def winding_number(
+        self, points: PointsLike, tolerance: float | None = None
+    ) -> NDArray[np.float64]:
+        """1 inside a closed mesh and 0 outside, and a smooth blend near holes.
+
+        With a ``tolerance``, the error is proven to be no larger. That is far faster on a mesh
+        with many cracks or holes.
+        """
         self._warn("winding")
-        return cast("NDArray[np.float64]", self._ask("winding_number", {"points": points}))
+        limit = optional_real(tolerance, "tolerance")
+        numbers = self._ask("winding_number", {"points": points}, limit=limit)
+        return cast("NDArray[np.float64]", numbers)
 
     def contains(self, points: PointsLike) -> NDArray[np.bool_]:
-        """Whether the winding number at each point has a magnitude of 0.5 or more."""
+        """Whether each point is inside a solid, as the default sign has it.
+
+        On a mesh with no solid, whether the winding number has a magnitude of 0.5 or more.
+        """
         self._warn("winding")
         return cast("NDArray[np.bool_]", self._ask("contains", {"points": points}))
 
@@ -111,12 +122,16 @@ class MeshIndex(Index):
         return RayHits(**self._ask("raycast", {"origins": origins, "directions": directions}))
 
     def sign_rule(self, sign: Sign = "auto") -> str:
-        """The rule whose answers ``sign`` gives on this mesh: never ``"auto"``."""
+        """The rule whose answers ``sign`` gives here; ``"auto"`` if no other gives the same."""
         return self._index.sign_rule(sign)
+
+    def sign_summary(self, sign: Sign = "auto") -> str:
+        """How ``sign`` decides on this mesh, in one line for people."""
+        return self._index.sign_summary(sign)
 
     @property
     def description(self) -> MeshDescription:
-        """What kind of mesh this is."""
+        """What kind of mesh this is. The first use works that out."""
         return MeshDescription(**self._index.description())
 
     @property
@@ -126,23 +141,22 @@ class MeshIndex(Index):
 
     @property
     def memory_bytes(self) -> int:
-        """The bytes that the index holds on the host. The first query by rays adds a tree."""
+        """The bytes that the index holds on the host. Signs and rays add to it on first use."""
         return self._index.memory_bytes()
 
     def __repr__(self) -> str:
-        mesh = self.description
-        state = "closed" if mesh.closed else "open"
-        return f"<nearfield.MeshIndex: {mesh.triangles} triangles, {state}, on {self.device}>"
+        faces, state = self._index.face_count(), "closed" if self._index.is_closed() else "open"
+        return f"<nearfield.MeshIndex: {faces} triangles, {state}, on {self.device}>"
 
     def _ask(
         self,
         query: str,
         given: dict[str, Any],
         sign: Sign | None = None,
-        max_distance: float | None = None,
+        limit: float | None = None,
     ) -> Any:
-        limit = optional_real(max_distance, "max_distance")
-        settings = () if sign is None else (sign, limit)
+        """``limit`` is a distance's cut-off, or a winding number's tolerance."""
+        settings = (sign, limit) if sign else (limit,) if query == "winding_number" else ()
         return Exchange(given).answer(
             lambda *arrays: getattr(self._index, query)(*arrays, *settings),
             lambda at, to: _nearfield.mesh_on_card(

@@ -78,7 +78,10 @@ class Within:
 
 @dataclass(frozen=True)
 class MeshDescription:
-    """What a mesh is like. Vertices at the same position count as one."""
+    """What a mesh is like. Vertices at the same position count as one.
+
+    A field is None only in a description that was pickled before that field existed.
+    """
 
     triangles: int
     distinct_vertices: int
@@ -89,7 +92,7 @@ class MeshDescription:
     closed: bool
     """Whether the faces, once turned, walk every edge as often one way as the other."""
     inside_out: bool
-    """Whether the mesh is closed and its faces point inwards."""
+    """Whether the mesh is closed or solid, and its faces point inwards."""
     shells: int
     """The sets of faces that are joined by edges of exactly two faces."""
     boundary_edges: int
@@ -102,3 +105,15 @@ class MeshDescription:
     """The faces that repeat an earlier one, corner for corner."""
     turned_faces: int
     """The faces that disagree with most of their shell, and count the other way for signs."""
+    solid: bool | None = None
+    """Whether every piece is a solid: closed, but perhaps for cracks, holes and stray faces."""
+    solids: int | None = None
+    """The pieces that have an inside. A cavity counts as one."""
+    sheets: int | None = None
+    """The pieces that have only a front and a back."""
+    cracks: int | None = None
+    """The connected seams along which boundary edges nearly meet, T-junctions included."""
+    holes: int | None = None
+    """The other loops of boundary edges, but for the outer borders of sheets and stray faces."""
+    self_intersecting: bool | None = None
+    """Whether two faces of one shell cut through each other."""

@@ -40,6 +40,7 @@ fn describe(job: &DistanceJob, done: DistanceReport) -> Report {
         other_classes,
         device,
         sign,
+        sign_summary,
         mesh,
         reference_points,
         warnings,
@@ -53,6 +54,7 @@ fn describe(job: &DistanceJob, done: DistanceReport) -> Report {
         "other_classes": other_classes,
         "device": device.name(),
         "sign": sign.name(),
+        "sign_summary": sign_summary,
         "flipped": flipped,
         "reference": if mesh.is_some() { "mesh" } else { "cloud" },
         "closed": mesh.as_ref().map(|mesh| mesh.closed),
@@ -78,7 +80,8 @@ fn describe(job: &DistanceJob, done: DistanceReport) -> Report {
         let plane = job.options.plane.map(|k| format!("a plane through the {k} nearest points"));
         report.line("distance to", plane.as_deref().unwrap_or("the nearest point"));
     }
-    report.line("sign", format!("{sign}{}", if flipped { ", flipped" } else { "" }));
+    let how = if sign == Sign::None { String::new() } else { format!(": {sign_summary}") };
+    report.line("sign", format!("{sign}{how}{}", if flipped { "; then flipped" } else { "" }));
     report.line("device", device);
     report.file("output", job.output.as_deref());
     report.file("report", job.report.as_deref());

@@ -41,15 +41,24 @@ pub fn run(file: &Path, text: &TextOptions, shared: &Shared) -> Result<Report, E
     let Some(mesh) = mesh else { return Ok(report) };
     report.line("triangles", count(mesh.triangles));
     report.line("area", figure(mesh.area));
-    report.line(
-        "closed",
-        match (mesh.closed, mesh.inside_out) {
-            (false, _) => "no",
-            (true, false) => "yes",
-            (true, true) => "yes, but inside out",
-        },
-    );
+    let answer = |is_so: bool| if is_so { "yes" } else { "no" };
+    report.line("closed", answer(mesh.closed));
+    let inside_out = if mesh.inside_out { ", but inside out" } else { "" };
+    report.line("solid", format!("{}{inside_out}", answer(mesh.solid == Some(true))));
     report.line("shells", count(mesh.shells));
+    let pieces = [
+        ("solids", mesh.solids),
+        ("sheets", mesh.sheets),
+        ("cracks", mesh.cracks),
+        ("holes", mesh.holes),
+    ];
+    for (name, value) in pieces {
+        report.line(name, count(value.unwrap_or_default()));
+        report.json[name] = value.into();
+    }
+    report.line("cuts itself", answer(mesh.self_intersecting == Some(true)));
+    report.json["solid"] = mesh.solid.into();
+    report.json["self_intersecting"] = mesh.self_intersecting.into();
     report.json["triangles"] = mesh.triangles.into();
     report.json["area"] = mesh.area.into();
     report.json["closed"] = mesh.closed.into();

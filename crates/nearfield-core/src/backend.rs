@@ -6,7 +6,7 @@ use crate::geometry::Vec3;
 use crate::grid::Lattice;
 use crate::picture::trace::{Course, Hit};
 use crate::points::Points;
-use crate::surface::SignMethod;
+use crate::sign::SignMethod;
 
 /// The face of a query that found nothing.
 pub const NO_FACE: u32 = u32::MAX;
@@ -50,13 +50,11 @@ pub trait SurfaceBackend: Send + Sync {
 
 /// Follows rays through a mesh.
 pub trait RayBackend: Send + Sync {
-    /// The generalized winding number of each point.
-    fn winding_number(&self, points: Points<'_>) -> Result<Vec<f64>, DeviceError>;
+    /// The generalized winding number of each point, within a tolerance that may be zero.
+    fn winding_number(&self, points: Points<'_>, tolerance: f64) -> Result<Vec<f64>, DeviceError>;
 
-    /// Whether each of those numbers has a magnitude of 0.5 or more.
-    fn contains(&self, points: Points<'_>) -> Result<Vec<bool>, DeviceError> {
-        Ok(self.winding_number(points)?.into_iter().map(is_inside).collect())
-    }
+    /// Whether the number of [`crate::surface::Surface::interior`] has a magnitude of 0.5 or more.
+    fn contains(&self, points: Points<'_>) -> Result<Vec<bool>, DeviceError>;
 
     /// The first hit of each ray. Both lists have the same length.
     fn raycast(&self, origins: Points<'_>, directions: Points<'_>) -> Result<Found, DeviceError>;

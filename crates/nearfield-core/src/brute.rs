@@ -14,8 +14,9 @@ use crate::cloud::{Queries, Table, distance_sq};
 use crate::geometry::{Ray, Vec3, crossing};
 use crate::points::Points;
 use crate::stop::Stoppable;
-use crate::surface::Surface;
+use crate::surface::{Need, Surface};
 use crate::threads::Threads;
+use crate::winding::{Goal, Question, SOLIDS, Weight, Winding};
 
 /// A back end with no tree and no float32.
 pub struct BruteForce {
@@ -26,26 +27,32 @@ pub struct BruteForce {
 }
 
 impl BruteForce {
-    fn winding_at(&self, point: Vec3) -> f64 {
-        let faces = self.surface.faces.iter();
-        let crossings = faces.map(|face| face.weight * crossing(&face.triangle.corners, point));
-        self.surface.rim.winding_number(Fallback::new(), point, crossings.sum())
+    fn crossings(&self, weights: &[Weight], group: u32, point: Vec3) -> i32 {
+        let faces = self.surface.triangles.iter().zip(weights);
+        faces.map(|(face, weight)| weight.count_in(group) * crossing(&face.corners, point)).sum()
+    }
+
+    /// A group's winding number, with no patch left to a bound.
+    fn winding_at(&self, winding: &Winding, group: u32, point: Vec3) -> f64 {
+        let crossings = self.crossings(&winding.weights, group, point);
+        winding.number(Fallback::new(), group, point, crossings, Goal::Within(0.0))
     }
 
     fn nearest_to(&self, point: Vec3, search: Search) -> Option<(f64, u32)> {
-        let feet = self.surface.faces.iter().map(|face| face.triangle.foot(point)).zip(0..);
+        let feet = self.surface.triangles.iter().map(|face| face.foot(point)).zip(0..);
         // Of equal elements, `min_by` keeps the first.
         let (foot, face) = feet.min_by(|a, b| a.0.distance.total_cmp(&b.0.distance))?;
         (foot.distance <= search.max_distance).then(|| {
-            let negative = self.surface.is_negative(search.sign, point, face, foot);
-            let negative = negative.unwrap_or_else(|| is_inside(self.winding_at(point)));
+            let number = |winding: &Winding, group, _| self.winding_at(winding, group, point);
+            let signer = self.surface.signer(search.sign);
+            let negative = signer.is_negative(&self.surface, point, (face, foot), number);
             (if negative { -foot.distance } else { foot.distance }, face)
         })
     }
 
     fn first_hit(&self, ray: Ray) -> Option<(f64, u32)> {
-        let faces = self.surface.faces.iter().zip(0..);
-        let hits = faces.filter_map(|(face, id)| Some((ray.hit(&face.triangle.corners)?.0, id)));
+        let faces = self.surface.triangles.iter().zip(0..);
+        let hits = faces.filter_map(|(face, id)| Some((ray.hit(&face.corners)?.0, id)));
         hits.min_by(|a, b| a.0.total_cmp(&b.0))
     }
 
@@ -66,14 +73,30 @@ impl BruteForce {
 
 impl SurfaceBackend for BruteForce {
     fn nearest(&self, points: Points<'_>, search: Search) -> Result<Found, DeviceError> {
+        self.surface.prepare(Need::Signs(search.sign), self.threads)?;
         let found = self.each(points, |_, point| self.nearest_to(point, search))?;
         Ok(if search.faces { found } else { Found { face: Vec::new(), ..found } })
     }
 }
 
 impl RayBackend for BruteForce {
-    fn winding_number(&self, points: Points<'_>) -> Result<Vec<f64>, DeviceError> {
-        Ok(self.each(points, |_, point| Some((self.winding_at(point), NO_FACE)))?.distance)
+    fn winding_number(&self, points: Points<'_>, tolerance: f64) -> Result<Vec<f64>, DeviceError> {
+        let question = Question::number(&self.surface, tolerance, self.threads)?;
+        let number = |point| {
+            question.answer(
+                Fallback::new(),
+                point,
+                self.crossings(question.weights(), SOLIDS, point),
+            )
+        };
+        Ok(self.each(points, |_, point| Some((number(point), NO_FACE)))?.distance)
+    }
+
+    fn contains(&self, points: Points<'_>) -> Result<Vec<bool>, DeviceError> {
+        self.surface.prepare(Need::Interior, self.threads)?;
+        let number = |point| self.winding_at(self.surface.interior(), SOLIDS, point);
+        let numbers = self.each(points, |_, point| Some((number(point), NO_FACE)))?.distance;
+        Ok(numbers.into_iter().map(is_inside).collect())
     }
 
     fn raycast(&self, origins: Points<'_>, directions: Points<'_>) -> Result<Found, DeviceError> {

@@ -8,7 +8,8 @@ use rayon::prelude::*;
 use crate::backend::{DeviceError, NeighborBackend, Search, SurfaceBackend};
 use crate::cloud::{Queries, Rows, Table};
 use crate::geometry::{Motion, Vec3};
-use crate::surface::{SignMethod, Surface, flag};
+use crate::sign::SignMethod;
+use crate::surface::Surface;
 use crate::tally::FineBins;
 use crate::threads::Threads;
 
@@ -93,12 +94,13 @@ impl<'a> HostFit<'a> {
             Target::Mesh(backend, surface) => {
                 let search = Search { sign: SignMethod::Unsigned, max_distance, faces: true };
                 let faces = backend.nearest(queries, search)?.face;
+                let normals = surface.normals();
                 let pair = |(&point, &face): (&Vec3, &u32)| {
-                    let face = surface.faces.get(face as usize)?;
-                    let foot = face.triangle.foot(point);
-                    let normal = surface.pseudonormal(face, foot.feature);
-                    let residual = 0.5 * normal.dot(face.triangle.offset(point, foot.feature));
-                    (!face.has(flag::BOUNDARY << foot.feature) && normal.length_sq() > 0.0)
+                    let triangle = surface.triangles.get(face as usize)?;
+                    let foot = triangle.foot(point);
+                    let normal = normals.of_feature(&surface.triangles, face, foot.feature);
+                    let residual = 0.5 * normal.dot(triangle.offset(point, foot.feature));
+                    (!normals.is_on_boundary(face, foot.feature) && normal.length_sq() > 0.0)
                         .then_some(Pair { normal, residual, distance: foot.distance })
                 };
                 Ok(rows.zip(&faces).map(|row| pair(row).unwrap_or(Pair::NONE)).collect())

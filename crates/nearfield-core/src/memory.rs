@@ -57,6 +57,11 @@ pub fn collect_large<T: Send>(values: impl IndexedParallelIterator<Item = T>) ->
     vector
 }
 
+/// The bytes that a vector holds.
+pub fn bytes_of<T>(vector: &Vec<T>) -> usize {
+    vector.capacity() * size_of::<T>()
+}
+
 /// Asks for the first and the last cache line of a value.
 #[inline(always)]
 pub fn prefetch<T>(value: &T) {

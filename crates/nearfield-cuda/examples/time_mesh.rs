@@ -12,7 +12,8 @@ use std::sync::Arc;
 
 use nearfield_core::backend::{Search, SurfaceBackend};
 use nearfield_core::cpu::{Cpu, SimdLevel};
-use nearfield_core::surface::{SignMethod, Surface};
+use nearfield_core::sign::SignMethod;
+use nearfield_core::surface::Surface;
 use nearfield_core::threads::Threads;
 use nearfield_cuda::{Card, Cuda};
 use timing::{RUNS, median_ms, read, time};
@@ -30,8 +31,7 @@ fn run() -> Result<(), Box<dyn Error>> {
 
     let surface = Arc::new(Surface::new((&vertices).into(), &faces)?);
     let cuda = Cuda::new(&surface, threads)?;
-    let sign = if surface.description.closed { SignMethod::Shortcut } else { SignMethod::Normal };
-    let search = Search { sign, max_distance: f64::INFINITY, faces: false };
+    let search = Search { sign: SignMethod::Auto, max_distance: f64::INFINITY, faces: false };
     let cpu = Cpu::new(surface, threads, SimdLevel::chosen()?);
 
     let (expected, found) = (cpu.nearest(points, search)?, cuda.nearest(points, search)?);
@@ -41,8 +41,11 @@ fn run() -> Result<(), Box<dyn Error>> {
     let host_to_host = time(RUNS, || cuda.nearest(points, search));
     let on_cpu = time(3, || cpu.nearest(points, search));
     let tree = cuda.time_tree(RUNS)?.map_or("null".into(), |times| median_ms(times).to_string());
-    let prepare = || threads.run(|| Surface::without_tree((&vertices).into(), &faces));
-    let build = time(RUNS, || prepare().map(|surface| surface.map(|s| Cuda::new(&s, threads))));
+    // The first query prepares the signs.
+    let build = time(RUNS, || {
+        let surface = threads.run(|| Surface::new((&vertices).into(), &faces)).ok()?.ok()?;
+        Cuda::new(&Arc::new(surface), threads).ok()?.nearest(points.slice(0..1), search).ok()
+    });
     println!(
         r#"{{"card": {:?}, "on_card_ms": {on_card}, "host_to_host_ms": {host_to_host}, "build_ms": {build}, "tree_ms": {tree}, "cpu_ms": {on_cpu}, "cpu_threads": {}, "different": {different}}}"#,
         Card::open()?.info.name,

@@ -66,12 +66,13 @@ extern "C" __global__ void describe_closest(Surface surface, const Vec3* points,
         kinds[row] = -1, on_boundary[row] = false;
         return columns.write_nothing(row);
     }
-    const Face& face = surface.faces[faces[row]];
-    u32 feature = foot(face.triangle, points[row]).feature;
-    Vec3 weights, at = closest_point(face.triangle, points[row], feature, weights);
-    columns.write(row, at, faces[row], weights, pseudonormal(surface, face, feature));
+    const u32 face = faces[row];
+    const Triangle& triangle = surtriangles[face];
+    u32 feature = foot(triangle, points[row]).feature;
+    Vec3 weights, at = closest_point(triangle, points[row], feature, weights);
+    columns.write(row, at, face, weights, pseudonormal(surface, face, feature));
     kinds[row] = feature == FACE ? 2 : feature >= FIRST_EDGE;
-    on_boundary[row] = face.flags & BOUNDARY << feature;
+    on_boundary[row] = is_on_boundary(surface, face, feature);
 }
 
 extern "C" __global__ void describe_hits(Surface surface, const Vec3* origins, const Vec3* directions,
@@ -79,21 +80,17 @@ extern "C" __global__ void describe_hits(Surface surface, const Vec3* origins, c
     u32 row = thread_index();
     if (row >= count) return;
     if (faces[row] == NO_FACE) return columns.write_nothing(row);
-    const Face& face = surface.faces[faces[row]];
-    Vec3 a = face.triangle.corners[0], to_b = face.triangle.corners[1] - a, to_c = face.triangle.corners[2] - a;
+    const u32 face = faces[row];
+    const Triangle& triangle = surtriangles[face];
+    Vec3 a = triangle.corners[0], to_b = triangle.corners[1] - a, to_c = triangle.corners[2] - a;
     Vec3 across = cross(directions[row], origins[row] - a);
     double share = 1.0 / dot(directions[row], cross(to_b, to_c));
     double at_b = dot(across, to_c) * share, at_c = -dot(across, to_b) * share;
     Vec3 weights = {1.0 - at_b - at_c, at_b, at_c};
     if (!(weights.x > 0.0 && weights.y > 0.0 && weights.z > 0.0)) {
-        Ray(origins[row], directions[row]).hit(face.triangle, &weights);
+        Ray(origins[row], directions[row]).hit(triangle, &weights);
     }
-    columns.write(row, a + (to_b * weights.y + to_c * weights.z), faces[row], weights, pseudonormal(surface, face, FACE));
-}
-
-extern "C" __global__ void flag_inside(const double* winding_numbers, u32 count, bool* inside) {
-    u32 row = thread_index();
-    if (row < count) inside[row] = fabs(winding_numbers[row]) >= 0.5;
+    columns.write(row, a + (to_b * weights.y + to_c * weights.z), face, weights, pseudonormal(surface, face, FACE));
 }
 
 extern "C" __global__ void drop_infinite(double* distances, u32 count) {

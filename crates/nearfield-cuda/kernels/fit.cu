@@ -33,12 +33,13 @@ extern "C" __global__ void pair_with_faces(Pairs pairs, Surface surface, const u
     u32 row = thread_index();
     if (row >= pairs.count) return;
     if (faces[row] == NO_FACE) return pairs.store(row, false, {}, 0.0);
-    const Face& face = surface.faces[faces[row]];
+    const u32 face = faces[row];
+    const Triangle& triangle = surtriangles[face];
     Vec3 point = pairs.moved[row];
-    u32 feature = foot(face.triangle, point).feature;
+    u32 feature = foot(triangle, point).feature;
     Vec3 normal = pseudonormal(surface, face, feature);
-    bool exists = !(face.flags & BOUNDARY << feature) && length_sq(normal) > 0.0;
-    pairs.store(row, exists, normal, 0.5 * dot(normal, offset(face.triangle, point, feature)));
+    bool exists = !is_on_boundary(surface, face, feature) && length_sq(normal) > 0.0;
+    pairs.store(row, exists, normal, 0.5 * dot(normal, offset(triangle, point, feature)));
 }
 
 extern "C" __global__ void pair_with_points(Pairs pairs, const Vec3* points, const Vec3* normals,

@@ -16,7 +16,8 @@ struct Batch {
     u32* face;
     // The row of each slot; null if the batch is not sorted.
     u32* order;
-    // LIST_LENGTH + 1 rows of `count`: first (length, upper bound), then each (leaf, lanes).
+    // LIST_LENGTH + 1 rows of `count`: first (length, upper bound), then each (leaf, lanes). Where
+    // `decide` leaves only the sign open, its verdict replaces the bound.
     uint2* lists;
     // The slots that are left to `settle`.
     u32* pending;
@@ -84,15 +85,15 @@ extern "C" __global__ void shortlist(Surface surface, Batch batch) {
     }
 }
 
-// Stores a row, with its distance unsigned if only a winding number can sign it.
-__device__ inline Side store(const Surface& surface, const Batch& batch, u32 row, Vec3 point, Best best) {
+// Stores a row and returns its verdict. The distance is unsigned if that asks for a winding number.
+__device__ inline u32 store(const Surface& surface, const Batch& batch, u32 row, Vec3 point, Best best) {
     if (best.face == NO_FACE || best.foot.distance > batch.max_distance) {
         batch.distance[row] = NAN_F64;
         if (batch.face) batch.face[row] = NO_FACE;
-        return POSITIVE;
+        return 0;
     }
-    Side found = side(surface, batch.sign, point, best.face, best.foot);
-    batch.distance[row] = found == NEGATIVE ? -best.foot.distance : best.foot.distance;
+    u32 found = verdict(surface, batch.sign, point, best.face, best.foot);
+    batch.distance[row] = found == IS_NEGATIVE ? -best.foot.distance : best.foot.distance;
     if (batch.face) batch.face[row] = best.face;
     return found;
 }
@@ -113,9 +114,11 @@ extern "C" __global__ void decide(Surface surface, Batch batch) {
             if (entry.y == 0) continue;
             u32 face = link(surface, entry.x, __ffs(entry.y) - 1);
             entry.y &= entry.y - 1;
-            best.offer(face, foot(surface.faces[face].triangle, point));
+            best.offer(face, foot(surface.triangles[face], point));
         }
-        is_pending = store(surface, batch, row, point, best) == ASK_WINDING;
+        u32 found = store(surface, batch, row, point, best);
+        is_pending = found > IS_NEGATIVE;
+        if (is_pending) batch.lists[slot].y = found;
     }
     if (is_pending) batch.pending[atomicAdd(batch.counters, 1)] = slot;
 }
@@ -141,7 +144,7 @@ struct DecideAll : WithinUpper {
         }
     }
 
-    __device__ void offer(u32 face) { best.offer(face, foot(surface.faces[face].triangle, point)); }
+    __device__ void offer(u32 face) { best.offer(face, foot(surface.triangles[face], point)); }
 };
 
 __device__ inline Best search_again(const Surface& surface, Vec3 point, float upper, bool active) {
@@ -162,11 +165,23 @@ extern "C" __global__ void settle(Surface surface, Batch batch) {
         u32 slot = batch.pending[exists ? task : 0], row = batch.row(slot);
         Vec3 point = batch.points[row];
         uint2 header = batch.lists[slot];
-        bool overflowed = exists && header.x > LIST_LENGTH, asks = exists;
+        bool overflowed = exists && header.x > LIST_LENGTH;
         Best best = search_again(surface, point, __uint_as_float(header.y), overflowed);
-        if (overflowed && leads) asks = store(surface, batch, row, point, best) == ASK_WINDING;
-        asks = __shfl_sync(WARP, asks, 0, TEAM);
-        if (!__any_sync(WARP, asks)) continue;
-        if (is_inside(surface, point, asks) && asks && leads) batch.distance[row] = -batch.distance[row];
+        u32 found = exists && !overflowed ? header.y : 0;
+        if (overflowed && leads) found = store(surface, batch, row, point, best);
+        found = __shfl_sync(WARP, found, 0, TEAM);
+        const bool is_open = found > IS_NEGATIVE;
+        // The solids are asked first, and then the sheet.
+        while (__any_sync(WARP, found > IS_NEGATIVE)) {
+            const bool asks = found > IS_NEGATIVE, of_solids = found & ASK_SOLIDS;
+            const Goal goal = {of_solids ? Goal::INSIDE : Goal::LEVEL_OF_SHEET, found & IN_ROOM ? ROOM_LEVEL : 0.0};
+            const double number = winding_number(surface, of_solids ? SOLIDS : found >> FIRST_GROUP_BIT, point, goal, asks);
+            if (of_solids) {
+                found = fabs(number) >= 0.5 ? IS_NEGATIVE : found ^ ASK_SOLIDS;
+            } else if (asks) {
+                found = number == goal.value ? found & IS_NEGATIVE : number > goal.value;
+            }
+        }
+        if (is_open && found && leads) batch.distance[row] = -batch.distance[row];
     }
 }

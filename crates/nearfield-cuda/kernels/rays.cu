@@ -1,22 +1,25 @@
 // Winding numbers and ray casts, with a team for each query: twins of `cpu::rays`.
 
-#include "elementary.cuh"
 #include "ray.cuh"
 #include "winding.cuh"
 
-extern "C" __global__ void winding_numbers(Surface surface, const Vec3* points, u32 count, double* numbers) {
+// A tolerance of zero gives the exact sum over the rim.
+extern "C" __global__ void winding_numbers(Surface surface, const Vec3* points, u32 count, double tolerance,
+                                           double* numbers) {
     u32 row = thread_index() / TEAM;
     Vec3 point = row < count ? points[row] : Vec3{};
-    bool usable = is_within(point, LARGEST_COORDINATE);
-    int halves = crossed_halves(surface, point, row < count && usable);
-    double rest = 0.0;
-    if (surface.rim_length > 0) {
-        Angle curtain = curtain_angle(surface, point);
-        halves -= curtain.half_turns;
-        bool snaps = curtain.im <= SNAP * fabs(curtain.re);
-        rest = snaps ? curtain.re < 0.0 : elementary::upper_angle(curtain.im, curtain.re) / PI;
-    }
-    if (row < count && threadIdx.x % TEAM == 0) numbers[row] = usable ? 0.5 * (halves - rest) : NAN_F64;
+    bool usable = row < count && is_within(point, LARGEST_COORDINATE);
+    double number = winding_number(surface, SOLIDS, point, {Goal::WITHIN, tolerance}, usable);
+    if (surface.rim_length > 0) number = curtain_angle(surface, point).taken_from(int(number));
+    if (row < count && threadIdx.x % TEAM == 0) numbers[row] = usable ? number : NAN_F64;
+}
+
+extern "C" __global__ void flag_inside(Surface surface, const Vec3* points, u32 count, bool* inside) {
+    u32 row = thread_index() / TEAM;
+    Vec3 point = row < count ? points[row] : Vec3{};
+    bool usable = row < count && is_within(point, LARGEST_COORDINATE);
+    double number = winding_number(surface, SOLIDS, point, {Goal::INSIDE, 0.0}, usable);
+    if (row < count && threadIdx.x % TEAM == 0) inside[row] = fabs(number) >= 0.5;
 }
 
 struct Cast {
@@ -34,7 +37,7 @@ struct Cast {
     }
 
     __device__ float cutoff() const { return horizon; }
-    __device__ void offer(u32 face) { best.offer(face, {ray.hit(surface.faces[face].triangle), 0}); }
+    __device__ void offer(u32 face) { best.offer(face, {ray.hit(surface.triangles[face]), 0}); }
 
     __device__ void visit(const Place& place, const Lane (&lanes)[SHARE]) {
 #pragma unroll

@@ -74,7 +74,7 @@ __device__ inline float4 longest_in_leaf(float4 own) {
 extern "C" __global__ void list_items(Surface surface, Build build) {
     u32 face = thread_index();
     if (face >= surface.face_count) return;
-    Item item = narrowed(surface.local(middle(surface.faces[face].triangle)));
+    Item item = narrowed(surface.local(middle(surface.triangles[face])));
     item.w = __uint_as_float(face);
     build.items[0][face] = item;
 }
@@ -90,7 +90,7 @@ extern "C" __global__ void __launch_bounds__(WIDTH * WIDTH) fit_leaves(Surface s
     const Stretch own = stretches[blockIdx.x];
     const u32 face = split_into_leaves((own.side ? build.items[1] : build.items[0]) + own.start, own.length);
     const u32 lane = threadIdx.x % WIDTH, leaf = (own.start + threadIdx.x) / WIDTH;
-    const Triangle triangle = surface.faces[face].triangle;
+    const Triangle triangle = surface.triangles[face];
 
     float4 centre = narrowed(surface.local(middle(triangle)));
     auto amid = [](float value) { return 0.5f * (across<WIDTH>(value, Least()) + across<WIDTH>(value, Most())); };

@@ -1,9 +1,10 @@
-// Whether a point is inside by its winding number: twins of `cpu::winding` and `surface::rim`.
+// Winding numbers, with a team for each point: twins of `cpu::winding` and of `winding`.
 #pragma once
 
+#include "elementary.cuh"
 #include "walk.cuh"
 
-static_assert(TEAM == RUNS, "a team has one thread for each run of the rim");
+static_assert(TEAM == RUNS, "a team has one thread for each run of the rim, and each lane of a patch node");
 
 // A lower bound on where a ray enters the box of a lane, or infinity. `slopes` is its direction in
 // the lane's frame, and `blur` is how far the float64 ray may be from this one.
@@ -28,10 +29,11 @@ __device__ inline float entry(const Place& place, const Lane& lane, float3 slope
     return lane.link != NO_LINK && first <= last ? fabsf(first) : INFINITY_F32;
 }
 
-// Counts the faces straight above a point.
+// Counts the faces of a group straight above a point.
 struct Crossings {
     const Surface& surface;
     Vec3 point;
+    u32 group;
     int sum;
 
     __device__ float score(const Place& place, const Lane& lane) const {
@@ -45,12 +47,21 @@ struct Crossings {
 #pragma unroll
         for (const Lane& lane : lanes) {
             if (place.is_leaf && score(place, lane) == 0.0f) {
-                const Face& face = surface.faces[lane.link];
-                sum += face.weight * crossing(face.triangle, point);
+                const Weight weight = surface.weights[lane.link];
+                if (weight.group == group) sum += weight.count * crossing(surface.triangles[lane.link], point);
             }
         }
     }
 };
+
+// The threads of this one's team. Teams take different ways through the patches.
+__device__ inline u32 team_mask() { return ((1u << TEAM) - 1) << (threadIdx.x % 32 / TEAM * TEAM); }
+
+// The sum over a team, in the order of `patches::total`.
+__device__ inline double team_sum(double value) {
+    for (int step = TEAM / 2; step > 0; step /= 2) value += __shfl_xor_sync(team_mask(), value, step);
+    return value;
+}
 
 struct Angle {
     double re, im;
@@ -66,6 +77,19 @@ struct Angle {
         int exponent = __double2hiint(fmax(fabs(re), im)) & (0x7ff << 20);
         double scale = __hiloint2double((0x7fe << 20) - exponent, 0);
         return {re * scale, im * scale, half_turns};
+    }
+
+    // The winding number that is left of some crossings by the curtains of the whole team.
+    __device__ double taken_from(int crossings) const {
+        const u32 team = team_mask();
+        Angle total = rescaled();
+        for (int step = TEAM / 2; step > 0; step /= 2) {
+            total = total.plus({__shfl_xor_sync(team, total.re, step), __shfl_xor_sync(team, total.im, step),
+                                __shfl_xor_sync(team, total.half_turns, step)});
+        }
+        bool snaps = total.im <= SNAP * fabs(total.re);
+        double rest = snaps ? total.re < 0.0 : elementary::upper_angle(total.im, total.re) / PI;
+        return 0.5 * ((2 * crossings - total.half_turns) - rest);
     }
 };
 
@@ -91,7 +115,7 @@ struct RimVertex {
     }
 };
 
-// Half the solid angle of the curtain under the rim.
+// Half the solid angle of the curtain under this thread's run of the rim.
 __device__ inline Angle curtain_angle(const Surface& surface, Vec3 point) {
     const u32 run = threadIdx.x % RUNS;
     Angle total = {1.0, 0.0, 0};
@@ -102,31 +126,112 @@ __device__ inline Angle curtain_angle(const Surface& surface, Vec3 point) {
         if (step % RESCALE_STEPS == 0) total = total.rescaled();
         previous = vertex;
     }
-    total = total.rescaled();
-    for (int step = RUNS / 2; step > 0; step /= 2) {
-        total = total.plus({__shfl_xor_sync(WARP, total.re, step), __shfl_xor_sync(WARP, total.im, step),
-                            __shfl_xor_sync(WARP, total.half_turns, step)});
-    }
     return total;
 }
 
-// Twice the signed count of the faces above a point.
-__device__ inline int crossed_halves(const Surface& surface, Vec3 point, bool active) {
+// The weighted count of a group's faces above a point. The whole warp must call this.
+__device__ inline int count_crossings(const Surface& surface, u32 group, Vec3 point, bool active) {
     bool under = point.x >= surface.min.x && point.x <= surface.max.x && point.y >= surface.min.y &&
                  point.y <= surface.max.y && point.z <= surface.max.z;
-    Crossings crossings = {surface, point, 0};
+    Crossings crossings = {surface, point, group, 0};
     LocalPoint start(surface, {point.x, point.y, fmax(point.z, surface.min.z)});
     walk(surface, start, active && under, crossings);
-    return 2 * across<TEAM>(crossings.sum, Sum());
+    return across<TEAM>(crossings.sum, Sum());
 }
 
-__device__ inline bool is_inside(const Surface& surface, Vec3 point, bool active) {
-    int halves = crossed_halves(surface, point, active);
-    if (surface.rim_length == 0) return halves != 0;
+// The layout of `patches::Node`.
+struct __align__(64) PatchNode {
+    double min[3][TEAM], max[3][TEAM], area[TEAM], spread[TEAM], centre[3][TEAM], dipole[3][TEAM];
+    double quadrupole[6][TEAM];
+    u32 links[TEAM], padding[TEAM];
 
-    // The winding number is (halves - rest) / 2. Of the rest, it only matters if it is 0 or 1.
-    Angle curtain = curtain_angle(surface, point);
-    halves -= curtain.half_turns;
-    if (curtain.im <= SNAP * fabs(curtain.re)) return halves != (curtain.re < 0.0);
-    return halves >= 2 || halves <= -1;
+    __device__ static Vec3 load(const double (&rows)[3][TEAM], u32 lane) {
+        return {__ldg(&rows[0][lane]), __ldg(&rows[1][lane]), __ldg(&rows[2][lane])};
+    }
+
+    __device__ double expansion(u32 lane, Vec3 point) const {
+        const Vec3 offset = load(centre, lane) - point;
+        const double by_distance = 1.0 / sqrt(length_sq(offset));
+        const Vec3 unit = offset * by_distance;
+        auto factor = [&](int term) { return __ldg(&quadrupole[term][lane]); };
+        const double second = unit.x * (factor(0) * unit.x + factor(3) * unit.y) +
+                              unit.y * (factor(1) * unit.y + factor(4) * unit.z) +
+                              unit.z * (factor(2) * unit.z + factor(5) * unit.x);
+        return (dot(load(dipole, lane), unit) + second * by_distance) * (by_distance * by_distance);
+    }
+};
+
+struct Estimate {
+    double number, error;
+};
+
+// The twin of `Patches::estimate`. Nodes and packs have a loop each, so that a warp's teams mostly do
+// the same kind of work.
+__device__ inline Estimate estimate(const Surface& surface, u32 root, Vec3 point, int crossings, double allowance) {
+    __shared__ u32 all_waiting[BLOCK / TEAM][MOST_WAITING_PATCHES];
+    u32(&waiting)[MOST_WAITING_PATCHES] = all_waiting[threadIdx.x / TEAM];
+    const u32 lane = threadIdx.x % TEAM, first = threadIdx.x % 32 - lane, team = team_mask();
+    Angle near = {1.0, 0.0, 0};
+    double far = 0.0, errors = 0.0;
+    bool has_near = false;
+    u32 length = 0, link = root;
+    auto pop = [&] {
+        __syncwarp(team);
+        link = length > 0 ? waiting[--length] : NO_LINK;
+        __syncwarp(team);
+    };
+    while (link != NO_LINK) {
+        for (; !(link & PATCH_PACK); pop()) {
+            const PatchNode& node = surface.patch_nodes[link];
+            const Vec3 before = PatchNode::load(node.min, lane) - point, past = point - PatchNode::load(node.max, lane);
+            const Vec3 gap = {fmax(fmax(before.x, past.x), 0.0), fmax(fmax(before.y, past.y), 0.0),
+                              fmax(fmax(before.z, past.z), 0.0)};
+            const double gap_sq = length_sq(gap), by_gap_sq = 1.0 / gap_sq;
+            const double most = __ldg(&node.area[lane]) * by_gap_sq, share = __ldg(&node.spread[lane]) * by_gap_sq;
+            const double error = share < 1.0 ? most * share : most;
+            const bool is_under = gap.x == 0.0 && gap.y == 0.0 && past.z <= 0.0, is_used = gap_sq < INFINITY_F64;
+            const bool is_far = error < allowance && !is_under && is_used, opens = is_used && !is_far;
+            const u32 opened = __ballot_sync(team, opens) >> first & ((1u << TEAM) - 1);
+            if (opens) waiting[length + __popc(opened & ((1u << lane) - 1))] = __ldg(&node.links[lane]);
+            length += __popc(opened);
+            if (is_far) errors += error;
+            if (is_far && share < 1.0) far += node.expansion(lane, point);
+        }
+        for (; link != NO_LINK && link & PATCH_PACK; pop()) {
+            const double* pack = surface.patch_packs + (size_t)(link ^ PATCH_PACK) * (9 * RUNS) + lane;
+            const RimVertex a(pack, point), b(pack + 3 * RUNS, point), c(pack + 6 * RUNS, point);
+            const Angle first_two = a.angle_to(b, true).rescaled().plus(b.angle_to(c, true).rescaled());
+            near = near.plus(first_two.plus(c.angle_to(a, true).rescaled())).rescaled();
+            has_near = true;
+        }
+    }
+    return {(has_near ? near.taken_from(crossings) : crossings) + team_sum(far), team_sum(errors)};
+}
+
+// What is wanted of a winding number: the twin of `Goal`.
+struct Goal {
+    enum Kind { INSIDE, LEVEL_OF_SHEET, WITHIN } kind;
+    double value;
+
+    __device__ double margin(double estimate) const {
+        return (kind == INSIDE ? fabs(fabs(estimate) - 0.5) : kind == WITHIN ? value : fabs(estimate - value)) -
+               WINDING_ROUNDING;
+    }
+};
+
+// A group's winding number, as far as the goal asks for it. The whole warp must call this.
+__device__ inline double winding_number(const Surface& surface, u32 group, Vec3 point, Goal goal, bool active) {
+    const int crossings = count_crossings(surface, group, point, active);
+    const u32 root = active && group < surface.group_count ? surface.patch_roots[group] : NO_LINK;
+    double number = crossings;
+    double allowance = goal.kind == Goal::WITHIN ? fmin(FIRST_ALLOWANCE, 0.125 * goal.value) : FIRST_ALLOWANCE;
+    while (root != NO_LINK) {
+        const Estimate found = estimate(surface, root, point, crossings, allowance < LEAST_ALLOWANCE ? 0.0 : allowance);
+        const double margin = goal.margin(number = found.number);
+        if (found.error <= margin || found.error == 0.0) break;
+        const double share = 0.75 * fmax(margin, 0.0) / found.error;
+        allowance *= fmin(fmax(share * share, 1.0 / 4096.0), 0.25);
+    }
+    __syncwarp();
+    return number;
 }

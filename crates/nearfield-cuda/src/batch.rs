@@ -38,8 +38,8 @@ struct BatchView {
 
 /// What the kernels are to do.
 #[derive(Clone, Copy)]
-pub struct Task<'a> {
-    pub surface: &'a SurfaceView,
+pub struct Task {
+    pub surface: SurfaceView,
     pub search: Search,
     /// `max_distance` as a bound in local space.
     pub upper: f32,
@@ -78,7 +78,7 @@ impl Scratch {
         &self,
         current: &Current,
         stream: &Stream,
-        task: Task<'_>,
+        task: Task,
         [points, distance, face]: [u64; 3],
         count: usize,
         scattered: bool,
@@ -100,7 +100,7 @@ impl Scratch {
         };
         let launch = |kernel: &CStr, threads| {
             let arguments =
-                [std::ptr::from_ref(task.surface).cast(), std::ptr::from_ref(&view).cast()];
+                [std::ptr::from_ref(&task.surface).cast(), std::ptr::from_ref(&view).cast()];
             // SAFETY: every kernel takes these two views, and the caller answers for the arrays.
             unsafe { stream.launch(NEAREST.kernel(current, kernel)?, threads, arguments) }
         };
@@ -117,7 +117,7 @@ impl Scratch {
     }
 }
 
-impl Task<'_> {
+impl Task {
     /// Queues the distances of points that are on the card, on the shared stream, and their `faces`
     /// if those are wanted. Points that are not `scattered` are in a good order already.
     pub fn nearest(
@@ -190,7 +190,7 @@ impl Batch {
     }
 
     /// Queues the search for the points that were sent.
-    pub fn search(&self, current: &Current, task: Task<'_>) -> Result<(), DeviceError> {
+    pub fn search(&self, current: &Current, task: Task) -> Result<(), DeviceError> {
         let face = if task.search.faces { self.face.device.address } else { 0 };
         let arrays = [self.points.device.address, self.distance.device.address, face];
         // SAFETY: the arrays hold `count` queries, and freeing any buffer waits for the kernels.

@@ -20,12 +20,16 @@ use nearfield_core::order::{CROWD, Grid};
 use nearfield_core::picture::trace::{
     ASIDE, BEND, BISECTIONS, CLOSE_ASIDE, JUMP_REACH, OVERSHOOT, PROBES, REFINEMENTS, SLAB, TILE,
 };
-use nearfield_core::surface::rim::{NUDGE, RESCALE_STEPS, RUNS, SNAP};
-use nearfield_core::surface::{Face, SignMethod, flag};
+use nearfield_core::sign::{Links, ROOM_LEVEL, SignMethod, flag};
 use nearfield_core::tally::{FINE_BITS, PAGE, PAGES, TALLY_TILE};
 use nearfield_core::tree::local::{FARTHEST, GROWTH, LEVEL, RAY_MARGIN, UNBOUNDED};
 use nearfield_core::tree::split::{BLURRED, MANY, SPECK};
 use nearfield_core::tree::{MOST_LEVELS, NO_LINK, WIDTH};
+use nearfield_core::winding::curtain::{NUDGE, RESCALE_STEPS, RUNS, SNAP};
+use nearfield_core::winding::patches::{MOST_WAITING as MOST_WAITING_PATCHES, PACK as PATCH_PACK};
+use nearfield_core::winding::{
+    FIRST_ALLOWANCE, LEAST_ALLOWANCE, ROUNDING as WINDING_ROUNDING, SOLIDS,
+};
 
 /// The threads that share a query. Of 2, 4, 8 and 16, this is fastest on large batches.
 pub const TEAM: usize = 8;
@@ -61,9 +65,9 @@ pub fn kernel_constants() -> Vec<String> {
             [$(format!(concat!("-D{}=(", $format, ")"), stringify!($name), $name)),*]
         };
     }
-    use flag::{BACK_INSIDE, BOUNDARY, DOUBTFUL, FRONT_INSIDE, TURNED};
-    const OWN_NORMAL: u32 = Face::OWN_NORMAL;
-    const NEIGHBOUR: u32 = Face::NEIGHBOUR;
+    use flag::{DOUBTFUL, ENCLOSES, FRONT_INSIDE, RAGGED, SHEET};
+    const OWN_NORMAL: u32 = Links::OWN_NORMAL;
+    const NEIGHBOUR: u32 = Links::NEIGHBOUR;
     const SIGN_UNSIGNED: u32 = SignMethod::Unsigned as u32;
     const SIGN_NORMAL: u32 = SignMethod::Normal as u32;
     const SIGN_WINDING: u32 = SignMethod::Winding as u32;
@@ -79,7 +83,9 @@ pub fn kernel_constants() -> Vec<String> {
         &defined!("{}": WIDTH, MOST_LEVELS, RUNS, RESCALE_STEPS, AXIS_BITS)[..],
         &defined!("{}": TEAM, KEPT_KEYS, LIST_LENGTH, CELLS, CELLS_A_THREAD),
         &defined!("{}u": FACE, FIRST_EDGE, NO_FACE, NO_LINK, OWN_NORMAL),
-        &defined!("{}u": DOUBTFUL, TURNED, FRONT_INSIDE, BACK_INSIDE),
+        &defined!("{}u": DOUBTFUL, RAGGED, FRONT_INSIDE, SHEET, ENCLOSES),
+        &defined!("{}u": SOLIDS, PATCH_PACK, MOST_WAITING_PATCHES),
+        &defined!("{:e}": FIRST_ALLOWANCE, LEAST_ALLOWANCE, WINDING_ROUNDING, ROOM_LEVEL),
         &defined!("{}u": SIGN_UNSIGNED, SIGN_NORMAL, SIGN_WINDING),
         &defined!("{:e}": LARGEST_COORDINATE, SHORTEST_LENGTH, STRETCH, FARTHEST, SNAP, NUDGE),
         &defined!("{:e}f": GROWTH, LEVEL, RAY_MARGIN),
@@ -95,7 +101,7 @@ pub fn kernel_constants() -> Vec<String> {
         &defined!("{:e}": ASIDE, CLOSE_ASIDE, BEND, JUMP_REACH, SNAP_REACH),
         &defined!("{:e}f": UNBOUNDED),
         &defined!("{}u": BLOCK, BISECTIONS, PROBES),
-        &defined!("{}u": BOUNDARY, FIT_COLUMNS, FIT_GROUP, FIT_TILE, BALL_SUMS, CYLINDER_SUMS),
+        &defined!("{}u": FIT_COLUMNS, FIT_GROUP, FIT_TILE, BALL_SUMS, CYLINDER_SUMS),
         &defined!("{}u": FINE_BITS, PAGE, PAGES, TALLY_TILE, TALLY_BLOCK, MOST_SLOTS),
         &defined!("{:e}": ROUNDER, PROBE_MARGIN, LEAST_SLOPE),
         &defined!("{:e}": LARGEST_TILT, LARGEST_FLOAT32_BLUR),

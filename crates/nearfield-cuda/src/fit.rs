@@ -3,7 +3,7 @@
 use nearfield_core::backend::{DeviceError, Search};
 use nearfield_core::fit::{FIT_COLUMNS, FIT_GROUP, FIT_TILE, Fit, Pair, Products};
 use nearfield_core::geometry::{Motion, Vec3};
-use nearfield_core::surface::SignMethod;
+use nearfield_core::sign::SignMethod;
 use nearfield_core::tally::FineBins;
 use nearfield_core::threads::Threads;
 
@@ -104,13 +104,14 @@ impl CudaFit<'_> {
         match &self.target.shape {
             Shape::Mesh(mesh) => {
                 let task =
-                    mesh.task(Search { sign: SignMethod::Unsigned, max_distance, faces: true });
+                    mesh.task(Search { sign: SignMethod::Unsigned, max_distance, faces: true })?;
+                let view = mesh.surface.with_normals(task.surface)?;
                 let faces = DeviceBuffer::pooled(current, count)?;
                 self.distances = task.nearest(current, &self.moved, Some(&faces), false)?;
                 // SAFETY: as above, and the faces are this mesh's.
                 unsafe {
                     launch!(current, FIT, c"pair_with_faces", count;
-                        self.view(), mesh.surface.view, faces.address)
+                        self.view(), view, faces.address)
                 }
             }
             Shape::Cloud { tree, points, normals } => {

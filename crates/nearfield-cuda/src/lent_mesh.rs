@@ -8,9 +8,10 @@ use crate::card::Card;
 use crate::lent::{CardBytes, CardPoints, LentRows};
 use crate::memory::DeviceBuffer;
 use crate::module::launch;
+use crate::rays::flag_inside;
 
 /// Chunks are this many times those from the host, which are small so that copies overlap.
-const LONGER: usize = 8;
+pub const LONGER: usize = 8;
 
 /// The layout of `Columns` in arrays.cu.
 #[repr(C)]
@@ -48,9 +49,9 @@ impl Cuda {
         search: Search,
         distance: CardBytes<'_>,
     ) -> Result<(), DeviceError> {
-        let distance = distance.rows(self.card, points.len(), 1)?;
+        let (distance, task) = (distance.rows(self.card, points.len(), 1)?, self.task(search)?);
         points.in_chunks(self.card, LONGER * self.chunk_len, |current, points, rows| {
-            self.task(search).nearest_into(current, points, &distance.part(rows), None, true)
+            task.nearest_into(current, points, &distance.part(rows), None, true)
         })
     }
 
@@ -63,16 +64,17 @@ impl Cuda {
     ) -> Result<(), DeviceError> {
         let ([shared @ .., kind, on_boundary], len) = (arrays, points.len());
         let details = Details::new(self.card, len, shared)?;
+        let (task, view) = (self.task(search)?, self.surface.with_normals(self.surface.view)?);
         let (kind, on_boundary) =
             (kind.rows::<i8>(self.card, len, 1)?, on_boundary.rows::<u8>(self.card, len, 1)?);
         points.in_chunks(self.card, LONGER * self.chunk_len, |current, points, rows| {
             let (first, faces) = (rows.start, DeviceBuffer::pooled(current, points.len)?);
             let distance = details.distance.part(rows);
-            self.task(search).nearest_into(current, points, &distance, Some(&faces), true)?;
+            task.nearest_into(current, points, &distance, Some(&faces), true)?;
             // SAFETY: these are the kernel's parameters, and every array has these rows.
             unsafe {
                 launch!(current, ARRAYS, c"describe_closest", points.len;
-                    self.surface.view, points.address, faces.address, points.len as u32,
+                    view, points.address, faces.address, points.len as u32,
                     details.starting_at(first), kind.address(first), on_boundary.address(first))
             }
         })
@@ -82,11 +84,12 @@ impl Cuda {
     pub fn winding_number_lent(
         &self,
         points: CardPoints<'_>,
+        tolerance: f64,
         numbers: CardBytes<'_>,
     ) -> Result<(), DeviceError> {
-        let numbers = numbers.rows(self.card, points.len(), 1)?;
+        let (numbers, task) = (numbers.rows(self.card, points.len(), 1)?, self.numbers(tolerance)?);
         points.in_chunks(self.card, LONGER * self.chunk_len, |current, points, rows| {
-            numbers.part(rows).copy_from(current, &self.winding_numbers(current, points)?)
+            numbers.part(rows).copy_from(current, &task.of(current, points)?)
         })
     }
 
@@ -96,14 +99,9 @@ impl Cuda {
         points: CardPoints<'_>,
         inside: CardBytes<'_>,
     ) -> Result<(), DeviceError> {
-        let inside = inside.rows::<u8>(self.card, points.len(), 1)?;
+        let (inside, view) = (inside.rows::<u8>(self.card, points.len(), 1)?, self.interior()?);
         points.in_chunks(self.card, LONGER * self.chunk_len, |current, points, rows| {
-            let numbers = self.winding_numbers(current, points)?;
-            // SAFETY: these are the kernel's parameters, and both arrays have these rows.
-            unsafe {
-                launch!(current, ARRAYS, c"flag_inside", points.len;
-                    numbers.address, points.len as u32, inside.address(rows.start))
-            }
+            flag_inside(current, view, points, &inside.part(rows))
         })
     }
 
@@ -114,6 +112,7 @@ impl Cuda {
         arrays: [CardBytes<'_>; 5],
     ) -> Result<(), DeviceError> {
         let details = Details::new(self.card, origins.len(), arrays)?;
+        let view = self.surface.with_normals(self.surface.view)?;
         origins.in_chunks(self.card, LONGER * self.chunk_len, |current, origins, rows| {
             let (first, directions) = (rows.start, directions.rows(current, rows.clone())?);
             let faces =
@@ -121,7 +120,7 @@ impl Cuda {
             // SAFETY: these are the kernel's parameters, and every array has these rows.
             unsafe {
                 launch!(current, ARRAYS, c"describe_hits", origins.len;
-                    self.surface.view, origins.address, directions.address, faces.address,
+                    view, origins.address, directions.address, faces.address,
                     origins.len as u32, details.starting_at(first))
             }
         })

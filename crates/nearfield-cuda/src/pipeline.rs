@@ -1,7 +1,7 @@
 //! The back end: chunks take turns in a few batches, so that copies overlap with kernels.
 
 use std::collections::VecDeque;
-use std::sync::PoisonError;
+use std::sync::{Arc, PoisonError};
 use std::time::{Duration, Instant};
 
 use nearfield_core::backend::{DeviceError, Found, Search, SurfaceBackend};
@@ -10,7 +10,6 @@ use nearfield_core::points::Points;
 use nearfield_core::stop::checkpoint;
 use nearfield_core::surface::Surface;
 use nearfield_core::threads::Threads;
-use nearfield_core::tree::local::LocalSpace;
 
 use crate::batch::{Batch, Task};
 use crate::card::{Card, Current};
@@ -27,39 +26,43 @@ pub struct Cuda {
     /// The card that holds the mesh.
     pub card: &'static Card,
     pub(crate) surface: DeviceSurface,
-    space: LocalSpace,
     pub(crate) threads: Threads,
 }
 
 impl Cuda {
     /// Starts CUDA if need be, and copies a mesh to the first card.
-    pub fn new(surface: &Surface, threads: Threads) -> Result<Self, DeviceError> {
+    pub fn new(surface: &Arc<Surface>, threads: Threads) -> Result<Self, DeviceError> {
         Self::on(Card::open()?, surface, threads)
     }
 
     /// Copies a mesh to a card.
     pub fn on(
         card: &'static Card,
-        surface: &Surface,
+        surface: &Arc<Surface>,
         threads: Threads,
     ) -> Result<Self, DeviceError> {
-        let on_card = threads.run(|| DeviceSurface::new(&card.enter()?, surface))??;
-        Ok(Self { chunk_len: 1 << 18, card, surface: on_card, space: surface.space, threads })
+        let on_card = threads.run(|| DeviceSurface::new(&card.enter()?, surface, threads))??;
+        Ok(Self { chunk_len: 1 << 18, card, surface: on_card, threads })
     }
 
-    pub(crate) fn task(&self, search: Search) -> Task<'_> {
-        let (upper, processors) =
-            (self.space.bound(search.max_distance), self.card.info.processors);
-        Task { surface: &self.surface.view, search, upper, processors: processors as usize }
+    /// Readies a search, with all that its signs need on the card.
+    pub(crate) fn task(&self, search: Search) -> Result<Task, DeviceError> {
+        let (surface, sign) = self.surface.for_signs(search.sign)?;
+        Ok(Task {
+            surface,
+            search: Search { sign, ..search },
+            upper: self.surface.host.space.bound(search.max_distance),
+            processors: self.card.info.processors as usize,
+        })
     }
 
     fn stream(
         &self,
         current: &Current,
         points: Points<'_>,
-        search: Search,
+        task: Task,
     ) -> Result<Found, DeviceError> {
-        let len = points.len();
+        let (len, search) = (points.len(), task.search);
         let mut found =
             Found { distance: large_vec(len), face: large_vec(if search.faces { len } else { 0 }) };
         let mut collect = |mut batch: Batch| {
@@ -77,7 +80,7 @@ impl Cuda {
                 _ => take_batch(current, chunk.len())?,
             };
             batch.send(current, chunk)?;
-            batch.search(current, self.task(search))?;
+            batch.search(current, task)?;
             batch.fetch(search.faces)?;
             in_flight.push_back(batch);
         }
@@ -106,6 +109,7 @@ impl Cuda {
         search: Search,
         runs: usize,
     ) -> Result<Vec<Duration>, DeviceError> {
+        let task = self.task(search)?;
         self.threads.run(|| {
             let current = self.card.enter()?;
             let mut batch = Batch::new(&current, points.len())?;
@@ -113,7 +117,7 @@ impl Cuda {
             batch.finish(&current)?;
             let run = |_| {
                 let start = Instant::now();
-                batch.search(&current, self.task(search))?;
+                batch.search(&current, task)?;
                 batch.finish(&current).map(|()| start.elapsed())
             };
             (0..runs).map(run).collect()
@@ -139,6 +143,7 @@ fn keep_batches(current: &Current, batches: Vec<Batch>) {
 
 impl SurfaceBackend for Cuda {
     fn nearest(&self, points: Points<'_>, search: Search) -> Result<Found, DeviceError> {
-        self.threads.run(|| self.stream(&self.card.enter()?, points, search))?
+        let task = self.task(search)?;
+        self.threads.run(|| self.stream(&self.card.enter()?, points, task))?
     }
 }

@@ -4,18 +4,28 @@ use nearfield_core::backend::{DeviceError, Found, RayBackend};
 use nearfield_core::geometry::Vec3;
 use nearfield_core::memory::large_zeroed;
 use nearfield_core::points::Points;
+use nearfield_core::winding::Question;
 
 use crate::Cuda;
 use crate::card::Current;
 use crate::constants::TEAM;
+use crate::lent_mesh::LONGER;
 use crate::memory::DeviceBuffer;
 use crate::module::launch;
 use crate::transfer::{chunks, upload};
+use crate::upload::SurfaceView;
 
-impl Cuda {
+/// A question about winding numbers, with all that it needs on the card.
+#[derive(Clone, Copy)]
+pub struct Numbers {
+    view: SurfaceView,
+    tolerance: f64,
+}
+
+impl Numbers {
     /// Queues the winding numbers of points that are on the card.
-    pub(crate) fn winding_numbers(
-        &self,
+    pub fn of(
+        self,
         current: &Current,
         points: &DeviceBuffer<Vec3>,
     ) -> Result<DeviceBuffer<f64>, DeviceError> {
@@ -23,9 +33,35 @@ impl Cuda {
         // SAFETY: these are the kernel's parameters, and both arrays have `count` rows.
         unsafe {
             launch!(current, RAYS, c"winding_numbers", count * TEAM;
-                self.surface.view, points.address, count as u32, numbers.address)
+                self.view, points.address, count as u32, self.tolerance, numbers.address)
         }?;
         Ok(numbers)
+    }
+}
+
+/// Queues whether points that are on the card are inside, for a view from [`Cuda::interior`].
+pub fn flag_inside(
+    current: &Current,
+    view: SurfaceView,
+    points: &DeviceBuffer<Vec3>,
+    inside: &DeviceBuffer<u8>,
+) -> Result<(), DeviceError> {
+    assert_eq!(points.len, inside.len);
+    // SAFETY: these are the kernel's parameters, and both arrays have as many rows.
+    unsafe {
+        launch!(current, RAYS, c"flag_inside", points.len * TEAM;
+            view, points.address, points.len as u32, inside.address)
+    }
+}
+
+impl Cuda {
+    pub(crate) fn numbers(&self, tolerance: f64) -> Result<Numbers, DeviceError> {
+        let question = Question::number(&self.surface.host, tolerance, self.threads)?;
+        Ok(Numbers { view: self.surface.for_question(question)?, tolerance })
+    }
+
+    pub(crate) fn interior(&self) -> Result<SurfaceView, DeviceError> {
+        self.surface.for_question(Question::inside(&self.surface.host, self.threads)?)
     }
 
     /// Queues the distances and the faces at which rays that are on the card first hit.
@@ -47,14 +83,30 @@ impl Cuda {
 }
 
 impl RayBackend for Cuda {
-    fn winding_number(&self, points: Points<'_>) -> Result<Vec<f64>, DeviceError> {
+    fn winding_number(&self, points: Points<'_>, tolerance: f64) -> Result<Vec<f64>, DeviceError> {
+        let task = self.numbers(tolerance)?;
         self.card.work(self.threads, |current| {
             let mut numbers = large_zeroed(points.len());
             for rows in chunks(points.len(), self.chunk_len) {
                 let points = upload(current, points.slice(rows.clone()))?;
-                self.winding_numbers(current, &points)?.download(current, &mut numbers[rows])?;
+                task.of(current, &points)?.download(current, &mut numbers[rows])?;
             }
             Ok(numbers)
+        })
+    }
+
+    fn contains(&self, points: Points<'_>) -> Result<Vec<bool>, DeviceError> {
+        let view = self.interior()?;
+        self.card.work(self.threads, |current| {
+            let mut flags = large_zeroed::<u8>(points.len());
+            // A few points take far longer than the rest, and each launch waits for them.
+            for rows in chunks(points.len(), LONGER * self.chunk_len) {
+                let points = upload(current, points.slice(rows.clone()))?;
+                let inside = DeviceBuffer::pooled(current, points.len)?;
+                flag_inside(current, view, &points, &inside)?;
+                inside.download(current, &mut flags[rows])?;
+            }
+            Ok(flags.into_iter().map(|flag| flag != 0).collect())
         })
     }
 

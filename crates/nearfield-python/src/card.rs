@@ -55,6 +55,7 @@ pub fn cloud_from_card(
     attend(py, || CloudIndex::from_card(points, options)).map(PyCloudIndex)
 }
 
+/// `limit` is a distance's cut-off, or a winding number's tolerance.
 #[pyfunction]
 pub fn mesh_on_card(
     py: Python<'_>,
@@ -63,13 +64,15 @@ pub fn mesh_on_card(
     mesh: &PyMeshIndex,
     query: &str,
     sign: &str,
-    max_distance: Option<f64>,
+    limit: Option<f64>,
 ) -> PyResult<()> {
-    let (mesh, options) = (&*mesh.0, distance_options(sign, max_distance)?);
+    let (mesh, options) = (&*mesh.0, distance_options(sign, limit)?);
     match (query, &given.iter().map(points).collect::<PyResult<Vec<_>>>()?[..]) {
         ("distance", &[at]) => fill!(py, results, |to| mesh.distance_on_card(at, options, to)),
         ("closest", &[at]) => fill!(py, results, |to| mesh.closest_on_card(at, options, to)),
-        ("winding_number", &[at]) => fill!(py, results, |to| mesh.winding_number_on_card(at, to)),
+        ("winding_number", &[at]) => {
+            fill!(py, results, |to| mesh.winding_number_on_card(at, limit, to))
+        }
         ("contains", &[at]) => fill!(py, results, |to| mesh.contains_on_card(at, to)),
         ("raycast", &[at, way]) => fill!(py, results, |to| mesh.raycast_on_card(at, way, to)),
         _ => Err(unknown(query)),

@@ -126,6 +126,7 @@ pub fn distance<'py>(
         beyond: done.summary.beyond,
         boundary: done.summary.boundary,
         sign: done.summary.sign.name(),
+        sign_summary: done.summary.sign_summary,
         device: done.summary.device.name(),
         warnings: done.summary.warnings,
         report: done.report.map(PyReport),

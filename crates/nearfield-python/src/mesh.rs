@@ -17,13 +17,10 @@ pub fn distance_options(sign: &str, max_distance: Option<f64>) -> PyResult<Dista
 }
 
 #[pyclass(frozen, name = "MeshIndex", module = "nearfield._nearfield")]
-pub struct PyMeshIndex(pub Arc<MeshIndex>, Input);
+pub struct PyMeshIndex(pub Arc<MeshIndex>, VertexCount);
 
-/// What a pickle needs besides the index, which keeps no numbers of vertices.
-struct Input {
-    vertex_count: usize,
-    faces: Vec<[u32; 3]>,
-}
+/// What a pickle needs besides the index.
+struct VertexCount(usize);
 
 #[pymethods]
 impl PyMeshIndex {
@@ -40,13 +37,13 @@ impl PyMeshIndex {
         let faces = faces.to_rows(vertices.len()).map_err(raise)?;
         attend(py, || {
             let index = MeshIndex::with_options(vertices, &faces, options)?;
-            Ok(Self(index.into(), Input { vertex_count: vertices.len(), faces }))
+            Ok(Self(index.into(), VertexCount(vertices.len())))
         })
     }
 
     /// A vertex that no face uses comes back as zeros.
     fn input<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        let (mut vertices, faces) = (vec![[0.0; 3]; self.1.vertex_count], &self.1.faces);
+        let (mut vertices, faces) = (vec![[0.0; 3]; self.1.0], self.0.faces());
         for (&vertex, corner) in faces.as_flattened().iter().zip(self.0.triangles().flatten()) {
             vertices[vertex as usize] = corner;
         }
@@ -92,9 +89,10 @@ impl PyMeshIndex {
         &self,
         py: Python<'py>,
         points: PointArray<'py>,
+        tolerance: Option<f64>,
     ) -> PyResult<Bound<'py, PyArray1<f64>>> {
         let points = points.view()?;
-        Ok(attend(py, || self.0.winding_number(points))?.into_pyarray(py))
+        Ok(attend(py, || self.0.winding_number_within(points, tolerance))?.into_pyarray(py))
     }
 
     fn contains<'py>(
@@ -124,7 +122,7 @@ impl PyMeshIndex {
     }
 
     fn description<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        let mesh = self.0.description();
+        let mesh = attend(py, || Ok(self.0.description()))?;
         Ok(fields!(py,
             triangles: mesh.triangles,
             distinct_vertices: mesh.distinct_vertices,
@@ -139,15 +137,37 @@ impl PyMeshIndex {
             degenerate_faces: mesh.degenerate_faces,
             repeated_faces: mesh.repeated_faces,
             turned_faces: mesh.turned_faces,
+            solid: mesh.solid,
+            solids: mesh.solids,
+            sheets: mesh.sheets,
+            cracks: mesh.cracks,
+            holes: mesh.holes,
+            self_intersecting: mesh.self_intersecting,
         ))
     }
 
-    fn sign_rule(&self, sign: &str) -> PyResult<&'static str> {
-        Ok(self.0.sign_rule(sign.parse().map_err(raise)?).name())
+    fn face_count(&self) -> usize {
+        self.0.faces().len()
     }
 
-    fn warnings(&self, sign: &str) -> PyResult<Vec<String>> {
-        Ok(self.0.warnings(sign.parse().map_err(raise)?))
+    fn is_closed(&self, py: Python<'_>) -> PyResult<bool> {
+        attend(py, || Ok(self.0.outline().closed))
+    }
+
+    fn bounds(&self) -> [[f64; 3]; 2] {
+        self.0.bounds()
+    }
+
+    fn sign_rule(&self, py: Python<'_>, sign: &str) -> PyResult<&'static str> {
+        attend(py, || Ok(self.0.sign_rule(sign.parse()?).name()))
+    }
+
+    fn sign_summary(&self, py: Python<'_>, sign: &str) -> PyResult<String> {
+        attend(py, || Ok(self.0.sign_summary(sign.parse()?)))
+    }
+
+    fn warnings(&self, py: Python<'_>, sign: &str) -> PyResult<Vec<String>> {
+        attend(py, || Ok(self.0.warnings(sign.parse()?)))
     }
 
     fn device(&self) -> &'static str {
@@ -155,7 +175,7 @@ impl PyMeshIndex {
     }
 
     fn memory_bytes(&self) -> usize {
-        self.0.memory_bytes() + size_of_val(&*self.1.faces)
+        self.0.memory_bytes()
     }
 }
 

@@ -32,6 +32,8 @@ class Deviation:
     sign: str
     """The rule that gave the signs."""
     device: str
+    sign_summary: str = ""
+    """How the signs were decided, in one line for people."""
 
 
 def _limits(tolerance: float | tuple[float, float] | None) -> float | tuple[float, ...] | None:

@@ -75,9 +75,23 @@ class _Distances(torch.autograd.Function):
         return of_points, of_vertices, None, None, None, None
 
 
+def _rising(mesh: MeshIndex, found: Any, on_mesh: Tensor, sign: Sign) -> Tensor | int:
+    """For points on the mesh, 1 if the distance rises along the normal, and -1 if it falls.
+
+    An unsigned one has its minimum there. A solid's faces may point either way, so it is asked.
+    """
+    if sign in ("none", "normal") or not on_mesh.any():
+        return int(sign != "none")
+    step = 2.0**-40 * max(abs(value) for corner in mesh._index.bounds() for value in corner)
+    point, along = found.point[on_mesh], step * found.normal[on_mesh]
+    ahead, behind = (torch.as_tensor(mesh.distance(point + way, sign)) for way in (along, -along))
+    rising = torch.ones_like(found.normal[:, :1])
+    rising[on_mesh] = torch.where((ahead < 0) & (behind > 0), -1.0, 1.0).to(rising)[:, None]
+    return rising
+
+
 def _feet(mesh: MeshIndex, faces: Tensor | None, points: Tensor, **settings: Any) -> _Feet:
     found: Any = mesh.closest(points, **settings)
-    rule = mesh.sign_rule(settings["sign"])
     offset, side = points - found.point, found.distance.sign()[:, None]
     size = offset.abs().amax(1, keepdim=True)
     away = torch.nn.functional.normalize(offset / size, dim=1)
@@ -85,9 +99,8 @@ def _feet(mesh: MeshIndex, faces: Tensor | None, points: Tensor, **settings: Any
     facing = (offset * found.normal).sum(1, keepdim=True).sign()
     over_face = (found.feature == Feature.FACE)[:, None]
     direction = side * torch.where(over_face, facing * found.normal, away)
-    # On the mesh, a signed distance rises along the normal, and an unsigned one has its minimum.
-    rising = 0 if rule == "none" else -1 if rule == "winding" and mesh.description.inside_out else 1
     on_mesh = (size == 0) | (side == 0) | (over_face & (facing == 0))
+    rising = _rising(mesh, found, on_mesh[:, 0], settings["sign"])
     direction = torch.where(on_mesh, rising * found.normal, direction)
     hit = (found.face >= 0)[:, None]
     corners = found.face[:, None].expand(-1, 3) if faces is None else faces[found.face.clamp(min=0)]

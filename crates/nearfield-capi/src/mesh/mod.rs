@@ -4,6 +4,7 @@ mod queries;
 
 use std::ffi::{CString, c_char};
 use std::mem::MaybeUninit;
+use std::sync::OnceLock;
 
 use nearfield::{MeshIndex, Sign};
 use nearfield_core::threads::Threads;
@@ -14,7 +15,7 @@ use crate::system::{decode, device_code, encode, index_options, nearfield_device
 
 /// How a distance gets its sign. Positive is outside, the side of (b - a) x (c - a).
 pub type nearfield_sign = i32;
-/// On a closed mesh the answer of WINDING, found faster; on an open one NORMAL.
+/// Negative inside a solid, whatever its cracks and holes, and behind a sheet such as terrain.
 pub const NEARFIELD_SIGN_AUTO: nearfield_sign = 0;
 /// The side of the angle-weighted pseudonormal at the closest point.
 pub const NEARFIELD_SIGN_NORMAL: nearfield_sign = 1;
@@ -34,8 +35,8 @@ const SIGNS: [(nearfield_sign, Sign); 4] = [
 /// finds nothing, gets NaN and a missing face. Of faces at the same distance, the lowest wins.
 pub struct nearfield_mesh {
     index: MeshIndex,
-    /// Those of each sign rule.
-    warnings: [(nearfield_sign, CString); 4],
+    /// Those of each sign rule, once they have been asked for.
+    warnings: [OnceLock<CString>; SIGNS.len()],
 }
 
 impl nearfield_mesh {
@@ -59,8 +60,7 @@ pub extern "C" fn nearfield_mesh_new(
             (index_options(device, threads)?, MeshArrays::new(&vertices, &faces)?);
         let index = MeshIndex::with_options(mesh.vertices.view(), &mesh.faces, options)
             .map_err(|error| mesh.renumber(error))?;
-        let warnings = SIGNS.map(|(code, sign)| (code, c_text(&index.warnings(sign).join("\n"))));
-        Ok(nearfield_mesh { index, warnings })
+        Ok(nearfield_mesh { index, warnings: Default::default() })
     })
 }
 
@@ -113,7 +113,7 @@ pub extern "C" fn nearfield_mesh_describe(
 ) -> nearfield_status {
     answer(out, || {
         let index = &required(mesh, "mesh")?.index;
-        let mesh = index.description();
+        let mesh = index.outline();
         Ok(nearfield_mesh_description {
             triangles: mesh.triangles,
             distinct_vertices: mesh.distinct_vertices,
@@ -134,7 +134,46 @@ pub extern "C" fn nearfield_mesh_describe(
     })
 }
 
-/// The rule whose answers `sign` gives on this mesh: never AUTO.
+/// What the pieces of a mesh are.
+#[repr(C)]
+pub struct nearfield_mesh_pieces {
+    /// Whether every piece is a solid: closed, but perhaps for cracks, holes and stray faces.
+    solid: bool,
+    /// Whether it is closed or solid, and its faces point inwards.
+    inside_out: bool,
+    /// Whether two faces of one shell cut through each other.
+    self_intersecting: bool,
+    /// The pieces that have an inside. A cavity counts as one.
+    solids: usize,
+    /// The pieces that have only a front and a back.
+    sheets: usize,
+    /// The connected seams along which boundary edges nearly meet, T-junctions included.
+    cracks: usize,
+    /// The other loops of boundary edges, but for the outer borders of sheets and stray faces.
+    holes: usize,
+}
+
+/// Describes the pieces of a mesh. The first call works them out.
+#[unsafe(no_mangle)]
+pub extern "C" fn nearfield_mesh_describe_pieces(
+    mesh: Option<&nearfield_mesh>,
+    out: Option<&mut MaybeUninit<nearfield_mesh_pieces>>,
+) -> nearfield_status {
+    answer(out, || {
+        let mesh = required(mesh, "mesh")?.index.description();
+        Ok(nearfield_mesh_pieces {
+            solid: mesh.solid.unwrap_or_default(),
+            inside_out: mesh.inside_out,
+            self_intersecting: mesh.self_intersecting.unwrap_or_default(),
+            solids: mesh.solids.unwrap_or_default(),
+            sheets: mesh.sheets.unwrap_or_default(),
+            cracks: mesh.cracks.unwrap_or_default(),
+            holes: mesh.holes.unwrap_or_default(),
+        })
+    })
+}
+
+/// The rule whose answers `sign` gives on this mesh; AUTO only if no other gives just the same.
 #[unsafe(no_mangle)]
 pub extern "C" fn nearfield_mesh_sign_rule(
     mesh: Option<&nearfield_mesh>,
@@ -156,7 +195,9 @@ pub extern "C" fn nearfield_mesh_warnings(
     out: Option<&mut MaybeUninit<*const c_char>>,
 ) -> nearfield_status {
     answer(out, || {
-        let texts = required(mesh, "mesh")?.warnings.each_ref();
-        decode(&texts.map(|(code, text)| (*code, text.as_ptr())), sign, "sign")
+        let (mesh, rule) = (required(mesh, "mesh")?, decode(&SIGNS, sign, "sign")?);
+        // Worked out before the lock, whose holder a forked child would wait for in vain.
+        let text = c_text(&mesh.index.warnings(rule).join("\n"));
+        Ok(mesh.warnings[sign as usize].get_or_init(|| text).as_ptr())
     })
 }

@@ -73,7 +73,7 @@ struct Places {
 
 impl Places {
     fn new(mesh: &nearfield_mesh, rows: usize, arrays: &nearfield_hits) -> Outcome<Self> {
-        let (results, faces) = (mesh.results(rows), mesh.index.description().triangles);
+        let (results, faces) = (mesh.results(rows), mesh.index.faces().len());
         Ok(Self {
             distance: results.reals(arrays.distance, "distance", 1)?,
             face: results.indices(arrays.face, "face", 1, (-1, faces))?,
@@ -129,15 +129,28 @@ pub extern "C" fn nearfield_mesh_winding_number(
     points: nearfield_array,
     winding_number: nearfield_array,
 ) -> nearfield_status {
+    nearfield_mesh_winding_number_within(mesh, points, 0.0, winding_number)
+}
+
+/// The same with a proven error of at most `tolerance`, which is far faster on a mesh with many
+/// cracks or holes.
+#[unsafe(no_mangle)]
+pub extern "C" fn nearfield_mesh_winding_number_within(
+    mesh: Option<&nearfield_mesh>,
+    points: nearfield_array,
+    tolerance: f64,
+    winding_number: nearfield_array,
+) -> nearfield_status {
     guard(|| {
         let (mesh, points) = (required(mesh, "mesh")?, Coordinates::new(&points, "points")?);
         let output = mesh.results(points.len()).reals(winding_number, "winding_number", 1)?;
-        output.write_reals(&mesh.index.winding_number(points.view())?);
+        output.write_reals(&mesh.index.winding_number_within(points.view(), tolerance)?);
         Ok(())
     })
 }
 
-/// n x 1: 1 where the winding number has a magnitude of 0.5 or more, and otherwise 0.
+/// n x 1: 1 inside a solid, as the default sign has it, and otherwise 0. On a mesh with no solid, 1
+/// where the winding number has a magnitude of 0.5 or more.
 #[unsafe(no_mangle)]
 pub extern "C" fn nearfield_mesh_contains(
     mesh: Option<&nearfield_mesh>,

@@ -22,14 +22,15 @@ pub use field::CpuField;
 pub use level::SimdLevel;
 pub(crate) use nearest::{nearest_faces, nearest_together};
 pub use neighbors::CpuCloud;
-pub(crate) use side::faces_agree;
-pub(crate) use winding::winding_number;
+pub(crate) use side::Ball;
+pub(crate) use winding::{count_crossings, crossings, winding_number};
 
 use crate::backend::{DeviceError, Found, NO_FACE, RayBackend, Search, SurfaceBackend, is_inside};
 use crate::points::Points;
-use crate::surface::Surface;
+use crate::surface::{Need, Surface};
 use crate::threads::Threads;
-use rays::{RayTree, Wanted};
+use crate::winding::Question;
+use rays::RayTree;
 
 /// Answers queries on the processor's cores.
 pub struct Cpu {
@@ -67,10 +68,10 @@ impl Cpu {
         self.ray_tree.get().map_or(0, RayTree::memory_bytes)
     }
 
-    fn winding(&self, points: Points<'_>, wanted: Wanted) -> Result<Vec<f64>, DeviceError> {
+    fn winding(&self, points: Points<'_>, question: Question<'_>) -> Result<Vec<f64>, DeviceError> {
         let (surface, tree) = (&self.surface, self.ray_tree()?);
         let found = batch::answer(self.threads, points, false, |run| {
-            dispatch!(self.simd.level, simd => rays::winding_numbers(simd, surface, tree, run, wanted));
+            dispatch!(self.simd.level, simd => rays::winding_numbers(simd, surface, tree, run, question));
         });
         Ok(found?.distance)
     }
@@ -87,7 +88,8 @@ impl Cpu {
 
 impl SurfaceBackend for Cpu {
     fn nearest(&self, points: Points<'_>, search: Search) -> Result<Found, DeviceError> {
-        self.surface.ready_tree(self.threads)?;
+        self.surface.prepare(Need::Tree, self.threads)?;
+        self.surface.prepare(Need::Signs(search.sign), self.threads)?;
         batch::answer(self.threads, points, search.faces, |run| {
             let mut found = |at, distance, face| run.found(at, distance, face);
             nearest_faces(self.simd.level, &self.surface, run.points, search, &mut found);
@@ -96,12 +98,13 @@ impl SurfaceBackend for Cpu {
 }
 
 impl RayBackend for Cpu {
-    fn winding_number(&self, points: Points<'_>) -> Result<Vec<f64>, DeviceError> {
-        self.winding(points, Wanted::Number)
+    fn winding_number(&self, points: Points<'_>, tolerance: f64) -> Result<Vec<f64>, DeviceError> {
+        self.winding(points, Question::number(&self.surface, tolerance, self.threads)?)
     }
 
     fn contains(&self, points: Points<'_>) -> Result<Vec<bool>, DeviceError> {
-        Ok(self.winding(points, Wanted::Side)?.into_iter().map(is_inside).collect())
+        let question = Question::inside(&self.surface, self.threads)?;
+        Ok(self.winding(points, question)?.into_iter().map(is_inside).collect())
     }
 
     fn raycast(&self, origins: Points<'_>, directions: Points<'_>) -> Result<Found, DeviceError> {

@@ -77,7 +77,7 @@ fn turned<S: Simd>(
 
 /// A position relative to the anchor, in each lane's frame.
 #[inline(always)]
-fn in_frames<S: Simd>(simd: S, block: &Block, position: [f32; 3]) -> Positions<S> {
+pub fn in_frames<S: Simd>(simd: S, block: &Block, position: [f32; 3]) -> Positions<S> {
     turned(simd, block, EveryLane, splat(simd, position))
 }
 
@@ -145,7 +145,7 @@ fn extent<S: Simd>(simd: S, block: &Block, shape: Shape, axis: usize) -> (f32x16
 
 /// `scores` in the lanes that are in use, and infinity in the others.
 #[inline(always)]
-fn if_used<S: Simd>(simd: S, block: &Block, scores: f32x16<S>) -> f32x16<S> {
+pub fn if_used<S: Simd>(simd: S, block: &Block, scores: f32x16<S>) -> f32x16<S> {
     let used = u32x16::load_array_ref(simd, &block.links).simd_ne(NO_LINK);
     used.select(scores, f32x16::splat(simd, f32::INFINITY))
 }
@@ -156,22 +156,21 @@ fn only<S: Simd>(simd: S, block: &Block, hit: mask32x16<S>) -> f32x16<S> {
     if_used(simd, block, hit.select(f32x16::splat(simd, 0.0), f32x16::splat(simd, f32::INFINITY)))
 }
 
-/// `start`, less how far each lane's box reaches from the anchor along a unit vector; at least zero.
+/// How far each lane's box reaches from the anchor along a unit vector.
 #[inline(always)]
-pub fn less_reach<S: Simd>(
+pub fn reach_along<S: Simd>(
     simd: S,
     block: &Block,
     shape: Shape,
     [x, y, z]: [f32; 3],
-    start: f32,
 ) -> f32x16<S> {
-    let mut left = f32x16::splat(simd, start);
+    let mut reach = f32x16::splat(simd, 0.0);
     for (axis, row) in block.frame.iter().enumerate() {
         let (middle, half) = extent(simd, block, shape, axis);
         let slope = load(simd, &row[0]) * x + load(simd, &row[1]) * y + load(simd, &row[2]) * z;
-        left -= slope * (middle - load(simd, &row[3])) + slope.abs() * half;
+        reach += slope * (middle - load(simd, &row[3])) + slope.abs() * half;
     }
-    if_used(simd, block, left.max(0.0).abs())
+    reach
 }
 
 #[inline(always)]
@@ -193,25 +192,4 @@ pub fn above<S: Simd>(simd: S, block: &Block, shape: Shape, start: &LocalPoint) 
         (entry, exit) = (entry.max(passes - stay), exit.min(passes + stay));
     }
     only(simd, block, entry.simd_le(exit))
-}
-
-/// Zero for each lane whose box a triangle may touch, and infinity for the others.
-#[inline(always)]
-pub fn overlap<S: Simd>(
-    simd: S,
-    block: &Block,
-    shape: Shape,
-    corners: &[LocalPoint; 3],
-) -> f32x16<S> {
-    let [a, b, c] = corners.map(|corner| corner.relative_to(&block.anchor));
-    let margin = margin(block, a).max(margin(block, b)).max(margin(block, c));
-    let (a, b, c) =
-        (in_frames(simd, block, a), in_frames(simd, block, b), in_frames(simd, block, c));
-    let mut gap = f32x16::splat(simd, 0.0);
-    for axis in 0..3 {
-        let (middle, half) = extent(simd, block, shape, axis);
-        let (low, high) = (a[axis].min(b[axis]).min(c[axis]), a[axis].max(b[axis]).max(c[axis]));
-        gap = gap.max((low - middle).max(middle - high) - half);
-    }
-    only(simd, block, gap.simd_le(margin))
 }

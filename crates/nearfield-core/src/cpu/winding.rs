@@ -8,15 +8,16 @@ use crate::geometry::{Vec3, crossing};
 use crate::surface::Surface;
 use crate::tree::Block;
 use crate::tree::local::LocalPoint;
+use crate::winding::{Goal, Weight, Winding};
 
-struct Crossings<'a> {
+struct Crossings<'a, F> {
     surface: &'a Surface,
     point: Vec3,
     start: LocalPoint,
-    sum: i32,
+    found: F,
 }
 
-impl<S: Simd> Visitor<S> for Crossings<'_> {
+impl<S: Simd, F: FnMut(u32, i32)> Visitor<S> for Crossings<'_, F> {
     #[inline(always)]
     fn score(&self, simd: S, node: &Block) -> f32x16<S> {
         scores::above(simd, node, Shape::Box, &self.start)
@@ -30,23 +31,58 @@ impl<S: Simd> Visitor<S> for Crossings<'_> {
     #[inline(always)]
     fn visit(&mut self, simd: S, _: u32, leaf: &Block) {
         for lane in lanes(scores::above(simd, leaf, Shape::Triangle, &self.start), 0.0) {
-            let face = &self.surface.faces[leaf.links[lane] as usize];
-            self.sum += face.weight * crossing(&face.triangle.corners, self.point);
+            let face = leaf.links[lane];
+            match crossing(&self.surface.triangles[face as usize].corners, self.point) {
+                0 => {}
+                sign => (self.found)(face, sign),
+            }
         }
     }
 }
 
-/// The generalized winding number at a usable point.
+/// Shows `found` each face of the tree that the ray from a usable point along +z crosses, and how.
 #[inline(never)]
-pub fn winding_number<S: Simd>(simd: S, surface: &Surface, point: Vec3) -> f64 {
-    let start = surface.upward_start(point).and_then(LocalPoint::new);
-    let crossings = start.map_or(0, |start| {
-        let mut crossings = Crossings { surface, point, start, sum: 0 };
+pub fn crossings<S: Simd>(
+    simd: S,
+    surface: &Surface,
+    point: Vec3,
+    found: &mut dyn FnMut(u32, i32),
+) {
+    if let Some(start) = surface.upward_start(point).and_then(LocalPoint::new) {
+        let mut crossings = Crossings { surface, point, start, found };
         simd.vectorize(
             #[inline(always)]
             || walk(simd, surface.tree(), &mut Stack::new(), &mut crossings),
         );
-        crossings.sum
+    }
+}
+
+/// The weighted count of those crossings in a group.
+#[inline(always)]
+pub fn count_crossings<S: Simd>(
+    simd: S,
+    surface: &Surface,
+    weights: &[Weight],
+    group: u32,
+    point: Vec3,
+) -> i32 {
+    let mut sum = 0;
+    crossings(simd, surface, point, &mut |face, sign| {
+        sum += sign * weights[face as usize].count_in(group)
     });
-    surface.rim.winding_number(simd, point, crossings)
+    sum
+}
+
+/// A group's winding number at a usable point, as far as the `goal` asks for it.
+#[inline(never)]
+pub fn winding_number<S: Simd>(
+    simd: S,
+    surface: &Surface,
+    winding: &Winding,
+    group: u32,
+    point: Vec3,
+    goal: Goal,
+) -> f64 {
+    let crossings = count_crossings(simd, surface, &winding.weights, group, point);
+    winding.number(simd, group, point, crossings, goal)
 }

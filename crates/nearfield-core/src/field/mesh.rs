@@ -7,13 +7,18 @@ use fearless_simd::dispatch;
 
 use super::{Field, Interval, Recipe, Region, at_centres, bound_by_batch, where_usable};
 use crate::backend::{DeviceError, Search};
-use crate::cpu::{SimdLevel, faces_agree, nearest_faces, nearest_together, winding_number};
+use crate::cpu::{Ball, SimdLevel, count_crossings, nearest_faces, nearest_together};
 use crate::geometry::{Bounds, Vec3};
 use crate::grid::BRICK;
-use crate::surface::{SignMethod, Surface};
+use crate::sign::{SignMethod, Signer};
+use crate::surface::Surface;
+use crate::winding::SOLIDS;
 
 /// Far more than the relative error of a distance, or the error of a winding number.
 pub(super) const ROUNDING: f64 = 1e-10;
+
+/// A winding number that may change by more within a region gets no bounds there.
+const WIDEST_CHANGE: f64 = 0.5;
 
 /// The fewest points that share a search, and the largest share of the mesh's diagonal that they span.
 const WORTH_SHARING: usize = 32;
@@ -44,16 +49,12 @@ impl DistanceField {
     pub(super) fn signed(&self, region: Region, distance: f64, magnitudes: Interval) -> Interval {
         let (surface, centre) = (&*self.surface, Vec3::from(region.center()));
         let reach = self.reach(region, distance);
-        let keeps_sign = dispatch!(self.simd.level, simd => match self.sign {
-            SignMethod::Unsigned => true,
+        let ball = Ball { surface, centre, radius: reach, distance };
+        let keeps_sign = match surface.signer(self.sign) {
+            Signer::Unsigned => true,
             _ if distance.abs() <= reach || distance.is_nan() => false,
-            SignMethod::Normal => faces_agree(simd, surface, centre, distance, reach),
-            _ if surface.rim.is_empty() => true,
-            _ => {
-                let change = surface.rim.steepness_off_faces(simd, region.into()) * reach;
-                (winding_number(simd, surface, centre).abs() - 0.5).abs() > change + ROUNDING
-            }
-        });
+            signer => dispatch!(self.simd.level, simd => ball.keeps_sign(simd, signer)),
+        };
         match (keeps_sign, distance < 0.0) {
             (false, _) => Interval::new(-magnitudes.high, magnitudes.high),
             (true, true) => -magnitudes,
@@ -76,7 +77,11 @@ impl DistanceField {
         let size = bounds.size().length();
         // Copies of one point are quicker alone.
         let shares = points.len() >= WORTH_SHARING && 0.0 < size && size < CLOSE * surface.diagonal;
-        let is_costly = self.sign == SignMethod::Winding;
+        let is_costly = match surface.signer(self.sign) {
+            Signer::Unsigned | Signer::Normal(_) => false,
+            Signer::Winding(_) => true,
+            Signer::Sides(.., winding) => winding.boundary_edges(SOLIDS) > 0,
+        };
         let (search, factor) = match (shares && is_costly).then(|| self.sign_within(bounds)) {
             Some(Some(sign)) => (Search { sign: SignMethod::Unsigned, ..self.search() }, sign),
             _ => (self.search(), 1.0),
@@ -104,8 +109,13 @@ impl Field for DistanceField {
     }
 
     fn bounds(&self, regions: &[Region], ranges: &mut [Interval]) -> Result<(), DeviceError> {
-        let by_winding = matches!(self.sign, SignMethod::Winding | SignMethod::Shortcut);
-        let is_continuous = by_winding && self.surface.rim.is_empty();
+        let is_continuous = match self.surface.signer(self.sign) {
+            Signer::Unsigned | Signer::Normal(_) => false,
+            Signer::Winding(winding) => winding.boundary_edges(SOLIDS) == 0,
+            Signer::Sides(.., winding) => {
+                winding.boundary_edges(SOLIDS) == 0 && self.surface.pieces().sheets == 0
+            }
+        };
         for ((&region, range), distance) in
             regions.iter().zip(ranges).zip(at_centres(self, regions))
         {
@@ -129,12 +139,20 @@ pub struct WindingField {
     pub simd: SimdLevel,
 }
 
+impl WindingField {
+    fn at(&self, point: Vec3) -> f64 {
+        let (surface, exact) = (&*self.surface, self.surface.exact_winding());
+        dispatch!(self.simd.level, simd => {
+            let crossings = count_crossings(simd, surface, &exact.weights, SOLIDS, point);
+            exact.rim.winding_number(simd, point, crossings)
+        })
+    }
+}
+
 impl Field for WindingField {
     fn evaluate(&self, points: &[[f64; 3]], values: &mut [f64]) {
         where_usable(points, values, |points, values| {
-            dispatch!(self.simd.level, simd => for (value, &point) in values.iter_mut().zip(points) {
-                *value = winding_number(simd, &self.surface, point);
-            });
+            values.iter_mut().zip(points).for_each(|(value, &point)| *value = self.at(point));
         });
     }
 
@@ -157,7 +175,7 @@ impl Field for WindingField {
     fn bounds(&self, regions: &[Region], ranges: &mut [Interval]) -> Result<(), DeviceError> {
         let (surface, sign) = (self.surface.clone(), SignMethod::Unsigned);
         let gap = DistanceField { surface, sign, simd: self.simd };
-        let rim = &self.surface.rim;
+        let winding = self.surface.winding();
         for ((&region, range), distance) in
             regions.iter().zip(ranges).zip(at_centres(&gap, regions))
         {
@@ -165,11 +183,12 @@ impl Field for WindingField {
             *range = Interval::UNKNOWN;
             // The number jumps at every face.
             if distance > reach {
-                *range = dispatch!(self.simd.level, simd => {
-                    let middle = winding_number(simd, &self.surface, region.center().into());
-                    let change = rim.steepness_off_faces(simd, region.into()) * reach + ROUNDING;
-                    Interval::around([middle]).padded(if rim.is_empty() { 0.0 } else { change })
-                });
+                let ball = (region.center().into(), reach);
+                let change = dispatch!(self.simd.level, simd => winding.variation(simd, SOLIDS, ball, WIDEST_CHANGE));
+                if change < WIDEST_CHANGE {
+                    let change = if change > 0.0 { change + ROUNDING } else { 0.0 };
+                    *range = Interval::around([self.at(ball.0)]).padded(change);
+                }
             }
         }
         Ok(())

@@ -170,7 +170,9 @@ impl Recipe<'_> {
     pub fn cost(self) -> f64 {
         match self {
             Self::Host | Self::Device(_) | Self::Distance(_) | Self::Cloud(_) => 1.0,
-            Self::Winding(field) => 0.5 + field.surface.rim.steps.len() as f64 / 10.0,
+            Self::Winding(field) => {
+                0.5 + field.surface.exact_winding().rim.steps.len() as f64 / 10.0
+            }
             Self::Mls(field) => field.cost(),
             Self::Stored(_) => 0.05,
             Self::Expression(program, leaves) => {

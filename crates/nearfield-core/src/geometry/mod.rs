@@ -3,13 +3,16 @@
 //! The CUDA kernels repeat them, operation for operation, so a change here needs its
 //! twin there. `cpu::packet` repeats the triangle's.
 
+mod box_tree;
 pub(crate) mod lanes;
 mod motion;
+pub(crate) mod packs;
 mod plane;
 mod ray;
 mod triangle;
 mod vector;
 
+pub(crate) use box_tree::BoxTree;
 pub use motion::Motion;
 pub use plane::{LARGEST_FLOAT32_BLUR, LARGEST_TILT, Plane, Spread};
 pub use ray::{Ray, crossing};

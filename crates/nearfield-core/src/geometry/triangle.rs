@@ -17,9 +17,9 @@ pub const SHORTEST_LENGTH: f64 = 1e-75;
 /// An edge times this reaches as far as rounding can move a point that lies level with its end.
 pub const STRETCH: f64 = 1.0 + 8.0 * f64::EPSILON;
 
-/// Three corners and their plane.
+/// Three corners and their plane, in two cache lines.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
-#[repr(C)]
+#[repr(C, align(32))]
 pub struct Triangle {
     /// The corners, in the order of the input.
     pub corners: [Vec3; 3],
@@ -109,6 +109,21 @@ impl Triangle {
     pub fn area(&self) -> f64 {
         let [a, b, c] = self.corners;
         0.5 * (b - a).cross(c - a).dot(self.normal).abs()
+    }
+
+    /// The height over the longest edge, and that edge's length.
+    #[inline]
+    pub fn width_and_length(&self) -> (f64, f64) {
+        let [a, b, c] = self.corners;
+        let length = (b - a).length_sq().max((c - b).length_sq()).max((a - c).length_sq()).sqrt();
+        (2.0 * self.area() / length.max(SHORTEST_LENGTH), length)
+    }
+
+    /// The point with these weights on the second and the third corner.
+    #[inline]
+    pub fn at(&self, second: f64, third: f64) -> Vec3 {
+        let [a, b, c] = self.corners;
+        a + ((b - a) * second + (c - a) * third)
     }
 
     #[inline(always)]

@@ -230,6 +230,14 @@ impl Bounds {
         Self { min: pick(self.min, other.min, smaller), max: pick(self.max, other.max, larger) }
     }
 
+    /// The squared distance between the nearest points of two boxes.
+    #[inline(always)]
+    pub fn gap_sq(self, other: Self) -> f64 {
+        let (past, short) = (self.min - other.max, other.min - self.max);
+        let gap = |past, short| larger(larger(past, short), 0.0);
+        Vec3::new(gap(past.x, short.x), gap(past.y, short.y), gap(past.z, short.z)).length_sq()
+    }
+
     /// The edge lengths.
     #[inline(always)]
     pub fn size(self) -> Vec3 {

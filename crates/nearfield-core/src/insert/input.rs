@@ -5,8 +5,8 @@ use rayon::prelude::*;
 
 use crate::geometry::{Triangle, Vec3};
 use crate::points::Points;
-use crate::surface::{MeshError, Surface};
-use crate::topology::{Corners, Edges, NONE, Stars, Welded, weld};
+use crate::surface::Surface;
+use crate::topology::{Corners, Edges, NONE, segment};
 
 /// The sine of the largest angle between two faces that is put down to rounding.
 const FLAT: f64 = 1e-6;
@@ -46,7 +46,7 @@ pub struct Input<'a> {
     pub(super) faces: &'a [[u32; 3]],
     pub(super) planes: Vec<Plane>,
     surface: &'a Surface,
-    welded: Corners,
+    welded: &'a Corners,
     edges: Edges,
     /// For each half-edge its edge, or [`NONE`] if it has no length.
     edge_of: Vec<u32>,
@@ -80,27 +80,23 @@ fn tilt(triangle: &Triangle) -> f64 {
 
 impl<'a> Input<'a> {
     /// The arrays that `surface` was made from.
-    pub fn new(
-        surface: &'a Surface,
-        vertices: Points<'a>,
-        faces: &'a [[u32; 3]],
-    ) -> Result<Self, MeshError> {
-        let Welded { corners: welded, vertex_count, .. } = weld(vertices, faces)?;
-        let edges = Edges::all(&welded, &Stars::new(&welded, vertex_count));
+    pub fn new(surface: &'a Surface, vertices: Points<'a>, faces: &'a [[u32; 3]]) -> Self {
+        let topology = surface.topology();
+        let (welded, edges) = (&topology.corners, Edges::all(&topology.corners, &topology.stars));
         let mut edge_of = vec![NONE; 3 * faces.len()];
         for (uses, edge) in edges.iter().zip(0..) {
             uses.iter().for_each(|&half_edge| edge_of[half_edge as usize] = edge);
         }
-        let planes = surface.faces.par_iter().map(|face| Plane::new(&face.triangle)).collect();
-        Ok(Self { vertices, faces, planes, surface, welded, edges, edge_of })
+        let planes = surface.triangles.par_iter().map(Plane::new).collect();
+        Self { vertices, faces, planes, surface, welded, edges, edge_of }
     }
 
     /// The radius of the circle within the face that has the smallest.
     pub fn least_inradius(&self) -> f64 {
-        let radii = self.surface.faces.par_iter().map(|face| {
-            let [a, b, c] = face.triangle.corners;
+        let radii = self.surface.triangles.par_iter().map(|face| {
+            let [a, b, c] = face.corners;
             let perimeter = (b - a).length() + (c - b).length() + (a - c).length();
-            if perimeter > 0.0 { 2.0 * face.triangle.area() / perimeter } else { 0.0 }
+            if perimeter > 0.0 { 2.0 * face.area() / perimeter } else { 0.0 }
         });
         radii.reduce(|| f64::INFINITY, f64::min)
     }
@@ -119,7 +115,7 @@ impl<'a> Input<'a> {
     }
 
     pub(super) fn triangle(&self, face: u32) -> &Triangle {
-        &self.surface.faces[face as usize].triangle
+        &self.surface.triangles[face as usize]
     }
 
     pub(super) fn is_thin(&self, face: u32) -> bool {
@@ -128,8 +124,7 @@ impl<'a> Input<'a> {
 
     /// Where a half-edge starts and ends.
     pub(super) fn ends(&self, half_edge: u32) -> [Vec3; 2] {
-        let corners = &self.triangle(half_edge / 3).corners;
-        [corners[half_edge as usize % 3], corners[(half_edge as usize + 1) % 3]]
+        segment(&self.surface.triangles, half_edge)
     }
 
     /// All the half-edges between the ends of this one, in ascending order. None if they coincide.

@@ -1,39 +1,30 @@
 //! A mesh prepared for queries: the data that every back end reads.
+//!
+//! Only the triangles are made at once. All else waits for the first call that [`Need`]s it.
 
-mod assembly;
-mod contacts;
 mod description;
-mod face;
-mod packs;
-mod pseudonormals;
-pub mod rim;
-mod sides;
-mod sign;
+mod triangles;
 
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU32, Ordering};
 
-use fearless_simd::{Level, dispatch};
+use rayon::prelude::*;
 
 pub use description::MeshDescription;
-pub use face::{Face, flag};
-pub use sign::SignMethod;
 
 use crate::backend::DeviceError;
-use crate::cpu::SimdLevel;
-use crate::geometry::{Bounds, LARGEST_COORDINATE, Vec3};
+use crate::geometry::{Bounds, LARGEST_COORDINATE, Triangle, Vec3};
+use crate::memory::{bytes_of, collect_large};
 use crate::points::Points;
+use crate::sign::{Normals, Pieces, Sides, SignMethod};
 use crate::threads::Threads;
-use crate::topology::{Topology, Welded, weld};
+use crate::topology::{Mended, Seams, Topology, weld};
 use crate::tree::Tree;
 use crate::tree::local::LocalSpace;
-use assembly::Assembly;
-use rim::Rim;
+use crate::winding::{ExactWinding, Winding};
 
 /// The most faces that a mesh may have: six 32-bit numbers a face must stay distinct.
 pub const MOST_FACES: usize = 1 << 29;
-
-/// Up to this many copies of a face may stay in the tree.
-const FEW_COPIES: u32 = 4;
 
 /// Why arrays do not form a mesh.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -52,105 +43,227 @@ pub enum MeshError {
     UnusableVertex { face: usize, vertex: usize },
 }
 
-/// A mesh with its tree and all that its signs need.
+/// What a call reads besides the triangles.
+#[derive(Clone, Copy)]
+pub enum Need {
+    /// [`Surface::tree`].
+    Tree,
+    /// [`Surface::normals`].
+    Normals,
+    /// [`Surface::exact_winding`].
+    ExactWinding,
+    /// [`Surface::winding`].
+    Winding,
+    /// [`Surface::interior`].
+    Interior,
+    /// [`Surface::pieces`].
+    Pieces,
+    /// [`Pieces::cracks`].
+    Cracks,
+    /// [`Surface::outline`].
+    Outline,
+    /// [`Surface::description`].
+    Description,
+    /// [`Surface::signer`].
+    Signs(SignMethod),
+    /// [`Surface::turned_faces`].
+    Turned(SignMethod),
+}
+
+impl Need {
+    fn bit(self) -> u32 {
+        1 << match self {
+            Self::Tree => 0,
+            Self::Normals => 1,
+            Self::ExactWinding => 2,
+            Self::Winding => 3,
+            Self::Interior => 4,
+            Self::Pieces => 5,
+            Self::Outline => 6,
+            Self::Description => 7,
+            Self::Cracks => 8,
+            Self::Signs(method) => 12 + method as u32,
+            Self::Turned(method) => 16 + method as u32,
+        }
+    }
+}
+
+/// A mesh's triangles, and all that has been worked out from them.
+///
+/// A method that returns a part builds it on the current thread pool if it is not there. So a
+/// parallel loop must come after [`Surface::prepare`], or each of its tasks would build its own.
 pub struct Surface {
     /// The faces, in the order of the input.
-    pub faces: Vec<Face>,
-    /// The unit pseudonormals of the vertices and of a few edges; zero where the faces cancel.
-    pub pseudonormals: Vec<Vec3>,
+    pub triangles: Vec<Triangle>,
+    /// Their vertices, as the input numbers them.
+    pub faces: Vec<[u32; 3]>,
     /// The float32 space of its trees.
     pub space: LocalSpace,
-    /// Whether a tree leaves out the later copies of a face, whose weight is zero. Copies all tie,
-    /// so a query near a heap of them would have to decide each in float64.
-    pub has_heaps: bool,
-    tree: OnceLock<Tree>,
-    /// Where the mesh is open.
-    pub rim: Rim,
+    /// The later copies of a face, if a tree must leave them out; else empty. Copies all tie, so a
+    /// query near a heap of them would have to decide each in float64. Their weight is zero.
+    pub heaped_copies: Vec<bool>,
     /// The box around the faces.
     pub bounds: Bounds,
     /// The length of that box's diagonal.
     pub diagonal: f64,
-    /// What kind of mesh this is.
-    pub description: MeshDescription,
+    parts: Parts,
+}
+
+#[derive(Default)]
+struct Parts {
+    /// A bit for each [`Need`] that has been met.
+    prepared: AtomicU32,
+    /// The turned faces of the mesh as it is, and once its cracks are closed.
+    turned: [OnceLock<usize>; 2],
+    tree: OnceLock<Tree>,
+    topology: OnceLock<Topology>,
+    seams: OnceLock<Seams>,
+    normals: OnceLock<Normals>,
+    exact_winding: OnceLock<ExactWinding>,
+    winding: OnceLock<Winding>,
+    pieces: OnceLock<Pieces>,
+    sides: OnceLock<Option<Sides>>,
+    outline: OnceLock<MeshDescription>,
+    description: OnceLock<MeshDescription>,
+}
+
+/// Builds outside the lock, whose holder a forked child would wait for in vain.
+#[inline(always)]
+pub(crate) fn lazily<T>(cell: &OnceLock<T>, build: impl FnOnce() -> T) -> &T {
+    #[cold]
+    #[inline(never)]
+    fn fill<T>(cell: &OnceLock<T>, build: impl FnOnce() -> T) -> &T {
+        let built = build();
+        cell.get_or_init(|| built)
+    }
+    cell.get().unwrap_or_else(|| fill(cell, build))
 }
 
 impl Surface {
-    /// Prepares a mesh on the current thread pool.
+    /// Checks a mesh, and makes its triangles on the current thread pool.
     pub fn new(vertices: Points<'_>, faces: &[[u32; 3]]) -> Result<Self, MeshError> {
-        let surface = Self::without_tree(vertices, faces)?;
-        surface.tree();
-        Ok(surface)
-    }
-
-    /// The same for a device that builds its own tree. The host's waits until it is needed.
-    pub fn without_tree(vertices: Points<'_>, faces: &[[u32; 3]]) -> Result<Self, MeshError> {
-        let Welded { corners, vertex_count, bounds } = weld(vertices, faces)?;
-        let topology = Topology::new(corners, vertex_count);
-        let position = |vertex: u32| {
-            let corner = topology.stars.of(vertex as usize)[0];
-            vertices.at(faces.as_flattened()[corner as usize] as usize)
-        };
-        let ((table, Assembly { faces, sums, .. }), (rim, shells)) = rayon::join(
-            || {
-                let mut assembly = Assembly::new(vertices, faces, &topology);
-                (pseudonormals::Table::new(&topology, &mut assembly), assembly)
-            },
-            || {
-                rayon::join(
-                    || Rim::new(topology.unbalanced_edges(), position),
-                    || topology.shells(),
-                )
-            },
+        let (triangles, bounds) = triangles::assemble(vertices, faces)?;
+        let sample = triangles.iter().step_by((triangles.len() / 64) | 1);
+        let centres: Vec<Vec3> = sample.map(Triangle::middle).collect();
+        let (faces, heaped_copies) = rayon::join(
+            || collect_large(faces.par_iter().copied()),
+            || triangles::heaped_copies(&triangles),
         );
-
-        let sample = faces.iter().step_by((faces.len() / 64) | 1);
-        let centres: Vec<Vec3> = sample.map(|face| face.triangle.middle()).collect();
-        let mut surface = Self {
-            description: MeshDescription::new(
-                &topology,
-                shells.count,
-                sums,
-                bounds,
-                rim.is_empty(),
-            ),
+        Ok(Self {
+            triangles,
             faces,
-            pseudonormals: table.normals,
             space: LocalSpace::new(Bounds::trimmed(&centres, 0.25).centre(), bounds),
-            has_heaps: topology.suspects.iter().any(|suspect| suspect.copies > FEW_COPIES),
-            tree: OnceLock::new(),
-            rim,
+            heaped_copies,
             bounds,
             diagonal: bounds.size().length(),
-        };
-        if surface.description.closed {
-            let level = SimdLevel::for_building();
-            sides::mark(&mut surface, &topology, &shells, table.weak_vertices, level);
-        }
-        Ok(surface)
+            parts: Parts::default(),
+        })
     }
 
-    /// The host's tree over the faces. The first call builds it on the current thread pool, and
-    /// must not come from a parallel loop, where each task would build its own.
+    /// Has these threads build what a call needs, unless that is there.
+    pub fn prepare(&self, need: Need, threads: Threads) -> Result<(), DeviceError> {
+        let is_nothing =
+            matches!(need, Need::Signs(SignMethod::Unsigned) | Need::Turned(SignMethod::Unsigned));
+        if !is_nothing && self.parts.prepared.load(Ordering::Acquire) & need.bit() == 0 {
+            threads.run(|| match need {
+                Need::Tree => _ = self.tree(),
+                Need::Normals => _ = self.normals(),
+                Need::ExactWinding => _ = self.exact_winding(),
+                Need::Winding => _ = self.winding(),
+                Need::Interior => _ = self.interior(),
+                Need::Pieces => _ = self.pieces(),
+                Need::Cracks => _ = self.pieces().cracks(self),
+                Need::Turned(method) => _ = self.turned_faces(method),
+                Need::Outline => _ = self.outline(),
+                Need::Description => _ = self.description(),
+                Need::Signs(method) => _ = self.signer(method),
+            })?;
+            self.parts.prepared.fetch_or(need.bit(), Ordering::Release);
+        }
+        Ok(())
+    }
+
+    /// The host's tree over the faces.
     #[inline(always)]
     pub fn tree(&self) -> &Tree {
-        self.tree.get().unwrap_or_else(|| self.build_tree())
+        lazily(&self.parts.tree, || Tree::new(&self.triangles, &self.heaped_copies, self.space))
     }
 
     /// Whether that tree has been built.
     pub fn has_tree(&self) -> bool {
-        self.tree.get().is_some()
+        self.parts.tree.get().is_some()
     }
 
-    /// Has these threads build that tree, unless it is there.
-    pub fn ready_tree(&self, threads: Threads) -> Result<&Tree, DeviceError> {
-        self.tree.get().map_or_else(|| threads.run(|| self.build_tree()), Ok)
+    /// Whether anything has been worked out of how the faces hang together.
+    pub fn has_topology(&self) -> bool {
+        self.parts.topology.get().is_some()
     }
 
-    /// Built outside the lock, whose holder a forked child would wait for in vain.
-    #[cold]
-    fn build_tree(&self) -> &Tree {
-        let tree = Tree::new(&self.faces, self.has_heaps, self.space);
-        self.tree.get_or_init(|| tree)
+    pub(crate) fn topology(&self) -> &Topology {
+        lazily(&self.parts.topology, || {
+            let (corners, vertex_count) = weld(&self.triangles, &self.faces);
+            Topology::new(corners, vertex_count)
+        })
+    }
+
+    pub(crate) fn mended(&self) -> Mended<'_> {
+        let (triangles, topology) = (&self.triangles[..], self.topology());
+        let seams = lazily(&self.parts.seams, || Seams::new(triangles, topology));
+        Mended { triangles, topology, seams }
+    }
+
+    /// The pseudonormals, and which faces are turned.
+    #[inline(always)]
+    pub fn normals(&self) -> &Normals {
+        lazily(&self.parts.normals, || Normals::new(self.mended()))
+    }
+
+    /// The faces that a method counts the other way round, as they disagree with their neighbours.
+    pub fn turned_faces(&self, method: SignMethod) -> usize {
+        let count = |turned: &[bool]| turned.iter().filter(|&&turned| turned).count();
+        match method {
+            SignMethod::Unsigned => 0,
+            SignMethod::Winding => {
+                *lazily(&self.parts.turned[0], || count(&self.topology().turned))
+            }
+            _ => *lazily(&self.parts.turned[1], || count(self.mended().turned())),
+        }
+    }
+
+    /// What gives the winding number of all the faces to its last digits.
+    pub fn exact_winding(&self) -> &ExactWinding {
+        lazily(&self.parts.exact_winding, || ExactWinding::new(&self.triangles, self.topology()))
+    }
+
+    /// What bounds that number as closely as a query needs.
+    pub fn winding(&self) -> &Winding {
+        lazily(&self.parts.winding, || Winding::new(self.mended(), self.topology().weights(), true))
+    }
+
+    /// The solids and the sheets.
+    pub fn pieces(&self) -> &Pieces {
+        lazily(&self.parts.pieces, || Pieces::new(self))
+    }
+
+    /// What tells whether a point is inside: the winding number of the solids, or of all the faces
+    /// if there is no solid.
+    pub fn interior(&self) -> &Winding {
+        let pieces = self.pieces();
+        if pieces.solids > 0 { pieces.winding(self) } else { self.winding() }
+    }
+
+    pub(crate) fn sides(&self) -> Option<&Sides> {
+        lazily(&self.parts.sides, || Sides::new(self)).as_ref()
+    }
+
+    /// The part of the description that takes only the topology.
+    pub fn outline(&self) -> &MeshDescription {
+        lazily(&self.parts.outline, || MeshDescription::outline(self))
+    }
+
+    /// What kind of mesh this is.
+    pub fn description(&self) -> &MeshDescription {
+        lazily(&self.parts.description, || MeshDescription::whole(self))
     }
 
     /// Where in local space a ray from `point` along +z reaches the mesh's box, if it does.
@@ -161,20 +274,22 @@ impl Surface {
             .then(|| self.space.position(Vec3::new(x, y, z.max(min.z))))
     }
 
-    /// The generalized winding number at a point, from the signed crossings of that ray.
-    pub fn winding_number(&self, point: Vec3, crossings: i32) -> f64 {
-        dispatch!(Level::new(), simd => self.rim.winding_number(simd, point, crossings))
-    }
-
     /// The bytes that this holds.
     pub fn memory_bytes(&self) -> usize {
-        fn bytes<T>(list: &Vec<T>) -> usize {
-            list.capacity() * size_of::<T>()
-        }
-        let rim = bytes(&self.rim.steps) + bytes(&self.rim.joined);
-        bytes(&self.faces)
-            + bytes(&self.pseudonormals)
-            + self.tree.get().map_or(0, |tree| bytes(&tree.blocks))
-            + rim
+        let parts = &self.parts;
+        let built = [
+            parts.tree.get().map(|tree| bytes_of(&tree.blocks)),
+            parts.topology.get().map(Topology::memory_bytes),
+            parts.seams.get().map(Seams::memory_bytes),
+            parts.normals.get().map(Normals::memory_bytes),
+            parts.exact_winding.get().map(ExactWinding::memory_bytes),
+            parts.winding.get().map(Winding::memory_bytes),
+            parts.pieces.get().map(Pieces::memory_bytes),
+            parts.sides.get().and_then(Option::as_ref).map(|sides| bytes_of(&sides.faces)),
+        ];
+        bytes_of(&self.triangles)
+            + bytes_of(&self.faces)
+            + bytes_of(&self.heaped_copies)
+            + built.into_iter().flatten().sum::<usize>()
     }
 }

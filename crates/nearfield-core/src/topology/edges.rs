@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use super::{Corners, NONE, Stars, previous};
 use crate::cpu::SimdLevel;
 use crate::cpu::walk::set_bits;
-use crate::memory::{collect_large, prefetch_line};
+use crate::memory::{bytes_of, collect_large, prefetch_line};
 use crate::order::buckets::entry;
 use crate::stop::checkpoint;
 
@@ -149,6 +149,10 @@ impl Edges {
             edges.uses.extend(uses);
         }
         edges
+    }
+
+    pub fn memory_bytes(&self) -> usize {
+        bytes_of(&self.uses) + bytes_of(&self.starts)
     }
 
     /// Each edge's half-edges, in ascending order.

@@ -2,22 +2,30 @@
 //!
 //! Half-edge `3 * face + i` leaves corner `i` of that face.
 
+mod boundary;
+mod cracks;
 mod edges;
 mod repeats;
+mod seams;
 mod shells;
 mod stars;
+mod twins;
 mod weld;
 
 use std::hint::select_unpredictable;
 
 use rayon::prelude::*;
 
+pub use boundary::{Edge, Loops, Weight};
 pub use edges::Edges;
-pub use shells::Components;
+pub use seams::{Mended, Seams};
+pub use shells::{Components, Forest};
 pub use stars::Stars;
-pub use weld::{Welded, weld};
+pub use twins::Twins;
+pub use weld::weld;
 
-use crate::memory::collect_large;
+use crate::geometry::{Triangle, Vec3};
+use crate::memory::{bytes_of, collect_large};
 use crate::stop::Stoppable;
 use repeats::Suspect;
 
@@ -28,6 +36,13 @@ pub const NONE: u32 = u32::MAX;
 #[inline(always)]
 fn previous(half_edge: u32) -> u32 {
     select_unpredictable(half_edge.is_multiple_of(3), half_edge + 2, half_edge.wrapping_sub(1))
+}
+
+/// The positions that a half-edge leads from and to.
+#[inline(always)]
+pub fn segment(triangles: &[Triangle], half_edge: u32) -> [Vec3; 2] {
+    let (corners, start) = (&triangles[half_edge as usize / 3].corners, half_edge as usize % 3);
+    [corners[start], corners[(start + 1) % 3]]
 }
 
 /// The faces' corners, as numbers of distinct positions.
@@ -70,15 +85,18 @@ pub struct Topology {
     pub proper: Vec<bool>,
     /// For each half-edge, its partner on an edge of just two proper faces, else [`NONE`].
     pub across: Vec<u32>,
-    /// Whether a vertex is on an edge that has only one proper face.
-    pub on_boundary: Vec<bool>,
-    /// The number of those edges, and of those that have more than two.
-    pub boundary_edges: usize,
+    /// The half-edges that are the only proper ones of their edges.
+    pub free: Vec<u32>,
+    /// Whether each half-edge is one of those.
+    pub is_free: Vec<bool>,
+    /// The number of edges that have more than two proper faces.
     pub non_manifold_edges: usize,
     /// Whether a face disagrees with most of its shell.
     pub turned: Vec<bool>,
     /// Whether no face does, nor would on a shell that has only one side.
     pub is_consistent: bool,
+    /// The sets of proper faces that are joined by edges of just two.
+    pub shells: Components,
 }
 
 impl Topology {
@@ -100,15 +118,17 @@ impl Topology {
             copies,
             proper: vec![true; face_count],
             across,
-            on_boundary: vec![false; vertex_count],
-            boundary_edges: 0,
+            free: Vec::new(),
+            is_free: vec![false; 3 * face_count],
             non_manifold_edges: 0,
             turned: vec![false; face_count],
             is_consistent: true,
+            shells: Components::default(),
         };
         topology.settle_odd_edges();
+        topology.shells = Components::new(&topology.across, &topology.proper);
         if !topology.is_consistent {
-            topology.turned = topology.shells().minority(&topology.corners, &topology.across);
+            topology.turned = topology.shells.minority(&topology.corners, &topology.across);
             for &Suspect { face, original, .. } in &topology.suspects {
                 topology.turned[face as usize] = topology.turned[original as usize];
             }
@@ -127,9 +147,8 @@ impl Topology {
             match (uses.next(), uses.next(), uses.next()) {
                 (None, ..) => {}
                 (Some(&only), None, _) => {
-                    let (from, to) = self.corners.ends(only);
-                    (self.on_boundary[from as usize], self.on_boundary[to as usize]) = (true, true);
-                    self.boundary_edges += 1;
+                    self.is_free[only as usize] = true;
+                    self.free.push(only);
                 }
                 (Some(&a), Some(&b), None) => {
                     (self.across[a as usize], self.across[b as usize]) = (b, a);
@@ -138,11 +157,6 @@ impl Topology {
                 _ => self.non_manifold_edges += 1,
             }
         }
-    }
-
-    /// The sets of proper faces that are joined by edges of just two.
-    pub fn shells(&self) -> Components {
-        Components::new(&self.across, &self.proper)
     }
 
     /// The proper faces among those of an edge's half-edges.
@@ -155,27 +169,23 @@ impl Topology {
         self.suspects.iter().filter(|suspect| suspect.original != suspect.face)
     }
 
-    /// The edges that the faces, once turned, walk more often one way than the other: each in that
-    /// direction, as often as the difference. A closed mesh has none.
-    pub fn unbalanced_edges(&self) -> Vec<(u32, u32)> {
-        let mut unbalanced = Vec::new();
-        let mut weigh = |uses: &[u32]| {
-            let step = |&h: &u32| {
-                if self.corners.ascends(h) != self.turned[h as usize / 3] { 1 } else { -1 }
-            };
-            let surplus: i32 = uses.iter().map(step).sum();
-            let (a, b) = self.corners.ends(uses[0]);
-            let edge = if (a < b) == (surplus > 0) { (a, b) } else { (b, a) };
-            unbalanced.extend(std::iter::repeat_n(edge, surplus.unsigned_abs() as usize));
+    /// How often each face counts in the winding number of the whole mesh.
+    pub fn weights(&self) -> Vec<Weight> {
+        let weight = |face: u32| {
+            let face = face as usize;
+            let copies = if self.corners.is_collapsed(face) { 0 } else { self.copies[face] as i32 };
+            Weight { count: if self.turned[face] { -copies } else { copies }, group: 0 }
         };
-        self.odd.iter().for_each(&mut weigh);
-        // Only turning can upset a plain edge.
-        if !self.is_consistent {
-            let mut plain = self.across.clone();
-            self.odd.iter().flatten().for_each(|&half_edge| plain[half_edge as usize] = NONE);
-            let pairs = (0..).zip(plain).filter(|&(half_edge, partner)| partner < half_edge);
-            pairs.for_each(|pair| weigh(&<[u32; 2]>::from(pair)));
-        }
-        unbalanced
+        collect_large((0..self.proper.len() as u32).into_par_iter().stoppable().map(weight))
+    }
+
+    pub fn memory_bytes(&self) -> usize {
+        let words = [&self.copies, &self.across, &self.free, &self.shells.label].map(bytes_of);
+        let flags = [&self.proper, &self.is_free, &self.turned].map(bytes_of);
+        words.into_iter().chain(flags).sum::<usize>()
+            + bytes_of(&self.corners.0)
+            + bytes_of(&self.suspects)
+            + self.stars.memory_bytes()
+            + self.odd.memory_bytes()
     }
 }

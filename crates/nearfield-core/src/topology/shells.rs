@@ -9,6 +9,7 @@ use crate::memory::collect_large;
 use crate::stop::{Stoppable, checkpoint};
 
 /// Sets of faces that are joined across edges.
+#[derive(Default)]
 pub struct Components {
     /// For each face the first of its set, or [`NONE`].
     pub label: Vec<u32>,
@@ -16,14 +17,37 @@ pub struct Components {
     pub count: usize,
 }
 
-/// For each face a lower one of its set, or itself. Every value that a thread can see is such a
-/// face, so no access needs an order.
-struct Forest(Vec<AtomicU32>);
+/// Union-find for any number of threads: for each member a lower one of its set, or itself. Every
+/// value that a thread can see is such a member, so no access needs an order.
+pub struct Forest(Vec<AtomicU32>);
 
 impl Forest {
-    /// Halves the path on the way.
+    /// So many sets of one member each.
+    pub fn new(len: usize) -> Self {
+        Self(collect_large((0..len as u32).into_par_iter().map(AtomicU32::new)))
+    }
+
+    /// The sets of some components, with a set of its own for each face that is in none.
+    pub fn of(components: &Components) -> Self {
+        let faces = components.label.par_iter().enumerate();
+        Self(collect_large(faces.map(|(face, &label)| label.min(face as u32).into())))
+    }
+
+    /// For each member the number of its set, in the order of their first members, and their count.
+    pub fn numbered(&self) -> (Vec<u32>, usize) {
+        let members = (0..self.0.len() as u32).into_par_iter().stoppable();
+        let (mut numbers, mut count) = (collect_large(members.map(|member| self.root(member))), 0);
+        for member in 0..numbers.len() {
+            let root = numbers[member] as usize;
+            numbers[member] = if root == member { count } else { numbers[root] };
+            count += u32::from(root == member);
+        }
+        (numbers, count as usize)
+    }
+
+    /// The first member of a set. Halves the path on the way.
     #[inline(always)]
-    fn root(&self, mut face: u32) -> u32 {
+    pub fn root(&self, mut face: u32) -> u32 {
         loop {
             let parent = self.0[face as usize].load(Relaxed);
             let above = self.0[parent as usize].load(Relaxed);
@@ -36,7 +60,7 @@ impl Forest {
     }
 
     #[inline(always)]
-    fn unite(&self, mut a: u32, mut b: u32) {
+    pub fn unite(&self, mut a: u32, mut b: u32) {
         loop {
             (a, b) = (self.root(a), self.root(b));
             let (low, high) = (a.min(b), a.max(b));

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::Corners;
-use crate::memory::large_zeroed;
+use crate::memory::{bytes_of, large_zeroed};
 use crate::order::buckets::distribute;
 use crate::stop::checkpoint;
 
@@ -44,6 +44,10 @@ impl Stars {
             }
         });
         Self { half_edges, ends }
+    }
+
+    pub fn memory_bytes(&self) -> usize {
+        bytes_of(&self.half_edges) + bytes_of(&self.ends)
     }
 
     pub fn vertex_count(&self) -> usize {

@@ -1,4 +1,4 @@
-//! Checks a mesh's arrays, and gives vertices at the same position one number.
+//! Gives vertices at the same position one number.
 
 use std::hash::BuildHasher;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
@@ -7,34 +7,35 @@ use foldhash::fast::RandomState;
 use rayon::prelude::*;
 
 use super::{Corners, NONE};
-use crate::geometry::{Bounds, Vec3};
-use crate::memory::{collect_large, large_zeroed};
-use crate::points::Points;
+use crate::geometry::{Triangle, Vec3};
+use crate::memory::{collect_large, large_zeroed, prefetch_line};
 use crate::stop::{Stoppable, checkpoint};
-use crate::surface::{MOST_FACES, MeshError};
 
 /// The vertices or corners of one task.
 const TASK: usize = 4096;
 const UNUSED: u32 = 0;
 
-/// The positions that a mesh's faces use, numbered in the order of their first vertices.
-pub struct Welded {
-    pub corners: Corners,
-    pub vertex_count: usize,
-    pub bounds: Bounds,
-}
-
 /// A hash table of positions. A cell holds zero, or one more than the first vertex at its position.
 struct Positions<'a> {
-    vertices: Points<'a>,
+    triangles: &'a [Triangle],
+    /// For each vertex one more than a corner that uses it, or [`UNUSED`].
+    uses: &'a [u32],
     cells: Vec<AtomicU32>,
     hasher: RandomState,
 }
 
 impl Positions<'_> {
+    #[inline(always)]
+    fn of(&self, vertex: usize) -> &Vec3 {
+        let corner = self.uses[vertex].saturating_sub(1) as usize;
+        &self.triangles[corner / 3].corners[corner % 3]
+    }
+
     /// Enters a vertex, and returns its cell.
     #[inline(always)]
-    fn enter(&self, vertex: usize, position: Vec3) -> usize {
+    fn enter(&self, vertex: usize) -> usize {
+        prefetch_line(self.of((vertex + 16).min(self.uses.len() - 1)));
+        let position = *self.of(vertex);
         // Adding zero turns -0.0 into 0.0.
         let [x, y, z] = position.to_array().map(|value| (value + 0.0).to_bits());
         let (mut at, own) = (self.hasher.hash_one((x, y, z)) as usize, vertex as u32 + 1);
@@ -42,7 +43,7 @@ impl Positions<'_> {
             at &= self.cells.len() - 1;
             match self.cells[at].compare_exchange(0, own, Relaxed, Relaxed) {
                 Ok(_) => return at,
-                Err(other) if self.vertices.at(other as usize - 1) == position => {
+                Err(other) if *self.of(other as usize - 1) == position => {
                     if own < other {
                         self.cells[at].fetch_min(own, Relaxed);
                     }
@@ -54,36 +55,18 @@ impl Positions<'_> {
     }
 }
 
-pub fn weld(vertices: Points<'_>, faces: &[[u32; 3]]) -> Result<Welded, MeshError> {
-    if faces.is_empty() {
-        return Err(MeshError::NoFaces);
-    }
-    if faces.len() > MOST_FACES {
-        return Err(MeshError::TooManyFaces { faces: faces.len() });
-    }
-    let mut slots = used_vertices(vertices.len().min(NONE as usize), faces)?;
-
+/// Numbers the positions that the faces use, in the order of their first vertices, and counts them.
+pub fn weld(triangles: &[Triangle], faces: &[[u32; 3]]) -> (Corners, usize) {
+    let uses = used_vertices(faces);
     // The slot of each used vertex first gets one more than its cell, and then its first twin.
     let cells =
-        large_zeroed((2 * slots.len().min(3 * faces.len())).next_power_of_two().min(1 << 31));
-    let positions = Positions { vertices, cells, hasher: RandomState::default() };
-    let enter = |(task, slots): (usize, &mut [u32])| {
-        checkpoint();
-        let mut bounds = Bounds::EMPTY;
-        for (vertex, slot) in (task * TASK..).zip(slots).filter(|(_, slot)| **slot != UNUSED) {
-            let position = Some(vertices.at(vertex)).filter(|at| at.is_usable()).ok_or(vertex)?;
-            bounds = bounds.union(Bounds { min: position, max: position });
-            *slot = positions.enter(vertex, position) as u32 + 1;
-        }
-        Ok(bounds)
+        large_zeroed((2 * uses.len().min(3 * faces.len())).next_power_of_two().min(1 << 31));
+    let positions = Positions { triangles, uses: &uses, cells, hasher: RandomState::default() };
+    let enter = |(vertex, &corner): (usize, &u32)| match corner {
+        UNUSED => UNUSED,
+        _ => positions.enter(vertex) as u32 + 1,
     };
-    let parts: Vec<Result<Bounds, usize>> =
-        slots.par_chunks_mut(TASK).enumerate().map(enter).collect();
-    let bounds = parts.into_iter().try_fold(Bounds::EMPTY, |all, part| Ok(all.union(part?)));
-    let bounds = bounds.map_err(|vertex: usize| {
-        let face = faces.iter().position(|face| face.contains(&(vertex as u32))).unwrap_or(0);
-        MeshError::UnusableVertex { face, vertex }
-    })?;
+    let mut slots = collect_large(uses.par_iter().enumerate().stoppable().map(enter));
 
     let mut ranks = large_zeroed::<u32>(slots.len());
     let rank = |(task, (slots, ranks)): (usize, (&mut [u32], &mut [u32]))| {
@@ -105,22 +88,18 @@ pub fn weld(vertices: Points<'_>, faces: &[[u32; 3]]) -> Result<Welded, MeshErro
         before[first / TASK] + ranks[first]
     };
     let corners = faces.par_iter().stoppable().map(|&[a, b, c]| [number(a), number(b), number(c)]);
-    Ok(Welded { corners: Corners(collect_large(corners)), vertex_count: count as usize, bounds })
+    (Corners(collect_large(corners)), count as usize)
 }
 
-/// For each vertex one if a face uses it, and else [`UNUSED`].
-fn used_vertices(vertices: usize, faces: &[[u32; 3]]) -> Result<Vec<u32>, MeshError> {
-    let (used, indices) = (large_zeroed::<AtomicU32>(vertices), faces.as_flattened());
-    let mark = |(task, indices): (usize, &[u32])| {
-        checkpoint();
-        let is_lost =
-            |&index: &u32| used.get(index as usize).map(|used| used.store(1, Relaxed)).is_none();
-        indices.iter().position(is_lost).map(|at| task * TASK + at)
-    };
-    match indices.par_chunks(TASK).enumerate().filter_map(mark).min() {
-        Some(at) => {
-            Err(MeshError::IndexOutOfRange { face: at / 3, index: indices[at].into(), vertices })
+/// For each vertex one more than any corner that uses it, and else [`UNUSED`].
+fn used_vertices(faces: &[[u32; 3]]) -> Vec<u32> {
+    let tasks = || faces.as_flattened().par_chunks(TASK).stoppable();
+    let last = tasks().map(|indices| indices.iter().fold(0, |last, &index| index.max(last))).max();
+    let uses = large_zeroed::<AtomicU32>(last.map_or(0, |last| last as usize + 1));
+    tasks().enumerate().for_each(|(task, indices)| {
+        for (corner, &index) in ((task * TASK) as u32..).zip(indices) {
+            uses[index as usize].store(corner + 1, Relaxed);
         }
-        None => Ok(used.into_iter().map(AtomicU32::into_inner).collect()),
-    }
+    });
+    uses.into_iter().map(AtomicU32::into_inner).collect()
 }

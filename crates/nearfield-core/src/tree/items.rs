@@ -6,9 +6,8 @@ use fearless_simd::{Level, dispatch, f32x4};
 
 use super::local::LocalSpace;
 use super::split::BLURRED;
-use crate::geometry::{Bounds, Vec3};
+use crate::geometry::{Bounds, Triangle, Vec3};
 use crate::stop::checkpoint;
-use crate::surface::Face;
 
 /// A face, and the position that it is sorted by.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -22,14 +21,14 @@ pub struct Item {
 /// What the items stand for.
 #[derive(Clone, Copy)]
 pub struct Source<'a> {
-    pub faces: &'a [Face],
+    pub faces: &'a [Triangle],
     pub space: LocalSpace,
 }
 
 impl Source<'_> {
     #[inline(always)]
     pub fn item(self, face: u32, origin: Vec3) -> Item {
-        let centre = self.faces[face as usize].triangle.middle();
+        let centre = self.faces[face as usize].middle();
         Item { centre: ((centre - origin) * self.space.scale).to_f32(), face }
     }
 
@@ -39,7 +38,7 @@ impl Source<'_> {
         if all.size().max_abs() >= BLURRED * all.min.max_abs() {
             return all;
         }
-        let origin = self.faces[items[0].face as usize].triangle.middle();
+        let origin = self.faces[items[0].face as usize].middle();
         items.iter_mut().for_each(|item| *item = self.item(item.face, origin));
         bounds(items)
     }

@@ -9,8 +9,7 @@ use super::{Block, Column, WIDTH};
 use crate::geometry::lanes::{
     LANES, Vectors, cross, dot, gather, longest_edge_first, minus, plus, scaled, select, splat,
 };
-use crate::geometry::{SHORTEST_LENGTH, Vec3};
-use crate::surface::Face;
+use crate::geometry::{SHORTEST_LENGTH, Triangle, Vec3};
 
 /// What the boxes above a leaf need to know of it, in local space.
 pub struct Cluster {
@@ -43,20 +42,20 @@ fn longest<S: Simd>([low, high]: [Vectors<S>; 2]) -> Vec3 {
 #[inline(always)]
 pub fn fit<S: Simd>(
     simd: S,
-    faces: &[Face],
+    faces: &[Triangle],
     items: &[Item],
     space: LocalSpace,
 ) -> (Block, Cluster) {
-    let middle = |item: Item| faces[item.face as usize].triangle.middle();
+    let middle = |item: Item| faces[item.face as usize].middle();
     let centre = (middle(items[0]) + middle(items[items.len() - 1])) * 0.5;
     let anchor = Vec3::from(space.position(centre).to_f32());
     let (mut block, mut corners) = (Block::empty(anchor), [[[0.0; WIDTH]; 3]; 3]);
     let (zero, scale) = (f64x8::splat(simd, 0.0), f64x8::splat(simd, space.scale));
     let (mut reach_sq, mut areas, mut bases) = (zero, [[zero; 3]; 2], [[zero; 3]; 2]);
     for (half, first) in [0, LANES].into_iter().enumerate() {
-        let mut triangles = [&faces[items[0].face as usize].triangle; LANES];
+        let mut triangles = [&faces[items[0].face as usize]; LANES];
         for (triangle, item) in triangles.iter_mut().zip(items.iter().skip(first)) {
-            *triangle = &faces[item.face as usize].triangle;
+            *triangle = &faces[item.face as usize];
         }
         let corner = |i: usize| move |lane: usize| triangles[lane].corners[i];
         let [a, b, c] = longest_edge_first([

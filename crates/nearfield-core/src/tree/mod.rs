@@ -6,6 +6,7 @@ mod fit;
 mod items;
 mod leaf;
 pub mod local;
+pub mod pairs;
 pub mod split;
 
 use std::ops::Range;
@@ -15,10 +16,9 @@ use fearless_simd::dispatch;
 use rayon::prelude::*;
 
 use crate::cpu::SimdLevel;
-use crate::geometry::Vec3;
+use crate::geometry::{Triangle, Vec3};
 use crate::memory::{collect_large, large_vec, prefetch};
 use crate::stop::Stoppable;
-use crate::surface::Face;
 use items::Source;
 use leaf::Cluster;
 use local::LocalSpace;
@@ -96,12 +96,12 @@ pub struct Tree {
 }
 
 impl Tree {
-    /// Builds the tree over at least one face, and leaves out later copies if it `skips_copies`.
-    pub fn new(faces: &[Face], skips_copies: bool, space: LocalSpace) -> Self {
+    /// Builds the tree over at least one face, but for those that are `left_out`. That may be empty.
+    pub fn new(faces: &[Triangle], left_out: &[bool], space: LocalSpace) -> Self {
         let (source, all) = (Source { faces, space }, (0..faces.len() as u32).into_par_iter());
         let mut items = collect_large(all.stoppable().map(|face| source.item(face, space.origin)));
-        if skips_copies {
-            items.retain(|item| faces[item.face as usize].weight != 0);
+        if !left_out.is_empty() {
+            items.retain(|item| !left_out[item.face as usize]);
         }
         let Outline { nodes, leaves } = Outline::new(source, &mut items);
         let (first_leaf, level) = (nodes.len() as u32, SimdLevel::for_building());
@@ -140,5 +140,12 @@ impl Tree {
         let slots = blocks.par_iter_mut().zip(&nodes).with_max_len(16).stoppable();
         slots.for_each(|(block, children)| *block = node(children));
         Self { space, blocks, first_leaf }
+    }
+
+    /// Shows `found` each face below a block.
+    pub fn for_each_face(&self, block: u32, found: &mut impl FnMut(u32)) {
+        for link in self.blocks[block as usize].used_links() {
+            if block < self.first_leaf { self.for_each_face(link, found) } else { found(link) }
+        }
     }
 }

@@ -2,24 +2,33 @@
 
 use std::sync::Arc;
 
-use nearfield_core::backend::{DeviceError, NeighborBackend, Search};
+use nearfield_core::backend::{DeviceError, NeighborBackend};
 use nearfield_core::field::expression::Step;
 use nearfield_core::field::mls::{Group, LANES, Pack};
 use nearfield_core::field::{DistanceField, Recipe};
 use nearfield_core::geometry::Vec3;
-use nearfield_core::surface::SignMethod;
+use nearfield_core::sign::SignMethod;
 use nearfield_core::threads::Threads;
 
 use super::user::{Program, UserField};
+use crate::batch::Task;
 use crate::card::Current;
 use crate::memory::DeviceBuffer;
 use crate::module::launch;
+use crate::rays::Numbers;
 use crate::{Cuda, CudaCloud, DeviceGrid};
 
 pub enum Node {
     User(Arc<Program>),
-    Distance(Box<Cuda>, Search),
-    Winding(Box<Cuda>),
+    /// The mesh holds the arrays that the task points to.
+    Distance {
+        _mesh: Box<Cuda>,
+        task: Box<Task>,
+    },
+    Winding {
+        _mesh: Box<Cuda>,
+        task: Box<Numbers>,
+    },
     Mls {
         packs: DeviceBuffer<Pack>,
         groups: DeviceBuffer<Group>,
@@ -42,8 +51,9 @@ impl Node {
         let on_host =
             || DeviceError("cuda: a field that is written in Rust runs only on the CPU".into());
         let distance = |field: &DistanceField| {
-            Cuda::on(card, &field.surface, threads)
-                .map(|mesh| Self::Distance(mesh.into(), field.search()))
+            let mesh = Cuda::on(card, &field.surface, threads)?;
+            mesh.task(field.search())
+                .map(|task| Self::Distance { _mesh: mesh.into(), task: task.into() })
         };
         Ok(match recipe {
             Recipe::Host => return Err(on_host()),
@@ -58,7 +68,8 @@ impl Node {
             }
             Recipe::Distance(field) => distance(field)?,
             Recipe::Winding(field) => {
-                Self::Winding(Cuda::on(card, &field.surface, threads)?.into())
+                let mesh = Cuda::on(card, &field.surface, threads)?;
+                Self::Winding { task: mesh.numbers(0.0)?.into(), _mesh: mesh.into() }
             }
             Recipe::Mls(field) => Self::Mls {
                 packs: DeviceBuffer::from_slice(current, &field.packs)?,
@@ -99,10 +110,8 @@ impl Node {
         let fresh = || DeviceBuffer::<f64>::pooled(current, len);
         match self {
             Self::User(program) => program.values(current, points),
-            Self::Distance(mesh, search) => {
-                mesh.task(*search).nearest(current, points, None, scattered)
-            }
-            Self::Winding(mesh) => mesh.winding_numbers(current, points),
+            Self::Distance { task, .. } => task.nearest(current, points, None, scattered),
+            Self::Winding { task, .. } => task.of(current, points),
             Self::Cloud(cloud) => Ok(cloud.nearest(current, points, f64::INFINITY)?.distance),
             Self::Mls { packs, groups, tolerance, sign } => {
                 let distances = sign.as_ref().map(|sign| sign.evaluate(current, points, scattered));

@@ -158,11 +158,5 @@ fn levels_of(field: &dyn Field, file: Option<&Item>, sign: Sign) -> (f64, [f64; 
 fn sign_warnings(item: &Item, choice: &FieldChoice) -> Vec<String> {
     let mesh = item.model().and_then(|model| model.mesh());
     let Some(mesh) = mesh.filter(|_| choice.kind != FieldKind::Winding) else { return Vec::new() };
-    let mut warnings = mesh.warnings(choice.sign);
-    if choice.sign == Sign::Auto && !mesh.description().closed {
-        let open = "the mesh is open, so the sign follows its normals; the rule winding closes \
-                    its holes, and none gives a shell around it";
-        warnings.push(open.into());
-    }
-    warnings
+    mesh.warnings(choice.sign)
 }

@@ -3,9 +3,10 @@
 use std::sync::atomic::{AtomicI32, AtomicU32, AtomicU64, Ordering::Relaxed};
 
 use nearfield_core::backend::NO_FACE;
-use nearfield_core::geometry::{Ray, crossing};
+use nearfield_core::geometry::{Ray, Triangle, crossing};
 use nearfield_core::points::Points;
 use nearfield_core::surface::Surface;
+use nearfield_core::winding::{SOLIDS, Weight};
 
 use super::frame::Aim;
 use super::part::Part;
@@ -38,7 +39,7 @@ impl Errand for FirstHits<'_> {
     fn meet(&self, row: usize, faces: &[u32]) -> f64 {
         let ray = self.ray(row);
         let hit = |&face: &u32| {
-            let (distance, _) = ray?.hit(&self.surface.faces[face as usize].triangle.corners)?;
+            let (distance, _) = ray?.hit(&self.surface.triangles[face as usize].corners)?;
             Some((distance.to_bits(), face))
         };
         // Distances order like their bits, and the NaN of no hit comes last.
@@ -52,7 +53,8 @@ impl Errand for FirstHits<'_> {
 
 /// The signed crossings of the ray from each point along +z.
 pub struct Crossings<'a> {
-    pub surface: &'a Surface,
+    pub triangles: &'a [Triangle],
+    pub weights: &'a [Weight],
     pub points: Points<'a>,
     pub sums: Vec<AtomicI32>,
 }
@@ -66,9 +68,11 @@ impl Errand for Crossings<'_> {
     }
 
     fn meet(&self, row: usize, faces: &[u32]) -> f64 {
-        let (faces, point) =
-            (faces.iter().map(|&face| &self.surface.faces[face as usize]), self.points.at(row));
-        let sum = faces.map(|face| face.weight * crossing(&face.triangle.corners, point)).sum();
+        let point = self.points.at(row);
+        let count = |face: usize| {
+            self.weights[face].count_in(SOLIDS) * crossing(&self.triangles[face].corners, point)
+        };
+        let sum = faces.iter().map(|&face| count(face as usize)).sum();
         self.sums[row].fetch_add(sum, Relaxed);
         f64::INFINITY
     }

@@ -11,13 +11,14 @@ mod pass;
 use std::sync::atomic::{AtomicI32, AtomicU32};
 use std::sync::{Arc, Mutex};
 
-use nearfield_core::backend::{DeviceError, Found, NO_FACE, RayBackend};
+use nearfield_core::backend::{DeviceError, Found, NO_FACE, RayBackend, is_inside};
 use nearfield_core::memory::{collect_large, large_zeroed};
 use nearfield_core::order::Grid;
 use nearfield_core::points::Points;
 use nearfield_core::stop::Stoppable;
 use nearfield_core::surface::Surface;
 use nearfield_core::threads::Threads;
+use nearfield_core::winding::Question;
 use rayon::prelude::*;
 
 pub use frame::FACE_MARGIN;
@@ -76,6 +77,22 @@ impl VulkanMesh {
         self.card.run(self.settings, &self.spent, work)
     }
 
+    /// The card finds the crossings, and the host adds what the boundary does.
+    fn answer(&self, points: Points<'_>, question: Question<'_>) -> Result<Vec<f64>, DeviceError> {
+        self.on_card(|call| {
+            let (triangles, weights) = (&self.surface.triangles, question.weights());
+            let errand = Crossings { triangles, weights, points, sums: large_zeroed(points.len()) };
+            self.run(call, points, &errand)?;
+            let number = |(row, crossings): (usize, AtomicI32)| match points.at(row) {
+                point if point.is_usable() => {
+                    question.answer_on_host(point, crossings.into_inner())
+                }
+                _ => f64::NAN,
+            };
+            Ok(collect_large(errand.sums.into_par_iter().enumerate().stoppable().map(number)))
+        })
+    }
+
     fn run(
         &self,
         call: Call<'_>,
@@ -96,19 +113,14 @@ impl VulkanMesh {
 }
 
 impl RayBackend for VulkanMesh {
-    fn winding_number(&self, points: Points<'_>) -> Result<Vec<f64>, DeviceError> {
-        self.on_card(|call| {
-            let errand =
-                Crossings { surface: &self.surface, points, sums: large_zeroed(points.len()) };
-            self.run(call, points, &errand)?;
-            let number = |(row, crossings): (usize, AtomicI32)| match points.at(row) {
-                point if point.is_usable() => {
-                    self.surface.winding_number(point, crossings.into_inner())
-                }
-                _ => f64::NAN,
-            };
-            Ok(collect_large(errand.sums.into_par_iter().enumerate().stoppable().map(number)))
-        })
+    fn winding_number(&self, points: Points<'_>, tolerance: f64) -> Result<Vec<f64>, DeviceError> {
+        self.answer(points, Question::number(&self.surface, tolerance, self.settings.threads)?)
+    }
+
+    fn contains(&self, points: Points<'_>) -> Result<Vec<bool>, DeviceError> {
+        let numbers =
+            self.answer(points, Question::inside(&self.surface, self.settings.threads)?)?;
+        Ok(numbers.into_iter().map(is_inside).collect())
     }
 
     fn raycast(&self, origins: Points<'_>, directions: Points<'_>) -> Result<Found, DeviceError> {

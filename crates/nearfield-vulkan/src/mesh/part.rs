@@ -31,7 +31,7 @@ pub struct Part {
 }
 
 fn corners(surface: &Surface, face: u32) -> [Vec3; 3] {
-    surface.faces[face as usize].triangle.corners
+    surface.triangles[face as usize].corners
 }
 
 fn bounds_of(surface: &Surface, faces: &[u32]) -> Bounds {
@@ -61,7 +61,7 @@ fn cut(surface: &Surface, faces: &[u32]) -> Option<[Vec<u32>; 3]> {
 
 impl Part {
     pub fn all_of(surface: &Surface) -> Vec<Self> {
-        let mut waiting = VecDeque::from([Vec::from_iter(0..surface.faces.len() as u32)]);
+        let mut waiting = VecDeque::from([Vec::from_iter(0..surface.triangles.len() as u32)]);
         let (mut groups, mut leftovers) = (Vec::new(), Vec::new());
         while let Some(faces) = waiting.pop_front() {
             checkpoint();

@@ -6,6 +6,7 @@ use nearfield_core::cpu::SimdLevel;
 use nearfield_core::field::expression::{ExpressionField, is_reserved};
 use nearfield_core::field::mls::MlsField;
 use nearfield_core::field::{CloudField, DistanceField, Recipe, WindingField};
+use nearfield_core::surface::Need;
 use nearfield_core::threads::Threads;
 
 use super::{Field, delegate};
@@ -21,8 +22,10 @@ pub struct MeshDistance {
 impl MeshDistance {
     /// Shares the index's tree.
     pub fn new(mesh: &MeshIndex, sign: Sign) -> Result<Self, Error> {
-        let (surface, sign) = (mesh.surface().clone(), mesh.sign_method(sign));
-        surface.ready_tree(Threads(mesh.options().threads))?;
+        let (surface, sign) = (mesh.surface().clone(), sign.method());
+        for need in [Need::Tree, Need::Signs(sign)] {
+            surface.prepare(need, Threads(mesh.options().threads))?;
+        }
         Ok(Self { inner: DistanceField { surface, sign, simd: SimdLevel::chosen()? } })
     }
 }
@@ -35,7 +38,9 @@ pub struct WindingNumber {
 impl WindingNumber {
     /// Shares the index's tree.
     pub fn new(mesh: &MeshIndex) -> Result<Self, Error> {
-        mesh.surface().ready_tree(Threads(mesh.options().threads))?;
+        for need in [Need::Tree, Need::ExactWinding, Need::Winding] {
+            mesh.surface().prepare(need, Threads(mesh.options().threads))?;
+        }
         Ok(Self {
             inner: WindingField { surface: mesh.surface().clone(), simd: SimdLevel::chosen()? },
         })

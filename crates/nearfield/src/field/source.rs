@@ -217,7 +217,9 @@ impl Source {
                     let index = MeshIndex::with_options(&mesh.vertices, &mesh.faces, options)?;
                     notes.has_mesh = true;
                     mesh.warnings.extend(
-                        self.sign_warnings(&index)
+                        index
+                            .warnings(self.sign)
+                            .into_iter()
                             .map(|warning| format!("{}: {warning}", path.display())),
                     );
                     (
@@ -230,15 +232,6 @@ impl Source {
         notes.crs = notes.crs.take().or(metadata.crs);
         notes.warnings.extend(warnings);
         Ok(field)
-    }
-
-    fn sign_warnings(&self, mesh: &MeshIndex) -> impl Iterator<Item = String> {
-        let is_guess = self.kind != FieldKind::Winding
-            && self.sign == Sign::Auto
-            && !mesh.description().closed;
-        let open = "the mesh is open, so the sign follows its normals and may change far from it; the sign rule \
-                    `winding` closes its holes, and `none` leaves it unsigned";
-        mesh.warnings(self.sign).into_iter().chain(is_guess.then(|| open.into()))
     }
 }
 

@@ -147,6 +147,6 @@ impl Sampler {
                 return Ok(Anchors::faces(mesh.faces.iter().map(corners), region));
             }
         };
-        Ok(Anchors::faces(surface.faces.iter().map(|face| face.triangle.corners), region))
+        Ok(Anchors::faces(surface.triangles.iter().map(|face| face.corners), region))
     }
 }

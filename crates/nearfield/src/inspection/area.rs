@@ -11,7 +11,7 @@ const GOLDEN: f64 = 0.618_033_988_749_894_9;
 
 /// One point in each of `count` equal parts of the area, face after face.
 pub fn spread(surface: &Surface, count: usize) -> Result<impl Iterator<Item = Vec3>, Error> {
-    let areas = surface.faces.iter().map(|face| (&face.triangle, face.triangle.area()));
+    let areas = surface.triangles.iter().map(|face| (face, face.area()));
     let mut faces = areas.filter(|face| face.1 > 0.0);
     let total: f64 = faces.clone().map(|face| face.1).sum();
     let mut face = faces.next().ok_or(Error::Unfit("the mesh has no area".into()))?;

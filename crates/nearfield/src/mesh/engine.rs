@@ -43,7 +43,7 @@ impl Engine {
         let cpu = || SimdLevel::chosen().map(|simd| Cpu::new(surface.clone(), threads, simd));
         Ok(match device {
             Device::Auto => {
-                let upload = UPLOAD + surface.faces.len() as f64 * UPLOAD_A_FACE;
+                let upload = UPLOAD + surface.triangles.len() as f64 * UPLOAD_A_FACE;
                 let costs =
                     Costs { one_core_point: ONE_CORE_POINT, cuda_point: CUDA_POINT, upload };
                 Self::Auto(Auto::new(cpu()?, threads, costs))
@@ -135,7 +135,7 @@ impl<T: SurfaceBackend + RayBackend> Backend for T {}
 
 impl Auto<Cpu, Cuda> {
     fn load(&self, points: usize, has_tree: bool) -> Load {
-        let faces = if has_tree { 0 } else { self.cpu.surface.faces.len() };
+        let faces = if has_tree { 0 } else { self.cpu.surface.triangles.len() };
         Load { unbuilt: faces as f64 * TREE_A_FACE, ..points.into() }
     }
 
@@ -166,8 +166,9 @@ impl SurfaceBackend for Auto<Cpu, Cuda> {
 }
 
 impl RayBackend for Auto<Cpu, Cuda> {
-    fn winding_number(&self, points: Points<'_>) -> Result<Vec<f64>, DeviceError> {
-        self.on_better(self.ray_load(points.len()), |backend| backend.winding_number(points))
+    fn winding_number(&self, points: Points<'_>, tolerance: f64) -> Result<Vec<f64>, DeviceError> {
+        let load = self.ray_load(points.len());
+        self.on_better(load, |backend| backend.winding_number(points, tolerance))
     }
 
     fn contains(&self, points: Points<'_>) -> Result<Vec<bool>, DeviceError> {

@@ -75,7 +75,7 @@ pub fn insert_points<'a>(
     let closest = index.closest(points, DistanceOptions::default().sign(Sign::None))?;
 
     Threads(options.index_options.threads).run(|| {
-        let input = Input::new(index.surface(), vertices, faces)?;
+        let input = Input::new(index.surface(), vertices, faces);
         let snap = options.snap.unwrap_or_else(|| input.least_inradius() / 10.0);
         let plan = Plan::new(input, &closest.point, &closest.face, snap);
         drop(closest);

@@ -3,7 +3,7 @@
 use nearfield_core::threads::Threads;
 use nearfield_cuda::Cuda;
 
-use super::{MeshIndex, ray_count};
+use super::{MeshIndex, ray_count, winding_tolerance};
 use crate::card::{Card, CardBytes, CardPoints};
 use crate::{DistanceOptions, Error};
 
@@ -32,9 +32,11 @@ impl MeshIndex {
     pub fn winding_number_on_card(
         &self,
         points: CardPoints<'_>,
+        tolerance: Option<f64>,
         [numbers]: [CardBytes<'_>; 1],
     ) -> Result<(), Error> {
-        Ok(self.on(points.card)?.winding_number_lent(points, numbers)?)
+        let tolerance = winding_tolerance(tolerance)?;
+        Ok(self.on(points.card)?.winding_number_lent(points, tolerance, numbers)?)
     }
 
     pub fn contains_on_card(

@@ -4,11 +4,12 @@ mod engine;
 mod insert;
 mod lent;
 mod results;
+mod signs;
 
 use std::sync::Arc;
 
 use nearfield_core::backend::{Found, Search};
-use nearfield_core::surface::{SignMethod, Surface};
+use nearfield_core::surface::{Need, Surface};
 use nearfield_core::threads::Threads;
 use nearfield_cuda::Cuda;
 
@@ -17,7 +18,8 @@ pub use results::{Closest, Feature, RayHits};
 
 use crate::card::Replicas;
 use crate::inspection::Pairing;
-use crate::{Device, DistanceOptions, Error, IndexOptions, MeshDescription, Points, Sign, memory};
+use crate::options::check_not_negative;
+use crate::{Device, DistanceOptions, Error, IndexOptions, MeshDescription, Points, memory};
 use engine::Engine;
 
 /// A triangle mesh, prepared once for any number of queries from any number of threads.
@@ -32,7 +34,8 @@ pub struct MeshIndex {
 }
 
 impl MeshIndex {
-    /// Prepares a mesh whose faces count vertices from zero. The arrays are not kept.
+    /// Prepares a mesh whose faces count vertices from zero. The arrays are not kept. What only
+    /// signs and normals need waits for the first call that asks for them.
     pub fn new<'a>(vertices: impl Into<Points<'a>>, faces: &[[u32; 3]]) -> Result<Self, Error> {
         Self::with_options(vertices, faces, IndexOptions::default())
     }
@@ -44,10 +47,14 @@ impl MeshIndex {
         options: IndexOptions,
     ) -> Result<Self, Error> {
         let (vertices, threads) = (vertices.into(), Threads(options.threads));
-        let surface = Arc::new(threads.run(|| match Engine::wants_tree(options.device) {
-            true => Surface::new(vertices, faces),
-            false => Surface::without_tree(vertices, faces),
-        })??);
+        let build = || {
+            let surface = Surface::new(vertices, faces)?;
+            if Engine::wants_tree(options.device) {
+                surface.tree();
+            }
+            Ok::<_, Error>(Arc::new(surface))
+        };
+        let surface = threads.run(build)??;
         let engine = Engine::new(&surface, options.device, threads)?;
         Ok(Self { surface, engine, replicas: Replicas::default(), options })
     }
@@ -73,12 +80,24 @@ impl MeshIndex {
     }
 
     /// The generalized winding number at each point: 1 inside a closed mesh and 0 outside, and a
-    /// smooth blend near holes.
+    /// smooth blend near holes. It sums over the whole boundary.
     pub fn winding_number<'a>(&self, points: impl Into<Points<'a>>) -> Result<Vec<f64>, Error> {
-        Ok(self.engine.rays().winding_number(within_memory(points.into(), 8)?)?)
+        self.winding_number_within(points, None)
     }
 
-    /// Whether the winding number at each point has a magnitude of 0.5 or more.
+    /// As [`MeshIndex::winding_number`], with a proven error of at most `tolerance`. That is far
+    /// faster on a mesh with many cracks or holes.
+    pub fn winding_number_within<'a>(
+        &self,
+        points: impl Into<Points<'a>>,
+        tolerance: impl Into<Option<f64>>,
+    ) -> Result<Vec<f64>, Error> {
+        let tolerance = winding_tolerance(tolerance.into())?;
+        Ok(self.engine.rays().winding_number(within_memory(points.into(), 8)?, tolerance)?)
+    }
+
+    /// Whether each point is inside a solid, as the default sign has it. On a mesh with no solid,
+    /// whether the winding number has a magnitude of 0.5 or more.
     pub fn contains<'a>(&self, points: impl Into<Points<'a>>) -> Result<Vec<bool>, Error> {
         Ok(self.engine.rays().contains(within_memory(points.into(), 9)?)?)
     }
@@ -100,38 +119,34 @@ impl MeshIndex {
             .run(|| RayHits::new(&self.surface, origins, directions, found))?)
     }
 
-    /// What kind of mesh this is.
+    /// What kind of mesh this is. The first call works that out, and searches the mesh for faces
+    /// that cut each other.
     pub fn description(&self) -> &MeshDescription {
-        &self.surface.description
+        self.prepared(Need::Description).description()
     }
 
-    /// The rule whose answers `sign` gives on this mesh: never [`Sign::Auto`].
-    pub fn sign_rule(&self, sign: Sign) -> Sign {
-        match sign {
-            Sign::Auto if self.description().closed => Sign::Winding,
-            Sign::Auto => Sign::Normal,
-            named => named,
-        }
+    /// As [`MeshIndex::description`], without the optional fields and their cost.
+    #[doc(hidden)]
+    pub fn outline(&self) -> &MeshDescription {
+        self.prepared(Need::Outline).outline()
     }
 
-    /// What a user should know of the signs that `sign` gives on this mesh.
-    pub fn warnings(&self, sign: Sign) -> Vec<String> {
-        let &MeshDescription { turned_faces, triangles, inside_out, .. } = self.description();
-        let mut warnings = Vec::new();
-        if turned_faces > 0 && sign != Sign::None {
-            warnings.push(format!(
-                "faces that disagree with the rest of their shell were turned for the sign: \
-                 {turned_faces} of {triangles}"
-            ));
-        }
-        if inside_out && sign == Sign::Auto {
-            warnings.push(
-                "the mesh is inside out; distances are negative inside it all the same, and the \
-                 sign rule `normal` follows its faces instead"
-                    .into(),
-            );
-        }
-        warnings
+    /// The lowest and the highest coordinates, at no cost.
+    #[doc(hidden)]
+    pub fn bounds(&self) -> [[f64; 3]; 2] {
+        [self.surface.bounds.min.to_array(), self.surface.bounds.max.to_array()]
+    }
+
+    /// The vertices of each face, as they were given.
+    #[doc(hidden)]
+    pub fn faces(&self) -> &[[u32; 3]] {
+        &self.surface.faces
+    }
+
+    /// For calls that cannot fail. If the index's threads do not start, the part is built without.
+    pub(crate) fn prepared(&self, need: Need) -> &Surface {
+        let _ = self.surface.prepare(need, Threads(self.options.threads));
+        &self.surface
     }
 
     /// The device that answered the latest query, or that will answer a small first one: never
@@ -140,7 +155,8 @@ impl MeshIndex {
         self.engine.device()
     }
 
-    /// The bytes that the index holds on the host. The first query by rays adds a tree.
+    /// The bytes that the index holds on the host. The first signed query adds what signs need,
+    /// and the first by rays a tree.
     pub fn memory_bytes(&self) -> usize {
         self.surface.memory_bytes() + self.engine.memory_bytes()
     }
@@ -152,7 +168,7 @@ impl MeshIndex {
 
     /// The corners of each face, as they were given.
     pub fn triangles(&self) -> impl ExactSizeIterator<Item = [[f64; 3]; 3]> {
-        self.surface.faces.iter().map(|face| face.triangle.corners.map(|at| at.to_array()))
+        self.surface.triangles.iter().map(|face| face.corners.map(|at| at.to_array()))
     }
 
     /// As [`MeshIndex::raycast`], for the distances alone.
@@ -169,20 +185,12 @@ impl MeshIndex {
         count: usize,
         work: impl FnMut(&Pairing<'_>) -> Result<R, Error>,
     ) -> Result<R, Error> {
+        self.surface.prepare(Need::Normals, Threads(self.options.threads))?;
         self.engine.with_pairing(count, work)
     }
 
     pub(crate) fn surface(&self) -> &Arc<Surface> {
         &self.surface
-    }
-
-    pub(crate) fn sign_method(&self, sign: Sign) -> SignMethod {
-        match (sign, self.sign_rule(sign)) {
-            (_, Sign::None) => SignMethod::Unsigned,
-            (Sign::Auto, Sign::Winding) => SignMethod::Shortcut,
-            (_, Sign::Winding) => SignMethod::Winding,
-            _ => SignMethod::Normal,
-        }
     }
 
     pub(crate) fn nearest(
@@ -195,10 +203,15 @@ impl MeshIndex {
     }
 
     fn search(&self, options: DistanceOptions, faces: bool) -> Result<Search, Error> {
-        let sign = self.sign_method(options.sign);
+        let sign = options.sign.method();
         let max_distance = options.check()?.max_distance.unwrap_or(f64::INFINITY);
         Ok(Search { sign, max_distance, faces })
     }
+}
+
+/// Zero stands for the exact sum.
+fn winding_tolerance(tolerance: Option<f64>) -> Result<f64, Error> {
+    check_not_negative("tolerance", tolerance).map(|()| tolerance.unwrap_or(0.0))
 }
 
 fn ray_count(origins: usize, directions: usize) -> Result<usize, Error> {
@@ -220,6 +233,9 @@ fn within_memory(points: Points<'_>, bytes_a_row: usize) -> Result<Points<'_>, E
 impl std::fmt::Debug for MeshIndex {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let mut fields = formatter.debug_struct("MeshIndex");
-        fields.field("device", &self.device()).field("description", self.description()).finish()
+        fields
+            .field("device", &self.device())
+            .field("triangles", &self.surface.triangles.len())
+            .finish()
     }
 }

@@ -1,9 +1,9 @@
 //! The full results of a query, worked out from the face that a back end found.
 
 use nearfield_core::backend::Found;
-use nearfield_core::geometry::{FACE, FIRST_EDGE, Ray, Vec3};
+use nearfield_core::geometry::{FACE, FIRST_EDGE, Ray, Triangle, Vec3};
 use nearfield_core::memory::{large_vec, prefetch};
-use nearfield_core::surface::{Face, Surface, flag};
+use nearfield_core::surface::Surface;
 use rayon::prelude::*;
 
 use crate::Points;
@@ -73,27 +73,31 @@ fn hit_columns(len: usize) -> HitColumns {
 }
 
 /// The face of a row. Rows are not in the faces' order, so a later row's face is sent for as well.
-fn face_of<'a>(surface: &'a Surface, found: &Found, row: usize) -> Option<&'a Face> {
-    let face = |row: usize| surface.faces.get(*found.face.get(row)? as usize);
-    face(row + 12).inspect(|later| prefetch(*later));
+fn face_of<'a>(surface: &'a Surface, found: &Found, row: usize) -> Option<&'a Triangle> {
+    let face = |row: usize| surface.triangles.get(*found.face.get(row)? as usize);
+    if let Some(later) = face(row + 12) {
+        prefetch(later);
+        prefetch(&surface.normals().links[found.face[row + 12] as usize]);
+    }
     face(row)
 }
 
 impl Closest {
     pub(super) fn new(surface: &Surface, points: Points<'_>, found: Found) -> Self {
+        let normals = surface.normals();
         let row = |(row, &id): (usize, &u32)| {
             let Some(face) = face_of(surface, &found, row) else {
                 return (NOTHING, (Feature::None, false));
             };
-            let feature = face.triangle.foot(points.at(row)).feature;
-            let (point, weights) = face.triangle.closest_point(points.at(row), feature);
+            let feature = face.foot(points.at(row)).feature;
+            let (point, weights) = face.closest_point(points.at(row), feature);
             let kind = match feature {
                 FACE => Feature::Face,
                 FIRST_EDGE.. => Feature::Edge,
                 _ => Feature::Vertex,
             };
-            let normal = surface.pseudonormal(face, feature).to_array();
-            let on_boundary = face.has(flag::BOUNDARY << feature);
+            let normal = normals.of_feature(&surface.triangles, id, feature).to_array();
+            let on_boundary = normals.is_on_boundary(id, feature);
             (((point.to_array(), i64::from(id)), (weights, normal)), (kind, on_boundary))
         };
         let len = found.face.len();
@@ -125,12 +129,14 @@ impl RayHits {
         directions: Points<'_>,
         found: Found,
     ) -> Self {
+        let normals = surface.normals();
         let hit = |row: usize, id: u32| {
             let face = face_of(surface, &found, row)?;
-            let [a, b, c] = face.triangle.corners;
+            let [a, b, c] = face.corners;
             let weights = hit_weights([a, b, c], origins.at(row), directions.at(row))?;
             let point = a + ((b - a) * weights[1] + (c - a) * weights[2]);
-            Some(((point.to_array(), i64::from(id)), (weights, face.normal().to_array())))
+            let normal = normals.of_face(&surface.triangles, id);
+            Some(((point.to_array(), i64::from(id)), (weights, normal.to_array())))
         };
         let rows = found.face.par_iter().enumerate().with_min_len(TASK);
         let mut columns = hit_columns(found.face.len());

@@ -18,7 +18,7 @@ use crate::{Device, Error};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Sign {
-    /// On a closed mesh the answer of `Winding`, found faster; on an open one `Normal`.
+    /// Negative inside a solid, whatever its cracks and holes, and behind a sheet such as terrain.
     #[default]
     Auto,
     /// The side of the angle-weighted pseudonormal at the closest point. Zero counts as positive.

@@ -66,7 +66,7 @@ impl Shape {
     pub fn outline(&self) -> Box<dyn Iterator<Item = Vec3> + '_> {
         match self {
             Self::Mesh(mesh) => {
-                Box::new(mesh.surface().faces.iter().flat_map(|face| face.triangle.corners))
+                Box::new(mesh.surface().triangles.iter().flat_map(|face| face.corners))
             }
             Self::Cloud(balls) => Box::new(
                 balls.points.iter().map(|&point| Vec3::from(point)).filter(|at| at.is_usable()),
@@ -78,7 +78,7 @@ impl Shape {
     /// The number of faces or points.
     pub fn elements(&self) -> usize {
         match self {
-            Self::Mesh(mesh) => mesh.description().triangles,
+            Self::Mesh(mesh) => mesh.surface().triangles.len(),
             Self::Cloud(balls) => balls.points.len(),
             Self::Field(_) => 0,
         }
@@ -138,14 +138,15 @@ fn trace_mesh<'a>(mesh: &'a MeshIndex, view: &View, threads: Threads) -> Traced<
 
 /// Blends the normals of a face's corners, but keeps creases sharp and large faces flat.
 fn smooth_normal(surface: &Surface, face: u32, weights: [f64; 3]) -> Vec3 {
-    let face = &surface.faces[face as usize];
-    let ([a, b, c], long) = (face.triangle.corners, LONG_EDGE * surface.diagonal);
+    let (triangles, normals) = (&surface.triangles, surface.normals());
+    let ([a, b, c], long) = (triangles[face as usize].corners, LONG_EDGE * surface.diagonal);
+    let own = normals.of_face(triangles, face);
     if [b - a, c - b, a - c].iter().any(|edge| edge.length_sq() > long * long) {
-        return face.normal();
+        return own;
     }
     let part = |corner: usize| {
-        let normal = surface.pseudonormal(face, corner as u32);
-        (if normal.dot(face.normal()) > CREASE { normal } else { face.normal() }) * weights[corner]
+        let normal = normals.of_feature(triangles, face, corner as u32);
+        (if normal.dot(own) > CREASE { normal } else { own }) * weights[corner]
     };
     (part(0) + part(1) + part(2)).unit_or_zero()
 }

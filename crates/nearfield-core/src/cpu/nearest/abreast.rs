@@ -11,6 +11,7 @@ use fearless_simd::{f32x16, u32x4, u32x16};
 
 use super::decision::Pairs;
 use super::entrance::Entrance;
+use super::far;
 use crate::cpu::scores;
 use crate::cpu::walk::{LANES, set_bits};
 use crate::tree::local::{GROWTH, LocalPoint};
@@ -111,7 +112,7 @@ impl<'a> Walks<'a> {
     }
 
     /// Takes the `begun` walks to their ends, and gives `pairs` every face that may be the nearest.
-    /// Returns those that ran out of slots.
+    /// Returns those that ran out of slots, or met a leaf from too far for float32.
     #[inline(always)]
     pub fn run<S: Simd>(&mut self, simd: S, begun: u32, pairs: &mut Pairs<'_>) -> u32 {
         let used = std::mem::take(&mut self.used);
@@ -124,7 +125,7 @@ impl<'a> Walks<'a> {
                 given_up |= set_bits(at_nodes).filter(is_full).map(|walk| 1 << walk).sum::<u32>();
             }
             self.open(simd, at_nodes & !given_up);
-            self.visit(simd, at_leaves);
+            given_up |= self.visit(simd, at_leaves);
             (at_nodes, at_leaves) = self.advance(simd, !given_up);
             if at_nodes | at_leaves == 0 || self.sightings.len() + GROUP > MOST_SIGHTINGS {
                 self.list(simd, pairs);
@@ -158,7 +159,8 @@ impl<'a> Walks<'a> {
     }
 
     #[inline(always)]
-    fn visit<S: Simd>(&mut self, simd: S, walks: u32) {
+    fn visit<S: Simd>(&mut self, simd: S, walks: u32) -> u32 {
+        let mut remote = 0;
         let room = &mut self.distances_sq[self.sightings.len()..][..GROUP];
         for (at, walk) in set_bits(walks).enumerate() {
             let distance_sq =
@@ -173,7 +175,9 @@ impl<'a> Walks<'a> {
             self.upper[walk] = if upper < before { upper } else { before };
             let lower = (least - leaf.slack) * (2.0 - GROWTH);
             self.sightings.push(Sighting { leaf, walk: walk as u32, lower });
+            remote |= u32::from(far::is_remote(least, leaf)) << walk;
         }
+        remote
     }
 
     /// Picks the next block of each of the `walks` that has one. Returns those that are at a node,

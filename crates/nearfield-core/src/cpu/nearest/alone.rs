@@ -4,10 +4,14 @@ use fearless_simd::f32x16;
 use fearless_simd::prelude::*;
 
 use super::decision::Pairs;
+use super::far;
 use crate::cpu::scores;
 use crate::cpu::walk::{Stack, Visitor, walk};
 use crate::tree::local::{GROWTH, LocalPoint};
 use crate::tree::{Block, Tree};
+
+/// With more such leaves, the search for far points is the quicker.
+const FEW_REMOTE: u32 = 1;
 
 /// In local units.
 struct Nearest<'a, 'p> {
@@ -18,6 +22,8 @@ struct Nearest<'a, 'p> {
     /// No more than the distance to any face that is listed.
     lower: f32,
     pairs: &'a mut Pairs<'p>,
+    /// The leaves that were too far for float32 to tell their faces apart.
+    remote_leaves: u32,
 }
 
 impl<S: Simd> Visitor<S> for Nearest<'_, '_> {
@@ -32,6 +38,11 @@ impl<S: Simd> Visitor<S> for Nearest<'_, '_> {
     }
 
     #[inline(always)]
+    fn skips(&self, _: u32) -> bool {
+        self.remote_leaves > FEW_REMOTE
+    }
+
+    #[inline(always)]
     fn visit(&mut self, simd: S, _: u32, leaf: &Block) {
         let distance_sq = scores::triangle_distance_sq(simd, leaf, &self.point);
         if distance_sq.simd_gt((self.upper * GROWTH + leaf.slack).powi(2)).all_true() {
@@ -39,6 +50,7 @@ impl<S: Simd> Visitor<S> for Nearest<'_, '_> {
         }
         let least = distance_sq.reduce_min().sqrt();
         self.upper = self.upper.min((least + leaf.slack) * GROWTH);
+        self.remote_leaves += u32::from(far::is_remote(self.upper, leaf));
         if self.upper < self.lower {
             self.pairs.withdraw(self.query);
         }
@@ -48,17 +60,20 @@ impl<S: Simd> Visitor<S> for Nearest<'_, '_> {
     }
 }
 
-/// Gives `pairs` every face that may be the nearest, if that is within `upper`.
+/// Gives `pairs` every face that may be the nearest, if that is within `upper`. Returns whether it
+/// has, and has not left the query to [`far::nearest`].
 #[inline(never)]
 pub fn list<S: Simd>(
     simd: S,
     tree: &Tree,
     (query, point, upper): (usize, LocalPoint, f32),
     pairs: &mut Pairs<'_>,
-) {
-    let mut nearest = Nearest { query: query as u32, point, upper, lower: f32::INFINITY, pairs };
+) -> bool {
+    let (query, lower) = (query as u32, f32::INFINITY);
+    let mut nearest = Nearest { query, point, upper, lower, pairs, remote_leaves: 0 };
     simd.vectorize(
         #[inline(always)]
         || walk(simd, tree, &mut Stack::new(), &mut nearest),
     );
+    nearest.remote_leaves <= FEW_REMOTE
 }

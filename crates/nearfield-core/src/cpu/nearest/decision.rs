@@ -6,12 +6,13 @@ use fearless_simd::Simd;
 
 use super::abreast::GROUP;
 use super::feet::feet;
-use crate::backend::{NO_FACE, Search, is_inside};
+use crate::backend::{NO_FACE, Search};
 use crate::cpu::walk::set_bits;
 use crate::cpu::winding::winding_number;
 use crate::geometry::lanes::LANES;
 use crate::geometry::{Foot, Vec3};
 use crate::memory::prefetch;
+use crate::sign::Signer;
 use crate::stop::checkpoint;
 use crate::surface::Surface;
 use crate::tree::{Block, WIDTH};
@@ -43,6 +44,11 @@ impl Best {
         self.place = select_unpredictable(wins, place, self.place);
     }
 
+    #[inline(always)]
+    pub fn face(self) -> u32 {
+        (self.place >> 32) as u32
+    }
+
     /// The signed distance and the face, if that is within reach.
     #[inline(always)]
     pub fn answer<S: Simd>(
@@ -51,14 +57,16 @@ impl Best {
         surface: &Surface,
         point: Vec3,
         search: Search,
+        signer: Signer<'_>,
     ) -> Option<(f64, u32)> {
-        let (distance, face) = (self.distance, (self.place >> 32) as u32);
+        let (distance, face) = (self.distance, self.face());
         if face == NO_FACE || distance > search.max_distance {
             return None;
         }
         let foot = Foot { distance, feature: self.place as u32 };
-        let negative = surface.is_negative(search.sign, point, face, foot);
-        let negative = negative.unwrap_or_else(|| is_inside(winding_number(simd, surface, point)));
+        let number =
+            |winding: &_, group, goal| winding_number(simd, surface, winding, group, point, goal);
+        let negative = signer.is_negative(surface, point, (face, foot), number);
         Some((f64::from_bits(distance.to_bits() | u64::from(negative) << 63), face))
     }
 }
@@ -127,10 +135,10 @@ impl<'a> Pairs<'a> {
     #[inline(never)]
     pub fn decide<S: Simd>(&mut self, simd: S) {
         checkpoint();
-        let (faces, points, best) = (&self.surface.faces[..], self.points, &mut self.best);
+        let (faces, points, best) = (&self.surface.triangles[..], self.points, &mut self.best);
         let waiting = &self.waiting[..std::mem::take(&mut self.len)];
         waiting.iter().for_each(|&(face, _)| prefetch(&faces[face as usize]));
-        let triangle = |face: u32| &faces[face as usize].triangle;
+        let triangle = |face: u32| &faces[face as usize];
         let (whole, rest) = waiting.as_chunks::<LANES>();
         simd.vectorize(
             #[inline(always)]

@@ -49,12 +49,12 @@ fn search_run<S: Simd>(
     found: &mut dyn FnMut(usize, f64, u32),
 ) {
     let (tree, mut answer, mut farthest) = (surface.tree(), None, f32::INFINITY);
-    let upper = tree.space.bound(search.max_distance);
+    let (upper, signer) = (tree.space.bound(search.max_distance), surface.signer(search.sign));
     let mut walks = (points.len() >= FEW).then(|| Walks::new(tree));
     // A point where many faces nearly tie is costly, and tends to come many times over.
     let is_repeat = |at: usize| at > 0 && points[at] == points[at - 1];
     for (first, group) in (0..).step_by(GROUP).zip(points.chunks(GROUP)) {
-        let (mut pairs, mut begun) = (Pairs::new(surface, group), 0);
+        let (mut pairs, mut begun, mut afar) = (Pairs::new(surface, group), 0, 0);
         let mut entrances = [Entrance::ROOT; GROUP / TILE];
         if farthest < f32::INFINITY {
             for (entrance, tile) in entrances.iter_mut().zip(group.chunks(TILE)) {
@@ -68,10 +68,9 @@ fn search_run<S: Simd>(
                     walks.begin(query, local, upper, entrances[query / TILE]);
                     begun |= 1 << query;
                 }
-                (Some(local), None) => alone::list(simd, tree, (query, local, upper), &mut pairs),
-                (None, _) => {
-                    pairs.best[query] = far::nearest(simd, surface, point, search.max_distance);
-                }
+                (Some(local), None)
+                    if alone::list(simd, tree, (query, local, upper), &mut pairs) => {}
+                _ => afar |= 1 << query,
             }
         }
         if let Some(walks) = &mut walks {
@@ -80,15 +79,21 @@ fn search_run<S: Simd>(
             for query in set_bits(begun) {
                 let (point, upper) = (walks.points[query], walks.upper[query]);
                 farthest = if upper > farthest { upper } else { farthest };
-                if given_up >> query & 1 != 0 || !entrances[query / TILE].settles(upper) {
-                    alone::list(simd, tree, (query, point, upper), &mut pairs);
+                if (given_up >> query & 1 != 0 || !entrances[query / TILE].settles(upper))
+                    && !alone::list(simd, tree, (query, point, upper), &mut pairs)
+                {
+                    afar |= 1 << query;
                 }
             }
         }
+        for query in set_bits(afar) {
+            pairs.best[query] = far::nearest(simd, surface, group[query], search.max_distance);
+        }
         pairs.decide(simd);
+        pairs.best[..group.len()].iter().for_each(|best| signer.prefetch(best.face()));
         for (at, (best, &point)) in (first..).zip(pairs.best.iter().zip(group)) {
             if !is_repeat(at) {
-                answer = best.answer(simd, surface, point, search);
+                answer = best.answer(simd, surface, point, search, signer);
             }
             if let Some((distance, face)) = answer {
                 found(at, distance, face);

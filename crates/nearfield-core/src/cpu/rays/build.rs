@@ -97,14 +97,14 @@ impl RayTree {
     pub fn new(surface: &Surface) -> Self {
         let space = surface.space;
         let corners =
-            |face: u32| surface.faces[face as usize].triangle.corners.map(|at| space.position(at));
+            |face: u32| surface.triangles[face as usize].corners.map(|at| space.position(at));
         let underflow = space.slack(Vec3::ZERO, 0.0) as f32;
         let margin = |bounds: Bounds| {
             MARGIN * bounds.min.max_abs().max(bounds.max.max_abs()) as f32 + underflow
         };
 
-        let mut faces: Vec<u32> = (0..surface.faces.len() as u32).collect();
-        faces.retain(|&face| surface.faces[face as usize].weight != 0);
+        let mut faces: Vec<u32> = (0..surface.triangles.len() as u32).collect();
+        faces.retain(|&face| surface.heaped_copies.get(face as usize) != Some(&true));
         let mut items = collect_large(faces.par_iter().stoppable().map(|&face| {
             let bounds = Bounds::around(corners(face));
             let widened = |corner: Vec3, by: f32| {

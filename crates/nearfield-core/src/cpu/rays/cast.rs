@@ -25,7 +25,7 @@ struct Cast {
 impl Cast {
     #[inline(always)]
     fn offer(&mut self, surface: &Surface, face: u32) {
-        if let Some((distance, _)) = self.ray.hit(&surface.faces[face as usize].triangle.corners)
+        if let Some((distance, _)) = self.ray.hit(&surface.triangles[face as usize].corners)
             && (distance, face) < self.best
         {
             self.best = (distance, face);
@@ -63,13 +63,13 @@ pub fn first_hits<S: Simd>(
             ));
         } else {
             // From beyond float32's range the tree can tell no face from another.
-            (0..surface.faces.len() as u32).for_each(|face| cast.offer(surface, face));
+            (0..surface.triangles.len() as u32).for_each(|face| cast.offer(surface, face));
             local.push(LocalRay::spent());
         }
     }
     walk(
         simd,
-        (tree, &surface.faces),
+        (tree, &surface.triangles),
         &mut local,
         #[inline(always)]
         |ray, face, horizon| {

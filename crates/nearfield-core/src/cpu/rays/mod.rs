@@ -16,6 +16,6 @@ mod winding;
 
 pub use build::RayTree;
 pub use cast::first_hits;
-pub use winding::{Wanted, winding_numbers};
+pub use winding::winding_numbers;
 
 const MARGIN: f32 = 8.0 * f32::EPSILON;

@@ -11,8 +11,8 @@ use fearless_simd::u32x8;
 use super::build::{LEAF, MOST_LEVELS, RayTree, WIDTH};
 use super::local_ray::LocalRay;
 use crate::cpu::walk::set_bits;
+use crate::geometry::Triangle;
 use crate::memory::prefetch;
-use crate::surface::Face;
 
 /// The rays that walk together.
 const FRONT: usize = 32;
@@ -106,7 +106,7 @@ impl Round {
 #[inline(always)]
 pub fn walk<S: Simd>(
     simd: S,
-    (tree, faces): (&RayTree, &[Face]),
+    (tree, faces): (&RayTree, &[Triangle]),
     rays: &mut [LocalRay],
     mut visit: impl FnMut(usize, u32, &mut f32),
 ) {

@@ -21,7 +21,7 @@ use super::{
 };
 use crate::backend::DeviceError;
 use crate::geometry::Triangle;
-use crate::surface::SignMethod;
+use crate::sign::SignMethod;
 
 /// The faces of a pack, and the clusters of a group.
 pub const LANES: usize = crate::geometry::lanes::LANES;
@@ -44,7 +44,7 @@ pub struct MlsField {
 impl MlsField {
     /// `None` if no face has an area. `tolerance` is below 1.
     pub fn new(distance: DistanceField, tolerance: f64) -> Option<Self> {
-        let all = distance.surface.faces.iter().map(|face| face.triangle);
+        let all = distance.surface.triangles.iter().copied();
         let mut faces: Vec<Triangle> = all.filter(|face| !face.is_degenerate()).collect();
         let mut field = Self { distance, packs: Vec::new(), groups: Vec::new(), tolerance };
         if tolerance > 0.0 && faces.len() > LANES {

@@ -46,10 +46,9 @@ pub fn farthest(
 ) -> Result<Farthest, Error> {
     let blur = 16.0 * f64::EPSILON * mesh.bounds.min.max_abs().max(mesh.bounds.max.max_abs());
     let mut search = Search { other, best: known, blur, open: Vec::new() };
-    for faces in mesh.faces.chunks(8 * ROUND) {
+    for faces in mesh.triangles.chunks(8 * ROUND) {
         pace.report()?;
-        search
-            .try_all(faces.iter().map(|face| (face.triangle.corners, f64::INFINITY)).collect())?;
+        search.try_all(faces.iter().map(|face| (face.corners, f64::INFINITY)).collect())?;
     }
     let mut tried = 0;
     while !search.open.is_empty() && tried < MOST_HALVES {
@@ -104,8 +103,7 @@ impl Search<'_> {
             Reference::Mesh(mesh) => {
                 let unsigned = DistanceOptions::default().sign(Sign::None);
                 let found = mesh.nearest(Vec3::as_rows(places).into(), unsigned, true)?;
-                let faces =
-                    found.face.iter().map(|&face| mesh.surface().faces[face as usize].triangle);
+                let faces = found.face.iter().map(|&face| mesh.surface().triangles[face as usize]);
                 (found.distance, faces.collect())
             }
             Reference::Cloud(cloud) => {

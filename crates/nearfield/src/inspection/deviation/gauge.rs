@@ -85,9 +85,13 @@ impl<'a> Gauge<'a> {
         let beyond = self.rows - skipped - boundary - statistics.count();
         let (sign, mesh, reference_points) = match self.reference {
             Reference::Mesh(mesh) => {
-                (mesh.sign_rule(options.sign), Some(mesh.description().clone()), None)
+                (mesh.sign_rule(options.sign), Some(mesh.outline().clone()), None)
             }
             Reference::Cloud(cloud) => (Sign::None, None, Some(cloud.finite() as u64)),
+        };
+        let sign_summary = match self.reference {
+            Reference::Mesh(mesh) => mesh.sign_summary(options.sign),
+            Reference::Cloud(_) => "unsigned".into(),
         };
         let summary = DistanceReport {
             check: Check::new(&statistics, beyond, options.require),
@@ -98,6 +102,7 @@ impl<'a> Gauge<'a> {
             other_classes: 0,
             device,
             sign,
+            sign_summary,
             mesh,
             reference_points,
             warnings,

@@ -23,6 +23,7 @@ pub fn of(done: &DistanceReport, options: &DeviationOptions, survey: Survey) -> 
     let side = if options.flip { "negative" } else { "positive" };
     report.definitions.extend(match done.sign {
         Sign::Winding => Some(format!("It is {side} outside the mesh.")),
+        Sign::Auto => Some(format!("It is {side} outside the solids, and in front of the sheets.")),
         _ => is_signed.then(|| format!("It is {side} on the side to which the faces point.")),
     });
     report.set("Sign rule", Some(done.sign));

@@ -136,10 +136,10 @@ pub(crate) fn thickness_paced(
     pace: &mut Pace<'_>,
 ) -> Result<Thickness, Error> {
     let mesh = MeshIndex::with_options(vertices, faces, options.index_options)?;
-    if !mesh.description().closed {
+    if !mesh.outline().closed {
         return Err(Error::Unfit(format!(
             "the mesh is open, with {} free edges, so it has no inside to measure; close it first",
-            mesh.description().boundary_edges
+            mesh.outline().boundary_edges
         )));
     }
     let most = (2 * options.samples + faces.len()) as u128;
@@ -201,7 +201,7 @@ pub(crate) fn thickness_paced(
 /// an STL file, they count as rounded to those.
 fn rounding(surface: &Surface) -> f64 {
     let mut coordinates =
-        surface.faces.iter().flat_map(|face| face.triangle.corners).flat_map(Vec3::to_array);
+        surface.triangles.iter().flat_map(|face| face.corners).flat_map(Vec3::to_array);
     let is_single = coordinates.all(|at| f64::from(at as f32) == at);
     let share = if is_single { 2.0 * f64::from(f32::EPSILON) } else { 64.0 * f64::EPSILON };
     share * surface.bounds.min.max_abs().max(surface.bounds.max.max_abs())

@@ -22,10 +22,9 @@ impl Piece {
 /// Every face with an area has at least one.
 pub fn cut(surface: &Surface, count: usize) -> Vec<Piece> {
     // Halving leaves between a half and the whole of the largest area.
-    let (largest, mut pieces) = (1.4 * surface.description.area / count as f64, Vec::new());
+    let (largest, mut pieces) = (1.4 * surface.outline().area / count as f64, Vec::new());
     let mut open = Vec::new();
-    for (face, number) in surface.faces.iter().zip(0..) {
-        let whole = &face.triangle;
+    for (whole, number) in surface.triangles.iter().zip(0..) {
         open.extend((!whole.is_degenerate()).then(|| (whole.corners, whole.area())));
         while let Some((corners, area)) = open.pop() {
             if area > largest {

@@ -1,6 +1,7 @@
 //! Measures a closed mesh's wall along rays from points of its faces.
 
 use nearfield_core::geometry::Vec3;
+use nearfield_core::surface::Need;
 
 use super::pieces::Piece;
 use crate::{Error, MeshIndex};
@@ -27,10 +28,12 @@ impl Probe {
 
 /// `None` for a piece that has solid on both sides, or on neither, and so is no part of the surface.
 pub fn probes(mesh: &MeshIndex, pieces: &[Piece]) -> Result<Vec<Option<Probe>>, Error> {
+    let surface = mesh.prepared(Need::Normals);
     let probe = |piece: &Piece| {
-        let face = &mesh.surface().faces[piece.face as usize];
-        let size = face.triangle.corners.map(Vec3::max_abs).into_iter().fold(0.0, f64::max);
-        Probe { point: piece.centroid(), inward: -face.normal(), nudge: 64.0 * f64::EPSILON * size }
+        let face = &surface.triangles[piece.face as usize];
+        let inward = -surface.normals().of_face(&surface.triangles, piece.face);
+        let size = face.corners.map(Vec3::max_abs).into_iter().fold(0.0, f64::max);
+        Probe { point: piece.centroid(), inward, nudge: 64.0 * f64::EPSILON * size }
     };
     let probes: Vec<Probe> = pieces.iter().map(probe).collect();
     let sides: Vec<_> =
@@ -46,7 +49,9 @@ pub fn probes(mesh: &MeshIndex, pieces: &[Piece]) -> Result<Vec<Option<Probe>>, 
 /// How far each probe's ray runs until it leaves the solid.
 pub fn by_ray(mesh: &MeshIndex, probes: &[Probe]) -> Result<Vec<f64>, Error> {
     let description = mesh.description();
-    let may_be_buried = description.shells > 1 || description.non_manifold_edges > 0;
+    let may_be_buried = description.shells > 1
+        || description.non_manifold_edges > 0
+        || description.self_intersecting == Some(true);
     let mut lengths = vec![f64::NAN; probes.len()];
     let mut open: Vec<(usize, f64)> = probes.iter().map(|probe| probe.nudge).enumerate().collect();
     for _ in 0..MOST_ROUNDS {

@@ -74,9 +74,11 @@ pub struct DistanceReport {
     pub other_classes: u64,
     /// The device that measured the most points.
     pub device: Device,
-    /// The rule that gave the signs: never [`Sign::Auto`].
+    /// The rule that gave the signs: [`Sign::Auto`] only if no other gives just the same.
     pub sign: Sign,
-    /// What the reference is like, if it is a mesh.
+    /// How they were decided, in one line for people.
+    pub sign_summary: String,
+    /// What the reference is like, if it is a mesh, but for the fields that are optional.
     pub mesh: Option<MeshDescription>,
     /// The finite points of the reference, if it is a cloud.
     pub reference_points: Option<u64>,

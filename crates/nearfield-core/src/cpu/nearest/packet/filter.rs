@@ -99,9 +99,10 @@ impl<S: Simd> Packet<S> {
         }
     }
 
-    /// Scores a leaf and tightens the bounds. Whether it may hold a nearest face.
+    /// Scores a leaf and tightens the bounds. Whether it may hold a nearest face; `None` if a point
+    /// is too far from it for float32.
     #[inline(always)]
-    pub fn visit(&mut self, simd: S, scored: &mut Scored<'_>) -> bool {
+    pub fn visit(&mut self, simd: S, scored: &mut Scored<'_>) -> Option<bool> {
         let leaf = scored.block;
         let at = self.relative_to(&leaf.anchor);
         let mut least_sq = f32x16::splat(simd, f32::INFINITY);
@@ -112,6 +113,7 @@ impl<S: Simd> Packet<S> {
         }
         let is_needed = self.needing(least_sq, leaf.slack) != 0;
         self.upper = self.upper.min((least_sq.sqrt() + leaf.slack) * GROWTH);
-        is_needed
+        let is_remote = is_needed && far::is_remote(self.upper.reduce_min(), leaf);
+        (!is_remote).then_some(is_needed)
     }
 }

@@ -30,6 +30,7 @@ pub fn nearest_together(
 ) {
     let (mut packets, mut order) = (Packets::new(surface), Vec::from_iter(0..points.len()));
     sort_into_packets(points, &mut order);
+    let signer = surface.signer(search.sign);
     dispatch!(level, simd => for order in order.chunks(WIDTH) {
         let all: [_; WIDTH] = std::array::from_fn(|lane| points[order[lane % order.len()]]);
         let points = &all[..order.len()];
@@ -41,7 +42,7 @@ pub fn nearest_together(
         }
         pairs.decide(simd);
         for ((best, &point), &at) in pairs.best.iter().zip(points).zip(order) {
-            if let Some((distance, face)) = best.answer(simd, surface, point, search) {
+            if let Some((distance, face)) = best.answer(simd, surface, point, search, signer) {
                 found(at, distance, face);
             }
         }
@@ -99,7 +100,7 @@ impl<'a> Packets<'a> {
                     depth += 1;
                 } else {
                     let leaf = room(&mut self.sightings, sighted, block);
-                    sighted += usize::from(packet.visit(simd, leaf));
+                    sighted += usize::from(packet.visit(simd, leaf)?);
                 }
             } else {
                 depth -= 1;

@@ -1,38 +1,38 @@
-//! Finds the planes, the angles and the areas of several faces at once.
+//! Finds the planes and the angles of several faces at once.
 
 use std::f64::consts::PI;
 
 use fearless_simd::f64x8;
 use fearless_simd::prelude::*;
 
-use crate::geometry::Vec3;
-use crate::geometry::lanes::{
+use super::lanes::{
     LANES, Vectors, cross, dot, gather, longest_edge_first, minus, scaled, unit_or_zero,
 };
+use super::{Triangle, Vec3};
 
-/// The faces in the lanes.
-pub struct Pack {
-    pub normals: [[f64; LANES]; 3],
-    /// The angle at each corner.
-    pub angles: [[f64; LANES]; 3],
-    pub areas: [f64; LANES],
+/// [`Triangle::new`] for each lane.
+#[inline(always)]
+pub fn triangles<S: Simd>(simd: S, corners: &[[Vec3; 3]; LANES]) -> [Triangle; LANES] {
+    let corner = |i: usize| move |lane: usize| corners[lane][i];
+    let [x, y, z] =
+        normal([gather(simd, corner(0)), gather(simd, corner(1)), gather(simd, corner(2))]);
+    let [x, y, z] = [x.to_array(), y.to_array(), z.to_array()];
+    std::array::from_fn(
+        #[inline(always)]
+        |lane| Triangle { corners: corners[lane], normal: Vec3::new(x[lane], y[lane], z[lane]) },
+    )
 }
 
-impl Pack {
-    #[inline(always)]
-    pub fn new<S: Simd>(simd: S, corners: &[[Vec3; 3]; LANES]) -> Self {
-        let corner = |i: usize| move |lane: usize| corners[lane][i];
-        let [a, b, c] = [gather(simd, corner(0)), gather(simd, corner(1)), gather(simd, corner(2))];
-        let normal = normal([a, b, c]);
-        let twice_area = dot(cross(minus(b, a), minus(c, a)), normal).abs();
-        let at_a = angle(twice_area, dot(minus(b, a), minus(c, a)));
-        let at_b = angle(twice_area, dot(minus(c, b), minus(a, b)));
-        Self {
-            normals: [normal[0].to_array(), normal[1].to_array(), normal[2].to_array()],
-            angles: [at_a.to_array(), at_b.to_array(), (-at_a + PI - at_b).to_array()],
-            areas: (twice_area * 0.5).to_array(),
-        }
-    }
+/// For each corner, its angle in each lane's triangle.
+#[inline(always)]
+pub fn angles<S: Simd>(simd: S, triangles: [&Triangle; LANES]) -> [[f64; LANES]; 3] {
+    let corner = |i: usize| move |lane: usize| triangles[lane].corners[i];
+    let [a, b, c] = [gather(simd, corner(0)), gather(simd, corner(1)), gather(simd, corner(2))];
+    let normal = gather(simd, |lane| triangles[lane].normal);
+    let twice_area = dot(cross(minus(b, a), minus(c, a)), normal).abs();
+    let at_a = angle(twice_area, dot(minus(b, a), minus(c, a)));
+    let at_b = angle(twice_area, dot(minus(c, b), minus(a, b)));
+    [at_a.to_array(), at_b.to_array(), (-at_a + PI - at_b).to_array()]
 }
 
 /// The normal of `Triangle::new`, operation for operation.
@@ -67,7 +67,6 @@ mod tests {
     use fearless_simd::{Level, dispatch};
 
     use super::*;
-    use crate::geometry::Triangle;
 
     #[test]
     fn packs_have_the_normals_of_triangles_and_the_angles_of_atan2() {
@@ -77,12 +76,13 @@ mod tests {
                 let size = [0.0, 1e-90, 1e-9, 0.3, 1.0, 2.0, 7.0, 1e60][lane];
                 [Vec3::ZERO, Vec3::new(0.6, 0.0, 0.8) * size, Vec3::new(0.6 * x, y, 0.8 * x) * size]
             });
-            let pack = dispatch!(Level::new(), simd => Pack::new(simd, &corners));
+            let pack = dispatch!(Level::new(), simd => triangles(simd, &corners));
+            let [at_a, ..] = dispatch!(Level::new(), simd => angles(simd, pack.each_ref()));
             for (lane, triangle) in corners.map(Triangle::new).into_iter().enumerate() {
-                assert_eq!(pack.normals.map(|axis| axis[lane]), triangle.normal.to_array());
-                assert!(lane < 2 || (pack.angles[0][lane] - y.abs().atan2(x)).abs() < 2e-15);
+                assert_eq!(pack[lane].normal, triangle.normal);
+                assert!(lane < 2 || (at_a[lane] - y.abs().atan2(x)).abs() < 2e-15);
             }
-            assert_eq!(pack.angles[0][0], 0.0);
+            assert_eq!(at_a[0], 0.0);
         }
     }
 }

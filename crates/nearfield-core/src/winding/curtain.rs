@@ -15,7 +15,7 @@ use fearless_simd::prelude::*;
 use fearless_simd::{f64x8, mask64x8, u64x8};
 
 use crate::elementary::upper_angle;
-use crate::geometry::{Bounds, Vec3};
+use crate::geometry::Vec3;
 
 /// The number of runs that the rim is cut into.
 pub const RUNS: usize = 8;
@@ -37,37 +37,24 @@ pub struct Rim {
 }
 
 impl Rim {
-    /// Chains directed edges, of which as many enter as leave each vertex.
-    pub(super) fn new(mut edges: Vec<(u32, u32)>, position: impl Fn(u32) -> Vec3) -> Self {
-        if edges.is_empty() {
+    /// Each loop is given by its vertices, with none twice.
+    pub(crate) fn new<L: Iterator<Item = Vec3>>(loops: impl Iterator<Item = L>) -> Self {
+        let mut path = Vec::new();
+        for vertices in loops {
+            let first = path.len();
+            path.extend(vertices.enumerate().map(|(at, vertex)| (vertex, at > 0)));
+            path.push((path[first].0, true));
+        }
+        if path.is_empty() {
             return Self::default();
         }
-        edges.sort_unstable();
-        // The edges that leave a vertex are used in order, and counted at the first of them.
-        let mut used = vec![0u32; edges.len()];
-        let mut leave = |vertex: u32| {
-            let first = edges.partition_point(|edge| edge.0 < vertex);
-            let edge = edges.get(first + *used.get(first)? as usize).filter(|e| e.0 == vertex)?;
-            used[first] += 1;
-            Some(edge.1)
-        };
-        let mut path = Vec::new();
-        for &(start, _) in &edges {
-            let mut next = leave(start);
-            path.extend(next.map(|_| (start, false)));
-            while let Some(vertex) = next {
-                path.push((vertex, true));
-                next = leave(vertex);
-            }
-        }
-
         let run_length = (path.len() - 1).div_ceil(RUNS);
         let mut rim =
             Self { steps: vec![[[0.0; RUNS]; 3]; run_length + 1], joined: vec![0; run_length + 1] };
         for (step, [x, y, z]) in rim.steps.iter_mut().enumerate() {
             for run in 0..RUNS {
                 let (vertex, joined) = *path.get(run * run_length + step).unwrap_or(&path[0]);
-                [x[run], y[run], z[run]] = position(vertex).to_array();
+                [x[run], y[run], z[run]] = vertex.to_array();
                 rim.joined[step] |= u8::from(joined) << run;
             }
         }
@@ -90,58 +77,17 @@ impl Rim {
 
     #[inline(never)]
     fn less_curtain<S: Simd>(&self, simd: S, point: Vec3, crossings: i32) -> f64 {
-        let (re, im, angle, half_turns) = simd.vectorize(
+        simd.vectorize(
             #[inline(always)]
-            || {
-                let Angle { re, im, half_turns } = self.curtain_angle(simd, point);
-                (re[0], im[0], upper_angle(im, re)[0], half_turns[0])
-            },
-        );
-        let rest = if im <= SNAP * re.abs() { f64::from(re < 0.0) } else { angle / PI };
-        0.5 * ((2.0 * f64::from(crossings) - half_turns) - rest)
+            || self.curtain_angle(simd, point).taken_from(crossings),
+        )
     }
 
-    /// A bound on the gradient of the curtain's winding number within a box: by the Biot-Savart law,
-    /// each edge's length over 4 pi times its squared distance. Infinite if the curtain may cut it.
-    #[inline(always)]
-    pub fn steepness<S: Simd>(&self, simd: S, bounds: Bounds) -> f64 {
-        self.gradient_bound::<S, true>(simd, bounds)
-    }
-
-    /// The same bound for the mesh's own winding number, within a box that no face cuts.
-    #[inline(always)]
-    pub fn steepness_off_faces<S: Simd>(&self, simd: S, bounds: Bounds) -> f64 {
-        self.gradient_bound::<S, false>(simd, bounds)
-    }
-
-    #[inline(always)]
-    fn gradient_bound<S: Simd, const CURTAIN: bool>(&self, simd: S, bounds: Bounds) -> f64 {
-        let (zero, min, max) =
-            (f64x8::splat(simd, 0.0), bounds.min.to_array(), bounds.max.to_array());
-        let mut sum = zero;
-        for (ends, &joined) in self.steps.windows(2).zip(self.joined.iter().skip(1)) {
-            let (mut length_sq, mut gap_sq, mut cuts) =
-                (zero, zero, mask64x8::splat(simd, CURTAIN));
-            for axis in 0..3 {
-                let from = f64x8::load_array_ref(simd, &ends[0][axis]);
-                let to = f64x8::load_array_ref(simd, &ends[1][axis]);
-                let (past, short) = (from.min(to) - max[axis], -from.max(to) + min[axis]);
-                let gap = past.max(short).max(0.0);
-                cuts &= if axis == 2 { short.simd_le(0.0) } else { gap.simd_eq(0.0) };
-                (length_sq, gap_sq) = (length_sq + (to - from) * (to - from), gap_sq + gap * gap);
-            }
-            let term = cuts.select(zero + f64::INFINITY, length_sq.sqrt() / gap_sq);
-            sum += mask64x8::from_bitmask(simd, joined.into()).select(term, zero);
-        }
-        sum.reduce_sum() / (4.0 * PI)
-    }
-
-    /// Half the curtain's solid angle, in every lane.
+    /// Half the solid angle of the curtain under each run.
     #[inline(always)]
     fn curtain_angle<S: Simd>(&self, simd: S, point: Vec3) -> Angle<S> {
-        let zero = f64x8::splat(simd, 0.0);
-        let none = Angle { re: zero + 1.0, im: zero, half_turns: zero };
-        let (mut total, mut previous) = (none, Vertex::new(simd, &self.steps[0], point));
+        let (mut total, mut previous) =
+            (Angle::zero(simd), Vertex::new(simd, &self.steps[0], point));
         for step in 1..self.steps.len() {
             let vertex = Vertex::new(simd, &self.steps[step], point);
             let joined = mask64x8::from_bitmask(simd, self.joined[step].into());
@@ -151,11 +97,23 @@ impl Rim {
             }
             previous = vertex;
         }
-        total = total.rescaled();
-        total = total.plus(total.rotated::<4>());
-        total = total.plus(total.rotated::<2>());
-        total.plus(total.rotated::<1>())
+        total
     }
+}
+
+/// Adds half the solid angle of the curtain under a triangle's edges, in each lane.
+#[inline(always)]
+pub(super) fn add_triangles<S: Simd>(
+    simd: S,
+    total: Angle<S>,
+    [a, b, c]: &[[[f64; RUNS]; 3]; 3],
+    point: Vec3,
+) -> Angle<S> {
+    let (a, b, c) =
+        (Vertex::new(simd, a, point), Vertex::new(simd, b, point), Vertex::new(simd, c, point));
+    let all = mask64x8::splat(simd, true);
+    let first_two = a.angle_to(b, all).rescaled().plus(b.angle_to(c, all).rescaled());
+    total.plus(first_two.plus(c.angle_to(a, all).rescaled())).rescaled()
 }
 
 /// A vertex as seen from the query. It projects stereographically to `(x, y) * factor / weight`.
@@ -207,13 +165,31 @@ impl<S: Simd> Vertex<S> {
 
 /// Some half turns, plus the argument of a complex number whose `im` has no sign bit.
 #[derive(Clone, Copy)]
-struct Angle<S: Simd> {
+pub(super) struct Angle<S: Simd> {
     re: f64x8<S>,
     im: f64x8<S>,
     half_turns: f64x8<S>,
 }
 
 impl<S: Simd> Angle<S> {
+    #[inline(always)]
+    pub fn zero(simd: S) -> Self {
+        let zero = f64x8::splat(simd, 0.0);
+        Self { re: zero + 1.0, im: zero, half_turns: zero }
+    }
+
+    /// The winding number that is left of some crossings by the curtains of all the lanes.
+    #[inline(always)]
+    pub fn taken_from(self, crossings: i32) -> f64 {
+        let mut total = self.rescaled();
+        total = total.plus(total.rotated::<4>());
+        total = total.plus(total.rotated::<2>());
+        let Self { re, im, half_turns } = total.plus(total.rotated::<1>());
+        let snaps = im[0] <= SNAP * re[0].abs();
+        let rest = if snaps { f64::from(re[0] < 0.0) } else { upper_angle(im, re)[0] / PI };
+        0.5 * ((2.0 * f64::from(crossings) - half_turns[0]) - rest)
+    }
+
     #[inline(always)]
     fn plus(self, other: Self) -> Self {
         let re = self.re * other.re - self.im * other.im;

@@ -1,0 +1,199 @@
+//! Tells cavities from bodies that are inside out, and those from rooms.
+//!
+//! A body that lies wholly within larger ones keeps its direction relative to them. Any other is
+//! solid whichever way it faces, unless it is a room.
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use fearless_simd::dispatch;
+use foldhash::HashMap;
+use rayon::prelude::*;
+
+use super::bodies::Body;
+use super::fragments::Fragments;
+use crate::contact::{self, Pair, Search};
+use crate::cpu::{SimdLevel, crossings};
+use crate::geometry::Vec3;
+use crate::stop::Stoppable;
+use crate::surface::{Surface, lazily};
+use crate::topology::NONE;
+use crate::winding::curtain::Rim;
+
+/// A body that faces inwards is a room if it lacks more than this share of its area.
+const ROOM: f64 = 0.01;
+/// The faces that are probed of those that cut another body, and of all.
+const PROBED_FACES: usize = 24;
+/// A winding number of this magnitude is within a body, also near one of its holes.
+const WITHIN: f64 = 0.25;
+
+/// What a body turns out to be.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    Solid,
+    /// A solid whose faces must count the other way round.
+    Reversed,
+    Room,
+}
+
+/// How a body is stored.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Storage {
+    OneWay,
+    /// Once each way, with all the first copies facing alike.
+    BothWays,
+    /// Once each way, in no order.
+    Shuffled,
+}
+
+/// Marks the faces that cut another body.
+struct Cuts<'a> {
+    body_of: &'a (dyn Fn(usize) -> u32 + Sync),
+    cuts: Vec<AtomicBool>,
+}
+
+impl Search for Cuts<'_> {
+    const GIVES_UP: bool = true;
+
+    fn pair(&self, pair: Pair<'_>) {
+        let [a, b] = pair.faces.map(self.body_of);
+        if a != b && a != NONE && b != NONE && pair.cut() {
+            pair.faces.into_iter().for_each(|face| self.cuts[face].store(true, Relaxed));
+        }
+    }
+}
+
+/// Points just within a body, near the corners where it is most likely to stick out of another.
+fn probes(all: &Fragments<'_>, body: &Body, cuts: &[AtomicBool]) -> Vec<Vec3> {
+    let (triangles, bounds) = (all.mesh.triangles, body.measure.bounds);
+    let faces =
+        body.fragments.iter().flat_map(|&fragment| all.faces(fragment)).map(|&face| face as usize);
+    let faces: Vec<usize> = faces
+        .filter(|&face| all.weights[face].count != 0 && !triangles[face].is_degenerate())
+        .collect();
+    let cutting: Vec<usize> = faces
+        .iter()
+        .copied()
+        .filter(|&face| cuts.get(face).is_some_and(|cuts| cuts.load(Relaxed)))
+        .collect();
+    let outermost = (0..6).filter_map(|side| {
+        let end = [bounds.min, bounds.max][side / 3].to_array()[side % 3];
+        faces
+            .iter()
+            .find(|&&face| triangles[face].corners.iter().any(|at| at.to_array()[side % 3] == end))
+    });
+    let spread = |faces| <[usize]>::iter(faces).step_by(1 + faces.len() / PROBED_FACES);
+    let near_corners = |&face: &usize| {
+        let (triangle, count) = (&triangles[face], f64::from(all.weights[face].count));
+        let depth = (1e-3 * triangle.width_and_length().0).copysign(-count * body.measure.volume());
+        [(0.01, 0.01), (0.98, 0.01), (0.01, 0.98)]
+            .map(|(u, v)| triangle.at(u, v) + triangle.normal * depth)
+    };
+    outermost.chain(spread(&cutting)).chain(spread(&faces)).flat_map(near_corners).collect()
+}
+
+/// The role of each body.
+pub fn roles(
+    surface: &Surface,
+    all: &Fragments<'_>,
+    bodies: &[Body],
+    storage: &[Storage],
+) -> Vec<Role> {
+    let volumes: Vec<f64> = bodies.iter().map(|body| body.measure.volume()).collect();
+    let is_inward = |body: usize| volumes[body] < 0.0;
+    let may_be_room = |body: usize| {
+        is_inward(body) && bodies[body].lack > ROOM && storage[body] == Storage::OneWay
+    };
+    let numbers = || 0..bodies.len();
+    if numbers().all(|body| is_inward(body) == is_inward(0)) {
+        return numbers()
+            .map(|body| if may_be_room(body) { Role::Room } else { Role::Solid })
+            .collect();
+    }
+
+    let mut body_of_fragment = vec![NONE; all.measures.len()];
+    for (body, number) in bodies.iter().zip(0..) {
+        body.fragments.iter().for_each(|&fragment| body_of_fragment[fragment] = number);
+    }
+    let body_of = &|face: usize| body_of_fragment[all.weights[face].group as usize];
+    let mut search = Cuts { body_of, cuts: all.weights.iter().map(|_| false.into()).collect() };
+    if !contact::find(surface, &search) {
+        search.cuts.clear();
+    }
+
+    // For each body and each of its probes, the winding numbers of the larger bodies about it.
+    let (level, rims) =
+        (SimdLevel::for_building(), Vec::from_iter(numbers().map(|_| OnceLock::<Rim>::new())));
+    let around = |body: usize| {
+        let is_larger = |other: usize| (volumes[other].abs(), body) > (volumes[body].abs(), other);
+        let points = probes(all, &bodies[body], &search.cuts);
+        let mut counts = HashMap::<usize, Vec<i32>>::default();
+        for (at, &point) in points.iter().enumerate() {
+            dispatch!(level, simd => crossings(simd, surface, point, &mut |face, sign| {
+                let other = body_of(face as usize);
+                if other != NONE && is_larger(other as usize) {
+                    let counts = counts.entry(other as usize).or_insert_with(|| vec![0; points.len()]);
+                    counts[at] += sign * all.weights[face as usize].count;
+                }
+            }));
+        }
+        let mut around: Vec<(usize, Vec<f64>)> = Vec::new();
+        for (other, counts) in counts {
+            if bodies[other].measure.bounds.gap_sq(bodies[body].measure.bounds) == 0.0 {
+                let rim = lazily(&rims[other], || all.rim(bodies[other].fragments.iter().copied()));
+                let number = |(&point, count)| dispatch!(level, simd => rim.winding_number(simd, point, count));
+                around.push((other, points.iter().zip(counts).map(number).collect()));
+            }
+        }
+        around.sort_unstable_by_key(|larger| larger.0);
+        around
+    };
+    let around: Vec<_> = numbers().into_par_iter().stoppable().map(around).collect();
+
+    // Larger bodies come first, so that each sees those about it as they finally count.
+    let mut order: Vec<usize> = numbers().collect();
+    order.sort_by(|&a, &b| volumes[b].abs().total_cmp(&volumes[a].abs()));
+    let mut roles = vec![Role::Solid; bodies.len()];
+    for body in order {
+        let sense = |other: usize| match roles[other] {
+            Role::Solid => 1.0,
+            Role::Reversed => -1.0,
+            Role::Room => 0.0,
+        };
+        let (around, probes) =
+            (&around[body], around[body].first().map_or(0, |larger| larger.1.len()));
+        let total = |at: usize| {
+            around.iter().map(|(other, numbers)| sense(*other) * numbers[at]).sum::<f64>()
+        };
+        let is_within = probes > 0 && (0..probes).all(|at| total(at) >= WITHIN);
+        let holders = around.iter().filter(|(other, numbers)| sense(*other) * numbers[0] >= WITHIN);
+        let holder = holders
+            .map(|larger| larger.0)
+            .min_by(|&a, &b| volumes[a].abs().total_cmp(&volumes[b].abs()));
+        let holder = holder.filter(|_| is_within);
+        let is_reversed = match (holder, storage[body]) {
+            (None, _) if may_be_room(body) => {
+                roles[body] = Role::Room;
+                continue;
+            }
+            (None, _) => is_inward(body),
+            // What is stored both ways within a plain body is an insert and its cavity.
+            (Some(holder), Storage::BothWays | Storage::Shuffled)
+                if storage[holder] == Storage::OneWay =>
+            {
+                is_inward(body)
+            }
+            (Some(_), Storage::Shuffled) => !is_inward(body),
+            (Some(holder), _) => roles[holder] == Role::Reversed,
+        };
+        roles[body] = if is_reversed { Role::Reversed } else { Role::Solid };
+    }
+    // Turning all the solids changes no sign.
+    if !roles.contains(&Role::Solid) {
+        roles
+            .iter_mut()
+            .filter(|role| **role == Role::Reversed)
+            .for_each(|role| *role = Role::Solid);
+    }
+    roles
+}

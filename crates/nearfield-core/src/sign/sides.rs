@@ -1,0 +1,442 @@
+//! Finds where the side of the closest feature gives the default sign, so that no ray is needed.
+//!
+//! No surface lies between a point and its closest point, so on the way there the solids' winding
+//! number takes no step. If it passes no half either, both are inside or both outside. That holds up
+//! to each face's reach, which is all the way on a closed mesh. Along a patch of clean faces the
+//! rounded number is constant, and is measured once. A flag too many costs only time, so the
+//! thresholds here are generous.
+
+use std::sync::atomic::{AtomicBool, AtomicU16, Ordering::Relaxed};
+
+use bytemuck::{Pod, Zeroable};
+use fearless_simd::{Level, dispatch};
+use rayon::prelude::*;
+
+use super::normals::{Star, WEAK};
+use super::{Normals, SignMethod};
+use crate::backend::Search;
+use crate::contact::{self, Pair};
+use crate::cpu::{SimdLevel, nearest_faces, winding_number};
+use crate::geometry::{FACE, FIRST_EDGE, Vec3};
+use crate::memory::collect_large;
+use crate::stop::{Stoppable, checkpoint};
+use crate::surface::Surface;
+use crate::topology::{Components, Mended, NONE};
+use crate::tree::pairs::OrientedBox;
+use crate::winding::{Goal, SOLIDS, Weight, Winding};
+
+/// A face whose width is a smaller share of its length may owe its normal to rounding.
+const SLIVER: f64 = 1e-6;
+/// A face as thin as this may cut a neighbour that it meets at under 60 degrees: rounding and
+/// tessellators fold surfaces in just that way.
+const THIN: f64 = 1e-3;
+/// The places on a patch that must agree on its winding number.
+const PROBES: usize = 3;
+/// Solids with a boundary edge for every so many faces have too few clean ones to look for.
+const RIDDLED: usize = 8;
+/// How closely a winding number is estimated where its distance from a half is wanted.
+const TOLERANCE: f64 = 0.03;
+
+/// The bits of [`Side::flags`].
+pub mod flag {
+    /// A bit for each feature of a face.
+    pub const ALL_FEATURES: u32 = (2 << crate::geometry::FACE) - 1;
+    /// Shifted left by a feature: its pseudonormal does not tell whether a point is in a solid.
+    pub const DOUBTFUL: u32 = 1;
+    /// Shifted left by a feature: it does not tell the side of the face's sheet.
+    pub const RAGGED: u32 = 1 << 8;
+    /// The space just in front of the face, once turned, is inside a solid.
+    pub const FRONT_INSIDE: u32 = 1 << 16;
+    /// The space just behind it is, or the face is a sheet's.
+    pub const BACK_NEGATIVE: u32 = FRONT_INSIDE << 1;
+    /// The face is a sheet's.
+    pub const SHEET: u32 = 1 << 18;
+    /// It is a room's, and in front of it is the room's inside.
+    pub const ENCLOSES: u32 = 1 << 19;
+}
+
+/// What the default sign needs of a face. A reach is the upper half of a float32, in local units.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C, align(8))]
+pub struct Side {
+    /// See [`flag`].
+    pub flags: u32,
+    /// From this distance on, all its features are [`flag::DOUBTFUL`].
+    pub solid_reach: u16,
+    /// From this distance on, all are [`flag::RAGGED`].
+    pub sheet_reach: u16,
+}
+
+impl Side {
+    /// A local length as a reach, rounded down.
+    #[inline(always)]
+    pub fn reach(length: f64) -> u16 {
+        ((length as f32).to_bits() >> 16) as u16
+    }
+
+    /// The winding number of the face's sheet above which a point is behind it.
+    #[inline(always)]
+    pub fn level(self) -> f64 {
+        if self.has(flag::ENCLOSES) { super::ROOM_LEVEL } else { 0.0 }
+    }
+
+    /// Whether any of these flags is set.
+    #[inline(always)]
+    pub fn has(self, flags: u32) -> bool {
+        self.flags & flags != 0
+    }
+}
+
+/// Above the reach of any length.
+const ENDLESS: u16 = u16::MAX;
+
+/// The [`Side`] of each face.
+pub struct Sides {
+    /// In the order of the input.
+    pub faces: Vec<Side>,
+}
+
+/// Marks the faces that touch a solid's, and the faces of sheets that cut each other.
+struct Contacts<'a> {
+    weights: &'a [Weight],
+    /// `None` if no face is to be clean.
+    touches_solid: Option<Vec<AtomicBool>>,
+    is_cut: Vec<AtomicBool>,
+}
+
+impl contact::Search for Contacts<'_> {
+    const GIVES_UP: bool = true;
+
+    fn pair(&self, pair: Pair<'_>) {
+        let [a, b] = pair.faces;
+        let is_solid = |face: usize| self.weights[face].group == SOLIDS;
+        let (marks, wanted) = match &self.touches_solid {
+            _ if !is_solid(a) && !is_solid(b) => (&self.is_cut, [true; 2]),
+            Some(touches) => (touches, [is_solid(b), is_solid(a)]),
+            None => return,
+        };
+        let unmarked = || {
+            [a, b]
+                .into_iter()
+                .zip(wanted)
+                .filter(|&(face, wanted)| wanted && !marks[face].load(Relaxed))
+        };
+        if unmarked().next().is_some()
+            && if is_solid(a) || is_solid(b) { pair.touch() } else { pair.cut() }
+        {
+            unmarked().for_each(|(face, _)| marks[face].store(true, Relaxed));
+        }
+    }
+}
+
+/// What a face's own shape and edges say of it. Bit `i` is for the edge that leaves corner `i`.
+#[derive(Clone, Copy, Default)]
+struct Shape {
+    is_sliver: bool,
+    /// The edges with no single face beyond them, or with one that counts otherwise.
+    unjoined: u8,
+    /// The edges that are free, or are so but for a crack.
+    free: u8,
+    /// The edges at which the surface folds back.
+    folded: u8,
+}
+
+fn shape(mesh: Mended<'_>, normals: &Normals, weights: &[Weight], face: usize) -> Shape {
+    let (width, length) = mesh.triangles[face].width_and_length();
+    let mut shape = Shape {
+        is_sliver: width <= SLIVER * length || !mesh.topology.proper[face],
+        ..Shape::default()
+    };
+    let along_normal = |face: usize| {
+        let Weight { count, group } = weights[face];
+        (if mesh.turned()[face] { -count } else { count }, group)
+    };
+    let own = normals.of_face(mesh.triangles, face as u32);
+    for (i, half_edge) in (3 * face as u32..).take(3).enumerate() {
+        let partner = mesh.partner(half_edge);
+        shape.free |= u8::from(mesh.topology.is_free[half_edge as usize]) << i;
+        if partner == NONE {
+            shape.unjoined |= 1 << i;
+            continue;
+        }
+        let (other, normal) = (partner as usize / 3, normals.of_face(mesh.triangles, partner / 3));
+        let is_twisted = !mesh.topology.is_consistent
+            && mesh.topology.across[half_edge as usize] != NONE
+            && (mesh.topology.corners.ascends(half_edge) == mesh.topology.corners.ascends(partner))
+                == (mesh.turned()[face] == mesh.turned()[other]);
+        shape.unjoined |= u8::from(is_twisted || along_normal(face) != along_normal(other)) << i;
+        let folds = (own + normal).length_sq() <= (2.0 * WEAK).powi(2)
+            || (width < THIN * length && own.dot(normal) < -0.5);
+        shape.folded |= u8::from(folds) << i;
+    }
+    shape
+}
+
+fn flags(len: usize) -> Vec<AtomicBool> {
+    crate::memory::large_zeroed(len)
+}
+
+impl Sides {
+    /// `None` if all the faces are solids', and none would be clean.
+    pub(crate) fn new(surface: &Surface) -> Option<Self> {
+        let pieces = surface.pieces();
+        let winding = pieces.winding(surface);
+        let solid_faces =
+            winding.weights.par_iter().filter(|weight| weight.group == SOLIDS).count();
+        let has_solids = solid_faces > 0;
+        let is_riddled = winding.boundary_edges(SOLIDS) * RIDDLED > solid_faces;
+        if is_riddled && pieces.sheets == 0 {
+            return None;
+        }
+        let (mesh, (normals, _)) =
+            (surface.mended(), rayon::join(|| surface.normals(), || surface.tree()));
+        let (weights, count) = (&winding.weights[..], surface.triangles.len());
+        let contacts = Contacts {
+            weights,
+            touches_solid: (has_solids && !is_riddled).then(|| flags(count)),
+            is_cut: flags(count),
+        };
+        let faces = || (0..count).into_par_iter().stoppable();
+        let (is_complete, (shapes, reaches)) = rayon::join(
+            || contact::find(surface, &contacts),
+            || {
+                rayon::join(
+                    || collect_large(faces().map(|face| shape(mesh, normals, weights, face))),
+                    || contacts.touches_solid.as_ref().map(|_| reaches(surface, winding)),
+                )
+            },
+        );
+        let side = Side { flags: 0, solid_reach: ENDLESS, sheet_reach: ENDLESS };
+        let mut sides = collect_large(faces().map(|_| side));
+        match (contacts.touches_solid, reaches) {
+            (Some(touches), Some(reaches)) if is_complete => {
+                mark_solids(surface, winding, &shapes, &touches, &reaches, &mut sides);
+            }
+            _ if has_solids => sides.par_iter_mut().for_each(|side| side.solid_reach = 0),
+            _ => {}
+        }
+        if pieces.sheets > 0 {
+            let is_cut = |face: usize| !is_complete || contacts.is_cut[face].load(Relaxed);
+            mark_sheets(surface, weights, &shapes, is_cut, &mut sides);
+        }
+        Some(Self { faces: sides })
+    }
+}
+
+/// The two vertices of each edge in `edges`.
+fn ends(corners: [u32; 3], edges: u8) -> impl Iterator<Item = usize> {
+    let at_corners = edges | edges << 1 | edges >> 2;
+    (0..3).filter(move |i| at_corners >> i & 1 != 0).map(move |i| corners[i] as usize)
+}
+
+fn mark_solids(
+    surface: &Surface,
+    winding: &Winding,
+    shapes: &[Shape],
+    touches: &[AtomicBool],
+    reaches: &[AtomicU16],
+    sides: &mut [Side],
+) {
+    let (mesh, stars, weights) = (surface.mended(), &surface.normals().stars, &winding.weights);
+    let (corners, across) = (&mesh.corners().0, &mesh.topology.across);
+    let doubtful = collect_large(stars.par_iter().map(|&star| AtomicBool::new(star == Star::Weak)));
+    let doubt = |vertex: usize| doubtful[vertex].store(true, Relaxed);
+    let faces = || (0..shapes.len()).into_par_iter().stoppable();
+    let is_solid = |face: usize| weights[face].group == SOLIDS;
+    faces()
+        .filter(|&face| shapes[face].folded != 0)
+        .for_each(|face| ends(corners[face], shapes[face].folded).for_each(doubt));
+    let is_clean = |face: usize| {
+        let Shape { is_sliver, unjoined, free, .. } = shapes[face];
+        let is_sound = match is_solid(face) {
+            true => {
+                !is_sliver
+                    && unjoined | free == 0
+                    && !ends(corners[face], 7).any(|at| doubtful[at].load(Relaxed))
+            }
+            false => {
+                mesh.topology.proper[face]
+                    && unjoined & !free == 0
+                    && !mesh.corners().is_collapsed(face)
+            }
+        };
+        is_sound && !touches[face].load(Relaxed) && reaches[face].load(Relaxed) > 0
+    };
+    let clean = collect_large(faces().map(is_clean));
+
+    // The rounded winding number in front of each clean face.
+    let pieces = surface.pieces();
+    let is_lone = mesh.topology.shells.count == 1
+        && pieces.plainest() == SignMethod::Winding
+        && winding.boundary_edges(SOLIDS) == 0;
+    let fronts: Vec<Option<i32>> = if is_lone && !clean.contains(&false) {
+        vec![Some(-i32::from(pieces.inside_out)); clean.len()]
+    } else {
+        measure_patches(surface, winding, &Components::new(across, &clean))
+    };
+
+    let unknown = faces().filter(|&face| fronts[face].is_none());
+    unknown.for_each(|face| ends(corners[face], 7).for_each(doubt));
+    sides.par_iter_mut().enumerate().stoppable().for_each(|(face, side)| {
+        let Some(front) = fronts[face] else { return side.solid_reach = 0 };
+        let count = weights[face].count_in(SOLIDS);
+        let back = front + if mesh.turned()[face] { -count } else { count };
+        side.solid_reach = reaches[face].load(Relaxed);
+        side.flags |= flag::FRONT_INSIDE * u32::from(front != 0);
+        side.flags |= flag::BACK_NEGATIVE * u32::from(back != 0);
+        for (i, vertex) in corners[face].into_iter().map(|vertex| vertex as usize).enumerate() {
+            let is_unsure = doubtful[vertex].load(Relaxed) || stars[vertex] != Star::Simple;
+            let beyond = fronts.get(across[3 * face + i] as usize / 3);
+            side.flags |= (flag::DOUBTFUL * u32::from(is_unsure)) << i;
+            side.flags |=
+                (flag::DOUBTFUL * u32::from(beyond == Some(&None))) << (FIRST_EDGE as usize + i);
+        }
+    });
+}
+
+fn mark_sheets(
+    surface: &Surface,
+    weights: &[Weight],
+    shapes: &[Shape],
+    is_cut: impl Fn(usize) -> bool + Sync,
+    sides: &mut [Side],
+) {
+    let (mesh, stars) = (surface.mended(), &surface.normals().stars);
+    let (corners, sheet_faces) = (&mesh.corners().0, &surface.pieces().sheet_faces);
+    let ragged = collect_large(stars.par_iter().map(|&star| AtomicBool::new(star == Star::Weak)));
+    let is_unsound = |face: usize| {
+        let is_opposed = (weights[face].count < 0) != mesh.turned()[face];
+        shapes[face].is_sliver || is_opposed || weights[face].count == 0 || is_cut(face)
+    };
+    let is_sheet = |face: usize| weights[face].group != SOLIDS;
+    let faces = (0..shapes.len()).into_par_iter().stoppable();
+    faces.filter(|&face| is_sheet(face) && mesh.topology.proper[face]).for_each(|face| {
+        let edges = if is_cut(face) { 7 } else { shapes[face].unjoined | shapes[face].folded };
+        ends(corners[face], edges).for_each(|vertex| ragged[vertex].store(true, Relaxed));
+    });
+    sides.par_iter_mut().enumerate().stoppable().filter(|(face, _)| is_sheet(*face)).for_each(
+        |(face, side)| {
+            let (entry, Shape { unjoined, folded, .. }) = (sheet_faces[face], shapes[face]);
+            side.flags |=
+                flag::SHEET | flag::BACK_NEGATIVE | (flag::ENCLOSES * u32::from(entry.encloses));
+            if entry.reach < f64::INFINITY {
+                side.sheet_reach = Side::reach(entry.reach * surface.space.scale);
+            }
+            side.flags |= flag::RAGGED * flag::ALL_FEATURES * u32::from(is_unsound(face));
+            for (i, vertex) in corners[face].into_iter().enumerate() {
+                let partner = mesh.partner((3 * face + i) as u32);
+                let is_rough = (unjoined | folded) >> i & 1 != 0 || is_cut(partner as usize / 3);
+                side.flags |=
+                    (flag::RAGGED * u32::from(ragged[vertex as usize].load(Relaxed))) << i;
+                side.flags |= (flag::RAGGED * u32::from(is_rough)) << (FIRST_EDGE as usize + i);
+            }
+        },
+    );
+}
+
+/// For each face, how far from it the solids' winding number surely passes no half.
+fn reaches(surface: &Surface, winding: &Winding) -> Vec<AtomicU16> {
+    let (tree, space, level) = (surface.tree(), surface.space, SimdLevel::for_building());
+    // From far enough away all faces tie, and the nearest says nothing.
+    let farthest = surface.diagonal;
+    let is_closed = winding.boundary_edges(SOLIDS) == 0;
+    let start = if is_closed { Side::reach(farthest * space.scale) } else { 0 };
+    let reaches = collect_large(surface.triangles.par_iter().map(|_| AtomicU16::new(start)));
+    if is_closed {
+        return reaches;
+    }
+    // How far beyond a ball that holds, if at least a share of its radius.
+    let beyond = |centre: Vec3, radius: f64, share: f64| {
+        dispatch!(level, simd => {
+            let number = winding.number(simd, SOLIDS, centre, 0, Goal::Within(TOLERANCE));
+            let margin = 0.5 - (number - number.round()).abs() - TOLERANCE;
+            let holds = |reach: f64| winding.variation(simd, SOLIDS, (centre, radius + reach), margin) < margin;
+            let (mut reach, mut factor) = (share * radius, 4.0);
+            if margin <= 0.0 || radius == 0.0 || !holds(reach) {
+                return None;
+            }
+            while factor > 1.2 && reach < farthest {
+                if holds(reach * factor) { reach *= factor } else { factor = f64::sqrt(factor) }
+            }
+            Some(Side::reach(reach.min(farthest) * space.scale))
+        })
+    };
+    let mut pending = vec![0u32];
+    while !pending.is_empty() {
+        let lanes = pending.par_iter().flat_map_iter(|&node| {
+            tree.blocks[node as usize]
+                .used_links()
+                .enumerate()
+                .map(move |(lane, link)| (node, lane, link))
+        });
+        let settle = |(node, lane, link): (u32, usize, u32)| {
+            checkpoint();
+            let (bounds, is_leaf) =
+                (OrientedBox::of(&tree.blocks[node as usize], lane), link >= tree.first_leaf);
+            let centre = space.origin + bounds.centre / space.scale;
+            let rounding =
+                1e-5 * (bounds.centre - tree.blocks[node as usize].anchor.into()).length();
+            let radius = (1.001 * bounds.radius() + rounding) / space.scale
+                + 8.0 * f64::EPSILON * centre.max_abs();
+            match beyond(centre, radius, if is_leaf { 0.125 } else { 1.0 }) {
+                Some(reach) => tree
+                    .for_each_face(link, &mut |face| reaches[face as usize].store(reach, Relaxed)),
+                None => return (!is_leaf).then_some(link),
+            }
+            None
+        };
+        pending = lanes.collect::<Vec<_>>().into_par_iter().filter_map(settle).collect();
+    }
+    reaches
+}
+
+/// For each face, the rounded winding number in front of its patch, if the patch's probes agree.
+fn measure_patches(surface: &Surface, winding: &Winding, patches: &Components) -> Vec<Option<i32>> {
+    // Each patch's first, middle and last face, by a count and a second pass.
+    let (mut numbers, mut sizes) =
+        (vec![NONE; patches.label.len()], Vec::<usize>::with_capacity(patches.count));
+    for (face, &first) in patches.label.iter().enumerate().filter(|&(_, &first)| first != NONE) {
+        if first as usize == face {
+            numbers[face] = sizes.len() as u32;
+            sizes.push(0);
+        }
+        numbers[face] = numbers[first as usize];
+        sizes[numbers[face] as usize] += 1;
+    }
+    let mut probed = vec![([NONE; PROBES], 0, 0); sizes.len()];
+    for (&patch, face) in numbers.iter().zip(0..).filter(|&(&patch, _)| patch != NONE) {
+        let (faces, chosen, seen) = &mut probed[patch as usize];
+        if *seen * PROBES >= *chosen * sizes[patch as usize] {
+            faces[*chosen] = face;
+            *chosen += 1;
+        }
+        *seen += 1;
+    }
+    let level = SimdLevel::for_building();
+    let front = |(faces, chosen, _): &([u32; PROBES], usize, usize)| {
+        let mut readings =
+            faces[..*chosen].iter().filter_map(|&face| probe(surface, winding, face, level));
+        readings.next().filter(|&first| readings.all(|reading| reading == first))
+    };
+    let fronts: Vec<Option<i32>> = probed.par_iter().stoppable().map(front).collect();
+    numbers.par_iter().map(|&patch| *fronts.get(patch as usize)?).collect()
+}
+
+/// The rounded winding number just in front of a face, unless something else is in the way.
+fn probe(surface: &Surface, winding: &Winding, face: u32, level: Level) -> Option<i32> {
+    let (triangle, normal) =
+        (&surface.triangles[face as usize], surface.normals().of_face(&surface.triangles, face));
+    let point = triangle.at(1.0 / 3.0, 1.0 / 3.0) + normal * (1e-3 * triangle.width_and_length().0);
+    let search = Search { sign: SignMethod::Unsigned, max_distance: f64::INFINITY, faces: true };
+    let (foot, mut is_nearest) = (triangle.foot(point), false);
+    nearest_faces(level, surface, &[point], search, &mut |_, _, nearest| {
+        is_nearest = nearest == face
+    });
+    let is_in_front =
+        foot.feature == FACE && (point - triangle.corners[0]).dot(normal) > 0.5 * foot.distance;
+    let goal = Goal::Within(TOLERANCE);
+    (is_nearest && is_in_front)
+        .then(|| dispatch!(level, simd => winding_number(simd, surface, winding, SOLIDS, point, goal)))
+        .filter(|number| (number - number.round()).abs() < 0.5 - TOLERANCE)
+        .map(|number| number.round() as i32)
+}
