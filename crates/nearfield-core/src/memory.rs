@@ -57,6 +57,13 @@ pub fn collect_large<T: Send>(values: impl IndexedParallelIterator<Item = T>) ->
     vector
 }
 
+/// Joins some parts into a [`large_vec`].
+pub fn concat_large<T: Copy>(parts: &[Vec<T>]) -> Vec<T> {
+    let mut vector = large_vec(parts.iter().map(Vec::len).sum());
+    parts.iter().for_each(|part| vector.extend_from_slice(part));
+    vector
+}
+
 /// The bytes that a vector holds.
 pub fn bytes_of<T>(vector: &Vec<T>) -> usize {
     vector.capacity() * size_of::<T>()

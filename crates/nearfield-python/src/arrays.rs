@@ -73,11 +73,21 @@ fn narrow<T: Element + Copy + Into<i128>>(
     else {
         return Err(Error::Argument("expected an (n, 3) array in C order".into()));
     };
-    let mut rows = vec![[0; 3]; indices.len() / 3];
-    for (at, (narrow, &index)) in rows.as_flattened_mut().iter_mut().zip(indices).enumerate() {
-        let (face, index) = (at / 3, index.into());
-        *narrow =
-            index.try_into().map_err(|_| MeshError::IndexOutOfRange { face, index, vertices })?;
+    // A pass with no early exit is several times faster.
+    let (mut rows, mut all_fit) = (vec![[0; 3]; indices.len() / 3], true);
+    for (narrow, &index) in rows.as_flattened_mut().iter_mut().zip(indices) {
+        *narrow = index.into() as u32;
+        all_fit &= i128::from(*narrow) == index.into();
+    }
+    let is_lost = |(&narrow, &index): (&u32, &T)| i128::from(narrow) != index.into();
+    let lost = (!all_fit).then(|| rows.as_flattened().iter().zip(indices).position(is_lost));
+    if let Some(at) = lost.flatten() {
+        return Err(MeshError::IndexOutOfRange {
+            face: at / 3,
+            index: indices[at].into(),
+            vertices,
+        }
+        .into());
     }
     Ok(rows)
 }

@@ -69,6 +69,11 @@ pub trait Search: Sync {
     /// Deals with two faces. The same two may come again.
     fn pair(&self, pair: Pair<'_>);
 
+    /// Whether a face's pairs matter only for the sake of the other face.
+    fn is_settled(&self, _face: usize) -> bool {
+        false
+    }
+
     /// Whether nothing more can matter.
     fn is_done(&self) -> bool {
         false
@@ -115,6 +120,9 @@ fn in_stars<F: Search>(surface: &Surface, search: &F, takes_part: impl Fn(usize)
                 search.pair(Pair { mesh, faces: [a, b], shared: Some([at_a, at_b]) });
             }
         };
+        if star.iter().all(|&(face, _)| search.is_settled(face)) {
+            return;
+        }
         if star.len() <= SMALL_STAR {
             for (at, &own) in star.iter().enumerate() {
                 star[..at].iter().for_each(|&other| try_pair(other, own));

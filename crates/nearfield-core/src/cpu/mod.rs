@@ -14,6 +14,7 @@ mod side;
 pub(crate) mod walk;
 mod winding;
 
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use fearless_simd::dispatch;
@@ -22,15 +23,18 @@ pub use field::CpuField;
 pub use level::SimdLevel;
 pub(crate) use nearest::{nearest_faces, nearest_together};
 pub use neighbors::CpuCloud;
-pub(crate) use side::Ball;
+pub(crate) use side::{Ball, all_faces_within};
 pub(crate) use winding::{count_crossings, crossings, winding_number};
 
 use crate::backend::{DeviceError, Found, NO_FACE, RayBackend, Search, SurfaceBackend, is_inside};
 use crate::points::Points;
 use crate::surface::{Need, Surface};
 use crate::threads::Threads;
-use crate::winding::Question;
+use crate::winding::{Question, SOLIDS};
 use rays::RayTree;
+
+/// The winding numbers for each face that repay a tree for rays.
+const RAYS_A_FACE: usize = 2;
 
 /// Answers queries on the processor's cores.
 pub struct Cpu {
@@ -41,12 +45,14 @@ pub struct Cpu {
     /// The instruction set.
     pub simd: SimdLevel,
     ray_tree: OnceLock<RayTree>,
+    /// The points whose crossings have been counted without that tree.
+    counted: AtomicUsize,
 }
 
 impl Cpu {
     /// A back end that has built nothing of its own yet.
     pub fn new(surface: Arc<Surface>, threads: Threads, simd: SimdLevel) -> Self {
-        Self { surface, threads, simd, ray_tree: OnceLock::new() }
+        Self { surface, threads, simd, ray_tree: OnceLock::new(), counted: 0.into() }
     }
 
     /// As `nearest`, but by the walk that a field's blocks take, for tests. The points are usable.
@@ -69,9 +75,19 @@ impl Cpu {
     }
 
     fn winding(&self, points: Points<'_>, question: Question<'_>) -> Result<Vec<f64>, DeviceError> {
-        let (surface, tree) = (&self.surface, self.ray_tree()?);
+        let surface = &*self.surface;
+        // The main tree is slower for rays, but it takes several a face to repay one of their own.
+        let counted = self.counted.fetch_add(points.len(), Relaxed).saturating_add(points.len());
+        let is_repaid = self.has_ray_tree() || counted > RAYS_A_FACE * surface.triangles.len();
+        let tree = (is_repaid || !surface.has_tree()).then(|| self.ray_tree()).transpose()?;
         let found = batch::answer(self.threads, points, false, |run| {
-            dispatch!(self.simd.level, simd => rays::winding_numbers(simd, surface, tree, run, question));
+            dispatch!(self.simd.level, simd => match tree {
+                Some(tree) => rays::winding_numbers(simd, surface, tree, run, question),
+                None => for (at, &point) in run.points.iter().enumerate() {
+                    let crossings = count_crossings(simd, surface, question.weights(), SOLIDS, point);
+                    run.found(at, question.answer(simd, point, crossings), NO_FACE);
+                },
+            });
         });
         Ok(found?.distance)
     }

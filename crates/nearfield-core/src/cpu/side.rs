@@ -11,7 +11,7 @@ use crate::tree::Block;
 use crate::tree::local::{GROWTH, LocalPoint};
 use crate::winding::{Goal, ROUNDING, SOLIDS, Winding};
 
-/// Holds the faces that may be nearest to any point of a ball to a test, until one fails.
+/// Holds the faces near a point to a test, until one fails.
 struct Candidates<F> {
     local: LocalPoint,
     /// In local units.
@@ -42,6 +42,23 @@ impl<S: Simd, F: FnMut(u32) -> bool> Visitor<S> for Candidates<F> {
         let mut near = lanes(distance_sq, (self.reach * GROWTH + leaf.slack).powi(2));
         self.all_pass = near.all(|lane| (self.test)(leaf.links[lane]));
     }
+}
+
+/// Whether the tree's faces within `radius` of a point all pass a test. It may see a few more.
+#[inline(always)]
+pub fn all_faces_within<S: Simd>(
+    simd: S,
+    surface: &Surface,
+    centre: Vec3,
+    radius: f64,
+    test: impl FnMut(u32) -> bool,
+) -> bool {
+    LocalPoint::new(surface.space.position(centre)).is_some_and(|local| {
+        let mut candidates =
+            Candidates { local, reach: surface.space.bound(radius), test, all_pass: true };
+        walk(simd, surface.tree(), &mut Stack::new(), &mut candidates);
+        candidates.all_pass
+    })
 }
 
 /// A ball, and the signed distance at its centre, whose magnitude exceeds its radius.
@@ -136,13 +153,13 @@ impl Ball<'_> {
 
     #[inline(always)]
     fn all_candidates<S: Simd>(self, simd: S, test: impl FnMut(u32) -> bool) -> bool {
-        let space = self.surface.space;
-        LocalPoint::new(space.position(self.centre)).is_some_and(|local| {
-            let reach = space.bound(self.distance.abs() + 2.0 * self.radius);
-            let mut candidates = Candidates { local, reach, test, all_pass: true };
-            walk(simd, self.surface.tree(), &mut Stack::new(), &mut candidates);
-            candidates.all_pass
-        })
+        all_faces_within(
+            simd,
+            self.surface,
+            self.centre,
+            self.distance.abs() + 2.0 * self.radius,
+            test,
+        )
     }
 
     /// Whether the whole ball is on the centre's side of a face. A pseudonormal is a positive sum of

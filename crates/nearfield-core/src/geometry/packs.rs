@@ -5,23 +5,10 @@ use std::f64::consts::PI;
 use fearless_simd::f64x8;
 use fearless_simd::prelude::*;
 
+use super::Triangle;
 use super::lanes::{
     LANES, Vectors, cross, dot, gather, longest_edge_first, minus, scaled, unit_or_zero,
 };
-use super::{Triangle, Vec3};
-
-/// [`Triangle::new`] for each lane.
-#[inline(always)]
-pub fn triangles<S: Simd>(simd: S, corners: &[[Vec3; 3]; LANES]) -> [Triangle; LANES] {
-    let corner = |i: usize| move |lane: usize| corners[lane][i];
-    let [x, y, z] =
-        normal([gather(simd, corner(0)), gather(simd, corner(1)), gather(simd, corner(2))]);
-    let [x, y, z] = [x.to_array(), y.to_array(), z.to_array()];
-    std::array::from_fn(
-        #[inline(always)]
-        |lane| Triangle { corners: corners[lane], normal: Vec3::new(x[lane], y[lane], z[lane]) },
-    )
-}
 
 /// For each corner, its angle in each lane's triangle.
 #[inline(always)]
@@ -35,9 +22,9 @@ pub fn angles<S: Simd>(simd: S, triangles: [&Triangle; LANES]) -> [[f64; LANES];
     [at_a.to_array(), at_b.to_array(), (-at_a + PI - at_b).to_array()]
 }
 
-/// The normal of `Triangle::new`, operation for operation.
+/// The normal of [`Triangle::new`], operation for operation.
 #[inline(always)]
-fn normal<S: Simd>(corners: [Vectors<S>; 3]) -> Vectors<S> {
+pub fn normal<S: Simd>(corners: [Vectors<S>; 3]) -> Vectors<S> {
     let [a, b, c] = longest_edge_first(corners);
     let base = minus(b, a);
     let (base_sq, product) = (dot(base, base), cross(base, minus(c, a)));
@@ -67,6 +54,7 @@ mod tests {
     use fearless_simd::{Level, dispatch};
 
     use super::*;
+    use crate::geometry::Vec3;
 
     #[test]
     fn packs_have_the_normals_of_triangles_and_the_angles_of_atan2() {
@@ -76,10 +64,13 @@ mod tests {
                 let size = [0.0, 1e-90, 1e-9, 0.3, 1.0, 2.0, 7.0, 1e60][lane];
                 [Vec3::ZERO, Vec3::new(0.6, 0.0, 0.8) * size, Vec3::new(0.6 * x, y, 0.8 * x) * size]
             });
-            let pack = dispatch!(Level::new(), simd => triangles(simd, &corners));
-            let [at_a, ..] = dispatch!(Level::new(), simd => angles(simd, pack.each_ref()));
-            for (lane, triangle) in corners.map(Triangle::new).into_iter().enumerate() {
-                assert_eq!(pack[lane].normal, triangle.normal);
+            let triangles = corners.map(Triangle::new);
+            let (normals, [at_a, ..]) = dispatch!(Level::new(), simd => {
+                let corners = [0, 1, 2].map(|i| gather(simd, |lane| corners[lane][i]));
+                (normal(corners).map(|axis| axis.to_array()), angles(simd, triangles.each_ref()))
+            });
+            for (lane, triangle) in triangles.into_iter().enumerate() {
+                assert_eq!(normals.map(|axis| axis[lane]), triangle.normal.to_array());
                 assert!(lane < 2 || (at_a[lane] - y.abs().atan2(x)).abs() < 2e-15);
             }
             assert_eq!(at_a[0], 0.0);

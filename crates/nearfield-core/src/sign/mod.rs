@@ -6,6 +6,7 @@
 
 mod normals;
 mod pieces;
+mod reach;
 mod sides;
 
 pub(crate) use normals::Star;

@@ -106,6 +106,18 @@ fn about_vertex(shares: &[Share], star: &[u32]) -> (Vec3, f64) {
     (sum, weight)
 }
 
+/// How often the faces of a star go round its vertex, as seen along an axis that they all face.
+fn turns(mesh: Mended<'_>, star: &[u32], axis: Vec3) -> usize {
+    let across = axis.perpendicular();
+    let passes = |&&corner: &&u32| {
+        let (face, at) = (corner as usize / 3, corner as usize % 3);
+        let [hub, b, c] = [0, 1, 2].map(|i| mesh.position(3 * face + (at + i) % 3));
+        let (from, to) = if mesh.turned()[face] { (c, b) } else { (b, c) };
+        (from - hub).dot(across) < 0.0 && (to - hub).dot(across) >= 0.0
+    };
+    star.iter().filter(passes).count()
+}
+
 fn links(mesh: Mended<'_>) -> Vec<Links> {
     let (topology, turned, corners) = (mesh.topology, mesh.turned(), mesh.corners());
     let mut on_boundary = vec![false; topology.stars.vertex_count()];
@@ -145,7 +157,8 @@ impl Normals {
             let cosine = star.iter().map(|&corner| normal(corner).dot(unit)).fold(1.0, f64::min);
             if sum.length_sq() <= (WEAK * weight).powi(2) {
                 *kind = Star::Weak;
-            } else if weight >= 3.9 * PI * cosine {
+            } else if weight >= 3.9 * PI * cosine && (cosine < 1e-3 || turns(mesh, star, unit) != 1)
+            {
                 *kind = Star::Folded;
             }
             unit

@@ -13,16 +13,16 @@ use fearless_simd::{Level, dispatch};
 use rayon::prelude::*;
 
 use super::normals::{Star, WEAK};
+use super::reach::reaches;
 use super::{Normals, SignMethod};
 use crate::backend::Search;
 use crate::contact::{self, Pair};
 use crate::cpu::{SimdLevel, nearest_faces, winding_number};
-use crate::geometry::{FACE, FIRST_EDGE, Vec3};
-use crate::memory::collect_large;
-use crate::stop::{Stoppable, checkpoint};
+use crate::geometry::{FACE, FIRST_EDGE};
+use crate::memory::{collect_large, large_zeroed};
+use crate::stop::Stoppable;
 use crate::surface::Surface;
 use crate::topology::{Components, Mended, NONE};
-use crate::tree::pairs::OrientedBox;
 use crate::winding::{Goal, SOLIDS, Weight, Winding};
 
 /// A face whose width is a smaller share of its length may owe its normal to rounding.
@@ -34,7 +34,7 @@ const THIN: f64 = 1e-3;
 const PROBES: usize = 3;
 /// Solids with a boundary edge for every so many faces have too few clean ones to look for.
 const RIDDLED: usize = 8;
-/// How closely a winding number is estimated where its distance from a half is wanted.
+/// How closely a winding number is estimated at a probe.
 const TOLERANCE: f64 = 0.03;
 
 /// The bits of [`Side::flags`].
@@ -96,21 +96,26 @@ pub struct Sides {
     pub faces: Vec<Side>,
 }
 
-/// Marks the faces that touch a solid's, and the faces of sheets that cut each other.
+/// Marks the faces that touch a solid's as unclean, and the faces of sheets that cut each other.
 struct Contacts<'a> {
     weights: &'a [Weight],
     /// `None` if no face is to be clean.
-    touches_solid: Option<Vec<AtomicBool>>,
+    is_unclean: Option<Vec<AtomicBool>>,
     is_cut: Vec<AtomicBool>,
 }
 
 impl contact::Search for Contacts<'_> {
     const GIVES_UP: bool = true;
 
+    fn is_settled(&self, face: usize) -> bool {
+        let is_unclean = self.is_unclean.as_ref().is_none_or(|flags| flags[face].load(Relaxed));
+        is_unclean && self.weights[face].group == SOLIDS
+    }
+
     fn pair(&self, pair: Pair<'_>) {
         let [a, b] = pair.faces;
         let is_solid = |face: usize| self.weights[face].group == SOLIDS;
-        let (marks, wanted) = match &self.touches_solid {
+        let (marks, wanted) = match &self.is_unclean {
             _ if !is_solid(a) && !is_solid(b) => (&self.is_cut, [true; 2]),
             Some(touches) => (touches, [is_solid(b), is_solid(a)]),
             None => return,
@@ -154,7 +159,7 @@ fn shape(mesh: Mended<'_>, normals: &Normals, weights: &[Weight], face: usize) -
     let own = normals.of_face(mesh.triangles, face as u32);
     for (i, half_edge) in (3 * face as u32..).take(3).enumerate() {
         let partner = mesh.partner(half_edge);
-        shape.free |= u8::from(mesh.topology.is_free[half_edge as usize]) << i;
+        shape.free |= u8::from(mesh.topology.is_free(half_edge)) << i;
         if partner == NONE {
             shape.unjoined |= 1 << i;
             continue;
@@ -172,10 +177,6 @@ fn shape(mesh: Mended<'_>, normals: &Normals, weights: &[Weight], face: usize) -
     shape
 }
 
-fn flags(len: usize) -> Vec<AtomicBool> {
-    crate::memory::large_zeroed(len)
-}
-
 impl Sides {
     /// `None` if all the faces are solids', and none would be clean.
     pub(crate) fn new(surface: &Surface) -> Option<Self> {
@@ -191,26 +192,27 @@ impl Sides {
         let (mesh, (normals, _)) =
             (surface.mended(), rayon::join(|| surface.normals(), || surface.tree()));
         let (weights, count) = (&winding.weights[..], surface.triangles.len());
-        let contacts = Contacts {
-            weights,
-            touches_solid: (has_solids && !is_riddled).then(|| flags(count)),
-            is_cut: flags(count),
-        };
         let faces = || (0..count).into_par_iter().stoppable();
-        let (is_complete, (shapes, reaches)) = rayon::join(
-            || contact::find(surface, &contacts),
-            || {
-                rayon::join(
-                    || collect_large(faces().map(|face| shape(mesh, normals, weights, face))),
-                    || contacts.touches_solid.as_ref().map(|_| reaches(surface, winding)),
-                )
-            },
+        let (shapes, reaches) = rayon::join(
+            || collect_large(faces().map(|face| shape(mesh, normals, weights, face))),
+            || (has_solids && !is_riddled).then(|| reaches(surface, winding)),
         );
+        let doubtful = reaches.as_ref().map(|_| weak_vertices(surface, &shapes));
+        let is_unclean = reaches.as_ref().zip(doubtful.as_ref()).map(|(reaches, doubtful)| {
+            let is_sound =
+                |face: usize| is_sound(mesh, weights[face], shapes[face], doubtful, face);
+            collect_large(
+                faces().map(|face| (reaches[face].load(Relaxed) == 0 || !is_sound(face)).into()),
+            )
+        });
+        let contacts = Contacts { weights, is_unclean, is_cut: large_zeroed(count) };
+        let is_complete = contact::find(surface, &contacts);
+
         let side = Side { flags: 0, solid_reach: ENDLESS, sheet_reach: ENDLESS };
         let mut sides = collect_large(faces().map(|_| side));
-        match (contacts.touches_solid, reaches) {
-            (Some(touches), Some(reaches)) if is_complete => {
-                mark_solids(surface, winding, &shapes, &touches, &reaches, &mut sides);
+        match (contacts.is_unclean, reaches, doubtful) {
+            (Some(is_unclean), Some(reaches), Some(doubtful)) if is_complete => {
+                mark_solids(surface, winding, &is_unclean, &doubtful, &reaches, &mut sides);
             }
             _ if has_solids => sides.par_iter_mut().for_each(|side| side.solid_reach = 0),
             _ => {}
@@ -229,40 +231,50 @@ fn ends(corners: [u32; 3], edges: u8) -> impl Iterator<Item = usize> {
     (0..3).filter(move |i| at_corners >> i & 1 != 0).map(move |i| corners[i] as usize)
 }
 
+/// Whether the normals about each vertex nearly cancel, or the surface folds back there.
+fn weak_vertices(surface: &Surface, shapes: &[Shape]) -> Vec<AtomicBool> {
+    let (corners, stars) = (&surface.mended().corners().0, &surface.normals().stars);
+    let weak = collect_large(stars.par_iter().map(|&star| AtomicBool::new(star == Star::Weak)));
+    let folded = shapes.par_iter().zip(corners).filter(|(shape, _)| shape.folded != 0);
+    folded.for_each(|(shape, &corners)| {
+        ends(corners, shape.folded).for_each(|at| weak[at].store(true, Relaxed))
+    });
+    weak
+}
+
+/// Whether a face is clean, as far as that shows without its contacts. A sheet's face is no part of
+/// the solids, so only their faces can spoil it.
+#[inline(always)]
+fn is_sound(
+    mesh: Mended<'_>,
+    weight: Weight,
+    shape: Shape,
+    weak: &[AtomicBool],
+    face: usize,
+) -> bool {
+    let Shape { is_sliver, unjoined, free, .. } = shape;
+    if weight.group != SOLIDS {
+        return mesh.topology.proper[face]
+            && unjoined & !free == 0
+            && !mesh.corners().is_collapsed(face);
+    }
+    let is_weak = mesh.corners().0[face].iter().any(|&vertex| weak[vertex as usize].load(Relaxed));
+    !is_sliver && unjoined | free == 0 && !is_weak
+}
+
 fn mark_solids(
     surface: &Surface,
     winding: &Winding,
-    shapes: &[Shape],
-    touches: &[AtomicBool],
+    is_unclean: &[AtomicBool],
+    doubtful: &[AtomicBool],
     reaches: &[AtomicU16],
     sides: &mut [Side],
 ) {
     let (mesh, stars, weights) = (surface.mended(), &surface.normals().stars, &winding.weights);
     let (corners, across) = (&mesh.corners().0, &mesh.topology.across);
-    let doubtful = collect_large(stars.par_iter().map(|&star| AtomicBool::new(star == Star::Weak)));
     let doubt = |vertex: usize| doubtful[vertex].store(true, Relaxed);
-    let faces = || (0..shapes.len()).into_par_iter().stoppable();
-    let is_solid = |face: usize| weights[face].group == SOLIDS;
-    faces()
-        .filter(|&face| shapes[face].folded != 0)
-        .for_each(|face| ends(corners[face], shapes[face].folded).for_each(doubt));
-    let is_clean = |face: usize| {
-        let Shape { is_sliver, unjoined, free, .. } = shapes[face];
-        let is_sound = match is_solid(face) {
-            true => {
-                !is_sliver
-                    && unjoined | free == 0
-                    && !ends(corners[face], 7).any(|at| doubtful[at].load(Relaxed))
-            }
-            false => {
-                mesh.topology.proper[face]
-                    && unjoined & !free == 0
-                    && !mesh.corners().is_collapsed(face)
-            }
-        };
-        is_sound && !touches[face].load(Relaxed) && reaches[face].load(Relaxed) > 0
-    };
-    let clean = collect_large(faces().map(is_clean));
+    let faces = || (0..sides.len()).into_par_iter().stoppable();
+    let clean = collect_large(is_unclean.par_iter().map(|is_unclean| !is_unclean.load(Relaxed)));
 
     // The rounded winding number in front of each clean face.
     let pieces = surface.pieces();
@@ -332,62 +344,6 @@ fn mark_sheets(
             }
         },
     );
-}
-
-/// For each face, how far from it the solids' winding number surely passes no half.
-fn reaches(surface: &Surface, winding: &Winding) -> Vec<AtomicU16> {
-    let (tree, space, level) = (surface.tree(), surface.space, SimdLevel::for_building());
-    // From far enough away all faces tie, and the nearest says nothing.
-    let farthest = surface.diagonal;
-    let is_closed = winding.boundary_edges(SOLIDS) == 0;
-    let start = if is_closed { Side::reach(farthest * space.scale) } else { 0 };
-    let reaches = collect_large(surface.triangles.par_iter().map(|_| AtomicU16::new(start)));
-    if is_closed {
-        return reaches;
-    }
-    // How far beyond a ball that holds, if at least a share of its radius.
-    let beyond = |centre: Vec3, radius: f64, share: f64| {
-        dispatch!(level, simd => {
-            let number = winding.number(simd, SOLIDS, centre, 0, Goal::Within(TOLERANCE));
-            let margin = 0.5 - (number - number.round()).abs() - TOLERANCE;
-            let holds = |reach: f64| winding.variation(simd, SOLIDS, (centre, radius + reach), margin) < margin;
-            let (mut reach, mut factor) = (share * radius, 4.0);
-            if margin <= 0.0 || radius == 0.0 || !holds(reach) {
-                return None;
-            }
-            while factor > 1.2 && reach < farthest {
-                if holds(reach * factor) { reach *= factor } else { factor = f64::sqrt(factor) }
-            }
-            Some(Side::reach(reach.min(farthest) * space.scale))
-        })
-    };
-    let mut pending = vec![0u32];
-    while !pending.is_empty() {
-        let lanes = pending.par_iter().flat_map_iter(|&node| {
-            tree.blocks[node as usize]
-                .used_links()
-                .enumerate()
-                .map(move |(lane, link)| (node, lane, link))
-        });
-        let settle = |(node, lane, link): (u32, usize, u32)| {
-            checkpoint();
-            let (bounds, is_leaf) =
-                (OrientedBox::of(&tree.blocks[node as usize], lane), link >= tree.first_leaf);
-            let centre = space.origin + bounds.centre / space.scale;
-            let rounding =
-                1e-5 * (bounds.centre - tree.blocks[node as usize].anchor.into()).length();
-            let radius = (1.001 * bounds.radius() + rounding) / space.scale
-                + 8.0 * f64::EPSILON * centre.max_abs();
-            match beyond(centre, radius, if is_leaf { 0.125 } else { 1.0 }) {
-                Some(reach) => tree
-                    .for_each_face(link, &mut |face| reaches[face as usize].store(reach, Relaxed)),
-                None => return (!is_leaf).then_some(link),
-            }
-            None
-        };
-        pending = lanes.collect::<Vec<_>>().into_par_iter().filter_map(settle).collect();
-    }
-    reaches
 }
 
 /// For each face, the rounded winding number in front of its patch, if the patch's probes agree.

@@ -3,11 +3,13 @@
 use bytemuck::{Pod, Zeroable};
 use rayon::prelude::*;
 
-use super::{Corners, Mended, NONE, Topology};
+use super::{Corners, Kind, Mended, NONE, Topology};
 use crate::geometry::Vec3;
-use crate::memory::large_filled;
+use crate::memory::{concat_large, large_filled, large_vec};
 use crate::stop::{Stoppable, checkpoint};
 
+/// The half-edges of one task.
+const TASK: usize = 1 << 14;
 /// The edges at a vertex among which a loop looks for its sharpest turn.
 const TURNS_TRIED: usize = 8;
 
@@ -42,6 +44,10 @@ impl Edge {
         self.half_edge() as usize / 3
     }
 
+    pub fn reversed(self) -> Self {
+        Self(self.0 ^ 1)
+    }
+
     /// The vertices that it leads from and to.
     #[inline(always)]
     pub fn ends(self, corners: &Corners) -> (u32, u32) {
@@ -60,34 +66,37 @@ impl Topology {
     /// The boundary of each group, one group after the other. An edge is listed as often as it is
     /// unbalanced.
     pub fn boundary(&self, weights: &[Weight]) -> Vec<Edge> {
-        let partner = |half_edge: u32| self.across[half_edge as usize];
-        unbalanced(&self.corners, weights, partner, |half_edge| self.is_free[half_edge as usize])
+        unbalanced(self, &self.corners, weights, |half_edge| self.is_free(half_edge), |_| NONE)
     }
 }
 
 impl Mended<'_> {
     /// As [`Topology::boundary`], once the vertices on the two sides of each crack are one.
     pub fn boundary(&self, weights: &[Weight]) -> Vec<Edge> {
-        let partner = |half_edge: u32| match self.seams.mate(half_edge) {
-            NONE => self.topology.across[half_edge as usize],
+        if self.seams.is_empty() {
+            return self.topology.boundary(weights);
+        }
+        let mutual = |half_edge: u32| match self.seams.mate(half_edge) {
             mate if self.seams.mate(mate) == half_edge => mate,
             _ => NONE,
         };
-        unbalanced(self.corners(), weights, partner, |_| false)
+        unbalanced(self.topology, self.corners(), weights, |_| false, mutual)
     }
 }
 
-/// Most half-edges cancel with their `partner`, or are known to be alone. The rest are sorted.
+/// Most half-edges cancel on a plain edge or with their `mate`, or are known to be alone. The rest
+/// are sorted.
 fn unbalanced(
+    topology: &Topology,
     corners: &Corners,
     weights: &[Weight],
-    partner: impl Fn(u32) -> u32 + Sync,
     is_alone: impl Fn(u32) -> bool + Sync,
+    mate: impl Fn(u32) -> u32 + Sync,
 ) -> Vec<Edge> {
     let weight = |half_edge: u32| weights[half_edge as usize / 3];
-    let is_left = |&half_edge: &u32| {
+    let is_left = |half_edge: u32| {
         let (own, (from, to), other) =
-            (weight(half_edge), corners.ends(half_edge), partner(half_edge));
+            (weight(half_edge), corners.ends(half_edge), mate(half_edge));
         let cancels = other != NONE && {
             let (ends, count) = (corners.ends(other), weight(other).count_in(own.group));
             (ends == (to, from) && count == own.count)
@@ -95,10 +104,21 @@ fn unbalanced(
         };
         own.count != 0 && from != to && !cancels
     };
-    let left = (0..3 * weights.len() as u32).into_par_iter().stoppable().filter(is_left);
-    let (alone, shared): (Vec<u32>, Vec<u32>) = left.partition(|&half_edge| is_alone(half_edge));
+    let tasks = topology.kinds.par_chunks(TASK).zip(topology.across.par_chunks(TASK)).enumerate();
+    let parts = tasks.stoppable().map(|(task, (kinds, across))| {
+        let mut left = [Vec::new(), Vec::new()];
+        for ((&kind, &partner), half_edge) in kinds.iter().zip(across).zip((task * TASK) as u32..) {
+            let is_plain = kind == Kind::Plain && partner != NONE;
+            if !(is_plain && weight(half_edge) == weight(partner)) && is_left(half_edge) {
+                left[usize::from(is_alone(half_edge))].push(half_edge);
+            }
+        }
+        left
+    });
+    let (shared, alone): (Vec<_>, Vec<_>) = parts.map(<(_, _)>::from).unzip();
+    let (shared, alone) = (concat_large(&shared), concat_large(&alone));
 
-    let mut edges = Vec::with_capacity(alone.len() + shared.len());
+    let mut edges = large_vec(alone.len() + shared.len());
     let mut add = |half_edge: u32, count: i32| {
         let edge = Edge(half_edge << 1 | u32::from(count < 0));
         edges.extend(std::iter::repeat_n(edge, count.unsigned_abs() as usize));
@@ -139,14 +159,14 @@ impl Loops {
         corners: &Corners,
         position: impl Fn(usize) -> Vec3,
     ) -> Self {
-        let mut loops = Self { edges: Vec::with_capacity(boundary.len()), starts: vec![0] };
+        let mut loops = Self { edges: large_vec(boundary.len()), starts: vec![0] };
         let vertex_count = boundary.iter().map(|edge| edge.ends(corners).0 as usize + 1).max();
         // For each vertex the unused edges that leave it, as a linked list, and its place in the path.
         let mut first = large_filled(NONE, vertex_count.unwrap_or(0));
         let (mut place, mut next) = (first.clone(), large_filled(NONE, boundary.len()));
         let (mut path, mut done) = (Vec::<Edge>::new(), 0);
         let direction = |edge: Edge| {
-            (position(Edge(edge.0 ^ 1).start()) - position(edge.start())).unit_or_zero()
+            (position(edge.reversed().start()) - position(edge.start())).unit_or_zero()
         };
         for group in boundary.chunk_by(|a, b| weights[a.face()].group == weights[b.face()].group) {
             for (at, edge) in group.iter().enumerate().rev() {

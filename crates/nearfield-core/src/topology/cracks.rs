@@ -9,7 +9,7 @@ use rayon::prelude::*;
 
 use super::{NONE, Topology, segment};
 use crate::geometry::{Bounds, BoxTree, Triangle, Vec3};
-use crate::memory::{collect_large, prefetch};
+use crate::memory::{collect_large, concat_large, prefetch};
 use crate::order::buckets::{distribute, entry};
 use crate::stop::{Stoppable, checkpoint};
 
@@ -26,6 +26,7 @@ const NEIGHBOURS_IN_CELL: usize = 24;
 const MOST_CANDIDATES: usize = 256;
 /// The edges of one task.
 const TASK: usize = 4096;
+const CELL_SHIFT: f64 = (1u64 << 36) as f64;
 const NO_MATCH: u64 = u64::MAX;
 
 /// One side of a possible crack.
@@ -127,10 +128,11 @@ impl<'a> Bank<'a> {
         // The factor keeps round lengths away from the borders between levels.
         let level = |length: f64| (length * 1.37).to_bits() >> 52;
         let (reach, middle) = (0.5 * WIDEST * self.length, self.middle() - origin);
-        for level in level(self.length * (1.0 - WIDEST))..=level(self.length * (1.0 + WIDEST)) {
+        for level in level(self.length * (1.0 - WIDEST))..level(self.length * (1.0 + WIDEST)) + 1 {
             let per_cell = f64::from_bits((2046 - level) << 52);
             let [xs, ys, zs] = middle.to_array().map(|at| {
-                let cell = |at: f64| (at * per_cell + 0.37).floor() as i64;
+                // The shift lets the cast round down, and keeps round positions off the borders.
+                let cell = |at: f64| (at * per_cell + (CELL_SHIFT + 0.37)) as i64;
                 cell(at - reach)..cell(at + reach).saturating_add(1)
             });
             let mix = |hash: u64, cell: i64| {
@@ -207,49 +209,64 @@ fn match_ends(triangles: &[Triangle], topology: &Topology, best: &[AtomicU64]) {
     let bank = |half_edge: u32| Bank::new(triangles, topology, half_edge);
     let origin = triangles[triangles.len() / 2].corners[0];
     let list = |edges: &[u32]| {
-        let mut entries = Vec::with_capacity(edges.len() * 3 / 2);
+        let mut lists = [(); 2].map(|()| Vec::with_capacity(edges.len() * 3 / 2));
         for &half_edge in edges {
-            bank(half_edge).cells(origin, &mut |cell| entries.push((cell, half_edge)));
+            bank(half_edge).cells(origin, &mut |cell| {
+                lists[0].push(cell);
+                lists[1].push(half_edge);
+            });
         }
-        entries
+        <(_, _)>::from(lists)
     };
-    let lists: Vec<_> = topology.free.par_chunks(TASK).stoppable().map(list).collect();
-    let (cells, edges): (Vec<u32>, Vec<u32>) = lists.into_iter().flatten().unzip();
+    let (cells, edges): (Vec<_>, Vec<_>) =
+        topology.free.par_chunks(TASK).stoppable().map(list).unzip();
+    let (cells, edges) = rayon::join(|| concat_large(&cells), || concat_large(&edges));
     let bits = (cells.len() / TASK).max(2).ilog2().min(12);
     let (mut entries, sizes) = distribute(&cells, |at| edges[at], 32 - bits, 1 << bits);
     let mut rest = &mut entries[..];
     let buckets: Vec<_> =
         sizes.iter().filter_map(|&size| rest.split_off_mut(..size as usize)).collect();
 
-    buckets.into_par_iter().for_each_init(Vec::new, |banks, bucket| {
-        checkpoint();
-        bucket.sort_unstable();
-        let mut done = 0;
-        for cell in bucket.chunk_by(|a, b| a >> 32 == b >> 32) {
-            for &later in bucket.iter().skip(done + 16).take(cell.len()) {
-                prefetch(&triangles[later as u32 as usize / 3]);
-                prefetch(&best[later as u32 as usize]);
-            }
-            done += cell.len();
-            if cell.len() == 1 {
-                continue;
-            }
-            banks.clear();
-            banks.extend(cell.iter().map(|&entry| bank(entry as u32)));
-            if banks.len() > NEIGHBOURS_IN_CELL {
-                // The edges of a fan crowd a cell. Along its longest side, mates are near each other.
-                let spread = Bounds::around(banks.iter().map(Bank::middle)).size();
-                let along = |bank: &Bank<'_>| bank.middle().to_array()[spread.major_axis()];
-                banks.sort_by(|a, b| along(a).total_cmp(&along(b)));
-            }
-            for (at, own) in banks.iter().enumerate() {
-                for other in banks[at + 1..].iter().take(NEIGHBOURS_IN_CELL) {
-                    if let Some(gap) = own.gap_between_ends(other) {
-                        best[own.half_edge as usize].fetch_min(own.rank(other, gap), Relaxed);
-                        best[other.half_edge as usize].fetch_min(other.rank(own, gap), Relaxed);
+    buckets.into_par_iter().for_each_init(
+        <(Vec<_>, Vec<_>)>::default,
+        |(banks, offers), bucket| {
+            checkpoint();
+            bucket.sort_unstable();
+            let mut done = 0;
+            for cell in bucket.chunk_by(|a, b| a >> 32 == b >> 32) {
+                for &later in bucket.iter().skip(done + 16).take(cell.len()) {
+                    prefetch(&triangles[later as u32 as usize / 3]);
+                    prefetch(&best[later as u32 as usize]);
+                }
+                done += cell.len();
+                if cell.len() == 1 {
+                    continue;
+                }
+                banks.clear();
+                banks.extend(cell.iter().map(|&entry| bank(entry as u32)));
+                if banks.len() > NEIGHBOURS_IN_CELL {
+                    // The edges of a fan crowd a cell. Along its longest side, mates are near each other.
+                    let spread = Bounds::around(banks.iter().map(Bank::middle)).size();
+                    let along = |bank: &Bank<'_>| bank.middle().to_array()[spread.major_axis()];
+                    banks.sort_by(|a, b| along(a).total_cmp(&along(b)));
+                }
+                for (at, own) in banks.iter().enumerate() {
+                    for other in banks[at + 1..].iter().take(NEIGHBOURS_IN_CELL) {
+                        if let Some(gap) = own.gap_between_ends(other) {
+                            offers.extend(
+                                [(own, other), (other, own)]
+                                    .map(|(a, b)| (a.half_edge, a.rank(b, gap))),
+                            );
+                        }
                     }
                 }
             }
-        }
-    });
+            // A locked update waits for all before it, so these come last.
+            for (half_edge, rank) in offers.drain(..) {
+                if rank < best[half_edge as usize].load(Relaxed) {
+                    best[half_edge as usize].fetch_min(rank, Relaxed);
+                }
+            }
+        },
+    );
 }

@@ -36,6 +36,20 @@ struct Part {
 impl Part {
     /// Adds the edges of a star to higher vertices, but for the plain ones, if those go to `across`.
     fn add(&mut self, corners: &Corners, star: &[u32], across: Option<&[AtomicU32]>) {
+        // Each vertex of a soup has one face, whose two edges there are alone.
+        if let [leaving] = *star
+            && !corners.is_collapsed(leaving as usize / 3)
+        {
+            let ((vertex, ahead), behind) =
+                (corners.ends(leaving), corners.ends(previous(leaving)).0);
+            for (other, half_edge) in [(ahead, leaving), (behind, previous(leaving))] {
+                if other > vertex {
+                    self.uses.push(half_edge);
+                    self.lengths.push(1);
+                }
+            }
+            return;
+        }
         for half_edge in star.iter().flat_map(|&leaving| [leaving, previous(leaving)]) {
             let (vertex, (from, to)) = (corners.ends(star[0]).0, corners.ends(half_edge));
             self.waiting.extend((from.max(to) > vertex).then(|| entry(from.max(to), half_edge)));
@@ -75,7 +89,7 @@ fn join_small_star<S: Simd>(
     star: &[u32],
     across: &[AtomicU32],
 ) -> bool {
-    if star.len() > FEW {
+    if star.len() > FEW || star.len() == 1 {
         return false;
     }
     // Spare lanes repeat the last corner, so that the number of corners takes no branch.

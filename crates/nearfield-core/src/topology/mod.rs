@@ -71,6 +71,15 @@ impl Corners {
     }
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    /// See [`Edges::odd`].
+    Plain,
+    /// See [`Topology::free`].
+    Free,
+    Other,
+}
+
 /// Everything that follows from which corners coincide.
 pub struct Topology {
     pub corners: Corners,
@@ -87,8 +96,8 @@ pub struct Topology {
     pub across: Vec<u32>,
     /// The half-edges that are the only proper ones of their edges.
     pub free: Vec<u32>,
-    /// Whether each half-edge is one of those.
-    pub is_free: Vec<bool>,
+    /// What kind of edge each half-edge is on.
+    kinds: Vec<Kind>,
     /// The number of edges that have more than two proper faces.
     pub non_manifold_edges: usize,
     /// Whether a face disagrees with most of its shell.
@@ -119,7 +128,7 @@ impl Topology {
             proper: vec![true; face_count],
             across,
             free: Vec::new(),
-            is_free: vec![false; 3 * face_count],
+            kinds: vec![Kind::Plain; 3 * face_count],
             non_manifold_edges: 0,
             turned: vec![false; face_count],
             is_consistent: true,
@@ -143,11 +152,12 @@ impl Topology {
             self.copies[face as usize] = copies;
         }
         for uses in self.odd.iter() {
+            uses.iter().for_each(|&used| self.kinds[used as usize] = Kind::Other);
             let mut uses = uses.iter().filter(|&&half_edge| self.proper[half_edge as usize / 3]);
             match (uses.next(), uses.next(), uses.next()) {
                 (None, ..) => {}
                 (Some(&only), None, _) => {
-                    self.is_free[only as usize] = true;
+                    self.kinds[only as usize] = Kind::Free;
                     self.free.push(only);
                 }
                 (Some(&a), Some(&b), None) => {
@@ -157,6 +167,12 @@ impl Topology {
                 _ => self.non_manifold_edges += 1,
             }
         }
+    }
+
+    /// Whether a half-edge is one of [`Topology::free`].
+    #[inline(always)]
+    pub fn is_free(&self, half_edge: u32) -> bool {
+        self.kinds[half_edge as usize] == Kind::Free
     }
 
     /// The proper faces among those of an edge's half-edges.
@@ -181,9 +197,10 @@ impl Topology {
 
     pub fn memory_bytes(&self) -> usize {
         let words = [&self.copies, &self.across, &self.free, &self.shells.label].map(bytes_of);
-        let flags = [&self.proper, &self.is_free, &self.turned].map(bytes_of);
+        let flags = [&self.proper, &self.turned].map(bytes_of);
         words.into_iter().chain(flags).sum::<usize>()
             + bytes_of(&self.corners.0)
+            + bytes_of(&self.kinds)
             + bytes_of(&self.suspects)
             + self.stars.memory_bytes()
             + self.odd.memory_bytes()

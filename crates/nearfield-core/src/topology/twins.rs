@@ -7,7 +7,11 @@ use foldhash::fast::FixedState;
 use rayon::prelude::*;
 
 use super::{Corners, Forest, NONE, Topology};
+use crate::geometry::Triangle;
 use crate::stop::{Stoppable, checkpoint};
+
+/// Double-sided flaps matter if they have this share of the area.
+const NOTABLE: f64 = 0.01;
 
 /// The faces that have a reversed twin and are no wall between two bodies. They count once.
 pub struct Twins {
@@ -18,8 +22,8 @@ pub struct Twins {
 }
 
 impl Twins {
-    /// `None` if there are none.
-    pub fn find(topology: &Topology) -> Option<Self> {
+    /// `None` if there are none, or only a few loose flaps, which do no harm as they cancel.
+    pub fn find(triangles: &[Triangle], topology: &Topology) -> Option<Self> {
         let (twins, is_later) = pair_faces(topology)?;
         let has_twin = |face: usize| twins[face] != NONE;
 
@@ -61,7 +65,18 @@ impl Twins {
         for repeat in topology.repeats() {
             is_dropped[repeat.face as usize] = is_dropped[repeat.original as usize];
         }
-        is_kept.contains(&true).then_some(Self { is_dropped, is_kept })
+        // A part may enclose a volume if it has more faces than edges at its border.
+        for face in (0..twins.len()).filter(|&face| is_kept[face]) {
+            wall_votes[parts.root(face as u32) as usize] += 2;
+        }
+        let encloses =
+            |face: usize| is_kept[face] && wall_votes[parts.root(face as u32) as usize] > 0;
+        let is_notable = || {
+            let kept = triangles.iter().zip(&is_kept).filter(|(_, is_kept)| **is_kept);
+            let kept: f64 = kept.map(|(triangle, _)| triangle.area()).sum();
+            kept > 0.0 && kept > NOTABLE * triangles.iter().map(Triangle::area).sum::<f64>()
+        };
+        ((0..twins.len()).any(encloses) || is_notable()).then_some(Self { is_dropped, is_kept })
     }
 
     /// The topology of the faces that are left. The others are collapsed into their first corners.
@@ -77,7 +92,8 @@ impl Twins {
 /// polygon may be cut into triangles differently; each face then has the first of the other side.
 fn pair_faces(topology: &Topology) -> Option<(Vec<u32>, Vec<bool>)> {
     let Topology { corners, across, shells, .. } = topology;
-    let is_unjoined = |half_edge: usize| across[half_edge] == NONE && !topology.is_free[half_edge];
+    let is_unjoined =
+        |half_edge: usize| across[half_edge] == NONE && !topology.is_free(half_edge as u32);
     let may_have_twin = |&face: &usize| {
         let is_pillow =
             across[3 * face] != NONE && across[3 * face] / 3 == across[3 * face + 1] / 3;

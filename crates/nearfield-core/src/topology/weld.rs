@@ -13,6 +13,8 @@ use crate::stop::{Stoppable, checkpoint};
 
 /// The vertices or corners of one task.
 const TASK: usize = 4096;
+/// The vertices whose cells are loaded together.
+const BATCH: usize = 64;
 const UNUSED: u32 = 0;
 
 /// A hash table of positions. A cell holds zero, or one more than the first vertex at its position.
@@ -31,19 +33,23 @@ impl Positions<'_> {
         &self.triangles[corner / 3].corners[corner % 3]
     }
 
-    /// Enters a vertex, and returns its cell.
+    /// The first cell to try for a vertex.
     #[inline(always)]
-    fn enter(&self, vertex: usize) -> usize {
-        prefetch_line(self.of((vertex + 16).min(self.uses.len() - 1)));
-        let position = *self.of(vertex);
+    fn cell(&self, vertex: usize) -> usize {
         // Adding zero turns -0.0 into 0.0.
-        let [x, y, z] = position.to_array().map(|value| (value + 0.0).to_bits());
-        let (mut at, own) = (self.hasher.hash_one((x, y, z)) as usize, vertex as u32 + 1);
+        let [x, y, z] = self.of(vertex).to_array().map(|value| (value + 0.0).to_bits());
+        self.hasher.hash_one((x, y, z)) as usize & (self.cells.len() - 1)
+    }
+
+    /// Enters a vertex, starting at its [`Positions::cell`], and returns the cell that it ends in.
+    #[inline(always)]
+    fn enter(&self, vertex: usize, mut at: usize) -> usize {
+        let own = vertex as u32 + 1;
         loop {
             at &= self.cells.len() - 1;
             match self.cells[at].compare_exchange(0, own, Relaxed, Relaxed) {
                 Ok(_) => return at,
-                Err(other) if *self.of(other as usize - 1) == position => {
+                Err(other) if self.of(other as usize - 1) == self.of(vertex) => {
                     if own < other {
                         self.cells[at].fetch_min(own, Relaxed);
                     }
@@ -62,11 +68,26 @@ pub fn weld(triangles: &[Triangle], faces: &[[u32; 3]]) -> (Corners, usize) {
     let cells =
         large_zeroed((2 * uses.len().min(3 * faces.len())).next_power_of_two().min(1 << 31));
     let positions = Positions { triangles, uses: &uses, cells, hasher: RandomState::default() };
-    let enter = |(vertex, &corner): (usize, &u32)| match corner {
-        UNUSED => UNUSED,
-        _ => positions.enter(vertex) as u32 + 1,
-    };
-    let mut slots = collect_large(uses.par_iter().enumerate().stoppable().map(enter));
+    let mut slots = large_zeroed::<u32>(uses.len());
+    slots.par_chunks_mut(BATCH).enumerate().stoppable().for_each(|(batch, slots)| {
+        // A locked exchange waits for all before it, so what it may need is asked for in passes.
+        let vertices = batch * BATCH..batch * BATCH + slots.len();
+        vertices.clone().for_each(|vertex| prefetch_line(positions.of(vertex)));
+        for (vertex, slot) in vertices.clone().zip(&mut *slots) {
+            *slot = positions.cell(vertex) as u32;
+            prefetch_line(&positions.cells[*slot as usize]);
+        }
+        for &slot in slots.iter() {
+            let other = positions.cells[slot as usize].load(Relaxed);
+            prefetch_line(positions.of(other.saturating_sub(1) as usize));
+        }
+        for (vertex, slot) in vertices.zip(slots) {
+            *slot = match uses[vertex] {
+                UNUSED => UNUSED,
+                _ => positions.enter(vertex, *slot as usize) as u32 + 1,
+            };
+        }
+    });
 
     let mut ranks = large_zeroed::<u32>(slots.len());
     let rank = |(task, (slots, ranks)): (usize, (&mut [u32], &mut [u32]))| {

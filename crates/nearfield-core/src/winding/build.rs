@@ -5,10 +5,13 @@
 //! boundary of a thin band, whose area bounds it. What is then still open gets plain triangles.
 
 use bytemuck::Zeroable;
+use fearless_simd::{Level, dispatch};
 use rayon::prelude::*;
 
 use super::corner_of;
-use super::patches::{Moments, Node, PACK, Pack, Patches};
+use super::moments::Moments;
+use super::patches::{Node, PACK, Pack, Patches};
+use crate::cpu::SimdLevel;
 use crate::geometry::lanes::LANES;
 use crate::geometry::{Bounds, Vec3};
 use crate::memory::{collect_large, large_zeroed, prefetch};
@@ -31,6 +34,7 @@ struct Patch {
 struct Layout<'a> {
     mesh: Mended<'a>,
     is_paired: bool,
+    level: Level,
 }
 
 /// The trees over what closes each group, given the `boundary` of the mesh as it is.
@@ -44,20 +48,50 @@ pub fn patches(mesh: Mended<'_>, boundary: &[Edge], weights: &[Weight]) -> Patch
         || match mesh.seams.is_empty() {
             true => Vec::new(),
             false => {
-                let loops = Loops::new(boundary, weights, &mesh.topology.corners, position);
-                span(&loops, weights, |corners| corners.iter().any(is_moved))
+                // A face with three free edges is its own loop, and a soup has no others.
+                let is_free =
+                    |face: usize| (0..3).all(|i| mesh.topology.is_free((3 * face + i) as u32));
+                let is_lone = |face: usize| weights[face].count == 1 && is_free(face);
+                let rest: Vec<Edge> =
+                    boundary.par_iter().copied().filter(|edge| !is_lone(edge.face())).collect();
+                let loops = Loops::new(&rest, weights, &mesh.topology.corners, position);
+                let mut groups =
+                    span(loops.iter(), weights, |corners| corners.iter().any(is_moved));
+                let corners = |face: usize| [0, 1, 2].map(|i| (3 * face + i) as u32);
+                let faces = (0..weights.len()).into_par_iter().stoppable();
+                let lone: Vec<usize> = faces
+                    .filter(|&face| is_lone(face) && corners(face).iter().any(is_moved))
+                    .collect();
+                for face in lone {
+                    list_of(&mut groups, weights[face]).push(corners(face));
+                }
+                groups
             }
         },
         || match mesh.seams.is_empty() {
-            true => span(&mesh.loops(boundary, weights), weights, |_| true),
-            false => span(&mesh.loops(&mesh.boundary(weights), weights), weights, |_| true),
+            true => span(mesh.loops(boundary, weights).iter(), weights, |_| true),
+            false => span(mesh.loops(&mesh.boundary(weights), weights).iter(), weights, |_| true),
         },
     );
+    build(mesh, paired, plain)
+}
 
-    let groups = weights[boundary[boundary.len() - 1].face()].group as usize + 1;
+impl Patches {
+    /// The trees over what spans some loops of the mended mesh.
+    pub(crate) fn spanning<'a>(
+        mesh: Mended<'_>,
+        loops: impl Iterator<Item = &'a [Edge]>,
+        weights: &[Weight],
+    ) -> Self {
+        build(mesh, Vec::new(), span(loops, weights, |_| true))
+    }
+}
+
+fn build(mesh: Mended<'_>, paired: Vec<Vec<[u32; 3]>>, plain: Vec<Vec<[u32; 3]>>) -> Patches {
+    let groups = paired.len().max(plain.len());
     let mut kinds = [(paired, true), (plain, false)].map(|(mut lists, is_paired)| {
         lists.resize_with(groups, Vec::new);
-        (lists, Layout { mesh, is_paired })
+        (lists, Layout { mesh, is_paired, level: SimdLevel::for_building() })
     });
     // A group with patches of both kinds has a root of its own above their two subtrees.
     let sizes =
@@ -89,27 +123,31 @@ pub fn patches(mesh: Mended<'_>, boundary: &[Edge], weights: &[Weight]) -> Patch
 }
 
 /// For each group the `wanted` triangles that span its loops. Each loop is halved again and again.
-fn span(
-    loops: &Loops,
+fn span<'a>(
+    loops: impl Iterator<Item = &'a [Edge]>,
     weights: &[Weight],
     wanted: impl Fn(&[u32; 3]) -> bool,
 ) -> Vec<Vec<[u32; 3]>> {
     let mut groups: Vec<Vec<_>> = Vec::new();
-    for edges in loops.iter() {
+    for edges in loops {
         checkpoint();
-        let group = weights[edges[0].face()].group as usize;
-        groups.resize_with(groups.len().max(group + 1), Vec::new);
+        let list = list_of(&mut groups, weights[edges[0].face()]);
         let (len, mut step) = (edges.len(), 1);
         while 2 * step < len {
             for first in (0..len - step).step_by(2 * step) {
                 let corners = [first, first + step, (first + 2 * step).min(len) % len];
                 let corners = corners.map(|at| edges[at].start() as u32);
-                groups[group].extend(Some(corners).filter(&wanted));
+                list.extend(Some(corners).filter(&wanted));
             }
             step *= 2;
         }
     }
     groups
+}
+
+fn list_of<T>(groups: &mut Vec<Vec<T>>, Weight { group, .. }: Weight) -> &mut Vec<T> {
+    groups.resize_with(groups.len().max(group as usize + 1), Vec::new);
+    &mut groups[group as usize]
 }
 
 /// The nodes and the packs that a subtree fills, and the numbers of the first of each.
@@ -202,27 +240,25 @@ impl Layout<'_> {
 
     fn pack(self, patches: &[Patch], pack: &mut Pack, number: usize) -> Cluster {
         let origin = self.mesh.position(patches[0].corners[0] as usize);
-        let (mut moments, mut triangles) = (Moments::about(origin), [[origin; 3]; LANES]);
+        let mut triangles = [[origin; 3]; LANES];
         for (at, patch) in patches.iter().enumerate() {
             let closed = patch.corners.map(|corner| self.mesh.position(corner as usize));
-            if !self.is_paired {
-                moments.add_triangle(closed);
+            if self.is_paired {
+                let open =
+                    patch.corners.map(|corner| corner_of(self.mesh.triangles)(corner as usize));
+                (triangles[at], triangles[LANES / 2 + at]) =
+                    (open, [closed[0], closed[2], closed[1]]);
+            } else {
                 triangles[at] = closed;
-                continue;
             }
-            let open = patch.corners.map(|corner| corner_of(self.mesh.triangles)(corner as usize));
-            for (from, to) in [(0, 1), (1, 2), (2, 0)] {
-                moments.add_triangle([open[to], closed[to], open[from]]);
-                moments.add_triangle([closed[from], open[from], closed[to]]);
-            }
-            (triangles[2 * at], triangles[2 * at + 1]) = (open, [closed[2], closed[1], closed[0]]);
         }
         for (lane, triangle) in triangles.iter().enumerate() {
             for ([x, y, z], corner) in pack.iter_mut().zip(triangle) {
                 [x[lane], y[lane], z[lane]] = corner.to_array();
             }
         }
-        let bounds = Bounds::around(triangles.into_iter().flatten());
+        let (bounds, moments) =
+            dispatch!(self.level, simd => Moments::of(simd, pack, origin, self.is_paired));
         Cluster { link: PACK | number as u32, bounds, moments }
     }
 }

@@ -5,6 +5,7 @@
 
 mod build;
 pub mod curtain;
+mod moments;
 pub mod patches;
 
 use fearless_simd::{Level, Simd, dispatch};
@@ -223,29 +224,7 @@ impl Winding {
         if self.boundary_edges(group) == 0 {
             return crossings.into();
         }
-        self.refine(simd, group, point, crossings, goal)
-    }
-
-    #[inline(never)]
-    fn refine<S: Simd>(&self, simd: S, group: u32, point: Vec3, crossings: i32, goal: Goal) -> f64 {
-        let mut allowance = match goal {
-            Goal::Within(tolerance) => FIRST_ALLOWANCE.min(0.125 * tolerance),
-            _ => FIRST_ALLOWANCE,
-        };
-        loop {
-            allowance = if allowance < LEAST_ALLOWANCE { 0.0 } else { allowance };
-            let (estimate, error) = simd.vectorize(
-                #[inline(always)]
-                || self.patches.estimate(simd, group, point, crossings, allowance),
-            );
-            let margin = goal.margin(estimate);
-            if error <= margin || error == 0.0 {
-                return estimate;
-            }
-            // The error falls about as the root of the allowance.
-            let share = 0.75 * margin.max(0.0) / error;
-            allowance *= (share * share).clamp(1.0 / 4096.0, 0.25);
-        }
+        self.patches.number(simd, group, point, crossings, goal)
     }
 
     /// A bound on how far a group's number differs within a ball from that at its centre, but for
@@ -257,7 +236,7 @@ impl Winding {
         (centre, radius): (Vec3, f64),
         limit: f64,
     ) -> f64 {
-        if self.boundary_edges(group) == 0 {
+        if self.patches.roots.get(group as usize).is_none_or(|&root| root == u32::MAX) {
             return 0.0;
         }
         // The patches are the better for cracks and small holes, and the edges for large ones.

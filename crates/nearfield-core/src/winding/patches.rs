@@ -9,13 +9,12 @@
 //! Cracks and small holes have little area, so few clusters are opened. Every operation is in a
 //! fixed order that winding.cuh repeats, with a thread for each lane.
 
-use std::f64::consts::PI;
-
 use bytemuck::{Pod, Zeroable};
 use fearless_simd::prelude::*;
 use fearless_simd::{f64x8, mask64x8};
 
 use super::curtain::{Angle, add_triangles};
+use super::{FIRST_ALLOWANCE, Goal, LEAST_ALLOWANCE};
 use crate::cpu::walk::set_bits;
 use crate::geometry::Vec3;
 use crate::geometry::lanes::{LANES, Vectors, dot, minus, scaled, splat};
@@ -67,13 +66,13 @@ pub struct Patches {
 }
 
 #[inline(always)]
-fn load<S: Simd>(simd: S, [x, y, z]: &[Column; 3]) -> Vectors<S> {
+pub(super) fn load<S: Simd>(simd: S, [x, y, z]: &[Column; 3]) -> Vectors<S> {
     [f64x8::load_array_ref(simd, x), f64x8::load_array_ref(simd, y), f64x8::load_array_ref(simd, z)]
 }
 
 /// The sum of the lanes, in the order of a GPU's shuffles.
 #[inline(always)]
-fn total<S: Simd>(lanes: f64x8<S>) -> f64 {
+pub(super) fn total<S: Simd>(lanes: f64x8<S>) -> f64 {
     let [a, b, c, d, e, f, g, h] = lanes.to_array();
     ((a + e) + (c + g)) + ((b + f) + (d + h))
 }
@@ -131,10 +130,43 @@ impl Waiting {
 }
 
 impl Patches {
+    /// See [`super::Winding::number`].
+    #[inline(never)]
+    pub fn number<S: Simd>(
+        &self,
+        simd: S,
+        group: u32,
+        point: Vec3,
+        crossings: i32,
+        goal: Goal,
+    ) -> f64 {
+        if self.roots.get(group as usize).is_none_or(|&root| root == u32::MAX) {
+            return crossings.into();
+        }
+        let mut allowance = match goal {
+            Goal::Within(tolerance) => FIRST_ALLOWANCE.min(0.125 * tolerance),
+            _ => FIRST_ALLOWANCE,
+        };
+        loop {
+            allowance = if allowance < LEAST_ALLOWANCE { 0.0 } else { allowance };
+            let (estimate, error) = simd.vectorize(
+                #[inline(always)]
+                || self.estimate(simd, group, point, crossings, allowance),
+            );
+            let margin = goal.margin(estimate);
+            if error <= margin || error == 0.0 {
+                return estimate;
+            }
+            // The error falls about as the root of the allowance.
+            let share = 0.75 * margin.max(0.0) / error;
+            allowance *= (share * share).clamp(1.0 / 4096.0, 0.25);
+        }
+    }
+
     /// An open group's winding number, given its `crossings`, and a bound on the error. That of each
     /// cluster that is not opened is below the `allowance`, so zero gives the exact sum.
     #[inline(always)]
-    pub fn estimate<S: Simd>(
+    fn estimate<S: Simd>(
         &self,
         simd: S,
         group: u32,
@@ -206,92 +238,5 @@ impl Patches {
             sum += terms.iter().sum::<f64>();
         }
         if sum < limit { sum } else { f64::INFINITY }
-    }
-}
-
-/// The area of some triangles and its moments, about a point near them.
-#[derive(Clone, Copy)]
-pub(super) struct Moments {
-    origin: Vec3,
-    area: f64,
-    /// The integrals of the position, and of its square.
-    first: Vec3,
-    second: f64,
-    /// The integral of the normal, and of its product with each coordinate.
-    normal: Vec3,
-    normal_by_axis: [Vec3; 3],
-}
-
-impl Moments {
-    pub fn about(origin: Vec3) -> Self {
-        let none = Vec3::ZERO;
-        Self {
-            origin,
-            area: 0.0,
-            first: none,
-            second: 0.0,
-            normal: none,
-            normal_by_axis: [none; 3],
-        }
-    }
-
-    #[inline(always)]
-    pub fn add_triangle(&mut self, [a, b, c]: [Vec3; 3]) {
-        let normal = (b - a).cross(c - a) * 0.5;
-        let (area, [a, b, c]) =
-            (normal.length(), [a - self.origin, b - self.origin, c - self.origin]);
-        let sum = a + b + c;
-        let (centroid, squares) =
-            (sum * (1.0 / 3.0), a.length_sq() + b.length_sq() + c.length_sq() + sum.length_sq());
-        self.area += area;
-        self.first = self.first + centroid * area;
-        self.second += area * squares * (1.0 / 12.0);
-        self.normal = self.normal + normal;
-        for (sum, at) in self.normal_by_axis.iter_mut().zip(centroid.to_array()) {
-            *sum = *sum + normal * at;
-        }
-    }
-
-    fn moved_to(self, origin: Vec3) -> Self {
-        let shift = self.origin - origin;
-        let by_axis =
-            |axis: usize| self.normal_by_axis[axis] + self.normal * shift.to_array()[axis];
-        Self {
-            origin,
-            first: self.first + shift * self.area,
-            second: self.second + 2.0 * shift.dot(self.first) + shift.length_sq() * self.area,
-            normal_by_axis: [0, 1, 2].map(by_axis),
-            ..self
-        }
-    }
-
-    pub fn add(&mut self, other: Self) {
-        let other = other.moved_to(self.origin);
-        self.area += other.area;
-        self.first = self.first + other.first;
-        self.second += other.second;
-        self.normal = self.normal + other.normal;
-        for (sum, term) in self.normal_by_axis.iter_mut().zip(other.normal_by_axis) {
-            *sum = *sum + term;
-        }
-    }
-
-    /// Writes all of a cluster but its box and its link.
-    pub fn store(self, node: &mut Node, lane: usize) {
-        let per_area = if self.area >= f64::MIN_POSITIVE { self.area.recip() } else { 0.0 };
-        let centred = self.moved_to(self.origin + self.first * per_area);
-        let (scale, [x, y, z]) = (0.25 / PI, centred.normal_by_axis);
-        let trace = x.x + y.y + z.z;
-        let diagonal = [x.x, y.y, z.z].map(|term| trace - 3.0 * term);
-        let mixed = [x.y + y.x, y.z + z.y, z.x + x.z].map(|term| -3.0 * term);
-        node.area[lane] = self.area * scale;
-        // The second term covers what the move to the centroid has cancelled.
-        node.spread[lane] = 3.0 * (centred.second.max(0.0) + 1e-12 * self.second) * per_area;
-        for axis in 0..3 {
-            node.centre[axis][lane] = centred.origin.to_array()[axis];
-            node.dipole[axis][lane] = centred.normal.to_array()[axis] * scale;
-            node.quadrupole[axis][lane] = diagonal[axis] * scale;
-            node.quadrupole[3 + axis][lane] = mixed[axis] * scale;
-        }
     }
 }

@@ -62,10 +62,12 @@ fn closure(all: &Fragments<'_>, fragments: &[usize], others: &[usize]) -> Option
 
 /// The bodies, and the fragments that are in none, largest first.
 pub fn find(all: &Fragments<'_>) -> (Vec<Body>, Vec<usize>) {
+    let total: f64 = all.measures.iter().map(|measure| measure.area).sum();
     let alone = |fragment: usize| {
         let measure = all.measures[fragment];
-        let is_closed = all.is_closed(fragment) && measure.area > 0.0;
-        if !is_closed && closure(all, &[fragment], &[]).is_none() {
+        let is_empty = measure.volume().abs() <= 1e-9 * measure.area * measure.area.sqrt();
+        let is_flap = is_empty && measure.area <= SMALL * total;
+        if is_flap || (!all.is_closed(fragment) && closure(all, &[fragment], &[]).is_none()) {
             return rayon::iter::Either::Right(fragment);
         }
         let openings = all.borders(fragment).filter(|border| border.is_opening);
@@ -86,7 +88,13 @@ pub fn find(all: &Fragments<'_>) -> (Vec<Body>, Vec<usize>) {
     for first in left_out {
         let rest = &loose[first..];
         let measure = all.measure(rest);
-        if let Some(mean) = (rest.len() > 1).then(|| closure(all, rest, &[])).flatten() {
+        if measure.area < SMALL * SMALL * total || rest.iter().all(|&one| all.is_closed(one)) {
+            break;
+        }
+        let has_volume = measure.volume().abs() > 1e-6 * measure.area * measure.diagonal();
+        if let Some(mean) =
+            (rest.len() > 1 && has_volume).then(|| closure(all, rest, &[])).flatten()
+        {
             bodies.push(Body { fragments: loose.split_off(first), measure, lack: 2.0 * mean });
             break;
         }

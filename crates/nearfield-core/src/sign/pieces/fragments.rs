@@ -95,6 +95,8 @@ pub struct Fragments<'a> {
     pub measures: Vec<Measure>,
     /// For each fragment the length of the edges at which no turning makes its faces agree.
     pub twist: Vec<f64>,
+    /// The edges of the boundary that have more than two faces.
+    pub tangled_edges: usize,
     loops: Loops,
     /// Where each fragment's loops start, and its faces in `members`.
     first_loops: Vec<u32>,
@@ -150,6 +152,10 @@ impl<'a> Fragments<'a> {
                 twist[weight.group as usize] += (b - a).length();
             }
         }
+        let is_tangled = |edge: &&Edge| {
+            !topology.is_free(edge.half_edge()) && mesh.partner(edge.half_edge()) == NONE
+        };
+        let tangled_edges = boundary.iter().filter(is_tangled).count();
         let first_loops = starts(loops.iter().map(|edges| weights[edges[0].face()].group), count);
         let first_members = match count {
             1 => vec![0, weights.len() as u32],
@@ -171,6 +177,7 @@ impl<'a> Fragments<'a> {
             shell_areas,
             measures,
             twist,
+            tangled_edges,
             loops,
             first_loops,
             first_members,

@@ -68,7 +68,7 @@ pub struct Pieces {
 
 impl Pieces {
     pub(crate) fn new(surface: &Surface) -> Self {
-        let Some(twins) = Twins::find(surface.topology()) else {
+        let Some(twins) = Twins::find(&surface.triangles, surface.topology()) else {
             return Self::of(surface, surface.mended(), &[]);
         };
         let (triangles, topology) = (&surface.triangles, &twins.single_sided(surface.topology()));
@@ -102,6 +102,7 @@ impl Pieces {
         }
         let measure = solids.iter().map(|solid| solid.0.measure).reduce(Measure::plus);
         sheets::gather(&all, &loose, measure, &mut sheets);
+        sheets::join_if_ragged(&all, &mut sheets);
         absorb_specks(&all, &mut solids, &mut sheets);
 
         let mut counts = vec![Weight { count: 1, group: SOLIDS }; all.measures.len()];
@@ -236,6 +237,9 @@ fn undefined(
     };
     if all.twist.iter().enumerate().any(is_one_sided) {
         return Some(Undefined::OneSided);
+    }
+    if !sheets.is_empty() && all.tangled_edges > all.weights.len() / 4 + 4 {
+        return Some(Undefined::Loose);
     }
     let is_double = |sheet: &&Sheet| storage(all, &sheet.fragments, is_twin) != Storage::OneWay;
     if sheets.iter().filter(is_double).map(|sheet| sheet.measure.area).sum::<f64>()

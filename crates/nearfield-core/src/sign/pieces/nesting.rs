@@ -15,6 +15,7 @@ use super::fragments::Fragments;
 use crate::contact::{self, Pair, Search};
 use crate::cpu::{SimdLevel, crossings};
 use crate::geometry::Vec3;
+use crate::memory::large_zeroed;
 use crate::stop::Stoppable;
 use crate::surface::{Surface, lazily};
 use crate::topology::NONE;
@@ -116,17 +117,14 @@ pub fn roles(
         body.fragments.iter().for_each(|&fragment| body_of_fragment[fragment] = number);
     }
     let body_of = &|face: usize| body_of_fragment[all.weights[face].group as usize];
-    let mut search = Cuts { body_of, cuts: all.weights.iter().map(|_| false.into()).collect() };
-    if !contact::find(surface, &search) {
-        search.cuts.clear();
-    }
-
     // For each body and each of its probes, the winding numbers of the larger bodies about it.
     let (level, rims) =
         (SimdLevel::for_building(), Vec::from_iter(numbers().map(|_| OnceLock::<Rim>::new())));
-    let around = |body: usize| {
+    let largest = volumes.iter().fold(0.0, |largest, volume| volume.abs().max(largest));
+    let around = |body: usize, cuts: &[AtomicBool]| {
         let is_larger = |other: usize| (volumes[other].abs(), body) > (volumes[body].abs(), other);
-        let points = probes(all, &bodies[body], &search.cuts);
+        let is_largest = volumes[body].abs() == largest && !numbers().any(is_larger);
+        let points = if is_largest { Vec::new() } else { probes(all, &bodies[body], cuts) };
         let mut counts = HashMap::<usize, Vec<i32>>::default();
         for (at, &point) in points.iter().enumerate() {
             dispatch!(level, simd => crossings(simd, surface, point, &mut |face, sign| {
@@ -148,7 +146,23 @@ pub fn roles(
         around.sort_unstable_by_key(|larger| larger.0);
         around
     };
-    let around: Vec<_> = numbers().into_par_iter().stoppable().map(around).collect();
+    surface.tree();
+    let all_around =
+        |cuts| numbers().into_par_iter().stoppable().map(|body| around(body, cuts)).collect();
+    let mut around: Vec<Vec<_>> = all_around(&[]);
+    // A body that seems to be a cavity may yet stick out between its probes.
+    let may_be_cavity = |body: usize| {
+        let is_opposed = |larger: &(usize, _)| is_inward(larger.0) != is_inward(body);
+        bodies[body].measure.faces >= PROBED_FACES && around[body].iter().any(is_opposed)
+    };
+    let cuts;
+    if numbers().any(may_be_cavity) {
+        let search = Cuts { body_of, cuts: large_zeroed(all.weights.len()) };
+        if contact::find(surface, &search) && search.cuts.iter().any(|cuts| cuts.load(Relaxed)) {
+            cuts = search.cuts;
+            around = all_around(&cuts);
+        }
+    }
 
     // Larger bodies come first, so that each sees those about it as they finally count.
     let mut order: Vec<usize> = numbers().collect();

@@ -95,6 +95,17 @@ pub fn gather(
     homes.into_iter().for_each(|(fragment, sheet)| sheets[sheet].add(all, fragment));
 }
 
+/// The islands of a ragged scan are one sheet, whose solid angle is surer than that of any one.
+pub fn join_if_ragged(all: &Fragments<'_>, sheets: &mut Vec<Sheet>) {
+    let open = || sheets.iter().filter(|sheet| !sheet.is_room);
+    let length: f64 = open().map(|sheet| sheet.free_length(all)).sum();
+    if length * length > RAGGED * open().map(|sheet| sheet.measure.area).sum::<f64>() {
+        let open = sheets.extract_if(.., |sheet| !sheet.is_room);
+        let fragments: Vec<usize> = open.flat_map(|sheet| sheet.fragments).collect();
+        sheets.push(Sheet { measure: all.measure(&fragments), fragments, is_room: false });
+    }
+}
+
 /// What bears on the side of a sheet's face.
 #[derive(Clone, Copy)]
 pub struct SheetFace {
