@@ -25,7 +25,9 @@ FV = tetrahedron();
 mesh = nearfield.MeshIndex(FV.vertices, FV.faces(1:3, :), 'Device', 'cpu');
 about = mesh.description;
 assert(~about.closed && about.area == 24 && about.boundary_edges == 3 && isequal(about.max, [4 4 4]));
-assert(strcmp(mesh.sign_rule('auto'), 'normal') && strcmp(mesh.device, 'cpu') && mesh.memory_bytes > 0);
+assert(~about.solid && about.sheets == 1 && about.cracks == 0 && ~about.self_intersecting);
+assert(abs(mesh.winding_number([9 9 9], 'Tolerance', 0.01) - mesh.winding_number([9 9 9])) <= 0.01);
+assert(strcmp(mesh.sign_rule('auto'), 'auto') && strcmp(mesh.device, 'cpu') && mesh.memory_bytes > 0);
 end
 
 function a_turned_face_warns_once()

@@ -32,6 +32,11 @@ class MeshWarning(UserWarning):
     """Something about a mesh bears on the signs that it gives."""
 
 
+def _check_sign(sign: Sign) -> None:
+    if not isinstance(sign, str):
+        raise TypeError(f"sign must be 'auto', 'normal', 'winding' or 'none', not {sign!r}")
+
+
 class MeshIndex(Index):
     """A triangle mesh, prepared once for any number of queries from any number of threads.
 
@@ -81,17 +86,14 @@ class MeshIndex(Index):
         the closest point, ``"winding"`` for negative where the winding number has a magnitude of
         0.5 or more, or ``"none"``. A point farther than ``max_distance`` gets NaN.
         """
-        self._warn(sign)
-        limit = optional_real(max_distance, "max_distance")
-        return cast("NDArray[np.float64]", self._ask("distance", {"points": points}, sign, limit))
+        found = self._measure("distance", points, sign, max_distance)
+        return cast("NDArray[np.float64]", found)
 
     def closest(
         self, points: PointsLike, sign: Sign = "auto", max_distance: float | None = None
     ) -> Closest:
         """As :meth:`distance`, with all about each closest point."""
-        self._warn(sign)
-        limit = optional_real(max_distance, "max_distance")
-        return Closest(**self._ask("closest", {"points": points}, sign, limit))
+        return Closest(**self._measure("closest", points, sign, max_distance))
 
     def winding_number(
         self, points: PointsLike, tolerance: float | None = None
@@ -148,6 +150,14 @@ class MeshIndex(Index):
         faces, state = self._index.face_count(), "closed" if self._index.is_closed() else "open"
         return f"<nearfield.MeshIndex: {faces} triangles, {state}, on {self.device}>"
 
+    def _measure(self, query: str, points: Any, sign: Sign, max_distance: float | None) -> Any:
+        _check_sign(sign)
+        limit = optional_real(max_distance, "max_distance")
+        # The query prepares the signs faster than the warnings would alone.
+        found = self._ask(query, {"points": points}, sign, limit)
+        self._warn(sign, stacklevel=4)
+        return found
+
     def _ask(
         self,
         query: str,
@@ -156,7 +166,7 @@ class MeshIndex(Index):
         limit: float | None = None,
     ) -> Any:
         """``limit`` is a distance's cut-off, or a winding number's tolerance."""
-        settings = (sign, limit) if sign else (limit,) if query == "winding_number" else ()
+        settings = (limit,) if query == "winding_number" else () if sign is None else (sign, limit)
         return Exchange(given).answer(
             lambda *arrays: getattr(self._index, query)(*arrays, *settings),
             lambda at, to: _nearfield.mesh_on_card(
@@ -166,7 +176,6 @@ class MeshIndex(Index):
         )
 
     def _warn(self, sign: Sign, stacklevel: int = 3) -> None:
-        if not isinstance(sign, str):
-            raise TypeError(f"sign must be 'auto', 'normal', 'winding' or 'none', not {sign!r}")
+        _check_sign(sign)
         for message in self._index.warnings(sign):
             warnings.warn(message, MeshWarning, stacklevel=stacklevel)

@@ -34,6 +34,7 @@ def test_each_query_on_a_mesh(library, same, request, shape, dtype):
         ("closest", [points], {}),
         ("closest", [points], {"sign": "none", "max_distance": 0.5}),
         ("winding_number", [points], {}),
+        ("winding_number", [points], {"tolerance": 0.01}),
         ("contains", [points], {}),
         ("raycast", [points, ways], {}),
         ("raycast", [points[0], ways], {}),

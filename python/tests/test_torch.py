@@ -264,3 +264,14 @@ def test_the_example_fits_a_mesh_to_a_cloud(place):
         < 0.1
         < nf.compare(example["ball"](), cloud).b_to_a.rms
     )
+
+
+@pytest.mark.filterwarnings("ignore::nearfield.MeshWarning")
+@pytest.mark.parametrize("stored", ["outwards", "inwards", "both ways", "cracked"])
+def test_on_a_solid_the_gradient_points_outwards_however_it_is_stored(stored):
+    vertices = torch.tensor([[0, 0, 0], [4, 0, 0], [0, 4, 0], [0, 0, 4], [0, 0, 4.0001]]).double()
+    faces = torch.tensor([[0, 2, 1], [0, 1, 3], [0, 3, 2], [1, 2, 3 + (stored == "cracked")]])
+    ways = {"outwards": [faces], "both ways": [faces.flip(1), faces]}.get(stored, [faces.flip(1)])
+    point = torch.tensor([[1.0, 1.0, 0.0]], dtype=torch.float64, requires_grad=True)
+    mesh_distance(point, vertices, torch.cat(ways)).sum().backward()
+    assert point.grad.tolist() == [[0, 0, -1]]

@@ -179,6 +179,24 @@ typedef struct nearfield_mesh_description {
     size_t memory_bytes;
 } nearfield_mesh_description;
 
+// What the pieces of a mesh are.
+typedef struct nearfield_mesh_pieces {
+    // Whether every piece is a solid: closed, but perhaps for cracks, holes and stray faces.
+    bool solid;
+    // Whether it is closed or solid, and its faces point inwards.
+    bool inside_out;
+    // Whether two faces of one shell cut through each other.
+    bool self_intersecting;
+    // The pieces that have an inside. A cavity counts as one.
+    size_t solids;
+    // The pieces that have only a front and a back.
+    size_t sheets;
+    // The connected seams along which boundary edges nearly meet, T-junctions included.
+    size_t cracks;
+    // The other loops of boundary edges, but for the outer borders of sheets and stray faces.
+    size_t holes;
+} nearfield_mesh_pieces;
+
 // How a distance gets its sign. Positive is outside, the side of (b - a) x (c - a).
 typedef int32_t nearfield_sign;
 
@@ -257,7 +275,7 @@ typedef struct nearfield_device_status {
 // `const char *`, for a file's attributes alone
 #define NEARFIELD_TEXT 11
 
-// On a closed mesh the answer of WINDING, found faster; on an open one NORMAL.
+// Negative inside a solid, whatever its cracks and holes, and behind a sheet such as terrain.
 #define NEARFIELD_SIGN_AUTO 0
 
 // The side of the angle-weighted pseudonormal at the closest point.
@@ -443,7 +461,11 @@ void nearfield_mesh_free(struct nearfield_mesh *mesh);
 nearfield_status nearfield_mesh_describe(const struct nearfield_mesh *mesh,
                                          struct nearfield_mesh_description *out);
 
-// The rule whose answers `sign` gives on this mesh: never AUTO.
+// Describes the pieces of a mesh. The first call works them out.
+nearfield_status nearfield_mesh_describe_pieces(const struct nearfield_mesh *mesh,
+                                                struct nearfield_mesh_pieces *out);
+
+// The rule whose answers `sign` gives on this mesh; AUTO only if no other gives just the same.
 nearfield_status nearfield_mesh_sign_rule(const struct nearfield_mesh *mesh,
                                           nearfield_sign sign,
                                           nearfield_sign *out);
@@ -474,7 +496,15 @@ nearfield_status nearfield_mesh_winding_number(const struct nearfield_mesh *mesh
                                                struct nearfield_array points,
                                                struct nearfield_array winding_number);
 
-// n x 1: 1 where the winding number has a magnitude of 0.5 or more, and otherwise 0.
+// The same with a proven error of at most `tolerance`, which is far faster on a mesh with many
+// cracks or holes.
+nearfield_status nearfield_mesh_winding_number_within(const struct nearfield_mesh *mesh,
+                                                      struct nearfield_array points,
+                                                      double tolerance,
+                                                      struct nearfield_array winding_number);
+
+// n x 1: 1 inside a solid, as the default sign has it, and otherwise 0. On a mesh with no solid, 1
+// where the winding number has a magnitude of 0.5 or more.
 nearfield_status nearfield_mesh_contains(const struct nearfield_mesh *mesh,
                                          struct nearfield_array points,
                                          struct nearfield_array inside);

@@ -55,6 +55,8 @@ static void mesh_queries(nearfield_device device) {
 
     OK(nearfield_mesh_winding_number(mesh, DOUBLES(POINTS, 3, 3), DOUBLES(distance, 3, 1)));
     EXPECT(distance[0] == 0 && distance[2] == 1);
+    OK(nearfield_mesh_winding_number_within(mesh, DOUBLES(POINTS, 3, 3), 0.01, DOUBLES(distance, 3, 1)));
+    EXPECT(distance[0] == 0 && distance[2] == 1);
     OK(nearfield_mesh_contains(mesh, DOUBLES(POINTS, 3, 3), bools));
     SAME(flags, bool, false, false, true);
 
@@ -68,6 +70,9 @@ static void mesh_queries(nearfield_device device) {
     nearfield_sign rule;
     OK(nearfield_mesh_describe(mesh, &about));
     EXPECT(about.closed && about.triangles == 4 && about.max[2] == 4 && about.device == device);
+    nearfield_mesh_pieces pieces;
+    OK(nearfield_mesh_describe_pieces(mesh, &pieces));
+    EXPECT(pieces.solid && pieces.solids == 1 && pieces.sheets + pieces.holes == 0 && !pieces.self_intersecting);
     OK(nearfield_mesh_sign_rule(mesh, AUTO, &rule));
     EXPECT(rule == NEARFIELD_SIGN_WINDING);
     nearfield_mesh_free(mesh);

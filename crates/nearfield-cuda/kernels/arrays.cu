@@ -67,7 +67,7 @@ extern "C" __global__ void describe_closest(Surface surface, const Vec3* points,
         return columns.write_nothing(row);
     }
     const u32 face = faces[row];
-    const Triangle& triangle = surtriangles[face];
+    const Triangle& triangle = surface.triangles[face];
     u32 feature = foot(triangle, points[row]).feature;
     Vec3 weights, at = closest_point(triangle, points[row], feature, weights);
     columns.write(row, at, face, weights, pseudonormal(surface, face, feature));
@@ -81,7 +81,7 @@ extern "C" __global__ void describe_hits(Surface surface, const Vec3* origins, c
     if (row >= count) return;
     if (faces[row] == NO_FACE) return columns.write_nothing(row);
     const u32 face = faces[row];
-    const Triangle& triangle = surtriangles[face];
+    const Triangle& triangle = surface.triangles[face];
     Vec3 a = triangle.corners[0], to_b = triangle.corners[1] - a, to_c = triangle.corners[2] - a;
     Vec3 across = cross(directions[row], origins[row] - a);
     double share = 1.0 / dot(directions[row], cross(to_b, to_c));

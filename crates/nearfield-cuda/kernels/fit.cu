@@ -34,7 +34,7 @@ extern "C" __global__ void pair_with_faces(Pairs pairs, Surface surface, const u
     if (row >= pairs.count) return;
     if (faces[row] == NO_FACE) return pairs.store(row, false, {}, 0.0);
     const u32 face = faces[row];
-    const Triangle& triangle = surtriangles[face];
+    const Triangle& triangle = surface.triangles[face];
     Vec3 point = pairs.moved[row];
     u32 feature = foot(triangle, point).feature;
     Vec3 normal = pseudonormal(surface, face, feature);

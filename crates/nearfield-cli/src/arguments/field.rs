@@ -112,7 +112,7 @@ pub struct FieldOptions {
     /// The field of a mesh [default: distance]
     #[arg(long, value_name = "KIND", value_parser = one_of::<FieldKind>(FieldKind::NAMES))]
     field: Option<FieldKind>,
-    /// The sign rule of a mesh; winding closes its holes [default: auto]
+    /// The sign rule of a mesh [default: auto]
     #[arg(long, value_name = "RULE", value_parser = one_of::<Sign>(Sign::NAMES))]
     sign: Option<Sign>,
     /// The largest relative error of mls, which lets a tree speed it up [default: the exact sum]

@@ -117,7 +117,7 @@ pub struct Distance {
     /// Leave out the points whose closest point is on a free edge of the mesh
     #[arg(long)]
     pub exclude_boundary: bool,
-    /// How distances get their sign; auto is winding on a closed mesh and normal on an open one
+    /// How distances get their sign; auto is negative inside solids and behind sheets
     #[arg(long, value_name = "RULE", default_value = "auto", value_parser = one_of::<Sign>(Sign::NAMES))]
     pub sign: Sign,
     /// Swap the signs, so that inside is positive

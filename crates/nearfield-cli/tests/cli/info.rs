@@ -12,6 +12,20 @@ fn a_cloud_counts_its_finite_points() {
 }
 
 #[test]
+fn a_mesh_shows_its_pieces() {
+    let folder = Folder::new();
+    let ground = "v -9 -9 0.5\nv 9 -9 0.5\nv 0 9 0.5\nf 9 10 11\n";
+    folder.write("scene.obj", format!("{CUBE_VERTICES}{CUBE_FACES}{ground}"));
+    let scene = folder.json("info scene.obj");
+    let found = ["solid", "solids", "sheets", "cracks", "holes", "self_intersecting"]
+        .map(|key| &scene[key]);
+    assert_eq!(json!(found), json!([false, 1, 1, 0, 0, false]));
+    let measured = folder.json("distance points.csv scene.obj");
+    assert_eq!(measured["sign"], "auto");
+    assert_eq!(measured["sign_summary"], "negative inside 1 solid or behind 1 sheet");
+}
+
+#[test]
 fn a_mesh_shows_its_faults() {
     let folder = Folder::new();
     let cube = folder.json("info cube.obj");

@@ -29,7 +29,7 @@ const SMALL_SHARE: f64 = 0.08;
 /// How closely the share of the large holes is estimated.
 const TOLERANCE: f64 = 0.02;
 /// A flaw is bounded once for all that lies in a ball, if it is so many radii from its centre.
-const FAR: f64 = 4.0;
+const FAR: f64 = 3.0;
 
 #[derive(Clone, Copy)]
 struct Ball {

@@ -178,6 +178,10 @@ fn shape(mesh: Mended<'_>, normals: &Normals, weights: &[Weight], face: usize) -
 }
 
 impl Sides {
+    pub(crate) fn is_riddled(boundary_edges: usize, faces: usize) -> bool {
+        boundary_edges * RIDDLED > faces
+    }
+
     /// `None` if all the faces are solids', and none would be clean.
     pub(crate) fn new(surface: &Surface) -> Option<Self> {
         let pieces = surface.pieces();
@@ -185,7 +189,7 @@ impl Sides {
         let solid_faces =
             winding.weights.par_iter().filter(|weight| weight.group == SOLIDS).count();
         let has_solids = solid_faces > 0;
-        let is_riddled = winding.boundary_edges(SOLIDS) * RIDDLED > solid_faces;
+        let is_riddled = Self::is_riddled(winding.boundary_edges(SOLIDS), solid_faces);
         if is_riddled && pieces.sheets == 0 {
             return None;
         }

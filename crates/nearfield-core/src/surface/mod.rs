@@ -176,6 +176,7 @@ impl Surface {
                 Need::Turned(method) => _ = self.turned_faces(method),
                 Need::Outline => _ = self.outline(),
                 Need::Description => _ = self.description(),
+                Need::Signs(SignMethod::Auto) => self.prepare_default_signs(),
                 Need::Signs(method) => _ = self.signer(method),
             })?;
             self.parts.prepared.fetch_or(need.bit(), Ordering::Release);
@@ -243,6 +244,15 @@ impl Surface {
     /// The solids and the sheets.
     pub fn pieces(&self) -> &Pieces {
         lazily(&self.parts.pieces, || Pieces::new(self))
+    }
+
+    /// Builds the parts that the default sign is likely to need side by side, as none of them keeps
+    /// many cores busy.
+    fn prepare_default_signs(&self) {
+        let (_, mesh) = rayon::join(|| self.tree(), || self.mended());
+        let is_riddled = Sides::is_riddled(mesh.topology.free.len(), self.triangles.len());
+        rayon::join(|| self.pieces().winding(self), || (!is_riddled).then(|| self.normals()));
+        self.signer(SignMethod::Auto);
     }
 
     /// What tells whether a point is inside: the winding number of the solids, or of all the faces

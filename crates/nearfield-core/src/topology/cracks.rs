@@ -122,7 +122,7 @@ impl<'a> Bank<'a> {
         (gap <= widest && self.continues(other, gap)).then_some(gap)
     }
 
-    /// The hashes of the cells that an edge with the same ends must share one of.
+    /// The keys of the cells that an edge with the same ends must share one of.
     #[inline(always)]
     fn cells(&self, origin: Vec3, found: &mut impl FnMut(u32)) {
         // The factor keeps round lengths away from the borders between levels.
@@ -135,16 +135,24 @@ impl<'a> Bank<'a> {
                 let cell = |at: f64| (at * per_cell + (CELL_SHIFT + 0.37)) as i64;
                 cell(at - reach)..cell(at + reach).saturating_add(1)
             });
-            let mix = |hash: u64, cell: i64| {
-                (hash ^ cell as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(32)
-            };
-            for x in xs.map(|x| mix(level << 40, x)) {
-                for y in ys.clone().map(|y| mix(x, y)) {
-                    zs.clone().for_each(|z| found(mix(y, z) as u32));
+            for x in xs {
+                for y in ys.clone() {
+                    zs.clone().for_each(|z| found(cell_key(level, [x, y, z])));
                 }
             }
         }
     }
+}
+
+/// A hash of a block of cells, and then the cell's place in it. Sorted keys keep each block
+/// together, whose faces are then read from memory once.
+#[inline(always)]
+fn cell_key(level: u64, cell: [i64; 3]) -> u32 {
+    let mix = |hash: u64, at: i64| {
+        (hash ^ (at >> 3) as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(32)
+    };
+    let block = cell.into_iter().fold(level << 40, mix) as u32;
+    cell.into_iter().fold(block >> 9, |key, at| key << 3 | (at & 7) as u32)
 }
 
 /// For each half-edge the boundary edge that lies along it, or [`NONE`]. It is empty if none does.
@@ -221,7 +229,7 @@ fn match_ends(triangles: &[Triangle], topology: &Topology, best: &[AtomicU64]) {
     let (cells, edges): (Vec<_>, Vec<_>) =
         topology.free.par_chunks(TASK).stoppable().map(list).unzip();
     let (cells, edges) = rayon::join(|| concat_large(&cells), || concat_large(&edges));
-    let bits = (cells.len() / TASK).max(2).ilog2().min(12);
+    let bits = (cells.len() / 512).max(2).ilog2().min(14);
     let (mut entries, sizes) = distribute(&cells, |at| edges[at], 32 - bits, 1 << bits);
     let mut rest = &mut entries[..];
     let buckets: Vec<_> =

@@ -42,10 +42,13 @@ impl Twins {
                 votes.push((first, if topology.proper_faces(uses).count() >= 4 { 2 } else { -2 }));
             }
         }
-        let mut wall_votes = vec![0i64; twins.len()];
-        votes
-            .into_iter()
-            .for_each(|(face, vote)| wall_votes[parts.root(face as u32) as usize] += vote);
+        // For each part the balance of its votes, and by how much its faces outnumber them.
+        let (mut wall_votes, mut surplus) = (vec![0i64; twins.len()], vec![0i64; twins.len()]);
+        for (face, vote) in votes {
+            let part = parts.root(face as u32) as usize;
+            wall_votes[part] += vote;
+            surplus[part] -= i64::abs(vote);
+        }
 
         let mut has_single = vec![false; twins.len()];
         let mut copies = vec![1; twins.len()];
@@ -65,12 +68,12 @@ impl Twins {
         for repeat in topology.repeats() {
             is_dropped[repeat.face as usize] = is_dropped[repeat.original as usize];
         }
-        // A part may enclose a volume if it has more faces than edges at its border.
+        // A part may enclose a volume if it has clearly more faces than edges at its border.
         for face in (0..twins.len()).filter(|&face| is_kept[face]) {
-            wall_votes[parts.root(face as u32) as usize] += 2;
+            surplus[parts.root(face as u32) as usize] += 2;
         }
         let encloses =
-            |face: usize| is_kept[face] && wall_votes[parts.root(face as u32) as usize] > 0;
+            |face: usize| is_kept[face] && surplus[parts.root(face as u32) as usize] >= 8;
         let is_notable = || {
             let kept = triangles.iter().zip(&is_kept).filter(|(_, is_kept)| **is_kept);
             let kept: f64 = kept.map(|(triangle, _)| triangle.area()).sum();

@@ -158,5 +158,5 @@ fn levels_of(field: &dyn Field, file: Option<&Item>, sign: Sign) -> (f64, [f64; 
 fn sign_warnings(item: &Item, choice: &FieldChoice) -> Vec<String> {
     let mesh = item.model().and_then(|model| model.mesh());
     let Some(mesh) = mesh.filter(|_| choice.kind != FieldKind::Winding) else { return Vec::new() };
-    mesh.warnings(choice.sign)
+    mesh.field_warnings(choice.sign)
 }

@@ -216,12 +216,12 @@ impl Source {
                 Geometry::Mesh(mut mesh) => {
                     let index = MeshIndex::with_options(&mesh.vertices, &mesh.faces, options)?;
                     notes.has_mesh = true;
-                    mesh.warnings.extend(
-                        index
-                            .warnings(self.sign)
-                            .into_iter()
-                            .map(|warning| format!("{}: {warning}", path.display())),
-                    );
+                    let warnings = match self.kind {
+                        FieldKind::Winding => index.warnings(Sign::Winding),
+                        _ => index.field_warnings(self.sign),
+                    };
+                    let in_file = |warning| format!("{}: {warning}", path.display());
+                    mesh.warnings.extend(warnings.into_iter().map(in_file));
                     (
                         self.kind.of(&index, self.sign, self.tolerance).map_err(blame)?,
                         mesh.metadata,

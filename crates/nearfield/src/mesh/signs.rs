@@ -89,4 +89,17 @@ impl MeshIndex {
         }
         warnings
     }
+
+    /// Those, and what a user should know of a field with these signs.
+    #[doc(hidden)]
+    pub fn field_warnings(&self, sign: Sign) -> Vec<String> {
+        let mut warnings = self.warnings(sign);
+        let pieces = (sign == Sign::Auto).then(|| self.surface.pieces());
+        if pieces.is_some_and(|pieces| pieces.sheets > 0 && pieces.undefined.is_none()) {
+            let open = "the mesh is open, with a sheet that has no inside, so the sign also changes \
+                        beyond its border; the sign rule `none` leaves it unsigned";
+            warnings.push(open.into());
+        }
+        warnings
+    }
 }

@@ -7,7 +7,8 @@ use nearfield_core::backend::{Found, RayBackend, Search, SurfaceBackend};
 use nearfield_core::brute::BruteForce;
 use nearfield_core::cpu::{Cpu, SimdLevel};
 use nearfield_core::geometry::Vec3;
-use nearfield_core::surface::{SignMethod, Surface};
+use nearfield_core::sign::SignMethod;
+use nearfield_core::surface::Surface;
 use nearfield_core::threads::Threads;
 use nearfield_cuda::{Card, Cuda};
 use nearfield_vulkan::VulkanMesh;
@@ -63,9 +64,14 @@ impl Backends {
         }
     }
 
-    /// The method that the sign rule `auto` uses.
-    pub fn auto(&self) -> SignMethod {
-        if self.surface.description.closed { SignMethod::Shortcut } else { SignMethod::Normal }
+    /// For a reference that need not be tried on every back end.
+    pub fn brute_distances(&self, points: &[Point], sign: SignMethod) -> Vec<f64> {
+        self.brute.nearest(points.into(), search(sign)).unwrap().distance
+    }
+
+    /// For more points than the brute force has time for.
+    pub fn fastest_nearest(&self, points: &[Point], search: Search) -> Found {
+        self.cpus[0].nearest(points.into(), search).unwrap()
     }
 
     pub fn nearest(&self, points: &[Point], search: Search) -> Found {
@@ -128,15 +134,24 @@ impl Backends {
     }
 
     pub fn winding_number(&self, points: &[Point]) -> Vec<f64> {
+        self.contains(points);
+        self.winding_number_within(points, 0.0)
+    }
+
+    pub fn winding_number_within(&self, points: &[Point], tolerance: f64) -> Vec<f64> {
         let run = |backend: &dyn RayBackend| Found {
-            distance: backend.winding_number(points.into()).unwrap(),
+            distance: backend.winding_number(points.into(), tolerance).unwrap(),
             face: Vec::new(),
         };
+        self.agreed("winding", run).distance
+    }
+
+    pub fn contains(&self, points: &[Point]) -> Vec<bool> {
         let inside = self.brute.contains(points.into()).unwrap();
         self.on_each(|name, backend| {
             assert!(backend.contains(points.into()).unwrap() == inside, "{} on {name}", self.label);
         });
-        self.agreed("winding", run).distance
+        inside
     }
 
     pub fn raycast(&self, origins: &[Point], directions: &[Point]) -> Found {
@@ -152,11 +167,13 @@ impl Backends {
     }
 
     fn on_each(&self, check: impl Fn(&str, &dyn RayBackend)) {
+        // With the main tree there, the first few winding numbers take that and not the one for rays.
+        self.surface.tree();
         self.cpus.iter().for_each(|cpu| check(cpu.simd.name, cpu));
         if card().is_some() {
             let _shared = CARD_MEMORY.read();
             let mut cuda = Cuda::new(&self.surface, Threads::default()).unwrap();
-            cuda.chunk_len = 999;
+            cuda.chunk_len = 99;
             check("cuda", &cuda);
         }
         if let Some(card) = vulkan::card() {
@@ -169,14 +186,15 @@ impl Backends {
     /// Every query and sign rule, with and without a cut-off.
     pub fn check_all(&self, points: &[Point], directions: &[Point]) {
         let unsigned = self.nearest(points, search(SignMethod::Unsigned));
-        for sign in [SignMethod::Normal, SignMethod::Winding, self.auto()] {
+        for sign in [SignMethod::Normal, SignMethod::Winding, SignMethod::Auto] {
             let signed = self.nearest(points, search(sign));
             let magnitudes = signed.distance.iter().map(|distance| distance.abs()).collect();
             assert_same(&Found { distance: magnitudes, ..signed }, &unsigned, &self.label);
         }
         // A cut-off that one of the points meets exactly.
         let max_distance = unsigned.distance.iter().copied().find(|d| *d > 0.0).unwrap_or(0.0);
-        let cut = self.nearest(points, Search { sign: self.auto(), max_distance, faces: false });
+        let cut =
+            self.nearest(points, Search { sign: SignMethod::Auto, max_distance, faces: false });
         for (cut, whole) in cut.distance.iter().zip(&unsigned.distance) {
             assert_eq!(cut.is_finite(), *whole <= max_distance, "{}", self.label);
         }

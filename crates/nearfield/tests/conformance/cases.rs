@@ -1,7 +1,7 @@
 //! Small inputs on which established tools fail, with distances checked in rational arithmetic.
 
 use fastrand::Rng;
-use nearfield_core::surface::SignMethod;
+use nearfield_core::sign::SignMethod;
 
 use crate::backends::{Backends, search};
 use crate::insertion;
@@ -32,7 +32,7 @@ fn known_distances_hold_in_any_pose() {
         insertion::check_any(&label, &shape, &points);
         let backends = Backends::new(&label, &shape);
         let sign = match case.sign.as_str() {
-            "auto" => backends.auto(),
+            "auto" => SignMethod::Auto,
             "normal" => SignMethod::Normal,
             "winding" => SignMethod::Winding,
             _ => SignMethod::Unsigned,

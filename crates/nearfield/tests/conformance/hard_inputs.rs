@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use nearfield_core::backend::{Found, NO_FACE, Search};
 use nearfield_core::geometry::Vec3;
-use nearfield_core::surface::SignMethod;
+use nearfield_core::sign::SignMethod;
 use nearfield_core::tree::{MOST_LEVELS, Tree};
 
 use crate::backends::{Backends, search};
@@ -12,7 +12,7 @@ use crate::shapes::{Point, Shape, directions, power_of_ten, uniform};
 /// Checks `count` queries, drawn from `distinct` in a random order, at the brute force's cost for
 /// the distinct ones.
 fn check_many(backends: &Backends, distinct: &[Point], count: usize) -> Found {
-    let (search, mut rng) = (search(backends.auto()), Rng::with_seed(3));
+    let (search, mut rng) = (search(SignMethod::Auto), Rng::with_seed(3));
     let known = backends.nearest(distinct, search);
     let picks: Vec<usize> = (0..count).map(|_| rng.usize(..distinct.len())).collect();
     let points: Vec<Point> = picks.iter().map(|&pick| distinct[pick]).collect();
@@ -30,12 +30,12 @@ fn depth(tree: &Tree, block: u32) -> usize {
 #[test]
 fn the_centre_of_a_sphere() {
     let backends = Backends::new("sphere", &Shape::sphere(42));
-    assert!(backends.surface.faces.len() > 20_480);
+    assert!(backends.surface.triangles.len() > 20_480);
     let known = check_many(&backends, &[[0.0; 3]], 10_000);
     assert!((-1.0..-0.999).contains(&known.distance[0]));
     let mut rng = Rng::with_seed(0);
     let near: Vec<Point> = (0..100).map(|_| (uniform(&mut rng) * 1e-9).to_array()).collect();
-    backends.nearest(&near, search(backends.auto()));
+    backends.nearest(&near, search(SignMethod::Auto));
 }
 
 #[test]
@@ -48,11 +48,26 @@ fn a_batch_that_is_sorted_and_cut_into_chunks() {
 }
 
 #[test]
+fn queries_far_from_a_mesh_and_from_its_face_at_the_origin() {
+    let mut rng = Rng::with_seed(0);
+    let map = Shape::torus(90, 40).placed(50.0, [500_000.0, 5_400_000.0, 300.0]);
+    let away = |_| {
+        (map.point_on(&mut rng) + uniform(&mut rng) * power_of_ten(&mut rng, 3.0, 7.5)).to_array()
+    };
+    let points: Vec<Point> = (0..600).map(away).collect();
+    let backends = Backends::new("lost face", &map.with(Shape::soup([Vec3::AXES])));
+    let found = backends.nearest(&points, search(SignMethod::Auto));
+    assert!(found.distance.iter().all(|&distance| distance > 0.0));
+    backends
+        .nearest(&points, Search { max_distance: found.distance[0], ..search(SignMethod::Auto) });
+}
+
+#[test]
 fn a_far_triangle_shares_no_box_with_the_rest() {
     let far = Shape::soup([Vec3::AXES]).placed(1.0, [1e9, 1e9, 0.0]);
     let (shape, mut rng) = (Shape::torus(90, 40).with(far), Rng::with_seed(0));
     let backends = Backends::new("far triangle", &shape);
-    backends.nearest(&shape.queries(&mut rng, 500), search(backends.auto()));
+    backends.nearest(&shape.queries(&mut rng, 500), search(SignMethod::Auto));
     let sizes = backends.surface.tree().blocks.iter().flat_map(|block| block.shape.as_flattened());
     let largest = sizes.fold(0f32, |largest, &size| size.max(largest));
     assert!(f64::from(largest) / backends.surface.space.scale < 1e4);
@@ -82,7 +97,7 @@ fn queries_from_afar_find_the_same_faces() {
             directions(&mut Rng::with_seed(1), 2000).into_iter().map(point).collect();
         let backends = Backends::new("from afar", &shape);
         for max_distance in [f64::INFINITY, 1e7] {
-            backends.nearest(&points, Search { max_distance, ..search(backends.auto()) });
+            backends.nearest(&points, Search { max_distance, ..search(SignMethod::Auto) });
         }
     }
 }
@@ -101,7 +116,7 @@ fn unusable_and_extreme_queries_keep_their_rows() {
     let backends = Backends::new("extremes", &Shape::cube(3));
     let xs = [f64::NAN, f64::INFINITY, f64::MIN, 2.0, f64::from(f32::MAX), -1e70, 1e13, 5e-324];
     let points = xs.map(|x| [x, 0.5, 0.5]);
-    let found = backends.nearest(&points, search(backends.auto()));
+    let found = backends.nearest(&points, search(SignMethod::Auto));
     assert!(found.distance[..3].iter().all(|distance| distance.is_nan()));
     assert_eq!(found.face[..3], [NO_FACE; 3]);
     for (found, expected) in found.distance[3..].iter().zip([1.0, xs[4], 1e70, 1e13 - 1.0, 0.0]) {
@@ -117,12 +132,12 @@ fn unusable_and_extreme_queries_keep_their_rows() {
 fn a_scale_by_a_power_of_two_changes_no_digit() {
     let (shape, mut rng) = (Shape::torus(20, 9), Rng::with_seed(0));
     let points = shape.queries(&mut rng, 300);
-    let plain = Backends::new("plain", &shape).nearest(&points, search(SignMethod::Shortcut));
+    let plain = Backends::new("plain", &shape).nearest(&points, search(SignMethod::Auto));
     for scale in [-100, -30, 30, 200].map(|exponent| 2f64.powi(exponent)) {
         let scaled: Vec<Point> =
             points.iter().map(|point| point.map(|value| value * scale)).collect();
         let backends = Backends::new(scale, &shape.clone().placed(scale, [0.0; 3]));
-        let found = backends.nearest(&scaled, search(SignMethod::Shortcut));
+        let found = backends.nearest(&scaled, search(SignMethod::Auto));
         assert_eq!(found.face, plain.face);
         assert!(found.distance.iter().zip(&plain.distance).all(|(a, b)| *a == b * scale));
     }

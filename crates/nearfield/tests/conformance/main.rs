@@ -7,11 +7,13 @@
 mod backends;
 mod cases;
 mod cuda;
+mod damage;
 mod fields;
 mod hard_inputs;
 mod insertion;
 mod inspection;
 mod neighbors;
+mod pieces;
 mod random;
 mod rays;
 mod shapes;

@@ -4,7 +4,7 @@ use std::f64::consts::TAU;
 
 use fastrand::Rng;
 use nearfield_core::geometry::Vec3;
-use nearfield_core::surface::{SignMethod, flag};
+use nearfield_core::sign::{Side, SignMethod, Signer, flag};
 
 use crate::backends::{Backends, search};
 use crate::shapes::{Point, Pose, Shape, power_of_ten, uniform};
@@ -55,7 +55,33 @@ fn winding_numbers_match_the_sum_of_solid_angles() {
     }
 }
 
-/// Neighbouring points share an estimate, which must never decide a close call.
+#[test]
+fn a_tolerance_bounds_the_error_and_gives_the_same_bits_everywhere() {
+    let (mut rng, torus) = (Rng::with_seed(0), Shape::torus(60, 24));
+    let holed = torus.without(|_| rng.f64() < 0.1);
+    for (round, shape) in (0..).zip([
+        torus.shrunk(0.01),
+        holed.shrunk(1e-7),
+        torus.shrunk(0.3),
+        holed,
+        Shape::terrain(30),
+    ]) {
+        let (points, pose) = (points_beside(&shape, &mut rng), Pose::of_round(round, &mut rng));
+        let (backends, points) =
+            (Backends::new(round, &shape.posed(&pose)), pose.apply_all(&points));
+        let exact = backends.winding_number(&points);
+        for tolerance in [0.3, 1e-2, 1e-5] {
+            let found = backends.winding_number_within(&points, tolerance);
+            let worst = found.iter().zip(&exact).map(|(a, b)| (a - b).abs()).fold(0.0, f64::max);
+            assert!(
+                worst <= tolerance && (worst > 1e-12 || tolerance < 0.1),
+                "round {round}: {worst}"
+            );
+        }
+    }
+}
+
+/// An estimate must never decide a close call.
 #[test]
 fn dense_points_about_a_hole_get_their_own_side() {
     let mut rng = Rng::with_seed(0);
@@ -64,7 +90,11 @@ fn dense_points_about_a_hole_get_their_own_side() {
     for pose in [Pose::IDENTITY, Pose::rotation(&mut rng), Pose::rotation(&mut rng)] {
         let point = |_| pose.apply((uniform(&mut rng) * 0.8 + Vec3::AXES[2] * 0.6).to_array());
         let points: Vec<Point> = (0..30_000).map(point).collect();
-        let numbers = Backends::new("bowl", &bowl.clone().posed(&pose)).winding_number(&points);
+        let backends = Backends::new("bowl", &bowl.clone().posed(&pose));
+        let numbers = backends.winding_number(&points);
+        assert!(
+            backends.contains(&points).into_iter().eq(numbers.iter().map(|&number| number >= 0.5))
+        );
         assert!(numbers.iter().filter(|&&number| (number - 0.5).abs() < 0.01).count() > 100);
     }
 }
@@ -104,7 +134,6 @@ fn closed_scenes() -> Vec<(&'static str, Shape)> {
         ("overlapping", beside([0.45, 0.3, 0.2])),
         ("overlapping in line", beside([0.5, 0.0, 0.0])),
         ("doubled", beside([0.0; 3])),
-        ("two-sided", Shape::terrain(6).with(Shape::terrain(6).reversed())),
         ("nested", ball.clone().with(inner.clone())),
         ("cavity", ball.clone().with(inner.clone().reversed())),
         (
@@ -129,8 +158,8 @@ fn auto_gives_the_winding_sign_on_closed_meshes() {
         let mut rng = Rng::with_seed(round);
         let (points, pose) = (points_beside(shape, &mut rng), Pose::of_round(round, &mut rng));
         let backends = Backends::new(name, &shape.clone().posed(&pose).shuffled(&mut rng));
-        assert!(backends.surface.description.closed, "{name}");
-        let found = backends.nearest(&pose.apply_all(&points), search(SignMethod::Shortcut));
+        assert!(backends.surface.outline().closed, "{name}");
+        let found = backends.nearest(&pose.apply_all(&points), search(SignMethod::Auto));
         for (&point, distance) in points.iter().zip(found.distance) {
             let inside = textbook_winding(shape, point).abs() > 0.5;
             assert_eq!(distance < 0.0, inside, "{name} in round {round}, at {point:?}");
@@ -141,9 +170,11 @@ fn auto_gives_the_winding_sign_on_closed_meshes() {
 #[test]
 fn only_faces_near_a_contact_need_a_ray() {
     let doubtful = |shape: Shape| {
-        let faces = &Backends::new("contact", &shape).surface.faces;
-        faces.iter().filter(|face| face.has(flag::DOUBTFUL * 0x7f)).count() as f64
-            / faces.len() as f64
+        let surface = Backends::new("contact", &shape).surface;
+        let Signer::Sides(_, sides, _) = surface.signer(SignMethod::Auto) else { panic!() };
+        let is_doubtful =
+            |side: &&Side| side.solid_reach == 0 || side.has(flag::DOUBTFUL * flag::ALL_FEATURES);
+        sides.faces.iter().filter(is_doubtful).count() as f64 / sides.faces.len() as f64
     };
     let two_balls =
         |shift| Shape::sphere(20).with(Shape::sphere(20).placed(0.9, [shift, 0.0, 0.0]));
@@ -177,7 +208,7 @@ fn a_folded_sliver_is_not_trusted() {
     let backends = Backends::new("fold", &shape);
     let by = |sign| backends.nearest(&points, search(sign)).distance;
     assert!(by(SignMethod::Normal) != by(SignMethod::Winding));
-    assert!(by(SignMethod::Shortcut) == by(SignMethod::Winding));
+    assert!(by(SignMethod::Auto) == by(SignMethod::Winding));
 }
 
 #[test]

@@ -3,16 +3,22 @@
 use std::collections::{HashMap, HashSet};
 use std::num::NonZeroUsize;
 
+use bytemuck::cast_slice;
 use fastrand::Rng;
-use nearfield_core::geometry::Vec3;
+use nearfield_core::sign::{Normals, SignMethod, Signer};
 use nearfield_core::surface::Surface;
 use nearfield_core::threads::Threads;
 
 use crate::shapes::Shape;
 
 fn prepared(shape: &Shape, threads: usize) -> Surface {
-    let build = || Surface::without_tree((&shape.vertices).into(), &shape.faces);
-    Threads(NonZeroUsize::new(threads)).run(build).unwrap().unwrap()
+    let build = || {
+        let surface = Surface::new((&shape.vertices).into(), &shape.faces).unwrap();
+        surface.description();
+        surface.signer(SignMethod::Auto);
+        surface
+    };
+    Threads(NonZeroUsize::new(threads)).run(build).unwrap()
 }
 
 /// The edges with one face and with more than two. Repeated and collapsed faces do not count.
@@ -52,22 +58,23 @@ fn a_damaged_mesh_has_the_same_edges_and_bits_on_any_number_of_threads() {
     for (seed, around) in (0..).zip([4, 5, 9, 30, 200, 3000]) {
         let shape = damaged(&mut Rng::with_seed(seed), around);
         let [one, many] = [1, 5].map(|threads| prepared(&shape, threads));
-        let found = (one.description.boundary_edges, one.description.non_manifold_edges);
+        let found = (one.description().boundary_edges, one.description().non_manifold_edges);
         assert_eq!(found, odd_edges(&shape), "{around} around");
-        assert_eq!(one.description, many.description);
-        let bytes = |surface: &Surface| bytemuck::cast_slice::<_, u8>(&surface.faces).to_vec();
-        assert!(bytes(&one) == bytes(&many) && one.pseudonormals == many.pseudonormals);
+        assert_eq!(one.description(), many.description());
+        let bytes = |surface: &Surface| {
+            let sides = match surface.signer(SignMethod::Auto) {
+                Signer::Sides(_, sides, _) => &sides.faces[..],
+                _ => &[],
+            };
+            let Normals { links, table, .. } = surface.normals();
+            [cast_slice::<_, u8>(links), cast_slice(table), cast_slice(sides)].concat()
+        };
+        assert!(bytes(&one) == bytes(&many));
     }
 }
 
 #[test]
 fn a_moebius_strip_is_one_open_shell_with_one_edge() {
-    let strip = Shape::patch([40, 1], |i, j| {
-        let (i, j) = if i == 40 { (0, 1 - j) } else { (i, j) };
-        let (turn, across) = (std::f64::consts::TAU * f64::from(i) / 40.0, f64::from(j) - 0.5);
-        let reach = 2.0 + across * (turn / 2.0).cos();
-        Vec3::new(reach * turn.cos(), reach * turn.sin(), across * (turn / 2.0).sin())
-    });
-    let found = prepared(&strip, 2).description;
+    let found = prepared(&Shape::moebius_strip(), 2).description().clone();
     assert_eq!((found.shells, found.boundary_edges, found.closed), (1, 80, false));
 }

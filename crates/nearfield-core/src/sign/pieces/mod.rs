@@ -24,7 +24,7 @@ use fragments::{Fragments, Measure};
 use nesting::{Role, Storage};
 use sheets::Sheet;
 
-/// A body with less than this share of a ragged sheet's area is one of its specks.
+/// A body with less than this share of the area about it is a speck.
 const SPECK: f64 = 0.001;
 /// A piece whose side is undefined is worth a warning with this share of the mesh's area.
 const NOTABLE: f64 = 0.1;

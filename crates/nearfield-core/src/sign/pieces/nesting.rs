@@ -3,13 +3,13 @@
 //! A body that lies wholly within larger ones keeps its direction relative to them. Any other is
 //! solid whichever way it faces, unless it is a room.
 
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use fearless_simd::dispatch;
 use foldhash::HashMap;
 use rayon::prelude::*;
 
+use super::SPECK;
 use super::bodies::Body;
 use super::fragments::Fragments;
 use crate::contact::{self, Pair, Search};
@@ -17,9 +17,9 @@ use crate::cpu::{SimdLevel, crossings};
 use crate::geometry::Vec3;
 use crate::memory::large_zeroed;
 use crate::stop::Stoppable;
-use crate::surface::{Surface, lazily};
+use crate::surface::Surface;
 use crate::topology::NONE;
-use crate::winding::curtain::Rim;
+use crate::winding::{Goal, Weight, Winding};
 
 /// A body that faces inwards is a room if it lacks more than this share of its area.
 const ROOM: f64 = 0.01;
@@ -106,7 +106,8 @@ pub fn roles(
         is_inward(body) && bodies[body].lack > ROOM && storage[body] == Storage::OneWay
     };
     let numbers = || 0..bodies.len();
-    if numbers().all(|body| is_inward(body) == is_inward(0)) {
+    let is_known = |body: usize| storage[body] != Storage::Shuffled || bodies.len() == 1;
+    if numbers().all(|body| is_inward(body) == is_inward(0) && is_known(body)) {
         return numbers()
             .map(|body| if may_be_room(body) { Role::Room } else { Role::Solid })
             .collect();
@@ -118,8 +119,13 @@ pub fn roles(
     }
     let body_of = &|face: usize| body_of_fragment[all.weights[face].group as usize];
     // For each body and each of its probes, the winding numbers of the larger bodies about it.
-    let (level, rims) =
-        (SimdLevel::for_building(), Vec::from_iter(numbers().map(|_| OnceLock::<Rim>::new())));
+    let weight = |(face, own): (usize, &Weight)| match body_of(face) {
+        NONE => Weight { count: 0, group: 0 },
+        group => Weight { group, ..*own },
+    };
+    let winding =
+        Winding::new(all.mesh, all.weights.par_iter().enumerate().map(weight).collect(), false);
+    let level = SimdLevel::for_building();
     let largest = volumes.iter().fold(0.0, |largest, volume| volume.abs().max(largest));
     let around = |body: usize, cuts: &[AtomicBool]| {
         let is_larger = |other: usize| (volumes[other].abs(), body) > (volumes[body].abs(), other);
@@ -138,8 +144,8 @@ pub fn roles(
         let mut around: Vec<(usize, Vec<f64>)> = Vec::new();
         for (other, counts) in counts {
             if bodies[other].measure.bounds.gap_sq(bodies[body].measure.bounds) == 0.0 {
-                let rim = lazily(&rims[other], || all.rim(bodies[other].fragments.iter().copied()));
-                let number = |(&point, count)| dispatch!(level, simd => rim.winding_number(simd, point, count));
+                let (group, goal) = (other as u32, Goal::Within(0.25 * WITHIN));
+                let number = |(&point, count)| dispatch!(level, simd => winding.number(simd, group, point, count, goal));
                 around.push((other, points.iter().zip(counts).map(number).collect()));
             }
         }
@@ -151,9 +157,12 @@ pub fn roles(
         |cuts| numbers().into_par_iter().stoppable().map(|body| around(body, cuts)).collect();
     let mut around: Vec<Vec<_>> = all_around(&[]);
     // A body that seems to be a cavity may yet stick out between its probes.
+    let least = SPECK * bodies.iter().map(|body| body.measure.area).sum::<f64>();
     let may_be_cavity = |body: usize| {
         let is_opposed = |larger: &(usize, _)| is_inward(larger.0) != is_inward(body);
-        bodies[body].measure.faces >= PROBED_FACES && around[body].iter().any(is_opposed)
+        bodies[body].measure.faces >= PROBED_FACES
+            && bodies[body].measure.area > least
+            && around[body].iter().any(is_opposed)
     };
     let cuts;
     if numbers().any(may_be_cavity) {

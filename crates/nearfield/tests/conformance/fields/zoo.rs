@@ -9,7 +9,8 @@ use nearfield_core::field::expression::ExpressionField;
 use nearfield_core::field::mls::MlsField;
 use nearfield_core::field::{CloudField, DistanceField, WindingField};
 use nearfield_core::geometry::Vec3;
-use nearfield_core::surface::{SignMethod, Surface};
+use nearfield_core::sign::SignMethod;
+use nearfield_core::surface::Surface;
 use nearfield_core::threads::Threads;
 
 use crate::shapes::Shape;
@@ -50,6 +51,9 @@ pub fn zoo(simd: SimdLevel) -> Vec<Specimen> {
         .placed(2.0, [-1.0, -1.0, 0.0])
         .with(Shape::terrain(3).placed(1.0, [0.0, 0.0, 0.7]));
     let nested = Shape::sphere(4).with(Shape::cube(2).placed(0.9, [0.2; 3]));
+    let scene = sheets.shrunk(1e-6).with(lidless(8).placed(0.8, [-0.9, -0.8, -0.3]));
+    let torus_soup = torus.shrunk(0.01);
+    let tube = Shape::tube_through_itself();
     let distance = |shape, sign| DistanceField { surface: prepared(shape), sign, simd };
     let mls =
         |shape, sign, tolerance| Arc::new(MlsField::new(distance(shape, sign), tolerance).unwrap());
@@ -65,13 +69,16 @@ pub fn zoo(simd: SimdLevel) -> Vec<Specimen> {
     values[700] = f64::NAN;
 
     let mut all: Vec<(&str, Arc<dyn Field>, f64)> = vec![
-        ("part", Arc::new(distance(&torus, SignMethod::Shortcut)), 0.0),
+        ("part", Arc::new(distance(&torus, SignMethod::Auto)), 0.0),
         ("dots", Arc::new(CloudField::new(cloud.into()).unwrap()), 0.15),
         ("lid", Arc::new(distance(&open, SignMethod::Winding)), 0.0),
         ("grid", Arc::new(Grid::new(layout, values).unwrap()), 0.0),
-        ("nested", Arc::new(distance(&nested, SignMethod::Shortcut)), -0.05),
+        ("nested", Arc::new(distance(&nested, SignMethod::Auto)), -0.05),
         ("shell", Arc::new(distance(&open, SignMethod::Unsigned)), 0.08),
         ("sheets", Arc::new(distance(&sheets, SignMethod::Normal)), 0.0),
+        ("soup", Arc::new(distance(&torus_soup, SignMethod::Auto)), 0.0),
+        ("tube", Arc::new(distance(&tube, SignMethod::Auto)), 0.0),
+        ("scene", Arc::new(distance(&scene, SignMethod::Auto)), 0.0),
         ("open_winding", Arc::new(WindingField { surface: prepared(&open), simd }), 0.5),
         ("closed_winding", Arc::new(WindingField { surface: prepared(&nested), simd }), 0.5),
         ("exact_mls", mls(&open, SignMethod::Winding, 0.0), 0.0),

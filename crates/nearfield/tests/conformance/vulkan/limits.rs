@@ -126,7 +126,7 @@ fn a_small_card_takes_a_mesh_in_parts_and_a_face_that_is_met_twice_counts_once()
         let hits = |backend: &dyn RayBackend| backend.raycast(origins, directions).unwrap();
         assert_same(&hits(found), &hits(expected), "nested shells");
         let bits = |backend: &dyn RayBackend| -> Vec<_> {
-            backend.winding_number(origins).unwrap().into_iter().map(f64::to_bits).collect()
+            backend.winding_number(origins, 0.0).unwrap().into_iter().map(f64::to_bits).collect()
         };
         assert_eq!(bits(found), bits(expected));
     }
