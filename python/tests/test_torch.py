@@ -273,5 +273,5 @@ def test_on_a_solid_the_gradient_points_outwards_however_it_is_stored(stored):
     faces = torch.tensor([[0, 2, 1], [0, 1, 3], [0, 3, 2], [1, 2, 3 + (stored == "cracked")]])
     ways = {"outwards": [faces], "both ways": [faces.flip(1), faces]}.get(stored, [faces.flip(1)])
     point = torch.tensor([[1.0, 1.0, 0.0]], dtype=torch.float64, requires_grad=True)
-    mesh_distance(point, vertices, torch.cat(ways)).sum().backward()
+    nft.mesh_distance(point, vertices, torch.cat(ways)).sum().backward()
     assert point.grad.tolist() == [[0, 0, -1]]

@@ -15,7 +15,7 @@ const NOTABLE: f64 = 0.01;
 
 /// The faces that have a reversed twin and are no wall between two bodies. They count once.
 pub struct Twins {
-    /// Whether a face is the later one of such a pair, or a copy of it.
+    /// Whether a face is the later one of such a pair, a copy of it, or a wall among such pairs.
     pub is_dropped: Vec<bool>,
     /// Whether it is the earlier one.
     pub is_kept: Vec<bool>,
@@ -56,15 +56,16 @@ impl Twins {
         for face in (0..twins.len()).filter(|&face| has_twin(face) && copies[face] == 1) {
             has_single[parts.root(face as u32) as usize] = true;
         }
-        // Within a double-sided assembly, a wall is stored twice each way.
-        let counts_once = |face: usize| {
-            let part = parts.root(face as u32) as usize;
-            has_twin(face) && wall_votes[part] <= 0 && !(has_single[part] && copies[face] == 2)
-        };
+        let is_double =
+            |face: usize| has_twin(face) && wall_votes[parts.root(face as u32) as usize] <= 0;
+        // Within a double-sided assembly, a wall is stored twice each way, and none of it is kept.
+        let is_wall =
+            |face: usize| copies[face] == 2 && has_single[parts.root(face as u32) as usize];
         let faces = || (0..twins.len()).into_par_iter().stoppable();
-        let is_kept: Vec<bool> = faces().map(|face| counts_once(face) && !is_later[face]).collect();
+        let is_kept: Vec<bool> =
+            faces().map(|face| is_double(face) && !is_later[face] && !is_wall(face)).collect();
         let mut is_dropped: Vec<bool> =
-            faces().map(|face| counts_once(face) && !is_kept[face]).collect();
+            faces().map(|face| is_double(face) && !is_kept[face]).collect();
         for repeat in topology.repeats() {
             is_dropped[repeat.face as usize] = is_dropped[repeat.original as usize];
         }
