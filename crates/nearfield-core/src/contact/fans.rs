@@ -147,10 +147,23 @@ pub fn in_star(
         Bounds { min: chord.min - bulge, max: chord.max + bulge }
     };
     let tree = BoxTree::new(star.iter().map(arc).zip(0..).collect());
+    // Faces on one edge all overlap and are no pairs, so runs with the same busiest edge are skipped.
+    let spoke = |&(_, item): &(Bounds, u32)| {
+        let (face, at) = star[item as usize];
+        let ends = [1, 2].map(|i| mesh.corners().0[face][(at + i) % 3]);
+        ends.into_iter().max_by_key(|&end| mesh.stars().of(end as usize).len())
+    };
+    let (spokes, mut run_ends): (Vec<_>, _) = (tree.items.iter().map(spoke).collect(), Vec::new());
+    for run in spokes.chunk_by(|a, b| a == b) {
+        let end = run_ends.len() + run.len();
+        run_ends.resize(end, end);
+    }
     for (at, &(own, first)) in tree.items.iter().enumerate() {
         checkpoint();
         tree.descend(&mut |bounds, items| {
-            let overlaps = items.start < at && bounds.gap_sq(own) == 0.0;
+            let shares_edge =
+                spokes[items.start] == spokes[at] && items.end <= run_ends[items.start];
+            let overlaps = items.start < at && !shares_edge && bounds.gap_sq(own) == 0.0;
             if overlaps && items.len() == 1 {
                 found(star[first as usize], star[tree.items[items.start].1 as usize]);
             }

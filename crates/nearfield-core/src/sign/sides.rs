@@ -6,7 +6,7 @@
 //! rounded number is constant, and is measured once. A flag too many costs only time, so the
 //! thresholds here are generous.
 
-use std::sync::atomic::{AtomicBool, AtomicU16, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU16, Ordering::Relaxed};
 
 use bytemuck::{Pod, Zeroable};
 use fearless_simd::{Level, dispatch};
@@ -18,7 +18,7 @@ use super::{Normals, SignMethod};
 use crate::backend::Search;
 use crate::contact::{self, Pair};
 use crate::cpu::{SimdLevel, nearest_faces, winding_number};
-use crate::geometry::{FACE, FIRST_EDGE};
+use crate::geometry::{FACE, FIRST_EDGE, Triangle};
 use crate::memory::{collect_large, large_zeroed};
 use crate::stop::Stoppable;
 use crate::surface::Surface;
@@ -36,6 +36,8 @@ const PROBES: usize = 3;
 const RIDDLED: usize = 8;
 /// How closely a winding number is estimated at a probe.
 const TOLERANCE: f64 = 0.03;
+/// A corner rests on a sheet within this share of its face's length.
+const RESTS: f64 = 1e-6;
 
 /// The bits of [`Side::flags`].
 pub mod flag {
@@ -102,6 +104,23 @@ struct Contacts<'a> {
     /// `None` if no face is to be clean.
     is_unclean: Option<Vec<AtomicBool>>,
     is_cut: Vec<AtomicBool>,
+    /// For each face of a solid, a bit for each corner that rests on the front of a sheet.
+    rests: Vec<AtomicU8>,
+    triangles: &'a [Triangle],
+    counts_inwards: bool,
+}
+
+impl Contacts<'_> {
+    fn note_resting(&self, solid: usize, sheet: usize) {
+        let (own, ground) = (&self.triangles[solid], &self.triangles[sheet]);
+        let counts = self.weights[solid].count * self.weights[sheet].count;
+        let sense = f64::from(if self.counts_inwards { -counts } else { counts }.signum());
+        if sense * own.normal.dot(ground.normal) < -0.99 {
+            let near = RESTS * own.width_and_length().1;
+            let rests = |i: usize| u8::from(ground.foot(own.corners[i]).distance <= near) << i;
+            self.rests[solid].fetch_or((0..3).map(rests).sum(), Relaxed);
+        }
+    }
 }
 
 impl contact::Search for Contacts<'_> {
@@ -115,6 +134,9 @@ impl contact::Search for Contacts<'_> {
     fn pair(&self, pair: Pair<'_>) {
         let [a, b] = pair.faces;
         let is_solid = |face: usize| self.weights[face].group == SOLIDS;
+        if is_solid(a) != is_solid(b) {
+            if is_solid(a) { self.note_resting(a, b) } else { self.note_resting(b, a) }
+        }
         let (marks, wanted) = match &self.is_unclean {
             _ if !is_solid(a) && !is_solid(b) => (&self.is_cut, [true; 2]),
             Some(touches) => (touches, [is_solid(b), is_solid(a)]),
@@ -209,7 +231,14 @@ impl Sides {
                 faces().map(|face| (reaches[face].load(Relaxed) == 0 || !is_sound(face)).into()),
             )
         });
-        let contacts = Contacts { weights, is_unclean, is_cut: large_zeroed(count) };
+        let contacts = Contacts {
+            weights,
+            is_unclean,
+            is_cut: large_zeroed(count),
+            rests: large_zeroed(if has_solids && pieces.sheets > 0 { count } else { 0 }),
+            triangles: &surface.triangles,
+            counts_inwards: pieces.counts_inwards,
+        };
         let is_complete = contact::find(surface, &contacts);
 
         let side = Side { flags: 0, solid_reach: ENDLESS, sheet_reach: ENDLESS };
@@ -224,6 +253,11 @@ impl Sides {
         if pieces.sheets > 0 {
             let is_cut = |face: usize| !is_complete || contacts.is_cut[face].load(Relaxed);
             mark_sheets(surface, weights, &shapes, is_cut, &mut sides);
+        }
+        // Under a solid that stands on a sheet, the two are equally close, and the sheet counts.
+        let resting = sides.iter_mut().zip(&contacts.rests);
+        for (own, _) in resting.filter(|(_, corners)| is_complete && corners.load(Relaxed) == 7) {
+            *own = Side { flags: flag::FRONT_INSIDE | flag::BACK_NEGATIVE, ..side };
         }
         Some(Self { faces: sides })
     }

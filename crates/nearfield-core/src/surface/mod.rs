@@ -195,11 +195,6 @@ impl Surface {
         self.parts.tree.get().is_some()
     }
 
-    /// Whether anything has been worked out of how the faces hang together.
-    pub fn has_topology(&self) -> bool {
-        self.parts.topology.get().is_some()
-    }
-
     pub(crate) fn topology(&self) -> &Topology {
         lazily(&self.parts.topology, || {
             let (corners, vertex_count) = weld(&self.triangles, &self.faces);

@@ -21,6 +21,9 @@ const WIDEST_AT_TIP: f64 = 0.02;
 const OF_WIDTH: f64 = 0.25;
 /// A gap below this share of an edge's length is a crack whatever the faces are like.
 const HAIRLINE: f64 = 1e-5;
+/// A gap counts so many times if the faces disagree, once this share of the length is added.
+const DISAGREEMENT: f64 = 4.0;
+const ROUNDING: f64 = 1e-9;
 /// An edge is held against so many others of its cell, and so many in the tree.
 const NEIGHBOURS_IN_CELL: usize = 24;
 const MOST_CANDIDATES: usize = 256;
@@ -88,12 +91,12 @@ impl<'a> Bank<'a> {
         (self.along() / self.length).cross(point - self.ends[0]).length()
     }
 
-    /// A key that sorts matches by their gap, with all those last whose faces disagree.
+    /// A key that sorts matches by their gap.
     #[inline(always)]
     fn rank(&self, other: &Self, gap: f64) -> u64 {
-        let disagrees = self.along().dot(other.along()) >= 0.0;
-        let share = (gap / self.length) as f32;
-        entry(u32::from(disagrees) << 31 | share.to_bits(), other.half_edge)
+        let (disagrees, share) = (self.along().dot(other.along()) >= 0.0, gap / self.length);
+        let share = if disagrees { DISAGREEMENT * (share + ROUNDING) } else { share };
+        entry((share as f32).to_bits(), other.half_edge)
     }
 
     /// The larger gap between the ends of two edges, if they are the two sides of a crack.
@@ -155,6 +158,13 @@ fn cell_key(level: u64, cell: [i64; 3]) -> u32 {
     cell.into_iter().fold(block >> 9, |key, at| key << 3 | (at & 7) as u32)
 }
 
+/// The gap between two mates over the width of the narrower face. It is about 1 if they were matched
+/// across a needle or a thin wall.
+pub fn doubt(triangles: &[Triangle], topology: &Topology, edges: [u32; 2]) -> f64 {
+    let [own, mate] = edges.map(|half_edge| Bank::new(triangles, topology, half_edge));
+    mate.distance_from_line(own.middle()) / own.width().min(mate.width()).max(f64::MIN_POSITIVE)
+}
+
 /// For each half-edge the boundary edge that lies along it, or [`NONE`]. It is empty if none does.
 /// Where several do, as at a T-junction, it is the one at its middle.
 pub fn find_mates(triangles: &[Triangle], topology: &Topology) -> Vec<u32> {
@@ -167,12 +177,12 @@ pub fn find_mates(triangles: &[Triangle], topology: &Topology) -> Vec<u32> {
     match_ends(triangles, topology, &best);
 
     // An edge beside a needle also matches the needle's far side, which has a much better mate.
-    let share = |rank: u64| f32::from_bits((rank >> 32) as u32).abs();
+    let share = |rank: u64| f64::from(f32::from_bits((rank >> 32) as u32));
     let settled = |(half_edge, rank): (usize, &AtomicU64)| {
         let rank = rank.load(Relaxed);
         let theirs = best.get(rank as u32 as usize).map(|rank| rank.load(Relaxed));
         let is_fair = |theirs: u64| {
-            theirs as u32 as usize == half_edge || share(rank) <= 4.0 * share(theirs) + 1e-9
+            theirs as u32 as usize == half_edge || share(rank) <= 4.0 * share(theirs) + ROUNDING
         };
         if theirs.is_some_and(is_fair) { rank as u32 } else { NONE }
     };

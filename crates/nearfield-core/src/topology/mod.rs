@@ -22,7 +22,7 @@ pub use seams::{Mended, Seams};
 pub use shells::{Components, Forest};
 pub use stars::Stars;
 pub use twins::Twins;
-pub use weld::weld;
+pub use weld::{weld, weld_near};
 
 use crate::geometry::{Triangle, Vec3};
 use crate::memory::{bytes_of, collect_large};

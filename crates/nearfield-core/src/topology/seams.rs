@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use rayon::prelude::*;
 
-use super::cracks::find_mates;
+use super::cracks::{doubt, find_mates};
 use super::{Corners, Edge, Forest, Loops, NONE, Stars, Topology, Weight, segment};
 use crate::geometry::{Triangle, Vec3};
 use crate::memory::{bytes_of, collect_large, large_zeroed};
@@ -15,6 +15,8 @@ use crate::surface::lazily;
 const SAME_END: f64 = 0.25;
 /// Faces are turned to suit those across a crack only if it is this share of their boundary.
 const TELLING_SEAM: f64 = 0.3;
+/// Faces that agree across a crack are joined at once if its [`doubt`] is below this.
+const SURE: f64 = 0.1;
 
 /// What joins the faces across cracks.
 #[derive(Default)]
@@ -125,7 +127,8 @@ fn mean_positions(
     means
 }
 
-/// Joins the faces that agree across cracks, and then turns those sets to suit most of the area.
+/// Joins the faces that surely agree across cracks, then those sets by their surest seams, and turns
+/// them to suit most of the area.
 fn turned(
     triangles: &[Triangle],
     topology: &Topology,
@@ -133,9 +136,10 @@ fn turned(
     agrees: impl Fn(u32, u32) -> bool + Sync,
 ) -> Vec<bool> {
     let forest = Forest::of(&topology.shells);
+    let doubt = |own: u32| doubt(triangles, topology, [own, mates[own as usize]]);
     let joins = |&own: &u32| {
         let mate = mates[own as usize];
-        let joins = mate != NONE && agrees(own, mate);
+        let joins = mate != NONE && agrees(own, mate) && doubt(own) < SURE;
         if joins {
             forest.unite(own / 3, mate / 3);
         }
@@ -148,19 +152,28 @@ fn turned(
 
     // For each set, by how much its opposed seams exceed a telling share of its boundary.
     let (mut excess, mut areas) = (vec![0.0; count], vec![0.0; count]);
-    for &own in &open {
-        let ([a, b], is_seam) = (segment(triangles, own), mates[own as usize] != NONE);
-        excess[set(own) as usize] += (f64::from(is_seam) - TELLING_SEAM) * (b - a).length();
+    let mut seams = Vec::new();
+    for own in open {
+        checkpoint();
+        let ([a, b], mate) = (segment(triangles, own), mates[own as usize]);
+        if mate == NONE || !agrees(own, mate) {
+            excess[set(own) as usize] +=
+                (f64::from(mate != NONE) - TELLING_SEAM) * (b - a).length();
+        }
+        if mate != NONE && set(own) != set(mate) {
+            seams.push((doubt(own).to_bits(), own, mate));
+        }
     }
+    seams.par_sort_unstable();
     // Member `2 * set` is a set as it is, and the next one is that set turned.
     let ways = Forest::new(2 * count);
-    for &own in open.iter().filter(|&&own| mates[own as usize] != NONE) {
+    for (_, own, mate) in seams {
         checkpoint();
-        let [a, b] = [set(own), set(mates[own as usize])];
-        if excess[a as usize].max(excess[b as usize]) > 0.0 && ways.root(2 * a) != ways.root(2 * b)
-        {
-            ways.unite(2 * a, 2 * b + 1);
-            ways.unite(2 * a + 1, 2 * b);
+        let ([a, b], opposed) = ([set(own), set(mate)], u32::from(!agrees(own, mate)));
+        let is_telling = opposed == 0 || excess[a as usize].max(excess[b as usize]) > 0.0;
+        if is_telling && ways.root(2 * a) != ways.root(2 * b + 1 - opposed) {
+            ways.unite(2 * a, 2 * b + opposed);
+            ways.unite(2 * a + 1, 2 * b + 1 - opposed);
         }
     }
     let ways: Vec<u32> = (0..count as u32).map(|set| ways.root(2 * set)).collect();

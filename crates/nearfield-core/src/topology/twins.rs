@@ -24,63 +24,71 @@ pub struct Twins {
 impl Twins {
     /// `None` if there are none, or only a few loose flaps, which do no harm as they cancel.
     pub fn find(triangles: &[Triangle], topology: &Topology) -> Option<Self> {
-        let (twins, is_later) = pair_faces(topology)?;
-        let has_twin = |face: usize| twins[face] != NONE;
+        let pairs = pair_faces(topology);
+        let mut faces: Vec<usize> = pairs.keys().copied().collect();
+        faces.par_sort_unstable();
+        let member = |face: usize| faces.binary_search(&face).ok().map(|at| at as u32);
 
         // A wall ends where two other faces meet, and a double-sided part where fewer do.
-        let (parts, mut votes) = (Forest::new(twins.len()), Vec::new());
-        for face in (0..twins.len()).filter(|&face| has_twin(face)) {
-            parts.unite(face as u32, twins[face]);
-            let partners = topology.across[3 * face..][..3].iter().map(|partner| partner / 3);
-            votes.extend(partners.filter(|&other| other == twins[face]).map(|_| (face, -1)));
+        let (parts, mut votes) = (Forest::new(faces.len()), Vec::new());
+        for (&face, own) in faces.iter().zip(0..) {
+            checkpoint();
+            let twin = pairs[&face].twin;
+            parts.unite(own, member(twin)?);
+            let partners = topology.across[3 * face..][..3].iter().map(|&edge| edge as usize / 3);
+            votes.extend(partners.filter(|&other| other == twin).map(|_| (own, -1)));
         }
-        for uses in topology.odd.iter() {
-            let mut twinned = topology.proper_faces(uses).filter(|&face| has_twin(face));
+        for uses in topology.odd.iter().filter(|uses| uses.len() > 1 && !faces.is_empty()) {
+            let mut twinned = topology.proper_faces(uses).filter_map(member);
             let Some(first) = twinned.next() else { continue };
-            let count = 1 + twinned.map(|other| parts.unite(first as u32, other as u32)).count();
-            if count == 2 {
+            if twinned.map(|other| parts.unite(first, other)).count() == 1 {
                 votes.push((first, if topology.proper_faces(uses).count() >= 4 { 2 } else { -2 }));
             }
         }
+        let part = |member: usize| parts.root(member as u32) as usize;
         // For each part the balance of its votes, and by how much its faces outnumber them.
-        let (mut wall_votes, mut surplus) = (vec![0i64; twins.len()], vec![0i64; twins.len()]);
-        for (face, vote) in votes {
-            let part = parts.root(face as u32) as usize;
-            wall_votes[part] += vote;
-            surplus[part] -= i64::abs(vote);
+        let (mut wall_votes, mut surplus) = (vec![0i64; faces.len()], vec![0i64; faces.len()]);
+        for (member, vote) in votes {
+            wall_votes[part(member as usize)] += vote;
+            surplus[part(member as usize)] -= i64::abs(vote);
         }
 
-        let mut has_single = vec![false; twins.len()];
-        let mut copies = vec![1; twins.len()];
-        topology.repeats().for_each(|repeat| copies[repeat.original as usize] += 1);
-        for face in (0..twins.len()).filter(|&face| has_twin(face) && copies[face] == 1) {
-            has_single[parts.root(face as u32) as usize] = true;
-        }
-        let is_double =
-            |face: usize| has_twin(face) && wall_votes[parts.root(face as u32) as usize] <= 0;
+        let (mut copies, mut has_single) = (vec![1; faces.len()], vec![false; faces.len()]);
+        let originals = topology.repeats().filter_map(|repeat| member(repeat.original as usize));
+        originals.for_each(|member| copies[member as usize] += 1);
+        (0..faces.len()).filter(|&at| copies[at] == 1).for_each(|at| has_single[part(at)] = true);
         // Within a double-sided assembly, a wall is stored twice each way, and none of it is kept.
-        let is_wall =
-            |face: usize| copies[face] == 2 && has_single[parts.root(face as u32) as usize];
-        let faces = || (0..twins.len()).into_par_iter().stoppable();
-        let is_kept: Vec<bool> =
-            faces().map(|face| is_double(face) && !is_later[face] && !is_wall(face)).collect();
-        let mut is_dropped: Vec<bool> =
-            faces().map(|face| is_double(face) && !is_kept[face]).collect();
-        for repeat in topology.repeats() {
-            is_dropped[repeat.face as usize] = is_dropped[repeat.original as usize];
-        }
+        let is_wall = |at: usize| copies[at] == 2 && has_single[part(at)];
+        let (kept, dropped): (Vec<_>, Vec<_>) = (0..faces.len())
+            .filter(|&at| wall_votes[part(at)] <= 0)
+            .partition(|&at| !pairs[&faces[at]].is_later && !is_wall(at));
+
         // A part may enclose a volume if it has clearly more faces than edges at its border.
-        for face in (0..twins.len()).filter(|&face| is_kept[face]) {
-            surplus[parts.root(face as u32) as usize] += 2;
-        }
-        let encloses =
-            |face: usize| is_kept[face] && surplus[parts.root(face as u32) as usize] >= 8;
+        kept.iter().for_each(|&at| surplus[part(at)] += 2);
         let is_notable = || {
-            let kept = triangles.iter().zip(&is_kept).filter(|(_, is_kept)| **is_kept);
-            let kept: f64 = kept.map(|(triangle, _)| triangle.area()).sum();
-            kept > 0.0 && kept > NOTABLE * triangles.iter().map(Triangle::area).sum::<f64>()
+            let kept: f64 = kept.iter().map(|&at| triangles[faces[at]].area()).sum();
+            let sums = triangles.par_chunks(4096).map(|some| some.iter().map(Triangle::area).sum());
+            kept > 0.0 && kept > NOTABLE * sums.collect::<Vec<f64>>().iter().sum::<f64>()
         };
-        ((0..twins.len()).any(encloses) || is_notable()).then_some(Self { is_dropped, is_kept })
+        if kept.is_empty() || !(kept.iter().any(|&at| surplus[part(at)] >= 8) || is_notable()) {
+            return None;
+        }
+        let [is_kept, mut is_dropped] = [kept, dropped].map(|members| {
+            let mut flags = vec![false; triangles.len()];
+            members.into_iter().for_each(|at| flags[faces[at]] = true);
+            flags
+        });
+        for repeat in topology.repeats() {
+            let original = repeat.original as usize;
+            is_dropped[repeat.face as usize] = is_dropped[original];
+        }
+        Some(Self { is_dropped, is_kept })
+    }
+
+    /// The same pairs taken for walls, of which neither side is kept.
+    pub fn as_walls(&self) -> Self {
+        let both = self.is_dropped.iter().zip(&self.is_kept).map(|(dropped, kept)| dropped | kept);
+        Self { is_dropped: both.collect(), is_kept: vec![false; self.is_kept.len()] }
     }
 
     /// The topology of the faces that are left. The others are collapsed into their first corners.
@@ -88,13 +96,29 @@ impl Twins {
         let faces = topology.corners.0.par_iter().zip(&self.is_dropped);
         let left =
             faces.map(|(&corners, &dropped)| if dropped { [corners[0]; 3] } else { corners });
-        Topology::new(Corners(left.collect()), topology.stars.vertex_count())
+        // Each vertex of a topology has a face, so those that are left are numbered anew.
+        let (mut left, mut count): (Vec<_>, _) = (left.collect(), 0);
+        let mut numbers = vec![NONE; topology.stars.vertex_count()];
+        for vertex in left.as_flattened_mut() {
+            let number = &mut numbers[*vertex as usize];
+            if *number == NONE {
+                (*number, count) = (count, count + 1);
+            }
+            *vertex = *number;
+        }
+        Topology::new(Corners(left), count as usize)
     }
 }
 
-/// For each proper face its twin or [`NONE`], and whether it is the later one. The two sides of a
-/// polygon may be cut into triangles differently; each face then has the first of the other side.
-fn pair_faces(topology: &Topology) -> Option<(Vec<u32>, Vec<bool>)> {
+/// What a face is paired with.
+struct Pairing {
+    twin: usize,
+    is_later: bool,
+}
+
+/// The proper faces that have a twin. The two sides of a polygon may be cut into triangles
+/// differently; each face then has the first of the other side.
+fn pair_faces(topology: &Topology) -> HashMap<usize, Pairing> {
     let Topology { corners, across, shells, .. } = topology;
     let is_unjoined =
         |half_edge: usize| across[half_edge] == NONE && !topology.is_free(half_edge as u32);
@@ -105,11 +129,7 @@ fn pair_faces(topology: &Topology) -> Option<(Vec<u32>, Vec<bool>)> {
     };
     let faces: Vec<usize> =
         (0..corners.0.len()).into_par_iter().stoppable().filter(may_have_twin).collect();
-    if faces.is_empty() {
-        return None;
-    }
-    let (mut twins, mut by_corners) = (vec![NONE; corners.0.len()], HashMap::default());
-    let mut is_later = vec![false; twins.len()];
+    let (mut pairs, mut by_corners) = (HashMap::default(), HashMap::default());
     by_corners.reserve(faces.len());
     for &face in &faces {
         checkpoint();
@@ -117,14 +137,14 @@ fn pair_faces(topology: &Topology) -> Option<(Vec<u32>, Vec<bool>)> {
         key.sort_unstable();
         // Two proper faces with the same corners walk them in opposite directions.
         if let Some(other) = by_corners.insert(key, face) {
-            (twins[face], twins[other]) = (other as u32, face as u32);
-            is_later[face] = true;
+            pairs.insert(other, Pairing { twin: face, is_later: false });
+            pairs.insert(face, Pairing { twin: other, is_later: true });
         }
     }
 
     // For each shell its faces, its border's edges, and a hash of that border each way round.
     let mut borders = HashMap::<u32, (Vec<usize>, usize, [u64; 2])>::default();
-    for &face in faces.iter().filter(|&&face| twins[face] == NONE) {
+    for &face in faces.iter().filter(|face| !pairs.contains_key(*face)) {
         let (members, edges, hashes) = borders.entry(shells.label[face]).or_default();
         members.push(face);
         for half_edge in (3 * face..3 * face + 3).filter(|&half_edge| is_unjoined(half_edge)) {
@@ -142,13 +162,16 @@ fn pair_faces(topology: &Topology) -> Option<(Vec<u32>, Vec<bool>)> {
     for (members, _, [forwards, backwards]) in &polygons {
         match by_border.remove(backwards) {
             Some(earlier) => {
-                earlier.iter().for_each(|&face| twins[face] = members[0] as u32);
-                for &face in members {
-                    (twins[face], is_later[face]) = (earlier[0] as u32, true);
+                for (own, other, is_later) in
+                    [(earlier, &members[..], false), (members, earlier, true)]
+                {
+                    pairs.extend(
+                        own.iter().map(|&face| (face, Pairing { twin: other[0], is_later })),
+                    );
                 }
             }
             None => _ = by_border.insert(*forwards, members),
         }
     }
-    Some((twins, is_later))
+    pairs
 }

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use foldhash::fast::RandomState;
 use rayon::prelude::*;
 
-use super::{Corners, NONE};
+use super::{Corners, Forest, NONE};
 use crate::geometry::{Triangle, Vec3};
 use crate::memory::{collect_large, large_zeroed, prefetch_line};
 use crate::stop::{Stoppable, checkpoint};
@@ -110,6 +110,25 @@ pub fn weld(triangles: &[Triangle], faces: &[[u32; 3]]) -> (Corners, usize) {
     };
     let corners = faces.par_iter().stoppable().map(|&[a, b, c]| [number(a), number(b), number(c)]);
     (Corners(collect_large(corners)), count as usize)
+}
+
+/// As [`weld`], but vertices that are much nearer than `cell` are one too. Those that one grid of
+/// such cells keeps apart meet in a second.
+pub fn weld_near(triangles: &[Triangle], faces: &[[u32; 3]], cell: f64) -> (Corners, usize) {
+    let origin = triangles[0].corners[0];
+    let [(first, count), (second, more)] = [0.29, 0.79].map(|shift| {
+        let snap =
+            |at: Vec3| ((at - origin) / cell).to_array().map(|at| (at + shift).floor()).into();
+        let snapped =
+            triangles.par_iter().stoppable().map(|face| Triangle::new(face.corners.map(snap)));
+        weld(&collect_large(snapped), faces)
+    });
+    let forest = Forest::new(count + more);
+    let corners = first.0.as_flattened().par_iter().zip(second.0.as_flattened()).stoppable();
+    corners.for_each(|(&a, &b)| forest.unite(a, count as u32 + b));
+    let (numbers, count) = forest.numbered();
+    let corners = first.0.par_iter().map(|face| face.map(|vertex| numbers[vertex as usize]));
+    (Corners(collect_large(corners)), count)
 }
 
 /// For each vertex one more than any corner that uses it, and else [`UNUSED`].

@@ -144,3 +144,60 @@ impl<S: Simd, V: PairVisitor> Visitor<S> for Near<'_, V> {
         self.visitor.visit(block);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use fearless_simd::{Level, dispatch};
+
+    use super::*;
+    use crate::geometry::Triangle;
+    use crate::surface::Surface;
+
+    impl PairVisitor for Vec<u32> {
+        fn cutoff(&self) -> f32 {
+            0.0
+        }
+
+        fn skips(&self, _: u32) -> bool {
+            false
+        }
+
+        fn visit(&mut self, leaf: u32) {
+            self.push(leaf);
+        }
+    }
+
+    fn surface(corners: impl Iterator<Item = [Vec3; 3]>) -> Surface {
+        let vertices: Vec<[f64; 3]> = corners.flatten().map(Vec3::to_array).collect();
+        let faces: Vec<_> =
+            (0..vertices.len() as u32).step_by(3).map(|at| [at, at + 1, at + 2]).collect();
+        Surface::new(vertices[..].into(), &faces).unwrap()
+    }
+
+    #[test]
+    fn a_moved_leaf_meets_the_leaves_that_it_touches_and_few_others() {
+        let tile = |at: u32| {
+            let corner = Vec3::new(f64::from(at % 40), f64::from(at / 40), 0.0);
+            [corner, corner + Vec3::AXES[0], corner + Vec3::AXES[1]]
+        };
+        let motion = Motion::shifting(Vec3::new(7.0, -300.0, 2.0))
+            .after(&Motion::turning(Vec3::new(0.3, 1.0, 0.2)));
+        // Once it is moved, each face of the second mesh stands on the face of the first with its number.
+        let standing = |at: u32| {
+            let foot = Triangle::new(tile(at)).middle();
+            let corners = [foot, foot + Vec3::AXES[2], foot + Vec3::new(0.1, 0.1, 1.0)];
+            corners.map(|corner| motion.inverse().apply(corner))
+        };
+        let (floor, posts) = (surface((0..1600).map(tile)), surface((0..400).map(standing)));
+        let (to, from) = (floor.tree(), posts.tree());
+        for (leaf, bounds) in from.blocks[from.first_leaf as usize..].iter().zip(from.leaf_boxes())
+        {
+            let (moved, mut met) = (bounds.moved(from, &motion, to), Vec::new());
+            dispatch!(Level::new(), simd => to.leaves_near(simd, &moved, &mut met));
+            let faces: Vec<u32> =
+                met.iter().flat_map(|&leaf| to.blocks[leaf as usize].used_links()).collect();
+            assert!(leaf.used_links().all(|face| faces.contains(&face)));
+            assert!(faces.len() < 300, "{}", faces.len());
+        }
+    }
+}

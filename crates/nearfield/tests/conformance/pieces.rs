@@ -1,5 +1,7 @@
 //! The default sign on solids and sheets as users bring them.
 
+use std::f64::consts::TAU;
+
 use fastrand::Rng;
 use nearfield_core::geometry::Vec3;
 use nearfield_core::sign::{SignMethod, Signer, Undefined};
@@ -92,6 +94,88 @@ fn what_is_stored_both_ways_counts_once_but_a_shared_wall_cancels() {
     check("squares", &outer.clone().with(Shape::soup(backs)), &[(middle, -0.8)]);
     let backends = Backends::new("cube", &both_ways(&outer));
     assert_eq!(backends.contains(&[middle, [3.0; 3]]), [true, false]);
+}
+
+#[test]
+fn a_wall_between_two_cells_is_no_border_however_it_is_stored() {
+    let beside_wall = [([0.9, 0.5, 0.5], -0.1), ([1.1, 0.5, 0.5], -0.1), ([1.0, 0.5, 2.0], 1.0)];
+    for steps in [1, 4] {
+        let (left, right) = (Shape::cube(steps), Shape::cube(steps).placed(1.0, [1.0, 0.0, 0.0]));
+        let open = right.without(|corners| corners.iter().all(|at| at.x == 1.0));
+        let once = check("once", &left.clone().with(open), &beside_wall);
+        let cracked = check("cracked", &left.with(right).shrunk(1e-7), &beside_wall);
+        assert_eq!((once.solid, cracked.solid), (Some(true), Some(true)));
+    }
+}
+
+#[test]
+fn a_double_sided_solid_has_an_inside_though_its_sides_differ() {
+    let (front, inside) = (Shape::cube(3), [([0.5, 0.5, 0.25], -0.25), ([0.5, 0.5, 2.0], 1.0)]);
+    let mut rng = Rng::with_seed(0);
+    let both = front.clone().with(front.clone().reversed()).shrunk(0.0);
+    let parted = both.map(|at| at + uniform(&mut rng) * 1e-9);
+    assert_eq!(check("parted", &parted, &inside).solids, Some(1));
+
+    let finer = Backends::new("finer", &front.clone().with(Shape::cube(7).reversed()));
+    assert_eq!(signed(&finer, &inside.map(|row| row.0), SignMethod::Auto), [-0.25, 1.0]);
+    let hollow = front.clone().with(front.placed(1.0 - 2e-8, [1e-8; 3]).reversed());
+    assert!(signed(&Backends::new("hollow", &hollow), &[[0.5; 3]], SignMethod::Auto)[0] > 0.0);
+}
+
+#[test]
+fn a_flipped_patch_of_a_thin_pipe_is_turned() {
+    let profile = [(0.95, 0.0), (1.0, 0.0), (1.0, 3.0), (0.95, 3.0)];
+    for flipped in 0..4 {
+        let patches = [70, 90, 110, 100].into_iter().enumerate().map(|(part, steps)| {
+            let patch = Shape::patch([steps, 1], |i, j| {
+                let (radius, z) = profile[(part + j as usize) % 4];
+                let (sine, cosine) = (TAU * f64::from(i % steps) / f64::from(steps)).sin_cos();
+                Vec3::new(radius * cosine, radius * sine, z)
+            });
+            if part == flipped { patch.reversed() } else { patch }
+        });
+        let backends = Backends::new(flipped, &patches.reduce(Shape::with).unwrap());
+        let points = [0.0, 0.9, 0.975, 1.05].map(|x| [x, 0.0, 1.5]);
+        let found = signed(&backends, &points, SignMethod::Auto);
+        assert_eq!(
+            found.iter().map(|&one| one < 0.0).collect::<Vec<_>>(),
+            [false, false, true, false]
+        );
+        assert_eq!(backends.surface.description().cracks, Some(4), "patch {flipped}");
+    }
+}
+
+#[test]
+fn cracked_faces_that_face_either_way_are_one_solid_however_thin() {
+    let mut rng = Rng::with_seed(0);
+    let plate = Shape::cube(4).map(|at| Vec3::new(at.x.powi(5), at.y, 0.01 * at.z)).shrunk(1e-9);
+    let turned = plate.triangles().map(|[a, b, c]| if rng.bool() { [a, c, b] } else { [a, b, c] });
+    let expected = [([0.5, 0.5, 0.004], -0.004), ([0.5, 0.5, 1.01], 1.0), ([0.5, 0.5, -1.0], 1.0)];
+    assert_eq!(check("plate", &Shape::soup(turned), &expected).cracks, Some(1));
+}
+
+#[test]
+fn furniture_is_no_lid_for_the_door_of_a_room() {
+    let room = Shape::cube(12).map(|at| Vec3::new(6.0 * at.x, 5.0 * at.y, 3.0 * at.z)).reversed();
+    let is_door = |at: &Vec3| at.x == 0.0 && (1.2..2.6).contains(&at.y) && at.z < 2.1;
+    let chest = Shape::block([2.0, 2.0, 0.0], [4.0, 3.0, 1.0]);
+    let furnished = (room.without(|corners| corners.iter().all(is_door)))
+        .with(chest.without(|corners| corners.iter().all(|at| at.z == 0.0)));
+    check(
+        "room",
+        &furnished,
+        &[([3.0, 2.5, 2.5], 0.5), ([3.0, 2.5, 1.5], 0.5), ([7.0, 2.0, 2.0], -1.0)],
+    );
+}
+
+#[test]
+fn under_a_solid_that_stands_on_a_sheet_is_below_the_sheet() {
+    let ground = Shape::patch([5; 2], |i, j| Vec3::new(i.into(), j.into(), 0.0) * 20.0);
+    let expected =
+        [([48.0, 51.0, -3.0], -3.0), ([48.0, 51.0, 1.0], -1.0), ([48.0, 51.0, 12.0], 2.0)];
+    let house = Shape::cube(2).placed(10.0, [45.0, 45.0, 0.0]);
+    check("house", &house.clone().with(ground.clone()), &expected);
+    check("inside out", &house.reversed().with(ground), &expected);
 }
 
 #[test]

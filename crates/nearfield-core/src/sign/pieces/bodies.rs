@@ -6,9 +6,9 @@
 use fearless_simd::dispatch;
 use rayon::prelude::*;
 
-use super::fragments::{Fragments, Measure};
+use super::fragments::{Border, Fragments, Measure};
 use crate::cpu::SimdLevel;
-use crate::geometry::Vec3;
+use crate::geometry::{Bounds, Vec3};
 use crate::stop::Stoppable;
 use crate::winding::curtain::Rim;
 
@@ -24,6 +24,8 @@ const FLATTEST: f64 = 0.5;
 const SAMPLES: usize = 128;
 /// So many of the largest open fragments are left out in turn, to see if the rest close a solid.
 const LEFT_OUT: usize = 3;
+/// A lid's middle is within this share of its opening's size from that.
+const NEAR: f64 = 0.3;
 /// A fragment is small with less than this share of the area of all those like it.
 pub const SMALL: f64 = 0.01;
 
@@ -60,6 +62,25 @@ fn closure(all: &Fragments<'_>, fragments: &[usize], others: &[usize]) -> Option
     (on_faces <= SOLID || (on_faces <= POROUS && mean(outwards) <= CLEAR)).then_some(on_faces)
 }
 
+/// The share of a fragment's surface that is missing, but for what `lids` lie within its openings.
+fn lack(all: &Fragments<'_>, fragment: usize, lids: &[usize]) -> f64 {
+    let area = all.measures[fragment].area;
+    let uncovered = |border: Border<'_>| {
+        if lids.is_empty() || border.area < 0.1 * SMALL * area {
+            return border.area;
+        }
+        let opening =
+            Bounds::around(border.edges.iter().map(|edge| all.mesh.position(edge.start())));
+        let is_near = |at: Vec3| opening.gap_sq(Bounds::around([at])) <= NEAR * NEAR * border.area;
+        let lids =
+            lids.iter().map(|&lid| all.measures[lid]).filter(|lid| is_near(lid.bounds.centre()));
+        (border.area - lids.map(|lid| lid.flux.length()).sum::<f64>()).max(0.0)
+    };
+    let missing: f64 =
+        all.borders(fragment).filter(|border| border.is_opening).map(uncovered).sum();
+    missing / (missing + area)
+}
+
 /// The bodies, and the fragments that are in none, largest first.
 pub fn find(all: &Fragments<'_>) -> (Vec<Body>, Vec<usize>) {
     let total: f64 = all.measures.iter().map(|measure| measure.area).sum();
@@ -70,9 +91,7 @@ pub fn find(all: &Fragments<'_>) -> (Vec<Body>, Vec<usize>) {
         if is_flap || (!all.is_closed(fragment) && closure(all, &[fragment], &[]).is_none()) {
             return rayon::iter::Either::Right(fragment);
         }
-        let openings = all.borders(fragment).filter(|border| border.is_opening);
-        let missing: f64 = openings.map(|border| border.area).sum();
-        let lack = missing / (missing + measure.area);
+        let lack = lack(all, fragment, &[]);
         rayon::iter::Either::Left(Body { fragments: vec![fragment], measure, lack })
     };
     let (mut bodies, mut loose): (Vec<Body>, Vec<usize>) =
@@ -109,12 +128,14 @@ pub fn find(all: &Fragments<'_>) -> (Vec<Body>, Vec<usize>) {
                 let open = largest.filter(|body| !all.is_closed(body.fragments[0]));
                 match open.min_by(|a, b| gap(a).total_cmp(&gap(b))) {
                     Some(body) => {
-                        body.lack = (body.lack - measure.area / body.measure.area).max(0.0);
                         body.measure = body.measure.plus(measure);
                         body.fragments.push(fragment);
                     }
                     None => loose.push(fragment),
                 }
+            }
+            for body in bodies.iter_mut().filter(|body| body.fragments.len() > 1) {
+                body.lack = lack(all, body.fragments[0], &body.fragments[1..]);
             }
             break;
         }

@@ -2,9 +2,9 @@
 //!
 //! A fragment is a shell that is closed by itself, or the open shells that share edges.
 
-use foldhash::HashMap;
 use rayon::prelude::*;
 
+use super::counts;
 use crate::geometry::{Bounds, Triangle, Vec3};
 use crate::memory::{collect_large, large_zeroed};
 use crate::stop::{Stoppable, checkpoint};
@@ -116,7 +116,7 @@ fn starts(keys: impl Iterator<Item = u32>, count: usize) -> Vec<u32> {
 impl<'a> Fragments<'a> {
     pub fn new(mesh: Mended<'a>) -> Self {
         let (topology, (shell, shell_count)) = (mesh.topology, mesh.shells().numbered());
-        let mut weights = counted_once(mesh, &shell, shell_count);
+        let mut weights = counts::weights(mesh, &shell, shell_count);
         let (mut boundary, (shells, areas)) =
             rayon::join(|| mesh.boundary(&weights), || measure(mesh, &weights, shell_count));
 
@@ -246,37 +246,6 @@ impl<'a> Fragments<'a> {
         }
         samples
     }
-}
-
-/// Weights by shell in which a repeated face counts once, unless its copies balance the edges of its
-/// shell, as where two bodies share a face.
-fn counted_once(mesh: Mended<'_>, shell: &[u32], shell_count: usize) -> Vec<Weight> {
-    let (topology, turned) = (mesh.topology, mesh.turned());
-    let once = |face: usize| i32::from(topology.proper[face]) * if turned[face] { -1 } else { 1 };
-    let faces = shell.par_iter().enumerate().stoppable();
-    let mut weights =
-        collect_large(faces.map(|(face, &group)| Weight { count: once(face), group }));
-    let mut copies = HashMap::<usize, i32>::default();
-    topology.repeats().for_each(|repeat| *copies.entry(repeat.original as usize).or_insert(1) += 1);
-    if copies.is_empty() || topology.non_manifold_edges == 0 {
-        return weights;
-    }
-    let mut votes = vec![0i64; shell_count];
-    for uses in topology.odd.iter().filter(|uses| uses.len() > 2) {
-        let (mut single, mut multiple) = (0, 0);
-        for &used in uses {
-            let face = used as usize / 3;
-            let step = if topology.corners.ascends(used) { once(face) } else { -once(face) };
-            (single, multiple) = (single + step, multiple + step * copies.get(&face).unwrap_or(&1));
-        }
-        for face in topology.proper_faces(uses).filter(|face| copies.contains_key(face)) {
-            votes[shell[face] as usize] += i64::from(single != 0) - i64::from(multiple != 0);
-        }
-    }
-    for (face, copies) in copies.into_iter().filter(|&(face, _)| votes[shell[face] as usize] > 0) {
-        weights[face].count *= copies;
-    }
-    weights
 }
 
 /// The measure of each group, and each face's area as often as it counts.

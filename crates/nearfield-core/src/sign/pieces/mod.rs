@@ -4,6 +4,7 @@
 //! [`nesting`] tells solids from cavities and rooms. The rest are [`sheets`], or stray faces.
 
 mod bodies;
+mod counts;
 mod fragments;
 mod nesting;
 mod sheets;
@@ -15,9 +16,10 @@ use rayon::prelude::*;
 pub(crate) use sheets::SheetFace;
 
 use super::SignMethod;
+use crate::geometry::{Triangle, Vec3};
 use crate::memory::bytes_of;
 use crate::surface::{Surface, lazily};
-use crate::topology::{Mended, Seams, Twins, Weight};
+use crate::topology::{Mended, Seams, Topology, Twins, Weight, weld_near};
 use crate::winding::{SOLIDS, Winding};
 use bodies::Body;
 use fragments::{Fragments, Measure};
@@ -28,6 +30,8 @@ use sheets::Sheet;
 const SPECK: f64 = 0.001;
 /// A piece whose side is undefined is worth a warning with this share of the mesh's area.
 const NOTABLE: f64 = 0.1;
+/// A front and a back that only gaps keep apart are welded by this share of the faces' mean size.
+const WELDED: f64 = 3e-4;
 
 /// Why much of a mesh has no side.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,6 +58,10 @@ pub struct Pieces {
     pub undefined: Option<Undefined>,
     /// Whether the mesh is one sheet in one plane, whose solid angle and normals give the same sides.
     pub(crate) is_flat: bool,
+    /// Whether the solids' faces point inwards as they count.
+    pub(crate) counts_inwards: bool,
+    /// Whether much of the area is closed about no volume.
+    cancels: bool,
     /// The solids are one group, and each sheet is another. `None` if all the faces are the solids',
     /// and count as in the mesh's own winding number.
     weights: Option<Vec<Weight>>,
@@ -68,14 +76,35 @@ pub struct Pieces {
 
 impl Pieces {
     pub(crate) fn new(surface: &Surface) -> Self {
-        let Some(twins) = Twins::find(&surface.triangles, surface.topology()) else {
-            return Self::of(surface, surface.mended(), &[]);
+        let (triangles, topology) = (&surface.triangles, surface.topology());
+        let is_cracked = || !surface.mended().seams.is_empty();
+        let mut pieces = match Twins::find(triangles, topology) {
+            None => Self::of(surface, surface.mended(), &[]),
+            Some(twins) => {
+                let once = Self::single_sided(surface, topology, &twins);
+                // Where cracks part a wall's two sides from their bodies, they look like loose flaps.
+                let are_few =
+                    3 * twins.is_kept.iter().filter(|&&kept| kept).count() < triangles.len();
+                let as_walls = (once.sheets > 0 && are_few && is_cracked())
+                    .then(|| Self::single_sided(surface, topology, &twins.as_walls()));
+                as_walls.filter(|walls| walls.solids > once.solids).unwrap_or(once)
+            }
         };
-        let (triangles, topology) = (&surface.triangles, &twins.single_sided(surface.topology()));
-        let mesh = Mended { triangles, topology, seams: &Seams::new(triangles, topology) };
-        let mut pieces = Self::of(surface, mesh, &twins.is_kept);
-        pieces.cracks = mesh.count_cracks().into();
+        if pieces.cancels && is_cracked() {
+            let area = triangles.iter().map(Triangle::area).sum::<f64>() / triangles.len() as f64;
+            let (corners, count) = weld_near(triangles, &surface.faces, WELDED * area.sqrt());
+            let topology = &Topology::new(corners, count);
+            let twins = Twins::find(triangles, topology);
+            let welded = twins.map(|twins| Self::single_sided(surface, topology, &twins));
+            pieces = welded.filter(|welded| welded.solids > 0 && !welded.cancels).unwrap_or(pieces);
+        }
         pieces
+    }
+
+    fn single_sided(surface: &Surface, topology: &Topology, twins: &Twins) -> Self {
+        let (triangles, topology) = (&surface.triangles, &twins.single_sided(topology));
+        let mesh = Mended { triangles, topology, seams: &Seams::new(triangles, topology) };
+        Self { cracks: mesh.count_cracks().into(), ..Self::of(surface, mesh, &twins.is_kept) }
     }
 
     fn of(surface: &Surface, mesh: Mended<'_>, is_twin: &[bool]) -> Self {
@@ -87,6 +116,7 @@ impl Pieces {
 
         let (mut solids, mut sheets, mut volume) = (Vec::new(), Vec::new(), 0.0);
         let mut is_in_body = vec![false; all.measures.len()];
+        let mut counts = vec![Weight { count: 1, group: SOLIDS }; all.measures.len()];
         for ((body, role), storage) in bodies.into_iter().zip(roles).zip(storage) {
             is_in_body[body.fragments[0]] = true;
             if role == Role::Room {
@@ -95,6 +125,10 @@ impl Pieces {
                     measure: body.measure,
                     is_room: true,
                 });
+            } else if role == Role::Back {
+                // Its front is not inside out, whichever way that faces.
+                volume += 2.0 * body.measure.volume().max(0.0);
+                body.fragments.iter().for_each(|&fragment| counts[fragment].count = 0);
             } else {
                 volume += if storage == Storage::OneWay { body.measure.volume() } else { 0.0 };
                 solids.push((body, role));
@@ -105,7 +139,11 @@ impl Pieces {
         sheets::join_if_ragged(&all, &mut sheets);
         absorb_specks(&all, &mut solids, &mut sheets);
 
-        let mut counts = vec![Weight { count: 1, group: SOLIDS }; all.measures.len()];
+        let as_counted = |(body, role): &(Body, Role)| match role {
+            Role::Reversed => -body.measure.volume(),
+            _ => body.measure.volume(),
+        };
+        let counts_inwards = solids.iter().map(as_counted).sum::<f64>() < 0.0;
         for (body, _) in solids.iter().filter(|solid| solid.1 == Role::Reversed) {
             body.fragments.iter().for_each(|&fragment| counts[fragment].count = -1);
         }
@@ -121,6 +159,7 @@ impl Pieces {
             (undefined(&all, &sheets, &loose, is_twin), is_flat(&all, &sheets));
         let sheet_faces = if sheets.is_empty() { Vec::new() } else { sheets::faces(&all, &sheets) };
 
+        let cancels = cancels(&all.measures);
         let Fragments { mut weights, shell, .. } = all;
         weights.par_iter_mut().for_each(|weight| {
             let Weight { count, group } = counts[weight.group as usize];
@@ -135,6 +174,8 @@ impl Pieces {
             inside_out: !solids.is_empty() && volume < -1e-12 * scale,
             undefined,
             is_flat: is_flat && solids.is_empty(),
+            counts_inwards,
+            cancels,
             weights: (!is_plain).then_some(weights),
             winding: OnceLock::new(),
             sheet_faces,
@@ -205,12 +246,20 @@ fn absorb_specks(all: &Fragments<'_>, solids: &mut Vec<(Body, Role)>, sheets: &m
     }
 }
 
+fn cancels(measures: &[Measure]) -> bool {
+    let is_empty = |own: &&Measure| {
+        own.flatness() < 0.01 && own.volume().abs() <= 1e-6 * own.area * own.area.sqrt()
+    };
+    let area = |own: &Measure| own.area;
+    measures.iter().filter(is_empty).map(area).sum::<f64>()
+        > NOTABLE * measures.iter().map(area).sum::<f64>()
+}
+
 fn is_flat(all: &Fragments<'_>, sheets: &[Sheet]) -> bool {
     let [Sheet { measure, .. }] = sheets else { return false };
     let (normal, origin) = (measure.flux.unit_or_zero(), all.mesh.triangles[0].corners[0]);
-    let is_level = |corner: &crate::geometry::Vec3| {
-        (*corner - origin).dot(normal).abs() <= 1e-14 * measure.diagonal()
-    };
+    let is_level =
+        |corner: &Vec3| (*corner - origin).dot(normal).abs() <= 1e-14 * measure.diagonal();
     measure.flatness() > 1.0 - 1e-12
         && all
             .mesh

@@ -11,7 +11,7 @@ use rayon::prelude::*;
 
 use super::SPECK;
 use super::bodies::Body;
-use super::fragments::Fragments;
+use super::fragments::{Fragments, Measure};
 use crate::contact::{self, Pair, Search};
 use crate::cpu::{SimdLevel, crossings};
 use crate::geometry::Vec3;
@@ -27,6 +27,8 @@ const ROOM: f64 = 0.01;
 const PROBED_FACES: usize = 24;
 /// A winding number of this magnitude is within a body, also near one of its holes.
 const WITHIN: f64 = 0.25;
+/// A front and its back differ by at most this share of their size.
+const ONE_SURFACE: f64 = 1e-6;
 
 /// What a body turns out to be.
 #[derive(Clone, Copy, PartialEq)]
@@ -34,6 +36,8 @@ pub enum Role {
     Solid,
     /// A solid whose faces must count the other way round.
     Reversed,
+    /// The back of a double-sided solid, with other vertices than its front.
+    Back,
     Room,
 }
 
@@ -91,6 +95,15 @@ fn probes(all: &Fragments<'_>, body: &Body, cuts: &[AtomicBool]) -> Vec<Vec3> {
             .map(|(u, v)| triangle.at(u, v) + triangle.normal * depth)
     };
     outermost.chain(spread(&cutting)).chain(spread(&faces)).flat_map(near_corners).collect()
+}
+
+/// Whether two bodies are one surface, stored once each way. However thin the wall about a cavity
+/// is, the cavity's box lies strictly within the other.
+fn are_front_and_back(outer: &Measure, inner: &Measure) -> bool {
+    let margins = [inner.bounds.min - outer.bounds.min, outer.bounds.max - inner.bounds.max];
+    let thickness = (outer.volume() + inner.volume()).abs() / outer.area;
+    thickness.max(margins[0].max_abs()).max(margins[1].max_abs()) <= ONE_SURFACE * outer.diagonal()
+        && margins.iter().flat_map(|margin| margin.to_array()).any(|margin| margin <= 0.0)
 }
 
 /// The role of each body.
@@ -181,7 +194,7 @@ pub fn roles(
         let sense = |other: usize| match roles[other] {
             Role::Solid => 1.0,
             Role::Reversed => -1.0,
-            Role::Room => 0.0,
+            Role::Back | Role::Room => 0.0,
         };
         let (around, probes) =
             (&around[body], around[body].first().map_or(0, |larger| larger.1.len()));
@@ -200,6 +213,12 @@ pub fn roles(
                 continue;
             }
             (None, _) => is_inward(body),
+            (Some(holder), _)
+                if are_front_and_back(&bodies[holder].measure, &bodies[body].measure) =>
+            {
+                roles[body] = Role::Back;
+                continue;
+            }
             // What is stored both ways within a plain body is an insert and its cavity.
             (Some(holder), Storage::BothWays | Storage::Shuffled)
                 if storage[holder] == Storage::OneWay =>
