@@ -104,19 +104,30 @@ fn unbalanced(
         };
         own.count != 0 && from != to && !cancels
     };
-    let tasks = topology.kinds.par_chunks(TASK).zip(topology.across.par_chunks(TASK)).enumerate();
-    let parts = tasks.stoppable().map(|(task, (kinds, across))| {
-        let mut left = [Vec::new(), Vec::new()];
-        for ((&kind, &partner), half_edge) in kinds.iter().zip(across).zip((task * TASK) as u32..) {
-            let is_plain = kind == Kind::Plain && partner != NONE;
-            if !(is_plain && weight(half_edge) == weight(partner)) && is_left(half_edge) {
-                left[usize::from(is_alone(half_edge))].push(half_edge);
+    let is_like_its_shell = |(own, &first): (&Weight, &u32)| {
+        weights.get(first as usize).is_none_or(|first| first == own)
+    };
+    let (shared, alone): (Vec<u32>, Vec<u32>) = if topology.odd.half_edges().len()
+        < weights.len() / 4
+        && weights.par_iter().zip(&topology.shells.label).with_min_len(TASK).all(is_like_its_shell)
+    {
+        let left = topology.odd.half_edges().iter().filter(|&&own| is_left(own));
+        left.partition(|&&own| !is_alone(own))
+    } else {
+        let tasks = topology.kinds.par_chunks(TASK).zip(topology.across.par_chunks(TASK));
+        let parts = tasks.enumerate().stoppable().map(|(task, (kinds, across))| {
+            let mut left = [Vec::new(), Vec::new()];
+            for ((&kind, &partner), own) in kinds.iter().zip(across).zip((task * TASK) as u32..) {
+                let is_plain = kind == Kind::Plain && partner != NONE;
+                if !(is_plain && weight(own) == weight(partner)) && is_left(own) {
+                    left[usize::from(is_alone(own))].push(own);
+                }
             }
-        }
-        left
-    });
-    let (shared, alone): (Vec<_>, Vec<_>) = parts.map(<(_, _)>::from).unzip();
-    let (shared, alone) = (concat_large(&shared), concat_large(&alone));
+            left
+        });
+        let (shared, alone): (Vec<_>, Vec<_>) = parts.map(<(_, _)>::from).unzip();
+        (concat_large(&shared), concat_large(&alone))
+    };
 
     let mut edges = large_vec(alone.len() + shared.len());
     let mut add = |half_edge: u32, count: i32| {

@@ -124,6 +124,11 @@ fn join_small_star<S: Simd>(
 }
 
 impl Edges {
+    /// The half-edges of all these edges.
+    pub fn half_edges(&self) -> &[u32] {
+        &self.uses
+    }
+
     /// All the edges.
     pub fn all(corners: &Corners, stars: &Stars) -> Self {
         Self::gather(corners, stars, None)

@@ -103,6 +103,7 @@ fn a_wall_between_two_cells_is_no_border_however_it_is_stored() {
         let (left, right) = (Shape::cube(steps), Shape::cube(steps).placed(1.0, [1.0, 0.0, 0.0]));
         let open = right.without(|corners| corners.iter().all(|at| at.x == 1.0));
         let once = check("once", &left.clone().with(open), &beside_wall);
+        check("reversed", &left.clone().with(right.clone().reversed()).shrunk(1e-7), &beside_wall);
         let cracked = check("cracked", &left.with(right).shrunk(1e-7), &beside_wall);
         assert_eq!((once.solid, cracked.solid), (Some(true), Some(true)));
     }

@@ -30,7 +30,7 @@ use sheets::Sheet;
 const SPECK: f64 = 0.001;
 /// A piece whose side is undefined is worth a warning with this share of the mesh's area.
 const NOTABLE: f64 = 0.1;
-/// A front and a back that only gaps keep apart are welded by this share of the faces' mean size.
+/// If its cracks seem to be paired wrongly, a mesh is welded by this share of its faces' mean size.
 const WELDED: f64 = 3e-4;
 
 /// Why much of a mesh has no side.
@@ -60,8 +60,9 @@ pub struct Pieces {
     pub(crate) is_flat: bool,
     /// Whether the solids' faces point inwards as they count.
     pub(crate) counts_inwards: bool,
-    /// Whether much of the area is closed about no volume.
-    cancels: bool,
+    /// Whether much of the area is closed, and yet is no solid or has no volume. Where more than two
+    /// faces meet at a crack, the wrong ones may have been joined.
+    is_miscounted: bool,
     /// The solids are one group, and each sheet is another. `None` if all the faces are the solids',
     /// and count as in the mesh's own winding number.
     weights: Option<Vec<Weight>>,
@@ -90,13 +91,20 @@ impl Pieces {
                 as_walls.filter(|walls| walls.solids > once.solids).unwrap_or(once)
             }
         };
-        if pieces.cancels && is_cracked() {
+        if pieces.is_miscounted {
             let area = triangles.iter().map(Triangle::area).sum::<f64>() / triangles.len() as f64;
             let (corners, count) = weld_near(triangles, &surface.faces, WELDED * area.sqrt());
             let topology = &Topology::new(corners, count);
-            let twins = Twins::find(triangles, topology);
-            let welded = twins.map(|twins| Self::single_sided(surface, topology, &twins));
-            pieces = welded.filter(|welded| welded.solids > 0 && !welded.cancels).unwrap_or(pieces);
+            let welded = match Twins::find(triangles, topology) {
+                Some(twins) => Self::single_sided(surface, topology, &twins),
+                None => {
+                    let seams = &Seams::new(triangles, topology);
+                    Self::of(surface, Mended { triangles, topology, seams }, &[])
+                }
+            };
+            if welded.solids > 0 && !welded.is_miscounted {
+                pieces = Self { cracks: OnceLock::new(), ..welded };
+            }
         }
         pieces
     }
@@ -159,7 +167,7 @@ impl Pieces {
             (undefined(&all, &sheets, &loose, is_twin), is_flat(&all, &sheets));
         let sheet_faces = if sheets.is_empty() { Vec::new() } else { sheets::faces(&all, &sheets) };
 
-        let cancels = cancels(&all.measures);
+        let is_miscounted = !surface.mended().seams.is_empty() && is_miscounted(&all, &sheets);
         let Fragments { mut weights, shell, .. } = all;
         weights.par_iter_mut().for_each(|weight| {
             let Weight { count, group } = counts[weight.group as usize];
@@ -175,7 +183,7 @@ impl Pieces {
             undefined,
             is_flat: is_flat && solids.is_empty(),
             counts_inwards,
-            cancels,
+            is_miscounted,
             weights: (!is_plain).then_some(weights),
             winding: OnceLock::new(),
             sheet_faces,
@@ -246,13 +254,15 @@ fn absorb_specks(all: &Fragments<'_>, solids: &mut Vec<(Body, Role)>, sheets: &m
     }
 }
 
-fn cancels(measures: &[Measure]) -> bool {
+fn is_miscounted(all: &Fragments<'_>, sheets: &[Sheet]) -> bool {
     let is_empty = |own: &&Measure| {
         own.flatness() < 0.01 && own.volume().abs() <= 1e-6 * own.area * own.area.sqrt()
     };
-    let area = |own: &Measure| own.area;
-    measures.iter().filter(is_empty).map(area).sum::<f64>()
-        > NOTABLE * measures.iter().map(area).sum::<f64>()
+    let is_shut = |sheet: &&Sheet| sheet.free_length(all).powi(2) < sheet.measure.area;
+    let shut =
+        sheets.iter().filter(|sheet| !sheet.is_room).filter(is_shut).map(|sheet| &sheet.measure);
+    all.measures.iter().filter(is_empty).chain(shut).map(|own| own.area).sum::<f64>()
+        > NOTABLE * all.measures.iter().map(|own| own.area).sum::<f64>()
 }
 
 fn is_flat(all: &Fragments<'_>, sheets: &[Sheet]) -> bool {
