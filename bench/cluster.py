@@ -32,8 +32,8 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5)
     args = parser.parse_args()
     ring = nf.field.Expression("length(length(x, y) - 1, z) - 0.4").surface(resolution=256)
-    build, mesh = timed(lambda: nf.MeshIndex(ring, device="cpu", threads=1))
-    size = len(pickle.dumps(mesh)) / 1e6
+    build = timed(lambda: nf.MeshIndex(ring, device="cpu", threads=1).distance([0, 0, 0]))[0]
+    size = len(pickle.dumps(nf.MeshIndex(ring, device="cpu"))) / 1e6
     print(f"{len(ring.faces)} triangles: {size:.1f} MB to send, {build:.2f} s to build on one core")
     mesh, alone = (
         nf.MeshIndex(ring, device="cpu", threads=count) for count in (None, args.workers)

@@ -38,6 +38,7 @@ def main() -> None:
     print(f"{len(ring.faces)} triangles and {len(points)} points, on {args.device}")
     calls: dict[str, Callable[[], object]] = {
         "MeshIndex": lambda: nf.MeshIndex(ring, device=args.device),
+        "first sign": lambda: nf.MeshIndex(ring, device=args.device).distance(points[:1]),
         "CloudIndex": lambda: nf.CloudIndex(points, args.device),
         "mesh.closest": lambda: mesh.closest(points),
         "mesh.contains": lambda: mesh.contains(points),

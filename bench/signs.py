@@ -11,6 +11,7 @@ import argparse
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import Any
 
 import command_line
 import nearfield as nf
@@ -85,11 +86,12 @@ def card(_: Source, args: argparse.Namespace) -> None:
 
     for title, whole, mesh, points in damaged(args):
         indexes = [nf.MeshIndex(*shape, "cuda") for shape in (whole, mesh)]
-        for place, at in {"host": points, "card": torch.from_numpy(points).cuda()}.items():
+        places: dict[str, Any] = {"host": points, "card": torch.from_numpy(points).cuda()}
+        for place, at in places.items():
             runs = [partial(index.contains, at) for index in indexes]
             closed, opened = map(np.median, in_turns(runs, (11, 11)))
-            figures = f"{closed * 1e3:5.2f} ms, damaged {opened * 1e3:6.2f} ({opened / closed:.1f}x)"
-            title += f"  {place}: closed {figures}"
+            title += f"  {place}: closed {closed * 1e3:5.2f} ms"
+            title += f", damaged {opened * 1e3:6.2f} ({opened / closed:.1f}x)"
         print(title, flush=True)
 
 

@@ -8,6 +8,8 @@ import nearfield as nf
 import numpy as np
 import pytest
 
+pytestmark = pytest.mark.filterwarnings("ignore::nearfield.MeshWarning")
+
 RANDOM = np.random.default_rng(0)
 CLOUD = RANDOM.uniform(0, 1, (2_000_000, 3))
 

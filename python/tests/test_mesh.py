@@ -50,7 +50,7 @@ def test_the_mesh_describes_itself(cube):
         "winding",
         "cpu",
     )
-    assert (lidless.description.boundary_edges, lidless.sign_rule()) == (4, "normal")
+    assert (lidless.description.boundary_edges, lidless.sign_rule()) == (4, "winding")
     assert repr(lidless) == "<nearfield.MeshIndex: 10 triangles, open, on cpu>"
 
 

@@ -120,7 +120,7 @@ fn turns(mesh: Mended<'_>, star: &[u32], axis: Vec3) -> usize {
 
 fn links(mesh: Mended<'_>) -> Vec<Links> {
     let (topology, turned, corners) = (mesh.topology, mesh.turned(), mesh.corners());
-    let mut on_boundary = vec![false; topology.stars.vertex_count()];
+    let mut on_boundary = vec![false; topology.vertex_count];
     for (from, to) in topology.free.iter().map(|&half_edge| topology.corners.ends(half_edge)) {
         (on_boundary[from as usize], on_boundary[to as usize]) = (true, true);
     }
@@ -175,6 +175,7 @@ impl Normals {
             normals.table[vertex] = sum.unit_or_zero();
         }
         normals.table[count..].iter_mut().for_each(|normal| *normal = normal.unit_or_zero());
+        normals.table.shrink_to_fit();
         normals
     }
 

@@ -76,7 +76,7 @@ impl MeshDescription {
         let closed = topology.boundary(&weights).is_empty();
         Self {
             triangles: triangles.len(),
-            distinct_vertices: topology.stars.vertex_count(),
+            distinct_vertices: topology.vertex_count,
             min: surface.bounds.min.to_array(),
             max: surface.bounds.max.to_array(),
             area,

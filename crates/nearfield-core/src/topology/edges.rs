@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use super::{Corners, NONE, Stars, previous};
 use crate::cpu::SimdLevel;
 use crate::cpu::walk::set_bits;
-use crate::memory::{bytes_of, collect_large, prefetch_line};
+use crate::memory::{bytes_of, collect_large, large_vec, prefetch_line};
 use crate::order::buckets::entry;
 use crate::stop::checkpoint;
 
@@ -21,6 +21,7 @@ const FEW: usize = 8;
 /// Some edges of a mesh, each as the list of half-edges that walk it.
 pub struct Edges {
     uses: Vec<u32>,
+    /// Empty if each edge has one half-edge.
     starts: Vec<u32>,
 }
 
@@ -161,12 +162,17 @@ impl Edges {
             part
         };
         let parts: Vec<Part> = (0..count).into_par_iter().step_by(TASK).map(part).collect();
-        let mut edges = Self { uses: Vec::new(), starts: vec![0] };
-        for Part { uses, lengths, .. } in parts {
-            let mut end = edges.uses.len() as u32;
-            edges.starts.extend(lengths.into_iter().map(|length| (end += length, end).1));
-            edges.uses.extend(uses);
+        let total = |len: fn(&Part) -> usize| parts.iter().map(len).sum::<usize>();
+        let (uses, count) = (total(|part| part.uses.len()), total(|part| part.lengths.len()));
+        let mut edges = Self { uses: large_vec(uses), starts: Vec::new() };
+        if count < uses {
+            edges.starts.reserve_exact(count + 1);
+            let (lengths, mut end) = (parts.iter().flat_map(|part| &part.lengths), 0);
+            edges
+                .starts
+                .extend([&0].into_iter().chain(lengths).map(|length| (end += length, end).1));
         }
+        parts.iter().for_each(|part| edges.uses.extend(&part.uses));
         edges
     }
 
@@ -176,12 +182,13 @@ impl Edges {
 
     /// Each edge's half-edges, in ascending order.
     pub fn iter(&self) -> impl Iterator<Item = &[u32]> {
-        let ranges = self.starts.windows(2).inspect(|_| checkpoint());
-        ranges.map(|range| &self.uses[range[0] as usize..range[1] as usize])
+        let count = self.starts.len().checked_sub(1).unwrap_or(self.uses.len());
+        (0..count as u32).inspect(|_| checkpoint()).map(|edge| self.uses(edge))
     }
 
     /// The half-edges of the edge at this place in [`Edges::iter`].
     pub fn uses(&self, edge: u32) -> &[u32] {
-        &self.uses[self.starts[edge as usize] as usize..self.starts[edge as usize + 1] as usize]
+        let start = |edge: u32| *self.starts.get(edge as usize).unwrap_or(&edge) as usize;
+        &self.uses[start(edge)..start(edge + 1)]
     }
 }

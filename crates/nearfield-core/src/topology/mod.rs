@@ -13,6 +13,7 @@ mod twins;
 mod weld;
 
 use std::hint::select_unpredictable;
+use std::sync::OnceLock;
 
 use rayon::prelude::*;
 
@@ -27,6 +28,7 @@ pub use weld::{weld, weld_near};
 use crate::geometry::{Triangle, Vec3};
 use crate::memory::{bytes_of, collect_large};
 use crate::stop::Stoppable;
+use crate::surface::lazily;
 use repeats::Suspect;
 
 /// No half-edge, no vertex or no component.
@@ -83,13 +85,12 @@ enum Kind {
 /// Everything that follows from which corners coincide.
 pub struct Topology {
     pub corners: Corners,
-    pub stars: Stars,
+    pub vertex_count: usize,
+    stars: OnceLock<Stars>,
     /// The edges that are not plain: see [`Edges::odd`].
     pub odd: Edges,
     /// Among them are the faces that repeat an earlier one.
     pub suspects: Vec<Suspect>,
-    /// How many faces have the same corners in the same order: given for the first, else zero.
-    pub copies: Vec<u32>,
     /// Whether a face is part of a shell: it is neither collapsed nor a repeat.
     pub proper: Vec<bool>,
     /// For each half-edge, its partner on an edge of just two proper faces, else [`NONE`].
@@ -112,19 +113,18 @@ impl Topology {
     pub fn new(corners: Corners, vertex_count: usize) -> Self {
         let (stars, face_count) = (Stars::new(&corners, vertex_count), corners.0.len());
         let faces = || (0..face_count as u32).into_par_iter().stoppable();
-        let ((odd, across), (collapsed, copies)) = rayon::join(
+        let ((odd, across), collapsed) = rayon::join(
             || Edges::odd(&corners, &stars),
-            || {
-                let collapsed = faces().filter(|&face| corners.is_collapsed(face as usize));
-                (collapsed.collect(), collect_large(faces().map(|_| 1)))
-            },
+            || faces().filter(|&face| corners.is_collapsed(face as usize)).collect(),
         );
+        // A soup's stars are large, and say nothing until its cracks are closed.
+        let stars = if vertex_count > 2 * face_count { OnceLock::new() } else { stars.into() };
         let mut topology = Self {
             suspects: repeats::find(&corners, &odd, collapsed),
             corners,
+            vertex_count,
             stars,
             odd,
-            copies,
             proper: vec![true; face_count],
             across,
             free: Vec::new(),
@@ -135,6 +135,7 @@ impl Topology {
             shells: Components::default(),
         };
         topology.settle_odd_edges();
+        topology.free.shrink_to_fit();
         topology.shells = Components::new(&topology.across, &topology.proper);
         if !topology.is_consistent {
             topology.turned = topology.shells.minority(&topology.corners, &topology.across);
@@ -146,10 +147,9 @@ impl Topology {
     }
 
     fn settle_odd_edges(&mut self) {
-        for &Suspect { face, original, copies } in &self.suspects {
+        for &Suspect { face, original, .. } in &self.suspects {
             self.proper[face as usize] =
                 original == face && !self.corners.is_collapsed(face as usize);
-            self.copies[face as usize] = copies;
         }
         for uses in self.odd.iter() {
             uses.iter().for_each(|&used| self.kinds[used as usize] = Kind::Other);
@@ -167,6 +167,10 @@ impl Topology {
                 _ => self.non_manifold_edges += 1,
             }
         }
+    }
+
+    pub fn stars(&self) -> &Stars {
+        lazily(&self.stars, || Stars::new(&self.corners, self.vertex_count))
     }
 
     /// Whether a half-edge is one of [`Topology::free`].
@@ -187,22 +191,23 @@ impl Topology {
 
     /// How often each face counts in the winding number of the whole mesh.
     pub fn weights(&self) -> Vec<Weight> {
-        let weight = |face: u32| {
-            let face = face as usize;
-            let copies = if self.corners.is_collapsed(face) { 0 } else { self.copies[face] as i32 };
-            Weight { count: if self.turned[face] { -copies } else { copies }, group: 0 }
-        };
-        collect_large((0..self.proper.len() as u32).into_par_iter().stoppable().map(weight))
+        let once = |&turned: &bool| Weight { count: if turned { -1 } else { 1 }, group: 0 };
+        let mut weights = collect_large(self.turned.par_iter().stoppable().map(once));
+        for &Suspect { face, copies, .. } in &self.suspects {
+            let is_collapsed = self.corners.is_collapsed(face as usize);
+            weights[face as usize].count *= if is_collapsed { 0 } else { copies as i32 };
+        }
+        weights
     }
 
     pub fn memory_bytes(&self) -> usize {
-        let words = [&self.copies, &self.across, &self.free, &self.shells.label].map(bytes_of);
+        let words = [&self.across, &self.free, &self.shells.label].map(bytes_of);
         let flags = [&self.proper, &self.turned].map(bytes_of);
         words.into_iter().chain(flags).sum::<usize>()
             + bytes_of(&self.corners.0)
             + bytes_of(&self.kinds)
             + bytes_of(&self.suspects)
-            + self.stars.memory_bytes()
+            + self.stars.get().map_or(0, Stars::memory_bytes)
             + self.odd.memory_bytes()
     }
 }

@@ -46,11 +46,10 @@ impl Seams {
         if mates.is_empty() {
             return Self::default();
         }
-        let (forest, opposes) =
-            (Forest::new(topology.stars.vertex_count()), |own: u32, mate: u32| {
-                let ([a, b], [c, d]) = (segment(triangles, own), segment(triangles, mate));
-                (b - a).dot(d - c) < 0.0
-            });
+        let (forest, opposes) = (Forest::new(topology.vertex_count), |own: u32, mate: u32| {
+            let ([a, b], [c, d]) = (segment(triangles, own), segment(triangles, mate));
+            (b - a).dot(d - c) < 0.0
+        });
         let agrees = |own: u32, mate: u32| {
             let turned = |half_edge: u32| topology.turned[half_edge as usize / 3];
             opposes(own, mate) == (turned(own) == turned(mate))
@@ -117,10 +116,15 @@ fn mean_positions(
     count: usize,
 ) -> Vec<Vec3> {
     let (mut means, mut counts) = (large_zeroed::<Vec3>(count), large_zeroed::<u32>(count));
-    for (vertex, &number) in numbers.iter().enumerate() {
+    let mut is_seen = vec![false; numbers.len()];
+    for (corner, &vertex) in topology.corners.0.as_flattened().iter().enumerate() {
         checkpoint();
-        let (mean, count) = (&mut means[number as usize], &mut counts[number as usize]);
-        let [position, _] = segment(triangles, topology.stars.of(vertex)[0]);
+        if std::mem::replace(&mut is_seen[vertex as usize], true) {
+            continue;
+        }
+        let (number, position) =
+            (numbers[vertex as usize] as usize, triangles[corner / 3].corners[corner % 3]);
+        let (mean, count) = (&mut means[number], &mut counts[number]);
         *count += 1;
         *mean = *mean + (position - *mean) * f64::from(*count).recip();
     }
@@ -203,7 +207,7 @@ impl<'a> Mended<'a> {
             Some(corners) => {
                 lazily(&self.seams.stars, || Stars::new(corners, self.seams.positions.len()))
             }
-            None => &self.topology.stars,
+            None => self.topology.stars(),
         }
     }
 
@@ -237,7 +241,8 @@ impl<'a> Mended<'a> {
         });
         for suspect in topology.suspects.iter().filter(|one| !topology.proper[one.face as usize]) {
             let corners = topology.corners.0[suspect.face as usize];
-            let mut around = corners.iter().flat_map(|&at| topology.stars.of(at as usize)).take(64);
+            let mut around =
+                corners.iter().flat_map(|&at| topology.stars().of(at as usize)).take(64);
             let neighbour = match suspect.original == suspect.face {
                 true => around.find(|&&corner| topology.proper[corner as usize / 3]),
                 false => None,

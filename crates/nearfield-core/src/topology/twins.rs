@@ -98,7 +98,7 @@ impl Twins {
             faces.map(|(&corners, &dropped)| if dropped { [corners[0]; 3] } else { corners });
         // Each vertex of a topology has a face, so those that are left are numbered anew.
         let (mut left, mut count): (Vec<_>, _) = (left.collect(), 0);
-        let mut numbers = vec![NONE; topology.stars.vertex_count()];
+        let mut numbers = vec![NONE; topology.vertex_count];
         for vertex in left.as_flattened_mut() {
             let number = &mut numbers[*vertex as usize];
             if *number == NONE {

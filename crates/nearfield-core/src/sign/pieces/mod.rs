@@ -52,7 +52,7 @@ pub struct Pieces {
     pub sheets: usize,
     /// The loops of the boundary that are neither cracks nor a fragment's outer border.
     pub holes: usize,
-    /// Whether the solids' faces mostly point inwards.
+    /// Whether the solids' faces mostly point inwards. Small ones in a large sheet do not count.
     pub inside_out: bool,
     /// Why the signs are arbitrary, if they are.
     pub undefined: Option<Undefined>,
@@ -102,7 +102,7 @@ impl Pieces {
                     Self::of(surface, Mended { triangles, topology, seams }, &[])
                 }
             };
-            if welded.solids > 0 && !welded.is_miscounted {
+            if welded.solids > 0 && (welded.sheets < pieces.sheets || !welded.is_miscounted) {
                 pieces = Self { cracks: OnceLock::new(), ..welded };
             }
         }
@@ -174,12 +174,14 @@ impl Pieces {
             *weight = Weight { count: count * weight.count, group };
         });
         let is_plain = sheets.is_empty() && weights == surface.topology().weights();
+        let sheet_area: f64 = sheets.iter().map(|sheet| sheet.measure.area).sum();
+        let solids_matter = measure.is_some_and(|solids| solids.area > bodies::SMALL * sheet_area);
         let scale = measure.map_or(0.0, |all| all.area * all.diagonal());
         Self {
             solids: solids.len(),
             sheets: sheets.len(),
             holes,
-            inside_out: !solids.is_empty() && volume < -1e-12 * scale,
+            inside_out: solids_matter && volume < -1e-12 * scale,
             undefined,
             is_flat: is_flat && solids.is_empty(),
             counts_inwards,

@@ -120,7 +120,7 @@ pub struct SheetFace {
 pub fn faces(all: &Fragments<'_>, sheets: &[Sheet]) -> Vec<SheetFace> {
     let (mesh, corners) = (all.mesh, &all.mesh.corners().0);
     // The rings of faces between a vertex and the boundary, up to two.
-    let mut rings = vec![2u8; mesh.topology.stars.vertex_count()];
+    let mut rings = vec![2u8; mesh.topology.vertex_count];
     let (mut at_opening, mut sheet_of) = (vec![false; rings.len()], vec![NONE; all.measures.len()]);
     for (sheet, number) in sheets.iter().zip(0..) {
         for &fragment in &sheet.fragments {
