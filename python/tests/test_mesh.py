@@ -8,7 +8,7 @@ import pytest
 
 def test_closest_is_consistent_on_a_real_scan(scan, device):
     vertices, faces, points = scan
-    found = nf.MeshIndex(vertices, faces, device).closest(points)
+    found = nf.MeshIndex(vertices, faces, device).closest(points, "normal")
     assert np.sqrt(np.mean(found.distance**2)) == pytest.approx(0.27884, abs=5e-6)
 
     rounding = 1e-14 * np.abs(vertices).max()
