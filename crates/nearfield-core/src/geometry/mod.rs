@@ -1,7 +1,7 @@
 //! The float64 routines that decide every answer.
 //!
 //! The CUDA kernels repeat them, operation for operation, so a change here needs its
-//! twin there. `cpu::packet` repeats the triangle's.
+//! twin there. `cpu::nearest::feet` repeats the triangle's.
 
 mod box_tree;
 pub(crate) mod lanes;
