@@ -3,7 +3,7 @@
 use std::mem::MaybeUninit;
 
 use nearfield::{CloudDistanceOptions, CloudIndex, NormalOptions, Orientation, Queries};
-use nearfield_core::threads::Threads;
+use nearfield_core::runtime::threads::Threads;
 
 use crate::array::{Coordinates, Results, nearfield_array};
 use crate::status::{

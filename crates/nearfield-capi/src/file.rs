@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 use std::path::PathBuf;
 
 use nearfield::{Attribute, Column, Geometry, Mesh, TextOptions};
-use nearfield_core::threads::Threads;
+use nearfield_core::runtime::threads::Threads;
 
 use crate::array::*;
 use crate::status::{

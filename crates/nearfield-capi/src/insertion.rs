@@ -3,7 +3,7 @@
 use std::mem::MaybeUninit;
 
 use nearfield::{InsertOptions, Insertion, insert_points};
-use nearfield_core::threads::Threads;
+use nearfield_core::runtime::threads::Threads;
 
 use crate::array::{Coordinates, MeshArrays, Results, nearfield_array};
 use crate::status::{answer, create, destroy, guard, nearfield_status, required};

@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 use std::num::NonZeroUsize;
 
 use nearfield::{Device, IndexOptions};
-use nearfield_core::threads::Threads;
+use nearfield_core::runtime::threads::Threads;
 
 use crate::status::{Outcome, answer, bad_argument, guard, nearfield_status, required};
 

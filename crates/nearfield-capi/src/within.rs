@@ -3,7 +3,7 @@
 use std::mem::MaybeUninit;
 
 use nearfield::Within;
-use nearfield_core::threads::Threads;
+use nearfield_core::runtime::threads::Threads;
 
 use crate::array::{Results, nearfield_array};
 use crate::cloud::{Asking, nearfield_cloud};

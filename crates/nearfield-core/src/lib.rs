@@ -4,27 +4,11 @@
 //! it: [`brute::BruteForce`] defines the answers, and [`cpu::Cpu`] finds the same ones fast.
 
 pub mod backend;
-pub mod brute;
+pub mod bvh;
 pub mod cloud;
-mod contact;
-pub mod contour;
 pub mod cpu;
-pub mod elementary;
 pub mod field;
-pub mod fit;
-pub mod gate;
 pub mod geometry;
-pub mod grid;
-pub mod insert;
-pub mod memory;
-pub mod order;
+pub mod mesh;
 pub mod picture;
-pub mod points;
-pub mod sign;
-pub mod stop;
-pub mod surface;
-pub mod tally;
-pub mod threads;
-mod topology;
-pub mod tree;
-pub mod winding;
+pub mod runtime;

@@ -12,8 +12,8 @@ use std::process::ExitCode;
 use nearfield_core::backend::{DeviceError, NeighborBackend};
 use nearfield_core::cloud::{Queries, Rows, Table};
 use nearfield_core::cpu::{CpuCloud, SimdLevel};
-use nearfield_core::memory::large_zeroed;
-use nearfield_core::threads::Threads;
+use nearfield_core::runtime::memory::large_zeroed;
+use nearfield_core::runtime::threads::Threads;
 use nearfield_cuda::{Card, CudaCloud};
 use timing::{RUNS, median_ms, read, time};
 

@@ -12,9 +12,9 @@ use std::sync::Arc;
 
 use nearfield_core::backend::{Search, SurfaceBackend};
 use nearfield_core::cpu::{Cpu, SimdLevel};
-use nearfield_core::sign::SignMethod;
-use nearfield_core::surface::Surface;
-use nearfield_core::threads::Threads;
+use nearfield_core::mesh::sign::SignMethod;
+use nearfield_core::mesh::surface::Surface;
+use nearfield_core::runtime::threads::Threads;
 use nearfield_cuda::{Card, Cuda};
 use timing::{RUNS, median_ms, read, time};
 

@@ -8,8 +8,8 @@ use std::error::Error;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use nearfield_core::tally::FineBins;
-use nearfield_core::threads::Threads;
+use nearfield_core::backend::histogram::FineBins;
+use nearfield_core::runtime::threads::Threads;
 use nearfield_cuda::{Card, tally, time_tally};
 use timing::{RUNS, median_ms, read, time};
 

@@ -3,32 +3,34 @@
 use std::f64::consts::{FRAC_2_PI, FRAC_PI_2, LOG2_E, PI, SQRT_2};
 
 use nearfield_core::backend::NO_FACE;
+use nearfield_core::backend::histogram::{FINE_BITS, PAGE, PAGES, TALLY_TILE};
+use nearfield_core::backend::icp::{FIT_COLUMNS, FIT_GROUP, FIT_TILE};
+use nearfield_core::bvh::mesh::local::{FARTHEST, GROWTH, LEVEL, RAY_MARGIN, UNBOUNDED};
+use nearfield_core::bvh::mesh::split::{BLURRED, MANY, SPECK};
+use nearfield_core::bvh::mesh::{MOST_LEVELS, NO_LINK, WIDTH};
+use nearfield_core::bvh::order::hilbert::{ENTRIES, TURNS};
+use nearfield_core::bvh::order::{CROWD, Grid};
 use nearfield_core::cloud::probe::{BALL_SUMS, CYLINDER_SUMS, LEAST_SLOPE, PROBE_MARGIN, ROUNDER};
 use nearfield_core::cloud::{NO_POINT, margin};
-use nearfield_core::contour::CLEARANCE;
-use nearfield_core::elementary::{ARCTANGENTS, LARGEST_ANGLE, LN_2, QUARTER_TURN};
 use nearfield_core::field::expression::{MOST_DEPTH, Op, SNAP_REACH};
+use nearfield_core::field::grid::SIDE;
+use nearfield_core::field::marching_cubes::CLEARANCE;
 use nearfield_core::field::mls::{EDGE_ON, LANES, MOST_WAITING, PACK_LINK, SQUARE_ROUNDING, TRIES};
-use nearfield_core::fit::{FIT_COLUMNS, FIT_GROUP, FIT_TILE};
+use nearfield_core::geometry::elementary::{ARCTANGENTS, LARGEST_ANGLE, LN_2, QUARTER_TURN};
 use nearfield_core::geometry::{
     FACE, FIRST_EDGE, LARGEST_COORDINATE, LARGEST_FLOAT32_BLUR, LARGEST_TILT, SHORTEST_LENGTH,
     STRETCH,
 };
-use nearfield_core::grid::SIDE;
-use nearfield_core::order::hilbert::{ENTRIES, TURNS};
-use nearfield_core::order::{CROWD, Grid};
+use nearfield_core::mesh::sign::{Links, ROOM_LEVEL, SignMethod, flag};
+use nearfield_core::mesh::winding::curtain::{NUDGE, RESCALE_STEPS, RUNS, SNAP};
+use nearfield_core::mesh::winding::patches::{
+    MOST_WAITING as MOST_WAITING_PATCHES, PACK as PATCH_PACK,
+};
+use nearfield_core::mesh::winding::{
+    FIRST_ALLOWANCE, LEAST_ALLOWANCE, ROUNDING as WINDING_ROUNDING, SOLIDS,
+};
 use nearfield_core::picture::trace::{
     ASIDE, BEND, BISECTIONS, CLOSE_ASIDE, JUMP_REACH, OVERSHOOT, PROBES, REFINEMENTS, SLAB, TILE,
-};
-use nearfield_core::sign::{Links, ROOM_LEVEL, SignMethod, flag};
-use nearfield_core::tally::{FINE_BITS, PAGE, PAGES, TALLY_TILE};
-use nearfield_core::tree::local::{FARTHEST, GROWTH, LEVEL, RAY_MARGIN, UNBOUNDED};
-use nearfield_core::tree::split::{BLURRED, MANY, SPECK};
-use nearfield_core::tree::{MOST_LEVELS, NO_LINK, WIDTH};
-use nearfield_core::winding::curtain::{NUDGE, RESCALE_STEPS, RUNS, SNAP};
-use nearfield_core::winding::patches::{MOST_WAITING as MOST_WAITING_PATCHES, PACK as PATCH_PACK};
-use nearfield_core::winding::{
-    FIRST_ALLOWANCE, LEAST_ALLOWANCE, ROUNDING as WINDING_ROUNDING, SOLIDS,
 };
 
 /// The threads that share a query. Of 2, 4, 8 and 16, this is fastest on large batches.
@@ -71,7 +73,7 @@ pub fn kernel_constants() -> Vec<String> {
     const SIGN_UNSIGNED: u32 = SignMethod::Unsigned as u32;
     const SIGN_NORMAL: u32 = SignMethod::Normal as u32;
     const SIGN_WINDING: u32 = SignMethod::Winding as u32;
-    const BLOCK: usize = crate::module::Kernel::BLOCK;
+    const BLOCK: usize = crate::driver::module::Kernel::BLOCK;
     const AXIS_BITS: u32 = Grid::AXIS_BITS;
     use margin::{
         FARTHEST as CLOUD_FARTHEST, FLOOR as CLOUD_FLOOR, GROWTH as CLOUD_GROWTH,

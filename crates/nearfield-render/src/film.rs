@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use nearfield_core::memory::large_vec;
 use nearfield_core::picture::View;
+use nearfield_core::runtime::memory::large_vec;
 use rayon::prelude::*;
 
 use crate::occlusion::{FAR, openness};

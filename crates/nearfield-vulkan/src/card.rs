@@ -4,16 +4,15 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use nearfield_core::backend::DeviceError;
-use nearfield_core::gate::Pass;
-use nearfield_core::threads::Threads;
+use nearfield_core::runtime::driver_lock::Pass;
+use nearfield_core::runtime::threads::Threads;
 
-use crate::driver;
 use crate::failure::Failure;
 use crate::gpu::Gpu;
 use crate::info::CardInfo;
 use crate::limits::Limits;
-use crate::listing;
 use crate::lock::lock;
+use crate::{driver, listing};
 
 static SHARED: Mutex<Option<Arc<Card>>> = Mutex::new(None);
 

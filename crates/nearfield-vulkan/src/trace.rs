@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
-use nearfield_core::stop::checkpoint;
+use nearfield_core::runtime::cancel::checkpoint;
 use rayon::prelude::*;
 
 use crate::card::Call;

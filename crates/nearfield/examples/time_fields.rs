@@ -7,14 +7,14 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use nearfield::field::{
-    Field, GridLayout, MeshDistance, Region, Resolution, Sampler, SurfaceOptions,
+    Field, GridLayout, MeshDistance, Region, Resolution, Sampler, SurfaceOptions, marching_cubes,
+    region_around,
 };
-use nearfield::field::{marching_cubes, region_around};
 use nearfield::picture::{Layer, RenderOptions, Scene, Side};
 use nearfield::{Device, IndexOptions, MeshIndex, Sign};
+use nearfield_core::field::grid::Lattice;
 use nearfield_core::geometry::Bounds;
-use nearfield_core::grid::Lattice;
-use nearfield_core::threads::Threads;
+use nearfield_core::runtime::threads::Threads;
 use nearfield_cuda::{Card, CudaField};
 
 type Outcome<T> = Result<T, Box<dyn Error>>;

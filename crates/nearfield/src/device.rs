@@ -1,7 +1,7 @@
 //! The devices that can answer queries.
 
 use nearfield_core::cpu::SimdLevel;
-use nearfield_core::threads::Threads;
+use nearfield_core::runtime::threads::Threads;
 
 use crate::Error;
 use crate::options::named;

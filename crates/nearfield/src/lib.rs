@@ -63,10 +63,10 @@ pub use memory::admit as admit_memory;
 pub use mesh::{Closest, Feature, InsertOptions, Insertion, MeshIndex, RayHits, insert_points};
 #[doc(hidden)]
 pub use nearfield_core::geometry::LARGEST_COORDINATE;
-pub use nearfield_core::points::Points;
+pub use nearfield_core::geometry::points::Points;
+pub use nearfield_core::mesh::surface::{MeshDescription, MeshError};
 #[doc(hidden)]
-pub use nearfield_core::stop::listening;
-pub use nearfield_core::surface::{MeshDescription, MeshError};
+pub use nearfield_core::runtime::cancel::listening;
 pub use nearfield_io::{
     Column, Crs, DecimalMark, Error as FileError, ErrorKind as FileErrorKind, Metadata, ScalarType,
     TextOptions, Texts,

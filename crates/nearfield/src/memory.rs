@@ -25,7 +25,7 @@ pub fn admit(bytes: u128, what: Arguments<'_>, advice: &str) -> Result<(), Error
 pub fn rows<T>(len: usize, copies: usize) -> Result<Vec<T>, Error> {
     let bytes = len as u128 * (copies * size_of::<T>()) as u128;
     admit(bytes, format_args!("the results of {len} points"), "work in parts")?;
-    Ok(nearfield_core::memory::large_vec(len))
+    Ok(nearfield_core::runtime::memory::large_vec(len))
 }
 
 /// A size as people read it.

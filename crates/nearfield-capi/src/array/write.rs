@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use nearfield_core::threads::Threads;
+use nearfield_core::runtime::threads::Threads;
 use rayon::prelude::*;
 
 use super::{NEARFIELD_FLOAT32, NEARFIELD_FLOAT64, nearfield_array, with_type};

@@ -7,7 +7,7 @@ use std::mem::MaybeUninit;
 use std::sync::OnceLock;
 
 use nearfield::{MeshIndex, Sign};
-use nearfield_core::threads::Threads;
+use nearfield_core::runtime::threads::Threads;
 
 use crate::array::{MeshArrays, Results, nearfield_array};
 use crate::status::{answer, c_text, create, destroy, nearfield_status, required};

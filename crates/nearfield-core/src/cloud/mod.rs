@@ -7,7 +7,7 @@ mod table;
 pub use table::{NO_POINT, Row, Rows, Table};
 
 use crate::geometry::Vec3;
-use crate::points::Points;
+use crate::geometry::points::Points;
 
 /// The most points of a cloud, so that an index fits in 32 bits with room to spare.
 pub const MOST_POINTS: usize = (1 << 32) - (1 << 16);

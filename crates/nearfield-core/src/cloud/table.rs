@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use crate::memory::prefetch_line;
+use crate::runtime::memory::prefetch_line;
 
 /// The index of a missing entry, whose distance is infinite.
 pub const NO_POINT: i64 = -1;

@@ -7,12 +7,12 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 use rayon::prelude::*;
 
 use crate::backend::{DeviceError, Found, NO_FACE};
+use crate::bvh::order::Grid;
 use crate::geometry::Vec3;
-use crate::memory::{collect_large, prefetch};
-use crate::order::Grid;
-use crate::points::Points;
-use crate::stop::checkpoint;
-use crate::threads::Threads;
+use crate::geometry::points::Points;
+use crate::runtime::cancel::checkpoint;
+use crate::runtime::memory::{collect_large, prefetch};
+use crate::runtime::threads::Threads;
 
 /// Fewer points than this are answered on the calling thread.
 const FEW: usize = 128;

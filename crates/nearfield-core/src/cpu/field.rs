@@ -7,12 +7,12 @@ use rayon::prelude::*;
 use super::batch;
 use crate::backend::{DeviceError, FieldBackend, NO_FACE};
 use crate::field::Field;
+use crate::field::grid::{BRICK, Lattice};
 use crate::geometry::Vec3;
-use crate::grid::{BRICK, Lattice};
-use crate::memory::large_zeroed;
+use crate::geometry::points::Points;
 use crate::picture::trace::{Course, Hit};
-use crate::points::Points;
-use crate::threads::Threads;
+use crate::runtime::memory::large_zeroed;
+use crate::runtime::threads::Threads;
 
 /// Evaluates a field on the CPU.
 #[allow(missing_docs)]

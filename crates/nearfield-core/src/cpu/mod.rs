@@ -4,14 +4,14 @@
 //! inlined, so that it is compiled for each set.
 
 mod batch;
+mod closest;
 mod field;
+mod knn;
 mod level;
-mod nearest;
-mod neighbors;
-mod rays;
+mod ray;
 pub(crate) mod scores;
 mod side;
-pub(crate) mod walk;
+pub(crate) mod traversal;
 mod winding;
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -19,19 +19,19 @@ use std::sync::{Arc, OnceLock};
 
 use fearless_simd::dispatch;
 
+pub(crate) use closest::{nearest_faces, nearest_together};
 pub use field::CpuField;
+pub use knn::CpuCloud;
 pub use level::SimdLevel;
-pub(crate) use nearest::{nearest_faces, nearest_together};
-pub use neighbors::CpuCloud;
 pub(crate) use side::{Ball, all_faces_within};
 pub(crate) use winding::{count_crossings, crossings, winding_number};
 
 use crate::backend::{DeviceError, Found, NO_FACE, RayBackend, Search, SurfaceBackend, is_inside};
-use crate::points::Points;
-use crate::surface::{Need, Surface};
-use crate::threads::Threads;
-use crate::winding::{Question, SOLIDS};
-use rays::RayTree;
+use crate::geometry::points::Points;
+use crate::mesh::surface::{Need, Surface};
+use crate::mesh::winding::{Question, SOLIDS};
+use crate::runtime::threads::Threads;
+use ray::RayTree;
 
 /// The winding numbers for each face that repay a tree for rays.
 const RAYS_A_FACE: usize = 2;
@@ -82,7 +82,7 @@ impl Cpu {
         let tree = (is_repaid || !surface.has_tree()).then(|| self.ray_tree()).transpose()?;
         let found = batch::answer(self.threads, points, false, |run| {
             dispatch!(self.simd.level, simd => match tree {
-                Some(tree) => rays::winding_numbers(simd, surface, tree, run, question),
+                Some(tree) => ray::winding_numbers(simd, surface, tree, run, question),
                 None => for (at, &point) in run.points.iter().enumerate() {
                     let crossings = count_crossings(simd, surface, question.weights(), SOLIDS, point);
                     run.found(at, question.answer(simd, point, crossings), NO_FACE);
@@ -127,7 +127,7 @@ impl RayBackend for Cpu {
         let (surface, tree) = (&self.surface, self.ray_tree()?);
         batch::answer(self.threads, origins, true, |run| {
             let directions: Vec<_> = run.rows.iter().map(|&row| directions.at(row)).collect();
-            dispatch!(self.simd.level, simd => rays::first_hits(simd, surface, tree, run, &directions));
+            dispatch!(self.simd.level, simd => ray::first_hits(simd, surface, tree, run, &directions));
         })
     }
 }

@@ -3,8 +3,8 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x16, mask32x16, u32x16};
 
-use crate::tree::local::{LEVEL, LocalPoint, RAY_MARGIN};
-use crate::tree::{Block, Column, NO_LINK};
+use crate::bvh::mesh::local::{LEVEL, LocalPoint, RAY_MARGIN};
+use crate::bvh::mesh::{Block, Column, NO_LINK};
 
 /// What the lanes of a block hold.
 #[derive(Clone, Copy, PartialEq)]

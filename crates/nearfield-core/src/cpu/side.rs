@@ -2,14 +2,14 @@
 
 use fearless_simd::{Simd, f32x16};
 
-use super::walk::{Stack, Visitor, lanes, walk};
+use super::traversal::{Stack, Visitor, lanes, walk};
 use super::{scores, winding_number};
+use crate::bvh::mesh::Block;
+use crate::bvh::mesh::local::{GROWTH, LocalPoint};
 use crate::geometry::{FACE, Vec3};
-use crate::sign::{Normals, Side, Sides, Signer, flag};
-use crate::surface::Surface;
-use crate::tree::Block;
-use crate::tree::local::{GROWTH, LocalPoint};
-use crate::winding::{Goal, ROUNDING, SOLIDS, Winding};
+use crate::mesh::sign::{Normals, Side, Sides, Signer, flag};
+use crate::mesh::surface::Surface;
+use crate::mesh::winding::{Goal, ROUNDING, SOLIDS, Winding};
 
 /// Holds the faces near a point to a test, until one fails.
 struct Candidates<F> {

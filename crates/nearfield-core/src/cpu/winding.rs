@@ -3,12 +3,12 @@
 use fearless_simd::{Simd, f32x16};
 
 use super::scores::{self, Shape};
-use super::walk::{Stack, Visitor, lanes, walk};
+use super::traversal::{Stack, Visitor, lanes, walk};
+use crate::bvh::mesh::Block;
+use crate::bvh::mesh::local::LocalPoint;
 use crate::geometry::{Vec3, crossing};
-use crate::surface::Surface;
-use crate::tree::Block;
-use crate::tree::local::LocalPoint;
-use crate::winding::{Goal, Weight, Winding};
+use crate::mesh::surface::Surface;
+use crate::mesh::winding::{Goal, Weight, Winding};
 
 struct Crossings<'a, F> {
     surface: &'a Surface,

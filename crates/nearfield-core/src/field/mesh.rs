@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use fearless_simd::dispatch;
 
+use super::grid::BRICK;
 use super::{Field, Interval, Recipe, Region, at_centres, bound_by_batch, where_usable};
 use crate::backend::{DeviceError, Search};
 use crate::cpu::{Ball, SimdLevel, count_crossings, nearest_faces, nearest_together};
 use crate::geometry::{Bounds, Vec3};
-use crate::grid::BRICK;
-use crate::sign::{SignMethod, Signer};
-use crate::surface::Surface;
-use crate::winding::SOLIDS;
+use crate::mesh::sign::{SignMethod, Signer};
+use crate::mesh::surface::Surface;
+use crate::mesh::winding::SOLIDS;
 
 /// Far more than the relative error of a distance, or the error of a winding number.
 pub(super) const ROUNDING: f64 = 1e-10;

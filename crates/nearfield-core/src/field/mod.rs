@@ -2,7 +2,9 @@
 
 mod cloud;
 pub mod expression;
+pub mod grid;
 mod interval;
+pub mod marching_cubes;
 mod mesh;
 pub mod mls;
 mod stored;

@@ -3,10 +3,10 @@
 use std::ops::RangeInclusive;
 use std::sync::OnceLock;
 
+use super::grid::{Lattice, indices};
 use super::mesh::ROUNDING;
 use super::{Field, Interval, Recipe, Region, where_usable};
 use crate::geometry::Vec3;
-use crate::grid::{Lattice, indices};
 
 /// The cells along a side of the smallest block whose range is kept.
 const BLOCK: u32 = 4;

@@ -3,16 +3,17 @@
 //! The CUDA kernels repeat them, operation for operation, so a change here needs its
 //! twin there. `cpu::nearest::feet` repeats the triangle's.
 
-mod box_tree;
+pub mod elementary;
 pub(crate) mod lanes;
 mod motion;
 pub(crate) mod packs;
 mod plane;
+pub mod points;
 mod ray;
 mod triangle;
 mod vector;
 
-pub(crate) use box_tree::BoxTree;
+pub(crate) use crate::bvh::boxes::BoxTree;
 pub use motion::Motion;
 pub use plane::{LARGEST_FLOAT32_BLUR, LARGEST_TILT, Plane, Spread};
 pub use ray::{Ray, crossing};

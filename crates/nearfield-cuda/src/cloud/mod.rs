@@ -1,11 +1,12 @@
 //! Neighbour search on the card. Rows go in chunks that fit its memory.
 
-mod lent;
+mod arrays;
+pub(crate) mod bvh;
 mod order;
 mod planes;
 mod search;
+pub(crate) mod splat;
 mod sums;
-mod tree;
 mod within;
 
 use std::ops::Range;
@@ -14,18 +15,18 @@ use std::time::{Duration, Instant};
 use nearfield_core::backend::{DeviceError, NeighborBackend};
 use nearfield_core::cloud::{Queries, Rows, Table};
 use nearfield_core::geometry::Vec3;
-use nearfield_core::memory::large_zeroed;
-use nearfield_core::points::Points;
-use nearfield_core::stop::checkpoint;
-use nearfield_core::threads::Threads;
+use nearfield_core::geometry::points::Points;
+use nearfield_core::runtime::cancel::checkpoint;
+use nearfield_core::runtime::memory::large_zeroed;
+use nearfield_core::runtime::threads::Threads;
 
-use crate::card::{Card, Current};
-use crate::memory::DeviceBuffer;
-use crate::transfer::upload;
-pub use lent::CardQueries;
+use crate::driver::gpu::{Card, Current};
+use crate::driver::memory::DeviceBuffer;
+use crate::driver::transfer::upload;
+pub use arrays::CardQueries;
+use bvh::Tree;
 use order::Sorted;
 use search::{DeviceTable, Search};
-use tree::Tree;
 pub use within::CountedRows;
 
 /// The bytes on the card for an entry of a result, and for a query while it is sorted.

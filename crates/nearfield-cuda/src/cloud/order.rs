@@ -4,13 +4,13 @@ use std::ffi::CStr;
 
 use bytemuck::{Pod, Zeroable};
 use nearfield_core::backend::DeviceError;
+use nearfield_core::bvh::order::CROWD;
 use nearfield_core::geometry::Vec3;
-use nearfield_core::order::CROWD;
 
-use crate::card::Current;
 use crate::constants::{MEMBERS_A_THREAD, SORT_TILE};
-use crate::memory::DeviceBuffer;
-use crate::module::{BUILD, Kernel};
+use crate::driver::gpu::Current;
+use crate::driver::memory::DeviceBuffer;
+use crate::driver::module::{BUILD, Kernel};
 
 /// The bits of a cell number on each axis. With one more for unusable points, five passes sort them.
 const AXIS_BITS: u32 = 13;

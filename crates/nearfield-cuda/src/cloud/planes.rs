@@ -6,13 +6,13 @@ use nearfield_core::backend::DeviceError;
 use nearfield_core::geometry::Vec3;
 
 use super::CudaCloud;
-use super::lent::{CardQueries, Chunk};
+use super::arrays::{CardQueries, Chunk};
 use super::search::DeviceTable;
 use super::within::Totals;
-use crate::card::Current;
-use crate::lent::{CardBytes, CardPoints, finished};
-use crate::memory::DeviceBuffer;
-use crate::module::launch;
+use crate::driver::arrays::{CardBytes, CardPoints, finished};
+use crate::driver::gpu::Current;
+use crate::driver::memory::DeviceBuffer;
+use crate::driver::module::launch;
 
 /// Rows that may be longer are worth a count of what a radius leaves of them.
 const LONG_ROW: usize = 64;

@@ -5,13 +5,13 @@ use std::ops::Range;
 use nearfield_core::backend::DeviceError;
 use nearfield_core::cloud::largest_square;
 
+use super::bvh::Tree;
 use super::order::Sorted;
-use super::tree::Tree;
-use crate::card::Current;
 use crate::constants::SHARED_ENTRIES;
-use crate::memory::DeviceBuffer;
-use crate::module::{Kernel, NEIGHBORS};
-use crate::slices::Effort;
+use crate::driver::gpu::Current;
+use crate::driver::memory::DeviceBuffer;
+use crate::driver::module::{Kernel, NEIGHBORS};
+use crate::driver::slices::Effort;
 
 /// Longer rows get a warp each: their lists would leave too few packets on a multiprocessor.
 const LONGEST_LIST: usize = 256;

@@ -6,16 +6,16 @@ use bytemuck::Pod;
 use nearfield_core::backend::{DeviceError, SumBackend};
 use nearfield_core::cloud::probe::{BALL_SUMS, CYLINDER_SUMS, Probe};
 use nearfield_core::cloud::{Queries, Rows};
-use nearfield_core::memory::large_zeroed;
-use nearfield_core::points::Points;
+use nearfield_core::geometry::points::Points;
+use nearfield_core::runtime::memory::large_zeroed;
 
 use super::CudaCloud;
 use super::search::{DeviceTable, Search};
-use crate::card::Current;
-use crate::memory::DeviceBuffer;
-use crate::module::launch;
-use crate::slices::Effort;
-use crate::transfer::upload;
+use crate::driver::gpu::Current;
+use crate::driver::memory::DeviceBuffer;
+use crate::driver::module::launch;
+use crate::driver::slices::Effort;
+use crate::driver::transfer::upload;
 
 /// A query takes a warp, and threads are counted in 32 bits. So it is charged at least this many
 /// entries of a result, which keeps a chunk short enough.

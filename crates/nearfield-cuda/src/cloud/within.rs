@@ -4,18 +4,18 @@
 use std::ops::Range;
 
 use nearfield_core::backend::DeviceError;
-use nearfield_core::stop::pause;
+use nearfield_core::runtime::cancel::pause;
 
 use super::CudaCloud;
-use super::lent::{CHUNK_ROWS, CardQueries};
+use super::arrays::{CHUNK_ROWS, CardQueries};
 use super::order::Sorted;
 use super::search::{DeviceTable, Search};
-use crate::card::{Card, Current};
 use crate::constants::SCAN_TILE;
-use crate::lent::{CardBytes, finished};
-use crate::memory::DeviceBuffer;
-use crate::module::launch;
-use crate::transfer::chunks;
+use crate::driver::arrays::{CardBytes, finished};
+use crate::driver::gpu::{Card, Current};
+use crate::driver::memory::DeviceBuffer;
+use crate::driver::module::launch;
+use crate::driver::transfer::chunks;
 
 /// What the first half hands to the second.
 pub struct CountedRows {

@@ -1,6 +1,7 @@
 //! Fields on the card. Each maps an array of points to an array of values there, so grids and rays
 //! work on any of them, and no kernel is compiled for a pair of the two.
 
+pub(crate) mod marching_cubes;
 mod node;
 mod trace;
 mod user;
@@ -9,21 +10,21 @@ use std::time::{Duration, Instant};
 
 use nearfield_core::backend::{DeviceError, FieldBackend};
 use nearfield_core::field::Field;
+use nearfield_core::field::grid::{BRICK, Lattice, SIDE};
 use nearfield_core::geometry::Vec3;
-use nearfield_core::grid::{BRICK, Lattice, SIDE};
-use nearfield_core::memory::large_zeroed;
+use nearfield_core::geometry::points::Points;
 use nearfield_core::picture::trace::{Course, Hit};
-use nearfield_core::points::Points;
-use nearfield_core::threads::Threads;
+use nearfield_core::runtime::memory::large_zeroed;
+use nearfield_core::runtime::threads::Threads;
 
 pub use user::UserField;
 
 use crate::DeviceGrid;
-use crate::card::{Card, Current};
-use crate::lent::{CardBytes, CardPoints};
-use crate::memory::DeviceBuffer;
-use crate::module::launch;
-use crate::transfer::upload;
+use crate::driver::arrays::{CardBytes, CardPoints};
+use crate::driver::gpu::{Card, Current};
+use crate::driver::memory::DeviceBuffer;
+use crate::driver::module::launch;
+use crate::driver::transfer::upload;
 use node::Node;
 
 /// The layout of `Bricks` in field.cu.

@@ -7,15 +7,15 @@ use nearfield_core::field::expression::Step;
 use nearfield_core::field::mls::{Group, LANES, Pack};
 use nearfield_core::field::{DistanceField, Recipe};
 use nearfield_core::geometry::Vec3;
-use nearfield_core::sign::SignMethod;
-use nearfield_core::threads::Threads;
+use nearfield_core::mesh::sign::SignMethod;
+use nearfield_core::runtime::threads::Threads;
 
 use super::user::{Program, UserField};
-use crate::batch::Task;
-use crate::card::Current;
-use crate::memory::DeviceBuffer;
-use crate::module::launch;
-use crate::rays::Numbers;
+use crate::driver::gpu::Current;
+use crate::driver::memory::DeviceBuffer;
+use crate::driver::module::launch;
+use crate::mesh::batch::Task;
+use crate::mesh::rays::Numbers;
 use crate::{Cuda, CudaCloud, DeviceGrid};
 
 pub enum Node {

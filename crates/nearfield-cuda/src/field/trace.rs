@@ -5,9 +5,9 @@ use nearfield_core::geometry::Vec3;
 use nearfield_core::picture::trace::{Course, Hit, Ray, TILE, Target};
 
 use super::node::Node;
-use crate::card::Current;
-use crate::memory::DeviceBuffer;
-use crate::module::launch;
+use crate::driver::gpu::Current;
+use crate::driver::memory::DeviceBuffer;
+use crate::driver::module::launch;
 
 /// The layout of `Course` in picture.cu.
 #[repr(C)]

@@ -11,10 +11,10 @@ use nearfield_core::backend::DeviceError;
 use nearfield_core::field::{Field, Interval, Recipe, Region, bound_by_batch};
 use nearfield_core::geometry::Vec3;
 
-use crate::card::{Card, Current, failed};
-use crate::memory::DeviceBuffer;
-use crate::module::Kernel;
-use crate::nvrtc;
+use crate::driver::gpu::{Card, Current, failed};
+use crate::driver::memory::DeviceBuffer;
+use crate::driver::module::Kernel;
+use crate::driver::nvrtc;
 
 const VALUES: &CStr = c"nearfield_values";
 const BOUNDS: &CStr = c"nearfield_bounds";

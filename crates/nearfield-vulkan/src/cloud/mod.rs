@@ -21,9 +21,9 @@ use nearfield_core::backend::{DeviceError, NeighborBackend, SumBackend};
 use nearfield_core::cloud::probe::{BALL_SUMS, CYLINDER_SUMS, Probe, sum_terms};
 use nearfield_core::cloud::{Queries, Rows, Table, distance_sq, largest_square};
 use nearfield_core::geometry::Vec3;
-use nearfield_core::memory::large_zeroed;
-use nearfield_core::points::Points;
-use nearfield_core::threads::Threads;
+use nearfield_core::geometry::points::Points;
+use nearfield_core::runtime::memory::large_zeroed;
+use nearfield_core::runtime::threads::Threads;
 
 use crate::card::{Card, Settings, Spent};
 use crate::lock::lock;

@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 use std::ops::Range;
 
 use nearfield_core::geometry::{Bounds, Vec3};
-use nearfield_core::stop::checkpoint;
+use nearfield_core::runtime::cancel::checkpoint;
 use rayon::prelude::*;
 
 use super::census::{Census, spot};

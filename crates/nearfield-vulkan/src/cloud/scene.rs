@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use nearfield_core::cloud::largest_square;
 use nearfield_core::geometry::{Bounds, Vec3};
-use nearfield_core::memory::large_zeroed;
-use nearfield_core::stop::Stoppable;
+use nearfield_core::runtime::cancel::Stoppable;
+use nearfield_core::runtime::memory::large_zeroed;
 use rayon::prelude::*;
 
 use super::census::{Claims, Region, gap, spot};

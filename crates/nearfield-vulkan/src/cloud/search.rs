@@ -1,11 +1,11 @@
 //! Takes queries through their rounds: in order, in batches, and with a radius that grows.
 
+use nearfield_core::bvh::order::Order;
 use nearfield_core::cloud::Queries;
 use nearfield_core::geometry::Vec3;
-use nearfield_core::memory::collect_large;
-use nearfield_core::order::Order;
-use nearfield_core::points::Points;
-use nearfield_core::stop::Stoppable;
+use nearfield_core::geometry::points::Points;
+use nearfield_core::runtime::cancel::Stoppable;
+use nearfield_core::runtime::memory::collect_large;
 use rayon::prelude::*;
 
 use super::Method;

@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
+use nearfield_core::bvh::order::Order;
 use nearfield_core::geometry::Vec3;
-use nearfield_core::memory::{collect_large, large_filled};
-use nearfield_core::order::Order;
-use nearfield_core::points::Points;
-use nearfield_core::stop::Stoppable;
+use nearfield_core::geometry::points::Points;
+use nearfield_core::runtime::cancel::Stoppable;
+use nearfield_core::runtime::memory::{collect_large, large_filled};
 use rayon::prelude::*;
 
 /// A place that has one or more points.

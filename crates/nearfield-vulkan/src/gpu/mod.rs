@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use ash::{khr, vk};
-use nearfield_core::gate;
+use nearfield_core::runtime::driver_lock;
 
 pub use buffer::{Buffer, Place};
 pub use commands::Commands;
@@ -55,8 +55,9 @@ impl Gpu {
             .push_next(&mut pipelines);
         // SAFETY: the card was listed by this instance, with this queue family and these features.
         let (device, queue, memory) = unsafe {
-            let device = gate::alone(|| instance.create_device(info.handle, &description, None))
-                .map_err(failed("open the card"))?;
+            let device =
+                driver_lock::alone(|| instance.create_device(info.handle, &description, None))
+                    .map_err(failed("open the card"))?;
             let queue = device.get_device_queue(info.queue_family, 0);
             (device, queue, instance.get_physical_device_memory_properties(info.handle))
         };
@@ -104,7 +105,7 @@ impl Drop for Gpu {
         unsafe {
             lock(&self.spare_recorders).drain(..).for_each(|recorder| recorder.destroy(self));
             lock(&self.pipelines).into_iter().flatten().for_each(|pipeline| pipeline.destroy(self));
-            gate::alone(|| self.device.destroy_device(None));
+            driver_lock::alone(|| self.device.destroy_device(None));
         }
     }
 }

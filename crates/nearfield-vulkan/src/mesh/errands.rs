@@ -3,10 +3,10 @@
 use std::sync::atomic::{AtomicI32, AtomicU32, AtomicU64, Ordering::Relaxed};
 
 use nearfield_core::backend::NO_FACE;
+use nearfield_core::geometry::points::Points;
 use nearfield_core::geometry::{Ray, Triangle, crossing};
-use nearfield_core::points::Points;
-use nearfield_core::surface::Surface;
-use nearfield_core::winding::{SOLIDS, Weight};
+use nearfield_core::mesh::surface::Surface;
+use nearfield_core::mesh::winding::{SOLIDS, Weight};
 
 use super::frame::Aim;
 use super::part::Part;

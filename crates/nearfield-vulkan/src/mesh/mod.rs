@@ -12,13 +12,13 @@ use std::sync::atomic::{AtomicI32, AtomicU32};
 use std::sync::{Arc, Mutex};
 
 use nearfield_core::backend::{DeviceError, Found, NO_FACE, RayBackend, is_inside};
-use nearfield_core::memory::{collect_large, large_zeroed};
-use nearfield_core::order::Grid;
-use nearfield_core::points::Points;
-use nearfield_core::stop::Stoppable;
-use nearfield_core::surface::Surface;
-use nearfield_core::threads::Threads;
-use nearfield_core::winding::Question;
+use nearfield_core::bvh::order::Grid;
+use nearfield_core::geometry::points::Points;
+use nearfield_core::mesh::surface::Surface;
+use nearfield_core::mesh::winding::Question;
+use nearfield_core::runtime::cancel::Stoppable;
+use nearfield_core::runtime::memory::{collect_large, large_zeroed};
+use nearfield_core::runtime::threads::Threads;
 use rayon::prelude::*;
 
 pub use frame::FACE_MARGIN;

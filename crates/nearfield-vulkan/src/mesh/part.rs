@@ -4,8 +4,8 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
 use nearfield_core::geometry::{Bounds, Vec3};
-use nearfield_core::stop::checkpoint;
-use nearfield_core::surface::Surface;
+use nearfield_core::mesh::surface::Surface;
+use nearfield_core::runtime::cancel::checkpoint;
 use rayon::prelude::*;
 
 use super::frame::{FACE_MARGIN, Frame};

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use nearfield_core::stop::Stoppable;
-use nearfield_core::surface::Surface;
+use nearfield_core::mesh::surface::Surface;
+use nearfield_core::runtime::cancel::Stoppable;
 use rayon::prelude::*;
 
 use super::frame::{Aim, Approach};

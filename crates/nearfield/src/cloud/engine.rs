@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
+use nearfield_core::backend::brute::BruteCloud;
+use nearfield_core::backend::icp::Target;
 use nearfield_core::backend::{DeviceError, NeighborBackend, SumBackend};
-use nearfield_core::brute::BruteCloud;
 use nearfield_core::cloud::probe::{BALL_SUMS, CYLINDER_SUMS, Probe};
 use nearfield_core::cloud::{Queries, Table};
 use nearfield_core::cpu::{CpuCloud, SimdLevel};
-use nearfield_core::fit::Target;
 use nearfield_core::geometry::Vec3;
-use nearfield_core::threads::Threads;
+use nearfield_core::runtime::threads::Threads;
 use nearfield_cuda::{Card, CudaCloud, CudaTarget};
 use nearfield_vulkan::VulkanCloud;
 

@@ -5,9 +5,9 @@ use std::sync::{Arc, OnceLock};
 use nearfield_core::backend::{DeviceError, NeighborBackend};
 use nearfield_core::cpu::{CpuCloud, SimdLevel};
 use nearfield_core::geometry::Vec3;
-use nearfield_core::memory::collect_large;
-use nearfield_core::stop::Stoppable;
-use nearfield_core::threads::Threads;
+use nearfield_core::runtime::cancel::Stoppable;
+use nearfield_core::runtime::memory::collect_large;
+use nearfield_core::runtime::threads::Threads;
 use nearfield_cuda::{Card, CudaCloud};
 use rayon::prelude::*;
 

@@ -1,7 +1,7 @@
 //! The queries on a cloud for [`crate::card`]. Each fills the columns of its twin's result, in order.
 
 use nearfield_core::geometry::Vec3;
-use nearfield_core::threads::Threads;
+use nearfield_core::runtime::threads::Threads;
 use nearfield_cuda::CudaCloud;
 
 use super::engine::Engine;

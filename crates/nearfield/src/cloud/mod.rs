@@ -16,8 +16,8 @@ use nearfield_core::cloud::Queries::Given;
 use nearfield_core::cloud::{MOST_POINTS, NO_POINT, Rows, Table};
 use nearfield_core::cpu::CpuCloud;
 use nearfield_core::geometry::{Bounds, Vec3};
-use nearfield_core::memory::{collect_large, large_zeroed};
-use nearfield_core::threads::Threads;
+use nearfield_core::runtime::memory::{collect_large, large_zeroed};
+use nearfield_core::runtime::threads::Threads;
 use nearfield_cuda::CudaCloud;
 use rayon::prelude::*;
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use nearfield_core::cloud::{self, NO_POINT};
 use nearfield_core::geometry::Vec3;
-use nearfield_core::memory::large_vec;
+use nearfield_core::runtime::memory::large_vec;
 use rayon::prelude::*;
 
 use super::{CloudIndex, Nearest, Queries, Within};

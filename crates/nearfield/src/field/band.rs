@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use nearfield_core::field::Interval;
-use nearfield_core::grid::{Block, Lattice, indices};
+use nearfield_core::field::grid::{Block, Lattice, indices};
 use nearfield_io::{GridContents, GridWriter};
 use rayon::prelude::*;
 

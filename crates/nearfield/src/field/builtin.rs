@@ -6,8 +6,8 @@ use nearfield_core::cpu::SimdLevel;
 use nearfield_core::field::expression::{ExpressionField, is_reserved};
 use nearfield_core::field::mls::MlsField;
 use nearfield_core::field::{CloudField, DistanceField, Recipe, WindingField};
-use nearfield_core::surface::Need;
-use nearfield_core::threads::Threads;
+use nearfield_core::mesh::surface::Need;
+use nearfield_core::runtime::threads::Threads;
 
 use super::{Field, delegate};
 use crate::{CloudIndex, Error, MeshIndex, Sign};

@@ -1,7 +1,7 @@
 //! Warnings about a surface that is unlikely to be the one that was meant.
 
 use nearfield_core::field::Recipe;
-use nearfield_core::sign::SignMethod;
+use nearfield_core::mesh::sign::SignMethod;
 
 use super::{Field, GridLayout, Level, Region};
 use crate::Mesh;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use nearfield_core::backend::{DeviceError, FieldBackend};
 use nearfield_core::cpu::CpuField;
 use nearfield_core::field::Recipe;
-use nearfield_core::threads::Threads;
+use nearfield_core::runtime::threads::Threads;
 use nearfield_cuda::{Card, CudaField};
 
 use super::Field;

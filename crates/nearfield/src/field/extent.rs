@@ -3,8 +3,8 @@
 use std::ops::ControlFlow;
 
 use nearfield_core::field::Recipe;
+use nearfield_core::field::grid::Block;
 use nearfield_core::geometry::{Bounds, Vec3};
-use nearfield_core::grid::Block;
 
 use super::grid::layout_of;
 use super::{Field, GridLayout, Level, Region, Resolution, Sampler, check_region};

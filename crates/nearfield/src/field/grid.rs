@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use nearfield_core::field::StoredField;
-use nearfield_core::grid::Lattice;
+use nearfield_core::field::grid::Lattice;
 use nearfield_io::{GridContents, GridFile, GridWriter};
 
 use super::{GridLayout, delegate, lattice_of, samples_of};

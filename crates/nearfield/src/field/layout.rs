@@ -1,7 +1,7 @@
 //! Places the samples of a grid in a box, and checks both.
 
+use nearfield_core::field::grid::Lattice;
 use nearfield_core::geometry::{Bounds, LARGEST_COORDINATE, Vec3};
-use nearfield_core::grid::Lattice;
 
 use super::{GridLayout, Region};
 use crate::Error;

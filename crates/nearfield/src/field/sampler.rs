@@ -4,11 +4,11 @@ use std::ops::ControlFlow;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use nearfield_core::field::Interval;
-use nearfield_core::grid::{BRICK, Block, Descent, Lattice, SIDE, indices};
-use nearfield_core::memory::{large_vec, large_zeroed};
+use nearfield_core::field::grid::{BRICK, Block, Descent, Lattice, SIDE, indices};
 use nearfield_core::picture::View;
 use nearfield_core::picture::trace::{Course, Hit, TILE, Target};
-use nearfield_core::threads::Threads;
+use nearfield_core::runtime::memory::{large_vec, large_zeroed};
+use nearfield_core::runtime::threads::Threads;
 use nearfield_cuda::CudaField;
 
 use super::engine::Engine;

@@ -1,9 +1,9 @@
 //! The surface of a field or of a grid at a level, by marching cubes.
 
-use nearfield_core::contour::{Census, Contour, Edge, Signs};
 use nearfield_core::field::Interval;
-use nearfield_core::grid::Lattice;
-use nearfield_core::threads::Threads;
+use nearfield_core::field::grid::Lattice;
+use nearfield_core::field::marching_cubes::{Census, Contour, Edge, Signs};
+use nearfield_core::runtime::threads::Threads;
 use nearfield_cuda::DeviceGrid;
 use rayon::prelude::*;
 

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use nearfield_core::geometry::Vec3;
-use nearfield_core::threads::Threads;
+use nearfield_core::runtime::threads::Threads;
 use nearfield_io::{Crs, Kind, TextOptions};
 
 use super::{Extent, Input};

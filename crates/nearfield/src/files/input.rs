@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use nearfield_core::geometry::{Bounds, Vec3};
-use nearfield_core::threads::Threads;
+use nearfield_core::runtime::threads::Threads;
 use nearfield_io::{Chunk, CloudReader, TextOptions};
 
 use crate::Error;

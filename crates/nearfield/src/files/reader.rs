@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use nearfield_core::threads::Threads;
+use nearfield_core::runtime::threads::Threads;
 use nearfield_io::{Chunk, Kind, Metadata, TextOptions};
 
 use super::{Attribute, Cloud, Geometry, Input, Mesh};

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use nearfield_core::threads::Threads;
+use nearfield_core::runtime::threads::Threads;
 use nearfield_io::{Contents, Crs, Metadata};
 
 use super::{Attribute, Cloud, Geometry};

@@ -1,7 +1,7 @@
 //! Points that are spread evenly over a mesh's area.
 
 use nearfield_core::geometry::Vec3;
-use nearfield_core::surface::Surface;
+use nearfield_core::mesh::surface::Surface;
 
 use crate::Error;
 use crate::draws::Draws;

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 
-use nearfield_core::threads::Threads;
+use nearfield_core::runtime::threads::Threads;
 use nearfield_io::{Attribute, CloudWriter, Column, ScalarType};
 
 use super::feed::{Edits, Feed};

@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 
-use nearfield_core::threads::Threads;
+use nearfield_core::runtime::threads::Threads;
 
 use super::feed::{Edits, Feed};
 use super::files::check_output;

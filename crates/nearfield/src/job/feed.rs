@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use nearfield_core::threads::Threads;
+use nearfield_core::runtime::threads::Threads;
 use nearfield_io::{Attribute, Chunk, CloudWriter, Contents, Crs, Kind, TextOptions};
 
 use super::mismatch::Frame;

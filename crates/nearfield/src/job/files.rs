@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use nearfield_core::threads::Threads;
+use nearfield_core::runtime::threads::Threads;
 use same_file::is_same_file;
 
 use super::feed::Feed;

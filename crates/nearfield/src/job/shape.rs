@@ -46,7 +46,7 @@ impl Shape {
         }
         let input = match text {
             Some(text) => {
-                Input::open(path, text, nearfield_core::threads::Threads(options.threads))
+                Input::open(path, text, nearfield_core::runtime::threads::Threads(options.threads))
             }
             None => open_second(path, options),
         };

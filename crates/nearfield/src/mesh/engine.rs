@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
+use nearfield_core::backend::brute::BruteForce;
+use nearfield_core::backend::icp::Target;
 use nearfield_core::backend::{DeviceError, Found, RayBackend, Search, SurfaceBackend};
-use nearfield_core::brute::BruteForce;
 use nearfield_core::cpu::{Cpu, SimdLevel};
-use nearfield_core::fit::Target;
-use nearfield_core::surface::Surface;
-use nearfield_core::threads::Threads;
+use nearfield_core::mesh::surface::Surface;
+use nearfield_core::runtime::threads::Threads;
 use nearfield_cuda::{Card, Cuda, CudaTarget};
 use nearfield_vulkan::VulkanMesh;
 

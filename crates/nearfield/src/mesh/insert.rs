@@ -1,8 +1,8 @@
 //! Makes the closest points of a mesh into vertices of it.
 
-use nearfield_core::insert::{Input, Plan, Refined};
-use nearfield_core::surface::MOST_FACES;
-use nearfield_core::threads::Threads;
+use nearfield_core::mesh::insert::{Input, Plan, Refined};
+use nearfield_core::mesh::surface::MOST_FACES;
+use nearfield_core::runtime::threads::Threads;
 
 use crate::options::{check_not_negative, setters};
 use crate::{DistanceOptions, Error, IndexOptions, MeshIndex, Points, Sign, memory};

@@ -1,6 +1,6 @@
 //! The queries on a mesh for [`crate::card`]. Each fills the columns of its twin's result, in order.
 
-use nearfield_core::threads::Threads;
+use nearfield_core::runtime::threads::Threads;
 use nearfield_cuda::Cuda;
 
 use super::{MeshIndex, ray_count, winding_tolerance};

@@ -9,8 +9,8 @@ mod signs;
 use std::sync::Arc;
 
 use nearfield_core::backend::{Found, Search};
-use nearfield_core::surface::{Need, Surface};
-use nearfield_core::threads::Threads;
+use nearfield_core::mesh::surface::{Need, Surface};
+use nearfield_core::runtime::threads::Threads;
 use nearfield_cuda::Cuda;
 
 pub use insert::{InsertOptions, Insertion, insert_points};

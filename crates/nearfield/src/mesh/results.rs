@@ -2,8 +2,8 @@
 
 use nearfield_core::backend::Found;
 use nearfield_core::geometry::{FACE, FIRST_EDGE, Ray, Triangle, Vec3};
-use nearfield_core::memory::{large_vec, prefetch};
-use nearfield_core::surface::Surface;
+use nearfield_core::mesh::surface::Surface;
+use nearfield_core::runtime::memory::{large_vec, prefetch};
 use rayon::prelude::*;
 
 use crate::Points;

@@ -1,7 +1,7 @@
 //! What an index says of its signs.
 
-use nearfield_core::sign::{SignMethod, Undefined};
-use nearfield_core::surface::Need;
+use nearfield_core::mesh::sign::{SignMethod, Undefined};
+use nearfield_core::mesh::surface::Need;
 
 use super::MeshIndex;
 use crate::Sign;

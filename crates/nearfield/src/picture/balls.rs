@@ -7,7 +7,7 @@ use nearfield_core::cloud::MOST_POINTS;
 use nearfield_core::geometry::Vec3;
 use nearfield_core::picture::View;
 use nearfield_core::picture::splat::{BallSize, splat};
-use nearfield_core::threads::Threads;
+use nearfield_core::runtime::threads::Threads;
 use nearfield_cuda::CudaBalls;
 
 use super::RenderOptions;

@@ -2,10 +2,10 @@
 
 use std::ops::ControlFlow;
 
-use nearfield_core::memory::collect_large;
 use nearfield_core::picture::View;
 use nearfield_core::picture::trace::TILE;
-use nearfield_core::threads::Threads;
+use nearfield_core::runtime::memory::collect_large;
+use nearfield_core::runtime::threads::Threads;
 use nearfield_render::{Film, Image, Sample};
 use rayon::prelude::*;
 

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use nearfield_core::geometry::Vec3;
+use nearfield_core::mesh::surface::Surface;
 use nearfield_core::picture::View;
 use nearfield_core::picture::splat::{self, Ball, BallSize};
-use nearfield_core::surface::Surface;
-use nearfield_core::threads::Threads;
+use nearfield_core::runtime::threads::Threads;
 use rayon::prelude::*;
 
 use super::balls::Balls;

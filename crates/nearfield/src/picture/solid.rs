@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
+use nearfield_core::field::grid::{Block, Descent, Finding};
 use nearfield_core::geometry::{Bounds, Vec3};
-use nearfield_core::grid::{Block, Descent, Finding};
-use nearfield_core::memory::large_zeroed;
 use nearfield_core::picture::View;
 use nearfield_core::picture::trace::Target;
+use nearfield_core::runtime::memory::large_zeroed;
 
 use super::shape::{Hit, Traced, ray};
 use crate::Error;

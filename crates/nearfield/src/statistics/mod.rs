@@ -4,8 +4,8 @@ mod sums;
 mod tolerance;
 mod words;
 
-use nearfield_core::tally::{FineBins, TALLY_TILE, TileSums};
-use nearfield_core::threads::Threads;
+use nearfield_core::backend::histogram::{FineBins, TALLY_TILE, TileSums};
+use nearfield_core::runtime::threads::Threads;
 
 pub use tolerance::Tolerance;
 

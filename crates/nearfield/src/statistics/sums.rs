@@ -1,6 +1,6 @@
 //! The running sums behind the statistics.
 
-use nearfield_core::tally::TileSums;
+use nearfield_core::backend::histogram::TileSums;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Sums {

@@ -3,7 +3,7 @@
 //! Format 1: the number 1; the two limits, NaN if there are none; the 11 fields of `Sums`; and then
 //! the number and the count of each fine bin that is not empty. Floats are given by their bits.
 
-use nearfield_core::tally::{PAGE, PAGES};
+use nearfield_core::backend::histogram::{PAGE, PAGES};
 
 use super::sums::Sums;
 use super::{Statistics, Tolerance};

@@ -3,13 +3,13 @@
 use std::num::NonZeroUsize;
 use std::sync::{Arc, RwLock};
 
+use nearfield_core::backend::brute::BruteForce;
 use nearfield_core::backend::{Found, RayBackend, Search, SurfaceBackend};
-use nearfield_core::brute::BruteForce;
 use nearfield_core::cpu::{Cpu, SimdLevel};
 use nearfield_core::geometry::Vec3;
-use nearfield_core::sign::SignMethod;
-use nearfield_core::surface::Surface;
-use nearfield_core::threads::Threads;
+use nearfield_core::mesh::sign::SignMethod;
+use nearfield_core::mesh::surface::Surface;
+use nearfield_core::runtime::threads::Threads;
 use nearfield_cuda::{Card, Cuda};
 use nearfield_vulkan::VulkanMesh;
 

@@ -1,7 +1,7 @@
 //! Small inputs on which established tools fail, with distances checked in rational arithmetic.
 
 use fastrand::Rng;
-use nearfield_core::sign::SignMethod;
+use nearfield_core::mesh::sign::SignMethod;
 
 use crate::backends::{Backends, search};
 use crate::insertion;

@@ -2,9 +2,9 @@
 
 use fastrand::Rng;
 use nearfield_core::backend::{Found, NO_FACE, Search};
+use nearfield_core::bvh::mesh::{MOST_LEVELS, Tree};
 use nearfield_core::geometry::Vec3;
-use nearfield_core::sign::SignMethod;
-use nearfield_core::tree::{MOST_LEVELS, Tree};
+use nearfield_core::mesh::sign::SignMethod;
 
 use crate::backends::{Backends, search};
 use crate::shapes::{Point, Shape, directions, power_of_ten, uniform};

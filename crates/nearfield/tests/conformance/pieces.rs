@@ -4,8 +4,8 @@ use std::f64::consts::TAU;
 
 use fastrand::Rng;
 use nearfield_core::geometry::Vec3;
-use nearfield_core::sign::{SignMethod, Signer, Undefined};
-use nearfield_core::surface::MeshDescription;
+use nearfield_core::mesh::sign::{SignMethod, Signer, Undefined};
+use nearfield_core::mesh::surface::MeshDescription;
 
 use crate::backends::{Backends, search};
 use crate::damage::{DAMAGES, Damaged, with_t_junctions};

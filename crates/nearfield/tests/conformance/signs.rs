@@ -4,7 +4,7 @@ use std::f64::consts::TAU;
 
 use fastrand::Rng;
 use nearfield_core::geometry::Vec3;
-use nearfield_core::sign::{Side, SignMethod, Signer, flag};
+use nearfield_core::mesh::sign::{Side, SignMethod, Signer, flag};
 
 use crate::backends::{Backends, search};
 use crate::shapes::{Point, Pose, Shape, power_of_ten, uniform};

@@ -5,9 +5,9 @@ use std::num::NonZeroUsize;
 
 use bytemuck::cast_slice;
 use fastrand::Rng;
-use nearfield_core::sign::{Normals, SignMethod, Signer};
-use nearfield_core::surface::Surface;
-use nearfield_core::threads::Threads;
+use nearfield_core::mesh::sign::{Normals, SignMethod, Signer};
+use nearfield_core::mesh::surface::Surface;
+use nearfield_core::runtime::threads::Threads;
 
 use crate::shapes::Shape;
 

@@ -4,8 +4,8 @@ use std::f64::consts::{FRAC_PI_2, PI, TAU};
 
 use super::run::whole_power;
 use super::{Op, Program, Step};
-use crate::elementary::LARGEST_ANGLE;
 use crate::field::{Interval, Region};
+use crate::geometry::elementary::LARGEST_ANGLE;
 
 /// Far more than the relative error of any function, on any device.
 const ROUNDING: f64 = 1e-13;

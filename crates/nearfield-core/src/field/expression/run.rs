@@ -4,7 +4,7 @@ use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, f64x8};
 
 use super::{Op, Program, SNAP_REACH, Step};
-use crate::elementary::{atan2, cos, each, exp, ln, sin};
+use crate::geometry::elementary::{atan2, cos, each, exp, ln, sin};
 
 /// The points that go through each step together.
 const BLOCK: usize = 128;

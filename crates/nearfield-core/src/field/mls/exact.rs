@@ -5,7 +5,7 @@ use fearless_simd::f64x8;
 use fearless_simd::prelude::*;
 
 use super::{Column, LANES};
-use crate::elementary::upper_angle;
+use crate::geometry::elementary::upper_angle;
 use crate::geometry::lanes::{Vectors, dot};
 use crate::geometry::{Triangle, Vec3};
 

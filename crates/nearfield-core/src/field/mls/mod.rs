@@ -21,7 +21,7 @@ use super::{
 };
 use crate::backend::DeviceError;
 use crate::geometry::Triangle;
-use crate::sign::SignMethod;
+use crate::mesh::sign::SignMethod;
 
 /// The faces of a pack, and the clusters of a group.
 pub const LANES: usize = crate::geometry::lanes::LANES;

@@ -5,7 +5,7 @@ use fearless_simd::prelude::*;
 
 use super::exact::{Sums, total};
 use super::{Group, LANES, MlsField, Pack};
-use crate::cpu::walk::set_bits;
+use crate::cpu::traversal::set_bits;
 use crate::geometry::{Bounds, Triangle, Vec3};
 
 /// Marks the link to a pack.

@@ -15,9 +15,9 @@ pub use ray::{
 
 use super::View;
 use crate::backend::DeviceError;
+use crate::field::grid::{Block, Descent, indices};
 use crate::field::{Field, Interval, Region};
 use crate::geometry::{Bounds, Vec3};
-use crate::grid::{Block, Descent, indices};
 
 /// The pixels along a side of a tile.
 pub const TILE: u32 = 8;

@@ -2,7 +2,7 @@
 
 use std::array::from_fn;
 
-use nearfield_core::fit::Products;
+use nearfield_core::backend::icp::Products;
 use nearfield_core::geometry::{Motion, Vec3};
 
 use super::eigen::{dot, eigen, mix};

@@ -5,7 +5,7 @@
 
 use std::array::from_fn;
 
-use nearfield_core::fit::{Fit, Pair};
+use nearfield_core::backend::icp::{Fit, Pair};
 use nearfield_core::geometry::{Motion, Vec3};
 
 use super::eigen::{dot, eigen, mix};

@@ -1,8 +1,8 @@
 //! Point-to-plane ICP with Tukey's weights, whose limit falls in stages to the level of the noise.
 
-use nearfield_core::fit::Fit;
+use nearfield_core::backend::histogram::FineBins;
+use nearfield_core::backend::icp::Fit;
 use nearfield_core::geometry::Motion;
-use nearfield_core::tally::FineBins;
 
 use super::eigen::dot;
 use super::equations::Equations;

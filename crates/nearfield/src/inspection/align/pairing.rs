@@ -1,8 +1,8 @@
 //! The reference of an alignment, on the device that does its steps.
 
-use nearfield_core::fit::{Fit, HostFit, Target};
+use nearfield_core::backend::icp::{Fit, HostFit, Target};
 use nearfield_core::geometry::Vec3;
-use nearfield_core::threads::Threads;
+use nearfield_core::runtime::threads::Threads;
 use nearfield_cuda::CudaTarget;
 
 use crate::Error;

@@ -1,7 +1,7 @@
 //! Points of a cloud around their own centre, so that map coordinates cost no digits.
 
+use nearfield_core::bvh::order::Order;
 use nearfield_core::geometry::{Bounds, Vec3};
-use nearfield_core::order::Order;
 
 use super::patches::{cell_for, cells};
 

@@ -1,7 +1,7 @@
 //! The coarse start: a few poses that are worth refining, wherever the cloud lies.
 
 use nearfield_core::geometry::{Motion, Vec3};
-use nearfield_core::threads::Threads;
+use nearfield_core::runtime::threads::Threads;
 
 use super::patches::{Patches, cell_for};
 use super::sample::Centred;

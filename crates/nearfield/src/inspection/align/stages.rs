@@ -2,7 +2,7 @@
 //! more and more of them.
 
 use nearfield_core::geometry::{Motion, Vec3};
-use nearfield_core::threads::Threads;
+use nearfield_core::runtime::threads::Threads;
 
 use super::equations::Equations;
 use super::freedom::{self, FreeMotion};

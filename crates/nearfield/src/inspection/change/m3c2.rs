@@ -2,7 +2,7 @@
 
 use nearfield_core::cloud::probe::{CYLINDER_SUMS, Probe};
 use nearfield_core::geometry::{Spread, Vec3};
-use nearfield_core::threads::Threads;
+use nearfield_core::runtime::threads::Threads;
 use rayon::prelude::*;
 
 use super::{ChangeOptions, ChangeReport, page, sizes};

@@ -5,7 +5,7 @@
 //! far are halved, the most promising first.
 
 use nearfield_core::geometry::{Triangle, Vec3};
-use nearfield_core::surface::Surface;
+use nearfield_core::mesh::surface::Surface;
 
 use crate::inspection::Reference;
 use crate::inspection::thickness::halves;

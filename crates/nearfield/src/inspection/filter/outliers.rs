@@ -1,9 +1,9 @@
 //! The two tests that judge a point by its neighbours, and so need the whole cloud.
 
+use nearfield_core::bvh::order::Order;
 use nearfield_core::cloud::Queries as Whose;
 use nearfield_core::geometry::Vec3;
-use nearfield_core::order::Order;
-use nearfield_core::threads::Threads;
+use nearfield_core::runtime::threads::Threads;
 
 use super::{Fate, FilterOptions, Outliers};
 use crate::job::Pace;

@@ -8,7 +8,7 @@ mod walls;
 use std::ops::ControlFlow;
 
 use nearfield_core::geometry::Vec3;
-use nearfield_core::surface::Surface;
+use nearfield_core::mesh::surface::Surface;
 
 pub(super) use pieces::halves;
 

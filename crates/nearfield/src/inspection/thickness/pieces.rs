@@ -1,7 +1,7 @@
 //! Cuts a mesh's faces into the pieces at whose centroids it is measured.
 
 use nearfield_core::geometry::{Triangle, Vec3};
-use nearfield_core::surface::Surface;
+use nearfield_core::mesh::surface::Surface;
 
 pub struct Piece {
     pub face: u32,

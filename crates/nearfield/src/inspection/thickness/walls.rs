@@ -1,7 +1,7 @@
 //! Measures a closed mesh's wall along rays from points of its faces.
 
 use nearfield_core::geometry::Vec3;
-use nearfield_core::surface::Need;
+use nearfield_core::mesh::surface::Need;
 
 use super::pieces::Piece;
 use crate::{Error, MeshIndex};

@@ -5,7 +5,7 @@ mod fields;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 
-use nearfield_core::threads::Threads;
+use nearfield_core::runtime::threads::Threads;
 use nearfield_io::{CloudWriter, Kind};
 
 pub use fields::ExtraField;

@@ -7,7 +7,7 @@ use std::fmt::Arguments;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 
-use nearfield_core::threads::Threads;
+use nearfield_core::runtime::threads::Threads;
 use nearfield_io::{NeighborLayout, NeighborWriter};
 
 use super::files::{IndexedCloud, check_output, open_second};

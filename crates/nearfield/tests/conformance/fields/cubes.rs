@@ -8,8 +8,8 @@ use nearfield::field::{
     region_around,
 };
 use nearfield::{Error, Mesh, MeshIndex, Sign};
+use nearfield_core::field::grid::indices;
 use nearfield_core::geometry::Vec3;
-use nearfield_core::grid::indices;
 
 use super::devices;
 use super::zoo::lidless;

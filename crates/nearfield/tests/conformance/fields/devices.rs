@@ -8,8 +8,8 @@ use nearfield::picture::{Camera, Layer, RenderOptions, Scene};
 use nearfield::{Device, IndexOptions, MeshIndex};
 use nearfield_core::backend::FieldBackend;
 use nearfield_core::cpu::{CpuField, SimdLevel};
-use nearfield_core::grid::{Lattice, indices};
-use nearfield_core::threads::Threads;
+use nearfield_core::field::grid::{Lattice, indices};
+use nearfield_core::runtime::threads::Threads;
 use nearfield_cuda::CudaField;
 
 use super::zoo::{REGION, Specimen, fastest, zoo};

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use nearfield::field::{GridLayout, MeshDistance, Sampler};
 use nearfield::{Device, DistanceOptions, IndexOptions, MeshIndex, Sign};
-use nearfield_core::grid::indices;
+use nearfield_core::field::grid::indices;
 
 use super::zoo::lidless;
 use super::{assert_same_bits, devices};

@@ -9,9 +9,9 @@ use nearfield_core::field::expression::ExpressionField;
 use nearfield_core::field::mls::MlsField;
 use nearfield_core::field::{CloudField, DistanceField, WindingField};
 use nearfield_core::geometry::Vec3;
-use nearfield_core::sign::SignMethod;
-use nearfield_core::surface::Surface;
-use nearfield_core::threads::Threads;
+use nearfield_core::mesh::sign::SignMethod;
+use nearfield_core::mesh::surface::Surface;
+use nearfield_core::runtime::threads::Threads;
 
 use crate::shapes::Shape;
 

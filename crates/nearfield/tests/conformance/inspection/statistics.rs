@@ -1,7 +1,7 @@
 use nearfield::Tolerance;
 use nearfield::inspection::{DeviationOptions, distance};
-use nearfield_core::tally::{FineBins, TALLY_TILE, TileSums};
-use nearfield_core::threads::Threads;
+use nearfield_core::backend::histogram::{FineBins, TALLY_TILE, TileSums};
+use nearfield_core::runtime::threads::Threads;
 
 use super::*;
 use crate::shapes::power_of_ten;

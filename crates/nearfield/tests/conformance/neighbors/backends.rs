@@ -3,13 +3,13 @@
 use std::num::NonZeroUsize;
 use std::sync::RwLockReadGuard;
 
+use nearfield_core::backend::brute::BruteCloud;
 use nearfield_core::backend::{DeviceError, NeighborBackend};
-use nearfield_core::brute::BruteCloud;
 use nearfield_core::cloud::probe::Probe;
 use nearfield_core::cloud::{Queries, Rows, Table};
 use nearfield_core::cpu::{CpuCloud, SimdLevel};
 use nearfield_core::geometry::Vec3;
-use nearfield_core::threads::Threads;
+use nearfield_core::runtime::threads::Threads;
 use nearfield_cuda::CudaCloud;
 use nearfield_vulkan::VulkanCloud;
 

@@ -9,8 +9,8 @@ use nearfield::field::{Expression, Sampler};
 use nearfield::inspection::{AlignOptions, align};
 use nearfield::{CloudIndex, Device, DistanceOptions, Error, IndexOptions, MeshIndex};
 use nearfield_core::backend::{DeviceError, NeighborBackend, RayBackend};
-use nearfield_core::surface::Surface;
-use nearfield_core::threads::Threads;
+use nearfield_core::mesh::surface::Surface;
+use nearfield_core::runtime::threads::Threads;
 use nearfield_vulkan::{Card, Fault, VulkanCloud, VulkanMesh};
 
 use super::{blob, card};

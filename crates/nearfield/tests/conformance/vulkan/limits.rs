@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use fastrand::Rng;
+use nearfield_core::backend::brute::BruteForce;
 use nearfield_core::backend::{NeighborBackend, RayBackend};
-use nearfield_core::brute::BruteForce;
 use nearfield_core::cloud::{Rows, Table};
-use nearfield_core::surface::Surface;
-use nearfield_core::threads::Threads;
+use nearfield_core::mesh::surface::Surface;
+use nearfield_core::runtime::threads::Threads;
 use nearfield_vulkan::{Limits, Method, Settings, Spent, VulkanCloud, VulkanMesh};
 
 use super::{blob, card};

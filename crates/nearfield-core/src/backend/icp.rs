@@ -1,0 +1,176 @@
+//! One step of point-to-plane alignment: pairs, and the products that hold its normal equations.
+//!
+//! `kernels/fit.cu` repeats all of it operation for operation, the order of the sums included.
+
+use bytemuck::{Pod, Zeroable};
+use rayon::prelude::*;
+
+use super::histogram::FineBins;
+use super::{DeviceError, NeighborBackend, Search, SurfaceBackend};
+use crate::cloud::{Queries, Rows, Table};
+use crate::geometry::{Motion, Vec3};
+use crate::mesh::sign::SignMethod;
+use crate::mesh::surface::Surface;
+use crate::runtime::threads::Threads;
+
+/// The numbers of a pair's row: lever x normal, the normal, the lever, the residual, the distance
+/// and 1. The lever is the point once it is turned, before it is shifted.
+pub const FIT_COLUMNS: usize = 12;
+/// The rows that are multiplied at once.
+pub const FIT_TILE: usize = 256;
+/// The products that are added at once.
+pub const FIT_GROUP: usize = 32;
+
+/// The sum over the pairs of weight x row x row transposed.
+pub type Products = [[f64; FIT_COLUMNS]; FIT_COLUMNS];
+
+/// A point and the tangent plane where the reference is nearest. With no pair, all is NaN.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct Pair {
+    /// The plane's unit normal.
+    pub normal: Vec3,
+    /// The signed distance from the plane.
+    pub residual: f64,
+    /// The distance from the reference.
+    pub distance: f64,
+}
+
+impl Pair {
+    const NONE: Self = {
+        let nan = f64::NAN;
+        Self { normal: Vec3::new(nan, nan, nan), residual: nan, distance: nan }
+    };
+
+    /// Tukey's biweight of the residual, times that of the distance.
+    #[inline(always)]
+    pub fn weight(&self, [most_residual, most_distance]: [f64; 2]) -> f64 {
+        let (a, b) = (self.residual / most_residual, self.distance / most_distance);
+        let root = (1.0 - a * a) * (1.0 - b * b);
+        if a.abs() < 1.0 && b < 1.0 { root * root } else { 0.0 }
+    }
+}
+
+/// Some points, kept on a device beside their reference.
+pub trait Fit {
+    /// Pairs each moved point with the reference, within `max_distance`. Gives the bins of the
+    /// residuals' magnitudes, and of the distances.
+    fn pair(&mut self, motion: Motion, max_distance: f64) -> Result<[FineBins; 2], DeviceError>;
+
+    /// The products of the latest pairs, weighted within these limits.
+    fn products(&self, limits: [f64; 2]) -> Result<Products, DeviceError>;
+
+    /// The latest pairs.
+    fn pairs(&self) -> Result<Vec<Pair>, DeviceError>;
+}
+
+/// What points are paired with.
+#[derive(Clone, Copy)]
+pub enum Target<'a> {
+    /// A mesh. A point that is nearest to a free edge lies beyond the overlap, and gets no pair.
+    Mesh(&'a dyn SurfaceBackend, &'a Surface),
+    /// A cloud, with its points and their normals. A point with no normal gives no pair.
+    Cloud(&'a dyn NeighborBackend, &'a [Vec3], &'a [Vec3]),
+}
+
+/// A [`Fit`] that needs only a back end's queries.
+pub struct HostFit<'a> {
+    target: Target<'a>,
+    points: &'a [Vec3],
+    threads: Threads,
+    motion: Motion,
+    pairs: Vec<Pair>,
+}
+
+impl<'a> HostFit<'a> {
+    /// For at least one point.
+    pub fn new(target: Target<'a>, points: &'a [Vec3], threads: Threads) -> Self {
+        Self { target, points, threads, motion: Motion::IDENTITY, pairs: Vec::new() }
+    }
+
+    fn find(&self, moved: &[Vec3], max_distance: f64) -> Result<Vec<Pair>, DeviceError> {
+        let (queries, rows) = (Vec3::as_rows(moved).into(), moved.par_iter().with_min_len(1024));
+        match self.target {
+            Target::Mesh(backend, surface) => {
+                let search = Search { sign: SignMethod::Unsigned, max_distance, faces: true };
+                let faces = backend.nearest(queries, search)?.face;
+                let normals = surface.normals();
+                let pair = |(&point, &face): (&Vec3, &u32)| {
+                    let triangle = surface.triangles.get(face as usize)?;
+                    let foot = triangle.foot(point);
+                    let normal = normals.of_feature(&surface.triangles, face, foot.feature);
+                    let residual = 0.5 * normal.dot(triangle.offset(point, foot.feature));
+                    (!normals.is_on_boundary(face, foot.feature) && normal.length_sq() > 0.0)
+                        .then_some(Pair { normal, residual, distance: foot.distance })
+                };
+                Ok(rows.zip(&faces).map(|row| pair(row).unwrap_or(Pair::NONE)).collect())
+            }
+            Target::Cloud(backend, points, normals) => {
+                let (mut distances, mut indices) = (vec![0.0; moved.len()], vec![0; moved.len()]);
+                let table = &mut Table::new(Rows::Even(1), &mut distances, &mut indices);
+                backend.fill(Queries::Given(queries), max_distance, table)?;
+                let pair = |((&point, &index), &distance): ((&Vec3, &i64), &f64)| {
+                    let normal = *normals.get(index as usize)?;
+                    let residual = normal.dot(point - points[index as usize]);
+                    (normal.length_sq() > 0.0).then_some(Pair { normal, residual, distance })
+                };
+                let rows = rows.zip(&indices).zip(&distances);
+                Ok(rows.map(|row| pair(row).unwrap_or(Pair::NONE)).collect())
+            }
+        }
+    }
+
+    fn tile(&self, points: &[Vec3], pairs: &[Pair], limits: [f64; 2]) -> Products {
+        let mut products = Products::zeroed();
+        for (&point, pair) in points.iter().zip(pairs) {
+            let weight = pair.weight(limits);
+            if weight > 0.0 {
+                let lever = self.motion.turn(point);
+                let rest = Vec3::new(pair.residual, pair.distance, 1.0);
+                let row: [f64; FIT_COLUMNS] =
+                    bytemuck::cast([lever.cross(pair.normal), pair.normal, lever, rest]);
+                for (sums, left) in products.iter_mut().zip(row.map(|value| weight * value)) {
+                    sums.iter_mut().zip(row).for_each(|(sum, right)| *sum += left * right);
+                }
+            }
+        }
+        products
+    }
+}
+
+impl Fit for HostFit<'_> {
+    fn pair(&mut self, motion: Motion, max_distance: f64) -> Result<[FineBins; 2], DeviceError> {
+        self.threads.run(|| {
+            let moved = self.points.par_iter().with_min_len(4096).map(|&point| motion.apply(point));
+            (self.motion, self.pairs) =
+                (motion, self.find(&moved.collect::<Vec<_>>(), max_distance)?);
+            let bins = |value: fn(&Pair) -> f64| {
+                let mut bins = FineBins::default();
+                bins.add(self.pairs.iter().map(value));
+                bins
+            };
+            Ok(rayon::join(|| bins(|pair| pair.residual.abs()), || bins(|pair| pair.distance))
+                .into())
+        })?
+    }
+
+    fn products(&self, limits: [f64; 2]) -> Result<Products, DeviceError> {
+        let tiles = self.points.par_chunks(FIT_TILE).zip(self.pairs.par_chunks(FIT_TILE));
+        let tiles = tiles.map(|(points, pairs)| self.tile(points, pairs, limits));
+        let mut all: Vec<Products> = self.threads.run(|| tiles.collect())?;
+        let add = |sum: Products, more: &Products| {
+            std::array::from_fn(|i| std::array::from_fn(|j| sum[i][j] + more[i][j]))
+        };
+        while all.len() > 1 {
+            all = all
+                .chunks(FIT_GROUP)
+                .map(|group| group.iter().fold(Products::zeroed(), add))
+                .collect();
+        }
+        Ok(all[0])
+    }
+
+    fn pairs(&self) -> Result<Vec<Pair>, DeviceError> {
+        Ok(self.pairs.clone())
+    }
+}

@@ -1,0 +1,125 @@
+//! What a back end offers, split by capability. Each call answers a whole batch.
+
+pub mod brute;
+pub mod histogram;
+pub mod icp;
+
+use crate::cloud::probe::{BALL_SUMS, CYLINDER_SUMS, Probe};
+use crate::cloud::{Queries, Table};
+use crate::field::grid::Lattice;
+use crate::geometry::Vec3;
+use crate::geometry::points::Points;
+use crate::mesh::sign::SignMethod;
+use crate::picture::trace::{Course, Hit};
+
+/// The face of a query that found nothing.
+pub const NO_FACE: u32 = u32::MAX;
+
+/// A device is absent, or could not finish a call. The next call starts afresh.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct DeviceError(pub String);
+
+/// The settings of a search for the nearest face.
+#[derive(Clone, Copy, Debug)]
+pub struct Search {
+    /// How distances get their sign.
+    pub sign: SignMethod,
+    /// The largest distance that is reported; may be infinite.
+    pub max_distance: f64,
+    /// Whether [`Found::face`] is wanted.
+    pub faces: bool,
+}
+
+/// One row a query: NaN and [`NO_FACE`] where nothing was found.
+#[derive(Clone, Debug, Default)]
+pub struct Found {
+    /// The distances.
+    pub distance: Vec<f64>,
+    /// The faces; empty unless they were asked for.
+    pub face: Vec<u32>,
+}
+
+/// Whether a winding number means inside.
+#[inline(always)]
+pub fn is_inside(winding_number: f64) -> bool {
+    winding_number.abs() >= 0.5
+}
+
+/// Finds the nearest face of a mesh.
+pub trait SurfaceBackend: Send + Sync {
+    /// The signed distance and the nearest face of each point.
+    fn nearest(&self, points: Points<'_>, search: Search) -> Result<Found, DeviceError>;
+}
+
+/// Follows rays through a mesh.
+pub trait RayBackend: Send + Sync {
+    /// The generalized winding number of each point, within a tolerance that may be zero.
+    fn winding_number(&self, points: Points<'_>, tolerance: f64) -> Result<Vec<f64>, DeviceError>;
+
+    /// Whether the number of [`crate::mesh::surface::Surface::interior`] has a magnitude of 0.5 or more.
+    fn contains(&self, points: Points<'_>) -> Result<Vec<bool>, DeviceError>;
+
+    /// The first hit of each ray. Both lists have the same length.
+    fn raycast(&self, origins: Points<'_>, directions: Points<'_>) -> Result<Found, DeviceError>;
+}
+
+/// Evaluates a field.
+pub trait FieldBackend: Send + Sync {
+    /// The value at each point; NaN at one that is not usable.
+    fn values(&self, points: Points<'_>) -> Result<Vec<f64>, DeviceError>;
+
+    /// The values of some bricks, one brick after the other.
+    fn bricks(&self, lattice: &Lattice, bricks: &[[u32; 3]]) -> Result<Vec<f64>, DeviceError>;
+
+    /// Writes whole planes of a grid's values, starting with plane `first`, a brick's first.
+    fn planes(&self, lattice: &Lattice, first: u32, values: &mut [f64]) -> Result<(), DeviceError>;
+
+    /// What the ray of each pixel meets.
+    fn trace(&self, course: &Course) -> Result<Vec<Hit>, DeviceError>;
+}
+
+/// Sums over the points of a cloud that are near each query. One that is not usable gets zeros.
+pub trait SumBackend: Send + Sync {
+    /// The sum of the distances to the `k` nearest points, nearest first. The cloud must have so
+    /// many that are usable, and no query may leave itself out.
+    fn distance_sums(&self, queries: Queries<'_>, k: usize) -> Result<Vec<f64>, DeviceError>;
+
+    /// The sums over a ball around each centre.
+    fn ball_sums(
+        &self,
+        centres: Points<'_>,
+        probe: Probe,
+    ) -> Result<Vec<[f64; BALL_SUMS]>, DeviceError>;
+
+    /// The sums over a cylinder around each centre, along its axis: a unit vector, or NaN.
+    fn cylinder_sums(
+        &self,
+        centres: Points<'_>,
+        axes: Points<'_>,
+        probe: Probe,
+    ) -> Result<Vec<[f64; CYLINDER_SUMS]>, DeviceError>;
+}
+
+/// Finds the nearest points of a cloud. A radius is inclusive, and may be infinite.
+pub trait NeighborBackend: SumBackend {
+    /// The number of points within `radius` of each query.
+    fn count(&self, queries: Queries<'_>, radius: f64) -> Result<Vec<u64>, DeviceError>;
+
+    /// Fills each query's row with its nearest points within `radius`, by distance and then index.
+    fn fill(
+        &self,
+        queries: Queries<'_>,
+        radius: f64,
+        table: &mut Table<'_>,
+    ) -> Result<(), DeviceError>;
+
+    /// The cloud, in its order. A point that is not usable may come back as another such.
+    fn points(&self) -> Result<Vec<Vec3>, DeviceError>;
+
+    /// The number of usable points.
+    fn usable(&self) -> usize;
+
+    /// The bytes that this holds, on the host or on its device.
+    fn memory_bytes(&self) -> usize;
+}

@@ -1,0 +1,91 @@
+//! A binary tree of axis-aligned boxes in float64, for the small searches that prepare signs.
+
+use std::ops::Range;
+
+use crate::geometry::{Bounds, Vec3};
+use crate::runtime::cancel::checkpoint;
+
+/// The most items of a leaf.
+const LEAF: usize = 4;
+/// The items that are worth a task.
+const TASK: usize = 4096;
+
+/// Items in the order of median splits. Node `n` has the children `2n` and `2n + 1`.
+#[derive(Default)]
+pub struct BoxTree {
+    /// Each item's box and number. A node's items are consecutive.
+    pub items: Vec<(Bounds, u32)>,
+    nodes: Vec<Bounds>,
+}
+
+impl BoxTree {
+    pub fn new(mut items: Vec<(Bounds, u32)>) -> Self {
+        sort(&mut items);
+        let nodes = vec![Bounds::EMPTY; 2 * items.len().div_ceil(LEAF).next_power_of_two()];
+        let mut tree = Self { items, nodes };
+        tree.fit(1, 0..tree.items.len());
+        tree
+    }
+
+    fn fit(&mut self, node: usize, range: Range<usize>) -> Bounds {
+        self.nodes[node] = match halves(&range) {
+            Some([low, high]) => self.fit(2 * node, low).union(self.fit(2 * node + 1, high)),
+            None => self.items[range].iter().fold(Bounds::EMPTY, |all, item| all.union(item.0)),
+        };
+        self.nodes[node]
+    }
+
+    /// Shows `opens` each box and the range of its items, from the root down to single items. What
+    /// lies within a box is shown only if it says so.
+    pub fn descend(&self, opens: &mut impl FnMut(Bounds, Range<usize>) -> bool) {
+        if !self.items.is_empty() {
+            self.visit(1, 0..self.items.len(), opens);
+        }
+    }
+
+    fn visit(
+        &self,
+        node: usize,
+        range: Range<usize>,
+        opens: &mut impl FnMut(Bounds, Range<usize>) -> bool,
+    ) {
+        if !opens(self.nodes[node], range.clone()) || range.len() == 1 {
+            return;
+        }
+        if let Some([low, high]) = halves(&range) {
+            self.visit(2 * node, low, opens);
+            self.visit(2 * node + 1, high, opens);
+        } else {
+            for at in range {
+                opens(self.items[at].0, at..at + 1);
+            }
+        }
+    }
+
+    pub fn memory_bytes(&self) -> usize {
+        size_of_val(&self.items[..]) + size_of_val(&self.nodes[..])
+    }
+}
+
+fn halves(range: &Range<usize>) -> Option<[Range<usize>; 2]> {
+    let middle = range.start + range.len() / 2;
+    (range.len() > LEAF).then_some([range.start..middle, middle..range.end])
+}
+
+fn sort(items: &mut [(Bounds, u32)]) {
+    if items.len() <= LEAF {
+        return;
+    }
+    checkpoint();
+    let twice_centre = |item: &(Bounds, u32)| item.0.min + item.0.max;
+    let axis = Vec3::AXES[Bounds::around(items.iter().map(twice_centre)).size().major_axis()];
+    let (middle, along) = (items.len() / 2, |item: &(Bounds, u32)| twice_centre(item).dot(axis));
+    items.select_nth_unstable_by(middle, |a, b| along(a).total_cmp(&along(b)));
+    let (low, high) = items.split_at_mut(middle);
+    if middle > TASK {
+        rayon::join(|| sort(low), || sort(high));
+    } else {
+        sort(low);
+        sort(high);
+    }
+}

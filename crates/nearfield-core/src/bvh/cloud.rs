@@ -1,0 +1,193 @@
+//! The tree over a cloud: full leaves of consecutive points along the curve, and full nodes above
+//! them. The children of node `i` are blocks `16 i` to `16 i + 15` of the level below.
+
+use rayon::prelude::*;
+
+use super::order::{Line, Order};
+use crate::geometry::points::Points;
+use crate::geometry::{Bounds, Vec3};
+use crate::runtime::cancel::Stoppable;
+use crate::runtime::memory::collect_large;
+
+/// The points of a leaf, and the children of a node.
+pub const WIDTH: usize = 16;
+/// The levels of nodes above 2^32 points.
+pub const MOST_LEVELS: usize = 7;
+/// The leaves that are worth a task.
+const TASK: usize = 256;
+
+/// One number for each lane of a block, on each axis.
+pub type Columns<T> = [[T; WIDTH]; 3];
+
+/// Points. An unused lane lies at infinity.
+#[derive(Clone, Copy)]
+#[repr(C, align(64))]
+pub struct Leaf {
+    pub position: Columns<f64>,
+    pub index: [u32; WIDTH],
+}
+
+impl Leaf {
+    fn new(points: Points<'_>, indices: &[u32]) -> Self {
+        let mut leaf = Self { position: [[f64::INFINITY; WIDTH]; 3], index: [u32::MAX; WIDTH] };
+        for (lane, &index) in indices.iter().enumerate().take(WIDTH) {
+            let point = points.at(index as usize).to_array();
+            (0..3).for_each(|axis| leaf.position[axis][lane] = point[axis]);
+            leaf.index[lane] = index;
+        }
+        leaf
+    }
+
+    #[inline(always)]
+    pub fn point(&self, lane: usize) -> Vec3 {
+        Vec3::new(self.position[0][lane], self.position[1][lane], self.position[2][lane])
+    }
+
+    fn summary(&self, copies: Option<&[u16]>) -> Summary {
+        let mut bounds = Bounds {
+            min: extreme(&self.position, |a, b| a < b),
+            max: extreme(&self.position, |a, b| a > b),
+        };
+        if self.index[WIDTH - 1] == u32::MAX {
+            bounds = Bounds::around(
+                (0..WIDTH).map(|lane| self.point(lane)).filter(|point| point.is_usable()),
+            );
+        }
+        let least_copies = copies.and_then(|copies| copies.iter().copied().min());
+        (bounds, self.index.into_iter().fold(u32::MAX, u32::min), least_copies.unwrap_or(0))
+    }
+}
+
+/// The number on each axis that `beats` the others. Halving keeps the comparisons independent.
+#[inline(always)]
+fn extreme(columns: &Columns<f64>, beats: impl Fn(f64, f64) -> bool) -> Vec3 {
+    let of = |mut column: [f64; WIDTH]| {
+        for half in [8, 4, 2, 1] {
+            for lane in 0..half {
+                let (a, b) = (column[lane], column[lane + half]);
+                column[lane] = if beats(a, b) { a } else { b };
+            }
+        }
+        column[0]
+    };
+    Vec3::new(of(columns[0]), of(columns[1]), of(columns[2]))
+}
+
+/// The boxes of some blocks. An unused lane has an empty one, which is infinitely far.
+#[derive(Clone, Copy)]
+#[repr(C, align(64))]
+pub struct Node {
+    pub min: Columns<f64>,
+    pub max: Columns<f64>,
+    /// The lowest index in each, which settles ties without a visit.
+    pub least_index: [u32; WIDTH],
+    /// The lowest of [`Tree::copies`] in each.
+    pub least_copies: [u16; WIDTH],
+}
+
+/// What a node holds of one child.
+type Summary = (Bounds, u32, u16);
+
+impl Node {
+    const EMPTY: Self = Self {
+        min: [[f64::INFINITY; WIDTH]; 3],
+        max: [[f64::NEG_INFINITY; WIDTH]; 3],
+        least_index: [u32::MAX; WIDTH],
+        least_copies: [u16::MAX; WIDTH],
+    };
+
+    fn new(children: impl Iterator<Item = Summary>) -> Self {
+        let mut node = Self::EMPTY;
+        for (lane, (bounds, index, copies)) in children.enumerate() {
+            for axis in 0..3 {
+                node.min[axis][lane] = bounds.min.to_array()[axis];
+                node.max[axis][lane] = bounds.max.to_array()[axis];
+            }
+            (node.least_index[lane], node.least_copies[lane]) = (index, copies);
+        }
+        node
+    }
+
+    fn summary(&self) -> Summary {
+        let bounds =
+            Bounds { min: extreme(&self.min, |a, b| a < b), max: extreme(&self.max, |a, b| a > b) };
+        (
+            bounds,
+            self.least_index.into_iter().fold(u32::MAX, u32::min),
+            self.least_copies.into_iter().fold(u16::MAX, u16::min),
+        )
+    }
+}
+
+/// A cloud's usable points, and the boxes around them.
+pub struct Tree {
+    pub leaves: Vec<Leaf>,
+    /// From the parents of the leaves up to the root, which is always there.
+    pub levels: Vec<Vec<Node>>,
+    /// For each point, at most the number of its copies that have a lower index. A point with k of
+    /// them is never among the nearest k. Empty if the cloud has no heap of copies.
+    pub copies: Vec<u16>,
+    /// The number of points in the leaves.
+    pub usable: usize,
+    /// The indices of the other points.
+    pub unusable: Vec<u32>,
+    /// The line that the points lie on, if they do. Queries are then sorted along it too.
+    pub line: Option<Line>,
+}
+
+impl Tree {
+    pub fn new(points: Points<'_>) -> Self {
+        let line = Line::through(points);
+        let Order { indices, usable, heaps } = Order::new(points, line);
+        let mut copies = vec![0; if heaps.is_empty() { 0 } else { usable.next_multiple_of(WIDTH) }];
+        for heap in heaps {
+            let counts = (0..u16::MAX).chain(std::iter::repeat(u16::MAX));
+            copies[heap].iter_mut().zip(counts).for_each(|(slot, count)| *slot = count);
+        }
+
+        let leaves = indices[..usable].par_chunks(WIDTH).enumerate().with_min_len(TASK).map(
+            |(number, own)| {
+                let ahead = indices.get((number + 3) * WIDTH..).unwrap_or_default();
+                ahead.iter().take(WIDTH).for_each(|&index| points.prefetch(index as usize));
+                Leaf::new(points, own)
+            },
+        );
+        let leaves = collect_large(leaves.stoppable());
+        let summary = |(number, leaf): (usize, &Leaf)| {
+            leaf.summary(copies.get(number * WIDTH..(number + 1) * WIDTH))
+        };
+        let parents = leaves.par_chunks(WIDTH).enumerate().with_min_len(TASK / WIDTH);
+        let parents =
+            parents.map(|(node, leaves)| Node::new((node * WIDTH..).zip(leaves).map(summary)));
+        let mut level = if usable == 0 { vec![Node::EMPTY] } else { collect_large(parents) };
+
+        let mut levels = Vec::new();
+        while level.len() > 1 {
+            let above = level.par_chunks(WIDTH).with_min_len(WIDTH);
+            let above = above.map(|nodes| Node::new(nodes.iter().map(Node::summary))).collect();
+            levels.push(std::mem::replace(&mut level, above));
+        }
+        levels.push(level);
+        Self { leaves, levels, copies, usable, unusable: indices[usable..].to_vec(), line }
+    }
+
+    /// The number of points, usable or not.
+    pub fn len(&self) -> usize {
+        self.usable + self.unusable.len()
+    }
+
+    /// The point at a place along the curve, and its index.
+    #[inline(always)]
+    pub fn at(&self, slot: usize) -> (Vec3, u32) {
+        let leaf = &self.leaves[slot / WIDTH];
+        (leaf.point(slot % WIDTH), leaf.index[slot % WIDTH])
+    }
+
+    pub fn memory_bytes(&self) -> usize {
+        let nodes: usize = self.levels.iter().map(|level| size_of_val(level.as_slice())).sum();
+        nodes
+            + size_of_val(self.leaves.as_slice())
+            + size_of_val(self.copies.as_slice())
+            + size_of_val(self.unusable.as_slice())
+    }
+}

@@ -1,0 +1,151 @@
+//! A wide tree of oriented boxes over triangles, in float32. It only ever rules faces out.
+//!
+//! The tree is plain data: an array of [`Block`]s, with the root first and the leaves last.
+
+mod fit;
+mod items;
+mod leaf;
+pub mod local;
+pub mod pairs;
+pub mod split;
+
+use std::ops::Range;
+
+use bytemuck::{Pod, Zeroable};
+use fearless_simd::dispatch;
+use rayon::prelude::*;
+
+use crate::cpu::SimdLevel;
+use crate::geometry::{Triangle, Vec3};
+use crate::runtime::cancel::Stoppable;
+use crate::runtime::memory::{collect_large, large_vec, prefetch};
+use items::Source;
+use leaf::Cluster;
+use local::LocalSpace;
+use split::{Child, Outline};
+
+/// The children of a node, and the triangles of a leaf.
+pub const WIDTH: usize = 16;
+/// No path from the root has more nodes: 16^8 exceeds the number of faces that a mesh may have.
+pub const MOST_LEVELS: usize = split::GAP_LEVELS + 7;
+/// The link of an unused lane.
+pub const NO_LINK: u32 = u32::MAX;
+
+/// One number for each lane of a block.
+pub type Column = [f32; WIDTH];
+
+/// A node or a leaf: up to [`WIDTH`] boxes or triangles, each in a frame of its own.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(64))]
+pub struct Block {
+    /// The point of local space that the frames are measured from. Having one for each block
+    /// keeps float32 precise however far apart the parts of a mesh lie.
+    pub anchor: [f32; 3],
+    /// For a leaf, the part of a distance's error that does not grow with the distance. A node's
+    /// boxes are widened by theirs.
+    pub slack: f32,
+    padding: [u32; 12],
+    /// Coordinate `i` of a point in a frame is `frame[i][..3] . (point - anchor) + frame[i][3]`.
+    /// An unused lane lies at infinity.
+    pub frame: [[Column; 4]; 3],
+    /// A box's half sizes; or `[l, r, h]` for the triangle (-l, 0, 0), (r, 0, 0), (0, h, 0).
+    pub shape: [Column; 3],
+    /// The blocks below a node, or the faces of a leaf.
+    pub links: [u32; WIDTH],
+}
+
+/// One lane of a block.
+struct Lane {
+    axes: [Vec3; 3],
+    /// Where the frame's origin lies along each axis.
+    origin: [f64; 3],
+    shape: [f64; 3],
+}
+
+impl Block {
+    fn empty(anchor: Vec3) -> Self {
+        let mut block = Self { anchor: anchor.to_f32(), links: [NO_LINK; WIDTH], ..Self::zeroed() };
+        block.frame[2][3] = [f32::INFINITY; WIDTH];
+        block
+    }
+
+    #[inline]
+    fn set(&mut self, index: usize, lane: &Lane, link: u32) {
+        for (i, row) in self.frame.iter_mut().enumerate() {
+            [row[0][index], row[1][index], row[2][index]] = lane.axes[i].to_f32();
+            row[3][index] = -lane.origin[i] as f32;
+            self.shape[i][index] = lane.shape[i] as f32;
+        }
+        self.links[index] = link;
+    }
+
+    /// The links of the lanes in use.
+    pub fn used_links(&self) -> impl Iterator<Item = u32> {
+        self.links.into_iter().take_while(|&link| link != NO_LINK)
+    }
+}
+
+/// The tree over a mesh's triangles.
+pub struct Tree {
+    /// The space that the blocks are stored in.
+    pub space: LocalSpace,
+    /// The nodes, each before its children, and then the leaves.
+    pub blocks: Vec<Block>,
+    /// The number of nodes; at least one.
+    pub first_leaf: u32,
+}
+
+impl Tree {
+    /// Builds the tree over at least one face, but for those that are `left_out`. That may be empty.
+    pub fn new(faces: &[Triangle], left_out: &[bool], space: LocalSpace) -> Self {
+        let (source, all) = (Source { faces, space }, (0..faces.len() as u32).into_par_iter());
+        let mut items = collect_large(all.stoppable().map(|face| source.item(face, space.origin)));
+        if !left_out.is_empty() {
+            items.retain(|item| !left_out[item.face as usize]);
+        }
+        let Outline { nodes, leaves } = Outline::new(source, &mut items);
+        let (first_leaf, level) = (nodes.len() as u32, SimdLevel::for_building());
+
+        let leaf = |range: &Range<usize>| {
+            // The next leaf's faces load while this one is fitted.
+            items[range.end..]
+                .iter()
+                .take(WIDTH)
+                .for_each(|item| prefetch(&faces[item.face as usize]));
+            dispatch!(level, simd => leaf::fit(simd, faces, &items[range.clone()], space))
+        };
+        let mut built = (large_vec(nodes.len() + leaves.len()), large_vec(leaves.len()));
+        built.0.resize(nodes.len(), Block::zeroed());
+        built.par_extend(leaves.par_iter().stoppable().map(leaf));
+        let (mut blocks, clusters): (Vec<Block>, Vec<Cluster>) = built;
+
+        let node = |children: &Vec<Child>| {
+            let all = &clusters[children[0].leaves.start..children[children.len() - 1].leaves.end];
+            let anchor = fit::anchor_for(all);
+            let lanes: Vec<Lane> = (children.par_iter().with_min_len(1 + 1024 / all.len()))
+                .map(|child| {
+                    fit::oriented_box(level, &clusters[child.leaves.clone()], anchor, space)
+                })
+                .collect();
+            let mut block = Block::empty(anchor);
+            for (index, (child, lane)) in children.iter().zip(&lanes).enumerate() {
+                block.set(
+                    index,
+                    lane,
+                    child.node.unwrap_or(first_leaf + child.leaves.start as u32),
+                );
+            }
+            block
+        };
+        let slots = blocks.par_iter_mut().zip(&nodes).with_max_len(16).stoppable();
+        slots.for_each(|(block, children)| *block = node(children));
+        Self { space, blocks, first_leaf }
+    }
+
+    /// Shows `found` each face below a block.
+    pub fn for_each_face(&self, block: u32, found: &mut impl FnMut(u32)) {
+        for link in self.blocks[block as usize].used_links() {
+            if block < self.first_leaf { self.for_each_face(link, found) } else { found(link) }
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! Orders points along a Hilbert curve, so that consecutive ones lie near each other.
+
+pub(crate) mod buckets;
+mod grid;
+pub mod hilbert;
+mod line;
+mod radix;
+
+use std::ops::Range;
+use std::sync::{Mutex, PoisonError};
+
+use rayon::prelude::*;
+
+pub use grid::Grid;
+pub use line::Line;
+
+use crate::geometry::points::Points;
+use crate::geometry::{Bounds, Vec3};
+use crate::runtime::memory::collect_large;
+
+/// A cell with more points than this gets a grid of its own.
+pub const CROWD: usize = 8;
+/// A point is a stray if it lies this many times the bulk's size away from the bulk.
+const STRAY: f64 = 32.0;
+/// Fewer points are not worth a second thread, nor a look for strays.
+const FEW: usize = 4096;
+
+/// An order that is as fine as the points need, however uneven their density.
+pub struct Order {
+    /// The indices: first of the usable points, and then of the others.
+    pub indices: Vec<u32>,
+    /// The number of usable points.
+    pub usable: usize,
+    /// The stretches of more than [`CROWD`] copies of one point. Their indices rise.
+    pub heaps: Vec<Range<usize>>,
+}
+
+impl Order {
+    /// The order of fewer than 2^32 points: along `line`, if there is one.
+    pub fn new(points: Points<'_>, line: Option<Line>) -> Self {
+        let heaps = (0..points.len().div_ceil(FEW)).map(|_| Mutex::default()).collect();
+        let sorter = Sorter { points, line, heaps };
+        let mut indices = match points.len() as u32 {
+            len if (len as usize) < FEW => (0..len).collect(),
+            len => collect_large((0..len).into_par_iter()),
+        };
+        sorter.sort(0, &mut indices, true);
+        let usable = indices.partition_point(|&index| sorter.at(index).is_usable());
+        let heaps = sorter
+            .heaps
+            .into_iter()
+            .flat_map(|heaps| heaps.into_inner().unwrap_or_else(PoisonError::into_inner));
+        Self { indices, usable, heaps: heaps.collect() }
+    }
+}
+
+struct Sorter<'a> {
+    points: Points<'a>,
+    line: Option<Line>,
+    /// Those that start in each stretch of [`FEW`] places, so that threads seldom share a lock.
+    heaps: Vec<Mutex<Vec<Range<usize>>>>,
+}
+
+impl Sorter<'_> {
+    #[inline(always)]
+    fn at(&self, index: u32) -> Vec3 {
+        self.points.at(index as usize)
+    }
+
+    /// Sorts the stretch that starts at `first`. Only the whole may hold unusable points.
+    fn sort(&self, first: usize, indices: &mut [u32], is_whole: bool) {
+        let bounds = self.bounds(indices);
+        if !is_whole && bounds.min == bounds.max {
+            let mut heaps = self.heaps[first / FEW].lock().unwrap_or_else(PoisonError::into_inner);
+            return heaps.push(first..first + indices.len());
+        }
+        // The ends of the box fall into different cells, so every crowd is smaller than the last.
+        let grid = Grid::around(bounds);
+        let coder = |indices: &[u32], codes: &mut [u32]| match self.line {
+            Some(line) if is_whole => line.codes(self.points, indices, codes),
+            _ => grid.codes(self.points, indices, codes),
+        };
+        radix::sort(indices, &coder, CROWD, &|start, crowd| {
+            if self.at(crowd[0]).is_usable() {
+                self.sort(first + start, crowd, false);
+            }
+        });
+    }
+
+    /// A box around most usable points, without far strays, which would squeeze all the others into
+    /// one cell. It is a single point only if they all are.
+    fn bounds(&self, indices: &[u32]) -> Bounds {
+        let usable = |&index: &u32| Some(self.at(index)).filter(|point| point.is_usable());
+        if indices.len() >= FEW {
+            let step = (indices.len() / 1024).max(31) | 1;
+            let sample: Vec<_> = indices.iter().step_by(step).filter_map(usable).collect();
+            let bulk = Bounds::trimmed(&sample, Grid::OUTLIERS);
+            let is_near =
+                |&point: &Vec3| (point - bulk.min).max_abs() <= STRAY * bulk.size().max_abs();
+            if !sample.is_empty() && bulk.min != bulk.max {
+                return Bounds::around(sample.into_iter().filter(is_near)).union(bulk);
+            }
+            let parts =
+                indices.par_chunks(FEW).map(|part| Bounds::around(part.iter().filter_map(usable)));
+            return parts.reduce(|| Bounds::EMPTY, Bounds::union);
+        }
+        Bounds::around(indices.iter().filter_map(usable))
+    }
+}

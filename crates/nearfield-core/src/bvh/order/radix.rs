@@ -1,0 +1,130 @@
+//! A stable, parallel sort of indices by a 32-bit code.
+
+use rayon::prelude::*;
+
+use super::buckets::{distribute, entry};
+use crate::runtime::cancel::{Stoppable, checkpoint};
+use crate::runtime::memory::large_zeroed;
+
+/// The leading bits of a code, by which one counting pass forms buckets that fit in a cache.
+const BUCKET_BITS: u32 = 12;
+/// Two passes over a bucket then take at most this many bits each.
+const DIGIT_BITS: u32 = 10;
+/// Fewer entries than this are compared instead of counted.
+const FEW: usize = 48;
+/// Fewer than this are one bucket.
+const ONE_BUCKET: usize = 4096;
+
+/// Gives the code of each index.
+type Coder<'a> = &'a (dyn Fn(&[u32], &mut [u32]) + Sync);
+
+/// Sorts `indices`, which must rise, by as many leading bits of their codes as are worth it: at
+/// least twelve.
+///
+/// `on_ties` gets each run of more than `tolerated` that stay tied, with the place where it starts.
+pub fn sort(
+    indices: &mut [u32],
+    coder: Coder<'_>,
+    tolerated: usize,
+    on_ties: &(dyn Fn(usize, &mut [u32]) + Sync),
+) {
+    let finish = |first: usize, (entries, unsorted_bits): (&[u64], u32), indices: &mut [u32]| {
+        checkpoint();
+        indices.iter_mut().zip(entries).for_each(|(index, &entry)| *index = entry as u32);
+        // A run that is too long holds two entries that are looked at.
+        let (step, mut at) = ((tolerated / 2).max(1), 0);
+        while let Some(later) = entries.get(step.saturating_add(at)) {
+            let is_tied = |entry: &&u64| (*entry ^ later) >> unsorted_bits == 0;
+            let mut end = at + step;
+            if is_tied(&&entries[at]) {
+                let start = at - entries[..at].iter().rev().take_while(is_tied).count();
+                end += entries[end..].iter().take_while(is_tied).count();
+                if end - start > tolerated {
+                    on_ties(first + start, &mut indices[start..end]);
+                }
+            }
+            at = end;
+        }
+    };
+    if indices.len() < ONE_BUCKET {
+        let mut codes = vec![0; indices.len()];
+        coder(indices, &mut codes);
+        let mut entries: Vec<_> =
+            codes.iter().zip(&*indices).map(|(&code, &index)| entry(code, index)).collect();
+        return finish(0, sort_bucket(&mut entries, &mut Vec::new(), 0), indices);
+    }
+
+    let (mut entries, sizes) = into_buckets(indices, coder);
+    let (mut entries, mut indices, mut first) = (entries.as_mut_slice(), indices, 0);
+    let buckets: Vec<_> = (sizes.into_iter().map(|size| size as usize).filter(|&size| size > 0))
+        .filter_map(|size| {
+            first += size;
+            Some((first - size, entries.split_off_mut(..size)?, indices.split_off_mut(..size)?))
+        })
+        .collect();
+    buckets.into_par_iter().with_max_len(16).for_each_init(
+        Vec::new,
+        |spare, (first, entries, indices)| {
+            finish(first, sort_bucket(entries, spare, BUCKET_BITS), indices);
+        },
+    );
+}
+
+/// The entries, bucket after bucket, and the size of each bucket.
+fn into_buckets(indices: &[u32], coder: Coder<'_>) -> (Vec<u64>, Vec<u32>) {
+    let mut codes = large_zeroed::<u32>(indices.len());
+    let parts = codes.par_chunks_mut(ONE_BUCKET).zip(indices.par_chunks(ONE_BUCKET));
+    parts.stoppable().for_each(|(codes, indices)| coder(indices, codes));
+    distribute(&codes, |at| indices[at], 32 - BUCKET_BITS, 1 << BUCKET_BITS)
+}
+
+/// Sorts entries that share `known_bits`. Returns them, and how many last bits it did not look at.
+fn sort_bucket<'a>(
+    entries: &'a mut [u64],
+    spare: &'a mut Vec<u64>,
+    known_bits: u32,
+) -> (&'a [u64], u32) {
+    if entries.len() < FEW {
+        entries.sort_unstable();
+        return (entries, 32);
+    }
+    // A surface needs a bit and a half for each doubling of its points.
+    let bits = (entries.len().ilog2() * 3 / 4 + 2).clamp(6, DIGIT_BITS);
+    match bits {
+        ..=7 => sort_by_digits::<{ 1 << 7 }>(entries, spare, known_bits, bits),
+        8 => sort_by_digits::<{ 1 << 8 }>(entries, spare, known_bits, bits),
+        _ => sort_by_digits::<{ 1 << DIGIT_BITS }>(entries, spare, known_bits, bits),
+    }
+}
+
+/// Two counting passes of so many `bits`, which give at most `DIGITS` values.
+fn sort_by_digits<'a, const DIGITS: usize>(
+    entries: &'a mut [u64],
+    spare: &'a mut Vec<u64>,
+    known_bits: u32,
+    bits: u32,
+) -> (&'a [u64], u32) {
+    let (unsorted_bits, mask) = (64 - known_bits - 2 * bits, (1 << bits) - 1);
+    let digit = |entry: u64, shift: u32| ((entry >> shift) as usize & mask) % DIGITS;
+    let (mut low, mut high) = ([0u32; DIGITS], [0u32; DIGITS]);
+    for &entry in entries.iter() {
+        low[digit(entry, unsorted_bits)] += 1;
+        high[digit(entry, unsorted_bits + bits)] += 1;
+    }
+    let pass = |from: &[u64], to: &mut [u64], cursors: &mut [u32; DIGITS], shift| {
+        cursors[..=mask].iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
+        // Neighbours often share a digit. Two at once halve the chain of loads and stores.
+        let (pairs, last) = from.as_chunks();
+        for &[a, b] in pairs {
+            let (first, second) = (digit(a, shift), digit(b, shift));
+            let (here, there) = (cursors[first], cursors[second] + u32::from(first == second));
+            (cursors[first], cursors[second]) = (here + 1, there + 1);
+            (to[here as usize], to[there as usize]) = (a, b);
+        }
+        last.iter().for_each(|&entry| to[cursors[digit(entry, shift)] as usize] = entry);
+    };
+    spare.resize(spare.len().max(entries.len()), 0);
+    pass(entries, spare, &mut low, unsorted_bits);
+    pass(&spare[..entries.len()], entries, &mut high, unsorted_bits + bits);
+    (entries, unsorted_bits)
+}

@@ -1,0 +1,162 @@
+//! Float64 picks the nearest of the faces that float32 has left.
+
+use std::hint::select_unpredictable;
+
+use fearless_simd::Simd;
+
+use super::interleaved::GROUP;
+use super::points::feet;
+use crate::backend::{NO_FACE, Search};
+use crate::bvh::mesh::{Block, WIDTH};
+use crate::cpu::traversal::set_bits;
+use crate::cpu::winding::winding_number;
+use crate::geometry::lanes::LANES;
+use crate::geometry::{Foot, Vec3};
+use crate::mesh::sign::Signer;
+use crate::mesh::surface::Surface;
+use crate::runtime::cancel::checkpoint;
+use crate::runtime::memory::prefetch;
+
+/// The pairs that wait at most.
+const ROOM: usize = 4 * GROUP;
+
+/// The nearest of the faces that have been tried for a point; of equals, the lowest.
+#[derive(Clone, Copy)]
+pub struct Best {
+    distance: f64,
+    /// The face, and in the lower half the feature.
+    place: u64,
+}
+
+impl Best {
+    pub const NONE: Self = Self { distance: f64::INFINITY, place: (NO_FACE as u64) << 32 };
+
+    #[inline(always)]
+    pub fn consider(&mut self, face: u32, Foot { distance, feature }: Foot) {
+        // A distance is not negative, so its bits sort as it does.
+        let (place, bits, least) = (
+            u64::from(face) << 32 | u64::from(feature),
+            distance.to_bits(),
+            self.distance.to_bits(),
+        );
+        let wins = bits < least + u64::from(place < self.place);
+        self.distance = f64::from_bits(select_unpredictable(wins, bits, least));
+        self.place = select_unpredictable(wins, place, self.place);
+    }
+
+    #[inline(always)]
+    pub fn face(self) -> u32 {
+        (self.place >> 32) as u32
+    }
+
+    /// The signed distance and the face, if that is within reach.
+    #[inline(always)]
+    pub fn answer<S: Simd>(
+        self,
+        simd: S,
+        surface: &Surface,
+        point: Vec3,
+        search: Search,
+        signer: Signer<'_>,
+    ) -> Option<(f64, u32)> {
+        let (distance, face) = (self.distance, self.face());
+        if face == NO_FACE || distance > search.max_distance {
+            return None;
+        }
+        let foot = Foot { distance, feature: self.place as u32 };
+        let number =
+            |winding: &_, group, goal| winding_number(simd, surface, winding, group, point, goal);
+        let negative = signer.is_negative(surface, point, (face, foot), number);
+        Some((f64::from_bits(distance.to_bits() | u64::from(negative) << 63), face))
+    }
+}
+
+/// The decisions for a group of points. Faces wait here while they load, and until they fill lanes.
+pub struct Pairs<'a> {
+    surface: &'a Surface,
+    points: &'a [Vec3],
+    /// For each point, of the faces that no longer wait.
+    pub best: [Best; GROUP],
+    /// A face, and the number of the point that it may be nearest to.
+    waiting: [(u32, u32); ROOM],
+    len: usize,
+}
+
+impl<'a> Pairs<'a> {
+    #[inline(always)]
+    pub fn new(surface: &'a Surface, points: &'a [Vec3]) -> Self {
+        Self { surface, points, best: [Best::NONE; _], waiting: [(0, 0); _], len: 0 }
+    }
+
+    /// Pairs a point with the faces in some lanes of a leaf.
+    #[inline(always)]
+    pub fn add_lanes<S: Simd>(&mut self, simd: S, leaf: &Block, mut lanes: u32, point: u32) {
+        self.make_room(simd);
+        let (pair, mut len) = (|lane| (leaf.links[lane % WIDTH], point), self.len);
+        // Most have one face, or the two at an edge, which takes no branch.
+        for _ in 0..2 {
+            self.waiting[len % ROOM] = pair(lanes.trailing_zeros() as usize);
+            len += usize::from(lanes != 0);
+            lanes &= lanes.wrapping_sub(1);
+        }
+        for lane in set_bits(lanes) {
+            self.waiting[len % ROOM] = pair(lane);
+            len += 1;
+        }
+        self.len = len;
+    }
+
+    /// Pairs a face with some of the first [`WIDTH`] points.
+    #[inline(always)]
+    pub fn add_points<S: Simd>(&mut self, simd: S, face: u32, points: u32) {
+        self.make_room(simd);
+        for point in set_bits(points) {
+            self.waiting[self.len % ROOM] = (face, point as u32);
+            self.len += 1;
+        }
+    }
+
+    /// Drops the latest pairs, as far as they are of this point.
+    #[inline(always)]
+    pub fn withdraw(&mut self, point: u32) {
+        while self.len > 0 && self.waiting[self.len - 1].1 == point {
+            self.len -= 1;
+        }
+    }
+
+    #[inline(always)]
+    fn make_room<S: Simd>(&mut self, simd: S) {
+        if self.len + WIDTH > ROOM {
+            self.decide(simd);
+        }
+    }
+
+    /// Tries the pairs that wait.
+    #[inline(never)]
+    pub fn decide<S: Simd>(&mut self, simd: S) {
+        checkpoint();
+        let (faces, points, best) = (&self.surface.triangles[..], self.points, &mut self.best);
+        let waiting = &self.waiting[..std::mem::take(&mut self.len)];
+        waiting.iter().for_each(|&(face, _)| prefetch(&faces[face as usize]));
+        let triangle = |face: u32| &faces[face as usize];
+        let (whole, rest) = waiting.as_chunks::<LANES>();
+        simd.vectorize(
+            #[inline(always)]
+            || {
+                for some in whole {
+                    let (mut triangles, mut from) = ([triangle(0); LANES], [&points[0]; LANES]);
+                    for (lane, &(face, point)) in some.iter().enumerate() {
+                        (triangles[lane], from[lane]) = (triangle(face), &points[point as usize]);
+                    }
+                    for (&(face, point), foot) in some.iter().zip(feet(simd, triangles, from)) {
+                        best[point as usize % GROUP].consider(face, foot);
+                    }
+                }
+                for &(face, point) in rest {
+                    let foot = triangle(face).foot(points[point as usize]);
+                    best[point as usize % GROUP].consider(face, foot);
+                }
+            },
+        );
+    }
+}

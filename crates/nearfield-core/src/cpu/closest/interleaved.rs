@@ -1,0 +1,243 @@
+//! The float32 walks of a group of queries, which take their steps in turn.
+//!
+//! In one walk each step waits for the last, and its branches cannot be predicted. Here a round is
+//! a few short loops over all the walks, with no such branch, so the processor overlaps them. A walk
+//! takes the nearest child of all its open nodes, and so visits no block that it could spare.
+
+use std::hint::select_unpredictable;
+
+use fearless_simd::prelude::*;
+use fearless_simd::{f32x16, u32x4, u32x16};
+
+use super::decision::Pairs;
+use super::entry::Entrance;
+use super::far;
+use crate::bvh::mesh::local::{GROWTH, LocalPoint};
+use crate::bvh::mesh::{Block, Column, Tree, WIDTH};
+use crate::cpu::scores;
+use crate::cpu::traversal::{LANES, set_bits};
+
+/// The walks of a group, a bit of a `u32` for each.
+pub const GROUP: usize = 32;
+/// The nodes that a walk can open.
+const SLOTS: usize = 32;
+/// A key is the bits of a squared distance, with a child's slot and lane in the last few.
+const PLACE_MASK: u32 = (SLOTS * WIDTH) as u32 - 1;
+const NO_KEY: u32 = u32::MAX;
+/// So many leaves are decided at once, which bounds the memory when many faces nearly tie.
+const MOST_SIGHTINGS: usize = 8 * GROUP;
+
+/// One open node of each walk.
+#[derive(Clone)]
+#[repr(C, align(64))]
+struct Slot<'a> {
+    keys: [[u32; WIDTH]; GROUP],
+    /// The least key that has not been taken.
+    least: [u32; GROUP],
+    links: [&'a [u32; WIDTH]; GROUP],
+}
+
+/// A leaf that a walk has visited.
+#[derive(Clone, Copy)]
+struct Sighting<'a> {
+    leaf: &'a Block,
+    walk: u32,
+    /// No more than the distance to any of its faces.
+    lower: f32,
+}
+
+/// Vectors whose least lanes are wanted. Taking those of many at once is far cheaper.
+#[repr(align(64))]
+struct Minima([u32; 4 * GROUP]);
+
+impl Minima {
+    #[inline(always)]
+    fn put<S: Simd>(&mut self, at: usize, values: u32x16<S>) {
+        let (low, high) = values.split();
+        let (low, high) = low.min(high).split();
+        low.min(high).store_slice(&mut self.0[at % GROUP * 4..][..4]);
+    }
+
+    /// The least lane of each of the first `len`.
+    #[inline(always)]
+    fn take<S: Simd>(&mut self, simd: S, len: usize) -> &[u32] {
+        for at in 0..len.div_ceil(4).min(GROUP / 4) {
+            let [a, b, c, d] = u32x4::load_four_interleaved(simd, &self.0[16 * at..][..16]);
+            a.min(b).min(c.min(d)).store_slice(&mut self.0[4 * at..][..4]);
+        }
+        &self.0[..len]
+    }
+}
+
+/// The searches for a group of queries, in local units.
+pub struct Walks<'a> {
+    tree: &'a Tree,
+    pub points: [LocalPoint; GROUP],
+    /// No less than the distance to the nearest face.
+    pub upper: [f32; GROUP],
+    /// The block to score next.
+    blocks: [&'a Block; GROUP],
+    opened: [u8; GROUP],
+    slots: Vec<Slot<'a>>,
+    /// The slots that any walk has used.
+    used: usize,
+    minima: Minima,
+    sightings: Vec<Sighting<'a>>,
+    /// The squared distances of each sighting's faces.
+    distances_sq: Vec<Column>,
+}
+
+impl<'a> Walks<'a> {
+    #[inline(always)]
+    pub fn new(tree: &'a Tree) -> Self {
+        Self {
+            tree,
+            points: [LocalPoint::ORIGIN; _],
+            upper: [0.0; _],
+            blocks: [&tree.blocks[0]; _],
+            opened: [0; _],
+            slots: Vec::with_capacity(SLOTS),
+            used: 0,
+            minima: Minima([0; _]),
+            sightings: Vec::with_capacity(MOST_SIGHTINGS),
+            distances_sq: vec![[0.0; WIDTH]; MOST_SIGHTINGS],
+        }
+    }
+
+    /// Readies the walk of a query that wants nothing beyond `upper`.
+    #[inline(always)]
+    pub fn begin(&mut self, walk: usize, point: LocalPoint, upper: f32, entrance: Entrance) {
+        (self.points[walk], self.upper[walk]) = (point, upper);
+        self.blocks[walk] = &self.tree.blocks[entrance.node as usize];
+    }
+
+    /// Takes the `begun` walks to their ends, and gives `pairs` every face that may be the nearest.
+    /// Returns those that ran out of slots, or met a leaf from too far for float32.
+    #[inline(always)]
+    pub fn run<S: Simd>(&mut self, simd: S, begun: u32, pairs: &mut Pairs<'_>) -> u32 {
+        let used = std::mem::take(&mut self.used);
+        self.slots[..used].iter_mut().for_each(|slot| slot.least = [NO_KEY; _]);
+        self.opened = [0; _];
+        let (mut at_nodes, mut at_leaves, mut given_up) = (begun, 0, 0);
+        while at_nodes | at_leaves != 0 {
+            if self.used == SLOTS {
+                let is_full = |&walk: &usize| usize::from(self.opened[walk]) == SLOTS;
+                given_up |= set_bits(at_nodes).filter(is_full).map(|walk| 1 << walk).sum::<u32>();
+            }
+            self.open(simd, at_nodes & !given_up);
+            given_up |= self.visit(simd, at_leaves);
+            (at_nodes, at_leaves) = self.advance(simd, !given_up);
+            if at_nodes | at_leaves == 0 || self.sightings.len() + GROUP > MOST_SIGHTINGS {
+                self.list(simd, pairs);
+            }
+        }
+        given_up
+    }
+
+    #[inline(always)]
+    fn open<S: Simd>(&mut self, simd: S, walks: u32) {
+        if self.used == self.slots.len() && self.used < SLOTS {
+            let links = [&self.tree.blocks[0].links; _];
+            self.slots.push(Slot { keys: [[0; _]; _], least: [NO_KEY; _], links });
+        }
+        let slots = &mut self.slots[..];
+        for (at, walk) in set_bits(walks).enumerate() {
+            let (node, slot) = (self.blocks[walk], usize::from(self.opened[walk]));
+            let distance_sq = scores::box_distance_sq(simd, node, &self.points[walk]);
+            let keys = distance_sq.to_bits() & !PLACE_MASK | u32x16::load_array(simd, LANES);
+            (slots[slot].keys[walk], slots[slot].links[walk]) = (keys.to_array(), &node.links);
+            self.minima.put(at, keys);
+        }
+        let (minima, mut used) = (self.minima.take(simd, walks.count_ones() as usize), self.used);
+        for (walk, &least) in set_bits(walks).zip(minima) {
+            let slot = usize::from(self.opened[walk]);
+            slots[slot].least[walk] = least | (slot * WIDTH) as u32;
+            self.opened[walk] += 1;
+            used = used.max(slot + 1);
+        }
+        self.used = used;
+    }
+
+    #[inline(always)]
+    fn visit<S: Simd>(&mut self, simd: S, walks: u32) -> u32 {
+        let mut remote = 0;
+        let room = &mut self.distances_sq[self.sightings.len()..][..GROUP];
+        for (at, walk) in set_bits(walks).enumerate() {
+            let distance_sq =
+                scores::triangle_distance_sq(simd, self.blocks[walk], &self.points[walk]);
+            room[at % GROUP] = distance_sq.to_array();
+            self.minima.put(at, distance_sq.to_bits());
+        }
+        let minima = self.minima.take(simd, walks.count_ones() as usize);
+        for (walk, &least_sq) in set_bits(walks).zip(minima) {
+            let (leaf, least) = (self.blocks[walk], f32::from_bits(least_sq).sqrt());
+            let (upper, before) = ((least + leaf.slack) * GROWTH, self.upper[walk]);
+            self.upper[walk] = if upper < before { upper } else { before };
+            let lower = (least - leaf.slack) * (2.0 - GROWTH);
+            self.sightings.push(Sighting { leaf, walk: walk as u32, lower });
+            remote |= u32::from(far::is_remote(least, leaf)) << walk;
+        }
+        remote
+    }
+
+    /// Picks the next block of each of the `walks` that has one. Returns those that are at a node,
+    /// and those that are at a leaf.
+    #[inline(always)]
+    fn advance<S: Simd>(&mut self, simd: S, mut walks: u32) -> (u32, u32) {
+        let (slots, mut keys) = (&mut self.slots[..self.used], [0; GROUP]);
+        let mut least = [u32x16::splat(simd, NO_KEY); GROUP / WIDTH];
+        for slot in slots.iter() {
+            for (least, keys) in least.iter_mut().zip(slot.least.as_chunks().0) {
+                *least = least.min(u32x16::load_array_ref(simd, keys));
+            }
+        }
+        for (least, first) in least.into_iter().zip((0..).step_by(WIDTH)) {
+            let reach = f32x16::from_slice(simd, &self.upper[first..][..WIDTH]) * GROWTH;
+            let is_over = least.simd_gt((reach * reach).to_bits() | PLACE_MASK);
+            walks &= !((is_over.to_bitmask() as u32) << first);
+            least.store_slice(&mut keys[first..][..WIDTH]);
+        }
+
+        let place = |key: u32| ((key & PLACE_MASK) as usize / WIDTH, key & !(PLACE_MASK - 15));
+        for (at, walk) in set_bits(walks).enumerate() {
+            // A node's keys are taken in order, and those that are gone wrap around to the far end.
+            let (slot, taken) = place(keys[walk]);
+            self.minima
+                .put(at, u32x16::load_array_ref(simd, &slots[slot].keys[walk]) - (taken + 1));
+        }
+        let mut at_leaves = 0;
+        for (walk, &rise) in
+            set_bits(walks).zip(self.minima.take(simd, walks.count_ones() as usize))
+        {
+            let (key, slot) = (keys[walk], &mut slots[place(keys[walk]).0]);
+            let (next, is_none) = (key + 1).overflowing_add(rise);
+            slot.least[walk] = select_unpredictable(is_none, NO_KEY, next);
+            let child = slot.links[walk][key as usize % WIDTH];
+            self.blocks[walk] = &self.tree.blocks[child as usize];
+            at_leaves |= u32::from(child >= self.tree.first_leaf) << walk;
+        }
+        (walks & !at_leaves, at_leaves)
+    }
+
+    /// Hands over the sighted faces that the bounds so far have not ruled out.
+    #[inline(always)]
+    fn list<S: Simd>(&mut self, simd: S, pairs: &mut Pairs<'_>) {
+        let (mut kept, mut len) = ([0u8; MOST_SIGHTINGS], 0);
+        for (at, sighting) in self.sightings.iter().enumerate() {
+            kept[len % MOST_SIGHTINGS] = at as u8;
+            len += usize::from(sighting.lower <= self.upper[sighting.walk as usize % GROUP]);
+        }
+        let mut lanes = [0u16; MOST_SIGHTINGS];
+        for (lanes, &at) in lanes.iter_mut().zip(&kept[..len]) {
+            let Sighting { leaf, walk, .. } = self.sightings[usize::from(at)];
+            let distance_sq = f32x16::load_array_ref(simd, &self.distances_sq[usize::from(at)]);
+            let reach = self.upper[walk as usize % GROUP] * GROWTH + leaf.slack;
+            *lanes = distance_sq.simd_le(reach * reach).to_bitmask() as u16;
+        }
+        for (&lanes, &at) in lanes.iter().zip(&kept[..len]) {
+            let Sighting { leaf, walk, .. } = self.sightings[usize::from(at)];
+            pairs.add_lanes(simd, leaf, lanes.into(), walk);
+        }
+        self.sightings.clear();
+    }
+}

@@ -1,0 +1,103 @@
+//! The nearest face: float32 shortlists the faces that could be it, and float64 picks one.
+//!
+//! Queries walk the tree `abreast`, from an `entrance` that they share, or else `alone`. The samples
+//! of a grid walk as a `packet`, and a query from `far` away has a search of its own. All end in a
+//! `decision`.
+
+mod decision;
+mod entry;
+mod far;
+mod interleaved;
+mod packet;
+mod points;
+mod single;
+
+use fearless_simd::{Level, Simd, dispatch};
+
+pub use packet::nearest_together;
+
+use super::traversal::set_bits;
+use crate::backend::Search;
+use crate::bvh::mesh::local::LocalPoint;
+use crate::geometry::Vec3;
+use crate::mesh::surface::Surface;
+use decision::Pairs;
+use entry::{Entrance, TILE};
+use interleaved::{GROUP, Walks};
+
+/// Fewer queries than this walk alone.
+const FEW: usize = 12;
+
+/// Passes `found` the position, signed distance and face of each of a run of usable points that
+/// has a face within reach.
+pub fn nearest_faces(
+    level: Level,
+    surface: &Surface,
+    points: &[Vec3],
+    search: Search,
+    found: &mut dyn FnMut(usize, f64, u32),
+) {
+    dispatch!(level, simd => search_run(simd, surface, points, search, found));
+}
+
+#[inline(always)]
+fn search_run<S: Simd>(
+    simd: S,
+    surface: &Surface,
+    points: &[Vec3],
+    search: Search,
+    found: &mut dyn FnMut(usize, f64, u32),
+) {
+    let (tree, mut answer, mut farthest) = (surface.tree(), None, f32::INFINITY);
+    let (upper, signer) = (tree.space.bound(search.max_distance), surface.signer(search.sign));
+    let mut walks = (points.len() >= FEW).then(|| Walks::new(tree));
+    // A point where many faces nearly tie is costly, and tends to come many times over.
+    let is_repeat = |at: usize| at > 0 && points[at] == points[at - 1];
+    for (first, group) in (0..).step_by(GROUP).zip(points.chunks(GROUP)) {
+        let (mut pairs, mut begun, mut afar) = (Pairs::new(surface, group), 0, 0);
+        let mut entrances = [Entrance::ROOT; GROUP / TILE];
+        if farthest < f32::INFINITY {
+            for (entrance, tile) in entrances.iter_mut().zip(group.chunks(TILE)) {
+                *entrance = Entrance::find(simd, tree, tile, farthest);
+            }
+        }
+        for (query, &point) in group.iter().enumerate().filter(|(at, _)| !is_repeat(first + at)) {
+            let local = LocalPoint::new(tree.space.position(point));
+            match (local.filter(|_| !far::is_far(surface, point)), &mut walks) {
+                (Some(local), Some(walks)) => {
+                    walks.begin(query, local, upper, entrances[query / TILE]);
+                    begun |= 1 << query;
+                }
+                (Some(local), None)
+                    if single::list(simd, tree, (query, local, upper), &mut pairs) => {}
+                _ => afar |= 1 << query,
+            }
+        }
+        if let Some(walks) = &mut walks {
+            let given_up = walks.run(simd, begun, &mut pairs);
+            farthest = 0.0;
+            for query in set_bits(begun) {
+                let (point, upper) = (walks.points[query], walks.upper[query]);
+                farthest = if upper > farthest { upper } else { farthest };
+                if (given_up >> query & 1 != 0 || !entrances[query / TILE].settles(upper))
+                    && !single::list(simd, tree, (query, point, upper), &mut pairs)
+                {
+                    afar |= 1 << query;
+                }
+            }
+        }
+        for query in set_bits(afar) {
+            pairs.best[query] = far::nearest(simd, surface, group[query], search.max_distance);
+        }
+        pairs.decide(simd);
+        pairs.best[..group.len()].iter().for_each(|best| signer.prefetch(best.face()));
+        for (at, (best, &point)) in (first..).zip(pairs.best.iter().zip(group)) {
+            if !is_repeat(at) {
+                answer = best.answer(simd, surface, point, search, signer);
+            }
+            if let Some((distance, face)) = answer {
+                found(at, distance, face);
+            }
+        }
+    }
+}

@@ -1,0 +1,142 @@
+//! The nearest faces of points that lie close together: one walk, with a point in each lane.
+//!
+//! Each point has its own cut-off, and a block is opened if any of them needs it. For the samples
+//! of a grid that tests more triangles than a walk for each, but takes far fewer branches.
+
+mod filter;
+
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, f32x16};
+
+use super::decision::Pairs;
+use super::nearest_faces;
+use crate::backend::Search;
+use crate::bvh::mesh::{Block, WIDTH};
+use crate::geometry::{Bounds, Vec3};
+use crate::mesh::surface::Surface;
+use filter::{Packet, Scored};
+
+/// So many leaves are decided at once, which bounds the memory when many faces nearly tie.
+const SIGHTINGS: usize = 24;
+
+/// Passes `found` the position, signed distance and face of each usable point that has a face
+/// within reach. It is quick only if they lie close together.
+pub fn nearest_together(
+    level: Level,
+    surface: &Surface,
+    points: &[Vec3],
+    search: Search,
+    found: &mut dyn FnMut(usize, f64, u32),
+) {
+    let (mut packets, mut order) = (Packets::new(surface), Vec::from_iter(0..points.len()));
+    sort_into_packets(points, &mut order);
+    let signer = surface.signer(search.sign);
+    dispatch!(level, simd => for order in order.chunks(WIDTH) {
+        let all: [_; WIDTH] = std::array::from_fn(|lane| points[order[lane % order.len()]]);
+        let points = &all[..order.len()];
+        let mut pairs = Pairs::new(surface, points);
+        if packets.search(simd, points, &mut pairs).is_none() {
+            let found = &mut |lane: usize, distance, face| found(order[lane], distance, face);
+            nearest_faces(level, surface, points, search, found);
+            continue;
+        }
+        pairs.decide(simd);
+        for ((best, &point), &at) in pairs.best.iter().zip(points).zip(order) {
+            if let Some((distance, face)) = best.answer(simd, surface, point, search, signer) {
+                found(at, distance, face);
+            }
+        }
+    });
+}
+
+/// Halves the points across their longest side, until each run of [`WIDTH`] is compact.
+fn sort_into_packets(points: &[Vec3], order: &mut [usize]) {
+    if order.len() > WIDTH {
+        let axis = Bounds::around(order.iter().map(|&at| points[at])).size().major_axis();
+        let half = (order.len() / 2).next_multiple_of(WIDTH);
+        let along = |at: usize| points[at].to_array()[axis];
+        order.select_nth_unstable_by(half, |&a, &b| along(a).total_cmp(&along(b)));
+        let (first, second) = order.split_at_mut(half);
+        sort_into_packets(points, first);
+        sort_into_packets(points, second);
+    }
+}
+
+/// The room that the walks of several packets share.
+struct Packets<'a> {
+    surface: &'a Surface,
+    /// The nodes on the way down.
+    path: Vec<Scored<'a>>,
+    /// The leaves that are yet to be decided.
+    sightings: Vec<Scored<'a>>,
+}
+
+/// An entry of a list, or one more at its end, for a new block.
+#[inline(always)]
+fn room<'r, 'a>(list: &'r mut Vec<Scored<'a>>, at: usize, block: &'a Block) -> &'r mut Scored<'a> {
+    if at == list.len() {
+        list.push(Scored { distance_sq: [[0.0; WIDTH]; WIDTH], keys: [0; WIDTH], block });
+    }
+    list[at].block = block;
+    &mut list[at]
+}
+
+impl<'a> Packets<'a> {
+    fn new(surface: &'a Surface) -> Self {
+        let (path, sightings) = (Vec::with_capacity(6), Vec::with_capacity(SIGHTINGS));
+        Self { surface, path, sightings }
+    }
+
+    /// Lists the faces for up to [`WIDTH`] points. `None` if one is far from the mesh.
+    #[inline(always)]
+    fn search<S: Simd>(&mut self, simd: S, points: &[Vec3], pairs: &mut Pairs<'_>) -> Option<()> {
+        let (tree, mut packet) = (self.surface.tree(), Packet::new(simd, self.surface, points)?);
+        let (mut depth, mut sighted, mut next) = (0, 0, Some(0));
+        loop {
+            if let Some(child) = next {
+                let block = &tree.blocks[child as usize];
+                if child < tree.first_leaf {
+                    packet.open(simd, room(&mut self.path, depth, block));
+                    depth += 1;
+                } else {
+                    let leaf = room(&mut self.sightings, sighted, block);
+                    sighted += usize::from(packet.visit(simd, leaf)?);
+                }
+            } else {
+                depth -= 1;
+            }
+            if depth == 0 || sighted == SIGHTINGS {
+                self.list(simd, &packet, std::mem::take(&mut sighted), points, pairs);
+            }
+            if depth == 0 {
+                return Some(());
+            }
+            next = packet.next(simd, &mut self.path[depth - 1]);
+        }
+    }
+
+    /// Hands over those faces of the first leaves that the bounds so far have not ruled out.
+    #[inline(always)]
+    fn list<S: Simd>(
+        &mut self,
+        simd: S,
+        packet: &Packet<S>,
+        leaves: usize,
+        points: &[Vec3],
+        pairs: &mut Pairs<'_>,
+    ) {
+        let (mut listed, mut count) = ([(0, 0); SIGHTINGS * WIDTH], 0);
+        let used = u32::MAX >> (32 - points.len());
+        for Scored { distance_sq, block: leaf, .. } in &self.sightings[..leaves] {
+            for (distance_sq, &face) in distance_sq.iter().zip(&leaf.links) {
+                let distance_sq = f32x16::load_array_ref(simd, distance_sq);
+                let needing = packet.needing(distance_sq, leaf.slack) & used;
+                listed[count] = (face, needing);
+                count += usize::from(needing != 0);
+            }
+        }
+        for &(face, needing) in &listed[..count] {
+            pairs.add_points(simd, face, needing);
+        }
+    }
+}

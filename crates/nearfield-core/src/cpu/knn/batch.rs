@@ -1,0 +1,119 @@
+//! Cuts the queries into runs of nearby ones, and shares those among threads.
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use crate::backend::DeviceError;
+use crate::bvh::cloud::{Tree, WIDTH};
+use crate::bvh::order::Order;
+use crate::cloud::Queries;
+use crate::geometry::Vec3;
+use crate::geometry::points::Points;
+use crate::runtime::cancel::checkpoint;
+use crate::runtime::threads::Threads;
+
+/// The most queries of one task.
+const RUN: usize = 4096;
+/// The most queries that are sorted together, which bounds the extra memory.
+const SECTION: usize = 1 << 26;
+
+/// Usable queries in the order of the curve, which come out a packet at a time.
+pub struct Run<'a> {
+    source: Source<'a>,
+    slots: Range<usize>,
+    points: [Vec3; WIDTH],
+    rows: [usize; WIDTH],
+}
+
+#[derive(Clone, Copy)]
+enum Source<'a> {
+    /// The leaves hold the cloud's own points, sorted already.
+    Own(&'a Tree),
+    /// The order of the points from row `first` on.
+    Given { points: Points<'a>, order: &'a [u32], first: usize },
+}
+
+impl<'a> Run<'a> {
+    /// The usable points that `order` lists.
+    pub fn of(points: Points<'a>, order: &'a [u32]) -> Self {
+        let source = Source::Given { points, order, first: 0 };
+        Self { source, slots: 0..order.len(), points: [Vec3::ZERO; _], rows: [0; _] }
+    }
+
+    /// The number of queries that are left.
+    pub fn len(&self) -> usize {
+        self.slots.len()
+    }
+
+    /// Up to `most` queries, and the rows that their answers go to.
+    #[inline(always)]
+    pub fn next(&mut self, most: usize) -> Option<(&[Vec3], &[usize])> {
+        checkpoint();
+        let len = self.slots.len().min(most).min(WIDTH);
+        for (lane, slot) in (0..len).zip(&mut self.slots) {
+            (self.points[lane], self.rows[lane]) = match self.source {
+                Source::Own(tree) => {
+                    let (point, index) = tree.at(slot);
+                    (point, index as usize)
+                }
+                Source::Given { points, order, first } => {
+                    if let Some(&ahead) = order.get(slot + most) {
+                        points.prefetch(first + ahead as usize);
+                    }
+                    let row = first + order[slot] as usize;
+                    (points.at(row), row)
+                }
+            };
+        }
+        (len > 0).then(|| (&self.points[..len], &self.rows[..len]))
+    }
+}
+
+/// Hands each row out once: to `work` in a run, or to `unusable` if it can find nothing.
+pub fn share(
+    threads: Threads,
+    tree: &Tree,
+    queries: Queries<'_>,
+    work: impl Fn(Run<'_>) + Sync,
+    unusable: impl Fn(usize) + Sync,
+) -> Result<(), DeviceError> {
+    let all = || match queries {
+        Queries::Own { .. } => {
+            in_runs(Source::Own(tree), tree.usable, &work);
+            tree.unusable.iter().for_each(|&row| unusable(row as usize));
+        }
+        Queries::Given(points) => {
+            for first in (0..points.len()).step_by(SECTION) {
+                let order =
+                    Order::new(points.slice(first..points.len().min(first + SECTION)), tree.line);
+                in_runs(
+                    Source::Given { points, order: &order.indices, first },
+                    order.usable,
+                    &work,
+                );
+                order.indices[order.usable..]
+                    .iter()
+                    .for_each(|&index| unusable(first + index as usize));
+            }
+        }
+    };
+    if queries.len(tree.len()) <= WIDTH {
+        all();
+        return Ok(());
+    }
+    threads.run(all)
+}
+
+fn in_runs(source: Source<'_>, len: usize, work: &(impl Fn(Run<'_>) + Sync)) {
+    let answer = |slots| work(Run { source, slots, points: [Vec3::ZERO; _], rows: [0; _] });
+    if len <= WIDTH {
+        return answer(0..len);
+    }
+    let run = (len / (8 * rayon::current_num_threads())).clamp(WIDTH, RUN).next_multiple_of(WIDTH);
+    (0..len)
+        .into_par_iter()
+        .step_by(run)
+        .with_max_len(2)
+        .for_each(|start| answer(start..len.min(start + run)));
+}

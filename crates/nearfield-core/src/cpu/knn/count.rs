@@ -1,0 +1,98 @@
+//! Counts the points within a radius of several nearby queries, in one walk in float64.
+
+use fearless_simd::prelude::*;
+
+use super::lanes::{between_boxes, broadcast, difference, length_sq, load, splat, to_box};
+use crate::bvh::cloud::{Columns, MOST_LEVELS, Node, Tree, WIDTH};
+use crate::cpu::traversal::set_bits;
+use crate::geometry::{Bounds, Vec3};
+
+/// A node on the way down.
+#[derive(Clone, Copy)]
+struct Open {
+    node: usize,
+    /// The children that are still to be looked at.
+    children: u32,
+    /// The queries whose ball holds only a part of the node.
+    cutting: u32,
+}
+
+/// The points within the root of `limit_sq` of each of at most `S::f32s::LEN` queries.
+#[inline(always)]
+pub fn count<S: Simd>(simd: S, tree: &Tree, queries: &[Vec3], limit_sq: f64) -> [u64; WIDTH] {
+    let (mut columns, half): (Columns<f64>, _) = ([[0.0; WIDTH]; 3], S::f64s::LEN);
+    for (lane, query) in queries.iter().enumerate() {
+        (0..3).for_each(|axis| columns[axis][lane % WIDTH] = query.to_array()[axis]);
+    }
+    let (bounds, root) = (Bounds::around(queries.iter().copied()), tree.levels.len() - 1);
+    let children = near_children(simd, &tree.levels[root][0], bounds, limit_sq);
+    let mut stack = [Open { node: 0, children, cutting: (1 << queries.len()) - 1 }; MOST_LEVELS];
+    let (mut level, mut counts) = (root, [0; WIDTH]);
+    while level <= root {
+        let open = &mut stack[level];
+        if open.children == 0 {
+            level += 1;
+            continue;
+        }
+        let (node, lane) =
+            (&tree.levels[level][open.node], open.children.trailing_zeros() as usize % WIDTH);
+        open.children &= open.children - 1;
+        let (min, max): ([S::f64s; 3], _) =
+            (broadcast(simd, &node.min, lane), broadcast(simd, &node.max, lane));
+        let (child, mut cutting) = (open.node * WIDTH + lane, 0);
+        for first in [0, half] {
+            cutting |=
+                within::<S>(to_box(load(simd, &columns, first), min, max), limit_sq) << first;
+        }
+        cutting &= open.cutting;
+        if level == 0 {
+            for query in set_bits(cutting).map(|query| query % WIDTH) {
+                let (at, mut found) = (broadcast::<S, S::f64s>(simd, &columns, query), 0);
+                for first in (0..WIDTH).step_by(half) {
+                    found |= within::<S>(
+                        difference(load(simd, &tree.leaves[child].position, first), at),
+                        limit_sq,
+                    ) << first;
+                }
+                counts[query] += u64::from(found.count_ones());
+            }
+            continue;
+        }
+
+        let mut whole = 0;
+        for first in [0, half] {
+            let at = load(simd, &columns, first);
+            let ([a, b, c], [x, y, z]) = (difference(at, min), difference(max, at));
+            whole |= within::<S>([a.max(x), b.max(y), c.max(z)], limit_sq) << first;
+        }
+        for query in set_bits(whole & cutting) {
+            let full = (WIDTH as u64).pow(level as u32 + 1);
+            counts[query % WIDTH] += full.min(tree.usable as u64 - child as u64 * full);
+        }
+        if cutting & !whole != 0 {
+            level -= 1;
+            let children = near_children(simd, &tree.levels[level][child], bounds, limit_sq);
+            stack[level] = Open { node: child, children, cutting: cutting & !whole };
+        }
+    }
+    counts
+}
+
+/// The lanes whose offset is short enough.
+#[inline(always)]
+fn within<S: Simd>(offset: [S::f64s; 3], limit_sq: f64) -> u32 {
+    length_sq(offset).simd_le(limit_sq).to_bitmask() as u32
+}
+
+/// The children that are within reach of the box around the queries.
+#[inline(always)]
+fn near_children<S: Simd>(simd: S, node: &Node, bounds: Bounds, limit_sq: f64) -> u32 {
+    let own = [splat(simd, bounds.min.to_array()), splat(simd, bounds.max.to_array())];
+    let mut near = 0;
+    for first in (0..WIDTH).step_by(S::f64s::LEN) {
+        let children = [load(simd, &node.min, first), load(simd, &node.max, first)];
+        near |=
+            within::<S>(between_boxes(own, children, S::f64s::splat(simd, 0.0)), limit_sq) << first;
+    }
+    near
+}

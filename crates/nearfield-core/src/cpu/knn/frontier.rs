@@ -1,0 +1,232 @@
+//! The nodes that are open, and the order in which a packet takes their children.
+//!
+//! Consecutive packets pass through the same nodes, so those stay open, in float32 as seen from one
+//! anchor. A child's key is the bits of a lower bound on its squared distance from the packet, with
+//! its place here in the last few.
+
+use fearless_simd::prelude::*;
+use fearless_simd::{f32x16, u32x16};
+
+use super::lanes::{between_boxes, broadcast, load, relative, rough_length_sq, splat, to_box};
+use crate::bvh::cloud::{Columns, Tree, WIDTH};
+use crate::geometry::Vec3;
+
+/// The most nodes of a walk.
+const MOST_NODES: usize = 64;
+/// With more nodes than this, starting again from the root is cheaper than scoring them all.
+const MOST_KEPT: usize = 20;
+/// If a packet's box meets more children than this, it says too little of which to take first.
+const MOST_MET: u32 = 8;
+const PLACE_MASK: u32 = (MOST_NODES * WIDTH) as u32 - 1;
+const TAKEN: u32 = u32::MAX;
+
+/// The queries of a packet as seen from the anchor.
+#[derive(Default)]
+#[repr(C, align(64))]
+pub struct View {
+    pub queries: Columns<f32>,
+    /// For each, the bits of the largest squared distance that can matter. It only falls.
+    pub cutoff: [u32; WIDTH],
+    /// The box around them.
+    pub min: [f32; 3],
+    pub max: [f32; 3],
+    /// A point with this many earlier copies is never wanted.
+    pub k: usize,
+}
+
+#[derive(Clone, Copy, Default)]
+#[repr(C, align(64))]
+struct Opened {
+    min: Columns<f32>,
+    max: Columns<f32>,
+    /// The place of each child, or [`TAKEN`] for one that is open itself.
+    places: [u32; WIDTH],
+    level: usize,
+    node: usize,
+}
+
+pub struct Frontier<'a> {
+    tree: &'a Tree,
+    pub anchor: Vec3,
+    len: usize,
+    opened: [Opened; MOST_NODES],
+    keys: [[u32; WIDTH]; MOST_NODES],
+    /// The least key of each node.
+    least: [u32; MOST_NODES],
+}
+
+/// What a packet is to do next.
+pub enum Step {
+    /// Visit this leaf, which these lanes want.
+    Leaf(usize, u32),
+    /// Stop. These lanes may want more, but there is no room.
+    End(u32),
+}
+
+impl<'a> Frontier<'a> {
+    #[inline(always)]
+    pub fn new(tree: &'a Tree) -> Self {
+        Self {
+            tree,
+            anchor: Vec3::ZERO,
+            len: 0,
+            opened: [Opened::default(); _],
+            keys: [[0; _]; _],
+            least: [TAKEN; _],
+        }
+    }
+
+    /// Whether the open nodes are worth keeping for another packet.
+    #[inline(always)]
+    pub fn is_useful(&self) -> bool {
+        (1..=MOST_KEPT).contains(&self.len)
+    }
+
+    /// Closes every node but the root.
+    #[inline(always)]
+    pub fn restart<S: Simd>(&mut self, simd: S, anchor: Vec3) {
+        (self.anchor, self.len, self.least) = (anchor, 0, [TAKEN; _]);
+        self.open(simd, self.tree.levels.len() - 1, 0);
+    }
+
+    /// Starts the walk of a packet.
+    #[inline(always)]
+    pub fn begin<S: Simd>(&mut self, simd: S, view: &View) {
+        for place in 0..self.len {
+            self.score(simd, place, view);
+        }
+    }
+
+    /// The nearest leaf that some lane wants. `has_room` is whether the packet can take one.
+    #[inline(always)]
+    pub fn next<S: Simd>(&mut self, simd: S, view: &View, has_room: bool) -> Step {
+        let cutoff = u32x16::load_array_ref(simd, &view.cutoff);
+        loop {
+            let key = self.take_nearest(simd);
+            let unfinished = cutoff.simd_ge(key & !PLACE_MASK).to_bitmask() as u32;
+            if unfinished == 0 || self.len == MOST_NODES || !has_room {
+                return Step::End(unfinished);
+            }
+            let (opened, lane) =
+                (&mut self.opened[(key & PLACE_MASK) as usize / WIDTH], key as usize % WIDTH);
+            let (min, max) =
+                (broadcast(simd, &opened.min, lane), broadcast(simd, &opened.max, lane));
+            let distance_sq: f32x16<S> =
+                rough_length_sq(to_box(load(simd, &view.queries, 0), min, max));
+            let (wanting, child) = (
+                distance_sq.to_bits().simd_le(cutoff).to_bitmask() as u32,
+                opened.node * WIDTH + lane,
+            );
+            match opened.level {
+                _ if wanting == 0 => {}
+                0 => return Step::Leaf(child, wanting),
+                level => {
+                    opened.places[lane] = TAKEN;
+                    self.descend(simd, level - 1, child, view);
+                }
+            }
+        }
+    }
+
+    /// Inlined, it would have its broadcasts hoisted into every call of `next`.
+    #[inline(never)]
+    fn descend<S: Simd>(&mut self, simd: S, level: usize, number: usize, view: &View) {
+        simd.vectorize(
+            #[inline(always)]
+            || {
+                self.open(simd, level, number);
+                self.score(simd, self.len - 1, view);
+            },
+        );
+    }
+
+    #[inline(always)]
+    fn open<S: Simd>(&mut self, simd: S, level: usize, number: usize) {
+        let (node, opened) = (&self.tree.levels[level][number], &mut self.opened[self.len]);
+        (opened.level, opened.node) = (level, number);
+        opened.places = std::array::from_fn(|lane| (self.len * WIDTH + lane) as u32);
+        relative(simd, &node.min, self.anchor, &mut opened.min);
+        relative(simd, &node.max, self.anchor, &mut opened.max);
+        self.len += 1;
+    }
+
+    #[inline(always)]
+    fn score<S: Simd>(&mut self, simd: S, place: usize, view: &View) {
+        let (opened, keys) = (&self.opened[place % MOST_NODES], &mut self.keys[place % MOST_NODES]);
+        let (own, len, mut met) = ([splat(simd, view.min), splat(simd, view.max)], S::f32s::LEN, 0);
+        for first in (0..WIDTH).step_by(len) {
+            let children = [load(simd, &opened.min, first), load(simd, &opened.max, first)];
+            let distance_sq = rough_length_sq::<S, S::f32s>(between_boxes(
+                own,
+                children,
+                S::f32s::splat(simd, 0.0),
+            ));
+            let key = distance_sq.to_bits() & !PLACE_MASK
+                | S::u32s::from_slice(simd, &opened.places[first..first + len]);
+            key.store_slice(&mut keys[first..first + len]);
+            met |= key.simd_le(PLACE_MASK).to_bitmask() << first;
+        }
+        if met.count_ones() > MOST_MET {
+            for first in (0..WIDTH).step_by(len) {
+                let (min, max) = (load(simd, &opened.min, first), load(simd, &opened.max, first));
+                let unwanted = S::u32s::splat(simd, TAKEN);
+                let mut least = unwanted;
+                for query in 0..WIDTH {
+                    let key = rough_length_sq::<S, S::f32s>(to_box(
+                        broadcast(simd, &view.queries, query),
+                        min,
+                        max,
+                    ))
+                    .to_bits();
+                    least = least.min(key.simd_le(view.cutoff[query]).select(key, unwanted));
+                }
+                let places = S::u32s::from_slice(simd, &opened.places[first..first + len]);
+                (least & !PLACE_MASK | places).store_slice(&mut keys[first..first + len]);
+            }
+        }
+        if !self.tree.copies.is_empty() {
+            let least_copies = &self.tree.levels[opened.level][opened.node].least_copies;
+            for (key, &copies) in keys.iter_mut().zip(least_copies) {
+                *key = if usize::from(copies) >= view.k { TAKEN } else { *key };
+            }
+        }
+        self.least[place % MOST_NODES] = least_of(simd, keys);
+    }
+
+    #[inline(always)]
+    fn take_nearest<S: Simd>(&mut self, simd: S) -> u32 {
+        let key = least_of(simd, &self.least[..WIDTH]);
+        let key =
+            if self.len > WIDTH { key.min(least_of(simd, &self.least[WIDTH..])) } else { key };
+        if key == TAKEN {
+            return key;
+        }
+        let (place, len) = ((key & PLACE_MASK) as usize / WIDTH, S::u32s::LEN);
+        // Whole vectors are stored, as the next load would have to wait for a single lane.
+        let rest = replace(simd, &mut self.keys[place], key, TAKEN).reduce_min();
+        replace(simd, &mut self.least[place & !(len - 1)..][..len], key, rest);
+        key
+    }
+}
+
+#[inline(always)]
+fn least_of<S: Simd>(simd: S, keys: &[u32]) -> u32 {
+    let mut least = S::u32s::splat(simd, TAKEN);
+    for keys in keys.chunks_exact(S::u32s::LEN) {
+        least = least.min(S::u32s::from_slice(simd, keys));
+    }
+    least.reduce_min()
+}
+
+/// Replaces a key, and returns the least of each lane.
+#[inline(always)]
+fn replace<S: Simd>(simd: S, keys: &mut [u32], old: u32, new: u32) -> S::u32s {
+    let mut least = S::u32s::splat(simd, TAKEN);
+    for keys in keys.chunks_exact_mut(S::u32s::LEN) {
+        let before = S::u32s::from_slice(simd, keys);
+        let after = before.simd_eq(old).select(S::u32s::splat(simd, new), before);
+        after.store_slice(keys);
+        least = least.min(after);
+    }
+    least
+}

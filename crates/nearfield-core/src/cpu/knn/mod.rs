@@ -1,0 +1,142 @@
+//! Neighbour search on the CPU.
+//!
+//! Queries are sorted along the curve of the `tree`, and a `packet` of them shares one `walk` in
+//! float32. Each keeps a `shortlist`, on which float64 then has to `decide`, or only its `closest`
+//! point. What that leaves open is searched again for the `single` query. A call with few
+//! queries first tries a `quick` search for each.
+
+mod batch;
+mod best;
+mod closest;
+mod count;
+mod decide;
+mod fill;
+mod frontier;
+mod lanes;
+mod moments;
+mod packet;
+mod quick;
+mod shortlist;
+mod single;
+mod sums;
+mod traversal;
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use fearless_simd::dispatch;
+use fearless_simd::prelude::*;
+
+use super::SimdLevel;
+use crate::backend::{DeviceError, NeighborBackend};
+use crate::bvh::cloud::Tree;
+use crate::cloud::{Queries, Rows, Table, largest_square};
+use crate::geometry::points::Points;
+use crate::geometry::{Bounds, Vec3};
+use crate::runtime::memory::{large_filled, large_zeroed};
+use crate::runtime::threads::Threads;
+use batch::Run;
+
+/// Finds neighbours on the processor's cores.
+pub struct CpuCloud {
+    /// The threads that share the queries.
+    pub threads: Threads,
+    /// The instruction set.
+    pub simd: SimdLevel,
+    tree: Tree,
+}
+
+impl CpuCloud {
+    /// Builds the tree over at most `MOST_POINTS` points.
+    pub fn new(points: Points<'_>, threads: Threads, simd: SimdLevel) -> Result<Self, DeviceError> {
+        Ok(Self { threads, simd, tree: threads.run(|| Tree::new(points))? })
+    }
+
+    /// The number of rows that these queries have.
+    pub fn rows(&self, queries: Queries<'_>) -> usize {
+        queries.len(self.tree.len())
+    }
+
+    /// The box around the usable points, if there are any.
+    pub fn bounds(&self) -> Option<Bounds> {
+        let points = (0..self.tree.usable).map(|slot| self.tree.at(slot).0);
+        (self.tree.usable > 0).then(|| Bounds::around(points))
+    }
+
+    /// Writes the `k` least distances from each of some nearby usable points, on this thread.
+    pub(crate) fn nearest_distances(&self, points: &[Vec3], k: usize, distances: &mut [f64]) {
+        let order: Vec<u32> = (0..points.len() as u32).collect();
+        let mut indices = vec![0; distances.len()];
+        let table = &Table::new(Rows::Even(k), distances, &mut indices);
+        let task =
+            fill::Task { tree: &self.tree, table, radius: f64::INFINITY, exclude_self: false };
+        let run = Run::of(Vec3::as_rows(points).into(), &order);
+        // SAFETY: no other thread has this table.
+        unsafe { dispatch!(self.simd.level, simd => task.fill(simd, run)) }
+    }
+
+    #[inline(always)]
+    fn count_run<S: Simd>(
+        &self,
+        simd: S,
+        mut run: Run<'_>,
+        limit_sq: f64,
+        found: impl Fn(usize, u64),
+    ) {
+        while let Some((queries, rows)) = run.next(S::f32s::LEN) {
+            let counts = count::count(simd, &self.tree, queries, limit_sq);
+            rows.iter().zip(counts).for_each(|(&row, count)| found(row, count));
+        }
+    }
+}
+
+impl NeighborBackend for CpuCloud {
+    fn count(&self, queries: Queries<'_>, radius: f64) -> Result<Vec<u64>, DeviceError> {
+        let counts = large_zeroed::<AtomicU64>(self.rows(queries));
+        let (limit_sq, own) = (largest_square(radius), u64::from(queries.excludes_self()));
+        let found = |row: usize, count| counts[row].store(count - own, Relaxed);
+        let work = |run: Run<'_>| dispatch!(self.simd.level, simd => self.count_run(simd, run, limit_sq, found));
+        batch::share(self.threads, &self.tree, queries, work, |_| ())?;
+        Ok(counts.into_iter().map(AtomicU64::into_inner).collect())
+    }
+
+    fn fill(
+        &self,
+        queries: Queries<'_>,
+        radius: f64,
+        table: &mut Table<'_>,
+    ) -> Result<(), DeviceError> {
+        let table = &*table;
+        let task =
+            fill::Task { tree: &self.tree, table, radius, exclude_self: queries.excludes_self() };
+        if let Queries::Given(points) = queries
+            && points.len() < fill::FEWEST
+        {
+            // SAFETY: no other thread has this table.
+            unsafe { dispatch!(self.simd.level, simd => task.fill_few(simd, points)) };
+            return Ok(());
+        }
+        let work = |run: Run<'_>| {
+            // SAFETY: `share` hands each row out once.
+            unsafe { dispatch!(self.simd.level, simd => task.fill(simd, run)) }
+        };
+        // SAFETY: as above.
+        let unusable = |row| unsafe { table.row(row) }.fill(std::iter::empty());
+        batch::share(self.threads, &self.tree, queries, work, unusable)
+    }
+
+    fn points(&self) -> Result<Vec<Vec3>, DeviceError> {
+        let mut points = large_filled([f64::NAN; 3].into(), self.tree.len());
+        for (point, index) in (0..self.tree.usable).map(|slot| self.tree.at(slot)) {
+            points[index as usize] = point;
+        }
+        Ok(points)
+    }
+
+    fn usable(&self) -> usize {
+        self.tree.usable
+    }
+
+    fn memory_bytes(&self) -> usize {
+        self.tree.memory_bytes()
+    }
+}

@@ -1,0 +1,112 @@
+//! Lists the candidates of each query in a packet, in float32.
+
+use fearless_simd::mask32x16;
+use fearless_simd::prelude::*;
+
+use super::frontier::Step;
+use super::lanes::{
+    broadcast, difference, in_memory, load, parts, points_within, relative, rough_length_sq,
+};
+use super::shortlist::Shortlist;
+use super::traversal::Walk;
+use crate::bvh::cloud::{Columns, Leaf, Tree, WIDTH};
+use crate::cpu::traversal::set_bits;
+use crate::geometry::Vec3;
+use crate::runtime::memory::prefetch;
+
+/// The most leaves of any walk.
+pub const MOST_LEAVES: usize = 512;
+
+pub struct Packet<'a, S: Simd> {
+    pub walk: Walk<'a>,
+    /// One for each vector of queries.
+    pub shortlists: Vec<Shortlist<S>>,
+    /// The leaves that were visited. Candidate `n` is in lane `n % WIDTH` of leaf `n / WIDTH`.
+    pub leaves: [&'a Leaf; MOST_LEAVES],
+}
+
+impl<'a, S: Simd> Packet<'a, S> {
+    /// The tree must have a leaf.
+    #[inline(always)]
+    pub fn new(simd: S, tree: &'a Tree) -> Self {
+        Self {
+            walk: Walk::new(tree),
+            shortlists: parts::<S>().map(|_| Shortlist::new(simd)).collect(),
+            leaves: [&tree.leaves[0]; _],
+        }
+    }
+
+    /// Lists the points that could be among the nearest `k` within `radius` of each query.
+    /// Returns the lanes that it could not serve.
+    #[inline(always)]
+    pub fn search(&mut self, simd: S, queries: &[Vec3], k: usize, radius: f64) -> u32 {
+        let Some(slack) = self.walk.aim(simd, queries, k) else { return u32::MAX };
+        // Each bit that numbers candidates is taken from their distances.
+        let most_leaves = if k <= 32 { MOST_LEAVES / 4 } else { MOST_LEAVES };
+        let (radius_sq, bits, width) =
+            ((radius * radius) as f32, (most_leaves * WIDTH).ilog2(), S::f32s::LEN);
+        for ((first, _), list) in parts::<S>().zip(&mut self.shortlists) {
+            list.reset(
+                simd,
+                k,
+                radius_sq,
+                S::f32s::from_slice(simd, &slack[first..][..width]),
+                bits,
+            );
+            list.cutoff.store_slice(&mut self.walk.view.cutoff[first..][..width]);
+        }
+        self.walk.begin(simd);
+        let mut leaves = 0;
+        let mut failed = loop {
+            match self.walk.next(simd, leaves < most_leaves) {
+                Step::Leaf(number, wanting) => self.visit(simd, leaves, number, wanting),
+                Step::End(unfinished) => break unfinished,
+            }
+            leaves += 1;
+        };
+        for ((first, _), list) in parts::<S>().zip(&mut self.shortlists) {
+            list.merge(simd, true);
+            failed |= list.incomplete() << first;
+        }
+        failed
+    }
+
+    /// Lists the points of a leaf that any of the `wanting` lanes has a use for.
+    #[inline(always)]
+    fn visit(&mut self, simd: S, place: usize, number: usize, wanting: u32) {
+        let (leaf, mut points) = (&self.walk.tree.leaves[number], Columns::default());
+        self.leaves[place % MOST_LEAVES] = leaf;
+        relative(simd, &leaf.position, self.walk.frontier.anchor, &mut points);
+        prefetch(&leaf.index[0]);
+        let points = in_memory(&points);
+        let (view, mut early) = (&mut self.walk.view, u32::MAX);
+        if let Some(copies) = self.walk.tree.copies.get(number * WIDTH..(number + 1) * WIDTH) {
+            let is_early = copies.iter().rev().map(|&copies| usize::from(copies) < view.k);
+            early = is_early.fold(0, |lanes, is_early| lanes << 1 | u32::from(is_early));
+        }
+
+        for ((first, lanes), list) in parts::<S>().zip(&mut self.shortlists) {
+            if wanting & lanes == 0 {
+                continue;
+            }
+            // Few queries want any one leaf, so here its points are in the lanes.
+            let mut wanted = mask32x16::splat(simd, false);
+            for lane in set_bits(wanting & lanes).map(|lane| lane % WIDTH) {
+                wanted |= points_within(simd, points, &view.queries, lane, view.cutoff[lane]);
+            }
+            let (queries, distance_mask) = (load(simd, &view.queries, first), !list.number_mask);
+            list.offer(
+                set_bits(wanted.to_bitmask() as u32 & early),
+                #[inline(always)]
+                |lane| {
+                    let offset = difference(broadcast(simd, points, lane % WIDTH), queries);
+                    let distance_sq = rough_length_sq::<S, S::f32s>(offset);
+                    distance_sq.to_bits() & distance_mask | (place * WIDTH + lane) as u32
+                },
+            );
+            // A short list gains more from a fresh cut-off than a merge costs.
+            list.merge(simd, view.k <= 4);
+            list.cutoff.store_slice(&mut view.cutoff[first..][..S::f32s::LEN]);
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! A few neighbours of one query, for a caller that asks for them one by one.
+//!
+//! A key is the leading half of a float64 square, with a place in its last bits. So keys sort as
+//! the squares do, at any scale, and a sorted list of them takes no branch to keep.
+
+use std::hint::select_unpredictable;
+
+use fearless_simd::prelude::*;
+use fearless_simd::{f64x8, u32x16};
+
+use super::best::{Entry, sink_last};
+use super::lanes::{difference, length_sq, load, splat, to_box};
+use crate::bvh::cloud::{Leaf, MOST_LEVELS, Node, Tree, WIDTH};
+use crate::cloud::{Row, distance_sq};
+use crate::cpu::traversal::{LANE_BITS, LANES, set_bits};
+use crate::geometry::Vec3;
+use crate::runtime::memory::prefetch_all;
+
+/// The longest row. The rest of the list is for points that nearly tie with the last.
+pub const MOST: usize = 12;
+/// The most leaves of a search.
+const MOST_LEAVES: usize = 32;
+const PLACE_MASK: u32 = (MOST_LEAVES * WIDTH) as u32 - 1;
+const NO_KEY: u32 = u32::MAX;
+/// Above the key of any usable point, and below that of an unused lane.
+const UNBOUNDED: u32 = (f64::MAX.to_bits() >> 32) as u32;
+
+/// The key above which a square is surely farther than that of `key`, even after a root.
+#[inline(always)]
+fn beyond(key: u32) -> u32 {
+    (key | PLACE_MASK).saturating_add(PLACE_MASK + 1).min(UNBOUNDED)
+}
+
+#[inline(always)]
+fn leading_halves<S: Simd>(low: f64x8<S>, high: f64x8<S>) -> u32x16<S> {
+    let (low, high): (u32x16<S>, u32x16<S>) = (low.bitcast(), high.bitcast());
+    if cfg!(target_endian = "little") { low.unzip_high(high) } else { low.unzip_low(high) }
+}
+
+/// A node on the way down.
+#[derive(Clone, Copy)]
+struct Open<S: Simd> {
+    keys: u32x16<S>,
+    /// The least that has not been taken.
+    next: u32,
+    node: usize,
+}
+
+impl<S: Simd> Open<S> {
+    #[inline(always)]
+    fn new(simd: S, node: &Node, number: usize, query: [f64x8<S>; 3]) -> Self {
+        let low = length_sq(to_box(query, load(simd, &node.min, 0), load(simd, &node.max, 0)));
+        let high = length_sq(to_box(query, load(simd, &node.min, 8), load(simd, &node.max, 8)));
+        let keys = leading_halves(low, high) & !LANE_BITS | u32x16::load_array(simd, LANES);
+        Self { keys, next: keys.reduce_min(), node: number }
+    }
+
+    #[inline(always)]
+    fn child(&self) -> usize {
+        self.node * WIDTH + (self.next & LANE_BITS) as usize
+    }
+
+    /// Those that are gone wrap around to the far end.
+    #[inline(always)]
+    fn take(&mut self) -> usize {
+        let (child, after) = (self.child(), self.next + 1);
+        let (next, is_none) = after.overflowing_add((self.keys - after).reduce_min());
+        self.next = select_unpredictable(is_none, NO_KEY, next);
+        child
+    }
+}
+
+/// Fills a row of 1 to [`MOST`] with the nearest points within `radius` of a usable query. Hands it
+/// back if too many nearly tie.
+#[inline(always)]
+pub fn search<'r, S: Simd>(
+    simd: S,
+    tree: &Tree,
+    query: Vec3,
+    radius: f64,
+    row: Row<'r>,
+) -> Option<Row<'r>> {
+    let (k, root, from) = (row.index.len(), tree.levels.len() - 1, splat(simd, query.to_array()));
+    let mut limit = beyond(((radius * radius).to_bits() >> 32) as u32);
+    let (mut open, mut level) = (Open::new(simd, &tree.levels[root][0], 0, from), root);
+    let (mut stack, mut list) = ([open; MOST_LEVELS], u32x16::splat(simd, NO_KEY));
+    let (mut leaves, mut visited): ([Option<&Leaf>; MOST_LEAVES], _) = ([None; _], 0);
+    loop {
+        if open.next > limit {
+            level += 1;
+            if level > root {
+                break;
+            }
+            open = stack[level];
+            continue;
+        }
+        let child = open.take();
+        if level > 0 {
+            (stack[level], level) = (open, level - 1);
+            let nodes = &tree.levels[level];
+            if level == 0 {
+                prefetch_all(&nodes[child].min);
+                prefetch_all(&nodes[child].max);
+                // Where the next box holds the query too, it is sure to be opened.
+                if let Some(next) = nodes.get(open.child()).filter(|_| open.next <= LANE_BITS) {
+                    prefetch_all(&next.min);
+                    prefetch_all(&next.max);
+                }
+            }
+            open = Open::new(simd, &nodes[child], child, from);
+            continue;
+        }
+        if visited == MOST_LEAVES {
+            return Some(row);
+        }
+        // The next leaf loads along with this one.
+        let leaf = &tree.leaves[child];
+        prefetch_all(leaf);
+        prefetch_all(tree.leaves.get(open.child()).unwrap_or(leaf));
+        let low = length_sq(difference(load(simd, &leaf.position, 0), from));
+        let high = length_sq(difference(load(simd, &leaf.position, 8), from));
+        let places = u32x16::load_array(simd, LANES) | (visited * WIDTH) as u32;
+        let keys = leading_halves(low, high) & !PLACE_MASK | places;
+        (leaves[visited], visited) = (Some(leaf), visited + 1);
+        if k == 1 {
+            limit = limit.min(beyond(keys.reduce_min()));
+        }
+        let each = keys.to_array();
+        for lane in set_bits(keys.simd_le(limit).to_bitmask() as u32) {
+            list = list.min(list.shift_elements_right::<1>(0).max(each[lane % WIDTH]));
+        }
+        limit = limit.min(beyond(list.to_array()[(k - 1) % WIDTH]));
+    }
+
+    let (len, mut entries) =
+        (list.simd_le(limit).to_bitmask().count_ones() as usize, [Entry::default(); WIDTH]);
+    if len == WIDTH {
+        return Some(row);
+    }
+    for (rank, &key) in list.to_array()[..len].iter().enumerate() {
+        let (leaf, lane) = (leaves[(key & PLACE_MASK) as usize / WIDTH], key as usize % WIDTH);
+        let leaf = leaf.expect("it was visited");
+        entries[rank] = Entry::new(distance_sq(query, leaf.point(lane)).sqrt(), leaf.index[lane]);
+        sink_last(&mut entries[..=rank]);
+    }
+    let found = entries[..len].iter().map(|entry| (entry.distance(), entry.index()));
+    row.fill(found.take_while(|&(distance, _)| distance <= radius));
+    None
+}

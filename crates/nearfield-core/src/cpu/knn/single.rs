@@ -1,0 +1,157 @@
+//! The search for one query, all in float64. It serves any k, and whatever float32 leaves open.
+
+use fearless_simd::prelude::*;
+
+use super::best::{Best, Entry};
+use super::lanes::{difference, length_sq, load, splat, to_box};
+use crate::bvh::cloud::{Leaf, MOST_LEVELS, Node, Tree, WIDTH};
+use crate::cloud::{Row, distance_sq};
+use crate::cpu::traversal::set_bits;
+use crate::geometry::Vec3;
+
+const LANES: [u64; WIDTH] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15];
+const LANE_MASK: u64 = WIDTH as u64 - 1;
+
+/// A node on the way down.
+#[derive(Clone, Copy, Default)]
+struct Open {
+    node: usize,
+    distance_sq: [f64; WIDTH],
+    /// Those squares with the lane in their last bits; infinite for a child that is done.
+    keys: [f64; WIDTH],
+}
+
+#[derive(Default)]
+pub struct Single {
+    best: Best,
+    stack: [Open; MOST_LEVELS],
+    /// The previous query, the number of points that it found, and the distance of the last.
+    previous: (Vec3, usize, f64),
+}
+
+impl Single {
+    /// Fills a row with the nearest points within `radius`. `excluded` is the query's own point if
+    /// that is to be left out, and it must be so for all queries or for none.
+    #[inline(never)]
+    pub fn search<S: Simd>(
+        &mut self,
+        simd: S,
+        tree: &Tree,
+        query: Vec3,
+        radius: f64,
+        excluded: u32,
+        row: Row<'_>,
+    ) {
+        let (k, (previous, found, last)) = (row.index.len(), self.previous);
+        if k == 0 {
+            return;
+        }
+        // The previous row bounds this one. If this query was in it, that query stands in for it.
+        // The margins cover the roundings of three distances, and squares that underflow.
+        let bound = (last + distance_sq(query, previous).sqrt()) * (1.0 + 16.0 * f64::EPSILON)
+            + f64::MIN_POSITIVE.sqrt();
+        self.best.reset(k, if found >= k { radius.min(bound) } else { radius });
+        simd.vectorize(
+            #[inline(always)]
+            || self.walk(simd, tree, splat(simd, query.to_array()), excluded),
+        );
+        let entries = self.best.finish();
+        self.previous = (query, entries.len(), entries.last().map_or(0.0, |last| last.distance()));
+        row.fill(entries.iter().map(|entry| (entry.distance(), entry.index())));
+    }
+
+    #[inline(always)]
+    fn walk<S: Simd>(&mut self, simd: S, tree: &Tree, query: [S::f64s; 3], excluded: u32) {
+        let root = tree.levels.len() - 1;
+        let (mut level, mut limit_sq) = (root, self.best.limit_sq());
+        self.stack[root].set(simd, &tree.levels[root][0], 0, query);
+        while level <= root {
+            let open = &mut self.stack[level];
+            let key = open.take_nearest(simd);
+            if key & !LANE_MASK > (limit_sq + f64::MIN_POSITIVE).to_bits() {
+                level += 1;
+                continue;
+            }
+            let lane = (key & LANE_MASK) as usize;
+            let (child, distance_sq) = (open.node * WIDTH + lane, open.distance_sq[lane]);
+            // Only a box that all but ties with the last entry is worth a root.
+            if distance_sq >= limit_sq * (1.0 - 16.0 * f64::EPSILON) - 2.0 * f64::MIN_POSITIVE
+                && Entry::new(distance_sq.sqrt(), tree.levels[level][open.node].least_index[lane])
+                    > self.best.last
+            {
+                continue;
+            }
+            if level > 0 {
+                level -= 1;
+                self.stack[level].set(simd, &tree.levels[level][child], child, query);
+            } else {
+                self.visit(simd, &tree.leaves[child], query, limit_sq, excluded);
+                limit_sq = self.best.limit_sq();
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn visit<S: Simd>(
+        &mut self,
+        simd: S,
+        leaf: &Leaf,
+        query: [S::f64s; 3],
+        limit_sq: f64,
+        excluded: u32,
+    ) {
+        let (mut squares, mut near) = ([0.0; WIDTH], 0);
+        for first in (0..WIDTH).step_by(S::f64s::LEN) {
+            let distance_sq = length_sq(difference(load(simd, &leaf.position, first), query));
+            distance_sq.store_slice(&mut squares[first..first + S::f64s::LEN]);
+            near |= (distance_sq.simd_le(limit_sq).to_bitmask() as u32) << first;
+        }
+        for lane in set_bits(near) {
+            let (distance_sq, index) = (squares[lane % WIDTH], leaf.index[lane % WIDTH]);
+            if index != excluded {
+                self.best.offer(Entry::new(distance_sq.sqrt(), index));
+            }
+        }
+    }
+}
+
+impl Open {
+    #[inline(always)]
+    fn set<S: Simd>(&mut self, simd: S, node: &Node, number: usize, query: [S::f64s; 3]) {
+        self.node = number;
+        for first in (0..WIDTH).step_by(S::f64s::LEN) {
+            let lanes = first..first + S::f64s::LEN;
+            let distance_sq = length_sq(to_box(
+                query,
+                load(simd, &node.min, first),
+                load(simd, &node.max, first),
+            ));
+            distance_sq.store_slice(&mut self.distance_sq[lanes.clone()]);
+            // A subnormal key could be flushed to zero, and infinity would turn into NaN.
+            let bits = (distance_sq + f64::MIN_POSITIVE).to_bits() & !LANE_MASK
+                | S::u64s::from_slice(simd, &LANES[lanes.clone()]);
+            distance_sq
+                .simd_lt(f64::INFINITY)
+                .select(S::f64s::from_bits(bits), distance_sq)
+                .store_slice(&mut self.keys[lanes]);
+        }
+    }
+
+    #[inline(always)]
+    fn take_nearest<S: Simd>(&mut self, simd: S) -> u64 {
+        let done = S::f64s::splat(simd, f64::INFINITY);
+        let mut least = done;
+        for keys in self.keys.chunks_exact(S::f64s::LEN) {
+            least = least.min(S::f64s::from_slice(simd, keys));
+        }
+        let key = least.reduce_min().to_bits();
+        for keys in self.keys.chunks_exact_mut(S::f64s::LEN) {
+            let before = S::f64s::from_slice(simd, keys);
+            // A plain selection would become a masked store, which is very slow on some processors.
+            before
+                .max(before.to_bits().simd_eq(key).select(done, S::f64s::splat(simd, 0.0)))
+                .store_slice(keys);
+        }
+        key
+    }
+}

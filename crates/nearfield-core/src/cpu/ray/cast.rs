@@ -1,0 +1,86 @@
+//! The first hit of each ray.
+
+use fearless_simd::Simd;
+
+use super::RayTree;
+use super::local_ray::LocalRay;
+use super::traversal::walk;
+use crate::backend::NO_FACE;
+use crate::bvh::mesh::local::FARTHEST;
+use crate::cpu::batch::Run;
+use crate::geometry::{Ray, Vec3};
+use crate::mesh::surface::Surface;
+
+/// A ray of a run, with its nearest hit so far.
+struct Cast {
+    at: usize,
+    ray: Ray,
+    /// The distance along the ray at which its float32 twin starts.
+    skipped: f64,
+    /// How far the float64 test's own rounding may move a hit, in local units.
+    blur: f32,
+    best: (f64, u32),
+}
+
+impl Cast {
+    #[inline(always)]
+    fn offer(&mut self, surface: &Surface, face: u32) {
+        if let Some((distance, _)) = self.ray.hit(&surface.triangles[face as usize].corners)
+            && (distance, face) < self.best
+        {
+            self.best = (distance, face);
+        }
+    }
+}
+
+/// Finds the first face that each ray of a run hits; of equals, the lowest.
+#[inline(always)]
+pub fn first_hits<S: Simd>(
+    simd: S,
+    surface: &Surface,
+    tree: &RayTree,
+    run: &Run<'_>,
+    directions: &[Vec3],
+) {
+    let (space, centre) = (surface.space, surface.bounds.centre());
+    let (mut casts, mut local) =
+        (Vec::with_capacity(directions.len()), Vec::with_capacity(directions.len()));
+    for (at, (&origin, &direction)) in run.points.iter().zip(directions).enumerate() {
+        if let Some(ray) = Ray::new(origin, direction) {
+            casts.push(Cast { at, ray, skipped: 0.0, blur: 0.0, best: (f64::INFINITY, NO_FACE) });
+        }
+    }
+    for cast in &mut casts {
+        // Margins grow with the distance of the ray's start, so a far one is moved up to the mesh.
+        let (position, direction) = (space.position(cast.ray.origin), cast.ray.direction);
+        cast.skipped = ((centre - cast.ray.origin).dot(direction) - surface.diagonal).max(0.0);
+        cast.blur = (64.0 * f64::EPSILON * position.max_abs()) as f32;
+        if position.max_abs() <= 0.5 * FARTHEST {
+            local.push(LocalRay::new(
+                position + direction * (cast.skipped * space.scale),
+                direction,
+                cast.blur,
+            ));
+        } else {
+            // From beyond float32's range the tree can tell no face from another.
+            (0..surface.triangles.len() as u32).for_each(|face| cast.offer(surface, face));
+            local.push(LocalRay::spent());
+        }
+    }
+    walk(
+        simd,
+        (tree, &surface.triangles),
+        &mut local,
+        #[inline(always)]
+        |ray, face, horizon| {
+            let cast = &mut casts[ray];
+            cast.offer(surface, face);
+            *horizon = space.bound((cast.best.0 - cast.skipped).max(0.0)) + cast.blur;
+        },
+    );
+    for &Cast { at, best: (distance, face), .. } in
+        casts.iter().filter(|cast| cast.best.1 != NO_FACE)
+    {
+        run.found(at, distance, face);
+    }
+}

@@ -1,0 +1,100 @@
+//! The one traversal: depth first, and lowest score first.
+
+use fearless_simd::prelude::*;
+use fearless_simd::{f32x16, u32x16};
+
+use crate::bvh::mesh::{Block, MOST_LEVELS, Tree, WIDTH};
+
+/// What a query brings to the traversal.
+pub trait Visitor<S: Simd> {
+    /// A lower bound for each child of a node: never negative, and infinite for an unused lane.
+    fn score(&self, simd: S, node: &Block) -> f32x16<S>;
+
+    /// The finite score above which a child cannot matter. It may only fall.
+    fn cutoff(&self) -> f32;
+
+    /// Whether to pass over a block whatever its score.
+    fn skips(&self, _block: u32) -> bool {
+        false
+    }
+
+    /// Deals with the faces of a leaf.
+    fn visit(&mut self, simd: S, block: u32, leaf: &Block);
+}
+
+/// The nodes on the way down that have children left, with those children's keys.
+#[repr(align(64))]
+pub struct Stack {
+    keys: [[u32; WIDTH]; MOST_LEVELS],
+    nodes: [u32; MOST_LEVELS],
+}
+
+impl Stack {
+    pub fn new() -> Self {
+        Self { keys: [[0; WIDTH]; MOST_LEVELS], nodes: [0; MOST_LEVELS] }
+    }
+}
+
+/// The bits of a key that hold its lane.
+pub const LANE_BITS: u32 = WIDTH as u32 - 1;
+/// The number of each lane.
+pub const LANES: [u32; WIDTH] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15];
+
+/// A key is a score's bits, which sort as the score does, with the lane in the last four.
+#[inline(always)]
+pub fn keys<S: Simd>(simd: S, scores: f32x16<S>) -> u32x16<S> {
+    (scores.to_bits() & !LANE_BITS) | u32x16::load_array(simd, LANES)
+}
+
+/// Shows `visitor` every leaf that its scores and its cut-off do not rule out.
+#[inline(always)]
+pub fn walk<S: Simd>(simd: S, tree: &Tree, stack: &mut Stack, visitor: &mut impl Visitor<S>) {
+    let (mut node, mut depth) = (0, 0);
+    let mut left = keys(simd, visitor.score(simd, &tree.blocks[0]));
+    let mut limit = visitor.cutoff().to_bits() | LANE_BITS;
+    loop {
+        let open = left.simd_le(limit).to_bitmask();
+        let lane = if open & open.wrapping_sub(1) != 0 {
+            let least = left.reduce_min();
+            left = left.simd_eq(least).select(u32x16::splat(simd, u32::MAX), left);
+            (stack.keys[depth], stack.nodes[depth]) = (left.to_array(), node);
+            depth += 1;
+            least & LANE_BITS
+        } else {
+            open.trailing_zeros()
+        };
+        if open != 0 {
+            let child = tree.blocks[node as usize].links[(lane & LANE_BITS) as usize];
+            if !visitor.skips(child) {
+                let block = &tree.blocks[child as usize];
+                if child < tree.first_leaf {
+                    (node, left) = (child, keys(simd, visitor.score(simd, block)));
+                    continue;
+                }
+                visitor.visit(simd, child, block);
+                limit = visitor.cutoff().to_bits() | LANE_BITS;
+            }
+        }
+        if depth == 0 {
+            return;
+        }
+        depth -= 1;
+        (node, left) = (stack.nodes[depth], u32x16::load_array(simd, stack.keys[depth]));
+    }
+}
+
+/// The lanes whose score is at most `cutoff`.
+#[inline(always)]
+pub fn lanes<S: Simd>(scores: f32x16<S>, cutoff: f32) -> impl Iterator<Item = usize> {
+    set_bits(scores.simd_le(cutoff).to_bitmask() as u32).map(|lane| lane % WIDTH)
+}
+
+/// The positions of the bits that are set, lowest first.
+#[inline(always)]
+pub fn set_bits(mut bits: u32) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let position = (bits != 0).then(|| bits.trailing_zeros() as usize % 32);
+        bits &= bits.wrapping_sub(1);
+        position
+    })
+}

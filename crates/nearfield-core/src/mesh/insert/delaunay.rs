@@ -1,0 +1,115 @@
+//! Inserts a vertex into a plane, and flips edges so that the faces stay well shaped.
+
+use super::input::{reach, resolution};
+use super::sheet::{Sheet, others};
+use super::snap::nearest;
+use crate::geometry::Vec3;
+use crate::runtime::cancel::checkpoint;
+
+/// Four points are on one circle unless they miss it by this share, so that ties never flip.
+const TIE: f64 = 1e-11;
+/// The most flips a face that [`Sheet::relax`] makes. Mending a plane can take quadratically many.
+const FLIPS_A_FACE: usize = 32;
+/// The most edges that [`Sheet::can_join`] looks past.
+const MOST_IN_THE_WAY: usize = 256;
+
+impl Sheet<'_> {
+    /// Inserts a vertex that is on no crease, and leaves `hint` at it. Returns the vertex, or one
+    /// that stands in for it.
+    pub fn insert(&mut self, hint: &mut u32, vertex: u32) -> u32 {
+        let point = self.vertices[vertex as usize];
+        let face = self.locate(*hint, point);
+        *hint = face;
+        let corners = self.positions(3 * face);
+        let (corner, gap) = nearest(point, corners);
+        let fits = (3 * face..3 * face + 3).all(|half_edge| self.can_join(half_edge, point));
+        if gap <= reach(corners, fits) {
+            return self.corners(3 * face)[corner];
+        }
+        if fits {
+            self.split_face(face, vertex);
+            self.flip_around_newest();
+        }
+        vertex
+    }
+
+    /// Whether a point makes a proper face with a half-edge, or will once edges are flipped out of
+    /// its way. That is how a point on a flat edge splits it.
+    #[inline(always)]
+    pub fn can_join(&self, half_edge: u32, point: Vec3) -> bool {
+        let is_clear = |half_edge: u32| {
+            let [a, b, _] = self.positions(half_edge);
+            self.plane(half_edge / 3).is_proper(a, b, point)
+        };
+        if is_clear(half_edge) {
+            return true;
+        }
+        let mut in_the_way = vec![half_edge];
+        for _ in 0..MOST_IN_THE_WAY {
+            let Some(edge) = in_the_way.pop() else { return true };
+            let Some(other) = self.across(edge) else { return false };
+            in_the_way.extend(others(other).into_iter().filter(|&next| !is_clear(next)));
+        }
+        false
+    }
+
+    /// Each flip gives the newest vertex another edge, so this ends.
+    pub fn flip_around_newest(&mut self) {
+        while let Some(face) = self.unchecked.pop() {
+            let [a, b, c] = self.positions(3 * face);
+            let other = match self.plane(face).is_proper(a, b, c) {
+                true => self.worth_a_flip(3 * face),
+                false => self.across(3 * face),
+            };
+            let newest = self.corners(3 * face)[2];
+            if let Some(other) = other.filter(|&other| self.corners(other)[2] != newest) {
+                self.flip(3 * face, other);
+                self.unchecked.extend([face, other / 3]);
+            }
+        }
+    }
+
+    /// Flips outwards from the faces that are not those of the `input`. There is work only where
+    /// the input was not Delaunay.
+    pub fn relax(&mut self, input: &[[u32; 3]]) {
+        let mut budget = FLIPS_A_FACE * self.faces.len();
+        for start in 0..self.faces.len() {
+            checkpoint();
+            if input.get(start) != Some(&self.faces[start].corners) {
+                self.unchecked.push(start as u32);
+            }
+            while let Some(face) = self.unchecked.pop() {
+                let mut half_edges = 3 * face..3 * face + 3;
+                let found = half_edges.find_map(|own| Some((own, self.worth_a_flip(own)?)));
+                let Some((half_edge, other)) = found else { continue };
+                let Some(left) = budget.checked_sub(1) else { return };
+                self.flip(half_edge, other);
+                self.unchecked.extend([face, other / 3]);
+                budget = left;
+            }
+        }
+    }
+
+    /// The other half of an edge whose opposite angles make more than 180 degrees, if the surface
+    /// stays where it is without that edge.
+    #[inline(always)]
+    fn worth_a_flip(&self, half_edge: u32) -> Option<u32> {
+        let other = self.across(half_edge)?;
+        let ([a, b, c], plane) = (self.positions(half_edge), self.plane(half_edge / 3));
+        let d = self.vertices[self.corners(other)[2] as usize];
+        // The sum of the two cotangents, times both sines.
+        let (sin_c, sin_d) = (plane.area(c, a, b), plane.area(d, b, a));
+        let (at_c, at_d) = ((a - c).dot(b - c) * sin_d, (a - d).dot(b - d) * sin_c);
+        if at_c + at_d >= -TIE * (at_c.abs() + at_d.abs() + (sin_c * sin_d).abs()) {
+            return None;
+        }
+        // A sliver may lie flat with two faces that do not with each other. So the diagonals must
+        // meet, as far as the rounding of this product can tell.
+        let (old, new, step) = (b - a, d - c, c - a);
+        let across = old.cross(new);
+        let slack = 8.0 * f64::EPSILON * old.length() * new.length() * step.length();
+        let least = resolution([a, b, c]).max(resolution([a, b, d]));
+        let meet = across.dot(step).abs() <= least * across.length() + slack;
+        (meet && plane.is_proper(a, d, c) && plane.is_proper(d, b, c)).then_some(other)
+    }
+}

@@ -1,0 +1,300 @@
+//! A mesh prepared for queries: the data that every back end reads.
+//!
+//! Only the triangles are made at once. All else waits for the first call that [`Need`]s it.
+
+mod description;
+mod triangles;
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use rayon::prelude::*;
+
+pub use description::MeshDescription;
+
+use super::sign::{Normals, Pieces, Sides, SignMethod};
+use super::topology::{Mended, Seams, Topology, weld};
+use super::winding::{ExactWinding, Winding};
+use crate::backend::DeviceError;
+use crate::bvh::mesh::Tree;
+use crate::bvh::mesh::local::LocalSpace;
+use crate::geometry::points::Points;
+use crate::geometry::{Bounds, LARGEST_COORDINATE, Triangle, Vec3};
+use crate::runtime::memory::{bytes_of, collect_large};
+use crate::runtime::threads::Threads;
+
+/// The most faces that a mesh may have: six 32-bit numbers a face must stay distinct.
+pub const MOST_FACES: usize = 1 << 29;
+
+/// Why arrays do not form a mesh.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum MeshError {
+    #[error("the mesh has no face")]
+    NoFaces,
+    #[error("the mesh has {faces} faces, and at most {MOST_FACES} are supported")]
+    TooManyFaces { faces: usize },
+    #[error("face {face} names vertex {index}, but there are {vertices} vertices, numbered from 0")]
+    IndexOutOfRange { face: usize, index: i128, vertices: usize },
+    #[error(
+        "face {face} uses vertex {vertex}, which is not finite or beyond {LARGEST_COORDINATE:e}"
+    )]
+    UnusableVertex { face: usize, vertex: usize },
+}
+
+/// What a call reads besides the triangles.
+#[derive(Clone, Copy)]
+pub enum Need {
+    /// [`Surface::tree`].
+    Tree,
+    /// [`Surface::normals`].
+    Normals,
+    /// [`Surface::exact_winding`].
+    ExactWinding,
+    /// [`Surface::winding`].
+    Winding,
+    /// [`Surface::interior`].
+    Interior,
+    /// [`Surface::pieces`].
+    Pieces,
+    /// [`Pieces::cracks`].
+    Cracks,
+    /// [`Surface::outline`].
+    Outline,
+    /// [`Surface::description`].
+    Description,
+    /// [`Surface::signer`].
+    Signs(SignMethod),
+    /// [`Surface::turned_faces`].
+    Turned(SignMethod),
+}
+
+impl Need {
+    fn bit(self) -> u32 {
+        1 << match self {
+            Self::Tree => 0,
+            Self::Normals => 1,
+            Self::ExactWinding => 2,
+            Self::Winding => 3,
+            Self::Interior => 4,
+            Self::Pieces => 5,
+            Self::Outline => 6,
+            Self::Description => 7,
+            Self::Cracks => 8,
+            Self::Signs(method) => 12 + method as u32,
+            Self::Turned(method) => 16 + method as u32,
+        }
+    }
+}
+
+/// A mesh's triangles, and all that has been worked out from them.
+///
+/// A method that returns a part builds it on the current thread pool if it is not there. So a
+/// parallel loop must come after [`Surface::prepare`], or each of its tasks would build its own.
+pub struct Surface {
+    /// The faces, in the order of the input.
+    pub triangles: Vec<Triangle>,
+    /// Their vertices, as the input numbers them.
+    pub faces: Vec<[u32; 3]>,
+    /// The float32 space of its trees.
+    pub space: LocalSpace,
+    /// The later copies of a face, if a tree must leave them out; else empty. Copies all tie, so a
+    /// query near a heap of them would have to decide each in float64. Their weight is zero.
+    pub heaped_copies: Vec<bool>,
+    /// The box around the faces.
+    pub bounds: Bounds,
+    /// The length of that box's diagonal.
+    pub diagonal: f64,
+    parts: Parts,
+}
+
+#[derive(Default)]
+struct Parts {
+    /// A bit for each [`Need`] that has been met.
+    prepared: AtomicU32,
+    /// The turned faces of the mesh as it is, and once its cracks are closed.
+    turned: [OnceLock<usize>; 2],
+    tree: OnceLock<Tree>,
+    topology: OnceLock<Topology>,
+    seams: OnceLock<Seams>,
+    normals: OnceLock<Normals>,
+    exact_winding: OnceLock<ExactWinding>,
+    winding: OnceLock<Winding>,
+    pieces: OnceLock<Pieces>,
+    sides: OnceLock<Option<Sides>>,
+    outline: OnceLock<MeshDescription>,
+    description: OnceLock<MeshDescription>,
+}
+
+/// Builds outside the lock, whose holder a forked child would wait for in vain.
+#[inline(always)]
+pub(crate) fn lazily<T>(cell: &OnceLock<T>, build: impl FnOnce() -> T) -> &T {
+    #[cold]
+    #[inline(never)]
+    fn fill<T>(cell: &OnceLock<T>, build: impl FnOnce() -> T) -> &T {
+        let built = build();
+        cell.get_or_init(|| built)
+    }
+    cell.get().unwrap_or_else(|| fill(cell, build))
+}
+
+impl Surface {
+    /// Checks a mesh, and makes its triangles on the current thread pool.
+    pub fn new(vertices: Points<'_>, faces: &[[u32; 3]]) -> Result<Self, MeshError> {
+        let (triangles, bounds) = triangles::assemble(vertices, faces)?;
+        let sample = triangles.iter().step_by((triangles.len() / 64) | 1);
+        let centres: Vec<Vec3> = sample.map(Triangle::middle).collect();
+        let (faces, heaped_copies) = rayon::join(
+            || collect_large(faces.par_iter().copied()),
+            || triangles::heaped_copies(&triangles),
+        );
+        Ok(Self {
+            triangles,
+            faces,
+            space: LocalSpace::new(Bounds::trimmed(&centres, 0.25).centre(), bounds),
+            heaped_copies,
+            bounds,
+            diagonal: bounds.size().length(),
+            parts: Parts::default(),
+        })
+    }
+
+    /// Has these threads build what a call needs, unless that is there.
+    pub fn prepare(&self, need: Need, threads: Threads) -> Result<(), DeviceError> {
+        let is_nothing =
+            matches!(need, Need::Signs(SignMethod::Unsigned) | Need::Turned(SignMethod::Unsigned));
+        if !is_nothing && self.parts.prepared.load(Ordering::Acquire) & need.bit() == 0 {
+            threads.run(|| match need {
+                Need::Tree => _ = self.tree(),
+                Need::Normals => _ = self.normals(),
+                Need::ExactWinding => _ = self.exact_winding(),
+                Need::Winding => _ = self.winding(),
+                Need::Interior => _ = self.interior(),
+                Need::Pieces => _ = self.pieces(),
+                Need::Cracks => _ = self.pieces().cracks(self),
+                Need::Turned(method) => _ = self.turned_faces(method),
+                Need::Outline => _ = self.outline(),
+                Need::Description => _ = self.description(),
+                Need::Signs(SignMethod::Auto) => self.prepare_default_signs(),
+                Need::Signs(method) => _ = self.signer(method),
+            })?;
+            self.parts.prepared.fetch_or(need.bit(), Ordering::Release);
+        }
+        Ok(())
+    }
+
+    /// The host's tree over the faces.
+    #[inline(always)]
+    pub fn tree(&self) -> &Tree {
+        lazily(&self.parts.tree, || Tree::new(&self.triangles, &self.heaped_copies, self.space))
+    }
+
+    /// Whether that tree has been built.
+    pub fn has_tree(&self) -> bool {
+        self.parts.tree.get().is_some()
+    }
+
+    pub(crate) fn topology(&self) -> &Topology {
+        lazily(&self.parts.topology, || {
+            let (corners, vertex_count) = weld(&self.triangles, &self.faces);
+            Topology::new(corners, vertex_count)
+        })
+    }
+
+    pub(crate) fn mended(&self) -> Mended<'_> {
+        let (triangles, topology) = (&self.triangles[..], self.topology());
+        let seams = lazily(&self.parts.seams, || Seams::new(triangles, topology));
+        Mended { triangles, topology, seams }
+    }
+
+    /// The pseudonormals, and which faces are turned.
+    #[inline(always)]
+    pub fn normals(&self) -> &Normals {
+        lazily(&self.parts.normals, || Normals::new(self.mended()))
+    }
+
+    /// The faces that a method counts the other way round, as they disagree with their neighbours.
+    pub fn turned_faces(&self, method: SignMethod) -> usize {
+        let count = |turned: &[bool]| turned.iter().filter(|&&turned| turned).count();
+        match method {
+            SignMethod::Unsigned => 0,
+            SignMethod::Winding => {
+                *lazily(&self.parts.turned[0], || count(&self.topology().turned))
+            }
+            _ => *lazily(&self.parts.turned[1], || count(self.mended().turned())),
+        }
+    }
+
+    /// What gives the winding number of all the faces to its last digits.
+    pub fn exact_winding(&self) -> &ExactWinding {
+        lazily(&self.parts.exact_winding, || ExactWinding::new(&self.triangles, self.topology()))
+    }
+
+    /// What bounds that number as closely as a query needs.
+    pub fn winding(&self) -> &Winding {
+        lazily(&self.parts.winding, || Winding::new(self.mended(), self.topology().weights(), true))
+    }
+
+    /// The solids and the sheets.
+    pub fn pieces(&self) -> &Pieces {
+        lazily(&self.parts.pieces, || Pieces::new(self))
+    }
+
+    /// Builds the parts that the default sign is likely to need side by side, as none of them keeps
+    /// many cores busy.
+    fn prepare_default_signs(&self) {
+        let (_, mesh) = rayon::join(|| self.tree(), || self.mended());
+        let is_riddled = Sides::is_riddled(mesh.topology.free.len(), self.triangles.len());
+        rayon::join(|| self.pieces().winding(self), || (!is_riddled).then(|| self.normals()));
+        self.signer(SignMethod::Auto);
+    }
+
+    /// What tells whether a point is inside: the winding number of the solids, or of all the faces
+    /// if there is no solid.
+    pub fn interior(&self) -> &Winding {
+        let pieces = self.pieces();
+        if pieces.solids > 0 { pieces.winding(self) } else { self.winding() }
+    }
+
+    pub(crate) fn sides(&self) -> Option<&Sides> {
+        lazily(&self.parts.sides, || Sides::new(self)).as_ref()
+    }
+
+    /// The part of the description that takes only the topology.
+    pub fn outline(&self) -> &MeshDescription {
+        lazily(&self.parts.outline, || MeshDescription::outline(self))
+    }
+
+    /// What kind of mesh this is.
+    pub fn description(&self) -> &MeshDescription {
+        lazily(&self.parts.description, || MeshDescription::whole(self))
+    }
+
+    /// Where in local space a ray from `point` along +z reaches the mesh's box, if it does.
+    #[inline(always)]
+    pub fn upward_start(&self, Vec3 { x, y, z }: Vec3) -> Option<Vec3> {
+        let Bounds { min, max } = self.bounds;
+        ((min.x..=max.x).contains(&x) && (min.y..=max.y).contains(&y) && z <= max.z)
+            .then(|| self.space.position(Vec3::new(x, y, z.max(min.z))))
+    }
+
+    /// The bytes that this holds.
+    pub fn memory_bytes(&self) -> usize {
+        let parts = &self.parts;
+        let built = [
+            parts.tree.get().map(|tree| bytes_of(&tree.blocks)),
+            parts.topology.get().map(Topology::memory_bytes),
+            parts.seams.get().map(Seams::memory_bytes),
+            parts.normals.get().map(Normals::memory_bytes),
+            parts.exact_winding.get().map(ExactWinding::memory_bytes),
+            parts.winding.get().map(Winding::memory_bytes),
+            parts.pieces.get().map(Pieces::memory_bytes),
+            parts.sides.get().and_then(Option::as_ref).map(|sides| bytes_of(&sides.faces)),
+        ];
+        bytes_of(&self.triangles)
+            + bytes_of(&self.faces)
+            + bytes_of(&self.heaped_copies)
+            + built.into_iter().flatten().sum::<usize>()
+    }
+}

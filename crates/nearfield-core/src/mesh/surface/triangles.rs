@@ -1,0 +1,126 @@
+//! Checks a mesh's arrays, and makes its triangles in one pass.
+
+use std::hash::BuildHasher;
+use std::mem::MaybeUninit;
+
+use fearless_simd::prelude::*;
+use fearless_simd::{dispatch, mask64x8};
+use foldhash::fast::RandomState;
+use foldhash::{HashMap, HashSet, HashSetExt};
+use rayon::prelude::*;
+
+use super::{MOST_FACES, MeshError};
+use crate::cpu::SimdLevel;
+use crate::geometry::lanes::{LANES, gather, splat};
+use crate::geometry::points::Points;
+use crate::geometry::{Bounds, LARGEST_COORDINATE, Triangle, Vec3, packs};
+use crate::runtime::cancel::{Stoppable, checkpoint};
+use crate::runtime::memory::large_vec;
+
+/// The faces of one task.
+const TASK: usize = 32 * LANES;
+/// Up to this many copies of a face may stay in the tree.
+const FEW_COPIES: u32 = 4;
+/// One in so many faces is sampled for copies.
+const SAMPLE_STRIDE: usize = 64;
+
+/// The triangles, and the box around them.
+pub fn assemble(
+    vertices: Points<'_>,
+    faces: &[[u32; 3]],
+) -> Result<(Vec<Triangle>, Bounds), MeshError> {
+    if faces.is_empty() {
+        return Err(MeshError::NoFaces);
+    }
+    if faces.len() > MOST_FACES {
+        return Err(MeshError::TooManyFaces { faces: faces.len() });
+    }
+    let (mut triangles, level) = (large_vec(faces.len()), SimdLevel::for_building());
+    let vertex_count = vertices.len().min(u32::MAX as usize);
+    let rooms = triangles.spare_capacity_mut()[..faces.len()].par_chunks_mut(TASK);
+    let parts = rooms.zip(faces.par_chunks(TASK)).stoppable().map(|(room, faces)| {
+        let last = faces.as_flattened().iter().fold(0, |last, &index| index.max(last));
+        if last as usize >= vertex_count {
+            return None;
+        }
+        dispatch!(level, simd => fill(simd, vertices, faces, room))
+    });
+    let bounds = parts.try_reduce(|| Bounds::EMPTY, |a, b| Some(a.union(b)));
+    let bounds = bounds.ok_or_else(|| first_fault(vertices, vertex_count, faces))?;
+    // SAFETY: each task that gave a box has written all its triangles.
+    unsafe { triangles.set_len(faces.len()) };
+    Ok((triangles, bounds))
+}
+
+/// Writes the triangles of some faces. Returns their box, unless a corner is not usable.
+#[inline(always)]
+fn fill<S: Simd>(
+    simd: S,
+    vertices: Points<'_>,
+    faces: &[[u32; 3]],
+    room: &mut [MaybeUninit<Triangle>],
+) -> Option<Bounds> {
+    // The corners are all stored before any is loaded into lanes, which would wait for its store.
+    for (slot, face) in room.iter_mut().zip(faces) {
+        let corners = [0, 1, 2].map(|i| vertices.at(face[i] as usize));
+        slot.write(Triangle { corners, normal: Vec3::ZERO });
+    }
+    // SAFETY: there is a slot for each face, and each has just been written.
+    let triangles = unsafe { &mut *(std::ptr::from_mut(room) as *mut [Triangle]) };
+    let mut low = splat(simd, triangles[0].corners[0]);
+    let (mut high, mut are_usable) = (low, mask64x8::splat(simd, true));
+    for pack in triangles.chunks_mut(LANES) {
+        let (last, mut corners) = (pack.len() - 1, [low; 3]);
+        for (i, corner) in corners.iter_mut().enumerate() {
+            *corner = gather(simd, |lane| pack[lane.min(last)].corners[i]);
+            for axis in 0..3 {
+                are_usable &= corner[axis].abs().simd_le(LARGEST_COORDINATE);
+                (low[axis], high[axis]) =
+                    (low[axis].min(corner[axis]), high[axis].max(corner[axis]));
+            }
+        }
+        let [x, y, z] = packs::normal(corners);
+        let [x, y, z] = [x.to_array(), y.to_array(), z.to_array()];
+        for (lane, triangle) in pack.iter_mut().enumerate() {
+            triangle.normal = Vec3::new(x[lane % LANES], y[lane % LANES], z[lane % LANES]);
+        }
+    }
+    let min = Vec3::new(low[0].reduce_min(), low[1].reduce_min(), low[2].reduce_min());
+    let max = Vec3::new(high[0].reduce_max(), high[1].reduce_max(), high[2].reduce_max());
+    are_usable.all_true().then_some(Bounds { min, max })
+}
+
+/// The first index that is out of range, or else the lowest vertex that is not usable.
+fn first_fault(vertices: Points<'_>, vertex_count: usize, faces: &[[u32; 3]]) -> MeshError {
+    let corners = || faces.as_flattened().iter().map(|&index| index as usize).zip(0..);
+    if let Some((index, corner)) = corners().find(|&(index, _)| index >= vertex_count) {
+        let (face, index) = (corner / 3, index as i128);
+        return MeshError::IndexOutOfRange { face, index, vertices: vertex_count };
+    }
+    let unusable = corners().filter(|&(vertex, _)| !vertices.at(vertex).is_usable());
+    let (vertex, corner) = unusable.min().unwrap_or_default();
+    MeshError::UnusableVertex { face: corner / 3, vertex }
+}
+
+/// Whether each face repeats an earlier one, corner for corner. It is empty unless some face has
+/// many copies. A heap that is large enough to matter shows in a sample.
+pub fn heaped_copies(triangles: &[Triangle]) -> Vec<bool> {
+    let key = |triangle: &Triangle| bytemuck::cast::<_, [u64; 9]>(triangle.corners);
+    let count = triangles.len().div_ceil(SAMPLE_STRIDE);
+    let (hasher, mut seen) = (RandomState::default(), HashSet::with_capacity(count));
+    // The golden ratio keeps the sample out of step with any period of the faces.
+    let mut sample = (triangles.chunks(SAMPLE_STRIDE).zip(0u32..))
+        .map(|(some, at)| &some[(at.wrapping_mul(0x9e37_79b9) >> 16) as usize % some.len()]);
+    if sample.all(|triangle| seen.insert(hasher.hash_one(key(triangle)))) {
+        return Vec::new();
+    }
+    let mut counts = HashMap::<_, u32>::default();
+    let is_copy = |triangle| {
+        checkpoint();
+        let count = counts.entry(key(triangle)).or_default();
+        *count += 1;
+        *count > 1
+    };
+    let copies = triangles.iter().map(is_copy).collect();
+    if counts.values().any(|&count| count > FEW_COPIES) { copies } else { Vec::new() }
+}

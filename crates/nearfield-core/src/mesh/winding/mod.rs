@@ -1,0 +1,259 @@
+//! Generalized winding numbers (Jacobson, Kavan and Sorkine-Hornung, 2013).
+//!
+//! A back end counts the weighted crossings of a ray along +z. What an open mesh adds to that count
+//! is a sum over its boundary: all of it in [`curtain`], or with far parts bounded in [`patches`].
+
+mod build;
+pub mod curtain;
+mod moments;
+pub mod patches;
+
+use fearless_simd::{Level, Simd, dispatch};
+
+use super::surface::{Need, Surface};
+pub use super::topology::Weight;
+use super::topology::{Edge, Loops, Mended, Topology, segment};
+use crate::backend::DeviceError;
+use crate::geometry::{Bounds, BoxTree, Triangle, Vec3};
+use crate::runtime::memory::bytes_of;
+use crate::runtime::threads::Threads;
+use curtain::Rim;
+use patches::Patches;
+
+/// The group of all the solids, and of all the faces where no other is told apart.
+pub const SOLIDS: u32 = 0;
+/// More than the rounding of a winding number.
+pub const ROUNDING: f64 = 1e-9;
+/// A smaller tolerance gets the exact sum.
+const LEAST_TOLERANCE: f64 = 10.0 * ROUNDING;
+/// The error that a first estimate allows for each cluster of patches.
+pub const FIRST_ALLOWANCE: f64 = 1.0 / 64.0;
+/// An allowance below this saves nothing against the exact sum.
+pub const LEAST_ALLOWANCE: f64 = 1e-13;
+/// The most boundary edges of a group whose lengths are kept to bound its gradient.
+const MOST_OUTLINED: usize = 1 << 17;
+
+/// What a caller wants to know of a winding number.
+#[derive(Clone, Copy, Debug)]
+pub enum Goal {
+    /// Whether its magnitude is 0.5 or more.
+    Inside,
+    /// How it compares with this level.
+    Level(f64),
+    /// Its value, to within this tolerance.
+    Within(f64),
+}
+
+impl Goal {
+    /// The error of an estimate that still serves.
+    #[inline(always)]
+    fn margin(self, estimate: f64) -> f64 {
+        let gap = match self {
+            Self::Inside => (estimate.abs() - 0.5).abs(),
+            Self::Level(level) => (estimate - level).abs(),
+            Self::Within(tolerance) => tolerance,
+        };
+        gap - ROUNDING
+    }
+}
+
+/// What a batch of points asks of the winding number of the group [`SOLIDS`].
+#[derive(Clone, Copy)]
+#[allow(missing_docs)]
+pub enum Question<'a> {
+    Exact(&'a ExactWinding),
+    Bounded(&'a Winding, Goal),
+}
+
+impl<'a> Question<'a> {
+    /// The winding number of all the faces, within a tolerance that may be zero.
+    pub fn number(
+        surface: &'a Surface,
+        tolerance: f64,
+        threads: Threads,
+    ) -> Result<Self, DeviceError> {
+        if tolerance < LEAST_TOLERANCE {
+            surface.prepare(Need::ExactWinding, threads)?;
+            return Ok(Self::Exact(surface.exact_winding()));
+        }
+        surface.prepare(Need::Winding, threads)?;
+        Ok(Self::Bounded(surface.winding(), Goal::Within(tolerance)))
+    }
+
+    /// Whether a point is inside.
+    pub fn inside(surface: &'a Surface, threads: Threads) -> Result<Self, DeviceError> {
+        surface.prepare(Need::Interior, threads)?;
+        Ok(Self::Bounded(surface.interior(), Goal::Inside))
+    }
+
+    /// What the crossings are weighted by.
+    #[inline(always)]
+    pub fn weights(self) -> &'a [Weight] {
+        match self {
+            Self::Exact(exact) => &exact.weights,
+            Self::Bounded(winding, _) => &winding.weights,
+        }
+    }
+
+    /// The number at a point, given the crossings above it.
+    #[inline(always)]
+    pub fn answer<S: Simd>(self, simd: S, point: Vec3, crossings: i32) -> f64 {
+        match self {
+            Self::Exact(exact) => exact.rim.winding_number(simd, point, crossings),
+            Self::Bounded(winding, goal) => winding.number(simd, SOLIDS, point, crossings, goal),
+        }
+    }
+
+    /// The same on the best instruction set, for a back end that has none of its own.
+    pub fn answer_on_host(self, point: Vec3, crossings: i32) -> f64 {
+        dispatch!(Level::new(), simd => self.answer(simd, point, crossings))
+    }
+}
+
+/// The winding number of all the faces, with nothing approximated.
+pub struct ExactWinding {
+    /// What each face counts for.
+    pub weights: Vec<Weight>,
+    /// Where they are open.
+    pub rim: Rim,
+}
+
+impl ExactWinding {
+    pub(crate) fn new(triangles: &[Triangle], topology: &Topology) -> Self {
+        let (weights, position) = (topology.weights(), corner_of(triangles));
+        let loops = Loops::new(&topology.boundary(&weights), &weights, &topology.corners, position);
+        let rim =
+            Rim::new(loops.iter().map(|edges| edges.iter().map(|edge| position(edge.start()))));
+        Self { weights, rim }
+    }
+
+    pub(crate) fn memory_bytes(&self) -> usize {
+        bytes_of(&self.weights) + bytes_of(&self.rim.steps) + bytes_of(&self.rim.joined)
+    }
+}
+
+fn corner_of(triangles: &[Triangle]) -> impl Fn(usize) -> Vec3 + Copy + Sync {
+    |corner| triangles[corner / 3].corners[corner % 3]
+}
+
+/// The winding numbers of groups of faces, each in about logarithmic time.
+pub struct Winding {
+    /// What each face counts for, and in which group.
+    pub weights: Vec<Weight>,
+    /// Whether those are the weights of the whole mesh, and not of its pieces.
+    pub is_whole: bool,
+    /// What closes each group.
+    pub patches: Patches,
+    /// For each group up to the last open one, its boundary edges.
+    outlines: Vec<Outline>,
+}
+
+/// The boundary edges of a group.
+#[derive(Default)]
+struct Outline {
+    count: usize,
+    /// Empty if they are too many.
+    tree: BoxTree,
+    /// The length of the tree's items before each one, and of all.
+    lengths: Vec<f64>,
+}
+
+impl Outline {
+    fn new(triangles: &[Triangle], edges: &[Edge]) -> Self {
+        let ends = |half_edge: u32| segment(triangles, half_edge);
+        let item = |edge: &Edge| (Bounds::around(ends(edge.half_edge())), edge.half_edge());
+        let kept = if edges.len() <= MOST_OUTLINED { edges } else { &[] };
+        let (tree, mut lengths) = (BoxTree::new(kept.iter().map(item).collect()), vec![0.0]);
+        for [a, b] in tree.items.iter().map(|item| ends(item.1)) {
+            lengths.push(lengths[lengths.len() - 1] + (b - a).length());
+        }
+        Self { count: edges.len(), tree, lengths }
+    }
+
+    /// By the Biot-Savart law, an edge adds at most its length over 4 pi times its squared distance
+    /// to the gradient. This integrates that along a radius.
+    fn variation(&self, centre: Vec3, radius: f64, limit: f64) -> f64 {
+        let (centre, mut sum) = (Bounds::around([centre]), 0.0);
+        self.tree.descend(&mut |bounds, items| {
+            let gap = bounds.gap_sq(centre).sqrt();
+            let length = self.lengths[items.end] - self.lengths[items.start];
+            let term = length * radius / (4.0 * std::f64::consts::PI * gap * (gap - radius));
+            let term = if gap > radius { term } else { f64::INFINITY };
+            let opens = items.len() > 1 && sum < limit && term > limit / 16.0;
+            sum += if opens { 0.0 } else { term };
+            opens
+        });
+        if self.tree.items.is_empty() { f64::INFINITY } else { sum }
+    }
+}
+
+impl Winding {
+    pub(crate) fn new(mesh: Mended<'_>, weights: Vec<Weight>, is_whole: bool) -> Self {
+        let (boundary, group) =
+            (mesh.topology.boundary(&weights), |edge: &Edge| weights[edge.face()].group);
+        let outline = || {
+            let mut outlines = Vec::new();
+            for edges in boundary.chunk_by(|a, b| group(a) == group(b)) {
+                outlines.resize_with(group(&edges[0]) as usize, Outline::default);
+                outlines.push(Outline::new(mesh.triangles, edges));
+            }
+            outlines
+        };
+        let (patches, outlines) =
+            rayon::join(|| build::patches(mesh, &boundary, &weights), outline);
+        Self { weights, is_whole, patches, outlines }
+    }
+
+    /// The number of a group's boundary edges.
+    #[inline(always)]
+    pub fn boundary_edges(&self, group: u32) -> usize {
+        self.outlines.get(group as usize).map_or(0, |outline| outline.count)
+    }
+
+    /// A number that meets the `goal` for a group's winding number, given its `crossings` above the
+    /// point. The estimate is refined only for as long as its error leaves that in doubt.
+    #[inline(always)]
+    pub fn number<S: Simd>(
+        &self,
+        simd: S,
+        group: u32,
+        point: Vec3,
+        crossings: i32,
+        goal: Goal,
+    ) -> f64 {
+        if self.boundary_edges(group) == 0 {
+            return crossings.into();
+        }
+        self.patches.number(simd, group, point, crossings, goal)
+    }
+
+    /// A bound on how far a group's number differs within a ball from that at its centre, but for
+    /// the whole steps at faces. Any bound of `limit` or more may stand for another.
+    pub fn variation<S: Simd>(
+        &self,
+        simd: S,
+        group: u32,
+        (centre, radius): (Vec3, f64),
+        limit: f64,
+    ) -> f64 {
+        if self.patches.roots.get(group as usize).is_none_or(|&root| root == u32::MAX) {
+            return 0.0;
+        }
+        // The patches are the better for cracks and small holes, and the edges for large ones.
+        let by_patches = simd.vectorize(
+            #[inline(always)]
+            || self.patches.variation(simd, group, centre, radius, limit),
+        );
+        if by_patches < limit {
+            return by_patches;
+        }
+        self.outlines[group as usize].variation(centre, radius, limit)
+    }
+
+    pub(crate) fn memory_bytes(&self) -> usize {
+        let outline = |one: &Outline| one.tree.memory_bytes() + bytes_of(&one.lengths);
+        let Patches { roots, nodes, packs } = &self.patches;
+        let outlines: usize = self.outlines.iter().map(outline).sum();
+        bytes_of(&self.weights) + bytes_of(roots) + bytes_of(nodes) + bytes_of(packs) + outlines
+    }
+}

@@ -1,0 +1,6 @@
+//! Threads, memory, cancellation and the driver lock. Nothing here changes an answer.
+
+pub mod cancel;
+pub mod driver_lock;
+pub mod memory;
+pub mod threads;

@@ -1,0 +1,101 @@
+//! The tree over a cloud, built and kept on the card.
+
+use std::ops::Range;
+
+use nearfield_core::backend::DeviceError;
+use nearfield_core::geometry::Vec3;
+
+use super::order::{Sorted, launch};
+use crate::constants::CLOUD_LEVELS;
+use crate::driver::gpu::Current;
+use crate::driver::memory::DeviceBuffer;
+
+/// `Box` in tree.cuh.
+type Box = [u64; 8];
+
+/// The layout of `Tree` in tree.cuh.
+#[repr(C)]
+pub struct TreeView {
+    points: u64,
+    levels: [u64; CLOUD_LEVELS],
+    top: u32,
+    usable: u32,
+}
+
+#[repr(C)]
+struct Level {
+    points: u64,
+    children: u64,
+    boxes: u64,
+    count: u32,
+    box_count: u32,
+}
+
+#[repr(C)]
+struct Unsort {
+    sorted: u64,
+    points: u64,
+    len: u32,
+    first: u32,
+    count: u32,
+    padding: u32,
+}
+
+pub struct Tree {
+    pub sorted: Sorted,
+    pub view: TreeView,
+    levels: Vec<DeviceBuffer<Box>>,
+}
+
+impl Tree {
+    pub fn new(current: &Current, points: &DeviceBuffer<Vec3>) -> Result<Self, DeviceError> {
+        let sorted = Sorted::new(current, points)?;
+        let (mut levels, mut count) = (Vec::<DeviceBuffer<Box>>::new(), sorted.usable);
+        while levels.is_empty() || count > 32 {
+            let boxes =
+                DeviceBuffer::pooled(current, count.div_ceil(32).max(1).next_multiple_of(32))?;
+            let level = Level {
+                points: if levels.is_empty() { sorted.points.address } else { 0 },
+                children: levels.last().map_or(0, |below| below.address),
+                boxes: boxes.address,
+                count: count as u32,
+                box_count: boxes.len as u32,
+            };
+            // SAFETY: the level below has `count` children.
+            unsafe { launch(current, c"bound_level", 32 * boxes.len, &level) }?;
+            levels.push(boxes);
+            count = count.div_ceil(32);
+        }
+        let view = TreeView {
+            points: sorted.points.address,
+            levels: std::array::from_fn(|level| levels.get(level).map_or(0, |boxes| boxes.address)),
+            top: levels.len() as u32 - 1,
+            usable: sorted.usable as u32,
+        };
+        Ok(Self { sorted, view, levels })
+    }
+
+    /// The points with these indices. An unusable one is at infinity.
+    pub fn points(
+        &self,
+        current: &Current,
+        indices: Range<usize>,
+    ) -> Result<DeviceBuffer<Vec3>, DeviceError> {
+        let points = DeviceBuffer::pooled(current, indices.len())?;
+        let unsort = Unsort {
+            sorted: self.sorted.points.address,
+            points: points.address,
+            len: self.sorted.len as u32,
+            first: indices.start as u32,
+            count: indices.len() as u32,
+            padding: 0,
+        };
+        // SAFETY: the arrays have `len` and `count` points.
+        unsafe { launch(current, c"unsort_points", self.sorted.len, &unsort) }?;
+        Ok(points)
+    }
+
+    pub fn memory_bytes(&self) -> usize {
+        self.sorted.points.bytes() + self.levels.iter().map(DeviceBuffer::bytes).sum::<usize>()
+    }
+}

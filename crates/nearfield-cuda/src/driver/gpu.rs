@@ -1,0 +1,264 @@
+//! The driver and its cards.
+
+use std::ffi::CStr;
+use std::ptr::null_mut;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Mutex, OnceLock, PoisonError};
+
+use cudarc::driver::result::{self, DriverError, device};
+use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
+use nearfield_core::backend::DeviceError;
+use nearfield_core::runtime::driver_lock::Pass;
+use nearfield_core::runtime::threads::Threads;
+
+use super::memory::create_pool;
+use super::stream::Stream;
+use super::transfer::Pieces;
+use crate::mesh::batch::Batch;
+
+/// The oldest driver and the oldest card that can load our PTX.
+const OLDEST_DRIVER: i32 = 12_000;
+const OLDEST_CAPABILITY: i32 = 6;
+
+/// The cards of a machine that can be used.
+pub const MOST_CARDS: usize = 32;
+
+/// The process that started CUDA, or zero. No other may call the driver: it would hang or fail.
+static OWNER: AtomicU32 = AtomicU32::new(0);
+static CARDS: [OnceLock<Card>; MOST_CARDS] = [const { OnceLock::new() }; _];
+
+/// Says what the driver could not do, and why.
+pub fn failed(action: &str) -> impl Fn(DriverError) -> DeviceError {
+    move |error| {
+        let cause = error.error_string().map_or("unknown error".into(), CStr::to_string_lossy);
+        DeviceError(format!("cuda: cannot {action}: {cause}"))
+    }
+}
+
+fn refuse<T>(reason: &str) -> Result<T, DeviceError> {
+    Err(DeviceError(format!("cuda: {reason}")))
+}
+
+fn check_process() -> Result<(), DeviceError> {
+    let owner = OWNER.load(Ordering::Relaxed);
+    if owner != 0 && owner != std::process::id() {
+        return refuse(
+            "the parent process started it before a fork; use the CPU, or spawn instead",
+        );
+    }
+    Ok(())
+}
+
+fn start_driver() -> Result<(), DeviceError> {
+    check_process()?;
+    // SAFETY: loading NVIDIA's driver library runs only its own initialisers.
+    if !unsafe { sys::is_culib_present() } {
+        return refuse("no NVIDIA driver is installed (its CUDA library was not found)");
+    }
+    OWNER.store(std::process::id(), Ordering::Relaxed);
+    match result::init() {
+        Err(DriverError(CUresult::CUDA_ERROR_NO_DEVICE)) => {
+            return refuse("the driver finds no card");
+        }
+        started => started.map_err(failed("start the driver"))?,
+    }
+    let mut version = 0;
+    // SAFETY: the pointer is to a live integer.
+    unsafe { sys::cuDriverGetVersion(&mut version) }.result().map_err(failed("ask the driver"))?;
+    if version < OLDEST_DRIVER {
+        return refuse("the driver is too old: it must support CUDA 12.0");
+    }
+    Ok(())
+}
+
+/// What the driver says of a card.
+#[derive(Clone, Debug)]
+pub struct CardInfo {
+    /// The product's name.
+    pub name: String,
+    /// Its memory.
+    pub memory_bytes: usize,
+    /// Its compute capability.
+    pub capability: (i32, i32),
+    /// Its number of multiprocessors.
+    pub processors: u32,
+    /// The shared memory that a block can ask for.
+    pub shared_bytes: usize,
+}
+
+impl CardInfo {
+    fn new(ordinal: i32) -> Result<Self, DriverError> {
+        let card = device::get(ordinal)?;
+        // SAFETY: the driver has just given this handle.
+        let attribute = |which| unsafe { device::get_attribute(card, which) };
+        Ok(Self {
+            name: device::get_name(card)?,
+            // SAFETY: as above.
+            memory_bytes: unsafe { device::total_mem(card) }?,
+            capability: (
+                attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?,
+                attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
+            ),
+            processors: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)? as u32,
+            shared_bytes: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK)?
+                .max(attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?)
+                as usize,
+        })
+    }
+
+    /// Whether the kernels can run on it.
+    pub fn check(&self) -> Result<(), DeviceError> {
+        if self.capability.0 < OLDEST_CAPABILITY {
+            return refuse(&format!("{} is too old: compute capability 6.0 is needed", self.name));
+        }
+        Ok(())
+    }
+}
+
+/// All the cards that the driver shows. The first takes all the work that starts on the host.
+pub fn cards() -> Result<Vec<CardInfo>, DeviceError> {
+    let _pass = Pass::take();
+    start_driver()?;
+    let all = device::get_count().and_then(|count| (0..count).map(CardInfo::new).collect());
+    all.map_err(failed("list the cards"))
+}
+
+/// A card. It stays open for the life of the process.
+pub struct Card {
+    /// What it is.
+    pub info: CardInfo,
+    /// Its place among those that the driver shows.
+    pub number: usize,
+    /// What is kept between calls, as locking host memory costs far more than a search.
+    pub(crate) idle_batches: Mutex<Vec<Batch>>,
+    pub(crate) idle_pieces: Mutex<Option<Pieces>>,
+    context: sys::CUcontext,
+    /// The stream of all the work on pooled memory, and the pool if the card offers one.
+    shared: OnceLock<(Stream, Option<sys::CUmemoryPool>)>,
+}
+
+// SAFETY: the driver lets any thread use a context, its streams and its pools, also at the same time.
+unsafe impl Send for Card {}
+// SAFETY: as above.
+unsafe impl Sync for Card {}
+
+/// Proof that the card's context is current on this thread. Dropping it restores the caller's.
+pub struct Current {
+    pub(crate) card: &'static Card,
+    _pass: Pass,
+}
+
+impl Current {
+    fn shared(&self) -> &'static (Stream, Option<sys::CUmemoryPool>) {
+        self.card.shared.get().expect("`open` sets it before it gives out the card")
+    }
+
+    /// The stream of all the work on pooled memory.
+    pub(crate) fn stream(&self) -> &'static Stream {
+        &self.shared().0
+    }
+
+    pub(crate) fn pool(&self) -> Option<sys::CUmemoryPool> {
+        self.shared().1
+    }
+
+    /// The memory that is free on the card.
+    pub(crate) fn free_bytes(&self) -> Result<usize, DeviceError> {
+        Ok(result::mem_get_info().map_err(failed("ask for the free memory"))?.0)
+    }
+}
+
+impl Card {
+    /// Opens the first card.
+    pub fn open() -> Result<&'static Self, DeviceError> {
+        Self::numbered(0)
+    }
+
+    /// Opens a card, or returns it if it is open. A failure is tried again by the next call.
+    pub fn numbered(number: usize) -> Result<&'static Self, DeviceError> {
+        static OPENING: Mutex<()> = Mutex::new(());
+        let Some(slot) = CARDS.get(number) else {
+            return refuse(&format!("only the first {MOST_CARDS} cards can be used"));
+        };
+        if let Some(card) = slot.get().filter(|card| card.shared.get().is_some()) {
+            return check_process().map(|()| card);
+        }
+        let _pass = Pass::take();
+        start_driver()?;
+        let _one_at_a_time = OPENING.lock().unwrap_or_else(PoisonError::into_inner);
+        let card = match slot.get() {
+            Some(card) => card,
+            None => {
+                let info = CardInfo::new(number as i32).map_err(failed("find a card"))?;
+                info.check()?;
+                // SAFETY: the handle comes straight from the driver.
+                let context = device::get(number as i32)
+                    .and_then(|card| unsafe { result::primary_ctx::retain(card) });
+                let context = context.map_err(failed("open the card"))?;
+                let (idle_batches, idle_pieces, shared) = Default::default();
+                slot.get_or_init(|| Self {
+                    info,
+                    number,
+                    idle_batches,
+                    idle_pieces,
+                    context,
+                    shared,
+                })
+            }
+        };
+        if card.shared.get().is_none() {
+            let current = card.enter()?;
+            let stream = Stream::new(&current)?;
+            card.shared.get_or_init(|| (stream, create_pool(&current)));
+        }
+        Ok(card)
+    }
+
+    /// Whether this process has already paid for starting CUDA.
+    pub fn is_open() -> bool {
+        CARDS[0].get().is_some() && check_process().is_ok()
+    }
+
+    /// Runs `work` on some threads, with the card's context current on the one that calls it.
+    pub(crate) fn work<R: Send>(
+        &'static self,
+        threads: Threads,
+        work: impl FnOnce(&Current) -> Result<R, DeviceError> + Send,
+    ) -> Result<R, DeviceError> {
+        threads.run(|| work(&self.enter()?))?
+    }
+
+    /// Makes the card's context current.
+    pub fn enter(&'static self) -> Result<Current, DeviceError> {
+        check_process()?;
+        let _pass = Pass::take();
+        // SAFETY: the context is retained for good, and belongs to this process.
+        unsafe { sys::cuCtxPushCurrent_v2(self.context) }
+            .result()
+            .map_err(failed("use the card"))?;
+        Ok(Current { card: self, _pass })
+    }
+
+    /// Runs `release` with the context current. In a forked child there is nothing to release.
+    pub(crate) fn release(
+        &'static self,
+        release: impl FnOnce(&Current) -> Result<(), DriverError>,
+    ) {
+        if let Ok(current) = self.enter() {
+            // This only fails when the context is lost, and its resources with it.
+            let _ = release(&current);
+        }
+    }
+
+    /// The handle of the stream that reads and writes other libraries' arrays.
+    pub fn stream_handle(&'static self) -> Result<usize, DeviceError> {
+        Ok(self.enter()?.stream().0 as usize)
+    }
+}
+
+impl Drop for Current {
+    fn drop(&mut self) {
+        // SAFETY: `enter` pushed a context on this thread, which the pass keeps this value on.
+        unsafe { sys::cuCtxPopCurrent_v2(&mut null_mut()) };
+    }
+}

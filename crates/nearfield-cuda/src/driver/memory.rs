@@ -1,0 +1,175 @@
+//! Memory on the card.
+
+use std::marker::PhantomData;
+use std::mem::MaybeUninit;
+use std::ops::Range;
+
+use bytemuck::Pod;
+use cudarc::driver::{DriverError, result, sys};
+use nearfield_core::backend::DeviceError;
+
+use super::gpu::{Card, Current, failed};
+use super::stream::Stream;
+
+pub fn megabytes(bytes: usize) -> usize {
+    bytes.div_ceil(1_000_000)
+}
+
+/// The freed bytes that the pool keeps. Asking the driver for them again costs more than a build.
+const KEPT_BYTES: u64 = 1 << 30;
+
+/// A pool of our own on the card, if it offers pools.
+pub fn create_pool(current: &Current) -> Option<sys::CUmemoryPool> {
+    // SAFETY: all zeros are valid for these properties but for the two kinds, which are set before
+    // the driver reads them. The pointers are to live values.
+    unsafe {
+        let (mut properties, mut pool) =
+            (MaybeUninit::<sys::CUmemPoolProps>::zeroed(), std::ptr::null_mut());
+        let fields = properties.as_mut_ptr();
+        (&raw mut (*fields).allocType)
+            .write(sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED);
+        (&raw mut (*fields).location.type_)
+            .write(sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE);
+        (&raw mut (*fields).location.id).write(current.card.number as i32);
+        sys::cuMemPoolCreate(&mut pool, fields).result().ok()?;
+        let (threshold, mut bytes) =
+            (sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, KEPT_BYTES);
+        sys::cuMemPoolSetAttribute(pool, threshold, (&raw mut bytes).cast())
+            .result()
+            .ok()
+            .map(|()| pool)
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Owner {
+    Driver,
+    Pool,
+    /// Whoever lent it.
+    Other,
+}
+
+/// An array on the card. It is not freed before the work that is queued on it is done.
+pub struct DeviceBuffer<T> {
+    pub(crate) address: sys::CUdeviceptr,
+    pub(crate) len: usize,
+    card: &'static Card,
+    owner: Owner,
+    element: PhantomData<T>,
+}
+
+impl<T: Pod> DeviceBuffer<T> {
+    /// Room for `len` values, not initialised.
+    pub fn new(current: &Current, len: usize) -> Result<Self, DeviceError> {
+        // SAFETY: the memory is only ever read as plain data.
+        Self::allocate(current, len, Owner::Driver, |bytes| unsafe { result::malloc_sync(bytes) })
+    }
+
+    /// As [`DeviceBuffer::new`] and far faster, but only for work on the card's shared stream.
+    pub fn pooled(current: &Current, len: usize) -> Result<Self, DeviceError> {
+        let Some(pool) = current.pool() else { return Self::new(current, len) };
+        Self::allocate(current, len, Owner::Pool, |bytes| {
+            let mut address = 0;
+            // SAFETY: as in `new`; the pool and the stream live for good.
+            unsafe { sys::cuMemAllocFromPoolAsync(&mut address, bytes, pool, current.stream().0) }
+                .result()
+                .map(|()| address)
+        })
+    }
+
+    fn allocate(
+        current: &Current,
+        len: usize,
+        owner: Owner,
+        ask: impl FnOnce(usize) -> Result<sys::CUdeviceptr, DriverError>,
+    ) -> Result<Self, DeviceError> {
+        let bytes = len.max(1).saturating_mul(size_of::<T>());
+        let address = ask(bytes).map_err(|error| {
+            failed(&format!("allocate {} MB on the card", megabytes(bytes)))(error)
+        })?;
+        Ok(Self { address, len, card: current.card, owner, element: PhantomData })
+    }
+
+    /// A view of memory that is another's to free.
+    ///
+    /// # Safety
+    /// It must hold `len` values until the work that is queued on it is done.
+    pub(crate) unsafe fn lent(card: &'static Card, address: sys::CUdeviceptr, len: usize) -> Self {
+        Self { address, len, card, owner: Owner::Other, element: PhantomData }
+    }
+
+    /// A view of some of the values.
+    ///
+    /// # Safety
+    /// This array must not be dropped before the view's last work is queued.
+    pub(crate) unsafe fn part(&self, range: Range<usize>) -> Self {
+        assert!(range.start <= range.end && range.end <= self.len);
+        // SAFETY: the range is within this array, which the caller keeps.
+        unsafe { Self::lent(self.card, self.address_of(range.start), range.len()) }
+    }
+
+    pub(crate) fn address_of(&self, index: usize) -> sys::CUdeviceptr {
+        self.address + (index * size_of::<T>()) as u64
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        self.len * size_of::<T>()
+    }
+
+    /// A copy of `values`, which has arrived when this returns.
+    pub fn from_slice(current: &Current, values: &[T]) -> Result<Self, DeviceError> {
+        let buffer = Self::new(current, values.len())?;
+        if !values.is_empty() {
+            // SAFETY: the buffer has room for the values. The copy may return before its last part
+            // has landed, and our streams do not wait for it, so it is waited for here.
+            unsafe {
+                result::memcpy_htod_sync(buffer.address, values)
+                    .and_then(|()| result::stream::synchronize(result::stream::null()))
+            }
+            .map_err(failed("copy to the card"))?;
+        }
+        Ok(buffer)
+    }
+
+    /// Queues a copy of an array of the same length, on the shared stream.
+    pub(crate) fn copy_from(&self, current: &Current, other: &Self) -> Result<(), DeviceError> {
+        assert_eq!(self.len, other.len);
+        // SAFETY: both arrays are this long, and neither is freed before the copy is done.
+        unsafe {
+            result::memcpy_dtod_async(self.address, other.address, self.bytes(), current.stream().0)
+        }
+        .map_err(failed("copy on the card"))
+    }
+
+    /// Queues setting the first `len` values to zero.
+    pub(crate) fn clear(&self, stream: &Stream, len: usize) -> Result<(), DeviceError> {
+        self.set_bytes(stream, len, 0)
+    }
+
+    /// Queues setting every byte of the first `len` values.
+    pub(crate) fn set_bytes(
+        &self,
+        stream: &Stream,
+        len: usize,
+        byte: u8,
+    ) -> Result<(), DeviceError> {
+        assert!(len <= self.len);
+        // SAFETY: the range is within the buffer.
+        unsafe { result::memset_d8_async(self.address, byte, len * size_of::<T>(), stream.0) }
+            .map_err(failed("clear memory"))
+    }
+}
+
+impl<T> Drop for DeviceBuffer<T> {
+    fn drop(&mut self) {
+        let (card, address) = (self.card, self.address);
+        // SAFETY: the address goes back the way that it came, and is not used again.
+        unsafe {
+            match self.owner {
+                Owner::Driver => card.release(|_| result::free_sync(address)),
+                Owner::Pool => card.release(|on| result::free_async(address, on.stream().0)),
+                Owner::Other => (),
+            }
+        }
+    }
+}

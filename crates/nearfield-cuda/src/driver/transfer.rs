@@ -1,0 +1,159 @@
+//! Copies between ordinary memory and the card, on the card's shared stream.
+//!
+//! They pass through two page-locked pieces, so that all cores fill or empty one while the other
+//! is on the bus.
+
+use std::ops::Range;
+use std::sync::PoisonError;
+
+use bytemuck::Pod;
+use cudarc::driver::{result, sys};
+use nearfield_core::backend::DeviceError;
+use nearfield_core::geometry::Vec3;
+use nearfield_core::geometry::points::Points;
+use nearfield_core::runtime::cancel::{checkpoint, pause};
+use nearfield_core::runtime::memory::large_zeroed;
+use rayon::prelude::*;
+
+use super::gpu::{Current, failed};
+use super::memory::DeviceBuffer;
+use super::pinned::Pinned;
+
+const PIECE_BYTES: usize = 8 << 20;
+/// Fewer bytes go straight through the driver.
+const FEW_BYTES: usize = 1 << 19;
+/// The values that one task copies on the host.
+pub const COPY_TASK: usize = 1 << 13;
+
+pub type Pieces = [Pinned<u8>; 2];
+
+/// A checkpoint in `work` must follow a wait for the stream, as a stop skips the one here.
+fn with_pieces(
+    current: &Current,
+    work: impl FnOnce(&mut Pieces) -> Result<(), DeviceError>,
+) -> Result<(), DeviceError> {
+    let idle = || current.card.idle_pieces.lock().unwrap_or_else(PoisonError::into_inner);
+    let kept = idle().take();
+    let mut pieces = match kept {
+        Some(pieces) => pieces,
+        None => [Pinned::new(current, PIECE_BYTES)?, Pinned::new(current, PIECE_BYTES)?],
+    };
+    work(&mut pieces).and(current.stream().finish(current))?;
+    *idle() = Some(pieces);
+    Ok(())
+}
+
+/// The rows of each chunk. The call can be stopped between two.
+pub fn chunks(len: usize, chunk_len: usize) -> impl Iterator<Item = Range<usize>> {
+    (0..len).step_by(chunk_len).inspect(|_| pause()).map(move |at| at..len.min(at + chunk_len))
+}
+
+/// Points, as a pooled array.
+pub fn upload(current: &Current, points: Points<'_>) -> Result<DeviceBuffer<Vec3>, DeviceError> {
+    DeviceBuffer::upload(current, points.len(), |index| points.at(index))
+}
+
+impl<T: Pod + Send + Sync> DeviceBuffer<T> {
+    /// A pooled copy of some values.
+    pub(crate) fn copy_of(current: &Current, values: &[T]) -> Result<Self, DeviceError> {
+        Self::upload(current, values.len(), |index| values[index])
+    }
+
+    /// Waits for the shared stream, and returns all the values.
+    pub(crate) fn to_vec(&self, current: &Current) -> Result<Vec<T>, DeviceError> {
+        let mut values = large_zeroed(self.len);
+        self.download(current, &mut values).map(|()| values)
+    }
+
+    /// A pooled array of `len` values.
+    pub(crate) fn upload(
+        current: &Current,
+        len: usize,
+        value: impl Fn(usize) -> T + Sync,
+    ) -> Result<Self, DeviceError> {
+        let (buffer, stream) = (Self::pooled(current, len)?, current.stream());
+        let send = |first: usize, values: &[T]| {
+            // SAFETY: the range is within the buffer, and the stream finishes before `values` change.
+            unsafe { result::memcpy_htod_async(buffer.address_of(first), values, stream.0) }
+                .map_err(failed("copy to the card"))
+        };
+        if len * size_of::<T>() < FEW_BYTES {
+            let values: Vec<T> = (0..len).map(value).collect();
+            send(0, &values).and(stream.finish(current))?;
+            return Ok(buffer);
+        }
+        with_pieces(current, |pieces| {
+            let step = PIECE_BYTES / size_of::<T>();
+            let task = COPY_TASK * size_of::<f64>() / size_of::<T>();
+            for (turn, first) in (0..len).step_by(step).enumerate() {
+                // SAFETY: this piece's last copy had finished before the other's was queued.
+                let bytes = unsafe { pieces[turn % 2].host() };
+                let staged: &mut [T] =
+                    bytemuck::cast_slice_mut(&mut bytes[..step.min(len - first) * size_of::<T>()]);
+                let slots = staged.par_iter_mut().enumerate().with_min_len(task);
+                slots.for_each(|(at, slot)| *slot = value(first + at));
+                stream.finish(current)?;
+                checkpoint();
+                send(first, staged)?;
+            }
+            Ok(())
+        })?;
+        Ok(buffer)
+    }
+
+    /// Waits for the shared stream, and fills `values` from the start of this array.
+    pub(crate) fn download(&self, current: &Current, values: &mut [T]) -> Result<(), DeviceError> {
+        self.download_from(current, 0, values)
+    }
+
+    /// Waits for the shared stream, and returns one value.
+    pub(crate) fn value(&self, current: &Current, index: usize) -> Result<T, DeviceError> {
+        let mut value = [T::zeroed()];
+        self.download_from(current, index, &mut value).map(|()| value[0])
+    }
+
+    /// As [`DeviceBuffer::download`], from value `start` on.
+    pub(crate) fn download_from(
+        &self,
+        current: &Current,
+        start: usize,
+        values: &mut [T],
+    ) -> Result<(), DeviceError> {
+        assert!(start + values.len() <= self.len);
+        let (stream, len) = (current.stream(), values.len());
+        let fetch = |first: usize, count: usize, host: *mut u8| {
+            // SAFETY: both ranges are valid, and the stream finishes before the host's is touched.
+            unsafe {
+                sys::cuMemcpyDtoHAsync_v2(
+                    host.cast(),
+                    self.address_of(start + first),
+                    count * size_of::<T>(),
+                    stream.0,
+                )
+            }
+            .result()
+            .map_err(failed("copy from the card"))
+        };
+        if size_of_val(values) < FEW_BYTES {
+            return fetch(0, len, values.as_mut_ptr().cast()).and(stream.finish(current));
+        }
+        with_pieces(current, |pieces| {
+            let step = PIECE_BYTES / size_of::<T>();
+            fetch(0, step.min(len), pieces[0].start)?;
+            for (turn, part) in values.chunks_mut(step).enumerate() {
+                stream.finish(current)?;
+                checkpoint();
+                let next = (turn + 1) * step;
+                if next < len {
+                    fetch(next, step.min(len - next), pieces[(turn + 1) % 2].start)?;
+                }
+                // SAFETY: this piece's copy has finished.
+                let staged: &[T] =
+                    bytemuck::cast_slice(&unsafe { pieces[turn % 2].host() }[..size_of_val(part)]);
+                let tasks = part.par_chunks_mut(COPY_TASK).zip(staged.par_chunks(COPY_TASK));
+                tasks.for_each(|(to, from)| to.copy_from_slice(from));
+            }
+            Ok(())
+        })
+    }
+}

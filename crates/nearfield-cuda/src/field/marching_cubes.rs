@@ -1,0 +1,119 @@
+//! Marching cubes on a grid that is on the card.
+
+use std::time::{Duration, Instant};
+
+use nearfield_core::backend::DeviceError;
+use nearfield_core::field::grid::Lattice;
+use nearfield_core::field::marching_cubes::{CASES, Contour, Signs};
+use nearfield_core::runtime::threads::Threads;
+
+use crate::driver::gpu::{Card, Current};
+use crate::driver::memory::DeviceBuffer;
+use crate::driver::module::{Kernel, launch};
+
+/// The layout of `Volume` in contour.cu.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct VolumeView {
+    lattice: Lattice,
+    values: u64,
+    words: u64,
+    before: u64,
+    blocks: u64,
+    cases: u64,
+    level: f64,
+    row_words: u32,
+    word_count: u32,
+    cap: u32,
+    padding: u32,
+}
+
+type DeviceMesh = (DeviceBuffer<[f64; 3]>, DeviceBuffer<[u32; 3]>);
+
+/// The values of a grid, on the card.
+pub struct DeviceGrid {
+    pub(crate) lattice: Lattice,
+    pub(crate) values: DeviceBuffer<f64>,
+    pub(crate) threads: Threads,
+}
+
+impl DeviceGrid {
+    /// Starts CUDA if need be, and copies one value for each sample to the card.
+    pub fn new(lattice: Lattice, values: &[f64], threads: Threads) -> Result<Self, DeviceError> {
+        Self::on(Card::open()?, lattice, values, threads)
+    }
+
+    /// On any card, for interpolation alone.
+    pub(crate) fn on(
+        card: &'static Card,
+        lattice: Lattice,
+        values: &[f64],
+        threads: Threads,
+    ) -> Result<Self, DeviceError> {
+        assert_eq!(lattice.len(), values.len());
+        let values = card.work(threads, |current| DeviceBuffer::copy_of(current, values))?;
+        Ok(Self { lattice, values, threads })
+    }
+
+    /// The surface around the samples below `level`. With `cap`, none on the grid's faces counts.
+    pub fn contour(&self, level: f64, cap: bool) -> Result<Contour, DeviceError> {
+        Card::open()?.work(self.threads, |current| {
+            let (vertices, faces) = self.extract(current, level, cap)?;
+            Ok(Contour { vertices: vertices.to_vec(current)?, faces: faces.to_vec(current)? })
+        })
+    }
+
+    /// For benchmarks: the time of one extraction that leaves the mesh on the card, and its faces.
+    pub fn time_on_card(&self, level: f64) -> Result<(Duration, usize), DeviceError> {
+        Card::open()?.work(self.threads, |current| {
+            let start = Instant::now();
+            let (_vertices, faces) = self.extract(current, level, false)?;
+            current.stream().finish(current).map(|()| (start.elapsed(), faces.len))
+        })
+    }
+
+    fn extract(&self, current: &Current, level: f64, cap: bool) -> Result<DeviceMesh, DeviceError> {
+        let too_large =
+            || DeviceError("cuda: the grid or its surface is too large for this device".into());
+        let word_count =
+            i32::try_from(Signs::words_for(self.lattice.shape)).map_err(|_| too_large())?;
+        let word_count = word_count as usize;
+        let words = DeviceBuffer::<u64>::pooled(current, word_count)?;
+        let before = DeviceBuffer::<[u32; 2]>::pooled(current, word_count)?;
+        let totals = DeviceBuffer::<[u32; 2]>::pooled(current, word_count.div_ceil(Kernel::BLOCK))?;
+        let cases = DeviceBuffer::copy_of(current, &*CASES)?;
+        let view = VolumeView {
+            lattice: self.lattice,
+            values: self.values.address,
+            words: words.address,
+            before: before.address,
+            blocks: totals.address,
+            cases: cases.address,
+            level,
+            row_words: self.lattice.shape[2].div_ceil(64),
+            word_count: word_count as u32,
+            cap: cap.into(),
+            padding: 0,
+        };
+        // SAFETY: both take the view, whose arrays have a row for each word or block.
+        unsafe {
+            launch!(current, CONTOUR, c"find_signs", word_count; view)?;
+            launch!(current, CONTOUR, c"count", word_count; view)?;
+        }
+
+        let (mut blocks, mut sum) = (totals.to_vec(current)?, [0u32; 2]);
+        for block in &mut blocks {
+            let through = sum[0].checked_add(block[0]).zip(sum[1].checked_add(block[1]));
+            (*block, sum) = (sum, through.ok_or_else(too_large)?.into());
+        }
+        let blocks = DeviceBuffer::copy_of(current, &blocks)?;
+        let vertices = DeviceBuffer::pooled(current, sum[0] as usize)?;
+        let faces = DeviceBuffer::pooled(current, sum[1] as usize)?;
+        let view = VolumeView { blocks: blocks.address, ..view };
+        // SAFETY: the two arrays have room for all that was counted.
+        unsafe {
+            launch!(current, CONTOUR, c"write", word_count; view, vertices.address, faces.address)
+        }?;
+        Ok((vertices, faces))
+    }
+}

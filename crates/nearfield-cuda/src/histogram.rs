@@ -1,0 +1,119 @@
+//! Statistics and fine bins on the card.
+
+use std::time::{Duration, Instant};
+
+use cudarc::driver::sys::{self, CUfunction_attribute};
+use nearfield_core::backend::DeviceError;
+use nearfield_core::backend::histogram::{FineBins, PAGE, PAGES, TALLY_TILE, TileSums};
+use nearfield_core::runtime::threads::Threads;
+
+use crate::constants::{MOST_SLOTS, TALLY_BLOCK};
+use crate::driver::gpu::{Card, Current, failed};
+use crate::driver::memory::DeviceBuffer;
+use crate::driver::module::{Kernel, TALLY};
+
+/// The values that go to the card at once: whole tiles, and few enough for counts of 32 bits.
+const CHUNK: usize = 1 << 26;
+/// The shared memory that the kernel declares, with some to spare.
+const DECLARED_BYTES: usize = 12 << 10;
+
+/// The layout of `Tally` in tally.cu.
+#[repr(C)]
+struct TallyView {
+    values: u64,
+    tiles: u64,
+    bins: u64,
+    limits: [f64; 2],
+    count: u32,
+    slots: u32,
+}
+
+/// The results, on the card.
+pub struct Tally {
+    tiles: DeviceBuffer<TileSums>,
+    bins: DeviceBuffer<u32>,
+}
+
+impl Tally {
+    /// Queues the tally of at least one value, and at most 2^31.
+    pub fn new(
+        current: &Current,
+        values: &DeviceBuffer<f64>,
+        limits: [f64; 2],
+    ) -> Result<Self, DeviceError> {
+        assert!((1..=1 << 31).contains(&values.len));
+        let tiles = DeviceBuffer::pooled(current, values.len.div_ceil(TALLY_TILE))?;
+        let bins = DeviceBuffer::pooled(current, PAGES * PAGE + PAGES)?;
+        bins.clear(current.stream(), bins.len)?;
+
+        let info = &current.card.info;
+        let slots = ((info.shared_bytes - DECLARED_BYTES) / (4 * PAGE)).min(MOST_SLOTS);
+        let (block, shared_bytes) = (TALLY_BLOCK, 4 * PAGE * slots);
+        let kernel = Kernel { block, shared_bytes, ..TALLY.kernel(current, c"tally_values")? };
+        let allowance = CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+        // SAFETY: the kernel's module stays loaded.
+        unsafe { sys::cuFuncSetAttribute(kernel.function, allowance, shared_bytes as i32) }
+            .result()
+            .map_err(failed("reserve shared memory"))?;
+        let view = TallyView {
+            values: values.address,
+            tiles: tiles.address,
+            bins: bins.address,
+            limits,
+            count: values.len as u32,
+            slots: slots as u32,
+        };
+        let threads = block * tiles.len.min(info.processors as usize);
+        // SAFETY: this is the kernel's parameter, and the pool frees in the order of this stream.
+        unsafe { current.stream().launch(kernel, threads, [std::ptr::from_ref(&view).cast()]) }?;
+        Ok(Self { tiles, bins })
+    }
+
+    /// Adds the counts to `bins`. Only the pages in use cross the bus.
+    pub fn collect(&self, current: &Current, bins: &mut FineBins) -> Result<(), DeviceError> {
+        let mut used = vec![0; PAGES];
+        self.bins.download_from(current, PAGES * PAGE, &mut used)?;
+        let used: Vec<usize> = (0..PAGES).filter(|&page| used[page] != 0).collect();
+        // A short gap costs less than another copy.
+        for pages in used.chunk_by(|a, b| b - a < 16) {
+            let mut counts = vec![0; (pages[pages.len() - 1] + 1 - pages[0]) * PAGE];
+            self.bins.download_from(current, pages[0] * PAGE, &mut counts)?;
+            for &page in pages {
+                let totals = bins.page(page).iter_mut().zip(&counts[(page - pages[0]) * PAGE..]);
+                totals.for_each(|(total, &count)| *total += u64::from(count));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The sums of each tile of some values, and their bins.
+pub fn tally(
+    values: &[f64],
+    limits: [f64; 2],
+    threads: Threads,
+) -> Result<(Vec<TileSums>, FineBins), DeviceError> {
+    Card::open()?.work(threads, |current| {
+        let (mut tiles, mut bins) = (Vec::new(), FineBins::default());
+        for chunk in values.chunks(CHUNK) {
+            let tally = Tally::new(current, &DeviceBuffer::copy_of(current, chunk)?, limits)?;
+            tiles.extend(tally.tiles.to_vec(current)?);
+            tally.collect(current, &mut bins)?;
+        }
+        Ok((tiles, bins))
+    })
+}
+
+/// For benchmarks: the time of each of `runs` tallies, with the values already on the card and the
+/// results left there.
+pub fn time_tally(values: &[f64], runs: usize) -> Result<Vec<Duration>, DeviceError> {
+    Card::open()?.work(Threads::default(), |current| {
+        let values = DeviceBuffer::copy_of(current, values)?;
+        let run = |_| {
+            let start = Instant::now();
+            let _results = Tally::new(current, &values, [-1.0, 1.0])?;
+            current.stream().finish(current).map(|()| start.elapsed())
+        };
+        (0..runs).map(run).collect()
+    })
+}

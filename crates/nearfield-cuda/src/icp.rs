@@ -1,0 +1,179 @@
+//! Alignment steps on the card. The points stay there, and only bins and products come back.
+
+use nearfield_core::backend::histogram::FineBins;
+use nearfield_core::backend::icp::{FIT_COLUMNS, FIT_GROUP, FIT_TILE, Fit, Pair, Products};
+use nearfield_core::backend::{DeviceError, Search};
+use nearfield_core::geometry::{Motion, Vec3};
+use nearfield_core::mesh::sign::SignMethod;
+use nearfield_core::runtime::threads::Threads;
+
+use crate::driver::gpu::{Card, Current};
+use crate::driver::memory::DeviceBuffer;
+use crate::driver::module::{FIT, Kernel, launch};
+use crate::histogram::Tally;
+use crate::{Cuda, CudaCloud};
+
+/// The layout of `Pairs` in fit.cu.
+#[repr(C)]
+struct PairsView {
+    points: u64,
+    moved: u64,
+    normals: u64,
+    residuals: u64,
+    magnitudes: u64,
+    distances: u64,
+    motion: Motion,
+    count: u64,
+}
+
+enum Shape<'a> {
+    Mesh(&'a Cuda),
+    Cloud { tree: &'a CudaCloud, points: DeviceBuffer<Vec3>, normals: DeviceBuffer<Vec3> },
+}
+
+/// What points are paired with, on the card.
+pub struct CudaTarget<'a> {
+    shape: Shape<'a>,
+    card: &'static Card,
+    threads: Threads,
+}
+
+impl<'a> CudaTarget<'a> {
+    /// A mesh.
+    pub fn mesh(mesh: &'a Cuda) -> Self {
+        Self { shape: Shape::Mesh(mesh), card: mesh.card, threads: mesh.threads }
+    }
+
+    /// A cloud, with a normal for each of its points.
+    pub fn cloud(tree: &'a CudaCloud, normals: &[Vec3]) -> Result<Self, DeviceError> {
+        let (card, threads) = (tree.card, tree.threads);
+        let shape = card.work(threads, |current| {
+            let points = tree.points_on_card(current)?;
+            assert_eq!(points.len, normals.len());
+            Ok(Shape::Cloud { tree, points, normals: DeviceBuffer::copy_of(current, normals)? })
+        })?;
+        Ok(Self { shape, card, threads })
+    }
+
+    /// Copies from 1 to 2^26 points to the card.
+    pub fn fit(&self, points: &[Vec3]) -> Result<impl Fit + use<'_>, DeviceError> {
+        self.card.work(self.threads, |current| {
+            Ok(CudaFit {
+                target: self,
+                motion: Motion::IDENTITY,
+                points: DeviceBuffer::copy_of(current, points)?,
+                moved: DeviceBuffer::pooled(current, points.len())?,
+                normals: DeviceBuffer::pooled(current, points.len())?,
+                residuals: DeviceBuffer::pooled(current, points.len())?,
+                magnitudes: DeviceBuffer::pooled(current, points.len())?,
+                distances: DeviceBuffer::pooled(current, points.len())?,
+            })
+        })
+    }
+}
+
+struct CudaFit<'a> {
+    target: &'a CudaTarget<'a>,
+    motion: Motion,
+    points: DeviceBuffer<Vec3>,
+    moved: DeviceBuffer<Vec3>,
+    normals: DeviceBuffer<Vec3>,
+    residuals: DeviceBuffer<f64>,
+    magnitudes: DeviceBuffer<f64>,
+    distances: DeviceBuffer<f64>,
+}
+
+impl CudaFit<'_> {
+    fn view(&self) -> PairsView {
+        PairsView {
+            points: self.points.address,
+            moved: self.moved.address,
+            normals: self.normals.address,
+            residuals: self.residuals.address,
+            magnitudes: self.magnitudes.address,
+            distances: self.distances.address,
+            motion: self.motion,
+            count: self.points.len as u64,
+        }
+    }
+
+    fn find_pairs(&mut self, current: &Current, max_distance: f64) -> Result<(), DeviceError> {
+        let count = self.points.len;
+        // SAFETY: this is the kernel's parameter, and all its arrays have `count` rows.
+        unsafe { launch!(current, FIT, c"move_points", count; self.view()) }?;
+        match &self.target.shape {
+            Shape::Mesh(mesh) => {
+                let task =
+                    mesh.task(Search { sign: SignMethod::Unsigned, max_distance, faces: true })?;
+                let view = mesh.surface.with_normals(task.surface)?;
+                let faces = DeviceBuffer::pooled(current, count)?;
+                self.distances = task.nearest(current, &self.moved, Some(&faces), false)?;
+                // SAFETY: as above, and the faces are this mesh's.
+                unsafe {
+                    launch!(current, FIT, c"pair_with_faces", count;
+                        self.view(), view, faces.address)
+                }
+            }
+            Shape::Cloud { tree, points, normals } => {
+                let found = tree.nearest(current, &self.moved, max_distance)?;
+                self.distances = found.distance;
+                // SAFETY: as above, and both arrays have a row for each index.
+                unsafe {
+                    launch!(current, FIT, c"pair_with_points", count;
+                        self.view(), points.address, normals.address, found.index.address)
+                }
+            }
+        }
+    }
+}
+
+impl Fit for CudaFit<'_> {
+    fn pair(&mut self, motion: Motion, max_distance: f64) -> Result<[FineBins; 2], DeviceError> {
+        self.motion = motion;
+        self.target.card.work(self.target.threads, |current| {
+            self.find_pairs(current, max_distance)?;
+            let mut both = <[FineBins; 2]>::default();
+            for (bins, values) in both.iter_mut().zip([&self.magnitudes, &self.distances]) {
+                Tally::new(current, values, [0.0; 2])?.collect(current, bins)?;
+            }
+            Ok(both)
+        })
+    }
+
+    fn products(&self, [residual, distance]: [f64; 2]) -> Result<Products, DeviceError> {
+        self.target.card.work(self.target.threads, |current| {
+            let (view, count) = (self.view(), self.points.len);
+            let mut all = DeviceBuffer::<Products>::pooled(current, count.div_ceil(FIT_TILE))?;
+            let kernel = Kernel { block: FIT_TILE, ..FIT.kernel(current, c"multiply_tiles")? };
+            let arguments = [
+                std::ptr::from_ref(&view).cast(),
+                std::ptr::from_ref(&residual).cast(),
+                std::ptr::from_ref(&distance).cast(),
+                std::ptr::from_ref(&all.address).cast(),
+            ];
+            // SAFETY: these are the kernel's parameters, and each block has its product.
+            unsafe { current.stream().launch(kernel, count, arguments) }?;
+            while all.len > 1 {
+                let sums = DeviceBuffer::pooled(current, all.len.div_ceil(FIT_GROUP))?;
+                // SAFETY: these are the kernel's parameters, and each group has its sum.
+                unsafe {
+                    launch!(current, FIT, c"add_products", sums.len * FIT_COLUMNS * FIT_COLUMNS;
+                        all.address, all.len as u32, sums.address)
+                }?;
+                all = sums;
+            }
+            Ok(all.to_vec(current)?[0])
+        })
+    }
+
+    fn pairs(&self) -> Result<Vec<Pair>, DeviceError> {
+        self.target.card.work(self.target.threads, |current| {
+            let rows = self.normals.to_vec(current)?.into_iter();
+            let rows =
+                rows.zip(self.residuals.to_vec(current)?).zip(self.distances.to_vec(current)?);
+            Ok(rows
+                .map(|((normal, residual), distance)| Pair { normal, residual, distance })
+                .collect())
+        })
+    }
+}

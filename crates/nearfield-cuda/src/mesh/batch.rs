@@ -1,0 +1,222 @@
+//! One chunk of queries on its way through the card: its buffers, its copies and its kernels.
+
+use std::ffi::CStr;
+
+use nearfield_core::backend::{DeviceError, Search};
+use nearfield_core::geometry::Vec3;
+use nearfield_core::geometry::points::Points;
+use rayon::prelude::*;
+
+use super::upload::SurfaceView;
+use crate::constants::{CELLS, CELLS_A_THREAD, LIST_LENGTH, TEAM};
+use crate::driver::gpu::Current;
+use crate::driver::memory::DeviceBuffer;
+use crate::driver::module::NEAREST;
+use crate::driver::pinned::Mirrored;
+use crate::driver::stream::Stream;
+use crate::driver::transfer::COPY_TASK;
+
+/// Fewer queries than this gain less from sorting than it costs.
+const WORTH_SORTING: usize = 150_000;
+
+/// The layout of `Batch` in nearest.cu.
+#[repr(C)]
+struct BatchView {
+    points: u64,
+    distance: u64,
+    face: u64,
+    order: u64,
+    lists: u64,
+    pending: u64,
+    counters: u64,
+    max_distance: f64,
+    upper: f32,
+    count: u32,
+    sign: u32,
+    padding: u32,
+}
+
+/// What the kernels are to do.
+#[derive(Clone, Copy)]
+pub struct Task {
+    pub surface: SurfaceView,
+    pub search: Search,
+    /// `max_distance` as a bound in local space.
+    pub upper: f32,
+    /// The multiprocessors of the card.
+    pub processors: usize,
+}
+
+/// What the kernels pass to each other.
+struct Scratch {
+    order: DeviceBuffer<u32>,
+    lists: DeviceBuffer<u32>,
+    pending: DeviceBuffer<u32>,
+    counters: DeviceBuffer<u32>,
+}
+
+impl Scratch {
+    fn new(
+        current: &Current,
+        capacity: usize,
+        allocate: fn(&Current, usize) -> Result<DeviceBuffer<u32>, DeviceError>,
+    ) -> Result<Self, DeviceError> {
+        // The kernels count threads and list entries in 32 bits.
+        assert!(capacity <= 1 << 26);
+        Ok(Self {
+            order: allocate(current, capacity)?,
+            lists: allocate(current, 2 * capacity * (LIST_LENGTH + 1))?,
+            pending: allocate(current, capacity)?,
+            counters: allocate(current, 2 + CELLS)?,
+        })
+    }
+
+    /// # Safety
+    /// This and the three arrays must hold `count` queries until the stream has finished. The
+    /// address of the faces may be zero.
+    unsafe fn search(
+        &self,
+        current: &Current,
+        stream: &Stream,
+        task: Task,
+        [points, distance, face]: [u64; 3],
+        count: usize,
+        scattered: bool,
+    ) -> Result<(), DeviceError> {
+        let sorts = scattered && count >= WORTH_SORTING;
+        let view = BatchView {
+            points,
+            distance,
+            face,
+            order: if sorts { self.order.address } else { 0 },
+            lists: self.lists.address,
+            pending: self.pending.address,
+            counters: self.counters.address,
+            max_distance: task.search.max_distance,
+            upper: task.upper,
+            count: count as u32,
+            sign: task.search.sign as u32,
+            padding: 0,
+        };
+        let launch = |kernel: &CStr, threads| {
+            let arguments =
+                [std::ptr::from_ref(&task.surface).cast(), std::ptr::from_ref(&view).cast()];
+            // SAFETY: every kernel takes these two views, and the caller answers for the arrays.
+            unsafe { stream.launch(NEAREST.kernel(current, kernel)?, threads, arguments) }
+        };
+
+        self.counters.clear(stream, if sorts { 2 + CELLS } else { 2 })?;
+        if sorts {
+            launch(c"count_cells", count)?;
+            launch(c"place_cells", CELLS / CELLS_A_THREAD)?;
+            launch(c"fill_order", count)?;
+        }
+        launch(c"shortlist", count * TEAM)?;
+        launch(c"decide", count)?;
+        launch(c"settle", (count * TEAM).min(task.processors * 1024))
+    }
+}
+
+impl Task {
+    /// Queues the distances of points that are on the card, on the shared stream, and their `faces`
+    /// if those are wanted. Points that are not `scattered` are in a good order already.
+    pub fn nearest(
+        self,
+        current: &Current,
+        points: &DeviceBuffer<Vec3>,
+        faces: Option<&DeviceBuffer<u32>>,
+        scattered: bool,
+    ) -> Result<DeviceBuffer<f64>, DeviceError> {
+        let distance = DeviceBuffer::pooled(current, points.len)?;
+        self.nearest_into(current, points, &distance, faces, scattered).map(|()| distance)
+    }
+
+    /// The same, into an array that is there.
+    pub fn nearest_into(
+        self,
+        current: &Current,
+        points: &DeviceBuffer<Vec3>,
+        distance: &DeviceBuffer<f64>,
+        faces: Option<&DeviceBuffer<u32>>,
+        scattered: bool,
+    ) -> Result<(), DeviceError> {
+        let scratch = Scratch::new(current, points.len, DeviceBuffer::pooled)?;
+        assert!(distance.len == points.len && faces.is_none_or(|faces| faces.len == points.len));
+        let arrays = [points.address, distance.address, faces.map_or(0, |faces| faces.address)];
+        // SAFETY: all hold this many, and the pool frees in the order of this stream.
+        unsafe { scratch.search(current, current.stream(), self, arrays, points.len, scattered) }
+    }
+}
+
+/// A stream and the buffers for up to `capacity` queries.
+pub struct Batch {
+    // Dropped first, which waits for the work that uses the buffers.
+    stream: Stream,
+    pub capacity: usize,
+    points: Mirrored<Vec3>,
+    distance: Mirrored<f64>,
+    face: Mirrored<u32>,
+    scratch: Scratch,
+    count: usize,
+}
+
+impl Batch {
+    pub fn new(current: &Current, capacity: usize) -> Result<Self, DeviceError> {
+        Ok(Self {
+            stream: Stream::new(current)?,
+            capacity,
+            scratch: Scratch::new(current, capacity, DeviceBuffer::new)?,
+            points: Mirrored::new(current, capacity)?,
+            distance: Mirrored::new(current, capacity)?,
+            face: Mirrored::new(current, capacity)?,
+            count: 0,
+        })
+    }
+
+    /// Waits for all the work that is queued.
+    pub fn finish(&self, current: &Current) -> Result<(), DeviceError> {
+        self.stream.finish(current)
+    }
+
+    /// Queues the copy of at most `capacity` points to the card.
+    pub fn send(&mut self, current: &Current, points: Points<'_>) -> Result<(), DeviceError> {
+        self.finish(current)?;
+        self.count = points.len();
+        // SAFETY: the stream has finished.
+        let staged = &mut unsafe { self.points.pinned.host() }[..self.count];
+        let slots = staged.par_iter_mut().enumerate().with_min_len(COPY_TASK);
+        slots.for_each(|(index, slot)| *slot = points.at(index));
+        self.points.send(&self.stream, self.count)
+    }
+
+    /// Queues the search for the points that were sent.
+    pub fn search(&self, current: &Current, task: Task) -> Result<(), DeviceError> {
+        let face = if task.search.faces { self.face.device.address } else { 0 };
+        let arrays = [self.points.device.address, self.distance.device.address, face];
+        // SAFETY: the arrays hold `count` queries, and freeing any buffer waits for the kernels.
+        unsafe { self.scratch.search(current, &self.stream, task, arrays, self.count, true) }
+    }
+
+    /// Queues the copy of the answers from the card.
+    pub fn fetch(&self, with_faces: bool) -> Result<(), DeviceError> {
+        self.distance.fetch(&self.stream, self.count)?;
+        if with_faces { self.face.fetch(&self.stream, self.count) } else { Ok(()) }
+    }
+
+    /// Waits for the answers that were fetched, and appends them.
+    pub fn collect(
+        &mut self,
+        current: &Current,
+        distance: &mut Vec<f64>,
+        face: Option<&mut Vec<u32>>,
+    ) -> Result<(), DeviceError> {
+        self.finish(current)?;
+        // SAFETY: the stream has finished.
+        let (distances, faces) = unsafe { (self.distance.pinned.host(), self.face.pinned.host()) };
+        distance.par_extend(distances[..self.count].par_iter().with_min_len(COPY_TASK));
+        if let Some(face) = face {
+            face.par_extend(faces[..self.count].par_iter().with_min_len(COPY_TASK));
+        }
+        Ok(())
+    }
+}

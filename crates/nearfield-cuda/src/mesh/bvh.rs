@@ -1,0 +1,212 @@
+//! The tree over a mesh, in the layout that the kernels read. The card builds it if it can.
+
+use bytemuck::{Pod, Zeroable};
+use nearfield_core::backend::DeviceError;
+use nearfield_core::bvh::mesh::split::{capacity, middle};
+use nearfield_core::bvh::mesh::{Block, Tree, WIDTH};
+
+use super::upload::SurfaceView;
+use crate::driver::gpu::Current;
+use crate::driver::memory::DeviceBuffer;
+use crate::driver::module::{Kernel, launch};
+
+/// The most faces that one block sorts into leaves.
+const SHORT: usize = WIDTH * WIDTH;
+
+/// A block turned so that a thread reads its lane in four loads, and a team reads adjacent memory.
+type Rows = [[[u32; 4]; WIDTH]; 4];
+/// As large as `Cluster` in tree.cu.
+type Cluster = [f32; 9 * WIDTH + 8];
+
+pub struct DeviceTree {
+    pub rows: DeviceBuffer<Rows>,
+    /// For each block its anchor and its slack.
+    pub anchors: DeviceBuffer<[f32; 4]>,
+    pub first_leaf: u32,
+}
+
+/// The layout of `Stretch` in tree/split.cuh.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Stretch {
+    start: u32,
+    len: u32,
+    middle: u32,
+    side: u32,
+}
+
+/// The layout of `Parent` in tree.cu.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Parent {
+    first_leaf: u32,
+    leaves: u32,
+    share: u32,
+    first_child: u32,
+}
+
+/// The layout of `Build` in tree.cu.
+#[repr(C)]
+struct BuildView {
+    items: [u64; 2],
+    clusters: u64,
+    rows: u64,
+    anchors: u64,
+    is_hard: u64,
+}
+
+/// The splits of so many faces, level by level, and last the stretches that are short.
+fn splits(faces: usize) -> Vec<Vec<Stretch>> {
+    let (mut levels, mut short, mut pending) = (Vec::new(), Vec::new(), vec![(0, faces)]);
+    while !pending.is_empty() {
+        let (side, mut level) = (levels.len() as u32 % 2, Vec::new());
+        for (start, len) in std::mem::take(&mut pending) {
+            let middle = middle(len, capacity(len));
+            let stretch =
+                Stretch { start: start as u32, len: len as u32, middle: middle as u32, side };
+            if len <= SHORT {
+                short.push(stretch);
+            } else {
+                level.push(stretch);
+                pending.extend([(start, middle), (start + middle, len - middle)]);
+            }
+        }
+        levels.push(level);
+    }
+    levels.retain(|level| !level.is_empty());
+    levels.push(short);
+    levels
+}
+
+/// The nodes above so many leaves, breadth first.
+fn parents(leaves: usize) -> Vec<Parent> {
+    let parent = |first_leaf, leaves: u32| {
+        let share = (capacity(leaves as usize * WIDTH) / WIDTH) as u32;
+        Parent { first_leaf, leaves, share, first_child: 0 }
+    };
+    let (mut nodes, mut next) = (vec![parent(0, leaves as u32)], 0);
+    while let Some(&Parent { first_leaf, leaves, share, .. }) = nodes.get(next) {
+        nodes[next].first_child = nodes.len() as u32;
+        let children = (0..leaves).step_by(share as usize).map(|at| (at, share.min(leaves - at)));
+        nodes.extend(
+            children.filter(|child| child.1 > 1).map(|(at, len)| parent(first_leaf + at, len)),
+        );
+        next += 1;
+    }
+    nodes
+}
+
+impl DeviceTree {
+    /// Builds the tree over all the faces of a mesh that is on the card, but for its tree. `None`
+    /// if they have outliers, or are too uneven for float32 to sort.
+    pub fn build(current: &Current, surface: &SurfaceView) -> Result<Option<Self>, DeviceError> {
+        let faces = surface.face_count as usize;
+        let (leaves, levels) = (faces.div_ceil(WIDTH), splits(faces));
+        let nodes = parents(leaves);
+        let tree = Self {
+            rows: DeviceBuffer::pooled(current, nodes.len() + leaves)?,
+            anchors: DeviceBuffer::pooled(current, nodes.len() + leaves)?,
+            first_leaf: nodes.len() as u32,
+        };
+        let (surface, stream) = (surface.with_tree(&tree), current.stream());
+        let stretches = DeviceBuffer::copy_of(current, &levels.concat())?;
+        let (parents, is_hard) =
+            (DeviceBuffer::copy_of(current, &nodes)?, DeviceBuffer::<u32>::pooled(current, 1)?);
+        let items = DeviceBuffer::<[f32; 4]>::pooled(current, 2 * faces)?;
+        let clusters = DeviceBuffer::<Cluster>::pooled(current, leaves)?;
+        let build = BuildView {
+            items: [items.address, items.address_of(faces)],
+            clusters: clusters.address,
+            rows: tree.rows.address,
+            anchors: tree.anchors.address,
+            is_hard: is_hard.address,
+        };
+        is_hard.clear(stream, 1)?;
+
+        // SAFETY: the arguments are the kernels', the arrays have room for every face, leaf and
+        // node, and the pool frees them in the order of this stream.
+        unsafe {
+            launch!(current, TREE, c"list_items", faces; surface, build)?;
+            let mut first = 0;
+            for level in &levels {
+                let (at, longest) =
+                    (stretches.address_of(first), level.iter().map(|own| own.len).max());
+                match longest.unwrap_or(0) as usize {
+                    ..=SHORT => {
+                        launch!(current, TREE, c"fit_leaves", level.len() => SHORT; surface, build, at)
+                    }
+                    len => {
+                        launch!(current, TREE, c"split", level.len() => threads_for(len, 1024); build, at)
+                    }
+                }?;
+                first += level.len();
+            }
+            let mut first = 0u32;
+            for alike in nodes.chunk_by(|a, b| a.share == b.share) {
+                let threads = threads_for(alike[0].share as usize * WIDTH, 512);
+                launch!(current, TREE, c"fit_boxes", alike.len() * WIDTH => threads; surface, build, parents.address, first)?;
+                first += alike.len() as u32;
+            }
+        }
+        Ok((is_hard.value(current, 0)? == 0).then_some(tree))
+    }
+
+    /// A copy of the host's tree.
+    pub fn upload(current: &Current, tree: &Tree) -> Result<Self, DeviceError> {
+        let anchor = |&Block { anchor: [x, y, z], slack, .. }: &Block| [x, y, z, slack];
+        let blocks = &tree.blocks;
+        Ok(Self {
+            rows: DeviceBuffer::upload(current, blocks.len(), |at| rows(&blocks[at]))?,
+            anchors: DeviceBuffer::upload(current, blocks.len(), |at| anchor(&blocks[at]))?,
+            first_leaf: tree.first_leaf,
+        })
+    }
+}
+
+/// The threads of a block that goes over so many faces.
+fn threads_for(faces: usize, most: usize) -> usize {
+    (faces / 4).next_power_of_two().clamp(Kernel::WARP, most)
+}
+
+fn rows(block: &Block) -> Rows {
+    std::array::from_fn(|row| {
+        std::array::from_fn(|lane| match block.frame.get(row) {
+            Some(axis) => std::array::from_fn(|i| axis[i][lane].to_bits()),
+            None => std::array::from_fn(|i| {
+                block.shape.get(i).map_or(block.links[lane], |column| column[lane].to_bits())
+            }),
+        })
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_face_is_in_one_short_stretch_and_every_block_has_one_parent() {
+        for faces in [1, 16, 17, 256, 257, 272, 273, 4097, 4113, 65_537, 268_686] {
+            let mut short = splits(faces).pop().unwrap();
+            short.sort_by_key(|stretch| stretch.start);
+            let end = short.iter().fold(0, |end, stretch| {
+                assert!(stretch.start == end && end % SHORT as u32 == 0);
+                end + stretch.len
+            });
+            assert_eq!(end as usize, faces);
+
+            let (leaves, mut links) = (faces.div_ceil(WIDTH), vec![0]);
+            let nodes = parents(leaves);
+            for node in &nodes {
+                assert!(node.leaves.div_ceil(node.share) as usize <= WIDTH);
+                for (lane, at) in (0..).zip((0..node.leaves).step_by(node.share as usize)) {
+                    links.push(match node.share.min(node.leaves - at) {
+                        1 => nodes.len() as u32 + node.first_leaf + at,
+                        _ => node.first_child + lane,
+                    });
+                }
+            }
+            links.sort_unstable();
+            assert!(links.into_iter().eq(0..(nodes.len() + leaves) as u32));
+        }
+    }
+}

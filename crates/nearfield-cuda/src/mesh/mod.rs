@@ -1,0 +1,155 @@
+//! The back end: chunks take turns in a few batches, so that copies overlap with kernels.
+
+mod arrays;
+pub(crate) mod batch;
+pub(crate) mod bvh;
+pub(crate) mod rays;
+pub(crate) mod upload;
+
+use std::collections::VecDeque;
+use std::sync::{Arc, PoisonError};
+use std::time::{Duration, Instant};
+
+use nearfield_core::backend::{DeviceError, Found, Search, SurfaceBackend};
+use nearfield_core::geometry::points::Points;
+use nearfield_core::mesh::surface::Surface;
+use nearfield_core::runtime::cancel::checkpoint;
+use nearfield_core::runtime::memory::large_vec;
+use nearfield_core::runtime::threads::Threads;
+
+use crate::driver::gpu::{Card, Current};
+use batch::{Batch, Task};
+use bvh::DeviceTree;
+use upload::DeviceSurface;
+
+/// One chunk is filled while one is searched and one is emptied.
+const IN_FLIGHT: usize = 3;
+
+/// Answers queries on a CUDA card.
+pub struct Cuda {
+    /// The queries that go to the card at once; twice as many in a long call.
+    pub chunk_len: usize,
+    /// The card that holds the mesh.
+    pub card: &'static Card,
+    pub(crate) surface: DeviceSurface,
+    pub(crate) threads: Threads,
+}
+
+impl Cuda {
+    /// Starts CUDA if need be, and copies a mesh to the first card.
+    pub fn new(surface: &Arc<Surface>, threads: Threads) -> Result<Self, DeviceError> {
+        Self::on(Card::open()?, surface, threads)
+    }
+
+    /// Copies a mesh to a card.
+    pub fn on(
+        card: &'static Card,
+        surface: &Arc<Surface>,
+        threads: Threads,
+    ) -> Result<Self, DeviceError> {
+        let on_card = threads.run(|| DeviceSurface::new(&card.enter()?, surface, threads))??;
+        Ok(Self { chunk_len: 1 << 18, card, surface: on_card, threads })
+    }
+
+    /// Readies a search, with all that its signs need on the card.
+    pub(crate) fn task(&self, search: Search) -> Result<Task, DeviceError> {
+        let (surface, sign) = self.surface.for_signs(search.sign)?;
+        Ok(Task {
+            surface,
+            search: Search { sign, ..search },
+            upper: self.surface.host.space.bound(search.max_distance),
+            processors: self.card.info.processors as usize,
+        })
+    }
+
+    fn stream(
+        &self,
+        current: &Current,
+        points: Points<'_>,
+        task: Task,
+    ) -> Result<Found, DeviceError> {
+        let (len, search) = (points.len(), task.search);
+        let mut found =
+            Found { distance: large_vec(len), face: large_vec(if search.faces { len } else { 0 }) };
+        let mut collect = |mut batch: Batch| {
+            let faces = search.faces.then_some(&mut found.face);
+            batch.collect(current, &mut found.distance, faces).map(|()| batch)
+        };
+        let mut in_flight = VecDeque::new();
+        // Longer chunks are searched faster, but locking their memory pays only for a long call.
+        let chunk_len = self.chunk_len << usize::from(len >= 16 * self.chunk_len);
+        for start in (0..len).step_by(chunk_len) {
+            checkpoint();
+            let chunk = points.slice(start..len.min(start + chunk_len));
+            let mut batch = match in_flight.len() {
+                IN_FLIGHT => collect(in_flight.remove(0).expect("the queue is full"))?,
+                _ => take_batch(current, chunk.len())?,
+            };
+            batch.send(current, chunk)?;
+            batch.search(current, task)?;
+            batch.fetch(search.faces)?;
+            in_flight.push_back(batch);
+        }
+        let emptied: Vec<Batch> = in_flight.into_iter().map(collect).collect::<Result<_, _>>()?;
+        keep_batches(current, emptied);
+        Ok(found)
+    }
+
+    /// For benchmarks: the time of each of `runs` builds of the tree, from the faces on the card.
+    /// None if the host has to build it.
+    pub fn time_tree(&self, runs: usize) -> Result<Option<Vec<Duration>>, DeviceError> {
+        self.card.work(self.threads, |current| {
+            let run = |_| {
+                let start = Instant::now();
+                Ok(DeviceTree::build(current, &self.surface.view)?.map(|_| start.elapsed()))
+            };
+            (0..runs).map(run).collect()
+        })
+    }
+
+    /// For benchmarks: the time of each of `runs` searches, with the points already on the card
+    /// and the answers left there.
+    pub fn time_on_card(
+        &self,
+        points: Points<'_>,
+        search: Search,
+        runs: usize,
+    ) -> Result<Vec<Duration>, DeviceError> {
+        let task = self.task(search)?;
+        self.threads.run(|| {
+            let current = self.card.enter()?;
+            let mut batch = Batch::new(&current, points.len())?;
+            batch.send(&current, points)?;
+            batch.finish(&current)?;
+            let run = |_| {
+                let start = Instant::now();
+                batch.search(&current, task)?;
+                batch.finish(&current).map(|()| start.elapsed())
+            };
+            (0..runs).map(run).collect()
+        })?
+    }
+}
+
+fn take_batch(current: &Current, len: usize) -> Result<Batch, DeviceError> {
+    let mut idle = current.card.idle_batches.lock().unwrap_or_else(PoisonError::into_inner);
+    // They are kept largest first, so this is the smallest that fits.
+    match idle.iter().rposition(|batch| batch.capacity >= len) {
+        Some(index) => Ok(idle.remove(index)),
+        None => Batch::new(current, len.next_power_of_two()),
+    }
+}
+
+fn keep_batches(current: &Current, batches: Vec<Batch>) {
+    let mut idle = current.card.idle_batches.lock().unwrap_or_else(PoisonError::into_inner);
+    idle.extend(batches);
+    idle.sort_by_key(|batch| std::cmp::Reverse(batch.capacity));
+    idle.truncate(IN_FLIGHT);
+}
+
+impl SurfaceBackend for Cuda {
+    fn nearest(&self, points: Points<'_>, search: Search) -> Result<Found, DeviceError> {
+        let task = self.task(search)?;
+        self.threads.run(|| self.stream(&self.card.enter()?, points, task))?
+    }
+}

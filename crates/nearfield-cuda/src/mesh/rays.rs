@@ -1,0 +1,129 @@
+//! Winding numbers and ray casts on the card.
+
+use nearfield_core::backend::{DeviceError, Found, RayBackend};
+use nearfield_core::geometry::Vec3;
+use nearfield_core::geometry::points::Points;
+use nearfield_core::mesh::winding::Question;
+use nearfield_core::runtime::memory::large_zeroed;
+
+use super::arrays::LONGER;
+use super::upload::SurfaceView;
+use crate::Cuda;
+use crate::constants::TEAM;
+use crate::driver::gpu::Current;
+use crate::driver::memory::DeviceBuffer;
+use crate::driver::module::launch;
+use crate::driver::transfer::{chunks, upload};
+
+/// A question about winding numbers, with all that it needs on the card.
+#[derive(Clone, Copy)]
+pub struct Numbers {
+    view: SurfaceView,
+    tolerance: f64,
+}
+
+impl Numbers {
+    /// Queues the winding numbers of points that are on the card.
+    pub fn of(
+        self,
+        current: &Current,
+        points: &DeviceBuffer<Vec3>,
+    ) -> Result<DeviceBuffer<f64>, DeviceError> {
+        let (numbers, count) = (DeviceBuffer::pooled(current, points.len)?, points.len);
+        // SAFETY: these are the kernel's parameters, and both arrays have `count` rows.
+        unsafe {
+            launch!(current, RAYS, c"winding_numbers", count * TEAM;
+                self.view, points.address, count as u32, self.tolerance, numbers.address)
+        }?;
+        Ok(numbers)
+    }
+}
+
+/// Queues whether points that are on the card are inside, for a view from [`Cuda::interior`].
+pub fn flag_inside(
+    current: &Current,
+    view: SurfaceView,
+    points: &DeviceBuffer<Vec3>,
+    inside: &DeviceBuffer<u8>,
+) -> Result<(), DeviceError> {
+    assert_eq!(points.len, inside.len);
+    // SAFETY: these are the kernel's parameters, and both arrays have as many rows.
+    unsafe {
+        launch!(current, RAYS, c"flag_inside", points.len * TEAM;
+            view, points.address, points.len as u32, inside.address)
+    }
+}
+
+impl Cuda {
+    pub(crate) fn numbers(&self, tolerance: f64) -> Result<Numbers, DeviceError> {
+        let question = Question::number(&self.surface.host, tolerance, self.threads)?;
+        Ok(Numbers { view: self.surface.for_question(question)?, tolerance })
+    }
+
+    pub(crate) fn interior(&self) -> Result<SurfaceView, DeviceError> {
+        self.surface.for_question(Question::inside(&self.surface.host, self.threads)?)
+    }
+
+    /// Queues the distances and the faces at which rays that are on the card first hit.
+    pub(crate) fn first_hits(
+        &self,
+        current: &Current,
+        [origins, directions]: [&DeviceBuffer<Vec3>; 2],
+        distance: &DeviceBuffer<f64>,
+    ) -> Result<DeviceBuffer<u32>, DeviceError> {
+        let (face, count) = (DeviceBuffer::pooled(current, distance.len)?, distance.len);
+        assert!(origins.len == count && directions.len == count);
+        // SAFETY: these are the kernel's parameters, and all arrays have `count` rows.
+        unsafe {
+            launch!(current, RAYS, c"first_hits", count * TEAM; self.surface.view,
+                origins.address, directions.address, count as u32, distance.address, face.address)
+        }?;
+        Ok(face)
+    }
+}
+
+impl RayBackend for Cuda {
+    fn winding_number(&self, points: Points<'_>, tolerance: f64) -> Result<Vec<f64>, DeviceError> {
+        let task = self.numbers(tolerance)?;
+        self.card.work(self.threads, |current| {
+            let mut numbers = large_zeroed(points.len());
+            for rows in chunks(points.len(), self.chunk_len) {
+                let points = upload(current, points.slice(rows.clone()))?;
+                task.of(current, &points)?.download(current, &mut numbers[rows])?;
+            }
+            Ok(numbers)
+        })
+    }
+
+    fn contains(&self, points: Points<'_>) -> Result<Vec<bool>, DeviceError> {
+        let view = self.interior()?;
+        self.card.work(self.threads, |current| {
+            let mut flags = large_zeroed::<u8>(points.len());
+            // A few points take far longer than the rest, and each launch waits for them.
+            for rows in chunks(points.len(), LONGER * self.chunk_len) {
+                let points = upload(current, points.slice(rows.clone()))?;
+                let inside = DeviceBuffer::pooled(current, points.len)?;
+                flag_inside(current, view, &points, &inside)?;
+                inside.download(current, &mut flags[rows])?;
+            }
+            Ok(flags.into_iter().map(|flag| flag != 0).collect())
+        })
+    }
+
+    fn raycast(&self, origins: Points<'_>, directions: Points<'_>) -> Result<Found, DeviceError> {
+        self.card.work(self.threads, |current| {
+            let len = origins.len();
+            let mut found = Found { distance: large_zeroed(len), face: large_zeroed(len) };
+            for rows in chunks(len, self.chunk_len) {
+                let (count, part) =
+                    (rows.len(), |all: Points<'_>| upload(current, all.slice(rows.clone())));
+                let (origins, directions) = (part(origins)?, part(directions)?);
+                let distance = DeviceBuffer::<f64>::pooled(current, count)?;
+                let face = self.first_hits(current, [&origins, &directions], &distance)?;
+                distance.download(current, &mut found.distance[rows.clone()])?;
+                face.download(current, &mut found.face[rows])?;
+            }
+            Ok(found)
+        })
+    }
+}

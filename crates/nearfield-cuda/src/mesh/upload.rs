@@ -1,0 +1,215 @@
+//! A prepared mesh, copied to the card in the layout that the kernels read. The triangles and their
+//! tree go at once, and each other part with the first call that needs it.
+
+use std::sync::{Arc, OnceLock};
+
+use nearfield_core::backend::DeviceError;
+use nearfield_core::bvh::order::Grid;
+use nearfield_core::geometry::{Bounds, Triangle, Vec3};
+use nearfield_core::mesh::sign::{Links, Side, SignMethod, Signer};
+use nearfield_core::mesh::surface::{Need, Surface};
+use nearfield_core::mesh::winding::curtain::RUNS;
+use nearfield_core::mesh::winding::patches::{Node, Pack};
+use nearfield_core::mesh::winding::{Question, Weight, Winding};
+use nearfield_core::runtime::threads::Threads;
+
+use super::bvh::DeviceTree;
+use crate::driver::gpu::{Card, Current};
+use crate::driver::memory::DeviceBuffer;
+
+/// The layout of `Surface` in surface.cuh. The address of a part that is not needed is zero.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct SurfaceView {
+    rows: u64,
+    anchors: u64,
+    triangles: u64,
+    links: u64,
+    pseudonormals: u64,
+    sides: u64,
+    weights: u64,
+    rim_steps: u64,
+    rim_joined: u64,
+    patch_roots: u64,
+    patch_nodes: u64,
+    patch_packs: u64,
+    local_origin: Vec3,
+    local_scale: f64,
+    min: Vec3,
+    max: Vec3,
+    diagonal: f64,
+    grid_origin: Vec3,
+    grid_scale: f64,
+    first_leaf: u32,
+    pub face_count: u32,
+    rim_length: u32,
+    group_count: u32,
+}
+
+struct DeviceWinding {
+    weights: DeviceBuffer<Weight>,
+    roots: DeviceBuffer<u32>,
+    nodes: DeviceBuffer<Node>,
+    packs: DeviceBuffer<Pack>,
+}
+
+struct DeviceRim {
+    weights: DeviceBuffer<Weight>,
+    steps: DeviceBuffer<[[f64; RUNS]; 3]>,
+    joined: DeviceBuffer<u8>,
+}
+
+/// A mesh on the card.
+pub struct DeviceSurface {
+    pub host: Arc<Surface>,
+    /// The view of the triangles and the tree alone.
+    pub view: SurfaceView,
+    card: &'static Card,
+    threads: Threads,
+    _triangles: DeviceBuffer<Triangle>,
+    _tree: DeviceTree,
+    normals: OnceLock<(DeviceBuffer<Links>, DeviceBuffer<Vec3>)>,
+    sides: OnceLock<DeviceBuffer<Side>>,
+    rim: OnceLock<DeviceRim>,
+    /// That of the pieces, and that of the whole mesh.
+    windings: [OnceLock<DeviceWinding>; 2],
+}
+
+impl SurfaceView {
+    pub fn with_tree(self, DeviceTree { rows, anchors, first_leaf }: &DeviceTree) -> Self {
+        Self { rows: rows.address, anchors: anchors.address, first_leaf: *first_leaf, ..self }
+    }
+}
+
+impl DeviceSurface {
+    /// Copies a mesh, with the current thread pool's help. Any stream may use it at once.
+    pub fn new(
+        current: &Current,
+        surface: &Arc<Surface>,
+        threads: Threads,
+    ) -> Result<Self, DeviceError> {
+        let triangles = DeviceBuffer::copy_of(current, &surface.triangles)?;
+        let spread = surface.triangles.iter().step_by((surface.triangles.len() / 256) | 1);
+        let corners: Vec<Vec3> = spread.flat_map(|triangle| triangle.corners).collect();
+        let grid = Grid::over(Bounds::trimmed(&corners, Grid::OUTLIERS));
+        let view = SurfaceView {
+            triangles: triangles.address,
+            local_origin: surface.space.origin,
+            local_scale: surface.space.scale,
+            min: surface.bounds.min,
+            max: surface.bounds.max,
+            diagonal: surface.diagonal,
+            grid_origin: grid.origin,
+            grid_scale: grid.scale,
+            face_count: surface.triangles.len() as u32,
+            ..SurfaceView::default()
+        };
+        let has_heaps = !surface.heaped_copies.is_empty();
+        let built = if has_heaps { None } else { DeviceTree::build(current, &view)? };
+        let tree = built.map_or_else(|| DeviceTree::upload(current, surface.tree()), Ok)?;
+        Ok(Self {
+            host: surface.clone(),
+            view: view.with_tree(&tree),
+            card: current.card,
+            threads,
+            _triangles: triangles,
+            _tree: tree,
+            normals: OnceLock::new(),
+            sides: OnceLock::new(),
+            rim: OnceLock::new(),
+            windings: Default::default(),
+        })
+    }
+
+    /// If another thread was first, its copy serves as well.
+    fn part<'a, T: Send>(
+        &self,
+        cell: &'a OnceLock<T>,
+        copy: impl FnOnce(&Current) -> Result<T, DeviceError> + Send,
+    ) -> Result<&'a T, DeviceError> {
+        if let Some(part) = cell.get() {
+            return Ok(part);
+        }
+        let part = self.card.work(self.threads, |current| {
+            let part = copy(current)?;
+            current.stream().finish(current).map(|()| part)
+        })?;
+        Ok(cell.get_or_init(|| part))
+    }
+
+    /// A view with the pseudonormals as well.
+    pub fn with_normals(&self, view: SurfaceView) -> Result<SurfaceView, DeviceError> {
+        self.host.prepare(Need::Normals, self.threads)?;
+        let normals = self.host.normals();
+        let (links, table) = self.part(&self.normals, |current| {
+            Ok((
+                DeviceBuffer::copy_of(current, &normals.links)?,
+                DeviceBuffer::copy_of(current, &normals.table)?,
+            ))
+        })?;
+        Ok(SurfaceView { links: links.address, pseudonormals: table.address, ..view })
+    }
+
+    fn with_winding(
+        &self,
+        view: SurfaceView,
+        winding: &Winding,
+    ) -> Result<SurfaceView, DeviceError> {
+        let copy = self.part(&self.windings[usize::from(winding.is_whole)], |current| {
+            Ok(DeviceWinding {
+                weights: DeviceBuffer::copy_of(current, &winding.weights)?,
+                roots: DeviceBuffer::copy_of(current, &winding.patches.roots)?,
+                nodes: DeviceBuffer::copy_of(current, &winding.patches.nodes)?,
+                packs: DeviceBuffer::copy_of(current, &winding.patches.packs)?,
+            })
+        })?;
+        Ok(SurfaceView {
+            weights: copy.weights.address,
+            patch_roots: copy.roots.address,
+            patch_nodes: copy.nodes.address,
+            patch_packs: copy.packs.address,
+            group_count: copy.roots.len as u32,
+            ..view
+        })
+    }
+
+    /// The view that signs distances by a method, and the method that the kernels are to use.
+    pub fn for_signs(&self, method: SignMethod) -> Result<(SurfaceView, SignMethod), DeviceError> {
+        self.host.prepare(Need::Signs(method), self.threads)?;
+        Ok(match self.host.signer(method) {
+            Signer::Unsigned => (self.view, SignMethod::Unsigned),
+            Signer::Normal(_) => (self.with_normals(self.view)?, SignMethod::Normal),
+            Signer::Winding(winding) => {
+                (self.with_winding(self.view, winding)?, SignMethod::Winding)
+            }
+            Signer::Sides(_, sides, winding) => {
+                let sides =
+                    self.part(&self.sides, |current| DeviceBuffer::copy_of(current, &sides.faces))?;
+                let view = self.with_winding(self.with_normals(self.view)?, winding)?;
+                (SurfaceView { sides: sides.address, ..view }, SignMethod::Auto)
+            }
+        })
+    }
+
+    /// The view that answers a question about winding numbers.
+    pub fn for_question(&self, question: Question<'_>) -> Result<SurfaceView, DeviceError> {
+        let exact = match question {
+            Question::Exact(exact) => exact,
+            Question::Bounded(winding, _) => return self.with_winding(self.view, winding),
+        };
+        let copy = self.part(&self.rim, |current| {
+            Ok(DeviceRim {
+                weights: DeviceBuffer::copy_of(current, &exact.weights)?,
+                steps: DeviceBuffer::copy_of(current, &exact.rim.steps)?,
+                joined: DeviceBuffer::copy_of(current, &exact.rim.joined)?,
+            })
+        })?;
+        Ok(SurfaceView {
+            weights: copy.weights.address,
+            rim_steps: copy.steps.address,
+            rim_joined: copy.joined.address,
+            rim_length: copy.steps.len as u32,
+            ..self.view
+        })
+    }
+}
