@@ -2,7 +2,7 @@
 
 use std::num::NonZeroUsize;
 
-use nearfield::card::{CardBytes, CardQueries, CountedRows};
+use nearfield::gpu_arrays::{CardBytes, CardQueries, CountedRows};
 use nearfield::{CloudDistanceOptions, CloudIndex, NormalOptions};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;

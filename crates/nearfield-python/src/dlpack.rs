@@ -4,7 +4,7 @@
 use dlpark::ffi::{
     DLDataTypeCode, DLDeviceType, DLManagedTensor, DLManagedTensorVersioned, DLTensor,
 };
-use nearfield::card::{Card, CardPoints};
+use nearfield::gpu_arrays::{Card, CardPoints};
 use pyo3::exceptions::{PyBufferError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;

@@ -26,56 +26,51 @@
 //! # Ok::<(), nearfield::Error>(())
 //! ```
 
-mod auto;
-#[doc(hidden)]
-pub mod card;
-mod cloud;
+mod base;
 mod device;
-mod draws;
-mod error;
 pub mod field;
 mod files;
+mod index;
 pub mod inspection;
-mod job;
-mod memory;
-mod mesh;
-mod options;
 pub mod picture;
+mod pipeline;
 mod report;
+mod scene;
 mod statistics;
-mod transform;
+mod tasks;
 
-pub use cloud::{CloudIndex, Nearest, Queries, Within};
-pub use device::{Device, DeviceStatus, devices};
-pub use error::Error;
-pub use files::{
-    Attribute, Cloud, CloudReader, CloudWriter, FileInfo, Geometry, Mesh, info, info_with, read,
-    read_cloud, read_mesh, read_with, write,
-};
-pub use job::{
-    AlignJob, ChangeJob, CompareJob, ConvertJob, ConvertReport, DistanceJob, DistanceReport,
-    ExtraField, FilterJob, NeighborSearch, NeighborsJob, NeighborsReport, NormalsJob,
-    NormalsReport, Progress, SdfContents, SdfJob, SdfReport, SurfaceJob, SurfaceReport,
-    ThicknessJob,
-};
 #[doc(hidden)]
-pub use memory::admit as admit_memory;
-pub use mesh::{Closest, Feature, InsertOptions, Insertion, MeshIndex, RayHits, insert_points};
+pub use base::memory::admit as admit_memory;
+pub use base::{Error, FileError, FileErrorKind, MeshError, Points, Progress, Transform};
+#[doc(hidden)]
+pub use device::arrays as gpu_arrays;
+pub use device::{Device, DeviceStatus, IndexOptions, devices};
+pub use files::{
+    Attribute, Cloud, CloudReader, CloudWriter, Column, Crs, DecimalMark, FileInfo, Geometry, Mesh,
+    Metadata, ScalarType, TextOptions, Texts, info, info_with, read, read_cloud, read_mesh,
+    read_with, write,
+};
+pub use index::{
+    Closest, CloudDistanceOptions, CloudIndex, DistanceOptions, Feature, InsertOptions, Insertion,
+    MeshDescription, MeshIndex, Nearest, NormalOptions, Orientation, Queries, RayHits, Sign,
+    Within, insert_points,
+};
 #[doc(hidden)]
 pub use nearfield_core::geometry::LARGEST_COORDINATE;
-pub use nearfield_core::geometry::points::Points;
-pub use nearfield_core::mesh::surface::{MeshDescription, MeshError};
 #[doc(hidden)]
 pub use nearfield_core::runtime::cancel::listening;
-pub use nearfield_io::{
-    Column, Crs, DecimalMark, Error as FileError, ErrorKind as FileErrorKind, Metadata, ScalarType,
-    TextOptions, Texts,
-};
-pub use options::{
-    CloudDistanceOptions, DistanceOptions, IndexOptions, NormalOptions, Orientation, Sign,
-};
 pub use statistics::{HistogramBin, Statistics, Tolerance};
-pub use transform::Transform;
+pub use tasks::align::job::AlignJob;
+pub use tasks::change::job::ChangeJob;
+pub use tasks::compare::job::CompareJob;
+pub use tasks::convert::{ConvertJob, ConvertReport};
+pub use tasks::distance::job::{DistanceJob, DistanceReport, ExtraField};
+pub use tasks::filter::job::FilterJob;
+pub use tasks::neighbors::{NeighborSearch, NeighborsJob, NeighborsReport};
+pub use tasks::normals::{NormalsJob, NormalsReport};
+pub use tasks::sdf::{SdfContents, SdfJob, SdfReport};
+pub use tasks::surface::{SurfaceJob, SurfaceReport};
+pub use tasks::thickness::job::ThicknessJob;
 
 #[cfg(doctest)]
 #[doc = include_str!(concat!("../", env!("CARGO_PKG_README")))]

@@ -3,7 +3,7 @@
 use nearfield_core::geometry::{Triangle, Vec3};
 
 use super::Region;
-use crate::draws::Draws;
+use crate::base::random::Draws;
 
 /// Those within a box.
 pub enum Anchors {

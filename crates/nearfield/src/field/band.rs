@@ -9,9 +9,9 @@ use rayon::prelude::*;
 
 use super::sampler::Met;
 use super::{Grid, GridLayout, Sampler, lattice_of};
-use crate::draws::Draws;
-use crate::job::Pace;
-use crate::{Error, memory};
+use crate::base::progress::Pace;
+use crate::base::random::Draws;
+use crate::base::{Error, memory};
 
 /// The least memory that a sample of a band takes while it is collected.
 const SAMPLE_BYTES: u128 = 44;

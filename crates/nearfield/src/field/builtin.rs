@@ -10,7 +10,8 @@ use nearfield_core::mesh::surface::Need;
 use nearfield_core::runtime::threads::Threads;
 
 use super::{Field, delegate};
-use crate::{CloudIndex, Error, MeshIndex, Sign};
+use crate::base::Error;
+use crate::index::{CloudIndex, MeshIndex, Sign};
 
 delegate!(MeshDistance, WindingNumber, IntegralMls, CloudDistance, Expression);
 

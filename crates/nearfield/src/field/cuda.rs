@@ -3,7 +3,7 @@
 use nearfield_cuda::UserField;
 
 use super::delegate;
-use crate::Error;
+use crate::base::Error;
 
 delegate!(CudaField);
 

@@ -8,8 +8,8 @@ use nearfield_core::geometry::{Bounds, Vec3};
 
 use super::grid::layout_of;
 use super::{Field, GridLayout, Level, Region, Resolution, Sampler, check_region};
-use crate::Error;
-use crate::job::Pace;
+use crate::base::Error;
+use crate::base::progress::Pace;
 
 /// For a field that tells nothing of where it lies.
 const UNKNOWN: Region = Region { min: [-2.0; 3], max: [2.0; 3] };

@@ -7,7 +7,7 @@ use nearfield_core::field::grid::Lattice;
 use nearfield_io::{GridContents, GridFile, GridWriter};
 
 use super::{GridLayout, delegate, lattice_of, samples_of};
-use crate::Error;
+use crate::base::Error;
 
 delegate!(Grid);
 

@@ -4,7 +4,7 @@ use nearfield_core::field::grid::Lattice;
 use nearfield_core::geometry::{Bounds, LARGEST_COORDINATE, Vec3};
 
 use super::{GridLayout, Region};
-use crate::Error;
+use crate::base::Error;
 
 /// The most samples along an axis.
 const LONGEST_AXIS: usize = 1 << 30;

@@ -2,7 +2,7 @@
 //!
 //! A [`Field`] is one function. A [`Sampler`] runs it on every core or on the GPU, at points, on a
 //! [`Grid`], or wherever its surface may lie, and
-//! [`Layer::field`](crate::picture::Layer::field) draws it.
+//! [`Layer::field`](crate::scene::Layer::field) draws it.
 //!
 //! ```
 //! use nearfield::field::{Region, Resolution, Sampler, SurfaceOptions};
@@ -19,8 +19,6 @@ mod anchors;
 mod band;
 mod builtin;
 mod cuda;
-pub(crate) mod doubts;
-mod engine;
 mod extent;
 mod grid;
 mod layout;
@@ -28,6 +26,7 @@ mod sampler;
 mod source;
 mod surface;
 mod training;
+pub(crate) mod warnings;
 
 pub use band::Band;
 pub use builtin::{CloudDistance, Expression, IntegralMls, MeshDistance, WindingNumber};

@@ -11,11 +11,12 @@ use nearfield_core::runtime::memory::{large_vec, large_zeroed};
 use nearfield_core::runtime::threads::Threads;
 use nearfield_cuda::CudaField;
 
-use super::engine::Engine;
 use super::{Field, Grid, GridLayout, Region, lattice_of, samples_of};
-use crate::card::{CardBytes, CardPoints, Replicas};
-use crate::job::Pace;
-use crate::{Device, Error, IndexOptions, Points, Progress, memory};
+use crate::base::progress::Pace;
+use crate::base::{Error, Points, Progress, memory};
+use crate::device::arrays::{CardBytes, CardPoints, Replicas};
+use crate::device::field::Engine;
+use crate::device::{Device, IndexOptions};
 
 type Listener = Mutex<dyn FnMut(Progress) -> ControlFlow<()> + Send>;
 

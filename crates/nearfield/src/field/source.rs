@@ -10,9 +10,13 @@ use super::{
     CloudDistance, Expression, Field, Grid, GridLayout, IntegralMls, MeshDistance, Region,
     Resolution, WindingNumber, check_region, layout_over,
 };
-use crate::job::{Pace, second_text};
-use crate::options::named;
-use crate::{CloudIndex, Crs, Device, Error, Geometry, IndexOptions, MeshIndex, Sign, TextOptions};
+use crate::base::Error;
+use crate::base::options::named;
+use crate::base::progress::Pace;
+use crate::device::{Device, IndexOptions};
+use crate::files::{Crs, Geometry, TextOptions};
+use crate::index::{CloudIndex, MeshIndex, Sign};
+use crate::pipeline::files::second_text;
 
 /// The field that a mesh gives.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

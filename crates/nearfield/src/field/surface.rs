@@ -10,10 +10,11 @@ use rayon::prelude::*;
 use super::grid::lattice_for;
 use super::sampler::Met;
 use super::{Field, GridLayout, Sampler, lattice_of, range_of};
-use crate::device::not_on_vulkan;
-use crate::job::Pace;
-use crate::options::setters;
-use crate::{Device, Error, IndexOptions, Mesh, memory};
+use crate::base::options::setters;
+use crate::base::progress::Pace;
+use crate::base::{Error, memory};
+use crate::device::{Device, IndexOptions, not_on_vulkan};
+use crate::files::Mesh;
 
 /// The share of the work that is done once the signs are known.
 const SIGNED: f64 = 0.75;

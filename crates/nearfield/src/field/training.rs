@@ -11,10 +11,10 @@ use rayon::prelude::*;
 
 use super::anchors::Anchors;
 use super::{Region, Resolution, Sampler, SurfaceOptions, check_region};
-use crate::draws::Draws;
-use crate::job::Pace;
-use crate::options::setters;
-use crate::{Error, memory};
+use crate::base::options::setters;
+use crate::base::progress::Pace;
+use crate::base::random::Draws;
+use crate::base::{Error, memory};
 
 /// Of the surface that is sampled, for a field that has no mesh or cloud of its own.
 const RESOLUTION: Resolution = Resolution::Longest(192);

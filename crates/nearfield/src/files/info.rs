@@ -7,7 +7,9 @@ use nearfield_core::runtime::threads::Threads;
 use nearfield_io::{Crs, Kind, TextOptions};
 
 use super::{Extent, Input};
-use crate::{Error, IndexOptions, MeshDescription, MeshIndex};
+use crate::base::Error;
+use crate::device::IndexOptions;
+use crate::index::{MeshDescription, MeshIndex};
 
 /// The contents of a cloud or a mesh file.
 #[derive(Clone, Debug)]

@@ -6,7 +6,7 @@ use nearfield_core::geometry::{Bounds, Vec3};
 use nearfield_core::runtime::threads::Threads;
 use nearfield_io::{Chunk, CloudReader, TextOptions};
 
-use crate::Error;
+use crate::base::Error;
 
 /// The size of a chunk whose length the caller leaves open. A job holds three.
 const CHUNK_BYTES: usize = 24 << 20;

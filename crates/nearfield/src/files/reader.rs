@@ -6,7 +6,7 @@ use nearfield_core::runtime::threads::Threads;
 use nearfield_io::{Chunk, Kind, Metadata, TextOptions};
 
 use super::{Attribute, Cloud, Geometry, Input, Mesh};
-use crate::Error;
+use crate::base::Error;
 
 /// Reads a whole file: a mesh if it has faces, and otherwise a cloud. Its content decides the
 /// format, whatever its name.

@@ -6,7 +6,7 @@ use nearfield_core::runtime::threads::Threads;
 use nearfield_io::{Contents, Crs, Metadata};
 
 use super::{Attribute, Cloud, Geometry};
-use crate::Error;
+use crate::base::Error;
 
 /// Writes a cloud or a mesh in the format that the extension of `path` names. The file appears
 /// whole or not at all, and replaces one only with `overwrite`.

@@ -7,8 +7,10 @@ use nearfield_io::WholeFile;
 
 use super::maps::Maps;
 use super::{HtmlReport, page};
-use crate::job::{Pace, check_output};
-use crate::{Error, IndexOptions};
+use crate::base::Error;
+use crate::base::progress::Pace;
+use crate::device::IndexOptions;
+use crate::pipeline::files::check_output;
 
 /// The bytes of PNG that the sections share. Base64 makes 2.8 MB of them.
 const PICTURE_BYTES: usize = 2_100_000;

@@ -9,7 +9,7 @@ use super::Section;
 use super::legend::anchor;
 use super::numbers::{across, count, exact};
 use super::scale::{Scale, hex, usual_range};
-use crate::{Statistics, Tolerance};
+use crate::statistics::{Statistics, Tolerance};
 
 /// The percentage of the values at each end that may lie beyond the axis.
 const TAIL: f64 = 0.2;

@@ -9,13 +9,15 @@ use nearfield_render::Image;
 use super::bulk::bulk_of_mesh;
 use super::marks::Mark;
 use super::places::worst_places;
+use super::sample::Spot;
 use super::scale::Scale;
-use super::survey::Spot;
 use super::views::{Subject, Viewpoint};
 use super::{Drawing, Section};
-use crate::job::Pace;
-use crate::picture::{Layer, Picture, RenderOptions, Scene};
-use crate::{Device, Error, IndexOptions, MeshIndex};
+use crate::base::Error;
+use crate::base::progress::Pace;
+use crate::device::{Device, IndexOptions};
+use crate::index::MeshIndex;
+use crate::scene::{Layer, Picture, RenderOptions, Scene};
 
 /// A place counts as seen unless it lies deeper behind the surface than this share of the
 /// picture's height. The balls of its neighbours may just cover a point.

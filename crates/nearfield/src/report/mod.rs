@@ -13,8 +13,8 @@ mod marks;
 pub(crate) mod numbers;
 mod page;
 mod places;
+mod sample;
 mod scale;
-mod survey;
 mod tables;
 #[cfg(test)]
 mod tests;
@@ -25,10 +25,12 @@ use std::path::Path;
 
 pub(crate) use file::ReportFile;
 use input::InputFile;
-pub(crate) use survey::{Survey, Worst};
+pub(crate) use sample::{Survey, Worst};
 
-use crate::job::Pace;
-use crate::{Error, IndexOptions, Statistics};
+use crate::base::Error;
+use crate::base::progress::Pace;
+use crate::device::IndexOptions;
+use crate::statistics::Statistics;
 
 /// What an inspection found, ready to be written as one HTML page: the verdict, colour maps,
 /// histograms, statistics and the worst places.

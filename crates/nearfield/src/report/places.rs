@@ -2,7 +2,7 @@
 
 use foldhash::HashSet;
 
-use super::survey::{Spot, Survey, cube};
+use super::sample::{Spot, Survey, cube};
 
 const MOST_PLACES: usize = 10;
 /// How far a place's surroundings reach, as a share of the diagonal of all the points.

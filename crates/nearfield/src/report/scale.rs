@@ -4,7 +4,7 @@ use nearfield_render::gradients::{SPECTRAL, VIRIDIS};
 use nearfield_render::{NO_VALUE, Rgb, share_of};
 
 use super::numbers::rounded;
-use crate::{Statistics, Tolerance};
+use crate::statistics::{Statistics, Tolerance};
 
 /// The percentage of the values at each end that the colours need not tell apart.
 const TAIL: f64 = 1.0;

@@ -3,10 +3,10 @@ use std::ops::ControlFlow;
 use super::histogram::Histogram;
 use super::maps::Maps;
 use super::places::worst_places;
+use super::sample::MOST_CELLS;
 use super::scale::Scale;
-use super::survey::MOST_CELLS;
 use super::*;
-use crate::Tolerance;
+use crate::statistics::Tolerance;
 
 const LIMITS: Tolerance = Tolerance { lower: -0.1, upper: 0.2 };
 const ORIGIN: [f64; 2] = [500_000.0, 5_400_000.0];

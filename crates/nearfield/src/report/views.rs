@@ -2,7 +2,7 @@
 
 use nearfield_core::geometry::{Bounds, Plane, Vec3};
 
-use crate::picture::Camera;
+use crate::scene::Camera;
 
 /// Points within this share of the bulk's diagonal from it belong in the pictures.
 const MARGIN: f64 = 0.25;

@@ -1,5 +1,6 @@
 //! Statistics of a stream of distances, in constant memory.
 
+pub mod check;
 mod sums;
 mod tolerance;
 mod words;
@@ -7,10 +8,11 @@ mod words;
 use nearfield_core::backend::histogram::{FineBins, TALLY_TILE, TileSums};
 use nearfield_core::runtime::threads::Threads;
 
+pub use check::Check;
 pub use tolerance::Tolerance;
 
-use crate::device::not_on_vulkan;
-use crate::{Device, Error, IndexOptions};
+use crate::base::Error;
+use crate::device::{Device, IndexOptions, not_on_vulkan};
 use sums::Sums;
 
 /// A summary of values that depends neither on how they were cut into chunks, nor on the device.

@@ -1,6 +1,6 @@
 //! The limits that values should keep.
 
-use crate::Error;
+use crate::base::Error;
 
 /// The range of acceptable values. Both ends belong to it.
 #[derive(Clone, Copy, Debug, PartialEq)]

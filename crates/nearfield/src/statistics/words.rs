@@ -7,7 +7,7 @@ use nearfield_core::backend::histogram::{PAGE, PAGES};
 
 use super::sums::Sums;
 use super::{Statistics, Tolerance};
-use crate::Error;
+use crate::base::Error;
 
 const FORMAT: u64 = 1;
 

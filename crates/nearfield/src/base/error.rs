@@ -1,0 +1,124 @@
+//! What can go wrong.
+
+use std::path::{Path, PathBuf};
+
+use nearfield_core::backend::DeviceError;
+
+use super::{FileError, MeshError};
+use crate::field::{Region, range_of};
+
+/// Why a call failed, in one line. No error leaves an index unusable or a partial file behind.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// An argument has a value that makes no sense.
+    #[error("{0}")]
+    Argument(String),
+    /// The arrays do not form a mesh.
+    #[error(transparent)]
+    Mesh(#[from] MeshError),
+    /// A file cannot be read or written.
+    #[error(transparent)]
+    File(#[from] FileError),
+    /// A file is readable, but cannot serve its purpose.
+    #[error("{}: {cause}", path.display())]
+    #[non_exhaustive]
+    Input {
+        /// The file.
+        path: PathBuf,
+        /// What is wrong with it.
+        cause: String,
+    },
+    /// The shapes cannot serve the job: they are open, too few, or too far apart.
+    #[error("{0}")]
+    Unfit(String),
+    /// A device is absent, has run out of memory, or cannot run a field.
+    #[error("{0}")]
+    Device(String),
+    /// The system refuses the memory for the results.
+    #[error("{0}")]
+    Memory(String),
+    /// A job has found more neighbours than the memory or the disk can hold.
+    #[error("{0}")]
+    TooManyNeighbors(String),
+    /// A field has no surface at a level.
+    #[error("{}", describe_absence(*level, *range, *region, warnings))]
+    #[non_exhaustive]
+    NoSurface {
+        /// The level.
+        level: f64,
+        /// The lowest and the highest value that was seen, unless all were NaN.
+        range: Option<[f64; 2]>,
+        /// The box that was searched.
+        region: Region,
+        /// Those about the field's files, which may explain it.
+        warnings: Vec<String>,
+    },
+    /// The progress callback asked to stop.
+    #[error("cancelled")]
+    Cancelled,
+}
+
+fn describe_absence(
+    level: f64,
+    range: Option<[f64; 2]>,
+    region: Region,
+    notes: &[String],
+) -> String {
+    let mut text =
+        format!("there is no surface at level {level}: {}", describe_samples(range, region));
+    if range.is_some_and(|[low, high]| low < level && level < high) {
+        text += ", so the solid is too thin for the spacing of the samples";
+    }
+    notes.iter().fold(text, |text, note| format!("{text} (note: {note})"))
+}
+
+/// What a field's samples were like, and where they lay.
+pub(crate) fn describe_samples(range: Option<[f64; 2]>, Region { min, max }: Region) -> String {
+    // Five digits of `scale`, which tell the corners of a small, far box apart.
+    let brief = |value: f64, scale: f64| {
+        let digits = 4 + ((value / scale).abs().log10() as usize).min(12);
+        format!("{:?}", format!("{value:.digits$e}").parse().unwrap_or(value))
+    };
+    let [low, high] =
+        [min, max].map(|corner| [0, 1, 2].map(|i| brief(corner[i], max[i] - min[i])).join(", "));
+    let found = match range.map(|range| range.map(|end| brief(end, end))) {
+        Some([low, high]) => format!("the values that were tried range from {low} to {high}"),
+        None => "the field is NaN at every sample".into(),
+    };
+    format!("{found}, in the box from ({low}) to ({high})")
+}
+
+impl Error {
+    pub(crate) fn input(path: &Path, cause: impl ToString) -> Self {
+        Self::Input { path: path.into(), cause: cause.to_string() }
+    }
+
+    pub(crate) fn no_surface(level: f64, seen: impl Iterator<Item = f64>, region: Region) -> Self {
+        Self::NoSurface { level, range: range_of(seen), region, warnings: Vec::new() }
+    }
+
+    /// Keeps the warnings that may explain a missing surface.
+    pub(crate) fn with_warnings(mut self, known: &[String]) -> Self {
+        if let Self::NoSurface { warnings, .. } = &mut self {
+            warnings.extend_from_slice(known);
+        }
+        self
+    }
+
+    /// Names the file that a bad shape came from.
+    pub(crate) fn in_file(self, path: &Path) -> Self {
+        match self {
+            Self::Mesh(cause) => Self::input(path, cause),
+            Self::Unfit(cause) => Self::input(path, cause),
+            other => other,
+        }
+    }
+}
+
+#[doc(hidden)]
+impl From<DeviceError> for Error {
+    fn from(error: DeviceError) -> Self {
+        Self::Device(error.0)
+    }
+}

@@ -1,0 +1,31 @@
+//! What every layer uses: errors, progress, memory checks, and the way that options are declared.
+
+mod error;
+pub mod memory;
+pub mod options;
+pub mod progress;
+pub mod random;
+pub mod sample;
+mod transform;
+
+use nearfield_core::geometry::Bounds;
+
+pub use error::Error;
+pub(crate) use error::describe_samples;
+pub use nearfield_core::geometry::points::Points;
+pub use nearfield_core::mesh::surface::MeshError;
+pub use nearfield_io::{Error as FileError, ErrorKind as FileErrorKind};
+pub use progress::Progress;
+pub use transform::Transform;
+
+/// The box around the points that are usable.
+pub fn bounds_of(points: Points<'_>) -> Bounds {
+    Bounds::around((0..points.len()).map(|row| points.at(row)).filter(|point| point.is_usable()))
+}
+
+/// The upper median of the values that are not NaN.
+pub fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
+    let mut values: Vec<f64> = values.filter(|value| !value.is_nan()).collect();
+    let middle = values.len() / 2;
+    (!values.is_empty()).then(|| *values.select_nth_unstable_by(middle, f64::total_cmp).1)
+}

@@ -1,0 +1,138 @@
+//! The matrix that moves a cloud onto its reference.
+
+use std::path::{Path, PathBuf};
+
+use nearfield_core::geometry::{Motion, Vec3};
+use nearfield_core::runtime::threads::Threads;
+use nearfield_io::{Attribute, Chunk, CloudReader, Column, ErrorKind, WholeFile};
+
+use super::Error;
+
+/// An affine map that can be undone. The default moves nothing.
+#[derive(Clone, Debug)]
+pub struct Transform {
+    linear: [Vec3; 3],
+    shift: Vec3,
+    /// The file that it was read from, which a job must not replace.
+    source: Option<PathBuf>,
+}
+
+impl Default for Transform {
+    fn default() -> Self {
+        Self { linear: Vec3::AXES, shift: Vec3::ZERO, source: None }
+    }
+}
+
+impl Transform {
+    /// From the rows of a matrix that multiplies the column (x, y, z, 1).
+    pub fn new(rows: [[f64; 4]; 4]) -> Result<Self, Error> {
+        let refuse = |cause: &str| Err(Error::Argument(format!("the transform {cause}")));
+        if !rows.as_flattened().iter().all(|value| value.is_finite()) {
+            return refuse("has a number that is not finite");
+        }
+        // A matrix that was inverted in float32 has some noise in this row.
+        let expected = [0.0, 0.0, 0.0, 1.0];
+        if rows[3].iter().zip(expected).any(|(value, expected)| (value - expected).abs() > 1e-6) {
+            return refuse("must end in the row 0 0 0 1, with the shift in the last column");
+        }
+        let linear = [0, 1, 2].map(|i| Vec3::new(rows[i][0], rows[i][1], rows[i][2]));
+        let transform =
+            Self { linear, shift: Vec3::new(rows[0][3], rows[1][3], rows[2][3]), source: None };
+        if transform.determinant() == 0.0 {
+            return refuse("flattens space: its determinant is zero");
+        }
+        Ok(transform)
+    }
+
+    /// Reads four rows of four numbers from a text file. The last row may be left out.
+    pub fn read(path: impl AsRef<Path>) -> Result<Self, Error> {
+        // The reader of clouds knows every way in which people save rows of numbers.
+        let path = path.as_ref();
+        let Chunk { points, columns } =
+            match Threads::default().run(|| CloudReader::open(path)?.read(5))? {
+                Err(error) if error.kind() != ErrorKind::Content => return Err(error.into()),
+                rows => rows.ok().flatten().unwrap_or_default(),
+            };
+        let ([last], 3 | 4) = (&columns[..], points.len()) else {
+            return Err(Error::input(
+                path,
+                "a transform must be four rows of four numbers, with no brackets",
+            ));
+        };
+        let mut rows = [[0.0, 0.0, 0.0, 1.0]; 4];
+        for (row, [x, y, z]) in points.into_iter().enumerate() {
+            let shift = match last {
+                Column::Text(texts) => texts.iter().nth(row).and_then(|text| text.parse().ok()),
+                numbers => numbers.number(row),
+            };
+            rows[row] = [x, y, z, shift.unwrap_or(f64::NAN)];
+        }
+        let transform = Self::new(rows).map_err(|error| Error::input(path, error))?;
+        Ok(Self { source: Some(path.into()), ..transform })
+    }
+
+    /// Writes what [`Transform::read`] reads back to the last bit. The file appears whole or not at
+    /// all, and replaces one only with `overwrite`.
+    pub fn write(&self, path: impl AsRef<Path>, overwrite: bool) -> Result<(), Error> {
+        Ok(WholeFile::create(path.as_ref(), overwrite)?.finish(self.text().as_bytes())?)
+    }
+
+    pub(crate) fn text(&self) -> String {
+        self.rows().map(|row| row.map(|value| format!("{value:?}")).join(" ") + "\n").concat()
+    }
+
+    /// The rows of its matrix.
+    pub fn rows(&self) -> [[f64; 4]; 4] {
+        let [x, y, z] = self.linear;
+        let row = |row: Vec3, shift: f64| [row.x, row.y, row.z, shift].map(|value| value + 0.0);
+        [row(x, self.shift.x), row(y, self.shift.y), row(z, self.shift.z), [0.0, 0.0, 0.0, 1.0]]
+    }
+
+    pub(crate) fn followed_by(&self, motion: &Motion) -> Self {
+        let Motion { rows, shift } = motion.after(&Motion { rows: self.linear, shift: self.shift });
+        Self { linear: rows, shift, source: None }
+    }
+
+    pub(crate) fn source(&self) -> Option<&PathBuf> {
+        self.source.as_ref()
+    }
+
+    /// Where a point goes.
+    pub fn apply(&self, point: [f64; 3]) -> [f64; 3] {
+        (Vec3::from(self.linear.map(|row| row.dot(point.into()))) + self.shift).to_array()
+    }
+
+    pub(crate) fn mirrors(&self) -> bool {
+        self.determinant() < 0.0
+    }
+
+    fn determinant(&self) -> f64 {
+        self.linear[0].dot(self.linear[1].cross(self.linear[2]))
+    }
+
+    /// Where a normal points afterwards; its length stays.
+    fn apply_to_normal(&self, normal: Vec3) -> Vec3 {
+        let [a, b, c] = self.linear;
+        let turned = Vec3::from([b.cross(c), c.cross(a), a.cross(b)].map(|row| row.dot(normal)));
+        (turned / self.determinant()).unit_or_zero() * normal.length()
+    }
+
+    /// Moves a chunk's points, and turns its normals if it has them, as `nx` or `normal_x`.
+    pub(crate) fn apply_to_chunk(&self, chunk: &mut Chunk, attributes: &[Attribute]) {
+        chunk.points.iter_mut().for_each(|point| *point = self.apply(*point));
+        let Some([x, y, z]) = Attribute::find_normal(attributes) else { return };
+        for row in 0..chunk.points.len() {
+            let normal =
+                [x, y, z].map(|column| chunk.columns[column].number(row).unwrap_or(f64::NAN));
+            for (column, value) in
+                [x, y, z].into_iter().zip(self.apply_to_normal(normal.into()).to_array())
+            {
+                match &mut chunk.columns[column] {
+                    Column::F32(values) => values[row] = value as f32,
+                    Column::F64(values) => values[row] = value,
+                    _ => {}
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! The back end behind each device.
+
+use std::sync::Arc;
+
+use nearfield_core::backend::{DeviceError, FieldBackend};
+use nearfield_core::cpu::CpuField;
+use nearfield_core::field::Recipe;
+use nearfield_core::runtime::threads::Threads;
+use nearfield_cuda::{Card, CudaField};
+
+use super::auto::{Auto, Chosen, Costs};
+use super::{Device, not_on_vulkan};
+use crate::base::Error;
+use crate::field::Field;
+
+const COSTS: Costs = Costs { one_core_point: 250e-9, cuda_point: 4e-9, upload: 30e-3 };
+
+pub enum Engine {
+    Auto(Auto<CpuField, CudaField>),
+    Cpu(CpuField),
+    Cuda(CudaField),
+    Brute(CpuField),
+}
+
+impl Engine {
+    pub fn new(field: &Arc<dyn Field>, device: Device, threads: Threads) -> Result<Self, Error> {
+        let needs_cpu = field.recipe().any(&|part| matches!(part, Recipe::Host));
+        let needs_card = field.recipe().any(&|part| matches!(part, Recipe::Device(_)));
+        let cpu = CpuField { field: field.clone(), threads };
+        Ok(match device {
+            Device::Cpu | Device::Brute if needs_card => {
+                let cause = "a field that is written in CUDA C++ runs only on cuda";
+                return Err(Error::Device(format!("{device}: {cause}")));
+            }
+            Device::Vulkan => return Err(not_on_vulkan("a field")),
+            Device::Cuda => Self::Cuda(CudaField::new(&**field, threads)?),
+            Device::Auto if needs_card => Self::Cuda(CudaField::new(&**field, threads)?),
+            Device::Auto if !needs_cpu => Self::Auto(Auto::new(cpu, threads, COSTS)),
+            Device::Auto | Device::Cpu => Self::Cpu(cpu),
+            Device::Brute => Self::Brute(cpu),
+        })
+    }
+
+    /// Starts a call whose arrays are on a card. Gives this back end if it is on that card too.
+    pub fn lent_on(&self, card: &Card) -> Option<&CudaField> {
+        match self {
+            Self::Auto(auto) => auto.lent_on(card),
+            Self::Cuda(cuda) => Some(cuda).filter(|cuda| cuda.card.number == card.number),
+            Self::Cpu(_) | Self::Brute(_) => None,
+        }
+    }
+
+    pub fn device(&self) -> Device {
+        match self {
+            Self::Auto(auto) => auto.latest_device(),
+            Self::Cpu(_) => Device::Cpu,
+            Self::Cuda(_) => Device::Cuda,
+            Self::Brute(_) => Device::Brute,
+        }
+    }
+
+    /// Has `ask` do work that takes about `values` values of the field.
+    pub fn ask<R>(
+        &self,
+        values: usize,
+        mut ask: impl FnMut(&dyn FieldBackend) -> Result<R, DeviceError>,
+    ) -> Result<R, DeviceError> {
+        match self {
+            Self::Cpu(cpu) | Self::Brute(cpu) => ask(cpu),
+            Self::Cuda(cuda) => ask(cuda),
+            Self::Auto(auto) => {
+                let count = (values as f64 * auto.cpu.field.recipe().cost()) as usize;
+                let upload = |cpu: &CpuField| CudaField::new(&*cpu.field, cpu.threads);
+                auto.answer(count.into(), upload, |chosen| match chosen {
+                    Chosen::Cpu(cpu) => ask(cpu),
+                    Chosen::Cuda(cuda) => ask(cuda),
+                })
+            }
+        }
+    }
+}

@@ -1,0 +1,29 @@
+//! Points that are spread evenly over a mesh's area.
+
+use nearfield_core::geometry::Vec3;
+use nearfield_core::mesh::surface::Surface;
+
+use crate::base::Error;
+use crate::base::random::Draws;
+
+/// The fractions of its multiples are spread as evenly as any can be.
+const GOLDEN: f64 = 0.618_033_988_749_894_9;
+
+/// One point in each of `count` equal parts of the area, face after face.
+pub fn spread(surface: &Surface, count: usize) -> Result<impl Iterator<Item = Vec3>, Error> {
+    let areas = surface.triangles.iter().map(|face| (face, face.area()));
+    let mut faces = areas.filter(|face| face.1 > 0.0);
+    let total: f64 = faces.clone().map(|face| face.1).sum();
+    let mut face = faces.next().ok_or(Error::Unfit("the mesh has no area".into()))?;
+    let mut before = 0.0;
+    Ok((0..count).map(move |sample| {
+        let place = (sample as f64 + Draws::new(0, sample).uniform()) / count as f64 * total;
+        while place > before + face.1
+            && let Some(next) = faces.next()
+        {
+            (before, face) = (before + face.1, next);
+        }
+        let ([a, b, c], share) = (face.0.corners, ((place - before) / face.1).clamp(0.0, 1.0));
+        a + ((b - a) + (c - b) * (sample as f64 * GOLDEN).fract()) * share.sqrt()
+    }))
+}

@@ -1,0 +1,272 @@
+//! The index over a point cloud.
+
+mod distance;
+mod gpu_arrays;
+mod normals;
+mod part;
+mod queries;
+mod results;
+
+use std::sync::{Arc, OnceLock};
+
+use nearfield_core::backend::NeighborBackend;
+use nearfield_core::cloud::Queries::Given;
+use nearfield_core::cloud::{MOST_POINTS, NO_POINT, Rows, Table};
+use nearfield_core::cpu::CpuCloud;
+use nearfield_core::geometry::{Bounds, Vec3};
+use nearfield_core::runtime::memory::{collect_large, large_zeroed};
+use nearfield_core::runtime::threads::Threads;
+use nearfield_cuda::CudaCloud;
+use rayon::prelude::*;
+
+pub(crate) use part::{PART_ENTRIES, Part, part_len};
+pub use queries::Queries;
+pub use results::{Nearest, Within};
+
+use crate::base::{Error, Points, bounds_of, memory};
+use crate::device::arrays::Replicas;
+use crate::device::cloud::Engine;
+use crate::device::pairing::Pairing;
+use crate::device::{Device, IndexOptions};
+
+/// The bytes of a distance and an index.
+pub const ENTRY_BYTES: u128 = 16;
+/// The bytes of a query's count, and of sorting it.
+const QUERY_BYTES: u128 = 24;
+
+/// A point cloud, prepared once for any number of queries from any number of threads.
+///
+/// Rows are sorted by distance, and then by index. A radius is inclusive. A point that is not
+/// finite is never found and shifts no index, and such a query finds nothing.
+///
+/// ```
+/// use nearfield::{CloudIndex, Queries};
+///
+/// let cloud = CloudIndex::new(&[[0.0, 0.0, 0.0], [3.0, 4.0, 0.0], [3.0, 4.0, 1.0]])?;
+/// assert_eq!(cloud.nearest(&[[3.0, 4.0, 3.0]], 2, None)?.index, [2, 1]);
+/// assert_eq!(cloud.count_within(Queries::OWN_EXCLUDING_SELF, 5.0)?, [1, 2, 1]);
+/// # Ok::<(), nearfield::Error>(())
+/// ```
+pub struct CloudIndex {
+    engine: Engine,
+    replicas: Replicas<CudaCloud>,
+    len: usize,
+    options: IndexOptions,
+    /// The cloud in its own order, once a query has needed it.
+    points: OnceLock<Vec<Vec3>>,
+    bounds: OnceLock<Bounds>,
+}
+
+impl CloudIndex {
+    /// Prepares a cloud, which may be empty. The array is not kept.
+    pub fn new<'a>(points: impl Into<Points<'a>>) -> Result<Self, Error> {
+        Self::with_options(points, IndexOptions::default())
+    }
+
+    /// The box around the points that can be found.
+    pub(crate) fn bounds(&self) -> Result<Bounds, Error> {
+        let points = Vec3::as_rows(self.points()?);
+        Ok(*self.bounds.get_or_init(|| bounds_of(points.into())))
+    }
+
+    pub(crate) fn on_host(&self) -> Result<Arc<CpuCloud>, Error> {
+        Ok(self.engine.on_host(self.threads())?)
+    }
+
+    /// As [`CloudIndex::new`]. A device that is named and cannot be used is an error.
+    pub fn with_options<'a>(
+        points: impl Into<Points<'a>>,
+        options: IndexOptions,
+    ) -> Result<Self, Error> {
+        let (points, threads) = (points.into(), Threads(options.threads));
+        let len = check_len(points.len())?;
+        memory::admit(
+            len as u128 * 48,
+            format_args!("the tables for {len} points"),
+            "index them in parts",
+        )?;
+        Ok(Self::with_engine(Engine::new(points, options.device, threads)?, len, options))
+    }
+
+    fn with_engine(engine: Engine, len: usize, options: IndexOptions) -> Self {
+        let (replicas, points, bounds) = Default::default();
+        Self { engine, replicas, len, options, points, bounds }
+    }
+
+    /// The `k` nearest points of each query, of those within `radius` if there is one.
+    pub fn nearest<'a>(
+        &self,
+        queries: impl Into<Queries<'a>>,
+        k: usize,
+        radius: Option<f64>,
+    ) -> Result<Nearest, Error> {
+        let (queries, radius) = (queries.into().0, check_radius(radius.unwrap_or(f64::INFINITY))?);
+        let rows = queries.len(self.len);
+        memory::admit(
+            (rows as u128 * check_k(k)? as u128)
+                .saturating_mul(ENTRY_BYTES)
+                .saturating_add(rows as u128 * QUERY_BYTES),
+            format_args!("{k} neighbours for each of {rows} queries"),
+            "ask in parts, or count them instead with count_within",
+        )?;
+        let (mut distance, mut index) = (large_zeroed(rows * k), large_zeroed(rows * k));
+        self.engine.backend().fill(
+            queries,
+            radius,
+            &mut Table::new(Rows::Even(k), &mut distance, &mut index),
+        )?;
+
+        let found = |row: &[i64]| match row[k - 1] {
+            NO_POINT => row.partition_point(|&index| index != NO_POINT) as u64,
+            _ => k as u64,
+        };
+        // If every usable query fills its row, the queries are less to read than the rows.
+        let is_full = radius == f64::INFINITY && k < self.finite();
+        let count = match (rows, queries) {
+            (0..4096, _) => index.chunks(k).map(found).collect(),
+            (_, Given(points)) if is_full && k > 3 => {
+                let count = |row| if points.at(row).is_usable() { k as u64 } else { 0 };
+                self.threads().run(|| collect_large((0..rows).into_par_iter().map(count)))?
+            }
+            _ => self.threads().run(|| collect_large(index.par_chunks(k).map(found)))?,
+        };
+        Ok(Nearest { k, distance, index, count })
+    }
+
+    /// All the points within `radius` of each query, however many they are.
+    pub fn within<'a>(
+        &self,
+        queries: impl Into<Queries<'a>>,
+        radius: f64,
+    ) -> Result<Within, Error> {
+        let queries = queries.into();
+        let mut offsets = self.count_within(queries, radius)?;
+        let pairs: u128 = offsets.iter().map(|&count| u128::from(count)).sum();
+        memory::admit(
+            pairs * ENTRY_BYTES + offsets.len() as u128 * QUERY_BYTES,
+            format_args!("the {pairs} pairs within a radius of {radius}"),
+            "count them instead with count_within, or ask in parts",
+        )?;
+        offsets.reserve_exact(1);
+        offsets.push(0);
+        offsets.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
+
+        let (mut distance, mut index) =
+            (large_zeroed(pairs as usize), large_zeroed(pairs as usize));
+        self.engine.backend().fill(
+            queries.0,
+            radius,
+            &mut Table::new(Rows::Ragged(&offsets), &mut distance, &mut index),
+        )?;
+        Ok(Within { offsets, distance, index })
+    }
+
+    /// The number of points within `radius` of each query.
+    pub fn count_within<'a>(
+        &self,
+        queries: impl Into<Queries<'a>>,
+        radius: f64,
+    ) -> Result<Vec<u64>, Error> {
+        let (queries, radius) = (queries.into().0, check_radius(radius)?);
+        let rows = queries.len(self.len);
+        memory::admit(
+            rows as u128 * QUERY_BYTES,
+            format_args!("the counts of {rows} queries"),
+            "ask in parts",
+        )?;
+        Ok(self.engine.backend().count(queries, radius)?)
+    }
+
+    /// The number of points, those that are not finite included.
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether the cloud has no point.
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// The device that answered the latest query, or that will answer a small first one: never
+    /// [`Device::Auto`].
+    pub fn device(&self) -> Device {
+        self.engine.device()
+    }
+
+    /// The bytes that the index holds. The first query that fits planes adds a copy of the points.
+    pub fn memory_bytes(&self) -> usize {
+        let copy = self.points.get().map_or(0, |points| size_of_val(points.as_slice()));
+        self.engine.backend().memory_bytes() + copy
+    }
+
+    /// Those that it was built with.
+    pub fn options(&self) -> IndexOptions {
+        self.options
+    }
+
+    /// A copy of the cloud, in its order. A point that is not finite may come back as another such.
+    pub fn to_points(&self) -> Result<Vec<[f64; 3]>, Error> {
+        memory::admit(self.len as u128 * 24, format_args!("{} points", self.len), "free some")?;
+        Ok(self.backend().points()?.into_iter().map(Vec3::to_array).collect())
+    }
+
+    fn threads(&self) -> Threads {
+        Threads(self.options.threads)
+    }
+
+    /// The points that can be found.
+    pub(crate) fn finite(&self) -> usize {
+        self.backend().usable()
+    }
+
+    pub(crate) fn backend(&self) -> &dyn NeighborBackend {
+        self.engine.backend()
+    }
+
+    pub(crate) fn with_pairing<R>(
+        &self,
+        normals: &[Vec3],
+        count: usize,
+        work: impl FnMut(&Pairing<'_>) -> Result<R, Error>,
+    ) -> Result<R, Error> {
+        self.engine.with_pairing([self.points()?, normals], count, work)
+    }
+
+    /// The cloud in its own order. It is fetched outside the lock, whose holder a forked child
+    /// would wait for in vain.
+    pub(crate) fn points(&self) -> Result<&[Vec3], Error> {
+        if let Some(points) = self.points.get() {
+            return Ok(points);
+        }
+        let points = self.engine.backend().points()?;
+        Ok(self.points.get_or_init(|| points))
+    }
+}
+
+fn check_len(len: usize) -> Result<usize, Error> {
+    if len > MOST_POINTS {
+        return Err(Error::Argument(format!("points must be at most {MOST_POINTS}, not {len}")));
+    }
+    Ok(len)
+}
+
+pub(crate) fn check_k(k: usize) -> Result<usize, Error> {
+    if k == 0 {
+        return Err(Error::Argument("k must be 1 or more, not 0".into()));
+    }
+    Ok(k)
+}
+
+pub(crate) fn check_radius(radius: f64) -> Result<f64, Error> {
+    if radius.is_nan() || radius < 0.0 {
+        return Err(Error::Argument(format!("radius must be zero or more, not {radius}")));
+    }
+    Ok(radius)
+}
+
+impl std::fmt::Debug for CloudIndex {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let mut fields = formatter.debug_struct("CloudIndex");
+        fields.field("device", &self.device()).field("len", &self.len).finish()
+    }
+}

@@ -1,0 +1,242 @@
+//! The index over a triangle mesh.
+
+mod gpu_arrays;
+mod insert;
+mod results;
+mod signs;
+
+use std::sync::Arc;
+
+use nearfield_core::backend::{Found, Search};
+use nearfield_core::mesh::surface::{Need, Surface};
+use nearfield_core::runtime::threads::Threads;
+use nearfield_cuda::Cuda;
+
+pub use insert::{InsertOptions, Insertion, insert_points};
+pub use results::{Closest, Feature, RayHits};
+
+use super::{DistanceOptions, MeshDescription};
+use crate::base::options::check_not_negative;
+use crate::base::{Error, Points, memory};
+use crate::device::arrays::Replicas;
+use crate::device::mesh::Engine;
+use crate::device::pairing::Pairing;
+use crate::device::{Device, IndexOptions};
+
+/// A triangle mesh, prepared once for any number of queries from any number of threads.
+///
+/// Every query keeps its row. One that is not finite, or that finds nothing, gets NaN and face -1.
+/// Of faces at the same distance, the lowest wins.
+pub struct MeshIndex {
+    surface: Arc<Surface>,
+    engine: Engine,
+    replicas: Replicas<Cuda>,
+    options: IndexOptions,
+}
+
+impl MeshIndex {
+    /// Prepares a mesh whose faces count vertices from zero. The arrays are not kept. What only
+    /// signs and normals need waits for the first call that asks for them.
+    pub fn new<'a>(vertices: impl Into<Points<'a>>, faces: &[[u32; 3]]) -> Result<Self, Error> {
+        Self::with_options(vertices, faces, IndexOptions::default())
+    }
+
+    /// As [`MeshIndex::new`]. A device that is named and cannot be used is an error.
+    pub fn with_options<'a>(
+        vertices: impl Into<Points<'a>>,
+        faces: &[[u32; 3]],
+        options: IndexOptions,
+    ) -> Result<Self, Error> {
+        let (vertices, threads) = (vertices.into(), Threads(options.threads));
+        let build = || {
+            let surface = Surface::new(vertices, faces)?;
+            if Engine::wants_tree(options.device) {
+                surface.tree();
+            }
+            Ok::<_, Error>(Arc::new(surface))
+        };
+        let surface = threads.run(build)??;
+        let engine = Engine::new(&surface, options.device, threads)?;
+        Ok(Self { surface, engine, replicas: Replicas::default(), options })
+    }
+
+    /// The signed distance from each point to the mesh.
+    pub fn distance<'a>(
+        &self,
+        points: impl Into<Points<'a>>,
+        options: DistanceOptions,
+    ) -> Result<Vec<f64>, Error> {
+        Ok(self.nearest(within_memory(points.into(), 8)?, options, false)?.distance)
+    }
+
+    /// The signed distance from each point, and all about its closest point on the mesh.
+    pub fn closest<'a>(
+        &self,
+        points: impl Into<Points<'a>>,
+        options: DistanceOptions,
+    ) -> Result<Closest, Error> {
+        let points = within_memory(points.into(), 94)?;
+        let found = self.nearest(points, options, true)?;
+        Ok(Threads(self.options.threads).run(|| Closest::new(&self.surface, points, found))?)
+    }
+
+    /// The generalized winding number at each point: 1 inside a closed mesh and 0 outside, and a
+    /// smooth blend near holes. It sums over the whole boundary.
+    pub fn winding_number<'a>(&self, points: impl Into<Points<'a>>) -> Result<Vec<f64>, Error> {
+        self.winding_number_within(points, None)
+    }
+
+    /// As [`MeshIndex::winding_number`], with a proven error of at most `tolerance`. That is far
+    /// faster on a mesh with many cracks or holes.
+    pub fn winding_number_within<'a>(
+        &self,
+        points: impl Into<Points<'a>>,
+        tolerance: impl Into<Option<f64>>,
+    ) -> Result<Vec<f64>, Error> {
+        let tolerance = winding_tolerance(tolerance.into())?;
+        Ok(self.engine.rays().winding_number(within_memory(points.into(), 8)?, tolerance)?)
+    }
+
+    /// Whether each point is inside a solid, as the default sign has it. On a mesh with no solid,
+    /// whether the winding number has a magnitude of 0.5 or more.
+    pub fn contains<'a>(&self, points: impl Into<Points<'a>>) -> Result<Vec<bool>, Error> {
+        Ok(self.engine.rays().contains(within_memory(points.into(), 9)?)?)
+    }
+
+    /// The first hit of each ray, on either side of a face. No ray slips between two faces.
+    ///
+    /// Directions may have any length. A single origin or direction serves all the rays.
+    pub fn raycast<'a>(
+        &self,
+        origins: impl Into<Points<'a>>,
+        directions: impl Into<Points<'a>>,
+    ) -> Result<RayHits, Error> {
+        let rays = [origins.into(), directions.into()];
+        let count = ray_count(rays[0].len(), rays[1].len())?;
+        let [origins, directions] =
+            rays.map(|all| if all.len() == 1 { all.repeat(count) } else { all });
+        let found = self.engine.rays().raycast(within_memory(origins, 92)?, directions)?;
+        Ok(Threads(self.options.threads)
+            .run(|| RayHits::new(&self.surface, origins, directions, found))?)
+    }
+
+    /// What kind of mesh this is. The first call works that out, and searches the mesh for faces
+    /// that cut each other.
+    pub fn description(&self) -> &MeshDescription {
+        self.prepared(Need::Description).description()
+    }
+
+    /// As [`MeshIndex::description`], without the optional fields and their cost.
+    #[doc(hidden)]
+    pub fn outline(&self) -> &MeshDescription {
+        self.prepared(Need::Outline).outline()
+    }
+
+    /// The lowest and the highest coordinates, at no cost.
+    #[doc(hidden)]
+    pub fn bounds(&self) -> [[f64; 3]; 2] {
+        [self.surface.bounds.min.to_array(), self.surface.bounds.max.to_array()]
+    }
+
+    /// The vertices of each face, as they were given.
+    #[doc(hidden)]
+    pub fn faces(&self) -> &[[u32; 3]] {
+        &self.surface.faces
+    }
+
+    /// For calls that cannot fail. If the index's threads do not start, the part is built without.
+    pub(crate) fn prepared(&self, need: Need) -> &Surface {
+        let _ = self.surface.prepare(need, Threads(self.options.threads));
+        &self.surface
+    }
+
+    /// The device that answered the latest query, or that will answer a small first one: never
+    /// [`Device::Auto`].
+    pub fn device(&self) -> Device {
+        self.engine.device()
+    }
+
+    /// The bytes that the index holds on the host. The first signed query adds what signs need,
+    /// and the first by rays a tree.
+    pub fn memory_bytes(&self) -> usize {
+        self.surface.memory_bytes() + self.engine.memory_bytes()
+    }
+
+    /// Those that it was built with.
+    pub fn options(&self) -> IndexOptions {
+        self.options
+    }
+
+    /// The corners of each face, as they were given.
+    pub fn triangles(&self) -> impl ExactSizeIterator<Item = [[f64; 3]; 3]> {
+        self.surface.triangles.iter().map(|face| face.corners.map(|at| at.to_array()))
+    }
+
+    /// As [`MeshIndex::raycast`], for the distances alone.
+    pub(crate) fn ray_distances(
+        &self,
+        origins: &[[f64; 3]],
+        directions: &[[f64; 3]],
+    ) -> Result<Vec<f64>, Error> {
+        Ok(self.engine.rays().raycast(origins.into(), directions.into())?.distance)
+    }
+
+    pub(crate) fn with_pairing<R>(
+        &self,
+        count: usize,
+        work: impl FnMut(&Pairing<'_>) -> Result<R, Error>,
+    ) -> Result<R, Error> {
+        self.surface.prepare(Need::Normals, Threads(self.options.threads))?;
+        self.engine.with_pairing(count, work)
+    }
+
+    pub(crate) fn surface(&self) -> &Arc<Surface> {
+        &self.surface
+    }
+
+    pub(crate) fn nearest(
+        &self,
+        points: Points<'_>,
+        options: DistanceOptions,
+        faces: bool,
+    ) -> Result<Found, Error> {
+        Ok(self.engine.surface()?.nearest(points, self.search(options, faces)?)?)
+    }
+
+    fn search(&self, options: DistanceOptions, faces: bool) -> Result<Search, Error> {
+        let sign = options.sign.method();
+        let max_distance = options.check()?.max_distance.unwrap_or(f64::INFINITY);
+        Ok(Search { sign, max_distance, faces })
+    }
+}
+
+/// Zero stands for the exact sum.
+fn winding_tolerance(tolerance: Option<f64>) -> Result<f64, Error> {
+    check_not_negative("tolerance", tolerance).map(|()| tolerance.unwrap_or(0.0))
+}
+
+fn ray_count(origins: usize, directions: usize) -> Result<usize, Error> {
+    match (origins, directions) {
+        (1, count) | (count, 1) => Ok(count),
+        _ if origins == directions => Ok(origins),
+        _ => Err(Error::Argument(format!(
+            "origins and directions must be as many, or one of them single, not {origins} and {directions}"
+        ))),
+    }
+}
+
+fn within_memory(points: Points<'_>, bytes_a_row: usize) -> Result<Points<'_>, Error> {
+    let rows = points.len();
+    let what = format_args!("the results of {rows} queries");
+    memory::admit(rows as u128 * bytes_a_row as u128, what, "ask in parts").map(|()| points)
+}
+
+impl std::fmt::Debug for MeshIndex {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let mut fields = formatter.debug_struct("MeshIndex");
+        fields
+            .field("device", &self.device())
+            .field("triangles", &self.surface.triangles.len())
+            .finish()
+    }
+}

@@ -1,0 +1,13 @@
+//! The two indexes, with their queries, options and results.
+
+pub mod area;
+pub mod cloud;
+pub mod mesh;
+mod options;
+mod reference;
+
+pub use cloud::{CloudIndex, Nearest, Queries, Within};
+pub use mesh::{Closest, Feature, InsertOptions, Insertion, MeshIndex, RayHits, insert_points};
+pub use nearfield_core::mesh::surface::MeshDescription;
+pub use options::{CloudDistanceOptions, DistanceOptions, NormalOptions, Orientation, Sign};
+pub use reference::Reference;

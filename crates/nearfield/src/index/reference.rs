@@ -1,0 +1,126 @@
+//! What a cloud is held against.
+
+use nearfield_core::geometry::{Bounds, Vec3};
+
+use super::{
+    CloudDistanceOptions, CloudIndex, DistanceOptions, MeshIndex, NormalOptions, Queries, Sign,
+    area,
+};
+use crate::base::sample::Picks;
+use crate::base::{Error, Points};
+use crate::device::pairing::Pairing;
+use crate::device::{Device, IndexOptions};
+use crate::pipeline::mismatch::{self, Frame};
+
+/// A mesh or a cloud. A borrowed index converts into it.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Reference<'a> {
+    /// A mesh.
+    Mesh(&'a MeshIndex),
+    /// A cloud.
+    Cloud(&'a CloudIndex),
+}
+
+impl<'a> From<&'a MeshIndex> for Reference<'a> {
+    fn from(mesh: &'a MeshIndex) -> Self {
+        Self::Mesh(mesh)
+    }
+}
+
+impl<'a> From<&'a CloudIndex> for Reference<'a> {
+    fn from(cloud: &'a CloudIndex) -> Self {
+        Self::Cloud(cloud)
+    }
+}
+
+impl Reference<'_> {
+    /// The device that answered the latest query.
+    pub(crate) fn device(self) -> Device {
+        match self {
+            Self::Mesh(mesh) => mesh.device(),
+            Self::Cloud(cloud) => cloud.device(),
+        }
+    }
+
+    /// Those that its index was built with.
+    pub(crate) fn options(self) -> IndexOptions {
+        match self {
+            Self::Mesh(mesh) => mesh.options(),
+            Self::Cloud(cloud) => cloud.options(),
+        }
+    }
+
+    /// The unsigned distances; NaN beyond `max_distance`.
+    pub(crate) fn distances(
+        self,
+        points: Points<'_>,
+        max_distance: Option<f64>,
+    ) -> Result<Vec<f64>, Error> {
+        match self {
+            Self::Mesh(mesh) => {
+                mesh.distance(points, DistanceOptions { sign: Sign::None, max_distance })
+            }
+            Self::Cloud(cloud) => {
+                cloud.distance(points, CloudDistanceOptions { max_distance, plane: None })
+            }
+        }
+    }
+
+    /// Refuses a cloud that has nothing to measure to.
+    pub(crate) fn check(self, role: &str) -> Result<Self, Error> {
+        match self {
+            Self::Cloud(cloud) if cloud.finite() == 0 => {
+                Err(Error::Unfit(format!("{role} has no finite point")))
+            }
+            _ => Ok(self),
+        }
+    }
+
+    pub(crate) fn bounds(self) -> Result<Bounds, Error> {
+        Ok(match self {
+            Self::Mesh(mesh) => mesh.surface().bounds,
+            Self::Cloud(cloud) => cloud.bounds()?,
+        })
+    }
+
+    /// Warns if points in the box `other` seem to have another unit. `names` are theirs and its own,
+    /// and `typical` is their distance from it.
+    pub(crate) fn unit_warning(
+        self,
+        other: Bounds,
+        names: [&str; 2],
+        typical: f64,
+    ) -> Result<Option<String>, Error> {
+        let own = Frame { path: names[1].into(), crs: None, bounds: self.bounds()? };
+        Ok(mismatch::of_units(names[0].as_ref(), other, &own, typical))
+    }
+
+    /// Up to `count` points on it, in random order.
+    pub(crate) fn sample(self, count: usize) -> Result<Vec<Vec3>, Error> {
+        let mut picks = Picks::new(count);
+        match self {
+            Self::Mesh(mesh) => picks.add(area::spread(mesh.surface(), count)?),
+            Self::Cloud(cloud) => picks.add(cloud.points()?.iter().copied()),
+        }
+        Ok(picks.into_points())
+    }
+
+    /// Runs `work`, which pairs about `count` points in all, on the better device.
+    pub(crate) fn with_pairing<R>(
+        self,
+        count: usize,
+        work: impl FnMut(&Pairing<'_>) -> Result<R, Error>,
+    ) -> Result<R, Error> {
+        match self {
+            Self::Mesh(mesh) => mesh.with_pairing(count, work),
+            Self::Cloud(cloud) => {
+                let normals = cloud.normals(Queries::OWN, NormalOptions::default())?;
+                if normals.iter().all(|normal| normal[0].is_nan()) {
+                    return Err(Error::Unfit("the reference's points form no surface".into()));
+                }
+                cloud.with_pairing(bytemuck::cast_slice(&normals), count, work)
+            }
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! What it takes to draw a cloud as the surface that it samples: a size, and a normal a point.
+
+use std::f64::consts::PI;
+use std::sync::{Arc, OnceLock};
+
+use nearfield_core::cloud::MOST_POINTS;
+use nearfield_core::geometry::Vec3;
+use nearfield_core::picture::View;
+use nearfield_core::picture::splat::{BallSize, splat};
+use nearfield_core::runtime::threads::Threads;
+use nearfield_cuda::CudaBalls;
+
+use super::RenderOptions;
+use crate::base::{Error, Points};
+use crate::device::{Device, IndexOptions, not_on_vulkan};
+use crate::index::{CloudIndex, NormalOptions};
+
+/// A larger cloud is thinned to about this many points, which is as fine as a picture is.
+const SAMPLE: usize = 1 << 20;
+/// About this many points measure the density.
+const PROBES: usize = 10_000;
+const NEIGHBORS: usize = 8;
+/// In spacings. Half a diagonal closes a square grid, and scans are less even.
+const RADIUS: f64 = 0.8;
+/// How much of a ball's own roundness shows beside the normal of its surface.
+const ROUNDNESS: f64 = 0.35;
+
+pub struct Balls {
+    pub points: Arc<Vec<[f64; 3]>>,
+    /// For the cloud's median density. It is infinite if no points are apart.
+    pub radius: f64,
+    /// Of length 127, or zero where the neighbours determine no plane.
+    normals: Vec<[i8; 3]>,
+    on_card: OnceLock<CudaBalls>,
+}
+
+impl Balls {
+    pub fn new(points: Arc<Vec<[f64; 3]>>, options: IndexOptions) -> Result<Self, Error> {
+        let len = points.len();
+        if len > MOST_POINTS {
+            return Err(Error::Argument(format!(
+                "points must be at most {MOST_POINTS}, not {len}"
+            )));
+        }
+        let usable = || points.iter().copied().filter(|&point| Vec3::from(point).is_usable());
+        let share = (SAMPLE as f64 / usable().count() as f64).min(1.0);
+        let kept = usable().zip(0..).filter(|&(_, index)| is_kept(index, share));
+        let sample: Vec<_> = kept.map(|(point, _)| point).collect();
+        if sample.is_empty() {
+            return Err(Error::Argument("the cloud has no finite point to draw".into()));
+        }
+        let device = if options.device == Device::Brute { Device::Cpu } else { options.device };
+        let index = CloudIndex::with_options(&sample, options.device(device))?;
+
+        let mut normals = Vec::with_capacity(len);
+        for part in points.chunks(SAMPLE) {
+            let found = index.normals(part, NormalOptions::default())?;
+            // NaN casts to zero.
+            normals.extend(found.iter().map(|normal| normal.map(|x| (127.0 * x).round() as i8)));
+        }
+        let radius = RADIUS * spacing(&index, &sample)? * share.sqrt();
+        Ok(Self { points, radius, normals, on_card: OnceLock::new() })
+    }
+
+    /// The key of the ball in front at each pixel, and the device that found them. `auto` stays on
+    /// the CPU, where drawing a point costs about as much as copying it to a card.
+    pub fn nearest(
+        &self,
+        size: BallSize,
+        view: &View,
+        options: &RenderOptions,
+    ) -> Result<(Vec<u64>, Device), Error> {
+        let (device, threads) =
+            (options.index_options.device, Threads(options.index_options.threads));
+        if device == Device::Vulkan {
+            return Err(not_on_vulkan("a picture of a cloud"));
+        }
+        if device != Device::Cuda {
+            return Ok((threads.run(|| splat(view, size, &self.points))?, Device::Cpu));
+        }
+        let on_card = match self.on_card.get() {
+            Some(on_card) => on_card,
+            None => {
+                let on_card = CudaBalls::new(&self.points, threads)?;
+                self.on_card.get_or_init(|| on_card)
+            }
+        };
+        Ok((on_card.splat(view, size)?, Device::Cuda))
+    }
+
+    /// The normal that lights a point's ball, where its `own` meets a ray along `sight`.
+    pub fn normal(&self, index: u32, own: Vec3, sight: Vec3) -> Vec3 {
+        let surface = Vec3::from(self.normals[index as usize].map(f64::from)) / 127.0;
+        let surface = if surface.dot(sight) > 0.0 { -surface } else { surface };
+        (surface + own * ROUNDNESS).unit_or_zero()
+    }
+}
+
+/// Chooses by a hash, as a stride would keep step with the lines of a scan.
+fn is_kept(index: u64, share: f64) -> bool {
+    scrambled(index) <= (share * u64::MAX as f64) as u64
+}
+
+/// A hash that is the same everywhere, and differs for every index.
+#[inline]
+pub fn scrambled(index: u64) -> u64 {
+    const GOLDEN: u64 = 0x9E37_79B9_7F4A_7C15;
+    let mixed = index.wrapping_mul(GOLDEN);
+    (mixed ^ mixed >> 32).wrapping_mul(GOLDEN)
+}
+
+/// The step of a square grid with the median density of these points.
+fn spacing(index: &CloudIndex, points: &[[f64; 3]]) -> Result<f64, Error> {
+    let (probes, k) = (Points::from(points).sample(PROBES), NEIGHBORS.min(points.len() - 1));
+    // Each probe finds itself first.
+    let nearest = index.nearest(Vec3::as_rows(&probes), k + 1, None)?;
+    let mut reaches: Vec<_> =
+        nearest.distance.chunks(k + 1).map(|row| row[k]).filter(|&reach| reach > 0.0).collect();
+    if reaches.is_empty() {
+        return Ok(f64::INFINITY);
+    }
+    let middle = reaches.len() / 2;
+    Ok(*reaches.select_nth_unstable_by(middle, f64::total_cmp).1 * (PI / k as f64).sqrt())
+}

@@ -1,0 +1,211 @@
+//! Makes layers of what files hold.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use nearfield_render::Rgb;
+
+use super::paint::Table;
+use super::shape::Shape;
+use super::{Layer, Scene};
+use crate::base::Error;
+use crate::device::IndexOptions;
+use crate::files::{Attribute, Cloud, Geometry, Mesh, ScalarType, TextOptions};
+use crate::index::MeshIndex;
+
+const AXES: [&str; 3] = ["x", "y", "z"];
+/// The colours of plain layers, where their own is taken.
+const PALETTE: [Rgb; 5] =
+    [[236, 154, 74], [112, 182, 122], [208, 108, 116], [156, 132, 204], [88, 184, 188]];
+
+/// What gives a model its colours.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ColorBy {
+    /// Its own red, green and blue if it has them, and otherwise one colour.
+    #[default]
+    Auto,
+    /// One colour.
+    Plain,
+    /// `x`, `y`, `z` or an attribute. Case and `_` need not match, and a part of a name will do if
+    /// only one has it: `distance` finds `scalar_C2M_signed_distances`.
+    Values(String),
+}
+
+/// A mesh or a cloud with its attributes, prepared once to be coloured in any number of ways. A
+/// clone shares the arrays.
+#[derive(Clone)]
+pub struct Model {
+    path: Option<PathBuf>,
+    plain: Layer,
+    points: Arc<Vec<[f64; 3]>>,
+    faces: Option<Arc<Vec<[u32; 3]>>>,
+    attributes: Arc<Vec<Attribute>>,
+    warnings: Vec<String>,
+}
+
+impl Model {
+    /// Reads a mesh if the file has faces, and otherwise a cloud.
+    pub fn open(
+        path: impl AsRef<Path>,
+        text: &TextOptions,
+        options: IndexOptions,
+    ) -> Result<Self, Error> {
+        let path = path.as_ref();
+        let model = Self::new(crate::read_with(path, text)?, options);
+        Ok(Self { path: Some(path.into()), ..model.map_err(|error| blame(error, path))? })
+    }
+
+    /// Prepares a mesh or a cloud that is in memory.
+    pub fn new(geometry: impl Into<Geometry>, options: IndexOptions) -> Result<Self, Error> {
+        let (points, faces, attributes, warnings) = match geometry.into() {
+            Geometry::Cloud(Cloud { points, attributes, warnings, .. }) => {
+                (Arc::new(points), None, attributes, warnings)
+            }
+            Geometry::Mesh(Mesh { vertices, faces, attributes, warnings, .. }) => {
+                (Arc::new(vertices), Some(Arc::new(faces)), attributes, warnings)
+            }
+        };
+        let plain = match &faces {
+            Some(faces) => Layer::mesh(MeshIndex::with_options(points.as_slice(), faces, options)?),
+            None => Layer::cloud_with(points.clone(), options)?,
+        };
+        Ok(Self { path: None, plain, points, faces, attributes: Arc::new(attributes), warnings })
+    }
+
+    /// The points of a cloud, or the vertices of a mesh.
+    pub fn points(&self) -> &[[f64; 3]] {
+        &self.points
+    }
+
+    /// The corners of a mesh's triangles, as indices into its points.
+    pub fn faces(&self) -> Option<&Arc<Vec<[u32; 3]>>> {
+        self.faces.as_ref()
+    }
+
+    /// The attributes of its points.
+    pub fn attributes(&self) -> &[Attribute] {
+        &self.attributes
+    }
+
+    /// The index of a mesh.
+    pub fn mesh(&self) -> Option<&Arc<MeshIndex>> {
+        if let Shape::Mesh(mesh) = &self.plain.shape { Some(mesh) } else { None }
+    }
+
+    /// What the reader had to guess or to leave out.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    /// What [`ColorBy::Values`] can name.
+    pub fn value_names(&self) -> impl Iterator<Item = &str> {
+        AXES.into_iter().chain(self.numeric().map(|attribute| attribute.name.as_str()))
+    }
+
+    /// The model in these colours.
+    pub fn layer(&self, color_by: &ColorBy) -> Result<Layer, Error> {
+        self.colored(color_by).and_then(|colored| match (colored, color_by) {
+            (None, ColorBy::Values(name)) => Err(unknown(name, std::slice::from_ref(self))),
+            (colored, _) => Ok(colored.unwrap_or_else(|| self.plain.clone())),
+        })
+    }
+
+    /// `None` if it does not have what `color_by` asks for.
+    fn colored(&self, color_by: &ColorBy) -> Result<Option<Layer>, Error> {
+        let (plain, faces) = (self.plain.clone(), self.faces.clone());
+        let layer = match color_by {
+            ColorBy::Plain => None,
+            ColorBy::Auto => {
+                let columns = self.attributes.iter().map(|found| (&*found.name, &found.values));
+                let colors = nearfield_io::colours_of(columns);
+                colors.map(|colors| plain.with_colors(Table { entries: colors.into(), faces }))
+            }
+            ColorBy::Values(name) => self.values(name).map(|(title, values)| {
+                plain.with_values(title, Table { entries: values.into(), faces })
+            }),
+        };
+        layer.transpose().map_err(|error| match &self.path {
+            Some(path) => blame(error, path),
+            None => error,
+        })
+    }
+
+    /// The values that a name stands for, and their title.
+    fn values(&self, name: &str) -> Option<(String, Vec<f64>)> {
+        let key = |name: &str| nearfield_io::Attribute::new(name, ScalarType::F64).key();
+        let only = |fits: &dyn Fn(&str) -> bool| {
+            let mut fitting = self.value_names().enumerate().filter(|(_, own)| fits(own));
+            fitting.next().filter(|_| fitting.next().is_none()).map(|(place, _)| place)
+        };
+        let place = only(&|own| own == name)
+            .or_else(|| only(&|own| key(own) == key(name)))
+            .or_else(|| only(&|own| key(own).contains(&key(name))))?;
+        if let Some(&axis) = AXES.get(place) {
+            return Some((axis.into(), self.points.iter().map(|point| point[place]).collect()));
+        }
+        let Attribute { name, values } = self.numeric().nth(place - AXES.len())?;
+        let numbers = (0..values.len()).filter_map(|row| values.number(row)).collect();
+        Some((name.strip_prefix("scalar_").unwrap_or(name).replace('_', " "), numbers))
+    }
+
+    fn numeric(&self) -> impl Iterator<Item = &Attribute> {
+        self.attributes.iter().filter(|attribute| attribute.values.kind() != ScalarType::Text)
+    }
+}
+
+impl Scene {
+    /// A layer for each model. Those that lack what `color_by` asks for get a plain colour each, but
+    /// at least one must have the values that it names.
+    pub fn from_models(models: &[Model], color_by: &ColorBy) -> Result<Self, Error> {
+        Self::coloring(models, color_by, true)
+    }
+
+    pub(crate) fn coloring(
+        models: &[Model],
+        color_by: &ColorBy,
+        must_find: bool,
+    ) -> Result<Self, Error> {
+        let colored: Vec<_> =
+            models.iter().map(|model| model.colored(color_by)).collect::<Result<_, _>>()?;
+        if let ColorBy::Values(name) = color_by
+            && must_find
+            && colored.iter().all(Option::is_none)
+        {
+            return Err(unknown(name, models));
+        }
+        let (mut kinds_seen, mut next_color) = ([false; 2], 0);
+        let mut plain = |model: &Model| {
+            if !std::mem::replace(&mut kinds_seen[usize::from(model.faces.is_some())], true) {
+                return model.plain.clone();
+            }
+            next_color += 1;
+            model.plain.clone().color(PALETTE[(next_color - 1) % PALETTE.len()])
+        };
+        let pairs = colored.into_iter().zip(models);
+        Ok(Self::new(pairs.map(|(layer, model)| layer.unwrap_or_else(|| plain(model)))))
+    }
+}
+
+fn unknown(name: &str, models: &[Model]) -> Error {
+    let mut names = Vec::new();
+    for own in AXES.into_iter().chain(models.iter().flat_map(Model::value_names)) {
+        if !names.contains(&own) {
+            names.push(own);
+        }
+    }
+    let names = names.join(", ");
+    Error::Argument(format!("there are no numbers named {name:?} to colour by, only {names}"))
+}
+
+/// Names the file whose content is at fault.
+fn blame(error: Error, path: &Path) -> Error {
+    if let Error::Argument(cause) = error { Error::input(path, cause) } else { error.in_file(path) }
+}
+
+impl std::fmt::Debug for Model {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let mut fields = formatter.debug_struct("Model");
+        fields.field("path", &self.path).field("points", &self.points.len()).finish()
+    }
+}

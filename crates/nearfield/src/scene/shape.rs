@@ -1,0 +1,178 @@
+//! The geometry of a layer, and what the rays of a view meet of it.
+
+use std::sync::Arc;
+
+use nearfield_core::geometry::Vec3;
+use nearfield_core::mesh::surface::Surface;
+use nearfield_core::picture::View;
+use nearfield_core::picture::splat::{self, Ball, BallSize};
+use nearfield_core::runtime::threads::Threads;
+use rayon::prelude::*;
+
+use super::balls::Balls;
+use super::solid::Solid;
+use super::{Element, RenderOptions};
+use crate::base::Error;
+use crate::device::Device;
+use crate::index::MeshIndex;
+
+/// The least radius in pixels at which a ball covers the middle of one, wherever it lies.
+const LEAST_RADIUS: f64 = 0.75;
+/// The largest radius that the spacing of a cloud can ask for, as a share of the picture's height.
+const MOST_RADIUS: f64 = 0.012;
+/// The cosine of 25 degrees. A corner whose normal is farther from its face's lies on a crease.
+const CREASE: f64 = 0.906;
+/// A face with an edge beyond this share of the mesh's diagonal is meant to be flat.
+const LONG_EDGE: f64 = 0.05;
+/// The rays that keep a card busy.
+const FILLS_A_CARD: usize = 1 << 21;
+
+#[derive(Clone)]
+pub enum Shape {
+    Mesh(Arc<MeshIndex>),
+    Cloud(Arc<Balls>),
+    Field(Solid),
+}
+
+/// The first thing that a ray meets.
+#[derive(Clone, Copy)]
+pub struct Hit {
+    /// Along the view's `forward`.
+    pub depth: f64,
+    /// A unit vector to either side, or zero.
+    pub normal: Vec3,
+    /// The face or the point.
+    pub index: u32,
+    /// The weights of a face's corners. On a field, the first is the value that colours it.
+    pub weights: [f64; 3],
+}
+
+/// Works out the hit of a pixel of a view, counted row by row. An array of them would take longer
+/// to fill than a card takes to trace them.
+pub type Hits<'a> = Box<dyn Fn(usize) -> Option<Hit> + Sync + 'a>;
+
+/// What the rays meet, and the device that found it.
+pub type Traced<'a> = Result<(Hits<'a>, Device), Error>;
+
+impl Shape {
+    /// The view has `options.antialias` rays along each side of a pixel.
+    pub fn trace<'a>(&'a self, view: &'a View, options: &RenderOptions) -> Traced<'a> {
+        match self {
+            Self::Mesh(mesh) => trace_mesh(mesh, view, Threads(options.index_options.threads)),
+            Self::Cloud(balls) => trace_cloud(balls, view, options),
+            Self::Field(solid) => solid.trace(view),
+        }
+    }
+
+    /// Points that a picture must show for it to show the whole shape.
+    pub fn outline(&self) -> Box<dyn Iterator<Item = Vec3> + '_> {
+        match self {
+            Self::Mesh(mesh) => {
+                Box::new(mesh.surface().triangles.iter().flat_map(|face| face.corners))
+            }
+            Self::Cloud(balls) => Box::new(
+                balls.points.iter().map(|&point| Vec3::from(point)).filter(|at| at.is_usable()),
+            ),
+            Self::Field(solid) => Box::new(solid.outline.iter().copied()),
+        }
+    }
+
+    /// The number of faces or points.
+    pub fn elements(&self) -> usize {
+        match self {
+            Self::Mesh(mesh) => mesh.surface().triangles.len(),
+            Self::Cloud(balls) => balls.points.len(),
+            Self::Field(_) => 0,
+        }
+    }
+
+    /// The work that each call of `trace` repeats however few its rays are, counted in rays.
+    pub fn overhead(&self) -> usize {
+        match self {
+            Self::Mesh(mesh) if matches!(mesh.device(), Device::Cuda | Device::Vulkan) => {
+                FILLS_A_CARD
+            }
+            Self::Field(solid) if solid.sampler.device() == Device::Cuda => FILLS_A_CARD,
+            Self::Mesh(_) | Self::Field(_) => 0,
+            Self::Cloud(balls) => balls.points.len() / 4,
+        }
+    }
+
+    /// The rough cost of a ray, where one through a distance field costs 1.
+    pub fn cost(&self) -> f64 {
+        if let Self::Field(solid) = self { solid.sampler.field().recipe().cost() } else { 1.0 }
+    }
+
+    /// What a hit `on_ray` lies on, and where that is.
+    pub fn locate(&self, hit: &Hit, on_ray: Vec3) -> (Element, [f64; 3]) {
+        let index = hit.index as usize;
+        match self {
+            Self::Mesh(_) => (Element::Face(index), on_ray.to_array()),
+            Self::Cloud(balls) => (Element::Point(index), balls.points[index]),
+            Self::Field(_) => (Element::Field, on_ray.to_array()),
+        }
+    }
+}
+
+/// The column and the row of a pixel.
+fn place(view: &View, pixel: usize) -> (u32, u32) {
+    ((pixel % view.width as usize) as u32, (pixel / view.width as usize) as u32)
+}
+
+/// The origin of a pixel's ray, and its step for one unit of depth.
+pub fn ray(view: &View, pixel: usize) -> (Vec3, Vec3) {
+    let (column, row) = place(view, pixel);
+    view.ray(column.into(), row.into())
+}
+
+fn trace_mesh<'a>(mesh: &'a MeshIndex, view: &View, threads: Threads) -> Traced<'a> {
+    let pixels = (0..view.pixels()).into_par_iter();
+    let (origins, steps): (Vec<_>, Vec<_>) =
+        threads.run(|| pixels.map(|pixel| ray(view, pixel)).unzip())?;
+    let found = mesh.raycast(Vec3::as_rows(&origins), Vec3::as_rows(&steps))?;
+    let hit = move |pixel: usize| {
+        let (index, weights) = (u32::try_from(found.face[pixel]).ok()?, found.barycentric[pixel]);
+        let depth = found.distance[pixel] / steps[pixel].length();
+        Some(Hit { depth, normal: smooth_normal(mesh.surface(), index, weights), index, weights })
+    };
+    Ok((Box::new(hit), mesh.device()))
+}
+
+/// Blends the normals of a face's corners, but keeps creases sharp and large faces flat.
+fn smooth_normal(surface: &Surface, face: u32, weights: [f64; 3]) -> Vec3 {
+    let (triangles, normals) = (&surface.triangles, surface.normals());
+    let ([a, b, c], long) = (triangles[face as usize].corners, LONG_EDGE * surface.diagonal);
+    let own = normals.of_face(triangles, face);
+    if [b - a, c - b, a - c].iter().any(|edge| edge.length_sq() > long * long) {
+        return own;
+    }
+    let part = |corner: usize| {
+        let normal = normals.of_feature(triangles, face, corner as u32);
+        (if normal.dot(own) > CREASE { normal } else { own }) * weights[corner]
+    };
+    (part(0) + part(1) + part(2)).unit_or_zero()
+}
+
+fn trace_cloud<'a>(balls: &'a Balls, view: &'a View, options: &RenderOptions) -> Traced<'a> {
+    let (points, size) = (balls.points.as_slice(), ball_size(balls.radius, options));
+    let (keys, device) = balls.nearest(size, view, options)?;
+    let hit = move |pixel: usize| {
+        let (index, (column, row)) = (splat::index_of(keys[pixel])?, place(view, pixel));
+        let ball = Ball::new(view, size, points[index as usize].into())?;
+        let (depth, way) = ball.front(view, column, row)?;
+        let own = (view.right * way.x + view.down * way.y + view.forward * way.z).unit_or_zero();
+        let normal = balls.normal(index, own, ray(view, pixel).1);
+        Some(Hit { depth, normal, index, weights: [0.0; 3] })
+    };
+    Ok((Box::new(hit), device))
+}
+
+fn ball_size(radius: f64, options: &RenderOptions) -> BallSize {
+    let in_rays = |pixels: f64| (pixels * f64::from(options.antialias)).max(LEAST_RADIUS);
+    let [least_pixels, most_pixels] = match options.point_size {
+        Some(diameter) => [0.5 * diameter; 2],
+        None => [LEAST_RADIUS, MOST_RADIUS * f64::from(options.height)],
+    }
+    .map(in_rays);
+    BallSize { radius, least_pixels, most_pixels }
+}

@@ -1,0 +1,130 @@
+//! From starts to the final pose: all starts are tried on a few points, and the best goes on with
+//! more and more of them.
+
+use nearfield_core::geometry::{Motion, Vec3};
+use nearfield_core::runtime::threads::Threads;
+
+use super::equations::Equations;
+use super::freedom::{self, FreeMotion};
+use super::icp::{self, Opening, Outcome, Scale, weight_limits};
+use super::sample::Centred;
+use super::search::{self, SEARCH_POINTS};
+use crate::base::Error;
+use crate::base::progress::Pace;
+use crate::device::pairing::Pairing;
+use crate::index::Reference;
+
+/// The points of a trial, and its most steps.
+const TRIAL_POINTS: usize = 2048;
+const TRIAL_STEPS: usize = 60;
+const CANDIDATE_STEPS: usize = 25;
+/// The points of the stage before the last.
+const MIDDLE_POINTS: usize = 1 << 14;
+/// The points that try the free motions.
+const FREEDOM_POINTS: usize = 1 << 13;
+/// A later start must fit this share more, so that a symmetric part stays as it lies.
+const BETTER: f64 = 0.015;
+
+pub struct Stages<'a> {
+    pub pairing: &'a Pairing<'a>,
+    pub reference: Reference<'a>,
+    pub cloud: &'a Centred,
+    pub scale: Scale,
+    pub most_steps: usize,
+}
+
+pub struct Fitted {
+    pub outcome: Outcome,
+    /// The distances of the points that lie on the reference.
+    pub distances: Vec<f64>,
+    pub free: Vec<FreeMotion>,
+    /// Whether the search has found another pose that fits as well.
+    pub is_ambiguous: bool,
+    /// The size of the cloud, were it evenly dense.
+    pub extent: f64,
+}
+
+impl Stages<'_> {
+    /// `None` if the cloud finds too few pairs.
+    pub fn run(&self, searches: bool, pace: &mut Pace<'_>) -> Result<Option<Fitted>, Error> {
+        let spread =
+            Threads(self.reference.options().threads).run(|| self.cloud.spread(TRIAL_POINTS))?;
+        let Some((mut pose, is_ambiguous)) = self.best_start(&spread, searches, pace)? else {
+            return Ok(None);
+        };
+        let len = self.cloud.points.len();
+        if len > 2 * MIDDLE_POINTS {
+            let points = self.some(MIDDLE_POINTS)?;
+            let fit = &mut *self.pairing.fit(&points)?;
+            let outcome =
+                icp::run(fit, pose, Opening::Noise(2.0), self.scale, self.most_steps, pace)?;
+            pose = outcome.map_or(pose, |outcome| outcome.pose);
+        }
+        let points = self.some(len)?;
+        let fit = &mut *self.pairing.fit(&points)?;
+        let last = icp::run(fit, pose, Opening::Noise(1.0), self.scale, self.most_steps, pace)?;
+        let Some(outcome) = last else { return Ok(None) };
+
+        let pairs = fit.pairs()?;
+        let distances =
+            pairs.iter().map(|pair| pair.distance).filter(|&d| d <= outcome.noise[1]).collect();
+        let limits = weight_limits(outcome.noise);
+        let held = points.iter().zip(&pairs).filter(|(_, pair)| pair.weight(limits) > 0.0);
+        let every = (outcome.equations.weight as usize).div_ceil(FREEDOM_POINTS).max(1);
+        let held: Vec<Vec3> = held.step_by(every).map(|(&point, _)| point).collect();
+        let free =
+            freedom::find(&mut *self.pairing.fit(&held)?, &held, outcome.pose, self.scale.size)?;
+        let extent = Centred::new(spread).size.max(self.scale.size);
+        Ok(Some(Fitted { outcome, distances, free, is_ambiguous, extent }))
+    }
+
+    fn some(&self, count: usize) -> Result<Vec<Vec3>, Error> {
+        Ok(Threads(self.reference.options().threads).run(|| self.cloud.some(count))?)
+    }
+
+    /// The pose that fits best, and whether it has a rival.
+    fn best_start(
+        &self,
+        points: &[Vec3],
+        searches: bool,
+        pace: &mut Pace<'_>,
+    ) -> Result<Option<(Motion, bool)>, Error> {
+        let (fit, size) = (&mut *self.pairing.fit(points)?, self.scale.size);
+        let mut trial = |pose, opening, steps: usize| {
+            icp::run(fit, pose, opening, self.scale, steps.min(self.most_steps), pace)
+        };
+        // A wide opening reaches farther, but lets points with no counterpart pull a good start away.
+        let (here, mut tried) = (Motion::shifting(self.cloud.centre), Vec::new());
+        for opening in [Opening::Noise(1.0), Opening::Wide] {
+            tried.extend(trial(here, opening, TRIAL_STEPS)?);
+        }
+        if searches {
+            let reference = Centred::new(self.reference.sample(SEARCH_POINTS)?);
+            let few = self.cloud.points.iter().copied().take(SEARCH_POINTS).collect();
+            let few = Centred { points: few, ..*self.cloud };
+            let (poses, cell) = search::candidates(&few, &reference, self.reference.options())?;
+            tried.extend(trial(Motion::shifting(reference.centre), Opening::Wide, TRIAL_STEPS)?);
+            for pose in poses {
+                tried.extend(trial(pose, Opening::Within(1.5 * cell), CANDIDATE_STEPS)?);
+            }
+        }
+
+        // All are judged by the noise of the closest fit.
+        let closest =
+            [0, 1].map(|i| tried.iter().map(|one| one.noise[i]).fold(f64::INFINITY, f64::min));
+        let limits = weight_limits(closest.map(|noise| noise.max(2e-3 * size)));
+        let mut scored = Vec::new();
+        for Outcome { pose, .. } in tried {
+            fit.pair(pose, self.scale.max_distance)?;
+            scored.push((
+                pose,
+                Equations::new(&fit.products(limits)?).map_or(0.0, |sums| sums.weight),
+            ));
+        }
+        let enough = scored.iter().map(|one| one.1).fold(0.0, f64::max) * (1.0 - BETTER);
+        let mut good = scored.into_iter().filter(|one| one.1 >= enough).map(|one| one.0);
+        Ok(good
+            .next()
+            .map(|best| (best, good.any(|other| search::gap(&best, &other, size) > 0.1 * size))))
+    }
+}

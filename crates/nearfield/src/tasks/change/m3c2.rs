@@ -1,0 +1,209 @@
+//! M3C2 (Lague, Brodu and Leroux, 2013) on a stream of core points.
+
+use nearfield_core::cloud::probe::{CYLINDER_SUMS, Probe};
+use nearfield_core::geometry::{Spread, Vec3};
+use nearfield_core::runtime::threads::Threads;
+use rayon::prelude::*;
+
+use super::{ChangeOptions, ChangeReport, page, sizes};
+use crate::base::{Error, Points};
+use crate::device::Device;
+use crate::index::{CloudIndex, Orientation, Reference};
+use crate::report::{HtmlReport, Survey, Worst, numbers};
+use crate::statistics::Statistics;
+
+/// The normal distribution's two-sided bound at 95%.
+const CONFIDENCE: f64 = 1.96;
+/// The rows that are worth a task.
+const TASK: usize = 1024;
+/// Noise may turn a normal to the other side if its cosine with the axis is less than this.
+const SIDEWAYS: f64 = 0.05;
+
+/// All that is known at one core point. Pairs are for the epoch before, and after.
+#[derive(Clone, Copy)]
+pub struct Measured {
+    pub normal: [f64; 3],
+    pub distance: f64,
+    pub level_of_detection: f64,
+    pub spread: [f64; 2],
+    pub count: [u64; 2],
+}
+
+impl Measured {
+    fn new(
+        normal: [f64; 3],
+        sums: [[f64; CYLINDER_SUMS]; 2],
+        scale: f64,
+        registration_error: f64,
+    ) -> Self {
+        let [before, after] = sums.map(|[count, sum, squares]| {
+            let variance = (squares - sum * sum / count).max(0.0) / (count - 1.0);
+            (sum / count, if count >= 2.0 { variance } else { f64::NAN }, count)
+        });
+        let error = (before.1 / before.2 + after.1 / after.2).sqrt() / scale;
+        // The sign of a NaN from arithmetic varies with the processor.
+        let plain = |value: f64| if value.is_nan() { f64::NAN } else { value };
+        Self {
+            normal,
+            distance: plain((after.0 - before.0) / scale),
+            level_of_detection: plain(CONFIDENCE * (error + registration_error)),
+            spread: [before, after].map(|epoch| plain(epoch.1.sqrt() / scale)),
+            count: [before, after].map(|epoch| epoch.2 as u64),
+        }
+    }
+
+    pub fn is_significant(&self) -> bool {
+        self.distance.abs() > self.level_of_detection
+    }
+}
+
+pub struct Changes<'a> {
+    epochs: [&'a CloudIndex; 2],
+    options: &'a ChangeOptions,
+    summary: ChangeReport,
+    survey: Option<Survey>,
+    /// The measured core points whose normal is nearly square to the axis.
+    sideways: u64,
+}
+
+impl<'a> Changes<'a> {
+    pub fn new(epochs: [&'a CloudIndex; 2], options: &'a ChangeOptions) -> Result<Self, Error> {
+        Reference::Cloud(epochs[0]).check("the epoch before")?;
+        Reference::Cloud(epochs[1]).check("the epoch after")?;
+        let (normal_radius, cylinder_radius, max_distance) = sizes::choose(epochs, options)?;
+        let summary = ChangeReport {
+            statistics: Statistics::default(),
+            level_of_detection: Statistics::default(),
+            significant: 0,
+            skipped: 0,
+            degenerate: 0,
+            beyond: 0,
+            normal_radius,
+            cylinder_radius,
+            max_distance,
+            device: Device::Cpu,
+            warnings: Vec::new(),
+        };
+        Ok(Self {
+            epochs,
+            options,
+            summary,
+            sideways: 0,
+            survey: options.report.then(|| Survey::new(Worst::Farthest)),
+        })
+    }
+
+    pub fn device(&self) -> Device {
+        self.epochs[0].device()
+    }
+
+    /// Of the changes so far.
+    pub fn rms(&self) -> f64 {
+        self.summary.statistics.rms()
+    }
+
+    /// Measures the next core points.
+    pub fn measure(&mut self, core: Points<'_>) -> Result<Vec<Measured>, Error> {
+        let (normals, on) = (self.normals(core)?, self.epochs[0].options());
+        let probe = Probe::cylinder(self.summary.cylinder_radius, self.summary.max_distance);
+        let [before, after] =
+            self.epochs.map(|epoch| epoch.backend().cylinder_sums(core, (&normals).into(), probe));
+        let rows = (normals, before?, after?).into_par_iter().with_min_len(TASK);
+        let error = self.options.registration_error;
+        let rows = rows.map(|(normal, before, after)| {
+            Measured::new(normal, [before, after], probe.scale, error)
+        });
+        let rows: Vec<Measured> = Threads(on.threads).run(|| rows.collect())?;
+
+        let summary = &mut self.summary;
+        for (row, found) in rows.iter().enumerate() {
+            match found.distance.is_nan() {
+                false => summary.significant += u64::from(found.is_significant()),
+                true if !core.at(row).is_usable() => summary.skipped += 1,
+                true if found.normal[0].is_nan() => summary.degenerate += 1,
+                true => summary.beyond += 1,
+            }
+        }
+        if let Orientation::Axis(axis) = self.options.orientation {
+            let axis = Vec3::from(axis).unit_or_zero();
+            let is_sideways = |row: &&Measured| {
+                !row.distance.is_nan() && axis.dot(row.normal.into()).abs() < SIDEWAYS
+            };
+            self.sideways += rows.iter().filter(is_sideways).count() as u64;
+        }
+        let (distances, levels): (Vec<_>, Vec<_>) =
+            rows.iter().map(|row| (row.distance, row.level_of_detection)).unzip();
+        summary.statistics.add_for_job(&distances, on)?;
+        summary.level_of_detection.add_for_job(&levels, on)?;
+        self.survey.iter_mut().for_each(|survey| survey.add(core, &distances));
+        Ok(rows)
+    }
+
+    /// At the radius where the first epoch is most planar.
+    fn normals(&self, core: Points<'_>) -> Result<Vec<[f64; 3]>, Error> {
+        let (mut normals, mut planarities) =
+            (vec![[f64::NAN; 3]; core.len()], vec![0.0; core.len()]);
+        for probe in self.summary.normal_radius.iter().map(|&radius| Probe::ball(radius)) {
+            let sums = self.epochs[0].backend().ball_sums(core, probe)?;
+            let rows = (&mut normals, &mut planarities, sums)
+                .into_par_iter()
+                .enumerate()
+                .with_min_len(TASK);
+            let improve =
+                |(row, (normal, planarity, sums)): (usize, (&mut [f64; 3], &mut f64, _))| {
+                    let blur = 2.0 * f64::EPSILON * core.at(row).max_abs() * probe.scale;
+                    if let Some(spread) =
+                        Spread::of(&sums, blur).filter(|spread| spread.planarity > *planarity)
+                    {
+                        *normal =
+                            self.options.orientation.turn(spread.normal, spread.tilt, core.at(row));
+                        *planarity = spread.planarity;
+                    }
+                };
+            Threads(self.epochs[0].options().threads).run(|| rows.for_each(improve))?;
+        }
+        Ok(normals)
+    }
+
+    /// It is an error if no core point could be measured.
+    pub fn finish(
+        self,
+        device: Device,
+        warnings: Vec<String>,
+    ) -> Result<(ChangeReport, Option<HtmlReport>), Error> {
+        let mut summary = ChangeReport { device, warnings, ..self.summary };
+        let ChangeReport { degenerate, beyond, cylinder_radius, max_distance, .. } = summary;
+        let (count, radius) =
+            (summary.statistics.count(), summary.normal_radius.iter().copied().fold(0.0, f64::max));
+        let cause = match beyond >= degenerate {
+            true if beyond == 0 => "none is finite".into(),
+            true => format!(
+                "the epochs do not overlap within a cylinder of radius {cylinder_radius} that \
+                 reaches {max_distance} to either side"
+            ),
+            false => format!("the first epoch has too few points for a normal within {radius}"),
+        };
+        if count == 0 {
+            return Err(Error::Unfit(format!("no core point could be measured: {cause}")));
+        }
+        let all = count + beyond + degenerate;
+        summary.warnings.extend((100 * beyond > all).then(|| format!(
+            "{} of the core points have no point of one epoch in their cylinder: the epochs do not \
+             overlap there, or the change exceeds the max distance of {max_distance}",
+            numbers::share(beyond, all)
+        )));
+        summary.warnings.extend((10 * degenerate > all).then(|| {
+            format!(
+                "{} of the core points have too few points for a normal within {radius}",
+                numbers::share(degenerate, all)
+            )
+        }));
+        summary.warnings.extend((5 * self.sideways > count).then(|| format!(
+            "{} of the normals are nearly square to the axis, as on a wall, so the sign of their \
+             change is arbitrary; give a viewpoint or another axis",
+            numbers::share(self.sideways, count)
+        )));
+        let report = self.survey.map(|survey| page::of(&summary, self.options, survey));
+        Ok((summary, report))
+    }
+}

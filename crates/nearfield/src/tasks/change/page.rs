@@ -1,0 +1,55 @@
+//! The report of a change.
+
+use super::{ChangeOptions, ChangeReport};
+use crate::index::Orientation;
+use crate::report::{Drawing, HtmlReport, Section, Survey, Verdict, numbers};
+
+const DEFINITIONS: [&str; 3] = [
+    "At each core point, a normal is fitted to the first epoch. The change is the mean position along it of the second epoch's points in a cylinder, less that of the first epoch's (M3C2: Lague, Brodu and Leroux, 2013).",
+    "The level of detection is 1.96 (sqrt(s1^2 / n1 + s2^2 / n2) + registration error), from each epoch's count n and standard deviation s in the cylinder.",
+    "A change is significant if it exceeds that level. With no registration error, noise alone makes about one core point in twenty so.",
+];
+
+pub fn of(done: &ChangeReport, options: &ChangeOptions, survey: Survey) -> HtmlReport {
+    let mut report = HtmlReport::new(
+        "Change",
+        "The change between two epochs along their normals, by M3C2.".into(),
+    );
+    let count = done.statistics.count();
+    let (share, [significant, count]) =
+        (numbers::share(done.significant, count), [done.significant, count].map(numbers::count));
+    let rest = match done.beyond + done.degenerate {
+        0 => String::new(),
+        more => format!(" {} more could not be measured.", numbers::count(more)),
+    };
+    report.verdict = Verdict::none(&format!(
+        "{significant} of {count} core points ({share}) show significant change.{rest}"
+    ));
+    report.figures = vec![
+        ("Median change".into(), done.statistics.percentile(50.0)),
+        ("Median level of detection".into(), done.level_of_detection.percentile(50.0)),
+    ];
+    report.warnings = done.warnings.clone();
+    report.definitions = DEFINITIONS.map(String::from).into();
+    let list = |values: &[f64]| {
+        values.iter().map(|&value| numbers::exact(value)).collect::<Vec<_>>().join(", ")
+    };
+    report.set("Normal radius", Some(list(&done.normal_radius)));
+    report.set("Cylinder radius", Some(numbers::exact(done.cylinder_radius)));
+    report.set("Reach to either side", Some(numbers::exact(done.max_distance)));
+    report.set("Registration error", Some(numbers::exact(options.registration_error)));
+    match options.orientation {
+        Orientation::Axis(axis) => report.set("Normals point along", Some(list(&axis))),
+        Orientation::Viewpoint(point) => report.set("Normals point towards", Some(list(&point))),
+    }
+    report.set("Device", Some(done.device));
+    let counts = [
+        ("With an empty cylinder", done.beyond),
+        ("With no normal", done.degenerate),
+        ("Not finite", done.skipped),
+    ];
+    let section =
+        Section::new("Change", "M3C2 distance", &done.statistics, survey, Drawing::Points);
+    report.sections.push(section.leaving_out(0, &counts));
+    report
+}

@@ -1,0 +1,73 @@
+//! Compares the shapes of two files.
+
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+
+use super::{CompareOptions, Comparison, compare_paced};
+use crate::base::Error;
+use crate::base::progress::{Pace, Progress};
+use crate::device::IndexOptions;
+use crate::files::TextOptions;
+use crate::pipeline::mismatch;
+use crate::pipeline::report::Page;
+use crate::pipeline::shape::Shape;
+
+/// [`compare`](crate::tasks::compare) for files. Each is a mesh if it has faces, and otherwise
+/// a cloud. Both must fit in memory.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct CompareJob {
+    /// The first shape, such as a reconstruction.
+    pub a: PathBuf,
+    /// The second shape, such as the truth.
+    pub b: PathBuf,
+    /// Where to write the HTML report.
+    pub report: Option<PathBuf>,
+    /// The command that the report gives for reproducing it.
+    pub command: Option<String>,
+    /// Whether an existing report may be replaced.
+    pub overwrite: bool,
+    /// The layout of the first file, if it is delimited text.
+    pub text: TextOptions,
+    /// The threshold and the samples.
+    pub options: CompareOptions,
+    /// The device and the threads.
+    pub index_options: IndexOptions,
+}
+
+impl CompareJob {
+    /// A job with the default settings, which writes nothing.
+    pub fn new(a: impl Into<PathBuf>, b: impl Into<PathBuf>) -> Self {
+        Self {
+            a: a.into(),
+            b: b.into(),
+            report: None,
+            command: None,
+            overwrite: false,
+            text: TextOptions::default(),
+            options: CompareOptions::default(),
+            index_options: IndexOptions::default(),
+        }
+    }
+
+    /// Does the work. `progress` is called between chunks, and can cancel it.
+    pub fn run(
+        &self,
+        mut progress: impl FnMut(Progress) -> ControlFlow<()>,
+    ) -> Result<Comparison, Error> {
+        let (options, on) = (self.options.report(self.report.is_some()), self.index_options);
+        options.check()?;
+        let inputs = [("A", Some(&self.a)), ("B", Some(&self.b))];
+        let page = Page::create(self.report.as_deref(), None, &inputs, self.overwrite)?;
+        let pace = &mut Pace::new(&mut progress);
+        let (a, b) = (
+            Shape::load_with(&self.a, Some(&self.text), on, pace)?,
+            Shape::load(&self.b, on, pace)?,
+        );
+
+        let mut done = compare_paced(a.reference(), b.reference(), &options, pace)?;
+        let doubts = mismatch::between(&a.frame, &b.frame, done.a_to_b.statistics.rms());
+        done.warn([a.warnings, b.warnings, doubts].concat());
+        page.draw(done.report.take(), self.command.as_deref(), on, pace)?.finish().map(|()| done)
+    }
+}

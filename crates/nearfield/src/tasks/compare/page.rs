@@ -1,0 +1,53 @@
+//! The report of a comparison.
+
+use super::{CompareOptions, Comparison};
+use crate::index::Reference;
+use crate::report::{Drawing, HtmlReport, Section, Survey, Verdict, numbers};
+
+const DEFINITIONS: [&str; 4] = [
+    "A cloud is measured at its points. A mesh is measured at samples that are spread evenly over its area, and at its farthest point, which is searched for.",
+    "The Hausdorff distance is the highest distance of a point of either shape from the other.",
+    "The Chamfer distance is the mean of the two mean distances, which are not squared.",
+    "Precision is the share of A within the threshold of B, recall the share of B within the threshold of A, and the F-score their harmonic mean.",
+];
+
+pub fn of(
+    done: &Comparison,
+    options: &CompareOptions,
+    shapes: [Reference<'_>; 2],
+    surveys: [Survey; 2],
+) -> HtmlReport {
+    let [a, b] = shapes.map(|shape| if let Reference::Mesh(_) = shape { "mesh" } else { "cloud" });
+    let mut report = HtmlReport::new(
+        "Comparison",
+        format!("The distances between A, a {a}, and B, a {b}, both ways."),
+    );
+    let bound = numbers::measured(done.hausdorff_bound());
+    report.verdict =
+        Verdict::none(&format!("No point of either shape is farther than {bound} from the other."));
+    let figures = [
+        ("Hausdorff distance", done.hausdorff()),
+        ("Chamfer distance", done.chamfer()),
+        ("F-score", done.f_score()),
+        ("Precision", done.a_to_b.share()),
+        ("Recall", done.b_to_a.share()),
+    ];
+    report.figures = figures.map(|(name, value)| (name.into(), value)).into();
+    report.definitions = DEFINITIONS.map(String::from).into();
+    report.set("Threshold", Some(numbers::exact(done.threshold)));
+    report.set(
+        "Samples of a mesh",
+        [a, b].contains(&"mesh").then(|| numbers::count(options.samples as u64)),
+    );
+    report.set("Device", Some(done.device));
+    for ((heading, way, kind), survey) in
+        [("From A to B", &done.a_to_b, a), ("From B to A", &done.b_to_a, b)]
+            .into_iter()
+            .zip(surveys)
+    {
+        let section = Section::new(heading, "Distance", &way.statistics, survey, Drawing::Points);
+        let section = Section { has_rows: kind == "cloud", ..section };
+        report.sections.push(section.leaving_out(0, &[("Not finite", way.skipped)]));
+    }
+    report
+}

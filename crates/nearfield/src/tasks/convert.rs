@@ -1,0 +1,96 @@
+//! Writes a cloud or a mesh again, in another format or another place.
+
+use std::num::NonZeroUsize;
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+
+use nearfield_core::runtime::threads::Threads;
+
+use crate::base::progress::{Pace, Progress};
+use crate::base::{Error, Transform};
+use crate::device::Device;
+use crate::files::TextOptions;
+use crate::pipeline::files::check_output;
+use crate::pipeline::source::{Edits, Feed};
+use crate::pipeline::stream::{finish, stream};
+
+/// Copies a file into the format that the output's extension names, with all that this can hold.
+/// A cloud is streamed, so memory does not depend on its size.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ConvertJob {
+    /// A cloud or a mesh.
+    pub input: PathBuf,
+    /// Where to write it. With `overwrite` it may be the input.
+    pub output: PathBuf,
+    /// Whether an existing output may be replaced.
+    pub overwrite: bool,
+    /// Keeps only the points whose `classification` is one of these.
+    pub classes: Option<Vec<u8>>,
+    /// Multiplies the coordinates, to change their unit.
+    pub scale: Option<f64>,
+    /// Moves the points, after the scale.
+    pub transform: Option<Transform>,
+    /// The layout of the input, if it is delimited text.
+    pub text: TextOptions,
+    /// The number of threads; by default one for each core.
+    pub threads: Option<NonZeroUsize>,
+}
+
+/// The outcome of a [`ConvertJob`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ConvertReport {
+    /// The finite points, or vertices, that went to the output.
+    pub points: u64,
+    /// The points that are not finite. They keep their rows where the format allows.
+    pub skipped: u64,
+    /// The points that were left out for their class.
+    pub other_classes: u64,
+    /// The faces of the output, if it is a mesh.
+    pub triangles: Option<u64>,
+    /// What the user should know.
+    pub warnings: Vec<String>,
+}
+
+impl ConvertJob {
+    /// A job that changes nothing but the format.
+    pub fn new(input: impl Into<PathBuf>, output: impl Into<PathBuf>) -> Self {
+        Self {
+            input: input.into(),
+            output: output.into(),
+            overwrite: false,
+            classes: None,
+            scale: None,
+            transform: None,
+            text: TextOptions::default(),
+            threads: None,
+        }
+    }
+
+    /// Does the work. `progress` is called between chunks, and can cancel it.
+    pub fn run(
+        &self,
+        mut progress: impl FnMut(Progress) -> ControlFlow<()>,
+    ) -> Result<ConvertReport, Error> {
+        let (classes, transform) = (self.classes.as_deref(), self.transform.as_ref());
+        let edits = Edits { classes, scale: self.scale, transform };
+        let mut feed = Feed::open(&self.input, &self.text, edits, Threads(self.threads))?;
+        check_output(&self.output, transform.and_then(Transform::source))?;
+        let mut writer = feed.create_output(&self.output, &[], self.overwrite)?;
+        let mut pace = Pace::new(&mut progress);
+        stream(&mut feed, Some(&mut writer), &mut pace, |flow| {
+            flow.each(|_| Ok((Vec::new(), Device::Cpu)))
+        })?;
+        if feed.left_out > 0 {
+            feed.check_not_empty()?;
+        }
+        Ok(ConvertReport {
+            warnings: finish(&feed, Some(writer), &mut pace)?,
+            points: feed.extent.finite,
+            skipped: feed.extent.skipped,
+            other_classes: feed.left_out,
+            triangles: feed.triangles,
+        })
+    }
+}

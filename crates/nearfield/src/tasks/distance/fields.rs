@@ -1,0 +1,87 @@
+//! The fields that a job adds to each point, under the names that CloudCompare uses.
+
+use nearfield_io::{Attribute, Column, Kind, ScalarType};
+
+use super::Details;
+use crate::base::options::named;
+use crate::index::Sign;
+
+/// Something to write besides the distance.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ExtraField {
+    /// The closest point, as `closest x`, `closest y` and `closest z`.
+    Closest,
+    /// The number of the closest face of a mesh, as `face`.
+    Face,
+    /// The index of the nearest point of a cloud, as `nearest index`.
+    Index,
+    /// The point less its closest point, as `offset x`, `offset y` and `offset z`.
+    Offset,
+}
+
+named!(
+    ExtraField,
+    "an extra field",
+    Closest = "closest",
+    Face = "face",
+    Index = "index",
+    Offset = "offset"
+);
+
+/// Each once, and always in this order.
+fn in_order(extras: &[ExtraField]) -> impl Iterator<Item = ExtraField> {
+    [ExtraField::Closest, ExtraField::Face, ExtraField::Index, ExtraField::Offset]
+        .into_iter()
+        .filter(|extra| extras.contains(extra))
+}
+
+/// The distance's field, and then the extra ones.
+pub fn attributes(kind: Kind, sign: Sign, extras: &[ExtraField]) -> Vec<Attribute> {
+    let name = match (kind, sign) {
+        (Kind::Cloud, _) => "C2C absolute distances",
+        (Kind::Mesh, Sign::None) => "C2M absolute distances",
+        (Kind::Mesh, _) => "C2M signed distances",
+    };
+    let mut attributes = vec![Attribute::new(name, ScalarType::F64)];
+    for extra in in_order(extras) {
+        let component = |axis| Attribute::new(format!("{extra} {axis}"), ScalarType::F64);
+        match extra {
+            ExtraField::Face => attributes.push(Attribute::new(extra.name(), ScalarType::I32)),
+            // No integer type of PLY holds both -1 and every index.
+            ExtraField::Index => attributes.push(Attribute::new("nearest index", ScalarType::F64)),
+            ExtraField::Closest | ExtraField::Offset => {
+                attributes.extend(["x", "y", "z"].map(component))
+            }
+        }
+    }
+    attributes
+}
+
+/// The values of the [`attributes`].
+pub fn columns(
+    extras: &[ExtraField],
+    points: &[[f64; 3]],
+    distances: Vec<f64>,
+    Details { closest, element }: &Details,
+) -> Vec<Column> {
+    let components = |value: &dyn Fn(usize, usize) -> f64| {
+        [0, 1, 2].map(|axis| Column::F64((0..points.len()).map(|row| value(row, axis)).collect()))
+    };
+    let mut columns = vec![Column::F64(distances)];
+    for extra in in_order(extras) {
+        match extra {
+            ExtraField::Closest => columns.extend(components(&|row, axis| closest[row][axis])),
+            ExtraField::Face => {
+                columns.push(Column::I32(element.iter().map(|&face| face as i32).collect()))
+            }
+            ExtraField::Index => {
+                columns.push(Column::F64(element.iter().map(|&index| index as f64).collect()))
+            }
+            ExtraField::Offset => {
+                columns.extend(components(&|row, axis| points[row][axis] - closest[row][axis]));
+            }
+        }
+    }
+    columns
+}

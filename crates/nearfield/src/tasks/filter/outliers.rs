@@ -1,0 +1,103 @@
+//! The two tests that judge a point by its neighbours, and so need the whole cloud.
+
+use nearfield_core::bvh::order::Order;
+use nearfield_core::cloud::Queries as Whose;
+use nearfield_core::geometry::Vec3;
+use nearfield_core::runtime::threads::Threads;
+
+use super::{Fate, FilterOptions, Outliers};
+use crate::base::progress::Pace;
+use crate::base::{Error, Points, memory};
+use crate::device::Device;
+use crate::index::CloudIndex;
+use crate::statistics::Statistics;
+
+/// A cloud with fewer neighbours than this in all searches itself in one go, which is faster.
+const AT_ONCE: usize = 1 << 26;
+
+/// What the tests have found.
+pub struct Judged {
+    /// The mean distance above which a point is an outlier.
+    pub threshold: Option<f64>,
+    pub device: Device,
+}
+
+/// Changes the fates of the outliers among the points that are kept so far.
+pub fn judge(
+    points: Points<'_>,
+    fates: &mut [Fate],
+    options: &FilterOptions,
+    pace: &mut Pace<'_>,
+) -> Result<Judged, Error> {
+    let mut judged = Judged { threshold: None, device: Device::Cpu };
+    if let Some(Outliers { k, sigma }) = options.outliers {
+        let (rows, index) = survivors(points, fates, options)?;
+        if rows.len() <= k {
+            return Err(Error::Unfit(format!(
+                "finding outliers by {k} neighbours needs more points than that, and {} are left",
+                rows.len()
+            )));
+        }
+        // Each point finds itself too, at no distance.
+        let mut means =
+            of_each(&index, k, pace, |whose| Ok(index.backend().distance_sums(whose, k + 1)?))?;
+        means.iter_mut().for_each(|sum| *sum /= k as f64);
+        let mut statistics = Statistics::default();
+        statistics.add_for_job(&means, options.index_options)?;
+        let threshold = statistics.mean() + sigma * statistics.std();
+        let far = rows.iter().zip(means).filter(|&(_, mean)| mean > threshold);
+        far.for_each(|(&row, _)| fates[row] = Fate::Outlier);
+        judged = Judged { threshold: Some(threshold), device: index.device() };
+    }
+    if let Some(radius) = options.radius {
+        let (rows, index) = survivors(points, fates, options)?;
+        let counts =
+            of_each(&index, 16, pace, |whose| Ok(index.backend().count(whose, radius)?))?;
+        let alone =
+            rows.iter().zip(counts).filter(|&(_, count)| count <= options.min_neighbors as u64);
+        alone.for_each(|(&row, _)| fates[row] = Fate::Isolated);
+        judged.device = index.device();
+    }
+    Ok(judged)
+}
+
+/// The rows that are kept so far, and the index over their points.
+fn survivors(
+    points: Points<'_>,
+    fates: &[Fate],
+    options: &FilterOptions,
+) -> Result<(Vec<usize>, CloudIndex), Error> {
+    let mut rows = memory::rows(fates.len(), 4)?;
+    rows.extend((0..fates.len()).filter(|&row| fates[row] == Fate::Kept));
+    let index = if rows.len() == points.len() {
+        CloudIndex::with_options(points, options.index_options)
+    } else {
+        let kept: Vec<Vec3> = rows.iter().map(|&row| points.at(row)).collect();
+        CloudIndex::with_options(Vec3::as_rows(&kept), options.index_options)
+    };
+    Ok((rows, index?))
+}
+
+/// A value for each point of a cloud, from about `k` neighbours. A large cloud goes in compact
+/// parts, between which the caller is heard.
+fn of_each<T: Copy + Default>(
+    index: &CloudIndex,
+    k: usize,
+    pace: &mut Pace<'_>,
+    query: impl Fn(Whose<'_>) -> Result<Vec<T>, Error>,
+) -> Result<Vec<T>, Error> {
+    pace.report()?;
+    if index.len().saturating_mul(k) <= AT_ONCE {
+        return query(Whose::Own { exclude_self: false });
+    }
+    let (points, mut values) = (Vec3::as_rows(index.points()?), vec![T::default(); index.len()]);
+    let order = Threads(index.options().threads).run(|| Order::new(points.into(), None))?.indices;
+    pace.start_pass(0.9);
+    pace.in_chunks(order.len(), |slots| {
+        let part: Vec<_> = order[slots.clone()].iter().map(|&row| points[row as usize]).collect();
+        let found = query(Whose::Given((&part).into()))?;
+        order[slots].iter().zip(found).for_each(|(&row, value)| values[row as usize] = value);
+        Ok(index.device())
+    })?;
+    Ok(values)
+}

@@ -1,0 +1,52 @@
+//! Counts the pairs of a radius search before any is listed, and cuts it into parts that fit.
+
+use crate::index::cloud::PART_ENTRIES;
+
+#[derive(Default)]
+pub struct Census {
+    pub queries: u64,
+    pub pairs: u128,
+    /// The rows at which a part must end.
+    cuts: Vec<u64>,
+    pairs_since_cut: u64,
+}
+
+impl Census {
+    /// Takes the counts of the next queries.
+    pub fn add(&mut self, counts: &[u64]) {
+        for &count in counts {
+            if self.pairs_since_cut > 0 && self.pairs_since_cut + count > PART_ENTRIES as u64 {
+                self.cuts.push(self.queries);
+                self.pairs_since_cut = 0;
+            }
+            self.pairs_since_cut += count;
+            self.pairs += u128::from(count);
+            self.queries += 1;
+        }
+    }
+
+    /// The most queries of a part that starts at `row`.
+    pub fn most_from(&self, row: u64) -> usize {
+        let next = self.cuts.get(self.cuts.partition_point(|&cut| cut <= row));
+        next.and_then(|cut| usize::try_from(cut - row).ok()).unwrap_or(usize::MAX)
+    }
+
+    /// The pairs of a usual query: at least one.
+    pub fn mean_row(&self) -> usize {
+        self.pairs.div_ceil(self.queries.max(1).into()).max(1) as usize
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_single_row_may_exceed_a_part() {
+        let (mut census, half) = (Census::default(), PART_ENTRIES as u64 / 2);
+        census.add(&[0, half, half]);
+        census.add(&[1, 5 * half, 1, 1]);
+        assert_eq!([0, 1, 3, 4, 5].map(|row| census.most_from(row)), [3, 2, 1, 1, usize::MAX]);
+        assert_eq!((census.queries, census.pairs), (7, u128::from(7 * half + 3)));
+    }
+}

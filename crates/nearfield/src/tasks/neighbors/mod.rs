@@ -1,0 +1,274 @@
+//! Writes the neighbours that the points of a file have in a cloud.
+
+mod count_pass;
+mod queries;
+
+use std::fmt::Arguments;
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+
+use nearfield_core::runtime::threads::Threads;
+use nearfield_io::{NeighborLayout, NeighborWriter};
+
+use crate::base::progress::{Pace, Progress};
+use crate::base::{Error, memory};
+use crate::device::{Device, IndexOptions};
+use crate::files::{Input, TextOptions};
+use crate::index::cloud::{Part, check_k, check_radius, part_len};
+use crate::index::{CloudIndex, Queries};
+use crate::pipeline::files::{IndexedCloud, check_output, open_second};
+use crate::pipeline::mismatch;
+use count_pass::Census;
+use queries::Source;
+
+/// The share of a radius search's work that goes into counting first.
+const COUNTING_SHARE: f64 = 0.25;
+const ADVICE: &str = "ask for fewer, or count them instead";
+
+/// Which neighbours a [`NeighborsJob`] writes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum NeighborSearch {
+    /// As [`CloudIndex::nearest`].
+    Nearest {
+        /// The most neighbours of a query.
+        k: usize,
+        /// The largest distance of a neighbour.
+        radius: Option<f64>,
+    },
+    /// As [`CloudIndex::within`], with this radius.
+    Within(f64),
+    /// As [`CloudIndex::count_within`], with this radius.
+    CountWithin(f64),
+}
+
+impl NeighborSearch {
+    /// Whether these settings make sense.
+    #[doc(hidden)]
+    pub fn check(self) -> Result<Self, Error> {
+        match self {
+            Self::Nearest { k, radius } => check_k(k).and(check_radius(radius.unwrap_or(0.0))),
+            Self::Within(radius) | Self::CountWithin(radius) => check_radius(radius),
+        }
+        .map(|_| self)
+    }
+
+    fn layout(self) -> NeighborLayout {
+        match self {
+            Self::Nearest { k, .. } => NeighborLayout::Nearest(k),
+            Self::Within(_) => NeighborLayout::Within,
+            Self::CountWithin(_) => NeighborLayout::Counts,
+        }
+    }
+}
+
+/// Searches a cloud file, and writes the result as NPZ or CSV. Memory depends on the cloud alone.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct NeighborsJob {
+    /// The file with the points that are found.
+    pub cloud: PathBuf,
+    /// The file with the points whose neighbours are wanted. Without it the cloud searches itself.
+    pub queries: Option<PathBuf>,
+    /// Whether a point of a cloud that searches itself leaves itself out. Its copies stay.
+    pub exclude_self: bool,
+    /// Which neighbours are wanted.
+    pub search: NeighborSearch,
+    /// A name that ends in `.npz` or `.csv`. It is never an input.
+    pub output: PathBuf,
+    /// Whether an existing output may be replaced.
+    pub overwrite: bool,
+    /// The layout of the cloud, if it is delimited text.
+    pub text: TextOptions,
+    /// The device and the threads.
+    pub index_options: IndexOptions,
+}
+
+/// The outcome of a [`NeighborsJob`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct NeighborsReport {
+    /// The finite points of the cloud.
+    pub points: u64,
+    /// The points of the cloud that are not finite.
+    pub skipped: u64,
+    /// The queries, finite or not.
+    pub queries: u64,
+    /// The queries that found nothing.
+    pub empty: u64,
+    /// The neighbours of all the queries together.
+    pub pairs: u64,
+    /// The device that answered the most queries.
+    pub device: Device,
+    /// What the user should know.
+    pub warnings: Vec<String>,
+}
+
+impl NeighborsJob {
+    /// A job in which the cloud searches itself, with the default settings.
+    pub fn new(
+        cloud: impl Into<PathBuf>,
+        search: NeighborSearch,
+        output: impl Into<PathBuf>,
+    ) -> Self {
+        Self {
+            cloud: cloud.into(),
+            queries: None,
+            exclude_self: false,
+            search,
+            output: output.into(),
+            overwrite: false,
+            text: TextOptions::default(),
+            index_options: IndexOptions::default(),
+        }
+    }
+
+    /// Does the work. `progress` is called between chunks, and can cancel it.
+    pub fn run(
+        &self,
+        mut progress: impl FnMut(Progress) -> ControlFlow<()>,
+    ) -> Result<NeighborsReport, Error> {
+        let (search, source) = (self.search.check()?, self.source()?);
+        check_output(&self.output, self.queries.iter().chain([&self.cloud]))?;
+        let mut writer = NeighborWriter::create(&self.output, search.layout(), self.overwrite)?;
+        let mut pace = Pace::new(&mut progress);
+        let input = Input::open(&self.cloud, &self.text, Threads(self.index_options.threads))?;
+        let cloud = IndexedCloud::load(input, self.index_options, &mut pace)?;
+        let mut warnings = cloud.warnings.clone();
+        if let Source::File(path, options) = source {
+            let queries = open_second(path, options)?;
+            warnings.extend(mismatch::of_systems(
+                path,
+                queries.reader.metadata().crs.as_ref(),
+                &cloud.frame,
+            ));
+        }
+        let (index, census) = (&cloud.index, self.admit(&cloud, source, &writer, &mut pace)?);
+
+        let (row_len, most) = match search {
+            NeighborSearch::Nearest { k, .. } => (k, part_len(k)),
+            _ => (census.mean_row(), usize::MAX),
+        };
+        pace.start_pass(1.0);
+        // Nothing tells how long a count will take.
+        if self.queries.is_none() && !matches!(search, NeighborSearch::CountWithin(_)) {
+            pace.take_whole_if_small(index.len(), row_len);
+        }
+        let (mut pairs, mut empty) = (0, 0);
+        let most_from = |row| census.most_from(row).min(most);
+        warnings.extend(source.pass(index, &mut pace, most_from, |part| {
+            let counts = self.write_part(index, &part, &mut writer)?;
+            pairs += counts.iter().sum::<u64>();
+            empty += counts.iter().filter(|&&count| count == 0).count() as u64;
+            Ok(())
+        })?);
+        writer.finish()?;
+
+        if cloud.finite == 0 {
+            warnings.push(format!("{}: the cloud has no finite point", self.cloud.display()));
+        }
+        Ok(NeighborsReport {
+            points: cloud.finite,
+            skipped: index.len() as u64 - cloud.finite,
+            queries: pace.points(),
+            empty,
+            pairs,
+            device: pace.main_device(index.device()),
+            warnings,
+        })
+    }
+
+    fn source(&self) -> Result<Source<'_>, Error> {
+        match (&self.queries, self.exclude_self) {
+            (None, false) => Ok(Source::Own(Queries::OWN)),
+            (None, true) => Ok(Source::Own(Queries::OWN_EXCLUDING_SELF)),
+            // A wrong name should show before a large cloud is read.
+            (Some(path), false) => open_second(path, self.index_options)
+                .map(|_| Source::File(path, self.index_options)),
+            (Some(_), true) => Err(Error::Argument(
+                "exclude_self is for a cloud that searches itself, and cannot go with queries"
+                    .into(),
+            )),
+        }
+    }
+
+    /// Refuses a result that is too large. Only a radius search needs a census for that.
+    fn admit(
+        &self,
+        cloud: &IndexedCloud,
+        source: Source<'_>,
+        writer: &NeighborWriter,
+        pace: &mut Pace<'_>,
+    ) -> Result<Census, Error> {
+        let (index, mut census) = (&cloud.index, Census::default());
+        match self.search {
+            NeighborSearch::Nearest { k, radius } => {
+                let queries = source.len(index, pace)?;
+                // A radius may leave nothing of a row.
+                let row = if radius.is_some() { 0 } else { cloud.finite.min(k as u64) };
+                let lack = writer.lacks_room(queries, u128::from(queries) * u128::from(row));
+                self.admit_to_disk(
+                    lack,
+                    format_args!("{k} neighbours for each of {queries} queries"),
+                )?;
+            }
+            NeighborSearch::Within(radius) => {
+                pace.start_pass(COUNTING_SHARE);
+                source.pass(
+                    index,
+                    pace,
+                    |_| usize::MAX,
+                    |part| part.count_within(radius).map(|counts| census.add(&counts)),
+                )?;
+                let Census { queries, pairs, .. } = census;
+                let what = format_args!("the {pairs} pairs within a radius of {radius}");
+                // They would pass through in parts, but nothing here could load them again.
+                memory::admit(pairs * size_of::<(f64, i64)>() as u128, what, ADVICE)
+                    .map_err(|error| Error::TooManyNeighbors(error.to_string()))?;
+                self.admit_to_disk(writer.lacks_room(queries, pairs), what)?;
+            }
+            NeighborSearch::CountWithin(_) => {}
+        }
+        Ok(census)
+    }
+
+    fn admit_to_disk(&self, lack: Option<u128>, what: Arguments<'_>) -> Result<(), Error> {
+        let Some(bytes) = lack else { return Ok(()) };
+        let (output, size) = (self.output.display(), memory::describe(bytes));
+        Err(Error::TooManyNeighbors(format!(
+            "{output}: {what} need about {size}, more than is free on the disk; {ADVICE}"
+        )))
+    }
+
+    /// Searches and writes. Gives the number of neighbours of each query.
+    fn write_part(
+        &self,
+        index: &CloudIndex,
+        part: &Part<'_>,
+        writer: &mut NeighborWriter,
+    ) -> Result<Vec<u64>, Error> {
+        match self.search {
+            NeighborSearch::Nearest { k, radius } => {
+                let found = part.nearest(index.useful_k(k), radius)?;
+                let rows = (0..found.count.len()).map(|query| found.row(query));
+                writer.write_rows(
+                    rows.map(|row| (&found.distance[row.clone()], &found.index[row])),
+                )?;
+                Ok(found.count)
+            }
+            NeighborSearch::Within(radius) => {
+                let found = part.within(radius)?;
+                let rows = (0..found.offsets.len() - 1).map(|query| found.row(query));
+                writer.write_rows(
+                    rows.clone().map(|row| (&found.distance[row.clone()], &found.index[row])),
+                )?;
+                Ok(rows.map(|row| row.len() as u64).collect())
+            }
+            NeighborSearch::CountWithin(radius) => {
+                let counts = part.count_within(radius)?;
+                writer.write_counts(&counts)?;
+                Ok(counts)
+            }
+        }
+    }
+}

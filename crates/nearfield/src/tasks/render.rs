@@ -1,0 +1,233 @@
+//! Draws files into a PNG.
+
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+
+use nearfield_core::geometry::Vec3;
+
+use crate::base::progress::Pace;
+use crate::base::{Error, Progress};
+use crate::device::{Device, IndexOptions};
+use crate::field::{Expression, Level, Sampler, Source, warnings};
+use crate::files::TextOptions;
+use crate::pipeline::files::{check_output, second_text};
+use crate::scene::legend::check_range;
+use crate::scene::output::create_png;
+use crate::scene::shape::Shape;
+use crate::scene::{Camera, ColorBy, ColorMap, Layer, Model, Picture, RenderOptions, Scene, Side};
+
+const ZOOM: std::ops::RangeInclusive<f64> = 1e-3..=1e9;
+
+/// Draws meshes, clouds and fields together, from their files into a PNG.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct RenderJob {
+    /// The meshes, clouds and grids.
+    pub sources: Vec<PathBuf>,
+    /// A field that is drawn with them.
+    pub field: Option<Source>,
+    /// The level of that field and of the grids; by default their own.
+    pub level: Option<f64>,
+    /// The picture, whose name ends in `.png`.
+    pub output: PathBuf,
+    /// Whether an existing output may be replaced.
+    pub overwrite: bool,
+    /// The layout of the first source, if it is delimited text.
+    pub text: TextOptions,
+    /// What gives the sources their colours.
+    pub color_by: ColorBy,
+    /// The colours of values.
+    pub color_map: ColorMap,
+    /// As [`Scene::range`].
+    pub range: Option<[f64; 2]>,
+    /// The side to look from, unless there is an `eye`.
+    pub view: Side,
+    /// The vertical; by default z.
+    pub up: [f64; 3],
+    /// Where the camera stands; by default, where the scene just fits the picture.
+    pub eye: Option<[f64; 3]>,
+    /// What lies in the middle of the picture; by default the middle of the scene.
+    pub target: Option<[f64; 3]>,
+    /// Magnifies the picture, by a factor from 0.001 to 1e9.
+    pub zoom: f64,
+    /// Whether the rays are parallel.
+    pub orthographic: bool,
+    /// The size, the background, the device and the threads.
+    pub options: RenderOptions,
+}
+
+/// The outcome of a [`RenderJob`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct RenderReport {
+    /// The camera that took the picture.
+    pub camera: Camera,
+    /// The values at the ends of the colour bar, if there is one.
+    pub range: Option<[f64; 2]>,
+    /// The device that traced the picture.
+    pub device: Device,
+    /// What the user should know.
+    pub warnings: Vec<String>,
+}
+
+impl RenderJob {
+    /// A job with the default settings.
+    pub fn new(
+        sources: impl IntoIterator<Item: Into<PathBuf>>,
+        output: impl Into<PathBuf>,
+    ) -> Self {
+        Self {
+            sources: sources.into_iter().map(Into::into).collect(),
+            field: None,
+            level: None,
+            output: output.into(),
+            overwrite: false,
+            text: TextOptions::default(),
+            color_by: ColorBy::Auto,
+            color_map: ColorMap::Auto,
+            range: None,
+            view: Side::Oblique,
+            up: [0.0, 0.0, 1.0],
+            eye: None,
+            target: None,
+            zoom: 1.0,
+            orthographic: false,
+            options: RenderOptions::default(),
+        }
+    }
+
+    /// Whether the settings make sense. It opens no file.
+    #[doc(hidden)]
+    pub fn check(&self) -> Result<(), Error> {
+        self.options.check()?;
+        self.range.map(check_range).transpose()?;
+        if !ZOOM.contains(&self.zoom) {
+            let ((least, most), zoom) = (ZOOM.into_inner(), self.zoom);
+            return Err(Error::Argument(format!(
+                "zoom must be from {least} to {most:e}, not {zoom:?}"
+            )));
+        }
+        // One that is left open gets a place that differs from the other.
+        let apart = |other: Option<[f64; 3]>| [f64::from(other.is_none_or(|at| at[0] < 0.5)); 3];
+        let eye = self.eye.unwrap_or(apart(self.target));
+        let mut camera = Camera::new(eye, self.target.unwrap_or(apart(Some(eye))));
+        camera.up = self.up;
+        camera.check().map_err(Error::Argument)
+    }
+
+    /// Does the work. `progress` is called between files and between bands of rows, and can cancel.
+    pub fn run(
+        &self,
+        mut progress: impl FnMut(Progress) -> ControlFlow<()>,
+    ) -> Result<RenderReport, Error> {
+        self.check()?;
+        check_output(
+            &self.output,
+            self.sources.iter().chain(self.field.iter().flat_map(Source::files)),
+        )?;
+        let file = create_png(&self.output, self.overwrite)?;
+        let (scene, mut warnings) = self.scene(&mut progress)?;
+        let (picture, report) =
+            self.draw(scene, progress).map_err(|error| error.with_warnings(&warnings))?;
+        file.finish(&picture.to_png())?;
+        warnings.extend(report.warnings);
+        Ok(RenderReport { warnings, ..report })
+    }
+
+    /// Draws a scene of one's own with the job's colour scale, camera and options. It opens no file.
+    #[doc(hidden)]
+    pub fn draw(
+        &self,
+        mut scene: Scene,
+        mut progress: impl FnMut(Progress) -> ControlFlow<()>,
+    ) -> Result<(Picture, RenderReport), Error> {
+        self.check()?;
+        (scene.color_map, scene.range) = (self.color_map, self.range);
+        let (camera, mut warnings) = (self.camera(&scene)?, Vec::new());
+        let picture = scene.render(&camera, &self.options, &mut progress)?;
+        if picture.is_blank {
+            let is_framed = self.eye.is_none() && self.target.is_none() && self.zoom == 1.0;
+            if let (Shape::Field(solid), true) = (&scene.layers[0].shape, is_framed) {
+                return Err(solid.no_surface(&mut Pace::new(&mut progress)));
+            }
+            warnings.push("the camera sees nothing of the scene".into());
+        }
+        let (range, device) = (picture.range(), picture.device());
+        Ok((picture, RenderReport { camera, range, device, warnings }))
+    }
+
+    fn scene(
+        &self,
+        progress: &mut impl FnMut(Progress) -> ControlFlow<()>,
+    ) -> Result<(Scene, Vec<String>), Error> {
+        let options = self.options.index_options;
+        let (mut models, mut fields) = (Vec::new(), Vec::from_iter(self.field.clone()));
+        for (place, path) in self.sources.iter().enumerate() {
+            if progress(Progress::default()).is_break() {
+                return Err(Error::Cancelled);
+            }
+            if nearfield_io::is_grid(path)? {
+                fields.push(Source::file(path));
+            } else {
+                let text = if place == 0 { &self.text } else { &second_text() };
+                models.push(Model::open(path, text, options)?);
+            }
+        }
+        let mut warnings: Vec<_> = models.iter().flat_map(Model::warnings).cloned().collect();
+        let mut preparing = |_| progress(Progress::default());
+        let pace = &mut Pace::new(&mut preparing);
+        let layers =
+            fields.iter().map(|source| self.field_layer(source, options, &mut warnings, pace));
+        let layers = layers.collect::<Result<Vec<_>, _>>();
+        let layers = layers.map_err(|error| error.with_warnings(&warnings))?;
+        let is_colored = layers.iter().any(|layer| layer.paint.scalar().is_some());
+        let mut scene = Scene::coloring(&models, &self.color_by, !is_colored)?;
+        scene.layers.extend(layers);
+        Ok((scene, warnings))
+    }
+
+    /// A field is coloured by an expression in x, y, z and its leaves.
+    fn field_layer(
+        &self,
+        source: &Source,
+        options: IndexOptions,
+        warnings: &mut Vec<String>,
+        pace: &mut Pace<'_>,
+    ) -> Result<Layer, Error> {
+        let opened = source.open(options)?;
+        warnings.extend_from_slice(&opened.warnings);
+        let level = self.level.unwrap_or(opened.field.level());
+        let region = opened.region_paced(level, pace)?;
+        let field = &*opened.field;
+        warnings.extend(warnings::inside_out(field, Level::of(field, Some(level))?, region));
+        let layer =
+            Layer::field_paced(&Sampler::shared(opened.field, options)?, level, region, pace)?;
+        let ColorBy::Values(text) = &self.color_by else { return Ok(layer) };
+        let leaves = opened.leaves.iter().map(|(name, leaf)| (name.as_str(), leaf.clone()));
+        match Expression::with_leaves(text, leaves) {
+            Ok(values) => {
+                layer.field_values_paced(text, &Sampler::with_options(values, options)?, pace)
+            }
+            Err(error) if self.sources.is_empty() => Err(Error::Argument(format!(
+                "a field is coloured by an expression in x, y, z and its leaves, and {error}"
+            ))),
+            Err(_) => Ok(layer),
+        }
+    }
+
+    fn camera(&self, scene: &Scene) -> Result<Camera, Error> {
+        let mut camera = self.view.camera(self.up);
+        camera.orthographic = self.orthographic;
+        if let Some(eye) = self.eye {
+            camera.eye = eye;
+            camera.target = self.target.unwrap_or_else(|| scene.bounds().centre().to_array());
+        } else {
+            camera = scene.frame(camera, &self.options)?;
+            if let Some(target) = self.target {
+                let back = Vec3::from(camera.eye) - Vec3::from(camera.target);
+                (camera.eye, camera.target) = ((Vec3::from(target) + back).to_array(), target);
+            }
+        }
+        Ok(camera.zoom(self.zoom))
+    }
+}

@@ -1,0 +1,115 @@
+//! Writes the surface of a field to a file.
+
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+
+use nearfield_core::field::Recipe;
+use nearfield_io::{CloudWriter, Contents};
+
+use crate::base::Error;
+use crate::base::progress::{Pace, Progress};
+use crate::device::{Device, IndexOptions};
+use crate::field::{
+    GridLayout, Level, Resolution, Sampler, Source, SurfaceOptions, lattice_of, marching_cubes,
+    warnings,
+};
+use crate::pipeline::files::check_output;
+
+/// Writes the surface of a field at a level, as a mesh.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct SurfaceJob {
+    /// The field.
+    pub source: Source,
+    /// The mesh, in the format that its extension names.
+    pub output: PathBuf,
+    /// Whether an existing output may be replaced.
+    pub overwrite: bool,
+    /// The level, and whether the surface is capped.
+    pub options: SurfaceOptions,
+    /// By default 256 samples along the longest side, or those of a stored grid.
+    pub resolution: Option<Resolution>,
+    /// The device and the threads.
+    pub index_options: IndexOptions,
+}
+
+/// The outcome of a [`SurfaceJob`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct SurfaceReport {
+    /// The grid that was sampled.
+    pub layout: GridLayout,
+    /// The level.
+    pub level: f64,
+    /// The number of vertices.
+    pub vertices: usize,
+    /// The number of triangles.
+    pub triangles: usize,
+    /// The device that did most of the work.
+    pub device: Device,
+    /// What the user should know.
+    pub warnings: Vec<String>,
+}
+
+impl SurfaceJob {
+    /// The resolution of a field that is not a stored grid, unless one is named.
+    #[doc(hidden)]
+    pub const RESOLUTION: Resolution = Resolution::Longest(256);
+
+    /// A job with the default settings.
+    pub fn new(source: Source, output: impl Into<PathBuf>) -> Self {
+        let (options, index_options) = Default::default();
+        Self {
+            source,
+            output: output.into(),
+            overwrite: false,
+            options,
+            resolution: None,
+            index_options,
+        }
+    }
+
+    /// Does the work. `progress` is called between chunks, and can cancel.
+    pub fn run(
+        &self,
+        mut progress: impl FnMut(Progress) -> ControlFlow<()>,
+    ) -> Result<SurfaceReport, Error> {
+        let cap = self.options.caps_a_field();
+        let (options, on) = (self.options.check()?.cap(cap), self.index_options);
+        check_output(&self.output, self.source.files())?;
+        // A trial, so that a bad name is refused before the work.
+        let no_faces = Contents { faces: Some(Vec::new()), ..Contents::new(&[], &[]) };
+        drop(CloudWriter::create(&self.output, no_faces, self.overwrite)?);
+        let pace = &mut Pace::new(&mut progress);
+        pace.report()?;
+        let opened = self.source.open(on)?;
+        let level = options.level.unwrap_or(opened.field.level());
+        let layout = opened.layout(level, self.resolution, Self::RESOLUTION, pace)?;
+
+        let explained = |error: Error| error.with_warnings(&opened.warnings);
+        let (mut mesh, device) = match opened.field.recipe() {
+            Recipe::Stored(grid) if grid.lattice == lattice_of(layout)? => {
+                let device = if on.device == Device::Cuda { on.device } else { Device::Cpu };
+                (marching_cubes(layout, &grid.values, options, on).map_err(explained)?, device)
+            }
+            _ => {
+                let sampler = Sampler::shared(opened.field.clone(), on)?;
+                let mesh = sampler.surface_paced(layout, options, pace).map_err(explained)?;
+                (mesh, pace.main_device(sampler.device()))
+            }
+        };
+        let mut warnings = opened.warnings;
+        let field = &*opened.field;
+        warnings.extend(warnings::cut_off(&mesh, layout, cap));
+        warnings.extend(warnings::thin_shell(field, level, layout));
+        if cap {
+            let (level, region) = (Level::of(field, Some(level))?, lattice_of(layout)?.region());
+            warnings.extend(warnings::inside_out(field, level, region));
+        }
+        let (vertices, triangles) = (mesh.vertices.len(), mesh.faces.len());
+        mesh.metadata.crs = opened.crs;
+        pace.report()?;
+        warnings.extend(crate::write(&self.output, &mesh.into(), self.overwrite)?);
+        Ok(SurfaceReport { layout, level, vertices, triangles, device, warnings })
+    }
+}

@@ -1,0 +1,237 @@
+//! The thickness of a closed mesh's walls.
+
+mod balls;
+pub mod job;
+mod page;
+mod pieces;
+mod walls;
+
+use std::ops::ControlFlow;
+
+use nearfield_core::geometry::Vec3;
+use nearfield_core::mesh::surface::Surface;
+
+pub(super) use pieces::halves;
+
+use crate::base::options::{check_count, check_length, named, setters};
+use crate::base::progress::Pace;
+use crate::base::{Error, Points, Progress, memory};
+use crate::device::{Device, IndexOptions};
+use crate::index::MeshIndex;
+use crate::report::HtmlReport;
+use crate::statistics::check::check_required;
+use crate::statistics::{Check, Statistics, Tolerance};
+use pieces::Piece;
+
+/// What a wall's thickness means.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ThicknessMethod {
+    /// How far a ray along the inward normal runs until it leaves the solid.
+    #[default]
+    Ray,
+    /// The diameter of the largest ball that touches the point from inside.
+    Sphere,
+}
+
+named!(ThicknessMethod, "method", Ray = "ray", Sphere = "sphere");
+
+/// The settings of [`thickness`].
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct ThicknessOptions {
+    /// The method.
+    pub method: ThicknessMethod,
+    /// Large faces are cut until there are about so many samples: by default 100,000. Every face
+    /// gets at least one.
+    pub samples: usize,
+    /// A contact that lies less than so many degrees from the sample, as seen from the ball's
+    /// centre, only limits the ball to the solid's width there. The default, 100, keeps it from
+    /// collapsing into right-angled edges.
+    pub angle: f64,
+    /// The least thickness that is acceptable. A wall that misses it by no more than the rounding
+    /// of the coordinates reads as just this.
+    pub minimum: Option<f64>,
+    /// The share of the area that must reach the minimum: by default all.
+    pub require: Option<f64>,
+    /// Whether to prepare an [`HtmlReport`]. A job goes by its own `report` instead.
+    pub report: bool,
+    /// The device and the threads.
+    pub index_options: IndexOptions,
+}
+
+impl Default for ThicknessOptions {
+    fn default() -> Self {
+        let (method, minimum, require, report, index_options) = Default::default();
+        Self { method, samples: 100_000, angle: 100.0, minimum, require, report, index_options }
+    }
+}
+
+impl ThicknessOptions {
+    setters! {
+        method: ThicknessMethod,
+        samples: usize,
+        angle: f64,
+        minimum: impl Into<Option<f64>>,
+        require: impl Into<Option<f64>>,
+        report: bool,
+        index_options: IndexOptions,
+    }
+
+    /// Whether these settings make sense.
+    #[doc(hidden)]
+    pub fn check(&self) -> Result<(), Error> {
+        if !(0.0..=180.0).contains(&self.angle) {
+            return Err(Error::Argument(format!(
+                "angle must be from 0 to 180 degrees, not {}",
+                self.angle
+            )));
+        }
+        check_count("samples", self.samples, 1..=1 << 30)?;
+        check_length("minimum", self.minimum)?;
+        check_required(self.require, self.minimum.is_none().then_some("minimum"))
+    }
+}
+
+/// The outcome of [`thickness`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Thickness {
+    /// For each vertex, the least of the samples that are nearest to it; NaN if there is none.
+    pub vertex: Vec<f64>,
+    /// For each face, the least of its samples; NaN if there is none.
+    pub face: Vec<f64>,
+    /// Of the samples.
+    pub statistics: Statistics,
+    /// Where the least sample lies.
+    pub thinnest: [f64; 3],
+    /// The samples that are no part of the solid's surface, as where shells overlap.
+    pub skipped: u64,
+    /// The samples whose ray found no end. They never reach the minimum.
+    pub beyond: u64,
+    /// The verdict, if there is a minimum.
+    pub check: Option<Check>,
+    /// The device that measured the most samples.
+    pub device: Device,
+    /// What the user should know.
+    pub warnings: Vec<String>,
+    /// The page, if it was asked for.
+    pub report: Option<HtmlReport>,
+}
+
+/// Measures the walls of a closed mesh at the centroids of its faces, or of pieces of large ones.
+/// An open mesh is an error.
+pub fn thickness<'a>(
+    vertices: impl Into<Points<'a>>,
+    faces: &[[u32; 3]],
+    options: &ThicknessOptions,
+    mut progress: impl FnMut(Progress) -> ControlFlow<()>,
+) -> Result<Thickness, Error> {
+    options.check()?;
+    thickness_paced(vertices.into(), faces, options, &mut Pace::new(&mut progress))
+}
+
+pub(crate) fn thickness_paced(
+    vertices: Points<'_>,
+    faces: &[[u32; 3]],
+    options: &ThicknessOptions,
+    pace: &mut Pace<'_>,
+) -> Result<Thickness, Error> {
+    let mesh = MeshIndex::with_options(vertices, faces, options.index_options)?;
+    if !mesh.outline().closed {
+        return Err(Error::Unfit(format!(
+            "the mesh is open, with {} free edges, so it has no inside to measure; close it first",
+            mesh.outline().boundary_edges
+        )));
+    }
+    let most = (2 * options.samples + faces.len()) as u128;
+    memory::admit(most * 128, format_args!("{} samples", options.samples), "choose fewer")?;
+    let pieces = pieces::cut(mesh.surface(), options.samples);
+    let (mut values, mut skipped) = (Vec::with_capacity(pieces.len()), 0);
+    let (mut area, mut area_within) = (0.0, 0.0);
+    let (minimum, nearly) = options.minimum.map_or((0.0, 0.0), |minimum| {
+        (minimum, minimum - rounding(mesh.surface()).min(1e-4 * minimum))
+    });
+    pace.in_chunks(pieces.len(), |rows| {
+        let pieces = &pieces[rows];
+        for (piece, found) in pieces.iter().zip(measure(&mesh, pieces, options)?) {
+            let value = found.unwrap_or(f64::NAN);
+            skipped += u64::from(found.is_none());
+            area += found.map_or(0.0, |_| piece.area);
+            area_within += if value >= nearly { piece.area } else { 0.0 };
+            values.push(if value >= nearly { value.max(minimum) } else { value });
+        }
+        Ok(mesh.device())
+    })?;
+
+    let limits = options.minimum.map(|lower| Tolerance { lower, upper: f64::INFINITY });
+    let mut statistics = Statistics::with_tolerance(limits);
+    statistics.add_for_job(&values, options.index_options)?;
+    let least = statistics.min();
+    let Some(thinnest) = values.iter().position(|&value| value == least) else {
+        return Err(Error::Unfit(
+            "the mesh encloses no volume, so it has no wall to measure".into(),
+        ));
+    };
+    let (mut vertex, mut face) = (vec![f64::NAN; vertices.len()], vec![f64::NAN; faces.len()]);
+    for (piece, &value) in pieces.iter().zip(&values) {
+        face[piece.face as usize] = face[piece.face as usize].min(value);
+        for corner in (0..3).filter(|corner| piece.serves >> corner & 1 == 1) {
+            let own = &mut vertex[faces[piece.face as usize][corner] as usize];
+            *own = own.min(value);
+        }
+    }
+    let beyond = values.len() as u64 - skipped - statistics.count();
+    let mut done = Thickness {
+        vertex,
+        face,
+        check: Check::new(&statistics, beyond, options.require.or(Some(1.0)))
+            .map(|check| check.by_area(area_within / area)),
+        statistics,
+        thinnest: pieces[thinnest].centroid().to_array(),
+        skipped,
+        beyond,
+        device: pace.main_device(mesh.device()),
+        warnings: Vec::from_iter(buried(skipped, options.method)),
+        report: None,
+    };
+    done.report = options.report.then(|| page::of(&done, options, &pieces, &values));
+    Ok(done)
+}
+
+/// What the rounding of a mesh's coordinates may take off a wall. If all are float32 numbers, as in
+/// an STL file, they count as rounded to those.
+fn rounding(surface: &Surface) -> f64 {
+    let mut coordinates =
+        surface.triangles.iter().flat_map(|face| face.corners).flat_map(Vec3::to_array);
+    let is_single = coordinates.all(|at| f64::from(at as f32) == at);
+    let share = if is_single { 2.0 * f64::from(f32::EPSILON) } else { 64.0 * f64::EPSILON };
+    share * surface.bounds.min.max_abs().max(surface.bounds.max.max_abs())
+}
+
+/// `None` for a piece that is no part of the surface.
+fn measure(
+    mesh: &MeshIndex,
+    pieces: &[Piece],
+    options: &ThicknessOptions,
+) -> Result<Vec<Option<f64>>, Error> {
+    let all = walls::probes(mesh, pieces)?;
+    let probes: Vec<_> = all.iter().flatten().copied().collect();
+    let mut values = walls::by_ray(mesh, &probes)?;
+    if options.method == ThicknessMethod::Sphere {
+        balls::by_ball(mesh, &probes, libm::cos(options.angle.to_radians()), &mut values)?;
+    }
+    let mut values = values.into_iter();
+    Ok(all.iter().map(|probe| probe.and_then(|_| values.next())).collect())
+}
+
+fn buried(skipped: u64, method: ThicknessMethod) -> Option<String> {
+    let effect = match method {
+        ThicknessMethod::Ray => "",
+        ThicknessMethod::Sphere => "; balls stop at such faces, so walls there may read too thin",
+    };
+    (skipped > 0).then(|| format!(
+        "{skipped} samples have solid on both sides or on neither, as where shells overlap or a \
+         cavity's faces point the wrong way, and were not measured{effect}"
+    ))
+}
