@@ -1,4 +1,4 @@
-"""What a call costs beyond its kernels, for points that are already on the card.
+"""What a call costs beyond its kernels, for points that are already on the GPU.
 
 It needs PyTorch with CUDA, whose profiler times the kernels. CuPy and JAX are optional.
 """
@@ -42,8 +42,8 @@ def call_ms(call: Callable[[], object]) -> float:
 
 def kernels_ms(call: Callable[[], object]) -> float:
     """The sum of the kernels' own times, in the mean. No copy, clearing or gap counts."""
-    card = [torch.profiler.ProfilerActivity.CUDA]
-    with torch.profiler.profile(activities=card, acc_events=True) as profile:
+    gpu = [torch.profiler.ProfilerActivity.CUDA]
+    with torch.profiler.profile(activities=gpu, acc_events=True) as profile:
         for _ in range(RUNS):
             call()
     events = [event for event in profile.key_averages() if not event.key.startswith("Mem")]

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
-"""Count the float64 instructions that a query takes on a CUDA card, with Nsight Compute.
+"""Count the float64 instructions that a query takes on a CUDA GPU, with Nsight Compute.
 
-Most cards run float64 at 1/64 of float32's speed. A warp's instruction takes as long however few
+Most GPUs run float64 at 1/64 of float32's speed. A warp's instruction takes as long however few
 of its lanes work, so each counts as 32. The counts cover every kernel of one call on a built
 index, with sorting and the default sign.
 """
@@ -19,7 +19,7 @@ from sources import Source
 from timing import Unavailable
 
 METRICS = ("smsp__inst_executed_pipe_fp64.sum", "smsp__inst_executed.sum")
-# Counts need no fixed clocks, so the card's are left alone.
+# Counts need no fixed clocks, so the GPU's are left alone.
 NCU = ["ncu", "--csv", "--clock-control", "none", "--profile-from-start", "off"]
 NCU += ["--metrics", ",".join(METRICS)]
 LANES, K = 32, 8

@@ -11,7 +11,7 @@ from typing import Any
 from sources import Array, Source
 from workloads import Workload
 
-# Query ms of the faster of cuBQL and Warp 1.4.2 on an H200, with the real scans on the card.
+# Query ms of the faster of cuBQL and Warp 1.4.2 on an H200, with the real scans on the GPU.
 H200_PEERS = {
     "scan": 0.35,
     "lab": 0.17,
@@ -77,9 +77,9 @@ def describe(name: str, row: Row, args: argparse.Namespace) -> None:
     """For a mesh the times are of the query. For a cloud they include the build."""
     title = f"{name + ' gpu':18}"
     given = f"  with the queries passed {row['given_ms']:.3f} ms" if "given_ms" in row else ""
-    tree = f", of which the tree {row['tree_ms']:.2f} ms" if row.get("tree_ms") else ""
+    tree = f", of which the tree {row['bvh_ms']:.2f} ms" if row.get("bvh_ms") else ""
     print(
-        f"{title} {row['card']}: on the card {row['on_card_ms']:.3f} ms{given}"
+        f"{title} {row['gpu']}: on the GPU {row['on_gpu_ms']:.3f} ms{given}"
         f"  host to host {row['host_to_host_ms']:.2f} ms  build {row['build_ms']:.2f} ms{tree}"
         f"  {row['cpu_threads']} cores {row['cpu_ms']:.1f} ms"
         f"  answers unlike the CPU's {row['different']}"
@@ -87,10 +87,10 @@ def describe(name: str, row: Row, args: argparse.Namespace) -> None:
     if args.gpu_peers:
         peer, basis = json.loads(args.gpu_peers.read_text()).get(name), f"from {args.gpu_peers}"
     else:
-        peer = H200_PEERS[name] if args.data and "H200" in row["card"] else None
+        peer = H200_PEERS[name] if args.data and "H200" in row["gpu"] else None
         basis = "as recorded"
     if peer:
-        print(f"{title} lead: {peer / row['on_card_ms']:.2f}x over {peer} ms, {basis}")
+        print(f"{title} lead: {peer / row['on_gpu_ms']:.2f}x over {peer} ms, {basis}")
     else:
         print(f"{title} no lead: peers are recorded for an H200 and the real scans only")
 

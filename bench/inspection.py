@@ -3,7 +3,7 @@
 
 Every time is from arrays to results, indexes and normals included. `align` and `room` start both
 programs from one pose, and `rotations` gives nearfield none. `outliers` and `change` also compare
-the answers. `gpu` runs the `time_tally` example and `cub/histogram.cu`, which needs nvcc.
+the answers. `gpu` runs the `time_histogram` example and `cub/histogram.cu`, which needs nvcc.
 """
 
 import argparse
@@ -210,13 +210,13 @@ def gpu(source: Source, args: argparse.Namespace) -> None:
 
 
 def histogram(values: Array, args: argparse.Namespace) -> None:
-    (ours,) = examples.measure("time_tally", {"values": values}, args)
+    (ours,) = examples.measure("time_histogram", {"values": values}, args)
     with programs.raw_folder(values=values) as folder:
         program, code = folder / "histogram", programs.BENCH / "cub/histogram.cu"
         subprocess.run(["nvcc", "-O3", "-arch=native", "-o", program, code], check=True)
         their_ms = float(subprocess.check_output([program, folder / "values"]))
-    our_ms, counts = ours["on_card_ms"], "the CPU's" if ours["same"] else "DIFFERENT"
-    print(f"histogram of {len(values):,} on {ours['card']}: {our_ms:.3f} ms, {counts} counts")
+    our_ms, counts = ours["on_gpu_ms"], "the CPU's" if ours["same"] else "DIFFERENT"
+    print(f"histogram of {len(values):,} on {ours['gpu']}: {our_ms:.3f} ms, {counts} counts")
     print(f"  cub {their_ms:.3f} ms: we take {our_ms / their_ms:.2f}x its time")
 
 

@@ -3,7 +3,7 @@
 
 `simd` gives AVX2's speed as a share of AVX-512's, and `cores` the gain of all cores over one, from
 the best of the runs. `auto` gives the time of device="auto" over that of the better of the CPU and
-CUDA, with CUDA started, and `auto-cold` does so in new processes. `card` times CUDA from host
+CUDA, with CUDA started, and `auto-cold` does so in new processes. `gpu` times CUDA from host
 arrays to a host array. Those three give medians. Whatever is compared takes turns.
 """
 
@@ -165,7 +165,7 @@ def in_new_process(work: Work, device: str) -> tuple[float, str]:
 
 
 def auto_cold(source: Source, most: int) -> None:
-    # Held open here, the card stays initialised, as under the driver's persistence mode.
+    # Held open here, the GPU stays initialised, as under the driver's persistence mode.
     start_cuda()
     for work in growing_works(source, most):
         rounds = [[in_new_process(work, device) for device in DEVICES] for _ in range(3)]
@@ -178,25 +178,25 @@ def warm_median_s(run: Callable[[], object]) -> float:
     return median(in_turns([run], rounds=(21, 21))[0])
 
 
-def card(source: Source, most: int) -> None:
+def gpu(source: Source, most: int) -> None:
     start_cuda()
     try:
         lab = mesh_work("lab", source, most)
     except FileNotFoundError as error:
-        print(f"card  lab left out: {error.filename} is missing")
+        print(f"GPU  lab left out: {error.filename} is missing")
     else:
         seconds = warm_median_s(partial(lab.build_and_ask, "cuda"))
-        print(f"card  lab, with the build and the sign: {1e3 * seconds:.2f} ms")
+        print(f"GPU  lab, with the build and the sign: {1e3 * seconds:.2f} ms")
     work = near_igea(source, most)
     seconds = warm_median_s(partial(work.ask, work.build("cuda")))
     print(
-        f"card  {most:,} points near igea, on a built index: {1e3 * seconds:.2f} ms,"
+        f"GPU  {most:,} points near igea, on a built index: {1e3 * seconds:.2f} ms,"
         f" {most / seconds / 1e6:.0f} million points a second"
     )
 
 
 def main() -> None:
-    usual = {part.__name__: part for part in (simd, cores, auto, card)}
+    usual = {part.__name__: part for part in (simd, cores, auto, gpu)}
     parts = usual | {"auto-cold": auto_cold}
     parser = command_line.parser(__doc__)
     command_line.add_parts(parser, parts, "all but auto-cold, which takes minutes")

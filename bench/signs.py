@@ -2,7 +2,7 @@
 """Time signs on damaged meshes, and what signs cost on whole ones.
 
 `soups` races signed distances and `contains` against libigl's fast winding number, builds included.
-`card` gives the time of `contains` on CUDA over that on the closed mesh, with the index built.
+`gpu` gives the time of `contains` on CUDA over that on the closed mesh, with the index built.
 `workloads` gives each workload's build, its first signed query with that build, and a later query;
 run it on two installations to compare them. `cliffs` times inputs that defeat a tree of boxes.
 """
@@ -79,14 +79,14 @@ def soups(_: Source, args: argparse.Namespace) -> None:
         )
 
 
-def card(_: Source, args: argparse.Namespace) -> None:
+def gpu(_: Source, args: argparse.Namespace) -> None:
     if not any(status.device == "cuda" and status.available for status in nf.devices()):
         raise Unavailable("there is no CUDA device")
     import torch
 
     for title, whole, mesh, points in damaged(args):
         indexes = [nf.MeshIndex(*shape, "cuda") for shape in (whole, mesh)]
-        places: dict[str, Any] = {"host": points, "card": torch.from_numpy(points).cuda()}
+        places: dict[str, Any] = {"host": points, "gpu": torch.from_numpy(points).cuda()}
         for place, at in places.items():
             runs = [partial(index.contains, at) for index in indexes]
             closed, opened = map(np.median, in_turns(runs, (11, 11)))
@@ -136,7 +136,7 @@ def cliffs(_: Source, args: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    parts = {"soups": soups, "card": card, "workloads": six, "cliffs": cliffs}
+    parts = {"soups": soups, "gpu": gpu, "workloads": six, "cliffs": cliffs}
     parser = command_line.parser(__doc__)
     command_line.add_parts(parser, parts)
     sizes = [20_000, 200_000, 2_000_000]

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Time the ray-tracing back end's methods on this machine's card, beside CUDA and the CPU.
+"""Time the ray-tracing back end's methods on this machine's GPU, beside CUDA and the CPU.
 
 Each cloud searches itself for 50 neighbours, within radii that hold about so many points in the
 median. `plain` launches rays in the cloud's order through one radius, `scheduled` sorts them,
@@ -85,7 +85,7 @@ def main() -> None:
         longest = max(row["longest_ms"] for row in timed)
         different = sum(row["different"] for row in timed)
         print(
-            f"{timed[0]['card']}, with {timed[0]['threads']} host threads. The longest launch took "
+            f"{timed[0]['gpu']}, with {timed[0]['threads']} host threads. The longest launch took "
             f"{longest:,.0f} ms, and {different} entries differ from the CPU's."
         )
         sys.exit(1 if different else 0)

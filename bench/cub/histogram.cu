@@ -1,4 +1,4 @@
-// Times CUB's histogram of a file of float64, with the values on the card and the counts left there.
+// Times CUB's histogram of a file of float64, with the values on the GPU and the counts left there.
 // It prints the median in ms. 256 bins are the most that CUB keeps in shared memory, and their range
 // is given to it.
 
@@ -24,14 +24,14 @@ int main(int, char** arguments) {
     size_t bytes = values.size() * sizeof(double), scratch_bytes = 0;
     std::ifstream(arguments[1], std::ios::binary).read((char*)values.data(), bytes);
     auto [low, high] = std::minmax_element(values.begin(), values.end());
-    double lower = *low, upper = *high + 1e-6 * (*high - *low), *on_card;
+    double lower = *low, upper = *high + 1e-6 * (*high - *low), *on_gpu;
     unsigned* counts;
     void* scratch = nullptr;
-    check(cudaMalloc(&on_card, bytes));
+    check(cudaMalloc(&on_gpu, bytes));
     check(cudaMalloc(&counts, BINS * sizeof(unsigned)));
-    check(cudaMemcpy(on_card, values.data(), bytes, cudaMemcpyHostToDevice));
+    check(cudaMemcpy(on_gpu, values.data(), bytes, cudaMemcpyHostToDevice));
     auto count = [&] {
-        check(cub::DeviceHistogram::HistogramEven(scratch, scratch_bytes, on_card, counts, BINS + 1, lower, upper,
+        check(cub::DeviceHistogram::HistogramEven(scratch, scratch_bytes, on_gpu, counts, BINS + 1, lower, upper,
                                                   int(values.size())));
         check(cudaDeviceSynchronize());
     };

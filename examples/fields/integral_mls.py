@@ -2,7 +2,7 @@
 
     python examples/fields/integral_mls.py envelope.ply envelope.png
 
-It needs a CUDA card, and NVRTC: a CUDA toolkit, or `pip install nvidia-cuda-nvrtc-cu12`.
+It needs a CUDA GPU, and NVRTC: a CUDA toolkit, or `pip install nvidia-cuda-nvrtc-cu12`.
 """
 
 import argparse

@@ -14,7 +14,7 @@ use tempfile::TempDir;
 /// Far more than a file of a megabyte may ask for at once.
 const LARGEST_ALLOCATION: usize = 256 << 20;
 /// A small file may hold a huge cloud, of which the start will do.
-const MOST_POINTS: usize = 4096;
+const MAX_POINTS: usize = 4096;
 
 static FOLDER: LazyLock<TempDir> = LazyLock::new(|| TempDir::new().unwrap());
 
@@ -64,7 +64,7 @@ fn finite(points: &[[f64; 3]]) -> usize {
 fn convert(input: &Path, output: &Path) -> Result<Option<usize>, Error> {
     let mesh = (kind_of(input)? == Kind::Mesh).then(|| read_mesh(input)).transpose()?;
     let mut reader = CloudReader::open(input)?;
-    let chunk = reader.read(mesh.as_ref().map_or(MOST_POINTS, |_| usize::MAX))?;
+    let chunk = reader.read(mesh.as_ref().map_or(MAX_POINTS, |_| usize::MAX))?;
     if let Some(mesh) = &mesh {
         let corners = mesh.faces.as_flattened().iter().map(|&at| mesh.vertices[at as usize]);
         assert!(corners.flatten().all(f64::is_finite));

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from . import _nearfield
 from ._arrays import coordinates, optional_vector
 from ._devices import Device
-from ._exchange import FLOAT, VECTOR, WHOLE, Columns, Exchange, on_card
+from ._exchange import FLOAT, VECTOR, WHOLE, Columns, Exchange, on_gpu
 from ._homes import home_of
 from ._numbers import optional_positive, optional_real, positive, real
 from ._pickles import Index
@@ -18,14 +18,14 @@ from ._shapes import PointsLike
 
 
 class _Settings(NamedTuple):
-    """What a query on a card may ask for."""
+    """What a query on a GPU may ask for."""
 
     k: int | None = None
     radius: float | None = None
     exclude_self: bool = False
     viewpoint: list[float] | None = None
     axis: list[float] | None = None
-    card: int | None = None
+    gpu: int | None = None
 
 
 def _required(radius: float | None) -> float:
@@ -48,7 +48,7 @@ class CloudIndex(Index):
     finite is never found and shifts no index, and such a query finds nothing. A result that
     cannot fit in memory raises ``MemoryError``.
 
-    Arrays of PyTorch, CuPy and JAX give results of their own kind, and those on a CUDA card are
+    Arrays of PyTorch, CuPy and JAX give results of their own kind, and those on a CUDA GPU are
     indexed and answered there. With ``queries=None`` the results are of the kind of ``points``.
     """
 
@@ -64,12 +64,12 @@ class CloudIndex(Index):
     def _build(self, points: Any, device: Device, threads: int | None) -> None:
         self._asked = on = device, optional_positive(threads, "threads")
         self._home = home = home_of(points, "points")
-        if home is None or home.card is None or device not in ("auto", "cuda"):
+        if home is None or home.gpu is None or device not in ("auto", "cuda"):
             self._index = _nearfield.CloudIndex(coordinates(points, "points"), *on)
-            self._home = home if home is None or home.card is None else None
+            self._home = home if home is None or home.gpu is None else None
             return
-        exchange = Exchange({"points": on_card(points, "points", home)})
-        self._index = exchange.lend(lambda given, _: _nearfield.cloud_from_card(given[0], *on), [])
+        exchange = Exchange({"points": on_gpu(points, "points", home)})
+        self._index = exchange.lend(lambda given, _: _nearfield.cloud_from_gpu(given[0], *on), [])
 
     def nearest(
         self,
@@ -97,11 +97,11 @@ class CloudIndex(Index):
     ) -> Within:
         """All the points within ``radius`` of each query, however many. ``radius`` is required."""
         settings, exchange = (_required(radius), bool(exclude_self)), self._exchange(queries)
-        if exchange.card is None:
+        if exchange.gpu is None:
             given = exchange.arrays[0] if exchange.arrays else None
             return Within(**exchange.returned(self._index.within(given, *settings)))
-        asked = _Settings(None, *settings, card=exchange.card)
-        rows = exchange.lend(self._on_card("rows", asked), [])
+        asked = _Settings(None, *settings, gpu=exchange.gpu)
+        rows = exchange.lend(self._on_gpu("rows", asked), [])
         results, entries = Exchange({}, exchange.home), (rows.entries(),)
         offsets, distance, index = results.empty(
             ((self._rows(exchange) + 1,), "int64"), (entries, "float64"), (entries, "int64")
@@ -162,7 +162,7 @@ class CloudIndex(Index):
         exchange = Exchange({"points": points})
         distances: NDArray[np.float64] = exchange.answer(
             lambda given: self._index.distance(given, limit, plane),
-            self._on_card("distance", _Settings(plane, limit, card=exchange.card)),
+            self._on_gpu("distance", _Settings(plane, limit, gpu=exchange.gpu)),
             {"": FLOAT},
         )
         return distances
@@ -190,21 +190,21 @@ class CloudIndex(Index):
     def _rows(self, exchange: Exchange) -> int:
         return exchange.rows if exchange.arrays else len(self)
 
-    def _on_card(self, query: str, asked: _Settings) -> Callable[[list[Any], list[Any]], Any]:
-        return lambda given, to: _nearfield.cloud_on_card(given, to, self._index, query, asked)
+    def _on_gpu(self, query: str, asked: _Settings) -> Callable[[list[Any], list[Any]], Any]:
+        return lambda given, to: _nearfield.cloud_on_gpu(given, to, self._index, query, asked)
 
     def _ask(
         self,
         query: str,
         queries: PointsLike | None,
         on_host: tuple[Any, ...],
-        on_card: _Settings,
+        on_gpu: _Settings,
         columns: Columns,
     ) -> Any:
         exchange = self._exchange(queries)
         return exchange.answer(
             lambda given=None: getattr(self._index, query)(given, *on_host),
-            self._on_card(query, on_card._replace(card=exchange.card)),
+            self._on_gpu(query, on_gpu._replace(gpu=exchange.gpu)),
             columns,
             self._rows(exchange),
         )

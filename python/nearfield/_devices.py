@@ -21,5 +21,5 @@ class DeviceStatus:
 
 
 def devices() -> list[DeviceStatus]:
-    """The CPU, and each card that CUDA or Vulkan shows. This starts their drivers."""
+    """The CPU, and each GPU that CUDA or Vulkan shows. This starts their drivers."""
     return [DeviceStatus(*row) for row in _nearfield.devices()]

@@ -1,6 +1,6 @@
 """Takes a query's arrays from their library, and gives its results back to the same one.
 
-Points on a card are lent through DLPack. The library also allocates the results, so that it alone
+Points on a GPU are lent through DLPack. The library also allocates the results, so that it alone
 decides when their memory is used again.
 """
 
@@ -21,9 +21,9 @@ VECTOR: Form = ((3,), "float64")
 WHOLE: Form = ((), "int64")
 FLAG: Form = ((), "bool")
 
-# More than any card holds, and few enough that no library's arithmetic overflows.
+# More than any GPU holds, and few enough that no library's arithmetic overflows.
 _MOST_VALUES = 1 << 40
-_NO_ROOM = "the call needs more memory than is free on the card; ask in parts"
+_NO_ROOM = "the call needs more memory than is free on the GPU; ask in parts"
 
 
 class Exchange:
@@ -32,7 +32,7 @@ class Exchange:
     def __init__(self, given: Mapping[str, Any], home: Home | None = None) -> None:
         homes = {name: home_of(values, name) for name, values in given.items()}
         self.home = next((found for found in homes.values() if found is not None), home)
-        self.card = None if self.home is None else self.home.card
+        self.gpu = None if self.home is None else self.home.gpu
         self.arrays = [self._take(given[name], name, own) for name, own in homes.items()]
 
     def _take(self, values: Any, name: str, own: Home | None) -> Any:
@@ -41,7 +41,7 @@ class Exchange:
             return coordinates(values, name)
         if own is None:
             values = coordinates(values, name)
-            if home.card is None:
+            if home.gpu is None:
                 return values
             if len(values) == 1:
                 return home.from_host(values.astype("float64"))
@@ -55,21 +55,21 @@ class Exchange:
                 f"`{name}` requires a gradient, which an index does not give; pass "
                 f"{name}.detach(), or use the functions of nearfield.torch"
             )
-        return coordinates(values, name) if home.card is None else on_card(values, name, home)
+        return coordinates(values, name) if home.gpu is None else on_gpu(values, name, home)
 
     def answer(
         self,
         on_host: Callable[..., Any],
-        on_card: Callable[[list[Any], list[Any]], object],
+        on_gpu: Callable[[list[Any], list[Any]], object],
         columns: Columns,
         rows: int | None = None,
     ) -> Any:
-        """An array, or a dict of them. ``on_card`` gets the points and the results' places."""
-        if self.card is None:
+        """An array, or a dict of them. ``on_gpu`` gets the points and the results' places."""
+        if self.gpu is None:
             return self.returned(on_host(*self.arrays))
         count = self.rows if rows is None else rows
         arrays = self.empty(*(((count, *row), kind) for row, kind in columns.values()))
-        self.lend(on_card, arrays)
+        self.lend(on_gpu, arrays)
         return arrays[0] if "" in columns else dict(zip(columns, arrays, strict=True))
 
     @property
@@ -97,10 +97,10 @@ class Exchange:
     def lend(self, call: Callable[[list[Any], list[Any]], Any], results: list[Any]) -> Any:
         """Has our stream wait for the library's, and runs a call that returns when it is done."""
         home = self.home
-        assert home is not None and home.card is not None
+        assert home is not None and home.gpu is not None
         try:
-            capsules = home.capsules(self.arrays, results, _nearfield.card_stream(home.card))
-            places = [(home.card, home.address(array), array.nbytes) for array in results]
+            capsules = home.capsules(self.arrays, results, _nearfield.gpu_stream(home.gpu))
+            places = [(home.gpu, home.address(array), array.nbytes) for array in results]
         except RuntimeError as error:
             # JAX allocates in the background.
             _raise_for_room(error)
@@ -122,8 +122,8 @@ def _raise_for_room(error: Exception) -> NoReturn:
     raise error
 
 
-def on_card(array: Any, name: str, home: Home) -> Any:
-    """As :func:`coordinates`, for an array that stays on its card."""
+def on_gpu(array: Any, name: str, home: Home) -> Any:
+    """As :func:`coordinates`, for an array that stays on its GPU."""
     if not _is_real(array.dtype):
         raise TypeError(f"{name} must hold real numbers, not {array.dtype}")
     shape = tuple(array.shape)

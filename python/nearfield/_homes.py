@@ -28,8 +28,8 @@ _HOST = 1
 class Home:
     """A library and one of its devices."""
 
-    card: int | None
-    """The number of the CUDA card, or None for the host."""
+    gpu: int | None
+    """The number of the CUDA GPU, or None for the host."""
 
     name: ClassVar[str]
 
@@ -38,13 +38,13 @@ class Home:
         return sys.modules.get(self.name) or importlib.import_module(self.name)
 
     def __str__(self) -> str:
-        return f"{self.name} on {'cpu' if self.card is None else f'cuda:{self.card}'}"
+        return f"{self.name} on {'cpu' if self.GPU is None else f'cuda:{self.gpu}'}"
 
     def is_here(self) -> bool:
         """Whether this process has the library and can use the device."""
         try:
-            if self.card is not None:
-                _nearfield.card_stream(self.card)
+            if self.gpu is not None:
+                _nearfield.gpu_stream(self.gpu)
         except RuntimeError:
             return False
         return importlib.util.find_spec(self.name) is not None
@@ -60,7 +60,7 @@ class Home:
         raise NotImplementedError
 
     def empty(self, forms: tuple[Form, ...]) -> list[Any]:
-        """New arrays on the card, from the library's own allocator."""
+        """New arrays on the GPU, from the library's own allocator."""
         raise NotImplementedError
 
     def floats(self, array: Any) -> Any:
@@ -90,7 +90,7 @@ class TorchHome(Home):
 
     def scope(self) -> AbstractContextManager[Any]:
         cuda = self.library.cuda
-        return nullcontext() if cuda.current_device() == self.card else cuda.device(self.card)
+        return nullcontext() if cuda.current_device() == self.gpu else cuda.device(self.gpu)
 
     def to_host(self, array: Any) -> NDArray[Any]:
         is_narrow = array.is_floating_point() and array.element_size() < 4
@@ -98,11 +98,11 @@ class TorchHome(Home):
 
     def from_host(self, array: NDArray[Any]) -> Any:
         tensor = self.library.from_numpy(array)
-        return tensor if self.card is None else tensor.cuda(self.card)
+        return tensor if self.gpu is None else tensor.cuda(self.gpu)
 
     def empty(self, forms: tuple[Form, ...]) -> list[Any]:
-        torch, card = self.library, self.card
-        return [torch.empty(size, dtype=getattr(torch, kind), device=card) for size, kind in forms]
+        torch, gpu = self.library, self.gpu
+        return [torch.empty(size, dtype=getattr(torch, kind), device=gpu) for size, kind in forms]
 
     def floats(self, array: Any) -> Any:
         array = array.detach().resolve_neg()
@@ -119,7 +119,7 @@ class CupyHome(Home):
     name = "cupy"
 
     def scope(self) -> Any:
-        return self.library.cuda.Device(self.card)
+        return self.library.cuda.Device(self.gpu)
 
     def to_host(self, array: Any) -> NDArray[Any]:
         return np.asarray(array.get())
@@ -149,10 +149,10 @@ class JaxHome(Home):
         return (jax if hasattr(jax, "enable_x64") else jax.experimental).enable_x64(True)
 
     def device(self) -> Any:
-        if self.card is None:
+        if self.gpu is None:
             return self.library.local_devices(backend="cpu")[0]
-        cards = self.library.local_devices(backend="cuda")
-        return next(device for device in cards if device.local_hardware_id == self.card)
+        gpus = self.library.local_devices(backend="cuda")
+        return next(device for device in gpus if device.local_hardware_id == self.gpu)
 
     def to_host(self, array: Any) -> NDArray[Any]:
         host = np.asarray(array)
@@ -220,7 +220,7 @@ def _torch_home(tensor: Any, name: str) -> Home:
     if tensor.is_cuda and torch.version.hip is None:
         return TorchHome(tensor.get_device())
     if not tensor.is_cpu:
-        raise ValueError(f"{name} is on {tensor.device}, not a CPU or an NVIDIA card; use .cpu()")
+        raise ValueError(f"{name} is on {tensor.device}, not a CPU or an NVIDIA GPU; use .cpu()")
     return TorchHome(None)
 
 
@@ -232,7 +232,7 @@ def _jax_home(array: Any, name: str) -> Home:
         )
     device, *others = array.devices()
     if others or (home := _on_jax_device(device)) is None:
-        raise ValueError(f"{name} must be on one CPU or CUDA card; move it with jax.device_put")
+        raise ValueError(f"{name} must be on one CPU or CUDA GPU; move it with jax.device_put")
     return home
 
 

@@ -46,7 +46,7 @@ class MeshIndex(Index):
 
     Queries are (n, 3) arrays of any layout, or one point, and give arrays of n rows. A query that
     is not finite, or that finds nothing, keeps its row with NaN and face -1. Arrays of PyTorch,
-    CuPy and JAX give results of their own kind, and those on a CUDA card are answered there.
+    CuPy and JAX give results of their own kind, and those on a CUDA GPU are answered there.
     """
 
     # Pickles name the class by this, so that its file can move.
@@ -169,7 +169,7 @@ class MeshIndex(Index):
         settings = (limit,) if query == "winding_number" else () if sign is None else (sign, limit)
         return Exchange(given).answer(
             lambda *arrays: getattr(self._index, query)(*arrays, *settings),
-            lambda at, to: _nearfield.mesh_on_card(
+            lambda at, to: _nearfield.mesh_on_gpu(
                 at, to, self._index, query, sign or "none", limit
             ),
             _COLUMNS[query],

@@ -2,7 +2,7 @@
 
 Format 1 is a dict: ``format``; ``arrays``, which are the constructor's by name, in float32 where
 that loses nothing; ``device`` and ``threads`` as they were asked for; and ``home``, the name of the
-library whose array built a cloud with the number of its card, or None. What bears on no answer is
+library whose array built a cloud with the number of its GPU, or None. What bears on no answer is
 not kept: the places of unused vertices, and in which way a point is not finite.
 """
 
@@ -41,7 +41,7 @@ class Index:
             "arrays": {name: narrowed(array) for name, array in self._index.input().items()},
             "device": self._asked[0],
             "threads": self._asked[1],
-            "home": None if self._home is None else (self._home.name, self._home.card),
+            "home": None if self._home is None else (self._home.name, self._home.gpu),
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -52,8 +52,8 @@ class Index:
             )
         self._build(**state["arrays"], device=state["device"], threads=state["threads"])
         if state["home"] is not None:
-            name, card = state["home"]
-            home = HOMES[name](card)
+            name, gpu = state["home"]
+            home = HOMES[name](gpu)
             self._home = home if home.is_here() else None
 
     def _build(self, *args: Any, **keywords: Any) -> None:

@@ -9,16 +9,16 @@ import numpy as np
 import pytest
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "data"
-# JAX would take three quarters of the card from the other libraries.
+# JAX would take three quarters of the GPU from the other libraries.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 
 @pytest.fixture
-def card():
-    """Skips a test where there is no CUDA card."""
+def gpu():
+    """Skips a test where there is no CUDA GPU."""
     if not any(status.device == "cuda" and status.available for status in nf.devices()):
         assert "NEARFIELD_REQUIRE_CUDA" not in os.environ
-        pytest.skip("no CUDA card")
+        pytest.skip("no CUDA GPU")
 
 
 @pytest.fixture(scope="session")
@@ -31,7 +31,7 @@ def vulkan():
 @pytest.fixture(params=["cpu", "brute", "cuda"])
 def device(request):
     if request.param == "cuda":
-        request.getfixturevalue("card")
+        request.getfixturevalue("gpu")
     return request.param
 
 
@@ -86,7 +86,7 @@ class Library:
     """Moves arrays to a device of PyTorch, CuPy or JAX, and back from just that one."""
 
     def __init__(self, name, place):
-        self.name, self.on_card = name, place == "cuda"
+        self.name, self.on_gpu = name, place == "cuda"
         self.module = pytest.importorskip(name)
         self.place = self.module.devices(place)[0] if name == "jax" else place
 
@@ -112,7 +112,7 @@ class Library:
 def library(request):
     name, place = request.param.split("-")
     if place == "cuda":
-        request.getfixturevalue("card")
+        request.getfixturevalue("gpu")
     return Library(name, place)
 
 

@@ -55,7 +55,7 @@ PTX = """
 
 
 @pytest.fixture
-def balls(card):
+def balls(gpu):
     try:
         return CudaField(BALLS, [np.asfortranarray(CENTRES), RADII.astype(">f4")])
     except RuntimeError as error:
@@ -88,7 +88,7 @@ def test_a_faulty_source_and_the_cpu_are_refused(balls):
         Expression("balls", balls=balls, device="cpu")
 
 
-def test_ptx_needs_no_compiler(card, monkeypatch, tmp_path):
+def test_ptx_needs_no_compiler(gpu, monkeypatch, tmp_path):
     monkeypatch.setenv("NEARFIELD_NVRTC", str(tmp_path / "absent"))
     assert_array_equal(CudaField(ptx=PTX)(POINTS), POINTS[:, 0])
     with pytest.raises(RuntimeError, match="NVRTC"):
@@ -102,9 +102,9 @@ def test_the_example_agrees_with_the_built_in_field(balls, volume, tmp_path):
     assert picture.read_bytes().startswith(b"\x89PNG")
 
 
-def test_without_a_card_cuda_raises():
+def test_without_a_gpu_cuda_raises():
     if any(status.device == "cuda" and status.available for status in nf.devices()):
-        pytest.skip("there is a CUDA card")
+        pytest.skip("there is a CUDA GPU")
     for call in [
         lambda: CudaField(BALLS, [CENTRES, RADII]),
         lambda: CudaField(ptx=PTX),

@@ -80,7 +80,7 @@ def test_other_threads_go_on(stopped, soup):
         assert (other.result()[:9] == mesh.distance(CLOUD[:9])).all()
 
 
-def test_a_query_on_the_card_stops(stopped, soup, card):
+def test_a_query_on_the_gpu_stops(stopped, soup, gpu):
     torch = pytest.importorskip("torch")
     mesh = nf.MeshIndex(*soup, "cuda")
     for points in (CLOUD[:1], torch.tensor(CLOUD[:1], device="cuda")):
@@ -90,7 +90,7 @@ def test_a_query_on_the_card_stops(stopped, soup, card):
         assert mesh.distance(points, "none").tolist() == before
 
 
-def test_one_long_search_on_the_card_stops(stopped, card):
+def test_one_long_search_on_the_gpu_stops(stopped, gpu):
     torch = pytest.importorskip("torch")
     points = torch.rand(40_000_000, 3, device="cuda")
     for cloud in (nf.CloudIndex(points), nf.CloudIndex(points.cpu().numpy(), "cuda")):
@@ -100,7 +100,7 @@ def test_one_long_search_on_the_card_stops(stopped, card):
         assert cloud.count_within(points[:9], 0.5).tolist() == before
 
 
-def test_slices_on_the_card_give_the_answers_of_one_launch(card):
+def test_slices_on_the_gpu_give_the_answers_of_one_launch(gpu):
     """Only the main thread's work is cut into slices."""
     cloud, queries = nf.CloudIndex(CLOUD, "cuda"), RANDOM.uniform(0, 1, (1_500_001, 3))
     queries[100_000:400_000] = np.nan

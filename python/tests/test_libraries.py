@@ -44,7 +44,7 @@ def test_each_query_on_a_mesh(library, same, request, shape, dtype):
     ]:
         found = getattr(mesh, query)(*map(library.put, arrays), **settings)
         same(found, getattr(cpu, query)(*arrays, **settings), library.get)
-    assert mesh.device == ("cuda" if library.on_card else "cpu")
+    assert mesh.device == ("cuda" if library.on_gpu else "cpu")
     same(
         mesh.raycast(library.put(points), [0, 0, -1]), cpu.raycast(points, [0, 0, -1]), library.get
     )
@@ -90,7 +90,7 @@ def test_each_query_on_a_cloud(library, same, scan, dtype):
 @pytest.mark.parametrize("device", ["auto", "cuda"])
 def test_the_queries_decide_the_results_type(library, same, scan, request, device):
     if device == "cuda":
-        request.getfixturevalue("card")
+        request.getfixturevalue("gpu")
     vertices, faces, points = scan
     expected = nf.CloudIndex(vertices, "cpu").nearest(points, 3)
     same(nf.CloudIndex(vertices, device).nearest(library.put(points), 3), expected, library.get)
@@ -157,7 +157,7 @@ def test_bad_arrays_say_what_to_do(library, cube):
     for k in (10**10, 10**17):
         with pytest.raises(MemoryError, match="ask in parts"):
             cloud.nearest(points, k=k)
-    if library.on_card:
+    if library.on_gpu:
         with pytest.raises(ValueError, match="move one of them"):
             mesh.raycast(points, cube[0])
         with pytest.raises(ValueError, match="'cpu' was asked for; move them"):

@@ -55,7 +55,7 @@ def test_format_1_opens(stored_statistics):
         assert f"cnearfield\n{kind.__name__}\n".encode() in pickle.dumps(kind, 0)
 
 
-def test_a_cloud_from_a_card_that_is_not_here_gives_numpy_arrays():
+def test_a_cloud_from_a_gpu_that_is_not_here_gives_numpy_arrays():
     cloud = pickle.loads(STORED_CLOUD.replace(b"home\nN", b"home\n(Vtorch\nI31\nt"))
     assert isinstance(cloud.nearest().index, np.ndarray)
 

@@ -1,4 +1,4 @@
-"""Arrays on a card: the order of work, many chunks, and what crosses the bus."""
+"""Arrays on a GPU: the order of work, many chunks, and what crosses the bus."""
 
 import json
 from concurrent.futures import ThreadPoolExecutor
@@ -7,7 +7,7 @@ import nearfield as nf
 import numpy as np
 import pytest
 
-pytestmark = pytest.mark.usefixtures("card")
+pytestmark = pytest.mark.usefixtures("gpu")
 
 POINTS = np.random.default_rng(0).uniform(-1, 2, (300_000, 3))
 # About a tenth of a second, in which an unordered query would read the points too early.
@@ -35,7 +35,7 @@ def queries(cube):
 def test_pytorchs_stream_is_waited_for(torch, queries, same, on_side):
     source = torch.tensor(POINTS, device="cuda")
     torch.cuda.synchronize()
-    # The first round loads the kernels, which waits for the whole card.
+    # The first round loads the kernels, which waits for the whole GPU.
     for query in queries * 2:
         with torch.cuda.stream(torch.cuda.Stream() if on_side else torch.cuda.default_stream()):
             points = torch.zeros_like(source)
@@ -93,9 +93,9 @@ def test_rows_keep_their_places_across_chunks(torch, scan, same):
     vertices, faces, points = scan
     many = (np.tile(points, (400, 1)) + np.linspace(0, 1, 400 * len(points))[:, None]).astype("f4")
 
-    def check(on_card, on_host, query, *arrays, **settings):
+    def check(on_gpu, on_host, query, *arrays, **settings):
         tensors = (torch.tensor(array, device="cuda") for array in arrays)
-        found = getattr(on_card, query)(*tensors, **settings)
+        found = getattr(on_gpu, query)(*tensors, **settings)
         same(found, getattr(on_host, query)(*arrays, **settings), lambda own: own.cpu().numpy())
 
     mesh, some = nf.MeshIndex(vertices, faces, "cpu"), many[:2_200_000]
@@ -133,9 +133,9 @@ def test_memory_that_pytorch_keeps_for_later_is_asked_back(torch, cube, same):
     same(mesh.distance(points[: len(POINTS)]).cpu().numpy(), mesh.distance(POINTS))
 
 
-def test_a_second_card_answers_its_own_arrays(torch, cube, same):
+def test_a_second_gpu_answers_its_own_arrays(torch, cube, same):
     if torch.cuda.device_count() < 2:
-        pytest.skip("only one card")
+        pytest.skip("only one GPU")
     mesh, points = nf.MeshIndex(*cube, "cuda"), torch.tensor(POINTS, device="cuda:1")
     found, own = mesh.distance(points), nf.CloudIndex(points).nearest(k=2)
     assert found.device == own.index.device == points.device

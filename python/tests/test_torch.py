@@ -14,7 +14,7 @@ gradcheck = torch.autograd.gradcheck
 @pytest.fixture(params=["cpu", "cuda"])
 def place(request):
     if request.param == "cuda":
-        request.getfixturevalue("card")
+        request.getfixturevalue("gpu")
     torch.manual_seed(0)
     return request.param
 
@@ -28,7 +28,7 @@ def uniform(place, *shape):
 
 
 def passes(function, *inputs):
-    # On a card the sums of a vertex's terms come in any order.
+    # On a GPU the sums of a vertex's terms come in any order.
     return gradcheck(function, inputs, nondet_tol=1e-12)
 
 

@@ -314,13 +314,13 @@ typedef struct nearfield_device_status {
 // The processor's cores.
 #define NEARFIELD_DEVICE_CPU 1
 
-// The first NVIDIA card that the driver shows. Arrays stay in the host's memory.
+// The first NVIDIA GPU that the driver shows. Arrays stay in the host's memory.
 #define NEARFIELD_DEVICE_CUDA 2
 
 // Every query against every face or point, on the CPU: slow, and right by definition.
 #define NEARFIELD_DEVICE_BRUTE 3
 
-// A card that traces rays. It has neighbours, rays and inside tests, but no distance to a mesh.
+// A GPU that traces rays. It has neighbours, rays and inside tests, but no distance to a mesh.
 #define NEARFIELD_DEVICE_VULKAN 4
 
 #ifdef __cplusplus
@@ -523,7 +523,7 @@ const char *nearfield_last_error(void);
 // The version of the library that is linked, such as "0.1.0".
 const char *nearfield_version(void);
 
-// Lists the CPU, and each card that CUDA or Vulkan shows: the first `capacity` in `list`, and their
+// Lists the CPU, and each GPU that CUDA or Vulkan shows: the first `capacity` in `list`, and their
 // full number in `out`. This starts their drivers.
 nearfield_status nearfield_devices(struct nearfield_device_status *list,
                                    size_t capacity,

@@ -15,11 +15,11 @@ pub type nearfield_device = i32;
 pub const NEARFIELD_DEVICE_AUTO: nearfield_device = 0;
 /// The processor's cores.
 pub const NEARFIELD_DEVICE_CPU: nearfield_device = 1;
-/// The first NVIDIA card that the driver shows. Arrays stay in the host's memory.
+/// The first NVIDIA GPU that the driver shows. Arrays stay in the host's memory.
 pub const NEARFIELD_DEVICE_CUDA: nearfield_device = 2;
 /// Every query against every face or point, on the CPU: slow, and right by definition.
 pub const NEARFIELD_DEVICE_BRUTE: nearfield_device = 3;
-/// A card that traces rays. It has neighbours, rays and inside tests, but no distance to a mesh.
+/// A GPU that traces rays. It has neighbours, rays and inside tests, but no distance to a mesh.
 pub const NEARFIELD_DEVICE_VULKAN: nearfield_device = 4;
 
 const DEVICES: [(nearfield_device, Device); 5] = [
@@ -68,7 +68,7 @@ pub struct nearfield_device_status {
     description: [c_char; 512],
 }
 
-/// Lists the CPU, and each card that CUDA or Vulkan shows: the first `capacity` in `list`, and their
+/// Lists the CPU, and each GPU that CUDA or Vulkan shows: the first `capacity` in `list`, and their
 /// full number in `out`. This starts their drivers.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn nearfield_devices(

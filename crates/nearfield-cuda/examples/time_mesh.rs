@@ -1,4 +1,4 @@
-//! Times one workload on the card, for `bench/gpu.py`, and prints the figures as JSON.
+//! Times one workload on the GPU, for `bench/gpu.py`, and prints the figures as JSON.
 //!
 //! The argument is a folder with `vertices` and `points` (rows of three float64) and `faces` (rows
 //! of three uint32), as raw bytes.
@@ -15,7 +15,7 @@ use nearfield_core::cpu::{Cpu, SimdLevel};
 use nearfield_core::mesh::sign::SignMethod;
 use nearfield_core::mesh::surface::Surface;
 use nearfield_core::runtime::threads::Threads;
-use nearfield_cuda::{Card, Cuda};
+use nearfield_cuda::{Cuda, Gpu};
 use timing::{RUNS, median_ms, read, time};
 
 fn main() -> ExitCode {
@@ -37,18 +37,18 @@ fn run() -> Result<(), Box<dyn Error>> {
     let (expected, found) = (cpu.nearest(points, search)?, cuda.nearest(points, search)?);
     let pairs = expected.distance.iter().zip(&found.distance);
     let different = pairs.filter(|(a, b)| a.to_bits() != b.to_bits()).count();
-    let on_card = median_ms(cuda.time_on_card(points, search, RUNS)?);
+    let on_gpu = median_ms(cuda.time_on_gpu(points, search, RUNS)?);
     let host_to_host = time(RUNS, || cuda.nearest(points, search));
     let on_cpu = time(3, || cpu.nearest(points, search));
-    let tree = cuda.time_tree(RUNS)?.map_or("null".into(), |times| median_ms(times).to_string());
+    let bvh = cuda.time_bvh(RUNS)?.map_or("null".into(), |times| median_ms(times).to_string());
     // The first query prepares the signs.
     let build = time(RUNS, || {
         let surface = threads.run(|| Surface::new((&vertices).into(), &faces)).ok()?.ok()?;
         Cuda::new(&Arc::new(surface), threads).ok()?.nearest(points.slice(0..1), search).ok()
     });
     println!(
-        r#"{{"card": {:?}, "on_card_ms": {on_card}, "host_to_host_ms": {host_to_host}, "build_ms": {build}, "tree_ms": {tree}, "cpu_ms": {on_cpu}, "cpu_threads": {}, "different": {different}}}"#,
-        Card::open()?.info.name,
+        r#"{{"gpu": {:?}, "on_gpu_ms": {on_gpu}, "host_to_host_ms": {host_to_host}, "build_ms": {build}, "bvh_ms": {bvh}, "cpu_ms": {on_cpu}, "cpu_threads": {}, "different": {different}}}"#,
+        Gpu::open()?.info.name,
         threads.count(),
     );
     Ok(())

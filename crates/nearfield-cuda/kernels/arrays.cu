@@ -1,4 +1,4 @@
-// Points that another library holds on the card, and the results that are left there for it.
+// Points that another library holds on the GPU, and the results that are left there for it.
 // The details of a row are twins of the `nearfield` crate's mesh/results.rs, operation for operation.
 
 #include "block.cuh"
@@ -22,7 +22,7 @@ extern "C" __global__ void gather_rows(Strided from, u32 count, Vec3* points) {
     if (row < count) points[row] = {from.at(row, 0), from.at(row, 1), from.at(row, 2)};
 }
 
-// What a closest point and a ray's hit both have. The layout of `Columns` in lent_mesh.rs.
+// What a closest point and a ray's hit both have. The layout of `Columns` in arrays_mesh.rs.
 struct Columns {
     Vec3* point;
     long long* face;

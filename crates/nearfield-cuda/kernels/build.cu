@@ -1,4 +1,4 @@
-// Puts points in the order of a Hilbert curve, and builds the tree over them.
+// Puts points in the order of a Hilbert curve, and builds the BVH over them.
 //
 // As in nearfield-core's `order`, a cell that holds a crowd gets a grid of its own. Each round sorts
 // all the crowds of the round before at once, by their number and then by their cells.
@@ -12,11 +12,11 @@ struct Crowd {
     u64 ends[6];
 };
 
-// The layout of `Tally` in cloud/order.rs.
-struct Tally {
+// The layout of `Histogram` in cloud/order.rs.
+struct Histogram {
     // The crowds of the next round in the upper half, and their members in the lower.
     u64 crowds_and_members;
-    u32 unusable, has_heaps, has_spread, padding;
+    u32 non_finite, has_heaps, has_spread, padding;
 };
 
 // The layout of `Round` in cloud/order.rs. The first has one crowd, of all the points.
@@ -26,7 +26,7 @@ struct Round {
     u64* keys;
     u32* indices;
     Crowd *crowds, *next_crowds;
-    Tally* tally;
+    Histogram* histogram;
     u32 crowd_count, members, axis_bits, is_first;
 
     __device__ u32 crowd_of(u32 member) const {
@@ -114,15 +114,15 @@ extern "C" __global__ void code_members(Round round) {
     u64 place = 0;
     if (!is_within(point, LARGEST_COORDINATE)) {
         number = 1;
-        atomicAdd(&round.tally->unusable, 1);
+        atomicAdd(&round.histogram->non_finite, 1);
     } else if (widest(crowd) > 0) {
         Vec3 at = (point + corner(crowd.ends + 3)) * ((1u << round.axis_bits) / widest(crowd));
         auto cell = [&](double at) { return at > 0 ? min(__double2uint_rz(at), (1u << round.axis_bits) - 1) : 0; };
         place = hilbert_place(cell(at.x), cell(at.y), cell(at.z), round.axis_bits);
-        if (member == crowd.offset) round.tally->has_spread = 1;
+        if (member == crowd.offset) round.histogram->has_spread = 1;
     } else if (!round.is_first) {
         round.copies[round.slot(member, number)] = member - crowd.offset;
-        if (member == crowd.offset) round.tally->has_heaps = 1;
+        if (member == crowd.offset) round.histogram->has_heaps = 1;
     }
     round.keys[member] = u64(number) << 3 * round.axis_bits | place;
     round.indices[member] = index;
@@ -144,7 +144,7 @@ extern "C" __global__ void place_members(Round round) {
         (round.keys[middle] == key ? low : high) = middle;
     }
     // One addition hands out both, so the offsets rise with the numbers.
-    u64 earlier = atomicAdd(&round.tally->crowds_and_members, 1ull << 32 | (high - member));
+    u64 earlier = atomicAdd(&round.histogram->crowds_and_members, 1ull << 32 | (high - member));
     round.next_crowds[earlier >> 32] = {slot, u32(earlier), {}};
 }
 
@@ -153,7 +153,7 @@ struct Gather {
     const Vec3* points;
     const u32 *order, *copies;
     Point* sorted;
-    u32 len, usable;
+    u32 len, finite;
 };
 
 // Runs on whole warps, and so fills up the last leaf.
@@ -161,14 +161,14 @@ extern "C" __global__ void gather_points(Gather gather) {
     u32 slot = thread_index();
     if (slot / 32 * 32 >= gather.len) return;
     Point point = {everywhere(INFINITY_F64), slot < gather.len ? gather.order[slot] : ~0u, 0};
-    if (slot < gather.usable) {
+    if (slot < gather.finite) {
         point.at = gather.points[point.index];
         point.copies = gather.copies ? gather.copies[slot] : 0;
     }
     gather.sorted[slot] = point;
 }
 
-// The layout of `Level` in cloud/tree.rs. The `count` children are either points or boxes.
+// The layout of `Level` in cloud/BVH.rs. The `count` children are either points or boxes.
 struct Level {
     const Point* points;
     const Box* children;
@@ -191,7 +191,7 @@ extern "C" __global__ void bound_level(Level level) {
     if (lane_index() == 0) level.boxes[child / 32] = box;
 }
 
-// The layout of `Unsort` in cloud/tree.rs.
+// The layout of `Unsort` in cloud/BVH.rs.
 struct Unsort {
     const Point* sorted;
     Vec3* points;

@@ -36,7 +36,7 @@ extern "C" __global__ void place_bricks(Lattice lattice, Bricks bricks, const do
     }
 }
 
-extern "C" __global__ void drop_unusable(const Vec3* points, u32 count, double* values) {
+extern "C" __global__ void drop_non_finite(const Vec3* points, u32 count, double* values) {
     u32 row = thread_index();
     if (row < count && !is_within(points[row], LARGEST_COORDINATE)) values[row] = NAN_F64;
 }
@@ -106,7 +106,7 @@ extern "C" __global__ void run_expression(const Step* steps, u32 length, const d
     u32 row = thread_index(), height = 0;
     if (row >= count) return;
     Vec3 point = points[row];
-    double stack[MOST_DEPTH], top = 0.0;
+    double stack[MAX_DEPTH], top = 0.0;
     for (u32 at = 0; at < length; at++) {
         Step step = steps[at];
         if (step.op < OP_Negate) {

@@ -117,7 +117,7 @@ __device__ inline bool add_cluster(const Group& group, Vec3 point, double strict
     return true;
 }
 
-extern "C" __global__ void sum_by_tree(const Pack* packs, const Group* groups, u32 root, double tolerance,
+extern "C" __global__ void sum_by_bvh(const Pack* packs, const Group* groups, u32 root, double tolerance,
                                        const Vec3* points, u32 count, const double* distances, double* values) {
     u32 row = thread_index() / LANES;
     if (row >= count) return;
@@ -126,7 +126,7 @@ extern "C" __global__ void sum_by_tree(const Pack* packs, const Group* groups, u
     double strictness = tolerance * 0.5;
     for (u32 tries = 0;; strictness = ++tries == TRIES ? -1.0 : strictness * 0.25) {
         Sums sums, errors;
-        u32 waiting[MOST_WAITING], height = 1;
+        u32 waiting[MAX_WAITING], height = 1;
         waiting[0] = root;
         while (height > 0) {
             const Group& group = groups[waiting[--height]];

@@ -1,4 +1,4 @@
-// The header of a field of your own. Define `field`, and nearfield runs it on the card.
+// The header of a field of your own. Define `field`, and nearfield runs it on the GPU.
 //
 // To hand in PTX, include this file and compile with `nvcc -ptx`.
 #ifndef NEARFIELD_CUH

@@ -4,7 +4,7 @@
 #include "vector.cuh"
 
 #define EPSILON_F64 0x1p-52
-#define LEAST_NORMAL_F64 0x1p-1022
+#define MIN_NORMAL_F64 0x1p-1022
 
 // The points that one query has found, nearest first.
 struct Neighbors {
@@ -58,7 +58,7 @@ struct Plane {
         }
         double trace = x.x + y.y + z.z, per_trace = 1.0 / trace;
         Thinnest thinnest;
-        if (trace < LEAST_NORMAL_F64 ||
+        if (trace < MIN_NORMAL_F64 ||
             !find_thinnest({x * per_trace, y * per_trace, z * per_trace}, points, per_trace, thinnest)) {
             return false;
         }

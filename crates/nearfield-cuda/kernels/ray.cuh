@@ -11,7 +11,7 @@ __device__ inline Vec3 cycled(Vec3 a, u32 last) {
 struct Ray {
     Vec3 origin, direction, shear;
     u32 major;
-    bool usable;
+    bool finite;
 
     __device__ Ray(Vec3 start, Vec3 towards) : origin(start) {
         double x = fabs(towards.x), y = fabs(towards.y), z = fabs(towards.z);
@@ -20,7 +20,7 @@ struct Ray {
         double x_slope = turned.x / turned.z, y_slope = turned.y / turned.z;
         shear = {x_slope, y_slope, copysign(sqrt(x_slope * x_slope + y_slope * y_slope + 1.0), turned.z)};
         direction = cycled(Vec3{x_slope, y_slope, 1.0} * (1.0 / shear.z), (4 - major) % 3);
-        usable = is_within(origin, LARGEST_COORDINATE) && isfinite(turned.z) && isfinite(shear.z);
+        finite = is_within(origin, LARGEST_COORDINATE) && isfinite(turned.z) && isfinite(shear.z);
     }
 
     __device__ Vec3 project(Vec3 corner) const {

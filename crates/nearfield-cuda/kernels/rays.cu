@@ -8,17 +8,17 @@ extern "C" __global__ void winding_numbers(Surface surface, const Vec3* points, 
                                            double* numbers) {
     u32 row = thread_index() / TEAM;
     Vec3 point = row < count ? points[row] : Vec3{};
-    bool usable = row < count && is_within(point, LARGEST_COORDINATE);
-    double number = winding_number(surface, SOLIDS, point, {Goal::WITHIN, tolerance}, usable);
+    bool finite = row < count && is_within(point, LARGEST_COORDINATE);
+    double number = winding_number(surface, SOLIDS, point, {Goal::WITHIN, tolerance}, finite);
     if (surface.rim_length > 0) number = curtain_angle(surface, point).taken_from(int(number));
-    if (row < count && threadIdx.x % TEAM == 0) numbers[row] = usable ? number : NAN_F64;
+    if (row < count && threadIdx.x % TEAM == 0) numbers[row] = finite ? number : NAN_F64;
 }
 
 extern "C" __global__ void flag_inside(Surface surface, const Vec3* points, u32 count, bool* inside) {
     u32 row = thread_index() / TEAM;
     Vec3 point = row < count ? points[row] : Vec3{};
-    bool usable = row < count && is_within(point, LARGEST_COORDINATE);
-    double number = winding_number(surface, SOLIDS, point, {Goal::INSIDE, 0.0}, usable);
+    bool finite = row < count && is_within(point, LARGEST_COORDINATE);
+    double number = winding_number(surface, SOLIDS, point, {Goal::INSIDE, 0.0}, finite);
     if (row < count && threadIdx.x % TEAM == 0) inside[row] = fabs(number) >= 0.5;
 }
 
@@ -59,8 +59,8 @@ extern "C" __global__ void first_hits(Surface surface, const Vec3* origins, cons
     double size = fmax(fmax(fabs(position.x), fabs(position.y)), fabs(position.z));
     Cast cast = {surface, ray, make_float3(way.x, way.y, way.z), skipped, float(size * 0x1p-46), UNBOUNDED, Best()};
     bool in_range = size <= 0.5 * FARTHEST;
-    walk(surface, LocalPoint(position + way * (skipped * surface.local_scale)), ray.usable && in_range, cast);
-    if (ray.usable && !in_range) {
+    walk(surface, LocalPoint(position + way * (skipped * surface.local_scale)), ray.finite && in_range, cast);
+    if (ray.finite && !in_range) {
         for (u32 face = threadIdx.x % TEAM; face < surface.face_count; face += TEAM) cast.offer(face);
     }
     Best best = best_of_team(cast.best);

@@ -4,7 +4,7 @@
 // Each thread keeps the least few of its own keys in registers, so there is no stack to unwind.
 #pragma once
 
-#include "walk.cuh"
+#include "traversal.cuh"
 
 // The nodes that a query can open.
 const u32 SLOTS = 32;

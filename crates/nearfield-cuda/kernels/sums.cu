@@ -1,7 +1,7 @@
 // Sums over the points near each query: twins of nearfield-core's `cloud/probe.rs`.
 // A warp takes a ball or a cylinder, with a lane for each child of a node and each point of a leaf.
 
-#include "cloud/tree.cuh"
+#include "cloud/bvh.cuh"
 
 struct Probe {
     double radius, limit_sq, reach, scale;
@@ -31,7 +31,7 @@ struct Cylinder {
     __device__ Cylinder(Probe probe, Vec3 axis) : probe(probe), axis(axis) {
         double margin = PROBE_MARGIN * (probe.radius + probe.reach);
         auto across = [&](double a, double b) { return probe.radius * sqrt(a * a + b * b) + margin; };
-        auto invert = [](double slope) { return 1.0 / copysign(fmax(fabs(slope), LEAST_SLOPE), slope); };
+        auto invert = [](double slope) { return 1.0 / copysign(fmax(fabs(slope), MIN_SLOPE), slope); };
         extent = {across(axis.y, axis.z), across(axis.z, axis.x), across(axis.x, axis.y)};
         inverse = {invert(axis.x), invert(axis.y), invert(axis.z)};
     }
@@ -55,7 +55,7 @@ struct Cylinder {
 };
 
 template <typename Solid>
-__device__ inline void sum(const Tree& tree, const Solid& solid, Vec3 centre, bool is_usable, double* sums) {
+__device__ inline void sum(const Bvh& bvh, const Solid& solid, Vec3 centre, bool is_finite, double* sums) {
     // Steps are added in two halves, neither of which can overflow.
     long long high[Solid::SUMS] = {}, low[Solid::SUMS] = {};
     auto add = [&](const double* terms) {
@@ -65,12 +65,12 @@ __device__ inline void sum(const Tree& tree, const Solid& solid, Vec3 centre, bo
             high[i] += steps >> 25, low[i] += steps & ((1 << 25) - 1);
         }
     };
-    u32 children[CLOUD_LEVELS], level = tree.top, node = 0, lane = lane_index();
+    u32 children[CLOUD_LEVELS], level = bvh.top, node = 0, lane = lane_index();
     auto open = [&] {
-        const Box& box = tree.levels[level][node * 32 + lane];
-        children[level] = __ballot_sync(WARP, is_usable && solid.meets(box.min - centre, box.max - centre));
+        const Box& box = bvh.levels[level][node * 32 + lane];
+        children[level] = __ballot_sync(WARP, is_finite && solid.meets(box.min - centre, box.max - centre));
     };
-    for (open(); level <= tree.top;) {
+    for (open(); level <= bvh.top;) {
         if (children[level] == 0) {
             level++, node /= 32;
             continue;
@@ -81,7 +81,7 @@ __device__ inline void sum(const Tree& tree, const Solid& solid, Vec3 centre, bo
             level--, node = child;
             open();
         } else {
-            solid.take(tree.points[child * 32 + lane].at - centre, add);
+            solid.take(bvh.points[child * 32 + lane].at - centre, add);
         }
     }
 #pragma unroll
@@ -95,19 +95,19 @@ __device__ inline void sum(const Tree& tree, const Solid& solid, Vec3 centre, bo
     }
 }
 
-extern "C" __global__ void sum_balls(Tree tree, Probe probe, const Point* centres, u32 count, double* sums) {
+extern "C" __global__ void sum_balls(Bvh bvh, Probe probe, const Point* centres, u32 count, double* sums) {
     if (thread_index() / 32 >= count) return;
     Point centre = centres[thread_index() / 32];
-    sum(tree, Ball{probe}, centre.at, is_within(centre.at, LARGEST_COORDINATE), sums + u64(centre.index) * BALL_SUMS);
+    sum(bvh, Ball{probe}, centre.at, is_within(centre.at, LARGEST_COORDINATE), sums + u64(centre.index) * BALL_SUMS);
 }
 
-extern "C" __global__ void sum_cylinders(Tree tree, Probe probe, const Point* centres, const Vec3* axes, u32 count,
+extern "C" __global__ void sum_cylinders(Bvh bvh, Probe probe, const Point* centres, const Vec3* axes, u32 count,
                                          double* sums) {
     if (thread_index() / 32 >= count) return;
     Point centre = centres[thread_index() / 32];
     Vec3 axis = axes[centre.index];
-    bool is_usable = is_within(centre.at, LARGEST_COORDINATE) && is_within(axis, LARGEST_COORDINATE);
-    sum(tree, Cylinder(probe, axis), centre.at, is_usable, sums + u64(centre.index) * CYLINDER_SUMS);
+    bool is_finite = is_within(centre.at, LARGEST_COORDINATE) && is_within(axis, LARGEST_COORDINATE);
+    sum(bvh, Cylinder(probe, axis), centre.at, is_finite, sums + u64(centre.index) * CYLINDER_SUMS);
 }
 
 // A row that found nothing is infinite, and gets zero.

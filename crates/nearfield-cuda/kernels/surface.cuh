@@ -1,4 +1,4 @@
-// A prepared mesh on the card, and the sign of a distance: twins of nearfield-core's `surface` and `sign`.
+// A prepared mesh on the GPU, and the sign of a distance: twins of nearfield-core's `surface` and `sign`.
 #pragma once
 
 #include "geometry.cuh"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "elementary.cuh"
-#include "walk.cuh"
+#include "traversal.cuh"
 
 static_assert(TEAM == RUNS, "a team has one thread for each run of the rim, and each lane of a patch node");
 
@@ -168,8 +168,8 @@ struct Estimate {
 // The twin of `Patches::estimate`. Nodes and packs have a loop each, so that a warp's teams mostly do
 // the same kind of work.
 __device__ inline Estimate estimate(const Surface& surface, u32 root, Vec3 point, int crossings, double allowance) {
-    __shared__ u32 all_waiting[BLOCK / TEAM][MOST_WAITING_PATCHES];
-    u32(&waiting)[MOST_WAITING_PATCHES] = all_waiting[threadIdx.x / TEAM];
+    __shared__ u32 all_waiting[BLOCK / TEAM][MAX_WAITING_PATCHES];
+    u32(&waiting)[MAX_WAITING_PATCHES] = all_waiting[threadIdx.x / TEAM];
     const u32 lane = threadIdx.x % TEAM, first = threadIdx.x % 32 - lane, team = team_mask();
     Angle near = {1.0, 0.0, 0};
     double far = 0.0, errors = 0.0;
@@ -226,7 +226,7 @@ __device__ inline double winding_number(const Surface& surface, u32 group, Vec3 
     double number = crossings;
     double allowance = goal.kind == Goal::WITHIN ? fmin(FIRST_ALLOWANCE, 0.125 * goal.value) : FIRST_ALLOWANCE;
     while (root != NO_LINK) {
-        const Estimate found = estimate(surface, root, point, crossings, allowance < LEAST_ALLOWANCE ? 0.0 : allowance);
+        const Estimate found = estimate(surface, root, point, crossings, allowance < MIN_ALLOWANCE ? 0.0 : allowance);
         const double margin = goal.margin(number = found.number);
         if (found.error <= margin || found.error == 0.0) break;
         const double share = 0.75 * fmax(margin, 0.0) / found.error;

@@ -3,19 +3,19 @@
 use std::f64::consts::{FRAC_2_PI, FRAC_PI_2, LOG2_E, PI, SQRT_2};
 
 use nearfield_core::backend::NO_FACE;
-use nearfield_core::backend::histogram::{FINE_BITS, PAGE, PAGES, TALLY_TILE};
+use nearfield_core::backend::histogram::{FINE_BITS, HISTOGRAM_TILE, PAGE, PAGES};
 use nearfield_core::backend::icp::{FIT_COLUMNS, FIT_GROUP, FIT_TILE};
 use nearfield_core::bvh::mesh::local::{FARTHEST, GROWTH, LEVEL, RAY_MARGIN, UNBOUNDED};
 use nearfield_core::bvh::mesh::split::{BLURRED, MANY, SPECK};
-use nearfield_core::bvh::mesh::{MOST_LEVELS, NO_LINK, WIDTH};
+use nearfield_core::bvh::mesh::{MAX_LEVELS, NO_LINK, WIDTH};
 use nearfield_core::bvh::order::hilbert::{ENTRIES, TURNS};
 use nearfield_core::bvh::order::{CROWD, Grid};
-use nearfield_core::cloud::probe::{BALL_SUMS, CYLINDER_SUMS, LEAST_SLOPE, PROBE_MARGIN, ROUNDER};
+use nearfield_core::cloud::probe::{BALL_SUMS, CYLINDER_SUMS, MIN_SLOPE, PROBE_MARGIN, ROUNDER};
 use nearfield_core::cloud::{NO_POINT, margin};
-use nearfield_core::field::expression::{MOST_DEPTH, Op, SNAP_REACH};
+use nearfield_core::field::expression::{MAX_DEPTH, Op, SNAP_REACH};
 use nearfield_core::field::grid::SIDE;
 use nearfield_core::field::marching_cubes::CLEARANCE;
-use nearfield_core::field::mls::{EDGE_ON, LANES, MOST_WAITING, PACK_LINK, SQUARE_ROUNDING, TRIES};
+use nearfield_core::field::mls::{EDGE_ON, LANES, MAX_WAITING, PACK_LINK, SQUARE_ROUNDING, TRIES};
 use nearfield_core::geometry::elementary::{ARCTANGENTS, LARGEST_ANGLE, LN_2, QUARTER_TURN};
 use nearfield_core::geometry::{
     FACE, FIRST_EDGE, LARGEST_COORDINATE, LARGEST_FLOAT32_BLUR, LARGEST_TILT, SHORTEST_LENGTH,
@@ -24,10 +24,10 @@ use nearfield_core::geometry::{
 use nearfield_core::mesh::sign::{Links, ROOM_LEVEL, SignMethod, flag};
 use nearfield_core::mesh::winding::curtain::{NUDGE, RESCALE_STEPS, RUNS, SNAP};
 use nearfield_core::mesh::winding::patches::{
-    MOST_WAITING as MOST_WAITING_PATCHES, PACK as PATCH_PACK,
+    MAX_WAITING as MAX_WAITING_PATCHES, PACK as PATCH_PACK,
 };
 use nearfield_core::mesh::winding::{
-    FIRST_ALLOWANCE, LEAST_ALLOWANCE, ROUNDING as WINDING_ROUNDING, SOLIDS,
+    FIRST_ALLOWANCE, MIN_ALLOWANCE, ROUNDING as WINDING_ROUNDING, SOLIDS,
 };
 use nearfield_core::picture::trace::{
     ASIDE, BEND, BISECTIONS, CLOSE_ASIDE, JUMP_REACH, OVERSHOOT, PROBES, REFINEMENTS, SLAB, TILE,
@@ -52,9 +52,9 @@ pub const CLOUD_LEVELS: usize = 6;
 /// The candidates of a single search that fit in a warp's shared memory.
 pub const SHARED_ENTRIES: usize = 256;
 /// The threads of a block that tallies values. A multiprocessor gets one block.
-pub const TALLY_BLOCK: usize = 1024;
+pub const HISTOGRAM_BLOCK: usize = 1024;
 /// The most pages of fine bins that such a block keeps in shared memory.
-pub const MOST_SLOTS: usize = 32;
+pub const MAX_SLOTS: usize = 32;
 
 /// The counts that one warp adds up into offsets.
 pub const SCAN_TILE: usize = 2048;
@@ -82,12 +82,12 @@ pub fn kernel_constants() -> Vec<String> {
     let [QUARTER_TURN_0, QUARTER_TURN_1, QUARTER_TURN_2] = QUARTER_TURN;
     let ([LN_2_HIGH, LN_2_LOW], [ATAN_1, ATAN_2, ATAN_3, ATAN_4]) = (LN_2, ARCTANGENTS);
     [
-        &defined!("{}": WIDTH, MOST_LEVELS, RUNS, RESCALE_STEPS, AXIS_BITS)[..],
+        &defined!("{}": WIDTH, MAX_LEVELS, RUNS, RESCALE_STEPS, AXIS_BITS)[..],
         &defined!("{}": TEAM, KEPT_KEYS, LIST_LENGTH, CELLS, CELLS_A_THREAD),
         &defined!("{}u": FACE, FIRST_EDGE, NO_FACE, NO_LINK, OWN_NORMAL),
         &defined!("{}u": DOUBTFUL, RAGGED, FRONT_INSIDE, SHEET, ENCLOSES),
-        &defined!("{}u": SOLIDS, PATCH_PACK, MOST_WAITING_PATCHES),
-        &defined!("{:e}": FIRST_ALLOWANCE, LEAST_ALLOWANCE, WINDING_ROUNDING, ROOM_LEVEL),
+        &defined!("{}u": SOLIDS, PATCH_PACK, MAX_WAITING_PATCHES),
+        &defined!("{:e}": FIRST_ALLOWANCE, MIN_ALLOWANCE, WINDING_ROUNDING, ROOM_LEVEL),
         &defined!("{}u": SIGN_UNSIGNED, SIGN_NORMAL, SIGN_WINDING),
         &defined!("{:e}": LARGEST_COORDINATE, SHORTEST_LENGTH, STRETCH, FARTHEST, SNAP, NUDGE),
         &defined!("{:e}f": GROWTH, LEVEL, RAY_MARGIN),
@@ -98,14 +98,14 @@ pub fn kernel_constants() -> Vec<String> {
         &defined!("{:e}f": CLOUD_GROWTH, CLOUD_SLACK, CLOUD_FLOOR),
         &defined!("{:e}": PI, FRAC_PI_2, FRAC_2_PI, LOG2_E, SQRT_2, LARGEST_ANGLE, LN_2_HIGH, LN_2_LOW),
         &defined!("{:e}": QUARTER_TURN_0, QUARTER_TURN_1, QUARTER_TURN_2, ATAN_1, ATAN_2, ATAN_3, ATAN_4),
-        &defined!("{}u": MOST_DEPTH, LANES, MOST_WAITING, PACK_LINK, TRIES, SIDE, TILE, SLAB, REFINEMENTS),
+        &defined!("{}u": MAX_DEPTH, LANES, MAX_WAITING, PACK_LINK, TRIES, SIDE, TILE, SLAB, REFINEMENTS),
         &defined!("{:e}": CLEARANCE, OVERSHOOT, EDGE_ON, SQUARE_ROUNDING),
         &defined!("{:e}": ASIDE, CLOSE_ASIDE, BEND, JUMP_REACH, SNAP_REACH),
         &defined!("{:e}f": UNBOUNDED),
         &defined!("{}u": BLOCK, BISECTIONS, PROBES),
         &defined!("{}u": FIT_COLUMNS, FIT_GROUP, FIT_TILE, BALL_SUMS, CYLINDER_SUMS),
-        &defined!("{}u": FINE_BITS, PAGE, PAGES, TALLY_TILE, TALLY_BLOCK, MOST_SLOTS),
-        &defined!("{:e}": ROUNDER, PROBE_MARGIN, LEAST_SLOPE),
+        &defined!("{}u": FINE_BITS, PAGE, PAGES, HISTOGRAM_TILE, HISTOGRAM_BLOCK, MAX_SLOTS),
+        &defined!("{:e}": ROUNDER, PROBE_MARGIN, MIN_SLOPE),
         &defined!("{:e}": LARGEST_TILT, LARGEST_FLOAT32_BLUR),
         &defined!("{}u": SCAN_TILE, MANY, NEIGHBOUR),
         &defined!("{:e}f": BLURRED, SPECK),

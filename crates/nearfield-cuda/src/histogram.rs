@@ -1,25 +1,25 @@
-//! Statistics and fine bins on the card.
+//! Statistics and fine bins on the GPU.
 
 use std::time::{Duration, Instant};
 
 use cudarc::driver::sys::{self, CUfunction_attribute};
 use nearfield_core::backend::DeviceError;
-use nearfield_core::backend::histogram::{FineBins, PAGE, PAGES, TALLY_TILE, TileSums};
+use nearfield_core::backend::histogram::{FineBins, HISTOGRAM_TILE, PAGE, PAGES, TileSums};
 use nearfield_core::runtime::threads::Threads;
 
-use crate::constants::{MOST_SLOTS, TALLY_BLOCK};
-use crate::driver::gpu::{Card, Current, failed};
+use crate::constants::{HISTOGRAM_BLOCK, MAX_SLOTS};
+use crate::driver::gpu::{Current, Gpu, failed};
 use crate::driver::memory::DeviceBuffer;
-use crate::driver::module::{Kernel, TALLY};
+use crate::driver::module::{HISTOGRAM, Kernel};
 
-/// The values that go to the card at once: whole tiles, and few enough for counts of 32 bits.
+/// The values that go to the GPU at once: whole tiles, and few enough for counts of 32 bits.
 const CHUNK: usize = 1 << 26;
 /// The shared memory that the kernel declares, with some to spare.
 const DECLARED_BYTES: usize = 12 << 10;
 
-/// The layout of `Tally` in tally.cu.
+/// The layout of `Histogram` in histogram.cu.
 #[repr(C)]
-struct TallyView {
+struct HistogramView {
     values: u64,
     tiles: u64,
     bins: u64,
@@ -28,13 +28,13 @@ struct TallyView {
     slots: u32,
 }
 
-/// The results, on the card.
-pub struct Tally {
+/// The results, on the GPU.
+pub struct Histogram {
     tiles: DeviceBuffer<TileSums>,
     bins: DeviceBuffer<u32>,
 }
 
-impl Tally {
+impl Histogram {
     /// Queues the tally of at least one value, and at most 2^31.
     pub fn new(
         current: &Current,
@@ -42,20 +42,21 @@ impl Tally {
         limits: [f64; 2],
     ) -> Result<Self, DeviceError> {
         assert!((1..=1 << 31).contains(&values.len));
-        let tiles = DeviceBuffer::pooled(current, values.len.div_ceil(TALLY_TILE))?;
+        let tiles = DeviceBuffer::pooled(current, values.len.div_ceil(HISTOGRAM_TILE))?;
         let bins = DeviceBuffer::pooled(current, PAGES * PAGE + PAGES)?;
         bins.clear(current.stream(), bins.len)?;
 
-        let info = &current.card.info;
-        let slots = ((info.shared_bytes - DECLARED_BYTES) / (4 * PAGE)).min(MOST_SLOTS);
-        let (block, shared_bytes) = (TALLY_BLOCK, 4 * PAGE * slots);
-        let kernel = Kernel { block, shared_bytes, ..TALLY.kernel(current, c"tally_values")? };
+        let info = &current.gpu.info;
+        let slots = ((info.shared_bytes - DECLARED_BYTES) / (4 * PAGE)).min(MAX_SLOTS);
+        let (block, shared_bytes) = (HISTOGRAM_BLOCK, 4 * PAGE * slots);
+        let kernel =
+            Kernel { block, shared_bytes, ..HISTOGRAM.kernel(current, c"histogram_values")? };
         let allowance = CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
         // SAFETY: the kernel's module stays loaded.
         unsafe { sys::cuFuncSetAttribute(kernel.function, allowance, shared_bytes as i32) }
             .result()
             .map_err(failed("reserve shared memory"))?;
-        let view = TallyView {
+        let view = HistogramView {
             values: values.address,
             tiles: tiles.address,
             bins: bins.address,
@@ -88,30 +89,31 @@ impl Tally {
 }
 
 /// The sums of each tile of some values, and their bins.
-pub fn tally(
+pub fn histogram(
     values: &[f64],
     limits: [f64; 2],
     threads: Threads,
 ) -> Result<(Vec<TileSums>, FineBins), DeviceError> {
-    Card::open()?.work(threads, |current| {
+    Gpu::open()?.work(threads, |current| {
         let (mut tiles, mut bins) = (Vec::new(), FineBins::default());
         for chunk in values.chunks(CHUNK) {
-            let tally = Tally::new(current, &DeviceBuffer::copy_of(current, chunk)?, limits)?;
-            tiles.extend(tally.tiles.to_vec(current)?);
-            tally.collect(current, &mut bins)?;
+            let histogram =
+                Histogram::new(current, &DeviceBuffer::copy_of(current, chunk)?, limits)?;
+            tiles.extend(histogram.tiles.to_vec(current)?);
+            histogram.collect(current, &mut bins)?;
         }
         Ok((tiles, bins))
     })
 }
 
-/// For benchmarks: the time of each of `runs` tallies, with the values already on the card and the
+/// For benchmarks: the time of each of `runs` tallies, with the values already on the GPU and the
 /// results left there.
-pub fn time_tally(values: &[f64], runs: usize) -> Result<Vec<Duration>, DeviceError> {
-    Card::open()?.work(Threads::default(), |current| {
+pub fn time_histogram(values: &[f64], runs: usize) -> Result<Vec<Duration>, DeviceError> {
+    Gpu::open()?.work(Threads::default(), |current| {
         let values = DeviceBuffer::copy_of(current, values)?;
         let run = |_| {
             let start = Instant::now();
-            let _results = Tally::new(current, &values, [-1.0, 1.0])?;
+            let _results = Histogram::new(current, &values, [-1.0, 1.0])?;
             current.stream().finish(current).map(|()| start.elapsed())
         };
         (0..runs).map(run).collect()

@@ -1,4 +1,4 @@
-//! Alignment steps on the card. The points stay there, and only bins and products come back.
+//! Alignment steps on the GPU. The points stay there, and only bins and products come back.
 
 use nearfield_core::backend::histogram::FineBins;
 use nearfield_core::backend::icp::{FIT_COLUMNS, FIT_GROUP, FIT_TILE, Fit, Pair, Products};
@@ -7,13 +7,13 @@ use nearfield_core::geometry::{Motion, Vec3};
 use nearfield_core::mesh::sign::SignMethod;
 use nearfield_core::runtime::threads::Threads;
 
-use crate::driver::gpu::{Card, Current};
+use crate::driver::gpu::{Current, Gpu};
 use crate::driver::memory::DeviceBuffer;
 use crate::driver::module::{FIT, Kernel, launch};
-use crate::histogram::Tally;
+use crate::histogram::Histogram;
 use crate::{Cuda, CudaCloud};
 
-/// The layout of `Pairs` in fit.cu.
+/// The layout of `Pairs` in icp.cu.
 #[repr(C)]
 struct PairsView {
     points: u64,
@@ -28,36 +28,36 @@ struct PairsView {
 
 enum Shape<'a> {
     Mesh(&'a Cuda),
-    Cloud { tree: &'a CudaCloud, points: DeviceBuffer<Vec3>, normals: DeviceBuffer<Vec3> },
+    Cloud { bvh: &'a CudaCloud, points: DeviceBuffer<Vec3>, normals: DeviceBuffer<Vec3> },
 }
 
-/// What points are paired with, on the card.
+/// What points are paired with, on the GPU.
 pub struct CudaTarget<'a> {
     shape: Shape<'a>,
-    card: &'static Card,
+    gpu: &'static Gpu,
     threads: Threads,
 }
 
 impl<'a> CudaTarget<'a> {
     /// A mesh.
     pub fn mesh(mesh: &'a Cuda) -> Self {
-        Self { shape: Shape::Mesh(mesh), card: mesh.card, threads: mesh.threads }
+        Self { shape: Shape::Mesh(mesh), gpu: mesh.gpu, threads: mesh.threads }
     }
 
     /// A cloud, with a normal for each of its points.
-    pub fn cloud(tree: &'a CudaCloud, normals: &[Vec3]) -> Result<Self, DeviceError> {
-        let (card, threads) = (tree.card, tree.threads);
-        let shape = card.work(threads, |current| {
-            let points = tree.points_on_card(current)?;
+    pub fn cloud(bvh: &'a CudaCloud, normals: &[Vec3]) -> Result<Self, DeviceError> {
+        let (gpu, threads) = (bvh.gpu, bvh.threads);
+        let shape = gpu.work(threads, |current| {
+            let points = bvh.points_on_gpu(current)?;
             assert_eq!(points.len, normals.len());
-            Ok(Shape::Cloud { tree, points, normals: DeviceBuffer::copy_of(current, normals)? })
+            Ok(Shape::Cloud { bvh, points, normals: DeviceBuffer::copy_of(current, normals)? })
         })?;
-        Ok(Self { shape, card, threads })
+        Ok(Self { shape, gpu, threads })
     }
 
-    /// Copies from 1 to 2^26 points to the card.
+    /// Copies from 1 to 2^26 points to the GPU.
     pub fn fit(&self, points: &[Vec3]) -> Result<impl Fit + use<'_>, DeviceError> {
-        self.card.work(self.threads, |current| {
+        self.gpu.work(self.threads, |current| {
             Ok(CudaFit {
                 target: self,
                 motion: Motion::IDENTITY,
@@ -114,8 +114,8 @@ impl CudaFit<'_> {
                         self.view(), view, faces.address)
                 }
             }
-            Shape::Cloud { tree, points, normals } => {
-                let found = tree.nearest(current, &self.moved, max_distance)?;
+            Shape::Cloud { bvh, points, normals } => {
+                let found = bvh.nearest(current, &self.moved, max_distance)?;
                 self.distances = found.distance;
                 // SAFETY: as above, and both arrays have a row for each index.
                 unsafe {
@@ -130,18 +130,18 @@ impl CudaFit<'_> {
 impl Fit for CudaFit<'_> {
     fn pair(&mut self, motion: Motion, max_distance: f64) -> Result<[FineBins; 2], DeviceError> {
         self.motion = motion;
-        self.target.card.work(self.target.threads, |current| {
+        self.target.gpu.work(self.target.threads, |current| {
             self.find_pairs(current, max_distance)?;
             let mut both = <[FineBins; 2]>::default();
             for (bins, values) in both.iter_mut().zip([&self.magnitudes, &self.distances]) {
-                Tally::new(current, values, [0.0; 2])?.collect(current, bins)?;
+                Histogram::new(current, values, [0.0; 2])?.collect(current, bins)?;
             }
             Ok(both)
         })
     }
 
     fn products(&self, [residual, distance]: [f64; 2]) -> Result<Products, DeviceError> {
-        self.target.card.work(self.target.threads, |current| {
+        self.target.gpu.work(self.target.threads, |current| {
             let (view, count) = (self.view(), self.points.len);
             let mut all = DeviceBuffer::<Products>::pooled(current, count.div_ceil(FIT_TILE))?;
             let kernel = Kernel { block: FIT_TILE, ..FIT.kernel(current, c"multiply_tiles")? };
@@ -167,7 +167,7 @@ impl Fit for CudaFit<'_> {
     }
 
     fn pairs(&self) -> Result<Vec<Pair>, DeviceError> {
-        self.target.card.work(self.target.threads, |current| {
+        self.target.gpu.work(self.target.threads, |current| {
             let rows = self.normals.to_vec(current)?.into_iter();
             let rows =
                 rows.zip(self.residuals.to_vec(current)?).zip(self.distances.to_vec(current)?);

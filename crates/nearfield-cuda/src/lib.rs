@@ -11,14 +11,14 @@ mod histogram;
 mod icp;
 mod mesh;
 
-pub use crate::driver::arrays::{CardBytes, CardPoints};
-pub use crate::driver::gpu::{Card, CardInfo, MOST_CARDS, cards};
+pub use crate::driver::arrays::{GpuBytes, GpuPoints};
+pub use crate::driver::gpu::{Gpu, GpuInfo, MAX_GPUS, gpus};
 pub use crate::driver::memory::DeviceBuffer;
 pub use cloud::splat::CudaBalls;
-pub use cloud::{CardQueries, CountedRows, CudaCloud};
+pub use cloud::{CountedRows, CudaCloud, GpuQueries};
 pub use constants::kernel_constants;
 pub use field::marching_cubes::DeviceGrid;
 pub use field::{CudaField, UserField};
-pub use histogram::{tally, time_tally};
+pub use histogram::{histogram, time_histogram};
 pub use icp::CudaTarget;
 pub use mesh::Cuda;

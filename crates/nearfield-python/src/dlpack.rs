@@ -4,7 +4,7 @@
 use dlpark::ffi::{
     DLDataTypeCode, DLDeviceType, DLManagedTensor, DLManagedTensorVersioned, DLTensor,
 };
-use nearfield::gpu_arrays::{Card, CardPoints};
+use nearfield::gpu_arrays::{Gpu, GpuPoints};
 use pyo3::exceptions::{PyBufferError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
@@ -13,8 +13,8 @@ use crate::raise;
 
 pub type Capsule<'py> = Bound<'py, PyCapsule>;
 
-pub fn card(number: usize) -> PyResult<&'static Card> {
-    Card::numbered(number).map_err(|error| raise(error.into()))
+pub fn gpu(number: usize) -> PyResult<&'static Gpu> {
+    Gpu::numbered(number).map_err(|error| raise(error.into()))
 }
 
 fn tensor<'a>(capsule: &'a Capsule<'_>) -> PyResult<&'a DLTensor> {
@@ -35,7 +35,7 @@ fn tensor<'a>(capsule: &'a Capsule<'_>) -> PyResult<&'a DLTensor> {
 }
 
 /// An (n, 3) array of float32 or float64.
-pub fn points<'a>(capsule: &'a Capsule<'_>) -> PyResult<CardPoints<'a>> {
+pub fn points<'a>(capsule: &'a Capsule<'_>) -> PyResult<GpuPoints<'a>> {
     let &DLTensor { data, device, ndim, dtype, shape, strides, byte_offset } = tensor(capsule)?;
     let start = data as u64 + byte_offset;
     let is_cuda = [DLDeviceType::CUDA, DLDeviceType::CUDAMANAGED].contains(&device.device_type);
@@ -46,9 +46,9 @@ pub fn points<'a>(capsule: &'a Capsule<'_>) -> PyResult<CardPoints<'a>> {
     let is_usable =
         is_cuda && is_float && ndim == 2 && start.is_multiple_of(u64::from(dtype.bits / 8));
     let Some([len, 3]) = is_usable.then(|| pair(shape)).flatten() else {
-        return Err(PyValueError::new_err("expected an aligned (n, 3) array of floats on a card"));
+        return Err(PyValueError::new_err("expected an aligned (n, 3) array of floats on a GPU"));
     };
-    let (card, strides) = (card(device.device_id as usize)?, pair(strides).unwrap_or([3, 1]));
+    let (gpu, strides) = (gpu(device.device_id as usize)?, pair(strides).unwrap_or([3, 1]));
     // SAFETY: the producer answers for the array, and the capsule is borrowed.
-    Ok(unsafe { CardPoints::new(card, start, len as usize, strides, dtype.bits == 32) })
+    Ok(unsafe { GpuPoints::new(gpu, start, len as usize, strides, dtype.bits == 32) })
 }

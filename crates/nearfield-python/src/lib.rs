@@ -2,11 +2,11 @@
 //! and documents them.
 
 mod arrays;
-mod card;
 mod cloud;
 mod dlpack;
 mod field;
 mod files;
+mod gpu;
 mod grid;
 mod inspection;
 mod mesh;
@@ -84,12 +84,12 @@ fn _nearfield(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(inspection::compare, module)?)?;
     module.add_function(wrap_pyfunction!(inspection::change, module)?)?;
     module.add_function(wrap_pyfunction!(picture::render, module)?)?;
-    module.add_class::<card::PyCountedRows>()?;
-    module.add_function(wrap_pyfunction!(card::card_stream, module)?)?;
-    module.add_function(wrap_pyfunction!(card::cloud_from_card, module)?)?;
-    module.add_function(wrap_pyfunction!(card::mesh_on_card, module)?)?;
-    module.add_function(wrap_pyfunction!(card::cloud_on_card, module)?)?;
-    module.add_function(wrap_pyfunction!(card::field_on_card, module)?)?;
+    module.add_class::<gpu::PyCountedRows>()?;
+    module.add_function(wrap_pyfunction!(gpu::gpu_stream, module)?)?;
+    module.add_function(wrap_pyfunction!(gpu::cloud_from_gpu, module)?)?;
+    module.add_function(wrap_pyfunction!(gpu::mesh_on_gpu, module)?)?;
+    module.add_function(wrap_pyfunction!(gpu::cloud_on_gpu, module)?)?;
+    module.add_function(wrap_pyfunction!(gpu::field_on_gpu, module)?)?;
     module.add_function(wrap_pyfunction!(tile::measure_tile, module)?)?;
     module.add_function(wrap_pyfunction!(command, module)?)?;
     module.add_function(wrap_pyfunction!(devices, module)?)

@@ -77,7 +77,7 @@ impl Camera {
     #[doc(hidden)]
     pub fn check(&self) -> Result<(), String> {
         for (name, value) in [("eye", self.eye), ("target", self.target), ("up", self.up)] {
-            if !Vec3::from(value).is_usable() {
+            if !Vec3::from(value).is_finite() {
                 return Err(format!("{name} must be finite and within 1e75, not {value:?}"));
             }
         }

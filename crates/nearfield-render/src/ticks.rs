@@ -1,11 +1,11 @@
 //! Round values within a range, with their labels.
 
 /// A range has at most this many steps.
-const MOST_STEPS: f64 = 8.0;
+const MAX_STEPS: f64 = 8.0;
 
 /// The multiples of 1, 2 or 5 times a power of ten. Labels have the digits that tell them apart.
 pub fn ticks([low, high]: [f64; 2]) -> Vec<(f64, String)> {
-    let least_step = high / MOST_STEPS - low / MOST_STEPS;
+    let least_step = high / MAX_STEPS - low / MAX_STEPS;
     let power = least_step.log10().floor().clamp(-307.0, 307.0) as i32;
     let (step, power) = [(1.0, power), (2.0, power), (5.0, power)]
         .into_iter()
@@ -23,7 +23,7 @@ pub fn ticks([low, high]: [f64; 2]) -> Vec<(f64, String)> {
     };
     // An end that is round must not be lost to the rounding of these quotients.
     let (first, last) = ((low / step - 1e-9).ceil(), (high / step + 1e-9).floor());
-    let multiples = (0..=MOST_STEPS as u32).map(|count| first + f64::from(count));
+    let multiples = (0..=MAX_STEPS as u32).map(|count| first + f64::from(count));
     let values = multiples.take_while(|&multiple| multiple <= last).map(|multiple| multiple * step);
     values.map(|value| (value, label(value).replace('-', "\u{2212}"))).collect()
 }

@@ -28,7 +28,7 @@ impl Failure {
 impl From<Failure> for DeviceError {
     fn from(Failure { action, code }: Failure) -> Self {
         let cause = match code {
-            vk::Result::ERROR_OUT_OF_DEVICE_MEMORY => "the card is out of memory".into(),
+            vk::Result::ERROR_OUT_OF_DEVICE_MEMORY => "the GPU is out of memory".into(),
             vk::Result::ERROR_OUT_OF_HOST_MEMORY => "the host is out of memory".into(),
             vk::Result::ERROR_DEVICE_LOST => {
                 "the device was lost, as when its driver is reset; the next call opens it again"

@@ -1,4 +1,4 @@
-//! What a card can do, as its driver tells.
+//! What a GPU can do, as its driver tells.
 
 use std::ffi::CStr;
 
@@ -6,14 +6,14 @@ use ash::{khr, vk};
 
 use crate::driver::VERSION;
 
-/// The extensions that a card must have.
+/// The extensions that a GPU must have.
 pub const EXTENSIONS: [&CStr; 3] = [
     khr::ray_tracing_pipeline::NAME,
     khr::acceleration_structure::NAME,
     khr::deferred_host_operations::NAME,
 ];
 
-/// The kinds of card, from the one that is most wanted.
+/// The kinds of GPU, from the one that is most wanted.
 const KINDS: [(vk::PhysicalDeviceType, &str); 5] = [
     (vk::PhysicalDeviceType::DISCRETE_GPU, "discrete"),
     (vk::PhysicalDeviceType::INTEGRATED_GPU, "integrated"),
@@ -22,9 +22,9 @@ const KINDS: [(vk::PhysicalDeviceType, &str); 5] = [
     (vk::PhysicalDeviceType::CPU, "software on the CPU"),
 ];
 
-/// What the driver says of a card.
+/// What the driver says of a GPU.
 #[derive(Clone, Debug, Default)]
-pub struct CardInfo {
+pub struct GpuInfo {
     /// The product's name.
     pub name: String,
     /// Why it cannot be used, if that is so.
@@ -45,7 +45,7 @@ pub struct CardInfo {
     pub(crate) version: u32,
 }
 
-impl CardInfo {
+impl GpuInfo {
     pub(crate) fn new(instance: &ash::Instance, handle: vk::PhysicalDevice) -> Self {
         // SAFETY: the instance has just given this handle.
         let (properties, memory) = unsafe {
@@ -68,7 +68,7 @@ impl CardInfo {
         info
     }
 
-    /// Reads the limits of a card that has all that is needed.
+    /// Reads the limits of a GPU that has all that is needed.
     fn examine(&mut self, instance: &ash::Instance) -> Result<(), String> {
         // SAFETY: the instance has given this handle.
         let offered = unsafe { instance.enumerate_device_extension_properties(self.handle) }
@@ -87,7 +87,7 @@ impl CardInfo {
             .push_next(&mut structures);
         let mut core = vk::PhysicalDeviceVulkan12Features::default();
         let mut features = vk::PhysicalDeviceFeatures2::default().push_next(&mut core);
-        // SAFETY: as above, and the card has the version and the extensions of these structures.
+        // SAFETY: as above, and the GPU has the version and the extensions of these structures.
         let families = unsafe {
             instance.get_physical_device_properties2(self.handle, &mut properties);
             instance.get_physical_device_features2(self.handle, &mut features);

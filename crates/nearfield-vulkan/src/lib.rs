@@ -1,11 +1,11 @@
 //! Internal to nearfield: use the `nearfield` crate. Nothing here is a stable interface.
 //!
-//! The ray-tracing back end. Items get boxes in a `structure`, and each ray that the card can
+//! The ray-tracing back end. Items get boxes in a `structure`, and each ray that the GPU can
 //! `trace` through it comes back with a list of candidates. The shaders work in float32 and only
 //! reject. The host decides in float64, and asks again until a list proves its answer.
 
-mod card;
 mod cloud;
+mod context;
 mod driver;
 mod failure;
 mod gpu;
@@ -20,11 +20,11 @@ mod space;
 mod structure;
 mod trace;
 
-pub use card::{Card, Fault, Settings, Spent};
 pub use cloud::{Method, VulkanCloud};
-pub use info::CardInfo;
+pub use gpu::{Fault, Gpu, Settings, Spent};
+pub use info::GpuInfo;
 pub use limits::Limits;
-pub use listing::cards;
+pub use listing::gpus;
 pub use mesh::VulkanMesh;
 
 /// The compiler options that define the constants which the shaders share with the Rust code.

@@ -1,6 +1,6 @@
 //! The sizes that work is cut to.
 
-use crate::info::CardInfo;
+use crate::info::GpuInfo;
 
 /// The bytes of a box while its structure is built, and of an entry on its way to the host.
 const BOX_BYTES: u64 = 512;
@@ -8,31 +8,31 @@ const ENTRY_BYTES: u64 = 32;
 /// Work is not cut finer than this for lack of memory.
 const FEWEST_BOXES: usize = 1 << 12;
 
-/// The most that the card is given at once.
+/// The most that the GPU is given at once.
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
-    /// The boxes that are on the card.
+    /// The boxes that are on the GPU.
     pub boxes: usize,
-    /// The rays whose lists are on the card.
+    /// The rays whose lists are on the GPU.
     pub rays: usize,
     /// The entries of those lists, unless one alone has more.
     pub entries: usize,
     /// The boxes that one ray meets in one launch. It meets them one after the other, a microsecond
-    /// or two each, and a launch that waits for it leaves the card idle.
+    /// or two each, and a launch that waits for it leaves the GPU idle.
     pub hits_a_ray: usize,
     /// The boxes that all the rays meet in a launch, until its time shows that more are safe.
     pub hits_a_launch: u64,
 }
 
 impl Limits {
-    pub(crate) fn of(card: &CardInfo) -> Self {
-        let share = (card.memory_bytes / 4).min(card.largest_buffer);
+    pub(crate) fn of(gpu: &GpuInfo) -> Self {
+        let share = (gpu.memory_bytes / 4).min(gpu.largest_buffer);
         Self {
-            boxes: (share / BOX_BYTES).min(card.most_boxes).min(1 << 22) as usize,
-            rays: card.most_rays.min(1 << 19) as usize,
+            boxes: (share / BOX_BYTES).min(gpu.most_boxes).min(1 << 22) as usize,
+            rays: gpu.most_rays.min(1 << 19) as usize,
             entries: (share / ENTRY_BYTES).min(1 << 24) as usize,
             hits_a_ray: 1 << 15,
-            hits_a_launch: if card.is_software() { 1 << 22 } else { 1 << 27 },
+            hits_a_launch: if gpu.is_software() { 1 << 22 } else { 1 << 27 },
         }
     }
 

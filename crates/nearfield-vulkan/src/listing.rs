@@ -1,4 +1,4 @@
-//! Lists the cards, and chooses the one that is used.
+//! Lists the GPUs, and chooses the one that is used.
 
 use std::ops::Range;
 
@@ -7,62 +7,62 @@ use nearfield_core::backend::DeviceError;
 
 use crate::driver;
 use crate::failure::{failed, refusal};
-use crate::info::CardInfo;
+use crate::info::GpuInfo;
 
-fn list() -> Result<Vec<CardInfo>, DeviceError> {
+fn list() -> Result<Vec<GpuInfo>, DeviceError> {
     let instance = driver::instance()?;
     // SAFETY: the instance lives.
     let handles = match unsafe { instance.enumerate_physical_devices() } {
-        // This is the loader's word for drivers that have no card.
+        // This is the loader's word for drivers that have no GPU.
         Err(vk::Result::ERROR_INITIALIZATION_FAILED) => Vec::new(),
-        handles => handles.map_err(failed("list the cards"))?,
+        handles => handles.map_err(failed("list the GPUs"))?,
     };
     if handles.is_empty() {
-        return Err(refusal("no driver finds a card"));
+        return Err(refusal("no driver finds a GPU"));
     }
-    Ok(handles.into_iter().map(|handle| CardInfo::new(instance, handle)).collect())
+    Ok(handles.into_iter().map(|handle| GpuInfo::new(instance, handle)).collect())
 }
 
-/// The numbers of the cards that may be used: that which is `asked` for, or else all.
-fn allowed(cards: usize, asked: Option<&str>) -> Result<Range<usize>, DeviceError> {
+/// The numbers of the GPUs that may be used: that which is `asked` for, or else all.
+fn allowed(gpus: usize, asked: Option<&str>) -> Result<Range<usize>, DeviceError> {
     match asked.map(|text| (text, text.trim().parse::<usize>())) {
-        None => Ok(0..cards),
-        Some((_, Ok(number))) if number < cards => Ok(number..number + 1),
+        None => Ok(0..gpus),
+        Some((_, Ok(number))) if number < gpus => Ok(number..number + 1),
         Some((text, _)) => Err(refusal(format_args!(
             "NEARFIELD_VULKAN_CARD must be a number from 0 to {}, not '{text}'",
-            cards - 1
+            gpus - 1
         ))),
     }
 }
 
-/// Of the allowed cards, the first usable one of the best kind.
-fn choose(cards: &[CardInfo], allowed: Range<usize>) -> Result<usize, DeviceError> {
-    let usable = allowed.clone().filter(|&number| cards[number].obstacle.is_none());
-    usable.min_by_key(|&number| cards[number].kind).ok_or_else(|| {
-        let reasons: Vec<_> = cards[allowed].iter().map(CardInfo::describe).collect();
-        refusal(format_args!("no card can be used: {}", reasons.join("; ")))
+/// Of the allowed GPUs, the first suitable one of the best kind.
+fn choose(gpus: &[GpuInfo], allowed: Range<usize>) -> Result<usize, DeviceError> {
+    let finite = allowed.clone().filter(|&number| gpus[number].obstacle.is_none());
+    finite.min_by_key(|&number| gpus[number].kind).ok_or_else(|| {
+        let reasons: Vec<_> = gpus[allowed].iter().map(GpuInfo::describe).collect();
+        refusal(format_args!("no GPU can be used: {}", reasons.join("; ")))
     })
 }
 
-fn allowed_by_user(cards: usize) -> Result<Range<usize>, DeviceError> {
+fn allowed_by_user(gpus: usize) -> Result<Range<usize>, DeviceError> {
     let asked = driver::variable("NEARFIELD_VULKAN_CARD");
-    allowed(cards, asked.as_deref().map(|text| text.to_string_lossy()).as_deref())
+    allowed(gpus, asked.as_deref().map(|text| text.to_string_lossy()).as_deref())
 }
 
-/// The card that does the work.
-pub fn chosen() -> Result<CardInfo, DeviceError> {
-    let mut cards = list()?;
-    let number = choose(&cards, allowed_by_user(cards.len())?)?;
-    Ok(CardInfo { is_chosen: true, ..cards.swap_remove(number) })
+/// The GPU that does the work.
+pub fn chosen() -> Result<GpuInfo, DeviceError> {
+    let mut gpus = list()?;
+    let number = choose(&gpus, allowed_by_user(gpus.len())?)?;
+    Ok(GpuInfo { is_chosen: true, ..gpus.swap_remove(number) })
 }
 
-/// All the cards that the drivers show, in the order of their numbers.
-pub fn cards() -> Result<Vec<CardInfo>, DeviceError> {
-    let mut cards = list()?;
-    if let Ok(number) = choose(&cards, allowed_by_user(cards.len())?) {
-        cards[number].is_chosen = true;
+/// All the GPUs that the drivers show, in the order of their numbers.
+pub fn gpus() -> Result<Vec<GpuInfo>, DeviceError> {
+    let mut gpus = list()?;
+    if let Ok(number) = choose(&gpus, allowed_by_user(gpus.len())?) {
+        gpus[number].is_chosen = true;
     }
-    Ok(cards)
+    Ok(gpus)
 }
 
 #[cfg(test)]
@@ -73,17 +73,17 @@ mod tests {
     use crate::driver::VERSION;
     use crate::info::{EXTENSIONS, check_offer};
 
-    fn card(name: &str, kind: usize, extensions: &[&CStr]) -> CardInfo {
+    fn gpu(name: &str, kind: usize, extensions: &[&CStr]) -> GpuInfo {
         let obstacle = check_offer(VERSION, extensions).err();
-        CardInfo { name: name.into(), kind, obstacle, version: VERSION, ..CardInfo::default() }
+        GpuInfo { name: name.into(), kind, obstacle, version: VERSION, ..GpuInfo::default() }
     }
 
     #[test]
     fn hardware_comes_before_software_unless_a_number_is_given() {
-        let cards =
-            [card("soft", 4, &EXTENSIONS), card("old", 0, &[]), card("built in", 1, &EXTENSIONS)];
+        let gpus =
+            [gpu("soft", 4, &EXTENSIONS), gpu("old", 0, &[]), gpu("built in", 1, &EXTENSIONS)];
         assert_eq!(
-            [None, Some("0")].map(|asked| choose(&cards, allowed(3, asked).unwrap()).unwrap()),
+            [None, Some("0")].map(|asked| choose(&gpus, allowed(3, asked).unwrap()).unwrap()),
             [2, 0]
         );
         for wrong in ["3", "-1", "first"] {
@@ -92,12 +92,12 @@ mod tests {
     }
 
     #[test]
-    fn a_card_without_ray_tracing_is_refused_with_the_reason() {
-        let cards = [card("old", 0, &EXTENSIONS[1..]), card("soft", 4, &EXTENSIONS)];
-        for refused in [choose(&cards[..1], 0..1), choose(&cards, 0..1)] {
+    fn a_gpu_without_ray_tracing_is_refused_with_the_reason() {
+        let gpus = [gpu("old", 0, &EXTENSIONS[1..]), gpu("soft", 4, &EXTENSIONS)];
+        for refused in [choose(&gpus[..1], 0..1), choose(&gpus, 0..1)] {
             assert_eq!(
                 refused.unwrap_err().0,
-                "vulkan: no card can be used: old, discrete, 0 GB, Vulkan 1.2: no ray tracing, as \
+                "vulkan: no GPU can be used: old, discrete, 0 GB, Vulkan 1.2: no ray tracing, as \
                  its driver lacks VK_KHR_ray_tracing_pipeline"
             );
         }

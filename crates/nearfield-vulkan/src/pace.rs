@@ -1,4 +1,4 @@
-//! Sizes launches for a desktop's watchdog, which resets a card that is busy for two seconds.
+//! Sizes launches for a desktop's watchdog, which resets a GPU that is busy for two seconds.
 
 use std::ops::Range;
 use std::time::Duration;
@@ -6,7 +6,7 @@ use std::time::Duration;
 /// The time that a launch should take.
 const AIM: Duration = Duration::from_millis(200);
 /// Rays that follow may be harder than their estimates say, so a launch grows by no more.
-const MOST_GROWTH: f64 = 4.0;
+const MAX_GROWTH: f64 = 4.0;
 
 /// Cuts `len` places into stretches, and gives them in an order of which any part is spread over
 /// the whole. Rays in this order make each launch a fair sample, whose time foretells the next.
@@ -21,7 +21,7 @@ pub fn spread(len: usize, stretch: usize) -> impl Iterator<Item = Range<usize>> 
 
 /// The work that the next launch may have, in boxes met.
 pub struct Pace {
-    /// What is safe on a slow card. A launch of no more that takes long has a long ray, which a
+    /// What is safe on a slow GPU. A launch of no more that takes long has a long ray, which a
     /// smaller launch would have too.
     least: u64,
     allowed: u64,
@@ -42,7 +42,7 @@ impl Pace {
     }
 
     pub fn record(&mut self, work: u64, time: Duration) {
-        let fits = (work as f64 * AIM.div_duration_f64(time).min(MOST_GROWTH)) as u64;
+        let fits = (work as f64 * AIM.div_duration_f64(time).min(MAX_GROWTH)) as u64;
         // A launch that was short for lack of rays says nothing against a larger one.
         self.allowed = fits.max(if time < AIM / 2 { self.allowed } else { self.least });
     }

@@ -1,17 +1,17 @@
-//! Deals items out among structures, when they are too many for the card or for one launch.
+//! Deals items out among structures, when they are too many for the GPU or for one launch.
 
 use std::sync::{Arc, OnceLock};
 
-use crate::card::Call;
+use crate::context::Context;
 use crate::failure::Failure;
-use crate::gpu::Gpu;
+use crate::gpu::Call;
 use crate::structure::{Corners, Item, Structure};
 
 /// Each piece has every so-manieth item, and so an even share of the boxes that any ray meets.
 pub struct Pieces {
-    gpu: Arc<Gpu>,
+    context: Arc<Context>,
     len: usize,
-    /// The limit that they were cut for. If they exceed it together, none stays on the card.
+    /// The limit that they were cut for. If they exceed it together, none stays on the GPU.
     most_boxes: usize,
     kept: Vec<OnceLock<Arc<Structure>>>,
 }
@@ -22,18 +22,18 @@ impl Pieces {
         let limits = call.settings.limits;
         let count = len.div_ceil(limits.boxes).max(hits.min(len).div_ceil(limits.hits_a_ray));
         let kept = (0..count).map(|_| OnceLock::new()).collect();
-        Self { gpu: call.gpu.clone(), len, most_boxes: limits.boxes, kept }
+        Self { context: call.context.clone(), len, most_boxes: limits.boxes, kept }
     }
 
     /// Whether they can serve a later call.
     pub fn suit(&self, call: Call<'_>) -> bool {
         let boxes = call.settings.limits.boxes;
-        Arc::ptr_eq(&self.gpu, call.gpu)
+        Arc::ptr_eq(&self.context, call.context)
             && (self.most_boxes == boxes || self.len <= self.most_boxes.min(boxes))
     }
 
     pub fn are_lost(&self) -> bool {
-        self.gpu.is_lost()
+        self.context.is_lost()
     }
 
     pub fn count(&self) -> usize {

@@ -1,4 +1,4 @@
-//! An acceleration structure: a box around each item, in the driver's own tree.
+//! An acceleration structure: a box around each item, in the driver's own BVH.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -9,10 +9,10 @@ use ash::vk::{
 use bytemuck::{Pod, Zeroable};
 use rayon::prelude::*;
 
-use crate::card::Call;
+use crate::context::{Buffer, Commands, Context, Place};
 use crate::driver;
 use crate::failure::Failure;
-use crate::gpu::{Buffer, Commands, Gpu, Place};
+use crate::gpu::Call;
 use crate::lock::lock;
 
 /// The lowest and the highest corner of a box.
@@ -33,19 +33,19 @@ struct Instance {
     transform: [[f32; 4]; 3],
     index_and_mask: u32,
     record_and_flags: u32,
-    tree: vk::DeviceAddress,
+    bvh: vk::DeviceAddress,
 }
 
 const INSTANCE_BYTES: u64 = size_of::<Instance>() as u64;
 
 /// One of the two levels that Vulkan asks for.
-struct Tree {
+struct Bvh {
     handle: vk::AccelerationStructureKHR,
     address: vk::DeviceAddress,
     storage: Buffer,
 }
 
-/// All that the build of a tree needs.
+/// All that the build of a BVH needs.
 struct Plan {
     level: Level,
     geometry: [vk::AccelerationStructureGeometryKHR<'static>; 1],
@@ -60,47 +60,47 @@ impl Plan {
             .geometries(&self.geometry)
     }
 
-    /// The tree, not yet built, and the scratch memory for that.
-    fn allocate(&self, gpu: &Arc<Gpu>) -> Result<(Tree, Buffer), Failure> {
+    /// The BVH, not yet built, and the scratch memory for that.
+    fn allocate(&self, context: &Arc<Context>) -> Result<(Bvh, Buffer), Failure> {
         let mut sizes = vk::AccelerationStructureBuildSizesInfoKHR::default();
-        // SAFETY: there is a count for the one geometry, within the card's limit.
+        // SAFETY: there is a count for the one geometry, within the GPU's limit.
         unsafe {
-            gpu.structures.get_acceleration_structure_build_sizes(
+            context.structures.get_acceleration_structure_build_sizes(
                 vk::AccelerationStructureBuildTypeKHR::DEVICE,
                 &self.description(),
                 &[self.len],
                 &mut sizes,
             );
         }
-        let storage = Buffer::new(gpu, Place::Card, sizes.acceleration_structure_size)?;
-        let scratch_bytes = sizes.build_scratch_size + gpu.info.scratch_alignment;
-        let scratch = Buffer::new(gpu, Place::Card, scratch_bytes)?;
+        let storage = Buffer::new(context, Place::Gpu, sizes.acceleration_structure_size)?;
+        let scratch_bytes = sizes.build_scratch_size + context.info.scratch_alignment;
+        let scratch = Buffer::new(context, Place::Gpu, scratch_bytes)?;
         let description = (vk::AccelerationStructureCreateInfoKHR::default().ty(self.level))
             .buffer(storage.raw.handle)
             .size(sizes.acceleration_structure_size);
-        // SAFETY: the buffer is large enough, and stays with the tree.
+        // SAFETY: the buffer is large enough, and stays with the BVH.
         let (handle, address) = unsafe {
-            let handle = (gpu.structures.create_acceleration_structure(&description, None))
-                .map_err(gpu.failed("create a structure"))?;
+            let handle = (context.structures.create_acceleration_structure(&description, None))
+                .map_err(context.failed("create a structure"))?;
             let which = vk::AccelerationStructureDeviceAddressInfoKHR::default()
                 .acceleration_structure(handle);
-            (handle, gpu.structures.get_acceleration_structure_device_address(&which))
+            (handle, context.structures.get_acceleration_structure_device_address(&which))
         };
-        Ok((Tree { handle, address, storage }, scratch))
+        Ok((Bvh { handle, address, storage }, scratch))
     }
 
     /// # Safety
     /// The pair must be from `allocate`, and outlive the submission, as must the geometry's data.
-    unsafe fn build(&self, commands: &Commands<'_>, (tree, scratch): &(Tree, Buffer)) {
+    unsafe fn build(&self, commands: &Commands<'_>, (bvh, scratch): &(Bvh, Buffer)) {
         let device_address =
-            scratch.raw.address.next_multiple_of(commands.gpu.info.scratch_alignment);
-        let description = (self.description().dst_acceleration_structure(tree.handle))
+            scratch.raw.address.next_multiple_of(commands.context.info.scratch_alignment);
+        let description = (self.description().dst_acceleration_structure(bvh.handle))
             .scratch_data(vk::DeviceOrHostAddressKHR { device_address });
         let range = vk::AccelerationStructureBuildRangeInfoKHR::default().primitive_count(self.len);
         commands.barrier();
         // SAFETY: as promised.
         unsafe {
-            let structures = &commands.gpu.structures;
+            let structures = &commands.context.structures;
             structures.cmd_build_acceleration_structures(
                 commands.handle,
                 &[description],
@@ -110,28 +110,28 @@ impl Plan {
     }
 }
 
-impl Drop for Tree {
+impl Drop for Bvh {
     fn drop(&mut self) {
         if !driver::is_forked() {
             // SAFETY: each submission that used it was waited for.
             unsafe {
-                self.storage.gpu.structures.destroy_acceleration_structure(self.handle, None)
+                self.storage.context.structures.destroy_acceleration_structure(self.handle, None)
             };
         }
     }
 }
 
-/// Items on the card, and the tree of their boxes.
+/// Items on the GPU, and the BVH of their boxes.
 pub struct Structure {
-    top: Tree,
-    _bottom: Tree,
+    top: Bvh,
+    _bottom: Bvh,
     items: Buffer,
 }
 
 impl Structure {
     /// Builds it over `len` items of `N` corners each. There must be at least one.
     pub fn new<const N: usize>(
-        Call { gpu, settings, spent }: Call<'_>,
+        Call { context, settings, spent }: Call<'_>,
         len: usize,
         item: impl Fn(usize) -> (Corners, [Item; N]) + Sync,
     ) -> Result<Self, Failure> {
@@ -140,7 +140,7 @@ impl Structure {
         let items_at =
             (INSTANCE_BYTES + (count * size_of::<Corners>()) as u64).next_multiple_of(16);
         let end = items_at + (count * size_of::<[Item; N]>()) as u64;
-        let mut staged = Buffer::new(gpu, Place::Host, end)?;
+        let mut staged = Buffer::new(context, Place::Host, end)?;
         let (head, items) = staged.write::<u8>(0, end as usize).split_at_mut(items_at as usize);
         let boxes = &mut head[INSTANCE_BYTES as usize..][..count * size_of::<Corners>()];
         (bytemuck::cast_slice_mut(boxes).par_iter_mut().zip(bytemuck::cast_slice_mut(items)))
@@ -150,24 +150,24 @@ impl Structure {
                 (*slots.0, *slots.1) = item(if at < len { at } else { at - len })
             });
 
-        let input = Buffer::new(gpu, Place::Card, items_at)?;
-        let items = Buffer::new(gpu, Place::Card, end - items_at)?;
+        let input = Buffer::new(context, Place::Gpu, items_at)?;
+        let items = Buffer::new(context, Place::Gpu, end - items_at)?;
         // A software driver's careful build takes five times as long, and gains nothing.
-        let flags = if gpu.info.is_software() {
+        let flags = if context.info.is_software() {
             Flags::PREFER_FAST_BUILD
         } else {
             Flags::PREFER_FAST_TRACE
         };
         let [bottom_plan, top_plan] = plans(input.raw.address, count as u32, flags);
-        let (bottom, top) = (bottom_plan.allocate(gpu)?, top_plan.allocate(gpu)?);
+        let (bottom, top) = (bottom_plan.allocate(context)?, top_plan.allocate(context)?);
         staged.write(0, 1)[0] = Instance {
             transform: [[1.0, 0.0, 0.0, 0.0], [0.0, 1.0, 0.0, 0.0], [0.0, 0.0, 1.0, 0.0]],
             index_and_mask: 0xff << 24,
             record_and_flags: 0,
-            tree: bottom.0.address,
+            bvh: bottom.0.address,
         };
         // SAFETY: the buffers have the sizes above, and all live until the submission is over.
-        let time = gpu.submit("build a structure", |commands| unsafe {
+        let time = context.submit("build a structure", |commands| unsafe {
             commands.copy(&staged, 0..items_at, &input);
             commands.copy(&staged, items_at..end, &items);
             bottom_plan.build(commands, &bottom);
@@ -180,7 +180,7 @@ impl Structure {
         Ok(Self { top: top.0, _bottom: bottom.0, items })
     }
 
-    /// Those of the tree and of the items.
+    /// Those of the BVH and of the items.
     pub fn addresses(&self) -> [vk::DeviceAddress; 2] {
         [self.top.address, self.items.raw.address]
     }

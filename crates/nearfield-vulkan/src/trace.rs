@@ -1,6 +1,6 @@
 //! Traces rays, and hands each one's list of candidates to the host's threads.
 //!
-//! Rays are cut into slices whose lists fit the card, and a slice into launches that are short
+//! Rays are cut into slices whose lists fit the GPU, and a slice into launches that are short
 //! enough. One slice is traced while the host settles the last.
 
 use std::sync::Arc;
@@ -9,9 +9,9 @@ use bytemuck::{Pod, Zeroable};
 use nearfield_core::runtime::cancel::checkpoint;
 use rayon::prelude::*;
 
-use crate::card::Call;
+use crate::context::{Buffer, Place, Shape};
 use crate::failure::Failure;
-use crate::gpu::{Buffer, Place, Shape};
+use crate::gpu::Call;
 use crate::limits::Limits;
 use crate::lock::lock;
 use crate::pace::Pace;
@@ -109,7 +109,7 @@ struct Ray {
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-struct Tally {
+struct Histogram {
     cutoff: f32,
     count: u32,
 }
@@ -119,7 +119,7 @@ struct Tally {
 struct Launch {
     structure_and_items: [u64; 2],
     rays: u64,
-    tallies: u64,
+    histograms: u64,
     heaps: u64,
     ids: u64,
     is_first_piece: u32,
@@ -127,9 +127,9 @@ struct Launch {
 }
 
 const RAY_BYTES: u64 = size_of::<Ray>() as u64;
-const TALLY_BYTES: u64 = size_of::<Tally>() as u64;
+const HISTOGRAM_BYTES: u64 = size_of::<Histogram>() as u64;
 
-/// Rays that are on the card together.
+/// Rays that are on the GPU together.
 struct Slice<'a, T: Tracing> {
     rays: &'a [T::Ray],
     entries: usize,
@@ -163,7 +163,7 @@ pub fn trace<T: Tracing>(
 }
 
 impl<'a, T: Tracing> Slice<'a, T> {
-    /// Takes as many of the first rays as fit, and writes them for the card.
+    /// Takes as many of the first rays as fit, and writes them for the GPU.
     fn take(call: Call<'_>, work: &T, all: &mut &'a [T::Ray]) -> Result<Self, Failure> {
         let Limits { rays: most_rays, entries: most_entries, .. } = call.settings.limits;
         let (mut firsts, mut entries) = (Vec::new(), 0);
@@ -178,8 +178,9 @@ impl<'a, T: Tracing> Slice<'a, T> {
         let rays;
         (rays, *all) = all.split_at(firsts.len());
         let len = rays.len() as u64;
-        let mut sent = Buffer::new(call.gpu, Place::Host, len * RAY_BYTES)?;
-        let fetched = Buffer::new(call.gpu, Place::Host, len * TALLY_BYTES + 4 * entries as u64)?;
+        let mut sent = Buffer::new(call.context, Place::Host, len * RAY_BYTES)?;
+        let fetched =
+            Buffer::new(call.context, Place::Host, len * HISTOGRAM_BYTES + 4 * entries as u64)?;
         let slots = sent.write(0, rays.len()).par_iter_mut();
         slots.zip(rays).zip(firsts).with_min_len(1024).for_each(|((slot, ray), first)| {
             let keep = work.needs(ray).0;
@@ -197,18 +198,18 @@ impl<'a, T: Tracing> Slice<'a, T> {
 
     fn launch(
         self,
-        Call { gpu, spent, .. }: Call<'_>,
+        Call { context, spent, .. }: Call<'_>,
         work: &T,
         pace: &mut Pace,
     ) -> Result<Self, Failure> {
-        let (len, pipeline) = (self.rays.len(), gpu.pipeline(T::SHAPE)?);
-        let (ray_bytes, ids_at) = (len as u64 * RAY_BYTES, len as u64 * TALLY_BYTES);
+        let (len, pipeline) = (self.rays.len(), context.pipeline(T::SHAPE)?);
+        let (ray_bytes, ids_at) = (len as u64 * RAY_BYTES, len as u64 * HISTOGRAM_BYTES);
         let list_bytes = ids_at + 4 * self.entries as u64;
         let has_heaps = self.rays.iter().any(|ray| matches!(work.needs(ray).0, Keep::Best(_)));
-        let rays = Buffer::new(gpu, Place::Card, ray_bytes)?;
-        let lists = Buffer::new(gpu, Place::Card, list_bytes)?;
+        let rays = Buffer::new(context, Place::Gpu, ray_bytes)?;
+        let lists = Buffer::new(context, Place::Gpu, list_bytes)?;
         let heaps =
-            Buffer::new(gpu, Place::Card, if has_heaps { 8 * self.entries as u64 } else { 0 })?;
+            Buffer::new(context, Place::Gpu, if has_heaps { 8 * self.entries as u64 } else { 0 })?;
         let effort = |ray| {
             let (keep, hits) = work.needs(ray);
             RAY_WORK + u64::from(hits) + ENTRY_WORK * u64::from(keep.capacity().min(hits))
@@ -223,7 +224,7 @@ impl<'a, T: Tracing> Slice<'a, T> {
                 let arguments = Launch {
                     structure_and_items: structure.addresses(),
                     rays: rays.raw.address + first as u64 * RAY_BYTES,
-                    tallies: lists.raw.address + first as u64 * TALLY_BYTES,
+                    histograms: lists.raw.address + first as u64 * HISTOGRAM_BYTES,
                     heaps: heaps.raw.address,
                     ids: lists.raw.address + ids_at,
                     is_first_piece: (piece == 0).into(),
@@ -231,7 +232,7 @@ impl<'a, T: Tracing> Slice<'a, T> {
                 };
                 // SAFETY: the buffers have room for these rays and their capacities, to which the
                 // shaders keep, and all live until the submission is over.
-                let time = gpu.submit("trace rays", |commands| unsafe {
+                let time = context.submit("trace rays", |commands| unsafe {
                     if piece == 0 && first == 0 {
                         commands.copy(&self.sent, 0..ray_bytes, &rays);
                         commands.barrier();
@@ -255,16 +256,17 @@ impl<'a, T: Tracing> Slice<'a, T> {
 
     fn settle(&self, work: &T) -> Vec<T::Rest> {
         let len = self.rays.len();
-        let ids = self.fetched.read::<u32>(len as u64 * TALLY_BYTES, self.entries);
+        let ids = self.fetched.read::<u32>(len as u64 * HISTOGRAM_BYTES, self.entries);
         let lists =
-            self.sent.read::<Ray>(0, len).par_iter().zip(self.fetched.read::<Tally>(0, len));
-        let settle = |scratch: &mut T::Scratch, (ray, (sent, tally)): (_, (&Ray, &Tally))| {
+            self.sent.read::<Ray>(0, len).par_iter().zip(self.fetched.read::<Histogram>(0, len));
+        let settle = |scratch: &mut T::Scratch,
+                      (ray, (sent, histogram)): (_, (&Ray, &Histogram))| {
             checkpoint();
-            let ids = &ids[sent.first as usize..][..tally.count.min(sent.capacity) as usize];
-            let is_cut = tally.count == sent.capacity || tally.cutoff < sent.course.cutoff;
+            let ids = &ids[sent.first as usize..][..histogram.count.min(sent.capacity) as usize];
+            let is_cut = histogram.count == sent.capacity || histogram.cutoff < sent.course.cutoff;
             let listed = match sent.keeps_best {
-                0 if tally.count > sent.capacity => Listed::Overflow(tally.count),
-                1 if is_cut => Listed::Below(ids, tally.cutoff),
+                0 if histogram.count > sent.capacity => Listed::Overflow(histogram.count),
+                1 if is_cut => Listed::Below(ids, histogram.cutoff),
                 _ => Listed::All(ids),
             };
             work.settle(ray, listed, scratch)

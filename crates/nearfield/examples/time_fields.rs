@@ -1,4 +1,4 @@
-//! Times a mesh's distance field on the card, for `bench/fields.py`: a grid, marching cubes and a
+//! Times a mesh's distance field on the GPU, for `bench/fields.py`: a grid, marching cubes and a
 //! picture. Each is also compared with the CPU's. The argument is the mesh's file.
 
 use std::error::Error;
@@ -15,7 +15,7 @@ use nearfield::{Device, IndexOptions, MeshIndex, Sign};
 use nearfield_core::field::grid::Lattice;
 use nearfield_core::geometry::Bounds;
 use nearfield_core::runtime::threads::Threads;
-use nearfield_cuda::{Card, CudaField};
+use nearfield_cuda::{CudaField, Gpu};
 
 type Outcome<T> = Result<T, Box<dyn Error>>;
 
@@ -34,11 +34,11 @@ fn timed<T>(mut work: impl FnMut() -> Result<T, nearfield::Error>) -> Outcome<(f
     Ok((time?, work()?))
 }
 
-fn report(title: &str, on_card: Option<f64>, [cuda, cpu]: [f64; 2], is_same: bool) {
-    let on_card = on_card.map_or(String::new(), |ms| format!("on the card {ms:.2} ms  "));
+fn report(title: &str, on_gpu: Option<f64>, [cuda, cpu]: [f64; 2], is_same: bool) {
+    let on_gpu = on_gpu.map_or(String::new(), |ms| format!("on the GPU {ms:.2} ms  "));
     let cores = Threads::default().count();
     println!(
-        "{title:28} {on_card}host to host {cuda:.1} ms  {cores} cores {cpu:.1} ms  the same: {is_same}"
+        "{title:28} {on_gpu}host to host {cuda:.1} ms  {cores} cores {cpu:.1} ms  the same: {is_same}"
     );
 }
 
@@ -50,7 +50,7 @@ fn main() -> Outcome<()> {
         [Device::Cuda, Device::Cpu].map(|device| IndexOptions::default().device(device));
     let (on_cuda, on_cpu) =
         (Sampler::shared(field.clone(), cuda)?, Sampler::shared(field.clone(), cpu)?);
-    println!("{}", Card::open()?.info.name);
+    println!("{}", Gpu::open()?.info.name);
 
     let bounds = Bounds::from(field.extent().ok_or("a mesh has a box")?);
     let margin = bounds.size() * 0.1;
@@ -62,18 +62,18 @@ fn main() -> Outcome<()> {
     let backend = CudaField::new(&*field, Threads::default())?;
 
     let coarse = layout(256)?;
-    let on_card = median_ms(|| Ok(backend.time_on_card(lattice(coarse))?.1))?;
+    let on_gpu = median_ms(|| Ok(backend.time_on_gpu(lattice(coarse))?.1))?;
     let (a, b) = (timed(|| on_cuda.sample(coarse))?, timed(|| on_cpu.sample(coarse))?);
-    report("256^3 signed grid", Some(on_card), [a.0, b.0], a.1.values() == b.1.values());
+    report("256^3 signed grid", Some(on_gpu), [a.0, b.0], a.1.values() == b.1.values());
 
     let (fine, options) = (layout(512)?, SurfaceOptions::default().cap(false));
     let (grid, values) =
-        (backend.time_on_card(lattice(fine))?.0, on_cuda.sample(fine)?.into_values());
-    let on_card = median_ms(|| Ok(grid.time_on_card(0.0)?.0))?;
+        (backend.time_on_gpu(lattice(fine))?.0, on_cuda.sample(fine)?.into_values());
+    let on_gpu = median_ms(|| Ok(grid.time_on_gpu(0.0)?.0))?;
     let extract = |on| timed(|| marching_cubes(fine, &values, options, on));
     let (a, b) = (extract(cuda)?, extract(cpu)?);
     let is_same = a.1.vertices == b.1.vertices && a.1.faces == b.1.faces;
-    report(&format!("512^3 cubes, {} faces", a.1.faces.len()), Some(on_card), [a.0, b.0], is_same);
+    report(&format!("512^3 cubes, {} faces", a.1.faces.len()), Some(on_gpu), [a.0, b.0], is_same);
 
     let level = 0.01 * bounds.size().length();
     let options = RenderOptions::default().size(1920, 1080).antialias(1);

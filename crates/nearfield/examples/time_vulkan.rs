@@ -14,7 +14,7 @@ use nearfield_core::cpu::{CpuCloud, SimdLevel};
 use nearfield_core::runtime::memory::large_zeroed;
 use nearfield_core::runtime::threads::Threads;
 use nearfield_cuda::CudaCloud;
-use nearfield_vulkan::{Card, Method, Spent, VulkanCloud};
+use nearfield_vulkan::{Gpu, Method, Spent, VulkanCloud};
 use rayon::prelude::*;
 use serde_json::json;
 
@@ -43,7 +43,7 @@ fn run() -> Result<(), Box<dyn Error>> {
     };
     let points: Vec<[f64; 3]> =
         std::fs::read(file)?.chunks_exact(24).map(bytemuck::pod_read_unaligned).collect();
-    let card = Card::shared()?.info.name.clone();
+    let gpu = Gpu::shared()?.info.name.clone();
     let cpu = CpuCloud::new((&points).into(), Threads::default(), SimdLevel::chosen()?)?;
     for holds in holdings.split(',') {
         let radius = median_radius(&cpu, &points, holds.parse()?)?;
@@ -67,7 +67,7 @@ fn run() -> Result<(), Box<dyn Error>> {
             let (Run { build, total, spent }, ms) =
                 (&runs[0], |time: Duration| time.as_secs_f64() * 1e3);
             let row = json!({
-                "card": card, "threads": Threads::default().count(), "holds": holds,
+                "gpu": gpu, "threads": Threads::default().count(), "holds": holds,
                 "radius": radius, "method": method, "runs": runs.len(), "different": different,
                 "build_ms": ms(*build), "search_ms": ms(*total - *build),
                 "tracing_ms": ms(spent.tracing), "longest_ms": ms(spent.longest),
@@ -95,7 +95,7 @@ fn time(method: &str, points: &[[f64; 3]], radius: f64) -> Result<(Run, Answers)
         "cpu" => return finish(&CpuCloud::new(points.into(), threads, SimdLevel::chosen()?)?),
         _ => return Err(DeviceError(format!("there is no method '{method}'"))),
     };
-    let mut vulkan = VulkanCloud::new(Card::shared()?, points.into(), threads)?;
+    let mut vulkan = VulkanCloud::new(Gpu::shared()?, points.into(), threads)?;
     vulkan.method = Method { scheduling, partitioning };
     let ((run, found), spent) = (finish(&vulkan)?, vulkan.take_spent());
     Ok((Run { build: run.build + spent.building, spent, ..run }, found))

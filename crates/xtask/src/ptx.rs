@@ -12,18 +12,18 @@ use crate::{Outcome, refresh, root};
 /// A driver refuses PTX that is newer than itself, so the compiler is an old one.
 const NVRTC_PACKAGE: &str = "nvidia-cuda-nvrtc-cu12==12.0.140";
 const MODULES: [&str; 14] = [
-    "nearest",
-    "tree",
+    "closest",
+    "bvh",
     "build",
-    "neighbors",
+    "knn",
     "rays",
     "field",
     "mls",
-    "contour",
+    "marching_cubes",
     "picture",
     "sums",
-    "fit",
-    "tally",
+    "icp",
+    "histogram",
     "arrays",
     "planes",
 ];

@@ -79,7 +79,7 @@ class TiledCloud:
         client: Any = None,
     ) -> None:
         most = positive(tile_points, "tile_points")
-        # Refuses a wrong name now. The client's machine need not have the workers' card.
+        # Refuses a wrong name now. The client's machine need not have the workers' GPU.
         CloudIndex([], "cpu" if device in ("cuda", "vulkan") else device)
         is_array = isinstance(points, da.Array | np.ndarray)
         self._files = [] if is_array else listed(points, "points")

@@ -60,11 +60,11 @@ class Field:
     def __call__(self, points: PointsLike) -> NDArray[np.float64]:
         """The value at each of (n, 3) points; NaN at one that is not finite.
 
-        An array of PyTorch, CuPy or JAX gives one of its own kind, and stays on its card.
+        An array of PyTorch, CuPy or JAX gives one of its own kind, and stays on its GPU.
         """
         values: NDArray[np.float64] = Exchange({"points": points}).answer(
             self._field.values,
-            lambda given, to: _nearfield.field_on_card(given, to, self._field),
+            lambda given, to: _nearfield.field_on_gpu(given, to, self._field),
             {"": FLOAT},
         )
         return values

@@ -39,7 +39,7 @@ def _bytes(array: NDArray[Any]) -> NDArray[np.uint8]:
     if not isinstance(array, np.ndarray):
         raise TypeError(f"arrays must hold NumPy arrays, not {type(array).__name__}")
     if array.dtype.hasobject:
-        raise TypeError("an array of Python objects cannot be copied to the card")
+        raise TypeError("an array of Python objects cannot be copied to the GPU")
     native = array.dtype if array.dtype.isnative else array.dtype.newbyteorder("=")
     return np.ascontiguousarray(array, native).reshape(-1).view(np.uint8)
 
@@ -52,7 +52,7 @@ class CudaField(Field):
     raises ``ValueError`` with the compiler's messages. ``ptx`` needs only the driver: it is a
     source that includes :attr:`HEADER`, compiled with ``nvcc -ptx``.
 
-    Each of the ``arrays`` is copied to the card in C order, in its own type. The code runs
+    Each of the ``arrays`` is copied to the GPU in C order, in its own type. The code runs
     unchecked, and must touch no memory but these.
     """
 

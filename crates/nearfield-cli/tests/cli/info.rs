@@ -55,7 +55,7 @@ fn a_mesh_shows_its_faults() {
 }
 
 #[test]
-fn devices_says_why_there_is_no_card() {
+fn devices_says_why_there_is_no_gpu() {
     let devices = &Folder::new().json("devices")["devices"];
     assert_eq!((&devices[0]["device"], &devices[0]["available"]), (&json!("cpu"), &json!(true)));
     assert_eq!((&devices[1]["device"], &devices[1]["available"]), (&json!("cuda"), &json!(false)));

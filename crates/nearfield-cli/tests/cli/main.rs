@@ -59,7 +59,7 @@ impl Folder {
 
     fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_nearfield"));
-        // An empty list hides every card, so that the tests see the same devices everywhere.
+        // An empty list hides every GPU, so that the tests see the same devices everywhere.
         command.env("CUDA_VISIBLE_DEVICES", "").current_dir(&self.0);
         command.args(arguments.split_whitespace());
         command

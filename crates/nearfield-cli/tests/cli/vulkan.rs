@@ -10,26 +10,26 @@ fn listed(listing: &[u8]) -> Vec<Value> {
     all.filter(|row| row["device"] == "vulkan").cloned().collect()
 }
 
-fn has_card(folder: &Folder) -> bool {
-    let cards = listed(&folder.run("devices --json").stdout);
-    let has_card = cards.iter().any(|card| card["available"] == true);
-    assert!(has_card || std::env::var_os("NEARFIELD_REQUIRE_VULKAN").is_none(), "{cards:?}");
-    has_card
+fn has_gpu(folder: &Folder) -> bool {
+    let gpus = listed(&folder.run("devices --json").stdout);
+    let has_gpu = gpus.iter().any(|gpu| gpu["available"] == true);
+    assert!(has_gpu || std::env::var_os("NEARFIELD_REQUIRE_VULKAN").is_none(), "{gpus:?}");
+    has_gpu
 }
 
 #[test]
 fn what_is_missing_is_named_by_devices_and_by_a_job() {
     let folder = Folder::new();
     let mut cases = vec![("NEARFIELD_VULKAN_LOADER", "cube.obj, which is no Vulkan loader")];
-    if has_card(&folder) {
+    if has_gpu(&folder) {
         cases.push(("VK_DRIVER_FILES", "no driver"));
         cases.push(("NEARFIELD_VULKAN_CARD", "must be a number from 0 to"));
     }
     for (variable, words) in cases {
         let run = |arguments| folder.command(arguments).env(variable, "cube.obj").output().unwrap();
-        let cards = listed(&run("devices --json").stdout);
-        assert!(cards.iter().all(|card| card["available"] == false));
-        assert!(cards.iter().any(|card| card["description"].as_str().unwrap().contains(words)));
+        let gpus = listed(&run("devices --json").stdout);
+        assert!(gpus.iter().all(|gpu| gpu["available"] == false));
+        assert!(gpus.iter().any(|gpu| gpu["description"].as_str().unwrap().contains(words)));
         let job = run("neighbors points.csv -k 1 -o out.csv --device vulkan");
         let message = String::from_utf8(job.stderr).unwrap();
         assert!(message.contains("vulkan: ") && message.contains(words), "{message}");
@@ -41,7 +41,7 @@ fn what_is_missing_is_named_by_devices_and_by_a_job() {
 #[test]
 fn jobs_write_the_cpus_bytes() {
     let folder = Folder::new();
-    if !has_card(&folder) {
+    if !has_gpu(&folder) {
         return folder.assert_fails("info cube.obj --device vulkan", &["vulkan: "]);
     }
     for (job, output) in [

@@ -18,7 +18,7 @@ use crate::mesh::winding::{Goal, Question, SOLIDS, Weight, Winding};
 use crate::runtime::cancel::Stoppable;
 use crate::runtime::threads::Threads;
 
-/// A back end with no tree and no float32.
+/// A back end with no BVH and no float32.
 pub struct BruteForce {
     /// The mesh.
     pub surface: Arc<Surface>,
@@ -61,7 +61,7 @@ impl BruteForce {
         points: Points<'_>,
         answer: impl Fn(usize, Vec3) -> Option<(f64, u32)> + Sync,
     ) -> Result<Found, DeviceError> {
-        let row = |i| Some(points.at(i)).filter(|p| p.is_usable()).and_then(|p| answer(i, p));
+        let row = |i| Some(points.at(i)).filter(|p| p.is_finite()).and_then(|p| answer(i, p));
         let rows = (0..points.len())
             .into_par_iter()
             .stoppable()
@@ -125,8 +125,8 @@ impl BruteCloud {
     ) -> Result<Vec<[f64; N]>, DeviceError> {
         let sums = |row| {
             let centre = centres.at(row);
-            let usable = self.points.iter().filter(|point| point.is_usable() && centre.is_usable());
-            sum_terms(usable.filter_map(|&point| terms(row, point - centre)))
+            let finite = self.points.iter().filter(|point| point.is_finite() && centre.is_finite());
+            sum_terms(finite.filter_map(|&point| terms(row, point - centre)))
         };
         self.threads.run(|| (0..centres.len()).into_par_iter().stoppable().map(sums).collect())
     }
@@ -138,7 +138,7 @@ impl BruteCloud {
             Queries::Own { .. } => self.points[row],
         };
         (self.points.iter().zip(0..))
-            .filter(|(point, _)| query.is_usable() && point.is_usable())
+            .filter(|(point, _)| query.is_finite() && point.is_finite())
             .filter(|&(_, index)| !(queries.excludes_self() && index as usize == row))
             .map(|(&point, index)| (distance_sq(query, point).sqrt(), index))
             .filter(|&(distance, _)| distance <= radius)
@@ -211,8 +211,8 @@ impl NeighborBackend for BruteCloud {
         Ok(self.points.clone())
     }
 
-    fn usable(&self) -> usize {
-        self.points.iter().filter(|point| point.is_usable()).count()
+    fn finite(&self) -> usize {
+        self.points.iter().filter(|point| point.is_finite()).count()
     }
 
     fn memory_bytes(&self) -> usize {

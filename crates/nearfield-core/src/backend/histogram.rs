@@ -1,4 +1,4 @@
-//! Sums and fine bins of values. `kernels/tally.cu` repeats the sums operation for operation.
+//! Sums and fine bins of values. `kernels/histogram.cu` repeats the sums operation for operation.
 //!
 //! Values are summed a tile at a time, in a fixed order, so that the sums are the same bits on
 //! every device. Bins are counts, which no order changes.
@@ -6,7 +6,7 @@
 use bytemuck::{Pod, Zeroable};
 
 /// The values of a tile.
-pub const TALLY_TILE: usize = 4096;
+pub const HISTOGRAM_TILE: usize = 4096;
 /// Value `i` of a tile goes to the partial sums of lane `i % LANES`.
 const LANES: usize = 32;
 /// The leading mantissa bits that tell fine bins apart: a bin spans under 0.1% of its values.
@@ -40,7 +40,7 @@ pub struct TileSums {
 }
 
 impl TileSums {
-    /// Of at most [`TALLY_TILE`] values.
+    /// Of at most [`HISTOGRAM_TILE`] values.
     pub fn of(values: &[f64], [lower, upper]: [f64; 2]) -> Self {
         // Adding zero turns -0 into 0.
         let pivot = values.iter().find(|value| value.is_finite()).map_or(0.0, |value| value + 0.0);

@@ -1,6 +1,6 @@
 //! One step of point-to-plane alignment: pairs, and the products that hold its normal equations.
 //!
-//! `kernels/fit.cu` repeats all of it operation for operation, the order of the sums included.
+//! `kernels/icp.cu` repeats all of it operation for operation, the order of the sums included.
 
 use bytemuck::{Pod, Zeroable};
 use rayon::prelude::*;

@@ -66,7 +66,7 @@ pub trait RayBackend: Send + Sync {
 
 /// Evaluates a field.
 pub trait FieldBackend: Send + Sync {
-    /// The value at each point; NaN at one that is not usable.
+    /// The value at each point; NaN at one that is not finite.
     fn values(&self, points: Points<'_>) -> Result<Vec<f64>, DeviceError>;
 
     /// The values of some bricks, one brick after the other.
@@ -79,10 +79,10 @@ pub trait FieldBackend: Send + Sync {
     fn trace(&self, course: &Course) -> Result<Vec<Hit>, DeviceError>;
 }
 
-/// Sums over the points of a cloud that are near each query. One that is not usable gets zeros.
+/// Sums over the points of a cloud that are near each query. One that is not finite gets zeros.
 pub trait SumBackend: Send + Sync {
     /// The sum of the distances to the `k` nearest points, nearest first. The cloud must have so
-    /// many that are usable, and no query may leave itself out.
+    /// many that are finite, and no query may leave itself out.
     fn distance_sums(&self, queries: Queries<'_>, k: usize) -> Result<Vec<f64>, DeviceError>;
 
     /// The sums over a ball around each centre.
@@ -114,11 +114,11 @@ pub trait NeighborBackend: SumBackend {
         table: &mut Table<'_>,
     ) -> Result<(), DeviceError>;
 
-    /// The cloud, in its order. A point that is not usable may come back as another such.
+    /// The cloud, in its order. A point that is not finite may come back as another such.
     fn points(&self) -> Result<Vec<Vec3>, DeviceError>;
 
-    /// The number of usable points.
-    fn usable(&self) -> usize;
+    /// The number of finite points.
+    fn finite(&self) -> usize;
 
     /// The bytes that this holds, on the host or on its device.
     fn memory_bytes(&self) -> usize;

@@ -1,4 +1,4 @@
-//! A binary tree of axis-aligned boxes in float64, for the small searches that prepare signs.
+//! A binary BVH of axis-aligned boxes in float64, for the small searches that prepare signs.
 
 use std::ops::Range;
 
@@ -12,19 +12,19 @@ const TASK: usize = 4096;
 
 /// Items in the order of median splits. Node `n` has the children `2n` and `2n + 1`.
 #[derive(Default)]
-pub struct BoxTree {
+pub struct BoxBvh {
     /// Each item's box and number. A node's items are consecutive.
     pub items: Vec<(Bounds, u32)>,
     nodes: Vec<Bounds>,
 }
 
-impl BoxTree {
+impl BoxBvh {
     pub fn new(mut items: Vec<(Bounds, u32)>) -> Self {
         sort(&mut items);
         let nodes = vec![Bounds::EMPTY; 2 * items.len().div_ceil(LEAF).next_power_of_two()];
-        let mut tree = Self { items, nodes };
-        tree.fit(1, 0..tree.items.len());
-        tree
+        let mut bvh = Self { items, nodes };
+        bvh.fit(1, 0..bvh.items.len());
+        bvh
     }
 
     fn fit(&mut self, node: usize, range: Range<usize>) -> Bounds {

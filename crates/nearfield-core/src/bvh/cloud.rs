@@ -1,4 +1,4 @@
-//! The tree over a cloud: full leaves of consecutive points along the curve, and full nodes above
+//! The BVH over a cloud: full leaves of consecutive points along the curve, and full nodes above
 //! them. The children of node `i` are blocks `16 i` to `16 i + 15` of the level below.
 
 use rayon::prelude::*;
@@ -12,7 +12,7 @@ use crate::runtime::memory::collect_large;
 /// The points of a leaf, and the children of a node.
 pub const WIDTH: usize = 16;
 /// The levels of nodes above 2^32 points.
-pub const MOST_LEVELS: usize = 7;
+pub const MAX_LEVELS: usize = 7;
 /// The leaves that are worth a task.
 const TASK: usize = 256;
 
@@ -50,7 +50,7 @@ impl Leaf {
         };
         if self.index[WIDTH - 1] == u32::MAX {
             bounds = Bounds::around(
-                (0..WIDTH).map(|lane| self.point(lane)).filter(|point| point.is_usable()),
+                (0..WIDTH).map(|lane| self.point(lane)).filter(|point| point.is_finite()),
             );
         }
         let least_copies = copies.and_then(|copies| copies.iter().copied().min());
@@ -81,7 +81,7 @@ pub struct Node {
     pub max: Columns<f64>,
     /// The lowest index in each, which settles ties without a visit.
     pub least_index: [u32; WIDTH],
-    /// The lowest of [`Tree::copies`] in each.
+    /// The lowest of [`Bvh::copies`] in each.
     pub least_copies: [u16; WIDTH],
 }
 
@@ -119,8 +119,8 @@ impl Node {
     }
 }
 
-/// A cloud's usable points, and the boxes around them.
-pub struct Tree {
+/// A cloud's finite points, and the boxes around them.
+pub struct Bvh {
     pub leaves: Vec<Leaf>,
     /// From the parents of the leaves up to the root, which is always there.
     pub levels: Vec<Vec<Node>>,
@@ -128,24 +128,24 @@ pub struct Tree {
     /// them is never among the nearest k. Empty if the cloud has no heap of copies.
     pub copies: Vec<u16>,
     /// The number of points in the leaves.
-    pub usable: usize,
+    pub finite: usize,
     /// The indices of the other points.
-    pub unusable: Vec<u32>,
+    pub non_finite: Vec<u32>,
     /// The line that the points lie on, if they do. Queries are then sorted along it too.
     pub line: Option<Line>,
 }
 
-impl Tree {
+impl Bvh {
     pub fn new(points: Points<'_>) -> Self {
         let line = Line::through(points);
-        let Order { indices, usable, heaps } = Order::new(points, line);
-        let mut copies = vec![0; if heaps.is_empty() { 0 } else { usable.next_multiple_of(WIDTH) }];
+        let Order { indices, finite, heaps } = Order::new(points, line);
+        let mut copies = vec![0; if heaps.is_empty() { 0 } else { finite.next_multiple_of(WIDTH) }];
         for heap in heaps {
             let counts = (0..u16::MAX).chain(std::iter::repeat(u16::MAX));
             copies[heap].iter_mut().zip(counts).for_each(|(slot, count)| *slot = count);
         }
 
-        let leaves = indices[..usable].par_chunks(WIDTH).enumerate().with_min_len(TASK).map(
+        let leaves = indices[..finite].par_chunks(WIDTH).enumerate().with_min_len(TASK).map(
             |(number, own)| {
                 let ahead = indices.get((number + 3) * WIDTH..).unwrap_or_default();
                 ahead.iter().take(WIDTH).for_each(|&index| points.prefetch(index as usize));
@@ -159,7 +159,7 @@ impl Tree {
         let parents = leaves.par_chunks(WIDTH).enumerate().with_min_len(TASK / WIDTH);
         let parents =
             parents.map(|(node, leaves)| Node::new((node * WIDTH..).zip(leaves).map(summary)));
-        let mut level = if usable == 0 { vec![Node::EMPTY] } else { collect_large(parents) };
+        let mut level = if finite == 0 { vec![Node::EMPTY] } else { collect_large(parents) };
 
         let mut levels = Vec::new();
         while level.len() > 1 {
@@ -168,12 +168,12 @@ impl Tree {
             levels.push(std::mem::replace(&mut level, above));
         }
         levels.push(level);
-        Self { leaves, levels, copies, usable, unusable: indices[usable..].to_vec(), line }
+        Self { leaves, levels, copies, finite, non_finite: indices[finite..].to_vec(), line }
     }
 
-    /// The number of points, usable or not.
+    /// The number of points, finite or not.
     pub fn len(&self) -> usize {
-        self.usable + self.unusable.len()
+        self.finite + self.non_finite.len()
     }
 
     /// The point at a place along the curve, and its index.
@@ -188,6 +188,6 @@ impl Tree {
         nodes
             + size_of_val(self.leaves.as_slice())
             + size_of_val(self.copies.as_slice())
-            + size_of_val(self.unusable.as_slice())
+            + size_of_val(self.non_finite.as_slice())
     }
 }

@@ -1,4 +1,4 @@
-//! Builds the tree for rays, by the surface area heuristic over binned centres (Wald, 2007).
+//! Builds the BVH for rays, by the surface area heuristic over binned centres (Wald, 2007).
 //!
 //! With u = 2^-24, let a ray start at s and meet a face at v, in local space and by largest
 //! coordinate. Rounding s, v and the direction, and the three or four operations of a box test or a
@@ -20,7 +20,7 @@ pub const WIDTH: usize = 8;
 pub const LEAF: u32 = 1 << 30;
 /// Deeper levels split at the median, and 8^10 exceeds the number of faces that a mesh may have.
 const AREA_LEVELS: usize = 16;
-pub const MOST_LEVELS: usize = AREA_LEVELS + 10;
+pub const MAX_LEVELS: usize = AREA_LEVELS + 10;
 const BINS: usize = 16;
 /// The faces that are worth a task.
 const TASK: usize = 2048;
@@ -45,8 +45,8 @@ pub struct Leaf {
     pub margin: f32,
 }
 
-/// A tree of axis-aligned boxes, in the local space of the mesh's main tree.
-pub struct RayTree {
+/// A BVH of axis-aligned boxes, in the local space of the mesh's main BVH.
+pub struct RayBvh {
     pub(crate) root: u32,
     pub(crate) nodes: Vec<Node>,
     pub(crate) leaves: Vec<Leaf>,
@@ -98,8 +98,8 @@ enum Part<'a> {
     Node(Vec<(Extent, Part<'a>)>),
 }
 
-impl RayTree {
-    /// Builds the tree on the current thread pool.
+impl RayBvh {
+    /// Builds the BVH on the current thread pool.
     pub fn new(surface: &Surface) -> Self {
         let space = surface.space;
         let corners =

@@ -10,7 +10,7 @@ use crate::geometry::Vec3;
 use crate::geometry::points::Points;
 
 /// The most points of a cloud, so that an index fits in 32 bits with room to spare.
-pub const MOST_POINTS: usize = (1 << 32) - (1 << 16);
+pub const MAX_POINTS: usize = (1 << 32) - (1 << 16);
 
 /// The points whose neighbours are wanted.
 #[derive(Clone, Copy, Debug)]

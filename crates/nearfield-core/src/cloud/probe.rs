@@ -1,7 +1,7 @@
 //! Sums over the points in a ball or a cylinder. `kernels/sums.cu` repeats the terms.
 //!
 //! Each term is rounded to 2^-50 of its range and added as an integer. So a sum does not depend on
-//! the order in which a tree meets the points, and is the same bits on every device.
+//! the order in which a BVH meets the points, and is the same bits on every device.
 
 use crate::geometry::Vec3;
 
@@ -12,7 +12,7 @@ const STEP: f64 = 1.0 / (1u64 << 50) as f64;
 /// of the test for a point, or of that for a box.
 pub const PROBE_MARGIN: f64 = 1.0 / (1u64 << 40) as f64;
 /// The least slope of an axis, so that its reciprocal is finite. The margin covers the change.
-pub const LEAST_SLOPE: f64 = 1.0 / (1u128 << 100) as f64;
+pub const MIN_SLOPE: f64 = 1.0 / (1u128 << 100) as f64;
 
 /// The sums of a ball: of 1, x, y, z, xx, xy, xz, yy, yz and zz.
 pub const BALL_SUMS: usize = 10;
@@ -78,7 +78,7 @@ impl Probe {
     pub fn outline(&self, axis: Vec3) -> [[f64; 3]; 2] {
         let ([x, y, z], margin) = (axis.to_array(), PROBE_MARGIN * (self.radius + self.reach));
         let extent = |a: f64, b: f64| self.radius * (a * a + b * b).sqrt() + margin;
-        let inverse = |slope: f64| 1.0 / slope.abs().max(LEAST_SLOPE).copysign(slope);
+        let inverse = |slope: f64| 1.0 / slope.abs().max(MIN_SLOPE).copysign(slope);
         [[extent(y, z), extent(z, x), extent(x, y)], [x, y, z].map(inverse)]
     }
 }

@@ -21,7 +21,7 @@ const RUN: usize = 1024;
 /// The most points that are sorted together, which bounds the extra memory.
 const SECTION: usize = 1 << 24;
 
-/// Usable points that lie near each other, and the rows that their answers go to.
+/// Finite points that lie near each other, and the rows that their answers go to.
 pub struct Run<'a> {
     pub points: &'a [Vec3],
     pub rows: &'a [usize],
@@ -52,9 +52,9 @@ impl Answers {
         checkpoint();
         let mut rows: Vec<usize> = rows.collect();
         let mut points: Vec<Vec3> = rows.iter().map(|&row| all.at(row)).collect();
-        if !points.iter().all(|point| point.is_usable()) {
-            rows.retain(|&row| all.at(row).is_usable());
-            points.retain(|point| point.is_usable());
+        if !points.iter().all(|point| point.is_finite()) {
+            rows.retain(|&row| all.at(row).is_finite());
+            points.retain(|point| point.is_finite());
         }
         rows.iter().for_each(|&row| prefetch(&self.distance[row]));
         work(&Run { points: &points, rows: &rows, answers: self });

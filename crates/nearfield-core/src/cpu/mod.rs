@@ -1,4 +1,4 @@
-//! The CPU back end: a tree walk for each query, with SIMD across the lanes of a block.
+//! The CPU back end: a BVH walk for each query, with SIMD across the lanes of a block.
 //!
 //! The instruction set is chosen once for each run of queries. Everything below that point is
 //! inlined, so that it is compiled for each set.
@@ -31,9 +31,9 @@ use crate::geometry::points::Points;
 use crate::mesh::surface::{Need, Surface};
 use crate::mesh::winding::{Question, SOLIDS};
 use crate::runtime::threads::Threads;
-use ray::RayTree;
+use ray::RayBvh;
 
-/// The winding numbers for each face that repay a tree for rays.
+/// The winding numbers for each face that repay a BVH for rays.
 const RAYS_A_FACE: usize = 2;
 
 /// Answers queries on the processor's cores.
@@ -44,18 +44,18 @@ pub struct Cpu {
     pub threads: Threads,
     /// The instruction set.
     pub simd: SimdLevel,
-    ray_tree: OnceLock<RayTree>,
-    /// The points whose crossings have been counted without that tree.
+    ray_bvh: OnceLock<RayBvh>,
+    /// The points whose crossings have been counted without that BVH.
     counted: AtomicUsize,
 }
 
 impl Cpu {
     /// A back end that has built nothing of its own yet.
     pub fn new(surface: Arc<Surface>, threads: Threads, simd: SimdLevel) -> Self {
-        Self { surface, threads, simd, ray_tree: OnceLock::new(), counted: 0.into() }
+        Self { surface, threads, simd, ray_bvh: OnceLock::new(), counted: 0.into() }
     }
 
-    /// As `nearest`, but by the walk that a field's blocks take, for tests. The points are usable.
+    /// As `nearest`, but by the walk that a field's blocks take, for tests. The points are finite.
     pub fn nearest_together(&self, points: &[[f64; 3]], search: Search) -> Found {
         let (mut distance, mut face) = (vec![f64::NAN; points.len()], vec![NO_FACE; points.len()]);
         let found = &mut |at: usize, value, nearest| (distance[at], face[at]) = (value, nearest);
@@ -64,25 +64,25 @@ impl Cpu {
         Found { distance, face }
     }
 
-    /// Whether a query has built the tree for rays.
-    pub fn has_ray_tree(&self) -> bool {
-        self.ray_tree.get().is_some()
+    /// Whether a query has built the BVH for rays.
+    pub fn has_ray_bvh(&self) -> bool {
+        self.ray_bvh.get().is_some()
     }
 
     /// The bytes that this holds besides the mesh.
     pub fn memory_bytes(&self) -> usize {
-        self.ray_tree.get().map_or(0, RayTree::memory_bytes)
+        self.ray_bvh.get().map_or(0, RayBvh::memory_bytes)
     }
 
     fn winding(&self, points: Points<'_>, question: Question<'_>) -> Result<Vec<f64>, DeviceError> {
         let surface = &*self.surface;
-        // The main tree is slower for rays, but it takes several a face to repay one of their own.
+        // The main BVH is slower for rays, but it takes several a face to repay one of their own.
         let counted = self.counted.fetch_add(points.len(), Relaxed).saturating_add(points.len());
-        let is_repaid = self.has_ray_tree() || counted > RAYS_A_FACE * surface.triangles.len();
-        let tree = (is_repaid || !surface.has_tree()).then(|| self.ray_tree()).transpose()?;
+        let is_repaid = self.has_ray_bvh() || counted > RAYS_A_FACE * surface.triangles.len();
+        let bvh = (is_repaid || !surface.has_bvh()).then(|| self.ray_bvh()).transpose()?;
         let found = batch::answer(self.threads, points, false, |run| {
-            dispatch!(self.simd.level, simd => match tree {
-                Some(tree) => ray::winding_numbers(simd, surface, tree, run, question),
+            dispatch!(self.simd.level, simd => match bvh {
+                Some(bvh) => ray::winding_numbers(simd, surface, bvh, run, question),
                 None => for (at, &point) in run.points.iter().enumerate() {
                     let crossings = count_crossings(simd, surface, question.weights(), SOLIDS, point);
                     run.found(at, question.answer(simd, point, crossings), NO_FACE);
@@ -93,18 +93,18 @@ impl Cpu {
     }
 
     /// Built outside the lock, whose holder a forked child would wait for in vain.
-    fn ray_tree(&self) -> Result<&RayTree, DeviceError> {
-        if let Some(tree) = self.ray_tree.get() {
-            return Ok(tree);
+    fn ray_bvh(&self) -> Result<&RayBvh, DeviceError> {
+        if let Some(bvh) = self.ray_bvh.get() {
+            return Ok(bvh);
         }
-        let tree = self.threads.run(|| RayTree::new(&self.surface))?;
-        Ok(self.ray_tree.get_or_init(|| tree))
+        let bvh = self.threads.run(|| RayBvh::new(&self.surface))?;
+        Ok(self.ray_bvh.get_or_init(|| bvh))
     }
 }
 
 impl SurfaceBackend for Cpu {
     fn nearest(&self, points: Points<'_>, search: Search) -> Result<Found, DeviceError> {
-        self.surface.prepare(Need::Tree, self.threads)?;
+        self.surface.prepare(Need::Bvh, self.threads)?;
         self.surface.prepare(Need::Signs(search.sign), self.threads)?;
         batch::answer(self.threads, points, search.faces, |run| {
             let mut found = |at, distance, face| run.found(at, distance, face);
@@ -124,10 +124,10 @@ impl RayBackend for Cpu {
     }
 
     fn raycast(&self, origins: Points<'_>, directions: Points<'_>) -> Result<Found, DeviceError> {
-        let (surface, tree) = (&self.surface, self.ray_tree()?);
+        let (surface, bvh) = (&self.surface, self.ray_bvh()?);
         batch::answer(self.threads, origins, true, |run| {
             let directions: Vec<_> = run.rows.iter().map(|&row| directions.at(row)).collect();
-            dispatch!(self.simd.level, simd => ray::first_hits(simd, surface, tree, run, &directions));
+            dispatch!(self.simd.level, simd => ray::first_hits(simd, surface, bvh, run, &directions));
         })
     }
 }

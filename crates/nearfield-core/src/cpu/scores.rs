@@ -1,4 +1,4 @@
-//! The float32 tests of a whole block at once. `tree::local` derives their margins.
+//! The float32 tests of a whole block at once. `bvh::local` derives their margins.
 
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x16, mask32x16, u32x16};

@@ -44,7 +44,7 @@ impl<S: Simd, F: FnMut(u32) -> bool> Visitor<S> for Candidates<F> {
     }
 }
 
-/// Whether the tree's faces within `radius` of a point all pass a test. It may see a few more.
+/// Whether the BVH's faces within `radius` of a point all pass a test. It may see a few more.
 #[inline(always)]
 pub fn all_faces_within<S: Simd>(
     simd: S,
@@ -56,7 +56,7 @@ pub fn all_faces_within<S: Simd>(
     LocalPoint::new(surface.space.position(centre)).is_some_and(|local| {
         let mut candidates =
             Candidates { local, reach: surface.space.bound(radius), test, all_pass: true };
-        walk(simd, surface.tree(), &mut Stack::new(), &mut candidates);
+        walk(simd, surface.bvh(), &mut Stack::new(), &mut candidates);
         candidates.all_pass
     })
 }

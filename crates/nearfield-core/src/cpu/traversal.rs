@@ -3,7 +3,7 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x16, u32x16};
 
-use crate::bvh::mesh::{Block, MOST_LEVELS, Tree, WIDTH};
+use crate::bvh::mesh::{Block, Bvh, MAX_LEVELS, WIDTH};
 
 /// What a query brings to the traversal.
 pub trait Visitor<S: Simd> {
@@ -25,13 +25,13 @@ pub trait Visitor<S: Simd> {
 /// The nodes on the way down that have children left, with those children's keys.
 #[repr(align(64))]
 pub struct Stack {
-    keys: [[u32; WIDTH]; MOST_LEVELS],
-    nodes: [u32; MOST_LEVELS],
+    keys: [[u32; WIDTH]; MAX_LEVELS],
+    nodes: [u32; MAX_LEVELS],
 }
 
 impl Stack {
     pub fn new() -> Self {
-        Self { keys: [[0; WIDTH]; MOST_LEVELS], nodes: [0; MOST_LEVELS] }
+        Self { keys: [[0; WIDTH]; MAX_LEVELS], nodes: [0; MAX_LEVELS] }
     }
 }
 
@@ -48,9 +48,9 @@ pub fn keys<S: Simd>(simd: S, scores: f32x16<S>) -> u32x16<S> {
 
 /// Shows `visitor` every leaf that its scores and its cut-off do not rule out.
 #[inline(always)]
-pub fn walk<S: Simd>(simd: S, tree: &Tree, stack: &mut Stack, visitor: &mut impl Visitor<S>) {
+pub fn walk<S: Simd>(simd: S, bvh: &Bvh, stack: &mut Stack, visitor: &mut impl Visitor<S>) {
     let (mut node, mut depth) = (0, 0);
-    let mut left = keys(simd, visitor.score(simd, &tree.blocks[0]));
+    let mut left = keys(simd, visitor.score(simd, &bvh.blocks[0]));
     let mut limit = visitor.cutoff().to_bits() | LANE_BITS;
     loop {
         let open = left.simd_le(limit).to_bitmask();
@@ -64,10 +64,10 @@ pub fn walk<S: Simd>(simd: S, tree: &Tree, stack: &mut Stack, visitor: &mut impl
             open.trailing_zeros()
         };
         if open != 0 {
-            let child = tree.blocks[node as usize].links[(lane & LANE_BITS) as usize];
+            let child = bvh.blocks[node as usize].links[(lane & LANE_BITS) as usize];
             if !visitor.skips(child) {
-                let block = &tree.blocks[child as usize];
-                if child < tree.first_leaf {
+                let block = &bvh.blocks[child as usize];
+                if child < bvh.first_leaf {
                     (node, left) = (child, keys(simd, visitor.score(simd, block)));
                     continue;
                 }

@@ -1,4 +1,4 @@
-//! The winding number of one point, by the tree that every index has. It signs distances.
+//! The winding number of one point, by the BVH that every index has. It signs distances.
 
 use fearless_simd::{Simd, f32x16};
 
@@ -40,7 +40,7 @@ impl<S: Simd, F: FnMut(u32, i32)> Visitor<S> for Crossings<'_, F> {
     }
 }
 
-/// Shows `found` each face of the tree that the ray from a usable point along +z crosses, and how.
+/// Shows `found` each face of the BVH that the ray from a finite point along +z crosses, and how.
 #[inline(never)]
 pub fn crossings<S: Simd>(
     simd: S,
@@ -52,7 +52,7 @@ pub fn crossings<S: Simd>(
         let mut crossings = Crossings { surface, point, start, found };
         simd.vectorize(
             #[inline(always)]
-            || walk(simd, surface.tree(), &mut Stack::new(), &mut crossings),
+            || walk(simd, surface.bvh(), &mut Stack::new(), &mut crossings),
         );
     }
 }
@@ -73,7 +73,7 @@ pub fn count_crossings<S: Simd>(
     sum
 }
 
-/// A group's winding number at a usable point, as far as the `goal` asks for it.
+/// A group's winding number at a finite point, as far as the `goal` asks for it.
 #[inline(never)]
 pub fn winding_number<S: Simd>(
     simd: S,

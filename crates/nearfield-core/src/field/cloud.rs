@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use super::mesh::ROUNDING;
-use super::{Field, Interval, Recipe, Region, at_centres, bound_by_batch, where_usable};
+use super::{Descriptor, Field, Interval, Region, at_centres, bound_by_batch, where_finite};
 use crate::backend::DeviceError;
 use crate::cpu::CpuCloud;
 
@@ -17,7 +17,7 @@ pub struct CloudField {
 }
 
 impl CloudField {
-    /// `None` if the cloud has no usable point.
+    /// `None` if the cloud has no finite point.
     pub fn new(cloud: Arc<CpuCloud>) -> Option<Self> {
         Some(Self { extent: cloud.bounds()?.into(), cloud })
     }
@@ -25,7 +25,7 @@ impl CloudField {
 
 impl Field for CloudField {
     fn evaluate(&self, points: &[[f64; 3]], values: &mut [f64]) {
-        where_usable(points, values, |points, values| {
+        where_finite(points, values, |points, values| {
             self.cloud.nearest_distances(points, 1, values)
         });
     }
@@ -47,7 +47,7 @@ impl Field for CloudField {
         Ok(())
     }
 
-    fn recipe(&self) -> Recipe<'_> {
-        Recipe::Cloud(self)
+    fn descriptor(&self) -> Descriptor<'_> {
+        Descriptor::Cloud(self)
     }
 }

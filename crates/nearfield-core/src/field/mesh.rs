@@ -6,7 +6,7 @@ use std::sync::Arc;
 use fearless_simd::dispatch;
 
 use super::grid::BRICK;
-use super::{Field, Interval, Recipe, Region, at_centres, bound_by_batch, where_usable};
+use super::{Descriptor, Field, Interval, Region, at_centres, bound_by_batch, where_finite};
 use crate::backend::{DeviceError, Search};
 use crate::cpu::{Ball, SimdLevel, count_crossings, nearest_faces, nearest_together};
 use crate::geometry::{Bounds, Vec3};
@@ -94,7 +94,7 @@ impl DistanceField {
 
 impl Field for DistanceField {
     fn evaluate(&self, points: &[[f64; 3]], values: &mut [f64]) {
-        where_usable(points, values, |points, values| {
+        where_finite(points, values, |points, values| {
             let blocks = points.chunks(BRICK).zip(values.chunks_mut(BRICK));
             blocks.for_each(|(points, values)| self.evaluate_block(points, values));
         });
@@ -126,8 +126,8 @@ impl Field for DistanceField {
         Ok(())
     }
 
-    fn recipe(&self) -> Recipe<'_> {
-        Recipe::Distance(self)
+    fn descriptor(&self) -> Descriptor<'_> {
+        Descriptor::Distance(self)
     }
 }
 
@@ -151,7 +151,7 @@ impl WindingField {
 
 impl Field for WindingField {
     fn evaluate(&self, points: &[[f64; 3]], values: &mut [f64]) {
-        where_usable(points, values, |points, values| {
+        where_finite(points, values, |points, values| {
             values.iter_mut().zip(points).for_each(|(value, &point)| *value = self.at(point));
         });
     }
@@ -194,7 +194,7 @@ impl Field for WindingField {
         Ok(())
     }
 
-    fn recipe(&self) -> Recipe<'_> {
-        Recipe::Winding(self)
+    fn descriptor(&self) -> Descriptor<'_> {
+        Descriptor::Winding(self)
     }
 }

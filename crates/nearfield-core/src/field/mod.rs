@@ -103,8 +103,8 @@ pub trait Field: Send + Sync {
 
     /// What a device needs to compute the field itself.
     #[doc(hidden)]
-    fn recipe(&self) -> Recipe<'_> {
-        Recipe::Host
+    fn descriptor(&self) -> Descriptor<'_> {
+        Descriptor::Host
     }
 }
 
@@ -121,12 +121,12 @@ pub fn bound_by_batch(field: &impl Field, region: Region) -> Option<RangeInclusi
     range[0].into()
 }
 
-/// Has `work` write the values of each run of usable points. The other points get NaN.
-fn where_usable(points: &[[f64; 3]], mut values: &mut [f64], work: impl Fn(&[Vec3], &mut [f64])) {
+/// Has `work` write the values of each run of finite points. The other points get NaN.
+fn where_finite(points: &[[f64; 3]], mut values: &mut [f64], work: impl Fn(&[Vec3], &mut [f64])) {
     let points: &[Vec3] = bytemuck::cast_slice(points);
-    for run in points.chunk_by(|a, b| a.is_usable() == b.is_usable()) {
+    for run in points.chunk_by(|a, b| a.is_finite() == b.is_finite()) {
         let (written, rest) = values.split_at_mut(run.len());
-        if run[0].is_usable() {
+        if run[0].is_finite() {
             work(run, written);
         } else {
             written.fill(f64::NAN);
@@ -146,7 +146,7 @@ fn at_centres(field: &impl Field, regions: &[Region]) -> Vec<f64> {
 /// What a field is made of.
 #[derive(Clone, Copy)]
 #[allow(missing_docs)]
-pub enum Recipe<'a> {
+pub enum Descriptor<'a> {
     /// A user's code, which only the CPU can run.
     Host,
     /// A user's code, which only a device can run. That device knows the type.
@@ -159,11 +159,11 @@ pub enum Recipe<'a> {
     Expression(&'a expression::Program, &'a [Arc<dyn Field>]),
 }
 
-impl Recipe<'_> {
+impl Descriptor<'_> {
     /// Whether this or any of its leaves passes a test.
-    pub fn any(self, test: &impl Fn(Recipe<'_>) -> bool) -> bool {
+    pub fn any(self, test: &impl Fn(Descriptor<'_>) -> bool) -> bool {
         match self {
-            Self::Expression(_, leaves) => leaves.iter().any(|leaf| leaf.recipe().any(test)),
+            Self::Expression(_, leaves) => leaves.iter().any(|leaf| leaf.descriptor().any(test)),
             _ => test(self),
         }
     }
@@ -179,7 +179,7 @@ impl Recipe<'_> {
             Self::Stored(_) => 0.05,
             Self::Expression(program, leaves) => {
                 let own = program.steps.len() as f64 / 500.0;
-                leaves.iter().map(|leaf| leaf.recipe().cost()).sum::<f64>() + own
+                leaves.iter().map(|leaf| leaf.descriptor().cost()).sum::<f64>() + own
             }
         }
     }

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use super::grid::{Lattice, indices};
 use super::mesh::ROUNDING;
-use super::{Field, Interval, Recipe, Region, where_usable};
+use super::{Descriptor, Field, Interval, Region, where_finite};
 use crate::geometry::Vec3;
 
 /// The cells along a side of the smallest block whose range is kept.
@@ -90,7 +90,7 @@ impl StoredField {
 
 impl Field for StoredField {
     fn evaluate(&self, points: &[[f64; 3]], values: &mut [f64]) {
-        where_usable(points, values, |points, values| {
+        where_finite(points, values, |points, values| {
             points.iter().zip(values).for_each(|(&point, value)| *value = self.value(point));
         });
     }
@@ -121,7 +121,7 @@ impl Field for StoredField {
         Some(self.lattice.region())
     }
 
-    fn recipe(&self) -> Recipe<'_> {
-        Recipe::Stored(self)
+    fn descriptor(&self) -> Descriptor<'_> {
+        Descriptor::Stored(self)
     }
 }

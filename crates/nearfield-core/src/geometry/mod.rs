@@ -13,12 +13,12 @@ mod ray;
 mod triangle;
 mod vector;
 
-pub(crate) use crate::bvh::boxes::BoxTree;
+pub(crate) use crate::bvh::boxes::BoxBvh;
 pub use motion::Motion;
 pub use plane::{LARGEST_FLOAT32_BLUR, LARGEST_TILT, Plane, Spread};
 pub use ray::{Ray, crossing};
 pub use triangle::{FACE, FIRST_EDGE, Foot, SHORTEST_LENGTH, STRETCH, Triangle};
 pub use vector::{Bounds, Vec3};
 
-/// The largest usable coordinate: the routines form products of four lengths.
+/// The largest coordinate that counts as finite: the routines form products of four lengths.
 pub const LARGEST_COORDINATE: f64 = 1e75;

@@ -35,7 +35,7 @@ struct Thinnest {
 }
 
 impl Plane {
-    /// Fits usable points. `None` if they are fewer than three, or if no one direction is thinnest.
+    /// Fits finite points. `None` if they are fewer than three, or if no one direction is thinnest.
     pub fn fit(points: &[Vec3]) -> Option<Self> {
         let &[origin, _, _, ..] = points else { return None };
         let count = points.len() as f64;

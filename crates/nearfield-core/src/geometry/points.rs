@@ -111,11 +111,11 @@ impl<'a> Points<'a> {
         Self { len, point_stride: 0, ..self.slice(0..1) }
     }
 
-    /// Up to about `count` usable points, spread evenly through the list.
+    /// Up to about `count` finite points, spread evenly through the list.
     #[doc(hidden)]
     pub fn sample(&self, count: usize) -> Vec<Vec3> {
         let spread = (0..self.len).step_by((self.len / count) | 1);
-        spread.map(|index| self.at(index)).filter(|point| point.is_usable()).collect()
+        spread.map(|index| self.at(index)).filter(|point| point.is_finite()).collect()
     }
 }
 

@@ -47,7 +47,7 @@ pub struct Ray {
 }
 
 impl Ray {
-    /// `None` if a number is not usable, or if the direction is zero.
+    /// `None` if a number is not finite, or if the direction is zero.
     #[inline(always)]
     pub fn new(origin: Vec3, direction: Vec3) -> Option<Self> {
         let major = direction.major_axis();
@@ -56,7 +56,7 @@ impl Ray {
         let length = (x_slope * x_slope + y_slope * y_slope + 1.0).sqrt().copysign(z);
         let shear = Vec3::new(x_slope, y_slope, length);
         let direction = (Vec3::new(x_slope, y_slope, 1.0) * length.recip()).cycled((4 - major) % 3);
-        (origin.is_usable() & z.is_finite() & length.is_finite()).then_some(Self {
+        (origin.is_finite() & z.is_finite() & length.is_finite()).then_some(Self {
             origin,
             direction,
             major,

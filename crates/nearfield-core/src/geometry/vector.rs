@@ -112,9 +112,9 @@ impl Vec3 {
 
     /// Whether every component is finite and within [`LARGEST_COORDINATE`].
     #[inline(always)]
-    pub fn is_usable(self) -> bool {
-        let usable = |value: f64| value.abs() <= LARGEST_COORDINATE;
-        usable(self.x) & usable(self.y) & usable(self.z)
+    pub fn is_finite(self) -> bool {
+        let finite = |value: f64| value.abs() <= LARGEST_COORDINATE;
+        finite(self.x) & finite(self.y) & finite(self.z)
     }
 }
 

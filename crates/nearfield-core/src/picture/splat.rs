@@ -37,13 +37,13 @@ pub struct Ball {
 }
 
 impl Ball {
-    /// `None` for a point that is not usable, or not in front of the eye.
+    /// `None` for a point that is not finite, or not in front of the eye.
     #[inline(always)]
     pub fn new(view: &View, size: BallSize, point: Vec3) -> Option<Self> {
         let offset = point - view.eye;
         let depth = offset.dot(view.forward);
         let pixel = view.pixel_at(depth);
-        (point.is_usable() & (depth > 0.0) & (pixel > 0.0)).then(|| Self {
+        (point.is_finite() & (depth > 0.0) & (pixel > 0.0)).then(|| Self {
             x: offset.dot(view.right) / pixel,
             y: offset.dot(view.down) / pixel,
             radius_pixels: (size.radius / pixel).min(size.most_pixels).max(size.least_pixels),

@@ -1,7 +1,7 @@
 // Sorted queries, and where their answers go.
 #pragma once
 
-#include "tree.cuh"
+#include "bvh.cuh"
 
 // The layout of `BatchView` in cloud/search.rs. A query's index is its row.
 struct Batch {
@@ -17,7 +17,7 @@ struct Batch {
     void* scratch;
     u64 longest, room;
     double radius, limit_sq;
-    u32 len, usable;
+    u32 len, finite;
     // If `excludes_self`, row 0 leaves out this point, and so on.
     u32 first_own, excludes_self;
     // For `search_packets`: the keys of a list, and the most leaves of a walk. Zero if it is not run.

@@ -63,18 +63,18 @@ struct Packet {
     }
 
     // Returns whether this lane has seen every point that it may want.
-    __device__ bool walk(const Tree& tree, u32 most_leaves, Shortlist& list) const {
+    __device__ bool walk(const Bvh& bvh, u32 most_leaves, Shortlist& list) const {
         // Each lane has its own child of each node that was opened, and lane n has node n itself.
         u32 frontier[32], least = VISITED, own_level = 0, own_node = 0;
-        u32 lane = lane_index(), nodes = 0, leaf_count = 0, level = tree.top + 1, block = 0;
+        u32 lane = lane_index(), nodes = 0, leaf_count = 0, level = bvh.top + 1, block = 0;
         for (;;) {
             if (level > 0) {
-                u32 key = score(tree.levels[level - 1][block * 32 + lane], list.cutoff);
+                u32 key = score(bvh.levels[level - 1][block * 32 + lane], list.cutoff);
                 least = min(least, frontier[nodes] = (key & ~PLACE_MASK) | nodes * 32 | lane);
                 if (lane == nodes++) own_level = level - 1, own_node = block;
             } else {
                 if (lane == 0) leaves[leaf_count] = block;
-                visit(tree.points[block * 32 + lane], leaf_count++, list);
+                visit(bvh.points[block * 32 + lane], leaf_count++, list);
             }
             for (bool is_wanted = false; !is_wanted;) {
                 u32 key = warp_min(least), place = (key & PLACE_MASK) / 32;
@@ -82,7 +82,7 @@ struct Packet {
                 if (!__any_sync(WARP, wants) || nodes == 32 || leaf_count == most_leaves) return !wants;
                 level = __shfl_sync(WARP, own_level, place);
                 block = __shfl_sync(WARP, own_node, place) * 32 + key % 32;
-                const Box& box = tree.levels[level][block];
+                const Box& box = bvh.levels[level][block];
                 float3 low = relative(box.min, anchor), high = relative(box.max, anchor);
                 if (least == key) {
                     frontier[place] = least = VISITED;

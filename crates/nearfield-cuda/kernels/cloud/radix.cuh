@@ -2,7 +2,7 @@
 #pragma once
 
 #include "../block.cuh"
-#include "tree.cuh"
+#include "bvh.cuh"
 
 #define DIGITS 256
 #define ROUNDS (SORT_TILE / 128)

@@ -1,7 +1,7 @@
 // A sorted list of candidates for each thread: the twin of cpu/neighbors/shortlist.rs.
 #pragma once
 
-#include "tree.cuh"
+#include "bvh.cuh"
 
 #define UNBOUNDED 0x7f7fffffu
 #define NO_KEY 0xffffffffu

@@ -22,18 +22,18 @@ __device__ inline void sort_entries(Entry* entries, u64 len) {
 
 // Leaves the nearest `k` in order at the start of `entries`, and returns how many there are.
 // There must be room for twice `k`, or for all the points, and a leaf more.
-__device__ inline u64 search(const Tree& tree, Vec3 query, u64 k, double radius, u32 excluded, Entry* entries) {
+__device__ inline u64 search(const Bvh& bvh, Vec3 query, u64 k, double radius, u32 excluded, Entry* entries) {
     const Entry passed = {INFINITY_F64, ~0u};
     // On each level of the way down, this lane's child: its distance and its lowest index.
     Entry children[CLOUD_LEVELS], last = {fmin(radius, 1e300), ~0u};
-    u32 lane = lane_index(), level = tree.top, node = 0;
+    u32 lane = lane_index(), level = bvh.top, node = 0;
     u64 len = 0, room = k;
     bool is_sorted = true;
     auto open = [&] {
-        const Box& box = tree.levels[level][node * 32 + lane];
+        const Box& box = bvh.levels[level][node * 32 + lane];
         children[level] = {sqrt(distance_sq(query, box)), box.least_index};
     };
-    for (open(); level <= tree.top;) {
+    for (open(); level <= bvh.top;) {
         bool is_wanted = children[level] < last;
         if (!__any_sync(WARP, is_wanted)) {
             level++, node /= 32;
@@ -47,7 +47,7 @@ __device__ inline u64 search(const Tree& tree, Vec3 query, u64 k, double radius,
             open();
             continue;
         }
-        Entry entry = measure(query, tree.points[child * 32 + lane]);
+        Entry entry = measure(query, bvh.points[child * 32 + lane]);
         u32 kept = __ballot_sync(WARP, entry < last && entry.index != excluded);
         if (kept >> lane & 1) entries[len + __popc(kept & ((1u << lane) - 1))] = entry;
         len += __popc(kept), is_sorted &= kept == 0;

@@ -1,4 +1,4 @@
-//! Queries on a cloud whose points and results stay on the card.
+//! Queries on a cloud whose points and results stay on the GPU.
 
 use std::ops::Range;
 
@@ -9,7 +9,7 @@ use nearfield_core::runtime::threads::Threads;
 use super::CudaCloud;
 use super::order::Sorted;
 use super::search::{DeviceTable, Search};
-use crate::driver::arrays::{CardBytes, CardPoints, finished};
+use crate::driver::arrays::{GpuBytes, GpuPoints, finished};
 use crate::driver::gpu::Current;
 use crate::driver::memory::DeviceBuffer;
 use crate::driver::module::launch;
@@ -21,9 +21,9 @@ const CHUNK_ENTRIES: usize = 1 << 27;
 
 /// Whose neighbours are wanted.
 #[derive(Clone, Copy)]
-pub enum CardQueries<'a> {
+pub enum GpuQueries<'a> {
     /// Those of some points.
-    Given(CardPoints<'a>),
+    Given(GpuPoints<'a>),
     /// Those of the cloud's own.
     Own {
         /// Whether row `i` leaves out point `i`.
@@ -41,57 +41,57 @@ pub(super) struct Chunk<'a> {
 }
 
 impl CudaCloud {
-    /// Builds the tree over at most `MOST_POINTS` points, on their card.
-    pub fn from_lent(points: CardPoints<'_>, threads: Threads) -> Result<Self, DeviceError> {
-        finished(points.card, |current| {
+    /// Builds the BVH over at most `MAX_POINTS` points, on their GPU.
+    pub fn from_arrays(points: GpuPoints<'_>, threads: Threads) -> Result<Self, DeviceError> {
+        finished(points.gpu, |current| {
             Self::build(current, &points.rows(current, 0..points.len())?, threads)
         })
     }
 
-    pub(super) fn rows_of(&self, queries: CardQueries<'_>) -> usize {
+    pub(super) fn rows_of(&self, queries: GpuQueries<'_>) -> usize {
         match queries {
-            CardQueries::Given(points) => points.len(),
-            CardQueries::Own { .. } => self.tree.sorted.len,
+            GpuQueries::Given(points) => points.len(),
+            GpuQueries::Own { .. } => self.bvh.sorted.len,
         }
     }
 
     /// Has `answer` queue the work for each chunk of rows with about `k` entries, and waits for it.
-    pub(super) fn in_lent_chunks(
+    pub(super) fn in_array_chunks(
         &self,
-        queries: CardQueries<'_>,
+        queries: GpuQueries<'_>,
         (k, radius): (usize, f64),
         mut answer: impl FnMut(Chunk<'_>) -> Result<(), DeviceError>,
     ) -> Result<(), DeviceError> {
         let len = self.rows_of(queries);
         let mut queue = |current: &Current, rows: Range<usize>| {
             let points = match queries {
-                CardQueries::Given(points) => Some(points.rows(current, rows.clone())?),
-                CardQueries::Own { .. } if rows.len() == len => None,
-                CardQueries::Own { .. } => Some(self.tree.points(current, rows.clone())?),
+                GpuQueries::Given(points) => Some(points.rows(current, rows.clone())?),
+                GpuQueries::Own { .. } if rows.len() == len => None,
+                GpuQueries::Own { .. } => Some(self.bvh.points(current, rows.clone())?),
             };
             let sorted = points.as_ref().map(|points| Sorted::new(current, points)).transpose()?;
             let first_own =
-                matches!(queries, CardQueries::Own { exclude_self: true }).then_some(rows.start);
-            let queries = sorted.as_ref().unwrap_or(&self.tree.sorted);
-            let search = Search { tree: &self.tree, queries, radius, first_own };
+                matches!(queries, GpuQueries::Own { exclude_self: true }).then_some(rows.start);
+            let queries = sorted.as_ref().unwrap_or(&self.bvh.sorted);
+            let search = Search { bvh: &self.bvh, queries, radius, first_own };
             answer(Chunk { current, search, rows, points: points.as_ref() })
         };
         chunks(len, (CHUNK_ENTRIES / k.max(1)).clamp(1, CHUNK_ROWS))
-            .try_for_each(|rows| finished(self.card, |current| queue(current, rows)))
+            .try_for_each(|rows| finished(self.gpu, |current| queue(current, rows)))
     }
 
     /// Fills `k` float64 distances and int64 indices for each query, and an int64 count.
-    pub fn nearest_lent(
+    pub fn nearest_arrays(
         &self,
-        queries: CardQueries<'_>,
+        queries: GpuQueries<'_>,
         k: usize,
         radius: f64,
-        [distance, index, count]: [CardBytes<'_>; 3],
+        [distance, index, count]: [GpuBytes<'_>; 3],
     ) -> Result<(), DeviceError> {
-        let (card, len) = (self.card, self.rows_of(queries));
-        let (distance, index) = (distance.rows(card, len, k)?, index.rows(card, len, k)?);
-        let count = count.rows::<u64>(card, len, 1)?;
-        self.in_lent_chunks(queries, (k, radius), |Chunk { current, search, rows, .. }| {
+        let (gpu, len) = (self.gpu, self.rows_of(queries));
+        let (distance, index) = (distance.rows(gpu, len, k)?, index.rows(gpu, len, k)?);
+        let count = count.rows::<u64>(gpu, len, 1)?;
+        self.in_array_chunks(queries, (k, radius), |Chunk { current, search, rows, .. }| {
             let (distance, index) = (distance.part(rows.clone()), index.part(rows.clone()));
             let table = DeviceTable { offsets: None, longest: k, distance, index };
             search.fill(current, &table)?;
@@ -104,14 +104,14 @@ impl CudaCloud {
     }
 
     /// Fills a float64 for each point: the distance to the nearest within `radius`, or NaN.
-    pub fn distance_lent(
+    pub fn distance_arrays(
         &self,
-        points: CardPoints<'_>,
+        points: GpuPoints<'_>,
         radius: f64,
-        distance: CardBytes<'_>,
+        distance: GpuBytes<'_>,
     ) -> Result<(), DeviceError> {
-        let distance = distance.rows(self.card, points.len(), 1)?;
-        self.in_lent_chunks(CardQueries::Given(points), (1, radius), |chunk| {
+        let distance = distance.rows(self.gpu, points.len(), 1)?;
+        self.in_array_chunks(GpuQueries::Given(points), (1, radius), |chunk| {
             let Chunk { current, search, rows, .. } = chunk;
             let (index, distance) =
                 (DeviceBuffer::pooled(current, rows.len())?, distance.part(rows));
@@ -124,23 +124,23 @@ impl CudaCloud {
     }
 
     /// Fills an int64 for each query.
-    pub fn count_lent(
+    pub fn count_arrays(
         &self,
-        queries: CardQueries<'_>,
+        queries: GpuQueries<'_>,
         radius: f64,
-        counts: CardBytes<'_>,
+        counts: GpuBytes<'_>,
     ) -> Result<(), DeviceError> {
         let len = self.rows_of(queries);
-        self.count_into(queries, radius, &counts.rows(self.card, len, 1)?.part(0..len))
+        self.count_into(queries, radius, &counts.rows(self.gpu, len, 1)?.part(0..len))
     }
 
     pub(super) fn count_into(
         &self,
-        queries: CardQueries<'_>,
+        queries: GpuQueries<'_>,
         radius: f64,
         counts: &DeviceBuffer<u64>,
     ) -> Result<(), DeviceError> {
-        self.in_lent_chunks(queries, (1, radius), |Chunk { current, search, rows, .. }| {
+        self.in_array_chunks(queries, (1, radius), |Chunk { current, search, rows, .. }| {
             // SAFETY: the counts are borrowed until the work is done.
             search.count_into(current, &unsafe { counts.part(rows) })
         })

@@ -1,4 +1,4 @@
-//! The tree over a cloud, built and kept on the card.
+//! The BVH over a cloud, built and kept on the GPU.
 
 use std::ops::Range;
 
@@ -10,16 +10,16 @@ use crate::constants::CLOUD_LEVELS;
 use crate::driver::gpu::Current;
 use crate::driver::memory::DeviceBuffer;
 
-/// `Box` in tree.cuh.
+/// `Box` in bvh.cuh.
 type Box = [u64; 8];
 
-/// The layout of `Tree` in tree.cuh.
+/// The layout of `Bvh` in bvh.cuh.
 #[repr(C)]
-pub struct TreeView {
+pub struct BvhView {
     points: u64,
     levels: [u64; CLOUD_LEVELS],
     top: u32,
-    usable: u32,
+    finite: u32,
 }
 
 #[repr(C)]
@@ -41,16 +41,16 @@ struct Unsort {
     padding: u32,
 }
 
-pub struct Tree {
+pub struct Bvh {
     pub sorted: Sorted,
-    pub view: TreeView,
+    pub view: BvhView,
     levels: Vec<DeviceBuffer<Box>>,
 }
 
-impl Tree {
+impl Bvh {
     pub fn new(current: &Current, points: &DeviceBuffer<Vec3>) -> Result<Self, DeviceError> {
         let sorted = Sorted::new(current, points)?;
-        let (mut levels, mut count) = (Vec::<DeviceBuffer<Box>>::new(), sorted.usable);
+        let (mut levels, mut count) = (Vec::<DeviceBuffer<Box>>::new(), sorted.finite);
         while levels.is_empty() || count > 32 {
             let boxes =
                 DeviceBuffer::pooled(current, count.div_ceil(32).max(1).next_multiple_of(32))?;
@@ -66,11 +66,11 @@ impl Tree {
             levels.push(boxes);
             count = count.div_ceil(32);
         }
-        let view = TreeView {
+        let view = BvhView {
             points: sorted.points.address,
             levels: std::array::from_fn(|level| levels.get(level).map_or(0, |boxes| boxes.address)),
             top: levels.len() as u32 - 1,
-            usable: sorted.usable as u32,
+            finite: sorted.finite as u32,
         };
         Ok(Self { sorted, view, levels })
     }

@@ -1,4 +1,4 @@
-//! Neighbour search on the card. Rows go in chunks that fit its memory.
+//! Neighbour search on the GPU. Rows go in chunks that fit its memory.
 
 mod arrays;
 pub(crate) mod bvh;
@@ -20,44 +20,44 @@ use nearfield_core::runtime::cancel::checkpoint;
 use nearfield_core::runtime::memory::large_zeroed;
 use nearfield_core::runtime::threads::Threads;
 
-use crate::driver::gpu::{Card, Current};
+use crate::driver::gpu::{Current, Gpu};
 use crate::driver::memory::DeviceBuffer;
 use crate::driver::transfer::upload;
-pub use arrays::CardQueries;
-use bvh::Tree;
+pub use arrays::GpuQueries;
+use bvh::Bvh;
 use order::Sorted;
 use search::{DeviceTable, Search};
 pub use within::CountedRows;
 
-/// The bytes on the card for an entry of a result, and for a query while it is sorted.
+/// The bytes on the GPU for an entry of a result, and for a query while it is sorted.
 const ENTRY_BYTES: usize = 16;
 const QUERY_BYTES: usize = 104;
 /// A chunk of this size is not worth asking how much memory is free.
 const SMALL_CHUNK: usize = 1 << 24;
 
-/// Finds neighbours on a CUDA card.
+/// Finds neighbours on a CUDA GPU.
 pub struct CudaCloud {
     /// The most bytes of a chunk's queries and results. Less is taken where less is free.
     pub chunk_bytes: usize,
-    /// The card that holds the tree.
-    pub card: &'static Card,
-    tree: Tree,
+    /// The GPU that holds the BVH.
+    pub gpu: &'static Gpu,
+    bvh: Bvh,
     pub(crate) threads: Threads,
 }
 
 impl CudaCloud {
-    /// Starts CUDA if need be, and builds the tree over at most `MOST_POINTS` points on the first card.
+    /// Starts CUDA if need be, and builds the BVH over at most `MAX_POINTS` points on the first GPU.
     pub fn new(points: Points<'_>, threads: Threads) -> Result<Self, DeviceError> {
-        Self::on(Card::open()?, points, threads)
+        Self::on(Gpu::open()?, points, threads)
     }
 
-    /// The same on any card.
+    /// The same on any GPU.
     pub fn on(
-        card: &'static Card,
+        gpu: &'static Gpu,
         points: Points<'_>,
         threads: Threads,
     ) -> Result<Self, DeviceError> {
-        card.work(threads, |current| Self::build(current, &upload(current, points)?, threads))
+        gpu.work(threads, |current| Self::build(current, &upload(current, points)?, threads))
     }
 
     fn build(
@@ -65,12 +65,12 @@ impl CudaCloud {
         points: &DeviceBuffer<Vec3>,
         threads: Threads,
     ) -> Result<Self, DeviceError> {
-        let tree = Tree::new(current, points)?;
+        let bvh = Bvh::new(current, points)?;
         current.stream().finish(current)?;
-        Ok(Self { chunk_bytes: 8 << 30, card: current.card, tree, threads })
+        Ok(Self { chunk_bytes: 8 << 30, gpu: current.gpu, bvh, threads })
     }
 
-    /// Queues the search for the nearest point within `radius`, for queries that are on the card.
+    /// Queues the search for the nearest point within `radius`, for queries that are on the GPU.
     pub(crate) fn nearest(
         &self,
         current: &Current,
@@ -79,19 +79,19 @@ impl CudaCloud {
     ) -> Result<DeviceTable, DeviceError> {
         let (queries, table) =
             (&Sorted::new(current, points)?, DeviceTable::even(current, points.len, 1)?);
-        Search { tree: &self.tree, queries, radius, first_own: None }.fill(current, &table)?;
+        Search { bvh: &self.bvh, queries, radius, first_own: None }.fill(current, &table)?;
         Ok(table)
     }
 
     /// The cloud in its own order.
-    pub(crate) fn points_on_card(
+    pub(crate) fn points_on_gpu(
         &self,
         current: &Current,
     ) -> Result<DeviceBuffer<Vec3>, DeviceError> {
-        self.tree.points(current, 0..self.tree.sorted.len)
+        self.bvh.points(current, 0..self.bvh.sorted.len)
     }
 
-    /// Sorts each chunk of the queries on the card, and hands it to `answer` with its rows.
+    /// Sorts each chunk of the queries on the GPU, and hands it to `answer` with its rows.
     fn in_chunks(
         &self,
         queries: Queries<'_>,
@@ -99,10 +99,10 @@ impl CudaCloud {
         rows: Rows<'_>,
         mut answer: impl FnMut(&Current, Search<'_>, Range<usize>) -> Result<(), DeviceError> + Send,
     ) -> Result<(), DeviceError> {
-        let len = queries.len(self.tree.sorted.len);
+        let len = queries.len(self.bvh.sorted.len);
         let bytes_before = |row: usize| rows.start(row) * ENTRY_BYTES + row * QUERY_BYTES;
         self.threads.run(|| {
-            let current = self.card.enter()?;
+            let current = self.gpu.enter()?;
             let room = if bytes_before(len) > SMALL_CHUNK {
                 (current.free_bytes()? / 2).max(SMALL_CHUNK)
             } else {
@@ -116,28 +116,28 @@ impl CudaCloud {
                 let sort = |points| Sorted::new(&current, &points).map(Some);
                 let sorted = match queries {
                     Queries::Own { .. } if chunk.len() == len => None,
-                    Queries::Own { .. } => sort(self.tree.points(&current, chunk.clone())?)?,
+                    Queries::Own { .. } => sort(self.bvh.points(&current, chunk.clone())?)?,
                     Queries::Given(points) => sort(upload(&current, points.slice(chunk.clone()))?)?,
                 };
                 let first_own = queries.excludes_self().then_some(first);
-                let queries = sorted.as_ref().unwrap_or(&self.tree.sorted);
+                let queries = sorted.as_ref().unwrap_or(&self.bvh.sorted);
                 first = chunk.end;
-                answer(&current, Search { tree: &self.tree, queries, radius, first_own }, chunk)?;
+                answer(&current, Search { bvh: &self.bvh, queries, radius, first_own }, chunk)?;
             }
             Ok(())
         })?
     }
 
     /// For benchmarks: the times of the build and of the search for `k` neighbours in each of
-    /// `runs`, with the points already on the card and the answers left there.
-    pub fn time_on_card(
+    /// `runs`, with the points already on the GPU and the answers left there.
+    pub fn time_on_gpu(
         points: Points<'_>,
         queries: Queries<'_>,
         k: usize,
         runs: usize,
     ) -> Result<Vec<[Duration; 2]>, DeviceError> {
         Threads::default().run(|| {
-            let current = Card::open()?.enter()?;
+            let current = Gpu::open()?.enter()?;
             let table = DeviceTable::even(&current, queries.len(points.len()), k)?;
             let (points, first_own) =
                 (upload(&current, points)?, queries.excludes_self().then_some(0));
@@ -147,13 +147,13 @@ impl CudaCloud {
             };
             let run = |_| {
                 let start = Instant::now();
-                let tree = Tree::new(&current, &points)?;
+                let bvh = Bvh::new(&current, &points)?;
                 current.stream().finish(&current)?;
                 let build = start.elapsed();
                 let sorted =
                     given.as_ref().map(|points| Sorted::new(&current, points)).transpose()?;
-                let queries = sorted.as_ref().unwrap_or(&tree.sorted);
-                Search { tree: &tree, queries, radius: f64::INFINITY, first_own }
+                let queries = sorted.as_ref().unwrap_or(&bvh.sorted);
+                Search { bvh: &bvh, queries, radius: f64::INFINITY, first_own }
                     .fill(&current, &table)?;
                 current.stream().finish(&current).map(|()| [build, start.elapsed() - build])
             };
@@ -173,7 +173,7 @@ fn last_that(mut range: Range<usize>, holds: impl Fn(usize) -> bool) -> usize {
 
 impl NeighborBackend for CudaCloud {
     fn count(&self, queries: Queries<'_>, radius: f64) -> Result<Vec<u64>, DeviceError> {
-        let mut counts = large_zeroed(queries.len(self.tree.sorted.len));
+        let mut counts = large_zeroed(queries.len(self.bvh.sorted.len));
         self.in_chunks(queries, radius, Rows::Even(1), |current, search, chunk| {
             search.count(current)?.download(current, &mut counts[chunk])
         })?;
@@ -189,27 +189,27 @@ impl NeighborBackend for CudaCloud {
         let (rows, (distance, index)) = (table.rows, table.arrays());
         self.in_chunks(queries, radius, rows, |current, search, chunk| {
             let entries = rows.start(chunk.start)..rows.start(chunk.end);
-            let on_card = match rows {
+            let on_gpu = match rows {
                 Rows::Even(k) => DeviceTable::even(current, chunk.len(), k)?,
                 Rows::Ragged(offsets) => {
                     DeviceTable::ragged(current, &offsets[chunk.start..=chunk.end])?
                 }
             };
-            search.fill(current, &on_card)?;
-            on_card.distance.download(current, &mut distance[entries.clone()])?;
-            on_card.index.download(current, &mut index[entries])
+            search.fill(current, &on_gpu)?;
+            on_gpu.distance.download(current, &mut distance[entries.clone()])?;
+            on_gpu.index.download(current, &mut index[entries])
         })
     }
 
     fn points(&self) -> Result<Vec<Vec3>, DeviceError> {
-        self.card.work(self.threads, |current| self.points_on_card(current)?.to_vec(current))
+        self.gpu.work(self.threads, |current| self.points_on_gpu(current)?.to_vec(current))
     }
 
-    fn usable(&self) -> usize {
-        self.tree.sorted.usable
+    fn finite(&self) -> usize {
+        self.bvh.sorted.finite
     }
 
     fn memory_bytes(&self) -> usize {
-        self.tree.memory_bytes()
+        self.bvh.memory_bytes()
     }
 }

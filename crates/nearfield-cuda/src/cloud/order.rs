@@ -1,4 +1,4 @@
-//! Sorts points along the curve on the card, with the kernels of build.cu.
+//! Sorts points along the curve on the GPU, with the kernels of build.cu.
 
 use std::ffi::CStr;
 
@@ -16,16 +16,16 @@ use crate::driver::module::{BUILD, Kernel};
 const AXIS_BITS: u32 = 13;
 const DIGITS: usize = 256;
 
-/// `Point` in tree.cuh, and `Crowd` in build.cu.
+/// `Point` in bvh.cuh, and `Crowd` in build.cu.
 pub type Point = [u64; 4];
 type Crowd = [u64; 7];
 
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C)]
-struct Tally {
+struct Histogram {
     members: u32,
     crowds: u32,
-    unusable: u32,
+    non_finite: u32,
     has_heaps: u32,
     /// Whether some crowd of this round is more than one point, over and over.
     has_spread: u32,
@@ -41,7 +41,7 @@ struct Round {
     indices: u64,
     crowds: u64,
     next_crowds: u64,
-    tally: u64,
+    histogram: u64,
     crowd_count: u32,
     members: u32,
     axis_bits: u32,
@@ -68,7 +68,7 @@ struct Gather {
     copies: u64,
     sorted: u64,
     len: u32,
-    usable: u32,
+    finite: u32,
 }
 
 /// Queues a kernel of build.cu on the shared stream.
@@ -96,7 +96,7 @@ pub struct Sorted {
     /// Filled up to whole leaves.
     pub points: DeviceBuffer<Point>,
     pub len: usize,
-    pub usable: usize,
+    pub finite: usize,
     /// Whether there are more than [`CROWD`] copies of some point.
     pub has_heaps: bool,
 }
@@ -106,13 +106,13 @@ impl Sorted {
         let len = points.len;
         let (order, copies) =
             (DeviceBuffer::pooled(current, len)?, DeviceBuffer::pooled(current, len)?);
-        let tally =
-            if len > 0 { sort(current, points, &order, &copies)? } else { Tally::default() };
+        let histogram =
+            if len > 0 { sort(current, points, &order, &copies)? } else { Histogram::default() };
         let sorted = Self {
             points: DeviceBuffer::pooled(current, len.next_multiple_of(32))?,
             len,
-            usable: len - tally.unusable as usize,
-            has_heaps: tally.has_heaps != 0,
+            finite: len - histogram.non_finite as usize,
+            has_heaps: histogram.has_heaps != 0,
         };
         let gather = Gather {
             points: points.address,
@@ -120,7 +120,7 @@ impl Sorted {
             copies: if sorted.has_heaps { copies.address } else { 0 },
             sorted: sorted.points.address,
             len: len as u32,
-            usable: sorted.usable as u32,
+            finite: sorted.finite as u32,
         };
         // SAFETY: each array has `len` values, and the sorted one whole leaves.
         unsafe { launch(current, c"gather_points", len, &gather) }?;
@@ -134,21 +134,21 @@ fn sort(
     points: &DeviceBuffer<Vec3>,
     order: &DeviceBuffer<u32>,
     copies: &DeviceBuffer<u32>,
-) -> Result<Tally, DeviceError> {
+) -> Result<Histogram, DeviceError> {
     let (len, stream) = (points.len, current.stream());
     let keys = DeviceBuffer::<u64>::pooled(current, 2 * len)?;
     let indices = DeviceBuffer::<u32>::pooled(current, 2 * len)?;
     let counts = DeviceBuffer::<u32>::pooled(current, DIGITS * (len.div_ceil(SORT_TILE) + 1))?;
-    let on_card = DeviceBuffer::<Tally>::pooled(current, 1)?;
+    let on_gpu = DeviceBuffer::<Histogram>::pooled(current, 1)?;
     let mut crowds = DeviceBuffer::<Crowd>::pooled(current, 1)?;
     crowds.clear(stream, 1)?;
 
-    let (mut tally, mut is_first) =
-        (Tally { members: len as u32, crowds: 1, ..Tally::default() }, true);
-    while tally.crowds > 0 {
-        let members = tally.members as usize;
+    let (mut histogram, mut is_first) =
+        (Histogram { members: len as u32, crowds: 1, ..Histogram::default() }, true);
+    while histogram.crowds > 0 {
+        let members = histogram.members as usize;
         let next_crowds = DeviceBuffer::pooled(current, members / (CROWD + 1))?;
-        let number_bits = tally.crowds.next_power_of_two().ilog2().max(1);
+        let number_bits = histogram.crowds.next_power_of_two().ilog2().max(1);
         let mut round = Round {
             points: points.address,
             order: order.address,
@@ -157,29 +157,29 @@ fn sort(
             indices: indices.address,
             crowds: crowds.address,
             next_crowds: next_crowds.address,
-            tally: on_card.address,
-            crowd_count: tally.crowds,
-            members: tally.members,
+            histogram: on_gpu.address,
+            crowd_count: histogram.crowds,
+            members: histogram.members,
             axis_bits: AXIS_BITS.min((64 - number_bits) / 3),
             is_first: is_first.into(),
         };
-        let mut read_tally = || {
-            let mut latest = [Tally::default()];
-            on_card.download(current, &mut latest)?;
-            let [Tally { unusable, has_heaps, .. }] = latest;
-            tally = Tally {
-                unusable: unusable.max(tally.unusable),
-                has_heaps: has_heaps | tally.has_heaps,
+        let mut read_histogram = || {
+            let mut latest = [Histogram::default()];
+            on_gpu.download(current, &mut latest)?;
+            let [Histogram { non_finite, has_heaps, .. }] = latest;
+            histogram = Histogram {
+                non_finite: non_finite.max(histogram.non_finite),
+                has_heaps: has_heaps | histogram.has_heaps,
                 ..latest[0]
             };
-            Ok::<_, DeviceError>(tally)
+            Ok::<_, DeviceError>(histogram)
         };
-        on_card.clear(stream, 1)?;
+        on_gpu.clear(stream, 1)?;
         // SAFETY: there is room for all the points as members, and for as many crowds as they form.
         unsafe {
             launch(current, c"bound_crowds", members.div_ceil(32 * MEMBERS_A_THREAD) * 32, &round)?;
             launch(current, c"code_members", members, &round)?;
-            if !is_first && read_tally()?.has_spread == 0 {
+            if !is_first && read_histogram()?.has_spread == 0 {
                 break;
             }
             let mut spare = (keys.address_of(len), indices.address_of(len));
@@ -188,12 +188,12 @@ fn sort(
             }
             launch(current, c"place_members", members, &round)?;
         }
-        if read_tally()?.crowds > 0 && is_first {
+        if read_histogram()?.crowds > 0 && is_first {
             copies.clear(stream, len)?;
         }
         (crowds, is_first) = (next_crowds, false);
     }
-    Ok(tally)
+    Ok(histogram)
 }
 
 /// Sorts the round's keys and indices into the spare arrays, and swaps the two.

@@ -1,4 +1,4 @@
-//! Planes through the neighbours of points that stay on the card.
+//! Planes through the neighbours of points that stay on the GPU.
 
 use std::ops::Range;
 
@@ -6,10 +6,10 @@ use nearfield_core::backend::DeviceError;
 use nearfield_core::geometry::Vec3;
 
 use super::CudaCloud;
-use super::arrays::{CardQueries, Chunk};
+use super::arrays::{Chunk, GpuQueries};
 use super::search::DeviceTable;
 use super::within::Totals;
-use crate::driver::arrays::{CardBytes, CardPoints, finished};
+use crate::driver::arrays::{GpuBytes, GpuPoints, finished};
 use crate::driver::gpu::Current;
 use crate::driver::memory::DeviceBuffer;
 use crate::driver::module::launch;
@@ -33,19 +33,19 @@ struct Rows {
 impl CudaCloud {
     /// Fills three float64 for each query. They point `towards` a viewpoint, or else along an axis
     /// whose largest component has the size 1.
-    pub fn normals_lent(
+    pub fn normals_arrays(
         &self,
-        queries: CardQueries<'_>,
+        queries: GpuQueries<'_>,
         (mut k, radius): (usize, f64),
         (towards, is_viewpoint): (Vec3, bool),
-        normals: CardBytes<'_>,
+        normals: GpuBytes<'_>,
     ) -> Result<(), DeviceError> {
         let len = self.rows_of(queries);
-        let normals = normals.rows::<Vec3>(self.card, len, 1)?;
+        let normals = normals.rows::<Vec3>(self.gpu, len, 1)?;
         if k > LONG_ROW && radius.is_finite() {
-            let counts = DeviceBuffer::pooled(&self.card.enter()?, len)?;
+            let counts = DeviceBuffer::pooled(&self.gpu.enter()?, len)?;
             self.count_into(queries, radius, &counts)?;
-            k = finished(self.card, |current| Totals::of(current, &counts))?.longest.clamp(1, k);
+            k = finished(self.gpu, |current| Totals::of(current, &counts))?.longest.clamp(1, k);
         }
         self.with_neighbors(queries, k, radius, |current, view, rows| {
             // SAFETY: these are the kernel's parameters, and there is a normal for each row.
@@ -57,15 +57,15 @@ impl CudaCloud {
     }
 
     /// Fills a float64 for each point, from its `k` nearest. It is NaN if none is within `limit`.
-    pub fn plane_distance_lent(
+    pub fn plane_distance_arrays(
         &self,
-        points: CardPoints<'_>,
+        points: GpuPoints<'_>,
         k: usize,
         limit: f64,
-        distance: CardBytes<'_>,
+        distance: GpuBytes<'_>,
     ) -> Result<(), DeviceError> {
-        let distance = distance.rows::<f64>(self.card, points.len(), 1)?;
-        self.with_neighbors(CardQueries::Given(points), k, f64::INFINITY, |current, view, rows| {
+        let distance = distance.rows::<f64>(self.gpu, points.len(), 1)?;
+        self.with_neighbors(GpuQueries::Given(points), k, f64::INFINITY, |current, view, rows| {
             // SAFETY: these are the kernel's parameters, and there is a distance for each row.
             unsafe {
                 launch!(current, PLANES, c"plane_distances", rows.len();
@@ -76,13 +76,13 @@ impl CudaCloud {
 
     fn with_neighbors(
         &self,
-        queries: CardQueries<'_>,
+        queries: GpuQueries<'_>,
         k: usize,
         radius: f64,
         queue: impl Fn(&Current, Rows, Range<usize>) -> Result<(), DeviceError>,
     ) -> Result<(), DeviceError> {
-        let cloud = self.points_on_card(&self.card.enter()?)?;
-        self.in_lent_chunks(queries, (SMALLER * k, radius), |chunk| {
+        let cloud = self.points_on_gpu(&self.gpu.enter()?)?;
+        self.in_array_chunks(queries, (SMALLER * k, radius), |chunk| {
             let Chunk { current, search, rows, points } = chunk;
             let table = DeviceTable::even(current, rows.len(), k)?;
             search.fill(current, &table)?;

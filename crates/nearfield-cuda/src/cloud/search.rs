@@ -1,11 +1,11 @@
-//! Chooses and queues the kernels of neighbors.cu for queries that are on the card.
+//! Chooses and queues the kernels of knn.cu for queries that are on the GPU.
 
 use std::ops::Range;
 
 use nearfield_core::backend::DeviceError;
 use nearfield_core::cloud::largest_square;
 
-use super::bvh::Tree;
+use super::bvh::Bvh;
 use super::order::Sorted;
 use crate::constants::SHARED_ENTRIES;
 use crate::driver::gpu::Current;
@@ -15,7 +15,7 @@ use crate::driver::slices::Effort;
 
 /// Longer rows get a warp each: their lists would leave too few packets on a multiprocessor.
 const LONGEST_LIST: usize = 256;
-/// The shared memory that every card grants a block.
+/// The shared memory that every GPU grants a block.
 const SHARED_BYTES: usize = 48 << 10;
 /// The most scratch entries of all the warps that search singly, unless one row needs more.
 const SCRATCH_ENTRIES: usize = 1 << 25;
@@ -38,14 +38,14 @@ struct BatchView {
     radius: f64,
     limit_sq: f64,
     len: u32,
-    usable: u32,
+    finite: u32,
     first_own: u32,
     excludes_self: u32,
     list_len: u32,
     most_leaves: u32,
 }
 
-/// The arrays of a result on the card.
+/// The arrays of a result on the GPU.
 pub struct DeviceTable {
     /// Where each row starts, counted from the first of them; none if all are the longest.
     pub offsets: Option<DeviceBuffer<u64>>,
@@ -62,12 +62,12 @@ impl DeviceTable {
     /// `offsets` must rise, and need not start at zero.
     pub fn ragged(current: &Current, offsets: &[u64]) -> Result<Self, DeviceError> {
         let longest = offsets.windows(2).map(|pair| pair[1] - pair[0]).max().unwrap_or(0);
-        let on_card = DeviceBuffer::upload(current, offsets.len(), |row| offsets[row])?;
+        let on_gpu = DeviceBuffer::upload(current, offsets.len(), |row| offsets[row])?;
         Self::new(
             current,
             (offsets[offsets.len() - 1] - offsets[0]) as usize,
             longest as usize,
-            Some(on_card),
+            Some(on_gpu),
         )
     }
 
@@ -84,7 +84,7 @@ impl DeviceTable {
 }
 
 pub struct Search<'a> {
-    pub tree: &'a Tree,
+    pub bvh: &'a Bvh,
     pub queries: &'a Sorted,
     pub radius: f64,
     /// The point that the first row leaves out, if the rows leave out their own.
@@ -100,7 +100,7 @@ impl Search<'_> {
             radius: self.radius.abs(),
             limit_sq: largest_square(self.radius),
             len: slots.len() as u32,
-            usable: self.queries.usable.min(slots.end).saturating_sub(slots.start) as u32,
+            finite: self.queries.finite.min(slots.end).saturating_sub(slots.start) as u32,
             first_own: self.first_own.unwrap_or(0) as u32,
             excludes_self: self.first_own.is_some().into(),
             ..BatchView::default()
@@ -117,7 +117,7 @@ impl Search<'_> {
         view: &BatchView,
     ) -> Result<(), DeviceError> {
         let arguments =
-            [std::ptr::from_ref(&self.tree.view).cast(), std::ptr::from_ref(view).cast()];
+            [std::ptr::from_ref(&self.bvh.view).cast(), std::ptr::from_ref(view).cast()];
         // SAFETY: every kernel takes these two views, and the pool frees in the order of this stream.
         unsafe { current.stream().launch(kernel, threads, arguments) }
     }
@@ -133,7 +133,7 @@ impl Search<'_> {
         counts: &DeviceBuffer<u64>,
     ) -> Result<(), DeviceError> {
         assert_eq!(counts.len, self.queries.len);
-        Effort::new(current, 1, self.tree.sorted.usable).in_slices(current, counts.len, |slots| {
+        Effort::new(current, 1, self.bvh.sorted.finite).in_slices(current, counts.len, |slots| {
             let view = BatchView { index: counts.address, ..self.view(&slots) };
             let kernel = NEIGHBORS.kernel(current, c"count_within")?;
             // SAFETY: there is a count for each query.
@@ -148,9 +148,9 @@ impl Search<'_> {
             None => assert_eq!(table.index.len, len * longest),
         }
         let pending = DeviceBuffer::<u32>::pooled(current, 2 + len)?;
-        let room = (2 * longest).min(self.tree.sorted.usable) + 32;
+        let room = (2 * longest).min(self.bvh.sorted.finite) + 32;
         let warps =
-            len.min(32 * current.card.info.processors as usize).min(SCRATCH_ENTRIES / room).max(1);
+            len.min(32 * current.gpu.info.processors as usize).min(SCRATCH_ENTRIES / room).max(1);
         // With scratch for only a few warps, each is a block of its own.
         let (block, warps) = if warps < 4 { (32, warps) } else { (Kernel::BLOCK, warps / 4 * 4) };
         let scratch = DeviceBuffer::<[u64; 2]>::pooled(
@@ -159,7 +159,7 @@ impl Search<'_> {
         )?;
 
         let (list_len, most_leaves) = self.list_shape(table);
-        let points = self.tree.sorted.usable;
+        let points = self.bvh.sorted.finite;
         let effort = match list_len {
             0 => Effort { least_rows: warps, pairs_a_row: POINT_COST * points + ENTRY_COST * room },
             // A packet's walk is bounded, and few rows are left after it.
@@ -207,7 +207,7 @@ impl Search<'_> {
             None => return (0, 0),
         };
         // Ties with the last neighbour need room: a shell of a lattice, or up to k copies.
-        let ties = if self.tree.sorted.has_heaps { k.clamp(22, 64) } else { 22 };
+        let ties = if self.bvh.sorted.has_heaps { k.clamp(22, 64) } else { 22 };
         ((k + ties).next_multiple_of(8), if k <= 64 { 128 } else { 256 })
     }
 }

@@ -1,15 +1,15 @@
-//! Draws the points of a cloud as balls on the card.
+//! Draws the points of a cloud as balls on the GPU.
 
 use nearfield_core::backend::DeviceError;
 use nearfield_core::picture::View;
 use nearfield_core::picture::splat::BallSize;
 use nearfield_core::runtime::threads::Threads;
 
-use crate::driver::gpu::Card;
+use crate::driver::gpu::Gpu;
 use crate::driver::memory::DeviceBuffer;
 use crate::driver::module::launch;
 
-/// Fewer than 2^32 points, on the card.
+/// Fewer than 2^32 points, on the GPU.
 pub struct CudaBalls {
     points: DeviceBuffer<[f64; 3]>,
     threads: Threads,
@@ -19,13 +19,13 @@ impl CudaBalls {
     /// Starts CUDA if need be, and copies the points.
     pub fn new(points: &[[f64; 3]], threads: Threads) -> Result<Self, DeviceError> {
         let points =
-            Card::open()?.work(threads, |current| DeviceBuffer::copy_of(current, points))?;
+            Gpu::open()?.work(threads, |current| DeviceBuffer::copy_of(current, points))?;
         Ok(Self { points, threads })
     }
 
     /// The least key of each pixel, as `nearfield_core::picture::splat` finds it.
     pub fn splat(&self, view: &View, size: BallSize) -> Result<Vec<u64>, DeviceError> {
-        Card::open()?.work(self.threads, |current| {
+        Gpu::open()?.work(self.threads, |current| {
             let (keys, count) = (DeviceBuffer::pooled(current, view.pixels())?, self.points.len);
             keys.set_bytes(current.stream(), keys.len, u8::MAX)?;
             // SAFETY: these are the kernel's parameters, and there is a key for each pixel.

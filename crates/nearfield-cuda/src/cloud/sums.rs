@@ -1,4 +1,4 @@
-//! Queues the kernels of sums.cu. Only the sums leave the card, never the neighbours.
+//! Queues the kernels of sums.cu. Only the sums leave the GPU, never the neighbours.
 
 use std::ops::Range;
 
@@ -19,7 +19,7 @@ use crate::driver::transfer::upload;
 
 /// A query takes a warp, and threads are counted in 32 bits. So it is charged at least this many
 /// entries of a result, which keeps a chunk short enough.
-const LEAST_ENTRIES: usize = 8;
+const MIN_ENTRIES: usize = 8;
 /// What a point adds to a sum, in tests of a pair.
 const POINT_COST: usize = 16;
 
@@ -31,8 +31,8 @@ impl CudaCloud {
         entries: usize,
         fill: impl Fn(&Current, Search<'_>, Range<usize>, u64) -> Result<(), DeviceError> + Sync,
     ) -> Result<Vec<T>, DeviceError> {
-        let mut all = large_zeroed(queries.len(self.tree.sorted.len));
-        let rows = Rows::Even(entries.max(LEAST_ENTRIES));
+        let mut all = large_zeroed(queries.len(self.bvh.sorted.len));
+        let rows = Rows::Even(entries.max(MIN_ENTRIES));
         self.in_chunks(queries, f64::INFINITY, rows, |current, search, chunk| {
             let sums = DeviceBuffer::<T>::pooled(current, chunk.len())?;
             fill(current, search, chunk.clone(), sums.address)?;
@@ -48,7 +48,7 @@ impl CudaCloud {
         Search { queries, .. }: Search<'_>,
         queue: impl Fn(u64, usize) -> Result<(), DeviceError>,
     ) -> Result<(), DeviceError> {
-        let effort = Effort::new(current, 32, POINT_COST * self.tree.sorted.usable);
+        let effort = Effort::new(current, 32, POINT_COST * self.bvh.sorted.finite);
         effort.in_slices(current, queries.len, |slots| {
             queue(queries.points.address_of(slots.start), slots.len())
         })
@@ -77,7 +77,7 @@ impl SumBackend for CudaCloud {
             // SAFETY: as above.
             self.probe(current, search, |centres, count| unsafe {
                 launch!(current, SUMS, c"sum_balls", 32 * count;
-                    self.tree.view, probe, centres, count as u32, sums)
+                    self.bvh.view, probe, centres, count as u32, sums)
             })
         })
     }
@@ -93,7 +93,7 @@ impl SumBackend for CudaCloud {
             // SAFETY: as above.
             self.probe(current, search, |centres, count| unsafe {
                 launch!(current, SUMS, c"sum_cylinders", 32 * count;
-                    self.tree.view, probe, centres, axes.address, count as u32, sums)
+                    self.bvh.view, probe, centres, axes.address, count as u32, sums)
             })
         })
     }

@@ -1,4 +1,4 @@
-//! The driver and its cards.
+//! The driver and its GPUs.
 
 use std::ffi::CStr;
 use std::ptr::null_mut;
@@ -16,16 +16,16 @@ use super::stream::Stream;
 use super::transfer::Pieces;
 use crate::mesh::batch::Batch;
 
-/// The oldest driver and the oldest card that can load our PTX.
+/// The oldest driver and the oldest GPU that can load our PTX.
 const OLDEST_DRIVER: i32 = 12_000;
 const OLDEST_CAPABILITY: i32 = 6;
 
-/// The cards of a machine that can be used.
-pub const MOST_CARDS: usize = 32;
+/// The GPUs of a machine that can be used.
+pub const MAX_GPUS: usize = 32;
 
 /// The process that started CUDA, or zero. No other may call the driver: it would hang or fail.
 static OWNER: AtomicU32 = AtomicU32::new(0);
-static CARDS: [OnceLock<Card>; MOST_CARDS] = [const { OnceLock::new() }; _];
+static GPUS: [OnceLock<Gpu>; MAX_GPUS] = [const { OnceLock::new() }; _];
 
 /// Says what the driver could not do, and why.
 pub fn failed(action: &str) -> impl Fn(DriverError) -> DeviceError {
@@ -58,7 +58,7 @@ fn start_driver() -> Result<(), DeviceError> {
     OWNER.store(std::process::id(), Ordering::Relaxed);
     match result::init() {
         Err(DriverError(CUresult::CUDA_ERROR_NO_DEVICE)) => {
-            return refuse("the driver finds no card");
+            return refuse("the driver finds no GPU");
         }
         started => started.map_err(failed("start the driver"))?,
     }
@@ -71,9 +71,9 @@ fn start_driver() -> Result<(), DeviceError> {
     Ok(())
 }
 
-/// What the driver says of a card.
+/// What the driver says of a GPU.
 #[derive(Clone, Debug)]
-pub struct CardInfo {
+pub struct GpuInfo {
     /// The product's name.
     pub name: String,
     /// Its memory.
@@ -86,15 +86,15 @@ pub struct CardInfo {
     pub shared_bytes: usize,
 }
 
-impl CardInfo {
+impl GpuInfo {
     fn new(ordinal: i32) -> Result<Self, DriverError> {
-        let card = device::get(ordinal)?;
+        let gpu = device::get(ordinal)?;
         // SAFETY: the driver has just given this handle.
-        let attribute = |which| unsafe { device::get_attribute(card, which) };
+        let attribute = |which| unsafe { device::get_attribute(gpu, which) };
         Ok(Self {
-            name: device::get_name(card)?,
+            name: device::get_name(gpu)?,
             // SAFETY: as above.
-            memory_bytes: unsafe { device::total_mem(card) }?,
+            memory_bytes: unsafe { device::total_mem(gpu) }?,
             capability: (
                 attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?,
                 attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
@@ -115,42 +115,42 @@ impl CardInfo {
     }
 }
 
-/// All the cards that the driver shows. The first takes all the work that starts on the host.
-pub fn cards() -> Result<Vec<CardInfo>, DeviceError> {
+/// All the GPUs that the driver shows. The first takes all the work that starts on the host.
+pub fn gpus() -> Result<Vec<GpuInfo>, DeviceError> {
     let _pass = Pass::take();
     start_driver()?;
-    let all = device::get_count().and_then(|count| (0..count).map(CardInfo::new).collect());
-    all.map_err(failed("list the cards"))
+    let all = device::get_count().and_then(|count| (0..count).map(GpuInfo::new).collect());
+    all.map_err(failed("list the GPUs"))
 }
 
-/// A card. It stays open for the life of the process.
-pub struct Card {
+/// A GPU. It stays open for the life of the process.
+pub struct Gpu {
     /// What it is.
-    pub info: CardInfo,
+    pub info: GpuInfo,
     /// Its place among those that the driver shows.
     pub number: usize,
     /// What is kept between calls, as locking host memory costs far more than a search.
     pub(crate) idle_batches: Mutex<Vec<Batch>>,
     pub(crate) idle_pieces: Mutex<Option<Pieces>>,
     context: sys::CUcontext,
-    /// The stream of all the work on pooled memory, and the pool if the card offers one.
+    /// The stream of all the work on pooled memory, and the pool if the GPU offers one.
     shared: OnceLock<(Stream, Option<sys::CUmemoryPool>)>,
 }
 
 // SAFETY: the driver lets any thread use a context, its streams and its pools, also at the same time.
-unsafe impl Send for Card {}
+unsafe impl Send for Gpu {}
 // SAFETY: as above.
-unsafe impl Sync for Card {}
+unsafe impl Sync for Gpu {}
 
-/// Proof that the card's context is current on this thread. Dropping it restores the caller's.
+/// Proof that the GPU's context is current on this thread. Dropping it restores the caller's.
 pub struct Current {
-    pub(crate) card: &'static Card,
+    pub(crate) gpu: &'static Gpu,
     _pass: Pass,
 }
 
 impl Current {
     fn shared(&self) -> &'static (Stream, Option<sys::CUmemoryPool>) {
-        self.card.shared.get().expect("`open` sets it before it gives out the card")
+        self.gpu.shared.get().expect("`open` sets it before it gives out the GPU")
     }
 
     /// The stream of all the work on pooled memory.
@@ -162,39 +162,39 @@ impl Current {
         self.shared().1
     }
 
-    /// The memory that is free on the card.
+    /// The memory that is free on the GPU.
     pub(crate) fn free_bytes(&self) -> Result<usize, DeviceError> {
         Ok(result::mem_get_info().map_err(failed("ask for the free memory"))?.0)
     }
 }
 
-impl Card {
-    /// Opens the first card.
+impl Gpu {
+    /// Opens the first GPU.
     pub fn open() -> Result<&'static Self, DeviceError> {
         Self::numbered(0)
     }
 
-    /// Opens a card, or returns it if it is open. A failure is tried again by the next call.
+    /// Opens a GPU, or returns it if it is open. A failure is tried again by the next call.
     pub fn numbered(number: usize) -> Result<&'static Self, DeviceError> {
         static OPENING: Mutex<()> = Mutex::new(());
-        let Some(slot) = CARDS.get(number) else {
-            return refuse(&format!("only the first {MOST_CARDS} cards can be used"));
+        let Some(slot) = GPUS.get(number) else {
+            return refuse(&format!("only the first {MAX_GPUS} GPUs can be used"));
         };
-        if let Some(card) = slot.get().filter(|card| card.shared.get().is_some()) {
-            return check_process().map(|()| card);
+        if let Some(gpu) = slot.get().filter(|gpu| gpu.shared.get().is_some()) {
+            return check_process().map(|()| gpu);
         }
         let _pass = Pass::take();
         start_driver()?;
         let _one_at_a_time = OPENING.lock().unwrap_or_else(PoisonError::into_inner);
-        let card = match slot.get() {
-            Some(card) => card,
+        let gpu = match slot.get() {
+            Some(gpu) => gpu,
             None => {
-                let info = CardInfo::new(number as i32).map_err(failed("find a card"))?;
+                let info = GpuInfo::new(number as i32).map_err(failed("find a GPU"))?;
                 info.check()?;
                 // SAFETY: the handle comes straight from the driver.
                 let context = device::get(number as i32)
-                    .and_then(|card| unsafe { result::primary_ctx::retain(card) });
-                let context = context.map_err(failed("open the card"))?;
+                    .and_then(|gpu| unsafe { result::primary_ctx::retain(gpu) });
+                let context = context.map_err(failed("open the GPU"))?;
                 let (idle_batches, idle_pieces, shared) = Default::default();
                 slot.get_or_init(|| Self {
                     info,
@@ -206,20 +206,20 @@ impl Card {
                 })
             }
         };
-        if card.shared.get().is_none() {
-            let current = card.enter()?;
+        if gpu.shared.get().is_none() {
+            let current = gpu.enter()?;
             let stream = Stream::new(&current)?;
-            card.shared.get_or_init(|| (stream, create_pool(&current)));
+            gpu.shared.get_or_init(|| (stream, create_pool(&current)));
         }
-        Ok(card)
+        Ok(gpu)
     }
 
     /// Whether this process has already paid for starting CUDA.
     pub fn is_open() -> bool {
-        CARDS[0].get().is_some() && check_process().is_ok()
+        GPUS[0].get().is_some() && check_process().is_ok()
     }
 
-    /// Runs `work` on some threads, with the card's context current on the one that calls it.
+    /// Runs `work` on some threads, with the GPU's context current on the one that calls it.
     pub(crate) fn work<R: Send>(
         &'static self,
         threads: Threads,
@@ -228,15 +228,15 @@ impl Card {
         threads.run(|| work(&self.enter()?))?
     }
 
-    /// Makes the card's context current.
+    /// Makes the GPU's context current.
     pub fn enter(&'static self) -> Result<Current, DeviceError> {
         check_process()?;
         let _pass = Pass::take();
         // SAFETY: the context is retained for good, and belongs to this process.
         unsafe { sys::cuCtxPushCurrent_v2(self.context) }
             .result()
-            .map_err(failed("use the card"))?;
-        Ok(Current { card: self, _pass })
+            .map_err(failed("use the GPU"))?;
+        Ok(Current { gpu: self, _pass })
     }
 
     /// Runs `release` with the context current. In a forked child there is nothing to release.

@@ -1,4 +1,4 @@
-//! Memory on the card.
+//! Memory on the GPU.
 
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
@@ -8,7 +8,7 @@ use bytemuck::Pod;
 use cudarc::driver::{DriverError, result, sys};
 use nearfield_core::backend::DeviceError;
 
-use super::gpu::{Card, Current, failed};
+use super::gpu::{Current, Gpu, failed};
 use super::stream::Stream;
 
 pub fn megabytes(bytes: usize) -> usize {
@@ -18,7 +18,7 @@ pub fn megabytes(bytes: usize) -> usize {
 /// The freed bytes that the pool keeps. Asking the driver for them again costs more than a build.
 const KEPT_BYTES: u64 = 1 << 30;
 
-/// A pool of our own on the card, if it offers pools.
+/// A pool of our own on the GPU, if it offers pools.
 pub fn create_pool(current: &Current) -> Option<sys::CUmemoryPool> {
     // SAFETY: all zeros are valid for these properties but for the two kinds, which are set before
     // the driver reads them. The pointers are to live values.
@@ -30,7 +30,7 @@ pub fn create_pool(current: &Current) -> Option<sys::CUmemoryPool> {
             .write(sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED);
         (&raw mut (*fields).location.type_)
             .write(sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE);
-        (&raw mut (*fields).location.id).write(current.card.number as i32);
+        (&raw mut (*fields).location.id).write(current.gpu.number as i32);
         sys::cuMemPoolCreate(&mut pool, fields).result().ok()?;
         let (threshold, mut bytes) =
             (sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, KEPT_BYTES);
@@ -49,11 +49,11 @@ enum Owner {
     Other,
 }
 
-/// An array on the card. It is not freed before the work that is queued on it is done.
+/// An array on the GPU. It is not freed before the work that is queued on it is done.
 pub struct DeviceBuffer<T> {
     pub(crate) address: sys::CUdeviceptr,
     pub(crate) len: usize,
-    card: &'static Card,
+    gpu: &'static Gpu,
     owner: Owner,
     element: PhantomData<T>,
 }
@@ -65,7 +65,7 @@ impl<T: Pod> DeviceBuffer<T> {
         Self::allocate(current, len, Owner::Driver, |bytes| unsafe { result::malloc_sync(bytes) })
     }
 
-    /// As [`DeviceBuffer::new`] and far faster, but only for work on the card's shared stream.
+    /// As [`DeviceBuffer::new`] and far faster, but only for work on the GPU's shared stream.
     pub fn pooled(current: &Current, len: usize) -> Result<Self, DeviceError> {
         let Some(pool) = current.pool() else { return Self::new(current, len) };
         Self::allocate(current, len, Owner::Pool, |bytes| {
@@ -85,17 +85,17 @@ impl<T: Pod> DeviceBuffer<T> {
     ) -> Result<Self, DeviceError> {
         let bytes = len.max(1).saturating_mul(size_of::<T>());
         let address = ask(bytes).map_err(|error| {
-            failed(&format!("allocate {} MB on the card", megabytes(bytes)))(error)
+            failed(&format!("allocate {} MB on the GPU", megabytes(bytes)))(error)
         })?;
-        Ok(Self { address, len, card: current.card, owner, element: PhantomData })
+        Ok(Self { address, len, gpu: current.gpu, owner, element: PhantomData })
     }
 
     /// A view of memory that is another's to free.
     ///
     /// # Safety
     /// It must hold `len` values until the work that is queued on it is done.
-    pub(crate) unsafe fn lent(card: &'static Card, address: sys::CUdeviceptr, len: usize) -> Self {
-        Self { address, len, card, owner: Owner::Other, element: PhantomData }
+    pub(crate) unsafe fn lent(gpu: &'static Gpu, address: sys::CUdeviceptr, len: usize) -> Self {
+        Self { address, len, gpu, owner: Owner::Other, element: PhantomData }
     }
 
     /// A view of some of the values.
@@ -105,7 +105,7 @@ impl<T: Pod> DeviceBuffer<T> {
     pub(crate) unsafe fn part(&self, range: Range<usize>) -> Self {
         assert!(range.start <= range.end && range.end <= self.len);
         // SAFETY: the range is within this array, which the caller keeps.
-        unsafe { Self::lent(self.card, self.address_of(range.start), range.len()) }
+        unsafe { Self::lent(self.gpu, self.address_of(range.start), range.len()) }
     }
 
     pub(crate) fn address_of(&self, index: usize) -> sys::CUdeviceptr {
@@ -126,7 +126,7 @@ impl<T: Pod> DeviceBuffer<T> {
                 result::memcpy_htod_sync(buffer.address, values)
                     .and_then(|()| result::stream::synchronize(result::stream::null()))
             }
-            .map_err(failed("copy to the card"))?;
+            .map_err(failed("copy to the GPU"))?;
         }
         Ok(buffer)
     }
@@ -138,7 +138,7 @@ impl<T: Pod> DeviceBuffer<T> {
         unsafe {
             result::memcpy_dtod_async(self.address, other.address, self.bytes(), current.stream().0)
         }
-        .map_err(failed("copy on the card"))
+        .map_err(failed("copy on the GPU"))
     }
 
     /// Queues setting the first `len` values to zero.
@@ -162,12 +162,12 @@ impl<T: Pod> DeviceBuffer<T> {
 
 impl<T> Drop for DeviceBuffer<T> {
     fn drop(&mut self) {
-        let (card, address) = (self.card, self.address);
+        let (gpu, address) = (self.gpu, self.address);
         // SAFETY: the address goes back the way that it came, and is not used again.
         unsafe {
             match self.owner {
-                Owner::Driver => card.release(|_| result::free_sync(address)),
-                Owner::Pool => card.release(|on| result::free_async(address, on.stream().0)),
+                Owner::Driver => gpu.release(|_| result::free_sync(address)),
+                Owner::Pool => gpu.release(|on| result::free_async(address, on.stream().0)),
                 Owner::Other => (),
             }
         }

@@ -6,32 +6,32 @@ use std::sync::{Mutex, PoisonError};
 use cudarc::driver::{result, sys};
 use nearfield_core::backend::DeviceError;
 
-use super::gpu::{Current, MOST_CARDS, failed};
+use super::gpu::{Current, MAX_GPUS, failed};
 
 /// A file of `kernels/`, compiled.
 pub struct Module {
     ptx: &'static str,
-    /// For each card the driver's handle, or zero. It stays loaded for the life of the process.
-    handles: Mutex<[usize; MOST_CARDS]>,
+    /// For each GPU the driver's handle, or zero. It stays loaded for the life of the process.
+    handles: Mutex<[usize; MAX_GPUS]>,
 }
 
 macro_rules! embedded {
     ($name:literal) => {
         Module {
             ptx: concat!(include_str!(concat!("../../kernels/", $name, ".ptx")), "\0"),
-            handles: Mutex::new([0; MOST_CARDS]),
+            handles: Mutex::new([0; MAX_GPUS]),
         }
     };
 }
 
 /// Distances to a mesh.
-pub static NEAREST: Module = embedded!("nearest");
-/// The tree over a mesh.
-pub static TREE: Module = embedded!("tree");
-/// The order of a cloud, and its tree.
+pub static NEAREST: Module = embedded!("closest");
+/// The BVH over a mesh.
+pub static BVH: Module = embedded!("bvh");
+/// The order of a cloud, and its BVH.
 pub static BUILD: Module = embedded!("build");
 /// Neighbours in a cloud.
-pub static NEIGHBORS: Module = embedded!("neighbors");
+pub static NEIGHBORS: Module = embedded!("knn");
 /// Winding numbers and ray casts.
 pub static RAYS: Module = embedded!("rays");
 /// Grids, expressions and stored fields.
@@ -39,15 +39,15 @@ pub static FIELD: Module = embedded!("field");
 /// Integral moving least squares.
 pub static MLS: Module = embedded!("mls");
 /// Marching cubes.
-pub static CONTOUR: Module = embedded!("contour");
+pub static CONTOUR: Module = embedded!("marching_cubes");
 /// The rays and the splats of a picture.
 pub static PICTURE: Module = embedded!("picture");
 /// Sums over the points near a query.
 pub static SUMS: Module = embedded!("sums");
 /// The pairs and the normal equations of an alignment.
-pub static FIT: Module = embedded!("fit");
+pub static FIT: Module = embedded!("icp");
 /// Statistics and fine bins.
-pub static TALLY: Module = embedded!("tally");
+pub static HISTOGRAM: Module = embedded!("histogram");
 /// Other libraries' points, and the results that are left for them.
 pub static ARRAYS: Module = embedded!("arrays");
 /// Planes through neighbours.
@@ -77,7 +77,7 @@ pub(crate) use launch;
 impl Module {
     pub fn kernel(&self, current: &Current, name: &CStr) -> Result<Kernel, DeviceError> {
         let mut handles = self.handles.lock().unwrap_or_else(PoisonError::into_inner);
-        let handle = &mut handles[current.card.number];
+        let handle = &mut handles[current.gpu.number];
         if *handle == 0 {
             // SAFETY: the text is PTX and ends in a zero byte.
             let module = unsafe { result::module::load_data(self.ptx.as_ptr().cast()) };

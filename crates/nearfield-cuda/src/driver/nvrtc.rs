@@ -47,7 +47,7 @@ fn library() -> Result<ManuallyDrop<Library>, DeviceError> {
     })
 }
 
-/// Machine code for a card, which a driver takes even from a newer compiler; or else the log.
+/// Machine code for a GPU, which a driver takes even from a newer compiler; or else the log.
 /// `header` is included first, as nearfield.cuh.
 pub fn compile(
     source: &str,

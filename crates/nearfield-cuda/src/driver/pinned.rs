@@ -4,7 +4,7 @@ use bytemuck::Pod;
 use cudarc::driver::{result, sys};
 use nearfield_core::backend::DeviceError;
 
-use super::gpu::{Card, Current, failed};
+use super::gpu::{Current, Gpu, failed};
 use super::memory::{DeviceBuffer, megabytes};
 use super::stream::Stream;
 
@@ -12,7 +12,7 @@ use super::stream::Stream;
 pub struct Pinned<T> {
     pub start: *mut T,
     len: usize,
-    card: &'static Card,
+    gpu: &'static Gpu,
 }
 
 // SAFETY: this owns the host memory, like a `Box`.
@@ -26,7 +26,7 @@ impl<T: Pod> Pinned<T> {
             .map_err(failed(&format!("lock {} MB of host memory", megabytes(bytes))))?;
         // SAFETY: the allocation has this many bytes.
         unsafe { start.cast::<u8>().write_bytes(0, bytes) };
-        Ok(Self { start: start.cast(), len, card: current.card })
+        Ok(Self { start: start.cast(), len, gpu: current.gpu })
     }
 
     /// The values.
@@ -42,11 +42,11 @@ impl<T: Pod> Pinned<T> {
 impl<T> Drop for Pinned<T> {
     fn drop(&mut self) {
         // SAFETY: the pointer came from `malloc_host`, and is not used again.
-        self.card.release(|_| unsafe { result::free_host(self.start.cast()) });
+        self.gpu.release(|_| unsafe { result::free_host(self.start.cast()) });
     }
 }
 
-/// An array on the card, with a page-locked twin on the host.
+/// An array on the GPU, with a page-locked twin on the host.
 pub struct Mirrored<T> {
     pub device: DeviceBuffer<T>,
     pub pinned: Pinned<T>,
@@ -57,23 +57,23 @@ impl<T: Pod> Mirrored<T> {
         Ok(Self { device: DeviceBuffer::new(current, len)?, pinned: Pinned::new(current, len)? })
     }
 
-    /// Queues copying the first `len` values to the card.
+    /// Queues copying the first `len` values to the GPU.
     pub fn send(&self, stream: &Stream, len: usize) -> Result<(), DeviceError> {
         assert!(len <= self.device.len);
         let (host, bytes) = (self.pinned.start.cast(), len * size_of::<T>());
         // SAFETY: both arrays are long enough, and freeing either waits for the copy.
         unsafe { sys::cuMemcpyHtoDAsync_v2(self.device.address, host, bytes, stream.0) }
             .result()
-            .map_err(failed("copy to the card"))
+            .map_err(failed("copy to the GPU"))
     }
 
-    /// Queues copying the first `len` values from the card.
+    /// Queues copying the first `len` values from the GPU.
     pub fn fetch(&self, stream: &Stream, len: usize) -> Result<(), DeviceError> {
         assert!(len <= self.device.len);
         let (host, bytes) = (self.pinned.start.cast(), len * size_of::<T>());
         // SAFETY: as in `send`.
         unsafe { sys::cuMemcpyDtoHAsync_v2(host, self.device.address, bytes, stream.0) }
             .result()
-            .map_err(failed("copy from the card"))
+            .map_err(failed("copy from the GPU"))
     }
 }

@@ -8,17 +8,17 @@ use nearfield_core::runtime::cancel::{heeds, pause};
 
 use super::gpu::Current;
 
-/// The time that a slice should take, and the pairs of points that a card tests in a few such times.
+/// The time that a slice should take, and the pairs of points that a GPU tests in a few such times.
 const AIM: Duration = Duration::from_millis(50);
 const PAIRS: usize = 1 << 40;
 /// Rows that follow may be far harder, which these bound: a slice against the last, and at all.
-const MOST_GROWTH: f64 = 16.0;
-const MOST_ROWS: usize = 1 << 22;
+const MAX_GROWTH: f64 = 16.0;
+const MAX_ROWS: usize = 1 << 22;
 
 /// What is known of some rows' work before it starts.
 #[derive(Clone, Copy)]
 pub struct Effort {
-    /// The rows that keep the card busy.
+    /// The rows that keep the GPU busy.
     pub least_rows: usize,
     /// The most that a row can cost, in float32 tests of a pair.
     pub pairs_a_row: usize,
@@ -27,7 +27,7 @@ pub struct Effort {
 impl Effort {
     /// For a kernel that takes so many threads for each row.
     pub fn new(current: &Current, threads_a_row: usize, pairs_a_row: usize) -> Self {
-        let threads = 512 * current.card.info.processors as usize;
+        let threads = 512 * current.gpu.info.processors as usize;
         Self { least_rows: threads / threads_a_row, pairs_a_row }
     }
 
@@ -35,9 +35,9 @@ impl Effort {
     fn rows_after(self, last: Option<(usize, Duration)>) -> usize {
         let rows = match last {
             None => PAIRS / self.pairs_a_row.max(1),
-            Some((rows, time)) => (rows as f64 * AIM.div_duration_f64(time).min(MOST_GROWTH)) as _,
+            Some((rows, time)) => (rows as f64 * AIM.div_duration_f64(time).min(MAX_GROWTH)) as _,
         };
-        rows.min(MOST_ROWS).max(self.least_rows).max(1).next_multiple_of(32)
+        rows.min(MAX_ROWS).max(self.least_rows).max(1).next_multiple_of(32)
     }
 
     /// Has `queue` launch the work of all the rows, in slices that start at multiples of 32. The
@@ -68,7 +68,7 @@ mod tests {
     fn slices_follow_the_time_within_their_bounds() {
         let effort = |pairs_a_row| Effort { least_rows: 1000, pairs_a_row };
         let first = [0, 1 << 20, usize::MAX].map(|pairs| effort(pairs).rows_after(None));
-        assert_eq!(first, [MOST_ROWS, 1 << 20, 1024]);
+        assert_eq!(first, [MAX_ROWS, 1 << 20, 1024]);
         let after = |time| effort(1).rows_after(Some((6400, time)));
         assert_eq!(
             [Duration::ZERO, AIM, 2 * AIM, 99 * AIM].map(after),

@@ -1,14 +1,14 @@
-//! A queue of work on a card.
+//! A queue of work on a GPU.
 
 use std::ffi::c_void;
 
 use cudarc::driver::{result, sys};
 use nearfield_core::backend::DeviceError;
 
-use super::gpu::{Card, Current, failed};
+use super::gpu::{Current, Gpu, failed};
 use super::module::Kernel;
 
-pub struct Stream(pub(crate) sys::CUstream, &'static Card);
+pub struct Stream(pub(crate) sys::CUstream, &'static Gpu);
 
 // SAFETY: any thread may use a stream.
 unsafe impl Send for Stream {}
@@ -16,7 +16,7 @@ unsafe impl Send for Stream {}
 impl Stream {
     pub fn new(current: &Current) -> Result<Self, DeviceError> {
         let stream = result::stream::create(result::stream::StreamKind::NonBlocking);
-        stream.map(|stream| Self(stream, current.card)).map_err(failed("create a stream"))
+        stream.map(|stream| Self(stream, current.gpu)).map_err(failed("create a stream"))
     }
 
     /// Queues a kernel on at least `threads` threads, and at least one.

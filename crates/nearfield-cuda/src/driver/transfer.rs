@@ -1,4 +1,4 @@
-//! Copies between ordinary memory and the card, on the card's shared stream.
+//! Copies between ordinary memory and the GPU, on the GPU's shared stream.
 //!
 //! They pass through two page-locked pieces, so that all cores fill or empty one while the other
 //! is on the bus.
@@ -32,7 +32,7 @@ fn with_pieces(
     current: &Current,
     work: impl FnOnce(&mut Pieces) -> Result<(), DeviceError>,
 ) -> Result<(), DeviceError> {
-    let idle = || current.card.idle_pieces.lock().unwrap_or_else(PoisonError::into_inner);
+    let idle = || current.gpu.idle_pieces.lock().unwrap_or_else(PoisonError::into_inner);
     let kept = idle().take();
     let mut pieces = match kept {
         Some(pieces) => pieces,
@@ -75,7 +75,7 @@ impl<T: Pod + Send + Sync> DeviceBuffer<T> {
         let send = |first: usize, values: &[T]| {
             // SAFETY: the range is within the buffer, and the stream finishes before `values` change.
             unsafe { result::memcpy_htod_async(buffer.address_of(first), values, stream.0) }
-                .map_err(failed("copy to the card"))
+                .map_err(failed("copy to the GPU"))
         };
         if len * size_of::<T>() < FEW_BYTES {
             let values: Vec<T> = (0..len).map(value).collect();
@@ -132,7 +132,7 @@ impl<T: Pod + Send + Sync> DeviceBuffer<T> {
                 )
             }
             .result()
-            .map_err(failed("copy from the card"))
+            .map_err(failed("copy from the GPU"))
         };
         if size_of_val(values) < FEW_BYTES {
             return fetch(0, len, values.as_mut_ptr().cast()).and(stream.finish(current));

@@ -1,4 +1,4 @@
-//! Marching cubes on a grid that is on the card.
+//! Marching cubes on a grid that is on the GPU.
 
 use std::time::{Duration, Instant};
 
@@ -7,11 +7,11 @@ use nearfield_core::field::grid::Lattice;
 use nearfield_core::field::marching_cubes::{CASES, Contour, Signs};
 use nearfield_core::runtime::threads::Threads;
 
-use crate::driver::gpu::{Card, Current};
+use crate::driver::gpu::{Current, Gpu};
 use crate::driver::memory::DeviceBuffer;
 use crate::driver::module::{Kernel, launch};
 
-/// The layout of `Volume` in contour.cu.
+/// The layout of `Volume` in marching_cubes.cu.
 #[derive(Clone, Copy)]
 #[repr(C)]
 struct VolumeView {
@@ -30,7 +30,7 @@ struct VolumeView {
 
 type DeviceMesh = (DeviceBuffer<[f64; 3]>, DeviceBuffer<[u32; 3]>);
 
-/// The values of a grid, on the card.
+/// The values of a grid, on the GPU.
 pub struct DeviceGrid {
     pub(crate) lattice: Lattice,
     pub(crate) values: DeviceBuffer<f64>,
@@ -38,34 +38,34 @@ pub struct DeviceGrid {
 }
 
 impl DeviceGrid {
-    /// Starts CUDA if need be, and copies one value for each sample to the card.
+    /// Starts CUDA if need be, and copies one value for each sample to the GPU.
     pub fn new(lattice: Lattice, values: &[f64], threads: Threads) -> Result<Self, DeviceError> {
-        Self::on(Card::open()?, lattice, values, threads)
+        Self::on(Gpu::open()?, lattice, values, threads)
     }
 
-    /// On any card, for interpolation alone.
+    /// On any GPU, for interpolation alone.
     pub(crate) fn on(
-        card: &'static Card,
+        gpu: &'static Gpu,
         lattice: Lattice,
         values: &[f64],
         threads: Threads,
     ) -> Result<Self, DeviceError> {
         assert_eq!(lattice.len(), values.len());
-        let values = card.work(threads, |current| DeviceBuffer::copy_of(current, values))?;
+        let values = gpu.work(threads, |current| DeviceBuffer::copy_of(current, values))?;
         Ok(Self { lattice, values, threads })
     }
 
     /// The surface around the samples below `level`. With `cap`, none on the grid's faces counts.
     pub fn contour(&self, level: f64, cap: bool) -> Result<Contour, DeviceError> {
-        Card::open()?.work(self.threads, |current| {
+        Gpu::open()?.work(self.threads, |current| {
             let (vertices, faces) = self.extract(current, level, cap)?;
             Ok(Contour { vertices: vertices.to_vec(current)?, faces: faces.to_vec(current)? })
         })
     }
 
-    /// For benchmarks: the time of one extraction that leaves the mesh on the card, and its faces.
-    pub fn time_on_card(&self, level: f64) -> Result<(Duration, usize), DeviceError> {
-        Card::open()?.work(self.threads, |current| {
+    /// For benchmarks: the time of one extraction that leaves the mesh on the GPU, and its faces.
+    pub fn time_on_gpu(&self, level: f64) -> Result<(Duration, usize), DeviceError> {
+        Gpu::open()?.work(self.threads, |current| {
             let start = Instant::now();
             let (_vertices, faces) = self.extract(current, level, false)?;
             current.stream().finish(current).map(|()| (start.elapsed(), faces.len))

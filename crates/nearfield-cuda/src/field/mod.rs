@@ -1,4 +1,4 @@
-//! Fields on the card. Each maps an array of points to an array of values there, so grids and rays
+//! Fields on the GPU. Each maps an array of points to an array of values there, so grids and rays
 //! work on any of them, and no kernel is compiled for a pair of the two.
 
 pub(crate) mod marching_cubes;
@@ -20,8 +20,8 @@ use nearfield_core::runtime::threads::Threads;
 pub use user::UserField;
 
 use crate::DeviceGrid;
-use crate::driver::arrays::{CardBytes, CardPoints};
-use crate::driver::gpu::{Card, Current};
+use crate::driver::arrays::{GpuBytes, GpuPoints};
+use crate::driver::gpu::{Current, Gpu};
 use crate::driver::memory::DeviceBuffer;
 use crate::driver::module::launch;
 use crate::driver::transfer::upload;
@@ -37,57 +37,53 @@ struct BricksView {
     padding: u32,
 }
 
-/// Evaluates a field on a CUDA card.
+/// Evaluates a field on a CUDA GPU.
 pub struct CudaField {
     /// The most bricks that are evaluated at once. Points go in chunks of the same size.
     pub chunk_bricks: usize,
-    /// The card that holds the field.
-    pub card: &'static Card,
+    /// The GPU that holds the field.
+    pub gpu: &'static Gpu,
     root: Node,
     threads: Threads,
 }
 
 impl CudaField {
-    /// Starts CUDA if need be, and copies what a field is made of to the first card.
+    /// Starts CUDA if need be, and copies what a field is made of to the first GPU.
     pub fn new(field: &dyn Field, threads: Threads) -> Result<Self, DeviceError> {
-        Self::on(Card::open()?, field, threads)
+        Self::on(Gpu::open()?, field, threads)
     }
 
-    /// The same on any card.
-    pub fn on(
-        card: &'static Card,
-        field: &dyn Field,
-        threads: Threads,
-    ) -> Result<Self, DeviceError> {
-        let root = card.work(threads, |current| Node::new(current, field.recipe(), threads))?;
-        Ok(Self { chunk_bricks: 1 << 15, card, root, threads })
+    /// The same on any GPU.
+    pub fn on(gpu: &'static Gpu, field: &dyn Field, threads: Threads) -> Result<Self, DeviceError> {
+        let root = gpu.work(threads, |current| Node::new(current, field.descriptor(), threads))?;
+        Ok(Self { chunk_bricks: 1 << 15, gpu, root, threads })
     }
 
-    /// For benchmarks: a whole grid that is left on the card, and the time that it took.
-    pub fn time_on_card(&self, lattice: Lattice) -> Result<(DeviceGrid, Duration), DeviceError> {
-        self.card.work(self.threads, |current| {
+    /// For benchmarks: a whole grid that is left on the GPU, and the time that it took.
+    pub fn time_on_gpu(&self, lattice: Lattice) -> Result<(DeviceGrid, Duration), DeviceError> {
+        self.gpu.work(self.threads, |current| {
             let start = Instant::now();
-            let values = self.planes_on_card(current, &lattice, 0, lattice.len())?;
+            let values = self.planes_on_gpu(current, &lattice, 0, lattice.len())?;
             current.stream().finish(current)?;
             Ok((DeviceGrid { lattice, values, threads: self.threads }, start.elapsed()))
         })
     }
 
-    /// Fills `values` for points on this card. A value takes as long as `cost` distances.
-    pub fn values_lent(
+    /// Fills `values` for points on this GPU. A value takes as long as `cost` distances.
+    pub fn values_arrays(
         &self,
-        points: CardPoints<'_>,
+        points: GpuPoints<'_>,
         cost: f64,
-        values: CardBytes<'_>,
+        values: GpuBytes<'_>,
     ) -> Result<(), DeviceError> {
-        let values = values.rows::<f64>(self.card, points.len(), 1)?;
+        let values = values.rows::<f64>(self.gpu, points.len(), 1)?;
         let chunk_len = ((self.chunk_bricks * BRICK) as f64 / cost.max(1.0)) as usize;
-        points.in_chunks(self.card, chunk_len.max(BRICK), |current, points, rows| {
-            values.part(rows).copy_from(current, &self.usable_values(current, points)?)
+        points.in_chunks(self.gpu, chunk_len.max(BRICK), |current, points, rows| {
+            values.part(rows).copy_from(current, &self.finite_values(current, points)?)
         })
     }
 
-    fn usable_values(
+    fn finite_values(
         &self,
         current: &Current,
         points: &DeviceBuffer<Vec3>,
@@ -95,7 +91,7 @@ impl CudaField {
         let found = self.root.evaluate(current, points, true)?;
         // SAFETY: these are the kernel's parameters, and both arrays are this long.
         unsafe {
-            launch!(current, FIELD, c"drop_unusable", points.len;
+            launch!(current, FIELD, c"drop_non_finite", points.len;
                 points.address, points.len as u32, found.address)
         }?;
         Ok(found)
@@ -115,7 +111,7 @@ impl CudaField {
         self.root.evaluate(current, &points, false)
     }
 
-    fn planes_on_card(
+    fn planes_on_gpu(
         &self,
         current: &Current,
         lattice: &Lattice,
@@ -145,18 +141,18 @@ impl CudaField {
 
 impl FieldBackend for CudaField {
     fn values(&self, points: Points<'_>) -> Result<Vec<f64>, DeviceError> {
-        self.card.work(self.threads, |current| {
+        self.gpu.work(self.threads, |current| {
             let (mut values, chunk_len) = (large_zeroed(points.len()), self.chunk_bricks * BRICK);
             for (first, values) in (0..).step_by(chunk_len).zip(values.chunks_mut(chunk_len)) {
                 let points = upload(current, points.slice(first..first + values.len()))?;
-                self.usable_values(current, &points)?.download(current, values)?;
+                self.finite_values(current, &points)?.download(current, values)?;
             }
             Ok(values)
         })
     }
 
     fn bricks(&self, lattice: &Lattice, bricks: &[[u32; 3]]) -> Result<Vec<f64>, DeviceError> {
-        self.card.work(self.threads, |current| {
+        self.gpu.work(self.threads, |current| {
             let mut values = large_zeroed(bricks.len() * BRICK);
             let parts = values.chunks_mut(self.chunk_bricks * BRICK);
             for (bricks, values) in bricks.chunks(self.chunk_bricks).zip(parts) {
@@ -170,13 +166,13 @@ impl FieldBackend for CudaField {
     }
 
     fn planes(&self, lattice: &Lattice, first: u32, values: &mut [f64]) -> Result<(), DeviceError> {
-        self.card.work(self.threads, |current| {
-            self.planes_on_card(current, lattice, first, values.len())?.download(current, values)
+        self.gpu.work(self.threads, |current| {
+            self.planes_on_gpu(current, lattice, first, values.len())?.download(current, values)
         })
     }
 
     fn trace(&self, course: &Course) -> Result<Vec<Hit>, DeviceError> {
-        self.card.work(self.threads, |current| {
+        self.gpu.work(self.threads, |current| {
             trace::follow(current, &self.root, course)?.to_vec(current)
         })
     }

@@ -1,11 +1,11 @@
-//! What each kind of field keeps on the card, and the kernels that evaluate it.
+//! What each kind of field keeps on the GPU, and the kernels that evaluate it.
 
 use std::sync::Arc;
 
 use nearfield_core::backend::{DeviceError, NeighborBackend};
 use nearfield_core::field::expression::Step;
 use nearfield_core::field::mls::{Group, LANES, Pack};
-use nearfield_core::field::{DistanceField, Recipe};
+use nearfield_core::field::{Descriptor, DistanceField};
 use nearfield_core::geometry::Vec3;
 use nearfield_core::mesh::sign::SignMethod;
 use nearfield_core::runtime::threads::Threads;
@@ -44,34 +44,34 @@ pub enum Node {
 impl Node {
     pub fn new(
         current: &Current,
-        recipe: Recipe<'_>,
+        descriptor: Descriptor<'_>,
         threads: Threads,
     ) -> Result<Self, DeviceError> {
-        let card = current.card;
+        let gpu = current.gpu;
         let on_host =
             || DeviceError("cuda: a field that is written in Rust runs only on the CPU".into());
         let distance = |field: &DistanceField| {
-            let mesh = Cuda::on(card, &field.surface, threads)?;
+            let mesh = Cuda::on(gpu, &field.surface, threads)?;
             mesh.task(field.search())
                 .map(|task| Self::Distance { _mesh: mesh.into(), task: task.into() })
         };
-        Ok(match recipe {
-            Recipe::Host => return Err(on_host()),
-            Recipe::Device(field) => {
+        Ok(match descriptor {
+            Descriptor::Host => return Err(on_host()),
+            Descriptor::Device(field) => {
                 let program = &field.downcast_ref::<UserField>().ok_or_else(on_host)?.program;
-                if program.card.number != card.number {
+                if program.gpu.number != gpu.number {
                     let cause =
-                        "cuda: a field that is written in CUDA C++ runs only on the first card";
+                        "cuda: a field that is written in CUDA C++ runs only on the first GPU";
                     return Err(DeviceError(cause.into()));
                 }
                 Self::User(program.clone())
             }
-            Recipe::Distance(field) => distance(field)?,
-            Recipe::Winding(field) => {
-                let mesh = Cuda::on(card, &field.surface, threads)?;
+            Descriptor::Distance(field) => distance(field)?,
+            Descriptor::Winding(field) => {
+                let mesh = Cuda::on(gpu, &field.surface, threads)?;
                 Self::Winding { task: mesh.numbers(0.0)?.into(), _mesh: mesh.into() }
             }
-            Recipe::Mls(field) => Self::Mls {
+            Descriptor::Mls(field) => Self::Mls {
                 packs: DeviceBuffer::from_slice(current, &field.packs)?,
                 groups: DeviceBuffer::from_slice(current, &field.groups)?,
                 tolerance: field.tolerance,
@@ -80,16 +80,17 @@ impl Node {
                     _ => Some(distance(&field.distance)?.into()),
                 },
             },
-            Recipe::Cloud(field) => Self::Cloud(
-                CudaCloud::on(card, Vec3::as_rows(&field.cloud.points()?).into(), threads)?.into(),
+            Descriptor::Cloud(field) => Self::Cloud(
+                CudaCloud::on(gpu, Vec3::as_rows(&field.cloud.points()?).into(), threads)?.into(),
             ),
-            Recipe::Stored(field) => {
-                Self::Stored(DeviceGrid::on(card, field.lattice, &field.values, threads)?)
+            Descriptor::Stored(field) => {
+                Self::Stored(DeviceGrid::on(gpu, field.lattice, &field.values, threads)?)
             }
-            Recipe::Expression(program, leaves) => {
+            Descriptor::Expression(program, leaves) => {
                 let words = |step: &Step| [step.op as u64, step.number.to_bits()];
                 let steps: Vec<_> = program.steps.iter().map(words).collect();
-                let leaves = leaves.iter().map(|leaf| Self::new(current, leaf.recipe(), threads));
+                let leaves =
+                    leaves.iter().map(|leaf| Self::new(current, leaf.descriptor(), threads));
                 Self::Expression(
                     DeviceBuffer::copy_of(current, &steps)?,
                     leaves.collect::<Result<_, _>>()?,
@@ -99,7 +100,7 @@ impl Node {
     }
 
     /// Queues the values at one or more points. Those that are not `scattered` lie near their
-    /// neighbours in the array. The value at a point that is not usable is arbitrary.
+    /// neighbours in the array. The value at a point that is not finite is arbitrary.
     pub fn evaluate(
         &self,
         current: &Current,
@@ -122,7 +123,7 @@ impl Node {
                     match groups.len.checked_sub(1) {
                         None => launch!(current, MLS, c"sum_exactly", len * LANES;
                             packs.address, packs.len as u32, at, count, signs, values.address),
-                        Some(root) => launch!(current, MLS, c"sum_by_tree", len * LANES;
+                        Some(root) => launch!(current, MLS, c"sum_by_bvh", len * LANES;
                             packs.address, groups.address, root as u32, *tolerance, at, count, signs, values.address),
                     }
                 }?;

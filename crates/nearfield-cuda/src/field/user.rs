@@ -8,10 +8,10 @@ use std::sync::Arc;
 use bytemuck::Pod;
 use cudarc::driver::{result, sys};
 use nearfield_core::backend::DeviceError;
-use nearfield_core::field::{Field, Interval, Recipe, Region, bound_by_batch};
+use nearfield_core::field::{Descriptor, Field, Interval, Region, bound_by_batch};
 use nearfield_core::geometry::Vec3;
 
-use crate::driver::gpu::{Card, Current, failed};
+use crate::driver::gpu::{Current, Gpu, failed};
 use crate::driver::memory::DeviceBuffer;
 use crate::driver::module::Kernel;
 use crate::driver::nvrtc;
@@ -21,7 +21,7 @@ const BOUNDS: &CStr = c"nearfield_bounds";
 
 /// A loaded module with its arrays.
 pub struct Program {
-    pub card: &'static Card,
+    pub gpu: &'static Gpu,
     /// The driver's handle.
     module: usize,
     /// The address and the bytes of each array.
@@ -68,7 +68,7 @@ impl Program {
         In: Pod + Send + Sync,
         Out: Pod + Send + Sync,
     {
-        let current = self.card.enter()?;
+        let current = self.gpu.enter()?;
         self.map(&current, name, &DeviceBuffer::copy_of(&current, rows)?)?.download(&current, out)
     }
 }
@@ -76,14 +76,14 @@ impl Program {
 impl Drop for Program {
     fn drop(&mut self) {
         // SAFETY: the module is loaded, and no kernel of it runs once the stream has finished.
-        self.card.release(|current| unsafe {
+        self.gpu.release(|current| unsafe {
             result::stream::synchronize(current.stream().0)?;
             result::module::unload(self.module as sys::CUmodule)
         });
     }
 }
 
-/// A user's field, which only the card can evaluate.
+/// A user's field, which only the GPU can evaluate.
 #[derive(Clone)]
 pub struct UserField {
     pub(super) program: Arc<Program>,
@@ -94,18 +94,18 @@ impl UserField {
     /// The text of `nearfield.cuh`.
     pub const HEADER: &str = include_str!("../../kernels/nearfield.cuh");
 
-    /// Compiles CUDA C++ for the card. The inner error is the compiler's log.
+    /// Compiles CUDA C++ for the GPU. The inner error is the compiler's log.
     pub fn compile(source: &str) -> Result<Result<Vec<u8>, String>, DeviceError> {
-        nvrtc::compile(source, Self::HEADER, Card::open()?.info.capability)
+        nvrtc::compile(source, Self::HEADER, Gpu::open()?.info.capability)
     }
 
-    /// Loads PTX or machine code, and copies the arrays to the card.
+    /// Loads PTX or machine code, and copies the arrays to the GPU.
     ///
     /// # Safety
     /// The image must be whole, and its kernels must be the header's, with functions that read
     /// only within their arrays.
     pub unsafe fn load(image: &[u8], arrays: &[&[u8]]) -> Result<Self, DeviceError> {
-        let current = Card::open()?.enter()?;
+        let current = Gpu::open()?.enter()?;
         let arrays = arrays.iter().map(|bytes| DeviceBuffer::from_slice(&current, bytes));
         let arrays = arrays.collect::<Result<Vec<_>, _>>()?;
         let table: Vec<_> = arrays.iter().map(|array| [array.address, array.len as u64]).collect();
@@ -113,14 +113,14 @@ impl UserField {
         // SAFETY: the caller answers for the image, and text now ends in a zero byte.
         let module = unsafe { result::module::load_data(image.as_ptr().cast()) };
         let module = module.map_err(failed("load the field's code"))? as usize;
-        let program = Program { card: current.card, module, table, _arrays: arrays };
+        let program = Program { gpu: current.gpu, module, table, _arrays: arrays };
         program.kernel(VALUES)?;
         Ok(Self { has_bounds: program.kernel(BOUNDS).is_ok(), program: program.into() })
     }
 }
 
 impl Field for UserField {
-    /// A failure of the card gives NaN. Back ends do not come this way, and report it.
+    /// A failure of the GPU gives NaN. Back ends do not come this way, and report it.
     fn evaluate(&self, points: &[[f64; 3]], values: &mut [f64]) {
         if self.program.answer(VALUES, points, values).is_err() {
             values.fill(f64::NAN);
@@ -140,7 +140,7 @@ impl Field for UserField {
         Ok(())
     }
 
-    fn recipe(&self) -> Recipe<'_> {
-        Recipe::Device(self)
+    fn descriptor(&self) -> Descriptor<'_> {
+        Descriptor::Device(self)
     }
 }

@@ -1,12 +1,12 @@
-//! Queries on a mesh whose points and results stay on the card.
+//! Queries on a mesh whose points and results stay on the GPU.
 
 use nearfield_core::backend::{DeviceError, Search};
 use nearfield_core::geometry::Vec3;
 
 use super::rays::flag_inside;
 use crate::Cuda;
-use crate::driver::arrays::{CardBytes, CardPoints, LentRows};
-use crate::driver::gpu::Card;
+use crate::driver::arrays::{ArrayRows, GpuBytes, GpuPoints};
+use crate::driver::gpu::Gpu;
 use crate::driver::memory::DeviceBuffer;
 use crate::driver::module::launch;
 
@@ -19,18 +19,18 @@ struct Columns([u64; 4]);
 
 /// The distance, point, face, barycentric coordinates and normal of each query.
 struct Details<'a> {
-    distance: LentRows<'a, f64>,
-    face: LentRows<'a, i64>,
-    vectors: [LentRows<'a, Vec3>; 3],
+    distance: ArrayRows<'a, f64>,
+    face: ArrayRows<'a, i64>,
+    vectors: [ArrayRows<'a, Vec3>; 3],
 }
 
 impl<'a> Details<'a> {
-    fn new(card: &Card, len: usize, arrays: [CardBytes<'a>; 5]) -> Result<Self, DeviceError> {
+    fn new(gpu: &Gpu, len: usize, arrays: [GpuBytes<'a>; 5]) -> Result<Self, DeviceError> {
         let [distance, point, face, barycentric, normal] = arrays;
-        let vector = |array: CardBytes<'a>| array.rows(card, len, 1);
+        let vector = |array: GpuBytes<'a>| array.rows(gpu, len, 1);
         Ok(Self {
-            distance: distance.rows(card, len, 1)?,
-            face: face.rows(card, len, 1)?,
+            distance: distance.rows(gpu, len, 1)?,
+            face: face.rows(gpu, len, 1)?,
             vectors: [vector(point)?, vector(barycentric)?, vector(normal)?],
         })
     }
@@ -43,31 +43,31 @@ impl<'a> Details<'a> {
 
 impl Cuda {
     /// Fills a float64 for each point.
-    pub fn distance_lent(
+    pub fn distance_arrays(
         &self,
-        points: CardPoints<'_>,
+        points: GpuPoints<'_>,
         search: Search,
-        distance: CardBytes<'_>,
+        distance: GpuBytes<'_>,
     ) -> Result<(), DeviceError> {
-        let (distance, task) = (distance.rows(self.card, points.len(), 1)?, self.task(search)?);
-        points.in_chunks(self.card, LONGER * self.chunk_len, |current, points, rows| {
+        let (distance, task) = (distance.rows(self.gpu, points.len(), 1)?, self.task(search)?);
+        points.in_chunks(self.gpu, LONGER * self.chunk_len, |current, points, rows| {
             task.nearest_into(current, points, &distance.part(rows), None, true)
         })
     }
 
     /// Fills the columns of the `nearfield` crate's `Closest`, in their order and types.
-    pub fn closest_lent(
+    pub fn closest_arrays(
         &self,
-        points: CardPoints<'_>,
+        points: GpuPoints<'_>,
         search: Search,
-        arrays: [CardBytes<'_>; 7],
+        arrays: [GpuBytes<'_>; 7],
     ) -> Result<(), DeviceError> {
         let ([shared @ .., kind, on_boundary], len) = (arrays, points.len());
-        let details = Details::new(self.card, len, shared)?;
+        let details = Details::new(self.gpu, len, shared)?;
         let (task, view) = (self.task(search)?, self.surface.with_normals(self.surface.view)?);
         let (kind, on_boundary) =
-            (kind.rows::<i8>(self.card, len, 1)?, on_boundary.rows::<u8>(self.card, len, 1)?);
-        points.in_chunks(self.card, LONGER * self.chunk_len, |current, points, rows| {
+            (kind.rows::<i8>(self.gpu, len, 1)?, on_boundary.rows::<u8>(self.gpu, len, 1)?);
+        points.in_chunks(self.gpu, LONGER * self.chunk_len, |current, points, rows| {
             let (first, faces) = (rows.start, DeviceBuffer::pooled(current, points.len)?);
             let distance = details.distance.part(rows);
             task.nearest_into(current, points, &distance, Some(&faces), true)?;
@@ -81,39 +81,39 @@ impl Cuda {
     }
 
     /// Fills a float64 for each point.
-    pub fn winding_number_lent(
+    pub fn winding_number_arrays(
         &self,
-        points: CardPoints<'_>,
+        points: GpuPoints<'_>,
         tolerance: f64,
-        numbers: CardBytes<'_>,
+        numbers: GpuBytes<'_>,
     ) -> Result<(), DeviceError> {
-        let (numbers, task) = (numbers.rows(self.card, points.len(), 1)?, self.numbers(tolerance)?);
-        points.in_chunks(self.card, LONGER * self.chunk_len, |current, points, rows| {
+        let (numbers, task) = (numbers.rows(self.gpu, points.len(), 1)?, self.numbers(tolerance)?);
+        points.in_chunks(self.gpu, LONGER * self.chunk_len, |current, points, rows| {
             numbers.part(rows).copy_from(current, &task.of(current, points)?)
         })
     }
 
     /// Fills a byte for each point.
-    pub fn contains_lent(
+    pub fn contains_arrays(
         &self,
-        points: CardPoints<'_>,
-        inside: CardBytes<'_>,
+        points: GpuPoints<'_>,
+        inside: GpuBytes<'_>,
     ) -> Result<(), DeviceError> {
-        let (inside, view) = (inside.rows::<u8>(self.card, points.len(), 1)?, self.interior()?);
-        points.in_chunks(self.card, LONGER * self.chunk_len, |current, points, rows| {
+        let (inside, view) = (inside.rows::<u8>(self.gpu, points.len(), 1)?, self.interior()?);
+        points.in_chunks(self.gpu, LONGER * self.chunk_len, |current, points, rows| {
             flag_inside(current, view, points, &inside.part(rows))
         })
     }
 
     /// Fills the columns of the `nearfield` crate's `RayHits`. Both lists have the same length.
-    pub fn raycast_lent(
+    pub fn raycast_arrays(
         &self,
-        [origins, directions]: [CardPoints<'_>; 2],
-        arrays: [CardBytes<'_>; 5],
+        [origins, directions]: [GpuPoints<'_>; 2],
+        arrays: [GpuBytes<'_>; 5],
     ) -> Result<(), DeviceError> {
-        let details = Details::new(self.card, origins.len(), arrays)?;
+        let details = Details::new(self.gpu, origins.len(), arrays)?;
         let view = self.surface.with_normals(self.surface.view)?;
-        origins.in_chunks(self.card, LONGER * self.chunk_len, |current, origins, rows| {
+        origins.in_chunks(self.gpu, LONGER * self.chunk_len, |current, origins, rows| {
             let (first, directions) = (rows.start, directions.rows(current, rows.clone())?);
             let faces =
                 self.first_hits(current, [origins, &directions], &details.distance.part(rows))?;

@@ -1,4 +1,4 @@
-//! One chunk of queries on its way through the card: its buffers, its copies and its kernels.
+//! One chunk of queries on its way through the GPU: its buffers, its copies and its kernels.
 
 use std::ffi::CStr;
 
@@ -19,7 +19,7 @@ use crate::driver::transfer::COPY_TASK;
 /// Fewer queries than this gain less from sorting than it costs.
 const WORTH_SORTING: usize = 150_000;
 
-/// The layout of `Batch` in nearest.cu.
+/// The layout of `Batch` in closest.cu.
 #[repr(C)]
 struct BatchView {
     points: u64,
@@ -43,7 +43,7 @@ pub struct Task {
     pub search: Search,
     /// `max_distance` as a bound in local space.
     pub upper: f32,
-    /// The multiprocessors of the card.
+    /// The multiprocessors of the GPU.
     pub processors: usize,
 }
 
@@ -118,7 +118,7 @@ impl Scratch {
 }
 
 impl Task {
-    /// Queues the distances of points that are on the card, on the shared stream, and their `faces`
+    /// Queues the distances of points that are on the GPU, on the shared stream, and their `faces`
     /// if those are wanted. Points that are not `scattered` are in a good order already.
     pub fn nearest(
         self,
@@ -178,7 +178,7 @@ impl Batch {
         self.stream.finish(current)
     }
 
-    /// Queues the copy of at most `capacity` points to the card.
+    /// Queues the copy of at most `capacity` points to the GPU.
     pub fn send(&mut self, current: &Current, points: Points<'_>) -> Result<(), DeviceError> {
         self.finish(current)?;
         self.count = points.len();
@@ -197,7 +197,7 @@ impl Batch {
         unsafe { self.scratch.search(current, &self.stream, task, arrays, self.count, true) }
     }
 
-    /// Queues the copy of the answers from the card.
+    /// Queues the copy of the answers from the GPU.
     pub fn fetch(&self, with_faces: bool) -> Result<(), DeviceError> {
         self.distance.fetch(&self.stream, self.count)?;
         if with_faces { self.face.fetch(&self.stream, self.count) } else { Ok(()) }

@@ -1,9 +1,9 @@
-//! The tree over a mesh, in the layout that the kernels read. The card builds it if it can.
+//! The BVH over a mesh, in the layout that the kernels read. The GPU builds it if it can.
 
 use bytemuck::{Pod, Zeroable};
 use nearfield_core::backend::DeviceError;
 use nearfield_core::bvh::mesh::split::{capacity, middle};
-use nearfield_core::bvh::mesh::{Block, Tree, WIDTH};
+use nearfield_core::bvh::mesh::{Block, Bvh, WIDTH};
 
 use super::upload::SurfaceView;
 use crate::driver::gpu::Current;
@@ -15,17 +15,17 @@ const SHORT: usize = WIDTH * WIDTH;
 
 /// A block turned so that a thread reads its lane in four loads, and a team reads adjacent memory.
 type Rows = [[[u32; 4]; WIDTH]; 4];
-/// As large as `Cluster` in tree.cu.
+/// As large as `Cluster` in bvh.cu.
 type Cluster = [f32; 9 * WIDTH + 8];
 
-pub struct DeviceTree {
+pub struct DeviceBvh {
     pub rows: DeviceBuffer<Rows>,
     /// For each block its anchor and its slack.
     pub anchors: DeviceBuffer<[f32; 4]>,
     pub first_leaf: u32,
 }
 
-/// The layout of `Stretch` in tree/split.cuh.
+/// The layout of `Stretch` in bvh/split.cuh.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Stretch {
@@ -35,7 +35,7 @@ struct Stretch {
     side: u32,
 }
 
-/// The layout of `Parent` in tree.cu.
+/// The layout of `Parent` in bvh.cu.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Parent {
@@ -45,7 +45,7 @@ struct Parent {
     first_child: u32,
 }
 
-/// The layout of `Build` in tree.cu.
+/// The layout of `Build` in bvh.cu.
 #[repr(C)]
 struct BuildView {
     items: [u64; 2],
@@ -96,19 +96,19 @@ fn parents(leaves: usize) -> Vec<Parent> {
     nodes
 }
 
-impl DeviceTree {
-    /// Builds the tree over all the faces of a mesh that is on the card, but for its tree. `None`
+impl DeviceBvh {
+    /// Builds the BVH over all the faces of a mesh that is on the GPU, but for its BVH. `None`
     /// if they have outliers, or are too uneven for float32 to sort.
     pub fn build(current: &Current, surface: &SurfaceView) -> Result<Option<Self>, DeviceError> {
         let faces = surface.face_count as usize;
         let (leaves, levels) = (faces.div_ceil(WIDTH), splits(faces));
         let nodes = parents(leaves);
-        let tree = Self {
+        let bvh = Self {
             rows: DeviceBuffer::pooled(current, nodes.len() + leaves)?,
             anchors: DeviceBuffer::pooled(current, nodes.len() + leaves)?,
             first_leaf: nodes.len() as u32,
         };
-        let (surface, stream) = (surface.with_tree(&tree), current.stream());
+        let (surface, stream) = (surface.with_bvh(&bvh), current.stream());
         let stretches = DeviceBuffer::copy_of(current, &levels.concat())?;
         let (parents, is_hard) =
             (DeviceBuffer::copy_of(current, &nodes)?, DeviceBuffer::<u32>::pooled(current, 1)?);
@@ -117,8 +117,8 @@ impl DeviceTree {
         let build = BuildView {
             items: [items.address, items.address_of(faces)],
             clusters: clusters.address,
-            rows: tree.rows.address,
-            anchors: tree.anchors.address,
+            rows: bvh.rows.address,
+            anchors: bvh.anchors.address,
             is_hard: is_hard.address,
         };
         is_hard.clear(stream, 1)?;
@@ -126,17 +126,17 @@ impl DeviceTree {
         // SAFETY: the arguments are the kernels', the arrays have room for every face, leaf and
         // node, and the pool frees them in the order of this stream.
         unsafe {
-            launch!(current, TREE, c"list_items", faces; surface, build)?;
+            launch!(current, BVH, c"list_items", faces; surface, build)?;
             let mut first = 0;
             for level in &levels {
                 let (at, longest) =
                     (stretches.address_of(first), level.iter().map(|own| own.len).max());
                 match longest.unwrap_or(0) as usize {
                     ..=SHORT => {
-                        launch!(current, TREE, c"fit_leaves", level.len() => SHORT; surface, build, at)
+                        launch!(current, BVH, c"fit_leaves", level.len() => SHORT; surface, build, at)
                     }
                     len => {
-                        launch!(current, TREE, c"split", level.len() => threads_for(len, 1024); build, at)
+                        launch!(current, BVH, c"split", level.len() => threads_for(len, 1024); build, at)
                     }
                 }?;
                 first += level.len();
@@ -144,21 +144,21 @@ impl DeviceTree {
             let mut first = 0u32;
             for alike in nodes.chunk_by(|a, b| a.share == b.share) {
                 let threads = threads_for(alike[0].share as usize * WIDTH, 512);
-                launch!(current, TREE, c"fit_boxes", alike.len() * WIDTH => threads; surface, build, parents.address, first)?;
+                launch!(current, BVH, c"fit_boxes", alike.len() * WIDTH => threads; surface, build, parents.address, first)?;
                 first += alike.len() as u32;
             }
         }
-        Ok((is_hard.value(current, 0)? == 0).then_some(tree))
+        Ok((is_hard.value(current, 0)? == 0).then_some(bvh))
     }
 
-    /// A copy of the host's tree.
-    pub fn upload(current: &Current, tree: &Tree) -> Result<Self, DeviceError> {
+    /// A copy of the host's BVH.
+    pub fn upload(current: &Current, bvh: &Bvh) -> Result<Self, DeviceError> {
         let anchor = |&Block { anchor: [x, y, z], slack, .. }: &Block| [x, y, z, slack];
-        let blocks = &tree.blocks;
+        let blocks = &bvh.blocks;
         Ok(Self {
             rows: DeviceBuffer::upload(current, blocks.len(), |at| rows(&blocks[at]))?,
             anchors: DeviceBuffer::upload(current, blocks.len(), |at| anchor(&blocks[at]))?,
-            first_leaf: tree.first_leaf,
+            first_leaf: bvh.first_leaf,
         })
     }
 }

@@ -17,48 +17,48 @@ use nearfield_core::runtime::cancel::checkpoint;
 use nearfield_core::runtime::memory::large_vec;
 use nearfield_core::runtime::threads::Threads;
 
-use crate::driver::gpu::{Card, Current};
+use crate::driver::gpu::{Current, Gpu};
 use batch::{Batch, Task};
-use bvh::DeviceTree;
+use bvh::DeviceBvh;
 use upload::DeviceSurface;
 
 /// One chunk is filled while one is searched and one is emptied.
 const IN_FLIGHT: usize = 3;
 
-/// Answers queries on a CUDA card.
+/// Answers queries on a CUDA GPU.
 pub struct Cuda {
-    /// The queries that go to the card at once; twice as many in a long call.
+    /// The queries that go to the GPU at once; twice as many in a long call.
     pub chunk_len: usize,
-    /// The card that holds the mesh.
-    pub card: &'static Card,
+    /// The GPU that holds the mesh.
+    pub gpu: &'static Gpu,
     pub(crate) surface: DeviceSurface,
     pub(crate) threads: Threads,
 }
 
 impl Cuda {
-    /// Starts CUDA if need be, and copies a mesh to the first card.
+    /// Starts CUDA if need be, and copies a mesh to the first GPU.
     pub fn new(surface: &Arc<Surface>, threads: Threads) -> Result<Self, DeviceError> {
-        Self::on(Card::open()?, surface, threads)
+        Self::on(Gpu::open()?, surface, threads)
     }
 
-    /// Copies a mesh to a card.
+    /// Copies a mesh to a GPU.
     pub fn on(
-        card: &'static Card,
+        gpu: &'static Gpu,
         surface: &Arc<Surface>,
         threads: Threads,
     ) -> Result<Self, DeviceError> {
-        let on_card = threads.run(|| DeviceSurface::new(&card.enter()?, surface, threads))??;
-        Ok(Self { chunk_len: 1 << 18, card, surface: on_card, threads })
+        let on_gpu = threads.run(|| DeviceSurface::new(&gpu.enter()?, surface, threads))??;
+        Ok(Self { chunk_len: 1 << 18, gpu, surface: on_gpu, threads })
     }
 
-    /// Readies a search, with all that its signs need on the card.
+    /// Readies a search, with all that its signs need on the GPU.
     pub(crate) fn task(&self, search: Search) -> Result<Task, DeviceError> {
         let (surface, sign) = self.surface.for_signs(search.sign)?;
         Ok(Task {
             surface,
             search: Search { sign, ..search },
             upper: self.surface.host.space.bound(search.max_distance),
-            processors: self.card.info.processors as usize,
+            processors: self.gpu.info.processors as usize,
         })
     }
 
@@ -95,21 +95,21 @@ impl Cuda {
         Ok(found)
     }
 
-    /// For benchmarks: the time of each of `runs` builds of the tree, from the faces on the card.
+    /// For benchmarks: the time of each of `runs` builds of the BVH, from the faces on the GPU.
     /// None if the host has to build it.
-    pub fn time_tree(&self, runs: usize) -> Result<Option<Vec<Duration>>, DeviceError> {
-        self.card.work(self.threads, |current| {
+    pub fn time_bvh(&self, runs: usize) -> Result<Option<Vec<Duration>>, DeviceError> {
+        self.gpu.work(self.threads, |current| {
             let run = |_| {
                 let start = Instant::now();
-                Ok(DeviceTree::build(current, &self.surface.view)?.map(|_| start.elapsed()))
+                Ok(DeviceBvh::build(current, &self.surface.view)?.map(|_| start.elapsed()))
             };
             (0..runs).map(run).collect()
         })
     }
 
-    /// For benchmarks: the time of each of `runs` searches, with the points already on the card
+    /// For benchmarks: the time of each of `runs` searches, with the points already on the GPU
     /// and the answers left there.
-    pub fn time_on_card(
+    pub fn time_on_gpu(
         &self,
         points: Points<'_>,
         search: Search,
@@ -117,7 +117,7 @@ impl Cuda {
     ) -> Result<Vec<Duration>, DeviceError> {
         let task = self.task(search)?;
         self.threads.run(|| {
-            let current = self.card.enter()?;
+            let current = self.gpu.enter()?;
             let mut batch = Batch::new(&current, points.len())?;
             batch.send(&current, points)?;
             batch.finish(&current)?;
@@ -132,7 +132,7 @@ impl Cuda {
 }
 
 fn take_batch(current: &Current, len: usize) -> Result<Batch, DeviceError> {
-    let mut idle = current.card.idle_batches.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut idle = current.gpu.idle_batches.lock().unwrap_or_else(PoisonError::into_inner);
     // They are kept largest first, so this is the smallest that fits.
     match idle.iter().rposition(|batch| batch.capacity >= len) {
         Some(index) => Ok(idle.remove(index)),
@@ -141,7 +141,7 @@ fn take_batch(current: &Current, len: usize) -> Result<Batch, DeviceError> {
 }
 
 fn keep_batches(current: &Current, batches: Vec<Batch>) {
-    let mut idle = current.card.idle_batches.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut idle = current.gpu.idle_batches.lock().unwrap_or_else(PoisonError::into_inner);
     idle.extend(batches);
     idle.sort_by_key(|batch| std::cmp::Reverse(batch.capacity));
     idle.truncate(IN_FLIGHT);
@@ -150,6 +150,6 @@ fn keep_batches(current: &Current, batches: Vec<Batch>) {
 impl SurfaceBackend for Cuda {
     fn nearest(&self, points: Points<'_>, search: Search) -> Result<Found, DeviceError> {
         let task = self.task(search)?;
-        self.threads.run(|| self.stream(&self.card.enter()?, points, task))?
+        self.threads.run(|| self.stream(&self.gpu.enter()?, points, task))?
     }
 }

@@ -1,4 +1,4 @@
-//! Winding numbers and ray casts on the card.
+//! Winding numbers and ray casts on the GPU.
 
 use nearfield_core::backend::{DeviceError, Found, RayBackend};
 use nearfield_core::geometry::Vec3;
@@ -15,7 +15,7 @@ use crate::driver::memory::DeviceBuffer;
 use crate::driver::module::launch;
 use crate::driver::transfer::{chunks, upload};
 
-/// A question about winding numbers, with all that it needs on the card.
+/// A question about winding numbers, with all that it needs on the GPU.
 #[derive(Clone, Copy)]
 pub struct Numbers {
     view: SurfaceView,
@@ -23,7 +23,7 @@ pub struct Numbers {
 }
 
 impl Numbers {
-    /// Queues the winding numbers of points that are on the card.
+    /// Queues the winding numbers of points that are on the GPU.
     pub fn of(
         self,
         current: &Current,
@@ -39,7 +39,7 @@ impl Numbers {
     }
 }
 
-/// Queues whether points that are on the card are inside, for a view from [`Cuda::interior`].
+/// Queues whether points that are on the GPU are inside, for a view from [`Cuda::interior`].
 pub fn flag_inside(
     current: &Current,
     view: SurfaceView,
@@ -64,7 +64,7 @@ impl Cuda {
         self.surface.for_question(Question::inside(&self.surface.host, self.threads)?)
     }
 
-    /// Queues the distances and the faces at which rays that are on the card first hit.
+    /// Queues the distances and the faces at which rays that are on the GPU first hit.
     pub(crate) fn first_hits(
         &self,
         current: &Current,
@@ -85,7 +85,7 @@ impl Cuda {
 impl RayBackend for Cuda {
     fn winding_number(&self, points: Points<'_>, tolerance: f64) -> Result<Vec<f64>, DeviceError> {
         let task = self.numbers(tolerance)?;
-        self.card.work(self.threads, |current| {
+        self.gpu.work(self.threads, |current| {
             let mut numbers = large_zeroed(points.len());
             for rows in chunks(points.len(), self.chunk_len) {
                 let points = upload(current, points.slice(rows.clone()))?;
@@ -97,7 +97,7 @@ impl RayBackend for Cuda {
 
     fn contains(&self, points: Points<'_>) -> Result<Vec<bool>, DeviceError> {
         let view = self.interior()?;
-        self.card.work(self.threads, |current| {
+        self.gpu.work(self.threads, |current| {
             let mut flags = large_zeroed::<u8>(points.len());
             // A few points take far longer than the rest, and each launch waits for them.
             for rows in chunks(points.len(), LONGER * self.chunk_len) {
@@ -111,7 +111,7 @@ impl RayBackend for Cuda {
     }
 
     fn raycast(&self, origins: Points<'_>, directions: Points<'_>) -> Result<Found, DeviceError> {
-        self.card.work(self.threads, |current| {
+        self.gpu.work(self.threads, |current| {
             let len = origins.len();
             let mut found = Found { distance: large_zeroed(len), face: large_zeroed(len) };
             for rows in chunks(len, self.chunk_len) {

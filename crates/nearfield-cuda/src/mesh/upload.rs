@@ -1,5 +1,5 @@
-//! A prepared mesh, copied to the card in the layout that the kernels read. The triangles and their
-//! tree go at once, and each other part with the first call that needs it.
+//! A prepared mesh, copied to the GPU in the layout that the kernels read. The triangles and their
+//! BVH go at once, and each other part with the first call that needs it.
 
 use std::sync::{Arc, OnceLock};
 
@@ -13,8 +13,8 @@ use nearfield_core::mesh::winding::patches::{Node, Pack};
 use nearfield_core::mesh::winding::{Question, Weight, Winding};
 use nearfield_core::runtime::threads::Threads;
 
-use super::bvh::DeviceTree;
-use crate::driver::gpu::{Card, Current};
+use super::bvh::DeviceBvh;
+use crate::driver::gpu::{Current, Gpu};
 use crate::driver::memory::DeviceBuffer;
 
 /// The layout of `Surface` in surface.cuh. The address of a part that is not needed is zero.
@@ -59,15 +59,15 @@ struct DeviceRim {
     joined: DeviceBuffer<u8>,
 }
 
-/// A mesh on the card.
+/// A mesh on the GPU.
 pub struct DeviceSurface {
     pub host: Arc<Surface>,
-    /// The view of the triangles and the tree alone.
+    /// The view of the triangles and the BVH alone.
     pub view: SurfaceView,
-    card: &'static Card,
+    gpu: &'static Gpu,
     threads: Threads,
     _triangles: DeviceBuffer<Triangle>,
-    _tree: DeviceTree,
+    _bvh: DeviceBvh,
     normals: OnceLock<(DeviceBuffer<Links>, DeviceBuffer<Vec3>)>,
     sides: OnceLock<DeviceBuffer<Side>>,
     rim: OnceLock<DeviceRim>,
@@ -76,7 +76,7 @@ pub struct DeviceSurface {
 }
 
 impl SurfaceView {
-    pub fn with_tree(self, DeviceTree { rows, anchors, first_leaf }: &DeviceTree) -> Self {
+    pub fn with_bvh(self, DeviceBvh { rows, anchors, first_leaf }: &DeviceBvh) -> Self {
         Self { rows: rows.address, anchors: anchors.address, first_leaf: *first_leaf, ..self }
     }
 }
@@ -105,15 +105,15 @@ impl DeviceSurface {
             ..SurfaceView::default()
         };
         let has_heaps = !surface.heaped_copies.is_empty();
-        let built = if has_heaps { None } else { DeviceTree::build(current, &view)? };
-        let tree = built.map_or_else(|| DeviceTree::upload(current, surface.tree()), Ok)?;
+        let built = if has_heaps { None } else { DeviceBvh::build(current, &view)? };
+        let bvh = built.map_or_else(|| DeviceBvh::upload(current, surface.bvh()), Ok)?;
         Ok(Self {
             host: surface.clone(),
-            view: view.with_tree(&tree),
-            card: current.card,
+            view: view.with_bvh(&bvh),
+            gpu: current.gpu,
             threads,
             _triangles: triangles,
-            _tree: tree,
+            _bvh: bvh,
             normals: OnceLock::new(),
             sides: OnceLock::new(),
             rim: OnceLock::new(),
@@ -130,7 +130,7 @@ impl DeviceSurface {
         if let Some(part) = cell.get() {
             return Ok(part);
         }
-        let part = self.card.work(self.threads, |current| {
+        let part = self.gpu.work(self.threads, |current| {
             let part = copy(current)?;
             current.stream().finish(current).map(|()| part)
         })?;

@@ -6,7 +6,7 @@ use std::ops::Range;
 const TILE: usize = 8;
 const FEWEST_VALUES: usize = 1 << 16;
 /// 64 MiB, which is a whole tile of planes up to 1024 x 1024.
-const MOST_VALUES: usize = 1 << 23;
+const MAX_VALUES: usize = 1 << 23;
 
 /// A box of nodes that are consecutive when x runs fastest.
 pub(super) struct Slab {
@@ -18,7 +18,7 @@ impl Slab {
     /// The slabs of a grid with no empty axis, in the order of a file.
     pub(super) fn all(shape: [usize; 3]) -> impl Iterator<Item = Self> {
         let tile_of_planes = shape[0].saturating_mul(shape[1]).saturating_mul(TILE);
-        Self::up_to(tile_of_planes.clamp(FEWEST_VALUES, MOST_VALUES), shape)
+        Self::up_to(tile_of_planes.clamp(FEWEST_VALUES, MAX_VALUES), shape)
     }
 
     fn up_to(values: usize, shape: [usize; 3]) -> impl Iterator<Item = Self> {

@@ -26,7 +26,7 @@ use saving::Saving;
 use staging::Staging;
 
 /// The most notices that are kept, the latest ones.
-const MOST_NOTICES: usize = 50;
+const MAX_NOTICES: usize = 50;
 
 /// Something that has happened, for the user to read.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -132,7 +132,7 @@ impl Controller {
         if let Some(chooser) = &mut self.chooser {
             chooser.follow();
         }
-        self.notices.drain(..self.notices.len().saturating_sub(MOST_NOTICES));
+        self.notices.drain(..self.notices.len().saturating_sub(MAX_NOTICES));
     }
 
     /// Opens files, one after another.

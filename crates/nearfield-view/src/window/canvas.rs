@@ -1,4 +1,4 @@
-//! The picture, the mouse on it, and the cards that lie over it.
+//! The picture, the mouse on it, and the GPUs that lie over it.
 
 use std::sync::Arc;
 
@@ -35,10 +35,10 @@ impl Canvas {
         self.paint(ui, area, controller);
 
         if controller.reading.is_some() {
-            card(ui, "reading", Align2::LEFT_TOP, area, |ui| reading(ui, controller, area));
+            gpu(ui, "reading", Align2::LEFT_TOP, area, |ui| reading(ui, controller, area));
         }
         if status::has_notices(controller) {
-            card(ui, "notices", Align2::LEFT_BOTTOM, area, |ui| {
+            gpu(ui, "notices", Align2::LEFT_BOTTOM, area, |ui| {
                 ui.set_max_width(0.75 * area.width());
                 status::notices(ui, controller);
             });
@@ -126,7 +126,7 @@ impl Canvas {
 }
 
 /// Lies over a corner of the picture, which so keeps its size.
-fn card(ui: &Ui, id: &str, corner: Align2, area: Rect, contents: impl FnOnce(&mut Ui)) {
+fn gpu(ui: &Ui, id: &str, corner: Align2, area: Rect, contents: impl FnOnce(&mut Ui)) {
     let place = corner.pos_in_rect(&area.shrink(MARGIN));
     Area::new(egui::Id::new(id)).pivot(corner).fixed_pos(place).show(ui.ctx(), |ui| {
         egui::Frame::popup(ui.style()).show(ui, contents);

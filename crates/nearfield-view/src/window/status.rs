@@ -6,7 +6,7 @@ use super::widgets::{error, remark};
 use crate::controller::{Controller, Notice};
 
 /// The most notices that show at once. Dismissing them brings up the earlier ones.
-const MOST_SHOWN: usize = 4;
+const MAX_SHOWN: usize = 4;
 const HINT: &str = "Drag to orbit  ·  right-drag or Shift-drag to pan  ·  scroll to zoom  ·  \
                     click to read  ·  double-click to centre";
 
@@ -43,7 +43,7 @@ pub fn notices(ui: &mut Ui, controller: &mut Controller) {
         error(ui, fault);
     }
     let (notices, mut dismissed) = (&mut controller.notices, None);
-    for (place, notice) in notices.iter().enumerate().skip(notices.len().saturating_sub(MOST_SHOWN))
+    for (place, notice) in notices.iter().enumerate().skip(notices.len().saturating_sub(MAX_SHOWN))
     {
         let (text, color) = match notice {
             Notice::Done(text) => (text, ui.visuals().strong_text_color()),

@@ -108,7 +108,7 @@ impl Census {
     /// The radius of the ball around `at` that holds `k` points, or all, if a site speaks for each run
     /// of `stride`. Also gives the distance of the nearest such speaker.
     pub fn ball(&self, sites: &Sites, at: Vec3, k: usize, stride: usize) -> [f64; 2] {
-        let wanted = k.div_ceil(stride).min(sites.usable());
+        let wanted = k.div_ceil(stride).min(sites.finite());
         let mut ball = Ball { sites, at, stride, squares: vec![u64::MAX; wanted].into() };
         self.shrink(self.whole(), &mut ball);
         let found = || ball.squares.iter().filter(|&&bits| bits < u64::MAX);

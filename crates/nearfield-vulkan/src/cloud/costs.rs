@@ -2,7 +2,7 @@
 
 use nearfield_core::geometry::Vec3;
 
-use crate::card::Call;
+use crate::gpu::Call;
 
 /// Rough costs in seconds, as on an H100 or on two cores.
 #[derive(Clone, Copy)]
@@ -20,7 +20,7 @@ pub struct Costs {
 }
 
 // For a query on one of the host's threads: sorting it, planning for it alone, giving it a radius
-// of its own, and the part of settling it during which the card traces others.
+// of its own, and the part of settling it during which the GPU traces others.
 const SORT: f64 = 40e-9;
 const PLAN_ALONE: f64 = 1e-6;
 const ESTIMATE: f64 = 600e-9;
@@ -32,7 +32,7 @@ const MORE_STRUCTURES: f64 = 4.0;
 
 impl Costs {
     pub fn of(call: Call<'_>) -> Self {
-        Self::new(call.gpu.info.is_software(), rayon::current_num_threads())
+        Self::new(call.context.info.is_software(), rayon::current_num_threads())
     }
 
     fn new(is_software: bool, threads: usize) -> Self {

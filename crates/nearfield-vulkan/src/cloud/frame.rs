@@ -68,7 +68,7 @@ mod tests {
 
     use super::*;
 
-    /// The key with every step rounded up, which is the worst that a card may do.
+    /// The key with every step rounded up, which is the worst that a GPU may do.
     fn key(query: [f32; 3], point: [f32; 3]) -> f32 {
         let round = |exact: f64| match exact as f32 {
             near if f64::from(near) < exact => near.next_up(),
@@ -81,7 +81,7 @@ mod tests {
     }
 
     #[test]
-    fn the_margins_hold_however_a_card_rounds() {
+    fn the_margins_hold_however_a_gpu_rounds() {
         let spread =
             |n: u32| Vec3::from([0.618, 0.414, 0.732].map(|step| f64::from(n) * step % 1.0));
         for (size, shift) in [(1.0, 0.0), (1e3, 5.4e6), (1e-160, 0.0), (1e70, -1e72)] {

@@ -25,7 +25,7 @@ use nearfield_core::geometry::points::Points;
 use nearfield_core::runtime::memory::large_zeroed;
 use nearfield_core::runtime::threads::Threads;
 
-use crate::card::{Card, Settings, Spent};
+use crate::gpu::{Gpu, Settings, Spent};
 use crate::lock::lock;
 use census::Census;
 use question::{Neighbor, Question, Wanted};
@@ -41,30 +41,30 @@ pub struct Method {
     pub partitioning: Option<bool>,
 }
 
-/// Finds neighbours by tracing rays. Nothing of it stays on the card between calls.
+/// Finds neighbours by tracing rays. Nothing of it stays on the GPU between calls.
 pub struct VulkanCloud {
     /// The threads and the limits.
     pub settings: Settings,
     /// How it searches.
     pub method: Method,
-    card: Arc<Card>,
+    gpu: Arc<Gpu>,
     sites: Sites,
     census: Census,
     spent: Mutex<Spent>,
 }
 
 impl VulkanCloud {
-    /// Sorts at most `MOST_POINTS` points.
-    pub fn new(card: Arc<Card>, points: Points<'_>, threads: Threads) -> Result<Self, DeviceError> {
+    /// Sorts at most `MAX_POINTS` points.
+    pub fn new(gpu: Arc<Gpu>, points: Points<'_>, threads: Threads) -> Result<Self, DeviceError> {
         let (census, sites) = threads.run(|| {
             let sites = Sites::new(points);
             (Census::new(&sites), sites)
         })?;
-        let (settings, (method, spent)) = (card.settings(threads), Default::default());
-        Ok(Self { settings, method, card, sites, census, spent })
+        let (settings, (method, spent)) = (gpu.settings(threads), Default::default());
+        Ok(Self { settings, method, gpu, sites, census, spent })
     }
 
-    /// What the calls since the last such question have had the card do.
+    /// What the calls since the last such question have had the GPU do.
     pub fn take_spent(&self) -> Spent {
         std::mem::take(&mut lock(&self.spent))
     }
@@ -81,7 +81,7 @@ impl VulkanCloud {
             excludes_self: queries.excludes_self(),
             wanted,
         };
-        self.card.run(self.settings, &self.spent, |call| {
+        self.gpu.run(self.settings, &self.spent, |call| {
             Search { call, question, census: &self.census, method: self.method }.answer(queries)
         })
     }
@@ -182,8 +182,8 @@ impl NeighborBackend for VulkanCloud {
         Ok(self.sites.points())
     }
 
-    fn usable(&self) -> usize {
-        self.sites.usable()
+    fn finite(&self) -> usize {
+        self.sites.finite()
     }
 
     fn memory_bytes(&self) -> usize {

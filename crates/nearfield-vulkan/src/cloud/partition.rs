@@ -21,7 +21,7 @@ const STRETCH: usize = 1024;
 /// The queries that speak for a batch.
 const SAMPLE: usize = 256;
 /// A guess holds at least so many points, as smaller ones would have to be made for each query.
-const LEAST_K: usize = 24;
+const MIN_K: usize = 24;
 /// The sites that speak for the points of a first guess, at least.
 const SPEAKERS: usize = 12;
 /// The share by which a first guess exceeds the ball around a query near by.
@@ -70,7 +70,7 @@ impl Round<'_> {
             .k(ask.row)
             .filter(|_| self.question.may_narrow())
             .map_or(0, |k| k + own)
-            .max(LEAST_K)
+            .max(MIN_K)
     }
 
     /// The radius that holds a query's neighbours, and the distance to the nearest. Only a repeat

@@ -70,7 +70,7 @@ pub struct Scratch {
 impl Question<'_> {
     /// The points that end a row's search, if any number does.
     pub fn k(&self, row: usize) -> Option<usize> {
-        let others = self.sites.usable().saturating_sub(self.excludes_self.into());
+        let others = self.sites.finite().saturating_sub(self.excludes_self.into());
         match self.wanted {
             Wanted::Nearest { len, .. } => Some(len(row).min(others)),
             Wanted::All(_) => None,

@@ -14,8 +14,8 @@ use super::costs::Costs;
 use super::partition::Round;
 use super::question::{Ask, Question};
 use super::scene::{Staged, stage};
-use crate::card::Call;
 use crate::failure::Failure;
+use crate::gpu::Call;
 use crate::trace::Keep;
 
 /// The queries that are sorted together, and those that are planned together.
@@ -47,7 +47,7 @@ impl Search<'_> {
             let order = sorts.then(|| Order::new(points, None).indices);
             self.in_batches(points.len(), |place| {
                 let row = order.as_ref().map_or(place, |order| order[place] as usize);
-                (first + row, Some(points.at(row)).filter(|point| point.is_usable()))
+                (first + row, Some(points.at(row)).filter(|point| point.is_finite()))
             })?;
         }
         Ok(())
@@ -56,7 +56,7 @@ impl Search<'_> {
     fn scheduling_pays(&self, points: Points<'_>) -> bool {
         let rows = (1..points.len()).step_by((points.len() / PAIRS) | 1);
         let pairs: Vec<_> = (rows.map(|row| [points.at(row - 1), points.at(row)]))
-            .filter(|pair| pair.iter().all(|point| point.is_usable()))
+            .filter(|pair| pair.iter().all(|point| point.is_finite()))
             .collect();
         let sites = self.question.sites;
         let reach = |[query, _]: &[Vec3; 2]| {
@@ -67,7 +67,7 @@ impl Search<'_> {
         !sites.all.is_empty() && Costs::scheduling_pays(&pairs, least())
     }
 
-    /// `query` gives the row and the usable point that have a place in the order.
+    /// `query` gives the row and the finite point that have a place in the order.
     fn in_batches(
         &self,
         len: usize,

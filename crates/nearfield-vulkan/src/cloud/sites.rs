@@ -20,7 +20,7 @@ pub struct Site {
 
 pub struct Sites {
     pub all: Vec<Site>,
-    /// The points' indices: site after site, and then of those that are not usable.
+    /// The points' indices: site after site, and then of those that are not finite.
     pub indices: Vec<u32>,
     /// Where each site starts among those, and then where the last one ends.
     starts: Vec<u32>,
@@ -28,10 +28,10 @@ pub struct Sites {
 
 impl Sites {
     pub fn new(points: Points<'_>) -> Self {
-        let Order { indices, usable, mut heaps } = Order::new(points, None);
+        let Order { indices, finite, mut heaps } = Order::new(points, None);
         heaps.sort_unstable_by_key(|heap| heap.start);
-        let (mut starts, mut next) = (Vec::with_capacity(usable + 1), 0);
-        for heap in heaps.into_iter().chain(Some(usable..usable)) {
+        let (mut starts, mut next) = (Vec::with_capacity(finite + 1), 0);
+        for heap in heaps.into_iter().chain(Some(finite..finite)) {
             starts.extend(next as u32..=heap.start as u32);
             next = heap.end;
         }
@@ -43,8 +43,8 @@ impl Sites {
         Self { all, indices, starts }
     }
 
-    /// The number of usable points.
-    pub fn usable(&self) -> usize {
+    /// The number of finite points.
+    pub fn finite(&self) -> usize {
         self.starts[self.all.len()] as usize
     }
 
@@ -61,9 +61,9 @@ impl Sites {
         &self.indices[self.starts[site] as usize..self.starts[site + 1] as usize]
     }
 
-    /// The point that has this place in `indices`, unless it is not usable.
+    /// The point that has this place in `indices`, unless it is not finite.
     pub fn point(&self, place: usize) -> Option<Vec3> {
-        let site = match self.usable() == self.all.len() {
+        let site = match self.finite() == self.all.len() {
             true => place,
             false => self.starts.partition_point(|&start| start as usize <= place) - 1,
         };

@@ -64,7 +64,7 @@ impl Errand for Crossings<'_> {
 
     fn aim(&self, row: usize, part: &Part) -> Aim {
         let point = self.points.at(row);
-        if point.is_usable() { part.frame.aim_upwards(point) } else { Aim::Miss }
+        if point.is_finite() { part.frame.aim_upwards(point) } else { Aim::Miss }
     }
 
     fn meet(&self, row: usize, faces: &[u32]) -> f64 {

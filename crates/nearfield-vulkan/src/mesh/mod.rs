@@ -1,4 +1,4 @@
-//! Rays through a mesh. Each face has a box, as the card's own triangle test is not that of float64.
+//! Rays through a mesh. Each face has a box, as the GPU's own triangle test is not that of float64.
 //!
 //! The mesh is cut into a `part` for each float32 `frame`, and a batch of rays makes a `pass`
 //! through each, on one of the `errands`.
@@ -23,9 +23,9 @@ use rayon::prelude::*;
 
 pub use frame::FACE_MARGIN;
 
-use crate::card::{Call, Card, Settings, Spent};
 use crate::driver::check_process;
 use crate::failure::Failure;
+use crate::gpu::{Call, Gpu, Settings, Spent};
 use crate::lock::lock;
 use crate::pace::spread;
 use errands::{Crossings, FirstHits};
@@ -37,11 +37,11 @@ const BATCH: usize = 1 << 21;
 /// The rays that stay together in a launch. Nothing is known of their work, so they are few.
 const STRETCH: usize = 64;
 
-/// Follows rays through a mesh. Its structures are built by the first call, and stay on the card.
+/// Follows rays through a mesh. Its structures are built by the first call, and stay on the GPU.
 pub struct VulkanMesh {
     /// The threads and the limits.
     pub settings: Settings,
-    card: Arc<Card>,
+    gpu: Arc<Gpu>,
     surface: Arc<Surface>,
     parts: Vec<Part>,
     spent: Mutex<Spent>,
@@ -50,15 +50,15 @@ pub struct VulkanMesh {
 impl VulkanMesh {
     /// Prepares the host's share.
     pub fn new(
-        card: Arc<Card>,
+        gpu: Arc<Gpu>,
         surface: &Arc<Surface>,
         threads: Threads,
     ) -> Result<Self, DeviceError> {
-        let (settings, parts) = (card.settings(threads), threads.run(|| Part::all_of(surface))?);
-        Ok(Self { settings, card, surface: surface.clone(), parts, spent: Mutex::default() })
+        let (settings, parts) = (gpu.settings(threads), threads.run(|| Part::all_of(surface))?);
+        Ok(Self { settings, gpu, surface: surface.clone(), parts, spent: Mutex::default() })
     }
 
-    /// What the calls since the last such question have had the card do.
+    /// What the calls since the last such question have had the GPU do.
     pub fn take_spent(&self) -> Spent {
         std::mem::take(&mut lock(&self.spent))
     }
@@ -68,23 +68,23 @@ impl VulkanMesh {
         self.parts.iter().map(|part| size_of_val(part.faces.as_slice())).sum()
     }
 
-    fn on_card<R: Send>(
+    fn on_gpu<R: Send>(
         &self,
         work: impl Fn(Call<'_>) -> Result<R, Failure> + Sync,
     ) -> Result<R, DeviceError> {
         check_process()?;
         self.parts.iter().for_each(Part::forget_if_lost);
-        self.card.run(self.settings, &self.spent, work)
+        self.gpu.run(self.settings, &self.spent, work)
     }
 
-    /// The card finds the crossings, and the host adds what the boundary does.
+    /// The GPU finds the crossings, and the host adds what the boundary does.
     fn answer(&self, points: Points<'_>, question: Question<'_>) -> Result<Vec<f64>, DeviceError> {
-        self.on_card(|call| {
+        self.on_gpu(|call| {
             let (triangles, weights) = (&self.surface.triangles, question.weights());
             let errand = Crossings { triangles, weights, points, sums: large_zeroed(points.len()) };
             self.run(call, points, &errand)?;
             let number = |(row, crossings): (usize, AtomicI32)| match points.at(row) {
-                point if point.is_usable() => {
+                point if point.is_finite() => {
                     question.answer_on_host(point, crossings.into_inner())
                 }
                 _ => f64::NAN,
@@ -124,7 +124,7 @@ impl RayBackend for VulkanMesh {
     }
 
     fn raycast(&self, origins: Points<'_>, directions: Points<'_>) -> Result<Found, DeviceError> {
-        self.on_card(|call| {
+        self.on_gpu(|call| {
             let rows = || (0..origins.len()).into_par_iter();
             let distances = collect_large(rows().map(|_| f64::NAN.to_bits().into()));
             let faces = collect_large(rows().map(|_| NO_FACE.into()));

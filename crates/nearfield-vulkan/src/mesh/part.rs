@@ -9,14 +9,14 @@ use nearfield_core::runtime::cancel::checkpoint;
 use rayon::prelude::*;
 
 use super::frame::{FACE_MARGIN, Frame};
-use crate::card::Call;
 use crate::failure::Failure;
+use crate::gpu::Call;
 use crate::lock::lock;
 use crate::pieces::Pieces;
 use crate::structure::{Item, Structure};
 
 /// Every ray is aimed at each part, so there are about so many at most.
-const MOST_PARTS: usize = 32;
+const MAX_PARTS: usize = 32;
 /// Fewer faces are not worth a part of their own, as a ray can meet them all.
 const FEW: usize = 256;
 /// A ray meets nearly all the boxes of a mesh only if that is contrived, so it may have this many
@@ -26,7 +26,7 @@ const LEEWAY: usize = 16;
 pub struct Part {
     pub faces: Vec<u32>,
     pub frame: Frame,
-    /// What earlier calls have put on the card.
+    /// What earlier calls have put on the GPU.
     pieces: Mutex<Option<Arc<Pieces>>>,
 }
 
@@ -67,7 +67,7 @@ impl Part {
             checkpoint();
             if faces.len() < FEW {
                 leftovers.extend(faces);
-            } else if groups.len() + waiting.len() < MOST_PARTS
+            } else if groups.len() + waiting.len() < MAX_PARTS
                 && let Some(smaller) = cut(surface, &faces)
             {
                 waiting.extend(smaller);

@@ -8,9 +8,9 @@ use rayon::prelude::*;
 
 use super::frame::{Aim, Approach};
 use super::part::Part;
-use crate::card::Call;
+use crate::context::Shape;
 use crate::failure::Failure;
-use crate::gpu::Shape;
+use crate::gpu::Call;
 use crate::pieces::Pieces;
 use crate::structure::Structure;
 use crate::trace::{Course, Keep, Listed, Tracing, distinct, trace};

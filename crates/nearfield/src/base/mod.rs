@@ -18,9 +18,9 @@ pub use nearfield_io::{Error as FileError, ErrorKind as FileErrorKind};
 pub use progress::Progress;
 pub use transform::Transform;
 
-/// The box around the points that are usable.
+/// The box around the points that are finite.
 pub fn bounds_of(points: Points<'_>) -> Bounds {
-    Bounds::around((0..points.len()).map(|row| points.at(row)).filter(|point| point.is_usable()))
+    Bounds::around((0..points.len()).map(|row| points.at(row)).filter(|point| point.is_finite()))
 }
 
 /// The upper median of the values that are not NaN.

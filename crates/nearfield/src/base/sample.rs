@@ -26,7 +26,7 @@ impl Picks {
         for point in points {
             let lot = Draws::new(0, self.rows).bits();
             self.rows += 1;
-            if lot <= self.highest && point.is_usable() {
+            if lot <= self.highest && point.is_finite() {
                 self.kept.push((lot, point));
                 if self.kept.len() == 2 * self.most {
                     self.trim();

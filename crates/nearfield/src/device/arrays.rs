@@ -1,17 +1,17 @@
-//! For the Python package: arrays that another library holds on a CUDA card, and lends for a call.
+//! For the Python package: arrays that another library holds on a CUDA GPU, and lends for a call.
 //! Nothing here is a stable interface, and neither are the methods that take these types.
 
 use std::sync::OnceLock;
 
 use nearfield_core::backend::DeviceError;
-use nearfield_cuda::MOST_CARDS;
-pub use nearfield_cuda::{Card, CardBytes, CardPoints, CardQueries, CountedRows};
+use nearfield_cuda::MAX_GPUS;
+pub use nearfield_cuda::{CountedRows, Gpu, GpuBytes, GpuPoints, GpuQueries};
 
 use super::Device;
 use crate::base::Error;
 
-/// The copies of an index or a field, one on each card whose arrays it has answered.
-pub(crate) struct Replicas<T>([OnceLock<Box<T>>; MOST_CARDS]);
+/// The copies of an index or a field, one on each GPU whose arrays it has answered.
+pub(crate) struct Replicas<T>([OnceLock<Box<T>>; MAX_GPUS]);
 
 impl<T> Default for Replicas<T> {
     fn default() -> Self {
@@ -20,10 +20,10 @@ impl<T> Default for Replicas<T> {
 }
 
 impl<T> Replicas<T> {
-    /// The copy on a card, unless another device was `asked` for by name.
+    /// The copy on a GPU, unless another device was `asked` for by name.
     pub fn on(
         &self,
-        card: &Card,
+        gpu: &Gpu,
         asked: Device,
         copy: impl FnOnce() -> Result<T, DeviceError>,
     ) -> Result<&T, Error> {
@@ -31,10 +31,10 @@ impl<T> Replicas<T> {
             return Err(Error::Argument(format!(
                 "the points are on cuda:{}, but the device '{asked}' was asked for; move them to \
                  the host, or ask for 'auto' or 'cuda'",
-                card.number
+                gpu.number
             )));
         }
-        let slot = &self.0[card.number];
+        let slot = &self.0[gpu.number];
         if let Some(replica) = slot.get() {
             return Ok(replica);
         }

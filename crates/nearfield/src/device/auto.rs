@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use nearfield_core::backend::DeviceError;
 use nearfield_core::runtime::threads::Threads;
-use nearfield_cuda::Card;
+use nearfield_cuda::Gpu;
 
 use super::Device;
 pub use super::cost_model::Load;
@@ -22,7 +22,7 @@ const FEW: usize = 32;
 pub struct Costs {
     pub one_core_point: f64,
     pub cuda_point: f64,
-    /// Getting it onto a card that is open.
+    /// Getting it onto a GPU that is open.
     pub upload: f64,
 }
 
@@ -34,16 +34,16 @@ pub enum Chosen<'a, Cpu, Cuda> {
 
 pub struct Auto<Cpu, Cuda> {
     pub cpu: Cpu,
-    /// `None` once it is known that there is no card to use.
+    /// `None` once it is known that there is no GPU to use.
     cuda: OnceLock<Option<Cuda>>,
-    /// The cost of getting the index onto a card that is open.
+    /// The cost of getting the index onto a GPU that is open.
     upload: f64,
     cores: f64,
     /// Never waited for: in a forked child its holder may be gone.
     ledger: Mutex<Ledger>,
     cuda_was_latest: AtomicBool,
-    /// Whether the latest call had its arrays on a card, so that there was no choice.
-    lent_was_latest: AtomicBool,
+    /// Whether the latest call had its arrays on a GPU, so that there was no choice.
+    arrays_were_latest: AtomicBool,
 }
 
 impl<Cpu, Cuda> Auto<Cpu, Cuda> {
@@ -51,19 +51,19 @@ impl<Cpu, Cuda> Auto<Cpu, Cuda> {
         let (cores, upload) = (threads.count() as f64, costs.upload);
         let point = Both { cpu: costs.one_core_point / cores, cuda: costs.cuda_point };
         let ledger = Mutex::new(Ledger::new(point));
-        let (cuda, cuda_was_latest, lent_was_latest) = Default::default();
-        Self { cpu, cuda, upload, cores, ledger, cuda_was_latest, lent_was_latest }
+        let (cuda, cuda_was_latest, arrays_were_latest) = Default::default();
+        Self { cpu, cuda, upload, cores, ledger, cuda_was_latest, arrays_were_latest }
     }
 
     pub fn latest_device(&self) -> Device {
-        let on_card = self.cuda_was_latest.load(Relaxed) || self.lent_was_latest.load(Relaxed);
-        if on_card { Device::Cuda } else { Device::Cpu }
+        let on_gpu = self.cuda_was_latest.load(Relaxed) || self.arrays_were_latest.load(Relaxed);
+        if on_gpu { Device::Cuda } else { Device::Cpu }
     }
 
-    /// Starts a call whose arrays are on a card. Gives the copy that earlier calls have put there.
-    pub fn lent_on(&self, card: &Card) -> Option<&Cuda> {
-        self.lent_was_latest.store(true, Relaxed);
-        self.cuda.get()?.as_ref().filter(|_| card.number == 0)
+    /// Starts a call whose arrays are on a GPU. Gives the copy that earlier calls have put there.
+    pub fn arrays_on(&self, gpu: &Gpu) -> Option<&Cuda> {
+        self.arrays_were_latest.store(true, Relaxed);
+        self.cuda.get()?.as_ref().filter(|_| gpu.number == 0)
     }
 
     fn use_cpu(&self) -> &Cpu {
@@ -71,7 +71,7 @@ impl<Cpu, Cuda> Auto<Cpu, Cuda> {
         &self.cpu
     }
 
-    /// Has `ask` answer a call on the better device. `upload` is called once the card is first wanted.
+    /// Has `ask` answer a call on the better device. `upload` is called once the GPU is first wanted.
     pub fn answer<R>(
         &self,
         load: Load,
@@ -101,7 +101,7 @@ impl<Cpu, Cuda> Auto<Cpu, Cuda> {
         upload: impl FnOnce(&Cpu) -> Result<Cuda, DeviceError>,
         mut ask: impl FnMut(Chosen<'_, Cpu, Cuda>) -> Result<R, DeviceError>,
     ) -> Result<R, DeviceError> {
-        self.lent_was_latest.store(false, Relaxed);
+        self.arrays_were_latest.store(false, Relaxed);
         if load.points < FEW && load.unbuilt == 0.0 {
             return ask(Chosen::Cpu(self.use_cpu()));
         }
@@ -112,7 +112,7 @@ impl<Cpu, Cuda> Auto<Cpu, Cuda> {
         };
         if let Some(cuda) = self.cuda_for(load, upload) {
             let start = Instant::now();
-            // No device was named, so the CPU takes over from a card that fails.
+            // No device was named, so the CPU takes over from a GPU that fails.
             if let Ok(found) = ask(Chosen::Cuda(cuda)) {
                 // A first call also loads the kernels and allocates the buffers.
                 if self.cuda_was_latest.swap(true, Relaxed) {
@@ -136,7 +136,7 @@ impl<Cpu, Cuda> Auto<Cpu, Cuda> {
     ) -> Option<&Cuda> {
         let cuda = match self.cuda.get() {
             Some(_) => 0.0,
-            None if Card::is_open() => self.upload,
+            None if Gpu::is_open() => self.upload,
             None => self.upload + CUDA_START,
         };
         let setup = Both { cpu: load.unbuilt / self.cores, cuda };
@@ -146,7 +146,7 @@ impl<Cpu, Cuda> Auto<Cpu, Cuda> {
         }
         if self.cuda.get().is_none() {
             // If another thread was first, its copy serves as well.
-            let _ = self.cuda.set(Card::open().and_then(|_| upload(&self.cpu)).ok());
+            let _ = self.cuda.set(Gpu::open().and_then(|_| upload(&self.cpu)).ok());
         }
         self.cuda.get()?.as_ref()
     }

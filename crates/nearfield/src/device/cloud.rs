@@ -10,7 +10,7 @@ use nearfield_core::cloud::{Queries, Table};
 use nearfield_core::cpu::{CpuCloud, SimdLevel};
 use nearfield_core::geometry::Vec3;
 use nearfield_core::runtime::threads::Threads;
-use nearfield_cuda::{Card, CudaCloud, CudaTarget};
+use nearfield_cuda::{CudaCloud, CudaTarget, Gpu};
 use nearfield_vulkan::VulkanCloud;
 
 use super::Device;
@@ -29,8 +29,8 @@ const UPLOAD_A_POINT: f64 = 3e-9;
 const ENTRIES_A_POINT: usize = 8;
 /// The queries for one neighbour that cost as much as the sums of a ball or a cylinder.
 const POINTS_A_PROBE: usize = 3;
-/// Fewer rows leave most of a card idle, however long they are.
-const FILLS_A_CARD: usize = 4096;
+/// Fewer rows leave most of a GPU idle, however long they are.
+const FILLS_A_GPU: usize = 4096;
 
 pub enum Engine {
     Auto(Box<Auto<HostCloud, CudaCloud>>),
@@ -52,18 +52,18 @@ impl Engine {
             Device::Cpu => Self::Cpu(CpuCloud::new(points, threads, SimdLevel::chosen()?)?.into()),
             Device::Cuda => Self::Cuda(CudaCloud::new(points, threads)?),
             Device::Vulkan => {
-                let card = nearfield_vulkan::Card::shared()?;
-                Self::Vulkan(Box::new(VulkanCloud::new(card, points, threads)?))
+                let gpu = nearfield_vulkan::Gpu::shared()?;
+                Self::Vulkan(Box::new(VulkanCloud::new(gpu, points, threads)?))
             }
             Device::Brute => Self::Brute(BruteCloud::new(points, threads)),
         })
     }
 
-    /// Starts a call whose arrays are on a card. Gives this back end if it is on that card too.
-    pub fn lent_on(&self, card: &Card) -> Option<&CudaCloud> {
+    /// Starts a call whose arrays are on a GPU. Gives this back end if it is on that GPU too.
+    pub fn arrays_on(&self, gpu: &Gpu) -> Option<&CudaCloud> {
         match self {
-            Self::Auto(auto) => auto.lent_on(card),
-            Self::Cuda(cuda) => Some(cuda).filter(|cuda| cuda.card.number == card.number),
+            Self::Auto(auto) => auto.arrays_on(gpu),
+            Self::Cuda(cuda) => Some(cuda).filter(|cuda| cuda.gpu.number == gpu.number),
             Self::Cpu(_) | Self::Vulkan(_) | Self::Brute(_) => None,
         }
     }
@@ -78,10 +78,10 @@ impl Engine {
         }
     }
 
-    /// The tree on the host, which is built for a device that has none.
+    /// The BVH on the host, which is built for a device that has none.
     pub fn on_host(&self, threads: Threads) -> Result<Arc<CpuCloud>, DeviceError> {
         match self {
-            Self::Auto(auto) => auto.cpu.tree().cloned(),
+            Self::Auto(auto) => auto.cpu.bvh().cloned(),
             Self::Cpu(cpu) => Ok(cpu.clone()),
             _ => {
                 let points = self.backend().points()?;
@@ -102,12 +102,12 @@ impl Engine {
             Chosen::Cpu(cpu) => {
                 work(&Pairing::Host(Target::Cloud(cpu, points, normals), cpu.threads))
             }
-            Chosen::Cuda(cuda) => work(&Pairing::Card(CudaTarget::cloud(cuda, normals)?)),
+            Chosen::Cuda(cuda) => work(&Pairing::Gpu(CudaTarget::cloud(cuda, normals)?)),
         };
         match self {
             Self::Auto(auto) => {
                 auto.run_job(auto.cpu.load(count), HostCloud::upload, |chosen| match chosen {
-                    Chosen::Cpu(host) => run(Chosen::Cpu(host.tree()?)),
+                    Chosen::Cpu(host) => run(Chosen::Cpu(host.bvh()?)),
                     Chosen::Cuda(cuda) => run(Chosen::Cuda(cuda)),
                 })
             }
@@ -141,7 +141,7 @@ impl Auto<HostCloud, CudaCloud> {
         mut ask: impl FnMut(&dyn NeighborBackend) -> Result<R, DeviceError>,
     ) -> Result<R, DeviceError> {
         self.answer(load, HostCloud::upload, |chosen| match chosen {
-            Chosen::Cpu(host) => ask(&**host.tree()?),
+            Chosen::Cpu(host) => ask(&**host.bvh()?),
             Chosen::Cuda(cuda) => ask(cuda),
         })
     }
@@ -186,7 +186,7 @@ impl NeighborBackend for Auto<HostCloud, CudaCloud> {
         table: &mut Table<'_>,
     ) -> Result<(), DeviceError> {
         let rows = queries.len(self.cpu.len);
-        let entries = if rows < FILLS_A_CARD { 0 } else { table.rows.start(rows) };
+        let entries = if rows < FILLS_A_GPU { 0 } else { table.rows.start(rows) };
         let bytes = entries * ENTRY_BYTES as usize;
         let load = Load { bytes, ..self.cpu.load(rows + entries / ENTRIES_A_POINT) };
         self.on_better(load, |backend| backend.fill(queries, radius, table))
@@ -196,8 +196,8 @@ impl NeighborBackend for Auto<HostCloud, CudaCloud> {
         self.cpu.points()
     }
 
-    fn usable(&self) -> usize {
-        self.cpu.usable
+    fn finite(&self) -> usize {
+        self.cpu.finite
     }
 
     fn memory_bytes(&self) -> usize {

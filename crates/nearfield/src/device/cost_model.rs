@@ -24,9 +24,9 @@ pub struct Both {
 pub struct Load {
     /// The plain queries that cost as much.
     pub points: usize,
-    /// The bytes of long rows, which a card must copy back.
+    /// The bytes of long rows, which a GPU must copy back.
     pub bytes: usize,
-    /// The seconds that one core would first spend on a tree.
+    /// The seconds that one core would first spend on a BVH.
     pub unbuilt: f64,
 }
 
@@ -105,13 +105,13 @@ mod tests {
     }
 
     #[test]
-    fn small_calls_stay_on_the_card_until_they_have_repaid_the_hosts_tree() {
+    fn small_calls_stay_on_the_gpu_until_they_have_repaid_the_hosts_bvh() {
         let (mut ledger, setup) = (Ledger::new(POINT), Both { cpu: 10.5 * CUDA_CALL, cuda: 0.0 });
         assert_eq!((0..100).position(|_| !ledger.favours_cuda(1.into(), setup)), Some(10));
     }
 
     #[test]
-    fn a_card_that_proves_slow_or_has_much_to_copy_loses_calls_for_a_while() {
+    fn a_gpu_that_proves_slow_or_has_much_to_copy_loses_calls_for_a_while() {
         let (mut ledger, load) = (Ledger::new(POINT), Load::from(1_000_000));
         assert!(!ledger.favours_cuda(Load { bytes: 2_000_000_000, ..load }, READY));
         assert!(ledger.favours_cuda(load, READY));

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use nearfield_core::backend::{DeviceError, FieldBackend};
 use nearfield_core::cpu::CpuField;
-use nearfield_core::field::Recipe;
+use nearfield_core::field::Descriptor;
 use nearfield_core::runtime::threads::Threads;
-use nearfield_cuda::{Card, CudaField};
+use nearfield_cuda::{CudaField, Gpu};
 
 use super::auto::{Auto, Chosen, Costs};
 use super::{Device, not_on_vulkan};
@@ -24,28 +24,28 @@ pub enum Engine {
 
 impl Engine {
     pub fn new(field: &Arc<dyn Field>, device: Device, threads: Threads) -> Result<Self, Error> {
-        let needs_cpu = field.recipe().any(&|part| matches!(part, Recipe::Host));
-        let needs_card = field.recipe().any(&|part| matches!(part, Recipe::Device(_)));
+        let needs_cpu = field.descriptor().any(&|part| matches!(part, Descriptor::Host));
+        let needs_gpu = field.descriptor().any(&|part| matches!(part, Descriptor::Device(_)));
         let cpu = CpuField { field: field.clone(), threads };
         Ok(match device {
-            Device::Cpu | Device::Brute if needs_card => {
+            Device::Cpu | Device::Brute if needs_gpu => {
                 let cause = "a field that is written in CUDA C++ runs only on cuda";
                 return Err(Error::Device(format!("{device}: {cause}")));
             }
             Device::Vulkan => return Err(not_on_vulkan("a field")),
             Device::Cuda => Self::Cuda(CudaField::new(&**field, threads)?),
-            Device::Auto if needs_card => Self::Cuda(CudaField::new(&**field, threads)?),
+            Device::Auto if needs_gpu => Self::Cuda(CudaField::new(&**field, threads)?),
             Device::Auto if !needs_cpu => Self::Auto(Auto::new(cpu, threads, COSTS)),
             Device::Auto | Device::Cpu => Self::Cpu(cpu),
             Device::Brute => Self::Brute(cpu),
         })
     }
 
-    /// Starts a call whose arrays are on a card. Gives this back end if it is on that card too.
-    pub fn lent_on(&self, card: &Card) -> Option<&CudaField> {
+    /// Starts a call whose arrays are on a GPU. Gives this back end if it is on that GPU too.
+    pub fn arrays_on(&self, gpu: &Gpu) -> Option<&CudaField> {
         match self {
-            Self::Auto(auto) => auto.lent_on(card),
-            Self::Cuda(cuda) => Some(cuda).filter(|cuda| cuda.card.number == card.number),
+            Self::Auto(auto) => auto.arrays_on(gpu),
+            Self::Cuda(cuda) => Some(cuda).filter(|cuda| cuda.gpu.number == gpu.number),
             Self::Cpu(_) | Self::Brute(_) => None,
         }
     }
@@ -69,7 +69,7 @@ impl Engine {
             Self::Cpu(cpu) | Self::Brute(cpu) => ask(cpu),
             Self::Cuda(cuda) => ask(cuda),
             Self::Auto(auto) => {
-                let count = (values as f64 * auto.cpu.field.recipe().cost()) as usize;
+                let count = (values as f64 * auto.cpu.field.descriptor().cost()) as usize;
                 let upload = |cpu: &CpuField| CudaField::new(&*cpu.field, cpu.threads);
                 auto.answer(count.into(), upload, |chosen| match chosen {
                     Chosen::Cpu(cpu) => ask(cpu),

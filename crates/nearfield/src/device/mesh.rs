@@ -8,7 +8,7 @@ use nearfield_core::backend::{DeviceError, Found, RayBackend, Search, SurfaceBac
 use nearfield_core::cpu::{Cpu, SimdLevel};
 use nearfield_core::mesh::surface::Surface;
 use nearfield_core::runtime::threads::Threads;
-use nearfield_cuda::{Card, Cuda, CudaTarget};
+use nearfield_cuda::{Cuda, CudaTarget, Gpu};
 use nearfield_vulkan::VulkanMesh;
 
 use super::auto::{Auto, Chosen, Costs, Load};
@@ -18,7 +18,7 @@ use crate::base::{Error, Points};
 
 // Rough costs in seconds: of one core, and of CUDA.
 const ONE_CORE_POINT: f64 = 300e-9;
-const TREE_A_FACE: f64 = 300e-9;
+const BVH_A_FACE: f64 = 300e-9;
 const CUDA_POINT: f64 = 2e-9;
 const UPLOAD: f64 = 0.5e-3;
 const UPLOAD_A_FACE: f64 = 11e-9;
@@ -34,9 +34,9 @@ pub enum Engine {
 }
 
 impl Engine {
-    /// Whether the host's tree is built with the index, and not by the first query that needs it.
-    pub fn wants_tree(device: Device) -> bool {
-        device == Device::Cpu || (device == Device::Auto && !Card::is_open())
+    /// Whether the host's BVH is built with the index, and not by the first query that needs it.
+    pub fn wants_bvh(device: Device) -> bool {
+        device == Device::Cpu || (device == Device::Auto && !Gpu::is_open())
     }
 
     pub fn new(surface: &Arc<Surface>, device: Device, threads: Threads) -> Result<Self, Error> {
@@ -51,17 +51,17 @@ impl Engine {
             Device::Cpu => Self::Cpu(cpu()?),
             Device::Cuda => Self::Cuda(Cuda::new(surface, threads)?),
             Device::Vulkan => {
-                Self::Vulkan(VulkanMesh::new(nearfield_vulkan::Card::shared()?, surface, threads)?)
+                Self::Vulkan(VulkanMesh::new(nearfield_vulkan::Gpu::shared()?, surface, threads)?)
             }
             Device::Brute => Self::Brute(BruteForce { surface: surface.clone(), threads }),
         })
     }
 
-    /// Starts a call whose arrays are on a card. Gives this back end if it is on that card too.
-    pub fn lent_on(&self, card: &Card) -> Option<&Cuda> {
+    /// Starts a call whose arrays are on a GPU. Gives this back end if it is on that GPU too.
+    pub fn arrays_on(&self, gpu: &Gpu) -> Option<&Cuda> {
         match self {
-            Self::Auto(auto) => auto.lent_on(card),
-            Self::Cuda(cuda) => Some(cuda).filter(|cuda| cuda.card.number == card.number),
+            Self::Auto(auto) => auto.arrays_on(gpu),
+            Self::Cuda(cuda) => Some(cuda).filter(|cuda| cuda.gpu.number == gpu.number),
             Self::Cpu(_) | Self::Vulkan(_) | Self::Brute(_) => None,
         }
     }
@@ -84,7 +84,7 @@ impl Engine {
     ) -> Result<R, Error> {
         let mut run = |chosen: Chosen<'_, Cpu, Cuda>| match chosen {
             Chosen::Cpu(cpu) => work(&Pairing::Host(Target::Mesh(cpu, &cpu.surface), cpu.threads)),
-            Chosen::Cuda(cuda) => work(&Pairing::Card(CudaTarget::mesh(cuda))),
+            Chosen::Cuda(cuda) => work(&Pairing::Gpu(CudaTarget::mesh(cuda))),
         };
         match self {
             Self::Auto(auto) => auto.run_job(auto.nearest_load(count), upload, run),
@@ -134,17 +134,17 @@ trait Backend: SurfaceBackend + RayBackend {}
 impl<T: SurfaceBackend + RayBackend> Backend for T {}
 
 impl Auto<Cpu, Cuda> {
-    fn load(&self, points: usize, has_tree: bool) -> Load {
-        let faces = if has_tree { 0 } else { self.cpu.surface.triangles.len() };
-        Load { unbuilt: faces as f64 * TREE_A_FACE, ..points.into() }
+    fn load(&self, points: usize, has_bvh: bool) -> Load {
+        let faces = if has_bvh { 0 } else { self.cpu.surface.triangles.len() };
+        Load { unbuilt: faces as f64 * BVH_A_FACE, ..points.into() }
     }
 
     fn nearest_load(&self, points: usize) -> Load {
-        self.load(points, self.cpu.surface.has_tree())
+        self.load(points, self.cpu.surface.has_bvh())
     }
 
     fn ray_load(&self, points: usize) -> Load {
-        self.load(points, self.cpu.has_ray_tree())
+        self.load(points, self.cpu.has_ray_bvh())
     }
 
     fn on_better<R>(

@@ -26,9 +26,9 @@ pub enum Device {
     Auto,
     /// The processor's cores, with the widest SIMD that they have.
     Cpu,
-    /// The first NVIDIA card that the driver shows.
+    /// The first NVIDIA GPU that the driver shows.
     Cuda,
-    /// A card of any make that traces rays through Vulkan. It finds neighbours, casts rays and
+    /// A GPU of any make that traces rays through Vulkan. It finds neighbours, casts rays and
     /// tells inside from outside, but has no distance to a mesh and no fields. `Auto` never picks it.
     Vulkan,
     /// Every query against every face or point, on the CPU: slow, and right by definition. A
@@ -47,11 +47,11 @@ named!(
 );
 
 impl Device {
-    /// Fails if this names a card that cannot be used, for a job that may end up not asking it.
+    /// Fails if this names a GPU that cannot be used, for a job that may end up not asking it.
     pub(crate) fn check(self) -> Result<(), Error> {
         match self {
-            Self::Cuda => _ = nearfield_cuda::Card::open()?,
-            Self::Vulkan => _ = nearfield_vulkan::Card::shared()?,
+            Self::Cuda => _ = nearfield_cuda::Gpu::open()?,
+            Self::Vulkan => _ = nearfield_vulkan::Gpu::shared()?,
             Self::Auto | Self::Cpu | Self::Brute => (),
         }
         Ok(())
@@ -95,18 +95,18 @@ pub struct DeviceStatus {
     pub description: String,
 }
 
-/// The CPU, and each card that CUDA or Vulkan shows. This starts their drivers.
+/// The CPU, and each GPU that CUDA or Vulkan shows. This starts their drivers.
 pub fn devices() -> Vec<DeviceStatus> {
     let cpu = SimdLevel::chosen()
         .map(|simd| format!("{} threads, {}", Threads::default().count(), simd.name));
     let mut outcomes = vec![(Device::Cpu, cpu.map_err(|error| error.0))];
-    match nearfield_cuda::cards() {
+    match nearfield_cuda::gpus() {
         Err(error) => outcomes.push((Device::Cuda, Err(error.0))),
-        Ok(cards) => outcomes.extend(cards.iter().enumerate().map(|(number, card)| {
-            let (gigabytes, (major, minor)) = (card.memory_bytes as f64 / 1e9, card.capability);
+        Ok(gpus) => outcomes.extend(gpus.iter().enumerate().map(|(number, gpu)| {
+            let (gigabytes, (major, minor)) = (gpu.memory_bytes as f64 / 1e9, gpu.capability);
             let text =
-                format!("{}, {gigabytes:.0} GB, compute capability {major}.{minor}", card.name);
-            let outcome = match card.check() {
+                format!("{}, {gigabytes:.0} GB, compute capability {major}.{minor}", gpu.name);
+            let outcome = match gpu.check() {
                 Err(error) => Err(error.0),
                 Ok(()) if number == 0 => Ok(text),
                 Ok(()) => Err(format!("{text}; choose it with CUDA_VISIBLE_DEVICES")),
@@ -114,11 +114,11 @@ pub fn devices() -> Vec<DeviceStatus> {
             (Device::Cuda, outcome)
         })),
     }
-    match nearfield_vulkan::cards() {
+    match nearfield_vulkan::gpus() {
         Err(error) => outcomes.push((Device::Vulkan, Err(error.0))),
-        Ok(cards) => outcomes.extend(cards.iter().enumerate().map(|(number, card)| {
-            let outcome = match (card.describe(), &card.obstacle) {
-                (text, _) if card.is_chosen => Ok(text),
+        Ok(gpus) => outcomes.extend(gpus.iter().enumerate().map(|(number, gpu)| {
+            let outcome = match (gpu.describe(), &gpu.obstacle) {
+                (text, _) if gpu.is_chosen => Ok(text),
                 (text, Some(_)) => Err(text),
                 (text, None) => {
                     Err(format!("{text}; choose it with NEARFIELD_VULKAN_CARD={number}"))

@@ -9,7 +9,7 @@ use crate::base::Error;
 
 pub enum Pairing<'a> {
     Host(Target<'a>, Threads),
-    Card(CudaTarget<'a>),
+    Gpu(CudaTarget<'a>),
 }
 
 impl Pairing<'_> {
@@ -17,7 +17,7 @@ impl Pairing<'_> {
     pub fn fit<'a>(&'a self, points: &'a [Vec3]) -> Result<Box<dyn Fit + 'a>, Error> {
         Ok(match self {
             Self::Host(target, threads) => Box::new(HostFit::new(*target, points, *threads)),
-            Self::Card(target) => Box::new(target.fit(points)?),
+            Self::Gpu(target) => Box::new(target.fit(points)?),
         })
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use nearfield_core::cpu::SimdLevel;
 use nearfield_core::field::expression::{ExpressionField, is_reserved};
 use nearfield_core::field::mls::MlsField;
-use nearfield_core::field::{CloudField, DistanceField, Recipe, WindingField};
+use nearfield_core::field::{CloudField, Descriptor, DistanceField, WindingField};
 use nearfield_core::mesh::surface::Need;
 use nearfield_core::runtime::threads::Threads;
 
@@ -21,10 +21,10 @@ pub struct MeshDistance {
 }
 
 impl MeshDistance {
-    /// Shares the index's tree.
+    /// Shares the index's BVH.
     pub fn new(mesh: &MeshIndex, sign: Sign) -> Result<Self, Error> {
         let (surface, sign) = (mesh.surface().clone(), sign.method());
-        for need in [Need::Tree, Need::Signs(sign)] {
+        for need in [Need::Bvh, Need::Signs(sign)] {
             surface.prepare(need, Threads(mesh.options().threads))?;
         }
         Ok(Self { inner: DistanceField { surface, sign, simd: SimdLevel::chosen()? } })
@@ -37,9 +37,9 @@ pub struct WindingNumber {
 }
 
 impl WindingNumber {
-    /// Shares the index's tree.
+    /// Shares the index's BVH.
     pub fn new(mesh: &MeshIndex) -> Result<Self, Error> {
-        for need in [Need::Tree, Need::ExactWinding, Need::Winding] {
+        for need in [Need::Bvh, Need::ExactWinding, Need::Winding] {
             mesh.surface().prepare(need, Threads(mesh.options().threads))?;
         }
         Ok(Self {
@@ -56,7 +56,7 @@ pub struct IntegralMls {
 
 impl IntegralMls {
     /// `sign` multiplies the mean, and [`Sign::None`] leaves it as published. With no `tolerance`,
-    /// every face is summed. With one, from 1e-9 to 0.5, a tree keeps the relative error within it.
+    /// every face is summed. With one, from 1e-9 to 0.5, a BVH keeps the relative error within it.
     pub fn new(mesh: &MeshIndex, sign: Sign, tolerance: Option<f64>) -> Result<Self, Error> {
         let tolerance = tolerance.map_or(Ok(0.0), Self::check_tolerance)?;
         let inner = MlsField::new(MeshDistance::new(mesh, sign)?.inner, tolerance);
@@ -81,7 +81,7 @@ pub struct CloudDistance {
 }
 
 impl CloudDistance {
-    /// Shares the index's tree if that is on the CPU.
+    /// Shares the index's BVH if that is on the CPU.
     pub fn new(cloud: &CloudIndex) -> Result<Self, Error> {
         let inner = CloudField::new(cloud.on_host()?);
         inner
@@ -130,9 +130,9 @@ impl Expression {
         }
         let inner = ExpressionField::new(text, &leaves, SimdLevel::chosen()?);
         let inner = inner.map_err(|fault| Error::Argument(fault.to_string()))?;
-        if parts(inner.recipe()) > MOST_PARTS {
+        if parts(inner.descriptor()) > MAX_PARTS {
             let cause = format!(
-                "an expression is made of at most {MOST_PARTS} fields, with those of its leaves"
+                "an expression is made of at most {MAX_PARTS} fields, with those of its leaves"
             );
             return Err(Error::Argument(cause));
         }
@@ -141,9 +141,9 @@ impl Expression {
 }
 
 /// Bounds the work and the depth of expressions that are leaves of each other.
-const MOST_PARTS: usize = 1024;
+const MAX_PARTS: usize = 1024;
 
-fn parts(recipe: Recipe<'_>) -> usize {
-    let Recipe::Expression(_, leaves) = recipe else { return 1 };
-    1 + leaves.iter().map(|leaf| parts(leaf.recipe())).sum::<usize>()
+fn parts(descriptor: Descriptor<'_>) -> usize {
+    let Descriptor::Expression(_, leaves) = descriptor else { return 1 };
+    1 + leaves.iter().map(|leaf| parts(leaf.descriptor())).sum::<usize>()
 }

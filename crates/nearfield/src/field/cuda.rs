@@ -19,7 +19,7 @@ impl CudaField {
     /// The text of `nearfield.cuh`, which is needed to compile a field to PTX.
     pub const HEADER: &str = UserField::HEADER;
 
-    /// Compiles `source` with NVRTC, and copies the arrays to the card. A faulty source is an
+    /// Compiles `source` with NVRTC, and copies the arrays to the GPU. A faulty source is an
     /// [`Error::Argument`] with the compiler's messages.
     ///
     /// # Safety

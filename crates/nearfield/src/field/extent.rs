@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use nearfield_core::field::Recipe;
+use nearfield_core::field::Descriptor;
 use nearfield_core::field::grid::Block;
 use nearfield_core::geometry::{Bounds, Vec3};
 
@@ -58,9 +58,11 @@ pub fn layout_over(
 }
 
 fn stored_layout(field: &dyn Field, region: Region) -> Option<GridLayout> {
-    match field.recipe() {
-        Recipe::Stored(grid) if grid.lattice.region() == region => Some(layout_of(&grid.lattice)),
-        Recipe::Expression(_, leaves) => {
+    match field.descriptor() {
+        Descriptor::Stored(grid) if grid.lattice.region() == region => {
+            Some(layout_of(&grid.lattice))
+        }
+        Descriptor::Expression(_, leaves) => {
             leaves.iter().find_map(|leaf| stored_layout(&**leaf, region))
         }
         _ => None,
@@ -75,9 +77,9 @@ pub fn region_paced(
 ) -> Result<Region, Error> {
     let (level, padding) = (Level::of(field, Some(level))?, check_padding(padding)?);
     let offset = if field.rises_inwards() { 0.0 } else { level.value.max(0.0) };
-    let is_expression = matches!(field.recipe(), Recipe::Expression(..));
+    let is_expression = matches!(field.descriptor(), Descriptor::Expression(..));
     let proven = if is_expression { proven(field, level, pace)? } else { None };
-    let has_only_grids = !field.recipe().any(&|leaf| !matches!(leaf, Recipe::Stored(_)));
+    let has_only_grids = !field.descriptor().any(&|leaf| !matches!(leaf, Descriptor::Stored(_)));
     let tight = match (proven, field.extent()) {
         (Some(proven), _) => proven,
         // A grid rises beyond its box, so padding would wrap `0.5 - g` in a false solid.

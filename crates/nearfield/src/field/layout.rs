@@ -75,8 +75,8 @@ impl Resolution {
 }
 
 pub fn check_region(region @ Region { min, max }: Region) -> Result<Region, Error> {
-    let is_usable = Vec3::from(min).is_usable() && Vec3::from(max).is_usable();
-    if !is_usable || (0..3).any(|axis| min[axis] >= max[axis]) {
+    let is_finite = Vec3::from(min).is_finite() && Vec3::from(max).is_finite();
+    if !is_finite || (0..3).any(|axis| min[axis] >= max[axis]) {
         return Err(Error::Argument(format!(
             "a box must be finite and rise on every axis, not run from {min:?} to {max:?}"
         )));
@@ -98,7 +98,7 @@ pub fn lattice_of(GridLayout { origin, spacing, shape }: GridLayout) -> Result<L
         format!("a grid has 1 to {LONGEST_AXIS} samples each way, not {shape:?}")
     } else if !spacing.iter().all(|&step| step > 0.0 && step.is_finite()) {
         format!("spacing must be finite and positive, not {spacing:?}")
-    } else if !(Vec3::from(origin).is_usable() && Vec3::from(reach).is_usable()) {
+    } else if !(Vec3::from(origin).is_finite() && Vec3::from(reach).is_finite()) {
         format!(
             "a grid must be finite and within {LARGEST_COORDINATE:e}, and this starts at {origin:?}"
         )

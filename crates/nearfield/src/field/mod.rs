@@ -78,8 +78,8 @@ macro_rules! delegate {
                 self.inner.bounds(regions, ranges)
             }
 
-            fn recipe(&self) -> nearfield_core::field::Recipe<'_> {
-                self.inner.recipe()
+            fn descriptor(&self) -> nearfield_core::field::Descriptor<'_> {
+                self.inner.descriptor()
             }
         }
 

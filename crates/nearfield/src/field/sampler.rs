@@ -14,7 +14,7 @@ use nearfield_cuda::CudaField;
 use super::{Field, Grid, GridLayout, Region, lattice_of, samples_of};
 use crate::base::progress::Pace;
 use crate::base::{Error, Points, Progress, memory};
-use crate::device::arrays::{CardBytes, CardPoints, Replicas};
+use crate::device::arrays::{GpuBytes, GpuPoints, Replicas};
 use crate::device::field::Engine;
 use crate::device::{Device, IndexOptions};
 
@@ -85,15 +85,15 @@ impl Sampler {
     }
 
     #[doc(hidden)]
-    pub fn values_on_card(
+    pub fn values_on_gpu(
         &self,
-        points: CardPoints<'_>,
-        [values]: [CardBytes<'_>; 1],
+        points: GpuPoints<'_>,
+        [values]: [GpuBytes<'_>; 1],
     ) -> Result<(), Error> {
-        let copy = || CudaField::on(points.card, self.field(), self.threads());
-        let replica = || self.replicas.on(points.card, self.options.device, copy);
-        let cuda = self.engine.lent_on(points.card).map_or_else(replica, Ok)?;
-        Ok(cuda.values_lent(points, self.field.recipe().cost(), values)?)
+        let copy = || CudaField::on(points.gpu, self.field(), self.threads());
+        let replica = || self.replicas.on(points.gpu, self.options.device, copy);
+        let cuda = self.engine.arrays_on(points.gpu).map_or_else(replica, Ok)?;
+        Ok(cuda.values_arrays(points, self.field.descriptor().cost(), values)?)
     }
 
     /// The value at each sample of a layout: the same bits as [`Sampler::values`] gives there.

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use nearfield_core::field::Recipe;
+use nearfield_core::field::Descriptor;
 
 use super::extent::{check_padding, region_paced};
 use super::{
@@ -179,7 +179,7 @@ impl Source {
             ));
         }
         let Notes { crs, mut warnings, .. } = notes;
-        if matches!(field.recipe(), Recipe::Stored(_)) && self.padding != Self::PADDING {
+        if matches!(field.descriptor(), Descriptor::Stored(_)) && self.padding != Self::PADDING {
             warnings.push("a grid keeps its own box, so the padding is not used".into());
         }
         Ok(OpenedSource {
@@ -254,7 +254,9 @@ impl OpenedSource {
         pace: &mut Pace<'_>,
     ) -> Result<GridLayout, Error> {
         // A flat grid has samples but no box.
-        if let (Recipe::Stored(grid), None, None) = (self.field.recipe(), resolution, self.region) {
+        if let (Descriptor::Stored(grid), None, None) =
+            (self.field.descriptor(), resolution, self.region)
+        {
             return Ok(super::grid::layout_of(&grid.lattice));
         }
         layout_over(&*self.field, self.region_paced(level, pace)?, resolution, usual)

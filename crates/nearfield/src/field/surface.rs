@@ -83,7 +83,7 @@ impl Level {
 /// The surface of a grid's values at a level, as an indexed mesh that faces the higher values.
 ///
 /// A value below the level is inside. One on it, or NaN, is outside. Every device gives the same
-/// mesh, and `auto` is the CPU, as copying a grid to a card takes longer than this.
+/// mesh, and `auto` is the CPU, as copying a grid to a GPU takes longer than this.
 pub fn marching_cubes(
     layout: GridLayout,
     values: &[f64],

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use nearfield_core::backend::NeighborBackend;
-use nearfield_core::field::Recipe;
+use nearfield_core::field::Descriptor;
 use nearfield_core::field::mls::MlsField;
 use nearfield_core::geometry::{Bounds, Vec3};
 use nearfield_io::{GridContents, GridWriter};
@@ -129,12 +129,12 @@ impl Sampler {
     }
 
     fn anchors(&self, region: Region, pace: &mut Pace<'_>) -> Result<Anchors, Error> {
-        let surface = match self.field().recipe() {
-            Recipe::Distance(field) | Recipe::Mls(MlsField { distance: field, .. }) => {
+        let surface = match self.field().descriptor() {
+            Descriptor::Distance(field) | Descriptor::Mls(MlsField { distance: field, .. }) => {
                 &field.surface
             }
-            Recipe::Winding(field) => &field.surface,
-            Recipe::Cloud(field) => return Ok(Anchors::points(field.cloud.points()?, region)),
+            Descriptor::Winding(field) => &field.surface,
+            Descriptor::Cloud(field) => return Ok(Anchors::points(field.cloud.points()?, region)),
             _ => {
                 let (layout, options) =
                     (RESOLUTION.over(region)?, SurfaceOptions::default().cap(false));

@@ -1,6 +1,6 @@
 //! Warnings about a surface that is unlikely to be the one that was meant.
 
-use nearfield_core::field::Recipe;
+use nearfield_core::field::Descriptor;
 use nearfield_core::mesh::sign::SignMethod;
 
 use super::{Field, GridLayout, Level, Region};
@@ -18,10 +18,10 @@ pub fn inside_out(field: &dyn Field, level: Level, Region { min, max }: Region) 
 
 /// If the shell of an unsigned distance can pass between the samples.
 pub fn thin_shell(field: &dyn Field, level: f64, layout: GridLayout) -> Option<String> {
-    let is_unsigned = match field.recipe() {
-        Recipe::Distance(field) => field.sign == SignMethod::Unsigned,
-        Recipe::Mls(field) => field.distance.sign == SignMethod::Unsigned,
-        recipe => matches!(recipe, Recipe::Cloud(_)),
+    let is_unsigned = match field.descriptor() {
+        Descriptor::Distance(field) => field.sign == SignMethod::Unsigned,
+        Descriptor::Mls(field) => field.distance.sign == SignMethod::Unsigned,
+        descriptor => matches!(descriptor, Descriptor::Cloud(_)),
     };
     let spacing = layout.spacing.into_iter().fold(0.0, f64::max);
     (is_unsigned && 2.0 * level < spacing).then(|| {

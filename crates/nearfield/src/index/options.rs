@@ -120,10 +120,10 @@ impl NormalOptions {
         check_plane_points("k", self.k)?;
         self.radius.map(check_radius).transpose()?;
         match self.orientation {
-            Orientation::Axis(axis) if !Vec3::from(axis).is_usable() || axis == [0.0; 3] => {
+            Orientation::Axis(axis) if !Vec3::from(axis).is_finite() || axis == [0.0; 3] => {
                 Err(Error::Argument(format!("axis must be finite and not zero, not {axis:?}")))
             }
-            Orientation::Viewpoint(point) if !Vec3::from(point).is_usable() => {
+            Orientation::Viewpoint(point) if !Vec3::from(point).is_finite() => {
                 Err(Error::Argument(format!("viewpoint must be finite, not {point:?}")))
             }
             _ => Ok(self),

@@ -4,7 +4,7 @@ use foldhash::HashSet;
 
 use super::sample::{Spot, Survey, cube};
 
-const MOST_PLACES: usize = 10;
+const MAX_PLACES: usize = 10;
 /// How far a place's surroundings reach, as a share of the diagonal of all the points.
 pub const REACH: f64 = 0.04;
 
@@ -22,5 +22,5 @@ pub fn worst_places(survey: &Survey) -> Vec<Spot> {
     let is_peak = |&(rank, spot): &(usize, &Spot)| {
         spots[..rank].iter().rev().all(|worse| (worse.at - spot.at).length_sq() > reach * reach)
     };
-    spots.iter().enumerate().filter(is_peak).map(|(_, &spot)| spot).take(MOST_PLACES).collect()
+    spots.iter().enumerate().filter(is_peak).map(|(_, &spot)| spot).take(MAX_PLACES).collect()
 }

@@ -15,11 +15,11 @@ use crate::scene::scrambled;
 use crate::statistics::Tolerance;
 
 /// A surface keeps between a quarter of this and all of it, about as fine as the pictures are.
-pub const MOST_CELLS: usize = 400_000;
+pub const MAX_CELLS: usize = 400_000;
 /// Cubes to a unit of length at first: so many that only points at one place share a cube.
 const FINEST: f64 = (1u128 << 127) as f64;
 /// A grid that has overflowed goes straight to at most this many cubes across its points.
-const MOST_ACROSS: f64 = 4096.0;
+const MAX_ACROSS: f64 = 4096.0;
 /// The share of the cubes that show their worst point. More would pass noise off as the rule.
 const EXCEPTIONS: f64 = 0.005;
 /// A cube weighs as much as its points, up to so many. Strays have cubes to themselves and weigh
@@ -100,10 +100,10 @@ impl Survey {
         for ((at, &value), row) in values.iter().enumerate().zip(self.rows..) {
             let value = if value.is_finite() { value } else { f64::NAN };
             let spot = Spot { row, at: points.at(at), value };
-            if spot.at.is_usable() {
+            if spot.at.is_finite() {
                 self.insert(Cell { typical: spot, worst: spot }, 1);
             }
-            while self.cells.len() > MOST_CELLS {
+            while self.cells.len() > MAX_CELLS {
                 self.coarsen();
             }
         }
@@ -134,7 +134,7 @@ impl Survey {
     }
 
     fn coarsen(&mut self) {
-        let fitting = (MOST_ACROSS / self.bulk().size().max_abs()).min(0.5 * self.per_unit);
+        let fitting = (MAX_ACROSS / self.bulk().size().max_abs()).min(0.5 * self.per_unit);
         self.per_unit = libm::ldexp(1.0, libm::ilogb(fitting));
         let weights = self.weights();
         self.slots.clear();

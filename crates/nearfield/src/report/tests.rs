@@ -3,7 +3,7 @@ use std::ops::ControlFlow;
 use super::histogram::Histogram;
 use super::maps::Maps;
 use super::places::worst_places;
-use super::sample::MOST_CELLS;
+use super::sample::MAX_CELLS;
 use super::scale::Scale;
 use super::*;
 use crate::statistics::Tolerance;
@@ -108,7 +108,7 @@ fn a_long_stream_keeps_a_small_defect_whatever_its_chunks() {
     let [whole, cut] = [usize::MAX, 777].map(|len| survey(Worst::Farthest, &points, &values, len));
     let sample = whole.sample();
     assert!(sample == cut.sample() && worst_places(&whole) == worst_places(&cut));
-    assert!((MOST_CELLS / 4..=MOST_CELLS).contains(&sample.len()));
+    assert!((MAX_CELLS / 4..=MAX_CELLS).contains(&sample.len()));
     assert!(sample.iter().any(|spot| spot.value == 0.5));
     assert!(worst_places(&whole).iter().any(|place| place.row == 702 * 1500 + 1001));
     let noise = Vec::from_iter(sample.iter().map(|spot| spot.value).filter(|&value| value < 0.1));

@@ -3,7 +3,7 @@
 use std::f64::consts::PI;
 use std::sync::{Arc, OnceLock};
 
-use nearfield_core::cloud::MOST_POINTS;
+use nearfield_core::cloud::MAX_POINTS;
 use nearfield_core::geometry::Vec3;
 use nearfield_core::picture::View;
 use nearfield_core::picture::splat::{BallSize, splat};
@@ -31,20 +31,18 @@ pub struct Balls {
     pub radius: f64,
     /// Of length 127, or zero where the neighbours determine no plane.
     normals: Vec<[i8; 3]>,
-    on_card: OnceLock<CudaBalls>,
+    on_gpu: OnceLock<CudaBalls>,
 }
 
 impl Balls {
     pub fn new(points: Arc<Vec<[f64; 3]>>, options: IndexOptions) -> Result<Self, Error> {
         let len = points.len();
-        if len > MOST_POINTS {
-            return Err(Error::Argument(format!(
-                "points must be at most {MOST_POINTS}, not {len}"
-            )));
+        if len > MAX_POINTS {
+            return Err(Error::Argument(format!("points must be at most {MAX_POINTS}, not {len}")));
         }
-        let usable = || points.iter().copied().filter(|&point| Vec3::from(point).is_usable());
-        let share = (SAMPLE as f64 / usable().count() as f64).min(1.0);
-        let kept = usable().zip(0..).filter(|&(_, index)| is_kept(index, share));
+        let finite = || points.iter().copied().filter(|&point| Vec3::from(point).is_finite());
+        let share = (SAMPLE as f64 / finite().count() as f64).min(1.0);
+        let kept = finite().zip(0..).filter(|&(_, index)| is_kept(index, share));
         let sample: Vec<_> = kept.map(|(point, _)| point).collect();
         if sample.is_empty() {
             return Err(Error::Argument("the cloud has no finite point to draw".into()));
@@ -59,11 +57,11 @@ impl Balls {
             normals.extend(found.iter().map(|normal| normal.map(|x| (127.0 * x).round() as i8)));
         }
         let radius = RADIUS * spacing(&index, &sample)? * share.sqrt();
-        Ok(Self { points, radius, normals, on_card: OnceLock::new() })
+        Ok(Self { points, radius, normals, on_gpu: OnceLock::new() })
     }
 
     /// The key of the ball in front at each pixel, and the device that found them. `auto` stays on
-    /// the CPU, where drawing a point costs about as much as copying it to a card.
+    /// the CPU, where drawing a point costs about as much as copying it to a GPU.
     pub fn nearest(
         &self,
         size: BallSize,
@@ -78,14 +76,14 @@ impl Balls {
         if device != Device::Cuda {
             return Ok((threads.run(|| splat(view, size, &self.points))?, Device::Cpu));
         }
-        let on_card = match self.on_card.get() {
-            Some(on_card) => on_card,
+        let on_gpu = match self.on_gpu.get() {
+            Some(on_gpu) => on_gpu,
             None => {
-                let on_card = CudaBalls::new(&self.points, threads)?;
-                self.on_card.get_or_init(|| on_card)
+                let on_gpu = CudaBalls::new(&self.points, threads)?;
+                self.on_gpu.get_or_init(|| on_gpu)
             }
         };
-        Ok((on_card.splat(view, size)?, Device::Cuda))
+        Ok((on_gpu.splat(view, size)?, Device::Cuda))
     }
 
     /// The normal that lights a point's ball, where its `own` meets a ray along `sight`.

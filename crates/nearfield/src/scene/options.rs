@@ -5,8 +5,8 @@ use crate::base::Error;
 use crate::base::options::{named, setters};
 use crate::device::IndexOptions;
 
-const MOST_PIXELS_A_SIDE: u32 = 16_384;
-const MOST_ANTIALIAS: u32 = 4;
+const MAX_PIXELS_A_SIDE: u32 = 16_384;
+const MAX_ANTIALIAS: u32 = 4;
 const LARGEST_POINT: f64 = 100.0;
 
 /// How a scene is drawn.
@@ -60,11 +60,11 @@ impl RenderOptions {
     #[doc(hidden)]
     pub fn check(self) -> Result<Self, Error> {
         let Self { width, height, antialias, .. } = self;
-        let fits = |side| (1..=MOST_PIXELS_A_SIDE).contains(&side);
+        let fits = |side| (1..=MAX_PIXELS_A_SIDE).contains(&side);
         Err(Error::Argument(if !(fits(width) && fits(height)) {
-            format!("size must be 1 to {MOST_PIXELS_A_SIDE} pixels each way, not {width}x{height}")
-        } else if !(1..=MOST_ANTIALIAS).contains(&antialias) {
-            format!("antialias must be from 1 to {MOST_ANTIALIAS}, not {antialias}")
+            format!("size must be 1 to {MAX_PIXELS_A_SIDE} pixels each way, not {width}x{height}")
+        } else if !(1..=MAX_ANTIALIAS).contains(&antialias) {
+            format!("antialias must be from 1 to {MAX_ANTIALIAS}, not {antialias}")
         } else if let Some(size) = self.point_size
             && !(1.0..=LARGEST_POINT).contains(&size)
         {

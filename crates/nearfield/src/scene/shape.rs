@@ -17,15 +17,15 @@ use crate::device::Device;
 use crate::index::MeshIndex;
 
 /// The least radius in pixels at which a ball covers the middle of one, wherever it lies.
-const LEAST_RADIUS: f64 = 0.75;
+const MIN_RADIUS: f64 = 0.75;
 /// The largest radius that the spacing of a cloud can ask for, as a share of the picture's height.
-const MOST_RADIUS: f64 = 0.012;
+const MAX_RADIUS: f64 = 0.012;
 /// The cosine of 25 degrees. A corner whose normal is farther from its face's lies on a crease.
 const CREASE: f64 = 0.906;
 /// A face with an edge beyond this share of the mesh's diagonal is meant to be flat.
 const LONG_EDGE: f64 = 0.05;
-/// The rays that keep a card busy.
-const FILLS_A_CARD: usize = 1 << 21;
+/// The rays that keep a GPU busy.
+const FILLS_A_GPU: usize = 1 << 21;
 
 #[derive(Clone)]
 pub enum Shape {
@@ -48,7 +48,7 @@ pub struct Hit {
 }
 
 /// Works out the hit of a pixel of a view, counted row by row. An array of them would take longer
-/// to fill than a card takes to trace them.
+/// to fill than a GPU takes to trace them.
 pub type Hits<'a> = Box<dyn Fn(usize) -> Option<Hit> + Sync + 'a>;
 
 /// What the rays meet, and the device that found it.
@@ -71,7 +71,7 @@ impl Shape {
                 Box::new(mesh.surface().triangles.iter().flat_map(|face| face.corners))
             }
             Self::Cloud(balls) => Box::new(
-                balls.points.iter().map(|&point| Vec3::from(point)).filter(|at| at.is_usable()),
+                balls.points.iter().map(|&point| Vec3::from(point)).filter(|at| at.is_finite()),
             ),
             Self::Field(solid) => Box::new(solid.outline.iter().copied()),
         }
@@ -90,9 +90,9 @@ impl Shape {
     pub fn overhead(&self) -> usize {
         match self {
             Self::Mesh(mesh) if matches!(mesh.device(), Device::Cuda | Device::Vulkan) => {
-                FILLS_A_CARD
+                FILLS_A_GPU
             }
-            Self::Field(solid) if solid.sampler.device() == Device::Cuda => FILLS_A_CARD,
+            Self::Field(solid) if solid.sampler.device() == Device::Cuda => FILLS_A_GPU,
             Self::Mesh(_) | Self::Field(_) => 0,
             Self::Cloud(balls) => balls.points.len() / 4,
         }
@@ -100,7 +100,7 @@ impl Shape {
 
     /// The rough cost of a ray, where one through a distance field costs 1.
     pub fn cost(&self) -> f64 {
-        if let Self::Field(solid) = self { solid.sampler.field().recipe().cost() } else { 1.0 }
+        if let Self::Field(solid) = self { solid.sampler.field().descriptor().cost() } else { 1.0 }
     }
 
     /// What a hit `on_ray` lies on, and where that is.
@@ -168,10 +168,10 @@ fn trace_cloud<'a>(balls: &'a Balls, view: &'a View, options: &RenderOptions) ->
 }
 
 fn ball_size(radius: f64, options: &RenderOptions) -> BallSize {
-    let in_rays = |pixels: f64| (pixels * f64::from(options.antialias)).max(LEAST_RADIUS);
+    let in_rays = |pixels: f64| (pixels * f64::from(options.antialias)).max(MIN_RADIUS);
     let [least_pixels, most_pixels] = match options.point_size {
         Some(diameter) => [0.5 * diameter; 2],
-        None => [LEAST_RADIUS, MOST_RADIUS * f64::from(options.height)],
+        None => [MIN_RADIUS, MAX_RADIUS * f64::from(options.height)],
     }
     .map(in_rays);
     BallSize { radius, least_pixels, most_pixels }

@@ -126,7 +126,7 @@ impl Solid {
         let hit = move |pixel: usize| {
             let hit = Some(found[pixel]).filter(|hit| !hit.depth.is_nan())?;
             let normal = (hit.normal / hit.normal.max_abs()).unit_or_zero();
-            let normal = if normal.is_usable() { normal } else { Vec3::ZERO };
+            let normal = if normal.is_finite() { normal } else { Vec3::ZERO };
             let weights = [tints.get(pixel).copied().unwrap_or_default(), 0.0, 0.0];
             Some(Hit { depth: hit.depth, normal, index: 0, weights })
         };

@@ -5,7 +5,7 @@ mod sums;
 mod tolerance;
 mod words;
 
-use nearfield_core::backend::histogram::{FineBins, TALLY_TILE, TileSums};
+use nearfield_core::backend::histogram::{FineBins, HISTOGRAM_TILE, TileSums};
 use nearfield_core::runtime::threads::Threads;
 
 pub use check::Check;
@@ -66,7 +66,8 @@ impl Statistics {
     /// Takes in the finite ones of some values.
     pub fn add(&mut self, mut values: &[f64]) {
         self.bins.add(values.iter().copied());
-        while let Some((rest, later)) = values.split_at_checked(TALLY_TILE - self.pending.len()) {
+        while let Some((rest, later)) = values.split_at_checked(HISTOGRAM_TILE - self.pending.len())
+        {
             self.pending.extend_from_slice(rest);
             (self.settled, values) = (self.sums(), later);
             self.pending.clear();
@@ -74,7 +75,7 @@ impl Statistics {
         self.pending.extend_from_slice(values);
     }
 
-    /// As [`add`](Self::add), with the same result, but on the card if `options` name CUDA. It is
+    /// As [`add`](Self::add), with the same result, but on the GPU if `options` name CUDA. It is
     /// not chosen otherwise, as the copy costs about what the CPU's work does.
     pub fn add_on(&mut self, values: &[f64], options: IndexOptions) -> Result<(), Error> {
         if options.device == Device::Vulkan {
@@ -89,14 +90,15 @@ impl Statistics {
         values: &[f64],
         options: IndexOptions,
     ) -> Result<(), Error> {
-        let head = values.len().min((TALLY_TILE - self.pending.len()) % TALLY_TILE);
+        let head = values.len().min((HISTOGRAM_TILE - self.pending.len()) % HISTOGRAM_TILE);
         let (head, rest) = values.split_at(head);
-        let (tiles, tail) = rest.split_at(rest.len() / TALLY_TILE * TALLY_TILE);
+        let (tiles, tail) = rest.split_at(rest.len() / HISTOGRAM_TILE * HISTOGRAM_TILE);
         if options.device != Device::Cuda {
             self.add(values);
             return Ok(());
         }
-        let (sums, bins) = nearfield_cuda::tally(tiles, self.limits(), Threads(options.threads))?;
+        let (sums, bins) =
+            nearfield_cuda::histogram(tiles, self.limits(), Threads(options.threads))?;
         self.add(head);
         self.settled = sums.into_iter().map(Sums::from).fold(self.settled, Sums::joined);
         self.bins.merge(&bins);

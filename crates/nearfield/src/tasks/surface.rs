@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 
-use nearfield_core::field::Recipe;
+use nearfield_core::field::Descriptor;
 use nearfield_io::{CloudWriter, Contents};
 
 use crate::base::Error;
@@ -87,8 +87,8 @@ impl SurfaceJob {
         let layout = opened.layout(level, self.resolution, Self::RESOLUTION, pace)?;
 
         let explained = |error: Error| error.with_warnings(&opened.warnings);
-        let (mut mesh, device) = match opened.field.recipe() {
-            Recipe::Stored(grid) if grid.lattice == lattice_of(layout)? => {
+        let (mut mesh, device) = match opened.field.descriptor() {
+            Descriptor::Stored(grid) if grid.lattice == lattice_of(layout)? => {
                 let device = if on.device == Device::Cuda { on.device } else { Device::Cpu };
                 (marching_cubes(layout, &grid.values, options, on).map_err(explained)?, device)
             }

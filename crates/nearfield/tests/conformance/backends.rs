@@ -10,21 +10,21 @@ use nearfield_core::geometry::Vec3;
 use nearfield_core::mesh::sign::SignMethod;
 use nearfield_core::mesh::surface::Surface;
 use nearfield_core::runtime::threads::Threads;
-use nearfield_cuda::{Card, Cuda};
+use nearfield_cuda::{Cuda, Gpu};
 use nearfield_vulkan::VulkanMesh;
 
 use crate::shapes::{Point, Shape};
 use crate::vulkan;
 
-/// Held exclusively by the test that uses up the card's memory.
-pub static CARD_MEMORY: RwLock<()> = RwLock::new(());
+/// Held exclusively by the test that uses up the GPU's memory.
+pub static GPU_MEMORY: RwLock<()> = RwLock::new(());
 
-pub fn card() -> Option<&'static Card> {
-    let card = Card::open();
-    if let (Err(error), Some(_)) = (&card, std::env::var_os("NEARFIELD_REQUIRE_CUDA")) {
+pub fn gpu() -> Option<&'static Gpu> {
+    let gpu = Gpu::open();
+    if let (Err(error), Some(_)) = (&gpu, std::env::var_os("NEARFIELD_REQUIRE_CUDA")) {
         panic!("{error}");
     }
-    card.ok()
+    gpu.ok()
 }
 
 pub fn search(sign: SignMethod) -> Search {
@@ -100,8 +100,8 @@ impl Backends {
 
     /// Packets are meant for close points, but are right for any. The last one is not full.
     fn check_packets(&self, points: &[Point], search: Search, expected: &Found) {
-        let is_usable = |&row: &usize| Vec3::from(points[row]).is_usable();
-        let rows: Vec<_> = (0..points.len()).filter(is_usable).take(203).collect();
+        let is_finite = |&row: &usize| Vec3::from(points[row]).is_finite();
+        let rows: Vec<_> = (0..points.len()).filter(is_finite).take(203).collect();
         let expected = Found {
             distance: rows.iter().map(|&row| expected.distance[row]).collect(),
             face: rows.iter().filter_map(|&row| expected.face.get(row).copied()).collect(),
@@ -124,8 +124,8 @@ impl Backends {
             assert_same(&found, expected, &format!("{} on {name} with {search:?}", self.label));
         };
         self.cpus.iter().for_each(|cpu| check(cpu.simd.name, cpu));
-        if card().is_some() {
-            let _shared = CARD_MEMORY.read();
+        if gpu().is_some() {
+            let _shared = GPU_MEMORY.read();
             let mut cuda = Cuda::new(&self.surface, Threads::default()).unwrap();
             check("cuda", &cuda);
             cuda.chunk_len = points.len() / 5 + 1;
@@ -167,18 +167,18 @@ impl Backends {
     }
 
     fn on_each(&self, check: impl Fn(&str, &dyn RayBackend)) {
-        // With the main tree there, the first few winding numbers take that and not the one for rays.
-        self.surface.tree();
+        // With the main BVH there, the first few winding numbers take that and not the one for rays.
+        self.surface.bvh();
         self.cpus.iter().for_each(|cpu| check(cpu.simd.name, cpu));
-        if card().is_some() {
-            let _shared = CARD_MEMORY.read();
+        if gpu().is_some() {
+            let _shared = GPU_MEMORY.read();
             let mut cuda = Cuda::new(&self.surface, Threads::default()).unwrap();
             cuda.chunk_len = 99;
             check("cuda", &cuda);
         }
-        if let Some(card) = vulkan::card() {
-            let _shared = CARD_MEMORY.read();
-            let mesh = VulkanMesh::new(card, &self.surface, Threads::default()).unwrap();
+        if let Some(gpu) = vulkan::gpu() {
+            let _shared = GPU_MEMORY.read();
+            let mesh = VulkanMesh::new(gpu, &self.surface, Threads::default()).unwrap();
             check("vulkan", &mesh);
         }
     }

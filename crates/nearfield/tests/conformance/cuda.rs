@@ -1,13 +1,13 @@
-//! What happens when the card is absent, open or full.
+//! What happens when the GPU is absent, open or full.
 
 use nearfield::{CloudIndex, Device, DistanceOptions, Error, IndexOptions, MeshIndex};
 use nearfield_cuda::DeviceBuffer;
 
-use crate::backends::{CARD_MEMORY, card};
+use crate::backends::{GPU_MEMORY, gpu};
 use crate::shapes::Shape;
 
 #[test]
-fn a_card_that_is_absent_or_full_gives_an_error_and_the_next_call_works() {
+fn a_gpu_that_is_absent_or_full_gives_an_error_and_the_next_call_works() {
     let shape = Shape::sphere(60);
     let build = |device| {
         MeshIndex::with_options(
@@ -21,7 +21,7 @@ fn a_card_that_is_absent_or_full_gives_an_error_and_the_next_call_works() {
     };
     let line: Vec<_> = (0..2_000_000).map(|x| [f64::from(x), 0.0, 0.0]).collect();
     let cloud = |device| CloudIndex::with_options(&line, IndexOptions::default().device(device));
-    let Some(card) = card() else {
+    let Some(gpu) = gpu() else {
         assert!(
             matches!(cloud(Device::Cuda), Err(Error::Device(why)) if why.starts_with("cuda: "))
         );
@@ -31,9 +31,9 @@ fn a_card_that_is_absent_or_full_gives_an_error_and_the_next_call_works() {
         return assert_eq!(outside(&build(Device::Auto).unwrap(), 1).unwrap(), [2.0]);
     };
 
-    let _alone = CARD_MEMORY.write();
-    crate::vulkan::card();
-    let (earlier, current) = (build(Device::Cuda).unwrap(), card.enter().unwrap());
+    let _alone = GPU_MEMORY.write();
+    crate::vulkan::gpu();
+    let (earlier, current) = (build(Device::Cuda).unwrap(), gpu.enter().unwrap());
     let earlier_cloud = cloud(Device::Cuda).unwrap();
     let mut hoard = Vec::new();
     for bytes in (16..34).rev().map(|bits| 1 << bits) {
@@ -65,8 +65,8 @@ fn a_card_that_is_absent_or_full_gives_an_error_and_the_next_call_works() {
     }
     assert_eq!(last_row(&cloud(Device::Auto).unwrap()).unwrap(), [1_999_993, 1_999_992]);
 
-    // Vulkan draws on the same memory, if it has the same card.
-    let by_rays = crate::vulkan::card().map(|_| cloud(Device::Vulkan).unwrap());
+    // Vulkan draws on the same memory, if it has the same GPU.
+    let by_rays = crate::vulkan::gpu().map(|_| cloud(Device::Vulkan).unwrap());
     match by_rays.as_ref().map(last_row) {
         Some(Ok(row)) => assert_eq!(row, [1_999_993, 1_999_992]),
         Some(Err(error)) => assert!(error.to_string().contains("out of memory"), "{error}"),
@@ -82,14 +82,14 @@ fn a_card_that_is_absent_or_full_gives_an_error_and_the_next_call_works() {
 }
 
 #[test]
-fn with_a_card_open_auto_builds_the_hosts_trees_only_for_calls_that_need_them() {
-    let (_shared, has_card) = (CARD_MEMORY.read(), card().is_some());
+fn with_a_gpu_open_auto_builds_the_hosts_bvhs_only_for_calls_that_need_them() {
+    let (_shared, has_gpu) = (GPU_MEMORY.read(), gpu().is_some());
     let (shape, on_cpu) = (Shape::torus(200, 60), IndexOptions::default().device(Device::Cpu));
     let mut points = shape.vertices.clone();
     points[5] = [f64::NAN; 3];
     let (auto, cpu) = (CloudIndex::new(&points), CloudIndex::with_options(&points, on_cpu));
     let (auto, cpu) = (auto.unwrap(), cpu.unwrap());
-    assert_eq!(auto.memory_bytes() == 24 * points.len(), has_card);
+    assert_eq!(auto.memory_bytes() == 24 * points.len(), has_gpu);
     assert_eq!(auto.to_points().unwrap()[6..], points[6..]);
     for queries in [&points[..], &points[..9], &points[..]] {
         let [found, expected] = [&auto, &cpu].map(|index| index.nearest(queries, 1, None).unwrap());
@@ -98,7 +98,7 @@ fn with_a_card_open_auto_builds_the_hosts_trees_only_for_calls_that_need_them() 
 
     let auto = MeshIndex::new(&shape.vertices, &shape.faces).unwrap();
     let cpu = MeshIndex::with_options(&shape.vertices, &shape.faces, on_cpu).unwrap();
-    assert_eq!(auto.memory_bytes() < cpu.memory_bytes(), has_card);
+    assert_eq!(auto.memory_bytes() < cpu.memory_bytes(), has_gpu);
     let points = shape.placed(1.1, [0.0; 3]).vertices;
     for queries in [&points[..], &points[..9], &points[..]] {
         let ask = |index: &MeshIndex| index.distance(queries, DistanceOptions::default()).unwrap();

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use nearfield_core::backend::{Found, NO_FACE, Search};
-use nearfield_core::bvh::mesh::{MOST_LEVELS, Tree};
+use nearfield_core::bvh::mesh::{Bvh, MAX_LEVELS};
 use nearfield_core::geometry::Vec3;
 use nearfield_core::mesh::sign::SignMethod;
 
@@ -22,9 +22,9 @@ fn check_many(backends: &Backends, distinct: &[Point], count: usize) -> Found {
     known
 }
 
-fn depth(tree: &Tree, block: u32) -> usize {
-    let below = tree.blocks[block as usize].used_links().map(|child| depth(tree, child));
-    if block < tree.first_leaf { 1 + below.max().unwrap() } else { 0 }
+fn depth(bvh: &Bvh, block: u32) -> usize {
+    let below = bvh.blocks[block as usize].used_links().map(|child| depth(bvh, child));
+    if block < bvh.first_leaf { 1 + below.max().unwrap() } else { 0 }
 }
 
 #[test]
@@ -68,18 +68,18 @@ fn a_far_triangle_shares_no_box_with_the_rest() {
     let (shape, mut rng) = (Shape::torus(90, 40).with(far), Rng::with_seed(0));
     let backends = Backends::new("far triangle", &shape);
     backends.nearest(&shape.queries(&mut rng, 500), search(SignMethod::Auto));
-    let sizes = backends.surface.tree().blocks.iter().flat_map(|block| block.shape.as_flattened());
+    let sizes = backends.surface.bvh().blocks.iter().flat_map(|block| block.shape.as_flattened());
     let largest = sizes.fold(0f32, |largest, &size| size.max(largest));
     assert!(f64::from(largest) / backends.surface.space.scale < 1e4);
 }
 
 #[test]
-fn outliers_at_every_scale_leave_the_tree_shallow() {
+fn outliers_at_every_scale_leave_the_bvh_shallow() {
     let outliers =
         (0..240).map(|i| Vec3::AXES.map(|axis| axis + Vec3::AXES[i % 3] * 2f64.powi(i as i32)));
     let (shape, mut rng) = (Shape::terrain(30).with(Shape::soup(outliers)), Rng::with_seed(0));
     let backends = Backends::new("outliers", &shape);
-    assert!(depth(backends.surface.tree(), 0) <= MOST_LEVELS - 4);
+    assert!(depth(backends.surface.bvh(), 0) <= MAX_LEVELS - 4);
     backends.check_all(&shape.queries(&mut rng, 200), &directions(&mut rng, 200));
 }
 
@@ -103,16 +103,16 @@ fn queries_from_afar_find_the_same_faces() {
 }
 
 #[test]
-fn copies_of_a_face_enter_the_tree_once() {
+fn copies_of_a_face_enter_the_bvh_once() {
     let mut shape = Shape::soup([Vec3::AXES]);
     shape.faces = vec![[0, 1, 2]; 100_000];
     let backends = Backends::new("copies", &shape);
-    assert_eq!(backends.surface.tree().blocks[1].used_links().count(), 1);
+    assert_eq!(backends.surface.bvh().blocks[1].used_links().count(), 1);
     assert_eq!(backends.nearest(&[[1.0; 3]], search(SignMethod::Normal)).face, [0]);
 }
 
 #[test]
-fn unusable_and_extreme_queries_keep_their_rows() {
+fn non_finite_and_extreme_queries_keep_their_rows() {
     let backends = Backends::new("extremes", &Shape::cube(3));
     let xs = [f64::NAN, f64::INFINITY, f64::MIN, 2.0, f64::from(f32::MAX), -1e70, 1e13, 5e-324];
     let points = xs.map(|x| [x, 0.5, 0.5]);

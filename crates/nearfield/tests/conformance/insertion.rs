@@ -10,7 +10,7 @@ use nearfield::{
 };
 use nearfield_core::geometry::{Triangle, Vec3};
 
-use crate::backends::{CARD_MEMORY, card};
+use crate::backends::{GPU_MEMORY, gpu};
 use crate::random::rounds;
 use crate::shapes::{Point, Pose, Shape, power_of_ten, uniform};
 
@@ -221,11 +221,11 @@ fn a_face_that_fills_a_t_junction_gets_no_company() {
 
 #[test]
 fn every_device_and_number_of_threads_gives_the_same_mesh() {
-    let _shared = CARD_MEMORY.read();
+    let _shared = GPU_MEMORY.read();
     let shape = Shape::torus(30, 20).with(Shape::cube(4));
     let points = shape.queries(&mut Rng::with_seed(1), 20_000);
     let expected = insert(&shape, &points, None);
-    let devices = [Device::Cpu, Device::Brute].into_iter().chain(card().map(|_| Device::Cuda));
+    let devices = [Device::Cpu, Device::Brute].into_iter().chain(gpu().map(|_| Device::Cuda));
     for (device, threads) in devices.zip([5, 1, 2]) {
         let index = IndexOptions::default().device(device).threads(NonZeroUsize::new(threads));
         let options = InsertOptions::default().index_options(index);

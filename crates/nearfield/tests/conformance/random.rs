@@ -119,7 +119,7 @@ fn fans_of_long_faces() {
     });
 }
 
-/// The margins of the tree rest on this bound, so it is checked against a construction.
+/// The margins of the BVH rest on this bound, so it is checked against a construction.
 #[test]
 fn the_distance_to_a_sliver_errs_by_a_few_roundings() {
     let mut rng = Rng::with_seed(1);

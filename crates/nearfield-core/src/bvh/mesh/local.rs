@@ -1,4 +1,4 @@
-//! The float32 space of a tree, and the margins that make a rejection in it safe.
+//! The float32 space of a BVH, and the margins that make a rejection in it safe.
 //!
 //! Let u = 2^-24, d the true distance from the query to a lane's geometry, and R the largest
 //! distance from the block's anchor to that geometry. The query is then within d + R of the anchor.

@@ -1,6 +1,6 @@
-//! A wide tree of oriented boxes over triangles, in float32. It only ever rules faces out.
+//! A wide BVH of oriented boxes over triangles, in float32. It only ever rules faces out.
 //!
-//! The tree is plain data: an array of [`Block`]s, with the root first and the leaves last.
+//! The BVH is plain data: an array of [`Block`]s, with the root first and the leaves last.
 
 mod fit;
 mod items;
@@ -27,7 +27,7 @@ use split::{Child, Outline};
 /// The children of a node, and the triangles of a leaf.
 pub const WIDTH: usize = 16;
 /// No path from the root has more nodes: 16^8 exceeds the number of faces that a mesh may have.
-pub const MOST_LEVELS: usize = split::GAP_LEVELS + 7;
+pub const MAX_LEVELS: usize = split::GAP_LEVELS + 7;
 /// The link of an unused lane.
 pub const NO_LINK: u32 = u32::MAX;
 
@@ -85,8 +85,8 @@ impl Block {
     }
 }
 
-/// The tree over a mesh's triangles.
-pub struct Tree {
+/// The BVH over a mesh's triangles.
+pub struct Bvh {
     /// The space that the blocks are stored in.
     pub space: LocalSpace,
     /// The nodes, each before its children, and then the leaves.
@@ -95,8 +95,8 @@ pub struct Tree {
     pub first_leaf: u32,
 }
 
-impl Tree {
-    /// Builds the tree over at least one face, but for those that are `left_out`. That may be empty.
+impl Bvh {
+    /// Builds the BVH over at least one face, but for those that are `left_out`. That may be empty.
     pub fn new(faces: &[Triangle], left_out: &[bool], space: LocalSpace) -> Self {
         let (source, all) = (Source { faces, space }, (0..faces.len() as u32).into_par_iter());
         let mut items = collect_large(all.stoppable().map(|face| source.item(face, space.origin)));

@@ -1,4 +1,4 @@
-//! The traversal of two trees: which leaves of one come near which leaves of another.
+//! The traversal of two BVHs: which leaves of one come near which leaves of another.
 //!
 //! It knows nothing of what a query does with them. One that looks for contact has a cut-off of
 //! zero, and one that looks for the least distance lowers its cut-off as it goes.
@@ -7,24 +7,24 @@ use fearless_simd::prelude::*;
 use fearless_simd::{Simd, f32x16};
 
 use super::local::RAY_MARGIN;
-use super::{Block, Tree};
+use super::{Block, Bvh};
 use crate::cpu::scores;
 use crate::cpu::traversal::{Stack, Visitor, walk};
 use crate::geometry::{Motion, Vec3};
 
-/// What a query brings to the traversal. Lengths are in the second tree's local units.
+/// What a query brings to the traversal. Lengths are in the second BVH's local units.
 pub trait PairVisitor {
     /// The finite gap above which two boxes cannot matter. It may only fall.
     fn cutoff(&self) -> f32;
 
-    /// Whether to pass over a block of the second tree whatever its gap.
+    /// Whether to pass over a block of the second BVH whatever its gap.
     fn skips(&self, block: u32) -> bool;
 
-    /// Deals with a leaf of the second tree.
+    /// Deals with a leaf of the second BVH.
     fn visit(&mut self, leaf: u32);
 }
 
-/// An oriented box in a tree's local space.
+/// An oriented box in a BVH's local space.
 #[derive(Clone, Copy)]
 pub struct OrientedBox {
     /// Its middle.
@@ -49,8 +49,8 @@ impl OrientedBox {
         Vec3::from(self.half).length()
     }
 
-    /// This box of tree `from` in the space of tree `to`, once `motion` has moved its mesh.
-    pub fn moved(self, from: &Tree, motion: &Motion, to: &Tree) -> Self {
+    /// This box of BVH `from` in the space of BVH `to`, once `motion` has moved its mesh.
+    pub fn moved(self, from: &Bvh, motion: &Motion, to: &Bvh) -> Self {
         let (from, to) = (from.space, to.space);
         let centre =
             motion.turn(self.centre / from.scale) + (motion.apply(from.origin) - to.origin);
@@ -90,7 +90,7 @@ impl OrientedBox {
     }
 }
 
-impl Tree {
+impl Bvh {
     /// The box around each leaf.
     pub fn leaf_boxes(&self) -> Vec<OrientedBox> {
         let (nodes, leaves) = self.blocks.split_at(self.first_leaf as usize);
@@ -106,7 +106,7 @@ impl Tree {
     }
 
     /// Shows `visitor` the leaves that come within its cut-off of a box, nearest first. That box is
-    /// a leaf's of this tree, or one of another that has been [`OrientedBox::moved`] here.
+    /// a leaf's of this BVH, or one of another that has been [`OrientedBox::moved`] here.
     #[inline(always)]
     pub fn leaves_near<S: Simd>(
         &self,
@@ -189,7 +189,7 @@ mod tests {
             corners.map(|corner| motion.inverse().apply(corner))
         };
         let (floor, posts) = (surface((0..1600).map(tile)), surface((0..400).map(standing)));
-        let (to, from) = (floor.tree(), posts.tree());
+        let (to, from) = (floor.bvh(), posts.bvh());
         for (leaf, bounds) in from.blocks[from.first_leaf as usize..].iter().zip(from.leaf_boxes())
         {
             let (moved, mut met) = (bounds.moved(from, &motion, to), Vec::new());

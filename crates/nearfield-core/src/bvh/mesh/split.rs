@@ -28,7 +28,7 @@ pub(super) struct Child {
     pub leaves: Range<usize>,
 }
 
-/// The structure of a tree, without its geometry.
+/// The structure of a BVH, without its geometry.
 #[derive(Default)]
 pub(super) struct Outline {
     pub nodes: Vec<Vec<Child>>,

@@ -8,7 +8,7 @@ use crate::runtime::cancel::checkpoint;
 use crate::runtime::memory::large_zeroed;
 
 /// The fewest entries that are worth a task.
-const LEAST_SHARE: usize = 1 << 14;
+const MIN_SHARE: usize = 1 << 14;
 /// The entries between two checkpoints.
 const STRETCH: usize = 1 << 16;
 
@@ -26,7 +26,7 @@ pub fn distribute(
     shift: u32,
     buckets: usize,
 ) -> (Vec<u64>, Vec<u32>) {
-    let share = keys.len().div_ceil(2 * rayon::current_num_threads()).max(LEAST_SHARE);
+    let share = keys.len().div_ceil(2 * rayon::current_num_threads()).max(MIN_SHARE);
     let count = |keys: &[u32]| {
         let mut counts = vec![0u32; buckets];
         for keys in keys.chunks(STRETCH) {

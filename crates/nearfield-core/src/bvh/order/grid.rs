@@ -50,14 +50,14 @@ impl Grid {
     fn code(&self, point: Vec3) -> u32 {
         let cell = |position: f64| ((position + 0.5) as u64).min(Self::LAST_CELL) as usize;
         let cell = ((point - self.origin) * self.scale).to_array().map(cell);
-        if point.is_usable() { hilbert::place(cell) << 1 } else { u32::MAX }
+        if point.is_finite() { hilbert::place(cell) << 1 } else { u32::MAX }
     }
 
     /// The code of the point with each index.
     pub(super) fn codes(&self, points: Points<'_>, indices: &[u32], codes: &mut [u32]) {
         // Added to a number, this leaves the nearest integer in the last bits, faster than a cast.
         const SHIFT: f64 = (3u64 << 51) as f64;
-        // A point within the grid needs no more checks, unless the grid leaves the usable range.
+        // A point within the grid needs no more checks, unless the grid leaves the finite range.
         let reach = self.origin.max_abs() + 2.0 * Self::LAST_CELL as f64 / self.scale;
         let cells = if reach <= LARGEST_COORDINATE { Self::LAST_CELL + 1 } else { 0 };
         let code = |point: Vec3| {

@@ -48,7 +48,7 @@ impl Line {
         for (code, &index) in codes.iter_mut().zip(indices) {
             let point = points.at(index as usize);
             let cell = ((point - self.start).dot(self.scale) as u32).min(LAST_CELL);
-            *code = if point.is_usable() { cell << 1 } else { u32::MAX };
+            *code = if point.is_finite() { cell << 1 } else { u32::MAX };
         }
     }
 }

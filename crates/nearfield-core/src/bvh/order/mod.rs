@@ -27,10 +27,10 @@ const FEW: usize = 4096;
 
 /// An order that is as fine as the points need, however uneven their density.
 pub struct Order {
-    /// The indices: first of the usable points, and then of the others.
+    /// The indices: first of the finite points, and then of the others.
     pub indices: Vec<u32>,
-    /// The number of usable points.
-    pub usable: usize,
+    /// The number of finite points.
+    pub finite: usize,
     /// The stretches of more than [`CROWD`] copies of one point. Their indices rise.
     pub heaps: Vec<Range<usize>>,
 }
@@ -45,12 +45,12 @@ impl Order {
             len => collect_large((0..len).into_par_iter()),
         };
         sorter.sort(0, &mut indices, true);
-        let usable = indices.partition_point(|&index| sorter.at(index).is_usable());
+        let finite = indices.partition_point(|&index| sorter.at(index).is_finite());
         let heaps = sorter
             .heaps
             .into_iter()
             .flat_map(|heaps| heaps.into_inner().unwrap_or_else(PoisonError::into_inner));
-        Self { indices, usable, heaps: heaps.collect() }
+        Self { indices, finite, heaps: heaps.collect() }
     }
 }
 
@@ -81,19 +81,19 @@ impl Sorter<'_> {
             _ => grid.codes(self.points, indices, codes),
         };
         radix::sort(indices, &coder, CROWD, &|start, crowd| {
-            if self.at(crowd[0]).is_usable() {
+            if self.at(crowd[0]).is_finite() {
                 self.sort(first + start, crowd, false);
             }
         });
     }
 
-    /// A box around most usable points, without far strays, which would squeeze all the others into
+    /// A box around most finite points, without far strays, which would squeeze all the others into
     /// one cell. It is a single point only if they all are.
     fn bounds(&self, indices: &[u32]) -> Bounds {
-        let usable = |&index: &u32| Some(self.at(index)).filter(|point| point.is_usable());
+        let finite = |&index: &u32| Some(self.at(index)).filter(|point| point.is_finite());
         if indices.len() >= FEW {
             let step = (indices.len() / 1024).max(31) | 1;
-            let sample: Vec<_> = indices.iter().step_by(step).filter_map(usable).collect();
+            let sample: Vec<_> = indices.iter().step_by(step).filter_map(finite).collect();
             let bulk = Bounds::trimmed(&sample, Grid::OUTLIERS);
             let is_near =
                 |&point: &Vec3| (point - bulk.min).max_abs() <= STRAY * bulk.size().max_abs();
@@ -101,9 +101,9 @@ impl Sorter<'_> {
                 return Bounds::around(sample.into_iter().filter(is_near)).union(bulk);
             }
             let parts =
-                indices.par_chunks(FEW).map(|part| Bounds::around(part.iter().filter_map(usable)));
+                indices.par_chunks(FEW).map(|part| Bounds::around(part.iter().filter_map(finite)));
             return parts.reduce(|| Bounds::EMPTY, Bounds::union);
         }
-        Bounds::around(indices.iter().filter_map(usable))
+        Bounds::around(indices.iter().filter_map(finite))
     }
 }

@@ -2,7 +2,7 @@
 
 use fearless_simd::prelude::*;
 
-use crate::bvh::mesh::Tree;
+use crate::bvh::mesh::Bvh;
 use crate::bvh::mesh::local::{GROWTH, LocalPoint};
 use crate::cpu::scores;
 use crate::cpu::traversal::{LANE_BITS, keys};
@@ -29,20 +29,20 @@ impl Entrance {
 
     /// Descends for as long as every other child stays more than `wanted` from all the `points`.
     #[inline(always)]
-    pub fn find<S: Simd>(simd: S, tree: &Tree, points: &[Vec3], wanted: f32) -> Self {
+    pub fn find<S: Simd>(simd: S, bvh: &Bvh, points: &[Vec3], wanted: f32) -> Self {
         let (mut entrance, bounds) = (Self::ROOT, Bounds::around(points.iter().copied()));
-        let [min, max] = [bounds.min, bounds.max].map(|corner| tree.space.position(corner));
+        let [min, max] = [bounds.min, bounds.max].map(|corner| bvh.space.position(corner));
         let Some(centre) = LocalPoint::new((min + max) * 0.5) else { return entrance };
         let radius = (0.5 * (max - min).length()) as f32 * GROWTH;
         loop {
-            let node = &tree.blocks[entrance.node as usize];
+            let node = &bvh.blocks[entrance.node as usize];
             let keys = keys(simd, scores::box_distance_sq(simd, node, &centre));
             let (nearest, child) = (keys.reduce_min(), |key: u32| (key & LANE_BITS) as usize);
             let second = (keys - (nearest + 1)).reduce_min() + (nearest + 1);
             // One factor covers the box's distance, and the other the roundings here.
             let apart = f32::from_bits(second & !LANE_BITS).sqrt() * (2.0 - GROWTH).powi(2);
             let (node, clearance) = (node.links[child(nearest)], apart - radius);
-            if node >= tree.first_leaf
+            if node >= bvh.first_leaf
                 || clearance.partial_cmp(&wanted).is_none_or(|order| order.is_le())
             {
                 return entrance;

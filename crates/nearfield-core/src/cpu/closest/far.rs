@@ -63,8 +63,8 @@ impl Far<'_> {
 
     /// Visits the lanes of a block that can matter, lowest bound first.
     fn descend<S: Simd>(&mut self, simd: S, index: u32) {
-        let tree = self.surface.tree();
-        let (block, is_leaf) = (&tree.blocks[index as usize], index >= tree.first_leaf);
+        let bvh = self.surface.bvh();
+        let (block, is_leaf) = (&bvh.blocks[index as usize], index >= bvh.first_leaf);
         simd.vectorize(
             #[inline(always)]
             || {

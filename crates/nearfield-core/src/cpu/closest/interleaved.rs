@@ -13,7 +13,7 @@ use super::decision::Pairs;
 use super::entry::Entrance;
 use super::far;
 use crate::bvh::mesh::local::{GROWTH, LocalPoint};
-use crate::bvh::mesh::{Block, Column, Tree, WIDTH};
+use crate::bvh::mesh::{Block, Bvh, Column, WIDTH};
 use crate::cpu::scores;
 use crate::cpu::traversal::{LANES, set_bits};
 
@@ -25,7 +25,7 @@ const SLOTS: usize = 32;
 const PLACE_MASK: u32 = (SLOTS * WIDTH) as u32 - 1;
 const NO_KEY: u32 = u32::MAX;
 /// So many leaves are decided at once, which bounds the memory when many faces nearly tie.
-const MOST_SIGHTINGS: usize = 8 * GROUP;
+const MAX_SIGHTINGS: usize = 8 * GROUP;
 
 /// One open node of each walk.
 #[derive(Clone)]
@@ -71,7 +71,7 @@ impl Minima {
 
 /// The searches for a group of queries, in local units.
 pub struct Walks<'a> {
-    tree: &'a Tree,
+    bvh: &'a Bvh,
     pub points: [LocalPoint; GROUP],
     /// No less than the distance to the nearest face.
     pub upper: [f32; GROUP],
@@ -89,18 +89,18 @@ pub struct Walks<'a> {
 
 impl<'a> Walks<'a> {
     #[inline(always)]
-    pub fn new(tree: &'a Tree) -> Self {
+    pub fn new(bvh: &'a Bvh) -> Self {
         Self {
-            tree,
+            bvh,
             points: [LocalPoint::ORIGIN; _],
             upper: [0.0; _],
-            blocks: [&tree.blocks[0]; _],
+            blocks: [&bvh.blocks[0]; _],
             opened: [0; _],
             slots: Vec::with_capacity(SLOTS),
             used: 0,
             minima: Minima([0; _]),
-            sightings: Vec::with_capacity(MOST_SIGHTINGS),
-            distances_sq: vec![[0.0; WIDTH]; MOST_SIGHTINGS],
+            sightings: Vec::with_capacity(MAX_SIGHTINGS),
+            distances_sq: vec![[0.0; WIDTH]; MAX_SIGHTINGS],
         }
     }
 
@@ -108,7 +108,7 @@ impl<'a> Walks<'a> {
     #[inline(always)]
     pub fn begin(&mut self, walk: usize, point: LocalPoint, upper: f32, entrance: Entrance) {
         (self.points[walk], self.upper[walk]) = (point, upper);
-        self.blocks[walk] = &self.tree.blocks[entrance.node as usize];
+        self.blocks[walk] = &self.bvh.blocks[entrance.node as usize];
     }
 
     /// Takes the `begun` walks to their ends, and gives `pairs` every face that may be the nearest.
@@ -127,7 +127,7 @@ impl<'a> Walks<'a> {
             self.open(simd, at_nodes & !given_up);
             given_up |= self.visit(simd, at_leaves);
             (at_nodes, at_leaves) = self.advance(simd, !given_up);
-            if at_nodes | at_leaves == 0 || self.sightings.len() + GROUP > MOST_SIGHTINGS {
+            if at_nodes | at_leaves == 0 || self.sightings.len() + GROUP > MAX_SIGHTINGS {
                 self.list(simd, pairs);
             }
         }
@@ -137,7 +137,7 @@ impl<'a> Walks<'a> {
     #[inline(always)]
     fn open<S: Simd>(&mut self, simd: S, walks: u32) {
         if self.used == self.slots.len() && self.used < SLOTS {
-            let links = [&self.tree.blocks[0].links; _];
+            let links = [&self.bvh.blocks[0].links; _];
             self.slots.push(Slot { keys: [[0; _]; _], least: [NO_KEY; _], links });
         }
         let slots = &mut self.slots[..];
@@ -213,8 +213,8 @@ impl<'a> Walks<'a> {
             let (next, is_none) = (key + 1).overflowing_add(rise);
             slot.least[walk] = select_unpredictable(is_none, NO_KEY, next);
             let child = slot.links[walk][key as usize % WIDTH];
-            self.blocks[walk] = &self.tree.blocks[child as usize];
-            at_leaves |= u32::from(child >= self.tree.first_leaf) << walk;
+            self.blocks[walk] = &self.bvh.blocks[child as usize];
+            at_leaves |= u32::from(child >= self.bvh.first_leaf) << walk;
         }
         (walks & !at_leaves, at_leaves)
     }
@@ -222,12 +222,12 @@ impl<'a> Walks<'a> {
     /// Hands over the sighted faces that the bounds so far have not ruled out.
     #[inline(always)]
     fn list<S: Simd>(&mut self, simd: S, pairs: &mut Pairs<'_>) {
-        let (mut kept, mut len) = ([0u8; MOST_SIGHTINGS], 0);
+        let (mut kept, mut len) = ([0u8; MAX_SIGHTINGS], 0);
         for (at, sighting) in self.sightings.iter().enumerate() {
-            kept[len % MOST_SIGHTINGS] = at as u8;
+            kept[len % MAX_SIGHTINGS] = at as u8;
             len += usize::from(sighting.lower <= self.upper[sighting.walk as usize % GROUP]);
         }
-        let mut lanes = [0u16; MOST_SIGHTINGS];
+        let mut lanes = [0u16; MAX_SIGHTINGS];
         for (lanes, &at) in lanes.iter_mut().zip(&kept[..len]) {
             let Sighting { leaf, walk, .. } = self.sightings[usize::from(at)];
             let distance_sq = f32x16::load_array_ref(simd, &self.distances_sq[usize::from(at)]);

@@ -1,6 +1,6 @@
 //! The nearest face: float32 shortlists the faces that could be it, and float64 picks one.
 //!
-//! Queries walk the tree `abreast`, from an `entrance` that they share, or else `alone`. The samples
+//! Queries walk the BVH `abreast`, from an `entrance` that they share, or else `alone`. The samples
 //! of a grid walk as a `packet`, and a query from `far` away has a search of its own. All end in a
 //! `decision`.
 
@@ -28,7 +28,7 @@ use interleaved::{GROUP, Walks};
 /// Fewer queries than this walk alone.
 const FEW: usize = 12;
 
-/// Passes `found` the position, signed distance and face of each of a run of usable points that
+/// Passes `found` the position, signed distance and face of each of a run of finite points that
 /// has a face within reach.
 pub fn nearest_faces(
     level: Level,
@@ -48,9 +48,9 @@ fn search_run<S: Simd>(
     search: Search,
     found: &mut dyn FnMut(usize, f64, u32),
 ) {
-    let (tree, mut answer, mut farthest) = (surface.tree(), None, f32::INFINITY);
-    let (upper, signer) = (tree.space.bound(search.max_distance), surface.signer(search.sign));
-    let mut walks = (points.len() >= FEW).then(|| Walks::new(tree));
+    let (bvh, mut answer, mut farthest) = (surface.bvh(), None, f32::INFINITY);
+    let (upper, signer) = (bvh.space.bound(search.max_distance), surface.signer(search.sign));
+    let mut walks = (points.len() >= FEW).then(|| Walks::new(bvh));
     // A point where many faces nearly tie is costly, and tends to come many times over.
     let is_repeat = |at: usize| at > 0 && points[at] == points[at - 1];
     for (first, group) in (0..).step_by(GROUP).zip(points.chunks(GROUP)) {
@@ -58,18 +58,18 @@ fn search_run<S: Simd>(
         let mut entrances = [Entrance::ROOT; GROUP / TILE];
         if farthest < f32::INFINITY {
             for (entrance, tile) in entrances.iter_mut().zip(group.chunks(TILE)) {
-                *entrance = Entrance::find(simd, tree, tile, farthest);
+                *entrance = Entrance::find(simd, bvh, tile, farthest);
             }
         }
         for (query, &point) in group.iter().enumerate().filter(|(at, _)| !is_repeat(first + at)) {
-            let local = LocalPoint::new(tree.space.position(point));
+            let local = LocalPoint::new(bvh.space.position(point));
             match (local.filter(|_| !far::is_far(surface, point)), &mut walks) {
                 (Some(local), Some(walks)) => {
                     walks.begin(query, local, upper, entrances[query / TILE]);
                     begun |= 1 << query;
                 }
                 (Some(local), None)
-                    if single::list(simd, tree, (query, local, upper), &mut pairs) => {}
+                    if single::list(simd, bvh, (query, local, upper), &mut pairs) => {}
                 _ => afar |= 1 << query,
             }
         }
@@ -80,7 +80,7 @@ fn search_run<S: Simd>(
                 let (point, upper) = (walks.points[query], walks.upper[query]);
                 farthest = if upper > farthest { upper } else { farthest };
                 if (given_up >> query & 1 != 0 || !entrances[query / TILE].settles(upper))
-                    && !single::list(simd, tree, (query, point, upper), &mut pairs)
+                    && !single::list(simd, bvh, (query, point, upper), &mut pairs)
                 {
                     afar |= 1 << query;
                 }

@@ -6,7 +6,7 @@ use fearless_simd::prelude::*;
 use super::decision::Pairs;
 use super::far;
 use crate::bvh::mesh::local::{GROWTH, LocalPoint};
-use crate::bvh::mesh::{Block, Tree};
+use crate::bvh::mesh::{Block, Bvh};
 use crate::cpu::scores;
 use crate::cpu::traversal::{Stack, Visitor, walk};
 
@@ -65,7 +65,7 @@ impl<S: Simd> Visitor<S> for Nearest<'_, '_> {
 #[inline(never)]
 pub fn list<S: Simd>(
     simd: S,
-    tree: &Tree,
+    bvh: &Bvh,
     (query, point, upper): (usize, LocalPoint, f32),
     pairs: &mut Pairs<'_>,
 ) -> bool {
@@ -73,7 +73,7 @@ pub fn list<S: Simd>(
     let mut nearest = Nearest { query, point, upper, lower, pairs, remote_leaves: 0 };
     simd.vectorize(
         #[inline(always)]
-        || walk(simd, tree, &mut Stack::new(), &mut nearest),
+        || walk(simd, bvh, &mut Stack::new(), &mut nearest),
     );
     nearest.remote_leaves <= FEW_REMOTE
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use crate::backend::DeviceError;
-use crate::bvh::cloud::{Tree, WIDTH};
+use crate::bvh::cloud::{Bvh, WIDTH};
 use crate::bvh::order::Order;
 use crate::cloud::Queries;
 use crate::geometry::Vec3;
@@ -18,7 +18,7 @@ const RUN: usize = 4096;
 /// The most queries that are sorted together, which bounds the extra memory.
 const SECTION: usize = 1 << 26;
 
-/// Usable queries in the order of the curve, which come out a packet at a time.
+/// Finite queries in the order of the curve, which come out a packet at a time.
 pub struct Run<'a> {
     source: Source<'a>,
     slots: Range<usize>,
@@ -29,13 +29,13 @@ pub struct Run<'a> {
 #[derive(Clone, Copy)]
 enum Source<'a> {
     /// The leaves hold the cloud's own points, sorted already.
-    Own(&'a Tree),
+    Own(&'a Bvh),
     /// The order of the points from row `first` on.
     Given { points: Points<'a>, order: &'a [u32], first: usize },
 }
 
 impl<'a> Run<'a> {
-    /// The usable points that `order` lists.
+    /// The finite points that `order` lists.
     pub fn of(points: Points<'a>, order: &'a [u32]) -> Self {
         let source = Source::Given { points, order, first: 0 };
         Self { source, slots: 0..order.len(), points: [Vec3::ZERO; _], rows: [0; _] }
@@ -53,8 +53,8 @@ impl<'a> Run<'a> {
         let len = self.slots.len().min(most).min(WIDTH);
         for (lane, slot) in (0..len).zip(&mut self.slots) {
             (self.points[lane], self.rows[lane]) = match self.source {
-                Source::Own(tree) => {
-                    let (point, index) = tree.at(slot);
+                Source::Own(bvh) => {
+                    let (point, index) = bvh.at(slot);
                     (point, index as usize)
                 }
                 Source::Given { points, order, first } => {
@@ -70,35 +70,35 @@ impl<'a> Run<'a> {
     }
 }
 
-/// Hands each row out once: to `work` in a run, or to `unusable` if it can find nothing.
+/// Hands each row out once: to `work` in a run, or to `non_finite` if it can find nothing.
 pub fn share(
     threads: Threads,
-    tree: &Tree,
+    bvh: &Bvh,
     queries: Queries<'_>,
     work: impl Fn(Run<'_>) + Sync,
-    unusable: impl Fn(usize) + Sync,
+    non_finite: impl Fn(usize) + Sync,
 ) -> Result<(), DeviceError> {
     let all = || match queries {
         Queries::Own { .. } => {
-            in_runs(Source::Own(tree), tree.usable, &work);
-            tree.unusable.iter().for_each(|&row| unusable(row as usize));
+            in_runs(Source::Own(bvh), bvh.finite, &work);
+            bvh.non_finite.iter().for_each(|&row| non_finite(row as usize));
         }
         Queries::Given(points) => {
             for first in (0..points.len()).step_by(SECTION) {
                 let order =
-                    Order::new(points.slice(first..points.len().min(first + SECTION)), tree.line);
+                    Order::new(points.slice(first..points.len().min(first + SECTION)), bvh.line);
                 in_runs(
                     Source::Given { points, order: &order.indices, first },
-                    order.usable,
+                    order.finite,
                     &work,
                 );
-                order.indices[order.usable..]
+                order.indices[order.finite..]
                     .iter()
-                    .for_each(|&index| unusable(first + index as usize));
+                    .for_each(|&index| non_finite(first + index as usize));
             }
         }
     };
-    if queries.len(tree.len()) <= WIDTH {
+    if queries.len(bvh.len()) <= WIDTH {
         all();
         return Ok(());
     }

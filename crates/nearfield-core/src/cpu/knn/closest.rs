@@ -20,7 +20,7 @@ use crate::geometry::Vec3;
 use crate::runtime::memory::prefetch;
 
 /// The most leaves of a walk.
-const MOST_LEAVES: usize = 256;
+const MAX_LEAVES: usize = 256;
 
 /// A leaf that was visited.
 #[derive(Clone, Copy)]
@@ -37,7 +37,7 @@ pub struct Closest<'a> {
     /// Room for the visits of a walk.
     visits: Vec<Visit<'a>>,
     /// A visit, and a lane whose nearest point it may have.
-    pairs: [(u8, u8); MOST_LEAVES * WIDTH],
+    pairs: [(u8, u8); MAX_LEAVES * WIDTH],
     found: [Entry; WIDTH],
 }
 
@@ -65,8 +65,8 @@ impl<'a> Closest<'a> {
         }
         walk.begin(simd);
         let unfinished = loop {
-            let (leaf, wanting) = match walk.next(simd, len < MOST_LEAVES) {
-                Step::Leaf(number, wanting) => (&walk.tree.leaves[number], wanting),
+            let (leaf, wanting) = match walk.next(simd, len < MAX_LEAVES) {
+                Step::Leaf(number, wanting) => (&walk.bvh.leaves[number], wanting),
                 Step::End(lanes) => break lanes,
             };
             if len == self.visits.len() {

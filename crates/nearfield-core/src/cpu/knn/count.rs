@@ -3,7 +3,7 @@
 use fearless_simd::prelude::*;
 
 use super::lanes::{between_boxes, broadcast, difference, length_sq, load, splat, to_box};
-use crate::bvh::cloud::{Columns, MOST_LEVELS, Node, Tree, WIDTH};
+use crate::bvh::cloud::{Bvh, Columns, MAX_LEVELS, Node, WIDTH};
 use crate::cpu::traversal::set_bits;
 use crate::geometry::{Bounds, Vec3};
 
@@ -19,14 +19,14 @@ struct Open {
 
 /// The points within the root of `limit_sq` of each of at most `S::f32s::LEN` queries.
 #[inline(always)]
-pub fn count<S: Simd>(simd: S, tree: &Tree, queries: &[Vec3], limit_sq: f64) -> [u64; WIDTH] {
+pub fn count<S: Simd>(simd: S, bvh: &Bvh, queries: &[Vec3], limit_sq: f64) -> [u64; WIDTH] {
     let (mut columns, half): (Columns<f64>, _) = ([[0.0; WIDTH]; 3], S::f64s::LEN);
     for (lane, query) in queries.iter().enumerate() {
         (0..3).for_each(|axis| columns[axis][lane % WIDTH] = query.to_array()[axis]);
     }
-    let (bounds, root) = (Bounds::around(queries.iter().copied()), tree.levels.len() - 1);
-    let children = near_children(simd, &tree.levels[root][0], bounds, limit_sq);
-    let mut stack = [Open { node: 0, children, cutting: (1 << queries.len()) - 1 }; MOST_LEVELS];
+    let (bounds, root) = (Bounds::around(queries.iter().copied()), bvh.levels.len() - 1);
+    let children = near_children(simd, &bvh.levels[root][0], bounds, limit_sq);
+    let mut stack = [Open { node: 0, children, cutting: (1 << queries.len()) - 1 }; MAX_LEVELS];
     let (mut level, mut counts) = (root, [0; WIDTH]);
     while level <= root {
         let open = &mut stack[level];
@@ -35,7 +35,7 @@ pub fn count<S: Simd>(simd: S, tree: &Tree, queries: &[Vec3], limit_sq: f64) -> 
             continue;
         }
         let (node, lane) =
-            (&tree.levels[level][open.node], open.children.trailing_zeros() as usize % WIDTH);
+            (&bvh.levels[level][open.node], open.children.trailing_zeros() as usize % WIDTH);
         open.children &= open.children - 1;
         let (min, max): ([S::f64s; 3], _) =
             (broadcast(simd, &node.min, lane), broadcast(simd, &node.max, lane));
@@ -50,7 +50,7 @@ pub fn count<S: Simd>(simd: S, tree: &Tree, queries: &[Vec3], limit_sq: f64) -> 
                 let (at, mut found) = (broadcast::<S, S::f64s>(simd, &columns, query), 0);
                 for first in (0..WIDTH).step_by(half) {
                     found |= within::<S>(
-                        difference(load(simd, &tree.leaves[child].position, first), at),
+                        difference(load(simd, &bvh.leaves[child].position, first), at),
                         limit_sq,
                     ) << first;
                 }
@@ -67,11 +67,11 @@ pub fn count<S: Simd>(simd: S, tree: &Tree, queries: &[Vec3], limit_sq: f64) -> 
         }
         for query in set_bits(whole & cutting) {
             let full = (WIDTH as u64).pow(level as u32 + 1);
-            counts[query % WIDTH] += full.min(tree.usable as u64 - child as u64 * full);
+            counts[query % WIDTH] += full.min(bvh.finite as u64 - child as u64 * full);
         }
         if cutting & !whole != 0 {
             level -= 1;
-            let children = near_children(simd, &tree.levels[level][child], bounds, limit_sq);
+            let children = near_children(simd, &bvh.levels[level][child], bounds, limit_sq);
             stack[level] = Open { node: child, children, cutting: cutting & !whole };
         }
     }

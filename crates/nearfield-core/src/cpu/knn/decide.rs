@@ -3,7 +3,7 @@
 use fearless_simd::prelude::*;
 
 use super::lanes::{difference, length_sq, load};
-use super::packet::{MOST_LEAVES, Packet};
+use super::packet::{MAX_LEAVES, Packet};
 use crate::bvh::cloud::WIDTH;
 use crate::cloud::{NO_POINT, Row};
 
@@ -38,7 +38,7 @@ impl<S: Simd> Ranks<S> {
             let (mut point, mut index) = ([far; 3], none);
             for lane in 0..S::f64s::LEN {
                 let number = (keys[first + lane] & number_mask) as usize;
-                let (leaf, at) = (packet.leaves[number / WIDTH % MOST_LEAVES], number % WIDTH);
+                let (leaf, at) = (packet.leaves[number / WIDTH % MAX_LEAVES], number % WIDTH);
                 (0..3).for_each(|axis| point[axis][lane] = leaf.position[axis][at]);
                 index[lane] = leaf.index[at].into();
             }

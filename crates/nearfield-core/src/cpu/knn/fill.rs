@@ -8,7 +8,7 @@ use super::decide::Ranks;
 use super::packet::Packet;
 use super::quick;
 use super::single::Single;
-use crate::bvh::cloud::{Tree, WIDTH};
+use crate::bvh::cloud::{Bvh, WIDTH};
 use crate::cloud::{NO_POINT, Table};
 use crate::geometry::points::Points;
 use crate::runtime::cancel::checkpoint;
@@ -20,7 +20,7 @@ pub const FEWEST: usize = 16;
 
 /// What is the same for all the runs of a batch.
 pub struct Task<'a> {
-    pub tree: &'a Tree,
+    pub bvh: &'a Bvh,
     pub table: &'a Table<'a>,
     pub radius: f64,
     pub exclude_self: bool,
@@ -38,15 +38,15 @@ impl Task<'_> {
             // SAFETY: the caller has the table to itself, and the last row has been let go.
             let (row, query) = (unsafe { self.table.row(number) }, queries.at(number));
             let unfilled = match row.index.len() {
-                _ if !query.is_usable() => {
+                _ if !query.is_finite() => {
                     row.fill(std::iter::empty());
                     None
                 }
-                1..=quick::MOST => quick::search(simd, self.tree, query, self.radius, row),
+                1..=quick::MOST => quick::search(simd, self.bvh, query, self.radius, row),
                 _ => Some(row),
             };
             if let Some(row) = unfilled {
-                Single::default().search(simd, self.tree, query, self.radius, u32::MAX, row);
+                Single::default().search(simd, self.bvh, query, self.radius, u32::MAX, row);
             }
         }
     }
@@ -55,16 +55,16 @@ impl Task<'_> {
     /// No other thread may use the rows of this run.
     #[inline(always)]
     pub unsafe fn fill<S: Simd>(&self, simd: S, mut run: Run<'_>) {
-        let Self { tree, table, radius, exclude_self } = *self;
+        let Self { bvh, table, radius, exclude_self } = *self;
         // SAFETY: the caller has these rows to itself, and each is let go before the next is taken.
         let row = |number: usize| unsafe { table.row(number) };
         let mut single = Single::default();
         let mut alone = |query, number: usize| {
             checkpoint();
             let excluded = if exclude_self { number as u32 } else { u32::MAX };
-            single.search(simd, tree, query, radius, excluded, row(number));
+            single.search(simd, bvh, query, radius, excluded, row(number));
         };
-        if run.len() < FEWEST || tree.usable == 0 {
+        if run.len() < FEWEST || bvh.finite == 0 {
             while let Some((&[query], &[number])) = run.next(1) {
                 alone(query, number);
             }
@@ -72,7 +72,7 @@ impl Task<'_> {
         }
 
         let (mut packet, mut ranks, mut closest) =
-            (Packet::new(simd, tree), Ranks::new(), Closest::new());
+            (Packet::new(simd, bvh), Ranks::new(), Closest::new());
         while let Some((queries, rows)) = run.next(WIDTH) {
             let longest = rows.iter().map(|&number| row(number).prefetch()).max().unwrap_or(0);
             let k = longest + usize::from(exclude_self);

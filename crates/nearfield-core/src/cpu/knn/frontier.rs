@@ -8,16 +8,16 @@ use fearless_simd::prelude::*;
 use fearless_simd::{f32x16, u32x16};
 
 use super::lanes::{between_boxes, broadcast, load, relative, rough_length_sq, splat, to_box};
-use crate::bvh::cloud::{Columns, Tree, WIDTH};
+use crate::bvh::cloud::{Bvh, Columns, WIDTH};
 use crate::geometry::Vec3;
 
 /// The most nodes of a walk.
-const MOST_NODES: usize = 64;
+const MAX_NODES: usize = 64;
 /// With more nodes than this, starting again from the root is cheaper than scoring them all.
-const MOST_KEPT: usize = 20;
+const MAX_KEPT: usize = 20;
 /// If a packet's box meets more children than this, it says too little of which to take first.
-const MOST_MET: u32 = 8;
-const PLACE_MASK: u32 = (MOST_NODES * WIDTH) as u32 - 1;
+const MAX_MET: u32 = 8;
+const PLACE_MASK: u32 = (MAX_NODES * WIDTH) as u32 - 1;
 const TAKEN: u32 = u32::MAX;
 
 /// The queries of a packet as seen from the anchor.
@@ -46,13 +46,13 @@ struct Opened {
 }
 
 pub struct Frontier<'a> {
-    tree: &'a Tree,
+    bvh: &'a Bvh,
     pub anchor: Vec3,
     len: usize,
-    opened: [Opened; MOST_NODES],
-    keys: [[u32; WIDTH]; MOST_NODES],
+    opened: [Opened; MAX_NODES],
+    keys: [[u32; WIDTH]; MAX_NODES],
     /// The least key of each node.
-    least: [u32; MOST_NODES],
+    least: [u32; MAX_NODES],
 }
 
 /// What a packet is to do next.
@@ -65,9 +65,9 @@ pub enum Step {
 
 impl<'a> Frontier<'a> {
     #[inline(always)]
-    pub fn new(tree: &'a Tree) -> Self {
+    pub fn new(bvh: &'a Bvh) -> Self {
         Self {
-            tree,
+            bvh,
             anchor: Vec3::ZERO,
             len: 0,
             opened: [Opened::default(); _],
@@ -79,14 +79,14 @@ impl<'a> Frontier<'a> {
     /// Whether the open nodes are worth keeping for another packet.
     #[inline(always)]
     pub fn is_useful(&self) -> bool {
-        (1..=MOST_KEPT).contains(&self.len)
+        (1..=MAX_KEPT).contains(&self.len)
     }
 
     /// Closes every node but the root.
     #[inline(always)]
     pub fn restart<S: Simd>(&mut self, simd: S, anchor: Vec3) {
         (self.anchor, self.len, self.least) = (anchor, 0, [TAKEN; _]);
-        self.open(simd, self.tree.levels.len() - 1, 0);
+        self.open(simd, self.bvh.levels.len() - 1, 0);
     }
 
     /// Starts the walk of a packet.
@@ -104,7 +104,7 @@ impl<'a> Frontier<'a> {
         loop {
             let key = self.take_nearest(simd);
             let unfinished = cutoff.simd_ge(key & !PLACE_MASK).to_bitmask() as u32;
-            if unfinished == 0 || self.len == MOST_NODES || !has_room {
+            if unfinished == 0 || self.len == MAX_NODES || !has_room {
                 return Step::End(unfinished);
             }
             let (opened, lane) =
@@ -142,7 +142,7 @@ impl<'a> Frontier<'a> {
 
     #[inline(always)]
     fn open<S: Simd>(&mut self, simd: S, level: usize, number: usize) {
-        let (node, opened) = (&self.tree.levels[level][number], &mut self.opened[self.len]);
+        let (node, opened) = (&self.bvh.levels[level][number], &mut self.opened[self.len]);
         (opened.level, opened.node) = (level, number);
         opened.places = std::array::from_fn(|lane| (self.len * WIDTH + lane) as u32);
         relative(simd, &node.min, self.anchor, &mut opened.min);
@@ -152,7 +152,7 @@ impl<'a> Frontier<'a> {
 
     #[inline(always)]
     fn score<S: Simd>(&mut self, simd: S, place: usize, view: &View) {
-        let (opened, keys) = (&self.opened[place % MOST_NODES], &mut self.keys[place % MOST_NODES]);
+        let (opened, keys) = (&self.opened[place % MAX_NODES], &mut self.keys[place % MAX_NODES]);
         let (own, len, mut met) = ([splat(simd, view.min), splat(simd, view.max)], S::f32s::LEN, 0);
         for first in (0..WIDTH).step_by(len) {
             let children = [load(simd, &opened.min, first), load(simd, &opened.max, first)];
@@ -166,7 +166,7 @@ impl<'a> Frontier<'a> {
             key.store_slice(&mut keys[first..first + len]);
             met |= key.simd_le(PLACE_MASK).to_bitmask() << first;
         }
-        if met.count_ones() > MOST_MET {
+        if met.count_ones() > MAX_MET {
             for first in (0..WIDTH).step_by(len) {
                 let (min, max) = (load(simd, &opened.min, first), load(simd, &opened.max, first));
                 let unwanted = S::u32s::splat(simd, TAKEN);
@@ -184,13 +184,13 @@ impl<'a> Frontier<'a> {
                 (least & !PLACE_MASK | places).store_slice(&mut keys[first..first + len]);
             }
         }
-        if !self.tree.copies.is_empty() {
-            let least_copies = &self.tree.levels[opened.level][opened.node].least_copies;
+        if !self.bvh.copies.is_empty() {
+            let least_copies = &self.bvh.levels[opened.level][opened.node].least_copies;
             for (key, &copies) in keys.iter_mut().zip(least_copies) {
                 *key = if usize::from(copies) >= view.k { TAKEN } else { *key };
             }
         }
-        self.least[place % MOST_NODES] = least_of(simd, keys);
+        self.least[place % MAX_NODES] = least_of(simd, keys);
     }
 
     #[inline(always)]

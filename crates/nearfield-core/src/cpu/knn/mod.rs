@@ -1,6 +1,6 @@
 //! Neighbour search on the CPU.
 //!
-//! Queries are sorted along the curve of the `tree`, and a `packet` of them shares one `walk` in
+//! Queries are sorted along the curve of the `bvh`, and a `packet` of them shares one `walk` in
 //! float32. Each keeps a `shortlist`, on which float64 then has to `decide`, or only its `closest`
 //! point. What that leaves open is searched again for the `single` query. A call with few
 //! queries first tries a `quick` search for each.
@@ -28,7 +28,7 @@ use fearless_simd::prelude::*;
 
 use super::SimdLevel;
 use crate::backend::{DeviceError, NeighborBackend};
-use crate::bvh::cloud::Tree;
+use crate::bvh::cloud::Bvh;
 use crate::cloud::{Queries, Rows, Table, largest_square};
 use crate::geometry::points::Points;
 use crate::geometry::{Bounds, Vec3};
@@ -42,33 +42,32 @@ pub struct CpuCloud {
     pub threads: Threads,
     /// The instruction set.
     pub simd: SimdLevel,
-    tree: Tree,
+    bvh: Bvh,
 }
 
 impl CpuCloud {
-    /// Builds the tree over at most `MOST_POINTS` points.
+    /// Builds the BVH over at most `MAX_POINTS` points.
     pub fn new(points: Points<'_>, threads: Threads, simd: SimdLevel) -> Result<Self, DeviceError> {
-        Ok(Self { threads, simd, tree: threads.run(|| Tree::new(points))? })
+        Ok(Self { threads, simd, bvh: threads.run(|| Bvh::new(points))? })
     }
 
     /// The number of rows that these queries have.
     pub fn rows(&self, queries: Queries<'_>) -> usize {
-        queries.len(self.tree.len())
+        queries.len(self.bvh.len())
     }
 
-    /// The box around the usable points, if there are any.
+    /// The box around the finite points, if there are any.
     pub fn bounds(&self) -> Option<Bounds> {
-        let points = (0..self.tree.usable).map(|slot| self.tree.at(slot).0);
-        (self.tree.usable > 0).then(|| Bounds::around(points))
+        let points = (0..self.bvh.finite).map(|slot| self.bvh.at(slot).0);
+        (self.bvh.finite > 0).then(|| Bounds::around(points))
     }
 
-    /// Writes the `k` least distances from each of some nearby usable points, on this thread.
+    /// Writes the `k` least distances from each of some nearby finite points, on this thread.
     pub(crate) fn nearest_distances(&self, points: &[Vec3], k: usize, distances: &mut [f64]) {
         let order: Vec<u32> = (0..points.len() as u32).collect();
         let mut indices = vec![0; distances.len()];
         let table = &Table::new(Rows::Even(k), distances, &mut indices);
-        let task =
-            fill::Task { tree: &self.tree, table, radius: f64::INFINITY, exclude_self: false };
+        let task = fill::Task { bvh: &self.bvh, table, radius: f64::INFINITY, exclude_self: false };
         let run = Run::of(Vec3::as_rows(points).into(), &order);
         // SAFETY: no other thread has this table.
         unsafe { dispatch!(self.simd.level, simd => task.fill(simd, run)) }
@@ -83,7 +82,7 @@ impl CpuCloud {
         found: impl Fn(usize, u64),
     ) {
         while let Some((queries, rows)) = run.next(S::f32s::LEN) {
-            let counts = count::count(simd, &self.tree, queries, limit_sq);
+            let counts = count::count(simd, &self.bvh, queries, limit_sq);
             rows.iter().zip(counts).for_each(|(&row, count)| found(row, count));
         }
     }
@@ -95,7 +94,7 @@ impl NeighborBackend for CpuCloud {
         let (limit_sq, own) = (largest_square(radius), u64::from(queries.excludes_self()));
         let found = |row: usize, count| counts[row].store(count - own, Relaxed);
         let work = |run: Run<'_>| dispatch!(self.simd.level, simd => self.count_run(simd, run, limit_sq, found));
-        batch::share(self.threads, &self.tree, queries, work, |_| ())?;
+        batch::share(self.threads, &self.bvh, queries, work, |_| ())?;
         Ok(counts.into_iter().map(AtomicU64::into_inner).collect())
     }
 
@@ -107,7 +106,7 @@ impl NeighborBackend for CpuCloud {
     ) -> Result<(), DeviceError> {
         let table = &*table;
         let task =
-            fill::Task { tree: &self.tree, table, radius, exclude_self: queries.excludes_self() };
+            fill::Task { bvh: &self.bvh, table, radius, exclude_self: queries.excludes_self() };
         if let Queries::Given(points) = queries
             && points.len() < fill::FEWEST
         {
@@ -120,23 +119,23 @@ impl NeighborBackend for CpuCloud {
             unsafe { dispatch!(self.simd.level, simd => task.fill(simd, run)) }
         };
         // SAFETY: as above.
-        let unusable = |row| unsafe { table.row(row) }.fill(std::iter::empty());
-        batch::share(self.threads, &self.tree, queries, work, unusable)
+        let non_finite = |row| unsafe { table.row(row) }.fill(std::iter::empty());
+        batch::share(self.threads, &self.bvh, queries, work, non_finite)
     }
 
     fn points(&self) -> Result<Vec<Vec3>, DeviceError> {
-        let mut points = large_filled([f64::NAN; 3].into(), self.tree.len());
-        for (point, index) in (0..self.tree.usable).map(|slot| self.tree.at(slot)) {
+        let mut points = large_filled([f64::NAN; 3].into(), self.bvh.len());
+        for (point, index) in (0..self.bvh.finite).map(|slot| self.bvh.at(slot)) {
             points[index as usize] = point;
         }
         Ok(points)
     }
 
-    fn usable(&self) -> usize {
-        self.tree.usable
+    fn finite(&self) -> usize {
+        self.bvh.finite
     }
 
     fn memory_bytes(&self) -> usize {
-        self.tree.memory_bytes()
+        self.bvh.memory_bytes()
     }
 }

@@ -3,12 +3,12 @@
 use fearless_simd::prelude::*;
 
 use super::lanes::{difference, length_sq, load, splat, to_box};
-use crate::bvh::cloud::{MOST_LEVELS, Tree, WIDTH};
+use crate::bvh::cloud::{Bvh, MAX_LEVELS, WIDTH};
 use crate::cloud::probe::{BALL_SUMS, CYLINDER_SUMS, Probe, ROUNDER, of_steps};
 use crate::geometry::Vec3;
 
 /// The sums of so many leaves fit in 63 bits.
-const MOST_LEAVES: usize = 256;
+const MAX_LEAVES: usize = 256;
 
 type Lanes<S> = [<S as Simd>::f64s; 3];
 
@@ -77,35 +77,35 @@ impl<S: Simd> Solid<S, CYLINDER_SUMS> for Cylinder<S> {
 }
 
 #[inline(always)]
-pub fn of_ball<S: Simd>(simd: S, tree: &Tree, probe: Probe, centre: Vec3) -> [f64; BALL_SUMS] {
-    sum(simd, tree, &Ball(simd, probe), centre)
+pub fn of_ball<S: Simd>(simd: S, bvh: &Bvh, probe: Probe, centre: Vec3) -> [f64; BALL_SUMS] {
+    sum(simd, bvh, &Ball(simd, probe), centre)
 }
 
 #[inline(always)]
 pub fn of_cylinder<S: Simd>(
     simd: S,
-    tree: &Tree,
+    bvh: &Bvh,
     probe: Probe,
     centre: Vec3,
     axis: Vec3,
 ) -> [f64; CYLINDER_SUMS] {
-    if !axis.is_usable() {
+    if !axis.is_finite() {
         return [0.0; _];
     }
-    sum(simd, tree, &Cylinder { simd, probe, axis, outline: probe.outline(axis) }, centre)
+    sum(simd, bvh, &Cylinder { simd, probe, axis, outline: probe.outline(axis) }, centre)
 }
 
 #[inline(always)]
 fn sum<S: Simd, const N: usize>(
     simd: S,
-    tree: &Tree,
+    bvh: &Bvh,
     solid: &impl Solid<S, N>,
     centre: Vec3,
 ) -> [f64; N] {
     let centre: Lanes<S> = splat(simd, centre.to_array());
     let (mut totals, mut lanes, mut leaves) = ([0i128; N], [S::u64s::splat(simd, 0); N], 0);
     // On each level of the way down, the children that are left. The root is the only one of `top`.
-    let (top, mut children) = (tree.levels.len(), [1u32; MOST_LEVELS + 1]);
+    let (top, mut children) = (bvh.levels.len(), [1u32; MAX_LEVELS + 1]);
     let (mut level, mut node) = (top, 0);
     while level <= top {
         if children[level] == 0 {
@@ -116,7 +116,7 @@ fn sum<S: Simd, const N: usize>(
         children[level] &= children[level] - 1;
         if level > 0 {
             (level, node) = (level - 1, child);
-            let boxes = &tree.levels[level][node];
+            let boxes = &bvh.levels[level][node];
             for first in (0..WIDTH).step_by(S::f64s::LEN) {
                 let (min, max) = (load(simd, &boxes.min, first), load(simd, &boxes.max, first));
                 let met = solid.meets(difference(min, centre), difference(max, centre)) << first;
@@ -126,13 +126,13 @@ fn sum<S: Simd, const N: usize>(
         }
         for first in (0..WIDTH).step_by(S::f64s::LEN) {
             let terms =
-                solid.terms(difference(load(simd, &tree.leaves[child].position, first), centre));
+                solid.terms(difference(load(simd, &bvh.leaves[child].position, first), centre));
             for i in 0..N {
                 lanes[i] += (terms[i] + ROUNDER).to_bits();
             }
         }
         leaves += 1;
-        if leaves == MOST_LEAVES {
+        if leaves == MAX_LEAVES {
             carry(simd, &mut totals, &mut lanes, std::mem::take(&mut leaves));
         }
     }

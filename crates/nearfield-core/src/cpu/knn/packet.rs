@@ -9,30 +9,30 @@ use super::lanes::{
 };
 use super::shortlist::Shortlist;
 use super::traversal::Walk;
-use crate::bvh::cloud::{Columns, Leaf, Tree, WIDTH};
+use crate::bvh::cloud::{Bvh, Columns, Leaf, WIDTH};
 use crate::cpu::traversal::set_bits;
 use crate::geometry::Vec3;
 use crate::runtime::memory::prefetch;
 
 /// The most leaves of any walk.
-pub const MOST_LEAVES: usize = 512;
+pub const MAX_LEAVES: usize = 512;
 
 pub struct Packet<'a, S: Simd> {
     pub walk: Walk<'a>,
     /// One for each vector of queries.
     pub shortlists: Vec<Shortlist<S>>,
     /// The leaves that were visited. Candidate `n` is in lane `n % WIDTH` of leaf `n / WIDTH`.
-    pub leaves: [&'a Leaf; MOST_LEAVES],
+    pub leaves: [&'a Leaf; MAX_LEAVES],
 }
 
 impl<'a, S: Simd> Packet<'a, S> {
-    /// The tree must have a leaf.
+    /// The BVH must have a leaf.
     #[inline(always)]
-    pub fn new(simd: S, tree: &'a Tree) -> Self {
+    pub fn new(simd: S, bvh: &'a Bvh) -> Self {
         Self {
-            walk: Walk::new(tree),
+            walk: Walk::new(bvh),
             shortlists: parts::<S>().map(|_| Shortlist::new(simd)).collect(),
-            leaves: [&tree.leaves[0]; _],
+            leaves: [&bvh.leaves[0]; _],
         }
     }
 
@@ -42,7 +42,7 @@ impl<'a, S: Simd> Packet<'a, S> {
     pub fn search(&mut self, simd: S, queries: &[Vec3], k: usize, radius: f64) -> u32 {
         let Some(slack) = self.walk.aim(simd, queries, k) else { return u32::MAX };
         // Each bit that numbers candidates is taken from their distances.
-        let most_leaves = if k <= 32 { MOST_LEAVES / 4 } else { MOST_LEAVES };
+        let most_leaves = if k <= 32 { MAX_LEAVES / 4 } else { MAX_LEAVES };
         let (radius_sq, bits, width) =
             ((radius * radius) as f32, (most_leaves * WIDTH).ilog2(), S::f32s::LEN);
         for ((first, _), list) in parts::<S>().zip(&mut self.shortlists) {
@@ -74,13 +74,13 @@ impl<'a, S: Simd> Packet<'a, S> {
     /// Lists the points of a leaf that any of the `wanting` lanes has a use for.
     #[inline(always)]
     fn visit(&mut self, simd: S, place: usize, number: usize, wanting: u32) {
-        let (leaf, mut points) = (&self.walk.tree.leaves[number], Columns::default());
-        self.leaves[place % MOST_LEAVES] = leaf;
+        let (leaf, mut points) = (&self.walk.bvh.leaves[number], Columns::default());
+        self.leaves[place % MAX_LEAVES] = leaf;
         relative(simd, &leaf.position, self.walk.frontier.anchor, &mut points);
         prefetch(&leaf.index[0]);
         let points = in_memory(&points);
         let (view, mut early) = (&mut self.walk.view, u32::MAX);
-        if let Some(copies) = self.walk.tree.copies.get(number * WIDTH..(number + 1) * WIDTH) {
+        if let Some(copies) = self.walk.bvh.copies.get(number * WIDTH..(number + 1) * WIDTH) {
             let is_early = copies.iter().rev().map(|&copies| usize::from(copies) < view.k);
             early = is_early.fold(0, |lanes, is_early| lanes << 1 | u32::from(is_early));
         }

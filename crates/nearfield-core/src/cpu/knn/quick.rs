@@ -10,7 +10,7 @@ use fearless_simd::{f64x8, u32x16};
 
 use super::best::{Entry, sink_last};
 use super::lanes::{difference, length_sq, load, splat, to_box};
-use crate::bvh::cloud::{Leaf, MOST_LEVELS, Node, Tree, WIDTH};
+use crate::bvh::cloud::{Bvh, Leaf, MAX_LEVELS, Node, WIDTH};
 use crate::cloud::{Row, distance_sq};
 use crate::cpu::traversal::{LANE_BITS, LANES, set_bits};
 use crate::geometry::Vec3;
@@ -19,10 +19,10 @@ use crate::runtime::memory::prefetch_all;
 /// The longest row. The rest of the list is for points that nearly tie with the last.
 pub const MOST: usize = 12;
 /// The most leaves of a search.
-const MOST_LEAVES: usize = 32;
-const PLACE_MASK: u32 = (MOST_LEAVES * WIDTH) as u32 - 1;
+const MAX_LEAVES: usize = 32;
+const PLACE_MASK: u32 = (MAX_LEAVES * WIDTH) as u32 - 1;
 const NO_KEY: u32 = u32::MAX;
-/// Above the key of any usable point, and below that of an unused lane.
+/// Above the key of any finite point, and below that of an unused lane.
 const UNBOUNDED: u32 = (f64::MAX.to_bits() >> 32) as u32;
 
 /// The key above which a square is surely farther than that of `key`, even after a root.
@@ -70,21 +70,21 @@ impl<S: Simd> Open<S> {
     }
 }
 
-/// Fills a row of 1 to [`MOST`] with the nearest points within `radius` of a usable query. Hands it
+/// Fills a row of 1 to [`MOST`] with the nearest points within `radius` of a finite query. Hands it
 /// back if too many nearly tie.
 #[inline(always)]
 pub fn search<'r, S: Simd>(
     simd: S,
-    tree: &Tree,
+    bvh: &Bvh,
     query: Vec3,
     radius: f64,
     row: Row<'r>,
 ) -> Option<Row<'r>> {
-    let (k, root, from) = (row.index.len(), tree.levels.len() - 1, splat(simd, query.to_array()));
+    let (k, root, from) = (row.index.len(), bvh.levels.len() - 1, splat(simd, query.to_array()));
     let mut limit = beyond(((radius * radius).to_bits() >> 32) as u32);
-    let (mut open, mut level) = (Open::new(simd, &tree.levels[root][0], 0, from), root);
-    let (mut stack, mut list) = ([open; MOST_LEVELS], u32x16::splat(simd, NO_KEY));
-    let (mut leaves, mut visited): ([Option<&Leaf>; MOST_LEAVES], _) = ([None; _], 0);
+    let (mut open, mut level) = (Open::new(simd, &bvh.levels[root][0], 0, from), root);
+    let (mut stack, mut list) = ([open; MAX_LEVELS], u32x16::splat(simd, NO_KEY));
+    let (mut leaves, mut visited): ([Option<&Leaf>; MAX_LEAVES], _) = ([None; _], 0);
     loop {
         if open.next > limit {
             level += 1;
@@ -97,7 +97,7 @@ pub fn search<'r, S: Simd>(
         let child = open.take();
         if level > 0 {
             (stack[level], level) = (open, level - 1);
-            let nodes = &tree.levels[level];
+            let nodes = &bvh.levels[level];
             if level == 0 {
                 prefetch_all(&nodes[child].min);
                 prefetch_all(&nodes[child].max);
@@ -110,13 +110,13 @@ pub fn search<'r, S: Simd>(
             open = Open::new(simd, &nodes[child], child, from);
             continue;
         }
-        if visited == MOST_LEAVES {
+        if visited == MAX_LEAVES {
             return Some(row);
         }
         // The next leaf loads along with this one.
-        let leaf = &tree.leaves[child];
+        let leaf = &bvh.leaves[child];
         prefetch_all(leaf);
-        prefetch_all(tree.leaves.get(open.child()).unwrap_or(leaf));
+        prefetch_all(bvh.leaves.get(open.child()).unwrap_or(leaf));
         let low = length_sq(difference(load(simd, &leaf.position, 0), from));
         let high = length_sq(difference(load(simd, &leaf.position, 8), from));
         let places = u32x16::load_array(simd, LANES) | (visited * WIDTH) as u32;

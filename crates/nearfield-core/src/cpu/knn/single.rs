@@ -4,7 +4,7 @@ use fearless_simd::prelude::*;
 
 use super::best::{Best, Entry};
 use super::lanes::{difference, length_sq, load, splat, to_box};
-use crate::bvh::cloud::{Leaf, MOST_LEVELS, Node, Tree, WIDTH};
+use crate::bvh::cloud::{Bvh, Leaf, MAX_LEVELS, Node, WIDTH};
 use crate::cloud::{Row, distance_sq};
 use crate::cpu::traversal::set_bits;
 use crate::geometry::Vec3;
@@ -24,7 +24,7 @@ struct Open {
 #[derive(Default)]
 pub struct Single {
     best: Best,
-    stack: [Open; MOST_LEVELS],
+    stack: [Open; MAX_LEVELS],
     /// The previous query, the number of points that it found, and the distance of the last.
     previous: (Vec3, usize, f64),
 }
@@ -36,7 +36,7 @@ impl Single {
     pub fn search<S: Simd>(
         &mut self,
         simd: S,
-        tree: &Tree,
+        bvh: &Bvh,
         query: Vec3,
         radius: f64,
         excluded: u32,
@@ -53,7 +53,7 @@ impl Single {
         self.best.reset(k, if found >= k { radius.min(bound) } else { radius });
         simd.vectorize(
             #[inline(always)]
-            || self.walk(simd, tree, splat(simd, query.to_array()), excluded),
+            || self.walk(simd, bvh, splat(simd, query.to_array()), excluded),
         );
         let entries = self.best.finish();
         self.previous = (query, entries.len(), entries.last().map_or(0.0, |last| last.distance()));
@@ -61,10 +61,10 @@ impl Single {
     }
 
     #[inline(always)]
-    fn walk<S: Simd>(&mut self, simd: S, tree: &Tree, query: [S::f64s; 3], excluded: u32) {
-        let root = tree.levels.len() - 1;
+    fn walk<S: Simd>(&mut self, simd: S, bvh: &Bvh, query: [S::f64s; 3], excluded: u32) {
+        let root = bvh.levels.len() - 1;
         let (mut level, mut limit_sq) = (root, self.best.limit_sq());
-        self.stack[root].set(simd, &tree.levels[root][0], 0, query);
+        self.stack[root].set(simd, &bvh.levels[root][0], 0, query);
         while level <= root {
             let open = &mut self.stack[level];
             let key = open.take_nearest(simd);
@@ -76,16 +76,16 @@ impl Single {
             let (child, distance_sq) = (open.node * WIDTH + lane, open.distance_sq[lane]);
             // Only a box that all but ties with the last entry is worth a root.
             if distance_sq >= limit_sq * (1.0 - 16.0 * f64::EPSILON) - 2.0 * f64::MIN_POSITIVE
-                && Entry::new(distance_sq.sqrt(), tree.levels[level][open.node].least_index[lane])
+                && Entry::new(distance_sq.sqrt(), bvh.levels[level][open.node].least_index[lane])
                     > self.best.last
             {
                 continue;
             }
             if level > 0 {
                 level -= 1;
-                self.stack[level].set(simd, &tree.levels[level][child], child, query);
+                self.stack[level].set(simd, &bvh.levels[level][child], child, query);
             } else {
-                self.visit(simd, &tree.leaves[child], query, limit_sq, excluded);
+                self.visit(simd, &bvh.leaves[child], query, limit_sq, excluded);
                 limit_sq = self.best.limit_sq();
             }
         }

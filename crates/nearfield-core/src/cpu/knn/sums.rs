@@ -17,7 +17,7 @@ use crate::runtime::memory::large_zeroed;
 const ENTRIES: usize = 1 << 14;
 
 impl CpuCloud {
-    /// Has `work` write the sums of each run of queries. Those that are not usable get zeros.
+    /// Has `work` write the sums of each run of queries. Those that are not finite get zeros.
     fn each_run<const N: usize>(
         &self,
         queries: Queries<'_>,
@@ -40,7 +40,7 @@ impl CpuCloud {
                     .for_each(|(slot, sum)| slot.store(sum.to_bits(), Relaxed));
             }
         };
-        batch::share(self.threads, &self.tree, queries, answer, |_| ())?;
+        batch::share(self.threads, &self.bvh, queries, answer, |_| ())?;
         Ok(all.into_iter().map(|sums| sums.map(|sum| f64::from_bits(sum.into_inner()))).collect())
     }
 }
@@ -68,7 +68,7 @@ impl SumBackend for CpuCloud {
     ) -> Result<Vec<[f64; BALL_SUMS]>, DeviceError> {
         self.each_run(Queries::Given(centres), |centres, _, sums| {
             dispatch!(self.simd.level, simd => for (&centre, sums) in centres.iter().zip(sums) {
-                *sums = moments::of_ball(simd, &self.tree, probe, centre);
+                *sums = moments::of_ball(simd, &self.bvh, probe, centre);
             })
         })
     }
@@ -82,7 +82,7 @@ impl SumBackend for CpuCloud {
         self.each_run(Queries::Given(centres), |centres, rows, sums| {
             let axes: Vec<_> = rows.iter().map(|&row| axes.at(row)).collect();
             dispatch!(self.simd.level, simd => for (at, sums) in sums.iter_mut().enumerate() {
-                *sums = moments::of_cylinder(simd, &self.tree, probe, centres[at], axes[at]);
+                *sums = moments::of_cylinder(simd, &self.bvh, probe, centres[at], axes[at]);
             })
         })
     }

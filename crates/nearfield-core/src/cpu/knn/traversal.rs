@@ -1,6 +1,6 @@
 //! One walk for a packet of nearby queries, a query in each lane, in float32.
 //!
-//! Leaves come nearest first over the whole tree, so every query gets a tight bound early, even if
+//! Leaves come nearest first over the whole BVH, so every query gets a tight bound early, even if
 //! the packet straddles a gap. A packet has [`WIDTH`] queries however wide the vectors are, as most
 //! of a walk's cost is in picking leaves.
 
@@ -9,7 +9,7 @@ use fearless_simd::prelude::*;
 
 use super::frontier::{Frontier, Step, View};
 use super::lanes::{load, relative, rough_length_sq};
-use crate::bvh::cloud::{Columns, Tree, WIDTH};
+use crate::bvh::cloud::{Bvh, Columns, WIDTH};
 use crate::cloud::margin::{FARTHEST, FLOOR, GROWTH, SLACK};
 use crate::geometry::Vec3;
 
@@ -19,7 +19,7 @@ pub const UNBOUNDED: u32 = f32::MAX.to_bits();
 const ANCHOR_REACH: f32 = 32.0;
 
 pub struct Walk<'a> {
-    pub tree: &'a Tree,
+    pub bvh: &'a Bvh,
     /// The queries. Spare lanes repeat the last.
     pub queries: Columns<f64>,
     pub view: View,
@@ -28,9 +28,9 @@ pub struct Walk<'a> {
 
 impl<'a> Walk<'a> {
     #[inline(always)]
-    pub fn new(tree: &'a Tree) -> Self {
+    pub fn new(bvh: &'a Bvh) -> Self {
         let (queries, view) = Default::default();
-        Self { tree, queries, view, frontier: Frontier::new(tree) }
+        Self { bvh, queries, view, frontier: Frontier::new(bvh) }
     }
 
     /// Takes the next packet. Returns the part of each lane's margin that does not grow with

@@ -2,7 +2,7 @@
 
 use fearless_simd::Simd;
 
-use super::RayTree;
+use super::RayBvh;
 use super::local_ray::LocalRay;
 use super::traversal::walk;
 use crate::backend::NO_FACE;
@@ -38,7 +38,7 @@ impl Cast {
 pub fn first_hits<S: Simd>(
     simd: S,
     surface: &Surface,
-    tree: &RayTree,
+    bvh: &RayBvh,
     run: &Run<'_>,
     directions: &[Vec3],
 ) {
@@ -62,14 +62,14 @@ pub fn first_hits<S: Simd>(
                 cast.blur,
             ));
         } else {
-            // From beyond float32's range the tree can tell no face from another.
+            // From beyond float32's range the BVH can tell no face from another.
             (0..surface.triangles.len() as u32).for_each(|face| cast.offer(surface, face));
             local.push(LocalRay::spent());
         }
     }
     walk(
         simd,
-        (tree, &surface.triangles),
+        (bvh, &surface.triangles),
         &mut local,
         #[inline(always)]
         |ray, face, horizon| {

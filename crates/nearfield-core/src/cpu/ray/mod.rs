@@ -1,6 +1,6 @@
-//! Batches of rays, on a tree of their own.
+//! Batches of rays, on a BVH of their own.
 //!
-//! Oriented boxes pay for distances, but make rays about twice as slow as a narrower tree
+//! Oriented boxes pay for distances, but make rays about twice as slow as a narrower BVH
 //! of axis-aligned boxes that is split by surface area. That one is built on first use.
 
 mod cast;
@@ -8,6 +8,6 @@ mod local_ray;
 mod traversal;
 mod winding;
 
-pub use crate::bvh::ray::RayTree;
+pub use crate::bvh::ray::RayBvh;
 pub use cast::first_hits;
 pub use winding::winding_numbers;

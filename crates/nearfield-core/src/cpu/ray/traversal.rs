@@ -1,4 +1,4 @@
-//! Follows many rays through a [`RayTree`] side by side, nearest box first.
+//! Follows many rays through a [`RayBvh`] side by side, nearest box first.
 //!
 //! One ray's walk waits at every step for memory and for a branch that cannot be predicted. So each
 //! round takes one step for each ray, with no branch, and the processor overlaps those steps.
@@ -9,7 +9,7 @@ use fearless_simd::prelude::*;
 use fearless_simd::u32x8;
 
 use super::local_ray::LocalRay;
-use crate::bvh::ray::{LEAF, MOST_LEVELS, RayTree, WIDTH};
+use crate::bvh::ray::{LEAF, MAX_LEVELS, RayBvh, WIDTH};
 use crate::cpu::traversal::set_bits;
 use crate::geometry::Triangle;
 use crate::runtime::memory::prefetch;
@@ -31,7 +31,7 @@ struct Step {
 const LANE_BITS: u32 = WIDTH as u32 - 1;
 const LANES: [u32; WIDTH] = [0, 1, 2, 3, 4, 5, 6, 7];
 const STACK: usize = 1 << u8::BITS;
-const _: () = assert!(WIDTH * MOST_LEVELS < STACK);
+const _: () = assert!(WIDTH * MAX_LEVELS < STACK);
 
 /// The children that a ray has still to visit, and the bits of where it enters each.
 #[derive(Clone)]
@@ -106,7 +106,7 @@ impl Round {
 #[inline(always)]
 pub fn walk<S: Simd>(
     simd: S,
-    (tree, faces): (&RayTree, &[Triangle]),
+    (bvh, faces): (&RayBvh, &[Triangle]),
     rays: &mut [LocalRay],
     mut visit: impl FnMut(usize, u32, &mut f32),
 ) {
@@ -118,11 +118,10 @@ pub fn walk<S: Simd>(
     let [mut now, mut next] = rounds.each_mut();
     let mut met = Queue::<(Step, u32)>::new();
     for (front, rays) in rays.chunks_mut(FRONT).enumerate() {
-        (0..rays.len() as u8).for_each(|ray| now.add(Step { ray, depth: 0, link: tree.root }));
+        (0..rays.len() as u8).for_each(|ray| now.add(Step { ray, depth: 0, link: bvh.root }));
         while now.nodes.len + now.leaves.len > 0 {
             for &step in now.leaves.drain() {
-                let (ray, leaf) =
-                    (usize::from(step.ray), &tree.leaves[(step.link ^ LEAF) as usize]);
+                let (ray, leaf) = (usize::from(step.ray), &bvh.leaves[(step.link ^ LEAF) as usize]);
                 let lanes = rays[ray].meet(simd, leaf);
                 met.push_if(lanes != 0, (step, lanes));
                 // A ray that may have hit goes on once its horizon is known.
@@ -131,17 +130,17 @@ pub fn walk<S: Simd>(
             }
             let met = met.drain();
             let face = |step: Step, lane: usize| {
-                tree.leaves[(step.link ^ LEAF) as usize].faces[lane % WIDTH]
+                bvh.leaves[(step.link ^ LEAF) as usize].faces[lane % WIDTH]
             };
             for &(step, lanes) in met {
                 prefetch(&faces[face(step, lanes.trailing_zeros() as usize) as usize]);
             }
             for &step in now.nodes.drain() {
                 let ray = usize::from(step.ray);
-                next.add(descend(simd, tree, &rays[ray], &mut stacks[ray], step));
+                next.add(descend(simd, bvh, &rays[ray], &mut stacks[ray], step));
             }
             for &step in &next.leaves.entries[..next.leaves.len] {
-                tree.leaves[(step.link ^ LEAF) as usize].corners.iter().for_each(prefetch);
+                bvh.leaves[(step.link ^ LEAF) as usize].corners.iter().for_each(prefetch);
             }
             for &(step, lanes) in met {
                 let ray = usize::from(step.ray);
@@ -158,14 +157,8 @@ pub fn walk<S: Simd>(
 
 /// Goes to the nearest child that the ray enters and stacks the others, or else goes back.
 #[inline(always)]
-fn descend<S: Simd>(
-    simd: S,
-    tree: &RayTree,
-    ray: &LocalRay,
-    stack: &mut Stack,
-    step: Step,
-) -> Step {
-    let (node, depth) = (&tree.nodes[step.link as usize], usize::from(step.depth));
+fn descend<S: Simd>(simd: S, bvh: &RayBvh, ray: &LocalRay, stack: &mut Stack, step: Step) -> Step {
+    let (node, depth) = (&bvh.nodes[step.link as usize], usize::from(step.depth));
     let (entries, entered) = ray.enter(simd, node);
     let keys = (entries.abs().to_bits() & !LANE_BITS) | u32x8::load_array(simd, LANES);
     let least = entered.select(keys, u32x8::splat(simd, u32::MAX)).reduce_min();

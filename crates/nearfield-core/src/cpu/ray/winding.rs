@@ -2,7 +2,7 @@
 
 use fearless_simd::Simd;
 
-use super::RayTree;
+use super::RayBvh;
 use super::local_ray::LocalRay;
 use super::traversal::walk;
 use crate::backend::NO_FACE;
@@ -16,7 +16,7 @@ use crate::mesh::winding::{Question, SOLIDS};
 pub fn winding_numbers<S: Simd>(
     simd: S,
     surface: &Surface,
-    tree: &RayTree,
+    bvh: &RayBvh,
     run: &Run<'_>,
     question: Question<'_>,
 ) {
@@ -26,7 +26,7 @@ pub fn winding_numbers<S: Simd>(
     let (mut crossings, weights) = (vec![0; local.len()], question.weights());
     walk(
         simd,
-        (tree, &surface.triangles),
+        (bvh, &surface.triangles),
         &mut local,
         #[inline(always)]
         |at, face, _| {

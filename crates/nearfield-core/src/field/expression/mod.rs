@@ -13,15 +13,15 @@ use bytemuck::NoUninit;
 
 pub use functions::is_reserved;
 
-use super::{Field, Interval, Recipe, Region, bound_by_batch};
+use super::{Descriptor, Field, Interval, Region, bound_by_batch};
 use crate::backend::DeviceError;
 use crate::cpu::SimdLevel;
 use crate::geometry::Bounds;
 
 /// The most characters of an expression.
-pub const MOST_CHARACTERS: usize = 16_384;
+pub const MAX_CHARACTERS: usize = 16_384;
 /// The deepest nesting of brackets, calls and powers, and the most values that wait on the stack.
-pub const MOST_DEPTH: usize = 64;
+pub const MAX_DEPTH: usize = 64;
 /// The relative reach of [`Op::Snap`], which holds the rounding of a logarithm over a constant.
 pub const SNAP_REACH: f64 = 1.5 * f64::EPSILON;
 
@@ -167,7 +167,7 @@ impl Field for ExpressionField {
         Ok(())
     }
 
-    fn recipe(&self) -> Recipe<'_> {
-        Recipe::Expression(&self.program, &self.leaves)
+    fn descriptor(&self) -> Descriptor<'_> {
+        Descriptor::Expression(&self.program, &self.leaves)
     }
 }

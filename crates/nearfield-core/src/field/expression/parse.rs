@@ -2,7 +2,7 @@
 
 use super::functions::{self, Code, FUNCTIONS, Function};
 use super::tokens::{Token, tokens};
-use super::{Fault, MOST_DEPTH, Op, Program};
+use super::{Fault, MAX_DEPTH, Op, Program};
 
 struct Parser<'a> {
     tokens: Vec<(usize, Token)>,
@@ -33,7 +33,7 @@ fn height(code: &Code) -> usize {
 }
 
 fn too_deep(column: usize) -> Fault {
-    Fault { column, cause: format!("it is nested more than {MOST_DEPTH} deep") }
+    Fault { column, cause: format!("it is nested more than {MAX_DEPTH} deep") }
 }
 
 impl Parser<'_> {
@@ -66,7 +66,7 @@ impl Parser<'_> {
             let term = self.product()?;
             code = code.with(Op::Add, if sign == '-' { term.then(Op::Negate) } else { term });
         }
-        if height(&code) > MOST_DEPTH { Err(too_deep(column)) } else { Ok(code) }
+        if height(&code) > MAX_DEPTH { Err(too_deep(column)) } else { Ok(code) }
     }
 
     fn product(&mut self) -> Result<Code, Fault> {
@@ -84,7 +84,7 @@ impl Parser<'_> {
 
     /// Every recursion passes through here. A power binds tighter than the signs before it.
     fn factor(&mut self) -> Result<Code, Fault> {
-        if self.depth > MOST_DEPTH {
+        if self.depth > MAX_DEPTH {
             return Err(too_deep(self.column()));
         }
         self.depth += 1;

@@ -1,6 +1,6 @@
 //! Cuts the text of an expression into numbers, names and signs.
 
-use super::{Fault, MOST_CHARACTERS};
+use super::{Fault, MAX_CHARACTERS};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Token {
@@ -23,9 +23,9 @@ impl std::fmt::Display for Token {
 
 /// Each token with its column. The last is the end.
 pub fn tokens(text: &str) -> Result<Vec<(usize, Token)>, Fault> {
-    let text: Vec<char> = text.chars().take(MOST_CHARACTERS + 1).collect();
-    if text.len() > MOST_CHARACTERS {
-        let cause = format!("an expression has at most {MOST_CHARACTERS} characters");
+    let text: Vec<char> = text.chars().take(MAX_CHARACTERS + 1).collect();
+    if text.len() > MAX_CHARACTERS {
+        let cause = format!("an expression has at most {MAX_CHARACTERS} characters");
         return Err(Fault { column: text.len(), cause });
     }
     let (mut tokens, mut at) = (Vec::new(), 0);

@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use super::indices;
 use crate::backend::DeviceError;
-use crate::field::{Field, Interval, Recipe, Region};
+use crate::field::{Descriptor, Field, Interval, Region};
 
 /// The regions that one thread bounds at a time.
 const RUN: usize = 32;
@@ -85,7 +85,7 @@ impl Descent {
         let blocks = self.waiting.split_off(self.waiting.len().saturating_sub(most.max(1)));
         let mut ranges = vec![Interval::UNKNOWN; blocks.len()];
         if let Some(field) = field {
-            let on_device = field.recipe().any(&|part| matches!(part, Recipe::Device(_)));
+            let on_device = field.descriptor().any(&|part| matches!(part, Descriptor::Device(_)));
             let run = if on_device { blocks.len().max(1) } else { RUN };
             blocks.par_chunks(run).zip(ranges.par_chunks_mut(run)).try_for_each(
                 |(blocks, out)| {

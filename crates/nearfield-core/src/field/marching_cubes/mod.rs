@@ -1,4 +1,4 @@
-//! Marching cubes on a grid's signs, 64 samples at a time. contour.cu repeats it.
+//! Marching cubes on a grid's signs, 64 samples at a time. marching_cubes.cu repeats it.
 //!
 //! A first pass counts vertices and triangles, and a second writes each at its place. A vertex is
 //! numbered by its edge's place among the crossed ones, so none has to be merged.

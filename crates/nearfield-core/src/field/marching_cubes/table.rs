@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 
 use bytemuck::{Pod, Zeroable};
 
-/// The triangles of one case. The layout is that of `Case` in contour.cu.
+/// The triangles of one case. The layout is that of `Case` in marching_cubes.cu.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub struct Case {

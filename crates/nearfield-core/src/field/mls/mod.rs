@@ -3,21 +3,21 @@
 //!
 //! Sums run in [`LANES`] lanes in a fixed order, which mls.cu repeats with a thread a lane.
 
+mod bvh;
 mod cluster;
 mod exact;
-mod tree;
 
 use std::ops::RangeInclusive;
 
 use fearless_simd::dispatch;
 
+pub use bvh::{MAX_WAITING, PACK_LINK, TRIES};
 pub use cluster::{EDGE_ON, Group, SQUARE_ROUNDING};
 pub use exact::Pack;
-pub use tree::{MOST_WAITING, PACK_LINK, TRIES};
 
 use super::mesh::ROUNDING;
 use super::{
-    DistanceField, Field, Interval, Recipe, Region, at_centres, bound_by_batch, where_usable,
+    Descriptor, DistanceField, Field, Interval, Region, at_centres, bound_by_batch, where_finite,
 };
 use crate::backend::DeviceError;
 use crate::geometry::Triangle;
@@ -35,7 +35,7 @@ pub struct MlsField {
     pub distance: DistanceField,
     /// The faces.
     pub packs: Vec<Pack>,
-    /// The tree over them, with its root last. Empty for the exact sum.
+    /// The BVH over them, with its root last. Empty for the exact sum.
     pub groups: Vec<Group>,
     /// The largest relative error; zero for the exact sum.
     pub tolerance: f64,
@@ -55,7 +55,7 @@ impl MlsField {
         (!faces.is_empty()).then_some(field)
     }
 
-    /// See [`Recipe::cost`].
+    /// See [`Descriptor::cost`].
     pub fn cost(&self) -> f64 {
         let exact = self.packs.len() as f64 / 10.0;
         1.0 + if self.groups.is_empty() { exact } else { exact.min(20.0 / self.tolerance.sqrt()) }
@@ -64,7 +64,7 @@ impl MlsField {
 
 impl Field for MlsField {
     fn evaluate(&self, points: &[[f64; 3]], values: &mut [f64]) {
-        where_usable(points, values, |points, values| {
+        where_finite(points, values, |points, values| {
             dispatch!(self.distance.simd.level, simd => if self.groups.is_empty() {
                 exact::sum_each(simd, &self.packs, points, values);
             } else {
@@ -111,7 +111,7 @@ impl Field for MlsField {
         Ok(())
     }
 
-    fn recipe(&self) -> Recipe<'_> {
-        Recipe::Mls(self)
+    fn descriptor(&self) -> Descriptor<'_> {
+        Descriptor::Mls(self)
     }
 }

@@ -1,12 +1,12 @@
 //! The faces of two large fans that may touch.
 //!
-//! The boxes of a fan's faces all meet at its hub, so a tree of them rules out none there. Seen from
+//! The boxes of a fan's faces all meet at its hub, so a BVH of them rules out none there. Seen from
 //! the hub, though, a fan is only the line of its far edges, and another face is a wedge.
 
 use rayon::prelude::*;
 
 use super::triangles::CONTACT;
-use crate::geometry::{Bounds, BoxTree, Vec3};
+use crate::geometry::{Bounds, BoxBvh, Vec3};
 use crate::mesh::topology::Mended;
 use crate::runtime::cancel::{Stoppable, checkpoint};
 
@@ -20,7 +20,7 @@ pub struct Fan {
     blur: f64,
     bounds: Bounds,
     /// Over the far edges, as seen from the hub. The items are faces.
-    tree: BoxTree,
+    bvh: BoxBvh,
 }
 
 /// The large fans of the faces that take part. A face with several hubs is in the first one's.
@@ -42,14 +42,14 @@ pub fn find(mesh: Mended<'_>, takes_part: impl Fn(usize) -> bool + Sync) -> Vec<
         }
         let around = items.iter().fold(Bounds::around([Vec3::ZERO]), |all, item| all.union(item.0));
         let bounds = Bounds { min: around.min + hub, max: around.max + hub };
-        Fan { hub, blur, bounds, tree: BoxTree::new(items) }
+        Fan { hub, blur, bounds, bvh: BoxBvh::new(items) }
     };
     (0..stars.vertex_count() as u32).into_par_iter().filter(is_hub).map(fan).collect()
 }
 
 impl Fan {
     pub fn faces(&self) -> impl IndexedParallelIterator<Item = u32> {
-        self.tree.items.par_iter().map(|item| item.1)
+        self.bvh.items.par_iter().map(|item| item.1)
     }
 
     fn slack(&self) -> f64 {
@@ -91,14 +91,14 @@ impl Fan {
                 }
             }
         }
-        self.tree.descend(&mut |bounds, items| {
+        self.bvh.descend(&mut |bounds, items| {
             let (centre, half) = (bounds.centre(), bounds.size() * 0.5);
             let reaches = planes.iter().all(|&(axis, offset)| {
                 let along = Vec3::from(axis.to_array().map(f64::abs)).dot(half);
                 axis.dot(centre) + along >= offset
             });
             if reaches && items.len() == 1 {
-                found(self.tree.items[items.start].1);
+                found(self.bvh.items[items.start].1);
             }
             reaches
         });
@@ -107,7 +107,7 @@ impl Fan {
 
 /// Shows `found` each two faces of different fans that share no vertex and may touch.
 pub fn candidates(mesh: Mended<'_>, fans: &[Fan], found: &(impl Fn(u32, u32) + Sync)) {
-    let all = BoxTree::new(fans.iter().map(|fan| fan.bounds).zip(0..).collect());
+    let all = BoxBvh::new(fans.iter().map(|fan| fan.bounds).zip(0..).collect());
     let corners = |face: u32| mesh.corners().0[face as usize];
     fans.par_iter().enumerate().for_each(|(number, own)| {
         all.descend(&mut |bounds, items| {
@@ -146,26 +146,26 @@ pub fn in_star(
         let chord = Bounds::around([b, c]);
         Bounds { min: chord.min - bulge, max: chord.max + bulge }
     };
-    let tree = BoxTree::new(star.iter().map(arc).zip(0..).collect());
+    let bvh = BoxBvh::new(star.iter().map(arc).zip(0..).collect());
     // Faces on one edge all overlap and are no pairs, so runs with the same busiest edge are skipped.
     let spoke = |&(_, item): &(Bounds, u32)| {
         let (face, at) = star[item as usize];
         let ends = [1, 2].map(|i| mesh.corners().0[face][(at + i) % 3]);
         ends.into_iter().max_by_key(|&end| mesh.stars().of(end as usize).len())
     };
-    let (spokes, mut run_ends): (Vec<_>, _) = (tree.items.iter().map(spoke).collect(), Vec::new());
+    let (spokes, mut run_ends): (Vec<_>, _) = (bvh.items.iter().map(spoke).collect(), Vec::new());
     for run in spokes.chunk_by(|a, b| a == b) {
         let end = run_ends.len() + run.len();
         run_ends.resize(end, end);
     }
-    for (at, &(own, first)) in tree.items.iter().enumerate() {
+    for (at, &(own, first)) in bvh.items.iter().enumerate() {
         checkpoint();
-        tree.descend(&mut |bounds, items| {
+        bvh.descend(&mut |bounds, items| {
             let shares_edge =
                 spokes[items.start] == spokes[at] && items.end <= run_ends[items.start];
             let overlaps = items.start < at && !shares_edge && bounds.gap_sq(own) == 0.0;
             if overlaps && items.len() == 1 {
-                found(star[first as usize], star[tree.items[items.start].1 as usize]);
+                found(star[first as usize], star[bvh.items[items.start].1 as usize]);
             }
             overlaps
         });

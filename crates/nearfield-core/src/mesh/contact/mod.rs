@@ -1,6 +1,6 @@
 //! Finds where a mesh touches or cuts itself.
 //!
-//! Faces that share no vertex are paired by the tree, or in [`fans`]. Those that share one are tried
+//! Faces that share no vertex are paired by the BVH, or in [`fans`]. Those that share one are tried
 //! only about vertices whose stars may overlap.
 
 mod fans;
@@ -164,12 +164,12 @@ fn in_leaves<F: Search>(
     role: impl Fn(usize) -> Option<bool> + Sync,
     found: &(impl Fn(u32, u32) + Sync),
 ) -> bool {
-    let (mesh, tree, level) = (surface.mended(), surface.tree(), SimdLevel::for_building());
-    let (first, blocks) = (tree.first_leaf as usize, &tree.blocks);
+    let (mesh, bvh, level) = (surface.mended(), surface.bvh(), SimdLevel::for_building());
+    let (first, blocks) = (bvh.first_leaf as usize, &bvh.blocks);
     let corners = blocks[first..].par_iter().stoppable();
     let (corners, boxes) = rayon::join(
-        || collect_large(corners.map(|leaf| Corners::new(mesh, tree.space, leaf, &role))),
-        || tree.leaf_boxes(),
+        || collect_large(corners.map(|leaf| Corners::new(mesh, bvh.space, leaf, &role))),
+        || bvh.leaf_boxes(),
     );
     let leaf =
         |at: usize| Leaf { block: &blocks[first + at], corners: &corners[at], bounds: &boxes[at] };
@@ -192,7 +192,7 @@ fn in_leaves<F: Search>(
         leaves.clear();
         dispatch!(level, simd => {
             let mut near = Neighbours { leaves, highest: &highest, rank: rank(at) };
-            tree.leaves_near(simd, &boxes[at], &mut near);
+            bvh.leaves_near(simd, &boxes[at], &mut near);
             for &other in leaves.iter() {
                 leaves::candidates(simd, leaf(at), leaf(other as usize - first), found);
             }
@@ -204,7 +204,7 @@ fn in_leaves<F: Search>(
     !F::GIVES_UP || budget.into_inner() <= most_pairs(corners.len())
 }
 
-/// The pairs of crowded leaves that a search which may give up tries, in a tree of so many leaves.
+/// The pairs of crowded leaves that a search which may give up tries, in a BVH of so many leaves.
 fn most_pairs(leaves: usize) -> usize {
     (1 << 16) + 4 * USUAL_NEIGHBOURS * leaves
 }

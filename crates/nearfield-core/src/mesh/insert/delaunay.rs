@@ -11,7 +11,7 @@ const TIE: f64 = 1e-11;
 /// The most flips a face that [`Sheet::relax`] makes. Mending a plane can take quadratically many.
 const FLIPS_A_FACE: usize = 32;
 /// The most edges that [`Sheet::can_join`] looks past.
-const MOST_IN_THE_WAY: usize = 256;
+const MAX_IN_THE_WAY: usize = 256;
 
 impl Sheet<'_> {
     /// Inserts a vertex that is on no crease, and leaves `hint` at it. Returns the vertex, or one
@@ -45,7 +45,7 @@ impl Sheet<'_> {
             return true;
         }
         let mut in_the_way = vec![half_edge];
-        for _ in 0..MOST_IN_THE_WAY {
+        for _ in 0..MAX_IN_THE_WAY {
             let Some(edge) = in_the_way.pop() else { return true };
             let Some(other) = self.across(edge) else { return false };
             in_the_way.extend(others(other).into_iter().filter(|&next| !is_clear(next)));

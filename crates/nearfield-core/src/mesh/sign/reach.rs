@@ -112,8 +112,8 @@ impl Descent<'_> {
     /// but the `near` ones.
     fn settle(&self, block: u32, outer: Ball, near: &[Flaw], far: Sums) {
         checkpoint();
-        let (tree, space) = (self.surface.tree(), self.surface.space);
-        let (node, is_leaf) = (&tree.blocks[block as usize], block >= tree.first_leaf);
+        let (bvh, space) = (self.surface.bvh(), self.surface.space);
+        let (node, is_leaf) = (&bvh.blocks[block as usize], block >= bvh.first_leaf);
         let lane = |(lane, link): (usize, u32)| {
             let ball = if is_leaf {
                 Ball::around(self.surface.triangles[link as usize].corners.into_iter())
@@ -133,14 +133,14 @@ impl Descent<'_> {
             near.iter().for_each(|flaw| sums.add(flaw, distance(flaw).0, ball.radius, 0.0));
             let wanted = if is_leaf {
                 0.0
-            } else if link >= tree.first_leaf {
+            } else if link >= bvh.first_leaf {
                 0.75
             } else {
                 0.5
             };
             if let Some(reach) = self.reach(ball, sums, wanted) {
                 let settle = &mut |face: u32| self.reaches[face as usize].store(reach, Relaxed);
-                return if is_leaf { settle(link) } else { tree.for_each_face(link, settle) };
+                return if is_leaf { settle(link) } else { bvh.for_each_face(link, settle) };
             }
             if !is_leaf {
                 let (mut far, mut still_near) = (far, Vec::with_capacity(near.len().min(256)));
@@ -155,7 +155,7 @@ impl Descent<'_> {
                 self.settle(link, ball, &still_near, far);
             }
         };
-        if node.links[0] < tree.first_leaf && !is_leaf || near.len() > 4096 {
+        if node.links[0] < bvh.first_leaf && !is_leaf || near.len() > 4096 {
             node.used_links().collect::<Vec<_>>().into_par_iter().enumerate().for_each(lane);
         } else {
             node.used_links().enumerate().for_each(lane);

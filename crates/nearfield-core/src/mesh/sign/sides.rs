@@ -216,7 +216,7 @@ impl Sides {
             return None;
         }
         let (mesh, (normals, _)) =
-            (surface.mended(), rayon::join(|| surface.normals(), || surface.tree()));
+            (surface.mended(), rayon::join(|| surface.normals(), || surface.bvh()));
         let (weights, count) = (&winding.weights[..], surface.triangles.len());
         let faces = || (0..count).into_par_iter().stoppable();
         let (shapes, reaches) = rayon::join(

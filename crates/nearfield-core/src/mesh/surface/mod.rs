@@ -16,7 +16,7 @@ use super::sign::{Normals, Pieces, Sides, SignMethod};
 use super::topology::{Mended, Seams, Topology, weld};
 use super::winding::{ExactWinding, Winding};
 use crate::backend::DeviceError;
-use crate::bvh::mesh::Tree;
+use crate::bvh::mesh::Bvh;
 use crate::bvh::mesh::local::LocalSpace;
 use crate::geometry::points::Points;
 use crate::geometry::{Bounds, LARGEST_COORDINATE, Triangle, Vec3};
@@ -24,7 +24,7 @@ use crate::runtime::memory::{bytes_of, collect_large};
 use crate::runtime::threads::Threads;
 
 /// The most faces that a mesh may have: six 32-bit numbers a face must stay distinct.
-pub const MOST_FACES: usize = 1 << 29;
+pub const MAX_FACES: usize = 1 << 29;
 
 /// Why arrays do not form a mesh.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -33,7 +33,7 @@ pub const MOST_FACES: usize = 1 << 29;
 pub enum MeshError {
     #[error("the mesh has no face")]
     NoFaces,
-    #[error("the mesh has {faces} faces, and at most {MOST_FACES} are supported")]
+    #[error("the mesh has {faces} faces, and at most {MAX_FACES} are supported")]
     TooManyFaces { faces: usize },
     #[error("face {face} names vertex {index}, but there are {vertices} vertices, numbered from 0")]
     IndexOutOfRange { face: usize, index: i128, vertices: usize },
@@ -46,8 +46,8 @@ pub enum MeshError {
 /// What a call reads besides the triangles.
 #[derive(Clone, Copy)]
 pub enum Need {
-    /// [`Surface::tree`].
-    Tree,
+    /// [`Surface::bvh`].
+    Bvh,
     /// [`Surface::normals`].
     Normals,
     /// [`Surface::exact_winding`].
@@ -73,7 +73,7 @@ pub enum Need {
 impl Need {
     fn bit(self) -> u32 {
         1 << match self {
-            Self::Tree => 0,
+            Self::Bvh => 0,
             Self::Normals => 1,
             Self::ExactWinding => 2,
             Self::Winding => 3,
@@ -97,9 +97,9 @@ pub struct Surface {
     pub triangles: Vec<Triangle>,
     /// Their vertices, as the input numbers them.
     pub faces: Vec<[u32; 3]>,
-    /// The float32 space of its trees.
+    /// The float32 space of its BVHs.
     pub space: LocalSpace,
-    /// The later copies of a face, if a tree must leave them out; else empty. Copies all tie, so a
+    /// The later copies of a face, if a BVH must leave them out; else empty. Copies all tie, so a
     /// query near a heap of them would have to decide each in float64. Their weight is zero.
     pub heaped_copies: Vec<bool>,
     /// The box around the faces.
@@ -115,7 +115,7 @@ struct Parts {
     prepared: AtomicU32,
     /// The turned faces of the mesh as it is, and once its cracks are closed.
     turned: [OnceLock<usize>; 2],
-    tree: OnceLock<Tree>,
+    bvh: OnceLock<Bvh>,
     topology: OnceLock<Topology>,
     seams: OnceLock<Seams>,
     normals: OnceLock<Normals>,
@@ -166,7 +166,7 @@ impl Surface {
             matches!(need, Need::Signs(SignMethod::Unsigned) | Need::Turned(SignMethod::Unsigned));
         if !is_nothing && self.parts.prepared.load(Ordering::Acquire) & need.bit() == 0 {
             threads.run(|| match need {
-                Need::Tree => _ = self.tree(),
+                Need::Bvh => _ = self.bvh(),
                 Need::Normals => _ = self.normals(),
                 Need::ExactWinding => _ = self.exact_winding(),
                 Need::Winding => _ = self.winding(),
@@ -184,15 +184,15 @@ impl Surface {
         Ok(())
     }
 
-    /// The host's tree over the faces.
+    /// The host's BVH over the faces.
     #[inline(always)]
-    pub fn tree(&self) -> &Tree {
-        lazily(&self.parts.tree, || Tree::new(&self.triangles, &self.heaped_copies, self.space))
+    pub fn bvh(&self) -> &Bvh {
+        lazily(&self.parts.bvh, || Bvh::new(&self.triangles, &self.heaped_copies, self.space))
     }
 
-    /// Whether that tree has been built.
-    pub fn has_tree(&self) -> bool {
-        self.parts.tree.get().is_some()
+    /// Whether that BVH has been built.
+    pub fn has_bvh(&self) -> bool {
+        self.parts.bvh.get().is_some()
     }
 
     pub(crate) fn topology(&self) -> &Topology {
@@ -244,7 +244,7 @@ impl Surface {
     /// Builds the parts that the default sign is likely to need side by side, as none of them keeps
     /// many cores busy.
     fn prepare_default_signs(&self) {
-        let (_, mesh) = rayon::join(|| self.tree(), || self.mended());
+        let (_, mesh) = rayon::join(|| self.bvh(), || self.mended());
         let is_riddled = Sides::is_riddled(mesh.topology.free.len(), self.triangles.len());
         rayon::join(|| self.pieces().winding(self), || (!is_riddled).then(|| self.normals()));
         self.signer(SignMethod::Auto);
@@ -283,7 +283,7 @@ impl Surface {
     pub fn memory_bytes(&self) -> usize {
         let parts = &self.parts;
         let built = [
-            parts.tree.get().map(|tree| bytes_of(&tree.blocks)),
+            parts.bvh.get().map(|bvh| bytes_of(&bvh.blocks)),
             parts.topology.get().map(Topology::memory_bytes),
             parts.seams.get().map(Seams::memory_bytes),
             parts.normals.get().map(Normals::memory_bytes),

@@ -9,7 +9,7 @@ use foldhash::fast::RandomState;
 use foldhash::{HashMap, HashSet, HashSetExt};
 use rayon::prelude::*;
 
-use super::{MOST_FACES, MeshError};
+use super::{MAX_FACES, MeshError};
 use crate::cpu::SimdLevel;
 use crate::geometry::lanes::{LANES, gather, splat};
 use crate::geometry::points::Points;
@@ -19,7 +19,7 @@ use crate::runtime::memory::large_vec;
 
 /// The faces of one task.
 const TASK: usize = 32 * LANES;
-/// Up to this many copies of a face may stay in the tree.
+/// Up to this many copies of a face may stay in the BVH.
 const FEW_COPIES: u32 = 4;
 /// One in so many faces is sampled for copies.
 const SAMPLE_STRIDE: usize = 64;
@@ -32,7 +32,7 @@ pub fn assemble(
     if faces.is_empty() {
         return Err(MeshError::NoFaces);
     }
-    if faces.len() > MOST_FACES {
+    if faces.len() > MAX_FACES {
         return Err(MeshError::TooManyFaces { faces: faces.len() });
     }
     let (mut triangles, level) = (large_vec(faces.len()), SimdLevel::for_building());
@@ -52,7 +52,7 @@ pub fn assemble(
     Ok((triangles, bounds))
 }
 
-/// Writes the triangles of some faces. Returns their box, unless a corner is not usable.
+/// Writes the triangles of some faces. Returns their box, unless a corner is not finite.
 #[inline(always)]
 fn fill<S: Simd>(
     simd: S,
@@ -68,13 +68,13 @@ fn fill<S: Simd>(
     // SAFETY: there is a slot for each face, and each has just been written.
     let triangles = unsafe { &mut *(std::ptr::from_mut(room) as *mut [Triangle]) };
     let mut low = splat(simd, triangles[0].corners[0]);
-    let (mut high, mut are_usable) = (low, mask64x8::splat(simd, true));
+    let (mut high, mut are_finite) = (low, mask64x8::splat(simd, true));
     for pack in triangles.chunks_mut(LANES) {
         let (last, mut corners) = (pack.len() - 1, [low; 3]);
         for (i, corner) in corners.iter_mut().enumerate() {
             *corner = gather(simd, |lane| pack[lane.min(last)].corners[i]);
             for axis in 0..3 {
-                are_usable &= corner[axis].abs().simd_le(LARGEST_COORDINATE);
+                are_finite &= corner[axis].abs().simd_le(LARGEST_COORDINATE);
                 (low[axis], high[axis]) =
                     (low[axis].min(corner[axis]), high[axis].max(corner[axis]));
             }
@@ -87,18 +87,18 @@ fn fill<S: Simd>(
     }
     let min = Vec3::new(low[0].reduce_min(), low[1].reduce_min(), low[2].reduce_min());
     let max = Vec3::new(high[0].reduce_max(), high[1].reduce_max(), high[2].reduce_max());
-    are_usable.all_true().then_some(Bounds { min, max })
+    are_finite.all_true().then_some(Bounds { min, max })
 }
 
-/// The first index that is out of range, or else the lowest vertex that is not usable.
+/// The first index that is out of range, or else the lowest vertex that is not finite.
 fn first_fault(vertices: Points<'_>, vertex_count: usize, faces: &[[u32; 3]]) -> MeshError {
     let corners = || faces.as_flattened().iter().map(|&index| index as usize).zip(0..);
     if let Some((index, corner)) = corners().find(|&(index, _)| index >= vertex_count) {
         let (face, index) = (corner / 3, index as i128);
         return MeshError::IndexOutOfRange { face, index, vertices: vertex_count };
     }
-    let unusable = corners().filter(|&(vertex, _)| !vertices.at(vertex).is_usable());
-    let (vertex, corner) = unusable.min().unwrap_or_default();
+    let non_finite = corners().filter(|&(vertex, _)| !vertices.at(vertex).is_finite());
+    let (vertex, corner) = non_finite.min().unwrap_or_default();
     MeshError::UnusableVertex { face: corner / 3, vertex }
 }
 

@@ -1,7 +1,7 @@
 //! Finds, for each boundary edge, the one that lies along it on the other side of a crack.
 //!
 //! Edges with the same two ends, but for a gap, meet in a hash grid. The few that are left, as at
-//! T-junctions, search a tree. Every tolerance is a share of the size of the faces.
+//! T-junctions, search a BVH. Every tolerance is a share of the size of the faces.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -9,7 +9,7 @@ use rayon::prelude::*;
 
 use super::{NONE, Topology, segment};
 use crate::bvh::order::buckets::{distribute, entry};
-use crate::geometry::{Bounds, BoxTree, Triangle, Vec3};
+use crate::geometry::{Bounds, BoxBvh, Triangle, Vec3};
 use crate::runtime::cancel::{Stoppable, checkpoint};
 use crate::runtime::memory::{collect_large, concat_large, prefetch};
 
@@ -24,9 +24,9 @@ const HAIRLINE: f64 = 1e-5;
 /// A gap counts so many times if the faces disagree, once this share of the length is added.
 const DISAGREEMENT: f64 = 4.0;
 const ROUNDING: f64 = 1e-9;
-/// An edge is held against so many others of its cell, and so many in the tree.
+/// An edge is held against so many others of its cell, and so many in the BVH.
 const NEIGHBOURS_IN_CELL: usize = 24;
-const MOST_CANDIDATES: usize = 256;
+const MAX_CANDIDATES: usize = 256;
 /// The edges of one task.
 const TASK: usize = 4096;
 const CELL_SHIFT: f64 = (1u64 << 36) as f64;
@@ -191,15 +191,15 @@ pub fn find_mates(triangles: &[Triangle], topology: &Topology) -> Vec<u32> {
 
     let left = topology.free.par_iter().filter(|&&half_edge| mates[half_edge as usize] == NONE);
     let boxes = left.map(|&half_edge| (Bounds::around(segment(triangles, half_edge)), half_edge));
-    let tree = BoxTree::new(boxes.collect());
+    let bvh = BoxBvh::new(boxes.collect());
     let search = |&(_, half_edge): &(Bounds, u32)| {
         let (own, mut best, mut candidates) = (bank(half_edge), NO_MATCH, 0);
         let middle = Bounds::around([own.middle()]);
         let reach = (OF_WIDTH * own.length).max(WIDEST_AT_TIP * own.width());
-        tree.descend(&mut |bounds, items| {
-            let is_near = bounds.gap_sq(middle) <= reach * reach && candidates < MOST_CANDIDATES;
-            if is_near && items.len() == 1 && tree.items[items.start].1 / 3 != half_edge / 3 {
-                let other = bank(tree.items[items.start].1);
+        bvh.descend(&mut |bounds, items| {
+            let is_near = bounds.gap_sq(middle) <= reach * reach && candidates < MAX_CANDIDATES;
+            if is_near && items.len() == 1 && bvh.items[items.start].1 / 3 != half_edge / 3 {
+                let other = bank(bvh.items[items.start].1);
                 let rank = own.gap_at_middle(&other).map(|gap| own.rank(&other, gap));
                 best = best.min(rank.unwrap_or(NO_MATCH));
                 candidates += 1;
@@ -208,8 +208,8 @@ pub fn find_mates(triangles: &[Triangle], topology: &Topology) -> Vec<u32> {
         });
         (best != NO_MATCH).then_some((half_edge, best as u32))
     };
-    let found: Vec<_> = tree.items.par_iter().stoppable().filter_map(search).collect();
-    if found.is_empty() && tree.items.len() == topology.free.len() {
+    let found: Vec<_> = bvh.items.par_iter().stoppable().filter_map(search).collect();
+    if found.is_empty() && bvh.items.len() == topology.free.len() {
         return Vec::new();
     }
     found.iter().for_each(|&(half_edge, mate)| mates[half_edge as usize] = mate);

@@ -1,4 +1,4 @@
-//! Spans a boundary with triangles, and builds the tree over them.
+//! Spans a boundary with triangles, and builds the BVH over them.
 //!
 //! Spanned as it is, the boundary of a soup would give back all its faces. So each triangle at a
 //! crack is paired with the reverse of itself as it lies once the cracks are closed. The pair has the
@@ -25,7 +25,7 @@ const TASK: usize = 2048;
 #[derive(Clone, Copy)]
 struct Patch {
     corners: [u32; 3],
-    /// Its middle, from the first patch of its tree. It only decides which patches share a cluster.
+    /// Its middle, from the first patch of its BVH. It only decides which patches share a cluster.
     centre: [f32; 3],
 }
 
@@ -37,7 +37,7 @@ struct Layout<'a> {
     level: Level,
 }
 
-/// The trees over what closes each group, given the `boundary` of the mesh as it is.
+/// The BVHs over what closes each group, given the `boundary` of the mesh as it is.
 pub fn patches(mesh: Mended<'_>, boundary: &[Edge], weights: &[Weight]) -> Patches {
     if boundary.is_empty() {
         return Patches::default();
@@ -77,7 +77,7 @@ pub fn patches(mesh: Mended<'_>, boundary: &[Edge], weights: &[Weight]) -> Patch
 }
 
 impl Patches {
-    /// The trees over what spans some loops of the mended mesh.
+    /// The BVHs over what spans some loops of the mended mesh.
     pub(crate) fn spanning<'a>(
         mesh: Mended<'_>,
         loops: impl Iterator<Item = &'a [Edge]>,
@@ -100,15 +100,15 @@ fn build(mesh: Mended<'_>, paired: Vec<Vec<[u32; 3]>>, plain: Vec<Vec<[u32; 3]>>
     let needs_join = |[paired, plain]: &[[usize; 2]; 2]| paired[0] > 0 && plain[0] > 0;
     let count = |part: usize| sizes.iter().flatten().map(|size| size[part]).sum::<usize>();
     let joins = sizes.iter().filter(|sizes| needs_join(sizes)).count();
-    let mut tree = Patches {
+    let mut bvh = Patches {
         roots: Vec::with_capacity(groups),
         nodes: large_zeroed(count(0) + joins),
         packs: large_zeroed(count(1)),
     };
-    let mut room = Room { nodes: &mut tree.nodes, packs: &mut tree.packs, first: [0, 0] };
+    let mut room = Room { nodes: &mut bvh.nodes, packs: &mut bvh.packs, first: [0, 0] };
     for (group, sizes) in sizes.iter().enumerate() {
         let is_open = sizes.iter().any(|size| size[0] > 0);
-        tree.roots.push(if is_open { room.first[0] as u32 } else { NONE });
+        bvh.roots.push(if is_open { room.first[0] as u32 } else { NONE });
         let join = room.take([usize::from(needs_join(sizes)), 0]);
         let mut clusters = Vec::new();
         for ((lists, layout), &size) in kinds.iter_mut().zip(sizes).filter(|kind| kind.1[0] > 0) {
@@ -119,7 +119,7 @@ fn build(mesh: Mended<'_>, paired: Vec<Vec<[u32; 3]>>, plain: Vec<Vec<[u32; 3]>>
             gather(node, &clusters);
         }
     }
-    tree
+    bvh
 }
 
 /// For each group the `wanted` triangles that span its loops. Each loop is halved again and again.

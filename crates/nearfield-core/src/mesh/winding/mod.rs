@@ -14,7 +14,7 @@ use super::surface::{Need, Surface};
 pub use super::topology::Weight;
 use super::topology::{Edge, Loops, Mended, Topology, segment};
 use crate::backend::DeviceError;
-use crate::geometry::{Bounds, BoxTree, Triangle, Vec3};
+use crate::geometry::{Bounds, BoxBvh, Triangle, Vec3};
 use crate::runtime::memory::bytes_of;
 use crate::runtime::threads::Threads;
 use curtain::Rim;
@@ -25,13 +25,13 @@ pub const SOLIDS: u32 = 0;
 /// More than the rounding of a winding number.
 pub const ROUNDING: f64 = 1e-9;
 /// A smaller tolerance gets the exact sum.
-const LEAST_TOLERANCE: f64 = 10.0 * ROUNDING;
+const MIN_TOLERANCE: f64 = 10.0 * ROUNDING;
 /// The error that a first estimate allows for each cluster of patches.
 pub const FIRST_ALLOWANCE: f64 = 1.0 / 64.0;
 /// An allowance below this saves nothing against the exact sum.
-pub const LEAST_ALLOWANCE: f64 = 1e-13;
+pub const MIN_ALLOWANCE: f64 = 1e-13;
 /// The most boundary edges of a group whose lengths are kept to bound its gradient.
-const MOST_OUTLINED: usize = 1 << 17;
+const MAX_OUTLINED: usize = 1 << 17;
 
 /// What a caller wants to know of a winding number.
 #[derive(Clone, Copy, Debug)]
@@ -72,7 +72,7 @@ impl<'a> Question<'a> {
         tolerance: f64,
         threads: Threads,
     ) -> Result<Self, DeviceError> {
-        if tolerance < LEAST_TOLERANCE {
+        if tolerance < MIN_TOLERANCE {
             surface.prepare(Need::ExactWinding, threads)?;
             return Ok(Self::Exact(surface.exact_winding()));
         }
@@ -153,8 +153,8 @@ pub struct Winding {
 struct Outline {
     count: usize,
     /// Empty if they are too many.
-    tree: BoxTree,
-    /// The length of the tree's items before each one, and of all.
+    bvh: BoxBvh,
+    /// The length of the BVH's items before each one, and of all.
     lengths: Vec<f64>,
 }
 
@@ -162,19 +162,19 @@ impl Outline {
     fn new(triangles: &[Triangle], edges: &[Edge]) -> Self {
         let ends = |half_edge: u32| segment(triangles, half_edge);
         let item = |edge: &Edge| (Bounds::around(ends(edge.half_edge())), edge.half_edge());
-        let kept = if edges.len() <= MOST_OUTLINED { edges } else { &[] };
-        let (tree, mut lengths) = (BoxTree::new(kept.iter().map(item).collect()), vec![0.0]);
-        for [a, b] in tree.items.iter().map(|item| ends(item.1)) {
+        let kept = if edges.len() <= MAX_OUTLINED { edges } else { &[] };
+        let (bvh, mut lengths) = (BoxBvh::new(kept.iter().map(item).collect()), vec![0.0]);
+        for [a, b] in bvh.items.iter().map(|item| ends(item.1)) {
             lengths.push(lengths[lengths.len() - 1] + (b - a).length());
         }
-        Self { count: edges.len(), tree, lengths }
+        Self { count: edges.len(), bvh, lengths }
     }
 
     /// By the Biot-Savart law, an edge adds at most its length over 4 pi times its squared distance
     /// to the gradient. This integrates that along a radius.
     fn variation(&self, centre: Vec3, radius: f64, limit: f64) -> f64 {
         let (centre, mut sum) = (Bounds::around([centre]), 0.0);
-        self.tree.descend(&mut |bounds, items| {
+        self.bvh.descend(&mut |bounds, items| {
             let gap = bounds.gap_sq(centre).sqrt();
             let length = self.lengths[items.end] - self.lengths[items.start];
             let term = length * radius / (4.0 * std::f64::consts::PI * gap * (gap - radius));
@@ -183,7 +183,7 @@ impl Outline {
             sum += if opens { 0.0 } else { term };
             opens
         });
-        if self.tree.items.is_empty() { f64::INFINITY } else { sum }
+        if self.bvh.items.is_empty() { f64::INFINITY } else { sum }
     }
 }
 
@@ -251,7 +251,7 @@ impl Winding {
     }
 
     pub(crate) fn memory_bytes(&self) -> usize {
-        let outline = |one: &Outline| one.tree.memory_bytes() + bytes_of(&one.lengths);
+        let outline = |one: &Outline| one.bvh.memory_bytes() + bytes_of(&one.lengths);
         let Patches { roots, nodes, packs } = &self.patches;
         let outlines: usize = self.outlines.iter().map(outline).sum();
         bytes_of(&self.weights) + bytes_of(roots) + bytes_of(nodes) + bytes_of(packs) + outlines

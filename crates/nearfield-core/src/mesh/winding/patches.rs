@@ -1,4 +1,4 @@
-//! A tree over the triangles that would close a mesh, with proven bounds for far clusters.
+//! A BVH over the triangles that would close a mesh, with proven bounds for far clusters.
 //!
 //! Triangles that span the boundary have the same curtain as the mesh. Where the ray from a point
 //! misses a cluster of them, their curtain's share is just their own winding number: the integral of
@@ -14,7 +14,7 @@ use fearless_simd::prelude::*;
 use fearless_simd::{f64x8, mask64x8};
 
 use super::curtain::{Angle, add_triangles};
-use super::{FIRST_ALLOWANCE, Goal, LEAST_ALLOWANCE};
+use super::{FIRST_ALLOWANCE, Goal, MIN_ALLOWANCE};
 use crate::cpu::traversal::set_bits;
 use crate::geometry::Vec3;
 use crate::geometry::lanes::{LANES, Vectors, dot, minus, scaled, splat};
@@ -24,7 +24,7 @@ use crate::runtime::memory::prefetch_all;
 /// Set in a link that leads to a pack.
 pub const PACK: u32 = 1 << 31;
 /// The most links that wait in a traversal: 8^10 packs exceed those of any mesh.
-pub const MOST_WAITING: usize = 10 * (LANES - 1) + 1;
+pub const MAX_WAITING: usize = 10 * (LANES - 1) + 1;
 
 type Column = [f64; LANES];
 
@@ -54,7 +54,7 @@ pub struct Node {
     pub(super) padding: [u32; LANES],
 }
 
-/// The trees of all the groups.
+/// The BVHs of all the groups.
 #[derive(Default)]
 pub struct Patches {
     /// The root node of each open group, up to the last. A closed one has `u32::MAX`.
@@ -106,7 +106,7 @@ impl Node {
 
 /// The links that are still to be visited.
 struct Waiting {
-    links: [u32; MOST_WAITING],
+    links: [u32; MAX_WAITING],
     len: usize,
 }
 
@@ -148,7 +148,7 @@ impl Patches {
             _ => FIRST_ALLOWANCE,
         };
         loop {
-            allowance = if allowance < LEAST_ALLOWANCE { 0.0 } else { allowance };
+            allowance = if allowance < MIN_ALLOWANCE { 0.0 } else { allowance };
             let (estimate, error) = simd.vectorize(
                 #[inline(always)]
                 || self.estimate(simd, group, point, crossings, allowance),

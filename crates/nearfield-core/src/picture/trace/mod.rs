@@ -26,7 +26,7 @@ pub const SLAB: u32 = 4;
 /// The width of a step, unless the box's diagonal would then take too few or too many.
 const STEP_PIXELS: f64 = 2.0;
 const FEWEST_STEPS: f64 = 128.0;
-const MOST_STEPS: f64 = 4096.0;
+const MAX_STEPS: f64 = 4096.0;
 
 /// What a ray meets: NaN and zero if nothing.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
@@ -170,10 +170,10 @@ fn depths(Target { view, region, .. }: &Target) -> Vec<f64> {
     let mut depths = vec![(middle - half).max(0.0)];
     // The second test ends the list for a box so small and far that a step is lost in rounding.
     while let Some(&last) = depths.last()
-        && ((last <= middle + half && depths.len() < 2 * MOST_STEPS as usize)
+        && ((last <= middle + half && depths.len() < 2 * MAX_STEPS as usize)
             || depths.len() % SLAB as usize != 0)
     {
-        let step = (STEP_PIXELS * view.pixel_at(last)).max(size.length() / MOST_STEPS);
+        let step = (STEP_PIXELS * view.pixel_at(last)).max(size.length() / MAX_STEPS);
         depths.push(last + step.min(size.length() / FEWEST_STEPS));
     }
     depths

@@ -7,62 +7,62 @@ use nearfield_cuda::CudaCloud;
 use super::{CloudIndex, check_k, check_len, check_radius};
 use crate::base::Error;
 use crate::device::IndexOptions;
-use crate::device::arrays::{Card, CardBytes, CardPoints, CardQueries, CountedRows};
+use crate::device::arrays::{CountedRows, Gpu, GpuBytes, GpuPoints, GpuQueries};
 use crate::device::cloud::Engine;
 use crate::index::{CloudDistanceOptions, NormalOptions, Orientation};
 
 #[doc(hidden)]
 impl CloudIndex {
-    /// Builds the index on the points' card, whichever device the options name.
-    pub fn from_card(points: CardPoints<'_>, options: IndexOptions) -> Result<Self, Error> {
+    /// Builds the index on the points' GPU, whichever device the options name.
+    pub fn from_gpu(points: GpuPoints<'_>, options: IndexOptions) -> Result<Self, Error> {
         let len = check_len(points.len())?;
-        let cloud = CudaCloud::from_lent(points, Threads(options.threads))?;
+        let cloud = CudaCloud::from_arrays(points, Threads(options.threads))?;
         Ok(Self::with_engine(Engine::Cuda(cloud), len, options))
     }
 
-    pub fn nearest_on_card(
+    pub fn nearest_on_gpu(
         &self,
-        (card, queries): (&'static Card, CardQueries<'_>),
+        (gpu, queries): (&'static Gpu, GpuQueries<'_>),
         k: usize,
         radius: Option<f64>,
-        columns: [CardBytes<'_>; 3],
+        columns: [GpuBytes<'_>; 3],
     ) -> Result<(), Error> {
         let (k, radius) = (check_k(k)?, check_radius(radius.unwrap_or(f64::INFINITY))?);
-        Ok(self.on(card)?.nearest_lent(queries, k, radius, columns)?)
+        Ok(self.on(gpu)?.nearest_arrays(queries, k, radius, columns)?)
     }
 
-    pub fn count_within_on_card(
+    pub fn count_within_on_gpu(
         &self,
-        (card, queries): (&'static Card, CardQueries<'_>),
+        (gpu, queries): (&'static Gpu, GpuQueries<'_>),
         radius: f64,
-        [counts]: [CardBytes<'_>; 1],
+        [counts]: [GpuBytes<'_>; 1],
     ) -> Result<(), Error> {
-        Ok(self.on(card)?.count_lent(queries, check_radius(radius)?, counts)?)
+        Ok(self.on(gpu)?.count_arrays(queries, check_radius(radius)?, counts)?)
     }
 
     /// The first half of `within`.
-    pub fn count_rows_on_card(
+    pub fn count_rows_on_gpu(
         &self,
-        (card, queries): (&'static Card, CardQueries<'_>),
+        (gpu, queries): (&'static Gpu, GpuQueries<'_>),
         radius: f64,
     ) -> Result<CountedRows, Error> {
-        Ok(self.on(card)?.count_rows_lent(queries, check_radius(radius)?)?)
+        Ok(self.on(gpu)?.count_rows_arrays(queries, check_radius(radius)?)?)
     }
 
     /// The second half, on the same index.
-    pub fn within_on_card(
+    pub fn within_on_gpu(
         &self,
         counted: &CountedRows,
-        columns: [CardBytes<'_>; 3],
+        columns: [GpuBytes<'_>; 3],
     ) -> Result<(), Error> {
-        Ok(self.on(counted.card)?.within_lent(counted, columns)?)
+        Ok(self.on(counted.gpu)?.within_arrays(counted, columns)?)
     }
 
-    pub fn normals_on_card(
+    pub fn normals_on_gpu(
         &self,
-        (card, queries): (&'static Card, CardQueries<'_>),
+        (gpu, queries): (&'static Gpu, GpuQueries<'_>),
         options: NormalOptions,
-        [normals]: [CardBytes<'_>; 1],
+        [normals]: [GpuBytes<'_>; 1],
     ) -> Result<(), Error> {
         let NormalOptions { k, radius, orientation } = options.check()?;
         let side = match orientation {
@@ -70,27 +70,27 @@ impl CloudIndex {
             Orientation::Viewpoint(point) => (point.into(), true),
         };
         let search = (self.useful_k(k), radius.unwrap_or(f64::INFINITY));
-        Ok(self.on(card)?.normals_lent(queries, search, side, normals)?)
+        Ok(self.on(gpu)?.normals_arrays(queries, search, side, normals)?)
     }
 
-    pub fn distance_on_card(
+    pub fn distance_on_gpu(
         &self,
-        points: CardPoints<'_>,
+        points: GpuPoints<'_>,
         options: CloudDistanceOptions,
-        [distance]: [CardBytes<'_>; 1],
+        [distance]: [GpuBytes<'_>; 1],
     ) -> Result<(), Error> {
         let CloudDistanceOptions { max_distance, plane } = options.check()?;
-        let (cloud, limit) = (self.on(points.card)?, max_distance.unwrap_or(f64::INFINITY));
+        let (cloud, limit) = (self.on(points.gpu)?, max_distance.unwrap_or(f64::INFINITY));
         Ok(match plane {
-            None => cloud.distance_lent(points, limit, distance),
-            Some(k) => cloud.plane_distance_lent(points, self.useful_k(k), limit, distance),
+            None => cloud.distance_arrays(points, limit, distance),
+            Some(k) => cloud.plane_distance_arrays(points, self.useful_k(k), limit, distance),
         }?)
     }
 
-    fn on(&self, card: &'static Card) -> Result<&CudaCloud, Error> {
+    fn on(&self, gpu: &'static Gpu) -> Result<&CudaCloud, Error> {
         let copy =
-            || CudaCloud::on(card, Vec3::as_rows(&self.backend().points()?).into(), self.threads());
-        let replica = || self.replicas.on(card, self.options.device, copy);
-        self.engine.lent_on(card).map_or_else(replica, Ok)
+            || CudaCloud::on(gpu, Vec3::as_rows(&self.backend().points()?).into(), self.threads());
+        let replica = || self.replicas.on(gpu, self.options.device, copy);
+        self.engine.arrays_on(gpu).map_or_else(replica, Ok)
     }
 }

@@ -11,7 +11,7 @@ use std::sync::{Arc, OnceLock};
 
 use nearfield_core::backend::NeighborBackend;
 use nearfield_core::cloud::Queries::Given;
-use nearfield_core::cloud::{MOST_POINTS, NO_POINT, Rows, Table};
+use nearfield_core::cloud::{MAX_POINTS, NO_POINT, Rows, Table};
 use nearfield_core::cpu::CpuCloud;
 use nearfield_core::geometry::{Bounds, Vec3};
 use nearfield_core::runtime::memory::{collect_large, large_zeroed};
@@ -120,12 +120,12 @@ impl CloudIndex {
             NO_POINT => row.partition_point(|&index| index != NO_POINT) as u64,
             _ => k as u64,
         };
-        // If every usable query fills its row, the queries are less to read than the rows.
+        // If every finite query fills its row, the queries are less to read than the rows.
         let is_full = radius == f64::INFINITY && k < self.finite();
         let count = match (rows, queries) {
             (0..4096, _) => index.chunks(k).map(found).collect(),
             (_, Given(points)) if is_full && k > 3 => {
-                let count = |row| if points.at(row).is_usable() { k as u64 } else { 0 };
+                let count = |row| if points.at(row).is_finite() { k as u64 } else { 0 };
                 self.threads().run(|| collect_large((0..rows).into_par_iter().map(count)))?
             }
             _ => self.threads().run(|| collect_large(index.par_chunks(k).map(found)))?,
@@ -216,7 +216,7 @@ impl CloudIndex {
 
     /// The points that can be found.
     pub(crate) fn finite(&self) -> usize {
-        self.backend().usable()
+        self.backend().finite()
     }
 
     pub(crate) fn backend(&self) -> &dyn NeighborBackend {
@@ -244,8 +244,8 @@ impl CloudIndex {
 }
 
 fn check_len(len: usize) -> Result<usize, Error> {
-    if len > MOST_POINTS {
-        return Err(Error::Argument(format!("points must be at most {MOST_POINTS}, not {len}")));
+    if len > MAX_POINTS {
+        return Err(Error::Argument(format!("points must be at most {MAX_POINTS}, not {len}")));
     }
     Ok(len)
 }

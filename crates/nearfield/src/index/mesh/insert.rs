@@ -1,7 +1,7 @@
 //! Makes the closest points of a mesh into vertices of it.
 
 use nearfield_core::mesh::insert::{Input, Plan, Refined};
-use nearfield_core::mesh::surface::MOST_FACES;
+use nearfield_core::mesh::surface::MAX_FACES;
 use nearfield_core::runtime::threads::Threads;
 
 use crate::base::options::{check_not_negative, setters};
@@ -90,9 +90,9 @@ pub fn insert_points<'a>(
 }
 
 fn admit(what: &str, count: usize, bytes_each: u128) -> Result<(), Error> {
-    if count > MOST_FACES {
+    if count > MAX_FACES {
         let limit =
-            format!("the mesh could get {count} {what}, and at most {MOST_FACES} are supported");
+            format!("the mesh could get {count} {what}, and at most {MAX_FACES} are supported");
         return Err(Error::Argument(limit));
     }
     memory::admit(count as u128 * bytes_each, format_args!("{count} {what}"), "insert fewer points")

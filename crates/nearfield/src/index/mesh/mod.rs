@@ -50,8 +50,8 @@ impl MeshIndex {
         let (vertices, threads) = (vertices.into(), Threads(options.threads));
         let build = || {
             let surface = Surface::new(vertices, faces)?;
-            if Engine::wants_tree(options.device) {
-                surface.tree();
+            if Engine::wants_bvh(options.device) {
+                surface.bvh();
             }
             Ok::<_, Error>(Arc::new(surface))
         };
@@ -157,7 +157,7 @@ impl MeshIndex {
     }
 
     /// The bytes that the index holds on the host. The first signed query adds what signs need,
-    /// and the first by rays a tree.
+    /// and the first by rays a BVH.
     pub fn memory_bytes(&self) -> usize {
         self.surface.memory_bytes() + self.engine.memory_bytes()
     }

@@ -189,7 +189,7 @@ fn started(
     let mut points = picks.into_points();
     if let Some(start) = start {
         points.iter_mut().for_each(|point| *point = start.apply(point.to_array()).into());
-        points.retain(|point| point.is_usable());
+        points.retain(|point| point.is_finite());
     }
     let theirs = if let Reference::Cloud(cloud) = reference { cloud.finite() } else { usize::MAX };
     for (what, count) in [("cloud", points.len()), ("reference", theirs)] {

@@ -25,7 +25,7 @@ pub fn candidates(
     reference: &Centred,
     options: IndexOptions,
 ) -> Result<(Vec<Motion>, f64), Error> {
-    // The work is small, and starting a card would cost more.
+    // The work is small, and starting a GPU would cost more.
     let (options, both) = (options.device(Device::Cpu), [cloud, reference]);
     if reference.size == 0.0 {
         return Ok((Vec::new(), 0.0));

@@ -18,7 +18,7 @@ const LONGEST: usize = 96;
 /// The turns that are told apart.
 const TURNS: usize = 32;
 /// Pairs within a plane are all alike. Only so many of a kind are kept.
-const MOST_ALIKE: usize = 512;
+const MAX_ALIKE: usize = 512;
 /// The patches of the scene that propose a pose, and the most partners of each.
 const PROPOSERS: usize = 160;
 const PARTNERS: usize = 1500;
@@ -65,8 +65,8 @@ fn table(model: &Patches, cell: f64) -> Vec<Vec<(u16, u8)>> {
     for (pairs, first) in pairs.into_iter().zip(0..=u16::MAX) {
         pairs.into_iter().for_each(|(kind, bearing)| table[kind as usize].push((first, bearing)));
     }
-    for alike in table.iter_mut().filter(|alike| alike.len() > MOST_ALIKE) {
-        *alike = alike.iter().copied().step_by(alike.len().div_ceil(MOST_ALIKE)).collect();
+    for alike in table.iter_mut().filter(|alike| alike.len() > MAX_ALIKE) {
+        *alike = alike.iter().copied().step_by(alike.len().div_ceil(MAX_ALIKE)).collect();
     }
     table
 }

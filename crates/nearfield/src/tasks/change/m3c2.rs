@@ -119,7 +119,7 @@ impl<'a> Changes<'a> {
         for (row, found) in rows.iter().enumerate() {
             match found.distance.is_nan() {
                 false => summary.significant += u64::from(found.is_significant()),
-                true if !core.at(row).is_usable() => summary.skipped += 1,
+                true if !core.at(row).is_finite() => summary.skipped += 1,
                 true if found.normal[0].is_nan() => summary.degenerate += 1,
                 true => summary.beyond += 1,
             }

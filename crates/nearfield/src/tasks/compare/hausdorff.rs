@@ -18,7 +18,7 @@ const ACCURACY: f64 = 1e-4;
 const ROUND: usize = 1 << 15;
 /// The most halves that are tried. Surfaces that are parallel over a wide area would need no end
 /// of them, as every point is then about the farthest.
-const MOST_HALVES: usize = 1 << 21;
+const MAX_HALVES: usize = 1 << 21;
 
 #[derive(Clone, Copy)]
 pub struct Farthest {
@@ -51,7 +51,7 @@ pub fn farthest(
         search.try_all(faces.iter().map(|face| (face.corners, f64::INFINITY)).collect())?;
     }
     let mut tried = 0;
-    while !search.open.is_empty() && tried < MOST_HALVES {
+    while !search.open.is_empty() && tried < MAX_HALVES {
         pace.report()?;
         let rest = search.open.len().saturating_sub(ROUND);
         search.open.select_nth_unstable_by(rest, |a, b| a.1.total_cmp(&b.1));

@@ -48,7 +48,7 @@ impl<'a> Gauge<'a> {
         }
         self.statistics.add_for_job(&distances, self.reference.options())?;
         self.rows += points.len() as u64;
-        self.skipped += (0..points.len()).filter(|&row| !points.at(row).is_usable()).count() as u64;
+        self.skipped += (0..points.len()).filter(|&row| !points.at(row).is_finite()).count() as u64;
         self.survey.iter_mut().for_each(|survey| survey.add(points, &distances));
         Ok((distances, details))
     }

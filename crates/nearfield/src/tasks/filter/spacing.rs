@@ -28,7 +28,7 @@ impl Spacing {
         point.to_array().map(|at| (number(at) + 0.0).to_bits())
     }
 
-    /// Whether to keep this usable point.
+    /// Whether to keep this finite point.
     pub fn admits(&mut self, point: Vec3) -> bool {
         let (own, reach) = (self.cell(point), Vec3::from([self.least; 3]));
         if self.least == 0.0 {

@@ -65,7 +65,7 @@ impl<'a> Sieve<'a> {
         let measure = |reference: Reference<'_>| reference.distances(points, within.or(beyond));
         let distances = self.reference.map(measure).transpose()?;
         let fate = |row: usize| match distances.as_ref().map(|distances| distances[row]) {
-            _ if !points.at(row).is_usable() => Fate::NotFinite,
+            _ if !points.at(row).is_finite() => Fate::NotFinite,
             Some(distance) if distance.is_nan() && within.is_some() => Fate::Far,
             Some(distance) if beyond.is_some_and(|limit| distance <= limit) => Fate::Near,
             _ if self.duplicates.as_mut().is_some_and(|seen| !seen.admits(points.at(row))) => {

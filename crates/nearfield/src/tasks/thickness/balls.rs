@@ -6,7 +6,7 @@
 
 use nearfield_core::geometry::Vec3;
 
-use super::walls::{MOST_ROUNDS, Probe, SETTLED};
+use super::walls::{MAX_ROUNDS, Probe, SETTLED};
 use crate::base::Error;
 use crate::index::{DistanceOptions, MeshIndex, Sign};
 
@@ -46,7 +46,7 @@ pub fn by_ball(
     let mut radii: Vec<f64> = diameters.iter().map(|diameter| 0.5 * diameter).collect();
     let mut open: Vec<usize> = (0..radii.len()).filter(|&row| radii[row] > 0.0).collect();
     let mut latest = vec![None; radii.len()];
-    for _ in 0..MOST_ROUNDS {
+    for _ in 0..MAX_ROUNDS {
         if open.is_empty() {
             break;
         }

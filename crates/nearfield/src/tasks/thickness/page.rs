@@ -7,7 +7,7 @@ use super::{Thickness, ThicknessMethod, ThicknessOptions};
 use crate::report::{Drawing, HtmlReport, Section, Survey, Verdict, Worst, numbers};
 
 /// More pieces are smaller than a pixel, and are drawn as points.
-const MOST_DRAWN: usize = 1 << 20;
+const MAX_DRAWN: usize = 1 << 20;
 
 pub fn of(
     done: &Thickness,
@@ -48,7 +48,7 @@ pub fn of(
     let centroids: Vec<Vec3> = pieces.iter().map(Piece::centroid).collect();
     survey.add(Vec3::as_rows(&centroids).into(), values);
     let drawing = match pieces.len() {
-        len @ ..=MOST_DRAWN => Drawing::Mesh {
+        len @ ..=MAX_DRAWN => Drawing::Mesh {
             vertices: pieces.iter().flat_map(|piece| piece.corners.map(Vec3::to_array)).collect(),
             faces: (0..len as u32)
                 .map(|piece| [0, 1, 2].map(|corner| 3 * piece + corner))

@@ -8,7 +8,7 @@ use crate::base::Error;
 use crate::index::MeshIndex;
 
 /// The most buried faces that a ray passes, and the most times that a ball shrinks.
-pub const MOST_ROUNDS: usize = 64;
+pub const MAX_ROUNDS: usize = 64;
 /// A ray goes on this share past a face, and a ball that shrinks by less has come to rest.
 pub const SETTLED: f64 = 1e-9;
 
@@ -55,7 +55,7 @@ pub fn by_ray(mesh: &MeshIndex, probes: &[Probe]) -> Result<Vec<f64>, Error> {
         || description.self_intersecting == Some(true);
     let mut lengths = vec![f64::NAN; probes.len()];
     let mut open: Vec<(usize, f64)> = probes.iter().map(|probe| probe.nudge).enumerate().collect();
-    for _ in 0..MOST_ROUNDS {
+    for _ in 0..MAX_ROUNDS {
         let starts = |open: &[(usize, f64)]| -> Vec<_> {
             open.iter().map(|&(row, depth)| probes[row].at(depth)).collect()
         };

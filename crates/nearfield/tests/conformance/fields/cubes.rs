@@ -13,14 +13,14 @@ use nearfield_core::geometry::Vec3;
 
 use super::devices;
 use super::zoo::lidless;
-use crate::backends::CARD_MEMORY;
+use crate::backends::GPU_MEMORY;
 
 /// The one mesh that all devices give.
 fn contour(shape: [u32; 3], open: bool, value: impl FnMut([u32; 3]) -> f64) -> Result<Mesh, Error> {
     let layout =
         GridLayout { origin: [-3.0; 3], spacing: [1.0; 3], shape: shape.map(|len| len as usize) };
     let (values, _shared) =
-        (indices([0; 3], shape).map(value).collect::<Vec<_>>(), CARD_MEMORY.read());
+        (indices([0; 3], shape).map(value).collect::<Vec<_>>(), GPU_MEMORY.read());
     let mut meshes = devices()
         .into_iter()
         .map(|on| marching_cubes(layout, &values, SurfaceOptions::default().cap(!open), on));
@@ -116,7 +116,7 @@ fn a_plane_is_open_unless_it_is_capped() {
 
 #[test]
 fn a_box_with_no_lid_comes_back_closed_under_winding() {
-    let (shape, _shared) = (lidless(1), CARD_MEMORY.read());
+    let (shape, _shared) = (lidless(1), GPU_MEMORY.read());
     let mesh = MeshIndex::new(&shape.vertices, &shape.faces).unwrap();
     assert!(!mesh.description().closed);
     for on in devices() {

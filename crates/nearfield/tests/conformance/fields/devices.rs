@@ -14,7 +14,7 @@ use nearfield_cuda::CudaField;
 
 use super::zoo::{REGION, Specimen, fastest, zoo};
 use super::{assert_same_bits, devices};
-use crate::backends::{CARD_MEMORY, card};
+use crate::backends::{GPU_MEMORY, gpu};
 use crate::shapes::{Point, Shape};
 
 fn queries() -> Vec<Point> {
@@ -37,7 +37,7 @@ fn brute() -> IndexOptions {
 
 #[test]
 fn values_are_the_same_bits_at_every_simd_level_and_on_cuda() {
-    let (points, _shared) = (queries(), CARD_MEMORY.read());
+    let (points, _shared) = (queries(), GPU_MEMORY.read());
     let values = |specimen: &Specimen| {
         CpuField { field: specimen.field.clone(), threads: Threads::default() }
             .values((&points).into())
@@ -54,7 +54,7 @@ fn values_are_the_same_bits_at_every_simd_level_and_on_cuda() {
             );
         }
     }
-    for (specimen, expected) in zoo(fastest()).iter().zip(&expected).filter(|_| card().is_some()) {
+    for (specimen, expected) in zoo(fastest()).iter().zip(&expected).filter(|_| gpu().is_some()) {
         let mut cuda = CudaField::new(&*specimen.field, Threads::default()).unwrap();
         cuda.chunk_bricks = 7;
         assert_same_bits(&cuda.values((&points).into()).unwrap(), expected, &specimen.name);
@@ -68,8 +68,8 @@ fn values_are_the_same_bits_at_every_simd_level_and_on_cuda() {
 }
 
 #[test]
-fn the_functions_of_the_cards_library_are_within_four_units() {
-    let (points, _shared) = (queries(), CARD_MEMORY.read());
+fn the_functions_of_the_gpus_library_are_within_four_units() {
+    let (points, _shared) = (queries(), GPU_MEMORY.read());
     for text in ["abs(x)^(3*y)", "tanh(x)", "sin(1e12 * x)", "cos(1e12 * x)"] {
         let on = |on| {
             Sampler::with_options(Expression::new(text).unwrap(), on)
@@ -88,7 +88,7 @@ fn the_functions_of_the_cards_library_are_within_four_units() {
 #[test]
 fn grids_bands_and_surfaces_equal_point_queries() {
     let (layout, _shared) =
-        (Resolution::Shape([37, 26, 67]).over(REGION).unwrap(), CARD_MEMORY.read());
+        (Resolution::Shape([37, 26, 67]).over(REGION).unwrap(), GPU_MEMORY.read());
     let samples: Vec<_> = indices([0; 3], [37, 26, 67]).collect();
     let position =
         |at: &[u32; 3]| [0, 1, 2].map(|a| layout.origin[a] + layout.spacing[a] * f64::from(at[a]));
@@ -141,7 +141,7 @@ fn cameras() -> [Camera; 3] {
 
 #[test]
 fn pictures_of_fields_are_the_same_with_and_without_skipping() {
-    let _shared = CARD_MEMORY.read();
+    let _shared = GPU_MEMORY.read();
     for Specimen { name, field, level } in zoo(fastest()) {
         let layer = |on| {
             vec![Layer::field(&Sampler::shared(field.clone(), on).unwrap(), level, REGION).unwrap()]
@@ -158,7 +158,7 @@ fn pictures_of_fields_are_the_same_with_and_without_skipping() {
 
 #[test]
 fn pictures_of_meshes_and_clouds_are_the_same_on_every_device() {
-    let (shape, points, _shared) = (Shape::torus(24, 10), queries(), CARD_MEMORY.read());
+    let (shape, points, _shared) = (Shape::torus(24, 10), queries(), GPU_MEMORY.read());
     let layers = |on| {
         let mesh = MeshIndex::with_options(&shape.vertices, &shape.faces, on).unwrap();
         vec![Layer::mesh(mesh), Layer::cloud(points.clone()).unwrap()]

@@ -6,13 +6,13 @@ use nearfield::{MeshIndex, Sign};
 use nearfield_core::geometry::Vec3;
 
 use super::devices;
-use crate::backends::CARD_MEMORY;
+use crate::backends::GPU_MEMORY;
 use crate::shapes::{Point, Pose, Shape, uniform};
 
 /// The values that all devices give.
 pub fn mls(shape: &Shape, sign: Sign, tolerance: Option<f64>, points: &[Point]) -> Vec<f64> {
     let (mesh, _shared) =
-        (MeshIndex::new(&shape.vertices, &shape.faces).unwrap(), CARD_MEMORY.read());
+        (MeshIndex::new(&shape.vertices, &shape.faces).unwrap(), GPU_MEMORY.read());
     let on =
         |on| Sampler::with_options(IntegralMls::new(&mesh, sign, tolerance).unwrap(), on).unwrap();
     let all: Vec<_> =
@@ -74,7 +74,7 @@ fn it_is_zero_on_faces_edges_and_corners() {
 }
 
 #[test]
-fn the_tree_keeps_to_its_tolerance_at_any_scale() {
+fn the_bvh_keeps_to_its_tolerance_at_any_scale() {
     for round in 0..10 {
         let mut rng = Rng::with_seed(round);
         let rough = |shape: Shape, rng: &mut Rng| shape.map(|point| point + uniform(rng) * 0.01);

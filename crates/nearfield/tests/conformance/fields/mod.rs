@@ -11,11 +11,11 @@ mod zoo;
 
 use nearfield::{Device, IndexOptions};
 
-use crate::backends::card;
+use crate::backends::gpu;
 
 /// The fast devices of this machine.
 fn devices() -> Vec<IndexOptions> {
-    let devices = [Device::Cpu].into_iter().chain(card().map(|_| Device::Cuda));
+    let devices = [Device::Cpu].into_iter().chain(gpu().map(|_| Device::Cuda));
     devices.map(|device| IndexOptions::default().device(device)).collect()
 }
 

@@ -7,12 +7,12 @@ use nearfield_core::field::grid::indices;
 
 use super::zoo::lidless;
 use super::{assert_same_bits, devices};
-use crate::backends::CARD_MEMORY;
+use crate::backends::GPU_MEMORY;
 use crate::shapes::{Pose, Shape, power_of_ten};
 
 #[test]
 fn small_grids_near_and_far_equal_the_brute_force_at_any_scale() {
-    let _shared = CARD_MEMORY.read();
+    let _shared = GPU_MEMORY.read();
     for round in 0..20 {
         let mut rng = Rng::with_seed(round);
         let apart = Shape::sphere(9).with(Shape::cube(9).placed(1e-4, [3.0; 3]));

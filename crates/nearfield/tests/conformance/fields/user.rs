@@ -8,7 +8,7 @@ use nearfield::{Device, Error, IndexOptions, Sign};
 
 use super::cubes::closed_volume;
 use super::mls::mls;
-use crate::backends::{CARD_MEMORY, card};
+use crate::backends::{GPU_MEMORY, gpu};
 use crate::shapes::{Shape, uniform};
 
 const BALL: &str = r#"
@@ -44,8 +44,8 @@ fn compile(source: &str, arrays: &[&[u8]]) -> Result<CudaField, Error> {
 
 #[test]
 fn a_field_in_cuda_gets_values_bounds_and_a_surface_or_a_clear_error() {
-    let (_shared, ball) = (CARD_MEMORY.read(), compile(BALL, &[&0.5f64.to_ne_bytes()]));
-    if card().is_none() {
+    let (_shared, ball) = (GPU_MEMORY.read(), compile(BALL, &[&0.5f64.to_ne_bytes()]));
+    if gpu().is_none() {
         return assert!(matches!(ball, Err(Error::Device(why)) if why.starts_with("cuda: ")));
     }
     let ball: Arc<dyn Field> = Arc::new(ball.unwrap());
@@ -76,10 +76,10 @@ fn a_field_in_cuda_gets_values_bounds_and_a_surface_or_a_clear_error() {
 fn the_example_in_cuda_is_integral_mls() {
     let (shape, mut rng) = (Shape::torus(24, 10), Rng::with_seed(0));
     let points: Vec<_> = (0..500).map(|_| (uniform(&mut rng) * 2.0).to_array()).collect();
-    let (expected, _shared) = (mls(&shape, Sign::None, None, &points), CARD_MEMORY.read());
+    let (expected, _shared) = (mls(&shape, Sign::None, None, &points), GPU_MEMORY.read());
     let arrays = [bytemuck::cast_slice(&shape.vertices), bytemuck::cast_slice(&shape.faces)];
     let field = compile(include_str!("../../../../../examples/fields/integral_mls.cu"), &arrays);
-    if card().is_none() {
+    if gpu().is_none() {
         return assert!(matches!(field, Err(Error::Device(_))));
     }
     let found = Sampler::new(field.unwrap()).unwrap().values(&points).unwrap();

@@ -82,7 +82,7 @@ pub fn zoo(simd: SimdLevel) -> Vec<Specimen> {
         ("open_winding", Arc::new(WindingField { surface: prepared(&open), simd }), 0.5),
         ("closed_winding", Arc::new(WindingField { surface: prepared(&nested), simd }), 0.5),
         ("exact_mls", mls(&open, SignMethod::Winding, 0.0), 0.0),
-        ("tree_mls", mls(&torus, SignMethod::Unsigned, 0.05), 0.1),
+        ("bvh_mls", mls(&torus, SignMethod::Unsigned, 0.05), 0.1),
     ];
     let leaves: Vec<_> = all.iter().map(|(name, field, _)| (*name, field.clone())).collect();
     for text in FORMULAS {

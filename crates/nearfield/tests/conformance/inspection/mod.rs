@@ -16,7 +16,7 @@ use fastrand::Rng;
 use nearfield::{CloudIndex, Device, Error, IndexOptions, MeshIndex, Progress};
 use nearfield_core::geometry::Vec3;
 
-use crate::backends::{CARD_MEMORY, card};
+use crate::backends::{GPU_MEMORY, gpu};
 use crate::shapes::{Point, Shape, uniform};
 
 const MAP: Point = [500_000.0, 5_400_000.0, 300.0];
@@ -32,7 +32,7 @@ fn agreed<R, B: Debug>(job: impl Fn(IndexOptions) -> R, bits: impl Fn(&R) -> B) 
 
 /// The same for a job that Vulkan offers too.
 fn agreed_by_all<R, B: Debug>(job: impl Fn(IndexOptions) -> R, bits: impl Fn(&R) -> B) -> R {
-    agreed_on(crate::vulkan::card().map(|_| Device::Vulkan), job, bits)
+    agreed_on(crate::vulkan::gpu().map(|_| Device::Vulkan), job, bits)
 }
 
 fn agreed_on<R, B: Debug>(
@@ -40,13 +40,13 @@ fn agreed_on<R, B: Debug>(
     job: impl Fn(IndexOptions) -> R,
     bits: impl Fn(&R) -> B,
 ) -> R {
-    let _shared = CARD_MEMORY.read();
+    let _shared = GPU_MEMORY.read();
     let on = |device, threads| {
         job(IndexOptions::default().device(device).threads(NonZeroUsize::new(threads)))
     };
     let first = on(Device::Cpu, 1);
     let expected = format!("{:?}", bits(&first));
-    for device in [Device::Cpu].into_iter().chain(card().map(|_| Device::Cuda)).chain(extra) {
+    for device in [Device::Cpu].into_iter().chain(gpu().map(|_| Device::Cuda)).chain(extra) {
         let found = format!("{:?}", bits(&on(device, 3)));
         let wrong =
             found.split(',').zip(expected.split(',')).enumerate().find(|(_, (a, b))| a != b);

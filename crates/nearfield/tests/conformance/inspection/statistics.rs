@@ -1,17 +1,17 @@
 use nearfield::Tolerance;
 use nearfield::inspection::{DeviationOptions, distance};
-use nearfield_core::backend::histogram::{FineBins, TALLY_TILE, TileSums};
+use nearfield_core::backend::histogram::{FineBins, HISTOGRAM_TILE, TileSums};
 use nearfield_core::runtime::threads::Threads;
 
 use super::*;
 use crate::shapes::power_of_ten;
 
 #[test]
-fn the_cards_sums_and_counts_equal_the_cpus() {
-    if card().is_none() {
+fn the_gpus_sums_and_counts_equal_the_cpus() {
+    if gpu().is_none() {
         return;
     }
-    let (_shared, rng) = (CARD_MEMORY.read(), &mut Rng::with_seed(1));
+    let (_shared, rng) = (GPU_MEMORY.read(), &mut Rng::with_seed(1));
     let kinds: [fn(&mut Rng) -> f64; 5] = [
         |rng| rng.f64() - rng.f64(),
         |rng| 5.4e6 + rng.f64(),
@@ -20,12 +20,13 @@ fn the_cards_sums_and_counts_equal_the_cpus() {
         |rng| if rng.u8(..) == 0 { rng.f64() } else { f64::NAN },
     ];
     for kind in kinds {
-        for len in [1, 31, TALLY_TILE, TALLY_TILE + 1, 1_000_003] {
+        for len in [1, 31, HISTOGRAM_TILE, HISTOGRAM_TILE + 1, 1_000_003] {
             let (values, limits): (Vec<_>, _) =
                 ((0..len).map(|_| kind(rng)).collect(), [-0.25, 0.5]);
-            let (tiles, bins) = nearfield_cuda::tally(&values, limits, Threads::default()).unwrap();
-            assert_eq!(tiles.len(), len.div_ceil(TALLY_TILE));
-            for (found, values) in tiles.iter().zip(values.chunks(TALLY_TILE)) {
+            let (tiles, bins) =
+                nearfield_cuda::histogram(&values, limits, Threads::default()).unwrap();
+            assert_eq!(tiles.len(), len.div_ceil(HISTOGRAM_TILE));
+            for (found, values) in tiles.iter().zip(values.chunks(HISTOGRAM_TILE)) {
                 assert_eq!(format!("{found:?}"), format!("{:?}", TileSums::of(values, limits)));
             }
             let mut expected = FineBins::default();

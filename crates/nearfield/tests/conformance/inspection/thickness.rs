@@ -7,7 +7,7 @@ use crate::shapes::Pose;
 fn walls(shape: &Shape, method: ThicknessMethod, minimum: f64) -> Thickness {
     let options = ThicknessOptions::default().method(method).samples(4000).minimum(minimum);
     agreed_on(
-        crate::vulkan::card().filter(|_| method == Ray).map(|_| Device::Vulkan),
+        crate::vulkan::gpu().filter(|_| method == Ray).map(|_| Device::Vulkan),
         |on| thickness(&shape.vertices, &shape.faces, &options.index_options(on), go).unwrap(),
         |found| (found.vertex.clone(), found.face.clone(), found.statistics.mean(), found.thinnest),
     )

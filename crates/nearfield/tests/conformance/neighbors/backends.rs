@@ -13,7 +13,7 @@ use nearfield_core::runtime::threads::Threads;
 use nearfield_cuda::CudaCloud;
 use nearfield_vulkan::VulkanCloud;
 
-use crate::backends::{CARD_MEMORY, card};
+use crate::backends::{GPU_MEMORY, gpu};
 use crate::shapes::Point;
 use crate::vulkan;
 
@@ -55,12 +55,12 @@ pub struct Backends {
     others: Vec<Named>,
     /// How many of those, from the first, are on the CPU.
     cpus: usize,
-    _card: RwLockReadGuard<'static, ()>,
+    _gpu: RwLockReadGuard<'static, ()>,
 }
 
 impl Backends {
     pub fn new(label: impl ToString, points: &[Point]) -> Self {
-        let _card = CARD_MEMORY.read().unwrap_or_else(|poisoned| poisoned.into_inner());
+        let _gpu = GPU_MEMORY.read().unwrap_or_else(|poisoned| poisoned.into_inner());
         let mut others: Vec<Named> = Vec::new();
         // Each level gets another number of threads, and so other runs of queries.
         for (simd, count) in SimdLevel::available().into_iter().zip(0..) {
@@ -68,32 +68,32 @@ impl Backends {
             others.push((simd.name, Box::new(cpu.unwrap())));
         }
         let cpus = others.len();
-        if card().is_some() {
+        if gpu().is_some() {
             let cuda = || CudaCloud::new(points.into(), Threads::default()).unwrap();
             let mut in_chunks = cuda();
             in_chunks.chunk_bytes = 300_000 + 100 * points.len();
             others.push(("cuda", Box::new(cuda())));
             others.push(("cuda in chunks", Box::new(in_chunks)));
         }
-        if let Some(card) = vulkan::card() {
-            let cloud = VulkanCloud::new(card, points.into(), Threads::default()).unwrap();
+        if let Some(gpu) = vulkan::gpu() {
+            let cloud = VulkanCloud::new(gpu, points.into(), Threads::default()).unwrap();
             others.push(("vulkan", Box::new(cloud)));
         }
         let brute = BruteCloud::new(points.into(), Threads::default());
-        let usable = |points: &[Vec3]| {
-            points.iter().map(|&point| point.is_usable().then_some(point)).collect::<Vec<_>>()
+        let finite = |points: &[Vec3]| {
+            points.iter().map(|&point| point.is_finite().then_some(point)).collect::<Vec<_>>()
         };
         for (name, backend) in &others {
-            assert!(usable(&backend.points().unwrap()) == usable(&brute.points), "{name}");
+            assert!(finite(&backend.points().unwrap()) == finite(&brute.points), "{name}");
         }
-        Self { label: label.to_string(), brute, others, cpus, _card }
+        Self { label: label.to_string(), brute, others, cpus, _gpu }
     }
 
     /// The same with only these back ends.
     pub fn of(points: &[Point], others: Vec<Named>) -> Self {
-        let _card = CARD_MEMORY.read().unwrap_or_else(|poisoned| poisoned.into_inner());
+        let _gpu = GPU_MEMORY.read().unwrap_or_else(|poisoned| poisoned.into_inner());
         let brute = BruteCloud::new(points.into(), Threads::default());
-        Self { label: format!("{} points", points.len()), brute, others, cpus: 0, _card }
+        Self { label: format!("{} points", points.len()), brute, others, cpus: 0, _gpu }
     }
 
     fn len(&self, queries: Queries) -> usize {
@@ -214,7 +214,7 @@ impl Backends {
     }
 
     pub fn distance_sums(&self, queries: Queries, k: usize) {
-        let k = k.min(self.brute.points.iter().filter(|point| point.is_usable()).count());
+        let k = k.min(self.brute.points.iter().filter(|point| point.is_finite()).count());
         if k > 0 {
             self.same_sums(&format!("{k} distances"), |backend| backend.distance_sums(queries, k));
         }

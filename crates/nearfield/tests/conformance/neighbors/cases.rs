@@ -3,7 +3,7 @@
 use nearfield::{CloudIndex, Device, Error, IndexOptions};
 
 use super::backends::{ANY, Answer, Backends, OTHERS, OWN, given};
-use crate::backends::card;
+use crate::backends::gpu;
 use crate::shapes::Point;
 
 fn on_x(xs: impl IntoIterator<Item = f64>) -> Vec<Point> {
@@ -78,7 +78,7 @@ fn a_row_that_runs_out_of_points_has_missing_entries() {
 }
 
 #[test]
-fn a_cloud_with_no_usable_point_gives_missing_entries() {
+fn a_cloud_with_no_finite_point_gives_missing_entries() {
     for points in [vec![], vec![[f64::NAN; 3]; 50], vec![[1e200, 0.0, 0.0]]] {
         let backends = Backends::new("nothing", &points);
         assert_eq!(ask(&backends, [0.0; 3], 2, ANY).index, [-1, -1]);
@@ -174,7 +174,7 @@ fn ten_billion_pairs_are_counted_but_not_listed() {
 fn more_than_two_billion_entries() {
     let (len, k) = (2_200_000, 1000);
     let points = on_x((0..len).map(|i| i as f64));
-    for device in [Device::Cpu].into_iter().chain(card().map(|_| Device::Cuda)) {
+    for device in [Device::Cpu].into_iter().chain(gpu().map(|_| Device::Cuda)) {
         let cloud =
             CloudIndex::with_options(&points, IndexOptions::default().device(device)).unwrap();
         let last_row = |index: &[i64]| index.iter().rev().take(500).copied().eq(len - 500..len);

@@ -11,28 +11,28 @@ use nearfield::{CloudIndex, Device, DistanceOptions, Error, IndexOptions, MeshIn
 use nearfield_core::backend::{DeviceError, NeighborBackend, RayBackend};
 use nearfield_core::mesh::surface::Surface;
 use nearfield_core::runtime::threads::Threads;
-use nearfield_vulkan::{Card, Fault, VulkanCloud, VulkanMesh};
+use nearfield_vulkan::{Fault, Gpu, VulkanCloud, VulkanMesh};
 
-use super::{blob, card};
-use crate::backends::CARD_MEMORY;
+use super::{blob, gpu};
+use crate::backends::GPU_MEMORY;
 use crate::neighbors::backends::OWN;
 use crate::shapes::Shape;
 
 type Query = Box<dyn Fn() -> Result<Vec<u64>, DeviceError>>;
 
 /// A search and a ray cast on a device of their own, so that no other test shares its faults.
-fn queries(len: usize) -> Option<(Arc<Card>, [Query; 2])> {
-    let card = card().map(|_| Card::open().unwrap())?;
+fn queries(len: usize) -> Option<(Arc<Gpu>, [Query; 2])> {
+    let gpu = gpu().map(|_| Gpu::open().unwrap())?;
     let points = blob(&mut Rng::with_seed(0), len, 0.5, [0.0; 3]);
-    let cloud = VulkanCloud::new(card.clone(), (&points).into(), Threads::default()).unwrap();
+    let cloud = VulkanCloud::new(gpu.clone(), (&points).into(), Threads::default()).unwrap();
     let shape = Shape::sphere(10);
     let surface = Arc::new(Surface::new((&shape.vertices).into(), &shape.faces).unwrap());
-    let mesh = VulkanMesh::new(card.clone(), &surface, Threads::default()).unwrap();
+    let mesh = VulkanMesh::new(gpu.clone(), &surface, Threads::default()).unwrap();
     let cast = move || {
         let hits = mesh.raycast((&points).into(), (&points).into())?;
         Ok(hits.distance.into_iter().map(f64::to_bits).collect())
     };
-    Some((card, [Box::new(move || cloud.count(OWN, 0.04)), Box::new(cast)]))
+    Some((gpu, [Box::new(move || cloud.count(OWN, 0.04)), Box::new(cast)]))
 }
 
 #[track_caller]
@@ -44,25 +44,25 @@ fn assert_says<R: Debug>(result: Result<R, impl Into<Error>>, words: &str) {
 
 #[test]
 fn work_is_cut_to_the_memory_that_is_left_and_none_is_an_error() {
-    let (Some((card, queries)), _shared) = (queries(20_000), CARD_MEMORY.read()) else { return };
+    let (Some((gpu, queries)), _shared) = (queries(20_000), GPU_MEMORY.read()) else { return };
     for query in queries {
-        card.simulate(Some(Fault::Memory(1000)));
+        gpu.simulate(Some(Fault::Memory(1000)));
         assert_says(query(), "out of memory");
-        card.simulate(None);
+        gpu.simulate(None);
         let expected = query().unwrap();
         // Less than the rays alone take.
-        card.simulate(Some(Fault::Memory(900_000)));
+        gpu.simulate(Some(Fault::Memory(900_000)));
         assert!(query().unwrap() == expected);
     }
 }
 
 #[test]
 fn a_lost_device_is_opened_again() {
-    let (Some((card, queries)), _shared) = (queries(500), CARD_MEMORY.read()) else { return };
+    let (Some((gpu, queries)), _shared) = (queries(500), GPU_MEMORY.read()) else { return };
     for query in queries {
         let expected = query().unwrap();
         for submissions in [0, 1] {
-            card.simulate(Some(Fault::Lost(submissions)));
+            gpu.simulate(Some(Fault::Lost(submissions)));
             assert_says(query().and_then(|_| query()), "the device was lost");
             assert_eq!(query().unwrap(), expected);
         }
@@ -75,7 +75,7 @@ fn what_is_not_offered_is_refused_and_never_done_elsewhere() {
     assert_says(Sampler::with_options(Expression::new("x").unwrap(), on), "a field is not offered");
     assert_says(nearfield::Statistics::default().add_on(&[1.0], on), "values is not offered");
     let mesh = MeshIndex::with_options(&cube.vertices, &cube.faces, on);
-    let (Some(_), _shared) = (card(), CARD_MEMORY.read()) else {
+    let (Some(_), _shared) = (gpu(), GPU_MEMORY.read()) else {
         assert_says(CloudIndex::with_options(&cube.vertices, on), "");
         return assert_says(mesh, "");
     };
@@ -90,7 +90,7 @@ fn what_is_not_offered_is_refused_and_never_done_elsewhere() {
 
 #[test]
 fn auto_does_not_pick_it() {
-    let (_open, _shared) = (card(), CARD_MEMORY.read());
+    let (_open, _shared) = (gpu(), GPU_MEMORY.read());
     let points = blob(&mut Rng::with_seed(0), 200_000, 1.0, [0.0; 3]);
     let cloud = CloudIndex::new(&points).unwrap();
     cloud.nearest(&points, 8, None).unwrap();

@@ -10,18 +10,18 @@ use nearfield_core::mesh::surface::Surface;
 use nearfield_core::runtime::threads::Threads;
 use nearfield_vulkan::{Limits, Method, Settings, Spent, VulkanCloud, VulkanMesh};
 
-use super::{blob, card};
-use crate::backends::{Backends as MeshBackends, CARD_MEMORY, assert_same};
+use super::{blob, gpu};
+use crate::backends::{Backends as MeshBackends, GPU_MEMORY, assert_same};
 use crate::neighbors::backends::{ANY, Backends, OTHERS, OWN, given};
 use crate::shapes::{Point, Shape, directions};
 
 fn cloud(points: &[Point], change: impl FnOnce(&mut VulkanCloud)) -> Option<VulkanCloud> {
-    let mut cloud = VulkanCloud::new(card()?, points.into(), Threads::default()).unwrap();
+    let mut cloud = VulkanCloud::new(gpu()?, points.into(), Threads::default()).unwrap();
     change(&mut cloud);
     Some(cloud)
 }
 
-/// A card that is too small for so many items.
+/// A GPU that is too small for so many items.
 fn cramp(settings: &mut Settings, items: usize) {
     let (boxes, hits_a_ray) = (items / 3, items / 9);
     settings.limits =
@@ -61,7 +61,7 @@ fn a_box_that_is_met_twice_counts_once() {
 }
 
 #[test]
-fn a_small_card_takes_a_cloud_in_parts() {
+fn a_small_gpu_takes_a_cloud_in_parts() {
     check(|cloud| cramp(&mut cloud.settings, 900));
     check(|cloud| cloud.settings.limits.hits_a_ray = 100);
 }
@@ -74,7 +74,7 @@ fn spent_on_nearest(cloud: &VulkanCloud, len: usize, k: usize) -> Spent {
 
 #[test]
 fn the_limits_cut_structures_and_launches() {
-    let _shared = CARD_MEMORY.read();
+    let _shared = GPU_MEMORY.read();
     let points = blob(&mut Rng::with_seed(2), 3000, 1.0, [0.0; 3]);
     let Some(whole) = cloud(&points, |_| ()) else { return };
     let cut = cloud(&points, |cloud| cramp(&mut cloud.settings, 3000)).unwrap();
@@ -104,8 +104,8 @@ fn one_ray_meets_more_boxes_than_a_launch_allows() {
 }
 
 #[test]
-fn a_small_card_takes_a_mesh_in_parts_and_a_face_that_is_met_twice_counts_once() {
-    let (Some(card), _shared) = (card(), CARD_MEMORY.read()) else { return };
+fn a_small_gpu_takes_a_mesh_in_parts_and_a_face_that_is_met_twice_counts_once() {
+    let (Some(gpu), _shared) = (gpu(), GPU_MEMORY.read()) else { return };
     let nest = (1..12).fold(Shape::torus(20, 10), |all, layer| {
         all.with(Shape::sphere(4).placed(0.1 * f64::from(layer), [0.0; 3]))
     });
@@ -120,7 +120,7 @@ fn a_small_card_takes_a_mesh_in_parts_and_a_face_that_is_met_twice_counts_once()
         |settings| settings.limits.hits_a_ray = 25,
     ];
     for change in changes {
-        let mut mesh = VulkanMesh::new(card.clone(), &surface, Threads::default()).unwrap();
+        let mut mesh = VulkanMesh::new(gpu.clone(), &surface, Threads::default()).unwrap();
         change(&mut mesh.settings);
         let [found, expected] = [&mesh as &dyn RayBackend, &brute];
         let hits = |backend: &dyn RayBackend| backend.raycast(origins, directions).unwrap();
@@ -134,15 +134,15 @@ fn a_small_card_takes_a_mesh_in_parts_and_a_face_that_is_met_twice_counts_once()
 
 #[test]
 fn a_far_face_or_body_does_not_blur_the_others() {
-    let Some(card) = card() else { return };
+    let Some(gpu) = gpu() else { return };
     let rng = &mut Rng::with_seed(6);
     let (origins, mut directions) = (blob(rng, 500, 0.5, [0.0; 3]), directions(rng, 500));
     directions[1] = [1.0; 3];
     for far in [Shape::cube(1).placed(1e8, [1e9; 3]), Shape::sphere(12).placed(1.0, [5.4e6; 3])] {
         let backends = MeshBackends::new("far apart", &Shape::sphere(12).with(far));
         backends.raycast(&origins, &directions);
-        let _shared = CARD_MEMORY.read();
-        let mesh = VulkanMesh::new(card.clone(), &backends.surface, Threads::default()).unwrap();
+        let _shared = GPU_MEMORY.read();
+        let mesh = VulkanMesh::new(gpu.clone(), &backends.surface, Threads::default()).unwrap();
         let spent = || {
             mesh.raycast((&origins).into(), (&directions).into()).unwrap();
             mesh.take_spent()

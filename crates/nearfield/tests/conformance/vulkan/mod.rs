@@ -6,17 +6,17 @@ mod limits;
 use std::sync::{Arc, OnceLock};
 
 use fastrand::Rng;
-use nearfield_vulkan::Card;
+use nearfield_vulkan::Gpu;
 
 use crate::shapes::{Point, uniform};
 
-pub fn card() -> Option<Arc<Card>> {
-    static CARD: OnceLock<Result<Arc<Card>, String>> = OnceLock::new();
-    let card = CARD.get_or_init(|| Card::shared().map_err(|error| error.0));
-    if let (Err(error), Some(_)) = (card, std::env::var_os("NEARFIELD_REQUIRE_VULKAN")) {
+pub fn gpu() -> Option<Arc<Gpu>> {
+    static GPU: OnceLock<Result<Arc<Gpu>, String>> = OnceLock::new();
+    let gpu = GPU.get_or_init(|| Gpu::shared().map_err(|error| error.0));
+    if let (Err(error), Some(_)) = (gpu, std::env::var_os("NEARFIELD_REQUIRE_VULKAN")) {
         panic!("{error}");
     }
-    card.clone().ok()
+    gpu.clone().ok()
 }
 
 /// Points in a cube of this half-width around `centre`.

@@ -19,7 +19,7 @@ use filter::{Packet, Scored};
 /// So many leaves are decided at once, which bounds the memory when many faces nearly tie.
 const SIGHTINGS: usize = 24;
 
-/// Passes `found` the position, signed distance and face of each usable point that has a face
+/// Passes `found` the position, signed distance and face of each finite point that has a face
 /// within reach. It is quick only if they lie close together.
 pub fn nearest_together(
     level: Level,
@@ -90,12 +90,12 @@ impl<'a> Packets<'a> {
     /// Lists the faces for up to [`WIDTH`] points. `None` if one is far from the mesh.
     #[inline(always)]
     fn search<S: Simd>(&mut self, simd: S, points: &[Vec3], pairs: &mut Pairs<'_>) -> Option<()> {
-        let (tree, mut packet) = (self.surface.tree(), Packet::new(simd, self.surface, points)?);
+        let (bvh, mut packet) = (self.surface.bvh(), Packet::new(simd, self.surface, points)?);
         let (mut depth, mut sighted, mut next) = (0, 0, Some(0));
         loop {
             if let Some(child) = next {
-                let block = &tree.blocks[child as usize];
-                if child < tree.first_leaf {
+                let block = &bvh.blocks[child as usize];
+                if child < bvh.first_leaf {
                     packet.open(simd, room(&mut self.path, depth, block));
                     depth += 1;
                 } else {

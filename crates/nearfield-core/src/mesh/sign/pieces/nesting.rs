@@ -165,7 +165,7 @@ pub fn roles(
         around.sort_unstable_by_key(|larger| larger.0);
         around
     };
-    surface.tree();
+    surface.bvh();
     let all_around =
         |cuts| numbers().into_par_iter().stoppable().map(|body| around(body, cuts)).collect();
     let mut around: Vec<Vec<_>> = all_around(&[]);

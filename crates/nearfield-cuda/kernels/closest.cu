@@ -76,10 +76,10 @@ extern "C" __global__ void shortlist(Surface surface, Batch batch) {
     Vec3 point = exists ? batch.points[batch.row(slot)] : Vec3{};
     LocalPoint local(surface, point);
     Shortlist search = {{batch.upper}, INFINITY_F32, 0, batch.lists + slot, batch.count};
-    bool usable = exists && is_within(point, LARGEST_COORDINATE);
-    search.search(surface, local, usable && local.in_range);
-    // From beyond float32's range the tree can tell no face from another.
-    if (usable && !local.in_range && batch.upper > 0.5 * FARTHEST) search.length = LIST_LENGTH + 1;
+    bool finite = exists && is_within(point, LARGEST_COORDINATE);
+    search.search(surface, local, finite && local.in_range);
+    // From beyond float32's range the BVH can tell no face from another.
+    if (finite && !local.in_range && batch.upper > 0.5 * FARTHEST) search.length = LIST_LENGTH + 1;
     if (exists && threadIdx.x % TEAM == 0) {
         batch.lists[slot] = make_uint2(search.length, __float_as_uint(search.upper));
     }

@@ -3,11 +3,11 @@
 use ash::vk::{self, RayTracingShaderGroupTypeKHR as GroupKind, ShaderStageFlags as Stage};
 
 use super::buffer::Allocation;
-use super::{Commands, Gpu, Place};
+use super::{Commands, Context, Place};
 use crate::failure::Failure;
 use crate::lock::lock;
 
-/// The bytes of push constants that every card has.
+/// The bytes of push constants that every GPU has.
 const ARGUMENT_BYTES: u32 = 128;
 const READERS: Stage = Stage::from_raw(
     Stage::RAYGEN_KHR.as_raw() | Stage::ANY_HIT_KHR.as_raw() | Stage::INTERSECTION_KHR.as_raw(),
@@ -46,7 +46,7 @@ pub struct Pipeline {
     regions: [vk::StridedDeviceAddressRegionKHR; GROUPS],
 }
 
-impl Gpu {
+impl Context {
     pub fn pipeline(&self, shape: Shape) -> Result<Pipeline, Failure> {
         let kept = &mut lock(&self.pipelines)[shape as usize];
         if let Some(pipeline) = *kept {
@@ -67,7 +67,7 @@ impl Gpu {
 impl Pipeline {
     fn compile(
         &mut self,
-        gpu: &Gpu,
+        context: &Context,
         shape: Shape,
         modules: &mut Vec<vk::ShaderModule>,
     ) -> Result<(), vk::Result> {
@@ -77,7 +77,7 @@ impl Pipeline {
                 bytes.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect();
             let code = vk::ShaderModuleCreateInfo::default().code(&words);
             // SAFETY: this is valid SPIR-V, and the device has the features that it uses.
-            let module = unsafe { gpu.device.create_shader_module(&code, None) }?;
+            let module = unsafe { context.device.create_shader_module(&code, None) }?;
             modules.push(module);
             stages.push(
                 vk::PipelineShaderStageCreateInfo::default()
@@ -99,33 +99,37 @@ impl Pipeline {
         let layout = vk::PipelineLayoutCreateInfo::default().push_constant_ranges(&arguments);
         // SAFETY: the groups name these stages, which use nothing but the push constants.
         unsafe {
-            self.layout = gpu.device.create_pipeline_layout(&layout, None)?;
+            self.layout = context.device.create_pipeline_layout(&layout, None)?;
             let description = (vk::RayTracingPipelineCreateInfoKHR::default().stages(&stages))
                 .groups(&groups)
                 .max_pipeline_ray_recursion_depth(1)
                 .layout(self.layout);
             let (at_once, no_cache) = (vk::DeferredOperationKHR::null(), vk::PipelineCache::null());
-            let made =
-                gpu.tracing.create_ray_tracing_pipelines(at_once, no_cache, &[description], None);
+            let made = context.tracing.create_ray_tracing_pipelines(
+                at_once,
+                no_cache,
+                &[description],
+                None,
+            );
             self.handle = made.map_err(|(_, code)| code)?[0];
         }
         Ok(())
     }
 
-    fn write_records(&mut self, gpu: &Gpu) -> Result<(), Failure> {
-        let (bytes, alignment) = (gpu.info.handle_bytes, gpu.info.record_alignment);
+    fn write_records(&mut self, context: &Context) -> Result<(), Failure> {
+        let (bytes, alignment) = (context.info.handle_bytes, context.info.record_alignment);
         // SAFETY: the pipeline has so many groups.
         let handles = unsafe {
-            gpu.tracing.get_ray_tracing_shader_group_handles(
+            context.tracing.get_ray_tracing_shader_group_handles(
                 self.handle,
                 0,
                 GROUPS as u32,
                 GROUPS * bytes,
             )
         };
-        let handles = handles.map_err(gpu.failed("load the shaders"))?;
+        let handles = handles.map_err(context.failed("load the shaders"))?;
         let stride = (bytes as u64).next_multiple_of(alignment);
-        let records = Allocation::new(gpu, Place::Records, (GROUPS as u64 + 1) * stride)?;
+        let records = Allocation::new(context, Place::Records, (GROUPS as u64 + 1) * stride)?;
         self.records = Some(records);
         for ((region, handle), group) in self.regions.iter_mut().zip(handles.chunks(bytes)).zip(0..)
         {
@@ -145,31 +149,31 @@ impl Pipeline {
     /// enough and outlive the submission.
     pub unsafe fn launch(
         &self,
-        Commands { gpu, handle }: &Commands<'_>,
+        Commands { context, handle }: &Commands<'_>,
         arguments: &[u8],
         rays: u32,
     ) {
         let ([start, end, hits], no_callables) = (&self.regions, &Default::default());
         // SAFETY: as promised.
         unsafe {
-            gpu.device.cmd_bind_pipeline(
+            context.device.cmd_bind_pipeline(
                 *handle,
                 vk::PipelineBindPoint::RAY_TRACING_KHR,
                 self.handle,
             );
-            gpu.device.cmd_push_constants(*handle, self.layout, READERS, 0, arguments);
-            gpu.tracing.cmd_trace_rays(*handle, start, end, hits, no_callables, rays, 1, 1);
+            context.device.cmd_push_constants(*handle, self.layout, READERS, 0, arguments);
+            context.tracing.cmd_trace_rays(*handle, start, end, hits, no_callables, rays, 1, 1);
         }
     }
 
     /// # Safety
     /// Nothing may use it any more.
-    pub(super) unsafe fn destroy(&self, gpu: &Gpu) {
+    pub(super) unsafe fn destroy(&self, context: &Context) {
         // SAFETY: as promised. Null handles are allowed.
         unsafe {
-            gpu.device.destroy_pipeline(self.handle, None);
-            gpu.device.destroy_pipeline_layout(self.layout, None);
-            self.records.inspect(|records| records.destroy(gpu));
+            context.device.destroy_pipeline(self.handle, None);
+            context.device.destroy_pipeline_layout(self.layout, None);
+            self.records.inspect(|records| records.destroy(context));
         }
     }
 }

@@ -16,7 +16,7 @@ struct Outcome {
 // Measures the candidates of a packet, with the lanes along the rows, so that writes are coalesced.
 // A candidate keeps its float32 rank, but for the neighbours in its list that float32 cannot tell
 // from it.
-__device__ inline void decide(const Tree& tree, const Batch& batch, const Packet& packet, const u32* lists,
+__device__ inline void decide(const Bvh& bvh, const Batch& batch, const Packet& packet, const u32* lists,
                               u32 number_mask, Outcome own) {
     u32 width = warp_max(max(own.wanted, own.length + batch.excludes_self));
     if (width == 0) return;
@@ -30,7 +30,7 @@ __device__ inline void decide(const Tree& tree, const Batch& batch, const Packet
             auto key_at = [&](u32 place) { return lists[place * STRIDE + lane]; };
             auto entry_at = [&](u32 place) {
                 u32 number = key_at(place) & number_mask;
-                return measure(query.at, tree.points[packet.leaves[number / 32] * 32 + number % 32]);
+                return measure(query.at, bvh.points[packet.leaves[number / 32] * 32 + number % 32]);
             };
             Entry entry = {INFINITY_F64, 0};
             u32 rank = place;
@@ -56,7 +56,7 @@ __device__ inline void decide(const Tree& tree, const Batch& batch, const Packet
 }
 
 // Each warp has `packet_words` of shared memory: see cloud/search.rs.
-extern "C" __global__ void search_packets(Tree tree, Batch batch) {
+extern "C" __global__ void search_packets(Bvh bvh, Batch batch) {
     extern __shared__ float4 shared[];
     u32 slot = thread_index(), lane = lane_index();
     if (slot - lane >= batch.len) return;
@@ -66,10 +66,10 @@ extern "C" __global__ void search_packets(Tree tree, Batch batch) {
     // A lane that cannot take part follows the anchor, and writes nothing.
     Point query = batch.queries[slot];
     u64 length = slot < batch.len ? batch.length(query.index) : 0;
-    u32 usable = __popc(__ballot_sync(WARP, slot < batch.usable));
-    Vec3 anchor = usable > 0 ? of_lane(query.at, usable / 2) : everywhere(0.0);
+    u32 finite = __popc(__ballot_sync(WARP, slot < batch.finite));
+    Vec3 anchor = finite > 0 ? of_lane(query.at, finite / 2) : everywhere(0.0);
     bool takes_part = length > 0 && length + batch.excludes_self < batch.list_len &&
-                      is_within(query.at - anchor, CLOUD_FARTHEST) && slot < batch.usable;
+                      is_within(query.at - anchor, CLOUD_FARTHEST) && slot < batch.finite;
     u32 k = warp_max(takes_part ? length + batch.excludes_self : 0);
 
     bool is_done = false;
@@ -78,18 +78,18 @@ extern "C" __global__ void search_packets(Tree tree, Batch batch) {
         Shortlist list = {lists + lane, waiting + lane, UNBOUNDED, batch.most_leaves * 32 - 1, slack_of(packet.query),
                           k - 1, batch.list_len};
         list.tighten(__float_as_uint(__double2float_ru(batch.limit_sq)));
-        is_done = packet.walk(tree, batch.most_leaves, list) && takes_part;
+        is_done = packet.walk(bvh, batch.most_leaves, list) && takes_part;
         list.merge_above(0);
         u32 wanted = list.wanted();
         is_done &= list.cutoff != UNBOUNDED && wanted < batch.list_len;
         __syncwarp();
-        decide(tree, batch, packet, lists, list.number_mask, {is_done ? wanted : 0, is_done ? u32(length) : 0, list.slack});
+        decide(bvh, batch, packet, lists, list.number_mask, {is_done ? wanted : 0, is_done ? u32(length) : 0, list.slack});
     }
     if (!is_done && length > 0) batch.pending[2 + atomicAdd(batch.pending, 1)] = slot;
 }
 
 // A fixed number of warps take queries until none is left.
-extern "C" __global__ void search_singly(Tree tree, Batch batch) {
+extern "C" __global__ void search_singly(Bvh bvh, Batch batch) {
     __shared__ Entry nearby[4][SHARED_ENTRIES];
     u32 lane = lane_index(), count = batch.list_len > 0 ? batch.pending[0] : batch.len;
     for (;;) {
@@ -98,9 +98,9 @@ extern "C" __global__ void search_singly(Tree tree, Batch batch) {
         u32 slot = batch.list_len > 0 ? batch.pending[2 + turn] : turn;
         Point query = batch.queries[slot];
         u64 start = batch.start(query.index), k = batch.length(query.index), found = 0;
-        bool fits = min(2 * k, u64(tree.usable)) + 32 <= SHARED_ENTRIES;
+        bool fits = min(2 * k, u64(bvh.finite)) + 32 <= SHARED_ENTRIES;
         Entry* entries = fits ? nearby[threadIdx.x / 32] : (Entry*)batch.scratch + thread_index() / 32 * batch.room;
-        if (slot < batch.usable && k > 0) found = search(tree, query.at, k, batch.radius, batch.excluded(query.index), entries);
+        if (slot < batch.finite && k > 0) found = search(bvh, query.at, k, batch.radius, batch.excluded(query.index), entries);
         for (u64 rank = lane; rank < k; rank += 32) {
             if (rank < found) {
                 batch.write(start + rank, entries[rank].distance, entries[rank].index);
@@ -132,43 +132,43 @@ __device__ inline u32 count_leaf(const Point* points, const Packet& packet, Vec3
 }
 
 // The twin of cpu/neighbors/count.rs.
-extern "C" __global__ void count_within(Tree tree, Batch batch) {
+extern "C" __global__ void count_within(Bvh bvh, Batch batch) {
     __shared__ float4 shown[128];
     u32 slot = thread_index(), lane = lane_index();
     if (slot - lane >= batch.len) return;
     Point query = batch.queries[slot];
-    Vec3 anchor = of_lane(query.at, 0), at = slot < batch.usable ? query.at : anchor;
+    Vec3 anchor = of_lane(query.at, 0), at = slot < batch.finite ? query.at : anchor;
     Vec3 low = warp_lowest(at), high = warp_highest(at);
     Packet packet = {shown + (threadIdx.x - lane), nullptr, anchor, relative(at, anchor), 0};
 
     // On each level of the way down, the children that are left and the queries that cut the node.
-    u32 children[CLOUD_LEVELS], active[CLOUD_LEVELS], level = tree.top, node = 0, count = 0;
+    u32 children[CLOUD_LEVELS], active[CLOUD_LEVELS], level = bvh.top, node = 0, count = 0;
     auto open = [&](bool is_active) {
-        const Box& box = tree.levels[level][node * 32 + lane];
+        const Box& box = bvh.levels[level][node * 32 + lane];
         Vec3 gap = highest(highest(box.min - high, low - box.max), everywhere(0.0));
         children[level] = __ballot_sync(WARP, length_sq(gap) <= batch.limit_sq && box.min.x <= box.max.x);
         active[level] = is_active;
     };
-    for (open(slot < batch.usable); level <= tree.top;) {
+    for (open(slot < batch.finite); level <= bvh.top;) {
         if (children[level] == 0) {
             level++, node /= 32;
             continue;
         }
         u32 child = node * 32 + __ffs(children[level]) - 1;
         children[level] &= children[level] - 1;
-        const Box box = tree.levels[level][child];
+        const Box box = bvh.levels[level][child];
         bool is_cut = active[level] && distance_sq(at, box) <= batch.limit_sq;
         if (is_cut && length_sq(highest(at - box.min, box.max - at)) <= batch.limit_sq) {
             u64 full = 32ull << 5 * level;
-            count += min(tree.usable - child * full, full), is_cut = false;
+            count += min(bvh.finite - child * full, full), is_cut = false;
         }
         if (!__any_sync(WARP, is_cut)) continue;
         if (level > 0) {
             level--, node = child;
             open(is_cut);
         } else {
-            count += count_leaf(tree.points + child * 32, packet, at, batch.limit_sq, is_cut);
+            count += count_leaf(bvh.points + child * 32, packet, at, batch.limit_sq, is_cut);
         }
     }
-    if (slot < batch.len) batch.index[query.index] = slot < batch.usable ? count - batch.excludes_self : 0;
+    if (slot < batch.len) batch.index[query.index] = slot < batch.finite ? count - batch.excludes_self : 0;
 }

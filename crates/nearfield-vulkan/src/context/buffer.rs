@@ -1,24 +1,24 @@
-//! Memory on the card, and on the host for transfers. Allocating is slow, so buffers are reused.
+//! Memory on the GPU, and on the host for transfers. Allocating is slow, so buffers are reused.
 
 use std::sync::Arc;
 
 use ash::vk::{self, BufferUsageFlags as Usage, MemoryPropertyFlags as Property};
 use bytemuck::Pod;
 
-use super::Gpu;
-use crate::card::Fault;
+use super::Context;
 use crate::driver;
 use crate::failure::Failure;
+use crate::gpu::Fault;
 use crate::lock::lock;
 
 /// The bytes of spare buffers that are kept, in each place.
 const KEPT_BYTES: u64 = 1 << 30;
-const LEAST_BYTES: u64 = 1 << 12;
+const MIN_BYTES: u64 = 1 << 12;
 
 /// Where a buffer is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Place {
-    Card,
+    Gpu,
     Host,
     /// A pipeline's shader records, which the host writes once.
     Records,
@@ -28,7 +28,7 @@ impl Place {
     fn usage(self) -> Usage {
         let transfers = Usage::TRANSFER_SRC | Usage::TRANSFER_DST | Usage::SHADER_DEVICE_ADDRESS;
         match self {
-            Self::Card => {
+            Self::Gpu => {
                 let building = Usage::ACCELERATION_STRUCTURE_STORAGE_KHR
                     | Usage::ACCELERATION_STRUCTURE_BUILD_INPUT_READ_ONLY_KHR;
                 transfers | building | Usage::STORAGE_BUFFER
@@ -42,7 +42,7 @@ impl Place {
     fn properties(self) -> [Property; 2] {
         let mapped = Property::HOST_VISIBLE | Property::HOST_COHERENT;
         match self {
-            Self::Card => [Property::empty(), Property::DEVICE_LOCAL],
+            Self::Gpu => [Property::empty(), Property::DEVICE_LOCAL],
             Self::Host => [mapped, mapped | Property::HOST_CACHED],
             Self::Records => [mapped, mapped | Property::DEVICE_LOCAL],
         }
@@ -67,23 +67,24 @@ unsafe impl Send for Allocation {}
 unsafe impl Sync for Allocation {}
 
 impl Allocation {
-    pub(super) fn new(gpu: &Gpu, place: Place, bytes: u64) -> Result<Self, Failure> {
-        let failed = gpu.failed("allocate a buffer");
-        let is_denied = matches!(*lock(&gpu.fault), Some(Fault::Memory(most)) if bytes > most);
-        if is_denied || bytes > gpu.info.largest_buffer {
+    pub(super) fn new(context: &Context, place: Place, bytes: u64) -> Result<Self, Failure> {
+        let failed = context.failed("allocate a buffer");
+        let is_denied = matches!(*lock(&context.fault), Some(Fault::Memory(most)) if bytes > most);
+        if is_denied || bytes > context.info.largest_buffer {
             return Err(failed(vk::Result::ERROR_OUT_OF_DEVICE_MEMORY));
         }
         let description = vk::BufferCreateInfo::default().size(bytes).usage(place.usage());
         // SAFETY: the size is not zero, and the device has the features for these uses.
-        let handle = unsafe { gpu.device.create_buffer(&description, None) }.map_err(&failed)?;
+        let handle =
+            unsafe { context.device.create_buffer(&description, None) }.map_err(&failed)?;
         let (memory, mapped) = (vk::DeviceMemory::null(), std::ptr::null_mut());
         let mut new = Self { handle, address: 0, memory, place, bytes, mapped };
         // SAFETY: nothing else knows the buffer yet.
-        new.bind(gpu).map_err(failed).inspect_err(|_| unsafe { new.destroy(gpu) })?;
+        new.bind(context).map_err(failed).inspect_err(|_| unsafe { new.destroy(context) })?;
         Ok(new)
     }
 
-    fn bind(&mut self, Gpu { device, memory, .. }: &Gpu) -> Result<(), vk::Result> {
+    fn bind(&mut self, Context { device, memory, .. }: &Context) -> Result<(), vk::Result> {
         // SAFETY: the buffer is of this device.
         let needs = unsafe { device.get_buffer_memory_requirements(self.handle) };
         // Of the types that have some properties, drivers list the plainest first.
@@ -105,7 +106,7 @@ impl Allocation {
             device.bind_buffer_memory(self.handle, self.memory, 0)?;
             let which = vk::BufferDeviceAddressInfo::default().buffer(self.handle);
             self.address = device.get_buffer_device_address(&which);
-            if self.place != Place::Card {
+            if self.place != Place::Gpu {
                 let flags = vk::MemoryMapFlags::empty();
                 self.mapped = device.map_memory(self.memory, 0, vk::WHOLE_SIZE, flags)?.cast();
             }
@@ -115,16 +116,16 @@ impl Allocation {
 
     /// # Safety
     /// Nothing may use it any more.
-    pub(super) unsafe fn destroy(&self, gpu: &Gpu) {
+    pub(super) unsafe fn destroy(&self, context: &Context) {
         // SAFETY: as promised. Freeing no memory is allowed.
         unsafe {
-            gpu.device.destroy_buffer(self.handle, None);
-            gpu.device.free_memory(self.memory, None);
+            context.device.destroy_buffer(self.handle, None);
+            context.device.free_memory(self.memory, None);
         }
     }
 }
 
-impl Gpu {
+impl Context {
     pub fn free_spare_buffers(&self) {
         // SAFETY: a spare buffer has no user.
         lock(&self.spare_buffers).drain(..).for_each(|spare| unsafe { spare.destroy(self) });
@@ -134,15 +135,15 @@ impl Gpu {
 /// A buffer that becomes a spare when it is dropped. It starts with whatever was left in it.
 pub struct Buffer {
     pub raw: Allocation,
-    pub gpu: Arc<Gpu>,
+    pub context: Arc<Context>,
 }
 
 impl Buffer {
     /// One of at least so many bytes.
-    pub fn new(gpu: &Arc<Gpu>, place: Place, bytes: u64) -> Result<Self, Failure> {
-        let bytes = bytes.max(LEAST_BYTES);
+    pub fn new(context: &Arc<Context>, place: Place, bytes: u64) -> Result<Self, Failure> {
+        let bytes = bytes.max(MIN_BYTES);
         let spare = {
-            let mut spares = lock(&gpu.spare_buffers);
+            let mut spares = lock(&context.spare_buffers);
             let suits = |spare: &Allocation| {
                 spare.place == place && (bytes..4 * bytes).contains(&spare.bytes)
             };
@@ -151,8 +152,8 @@ impl Buffer {
         };
         // Few sizes, so that the next request is likely to fit.
         let rounded = bytes.next_multiple_of(bytes.next_power_of_two() / 4);
-        let raw = spare.map_or_else(|| Allocation::new(gpu, place, rounded), Ok)?;
-        Ok(Self { raw, gpu: gpu.clone() })
+        let raw = spare.map_or_else(|| Allocation::new(context, place, rounded), Ok)?;
+        Ok(Self { raw, context: context.clone() })
     }
 
     fn part<T>(&self, offset: u64, len: usize) -> *mut T {
@@ -164,7 +165,7 @@ impl Buffer {
 
     /// Some values of a buffer on the host.
     pub fn read<T: Pod>(&self, offset: u64, len: usize) -> &[T] {
-        // SAFETY: the range is mapped and aligned, and the card uses a buffer only during a
+        // SAFETY: the range is mapped and aligned, and the GPU uses a buffer only during a
         // submission, which its owner waits for.
         unsafe { std::slice::from_raw_parts(self.part(offset, len), len) }
     }
@@ -181,7 +182,7 @@ impl Drop for Buffer {
         if driver::is_forked() {
             return;
         }
-        let (mut spares, place) = (lock(&self.gpu.spare_buffers), self.raw.place);
+        let (mut spares, place) = (lock(&self.context.spare_buffers), self.raw.place);
         spares.push(self.raw);
         let mut kept: u64 =
             spares.iter().filter(|spare| spare.place == place).map(|spare| spare.bytes).sum();
@@ -191,6 +192,6 @@ impl Drop for Buffer {
             is_excess
         };
         // SAFETY: a spare buffer has no user.
-        spares.extract_if(.., is_excess).for_each(|spare| unsafe { spare.destroy(&self.gpu) });
+        spares.extract_if(.., is_excess).for_each(|spare| unsafe { spare.destroy(&self.context) });
     }
 }

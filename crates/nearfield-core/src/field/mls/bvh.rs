@@ -1,4 +1,4 @@
-//! The tree of clusters: its build, and the walk that keeps to a tolerance.
+//! The BVH of clusters: its build, and the walk that keeps to a tolerance.
 
 use bytemuck::Zeroable;
 use fearless_simd::prelude::*;
@@ -11,7 +11,7 @@ use crate::geometry::{Bounds, Triangle, Vec3};
 /// Marks the link to a pack.
 pub const PACK_LINK: u32 = 1 << 31;
 /// The most groups that wait in a walk: seven a level, and 8^10 exceeds the faces of a mesh.
-pub const MOST_WAITING: usize = 72;
+pub const MAX_WAITING: usize = 72;
 /// The walks, each four times as strict, before one that opens every cluster.
 pub const TRIES: u32 = 3;
 
@@ -54,7 +54,7 @@ impl MlsField {
         let (mut strictness, mut tries) = (self.tolerance * 0.5, 0);
         loop {
             let (mut sums, mut errors) = (Sums::zero(simd), Sums::zero(simd));
-            let (mut waiting, mut count) = ([self.groups.len() as u32 - 1; MOST_WAITING], 1);
+            let (mut waiting, mut count) = ([self.groups.len() as u32 - 1; MAX_WAITING], 1);
             while count > 0 {
                 count -= 1;
                 let group = &self.groups[waiting[count] as usize];

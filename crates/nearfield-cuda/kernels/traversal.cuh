@@ -106,11 +106,11 @@ struct Place {
 template <typename Visitor>
 __device__ inline void walk(const Surface& surface, const LocalPoint& point, bool active, Visitor& visitor) {
     const u32 STEP = 1u << 28, NOTHING = 0xffffffffu;
-    static_assert(MOST_LEVELS < 15, "a key has four bits for the level");
+    static_assert(MAX_LEVELS < 15, "a key has four bits for the level");
     const u32 member = threadIdx.x % TEAM;
     auto key_bits = [](float score) { return __float_as_uint(score) >> 7 << 4; };
 
-    uint2 stack[SHARE * MOST_LEVELS + 1];
+    uint2 stack[SHARE * MAX_LEVELS + 1];
     uint2 top = make_uint2(NOTHING, 0);
     int depth = 0;
     u32 block = 0, level = 14 * STEP;

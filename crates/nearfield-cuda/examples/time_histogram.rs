@@ -1,4 +1,4 @@
-//! Times the statistics and fine bins on the card, for `bench/inspection.py`, and prints a line of JSON.
+//! Times the statistics and fine bins on the GPU, for `bench/inspection.py`, and prints a line of JSON.
 //!
 //! The argument is a folder with `values` (float64, as raw bytes).
 
@@ -10,7 +10,7 @@ use std::process::ExitCode;
 
 use nearfield_core::backend::histogram::FineBins;
 use nearfield_core::runtime::threads::Threads;
-use nearfield_cuda::{Card, tally, time_tally};
+use nearfield_cuda::{Gpu, histogram, time_histogram};
 use timing::{RUNS, median_ms, read, time};
 
 fn main() -> ExitCode {
@@ -21,11 +21,11 @@ fn run() -> Result<(), Box<dyn Error>> {
     let folder = PathBuf::from(std::env::args_os().nth(1).ok_or("name the workload's folder")?);
     let (values, mut expected) = (read::<f64>(&folder.join("values"))?, FineBins::default());
     expected.add(values.iter().copied());
-    let from_host = || tally(&values, [-1.0, 1.0], Threads::default());
+    let from_host = || histogram(&values, [-1.0, 1.0], Threads::default());
     println!(
-        r#"{{"card": {:?}, "on_card_ms": {}, "host_to_host_ms": {}, "same": {}}}"#,
-        Card::open()?.info.name,
-        median_ms(time_tally(&values, RUNS)?),
+        r#"{{"gpu": {:?}, "on_gpu_ms": {}, "host_to_host_ms": {}, "same": {}}}"#,
+        Gpu::open()?.info.name,
+        median_ms(time_histogram(&values, RUNS)?),
         time(3, from_host),
         from_host()?.1 == expected,
     );

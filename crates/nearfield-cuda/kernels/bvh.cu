@@ -1,5 +1,5 @@
-// Builds the tree over a mesh's faces, as nearfield-core's `tree` does and with its margins. The
-// two trees may differ, as only the answers are compared.
+// Builds the BVH over a mesh's faces, as nearfield-core's `bvh` does and with its margins. The
+// two BVHs may differ, as only the answers are compared.
 //
 //   list_items    the middle of each face
 //   split         halves long stretches of them, a level at a time
@@ -7,7 +7,7 @@
 //   fit_boxes     fits a box to each child of some nodes
 
 #include "surface.cuh"
-#include "tree/split.cuh"
+#include "bvh/split.cuh"
 
 // What the boxes above a leaf need to know of it.
 struct Cluster {
@@ -18,17 +18,17 @@ struct Cluster {
     float4 longest_edge;
 };
 
-// The layout of `Parent` in tree.rs. Its children have `share` leaves each, and the last the rest.
+// The layout of `Parent` in BVH.rs. Its children have `share` leaves each, and the last the rest.
 struct Parent {
     u32 first_leaf, leaves, share, first_child;
 };
 
-// The layout of `BuildView` in tree.rs.
+// The layout of `BuildView` in BVH.rs.
 struct Build {
     Item* items[2];
     Cluster* clusters;
     float4 *rows, *anchors;
-    // Set if the host has to build the tree after all.
+    // Set if the host has to build the BVH after all.
     u32* is_hard;
 };
 
@@ -85,7 +85,7 @@ extern "C" __global__ void __launch_bounds__(1024) split(Build build, const Stre
     if (split_stretch(from + own.start, to + own.start, own.length, own.middle)) *build.is_hard = 1;
 }
 
-// The twin of `tree::leaf`.
+// The twin of `bvh::leaf`.
 extern "C" __global__ void __launch_bounds__(WIDTH * WIDTH) fit_leaves(Surface surface, Build build, const Stretch* stretches) {
     const Stretch own = stretches[blockIdx.x];
     const u32 face = split_into_leaves((own.side ? build.items[1] : build.items[0]) + own.start, own.length);
@@ -131,7 +131,7 @@ extern "C" __global__ void __launch_bounds__(WIDTH * WIDTH) fit_leaves(Surface s
              {left, length - left, fmax(dot(side, aside), 0.0)}, threadIdx.x < own.length ? face : NO_LINK);
 }
 
-// The twin of `tree::fit`. A block fits one lane of a node, from node `first` on.
+// The twin of `bvh::fit`. A block fits one lane of a node, from node `first` on.
 extern "C" __global__ void __launch_bounds__(512) fit_boxes(Surface surface, Build build, const Parent* parents, u32 first) {
     const u32 node = first + blockIdx.x / WIDTH, lane = blockIdx.x % WIDTH;
     const Parent parent = parents[node];

@@ -1,8 +1,8 @@
-//! Queries on arrays that stay on a CUDA card. The package makes the arrays of the results.
+//! Queries on arrays that stay on a CUDA GPU. The package makes the arrays of the results.
 
 use std::num::NonZeroUsize;
 
-use nearfield::gpu_arrays::{CardBytes, CardQueries, CountedRows};
+use nearfield::gpu_arrays::{CountedRows, GpuBytes, GpuQueries};
 use nearfield::{CloudDistanceOptions, CloudIndex, NormalOptions};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -14,13 +14,13 @@ use crate::mesh::{PyMeshIndex, distance_options};
 use crate::signals::attend;
 use crate::{index_options, raise};
 
-/// The card, the address and the bytes of an array in C order that the package has made for a result.
+/// The GPU, the address and the bytes of an array in C order that the package has made for a result.
 type Place = (usize, u64, usize);
 
-fn columns<const N: usize>(places: &[Place]) -> PyResult<[CardBytes<'_>; N]> {
-    let column = |&(card, start, len): &Place| {
+fn columns<const N: usize>(places: &[Place]) -> PyResult<[GpuBytes<'_>; N]> {
+    let column = |&(gpu, start, len): &Place| {
         // SAFETY: the package keeps the array for the call, and no one else has seen it yet.
-        Ok(unsafe { CardBytes::new(dlpack::card(card)?, start, len) })
+        Ok(unsafe { GpuBytes::new(dlpack::gpu(gpu)?, start, len) })
     };
     let columns: Vec<_> = places.iter().map(column).collect::<PyResult<_>>()?;
     columns.try_into().map_err(|_| PyValueError::new_err(format!("expected {N} arrays")))
@@ -40,24 +40,24 @@ fn unknown(query: &str) -> PyErr {
 
 /// The stream that a producer must have wait for its arrays.
 #[pyfunction]
-pub fn card_stream(number: usize) -> PyResult<usize> {
-    dlpack::card(number)?.stream_handle().map_err(|error| raise(error.into()))
+pub fn gpu_stream(number: usize) -> PyResult<usize> {
+    dlpack::gpu(number)?.stream_handle().map_err(|error| raise(error.into()))
 }
 
 #[pyfunction]
-pub fn cloud_from_card(
+pub fn cloud_from_gpu(
     py: Python<'_>,
     given: Capsule<'_>,
     device: &str,
     threads: Option<NonZeroUsize>,
 ) -> PyResult<PyCloudIndex> {
     let (points, options) = (points(&given)?, index_options(device, threads)?);
-    attend(py, || CloudIndex::from_card(points, options)).map(PyCloudIndex)
+    attend(py, || CloudIndex::from_gpu(points, options)).map(PyCloudIndex)
 }
 
 /// `limit` is a distance's cut-off, or a winding number's tolerance.
 #[pyfunction]
-pub fn mesh_on_card(
+pub fn mesh_on_gpu(
     py: Python<'_>,
     given: Vec<Capsule<'_>>,
     results: Vec<Place>,
@@ -68,13 +68,13 @@ pub fn mesh_on_card(
 ) -> PyResult<()> {
     let (mesh, options) = (&*mesh.0, distance_options(sign, limit)?);
     match (query, &given.iter().map(points).collect::<PyResult<Vec<_>>>()?[..]) {
-        ("distance", &[at]) => fill!(py, results, |to| mesh.distance_on_card(at, options, to)),
-        ("closest", &[at]) => fill!(py, results, |to| mesh.closest_on_card(at, options, to)),
+        ("distance", &[at]) => fill!(py, results, |to| mesh.distance_on_gpu(at, options, to)),
+        ("closest", &[at]) => fill!(py, results, |to| mesh.closest_on_gpu(at, options, to)),
         ("winding_number", &[at]) => {
-            fill!(py, results, |to| mesh.winding_number_on_card(at, limit, to))
+            fill!(py, results, |to| mesh.winding_number_on_gpu(at, limit, to))
         }
-        ("contains", &[at]) => fill!(py, results, |to| mesh.contains_on_card(at, to)),
-        ("raycast", &[at, way]) => fill!(py, results, |to| mesh.raycast_on_card(at, way, to)),
+        ("contains", &[at]) => fill!(py, results, |to| mesh.contains_on_gpu(at, to)),
+        ("raycast", &[at, way]) => fill!(py, results, |to| mesh.raycast_on_gpu(at, way, to)),
         _ => Err(unknown(query)),
     }
 }
@@ -82,7 +82,7 @@ pub fn mesh_on_card(
 /// What any query on a cloud may ask for.
 #[derive(FromPyObject)]
 pub struct CloudSettings {
-    card: usize,
+    gpu: usize,
     k: Option<usize>,
     radius: Option<f64>,
     exclude_self: bool,
@@ -102,13 +102,13 @@ impl PyCountedRows {
 
     /// The second half, on the index of the first.
     fn fill(&self, py: Python<'_>, results: Vec<Place>, cloud: &PyCloudIndex) -> PyResult<()> {
-        fill!(py, results, |to| cloud.0.within_on_card(&self.0, to))
+        fill!(py, results, |to| cloud.0.within_on_gpu(&self.0, to))
     }
 }
 
 /// With no array `given`, the cloud searches itself. `rows` is the first half of `within`.
 #[pyfunction]
-pub fn cloud_on_card(
+pub fn cloud_on_gpu(
     py: Python<'_>,
     given: Vec<Capsule<'_>>,
     results: Vec<Place>,
@@ -116,22 +116,22 @@ pub fn cloud_on_card(
     query: &str,
     settings: CloudSettings,
 ) -> PyResult<Option<PyCountedRows>> {
-    let CloudSettings { card, k, radius, exclude_self, viewpoint, axis } = settings;
+    let CloudSettings { gpu, k, radius, exclude_self, viewpoint, axis } = settings;
     let (cloud, given) = (&cloud.0, given.first().map(points).transpose()?);
     let queries = match given {
         Some(_) if exclude_self => return Err(no_self_to_exclude()),
-        Some(points) => (points.card, CardQueries::Given(points)),
-        None => (dlpack::card(card)?, CardQueries::Own { exclude_self }),
+        Some(points) => (points.gpu, GpuQueries::Given(points)),
+        None => (dlpack::gpu(gpu)?, GpuQueries::Own { exclude_self }),
     };
     match (query, given, k, radius) {
         ("nearest", _, Some(k), _) => {
-            fill!(py, results, |to| cloud.nearest_on_card(queries, k, radius, to))
+            fill!(py, results, |to| cloud.nearest_on_gpu(queries, k, radius, to))
         }
         ("count_within", .., Some(radius)) => {
-            fill!(py, results, |to| cloud.count_within_on_card(queries, radius, to))
+            fill!(py, results, |to| cloud.count_within_on_gpu(queries, radius, to))
         }
         ("rows", .., Some(radius)) => {
-            let counted = attend(py, || cloud.count_rows_on_card(queries, radius))?;
+            let counted = attend(py, || cloud.count_rows_on_gpu(queries, radius))?;
             return Ok(Some(PyCountedRows(counted)));
         }
         ("normals", _, Some(k), _) => {
@@ -139,11 +139,11 @@ pub fn cloud_on_card(
                 .k(k)
                 .radius(radius)
                 .orientation(orientation(viewpoint, axis)?);
-            fill!(py, results, |to| cloud.normals_on_card(queries, options, to))
+            fill!(py, results, |to| cloud.normals_on_gpu(queries, options, to))
         }
         ("distance", Some(points), ..) => {
             let options = CloudDistanceOptions::default().max_distance(radius).plane(k);
-            fill!(py, results, |to| cloud.distance_on_card(points, options, to))
+            fill!(py, results, |to| cloud.distance_on_gpu(points, options, to))
         }
         _ => Err(unknown(query)),
     }
@@ -151,12 +151,12 @@ pub fn cloud_on_card(
 }
 
 #[pyfunction]
-pub fn field_on_card(
+pub fn field_on_gpu(
     py: Python<'_>,
     given: [Capsule<'_>; 1],
     results: Vec<Place>,
     field: &PyField,
 ) -> PyResult<()> {
     let (points, values) = (points(&given[0])?, columns(&results)?);
-    field.run(py, |sampler| sampler.values_on_card(points, values))
+    field.run(py, |sampler| sampler.values_on_gpu(points, values))
 }

@@ -1,4 +1,4 @@
-// The tree over a cloud: as on the CPU, but a block has a lane for each thread of a warp.
+// The BVH over a cloud: as on the CPU, but a block has a lane for each thread of a warp.
 // The children of box `i` are entries `32 i` to `32 i + 31` of the level below.
 #pragma once
 
@@ -18,12 +18,12 @@ struct __align__(16) Box {
     u32 least_index, least_copies;
 };
 
-// The layout of `TreeView` in cloud/tree.rs.
-struct Tree {
+// The layout of `BvhView` in cloud/BVH.rs.
+struct Bvh {
     const Point* points;
     // From the boxes of the leaves up to level `top`, which has 32.
     const Box* levels[CLOUD_LEVELS];
-    u32 top, usable;
+    u32 top, finite;
 };
 
 __device__ inline u32 lane_index() { return threadIdx.x % 32; }

@@ -14,15 +14,15 @@ pub use buffer::{Buffer, Place};
 pub use commands::Commands;
 pub use pipeline::{Pipeline, Shape};
 
-use crate::card::Fault;
 use crate::driver;
 use crate::failure::{Failure, failed};
-use crate::info::{CardInfo, EXTENSIONS};
+use crate::gpu::Fault;
+use crate::info::{EXTENSIONS, GpuInfo};
 use crate::lock::lock;
 
 /// A device with one queue, for any number of threads.
-pub struct Gpu {
-    pub info: CardInfo,
+pub struct Context {
+    pub info: GpuInfo,
     pub device: ash::Device,
     pub structures: khr::acceleration_structure::Device,
     tracing: khr::ray_tracing_pipeline::Device,
@@ -36,8 +36,8 @@ pub struct Gpu {
     fault: Mutex<Option<Fault>>,
 }
 
-impl Gpu {
-    pub fn open(instance: &ash::Instance, info: &CardInfo) -> Result<Arc<Self>, Failure> {
+impl Context {
+    pub fn open(instance: &ash::Instance, info: &GpuInfo) -> Result<Arc<Self>, Failure> {
         let queues = [vk::DeviceQueueCreateInfo::default()
             .queue_family_index(info.queue_family)
             .queue_priorities(&[0.5])];
@@ -53,11 +53,11 @@ impl Gpu {
             .push_next(&mut core)
             .push_next(&mut structures)
             .push_next(&mut pipelines);
-        // SAFETY: the card was listed by this instance, with this queue family and these features.
+        // SAFETY: the GPU was listed by this instance, with this queue family and these features.
         let (device, queue, memory) = unsafe {
             let device =
                 driver_lock::alone(|| instance.create_device(info.handle, &description, None))
-                    .map_err(failed("open the card"))?;
+                    .map_err(failed("open the GPU"))?;
             let queue = device.get_device_queue(info.queue_family, 0);
             (device, queue, instance.get_physical_device_memory_properties(info.handle))
         };
@@ -95,7 +95,7 @@ impl Gpu {
     }
 }
 
-impl Drop for Gpu {
+impl Drop for Context {
     fn drop(&mut self) {
         if driver::is_forked() {
             return;

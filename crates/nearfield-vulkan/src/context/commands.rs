@@ -4,9 +4,9 @@ use std::time::{Duration, Instant};
 
 use ash::vk::{self, AccessFlags as Access, PipelineStageFlags as Stage};
 
-use super::{Buffer, Gpu};
-use crate::card::Fault;
+use super::{Buffer, Context};
 use crate::failure::Failure;
+use crate::gpu::Fault;
 use crate::lock::lock;
 
 /// What one thread needs for a submission.
@@ -19,7 +19,7 @@ pub struct Recorder {
 
 impl Recorder {
     /// Makes what it does not have yet, and starts a recording.
-    fn begin(&mut self, Gpu { device, info, .. }: &Gpu) -> Result<(), vk::Result> {
+    fn begin(&mut self, Context { device, info, .. }: &Context) -> Result<(), vk::Result> {
         // SAFETY: this thread has the recorder to itself, and its last submission is over.
         unsafe {
             if self.pool == vk::CommandPool::null() {
@@ -40,36 +40,36 @@ impl Recorder {
         }
     }
 
-    fn finish(&self, gpu: &Gpu) -> Result<(), vk::Result> {
-        if let Some(Fault::Lost(left)) = &mut *lock(&gpu.fault) {
+    fn finish(&self, context: &Context) -> Result<(), vk::Result> {
+        if let Some(Fault::Lost(left)) = &mut *lock(&context.fault) {
             *left = left.checked_sub(1).ok_or(vk::Result::ERROR_DEVICE_LOST)?;
         }
         let commands = [self.commands];
         let submission = vk::SubmitInfo::default().command_buffers(&commands);
         // SAFETY: the recording has begun, and the queue is locked while it is used.
         unsafe {
-            gpu.device.end_command_buffer(self.commands)?;
-            let queue = lock(&gpu.queue);
-            gpu.device.queue_submit(*queue, &[submission], self.fence)?;
+            context.device.end_command_buffer(self.commands)?;
+            let queue = lock(&context.queue);
+            context.device.queue_submit(*queue, &[submission], self.fence)?;
             drop(queue);
-            gpu.device.wait_for_fences(&[self.fence], true, u64::MAX)
+            context.device.wait_for_fences(&[self.fence], true, u64::MAX)
         }
     }
 
     /// # Safety
     /// Its last submission must be over.
-    pub(super) unsafe fn destroy(self, gpu: &Gpu) {
+    pub(super) unsafe fn destroy(self, context: &Context) {
         // SAFETY: as promised. Null handles are allowed.
         unsafe {
-            gpu.device.destroy_fence(self.fence, None);
-            gpu.device.destroy_command_pool(self.pool, None);
+            context.device.destroy_fence(self.fence, None);
+            context.device.destroy_command_pool(self.pool, None);
         }
     }
 }
 
 /// A recording.
 pub struct Commands<'a> {
-    pub gpu: &'a Gpu,
+    pub context: &'a Context,
     pub handle: vk::CommandBuffer,
 }
 
@@ -84,7 +84,7 @@ impl Commands<'_> {
         let flags = vk::DependencyFlags::empty();
         // SAFETY: the recording has begun.
         unsafe {
-            self.gpu.device.cmd_pipeline_barrier(
+            self.context.device.cmd_pipeline_barrier(
                 self.handle,
                 from,
                 to,
@@ -105,13 +105,18 @@ impl Commands<'_> {
             vk::BufferCopy::default().src_offset(bytes.start).size(bytes.end - bytes.start);
         // SAFETY: as promised.
         unsafe {
-            self.gpu.device.cmd_copy_buffer(self.handle, from.raw.handle, to.raw.handle, &[region]);
+            self.context.device.cmd_copy_buffer(
+                self.handle,
+                from.raw.handle,
+                to.raw.handle,
+                &[region],
+            );
         }
     }
 }
 
-impl Gpu {
-    /// Has the card do what `record` says. Gives the time from submitting it to its end.
+impl Context {
+    /// Has the GPU do what `record` says. Gives the time from submitting it to its end.
     pub fn submit(
         &self,
         action: &'static str,
@@ -119,7 +124,7 @@ impl Gpu {
     ) -> Result<Duration, Failure> {
         let mut recorder = lock(&self.spare_recorders).pop().unwrap_or_default();
         let outcome = recorder.begin(self).and_then(|()| {
-            let commands = Commands { gpu: self, handle: recorder.commands };
+            let commands = Commands { context: self, handle: recorder.commands };
             record(&commands);
             commands.barrier();
             let start = Instant::now();

@@ -1,4 +1,4 @@
-// Decides which faces share a leaf: the splits of nearfield-core's `tree::split`, without outliers.
+// Decides which faces share a leaf: the splits of nearfield-core's `bvh::split`, without outliers.
 #pragma once
 
 #include "../block.cuh"
@@ -6,7 +6,7 @@
 // A face's number, and in x, y and z the local position that it is sorted by.
 typedef float4 Item;
 
-// Some items that lie together. The layout of `Stretch` in tree.rs.
+// Some items that lie together. The layout of `Stretch` in BVH.rs.
 struct Stretch {
     u32 start, length;
     // How many go to the front, if it is split.

@@ -1,4 +1,4 @@
-//! A card that outlives its faults: each call gets a device that works, or the reason for none.
+//! A GPU that outlives its faults: each call gets a device that works, or the reason for none.
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -7,23 +7,23 @@ use nearfield_core::backend::DeviceError;
 use nearfield_core::runtime::driver_lock::Pass;
 use nearfield_core::runtime::threads::Threads;
 
+use crate::context::Context;
 use crate::failure::Failure;
-use crate::gpu::Gpu;
-use crate::info::CardInfo;
+use crate::info::GpuInfo;
 use crate::limits::Limits;
 use crate::lock::lock;
 use crate::{driver, listing};
 
-static SHARED: Mutex<Option<Arc<Card>>> = Mutex::new(None);
+static SHARED: Mutex<Option<Arc<Gpu>>> = Mutex::new(None);
 
-/// A card that can trace rays.
-pub struct Card {
+/// A GPU that can trace rays.
+pub struct Gpu {
     /// What it is.
-    pub info: CardInfo,
-    gpu: Mutex<Arc<Gpu>>,
+    pub info: GpuInfo,
+    context: Mutex<Arc<Context>>,
 }
 
-/// How a back end uses its card. None of it changes an answer.
+/// How a back end uses its GPU. None of it changes an answer.
 #[derive(Clone, Copy, Debug)]
 pub struct Settings {
     /// The host's threads.
@@ -43,7 +43,7 @@ pub enum Fault {
     Lost(u32),
 }
 
-/// What some calls have had the card do.
+/// What some calls have had the GPU do.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Spent {
     /// The structures that were built.
@@ -63,27 +63,27 @@ pub struct Spent {
 /// What the steps of one call share.
 #[derive(Clone, Copy)]
 pub(crate) struct Call<'a> {
-    pub gpu: &'a Arc<Gpu>,
+    pub context: &'a Arc<Context>,
     pub settings: Settings,
     pub spent: &'a Mutex<Spent>,
 }
 
-impl Card {
-    /// The process's card, which stays open once it is.
+impl Gpu {
+    /// The process's GPU, which stays open once it is.
     pub fn shared() -> Result<Arc<Self>, DeviceError> {
         driver::check_process()?;
         let mut shared = lock(&SHARED);
         match &*shared {
-            Some(card) => Ok(card.clone()),
+            Some(gpu) => Ok(gpu.clone()),
             None => Ok(shared.insert(Self::open()?).clone()),
         }
     }
 
-    /// The same card with a device of its own.
+    /// The same GPU with a device of its own.
     pub fn open() -> Result<Arc<Self>, DeviceError> {
         let info = listing::chosen()?;
-        let gpu = Mutex::new(Gpu::open(driver::instance()?, &info)?);
-        Ok(Arc::new(Self { info, gpu }))
+        let context = Mutex::new(Context::open(driver::instance()?, &info)?);
+        Ok(Arc::new(Self { info, context }))
     }
 
     /// Those that suit it.
@@ -93,17 +93,17 @@ impl Card {
 
     /// Has the driver seem to fail from now on, or no longer.
     pub fn simulate(&self, fault: Option<Fault>) {
-        lock(&self.gpu).simulate(fault);
+        lock(&self.context).simulate(fault);
     }
 
-    fn working_gpu(&self) -> Result<Arc<Gpu>, DeviceError> {
+    fn working_context(&self) -> Result<Arc<Context>, DeviceError> {
         driver::check_process()?;
-        let mut gpu = lock(&self.gpu);
-        if gpu.is_lost() {
-            gpu.free_spare_buffers();
-            *gpu = Gpu::open(driver::instance()?, &self.info)?;
+        let mut context = lock(&self.context);
+        if context.is_lost() {
+            context.free_spare_buffers();
+            *context = Context::open(driver::instance()?, &self.info)?;
         }
-        Ok(gpu.clone())
+        Ok(context.clone())
     }
 
     /// Runs `work` on the host's threads. If memory runs out, it starts over with lower limits.
@@ -113,14 +113,14 @@ impl Card {
         spent: &Mutex<Spent>,
         work: impl Fn(Call<'_>) -> Result<R, Failure> + Sync,
     ) -> Result<R, DeviceError> {
-        let gpu = &self.working_gpu()?;
+        let context = &self.working_context()?;
         let _pass = Pass::take();
         loop {
-            let outcome = settings.threads.run(|| work(Call { gpu, settings, spent }))?;
+            let outcome = settings.threads.run(|| work(Call { context, settings, spent }))?;
             driver::check_validation()?;
             match outcome {
                 Err(failure) if failure.is_lack_of_memory() => {
-                    gpu.free_spare_buffers();
+                    context.free_spare_buffers();
                     settings.limits = settings.limits.reduced().ok_or(failure)?;
                 }
                 outcome => return Ok(outcome?),

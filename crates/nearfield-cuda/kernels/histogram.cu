@@ -1,4 +1,4 @@
-// The statistics and the fine bins of some values, in one pass: the twin of nearfield-core's `tally`.
+// The statistics and the fine bins of some values, in one pass: the twin of nearfield-core's `histogram`.
 //
 // There are 2^22 bins, but most values lie in a few pages of them. Each block keeps those pages in
 // shared memory, and adds them to the totals at the end.
@@ -10,8 +10,8 @@ struct TileSums {
     u32 count, positives, negatives, below, above, padding;
 };
 
-// The layout of `TallyView` in tally.rs.
-struct Tally {
+// The layout of `HistogramView` in tally.rs.
+struct Histogram {
     const double* values;
     TileSums* tiles;
     // PAGES pages of counts, and then for each page whether it is in use.
@@ -26,7 +26,7 @@ struct Tally {
 // Which pages a block has in shared memory.
 struct Slots {
     unsigned char of_page[PAGES];
-    u32 page[MOST_SLOTS], taken;
+    u32 page[MAX_SLOTS], taken;
     // The pages that have counts without a slot. In global memory these few addresses would be a bottleneck.
     bool is_used[PAGES];
 };
@@ -44,12 +44,12 @@ __device__ inline u32 bin_of(double value) {
 __device__ inline bool is_finite(double value) { return fabs(value) < INFINITY_F64; }
 
 // Gives the slots to the pages that are most frequent in a sample. `counts` is scratch space.
-__device__ inline void choose_pages(const Tally& tally, Slots& slots, u32* counts) {
+__device__ inline void choose_pages(const Histogram& histogram, Slots& slots, u32* counts) {
     for (u32 page = threadIdx.x; page < PAGES; page += blockDim.x) {
         counts[page] = 0, slots.of_page[page] = NO_SLOT, slots.is_used[page] = false;
     }
     if (threadIdx.x == 0) slots.taken = 1;
-    double value = tally.values[u64(threadIdx.x) * tally.count / blockDim.x] + 0.0;
+    double value = histogram.values[u64(threadIdx.x) * histogram.count / blockDim.x] + 0.0;
     __syncthreads();
     u32 page = bin_of(value) / PAGE;
     bool speaks = is_finite(value) && atomicAdd(counts + page, 1) == 0;
@@ -58,7 +58,7 @@ __device__ inline void choose_pages(const Tally& tally, Slots& slots, u32* count
     for (u32 least = 64; least > 0; least /= 2) {
         if (share >= least) {
             u32 slot = atomicAdd(&slots.taken, 1);
-            if (slot < tally.slots) slots.of_page[page] = slot, slots.page[slot] = page;
+            if (slot < histogram.slots) slots.of_page[page] = slot, slots.page[slot] = page;
             share = 0;
         }
         __syncthreads();
@@ -90,7 +90,7 @@ __device__ inline void count_if_less(u32& count, double a, double b) {
     asm("{ .reg .pred less; setp.lt.f64 less, %1, %2; @less add.u32 %0, %0, 1; }" : "+r"(count) : "d"(a), "d"(b));
 }
 
-__device__ inline void add_to_sums(const Tally& tally, TileSums& own, double value) {
+__device__ inline void add_to_sums(const Histogram& histogram, TileSums& own, double value) {
     double offset = value - own.pivot;
     own.offsets += offset, own.offsets_sq += offset * offset, own.count++;
     // A product with 1 or 0 is exact, so fusing it changes no bit.
@@ -101,19 +101,19 @@ __device__ inline void add_to_sums(const Tally& tally, TileSums& own, double val
     count_if_less(own.positives, 0.0, value);
     if (value < own.min) own.min = value;
     if (value > own.max) own.max = value;
-    count_if_less(own.below, value, tally.lower);
-    count_if_less(own.above, tally.upper, value);
+    count_if_less(own.below, value, histogram.lower);
+    count_if_less(own.above, histogram.upper, value);
 }
 
 // A lane's next values. With `ALL_FINITE` there is no branch but one, for the few whose page has no slot.
 template <bool ALL_FINITE>
-__device__ inline void take(const Tally& tally, const double (&values)[AHEAD], TileSums& own, Slots& slots,
+__device__ inline void take(const Histogram& histogram, const double (&values)[AHEAD], TileSums& own, Slots& slots,
                             u32* near_bins) {
     u32 missed = 0;
 #pragma unroll
     for (u32 i = 0; i < AHEAD; i++) {
         if (!ALL_FINITE && !is_finite(values[i])) continue;
-        add_to_sums(tally, own, values[i]);
+        add_to_sums(histogram, own, values[i]);
         u32 bin = bin_of(values[i]), slot = slots.of_page[bin / PAGE];
         atomicAdd(near_bins + slot * PAGE + bin % PAGE, 1);
         missed |= slot == NO_SLOT;
@@ -123,20 +123,20 @@ __device__ inline void take(const Tally& tally, const double (&values)[AHEAD], T
     for (double value : values) {
         u32 bin = bin_of(value);
         if (slots.of_page[bin / PAGE] == NO_SLOT && (ALL_FINITE || is_finite(value))) {
-            atomicAdd(tally.bins + bin, 1);
+            atomicAdd(histogram.bins + bin, 1);
             slots.is_used[bin / PAGE] = true;
         }
     }
 }
 
 // A warp takes a tile.
-__device__ inline void take_tile(const Tally& tally, u32 tile, Slots& slots, u32* near_bins) {
-    const double* values = tally.values + u64(tile) * TALLY_TILE;
-    u32 len = min(tally.count - tile * TALLY_TILE, TALLY_TILE);
+__device__ inline void take_tile(const Histogram& histogram, u32 tile, Slots& slots, u32* near_bins) {
+    const double* values = histogram.values + u64(tile) * HISTOGRAM_TILE;
+    u32 len = min(histogram.count - tile * HISTOGRAM_TILE, HISTOGRAM_TILE);
     TileSums own = {first_finite(values, len), 0.0, 0.0, 0.0, 0.0, INFINITY_F64, -INFINITY_F64};
     for (u32 first = threadIdx.x % 32; first < len; first += 32 * AHEAD) {
         double loaded[AHEAD];
-        if (len == TALLY_TILE) {
+        if (len == HISTOGRAM_TILE) {
 #pragma unroll
             for (u32 i = 0; i < AHEAD; i++) loaded[i] = __ldg(values + first + 32 * i);
         } else {
@@ -147,36 +147,36 @@ __device__ inline void take_tile(const Tally& tally, u32 tile, Slots& slots, u32
 #pragma unroll
         for (double& value : loaded) value += 0.0, are_finite &= is_finite(value);
         if (__all_sync(__activemask(), are_finite)) {
-            take<true>(tally, loaded, own, slots, near_bins);
+            take<true>(histogram, loaded, own, slots, near_bins);
         } else {
-            take<false>(tally, loaded, own, slots, near_bins);
+            take<false>(histogram, loaded, own, slots, near_bins);
         }
     }
     TileSums all = {own.pivot, sum(own.offsets), sum(own.offsets_sq), sum(own.positive_sum), sum(own.negative_sum),
                     across_warp(own.min, [](double a, double b) { return fmin(a, b); }),
                     across_warp(own.max, [](double a, double b) { return fmax(a, b); }),
                     sum(own.count), sum(own.positives), sum(own.negatives), sum(own.below), sum(own.above)};
-    if (threadIdx.x % 32 == 0) tally.tiles[tile] = all;
+    if (threadIdx.x % 32 == 0) histogram.tiles[tile] = all;
 }
 
-extern "C" __global__ void __launch_bounds__(TALLY_BLOCK) tally_values(Tally tally) {
+extern "C" __global__ void __launch_bounds__(HISTOGRAM_BLOCK) histogram_values(Histogram histogram) {
     extern __shared__ u32 near_bins[];
     __shared__ Slots slots;
-    choose_pages(tally, slots, near_bins);
-    u32 near_len = min(slots.taken, tally.slots) * PAGE;
+    choose_pages(histogram, slots, near_bins);
+    u32 near_len = min(slots.taken, histogram.slots) * PAGE;
     for (u32 at = threadIdx.x; at < near_len; at += blockDim.x) near_bins[at] = 0;
     __syncthreads();
 
-    u32 tiles = (tally.count + TALLY_TILE - 1) / TALLY_TILE, warps = gridDim.x * blockDim.x / 32;
+    u32 tiles = (histogram.count + HISTOGRAM_TILE - 1) / HISTOGRAM_TILE, warps = gridDim.x * blockDim.x / 32;
     for (u32 tile = threadIdx.x / 32 * gridDim.x + blockIdx.x; tile < tiles; tile += warps) {
-        take_tile(tally, tile, slots, near_bins);
+        take_tile(histogram, tile, slots, near_bins);
     }
     __syncthreads();
 
     for (u32 at = PAGE + threadIdx.x; at < near_len; at += blockDim.x) {
-        if (near_bins[at] > 0) atomicAdd(tally.bins + slots.page[at / PAGE] * PAGE + at % PAGE, near_bins[at]);
+        if (near_bins[at] > 0) atomicAdd(histogram.bins + slots.page[at / PAGE] * PAGE + at % PAGE, near_bins[at]);
     }
     for (u32 page = threadIdx.x; page < PAGES; page += blockDim.x) {
-        if (slots.is_used[page] || slots.of_page[page] != NO_SLOT) tally.used()[page] = 1;
+        if (slots.is_used[page] || slots.of_page[page] != NO_SLOT) histogram.used()[page] = 1;
     }
 }
