@@ -66,7 +66,7 @@ impl PyField {
         py: Python<'_>,
         work: impl FnOnce(&Sampler) -> Result<R, Error> + Send,
     ) -> PyResult<R> {
-        signals::attend(py, || work(&self.sampler.with_progress(signals::listener())))
+        signals::attend(py, || work(&self.sampler))
     }
 
     /// The box that is named, or else the one around the surface.

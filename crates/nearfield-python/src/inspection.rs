@@ -14,7 +14,7 @@ use pyo3::types::PyDict;
 use crate::arrays::{FaceArray, PointArray, counts, fields, rows};
 use crate::cloud::{PyCloudIndex, orientation};
 use crate::mesh::PyMeshIndex;
-use crate::signals::{attend, listener};
+use crate::signals::attend;
 use crate::summary::{Limits, PyReport, PyStatistics, check, tolerance};
 use crate::{index_options, raise};
 
@@ -65,7 +65,8 @@ pub fn align<'py>(
         .samples(samples)
         .iterations(iterations);
     let (points, reference) = (points.view()?, reference.reference());
-    let done = attend(py, || inspection::align(points, reference, &options, listener()))?;
+    let done =
+        attend(py, || inspection::align(points, reference, &options, nearfield::unobserved))?;
     let free =
         done.free.iter().map(|motion| (motion.kind(), <(f64, f64, f64)>::from(motion.axis())));
     Ok(fields!(py,
@@ -117,7 +118,8 @@ pub fn distance<'py>(
 ) -> Outcome<'py> {
     let options = settings.options()?.report(report);
     let (points, reference) = (points.view()?, reference.reference());
-    let done = attend(py, || inspection::distance(points, reference, &options, listener()))?;
+    let done =
+        attend(py, || inspection::distance(points, reference, &options, nearfield::unobserved))?;
     Ok(fields!(py,
         distance: done.distance.into_pyarray(py),
         statistics: PyStatistics(done.summary.statistics),
@@ -164,7 +166,8 @@ pub fn filter<'py>(
         .thin(settings.thin)
         .index_options(index_options(device, threads)?);
     let (points, reference) = (points.view()?, reference.as_ref().map(Index::reference));
-    let done = attend(py, || inspection::filter(points, reference, &options, listener()))?;
+    let done =
+        attend(py, || inspection::filter(points, reference, &options, nearfield::unobserved))?;
     Ok(fields!(py,
         keep: PyArray1::from_iter(py, done.fate.iter().map(|&fate| fate == Fate::Kept)),
         fate: PyArray1::from_iter(py, done.fate.iter().map(|&fate| fate as u8)),
@@ -203,7 +206,8 @@ pub fn thickness<'py>(
         .index_options(index_options(device, threads)?);
     let vertices = mesh.0.view()?;
     let faces = mesh.1.to_rows(vertices.len()).map_err(raise)?;
-    let done = attend(py, || inspection::thickness(vertices, &faces, &options, listener()))?;
+    let done =
+        attend(py, || inspection::thickness(vertices, &faces, &options, nearfield::unobserved))?;
     Ok(fields!(py,
         vertex: done.vertex.into_pyarray(py),
         face: done.face.into_pyarray(py),
@@ -228,7 +232,7 @@ pub fn compare<'py>(
 ) -> Outcome<'py> {
     let options = CompareOptions::default().threshold(threshold).samples(samples).report(report);
     let (a, b) = (shapes.0.reference(), shapes.1.reference());
-    let done = attend(py, || inspection::compare(a, b, &options, listener()))?;
+    let done = attend(py, || inspection::compare(a, b, &options, nearfield::unobserved))?;
     let statistics = |way: &Direction| PyStatistics(way.statistics.clone());
     Ok(fields!(py,
         hausdorff: done.hausdorff(),
@@ -276,7 +280,9 @@ pub fn change<'py>(
         .orientation(orientation(settings.viewpoint, settings.axis)?)
         .report(report);
     let core = core.as_ref().map(PointArray::view).transpose()?;
-    let done = attend(py, || inspection::change(&before.0, &after.0, core, &options, listener()))?;
+    let done = attend(py, || {
+        inspection::change(&before.0, &after.0, core, &options, nearfield::unobserved)
+    })?;
     let (pairs, summary) = ([done.distance.len(), 2], done.summary);
     Ok(fields!(py,
         distance: done.distance.into_pyarray(py),

@@ -136,7 +136,7 @@ pub fn render(
 ) -> PyResult<(PyPicture, Vec<String>)> {
     let scene = Scene::new(layers.iter().map(|layer| layer.get().0.clone()));
     let (picture, report) =
-        py.detach(|| settings.into_job()?.draw(scene, signals::listener())).map_err(raise)?;
+        signals::attend(py, || settings.into_job()?.draw(scene, nearfield::unobserved))?;
     Ok((PyPicture(picture), report.warnings))
 }
 

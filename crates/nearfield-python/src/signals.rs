@@ -1,19 +1,14 @@
 //! Lets Ctrl-C stop work that runs without the GIL.
 
 use std::cell::Cell;
-use std::ops::ControlFlow;
-use std::time::{Duration, Instant};
 
-use nearfield::{Error, Progress};
+use nearfield::Error;
 use pyo3::exceptions::PyKeyboardInterrupt;
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 
 use crate::raise;
-
-/// The least time between two checks, as each may have to wait for the GIL.
-const INTERVAL: Duration = Duration::from_millis(50);
 
 thread_local! {
     /// What a signal's handler raised, until the call that it stopped returns.
@@ -40,26 +35,10 @@ pub fn attend<R: Send>(
     work: impl FnOnce() -> Result<R, Error> + Send,
 ) -> PyResult<R> {
     let outcome = match is_main_thread(py)? {
-        true => py
-            .detach(|| nearfield::listening(is_interrupted, work))
-            .unwrap_or(Err(Error::Cancelled)),
+        true => py.detach(|| nearfield::cancellable(is_interrupted, work)),
         false => py.detach(work),
     };
     outcome.map_err(raise)
-}
-
-/// A progress callback that runs Python's signal handlers, and cancels if one raises.
-pub fn listener() -> impl FnMut(Progress) -> ControlFlow<()> + Send + 'static {
-    let mut checked = Instant::now();
-    move |_| {
-        if checked.elapsed() >= INTERVAL {
-            if is_interrupted() {
-                return ControlFlow::Break(());
-            }
-            checked = Instant::now();
-        }
-        ControlFlow::Continue(())
-    }
 }
 
 /// The exception for which work was cancelled.

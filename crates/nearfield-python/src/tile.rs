@@ -10,7 +10,7 @@ use pyo3::types::PyDict;
 use crate::arrays::fields;
 use crate::inspection::{DeviationSettings, Index};
 use crate::raise;
-use crate::signals::{attend, listener};
+use crate::signals::attend;
 use crate::summary::PyStatistics;
 
 /// The reference comes with its name for messages, and with its coordinate system.
@@ -35,7 +35,7 @@ pub fn measure_tile<'py>(
         _ => job.index_options,
     };
     let crs = crs.as_deref().and_then(Crs::new);
-    let done = attend(py, || job.run_against(reference, crs, listener()))?;
+    let done = attend(py, || job.run_against(reference, crs, nearfield::unobserved))?;
     Ok(fields!(py,
         statistics: PyStatistics(done.statistics),
         skipped: done.skipped,

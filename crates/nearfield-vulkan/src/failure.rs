@@ -4,7 +4,7 @@ use ash::vk;
 use nearfield_core::backend::DeviceError;
 
 pub fn refusal(reason: impl std::fmt::Display) -> DeviceError {
-    DeviceError(format!("vulkan: {reason}"))
+    DeviceError::unavailable(format!("vulkan: {reason}"))
 }
 
 /// A call that the driver refused.

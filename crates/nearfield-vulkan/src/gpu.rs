@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use nearfield_core::backend::DeviceError;
-use nearfield_core::runtime::driver_lock::Pass;
+use nearfield_core::runtime::driver_lock::Shared;
 use nearfield_core::runtime::threads::Threads;
 
 use crate::context::Context;
@@ -114,7 +114,7 @@ impl Gpu {
         work: impl Fn(Call<'_>) -> Result<R, Failure> + Sync,
     ) -> Result<R, DeviceError> {
         let context = &self.working_context()?;
-        let _pass = Pass::take();
+        let _hold = Shared::take();
         loop {
             let outcome = settings.threads.run(|| work(Call { context, settings, spent }))?;
             driver::check_validation()?;

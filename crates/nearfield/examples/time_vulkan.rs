@@ -54,7 +54,7 @@ fn run() -> Result<(), Box<dyn Error>> {
                 if method != "cuda" {
                     return Err(error.into());
                 }
-                println!("{}", json!({"holds": holds, "method": method, "error": error.0}));
+                println!("{}", json!({"holds": holds, "method": method, "error": error.message}));
                 continue;
             }
             let (mut runs, mut different, start) = (Vec::new(), 0, Instant::now());
@@ -93,7 +93,7 @@ fn time(method: &str, points: &[[f64; 3]], radius: f64) -> Result<(Run, Answers)
         "tuned" => (None, None),
         "cuda" => return finish(&CudaCloud::new(points.into(), threads)?),
         "cpu" => return finish(&CpuCloud::new(points.into(), threads, SimdLevel::chosen()?)?),
-        _ => return Err(DeviceError(format!("there is no method '{method}'"))),
+        _ => return Err(DeviceError::failed(format!("there is no method '{method}'"))),
     };
     let mut vulkan = VulkanCloud::new(Gpu::shared()?, points.into(), threads)?;
     vulkan.method = Method { scheduling, partitioning };

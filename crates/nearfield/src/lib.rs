@@ -41,7 +41,11 @@ mod tasks;
 
 #[doc(hidden)]
 pub use base::memory::admit as admit_memory;
-pub use base::{Error, FileError, FileErrorKind, MeshError, Points, Progress, Transform};
+#[doc(hidden)]
+pub use base::progress::unobserved;
+pub use base::{
+    Error, FileError, FileErrorKind, MeshError, Points, Progress, Transform, cancellable,
+};
 #[doc(hidden)]
 pub use device::arrays as gpu_arrays;
 pub use device::{Device, DeviceStatus, IndexOptions, devices};
@@ -57,8 +61,6 @@ pub use index::{
 };
 #[doc(hidden)]
 pub use nearfield_core::geometry::LARGEST_COORDINATE;
-#[doc(hidden)]
-pub use nearfield_core::runtime::cancel::listening;
 pub use statistics::{HistogramBin, Statistics, Tolerance};
 pub use tasks::align::job::AlignJob;
 pub use tasks::change::job::ChangeJob;

@@ -15,7 +15,7 @@ use crate::geometry::points::Points;
 use crate::geometry::{Ray, Vec3, crossing};
 use crate::mesh::surface::{Need, Surface};
 use crate::mesh::winding::{Goal, Question, SOLIDS, Weight, Winding};
-use crate::runtime::cancel::Stoppable;
+use crate::runtime::cancel::Checkpoints;
 use crate::runtime::threads::Threads;
 
 /// A back end with no BVH and no float32.
@@ -64,7 +64,7 @@ impl BruteForce {
         let row = |i| Some(points.at(i)).filter(|p| p.is_finite()).and_then(|p| answer(i, p));
         let rows = (0..points.len())
             .into_par_iter()
-            .stoppable()
+            .with_checkpoints()
             .map(|i| row(i).unwrap_or((f64::NAN, NO_FACE)));
         let (distance, face) = self.threads.run(|| rows.unzip())?;
         Ok(Found { distance, face })
@@ -128,7 +128,8 @@ impl BruteCloud {
             let finite = self.points.iter().filter(|point| point.is_finite() && centre.is_finite());
             sum_terms(finite.filter_map(|&point| terms(row, point - centre)))
         };
-        self.threads.run(|| (0..centres.len()).into_par_iter().stoppable().map(sums).collect())
+        self.threads
+            .run(|| (0..centres.len()).into_par_iter().with_checkpoints().map(sums).collect())
     }
 
     /// The distance and the index of each point within `radius` of a row's query.
@@ -154,7 +155,11 @@ impl SumBackend for BruteCloud {
             found.iter().take(k).fold(0.0, |sum, entry| sum + entry.0)
         };
         self.threads.run(|| {
-            (0..queries.len(self.points.len())).into_par_iter().stoppable().map(sum).collect()
+            (0..queries.len(self.points.len()))
+                .into_par_iter()
+                .with_checkpoints()
+                .map(sum)
+                .collect()
         })
     }
 
@@ -178,7 +183,7 @@ impl SumBackend for BruteCloud {
 
 impl NeighborBackend for BruteCloud {
     fn count(&self, queries: Queries<'_>, radius: f64) -> Result<Vec<u64>, DeviceError> {
-        let rows = (0..queries.len(self.points.len())).into_par_iter().stoppable();
+        let rows = (0..queries.len(self.points.len())).into_par_iter().with_checkpoints();
         self.threads
             .run(|| rows.map(|row| self.within(queries, row, radius).len() as u64).collect())
     }
@@ -203,7 +208,10 @@ impl NeighborBackend for BruteCloud {
             unsafe { table.row(row) }.fill(found.into_iter());
         };
         self.threads.run(|| {
-            (0..queries.len(self.points.len())).into_par_iter().stoppable().for_each(fill_row)
+            (0..queries.len(self.points.len()))
+                .into_par_iter()
+                .with_checkpoints()
+                .for_each(fill_row)
         })
     }
 

@@ -17,8 +17,48 @@ pub const NO_FACE: u32 = u32::MAX;
 
 /// A device is absent, or could not finish a call. The next call starts afresh.
 #[derive(Clone, Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct DeviceError(pub String);
+#[error("{message}")]
+pub struct DeviceError {
+    /// What callers act on.
+    pub kind: DeviceErrorKind,
+    /// One line for people, which starts with the device's name.
+    pub message: String,
+}
+
+/// The kinds of [`DeviceError`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DeviceErrorKind {
+    /// There is no such device, or no driver for it.
+    Unavailable,
+    /// The device lacks this capability, or the input exceeds its limits.
+    Unsupported,
+    /// The device, or the host on its behalf, has too little memory.
+    OutOfMemory,
+    /// Anything else, such as a lost device.
+    Failed,
+}
+
+impl DeviceError {
+    /// An error of any kind.
+    pub fn new(kind: DeviceErrorKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into() }
+    }
+
+    /// See [`DeviceErrorKind::Unavailable`].
+    pub fn unavailable(message: impl Into<String>) -> Self {
+        Self::new(DeviceErrorKind::Unavailable, message)
+    }
+
+    /// See [`DeviceErrorKind::Unsupported`].
+    pub fn unsupported(message: impl Into<String>) -> Self {
+        Self::new(DeviceErrorKind::Unsupported, message)
+    }
+
+    /// See [`DeviceErrorKind::Failed`].
+    pub fn failed(message: impl Into<String>) -> Self {
+        Self::new(DeviceErrorKind::Failed, message)
+    }
+}
 
 /// The settings of a search for the nearest face.
 #[derive(Clone, Copy, Debug)]

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use super::order::{Line, Order};
 use crate::geometry::points::Points;
 use crate::geometry::{Bounds, Vec3};
-use crate::runtime::cancel::Stoppable;
+use crate::runtime::cancel::Checkpoints;
 use crate::runtime::memory::collect_large;
 
 /// The points of a leaf, and the children of a node.
@@ -152,7 +152,7 @@ impl Bvh {
                 Leaf::new(points, own)
             },
         );
-        let leaves = collect_large(leaves.stoppable());
+        let leaves = collect_large(leaves.with_checkpoints());
         let summary = |(number, leaf): (usize, &Leaf)| {
             leaf.summary(copies.get(number * WIDTH..(number + 1) * WIDTH))
         };

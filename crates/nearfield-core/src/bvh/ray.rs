@@ -9,7 +9,7 @@ use rayon::prelude::*;
 
 use crate::geometry::{Bounds, Vec3};
 use crate::mesh::surface::Surface;
-use crate::runtime::cancel::{Stoppable, checkpoint};
+use crate::runtime::cancel::{Checkpoints, checkpoint};
 use crate::runtime::memory::collect_large;
 
 /// The share of the rounding error that each side of a test allows for.
@@ -111,7 +111,7 @@ impl RayBvh {
 
         let mut faces: Vec<u32> = (0..surface.triangles.len() as u32).collect();
         faces.retain(|&face| surface.heaped_copies.get(face as usize) != Some(&true));
-        let mut items = collect_large(faces.par_iter().stoppable().map(|&face| {
+        let mut items = collect_large(faces.par_iter().with_checkpoints().map(|&face| {
             let bounds = Bounds::around(corners(face));
             let widened = |corner: Vec3, by: f32| {
                 let [x, y, z] = corner.to_f32();
@@ -124,7 +124,7 @@ impl RayBvh {
 
         let (mut nodes, mut groups) = (Vec::new(), Vec::new());
         let root = flatten(part(&mut items, 0), &mut nodes, &mut groups);
-        let leaves = collect_large(groups.par_iter().stoppable().map(|items| {
+        let leaves = collect_large(groups.par_iter().with_checkpoints().map(|items| {
             let used = (1 << items.len()) - 1;
             let mut leaf =
                 Leaf { corners: Default::default(), faces: [0; WIDTH], used, margin: 0.0 };

@@ -43,7 +43,7 @@ impl SimdLevel {
             || {
                 let names: Vec<_> = available.iter().map(|level| level.name).collect();
                 let names = names.join(", ");
-                crate::backend::DeviceError(format!(
+                crate::backend::DeviceError::unavailable(format!(
                     "cpu: NEARFIELD_SIMD is '{asked}', but this machine has {names}"
                 ))
             },

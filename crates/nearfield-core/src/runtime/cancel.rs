@@ -1,120 +1,131 @@
-//! Lets one thread of the process, such as Python's main one, stop its own calls in mid-work.
+//! Cancels a call in mid-work.
 //!
-//! That thread has worker pools of its own, and asks its listener while it waits for them. A stop
-//! unwinds from the next [`checkpoint`] of each task, so no loop needs a way to fail, and what was
-//! half built is dropped. The work of other threads goes on.
+//! A cancellable caller has a worker pool to itself, and polls its callback while it waits for the
+//! pool. A cancellation unwinds from the next [`checkpoint`] of each task, so no loop needs a way to
+//! fail, and what was half built is dropped. The work of other callers goes on.
 
-use std::cell::Cell;
+use std::cell::OnceCell;
+use std::ops::ControlFlow;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
 
 use rayon::prelude::*;
 
-/// The time between two questions to the listener, each of which may have to wait for a lock.
-pub(crate) const INTERVAL: Duration = Duration::from_millis(50);
+use super::progress::{Role, Scopes, scoped};
 
-static STOPPING: AtomicBool = AtomicBool::new(false);
+/// The time between two polls of a callback.
+pub(super) const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
-/// Whether to stop, and when that was last asked.
-type Listener = (fn() -> bool, Instant);
+/// The pools that are being cancelled, so that a checkpoint is one load while there is none.
+static CANCELLING: AtomicUsize = AtomicUsize::new(0);
 
 thread_local! {
-    static LISTENER: Cell<Option<Listener>> = const { Cell::new(None) };
-    /// Whether this is the listening thread, or one of its workers.
-    static HEEDS: Cell<bool> = const { Cell::new(false) };
+    /// On a worker of a cancellable pool, that pool's flag.
+    static WORKER_FLAG: OnceCell<Flag> = const { OnceCell::new() };
 }
 
-/// What a stop unwinds with.
-struct Stopped;
+/// The caller has cancelled. It is also what a cancelled task unwinds with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Cancelled;
 
-/// Runs `work`, and gives `None` if `should_stop` has said so meanwhile. Only one thread may use
-/// this, and only in a program that unwinds on a panic.
-pub fn listening<R>(should_stop: fn() -> bool, work: impl FnOnce() -> R) -> Option<R> {
-    // A call that the listener itself makes must not queue behind the one that it may stop.
-    let listens = !HEEDS.get();
-    let listener = listens.then(|| (should_stop, Instant::now()));
-    let outer = (LISTENER.replace(listener), HEEDS.replace(listens));
-    if listens {
-        // A fork may have come in the middle of a stop.
-        STOPPING.store(false, Relaxed);
+/// Tells the workers of one pool to unwind.
+#[derive(Clone, Default)]
+pub(super) struct Flag(Arc<AtomicBool>);
+
+impl Flag {
+    pub fn set(&self, is_cancelled: bool) {
+        match (self.0.swap(is_cancelled, Relaxed), is_cancelled) {
+            (false, true) => _ = CANCELLING.fetch_add(1, Relaxed),
+            (true, false) => _ = CANCELLING.fetch_sub(1, Relaxed),
+            _ => (),
+        }
     }
-    let outcome = catch_unwind(AssertUnwindSafe(work));
-    let has_stopped = listens && STOPPING.swap(false, Relaxed);
-    LISTENER.set(outer.0);
-    HEEDS.set(outer.1);
-    match outcome {
-        Err(panic) if !panic.is::<Stopped>() => resume_unwind(panic),
-        outcome => outcome.ok().filter(|_| !has_stopped),
+
+    /// Makes the current thread a worker that obeys this flag.
+    pub fn adopt_worker(&self) {
+        WORKER_FLAG.with(|flag| _ = flag.set(self.clone()));
     }
 }
 
-/// Ends a task of a call that is being stopped. It costs one load, and no lock may be held.
+/// Runs `work`, and cancels it once `should_cancel` says so. Where panics abort, and so nothing can
+/// unwind, it is cancelled only when it reports progress.
+pub fn cancellable<R>(
+    mut should_cancel: impl FnMut() -> bool,
+    work: impl FnOnce() -> R,
+) -> Result<R, Cancelled> {
+    let mut callback =
+        |_| if should_cancel() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
+    match scoped(Role::Canceller, &mut callback, || catch_unwind(AssertUnwindSafe(work))) {
+        (Err(panic), _) if !panic.is::<Cancelled>() => resume_unwind(panic),
+        (Ok(result), false) => Ok(result),
+        _ => Err(Cancelled),
+    }
+}
+
+/// Ends a task of a call that is being cancelled. It costs one load, and no lock may be held.
 #[inline(always)]
 pub fn checkpoint() {
-    if STOPPING.load(Relaxed) {
-        unwind_if_heeding();
+    if CANCELLING.load(Relaxed) != 0 {
+        unwind_if_cancelled();
     }
 }
 
 #[cold]
 #[inline(never)]
-fn unwind_if_heeding() {
-    if HEEDS.get() {
-        resume_unwind(Box::new(Stopped));
+fn unwind_if_cancelled() {
+    if is_cancelled_worker() {
+        unwind();
     }
 }
 
-/// For a parallel loop over very many items.
-pub trait Stoppable: IndexedParallelIterator {
-    /// Puts a checkpoint before each item. A task that ends at once has its thread steal and split
-    /// the next, until each item unwinds on its own, so this also bounds the number of tasks.
-    fn stoppable(self) -> impl IndexedParallelIterator<Item = Self::Item> {
-        let least = self.len() / 4096;
-        self.with_min_len(least).inspect(|_| checkpoint())
-    }
+pub(super) fn unwind() -> ! {
+    resume_unwind(Box::new(Cancelled))
 }
 
-impl<I: IndexedParallelIterator> Stoppable for I {}
+pub(super) fn is_cancelled_worker() -> bool {
+    let is_set = |flag: &OnceCell<Flag>| flag.get().is_some_and(|flag| flag.0.load(Relaxed));
+    WORKER_FLAG.try_with(is_set).unwrap_or(false)
+}
 
-/// A checkpoint for work that the listening thread may be doing itself.
-pub fn pause() {
-    ask();
+/// A checkpoint for work that the calling thread may be doing itself.
+pub fn poll() {
+    if cfg!(panic = "unwind") && Scopes::take().poll() {
+        unwind();
+    }
     checkpoint();
 }
 
-/// Asks this thread's listener, if it has one and it is time.
-pub(crate) fn ask() {
-    if let Some((should_stop, asked)) = LISTENER.get()
-        && asked.elapsed() >= INTERVAL
-        && !STOPPING.load(Relaxed)
-    {
-        STOPPING.store(should_stop(), Relaxed);
-        LISTENER.set(Some((should_stop, Instant::now())));
+/// Whether the work of this thread can be cancelled in its middle.
+pub fn is_cancellable() -> bool {
+    let is_worker = WORKER_FLAG.try_with(|flag| flag.get().is_some()).unwrap_or(false);
+    cfg!(panic = "unwind") && (is_worker || Scopes::take().has_canceller())
+}
+
+/// For a parallel loop over very many items.
+pub trait Checkpoints: IndexedParallelIterator {
+    /// Puts a checkpoint before each item. A task that ends at once has its thread steal and split
+    /// the next, until each item unwinds on its own, so this also bounds the number of tasks.
+    fn with_checkpoints(self) -> impl IndexedParallelIterator<Item = Self::Item> {
+        let min_len = self.len() / 4096;
+        self.with_min_len(min_len).inspect(|_| checkpoint())
     }
 }
 
-pub(crate) fn is_listening() -> bool {
-    LISTENER.get().is_some()
-}
-
-/// Whether the work of this thread can be stopped.
-pub fn heeds() -> bool {
-    HEEDS.get()
-}
-
-pub(crate) fn start_worker(heeds: bool) {
-    HEEDS.set(heeds);
-}
+impl<I: IndexedParallelIterator> Checkpoints for I {}
 
 #[cfg(test)]
 mod tests {
+    use std::num::NonZeroUsize;
+
     use super::*;
     use crate::runtime::threads::Threads;
 
     #[test]
-    fn a_stop_ends_the_listeners_tasks_and_no_others() {
-        let (threads, is_over) = (Threads::default(), AtomicBool::new(false));
+    fn a_cancellation_ends_its_own_tasks_and_no_others() {
+        let threads = Threads::default();
+        let is_over = AtomicBool::new(false);
         let spin = || {
             (0..8).into_par_iter().for_each(|_| {
                 while !is_over.load(Relaxed) {
@@ -124,14 +135,18 @@ mod tests {
             });
         };
         std::thread::scope(|scope| {
-            let other = scope.spawn(|| threads.run(spin));
-            let nested = || threads.run(|| threads.run(spin));
-            assert!(listening(|| true, nested).is_none());
+            let plain = scope.spawn(|| threads.run(spin));
+            let not_cancelled = scope.spawn(|| cancellable(|| false, || threads.run(spin)));
+            for inner in [threads, Threads(NonZeroUsize::new(3))] {
+                let nested = || threads.run(|| inner.run(spin));
+                assert_eq!(cancellable(|| true, nested).err(), Some(Cancelled));
+            }
             is_over.store(true, Relaxed);
-            assert!(other.join().is_ok());
+            assert!(plain.join().is_ok());
+            assert!(not_cancelled.join().unwrap().is_ok());
         });
-        assert_eq!(listening(|| false, || threads.run(|| 7).unwrap()), Some(7));
-        let failing = || listening(|| false, || threads.run(|| resume_unwind(Box::new(3))));
+        assert_eq!(cancellable(|| false, || threads.run(|| 7).unwrap()), Ok(7));
+        let failing = || cancellable(|| false, || threads.run(|| resume_unwind(Box::new(3))));
         assert_eq!(catch_unwind(failing).err().unwrap().downcast_ref(), Some(&3));
     }
 }

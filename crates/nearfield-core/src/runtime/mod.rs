@@ -3,4 +3,5 @@
 pub mod cancel;
 pub mod driver_lock;
 pub mod memory;
+pub mod progress;
 pub mod threads;

@@ -2,30 +2,45 @@
 //!
 //! A forked child inherits a pool but not its threads, so pools are kept by process id.
 
+use std::cell::Cell;
 use std::num::NonZeroUsize;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::mpsc::{RecvTimeoutError, sync_channel};
 use std::sync::{Arc, RwLock};
 use std::thread::{Builder, JoinHandle};
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use super::cancel;
+use super::cancel::{self, Flag, POLL_INTERVAL};
+use super::progress::Scopes;
 use crate::backend::DeviceError;
 
 /// A parent's pool is never dropped, as that would wait for absent threads.
-static POOLS: RwLock<Vec<(Purpose, Arc<Pool>)>> = RwLock::new(Vec::new());
+static POOLS: RwLock<Vec<Arc<Pool>>> = RwLock::new(Vec::new());
 
-#[derive(Clone, Copy, PartialEq)]
-struct Purpose {
-    process: u32,
-    threads: Threads,
-    /// Whether it works for the thread that can [`stop`] its calls.
-    heeds: bool,
+thread_local! {
+    /// On a worker, the setting that its pool was made for.
+    static OWN_POOL: Cell<Option<Threads>> = const { Cell::new(None) };
 }
 
 struct Pool {
+    process: u32,
+    threads: Threads,
+    /// A cancellable pool serves one call at a time, and the others any number.
+    cancel: Option<Flag>,
+    is_leased: AtomicBool,
     workers: ThreadPool,
     handles: Vec<JoinHandle<()>>,
+}
+
+/// Frees a cancellable pool for the next call.
+struct Lease<'a>(&'a AtomicBool, &'a Flag);
+
+impl Drop for Lease<'_> {
+    fn drop(&mut self) {
+        self.1.set(false);
+        self.0.store(false, SeqCst);
+    }
 }
 
 /// How many threads to use; the default is one for each core.
@@ -36,7 +51,7 @@ impl Threads {
     /// The number of threads. More than eight a core could only exhaust the system.
     pub fn count(self) -> usize {
         // Asking the system takes as long as a small call.
-        if let Some(pool) = self.kept_pool() {
+        if let Some(pool) = self.kept_pool(|_| true) {
             return pool.handles.len();
         }
         let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
@@ -45,67 +60,89 @@ impl Threads {
 
     /// Runs `work` with its parallel iterators on these threads.
     pub fn run<R: Send>(self, work: impl FnOnce() -> R + Send) -> Result<R, DeviceError> {
-        let pool = self.pool()?;
-        if !cancel::is_listening() {
-            return Ok(pool.workers.install(work));
+        let is_cancellable = cancel::is_cancellable();
+        let mut scopes = Scopes::take();
+        if OWN_POOL.get() == Some(self) && !scopes.has_canceller() {
+            return Ok(work());
         }
+        let pool = self.pool(is_cancellable)?;
+        let Some(flag) = &pool.cancel else { return Ok(pool.workers.install(work)) };
+        let _lease = Lease(&pool.is_leased, flag);
+        let mut is_cancelled = || scopes.poll() || cancel::is_cancelled_worker();
         let (sender, receiver) = sync_channel(1);
         let done = pool.workers.in_place_scope(|scope| {
             scope.spawn(move |_| drop(sender.send(work())));
             loop {
-                match receiver.recv_timeout(cancel::INTERVAL) {
-                    Err(RecvTimeoutError::Timeout) => cancel::ask(),
+                match receiver.recv_timeout(POLL_INTERVAL) {
+                    Err(RecvTimeoutError::Timeout) => flag.set(is_cancelled()),
                     received => return received,
                 }
             }
         });
-        cancel::pause();
+        if is_cancelled() {
+            cancel::unwind();
+        }
         Ok(done.expect("the scope passes on the panic of work that sends nothing"))
     }
 
     /// Ends the pools that nothing is using, and waits for their threads.
     pub fn stop_idle() {
         let Ok(mut pools) = POOLS.try_write() else { return };
-        let is_idle = |kept: &mut (Purpose, _)| {
-            kept.0.process == std::process::id() && Arc::strong_count(&kept.1) == 1
+        let is_idle = |pool: &mut Arc<Pool>| {
+            pool.process == std::process::id() && Arc::strong_count(pool) == 1
         };
-        let idle: Vec<Pool> =
-            pools.extract_if(.., is_idle).filter_map(|kept| Arc::into_inner(kept.1)).collect();
+        let idle: Vec<Pool> = pools.extract_if(.., is_idle).filter_map(Arc::into_inner).collect();
         drop(pools);
-        for Pool { workers, handles } in idle {
+        for Pool { workers, handles, .. } in idle {
             drop(workers);
             handles.into_iter().for_each(|handle| drop(handle.join()));
         }
     }
 
-    fn purpose(self) -> Purpose {
-        Purpose { process: std::process::id(), threads: self, heeds: cancel::heeds() }
-    }
-
     /// Never waits for the lock: its holder may be a thread of the parent process.
-    fn kept_pool(self) -> Option<Arc<Pool>> {
-        let (purpose, pools) = (self.purpose(), POOLS.try_read().ok()?);
-        pools.iter().find(|kept| kept.0 == purpose).map(|kept| kept.1.clone())
+    fn kept_pool(self, suits: impl Fn(&Pool) -> bool) -> Option<Arc<Pool>> {
+        let process = std::process::id();
+        let pools = POOLS.try_read().ok()?;
+        pools
+            .iter()
+            .find(|pool| pool.process == process && pool.threads == self && suits(pool))
+            .cloned()
     }
 
-    fn pool(self) -> Result<Arc<Pool>, DeviceError> {
-        if let Some(pool) = self.kept_pool() {
+    /// A cancellable pool comes leased.
+    fn pool(self, is_cancellable: bool) -> Result<Arc<Pool>, DeviceError> {
+        let suits = |pool: &Pool| match pool.cancel {
+            Some(_) => is_cancellable && !pool.is_leased.swap(true, SeqCst),
+            None => !is_cancellable,
+        };
+        if let Some(pool) = self.kept_pool(suits) {
             return Ok(pool);
         }
-        let purpose = self.purpose();
+        let cancel = is_cancellable.then(Flag::default);
+        let workers_flag = cancel.clone();
         let mut handles = Vec::new();
         let workers = ThreadPoolBuilder::new()
             .num_threads(self.count())
-            .start_handler(move |_| cancel::start_worker(purpose.heeds))
+            .start_handler(move |_| {
+                OWN_POOL.set(Some(self));
+                workers_flag.iter().for_each(Flag::adopt_worker);
+            })
             .spawn_handler(|worker| {
                 let thread = Builder::new().name(format!("nearfield-{}", worker.index()));
                 thread.spawn(|| worker.run()).map(|handle| handles.push(handle))
             })
             .build()
-            .map_err(|error| DeviceError(format!("cpu: cannot start threads: {error}")))?;
-        let pool = Arc::new(Pool { workers, handles });
+            .map_err(|error| DeviceError::failed(format!("cpu: cannot start threads: {error}")))?;
+        let pool = Arc::new(Pool {
+            process: std::process::id(),
+            threads: self,
+            cancel,
+            is_leased: is_cancellable.into(),
+            workers,
+            handles,
+        });
         if let Ok(mut pools) = POOLS.try_write() {
-            pools.push((purpose, pool.clone()));
+            pools.push(pool.clone());
         }
         Ok(pool)
     }

@@ -4,7 +4,7 @@
 use std::ops::Range;
 
 use nearfield_core::backend::DeviceError;
-use nearfield_core::runtime::cancel::pause;
+use nearfield_core::runtime::cancel::poll;
 
 use super::CudaCloud;
 use super::arrays::{CHUNK_ROWS, GpuQueries};
@@ -144,7 +144,7 @@ impl CudaCloud {
         };
         let mut first = 0;
         for queries in parts.iter().filter(|queries| queries.len > 0) {
-            pause();
+            poll();
             let rows = first..first + queries.len;
             first = rows.end;
             queue(Search { bvh: &self.bvh, queries, radius, first_own }, rows)?;

@@ -39,7 +39,8 @@ pub struct GpuPoints<'a> {
 
 fn check_gpu(own: &Gpu, wanted: &Gpu) -> Result<(), DeviceError> {
     let (own, wanted) = (own.number, wanted.number);
-    let differ = || DeviceError(format!("cuda: one array is on GPU {own}, and one on {wanted}"));
+    let differ =
+        || DeviceError::failed(format!("cuda: one array is on GPU {own}, and one on {wanted}"));
     (own == wanted).then_some(()).ok_or_else(differ)
 }
 
@@ -155,7 +156,7 @@ impl<'a> GpuBytes<'a> {
     ) -> Result<ArrayRows<'a, T>, DeviceError> {
         check_gpu(self.gpu, gpu)?;
         if self.len as u128 != count as u128 * width as u128 * size_of::<T>() as u128 {
-            return Err(DeviceError("cuda: an array has the wrong size for its result".into()));
+            return Err(DeviceError::failed("cuda: an array has the wrong size for its result"));
         }
         // SAFETY: the loan holds just so many values.
         let values = unsafe { DeviceBuffer::lent(self.gpu, self.start, count * width) };

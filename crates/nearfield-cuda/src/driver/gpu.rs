@@ -8,7 +8,7 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use cudarc::driver::result::{self, DriverError, device};
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
 use nearfield_core::backend::DeviceError;
-use nearfield_core::runtime::driver_lock::Pass;
+use nearfield_core::runtime::driver_lock::Shared;
 use nearfield_core::runtime::threads::Threads;
 
 use super::memory::create_pool;
@@ -31,12 +31,12 @@ static GPUS: [OnceLock<Gpu>; MAX_GPUS] = [const { OnceLock::new() }; _];
 pub fn failed(action: &str) -> impl Fn(DriverError) -> DeviceError {
     move |error| {
         let cause = error.error_string().map_or("unknown error".into(), CStr::to_string_lossy);
-        DeviceError(format!("cuda: cannot {action}: {cause}"))
+        DeviceError::failed(format!("cuda: cannot {action}: {cause}"))
     }
 }
 
 fn refuse<T>(reason: &str) -> Result<T, DeviceError> {
-    Err(DeviceError(format!("cuda: {reason}")))
+    Err(DeviceError::failed(format!("cuda: {reason}")))
 }
 
 fn check_process() -> Result<(), DeviceError> {
@@ -117,7 +117,7 @@ impl GpuInfo {
 
 /// All the GPUs that the driver shows. The first takes all the work that starts on the host.
 pub fn gpus() -> Result<Vec<GpuInfo>, DeviceError> {
-    let _pass = Pass::take();
+    let _hold = Shared::take();
     start_driver()?;
     let all = device::get_count().and_then(|count| (0..count).map(GpuInfo::new).collect());
     all.map_err(failed("list the GPUs"))
@@ -145,7 +145,7 @@ unsafe impl Sync for Gpu {}
 /// Proof that the GPU's context is current on this thread. Dropping it restores the caller's.
 pub struct Current {
     pub(crate) gpu: &'static Gpu,
-    _pass: Pass,
+    _hold: Shared,
 }
 
 impl Current {
@@ -183,7 +183,7 @@ impl Gpu {
         if let Some(gpu) = slot.get().filter(|gpu| gpu.shared.get().is_some()) {
             return check_process().map(|()| gpu);
         }
-        let _pass = Pass::take();
+        let _hold = Shared::take();
         start_driver()?;
         let _one_at_a_time = OPENING.lock().unwrap_or_else(PoisonError::into_inner);
         let gpu = match slot.get() {
@@ -231,12 +231,12 @@ impl Gpu {
     /// Makes the GPU's context current.
     pub fn enter(&'static self) -> Result<Current, DeviceError> {
         check_process()?;
-        let _pass = Pass::take();
+        let _hold = Shared::take();
         // SAFETY: the context is retained for good, and belongs to this process.
         unsafe { sys::cuCtxPushCurrent_v2(self.context) }
             .result()
             .map_err(failed("use the GPU"))?;
-        Ok(Current { gpu: self, _pass })
+        Ok(Current { gpu: self, _hold })
     }
 
     /// Runs `release` with the context current. In a forked child there is nothing to release.

@@ -40,9 +40,8 @@ fn library() -> Result<ManuallyDrop<Library>, DeviceError> {
     // SAFETY: loading NVIDIA's library runs only its own initialisers.
     let found = paths.iter().find_map(|path| unsafe { Library::new(path) }.ok());
     found.map(ManuallyDrop::new).ok_or_else(|| {
-        DeviceError(
-            "cuda: NVRTC was not found; install the CUDA toolkit, name its library in NEARFIELD_NVRTC, or hand in PTX"
-                .into(),
+        DeviceError::unavailable(
+            "cuda: NVRTC was not found; install the CUDA toolkit, name its library in NEARFIELD_NVRTC, or hand in PTX",
         )
     })
 }
@@ -60,7 +59,7 @@ pub fn compile(
         return Ok(Err("the source holds a zero byte".into()));
     };
     let library = library()?;
-    let missing = |error| DeviceError(format!("cuda: NVRTC cannot be used: {error}"));
+    let missing = |error| DeviceError::unavailable(format!("cuda: NVRTC cannot be used: {error}"));
     let options = [&architecture, c"--std=c++17", c"--pre-include=nearfield.cuh"].map(CStr::as_ptr);
     // SAFETY: the types are those of nvrtc.h. Every text ends in a zero byte, each buffer has the
     // size that the library asks for, and the program is not used once it is destroyed.
@@ -78,7 +77,7 @@ pub fn compile(
             names.as_ptr(),
         ) != 0
         {
-            return Err(DeviceError("cuda: NVRTC cannot start a program".into()));
+            return Err(DeviceError::unavailable("cuda: NVRTC cannot start a program"));
         }
         let is_compiled = compile(program, options.len() as c_int, options.as_ptr()) == 0;
         let output = if is_compiled { "nvrtcGetCUBIN" } else { "nvrtcGetProgramLog" };

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use nearfield_core::backend::DeviceError;
-use nearfield_core::runtime::cancel::{heeds, pause};
+use nearfield_core::runtime::cancel::{is_cancellable, poll};
 
 use super::gpu::Current;
 
@@ -48,13 +48,13 @@ impl Effort {
         len: usize,
         mut queue: impl FnMut(Range<usize>) -> Result<(), DeviceError>,
     ) -> Result<(), DeviceError> {
-        let (mut first, mut rows) = (0, if heeds() { self.rows_after(None) } else { len });
+        let (mut first, mut rows) = (0, if is_cancellable() { self.rows_after(None) } else { len });
         while first + rows < len {
             let start = Instant::now();
             queue(first..first + rows)?;
             current.stream().finish(current)?;
             (first, rows) = (first + rows, self.rows_after(Some((rows, start.elapsed()))));
-            pause();
+            poll();
         }
         queue(first..len)
     }

@@ -11,7 +11,7 @@ use cudarc::driver::{result, sys};
 use nearfield_core::backend::DeviceError;
 use nearfield_core::geometry::Vec3;
 use nearfield_core::geometry::points::Points;
-use nearfield_core::runtime::cancel::{checkpoint, pause};
+use nearfield_core::runtime::cancel::{checkpoint, poll};
 use nearfield_core::runtime::memory::large_zeroed;
 use rayon::prelude::*;
 
@@ -45,7 +45,7 @@ fn with_pieces(
 
 /// The rows of each chunk. The call can be stopped between two.
 pub fn chunks(len: usize, chunk_len: usize) -> impl Iterator<Item = Range<usize>> {
-    (0..len).step_by(chunk_len).inspect(|_| pause()).map(move |at| at..len.min(at + chunk_len))
+    (0..len).step_by(chunk_len).inspect(|_| poll()).map(move |at| at..len.min(at + chunk_len))
 }
 
 /// Points, as a pooled array.

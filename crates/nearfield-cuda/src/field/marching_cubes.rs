@@ -73,8 +73,9 @@ impl DeviceGrid {
     }
 
     fn extract(&self, current: &Current, level: f64, cap: bool) -> Result<DeviceMesh, DeviceError> {
-        let too_large =
-            || DeviceError("cuda: the grid or its surface is too large for this device".into());
+        let too_large = || {
+            DeviceError::unsupported("cuda: the grid or its surface is too large for this device")
+        };
         let word_count =
             i32::try_from(Signs::words_for(self.lattice.shape)).map_err(|_| too_large())?;
         let word_count = word_count as usize;

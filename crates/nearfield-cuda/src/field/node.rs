@@ -48,8 +48,9 @@ impl Node {
         threads: Threads,
     ) -> Result<Self, DeviceError> {
         let gpu = current.gpu;
-        let on_host =
-            || DeviceError("cuda: a field that is written in Rust runs only on the CPU".into());
+        let on_host = || {
+            DeviceError::unsupported("cuda: a field that is written in Rust runs only on the CPU")
+        };
         let distance = |field: &DistanceField| {
             let mesh = Cuda::on(gpu, &field.surface, threads)?;
             mesh.task(field.search())
@@ -62,7 +63,7 @@ impl Node {
                 if program.gpu.number != gpu.number {
                     let cause =
                         "cuda: a field that is written in CUDA C++ runs only on the first GPU";
-                    return Err(DeviceError(cause.into()));
+                    return Err(DeviceError::unsupported(cause));
                 }
                 Self::User(program.clone())
             }

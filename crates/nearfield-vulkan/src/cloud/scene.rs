@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use nearfield_core::cloud::largest_square;
 use nearfield_core::geometry::{Bounds, Vec3};
-use nearfield_core::runtime::cancel::Stoppable;
+use nearfield_core::runtime::cancel::Checkpoints;
 use nearfield_core::runtime::memory::large_zeroed;
 use rayon::prelude::*;
 
@@ -63,7 +63,8 @@ pub fn stage<'a>(
         let grain = radius - clearance;
         claims.add(&Region { bounds, radius, width, grain }, frame.width(radius))
     };
-    let hits: Vec<usize> = packets.par_iter().stoppable().with_min_len(16).map(claim).collect();
+    let hits: Vec<usize> =
+        packets.par_iter().with_checkpoints().with_min_len(16).map(claim).collect();
     let (sites, limit_sq) = (&round.question.sites.all, largest_square(radius));
     // A cell may reach far out of the frame.
     let is_near = |&site: &usize| gap(&bounds, &spot(sites[site].at)).length_sq() <= limit_sq;
@@ -103,7 +104,8 @@ fn is_blurred(round: &Round<'_>, packets: &[Packet], frame: &Frame) -> bool {
         let hits = |width: f64| round.census.hits(packet.bounds, width, 0.5 * width);
         packet.asks.len() * hits(blurred).saturating_sub(2 * hits(packet.radius))
     };
-    let hits: usize = packets.par_iter().stoppable().with_min_len(16).map(needless_hits).sum();
+    let hits: usize =
+        packets.par_iter().with_checkpoints().with_min_len(16).map(needless_hits).sum();
     round.costs.structure_pays(hits as f64, true)
 }
 

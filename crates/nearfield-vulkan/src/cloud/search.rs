@@ -4,7 +4,7 @@ use nearfield_core::bvh::order::Order;
 use nearfield_core::cloud::Queries;
 use nearfield_core::geometry::Vec3;
 use nearfield_core::geometry::points::Points;
-use nearfield_core::runtime::cancel::Stoppable;
+use nearfield_core::runtime::cancel::Checkpoints;
 use nearfield_core::runtime::memory::collect_large;
 use rayon::prelude::*;
 
@@ -87,7 +87,7 @@ impl Search<'_> {
                 Ask { at, radius: 0.0, row, place, hits: 0, keep: Keep::All(0) }
             };
             let places = (0..batch.min(len - first) as u32).into_par_iter();
-            let mut asks = collect_large(places.stoppable().with_min_len(1024).map(ask));
+            let mut asks = collect_large(places.with_checkpoints().with_min_len(1024).map(ask));
             if asks.par_iter().with_min_len(4096).any(|ask| ask.at.x.is_nan()) {
                 asks.retain(|ask| !ask.at.x.is_nan());
             }

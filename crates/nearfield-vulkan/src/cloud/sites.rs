@@ -5,7 +5,7 @@ use std::ops::Range;
 use nearfield_core::bvh::order::Order;
 use nearfield_core::geometry::Vec3;
 use nearfield_core::geometry::points::Points;
-use nearfield_core::runtime::cancel::Stoppable;
+use nearfield_core::runtime::cancel::Checkpoints;
 use nearfield_core::runtime::memory::{collect_large, large_filled};
 use rayon::prelude::*;
 
@@ -36,7 +36,7 @@ impl Sites {
             next = heap.end;
         }
         starts.shrink_to_fit();
-        let all = collect_large(starts.par_windows(2).stoppable().map(|ends| {
+        let all = collect_large(starts.par_windows(2).with_checkpoints().map(|ends| {
             let index = indices[ends[0] as usize];
             Site { at: points.at(index as usize), index, copies: ends[1] - ends[0] }
         }));

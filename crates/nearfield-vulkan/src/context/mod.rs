@@ -56,7 +56,8 @@ impl Context {
         // SAFETY: the GPU was listed by this instance, with this queue family and these features.
         let (device, queue, memory) = unsafe {
             let device =
-                driver_lock::alone(|| instance.create_device(info.handle, &description, None))
+                driver_lock::exclusive(|| instance.create_device(info.handle, &description, None))
+                    .unwrap_or(Err(vk::Result::TIMEOUT))
                     .map_err(failed("open the GPU"))?;
             let queue = device.get_device_queue(info.queue_family, 0);
             (device, queue, instance.get_physical_device_memory_properties(info.handle))
@@ -105,7 +106,8 @@ impl Drop for Context {
         unsafe {
             lock(&self.spare_recorders).drain(..).for_each(|recorder| recorder.destroy(self));
             lock(&self.pipelines).into_iter().flatten().for_each(|pipeline| pipeline.destroy(self));
-            driver_lock::alone(|| self.device.destroy_device(None));
+            // If the drivers are never free, the device is left open rather than risk a hang.
+            driver_lock::exclusive(|| self.device.destroy_device(None));
         }
     }
 }

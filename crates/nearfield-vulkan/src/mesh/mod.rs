@@ -16,7 +16,7 @@ use nearfield_core::bvh::order::Grid;
 use nearfield_core::geometry::points::Points;
 use nearfield_core::mesh::surface::Surface;
 use nearfield_core::mesh::winding::Question;
-use nearfield_core::runtime::cancel::Stoppable;
+use nearfield_core::runtime::cancel::Checkpoints;
 use nearfield_core::runtime::memory::{collect_large, large_zeroed};
 use nearfield_core::runtime::threads::Threads;
 use rayon::prelude::*;
@@ -89,7 +89,9 @@ impl VulkanMesh {
                 }
                 _ => f64::NAN,
             };
-            Ok(collect_large(errand.sums.into_par_iter().enumerate().stoppable().map(number)))
+            Ok(collect_large(
+                errand.sums.into_par_iter().enumerate().with_checkpoints().map(number),
+            ))
         })
     }
 

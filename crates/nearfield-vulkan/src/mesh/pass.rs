@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use nearfield_core::mesh::surface::Surface;
-use nearfield_core::runtime::cancel::Stoppable;
+use nearfield_core::runtime::cancel::Checkpoints;
 use rayon::prelude::*;
 
 use super::frame::{Aim, Approach};
@@ -57,7 +57,7 @@ impl<'a, E: Errand> Pass<'a, E> {
             Aim::Along(approach) => Some(Cast { row, keep: E::KEEP, approach }),
         };
         let mut casts: Vec<_> =
-            rows.par_iter().stoppable().with_min_len(256).filter_map(cast).collect();
+            rows.par_iter().with_checkpoints().with_min_len(256).filter_map(cast).collect();
         while !casts.is_empty() {
             casts = trace(self.call, self, &casts)?;
         }

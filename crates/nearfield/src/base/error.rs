@@ -54,7 +54,7 @@ pub enum Error {
         /// Those about the field's files, which may explain it.
         warnings: Vec<String>,
     },
-    /// The progress callback asked to stop.
+    /// A progress callback, or that of [`cancellable`](crate::cancellable), asked to stop.
     #[error("cancelled")]
     Cancelled,
 }
@@ -119,6 +119,6 @@ impl Error {
 #[doc(hidden)]
 impl From<DeviceError> for Error {
     fn from(error: DeviceError) -> Self {
-        Self::Device(error.0)
+        Self::Device(error.message)
     }
 }

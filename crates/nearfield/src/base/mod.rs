@@ -1,21 +1,22 @@
 //! What every layer uses: errors, progress, memory checks, and the way that options are declared.
 
+mod cancel;
 mod error;
 pub mod memory;
 pub mod options;
-pub mod progress;
 pub mod random;
 pub mod sample;
 mod transform;
 
 use nearfield_core::geometry::Bounds;
 
+pub use cancel::cancellable;
 pub use error::Error;
 pub(crate) use error::describe_samples;
 pub use nearfield_core::geometry::points::Points;
 pub use nearfield_core::mesh::surface::MeshError;
+pub use nearfield_core::runtime::progress::{self, Progress};
 pub use nearfield_io::{Error as FileError, ErrorKind as FileErrorKind};
-pub use progress::Progress;
 pub use transform::Transform;
 
 /// The box around the points that are finite.

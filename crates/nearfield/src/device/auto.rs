@@ -89,7 +89,7 @@ impl<Cpu, Cuda> Auto<Cpu, Cuda> {
         mut job: impl FnMut(Chosen<'_, Cpu, Cuda>) -> Result<R, Error>,
     ) -> Result<R, Error> {
         self.attempt(load, false, upload, |chosen| match job(chosen) {
-            Err(Error::Device(cause)) => Err(DeviceError(cause)),
+            Err(Error::Device(cause)) => Err(DeviceError::failed(cause)),
             outcome => Ok(outcome),
         })?
     }

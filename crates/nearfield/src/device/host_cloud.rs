@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use nearfield_core::backend::{DeviceError, NeighborBackend};
 use nearfield_core::cpu::{CpuCloud, SimdLevel};
 use nearfield_core::geometry::Vec3;
-use nearfield_core::runtime::cancel::Stoppable;
+use nearfield_core::runtime::cancel::Checkpoints;
 use nearfield_core::runtime::memory::collect_large;
 use nearfield_core::runtime::threads::Threads;
 use nearfield_cuda::{CudaCloud, Gpu};
@@ -39,8 +39,10 @@ impl HostCloud {
             return Ok(Self { len, finite, threads, simd, copy: Vec::new(), bvh: bvh.into() });
         }
         let (copy, finite) = threads.run(|| {
-            let copy = collect_large((0..len).into_par_iter().stoppable().map(|at| points.at(at)));
-            let finite = copy.par_iter().stoppable().filter(|point| point.is_finite()).count();
+            let copy =
+                collect_large((0..len).into_par_iter().with_checkpoints().map(|at| points.at(at)));
+            let finite =
+                copy.par_iter().with_checkpoints().filter(|point| point.is_finite()).count();
             (copy, finite)
         })?;
         Ok(Self { len, finite, threads, simd, copy, bvh: OnceLock::new() })

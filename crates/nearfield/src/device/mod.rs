@@ -2,6 +2,7 @@
 
 pub mod arrays;
 mod auto;
+mod chunks;
 pub mod cloud;
 mod cost_model;
 pub mod field;
@@ -16,6 +17,7 @@ use nearfield_core::runtime::threads::Threads;
 
 use crate::base::Error;
 use crate::base::options::{named, setters};
+pub use chunks::{Chunks, in_chunks, main_device};
 
 /// What answers queries. Every device gives the same bits.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -47,6 +49,8 @@ named!(
 );
 
 impl Device {
+    const ALL: [Self; 4] = [Self::Cpu, Self::Cuda, Self::Vulkan, Self::Brute];
+
     /// Fails if this names a GPU that cannot be used, for a job that may end up not asking it.
     pub(crate) fn check(self) -> Result<(), Error> {
         match self {
@@ -99,15 +103,15 @@ pub struct DeviceStatus {
 pub fn devices() -> Vec<DeviceStatus> {
     let cpu = SimdLevel::chosen()
         .map(|simd| format!("{} threads, {}", Threads::default().count(), simd.name));
-    let mut outcomes = vec![(Device::Cpu, cpu.map_err(|error| error.0))];
+    let mut outcomes = vec![(Device::Cpu, cpu.map_err(|error| error.message))];
     match nearfield_cuda::gpus() {
-        Err(error) => outcomes.push((Device::Cuda, Err(error.0))),
+        Err(error) => outcomes.push((Device::Cuda, Err(error.message))),
         Ok(gpus) => outcomes.extend(gpus.iter().enumerate().map(|(number, gpu)| {
             let (gigabytes, (major, minor)) = (gpu.memory_bytes as f64 / 1e9, gpu.capability);
             let text =
                 format!("{}, {gigabytes:.0} GB, compute capability {major}.{minor}", gpu.name);
             let outcome = match gpu.check() {
-                Err(error) => Err(error.0),
+                Err(error) => Err(error.message),
                 Ok(()) if number == 0 => Ok(text),
                 Ok(()) => Err(format!("{text}; choose it with CUDA_VISIBLE_DEVICES")),
             };
@@ -115,7 +119,7 @@ pub fn devices() -> Vec<DeviceStatus> {
         })),
     }
     match nearfield_vulkan::gpus() {
-        Err(error) => outcomes.push((Device::Vulkan, Err(error.0))),
+        Err(error) => outcomes.push((Device::Vulkan, Err(error.message))),
         Ok(gpus) => outcomes.extend(gpus.iter().enumerate().map(|(number, gpu)| {
             let outcome = match (gpu.describe(), &gpu.obstacle) {
                 (text, _) if gpu.is_chosen => Ok(text),

@@ -9,9 +9,8 @@ use rayon::prelude::*;
 
 use super::sampler::Met;
 use super::{Grid, GridLayout, Sampler, lattice_of};
-use crate::base::progress::Pace;
 use crate::base::random::Draws;
-use crate::base::{Error, memory};
+use crate::base::{Error, memory, progress};
 
 /// The least memory that a sample of a band takes while it is collected.
 const SAMPLE_BYTES: u128 = 44;
@@ -58,85 +57,68 @@ impl Sampler {
     /// As [`Sampler::sample`], with every value clamped to at most `width` from zero. Blocks that
     /// lie beyond that are not evaluated.
     pub fn sample_clamped(&self, layout: GridLayout, width: f64) -> Result<Grid, Error> {
-        self.paced(|pace| self.sample_clamped_paced(layout, width, pace))
+        self.observed(|| {
+            let (width, (lattice, mut values)) = (Band::check_width(width)?, Self::dense(layout)?);
+            self.survey(&lattice, lies_beyond(width), |met| {
+                match met {
+                    Met::Settled([first, end], range) => {
+                        indices(first, [end[0], end[1], first[2] + 1]).for_each(|row| {
+                            let row =
+                                &mut values[lattice.offset(row)..][..(end[2] - first[2]) as usize];
+                            row.fill(width.copysign(range.low));
+                        });
+                    }
+                    Met::Sampled(bricks, found) => {
+                        lattice.within(bricks, found).for_each(|(sample, value)| {
+                            values[lattice.offset(sample)] = value.clamp(-width, width);
+                        })
+                    }
+                }
+                Ok(())
+            })?;
+            Grid::new(layout, values)
+        })
     }
 
     /// Only the samples within `width` of zero, so the whole grid need not fit in memory.
     pub fn sample_band(&self, layout: GridLayout, width: f64) -> Result<Band, Error> {
-        self.paced(|pace| self.sample_band_paced(layout, width, pace))
-    }
-
-    pub(crate) fn sample_clamped_paced(
-        &self,
-        layout: GridLayout,
-        width: f64,
-        pace: &mut Pace<'_>,
-    ) -> Result<Grid, Error> {
-        let (width, (lattice, mut values)) = (Band::check_width(width)?, Self::dense(layout)?);
-        self.survey(&lattice, pace, lies_beyond(width), |met| {
-            match met {
-                Met::Settled([first, end], range) => {
-                    indices(first, [end[0], end[1], first[2] + 1]).for_each(|row| {
-                        let row =
-                            &mut values[lattice.offset(row)..][..(end[2] - first[2]) as usize];
-                        row.fill(width.copysign(range.low));
-                    });
-                }
-                Met::Sampled(bricks, found) => {
-                    lattice.within(bricks, found).for_each(|(sample, value)| {
-                        values[lattice.offset(sample)] = value.clamp(-width, width);
-                    })
-                }
+        self.observed(|| {
+            let (width, lattice, mut kept) =
+                (Band::check_width(width)?, lattice_of(layout)?, Vec::new());
+            let admit = |len: u128| {
+                let about = len as f64;
+                let what = format_args!("about {about:.1e} samples in the band");
+                memory::admit(len * SAMPLE_BYTES, what, ADVICE)
+            };
+            if admit(lattice.len() as u128).is_err() {
+                admit(self.likely_band_len(&lattice, width)? as u128)?;
             }
-            Ok(())
-        })?;
-        Grid::new(layout, values)
-    }
-
-    pub(crate) fn sample_band_paced(
-        &self,
-        layout: GridLayout,
-        width: f64,
-        pace: &mut Pace<'_>,
-    ) -> Result<Band, Error> {
-        let (width, lattice, mut kept) =
-            (Band::check_width(width)?, lattice_of(layout)?, Vec::new());
-        let admit = |len: u128| {
-            let about = len as f64;
-            let what = format_args!("about {about:.1e} samples in the band");
-            memory::admit(len * SAMPLE_BYTES, what, ADVICE)
-        };
-        if admit(lattice.len() as u128).is_err() {
-            admit(self.likely_band_len(&lattice, width, pace)? as u128)?;
-        }
-        self.survey(&lattice, pace, lies_beyond(width), |met| {
-            let Met::Sampled(bricks, found) = met else { return Ok(()) };
-            let len = kept.len() + found.len();
-            if len > kept.capacity() {
-                // The list doubles, and is then split in two.
-                let so_far = kept.len();
-                let what = format_args!("more than {so_far} samples in the band");
-                memory::admit(len as u128 * 64, what, ADVICE)?;
-            }
-            kept.extend(lattice.within(bricks, found).filter(|(_, value)| value.abs() <= width));
-            Ok(())
-        })?;
-        self.threads().run(|| kept.par_sort_unstable_by_key(|&(sample, _)| sample))?;
-        let (index, values) = kept.into_iter().unzip();
-        Ok(Band { layout, width, index, values })
+            self.survey(&lattice, lies_beyond(width), |met| {
+                let Met::Sampled(bricks, found) = met else { return Ok(()) };
+                let len = kept.len() + found.len();
+                if len > kept.capacity() {
+                    // The list doubles, and is then split in two.
+                    let so_far = kept.len();
+                    let what = format_args!("more than {so_far} samples in the band");
+                    memory::admit(len as u128 * 64, what, ADVICE)?;
+                }
+                kept.extend(
+                    lattice.within(bricks, found).filter(|(_, value)| value.abs() <= width),
+                );
+                Ok(())
+            })?;
+            self.threads().run(|| kept.par_sort_unstable_by_key(|&(sample, _)| sample))?;
+            let (index, values) = kept.into_iter().unzip();
+            Ok(Band { layout, width, index, values })
+        })
     }
 
     /// Halves blocks as the survey does, but follows only a random few of each size.
-    fn likely_band_len(
-        &self,
-        lattice: &Lattice,
-        width: f64,
-        pace: &mut Pace<'_>,
-    ) -> Result<f64, Error> {
+    fn likely_band_len(&self, lattice: &Lattice, width: f64) -> Result<f64, Error> {
         let (mut draws, mut stands_for) = (Draws::new(0, 0), 1.0);
         let mut blocks = vec![Block { first: [0; 3], end: lattice.bricks() }];
         while !blocks.iter().all(|block| block.is_cell()) {
-            pace.report()?;
+            progress::report()?;
             let parts: Vec<_> = blocks.into_iter().flat_map(Block::parts).collect();
             let is_near = |&part: &Block| {
                 !lies_beyond(width)(self.field().bound(lattice.region_of(part)).into())

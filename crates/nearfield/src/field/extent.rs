@@ -1,15 +1,12 @@
 //! Finds a box for a field when none is named.
 
-use std::ops::ControlFlow;
-
 use nearfield_core::field::Descriptor;
 use nearfield_core::field::grid::Block;
 use nearfield_core::geometry::{Bounds, Vec3};
 
 use super::grid::layout_of;
 use super::{Field, GridLayout, Level, Region, Resolution, Sampler, check_region};
-use crate::base::Error;
-use crate::base::progress::Pace;
+use crate::base::{Error, progress};
 
 /// For a field that tells nothing of where it lies.
 const UNKNOWN: Region = Region { min: [-2.0; 3], max: [2.0; 3] };
@@ -33,13 +30,27 @@ type IsClear<'a> = &'a mut dyn FnMut(Region) -> Result<bool, Error>;
 /// Otherwise it is the field's extent, widened by a positive level, or else -2 to 2 each way. A
 /// stored grid keeps its own box, and so does such an expression of grids alone.
 pub fn region_around(field: &dyn Field, level: f64, padding: f64) -> Result<Region, Error> {
-    region_paced(field, level, padding, &mut Pace::new(&mut |_| ControlFlow::Continue(())))
+    let (level, padding) = (Level::of(field, Some(level))?, check_padding(padding)?);
+    let offset = if field.rises_inwards() { 0.0 } else { level.value.max(0.0) };
+    let is_expression = matches!(field.descriptor(), Descriptor::Expression(..));
+    let proven = if is_expression { proven(field, level)? } else { None };
+    let has_only_grids = !field.descriptor().any(&|leaf| !matches!(leaf, Descriptor::Stored(_)));
+    let tight = match (proven, field.extent()) {
+        (Some(proven), _) => proven,
+        // A grid rises beyond its box, so padding would wrap `0.5 - g` in a false solid.
+        (None, Some(own)) if has_only_grids => return check_region(own),
+        (None, Some(extent)) => extent.padded(offset),
+        (None, None) => return Ok(UNKNOWN),
+    };
+    check_region(tight.padded(padding * Bounds::from(tight).size().length())).map_err(|_| {
+        Error::Argument("the source has no size in some direction, so it needs a box".into())
+    })
 }
 
 impl Sampler {
     /// As [`region_around`], which the listener can cancel.
     pub fn region_around(&self, level: f64, padding: f64) -> Result<Region, Error> {
-        self.paced(|pace| region_paced(self.field(), level, padding, pace))
+        self.observed(|| region_around(self.field(), level, padding))
     }
 }
 
@@ -69,29 +80,6 @@ fn stored_layout(field: &dyn Field, region: Region) -> Option<GridLayout> {
     }
 }
 
-pub fn region_paced(
-    field: &dyn Field,
-    level: f64,
-    padding: f64,
-    pace: &mut Pace<'_>,
-) -> Result<Region, Error> {
-    let (level, padding) = (Level::of(field, Some(level))?, check_padding(padding)?);
-    let offset = if field.rises_inwards() { 0.0 } else { level.value.max(0.0) };
-    let is_expression = matches!(field.descriptor(), Descriptor::Expression(..));
-    let proven = if is_expression { proven(field, level, pace)? } else { None };
-    let has_only_grids = !field.descriptor().any(&|leaf| !matches!(leaf, Descriptor::Stored(_)));
-    let tight = match (proven, field.extent()) {
-        (Some(proven), _) => proven,
-        // A grid rises beyond its box, so padding would wrap `0.5 - g` in a false solid.
-        (None, Some(own)) if has_only_grids => return check_region(own),
-        (None, Some(extent)) => extent.padded(offset),
-        (None, None) => return Ok(UNKNOWN),
-    };
-    check_region(tight.padded(padding * Bounds::from(tight).size().length())).map_err(|_| {
-        Error::Argument("the source has no size in some direction, so it needs a box".into())
-    })
-}
-
 pub fn check_padding(padding: f64) -> Result<f64, Error> {
     if !(0.0..=100.0).contains(&padding) {
         return Err(Error::Argument(format!("padding must be from 0 to 100, not {padding}")));
@@ -103,14 +91,14 @@ pub fn check_padding(padding: f64) -> Result<f64, Error> {
 ///
 /// It goes by cells, as the bounds of a formula that names a coordinate twice are of use only over
 /// a box that is small for its distance from the solid.
-fn proven(field: &dyn Field, level: Level, pace: &mut Pace<'_>) -> Result<Option<Region>, Error> {
+fn proven(field: &dyn Field, level: Level) -> Result<Option<Region>, Error> {
     let Region { min, max } = field.extent().unwrap_or(UNKNOWN);
     let far = REACH * Vec3::from(min).max_abs().max(Vec3::from(max).max_abs());
     let mut asked = 0;
     let is_clear = &mut |region: Region| {
         asked += 1;
         if asked % BOUNDS_A_REPORT == 0 {
-            pace.report()?;
+            progress::report()?;
         }
         let range = field.bound(region);
         Ok(range.is_some_and(|range| !level.holds(*range.start()) && !level.holds(*range.end())))

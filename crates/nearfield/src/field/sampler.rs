@@ -1,24 +1,22 @@
 //! Runs a field on a device.
 
 use std::ops::ControlFlow;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use nearfield_core::field::Interval;
 use nearfield_core::field::grid::{BRICK, Block, Descent, Lattice, SIDE, indices};
 use nearfield_core::picture::View;
 use nearfield_core::picture::trace::{Course, Hit, TILE, Target};
+use nearfield_core::runtime::cancel::is_cancellable;
 use nearfield_core::runtime::memory::{large_vec, large_zeroed};
 use nearfield_core::runtime::threads::Threads;
 use nearfield_cuda::CudaField;
 
 use super::{Field, Grid, GridLayout, Region, lattice_of, samples_of};
-use crate::base::progress::Pace;
-use crate::base::{Error, Points, Progress, memory};
+use crate::base::{Error, Points, Progress, memory, progress};
 use crate::device::arrays::{GpuBytes, GpuPoints, Replicas};
 use crate::device::field::Engine;
-use crate::device::{Device, IndexOptions};
-
-type Listener = Mutex<dyn FnMut(Progress) -> ControlFlow<()> + Send>;
+use crate::device::{Chunks, Device, IndexOptions};
 
 /// The values that a ray takes, in the mean over a picture.
 const VALUES_A_RAY: usize = 4;
@@ -38,7 +36,7 @@ pub struct Sampler {
     engine: Arc<Engine>,
     replicas: Arc<Replicas<CudaField>>,
     options: IndexOptions,
-    listener: Option<Arc<Listener>>,
+    listener: Option<Arc<progress::SharedCallback>>,
 }
 
 impl Sampler {
@@ -81,7 +79,22 @@ impl Sampler {
     /// The value at each point; NaN at one that is not finite.
     pub fn values<'a>(&self, points: impl Into<Points<'a>>) -> Result<Vec<f64>, Error> {
         let points = points.into();
-        self.paced(|pace| self.values_paced(points, pace))
+        self.observed(|| {
+            let len = points.len();
+            memory::admit(
+                8 * len as u128,
+                format_args!("the values at {len} points"),
+                "ask in parts",
+            )?;
+            let mut values = large_vec(len);
+            let mut chunks = Chunks::default();
+            while values.len() < len {
+                let chunk = points.slice(values.len()..len.min(values.len() + chunks.next_len()?));
+                values.extend(self.values_at_once(chunk)?);
+                chunks.record(chunk.len(), values.len() as f64 / len as f64, self.device());
+            }
+            Ok(values)
+        })
     }
 
     #[doc(hidden)]
@@ -98,34 +111,57 @@ impl Sampler {
 
     /// The value at each sample of a layout: the same bits as [`Sampler::values`] gives there.
     pub fn sample(&self, layout: GridLayout) -> Result<Grid, Error> {
-        self.paced(|pace| self.sample_paced(layout, pace))
+        self.observed(|| {
+            let (lattice, mut values) = Self::dense(layout)?;
+            let [slabs, lines, along] = lattice.bricks();
+            let (slab_len, mut slab) = (SIDE as usize * lattice.plane_len(), 0);
+            let all = f64::from(slabs) * f64::from(lines) * f64::from(along);
+            // What is left of a slab that takes too long to go whole, and the bricks that are done.
+            let (mut left, mut done) = (indices([0; 3], [0; 3]).peekable(), 0);
+            let mut chunks = Chunks::default();
+            while slab < slabs || left.peek().is_some() {
+                let most = chunks.next_len()?;
+                let (bricks, samples) = if left.peek().is_none() && 8 * most >= slab_len {
+                    let (start, count) = (
+                        slab as usize * slab_len,
+                        (most / slab_len).clamp(1, (slabs - slab) as usize),
+                    );
+                    let planes = &mut values[start..lattice.len().min(start + count * slab_len)];
+                    self.engine.ask(planes.len(), |backend| {
+                        backend.planes(&lattice, slab * SIDE, planes)
+                    })?;
+                    slab += count as u32;
+                    (count * lines as usize * along as usize, planes.len())
+                } else {
+                    if left.peek().is_none() {
+                        left = indices([slab, 0, 0], [slab + 1, lines, along]).peekable();
+                        slab += 1;
+                    }
+                    let bricks: Vec<_> = left.by_ref().take(most / BRICK).collect();
+                    let found = self.bricks(&lattice, &bricks)?;
+                    let each = lattice.within(&bricks, &found);
+                    (
+                        bricks.len(),
+                        each.map(|(sample, value)| values[lattice.offset(sample)] = value).count(),
+                    )
+                };
+                done += bricks;
+                chunks.record(samples, done as f64 / all, self.device());
+            }
+            Grid::new(layout, values)
+        })
     }
 
     pub(crate) fn threads(&self) -> Threads {
         Threads(self.options.threads)
     }
 
-    pub(crate) fn paced<R>(&self, work: impl FnOnce(&mut Pace<'_>) -> R) -> R {
-        work(&mut Pace::new(&mut |progress| match &self.listener {
-            Some(listener) => listener.lock().unwrap_or_else(PoisonError::into_inner)(progress),
-            None => ControlFlow::Continue(()),
-        }))
-    }
-
-    pub(super) fn values_paced(
-        &self,
-        points: Points<'_>,
-        pace: &mut Pace<'_>,
-    ) -> Result<Vec<f64>, Error> {
-        let len = points.len();
-        memory::admit(8 * len as u128, format_args!("the values at {len} points"), "ask in parts")?;
-        let mut values = large_vec(len);
-        while values.len() < len {
-            let chunk = points.slice(values.len()..len.min(values.len() + pace.next_len()?));
-            values.extend(self.values_at_once(chunk)?);
-            pace.record(chunk.len(), values.len() as f64 / len as f64, self.device());
+    /// Runs `work` under the callback of [`Sampler::with_progress`], if there is one.
+    pub(crate) fn observed<R>(&self, work: impl FnOnce() -> R) -> R {
+        match &self.listener {
+            Some(listener) => progress::observe_shared(listener, work),
+            None => work(),
         }
-        Ok(values)
     }
 
     pub(super) fn values_at_once(&self, points: Points<'_>) -> Result<Vec<f64>, Error> {
@@ -145,46 +181,6 @@ impl Sampler {
         lattice_of(layout).map(|lattice| (lattice, large_zeroed(lattice.len())))
     }
 
-    pub(crate) fn sample_paced(
-        &self,
-        layout: GridLayout,
-        pace: &mut Pace<'_>,
-    ) -> Result<Grid, Error> {
-        let (lattice, mut values) = Self::dense(layout)?;
-        let [slabs, lines, along] = lattice.bricks();
-        let (slab_len, mut slab) = (SIDE as usize * lattice.plane_len(), 0);
-        let all = f64::from(slabs) * f64::from(lines) * f64::from(along);
-        // What is left of a slab that takes too long to go whole, and the bricks that are done.
-        let (mut left, mut done) = (indices([0; 3], [0; 3]).peekable(), 0);
-        while slab < slabs || left.peek().is_some() {
-            let most = pace.next_len()?;
-            let (bricks, samples) = if left.peek().is_none() && 8 * most >= slab_len {
-                let (start, count) =
-                    (slab as usize * slab_len, (most / slab_len).clamp(1, (slabs - slab) as usize));
-                let planes = &mut values[start..lattice.len().min(start + count * slab_len)];
-                self.engine
-                    .ask(planes.len(), |backend| backend.planes(&lattice, slab * SIDE, planes))?;
-                slab += count as u32;
-                (count * lines as usize * along as usize, planes.len())
-            } else {
-                if left.peek().is_none() {
-                    left = indices([slab, 0, 0], [slab + 1, lines, along]).peekable();
-                    slab += 1;
-                }
-                let bricks: Vec<_> = left.by_ref().take(most / BRICK).collect();
-                let found = self.bricks(&lattice, &bricks)?;
-                let each = lattice.within(&bricks, &found);
-                (
-                    bricks.len(),
-                    each.map(|(sample, value)| values[lattice.offset(sample)] = value).count(),
-                )
-            };
-            done += bricks;
-            pace.record(samples, done as f64 / all, self.device());
-        }
-        Grid::new(layout, values)
-    }
-
     fn bricks(&self, lattice: &Lattice, bricks: &[[u32; 3]]) -> Result<Vec<f64>, Error> {
         Ok(self.engine.ask(bricks.len() * BRICK, |backend| backend.bricks(lattice, bricks))?)
     }
@@ -198,14 +194,14 @@ impl Sampler {
     pub(super) fn survey(
         &self,
         lattice: &Lattice,
-        pace: &mut Pace<'_>,
         settles: impl Fn(Interval) -> bool + Sync,
         mut meet: impl FnMut(Met<'_>) -> Result<(), Error>,
     ) -> Result<(), Error> {
         let (mut descent, mut open) = (Descent::new(lattice.bricks()), Vec::new());
         let region = |block: Block| lattice.region_of(block);
+        let mut chunks = Chunks::default();
         while !(descent.is_done() && open.is_empty()) {
-            let (most, mut bounded) = (pace.next_len()?, 0);
+            let (most, mut bounded) = (chunks.next_len()?, 0);
             while !descent.is_done() && bounded < most && open.len() * BRICK < most {
                 let finding = self
                     .threads()
@@ -218,32 +214,40 @@ impl Sampler {
             }
             let bricks = open.split_off(open.len().saturating_sub(most / BRICK));
             meet(Met::Sampled(&bricks, &self.bricks(lattice, &bricks)?))?;
-            pace.record(bricks.len() * BRICK, descent.share(), self.device());
+            chunks.record(bricks.len() * BRICK, descent.share(), self.device());
         }
         Ok(())
     }
 
-    /// With a listener it goes a few tiles at a time, as a costly field takes minutes over a band.
+    /// A call that can be cancelled goes a few tiles at a time, as a costly field takes minutes over a band.
     pub(crate) fn trace(&self, target: Target) -> Result<Vec<Hit>, Error> {
-        if self.listener.is_none() {
+        if self.listener.is_none() && !is_cancellable() {
             return self.trace_at_once(target);
         }
-        self.paced(|pace| {
-            let (whole, mut left) = (target.view, 0);
-            let mut hits: Vec<Hit> = bytemuck::zeroed_vec(whole.pixels());
-            while left < whole.width {
-                let tiles = (pace.next_len()? as u32).div_ceil(whole.height * TILE);
-                let width = (tiles * TILE).min(whole.width - left);
-                let view = View { left: whole.left + f64::from(left), width, ..whole };
-                let part = self.trace_at_once(Target { view, ..target })?;
-                let rows = hits.chunks_mut(whole.width as usize).zip(part.chunks(width as usize));
-                rows.for_each(|(row, part)| {
-                    row[left as usize..][..part.len()].copy_from_slice(part)
-                });
-                left += width;
-                pace.record(part.len(), f64::from(left) / f64::from(whole.width), self.device());
-            }
-            Ok(hits)
+        progress::uncounted(|| {
+            self.observed(|| {
+                let (whole, mut left) = (target.view, 0);
+                let mut hits: Vec<Hit> = bytemuck::zeroed_vec(whole.pixels());
+                let mut chunks = Chunks::default();
+                while left < whole.width {
+                    let tiles = (chunks.next_len()? as u32).div_ceil(whole.height * TILE);
+                    let width = (tiles * TILE).min(whole.width - left);
+                    let view = View { left: whole.left + f64::from(left), width, ..whole };
+                    let part = self.trace_at_once(Target { view, ..target })?;
+                    let rows =
+                        hits.chunks_mut(whole.width as usize).zip(part.chunks(width as usize));
+                    rows.for_each(|(row, part)| {
+                        row[left as usize..][..part.len()].copy_from_slice(part)
+                    });
+                    left += width;
+                    chunks.record(
+                        part.len(),
+                        f64::from(left) / f64::from(whole.width),
+                        self.device(),
+                    );
+                }
+                Ok(hits)
+            })
         })
     }
 
@@ -260,7 +264,6 @@ impl Sampler {
         level: f64,
         region: Region,
         seen: impl IntoIterator<Item = f64>,
-        pace: &mut Pace<'_>,
     ) -> Error {
         const STEPS: u32 = 32;
         let along = |axis: usize, at: u32| {
@@ -269,8 +272,8 @@ impl Sampler {
         };
         let place = |[i, j, k]: [u32; 3]| [along(0, i), along(1, j), along(2, k)];
         let points: Vec<_> = indices([0; 3], [STEPS + 1; 3]).map(place).collect();
-        pace.start_pass(1.0);
-        match self.values_paced((&points).into(), pace) {
+        progress::start_pass(1.0);
+        match self.values(&points) {
             Ok(values) => Error::no_surface(level, values.into_iter().chain(seen), region),
             Err(error) => error,
         }

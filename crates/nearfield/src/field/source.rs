@@ -5,14 +5,13 @@ use std::sync::Arc;
 
 use nearfield_core::field::Descriptor;
 
-use super::extent::{check_padding, region_paced};
+use super::extent::{check_padding, region_around};
 use super::{
     CloudDistance, Expression, Field, Grid, GridLayout, IntegralMls, MeshDistance, Region,
     Resolution, WindingNumber, check_region, layout_over,
 };
 use crate::base::Error;
 use crate::base::options::named;
-use crate::base::progress::Pace;
 use crate::device::{Device, IndexOptions};
 use crate::files::{Crs, Geometry, TextOptions};
 use crate::index::{CloudIndex, MeshIndex, Sign};
@@ -241,8 +240,8 @@ impl Source {
 
 impl OpenedSource {
     /// The box that the source names, or else the one around its surface at a level.
-    pub(crate) fn region_paced(&self, level: f64, pace: &mut Pace<'_>) -> Result<Region, Error> {
-        self.region.map_or_else(|| region_paced(&*self.field, level, self.padding, pace), Ok)
+    pub(crate) fn region(&self, level: f64) -> Result<Region, Error> {
+        self.region.map_or_else(|| region_around(&*self.field, level, self.padding), Ok)
     }
 
     /// As [`layout_over`] that box.
@@ -251,7 +250,6 @@ impl OpenedSource {
         level: f64,
         resolution: Option<Resolution>,
         usual: Resolution,
-        pace: &mut Pace<'_>,
     ) -> Result<GridLayout, Error> {
         // A flat grid has samples but no box.
         if let (Descriptor::Stored(grid), None, None) =
@@ -259,6 +257,6 @@ impl OpenedSource {
         {
             return Ok(super::grid::layout_of(&grid.lattice));
         }
-        layout_over(&*self.field, self.region_paced(level, pace)?, resolution, usual)
+        layout_over(&*self.field, self.region(level)?, resolution, usual)
     }
 }

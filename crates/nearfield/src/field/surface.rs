@@ -11,9 +11,8 @@ use super::grid::lattice_for;
 use super::sampler::Met;
 use super::{Field, GridLayout, Sampler, lattice_of, range_of};
 use crate::base::options::setters;
-use crate::base::progress::Pace;
-use crate::base::{Error, memory};
-use crate::device::{Device, IndexOptions, not_on_vulkan};
+use crate::base::{Error, memory, progress};
+use crate::device::{Chunks, Device, IndexOptions, not_on_vulkan};
 use crate::files::Mesh;
 
 /// The share of the work that is done once the signs are known.
@@ -143,77 +142,71 @@ impl Sampler {
     ///
     /// Blocks that the field's bounds rule out are not sampled, and one bit a sample is kept.
     pub fn surface(&self, layout: GridLayout, options: SurfaceOptions) -> Result<Mesh, Error> {
-        self.paced(|pace| self.surface_paced(layout, options, pace))
-    }
+        self.observed(|| {
+            let (lattice, level) =
+                (with_cells(lattice_of(layout)?)?, Level::of(self.field(), options.level)?);
+            let ([nx, ny, nz], bytes) = (layout.shape, 12 * Signs::words_for(lattice.shape));
+            memory::admit(
+                bytes,
+                format_args!("the signs of {nx} x {ny} x {nz} samples"),
+                "choose fewer",
+            )?;
 
-    pub(crate) fn surface_paced(
-        &self,
-        layout: GridLayout,
-        options: SurfaceOptions,
-        pace: &mut Pace<'_>,
-    ) -> Result<Mesh, Error> {
-        let (lattice, level) =
-            (with_cells(lattice_of(layout)?)?, Level::of(self.field(), options.level)?);
-        let ([nx, ny, nz], bytes) = (layout.shape, 12 * Signs::words_for(lattice.shape));
-        memory::admit(
-            bytes,
-            format_args!("the signs of {nx} x {ny} x {nz} samples"),
-            "choose fewer",
-        )?;
-
-        let (mut signs, mut seen) = (Signs::new(lattice.shape), None);
-        pace.start_pass(SIGNED);
-        self.survey(
-            &lattice,
-            pace,
-            |range| level.settles(range),
-            |met| {
-                match met {
-                    Met::Settled([first, end], range) if level.holds(range.low) => {
-                        signs.set(first, end)
+            let (mut signs, mut seen) = (Signs::new(lattice.shape), None);
+            progress::start_pass(SIGNED);
+            self.survey(
+                &lattice,
+                |range| level.settles(range),
+                |met| {
+                    match met {
+                        Met::Settled([first, end], range) if level.holds(range.low) => {
+                            signs.set(first, end)
+                        }
+                        Met::Settled(..) => {}
+                        Met::Sampled(bricks, found) => {
+                            signs.set_bricks(bricks, found, |value| level.holds(value));
+                            seen =
+                                range_of(found.iter().copied().chain(seen.into_iter().flatten()));
+                        }
                     }
-                    Met::Settled(..) => {}
-                    Met::Sampled(bricks, found) => {
-                        signs.set_bricks(bricks, found, |value| level.holds(value));
-                        seen = range_of(found.iter().copied().chain(seen.into_iter().flatten()));
-                    }
-                }
-                Ok(())
-            },
-        )?;
-        let has_surface = signs.are_mixed();
-        if options.caps_a_field() {
-            signs.cap();
-        }
-        // Each vertex holds its edge until the values at both ends are known.
-        let Contour { mut vertices, faces } =
-            self.threads().run(|| extract(&signs, Edge::middle))??;
-        if !has_surface || faces.is_empty() {
-            let seen = seen.into_iter().flatten();
-            return Err(self.no_surface(level.value, lattice.region(), seen, pace));
-        }
+                    Ok(())
+                },
+            )?;
+            let has_surface = signs.are_mixed();
+            if options.caps_a_field() {
+                signs.cap();
+            }
+            // Each vertex holds its edge until the values at both ends are known.
+            let Contour { mut vertices, faces } =
+                self.threads().run(|| extract(&signs, Edge::middle))??;
+            if !has_surface || faces.is_empty() {
+                let seen = seen.into_iter().flatten();
+                return Err(self.no_surface(level.value, lattice.region(), seen));
+            }
 
-        pace.start_pass(1.0);
-        let (all, mut done) = (vertices.len(), 0);
-        while done < all {
-            let chunk = &mut vertices[done..all.min(done + pace.next_len()? / 2)];
-            let ends = |middle: &[f64; 3]| {
-                Edge::at(*middle).ends().map(|end| lattice.position(end).to_array())
-            };
-            let points: Vec<_> = self.threads().run(|| chunk.par_iter().map(ends).collect())?;
-            let values = self.values_at_once(points.as_flattened().into())?;
-            let place = |(vertex, ends): (&mut [f64; 3], &[f64; 2])| {
-                *vertex = Edge::at(*vertex).vertex(
-                    &lattice,
-                    &signs,
-                    ends.map(|value| level.excess(value)),
-                );
-            };
-            self.threads()
-                .run(|| chunk.par_iter_mut().zip(values.as_chunks().0).for_each(place))?;
-            done += chunk.len();
-            pace.record(values.len(), done as f64 / all as f64, self.device());
-        }
-        Ok(Mesh::new(vertices, faces))
+            progress::start_pass(1.0);
+            let (all, mut done) = (vertices.len(), 0);
+            let mut chunks = Chunks::default();
+            while done < all {
+                let chunk = &mut vertices[done..all.min(done + chunks.next_len()? / 2)];
+                let ends = |middle: &[f64; 3]| {
+                    Edge::at(*middle).ends().map(|end| lattice.position(end).to_array())
+                };
+                let points: Vec<_> = self.threads().run(|| chunk.par_iter().map(ends).collect())?;
+                let values = self.values_at_once(points.as_flattened().into())?;
+                let place = |(vertex, ends): (&mut [f64; 3], &[f64; 2])| {
+                    *vertex = Edge::at(*vertex).vertex(
+                        &lattice,
+                        &signs,
+                        ends.map(|value| level.excess(value)),
+                    );
+                };
+                self.threads()
+                    .run(|| chunk.par_iter_mut().zip(values.as_chunks().0).for_each(place))?;
+                done += chunk.len();
+                chunks.record(values.len(), done as f64 / all as f64, self.device());
+            }
+            Ok(Mesh::new(vertices, faces))
+        })
     }
 }

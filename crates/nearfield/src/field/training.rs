@@ -12,9 +12,8 @@ use rayon::prelude::*;
 use super::anchors::Anchors;
 use super::{Region, Resolution, Sampler, SurfaceOptions, check_region};
 use crate::base::options::setters;
-use crate::base::progress::Pace;
 use crate::base::random::Draws;
-use crate::base::{Error, memory};
+use crate::base::{Error, memory, progress};
 
 /// Of the surface that is sampled, for a field that has no mesh or cloud of its own.
 const RESOLUTION: Resolution = Resolution::Longest(192);
@@ -93,42 +92,34 @@ impl Sampler {
         region: Region,
         options: SampleOptions,
     ) -> Result<Samples, Error> {
-        self.paced(|pace| self.training_samples_paced(count, region, options, pace))
-    }
-
-    pub(crate) fn training_samples_paced(
-        &self,
-        count: usize,
-        region: Region,
-        options: SampleOptions,
-        pace: &mut Pace<'_>,
-    ) -> Result<Samples, Error> {
-        let (SampleOptions { near, spread, seed }, size) =
-            (options.check()?, Bounds::from(check_region(region)?).size());
-        memory::admit(32 * count as u128, format_args!("{count} samples"), "choose fewer")?;
-        let (near, spread) =
-            ((near * count as f64).round() as usize, spread.unwrap_or(SPREAD * size.length()));
-        let anchors =
-            if near > 0 { self.anchors(region, pace)? } else { Anchors::Points(Vec::new()) };
-        if near > 0 && anchors.is_empty() {
-            let cause = "no part of the surface lies in the box, so no sample can lie near it";
-            return Err(Error::Argument(cause.into()));
-        }
-        let draw = |sample: usize| {
-            let draws = &mut Draws::new(seed, sample);
-            if sample < near {
-                return (anchors.draw(draws)
-                    + Vec3::from([(); 3].map(|()| draws.normal())) * spread)
-                    .to_array();
+        self.observed(|| {
+            let (SampleOptions { near, spread, seed }, size) =
+                (options.check()?, Bounds::from(check_region(region)?).size());
+            memory::admit(32 * count as u128, format_args!("{count} samples"), "choose fewer")?;
+            let (near, spread) =
+                ((near * count as f64).round() as usize, spread.unwrap_or(SPREAD * size.length()));
+            let anchors =
+                if near > 0 { self.anchors(region)? } else { Anchors::Points(Vec::new()) };
+            if near > 0 && anchors.is_empty() {
+                let cause = "no part of the surface lies in the box, so no sample can lie near it";
+                return Err(Error::Argument(cause.into()));
             }
-            [0, 1, 2].map(|axis| region.min[axis] + draws.uniform() * size.to_array()[axis])
-        };
-        let points: Vec<_> =
-            self.threads().run(|| (0..count).into_par_iter().map(draw).collect())?;
-        Ok(Samples { values: self.values_paced((&points).into(), pace)?, points, near, seed })
+            let draw = |sample: usize| {
+                let draws = &mut Draws::new(seed, sample);
+                if sample < near {
+                    return (anchors.draw(draws)
+                        + Vec3::from([(); 3].map(|()| draws.normal())) * spread)
+                        .to_array();
+                }
+                [0, 1, 2].map(|axis| region.min[axis] + draws.uniform() * size.to_array()[axis])
+            };
+            let points: Vec<_> =
+                self.threads().run(|| (0..count).into_par_iter().map(draw).collect())?;
+            Ok(Samples { values: self.values(&points)?, points, near, seed })
+        })
     }
 
-    fn anchors(&self, region: Region, pace: &mut Pace<'_>) -> Result<Anchors, Error> {
+    fn anchors(&self, region: Region) -> Result<Anchors, Error> {
         let surface = match self.field().descriptor() {
             Descriptor::Distance(field) | Descriptor::Mls(MlsField { distance: field, .. }) => {
                 &field.surface
@@ -138,11 +129,7 @@ impl Sampler {
             _ => {
                 let (layout, options) =
                     (RESOLUTION.over(region)?, SurfaceOptions::default().cap(false));
-                let listener = &mut |_| {
-                    pace.report()
-                        .map_or(std::ops::ControlFlow::Break(()), std::ops::ControlFlow::Continue)
-                };
-                let mesh = self.surface_paced(layout, options, &mut Pace::new(listener))?;
+                let mesh = progress::uncounted(|| self.surface(layout, options))?;
                 let corners = |face: &[u32; 3]| face.map(|at| mesh.vertices[at as usize].into());
                 return Ok(Anchors::faces(mesh.faces.iter().map(corners), region));
             }

@@ -8,7 +8,6 @@ use same_file::is_same_file;
 use super::mismatch::Frame;
 use super::source::Feed;
 use crate::base::Error;
-use crate::base::progress::Pace;
 use crate::device::IndexOptions;
 use crate::files::{Input, TextOptions};
 use crate::index::CloudIndex;
@@ -35,17 +34,13 @@ pub struct IndexedCloud {
 }
 
 impl IndexedCloud {
-    pub fn load(input: Input, options: IndexOptions, pace: &mut Pace<'_>) -> Result<Self, Error> {
-        Self::of(Feed::plain(input), options, pace)
+    pub fn load(input: Input, options: IndexOptions) -> Result<Self, Error> {
+        Self::of(Feed::plain(input), options)
     }
 
     /// Of the points as they are edited.
-    pub fn of(
-        mut feed: Feed<'_>,
-        options: IndexOptions,
-        pace: &mut Pace<'_>,
-    ) -> Result<Self, Error> {
-        let points = feed.points(pace)?;
+    pub fn of(mut feed: Feed<'_>, options: IndexOptions) -> Result<Self, Error> {
+        let points = feed.points()?;
         if feed.left_out > 0 {
             feed.check_not_empty()?;
         }

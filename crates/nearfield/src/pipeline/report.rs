@@ -7,7 +7,6 @@ use std::path::{Path, PathBuf};
 
 use super::files::{check_apart, check_output};
 use crate::base::Error;
-use crate::base::progress::Pace;
 use crate::device::IndexOptions;
 use crate::report::{HtmlReport, ReportFile};
 
@@ -36,12 +35,11 @@ impl<'a> Page<'a> {
         report: Option<HtmlReport>,
         command: Option<&str>,
         options: IndexOptions,
-        pace: &mut Pace<'_>,
     ) -> Result<Self, Error> {
         if let Some((file, report)) = self.file.as_mut().zip(report) {
             let report =
                 self.inputs.iter().fold(report, |report, (role, path)| report.input(role, path));
-            file.draw(&HtmlReport { command: command.map(String::from), ..report }, options, pace)?;
+            file.draw(&HtmlReport { command: command.map(String::from), ..report }, options)?;
         }
         Ok(self)
     }

@@ -8,7 +8,6 @@ use super::files::{IndexedCloud, open_second};
 use super::mismatch::{self, Frame};
 use super::source::Feed;
 use crate::base::Error;
-use crate::base::progress::Pace;
 use crate::device::IndexOptions;
 use crate::files::{Input, TextOptions};
 use crate::index::{CloudIndex, MeshIndex, Reference};
@@ -27,8 +26,8 @@ pub struct Shape {
 
 impl Shape {
     /// Loads a job's second file.
-    pub fn load(path: &Path, options: IndexOptions, pace: &mut Pace<'_>) -> Result<Self, Error> {
-        Self::load_with(path, None, options, pace)
+    pub fn load(path: &Path, options: IndexOptions) -> Result<Self, Error> {
+        Self::load_with(path, None, options)
     }
 
     /// With `text`, loads its first.
@@ -36,7 +35,6 @@ impl Shape {
         path: &Path,
         text: Option<&TextOptions>,
         options: IndexOptions,
-        pace: &mut Pace<'_>,
     ) -> Result<Self, Error> {
         if nearfield_io::kind_of(path)? == Kind::Mesh {
             let mesh = nearfield_io::read_mesh(path)?;
@@ -51,8 +49,7 @@ impl Shape {
             }
             None => open_second(path, options),
         };
-        let IndexedCloud { index, finite, frame, warnings } =
-            IndexedCloud::load(input?, options, pace)?;
+        let IndexedCloud { index, finite, frame, warnings } = IndexedCloud::load(input?, options)?;
         if finite == 0 {
             return Err(Error::input(path, "the file has no face and no finite point"));
         }

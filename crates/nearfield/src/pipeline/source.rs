@@ -7,8 +7,7 @@ use nearfield_io::{Attribute, Chunk, CloudWriter, Contents, Crs, Kind, TextOptio
 
 use super::mismatch::Frame;
 use super::stale;
-use crate::base::progress::Pace;
-use crate::base::{Error, Transform};
+use crate::base::{Error, Transform, progress};
 use crate::files::{Extent, Input};
 use crate::report::HtmlReport;
 
@@ -170,13 +169,9 @@ impl<'a> Feed<'a> {
     }
 
     /// Hands all the points that are left to `take`, which says whether it had room.
-    pub fn drain(
-        &mut self,
-        pace: &mut Pace<'_>,
-        mut take: impl FnMut(Vec<[f64; 3]>) -> bool,
-    ) -> Result<(), Error> {
+    pub fn drain(&mut self, mut take: impl FnMut(Vec<[f64; 3]>) -> bool) -> Result<(), Error> {
         while let Some(chunk) = self.next()? {
-            pace.report()?;
+            progress::report()?;
             if !take(chunk.points) {
                 return Err(self.input.out_of_memory());
             }
@@ -185,11 +180,9 @@ impl<'a> Feed<'a> {
     }
 
     /// All the points that are left.
-    pub fn points(&mut self, pace: &mut Pace<'_>) -> Result<Vec<[f64; 3]>, Error> {
+    pub fn points(&mut self) -> Result<Vec<[f64; 3]>, Error> {
         let mut all = Vec::new();
-        self.drain(pace, |points| {
-            all.try_reserve(points.len()).map(|()| all.extend(points)).is_ok()
-        })?;
+        self.drain(|points| all.try_reserve(points.len()).map(|()| all.extend(points)).is_ok())?;
         Ok(all)
     }
 

@@ -9,16 +9,15 @@ use std::time::Duration;
 use nearfield_io::{Chunk, CloudWriter, Column, ErrorKind};
 
 use super::source::Feed;
-use crate::base::Error;
-use crate::base::progress::Pace;
-use crate::device::Device;
+use crate::base::{Error, progress};
+use crate::device::{Chunks, Device};
 
 /// How often the caller is heard while another thread works.
 const PATIENCE: Duration = Duration::from_millis(100);
 
 /// The middle stage's ends of the line.
-pub struct Flow<'p, 'a> {
-    pub pace: &'p mut Pace<'a>,
+pub struct Flow {
+    pub chunks: Chunks,
     /// Each with the share of the file that has been read with it.
     decoded: Receiver<(Chunk, f64)>,
     to_encode: Option<SyncSender<(Chunk, Vec<Column>)>>,
@@ -26,7 +25,7 @@ pub struct Flow<'p, 'a> {
     share: f64,
 }
 
-impl Flow<'_, '_> {
+impl Flow {
     /// Hands the points to `work` in parts that take a moment each. It gives the fields of the
     /// output for them, and the device that it used.
     pub fn each(
@@ -82,7 +81,7 @@ impl Flow<'_, '_> {
     fn receive(&mut self) -> Result<Option<(Chunk, f64)>, Error> {
         loop {
             match self.decoded.recv_timeout(PATIENCE) {
-                Err(RecvTimeoutError::Timeout) => self.pace.report()?,
+                Err(RecvTimeoutError::Timeout) => progress::report()?,
                 received => return Ok(received.ok()),
             }
         }
@@ -97,13 +96,13 @@ impl Flow<'_, '_> {
         let (mut done, len, before) =
             (0, chunk.points.len(), std::mem::replace(&mut self.share, share));
         while done < len {
-            let end = len.min(done + self.pace.next_len()?);
+            let end = len.min(done + self.chunks.next_len()?);
             let device = work(&chunk.points[done..end])?;
             let reached = before + (share - before) * (end as f64 / len as f64);
-            self.pace.record(end - done, reached.min(share), device);
+            self.chunks.record(end - done, reached.min(share), device);
             done = end;
         }
-        self.pace.report()
+        Ok(progress::report()?)
     }
 
     /// False if the encoder has hung up. It does so only on an error, which `stream` then returns.
@@ -118,8 +117,7 @@ impl Flow<'_, '_> {
 pub fn stream<T>(
     feed: &mut Feed<'_>,
     writer: Option<&mut CloudWriter>,
-    pace: &mut Pace<'_>,
-    middle: impl FnOnce(&mut Flow<'_, '_>) -> Result<T, Error>,
+    middle: impl FnOnce(&mut Flow) -> Result<T, Error>,
 ) -> Result<T, Error> {
     let threads = feed.input.threads;
     thread::scope(|scope| {
@@ -139,18 +137,15 @@ pub fn stream<T>(
         };
         let encoder = writer.map(|writer| spawn(scope, move || encode(writer))).transpose()?;
         // Dropping the flow hangs up on both threads.
-        let outcome = middle(&mut Flow { pace, decoded, to_encode, share: 0.0 });
+        let outcome =
+            middle(&mut Flow { chunks: Chunks::default(), decoded, to_encode, share: 0.0 });
         let (decoded, encoded) = (join(decoder), encoder.map_or(Ok(()), join));
         outcome.and_then(|result| decoded.and(encoded).map(|()| result))
     })
 }
 
 /// Completes an output, which for some formats is most of the work. Gives the warnings of both files.
-pub fn finish(
-    feed: &Feed<'_>,
-    writer: Option<CloudWriter>,
-    pace: &mut Pace<'_>,
-) -> Result<Vec<String>, Error> {
+pub fn finish(feed: &Feed<'_>, writer: Option<CloudWriter>) -> Result<Vec<String>, Error> {
     let mut warnings = feed.warnings();
     let Some(writer) = writer else { return Ok(warnings) };
     let (threads, lost, go_on) = (feed.input.threads, feed.lost(), &AtomicBool::new(true));
@@ -161,7 +156,7 @@ pub fn finish(
             Ok(threads.run(|| writer.finish_unless_stopped(&lost, &mut || go_on.load(Relaxed)))?)
         })?;
         while done.recv_timeout(PATIENCE) == Err(RecvTimeoutError::Timeout) {
-            go_on.fetch_and(pace.report().is_ok(), Relaxed);
+            go_on.fetch_and(progress::report().is_ok(), Relaxed);
         }
         join(encoder)
     })?;

@@ -7,8 +7,7 @@ use nearfield_io::WholeFile;
 
 use super::maps::Maps;
 use super::{HtmlReport, page};
-use crate::base::Error;
-use crate::base::progress::Pace;
+use crate::base::{Error, progress};
 use crate::device::IndexOptions;
 use crate::pipeline::files::check_output;
 
@@ -44,18 +43,13 @@ impl ReportFile {
         })
     }
 
-    /// Draws the pictures and composes the page. `pace` can cancel, and is not advanced.
-    pub fn draw(
-        &mut self,
-        report: &HtmlReport,
-        options: IndexOptions,
-        pace: &mut Pace<'_>,
-    ) -> Result<(), Error> {
+    /// Draws the pictures and composes the page.
+    pub fn draw(&mut self, report: &HtmlReport, options: IndexOptions) -> Result<(), Error> {
         check_output(&self.path, report.inputs.iter().map(|input| &input.path))?;
         let bytes = PICTURE_BYTES / report.sections.len().max(1);
-        let maps = report.sections.iter().map(|section| Maps::draw(section, bytes, options, pace));
+        let maps = report.sections.iter().map(|section| Maps::draw(section, bytes, options));
         self.html = page::compose(report, &maps.collect::<Result<Vec<_>, _>>()?, &self.date);
-        pace.report()
+        Ok(progress::report()?)
     }
 
     /// Gives the page that was drawn its name.

@@ -1,7 +1,5 @@
 //! Draws the colour maps of a section.
 
-use std::ops::ControlFlow;
-
 use nearfield_core::geometry::Vec3;
 use nearfield_core::picture::View;
 use nearfield_render::Image;
@@ -13,8 +11,7 @@ use super::sample::Spot;
 use super::scale::Scale;
 use super::views::{Subject, Viewpoint};
 use super::{Drawing, Section};
-use crate::base::Error;
-use crate::base::progress::Pace;
+use crate::base::{Error, progress};
 use crate::device::{Device, IndexOptions};
 use crate::index::MeshIndex;
 use crate::scene::{Layer, Picture, RenderOptions, Scene};
@@ -50,9 +47,8 @@ impl Maps {
         section: &Section,
         bytes: usize,
         mut options: IndexOptions,
-        pace: &mut Pace<'_>,
     ) -> Result<Option<Self>, Error> {
-        pace.report()?;
+        progress::report()?;
         let places = worst_places(&section.survey);
         if section.statistics.count() == 0 || places.is_empty() {
             return Ok(None);
@@ -71,11 +67,10 @@ impl Maps {
         for viewpoint in &viewpoints {
             let (camera, [width, height]) = (subject.camera(viewpoint), viewpoint.size);
             let settings = RenderOptions::default().index_options(options);
-            let mut render = |factor: f64| {
+            let render = |factor: f64| {
                 let [width, height] = viewpoint.size.map(|side| (factor * f64::from(side)) as u32);
-                scene.render(&camera, &settings.size(width, height), |_| {
-                    pace.report().map_or(ControlFlow::Break(()), ControlFlow::Continue)
-                })
+                let settings = settings.size(width, height);
+                progress::uncounted(|| scene.render(&camera, &settings, progress::unobserved))
             };
             let picture = render(1.0)?;
             let view = camera.view(width, height).map_err(Error::Argument)?;

@@ -20,7 +20,6 @@ mod tables;
 mod tests;
 mod views;
 
-use std::ops::ControlFlow;
 use std::path::Path;
 
 pub(crate) use file::ReportFile;
@@ -28,7 +27,6 @@ use input::InputFile;
 pub(crate) use sample::{Survey, Worst};
 
 use crate::base::Error;
-use crate::base::progress::Pace;
 use crate::device::IndexOptions;
 use crate::statistics::Statistics;
 
@@ -169,7 +167,7 @@ impl HtmlReport {
         options: IndexOptions,
     ) -> Result<(), Error> {
         let mut file = ReportFile::create(path, overwrite)?;
-        file.draw(self, options, &mut Pace::new(&mut |_| ControlFlow::Continue(())))?;
+        file.draw(self, options)?;
         file.finish()
     }
 }

@@ -6,6 +6,7 @@ use super::places::worst_places;
 use super::sample::MAX_CELLS;
 use super::scale::Scale;
 use super::*;
+use crate::base::progress;
 use crate::statistics::Tolerance;
 
 const LIMITS: Tolerance = Tolerance { lower: -0.1, upper: 0.2 };
@@ -173,8 +174,11 @@ fn outliers_ruin_neither_the_scale_nor_the_framing() {
     assert_eq!(Histogram::of(&statistics).beyond, [0, 200]);
 
     let mut listener = |_| ControlFlow::Continue(());
-    let (own, pace) = (section(&points, &values), &mut Pace::new(&mut listener));
-    let maps = Maps::draw(&own, 1 << 20, IndexOptions::default(), pace).unwrap().unwrap();
+    let own = section(&points, &values);
+    let maps =
+        progress::observe(&mut listener, || Maps::draw(&own, 1 << 20, IndexOptions::default()))
+            .unwrap()
+            .unwrap();
     assert!(maps.is_flat && maps.has_strays && maps.pictures[0].view.pixel < 0.2);
 }
 
@@ -224,7 +228,7 @@ fn a_file_is_replaced_only_on_request_and_only_whole() {
     let (report, options) = (HtmlReport::default(), IndexOptions::default());
     assert!(report.clone().input("Cloud", &path).write(&path, true, options).is_err());
     let mut file = ReportFile::create(&path, true).unwrap();
-    let cancelled = file.draw(&report, options, &mut Pace::new(&mut |_| ControlFlow::Break(())));
+    let cancelled = progress::observe(|_| ControlFlow::Break(()), || file.draw(&report, options));
     assert!(matches!(cancelled, Err(Error::Cancelled)));
     assert_eq!(std::fs::read_to_string(&path).unwrap(), "earlier");
     assert_eq!(std::fs::read_dir(folder.path()).unwrap().count(), 1);

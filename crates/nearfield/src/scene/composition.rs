@@ -6,7 +6,7 @@ use nearfield_core::geometry::Bounds;
 
 use super::drawing::Drawing;
 use super::{Camera, ColorMap, Layer, Picture, RenderOptions};
-use crate::base::{Error, Progress};
+use crate::base::{Error, Progress, progress};
 
 /// Layers that are drawn together by depth, and the colour scale that their values share. A clone
 /// shares the arrays, and can be drawn on another thread.
@@ -43,11 +43,11 @@ impl Scene {
         &self,
         camera: &Camera,
         options: &RenderOptions,
-        mut progress: impl FnMut(Progress) -> ControlFlow<()>,
+        progress: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<Picture, Error> {
         let drawing = Drawing::new(self, camera, options)?;
         let rows = drawing.band_rows();
-        drawing.draw(rows, &mut progress)
+        progress::observe(progress, || drawing.draw(rows))
     }
 
     pub(crate) fn bounds(&self) -> Bounds {

@@ -1,7 +1,5 @@
 //! Turns what the rays meet into pixels, a band of rows at a time.
 
-use std::ops::ControlFlow;
-
 use nearfield_core::picture::View;
 use nearfield_core::picture::trace::TILE;
 use nearfield_core::runtime::memory::collect_large;
@@ -12,7 +10,7 @@ use rayon::prelude::*;
 use super::legend::Legend;
 use super::shape::{Hit, ray};
 use super::{Camera, Picture, RenderOptions, Scene};
-use crate::base::{Error, Progress, memory};
+use crate::base::{Error, memory, progress};
 use crate::device::Device;
 
 /// The fewest rays of a band, for speed, and the most, for memory and a prompt cancel.
@@ -56,18 +54,15 @@ impl Drawing {
         rays.div_ceil(self.view.width * self.options.antialias).next_multiple_of(TILE)
     }
 
-    pub fn draw(
-        self,
-        band_rows: u32,
-        progress: &mut dyn FnMut(Progress) -> ControlFlow<()>,
-    ) -> Result<Picture, Error> {
+    pub fn draw(self, band_rows: u32) -> Result<Picture, Error> {
         let RenderOptions { width, height, antialias, background, .. } = self.options;
         let threads = Threads(self.options.index_options.threads);
         self.admit(band_rows)?;
-        let mut report = |rows: u32, share: f64| {
-            let points = u64::from(rows) * u64::from(width);
-            let is_cancelled = progress(Progress { points, share }).is_break();
-            if is_cancelled { Err(Error::Cancelled) } else { Ok(()) }
+        let mut rows_done = 0;
+        let mut report = |rows: u32, share: f64| -> Result<(), Error> {
+            let pixels = (rows - std::mem::replace(&mut rows_done, rows)) as usize * width as usize;
+            progress::advance(pixels, share, Device::Cpu as usize);
+            Ok(progress::report()?)
         };
         let share = |row: u32| f64::from(row) / f64::from(height);
         let bands = |rows: u32| {
@@ -160,8 +155,7 @@ mod tests {
             camera.orthographic = orthographic;
             let camera = scene.frame(camera, &options).unwrap();
             let drawing = || Drawing::new(&scene, &camera, &options).unwrap();
-            let draw =
-                |rows| drawing().draw(rows, &mut |_| ControlFlow::Continue(())).unwrap().image;
+            let draw = |rows| drawing().draw(rows).unwrap().image;
             assert!(draw(1) == draw(91) && draw(7) == draw(91));
         }
     }

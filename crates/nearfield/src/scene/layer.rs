@@ -10,7 +10,6 @@ use super::paint::{Paint, Scalar, Table};
 use super::shape::Shape;
 use super::solid::Solid;
 use crate::base::Error;
-use crate::base::progress::Pace;
 use crate::device::IndexOptions;
 use crate::field::{Region, Sampler};
 use crate::index::MeshIndex;
@@ -50,35 +49,21 @@ impl Layer {
 
     /// The solid that a field encloses at a level, ray-traced within a box.
     pub fn field(sampler: &Sampler, level: f64, region: Region) -> Result<Self, Error> {
-        sampler.paced(|pace| Self::field_paced(sampler, level, region, pace))
-    }
-
-    pub(crate) fn field_paced(
-        sampler: &Sampler,
-        level: f64,
-        region: Region,
-        pace: &mut Pace<'_>,
-    ) -> Result<Self, Error> {
-        let shape = Shape::Field(Solid::new(sampler, level, region, pace)?);
+        let shape = Shape::Field(sampler.observed(|| Solid::new(sampler, level, region))?);
         Ok(Self { bounds: Bounds::around(shape.outline()), shape, paint: Paint::Plain(CLAY) })
     }
 
     /// Colours the surface of a field by the values of another, such as the distance to a mesh.
-    pub fn field_values(self, name: impl Into<String>, values: &Sampler) -> Result<Self, Error> {
-        let own = if let Shape::Field(solid) = &self.shape { &solid.sampler } else { values };
-        own.clone().paced(|pace| self.field_values_paced(name, values, pace))
-    }
-
-    pub(crate) fn field_values_paced(
+    pub fn field_values(
         mut self,
         name: impl Into<String>,
         values: &Sampler,
-        pace: &mut Pace<'_>,
     ) -> Result<Self, Error> {
         let Shape::Field(solid) = &mut self.shape else {
             return Err(Error::Argument("only a field can be coloured by a field".into()));
         };
-        self.paint = Paint::Values(Scalar::of_hits(name.into(), solid.tint_by(values, pace)?)?);
+        let tints = solid.sampler.clone().observed(|| solid.tint_by(values))?;
+        self.paint = Paint::Values(Scalar::of_hits(name.into(), tints)?);
         Ok(self)
     }
 

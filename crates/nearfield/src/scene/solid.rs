@@ -9,8 +9,7 @@ use nearfield_core::picture::trace::Target;
 use nearfield_core::runtime::memory::large_zeroed;
 
 use super::shape::{Hit, Traced, ray};
-use crate::base::Error;
-use crate::base::progress::Pace;
+use crate::base::{Error, progress};
 use crate::field::{Level, Region, Resolution, Sampler, SurfaceOptions, check_region};
 
 /// The cells along each side of the box by which the solid is framed.
@@ -34,21 +33,16 @@ fn corners(Region { min, max }: Region) -> impl Iterator<Item = Vec3> {
 }
 
 impl Solid {
-    pub fn new(
-        sampler: &Sampler,
-        level: f64,
-        region: Region,
-        pace: &mut Pace<'_>,
-    ) -> Result<Self, Error> {
+    pub fn new(sampler: &Sampler, level: f64, region: Region) -> Result<Self, Error> {
         let (level, region) = (Level::of(sampler.field(), Some(level))?, check_region(region)?);
         let mut solid =
             Self { sampler: sampler.clone(), level, region, outline: [].into(), tint: None };
-        let Finding { settled, open } = solid.survey(pace)?;
+        let Finding { settled, open } = solid.survey()?;
         if open.is_empty() {
-            return Err(solid.no_surface(pace));
+            return Err(solid.no_surface());
         }
         // A field with no bounds is framed by its samples.
-        let vertices = if settled.is_empty() { solid.coarse_vertices(pace)? } else { Vec::new() };
+        let vertices = if settled.is_empty() { solid.coarse_vertices()? } else { Vec::new() };
         solid.outline = if vertices.is_empty() {
             let inside =
                 settled.into_iter().filter(|found| level.holds(found.1.low)).map(|found| found.0);
@@ -73,11 +67,11 @@ impl Solid {
     }
 
     /// What the field's bounds say of the cells.
-    fn survey(&self, pace: &mut Pace<'_>) -> Result<Finding, Error> {
+    fn survey(&self) -> Result<Finding, Error> {
         let (mut descent, mut all) = (Descent::new([CELLS; 3]), Finding::default());
         let (region, settles) = (|block| self.region_of(block), |range| self.level.settles(range));
         while !descent.is_done() {
-            pace.report()?;
+            progress::report()?;
             let step = || descent.step(Some(self.sampler.field()), CELLS_A_STEP, region, settles);
             let Finding { settled, open } = self.sampler.threads().run(step)??;
             all.settled.extend(settled);
@@ -87,24 +81,24 @@ impl Solid {
     }
 
     /// Those of the surface on a coarse grid, which may miss it.
-    fn coarse_vertices(&self, pace: &mut Pace<'_>) -> Result<Vec<[f64; 3]>, Error> {
+    fn coarse_vertices(&self) -> Result<Vec<[f64; 3]>, Error> {
         let layout = Resolution::Longest(2 * CELLS as usize).over(self.region)?;
         let options = SurfaceOptions::default().level(self.level.value);
-        match self.sampler.surface_paced(layout, options, pace) {
+        match self.sampler.surface(layout, options) {
             Err(Error::NoSurface { .. }) => Ok(Vec::new()),
             mesh => Ok(mesh?.vertices),
         }
     }
 
     /// The error that gives the field's range within the box.
-    pub fn no_surface(&self, pace: &mut Pace<'_>) -> Error {
-        self.sampler.no_surface(self.level.value, self.region, [], pace)
+    pub fn no_surface(&self) -> Error {
+        self.sampler.no_surface(self.level.value, self.region, [])
     }
 
     /// Has hits bring the values of a field, and returns some of those on the surface.
-    pub fn tint_by(&mut self, values: &Sampler, pace: &mut Pace<'_>) -> Result<Vec<f64>, Error> {
+    pub fn tint_by(&mut self, values: &Sampler) -> Result<Vec<f64>, Error> {
         self.tint = Some(values.clone());
-        let vertices = self.coarse_vertices(pace)?;
+        let vertices = self.coarse_vertices()?;
         values.values(if vertices.is_empty() { Vec3::as_rows(&self.outline) } else { &vertices })
     }
 

@@ -6,8 +6,7 @@ use std::path::PathBuf;
 
 use nearfield_core::runtime::threads::Threads;
 
-use crate::base::progress::{Pace, Progress};
-use crate::base::{Error, Transform};
+use crate::base::{Error, Progress, Transform, progress};
 use crate::device::Device;
 use crate::files::TextOptions;
 use crate::pipeline::files::check_output;
@@ -71,26 +70,27 @@ impl ConvertJob {
     /// Does the work. `progress` is called between chunks, and can cancel it.
     pub fn run(
         &self,
-        mut progress: impl FnMut(Progress) -> ControlFlow<()>,
+        progress: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<ConvertReport, Error> {
-        let (classes, transform) = (self.classes.as_deref(), self.transform.as_ref());
-        let edits = Edits { classes, scale: self.scale, transform };
-        let mut feed = Feed::open(&self.input, &self.text, edits, Threads(self.threads))?;
-        check_output(&self.output, transform.and_then(Transform::source))?;
-        let mut writer = feed.create_output(&self.output, &[], self.overwrite)?;
-        let mut pace = Pace::new(&mut progress);
-        stream(&mut feed, Some(&mut writer), &mut pace, |flow| {
-            flow.each(|_| Ok((Vec::new(), Device::Cpu)))
-        })?;
-        if feed.left_out > 0 {
-            feed.check_not_empty()?;
-        }
-        Ok(ConvertReport {
-            warnings: finish(&feed, Some(writer), &mut pace)?,
-            points: feed.extent.finite,
-            skipped: feed.extent.skipped,
-            other_classes: feed.left_out,
-            triangles: feed.triangles,
+        progress::observe(progress, || {
+            let (classes, transform) = (self.classes.as_deref(), self.transform.as_ref());
+            let edits = Edits { classes, scale: self.scale, transform };
+            let mut feed = Feed::open(&self.input, &self.text, edits, Threads(self.threads))?;
+            check_output(&self.output, transform.and_then(Transform::source))?;
+            let mut writer = feed.create_output(&self.output, &[], self.overwrite)?;
+            stream(&mut feed, Some(&mut writer), |flow| {
+                flow.each(|_| Ok((Vec::new(), Device::Cpu)))
+            })?;
+            if feed.left_out > 0 {
+                feed.check_not_empty()?;
+            }
+            Ok(ConvertReport {
+                warnings: finish(&feed, Some(writer))?,
+                points: feed.extent.finite,
+                skipped: feed.extent.skipped,
+                other_classes: feed.left_out,
+                triangles: feed.triangles,
+            })
         })
     }
 }

@@ -6,10 +6,10 @@ use std::path::PathBuf;
 use nearfield_core::runtime::threads::Threads;
 use nearfield_io::{Attribute, Column};
 
-use crate::base::Error;
-use crate::base::progress::{Pace, Progress};
-use crate::device::{Device, IndexOptions};
+use crate::base::{Error, Progress, progress};
+use crate::device::{Chunks, Device, IndexOptions, main_device};
 use crate::files::{Input, TextOptions};
+use crate::index::cloud::part_len;
 use crate::index::{NormalOptions, Queries};
 use crate::pipeline::files::IndexedCloud;
 use crate::pipeline::source::{Edits, Feed};
@@ -67,38 +67,41 @@ impl NormalsJob {
     /// Does the work. `progress` is called between chunks, and can cancel it.
     pub fn run(
         &self,
-        mut progress: impl FnMut(Progress) -> ControlFlow<()>,
+        progress: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<NormalsReport, Error> {
-        let options = self.options.check()?;
-        let threads = Threads(self.index_options.threads);
-        let mut feed = Feed::open(&self.cloud, &self.text, Edits::default(), threads)?;
-        let mut writer = feed.create_output(&self.output, &Attribute::normal(), self.overwrite)?;
-        // The file is read twice, so that its attributes need not be kept.
-        let mut pace = Pace::new(&mut progress);
-        let input = Input::open(&self.cloud, &self.text, threads)?;
-        let IndexedCloud { index, finite, .. } =
-            IndexedCloud::load(input, self.index_options, &mut pace)?;
+        progress::observe(progress, || {
+            let options = self.options.check()?;
+            let threads = Threads(self.index_options.threads);
+            let mut feed = Feed::open(&self.cloud, &self.text, Edits::default(), threads)?;
+            let mut writer =
+                feed.create_output(&self.output, &Attribute::normal(), self.overwrite)?;
+            // The file is read twice, so that its attributes need not be kept.
+            let input = Input::open(&self.cloud, &self.text, threads)?;
+            let IndexedCloud { index, finite, .. } = IndexedCloud::load(input, self.index_options)?;
 
-        pace.take_whole_if_small(index.len(), index.useful_k(options.k));
-        let mut count = 0;
-        stream(&mut feed, Some(&mut writer), &mut pace, |flow| {
-            flow.each(|points| {
-                let queries =
-                    if points.len() == index.len() { Queries::OWN } else { points.into() };
-                let normals = index.normals(queries, options)?;
-                count += normals.iter().filter(|normal| !normal[0].is_nan()).count() as u64;
-                let column =
-                    |axis: usize| Column::F64(normals.iter().map(|normal| normal[axis]).collect());
-                Ok(([0, 1, 2].map(column).into(), index.device()))
+            let mut count = 0;
+            stream(&mut feed, Some(&mut writer), |flow| {
+                flow.chunks =
+                    Chunks::whole_if_within(index.len(), part_len(index.useful_k(options.k)));
+                flow.each(|points| {
+                    let queries =
+                        if points.len() == index.len() { Queries::OWN } else { points.into() };
+                    let normals = index.normals(queries, options)?;
+                    count += normals.iter().filter(|normal| !normal[0].is_nan()).count() as u64;
+                    let column = |axis: usize| {
+                        Column::F64(normals.iter().map(|normal| normal[axis]).collect())
+                    };
+                    Ok(([0, 1, 2].map(column).into(), index.device()))
+                })
+            })?;
+            feed.check_not_empty()?;
+            Ok(NormalsReport {
+                warnings: finish(&feed, Some(writer))?,
+                count,
+                skipped: index.len() as u64 - finite,
+                degenerate: finite.saturating_sub(count),
+                device: main_device(index.device()),
             })
-        })?;
-        feed.check_not_empty()?;
-        Ok(NormalsReport {
-            warnings: finish(&feed, Some(writer), &mut pace)?,
-            count,
-            skipped: index.len() as u64 - finite,
-            degenerate: finite.saturating_sub(count),
-            device: pace.main_device(index.device()),
         })
     }
 }

@@ -5,8 +5,7 @@ use std::path::PathBuf;
 
 use nearfield_core::geometry::Vec3;
 
-use crate::base::progress::Pace;
-use crate::base::{Error, Progress};
+use crate::base::{Error, Progress, progress};
 use crate::device::{Device, IndexOptions};
 use crate::field::{Expression, Level, Sampler, Source, warnings};
 use crate::files::TextOptions;
@@ -118,20 +117,23 @@ impl RenderJob {
     /// Does the work. `progress` is called between files and between bands of rows, and can cancel.
     pub fn run(
         &self,
-        mut progress: impl FnMut(Progress) -> ControlFlow<()>,
+        progress: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<RenderReport, Error> {
-        self.check()?;
-        check_output(
-            &self.output,
-            self.sources.iter().chain(self.field.iter().flat_map(Source::files)),
-        )?;
-        let file = create_png(&self.output, self.overwrite)?;
-        let (scene, mut warnings) = self.scene(&mut progress)?;
-        let (picture, report) =
-            self.draw(scene, progress).map_err(|error| error.with_warnings(&warnings))?;
-        file.finish(&picture.to_png())?;
-        warnings.extend(report.warnings);
-        Ok(RenderReport { warnings, ..report })
+        progress::observe(progress, || {
+            self.check()?;
+            check_output(
+                &self.output,
+                self.sources.iter().chain(self.field.iter().flat_map(Source::files)),
+            )?;
+            let file = create_png(&self.output, self.overwrite)?;
+            let (scene, mut warnings) = progress::uncounted(|| self.scene())?;
+            let (picture, report) = self
+                .draw(scene, progress::unobserved)
+                .map_err(|error| error.with_warnings(&warnings))?;
+            file.finish(&picture.to_png())?;
+            warnings.extend(report.warnings);
+            Ok(RenderReport { warnings, ..report })
+        })
     }
 
     /// Draws a scene of one's own with the job's colour scale, camera and options. It opens no file.
@@ -139,33 +141,30 @@ impl RenderJob {
     pub fn draw(
         &self,
         mut scene: Scene,
-        mut progress: impl FnMut(Progress) -> ControlFlow<()>,
+        progress: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<(Picture, RenderReport), Error> {
-        self.check()?;
-        (scene.color_map, scene.range) = (self.color_map, self.range);
-        let (camera, mut warnings) = (self.camera(&scene)?, Vec::new());
-        let picture = scene.render(&camera, &self.options, &mut progress)?;
-        if picture.is_blank {
-            let is_framed = self.eye.is_none() && self.target.is_none() && self.zoom == 1.0;
-            if let (Shape::Field(solid), true) = (&scene.layers[0].shape, is_framed) {
-                return Err(solid.no_surface(&mut Pace::new(&mut progress)));
+        progress::observe(progress, || {
+            self.check()?;
+            (scene.color_map, scene.range) = (self.color_map, self.range);
+            let (camera, mut warnings) = (self.camera(&scene)?, Vec::new());
+            let picture = scene.render(&camera, &self.options, progress::unobserved)?;
+            if picture.is_blank {
+                let is_framed = self.eye.is_none() && self.target.is_none() && self.zoom == 1.0;
+                if let (Shape::Field(solid), true) = (&scene.layers[0].shape, is_framed) {
+                    return Err(progress::uncounted(|| solid.no_surface()));
+                }
+                warnings.push("the camera sees nothing of the scene".into());
             }
-            warnings.push("the camera sees nothing of the scene".into());
-        }
-        let (range, device) = (picture.range(), picture.device());
-        Ok((picture, RenderReport { camera, range, device, warnings }))
+            let (range, device) = (picture.range(), picture.device());
+            Ok((picture, RenderReport { camera, range, device, warnings }))
+        })
     }
 
-    fn scene(
-        &self,
-        progress: &mut impl FnMut(Progress) -> ControlFlow<()>,
-    ) -> Result<(Scene, Vec<String>), Error> {
+    fn scene(&self) -> Result<(Scene, Vec<String>), Error> {
         let options = self.options.index_options;
         let (mut models, mut fields) = (Vec::new(), Vec::from_iter(self.field.clone()));
         for (place, path) in self.sources.iter().enumerate() {
-            if progress(Progress::default()).is_break() {
-                return Err(Error::Cancelled);
-            }
+            progress::report()?;
             if nearfield_io::is_grid(path)? {
                 fields.push(Source::file(path));
             } else {
@@ -174,10 +173,7 @@ impl RenderJob {
             }
         }
         let mut warnings: Vec<_> = models.iter().flat_map(Model::warnings).cloned().collect();
-        let mut preparing = |_| progress(Progress::default());
-        let pace = &mut Pace::new(&mut preparing);
-        let layers =
-            fields.iter().map(|source| self.field_layer(source, options, &mut warnings, pace));
+        let layers = fields.iter().map(|source| self.field_layer(source, options, &mut warnings));
         let layers = layers.collect::<Result<Vec<_>, _>>();
         let layers = layers.map_err(|error| error.with_warnings(&warnings))?;
         let is_colored = layers.iter().any(|layer| layer.paint.scalar().is_some());
@@ -192,22 +188,18 @@ impl RenderJob {
         source: &Source,
         options: IndexOptions,
         warnings: &mut Vec<String>,
-        pace: &mut Pace<'_>,
     ) -> Result<Layer, Error> {
         let opened = source.open(options)?;
         warnings.extend_from_slice(&opened.warnings);
         let level = self.level.unwrap_or(opened.field.level());
-        let region = opened.region_paced(level, pace)?;
+        let region = opened.region(level)?;
         let field = &*opened.field;
         warnings.extend(warnings::inside_out(field, Level::of(field, Some(level))?, region));
-        let layer =
-            Layer::field_paced(&Sampler::shared(opened.field, options)?, level, region, pace)?;
+        let layer = Layer::field(&Sampler::shared(opened.field, options)?, level, region)?;
         let ColorBy::Values(text) = &self.color_by else { return Ok(layer) };
         let leaves = opened.leaves.iter().map(|(name, leaf)| (name.as_str(), leaf.clone()));
         match Expression::with_leaves(text, leaves) {
-            Ok(values) => {
-                layer.field_values_paced(text, &Sampler::with_options(values, options)?, pace)
-            }
+            Ok(values) => layer.field_values(text, &Sampler::with_options(values, options)?),
             Err(error) if self.sources.is_empty() => Err(Error::Argument(format!(
                 "a field is coloured by an expression in x, y, z and its leaves, and {error}"
             ))),

@@ -6,9 +6,8 @@ use std::path::PathBuf;
 use nearfield_core::field::Descriptor;
 use nearfield_io::{CloudWriter, Contents};
 
-use crate::base::Error;
-use crate::base::progress::{Pace, Progress};
-use crate::device::{Device, IndexOptions};
+use crate::base::{Error, Progress, progress};
+use crate::device::{Device, IndexOptions, main_device};
 use crate::field::{
     GridLayout, Level, Resolution, Sampler, Source, SurfaceOptions, lattice_of, marching_cubes,
     warnings,
@@ -72,44 +71,46 @@ impl SurfaceJob {
     /// Does the work. `progress` is called between chunks, and can cancel.
     pub fn run(
         &self,
-        mut progress: impl FnMut(Progress) -> ControlFlow<()>,
+        progress: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<SurfaceReport, Error> {
-        let cap = self.options.caps_a_field();
-        let (options, on) = (self.options.check()?.cap(cap), self.index_options);
-        check_output(&self.output, self.source.files())?;
-        // A trial, so that a bad name is refused before the work.
-        let no_faces = Contents { faces: Some(Vec::new()), ..Contents::new(&[], &[]) };
-        drop(CloudWriter::create(&self.output, no_faces, self.overwrite)?);
-        let pace = &mut Pace::new(&mut progress);
-        pace.report()?;
-        let opened = self.source.open(on)?;
-        let level = options.level.unwrap_or(opened.field.level());
-        let layout = opened.layout(level, self.resolution, Self::RESOLUTION, pace)?;
+        progress::observe(progress, || {
+            let cap = self.options.caps_a_field();
+            let (options, on) = (self.options.check()?.cap(cap), self.index_options);
+            check_output(&self.output, self.source.files())?;
+            // A trial, so that a bad name is refused before the work.
+            let no_faces = Contents { faces: Some(Vec::new()), ..Contents::new(&[], &[]) };
+            drop(CloudWriter::create(&self.output, no_faces, self.overwrite)?);
+            progress::report()?;
+            let opened = self.source.open(on)?;
+            let level = options.level.unwrap_or(opened.field.level());
+            let layout = opened.layout(level, self.resolution, Self::RESOLUTION)?;
 
-        let explained = |error: Error| error.with_warnings(&opened.warnings);
-        let (mut mesh, device) = match opened.field.descriptor() {
-            Descriptor::Stored(grid) if grid.lattice == lattice_of(layout)? => {
-                let device = if on.device == Device::Cuda { on.device } else { Device::Cpu };
-                (marching_cubes(layout, &grid.values, options, on).map_err(explained)?, device)
+            let explained = |error: Error| error.with_warnings(&opened.warnings);
+            let (mut mesh, device) = match opened.field.descriptor() {
+                Descriptor::Stored(grid) if grid.lattice == lattice_of(layout)? => {
+                    let device = if on.device == Device::Cuda { on.device } else { Device::Cpu };
+                    (marching_cubes(layout, &grid.values, options, on).map_err(explained)?, device)
+                }
+                _ => {
+                    let sampler = Sampler::shared(opened.field.clone(), on)?;
+                    let mesh = sampler.surface(layout, options).map_err(explained)?;
+                    (mesh, main_device(sampler.device()))
+                }
+            };
+            let mut warnings = opened.warnings;
+            let field = &*opened.field;
+            warnings.extend(warnings::cut_off(&mesh, layout, cap));
+            warnings.extend(warnings::thin_shell(field, level, layout));
+            if cap {
+                let (level, region) =
+                    (Level::of(field, Some(level))?, lattice_of(layout)?.region());
+                warnings.extend(warnings::inside_out(field, level, region));
             }
-            _ => {
-                let sampler = Sampler::shared(opened.field.clone(), on)?;
-                let mesh = sampler.surface_paced(layout, options, pace).map_err(explained)?;
-                (mesh, pace.main_device(sampler.device()))
-            }
-        };
-        let mut warnings = opened.warnings;
-        let field = &*opened.field;
-        warnings.extend(warnings::cut_off(&mesh, layout, cap));
-        warnings.extend(warnings::thin_shell(field, level, layout));
-        if cap {
-            let (level, region) = (Level::of(field, Some(level))?, lattice_of(layout)?.region());
-            warnings.extend(warnings::inside_out(field, level, region));
-        }
-        let (vertices, triangles) = (mesh.vertices.len(), mesh.faces.len());
-        mesh.metadata.crs = opened.crs;
-        pace.report()?;
-        warnings.extend(crate::write(&self.output, &mesh.into(), self.overwrite)?);
-        Ok(SurfaceReport { layout, level, vertices, triangles, device, warnings })
+            let (vertices, triangles) = (mesh.vertices.len(), mesh.faces.len());
+            mesh.metadata.crs = opened.crs;
+            progress::report()?;
+            warnings.extend(crate::write(&self.output, &mesh.into(), self.overwrite)?);
+            Ok(SurfaceReport { layout, level, vertices, triangles, device, warnings })
+        })
     }
 }

@@ -17,7 +17,7 @@ use rayon::prelude::*;
 
 use crate::cpu::SimdLevel;
 use crate::geometry::{Triangle, Vec3};
-use crate::runtime::cancel::Stoppable;
+use crate::runtime::cancel::Checkpoints;
 use crate::runtime::memory::{collect_large, large_vec, prefetch};
 use items::Source;
 use leaf::Cluster;
@@ -99,7 +99,8 @@ impl Bvh {
     /// Builds the BVH over at least one face, but for those that are `left_out`. That may be empty.
     pub fn new(faces: &[Triangle], left_out: &[bool], space: LocalSpace) -> Self {
         let (source, all) = (Source { faces, space }, (0..faces.len() as u32).into_par_iter());
-        let mut items = collect_large(all.stoppable().map(|face| source.item(face, space.origin)));
+        let mut items =
+            collect_large(all.with_checkpoints().map(|face| source.item(face, space.origin)));
         if !left_out.is_empty() {
             items.retain(|item| !left_out[item.face as usize]);
         }
@@ -116,7 +117,7 @@ impl Bvh {
         };
         let mut built = (large_vec(nodes.len() + leaves.len()), large_vec(leaves.len()));
         built.0.resize(nodes.len(), Block::zeroed());
-        built.par_extend(leaves.par_iter().stoppable().map(leaf));
+        built.par_extend(leaves.par_iter().with_checkpoints().map(leaf));
         let (mut blocks, clusters): (Vec<Block>, Vec<Cluster>) = built;
 
         let node = |children: &Vec<Child>| {
@@ -137,7 +138,7 @@ impl Bvh {
             }
             block
         };
-        let slots = blocks.par_iter_mut().zip(&nodes).with_max_len(16).stoppable();
+        let slots = blocks.par_iter_mut().zip(&nodes).with_max_len(16).with_checkpoints();
         slots.for_each(|(block, children)| *block = node(children));
         Self { space, blocks, first_leaf }
     }

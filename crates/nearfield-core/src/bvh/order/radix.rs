@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::buckets::{distribute, entry};
-use crate::runtime::cancel::{Stoppable, checkpoint};
+use crate::runtime::cancel::{Checkpoints, checkpoint};
 use crate::runtime::memory::large_zeroed;
 
 /// The leading bits of a code, by which one counting pass forms buckets that fit in a cache.
@@ -74,7 +74,7 @@ pub fn sort(
 fn into_buckets(indices: &[u32], coder: Coder<'_>) -> (Vec<u64>, Vec<u32>) {
     let mut codes = large_zeroed::<u32>(indices.len());
     let parts = codes.par_chunks_mut(ONE_BUCKET).zip(indices.par_chunks(ONE_BUCKET));
-    parts.stoppable().for_each(|(codes, indices)| coder(indices, codes));
+    parts.with_checkpoints().for_each(|(codes, indices)| coder(indices, codes));
     distribute(&codes, |at| indices[at], 32 - BUCKET_BITS, 1 << BUCKET_BITS)
 }
 

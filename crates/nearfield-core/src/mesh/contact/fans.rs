@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::triangles::CONTACT;
 use crate::geometry::{Bounds, BoxBvh, Vec3};
 use crate::mesh::topology::Mended;
-use crate::runtime::cancel::{Stoppable, checkpoint};
+use crate::runtime::cancel::{Checkpoints, checkpoint};
 
 /// A vertex with more faces than this is the hub of a large fan.
 const LARGE: usize = 128;
@@ -115,7 +115,7 @@ pub fn candidates(mesh: Mended<'_>, fans: &[Fan], found: &(impl Fn(u32, u32) + S
             let slack = own.slack() + fans[other].blur + 4.0 * CONTACT * bounds.size().max_abs();
             let is_near = bounds.gap_sq(own.bounds) <= slack * slack;
             if is_near && items.len() == 1 && other > number {
-                own.faces().stoppable().for_each(|face| {
+                own.faces().with_checkpoints().for_each(|face| {
                     let triangle = mesh.triangles[face as usize].corners;
                     if Bounds::around(triangle).gap_sq(bounds) <= slack * slack {
                         fans[other].near(triangle, |near| {

@@ -18,7 +18,7 @@ use super::topology::{Mended, NONE};
 use crate::bvh::mesh::pairs::PairVisitor;
 use crate::cpu::SimdLevel;
 use crate::geometry::Triangle;
-use crate::runtime::cancel::Stoppable;
+use crate::runtime::cancel::Checkpoints;
 use crate::runtime::memory::collect_large;
 use leaves::{Corners, Leaf};
 
@@ -110,7 +110,7 @@ fn in_stars<F: Search>(surface: &Surface, search: &F, takes_part: impl Fn(usize)
         (kinds[from as usize], kinds[to as usize]) = (Star::Folded, Star::Folded);
     }
     let folded =
-        kinds.par_iter().enumerate().stoppable().filter(|(_, kind)| **kind != Star::Simple);
+        kinds.par_iter().enumerate().with_checkpoints().filter(|(_, kind)| **kind != Star::Simple);
     folded.for_each(|(vertex, _)| {
         let star =
             stars.of(vertex).iter().map(|&corner| (corner as usize / 3, corner as usize % 3));
@@ -166,7 +166,7 @@ fn in_leaves<F: Search>(
 ) -> bool {
     let (mesh, bvh, level) = (surface.mended(), surface.bvh(), SimdLevel::for_building());
     let (first, blocks) = (bvh.first_leaf as usize, &bvh.blocks);
-    let corners = blocks[first..].par_iter().stoppable();
+    let corners = blocks[first..].par_iter().with_checkpoints();
     let (corners, boxes) = rayon::join(
         || collect_large(corners.map(|leaf| Corners::new(mesh, bvh.space, leaf, &role))),
         || bvh.leaf_boxes(),
@@ -184,7 +184,7 @@ fn in_leaves<F: Search>(
         };
     }
     let budget = AtomicUsize::new(0);
-    (0..corners.len()).into_par_iter().stoppable().for_each_init(Vec::new, |leaves, at| {
+    (0..corners.len()).into_par_iter().with_checkpoints().for_each_init(Vec::new, |leaves, at| {
         let is_spent = || F::GIVES_UP && budget.load(Relaxed) > most_pairs(corners.len());
         if rank(at) == NONE || search.is_done() || is_spent() {
             return;

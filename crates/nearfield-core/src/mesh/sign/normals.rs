@@ -15,7 +15,7 @@ use crate::cpu::SimdLevel;
 use crate::geometry::lanes::LANES;
 use crate::geometry::{FIRST_EDGE, Triangle, Vec3, packs};
 use crate::mesh::topology::{Mended, NONE, segment};
-use crate::runtime::cancel::Stoppable;
+use crate::runtime::cancel::Checkpoints;
 use crate::runtime::memory::{bytes_of, collect_large, large_vec, prefetch};
 
 /// A sum of normals that keeps less than this share of their weight marks a spike or a knife edge.
@@ -76,7 +76,7 @@ struct Share {
 fn shares(mesh: Mended<'_>) -> Vec<Share> {
     let (level, turned, last) =
         (SimdLevel::for_building(), mesh.turned(), mesh.triangles.len() - 1);
-    let packs = (0..last + 1).into_par_iter().step_by(LANES).stoppable().map(|first| {
+    let packs = (0..last + 1).into_par_iter().step_by(LANES).with_checkpoints().map(|first| {
         let faces: [usize; LANES] = std::array::from_fn(|lane| last.min(first + lane));
         let triangles = faces.map(|face| &mesh.triangles[face]);
         let [a, b, c] = dispatch!(level, simd => packs::angles(simd, triangles));
@@ -124,7 +124,7 @@ fn links(mesh: Mended<'_>) -> Vec<Links> {
     for (from, to) in topology.free.iter().map(|&half_edge| topology.corners.ends(half_edge)) {
         (on_boundary[from as usize], on_boundary[to as usize]) = (true, true);
     }
-    collect_large((0..turned.len()).into_par_iter().stoppable().map(|face| {
+    collect_large((0..turned.len()).into_par_iter().with_checkpoints().map(|face| {
         let mut links =
             Links { features: [Links::OWN_NORMAL; 6], boundary: 0, turned: turned[face].into() };
         for i in 0..3 {
@@ -144,25 +144,29 @@ impl Normals {
         let (stars, (shares, links)) = (mesh.stars(), rayon::join(|| shares(mesh), || links(mesh)));
         let count = stars.vertex_count();
         let (mut table, mut kinds) = (large_vec(count + count / 16), vec![Star::Simple; count]);
-        table.par_extend(kinds.par_iter_mut().enumerate().stoppable().map(|(vertex, kind)| {
-            stars
-                .ahead_of(vertex)
-                .iter()
-                .for_each(|&corner| prefetch(&shares[corner as usize / 3]));
-            let (star, normal) =
-                (stars.of(vertex), |corner: u32| shares[corner as usize / 3].normal);
-            let (sum, weight) = about_vertex(&shares, star);
-            let unit = if let [only] = *star { normal(only) } else { sum.unit_or_zero() };
-            // A face that is tilted by an angle looks wider by at most the secant of that.
-            let cosine = star.iter().map(|&corner| normal(corner).dot(unit)).fold(1.0, f64::min);
-            if sum.length_sq() <= (WEAK * weight).powi(2) {
-                *kind = Star::Weak;
-            } else if weight >= 3.9 * PI * cosine && (cosine < 1e-3 || turns(mesh, star, unit) != 1)
-            {
-                *kind = Star::Folded;
-            }
-            unit
-        }));
+        table.par_extend(kinds.par_iter_mut().enumerate().with_checkpoints().map(
+            |(vertex, kind)| {
+                stars
+                    .ahead_of(vertex)
+                    .iter()
+                    .for_each(|&corner| prefetch(&shares[corner as usize / 3]));
+                let (star, normal) =
+                    (stars.of(vertex), |corner: u32| shares[corner as usize / 3].normal);
+                let (sum, weight) = about_vertex(&shares, star);
+                let unit = if let [only] = *star { normal(only) } else { sum.unit_or_zero() };
+                // A face that is tilted by an angle looks wider by at most the secant of that.
+                let cosine =
+                    star.iter().map(|&corner| normal(corner).dot(unit)).fold(1.0, f64::min);
+                if sum.length_sq() <= (WEAK * weight).powi(2) {
+                    *kind = Star::Weak;
+                } else if weight >= 3.9 * PI * cosine
+                    && (cosine < 1e-3 || turns(mesh, star, unit) != 1)
+                {
+                    *kind = Star::Folded;
+                }
+                unit
+            },
+        ));
         let mut normals = Self { links, table, sees_across: !mesh.seams.is_empty(), stars: kinds };
         normals.add_odd_edges(mesh, &shares);
         let mut lent = normals.bridge_faces_in_line(mesh);

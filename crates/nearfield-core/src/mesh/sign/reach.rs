@@ -19,7 +19,7 @@ use crate::mesh::surface::Surface;
 use crate::mesh::topology::{Edge, Mended};
 use crate::mesh::winding::patches::Patches;
 use crate::mesh::winding::{Goal, SOLIDS, Winding};
-use crate::runtime::cancel::{Stoppable, checkpoint};
+use crate::runtime::cancel::{Checkpoints, checkpoint};
 use crate::runtime::memory::collect_large;
 
 /// The most edges of a small hole.
@@ -239,7 +239,7 @@ pub fn reaches(surface: &Surface, winding: &Winding) -> Vec<AtomicU16> {
     Descent { surface, large_holes, level, reaches: &reaches }
         .settle(0, everywhere, &flaws, nothing);
 
-    flaws.par_iter().stoppable().for_each(|flaw| {
+    flaws.par_iter().with_checkpoints().for_each(|flaw| {
         let Flaw::Hole { ball, clearance, .. } = *flaw else { return };
         let kept_out = ball.radius + clearance;
         let limit = |face: u32| {

@@ -22,7 +22,7 @@ use crate::mesh::contact::{self, Pair};
 use crate::mesh::surface::Surface;
 use crate::mesh::topology::{Components, Mended, NONE};
 use crate::mesh::winding::{Goal, SOLIDS, Weight, Winding};
-use crate::runtime::cancel::Stoppable;
+use crate::runtime::cancel::Checkpoints;
 use crate::runtime::memory::{collect_large, large_zeroed};
 
 /// A face whose width is a smaller share of its length may owe its normal to rounding.
@@ -218,7 +218,7 @@ impl Sides {
         let (mesh, (normals, _)) =
             (surface.mended(), rayon::join(|| surface.normals(), || surface.bvh()));
         let (weights, count) = (&winding.weights[..], surface.triangles.len());
-        let faces = || (0..count).into_par_iter().stoppable();
+        let faces = || (0..count).into_par_iter().with_checkpoints();
         let (shapes, reaches) = rayon::join(
             || collect_large(faces().map(|face| shape(mesh, normals, weights, face))),
             || (has_solids && !is_riddled).then(|| reaches(surface, winding)),
@@ -311,7 +311,7 @@ fn mark_solids(
     let (mesh, stars, weights) = (surface.mended(), &surface.normals().stars, &winding.weights);
     let (corners, across) = (&mesh.corners().0, &mesh.topology.across);
     let doubt = |vertex: usize| doubtful[vertex].store(true, Relaxed);
-    let faces = || (0..sides.len()).into_par_iter().stoppable();
+    let faces = || (0..sides.len()).into_par_iter().with_checkpoints();
     let clean = collect_large(is_unclean.par_iter().map(|is_unclean| !is_unclean.load(Relaxed)));
 
     // The rounded winding number in front of each clean face.
@@ -327,7 +327,7 @@ fn mark_solids(
 
     let unknown = faces().filter(|&face| fronts[face].is_none());
     unknown.for_each(|face| ends(corners[face], 7).for_each(doubt));
-    sides.par_iter_mut().enumerate().stoppable().for_each(|(face, side)| {
+    sides.par_iter_mut().enumerate().with_checkpoints().for_each(|(face, side)| {
         let Some(front) = fronts[face] else { return side.solid_reach = 0 };
         let count = weights[face].count_in(SOLIDS);
         let back = front + if mesh.turned()[face] { -count } else { count };
@@ -359,13 +359,17 @@ fn mark_sheets(
         shapes[face].is_sliver || is_opposed || weights[face].count == 0 || is_cut(face)
     };
     let is_sheet = |face: usize| weights[face].group != SOLIDS;
-    let faces = (0..shapes.len()).into_par_iter().stoppable();
+    let faces = (0..shapes.len()).into_par_iter().with_checkpoints();
     faces.filter(|&face| is_sheet(face) && mesh.topology.proper[face]).for_each(|face| {
         let edges = if is_cut(face) { 7 } else { shapes[face].unjoined | shapes[face].folded };
         ends(corners[face], edges).for_each(|vertex| ragged[vertex].store(true, Relaxed));
     });
-    sides.par_iter_mut().enumerate().stoppable().filter(|(face, _)| is_sheet(*face)).for_each(
-        |(face, side)| {
+    sides
+        .par_iter_mut()
+        .enumerate()
+        .with_checkpoints()
+        .filter(|(face, _)| is_sheet(*face))
+        .for_each(|(face, side)| {
             let (entry, Shape { unjoined, folded, .. }) = (sheet_faces[face], shapes[face]);
             side.flags |=
                 flag::SHEET | flag::BACK_NEGATIVE | (flag::ENCLOSES * u32::from(entry.encloses));
@@ -380,8 +384,7 @@ fn mark_sheets(
                     (flag::RAGGED * u32::from(ragged[vertex as usize].load(Relaxed))) << i;
                 side.flags |= (flag::RAGGED * u32::from(is_rough)) << (FIRST_EDGE as usize + i);
             }
-        },
-    );
+        });
 }
 
 /// For each face, the rounded winding number in front of its patch, if the patch's probes agree.
@@ -412,7 +415,7 @@ fn measure_patches(surface: &Surface, winding: &Winding, patches: &Components) -
             faces[..*chosen].iter().filter_map(|&face| probe(surface, winding, face, level));
         readings.next().filter(|&first| readings.all(|reading| reading == first))
     };
-    let fronts: Vec<Option<i32>> = probed.par_iter().stoppable().map(front).collect();
+    let fronts: Vec<Option<i32>> = probed.par_iter().with_checkpoints().map(front).collect();
     numbers.par_iter().map(|&patch| *fronts.get(patch as usize)?).collect()
 }
 

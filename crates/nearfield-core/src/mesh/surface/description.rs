@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use super::Surface;
 use crate::mesh::contact;
 use crate::mesh::sign::SignMethod;
-use crate::runtime::cancel::Stoppable;
+use crate::runtime::cancel::Checkpoints;
 
 /// What a mesh is like. Vertices at the same position count as one.
 ///
@@ -61,7 +61,7 @@ impl MeshDescription {
     pub(super) fn outline(surface: &Surface) -> Self {
         let (topology, triangles) = (surface.topology(), &surface.triangles);
         let (weights, apex) = (topology.weights(), triangles[triangles.len() / 2].corners[0]);
-        let tasks = triangles.par_chunks(TASK).zip(weights.par_chunks(TASK)).stoppable();
+        let tasks = triangles.par_chunks(TASK).zip(weights.par_chunks(TASK)).with_checkpoints();
         let add = |sums: [f64; 3], terms: [f64; 3]| [0, 1, 2].map(|i| sums[i] + terms[i]);
         let parts = tasks.map(|(triangles, weights)| {
             let terms = triangles.iter().zip(weights).map(|(triangle, weight)| {

@@ -14,7 +14,7 @@ use crate::cpu::SimdLevel;
 use crate::geometry::lanes::{LANES, gather, splat};
 use crate::geometry::points::Points;
 use crate::geometry::{Bounds, LARGEST_COORDINATE, Triangle, Vec3, packs};
-use crate::runtime::cancel::{Stoppable, checkpoint};
+use crate::runtime::cancel::{Checkpoints, checkpoint};
 use crate::runtime::memory::large_vec;
 
 /// The faces of one task.
@@ -38,7 +38,7 @@ pub fn assemble(
     let (mut triangles, level) = (large_vec(faces.len()), SimdLevel::for_building());
     let vertex_count = vertices.len().min(u32::MAX as usize);
     let rooms = triangles.spare_capacity_mut()[..faces.len()].par_chunks_mut(TASK);
-    let parts = rooms.zip(faces.par_chunks(TASK)).stoppable().map(|(room, faces)| {
+    let parts = rooms.zip(faces.par_chunks(TASK)).with_checkpoints().map(|(room, faces)| {
         let last = faces.as_flattened().iter().fold(0, |last, &index| index.max(last));
         if last as usize >= vertex_count {
             return None;

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 
 use super::{Corners, Kind, Mended, NONE, Topology};
 use crate::geometry::Vec3;
-use crate::runtime::cancel::{Stoppable, checkpoint};
+use crate::runtime::cancel::{Checkpoints, checkpoint};
 use crate::runtime::memory::{concat_large, large_filled, large_vec};
 
 /// The half-edges of one task.
@@ -115,7 +115,7 @@ fn unbalanced(
         left.partition(|&&own| !is_alone(own))
     } else {
         let tasks = topology.kinds.par_chunks(TASK).zip(topology.across.par_chunks(TASK));
-        let parts = tasks.enumerate().stoppable().map(|(task, (kinds, across))| {
+        let parts = tasks.enumerate().with_checkpoints().map(|(task, (kinds, across))| {
             let mut left = [Vec::new(), Vec::new()];
             for ((&kind, &partner), own) in kinds.iter().zip(across).zip((task * TASK) as u32..) {
                 let is_plain = kind == Kind::Plain && partner != NONE;

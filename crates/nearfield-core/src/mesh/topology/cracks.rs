@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use super::{NONE, Topology, segment};
 use crate::bvh::order::buckets::{distribute, entry};
 use crate::geometry::{Bounds, BoxBvh, Triangle, Vec3};
-use crate::runtime::cancel::{Stoppable, checkpoint};
+use crate::runtime::cancel::{Checkpoints, checkpoint};
 use crate::runtime::memory::{collect_large, concat_large, prefetch};
 
 /// The widest crack, as a share of the length of its edges.
@@ -186,7 +186,7 @@ pub fn find_mates(triangles: &[Triangle], topology: &Topology) -> Vec<u32> {
         };
         if theirs.is_some_and(is_fair) { rank as u32 } else { NONE }
     };
-    let mut mates = collect_large(best.par_iter().enumerate().stoppable().map(settled));
+    let mut mates = collect_large(best.par_iter().enumerate().with_checkpoints().map(settled));
     drop(best);
 
     let left = topology.free.par_iter().filter(|&&half_edge| mates[half_edge as usize] == NONE);
@@ -208,7 +208,7 @@ pub fn find_mates(triangles: &[Triangle], topology: &Topology) -> Vec<u32> {
         });
         (best != NO_MATCH).then_some((half_edge, best as u32))
     };
-    let found: Vec<_> = bvh.items.par_iter().stoppable().filter_map(search).collect();
+    let found: Vec<_> = bvh.items.par_iter().with_checkpoints().filter_map(search).collect();
     if found.is_empty() && bvh.items.len() == topology.free.len() {
         return Vec::new();
     }
@@ -237,7 +237,7 @@ fn match_ends(triangles: &[Triangle], topology: &Topology, best: &[AtomicU64]) {
         <(_, _)>::from(lists)
     };
     let (cells, edges): (Vec<_>, Vec<_>) =
-        topology.free.par_chunks(TASK).stoppable().map(list).unzip();
+        topology.free.par_chunks(TASK).with_checkpoints().map(list).unzip();
     let (cells, edges) = rayon::join(|| concat_large(&cells), || concat_large(&edges));
     let bits = (cells.len() / 512).max(2).ilog2().min(14);
     let (mut entries, sizes) = distribute(&cells, |at| edges[at], 32 - bits, 1 << bits);

@@ -27,7 +27,7 @@ pub use weld::{weld, weld_near};
 
 use super::surface::lazily;
 use crate::geometry::{Triangle, Vec3};
-use crate::runtime::cancel::Stoppable;
+use crate::runtime::cancel::Checkpoints;
 use crate::runtime::memory::{bytes_of, collect_large};
 use repeats::Suspect;
 
@@ -112,7 +112,7 @@ pub struct Topology {
 impl Topology {
     pub fn new(corners: Corners, vertex_count: usize) -> Self {
         let (stars, face_count) = (Stars::new(&corners, vertex_count), corners.0.len());
-        let faces = || (0..face_count as u32).into_par_iter().stoppable();
+        let faces = || (0..face_count as u32).into_par_iter().with_checkpoints();
         let ((odd, across), collapsed) = rayon::join(
             || Edges::odd(&corners, &stars),
             || faces().filter(|&face| corners.is_collapsed(face as usize)).collect(),
@@ -192,7 +192,7 @@ impl Topology {
     /// How often each face counts in the winding number of the whole mesh.
     pub fn weights(&self) -> Vec<Weight> {
         let once = |&turned: &bool| Weight { count: if turned { -1 } else { 1 }, group: 0 };
-        let mut weights = collect_large(self.turned.par_iter().stoppable().map(once));
+        let mut weights = collect_large(self.turned.par_iter().with_checkpoints().map(once));
         for &Suspect { face, copies, .. } in &self.suspects {
             let is_collapsed = self.corners.is_collapsed(face as usize);
             weights[face as usize].count *= if is_collapsed { 0 } else { copies as i32 };

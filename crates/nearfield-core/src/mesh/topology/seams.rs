@@ -8,7 +8,7 @@ use super::cracks::{doubt, find_mates};
 use super::{Corners, Edge, Forest, Loops, NONE, Stars, Topology, Weight, segment};
 use crate::geometry::{Triangle, Vec3};
 use crate::mesh::surface::lazily;
-use crate::runtime::cancel::{Stoppable, checkpoint};
+use crate::runtime::cancel::{Checkpoints, checkpoint};
 use crate::runtime::memory::{bytes_of, collect_large, large_zeroed};
 
 /// An end of an edge is one with its mate's if they are nearer than this share of the shorter edge.
@@ -76,12 +76,12 @@ impl Seams {
             agrees(own, mate)
         };
         let all_agree =
-            topology.free.par_iter().stoppable().map(stitch).reduce(|| true, |a, b| a & b);
+            topology.free.par_iter().with_checkpoints().map(stitch).reduce(|| true, |a, b| a & b);
 
         let (numbers, count) = forest.numbered();
         let renumbered = |corners: &[u32; 3]| corners.map(|vertex| numbers[vertex as usize]);
         let (corners, positions) = rayon::join(
-            || collect_large(topology.corners.0.par_iter().stoppable().map(renumbered)),
+            || collect_large(topology.corners.0.par_iter().with_checkpoints().map(renumbered)),
             || mean_positions(triangles, topology, &numbers, count),
         );
         let turned =
@@ -150,7 +150,7 @@ fn turned(
         joins
     };
     let open: Vec<u32> =
-        topology.free.par_iter().stoppable().copied().filter(|own| !joins(own)).collect();
+        topology.free.par_iter().with_checkpoints().copied().filter(|own| !joins(own)).collect();
     let (sets, count) = forest.numbered();
     let set = |half_edge: u32| sets[half_edge as usize / 3];
 
@@ -235,7 +235,7 @@ impl<'a> Mended<'a> {
     /// neighbour.
     pub fn shells(&self) -> Forest {
         let (topology, forest) = (self.topology, Forest::of(&self.topology.shells));
-        topology.free.par_iter().stoppable().for_each(|&own| match self.seams.mate(own) {
+        topology.free.par_iter().with_checkpoints().for_each(|&own| match self.seams.mate(own) {
             NONE => {}
             mate => forest.unite(own / 3, mate / 3),
         });

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use rayon::prelude::*;
 
 use super::{Corners, NONE};
-use crate::runtime::cancel::{Stoppable, checkpoint};
+use crate::runtime::cancel::{Checkpoints, checkpoint};
 use crate::runtime::memory::collect_large;
 
 /// Sets of faces that are joined across edges.
@@ -35,7 +35,7 @@ impl Forest {
 
     /// For each member the number of its set, in the order of their first members, and their count.
     pub fn numbered(&self) -> (Vec<u32>, usize) {
-        let members = (0..self.0.len() as u32).into_par_iter().stoppable();
+        let members = (0..self.0.len() as u32).into_par_iter().with_checkpoints();
         let (mut numbers, mut count) = (collect_large(members.map(|member| self.root(member))), 0);
         for member in 0..numbers.len() {
             let root = numbers[member] as usize;
@@ -75,7 +75,7 @@ impl Forest {
 impl Components {
     /// Joins the `included` faces along the half-edge pairs of `across`.
     pub fn new(across: &[u32], included: &[bool]) -> Self {
-        let faces = || (0..included.len() as u32).into_par_iter().stoppable();
+        let faces = || (0..included.len() as u32).into_par_iter().with_checkpoints();
         // The lower neighbours of a face, lowest first, with the face itself for any other.
         let lower = |face: u32| {
             let [a, b, c] = [0, 1, 2].map(|i| {

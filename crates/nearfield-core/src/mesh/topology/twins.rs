@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use super::{Corners, Forest, NONE, Topology};
 use crate::geometry::Triangle;
-use crate::runtime::cancel::{Stoppable, checkpoint};
+use crate::runtime::cancel::{Checkpoints, checkpoint};
 
 /// Double-sided flaps matter if they have this share of the area.
 const NOTABLE: f64 = 0.01;
@@ -128,7 +128,7 @@ fn pair_faces(topology: &Topology) -> HashMap<usize, Pairing> {
         topology.proper[face] && (is_pillow || (3 * face..3 * face + 3).any(is_unjoined))
     };
     let faces: Vec<usize> =
-        (0..corners.0.len()).into_par_iter().stoppable().filter(may_have_twin).collect();
+        (0..corners.0.len()).into_par_iter().with_checkpoints().filter(may_have_twin).collect();
     let (mut pairs, mut by_corners) = (HashMap::default(), HashMap::default());
     by_corners.reserve(faces.len());
     for &face in &faces {

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use super::{Corners, Forest, NONE};
 use crate::geometry::{Triangle, Vec3};
-use crate::runtime::cancel::{Stoppable, checkpoint};
+use crate::runtime::cancel::{Checkpoints, checkpoint};
 use crate::runtime::memory::{collect_large, large_zeroed, prefetch_line};
 
 /// The vertices or corners of one task.
@@ -69,7 +69,7 @@ pub fn weld(triangles: &[Triangle], faces: &[[u32; 3]]) -> (Corners, usize) {
         large_zeroed((2 * uses.len().min(3 * faces.len())).next_power_of_two().min(1 << 31));
     let positions = Positions { triangles, uses: &uses, cells, hasher: RandomState::default() };
     let mut slots = large_zeroed::<u32>(uses.len());
-    slots.par_chunks_mut(BATCH).enumerate().stoppable().for_each(|(batch, slots)| {
+    slots.par_chunks_mut(BATCH).enumerate().with_checkpoints().for_each(|(batch, slots)| {
         // A locked exchange waits for all before it, so what it may need is asked for in passes.
         let vertices = batch * BATCH..batch * BATCH + slots.len();
         vertices.clone().for_each(|vertex| prefetch_line(positions.of(vertex)));
@@ -108,7 +108,8 @@ pub fn weld(triangles: &[Triangle], faces: &[[u32; 3]]) -> (Corners, usize) {
         let first = slots[index as usize] as usize;
         before[first / TASK] + ranks[first]
     };
-    let corners = faces.par_iter().stoppable().map(|&[a, b, c]| [number(a), number(b), number(c)]);
+    let corners =
+        faces.par_iter().with_checkpoints().map(|&[a, b, c]| [number(a), number(b), number(c)]);
     (Corners(collect_large(corners)), count as usize)
 }
 
@@ -119,12 +120,14 @@ pub fn weld_near(triangles: &[Triangle], faces: &[[u32; 3]], cell: f64) -> (Corn
     let [(first, count), (second, more)] = [0.29, 0.79].map(|shift| {
         let snap =
             |at: Vec3| ((at - origin) / cell).to_array().map(|at| (at + shift).floor()).into();
-        let snapped =
-            triangles.par_iter().stoppable().map(|face| Triangle::new(face.corners.map(snap)));
+        let snapped = triangles
+            .par_iter()
+            .with_checkpoints()
+            .map(|face| Triangle::new(face.corners.map(snap)));
         weld(&collect_large(snapped), faces)
     });
     let forest = Forest::new(count + more);
-    let corners = first.0.as_flattened().par_iter().zip(second.0.as_flattened()).stoppable();
+    let corners = first.0.as_flattened().par_iter().zip(second.0.as_flattened()).with_checkpoints();
     corners.for_each(|(&a, &b)| forest.unite(a, count as u32 + b));
     let (numbers, count) = forest.numbered();
     let corners = first.0.par_iter().map(|face| face.map(|vertex| numbers[vertex as usize]));
@@ -133,7 +136,7 @@ pub fn weld_near(triangles: &[Triangle], faces: &[[u32; 3]], cell: f64) -> (Corn
 
 /// For each vertex one more than any corner that uses it, and else [`UNUSED`].
 fn used_vertices(faces: &[[u32; 3]]) -> Vec<u32> {
-    let tasks = || faces.as_flattened().par_chunks(TASK).stoppable();
+    let tasks = || faces.as_flattened().par_chunks(TASK).with_checkpoints();
     let last = tasks().map(|indices| indices.iter().fold(0, |last, &index| index.max(last))).max();
     let uses = large_zeroed::<AtomicU32>(last.map_or(0, |last| last as usize + 1));
     tasks().enumerate().for_each(|(task, indices)| {

@@ -15,7 +15,7 @@ use crate::cpu::SimdLevel;
 use crate::geometry::lanes::LANES;
 use crate::geometry::{Bounds, Vec3};
 use crate::mesh::topology::{Edge, Loops, Mended, NONE, Weight};
-use crate::runtime::cancel::{Stoppable, checkpoint};
+use crate::runtime::cancel::{Checkpoints, checkpoint};
 use crate::runtime::memory::{collect_large, large_zeroed, prefetch};
 
 /// The patches that are worth a task.
@@ -58,7 +58,7 @@ pub fn patches(mesh: Mended<'_>, boundary: &[Edge], weights: &[Weight]) -> Patch
                 let mut groups =
                     span(loops.iter(), weights, |corners| corners.iter().any(is_moved));
                 let corners = |face: usize| [0, 1, 2].map(|i| (3 * face + i) as u32);
-                let faces = (0..weights.len()).into_par_iter().stoppable();
+                let faces = (0..weights.len()).into_par_iter().with_checkpoints();
                 let lone: Vec<usize> = faces
                     .filter(|&face| is_lone(face) && corners(face).iter().any(is_moved))
                     .collect();
@@ -209,7 +209,7 @@ impl Layout<'_> {
         let size =
             ends.map(|corner| (position(corner) - origin).max_abs()).reduce(|| 0.0, f64::max);
         let scale = size.max(f64::MIN_POSITIVE).recip();
-        collect_large(triangles.par_iter().stoppable().map(|&corners| {
+        collect_large(triangles.par_iter().with_checkpoints().map(|&corners| {
             let centre = (Bounds::around(corners.map(position)).centre() - origin) * scale;
             Patch { corners, centre: centre.to_f32() }
         }))

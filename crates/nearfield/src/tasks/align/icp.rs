@@ -6,8 +6,7 @@ use nearfield_core::geometry::Motion;
 
 use super::eigen::dot;
 use super::equations::Equations;
-use crate::base::Error;
-use crate::base::progress::Pace;
+use crate::base::{Error, progress};
 
 /// Fewer pairs cannot fix the six numbers of a pose.
 pub const FEWEST_PAIRS: usize = 6;
@@ -104,12 +103,11 @@ pub fn run(
     opening: Opening,
     scale: Scale,
     most_steps: usize,
-    pace: &mut Pace<'_>,
 ) -> Result<Option<Outcome>, Error> {
     let cap = if let Opening::Within(length) = opening { length } else { f64::INFINITY };
     let (mut stage, mut stage_steps, mut stride, mut previous) = (0.0, 0, 1.0f64, [0.0; 6]);
     for steps in 0.. {
-        pace.report()?;
+        progress::report()?;
         let ranks = fit.pair(pose, scale.max_distance)?.each_ref().map(Ranks::new);
         if ranks[0].count_up_to(f64::INFINITY) < FEWEST_PAIRS as u64 {
             break;

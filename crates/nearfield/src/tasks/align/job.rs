@@ -8,9 +8,8 @@ use nearfield_core::runtime::threads::Threads;
 use nearfield_io::WholeFile;
 
 use super::{AlignOptions, Alignment, align_picks};
-use crate::base::progress::{Pace, Progress};
 use crate::base::sample::Picks;
-use crate::base::{Error, Transform};
+use crate::base::{Error, Progress, Transform, progress};
 use crate::device::{Device, IndexOptions};
 use crate::files::TextOptions;
 use crate::pipeline::files::{check_apart, check_output};
@@ -65,43 +64,44 @@ impl AlignJob {
     /// Does the work. `progress` is called between steps and chunks, and can cancel it.
     pub fn run(
         &self,
-        mut progress: impl FnMut(Progress) -> ControlFlow<()>,
+        progress: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<Alignment, Error> {
-        self.options.check()?;
-        let open = |classes, transform| {
-            let edits = Edits { classes, scale: self.scale, transform };
-            Feed::open(&self.cloud, &self.text, edits, Threads(self.index_options.threads))
-        };
-        let mut feed = open(self.classes.as_deref(), None)?;
-        let matrix = self.start_outputs(&mut open(None, None)?)?;
-        let pace = &mut Pace::new(&mut progress);
-        let shape = Shape::load(&self.reference, self.index_options, pace)?;
-        let mut picks = Picks::new(self.options.samples);
-        feed.drain(pace, |points| {
-            picks.add(points.into_iter().map(Vec3::from));
-            true
-        })?;
-        feed.check_not_empty()?;
-        let aligned = align_picks(picks, shape.reference(), &self.options, pace);
-        let mut done = aligned.map_err(|error| error.in_file(&self.cloud))?;
-        let typical = done.typical_distance([feed.extent.bounds, shape.frame.bounds]);
-        done.warnings.extend(shape.warnings_beside(&feed, typical));
+        progress::observe(progress, || {
+            self.options.check()?;
+            let open = |classes, transform| {
+                let edits = Edits { classes, scale: self.scale, transform };
+                Feed::open(&self.cloud, &self.text, edits, Threads(self.index_options.threads))
+            };
+            let mut feed = open(self.classes.as_deref(), None)?;
+            let matrix = self.start_outputs(&mut open(None, None)?)?;
+            let shape = Shape::load(&self.reference, self.index_options)?;
+            let mut picks = Picks::new(self.options.samples);
+            feed.drain(|points| {
+                picks.add(points.into_iter().map(Vec3::from));
+                true
+            })?;
+            feed.check_not_empty()?;
+            let aligned = align_picks(picks, shape.reference(), &self.options);
+            let mut done = aligned.map_err(|error| error.in_file(&self.cloud))?;
+            let typical = done.typical_distance([feed.extent.bounds, shape.frame.bounds]);
+            done.warnings.extend(shape.warnings_beside(&feed, typical));
 
-        let mut moved = open(None, Some(&done.transform))?;
-        moved.moved_into.clone_from(&shape.frame.crs);
-        let warnings = match &self.output {
-            Some(output) => {
-                let mut writer = moved.create_output(output, &[], self.overwrite)?;
-                stream(&mut moved, Some(&mut writer), pace, |flow| {
-                    flow.each(|_| Ok((Vec::new(), Device::Cpu)))
-                })?;
-                finish(&moved, Some(writer), pace)?
-            }
-            None => feed.warnings(),
-        };
-        matrix.map(|file| file.finish(done.transform.text().as_bytes())).transpose()?;
-        done.warnings.extend(warnings);
-        Ok(done)
+            let mut moved = open(None, Some(&done.transform))?;
+            moved.moved_into.clone_from(&shape.frame.crs);
+            let warnings = match &self.output {
+                Some(output) => {
+                    let mut writer = moved.create_output(output, &[], self.overwrite)?;
+                    stream(&mut moved, Some(&mut writer), |flow| {
+                        flow.each(|_| Ok((Vec::new(), Device::Cpu)))
+                    })?;
+                    finish(&moved, Some(writer))?
+                }
+                None => feed.warnings(),
+            };
+            matrix.map(|file| file.finish(done.transform.text().as_bytes())).transpose()?;
+            done.warnings.extend(warnings);
+            Ok(done)
+        })
     }
 
     /// Refuses a bad output before the work, and starts the matrix's file.

@@ -24,9 +24,8 @@ pub use freedom::FreeMotion;
 
 use super::NAMES;
 use crate::base::options::{check_count, check_max_distance, setters};
-use crate::base::progress::Pace;
 use crate::base::sample::Picks;
-use crate::base::{Error, Points, Progress, Transform, bounds_of};
+use crate::base::{Error, Points, Progress, Transform, bounds_of, progress};
 use crate::device::Device;
 use crate::index::Reference;
 use crate::pipeline::mismatch::SUSPECT_RATIO;
@@ -123,23 +122,24 @@ pub fn align<'a>(
     points: impl Into<Points<'a>>,
     reference: impl Into<Reference<'a>>,
     options: &AlignOptions,
-    mut progress: impl FnMut(Progress) -> ControlFlow<()>,
+    progress: impl FnMut(Progress) -> ControlFlow<()>,
 ) -> Result<Alignment, Error> {
-    options.check()?;
-    let (points, mut picks) = (points.into(), Picks::new(options.samples));
-    picks.add((0..points.len()).map(|row| points.at(row)));
-    let (reference, own) = (reference.into(), bounds_of(points));
-    let mut done = align_picks(picks, reference, options, &mut Pace::new(&mut progress))?;
-    let typical = done.typical_distance([own, reference.bounds()?]);
-    done.warnings.extend(reference.unit_warning(own, NAMES, typical)?);
-    Ok(done)
+    progress::observe(progress, || {
+        options.check()?;
+        let (points, mut picks) = (points.into(), Picks::new(options.samples));
+        picks.add((0..points.len()).map(|row| points.at(row)));
+        let (reference, own) = (reference.into(), bounds_of(points));
+        let mut done = align_picks(picks, reference, options)?;
+        let typical = done.typical_distance([own, reference.bounds()?]);
+        done.warnings.extend(reference.unit_warning(own, NAMES, typical)?);
+        Ok(done)
+    })
 }
 
 pub(crate) fn align_picks(
     picks: Picks,
     reference: Reference<'_>,
     options: &AlignOptions,
-    pace: &mut Pace<'_>,
 ) -> Result<Alignment, Error> {
     let cloud = started(picks, options.transform.as_ref(), reference)?;
     let bounds = reference.bounds()?;
@@ -164,7 +164,7 @@ pub(crate) fn align_picks(
     let fitted = reference.with_pairing(USUAL_STEPS * cloud.points.len(), |pairing| {
         let stages =
             Stages { pairing, reference, cloud: &cloud, scale, most_steps: options.iterations };
-        stages.run(options.transform.is_none(), pace)
+        stages.run(options.transform.is_none())
     })?;
     let within = match scale.max_distance {
         f64::INFINITY => String::new(),

@@ -10,7 +10,6 @@ use super::icp::{self, Opening, Outcome, Scale, weight_limits};
 use super::sample::Centred;
 use super::search::{self, SEARCH_POINTS};
 use crate::base::Error;
-use crate::base::progress::Pace;
 use crate::device::pairing::Pairing;
 use crate::index::Reference;
 
@@ -46,23 +45,22 @@ pub struct Fitted {
 
 impl Stages<'_> {
     /// `None` if the cloud finds too few pairs.
-    pub fn run(&self, searches: bool, pace: &mut Pace<'_>) -> Result<Option<Fitted>, Error> {
+    pub fn run(&self, searches: bool) -> Result<Option<Fitted>, Error> {
         let spread =
             Threads(self.reference.options().threads).run(|| self.cloud.spread(TRIAL_POINTS))?;
-        let Some((mut pose, is_ambiguous)) = self.best_start(&spread, searches, pace)? else {
+        let Some((mut pose, is_ambiguous)) = self.best_start(&spread, searches)? else {
             return Ok(None);
         };
         let len = self.cloud.points.len();
         if len > 2 * MIDDLE_POINTS {
             let points = self.some(MIDDLE_POINTS)?;
             let fit = &mut *self.pairing.fit(&points)?;
-            let outcome =
-                icp::run(fit, pose, Opening::Noise(2.0), self.scale, self.most_steps, pace)?;
+            let outcome = icp::run(fit, pose, Opening::Noise(2.0), self.scale, self.most_steps)?;
             pose = outcome.map_or(pose, |outcome| outcome.pose);
         }
         let points = self.some(len)?;
         let fit = &mut *self.pairing.fit(&points)?;
-        let last = icp::run(fit, pose, Opening::Noise(1.0), self.scale, self.most_steps, pace)?;
+        let last = icp::run(fit, pose, Opening::Noise(1.0), self.scale, self.most_steps)?;
         let Some(outcome) = last else { return Ok(None) };
 
         let pairs = fit.pairs()?;
@@ -83,15 +81,10 @@ impl Stages<'_> {
     }
 
     /// The pose that fits best, and whether it has a rival.
-    fn best_start(
-        &self,
-        points: &[Vec3],
-        searches: bool,
-        pace: &mut Pace<'_>,
-    ) -> Result<Option<(Motion, bool)>, Error> {
+    fn best_start(&self, points: &[Vec3], searches: bool) -> Result<Option<(Motion, bool)>, Error> {
         let (fit, size) = (&mut *self.pairing.fit(points)?, self.scale.size);
         let mut trial = |pose, opening, steps: usize| {
-            icp::run(fit, pose, opening, self.scale, steps.min(self.most_steps), pace)
+            icp::run(fit, pose, opening, self.scale, steps.min(self.most_steps))
         };
         // A wide opening reaches farther, but lets points with no counterpart pull a good start away.
         let (here, mut tried) = (Motion::shifting(self.cloud.centre), Vec::new());

@@ -7,9 +7,8 @@ use nearfield_core::runtime::threads::Threads;
 use nearfield_io::{Attribute, CloudWriter, Column, ScalarType};
 
 use super::{ChangeOptions, ChangeReport, Changes, Measured};
-use crate::base::progress::{Pace, Progress};
-use crate::base::{Error, Transform};
-use crate::device::IndexOptions;
+use crate::base::{Error, Progress, Transform, progress};
+use crate::device::{IndexOptions, main_device};
 use crate::files::TextOptions;
 use crate::pipeline::files::{IndexedCloud, check_output, second_text};
 use crate::pipeline::mismatch;
@@ -82,57 +81,67 @@ impl ChangeJob {
     /// Does the work. `progress` is called between chunks, and can cancel it.
     pub fn run(
         &self,
-        mut progress: impl FnMut(Progress) -> ControlFlow<()>,
+        progress: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<ChangeReport, Error> {
-        let (options, on) =
-            (self.options.clone().report(self.report.is_some()), self.index_options);
-        options.check()?;
-        let (chosen, threads) =
-            (Edits { classes: self.classes.as_deref(), ..Edits::default() }, Threads(on.threads));
-        let mut feed = match &self.core {
-            Some(core) => Feed::open(core, &second_text(), Edits::default(), threads),
-            None => Feed::open(&self.before, &self.text, chosen, threads),
-        }?;
-        let before = Feed::open(&self.before, &self.text, chosen, threads)?;
-        let moved = Edits { transform: self.transform.as_ref(), ..chosen };
-        let after = Feed::open(&self.after, &second_text(), moved, threads)?;
-        let inputs = [
-            ("Before", Some(&self.before)),
-            ("After", Some(&self.after)),
-            ("Core points", self.core.as_ref()),
-            ("Transform", self.transform.as_ref().and_then(Transform::source)),
-        ];
-        let page =
-            Page::create(self.report.as_deref(), self.output.as_deref(), &inputs, self.overwrite)?;
-        let (mut writer, pace) = (self.create_output(&mut feed)?, &mut Pace::new(&mut progress));
-        let (before, after) =
-            (IndexedCloud::of(before, on, pace)?, IndexedCloud::of(after, on, pace)?);
+        progress::observe(progress, || {
+            let (options, on) =
+                (self.options.clone().report(self.report.is_some()), self.index_options);
+            options.check()?;
+            let (chosen, threads) = (
+                Edits { classes: self.classes.as_deref(), ..Edits::default() },
+                Threads(on.threads),
+            );
+            let mut feed = match &self.core {
+                Some(core) => Feed::open(core, &second_text(), Edits::default(), threads),
+                None => Feed::open(&self.before, &self.text, chosen, threads),
+            }?;
+            let before = Feed::open(&self.before, &self.text, chosen, threads)?;
+            let moved = Edits { transform: self.transform.as_ref(), ..chosen };
+            let after = Feed::open(&self.after, &second_text(), moved, threads)?;
+            let inputs = [
+                ("Before", Some(&self.before)),
+                ("After", Some(&self.after)),
+                ("Core points", self.core.as_ref()),
+                ("Transform", self.transform.as_ref().and_then(Transform::source)),
+            ];
+            let page = Page::create(
+                self.report.as_deref(),
+                self.output.as_deref(),
+                &inputs,
+                self.overwrite,
+            )?;
+            let mut writer = self.create_output(&mut feed)?;
+            let (before, after) = (IndexedCloud::of(before, on)?, IndexedCloud::of(after, on)?);
 
-        let mut changes = Changes::new([&before.index, &after.index], &options)?;
-        stream(&mut feed, writer.as_mut(), pace, |flow| {
-            flow.each(|points| {
-                let rows = changes.measure(points.into())?;
-                Ok((self.output.as_ref().map_or(Vec::new(), |_| columns(&rows)), changes.device()))
-            })
-        })?;
-        feed.check_not_empty()?;
-        let mut warnings = mismatch::between(&before.frame, &after.frame, changes.rms());
-        // Without other core points, the feed tells of the first epoch.
-        warnings.extend(
-            after
-                .warnings
-                .into_iter()
-                .chain(before.warnings.into_iter().filter(|_| self.core.is_some())),
-        );
-        let (mut done, mut report) =
-            changes.finish(pace.main_device(before.index.device()), warnings)?;
-        if let Some(report) = &mut report {
-            report.warnings.extend(feed.warnings());
-            moved.list_in(report);
-        }
-        let page = page.draw(report, self.command.as_deref(), on, pace)?;
-        done.warnings.extend(finish(&feed, writer, pace)?);
-        page.finish().map(|()| done)
+            let mut changes = Changes::new([&before.index, &after.index], &options)?;
+            stream(&mut feed, writer.as_mut(), |flow| {
+                flow.each(|points| {
+                    let rows = changes.measure(points.into())?;
+                    Ok((
+                        self.output.as_ref().map_or(Vec::new(), |_| columns(&rows)),
+                        changes.device(),
+                    ))
+                })
+            })?;
+            feed.check_not_empty()?;
+            let mut warnings = mismatch::between(&before.frame, &after.frame, changes.rms());
+            // Without other core points, the feed tells of the first epoch.
+            warnings.extend(
+                after
+                    .warnings
+                    .into_iter()
+                    .chain(before.warnings.into_iter().filter(|_| self.core.is_some())),
+            );
+            let (mut done, mut report) =
+                changes.finish(main_device(before.index.device()), warnings)?;
+            if let Some(report) = &mut report {
+                report.warnings.extend(feed.warnings());
+                moved.list_in(report);
+            }
+            let page = page.draw(report, self.command.as_deref(), on)?;
+            done.warnings.extend(finish(&feed, writer)?);
+            page.finish().map(|()| done)
+        })
     }
 
     fn create_output(&self, feed: &mut Feed<'_>) -> Result<Option<CloudWriter>, Error> {

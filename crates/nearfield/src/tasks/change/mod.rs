@@ -12,9 +12,8 @@ use nearfield_core::geometry::Vec3;
 pub(crate) use m3c2::{Changes, Measured};
 
 use crate::base::options::{check_length, check_not_negative, setters};
-use crate::base::progress::Pace;
-use crate::base::{Error, Points, Progress, memory};
-use crate::device::Device;
+use crate::base::{Error, Points, Progress, memory, progress};
+use crate::device::{Device, in_chunks, main_device};
 use crate::index::{CloudIndex, NormalOptions, Orientation, Reference};
 use crate::report::HtmlReport;
 use crate::statistics::Statistics;
@@ -120,32 +119,33 @@ pub fn change(
     after: &CloudIndex,
     core: Option<Points<'_>>,
     options: &ChangeOptions,
-    mut progress: impl FnMut(Progress) -> ControlFlow<()>,
+    progress: impl FnMut(Progress) -> ControlFlow<()>,
 ) -> Result<Change, Error> {
-    options.check()?;
-    let core = match core {
-        Some(core) => core,
-        None => Vec3::as_rows(before.points()?).into(),
-    };
-    let (pace, mut changes) =
-        (&mut Pace::new(&mut progress), Changes::new([before, after], options)?);
-    let mut rows: Vec<Measured> = memory::rows(core.len(), 2)?;
-    pace.in_chunks(core.len(), |part| {
-        rows.extend(changes.measure(core.slice(part))?);
-        Ok(changes.device())
-    })?;
-    let names = ["the first epoch", "the second"];
-    let doubt = Reference::Cloud(after).unit_warning(before.bounds()?, names, changes.rms())?;
-    let (summary, report) =
-        changes.finish(pace.main_device(before.device()), Vec::from_iter(doubt))?;
-    Ok(Change {
-        distance: rows.iter().map(|row| row.distance).collect(),
-        level_of_detection: rows.iter().map(|row| row.level_of_detection).collect(),
-        significant: rows.iter().map(Measured::is_significant).collect(),
-        spread: rows.iter().map(|row| row.spread).collect(),
-        count: rows.iter().map(|row| row.count).collect(),
-        normal: rows.iter().map(|row| row.normal).collect(),
-        summary,
-        report,
+    progress::observe(progress, || {
+        options.check()?;
+        let core = match core {
+            Some(core) => core,
+            None => Vec3::as_rows(before.points()?).into(),
+        };
+        let mut changes = Changes::new([before, after], options)?;
+        let mut rows: Vec<Measured> = memory::rows(core.len(), 2)?;
+        in_chunks(core.len(), |part| {
+            rows.extend(changes.measure(core.slice(part))?);
+            Ok(changes.device())
+        })?;
+        let names = ["the first epoch", "the second"];
+        let doubt = Reference::Cloud(after).unit_warning(before.bounds()?, names, changes.rms())?;
+        let (summary, report) =
+            changes.finish(main_device(before.device()), Vec::from_iter(doubt))?;
+        Ok(Change {
+            distance: rows.iter().map(|row| row.distance).collect(),
+            level_of_detection: rows.iter().map(|row| row.level_of_detection).collect(),
+            significant: rows.iter().map(Measured::is_significant).collect(),
+            spread: rows.iter().map(|row| row.spread).collect(),
+            count: rows.iter().map(|row| row.count).collect(),
+            normal: rows.iter().map(|row| row.normal).collect(),
+            summary,
+            report,
+        })
     })
 }

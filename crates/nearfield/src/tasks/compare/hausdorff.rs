@@ -7,8 +7,7 @@
 use nearfield_core::geometry::{Triangle, Vec3};
 use nearfield_core::mesh::surface::Surface;
 
-use crate::base::Error;
-use crate::base::progress::Pace;
+use crate::base::{Error, progress};
 use crate::index::{DistanceOptions, Reference, Sign};
 use crate::tasks::thickness::halves;
 
@@ -38,21 +37,16 @@ struct Search<'a> {
 }
 
 /// Improves on a point that is known.
-pub fn farthest(
-    mesh: &Surface,
-    other: Reference<'_>,
-    known: Farthest,
-    pace: &mut Pace<'_>,
-) -> Result<Farthest, Error> {
+pub fn farthest(mesh: &Surface, other: Reference<'_>, known: Farthest) -> Result<Farthest, Error> {
     let blur = 16.0 * f64::EPSILON * mesh.bounds.min.max_abs().max(mesh.bounds.max.max_abs());
     let mut search = Search { other, best: known, blur, open: Vec::new() };
     for faces in mesh.triangles.chunks(8 * ROUND) {
-        pace.report()?;
+        progress::report()?;
         search.try_all(faces.iter().map(|face| (face.corners, f64::INFINITY)).collect())?;
     }
     let mut tried = 0;
     while !search.open.is_empty() && tried < MAX_HALVES {
-        pace.report()?;
+        progress::report()?;
         let rest = search.open.len().saturating_sub(ROUND);
         search.open.select_nth_unstable_by(rest, |a, b| a.1.total_cmp(&b.1));
         let cut = |(corners, bound)| halves(&corners).map(|half| (half, bound));

@@ -3,9 +3,8 @@
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 
-use super::{CompareOptions, Comparison, compare_paced};
-use crate::base::Error;
-use crate::base::progress::{Pace, Progress};
+use super::{CompareOptions, Comparison, both_ways};
+use crate::base::{Error, Progress, progress};
 use crate::device::IndexOptions;
 use crate::files::TextOptions;
 use crate::pipeline::mismatch;
@@ -53,21 +52,20 @@ impl CompareJob {
     /// Does the work. `progress` is called between chunks, and can cancel it.
     pub fn run(
         &self,
-        mut progress: impl FnMut(Progress) -> ControlFlow<()>,
+        progress: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<Comparison, Error> {
-        let (options, on) = (self.options.report(self.report.is_some()), self.index_options);
-        options.check()?;
-        let inputs = [("A", Some(&self.a)), ("B", Some(&self.b))];
-        let page = Page::create(self.report.as_deref(), None, &inputs, self.overwrite)?;
-        let pace = &mut Pace::new(&mut progress);
-        let (a, b) = (
-            Shape::load_with(&self.a, Some(&self.text), on, pace)?,
-            Shape::load(&self.b, on, pace)?,
-        );
+        progress::observe(progress, || {
+            let (options, on) = (self.options.report(self.report.is_some()), self.index_options);
+            options.check()?;
+            let inputs = [("A", Some(&self.a)), ("B", Some(&self.b))];
+            let page = Page::create(self.report.as_deref(), None, &inputs, self.overwrite)?;
+            let (a, b) =
+                (Shape::load_with(&self.a, Some(&self.text), on)?, Shape::load(&self.b, on)?);
 
-        let mut done = compare_paced(a.reference(), b.reference(), &options, pace)?;
-        let doubts = mismatch::between(&a.frame, &b.frame, done.a_to_b.statistics.rms());
-        done.warn([a.warnings, b.warnings, doubts].concat());
-        page.draw(done.report.take(), self.command.as_deref(), on, pace)?.finish().map(|()| done)
+            let mut done = both_ways(a.reference(), b.reference(), &options)?;
+            let doubts = mismatch::between(&a.frame, &b.frame, done.a_to_b.statistics.rms());
+            done.warn([a.warnings, b.warnings, doubts].concat());
+            page.draw(done.report.take(), self.command.as_deref(), on)?.finish().map(|()| done)
+        })
     }
 }

@@ -9,9 +9,8 @@ use std::ops::ControlFlow;
 use nearfield_core::geometry::{Bounds, Vec3};
 
 use crate::base::options::{check_count, check_not_negative, setters};
-use crate::base::progress::Pace;
-use crate::base::{Error, Progress};
-use crate::device::Device;
+use crate::base::{Error, Progress, progress};
+use crate::device::{Device, in_chunks, main_device};
 use crate::index::{Reference, area};
 use crate::report::{HtmlReport, Survey, Worst};
 use crate::statistics::{Statistics, Tolerance};
@@ -138,31 +137,32 @@ pub fn compare<'a>(
     a: impl Into<Reference<'a>>,
     b: impl Into<Reference<'a>>,
     options: &CompareOptions,
-    mut progress: impl FnMut(Progress) -> ControlFlow<()>,
+    progress: impl FnMut(Progress) -> ControlFlow<()>,
 ) -> Result<Comparison, Error> {
-    options.check()?;
-    let (a, b) = (a.into(), b.into());
-    let mut done = compare_paced(a, b, options, &mut Pace::new(&mut progress))?;
-    done.warn(b.unit_warning(a.bounds()?, ["A", "B"], done.a_to_b.statistics.rms())?);
-    Ok(done)
+    progress::observe(progress, || {
+        options.check()?;
+        let (a, b) = (a.into(), b.into());
+        let mut done = both_ways(a, b, options)?;
+        done.warn(b.unit_warning(a.bounds()?, ["A", "B"], done.a_to_b.statistics.rms())?);
+        Ok(done)
+    })
 }
 
-pub(crate) fn compare_paced(
+pub(crate) fn both_ways(
     a: Reference<'_>,
     b: Reference<'_>,
     options: &CompareOptions,
-    pace: &mut Pace<'_>,
 ) -> Result<Comparison, Error> {
     let (a, b) = (a.check("the first cloud")?, b.check("the second cloud")?);
     let threshold = match options.threshold {
         Some(threshold) => threshold,
         None => USUAL_THRESHOLD * b.bounds()?.size().length(),
     };
-    pace.start_pass(0.5);
-    let (a_to_b, first) = measure(a, b, threshold, options, pace)?;
-    pace.start_pass(1.0);
-    let (b_to_a, second) = measure(b, a, threshold, options, pace)?;
-    let device = pace.main_device(a.device());
+    progress::start_pass(0.5);
+    let (a_to_b, first) = measure(a, b, threshold, options)?;
+    progress::start_pass(1.0);
+    let (b_to_a, second) = measure(b, a, threshold, options)?;
+    let device = main_device(a.device());
     let mut done =
         Comparison { a_to_b, b_to_a, threshold, device, warnings: Vec::new(), report: None };
     done.report = first.zip(second).map(|surveys| page::of(&done, options, [a, b], surveys.into()));
@@ -183,7 +183,6 @@ fn measure(
     to: Reference<'_>,
     threshold: f64,
     options: &CompareOptions,
-    pace: &mut Pace<'_>,
 ) -> Result<(Direction, Option<Survey>), Error> {
     let (mut points, len): (Box<dyn Iterator<Item = Vec3>>, _) = match from {
         Reference::Mesh(mesh) => {
@@ -199,7 +198,7 @@ fn measure(
         statistics.add_for_job(distances, to.options())
     };
     let (mut best, mut skipped) = (Farthest { point: Vec3::ZERO, distance: -1.0, bound: 0.0 }, 0);
-    pace.in_chunks(len, |rows| {
+    in_chunks(len, |rows| {
         let chunk: Vec<Vec3> = points.by_ref().take(rows.len()).collect();
         let distances = to.distances(Vec3::as_rows(&chunk).into(), None)?;
         for (&point, &distance) in chunk.iter().zip(&distances) {
@@ -211,7 +210,7 @@ fn measure(
         take(&chunk, &distances).map(|()| to.device())
     })?;
     if let Reference::Mesh(mesh) = from {
-        best = hausdorff::farthest(mesh.surface(), to, best, pace)?;
+        best = hausdorff::farthest(mesh.surface(), to, best)?;
         take(&[best.point], &[best.distance])?;
     }
     Ok((

@@ -8,10 +8,11 @@ use nearfield_io::{CloudWriter, Kind};
 
 use super::fields;
 pub use super::fields::ExtraField;
+use crate::base::progress;
+use crate::device::main_device;
 
 use super::{DeviationOptions, Gauge};
-use crate::base::progress::{Pace, Progress};
-use crate::base::{Error, Transform};
+use crate::base::{Error, Progress, Transform};
 use crate::device::{Device, IndexOptions};
 use crate::files::{Crs, TextOptions};
 use crate::index::{MeshDescription, Reference, Sign};
@@ -110,9 +111,9 @@ impl DistanceJob {
     /// Does the work. `progress` is called between chunks, and can cancel it.
     pub fn run(
         &self,
-        mut progress: impl FnMut(Progress) -> ControlFlow<()>,
+        progress: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<DistanceReport, Error> {
-        self.measure(None, &mut progress)
+        progress::observe(progress, || self.measure(None))
     }
 
     /// As [`run`](Self::run), against an index that is there, so that many files can share it. The
@@ -121,18 +122,14 @@ impl DistanceJob {
         &self,
         index: impl Into<Reference<'a>>,
         crs: Option<Crs>,
-        mut progress: impl FnMut(Progress) -> ControlFlow<()>,
+        progress: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<DistanceReport, Error> {
         let index = index.into().check("the reference")?;
         let frame = Frame { path: self.reference.clone(), crs, bounds: index.bounds()? };
-        self.measure(Some((index, &frame)), &mut progress)
+        progress::observe(progress, || self.measure(Some((index, &frame))))
     }
 
-    fn measure(
-        &self,
-        given: Option<(Reference<'_>, &Frame)>,
-        progress: &mut dyn FnMut(Progress) -> ControlFlow<()>,
-    ) -> Result<DistanceReport, Error> {
+    fn measure(&self, given: Option<(Reference<'_>, &Frame)>) -> Result<DistanceReport, Error> {
         let options = self.options.report(self.report.is_some());
         options.check()?;
         let (classes, transform) = (self.classes.as_deref(), self.transform.as_ref());
@@ -154,14 +151,13 @@ impl DistanceJob {
         let page =
             Page::create(self.report.as_deref(), self.output.as_deref(), &inputs, self.overwrite)?;
         let mut writer = self.create_output(&mut feed, kind)?;
-        let mut pace = Pace::new(progress);
 
         let (mut loaded, mut warnings) = (None, Vec::new());
-        let (gauge, reference, frame) = stream(&mut feed, writer.as_mut(), &mut pace, |flow| {
+        let (gauge, reference, frame) = stream(&mut feed, writer.as_mut(), |flow| {
             let (reference, frame) = match given {
                 Some(given) => given,
                 None => {
-                    let shape = Shape::load(&self.reference, self.index_options, flow.pace)?;
+                    let shape = Shape::load(&self.reference, self.index_options)?;
                     let shape = &*loaded.insert(shape);
                     warnings.clone_from(&shape.warnings);
                     (shape.reference(), &shape.frame)
@@ -185,14 +181,14 @@ impl DistanceJob {
             let in_file = |warning| format!("{}: {warning}", self.reference.display());
             warnings.extend(mesh.warnings(options.sign).into_iter().map(in_file));
         }
-        let (mut done, mut report) = gauge.finish(pace.main_device(reference.device()), warnings);
+        let (mut done, mut report) = gauge.finish(main_device(reference.device()), warnings);
         done.other_classes = feed.left_out;
         if let Some(report) = &mut report {
             report.warnings.extend(feed.warnings());
             edits.list_in(report);
         }
-        let page = page.draw(report, self.command.as_deref(), self.index_options, &mut pace)?;
-        done.warnings.extend(finish(&feed, writer, &mut pace)?);
+        let page = page.draw(report, self.command.as_deref(), self.index_options)?;
+        done.warnings.extend(finish(&feed, writer)?);
         page.finish().map(|()| done)
     }
 

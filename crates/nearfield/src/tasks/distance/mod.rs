@@ -11,8 +11,8 @@ pub(crate) use accumulator::{Details, Gauge};
 
 use super::NAMES;
 use crate::base::options::setters;
-use crate::base::progress::Pace;
-use crate::base::{Error, Points, Progress, bounds_of, memory};
+use crate::base::{Error, Points, Progress, bounds_of, memory, progress};
+use crate::device::{in_chunks, main_device};
 use crate::index::{CloudDistanceOptions, Reference, Sign};
 use crate::report::HtmlReport;
 use crate::statistics::Tolerance;
@@ -95,27 +95,33 @@ pub fn distance<'a>(
     points: impl Into<Points<'a>>,
     reference: impl Into<Reference<'a>>,
     options: &DeviationOptions,
-    mut progress: impl FnMut(Progress) -> ControlFlow<()>,
+    progress: impl FnMut(Progress) -> ControlFlow<()>,
 ) -> Result<Deviation, Error> {
-    options.check()?;
-    let (points, reference) = (points.into(), reference.into().check("the reference")?);
-    let is_mesh = matches!(reference, Reference::Mesh(_));
-    if let Some(cause) = options.misfit(is_mesh) {
-        let kind = if is_mesh { "mesh" } else { "cloud" };
-        return Err(Error::Argument(format!("the reference is a {kind}, and {cause}")));
-    }
-    let (pace, mut gauge) = (&mut Pace::new(&mut progress), Gauge::new(reference, *options));
-    let mut distance = memory::rows(points.len(), 1)?;
-    pace.in_chunks(points.len(), |rows| {
-        distance.extend(gauge.measure(points.slice(rows), false)?.0);
-        Ok(reference.device())
-    })?;
-    let mut warnings = if let Reference::Mesh(mesh) = reference {
-        mesh.warnings(options.sign)
-    } else {
-        Vec::new()
-    };
-    warnings.extend(reference.unit_warning(bounds_of(points), NAMES, gauge.statistics.rms())?);
-    let (summary, report) = gauge.finish(pace.main_device(reference.device()), warnings);
-    Ok(Deviation { distance, summary, report })
+    progress::observe(progress, || {
+        options.check()?;
+        let (points, reference) = (points.into(), reference.into().check("the reference")?);
+        let is_mesh = matches!(reference, Reference::Mesh(_));
+        if let Some(cause) = options.misfit(is_mesh) {
+            let kind = if is_mesh { "mesh" } else { "cloud" };
+            return Err(Error::Argument(format!("the reference is a {kind}, and {cause}")));
+        }
+        let mut gauge = Gauge::new(reference, *options);
+        let mut distance = memory::rows(points.len(), 1)?;
+        in_chunks(points.len(), |rows| {
+            distance.extend(gauge.measure(points.slice(rows), false)?.0);
+            Ok(reference.device())
+        })?;
+        let mut warnings = if let Reference::Mesh(mesh) = reference {
+            mesh.warnings(options.sign)
+        } else {
+            Vec::new()
+        };
+        warnings.extend(reference.unit_warning(
+            bounds_of(points),
+            NAMES,
+            gauge.statistics.rms(),
+        )?);
+        let (summary, report) = gauge.finish(main_device(reference.device()), warnings);
+        Ok(Deviation { distance, summary, report })
+    })
 }

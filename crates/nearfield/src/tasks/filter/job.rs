@@ -7,8 +7,7 @@ use nearfield_core::runtime::threads::Threads;
 use nearfield_io::CloudWriter;
 
 use super::{Fate, FilterOptions, FilterReport, Sieve};
-use crate::base::progress::{Pace, Progress};
-use crate::base::{Error, Transform};
+use crate::base::{Error, Progress, Transform, progress};
 use crate::files::TextOptions;
 use crate::pipeline::files::{check_apart, check_output};
 use crate::pipeline::shape::Shape;
@@ -65,56 +64,60 @@ impl FilterJob {
     /// point is kept, unless `beyond` was asked for.
     pub fn run(
         &self,
-        mut progress: impl FnMut(Progress) -> ControlFlow<()>,
+        progress: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<FilterReport, Error> {
-        self.options.check(self.reference.is_some())?;
-        let (on, pace, mut feed) =
-            (self.options.index_options, &mut Pace::new(&mut progress), self.open()?);
-        let (mut writer, mut rejected) = self.create_outputs(&mut feed)?;
-        let shape = self.reference.as_ref().map(|path| Shape::load(path, on, pace)).transpose()?;
-        let mut sieve = Sieve::new(shape.as_ref().map(Shape::reference), &self.options)?;
+        progress::observe(progress, || {
+            self.options.check(self.reference.is_some())?;
+            let on = self.options.index_options;
+            let mut feed = self.open()?;
+            let (mut writer, mut rejected) = self.create_outputs(&mut feed)?;
+            let shape = self.reference.as_ref().map(|path| Shape::load(path, on)).transpose()?;
+            let mut sieve = Sieve::new(shape.as_ref().map(Shape::reference), &self.options)?;
 
-        // The file is read twice, so that its attributes need not be kept.
-        let mut known = self
-            .options
-            .needs_whole_cloud()
-            .then(|| self.judge(&mut sieve, pace))
-            .transpose()?
-            .map(Vec::into_iter);
-        pace.start_pass(1.0);
-        let reject = rejected
-            .as_mut()
-            .map(|file| |chunk| Ok(Threads(on.threads).run(|| file.write(&chunk, &[]))??));
-        stream(&mut feed, Some(&mut writer), pace, |flow| {
-            flow.sift(reject, |points| {
-                let fates = match &mut known {
-                    Some(known) => known.take(points.len()).collect(),
-                    None => sieve.next(points.into())?,
-                };
-                if fates.len() < points.len() {
-                    return Err(Error::input(&self.cloud, "the file changed while it was read"));
-                }
-                Ok((fates.into_iter().map(|fate| fate == Fate::Kept).collect(), sieve.device()))
-            })
-        })?;
-        feed.check_not_empty()?;
+            // The file is read twice, so that its attributes need not be kept.
+            let mut known = self
+                .options
+                .needs_whole_cloud()
+                .then(|| self.judge(&mut sieve))
+                .transpose()?
+                .map(Vec::into_iter);
+            progress::start_pass(1.0);
+            let reject = rejected
+                .as_mut()
+                .map(|file| |chunk| Ok(Threads(on.threads).run(|| file.write(&chunk, &[]))??));
+            stream(&mut feed, Some(&mut writer), |flow| {
+                flow.sift(reject, |points| {
+                    let fates = match &mut known {
+                        Some(known) => known.take(points.len()).collect(),
+                        None => sieve.next(points.into())?,
+                    };
+                    if fates.len() < points.len() {
+                        return Err(Error::input(
+                            &self.cloud,
+                            "the file changed while it was read",
+                        ));
+                    }
+                    Ok((fates.into_iter().map(|fate| fate == Fate::Kept).collect(), sieve.device()))
+                })
+            })?;
+            feed.check_not_empty()?;
 
-        let mut done = sieve.report();
-        done.other_classes = feed.left_out;
-        done.warnings = shape
-            .as_ref()
-            .map_or(Vec::new(), |shape| shape.warnings_beside(&feed, done.typical_distance()));
-        if done.count(Fate::Kept) == 0 && self.options.beyond.is_none() {
-            return Err(Error::input(&self.cloud, nothing_left(&done)));
-        }
-        // The output comes last, as it may replace the cloud.
-        for warning in [finish(&feed, rejected, pace)?, finish(&feed, Some(writer), pace)?].concat()
-        {
-            if !done.warnings.contains(&warning) {
-                done.warnings.push(warning);
+            let mut done = sieve.report();
+            done.other_classes = feed.left_out;
+            done.warnings = shape
+                .as_ref()
+                .map_or(Vec::new(), |shape| shape.warnings_beside(&feed, done.typical_distance()));
+            if done.count(Fate::Kept) == 0 && self.options.beyond.is_none() {
+                return Err(Error::input(&self.cloud, nothing_left(&done)));
             }
-        }
-        Ok(done)
+            // The output comes last, as it may replace the cloud.
+            for warning in [finish(&feed, rejected)?, finish(&feed, Some(writer))?].concat() {
+                if !done.warnings.contains(&warning) {
+                    done.warnings.push(warning);
+                }
+            }
+            Ok(done)
+        })
     }
 
     fn open(&self) -> Result<Feed<'_>, Error> {
@@ -141,12 +144,12 @@ impl FilterJob {
         Ok((feed.create_output(&self.output, &[], self.overwrite)?, rejected))
     }
 
-    fn judge(&self, sieve: &mut Sieve<'_>, pace: &mut Pace<'_>) -> Result<Vec<Fate>, Error> {
+    fn judge(&self, sieve: &mut Sieve<'_>) -> Result<Vec<Fate>, Error> {
         let mut feed = self.open()?;
-        let all = feed.points(pace)?;
+        let all = feed.points()?;
         feed.check_not_empty()?;
         drop(feed);
-        sieve.whole((&all).into(), pace).map_err(|error| error.in_file(&self.cloud))
+        sieve.whole((&all).into()).map_err(|error| error.in_file(&self.cloud))
     }
 }
 

@@ -11,8 +11,7 @@ pub(crate) use stages::Sieve;
 
 use super::NAMES;
 use crate::base::options::{check_count, check_length, check_not_negative, named, setters};
-use crate::base::progress::Pace;
-use crate::base::{Error, Points, Progress, bounds_of};
+use crate::base::{Error, Points, Progress, bounds_of, progress};
 use crate::device::{Device, IndexOptions};
 use crate::index::Reference;
 
@@ -209,15 +208,17 @@ pub fn filter<'a>(
     points: impl Into<Points<'a>>,
     reference: Option<Reference<'_>>,
     options: &FilterOptions,
-    mut progress: impl FnMut(Progress) -> ControlFlow<()>,
+    progress: impl FnMut(Progress) -> ControlFlow<()>,
 ) -> Result<Filtered, Error> {
-    options.check(reference.is_some())?;
-    let mut sieve = Sieve::new(reference, options)?;
-    let points = points.into();
-    let (fate, mut summary) = (sieve.whole(points, &mut Pace::new(&mut progress))?, sieve.report());
-    if let Some(reference) = reference {
-        let typical = summary.typical_distance();
-        summary.warnings.extend(reference.unit_warning(bounds_of(points), NAMES, typical)?);
-    }
-    Ok(Filtered { fate, summary })
+    progress::observe(progress, || {
+        options.check(reference.is_some())?;
+        let mut sieve = Sieve::new(reference, options)?;
+        let points = points.into();
+        let (fate, mut summary) = (sieve.whole(points)?, sieve.report());
+        if let Some(reference) = reference {
+            let typical = summary.typical_distance();
+            summary.warnings.extend(reference.unit_warning(bounds_of(points), NAMES, typical)?);
+        }
+        Ok(Filtered { fate, summary })
+    })
 }

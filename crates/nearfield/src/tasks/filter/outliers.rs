@@ -6,9 +6,8 @@ use nearfield_core::geometry::Vec3;
 use nearfield_core::runtime::threads::Threads;
 
 use super::{Fate, FilterOptions, Outliers};
-use crate::base::progress::Pace;
-use crate::base::{Error, Points, memory};
-use crate::device::Device;
+use crate::base::{Error, Points, memory, progress};
+use crate::device::{Device, in_chunks};
 use crate::index::CloudIndex;
 use crate::statistics::Statistics;
 
@@ -27,7 +26,6 @@ pub fn judge(
     points: Points<'_>,
     fates: &mut [Fate],
     options: &FilterOptions,
-    pace: &mut Pace<'_>,
 ) -> Result<Judged, Error> {
     let mut judged = Judged { threshold: None, device: Device::Cpu };
     if let Some(Outliers { k, sigma }) = options.outliers {
@@ -40,7 +38,7 @@ pub fn judge(
         }
         // Each point finds itself too, at no distance.
         let mut means =
-            of_each(&index, k, pace, |whose| Ok(index.backend().distance_sums(whose, k + 1)?))?;
+            of_each(&index, k, |whose| Ok(index.backend().distance_sums(whose, k + 1)?))?;
         means.iter_mut().for_each(|sum| *sum /= k as f64);
         let mut statistics = Statistics::default();
         statistics.add_for_job(&means, options.index_options)?;
@@ -51,8 +49,7 @@ pub fn judge(
     }
     if let Some(radius) = options.radius {
         let (rows, index) = survivors(points, fates, options)?;
-        let counts =
-            of_each(&index, 16, pace, |whose| Ok(index.backend().count(whose, radius)?))?;
+        let counts = of_each(&index, 16, |whose| Ok(index.backend().count(whose, radius)?))?;
         let alone =
             rows.iter().zip(counts).filter(|&(_, count)| count <= options.min_neighbors as u64);
         alone.for_each(|(&row, _)| fates[row] = Fate::Isolated);
@@ -83,17 +80,16 @@ fn survivors(
 fn of_each<T: Copy + Default>(
     index: &CloudIndex,
     k: usize,
-    pace: &mut Pace<'_>,
     query: impl Fn(Whose<'_>) -> Result<Vec<T>, Error>,
 ) -> Result<Vec<T>, Error> {
-    pace.report()?;
+    progress::report()?;
     if index.len().saturating_mul(k) <= AT_ONCE {
         return query(Whose::Own { exclude_self: false });
     }
     let (points, mut values) = (Vec3::as_rows(index.points()?), vec![T::default(); index.len()]);
     let order = Threads(index.options().threads).run(|| Order::new(points.into(), None))?.indices;
-    pace.start_pass(0.9);
-    pace.in_chunks(order.len(), |slots| {
+    progress::start_pass(0.9);
+    in_chunks(order.len(), |slots| {
         let part: Vec<_> = order[slots.clone()].iter().map(|&row| points[row as usize]).collect();
         let found = query(Whose::Given((&part).into()))?;
         order[slots].iter().zip(found).for_each(|(&row, value)| values[row as usize] = value);

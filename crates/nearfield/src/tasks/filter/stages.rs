@@ -3,9 +3,8 @@
 use super::outliers::{Judged, judge};
 use super::spacing::Spacing;
 use super::{Fate, FilterOptions, FilterReport};
-use crate::base::progress::Pace;
-use crate::base::{Error, Points, memory};
-use crate::device::Device;
+use crate::base::{Error, Points, memory, progress};
+use crate::device::{Device, in_chunks};
 use crate::index::Reference;
 
 pub struct Sieve<'a> {
@@ -41,18 +40,18 @@ impl<'a> Sieve<'a> {
     }
 
     /// The fates of all the points of a cloud.
-    pub fn whole(&mut self, points: Points<'_>, pace: &mut Pace<'_>) -> Result<Vec<Fate>, Error> {
+    pub fn whole(&mut self, points: Points<'_>) -> Result<Vec<Fate>, Error> {
         let mut fates = memory::rows(points.len(), 1)?;
-        pace.start_pass(0.1);
-        pace.in_chunks(points.len(), |rows| {
+        progress::start_pass(0.1);
+        in_chunks(points.len(), |rows| {
             fates.extend(self.begin(points.slice(rows))?);
             Ok(self.device())
         })?;
         if self.options.needs_whole_cloud() {
-            self.judged = Some(judge(points, &mut fates, self.options, pace)?);
+            self.judged = Some(judge(points, &mut fates, self.options)?);
         }
-        pace.start_pass(0.92);
-        pace.in_chunks(points.len(), |rows| {
+        progress::start_pass(0.92);
+        in_chunks(points.len(), |rows| {
             self.end(points.slice(rows.clone()), &mut fates[rows]);
             Ok(self.device())
         })?;

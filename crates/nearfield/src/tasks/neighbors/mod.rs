@@ -10,9 +10,8 @@ use std::path::PathBuf;
 use nearfield_core::runtime::threads::Threads;
 use nearfield_io::{NeighborLayout, NeighborWriter};
 
-use crate::base::progress::{Pace, Progress};
-use crate::base::{Error, memory};
-use crate::device::{Device, IndexOptions};
+use crate::base::{Error, Progress, memory, progress};
+use crate::device::{Chunks, Device, IndexOptions, main_device};
 use crate::files::{Input, TextOptions};
 use crate::index::cloud::{Part, check_k, check_radius, part_len};
 use crate::index::{CloudIndex, Queries};
@@ -126,55 +125,59 @@ impl NeighborsJob {
     /// Does the work. `progress` is called between chunks, and can cancel it.
     pub fn run(
         &self,
-        mut progress: impl FnMut(Progress) -> ControlFlow<()>,
+        progress: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<NeighborsReport, Error> {
-        let (search, source) = (self.search.check()?, self.source()?);
-        check_output(&self.output, self.queries.iter().chain([&self.cloud]))?;
-        let mut writer = NeighborWriter::create(&self.output, search.layout(), self.overwrite)?;
-        let mut pace = Pace::new(&mut progress);
-        let input = Input::open(&self.cloud, &self.text, Threads(self.index_options.threads))?;
-        let cloud = IndexedCloud::load(input, self.index_options, &mut pace)?;
-        let mut warnings = cloud.warnings.clone();
-        if let Source::File(path, options) = source {
-            let queries = open_second(path, options)?;
-            warnings.extend(mismatch::of_systems(
-                path,
-                queries.reader.metadata().crs.as_ref(),
-                &cloud.frame,
-            ));
-        }
-        let (index, census) = (&cloud.index, self.admit(&cloud, source, &writer, &mut pace)?);
+        progress::observe(progress, || {
+            let (search, source) = (self.search.check()?, self.source()?);
+            check_output(&self.output, self.queries.iter().chain([&self.cloud]))?;
+            let mut writer = NeighborWriter::create(&self.output, search.layout(), self.overwrite)?;
+            let input = Input::open(&self.cloud, &self.text, Threads(self.index_options.threads))?;
+            let cloud = IndexedCloud::load(input, self.index_options)?;
+            let mut warnings = cloud.warnings.clone();
+            if let Source::File(path, options) = source {
+                let queries = open_second(path, options)?;
+                warnings.extend(mismatch::of_systems(
+                    path,
+                    queries.reader.metadata().crs.as_ref(),
+                    &cloud.frame,
+                ));
+            }
+            let (index, census) = (&cloud.index, self.admit(&cloud, source, &writer)?);
 
-        let (row_len, most) = match search {
-            NeighborSearch::Nearest { k, .. } => (k, part_len(k)),
-            _ => (census.mean_row(), usize::MAX),
-        };
-        pace.start_pass(1.0);
-        // Nothing tells how long a count will take.
-        if self.queries.is_none() && !matches!(search, NeighborSearch::CountWithin(_)) {
-            pace.take_whole_if_small(index.len(), row_len);
-        }
-        let (mut pairs, mut empty) = (0, 0);
-        let most_from = |row| census.most_from(row).min(most);
-        warnings.extend(source.pass(index, &mut pace, most_from, |part| {
-            let counts = self.write_part(index, &part, &mut writer)?;
-            pairs += counts.iter().sum::<u64>();
-            empty += counts.iter().filter(|&&count| count == 0).count() as u64;
-            Ok(())
-        })?);
-        writer.finish()?;
+            let (row_len, most) = match search {
+                NeighborSearch::Nearest { k, .. } => (k, part_len(k)),
+                _ => (census.mean_row(), usize::MAX),
+            };
+            progress::start_pass(1.0);
+            // Nothing tells how long a count will take.
+            let chunks =
+                if self.queries.is_none() && !matches!(search, NeighborSearch::CountWithin(_)) {
+                    Chunks::whole_if_within(index.len(), part_len(row_len))
+                } else {
+                    Chunks::default()
+                };
+            let (mut pairs, mut empty) = (0, 0);
+            let most_from = |row| census.most_from(row).min(most);
+            warnings.extend(source.pass(index, chunks, most_from, |part| {
+                let counts = self.write_part(index, &part, &mut writer)?;
+                pairs += counts.iter().sum::<u64>();
+                empty += counts.iter().filter(|&&count| count == 0).count() as u64;
+                Ok(())
+            })?);
+            writer.finish()?;
 
-        if cloud.finite == 0 {
-            warnings.push(format!("{}: the cloud has no finite point", self.cloud.display()));
-        }
-        Ok(NeighborsReport {
-            points: cloud.finite,
-            skipped: index.len() as u64 - cloud.finite,
-            queries: pace.points(),
-            empty,
-            pairs,
-            device: pace.main_device(index.device()),
-            warnings,
+            if cloud.finite == 0 {
+                warnings.push(format!("{}: the cloud has no finite point", self.cloud.display()));
+            }
+            Ok(NeighborsReport {
+                points: cloud.finite,
+                skipped: index.len() as u64 - cloud.finite,
+                queries: progress::points_by_device().iter().sum(),
+                empty,
+                pairs,
+                device: main_device(index.device()),
+                warnings,
+            })
         })
     }
 
@@ -198,12 +201,11 @@ impl NeighborsJob {
         cloud: &IndexedCloud,
         source: Source<'_>,
         writer: &NeighborWriter,
-        pace: &mut Pace<'_>,
     ) -> Result<Census, Error> {
         let (index, mut census) = (&cloud.index, Census::default());
         match self.search {
             NeighborSearch::Nearest { k, radius } => {
-                let queries = source.len(index, pace)?;
+                let queries = source.len(index)?;
                 // A radius may leave nothing of a row.
                 let row = if radius.is_some() { 0 } else { cloud.finite.min(k as u64) };
                 let lack = writer.lacks_room(queries, u128::from(queries) * u128::from(row));
@@ -213,10 +215,10 @@ impl NeighborsJob {
                 )?;
             }
             NeighborSearch::Within(radius) => {
-                pace.start_pass(COUNTING_SHARE);
+                progress::start_pass(COUNTING_SHARE);
                 source.pass(
                     index,
-                    pace,
+                    Chunks::default(),
                     |_| usize::MAX,
                     |part| part.count_within(radius).map(|counts| census.add(&counts)),
                 )?;

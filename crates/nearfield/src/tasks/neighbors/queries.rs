@@ -2,9 +2,8 @@
 
 use std::path::Path;
 
-use crate::base::Error;
-use crate::base::progress::Pace;
-use crate::device::IndexOptions;
+use crate::base::{Error, progress};
+use crate::device::{Chunks, IndexOptions};
 use crate::index::cloud::Part;
 use crate::index::{CloudIndex, Queries};
 use crate::pipeline::files::open_second;
@@ -18,11 +17,11 @@ pub enum Source<'a> {
 
 impl Source<'_> {
     /// The number of queries. A file is read to its end, so a fault in it shows before the work.
-    pub fn len(self, index: &CloudIndex, pace: &mut Pace<'_>) -> Result<u64, Error> {
+    pub fn len(self, index: &CloudIndex) -> Result<u64, Error> {
         let Self::File(path, options) = self else { return Ok(index.len() as u64) };
         let (mut input, mut len) = (open_second(path, options)?, 0);
         while let Some(chunk) = input.next()? {
-            pace.report()?;
+            progress::report()?;
             len += chunk.points.len() as u64;
         }
         Ok(len)
@@ -34,7 +33,7 @@ impl Source<'_> {
     pub fn pass(
         self,
         index: &CloudIndex,
-        pace: &mut Pace<'_>,
+        mut chunks: Chunks,
         most_from: impl Fn(u64) -> usize,
         mut work: impl FnMut(Part<'_>) -> Result<(), Error>,
     ) -> Result<Vec<String>, Error> {
@@ -43,20 +42,23 @@ impl Source<'_> {
             Self::Own(queries) => {
                 while first < index.len() {
                     let len =
-                        pace.next_len()?.min(most_from(first as u64)).min(index.len() - first);
+                        chunks.next_len()?.min(most_from(first as u64)).min(index.len() - first);
                     work(index.part(queries, first..first + len))?;
                     first += len;
-                    pace.record(len, first as f64 / index.len() as f64, index.device());
+                    chunks.record(len, first as f64 / index.len() as f64, index.device());
                 }
-                pace.report().map(|()| Vec::new())
+                progress::report()?;
+                Ok(Vec::new())
             }
             Self::File(path, options) => {
                 let mut input = open_second(path, options)?;
-                while let Some(chunk) = input.read(pace.next_len()?.min(most_from(first as u64)))? {
+                while let Some(chunk) =
+                    input.read(chunks.next_len()?.min(most_from(first as u64)))?
+                {
                     let len = chunk.points.len();
                     work(index.part((&chunk.points).into(), 0..len))?;
                     first += len;
-                    pace.record(len, input.reader.progress(), index.device());
+                    chunks.record(len, input.reader.progress(), index.device());
                 }
                 Ok(input.reader.warnings())
             }

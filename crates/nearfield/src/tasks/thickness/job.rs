@@ -6,9 +6,8 @@ use std::path::PathBuf;
 use nearfield_core::runtime::threads::Threads;
 use nearfield_io::{Attribute, Column, ScalarType};
 
-use super::{Thickness, ThicknessOptions, thickness_paced};
-use crate::base::Error;
-use crate::base::progress::{Pace, Progress};
+use super::{Thickness, ThicknessOptions, thickness};
+use crate::base::{Error, Progress, progress};
 use crate::files::TextOptions;
 use crate::pipeline::report::Page;
 use crate::pipeline::source::{Edits, Feed};
@@ -48,48 +47,56 @@ impl ThicknessJob {
     /// Does the work. `progress` is called between chunks, and can cancel it.
     pub fn run(
         &self,
-        mut progress: impl FnMut(Progress) -> ControlFlow<()>,
+        progress: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<Thickness, Error> {
-        let (options, on) =
-            (self.options.report(self.report.is_some()), self.options.index_options);
-        options.check()?;
-        let mesh = nearfield_io::read_mesh(&self.mesh)?;
-        let inputs = [("Mesh", Some(&self.mesh))];
-        let page =
-            Page::create(self.report.as_deref(), self.output.as_deref(), &inputs, self.overwrite)?;
-        let output = self.output.as_ref().map(|output| {
-            let mut feed = Feed::open(
-                &self.mesh,
-                &TextOptions::default(),
-                Edits::default(),
-                Threads(on.threads),
+        progress::observe(progress, || {
+            let (options, on) =
+                (self.options.report(self.report.is_some()), self.options.index_options);
+            options.check()?;
+            let mesh = nearfield_io::read_mesh(&self.mesh)?;
+            let inputs = [("Mesh", Some(&self.mesh))];
+            let page = Page::create(
+                self.report.as_deref(),
+                self.output.as_deref(),
+                &inputs,
+                self.overwrite,
             )?;
-            let field = Attribute::new("thickness", ScalarType::F64);
-            feed.create_output(output, &[field], self.overwrite).map(|writer| (feed, writer))
-        });
-        let (output, pace) = (output.transpose()?, &mut Pace::new(&mut progress));
+            let output = self.output.as_ref().map(|output| {
+                let mut feed = Feed::open(
+                    &self.mesh,
+                    &TextOptions::default(),
+                    Edits::default(),
+                    Threads(on.threads),
+                )?;
+                let field = Attribute::new("thickness", ScalarType::F64);
+                feed.create_output(output, &[field], self.overwrite).map(|writer| (feed, writer))
+            });
+            let output = output.transpose()?;
 
-        let measured = thickness_paced((&mesh.vertices).into(), &mesh.faces, &options, pace);
-        let mut done = measured.map_err(|error| error.in_file(&self.mesh))?;
-        done.report.iter_mut().for_each(|report| report.warnings.extend_from_slice(&mesh.warnings));
-        let page = page.draw(done.report.take(), self.command.as_deref(), on, pace)?;
-        let warnings = match output {
-            Some((mut feed, mut writer)) => {
-                let mut values = done.vertex.iter().copied();
-                pace.start_pass(1.0);
-                stream(&mut feed, Some(&mut writer), pace, |flow| {
-                    flow.each(|points| {
-                        Ok((
-                            vec![Column::F64(values.by_ref().take(points.len()).collect())],
-                            done.device,
-                        ))
-                    })
-                })?;
-                finish(&feed, Some(writer), pace)?
-            }
-            None => mesh.warnings,
-        };
-        done.warnings.extend(warnings);
-        page.finish().map(|()| done)
+            let measured = thickness(&mesh.vertices, &mesh.faces, &options, progress::unobserved);
+            let mut done = measured.map_err(|error| error.in_file(&self.mesh))?;
+            done.report
+                .iter_mut()
+                .for_each(|report| report.warnings.extend_from_slice(&mesh.warnings));
+            let page = page.draw(done.report.take(), self.command.as_deref(), on)?;
+            let warnings = match output {
+                Some((mut feed, mut writer)) => {
+                    let mut values = done.vertex.iter().copied();
+                    progress::start_pass(1.0);
+                    stream(&mut feed, Some(&mut writer), |flow| {
+                        flow.each(|points| {
+                            Ok((
+                                vec![Column::F64(values.by_ref().take(points.len()).collect())],
+                                done.device,
+                            ))
+                        })
+                    })?;
+                    finish(&feed, Some(writer))?
+                }
+                None => mesh.warnings,
+            };
+            done.warnings.extend(warnings);
+            page.finish().map(|()| done)
+        })
     }
 }

@@ -14,9 +14,8 @@ use nearfield_core::mesh::surface::Surface;
 pub(super) use pieces::halves;
 
 use crate::base::options::{check_count, check_length, named, setters};
-use crate::base::progress::Pace;
-use crate::base::{Error, Points, Progress, memory};
-use crate::device::{Device, IndexOptions};
+use crate::base::{Error, Points, Progress, memory, progress};
+use crate::device::{Device, IndexOptions, in_chunks, main_device};
 use crate::index::MeshIndex;
 use crate::report::HtmlReport;
 use crate::statistics::check::check_required;
@@ -125,78 +124,71 @@ pub fn thickness<'a>(
     vertices: impl Into<Points<'a>>,
     faces: &[[u32; 3]],
     options: &ThicknessOptions,
-    mut progress: impl FnMut(Progress) -> ControlFlow<()>,
+    progress: impl FnMut(Progress) -> ControlFlow<()>,
 ) -> Result<Thickness, Error> {
-    options.check()?;
-    thickness_paced(vertices.into(), faces, options, &mut Pace::new(&mut progress))
-}
-
-pub(crate) fn thickness_paced(
-    vertices: Points<'_>,
-    faces: &[[u32; 3]],
-    options: &ThicknessOptions,
-    pace: &mut Pace<'_>,
-) -> Result<Thickness, Error> {
-    let mesh = MeshIndex::with_options(vertices, faces, options.index_options)?;
-    if !mesh.outline().closed {
-        return Err(Error::Unfit(format!(
-            "the mesh is open, with {} free edges, so it has no inside to measure; close it first",
-            mesh.outline().boundary_edges
-        )));
-    }
-    let most = (2 * options.samples + faces.len()) as u128;
-    memory::admit(most * 128, format_args!("{} samples", options.samples), "choose fewer")?;
-    let pieces = pieces::cut(mesh.surface(), options.samples);
-    let (mut values, mut skipped) = (Vec::with_capacity(pieces.len()), 0);
-    let (mut area, mut area_within) = (0.0, 0.0);
-    let (minimum, nearly) = options.minimum.map_or((0.0, 0.0), |minimum| {
-        (minimum, minimum - rounding(mesh.surface()).min(1e-4 * minimum))
-    });
-    pace.in_chunks(pieces.len(), |rows| {
-        let pieces = &pieces[rows];
-        for (piece, found) in pieces.iter().zip(measure(&mesh, pieces, options)?) {
-            let value = found.unwrap_or(f64::NAN);
-            skipped += u64::from(found.is_none());
-            area += found.map_or(0.0, |_| piece.area);
-            area_within += if value >= nearly { piece.area } else { 0.0 };
-            values.push(if value >= nearly { value.max(minimum) } else { value });
+    let vertices = vertices.into();
+    progress::observe(progress, || {
+        let mesh = MeshIndex::with_options(vertices, faces, options.index_options)?;
+        if !mesh.outline().closed {
+            return Err(Error::Unfit(format!(
+                "the mesh is open, with {} free edges, so it has no inside to measure; close it first",
+                mesh.outline().boundary_edges
+            )));
         }
-        Ok(mesh.device())
-    })?;
+        let most = (2 * options.samples + faces.len()) as u128;
+        memory::admit(most * 128, format_args!("{} samples", options.samples), "choose fewer")?;
+        let pieces = pieces::cut(mesh.surface(), options.samples);
+        let (mut values, mut skipped) = (Vec::with_capacity(pieces.len()), 0);
+        let (mut area, mut area_within) = (0.0, 0.0);
+        let (minimum, nearly) = options.minimum.map_or((0.0, 0.0), |minimum| {
+            (minimum, minimum - rounding(mesh.surface()).min(1e-4 * minimum))
+        });
+        in_chunks(pieces.len(), |rows| {
+            let pieces = &pieces[rows];
+            for (piece, found) in pieces.iter().zip(measure(&mesh, pieces, options)?) {
+                let value = found.unwrap_or(f64::NAN);
+                skipped += u64::from(found.is_none());
+                area += found.map_or(0.0, |_| piece.area);
+                area_within += if value >= nearly { piece.area } else { 0.0 };
+                values.push(if value >= nearly { value.max(minimum) } else { value });
+            }
+            Ok(mesh.device())
+        })?;
 
-    let limits = options.minimum.map(|lower| Tolerance { lower, upper: f64::INFINITY });
-    let mut statistics = Statistics::with_tolerance(limits);
-    statistics.add_for_job(&values, options.index_options)?;
-    let least = statistics.min();
-    let Some(thinnest) = values.iter().position(|&value| value == least) else {
-        return Err(Error::Unfit(
-            "the mesh encloses no volume, so it has no wall to measure".into(),
-        ));
-    };
-    let (mut vertex, mut face) = (vec![f64::NAN; vertices.len()], vec![f64::NAN; faces.len()]);
-    for (piece, &value) in pieces.iter().zip(&values) {
-        face[piece.face as usize] = face[piece.face as usize].min(value);
-        for corner in (0..3).filter(|corner| piece.serves >> corner & 1 == 1) {
-            let own = &mut vertex[faces[piece.face as usize][corner] as usize];
-            *own = own.min(value);
+        let limits = options.minimum.map(|lower| Tolerance { lower, upper: f64::INFINITY });
+        let mut statistics = Statistics::with_tolerance(limits);
+        statistics.add_for_job(&values, options.index_options)?;
+        let least = statistics.min();
+        let Some(thinnest) = values.iter().position(|&value| value == least) else {
+            return Err(Error::Unfit(
+                "the mesh encloses no volume, so it has no wall to measure".into(),
+            ));
+        };
+        let (mut vertex, mut face) = (vec![f64::NAN; vertices.len()], vec![f64::NAN; faces.len()]);
+        for (piece, &value) in pieces.iter().zip(&values) {
+            face[piece.face as usize] = face[piece.face as usize].min(value);
+            for corner in (0..3).filter(|corner| piece.serves >> corner & 1 == 1) {
+                let own = &mut vertex[faces[piece.face as usize][corner] as usize];
+                *own = own.min(value);
+            }
         }
-    }
-    let beyond = values.len() as u64 - skipped - statistics.count();
-    let mut done = Thickness {
-        vertex,
-        face,
-        check: Check::new(&statistics, beyond, options.require.or(Some(1.0)))
-            .map(|check| check.by_area(area_within / area)),
-        statistics,
-        thinnest: pieces[thinnest].centroid().to_array(),
-        skipped,
-        beyond,
-        device: pace.main_device(mesh.device()),
-        warnings: Vec::from_iter(buried(skipped, options.method)),
-        report: None,
-    };
-    done.report = options.report.then(|| page::of(&done, options, &pieces, &values));
-    Ok(done)
+        let beyond = values.len() as u64 - skipped - statistics.count();
+        let mut done = Thickness {
+            vertex,
+            face,
+            check: Check::new(&statistics, beyond, options.require.or(Some(1.0)))
+                .map(|check| check.by_area(area_within / area)),
+            statistics,
+            thinnest: pieces[thinnest].centroid().to_array(),
+            skipped,
+            beyond,
+            device: main_device(mesh.device()),
+            warnings: Vec::from_iter(buried(skipped, options.method)),
+            report: None,
+        };
+        done.report = options.report.then(|| page::of(&done, options, &pieces, &values));
+        Ok(done)
+    })
 }
 
 /// What the rounding of a mesh's coordinates may take off a wall. If all are float32 numbers, as in

@@ -12,7 +12,7 @@ use crate::shapes::{Point, uniform};
 
 pub fn gpu() -> Option<Arc<Gpu>> {
     static GPU: OnceLock<Result<Arc<Gpu>, String>> = OnceLock::new();
-    let gpu = GPU.get_or_init(|| Gpu::shared().map_err(|error| error.0));
+    let gpu = GPU.get_or_init(|| Gpu::shared().map_err(|error| error.message));
     if let (Err(error), Some(_)) = (gpu, std::env::var_os("NEARFIELD_REQUIRE_VULKAN")) {
         panic!("{error}");
     }

@@ -10,7 +10,7 @@ use super::fragments::{Border, Fragments, Measure};
 use crate::cpu::SimdLevel;
 use crate::geometry::{Bounds, Vec3};
 use crate::mesh::winding::curtain::Rim;
-use crate::runtime::cancel::Stoppable;
+use crate::runtime::cancel::Checkpoints;
 
 /// The largest such mean of a solid. A box with no lid has 0.10, and open scans have 0.13 or more.
 const SOLID: f64 = 0.115;
@@ -55,7 +55,8 @@ fn closure(all: &Fragments<'_>, fragments: &[usize], others: &[usize]) -> Option
                 dispatch!(level, simd => rim.winding_number(simd, point + normal * offset, 0));
             (number - number.round()).abs()
         };
-        let tasks = samples.par_iter().stoppable().with_min_len(1 + 1024 / rim.steps.len().max(1));
+        let tasks =
+            samples.par_iter().with_checkpoints().with_min_len(1 + 1024 / rim.steps.len().max(1));
         tasks.map(fraction).collect::<Vec<_>>().iter().sum::<f64>() / samples.len() as f64
     };
     let (on_faces, outwards) = (mean(0.0), (STEP_BACK * joint.diagonal()).copysign(joint.volume()));
@@ -95,7 +96,7 @@ pub fn find(all: &Fragments<'_>) -> (Vec<Body>, Vec<usize>) {
         rayon::iter::Either::Left(Body { fragments: vec![fragment], measure, lack })
     };
     let (mut bodies, mut loose): (Vec<Body>, Vec<usize>) =
-        (0..all.measures.len()).into_par_iter().stoppable().partition_map(alone);
+        (0..all.measures.len()).into_par_iter().with_checkpoints().partition_map(alone);
     let area = |fragment: &usize| all.measures[*fragment].area;
     loose.par_sort_by(|a, b| area(b).total_cmp(&area(a)));
 

@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use rayon::prelude::*;
 
 use crate::mesh::topology::{Mended, NONE, Weight};
-use crate::runtime::cancel::{Stoppable, checkpoint};
+use crate::runtime::cancel::{Checkpoints, checkpoint};
 use crate::runtime::memory::collect_large;
 
 /// A shell is framed by others if it has so many times as many non-manifold edges as free ones.
@@ -26,7 +26,7 @@ pub fn weights(mesh: Mended<'_>, shell: &[u32], shell_count: usize) -> Vec<Weigh
 fn counted_once(mesh: Mended<'_>, shell: &[u32], shell_count: usize) -> Vec<Weight> {
     let (topology, turned) = (mesh.topology, mesh.turned());
     let once = |face: usize| i32::from(topology.proper[face]) * if turned[face] { -1 } else { 1 };
-    let faces = shell.par_iter().enumerate().stoppable();
+    let faces = shell.par_iter().enumerate().with_checkpoints();
     let mut weights =
         collect_large(faces.map(|(face, &group)| Weight { count: once(face), group }));
     let mut copies = HashMap::<usize, i32>::default();

@@ -8,7 +8,7 @@ use super::counts;
 use crate::geometry::{Bounds, Triangle, Vec3};
 use crate::mesh::topology::{Edge, Forest, Loops, Mended, NONE, Weight};
 use crate::mesh::winding::curtain::Rim;
-use crate::runtime::cancel::{Stoppable, checkpoint};
+use crate::runtime::cancel::{Checkpoints, checkpoint};
 use crate::runtime::memory::{collect_large, large_zeroed};
 
 /// The faces of one task. Sums of fixed runs come out the same on any number of threads.
@@ -252,8 +252,8 @@ impl<'a> Fragments<'a> {
 fn measure(mesh: Mended<'_>, weights: &[Weight], count: usize) -> (Vec<Measure>, Vec<f64>) {
     let mut areas = large_zeroed(weights.len());
     let tasks = mesh.triangles.par_chunks(TASK).zip(weights.par_chunks(TASK));
-    let runs =
-        tasks.zip(areas.par_chunks_mut(TASK)).stoppable().map(|((triangles, weights), areas)| {
+    let runs = tasks.zip(areas.par_chunks_mut(TASK)).with_checkpoints().map(
+        |((triangles, weights), areas)| {
             let mut runs: Vec<(u32, Measure)> = Vec::new();
             for ((triangle, weight), area) in triangles.iter().zip(weights).zip(areas) {
                 let own = Measure::of(triangle, weight.count);
@@ -264,7 +264,8 @@ fn measure(mesh: Mended<'_>, weights: &[Weight], count: usize) -> (Vec<Measure>,
                 }
             }
             runs
-        });
+        },
+    );
     // Groups are numbered in the order of their first faces.
     let mut sums: Vec<Measure> = Vec::with_capacity(count);
     for (group, run) in runs.collect::<Vec<_>>().into_iter().flatten() {

@@ -18,7 +18,7 @@ use crate::mesh::contact::{self, Pair, Search};
 use crate::mesh::surface::Surface;
 use crate::mesh::topology::NONE;
 use crate::mesh::winding::{Goal, Weight, Winding};
-use crate::runtime::cancel::Stoppable;
+use crate::runtime::cancel::Checkpoints;
 use crate::runtime::memory::large_zeroed;
 
 /// A body that faces inwards is a room if it lacks more than this share of its area.
@@ -166,8 +166,9 @@ pub fn roles(
         around
     };
     surface.bvh();
-    let all_around =
-        |cuts| numbers().into_par_iter().stoppable().map(|body| around(body, cuts)).collect();
+    let all_around = |cuts| {
+        numbers().into_par_iter().with_checkpoints().map(|body| around(body, cuts)).collect()
+    };
     let mut around: Vec<Vec<_>> = all_around(&[]);
     // A body that seems to be a cavity may yet stick out between its probes.
     let least = SPECK * bodies.iter().map(|body| body.measure.area).sum::<f64>();

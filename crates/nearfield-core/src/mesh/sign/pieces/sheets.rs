@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use super::bodies::SMALL;
 use super::fragments::{Fragments, Measure};
 use crate::mesh::topology::NONE;
-use crate::runtime::cancel::Stoppable;
+use crate::runtime::cancel::Checkpoints;
 
 /// Beside solids, a fragment is stray with less than the first share of their area. If it is under
 /// half their size, the second suffices, and for one or two faces the third.
@@ -91,7 +91,8 @@ pub fn gather(
         };
         (!near_solids.is_some_and(belongs_to_solids)).then_some((fragment, sheet))
     };
-    let homes: Vec<(usize, usize)> = small.par_iter().stoppable().filter_map(nearest).collect();
+    let homes: Vec<(usize, usize)> =
+        small.par_iter().with_checkpoints().filter_map(nearest).collect();
     homes.into_iter().for_each(|(fragment, sheet)| sheets[sheet].add(all, fragment));
 }
 
@@ -164,5 +165,5 @@ pub fn faces(all: &Fragments<'_>, sheets: &[Sheet]) -> Vec<SheetFace> {
         let encloses = *is_room && !corners.iter().any(|&vertex| at_opening[vertex as usize]);
         SheetFace { reach: TRUSTED_SIZES * size, encloses }
     };
-    corners.par_iter().enumerate().stoppable().map(entry).collect()
+    corners.par_iter().enumerate().with_checkpoints().map(entry).collect()
 }
