@@ -3,6 +3,7 @@
 
 mod arrays;
 mod cloud;
+mod declared;
 mod dlpack;
 mod field;
 mod files;

@@ -40,6 +40,8 @@ mod statistics;
 mod tasks;
 
 #[doc(hidden)]
+pub use base::declared;
+#[doc(hidden)]
 pub use base::memory::admit as admit_memory;
 #[doc(hidden)]
 pub use base::progress::unobserved;

@@ -9,7 +9,9 @@ mod equations;
 mod freedom;
 mod icp;
 pub mod job;
+mod options;
 mod patches;
+mod result;
 mod sample;
 mod search;
 mod stages;
@@ -18,17 +20,16 @@ mod votes;
 
 use std::ops::ControlFlow;
 
-use nearfield_core::geometry::{Bounds, Vec3};
+use nearfield_core::geometry::Vec3;
 
 pub use freedom::FreeMotion;
+pub use options::AlignOptions;
+pub use result::Alignment;
 
 use super::NAMES;
-use crate::base::options::{check_count, check_max_distance, setters};
 use crate::base::sample::Picks;
 use crate::base::{Error, Points, Progress, Transform, bounds_of, progress};
-use crate::device::Device;
 use crate::index::Reference;
-use crate::pipeline::mismatch::SUSPECT_RATIO;
 use crate::report::numbers::rounded;
 use icp::{FEWEST_PAIRS, Scale};
 use sample::Centred;
@@ -36,83 +37,6 @@ use stages::{Fitted, Stages};
 
 /// The steps that an alignment takes with all its points, roughly.
 const USUAL_STEPS: usize = 8;
-
-/// The settings of [`align`].
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct AlignOptions {
-    /// Where to start. With none, a coarse search finds the start, and the cloud stays near where
-    /// it lies if that fits as well as any other place.
-    pub transform: Option<Transform>,
-    /// Points that are farther than this from the reference never count. By default there is no
-    /// limit, but a quarter of the diagonal of a reference that is much smaller than the cloud.
-    pub max_distance: Option<f64>,
-    /// The most points that are fitted, chosen at random but always alike: by default a million.
-    pub samples: usize,
-    /// The most steps of a stage: by default 100.
-    pub iterations: usize,
-}
-
-impl Default for AlignOptions {
-    fn default() -> Self {
-        Self { transform: None, max_distance: None, samples: 1_000_000, iterations: 100 }
-    }
-}
-
-impl AlignOptions {
-    setters! {
-        transform: impl Into<Option<Transform>>,
-        max_distance: impl Into<Option<f64>>,
-        samples: usize,
-        iterations: usize,
-    }
-
-    /// Whether these settings make sense.
-    #[doc(hidden)]
-    pub fn check(&self) -> Result<(), Error> {
-        check_count("samples", self.samples, FEWEST_PAIRS as u64..=1 << 26)?;
-        check_count("iterations", self.iterations, 1..=1_000_000)?;
-        check_max_distance(self.max_distance)
-    }
-}
-
-/// The outcome of [`align`].
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Alignment {
-    /// From the cloud to the reference, the start included.
-    pub transform: Transform,
-    /// The root of the mean square of the inliers' distances. On a cloud, they include the gaps
-    /// between its points.
-    pub rms: f64,
-    /// Whether the steps came to rest, at a pose that fits.
-    pub converged: bool,
-    /// The points that were fitted.
-    pub count: u64,
-    /// Those that lie within `inlier_distance` of the reference, and not beyond its free edges.
-    pub inliers: u64,
-    /// The limit of the noise that was found: seven times the inliers' median distance.
-    pub inlier_distance: f64,
-    /// The steps of the last stage.
-    pub iterations: usize,
-    /// The motions that the shape leaves open.
-    pub free: Vec<FreeMotion>,
-    /// The device that did the steps.
-    pub device: Device,
-    /// What the user should know.
-    pub warnings: Vec<String>,
-}
-
-impl Alignment {
-    /// For the check of units, from the boxes of both inputs. A good fit shows that they agree,
-    /// wherever the cloud was, unless it is so small that any flat face would take a part of it.
-    pub(crate) fn typical_distance(&self, boxes: [Bounds; 2]) -> f64 {
-        let [own, theirs] = boxes.map(|bounds| bounds.size().length());
-        let is_firm = self.free.is_empty() && 10 * self.inliers >= 9 * self.count;
-        let is_telling = is_firm || SUSPECT_RATIO * own > theirs;
-        if self.converged && is_telling { 0.0 } else { f64::INFINITY }
-    }
-}
 
 /// Finds the rigid motion that lays `points` on `reference`, by robust point-to-plane ICP. Every
 /// device gives the same bits. `progress` is called between steps, and can cancel.

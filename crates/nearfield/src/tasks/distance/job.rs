@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use nearfield_core::runtime::threads::Threads;
 use nearfield_io::{CloudWriter, Kind};
 
+pub use super::DistanceReport;
 use super::fields;
 pub use super::fields::ExtraField;
 use crate::base::progress;
@@ -13,16 +14,15 @@ use crate::device::main_device;
 
 use super::{DeviationOptions, Gauge};
 use crate::base::{Error, Progress, Transform};
-use crate::device::{Device, IndexOptions};
+use crate::device::IndexOptions;
 use crate::files::{Crs, TextOptions};
-use crate::index::{MeshDescription, Reference, Sign};
+use crate::index::Reference;
 use crate::pipeline::files::check_output;
 use crate::pipeline::mismatch::{self, Frame};
 use crate::pipeline::report::Page;
 use crate::pipeline::shape::Shape;
 use crate::pipeline::source::{Edits, Feed};
 use crate::pipeline::stream::{finish, stream};
-use crate::statistics::{Check, Statistics};
 
 /// Measures every point of a cloud file against a mesh or a cloud. Memory depends on that
 /// reference alone.
@@ -56,36 +56,6 @@ pub struct DistanceJob {
     pub command: Option<String>,
     /// The device and the threads.
     pub index_options: IndexOptions,
-}
-
-/// The outcome of a [`DistanceJob`], and the summary of a [`distance`](crate::inspection::distance).
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct DistanceReport {
-    /// The distances that were measured.
-    pub statistics: Statistics,
-    /// The points that are not finite.
-    pub skipped: u64,
-    /// The points beyond the cut-off.
-    pub beyond: u64,
-    /// The points that were left out as their closest point is on a free edge.
-    pub boundary: u64,
-    /// The verdict, if there is a tolerance.
-    pub check: Option<Check>,
-    /// The points that were left out for their class.
-    pub other_classes: u64,
-    /// The device that measured the most points.
-    pub device: Device,
-    /// The rule that gave the signs: [`Sign::Auto`] only if no other gives just the same.
-    pub sign: Sign,
-    /// How they were decided, in one line for people.
-    pub sign_summary: String,
-    /// What the reference is like, if it is a mesh, but for the fields that are optional.
-    pub mesh: Option<MeshDescription>,
-    /// The finite points of the reference, if it is a cloud.
-    pub reference_points: Option<u64>,
-    /// What the user should know.
-    pub warnings: Vec<String>,
 }
 
 impl DistanceJob {

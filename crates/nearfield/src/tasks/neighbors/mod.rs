@@ -1,19 +1,24 @@
 //! Writes the neighbours that the points of a file have in a cloud.
 
 mod count_pass;
+mod options;
 mod queries;
+mod result;
 
 use std::fmt::Arguments;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 
 use nearfield_core::runtime::threads::Threads;
-use nearfield_io::{NeighborLayout, NeighborWriter};
+use nearfield_io::NeighborWriter;
+
+pub use options::NeighborSearch;
+pub use result::NeighborsReport;
 
 use crate::base::{Error, Progress, memory, progress};
-use crate::device::{Chunks, Device, IndexOptions, main_device};
+use crate::device::{Chunks, IndexOptions, main_device};
 use crate::files::{Input, TextOptions};
-use crate::index::cloud::{Part, check_k, check_radius, part_len};
+use crate::index::cloud::{Part, part_len};
 use crate::index::{CloudIndex, Queries};
 use crate::pipeline::files::{IndexedCloud, check_output, open_second};
 use crate::pipeline::mismatch;
@@ -23,43 +28,6 @@ use queries::Source;
 /// The share of a radius search's work that goes into counting first.
 const COUNTING_SHARE: f64 = 0.25;
 const ADVICE: &str = "ask for fewer, or count them instead";
-
-/// Which neighbours a [`NeighborsJob`] writes.
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
-pub enum NeighborSearch {
-    /// As [`CloudIndex::nearest`].
-    Nearest {
-        /// The most neighbours of a query.
-        k: usize,
-        /// The largest distance of a neighbour.
-        radius: Option<f64>,
-    },
-    /// As [`CloudIndex::within`], with this radius.
-    Within(f64),
-    /// As [`CloudIndex::count_within`], with this radius.
-    CountWithin(f64),
-}
-
-impl NeighborSearch {
-    /// Whether these settings make sense.
-    #[doc(hidden)]
-    pub fn check(self) -> Result<Self, Error> {
-        match self {
-            Self::Nearest { k, radius } => check_k(k).and(check_radius(radius.unwrap_or(0.0))),
-            Self::Within(radius) | Self::CountWithin(radius) => check_radius(radius),
-        }
-        .map(|_| self)
-    }
-
-    fn layout(self) -> NeighborLayout {
-        match self {
-            Self::Nearest { k, .. } => NeighborLayout::Nearest(k),
-            Self::Within(_) => NeighborLayout::Within,
-            Self::CountWithin(_) => NeighborLayout::Counts,
-        }
-    }
-}
 
 /// Searches a cloud file, and writes the result as NPZ or CSV. Memory depends on the cloud alone.
 #[derive(Clone, Debug)]
@@ -81,26 +49,6 @@ pub struct NeighborsJob {
     pub text: TextOptions,
     /// The device and the threads.
     pub index_options: IndexOptions,
-}
-
-/// The outcome of a [`NeighborsJob`].
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct NeighborsReport {
-    /// The finite points of the cloud.
-    pub points: u64,
-    /// The points of the cloud that are not finite.
-    pub skipped: u64,
-    /// The queries, finite or not.
-    pub queries: u64,
-    /// The queries that found nothing.
-    pub empty: u64,
-    /// The neighbours of all the queries together.
-    pub pairs: u64,
-    /// The device that answered the most queries.
-    pub device: Device,
-    /// What the user should know.
-    pub warnings: Vec<String>,
 }
 
 impl NeighborsJob {

@@ -1,16 +1,19 @@
 //! Writes the surface of a field to a file.
 
+mod result;
+
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 
 use nearfield_core::field::Descriptor;
 use nearfield_io::{CloudWriter, Contents};
 
+pub use result::SurfaceReport;
+
 use crate::base::{Error, Progress, progress};
 use crate::device::{Device, IndexOptions, main_device};
 use crate::field::{
-    GridLayout, Level, Resolution, Sampler, Source, SurfaceOptions, lattice_of, marching_cubes,
-    warnings,
+    Level, Resolution, Sampler, Source, SurfaceOptions, lattice_of, marching_cubes, warnings,
 };
 use crate::pipeline::files::check_output;
 
@@ -30,24 +33,6 @@ pub struct SurfaceJob {
     pub resolution: Option<Resolution>,
     /// The device and the threads.
     pub index_options: IndexOptions,
-}
-
-/// The outcome of a [`SurfaceJob`].
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct SurfaceReport {
-    /// The grid that was sampled.
-    pub layout: GridLayout,
-    /// The level.
-    pub level: f64,
-    /// The number of vertices.
-    pub vertices: usize,
-    /// The number of triangles.
-    pub triangles: usize,
-    /// The device that did most of the work.
-    pub device: Device,
-    /// What the user should know.
-    pub warnings: Vec<String>,
 }
 
 impl SurfaceJob {

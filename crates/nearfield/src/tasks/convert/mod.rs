@@ -1,10 +1,14 @@
 //! Writes a cloud or a mesh again, in another format or another place.
 
+mod result;
+
 use std::num::NonZeroUsize;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 
 use nearfield_core::runtime::threads::Threads;
+
+pub use result::ConvertReport;
 
 use crate::base::{Error, Progress, Transform, progress};
 use crate::device::Device;
@@ -34,22 +38,6 @@ pub struct ConvertJob {
     pub text: TextOptions,
     /// The number of threads; by default one for each core.
     pub threads: Option<NonZeroUsize>,
-}
-
-/// The outcome of a [`ConvertJob`].
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct ConvertReport {
-    /// The finite points, or vertices, that went to the output.
-    pub points: u64,
-    /// The points that are not finite. They keep their rows where the format allows.
-    pub skipped: u64,
-    /// The points that were left out for their class.
-    pub other_classes: u64,
-    /// The faces of the output, if it is a mesh.
-    pub triangles: Option<u64>,
-    /// What the user should know.
-    pub warnings: Vec<String>,
 }
 
 impl ConvertJob {

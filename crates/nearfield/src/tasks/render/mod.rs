@@ -1,12 +1,16 @@
 //! Draws files into a PNG.
 
+mod result;
+
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 
 use nearfield_core::geometry::Vec3;
 
+pub use result::RenderReport;
+
 use crate::base::{Error, Progress, progress};
-use crate::device::{Device, IndexOptions};
+use crate::device::IndexOptions;
 use crate::field::{Expression, Level, Sampler, Source, warnings};
 use crate::files::TextOptions;
 use crate::pipeline::files::{check_output, second_text};
@@ -53,20 +57,6 @@ pub struct RenderJob {
     pub orthographic: bool,
     /// The size, the background, the device and the threads.
     pub options: RenderOptions,
-}
-
-/// The outcome of a [`RenderJob`].
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct RenderReport {
-    /// The camera that took the picture.
-    pub camera: Camera,
-    /// The values at the ends of the colour bar, if there is one.
-    pub range: Option<[f64; 2]>,
-    /// The device that traced the picture.
-    pub device: Device,
-    /// What the user should know.
-    pub warnings: Vec<String>,
 }
 
 impl RenderJob {

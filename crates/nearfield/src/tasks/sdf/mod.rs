@@ -1,34 +1,24 @@
 //! Samples a field into a file.
 
+mod options;
+mod result;
+
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 
 use nearfield_io::{GridContents, GridWriter};
 
+pub use options::SdfContents;
+pub use result::SdfReport;
+
 use crate::base::{Error, Progress, describe_samples, progress};
-use crate::device::{Device, IndexOptions, main_device};
+use crate::device::{IndexOptions, main_device};
 use crate::field::{
-    Band, GridLayout, Region, Resolution, SampleOptions, Sampler, Source, lattice_of, range_of,
-    samples_of,
+    Band, GridLayout, Resolution, Sampler, Source, lattice_of, range_of, samples_of,
 };
 use crate::pipeline::files::check_output;
 
 const USUAL: Resolution = Resolution::Longest(128);
-
-/// What an [`SdfJob`] writes.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-#[non_exhaustive]
-pub enum SdfContents {
-    /// [`Sampler::sample`].
-    #[default]
-    Dense,
-    /// [`Sampler::sample_clamped`], with this width.
-    Clamped(f64),
-    /// [`Sampler::sample_band`], with this width.
-    Band(f64),
-    /// [`Sampler::training_samples`], so many.
-    Training(usize, SampleOptions),
-}
 
 /// Writes a field's grid or training samples.
 #[derive(Clone, Debug)]
@@ -46,26 +36,6 @@ pub struct SdfJob {
     pub resolution: Option<Resolution>,
     /// The device and the threads.
     pub index_options: IndexOptions,
-}
-
-/// The outcome of an [`SdfJob`].
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct SdfReport {
-    /// The grid, unless training samples were drawn.
-    pub layout: Option<GridLayout>,
-    /// The box that was sampled.
-    pub region: Region,
-    /// The values that were written.
-    pub count: usize,
-    /// Those that are NaN.
-    pub undefined: usize,
-    /// The lowest and the highest of the others.
-    pub range: Option<[f64; 2]>,
-    /// The device that did most of the work.
-    pub device: Device,
-    /// What the user should know.
-    pub warnings: Vec<String>,
 }
 
 impl SdfJob {

@@ -1,0 +1,1 @@
+//! Converts declared options and results from and to Python.

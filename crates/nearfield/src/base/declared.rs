@@ -1,0 +1,1 @@
+//! Options and results by name, for the front ends.
