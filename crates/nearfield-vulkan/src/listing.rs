@@ -87,7 +87,7 @@ mod tests {
             [2, 0]
         );
         for wrong in ["3", "-1", "first"] {
-            assert!(allowed(3, Some(wrong)).unwrap_err().0.contains("from 0 to 2"));
+            assert!(allowed(3, Some(wrong)).unwrap_err().message.contains("from 0 to 2"));
         }
     }
 
@@ -96,7 +96,7 @@ mod tests {
         let gpus = [gpu("old", 0, &EXTENSIONS[1..]), gpu("soft", 4, &EXTENSIONS)];
         for refused in [choose(&gpus[..1], 0..1), choose(&gpus, 0..1)] {
             assert_eq!(
-                refused.unwrap_err().0,
+                refused.unwrap_err().message,
                 "vulkan: no GPU can be used: old, discrete, 0 GB, Vulkan 1.2: no ray tracing, as \
                  its driver lacks VK_KHR_ray_tracing_pipeline"
             );
