@@ -1,6 +1,7 @@
 //! Fields on the GPU. Each maps an array of points to an array of values there, so grids and rays
 //! work on any of them, and no kernel is compiled for a pair of the two.
 
+mod arrays;
 pub(crate) mod marching_cubes;
 mod node;
 mod trace;
@@ -20,7 +21,6 @@ use nearfield_core::runtime::threads::Threads;
 pub use user::UserField;
 
 use crate::DeviceGrid;
-use crate::driver::arrays::{GpuBytes, GpuPoints};
 use crate::driver::gpu::{Current, Gpu};
 use crate::driver::memory::DeviceBuffer;
 use crate::driver::module::launch;
@@ -66,20 +66,6 @@ impl CudaField {
             let values = self.planes_on_gpu(current, &lattice, 0, lattice.len())?;
             current.stream().finish(current)?;
             Ok((DeviceGrid { lattice, values, threads: self.threads }, start.elapsed()))
-        })
-    }
-
-    /// Fills `values` for points on this GPU. A value takes as long as `cost` distances.
-    pub fn values_arrays(
-        &self,
-        points: GpuPoints<'_>,
-        cost: f64,
-        values: GpuBytes<'_>,
-    ) -> Result<(), DeviceError> {
-        let values = values.rows::<f64>(self.gpu, points.len(), 1)?;
-        let chunk_len = ((self.chunk_bricks * BRICK) as f64 / cost.max(1.0)) as usize;
-        points.in_chunks(self.gpu, chunk_len.max(BRICK), |current, points, rows| {
-            values.part(rows).copy_from(current, &self.finite_values(current, points)?)
         })
     }
 
