@@ -3,6 +3,9 @@
 //! A mesh is prepared once as a [`surface::Surface`]. Back ends then answer batches of queries on
 //! it: [`brute::BruteForce`] defines the answers, and [`cpu::Cpu`] finds the same ones fast.
 
+#[macro_use]
+mod simd;
+
 pub mod backend;
 pub mod bvh;
 pub mod cloud;

@@ -2,29 +2,30 @@
 
 use fearless_simd::Level;
 
+use crate::backend::DeviceError;
+
 /// An instruction set that this machine has.
 #[derive(Clone, Copy, Debug)]
 pub struct SimdLevel {
-    /// `avx512`, `avx2`, `sse4.2`, `sse2`, `neon` or `portable`.
+    /// `avx512`, `avx2`, `sse2`, `neon` or `portable`.
     pub name: &'static str,
     pub(crate) level: Level,
 }
 
 impl SimdLevel {
-    /// All of them, fastest first. The last is the portable one.
+    /// All of them, fastest first. The last is the one that every processor of its family has.
     pub fn available() -> Vec<Self> {
         let detected = Level::new();
         let levels = [
-            #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+            #[cfg(target_arch = "x86_64")]
             ("avx512", detected.as_avx512().map(Level::Avx512)),
-            #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+            #[cfg(target_arch = "x86_64")]
             ("avx2", detected.as_avx2().map(Level::Avx2)),
-            #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
-            ("sse4.2", detected.as_sse4_2().map(Level::Sse4_2)),
-            #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+            #[cfg(target_arch = "x86_64")]
             ("sse2", detected.as_sse2().map(Level::Sse2)),
             #[cfg(target_arch = "aarch64")]
             ("neon", detected.as_neon().map(Level::Neon)),
+            #[cfg(not(target_arch = "x86_64"))]
             ("portable", Some(Level::fallback())),
         ];
         levels.into_iter().filter_map(|(name, level)| Some(Self { name, level: level? })).collect()
@@ -36,17 +37,38 @@ impl SimdLevel {
     }
 
     /// The fastest, or the one that the environment variable `NEARFIELD_SIMD` names.
-    pub fn chosen() -> Result<Self, crate::backend::DeviceError> {
-        let (available, asked) =
-            (Self::available(), std::env::var("NEARFIELD_SIMD").unwrap_or_default());
-        available.iter().copied().find(|level| asked.is_empty() || level.name == asked).ok_or_else(
-            || {
-                let names: Vec<_> = available.iter().map(|level| level.name).collect();
-                let names = names.join(", ");
-                crate::backend::DeviceError::unavailable(format!(
-                    "cpu: NEARFIELD_SIMD is '{asked}', but this machine has {names}"
-                ))
-            },
-        )
+    pub fn chosen() -> Result<Self, DeviceError> {
+        Self::named(&std::env::var("NEARFIELD_SIMD").unwrap_or_default())
+    }
+
+    fn named(name: &str) -> Result<Self, DeviceError> {
+        let available = Self::available();
+        let found = match name {
+            "" => available.first(),
+            "portable" => available.last(),
+            "sse4.2" => available.iter().find(|level| level.name == "sse2"),
+            _ => available.iter().find(|level| level.name == name),
+        };
+        found.copied().ok_or_else(|| {
+            let names = available.iter().map(|level| level.name).collect::<Vec<_>>().join(", ");
+            DeviceError::unavailable(format!(
+                "cpu: NEARFIELD_SIMD is '{name}', but this machine has {names}"
+            ))
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_documented_name_gives_a_level_that_is_no_wider() {
+        let name_of = |asked| SimdLevel::named(asked).map(|level| level.name).ok();
+        let available = SimdLevel::available();
+        available.iter().for_each(|level| assert_eq!(name_of(level.name), Some(level.name)));
+        assert_eq!(name_of("portable"), available.last().map(|level| level.name));
+        assert_eq!(name_of("sse4.2"), name_of("sse2"));
+        assert_eq!(name_of("mmx"), None);
     }
 }

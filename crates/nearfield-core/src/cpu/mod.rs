@@ -17,8 +17,6 @@ mod winding;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
-use fearless_simd::dispatch;
-
 pub(crate) use closest::{nearest_faces, nearest_together};
 pub use field::CpuField;
 pub use knn::CpuCloud;

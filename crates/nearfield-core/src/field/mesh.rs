@@ -3,8 +3,6 @@
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use fearless_simd::dispatch;
-
 use super::grid::BRICK;
 use super::{Descriptor, Field, Interval, Region, at_centres, bound_by_batch, where_finite};
 use crate::backend::{DeviceError, Search};

@@ -51,7 +51,7 @@ fn angle<S: Simd>(y: f64x8<S>, x: f64x8<S>) -> f64x8<S> {
 
 #[cfg(test)]
 mod tests {
-    use fearless_simd::{Level, dispatch};
+    use fearless_simd::Level;
 
     use super::*;
     use crate::geometry::Vec3;

@@ -1,7 +1,7 @@
 //! Fits an oriented box to a run of leaves.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch, f32x16};
+use fearless_simd::{Level, f32x16};
 
 use super::Lane;
 use super::leaf::Cluster;

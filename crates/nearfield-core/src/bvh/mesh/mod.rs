@@ -12,7 +12,6 @@ pub mod split;
 use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
-use fearless_simd::dispatch;
 use rayon::prelude::*;
 
 use crate::cpu::SimdLevel;

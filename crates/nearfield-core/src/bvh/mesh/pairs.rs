@@ -147,7 +147,7 @@ impl<S: Simd, V: PairVisitor> Visitor<S> for Near<'_, V> {
 
 #[cfg(test)]
 mod tests {
-    use fearless_simd::{Level, dispatch};
+    use fearless_simd::Level;
 
     use super::*;
     use crate::geometry::Triangle;

@@ -12,7 +12,7 @@ mod packet;
 mod points;
 mod single;
 
-use fearless_simd::{Level, Simd, dispatch};
+use fearless_simd::{Level, Simd};
 
 pub use packet::nearest_together;
 

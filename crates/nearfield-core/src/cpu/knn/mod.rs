@@ -23,7 +23,6 @@ mod traversal;
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use fearless_simd::dispatch;
 use fearless_simd::prelude::*;
 
 use super::SimdLevel;

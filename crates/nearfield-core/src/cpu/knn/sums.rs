@@ -2,8 +2,6 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use fearless_simd::dispatch;
-
 use super::batch::{self, Run};
 use super::{CpuCloud, moments};
 use crate::backend::{DeviceError, SumBackend};

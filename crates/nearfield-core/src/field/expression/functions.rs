@@ -36,7 +36,7 @@ impl Code {
             return self;
         }
         let mut value = [0.0];
-        Program { steps: self.0, height: 3 }.run(Level::fallback(), &[[0.0; 3]], &[], &mut value);
+        Program { steps: self.0, height: 3 }.run(Level::baseline(), &[[0.0; 3]], &[], &mut value);
         Self::number(value[0])
     }
 

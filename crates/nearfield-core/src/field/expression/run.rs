@@ -1,7 +1,7 @@
 //! Runs the steps of an expression on blocks of points, in SIMD. field.cu repeats each step.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch, f64x8};
+use fearless_simd::{Level, f64x8};
 
 use super::{Op, Program, SNAP_REACH, Step};
 use crate::geometry::elementary::{atan2, cos, each, exp, ln, sin};

@@ -113,7 +113,7 @@ pub fn sum_each<S: Simd>(simd: S, packs: &[Pack], points: &[Vec3], values: &mut 
 
 #[cfg(test)]
 mod tests {
-    use fearless_simd::{Level, dispatch};
+    use fearless_simd::Level;
 
     use super::*;
 

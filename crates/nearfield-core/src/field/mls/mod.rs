@@ -9,8 +9,6 @@ mod exact;
 
 use std::ops::RangeInclusive;
 
-use fearless_simd::dispatch;
-
 pub use bvh::{MAX_WAITING, PACK_LINK, TRIES};
 pub use cluster::{EDGE_ON, Group, SQUARE_ROUNDING};
 pub use exact::Pack;

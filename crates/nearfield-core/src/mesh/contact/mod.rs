@@ -9,7 +9,6 @@ mod triangles;
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
-use fearless_simd::dispatch;
 use rayon::prelude::*;
 
 use super::sign::Star;

@@ -7,7 +7,6 @@
 use std::f64::consts::{FRAC_PI_2, PI};
 
 use bytemuck::{Pod, Zeroable};
-use fearless_simd::dispatch;
 use foldhash::HashMap;
 use rayon::prelude::*;
 

@@ -8,7 +8,7 @@
 use std::f64::consts::PI;
 use std::sync::atomic::{AtomicU16, Ordering::Relaxed};
 
-use fearless_simd::{Level, dispatch};
+use fearless_simd::Level;
 use rayon::prelude::*;
 
 use super::Side;

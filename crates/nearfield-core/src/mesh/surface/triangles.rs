@@ -3,8 +3,8 @@
 use std::hash::BuildHasher;
 use std::mem::MaybeUninit;
 
+use fearless_simd::mask64x8;
 use fearless_simd::prelude::*;
-use fearless_simd::{dispatch, mask64x8};
 use foldhash::fast::RandomState;
 use foldhash::{HashMap, HashSet, HashSetExt};
 use rayon::prelude::*;

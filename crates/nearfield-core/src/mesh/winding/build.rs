@@ -5,7 +5,7 @@
 //! boundary of a thin band, whose area bounds it. What is then still open gets plain triangles.
 
 use bytemuck::Zeroable;
-use fearless_simd::{Level, dispatch};
+use fearless_simd::Level;
 use rayon::prelude::*;
 
 use super::corner_of;

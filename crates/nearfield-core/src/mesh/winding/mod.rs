@@ -8,7 +8,7 @@ pub mod curtain;
 mod moments;
 pub mod patches;
 
-use fearless_simd::{Level, Simd, dispatch};
+use fearless_simd::{Level, Simd};
 
 use super::surface::{Need, Surface};
 pub use super::topology::Weight;

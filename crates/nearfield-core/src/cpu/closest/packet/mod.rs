@@ -6,7 +6,7 @@
 mod filter;
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch, f32x16};
+use fearless_simd::{Level, f32x16};
 
 use super::decision::Pairs;
 use super::nearest_faces;

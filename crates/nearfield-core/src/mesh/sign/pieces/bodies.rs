@@ -3,7 +3,6 @@
 //! On a solid, the winding number just beside a face is nearly whole. Its mean distance from a whole
 //! number is about half the share of the area that is missing, and 0.5 on a flat sheet.
 
-use fearless_simd::dispatch;
 use rayon::prelude::*;
 
 use super::fragments::{Border, Fragments, Measure};

@@ -5,7 +5,6 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use fearless_simd::dispatch;
 use foldhash::HashMap;
 use rayon::prelude::*;
 
