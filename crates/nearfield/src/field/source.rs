@@ -13,9 +13,8 @@ use super::{
 use crate::base::Error;
 use crate::base::options::named;
 use crate::device::{Device, IndexOptions};
-use crate::files::{Crs, Geometry, TextOptions};
+use crate::files::{Crs, Geometry, TextOptions, read_with, second_text};
 use crate::index::{CloudIndex, MeshIndex, Sign};
-use crate::pipeline::files::second_text;
 
 /// The field that a mesh gives.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -209,29 +208,27 @@ impl Source {
             return Ok(Arc::new(grid));
         }
         let blame = |error| Error::input(path, error);
-        let (field, metadata, warnings): (Arc<dyn Field>, _, _) =
-            match crate::read_with(path, text)? {
-                Geometry::Cloud(cloud) => {
-                    let field =
-                        CloudDistance::new(&CloudIndex::with_options(&cloud.points, options)?);
-                    (Arc::new(field.map_err(blame)?), cloud.metadata, cloud.warnings)
-                }
-                Geometry::Mesh(mut mesh) => {
-                    let index = MeshIndex::with_options(&mesh.vertices, &mesh.faces, options)?;
-                    notes.has_mesh = true;
-                    let warnings = match self.kind {
-                        FieldKind::Winding => index.warnings(Sign::Winding),
-                        _ => index.field_warnings(self.sign),
-                    };
-                    let in_file = |warning| format!("{}: {warning}", path.display());
-                    mesh.warnings.extend(warnings.into_iter().map(in_file));
-                    (
-                        self.kind.of(&index, self.sign, self.tolerance).map_err(blame)?,
-                        mesh.metadata,
-                        mesh.warnings,
-                    )
-                }
-            };
+        let (field, metadata, warnings): (Arc<dyn Field>, _, _) = match read_with(path, text)? {
+            Geometry::Cloud(cloud) => {
+                let field = CloudDistance::new(&CloudIndex::with_options(&cloud.points, options)?);
+                (Arc::new(field.map_err(blame)?), cloud.metadata, cloud.warnings)
+            }
+            Geometry::Mesh(mut mesh) => {
+                let index = MeshIndex::with_options(&mesh.vertices, &mesh.faces, options)?;
+                notes.has_mesh = true;
+                let warnings = match self.kind {
+                    FieldKind::Winding => index.warnings(Sign::Winding),
+                    _ => index.field_warnings(self.sign),
+                };
+                let in_file = |warning| format!("{}: {warning}", path.display());
+                mesh.warnings.extend(warnings.into_iter().map(in_file));
+                (
+                    self.kind.of(&index, self.sign, self.tolerance).map_err(blame)?,
+                    mesh.metadata,
+                    mesh.warnings,
+                )
+            }
+        };
         notes.crs = notes.crs.take().or(metadata.crs);
         notes.warnings.extend(warnings);
         Ok(field)

@@ -6,7 +6,7 @@ use nearfield_core::geometry::Vec3;
 use nearfield_core::runtime::threads::Threads;
 use nearfield_io::{Crs, Kind, TextOptions};
 
-use super::{Extent, Input};
+use super::{Extent, OpenFile};
 use crate::base::Error;
 use crate::device::IndexOptions;
 use crate::index::{MeshDescription, MeshIndex};
@@ -48,35 +48,35 @@ pub fn info_with(
 ) -> Result<FileInfo, Error> {
     let path = path.as_ref();
     options.device.check()?;
-    let (mut input, mut extent) =
-        (Input::open(path, text, Threads(options.threads))?, Extent::EMPTY);
+    let (mut file, mut extent) =
+        (OpenFile::open(path, text, Threads(options.threads))?, Extent::EMPTY);
     let (mesh, warnings) = if nearfield_io::kind_of(path)? == Kind::Mesh {
-        let file = nearfield_io::read_mesh(path)?;
-        extent.add(&file.vertices);
-        let index = MeshIndex::with_options(&file.vertices, &file.faces, options);
-        (Some(index.map_err(|error| error.in_file(path))?.description().clone()), file.warnings)
+        let mesh = nearfield_io::read_mesh(path)?;
+        extent.add(&mesh.vertices);
+        let index = MeshIndex::with_options(&mesh.vertices, &mesh.faces, options);
+        (Some(index.map_err(|error| error.in_file(path))?.description().clone()), mesh.warnings)
     } else {
-        while let Some(chunk) = input.next()? {
+        while let Some(chunk) = file.next()? {
             extent.add(&chunk.points);
         }
-        (None, input.reader.warnings())
+        (None, file.reader.warnings())
     };
 
     let Extent { finite: points, skipped, bounds } = extent;
     let corner = |corner: Vec3| if points > 0 { corner.to_array() } else { [f64::NAN; 3] };
     Ok(FileInfo {
-        format: input.reader.format(),
+        format: file.reader.format(),
         points,
         skipped,
         min: corner(bounds.min),
         max: corner(bounds.max),
-        attributes: input
+        attributes: file
             .reader
             .attributes()
             .iter()
             .map(|attribute| attribute.name.clone())
             .collect(),
-        crs: input.reader.metadata().crs.clone(),
+        crs: file.reader.metadata().crs.clone(),
         mesh,
         warnings,
     })

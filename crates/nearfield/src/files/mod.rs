@@ -2,13 +2,14 @@
 
 mod geometry;
 mod info;
-mod input;
+mod open;
 mod reader;
 mod writer;
 
 pub use geometry::{Attribute, Cloud, Geometry, Mesh};
 pub use info::{FileInfo, info, info_with};
-pub(crate) use input::{Extent, Input};
 pub use nearfield_io::{Column, Crs, DecimalMark, Metadata, ScalarType, TextOptions, Texts};
+pub(crate) use open::{Extent, OpenFile, second_text};
 pub use reader::{CloudReader, read, read_cloud, read_mesh, read_with};
+pub(crate) use writer::check_output;
 pub use writer::{CloudWriter, write};

@@ -5,7 +5,7 @@ use std::path::Path;
 use nearfield_core::runtime::threads::Threads;
 use nearfield_io::{Chunk, Kind, Metadata, TextOptions};
 
-use super::{Attribute, Cloud, Geometry, Input, Mesh};
+use super::{Attribute, Cloud, Geometry, Mesh, OpenFile};
 use crate::base::Error;
 
 /// Reads a whole file: a mesh if it has faces, and otherwise a cloud. Its content decides the
@@ -53,7 +53,7 @@ fn mesh_with(path: &Path, text: &TextOptions) -> Result<Mesh, Error> {
 /// # Ok::<(), nearfield::Error>(())
 /// ```
 pub struct CloudReader {
-    input: Input,
+    file: OpenFile,
     /// Those that have gone out with a chunk.
     given_warnings: Vec<String>,
 }
@@ -66,31 +66,31 @@ impl CloudReader {
 
     /// As [`open`](Self::open), with settings for the case that the file is delimited text.
     pub fn with_options(path: impl AsRef<Path>, text: &TextOptions) -> Result<Self, Error> {
-        let input = Input::open(path.as_ref(), text, Threads::default())?;
-        Ok(Self { input, given_warnings: Vec::new() })
+        let file = OpenFile::open(path.as_ref(), text, Threads::default())?;
+        Ok(Self { file, given_warnings: Vec::new() })
     }
 
     /// The coordinate system, and the records of the file's format.
     pub fn metadata(&self) -> &Metadata {
-        self.input.reader.metadata()
+        self.file.reader.metadata()
     }
 
     /// The next `max_points` points (at least one), or all that are left; then `None`. A chunk has
     /// the warnings that no earlier one had. After an error, every call returns that error again.
     pub fn read(&mut self, max_points: usize) -> Result<Option<Cloud>, Error> {
-        Ok(self.input.read(max_points)?.map(|chunk| self.cloud_of(chunk)))
+        Ok(self.file.read(max_points)?.map(|chunk| self.cloud_of(chunk)))
     }
 
     /// All the points that are left.
     pub fn read_to_end(mut self) -> Result<Cloud, Error> {
-        let mut all = Chunk::with_capacity(self.input.reader.attributes(), 0);
-        while let Some(chunk) = self.input.next()? {
+        let mut all = Chunk::with_capacity(self.file.reader.attributes(), 0);
+        while let Some(chunk) = self.file.next()? {
             if all.points.is_empty() {
                 all = chunk;
             } else if all.try_reserve(chunk.points.len()) {
                 all.extend_from(&chunk, 0..chunk.points.len());
             } else {
-                return Err(self.input.out_of_memory());
+                return Err(self.file.out_of_memory());
             }
         }
         Ok(self.cloud_of(all))
@@ -98,16 +98,16 @@ impl CloudReader {
 
     /// The share of the file that has been read, from 0 to 1.
     pub fn progress(&self) -> f64 {
-        self.input.reader.progress()
+        self.file.reader.progress()
     }
 
     /// All that the reader has had to guess or to leave out so far.
     pub fn warnings(&self) -> Vec<String> {
-        self.input.all_warnings()
+        self.file.all_warnings()
     }
 
     fn cloud_of(&mut self, Chunk { points, columns }: Chunk) -> Cloud {
-        let names = self.input.reader.attributes().iter().map(|attribute| &attribute.name);
+        let names = self.file.reader.attributes().iter().map(|attribute| &attribute.name);
         let attributes =
             names.zip(columns).map(|(name, values)| Attribute::new(name, values)).collect();
         let mut warnings = self.warnings();

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use nearfield_core::runtime::threads::Threads;
 use nearfield_io::{Contents, Crs, Metadata};
+use same_file::is_same_file;
 
 use super::{Attribute, Cloud, Geometry};
 use crate::base::Error;
@@ -25,6 +26,18 @@ pub fn write(
         }
     }?;
     writer.finish()
+}
+
+/// Refuses an output that is, under whatever name, an input whose content it does not carry on.
+pub fn check_output<'a>(
+    output: &Path,
+    inputs: impl IntoIterator<Item = &'a PathBuf>,
+) -> Result<(), Error> {
+    let is_output = |input| is_same_file(input, output).unwrap_or(false);
+    if output.is_file() && inputs.into_iter().any(is_output) {
+        return Err(Error::input(output, "the output would replace an input"));
+    }
+    Ok(())
 }
 
 /// Writes a cloud of any size a chunk at a time. The file appears at [`finish`](Self::finish), and

@@ -6,10 +6,10 @@ use nearfield_io::Kind;
 
 use super::files::{IndexedCloud, open_second};
 use super::mismatch::{self, Frame};
-use super::source::Feed;
+use super::source::PointSource;
 use crate::base::Error;
 use crate::device::IndexOptions;
-use crate::files::{Input, TextOptions};
+use crate::files::{OpenFile, TextOptions};
 use crate::index::{CloudIndex, MeshIndex, Reference};
 
 enum Index {
@@ -44,9 +44,11 @@ impl Shape {
             return Ok(Self { index: Index::Mesh(index.into()), frame, warnings: mesh.warnings });
         }
         let input = match text {
-            Some(text) => {
-                Input::open(path, text, nearfield_core::runtime::threads::Threads(options.threads))
-            }
+            Some(text) => OpenFile::open(
+                path,
+                text,
+                nearfield_core::runtime::threads::Threads(options.threads),
+            ),
             None => open_second(path, options),
         };
         let IndexedCloud { index, finite, frame, warnings } = IndexedCloud::load(input?, options)?;
@@ -65,7 +67,7 @@ impl Shape {
 
     /// Its own warnings, and those of a cloud that has been read to its end and does not seem to
     /// belong with it.
-    pub fn warnings_beside(&self, feed: &Feed<'_>, typical_distance: f64) -> Vec<String> {
+    pub fn warnings_beside(&self, feed: &PointSource<'_>, typical_distance: f64) -> Vec<String> {
         [self.warnings.clone(), mismatch::between(&feed.frame(), &self.frame, typical_distance)]
             .concat()
     }

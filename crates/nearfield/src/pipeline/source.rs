@@ -8,7 +8,7 @@ use nearfield_io::{Attribute, Chunk, CloudWriter, Contents, Crs, Kind, TextOptio
 use super::mismatch::Frame;
 use super::stale;
 use crate::base::{Error, Transform, progress};
-use crate::files::{Extent, Input};
+use crate::files::{Extent, OpenFile};
 use crate::report::HtmlReport;
 
 /// What is done to the points as they are read, in this order.
@@ -36,8 +36,8 @@ pub fn check_scale(factor: f64) -> Result<f64, Error> {
     }
 }
 
-pub struct Feed<'a> {
-    pub input: Input,
+pub struct PointSource<'a> {
+    pub input: OpenFile,
     edits: Edits<'a>,
     class_column: Option<usize>,
     /// Of the points that have been given.
@@ -56,7 +56,7 @@ pub struct Feed<'a> {
     stale: Option<String>,
 }
 
-impl<'a> Feed<'a> {
+impl<'a> PointSource<'a> {
     pub fn open(
         path: &Path,
         text: &TextOptions,
@@ -64,7 +64,7 @@ impl<'a> Feed<'a> {
         threads: Threads,
     ) -> Result<Self, Error> {
         edits.scale = edits.scale.map(check_scale).transpose()?.filter(|&factor| factor != 1.0);
-        let input = Input::open(path, text, threads)?;
+        let input = OpenFile::open(path, text, threads)?;
         let find = |key| input.reader.attributes().iter().position(|a| a.key() == key);
         let class_column = find("classification").or_else(|| find("class"));
         if edits.classes.is_some() && class_column.is_none() {
@@ -75,7 +75,7 @@ impl<'a> Feed<'a> {
     }
 
     /// With no edits.
-    pub fn plain(input: Input) -> Self {
+    pub fn plain(input: OpenFile) -> Self {
         let (edits, lost, mesh_warnings) = Default::default();
         let extent = Extent::EMPTY;
         Self {

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use nearfield_io::{Chunk, CloudWriter, Column, ErrorKind};
 
-use super::source::Feed;
+use super::source::PointSource;
 use crate::base::{Error, progress};
 use crate::device::{Chunks, Device};
 
@@ -115,7 +115,7 @@ impl Flow {
 /// Runs `middle` between the decoder and the encoder. Decoding starts at once, so `middle` can load
 /// what it needs meanwhile. [`finish`] then completes the output.
 pub fn stream<T>(
-    feed: &mut Feed<'_>,
+    feed: &mut PointSource<'_>,
     writer: Option<&mut CloudWriter>,
     middle: impl FnOnce(&mut Flow) -> Result<T, Error>,
 ) -> Result<T, Error> {
@@ -145,7 +145,7 @@ pub fn stream<T>(
 }
 
 /// Completes an output, which for some formats is most of the work. Gives the warnings of both files.
-pub fn finish(feed: &Feed<'_>, writer: Option<CloudWriter>) -> Result<Vec<String>, Error> {
+pub fn finish(feed: &PointSource<'_>, writer: Option<CloudWriter>) -> Result<Vec<String>, Error> {
     let mut warnings = feed.warnings();
     let Some(writer) = writer else { return Ok(warnings) };
     let (threads, lost, go_on) = (feed.input.threads, feed.lost(), &AtomicBool::new(true));

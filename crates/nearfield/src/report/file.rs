@@ -9,7 +9,7 @@ use super::maps::Maps;
 use super::{HtmlReport, page};
 use crate::base::{Error, progress};
 use crate::device::IndexOptions;
-use crate::pipeline::files::check_output;
+use crate::files::check_output;
 
 /// The bytes of PNG that the sections share. Base64 makes 2.8 MB of them.
 const PICTURE_BYTES: usize = 2_100_000;

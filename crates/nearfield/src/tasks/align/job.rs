@@ -14,7 +14,7 @@ use crate::device::{Device, IndexOptions};
 use crate::files::TextOptions;
 use crate::pipeline::files::{check_apart, check_output};
 use crate::pipeline::shape::Shape;
-use crate::pipeline::source::{Edits, Feed};
+use crate::pipeline::source::{Edits, PointSource};
 use crate::pipeline::stream::{finish, stream};
 
 /// [`align`](crate::tasks::align) from file to file. Only a sample of the cloud is in memory.
@@ -70,7 +70,12 @@ impl AlignJob {
             self.options.check()?;
             let open = |classes, transform| {
                 let edits = Edits { classes, scale: self.scale, transform };
-                Feed::open(&self.cloud, &self.text, edits, Threads(self.index_options.threads))
+                PointSource::open(
+                    &self.cloud,
+                    &self.text,
+                    edits,
+                    Threads(self.index_options.threads),
+                )
             };
             let mut feed = open(self.classes.as_deref(), None)?;
             let matrix = self.start_outputs(&mut open(None, None)?)?;
@@ -105,7 +110,7 @@ impl AlignJob {
     }
 
     /// Refuses a bad output before the work, and starts the matrix's file.
-    fn start_outputs(&self, feed: &mut Feed<'_>) -> Result<Option<WholeFile>, Error> {
+    fn start_outputs(&self, feed: &mut PointSource<'_>) -> Result<Option<WholeFile>, Error> {
         check_apart(self.output.as_deref(), self.save_transform.as_deref())?;
         if let Some(output) = &self.output {
             let start = self.options.transform.as_ref().and_then(Transform::source);

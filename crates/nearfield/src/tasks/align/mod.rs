@@ -10,13 +10,11 @@ mod freedom;
 mod icp;
 pub mod job;
 mod options;
-mod patches;
 mod result;
 mod sample;
 mod search;
 mod stages;
 mod verdict;
-mod votes;
 
 use std::ops::ControlFlow;
 

@@ -1,9 +1,9 @@
 //! Points of a cloud around their own centre, so that map coordinates cost no digits.
 
+use std::collections::BTreeMap;
+
 use nearfield_core::bvh::order::Order;
 use nearfield_core::geometry::{Bounds, Vec3};
-
-use super::patches::{cell_for, cells};
 
 /// The points that decide the centre and the size.
 const TELLING: usize = 4096;
@@ -53,4 +53,36 @@ impl Centred {
 fn sorted(points: &[Vec3]) -> Vec<Vec3> {
     let order = Order::new(Vec3::as_rows(points).into(), None);
     order.indices.iter().map(|&index| points[index as usize]).collect()
+}
+
+/// The points of each cell of a grid that holds more than a few strays.
+pub fn cells(points: &[Vec3], cell: f64) -> impl Iterator<Item = Vec<Vec3>> {
+    let mut cells = BTreeMap::<[i32; 3], Vec<Vec3>>::new();
+    for &point in points {
+        cells.entry((point / cell).to_array().map(|at| at.floor() as i32)).or_default().push(point);
+    }
+    // The count of the cell that a point is in, in the mean.
+    let usual =
+        cells.values().map(|own| own.len().pow(2)).sum::<usize>() as f64 / points.len() as f64;
+    cells.into_values().filter(move |own| own.len() as f64 >= (usual / 8.0).min(4.0))
+}
+
+/// The largest cell that gives about `count` patches, for points of this size. An uneven scan may
+/// never give so many, as small cells lose its sparse parts: it gets the cell at which that sets in.
+pub fn cell_for(points: &[Vec3], count: usize, size: f64) -> f64 {
+    let points = &points[..points.len().min(12 * count)];
+    let count = count.min(points.len().div_ceil(3)) as f64;
+    let (mut cell, mut best) = (2.0 * size, (0.0, size));
+    while cell > size / 64.0 {
+        let found = cells(points, cell).count() as f64;
+        let ratio = (found / count).sqrt();
+        if ratio > 0.9 {
+            return cell * ratio;
+        }
+        if found * cell > best.0 {
+            best = (found * cell, cell);
+        }
+        cell *= ratio.clamp(0.6, 0.9);
+    }
+    best.1
 }

@@ -13,7 +13,7 @@ use crate::files::TextOptions;
 use crate::pipeline::files::{IndexedCloud, check_output, second_text};
 use crate::pipeline::mismatch;
 use crate::pipeline::report::Page;
-use crate::pipeline::source::{Edits, Feed};
+use crate::pipeline::source::{Edits, PointSource};
 use crate::pipeline::stream::{finish, stream};
 
 /// The fields under CloudCompare's names. The normal follows them.
@@ -92,12 +92,12 @@ impl ChangeJob {
                 Threads(on.threads),
             );
             let mut feed = match &self.core {
-                Some(core) => Feed::open(core, &second_text(), Edits::default(), threads),
-                None => Feed::open(&self.before, &self.text, chosen, threads),
+                Some(core) => PointSource::open(core, &second_text(), Edits::default(), threads),
+                None => PointSource::open(&self.before, &self.text, chosen, threads),
             }?;
-            let before = Feed::open(&self.before, &self.text, chosen, threads)?;
+            let before = PointSource::open(&self.before, &self.text, chosen, threads)?;
             let moved = Edits { transform: self.transform.as_ref(), ..chosen };
-            let after = Feed::open(&self.after, &second_text(), moved, threads)?;
+            let after = PointSource::open(&self.after, &second_text(), moved, threads)?;
             let inputs = [
                 ("Before", Some(&self.before)),
                 ("After", Some(&self.after)),
@@ -144,7 +144,7 @@ impl ChangeJob {
         })
     }
 
-    fn create_output(&self, feed: &mut Feed<'_>) -> Result<Option<CloudWriter>, Error> {
+    fn create_output(&self, feed: &mut PointSource<'_>) -> Result<Option<CloudWriter>, Error> {
         let Some(output) = &self.output else { return Ok(None) };
         check_output(
             output,

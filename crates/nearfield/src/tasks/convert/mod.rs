@@ -14,7 +14,7 @@ use crate::base::{Error, Progress, Transform, progress};
 use crate::device::Device;
 use crate::files::TextOptions;
 use crate::pipeline::files::check_output;
-use crate::pipeline::source::{Edits, Feed};
+use crate::pipeline::source::{Edits, PointSource};
 use crate::pipeline::stream::{finish, stream};
 
 /// Copies a file into the format that the output's extension names, with all that this can hold.
@@ -63,7 +63,8 @@ impl ConvertJob {
         progress::observe(progress, || {
             let (classes, transform) = (self.classes.as_deref(), self.transform.as_ref());
             let edits = Edits { classes, scale: self.scale, transform };
-            let mut feed = Feed::open(&self.input, &self.text, edits, Threads(self.threads))?;
+            let mut feed =
+                PointSource::open(&self.input, &self.text, edits, Threads(self.threads))?;
             check_output(&self.output, transform.and_then(Transform::source))?;
             let mut writer = feed.create_output(&self.output, &[], self.overwrite)?;
             stream(&mut feed, Some(&mut writer), |flow| {

@@ -17,7 +17,7 @@ pub struct Details {
     pub element: Vec<i64>,
 }
 
-pub struct Gauge<'a> {
+pub struct Accumulator<'a> {
     reference: Reference<'a>,
     options: DeviationOptions,
     pub statistics: Statistics,
@@ -27,7 +27,7 @@ pub struct Gauge<'a> {
     survey: Option<Survey>,
 }
 
-impl<'a> Gauge<'a> {
+impl<'a> Accumulator<'a> {
     pub fn new(reference: Reference<'a>, options: DeviationOptions) -> Self {
         let statistics = Statistics::with_tolerance(options.tolerance);
         let worst = options.tolerance.map_or(Worst::Farthest, Worst::Outside);

@@ -12,7 +12,7 @@ pub use super::fields::ExtraField;
 use crate::base::progress;
 use crate::device::main_device;
 
-use super::{DeviationOptions, Gauge};
+use super::{Accumulator, DeviationOptions};
 use crate::base::{Error, Progress, Transform};
 use crate::device::IndexOptions;
 use crate::files::{Crs, TextOptions};
@@ -21,7 +21,7 @@ use crate::pipeline::files::check_output;
 use crate::pipeline::mismatch::{self, Frame};
 use crate::pipeline::report::Page;
 use crate::pipeline::shape::Shape;
-use crate::pipeline::source::{Edits, Feed};
+use crate::pipeline::source::{Edits, PointSource};
 use crate::pipeline::stream::{finish, stream};
 
 /// Measures every point of a cloud file against a mesh or a cloud. Memory depends on that
@@ -105,7 +105,7 @@ impl DistanceJob {
         let (classes, transform) = (self.classes.as_deref(), self.transform.as_ref());
         let edits = Edits { classes, scale: self.scale, transform };
         let mut feed =
-            Feed::open(&self.cloud, &self.text, edits, Threads(self.index_options.threads))?;
+            PointSource::open(&self.cloud, &self.text, edits, Threads(self.index_options.threads))?;
         let kind = match given {
             None => nearfield_io::kind_of(&self.reference)?,
             Some((Reference::Mesh(_), _)) => Kind::Mesh,
@@ -123,7 +123,7 @@ impl DistanceJob {
         let mut writer = self.create_output(&mut feed, kind)?;
 
         let (mut loaded, mut warnings) = (None, Vec::new());
-        let (gauge, reference, frame) = stream(&mut feed, writer.as_mut(), |flow| {
+        let (accumulator, reference, frame) = stream(&mut feed, writer.as_mut(), |flow| {
             let (reference, frame) = match given {
                 Some(given) => given,
                 None => {
@@ -133,25 +133,25 @@ impl DistanceJob {
                     (shape.reference(), &shape.frame)
                 }
             };
-            let mut gauge = Gauge::new(reference, options);
+            let mut accumulator = Accumulator::new(reference, options);
             flow.each(|points| {
                 let writes = self.output.is_some();
                 let (distances, details) =
-                    gauge.measure(points.into(), writes && !self.extras.is_empty())?;
+                    accumulator.measure(points.into(), writes && !self.extras.is_empty())?;
                 let fields =
                     writes.then(|| fields::columns(&self.extras, points, distances, &details));
                 Ok((fields.unwrap_or_default(), reference.device()))
             })?;
-            Ok((gauge, reference, frame))
+            Ok((accumulator, reference, frame))
         })?;
         feed.check_not_empty()?;
 
-        warnings.extend(mismatch::between(&feed.frame(), frame, gauge.statistics.rms()));
+        warnings.extend(mismatch::between(&feed.frame(), frame, accumulator.statistics.rms()));
         if let Reference::Mesh(mesh) = reference {
             let in_file = |warning| format!("{}: {warning}", self.reference.display());
             warnings.extend(mesh.warnings(options.sign).into_iter().map(in_file));
         }
-        let (mut done, mut report) = gauge.finish(main_device(reference.device()), warnings);
+        let (mut done, mut report) = accumulator.finish(main_device(reference.device()), warnings);
         done.other_classes = feed.left_out;
         if let Some(report) = &mut report {
             report.warnings.extend(feed.warnings());
@@ -179,7 +179,11 @@ impl DistanceJob {
         Err(Error::input(&self.reference, format!("the reference {what}, and {cause}")))
     }
 
-    fn create_output(&self, feed: &mut Feed<'_>, kind: Kind) -> Result<Option<CloudWriter>, Error> {
+    fn create_output(
+        &self,
+        feed: &mut PointSource<'_>,
+        kind: Kind,
+    ) -> Result<Option<CloudWriter>, Error> {
         let Some(output) = &self.output else { return Ok(None) };
         let matrix = self.transform.as_ref().and_then(Transform::source);
         check_output(output, [&self.reference].into_iter().chain(matrix))?;

@@ -9,7 +9,7 @@ mod result;
 
 use std::ops::ControlFlow;
 
-pub(crate) use accumulator::{Details, Gauge};
+pub(crate) use accumulator::{Accumulator, Details};
 pub use options::DeviationOptions;
 pub use result::{Deviation, DistanceReport};
 
@@ -33,10 +33,10 @@ pub fn distance<'a>(
             let kind = if is_mesh { "mesh" } else { "cloud" };
             return Err(Error::Argument(format!("the reference is a {kind}, and {cause}")));
         }
-        let mut gauge = Gauge::new(reference, *options);
+        let mut accumulator = Accumulator::new(reference, *options);
         let mut distance = memory::rows(points.len(), 1)?;
         in_chunks(points.len(), |rows| {
-            distance.extend(gauge.measure(points.slice(rows), false)?.0);
+            distance.extend(accumulator.measure(points.slice(rows), false)?.0);
             Ok(reference.device())
         })?;
         let mut warnings = if let Reference::Mesh(mesh) = reference {
@@ -47,9 +47,9 @@ pub fn distance<'a>(
         warnings.extend(reference.unit_warning(
             bounds_of(points),
             NAMES,
-            gauge.statistics.rms(),
+            accumulator.statistics.rms(),
         )?);
-        let (summary, report) = gauge.finish(main_device(reference.device()), warnings);
+        let (summary, report) = accumulator.finish(main_device(reference.device()), warnings);
         Ok(Deviation { distance, summary, report })
     })
 }

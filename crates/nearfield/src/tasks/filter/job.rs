@@ -6,12 +6,12 @@ use std::path::PathBuf;
 use nearfield_core::runtime::threads::Threads;
 use nearfield_io::CloudWriter;
 
-use super::{Fate, FilterOptions, FilterReport, Sieve};
+use super::{Fate, Filter, FilterOptions, FilterReport};
 use crate::base::{Error, Progress, Transform, progress};
 use crate::files::TextOptions;
 use crate::pipeline::files::{check_apart, check_output};
 use crate::pipeline::shape::Shape;
-use crate::pipeline::source::{Edits, Feed};
+use crate::pipeline::source::{Edits, PointSource};
 use crate::pipeline::stream::{finish, stream};
 
 /// [`filter`](crate::tasks::filter) from file to file, with the points' attributes.
@@ -72,13 +72,13 @@ impl FilterJob {
             let mut feed = self.open()?;
             let (mut writer, mut rejected) = self.create_outputs(&mut feed)?;
             let shape = self.reference.as_ref().map(|path| Shape::load(path, on)).transpose()?;
-            let mut sieve = Sieve::new(shape.as_ref().map(Shape::reference), &self.options)?;
+            let mut filter = Filter::new(shape.as_ref().map(Shape::reference), &self.options)?;
 
             // The file is read twice, so that its attributes need not be kept.
             let mut known = self
                 .options
                 .needs_whole_cloud()
-                .then(|| self.judge(&mut sieve))
+                .then(|| self.judge(&mut filter))
                 .transpose()?
                 .map(Vec::into_iter);
             progress::start_pass(1.0);
@@ -89,7 +89,7 @@ impl FilterJob {
                 flow.sift(reject, |points| {
                     let fates = match &mut known {
                         Some(known) => known.take(points.len()).collect(),
-                        None => sieve.next(points.into())?,
+                        None => filter.next(points.into())?,
                     };
                     if fates.len() < points.len() {
                         return Err(Error::input(
@@ -97,12 +97,15 @@ impl FilterJob {
                             "the file changed while it was read",
                         ));
                     }
-                    Ok((fates.into_iter().map(|fate| fate == Fate::Kept).collect(), sieve.device()))
+                    Ok((
+                        fates.into_iter().map(|fate| fate == Fate::Kept).collect(),
+                        filter.device(),
+                    ))
                 })
             })?;
             feed.check_not_empty()?;
 
-            let mut done = sieve.report();
+            let mut done = filter.report();
             done.other_classes = feed.left_out;
             done.warnings = shape
                 .as_ref()
@@ -120,16 +123,16 @@ impl FilterJob {
         })
     }
 
-    fn open(&self) -> Result<Feed<'_>, Error> {
+    fn open(&self) -> Result<PointSource<'_>, Error> {
         let (classes, transform) = (self.classes.as_deref(), self.transform.as_ref());
         let (edits, threads) =
             (Edits { classes, scale: self.scale, transform }, self.options.index_options.threads);
-        Feed::open(&self.cloud, &self.text, edits, Threads(threads))
+        PointSource::open(&self.cloud, &self.text, edits, Threads(threads))
     }
 
     fn create_outputs(
         &self,
-        feed: &mut Feed<'_>,
+        feed: &mut PointSource<'_>,
     ) -> Result<(CloudWriter, Option<CloudWriter>), Error> {
         let others =
             || self.reference.iter().chain(self.transform.as_ref().and_then(Transform::source));
@@ -144,12 +147,12 @@ impl FilterJob {
         Ok((feed.create_output(&self.output, &[], self.overwrite)?, rejected))
     }
 
-    fn judge(&self, sieve: &mut Sieve<'_>) -> Result<Vec<Fate>, Error> {
+    fn judge(&self, filter: &mut Filter<'_>) -> Result<Vec<Fate>, Error> {
         let mut feed = self.open()?;
         let all = feed.points()?;
         feed.check_not_empty()?;
         drop(feed);
-        sieve.whole((&all).into()).map_err(|error| error.in_file(&self.cloud))
+        filter.whole((&all).into()).map_err(|error| error.in_file(&self.cloud))
     }
 }
 

@@ -1,17 +1,17 @@
 //! Drops the points of a cloud that are unwanted.
 
+mod chain;
 pub mod job;
 mod options;
 mod outliers;
 mod result;
 mod spacing;
-mod stages;
 
 use std::ops::ControlFlow;
 
+pub(crate) use chain::Filter;
 pub use options::{FilterOptions, Outliers};
 pub use result::{Fate, FilterReport, Filtered};
-pub(crate) use stages::Sieve;
 
 use super::NAMES;
 use crate::base::{Error, Points, Progress, bounds_of, progress};
@@ -26,9 +26,9 @@ pub fn filter<'a>(
 ) -> Result<Filtered, Error> {
     progress::observe(progress, || {
         options.check(reference.is_some())?;
-        let mut sieve = Sieve::new(reference, options)?;
+        let mut filter = Filter::new(reference, options)?;
         let points = points.into();
-        let (fate, mut summary) = (sieve.whole(points)?, sieve.report());
+        let (fate, mut summary) = (filter.whole(points)?, filter.report());
         if let Some(reference) = reference {
             let typical = summary.typical_distance();
             summary.warnings.extend(reference.unit_warning(bounds_of(points), NAMES, typical)?);

@@ -3,7 +3,7 @@
 use crate::index::cloud::PART_ENTRIES;
 
 #[derive(Default)]
-pub struct Census {
+pub struct PairCounts {
     pub queries: u64,
     pub pairs: u128,
     /// The rows at which a part must end.
@@ -11,7 +11,7 @@ pub struct Census {
     pairs_since_cut: u64,
 }
 
-impl Census {
+impl PairCounts {
     /// Takes the counts of the next queries.
     pub fn add(&mut self, counts: &[u64]) {
         for &count in counts {
@@ -26,7 +26,7 @@ impl Census {
     }
 
     /// The most queries of a part that starts at `row`.
-    pub fn most_from(&self, row: u64) -> usize {
+    pub fn max_len_from(&self, row: u64) -> usize {
         let next = self.cuts.get(self.cuts.partition_point(|&cut| cut <= row));
         next.and_then(|cut| usize::try_from(cut - row).ok()).unwrap_or(usize::MAX)
     }
@@ -43,10 +43,13 @@ mod tests {
 
     #[test]
     fn only_a_single_row_may_exceed_a_part() {
-        let (mut census, half) = (Census::default(), PART_ENTRIES as u64 / 2);
-        census.add(&[0, half, half]);
-        census.add(&[1, 5 * half, 1, 1]);
-        assert_eq!([0, 1, 3, 4, 5].map(|row| census.most_from(row)), [3, 2, 1, 1, usize::MAX]);
-        assert_eq!((census.queries, census.pairs), (7, u128::from(7 * half + 3)));
+        let (mut pair_counts, half) = (PairCounts::default(), PART_ENTRIES as u64 / 2);
+        pair_counts.add(&[0, half, half]);
+        pair_counts.add(&[1, 5 * half, 1, 1]);
+        assert_eq!(
+            [0, 1, 3, 4, 5].map(|row| pair_counts.max_len_from(row)),
+            [3, 2, 1, 1, usize::MAX]
+        );
+        assert_eq!((pair_counts.queries, pair_counts.pairs), (7, u128::from(7 * half + 3)));
     }
 }

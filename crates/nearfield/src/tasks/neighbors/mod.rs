@@ -17,13 +17,13 @@ pub use result::NeighborsReport;
 
 use crate::base::{Error, Progress, memory, progress};
 use crate::device::{Chunks, IndexOptions, main_device};
-use crate::files::{Input, TextOptions};
+use crate::files::{OpenFile, TextOptions};
 use crate::index::cloud::{Part, part_len};
 use crate::index::{CloudIndex, Queries};
 use crate::pipeline::files::{IndexedCloud, check_output, open_second};
 use crate::pipeline::mismatch;
-use count_pass::Census;
-use queries::Source;
+use count_pass::PairCounts;
+use queries::QuerySource;
 
 /// The share of a radius search's work that goes into counting first.
 const COUNTING_SHARE: f64 = 0.25;
@@ -79,10 +79,11 @@ impl NeighborsJob {
             let (search, source) = (self.search.check()?, self.source()?);
             check_output(&self.output, self.queries.iter().chain([&self.cloud]))?;
             let mut writer = NeighborWriter::create(&self.output, search.layout(), self.overwrite)?;
-            let input = Input::open(&self.cloud, &self.text, Threads(self.index_options.threads))?;
+            let input =
+                OpenFile::open(&self.cloud, &self.text, Threads(self.index_options.threads))?;
             let cloud = IndexedCloud::load(input, self.index_options)?;
             let mut warnings = cloud.warnings.clone();
-            if let Source::File(path, options) = source {
+            if let QuerySource::File(path, options) = source {
                 let queries = open_second(path, options)?;
                 warnings.extend(mismatch::of_systems(
                     path,
@@ -90,11 +91,11 @@ impl NeighborsJob {
                     &cloud.frame,
                 ));
             }
-            let (index, census) = (&cloud.index, self.admit(&cloud, source, &writer)?);
+            let (index, pair_counts) = (&cloud.index, self.admit(&cloud, source, &writer)?);
 
             let (row_len, most) = match search {
                 NeighborSearch::Nearest { k, .. } => (k, part_len(k)),
-                _ => (census.mean_row(), usize::MAX),
+                _ => (pair_counts.mean_row(), usize::MAX),
             };
             progress::start_pass(1.0);
             // Nothing tells how long a count will take.
@@ -105,8 +106,8 @@ impl NeighborsJob {
                     Chunks::default()
                 };
             let (mut pairs, mut empty) = (0, 0);
-            let most_from = |row| census.most_from(row).min(most);
-            warnings.extend(source.pass(index, chunks, most_from, |part| {
+            let max_len_from = |row| pair_counts.max_len_from(row).min(most);
+            warnings.extend(source.pass(index, chunks, max_len_from, |part| {
                 let counts = self.write_part(index, &part, &mut writer)?;
                 pairs += counts.iter().sum::<u64>();
                 empty += counts.iter().filter(|&&count| count == 0).count() as u64;
@@ -129,13 +130,13 @@ impl NeighborsJob {
         })
     }
 
-    fn source(&self) -> Result<Source<'_>, Error> {
+    fn source(&self) -> Result<QuerySource<'_>, Error> {
         match (&self.queries, self.exclude_self) {
-            (None, false) => Ok(Source::Own(Queries::OWN)),
-            (None, true) => Ok(Source::Own(Queries::OWN_EXCLUDING_SELF)),
+            (None, false) => Ok(QuerySource::Own(Queries::OWN)),
+            (None, true) => Ok(QuerySource::Own(Queries::OWN_EXCLUDING_SELF)),
             // A wrong name should show before a large cloud is read.
             (Some(path), false) => open_second(path, self.index_options)
-                .map(|_| Source::File(path, self.index_options)),
+                .map(|_| QuerySource::File(path, self.index_options)),
             (Some(_), true) => Err(Error::Argument(
                 "exclude_self is for a cloud that searches itself, and cannot go with queries"
                     .into(),
@@ -143,14 +144,14 @@ impl NeighborsJob {
         }
     }
 
-    /// Refuses a result that is too large. Only a radius search needs a census for that.
+    /// Refuses a result that is too large. Only a radius search needs a count pass for that.
     fn admit(
         &self,
         cloud: &IndexedCloud,
-        source: Source<'_>,
+        source: QuerySource<'_>,
         writer: &NeighborWriter,
-    ) -> Result<Census, Error> {
-        let (index, mut census) = (&cloud.index, Census::default());
+    ) -> Result<PairCounts, Error> {
+        let (index, mut pair_counts) = (&cloud.index, PairCounts::default());
         match self.search {
             NeighborSearch::Nearest { k, radius } => {
                 let queries = source.len(index)?;
@@ -168,9 +169,9 @@ impl NeighborsJob {
                     index,
                     Chunks::default(),
                     |_| usize::MAX,
-                    |part| part.count_within(radius).map(|counts| census.add(&counts)),
+                    |part| part.count_within(radius).map(|counts| pair_counts.add(&counts)),
                 )?;
-                let Census { queries, pairs, .. } = census;
+                let PairCounts { queries, pairs, .. } = pair_counts;
                 let what = format_args!("the {pairs} pairs within a radius of {radius}");
                 // They would pass through in parts, but nothing here could load them again.
                 memory::admit(pairs * size_of::<(f64, i64)>() as u128, what, ADVICE)
@@ -179,7 +180,7 @@ impl NeighborsJob {
             }
             NeighborSearch::CountWithin(_) => {}
         }
-        Ok(census)
+        Ok(pair_counts)
     }
 
     fn admit_to_disk(&self, lack: Option<u128>, what: Arguments<'_>) -> Result<(), Error> {

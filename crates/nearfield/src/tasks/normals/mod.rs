@@ -12,11 +12,11 @@ pub use result::NormalsReport;
 
 use crate::base::{Error, Progress, progress};
 use crate::device::{Chunks, IndexOptions, main_device};
-use crate::files::{Input, TextOptions};
+use crate::files::{OpenFile, TextOptions};
 use crate::index::cloud::part_len;
 use crate::index::{NormalOptions, Queries};
 use crate::pipeline::files::IndexedCloud;
-use crate::pipeline::source::{Edits, Feed};
+use crate::pipeline::source::{Edits, PointSource};
 use crate::pipeline::stream::{finish, stream};
 
 /// Adds the fields `nx`, `ny` and `nz` to the points of a file, in place of any normals that it has.
@@ -60,11 +60,11 @@ impl NormalsJob {
         progress::observe(progress, || {
             let options = self.options.check()?;
             let threads = Threads(self.index_options.threads);
-            let mut feed = Feed::open(&self.cloud, &self.text, Edits::default(), threads)?;
+            let mut feed = PointSource::open(&self.cloud, &self.text, Edits::default(), threads)?;
             let mut writer =
                 feed.create_output(&self.output, &Attribute::normal(), self.overwrite)?;
             // The file is read twice, so that its attributes need not be kept.
-            let input = Input::open(&self.cloud, &self.text, threads)?;
+            let input = OpenFile::open(&self.cloud, &self.text, threads)?;
             let IndexedCloud { index, finite, .. } = IndexedCloud::load(input, self.index_options)?;
 
             let mut count = 0;

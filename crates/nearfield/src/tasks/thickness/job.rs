@@ -10,7 +10,7 @@ use super::{Thickness, ThicknessOptions, thickness};
 use crate::base::{Error, Progress, progress};
 use crate::files::TextOptions;
 use crate::pipeline::report::Page;
-use crate::pipeline::source::{Edits, Feed};
+use crate::pipeline::source::{Edits, PointSource};
 use crate::pipeline::stream::{finish, stream};
 
 /// [`thickness`](crate::tasks::thickness) from file to file.
@@ -62,7 +62,7 @@ impl ThicknessJob {
                 self.overwrite,
             )?;
             let output = self.output.as_ref().map(|output| {
-                let mut feed = Feed::open(
+                let mut feed = PointSource::open(
                     &self.mesh,
                     &TextOptions::default(),
                     Edits::default(),

@@ -7,7 +7,7 @@ use crate::base::{Error, Points, memory, progress};
 use crate::device::{Device, in_chunks};
 use crate::index::Reference;
 
-pub struct Sieve<'a> {
+pub struct Filter<'a> {
     reference: Option<Reference<'a>>,
     options: &'a FilterOptions,
     duplicates: Option<Spacing>,
@@ -16,7 +16,7 @@ pub struct Sieve<'a> {
     counts: [u64; Fate::ALL.len()],
 }
 
-impl<'a> Sieve<'a> {
+impl<'a> Filter<'a> {
     pub fn new(
         reference: Option<Reference<'a>>,
         options: &'a FilterOptions,

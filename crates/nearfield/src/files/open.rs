@@ -11,13 +11,13 @@ use crate::base::Error;
 /// The size of a chunk whose length the caller leaves open. A job holds three.
 const CHUNK_BYTES: usize = 24 << 20;
 
-pub struct Input {
+pub struct OpenFile {
     pub path: PathBuf,
     pub reader: CloudReader,
     pub threads: Threads,
 }
 
-impl Input {
+impl OpenFile {
     pub fn open(path: &Path, text: &TextOptions, threads: Threads) -> Result<Self, Error> {
         let reader = threads.run(|| CloudReader::with_options(path, text))??;
         Ok(Self { path: path.into(), reader, threads })
@@ -44,6 +44,13 @@ impl Input {
     pub fn out_of_memory(&self) -> Error {
         Error::Memory(format!("{}: its points need more memory than is free", self.path.display()))
     }
+}
+
+/// A job's text options are for its first file, so messages on another say how to use them.
+pub fn second_text() -> TextOptions {
+    let mut text = TextOptions::default();
+    text.spelling = Some(|option| format!("`nearfield convert --{option}`"));
+    text
 }
 
 /// How many points there have been, and where the finite ones lie.
