@@ -58,7 +58,7 @@ __device__ inline double widest(const Crowd& crowd) {
     return fmax(fmax(size.x, size.y), size.z);
 }
 
-__device__ inline void widen(Crowd& crowd, const Box& box) {
+__device__ inline void widen(Crowd& crowd, const Bounds& box) {
     if (box.min.x > box.max.x) return;
     double ends[6] = {box.max.x, box.max.y, box.max.z, -box.min.x, -box.min.y, -box.min.z};
     for (int i = 0; i < 6; i++) {
@@ -66,7 +66,7 @@ __device__ inline void widen(Crowd& crowd, const Box& box) {
     }
 }
 
-__device__ inline Box warp_union(Box box) {
+__device__ inline Bounds warp_union(Bounds box) {
     return {warp_lowest(box.min), warp_highest(box.max), warp_min(box.least_index), warp_min(box.least_copies)};
 }
 
@@ -74,7 +74,7 @@ __device__ inline Box warp_union(Box box) {
 extern "C" __global__ void bound_crowds(Round round) {
     u32 first = thread_index() / 32 * 32 * MEMBERS_A_THREAD + lane_index();
     u32 crowd = round.crowd_of(first);
-    Box box = empty_box();
+    Bounds box = empty_box();
     for (u32 member = first; member < min(round.members, first + 32 * MEMBERS_A_THREAD); member += 32) {
         u32 own = round.crowd_of(member);
         if (own != crowd) {
@@ -171,8 +171,8 @@ extern "C" __global__ void gather_points(Gather gather) {
 // The layout of `Level` in cloud/BVH.rs. The `count` children are either points or boxes.
 struct Level {
     const Point* points;
-    const Box* children;
-    Box* boxes;
+    const Bounds* children;
+    Bounds* boxes;
     u32 count, box_count;
 };
 
@@ -180,7 +180,7 @@ struct Level {
 extern "C" __global__ void bound_level(Level level) {
     u32 child = thread_index();
     if (child / 32 >= level.box_count) return;
-    Box box = empty_box();
+    Bounds box = empty_box();
     if (child < level.count && level.points) {
         Point point = level.points[child];
         box = {point.at, point.at, point.index, point.copies};

@@ -82,13 +82,13 @@ extern "C" __global__ void list_items(Surface surface, Build build) {
 extern "C" __global__ void __launch_bounds__(1024) split(Build build, const Stretch* stretches) {
     const Stretch own = stretches[blockIdx.x];
     Item *from = own.side ? build.items[1] : build.items[0], *to = own.side ? build.items[0] : build.items[1];
-    if (split_stretch(from + own.start, to + own.start, own.length, own.middle)) *build.is_hard = 1;
+    if (split_stretch(from + own.start, to + own.start, own.len, own.middle)) *build.is_hard = 1;
 }
 
 // The twin of `bvh::leaf`.
 extern "C" __global__ void __launch_bounds__(WIDTH * WIDTH) fit_leaves(Surface surface, Build build, const Stretch* stretches) {
     const Stretch own = stretches[blockIdx.x];
-    const u32 face = split_into_leaves((own.side ? build.items[1] : build.items[0]) + own.start, own.length);
+    const u32 face = split_into_leaves((own.side ? build.items[1] : build.items[0]) + own.start, own.len);
     const u32 lane = threadIdx.x % WIDTH, leaf = (own.start + threadIdx.x) / WIDTH;
     const Triangle triangle = surface.triangles[face];
 
@@ -111,7 +111,7 @@ extern "C" __global__ void __launch_bounds__(WIDTH * WIDTH) fit_leaves(Surface s
     float way = copysignf(1.0f, dot(area, longest_in_leaf(area)));
     float4 sum = make_float4(across<WIDTH>(area.x * way, Sum()), across<WIDTH>(area.y * way, Sum()),
                              across<WIDTH>(area.z * way, Sum()), 0.0f);
-    if (threadIdx.x - lane >= own.length) return;
+    if (threadIdx.x - lane >= own.len) return;
 
     Cluster& cluster = build.clusters[leaf];
 #pragma unroll
@@ -128,7 +128,7 @@ extern "C" __global__ void __launch_bounds__(WIDTH * WIDTH) fit_leaves(Surface s
     const double left = fmin(fmax(dot(side, along), 0.0), length);
     set_lane(build, surface.first_leaf + leaf, lane, {along, aside, normal},
              {dot(start, along) + left, dot(start, aside), dot(start, normal)},
-             {left, length - left, fmax(dot(side, aside), 0.0)}, threadIdx.x < own.length ? face : NO_LINK);
+             {left, length - left, fmax(dot(side, aside), 0.0)}, threadIdx.x < own.len ? face : NO_LINK);
 }
 
 // The twin of `bvh::fit`. A block fits one lane of a node, from node `first` on.

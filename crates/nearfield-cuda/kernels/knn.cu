@@ -144,7 +144,7 @@ extern "C" __global__ void count_within(Bvh bvh, Batch batch) {
     // On each level of the way down, the children that are left and the queries that cut the node.
     u32 children[CLOUD_LEVELS], active[CLOUD_LEVELS], level = bvh.top, node = 0, count = 0;
     auto open = [&](bool is_active) {
-        const Box& box = bvh.levels[level][node * 32 + lane];
+        const Bounds& box = bvh.levels[level][node * 32 + lane];
         Vec3 gap = highest(highest(box.min - high, low - box.max), everywhere(0.0));
         children[level] = __ballot_sync(WARP, length_sq(gap) <= batch.limit_sq && box.min.x <= box.max.x);
         active[level] = is_active;
@@ -156,7 +156,7 @@ extern "C" __global__ void count_within(Bvh bvh, Batch batch) {
         }
         u32 child = node * 32 + __ffs(children[level]) - 1;
         children[level] &= children[level] - 1;
-        const Box box = bvh.levels[level][child];
+        const Bounds box = bvh.levels[level][child];
         bool is_cut = active[level] && distance_sq(at, box) <= batch.limit_sq;
         if (is_cut && length_sq(highest(at - box.min, box.max - at)) <= batch.limit_sq) {
             u64 full = 32ull << 5 * level;

@@ -67,7 +67,7 @@ __device__ inline void sum(const Bvh& bvh, const Solid& solid, Vec3 centre, bool
     };
     u32 children[CLOUD_LEVELS], level = bvh.top, node = 0, lane = lane_index();
     auto open = [&] {
-        const Box& box = bvh.levels[level][node * 32 + lane];
+        const Bounds& box = bvh.levels[level][node * 32 + lane];
         children[level] = __ballot_sync(WARP, is_finite && solid.meets(box.min - centre, box.max - centre));
     };
     for (open(); level <= bvh.top;) {

@@ -33,6 +33,8 @@ use nearfield_core::picture::trace::{
     ASIDE, BEND, BISECTIONS, CLOSE_ASIDE, JUMP_REACH, OVERSHOOT, PROBES, REFINEMENTS, SLAB, TILE,
 };
 
+/// The threads of a block, unless a launch says otherwise.
+pub const BLOCK: usize = 128;
 /// The threads that share a query. Of 2, 4, 8 and 16, this is fastest on large batches.
 pub const TEAM: usize = 8;
 /// The children that each of them can keep waiting. Of 3, 4 and 6, this is fastest.
@@ -73,7 +75,6 @@ pub fn kernel_constants() -> Vec<String> {
     const SIGN_UNSIGNED: u32 = SignMethod::Unsigned as u32;
     const SIGN_NORMAL: u32 = SignMethod::Normal as u32;
     const SIGN_WINDING: u32 = SignMethod::Winding as u32;
-    const BLOCK: usize = crate::driver::module::Kernel::BLOCK;
     const AXIS_BITS: u32 = Grid::AXIS_BITS;
     use margin::{
         FARTHEST as CLOUD_FARTHEST, FLOOR as CLOUD_FLOOR, GROWTH as CLOUD_GROWTH,

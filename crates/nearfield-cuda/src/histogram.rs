@@ -2,31 +2,20 @@
 
 use std::time::{Duration, Instant};
 
-use cudarc::driver::sys::{self, CUfunction_attribute};
 use nearfield_core::backend::DeviceError;
 use nearfield_core::backend::histogram::{FineBins, HISTOGRAM_TILE, PAGE, PAGES, TileSums};
 use nearfield_core::runtime::threads::Threads;
 
 use crate::constants::{HISTOGRAM_BLOCK, MAX_SLOTS};
-use crate::driver::gpu::{Current, Gpu, failed};
+use crate::driver::gpu::{Current, Gpu};
 use crate::driver::memory::DeviceBuffer;
-use crate::driver::module::{HISTOGRAM, Kernel};
+use crate::driver::module::Launch;
+use crate::kernels::histogram::{HistogramView, histogram_values};
 
 /// The values that go to the GPU at once: whole tiles, and few enough for counts of 32 bits.
 const CHUNK: usize = 1 << 26;
 /// The shared memory that the kernel declares, with some to spare.
 const DECLARED_BYTES: usize = 12 << 10;
-
-/// The layout of `Histogram` in histogram.cu.
-#[repr(C)]
-struct HistogramView {
-    values: u64,
-    tiles: u64,
-    bins: u64,
-    limits: [f64; 2],
-    count: u32,
-    slots: u32,
-}
 
 /// The results, on the GPU.
 pub struct Histogram {
@@ -39,7 +28,7 @@ impl Histogram {
     pub fn new(
         current: &Current,
         values: &DeviceBuffer<f64>,
-        limits: [f64; 2],
+        [lower, upper]: [f64; 2],
     ) -> Result<Self, DeviceError> {
         assert!((1..=1 << 31).contains(&values.len));
         let tiles = DeviceBuffer::pooled(current, values.len.div_ceil(HISTOGRAM_TILE))?;
@@ -48,25 +37,22 @@ impl Histogram {
 
         let info = &current.gpu.info;
         let slots = ((info.shared_bytes - DECLARED_BYTES) / (4 * PAGE)).min(MAX_SLOTS);
-        let (block, shared_bytes) = (HISTOGRAM_BLOCK, 4 * PAGE * slots);
-        let kernel =
-            Kernel { block, shared_bytes, ..HISTOGRAM.kernel(current, c"histogram_values")? };
-        let allowance = CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
-        // SAFETY: the kernel's module stays loaded.
-        unsafe { sys::cuFuncSetAttribute(kernel.function, allowance, shared_bytes as i32) }
-            .result()
-            .map_err(failed("reserve shared memory"))?;
         let view = HistogramView {
             values: values.address,
             tiles: tiles.address,
             bins: bins.address,
-            limits,
+            lower,
+            upper,
             count: values.len as u32,
             slots: slots as u32,
         };
-        let threads = block * tiles.len.min(info.processors as usize);
-        // SAFETY: this is the kernel's parameter, and the pool frees in the order of this stream.
-        unsafe { current.stream().launch(kernel, threads, [std::ptr::from_ref(&view).cast()]) }?;
+        let launch = Launch {
+            shared_bytes: 4 * PAGE * slots,
+            reserves_shared: true,
+            ..Launch::blocks(current, tiles.len.min(info.processors as usize), HISTOGRAM_BLOCK)
+        };
+        // SAFETY: there are sums for each tile, and the block has memory for its slots.
+        unsafe { histogram_values(launch, view) }?;
         Ok(Self { tiles, bins })
     }
 

@@ -9,22 +9,10 @@ use nearfield_core::runtime::threads::Threads;
 
 use crate::driver::gpu::{Current, Gpu};
 use crate::driver::memory::DeviceBuffer;
-use crate::driver::module::{FIT, Kernel, launch};
+use crate::driver::module::launch;
 use crate::histogram::Histogram;
+use crate::kernels::icp::PairsView;
 use crate::{Cuda, CudaCloud};
-
-/// The layout of `Pairs` in icp.cu.
-#[repr(C)]
-struct PairsView {
-    points: u64,
-    moved: u64,
-    normals: u64,
-    residuals: u64,
-    magnitudes: u64,
-    distances: u64,
-    motion: Motion,
-    count: u64,
-}
 
 enum Shape<'a> {
     Mesh(&'a Cuda),
@@ -99,8 +87,8 @@ impl CudaFit<'_> {
 
     fn find_pairs(&mut self, current: &Current, max_distance: f64) -> Result<(), DeviceError> {
         let count = self.points.len;
-        // SAFETY: this is the kernel's parameter, and all its arrays have `count` rows.
-        unsafe { launch!(current, FIT, c"move_points", count; self.view()) }?;
+        // SAFETY: all its arrays have `count` rows.
+        unsafe { launch!(current, icp::move_points, count; self.view()) }?;
         match &self.target.shape {
             Shape::Mesh(mesh) => {
                 let task =
@@ -110,7 +98,7 @@ impl CudaFit<'_> {
                 self.distances = task.nearest(current, &self.moved, Some(&faces), false)?;
                 // SAFETY: as above, and the faces are this mesh's.
                 unsafe {
-                    launch!(current, FIT, c"pair_with_faces", count;
+                    launch!(current, icp::pair_with_faces, count;
                         self.view(), view, faces.address)
                 }
             }
@@ -119,7 +107,7 @@ impl CudaFit<'_> {
                 self.distances = found.distance;
                 // SAFETY: as above, and both arrays have a row for each index.
                 unsafe {
-                    launch!(current, FIT, c"pair_with_points", count;
+                    launch!(current, icp::pair_with_points, count;
                         self.view(), points.address, normals.address, found.index.address)
                 }
             }
@@ -142,22 +130,18 @@ impl Fit for CudaFit<'_> {
 
     fn products(&self, [residual, distance]: [f64; 2]) -> Result<Products, DeviceError> {
         self.target.gpu.work(self.target.threads, |current| {
-            let (view, count) = (self.view(), self.points.len);
+            let count = self.points.len;
             let mut all = DeviceBuffer::<Products>::pooled(current, count.div_ceil(FIT_TILE))?;
-            let kernel = Kernel { block: FIT_TILE, ..FIT.kernel(current, c"multiply_tiles")? };
-            let arguments = [
-                std::ptr::from_ref(&view).cast(),
-                std::ptr::from_ref(&residual).cast(),
-                std::ptr::from_ref(&distance).cast(),
-                std::ptr::from_ref(&all.address).cast(),
-            ];
-            // SAFETY: these are the kernel's parameters, and each block has its product.
-            unsafe { current.stream().launch(kernel, count, arguments) }?;
+            // SAFETY: each block has its product.
+            unsafe {
+                launch!(current, icp::multiply_tiles, all.len => FIT_TILE;
+                    self.view(), residual, distance, all.address)
+            }?;
             while all.len > 1 {
                 let sums = DeviceBuffer::pooled(current, all.len.div_ceil(FIT_GROUP))?;
-                // SAFETY: these are the kernel's parameters, and each group has its sum.
+                // SAFETY: each group has its sum.
                 unsafe {
-                    launch!(current, FIT, c"add_products", sums.len * FIT_COLUMNS * FIT_COLUMNS;
+                    launch!(current, icp::add_products, sums.len * FIT_COLUMNS * FIT_COLUMNS;
                         all.address, all.len as u32, sums.address)
                 }?;
                 all = sums;

@@ -9,6 +9,7 @@ mod driver;
 mod field;
 mod histogram;
 mod icp;
+mod kernels;
 mod mesh;
 
 pub use crate::driver::arrays::{GpuBytes, GpuPoints};
@@ -21,4 +22,5 @@ pub use field::marching_cubes::DeviceGrid;
 pub use field::{CudaField, UserField};
 pub use histogram::{histogram, time_histogram};
 pub use icp::CudaTarget;
+pub use kernels::{Declarations, kernel_modules};
 pub use mesh::Cuda;

@@ -8,7 +8,7 @@ typedef float4 Item;
 
 // Some items that lie together. The layout of `Stretch` in BVH.rs.
 struct Stretch {
-    u32 start, length;
+    u32 start, len;
     // How many go to the front, if it is split.
     u32 middle;
     // Which of the two arrays has them.

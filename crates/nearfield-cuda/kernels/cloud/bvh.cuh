@@ -13,7 +13,7 @@ struct __align__(16) Point {
 };
 
 // An empty box is infinitely far.
-struct __align__(16) Box {
+struct __align__(16) Bounds {
     Vec3 min, max;
     u32 least_index, least_copies;
 };
@@ -22,7 +22,7 @@ struct __align__(16) Box {
 struct Bvh {
     const Point* points;
     // From the boxes of the leaves up to level `top`, which has 32.
-    const Box* levels[CLOUD_LEVELS];
+    const Bounds* levels[CLOUD_LEVELS];
     u32 top, finite;
 };
 
@@ -32,10 +32,10 @@ __device__ inline Vec3 everywhere(double value) { return {value, value, value}; 
 __device__ inline Vec3 lowest(Vec3 a, Vec3 b) { return {fmin(a.x, b.x), fmin(a.y, b.y), fmin(a.z, b.z)}; }
 __device__ inline Vec3 highest(Vec3 a, Vec3 b) { return {fmax(a.x, b.x), fmax(a.y, b.y), fmax(a.z, b.z)}; }
 
-__device__ inline Box empty_box() { return {everywhere(INFINITY_F64), everywhere(-INFINITY_F64), ~0u, ~0u}; }
+__device__ inline Bounds empty_box() { return {everywhere(INFINITY_F64), everywhere(-INFINITY_F64), ~0u, ~0u}; }
 
 // Rounding keeps order, so this is never more than the square for a point within.
-__device__ inline double distance_sq(Vec3 point, const Box& box) {
+__device__ inline double distance_sq(Vec3 point, const Bounds& box) {
     return length_sq(highest(lowest(point, box.max), box.min) - point);
 }
 

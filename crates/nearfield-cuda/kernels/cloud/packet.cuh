@@ -28,7 +28,7 @@ struct Packet {
     }
 
     // The key of this lane's box: its distance from the nearest query that wants it.
-    __device__ u32 score(const Box& box, u32 cutoff) const {
+    __device__ u32 score(const Bounds& box, u32 cutoff) const {
         float3 low = relative(box.min, anchor), high = relative(box.max, anchor);
         show(query, cutoff);
         u32 least = VISITED;
@@ -82,7 +82,7 @@ struct Packet {
                 if (!__any_sync(WARP, wants) || nodes == 32 || leaf_count == most_leaves) return !wants;
                 level = __shfl_sync(WARP, own_level, place);
                 block = __shfl_sync(WARP, own_node, place) * 32 + key % 32;
-                const Box& box = bvh.levels[level][block];
+                const Bounds& box = bvh.levels[level][block];
                 float3 low = relative(box.min, anchor), high = relative(box.max, anchor);
                 if (least == key) {
                     frontier[place] = least = VISITED;

@@ -30,7 +30,7 @@ __device__ inline u64 search(const Bvh& bvh, Vec3 query, u64 k, double radius, u
     u64 len = 0, room = k;
     bool is_sorted = true;
     auto open = [&] {
-        const Box& box = bvh.levels[level][node * 32 + lane];
+        const Bounds& box = bvh.levels[level][node * 32 + lane];
         children[level] = {sqrt(distance_sq(query, box)), box.least_index};
     };
     for (open(); level <= bvh.top;) {

@@ -5,52 +5,24 @@ use std::ops::Range;
 use nearfield_core::backend::DeviceError;
 use nearfield_core::geometry::Vec3;
 
-use super::order::{Sorted, launch};
-use crate::constants::CLOUD_LEVELS;
+use super::order::Sorted;
 use crate::driver::gpu::Current;
 use crate::driver::memory::DeviceBuffer;
-
-/// `Box` in bvh.cuh.
-type Box = [u64; 8];
-
-/// The layout of `Bvh` in bvh.cuh.
-#[repr(C)]
-pub struct BvhView {
-    points: u64,
-    levels: [u64; CLOUD_LEVELS],
-    top: u32,
-    finite: u32,
-}
-
-#[repr(C)]
-struct Level {
-    points: u64,
-    children: u64,
-    boxes: u64,
-    count: u32,
-    box_count: u32,
-}
-
-#[repr(C)]
-struct Unsort {
-    sorted: u64,
-    points: u64,
-    len: u32,
-    first: u32,
-    count: u32,
-    padding: u32,
-}
+use crate::driver::module::launch;
+use crate::kernels::Bounds;
+use crate::kernels::build::{Level, Unsort};
+use crate::kernels::knn::BvhView;
 
 pub struct Bvh {
     pub sorted: Sorted,
     pub view: BvhView,
-    levels: Vec<DeviceBuffer<Box>>,
+    levels: Vec<DeviceBuffer<Bounds>>,
 }
 
 impl Bvh {
     pub fn new(current: &Current, points: &DeviceBuffer<Vec3>) -> Result<Self, DeviceError> {
         let sorted = Sorted::new(current, points)?;
-        let (mut levels, mut count) = (Vec::<DeviceBuffer<Box>>::new(), sorted.finite);
+        let (mut levels, mut count) = (Vec::<DeviceBuffer<Bounds>>::new(), sorted.finite);
         while levels.is_empty() || count > 32 {
             let boxes =
                 DeviceBuffer::pooled(current, count.div_ceil(32).max(1).next_multiple_of(32))?;
@@ -62,7 +34,7 @@ impl Bvh {
                 box_count: boxes.len as u32,
             };
             // SAFETY: the level below has `count` children.
-            unsafe { launch(current, c"bound_level", 32 * boxes.len, &level) }?;
+            unsafe { launch!(current, build::bound_level, 32 * boxes.len; level) }?;
             levels.push(boxes);
             count = count.div_ceil(32);
         }
@@ -91,7 +63,7 @@ impl Bvh {
             padding: 0,
         };
         // SAFETY: the arrays have `len` and `count` points.
-        unsafe { launch(current, c"unsort_points", self.sorted.len, &unsort) }?;
+        unsafe { launch!(current, build::unsort_points, self.sorted.len; unsort) }?;
         Ok(points)
     }
 

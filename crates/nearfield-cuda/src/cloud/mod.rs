@@ -2,7 +2,7 @@
 
 mod arrays;
 pub(crate) mod bvh;
-mod order;
+pub(crate) mod order;
 mod planes;
 mod search;
 pub(crate) mod splat;

@@ -1,94 +1,31 @@
 //! Sorts points along the curve on the GPU, with the kernels of build.cu.
 
-use std::ffi::CStr;
-
 use bytemuck::{Pod, Zeroable};
 use nearfield_core::backend::DeviceError;
 use nearfield_core::bvh::order::CROWD;
 use nearfield_core::geometry::Vec3;
 
-use crate::constants::{MEMBERS_A_THREAD, SORT_TILE};
+use crate::constants::{BLOCK, MEMBERS_A_THREAD, SORT_TILE};
 use crate::driver::gpu::Current;
 use crate::driver::memory::DeviceBuffer;
-use crate::driver::module::{BUILD, Kernel};
+use crate::driver::module::launch;
+use crate::kernels::build::{Gather, Pass, Round};
+use crate::kernels::{Crowd, Point};
 
 /// The bits of a cell number on each axis. With one more for unusable points, five passes sort them.
 const AXIS_BITS: u32 = 13;
 const DIGITS: usize = 256;
 
-/// `Point` in bvh.cuh, and `Crowd` in build.cu.
-pub type Point = [u64; 4];
-type Crowd = [u64; 7];
-
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C)]
-struct Histogram {
-    members: u32,
+pub struct Histogram {
+    pub members: u32,
     crowds: u32,
-    non_finite: u32,
-    has_heaps: u32,
+    pub non_finite: u32,
+    pub has_heaps: u32,
     /// Whether some crowd of this round is more than one point, over and over.
-    has_spread: u32,
-    padding: u32,
-}
-
-#[repr(C)]
-struct Round {
-    points: u64,
-    order: u64,
-    copies: u64,
-    keys: u64,
-    indices: u64,
-    crowds: u64,
-    next_crowds: u64,
-    histogram: u64,
-    crowd_count: u32,
-    members: u32,
-    axis_bits: u32,
-    is_first: u32,
-}
-
-#[repr(C)]
-struct Pass {
-    keys: u64,
-    indices: u64,
-    sorted_keys: u64,
-    sorted_indices: u64,
-    counts: u64,
-    len: u32,
-    tiles: u32,
-    shift: u32,
-    padding: u32,
-}
-
-#[repr(C)]
-struct Gather {
-    points: u64,
-    order: u64,
-    copies: u64,
-    sorted: u64,
-    len: u32,
-    finite: u32,
-}
-
-/// Queues a kernel of build.cu on the shared stream.
-///
-/// # Safety
-/// `view` must be the kernel's parameter, with arrays of the pool that are as long as it says.
-pub unsafe fn launch<T>(
-    current: &Current,
-    name: &CStr,
-    threads: usize,
-    view: &T,
-) -> Result<(), DeviceError> {
-    // SAFETY: the caller answers for the view, and the pool frees in the order of this stream.
-    unsafe {
-        current.stream().launch(
-            BUILD.kernel(current, name)?,
-            threads,
-            [std::ptr::from_ref(view).cast()],
-        )
-    }
+    pub has_spread: u32,
+    pub padding: u32,
 }
 
 /// Points in the order of the curve, with the unusable ones last.
@@ -123,7 +60,7 @@ impl Sorted {
             finite: sorted.finite as u32,
         };
         // SAFETY: each array has `len` values, and the sorted one whole leaves.
-        unsafe { launch(current, c"gather_points", len, &gather) }?;
+        unsafe { launch!(current, build::gather_points, len; gather) }?;
         Ok(sorted)
     }
 }
@@ -177,8 +114,8 @@ fn sort(
         on_gpu.clear(stream, 1)?;
         // SAFETY: there is room for all the points as members, and for as many crowds as they form.
         unsafe {
-            launch(current, c"bound_crowds", members.div_ceil(32 * MEMBERS_A_THREAD) * 32, &round)?;
-            launch(current, c"code_members", members, &round)?;
+            launch!(current, build::bound_crowds, members.div_ceil(32 * MEMBERS_A_THREAD) * 32; round)?;
+            launch!(current, build::code_members, members; round)?;
             if !is_first && read_histogram()?.has_spread == 0 {
                 break;
             }
@@ -186,7 +123,7 @@ fn sort(
             for shift in (0..3 * round.axis_bits + number_bits).step_by(8) {
                 sort_digit(current, &mut round, &mut spare, counts.address, shift)?;
             }
-            launch(current, c"place_members", members, &round)?;
+            launch!(current, build::place_members, members; round)?;
         }
         if read_histogram()?.crowds > 0 && is_first {
             copies.clear(stream, len)?;
@@ -199,7 +136,7 @@ fn sort(
 /// Sorts the round's keys and indices into the spare arrays, and swaps the two.
 ///
 /// # Safety
-/// As for [`launch`].
+/// The arrays must have room for the round's members, and `counts` for each digit of each tile.
 unsafe fn sort_digit(
     current: &Current,
     round: &mut Round,
@@ -219,11 +156,11 @@ unsafe fn sort_digit(
         shift,
         padding: 0,
     };
-    for (name, blocks) in
-        [(c"count_digits", tiles), (c"sum_digits", DIGITS), (c"move_digits", tiles)]
-    {
-        // SAFETY: the caller answers for the arrays.
-        unsafe { launch(current, name, blocks * Kernel::BLOCK, &pass) }?;
+    // SAFETY: the caller answers for the arrays.
+    unsafe {
+        launch!(current, build::count_digits, tiles => BLOCK; pass)?;
+        launch!(current, build::sum_digits, DIGITS => BLOCK; pass)?;
+        launch!(current, build::move_digits, tiles => BLOCK; pass)?;
     }
     ((round.keys, round.indices), *spare) = (*spare, (round.keys, round.indices));
     Ok(())

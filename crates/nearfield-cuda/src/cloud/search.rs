@@ -2,16 +2,19 @@
 
 use std::ops::Range;
 
+use bytemuck::Zeroable;
 use nearfield_core::backend::DeviceError;
 use nearfield_core::cloud::largest_square;
 
 use super::bvh::Bvh;
 use super::order::Sorted;
-use crate::constants::SHARED_ENTRIES;
+use crate::constants::{BLOCK, SHARED_ENTRIES};
 use crate::driver::gpu::Current;
 use crate::driver::memory::DeviceBuffer;
-use crate::driver::module::{Kernel, NEIGHBORS};
+use crate::driver::module::{Launch, launch};
 use crate::driver::slices::Effort;
+use crate::kernels::Entry;
+use crate::kernels::knn::{self, BatchView};
 
 /// Longer rows get a warp each: their lists would leave too few packets on a multiprocessor.
 const LONGEST_LIST: usize = 256;
@@ -22,28 +25,6 @@ const SCRATCH_ENTRIES: usize = 1 << 25;
 /// What a warp that searches singly pays for a point and for sorting an entry, in a packet's tests.
 const POINT_COST: usize = 4;
 const ENTRY_COST: usize = 1000;
-
-/// The layout of `Batch` in batch.cuh.
-#[derive(Default)]
-#[repr(C)]
-struct BatchView {
-    queries: u64,
-    offsets: u64,
-    distance: u64,
-    index: u64,
-    pending: u64,
-    scratch: u64,
-    longest: u64,
-    room: u64,
-    radius: f64,
-    limit_sq: f64,
-    len: u32,
-    finite: u32,
-    first_own: u32,
-    excludes_self: u32,
-    list_len: u32,
-    most_leaves: u32,
-}
 
 /// The arrays of a result on the GPU.
 pub struct DeviceTable {
@@ -103,23 +84,8 @@ impl Search<'_> {
             finite: self.queries.finite.min(slots.end).saturating_sub(slots.start) as u32,
             first_own: self.first_own.unwrap_or(0) as u32,
             excludes_self: self.first_own.is_some().into(),
-            ..BatchView::default()
+            ..BatchView::zeroed()
         }
-    }
-
-    /// # Safety
-    /// The view's arrays must come from the pool, and be as long as the kernel expects.
-    unsafe fn launch(
-        &self,
-        current: &Current,
-        kernel: Kernel,
-        threads: usize,
-        view: &BatchView,
-    ) -> Result<(), DeviceError> {
-        let arguments =
-            [std::ptr::from_ref(&self.bvh.view).cast(), std::ptr::from_ref(view).cast()];
-        // SAFETY: every kernel takes these two views, and the pool frees in the order of this stream.
-        unsafe { current.stream().launch(kernel, threads, arguments) }
     }
 
     pub fn count(&self, current: &Current) -> Result<DeviceBuffer<u64>, DeviceError> {
@@ -135,9 +101,8 @@ impl Search<'_> {
         assert_eq!(counts.len, self.queries.len);
         Effort::new(current, 1, self.bvh.sorted.finite).in_slices(current, counts.len, |slots| {
             let view = BatchView { index: counts.address, ..self.view(&slots) };
-            let kernel = NEIGHBORS.kernel(current, c"count_within")?;
             // SAFETY: there is a count for each query.
-            unsafe { self.launch(current, kernel, slots.len(), &view) }
+            unsafe { launch!(current, knn::count_within, slots.len(); self.bvh.view, view) }
         })
     }
 
@@ -152,8 +117,8 @@ impl Search<'_> {
         let warps =
             len.min(32 * current.gpu.info.processors as usize).min(SCRATCH_ENTRIES / room).max(1);
         // With scratch for only a few warps, each is a block of its own.
-        let (block, warps) = if warps < 4 { (32, warps) } else { (Kernel::BLOCK, warps / 4 * 4) };
-        let scratch = DeviceBuffer::<[u64; 2]>::pooled(
+        let (block, warps) = if warps < 4 { (32, warps) } else { (BLOCK, warps / 4 * 4) };
+        let scratch = DeviceBuffer::<Entry>::pooled(
             current,
             if room > SHARED_ENTRIES { warps * room } else { 0 },
         )?;
@@ -182,17 +147,17 @@ impl Search<'_> {
             if list_len > 0 {
                 let bytes = 4 * packet_words(list_len, most_leaves);
                 let warps = (SHARED_BYTES / bytes).min(2);
-                let kernel = Kernel {
+                let launch = Launch {
                     block: 32 * warps,
                     shared_bytes: warps * bytes,
-                    ..NEIGHBORS.kernel(current, c"search_packets")?
+                    ..Launch::new(current, slots.len())
                 };
                 // SAFETY: the table has a row for each query, and each warp has its shared memory.
-                unsafe { self.launch(current, kernel, slots.len(), &view) }?;
+                unsafe { knn::search_packets(launch, self.bvh.view, view) }?;
             }
-            let kernel = Kernel { block, ..NEIGHBORS.kernel(current, c"search_singly")? };
+            let launch = Launch { block, ..Launch::new(current, 32 * warps) };
             // SAFETY: as above, and each warp has its scratch.
-            unsafe { self.launch(current, kernel, 32 * warps, &view) }
+            unsafe { knn::search_singly(launch, self.bvh.view, view) }
         })
     }
 

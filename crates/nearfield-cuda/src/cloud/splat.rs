@@ -28,9 +28,9 @@ impl CudaBalls {
         Gpu::open()?.work(self.threads, |current| {
             let (keys, count) = (DeviceBuffer::pooled(current, view.pixels())?, self.points.len);
             keys.set_bytes(current.stream(), keys.len, u8::MAX)?;
-            // SAFETY: these are the kernel's parameters, and there is a key for each pixel.
+            // SAFETY: there is a key for each pixel.
             unsafe {
-                launch!(current, PICTURE, c"splat", count; *view, size, self.points.address, count as u32, keys.address)
+                launch!(current, picture::splat, count; *view, size, self.points.address, count as u32, keys.address)
             }?;
             keys.to_vec(current)
         })

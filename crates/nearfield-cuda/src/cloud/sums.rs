@@ -60,9 +60,9 @@ impl SumBackend for CudaCloud {
         self.sums(queries, k + 1, |current, search, chunk, sums| {
             let table = DeviceTable::even(current, chunk.len(), k)?;
             search.fill(current, &table)?;
-            // SAFETY: these are the kernel's parameters, and both arrays have the chunk's rows.
+            // SAFETY: both arrays have the chunk's rows.
             unsafe {
-                launch!(current, SUMS, c"sum_rows", chunk.len();
+                launch!(current, sums::sum_rows, chunk.len();
                     table.distance.address, k as u64, chunk.len() as u32, sums)
             }
         })
@@ -76,7 +76,7 @@ impl SumBackend for CudaCloud {
         self.sums(Queries::Given(centres), BALL_SUMS, |current, search, _, sums| {
             // SAFETY: as above.
             self.probe(current, search, |centres, count| unsafe {
-                launch!(current, SUMS, c"sum_balls", 32 * count;
+                launch!(current, sums::sum_balls, 32 * count;
                     self.bvh.view, probe, centres, count as u32, sums)
             })
         })
@@ -92,7 +92,7 @@ impl SumBackend for CudaCloud {
             let axes = upload(current, axes.slice(chunk))?;
             // SAFETY: as above.
             self.probe(current, search, |centres, count| unsafe {
-                launch!(current, SUMS, c"sum_cylinders", 32 * count;
+                launch!(current, sums::sum_cylinders, 32 * count;
                     self.bvh.view, probe, centres, axes.address, count as u32, sums)
             })
         })

@@ -1,81 +1,31 @@
-//! The kernels. Loading PTX costs time for each kernel in it, so a module is loaded on first use.
+//! Loading kernels and launching them.
 
-use std::ffi::CStr;
+use std::ffi::{CString, c_void};
 use std::sync::{Mutex, PoisonError};
 
+use cudarc::driver::sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
 use cudarc::driver::{result, sys};
 use nearfield_core::backend::DeviceError;
 
 use super::gpu::{Current, MAX_GPUS, failed};
+use super::stream::Stream;
+use crate::constants::BLOCK;
 
-/// A file of `kernels/`, compiled.
+/// A file of `kernels/`, compiled. Loading costs time for each kernel, so it waits for the first use.
 pub struct Module {
-    ptx: &'static str,
+    pub ptx: &'static str,
     /// For each GPU the driver's handle, or zero. It stays loaded for the life of the process.
     handles: Mutex<[usize; MAX_GPUS]>,
 }
 
-macro_rules! embedded {
-    ($name:literal) => {
-        Module {
-            ptx: concat!(include_str!(concat!("../../kernels/", $name, ".ptx")), "\0"),
-            handles: Mutex::new([0; MAX_GPUS]),
-        }
-    };
-}
-
-/// Distances to a mesh.
-pub static NEAREST: Module = embedded!("closest");
-/// The BVH over a mesh.
-pub static BVH: Module = embedded!("bvh");
-/// The order of a cloud, and its BVH.
-pub static BUILD: Module = embedded!("build");
-/// Neighbours in a cloud.
-pub static NEIGHBORS: Module = embedded!("knn");
-/// Winding numbers and ray casts.
-pub static RAYS: Module = embedded!("rays");
-/// Grids, expressions and stored fields.
-pub static FIELD: Module = embedded!("field");
-/// Integral moving least squares.
-pub static MLS: Module = embedded!("mls");
-/// Marching cubes.
-pub static CONTOUR: Module = embedded!("marching_cubes");
-/// The rays and the splats of a picture.
-pub static PICTURE: Module = embedded!("picture");
-/// Sums over the points near a query.
-pub static SUMS: Module = embedded!("sums");
-/// The pairs and the normal equations of an alignment.
-pub static FIT: Module = embedded!("icp");
-/// Statistics and fine bins.
-pub static HISTOGRAM: Module = embedded!("histogram");
-/// Other libraries' points, and the results that are left for them.
-pub static ARRAYS: Module = embedded!("arrays");
-/// Planes through neighbours.
-pub static PLANES: Module = embedded!("planes");
-
-/// Queues a module's kernel on the shared stream, with its arguments by value. The safety rules are
-/// those of `Stream::launch`, and buffers may be dropped at once, as freeing waits for the stream.
-/// It takes a number of threads, or `blocks => threads of each`.
-macro_rules! launch {
-    ($current:expr, $module:ident, $name:literal, $blocks:expr => $block:expr; $($argument:expr),+) => {
-        $current.stream().launch(
-            $crate::driver::module::Kernel { block: $block, ..$crate::driver::module::$module.kernel($current, $name)? },
-            $blocks * $block,
-            [$(std::ptr::from_ref(&$argument).cast()),+],
-        )
-    };
-    ($current:expr, $module:ident, $name:literal, $threads:expr; $($argument:expr),+ $(,)?) => {
-        $current.stream().launch(
-            $crate::driver::module::$module.kernel($current, $name)?,
-            $threads,
-            [$(std::ptr::from_ref(&$argument).cast()),+],
-        )
-    };
-}
-pub(crate) use launch;
-
 impl Module {
-    pub fn kernel(&self, current: &Current, name: &CStr) -> Result<Kernel, DeviceError> {
+    /// The text must end in a zero byte.
+    pub const fn new(ptx: &'static str) -> Self {
+        assert!(ptx.as_bytes()[ptx.len() - 1] == 0);
+        Self { ptx, handles: Mutex::new([0; MAX_GPUS]) }
+    }
+
+    fn load(&self, current: &Current) -> Result<sys::CUmodule, DeviceError> {
         let mut handles = self.handles.lock().unwrap_or_else(PoisonError::into_inner);
         let handle = &mut handles[current.gpu.number];
         if *handle == 0 {
@@ -83,31 +33,111 @@ impl Module {
             let module = unsafe { result::module::load_data(self.ptx.as_ptr().cast()) };
             *handle = module.map_err(failed("load the kernels"))? as usize;
         }
-        // SAFETY: the module is loaded.
-        unsafe { Kernel::find(*handle as sys::CUmodule, name) }
+        Ok(*handle as sys::CUmodule)
     }
 }
 
-/// A kernel, and the shape of its blocks.
-pub struct Kernel {
-    pub function: sys::CUfunction,
+/// # Safety
+/// The module must be loaded, and stay so while the kernel is used.
+pub unsafe fn find_kernel(
+    module: sys::CUmodule,
+    name: &str,
+) -> Result<sys::CUfunction, DeviceError> {
+    let symbol = CString::new(name).expect("a kernel's name is an identifier");
+    // SAFETY: the caller answers for the module.
+    unsafe { result::module::get_function(module, symbol) }
+        .map_err(|error| failed(&format!("find the kernel {name:?}"))(error))
+}
+
+/// Where a kernel runs, and on how many threads.
+#[derive(Clone, Copy)]
+pub struct Launch<'a> {
+    pub current: &'a Current,
+    pub stream: &'a Stream,
+    /// This is rounded up to whole blocks, and to at least one.
+    pub threads: usize,
     /// The threads of a block.
     pub block: usize,
     /// The shared memory of a block, besides what the kernel declares.
     pub shared_bytes: usize,
+    /// Whether to ask for that memory first, as a block must that takes over 48 KiB in all.
+    pub reserves_shared: bool,
+    /// A user's module, which takes the place of the embedded one.
+    pub user_module: Option<sys::CUmodule>,
 }
 
-impl Kernel {
-    /// The threads of a block, unless a kernel says otherwise.
-    pub const BLOCK: usize = 128;
-    pub const WARP: usize = 32;
+impl<'a> Launch<'a> {
+    /// On the GPU's shared stream, in blocks of the usual size.
+    pub fn new(current: &'a Current, threads: usize) -> Self {
+        Self {
+            current,
+            stream: current.stream(),
+            threads,
+            block: BLOCK,
+            shared_bytes: 0,
+            reserves_shared: false,
+            user_module: None,
+        }
+    }
 
+    /// The same, in so many blocks of `block` threads.
+    pub fn blocks(current: &'a Current, blocks: usize, block: usize) -> Self {
+        Self { block, ..Self::new(current, blocks * block) }
+    }
+
+    /// Queues a kernel. Only the functions of [`crate::kernels`] call this.
+    ///
     /// # Safety
-    /// The module must be loaded, and stay so while the kernel is used.
-    pub unsafe fn find(module: sys::CUmodule, name: &CStr) -> Result<Self, DeviceError> {
-        // SAFETY: the caller answers for the module.
-        let function = unsafe { result::module::get_function(module, name.into()) };
-        let function = function.map_err(failed(&format!("find the kernel {name:?}")))?;
-        Ok(Self { function, block: Self::BLOCK, shared_bytes: 0 })
+    /// `arguments` must point to values of the kernel's parameter types. The arrays that those
+    /// point to must be as long as the kernel expects, and they and a user's module must last until
+    /// the stream has finished. On the shared stream a buffer may be dropped at once, as freeing
+    /// waits for that stream.
+    pub unsafe fn queue(
+        self,
+        module: &Module,
+        name: &str,
+        arguments: &mut [*mut c_void],
+    ) -> Result<(), DeviceError> {
+        let module = self.user_module.map_or_else(|| module.load(self.current), Ok)?;
+        let grid = (self.threads.div_ceil(self.block).max(1) as u32, 1, 1);
+        let block = (self.block as u32, 1, 1);
+        let shared_bytes = self.shared_bytes as u32;
+        // SAFETY: the module is loaded, and the caller answers for the arguments.
+        unsafe {
+            let kernel = find_kernel(module, name)?;
+            if self.reserves_shared {
+                let limit = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+                let reserved = sys::cuFuncSetAttribute(kernel, limit, shared_bytes as i32);
+                reserved.result().map_err(failed("reserve shared memory"))?;
+            }
+            result::launch_kernel(kernel, grid, block, shared_bytes, self.stream.0, arguments)
+                .map_err(failed("start a kernel"))
+        }
     }
 }
+
+/// Calls a function of [`crate::kernels`] for a launch on the shared stream. It takes a number of
+/// threads, or `blocks => threads of each`, and then the kernel's arguments.
+macro_rules! launch {
+    ($current:expr, $module:ident::$kernel:ident, $blocks:expr => $block:expr; $($argument:expr),+) => {
+        $crate::kernels::$module::$kernel(
+            $crate::driver::module::Launch::blocks($current, $blocks, $block),
+            $($argument),+
+        )
+    };
+    ($current:expr, $module:ident::$kernel:ident, $threads:expr; $($argument:expr),+) => {
+        $crate::kernels::$module::$kernel(
+            $crate::driver::module::Launch::new($current, $threads),
+            $($argument),+
+        )
+    };
+    // Unchecked, for the files that are not yet on the declarations.
+    ($current:expr, $module:ident, $name:literal, $threads:expr; $($argument:expr),+ $(,)?) => {
+        $crate::driver::module::Launch::new($current, $threads).queue(
+            $crate::kernels::$module,
+            $name.to_str().expect("it is ASCII"),
+            &mut [$(std::ptr::from_ref(&$argument).cast_mut().cast()),+],
+        )
+    };
+}
+pub(crate) use launch;

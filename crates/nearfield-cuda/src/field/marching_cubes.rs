@@ -7,26 +7,11 @@ use nearfield_core::field::grid::Lattice;
 use nearfield_core::field::marching_cubes::{CASES, Contour, Signs};
 use nearfield_core::runtime::threads::Threads;
 
+use crate::constants::BLOCK;
 use crate::driver::gpu::{Current, Gpu};
 use crate::driver::memory::DeviceBuffer;
-use crate::driver::module::{Kernel, launch};
-
-/// The layout of `Volume` in marching_cubes.cu.
-#[derive(Clone, Copy)]
-#[repr(C)]
-struct VolumeView {
-    lattice: Lattice,
-    values: u64,
-    words: u64,
-    before: u64,
-    blocks: u64,
-    cases: u64,
-    level: f64,
-    row_words: u32,
-    word_count: u32,
-    cap: u32,
-    padding: u32,
-}
+use crate::driver::module::launch;
+use crate::kernels::marching_cubes::VolumeView;
 
 type DeviceMesh = (DeviceBuffer<[f64; 3]>, DeviceBuffer<[u32; 3]>);
 
@@ -81,7 +66,7 @@ impl DeviceGrid {
         let word_count = word_count as usize;
         let words = DeviceBuffer::<u64>::pooled(current, word_count)?;
         let before = DeviceBuffer::<[u32; 2]>::pooled(current, word_count)?;
-        let totals = DeviceBuffer::<[u32; 2]>::pooled(current, word_count.div_ceil(Kernel::BLOCK))?;
+        let totals = DeviceBuffer::<[u32; 2]>::pooled(current, word_count.div_ceil(BLOCK))?;
         let cases = DeviceBuffer::copy_of(current, &*CASES)?;
         let view = VolumeView {
             lattice: self.lattice,
@@ -98,8 +83,8 @@ impl DeviceGrid {
         };
         // SAFETY: both take the view, whose arrays have a row for each word or block.
         unsafe {
-            launch!(current, CONTOUR, c"find_signs", word_count; view)?;
-            launch!(current, CONTOUR, c"count", word_count; view)?;
+            launch!(current, marching_cubes::find_signs, word_count; view)?;
+            launch!(current, marching_cubes::count, word_count; view)?;
         }
 
         let (mut blocks, mut sum) = (totals.to_vec(current)?, [0u32; 2]);
@@ -113,7 +98,7 @@ impl DeviceGrid {
         let view = VolumeView { blocks: blocks.address, ..view };
         // SAFETY: the two arrays have room for all that was counted.
         unsafe {
-            launch!(current, CONTOUR, c"write", word_count; view, vertices.address, faces.address)
+            launch!(current, marching_cubes::write, word_count; view, vertices.address, faces.address)
         }?;
         Ok((vertices, faces))
     }

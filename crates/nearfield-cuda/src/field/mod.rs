@@ -25,17 +25,8 @@ use crate::driver::gpu::{Current, Gpu};
 use crate::driver::memory::DeviceBuffer;
 use crate::driver::module::launch;
 use crate::driver::transfer::upload;
+use crate::kernels::field::BricksView;
 use node::Node;
-
-/// The layout of `Bricks` in field.cu.
-#[derive(Clone, Copy)]
-#[repr(C)]
-struct BricksView {
-    list: u64,
-    first: u64,
-    count: u32,
-    padding: u32,
-}
 
 /// Evaluates a field on a CUDA GPU.
 pub struct CudaField {
@@ -75,9 +66,9 @@ impl CudaField {
         points: &DeviceBuffer<Vec3>,
     ) -> Result<DeviceBuffer<f64>, DeviceError> {
         let found = self.root.evaluate(current, points, true)?;
-        // SAFETY: these are the kernel's parameters, and both arrays are this long.
+        // SAFETY: both arrays are this long.
         unsafe {
-            launch!(current, FIELD, c"drop_non_finite", points.len;
+            launch!(current, field::drop_non_finite, points.len;
                 points.address, points.len as u32, found.address)
         }?;
         Ok(found)
@@ -90,9 +81,9 @@ impl CudaField {
         bricks: BricksView,
     ) -> Result<DeviceBuffer<f64>, DeviceError> {
         let points = DeviceBuffer::<Vec3>::pooled(current, bricks.count as usize * BRICK)?;
-        // SAFETY: these are the kernel's parameters, and there is a point for each sample.
+        // SAFETY: there is a point for each sample.
         unsafe {
-            launch!(current, FIELD, c"brick_points", points.len; *lattice, bricks, points.address)
+            launch!(current, field::brick_points, points.len; *lattice, bricks, points.address)
         }?;
         self.root.evaluate(current, &points, false)
     }
@@ -115,9 +106,9 @@ impl CudaField {
             let count = (end - start).min(self.chunk_bricks as u64) as u32;
             let bricks = BricksView { list: 0, first: start, count, padding: 0 };
             let values = self.brick_values(current, lattice, bricks)?;
-            // SAFETY: these are the kernel's parameters, and the bricks lie within the planes.
+            // SAFETY: the bricks lie within the planes.
             unsafe {
-                launch!(current, FIELD, c"place_bricks", values.len;
+                launch!(current, field::place_bricks, values.len;
                     *lattice, bricks, values.address, first, planes.address)
             }?;
         }

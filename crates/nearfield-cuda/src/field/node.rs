@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use nearfield_core::backend::{DeviceError, NeighborBackend};
-use nearfield_core::field::expression::Step;
 use nearfield_core::field::mls::{Group, LANES, Pack};
 use nearfield_core::field::{Descriptor, DistanceField};
 use nearfield_core::geometry::Vec3;
@@ -14,6 +13,7 @@ use super::user::{Program, UserField};
 use crate::driver::gpu::Current;
 use crate::driver::memory::DeviceBuffer;
 use crate::driver::module::launch;
+use crate::kernels::field::Step;
 use crate::mesh::batch::Task;
 use crate::mesh::rays::Numbers;
 use crate::{Cuda, CudaCloud, DeviceGrid};
@@ -37,8 +37,7 @@ pub enum Node {
     },
     Cloud(Box<CudaCloud>),
     Stored(DeviceGrid),
-    /// Each step as its two words.
-    Expression(DeviceBuffer<[u64; 2]>, Vec<Node>),
+    Expression(DeviceBuffer<Step>, Vec<Node>),
 }
 
 impl Node {
@@ -88,8 +87,9 @@ impl Node {
                 Self::Stored(DeviceGrid::on(gpu, field.lattice, &field.values, threads)?)
             }
             Descriptor::Expression(program, leaves) => {
-                let words = |step: &Step| [step.op as u64, step.number.to_bits()];
-                let steps: Vec<_> = program.steps.iter().map(words).collect();
+                let steps = program.steps.iter();
+                let steps: Vec<_> =
+                    steps.map(|step| Step { op: step.op as u64, number: step.number }).collect();
                 let leaves =
                     leaves.iter().map(|leaf| Self::new(current, leaf.descriptor(), threads));
                 Self::Expression(
@@ -119,12 +119,12 @@ impl Node {
                 let distances = sign.as_ref().map(|sign| sign.evaluate(current, points, scattered));
                 let (distances, values) = (distances.transpose()?, fresh()?);
                 let signs = distances.as_ref().map_or(0, |distances| distances.address);
-                // SAFETY: these are the kernels' parameters, with the lengths of the arrays.
+                // SAFETY: each array comes with its length.
                 unsafe {
                     match groups.len.checked_sub(1) {
-                        None => launch!(current, MLS, c"sum_exactly", len * LANES;
+                        None => launch!(current, mls::sum_exactly, len * LANES;
                             packs.address, packs.len as u32, at, count, signs, values.address),
-                        Some(root) => launch!(current, MLS, c"sum_by_bvh", len * LANES;
+                        Some(root) => launch!(current, mls::sum_by_bvh, len * LANES;
                             packs.address, groups.address, root as u32, *tolerance, at, count, signs, values.address),
                     }
                 }?;
@@ -134,7 +134,7 @@ impl Node {
                 let values = fresh()?;
                 // SAFETY: as above.
                 unsafe {
-                    launch!(current, FIELD, c"interpolate", len;
+                    launch!(current, field::interpolate, len;
                         grid.lattice, grid.values.address, at, count, values.address)
                 }?;
                 Ok(values)
@@ -146,7 +146,7 @@ impl Node {
                     DeviceBuffer::upload(current, leaves.len(), |leaf| leaves[leaf].address)?;
                 // SAFETY: as above. The parser has kept the stack within the kernel's.
                 unsafe {
-                    launch!(current, FIELD, c"run_expression", len;
+                    launch!(current, field::run_expression, len;
                         steps.address, steps.len as u32, list.address, at, count, values.address)
                 }?;
                 Ok(values)

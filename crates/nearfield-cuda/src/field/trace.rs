@@ -2,24 +2,13 @@
 
 use nearfield_core::backend::DeviceError;
 use nearfield_core::geometry::Vec3;
-use nearfield_core::picture::trace::{Course, Hit, Ray, TILE, Target};
+use nearfield_core::picture::trace::{Course, Hit, Ray, TILE};
 
 use super::node::Node;
 use crate::driver::gpu::Current;
 use crate::driver::memory::DeviceBuffer;
 use crate::driver::module::launch;
-
-/// The layout of `Course` in picture.cu.
-#[repr(C)]
-struct CourseView {
-    target: Target,
-    depths: u64,
-    live: u64,
-    depth_count: u32,
-    tiles_across: u32,
-    tile_words: u32,
-    padding: u32,
-}
+use crate::kernels::picture::{CourseView, WaveView};
 
 struct Wave {
     pixels: DeviceBuffer<u32>,
@@ -36,9 +25,9 @@ impl Wave {
         Ok(Self { pixels, points, count })
     }
 
-    /// The layout of `Wave` in picture.cu.
-    fn view(&self) -> [u64; 3] {
-        [self.pixels.address, self.points.address, self.count.address]
+    fn view(&self) -> WaveView {
+        let Self { pixels, points, count } = self;
+        WaveView { pixels: pixels.address, points: points.address, count: count.address }
     }
 }
 
@@ -65,9 +54,9 @@ pub fn follow(
         (DeviceBuffer::<Ray>::pooled(current, pixels)?, DeviceBuffer::pooled(current, pixels)?);
     let (mut wave, threads) =
         (Wave::empty(current, pixels)?, (across * down * TILE * TILE) as usize);
-    // SAFETY: these are the kernel's parameters, and each array has room for every pixel.
+    // SAFETY: each array has room for every pixel.
     unsafe {
-        launch!(current, PICTURE, c"start_rays", threads; view, rays.address, hits.address, wave.view())
+        launch!(current, picture::start_rays, threads; view, rays.address, hits.address, wave.view())
     }?;
     loop {
         let count = wave.count.to_vec(current)?[0];
@@ -79,7 +68,7 @@ pub fn follow(
         let next = Wave::empty(current, values.len)?;
         // SAFETY: as above, and no wave is larger than the one before.
         unsafe {
-            launch!(current, PICTURE, c"advance_rays", values.len;
+            launch!(current, picture::advance_rays, values.len;
                 view, rays.address, hits.address, wave.pixels.address, values.address, count, next.view())
         }?;
         wave = next;

@@ -1,8 +1,6 @@
 //! A field that a user has written in CUDA C++, against kernels/nearfield.cuh.
 
-use std::ffi::CStr;
 use std::ops::RangeInclusive;
-use std::ptr::from_ref;
 use std::sync::Arc;
 
 use bytemuck::Pod;
@@ -13,45 +11,42 @@ use nearfield_core::geometry::Vec3;
 
 use crate::driver::gpu::{Current, Gpu, failed};
 use crate::driver::memory::DeviceBuffer;
-use crate::driver::module::Kernel;
+use crate::driver::module::{Launch, find_kernel};
 use crate::driver::nvrtc;
+use crate::kernels::Address;
+use crate::kernels::user::{Array, nearfield_bounds, nearfield_values};
 
-const VALUES: &CStr = c"nearfield_values";
-const BOUNDS: &CStr = c"nearfield_bounds";
+/// Either kernel of the header.
+type Kernel = unsafe fn(Launch<'_>, Address, Address, u32, Address) -> Result<(), DeviceError>;
 
 /// A loaded module with its arrays.
 pub struct Program {
     pub gpu: &'static Gpu,
     /// The driver's handle.
     module: usize,
-    /// The address and the bytes of each array.
-    table: DeviceBuffer<[u64; 2]>,
+    table: DeviceBuffer<Array>,
     _arrays: Vec<DeviceBuffer<u8>>,
 }
 
 impl Program {
-    fn kernel(&self, name: &CStr) -> Result<Kernel, DeviceError> {
+    fn find(&self, name: &str) -> Result<sys::CUfunction, DeviceError> {
         // SAFETY: the module is loaded for as long as this lives.
-        unsafe { Kernel::find(self.module as sys::CUmodule, name) }
+        unsafe { find_kernel(self.module as sys::CUmodule, name) }
     }
 
     /// Queues one of the header's kernels, which reads an `In` and writes an `Out` for each row.
     fn map<In, Out: Pod>(
         &self,
         current: &Current,
-        name: &CStr,
+        kernel: Kernel,
         rows: &DeviceBuffer<In>,
     ) -> Result<DeviceBuffer<Out>, DeviceError> {
-        let (out, count) = (DeviceBuffer::pooled(current, rows.len)?, rows.len as u32);
-        let [input, output, table] = [&rows.address, &out.address, &self.table.address];
-        let arguments = [
-            from_ref(input).cast(),
-            from_ref(output).cast(),
-            from_ref(&count).cast(),
-            from_ref(table).cast(),
-        ];
+        let out = DeviceBuffer::pooled(current, rows.len)?;
+        let user_module = Some(self.module as sys::CUmodule);
+        let launch = Launch { user_module, ..Launch::new(current, rows.len) };
         // SAFETY: the caller of `UserField::load` answers for the kernel.
-        unsafe { current.stream().launch(self.kernel(name)?, rows.len, arguments) }.map(|()| out)
+        unsafe { kernel(launch, rows.address, out.address, rows.len as u32, self.table.address) }?;
+        Ok(out)
     }
 
     pub fn values(
@@ -59,17 +54,22 @@ impl Program {
         current: &Current,
         points: &DeviceBuffer<Vec3>,
     ) -> Result<DeviceBuffer<f64>, DeviceError> {
-        self.map(current, VALUES, points)
+        self.map(current, nearfield_values, points)
     }
 
     /// From the host, and back to it.
-    fn answer<In, Out>(&self, name: &CStr, rows: &[In], out: &mut [Out]) -> Result<(), DeviceError>
+    fn answer<In, Out>(
+        &self,
+        kernel: Kernel,
+        rows: &[In],
+        out: &mut [Out],
+    ) -> Result<(), DeviceError>
     where
         In: Pod + Send + Sync,
         Out: Pod + Send + Sync,
     {
         let current = self.gpu.enter()?;
-        self.map(&current, name, &DeviceBuffer::copy_of(&current, rows)?)?.download(&current, out)
+        self.map(&current, kernel, &DeviceBuffer::copy_of(&current, rows)?)?.download(&current, out)
     }
 }
 
@@ -108,21 +108,24 @@ impl UserField {
         let current = Gpu::open()?.enter()?;
         let arrays = arrays.iter().map(|bytes| DeviceBuffer::from_slice(&current, bytes));
         let arrays = arrays.collect::<Result<Vec<_>, _>>()?;
-        let table: Vec<_> = arrays.iter().map(|array| [array.address, array.len as u64]).collect();
+        let table: Vec<_> = arrays
+            .iter()
+            .map(|array| Array { data: array.address, bytes: array.len as u64 })
+            .collect();
         let (table, image) = (DeviceBuffer::from_slice(&current, &table)?, [image, &[0]].concat());
         // SAFETY: the caller answers for the image, and text now ends in a zero byte.
         let module = unsafe { result::module::load_data(image.as_ptr().cast()) };
         let module = module.map_err(failed("load the field's code"))? as usize;
         let program = Program { gpu: current.gpu, module, table, _arrays: arrays };
-        program.kernel(VALUES)?;
-        Ok(Self { has_bounds: program.kernel(BOUNDS).is_ok(), program: program.into() })
+        program.find("nearfield_values")?;
+        Ok(Self { has_bounds: program.find("nearfield_bounds").is_ok(), program: program.into() })
     }
 }
 
 impl Field for UserField {
     /// A failure of the GPU gives NaN. Back ends do not come this way, and report it.
     fn evaluate(&self, points: &[[f64; 3]], values: &mut [f64]) {
-        if self.program.answer(VALUES, points, values).is_err() {
+        if self.program.answer(nearfield_values, points, values).is_err() {
             values.fill(f64::NAN);
         }
     }
@@ -134,7 +137,7 @@ impl Field for UserField {
     fn bounds(&self, regions: &[Region], ranges: &mut [Interval]) -> Result<(), DeviceError> {
         ranges.fill(Interval::UNKNOWN);
         if self.has_bounds {
-            self.program.answer(BOUNDS, regions, ranges)?;
+            self.program.answer(nearfield_bounds, regions, ranges)?;
             ranges.iter_mut().for_each(|range| *range = Interval::new(range.low, range.high));
         }
         Ok(())

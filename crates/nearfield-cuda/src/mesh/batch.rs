@@ -1,40 +1,21 @@
 //! One chunk of queries on its way through the GPU: its buffers, its copies and its kernels.
 
-use std::ffi::CStr;
-
 use nearfield_core::backend::{DeviceError, Search};
 use nearfield_core::geometry::Vec3;
 use nearfield_core::geometry::points::Points;
 use rayon::prelude::*;
 
-use super::upload::SurfaceView;
 use crate::constants::{CELLS, CELLS_A_THREAD, LIST_LENGTH, TEAM};
 use crate::driver::gpu::Current;
 use crate::driver::memory::DeviceBuffer;
-use crate::driver::module::NEAREST;
+use crate::driver::module::Launch;
 use crate::driver::pinned::Mirrored;
 use crate::driver::stream::Stream;
 use crate::driver::transfer::COPY_TASK;
+use crate::kernels::closest::{self, BatchView, SurfaceView};
 
 /// Fewer queries than this gain less from sorting than it costs.
 const WORTH_SORTING: usize = 150_000;
-
-/// The layout of `Batch` in closest.cu.
-#[repr(C)]
-struct BatchView {
-    points: u64,
-    distance: u64,
-    face: u64,
-    order: u64,
-    lists: u64,
-    pending: u64,
-    counters: u64,
-    max_distance: f64,
-    upper: f32,
-    count: u32,
-    sign: u32,
-    padding: u32,
-}
 
 /// What the kernels are to do.
 #[derive(Clone, Copy)]
@@ -98,22 +79,21 @@ impl Scratch {
             sign: task.search.sign as u32,
             padding: 0,
         };
-        let launch = |kernel: &CStr, threads| {
-            let arguments =
-                [std::ptr::from_ref(&task.surface).cast(), std::ptr::from_ref(&view).cast()];
-            // SAFETY: every kernel takes these two views, and the caller answers for the arrays.
-            unsafe { stream.launch(NEAREST.kernel(current, kernel)?, threads, arguments) }
-        };
+        let on = |threads| Launch { stream, ..Launch::new(current, threads) };
+        let surface = task.surface;
 
         self.counters.clear(stream, if sorts { 2 + CELLS } else { 2 })?;
-        if sorts {
-            launch(c"count_cells", count)?;
-            launch(c"place_cells", CELLS / CELLS_A_THREAD)?;
-            launch(c"fill_order", count)?;
+        // SAFETY: the caller answers for the arrays.
+        unsafe {
+            if sorts {
+                closest::count_cells(on(count), surface, view)?;
+                closest::place_cells(on(CELLS / CELLS_A_THREAD), surface, view)?;
+                closest::fill_order(on(count), surface, view)?;
+            }
+            closest::shortlist(on(count * TEAM), surface, view)?;
+            closest::decide(on(count), surface, view)?;
+            closest::settle(on((count * TEAM).min(task.processors * 1024)), surface, view)
         }
-        launch(c"shortlist", count * TEAM)?;
-        launch(c"decide", count)?;
-        launch(c"settle", (count * TEAM).min(task.processors * 1024))
     }
 }
 

@@ -1,58 +1,26 @@
 //! The BVH over a mesh, in the layout that the kernels read. The GPU builds it if it can.
 
-use bytemuck::{Pod, Zeroable};
 use nearfield_core::backend::DeviceError;
 use nearfield_core::bvh::mesh::split::{capacity, middle};
 use nearfield_core::bvh::mesh::{Block, Bvh, WIDTH};
 
-use super::upload::SurfaceView;
 use crate::driver::gpu::Current;
 use crate::driver::memory::DeviceBuffer;
-use crate::driver::module::{Kernel, launch};
+use crate::driver::module::launch;
+use crate::kernels::bvh::{BuildView, Parent, Stretch};
+use crate::kernels::{Cluster, Item, SurfaceView};
 
 /// The most faces that one block sorts into leaves.
 const SHORT: usize = WIDTH * WIDTH;
 
 /// A block turned so that a thread reads its lane in four loads, and a team reads adjacent memory.
 type Rows = [[[u32; 4]; WIDTH]; 4];
-/// As large as `Cluster` in bvh.cu.
-type Cluster = [f32; 9 * WIDTH + 8];
 
 pub struct DeviceBvh {
     pub rows: DeviceBuffer<Rows>,
     /// For each block its anchor and its slack.
     pub anchors: DeviceBuffer<[f32; 4]>,
     pub first_leaf: u32,
-}
-
-/// The layout of `Stretch` in bvh/split.cuh.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct Stretch {
-    start: u32,
-    len: u32,
-    middle: u32,
-    side: u32,
-}
-
-/// The layout of `Parent` in bvh.cu.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct Parent {
-    first_leaf: u32,
-    leaves: u32,
-    share: u32,
-    first_child: u32,
-}
-
-/// The layout of `Build` in bvh.cu.
-#[repr(C)]
-struct BuildView {
-    items: [u64; 2],
-    clusters: u64,
-    rows: u64,
-    anchors: u64,
-    is_hard: u64,
 }
 
 /// The splits of so many faces, level by level, and last the stretches that are short.
@@ -112,7 +80,7 @@ impl DeviceBvh {
         let stretches = DeviceBuffer::copy_of(current, &levels.concat())?;
         let (parents, is_hard) =
             (DeviceBuffer::copy_of(current, &nodes)?, DeviceBuffer::<u32>::pooled(current, 1)?);
-        let items = DeviceBuffer::<[f32; 4]>::pooled(current, 2 * faces)?;
+        let items = DeviceBuffer::<Item>::pooled(current, 2 * faces)?;
         let clusters = DeviceBuffer::<Cluster>::pooled(current, leaves)?;
         let build = BuildView {
             items: [items.address, items.address_of(faces)],
@@ -123,20 +91,20 @@ impl DeviceBvh {
         };
         is_hard.clear(stream, 1)?;
 
-        // SAFETY: the arguments are the kernels', the arrays have room for every face, leaf and
+        // SAFETY: the arrays have room for every face, leaf and
         // node, and the pool frees them in the order of this stream.
         unsafe {
-            launch!(current, BVH, c"list_items", faces; surface, build)?;
+            launch!(current, bvh::list_items, faces; surface, build)?;
             let mut first = 0;
             for level in &levels {
                 let (at, longest) =
                     (stretches.address_of(first), level.iter().map(|own| own.len).max());
                 match longest.unwrap_or(0) as usize {
                     ..=SHORT => {
-                        launch!(current, BVH, c"fit_leaves", level.len() => SHORT; surface, build, at)
+                        launch!(current, bvh::fit_leaves, level.len() => SHORT; surface, build, at)
                     }
                     len => {
-                        launch!(current, BVH, c"split", level.len() => threads_for(len, 1024); build, at)
+                        launch!(current, bvh::split, level.len() => threads_for(len, 1024); build, at)
                     }
                 }?;
                 first += level.len();
@@ -144,7 +112,7 @@ impl DeviceBvh {
             let mut first = 0u32;
             for alike in nodes.chunk_by(|a, b| a.share == b.share) {
                 let threads = threads_for(alike[0].share as usize * WIDTH, 512);
-                launch!(current, BVH, c"fit_boxes", alike.len() * WIDTH => threads; surface, build, parents.address, first)?;
+                launch!(current, bvh::fit_boxes, alike.len() * WIDTH => threads; surface, build, parents.address, first)?;
                 first += alike.len() as u32;
             }
         }
@@ -165,7 +133,7 @@ impl DeviceBvh {
 
 /// The threads of a block that goes over so many faces.
 fn threads_for(faces: usize, most: usize) -> usize {
-    (faces / 4).next_power_of_two().clamp(Kernel::WARP, most)
+    (faces / 4).next_power_of_two().clamp(32, most)
 }
 
 fn rows(block: &Block) -> Rows {

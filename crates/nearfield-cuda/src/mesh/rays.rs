@@ -7,13 +7,13 @@ use nearfield_core::mesh::winding::Question;
 use nearfield_core::runtime::memory::large_zeroed;
 
 use super::arrays::LONGER;
-use super::upload::SurfaceView;
 use crate::Cuda;
 use crate::constants::TEAM;
 use crate::driver::gpu::Current;
 use crate::driver::memory::DeviceBuffer;
 use crate::driver::module::launch;
 use crate::driver::transfer::{chunks, upload};
+use crate::kernels::SurfaceView;
 
 /// A question about winding numbers, with all that it needs on the GPU.
 #[derive(Clone, Copy)]
@@ -30,9 +30,9 @@ impl Numbers {
         points: &DeviceBuffer<Vec3>,
     ) -> Result<DeviceBuffer<f64>, DeviceError> {
         let (numbers, count) = (DeviceBuffer::pooled(current, points.len)?, points.len);
-        // SAFETY: these are the kernel's parameters, and both arrays have `count` rows.
+        // SAFETY: both arrays have `count` rows.
         unsafe {
-            launch!(current, RAYS, c"winding_numbers", count * TEAM;
+            launch!(current, rays::winding_numbers, count * TEAM;
                 self.view, points.address, count as u32, self.tolerance, numbers.address)
         }?;
         Ok(numbers)
@@ -47,9 +47,9 @@ pub fn flag_inside(
     inside: &DeviceBuffer<u8>,
 ) -> Result<(), DeviceError> {
     assert_eq!(points.len, inside.len);
-    // SAFETY: these are the kernel's parameters, and both arrays have as many rows.
+    // SAFETY: both arrays have as many rows.
     unsafe {
-        launch!(current, RAYS, c"flag_inside", points.len * TEAM;
+        launch!(current, rays::flag_inside, points.len * TEAM;
             view, points.address, points.len as u32, inside.address)
     }
 }
@@ -73,9 +73,9 @@ impl Cuda {
     ) -> Result<DeviceBuffer<u32>, DeviceError> {
         let (face, count) = (DeviceBuffer::pooled(current, distance.len)?, distance.len);
         assert!(origins.len == count && directions.len == count);
-        // SAFETY: these are the kernel's parameters, and all arrays have `count` rows.
+        // SAFETY: all arrays have `count` rows.
         unsafe {
-            launch!(current, RAYS, c"first_hits", count * TEAM; self.surface.view,
+            launch!(current, rays::first_hits, count * TEAM; self.surface.view,
                 origins.address, directions.address, count as u32, distance.address, face.address)
         }?;
         Ok(face)

@@ -3,6 +3,7 @@
 
 use std::sync::{Arc, OnceLock};
 
+use bytemuck::Zeroable;
 use nearfield_core::backend::DeviceError;
 use nearfield_core::bvh::order::Grid;
 use nearfield_core::geometry::{Bounds, Triangle, Vec3};
@@ -16,35 +17,7 @@ use nearfield_core::runtime::threads::Threads;
 use super::bvh::DeviceBvh;
 use crate::driver::gpu::{Current, Gpu};
 use crate::driver::memory::DeviceBuffer;
-
-/// The layout of `Surface` in surface.cuh. The address of a part that is not needed is zero.
-#[derive(Clone, Copy, Default)]
-#[repr(C)]
-pub struct SurfaceView {
-    rows: u64,
-    anchors: u64,
-    triangles: u64,
-    links: u64,
-    pseudonormals: u64,
-    sides: u64,
-    weights: u64,
-    rim_steps: u64,
-    rim_joined: u64,
-    patch_roots: u64,
-    patch_nodes: u64,
-    patch_packs: u64,
-    local_origin: Vec3,
-    local_scale: f64,
-    min: Vec3,
-    max: Vec3,
-    diagonal: f64,
-    grid_origin: Vec3,
-    grid_scale: f64,
-    first_leaf: u32,
-    pub face_count: u32,
-    rim_length: u32,
-    group_count: u32,
-}
+use crate::kernels::SurfaceView;
 
 struct DeviceWinding {
     weights: DeviceBuffer<Weight>,
@@ -102,7 +75,7 @@ impl DeviceSurface {
             grid_origin: grid.origin,
             grid_scale: grid.scale,
             face_count: surface.triangles.len() as u32,
-            ..SurfaceView::default()
+            ..SurfaceView::zeroed()
         };
         let has_heaps = !surface.heaped_copies.is_empty();
         let built = if has_heaps { None } else { DeviceBvh::build(current, &view)? };

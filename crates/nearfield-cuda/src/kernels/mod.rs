@@ -1,0 +1,307 @@
+//! What the files of `kernels/` declare: every kernel, and every struct that they share with Rust.
+//!
+//! A kernel can be launched only through its function here, so the compiler checks the arguments,
+//! and a test holds these declarations to the committed PTX. `modules!` explains the notation.
+
+mod declare;
+
+use nearfield_core::backend::histogram::TileSums;
+use nearfield_core::bvh::mesh::WIDTH;
+use nearfield_core::cloud::probe::Probe;
+use nearfield_core::field::grid::Lattice;
+use nearfield_core::field::marching_cubes::Case;
+use nearfield_core::field::mls::{Group, Pack};
+use nearfield_core::field::{Interval, Region};
+use nearfield_core::geometry::{Motion, Triangle, Vec3};
+use nearfield_core::mesh::sign::{Links, Side};
+use nearfield_core::mesh::winding::Weight;
+use nearfield_core::mesh::winding::patches::Node as PatchNode;
+use nearfield_core::picture::View;
+use nearfield_core::picture::splat::BallSize;
+use nearfield_core::picture::trace::{Hit, Ray, Target};
+
+use crate::cloud::order::Histogram;
+use crate::constants::CLOUD_LEVELS;
+pub use declare::Declarations;
+use declare::modules;
+
+/// A pointer on the GPU. Zero is null.
+pub type Address = u64;
+
+// The host only allocates these, so they are nothing but their sizes.
+pub type Bounds = [u64; 8];
+pub type Cluster = [f32; 9 * WIDTH + 8];
+pub type Crowd = [u64; 7];
+pub type Entry = [u64; 2];
+pub type Item = [f32; 4];
+pub type Point = [u64; 4];
+
+modules! {
+    /// Distances to a mesh.
+    mod closest {
+        use Vec3 { x, y, z }
+        use Triangle { corners, normal }
+        use Links { features, boundary, turned }
+        use Side { flags, solid_reach, sheet_reach }
+        use Weight { count, group }
+        use PatchNode { min, max, area, spread, centre, dipole, quadrupole, links }
+        struct SurfaceView {
+            rows, anchors, triangles, links, pseudonormals, sides, weights: Address;
+            rim_steps, rim_joined, patch_roots, patch_nodes, patch_packs: Address;
+            local_origin: Vec3;
+            local_scale: f64;
+            min, max: Vec3;
+            diagonal: f64;
+            grid_origin: Vec3;
+            grid_scale: f64;
+            first_leaf, face_count, rim_length, group_count: u32;
+        }
+        struct BatchView {
+            points, distance, face, order, lists, pending, counters: Address;
+            max_distance: f64;
+            upper: f32;
+            count, sign, padding: u32;
+        }
+        fn count_cells(surface: SurfaceView, batch: BatchView);
+        fn place_cells(surface: SurfaceView, batch: BatchView);
+        fn fill_order(surface: SurfaceView, batch: BatchView);
+        fn shortlist(surface: SurfaceView, batch: BatchView);
+        fn decide(surface: SurfaceView, batch: BatchView);
+        fn settle(surface: SurfaceView, batch: BatchView);
+    }
+
+    /// Winding numbers and ray casts.
+    mod rays {
+        fn winding_numbers(surface: SurfaceView, points: Address, count: u32, tolerance: f64,
+            numbers: Address);
+        fn flag_inside(surface: SurfaceView, points: Address, count: u32, inside: Address);
+        fn first_hits(surface: SurfaceView, origins: Address, directions: Address, count: u32,
+            distances: Address, faces: Address);
+    }
+
+    /// The BVH over a mesh.
+    mod bvh {
+        use Cluster {}
+        use Item {}
+        struct Stretch { start, len, middle, side: u32; }
+        struct Parent { first_leaf, leaves, share, first_child: u32; }
+        struct BuildView {
+            items: [Address; 2];
+            clusters, rows, anchors, is_hard: Address;
+        }
+        fn list_items(surface: SurfaceView, build: BuildView);
+        fn split(build: BuildView, stretches: Address);
+        fn fit_leaves(surface: SurfaceView, build: BuildView, stretches: Address);
+        fn fit_boxes(surface: SurfaceView, build: BuildView, parents: Address, first: u32);
+    }
+
+    /// The order of a cloud, and its BVH.
+    mod build {
+        use Point {}
+        use Bounds {}
+        use Crowd {}
+        use Histogram { members as crowds_and_members, non_finite, has_heaps, has_spread, padding }
+        struct Round {
+            points, order, copies, keys, indices, crowds, next_crowds, histogram: Address;
+            crowd_count, members, axis_bits, is_first: u32;
+        }
+        struct Pass {
+            keys, indices, sorted_keys, sorted_indices, counts: Address;
+            len, tiles, shift, padding: u32;
+        }
+        struct Gather {
+            points, order, copies, sorted: Address;
+            len, finite: u32;
+        }
+        struct Level {
+            points, children, boxes: Address;
+            count, box_count: u32;
+        }
+        struct Unsort {
+            sorted, points: Address;
+            len, first, count, padding: u32;
+        }
+        fn bound_crowds(round: Round);
+        fn code_members(round: Round);
+        fn count_digits(pass: Pass);
+        fn sum_digits(pass: Pass);
+        fn move_digits(pass: Pass);
+        fn place_members(round: Round);
+        fn gather_points(gather: Gather);
+        fn bound_level(level: Level);
+        fn unsort_points(unsort: Unsort);
+    }
+
+    /// Neighbours in a cloud.
+    mod knn {
+        use Entry {}
+        struct BvhView {
+            points: Address;
+            levels: [Address; CLOUD_LEVELS];
+            top, finite: u32;
+        }
+        struct BatchView {
+            queries, offsets, distance, index, pending, scratch: Address;
+            longest, room: u64;
+            radius, limit_sq: f64;
+            len, finite, first_own, excludes_self, list_len, most_leaves: u32;
+        }
+        fn search_packets(bvh: BvhView, batch: BatchView);
+        fn search_singly(bvh: BvhView, batch: BatchView);
+        fn count_within(bvh: BvhView, batch: BatchView);
+    }
+
+    /// Sums over the points near a query.
+    mod sums {
+        use Probe { radius, limit_sq, reach, scale }
+        fn sum_balls(bvh: knn::BvhView, probe: Probe, centres: Address, count: u32, sums: Address);
+        fn sum_cylinders(bvh: knn::BvhView, probe: Probe, centres: Address, axes: Address,
+            count: u32, sums: Address);
+        fn sum_rows(distances: Address, k: u64, count: u32, sums: Address);
+    }
+
+    /// Planes through neighbours.
+    #[allow(dead_code)]
+    mod planes {
+        struct Rows {
+            cloud, queries, distances, indices: Address;
+            k, count: u64;
+        }
+        fn fit_normals(rows: Rows, towards: Vec3, is_viewpoint: u32, normals: Address);
+        fn plane_distances(rows: Rows, limit: f64, distances: Address);
+    }
+
+    /// Other libraries' points, and the results that are left for them.
+    #[allow(dead_code)]
+    mod arrays {
+        struct Strided {
+            start: Address;
+            point_stride, axis_stride: i64;
+            is_single, padding: u32;
+        }
+        struct Columns { point, face, barycentric, normal: Address; }
+        fn gather_rows(from: Strided, count: u32, points: Address);
+        fn describe_closest(surface: SurfaceView, points: Address, faces: Address, count: u32,
+            columns: Columns, kinds: Address, on_boundary: Address);
+        fn describe_hits(surface: SurfaceView, origins: Address, directions: Address,
+            faces: Address, count: u32, columns: Columns);
+        fn drop_infinite(distances: Address, count: u32);
+        fn count_entries(indices: Address, k: u64, count: u32, counts: Address);
+        fn sum_counts(counts: Address, len: u64, totals: Address);
+        fn accumulate_counts(counts: Address, len: u64, totals: Address);
+    }
+
+    /// Grids, expressions and stored fields.
+    mod field {
+        use Lattice { origin, spacing, shape as nx }
+        struct BricksView {
+            list: Address;
+            first: u64;
+            count, padding: u32;
+        }
+        struct Step {
+            op: u64;
+            number: f64;
+        }
+        fn brick_points(lattice: Lattice, bricks: BricksView, points: Address);
+        fn place_bricks(lattice: Lattice, bricks: BricksView, values: Address, first_plane: u32,
+            planes: Address);
+        fn drop_non_finite(points: Address, count: u32, values: Address);
+        fn run_expression(steps: Address, length: u32, leaves: Address, points: Address,
+            count: u32, values: Address);
+        fn interpolate(lattice: Lattice, samples: Address, points: Address, count: u32,
+            values: Address);
+    }
+
+    /// The kernels of the public header. A launch must name the user's own module of them.
+    mod user {
+        use Region { min, max }
+        use Interval { low as x, high as y }
+        struct Array {
+            data: Address;
+            bytes: u64;
+        }
+        fn nearfield_values(points: Address, values: Address, count: u32, arrays: Address);
+        fn nearfield_bounds(boxes: Address, ranges: Address, count: u32, arrays: Address);
+    }
+
+    /// Integral moving least squares.
+    mod mls {
+        use Pack {}
+        use Group {}
+        fn sum_exactly(packs: Address, pack_count: u32, points: Address, count: u32,
+            distances: Address, values: Address);
+        fn sum_by_bvh(packs: Address, groups: Address, root: u32, tolerance: f64, points: Address,
+            count: u32, distances: Address, values: Address);
+    }
+
+    /// Marching cubes.
+    mod marching_cubes {
+        use Case { count, triangles }
+        struct VolumeView {
+            lattice: Lattice;
+            values, words, before, blocks, cases: Address;
+            level: f64;
+            row_words, word_count, cap, padding: u32;
+        }
+        fn find_signs(volume: VolumeView);
+        fn count(volume: VolumeView);
+        fn write(volume: VolumeView, vertices: Address, faces: Address);
+    }
+
+    /// The rays and the splats of a picture.
+    mod picture {
+        use View { eye, right, down, forward, pixel, spread, left, top, width, height }
+        use BallSize { radius, least_pixels, most_pixels }
+        use Target { view, region as min, level, polarity }
+        use Hit { depth, normal }
+        use Ray {}
+        struct CourseView {
+            target: Target;
+            depths, live: Address;
+            depth_count, tiles_across, tile_words, padding: u32;
+        }
+        struct WaveView { pixels, points, count: Address; }
+        fn splat(view: View, size: BallSize, points: Address, count: u32, keys: Address);
+        fn start_rays(course: CourseView, rays: Address, hits: Address, wave: WaveView);
+        fn advance_rays(course: CourseView, rays: Address, hits: Address, pixels: Address,
+            values: Address, count: u32, wave: WaveView);
+    }
+
+    /// The pairs and the normal equations of an alignment.
+    mod icp {
+        use Motion { rows, shift }
+        struct PairsView {
+            points, moved, normals, residuals, magnitudes, distances: Address;
+            motion: Motion;
+            count: u64;
+        }
+        fn move_points(pairs: PairsView);
+        fn pair_with_faces(pairs: PairsView, surface: SurfaceView, faces: Address);
+        fn pair_with_points(pairs: PairsView, points: Address, normals: Address, indices: Address);
+        fn multiply_tiles(pairs: PairsView, max_residual: f64, max_distance: f64,
+            products: Address);
+        fn add_products(products: Address, count: u32, sums: Address);
+    }
+
+    /// Statistics and fine bins.
+    mod histogram {
+        use TileSums {
+            pivot, offsets, offsets_sq, positive_sum, negative_sum, min, max, count, positives,
+            negatives, below, above
+        }
+        struct HistogramView {
+            values, tiles, bins: Address;
+            lower, upper: f64;
+            count, slots: u32;
+        }
+        fn histogram_values(histogram: HistogramView);
+    }
+}
+
+pub use closest::SurfaceView;
+
+pub static ARRAYS: &crate::driver::module::Module = &arrays::MODULE;
+pub static PLANES: &crate::driver::module::Module = &planes::MODULE;
+#[allow(dead_code)]
+pub static FIELD: &crate::driver::module::Module = &field::MODULE;
