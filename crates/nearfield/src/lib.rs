@@ -40,8 +40,6 @@ mod statistics;
 mod tasks;
 
 #[doc(hidden)]
-pub use base::declared;
-#[doc(hidden)]
 pub use base::memory::admit as admit_memory;
 #[doc(hidden)]
 pub use base::progress::unobserved;
@@ -68,6 +66,8 @@ pub use tasks::align::job::AlignJob;
 pub use tasks::change::job::ChangeJob;
 pub use tasks::compare::job::CompareJob;
 pub use tasks::convert::{ConvertJob, ConvertReport};
+#[doc(hidden)]
+pub use tasks::declared;
 pub use tasks::distance::job::{DistanceJob, DistanceReport, ExtraField};
 pub use tasks::filter::job::FilterJob;
 pub use tasks::neighbors::{NeighborSearch, NeighborsJob, NeighborsReport};

@@ -1,7 +1,6 @@
 //! What every layer uses: errors, progress, memory checks, and the way that options are declared.
 
 mod cancel;
-pub mod declared;
 mod error;
 pub mod memory;
 pub mod options;

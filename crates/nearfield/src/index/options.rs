@@ -1,10 +1,10 @@
-//! The settings of an index and of a query, with their defaults.
+//! The settings of the queries, with their defaults.
 
 use nearfield_core::geometry::Vec3;
 
 use super::cloud::check_radius;
 use crate::base::Error;
-use crate::base::options::{check_max_distance, check_plane_points, named, setters};
+use crate::base::options::{check_max_distance, check_plane_points, named, options};
 
 /// How a distance gets its sign. Positive is outside, the side of (b - a) x (c - a).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -23,22 +23,18 @@ pub enum Sign {
 
 named!(Sign, "sign", Auto = "auto", Normal = "normal", Winding = "winding", None = "none");
 
-/// The settings of a distance query.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-#[non_exhaustive]
-pub struct DistanceOptions {
-    /// The sign rule.
-    pub sign: Sign,
-    /// A point farther than this from the mesh finds nothing. A point at just this distance counts.
-    pub max_distance: Option<f64>,
+options! {
+    /// The settings of a distance query.
+    #[derive(Copy, PartialEq)]
+    pub struct DistanceOptions {
+        /// The sign rule.
+        sign: Sign = Sign::Auto,
+        /// A point farther than this from the mesh finds nothing. One at just this distance counts.
+        max_distance: Option<f64> = None,
+    }
 }
 
 impl DistanceOptions {
-    setters! {
-        sign: Sign,
-        max_distance: impl Into<Option<f64>>,
-    }
-
     /// Whether these settings make sense.
     #[doc(hidden)]
     pub fn check(self) -> Result<Self, Error> {
@@ -46,22 +42,18 @@ impl DistanceOptions {
     }
 }
 
-/// The settings of a distance query on a cloud.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-#[non_exhaustive]
-pub struct CloudDistanceOptions {
-    /// A query finds nothing if its nearest point is farther than this, however near its plane is.
-    pub max_distance: Option<f64>,
-    /// Measures to the plane that is fitted to this many nearest points: at least 3.
-    pub plane: Option<usize>,
+options! {
+    /// The settings of a distance query on a cloud.
+    #[derive(Copy, PartialEq)]
+    pub struct CloudDistanceOptions {
+        /// A query finds nothing if its nearest point is farther than this, however near its plane.
+        max_distance: Option<f64> = None,
+        /// Measures to the plane that is fitted to this many nearest points: at least 3.
+        plane: Option<usize> = None,
+    }
 }
 
 impl CloudDistanceOptions {
-    setters! {
-        max_distance: impl Into<Option<f64>>,
-        plane: impl Into<Option<usize>>,
-    }
-
     /// Whether these settings make sense.
     #[doc(hidden)]
     pub fn check(self) -> Result<Self, Error> {
@@ -72,8 +64,8 @@ impl CloudDistanceOptions {
 
 /// Which of its two directions a normal takes.
 ///
-/// Where both are at a right angle to the wanted one, as far as rounding can tell, the first of
-/// the normal's x, y and z that is more than rounding is positive.
+/// If the normal is at a right angle to the wanted direction, within rounding, its first component
+/// that exceeds rounding is made positive.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Orientation {
@@ -89,31 +81,22 @@ impl Default for Orientation {
     }
 }
 
-/// The settings of a query for normals.
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct NormalOptions {
-    /// The most neighbours that a plane is fitted to: at least 3, and by default 16.
-    pub k: usize,
-    /// Leaves out the neighbours that are farther than this.
-    pub radius: Option<f64>,
-    /// The side to which normals point.
-    pub orientation: Orientation,
-}
-
-impl Default for NormalOptions {
-    fn default() -> Self {
-        Self { k: 16, radius: None, orientation: Orientation::default() }
+options! {
+    /// The settings of a query for normals.
+    #[derive(Copy, PartialEq)]
+    pub struct NormalOptions {
+        /// Fit each plane to the K nearest points, the point itself among them.
+        ///
+        /// It is at least 3.
+        k: usize = 16 => { value_name: "K" },
+        /// Leave out the neighbours that are farther than this.
+        radius: Option<f64> = None => { value_name: "R" },
+        /// The side to which normals point.
+        orientation: Orientation = Orientation::default(),
     }
 }
 
 impl NormalOptions {
-    setters! {
-        k: usize,
-        radius: impl Into<Option<f64>>,
-        orientation: Orientation,
-    }
-
     /// Whether these settings make sense.
     #[doc(hidden)]
     pub fn check(self) -> Result<Self, Error> {

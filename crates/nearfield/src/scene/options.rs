@@ -2,43 +2,34 @@
 
 use super::Camera;
 use crate::base::Error;
-use crate::base::options::{named, setters};
+use crate::base::options::{named, options};
 use crate::device::IndexOptions;
 
 const MAX_PIXELS_A_SIDE: u32 = 16_384;
 const MAX_ANTIALIAS: u32 = 4;
-const LARGEST_POINT: f64 = 100.0;
+const MAX_POINT_SIZE: f64 = 100.0;
 
-/// How a scene is drawn.
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct RenderOptions {
-    /// In pixels, from 1 to 16,384. The default is 1600.
-    pub width: u32,
-    /// In pixels, from 1 to 16,384. The default is 1000.
-    pub height: u32,
-    /// Red, green, blue and alpha. The default is opaque white.
-    pub background: [u8; 4],
-    /// The rays along each side of a pixel, from 1 to 4. The default is 2.
-    pub antialias: u32,
-    /// The diameter of a cloud's points in pixels, from 1 to 100. By default they are just large
-    /// enough to close a scanned surface.
-    pub point_size: Option<f64>,
-    /// The threads, and the device that draws clouds. A mesh is traced where its index works, and
-    /// a field where its sampler does.
-    pub index_options: IndexOptions,
-}
-
-impl Default for RenderOptions {
-    fn default() -> Self {
-        Self {
-            width: 1600,
-            height: 1000,
-            background: [255; 4],
-            antialias: 2,
-            point_size: None,
-            index_options: IndexOptions::default(),
-        }
+options! {
+    /// How a scene is drawn.
+    #[derive(Copy, PartialEq)]
+    pub struct RenderOptions {
+        /// In pixels, from 1 to 16,384.
+        #[setter(doc(hidden))]
+        width: u32 = 1600,
+        /// In pixels, from 1 to 16,384.
+        #[setter(doc(hidden))]
+        height: u32 = 1000,
+        /// Red, green, blue and alpha.
+        background: [u8; 4] = [255; 4],
+        /// The rays along each side of a pixel, from 1 to 4.
+        antialias: u32 = 2 => { value_name: "N" },
+        /// The diameter of points in pixels. If unset: enough to close a scanned surface.
+        ///
+        /// It is from 1 to 100.
+        point_size: Option<f64> = None => { value_name: "PIXELS" },
+        /// The threads, and the device that draws clouds. A mesh is traced where its index works,
+        /// and a field where its sampler does.
+        index_options: IndexOptions = IndexOptions::default(),
     }
 }
 
@@ -47,13 +38,6 @@ impl RenderOptions {
     #[must_use]
     pub fn size(self, width: u32, height: u32) -> Self {
         Self { width, height, ..self }
-    }
-
-    setters! {
-        background: [u8; 4],
-        antialias: u32,
-        point_size: impl Into<Option<f64>>,
-        index_options: IndexOptions,
     }
 
     /// Whether these settings make sense.
@@ -66,9 +50,9 @@ impl RenderOptions {
         } else if !(1..=MAX_ANTIALIAS).contains(&antialias) {
             format!("antialias must be from 1 to {MAX_ANTIALIAS}, not {antialias}")
         } else if let Some(size) = self.point_size
-            && !(1.0..=LARGEST_POINT).contains(&size)
+            && !(1.0..=MAX_POINT_SIZE).contains(&size)
         {
-            format!("point_size must be from 1 to {LARGEST_POINT} pixels, not {size}")
+            format!("point_size must be from 1 to {MAX_POINT_SIZE} pixels, not {size}")
         } else {
             return Ok(self);
         }))

@@ -4,6 +4,7 @@ pub mod align;
 pub mod change;
 pub mod compare;
 pub mod convert;
+pub mod declared;
 pub mod distance;
 pub mod filter;
 pub mod neighbors;

@@ -1,39 +1,39 @@
 //! The settings of M3C2.
 
 use crate::base::Error;
-use crate::base::options::{check_length, check_not_negative, setters};
+use crate::base::options::{check_length, check_not_negative, options};
 use crate::index::{NormalOptions, Orientation};
 
-/// The settings of [`change`](super::change). Every size is a radius, never a diameter.
-#[derive(Clone, Debug, Default, PartialEq)]
-#[non_exhaustive]
-pub struct ChangeOptions {
-    /// A normal is fitted to the first epoch within each of these, and the most planar is taken. By
-    /// default one: twice the radius that holds 25 points.
-    pub normal_radius: Vec<f64>,
-    /// By default the radius that holds 25 points of the sparser epoch.
-    pub cylinder_radius: Option<f64>,
-    /// How far the cylinder reaches to either side of the core point. By default ten radii, or
-    /// twice the median distance between the epochs if that is more.
-    pub max_distance: Option<f64>,
-    /// The error of the alignment, which is added to that of the means.
-    pub registration_error: f64,
-    /// The side to which normals point, and so the side of a positive change.
-    pub orientation: Orientation,
-    /// Whether to prepare an [`HtmlReport`](crate::report::HtmlReport). A job goes by its own `report` instead.
-    pub report: bool,
+options! {
+    /// The settings of [`change`](super::change). Every size is a radius, never a diameter.
+    #[derive(PartialEq)]
+    pub struct ChangeOptions {
+        /// Fit normals within this radius; of several, within the most planar.
+        /// If unset: from the spacing.
+        ///
+        /// That is twice the radius that holds 25 points. Normals are those of the first epoch.
+        normal_radius: Vec<f64> = Vec::new() => { value_name: "R[,R...]", label: "Normal radius" },
+        /// The radius of the cylinder. If unset: what holds 25 points.
+        ///
+        /// They are counted in the sparser epoch.
+        cylinder_radius: Option<f64> = None => { value_name: "R", label: "Cylinder radius" },
+        /// How far the cylinder reaches to either side. If unset: at least ten radii.
+        ///
+        /// It is then twice the median distance between the epochs, if that is more.
+        max_distance: Option<f64> = None => { value_name: "D", label: "Reach to either side" },
+        /// The error of the alignment, which raises the level of detection.
+        ///
+        /// It is added to the error of the means.
+        registration_error: f64 = 0.0 => { value_name: "E", label: "Registration error" },
+        /// The side to which normals point, and so the side of a positive change.
+        orientation: Orientation = Orientation::default(),
+        /// Whether to prepare an [`HtmlReport`](crate::report::HtmlReport). A job goes by its own
+        /// `report` instead.
+        report: bool = false,
+    }
 }
 
 impl ChangeOptions {
-    setters! {
-        normal_radius: impl Into<Vec<f64>>,
-        cylinder_radius: impl Into<Option<f64>>,
-        max_distance: impl Into<Option<f64>>,
-        registration_error: f64,
-        orientation: Orientation,
-        report: bool,
-    }
-
     /// Whether these settings make sense.
     #[doc(hidden)]
     pub fn check(&self) -> Result<(), Error> {

@@ -1,30 +1,24 @@
 //! The settings of a comparison.
 
 use crate::base::Error;
-use crate::base::options::{check_count, check_not_negative, setters};
+use crate::base::options::{check_count, check_not_negative, options};
 
-/// The settings of [`compare`](super::compare).
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct CompareOptions {
-    /// The distance up to which a point counts for the F-score: by default 1% of the diagonal of
-    /// the box around `b`.
-    pub threshold: Option<f64>,
-    /// The points that are spread over a mesh's area: by default a million.
-    pub samples: usize,
-    /// Whether to prepare an [`HtmlReport`](crate::report::HtmlReport). A job goes by its own `report` instead.
-    pub report: bool,
-}
-
-impl Default for CompareOptions {
-    fn default() -> Self {
-        Self { threshold: None, samples: 1_000_000, report: false }
+options! {
+    /// The settings of [`compare`](super::compare).
+    #[derive(Copy, PartialEq)]
+    pub struct CompareOptions {
+        /// The distance up to which a point counts for the F-score.
+        /// If unset: 1% of B's diagonal.
+        threshold: Option<f64> = None => { value_name: "T", label: "Threshold" },
+        /// The points to spread over a mesh's area.
+        samples: usize = 1_000_000 => { value_name: "N", label: "Samples of a mesh" },
+        /// Whether to prepare an [`HtmlReport`](crate::report::HtmlReport). A job goes by its own
+        /// `report` instead.
+        report: bool = false,
     }
 }
 
 impl CompareOptions {
-    setters! { threshold: impl Into<Option<f64>>, samples: usize, report: bool, }
-
     /// Whether these settings make sense.
     #[doc(hidden)]
     pub fn check(&self) -> Result<(), Error> {

@@ -3,21 +3,22 @@
 use crate::device::Device;
 use crate::report::HtmlReport;
 use crate::statistics::Statistics;
+use crate::tasks::declared::results;
 
-/// The unsigned distances from one shape to the other.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Direction {
-    /// Of a cloud's points; or of a mesh's samples, and its farthest point. So their highest is the
-    /// directed Hausdorff distance. Their tolerance ends at the threshold.
-    pub statistics: Statistics,
-    /// The point that is farthest.
-    pub farthest: [f64; 3],
-    /// No point is farther than this. For a cloud it is the highest distance, and for a mesh
-    /// within 0.01% of that, unless wide parts are all about as far.
-    pub bound: f64,
-    /// The points that are not finite.
-    pub skipped: u64,
+results! {
+    /// The unsigned distances from one shape to the other.
+    pub struct Direction {
+        /// Of a cloud's points; or of a mesh's samples, and its farthest point. So their highest is
+        /// the directed Hausdorff distance. Their tolerance ends at the threshold.
+        pub statistics: Statistics,
+        /// The point that is farthest.
+        pub farthest: [f64; 3],
+        /// No point is farther than this. For a cloud it is the highest distance, and for a mesh
+        /// within 0.01% of that, unless wide parts are all about as far.
+        pub bound: f64,
+        /// The points that are not finite.
+        pub skipped: u64,
+    }
 }
 
 impl Direction {
@@ -27,22 +28,23 @@ impl Direction {
     }
 }
 
-/// The outcome of [`compare`](super::compare).
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Comparison {
-    /// From the first shape to the second.
-    pub a_to_b: Direction,
-    /// From the second shape to the first.
-    pub b_to_a: Direction,
-    /// The threshold of the shares.
-    pub threshold: f64,
-    /// The device that measured the most points.
-    pub device: Device,
-    /// What the user should know.
-    pub warnings: Vec<String>,
-    /// The page, if it was asked for.
-    pub report: Option<HtmlReport>,
+results! {
+    /// The outcome of [`compare`](super::compare).
+    pub struct Comparison {
+        /// From the first shape to the second.
+        pub a_to_b: Direction,
+        /// From the second shape to the first.
+        pub b_to_a: Direction,
+        /// The threshold of the shares.
+        pub threshold: f64,
+        /// The device that measured the most points.
+        pub device: Device,
+        /// What the user should know.
+        pub warnings: Vec<String>,
+        /// The page, if it was asked for.
+        pub report: Option<HtmlReport>,
+    }
+    methods: hausdorff, hausdorff_bound, chamfer, f_score, precision, recall
 }
 
 impl Comparison {
@@ -79,7 +81,8 @@ impl Comparison {
 
     /// The harmonic mean of precision and recall; zero if both are.
     pub fn f_score(&self) -> f64 {
-        let (precision, recall) = (self.precision(), self.recall());
+        let precision = self.precision();
+        let recall = self.recall();
         if precision + recall > 0.0 { 2.0 * precision * recall / (precision + recall) } else { 0.0 }
     }
 }

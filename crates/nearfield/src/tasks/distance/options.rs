@@ -1,46 +1,50 @@
 //! The sign rule, the cut-off and the tolerance of a distance task.
 
 use crate::base::Error;
-use crate::base::options::setters;
+use crate::base::options::{Kind, options, settable};
 use crate::index::{CloudDistanceOptions, Sign};
 use crate::statistics::Tolerance;
 use crate::statistics::check::check_required;
 
-/// The settings of [`distance`](super::distance).
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-#[non_exhaustive]
-pub struct DeviationOptions {
-    /// The sign rule, for a mesh.
-    pub sign: Sign,
-    /// Whether to swap the two signs.
-    pub flip: bool,
-    /// The cut-off. A farther point gets NaN, and is never within the tolerance.
-    pub max_distance: Option<f64>,
-    /// For a cloud: as [`CloudDistanceOptions::plane`].
-    pub plane: Option<usize>,
-    /// The distances that are acceptable.
-    pub tolerance: Option<Tolerance>,
-    /// The share of the points that must be within the tolerance, from 0 to 1.
-    pub require: Option<f64>,
-    /// For a mesh: gives NaN to the points within the cut-off whose closest point is on a free
-    /// edge, and leaves them out of every share.
-    pub exclude_boundary: bool,
-    /// Whether to prepare an [`HtmlReport`](crate::report::HtmlReport). A job goes by its own `report` instead.
-    pub report: bool,
+settable!(Tolerance, Kind::Tolerance, |limits| Value::Range(limits.lower, limits.upper),
+    Value::Number(limit) => Self::symmetric(limit)?,
+    Value::Range(lower, upper) => Self::new(lower, upper)?);
+
+options! {
+    /// The settings of [`distance`](super::distance).
+    #[derive(Copy, PartialEq)]
+    pub struct DeviationOptions {
+        /// How distances get their sign; auto is negative inside solids and behind sheets.
+        ///
+        /// Distances to a cloud have none.
+        sign: Sign = Sign::Auto => { value_name: "RULE", label: "Sign rule" },
+        /// Swap the signs, so that inside is positive.
+        flip: bool = false => { label: "Signs flipped" },
+        /// Give farther points NaN, and count them apart.
+        ///
+        /// They are never within the tolerance.
+        max_distance: Option<f64> = None => { value_name: "D", label: "Cut-off" },
+        /// Measure to a plane through the K nearest points of a cloud.
+        ///
+        /// It is [`CloudDistanceOptions::plane`].
+        plane: Option<usize> = None => { value_name: "K", label: "Points of a plane" },
+        /// The distances that are acceptable.
+        tolerance: Option<Tolerance> = None => { value_name: "T", label: "Tolerance" },
+        /// The share of the points that must be within the tolerance, from 0 to 1.
+        require: Option<f64> = None => {
+            kind: Kind::Share, value_name: "SHARE", requires: "tolerance", label: "Required share",
+        },
+        /// Leave out the points whose closest point is on a free edge of the mesh.
+        ///
+        /// Those within the cut-off get NaN, and count for no share.
+        exclude_boundary: bool = false => { label: "Free edges excluded" },
+        /// Whether to prepare an [`HtmlReport`](crate::report::HtmlReport). A job goes by its own
+        /// `report` instead.
+        report: bool = false,
+    }
 }
 
 impl DeviationOptions {
-    setters! {
-        sign: Sign,
-        flip: bool,
-        max_distance: impl Into<Option<f64>>,
-        plane: impl Into<Option<usize>>,
-        tolerance: impl Into<Option<Tolerance>>,
-        require: impl Into<Option<f64>>,
-        exclude_boundary: bool,
-        report: bool,
-    }
-
     /// Whether these settings make sense.
     #[doc(hidden)]
     pub fn check(&self) -> Result<(), Error> {

@@ -1,72 +1,48 @@
 //! The tests that a filter applies.
 
 use crate::base::Error;
-use crate::base::options::{check_count, check_length, check_not_negative, setters};
+use crate::base::options::{check_count, check_length, check_not_negative, options};
 use crate::device::IndexOptions;
 
-/// The statistical test. Each point has a mean distance to its `k` nearest others, and is an
-/// outlier if that lies more than `sigma` standard deviations above the mean of all.
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Outliers {
-    /// By default 20.
-    pub k: usize,
-    /// By default 2.
-    pub sigma: f64,
-}
-
-impl Default for Outliers {
-    fn default() -> Self {
-        Self { k: 20, sigma: 2.0 }
+options! {
+    /// The statistical test. Each point has a mean distance to its `k` nearest others, and is an
+    /// outlier if that lies more than `sigma` standard deviations above the mean of all.
+    #[derive(Copy, PartialEq)]
+    pub struct Outliers {
+        /// The neighbours for `outliers`.
+        k: usize = 20 => { value_name: "K", requires: "outliers" },
+        /// The standard deviations above the mean at which a point is an outlier.
+        sigma: f64 = 2.0 => { value_name: "S", requires: "outliers" },
     }
 }
 
-impl Outliers {
-    setters! { k: usize, sigma: f64, }
-}
-
-/// The tests of [`filter`](super::filter), in their order. Each sees only what the earlier ones have kept.
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct FilterOptions {
-    /// Keeps the points that are at most this far from the reference.
-    pub within: Option<f64>,
-    /// Keeps the points that are farther than this from the reference.
-    pub beyond: Option<f64>,
-    /// Keeps only the first of the points at one place.
-    pub duplicates: bool,
-    /// Drops statistical outliers.
-    pub outliers: Option<Outliers>,
-    /// Drops the points that have fewer than `min_neighbors` others within this distance.
-    pub radius: Option<f64>,
-    /// By default 2.
-    pub min_neighbors: usize,
-    /// Drops each point that is nearer than this to an earlier one that is kept.
-    pub thin: Option<f64>,
-    /// The device and the threads of the tests for outliers.
-    pub index_options: IndexOptions,
-}
-
-impl Default for FilterOptions {
-    fn default() -> Self {
-        let (within, beyond, duplicates, outliers, radius, thin, index_options) =
-            Default::default();
-        Self { within, beyond, duplicates, outliers, radius, min_neighbors: 2, thin, index_options }
+options! {
+    /// The tests of [`filter`](super::filter), in their order. Each sees only what the earlier
+    /// ones have kept.
+    #[derive(Copy, PartialEq)]
+    pub struct FilterOptions {
+        /// Keep the points that are at most this far from the reference.
+        within: Option<f64> = None => { value_name: "D" },
+        /// Keep the points that are farther than this from the reference.
+        beyond: Option<f64> = None => { value_name: "D" },
+        /// Keep only the first of the points at one place.
+        duplicates: bool = false => {},
+        /// Drop statistical outliers.
+        outliers: Option<Outliers> = None,
+        /// Drop the points that have too few others within this distance.
+        radius: Option<f64> = None => { value_name: "R" },
+        /// The others that a point needs within `radius`.
+        min_neighbors: usize = 2 => { value_name: "N", requires: "radius" },
+        /// Thin the cloud, so that no two points are nearer than this.
+        ///
+        /// A point is dropped for an earlier one that is kept.
+        thin: Option<f64> = None => { value_name: "SPACING" },
+        /// The device and the threads of the tests for outliers.
+        index_options: IndexOptions = IndexOptions::default(),
     }
 }
 
 impl FilterOptions {
-    setters! {
-        within: impl Into<Option<f64>>,
-        beyond: impl Into<Option<f64>>,
-        duplicates: bool,
-        outliers: impl Into<Option<Outliers>>,
-        radius: impl Into<Option<f64>>,
-        min_neighbors: usize,
-        thin: impl Into<Option<f64>>,
-        index_options: IndexOptions,
-    }
-
     /// Whether these settings make sense, with a reference or without.
     #[doc(hidden)]
     pub fn check(&self, has_reference: bool) -> Result<(), Error> {

@@ -2,6 +2,7 @@
 
 use crate::base::options::named;
 use crate::device::Device;
+use crate::tasks::declared::{Array, Output, results};
 
 /// Whether a point is kept, or else which test dropped it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,19 +55,20 @@ impl Fate {
     ];
 }
 
-/// What a filter has done.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct FilterReport {
-    pub(super) counts: [u64; Fate::ALL.len()],
-    /// The mean distance to its neighbours above which a point was an outlier.
-    pub outlier_threshold: Option<f64>,
-    /// The points that a job left out for their class.
-    pub other_classes: u64,
-    /// The device of the last search.
-    pub device: Device,
-    /// What the user should know.
-    pub warnings: Vec<String>,
+results! {
+    /// What a filter has done.
+    pub struct FilterReport {
+        pub(super) counts: [u64; Fate::ALL.len()] => count_of_each_fate,
+        /// The mean distance to its neighbours above which a point was an outlier.
+        pub outlier_threshold: Option<f64>,
+        /// The points that a job left out for their class.
+        pub other_classes: u64,
+        /// The device of the last search.
+        pub device: Device,
+        /// What the user should know.
+        pub warnings: Vec<String>,
+    }
+    methods: dropped
 }
 
 impl FilterReport {
@@ -75,7 +77,7 @@ impl FilterReport {
         self.counts[fate as usize]
     }
 
-    /// For the check of units: none if most points are near the reference.
+    /// For the check of units: zero if most points are near the reference, and else infinite.
     pub(crate) fn typical_distance(&self) -> f64 {
         if self.count(Fate::Far) > self.count(Fate::Kept) { f64::INFINITY } else { 0.0 }
     }
@@ -86,12 +88,21 @@ impl FilterReport {
     }
 }
 
-/// The outcome of [`filter`](super::filter).
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Filtered {
-    /// That of each point.
-    pub fate: Vec<Fate>,
-    /// The counts.
-    pub summary: FilterReport,
+results! {
+    /// The outcome of [`filter`](super::filter).
+    pub struct Filtered {
+        /// The fate of each point.
+        pub fate: Vec<Fate> => codes,
+        /// The counts.
+        pub summary: FilterReport => Output::inline,
+    }
+}
+
+fn count_of_each_fate(counts: [u64; Fate::ALL.len()]) -> Output {
+    let field = |&fate: &Fate| (fate.name(), counts[fate as usize].into());
+    Output::Inline(Fate::ALL.iter().map(field).collect())
+}
+
+fn codes(fates: Vec<Fate>) -> Output {
+    Output::Array(Array::Codes(fates.into_iter().map(|fate| fate as u8).collect()), 1)
 }

@@ -2,17 +2,18 @@
 
 use crate::device::Device;
 use crate::scene::Camera;
+use crate::tasks::declared::{Output, results};
 
-/// The outcome of a [`RenderJob`](crate::picture::RenderJob).
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct RenderReport {
-    /// The camera that took the picture.
-    pub camera: Camera,
-    /// The values at the ends of the colour bar, if there is one.
-    pub range: Option<[f64; 2]>,
-    /// The device that traced the picture.
-    pub device: Device,
-    /// What the user should know.
-    pub warnings: Vec<String>,
+results! {
+    /// The outcome of a [`RenderJob`](crate::picture::RenderJob).
+    pub struct RenderReport {
+        /// The camera that took the picture.
+        pub camera: Camera => Output::omitted,
+        /// The values at the ends of the colour bar, if there is one.
+        pub range: Option<[f64; 2]>,
+        /// The device that traced the picture.
+        pub device: Device,
+        /// What the user should know.
+        pub warnings: Vec<String>,
+    }
 }

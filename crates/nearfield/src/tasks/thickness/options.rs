@@ -1,7 +1,7 @@
 //! The method and the minimum of a thickness measurement.
 
 use crate::base::Error;
-use crate::base::options::{check_count, check_length, named, setters};
+use crate::base::options::{Kind, check_count, check_length, named, options};
 use crate::device::IndexOptions;
 use crate::statistics::check::check_required;
 
@@ -18,48 +18,37 @@ pub enum ThicknessMethod {
 
 named!(ThicknessMethod, "method", Ray = "ray", Sphere = "sphere");
 
-/// The settings of [`thickness`](super::thickness).
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct ThicknessOptions {
-    /// The method.
-    pub method: ThicknessMethod,
-    /// Large faces are cut until there are about so many samples: by default 100,000. Every face
-    /// gets at least one.
-    pub samples: usize,
-    /// A contact that lies less than so many degrees from the sample, as seen from the ball's
-    /// centre, only limits the ball to the solid's width there. The default, 100, keeps it from
-    /// collapsing into right-angled edges.
-    pub angle: f64,
-    /// The least thickness that is acceptable. A wall that misses it by no more than the rounding
-    /// of the coordinates reads as just this.
-    pub minimum: Option<f64>,
-    /// The share of the area that must reach the minimum: by default all.
-    pub require: Option<f64>,
-    /// Whether to prepare an [`HtmlReport`](crate::report::HtmlReport). A job goes by its own `report` instead.
-    pub report: bool,
-    /// The device and the threads.
-    pub index_options: IndexOptions,
-}
-
-impl Default for ThicknessOptions {
-    fn default() -> Self {
-        let (method, minimum, require, report, index_options) = Default::default();
-        Self { method, samples: 100_000, angle: 100.0, minimum, require, report, index_options }
+options! {
+    /// The settings of [`thickness`](super::thickness).
+    #[derive(Copy, PartialEq)]
+    pub struct ThicknessOptions {
+        /// Along the inward normal, or by the largest ball that fits.
+        method: ThicknessMethod = ThicknessMethod::Ray => { value_name: "METHOD", label: "Method" },
+        /// Cut large faces until there are about so many samples; each face gets at least one.
+        samples: usize = 100_000 => { value_name: "N", label: "Samples asked for" },
+        /// Contacts less far round from the sample do not collapse a ball; 0 gives the plain
+        /// inscribed one.
+        ///
+        /// It is in degrees, as seen from the ball's centre. Such a contact only limits the ball to
+        /// the solid's width there. The default keeps it from collapsing into right-angled edges.
+        angle: f64 = 100.0 => { value_name: "DEGREES", label: "Least angle of a contact" },
+        /// The least thickness that is acceptable.
+        ///
+        /// A wall that misses it by no more than the rounding of the coordinates reads as just this.
+        minimum: Option<f64> = None => { value_name: "T", label: "Minimum" },
+        /// The share of the area that must reach the minimum, such as 0.99. If unset: all.
+        require: Option<f64> = None => {
+            kind: Kind::Share, value_name: "SHARE", requires: "minimum", label: "Required share",
+        },
+        /// Whether to prepare an [`HtmlReport`](crate::report::HtmlReport). A job goes by its own
+        /// `report` instead.
+        report: bool = false,
+        /// The device and the threads.
+        index_options: IndexOptions = IndexOptions::default(),
     }
 }
 
 impl ThicknessOptions {
-    setters! {
-        method: ThicknessMethod,
-        samples: usize,
-        angle: f64,
-        minimum: impl Into<Option<f64>>,
-        require: impl Into<Option<f64>>,
-        report: bool,
-        index_options: IndexOptions,
-    }
-
     /// Whether these settings make sense.
     #[doc(hidden)]
     pub fn check(&self) -> Result<(), Error> {

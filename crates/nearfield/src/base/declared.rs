@@ -1,1 +1,0 @@
-//! Options and results by name, for the front ends.
