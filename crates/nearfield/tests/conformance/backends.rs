@@ -1,8 +1,9 @@
-//! Runs a query on every back end, and checks that all agree.
+//! Runs a query of a mesh on the back ends of one device, and checks them against the reference.
 
 use std::num::NonZeroUsize;
-use std::sync::{Arc, RwLock};
+use std::sync::Arc;
 
+use nearfield::Device;
 use nearfield_core::backend::brute::BruteForce;
 use nearfield_core::backend::{Found, RayBackend, Search, SurfaceBackend};
 use nearfield_core::cpu::{Cpu, SimdLevel};
@@ -10,22 +11,10 @@ use nearfield_core::geometry::Vec3;
 use nearfield_core::mesh::sign::SignMethod;
 use nearfield_core::mesh::surface::Surface;
 use nearfield_core::runtime::threads::Threads;
-use nearfield_cuda::{Cuda, Gpu};
-use nearfield_vulkan::VulkanMesh;
+use nearfield_cuda::Cuda;
+use nearfield_vulkan::{Gpu, VulkanMesh};
 
 use crate::shapes::{Point, Shape};
-use crate::vulkan;
-
-/// Held exclusively by the test that uses up the GPU's memory.
-pub static GPU_MEMORY: RwLock<()> = RwLock::new(());
-
-pub fn gpu() -> Option<&'static Gpu> {
-    let gpu = Gpu::open();
-    if let (Err(error), Some(_)) = (&gpu, std::env::var_os("NEARFIELD_REQUIRE_CUDA")) {
-        panic!("{error}");
-    }
-    gpu.ok()
-}
 
 pub fn search(sign: SignMethod) -> Search {
     Search { sign, max_distance: f64::INFINITY, faces: true }
@@ -38,44 +27,63 @@ pub fn assert_same(found: &Found, expected: &Found, what: &str) {
         let (face, expected_face) = (found.face.get(row), expected.face.get(row));
         assert!(
             a.to_bits() == b.to_bits() && face == expected_face,
-            "{what}, row {row}: {a:e} on {face:?}, where brute force has {b:e} on {expected_face:?}"
+            "{what}, row {row}: {a:e} on {face:?}, where the reference has {b:e} on {expected_face:?}"
         );
     }
 }
 
+trait MeshBackend: SurfaceBackend + RayBackend {}
+impl<B: SurfaceBackend + RayBackend> MeshBackend for B {}
+
 pub struct Backends {
     pub surface: Arc<Surface>,
     label: String,
-    brute: BruteForce,
+    device: Device,
+    /// The brute force if the CPU is tested, and else the CPU.
+    reference: Box<dyn MeshBackend>,
+    /// Each SIMD level if the CPU is tested, and else none.
     cpus: Vec<Cpu>,
+    vulkan: Option<VulkanMesh>,
+}
+
+fn fastest_cpu(surface: &Arc<Surface>) -> Cpu {
+    Cpu::new(surface.clone(), Threads::default(), SimdLevel::available()[0])
 }
 
 impl Backends {
-    pub fn new(label: impl ToString, shape: &Shape) -> Self {
-        let surface = Arc::new(Surface::new((&shape.vertices).into(), &shape.faces).unwrap());
+    pub fn new(device: Device, label: impl ToString, shape: &Shape) -> Self {
+        let surface = shape.surface();
+        let threads = Threads::default();
         // Each level gets another number of threads, and so other runs of queries.
         let cpu =
             |(simd, count)| Cpu::new(surface.clone(), Threads(NonZeroUsize::new(count)), simd);
+        let levels = SimdLevel::available().into_iter().filter(|_| device == Device::Cpu);
+        let vulkan = || VulkanMesh::new(Gpu::shared().unwrap(), &surface, threads).unwrap();
         Self {
             label: label.to_string(),
-            brute: BruteForce { surface: surface.clone(), threads: Threads::default() },
-            cpus: SimdLevel::available().into_iter().zip(0..).map(cpu).collect(),
+            device,
+            reference: match device {
+                Device::Cpu => Box::new(BruteForce { surface: surface.clone(), threads }),
+                _ => Box::new(fastest_cpu(&surface)),
+            },
+            cpus: levels.zip(0..).map(cpu).collect(),
+            vulkan: (device == Device::Vulkan).then(vulkan),
             surface,
         }
     }
 
-    /// For a reference that need not be tried on every back end.
-    pub fn brute_distances(&self, points: &[Point], sign: SignMethod) -> Vec<f64> {
-        self.brute.nearest(points.into(), search(sign)).unwrap().distance
+    /// For distances that need not be tried on every back end.
+    pub fn reference_distances(&self, points: &[Point], sign: SignMethod) -> Vec<f64> {
+        self.reference.nearest(points.into(), search(sign)).unwrap().distance
     }
 
     /// For more points than the brute force has time for.
     pub fn fastest_nearest(&self, points: &[Point], search: Search) -> Found {
-        self.cpus[0].nearest(points.into(), search).unwrap()
+        fastest_cpu(&self.surface).nearest(points.into(), search).unwrap()
     }
 
     pub fn nearest(&self, points: &[Point], search: Search) -> Found {
-        let expected = self.brute.nearest(points.into(), search).unwrap();
+        let expected = self.reference.nearest(points.into(), search).unwrap();
         self.check_nearest(points, search, &expected);
         self.check_packets(points, search, &expected);
         self.check_one_by_one(points, search, &expected);
@@ -124,8 +132,7 @@ impl Backends {
             assert_same(&found, expected, &format!("{} on {name} with {search:?}", self.label));
         };
         self.cpus.iter().for_each(|cpu| check(cpu.simd.name, cpu));
-        if gpu().is_some() {
-            let _shared = GPU_MEMORY.read();
+        if self.device == Device::Cuda {
             let mut cuda = Cuda::new(&self.surface, Threads::default()).unwrap();
             check("cuda", &cuda);
             cuda.chunk_len = points.len() / 5 + 1;
@@ -147,7 +154,7 @@ impl Backends {
     }
 
     pub fn contains(&self, points: &[Point]) -> Vec<bool> {
-        let inside = self.brute.contains(points.into()).unwrap();
+        let inside = self.reference.contains(points.into()).unwrap();
         self.on_each(|name, backend| {
             assert!(backend.contains(points.into()).unwrap() == inside, "{} on {name}", self.label);
         });
@@ -159,7 +166,7 @@ impl Backends {
     }
 
     fn agreed(&self, query: &str, run: impl Fn(&dyn RayBackend) -> Found) -> Found {
-        let expected = run(&self.brute);
+        let expected = run(&*self.reference);
         self.on_each(|name, backend| {
             assert_same(&run(backend), &expected, &format!("{}, {query} on {name}", self.label));
         });
@@ -170,21 +177,25 @@ impl Backends {
         // With the main BVH there, the first few winding numbers take that and not the one for rays.
         self.surface.bvh();
         self.cpus.iter().for_each(|cpu| check(cpu.simd.name, cpu));
-        if gpu().is_some() {
-            let _shared = GPU_MEMORY.read();
+        if self.device == Device::Cuda {
             let mut cuda = Cuda::new(&self.surface, Threads::default()).unwrap();
             cuda.chunk_len = 99;
             check("cuda", &cuda);
         }
-        if let Some(gpu) = vulkan::gpu() {
-            let _shared = GPU_MEMORY.read();
-            let mesh = VulkanMesh::new(gpu, &self.surface, Threads::default()).unwrap();
-            check("vulkan", &mesh);
-        }
+        self.vulkan.iter().for_each(|mesh| check("vulkan", mesh));
     }
 
-    /// Every query and sign rule, with and without a cut-off.
+    /// Every query that the device offers.
     pub fn check_all(&self, points: &[Point], directions: &[Point]) {
+        if self.device != Device::Vulkan {
+            self.check_distances(points);
+        }
+        self.winding_number(points);
+        self.raycast(points, directions);
+    }
+
+    /// Every sign rule, with and without a cut-off.
+    fn check_distances(&self, points: &[Point]) {
         let unsigned = self.nearest(points, search(SignMethod::Unsigned));
         for sign in [SignMethod::Normal, SignMethod::Winding, SignMethod::Auto] {
             let signed = self.nearest(points, search(sign));
@@ -198,7 +209,5 @@ impl Backends {
         for (cut, whole) in cut.distance.iter().zip(&unsigned.distance) {
             assert_eq!(cut.is_finite(), *whole <= max_distance, "{}", self.label);
         }
-        self.winding_number(points);
-        self.raycast(points, directions);
     }
 }

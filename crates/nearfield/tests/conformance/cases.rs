@@ -1,6 +1,7 @@
 //! Small inputs on which established tools fail, with distances checked in rational arithmetic.
 
 use fastrand::Rng;
+use nearfield::Device;
 use nearfield_core::mesh::sign::SignMethod;
 
 use crate::backends::{Backends, search};
@@ -17,8 +18,7 @@ struct Case {
     distance: Vec<f64>,
 }
 
-#[test]
-fn known_distances_hold_in_any_pose() {
+fn known_distances_hold_in_any_pose(device: Device) {
     let cases: Vec<Case> = serde_json::from_str(include_str!("cases.json")).unwrap();
     assert_eq!(cases.len(), 23);
     for (case, round) in cases.iter().flat_map(|case| (0..40).map(move |round| (case, round))) {
@@ -29,8 +29,10 @@ fn known_distances_hold_in_any_pose() {
         let (points, label) =
             (pose.apply_all(&case.points), format!("{} in round {round}", case.name));
 
-        insertion::check_any(&label, &shape, &points);
-        let backends = Backends::new(&label, &shape);
+        if device == Device::Cpu {
+            insertion::check_any(&label, &shape, &points);
+        }
+        let backends = Backends::new(device, &label, &shape);
         let sign = match case.sign.as_str() {
             "auto" => SignMethod::Auto,
             "normal" => SignMethod::Normal,
@@ -49,10 +51,15 @@ fn known_distances_hold_in_any_pose() {
     }
 }
 
-#[test]
-fn a_point_under_the_blunt_corner_of_a_sliver_is_over_its_face() {
+fn a_point_under_the_blunt_corner_of_a_sliver_is_over_its_face(device: Device) {
     let vertices = vec![[0.0, 0.0, 0.0], [1.0, 0.0, 0.0], [0.5, 1e-9, 0.0]];
-    let backends = Backends::new("sliver", &Shape { vertices, faces: vec![[0, 1, 2]] });
+    let backends = Backends::new(device, "sliver", &Shape { vertices, faces: vec![[0, 1, 2]] });
     let points = [[0.5, 5e-10, 0.0], [0.5, 5e-10, -1e-12]];
     assert_eq!(backends.nearest(&points, search(SignMethod::Normal)).distance, [0.0, -1e-12]);
+}
+
+tests! {
+    DISTANCES:
+        known_distances_hold_in_any_pose,
+        a_point_under_the_blunt_corner_of_a_sliver_is_over_its_face;
 }

@@ -10,7 +10,6 @@ use nearfield::{
 };
 use nearfield_core::geometry::{Triangle, Vec3};
 
-use crate::backends::{GPU_MEMORY, gpu};
 use crate::random::rounds;
 use crate::shapes::{Point, Pose, Shape, power_of_ten, uniform};
 
@@ -106,7 +105,6 @@ fn square() -> Shape {
     Shape { vertices, faces: vec![[0, 1, 2], [0, 2, 3]] }
 }
 
-#[test]
 fn a_point_takes_a_corner_splits_an_edge_or_splits_a_face() {
     let one = |point: Point| {
         let mesh = insert(&square(), &[point], Some(0.5));
@@ -118,7 +116,6 @@ fn a_point_takes_a_corner_splits_an_edge_or_splits_a_face() {
     assert_eq!(one([6.0, 2.0, 1.0]), ([6.0, 2.0, 0.0], 5, 4));
 }
 
-#[test]
 fn near_points_share_a_vertex_and_bad_points_get_none() {
     let points =
         [[6.0, 2.0, 1.0], [f64::NAN; 3], [6.25, 2.0, -1.0], [2.0, 6.0, 0.0], [6.0, 2.0, 1.0]];
@@ -128,7 +125,6 @@ fn near_points_share_a_vertex_and_bad_points_get_none() {
     assert_eq!(insert(&square(), &[], None).faces, square().faces);
 }
 
-#[test]
 fn the_default_snap_is_a_tenth_of_the_smallest_inradius() {
     let right = Shape::soup([[Vec3::ZERO, Vec3::AXES[0] * 3.0, Vec3::AXES[1] * 4.0]]);
     assert_eq!(insert(&square().with(right), &[], None).snap, 0.1);
@@ -139,7 +135,6 @@ fn the_default_snap_is_a_tenth_of_the_smallest_inradius() {
     }
 }
 
-#[test]
 fn a_plane_becomes_delaunay() {
     for round in 0..rounds() {
         let mut rng = Rng::with_seed(round);
@@ -156,7 +151,6 @@ fn a_plane_becomes_delaunay() {
     }
 }
 
-#[test]
 fn points_that_all_but_touch_an_edge_or_each_other_fit_in() {
     for round in 0..10 * rounds() {
         let mut rng = Rng::with_seed(round);
@@ -181,7 +175,6 @@ fn points_that_all_but_touch_an_edge_or_each_other_fit_in() {
     }
 }
 
-#[test]
 fn a_lattice_around_a_cube_in_float32_leaves_it_one_shell() {
     let step = |i: i32| f64::from(i % 15) / 10.0 - 0.2;
     let lattice: Vec<Point> = (0..15 * 15 * 15).map(|i| [i, i / 15, i / 225].map(step)).collect();
@@ -192,7 +185,6 @@ fn a_lattice_around_a_cube_in_float32_leaves_it_one_shell() {
     }
 }
 
-#[test]
 fn a_slight_crease_is_never_flipped() {
     let vertices = vec![[0.0; 3], [10.0, 0.0, 0.0], [5.0, 1.0, 1e-9], [5.0, -1.0, 0.0]];
     let kite = Shape { vertices, faces: vec![[0, 1, 2], [1, 0, 3]] };
@@ -200,7 +192,6 @@ fn a_slight_crease_is_never_flipped() {
     assert_eq!(after.faces.iter().filter(|face| face.contains(&0) && face.contains(&1)).count(), 2);
 }
 
-#[test]
 fn an_edge_is_split_in_every_face_that_has_it() {
     let page = |i| [Vec3::ZERO, Vec3::AXES[2], Vec3::new(1.0, f64::from(i), 0.5)];
     let points: Vec<Point> = (1..8).map(|i| [-1.0, 0.0, f64::from(i) / 8.0]).collect();
@@ -208,7 +199,6 @@ fn an_edge_is_split_in_every_face_that_has_it() {
     assert_eq!(after.faces.len(), 5 * 8);
 }
 
-#[test]
 fn a_face_that_fills_a_t_junction_gets_no_company() {
     let vertices =
         vec![[0.0; 3], [4.0, 0.0, 0.0], [2.0, 3.0, 0.0], [2.0, 1.0, 3.0], [1.0, 0.0, 0.0]];
@@ -219,17 +209,32 @@ fn a_face_that_fills_a_t_junction_gets_no_company() {
     assert_eq!(triangles(&after).filter(|&face| Triangle::new(face).is_degenerate()).count(), 1);
 }
 
-#[test]
-fn every_device_and_number_of_threads_gives_the_same_mesh() {
-    let _shared = GPU_MEMORY.read();
+fn every_device_and_number_of_threads_gives_the_same_mesh(device: Device) {
     let shape = Shape::torus(30, 20).with(Shape::cube(4));
     let points = shape.queries(&mut Rng::with_seed(1), 20_000);
     let expected = insert(&shape, &points, None);
-    let devices = [Device::Cpu, Device::Brute].into_iter().chain(gpu().map(|_| Device::Cuda));
-    for (device, threads) in devices.zip([5, 1, 2]) {
+    let runs = match device {
+        Device::Cpu => vec![(device, 5), (Device::Brute, 1)],
+        _ => vec![(device, 2)],
+    };
+    for (device, threads) in runs {
         let index = IndexOptions::default().device(device).threads(NonZeroUsize::new(threads));
         let options = InsertOptions::default().index_options(index);
         let found = insert_points(&shape.vertices, &shape.faces, &points, options).unwrap();
         assert!(found == expected, "{device}");
     }
+}
+
+tests! {
+    ONCE:
+        a_point_takes_a_corner_splits_an_edge_or_splits_a_face,
+        near_points_share_a_vertex_and_bad_points_get_none,
+        the_default_snap_is_a_tenth_of_the_smallest_inradius,
+        a_plane_becomes_delaunay,
+        points_that_all_but_touch_an_edge_or_each_other_fit_in,
+        a_lattice_around_a_cube_in_float32_leaves_it_one_shell,
+        a_slight_crease_is_never_flipped,
+        an_edge_is_split_in_every_face_that_has_it,
+        a_face_that_fills_a_t_junction_gets_no_company;
+    DISTANCES: every_device_and_number_of_threads_gives_the_same_mesh;
 }

@@ -1,8 +1,13 @@
 //! Holds every back end and SIMD level to the brute force, bit for bit, and the brute force to
 //! known answers.
 //!
-//! CUDA and Vulkan take part wherever they can be used. With `NEARFIELD_REQUIRE_CUDA` or
-//! `NEARFIELD_REQUIRE_VULKAN` set, the absence of that one fails.
+//! A test runs once for each back end that offers its queries, as `cpu::`, `cuda::` or `vulkan::`.
+//! The first compares the CPU with the brute force, and the others a GPU with the CPU on the same
+//! inputs. A test whose GPU is missing is ignored, or fails if `NEARFIELD_REQUIRE_CUDA` or
+//! `NEARFIELD_REQUIRE_VULKAN` asks for that GPU.
+
+#[macro_use]
+mod harness;
 
 mod backends;
 mod cases;
@@ -20,3 +25,24 @@ mod shapes;
 mod signs;
 mod topology;
 mod vulkan;
+
+// The long tests start first, so that no core is idle at the end.
+modules!(
+    vulkan,
+    neighbors,
+    signs,
+    random,
+    pieces,
+    fields,
+    inspection,
+    hard_inputs,
+    cuda,
+    rays,
+    insertion,
+    cases,
+    topology
+);
+
+fn main() -> std::process::ExitCode {
+    libtest_mimic::run(&libtest_mimic::Arguments::from_args(), trials()).exit_code()
+}

@@ -3,6 +3,7 @@
 use std::f64::consts::TAU;
 
 use fastrand::Rng;
+use nearfield::Device;
 use nearfield_core::geometry::Vec3;
 use nearfield_core::mesh::sign::{SignMethod, Signer, Undefined};
 use nearfield_core::mesh::surface::MeshDescription;
@@ -17,21 +18,21 @@ fn signed(backends: &Backends, points: &[Point], sign: SignMethod) -> Vec<f64> {
 }
 
 /// Holds the default distances to known ones, in every kind of pose and with the faces in any order.
-fn check(name: &str, shape: &Shape, expected: &[(Point, f64)]) -> MeshDescription {
+fn check(device: Device, name: &str, shape: &Shape, expected: &[(Point, f64)]) -> MeshDescription {
     let points: Vec<Point> = expected.iter().map(|row| row.0).collect();
     for round in 0..5 {
         let mut rng = Rng::with_seed(round);
         let pose = Pose::of_round(round, &mut rng);
         let posed = shape.clone().posed(&pose);
         let backends =
-            Backends::new(name, &if round == 0 { posed } else { posed.shuffled(&mut rng) });
+            Backends::new(device, name, &if round == 0 { posed } else { posed.shuffled(&mut rng) });
         let found = signed(&backends, &pose.apply_all(&points), SignMethod::Auto);
         for (found, (point, expected)) in found.iter().zip(expected) {
             let error = (found / pose.scale - expected).abs();
             assert!(error < 1e-6, "{name} in round {round} at {point:?}: {found}, not {expected}");
         }
     }
-    Backends::new(name, shape).surface.description().clone()
+    shape.surface().description().clone()
 }
 
 fn wedge(extra: Point, faces: &[[u32; 3]]) -> Shape {
@@ -39,21 +40,20 @@ fn wedge(extra: Point, faces: &[[u32; 3]]) -> Shape {
     Shape { vertices, faces: [faces, &[[1, 0, 3], [0, 2, 3], [1, 3, 2]]].concat() }
 }
 
-#[test]
-fn a_sharp_edge_keeps_its_side_across_a_gap_and_a_t_junction() {
+fn a_sharp_edge_keeps_its_side_across_a_gap_and_a_t_junction(device: Device) {
     let points = [0.1, 0.7, 1.0, 1.9].map(|y| [[3.0, y, 4.0], [3.0, y, -4.0]]).concat();
     let expected: Vec<_> = points.iter().map(|&point| (point, 5.0)).collect();
     for (name, shape) in [
         ("gap", wedge([0.0, 0.0, 1e-16], &[[4, 1, 2]])),
         ("T-junction", wedge([0.0, 1.0, 0.0], &[[0, 4, 2], [4, 1, 2]])),
     ] {
-        let found = check(name, &shape, &expected);
+        let found = check(device, name, &shape, &expected);
         assert_eq!(
             (found.solid, found.cracks, found.holes),
             (Some(true), Some(1), Some(0)),
             "{name}"
         );
-        let by_normals = signed(&Backends::new(name, &shape), &points, SignMethod::Normal);
+        let by_normals = signed(&Backends::new(device, name, &shape), &points, SignMethod::Normal);
         assert!(by_normals.iter().all(|distance| (distance - 5.0).abs() < 1e-12), "{name}");
     }
 }
@@ -62,28 +62,26 @@ fn assembly() -> Shape {
     Shape::block([0.0; 3], [10.0, 10.0, 2.0]).with(Shape::block([3.0, 3.0, 0.5], [7.0, 7.0, 8.0]))
 }
 
-#[test]
-fn a_stray_face_changes_nothing_beside_it() {
+fn a_stray_face_changes_nothing_beside_it(device: Device) {
     let stray = Shape::soup([Vec3::AXES.map(|axis| axis * 0.001 + Vec3::new(20.0, 20.0, 20.0))]);
     let behind = 3f64.sqrt() * (1.0 + 0.001 / 3.0);
     let expected = [([2.9, 5.0, 1.0], -0.1), ([5.0, 5.0, -1.0], 1.0), ([19.0; 3], behind)];
-    let found = check("stray", &assembly().with(stray), &expected);
+    let found = check(device, "stray", &assembly().with(stray), &expected);
     assert_eq!((found.solid, found.solids, found.holes), (Some(true), Some(2), Some(0)));
 }
 
-#[test]
-fn what_is_stored_both_ways_counts_once_but_a_shared_wall_cancels() {
+fn what_is_stored_both_ways_counts_once_but_a_shared_wall_cancels(device: Device) {
     let (outer, insert) = (Shape::block([0.0; 3], [2.0; 3]), Shape::block([0.4; 3], [1.6; 3]));
     let (hollow, middle) = (outer.clone().with(insert.clone().reversed()), [1.0, 1.0, 0.8]);
     let both_ways = |shape: &Shape| shape.clone().with(shape.clone().reversed());
-    check("insert", &hollow.clone().with(insert), &[(middle, -0.4)]);
-    check("cube", &both_ways(&outer), &[(middle, -0.8), ([1.0, 1.0, 3.0], 1.0)]);
-    check("hollow", &both_ways(&hollow), &[(middle, 0.4), ([1.0, 1.0, 0.1], -0.1)]);
+    check(device, "insert", &hollow.clone().with(insert), &[(middle, -0.4)]);
+    check(device, "cube", &both_ways(&outer), &[(middle, -0.8), ([1.0, 1.0, 3.0], 1.0)]);
+    check(device, "hollow", &both_ways(&hollow), &[(middle, 0.4), ([1.0, 1.0, 0.1], -0.1)]);
 
     let touching = outer.clone().with(outer.clone().placed(1.0, [2.0, 0.0, 0.0]));
     let beside_wall = [([1.9, 1.0, 1.0], -0.1), ([2.1, 1.0, 1.0], -0.1), ([2.0, 1.0, 3.0], 1.0)];
-    check("touching", &touching, &beside_wall);
-    check("touching, double-sided", &both_ways(&touching), &beside_wall);
+    check(device, "touching", &touching, &beside_wall);
+    check(device, "touching, double-sided", &both_ways(&touching), &beside_wall);
 
     // The back of each square is cut along its other diagonal.
     let squares = outer.triangles().collect::<Vec<_>>();
@@ -91,40 +89,44 @@ fn what_is_stored_both_ways_counts_once_but_a_shared_wall_cancels() {
         let ([a, b, c], d) = (pair[0], pair[1][2]);
         [[d, c, b], [d, b, a]]
     });
-    check("squares", &outer.clone().with(Shape::soup(backs)), &[(middle, -0.8)]);
-    let backends = Backends::new("cube", &both_ways(&outer));
+    check(device, "squares", &outer.clone().with(Shape::soup(backs)), &[(middle, -0.8)]);
+    let backends = Backends::new(device, "cube", &both_ways(&outer));
     assert_eq!(backends.contains(&[middle, [3.0; 3]]), [true, false]);
 }
 
-#[test]
-fn a_wall_between_two_cells_is_no_border_however_it_is_stored() {
+fn a_wall_between_two_cells_is_no_border_however_it_is_stored(device: Device) {
     let beside_wall = [([0.9, 0.5, 0.5], -0.1), ([1.1, 0.5, 0.5], -0.1), ([1.0, 0.5, 2.0], 1.0)];
     for steps in [1, 4] {
         let (left, right) = (Shape::cube(steps), Shape::cube(steps).placed(1.0, [1.0, 0.0, 0.0]));
         let open = right.without(|corners| corners.iter().all(|at| at.x == 1.0));
-        let once = check("once", &left.clone().with(open), &beside_wall);
-        check("reversed", &left.clone().with(right.clone().reversed()).shrunk(1e-7), &beside_wall);
-        let cracked = check("cracked", &left.with(right).shrunk(1e-7), &beside_wall);
+        let once = check(device, "once", &left.clone().with(open), &beside_wall);
+        check(
+            device,
+            "reversed",
+            &left.clone().with(right.clone().reversed()).shrunk(1e-7),
+            &beside_wall,
+        );
+        let cracked = check(device, "cracked", &left.with(right).shrunk(1e-7), &beside_wall);
         assert_eq!((once.solid, cracked.solid), (Some(true), Some(true)));
     }
 }
 
-#[test]
-fn a_double_sided_solid_has_an_inside_though_its_sides_differ() {
+fn a_double_sided_solid_has_an_inside_though_its_sides_differ(device: Device) {
     let (front, inside) = (Shape::cube(3), [([0.5, 0.5, 0.25], -0.25), ([0.5, 0.5, 2.0], 1.0)]);
     let mut rng = Rng::with_seed(0);
     let both = front.clone().with(front.clone().reversed()).shrunk(0.0);
     let parted = both.map(|at| at + uniform(&mut rng) * 1e-9);
-    assert_eq!(check("parted", &parted, &inside).solids, Some(1));
+    assert_eq!(check(device, "parted", &parted, &inside).solids, Some(1));
 
-    let finer = Backends::new("finer", &front.clone().with(Shape::cube(7).reversed()));
+    let finer = Backends::new(device, "finer", &front.clone().with(Shape::cube(7).reversed()));
     assert_eq!(signed(&finer, &inside.map(|row| row.0), SignMethod::Auto), [-0.25, 1.0]);
     let hollow = front.clone().with(front.placed(1.0 - 2e-8, [1e-8; 3]).reversed());
-    assert!(signed(&Backends::new("hollow", &hollow), &[[0.5; 3]], SignMethod::Auto)[0] > 0.0);
+    assert!(
+        signed(&Backends::new(device, "hollow", &hollow), &[[0.5; 3]], SignMethod::Auto)[0] > 0.0
+    );
 }
 
-#[test]
-fn a_flipped_patch_of_a_thin_pipe_is_turned() {
+fn a_flipped_patch_of_a_thin_pipe_is_turned(device: Device) {
     let profile = [(0.95, 0.0), (1.0, 0.0), (1.0, 3.0), (0.95, 3.0)];
     for flipped in 0..4 {
         let patches = [70, 90, 110, 100].into_iter().enumerate().map(|(part, steps)| {
@@ -135,7 +137,7 @@ fn a_flipped_patch_of_a_thin_pipe_is_turned() {
             });
             if part == flipped { patch.reversed() } else { patch }
         });
-        let backends = Backends::new(flipped, &patches.reduce(Shape::with).unwrap());
+        let backends = Backends::new(device, flipped, &patches.reduce(Shape::with).unwrap());
         let points = [0.0, 0.9, 0.975, 1.05].map(|x| [x, 0.0, 1.5]);
         let found = signed(&backends, &points, SignMethod::Auto);
         assert_eq!(
@@ -146,87 +148,86 @@ fn a_flipped_patch_of_a_thin_pipe_is_turned() {
     }
 }
 
-#[test]
-fn cracked_faces_that_face_either_way_are_one_solid_however_thin() {
+fn cracked_faces_that_face_either_way_are_one_solid_however_thin(device: Device) {
     let mut rng = Rng::with_seed(0);
     let plate = Shape::cube(4).map(|at| Vec3::new(at.x.powi(5), at.y, 0.01 * at.z)).shrunk(1e-9);
     let turned = plate.triangles().map(|[a, b, c]| if rng.bool() { [a, c, b] } else { [a, b, c] });
     let expected = [([0.5, 0.5, 0.004], -0.004), ([0.5, 0.5, 1.01], 1.0), ([0.5, 0.5, -1.0], 1.0)];
-    assert_eq!(check("plate", &Shape::soup(turned), &expected).cracks, Some(1));
+    assert_eq!(check(device, "plate", &Shape::soup(turned), &expected).cracks, Some(1));
 }
 
-#[test]
-fn furniture_is_no_lid_for_the_door_of_a_room() {
+fn furniture_is_no_lid_for_the_door_of_a_room(device: Device) {
     let room = Shape::cube(12).map(|at| Vec3::new(6.0 * at.x, 5.0 * at.y, 3.0 * at.z)).reversed();
     let is_door = |at: &Vec3| at.x == 0.0 && (1.2..2.6).contains(&at.y) && at.z < 2.1;
     let chest = Shape::block([2.0, 2.0, 0.0], [4.0, 3.0, 1.0]);
     let furnished = (room.without(|corners| corners.iter().all(is_door)))
         .with(chest.without(|corners| corners.iter().all(|at| at.z == 0.0)));
     check(
+        device,
         "room",
         &furnished,
         &[([3.0, 2.5, 2.5], 0.5), ([3.0, 2.5, 1.5], 0.5), ([7.0, 2.0, 2.0], -1.0)],
     );
 }
 
-#[test]
-fn under_a_solid_that_stands_on_a_sheet_is_below_the_sheet() {
+fn under_a_solid_that_stands_on_a_sheet_is_below_the_sheet(device: Device) {
     let ground = Shape::patch([5; 2], |i, j| Vec3::new(i.into(), j.into(), 0.0) * 20.0);
     let expected =
         [([48.0, 51.0, -3.0], -3.0), ([48.0, 51.0, 1.0], -1.0), ([48.0, 51.0, 12.0], 2.0)];
     let house = Shape::cube(2).placed(10.0, [45.0, 45.0, 0.0]);
-    check("house", &house.clone().with(ground.clone()), &expected);
-    check("inside out", &house.reversed().with(ground), &expected);
+    check(device, "house", &house.clone().with(ground.clone()), &expected);
+    check(device, "inside out", &house.reversed().with(ground), &expected);
 }
 
-#[test]
-fn a_reversed_body_is_a_cavity_only_if_it_is_within_another() {
+fn a_reversed_body_is_a_cavity_only_if_it_is_within_another(device: Device) {
     let (cube, inside) = (Shape::cube(1), [0.75, 0.5, 0.5]);
     let reversed = |end: f64| Shape::block([0.5, 0.1, 0.1], [end, 0.9, 0.9]).reversed();
-    check("out", &cube.clone().with(reversed(1.5)), &[(inside, -0.25), ([1.25, 0.5, 0.5], -0.25)]);
-    check("within", &cube.clone().with(reversed(0.95)), &[(inside, 0.2)]);
-    check("flush", &cube.clone().with(reversed(1.0)), &[(inside, 0.25)]);
-    check("all inside out", &cube.with(reversed(0.95)).reversed(), &[(inside, 0.2)]);
+    check(
+        device,
+        "out",
+        &cube.clone().with(reversed(1.5)),
+        &[(inside, -0.25), ([1.25, 0.5, 0.5], -0.25)],
+    );
+    check(device, "within", &cube.clone().with(reversed(0.95)), &[(inside, 0.2)]);
+    check(device, "flush", &cube.clone().with(reversed(1.0)), &[(inside, 0.25)]);
+    check(device, "all inside out", &cube.with(reversed(0.95)).reversed(), &[(inside, 0.2)]);
 
     // Only a small cap of the inner ball sticks out, away from every axis.
     let balls = Shape::sphere(20).with(Shape::sphere(20).placed(0.5, [0.293; 3]).reversed());
-    assert!(signed(&Backends::new("cap", &balls), &[[0.293; 3]], SignMethod::Auto)[0] < 0.0);
+    assert!(
+        signed(&Backends::new(device, "cap", &balls), &[[0.293; 3]], SignMethod::Auto)[0] < 0.0
+    );
 }
 
 fn in_box(rng: &mut Rng, count: usize, size: f64) -> Vec<Point> {
     (0..count).map(|_| (uniform(rng) * size).to_array()).collect()
 }
 
-#[test]
-fn a_shell_that_cuts_itself_is_found_and_gets_the_winding_sign() {
+fn a_shell_that_cuts_itself_is_found_and_gets_the_winding_sign(device: Device) {
     let pierced_cone = Shape::cone(300).map(|at| {
         if at.z == -0.3 && at.x == 0.0 && at.y == 0.0 { Vec3::new(0.5, 0.0, 0.6) } else { at }
     });
     for (name, shape) in [("tube", Shape::tube_through_itself()), ("cone", pierced_cone)] {
         let (backends, points) =
-            (Backends::new(name, &shape), in_box(&mut Rng::with_seed(0), 4000, 1.0));
+            (Backends::new(device, name, &shape), in_box(&mut Rng::with_seed(0), 4000, 1.0));
         let by = |sign| signed(&backends, &points, sign);
         assert!(by(SignMethod::Normal) != by(SignMethod::Winding), "{name}");
         assert!(by(SignMethod::Auto) == by(SignMethod::Winding), "{name}");
         assert_eq!(backends.surface.description().self_intersecting, Some(true), "{name}");
-        let cracked = Backends::new(name, &shape.shrunk(1e-6));
-        assert_eq!(cracked.surface.description().self_intersecting, Some(true), "{name}");
+        let cracked = shape.shrunk(1e-6).surface();
+        assert_eq!(cracked.description().self_intersecting, Some(true), "{name}");
     }
     let jittered = DAMAGES[2].1(&Shape::sphere(6), &mut Rng::with_seed(0)).shape;
     for shape in [Shape::torus(30, 12), assembly(), Shape::cone(300), jittered, Shape::terrain(9)] {
-        assert_eq!(
-            Backends::new("whole", &shape).surface.description().self_intersecting,
-            Some(false)
-        );
+        assert_eq!(shape.surface().description().self_intersecting, Some(false));
     }
 }
 
-#[test]
-fn nested_fans_are_clean_unless_they_touch() {
+fn nested_fans_are_clean_unless_they_touch(device: Device) {
     let unclean = |shift: f64| {
         let cones = Shape::cone(600).with(Shape::cone(600).placed(0.99, [shift, 0.0, 0.0]));
         let (backends, points) =
-            (Backends::new("cones", &cones), in_box(&mut Rng::with_seed(0), 500, 1.0));
+            (Backends::new(device, "cones", &cones), in_box(&mut Rng::with_seed(0), 500, 1.0));
         assert!(
             signed(&backends, &points, SignMethod::Auto)
                 == signed(&backends, &points, SignMethod::Winding)
@@ -240,8 +241,7 @@ fn nested_fans_are_clean_unless_they_touch() {
     assert!((100..1800).contains(&unclean(0.05)));
 }
 
-#[test]
-fn ragged_ground_is_positive_above_and_negative_below() {
+fn ragged_ground_is_positive_above_and_negative_below(device: Device) {
     for round in 0..rounds() {
         let mut rng = Rng::with_seed(round);
         let heights: Vec<f64> = (0..41 * 41).map(|_| 2.4 * rng.f64() - 1.2).collect();
@@ -258,7 +258,7 @@ fn ragged_ground_is_positive_above_and_negative_below() {
             |row: usize| [5.0 + 30.0 * rng.f64(), 5.0 + 30.0 * rng.f64(), [6.0, -6.0][row % 2]];
         let (points, pose): (Vec<Point>, _) =
             ((0..600).map(place).collect(), Pose::of_round(round, &mut rng));
-        let backends = Backends::new(round, &ground.posed(&pose).shuffled(&mut rng));
+        let backends = Backends::new(device, round, &ground.posed(&pose).shuffled(&mut rng));
         let found = signed(&backends, &pose.apply_all(&points), SignMethod::Auto);
         assert!(
             found.iter().zip(&points).all(|(distance, at)| distance * at[2] > 0.0),
@@ -271,8 +271,7 @@ fn ragged_ground_is_positive_above_and_negative_below() {
     }
 }
 
-#[test]
-fn a_whole_sheet_follows_its_normals_but_at_its_border() {
+fn a_whole_sheet_follows_its_normals_but_at_its_border(device: Device) {
     let mut rng = Rng::with_seed(0);
     let scroll = Shape::patch([60, 6], |i, j| {
         let turn = f64::from(i) * 0.2;
@@ -285,9 +284,9 @@ fn a_whole_sheet_follows_its_normals_but_at_its_border() {
     let terrain = Shape::terrain(12);
     let cracked = with_t_junctions(&terrain, &mut rng).shrunk(1e-6);
     for (shape, whole) in [(&scroll, &scroll), (&terrain, &terrain), (&cracked, &terrain)] {
-        let (whole, points) = (Backends::new("whole", whole), in_box(&mut rng, 3000, 1.0));
+        let (whole, points) = (Backends::new(device, "whole", whole), in_box(&mut rng, 3000, 1.0));
         let expected = whole.nearest(&points, search(SignMethod::Normal));
-        let (backends, surface) = (Backends::new("sheet", shape), &whole.surface);
+        let (backends, surface) = (Backends::new(device, "sheet", shape), &whole.surface);
         for sign in [SignMethod::Auto, SignMethod::Normal] {
             for (row, found) in signed(&backends, &points, sign).into_iter().enumerate() {
                 let face = expected.face[row];
@@ -303,8 +302,7 @@ fn a_whole_sheet_follows_its_normals_but_at_its_border() {
     }
 }
 
-#[test]
-fn solids_stand_on_a_sheet() {
+fn solids_stand_on_a_sheet(device: Device) {
     let ground = Shape::patch([1; 2], |i, j| {
         Vec3::new(70.0 * f64::from(i) - 30.0, 70.0 * f64::from(j) - 30.0, 0.2)
     });
@@ -316,24 +314,25 @@ fn solids_stand_on_a_sheet() {
     ];
     for solids in [assembly(), assembly().shrunk(1e-8)] {
         let scene = ground.clone().with(solids);
-        let found = check("scene", &scene, &expected);
+        let found = check(device, "scene", &scene, &expected);
         assert_eq!((found.solid, found.solids, found.sheets), (Some(false), Some(2), Some(1)));
         assert_eq!(
-            Backends::new("scene", &scene).contains(&expected.map(|row| row.0)),
+            Backends::new(device, "scene", &scene).contains(&expected.map(|row| row.0)),
             [true, true, false, false]
         );
     }
 }
 
-#[test]
-fn a_box_with_an_open_side_is_a_solid_unless_it_faces_inwards() {
+fn a_box_with_an_open_side_is_a_solid_unless_it_faces_inwards(device: Device) {
     let open = Shape::block([0.0; 3], [8.0, 6.0, 3.0])
         .without(|corners| corners.iter().all(|at| at.x == 0.0));
     let (inside, under) = ([4.0, 3.0, 1.0], [4.0, 3.0, -1.0]);
-    let solid = check("box", &open, &[(inside, -1.0), (under, 1.0), ([-2.0, 3.0, 1.5], 2.5)]);
+    let solid =
+        check(device, "box", &open, &[(inside, -1.0), (under, 1.0), ([-2.0, 3.0, 1.5], 2.5)]);
     assert_eq!((solid.solid, solid.holes), (Some(true), Some(1)));
     let desk = Shape::block([6.0, 1.0, 0.5], [7.0, 2.0, 1.5]);
     let room = check(
+        device,
         "room",
         &open.reversed().with(desk),
         &[(inside, 1.0), (under, -1.0), ([6.5, 1.5, 1.2], -0.3)],
@@ -341,8 +340,7 @@ fn a_box_with_an_open_side_is_a_solid_unless_it_faces_inwards() {
     assert_eq!((room.solids, room.sheets, room.inside_out), (Some(1), Some(1), false));
 }
 
-#[test]
-fn fragments_that_close_a_solid_between_them_are_one() {
+fn fragments_that_close_a_solid_between_them_are_one(device: Device) {
     let (ball, cube) = (Shape::sphere(8), Shape::cube(1));
     let halves = Shape::soup(ball.triangles().map(|corners| {
         let lift = 0.04f64.copysign(corners.iter().map(|at| at.z).sum());
@@ -354,7 +352,7 @@ fn fragments_that_close_a_solid_between_them_are_one() {
     }));
     for (name, shape) in [("halves", halves), ("lid", lid), ("wide gaps", ball.shrunk(0.15))] {
         let (backends, points) =
-            (Backends::new(name, &shape), in_box(&mut Rng::with_seed(0), 500, 1.5));
+            (Backends::new(device, name, &shape), in_box(&mut Rng::with_seed(0), 500, 1.5));
         assert_eq!(
             (backends.surface.pieces().solids, backends.surface.pieces().sheets),
             (1, 0),
@@ -367,8 +365,7 @@ fn fragments_that_close_a_solid_between_them_are_one() {
     }
 }
 
-#[test]
-fn a_mesh_with_no_side_says_so() {
+fn a_mesh_with_no_side_says_so(device: Device) {
     let mut rng = Rng::with_seed(0);
     let heap = Shape::soup((0..200).map(|_| [(); 3].map(|()| uniform(&mut rng))));
     let both_ways = Shape::terrain(6).with(Shape::terrain(6).reversed());
@@ -379,7 +376,7 @@ fn a_mesh_with_no_side_says_so() {
         (both_ways, Undefined::DoubleSided),
     ] {
         let ([first, again], points) =
-            ([0, 1].map(|run| Backends::new(run, &shape)), in_box(&mut rng, 300, 2.5));
+            ([0, 1].map(|run| Backends::new(device, run, &shape)), in_box(&mut rng, 300, 2.5));
         assert_eq!(first.surface.pieces().undefined, Some(cause));
         assert!(
             signed(&first, &points, SignMethod::Auto) == signed(&again, &points, SignMethod::Auto)
@@ -387,8 +384,7 @@ fn a_mesh_with_no_side_says_so() {
     }
 }
 
-#[test]
-fn damage_changes_no_sign_away_from_it() {
+fn damage_changes_no_sign_away_from_it(device: Device) {
     let hollow = Shape::sphere(10).with(Shape::torus(24, 8).placed(0.5, [0.0; 3]).reversed());
     let joined = Shape::cube(8).with(Shape::sphere(6).placed(0.6, [0.1, -0.1, 0.05]));
     let solids =
@@ -404,12 +400,13 @@ fn damage_changes_no_sign_away_from_it() {
                 .to_array()
         };
         let points: Vec<Point> = (0..300).map(near).collect();
-        let expected = Backends::new("whole", whole).brute_distances(&points, SignMethod::Winding);
+        let expected =
+            Backends::new(device, "whole", whole).reference_distances(&points, SignMethod::Winding);
 
         let (Damaged { shape, wounds }, label) =
             (damage(whole, &mut rng), format!("{name} in round {round}"));
         let (backends, posed) = (
-            Backends::new(&label, &shape.posed(&pose).shuffled(&mut rng)),
+            Backends::new(device, &label, &shape.posed(&pose).shuffled(&mut rng)),
             pose.apply_all(&points),
         );
         let (found, inside) =
@@ -431,14 +428,13 @@ fn damage_changes_no_sign_away_from_it() {
         }
         assert!(clear > 50, "{label}: {clear}");
         if backends.surface.pieces().plainest() == SignMethod::Winding {
-            assert!(found == backends.brute_distances(&posed, SignMethod::Winding), "{label}");
+            assert!(found == backends.reference_distances(&posed, SignMethod::Winding), "{label}");
         }
     }
 }
 
 /// The reach of a face must end before the surface that spans a hole.
-#[test]
-fn dense_points_about_holes_get_the_winding_sign_mostly_by_pseudonormals() {
+fn dense_points_about_holes_get_the_winding_sign_mostly_by_pseudonormals(device: Device) {
     for round in 0..rounds() {
         let mut rng = Rng::with_seed(round);
         let ball = Shape::sphere(24).without(|[a, ..]| a.z > 0.9 || rng.f64() < 0.002);
@@ -449,7 +445,7 @@ fn dense_points_about_holes_get_the_winding_sign_mostly_by_pseudonormals() {
         let (points, pose): (Vec<Point>, _) =
             ((0..30_000).map(near).collect(), Pose::of_round(round, &mut rng));
         let (backends, points) =
-            (Backends::new(round, &ball.posed(&pose)), pose.apply_all(&points));
+            (Backends::new(device, round, &ball.posed(&pose)), pose.apply_all(&points));
         let expected = backends.fastest_nearest(&points, search(SignMethod::Winding));
         backends.check_nearest(&points, search(SignMethod::Auto), &expected);
         let Signer::Sides(_, sides, _) = backends.surface.signer(SignMethod::Auto) else {
@@ -459,4 +455,29 @@ fn dense_points_about_holes_get_the_winding_sign_mostly_by_pseudonormals() {
             sides.faces.iter().filter(|side| side.solid_reach == 0).count() < sides.faces.len() / 5
         );
     }
+}
+
+tests! {
+    DISTANCES:
+        a_sharp_edge_keeps_its_side_across_a_gap_and_a_t_junction,
+        a_stray_face_changes_nothing_beside_it,
+        a_wall_between_two_cells_is_no_border_however_it_is_stored,
+        a_double_sided_solid_has_an_inside_though_its_sides_differ,
+        a_flipped_patch_of_a_thin_pipe_is_turned,
+        cracked_faces_that_face_either_way_are_one_solid_however_thin,
+        furniture_is_no_lid_for_the_door_of_a_room,
+        under_a_solid_that_stands_on_a_sheet_is_below_the_sheet,
+        a_reversed_body_is_a_cavity_only_if_it_is_within_another,
+        a_shell_that_cuts_itself_is_found_and_gets_the_winding_sign,
+        nested_fans_are_clean_unless_they_touch,
+        ragged_ground_is_positive_above_and_negative_below,
+        a_whole_sheet_follows_its_normals_but_at_its_border,
+        a_box_with_an_open_side_is_a_solid_unless_it_faces_inwards,
+        fragments_that_close_a_solid_between_them_are_one,
+        a_mesh_with_no_side_says_so,
+        dense_points_about_holes_get_the_winding_sign_mostly_by_pseudonormals;
+    RAYS:
+        what_is_stored_both_ways_counts_once_but_a_shared_wall_cancels,
+        solids_stand_on_a_sheet,
+        damage_changes_no_sign_away_from_it;
 }

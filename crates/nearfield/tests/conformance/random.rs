@@ -1,6 +1,7 @@
 //! Seeded families of awkward meshes, each in every kind of pose.
 
 use fastrand::Rng;
+use nearfield::Device;
 use nearfield_core::geometry::{Triangle, Vec3};
 
 use crate::backends::Backends;
@@ -11,14 +12,17 @@ pub fn rounds() -> u64 {
     std::env::var("NEARFIELD_ROUNDS").map_or(10, |text| text.parse().unwrap())
 }
 
-fn check_family(name: &str, make: impl Fn(&mut Rng) -> Shape) {
+fn check_family(device: Device, name: &str, make: impl Fn(&mut Rng) -> Shape) {
     for round in 0..rounds() {
         let mut rng = Rng::with_seed(round);
         let (shape, pose) = (make(&mut rng).shuffled(&mut rng), Pose::of_round(round, &mut rng));
         let points = pose.apply_all(&shape.queries(&mut rng, 400));
         let (label, shape) = (format!("{name} in round {round}"), shape.posed(&pose));
-        Backends::new(&label, &shape).check_all(&points, &directions(&mut rng, points.len()));
-        insertion::check_any(&label, &shape, &points);
+        Backends::new(device, &label, &shape)
+            .check_all(&points, &directions(&mut rng, points.len()));
+        if device == Device::Cpu {
+            insertion::check_any(&label, &shape, &points);
+        }
     }
 }
 
@@ -29,14 +33,12 @@ fn sliver(rng: &mut Rng) -> [Vec3; 3] {
     [start, start + base, start + base * along + uniform(rng) * power_of_ten(rng, -20.0, -1.0)]
 }
 
-#[test]
-fn slivers() {
-    check_family("slivers", |rng| Shape::soup((0..rng.usize(1..600)).map(|_| sliver(rng))));
+fn slivers(device: Device) {
+    check_family(device, "slivers", |rng| Shape::soup((0..rng.usize(1..600)).map(|_| sliver(rng))));
 }
 
-#[test]
-fn soups_of_all_sizes() {
-    check_family("soup", |rng| {
+fn soups_of_all_sizes(device: Device) {
+    check_family(device, "soup", |rng| {
         Shape::soup((0..rng.usize(1..1500)).map(|_| {
             let (centre, size) = (uniform(rng), power_of_ten(rng, -6.0, 0.5));
             [(); 3].map(|()| centre + uniform(rng) * size)
@@ -44,18 +46,16 @@ fn soups_of_all_sizes() {
     });
 }
 
-#[test]
-fn lattice_faces_that_tie_repeat_and_collapse() {
-    check_family("lattice", |rng| {
+fn lattice_faces_that_tie_repeat_and_collapse(device: Device) {
+    check_family(device, "lattice", |rng| {
         let (count, mut corner) =
             (rng.usize(1..900), || [(); 3].map(|()| f64::from(rng.u8(..3))).into());
         Shape::soup((0..count).map(|_| [corner(), corner(), corner()]))
     });
 }
 
-#[test]
-fn duplicated_and_turned_faces() {
-    check_family("duplicates", |rng| {
+fn duplicated_and_turned_faces(device: Device) {
+    check_family(device, "duplicates", |rng| {
         let mut shape = Shape::sphere(6);
         for _ in 0..rng.usize(..40) {
             let face = rng.usize(..shape.faces.len());
@@ -66,24 +66,21 @@ fn duplicated_and_turned_faces() {
     });
 }
 
-#[test]
-fn closed_surfaces() {
-    check_family("torus", |rng| Shape::torus(rng.u32(3..70), rng.u32(3..40)));
-    check_family("cube", |rng| Shape::cube(rng.u32(1..12)));
+fn closed_surfaces(device: Device) {
+    check_family(device, "torus", |rng| Shape::torus(rng.u32(3..70), rng.u32(3..40)));
+    check_family(device, "cube", |rng| Shape::cube(rng.u32(1..12)));
 }
 
-#[test]
-fn open_surfaces_with_holes() {
-    check_family("terrain", |rng| {
+fn open_surfaces_with_holes(device: Device) {
+    check_family(device, "terrain", |rng| {
         let mut shape = Shape::terrain(rng.u32(2..45)).shuffled(rng);
         shape.faces.truncate(shape.faces.len() * 9 / 10);
         shape
     });
 }
 
-#[test]
-fn solids_that_overlap() {
-    check_family("solids", |rng| {
+fn solids_that_overlap(device: Device) {
+    check_family(device, "solids", |rng| {
         let solid = |i| {
             let shape = if i % 2 == 0 { Shape::cube(3) } else { Shape::sphere(3) };
             shape.posed(&Pose::rotation(rng)).placed(0.2 + rng.f64(), uniform(rng).to_array())
@@ -92,9 +89,8 @@ fn solids_that_overlap() {
     });
 }
 
-#[test]
-fn far_outliers() {
-    check_family("outliers", |rng| {
+fn far_outliers(device: Device) {
+    check_family(device, "outliers", |rng| {
         let outlier = |i: u32| {
             let place = uniform(rng) * power_of_ten(rng, 2.0, 30.0);
             Shape::cube(1 + i % 2).placed(1.0, place.to_array())
@@ -103,9 +99,8 @@ fn far_outliers() {
     });
 }
 
-#[test]
-fn fans_of_long_faces() {
-    check_family("fan", |rng| {
+fn fans_of_long_faces(device: Device) {
+    check_family(device, "fan", |rng| {
         let count = rng.u32(3..700);
         let rim = |i: u32| {
             let angle = std::f64::consts::TAU * f64::from(i % count) / f64::from(count);
@@ -120,7 +115,6 @@ fn fans_of_long_faces() {
 }
 
 /// The margins of the BVH rest on this bound, so it is checked against a construction.
-#[test]
 fn the_distance_to_a_sliver_errs_by_a_few_roundings() {
     let mut rng = Rng::with_seed(1);
     for _ in 0..200_000 {
@@ -144,4 +138,18 @@ fn the_distance_to_a_sliver_errs_by_a_few_roundings() {
             "{found:e}, not {expected:e}: {corners:?}"
         );
     }
+}
+
+tests! {
+    RAYS:
+        slivers,
+        soups_of_all_sizes,
+        lattice_faces_that_tie_repeat_and_collapse,
+        duplicated_and_turned_faces,
+        closed_surfaces,
+        open_surfaces_with_holes,
+        solids_that_overlap,
+        far_outliers,
+        fans_of_long_faces;
+    ONCE: the_distance_to_a_sliver_errs_by_a_few_roundings;
 }

@@ -1,9 +1,11 @@
 //! Generated meshes, poses and queries.
 
 use std::f64::consts::TAU;
+use std::sync::Arc;
 
 use fastrand::Rng;
 use nearfield_core::geometry::Vec3;
+use nearfield_core::mesh::surface::Surface;
 
 pub type Point = [f64; 3];
 
@@ -148,6 +150,10 @@ impl Shape {
         rng.shuffle(&mut self.faces);
         self.faces.iter_mut().for_each(|face| face.rotate_left(rng.usize(..3)));
         self
+    }
+
+    pub fn surface(&self) -> Arc<Surface> {
+        Arc::new(Surface::new((&self.vertices).into(), &self.faces).unwrap())
     }
 
     pub fn corners(&self, face: usize) -> [Vec3; 3] {

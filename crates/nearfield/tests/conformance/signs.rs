@@ -3,6 +3,7 @@
 use std::f64::consts::TAU;
 
 use fastrand::Rng;
+use nearfield::Device;
 use nearfield_core::geometry::Vec3;
 use nearfield_core::mesh::sign::{Side, SignMethod, Signer, flag};
 
@@ -19,19 +20,18 @@ fn textbook_winding(shape: &Shape, point: Point) -> f64 {
 }
 
 /// Points clear of the surface; some lie straight above or below its vertices and edges.
-fn points_beside(shape: &Shape, rng: &mut Rng) -> Vec<Point> {
+fn points_beside(device: Device, shape: &Shape, rng: &mut Rng) -> Vec<Point> {
     let point = |i| {
         let offset = if i % 3 == 0 { Vec3::AXES[2] * (rng.f64() - 0.5) } else { uniform(rng) };
         (shape.point_on(rng) + offset * power_of_ten(rng, -2.0, 0.3)).to_array()
     };
     let points: Vec<Point> = (0..600).map(point).collect();
     let distances =
-        Backends::new("clearance", shape).nearest(&points, search(SignMethod::Unsigned));
+        Backends::new(device, "clearance", shape).nearest(&points, search(SignMethod::Unsigned));
     points.into_iter().zip(distances.distance).filter(|row| row.1 > 1e-4).map(|row| row.0).collect()
 }
 
-#[test]
-fn winding_numbers_match_the_sum_of_solid_angles() {
+fn winding_numbers_match_the_sum_of_solid_angles(device: Device) {
     let mut rng = Rng::with_seed(0);
     let mut holed = Shape::sphere(8).shuffled(&mut rng);
     holed.faces.truncate(600);
@@ -42,9 +42,9 @@ fn winding_numbers_match_the_sum_of_solid_angles() {
     for (number, shape) in
         [Shape::torus(20, 9), Shape::terrain(12), holed, open_box, soup, doubled].iter().enumerate()
     {
-        let points = points_beside(shape, &mut rng);
+        let points = points_beside(device, shape, &mut rng);
         for (&point, found) in
-            points.iter().zip(Backends::new(number, shape).winding_number(&points))
+            points.iter().zip(Backends::new(device, number, shape).winding_number(&points))
         {
             let expected = textbook_winding(shape, point);
             assert!(
@@ -55,8 +55,7 @@ fn winding_numbers_match_the_sum_of_solid_angles() {
     }
 }
 
-#[test]
-fn a_tolerance_bounds_the_error_and_gives_the_same_bits_everywhere() {
+fn a_tolerance_bounds_the_error_and_gives_the_same_bits_everywhere(device: Device) {
     let (mut rng, torus) = (Rng::with_seed(0), Shape::torus(60, 24));
     let holed = torus.without(|_| rng.f64() < 0.1);
     for (round, shape) in (0..).zip([
@@ -66,9 +65,10 @@ fn a_tolerance_bounds_the_error_and_gives_the_same_bits_everywhere() {
         holed,
         Shape::terrain(30),
     ]) {
-        let (points, pose) = (points_beside(&shape, &mut rng), Pose::of_round(round, &mut rng));
+        let (points, pose) =
+            (points_beside(device, &shape, &mut rng), Pose::of_round(round, &mut rng));
         let (backends, points) =
-            (Backends::new(round, &shape.posed(&pose)), pose.apply_all(&points));
+            (Backends::new(device, round, &shape.posed(&pose)), pose.apply_all(&points));
         let exact = backends.winding_number(&points);
         for tolerance in [0.3, 1e-2, 1e-5] {
             let found = backends.winding_number_within(&points, tolerance);
@@ -82,16 +82,15 @@ fn a_tolerance_bounds_the_error_and_gives_the_same_bits_everywhere() {
 }
 
 /// An estimate must never decide a close call.
-#[test]
-fn dense_points_about_a_hole_get_their_own_side() {
+fn dense_points_about_a_hole_get_their_own_side(device: Device) {
     let mut rng = Rng::with_seed(0);
     let mut bowl = Shape::sphere(4);
     bowl.faces.drain(..32);
     for pose in [Pose::IDENTITY, Pose::rotation(&mut rng), Pose::rotation(&mut rng)] {
         let point = |_| pose.apply((uniform(&mut rng) * 0.8 + Vec3::AXES[2] * 0.6).to_array());
         let points: Vec<Point> = (0..30_000).map(point).collect();
-        let backends = Backends::new("bowl", &bowl.clone().posed(&pose));
-        let numbers = backends.winding_number(&points);
+        let backends = Backends::new(device, "bowl", &bowl.clone().posed(&pose));
+        let numbers = backends.winding_number_within(&points, 0.0);
         assert!(
             backends.contains(&points).into_iter().eq(numbers.iter().map(|&number| number >= 0.5))
         );
@@ -99,14 +98,15 @@ fn dense_points_about_a_hole_get_their_own_side() {
     }
 }
 
-#[test]
-fn a_winding_number_of_just_one_half_is_inside() {
+fn a_winding_number_of_just_one_half_is_inside(device: Device) {
     let mut open_box = Shape::cube(1);
     open_box.faces.drain(..2);
     for round in 0..3 {
         let pose = Pose::of_round(round, &mut Rng::with_seed(round));
-        let (backends, mouth) =
-            (Backends::new(round, &open_box.clone().posed(&pose)), [pose.apply([0.3, 0.6, 1.0])]);
+        let (backends, mouth) = (
+            Backends::new(device, round, &open_box.clone().posed(&pose)),
+            [pose.apply([0.3, 0.6, 1.0])],
+        );
         assert_eq!(backends.winding_number(&mouth), [0.5]);
         assert!(backends.nearest(&mouth, search(SignMethod::Winding)).distance[0] < 0.0);
     }
@@ -150,14 +150,14 @@ fn closed_scenes() -> Vec<(&'static str, Shape)> {
     ]
 }
 
-#[test]
-fn auto_gives_the_winding_sign_on_closed_meshes() {
+fn auto_gives_the_winding_sign_on_closed_meshes(device: Device) {
     for ((name, shape), round) in
         closed_scenes().iter().flat_map(|scene| (0..5).map(move |round| (scene, round)))
     {
         let mut rng = Rng::with_seed(round);
-        let (points, pose) = (points_beside(shape, &mut rng), Pose::of_round(round, &mut rng));
-        let backends = Backends::new(name, &shape.clone().posed(&pose).shuffled(&mut rng));
+        let (points, pose) =
+            (points_beside(device, shape, &mut rng), Pose::of_round(round, &mut rng));
+        let backends = Backends::new(device, name, &shape.clone().posed(&pose).shuffled(&mut rng));
         assert!(backends.surface.outline().closed, "{name}");
         let found = backends.nearest(&pose.apply_all(&points), search(SignMethod::Auto));
         for (&point, distance) in points.iter().zip(found.distance) {
@@ -167,10 +167,9 @@ fn auto_gives_the_winding_sign_on_closed_meshes() {
     }
 }
 
-#[test]
 fn only_faces_near_a_contact_need_a_ray() {
     let doubtful = |shape: Shape| {
-        let surface = Backends::new("contact", &shape).surface;
+        let surface = shape.surface();
         let Signer::Sides(_, sides, _) = surface.signer(SignMethod::Auto) else { panic!() };
         let is_doubtful =
             |side: &&Side| side.solid_reach == 0 || side.has(flag::DOUBTFUL * flag::ALL_FEATURES);
@@ -183,8 +182,7 @@ fn only_faces_near_a_contact_need_a_ray() {
 }
 
 /// A hair's breadth of a cube's top doubles back under itself, and cuts the face beside it.
-#[test]
-fn a_folded_sliver_is_not_trusted() {
+fn a_folded_sliver_is_not_trusted(device: Device) {
     let profile = [
         [0.0, 0.0],
         [1.0, 0.0],
@@ -205,16 +203,28 @@ fn a_folded_sliver_is_not_trusted() {
     let points: Vec<Point> = (0..2000)
         .map(|_| (Vec3::new(0.5, 0.5, 1.0) + uniform(&mut rng) * 1e-4).to_array())
         .collect();
-    let backends = Backends::new("fold", &shape);
+    let backends = Backends::new(device, "fold", &shape);
     let by = |sign| backends.nearest(&points, search(sign)).distance;
     assert!(by(SignMethod::Normal) != by(SignMethod::Winding));
     assert!(by(SignMethod::Auto) == by(SignMethod::Winding));
 }
 
-#[test]
-fn normals_reach_across_a_face_of_no_area() {
+fn normals_reach_across_a_face_of_no_area(device: Device) {
     let points = [0.25, 0.5, 1.0].map(|y| [[3.0, y, 4.0], [3.0, y, -4.0]]);
-    let found = Backends::new("T-junction", &t_junction())
+    let found = Backends::new(device, "T-junction", &t_junction())
         .nearest(points.as_flattened(), search(SignMethod::Normal));
     assert_eq!(found.distance, [5.0; 6]);
+}
+
+tests! {
+    RAYS:
+        winding_numbers_match_the_sum_of_solid_angles,
+        a_tolerance_bounds_the_error_and_gives_the_same_bits_everywhere,
+        dense_points_about_a_hole_get_their_own_side,
+        a_winding_number_of_just_one_half_is_inside;
+    DISTANCES:
+        auto_gives_the_winding_sign_on_closed_meshes,
+        a_folded_sliver_is_not_trusted,
+        normals_reach_across_a_face_of_no_area;
+    ONCE: only_faces_near_a_contact_need_a_ray;
 }

@@ -53,7 +53,6 @@ fn damaged(rng: &mut Rng, around: u32) -> Shape {
     shape.shuffled(rng)
 }
 
-#[test]
 fn a_damaged_mesh_has_the_same_edges_and_bits_on_any_number_of_threads() {
     for (seed, around) in (0..).zip([4, 5, 9, 30, 200, 3000]) {
         let shape = damaged(&mut Rng::with_seed(seed), around);
@@ -73,8 +72,13 @@ fn a_damaged_mesh_has_the_same_edges_and_bits_on_any_number_of_threads() {
     }
 }
 
-#[test]
 fn a_moebius_strip_is_one_open_shell_with_one_edge() {
     let found = prepared(&Shape::moebius_strip(), 2).description().clone();
     assert_eq!((found.shells, found.boundary_edges, found.closed), (1, 80, false));
+}
+
+tests! {
+    ONCE:
+        a_damaged_mesh_has_the_same_edges_and_bits_on_any_number_of_threads,
+        a_moebius_strip_is_one_open_shell_with_one_edge;
 }

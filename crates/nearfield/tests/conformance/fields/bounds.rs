@@ -31,7 +31,6 @@ fn check(name: &str, field: &dyn Field, level: f64) -> f64 {
     ruled_out as f64 / 1500.0
 }
 
-#[test]
 fn every_kind_of_field_keeps_to_its_bounds() {
     for Specimen { name, field, level } in zoo(fastest()) {
         let ruled_out = check(&name, &*field, level);
@@ -42,7 +41,6 @@ fn every_kind_of_field_keeps_to_its_bounds() {
     }
 }
 
-#[test]
 fn so_do_powers_and_tangents() {
     for text in [
         "abs(x)^y - 1",
@@ -53,4 +51,8 @@ fn so_do_powers_and_tangents() {
     ] {
         assert!(check(text, &Expression::new(text).unwrap(), 0.0) > 0.2, "{text}");
     }
+}
+
+tests! {
+    ONCE: every_kind_of_field_keeps_to_its_bounds, so_do_powers_and_tangents;
 }

@@ -7,30 +7,30 @@ use nearfield::field::{
     GridLayout, MeshDistance, Resolution, Sampler, SurfaceOptions, WindingNumber, marching_cubes,
     region_around,
 };
-use nearfield::{Error, Mesh, MeshIndex, Sign};
+use nearfield::{Device, Error, Mesh, MeshIndex, Sign};
 use nearfield_core::field::grid::indices;
 use nearfield_core::geometry::Vec3;
 
-use super::devices;
+use super::on;
 use super::zoo::lidless;
-use crate::backends::GPU_MEMORY;
 
-/// The one mesh that all devices give.
-fn contour(shape: [u32; 3], open: bool, value: impl FnMut([u32; 3]) -> f64) -> Result<Mesh, Error> {
+/// The device's mesh, which must be the CPU's.
+fn contour(
+    device: Device,
+    shape: [u32; 3],
+    open: bool,
+    value: impl FnMut([u32; 3]) -> f64,
+) -> Result<Mesh, Error> {
     let layout =
         GridLayout { origin: [-3.0; 3], spacing: [1.0; 3], shape: shape.map(|len| len as usize) };
-    let (values, _shared) =
-        (indices([0; 3], shape).map(value).collect::<Vec<_>>(), GPU_MEMORY.read());
-    let mut meshes = devices()
-        .into_iter()
-        .map(|on| marching_cubes(layout, &values, SurfaceOptions::default().cap(!open), on));
-    let first = meshes.next().unwrap()?;
-    assert!(
-        meshes
-            .map(Result::unwrap)
-            .all(|mesh| mesh.vertices == first.vertices && mesh.faces == first.faces)
-    );
-    Ok(first)
+    let values: Vec<_> = indices([0; 3], shape).map(value).collect();
+    let options = SurfaceOptions::default().cap(!open);
+    let mesh = marching_cubes(layout, &values, options, on(device))?;
+    if device != Device::Cpu {
+        let expected = marching_cubes(layout, &values, options, on(Device::Cpu)).unwrap();
+        assert!(mesh.vertices == expected.vertices && mesh.faces == expected.faces);
+    }
+    Ok(mesh)
 }
 
 /// Checks that each edge is walked once each way, and that no face or position is doubled.
@@ -55,30 +55,27 @@ pub fn closed_volume(mesh: &Mesh) -> f64 {
     corners.map(|[a, b, c]| a.dot(b.cross(c)) / 6.0).sum()
 }
 
-#[test]
-fn samples_on_the_level_leave_an_octahedron_closed() {
-    let mesh = contour([7; 3], true, |at| {
+fn samples_on_the_level_leave_an_octahedron_closed(device: Device) {
+    let mesh = contour(device, [7; 3], true, |at| {
         at.map(|i| (f64::from(i) - 3.0).abs()).iter().sum::<f64>() - 2.0
     })
     .unwrap();
     assert!((closed_volume(&mesh) - 32.0 / 3.0).abs() < 1e-12);
 }
 
-#[test]
-fn one_sample_inside_gives_an_octahedron() {
-    let mesh = contour([3; 3], true, |at| if at == [1; 3] { -1.0 } else { 1.0 }).unwrap();
+fn one_sample_inside_gives_an_octahedron(device: Device) {
+    let mesh = contour(device, [3; 3], true, |at| if at == [1; 3] { -1.0 } else { 1.0 }).unwrap();
     assert_eq!((mesh.vertices.len(), mesh.faces.len()), (6, 8));
     assert!((closed_volume(&mesh) - 1.0 / 6.0).abs() < 1e-14);
 }
 
-#[test]
-fn each_of_the_256_cases_is_closed() {
+fn each_of_the_256_cases_is_closed(device: Device) {
     for case in 0..256 {
         let is_inside = |[i, j, k]: [u32; 3]| {
             [i, j, k].iter().all(|at| (1..3).contains(at))
                 && case >> (4 * i + 2 * j + k - 7) & 1 == 1
         };
-        match contour([4; 3], true, |at| if is_inside(at) { -1.0 } else { 1.0 }) {
+        match contour(device, [4; 3], true, |at| if is_inside(at) { -1.0 } else { 1.0 }) {
             Ok(mesh) => assert!(closed_volume(&mesh) > 0.0, "{case}"),
             Err(error) => {
                 assert!(case == 0 && error.to_string().contains("from 1.0 to 1.0"), "{error}")
@@ -87,8 +84,7 @@ fn each_of_the_256_cases_is_closed() {
     }
 }
 
-#[test]
-fn random_volumes_are_closed_whatever_they_hold() {
+fn random_volumes_are_closed_whatever_they_hold(device: Device) {
     let mut rng = Rng::with_seed(0);
     let odd = [-1.0, 0.0, 1.0, f64::NAN, f64::INFINITY, f64::NEG_INFINITY, -1e308, 1e308, -1e-320];
     for round in 0..60 {
@@ -97,39 +93,45 @@ fn random_volumes_are_closed_whatever_they_hold() {
         let is_on_face =
             |at: [u32; 3]| (0..3).any(|axis| at[axis] == 0 || at[axis] == shape[axis] - 1);
         let value = |at| if is_padded && is_on_face(at) { 1.0 } else { odd[rng.usize(..kinds)] };
-        assert!(closed_volume(&contour(shape, is_padded, value).unwrap()) > 0.0);
+        assert!(closed_volume(&contour(device, shape, is_padded, value).unwrap()) > 0.0);
     }
 }
 
-#[test]
-fn a_plane_is_open_unless_it_is_capped() {
+fn a_plane_is_open_unless_it_is_capped(device: Device) {
     let plane = |[_, _, k]: [u32; 3]| f64::from(k) - 10.25;
-    let open = contour([21; 3], true, plane).unwrap();
+    let open = contour(device, [21; 3], true, plane).unwrap();
     assert!(open.faces.len() == 800 && open.vertices.iter().all(|at| at[2] == 7.25));
-    let volume = closed_volume(&contour([21; 3], false, plane).unwrap());
+    let volume = closed_volume(&contour(device, [21; 3], false, plane).unwrap());
     assert!((0.97..1.0).contains(&(volume / (400.0 * 10.25))), "{volume}");
     assert!(matches!(
-        contour([3; 3], false, |_| -2.0),
+        contour(device, [3; 3], false, |_| -2.0),
         Err(Error::NoSurface { range: Some([-2.0, -2.0]), .. })
     ));
 }
 
-#[test]
-fn a_box_with_no_lid_comes_back_closed_under_winding() {
-    let (shape, _shared) = (lidless(1), GPU_MEMORY.read());
+fn a_box_with_no_lid_comes_back_closed_under_winding(device: Device) {
+    let shape = lidless(1);
     let mesh = MeshIndex::new(&shape.vertices, &shape.faces).unwrap();
     assert!(!mesh.description().closed);
-    for on in devices() {
-        let by_sign = Sampler::with_options(MeshDistance::new(&mesh, Sign::Winding).unwrap(), on);
-        let by_number = Sampler::with_options(WindingNumber::new(&mesh).unwrap(), on);
-        for sampler in [by_sign.unwrap(), by_number.unwrap()] {
-            let layout = Resolution::Longest(100)
-                .over(region_around(sampler.field(), 0.0, 0.1).unwrap())
-                .unwrap();
-            let volume = closed_volume(
-                &sampler.surface(layout, SurfaceOptions::default().cap(false)).unwrap(),
-            );
-            assert!((volume - 1.0).abs() < 0.04, "{volume}");
-        }
+    let on = on(device);
+    let by_sign = Sampler::with_options(MeshDistance::new(&mesh, Sign::Winding).unwrap(), on);
+    let by_number = Sampler::with_options(WindingNumber::new(&mesh).unwrap(), on);
+    for sampler in [by_sign.unwrap(), by_number.unwrap()] {
+        let layout = Resolution::Longest(100)
+            .over(region_around(sampler.field(), 0.0, 0.1).unwrap())
+            .unwrap();
+        let volume =
+            closed_volume(&sampler.surface(layout, SurfaceOptions::default().cap(false)).unwrap());
+        assert!((volume - 1.0).abs() < 0.04, "{volume}");
     }
+}
+
+tests! {
+    DISTANCES:
+        samples_on_the_level_leave_an_octahedron_closed,
+        one_sample_inside_gives_an_octahedron,
+        each_of_the_256_cases_is_closed,
+        random_volumes_are_closed_whatever_they_hold,
+        a_plane_is_open_unless_it_is_capped,
+        a_box_with_no_lid_comes_back_closed_under_winding;
 }

@@ -13,8 +13,7 @@ use nearfield_core::runtime::threads::Threads;
 use nearfield_cuda::CudaField;
 
 use super::zoo::{REGION, Specimen, fastest, zoo};
-use super::{assert_same_bits, devices};
-use crate::backends::{GPU_MEMORY, gpu};
+use super::{assert_same_bits, on};
 use crate::shapes::{Point, Shape};
 
 fn queries() -> Vec<Point> {
@@ -32,29 +31,31 @@ fn queries() -> Vec<Point> {
 }
 
 fn brute() -> IndexOptions {
-    IndexOptions::default().device(Device::Brute)
+    on(Device::Brute)
 }
 
-#[test]
-fn values_are_the_same_bits_at_every_simd_level_and_on_cuda() {
-    let (points, _shared) = (queries(), GPU_MEMORY.read());
-    let values = |specimen: &Specimen| {
-        CpuField { field: specimen.field.clone(), threads: Threads::default() }
-            .values((&points).into())
-            .unwrap()
-    };
-    let expected: Vec<_> = zoo(fastest()).iter().map(values).collect();
+fn cpu_values(specimen: &Specimen, points: &[Point]) -> Vec<f64> {
+    let cpu = CpuField { field: specimen.field.clone(), threads: Threads::default() };
+    cpu.values(points.into()).unwrap()
+}
+
+fn values_are_the_same_bits_at_every_simd_level() {
+    let points = queries();
+    let expected: Vec<_> =
+        zoo(fastest()).iter().map(|specimen| cpu_values(specimen, &points)).collect();
     assert!(expected.iter().all(|values| values.iter().rev().take(3).all(|value| value.is_nan())));
     for simd in SimdLevel::available() {
         for (specimen, expected) in zoo(simd).iter().zip(&expected) {
-            assert_same_bits(
-                &values(specimen),
-                expected,
-                &format!("{} on {}", specimen.name, simd.name),
-            );
+            let what = format!("{} on {}", specimen.name, simd.name);
+            assert_same_bits(&cpu_values(specimen, &points), expected, &what);
         }
     }
-    for (specimen, expected) in zoo(fastest()).iter().zip(&expected).filter(|_| gpu().is_some()) {
+}
+
+fn values_and_planes_are_the_cpus_bits() {
+    let points = queries();
+    for specimen in zoo(fastest()) {
+        let expected = &cpu_values(&specimen, &points);
         let mut cuda = CudaField::new(&*specimen.field, Threads::default()).unwrap();
         cuda.chunk_bricks = 7;
         assert_same_bits(&cuda.values((&points).into()).unwrap(), expected, &specimen.name);
@@ -67,28 +68,23 @@ fn values_are_the_same_bits_at_every_simd_level_and_on_cuda() {
     }
 }
 
-#[test]
-fn the_functions_of_the_gpus_library_are_within_four_units() {
-    let (points, _shared) = (queries(), GPU_MEMORY.read());
+fn the_functions_of_the_gpus_library_are_within_four_units(device: Device) {
+    let points = queries();
     for text in ["abs(x)^(3*y)", "tanh(x)", "sin(1e12 * x)", "cos(1e12 * x)"] {
-        let on = |on| {
+        let values = |on| {
             Sampler::with_options(Expression::new(text).unwrap(), on)
                 .unwrap()
                 .values(&points)
                 .unwrap()
         };
-        let expected = on(brute());
-        for (a, b) in devices().into_iter().flat_map(|device| on(device).into_iter().zip(&expected))
-        {
+        for (a, b) in values(on(device)).into_iter().zip(values(brute())) {
             assert!(a.to_bits().abs_diff(b.to_bits()) <= 4, "{text}: {a:e}, not {b:e}");
         }
     }
 }
 
-#[test]
-fn grids_bands_and_surfaces_equal_point_queries() {
-    let (layout, _shared) =
-        (Resolution::Shape([37, 26, 67]).over(REGION).unwrap(), GPU_MEMORY.read());
+fn grids_bands_and_surfaces_equal_point_queries(device: Device) {
+    let layout = Resolution::Shape([37, 26, 67]).over(REGION).unwrap();
     let samples: Vec<_> = indices([0; 3], [37, 26, 67]).collect();
     let position =
         |at: &[u32; 3]| [0, 1, 2].map(|a| layout.origin[a] + layout.spacing[a] * f64::from(at[a]));
@@ -104,21 +100,15 @@ fn grids_bands_and_surfaces_equal_point_queries() {
         let mesh =
             marching_cubes(layout, &turned, options.level(level * polarity), brute()).unwrap();
 
-        for on in devices() {
-            let (sampler, what) =
-                (Sampler::shared(field.clone(), on).unwrap(), format!("{name} on {}", on.device));
-            assert_same_bits(sampler.sample(layout).unwrap().values(), &values, &what);
-            assert_same_bits(
-                sampler.sample_clamped(layout, 0.12).unwrap().values(),
-                &clamped,
-                &what,
-            );
-            let band = sampler.sample_band(layout, 0.12).unwrap();
-            assert!(band.index == near && band.values == near_values, "{what}");
-            let surface = sampler.surface(layout, options.level(level)).unwrap();
-            assert!(surface.faces == mesh.faces && surface.vertices == mesh.vertices, "{what}");
-            assert_eq!(sampler.device(), on.device);
-        }
+        let (sampler, what) =
+            (Sampler::shared(field.clone(), on(device)).unwrap(), format!("{name} on {device}"));
+        assert_same_bits(sampler.sample(layout).unwrap().values(), &values, &what);
+        assert_same_bits(sampler.sample_clamped(layout, 0.12).unwrap().values(), &clamped, &what);
+        let band = sampler.sample_band(layout, 0.12).unwrap();
+        assert!(band.index == near && band.values == near_values, "{what}");
+        let surface = sampler.surface(layout, options.level(level)).unwrap();
+        assert!(surface.faces == mesh.faces && surface.vertices == mesh.vertices, "{what}");
+        assert_eq!(sampler.device(), device);
         let stored = Sampler::new(Grid::new(layout, values.clone()).unwrap()).unwrap();
         assert_same_bits(&stored.values(&points).unwrap(), &values, &format!("{name}, stored"));
     }
@@ -139,9 +129,7 @@ fn cameras() -> [Camera; 3] {
     [Camera::new([4.0, -5.0, 4.0], [0.0; 3]), level, Camera::new([1.3, 1.3, 1.1], [0.0; 3])]
 }
 
-#[test]
-fn pictures_of_fields_are_the_same_with_and_without_skipping() {
-    let _shared = GPU_MEMORY.read();
+fn pictures_of_fields_are_the_same_with_and_without_skipping(device: Device) {
     for Specimen { name, field, level } in zoo(fastest()) {
         let layer = |on| {
             vec![Layer::field(&Sampler::shared(field.clone(), on).unwrap(), level, REGION).unwrap()]
@@ -149,25 +137,32 @@ fn pictures_of_fields_are_the_same_with_and_without_skipping() {
         for camera in cameras() {
             let expected = pixels(layer(brute()), &camera, brute());
             assert!(
-                devices().into_iter().all(|on| pixels(layer(on), &camera, on) == expected),
+                pixels(layer(on(device)), &camera, on(device)) == expected,
                 "{name} {camera:?}"
             );
         }
     }
 }
 
-#[test]
-fn pictures_of_meshes_and_clouds_are_the_same_on_every_device() {
-    let (shape, points, _shared) = (Shape::torus(24, 10), queries(), GPU_MEMORY.read());
+fn pictures_of_meshes_and_clouds_are_the_same_on_every_device(device: Device) {
+    let shape = Shape::torus(24, 10);
+    let points = queries();
     let layers = |on| {
         let mesh = MeshIndex::with_options(&shape.vertices, &shape.faces, on).unwrap();
         vec![Layer::mesh(mesh), Layer::cloud(points.clone()).unwrap()]
     };
     for camera in cameras() {
         let expected = pixels(layers(brute()), &camera, brute());
-        assert!(
-            devices().into_iter().all(|on| pixels(layers(on), &camera, on) == expected),
-            "{camera:?}"
-        );
+        assert!(pixels(layers(on(device)), &camera, on(device)) == expected, "{camera:?}");
     }
+}
+
+tests! {
+    ONCE: values_are_the_same_bits_at_every_simd_level;
+    CUDA: values_and_planes_are_the_cpus_bits;
+    DISTANCES:
+        the_functions_of_the_gpus_library_are_within_four_units,
+        grids_bands_and_surfaces_equal_point_queries,
+        pictures_of_fields_are_the_same_with_and_without_skipping,
+        pictures_of_meshes_and_clouds_are_the_same_on_every_device;
 }

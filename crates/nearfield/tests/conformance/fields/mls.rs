@@ -2,29 +2,35 @@
 
 use fastrand::Rng;
 use nearfield::field::{IntegralMls, Sampler};
-use nearfield::{MeshIndex, Sign};
+use nearfield::{Device, MeshIndex, Sign};
 use nearfield_core::geometry::Vec3;
 
-use super::devices;
-use crate::backends::GPU_MEMORY;
+use super::{assert_same_bits, on};
 use crate::shapes::{Point, Pose, Shape, uniform};
 
-/// The values that all devices give.
-pub fn mls(shape: &Shape, sign: Sign, tolerance: Option<f64>, points: &[Point]) -> Vec<f64> {
-    let (mesh, _shared) =
-        (MeshIndex::new(&shape.vertices, &shape.faces).unwrap(), GPU_MEMORY.read());
-    let on =
-        |on| Sampler::with_options(IntegralMls::new(&mesh, sign, tolerance).unwrap(), on).unwrap();
-    let all: Vec<_> =
-        devices().into_iter().map(|device| on(device).values(points).unwrap()).collect();
-    super::assert_same_bits(&all[all.len() - 1], &all[0], "mls");
-    all[0].clone()
+/// The device's values, which must be the CPU's.
+pub fn mls(
+    device: Device,
+    shape: &Shape,
+    sign: Sign,
+    tolerance: Option<f64>,
+    points: &[Point],
+) -> Vec<f64> {
+    let mesh = MeshIndex::new(&shape.vertices, &shape.faces).unwrap();
+    let values = |device| {
+        let field = IntegralMls::new(&mesh, sign, tolerance).unwrap();
+        Sampler::with_options(field, on(device)).unwrap().values(points).unwrap()
+    };
+    let found = values(device);
+    if device != Device::Cpu {
+        assert_same_bits(&found, &values(Device::Cpu), "mls");
+    }
+    found
 }
 
-#[test]
-fn the_unit_sphere_has_its_known_values() {
+fn the_unit_sphere_has_its_known_values(device: Device) {
     let points = [0.5, 0.9, 1.1, 2.0].map(|radius| [0.6 * radius, 0.0, 0.8 * radius]);
-    let found = mls(&Shape::sphere(60), Sign::Auto, None, &points);
+    let found = mls(device, &Shape::sphere(60), Sign::Auto, None, &points);
     for (found, expected) in found.iter().zip([-0.750, -0.190, 0.135, 0.804]) {
         assert!((found - expected).abs() < 1e-3, "{found}, not {expected}");
     }
@@ -44,8 +50,7 @@ fn quadrature([a, b, c]: [Vec3; 3], point: Vec3) -> f64 {
         / 6.0
 }
 
-#[test]
-fn a_soup_matches_a_quadrature() {
+fn a_soup_matches_a_quadrature(device: Device) {
     let mut rng = Rng::with_seed(2);
     let flat = [Vec3::ZERO, Vec3::AXES[0], Vec3::AXES[1]];
     let triangles: Vec<_> =
@@ -53,7 +58,7 @@ fn a_soup_matches_a_quadrature() {
     let points: Vec<_> =
         (0..8).map(|_| (uniform(&mut rng) * 2.0).to_array()).chain([[1.2, 0.9, 0.0]]).collect();
     for (&point, found) in
-        points.iter().zip(mls(&Shape::soup(triangles.clone()), Sign::None, None, &points))
+        points.iter().zip(mls(device, &Shape::soup(triangles.clone()), Sign::None, None, &points))
     {
         let (mut sum, mut weights) = (0.0, 0.0);
         for &[a, b, c] in &triangles {
@@ -65,16 +70,14 @@ fn a_soup_matches_a_quadrature() {
     }
 }
 
-#[test]
-fn it_is_zero_on_faces_edges_and_corners() {
+fn it_is_zero_on_faces_edges_and_corners(device: Device) {
     let points = [[0.3, 0.1, 0.0], [0.5, 0.5, 1.0], [0.3, 0.0, 0.0], [1.0; 3]];
     for tolerance in [None, Some(0.1)] {
-        assert_eq!(mls(&Shape::cube(4), Sign::Auto, tolerance, &points), [0.0; 4]);
+        assert_eq!(mls(device, &Shape::cube(4), Sign::Auto, tolerance, &points), [0.0; 4]);
     }
 }
 
-#[test]
-fn the_bvh_keeps_to_its_tolerance_at_any_scale() {
+fn the_bvh_keeps_to_its_tolerance_at_any_scale(device: Device) {
     for round in 0..10 {
         let mut rng = Rng::with_seed(round);
         let rough = |shape: Shape, rng: &mut Rng| shape.map(|point| point + uniform(rng) * 0.01);
@@ -86,9 +89,9 @@ fn the_bvh_keeps_to_its_tolerance_at_any_scale() {
         };
         let (pose, points) = (Pose::of_round(round, &mut rng), shape.queries(&mut rng, 160));
         let (shape, points) = (shape.posed(&pose), pose.apply_all(&points));
-        let exact = mls(&shape, Sign::None, None, &points);
+        let exact = mls(device, &shape, Sign::None, None, &points);
         for tolerance in [0.5, 0.02, 1e-4] {
-            let found = mls(&shape, Sign::None, Some(tolerance), &points);
+            let found = mls(device, &shape, Sign::None, Some(tolerance), &points);
             for (found, exact) in found.iter().zip(&exact) {
                 assert!(
                     (found - exact).abs() <= tolerance * exact,
@@ -98,4 +101,12 @@ fn the_bvh_keeps_to_its_tolerance_at_any_scale() {
             assert!(found != exact);
         }
     }
+}
+
+tests! {
+    DISTANCES:
+        the_unit_sphere_has_its_known_values,
+        a_soup_matches_a_quadrature,
+        it_is_zero_on_faces_edges_and_corners,
+        the_bvh_keeps_to_its_tolerance_at_any_scale;
 }

@@ -11,12 +11,10 @@ mod zoo;
 
 use nearfield::{Device, IndexOptions};
 
-use crate::backends::gpu;
+modules!(devices, sharing, mls, cubes, bounds, user);
 
-/// The fast devices of this machine.
-fn devices() -> Vec<IndexOptions> {
-    let devices = [Device::Cpu].into_iter().chain(gpu().map(|_| Device::Cuda));
-    devices.map(|device| IndexOptions::default().device(device)).collect()
+fn on(device: Device) -> IndexOptions {
+    IndexOptions::default().device(device)
 }
 
 fn assert_same_bits(found: &[f64], expected: &[f64], what: &str) {

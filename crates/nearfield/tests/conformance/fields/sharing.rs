@@ -2,17 +2,14 @@
 
 use fastrand::Rng;
 use nearfield::field::{GridLayout, MeshDistance, Sampler};
-use nearfield::{Device, DistanceOptions, IndexOptions, MeshIndex, Sign};
+use nearfield::{Device, DistanceOptions, MeshIndex, Sign};
 use nearfield_core::field::grid::indices;
 
 use super::zoo::lidless;
-use super::{assert_same_bits, devices};
-use crate::backends::GPU_MEMORY;
+use super::{assert_same_bits, on};
 use crate::shapes::{Pose, Shape, power_of_ten};
 
-#[test]
-fn small_grids_near_and_far_equal_the_brute_force_at_any_scale() {
-    let _shared = GPU_MEMORY.read();
+fn small_grids_near_and_far_equal_the_brute_force_at_any_scale(device: Device) {
     for round in 0..20 {
         let mut rng = Rng::with_seed(round);
         let apart = Shape::sphere(9).with(Shape::cube(9).placed(1e-4, [3.0; 3]));
@@ -27,11 +24,10 @@ fn small_grids_near_and_far_equal_the_brute_force_at_any_scale() {
             shape.queries(&mut rng, 40).into_iter().filter(|at| at.iter().all(|x| x.abs() < 100.0));
         let (origins, shape) =
             (origins.chain([[0.0; 3], [0.5; 3]]).collect::<Vec<_>>(), shape.posed(&pose));
-        let brute = IndexOptions::default().device(Device::Brute);
-        let mesh = MeshIndex::with_options(&shape.vertices, &shape.faces, brute).unwrap();
-        let sampler =
-            |on| Sampler::with_options(MeshDistance::new(&mesh, sign).unwrap(), on).unwrap();
-        let samplers: Vec<_> = devices().into_iter().map(sampler).collect();
+        let mesh =
+            MeshIndex::with_options(&shape.vertices, &shape.faces, on(Device::Brute)).unwrap();
+        let field = MeshDistance::new(&mesh, sign).unwrap();
+        let sampler = Sampler::with_options(field, on(device)).unwrap();
         for origin in pose.apply_all(&origins) {
             let spacing = [mesh.description().area.sqrt() * power_of_ten(&mut rng, -5.0, -1.5); 3];
             let position = |at: [u32; 3]| {
@@ -39,10 +35,12 @@ fn small_grids_near_and_far_equal_the_brute_force_at_any_scale() {
             };
             let points: Vec<_> = indices([0; 3], [4; 3]).map(position).collect();
             let expected = mesh.distance(&points, DistanceOptions::default().sign(sign)).unwrap();
-            for sampler in &samplers {
-                let grid = sampler.sample(GridLayout { origin, spacing, shape: [4; 3] }).unwrap();
-                assert_same_bits(grid.values(), &expected, &format!("round {round} at {origin:?}"));
-            }
+            let grid = sampler.sample(GridLayout { origin, spacing, shape: [4; 3] }).unwrap();
+            assert_same_bits(grid.values(), &expected, &format!("round {round} at {origin:?}"));
         }
     }
+}
+
+tests! {
+    DISTANCES: small_grids_near_and_far_equal_the_brute_force_at_any_scale;
 }

@@ -8,9 +8,9 @@ use nearfield::{Device, Error, IndexOptions, Sign};
 
 use super::cubes::closed_volume;
 use super::mls::mls;
-use crate::backends::{GPU_MEMORY, gpu};
 use crate::shapes::{Shape, uniform};
 
+const EXAMPLE: &str = include_str!("../../../../../examples/fields/integral_mls.cu");
 const BALL: &str = r#"
 #include "nearfield.cuh"
 __device__ double field(double3 at, const nearfield::Array* arrays) {
@@ -42,12 +42,16 @@ fn compile(source: &str, arrays: &[&[u8]]) -> Result<CudaField, Error> {
     unsafe { CudaField::compile(source, arrays) }
 }
 
-#[test]
-fn a_field_in_cuda_gets_values_bounds_and_a_surface_or_a_clear_error() {
-    let (_shared, ball) = (GPU_MEMORY.read(), compile(BALL, &[&0.5f64.to_ne_bytes()]));
-    if gpu().is_none() {
-        return assert!(matches!(ball, Err(Error::Device(why)) if why.starts_with("cuda: ")));
+fn compiling_a_field_is_a_clear_error() {
+    for source in [BALL, EXAMPLE] {
+        assert!(
+            matches!(compile(source, &[]), Err(Error::Device(why)) if why.starts_with("cuda: "))
+        );
     }
+}
+
+fn a_field_in_cuda_gets_values_bounds_and_a_surface() {
+    let ball = compile(BALL, &[&0.5f64.to_ne_bytes()]);
     let ball: Arc<dyn Field> = Arc::new(ball.unwrap());
     assert!(*ball.bound(Region { min: [1.0; 3], max: [1.1; 3] }).unwrap().start() > 1.0);
     let half =
@@ -72,18 +76,19 @@ fn a_field_in_cuda_gets_values_bounds_and_a_surface_or_a_clear_error() {
     assert_eq!(height.values(&[[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]]).unwrap(), [2.0, 5.0]);
 }
 
-#[test]
 fn the_example_in_cuda_is_integral_mls() {
     let (shape, mut rng) = (Shape::torus(24, 10), Rng::with_seed(0));
     let points: Vec<_> = (0..500).map(|_| (uniform(&mut rng) * 2.0).to_array()).collect();
-    let (expected, _shared) = (mls(&shape, Sign::None, None, &points), GPU_MEMORY.read());
+    let expected = mls(Device::Cuda, &shape, Sign::None, None, &points);
     let arrays = [bytemuck::cast_slice(&shape.vertices), bytemuck::cast_slice(&shape.faces)];
-    let field = compile(include_str!("../../../../../examples/fields/integral_mls.cu"), &arrays);
-    if gpu().is_none() {
-        return assert!(matches!(field, Err(Error::Device(_))));
-    }
+    let field = compile(EXAMPLE, &arrays);
     let found = Sampler::new(field.unwrap()).unwrap().values(&points).unwrap();
     assert!(
         found.iter().zip(expected).all(|(found, expected)| (found / expected - 1.0).abs() < 1e-10)
     );
+}
+
+tests! {
+    NO_CUDA: compiling_a_field_is_a_clear_error;
+    CUDA: a_field_in_cuda_gets_values_bounds_and_a_surface, the_example_in_cuda_is_integral_mls;
 }

@@ -10,7 +10,6 @@ use nearfield_core::field::mls::MlsField;
 use nearfield_core::field::{CloudField, DistanceField, WindingField};
 use nearfield_core::geometry::Vec3;
 use nearfield_core::mesh::sign::SignMethod;
-use nearfield_core::mesh::surface::Surface;
 use nearfield_core::runtime::threads::Threads;
 
 use crate::shapes::Shape;
@@ -44,8 +43,6 @@ pub fn lidless(steps: u32) -> Shape {
 }
 
 pub fn zoo(simd: SimdLevel) -> Vec<Specimen> {
-    let prepared =
-        |shape: &Shape| Arc::new(Surface::new((&shape.vertices).into(), &shape.faces).unwrap());
     let (torus, open) = (Shape::torus(24, 10), lidless(3).placed(1.3, [-0.7, -0.6, -0.4]));
     let sheets = Shape::terrain(8)
         .placed(2.0, [-1.0, -1.0, 0.0])
@@ -54,7 +51,7 @@ pub fn zoo(simd: SimdLevel) -> Vec<Specimen> {
     let scene = sheets.shrunk(1e-6).with(lidless(8).placed(0.8, [-0.9, -0.8, -0.3]));
     let torus_soup = torus.shrunk(0.01);
     let tube = Shape::tube_through_itself();
-    let distance = |shape, sign| DistanceField { surface: prepared(shape), sign, simd };
+    let distance = |shape: &Shape, sign| DistanceField { surface: shape.surface(), sign, simd };
     let mls =
         |shape, sign, tolerance| Arc::new(MlsField::new(distance(shape, sign), tolerance).unwrap());
     let cloud = CpuCloud::new((&torus.vertices).into(), Threads::default(), simd).unwrap();
@@ -79,8 +76,8 @@ pub fn zoo(simd: SimdLevel) -> Vec<Specimen> {
         ("soup", Arc::new(distance(&torus_soup, SignMethod::Auto)), 0.0),
         ("tube", Arc::new(distance(&tube, SignMethod::Auto)), 0.0),
         ("scene", Arc::new(distance(&scene, SignMethod::Auto)), 0.0),
-        ("open_winding", Arc::new(WindingField { surface: prepared(&open), simd }), 0.5),
-        ("closed_winding", Arc::new(WindingField { surface: prepared(&nested), simd }), 0.5),
+        ("open_winding", Arc::new(WindingField { surface: open.surface(), simd }), 0.5),
+        ("closed_winding", Arc::new(WindingField { surface: nested.surface(), simd }), 0.5),
         ("exact_mls", mls(&open, SignMethod::Winding, 0.0), 0.0),
         ("bvh_mls", mls(&torus, SignMethod::Unsigned, 0.05), 0.1),
     ];

@@ -39,22 +39,21 @@ fn bits(found: &Alignment) -> impl Debug + use<> {
     (found.transform.rows(), found.rms, found.inliers, found.iterations, found.free.clone())
 }
 
-#[test]
-fn a_known_pose_is_recovered_at_any_scale_and_in_map_coordinates() {
+fn a_known_pose_is_recovered_at_any_scale_and_in_map_coordinates(device: Device) {
     for (scale, centre) in [(1.0, MAP), (1e-9, [0.0; 3]), (1e9, [0.0; 3])] {
         let place =
             |points: Vec<Point>| Shape { vertices: points, faces: vec![] }.placed(scale, centre);
         let unit = scan(&pebble(), 40_000, 0.0, 1);
         let (moved, truth) = (place(nudged(&unit, [0.0; 3])).vertices, place(unit).vertices);
         let shape = pebble().placed(scale, centre);
-        let found = agreed(|on| align(&moved, &mesh(&shape, on), &from_here(), go).unwrap(), bits);
+        let found =
+            agreed(device, |on| align(&moved, &mesh(&shape, on), &from_here(), go).unwrap(), bits);
         assert_near(error(&found, &moved, &truth), 0.0, 1e-7 * scale);
         assert!(found.converged && found.warnings.is_empty(), "{found:?}");
     }
 }
 
-#[test]
-fn clouds_that_overlap_in_part_are_aligned_despite_strays() {
+fn clouds_that_overlap_in_part_are_aligned_despite_strays(device: Device) {
     let (shape, rng) = (pebble().placed(1.0, MAP), &mut Rng::with_seed(2));
     let part = |seed, side: f64| -> Vec<Point> {
         let all = scan(&shape, 50_000, 0.002, seed).into_iter();
@@ -64,27 +63,27 @@ fn clouds_that_overlap_in_part_are_aligned_despite_strays() {
     let mut moved = nudged(&truth, MAP);
     moved.extend((0..6000).map(|_| (uniform(rng) * 1.5 + MAP.into()).to_array()));
     moved.extend([[f64::NAN; 3], [0.0; 3]]);
-    let found = agreed(|on| align(&moved, &cloud(&reference, on), &from_here(), go).unwrap(), bits);
+    let found =
+        agreed(device, |on| align(&moved, &cloud(&reference, on), &from_here(), go).unwrap(), bits);
     assert_near(error(&found, &moved, &truth), 0.0, 0.001);
     assert!(found.converged && found.warnings.is_empty(), "{found:?}");
     assert_eq!(found.count as usize, moved.len() - 1);
 }
 
-#[test]
-fn a_noisy_half_is_found_from_any_rotation() {
+fn a_noisy_half_is_found_from_any_rotation(device: Device) {
     let (shape, rng) = (pebble(), &mut Rng::with_seed(5));
     for round in 0..4 {
         let (side, pose) = (uniform(rng), Pose::of_round(3, rng));
         let mut truth = scan(&shape, 12_000, 0.005, round);
         truth.retain(|&point| side.dot(point.into()) > 0.0);
         let (moved, options) = (pose.apply_all(&truth), AlignOptions::default());
-        let found = agreed(|on| align(&moved, &mesh(&shape, on), &options, go).unwrap(), bits);
+        let found =
+            agreed(device, |on| align(&moved, &mesh(&shape, on), &options, go).unwrap(), bits);
         assert_near(error(&found, &moved, &truth), 0.0, 0.003);
         assert!(found.converged && found.warnings.is_empty(), "{found:?}");
     }
 }
 
-#[test]
 fn two_stations_are_not_laid_on_each_other_where_their_scans_are_densest() {
     let (on, rng) = (IndexOptions::default(), &mut Rng::with_seed(11));
     let hall = Shape::cube(1).map(|p| Vec3::new(16.0 * p.x, (8.0 + 3.0 * p.x) * p.y, 3.0 * p.z));
@@ -104,7 +103,6 @@ fn two_stations_are_not_laid_on_each_other_where_their_scans_are_densest() {
     assert!(found.converged && found.warnings.is_empty(), "{found:?}");
 }
 
-#[test]
 fn points_that_happen_to_fit_exactly_do_not_set_the_noise() {
     let block = Shape::cube(1).map(|p| Vec3::new(p.x, 0.7 * p.y, 0.4 * p.z));
     let mut points = scan(&block, 9000, 0.001, 13);
@@ -113,7 +111,6 @@ fn points_that_happen_to_fit_exactly_do_not_set_the_noise() {
     assert_eq!((found.inliers, found.warnings), (11_000, vec![]));
 }
 
-#[test]
 fn a_survey_is_aligned_on_a_small_patch_of_it() {
     let (on, land) = (
         IndexOptions::default(),
@@ -130,7 +127,6 @@ fn a_survey_is_aligned_on_a_small_patch_of_it() {
     assert!(found.converged && found.inliers < 6000, "{found:?}");
 }
 
-#[test]
 fn a_cloud_that_is_tiny_enough_to_fit_anywhere_is_suspected_of_another_unit() {
     let block = Shape::cube(1).map(|p| Vec3::new(100.0 * p.x, 60.0 * p.y, 20.0 * p.z));
     let in_metres = scan(&block.clone().placed(0.001, [0.0; 3]), 5000, 1e-5, 17);
@@ -140,7 +136,6 @@ fn a_cloud_that_is_tiny_enough_to_fit_anywhere_is_suspected_of_another_unit() {
     assert!(found.warnings.last().unwrap().contains("a scale of 1000"), "{found:?}");
 }
 
-#[test]
 fn free_motions_are_named_and_a_box_has_none() {
     let cylinder = Shape::patch([96, 20], |i, j| {
         let angle = TAU * f64::from(i % 96) / 96.0;
@@ -172,7 +167,6 @@ fn free_motions_are_named_and_a_box_has_none() {
     }
 }
 
-#[test]
 fn a_fit_that_is_cut_short_or_poor_has_not_converged() {
     let reference = mesh(&pebble(), IndexOptions::default());
     let moved = nudged(&scan(&pebble(), 5000, 0.001, 8), [0.0; 3]);
@@ -185,7 +179,6 @@ fn a_fit_that_is_cut_short_or_poor_has_not_converged() {
     }
 }
 
-#[test]
 fn too_few_points_and_no_overlap_are_errors() {
     let (on, points) = (IndexOptions::default(), scan(&pebble(), 500, 0.0, 10));
     let (reference, any) = (mesh(&pebble(), on), AlignOptions::default());
@@ -199,4 +192,19 @@ fn too_few_points_and_no_overlap_are_errors() {
     assert_unfit(align(&points, &away(3.0), &from_here().max_distance(0.1), go), "do not overlap");
     let cancelled = align(&points, &reference, &any, |_| ControlFlow::Break(()));
     assert!(matches!(cancelled, Err(Error::Cancelled)));
+}
+
+tests! {
+    DISTANCES:
+        a_known_pose_is_recovered_at_any_scale_and_in_map_coordinates,
+        clouds_that_overlap_in_part_are_aligned_despite_strays,
+        a_noisy_half_is_found_from_any_rotation;
+    ONCE:
+        two_stations_are_not_laid_on_each_other_where_their_scans_are_densest,
+        points_that_happen_to_fit_exactly_do_not_set_the_noise,
+        a_survey_is_aligned_on_a_small_patch_of_it,
+        a_cloud_that_is_tiny_enough_to_fit_anywhere_is_suspected_of_another_unit,
+        free_motions_are_named_and_a_box_has_none,
+        a_fit_that_is_cut_short_or_poor_has_not_converged,
+        too_few_points_and_no_overlap_are_errors;
 }

@@ -7,13 +7,12 @@ fn bits(found: &Comparison) -> impl Debug + use<> {
     (found.hausdorff(), found.hausdorff_bound(), found.chamfer(), found.f_score(), places)
 }
 
-#[test]
-fn clouds_follow_the_definitions() {
+fn clouds_follow_the_definitions(device: Device) {
     let a = [[0.0; 3], [4.0, 0.0, 0.0], [f64::NAN; 3]];
     let b = [[0.0, 1.0, 0.0], [4.0, 0.0, 2.0], [4.0, 9.0, 0.0]];
     let options = CompareOptions::default().threshold(1.0);
     let found =
-        agreed_by_all(|on| compare(&cloud(&a, on), &cloud(&b, on), &options, go).unwrap(), bits);
+        agreed(device, |on| compare(&cloud(&a, on), &cloud(&b, on), &options, go).unwrap(), bits);
     assert_eq!((found.hausdorff(), found.hausdorff_bound()), (9.0, 9.0));
     assert_eq!((found.chamfer(), found.b_to_a.farthest), (0.5 * (1.5 + 4.0), b[2]));
     assert_eq!(
@@ -25,13 +24,15 @@ fn clouds_follow_the_definitions() {
     assert_unfit(compare(&cloud(&a[2..], on), &cloud(&b, on), &options, go), "no finite point");
 }
 
-#[test]
-fn a_mesh_is_measured_between_its_vertices() {
+fn a_mesh_is_measured_between_its_vertices(device: Device) {
     let (plate, options) =
         (square(1, 0.0).placed(1.0, MAP), CompareOptions::default().samples(50_000));
     let corners = &plate.vertices;
-    let found =
-        agreed(|on| compare(&mesh(&plate, on), &cloud(corners, on), &options, go).unwrap(), bits);
+    let found = agreed(
+        device,
+        |on| compare(&mesh(&plate, on), &cloud(corners, on), &options, go).unwrap(),
+        bits,
+    );
     let (farthest, bound) = (found.hausdorff(), found.hausdorff_bound());
     assert!(
         farthest <= 0.5f64.sqrt() + 1e-9
@@ -43,11 +44,12 @@ fn a_mesh_is_measured_between_its_vertices() {
     assert_eq!(found.b_to_a.statistics.max(), 0.0);
 }
 
-#[test]
-fn nested_cubes_are_farthest_apart_at_the_corners_and_equal_ones_nowhere() {
+fn nested_cubes_are_farthest_apart_at_the_corners_and_equal_ones_nowhere(device: Device) {
     let (inner, outer) = (Shape::cube(1), Shape::cube(3).placed(1.2, [-0.1; 3]));
     let options = CompareOptions::default().samples(20_000);
-    let of = |a, b| agreed(|on| compare(&mesh(a, on), &mesh(b, on), &options, go).unwrap(), bits);
+    let of = |a, b| {
+        agreed(device, |on| compare(&mesh(a, on), &mesh(b, on), &options, go).unwrap(), bits)
+    };
     let found = of(&inner, &outer);
     assert_near(found.hausdorff(), 0.1 * 3f64.sqrt(), 1e-12);
     assert_near(found.a_to_b.statistics.mean(), 0.1, 1e-12);
@@ -56,7 +58,6 @@ fn nested_cubes_are_farthest_apart_at_the_corners_and_equal_ones_nowhere() {
     assert!(same.hausdorff_bound() < 1e-13 && same.f_score() == 1.0, "{same:?}");
 }
 
-#[test]
 fn a_stray_that_widens_the_default_threshold_is_warned_of() {
     let (on, mut points) = (IndexOptions::default(), scan(&Shape::cube(1), 2000, 0.0, 1));
     let a = cloud(&points, on);
@@ -66,4 +67,12 @@ fn a_stray_that_widens_the_default_threshold_is_warned_of() {
     points.push([50.0, 0.0, 0.0]);
     assert!(warnings(&cloud(&points, on), None)[0].contains("give a threshold"));
     assert!(warnings(&cloud(&points, on), Some(0.1)).is_empty() && warnings(&a, None).is_empty());
+}
+
+tests! {
+    NEIGHBORS: clouds_follow_the_definitions;
+    DISTANCES:
+        a_mesh_is_measured_between_its_vertices,
+        nested_cubes_are_farthest_apart_at_the_corners_and_equal_ones_nowhere;
+    ONCE: a_stray_that_widens_the_default_threshold_is_warned_of;
 }

@@ -2,16 +2,20 @@ use nearfield::inspection::{Fate, FilterOptions, Outliers, filter};
 
 use super::*;
 
-fn fates(points: &[Point], reference: Option<&Shape>, options: FilterOptions) -> Vec<Fate> {
+fn fates(
+    device: Device,
+    points: &[Point],
+    reference: Option<&Shape>,
+    options: FilterOptions,
+) -> Vec<Fate> {
     let job = |on| {
         let reference = reference.map(|shape| mesh(shape, on));
         filter(points, reference.as_ref().map(Into::into), &options.index_options(on), go).unwrap()
     };
-    agreed(job, |found| (found.fate.clone(), found.summary.outlier_threshold)).fate
+    agreed(device, job, |found| (found.fate.clone(), found.summary.outlier_threshold)).fate
 }
 
-#[test]
-fn planted_outliers_go_and_nothing_else_does() {
+fn planted_outliers_go_and_nothing_else_does(device: Device) {
     let (shape, rng) = (Shape::sphere(30).placed(1.0, MAP), &mut Rng::with_seed(1));
     let mut points = scan(&shape, 30_000, 0.002, 2);
     for row in (0..points.len()).step_by(200) {
@@ -24,39 +28,47 @@ fn planted_outliers_go_and_nothing_else_does() {
         (None, any.radius(0.1), Fate::Isolated),
         (Some(&shape), any.within(0.01), Fate::Far),
     ] {
-        for (row, found) in fates(&points, reference, options).into_iter().enumerate() {
+        for (row, found) in fates(device, &points, reference, options).into_iter().enumerate() {
             assert_eq!(found, if row % 200 == 0 { fate } else { Fate::Kept }, "row {row}");
         }
     }
 }
 
-#[test]
-fn limits_are_inclusive_and_the_first_copy_stays() {
+fn limits_are_inclusive_and_the_first_copy_stays(device: Device) {
     use Fate::*;
     let points = [0.25, 0.5, 1.0, 1.5, 1.0, f64::NAN, 0.75].map(|z| [0.0, 0.0, z]);
     let any = FilterOptions::default();
     let all = any.beyond(0.25).within(1.0).duplicates(true).thin(0.5);
     assert_eq!(
-        fates(&points, Some(&square(1, 0.0)), all),
+        fates(device, &points, Some(&square(1, 0.0)), all),
         [Near, Kept, Kept, Far, Duplicate, NotFinite, Thinned]
     );
-    let crowded = fates(&points, None, any.radius(0.25));
+    let crowded = fates(device, &points, None, any.radius(0.25));
     assert_eq!(crowded, [Isolated, Kept, Kept, Isolated, Kept, NotFinite, Kept]);
-    assert_eq!(fates(&[[0.0; 3], [-0.0; 3]], None, any.duplicates(true)), [Kept, Duplicate]);
+    assert_eq!(
+        fates(device, &[[0.0; 3], [-0.0; 3]], None, any.duplicates(true)),
+        [Kept, Duplicate]
+    );
     assert_unfit(filter(&points, None, &any.outliers(Outliers::default()), go), "6 are left");
 }
 
-#[test]
-fn thinning_drops_just_the_points_that_are_near_an_earlier_one_that_stays() {
+fn thinning_drops_just_the_points_that_are_near_an_earlier_one_that_stays(device: Device) {
     for centre in [[-0.5; 3], MAP] {
         let points = scan(&Shape::cube(1).placed(1.0, centre), 5000, 0.05, 3);
         let mut kept: Vec<Vec3> = Vec::new();
         for (&point, fate) in
-            points.iter().zip(fates(&points, None, FilterOptions::default().thin(0.07)))
+            points.iter().zip(fates(device, &points, None, FilterOptions::default().thin(0.07)))
         {
             let is_clear = kept.iter().all(|&other| (other - point.into()).length() >= 0.07);
             assert_eq!(fate == Fate::Kept, is_clear);
             kept.extend(is_clear.then(|| Vec3::from(point)));
         }
     }
+}
+
+tests! {
+    DISTANCES:
+        planted_outliers_go_and_nothing_else_does,
+        limits_are_inclusive_and_the_first_copy_stays,
+        thinning_drops_just_the_points_that_are_near_an_earlier_one_that_stays;
 }

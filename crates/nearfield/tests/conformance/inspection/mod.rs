@@ -16,8 +16,9 @@ use fastrand::Rng;
 use nearfield::{CloudIndex, Device, Error, IndexOptions, MeshIndex, Progress};
 use nearfield_core::geometry::Vec3;
 
-use crate::backends::{GPU_MEMORY, gpu};
 use crate::shapes::{Point, Shape, uniform};
+
+modules!(align, thickness, change, compare, filter, vulkan, statistics);
 
 const MAP: Point = [500_000.0, 5_400_000.0, 300.0];
 
@@ -25,34 +26,23 @@ fn go(_: Progress) -> ControlFlow<()> {
     ControlFlow::Continue(())
 }
 
-/// Runs a job on the CPU with one thread and with three, and on CUDA. `bits` must print alike.
-fn agreed<R, B: Debug>(job: impl Fn(IndexOptions) -> R, bits: impl Fn(&R) -> B) -> R {
-    agreed_on(None, job, bits)
-}
-
-/// The same for a job that Vulkan offers too.
-fn agreed_by_all<R, B: Debug>(job: impl Fn(IndexOptions) -> R, bits: impl Fn(&R) -> B) -> R {
-    agreed_on(crate::vulkan::gpu().map(|_| Device::Vulkan), job, bits)
-}
-
-fn agreed_on<R, B: Debug>(
-    extra: Option<Device>,
+/// Runs a job on the CPU with one thread, and on the device with three. `bits` must print alike.
+fn agreed<R, B: Debug>(
+    device: Device,
     job: impl Fn(IndexOptions) -> R,
     bits: impl Fn(&R) -> B,
 ) -> R {
-    let _shared = GPU_MEMORY.read();
-    let on = |device, threads| {
+    let [expected, found] = [(Device::Cpu, 1), (device, 3)].map(|(device, threads)| {
         job(IndexOptions::default().device(device).threads(NonZeroUsize::new(threads)))
-    };
-    let first = on(Device::Cpu, 1);
-    let expected = format!("{:?}", bits(&first));
-    for device in [Device::Cpu].into_iter().chain(gpu().map(|_| Device::Cuda)).chain(extra) {
-        let found = format!("{:?}", bits(&on(device, 3)));
-        let wrong =
-            found.split(',').zip(expected.split(',')).enumerate().find(|(_, (a, b))| a != b);
-        assert_eq!((found.len(), wrong), (expected.len(), None), "on {device}");
-    }
-    first
+    });
+    assert_print_alike(&bits(&found), &bits(&expected));
+    expected
+}
+
+fn assert_print_alike(found: &dyn Debug, expected: &dyn Debug) {
+    let [found, expected] = [found, expected].map(|bits| format!("{bits:?}"));
+    let wrong = found.split(',').zip(expected.split(',')).enumerate().find(|(_, (a, b))| a != b);
+    assert_eq!((found.len(), wrong), (expected.len(), None));
 }
 
 fn mesh(shape: &Shape, on: IndexOptions) -> MeshIndex {

@@ -6,12 +6,8 @@ use nearfield_core::runtime::threads::Threads;
 use super::*;
 use crate::shapes::power_of_ten;
 
-#[test]
 fn the_gpus_sums_and_counts_equal_the_cpus() {
-    if gpu().is_none() {
-        return;
-    }
-    let (_shared, rng) = (GPU_MEMORY.read(), &mut Rng::with_seed(1));
+    let rng = &mut Rng::with_seed(1);
     let kinds: [fn(&mut Rng) -> f64; 5] = [
         |rng| rng.f64() - rng.f64(),
         |rng| 5.4e6 + rng.f64(),
@@ -36,15 +32,14 @@ fn the_gpus_sums_and_counts_equal_the_cpus() {
     }
 }
 
-#[test]
-fn a_point_beyond_the_cut_off_is_never_within_and_one_past_a_free_edge_is_left_out() {
+fn a_point_beyond_the_cut_off_is_never_within_and_one_past_a_free_edge_is_left_out(device: Device) {
     let mut points = [-0.5, -0.25, 0.0, 0.5, 0.75, 2.0, f64::NAN].map(|z| [0.5, 0.25, z]).to_vec();
     points.extend([[1.25, 0.5, 0.0], [9.0, 0.5, 0.0]]);
     let limits = Tolerance::new(-0.25, 0.5).unwrap();
     let options = DeviationOptions::default().tolerance(limits).max_distance(1.0).require(0.5);
     let counts = |options: DeviationOptions| {
         let job = |on| distance(&points, &mesh(&square(1, 0.0), on), &options, go).unwrap().summary;
-        let found = agreed(job, |found| (found.check, found.statistics.std()));
+        let found = agreed(device, job, |found| (found.check, found.statistics.std()));
         let check = found.check.unwrap();
         (
             [check.below, check.within, check.above, found.beyond, found.boundary, check.total],
@@ -55,4 +50,9 @@ fn a_point_beyond_the_cut_off_is_never_within_and_one_past_a_free_edge_is_left_o
     assert_eq!(counts(options.exclude_boundary(true)), ([1, 3, 1, 2, 1, 7], Some(false)));
     let wide = options.tolerance(Tolerance::symmetric(99.0).unwrap()).require(1.0);
     assert_eq!(counts(wide), ([0, 6, 0, 2, 0, 8], Some(false)));
+}
+
+tests! {
+    CUDA: the_gpus_sums_and_counts_equal_the_cpus;
+    DISTANCES: a_point_beyond_the_cut_off_is_never_within_and_one_past_a_free_edge_is_left_out;
 }

@@ -1,8 +1,8 @@
-//! Runs a neighbour query on every back end, and checks that all agree.
+//! Runs a neighbour query on the back ends of one device, and checks them against the reference.
 
 use std::num::NonZeroUsize;
-use std::sync::RwLockReadGuard;
 
+use nearfield::Device;
 use nearfield_core::backend::brute::BruteCloud;
 use nearfield_core::backend::{DeviceError, NeighborBackend};
 use nearfield_core::cloud::probe::Probe;
@@ -11,11 +11,9 @@ use nearfield_core::cpu::{CpuCloud, SimdLevel};
 use nearfield_core::geometry::Vec3;
 use nearfield_core::runtime::threads::Threads;
 use nearfield_cuda::CudaCloud;
-use nearfield_vulkan::VulkanCloud;
+use nearfield_vulkan::{Gpu, VulkanCloud};
 
-use crate::backends::{GPU_MEMORY, gpu};
 use crate::shapes::Point;
-use crate::vulkan;
 
 pub const ANY: f64 = f64::INFINITY;
 pub const OWN: Queries = Queries::Own { exclude_self: false };
@@ -51,59 +49,68 @@ type Named = (&'static str, Box<dyn NeighborBackend>);
 
 pub struct Backends {
     label: String,
-    brute: BruteCloud,
-    others: Vec<Named>,
-    /// How many of those, from the first, are on the CPU.
-    cpus: usize,
-    _gpu: RwLockReadGuard<'static, ()>,
+    device: Device,
+    points: Vec<Point>,
+    /// The brute force if the CPU is tested, and else the CPU.
+    reference: Box<dyn NeighborBackend>,
+    tested: Vec<Named>,
 }
 
 impl Backends {
-    pub fn new(label: impl ToString, points: &[Point]) -> Self {
-        let _gpu = GPU_MEMORY.read().unwrap_or_else(|poisoned| poisoned.into_inner());
-        let mut others: Vec<Named> = Vec::new();
-        // Each level gets another number of threads, and so other runs of queries.
-        for (simd, count) in SimdLevel::available().into_iter().zip(0..) {
-            let cpu = CpuCloud::new(points.into(), Threads(NonZeroUsize::new(count)), simd);
-            others.push((simd.name, Box::new(cpu.unwrap())));
+    pub fn new(device: Device, label: impl ToString, points: &[Point]) -> Self {
+        let threads = Threads::default();
+        let cpu = |simd, threads| Box::new(CpuCloud::new(points.into(), threads, simd).unwrap());
+        let mut tested: Vec<Named> = Vec::new();
+        match device {
+            Device::Cuda => {
+                let cuda = || Box::new(CudaCloud::new(points.into(), threads).unwrap());
+                let mut in_chunks = cuda();
+                in_chunks.chunk_bytes = 300_000 + 100 * points.len();
+                tested.push(("cuda", cuda()));
+                tested.push(("cuda in chunks", in_chunks));
+            }
+            Device::Vulkan => {
+                let cloud = VulkanCloud::new(Gpu::shared().unwrap(), points.into(), threads);
+                tested.push(("vulkan", Box::new(cloud.unwrap())));
+            }
+            // Each level gets another number of threads, and so other runs of queries.
+            _ => {
+                for (simd, count) in SimdLevel::available().into_iter().zip(0..) {
+                    tested.push((simd.name, cpu(simd, Threads(NonZeroUsize::new(count)))));
+                }
+            }
         }
-        let cpus = others.len();
-        if gpu().is_some() {
-            let cuda = || CudaCloud::new(points.into(), Threads::default()).unwrap();
-            let mut in_chunks = cuda();
-            in_chunks.chunk_bytes = 300_000 + 100 * points.len();
-            others.push(("cuda", Box::new(cuda())));
-            others.push(("cuda in chunks", Box::new(in_chunks)));
+        let finite = |point: Vec3| point.is_finite().then_some(point);
+        for (name, backend) in &tested {
+            let found = backend.points().unwrap().into_iter().map(finite);
+            assert!(found.eq(points.iter().map(|&point| finite(point.into()))), "{name}");
         }
-        if let Some(gpu) = vulkan::gpu() {
-            let cloud = VulkanCloud::new(gpu, points.into(), Threads::default()).unwrap();
-            others.push(("vulkan", Box::new(cloud)));
-        }
-        let brute = BruteCloud::new(points.into(), Threads::default());
-        let finite = |points: &[Vec3]| {
-            points.iter().map(|&point| point.is_finite().then_some(point)).collect::<Vec<_>>()
+        let reference: Box<dyn NeighborBackend> = match device {
+            Device::Cpu => Box::new(BruteCloud::new(points.into(), threads)),
+            _ => cpu(SimdLevel::available()[0], threads),
         };
-        for (name, backend) in &others {
-            assert!(finite(&backend.points().unwrap()) == finite(&brute.points), "{name}");
-        }
-        Self { label: label.to_string(), brute, others, cpus, _gpu }
+        Self { label: label.to_string(), device, points: points.into(), reference, tested }
     }
 
-    /// The same with only these back ends.
-    pub fn of(points: &[Point], others: Vec<Named>) -> Self {
-        let _gpu = GPU_MEMORY.read().unwrap_or_else(|poisoned| poisoned.into_inner());
-        let brute = BruteCloud::new(points.into(), Threads::default());
-        Self { label: format!("{} points", points.len()), brute, others, cpus: 0, _gpu }
+    /// Holds a Vulkan cloud with settings of its own to the brute force.
+    pub fn of(points: &[Point], cloud: VulkanCloud) -> Self {
+        Self {
+            label: format!("{} points", points.len()),
+            device: Device::Vulkan,
+            points: points.into(),
+            reference: Box::new(BruteCloud::new(points.into(), Threads::default())),
+            tested: vec![("vulkan", Box::new(cloud))],
+        }
     }
 
     fn len(&self, queries: Queries) -> usize {
-        queries.len(self.brute.points.len())
+        queries.len(self.points.len())
     }
 
     fn check(&self, queries: Queries, radius: f64, rows: Rows, expected: &Answer) {
-        self.check_on(&self.others, queries, radius, rows, expected);
+        self.check_batch(queries, radius, rows, expected);
         // On the CPU, a call with few queries takes another path.
-        let Queries::Given(points) = queries else { return };
+        let (Queries::Given(points), Device::Cpu) = (queries, self.device) else { return };
         for row in (0..points.len()).step_by(points.len() / 100 + 1) {
             let (query, entries) = (Queries::Given(points.slice(row..row + 1)), rows.entries(row));
             let expected = Answer {
@@ -111,19 +118,12 @@ impl Backends {
                 index: expected.index[entries.clone()].to_vec(),
             };
             let rows = Rows::Ragged(&[0, entries.len() as u64]);
-            self.check_on(&self.others[..self.cpus], query, radius, rows, &expected);
+            self.check_batch(query, radius, rows, &expected);
         }
     }
 
-    fn check_on(
-        &self,
-        backends: &[Named],
-        queries: Queries,
-        radius: f64,
-        rows: Rows,
-        expected: &Answer,
-    ) {
-        for (name, backend) in backends {
+    fn check_batch(&self, queries: Queries, radius: f64, rows: Rows, expected: &Answer) {
+        for (name, backend) in &self.tested {
             let found = fill(&**backend, queries, radius, rows, self.len(queries));
             let entry =
                 |answer: &Answer, at: usize| (answer.distance[at].to_bits(), answer.index[at]);
@@ -131,7 +131,7 @@ impl Backends {
                 for (rank, at) in rows.entries(row).enumerate() {
                     assert!(
                         entry(&found, at) == entry(expected, at),
-                        "{} on {name}, radius {radius:e}, row {row}, {rank} of {}: {} at {:e}, where brute force has {} at {:e}",
+                        "{} on {name}, radius {radius:e}, row {row}, {rank} of {}: {} at {:e}, where the reference has {} at {:e}",
                         self.label,
                         rows.entries(row).len(),
                         found.index[at],
@@ -145,12 +145,12 @@ impl Backends {
     }
 
     pub fn nearest(&self, queries: Queries, k: usize, radius: f64) -> Answer {
-        let expected = fill(&self.brute, queries, radius, Rows::Even(k), self.len(queries));
+        let expected = fill(&*self.reference, queries, radius, Rows::Even(k), self.len(queries));
         self.check(queries, radius, Rows::Even(k), &expected);
         expected
     }
 
-    /// The brute force answers only for the largest k: the others are the starts of its rows.
+    /// The reference answers only for the largest k: the others are the starts of its rows.
     pub fn nearest_for_each(&self, queries: Queries, rising: &[usize], radius: f64) -> Answer {
         let (&most, fewer) = rising.split_last().unwrap();
         let all = self.nearest(queries, most, radius);
@@ -164,14 +164,15 @@ impl Backends {
 
     /// For a cloud that is too large for the brute force, which then answers only some of the rows.
     pub fn own_nearest(&self, k: usize) -> Answer {
-        let points = Vec3::as_rows(&self.brute.points);
-        let first = fill(&*self.others[0].1, OWN, ANY, Rows::Even(k), points.len());
+        let points = &self.points[..];
+        let fastest = if self.device == Device::Cpu { &self.tested[0].1 } else { &self.reference };
+        let first = fill(&**fastest, OWN, ANY, Rows::Even(k), points.len());
         for queries in [OWN, given(points)] {
             self.check(queries, ANY, Rows::Even(k), &first);
         }
         for row in (0..points.len()).step_by(points.len() / 60 + 1) {
             let Answer { distance, index } =
-                fill(&self.brute, given(&points[row..=row]), ANY, Rows::Even(k), 1);
+                fill(&*self.reference, given(&points[row..=row]), ANY, Rows::Even(k), 1);
             assert_eq!(
                 (&first.distance[row * k..][..k], &first.index[row * k..][..k]),
                 (&*distance, &*index)
@@ -181,7 +182,7 @@ impl Backends {
     }
 
     pub fn check_counts(&self, queries: Queries, radius: f64, expected: &[u64]) {
-        for (name, backend) in &self.others {
+        for (name, backend) in &self.tested {
             let counts = backend.count(queries, radius).unwrap();
             let wrong = (0..expected.len()).find(|&row| counts[row] != expected[row]);
             let wrong = wrong.map(|row| (row, counts[row], expected[row]));
@@ -199,8 +200,8 @@ impl Backends {
         what: &str,
         query: impl Fn(&dyn NeighborBackend) -> Result<Vec<f64>, DeviceError>,
     ) {
-        let expected = query(&self.brute).unwrap();
-        for (name, backend) in &self.others {
+        let expected = query(&*self.reference).unwrap();
+        for (name, backend) in &self.tested {
             let found = query(&**backend).unwrap();
             let differs = |&at: &usize| found[at].to_bits() != expected[at].to_bits();
             let wrong = (0..expected.len()).find(differs).map(|at| (at, found[at], expected[at]));
@@ -214,7 +215,7 @@ impl Backends {
     }
 
     pub fn distance_sums(&self, queries: Queries, k: usize) {
-        let k = k.min(self.brute.points.iter().filter(|point| point.is_finite()).count());
+        let k = k.min(self.points.iter().filter(|&&point| Vec3::from(point).is_finite()).count());
         if k > 0 {
             self.same_sums(&format!("{k} distances"), |backend| backend.distance_sums(queries, k));
         }
@@ -232,11 +233,12 @@ impl Backends {
 
     /// Checks the counts and the rows, and returns the counts.
     pub fn within(&self, queries: Queries, radius: f64) -> Vec<u64> {
-        let counts = self.brute.count(queries, radius).unwrap();
+        let counts = self.reference.count(queries, radius).unwrap();
         self.check_counts(queries, radius, &counts);
         let mut offsets = vec![0];
         counts.iter().for_each(|count| offsets.push(offsets[offsets.len() - 1] + count));
-        let expected = fill(&self.brute, queries, radius, Rows::Ragged(&offsets), counts.len());
+        let expected =
+            fill(&*self.reference, queries, radius, Rows::Ragged(&offsets), counts.len());
         self.check(queries, radius, Rows::Ragged(&offsets), &expected);
         counts
     }

@@ -1,5 +1,7 @@
-//! The same for neighbours in a cloud.
+//! Neighbours in a cloud.
 
 pub mod backends;
 mod cases;
 mod random;
+
+modules!(cases, random);

@@ -1,6 +1,7 @@
 //! Random clouds of every awkward kind, at every scale. `NEARFIELD_ROUNDS` asks for more.
 
 use fastrand::Rng;
+use nearfield::Device;
 use nearfield_core::geometry::Vec3;
 
 use super::backends::{ANY, Backends, OTHERS, OWN, given};
@@ -67,16 +68,17 @@ fn grid(_: &mut Rng, len: usize) -> Vec<Point> {
 
 macro_rules! agree_on {
     ($($kind:ident),+) => {
-        mod agree_on {
-            $(#[test]
-            fn $kind() {
-                super::check_kind(stringify!($kind), super::$kind);
+        pub mod agree_on {
+            $(fn $kind(device: nearfield::Device) {
+                super::check_kind(device, stringify!($kind), super::$kind);
             })+
+            tests! { NEIGHBORS: $($kind),+; }
         }
     };
 }
 
 agree_on!(cube, sphere, copies, clumps, strays, line, plane, lattice, grid);
+modules!(agree_on);
 
 /// A scale and a shift. The last three leave the range of float32's squares, or of float64's.
 const PLACES: [(f64, f64); 7] =
@@ -85,7 +87,7 @@ const PLACES: [(f64, f64); 7] =
 /// Rounds take turns with these. The largest is sorted in buckets, and has three levels of nodes.
 const SIZES: [std::ops::Range<usize>; 4] = [1100..1500, 1..70, 70..600, 4200..5000];
 
-fn check_kind(name: &str, kind: fn(&mut Rng, usize) -> Vec<Point>) {
+fn check_kind(device: Device, name: &str, kind: fn(&mut Rng, usize) -> Vec<Point>) {
     for round in 0..crate::random::rounds() as usize {
         let mut random = Rng::with_seed((round * 100 + name.len()) as u64);
         let (len, (scale, shift)) = (random.usize(SIZES[round % 4].clone()), PLACES[round % 7]);
@@ -97,7 +99,7 @@ fn check_kind(name: &str, kind: fn(&mut Rng, usize) -> Vec<Point>) {
         let mut queries = place([kind(&mut random, 150), strays(&mut random, 100)].concat());
         queries.extend(points.iter().take(50));
         check(
-            &Backends::new(format!("{name} in round {round}"), &points),
+            &Backends::new(device, format!("{name} in round {round}"), &points),
             &queries,
             len,
             &mut random,

@@ -3,21 +3,11 @@
 mod faults;
 mod limits;
 
-use std::sync::{Arc, OnceLock};
-
 use fastrand::Rng;
-use nearfield_vulkan::Gpu;
 
 use crate::shapes::{Point, uniform};
 
-pub fn gpu() -> Option<Arc<Gpu>> {
-    static GPU: OnceLock<Result<Arc<Gpu>, String>> = OnceLock::new();
-    let gpu = GPU.get_or_init(|| Gpu::shared().map_err(|error| error.message));
-    if let (Err(error), Some(_)) = (gpu, std::env::var_os("NEARFIELD_REQUIRE_VULKAN")) {
-        panic!("{error}");
-    }
-    gpu.clone().ok()
-}
+modules!(faults, limits);
 
 /// Points in a cube of this half-width around `centre`.
 fn blob(rng: &mut Rng, len: usize, size: f64, centre: Point) -> Vec<Point> {
