@@ -7,7 +7,7 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 
 use cudarc::driver::result::{self, DriverError, device};
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
-use nearfield_core::backend::DeviceError;
+use nearfield_core::backend::{DeviceError, DeviceErrorKind};
 use nearfield_core::runtime::driver_lock::Shared;
 use nearfield_core::runtime::threads::Threads;
 
@@ -31,18 +31,25 @@ static GPUS: [OnceLock<Gpu>; MAX_GPUS] = [const { OnceLock::new() }; _];
 pub fn failed(action: &str) -> impl Fn(DriverError) -> DeviceError {
     move |error| {
         let cause = error.error_string().map_or("unknown error".into(), CStr::to_string_lossy);
-        DeviceError::failed(format!("cuda: cannot {action}: {cause}"))
+        let kind = match error.0 {
+            CUresult::CUDA_ERROR_OUT_OF_MEMORY => DeviceErrorKind::OutOfMemory,
+            CUresult::CUDA_ERROR_INVALID_DEVICE | CUresult::CUDA_ERROR_DEVICE_UNAVAILABLE => {
+                DeviceErrorKind::Unavailable
+            }
+            _ => DeviceErrorKind::Failed,
+        };
+        DeviceError::new(kind, format!("cuda: cannot {action}: {cause}"))
     }
 }
 
-fn refuse<T>(reason: &str) -> Result<T, DeviceError> {
-    Err(DeviceError::failed(format!("cuda: {reason}")))
+fn unavailable<T>(reason: &str) -> Result<T, DeviceError> {
+    Err(DeviceError::unavailable(format!("cuda: {reason}")))
 }
 
 fn check_process() -> Result<(), DeviceError> {
     let owner = OWNER.load(Ordering::Relaxed);
     if owner != 0 && owner != std::process::id() {
-        return refuse(
+        return unavailable(
             "the parent process started it before a fork; use the CPU, or spawn instead",
         );
     }
@@ -53,12 +60,15 @@ fn start_driver() -> Result<(), DeviceError> {
     check_process()?;
     // SAFETY: loading NVIDIA's driver library runs only its own initialisers.
     if !unsafe { sys::is_culib_present() } {
-        return refuse("no NVIDIA driver is installed (its CUDA library was not found)");
+        return unavailable("no NVIDIA driver is installed (its CUDA library was not found)");
     }
     OWNER.store(std::process::id(), Ordering::Relaxed);
     match result::init() {
         Err(DriverError(CUresult::CUDA_ERROR_NO_DEVICE)) => {
-            return refuse("the driver finds no GPU");
+            return unavailable("the driver finds no GPU");
+        }
+        Err(error) if error.0 != CUresult::CUDA_ERROR_OUT_OF_MEMORY => {
+            return Err(DeviceError::unavailable(failed("start the driver")(error).message));
         }
         started => started.map_err(failed("start the driver"))?,
     }
@@ -66,7 +76,7 @@ fn start_driver() -> Result<(), DeviceError> {
     // SAFETY: the pointer is to a live integer.
     unsafe { sys::cuDriverGetVersion(&mut version) }.result().map_err(failed("ask the driver"))?;
     if version < OLDEST_DRIVER {
-        return refuse("the driver is too old: it must support CUDA 12.0");
+        return unavailable("the driver is too old: it must support CUDA 12.0");
     }
     Ok(())
 }
@@ -109,7 +119,9 @@ impl GpuInfo {
     /// Whether the kernels can run on it.
     pub fn check(&self) -> Result<(), DeviceError> {
         if self.capability.0 < OLDEST_CAPABILITY {
-            return refuse(&format!("{} is too old: compute capability 6.0 is needed", self.name));
+            let message =
+                format!("cuda: {} is too old: compute capability 6.0 is needed", self.name);
+            return Err(DeviceError::unsupported(message));
         }
         Ok(())
     }
@@ -178,7 +190,8 @@ impl Gpu {
     pub fn numbered(number: usize) -> Result<&'static Self, DeviceError> {
         static OPENING: Mutex<()> = Mutex::new(());
         let Some(slot) = GPUS.get(number) else {
-            return refuse(&format!("only the first {MAX_GPUS} GPUs can be used"));
+            let message = format!("cuda: only the first {MAX_GPUS} GPUs can be used");
+            return Err(DeviceError::unsupported(message));
         };
         if let Some(gpu) = slot.get().filter(|gpu| gpu.shared.get().is_some()) {
             return check_process().map(|()| gpu);
