@@ -77,10 +77,10 @@ def describe(name: str, row: Row, args: argparse.Namespace) -> None:
     """For a mesh the times are of the query. For a cloud they include the build."""
     title = f"{name + ' gpu':18}"
     given = f"  with the queries passed {row['given_ms']:.3f} ms" if "given_ms" in row else ""
-    tree = f", of which the tree {row['bvh_ms']:.2f} ms" if row.get("bvh_ms") else ""
+    bvh = f", of which the BVH {row['bvh_ms']:.2f} ms" if row.get("bvh_ms") else ""
     print(
         f"{title} {row['gpu']}: on the GPU {row['on_gpu_ms']:.3f} ms{given}"
-        f"  host to host {row['host_to_host_ms']:.2f} ms  build {row['build_ms']:.2f} ms{tree}"
+        f"  host to host {row['host_to_host_ms']:.2f} ms  build {row['build_ms']:.2f} ms{bvh}"
         f"  {row['cpu_threads']} cores {row['cpu_ms']:.1f} ms"
         f"  answers unlike the CPU's {row['different']}"
     )

@@ -1,7 +1,5 @@
 //! Statistics and fine bins on the GPU.
 
-use std::time::{Duration, Instant};
-
 use nearfield_core::backend::DeviceError;
 use nearfield_core::backend::histogram::{FineBins, HISTOGRAM_TILE, PAGE, PAGES, TileSums};
 use nearfield_core::runtime::threads::Threads;
@@ -17,13 +15,13 @@ const CHUNK: usize = 1 << 26;
 /// The shared memory that the kernel declares, with some to spare.
 const DECLARED_BYTES: usize = 12 << 10;
 
-/// The results, on the GPU.
-pub struct Histogram {
+/// The sums of each tile of some values, and their bins, on the GPU.
+pub struct DeviceHistogram {
     tiles: DeviceBuffer<TileSums>,
     bins: DeviceBuffer<u32>,
 }
 
-impl Histogram {
+impl DeviceHistogram {
     /// Queues the tally of at least one value, and at most 2^31.
     pub fn new(
         current: &Current,
@@ -84,24 +82,10 @@ pub fn histogram(
         let (mut tiles, mut bins) = (Vec::new(), FineBins::default());
         for chunk in values.chunks(CHUNK) {
             let histogram =
-                Histogram::new(current, &DeviceBuffer::copy_of(current, chunk)?, limits)?;
+                DeviceHistogram::new(current, &DeviceBuffer::copy_of(current, chunk)?, limits)?;
             tiles.extend(histogram.tiles.to_vec(current)?);
             histogram.collect(current, &mut bins)?;
         }
         Ok((tiles, bins))
-    })
-}
-
-/// For benchmarks: the time of each of `runs` tallies, with the values already on the GPU and the
-/// results left there.
-pub fn time_histogram(values: &[f64], runs: usize) -> Result<Vec<Duration>, DeviceError> {
-    Gpu::open()?.work(Threads::default(), |current| {
-        let values = DeviceBuffer::copy_of(current, values)?;
-        let run = |_| {
-            let start = Instant::now();
-            let _results = Histogram::new(current, &values, [-1.0, 1.0])?;
-            current.stream().finish(current).map(|()| start.elapsed())
-        };
-        (0..runs).map(run).collect()
     })
 }

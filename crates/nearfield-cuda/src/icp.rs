@@ -10,7 +10,7 @@ use nearfield_core::runtime::threads::Threads;
 use crate::driver::gpu::{Current, Gpu};
 use crate::driver::memory::DeviceBuffer;
 use crate::driver::module::launch;
-use crate::histogram::Histogram;
+use crate::histogram::DeviceHistogram;
 use crate::kernels::icp::PairsView;
 use crate::{Cuda, CudaCloud};
 
@@ -122,7 +122,7 @@ impl Fit for CudaFit<'_> {
             self.find_pairs(current, max_distance)?;
             let mut both = <[FineBins; 2]>::default();
             for (bins, values) in both.iter_mut().zip([&self.magnitudes, &self.distances]) {
-                Histogram::new(current, values, [0.0; 2])?.collect(current, bins)?;
+                DeviceHistogram::new(current, values, [0.0; 2])?.collect(current, bins)?;
             }
             Ok(both)
         })

@@ -13,14 +13,16 @@ mod kernels;
 mod mesh;
 
 pub use crate::driver::arrays::{GpuBytes, GpuPoints};
-pub use crate::driver::gpu::{Gpu, GpuInfo, MAX_GPUS, gpus};
+pub use crate::driver::gpu::{Current, Gpu, GpuInfo, MAX_GPUS, gpus};
 pub use crate::driver::memory::DeviceBuffer;
+pub use cloud::search::DeviceTable;
 pub use cloud::splat::CudaBalls;
 pub use cloud::{CountedRows, CudaCloud, GpuQueries};
 pub use constants::kernel_constants;
 pub use field::marching_cubes::DeviceGrid;
 pub use field::{CudaField, UserField};
-pub use histogram::{histogram, time_histogram};
+pub use histogram::{DeviceHistogram, histogram};
 pub use icp::CudaTarget;
 pub use kernels::{Declarations, kernel_modules};
 pub use mesh::Cuda;
+pub use mesh::bvh::DeviceBvh;

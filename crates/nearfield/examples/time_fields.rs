@@ -12,10 +12,11 @@ use nearfield::field::{
 };
 use nearfield::picture::{Layer, RenderOptions, Scene, Side};
 use nearfield::{Device, IndexOptions, MeshIndex, Sign};
+use nearfield_core::backend::DeviceError;
 use nearfield_core::field::grid::Lattice;
 use nearfield_core::geometry::Bounds;
 use nearfield_core::runtime::threads::Threads;
-use nearfield_cuda::{CudaField, Gpu};
+use nearfield_cuda::{CudaField, Current, DeviceGrid, Gpu};
 
 type Outcome<T> = Result<T, Box<dyn Error>>;
 
@@ -32,6 +33,16 @@ fn timed<T>(mut work: impl FnMut() -> Result<T, nearfield::Error>) -> Outcome<(f
         Ok(work().map(|_kept| start.elapsed())?)
     });
     Ok((time?, work()?))
+}
+
+/// The median time of work that is queued on the GPU, up to when the GPU has done it.
+fn time_on_gpu<T>(queue: impl Fn(&Current) -> Result<T, DeviceError>) -> Outcome<f64> {
+    let current = Gpu::open()?.enter()?;
+    median_ms(|| {
+        let start = Instant::now();
+        let _kept = queue(&current)?;
+        Ok(current.finish().map(|()| start.elapsed())?)
+    })
 }
 
 fn report(title: &str, on_gpu: Option<f64>, [cuda, cpu]: [f64; 2], is_same: bool) {
@@ -62,14 +73,16 @@ fn main() -> Outcome<()> {
     let backend = CudaField::new(&*field, Threads::default())?;
 
     let coarse = layout(256)?;
-    let on_gpu = median_ms(|| Ok(backend.time_on_gpu(lattice(coarse))?.1))?;
+    let samples = lattice(coarse);
+    let on_gpu = time_on_gpu(|current| backend.planes_on_gpu(current, &samples, 0, samples.len()))?;
     let (a, b) = (timed(|| on_cuda.sample(coarse))?, timed(|| on_cpu.sample(coarse))?);
     report("256^3 signed grid", Some(on_gpu), [a.0, b.0], a.1.values() == b.1.values());
 
-    let (fine, options) = (layout(512)?, SurfaceOptions::default().cap(false));
-    let (grid, values) =
-        (backend.time_on_gpu(lattice(fine))?.0, on_cuda.sample(fine)?.into_values());
-    let on_gpu = median_ms(|| Ok(grid.time_on_gpu(0.0)?.0))?;
+    let fine = layout(512)?;
+    let options = SurfaceOptions::default().cap(false);
+    let values = on_cuda.sample(fine)?.into_values();
+    let grid = DeviceGrid::new(lattice(fine), &values, Threads::default())?;
+    let on_gpu = time_on_gpu(|current| grid.extract(current, 0.0, false))?;
     let extract = |on| timed(|| marching_cubes(fine, &values, options, on));
     let (a, b) = (extract(cuda)?, extract(cpu)?);
     let is_same = a.1.vertices == b.1.vertices && a.1.faces == b.1.faces;

@@ -4,13 +4,12 @@ mod arrays;
 pub(crate) mod bvh;
 pub(crate) mod order;
 mod planes;
-mod search;
+pub(crate) mod search;
 pub(crate) mod splat;
 mod sums;
 mod within;
 
 use std::ops::Range;
-use std::time::{Duration, Instant};
 
 use nearfield_core::backend::{DeviceError, NeighborBackend};
 use nearfield_core::cloud::{Queries, Rows, Table};
@@ -60,27 +59,40 @@ impl CudaCloud {
         gpu.work(threads, |current| Self::build(current, &upload(current, points)?, threads))
     }
 
-    fn build(
+    /// Builds the BVH over points that are on the GPU, and waits for it.
+    pub fn build(
         current: &Current,
         points: &DeviceBuffer<Vec3>,
         threads: Threads,
     ) -> Result<Self, DeviceError> {
         let bvh = Bvh::new(current, points)?;
-        current.stream().finish(current)?;
+        current.finish()?;
         Ok(Self { chunk_bytes: 8 << 30, gpu: current.gpu, bvh, threads })
     }
 
-    /// Queues the search for the nearest point within `radius`, for queries that are on the GPU.
+    /// Queues filling a table with the neighbours within `radius` of queries that are on the GPU.
+    /// With no `points`, the queries are the whole cloud.
+    pub fn nearest_into(
+        &self,
+        current: &Current,
+        points: Option<&DeviceBuffer<Vec3>>,
+        radius: f64,
+        table: &DeviceTable,
+    ) -> Result<(), DeviceError> {
+        let sorted = points.map(|points| Sorted::new(current, points)).transpose()?;
+        let queries = sorted.as_ref().unwrap_or(&self.bvh.sorted);
+        Search { bvh: &self.bvh, queries, radius, first_own: None }.fill(current, table)
+    }
+
+    /// The same for the one nearest point, into a new table.
     pub(crate) fn nearest(
         &self,
         current: &Current,
         points: &DeviceBuffer<Vec3>,
         radius: f64,
     ) -> Result<DeviceTable, DeviceError> {
-        let (queries, table) =
-            (&Sorted::new(current, points)?, DeviceTable::even(current, points.len, 1)?);
-        Search { bvh: &self.bvh, queries, radius, first_own: None }.fill(current, &table)?;
-        Ok(table)
+        let table = DeviceTable::even(current, points.len, 1)?;
+        self.nearest_into(current, Some(points), radius, &table).map(|()| table)
     }
 
     /// The cloud in its own order.
@@ -125,39 +137,6 @@ impl CudaCloud {
                 answer(&current, Search { bvh: &self.bvh, queries, radius, first_own }, chunk)?;
             }
             Ok(())
-        })?
-    }
-
-    /// For benchmarks: the times of the build and of the search for `k` neighbours in each of
-    /// `runs`, with the points already on the GPU and the answers left there.
-    pub fn time_on_gpu(
-        points: Points<'_>,
-        queries: Queries<'_>,
-        k: usize,
-        runs: usize,
-    ) -> Result<Vec<[Duration; 2]>, DeviceError> {
-        Threads::default().run(|| {
-            let current = Gpu::open()?.enter()?;
-            let table = DeviceTable::even(&current, queries.len(points.len()), k)?;
-            let (points, first_own) =
-                (upload(&current, points)?, queries.excludes_self().then_some(0));
-            let given = match queries {
-                Queries::Given(points) => Some(upload(&current, points)?),
-                Queries::Own { .. } => None,
-            };
-            let run = |_| {
-                let start = Instant::now();
-                let bvh = Bvh::new(&current, &points)?;
-                current.stream().finish(&current)?;
-                let build = start.elapsed();
-                let sorted =
-                    given.as_ref().map(|points| Sorted::new(&current, points)).transpose()?;
-                let queries = sorted.as_ref().unwrap_or(&bvh.sorted);
-                Search { bvh: &bvh, queries, radius: f64::INFINITY, first_own }
-                    .fill(&current, &table)?;
-                current.stream().finish(&current).map(|()| [build, start.elapsed() - build])
-            };
-            (0..runs).map(run).collect()
         })?
     }
 }

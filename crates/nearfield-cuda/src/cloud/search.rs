@@ -29,13 +29,14 @@ const ENTRY_COST: usize = 1000;
 /// The arrays of a result on the GPU.
 pub struct DeviceTable {
     /// Where each row starts, counted from the first of them; none if all are the longest.
-    pub offsets: Option<DeviceBuffer<u64>>,
-    pub longest: usize,
-    pub distance: DeviceBuffer<f64>,
-    pub index: DeviceBuffer<i64>,
+    pub(crate) offsets: Option<DeviceBuffer<u64>>,
+    pub(crate) longest: usize,
+    pub(crate) distance: DeviceBuffer<f64>,
+    pub(crate) index: DeviceBuffer<i64>,
 }
 
 impl DeviceTable {
+    /// Room for `k` entries in each row.
     pub fn even(current: &Current, rows: usize, k: usize) -> Result<Self, DeviceError> {
         Self::new(current, rows * k, k, None)
     }

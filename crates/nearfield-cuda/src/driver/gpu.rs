@@ -170,6 +170,11 @@ impl Current {
         &self.shared().0
     }
 
+    /// Waits for all that is queued on that stream.
+    pub fn finish(&self) -> Result<(), DeviceError> {
+        self.stream().finish(self)
+    }
+
     pub(crate) fn pool(&self) -> Option<sys::CUmemoryPool> {
         self.shared().1
     }

@@ -52,7 +52,7 @@ impl Effort {
         while first + rows < len {
             let start = Instant::now();
             queue(first..first + rows)?;
-            current.stream().finish(current)?;
+            current.finish()?;
             (first, rows) = (first + rows, self.rows_after(Some((rows, start.elapsed()))));
             poll();
         }

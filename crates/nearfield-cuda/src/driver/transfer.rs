@@ -38,7 +38,7 @@ fn with_pieces(
         Some(pieces) => pieces,
         None => [Pinned::new(current, PIECE_BYTES)?, Pinned::new(current, PIECE_BYTES)?],
     };
-    work(&mut pieces).and(current.stream().finish(current))?;
+    work(&mut pieces).and(current.finish())?;
     *idle() = Some(pieces);
     Ok(())
 }

@@ -1,7 +1,5 @@
 //! Marching cubes on a grid that is on the GPU.
 
-use std::time::{Duration, Instant};
-
 use nearfield_core::backend::DeviceError;
 use nearfield_core::field::grid::Lattice;
 use nearfield_core::field::marching_cubes::{CASES, Contour, Signs};
@@ -48,16 +46,13 @@ impl DeviceGrid {
         })
     }
 
-    /// For benchmarks: the time of one extraction that leaves the mesh on the GPU, and its faces.
-    pub fn time_on_gpu(&self, level: f64) -> Result<(Duration, usize), DeviceError> {
-        Gpu::open()?.work(self.threads, |current| {
-            let start = Instant::now();
-            let (_vertices, faces) = self.extract(current, level, false)?;
-            current.stream().finish(current).map(|()| (start.elapsed(), faces.len))
-        })
-    }
-
-    fn extract(&self, current: &Current, level: f64, cap: bool) -> Result<DeviceMesh, DeviceError> {
+    /// Queues the same, and leaves the vertices and the faces on the GPU.
+    pub fn extract(
+        &self,
+        current: &Current,
+        level: f64,
+        cap: bool,
+    ) -> Result<DeviceMesh, DeviceError> {
         let too_large = || {
             DeviceError::unsupported("cuda: the grid or its surface is too large for this device")
         };

@@ -7,8 +7,6 @@ mod node;
 mod trace;
 mod user;
 
-use std::time::{Duration, Instant};
-
 use nearfield_core::backend::{DeviceError, FieldBackend};
 use nearfield_core::field::Field;
 use nearfield_core::field::grid::{BRICK, Lattice, SIDE};
@@ -20,7 +18,6 @@ use nearfield_core::runtime::threads::Threads;
 
 pub use user::UserField;
 
-use crate::DeviceGrid;
 use crate::driver::gpu::{Current, Gpu};
 use crate::driver::memory::DeviceBuffer;
 use crate::driver::module::launch;
@@ -48,16 +45,6 @@ impl CudaField {
     pub fn on(gpu: &'static Gpu, field: &dyn Field, threads: Threads) -> Result<Self, DeviceError> {
         let root = gpu.work(threads, |current| Node::new(current, field.descriptor(), threads))?;
         Ok(Self { chunk_bricks: 1 << 15, gpu, root, threads })
-    }
-
-    /// For benchmarks: a whole grid that is left on the GPU, and the time that it took.
-    pub fn time_on_gpu(&self, lattice: Lattice) -> Result<(DeviceGrid, Duration), DeviceError> {
-        self.gpu.work(self.threads, |current| {
-            let start = Instant::now();
-            let values = self.planes_on_gpu(current, &lattice, 0, lattice.len())?;
-            current.stream().finish(current)?;
-            Ok((DeviceGrid { lattice, values, threads: self.threads }, start.elapsed()))
-        })
     }
 
     fn finite_values(
@@ -88,7 +75,8 @@ impl CudaField {
         self.root.evaluate(current, &points, false)
     }
 
-    fn planes_on_gpu(
+    /// Queues `len` values of a grid, in whole planes from the `first` on.
+    pub fn planes_on_gpu(
         &self,
         current: &Current,
         lattice: &Lattice,

@@ -26,6 +26,7 @@ macro_rules! modules {
 
             $(#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
             #[repr(C)]
+            #[allow(missing_docs)]
             pub struct $own { $($(pub $field: $field_type,)+)+ })*
 
             $(#[allow(clippy::too_many_arguments)]

@@ -17,15 +17,17 @@ use crate::kernels::closest::{self, BatchView, SurfaceView};
 /// Fewer queries than this gain less from sorting than it costs.
 const WORTH_SORTING: usize = 150_000;
 
-/// What the kernels are to do.
+/// A search for closest points, with all that it needs on the GPU. Its [`crate::Cuda`] holds the
+/// arrays, and must outlive it.
 #[derive(Clone, Copy)]
 pub struct Task {
+    /// The mesh, with the parts that the signs need.
     pub surface: SurfaceView,
-    pub search: Search,
+    pub(crate) search: Search,
     /// `max_distance` as a bound in local space.
-    pub upper: f32,
+    pub(crate) upper: f32,
     /// The multiprocessors of the GPU.
-    pub processors: usize,
+    pub(crate) processors: usize,
 }
 
 /// What the kernels pass to each other.

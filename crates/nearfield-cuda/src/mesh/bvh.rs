@@ -16,11 +16,12 @@ const SHORT: usize = WIDTH * WIDTH;
 /// A block turned so that a thread reads its lane in four loads, and a team reads adjacent memory.
 type Rows = [[[u32; 4]; WIDTH]; 4];
 
+/// The blocks of a mesh's BVH.
 pub struct DeviceBvh {
-    pub rows: DeviceBuffer<Rows>,
+    pub(crate) rows: DeviceBuffer<Rows>,
     /// For each block its anchor and its slack.
-    pub anchors: DeviceBuffer<[f32; 4]>,
-    pub first_leaf: u32,
+    pub(crate) anchors: DeviceBuffer<[f32; 4]>,
+    pub(crate) first_leaf: u32,
 }
 
 /// The splits of so many faces, level by level, and last the stretches that are short.

@@ -8,7 +8,6 @@ pub(crate) mod upload;
 
 use std::collections::VecDeque;
 use std::sync::{Arc, PoisonError};
-use std::time::{Duration, Instant};
 
 use nearfield_core::backend::{DeviceError, Found, Search, SurfaceBackend};
 use nearfield_core::geometry::points::Points;
@@ -19,7 +18,6 @@ use nearfield_core::runtime::threads::Threads;
 
 use crate::driver::gpu::{Current, Gpu};
 use batch::{Batch, Task};
-use bvh::DeviceBvh;
 use upload::DeviceSurface;
 
 /// One chunk is filled while one is searched and one is emptied.
@@ -52,7 +50,7 @@ impl Cuda {
     }
 
     /// Readies a search, with all that its signs need on the GPU.
-    pub(crate) fn task(&self, search: Search) -> Result<Task, DeviceError> {
+    pub fn task(&self, search: Search) -> Result<Task, DeviceError> {
         let (surface, sign) = self.surface.for_signs(search.sign)?;
         Ok(Task {
             surface,
@@ -93,41 +91,6 @@ impl Cuda {
         let emptied: Vec<Batch> = in_flight.into_iter().map(collect).collect::<Result<_, _>>()?;
         keep_batches(current, emptied);
         Ok(found)
-    }
-
-    /// For benchmarks: the time of each of `runs` builds of the BVH, from the faces on the GPU.
-    /// None if the host has to build it.
-    pub fn time_bvh(&self, runs: usize) -> Result<Option<Vec<Duration>>, DeviceError> {
-        self.gpu.work(self.threads, |current| {
-            let run = |_| {
-                let start = Instant::now();
-                Ok(DeviceBvh::build(current, &self.surface.view)?.map(|_| start.elapsed()))
-            };
-            (0..runs).map(run).collect()
-        })
-    }
-
-    /// For benchmarks: the time of each of `runs` searches, with the points already on the GPU
-    /// and the answers left there.
-    pub fn time_on_gpu(
-        &self,
-        points: Points<'_>,
-        search: Search,
-        runs: usize,
-    ) -> Result<Vec<Duration>, DeviceError> {
-        let task = self.task(search)?;
-        self.threads.run(|| {
-            let current = self.gpu.enter()?;
-            let mut batch = Batch::new(&current, points.len())?;
-            batch.send(&current, points)?;
-            batch.finish(&current)?;
-            let run = |_| {
-                let start = Instant::now();
-                batch.search(&current, task)?;
-                batch.finish(&current).map(|()| start.elapsed())
-            };
-            (0..runs).map(run).collect()
-        })?
     }
 }
 

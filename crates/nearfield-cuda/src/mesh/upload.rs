@@ -49,7 +49,7 @@ pub struct DeviceSurface {
 }
 
 impl SurfaceView {
-    pub fn with_bvh(self, DeviceBvh { rows, anchors, first_leaf }: &DeviceBvh) -> Self {
+    pub(crate) fn with_bvh(self, DeviceBvh { rows, anchors, first_leaf }: &DeviceBvh) -> Self {
         Self { rows: rows.address, anchors: anchors.address, first_leaf: *first_leaf, ..self }
     }
 }
@@ -105,7 +105,7 @@ impl DeviceSurface {
         }
         let part = self.gpu.work(self.threads, |current| {
             let part = copy(current)?;
-            current.stream().finish(current).map(|()| part)
+            current.finish().map(|()| part)
         })?;
         Ok(cell.get_or_init(|| part))
     }
