@@ -39,14 +39,14 @@ impl BruteForce {
     }
 
     fn nearest_to(&self, point: Vec3, search: Search) -> Option<(f64, u32)> {
-        let feet = self.surface.triangles.iter().map(|face| face.foot(point)).zip(0..);
+        let per_face = self.surface.triangles.iter().map(|face| face.foot(point)).zip(0..);
         // Of equal elements, `min_by` keeps the first.
-        let (foot, face) = feet.min_by(|a, b| a.0.distance.total_cmp(&b.0.distance))?;
-        (foot.distance <= search.max_distance).then(|| {
+        let (closest, face) = per_face.min_by(|a, b| a.0.distance.total_cmp(&b.0.distance))?;
+        (closest.distance <= search.max_distance).then(|| {
             let number = |winding: &Winding, group, _| self.winding_at(winding, group, point);
             let signer = self.surface.signer(search.sign);
-            let negative = signer.is_negative(&self.surface, point, (face, foot), number);
-            (if negative { -foot.distance } else { foot.distance }, face)
+            let negative = signer.is_negative(&self.surface, point, (face, closest), number);
+            (if negative { -closest.distance } else { closest.distance }, face)
         })
     }
 

@@ -44,8 +44,8 @@ impl Pair {
 
     /// Tukey's biweight of the residual, times that of the distance.
     #[inline(always)]
-    pub fn weight(&self, [most_residual, most_distance]: [f64; 2]) -> f64 {
-        let (a, b) = (self.residual / most_residual, self.distance / most_distance);
+    pub fn weight(&self, [max_residual, max_distance]: [f64; 2]) -> f64 {
+        let (a, b) = (self.residual / max_residual, self.distance / max_distance);
         let root = (1.0 - a * a) * (1.0 - b * b);
         if a.abs() < 1.0 && b < 1.0 { root * root } else { 0.0 }
     }
@@ -97,11 +97,11 @@ impl<'a> HostFit<'a> {
                 let normals = surface.normals();
                 let pair = |(&point, &face): (&Vec3, &u32)| {
                     let triangle = surface.triangles.get(face as usize)?;
-                    let foot = triangle.foot(point);
-                    let normal = normals.of_feature(&surface.triangles, face, foot.feature);
-                    let residual = 0.5 * normal.dot(triangle.offset(point, foot.feature));
-                    (!normals.is_on_boundary(face, foot.feature) && normal.length_sq() > 0.0)
-                        .then_some(Pair { normal, residual, distance: foot.distance })
+                    let closest = triangle.foot(point);
+                    let normal = normals.of_feature(&surface.triangles, face, closest.feature);
+                    let residual = 0.5 * normal.dot(triangle.offset(point, closest.feature));
+                    (!normals.is_on_boundary(face, closest.feature) && normal.length_sq() > 0.0)
+                        .then_some(Pair { normal, residual, distance: closest.distance })
                 };
                 Ok(rows.zip(&faces).map(|row| pair(row).unwrap_or(Pair::NONE)).collect())
             }

@@ -6,9 +6,9 @@ use crate::geometry::{Bounds, Vec3};
 use crate::runtime::cancel::checkpoint;
 
 /// The most items of a leaf.
-const LEAF: usize = 4;
+const MAX_LEAF_ITEMS: usize = 4;
 /// The items that are worth a task.
-const TASK: usize = 4096;
+const ITEMS_PER_TASK: usize = 4096;
 
 /// Items in the order of median splits. Node `n` has the children `2n` and `2n + 1`.
 #[derive(Default)]
@@ -21,7 +21,8 @@ pub struct BoxBvh {
 impl BoxBvh {
     pub fn new(mut items: Vec<(Bounds, u32)>) -> Self {
         sort(&mut items);
-        let nodes = vec![Bounds::EMPTY; 2 * items.len().div_ceil(LEAF).next_power_of_two()];
+        let nodes =
+            vec![Bounds::EMPTY; 2 * items.len().div_ceil(MAX_LEAF_ITEMS).next_power_of_two()];
         let mut bvh = Self { items, nodes };
         bvh.fit(1, 0..bvh.items.len());
         bvh
@@ -69,11 +70,11 @@ impl BoxBvh {
 
 fn halves(range: &Range<usize>) -> Option<[Range<usize>; 2]> {
     let middle = range.start + range.len() / 2;
-    (range.len() > LEAF).then_some([range.start..middle, middle..range.end])
+    (range.len() > MAX_LEAF_ITEMS).then_some([range.start..middle, middle..range.end])
 }
 
 fn sort(items: &mut [(Bounds, u32)]) {
-    if items.len() <= LEAF {
+    if items.len() <= MAX_LEAF_ITEMS {
         return;
     }
     checkpoint();
@@ -82,7 +83,7 @@ fn sort(items: &mut [(Bounds, u32)]) {
     let (middle, along) = (items.len() / 2, |item: &(Bounds, u32)| twice_centre(item).dot(axis));
     items.select_nth_unstable_by(middle, |a, b| along(a).total_cmp(&along(b)));
     let (low, high) = items.split_at_mut(middle);
-    if middle > TASK {
+    if middle > ITEMS_PER_TASK {
         rayon::join(|| sort(low), || sort(high));
     } else {
         sort(low);

@@ -14,7 +14,7 @@ pub const WIDTH: usize = 16;
 /// The levels of nodes above 2^32 points.
 pub const MAX_LEVELS: usize = 7;
 /// The leaves that are worth a task.
-const TASK: usize = 256;
+const LEAVES_PER_TASK: usize = 256;
 
 /// One number for each lane of a block, on each axis.
 pub type Columns<T> = [[T; WIDTH]; 3];
@@ -53,8 +53,8 @@ impl Leaf {
                 (0..WIDTH).map(|lane| self.point(lane)).filter(|point| point.is_finite()),
             );
         }
-        let least_copies = copies.and_then(|copies| copies.iter().copied().min());
-        (bounds, self.index.into_iter().fold(u32::MAX, u32::min), least_copies.unwrap_or(0))
+        let min_copies = copies.and_then(|copies| copies.iter().copied().min());
+        (bounds, self.index.into_iter().fold(u32::MAX, u32::min), min_copies.unwrap_or(0))
     }
 }
 
@@ -80,9 +80,9 @@ pub struct Node {
     pub min: Columns<f64>,
     pub max: Columns<f64>,
     /// The lowest index in each, which settles ties without a visit.
-    pub least_index: [u32; WIDTH],
+    pub min_index: [u32; WIDTH],
     /// The lowest of [`Bvh::copies`] in each.
-    pub least_copies: [u16; WIDTH],
+    pub min_copies: [u16; WIDTH],
 }
 
 /// What a node holds of one child.
@@ -92,8 +92,8 @@ impl Node {
     const EMPTY: Self = Self {
         min: [[f64::INFINITY; WIDTH]; 3],
         max: [[f64::NEG_INFINITY; WIDTH]; 3],
-        least_index: [u32::MAX; WIDTH],
-        least_copies: [u16::MAX; WIDTH],
+        min_index: [u32::MAX; WIDTH],
+        min_copies: [u16::MAX; WIDTH],
     };
 
     fn new(children: impl Iterator<Item = Summary>) -> Self {
@@ -103,7 +103,7 @@ impl Node {
                 node.min[axis][lane] = bounds.min.to_array()[axis];
                 node.max[axis][lane] = bounds.max.to_array()[axis];
             }
-            (node.least_index[lane], node.least_copies[lane]) = (index, copies);
+            (node.min_index[lane], node.min_copies[lane]) = (index, copies);
         }
         node
     }
@@ -113,8 +113,8 @@ impl Node {
             Bounds { min: extreme(&self.min, |a, b| a < b), max: extreme(&self.max, |a, b| a > b) };
         (
             bounds,
-            self.least_index.into_iter().fold(u32::MAX, u32::min),
-            self.least_copies.into_iter().fold(u16::MAX, u16::min),
+            self.min_index.into_iter().fold(u32::MAX, u32::min),
+            self.min_copies.into_iter().fold(u16::MAX, u16::min),
         )
     }
 }
@@ -138,25 +138,27 @@ pub struct Bvh {
 impl Bvh {
     pub fn new(points: Points<'_>) -> Self {
         let line = Line::through(points);
-        let Order { indices, finite, heaps } = Order::new(points, line);
-        let mut copies = vec![0; if heaps.is_empty() { 0 } else { finite.next_multiple_of(WIDTH) }];
-        for heap in heaps {
+        let Order { indices, finite, duplicates } = Order::new(points, line);
+        let mut copies =
+            vec![0; if duplicates.is_empty() { 0 } else { finite.next_multiple_of(WIDTH) }];
+        for run in duplicates {
             let counts = (0..u16::MAX).chain(std::iter::repeat(u16::MAX));
-            copies[heap].iter_mut().zip(counts).for_each(|(slot, count)| *slot = count);
+            copies[run].iter_mut().zip(counts).for_each(|(slot, count)| *slot = count);
         }
 
-        let leaves = indices[..finite].par_chunks(WIDTH).enumerate().with_min_len(TASK).map(
-            |(number, own)| {
-                let ahead = indices.get((number + 3) * WIDTH..).unwrap_or_default();
-                ahead.iter().take(WIDTH).for_each(|&index| points.prefetch(index as usize));
-                Leaf::new(points, own)
-            },
-        );
+        let leaves =
+            indices[..finite].par_chunks(WIDTH).enumerate().with_min_len(LEAVES_PER_TASK).map(
+                |(number, own)| {
+                    let ahead = indices.get((number + 3) * WIDTH..).unwrap_or_default();
+                    ahead.iter().take(WIDTH).for_each(|&index| points.prefetch(index as usize));
+                    Leaf::new(points, own)
+                },
+            );
         let leaves = collect_large(leaves.with_checkpoints());
         let summary = |(number, leaf): (usize, &Leaf)| {
             leaf.summary(copies.get(number * WIDTH..(number + 1) * WIDTH))
         };
-        let parents = leaves.par_chunks(WIDTH).enumerate().with_min_len(TASK / WIDTH);
+        let parents = leaves.par_chunks(WIDTH).enumerate().with_min_len(LEAVES_PER_TASK / WIDTH);
         let parents =
             parents.map(|(node, leaves)| Node::new((node * WIDTH..).zip(leaves).map(summary)));
         let mut level = if finite == 0 { vec![Node::EMPTY] } else { collect_large(parents) };

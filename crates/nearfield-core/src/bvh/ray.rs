@@ -19,11 +19,11 @@ pub const WIDTH: usize = 8;
 /// Set in a link that leads to a leaf.
 pub const LEAF: u32 = 1 << 30;
 /// Deeper levels split at the median, and 8^10 exceeds the number of faces that a mesh may have.
-const AREA_LEVELS: usize = 16;
-pub const MAX_LEVELS: usize = AREA_LEVELS + 10;
+const SAH_LEVELS: usize = 16;
+pub const MAX_LEVELS: usize = SAH_LEVELS + 10;
 const BINS: usize = 16;
 /// The faces that are worth a task.
-const TASK: usize = 2048;
+const FACES_PER_TASK: usize = 2048;
 
 type Column = [f32; WIDTH];
 
@@ -173,15 +173,15 @@ fn part(items: &mut [Item], level: usize) -> Part<'_> {
     if items.len() <= WIDTH {
         return Part::Leaf(items);
     }
-    let (by_area, tasks) = (level < AREA_LEVELS, 1 + TASK * WIDTH / items.len());
+    let (by_sah, tasks) = (level < SAH_LEVELS, 1 + FACES_PER_TASK * WIDTH / items.len());
     let mut groups = vec![(Extent::EMPTY, items)];
     while groups.len() < WIDTH {
         checkpoint();
-        let size = |i: usize| if by_area { groups[i].0.area() } else { groups[i].1.len() as f32 };
+        let size = |i: usize| if by_sah { groups[i].0.area() } else { groups[i].1.len() as f32 };
         let splittable = (0..groups.len()).filter(|&i| groups[i].1.len() > WIDTH);
         let Some(largest) = splittable.max_by(|&a, &b| size(a).total_cmp(&size(b))) else { break };
         let (_, items) = groups.swap_remove(largest);
-        let middle = by_area.then(|| split_by_area(items)).flatten().unwrap_or(items.len() / 2);
+        let middle = by_sah.then(|| split_by_sah(items)).flatten().unwrap_or(items.len() / 2);
         let (low, high) = items.split_at_mut(middle);
         groups.extend([(Extent::of(low), low), (Extent::of(high), high)]);
     }
@@ -191,7 +191,7 @@ fn part(items: &mut [Item], level: usize) -> Part<'_> {
 
 /// Moves the items of the cheapest split's low side to the front, and counts them. `None` if all
 /// have the same centre.
-fn split_by_area(items: &mut [Item]) -> Option<usize> {
+fn split_by_sah(items: &mut [Item]) -> Option<usize> {
     let centres =
         items.iter().fold(Extent::EMPTY, |all, item| all.union(&item.extent.twice_centre()));
     let scales = [0, 1, 2].map(|axis| BINS as f32 / (centres.high[axis] - centres.low[axis]));

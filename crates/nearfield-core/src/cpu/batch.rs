@@ -15,11 +15,11 @@ use crate::runtime::memory::{collect_large, prefetch};
 use crate::runtime::threads::Threads;
 
 /// Fewer points than this are answered on the calling thread.
-const FEW: usize = 128;
+const MIN_PARALLEL_QUERIES: usize = 128;
 /// The most points of one task.
-const RUN: usize = 1024;
+const MAX_RUN_QUERIES: usize = 1024;
 /// The most points that are sorted together, which bounds the extra memory.
-const SECTION: usize = 1 << 24;
+const MAX_SORTED_QUERIES: usize = 1 << 24;
 
 /// Finite points that lie near each other, and the rows that their answers go to.
 pub struct Run<'a> {
@@ -67,7 +67,8 @@ impl Answers {
         work: &(impl Fn(&Run<'_>) + Sync),
     ) {
         let (section, first) = (all.slice(rows.clone()), rows.start);
-        let run = (rows.len() / (8 * rayon::current_num_threads())).clamp(FEW / 8, RUN);
+        let run = (rows.len() / (8 * rayon::current_num_threads()))
+            .clamp(MIN_PARALLEL_QUERIES / 8, MAX_RUN_QUERIES);
         match Grid::unless_ordered(section) {
             Some(grid) => grid.order(section).par_chunks(run).with_max_len(8).for_each(|indices| {
                 self.answer(all, indices.iter().map(|&index| first + index as usize), work);
@@ -89,7 +90,7 @@ pub fn answer(
     let (len, face_count) = (points.len(), if with_faces { points.len() } else { 0 });
     let (no_distance, no_face) =
         (|_| AtomicU64::new(f64::NAN.to_bits()), |_| AtomicU32::new(NO_FACE));
-    let answers = if len < FEW {
+    let answers = if len < MIN_PARALLEL_QUERIES {
         let distance = (0..len).map(no_distance).collect();
         let answers = Answers { distance, face: (0..face_count).map(no_face).collect() };
         answers.answer(points, 0..len, &work);
@@ -100,8 +101,8 @@ pub fn answer(
                 distance: collect_large((0..len).into_par_iter().map(no_distance)),
                 face: collect_large((0..face_count).into_par_iter().map(no_face)),
             };
-            for start in (0..len).step_by(SECTION) {
-                answers.answer_section(points, start..len.min(start + SECTION), &work);
+            for start in (0..len).step_by(MAX_SORTED_QUERIES) {
+                answers.answer_section(points, start..len.min(start + MAX_SORTED_QUERIES), &work);
             }
             answers
         })?

@@ -32,7 +32,7 @@ use crate::runtime::threads::Threads;
 use ray::RayBvh;
 
 /// The winding numbers for each face that repay a BVH for rays.
-const RAYS_A_FACE: usize = 2;
+const MIN_RAYS_PER_FACE: usize = 2;
 
 /// Answers queries on the processor's cores.
 pub struct Cpu {
@@ -76,7 +76,7 @@ impl Cpu {
         let surface = &*self.surface;
         // The main BVH is slower for rays, but it takes several a face to repay one of their own.
         let counted = self.counted.fetch_add(points.len(), Relaxed).saturating_add(points.len());
-        let is_repaid = self.has_ray_bvh() || counted > RAYS_A_FACE * surface.triangles.len();
+        let is_repaid = self.has_ray_bvh() || counted > MIN_RAYS_PER_FACE * surface.triangles.len();
         let bvh = (is_repaid || !surface.has_bvh()).then(|| self.ray_bvh()).transpose()?;
         let found = batch::answer(self.threads, points, false, |run| {
             dispatch!(self.simd.level, simd => match bvh {

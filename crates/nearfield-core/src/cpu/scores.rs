@@ -19,7 +19,7 @@ fn load<S: Simd>(simd: S, column: &Column) -> f32x16<S> {
 }
 
 /// How a block fills a vector, and so what the vector's lanes stand for.
-pub trait Spread<S: Simd>: Copy {
+pub trait LaneLayout<S: Simd>: Copy {
     fn load(self, simd: S, column: &Column) -> f32x16<S>;
 }
 
@@ -31,14 +31,14 @@ struct EveryLane;
 #[derive(Clone, Copy)]
 pub struct OneLane(pub usize);
 
-impl<S: Simd> Spread<S> for EveryLane {
+impl<S: Simd> LaneLayout<S> for EveryLane {
     #[inline(always)]
     fn load(self, simd: S, column: &Column) -> f32x16<S> {
         load(simd, column)
     }
 }
 
-impl<S: Simd> Spread<S> for OneLane {
+impl<S: Simd> LaneLayout<S> for OneLane {
     #[inline(always)]
     fn load(self, simd: S, column: &Column) -> f32x16<S> {
         f32x16::splat(simd, column[self.0])
@@ -57,22 +57,22 @@ fn splat<S: Simd>(simd: S, [x, y, z]: [f32; 3]) -> Positions<S> {
 fn along<S: Simd>(
     simd: S,
     axis: &[Column; 4],
-    spread: impl Spread<S>,
+    layout: impl LaneLayout<S>,
     [x, y, z]: Positions<S>,
 ) -> f32x16<S> {
-    let with_x = spread.load(simd, &axis[0]).mul_add(x, spread.load(simd, &axis[3]));
-    spread.load(simd, &axis[2]).mul_add(z, spread.load(simd, &axis[1]).mul_add(y, with_x))
+    let with_x = layout.load(simd, &axis[0]).mul_add(x, layout.load(simd, &axis[3]));
+    layout.load(simd, &axis[2]).mul_add(z, layout.load(simd, &axis[1]).mul_add(y, with_x))
 }
 
 #[inline(always)]
 fn turned<S: Simd>(
     simd: S,
     block: &Block,
-    spread: impl Spread<S>,
+    layout: impl LaneLayout<S>,
     at: Positions<S>,
 ) -> Positions<S> {
     let [u, v, w] = &block.frame;
-    [along(simd, u, spread, at), along(simd, v, spread, at), along(simd, w, spread, at)]
+    [along(simd, u, layout, at), along(simd, v, layout, at), along(simd, w, layout, at)]
 }
 
 /// A position relative to the anchor, in each lane's frame.
@@ -92,13 +92,13 @@ pub fn box_distance_sq<S: Simd>(simd: S, node: &Block, point: &LocalPoint) -> f3
 pub fn to_boxes_sq<S: Simd>(
     simd: S,
     node: &Block,
-    spread: impl Spread<S>,
+    layout: impl LaneLayout<S>,
     at: Positions<S>,
 ) -> f32x16<S> {
-    let [x, y, z] = turned(simd, node, spread, at);
-    let x = (x.abs() - spread.load(simd, &node.shape[0])).max(0.0);
-    let y = (y.abs() - spread.load(simd, &node.shape[1])).max(0.0);
-    let z = (z.abs() - spread.load(simd, &node.shape[2])).max(0.0);
+    let [x, y, z] = turned(simd, node, layout, at);
+    let x = (x.abs() - layout.load(simd, &node.shape[0])).max(0.0);
+    let y = (y.abs() - layout.load(simd, &node.shape[1])).max(0.0);
+    let z = (z.abs() - layout.load(simd, &node.shape[2])).max(0.0);
     z.mul_add(z, y.mul_add(y, x * x))
 }
 
@@ -116,12 +116,12 @@ pub fn triangle_distance_sq<S: Simd>(simd: S, leaf: &Block, point: &LocalPoint) 
 pub fn to_triangles_sq<S: Simd>(
     simd: S,
     leaf: &Block,
-    spread: impl Spread<S>,
+    layout: impl LaneLayout<S>,
     at: Positions<S>,
 ) -> f32x16<S> {
-    let ([x, y, z], [left, right, height]) = (turned(simd, leaf, spread, at), &leaf.shape);
-    let width = x.simd_lt(0.0).select(spread.load(simd, left), spread.load(simd, right));
-    let height = spread.load(simd, height);
+    let ([x, y, z], [left, right, height]) = (turned(simd, leaf, layout, at), &leaf.shape);
+    let width = x.simd_lt(0.0).select(layout.load(simd, left), layout.load(simd, right));
+    let height = layout.load(simd, height);
     let (beside, down, below) = (x.abs(), height - y.max(0.0), y.min(0.0));
     let slant_sq = width.mul_add(width, height.mul_add(height, f32::MIN_POSITIVE));
     let share = (beside.mul_add(width, down * height) / slant_sq).max(0.0).min(1.0);
@@ -187,8 +187,9 @@ pub fn above<S: Simd>(simd: S, block: &Block, shape: Shape, start: &LocalPoint) 
     for (axis, start) in start.into_iter().enumerate() {
         let (middle, half) = extent(simd, block, shape, axis);
         let slope = load(simd, &block.frame[axis][2]);
-        let pace = slope.abs().max(LEVEL).recip();
-        let (passes, stay) = ((middle - start) * pace.copysign(slope), (half + margin) * pace);
+        let inverse = slope.abs().max(LEVEL).recip();
+        let (passes, stay) =
+            ((middle - start) * inverse.copysign(slope), (half + margin) * inverse);
         (entry, exit) = (entry.max(passes - stay), exit.min(passes + stay));
     }
     only(simd, block, entry.simd_le(exit))

@@ -2,7 +2,7 @@
 
 use fearless_simd::{Simd, f32x16};
 
-use super::traversal::{Stack, Visitor, lanes, walk};
+use super::traversal::{Stack, Visitor, lanes, traverse};
 use super::{scores, winding_number};
 use crate::bvh::mesh::Block;
 use crate::bvh::mesh::local::{GROWTH, LocalPoint};
@@ -56,7 +56,7 @@ pub fn all_faces_within<S: Simd>(
     LocalPoint::new(surface.space.position(centre)).is_some_and(|local| {
         let mut candidates =
             Candidates { local, reach: surface.space.bound(radius), test, all_pass: true };
-        walk(simd, surface.bvh(), &mut Stack::new(), &mut candidates);
+        traverse(simd, surface.bvh(), &mut Stack::new(), &mut candidates);
         candidates.all_pass
     })
 }

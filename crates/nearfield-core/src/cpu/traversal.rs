@@ -48,7 +48,7 @@ pub fn keys<S: Simd>(simd: S, scores: f32x16<S>) -> u32x16<S> {
 
 /// Shows `visitor` every leaf that its scores and its cut-off do not rule out.
 #[inline(always)]
-pub fn walk<S: Simd>(simd: S, bvh: &Bvh, stack: &mut Stack, visitor: &mut impl Visitor<S>) {
+pub fn traverse<S: Simd>(simd: S, bvh: &Bvh, stack: &mut Stack, visitor: &mut impl Visitor<S>) {
     let (mut node, mut depth) = (0, 0);
     let mut left = keys(simd, visitor.score(simd, &bvh.blocks[0]));
     let mut limit = visitor.cutoff().to_bits() | LANE_BITS;

@@ -3,7 +3,7 @@
 use fearless_simd::{Simd, f32x16};
 
 use super::scores::{self, Shape};
-use super::traversal::{Stack, Visitor, lanes, walk};
+use super::traversal::{Stack, Visitor, lanes, traverse};
 use crate::bvh::mesh::Block;
 use crate::bvh::mesh::local::LocalPoint;
 use crate::geometry::{Vec3, crossing};
@@ -52,7 +52,7 @@ pub fn crossings<S: Simd>(
         let mut crossings = Crossings { surface, point, start, found };
         simd.vectorize(
             #[inline(always)]
-            || walk(simd, surface.bvh(), &mut Stack::new(), &mut crossings),
+            || traverse(simd, surface.bvh(), &mut Stack::new(), &mut crossings),
         );
     }
 }

@@ -16,11 +16,11 @@ use crate::mesh::winding::SOLIDS;
 pub(super) const ROUNDING: f64 = 1e-10;
 
 /// A winding number that may change by more within a region gets no bounds there.
-const WIDEST_CHANGE: f64 = 0.5;
+const MAX_CHANGE: f64 = 0.5;
 
 /// The fewest points that share a search, and the largest share of the mesh's diagonal that they span.
-const WORTH_SHARING: usize = 32;
-const CLOSE: f64 = 0.125;
+const MIN_PACKET_POINTS: usize = 32;
+const MAX_PACKET_SPAN: f64 = 0.125;
 
 /// The distance to a mesh.
 #[derive(Clone)]
@@ -74,7 +74,9 @@ impl DistanceField {
         let (surface, bounds) = (&*self.surface, Bounds::around(points.iter().copied()));
         let size = bounds.size().length();
         // Copies of one point are quicker alone.
-        let shares = points.len() >= WORTH_SHARING && 0.0 < size && size < CLOSE * surface.diagonal;
+        let shares = points.len() >= MIN_PACKET_POINTS
+            && 0.0 < size
+            && size < MAX_PACKET_SPAN * surface.diagonal;
         let is_costly = match surface.signer(self.sign) {
             Signer::Unsigned | Signer::Normal(_) => false,
             Signer::Winding(_) => true,
@@ -182,8 +184,8 @@ impl Field for WindingField {
             // The number jumps at every face.
             if distance > reach {
                 let ball = (region.center().into(), reach);
-                let change = dispatch!(self.simd.level, simd => winding.variation(simd, SOLIDS, ball, WIDEST_CHANGE));
-                if change < WIDEST_CHANGE {
+                let change = dispatch!(self.simd.level, simd => winding.variation(simd, SOLIDS, ball, MAX_CHANGE));
+                if change < MAX_CHANGE {
                     let change = if change > 0.0 { change + ROUNDING } else { 0.0 };
                     *range = Interval::around([self.at(ball.0)]).padded(change);
                 }

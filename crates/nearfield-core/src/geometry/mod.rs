@@ -17,7 +17,7 @@ pub(crate) use crate::bvh::boxes::BoxBvh;
 pub use motion::Motion;
 pub use plane::{LARGEST_FLOAT32_BLUR, LARGEST_TILT, Plane, Spread};
 pub use ray::{Ray, crossing};
-pub use triangle::{FACE, FIRST_EDGE, Foot, SHORTEST_LENGTH, STRETCH, Triangle};
+pub use triangle::{Closest, FACE, FIRST_EDGE, SHORTEST_LENGTH, STRETCH, Triangle};
 pub use vector::{Bounds, Vec3};
 
 /// The largest coordinate that counts as finite: the routines form products of four lengths.

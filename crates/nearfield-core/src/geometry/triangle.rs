@@ -29,7 +29,7 @@ pub struct Triangle {
 
 /// Where a triangle comes closest to a point.
 #[derive(Clone, Copy, Debug)]
-pub struct Foot {
+pub struct Closest {
     /// The unsigned distance.
     pub distance: f64,
     /// The corner, edge or interior that holds the closest point.
@@ -134,7 +134,7 @@ impl Triangle {
 
     /// The distance to `point`, and the feature that is closest.
     #[inline(always)]
-    pub fn foot(&self, point: Vec3) -> Foot {
+    pub fn foot(&self, point: Vec3) -> Closest {
         let views = self.views(point);
         let (mut within, mut spanned) = (true, 0);
         for view in views {
@@ -146,9 +146,9 @@ impl Triangle {
         // only just do.
         if within & (spanned >= 2) {
             let height = (point - self.corners[0]).dot(self.normal);
-            return Foot { distance: height.abs(), feature: FACE };
+            return Closest { distance: height.abs(), feature: FACE };
         }
-        let (mut least_sq, mut feature) = (f64::INFINITY, 0);
+        let (mut min_sq, mut feature) = (f64::INFINITY, 0);
         for (i, view) in views.into_iter().enumerate() {
             let corner = if view.along > 0.0 { (i + 1) % 3 } else { i };
             let (distance_sq, nearest) = if view.spans(1.0) {
@@ -156,11 +156,11 @@ impl Triangle {
             } else {
                 ((point - self.corners[corner]).length_sq(), corner as u32)
             };
-            if distance_sq < least_sq {
-                (least_sq, feature) = (distance_sq, nearest);
+            if distance_sq < min_sq {
+                (min_sq, feature) = (distance_sq, nearest);
             }
         }
-        Foot { distance: least_sq.sqrt(), feature }
+        Closest { distance: min_sq.sqrt(), feature }
     }
 
     /// A vector from somewhere on a feature to `point`, up to a positive factor.
@@ -171,7 +171,7 @@ impl Triangle {
         (point - self.corners[start]) + (point - self.corners[end])
     }
 
-    /// The closest point and its barycentric coordinates, given the feature of its [`Foot`].
+    /// The closest point and its barycentric coordinates, given the feature of its [`Closest`].
     pub fn closest_point(&self, point: Vec3, feature: u32) -> (Vec3, [f64; 3]) {
         let (start, end) = (feature as usize % 3, (feature as usize + 1) % 3);
         let mut weights = [0.0; 3];

@@ -20,12 +20,12 @@ pub struct Item {
 
 /// What the items stand for.
 #[derive(Clone, Copy)]
-pub struct Source<'a> {
+pub struct LocalFaces<'a> {
     pub faces: &'a [Triangle],
     pub space: LocalSpace,
 }
 
-impl Source<'_> {
+impl LocalFaces<'_> {
     #[inline(always)]
     pub fn item(self, face: u32, origin: Vec3) -> Item {
         let centre = self.faces[face as usize].middle();

@@ -18,10 +18,10 @@ use crate::cpu::SimdLevel;
 use crate::geometry::{Triangle, Vec3};
 use crate::runtime::cancel::Checkpoints;
 use crate::runtime::memory::{collect_large, large_vec, prefetch};
-use items::Source;
+use items::LocalFaces;
 use leaf::Cluster;
 use local::LocalSpace;
-use split::{Child, Outline};
+use split::{Child, Hierarchy};
 
 /// The children of a node, and the triangles of a leaf.
 pub const WIDTH: usize = 16;
@@ -97,13 +97,13 @@ pub struct Bvh {
 impl Bvh {
     /// Builds the BVH over at least one face, but for those that are `left_out`. That may be empty.
     pub fn new(faces: &[Triangle], left_out: &[bool], space: LocalSpace) -> Self {
-        let (source, all) = (Source { faces, space }, (0..faces.len() as u32).into_par_iter());
+        let (mesh, all) = (LocalFaces { faces, space }, (0..faces.len() as u32).into_par_iter());
         let mut items =
-            collect_large(all.with_checkpoints().map(|face| source.item(face, space.origin)));
+            collect_large(all.with_checkpoints().map(|face| mesh.item(face, space.origin)));
         if !left_out.is_empty() {
             items.retain(|item| !left_out[item.face as usize]);
         }
-        let Outline { nodes, leaves } = Outline::new(source, &mut items);
+        let Hierarchy { nodes, leaves } = Hierarchy::new(mesh, &mut items);
         let (first_leaf, level) = (nodes.len() as u32, SimdLevel::for_building());
 
         let leaf = |range: &Range<usize>| {

@@ -9,7 +9,7 @@ use fearless_simd::{Simd, f32x16};
 use super::local::RAY_MARGIN;
 use super::{Block, Bvh};
 use crate::cpu::scores;
-use crate::cpu::traversal::{Stack, Visitor, walk};
+use crate::cpu::traversal::{Stack, Visitor, traverse};
 use crate::geometry::{Motion, Vec3};
 
 /// What a query brings to the traversal. Lengths are in the second BVH's local units.
@@ -114,7 +114,7 @@ impl Bvh {
         near: &OrientedBox,
         visitor: &mut impl PairVisitor,
     ) {
-        walk(simd, self, &mut Stack::new(), &mut Near { near, visitor });
+        traverse(simd, self, &mut Stack::new(), &mut Near { near, visitor });
     }
 }
 
@@ -184,8 +184,8 @@ mod tests {
             .after(&Motion::turning(Vec3::new(0.3, 1.0, 0.2)));
         // Once it is moved, each face of the second mesh stands on the face of the first with its number.
         let standing = |at: u32| {
-            let foot = Triangle::new(tile(at)).middle();
-            let corners = [foot, foot + Vec3::AXES[2], foot + Vec3::new(0.1, 0.1, 1.0)];
+            let base = Triangle::new(tile(at)).middle();
+            let corners = [base, base + Vec3::AXES[2], base + Vec3::new(0.1, 0.1, 1.0)];
             corners.map(|corner| motion.inverse().apply(corner))
         };
         let (floor, posts) = (surface((0..1600).map(tile)), surface((0..400).map(standing)));

@@ -9,7 +9,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::WIDTH;
-use super::items::{Item, Source, bulk, partition, select};
+use super::items::{Item, LocalFaces, bulk, partition, select};
 
 /// Only this many levels may set outliers apart, which bounds the depth.
 pub const GAP_LEVELS: usize = 4;
@@ -30,7 +30,7 @@ pub(super) struct Child {
 
 /// The structure of a BVH, without its geometry.
 #[derive(Default)]
-pub(super) struct Outline {
+pub(super) struct Hierarchy {
     pub nodes: Vec<Vec<Child>>,
     /// The items of each leaf.
     pub leaves: Vec<Range<usize>>,
@@ -41,12 +41,12 @@ enum Part {
     Node(Vec<Part>),
 }
 
-impl Outline {
+impl Hierarchy {
     /// Reorders `items` so that each leaf's are consecutive.
-    pub(super) fn new(source: Source<'_>, items: &mut [Item]) -> Self {
-        let mut outline = Self::default();
-        outline.add(node(source, items, 0));
-        outline
+    pub(super) fn new(mesh: LocalFaces<'_>, items: &mut [Item]) -> Self {
+        let mut hierarchy = Self::default();
+        hierarchy.add(node(mesh, items, 0));
+        hierarchy
     }
 
     fn add(&mut self, part: Part) -> Child {
@@ -82,32 +82,32 @@ pub fn middle(len: usize, capacity: usize) -> usize {
     len.div_ceil(capacity) / 2 * capacity
 }
 
-fn node(source: Source<'_>, items: &mut [Item], level: usize) -> Part {
+fn node(mesh: LocalFaces<'_>, items: &mut [Item], level: usize) -> Part {
     let tasks = 1 + MANY * WIDTH / items.len();
     let mut groups =
-        if level < GAP_LEVELS { apart_from_outliers(source, items) } else { vec![items] };
+        if level < GAP_LEVELS { apart_from_outliers(mesh, items) } else { vec![items] };
     if groups.len() == 1 {
         let items = groups.remove(0);
         let capacity = capacity(items.len());
-        sort_into_groups(source, items, capacity);
+        sort_into_groups(mesh, items, capacity);
         groups = items.chunks_mut(capacity).collect();
     }
     let part = |group: &mut [Item]| match group.len() {
         len @ ..=WIDTH => Part::Leaf { len },
-        _ => node(source, group, level + 1),
+        _ => node(mesh, group, level + 1),
     };
     Part::Node(groups.into_par_iter().with_min_len(tasks).map(part).collect())
 }
 
 /// Orders the items so that each run of `capacity` is compact.
-fn sort_into_groups(source: Source<'_>, items: &mut [Item], capacity: usize) {
+fn sort_into_groups(mesh: LocalFaces<'_>, items: &mut [Item], capacity: usize) {
     if items.len() <= capacity {
         return;
     }
-    let (middle, bounds) = (middle(items.len(), capacity), source.bounds(items));
+    let (middle, bounds) = (middle(items.len(), capacity), mesh.bounds(items));
     select(items, middle, bounds.size().major_axis(), bounds);
     let (low, high) = items.split_at_mut(middle);
-    let sort = |half| sort_into_groups(source, half, capacity);
+    let sort = |half| sort_into_groups(mesh, half, capacity);
     if middle > MANY {
         rayon::join(|| sort(low), || sort(high));
     } else {
@@ -117,10 +117,10 @@ fn sort_into_groups(source: Source<'_>, items: &mut [Item], capacity: usize) {
 }
 
 /// Halves the space around the items for as long as their bulk fills only a speck of it.
-fn apart_from_outliers<'a>(source: Source<'_>, mut items: &'a mut [Item]) -> Vec<&'a mut [Item]> {
+fn apart_from_outliers<'a>(mesh: LocalFaces<'_>, mut items: &'a mut [Item]) -> Vec<&'a mut [Item]> {
     let mut groups = Vec::new();
     while items.len() >= MANY && groups.len() + 1 < WIDTH {
-        let all = source.bounds(items);
+        let all = mesh.bounds(items);
         if all.size().max_abs() <= SPECK * bulk(items).size().max_abs() {
             break;
         }
@@ -130,9 +130,9 @@ fn apart_from_outliers<'a>(source: Source<'_>, mut items: &'a mut [Item]) -> Vec
             break;
         }
         let (low, high) = std::mem::take(&mut items).split_at_mut(below);
-        let (few, most) = if low.len() < high.len() { (low, high) } else { (high, low) };
-        groups.push(few);
-        items = most;
+        let (outliers, rest) = if low.len() < high.len() { (low, high) } else { (high, low) };
+        groups.push(outliers);
+        items = rest;
     }
     groups.push(items);
     groups.sort_by_key(|group| group.as_ptr());

@@ -10,7 +10,7 @@ use crate::runtime::memory::large_zeroed;
 /// The fewest entries that are worth a task.
 const MIN_SHARE: usize = 1 << 14;
 /// The entries between two checkpoints.
-const STRETCH: usize = 1 << 16;
+const CHECKPOINT_STRIDE: usize = 1 << 16;
 
 /// A key and a number, which sort in that order.
 #[inline(always)]
@@ -29,7 +29,7 @@ pub fn distribute(
     let share = keys.len().div_ceil(2 * rayon::current_num_threads()).max(MIN_SHARE);
     let count = |keys: &[u32]| {
         let mut counts = vec![0u32; buckets];
-        for keys in keys.chunks(STRETCH) {
+        for keys in keys.chunks(CHECKPOINT_STRIDE) {
             checkpoint();
             // Keys often come in runs, and counting in one place would be a chain of loads and stores.
             let (low, high) = keys.split_at(keys.len() / 2);
@@ -57,7 +57,9 @@ pub fn distribute(
         for (cursor, size) in cursors.iter_mut().zip(&sizes) {
             (*cursor, start) = (*cursor + start, start + size);
         }
-        for (first, keys) in (part * share..).step_by(STRETCH).zip(keys.chunks(STRETCH)) {
+        for (first, keys) in
+            (part * share..).step_by(CHECKPOINT_STRIDE).zip(keys.chunks(CHECKPOINT_STRIDE))
+        {
             checkpoint();
             let put = |at: usize, place: u32| {
                 entries[place as usize].store(entry(keys[at], number(first + at)), Relaxed);

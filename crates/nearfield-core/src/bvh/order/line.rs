@@ -7,11 +7,11 @@ use crate::geometry::points::Points;
 use crate::geometry::{Bounds, Vec3};
 
 /// The points that are looked at.
-const SAMPLE: usize = 256;
+const LINE_SAMPLES: usize = 256;
 /// The most that a straight cloud's points stray from its line, in spacings along it.
-const WIDTH: f64 = 16.0;
+const MAX_LINE_WIDTH: f64 = 16.0;
 /// The last of the cells along a line. Their codes take as many bits as a grid's.
-const LAST_CELL: u32 = (1 << 30) - 1;
+const LAST_LINE_CELL: u32 = (1 << 30) - 1;
 
 /// A row of cells along a line. A point beyond it falls into an outer cell.
 #[derive(Clone, Copy, Debug)]
@@ -24,22 +24,22 @@ pub struct Line {
 impl Line {
     /// The line that a large cloud lies on, if there is one. A wrong guess only costs time.
     pub fn through(points: Points<'_>) -> Option<Self> {
-        if points.len() < super::FEW {
+        if points.len() < super::MIN_PARALLEL_POINTS {
             return None;
         }
-        let mut sample = points.sample(SAMPLE);
+        let mut sample = points.sample(LINE_SAMPLES);
         let axis = Bounds::around(sample.iter().copied()).size().major_axis();
         sample.sort_unstable_by(|a, b| a.to_array()[axis].total_cmp(&b.to_array()[axis]));
         let (start, end) = (*sample.first()?, *sample.last()?);
         let along = end - start;
 
         // The spacing is taken where the cloud is densest, so two clumps do not pass for a line.
-        let (stretch, share) = (SAMPLE / 16, points.len() as f64 / 16.0);
+        let (stretch, share) = (LINE_SAMPLES / 16, points.len() as f64 / 16.0);
         let lengths = sample.windows(stretch + 1).map(|run| (run[stretch] - run[0]).max_abs());
-        let width = WIDTH * lengths.reduce(f64::min)? / share;
+        let width = MAX_LINE_WIDTH * lengths.reduce(f64::min)? / share;
         let is_near =
             |&point: &Vec3| (point - start).cross(along).max_abs() < width * along.max_abs();
-        let scale = along * (f64::from(LAST_CELL) / along.length_sq());
+        let scale = along * (f64::from(LAST_LINE_CELL) / along.length_sq());
         sample.iter().all(is_near).then_some(Self { start, scale })
     }
 
@@ -47,7 +47,7 @@ impl Line {
     pub(super) fn codes(&self, points: Points<'_>, indices: &[u32], codes: &mut [u32]) {
         for (code, &index) in codes.iter_mut().zip(indices) {
             let point = points.at(index as usize);
-            let cell = ((point - self.start).dot(self.scale) as u32).min(LAST_CELL);
+            let cell = ((point - self.start).dot(self.scale) as u32).min(LAST_LINE_CELL);
             *code = if point.is_finite() { cell << 1 } else { u32::MAX };
         }
     }

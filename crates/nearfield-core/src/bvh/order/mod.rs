@@ -21,9 +21,9 @@ use crate::runtime::memory::collect_large;
 /// A cell with more points than this gets a grid of its own.
 pub const CROWD: usize = 8;
 /// A point is a stray if it lies this many times the bulk's size away from the bulk.
-const STRAY: f64 = 32.0;
+const OUTLIER_DISTANCE: f64 = 32.0;
 /// Fewer points are not worth a second thread, nor a look for strays.
-const FEW: usize = 4096;
+const MIN_PARALLEL_POINTS: usize = 4096;
 
 /// An order that is as fine as the points need, however uneven their density.
 pub struct Order {
@@ -32,33 +32,34 @@ pub struct Order {
     /// The number of finite points.
     pub finite: usize,
     /// The stretches of more than [`CROWD`] copies of one point. Their indices rise.
-    pub heaps: Vec<Range<usize>>,
+    pub duplicates: Vec<Range<usize>>,
 }
 
 impl Order {
     /// The order of fewer than 2^32 points: along `line`, if there is one.
     pub fn new(points: Points<'_>, line: Option<Line>) -> Self {
-        let heaps = (0..points.len().div_ceil(FEW)).map(|_| Mutex::default()).collect();
-        let sorter = Sorter { points, line, heaps };
+        let duplicates =
+            (0..points.len().div_ceil(MIN_PARALLEL_POINTS)).map(|_| Mutex::default()).collect();
+        let sorter = Sorter { points, line, duplicates };
         let mut indices = match points.len() as u32 {
-            len if (len as usize) < FEW => (0..len).collect(),
+            len if (len as usize) < MIN_PARALLEL_POINTS => (0..len).collect(),
             len => collect_large((0..len).into_par_iter()),
         };
         sorter.sort(0, &mut indices, true);
         let finite = indices.partition_point(|&index| sorter.at(index).is_finite());
-        let heaps = sorter
-            .heaps
+        let duplicates = sorter
+            .duplicates
             .into_iter()
-            .flat_map(|heaps| heaps.into_inner().unwrap_or_else(PoisonError::into_inner));
-        Self { indices, finite, heaps: heaps.collect() }
+            .flat_map(|duplicates| duplicates.into_inner().unwrap_or_else(PoisonError::into_inner));
+        Self { indices, finite, duplicates: duplicates.collect() }
     }
 }
 
 struct Sorter<'a> {
     points: Points<'a>,
     line: Option<Line>,
-    /// Those that start in each stretch of [`FEW`] places, so that threads seldom share a lock.
-    heaps: Vec<Mutex<Vec<Range<usize>>>>,
+    /// Those that start in each stretch of [`MIN_PARALLEL_POINTS`] places, so that threads seldom share a lock.
+    duplicates: Vec<Mutex<Vec<Range<usize>>>>,
 }
 
 impl Sorter<'_> {
@@ -71,8 +72,10 @@ impl Sorter<'_> {
     fn sort(&self, first: usize, indices: &mut [u32], is_whole: bool) {
         let bounds = self.bounds(indices);
         if !is_whole && bounds.min == bounds.max {
-            let mut heaps = self.heaps[first / FEW].lock().unwrap_or_else(PoisonError::into_inner);
-            return heaps.push(first..first + indices.len());
+            let mut duplicates = self.duplicates[first / MIN_PARALLEL_POINTS]
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner);
+            return duplicates.push(first..first + indices.len());
         }
         // The ends of the box fall into different cells, so every crowd is smaller than the last.
         let grid = Grid::around(bounds);
@@ -80,9 +83,9 @@ impl Sorter<'_> {
             Some(line) if is_whole => line.codes(self.points, indices, codes),
             _ => grid.codes(self.points, indices, codes),
         };
-        radix::sort(indices, &coder, CROWD, &|start, crowd| {
-            if self.at(crowd[0]).is_finite() {
-                self.sort(first + start, crowd, false);
+        radix::sort(indices, &coder, CROWD, &|start, tied| {
+            if self.at(tied[0]).is_finite() {
+                self.sort(first + start, tied, false);
             }
         });
     }
@@ -91,17 +94,19 @@ impl Sorter<'_> {
     /// one cell. It is a single point only if they all are.
     fn bounds(&self, indices: &[u32]) -> Bounds {
         let finite = |&index: &u32| Some(self.at(index)).filter(|point| point.is_finite());
-        if indices.len() >= FEW {
+        if indices.len() >= MIN_PARALLEL_POINTS {
             let step = (indices.len() / 1024).max(31) | 1;
             let sample: Vec<_> = indices.iter().step_by(step).filter_map(finite).collect();
             let bulk = Bounds::trimmed(&sample, Grid::OUTLIERS);
-            let is_near =
-                |&point: &Vec3| (point - bulk.min).max_abs() <= STRAY * bulk.size().max_abs();
+            let is_near = |&point: &Vec3| {
+                (point - bulk.min).max_abs() <= OUTLIER_DISTANCE * bulk.size().max_abs()
+            };
             if !sample.is_empty() && bulk.min != bulk.max {
                 return Bounds::around(sample.into_iter().filter(is_near)).union(bulk);
             }
-            let parts =
-                indices.par_chunks(FEW).map(|part| Bounds::around(part.iter().filter_map(finite)));
+            let parts = indices
+                .par_chunks(MIN_PARALLEL_POINTS)
+                .map(|part| Bounds::around(part.iter().filter_map(finite)));
             return parts.reduce(|| Bounds::EMPTY, Bounds::union);
         }
         Bounds::around(indices.iter().filter_map(finite))

@@ -11,7 +11,7 @@ const BUCKET_BITS: u32 = 12;
 /// Two passes over a bucket then take at most this many bits each.
 const DIGIT_BITS: u32 = 10;
 /// Fewer entries than this are compared instead of counted.
-const FEW: usize = 48;
+const MIN_RADIX_SORTED: usize = 48;
 /// Fewer than this are one bucket.
 const ONE_BUCKET: usize = 4096;
 
@@ -84,7 +84,7 @@ fn sort_bucket<'a>(
     spare: &'a mut Vec<u64>,
     known_bits: u32,
 ) -> (&'a [u64], u32) {
-    if entries.len() < FEW {
+    if entries.len() < MIN_RADIX_SORTED {
         entries.sort_unstable();
         return (entries, 32);
     }

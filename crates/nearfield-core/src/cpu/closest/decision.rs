@@ -5,20 +5,20 @@ use std::hint::select_unpredictable;
 use fearless_simd::Simd;
 
 use super::interleaved::GROUP;
-use super::points::feet;
+use super::points::closest_in_lanes;
 use crate::backend::{NO_FACE, Search};
 use crate::bvh::mesh::{Block, WIDTH};
 use crate::cpu::traversal::set_bits;
 use crate::cpu::winding::winding_number;
 use crate::geometry::lanes::LANES;
-use crate::geometry::{Foot, Vec3};
+use crate::geometry::{Closest, Vec3};
 use crate::mesh::sign::Signer;
 use crate::mesh::surface::Surface;
 use crate::runtime::cancel::checkpoint;
 use crate::runtime::memory::prefetch;
 
 /// The pairs that wait at most.
-const ROOM: usize = 4 * GROUP;
+const MAX_PAIRS: usize = 4 * GROUP;
 
 /// The nearest of the faces that have been tried for a point; of equals, the lowest.
 #[derive(Clone, Copy)]
@@ -32,7 +32,7 @@ impl Best {
     pub const NONE: Self = Self { distance: f64::INFINITY, place: (NO_FACE as u64) << 32 };
 
     #[inline(always)]
-    pub fn consider(&mut self, face: u32, Foot { distance, feature }: Foot) {
+    pub fn consider(&mut self, face: u32, Closest { distance, feature }: Closest) {
         // A distance is not negative, so its bits sort as it does.
         let (place, bits, least) = (
             u64::from(face) << 32 | u64::from(feature),
@@ -63,10 +63,10 @@ impl Best {
         if face == NO_FACE || distance > search.max_distance {
             return None;
         }
-        let foot = Foot { distance, feature: self.place as u32 };
+        let closest = Closest { distance, feature: self.place as u32 };
         let number =
             |winding: &_, group, goal| winding_number(simd, surface, winding, group, point, goal);
-        let negative = signer.is_negative(surface, point, (face, foot), number);
+        let negative = signer.is_negative(surface, point, (face, closest), number);
         Some((f64::from_bits(distance.to_bits() | u64::from(negative) << 63), face))
     }
 }
@@ -78,7 +78,7 @@ pub struct Pairs<'a> {
     /// For each point, of the faces that no longer wait.
     pub best: [Best; GROUP],
     /// A face, and the number of the point that it may be nearest to.
-    waiting: [(u32, u32); ROOM],
+    waiting: [(u32, u32); MAX_PAIRS],
     len: usize,
 }
 
@@ -95,12 +95,12 @@ impl<'a> Pairs<'a> {
         let (pair, mut len) = (|lane| (leaf.links[lane % WIDTH], point), self.len);
         // Most have one face, or the two at an edge, which takes no branch.
         for _ in 0..2 {
-            self.waiting[len % ROOM] = pair(lanes.trailing_zeros() as usize);
+            self.waiting[len % MAX_PAIRS] = pair(lanes.trailing_zeros() as usize);
             len += usize::from(lanes != 0);
             lanes &= lanes.wrapping_sub(1);
         }
         for lane in set_bits(lanes) {
-            self.waiting[len % ROOM] = pair(lane);
+            self.waiting[len % MAX_PAIRS] = pair(lane);
             len += 1;
         }
         self.len = len;
@@ -111,7 +111,7 @@ impl<'a> Pairs<'a> {
     pub fn add_points<S: Simd>(&mut self, simd: S, face: u32, points: u32) {
         self.make_room(simd);
         for point in set_bits(points) {
-            self.waiting[self.len % ROOM] = (face, point as u32);
+            self.waiting[self.len % MAX_PAIRS] = (face, point as u32);
             self.len += 1;
         }
     }
@@ -126,7 +126,7 @@ impl<'a> Pairs<'a> {
 
     #[inline(always)]
     fn make_room<S: Simd>(&mut self, simd: S) {
-        if self.len + WIDTH > ROOM {
+        if self.len + WIDTH > MAX_PAIRS {
             self.decide(simd);
         }
     }
@@ -148,13 +148,15 @@ impl<'a> Pairs<'a> {
                     for (lane, &(face, point)) in some.iter().enumerate() {
                         (triangles[lane], from[lane]) = (triangle(face), &points[point as usize]);
                     }
-                    for (&(face, point), foot) in some.iter().zip(feet(simd, triangles, from)) {
-                        best[point as usize % GROUP].consider(face, foot);
+                    for (&(face, point), closest) in
+                        some.iter().zip(closest_in_lanes(simd, triangles, from))
+                    {
+                        best[point as usize % GROUP].consider(face, closest);
                     }
                 }
                 for &(face, point) in rest {
-                    let foot = triangle(face).foot(points[point as usize]);
-                    best[point as usize % GROUP].consider(face, foot);
+                    let closest = triangle(face).foot(points[point as usize]);
+                    best[point as usize % GROUP].consider(face, closest);
                 }
             },
         );

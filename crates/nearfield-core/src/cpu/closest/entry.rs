@@ -9,16 +9,16 @@ use crate::cpu::traversal::{LANE_BITS, keys};
 use crate::geometry::{Bounds, Vec3};
 
 /// The queries that share an entrance.
-pub const TILE: usize = 16;
+pub const QUERIES_PER_ENTRY: usize = 16;
 
 #[derive(Clone, Copy)]
-pub struct Entrance {
+pub struct EntryNode {
     pub node: u32,
     /// A face that is not below it is no nearer than this to any of the queries, in local units.
     clearance: f32,
 }
 
-impl Entrance {
+impl EntryNode {
     pub const ROOT: Self = Self { node: 0, clearance: f32::INFINITY };
 
     /// Whether no other face matters, once one below the node is known to be within `upper`.
@@ -30,12 +30,12 @@ impl Entrance {
     /// Descends for as long as every other child stays more than `wanted` from all the `points`.
     #[inline(always)]
     pub fn find<S: Simd>(simd: S, bvh: &Bvh, points: &[Vec3], wanted: f32) -> Self {
-        let (mut entrance, bounds) = (Self::ROOT, Bounds::around(points.iter().copied()));
+        let (mut entry, bounds) = (Self::ROOT, Bounds::around(points.iter().copied()));
         let [min, max] = [bounds.min, bounds.max].map(|corner| bvh.space.position(corner));
-        let Some(centre) = LocalPoint::new((min + max) * 0.5) else { return entrance };
+        let Some(centre) = LocalPoint::new((min + max) * 0.5) else { return entry };
         let radius = (0.5 * (max - min).length()) as f32 * GROWTH;
         loop {
-            let node = &bvh.blocks[entrance.node as usize];
+            let node = &bvh.blocks[entry.node as usize];
             let keys = keys(simd, scores::box_distance_sq(simd, node, &centre));
             let (nearest, child) = (keys.reduce_min(), |key: u32| (key & LANE_BITS) as usize);
             let second = (keys - (nearest + 1)).reduce_min() + (nearest + 1);
@@ -45,9 +45,9 @@ impl Entrance {
             if node >= bvh.first_leaf
                 || clearance.partial_cmp(&wanted).is_none_or(|order| order.is_le())
             {
-                return entrance;
+                return entry;
             }
-            entrance = Self { node, clearance: clearance.min(entrance.clearance) };
+            entry = Self { node, clearance: clearance.min(entry.clearance) };
         }
     }
 }

@@ -15,9 +15,9 @@ use crate::geometry::Vec3;
 use crate::mesh::surface::Surface;
 
 /// A query is far beyond this many diagonals of the mesh's box.
-const DIAGONALS: f64 = 16.0;
+const FAR_DIAGONALS: f64 = 16.0;
 /// It is far from a leaf beyond this many times its slack, which is 4,096 times its size.
-const SLACKS: f32 = (1u32 << 30) as f32;
+const FAR_SLACKS: f32 = (1u32 << 30) as f32;
 
 /// In local units.
 struct Far<'a> {
@@ -33,9 +33,9 @@ struct Far<'a> {
 impl Far<'_> {
     #[inline(always)]
     fn offer(&mut self, face: u32) {
-        let foot = self.surface.triangles[face as usize].foot(self.point);
-        self.cutoff = self.cutoff.min(foot.distance * self.surface.space.scale);
-        self.best.consider(face, foot);
+        let closest = self.surface.triangles[face as usize].foot(self.point);
+        self.cutoff = self.cutoff.min(closest.distance * self.surface.space.scale);
+        self.best.consider(face, closest);
     }
 
     /// A lower bound for each lane; infinite for one that is not in use.
@@ -90,13 +90,13 @@ impl Far<'_> {
 /// Whether float32 can hardly tell a leaf's faces apart from this local distance.
 #[inline(always)]
 pub fn is_remote(distance: f32, leaf: &Block) -> bool {
-    distance > SLACKS * leaf.slack
+    distance > FAR_SLACKS * leaf.slack
 }
 
 /// Whether a point is so far from the whole mesh that no float32 walk need begin.
 #[inline(always)]
 pub fn is_far(surface: &Surface, point: Vec3) -> bool {
-    (point - surface.bounds.centre()).max_abs() > DIAGONALS * surface.diagonal
+    (point - surface.bounds.centre()).max_abs() > FAR_DIAGONALS * surface.diagonal
 }
 
 /// The nearest face of a far point, unless that is beyond `max_distance`.

@@ -10,7 +10,7 @@ use fearless_simd::prelude::*;
 use fearless_simd::{f32x16, u32x4, u32x16};
 
 use super::decision::Pairs;
-use super::entry::Entrance;
+use super::entry::EntryNode;
 use super::far;
 use crate::bvh::mesh::local::{GROWTH, LocalPoint};
 use crate::bvh::mesh::{Block, Bvh, Column, WIDTH};
@@ -25,7 +25,7 @@ const SLOTS: usize = 32;
 const PLACE_MASK: u32 = (SLOTS * WIDTH) as u32 - 1;
 const NO_KEY: u32 = u32::MAX;
 /// So many leaves are decided at once, which bounds the memory when many faces nearly tie.
-const MAX_SIGHTINGS: usize = 8 * GROUP;
+const MAX_CANDIDATES: usize = 8 * GROUP;
 
 /// One open node of each walk.
 #[derive(Clone)]
@@ -39,9 +39,9 @@ struct Slot<'a> {
 
 /// A leaf that a walk has visited.
 #[derive(Clone, Copy)]
-struct Sighting<'a> {
+struct CandidateLeaf<'a> {
     leaf: &'a Block,
-    walk: u32,
+    query: u32,
     /// No more than the distance to any of its faces.
     lower: f32,
 }
@@ -70,7 +70,7 @@ impl Minima {
 }
 
 /// The searches for a group of queries, in local units.
-pub struct Walks<'a> {
+pub struct Traversals<'a> {
     bvh: &'a Bvh,
     pub points: [LocalPoint; GROUP],
     /// No less than the distance to the nearest face.
@@ -82,12 +82,12 @@ pub struct Walks<'a> {
     /// The slots that any walk has used.
     used: usize,
     minima: Minima,
-    sightings: Vec<Sighting<'a>>,
+    candidates: Vec<CandidateLeaf<'a>>,
     /// The squared distances of each sighting's faces.
     distances_sq: Vec<Column>,
 }
 
-impl<'a> Walks<'a> {
+impl<'a> Traversals<'a> {
     #[inline(always)]
     pub fn new(bvh: &'a Bvh) -> Self {
         Self {
@@ -99,16 +99,16 @@ impl<'a> Walks<'a> {
             slots: Vec::with_capacity(SLOTS),
             used: 0,
             minima: Minima([0; _]),
-            sightings: Vec::with_capacity(MAX_SIGHTINGS),
-            distances_sq: vec![[0.0; WIDTH]; MAX_SIGHTINGS],
+            candidates: Vec::with_capacity(MAX_CANDIDATES),
+            distances_sq: vec![[0.0; WIDTH]; MAX_CANDIDATES],
         }
     }
 
     /// Readies the walk of a query that wants nothing beyond `upper`.
     #[inline(always)]
-    pub fn begin(&mut self, walk: usize, point: LocalPoint, upper: f32, entrance: Entrance) {
-        (self.points[walk], self.upper[walk]) = (point, upper);
-        self.blocks[walk] = &self.bvh.blocks[entrance.node as usize];
+    pub fn begin(&mut self, query: usize, point: LocalPoint, upper: f32, entry: EntryNode) {
+        (self.points[query], self.upper[query]) = (point, upper);
+        self.blocks[query] = &self.bvh.blocks[entry.node as usize];
     }
 
     /// Takes the `begun` walks to their ends, and gives `pairs` every face that may be the nearest.
@@ -121,13 +121,13 @@ impl<'a> Walks<'a> {
         let (mut at_nodes, mut at_leaves, mut given_up) = (begun, 0, 0);
         while at_nodes | at_leaves != 0 {
             if self.used == SLOTS {
-                let is_full = |&walk: &usize| usize::from(self.opened[walk]) == SLOTS;
-                given_up |= set_bits(at_nodes).filter(is_full).map(|walk| 1 << walk).sum::<u32>();
+                let is_full = |&query: &usize| usize::from(self.opened[query]) == SLOTS;
+                given_up |= set_bits(at_nodes).filter(is_full).map(|query| 1 << query).sum::<u32>();
             }
             self.open(simd, at_nodes & !given_up);
             given_up |= self.visit(simd, at_leaves);
             (at_nodes, at_leaves) = self.advance(simd, !given_up);
-            if at_nodes | at_leaves == 0 || self.sightings.len() + GROUP > MAX_SIGHTINGS {
+            if at_nodes | at_leaves == 0 || self.candidates.len() + GROUP > MAX_CANDIDATES {
                 self.list(simd, pairs);
             }
         }
@@ -135,55 +135,55 @@ impl<'a> Walks<'a> {
     }
 
     #[inline(always)]
-    fn open<S: Simd>(&mut self, simd: S, walks: u32) {
+    fn open<S: Simd>(&mut self, simd: S, queries: u32) {
         if self.used == self.slots.len() && self.used < SLOTS {
             let links = [&self.bvh.blocks[0].links; _];
             self.slots.push(Slot { keys: [[0; _]; _], least: [NO_KEY; _], links });
         }
         let slots = &mut self.slots[..];
-        for (at, walk) in set_bits(walks).enumerate() {
-            let (node, slot) = (self.blocks[walk], usize::from(self.opened[walk]));
-            let distance_sq = scores::box_distance_sq(simd, node, &self.points[walk]);
+        for (at, query) in set_bits(queries).enumerate() {
+            let (node, slot) = (self.blocks[query], usize::from(self.opened[query]));
+            let distance_sq = scores::box_distance_sq(simd, node, &self.points[query]);
             let keys = distance_sq.to_bits() & !PLACE_MASK | u32x16::load_array(simd, LANES);
-            (slots[slot].keys[walk], slots[slot].links[walk]) = (keys.to_array(), &node.links);
+            (slots[slot].keys[query], slots[slot].links[query]) = (keys.to_array(), &node.links);
             self.minima.put(at, keys);
         }
-        let (minima, mut used) = (self.minima.take(simd, walks.count_ones() as usize), self.used);
-        for (walk, &least) in set_bits(walks).zip(minima) {
-            let slot = usize::from(self.opened[walk]);
-            slots[slot].least[walk] = least | (slot * WIDTH) as u32;
-            self.opened[walk] += 1;
+        let (minima, mut used) = (self.minima.take(simd, queries.count_ones() as usize), self.used);
+        for (query, &least) in set_bits(queries).zip(minima) {
+            let slot = usize::from(self.opened[query]);
+            slots[slot].least[query] = least | (slot * WIDTH) as u32;
+            self.opened[query] += 1;
             used = used.max(slot + 1);
         }
         self.used = used;
     }
 
     #[inline(always)]
-    fn visit<S: Simd>(&mut self, simd: S, walks: u32) -> u32 {
+    fn visit<S: Simd>(&mut self, simd: S, queries: u32) -> u32 {
         let mut remote = 0;
-        let room = &mut self.distances_sq[self.sightings.len()..][..GROUP];
-        for (at, walk) in set_bits(walks).enumerate() {
+        let room = &mut self.distances_sq[self.candidates.len()..][..GROUP];
+        for (at, query) in set_bits(queries).enumerate() {
             let distance_sq =
-                scores::triangle_distance_sq(simd, self.blocks[walk], &self.points[walk]);
+                scores::triangle_distance_sq(simd, self.blocks[query], &self.points[query]);
             room[at % GROUP] = distance_sq.to_array();
             self.minima.put(at, distance_sq.to_bits());
         }
-        let minima = self.minima.take(simd, walks.count_ones() as usize);
-        for (walk, &least_sq) in set_bits(walks).zip(minima) {
-            let (leaf, least) = (self.blocks[walk], f32::from_bits(least_sq).sqrt());
-            let (upper, before) = ((least + leaf.slack) * GROWTH, self.upper[walk]);
-            self.upper[walk] = if upper < before { upper } else { before };
+        let minima = self.minima.take(simd, queries.count_ones() as usize);
+        for (query, &min_sq) in set_bits(queries).zip(minima) {
+            let (leaf, least) = (self.blocks[query], f32::from_bits(min_sq).sqrt());
+            let (upper, before) = ((least + leaf.slack) * GROWTH, self.upper[query]);
+            self.upper[query] = if upper < before { upper } else { before };
             let lower = (least - leaf.slack) * (2.0 - GROWTH);
-            self.sightings.push(Sighting { leaf, walk: walk as u32, lower });
-            remote |= u32::from(far::is_remote(least, leaf)) << walk;
+            self.candidates.push(CandidateLeaf { leaf, query: query as u32, lower });
+            remote |= u32::from(far::is_remote(least, leaf)) << query;
         }
         remote
     }
 
-    /// Picks the next block of each of the `walks` that has one. Returns those that are at a node,
+    /// Picks the next block of each of the `queries` that has one. Returns those that are at a node,
     /// and those that are at a leaf.
     #[inline(always)]
-    fn advance<S: Simd>(&mut self, simd: S, mut walks: u32) -> (u32, u32) {
+    fn advance<S: Simd>(&mut self, simd: S, mut queries: u32) -> (u32, u32) {
         let (slots, mut keys) = (&mut self.slots[..self.used], [0; GROUP]);
         let mut least = [u32x16::splat(simd, NO_KEY); GROUP / WIDTH];
         for slot in slots.iter() {
@@ -194,50 +194,50 @@ impl<'a> Walks<'a> {
         for (least, first) in least.into_iter().zip((0..).step_by(WIDTH)) {
             let reach = f32x16::from_slice(simd, &self.upper[first..][..WIDTH]) * GROWTH;
             let is_over = least.simd_gt((reach * reach).to_bits() | PLACE_MASK);
-            walks &= !((is_over.to_bitmask() as u32) << first);
+            queries &= !((is_over.to_bitmask() as u32) << first);
             least.store_slice(&mut keys[first..][..WIDTH]);
         }
 
         let place = |key: u32| ((key & PLACE_MASK) as usize / WIDTH, key & !(PLACE_MASK - 15));
-        for (at, walk) in set_bits(walks).enumerate() {
+        for (at, query) in set_bits(queries).enumerate() {
             // A node's keys are taken in order, and those that are gone wrap around to the far end.
-            let (slot, taken) = place(keys[walk]);
+            let (slot, taken) = place(keys[query]);
             self.minima
-                .put(at, u32x16::load_array_ref(simd, &slots[slot].keys[walk]) - (taken + 1));
+                .put(at, u32x16::load_array_ref(simd, &slots[slot].keys[query]) - (taken + 1));
         }
         let mut at_leaves = 0;
-        for (walk, &rise) in
-            set_bits(walks).zip(self.minima.take(simd, walks.count_ones() as usize))
+        for (query, &rise) in
+            set_bits(queries).zip(self.minima.take(simd, queries.count_ones() as usize))
         {
-            let (key, slot) = (keys[walk], &mut slots[place(keys[walk]).0]);
+            let (key, slot) = (keys[query], &mut slots[place(keys[query]).0]);
             let (next, is_none) = (key + 1).overflowing_add(rise);
-            slot.least[walk] = select_unpredictable(is_none, NO_KEY, next);
-            let child = slot.links[walk][key as usize % WIDTH];
-            self.blocks[walk] = &self.bvh.blocks[child as usize];
-            at_leaves |= u32::from(child >= self.bvh.first_leaf) << walk;
+            slot.least[query] = select_unpredictable(is_none, NO_KEY, next);
+            let child = slot.links[query][key as usize % WIDTH];
+            self.blocks[query] = &self.bvh.blocks[child as usize];
+            at_leaves |= u32::from(child >= self.bvh.first_leaf) << query;
         }
-        (walks & !at_leaves, at_leaves)
+        (queries & !at_leaves, at_leaves)
     }
 
     /// Hands over the sighted faces that the bounds so far have not ruled out.
     #[inline(always)]
     fn list<S: Simd>(&mut self, simd: S, pairs: &mut Pairs<'_>) {
-        let (mut kept, mut len) = ([0u8; MAX_SIGHTINGS], 0);
-        for (at, sighting) in self.sightings.iter().enumerate() {
-            kept[len % MAX_SIGHTINGS] = at as u8;
-            len += usize::from(sighting.lower <= self.upper[sighting.walk as usize % GROUP]);
+        let (mut kept, mut len) = ([0u8; MAX_CANDIDATES], 0);
+        for (at, candidate) in self.candidates.iter().enumerate() {
+            kept[len % MAX_CANDIDATES] = at as u8;
+            len += usize::from(candidate.lower <= self.upper[candidate.query as usize % GROUP]);
         }
-        let mut lanes = [0u16; MAX_SIGHTINGS];
+        let mut lanes = [0u16; MAX_CANDIDATES];
         for (lanes, &at) in lanes.iter_mut().zip(&kept[..len]) {
-            let Sighting { leaf, walk, .. } = self.sightings[usize::from(at)];
+            let CandidateLeaf { leaf, query, .. } = self.candidates[usize::from(at)];
             let distance_sq = f32x16::load_array_ref(simd, &self.distances_sq[usize::from(at)]);
-            let reach = self.upper[walk as usize % GROUP] * GROWTH + leaf.slack;
+            let reach = self.upper[query as usize % GROUP] * GROWTH + leaf.slack;
             *lanes = distance_sq.simd_le(reach * reach).to_bitmask() as u16;
         }
         for (&lanes, &at) in lanes.iter().zip(&kept[..len]) {
-            let Sighting { leaf, walk, .. } = self.sightings[usize::from(at)];
-            pairs.add_lanes(simd, leaf, lanes.into(), walk);
+            let CandidateLeaf { leaf, query, .. } = self.candidates[usize::from(at)];
+            pairs.add_lanes(simd, leaf, lanes.into(), query);
         }
-        self.sightings.clear();
+        self.candidates.clear();
     }
 }

@@ -1,6 +1,6 @@
 //! The nearest face: float32 shortlists the faces that could be it, and float64 picks one.
 //!
-//! Queries walk the BVH `abreast`, from an `entrance` that they share, or else `alone`. The samples
+//! Queries walk the BVH `abreast`, from an `entry` that they share, or else `alone`. The samples
 //! of a grid walk as a `packet`, and a query from `far` away has a search of its own. All end in a
 //! `decision`.
 
@@ -22,11 +22,11 @@ use crate::bvh::mesh::local::LocalPoint;
 use crate::geometry::Vec3;
 use crate::mesh::surface::Surface;
 use decision::Pairs;
-use entry::{Entrance, TILE};
-use interleaved::{GROUP, Walks};
+use entry::{EntryNode, QUERIES_PER_ENTRY};
+use interleaved::{GROUP, Traversals};
 
 /// Fewer queries than this walk alone.
-const FEW: usize = 12;
+const MIN_INTERLEAVED: usize = 12;
 
 /// Passes `found` the position, signed distance and face of each of a run of finite points that
 /// has a face within reach.
@@ -50,43 +50,44 @@ fn search_run<S: Simd>(
 ) {
     let (bvh, mut answer, mut farthest) = (surface.bvh(), None, f32::INFINITY);
     let (upper, signer) = (bvh.space.bound(search.max_distance), surface.signer(search.sign));
-    let mut walks = (points.len() >= FEW).then(|| Walks::new(bvh));
+    let mut traversals = (points.len() >= MIN_INTERLEAVED).then(|| Traversals::new(bvh));
     // A point where many faces nearly tie is costly, and tends to come many times over.
     let is_repeat = |at: usize| at > 0 && points[at] == points[at - 1];
     for (first, group) in (0..).step_by(GROUP).zip(points.chunks(GROUP)) {
-        let (mut pairs, mut begun, mut afar) = (Pairs::new(surface, group), 0, 0);
-        let mut entrances = [Entrance::ROOT; GROUP / TILE];
+        let (mut pairs, mut begun, mut far_queries) = (Pairs::new(surface, group), 0, 0);
+        let mut entries = [EntryNode::ROOT; GROUP / QUERIES_PER_ENTRY];
         if farthest < f32::INFINITY {
-            for (entrance, tile) in entrances.iter_mut().zip(group.chunks(TILE)) {
-                *entrance = Entrance::find(simd, bvh, tile, farthest);
+            for (entry, tile) in entries.iter_mut().zip(group.chunks(QUERIES_PER_ENTRY)) {
+                *entry = EntryNode::find(simd, bvh, tile, farthest);
             }
         }
         for (query, &point) in group.iter().enumerate().filter(|(at, _)| !is_repeat(first + at)) {
             let local = LocalPoint::new(bvh.space.position(point));
-            match (local.filter(|_| !far::is_far(surface, point)), &mut walks) {
-                (Some(local), Some(walks)) => {
-                    walks.begin(query, local, upper, entrances[query / TILE]);
+            match (local.filter(|_| !far::is_far(surface, point)), &mut traversals) {
+                (Some(local), Some(traversals)) => {
+                    traversals.begin(query, local, upper, entries[query / QUERIES_PER_ENTRY]);
                     begun |= 1 << query;
                 }
                 (Some(local), None)
                     if single::list(simd, bvh, (query, local, upper), &mut pairs) => {}
-                _ => afar |= 1 << query,
+                _ => far_queries |= 1 << query,
             }
         }
-        if let Some(walks) = &mut walks {
-            let given_up = walks.run(simd, begun, &mut pairs);
+        if let Some(traversals) = &mut traversals {
+            let given_up = traversals.run(simd, begun, &mut pairs);
             farthest = 0.0;
             for query in set_bits(begun) {
-                let (point, upper) = (walks.points[query], walks.upper[query]);
+                let (point, upper) = (traversals.points[query], traversals.upper[query]);
                 farthest = if upper > farthest { upper } else { farthest };
-                if (given_up >> query & 1 != 0 || !entrances[query / TILE].settles(upper))
+                if (given_up >> query & 1 != 0
+                    || !entries[query / QUERIES_PER_ENTRY].settles(upper))
                     && !single::list(simd, bvh, (query, point, upper), &mut pairs)
                 {
-                    afar |= 1 << query;
+                    far_queries |= 1 << query;
                 }
             }
         }
-        for query in set_bits(afar) {
+        for query in set_bits(far_queries) {
             pairs.best[query] = far::nearest(simd, surface, group[query], search.max_distance);
         }
         pairs.decide(simd);

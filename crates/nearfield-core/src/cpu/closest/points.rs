@@ -4,14 +4,14 @@ use fearless_simd::f64x8;
 use fearless_simd::prelude::*;
 
 use crate::geometry::lanes::{LANES, Vectors, cross, dot, gather, minus, plus};
-use crate::geometry::{FACE, FIRST_EDGE, Foot, SHORTEST_LENGTH, STRETCH, Triangle, Vec3};
+use crate::geometry::{Closest, FACE, FIRST_EDGE, SHORTEST_LENGTH, STRETCH, Triangle, Vec3};
 
 #[inline(always)]
-pub fn feet<S: Simd>(
+pub fn closest_in_lanes<S: Simd>(
     simd: S,
     triangles: [&Triangle; LANES],
     points: [&Vec3; LANES],
-) -> [Foot; LANES] {
+) -> [Closest; LANES] {
     let (zero, point) = (f64x8::splat(simd, 0.0), gather(simd, |lane| *points[lane]));
     let normal = gather(simd, |lane| triangles[lane].normal);
     let corners: [Vectors<S>; 3] = [
@@ -23,7 +23,7 @@ pub fn feet<S: Simd>(
     let from_sq = [dot(from[0], from[0]), dot(from[1], from[1]), dot(from[2], from[2])];
 
     let (mut within, mut spanned) = (zero.simd_eq(0.0), zero);
-    let (mut least_sq, mut feature) = (zero + f64::INFINITY, zero);
+    let (mut min_sq, mut feature) = (zero + f64::INFINITY, zero);
     for (start, end) in [(0, 1), (1, 2), (2, 0)] {
         let (edge, from_middle) =
             (minus(corners[end], corners[start]), plus(from[start], from[end]));
@@ -39,12 +39,12 @@ pub fn feet<S: Simd>(
         let distance_sq = spans.select(to_edge_sq, is_past.select(from_sq[end], from_sq[start]));
         let corner = is_past.select(zero + end as f64, zero + start as f64);
         let nearest = spans.select(zero + f64::from(FIRST_EDGE + start as u32), corner);
-        let is_nearer = distance_sq.simd_lt(least_sq);
-        least_sq = is_nearer.select(distance_sq, least_sq);
+        let is_nearer = distance_sq.simd_lt(min_sq);
+        min_sq = is_nearer.select(distance_sq, min_sq);
         feature = is_nearer.select(nearest, feature);
     }
     let is_over = within & spanned.simd_ge(2.0);
-    let distance = is_over.select(dot(from[0], normal).abs(), least_sq.sqrt()).to_array();
+    let distance = is_over.select(dot(from[0], normal).abs(), min_sq.sqrt()).to_array();
     let feature = is_over.select(zero + f64::from(FACE), feature).to_array();
-    std::array::from_fn(|lane| Foot { distance: distance[lane], feature: feature[lane] as u32 })
+    std::array::from_fn(|lane| Closest { distance: distance[lane], feature: feature[lane] as u32 })
 }

@@ -8,10 +8,10 @@ use super::far;
 use crate::bvh::mesh::local::{GROWTH, LocalPoint};
 use crate::bvh::mesh::{Block, Bvh};
 use crate::cpu::scores;
-use crate::cpu::traversal::{Stack, Visitor, walk};
+use crate::cpu::traversal::{Stack, Visitor, traverse};
 
 /// With more such leaves, the search for far points is the quicker.
-const FEW_REMOTE: u32 = 1;
+const MAX_REMOTE_LEAVES: u32 = 1;
 
 /// In local units.
 struct Nearest<'a, 'p> {
@@ -39,7 +39,7 @@ impl<S: Simd> Visitor<S> for Nearest<'_, '_> {
 
     #[inline(always)]
     fn skips(&self, _: u32) -> bool {
-        self.remote_leaves > FEW_REMOTE
+        self.remote_leaves > MAX_REMOTE_LEAVES
     }
 
     #[inline(always)]
@@ -73,7 +73,7 @@ pub fn list<S: Simd>(
     let mut nearest = Nearest { query, point, upper, lower, pairs, remote_leaves: 0 };
     simd.vectorize(
         #[inline(always)]
-        || walk(simd, bvh, &mut Stack::new(), &mut nearest),
+        || traverse(simd, bvh, &mut Stack::new(), &mut nearest),
     );
-    nearest.remote_leaves <= FEW_REMOTE
+    nearest.remote_leaves <= MAX_REMOTE_LEAVES
 }

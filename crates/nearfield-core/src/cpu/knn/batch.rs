@@ -14,20 +14,20 @@ use crate::runtime::cancel::checkpoint;
 use crate::runtime::threads::Threads;
 
 /// The most queries of one task.
-const RUN: usize = 4096;
+const MAX_RUN_QUERIES: usize = 4096;
 /// The most queries that are sorted together, which bounds the extra memory.
-const SECTION: usize = 1 << 26;
+const MAX_SORTED_QUERIES: usize = 1 << 26;
 
 /// Finite queries in the order of the curve, which come out a packet at a time.
 pub struct Run<'a> {
-    source: Source<'a>,
+    source: SortedQueries<'a>,
     slots: Range<usize>,
     points: [Vec3; WIDTH],
     rows: [usize; WIDTH],
 }
 
 #[derive(Clone, Copy)]
-enum Source<'a> {
+enum SortedQueries<'a> {
     /// The leaves hold the cloud's own points, sorted already.
     Own(&'a Bvh),
     /// The order of the points from row `first` on.
@@ -37,7 +37,7 @@ enum Source<'a> {
 impl<'a> Run<'a> {
     /// The finite points that `order` lists.
     pub fn of(points: Points<'a>, order: &'a [u32]) -> Self {
-        let source = Source::Given { points, order, first: 0 };
+        let source = SortedQueries::Given { points, order, first: 0 };
         Self { source, slots: 0..order.len(), points: [Vec3::ZERO; _], rows: [0; _] }
     }
 
@@ -46,19 +46,19 @@ impl<'a> Run<'a> {
         self.slots.len()
     }
 
-    /// Up to `most` queries, and the rows that their answers go to.
+    /// Up to `max_len` queries, and the rows that their answers go to.
     #[inline(always)]
-    pub fn next(&mut self, most: usize) -> Option<(&[Vec3], &[usize])> {
+    pub fn next(&mut self, max_len: usize) -> Option<(&[Vec3], &[usize])> {
         checkpoint();
-        let len = self.slots.len().min(most).min(WIDTH);
+        let len = self.slots.len().min(max_len).min(WIDTH);
         for (lane, slot) in (0..len).zip(&mut self.slots) {
             (self.points[lane], self.rows[lane]) = match self.source {
-                Source::Own(bvh) => {
+                SortedQueries::Own(bvh) => {
                     let (point, index) = bvh.at(slot);
                     (point, index as usize)
                 }
-                Source::Given { points, order, first } => {
-                    if let Some(&ahead) = order.get(slot + most) {
+                SortedQueries::Given { points, order, first } => {
+                    if let Some(&ahead) = order.get(slot + max_len) {
                         points.prefetch(first + ahead as usize);
                     }
                     let row = first + order[slot] as usize;
@@ -80,15 +80,17 @@ pub fn share(
 ) -> Result<(), DeviceError> {
     let all = || match queries {
         Queries::Own { .. } => {
-            in_runs(Source::Own(bvh), bvh.finite, &work);
+            in_runs(SortedQueries::Own(bvh), bvh.finite, &work);
             bvh.non_finite.iter().for_each(|&row| non_finite(row as usize));
         }
         Queries::Given(points) => {
-            for first in (0..points.len()).step_by(SECTION) {
-                let order =
-                    Order::new(points.slice(first..points.len().min(first + SECTION)), bvh.line);
+            for first in (0..points.len()).step_by(MAX_SORTED_QUERIES) {
+                let order = Order::new(
+                    points.slice(first..points.len().min(first + MAX_SORTED_QUERIES)),
+                    bvh.line,
+                );
                 in_runs(
-                    Source::Given { points, order: &order.indices, first },
+                    SortedQueries::Given { points, order: &order.indices, first },
                     order.finite,
                     &work,
                 );
@@ -105,12 +107,14 @@ pub fn share(
     threads.run(all)
 }
 
-fn in_runs(source: Source<'_>, len: usize, work: &(impl Fn(Run<'_>) + Sync)) {
+fn in_runs(source: SortedQueries<'_>, len: usize, work: &(impl Fn(Run<'_>) + Sync)) {
     let answer = |slots| work(Run { source, slots, points: [Vec3::ZERO; _], rows: [0; _] });
     if len <= WIDTH {
         return answer(0..len);
     }
-    let run = (len / (8 * rayon::current_num_threads())).clamp(WIDTH, RUN).next_multiple_of(WIDTH);
+    let run = (len / (8 * rayon::current_num_threads()))
+        .clamp(WIDTH, MAX_RUN_QUERIES)
+        .next_multiple_of(WIDTH);
     (0..len)
         .into_par_iter()
         .step_by(run)

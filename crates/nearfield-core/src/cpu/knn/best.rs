@@ -1,7 +1,7 @@
 //! The best points that a single search has met so far.
 
 /// Up to this many are kept in order. More are thinned out whenever there are twice too many.
-const FEW: usize = 32;
+const MAX_INSERTION_SORTED: usize = 32;
 /// Squares with the same rounded root differ by less than this factor, unless they underflow.
 pub const ROOT_GROWTH: f64 = 1.0 + 4.0 * f64::EPSILON;
 
@@ -57,7 +57,7 @@ impl Best {
             return;
         }
         self.entries.push(entry);
-        if self.k <= FEW {
+        if self.k <= MAX_INSERTION_SORTED {
             sink_last(&mut self.entries);
             self.entries.truncate(self.k);
             self.last = self.entries.get(self.k - 1).copied().unwrap_or(self.last);
@@ -69,7 +69,7 @@ impl Best {
 
     /// The best `k`, or all if there are fewer, in order.
     pub fn finish(&mut self) -> &[Entry] {
-        if self.k > FEW {
+        if self.k > MAX_INSERTION_SORTED {
             self.sort();
         }
         &self.entries[..self.k.min(self.entries.len())]
@@ -88,7 +88,7 @@ impl Best {
         cursors.clear();
         cursors.resize(len + 1, 0);
         entries.iter().for_each(|entry| cursors[bucket(entry)] += 1);
-        if cursors.iter().any(|&count| count > FEW) {
+        if cursors.iter().any(|&count| count > MAX_INSERTION_SORTED) {
             return entries.sort_unstable();
         }
         cursors.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));

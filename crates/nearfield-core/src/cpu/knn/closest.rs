@@ -12,7 +12,7 @@ use super::lanes::{
     broadcast, difference, in_memory, length_sq, load, parts, points_within, relative,
     rough_length_sq,
 };
-use super::traversal::{UNBOUNDED, Walk, cutoff_for};
+use super::traversal::{Traversal, UNBOUNDED, cutoff_for};
 use crate::bvh::cloud::{Columns, Leaf, WIDTH};
 use crate::cloud::distance_sq;
 use crate::cpu::traversal::set_bits;
@@ -33,7 +33,7 @@ struct Visit<'a> {
     leaf: &'a Leaf,
 }
 
-pub struct Closest<'a> {
+pub struct NearestOne<'a> {
     /// Room for the visits of a walk.
     visits: Vec<Visit<'a>>,
     /// A visit, and a lane whose nearest point it may have.
@@ -41,7 +41,7 @@ pub struct Closest<'a> {
     found: [Entry; WIDTH],
 }
 
-impl<'a> Closest<'a> {
+impl<'a> NearestOne<'a> {
     pub fn new() -> Self {
         Self { visits: Vec::new(), pairs: [(0, 0); _], found: [Entry::default(); _] }
     }
@@ -51,22 +51,22 @@ impl<'a> Closest<'a> {
     pub fn search<S: Simd>(
         &mut self,
         simd: S,
-        walk: &mut Walk<'a>,
+        traversal: &mut Traversal<'a>,
         queries: &[Vec3],
         radius: f64,
     ) -> u32 {
-        let Some(slack) = walk.aim(simd, queries, 1) else { return u32::MAX };
+        let Some(slack) = traversal.load_packet(simd, queries, 1) else { return u32::MAX };
         let (width, mut len) = (S::f32s::LEN, 0);
         let slack = |first: usize| S::f32s::from_slice(simd, &slack[first..][..width]);
         for (first, _) in parts::<S>() {
             let radius_sq = S::f32s::splat(simd, (radius * radius) as f32).to_bits();
             cutoff_for(simd, radius_sq, slack(first))
-                .store_slice(&mut walk.view.cutoff[first..][..width]);
+                .store_slice(&mut traversal.view.cutoff[first..][..width]);
         }
-        walk.begin(simd);
+        traversal.begin(simd);
         let unfinished = loop {
-            let (leaf, wanting) = match walk.next(simd, len < MAX_LEAVES) {
-                Step::Leaf(number, wanting) => (&walk.bvh.leaves[number], wanting),
+            let (leaf, wanting) = match traversal.next(simd, len < MAX_LEAVES) {
+                Step::Leaf(number, wanting) => (&traversal.bvh.leaves[number], wanting),
                 Step::End(lanes) => break lanes,
             };
             if len == self.visits.len() {
@@ -74,21 +74,21 @@ impl<'a> Closest<'a> {
             }
             let visit = &mut self.visits[len];
             (visit.leaf, len) = (leaf, len + 1);
-            relative(simd, &leaf.position, walk.frontier.anchor, &mut visit.points);
+            relative(simd, &leaf.position, traversal.frontier.anchor, &mut visit.points);
             prefetch(&leaf.index[0]);
             let points = in_memory(&visit.points);
             for (first, lanes) in parts::<S>() {
                 let mut least = S::u32s::splat(simd, u32::MAX);
                 if wanting & lanes != 0 {
-                    least = measure(simd, points, load(simd, &walk.view.queries, first));
-                    let cutoff = &mut walk.view.cutoff[first..][..width];
+                    least = measure(simd, points, load(simd, &traversal.view.queries, first));
+                    let cutoff = &mut traversal.view.cutoff[first..][..width];
                     let before = S::u32s::from_slice(simd, cutoff);
                     before.min(cutoff_for(simd, least, slack(first))).store_slice(cutoff);
                 }
                 least.store_slice(&mut visit.least[first..][..width]);
             }
         };
-        let cutoff = u32x16::load_array_ref(simd, &walk.view.cutoff);
+        let cutoff = u32x16::load_array_ref(simd, &traversal.view.cutoff);
         let failed = unfinished | cutoff.simd_eq(UNBOUNDED).to_bitmask() as u32;
 
         self.found = [Entry::new(radius.abs(), u32::MAX); _];
@@ -111,7 +111,7 @@ impl<'a> Closest<'a> {
         }
         for &(number, lane) in &self.pairs[..pairs] {
             let (visit, lane) = (&self.visits[usize::from(number)], usize::from(lane) % WIDTH);
-            self.found[lane] = visit.decide(simd, walk, lane).min(self.found[lane]);
+            self.found[lane] = visit.decide(simd, traversal, lane).min(self.found[lane]);
         }
         failed
     }
@@ -127,13 +127,13 @@ impl<'a> Closest<'a> {
 impl Visit<'_> {
     /// The leaf's nearest point to the query of a lane. Float32 mostly leaves only one.
     #[inline(always)]
-    fn decide<S: Simd>(&self, simd: S, walk: &Walk<'_>, lane: usize) -> Entry {
-        let (queries, cutoff) = (&walk.view.queries, walk.view.cutoff[lane]);
+    fn decide<S: Simd>(&self, simd: S, traversal: &Traversal<'_>, lane: usize) -> Entry {
+        let (queries, cutoff) = (&traversal.view.queries, traversal.view.cutoff[lane]);
         let near = points_within(simd, &self.points, queries, lane, cutoff).to_bitmask();
         if !near.is_power_of_two() {
-            return nearest_of_all(simd, self.leaf, broadcast(simd, &walk.queries, lane));
+            return nearest_of_all(simd, self.leaf, broadcast(simd, &traversal.queries, lane));
         }
-        let (at, [x, y, z]) = (near.trailing_zeros() as usize % WIDTH, &walk.queries);
+        let (at, [x, y, z]) = (near.trailing_zeros() as usize % WIDTH, &traversal.queries);
         let query = Vec3::new(x[lane], y[lane], z[lane]);
         Entry::new(distance_sq(query, self.leaf.point(at)).sqrt(), self.leaf.index[at])
     }

@@ -9,7 +9,7 @@ use crate::geometry::{Bounds, Vec3};
 
 /// A node on the way down.
 #[derive(Clone, Copy)]
-struct Open {
+struct OpenNode {
     node: usize,
     /// The children that are still to be looked at.
     children: u32,
@@ -26,7 +26,7 @@ pub fn count<S: Simd>(simd: S, bvh: &Bvh, queries: &[Vec3], limit_sq: f64) -> [u
     }
     let (bounds, root) = (Bounds::around(queries.iter().copied()), bvh.levels.len() - 1);
     let children = near_children(simd, &bvh.levels[root][0], bounds, limit_sq);
-    let mut stack = [Open { node: 0, children, cutting: (1 << queries.len()) - 1 }; MAX_LEVELS];
+    let mut stack = [OpenNode { node: 0, children, cutting: (1 << queries.len()) - 1 }; MAX_LEVELS];
     let (mut level, mut counts) = (root, [0; WIDTH]);
     while level <= root {
         let open = &mut stack[level];
@@ -72,7 +72,7 @@ pub fn count<S: Simd>(simd: S, bvh: &Bvh, queries: &[Vec3], limit_sq: f64) -> [u
         if cutting & !whole != 0 {
             level -= 1;
             let children = near_children(simd, &bvh.levels[level][child], bounds, limit_sq);
-            stack[level] = Open { node: child, children, cutting: cutting & !whole };
+            stack[level] = OpenNode { node: child, children, cutting: cutting & !whole };
         }
     }
     counts

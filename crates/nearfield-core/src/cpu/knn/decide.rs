@@ -28,8 +28,10 @@ impl<S: Simd> Ranks<S> {
         radius: f64,
         excluded: S::i64s,
     ) {
-        let (queries, list) =
-            (load(simd, &packet.walk.queries, first), &packet.shortlists[first / S::f32s::LEN]);
+        let (queries, list) = (
+            load(simd, &packet.traversal.queries, first),
+            &packet.shortlists[first / S::f32s::LEN],
+        );
         let (keys, number_mask, first) = (list.keys(), list.number_mask, first % S::f32s::LEN);
         let (far, none) = (S::f64s::splat(simd, f64::INFINITY), S::i64s::splat(simd, NO_POINT));
         self.0.resize(keys.len(), (far, none));

@@ -3,7 +3,7 @@
 use fearless_simd::prelude::*;
 
 use super::batch::Run;
-use super::closest::Closest;
+use super::closest::NearestOne;
 use super::decide::Ranks;
 use super::packet::Packet;
 use super::quick;
@@ -14,9 +14,9 @@ use crate::geometry::points::Points;
 use crate::runtime::cancel::checkpoint;
 
 /// Longer rows are filled one at a time, as merging costs the square of their length.
-const LONGEST_LIST: usize = 512;
+const MAX_PACKET_K: usize = 512;
 /// Fewer queries are too far apart to share a walk.
-pub const FEWEST: usize = 16;
+pub const MIN_PACKET_QUERIES: usize = 16;
 
 /// What is the same for all the runs of a batch.
 pub struct Task<'a> {
@@ -42,7 +42,7 @@ impl Task<'_> {
                     row.fill(std::iter::empty());
                     None
                 }
-                1..=quick::MOST => quick::search(simd, self.bvh, query, self.radius, row),
+                1..=quick::MAX_K => quick::search(simd, self.bvh, query, self.radius, row),
                 _ => Some(row),
             };
             if let Some(row) = unfilled {
@@ -59,37 +59,37 @@ impl Task<'_> {
         // SAFETY: the caller has these rows to itself, and each is let go before the next is taken.
         let row = |number: usize| unsafe { table.row(number) };
         let mut single = Single::default();
-        let mut alone = |query, number: usize| {
+        let mut search_single = |query, number: usize| {
             checkpoint();
             let excluded = if exclude_self { number as u32 } else { u32::MAX };
             single.search(simd, bvh, query, radius, excluded, row(number));
         };
-        if run.len() < FEWEST || bvh.finite == 0 {
+        if run.len() < MIN_PACKET_QUERIES || bvh.finite == 0 {
             while let Some((&[query], &[number])) = run.next(1) {
-                alone(query, number);
+                search_single(query, number);
             }
             return;
         }
 
         let (mut packet, mut ranks, mut closest) =
-            (Packet::new(simd, bvh), Ranks::new(), Closest::new());
+            (Packet::new(simd, bvh), Ranks::new(), NearestOne::new());
         while let Some((queries, rows)) = run.next(WIDTH) {
             let longest = rows.iter().map(|&number| row(number).prefetch()).max().unwrap_or(0);
             let k = longest + usize::from(exclude_self);
             let failed = match longest {
                 0 => continue,
                 1 if !exclude_self => {
-                    let failed = closest.search(simd, &mut packet.walk, queries, radius);
+                    let failed = closest.search(simd, &mut packet.traversal, queries, radius);
                     for (lane, (&query, &number)) in queries.iter().zip(rows).enumerate() {
                         if failed >> lane & 1 == 0 {
                             row(number).fill(closest.found(lane).into_iter());
                         } else {
-                            alone(query, number);
+                            search_single(query, number);
                         }
                     }
                     continue;
                 }
-                1..=LONGEST_LIST => packet.search(simd, queries, k, radius),
+                1..=MAX_PACKET_K => packet.search(simd, queries, k, radius),
                 _ => u32::MAX,
             };
             for (lane, (&query, &number)) in queries.iter().zip(rows).enumerate() {
@@ -104,7 +104,7 @@ impl Task<'_> {
                 if failed >> lane & 1 == 0 {
                     ranks.write(lane, row(number));
                 } else {
-                    alone(query, number);
+                    search_single(query, number);
                 }
             }
         }

@@ -23,7 +23,7 @@ const TAKEN: u32 = u32::MAX;
 /// The queries of a packet as seen from the anchor.
 #[derive(Default)]
 #[repr(C, align(64))]
-pub struct View {
+pub struct LocalPacket {
     pub queries: Columns<f32>,
     /// For each, the bits of the largest squared distance that can matter. It only falls.
     pub cutoff: [u32; WIDTH],
@@ -91,7 +91,7 @@ impl<'a> Frontier<'a> {
 
     /// Starts the walk of a packet.
     #[inline(always)]
-    pub fn begin<S: Simd>(&mut self, simd: S, view: &View) {
+    pub fn begin<S: Simd>(&mut self, simd: S, view: &LocalPacket) {
         for place in 0..self.len {
             self.score(simd, place, view);
         }
@@ -99,7 +99,7 @@ impl<'a> Frontier<'a> {
 
     /// The nearest leaf that some lane wants. `has_room` is whether the packet can take one.
     #[inline(always)]
-    pub fn next<S: Simd>(&mut self, simd: S, view: &View, has_room: bool) -> Step {
+    pub fn next<S: Simd>(&mut self, simd: S, view: &LocalPacket, has_room: bool) -> Step {
         let cutoff = u32x16::load_array_ref(simd, &view.cutoff);
         loop {
             let key = self.take_nearest(simd);
@@ -130,7 +130,7 @@ impl<'a> Frontier<'a> {
 
     /// Inlined, it would have its broadcasts hoisted into every call of `next`.
     #[inline(never)]
-    fn descend<S: Simd>(&mut self, simd: S, level: usize, number: usize, view: &View) {
+    fn descend<S: Simd>(&mut self, simd: S, level: usize, number: usize, view: &LocalPacket) {
         simd.vectorize(
             #[inline(always)]
             || {
@@ -151,7 +151,7 @@ impl<'a> Frontier<'a> {
     }
 
     #[inline(always)]
-    fn score<S: Simd>(&mut self, simd: S, place: usize, view: &View) {
+    fn score<S: Simd>(&mut self, simd: S, place: usize, view: &LocalPacket) {
         let (opened, keys) = (&self.opened[place % MAX_NODES], &mut self.keys[place % MAX_NODES]);
         let (own, len, mut met) = ([splat(simd, view.min), splat(simd, view.max)], S::f32s::LEN, 0);
         for first in (0..WIDTH).step_by(len) {
@@ -185,19 +185,18 @@ impl<'a> Frontier<'a> {
             }
         }
         if !self.bvh.copies.is_empty() {
-            let least_copies = &self.bvh.levels[opened.level][opened.node].least_copies;
-            for (key, &copies) in keys.iter_mut().zip(least_copies) {
+            let min_copies = &self.bvh.levels[opened.level][opened.node].min_copies;
+            for (key, &copies) in keys.iter_mut().zip(min_copies) {
                 *key = if usize::from(copies) >= view.k { TAKEN } else { *key };
             }
         }
-        self.least[place % MAX_NODES] = least_of(simd, keys);
+        self.least[place % MAX_NODES] = min_of(simd, keys);
     }
 
     #[inline(always)]
     fn take_nearest<S: Simd>(&mut self, simd: S) -> u32 {
-        let key = least_of(simd, &self.least[..WIDTH]);
-        let key =
-            if self.len > WIDTH { key.min(least_of(simd, &self.least[WIDTH..])) } else { key };
+        let key = min_of(simd, &self.least[..WIDTH]);
+        let key = if self.len > WIDTH { key.min(min_of(simd, &self.least[WIDTH..])) } else { key };
         if key == TAKEN {
             return key;
         }
@@ -210,7 +209,7 @@ impl<'a> Frontier<'a> {
 }
 
 #[inline(always)]
-fn least_of<S: Simd>(simd: S, keys: &[u32]) -> u32 {
+fn min_of<S: Simd>(simd: S, keys: &[u32]) -> u32 {
     let mut least = S::u32s::splat(simd, TAKEN);
     for keys in keys.chunks_exact(S::u32s::LEN) {
         least = least.min(S::u32s::from_slice(simd, keys));

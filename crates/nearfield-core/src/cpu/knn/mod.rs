@@ -1,6 +1,6 @@
 //! Neighbour search on the CPU.
 //!
-//! Queries are sorted along the curve of the `bvh`, and a `packet` of them shares one `walk` in
+//! Queries are sorted along the curve of the `bvh`, and a `packet` of them shares one `traversal` in
 //! float32. Each keeps a `shortlist`, on which float64 then has to `decide`, or only its `closest`
 //! point. What that leaves open is searched again for the `single` query. A call with few
 //! queries first tries a `quick` search for each.
@@ -107,7 +107,7 @@ impl NeighborBackend for CpuCloud {
         let task =
             fill::Task { bvh: &self.bvh, table, radius, exclude_self: queries.excludes_self() };
         if let Queries::Given(points) = queries
-            && points.len() < fill::FEWEST
+            && points.len() < fill::MIN_PACKET_QUERIES
         {
             // SAFETY: no other thread has this table.
             unsafe { dispatch!(self.simd.level, simd => task.fill_few(simd, points)) };

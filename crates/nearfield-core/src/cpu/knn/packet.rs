@@ -8,7 +8,7 @@ use super::lanes::{
     broadcast, difference, in_memory, load, parts, points_within, relative, rough_length_sq,
 };
 use super::shortlist::Shortlist;
-use super::traversal::Walk;
+use super::traversal::Traversal;
 use crate::bvh::cloud::{Bvh, Columns, Leaf, WIDTH};
 use crate::cpu::traversal::set_bits;
 use crate::geometry::Vec3;
@@ -18,7 +18,7 @@ use crate::runtime::memory::prefetch;
 pub const MAX_LEAVES: usize = 512;
 
 pub struct Packet<'a, S: Simd> {
-    pub walk: Walk<'a>,
+    pub traversal: Traversal<'a>,
     /// One for each vector of queries.
     pub shortlists: Vec<Shortlist<S>>,
     /// The leaves that were visited. Candidate `n` is in lane `n % WIDTH` of leaf `n / WIDTH`.
@@ -30,7 +30,7 @@ impl<'a, S: Simd> Packet<'a, S> {
     #[inline(always)]
     pub fn new(simd: S, bvh: &'a Bvh) -> Self {
         Self {
-            walk: Walk::new(bvh),
+            traversal: Traversal::new(bvh),
             shortlists: parts::<S>().map(|_| Shortlist::new(simd)).collect(),
             leaves: [&bvh.leaves[0]; _],
         }
@@ -40,11 +40,11 @@ impl<'a, S: Simd> Packet<'a, S> {
     /// Returns the lanes that it could not serve.
     #[inline(always)]
     pub fn search(&mut self, simd: S, queries: &[Vec3], k: usize, radius: f64) -> u32 {
-        let Some(slack) = self.walk.aim(simd, queries, k) else { return u32::MAX };
+        let Some(slack) = self.traversal.load_packet(simd, queries, k) else { return u32::MAX };
         // Each bit that numbers candidates is taken from their distances.
-        let most_leaves = if k <= 32 { MAX_LEAVES / 4 } else { MAX_LEAVES };
+        let max_leaves = if k <= 32 { MAX_LEAVES / 4 } else { MAX_LEAVES };
         let (radius_sq, bits, width) =
-            ((radius * radius) as f32, (most_leaves * WIDTH).ilog2(), S::f32s::LEN);
+            ((radius * radius) as f32, (max_leaves * WIDTH).ilog2(), S::f32s::LEN);
         for ((first, _), list) in parts::<S>().zip(&mut self.shortlists) {
             list.reset(
                 simd,
@@ -53,12 +53,12 @@ impl<'a, S: Simd> Packet<'a, S> {
                 S::f32s::from_slice(simd, &slack[first..][..width]),
                 bits,
             );
-            list.cutoff.store_slice(&mut self.walk.view.cutoff[first..][..width]);
+            list.cutoff.store_slice(&mut self.traversal.view.cutoff[first..][..width]);
         }
-        self.walk.begin(simd);
+        self.traversal.begin(simd);
         let mut leaves = 0;
         let mut failed = loop {
-            match self.walk.next(simd, leaves < most_leaves) {
+            match self.traversal.next(simd, leaves < max_leaves) {
                 Step::Leaf(number, wanting) => self.visit(simd, leaves, number, wanting),
                 Step::End(unfinished) => break unfinished,
             }
@@ -74,13 +74,13 @@ impl<'a, S: Simd> Packet<'a, S> {
     /// Lists the points of a leaf that any of the `wanting` lanes has a use for.
     #[inline(always)]
     fn visit(&mut self, simd: S, place: usize, number: usize, wanting: u32) {
-        let (leaf, mut points) = (&self.walk.bvh.leaves[number], Columns::default());
+        let (leaf, mut points) = (&self.traversal.bvh.leaves[number], Columns::default());
         self.leaves[place % MAX_LEAVES] = leaf;
-        relative(simd, &leaf.position, self.walk.frontier.anchor, &mut points);
+        relative(simd, &leaf.position, self.traversal.frontier.anchor, &mut points);
         prefetch(&leaf.index[0]);
         let points = in_memory(&points);
-        let (view, mut early) = (&mut self.walk.view, u32::MAX);
-        if let Some(copies) = self.walk.bvh.copies.get(number * WIDTH..(number + 1) * WIDTH) {
+        let (view, mut early) = (&mut self.traversal.view, u32::MAX);
+        if let Some(copies) = self.traversal.bvh.copies.get(number * WIDTH..(number + 1) * WIDTH) {
             let is_early = copies.iter().rev().map(|&copies| usize::from(copies) < view.k);
             early = is_early.fold(0, |lanes, is_early| lanes << 1 | u32::from(is_early));
         }

@@ -17,7 +17,7 @@ use crate::geometry::Vec3;
 use crate::runtime::memory::prefetch_all;
 
 /// The longest row. The rest of the list is for points that nearly tie with the last.
-pub const MOST: usize = 12;
+pub const MAX_K: usize = 12;
 /// The most leaves of a search.
 const MAX_LEAVES: usize = 32;
 const PLACE_MASK: u32 = (MAX_LEAVES * WIDTH) as u32 - 1;
@@ -39,14 +39,14 @@ fn leading_halves<S: Simd>(low: f64x8<S>, high: f64x8<S>) -> u32x16<S> {
 
 /// A node on the way down.
 #[derive(Clone, Copy)]
-struct Open<S: Simd> {
+struct OpenNode<S: Simd> {
     keys: u32x16<S>,
     /// The least that has not been taken.
     next: u32,
     node: usize,
 }
 
-impl<S: Simd> Open<S> {
+impl<S: Simd> OpenNode<S> {
     #[inline(always)]
     fn new(simd: S, node: &Node, number: usize, query: [f64x8<S>; 3]) -> Self {
         let low = length_sq(to_box(query, load(simd, &node.min, 0), load(simd, &node.max, 0)));
@@ -70,7 +70,7 @@ impl<S: Simd> Open<S> {
     }
 }
 
-/// Fills a row of 1 to [`MOST`] with the nearest points within `radius` of a finite query. Hands it
+/// Fills a row of 1 to [`MAX_K`] with the nearest points within `radius` of a finite query. Hands it
 /// back if too many nearly tie.
 #[inline(always)]
 pub fn search<'r, S: Simd>(
@@ -82,7 +82,7 @@ pub fn search<'r, S: Simd>(
 ) -> Option<Row<'r>> {
     let (k, root, from) = (row.index.len(), bvh.levels.len() - 1, splat(simd, query.to_array()));
     let mut limit = beyond(((radius * radius).to_bits() >> 32) as u32);
-    let (mut open, mut level) = (Open::new(simd, &bvh.levels[root][0], 0, from), root);
+    let (mut open, mut level) = (OpenNode::new(simd, &bvh.levels[root][0], 0, from), root);
     let (mut stack, mut list) = ([open; MAX_LEVELS], u32x16::splat(simd, NO_KEY));
     let (mut leaves, mut visited): ([Option<&Leaf>; MAX_LEAVES], _) = ([None; _], 0);
     loop {
@@ -107,7 +107,7 @@ pub fn search<'r, S: Simd>(
                     prefetch_all(&next.max);
                 }
             }
-            open = Open::new(simd, &nodes[child], child, from);
+            open = OpenNode::new(simd, &nodes[child], child, from);
             continue;
         }
         if visited == MAX_LEAVES {

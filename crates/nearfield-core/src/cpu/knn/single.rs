@@ -14,7 +14,7 @@ const LANE_MASK: u64 = WIDTH as u64 - 1;
 
 /// A node on the way down.
 #[derive(Clone, Copy, Default)]
-struct Open {
+struct OpenNode {
     node: usize,
     distance_sq: [f64; WIDTH],
     /// Those squares with the lane in their last bits; infinite for a child that is done.
@@ -24,7 +24,7 @@ struct Open {
 #[derive(Default)]
 pub struct Single {
     best: Best,
-    stack: [Open; MAX_LEVELS],
+    stack: [OpenNode; MAX_LEVELS],
     /// The previous query, the number of points that it found, and the distance of the last.
     previous: (Vec3, usize, f64),
 }
@@ -53,7 +53,7 @@ impl Single {
         self.best.reset(k, if found >= k { radius.min(bound) } else { radius });
         simd.vectorize(
             #[inline(always)]
-            || self.walk(simd, bvh, splat(simd, query.to_array()), excluded),
+            || self.traverse(simd, bvh, splat(simd, query.to_array()), excluded),
         );
         let entries = self.best.finish();
         self.previous = (query, entries.len(), entries.last().map_or(0.0, |last| last.distance()));
@@ -61,7 +61,7 @@ impl Single {
     }
 
     #[inline(always)]
-    fn walk<S: Simd>(&mut self, simd: S, bvh: &Bvh, query: [S::f64s; 3], excluded: u32) {
+    fn traverse<S: Simd>(&mut self, simd: S, bvh: &Bvh, query: [S::f64s; 3], excluded: u32) {
         let root = bvh.levels.len() - 1;
         let (mut level, mut limit_sq) = (root, self.best.limit_sq());
         self.stack[root].set(simd, &bvh.levels[root][0], 0, query);
@@ -76,7 +76,7 @@ impl Single {
             let (child, distance_sq) = (open.node * WIDTH + lane, open.distance_sq[lane]);
             // Only a box that all but ties with the last entry is worth a root.
             if distance_sq >= limit_sq * (1.0 - 16.0 * f64::EPSILON) - 2.0 * f64::MIN_POSITIVE
-                && Entry::new(distance_sq.sqrt(), bvh.levels[level][open.node].least_index[lane])
+                && Entry::new(distance_sq.sqrt(), bvh.levels[level][open.node].min_index[lane])
                     > self.best.last
             {
                 continue;
@@ -115,7 +115,7 @@ impl Single {
     }
 }
 
-impl Open {
+impl OpenNode {
     #[inline(always)]
     fn set<S: Simd>(&mut self, simd: S, node: &Node, number: usize, query: [S::f64s; 3]) {
         self.node = number;

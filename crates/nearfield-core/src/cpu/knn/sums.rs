@@ -12,7 +12,7 @@ use crate::geometry::points::Points;
 use crate::runtime::memory::large_zeroed;
 
 /// The neighbours that are listed at once, so that they stay in the cache.
-const ENTRIES: usize = 1 << 14;
+const MAX_LISTED_NEIGHBORS: usize = 1 << 14;
 
 impl CpuCloud {
     /// Has `work` write the sums of each run of queries. Those that are not finite get zeros.
@@ -46,7 +46,7 @@ impl CpuCloud {
 impl SumBackend for CpuCloud {
     fn distance_sums(&self, queries: Queries<'_>, k: usize) -> Result<Vec<f64>, DeviceError> {
         let sums = self.each_run(queries, |points, _, sums| {
-            let step = (ENTRIES / k).max(1).next_multiple_of(crate::bvh::cloud::WIDTH);
+            let step = (MAX_LISTED_NEIGHBORS / k).max(1).next_multiple_of(crate::bvh::cloud::WIDTH);
             let mut distances = vec![0.0; step.min(points.len()) * k];
             for (points, sums) in points.chunks(step).zip(sums.chunks_mut(step)) {
                 let distances = &mut distances[..points.len() * k];

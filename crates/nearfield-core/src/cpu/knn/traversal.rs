@@ -7,7 +7,7 @@
 use fearless_simd::f32x16;
 use fearless_simd::prelude::*;
 
-use super::frontier::{Frontier, Step, View};
+use super::frontier::{Frontier, LocalPacket, Step};
 use super::lanes::{load, relative, rough_length_sq};
 use crate::bvh::cloud::{Bvh, Columns, WIDTH};
 use crate::cloud::margin::{FARTHEST, FLOOR, GROWTH, SLACK};
@@ -18,15 +18,15 @@ pub const UNBOUNDED: u32 = f32::MAX.to_bits();
 /// An anchor serves packets up to this many times their size away. The margins grow with that.
 const ANCHOR_REACH: f32 = 32.0;
 
-pub struct Walk<'a> {
+pub struct Traversal<'a> {
     pub bvh: &'a Bvh,
     /// The queries. Spare lanes repeat the last.
     pub queries: Columns<f64>,
-    pub view: View,
+    pub view: LocalPacket,
     pub frontier: Frontier<'a>,
 }
 
-impl<'a> Walk<'a> {
+impl<'a> Traversal<'a> {
     #[inline(always)]
     pub fn new(bvh: &'a Bvh) -> Self {
         let (queries, view) = Default::default();
@@ -36,15 +36,20 @@ impl<'a> Walk<'a> {
     /// Takes the next packet. Returns the part of each lane's margin that does not grow with
     /// distance, or nothing if the queries are too far apart for float32.
     #[inline(always)]
-    pub fn aim<S: Simd>(&mut self, simd: S, queries: &[Vec3], k: usize) -> Option<[f32; WIDTH]> {
+    pub fn load_packet<S: Simd>(
+        &mut self,
+        simd: S,
+        queries: &[Vec3],
+        k: usize,
+    ) -> Option<[f32; WIDTH]> {
         for lane in 0..WIDTH {
             let query = queries[lane.min(queries.len() - 1)].to_array();
             (0..3).for_each(|axis| self.queries[axis][lane] = query[axis]);
         }
-        let (reach, size) = self.look_from_anchor(simd);
+        let (reach, size) = self.localize(simd);
         if !(self.frontier.is_useful() && reach <= (ANCHOR_REACH * size).min(FARTHEST as f32)) {
             self.frontier.restart(simd, queries[queries.len() / 2]);
-            if self.look_from_anchor(simd).0 > FARTHEST as f32 {
+            if self.localize(simd).0 > FARTHEST as f32 {
                 return None;
             }
         }
@@ -67,7 +72,7 @@ impl<'a> Walk<'a> {
 
     /// Sets the view. Returns how far the queries reach from the anchor, and from each other.
     #[inline(always)]
-    fn look_from_anchor<S: Simd>(&mut self, simd: S) -> (f32, f32) {
+    fn localize<S: Simd>(&mut self, simd: S) -> (f32, f32) {
         relative(simd, &self.queries, self.frontier.anchor, &mut self.view.queries);
         let (local, mut reach, mut size): ([f32x16<S>; 3], _, _) =
             (load(simd, &self.view.queries, 0), 0.0, 0.0);

@@ -4,7 +4,7 @@ use fearless_simd::Simd;
 
 use super::RayBvh;
 use super::local_ray::LocalRay;
-use super::traversal::walk;
+use super::traversal::traverse;
 use crate::backend::NO_FACE;
 use crate::bvh::mesh::local::FARTHEST;
 use crate::cpu::batch::Run;
@@ -67,15 +67,15 @@ pub fn first_hits<S: Simd>(
             local.push(LocalRay::spent());
         }
     }
-    walk(
+    traverse(
         simd,
         (bvh, &surface.triangles),
         &mut local,
         #[inline(always)]
-        |ray, face, horizon| {
+        |ray, face, t_max| {
             let cast = &mut casts[ray];
             cast.offer(surface, face);
-            *horizon = space.bound((cast.best.0 - cast.skipped).max(0.0)) + cast.blur;
+            *t_max = space.bound((cast.best.0 - cast.skipped).max(0.0)) + cast.blur;
         },
     );
     for &Cast { at, best: (distance, face), .. } in

@@ -11,11 +11,11 @@ use crate::geometry::Vec3;
 /// A ray in local space.
 pub struct LocalRay {
     /// The distance beyond which nothing matters.
-    pub horizon: f32,
+    pub t_max: f32,
     start: [f32; 3],
     margin: f32,
     /// The distance along the ray for one unit along each axis.
-    pace: [f32; 3],
+    inverse: [f32; 3],
     /// The distances to where the ray passes zero on each axis, at the earliest and at the latest.
     earliest: [f32; 3],
     latest: [f32; 3],
@@ -32,33 +32,33 @@ impl LocalRay {
         let (margin, major) = (MARGIN * start.max_abs() as f32 + blur, direction.major_axis());
         let [x, y, z] = direction.cycled(major).to_f32();
         let (start, direction) = (start.to_f32(), direction.to_f32());
-        let (mut pace, mut earliest, mut latest) = ([0.0; 3], [0.0; 3], [0.0; 3]);
+        let (mut inverse, mut earliest, mut latest) = ([0.0; 3], [0.0; 3], [0.0; 3]);
         for axis in 0..3 {
-            pace[axis] = direction[axis].abs().max(LEVEL).recip().copysign(direction[axis]);
-            let (passes, doubt) = (-start[axis] * pace[axis], margin * pace[axis].abs());
-            (earliest[axis], latest[axis]) = (passes - doubt, passes + doubt);
+            inverse[axis] = direction[axis].abs().max(LEVEL).recip().copysign(direction[axis]);
+            let (passes, error) = (-start[axis] * inverse[axis], margin * inverse[axis].abs());
+            (earliest[axis], latest[axis]) = (passes - error, passes + error);
         }
         let axes = [(major + 1) % 3, (major + 2) % 3, major];
         let shear = [x / z, y / z];
-        Self { horizon: UNBOUNDED, start, margin, pace, earliest, latest, axes, shear }
+        Self { t_max: UNBOUNDED, start, margin, inverse, earliest, latest, axes, shear }
     }
 
     /// A ray that meets nothing.
     #[inline(always)]
     pub fn spent() -> Self {
-        Self { horizon: f32::NEG_INFINITY, ..Self::new(Vec3::ZERO, Vec3::AXES[2], 0.0) }
+        Self { t_max: f32::NEG_INFINITY, ..Self::new(Vec3::ZERO, Vec3::AXES[2], 0.0) }
     }
 
     /// A lower bound on where the ray enters each box, and the boxes that it may enter in time.
     #[inline(always)]
     pub fn enter<S: Simd>(&self, simd: S, node: &Node) -> (f32x8<S>, mask32x8<S>) {
-        let (mut entry, mut exit) = (f32x8::splat(simd, 0.0), f32x8::splat(simd, self.horizon));
+        let (mut entry, mut exit) = (f32x8::splat(simd, 0.0), f32x8::splat(simd, self.t_max));
         for axis in 0..3 {
-            let (sides, backwards) = (&node.sides[axis], self.pace[axis].is_sign_negative());
+            let (sides, backwards) = (&node.sides[axis], self.inverse[axis].is_sign_negative());
             let near = f32x8::load_array_ref(simd, &sides[usize::from(backwards)]);
             let far = f32x8::load_array_ref(simd, &sides[usize::from(!backwards)]);
-            entry = entry.max(near.mul_add(self.pace[axis], self.earliest[axis]));
-            exit = exit.min(far.mul_add(self.pace[axis], self.latest[axis]));
+            entry = entry.max(near.mul_add(self.inverse[axis], self.earliest[axis]));
+            exit = exit.min(far.mul_add(self.inverse[axis], self.latest[axis]));
         }
         (entry, entry.simd_le(exit))
     }
@@ -75,7 +75,7 @@ impl LocalRay {
                 .mul_add(-self.shear[0], f32x8::load_array_ref(simd, &columns[i]) - self.start[i]);
             y[corner] = depth
                 .mul_add(-self.shear[1], f32x8::load_array_ref(simd, &columns[j]) - self.start[j]);
-            z[corner] = depth * self.pace[k];
+            z[corner] = depth * self.inverse[k];
             reach = reach.max(x[corner].abs().max(y[corner].abs()));
         }
         let u = x[1].mul_sub(y[2], y[1] * x[2]);
@@ -83,10 +83,10 @@ impl LocalRay {
         let w = x[0].mul_sub(y[1], y[0] * x[1]);
         // Four coordinates of at most `reach`, each off by `margin`, and the products' rounding.
         let margin = self.margin + leaf.margin;
-        let doubt = (reach + margin) * (5.0 * margin);
-        let covers = u.min(v).min(w).simd_ge(-doubt) | u.max(v).max(w).simd_le(doubt);
+        let error = (reach + margin) * (5.0 * margin);
+        let covers = u.min(v).min(w).simd_ge(-error) | u.max(v).max(w).simd_le(error);
         let ahead = z[0].max(z[1]).max(z[2]).simd_ge(-2.0 * margin);
-        let in_time = z[0].min(z[1]).min(z[2]).simd_le(self.horizon + 2.0 * margin);
+        let in_time = z[0].min(z[1]).min(z[2]).simd_le(self.t_max + 2.0 * margin);
         (covers & ahead & in_time).to_bitmask() as u32 & leaf.used
     }
 }

@@ -15,7 +15,7 @@ use crate::geometry::Triangle;
 use crate::runtime::memory::prefetch;
 
 /// The rays that walk together.
-const FRONT: usize = 32;
+const RAYS_PER_ROUND: usize = 32;
 /// The link at the bottom of every stack.
 const DONE: u32 = 2 * LEAF;
 
@@ -30,14 +30,14 @@ struct Step {
 
 const LANE_BITS: u32 = WIDTH as u32 - 1;
 const LANES: [u32; WIDTH] = [0, 1, 2, 3, 4, 5, 6, 7];
-const STACK: usize = 1 << u8::BITS;
-const _: () = assert!(WIDTH * MAX_LEVELS < STACK);
+const STACK_LEN: usize = 1 << u8::BITS;
+const _: () = assert!(WIDTH * MAX_LEVELS < STACK_LEN);
 
 /// The children that a ray has still to visit, and the bits of where it enters each.
 #[derive(Clone)]
 struct Stack {
-    links: [u32; STACK + WIDTH],
-    entries: [u32; STACK + WIDTH],
+    links: [u32; STACK_LEN + WIDTH],
+    entries: [u32; STACK_LEN + WIDTH],
 }
 
 impl Stack {
@@ -48,14 +48,14 @@ impl Stack {
 
     /// Drops the children beyond the horizon, and returns the new height.
     #[inline(always)]
-    fn cull<S: Simd>(&mut self, simd: S, depth: u8, horizon: f32) -> u8 {
+    fn cull<S: Simd>(&mut self, simd: S, depth: u8, t_max: f32) -> u8 {
         let mut kept = 0;
         for first in (0..depth).step_by(WIDTH) {
             let (from, to) = (usize::from(first) + 1, usize::from(kept) + 1);
             let links = u32x8::from_slice(simd, &self.links[from..][..WIDTH]);
             let entries = u32x8::from_slice(simd, &self.entries[from..][..WIDTH]);
             let stacked = u32x8::load_array(simd, LANES).simd_lt(u32::from(depth - first));
-            let keep = stacked & entries.simd_le(horizon.to_bits() | LANE_BITS);
+            let keep = stacked & entries.simd_le(t_max.to_bits() | LANE_BITS);
             links.compress(keep).store_slice(&mut self.links[to..][..WIDTH]);
             entries.compress(keep).store_slice(&mut self.entries[to..][..WIDTH]);
             kept += keep.to_bitmask().count_ones() as u8;
@@ -66,19 +66,19 @@ impl Stack {
 
 /// A list that is appended to without a branch.
 struct Queue<T> {
-    entries: [T; FRONT],
+    entries: [T; RAYS_PER_ROUND],
     len: usize,
 }
 
 impl<T: Copy + Default> Queue<T> {
     fn new() -> Self {
-        Self { entries: [T::default(); FRONT], len: 0 }
+        Self { entries: [T::default(); RAYS_PER_ROUND], len: 0 }
     }
 
     /// A ray is accepted once a round, and no offer follows a full list.
     #[inline(always)]
     fn push_if(&mut self, wanted: bool, entry: T) {
-        self.entries[self.len % FRONT] = entry;
+        self.entries[self.len % RAYS_PER_ROUND] = entry;
         self.len += usize::from(wanted);
     }
 
@@ -104,20 +104,21 @@ impl Round {
 
 /// Shows `visit` the number of a ray and each face that it may meet. It may lower the horizon.
 #[inline(always)]
-pub fn walk<S: Simd>(
+pub fn traverse<S: Simd>(
     simd: S,
     (bvh, faces): (&RayBvh, &[Triangle]),
     rays: &mut [LocalRay],
     mut visit: impl FnMut(usize, u32, &mut f32),
 ) {
-    let mut stacks = vec![
-        Stack { links: [DONE; STACK + WIDTH], entries: [0; STACK + WIDTH] };
-        rays.len().min(FRONT)
-    ];
+    let mut stacks =
+        vec![
+            Stack { links: [DONE; STACK_LEN + WIDTH], entries: [0; STACK_LEN + WIDTH] };
+            rays.len().min(RAYS_PER_ROUND)
+        ];
     let mut rounds = [(); 2].map(|()| Round { nodes: Queue::new(), leaves: Queue::new() });
     let [mut now, mut next] = rounds.each_mut();
     let mut met = Queue::<(Step, u32)>::new();
-    for (front, rays) in rays.chunks_mut(FRONT).enumerate() {
+    for (chunk, rays) in rays.chunks_mut(RAYS_PER_ROUND).enumerate() {
         (0..rays.len() as u8).for_each(|ray| now.add(Step { ray, depth: 0, link: bvh.root }));
         while now.nodes.len + now.leaves.len > 0 {
             for &step in now.leaves.drain() {
@@ -145,9 +146,9 @@ pub fn walk<S: Simd>(
             for &(step, lanes) in met {
                 let ray = usize::from(step.ray);
                 for lane in set_bits(lanes) {
-                    visit(front * FRONT + ray, face(step, lane), &mut rays[ray].horizon);
+                    visit(chunk * RAYS_PER_ROUND + ray, face(step, lane), &mut rays[ray].t_max);
                 }
-                let depth = stacks[ray].cull(simd, step.depth, rays[ray].horizon);
+                let depth = stacks[ray].cull(simd, step.depth, rays[ray].t_max);
                 next.add(stacks[ray].pop(Step { depth, ..step }));
             }
             (now, next) = (next, now);

@@ -4,7 +4,7 @@ use fearless_simd::Simd;
 
 use super::RayBvh;
 use super::local_ray::LocalRay;
-use super::traversal::walk;
+use super::traversal::traverse;
 use crate::backend::NO_FACE;
 use crate::cpu::batch::Run;
 use crate::geometry::{Vec3, crossing};
@@ -24,7 +24,7 @@ pub fn winding_numbers<S: Simd>(
     let starts = run.points.iter().map(|&point| surface.upward_start(point));
     let mut local: Vec<_> = starts.map(|start| start.map_or(LocalRay::spent(), upward)).collect();
     let (mut crossings, weights) = (vec![0; local.len()], question.weights());
-    walk(
+    traverse(
         simd,
         (bvh, &surface.triangles),
         &mut local,

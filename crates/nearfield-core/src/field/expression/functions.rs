@@ -12,7 +12,7 @@ use super::{Op, Program, Step};
 pub struct Code(pub Vec<Step>);
 
 /// Whole powers up to this are taken by multiplying.
-const LARGEST_WHOLE_POWER: f64 = 64.0;
+const MAX_WHOLE_POWER: f64 = 64.0;
 
 impl Code {
     pub fn of(op: Op, number: f64) -> Self {
@@ -56,7 +56,7 @@ impl Code {
     pub fn power(self, exponent: Self) -> Self {
         match exponent.as_number() {
             Some(0.5) => self.then(Op::Sqrt),
-            Some(n) if n.fract() == 0.0 && (1.0..=LARGEST_WHOLE_POWER).contains(&n.abs()) => {
+            Some(n) if n.fract() == 0.0 && (1.0..=MAX_WHOLE_POWER).contains(&n.abs()) => {
                 let power = self.step(Op::WholePower, n.abs());
                 if n > 0.0 { power } else { Self::number(1.0).with(Op::Divide, power) }
             }

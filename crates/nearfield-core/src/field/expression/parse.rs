@@ -143,11 +143,11 @@ impl Parser<'_> {
             }
         }
         self.close(opened, ", ','")?;
-        let (given, (least, most)) = (arguments.len(), function.takes().into_inner());
+        let (given, (min, max)) = (arguments.len(), function.takes().into_inner());
         function.call(arguments).ok_or_else(|| {
-            let noun = if most == 1 { "argument" } else { "arguments" };
-            let more = if most > least { " or more" } else { "" };
-            Fault { column, cause: format!("'{name}' takes {least}{more} {noun}, not {given}") }
+            let noun = if max == 1 { "argument" } else { "arguments" };
+            let more = if max > min { " or more" } else { "" };
+            Fault { column, cause: format!("'{name}' takes {min}{more} {noun}, not {given}") }
         })
     }
 

@@ -7,7 +7,7 @@ use crate::backend::DeviceError;
 use crate::field::{Descriptor, Field, Interval, Region};
 
 /// The regions that one thread bounds at a time.
-const RUN: usize = 32;
+const REGIONS_PER_TASK: usize = 32;
 
 /// The cells from `first` up to but not including `end`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,40 +53,40 @@ pub struct Finding {
 /// Goes depth first, so its memory does not grow with the box.
 pub struct Descent {
     /// Each with its likely share of the work.
-    waiting: Vec<(Block, f64)>,
+    stack: Vec<(Block, f64)>,
     done: f64,
 }
 
 impl Descent {
     /// Starts with all the cells.
     pub fn new(shape: [u32; 3]) -> Self {
-        Self { waiting: vec![(Block { first: [0; 3], end: shape }, 1.0)], done: 0.0 }
+        Self { stack: vec![(Block { first: [0; 3], end: shape }, 1.0)], done: 0.0 }
     }
 
     /// Whether every cell has been in a finding.
     pub fn is_done(&self) -> bool {
-        self.waiting.is_empty()
+        self.stack.is_empty()
     }
 
     /// The likely share of the open cells that have.
     pub fn share(&self) -> f64 {
-        let left: f64 = self.waiting.iter().map(|block| block.1).sum();
+        let left: f64 = self.stack.iter().map(|block| block.1).sum();
         if self.is_done() { 1.0 } else { self.done / (self.done + left) }
     }
 
-    /// Bounds up to `most` blocks on the current thread pool. With no field, nothing is known.
+    /// Bounds up to `max_blocks` blocks on the current thread pool. With no field, nothing is known.
     pub fn step(
         &mut self,
         field: Option<&dyn Field>,
-        most: usize,
+        max_blocks: usize,
         region: impl Fn(Block) -> Region + Sync,
         settles: impl Fn(Interval) -> bool,
     ) -> Result<Finding, DeviceError> {
-        let blocks = self.waiting.split_off(self.waiting.len().saturating_sub(most.max(1)));
+        let blocks = self.stack.split_off(self.stack.len().saturating_sub(max_blocks.max(1)));
         let mut ranges = vec![Interval::UNKNOWN; blocks.len()];
         if let Some(field) = field {
             let on_device = field.descriptor().any(&|part| matches!(part, Descriptor::Device(_)));
-            let run = if on_device { blocks.len().max(1) } else { RUN };
+            let run = if on_device { blocks.len().max(1) } else { REGIONS_PER_TASK };
             blocks.par_chunks(run).zip(ranges.par_chunks_mut(run)).try_for_each(
                 |(blocks, out)| {
                     let regions: Vec<_> = blocks.iter().map(|&(block, _)| region(block)).collect();
@@ -111,7 +111,7 @@ impl Descent {
                 self.done += share * growth;
             } else {
                 let each = share * growth / block.volume();
-                self.waiting.extend(block.parts().map(|part| (part, each * part.volume())));
+                self.stack.extend(block.parts().map(|part| (part, each * part.volume())));
             }
         }
         Ok(finding)

@@ -32,7 +32,7 @@ fn split(faces: &mut [Triangle], run: usize) {
 
 impl MlsField {
     /// Adds the packs and groups of some faces, and returns the link to them.
-    pub(super) fn grow(&mut self, faces: &mut [Triangle]) -> u32 {
+    pub(super) fn build_bvh(&mut self, faces: &mut [Triangle]) -> u32 {
         if faces.len() <= LANES {
             self.packs.push(Pack::new(faces));
             return PACK_LINK | (self.packs.len() as u32 - 1);
@@ -41,7 +41,7 @@ impl MlsField {
         split(faces, run);
         let mut group = Group::zeroed();
         for (lane, faces) in faces.chunks_mut(run).enumerate() {
-            let link = self.grow(faces);
+            let link = self.build_bvh(faces);
             group.set(lane, faces, link);
         }
         self.groups.push(group);
@@ -54,14 +54,14 @@ impl MlsField {
         let (mut strictness, mut tries) = (self.tolerance * 0.5, 0);
         loop {
             let (mut sums, mut errors) = (Sums::zero(simd), Sums::zero(simd));
-            let (mut waiting, mut count) = ([self.groups.len() as u32 - 1; MAX_WAITING], 1);
+            let (mut stack, mut count) = ([self.groups.len() as u32 - 1; MAX_WAITING], 1);
             while count > 0 {
                 count -= 1;
-                let group = &self.groups[waiting[count] as usize];
+                let group = &self.groups[stack[count] as usize];
                 for lane in set_bits(group.add(simd, point, strictness, &mut sums, &mut errors)) {
                     let link = group.links[lane];
                     if link & PACK_LINK == 0 {
-                        waiting[count] = link;
+                        stack[count] = link;
                         count += 1;
                     } else {
                         sums.add(simd, &self.packs[(link ^ PACK_LINK) as usize], point);

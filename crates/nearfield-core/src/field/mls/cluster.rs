@@ -183,10 +183,10 @@ impl Group {
         let mixed = dot(load(simd, &self.normal_depth), u) * 2.0;
         let square = square + (column!(self.depth_second) * by_distance - mixed) * by_distance;
         let mean = zeroth - area * column!(self.depth_first) * by_distance;
-        let doubt = (area * (square.abs() + SQUARE_ROUNDING).sqrt() - mean.abs()).abs();
+        let uncertainty = (area * (square.abs() + SQUARE_ROUNDING).sqrt() - mean.abs()).abs();
         let excess = column!(self.cone) + column!(self.depth) * by_distance
             - dot(load(simd, &self.axis), u).abs();
-        let backs = excess.simd_gt(0.0).select(doubt * 0.5 * distance * by_gap_cube, zero);
+        let backs = excess.simd_gt(0.0).select(uncertainty * 0.5 * distance * by_gap_cube, zero);
         // Few clusters are seen edge on, so each may err more.
         let is_taken = is_close & backs.simd_le(size * (EDGE_ON * strictness));
         let taken = is_taken.to_bitmask() as u32 & self.used;

@@ -10,7 +10,7 @@ use crate::geometry::lanes::{Vectors, dot};
 use crate::geometry::{Triangle, Vec3};
 
 /// The packs that all the points of a block take in turn, while they stay in the cache.
-const TILE: usize = 32;
+const PACKS_PER_TILE: usize = 32;
 
 /// A face in each lane. An unused lane has no area, and all its corners on one of the mesh's.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -99,7 +99,7 @@ impl Pack {
 #[inline(always)]
 pub fn sum_each<S: Simd>(simd: S, packs: &[Pack], points: &[Vec3], values: &mut [f64]) {
     let mut sums = vec![Sums::zero(simd); points.len()];
-    for tile in packs.chunks(TILE) {
+    for tile in packs.chunks(PACKS_PER_TILE) {
         for (sums, &point) in sums.iter_mut().zip(points) {
             for pack in tile {
                 sums.add(simd, pack, point);

@@ -46,7 +46,7 @@ impl MlsField {
         let mut faces: Vec<Triangle> = all.filter(|face| !face.is_degenerate()).collect();
         let mut field = Self { distance, packs: Vec::new(), groups: Vec::new(), tolerance };
         if tolerance > 0.0 && faces.len() > LANES {
-            field.grow(&mut faces);
+            field.build_bvh(&mut faces);
         } else {
             field.packs = faces.chunks(LANES).map(Pack::new).collect();
         }

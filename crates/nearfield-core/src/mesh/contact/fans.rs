@@ -7,11 +7,11 @@ use rayon::prelude::*;
 
 use super::triangles::CONTACT;
 use crate::geometry::{Bounds, BoxBvh, Vec3};
-use crate::mesh::topology::Mended;
+use crate::mesh::topology::Stitched;
 use crate::runtime::cancel::{Checkpoints, checkpoint};
 
 /// A vertex with more faces than this is the hub of a large fan.
-const LARGE: usize = 128;
+const LARGE_FAN: usize = 128;
 
 /// The faces about a hub.
 pub struct Fan {
@@ -24,9 +24,9 @@ pub struct Fan {
 }
 
 /// The large fans of the faces that take part. A face with several hubs is in the first one's.
-pub fn find(mesh: Mended<'_>, takes_part: impl Fn(usize) -> bool + Sync) -> Vec<Fan> {
+pub fn find(mesh: Stitched<'_>, takes_part: impl Fn(usize) -> bool + Sync) -> Vec<Fan> {
     let stars = mesh.stars();
-    let is_hub = |&vertex: &u32| stars.of(vertex as usize).len() > LARGE;
+    let is_hub = |&vertex: &u32| stars.of(vertex as usize).len() > LARGE_FAN;
     let fan = |vertex: u32| {
         let star = stars.of(vertex as usize);
         let (hub, mut blur, mut items) = (mesh.position(star[0] as usize), 0f64, Vec::new());
@@ -106,7 +106,7 @@ impl Fan {
 }
 
 /// Shows `found` each two faces of different fans that share no vertex and may touch.
-pub fn candidates(mesh: Mended<'_>, fans: &[Fan], found: &(impl Fn(u32, u32) + Sync)) {
+pub fn candidates(mesh: Stitched<'_>, fans: &[Fan], found: &(impl Fn(u32, u32) + Sync)) {
     let all = BoxBvh::new(fans.iter().map(|fan| fan.bounds).zip(0..).collect());
     let corners = |face: u32| mesh.corners().0[face as usize];
     fans.par_iter().enumerate().for_each(|(number, own)| {
@@ -134,7 +134,7 @@ pub fn candidates(mesh: Mended<'_>, fans: &[Fan], found: &(impl Fn(u32, u32) + S
 /// Shows `found` each two faces of a star, with their corners at its vertex, whose directions from
 /// there may overlap.
 pub fn in_star(
-    mesh: Mended<'_>,
+    mesh: Stitched<'_>,
     star: &[(usize, usize)],
     found: impl Fn((usize, usize), (usize, usize)),
 ) {

@@ -9,7 +9,7 @@ use crate::bvh::mesh::{Block, Column, WIDTH};
 use crate::cpu::scores::{self, Positions};
 use crate::cpu::traversal::set_bits;
 use crate::geometry::Vec3;
-use crate::mesh::topology::{Mended, NONE};
+use crate::mesh::topology::{NONE, Stitched};
 use crate::runtime::memory::prefetch;
 
 /// The corners of a leaf's faces.
@@ -28,7 +28,7 @@ pub struct Corners {
 impl Corners {
     /// `role` gives `None` for a face that takes no part, and else whether it is in a large fan.
     pub fn new(
-        mesh: Mended<'_>,
+        mesh: Stitched<'_>,
         space: LocalSpace,
         leaf: &Block,
         role: impl Fn(usize) -> Option<bool>,

@@ -13,7 +13,7 @@ use rayon::prelude::*;
 
 use super::sign::Star;
 use super::surface::Surface;
-use super::topology::{Mended, NONE};
+use super::topology::{NONE, Stitched};
 use crate::bvh::mesh::pairs::PairVisitor;
 use crate::cpu::SimdLevel;
 use crate::geometry::Triangle;
@@ -22,14 +22,14 @@ use crate::runtime::memory::collect_large;
 use leaves::{Corners, Leaf};
 
 /// A leaf with more neighbours than this is crowded.
-const USUAL_NEIGHBOURS: usize = 32;
+const USUAL_NEIGHBORS: usize = 32;
 /// In a star of up to so many faces, all pairs are tried.
 const SMALL_STAR: usize = 32;
 
 /// Two faces that the quick tests have not kept apart.
 #[derive(Clone, Copy)]
 pub struct Pair<'a> {
-    mesh: Mended<'a>,
+    mesh: Stitched<'a>,
     pub faces: [usize; 2],
     /// The corner of each at the one vertex that they share, if they do.
     shared: Option<[usize; 2]>,
@@ -82,7 +82,7 @@ pub trait Search: Sync {
 /// Shows `search` every two proper faces that may touch, but for those that share an edge. Returns
 /// whether it has, and has not given up.
 pub fn find<F: Search>(surface: &Surface, search: &F) -> bool {
-    let mesh = surface.mended();
+    let mesh = surface.stitched();
     // A face that closing a crack collapses has no star to be tried in, and no area to speak of.
     let takes_part = |face: usize| mesh.topology.proper[face] && !mesh.corners().is_collapsed(face);
     let fans = fans::find(mesh, takes_part);
@@ -99,7 +99,7 @@ pub fn find<F: Search>(surface: &Surface, search: &F) -> bool {
 }
 
 fn in_stars<F: Search>(surface: &Surface, search: &F, takes_part: impl Fn(usize) -> bool + Sync) {
-    let (mesh, mut kinds) = (surface.mended(), surface.normals().stars.clone());
+    let (mesh, mut kinds) = (surface.stitched(), surface.normals().stars.clone());
     let (corners, stars) = (mesh.corners(), mesh.stars());
     // Only closed fans are known to be simple.
     for uses in
@@ -133,14 +133,14 @@ fn in_stars<F: Search>(surface: &Surface, search: &F, takes_part: impl Fn(usize)
 }
 
 /// The leaves near one leaf that have at least its rank.
-struct Neighbours<'a> {
+struct Neighbors<'a> {
     leaves: &'a mut Vec<u32>,
     /// The highest rank below each block.
     highest: &'a [u32],
     rank: u32,
 }
 
-impl PairVisitor for Neighbours<'_> {
+impl PairVisitor for Neighbors<'_> {
     #[inline(always)]
     fn cutoff(&self) -> f32 {
         0.0
@@ -163,7 +163,7 @@ fn in_leaves<F: Search>(
     role: impl Fn(usize) -> Option<bool> + Sync,
     found: &(impl Fn(u32, u32) + Sync),
 ) -> bool {
-    let (mesh, bvh, level) = (surface.mended(), surface.bvh(), SimdLevel::for_building());
+    let (mesh, bvh, level) = (surface.stitched(), surface.bvh(), SimdLevel::for_building());
     let (first, blocks) = (bvh.first_leaf as usize, &bvh.blocks);
     let corners = blocks[first..].par_iter().with_checkpoints();
     let (corners, boxes) = rayon::join(
@@ -184,28 +184,28 @@ fn in_leaves<F: Search>(
     }
     let budget = AtomicUsize::new(0);
     (0..corners.len()).into_par_iter().with_checkpoints().for_each_init(Vec::new, |leaves, at| {
-        let is_spent = || F::GIVES_UP && budget.load(Relaxed) > most_pairs(corners.len());
+        let is_spent = || F::GIVES_UP && budget.load(Relaxed) > max_pairs(corners.len());
         if rank(at) == NONE || search.is_done() || is_spent() {
             return;
         }
         leaves.clear();
         dispatch!(level, simd => {
-            let mut near = Neighbours { leaves, highest: &highest, rank: rank(at) };
+            let mut near = Neighbors { leaves, highest: &highest, rank: rank(at) };
             bvh.leaves_near(simd, &boxes[at], &mut near);
             for &other in leaves.iter() {
                 leaves::candidates(simd, leaf(at), leaf(other as usize - first), found);
             }
         });
-        if leaves.len() > USUAL_NEIGHBOURS {
+        if leaves.len() > USUAL_NEIGHBORS {
             budget.fetch_add(leaves.len(), Relaxed);
         }
     });
-    !F::GIVES_UP || budget.into_inner() <= most_pairs(corners.len())
+    !F::GIVES_UP || budget.into_inner() <= max_pairs(corners.len())
 }
 
 /// The pairs of crowded leaves that a search which may give up tries, in a BVH of so many leaves.
-fn most_pairs(leaves: usize) -> usize {
-    (1 << 16) + 4 * USUAL_NEIGHBOURS * leaves
+fn max_pairs(leaves: usize) -> usize {
+    (1 << 16) + 4 * USUAL_NEIGHBORS * leaves
 }
 
 /// Whether two faces of one shell cut each other.

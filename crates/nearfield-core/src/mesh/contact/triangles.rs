@@ -13,14 +13,14 @@ fn side_by_side(first: &Triangle, second: &Triangle) -> ([[Vec3; 3]; 2], f64) {
 
 /// Whether some axis shows a clear gap between two triangles.
 pub fn are_apart(first: &Triangle, second: &Triangle) -> bool {
-    let ([p, q], least_gap) = side_by_side(first, second);
+    let ([p, q], min_gap) = side_by_side(first, second);
     let separates = |axis: Vec3| {
         let [(p_low, p_high), (q_low, q_high)] = [p, q].map(|corners| {
             let [a, b, c] = corners.map(|corner| corner.dot(axis));
             (a.min(b).min(c), a.max(b).max(c))
         });
         let gap = (p_low - q_high).max(q_low - p_high);
-        gap > 0.0 && gap > least_gap * axis.length()
+        gap > 0.0 && gap > min_gap * axis.length()
     };
     let [p_edges, q_edges] = [p, q].map(|[a, b, c]| [b - a, c - b, a - c]);
     separates(first.normal)
@@ -43,14 +43,14 @@ pub fn meet_only_at(first: &Triangle, second: &Triangle, corners: [usize; 2]) ->
 
 /// Whether each passes clearly through the other. Two that only touch, or lie in one plane, do not.
 pub fn cut(first: &Triangle, second: &Triangle) -> bool {
-    let ([p, q], least) = side_by_side(first, second);
-    let least = least + 8.0 * f64::EPSILON * first.corners[0].max_abs();
+    let ([p, q], tolerance) = side_by_side(first, second);
+    let tolerance = tolerance + 8.0 * f64::EPSILON * first.corners[0].max_abs();
     let line = first.normal.cross(second.normal).unit_or_zero();
     // Where along the line of the two planes a triangle passes through the other's plane.
     let passage = |corners: [Vec3; 3], origin: Vec3, normal: Vec3| {
         let heights = corners.map(|corner| (corner - origin).dot(normal));
-        if !heights.iter().any(|&height| height > least)
-            || heights.iter().all(|&height| height >= -least)
+        if !heights.iter().any(|&height| height > tolerance)
+            || heights.iter().all(|&height| height >= -tolerance)
         {
             return None;
         }
@@ -66,5 +66,5 @@ pub fn cut(first: &Triangle, second: &Triangle) -> bool {
     };
     let Some(own) = passage(p, q[0], second.normal) else { return false };
     passage(q, p[0], first.normal)
-        .is_some_and(|other| own.1.min(other.1) - own.0.max(other.0) > least)
+        .is_some_and(|other| own.1.min(other.1) - own.0.max(other.0) > tolerance)
 }

@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::input::{Input, reach, resolution};
-use super::sheet::{Sheet, others};
+use super::sheet::{Triangulation, others};
 use super::snap::nearest;
 use crate::geometry::{Triangle, Vec3};
 
@@ -35,8 +35,8 @@ impl<'a> Creases<'a> {
 
     /// Inserts a vertex that lies on a half-edge of the input. Returns the vertex, or one that
     /// stands in for it.
-    pub fn insert(&mut self, sheet: &mut Sheet<'_>, half_edge: u32, vertex: u32) -> u32 {
-        let point = sheet.vertices[vertex as usize];
+    pub fn insert(&mut self, mesh: &mut Triangulation<'_>, half_edge: u32, vertex: u32) -> u32 {
+        let point = mesh.vertices[vertex as usize];
         let (sides, thin_faces) = self.faces_at(half_edge, point);
         for &Thin { face, middle, .. } in &thin_faces {
             let corners = self.input.triangle(face).corners;
@@ -45,14 +45,13 @@ impl<'a> Creases<'a> {
             }
         }
         let cuts: Vec<(Place, u32)> = sides.iter().map(|&side| self.segment(side, point)).collect();
-        let mut pieces = cuts.iter().map(|&(_, segment)| sheet.half_edge_of(segment));
-        let fits =
-            pieces.all(|piece| others(piece).iter().all(|&edge| sheet.can_join(edge, point)));
+        let mut pieces = cuts.iter().map(|&(_, segment)| mesh.half_edge_of(segment));
+        let fits = pieces.all(|piece| others(piece).iter().all(|&edge| mesh.can_join(edge, point)));
         for &((side, _), segment) in &cuts {
-            let piece = sheet.half_edge_of(segment);
-            let (corner, gap) = nearest(point, sheet.positions(piece));
+            let piece = mesh.half_edge_of(segment);
+            let (corner, gap) = nearest(point, mesh.positions(piece));
             if gap <= reach(self.input.triangle(side / 3).corners, fits) {
-                return sheet.corners(piece)[corner];
+                return mesh.corners(piece)[corner];
             }
         }
         // Thin faces alone would lose the stretch that they give up.
@@ -61,14 +60,14 @@ impl<'a> Creases<'a> {
         }
 
         for (place, segment) in cuts {
-            self.segments.insert(place, sheet.split_segment(segment, vertex));
-            sheet.flip_around_newest();
+            self.segments.insert(place, mesh.split_segment(segment, vertex));
+            mesh.flip_around_newest();
         }
         for Thin { face, end, middle } in thin_faces {
             let (middle, corners) =
-                (self.input.triangle(face).corners[middle], sheet.positions(3 * face));
+                (self.input.triangle(face).corners[middle], mesh.positions(3 * face));
             if (point - middle).length_sq() < (corners[end] - middle).length_sq() {
-                sheet.faces[face as usize].corners[end] = vertex;
+                mesh.faces[face as usize].corners[end] = vertex;
             }
         }
         vertex

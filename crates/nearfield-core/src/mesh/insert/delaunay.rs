@@ -1,19 +1,19 @@
 //! Inserts a vertex into a plane, and flips edges so that the faces stay well shaped.
 
 use super::input::{reach, resolution};
-use super::sheet::{Sheet, others};
+use super::sheet::{Triangulation, others};
 use super::snap::nearest;
 use crate::geometry::Vec3;
 use crate::runtime::cancel::checkpoint;
 
 /// Four points are on one circle unless they miss it by this share, so that ties never flip.
-const TIE: f64 = 1e-11;
-/// The most flips a face that [`Sheet::relax`] makes. Mending a plane can take quadratically many.
-const FLIPS_A_FACE: usize = 32;
-/// The most edges that [`Sheet::can_join`] looks past.
+const COCIRCULAR: f64 = 1e-11;
+/// The most flips a face that [`Triangulation::relax`] makes. Mending a plane can take quadratically many.
+const MAX_FLIPS_PER_FACE: usize = 32;
+/// The most edges that [`Triangulation::can_join`] looks past.
 const MAX_IN_THE_WAY: usize = 256;
 
-impl Sheet<'_> {
+impl Triangulation<'_> {
     /// Inserts a vertex that is on no crease, and leaves `hint` at it. Returns the vertex, or one
     /// that stands in for it.
     pub fn insert(&mut self, hint: &mut u32, vertex: u32) -> u32 {
@@ -72,7 +72,7 @@ impl Sheet<'_> {
     /// Flips outwards from the faces that are not those of the `input`. There is work only where
     /// the input was not Delaunay.
     pub fn relax(&mut self, input: &[[u32; 3]]) {
-        let mut budget = FLIPS_A_FACE * self.faces.len();
+        let mut budget = MAX_FLIPS_PER_FACE * self.faces.len();
         for start in 0..self.faces.len() {
             checkpoint();
             if input.get(start) != Some(&self.faces[start].corners) {
@@ -100,7 +100,7 @@ impl Sheet<'_> {
         // The sum of the two cotangents, times both sines.
         let (sin_c, sin_d) = (plane.area(c, a, b), plane.area(d, b, a));
         let (at_c, at_d) = ((a - c).dot(b - c) * sin_d, (a - d).dot(b - d) * sin_c);
-        if at_c + at_d >= -TIE * (at_c.abs() + at_d.abs() + (sin_c * sin_d).abs()) {
+        if at_c + at_d >= -COCIRCULAR * (at_c.abs() + at_d.abs() + (sin_c * sin_d).abs()) {
             return None;
         }
         // A sliver may lie flat with two faces that do not with each other. So the diagonals must
@@ -108,8 +108,8 @@ impl Sheet<'_> {
         let (old, new, step) = (b - a, d - c, c - a);
         let across = old.cross(new);
         let slack = 8.0 * f64::EPSILON * old.length() * new.length() * step.length();
-        let least = resolution([a, b, c]).max(resolution([a, b, d]));
-        let meet = across.dot(step).abs() <= least * across.length() + slack;
+        let tolerance = resolution([a, b, c]).max(resolution([a, b, d]));
+        let meet = across.dot(step).abs() <= tolerance * across.length() + slack;
         (meet && plane.is_proper(a, d, c) && plane.is_proper(d, b, c)).then_some(other)
     }
 }

@@ -9,7 +9,7 @@ use crate::mesh::surface::Surface;
 use crate::mesh::topology::{Corners, Edges, NONE, segment};
 
 /// The sine of the largest angle between two faces that is put down to rounding.
-const FLAT: f64 = 1e-6;
+const MAX_FLAT_SINE: f64 = 1e-6;
 
 /// The plane of a face of the input.
 #[derive(Clone, Copy)]
@@ -141,7 +141,7 @@ impl<'a> Input<'a> {
         let &[first, second] = self.uses(half_edge) else { return None };
         let [one, other] = [first, second].map(|used| self.planes[used as usize / 3].normal);
         let sine = one.cross(other).length();
-        let is_flat = sine <= FLAT
+        let is_flat = sine <= MAX_FLAT_SINE
             && one.dot(other) > 0.0
             && self.welded.ascends(first) != self.welded.ascends(second)
             && sine <= tilt(self.triangle(first / 3)) + tilt(self.triangle(second / 3));

@@ -5,19 +5,19 @@ use std::collections::BinaryHeap;
 
 use foldhash::{HashSet, HashSetExt};
 
+use super::hash;
 use super::input::resolution;
-use super::scramble;
-use super::sheet::Sheet;
-use super::snap::{feet_on_edges, nearest};
+use super::sheet::Triangulation;
+use super::snap::{closest_on_edges, nearest};
 use crate::geometry::Vec3;
 use crate::mesh::topology::NONE;
 
-impl Sheet<'_> {
+impl Triangulation<'_> {
     /// Walks towards a point from a face near it. The choices are random, as fixed ones can circle.
     pub fn locate(&self, mut face: u32, point: Vec3) -> u32 {
         let mut entry = NONE;
         for step in 0..self.faces.len() as u32 {
-            let (beyond, first) = (self.edges_facing(face, point), scramble(step) % 3);
+            let (beyond, first) = (self.edges_facing(face, point), hash(step) % 3);
             if beyond == [false; 3] {
                 return face;
             }
@@ -58,7 +58,7 @@ impl Sheet<'_> {
     fn gap(&self, face: u32, point: Vec3) -> f64 {
         match self.edges_facing(face, point) {
             [false, false, false] => 0.0,
-            _ => nearest(point, feet_on_edges(point, self.positions(3 * face))).1,
+            _ => nearest(point, closest_on_edges(point, self.positions(3 * face))).1,
         }
     }
 }

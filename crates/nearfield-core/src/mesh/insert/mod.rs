@@ -22,7 +22,7 @@ use crate::geometry::Vec3;
 use crate::runtime::cancel::checkpoint;
 use creases::Creases;
 pub use input::Input;
-use sheet::Sheet;
+use sheet::Triangulation;
 use snap::Site;
 
 /// The vertices that points ask for.
@@ -61,37 +61,37 @@ impl<'a> Plan<'a> {
     pub fn carry_out(self) -> Refined {
         let (input, old) = (&self.input, self.input.vertices.len());
         let positions: Vec<Vec3> = self.sites.iter().map(|site| site.position).collect();
-        let (mut sheet, mut creases) =
-            (Sheet::new(input, &positions, self.faces()), Creases::new(input));
+        let (mut mesh, mut creases) =
+            (Triangulation::new(input, &positions, self.faces()), Creases::new(input));
         // For each face of the input, a face from which the walk to its next point is short.
         let mut hints: Vec<u32> = (0..input.faces.len() as u32).collect();
-        let mut stand_in: Vec<u32> = (0..sheet.vertices.len() as u32).collect();
+        let mut stand_in: Vec<u32> = (0..mesh.vertices.len() as u32).collect();
         for at in in_rounds(&positions) {
             checkpoint();
             let (site, vertex) = (&self.sites[at as usize], old as u32 + at);
             stand_in[vertex as usize] = match site.crease {
-                Some(half_edge) => creases.insert(&mut sheet, half_edge, vertex),
-                None => sheet.insert(&mut hints[site.face as usize], vertex),
+                Some(half_edge) => creases.insert(&mut mesh, half_edge, vertex),
+                None => mesh.insert(&mut hints[site.face as usize], vertex),
             };
         }
-        sheet.relax(input.faces);
+        mesh.relax(input.faces);
 
         // A vertex that another stands in for is left out.
         let (mut vertices, mut number) = (Vec::new(), vec![NONE; stand_in.len()]);
-        for (vertex, position) in sheet.vertices.iter().enumerate() {
+        for (vertex, position) in mesh.vertices.iter().enumerate() {
             if stand_in[vertex] as usize == vertex {
                 number[vertex] = vertices.len() as u32;
                 vertices.push(position.to_array());
             }
         }
         let mut used = vec![false; stand_in.len()];
-        sheet.faces.iter().flat_map(|face| face.corners).for_each(|at| used[at as usize] = true);
+        mesh.faces.iter().flat_map(|face| face.corners).for_each(|at| used[at as usize] = true);
         let lost = input.lost_vertices(&used);
         let final_number = |&vertex: &u32| match stand_in.get(vertex as usize) {
             Some(vertex) => i64::from(number[*lost.get(vertex).unwrap_or(vertex) as usize]),
             None => -1,
         };
-        let faces = sheet.faces.par_iter().map(|face| face.corners.map(|at| number[at as usize]));
+        let faces = mesh.faces.par_iter().map(|face| face.corners.map(|at| number[at as usize]));
         let vertex = self.vertex.par_iter().map(final_number).collect();
         Refined { vertices, faces: faces.collect(), vertex }
     }
@@ -100,12 +100,12 @@ impl<'a> Plan<'a> {
 /// The points' numbers in rounds, each about four times the one before.
 fn in_rounds(points: &[Vec3]) -> Vec<u32> {
     let mut order = Order::new(Vec3::as_rows(points).into(), None).indices;
-    order.par_sort_by_key(|&index| Reverse(scramble(index).leading_zeros() / 2));
+    order.par_sort_by_key(|&index| Reverse(hash(index).leading_zeros() / 2));
     order
 }
 
 /// Bits that look random, and are the same on every run.
-fn scramble(number: u32) -> u32 {
+fn hash(number: u32) -> u32 {
     let mix = |bits: u64| (bits ^ bits >> 29).wrapping_mul(0x9E37_79B9_7F4A_7C15);
     (mix(mix(u64::from(number) + 1)) >> 32) as u32
 }

@@ -19,7 +19,7 @@ pub struct Face {
     plane: u32,
 }
 
-pub struct Sheet<'a> {
+pub struct Triangulation<'a> {
     pub vertices: Vec<Vec3>,
     pub faces: Vec<Face>,
     /// The faces whose half-edge 0 lies opposite the newest vertex, and may need a flip.
@@ -30,7 +30,7 @@ pub struct Sheet<'a> {
     planes: &'a [Plane],
 }
 
-impl<'a> Sheet<'a> {
+impl<'a> Triangulation<'a> {
     /// The input, with `extra` vertices that no face has yet, and room for so many `faces`.
     pub fn new(input: &'a Input<'_>, extra: &[Vec3], faces: usize) -> Self {
         let mut vertices = large_vec(input.vertices.len() + extra.len());

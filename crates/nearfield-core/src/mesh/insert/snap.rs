@@ -81,8 +81,8 @@ fn place(input: &Input<'_>, row: u32, point: Vec3, face: u32, snap: f64) -> Resu
     if distance <= reach {
         return Err(input.faces[face as usize][corner]);
     }
-    let feet = feet_on_edges(point, corners);
-    let (edge, distance) = nearest(point, feet);
+    let on_edges = closest_on_edges(point, corners);
+    let (edge, distance) = nearest(point, on_edges);
     if distance > reach && !input.is_thin(face) {
         let site = Site { position: point, face, crease: None };
         return Ok(Request { feature: !face, row, point, site });
@@ -94,7 +94,7 @@ fn place(input: &Input<'_>, row: u32, point: Vec3, face: u32, snap: f64) -> Resu
         feature,
         row,
         point,
-        site: Site { position: moved(point, feet[edge]), face, crease },
+        site: Site { position: moved(point, on_edges[edge]), face, crease },
     })
 }
 
@@ -106,7 +106,7 @@ pub fn nearest(point: Vec3, places: [Vec3; 3]) -> (usize, f64) {
 }
 
 /// The closest point of the edge that leaves each corner.
-pub fn feet_on_edges(point: Vec3, corners: [Vec3; 3]) -> [Vec3; 3] {
+pub fn closest_on_edges(point: Vec3, corners: [Vec3; 3]) -> [Vec3; 3] {
     std::array::from_fn(|i| {
         let (start, edge) = (corners[i], corners[(i + 1) % 3] - corners[i]);
         let share = (point - start).dot(edge) / edge.length_sq();

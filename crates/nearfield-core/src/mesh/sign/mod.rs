@@ -17,7 +17,7 @@ pub use sides::{Side, Sides, flag};
 use super::surface::Surface;
 use super::winding::{Goal, SOLIDS, Winding};
 use crate::backend::is_inside;
-use crate::geometry::{Foot, Vec3};
+use crate::geometry::{Closest, Vec3};
 use crate::runtime::memory::prefetch_line;
 
 /// The winding number of a room's faces at which its inside begins.
@@ -85,27 +85,28 @@ impl Signer<'_> {
         self,
         surface: &Surface,
         point: Vec3,
-        (face, foot): (u32, Foot),
+        (face, closest): (u32, Closest),
         number: impl Fn(&Winding, u32, Goal) -> f64,
     ) -> bool {
         let (normals, sides, winding) = match self {
-            _ if foot.distance == 0.0 => return false,
+            _ if closest.distance == 0.0 => return false,
             Self::Unsigned => return false,
             Self::Normal(normals) => {
-                return normals.is_behind(&surface.triangles, face, foot.feature, point);
+                return normals.is_behind(&surface.triangles, face, closest.feature, point);
             }
             Self::Winding(winding) => return is_inside(number(winding, SOLIDS, Goal::Inside)),
             Self::Sides(normals, sides, winding) => (normals, sides, winding),
         };
-        let is_behind = normals.is_behind(&surface.triangles, face, foot.feature, point);
+        let is_behind = normals.is_behind(&surface.triangles, face, closest.feature, point);
         let (side, reach) =
-            (sides.faces[face as usize], Side::reach(foot.distance * surface.space.scale));
-        let is_doubtful = side.has(flag::DOUBTFUL << foot.feature) | (reach >= side.solid_reach);
-        let is_ragged = side.has(flag::RAGGED << foot.feature) | (reach >= side.sheet_reach);
-        if !(is_doubtful | is_ragged) {
+            (sides.faces[face as usize], Side::reach(closest.distance * surface.space.scale));
+        let is_unreliable =
+            side.has(flag::DOUBTFUL << closest.feature) | (reach >= side.solid_reach);
+        let is_ragged = side.has(flag::RAGGED << closest.feature) | (reach >= side.sheet_reach);
+        if !(is_unreliable | is_ragged) {
             return side.has(flag::FRONT_INSIDE << u32::from(is_behind));
         }
-        let is_in_solid = match is_doubtful {
+        let is_in_solid = match is_unreliable {
             true => is_inside(number(winding, SOLIDS, Goal::Inside)),
             false => side.has(flag::FRONT_INSIDE),
         };

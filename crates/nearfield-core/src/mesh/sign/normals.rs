@@ -13,7 +13,7 @@ use rayon::prelude::*;
 use crate::cpu::SimdLevel;
 use crate::geometry::lanes::LANES;
 use crate::geometry::{FIRST_EDGE, Triangle, Vec3, packs};
-use crate::mesh::topology::{Mended, NONE, segment};
+use crate::mesh::topology::{NONE, Stitched, segment};
 use crate::runtime::cancel::Checkpoints;
 use crate::runtime::memory::{bytes_of, collect_large, large_vec, prefetch};
 
@@ -72,7 +72,7 @@ struct Share {
     normal: Vec3,
 }
 
-fn shares(mesh: Mended<'_>) -> Vec<Share> {
+fn shares(mesh: Stitched<'_>) -> Vec<Share> {
     let (level, turned, last) =
         (SimdLevel::for_building(), mesh.turned(), mesh.triangles.len() - 1);
     let packs = (0..last + 1).into_par_iter().step_by(LANES).with_checkpoints().map(|first| {
@@ -106,7 +106,7 @@ fn about_vertex(shares: &[Share], star: &[u32]) -> (Vec3, f64) {
 }
 
 /// How often the faces of a star go round its vertex, as seen along an axis that they all face.
-fn turns(mesh: Mended<'_>, star: &[u32], axis: Vec3) -> usize {
+fn turns(mesh: Stitched<'_>, star: &[u32], axis: Vec3) -> usize {
     let across = axis.perpendicular();
     let passes = |&&corner: &&u32| {
         let (face, at) = (corner as usize / 3, corner as usize % 3);
@@ -117,7 +117,7 @@ fn turns(mesh: Mended<'_>, star: &[u32], axis: Vec3) -> usize {
     star.iter().filter(passes).count()
 }
 
-fn links(mesh: Mended<'_>) -> Vec<Links> {
+fn links(mesh: Stitched<'_>) -> Vec<Links> {
     let (topology, turned, corners) = (mesh.topology, mesh.turned(), mesh.corners());
     let mut on_boundary = vec![false; topology.vertex_count];
     for (from, to) in topology.free.iter().map(|&half_edge| topology.corners.ends(half_edge)) {
@@ -139,7 +139,7 @@ fn links(mesh: Mended<'_>) -> Vec<Links> {
 }
 
 impl Normals {
-    pub(crate) fn new(mesh: Mended<'_>) -> Self {
+    pub(crate) fn new(mesh: Stitched<'_>) -> Self {
         let (stars, (shares, links)) = (mesh.stars(), rayon::join(|| shares(mesh), || links(mesh)));
         let count = stars.vertex_count();
         let (mut table, mut kinds) = (large_vec(count + count / 16), vec![Star::Simple; count]);
@@ -168,10 +168,10 @@ impl Normals {
         ));
         let mut normals = Self { links, table, sees_across: !mesh.seams.is_empty(), stars: kinds };
         normals.add_odd_edges(mesh, &shares);
-        let mut lent = normals.bridge_faces_in_line(mesh);
-        lent.extend(lent_at_t_junctions(mesh, &shares));
+        let mut added = normals.bridge_faces_in_line(mesh);
+        added.extend(t_junction_terms(mesh, &shares));
         let mut sums = HashMap::default();
-        for (vertex, normal) in lent {
+        for (vertex, normal) in added {
             let sum =
                 sums.entry(vertex).or_insert_with(|| about_vertex(&shares, stars.of(vertex)).0);
             *sum = *sum + normal;
@@ -186,7 +186,7 @@ impl Normals {
         &mut self.links[half_edge as usize / 3].features[(FIRST_EDGE + half_edge % 3) as usize]
     }
 
-    fn add_odd_edges(&mut self, mesh: Mended<'_>, shares: &[Share]) {
+    fn add_odd_edges(&mut self, mesh: Stitched<'_>, shares: &[Share]) {
         let topology = mesh.topology;
         for uses in topology.odd.iter() {
             let (mut sum, mut count) = (Vec3::ZERO, 0);
@@ -215,7 +215,7 @@ impl Normals {
 
     /// A face with three corners in a line closes a T-junction. It has no normal to add, so the
     /// faces on its two sides lend theirs to each other. Returns what is lent to vertices.
-    fn bridge_faces_in_line(&mut self, mesh: Mended<'_>) -> Vec<(usize, Vec3)> {
+    fn bridge_faces_in_line(&mut self, mesh: Stitched<'_>) -> Vec<(usize, Vec3)> {
         let triangles = mesh.triangles;
         let in_line = |&face: &usize| triangles[face].is_degenerate() && mesh.topology.proper[face];
         let bridges: Vec<usize> = (0..triangles.len()).into_par_iter().filter(in_line).collect();
@@ -226,11 +226,11 @@ impl Normals {
                 NONE => Vec3::ZERO,
                 partner => self.of_face(triangles, partner / 3),
             });
-            for (edge, lent) in
+            for (edge, added) in
                 edges.into_iter().zip([(short + other_short).unit_or_zero(), long, long])
             {
                 if let Some(sum) = self.entry(mesh, edge) {
-                    *sum = *sum + lent;
+                    *sum = *sum + added;
                 }
             }
             (mesh.corners().ends(edges[2]).0 as usize, long * PI)
@@ -239,7 +239,7 @@ impl Normals {
     }
 
     /// The sum for an edge that has several faces. A plain edge gets an entry here.
-    fn entry(&mut self, mesh: Mended<'_>, edge: u32) -> Option<&mut Vec3> {
+    fn entry(&mut self, mesh: Stitched<'_>, edge: u32) -> Option<&mut Vec3> {
         let index = *self.link(edge);
         if index != Links::OWN_NORMAL && index & Links::NEIGHBOUR != 0 {
             let ends = [edge, mesh.partner(edge)];
@@ -298,9 +298,9 @@ impl Normals {
 
 /// A vertex in the middle of the edge across a crack gets a half turn of that edge's face: a quarter
 /// from each of its own two edges there.
-fn lent_at_t_junctions(mesh: Mended<'_>, shares: &[Share]) -> Vec<(usize, Vec3)> {
+fn t_junction_terms(mesh: Stitched<'_>, shares: &[Share]) -> Vec<(usize, Vec3)> {
     let mated = mesh.topology.free.par_iter().filter(|&&own| mesh.seams.mate(own) != NONE);
-    let lent = mated.flat_map_iter(|&own| {
+    let added = mated.flat_map_iter(|&own| {
         let mate = mesh.seams.mate(own);
         let ([a, b], far_ends) = (segment(mesh.triangles, mate), mesh.corners().ends(mate));
         let ends = <[u32; 2]>::from(mesh.corners().ends(own)).into_iter();
@@ -311,5 +311,5 @@ fn lent_at_t_junctions(mesh: Mended<'_>, shares: &[Share]) -> Vec<(usize, Vec3)>
         let between = ends.zip(segment(mesh.triangles, own)).filter(is_between);
         between.map(move |(vertex, _)| (vertex as usize, quarter))
     });
-    lent.collect()
+    added.collect()
 }

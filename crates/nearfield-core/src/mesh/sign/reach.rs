@@ -16,20 +16,20 @@ use crate::bvh::mesh::pairs::OrientedBox;
 use crate::cpu::{SimdLevel, all_faces_within};
 use crate::geometry::{Bounds, Vec3};
 use crate::mesh::surface::Surface;
-use crate::mesh::topology::{Edge, Mended};
+use crate::mesh::topology::{Edge, Stitched};
 use crate::mesh::winding::patches::Patches;
 use crate::mesh::winding::{Goal, SOLIDS, Winding};
 use crate::runtime::cancel::{Checkpoints, checkpoint};
 use crate::runtime::memory::collect_large;
 
 /// The most edges of a small hole.
-const SMALL: usize = 16;
+const MAX_SMALL_HOLE_EDGES: usize = 16;
 /// The most that one small hole adds beyond the ball about it.
 const SMALL_SHARE: f64 = 0.08;
 /// How closely the share of the large holes is estimated.
 const TOLERANCE: f64 = 0.02;
 /// A flaw is bounded once for all that lies in a ball, if it is so many radii from its centre.
-const FAR: f64 = 3.0;
+const FAR_RADII: f64 = 3.0;
 
 #[derive(Clone, Copy)]
 struct Ball {
@@ -146,7 +146,7 @@ impl Descent<'_> {
                 let (mut far, mut still_near) = (far, Vec::with_capacity(near.len().min(256)));
                 for flaw in near {
                     match distance(flaw) {
-                        (distance, radius) if distance - radius > FAR * ball.radius => {
+                        (distance, radius) if distance - radius > FAR_RADII * ball.radius => {
                             far.add(flaw, distance, ball.radius, ball.radius);
                         }
                         _ => still_near.push(*flaw),
@@ -191,7 +191,7 @@ fn farthest(surface: &Surface) -> u16 {
 }
 
 /// The flaws of the solids, and what spans their large holes.
-fn flaws(mesh: Mended<'_>, winding: &Winding) -> (Vec<Flaw>, Patches) {
+fn flaws(mesh: Stitched<'_>, winding: &Winding) -> (Vec<Flaw>, Patches) {
     let weights = &winding.weights;
     let of_solids = |mut edges: Vec<Edge>| {
         edges.retain(|edge| weights[edge.face()].group == SOLIDS);
@@ -211,7 +211,7 @@ fn flaws(mesh: Mended<'_>, winding: &Winding) -> (Vec<Flaw>, Patches) {
     let loops = mesh.loops(&of_solids(mesh.boundary(weights)), weights);
     for edges in loops.iter() {
         let corners: Vec<Vec3> = edges.iter().map(|edge| mesh.position(edge.start())).collect();
-        if edges.len() <= SMALL {
+        if edges.len() <= MAX_SMALL_HOLE_EDGES {
             flaws.push(Flaw::hole(&corners, on_mesh(edges[0].start())));
             continue;
         }
@@ -232,7 +232,7 @@ pub fn reaches(surface: &Surface, winding: &Winding) -> Vec<AtomicU16> {
     if is_closed {
         return reaches;
     }
-    let (flaws, large_holes) = flaws(surface.mended(), winding);
+    let (flaws, large_holes) = flaws(surface.stitched(), winding);
     let level = SimdLevel::for_building();
     let everywhere = Ball { centre: surface.bounds.centre(), radius: f64::INFINITY };
     let nothing = Sums { slope: 0.0, gap: f64::INFINITY, small: 0.0 };

@@ -20,7 +20,7 @@ use crate::cpu::{SimdLevel, nearest_faces, winding_number};
 use crate::geometry::{FACE, FIRST_EDGE, Triangle};
 use crate::mesh::contact::{self, Pair};
 use crate::mesh::surface::Surface;
-use crate::mesh::topology::{Components, Mended, NONE};
+use crate::mesh::topology::{Components, NONE, Stitched};
 use crate::mesh::winding::{Goal, SOLIDS, Weight, Winding};
 use crate::runtime::cancel::Checkpoints;
 use crate::runtime::memory::{collect_large, large_zeroed};
@@ -90,7 +90,7 @@ impl Side {
 }
 
 /// Above the reach of any length.
-const ENDLESS: u16 = u16::MAX;
+const UNLIMITED: u16 = u16::MAX;
 
 /// The [`Side`] of each face.
 pub struct Sides {
@@ -168,7 +168,7 @@ struct Shape {
     folded: u8,
 }
 
-fn shape(mesh: Mended<'_>, normals: &Normals, weights: &[Weight], face: usize) -> Shape {
+fn shape(mesh: Stitched<'_>, normals: &Normals, weights: &[Weight], face: usize) -> Shape {
     let (width, length) = mesh.triangles[face].width_and_length();
     let mut shape = Shape {
         is_sliver: width <= SLIVER * length || !mesh.topology.proper[face],
@@ -216,17 +216,17 @@ impl Sides {
             return None;
         }
         let (mesh, (normals, _)) =
-            (surface.mended(), rayon::join(|| surface.normals(), || surface.bvh()));
+            (surface.stitched(), rayon::join(|| surface.normals(), || surface.bvh()));
         let (weights, count) = (&winding.weights[..], surface.triangles.len());
         let faces = || (0..count).into_par_iter().with_checkpoints();
         let (shapes, reaches) = rayon::join(
             || collect_large(faces().map(|face| shape(mesh, normals, weights, face))),
             || (has_solids && !is_riddled).then(|| reaches(surface, winding)),
         );
-        let doubtful = reaches.as_ref().map(|_| weak_vertices(surface, &shapes));
-        let is_unclean = reaches.as_ref().zip(doubtful.as_ref()).map(|(reaches, doubtful)| {
+        let unreliable = reaches.as_ref().map(|_| weak_vertices(surface, &shapes));
+        let is_unclean = reaches.as_ref().zip(unreliable.as_ref()).map(|(reaches, unreliable)| {
             let is_sound =
-                |face: usize| is_sound(mesh, weights[face], shapes[face], doubtful, face);
+                |face: usize| is_sound(mesh, weights[face], shapes[face], unreliable, face);
             collect_large(
                 faces().map(|face| (reaches[face].load(Relaxed) == 0 || !is_sound(face)).into()),
             )
@@ -241,11 +241,11 @@ impl Sides {
         };
         let is_complete = contact::find(surface, &contacts);
 
-        let side = Side { flags: 0, solid_reach: ENDLESS, sheet_reach: ENDLESS };
+        let side = Side { flags: 0, solid_reach: UNLIMITED, sheet_reach: UNLIMITED };
         let mut sides = collect_large(faces().map(|_| side));
-        match (contacts.is_unclean, reaches, doubtful) {
-            (Some(is_unclean), Some(reaches), Some(doubtful)) if is_complete => {
-                mark_solids(surface, winding, &is_unclean, &doubtful, &reaches, &mut sides);
+        match (contacts.is_unclean, reaches, unreliable) {
+            (Some(is_unclean), Some(reaches), Some(unreliable)) if is_complete => {
+                mark_solids(surface, winding, &is_unclean, &unreliable, &reaches, &mut sides);
             }
             _ if has_solids => sides.par_iter_mut().for_each(|side| side.solid_reach = 0),
             _ => {}
@@ -271,7 +271,7 @@ fn ends(corners: [u32; 3], edges: u8) -> impl Iterator<Item = usize> {
 
 /// Whether the normals about each vertex nearly cancel, or the surface folds back there.
 fn weak_vertices(surface: &Surface, shapes: &[Shape]) -> Vec<AtomicBool> {
-    let (corners, stars) = (&surface.mended().corners().0, &surface.normals().stars);
+    let (corners, stars) = (&surface.stitched().corners().0, &surface.normals().stars);
     let weak = collect_large(stars.par_iter().map(|&star| AtomicBool::new(star == Star::Weak)));
     let folded = shapes.par_iter().zip(corners).filter(|(shape, _)| shape.folded != 0);
     folded.for_each(|(shape, &corners)| {
@@ -284,7 +284,7 @@ fn weak_vertices(surface: &Surface, shapes: &[Shape]) -> Vec<AtomicBool> {
 /// the solids, so only their faces can spoil it.
 #[inline(always)]
 fn is_sound(
-    mesh: Mended<'_>,
+    mesh: Stitched<'_>,
     weight: Weight,
     shape: Shape,
     weak: &[AtomicBool],
@@ -304,13 +304,13 @@ fn mark_solids(
     surface: &Surface,
     winding: &Winding,
     is_unclean: &[AtomicBool],
-    doubtful: &[AtomicBool],
+    unreliable: &[AtomicBool],
     reaches: &[AtomicU16],
     sides: &mut [Side],
 ) {
-    let (mesh, stars, weights) = (surface.mended(), &surface.normals().stars, &winding.weights);
+    let (mesh, stars, weights) = (surface.stitched(), &surface.normals().stars, &winding.weights);
     let (corners, across) = (&mesh.corners().0, &mesh.topology.across);
-    let doubt = |vertex: usize| doubtful[vertex].store(true, Relaxed);
+    let mark_unreliable = |vertex: usize| unreliable[vertex].store(true, Relaxed);
     let faces = || (0..sides.len()).into_par_iter().with_checkpoints();
     let clean = collect_large(is_unclean.par_iter().map(|is_unclean| !is_unclean.load(Relaxed)));
 
@@ -326,7 +326,7 @@ fn mark_solids(
     };
 
     let unknown = faces().filter(|&face| fronts[face].is_none());
-    unknown.for_each(|face| ends(corners[face], 7).for_each(doubt));
+    unknown.for_each(|face| ends(corners[face], 7).for_each(mark_unreliable));
     sides.par_iter_mut().enumerate().with_checkpoints().for_each(|(face, side)| {
         let Some(front) = fronts[face] else { return side.solid_reach = 0 };
         let count = weights[face].count_in(SOLIDS);
@@ -335,7 +335,7 @@ fn mark_solids(
         side.flags |= flag::FRONT_INSIDE * u32::from(front != 0);
         side.flags |= flag::BACK_NEGATIVE * u32::from(back != 0);
         for (i, vertex) in corners[face].into_iter().map(|vertex| vertex as usize).enumerate() {
-            let is_unsure = doubtful[vertex].load(Relaxed) || stars[vertex] != Star::Simple;
+            let is_unsure = unreliable[vertex].load(Relaxed) || stars[vertex] != Star::Simple;
             let beyond = fronts.get(across[3 * face + i] as usize / 3);
             side.flags |= (flag::DOUBTFUL * u32::from(is_unsure)) << i;
             side.flags |=
@@ -351,7 +351,7 @@ fn mark_sheets(
     is_cut: impl Fn(usize) -> bool + Sync,
     sides: &mut [Side],
 ) {
-    let (mesh, stars) = (surface.mended(), &surface.normals().stars);
+    let (mesh, stars) = (surface.stitched(), &surface.normals().stars);
     let (corners, sheet_faces) = (&mesh.corners().0, &surface.pieces().sheet_faces);
     let ragged = collect_large(stars.par_iter().map(|&star| AtomicBool::new(star == Star::Weak)));
     let is_unsound = |face: usize| {
@@ -425,12 +425,12 @@ fn probe(surface: &Surface, winding: &Winding, face: u32, level: Level) -> Optio
         (&surface.triangles[face as usize], surface.normals().of_face(&surface.triangles, face));
     let point = triangle.at(1.0 / 3.0, 1.0 / 3.0) + normal * (1e-3 * triangle.width_and_length().0);
     let search = Search { sign: SignMethod::Unsigned, max_distance: f64::INFINITY, faces: true };
-    let (foot, mut is_nearest) = (triangle.foot(point), false);
+    let (closest, mut is_nearest) = (triangle.foot(point), false);
     nearest_faces(level, surface, &[point], search, &mut |_, _, nearest| {
         is_nearest = nearest == face
     });
-    let is_in_front =
-        foot.feature == FACE && (point - triangle.corners[0]).dot(normal) > 0.5 * foot.distance;
+    let is_in_front = closest.feature == FACE
+        && (point - triangle.corners[0]).dot(normal) > 0.5 * closest.distance;
     let goal = Goal::Within(TOLERANCE);
     (is_nearest && is_in_front)
         .then(|| dispatch!(level, simd => winding_number(simd, surface, winding, SOLIDS, point, goal)))

@@ -55,13 +55,16 @@ pub struct MeshDescription {
 }
 
 /// The faces of one task. Sums of fixed runs come out the same on any number of threads.
-const TASK: usize = 4096;
+const FACES_PER_TASK: usize = 4096;
 
 impl MeshDescription {
     pub(super) fn outline(surface: &Surface) -> Self {
         let (topology, triangles) = (surface.topology(), &surface.triangles);
         let (weights, apex) = (topology.weights(), triangles[triangles.len() / 2].corners[0]);
-        let tasks = triangles.par_chunks(TASK).zip(weights.par_chunks(TASK)).with_checkpoints();
+        let tasks = triangles
+            .par_chunks(FACES_PER_TASK)
+            .zip(weights.par_chunks(FACES_PER_TASK))
+            .with_checkpoints();
         let add = |sums: [f64; 3], terms: [f64; 3]| [0, 1, 2].map(|i| sums[i] + terms[i]);
         let parts = tasks.map(|(triangles, weights)| {
             let terms = triangles.iter().zip(weights).map(|(triangle, weight)| {

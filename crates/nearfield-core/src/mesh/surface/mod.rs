@@ -13,7 +13,7 @@ use rayon::prelude::*;
 pub use description::MeshDescription;
 
 use super::sign::{Normals, Pieces, Sides, SignMethod};
-use super::topology::{Mended, Seams, Topology, weld};
+use super::topology::{Seams, Stitched, Topology, weld};
 use super::winding::{ExactWinding, Winding};
 use crate::backend::DeviceError;
 use crate::bvh::mesh::Bvh;
@@ -147,7 +147,7 @@ impl Surface {
         let centres: Vec<Vec3> = sample.map(Triangle::middle).collect();
         let (faces, heaped_copies) = rayon::join(
             || collect_large(faces.par_iter().copied()),
-            || triangles::heaped_copies(&triangles),
+            || triangles::find_duplicates(&triangles),
         );
         Ok(Self {
             triangles,
@@ -202,16 +202,16 @@ impl Surface {
         })
     }
 
-    pub(crate) fn mended(&self) -> Mended<'_> {
+    pub(crate) fn stitched(&self) -> Stitched<'_> {
         let (triangles, topology) = (&self.triangles[..], self.topology());
         let seams = lazily(&self.parts.seams, || Seams::new(triangles, topology));
-        Mended { triangles, topology, seams }
+        Stitched { triangles, topology, seams }
     }
 
     /// The pseudonormals, and which faces are turned.
     #[inline(always)]
     pub fn normals(&self) -> &Normals {
-        lazily(&self.parts.normals, || Normals::new(self.mended()))
+        lazily(&self.parts.normals, || Normals::new(self.stitched()))
     }
 
     /// The faces that a method counts the other way round, as they disagree with their neighbours.
@@ -222,7 +222,7 @@ impl Surface {
             SignMethod::Winding => {
                 *lazily(&self.parts.turned[0], || count(&self.topology().turned))
             }
-            _ => *lazily(&self.parts.turned[1], || count(self.mended().turned())),
+            _ => *lazily(&self.parts.turned[1], || count(self.stitched().turned())),
         }
     }
 
@@ -233,7 +233,9 @@ impl Surface {
 
     /// What bounds that number as closely as a query needs.
     pub fn winding(&self) -> &Winding {
-        lazily(&self.parts.winding, || Winding::new(self.mended(), self.topology().weights(), true))
+        lazily(&self.parts.winding, || {
+            Winding::new(self.stitched(), self.topology().weights(), true)
+        })
     }
 
     /// The solids and the sheets.
@@ -244,7 +246,7 @@ impl Surface {
     /// Builds the parts that the default sign is likely to need side by side, as none of them keeps
     /// many cores busy.
     fn prepare_default_signs(&self) {
-        let (_, mesh) = rayon::join(|| self.bvh(), || self.mended());
+        let (_, mesh) = rayon::join(|| self.bvh(), || self.stitched());
         let is_riddled = Sides::is_riddled(mesh.topology.free.len(), self.triangles.len());
         rayon::join(|| self.pieces().winding(self), || (!is_riddled).then(|| self.normals()));
         self.signer(SignMethod::Auto);

@@ -18,9 +18,9 @@ use crate::runtime::cancel::{Checkpoints, checkpoint};
 use crate::runtime::memory::large_vec;
 
 /// The faces of one task.
-const TASK: usize = 32 * LANES;
+const FACES_PER_TASK: usize = 32 * LANES;
 /// Up to this many copies of a face may stay in the BVH.
-const FEW_COPIES: u32 = 4;
+const MAX_KEPT_DUPLICATES: u32 = 4;
 /// One in so many faces is sampled for copies.
 const SAMPLE_STRIDE: usize = 64;
 
@@ -37,14 +37,15 @@ pub fn assemble(
     }
     let (mut triangles, level) = (large_vec(faces.len()), SimdLevel::for_building());
     let vertex_count = vertices.len().min(u32::MAX as usize);
-    let rooms = triangles.spare_capacity_mut()[..faces.len()].par_chunks_mut(TASK);
-    let parts = rooms.zip(faces.par_chunks(TASK)).with_checkpoints().map(|(room, faces)| {
-        let last = faces.as_flattened().iter().fold(0, |last, &index| index.max(last));
-        if last as usize >= vertex_count {
-            return None;
-        }
-        dispatch!(level, simd => fill(simd, vertices, faces, room))
-    });
+    let rooms = triangles.spare_capacity_mut()[..faces.len()].par_chunks_mut(FACES_PER_TASK);
+    let parts =
+        rooms.zip(faces.par_chunks(FACES_PER_TASK)).with_checkpoints().map(|(room, faces)| {
+            let last = faces.as_flattened().iter().fold(0, |last, &index| index.max(last));
+            if last as usize >= vertex_count {
+                return None;
+            }
+            dispatch!(level, simd => fill(simd, vertices, faces, room))
+        });
     let bounds = parts.try_reduce(|| Bounds::EMPTY, |a, b| Some(a.union(b)));
     let bounds = bounds.ok_or_else(|| first_fault(vertices, vertex_count, faces))?;
     // SAFETY: each task that gave a box has written all its triangles.
@@ -104,7 +105,7 @@ fn first_fault(vertices: Points<'_>, vertex_count: usize, faces: &[[u32; 3]]) ->
 
 /// Whether each face repeats an earlier one, corner for corner. It is empty unless some face has
 /// many copies. A heap that is large enough to matter shows in a sample.
-pub fn heaped_copies(triangles: &[Triangle]) -> Vec<bool> {
+pub fn find_duplicates(triangles: &[Triangle]) -> Vec<bool> {
     let key = |triangle: &Triangle| bytemuck::cast::<_, [u64; 9]>(triangle.corners);
     let count = triangles.len().div_ceil(SAMPLE_STRIDE);
     let (hasher, mut seen) = (RandomState::default(), HashSet::with_capacity(count));
@@ -122,5 +123,5 @@ pub fn heaped_copies(triangles: &[Triangle]) -> Vec<bool> {
         *count > 1
     };
     let copies = triangles.iter().map(is_copy).collect();
-    if counts.values().any(|&count| count > FEW_COPIES) { copies } else { Vec::new() }
+    if counts.values().any(|&count| count > MAX_KEPT_DUPLICATES) { copies } else { Vec::new() }
 }

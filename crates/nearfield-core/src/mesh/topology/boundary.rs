@@ -3,13 +3,13 @@
 use bytemuck::{Pod, Zeroable};
 use rayon::prelude::*;
 
-use super::{Corners, Kind, Mended, NONE, Topology};
+use super::{Corners, Kind, NONE, Stitched, Topology};
 use crate::geometry::Vec3;
 use crate::runtime::cancel::{Checkpoints, checkpoint};
 use crate::runtime::memory::{concat_large, large_filled, large_vec};
 
 /// The half-edges of one task.
-const TASK: usize = 1 << 14;
+const HALF_EDGES_PER_TASK: usize = 1 << 14;
 /// The edges at a vertex among which a loop looks for its sharpest turn.
 const TURNS_TRIED: usize = 8;
 
@@ -70,7 +70,7 @@ impl Topology {
     }
 }
 
-impl Mended<'_> {
+impl Stitched<'_> {
     /// As [`Topology::boundary`], once the vertices on the two sides of each crack are one.
     pub fn boundary(&self, weights: &[Weight]) -> Vec<Edge> {
         if self.seams.is_empty() {
@@ -90,7 +90,7 @@ fn unbalanced(
     topology: &Topology,
     corners: &Corners,
     weights: &[Weight],
-    is_alone: impl Fn(u32) -> bool + Sync,
+    is_unshared: impl Fn(u32) -> bool + Sync,
     mate: impl Fn(u32) -> u32 + Sync,
 ) -> Vec<Edge> {
     let weight = |half_edge: u32| weights[half_edge as usize / 3];
@@ -107,34 +107,43 @@ fn unbalanced(
     let is_like_its_shell = |(own, &first): (&Weight, &u32)| {
         weights.get(first as usize).is_none_or(|first| first == own)
     };
-    let (shared, alone): (Vec<u32>, Vec<u32>) = if topology.odd.half_edges().len()
+    let (shared, unshared): (Vec<u32>, Vec<u32>) = if topology.odd.half_edges().len()
         < weights.len() / 4
-        && weights.par_iter().zip(&topology.shells.label).with_min_len(TASK).all(is_like_its_shell)
+        && weights
+            .par_iter()
+            .zip(&topology.shells.label)
+            .with_min_len(HALF_EDGES_PER_TASK)
+            .all(is_like_its_shell)
     {
         let left = topology.odd.half_edges().iter().filter(|&&own| is_left(own));
-        left.partition(|&&own| !is_alone(own))
+        left.partition(|&&own| !is_unshared(own))
     } else {
-        let tasks = topology.kinds.par_chunks(TASK).zip(topology.across.par_chunks(TASK));
+        let tasks = topology
+            .kinds
+            .par_chunks(HALF_EDGES_PER_TASK)
+            .zip(topology.across.par_chunks(HALF_EDGES_PER_TASK));
         let parts = tasks.enumerate().with_checkpoints().map(|(task, (kinds, across))| {
             let mut left = [Vec::new(), Vec::new()];
-            for ((&kind, &partner), own) in kinds.iter().zip(across).zip((task * TASK) as u32..) {
+            for ((&kind, &partner), own) in
+                kinds.iter().zip(across).zip((task * HALF_EDGES_PER_TASK) as u32..)
+            {
                 let is_plain = kind == Kind::Plain && partner != NONE;
                 if !(is_plain && weight(own) == weight(partner)) && is_left(own) {
-                    left[usize::from(is_alone(own))].push(own);
+                    left[usize::from(is_unshared(own))].push(own);
                 }
             }
             left
         });
-        let (shared, alone): (Vec<_>, Vec<_>) = parts.map(<(_, _)>::from).unzip();
-        (concat_large(&shared), concat_large(&alone))
+        let (shared, unshared): (Vec<_>, Vec<_>) = parts.map(<(_, _)>::from).unzip();
+        (concat_large(&shared), concat_large(&unshared))
     };
 
-    let mut edges = large_vec(alone.len() + shared.len());
+    let mut edges = large_vec(unshared.len() + shared.len());
     let mut add = |half_edge: u32, count: i32| {
         let edge = Edge(half_edge << 1 | u32::from(count < 0));
         edges.extend(std::iter::repeat_n(edge, count.unsigned_abs() as usize));
     };
-    alone.into_iter().for_each(|half_edge| add(half_edge, weight(half_edge).count));
+    unshared.into_iter().for_each(|half_edge| add(half_edge, weight(half_edge).count));
     let keyed = shared.into_par_iter().map(|half_edge| {
         let (from, to) = corners.ends(half_edge);
         ([from.min(to), from.max(to), weight(half_edge).group], half_edge)

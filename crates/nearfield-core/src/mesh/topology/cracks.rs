@@ -14,27 +14,27 @@ use crate::runtime::cancel::{Checkpoints, checkpoint};
 use crate::runtime::memory::{collect_large, concat_large, prefetch};
 
 /// The widest crack, as a share of the length of its edges.
-const WIDEST: f64 = 0.05;
+const MAX_GAP: f64 = 0.05;
 /// At the short edge of a long face it may be this share of the face's length instead.
-const WIDEST_AT_TIP: f64 = 0.02;
+const MAX_GAP_AT_TIP: f64 = 0.02;
 /// A crack is at most this share of the width of the wider face, so that a slot is none.
-const OF_WIDTH: f64 = 0.25;
+const MAX_GAP_OF_WIDTH: f64 = 0.25;
 /// A gap below this share of an edge's length is a crack whatever the faces are like.
 const HAIRLINE: f64 = 1e-5;
 /// A gap counts so many times if the faces disagree, once this share of the length is added.
 const DISAGREEMENT: f64 = 4.0;
 const ROUNDING: f64 = 1e-9;
 /// An edge is held against so many others of its cell, and so many in the BVH.
-const NEIGHBOURS_IN_CELL: usize = 24;
+const NEIGHBORS_IN_CELL: usize = 24;
 const MAX_CANDIDATES: usize = 256;
 /// The edges of one task.
-const TASK: usize = 4096;
+const EDGES_PER_TASK: usize = 4096;
 const CELL_SHIFT: f64 = (1u64 << 36) as f64;
 const NO_MATCH: u64 = u64::MAX;
 
 /// One side of a possible crack.
 #[derive(Clone, Copy)]
-struct Bank<'a> {
+struct CrackSide<'a> {
     half_edge: u32,
     /// In the direction in which the face, once turned, walks it.
     ends: [Vec3; 2],
@@ -43,7 +43,7 @@ struct Bank<'a> {
     turned: bool,
 }
 
-impl<'a> Bank<'a> {
+impl<'a> CrackSide<'a> {
     #[inline(always)]
     fn new(triangles: &'a [Triangle], topology: &Topology, half_edge: u32) -> Self {
         let ([a, b], face) = (segment(triangles, half_edge), half_edge as usize / 3);
@@ -80,7 +80,7 @@ impl<'a> Bank<'a> {
         }
         gap <= HAIRLINE * self.length.max(other.length) || {
             let (own, others) = (self.width(), other.width());
-            gap <= OF_WIDTH
+            gap <= MAX_GAP_OF_WIDTH
                 * if opening < 0.5 { opening * own.min(others) } else { own.max(others) }
         }
     }
@@ -103,7 +103,7 @@ impl<'a> Bank<'a> {
     #[inline(always)]
     fn gap_between_ends(&self, other: &Self) -> Option<f64> {
         let ([a, b], [c, d]) = (self.ends, other.ends);
-        let widest = WIDEST * self.length.min(other.length);
+        let widest = MAX_GAP * self.length.min(other.length);
         if (self.middle() - other.middle()).length_sq() > widest * widest {
             return None;
         }
@@ -121,7 +121,7 @@ impl<'a> Bank<'a> {
             return None;
         }
         let (gap, length) = (other.distance_from_line(middle), self.length.max(other.length));
-        let widest = (WIDEST * length).max(WIDEST_AT_TIP * self.width().max(other.width()));
+        let widest = (MAX_GAP * length).max(MAX_GAP_AT_TIP * self.width().max(other.width()));
         (gap <= widest && self.continues(other, gap)).then_some(gap)
     }
 
@@ -130,8 +130,9 @@ impl<'a> Bank<'a> {
     fn cells(&self, origin: Vec3, found: &mut impl FnMut(u32)) {
         // The factor keeps round lengths away from the borders between levels.
         let level = |length: f64| (length * 1.37).to_bits() >> 52;
-        let (reach, middle) = (0.5 * WIDEST * self.length, self.middle() - origin);
-        for level in level(self.length * (1.0 - WIDEST))..level(self.length * (1.0 + WIDEST)) + 1 {
+        let (reach, middle) = (0.5 * MAX_GAP * self.length, self.middle() - origin);
+        for level in level(self.length * (1.0 - MAX_GAP))..level(self.length * (1.0 + MAX_GAP)) + 1
+        {
             let per_cell = f64::from_bits((2046 - level) << 52);
             let [xs, ys, zs] = middle.to_array().map(|at| {
                 // The shift lets the cast round down, and keeps round positions off the borders.
@@ -160,8 +161,8 @@ fn cell_key(level: u64, cell: [i64; 3]) -> u32 {
 
 /// The gap between two mates over the width of the narrower face. It is about 1 if they were matched
 /// across a needle or a thin wall.
-pub fn doubt(triangles: &[Triangle], topology: &Topology, edges: [u32; 2]) -> f64 {
-    let [own, mate] = edges.map(|half_edge| Bank::new(triangles, topology, half_edge));
+pub fn relative_gap(triangles: &[Triangle], topology: &Topology, edges: [u32; 2]) -> f64 {
+    let [own, mate] = edges.map(|half_edge| CrackSide::new(triangles, topology, half_edge));
     mate.distance_from_line(own.middle()) / own.width().min(mate.width()).max(f64::MIN_POSITIVE)
 }
 
@@ -171,7 +172,7 @@ pub fn find_mates(triangles: &[Triangle], topology: &Topology) -> Vec<u32> {
     if topology.free.is_empty() {
         return Vec::new();
     }
-    let bank = |half_edge: u32| Bank::new(triangles, topology, half_edge);
+    let side = |half_edge: u32| CrackSide::new(triangles, topology, half_edge);
     let half_edges = (0..3 * triangles.len()).into_par_iter();
     let best = collect_large(half_edges.map(|_| AtomicU64::new(NO_MATCH)));
     match_ends(triangles, topology, &best);
@@ -193,13 +194,13 @@ pub fn find_mates(triangles: &[Triangle], topology: &Topology) -> Vec<u32> {
     let boxes = left.map(|&half_edge| (Bounds::around(segment(triangles, half_edge)), half_edge));
     let bvh = BoxBvh::new(boxes.collect());
     let search = |&(_, half_edge): &(Bounds, u32)| {
-        let (own, mut best, mut candidates) = (bank(half_edge), NO_MATCH, 0);
+        let (own, mut best, mut candidates) = (side(half_edge), NO_MATCH, 0);
         let middle = Bounds::around([own.middle()]);
-        let reach = (OF_WIDTH * own.length).max(WIDEST_AT_TIP * own.width());
+        let reach = (MAX_GAP_OF_WIDTH * own.length).max(MAX_GAP_AT_TIP * own.width());
         bvh.descend(&mut |bounds, items| {
             let is_near = bounds.gap_sq(middle) <= reach * reach && candidates < MAX_CANDIDATES;
             if is_near && items.len() == 1 && bvh.items[items.start].1 / 3 != half_edge / 3 {
-                let other = bank(bvh.items[items.start].1);
+                let other = side(bvh.items[items.start].1);
                 let rank = own.gap_at_middle(&other).map(|gap| own.rank(&other, gap));
                 best = best.min(rank.unwrap_or(NO_MATCH));
                 candidates += 1;
@@ -215,7 +216,7 @@ pub fn find_mates(triangles: &[Triangle], topology: &Topology) -> Vec<u32> {
     found.iter().for_each(|&(half_edge, mate)| mates[half_edge as usize] = mate);
     for (half_edge, mate) in found {
         // The middle of the longer edge may face the gap between two shorter ones.
-        if mates[mate as usize] == NONE && 4.0 * bank(half_edge).length >= bank(mate).length {
+        if mates[mate as usize] == NONE && 4.0 * side(half_edge).length >= side(mate).length {
             mates[mate as usize] = half_edge;
         }
     }
@@ -224,12 +225,12 @@ pub fn find_mates(triangles: &[Triangle], topology: &Topology) -> Vec<u32> {
 
 /// Lowers the rank in `best` for each two edges whose ends nearly meet.
 fn match_ends(triangles: &[Triangle], topology: &Topology, best: &[AtomicU64]) {
-    let bank = |half_edge: u32| Bank::new(triangles, topology, half_edge);
+    let side = |half_edge: u32| CrackSide::new(triangles, topology, half_edge);
     let origin = triangles[triangles.len() / 2].corners[0];
     let list = |edges: &[u32]| {
         let mut lists = [(); 2].map(|()| Vec::with_capacity(edges.len() * 3 / 2));
         for &half_edge in edges {
-            bank(half_edge).cells(origin, &mut |cell| {
+            side(half_edge).cells(origin, &mut |cell| {
                 lists[0].push(cell);
                 lists[1].push(half_edge);
             });
@@ -237,7 +238,7 @@ fn match_ends(triangles: &[Triangle], topology: &Topology, best: &[AtomicU64]) {
         <(_, _)>::from(lists)
     };
     let (cells, edges): (Vec<_>, Vec<_>) =
-        topology.free.par_chunks(TASK).with_checkpoints().map(list).unzip();
+        topology.free.par_chunks(EDGES_PER_TASK).with_checkpoints().map(list).unzip();
     let (cells, edges) = rayon::join(|| concat_large(&cells), || concat_large(&edges));
     let bits = (cells.len() / 512).max(2).ilog2().min(14);
     let (mut entries, sizes) = distribute(&cells, |at| edges[at], 32 - bits, 1 << bits);
@@ -247,7 +248,7 @@ fn match_ends(triangles: &[Triangle], topology: &Topology, best: &[AtomicU64]) {
 
     buckets.into_par_iter().for_each_init(
         <(Vec<_>, Vec<_>)>::default,
-        |(banks, offers), bucket| {
+        |(sides, offers), bucket| {
             checkpoint();
             bucket.sort_unstable();
             let mut done = 0;
@@ -260,16 +261,17 @@ fn match_ends(triangles: &[Triangle], topology: &Topology, best: &[AtomicU64]) {
                 if cell.len() == 1 {
                     continue;
                 }
-                banks.clear();
-                banks.extend(cell.iter().map(|&entry| bank(entry as u32)));
-                if banks.len() > NEIGHBOURS_IN_CELL {
+                sides.clear();
+                sides.extend(cell.iter().map(|&entry| side(entry as u32)));
+                if sides.len() > NEIGHBORS_IN_CELL {
                     // The edges of a fan crowd a cell. Along its longest side, mates are near each other.
-                    let spread = Bounds::around(banks.iter().map(Bank::middle)).size();
-                    let along = |bank: &Bank<'_>| bank.middle().to_array()[spread.major_axis()];
-                    banks.sort_by(|a, b| along(a).total_cmp(&along(b)));
+                    let spread = Bounds::around(sides.iter().map(CrackSide::middle)).size();
+                    let along =
+                        |side: &CrackSide<'_>| side.middle().to_array()[spread.major_axis()];
+                    sides.sort_by(|a, b| along(a).total_cmp(&along(b)));
                 }
-                for (at, own) in banks.iter().enumerate() {
-                    for other in banks[at + 1..].iter().take(NEIGHBOURS_IN_CELL) {
+                for (at, own) in sides.iter().enumerate() {
+                    for other in sides[at + 1..].iter().take(NEIGHBORS_IN_CELL) {
                         if let Some(gap) = own.gap_between_ends(other) {
                             offers.extend(
                                 [(own, other), (other, own)]

@@ -14,9 +14,9 @@ use crate::runtime::cancel::checkpoint;
 use crate::runtime::memory::{bytes_of, collect_large, large_vec, prefetch_line};
 
 /// The vertices of one task.
-const TASK: usize = 1024;
+const VERTICES_PER_TASK: usize = 1024;
 /// The most corners of a vertex whose edges are matched without sorting.
-const FEW: usize = 8;
+const SMALL_STAR: usize = 8;
 
 /// Some edges of a mesh, each as the list of half-edges that walk it.
 pub struct Edges {
@@ -90,12 +90,13 @@ fn join_small_star<S: Simd>(
     star: &[u32],
     across: &[AtomicU32],
 ) -> bool {
-    if star.len() > FEW || star.len() == 1 {
+    if star.len() > SMALL_STAR || star.len() == 1 {
         return false;
     }
     // Spare lanes repeat the last corner, so that the number of corners takes no branch.
-    let (mut ahead, mut behind, vertex) = ([0; FEW], [0; FEW], corners.ends(star[0]).0);
-    for lane in 0..FEW {
+    let (mut ahead, mut behind, vertex) =
+        ([0; SMALL_STAR], [0; SMALL_STAR], corners.ends(star[0]).0);
+    for lane in 0..SMALL_STAR {
         let leaving = star[lane.min(star.len() - 1)];
         ahead[lane] = corners.ends(leaving).1;
         behind[lane] = corners.0.as_flattened()[previous(leaving) as usize];
@@ -104,20 +105,20 @@ fn join_small_star<S: Simd>(
     let used = |lanes: u64| lanes as u32 & !(u32::MAX << star.len());
     let (leaving, mut arriving) =
         (used(to.simd_gt(vertex).to_bitmask()), used(from.simd_gt(vertex).to_bitmask()));
-    let mut partners = [0; FEW];
+    let mut partners = [0; SMALL_STAR];
     let collapsed = used((to.simd_eq(from) | to.simd_eq(vertex)).to_bitmask());
     if collapsed != 0 || leaving.count_ones() != arriving.count_ones() {
         return false;
     }
     // The edges are plain if each that leaves meets one that arrives, and together they meet all.
     let mut are_single = true;
-    for lane in set_bits(leaving).map(|lane| lane % FEW) {
+    for lane in set_bits(leaving).map(|lane| lane % SMALL_STAR) {
         let met = used(from.simd_eq(ahead[lane]).to_bitmask());
         (arriving, partners[lane]) = (arriving & !met, met.trailing_zeros());
         are_single &= met.is_power_of_two();
     }
     if are_single && arriving == 0 {
-        for lane in set_bits(leaving).map(|lane| lane % FEW) {
+        for lane in set_bits(leaving).map(|lane| lane % SMALL_STAR) {
             join(across, star[lane], previous(star[partners[lane] as usize]));
         }
     }
@@ -138,7 +139,8 @@ impl Edges {
     /// The odd edges, and for each half-edge its partner on a plain one, or else [`NONE`]. A plain
     /// edge has just two faces, which walk it in opposite directions. Those are always proper.
     pub fn odd(corners: &Corners, stars: &Stars) -> (Self, Vec<u32>) {
-        let half_edges = (0..3 * corners.0.len()).into_par_iter().with_min_len(16 * TASK);
+        let half_edges =
+            (0..3 * corners.0.len()).into_par_iter().with_min_len(16 * VERTICES_PER_TASK);
         let across = collect_large(half_edges.map(|_| AtomicU32::new(NONE)));
         let odd = Self::gather(corners, stars, Some(&across));
         (odd, across.into_iter().map(AtomicU32::into_inner).collect())
@@ -149,7 +151,7 @@ impl Edges {
         let part = |first: usize| {
             checkpoint();
             let mut part = Part::default();
-            dispatch!(level, simd => for vertex in first..count.min(first + TASK) {
+            dispatch!(level, simd => for vertex in first..count.min(first + VERTICES_PER_TASK) {
                 for &corner in stars.ahead_of(vertex) {
                     prefetch_line(corners.0.as_ptr().cast::<u32>().wrapping_add(corner as usize));
                 }
@@ -161,7 +163,8 @@ impl Edges {
             });
             part
         };
-        let parts: Vec<Part> = (0..count).into_par_iter().step_by(TASK).map(part).collect();
+        let parts: Vec<Part> =
+            (0..count).into_par_iter().step_by(VERTICES_PER_TASK).map(part).collect();
         let total = |len: fn(&Part) -> usize| parts.iter().map(len).sum::<usize>();
         let (uses, count) = (total(|part| part.uses.len()), total(|part| part.lengths.len()));
         let mut edges = Self { uses: large_vec(uses), starts: Vec::new() };

@@ -19,8 +19,8 @@ use rayon::prelude::*;
 
 pub use boundary::{Edge, Loops, Weight};
 pub use edges::Edges;
-pub use seams::{Mended, Seams};
-pub use shells::{Components, Forest};
+pub use seams::{Seams, Stitched};
+pub use shells::{Components, UnionFind};
 pub use stars::Stars;
 pub use twins::Twins;
 pub use weld::{weld, weld_near};

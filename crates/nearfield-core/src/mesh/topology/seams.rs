@@ -4,8 +4,8 @@ use std::sync::OnceLock;
 
 use rayon::prelude::*;
 
-use super::cracks::{doubt, find_mates};
-use super::{Corners, Edge, Forest, Loops, NONE, Stars, Topology, Weight, segment};
+use super::cracks::{find_mates, relative_gap};
+use super::{Corners, Edge, Loops, NONE, Stars, Topology, UnionFind, Weight, segment};
 use crate::geometry::{Triangle, Vec3};
 use crate::mesh::surface::lazily;
 use crate::runtime::cancel::{Checkpoints, checkpoint};
@@ -14,9 +14,9 @@ use crate::runtime::memory::{bytes_of, collect_large, large_zeroed};
 /// An end of an edge is one with its mate's if they are nearer than this share of the shorter edge.
 const SAME_END: f64 = 0.25;
 /// Faces are turned to suit those across a crack only if it is this share of their boundary.
-const TELLING_SEAM: f64 = 0.3;
-/// Faces that agree across a crack are joined at once if its [`doubt`] is below this.
-const SURE: f64 = 0.1;
+const MIN_SEAM_SHARE: f64 = 0.3;
+/// Faces that agree across a crack are joined at once if its [`relative_gap`] is below this.
+const MAX_SURE_GAP: f64 = 0.1;
 
 /// What joins the faces across cracks.
 #[derive(Default)]
@@ -34,7 +34,7 @@ pub struct Seams {
 
 /// A mesh with its seams.
 #[derive(Clone, Copy)]
-pub struct Mended<'a> {
+pub struct Stitched<'a> {
     pub triangles: &'a [Triangle],
     pub topology: &'a Topology,
     pub seams: &'a Seams,
@@ -46,7 +46,7 @@ impl Seams {
         if mates.is_empty() {
             return Self::default();
         }
-        let (forest, opposes) = (Forest::new(topology.vertex_count), |own: u32, mate: u32| {
+        let (forest, opposes) = (UnionFind::new(topology.vertex_count), |own: u32, mate: u32| {
             let ([a, b], [c, d]) = (segment(triangles, own), segment(triangles, mate));
             (b - a).dot(d - c) < 0.0
         });
@@ -139,11 +139,11 @@ fn turned(
     mates: &[u32],
     agrees: impl Fn(u32, u32) -> bool + Sync,
 ) -> Vec<bool> {
-    let forest = Forest::of(&topology.shells);
-    let doubt = |own: u32| doubt(triangles, topology, [own, mates[own as usize]]);
+    let forest = UnionFind::of(&topology.shells);
+    let relative_gap = |own: u32| relative_gap(triangles, topology, [own, mates[own as usize]]);
     let joins = |&own: &u32| {
         let mate = mates[own as usize];
-        let joins = mate != NONE && agrees(own, mate) && doubt(own) < SURE;
+        let joins = mate != NONE && agrees(own, mate) && relative_gap(own) < MAX_SURE_GAP;
         if joins {
             forest.unite(own / 3, mate / 3);
         }
@@ -162,15 +162,15 @@ fn turned(
         let ([a, b], mate) = (segment(triangles, own), mates[own as usize]);
         if mate == NONE || !agrees(own, mate) {
             excess[set(own) as usize] +=
-                (f64::from(mate != NONE) - TELLING_SEAM) * (b - a).length();
+                (f64::from(mate != NONE) - MIN_SEAM_SHARE) * (b - a).length();
         }
         if mate != NONE && set(own) != set(mate) {
-            seams.push((doubt(own).to_bits(), own, mate));
+            seams.push((relative_gap(own).to_bits(), own, mate));
         }
     }
     seams.par_sort_unstable();
     // Member `2 * set` is a set as it is, and the next one is that set turned.
-    let ways = Forest::new(2 * count);
+    let ways = UnionFind::new(2 * count);
     for (_, own, mate) in seams {
         checkpoint();
         let ([a, b], opposed) = ([set(own), set(mate)], u32::from(!agrees(own, mate)));
@@ -196,7 +196,7 @@ fn turned(
     turned
 }
 
-impl<'a> Mended<'a> {
+impl<'a> Stitched<'a> {
     #[inline(always)]
     pub fn corners(&self) -> &'a Corners {
         self.seams.corners.as_ref().unwrap_or(&self.topology.corners)
@@ -233,8 +233,8 @@ impl<'a> Mended<'a> {
 
     /// The shells, joined across cracks. A repeat is with its original, and a collapsed face with a
     /// neighbour.
-    pub fn shells(&self) -> Forest {
-        let (topology, forest) = (self.topology, Forest::of(&self.topology.shells));
+    pub fn shells(&self) -> UnionFind {
+        let (topology, forest) = (self.topology, UnionFind::of(&self.topology.shells));
         topology.free.par_iter().with_checkpoints().for_each(|&own| match self.seams.mate(own) {
             NONE => {}
             mate => forest.unite(own / 3, mate / 3),
@@ -243,23 +243,23 @@ impl<'a> Mended<'a> {
             let corners = topology.corners.0[suspect.face as usize];
             let mut around =
                 corners.iter().flat_map(|&at| topology.stars().of(at as usize)).take(64);
-            let neighbour = match suspect.original == suspect.face {
+            let neighbor = match suspect.original == suspect.face {
                 true => around.find(|&&corner| topology.proper[corner as usize / 3]),
                 false => None,
             };
-            forest.unite(suspect.face, neighbour.map_or(suspect.original, |corner| corner / 3));
+            forest.unite(suspect.face, neighbor.map_or(suspect.original, |corner| corner / 3));
         }
         forest
     }
 
-    /// The loops of [`Mended::boundary`].
+    /// The loops of [`Stitched::boundary`].
     pub fn loops(&self, boundary: &[Edge], weights: &[Weight]) -> Loops {
         Loops::new(boundary, weights, self.corners(), |corner| self.position(corner))
     }
 
     /// The number of connected seams.
     pub fn count_cracks(&self) -> usize {
-        let (forest, corners) = (Forest::new(self.seams.positions.len()), self.corners());
+        let (forest, corners) = (UnionFind::new(self.seams.positions.len()), self.corners());
         let mated = || self.topology.free.par_iter().filter(|&&own| self.seams.mate(own) != NONE);
         mated().for_each(|&own| {
             let (from, to) = corners.ends(own);

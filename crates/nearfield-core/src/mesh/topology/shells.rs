@@ -19,9 +19,9 @@ pub struct Components {
 
 /// Union-find for any number of threads: for each member a lower one of its set, or itself. Every
 /// value that a thread can see is such a member, so no access needs an order.
-pub struct Forest(Vec<AtomicU32>);
+pub struct UnionFind(Vec<AtomicU32>);
 
-impl Forest {
+impl UnionFind {
     /// So many sets of one member each.
     pub fn new(len: usize) -> Self {
         Self(collect_large((0..len as u32).into_par_iter().map(AtomicU32::new)))
@@ -86,7 +86,7 @@ impl Components {
             let (low, high) = (a.min(b), a.max(b));
             [low.min(c), low.max(c).min(high), high.max(c)]
         };
-        let forest = Forest(collect_large(faces().map(|face| AtomicU32::new(lower(face)[0]))));
+        let forest = UnionFind(collect_large(faces().map(|face| AtomicU32::new(lower(face)[0]))));
         faces().for_each(|face| {
             let [first, second, third] = lower(face);
             if second < face {

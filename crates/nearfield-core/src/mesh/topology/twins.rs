@@ -6,12 +6,12 @@ use foldhash::HashMap;
 use foldhash::fast::FixedState;
 use rayon::prelude::*;
 
-use super::{Corners, Forest, NONE, Topology};
+use super::{Corners, NONE, Topology, UnionFind};
 use crate::geometry::Triangle;
 use crate::runtime::cancel::{Checkpoints, checkpoint};
 
 /// Double-sided flaps matter if they have this share of the area.
-const NOTABLE: f64 = 0.01;
+const MIN_FLAP_SHARE: f64 = 0.01;
 
 /// The faces that have a reversed twin and are no wall between two bodies. They count once.
 pub struct Twins {
@@ -30,7 +30,7 @@ impl Twins {
         let member = |face: usize| faces.binary_search(&face).ok().map(|at| at as u32);
 
         // A wall ends where two other faces meet, and a double-sided part where fewer do.
-        let (parts, mut votes) = (Forest::new(faces.len()), Vec::new());
+        let (parts, mut votes) = (UnionFind::new(faces.len()), Vec::new());
         for (&face, own) in faces.iter().zip(0..) {
             checkpoint();
             let twin = pairs[&face].twin;
@@ -68,7 +68,7 @@ impl Twins {
         let is_notable = || {
             let kept: f64 = kept.iter().map(|&at| triangles[faces[at]].area()).sum();
             let sums = triangles.par_chunks(4096).map(|some| some.iter().map(Triangle::area).sum());
-            kept > 0.0 && kept > NOTABLE * sums.collect::<Vec<f64>>().iter().sum::<f64>()
+            kept > 0.0 && kept > MIN_FLAP_SHARE * sums.collect::<Vec<f64>>().iter().sum::<f64>()
         };
         if kept.is_empty() || !(kept.iter().any(|&at| surplus[part(at)] >= 8) || is_notable()) {
             return None;

@@ -14,12 +14,12 @@ use super::patches::{Node, PACK, Pack, Patches};
 use crate::cpu::SimdLevel;
 use crate::geometry::lanes::LANES;
 use crate::geometry::{Bounds, Vec3};
-use crate::mesh::topology::{Edge, Loops, Mended, NONE, Weight};
+use crate::mesh::topology::{Edge, Loops, NONE, Stitched, Weight};
 use crate::runtime::cancel::{Checkpoints, checkpoint};
 use crate::runtime::memory::{collect_large, large_zeroed, prefetch};
 
 /// The patches that are worth a task.
-const TASK: usize = 2048;
+const PATCHES_PER_TASK: usize = 2048;
 
 /// A triangle between three corners of faces.
 #[derive(Clone, Copy)]
@@ -32,13 +32,13 @@ struct Patch {
 /// The patches of one kind and one group, which get a subtree.
 #[derive(Clone, Copy)]
 struct Layout<'a> {
-    mesh: Mended<'a>,
+    mesh: Stitched<'a>,
     is_paired: bool,
     level: Level,
 }
 
 /// The BVHs over what closes each group, given the `boundary` of the mesh as it is.
-pub fn patches(mesh: Mended<'_>, boundary: &[Edge], weights: &[Weight]) -> Patches {
+pub fn patches(mesh: Stitched<'_>, boundary: &[Edge], weights: &[Weight]) -> Patches {
     if boundary.is_empty() {
         return Patches::default();
     }
@@ -79,7 +79,7 @@ pub fn patches(mesh: Mended<'_>, boundary: &[Edge], weights: &[Weight]) -> Patch
 impl Patches {
     /// The BVHs over what spans some loops of the mended mesh.
     pub(crate) fn spanning<'a>(
-        mesh: Mended<'_>,
+        mesh: Stitched<'_>,
         loops: impl Iterator<Item = &'a [Edge]>,
         weights: &[Weight],
     ) -> Self {
@@ -87,7 +87,7 @@ impl Patches {
     }
 }
 
-fn build(mesh: Mended<'_>, paired: Vec<Vec<[u32; 3]>>, plain: Vec<Vec<[u32; 3]>>) -> Patches {
+fn build(mesh: Stitched<'_>, paired: Vec<Vec<[u32; 3]>>, plain: Vec<Vec<[u32; 3]>>) -> Patches {
     let groups = paired.len().max(plain.len());
     let mut kinds = [(paired, true), (plain, false)].map(|(mut lists, is_paired)| {
         lists.resize_with(groups, Vec::new);
@@ -105,15 +105,15 @@ fn build(mesh: Mended<'_>, paired: Vec<Vec<[u32; 3]>>, plain: Vec<Vec<[u32; 3]>>
         nodes: large_zeroed(count(0) + joins),
         packs: large_zeroed(count(1)),
     };
-    let mut room = Room { nodes: &mut bvh.nodes, packs: &mut bvh.packs, first: [0, 0] };
+    let mut slots = Slots { nodes: &mut bvh.nodes, packs: &mut bvh.packs, first: [0, 0] };
     for (group, sizes) in sizes.iter().enumerate() {
         let is_open = sizes.iter().any(|size| size[0] > 0);
-        bvh.roots.push(if is_open { room.first[0] as u32 } else { NONE });
-        let join = room.take([usize::from(needs_join(sizes)), 0]);
+        bvh.roots.push(if is_open { slots.first[0] as u32 } else { NONE });
+        let join = slots.take([usize::from(needs_join(sizes)), 0]);
         let mut clusters = Vec::new();
         for ((lists, layout), &size) in kinds.iter_mut().zip(sizes).filter(|kind| kind.1[0] > 0) {
             let mut patches = layout.place(std::mem::take(&mut lists[group]));
-            clusters.push(layout.node(&mut patches, room.take(size)));
+            clusters.push(layout.node(&mut patches, slots.take(size)));
         }
         if let [node] = join.nodes {
             gather(node, &clusters);
@@ -151,18 +151,18 @@ fn list_of<T>(groups: &mut Vec<Vec<T>>, Weight { group, .. }: Weight) -> &mut Ve
 }
 
 /// The nodes and the packs that a subtree fills, and the numbers of the first of each.
-struct Room<'a> {
+struct Slots<'a> {
     nodes: &'a mut [Node],
     packs: &'a mut [Pack],
     first: [usize; 2],
 }
 
-impl<'a> Room<'a> {
-    fn take(&mut self, [nodes, packs]: [usize; 2]) -> Room<'a> {
+impl<'a> Slots<'a> {
+    fn take(&mut self, [nodes, packs]: [usize; 2]) -> Slots<'a> {
         let first = self.first;
         self.first = [first[0] + nodes, first[1] + packs];
         let nodes = self.nodes.split_off_mut(..nodes).unwrap_or_default();
-        Room { nodes, packs: self.packs.split_off_mut(..packs).unwrap_or_default(), first }
+        Slots { nodes, packs: self.packs.split_off_mut(..packs).unwrap_or_default(), first }
     }
 }
 
@@ -215,9 +215,9 @@ impl Layout<'_> {
         }))
     }
 
-    fn node(self, patches: &mut [Patch], mut room: Room<'_>) -> Cluster {
-        let (capacity, is_large) = (self.capacity(patches.len()), patches.len() > TASK);
-        let own = room.take([1, 0]);
+    fn node(self, patches: &mut [Patch], mut slots: Slots<'_>) -> Cluster {
+        let (capacity, is_large) = (self.capacity(patches.len()), patches.len() > PATCHES_PER_TASK);
+        let own = slots.take([1, 0]);
         sort_into_runs(patches, capacity);
         if capacity == self.per_pack() {
             patches
@@ -225,10 +225,10 @@ impl Layout<'_> {
                 .for_each(|patch| prefetch(&self.mesh.triangles[patch.corners[0] as usize / 3]));
         }
         let lanes =
-            patches.chunks_mut(capacity).map(|run| (room.take(self.lane_size(run.len())), run));
-        let build = |(room, run): (Room<'_>, &mut [Patch])| match room.nodes.is_empty() {
-            true => self.pack(run, &mut room.packs[0], room.first[1]),
-            false => self.node(run, room),
+            patches.chunks_mut(capacity).map(|run| (slots.take(self.lane_size(run.len())), run));
+        let build = |(slots, run): (Slots<'_>, &mut [Patch])| match slots.nodes.is_empty() {
+            true => self.pack(run, &mut slots.packs[0], slots.first[1]),
+            false => self.node(run, slots),
         };
         let clusters: Vec<Cluster> = match is_large {
             true => lanes.collect::<Vec<_>>().into_par_iter().map(build).collect(),
@@ -292,7 +292,7 @@ fn sort_into_runs(patches: &mut [Patch], capacity: usize) {
     let middle = crate::bvh::mesh::split::middle(patches.len(), capacity);
     patches.select_nth_unstable_by(middle, |a, b| a.centre[axis].total_cmp(&b.centre[axis]));
     let (low, high) = patches.split_at_mut(middle);
-    if middle > TASK {
+    if middle > PATCHES_PER_TASK {
         rayon::join(|| sort_into_runs(low, capacity), || sort_into_runs(high, capacity));
     } else {
         sort_into_runs(low, capacity);

@@ -29,14 +29,14 @@ pub const NUDGE: f64 = -SNAP * SNAP;
 
 /// The unbalanced edges of a mesh, as runs of vertices that are walked side by side.
 #[derive(Default)]
-pub struct Rim {
+pub struct BoundaryLoops {
     /// For each step the x, y and z of each run's vertex.
     pub steps: Vec<[[f64; RUNS]; 3]>,
     /// For each step a bit a run: whether an edge leads from the previous vertex to this one.
     pub joined: Vec<u8>,
 }
 
-impl Rim {
+impl BoundaryLoops {
     /// Each loop is given by its vertices, with none twice.
     pub(crate) fn new<L: Iterator<Item = Vec3>>(loops: impl Iterator<Item = L>) -> Self {
         let mut path = Vec::new();
@@ -49,16 +49,16 @@ impl Rim {
             return Self::default();
         }
         let run_length = (path.len() - 1).div_ceil(RUNS);
-        let mut rim =
+        let mut boundary =
             Self { steps: vec![[[0.0; RUNS]; 3]; run_length + 1], joined: vec![0; run_length + 1] };
-        for (step, [x, y, z]) in rim.steps.iter_mut().enumerate() {
+        for (step, [x, y, z]) in boundary.steps.iter_mut().enumerate() {
             for run in 0..RUNS {
                 let (vertex, joined) = *path.get(run * run_length + step).unwrap_or(&path[0]);
                 [x[run], y[run], z[run]] = vertex.to_array();
-                rim.joined[step] |= u8::from(joined) << run;
+                boundary.joined[step] |= u8::from(joined) << run;
             }
         }
-        rim
+        boundary
     }
 
     /// Whether the mesh is closed.

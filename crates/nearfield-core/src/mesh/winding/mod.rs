@@ -12,12 +12,12 @@ use fearless_simd::{Level, Simd};
 
 use super::surface::{Need, Surface};
 pub use super::topology::Weight;
-use super::topology::{Edge, Loops, Mended, Topology, segment};
+use super::topology::{Edge, Loops, Stitched, Topology, segment};
 use crate::backend::DeviceError;
 use crate::geometry::{Bounds, BoxBvh, Triangle, Vec3};
 use crate::runtime::memory::bytes_of;
 use crate::runtime::threads::Threads;
-use curtain::Rim;
+use curtain::BoundaryLoops;
 use patches::Patches;
 
 /// The group of all the solids, and of all the faces where no other is told apart.
@@ -31,7 +31,7 @@ pub const FIRST_ALLOWANCE: f64 = 1.0 / 64.0;
 /// An allowance below this saves nothing against the exact sum.
 pub const MIN_ALLOWANCE: f64 = 1e-13;
 /// The most boundary edges of a group whose lengths are kept to bound its gradient.
-const MAX_OUTLINED: usize = 1 << 17;
+const MAX_INDEXED_EDGES: usize = 1 << 17;
 
 /// What a caller wants to know of a winding number.
 #[derive(Clone, Copy, Debug)]
@@ -115,15 +115,16 @@ pub struct ExactWinding {
     /// What each face counts for.
     pub weights: Vec<Weight>,
     /// Where they are open.
-    pub rim: Rim,
+    pub rim: BoundaryLoops,
 }
 
 impl ExactWinding {
     pub(crate) fn new(triangles: &[Triangle], topology: &Topology) -> Self {
         let (weights, position) = (topology.weights(), corner_of(triangles));
         let loops = Loops::new(&topology.boundary(&weights), &weights, &topology.corners, position);
-        let rim =
-            Rim::new(loops.iter().map(|edges| edges.iter().map(|edge| position(edge.start()))));
+        let rim = BoundaryLoops::new(
+            loops.iter().map(|edges| edges.iter().map(|edge| position(edge.start()))),
+        );
         Self { weights, rim }
     }
 
@@ -145,12 +146,12 @@ pub struct Winding {
     /// What closes each group.
     pub patches: Patches,
     /// For each group up to the last open one, its boundary edges.
-    outlines: Vec<Outline>,
+    boundaries: Vec<BoundaryEdges>,
 }
 
 /// The boundary edges of a group.
 #[derive(Default)]
-struct Outline {
+struct BoundaryEdges {
     count: usize,
     /// Empty if they are too many.
     bvh: BoxBvh,
@@ -158,11 +159,11 @@ struct Outline {
     lengths: Vec<f64>,
 }
 
-impl Outline {
+impl BoundaryEdges {
     fn new(triangles: &[Triangle], edges: &[Edge]) -> Self {
         let ends = |half_edge: u32| segment(triangles, half_edge);
         let item = |edge: &Edge| (Bounds::around(ends(edge.half_edge())), edge.half_edge());
-        let kept = if edges.len() <= MAX_OUTLINED { edges } else { &[] };
+        let kept = if edges.len() <= MAX_INDEXED_EDGES { edges } else { &[] };
         let (bvh, mut lengths) = (BoxBvh::new(kept.iter().map(item).collect()), vec![0.0]);
         for [a, b] in bvh.items.iter().map(|item| ends(item.1)) {
             lengths.push(lengths[lengths.len() - 1] + (b - a).length());
@@ -188,26 +189,26 @@ impl Outline {
 }
 
 impl Winding {
-    pub(crate) fn new(mesh: Mended<'_>, weights: Vec<Weight>, is_whole: bool) -> Self {
+    pub(crate) fn new(mesh: Stitched<'_>, weights: Vec<Weight>, is_whole: bool) -> Self {
         let (boundary, group) =
             (mesh.topology.boundary(&weights), |edge: &Edge| weights[edge.face()].group);
-        let outline = || {
-            let mut outlines = Vec::new();
+        let per_group = || {
+            let mut boundaries = Vec::new();
             for edges in boundary.chunk_by(|a, b| group(a) == group(b)) {
-                outlines.resize_with(group(&edges[0]) as usize, Outline::default);
-                outlines.push(Outline::new(mesh.triangles, edges));
+                boundaries.resize_with(group(&edges[0]) as usize, BoundaryEdges::default);
+                boundaries.push(BoundaryEdges::new(mesh.triangles, edges));
             }
-            outlines
+            boundaries
         };
-        let (patches, outlines) =
-            rayon::join(|| build::patches(mesh, &boundary, &weights), outline);
-        Self { weights, is_whole, patches, outlines }
+        let (patches, boundaries) =
+            rayon::join(|| build::patches(mesh, &boundary, &weights), per_group);
+        Self { weights, is_whole, patches, boundaries }
     }
 
     /// The number of a group's boundary edges.
     #[inline(always)]
     pub fn boundary_edges(&self, group: u32) -> usize {
-        self.outlines.get(group as usize).map_or(0, |outline| outline.count)
+        self.boundaries.get(group as usize).map_or(0, |edges| edges.count)
     }
 
     /// A number that meets the `goal` for a group's winding number, given its `crossings` above the
@@ -247,13 +248,13 @@ impl Winding {
         if by_patches < limit {
             return by_patches;
         }
-        self.outlines[group as usize].variation(centre, radius, limit)
+        self.boundaries[group as usize].variation(centre, radius, limit)
     }
 
     pub(crate) fn memory_bytes(&self) -> usize {
-        let outline = |one: &Outline| one.bvh.memory_bytes() + bytes_of(&one.lengths);
+        let bytes = |one: &BoundaryEdges| one.bvh.memory_bytes() + bytes_of(&one.lengths);
         let Patches { roots, nodes, packs } = &self.patches;
-        let outlines: usize = self.outlines.iter().map(outline).sum();
-        bytes_of(&self.weights) + bytes_of(roots) + bytes_of(nodes) + bytes_of(packs) + outlines
+        let boundaries: usize = self.boundaries.iter().map(bytes).sum();
+        bytes_of(&self.weights) + bytes_of(roots) + bytes_of(nodes) + bytes_of(packs) + boundaries
     }
 }

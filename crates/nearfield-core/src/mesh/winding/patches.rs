@@ -105,12 +105,12 @@ impl Node {
 }
 
 /// The links that are still to be visited.
-struct Waiting {
+struct Stack {
     links: [u32; MAX_WAITING],
     len: usize,
 }
 
-impl Waiting {
+impl Stack {
     #[inline(always)]
     fn new(root: u32) -> Self {
         Self { links: [root; _], len: 1 }
@@ -177,8 +177,8 @@ impl Patches {
         checkpoint();
         let (zero, at) = (f64x8::splat(simd, 0.0), splat(simd, point));
         let (mut near, mut far, mut errors) = (Angle::zero(simd), zero, zero);
-        let (mut waiting, mut has_near) = (Waiting::new(self.roots[group as usize]), false);
-        while let Some(link) = waiting.pop() {
+        let (mut stack, mut has_near) = (Stack::new(self.roots[group as usize]), false);
+        while let Some(link) = stack.pop() {
             if link & PACK != 0 {
                 near = add_triangles(simd, near, &self.packs[(link ^ PACK) as usize], point);
                 has_near = true;
@@ -188,10 +188,10 @@ impl Patches {
             let (gap_sq, is_under) = node.gap_sq(simd, at);
             let by_gap_sq = (zero + 1.0) / gap_sq;
             // Close to a cluster, the expansion may err by more than all of it can add.
-            let most = f64x8::load_array_ref(simd, &node.area) * by_gap_sq;
+            let max_term = f64x8::load_array_ref(simd, &node.area) * by_gap_sq;
             let share = f64x8::load_array_ref(simd, &node.spread) * by_gap_sq;
             let expands = share.simd_lt(1.0);
-            let error = expands.select(most * share, most);
+            let error = expands.select(max_term * share, max_term);
             let is_used = gap_sq.simd_lt(f64::INFINITY);
             let is_far = error.simd_lt(allowance) & !is_under & is_used;
             for lane in set_bits((is_used & !is_far).to_bitmask() as u32) {
@@ -199,7 +199,7 @@ impl Patches {
                 if link & PACK != 0 {
                     prefetch_all(&self.packs[(link ^ PACK) as usize]);
                 }
-                waiting.push(link);
+                stack.push(link);
             }
             far += (is_far & expands).select(node.expansion(simd, at), zero);
             errors += is_far.select(error, zero);
@@ -220,8 +220,8 @@ impl Patches {
         limit: f64,
     ) -> f64 {
         let (zero, at) = (f64x8::splat(simd, 0.0), splat(simd, centre));
-        let (mut waiting, mut sum) = (Waiting::new(self.roots[group as usize]), 0.0);
-        while let Some(link) = waiting.pop().filter(|_| sum < limit) {
+        let (mut stack, mut sum) = (Stack::new(self.roots[group as usize]), 0.0);
+        while let Some(link) = stack.pop().filter(|_| sum < limit) {
             let node = &self.nodes[link as usize];
             let (gap_sq, area) = (node.gap_sq(simd, at).0, f64x8::load_array_ref(simd, &node.area));
             let left = gap_sq.sqrt() - radius;
@@ -231,7 +231,7 @@ impl Patches {
             let mut terms = terms.to_array();
             for (term, &link) in terms.iter_mut().zip(&node.links) {
                 if *term > limit / 32.0 && link & PACK == 0 {
-                    waiting.push(link);
+                    stack.push(link);
                     *term = 0.0;
                 }
             }

@@ -25,7 +25,7 @@ pub const TILE: u32 = 8;
 pub const SLAB: u32 = 4;
 /// The width of a step, unless the box's diagonal would then take too few or too many.
 const STEP_PIXELS: f64 = 2.0;
-const FEWEST_STEPS: f64 = 128.0;
+const MIN_STEPS: f64 = 128.0;
 const MAX_STEPS: f64 = 4096.0;
 
 /// What a ray meets: NaN and zero if nothing.
@@ -112,8 +112,8 @@ impl Course {
             * f64::EPSILON
             * (self.target.view.eye.max_abs() + corners.max.max_abs() + depths[1]);
         let Region { min, max } = Region::from(corners).padded(rounding);
-        let held = |corner: [f64; 3]| self.target.held(corner.into()).to_array();
-        Region { min: held(min), max: held(max) }
+        let clamped = |corner: [f64; 3]| self.target.clamped(corner.into()).to_array();
+        Region { min: clamped(min), max: clamped(max) }
     }
 
     /// Follows every ray on the current thread pool.
@@ -157,7 +157,7 @@ impl Course {
 impl Target {
     /// The nearest point of the box.
     #[inline(always)]
-    fn held(&self, point: Vec3) -> Vec3 {
+    fn clamped(&self, point: Vec3) -> Vec3 {
         let (Region { min, max }, point) = (self.region, point.to_array());
         [0, 1, 2].map(|axis| point[axis].max(min[axis]).min(max[axis])).into()
     }
@@ -174,7 +174,7 @@ fn depths(Target { view, region, .. }: &Target) -> Vec<f64> {
             || depths.len() % SLAB as usize != 0)
     {
         let step = (STEP_PIXELS * view.pixel_at(last)).max(size.length() / MAX_STEPS);
-        depths.push(last + step.min(size.length() / FEWEST_STEPS));
+        depths.push(last + step.min(size.length() / MIN_STEPS));
     }
     depths
 }

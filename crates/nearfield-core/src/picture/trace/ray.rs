@@ -141,7 +141,7 @@ impl Ray {
                 let corner = STENCIL[(self.phase - SLOPING) as usize % 4];
                 point + corner * (aside * target.view.pixel_at(self.depth))
             }
-            _ => target.held(point),
+            _ => target.clamped(point),
         }
     }
 

@@ -105,14 +105,14 @@ impl<S: Simd> Packet<S> {
     pub fn visit(&mut self, simd: S, scored: &mut Scored<'_>) -> Option<bool> {
         let leaf = scored.block;
         let at = self.relative_to(&leaf.anchor);
-        let mut least_sq = f32x16::splat(simd, f32::INFINITY);
+        let mut min_sq = f32x16::splat(simd, f32::INFINITY);
         for lane in 0..WIDTH {
             let distance_sq = scores::to_triangles_sq(simd, leaf, OneLane(lane), at);
             scored.distance_sq[lane] = distance_sq.to_array();
-            least_sq = least_sq.min(distance_sq);
+            min_sq = min_sq.min(distance_sq);
         }
-        let is_needed = self.needing(least_sq, leaf.slack) != 0;
-        self.upper = self.upper.min((least_sq.sqrt() + leaf.slack) * GROWTH);
+        let is_needed = self.needing(min_sq, leaf.slack) != 0;
+        self.upper = self.upper.min((min_sq.sqrt() + leaf.slack) * GROWTH);
         let is_remote = is_needed && far::is_remote(self.upper.reduce_min(), leaf);
         (!is_remote).then_some(is_needed)
     }

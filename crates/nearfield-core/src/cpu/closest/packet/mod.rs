@@ -17,7 +17,7 @@ use crate::mesh::surface::Surface;
 use filter::{Packet, Scored};
 
 /// So many leaves are decided at once, which bounds the memory when many faces nearly tie.
-const SIGHTINGS: usize = 24;
+const MAX_CANDIDATES: usize = 24;
 
 /// Passes `found` the position, signed distance and face of each finite point that has a face
 /// within reach. It is quick only if they lie close together.
@@ -68,7 +68,7 @@ struct Packets<'a> {
     /// The nodes on the way down.
     path: Vec<Scored<'a>>,
     /// The leaves that are yet to be decided.
-    sightings: Vec<Scored<'a>>,
+    candidates: Vec<Scored<'a>>,
 }
 
 /// An entry of a list, or one more at its end, for a new block.
@@ -83,15 +83,15 @@ fn room<'r, 'a>(list: &'r mut Vec<Scored<'a>>, at: usize, block: &'a Block) -> &
 
 impl<'a> Packets<'a> {
     fn new(surface: &'a Surface) -> Self {
-        let (path, sightings) = (Vec::with_capacity(6), Vec::with_capacity(SIGHTINGS));
-        Self { surface, path, sightings }
+        let (path, candidates) = (Vec::with_capacity(6), Vec::with_capacity(MAX_CANDIDATES));
+        Self { surface, path, candidates }
     }
 
     /// Lists the faces for up to [`WIDTH`] points. `None` if one is far from the mesh.
     #[inline(always)]
     fn search<S: Simd>(&mut self, simd: S, points: &[Vec3], pairs: &mut Pairs<'_>) -> Option<()> {
         let (bvh, mut packet) = (self.surface.bvh(), Packet::new(simd, self.surface, points)?);
-        let (mut depth, mut sighted, mut next) = (0, 0, Some(0));
+        let (mut depth, mut pending, mut next) = (0, 0, Some(0));
         loop {
             if let Some(child) = next {
                 let block = &bvh.blocks[child as usize];
@@ -99,14 +99,14 @@ impl<'a> Packets<'a> {
                     packet.open(simd, room(&mut self.path, depth, block));
                     depth += 1;
                 } else {
-                    let leaf = room(&mut self.sightings, sighted, block);
-                    sighted += usize::from(packet.visit(simd, leaf)?);
+                    let leaf = room(&mut self.candidates, pending, block);
+                    pending += usize::from(packet.visit(simd, leaf)?);
                 }
             } else {
                 depth -= 1;
             }
-            if depth == 0 || sighted == SIGHTINGS {
-                self.list(simd, &packet, std::mem::take(&mut sighted), points, pairs);
+            if depth == 0 || pending == MAX_CANDIDATES {
+                self.list(simd, &packet, std::mem::take(&mut pending), points, pairs);
             }
             if depth == 0 {
                 return Some(());
@@ -125,9 +125,9 @@ impl<'a> Packets<'a> {
         points: &[Vec3],
         pairs: &mut Pairs<'_>,
     ) {
-        let (mut listed, mut count) = ([(0, 0); SIGHTINGS * WIDTH], 0);
+        let (mut listed, mut count) = ([(0, 0); MAX_CANDIDATES * WIDTH], 0);
         let used = u32::MAX >> (32 - points.len());
-        for Scored { distance_sq, block: leaf, .. } in &self.sightings[..leaves] {
+        for Scored { distance_sq, block: leaf, .. } in &self.candidates[..leaves] {
             for (distance_sq, &face) in distance_sq.iter().zip(&leaf.links) {
                 let distance_sq = f32x16::load_array_ref(simd, distance_sq);
                 let needing = packet.needing(distance_sq, leaf.slack) & used;

@@ -8,70 +8,76 @@ use rayon::prelude::*;
 use super::fragments::{Border, Fragments, Measure};
 use crate::cpu::SimdLevel;
 use crate::geometry::{Bounds, Vec3};
-use crate::mesh::winding::curtain::Rim;
+use crate::mesh::winding::curtain::BoundaryLoops;
 use crate::runtime::cancel::Checkpoints;
 
 /// The largest such mean of a solid. A box with no lid has 0.10, and open scans have 0.13 or more.
-const SOLID: f64 = 0.115;
-/// A solid with many small holes may have this much, if the mean falls to [`CLEAR`] once the points
-/// are [`STEP_BACK`] of its size away. A sheet's does not fall.
-const POROUS: f64 = 0.22;
-const CLEAR: f64 = 0.05;
-const STEP_BACK: f64 = 0.04;
+const MAX_SOLID_ERROR: f64 = 0.115;
+/// A solid with many small holes may have this much, if the mean falls to [`MAX_OFFSET_ERROR`] once the points
+/// are [`OFFSET_SHARE`] of its size away. A sheet's does not fall.
+const MAX_POROUS_ERROR: f64 = 0.22;
+const MAX_OFFSET_ERROR: f64 = 0.05;
+const OFFSET_SHARE: f64 = 0.04;
 /// Sheets on top of each other can add up to a whole number too, but are flatter than this.
-const FLATTEST: f64 = 0.5;
+const MAX_FLATNESS: f64 = 0.5;
 const SAMPLES: usize = 128;
 /// So many of the largest open fragments are left out in turn, to see if the rest close a solid.
-const LEFT_OUT: usize = 3;
+const MAX_LEFT_OUT: usize = 3;
 /// A lid's middle is within this share of its opening's size from that.
-const NEAR: f64 = 0.3;
+const LID_DISTANCE: f64 = 0.3;
 /// A fragment is small with less than this share of the area of all those like it.
-pub const SMALL: f64 = 0.01;
+pub const SMALL_SHARE: f64 = 0.01;
 
 /// Fragments that enclose a volume.
 pub struct Body {
     pub fragments: Vec<usize>,
     pub measure: Measure,
     /// The share of its surface that is missing.
-    pub lack: f64,
+    pub open_share: f64,
 }
 
 /// The mean distance from a whole number, if it shows that the `fragments` lie on a solid.
 fn closure(all: &Fragments<'_>, fragments: &[usize], others: &[usize]) -> Option<f64> {
     let own = all.measure(fragments);
     let joint = if others.is_empty() { own } else { own.plus(all.measure(others)) };
-    if own.area == 0.0 || joint.flatness() > FLATTEST {
+    if own.area == 0.0 || joint.flatness() > MAX_FLATNESS {
         return None;
     }
-    let (rim, samples): (Rim, _) = rayon::join(
-        || all.rim(fragments.iter().chain(others).copied()),
+    let (boundary_loops, samples): (BoundaryLoops, _) = rayon::join(
+        || all.boundary_loops(fragments.iter().chain(others).copied()),
         || all.samples(fragments, SAMPLES),
     );
     let level = SimdLevel::for_building();
     let mean = |offset: f64| {
         let fraction = |&(point, normal): &(Vec3, Vec3)| {
-            let number =
-                dispatch!(level, simd => rim.winding_number(simd, point + normal * offset, 0));
+            let number = dispatch!(level, simd => boundary_loops.winding_number(simd, point + normal * offset, 0));
             (number - number.round()).abs()
         };
-        let tasks =
-            samples.par_iter().with_checkpoints().with_min_len(1 + 1024 / rim.steps.len().max(1));
+        let tasks = samples
+            .par_iter()
+            .with_checkpoints()
+            .with_min_len(1 + 1024 / boundary_loops.steps.len().max(1));
         tasks.map(fraction).collect::<Vec<_>>().iter().sum::<f64>() / samples.len() as f64
     };
-    let (on_faces, outwards) = (mean(0.0), (STEP_BACK * joint.diagonal()).copysign(joint.volume()));
-    (on_faces <= SOLID || (on_faces <= POROUS && mean(outwards) <= CLEAR)).then_some(on_faces)
+    let (on_faces, outwards) =
+        (mean(0.0), (OFFSET_SHARE * joint.diagonal()).copysign(joint.volume()));
+    (on_faces <= MAX_SOLID_ERROR
+        || (on_faces <= MAX_POROUS_ERROR && mean(outwards) <= MAX_OFFSET_ERROR))
+        .then_some(on_faces)
 }
 
 /// The share of a fragment's surface that is missing, but for what `lids` lie within its openings.
-fn lack(all: &Fragments<'_>, fragment: usize, lids: &[usize]) -> f64 {
+fn open_share(all: &Fragments<'_>, fragment: usize, lids: &[usize]) -> f64 {
     let area = all.measures[fragment].area;
     let uncovered = |border: Border<'_>| {
-        if lids.is_empty() || border.area < 0.1 * SMALL * area {
+        if lids.is_empty() || border.area < 0.1 * SMALL_SHARE * area {
             return border.area;
         }
         let opening =
             Bounds::around(border.edges.iter().map(|edge| all.mesh.position(edge.start())));
-        let is_near = |at: Vec3| opening.gap_sq(Bounds::around([at])) <= NEAR * NEAR * border.area;
+        let is_near = |at: Vec3| {
+            opening.gap_sq(Bounds::around([at])) <= LID_DISTANCE * LID_DISTANCE * border.area
+        };
         let lids =
             lids.iter().map(|&lid| all.measures[lid]).filter(|lid| is_near(lid.bounds.centre()));
         (border.area - lids.map(|lid| lid.flux.length()).sum::<f64>()).max(0.0)
@@ -84,47 +90,54 @@ fn lack(all: &Fragments<'_>, fragment: usize, lids: &[usize]) -> f64 {
 /// The bodies, and the fragments that are in none, largest first.
 pub fn find(all: &Fragments<'_>) -> (Vec<Body>, Vec<usize>) {
     let total: f64 = all.measures.iter().map(|measure| measure.area).sum();
-    let alone = |fragment: usize| {
+    let classify = |fragment: usize| {
         let measure = all.measures[fragment];
         let is_empty = measure.volume().abs() <= 1e-9 * measure.area * measure.area.sqrt();
-        let is_flap = is_empty && measure.area <= SMALL * total;
+        let is_flap = is_empty && measure.area <= SMALL_SHARE * total;
         if is_flap || (!all.is_closed(fragment) && closure(all, &[fragment], &[]).is_none()) {
             return rayon::iter::Either::Right(fragment);
         }
-        let lack = lack(all, fragment, &[]);
-        rayon::iter::Either::Left(Body { fragments: vec![fragment], measure, lack })
+        let open_share = open_share(all, fragment, &[]);
+        rayon::iter::Either::Left(Body { fragments: vec![fragment], measure, open_share })
     };
     let (mut bodies, mut loose): (Vec<Body>, Vec<usize>) =
-        (0..all.measures.len()).into_par_iter().with_checkpoints().partition_map(alone);
+        (0..all.measures.len()).into_par_iter().with_checkpoints().partition_map(classify);
     let area = |fragment: &usize| all.measures[*fragment].area;
     loose.par_sort_by(|a, b| area(b).total_cmp(&area(a)));
 
     let is_open = |body: &&Body| !all.is_closed(body.fragments[0]);
     let open: Vec<usize> = bodies.iter().filter(is_open).map(|body| body.fragments[0]).collect();
-    let least = SMALL * loose.iter().map(area).sum::<f64>();
-    let large = loose.partition_point(|fragment| area(fragment) >= least);
-    let left_out = (0..large.min(LEFT_OUT)).chain([large]).filter(|&first| first < loose.len());
+    let min_area = SMALL_SHARE * loose.iter().map(area).sum::<f64>();
+    let large = loose.partition_point(|fragment| area(fragment) >= min_area);
+    let left_out = (0..large.min(MAX_LEFT_OUT)).chain([large]).filter(|&first| first < loose.len());
     for first in left_out {
         let rest = &loose[first..];
         let measure = all.measure(rest);
-        if measure.area < SMALL * SMALL * total || rest.iter().all(|&one| all.is_closed(one)) {
+        if measure.area < SMALL_SHARE * SMALL_SHARE * total
+            || rest.iter().all(|&one| all.is_closed(one))
+        {
             break;
         }
         let has_volume = measure.volume().abs() > 1e-6 * measure.area * measure.diagonal();
         if let Some(mean) =
             (rest.len() > 1 && has_volume).then(|| closure(all, rest, &[])).flatten()
         {
-            bodies.push(Body { fragments: loose.split_off(first), measure, lack: 2.0 * mean });
+            bodies.push(Body {
+                fragments: loose.split_off(first),
+                measure,
+                open_share: 2.0 * mean,
+            });
             break;
         }
         // A lid may close a body that is one even without it. A stray face needs no such test.
-        let is_telling = !open.is_empty() && measure.area > SMALL * all.measure(&open).area;
+        let is_telling = !open.is_empty() && measure.area > SMALL_SHARE * all.measure(&open).area;
         if is_telling && closure(all, rest, &open).is_some() {
             for fragment in loose.split_off(first) {
                 let measure = all.measures[fragment];
                 let gap = |body: &&mut Body| body.measure.bounds.gap_sq(measure.bounds);
-                let largest =
-                    bodies.iter_mut().filter(|body| body.measure.area >= SMALL * measure.area);
+                let largest = bodies
+                    .iter_mut()
+                    .filter(|body| body.measure.area >= SMALL_SHARE * measure.area);
                 let open = largest.filter(|body| !all.is_closed(body.fragments[0]));
                 match open.min_by(|a, b| gap(a).total_cmp(&gap(b))) {
                     Some(body) => {
@@ -135,7 +148,7 @@ pub fn find(all: &Fragments<'_>) -> (Vec<Body>, Vec<usize>) {
                 }
             }
             for body in bodies.iter_mut().filter(|body| body.fragments.len() > 1) {
-                body.lack = lack(all, body.fragments[0], &body.fragments[1..]);
+                body.open_share = open_share(all, body.fragments[0], &body.fragments[1..]);
             }
             break;
         }

@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use rayon::prelude::*;
 
-use crate::mesh::topology::{Mended, NONE, Weight};
+use crate::mesh::topology::{NONE, Stitched, Weight};
 use crate::runtime::cancel::{Checkpoints, checkpoint};
 use crate::runtime::memory::collect_large;
 
@@ -13,7 +13,7 @@ const FRAMED: i32 = 4;
 const PASSES: usize = 3;
 
 /// For each face its count, and its shell as the group.
-pub fn weights(mesh: Mended<'_>, shell: &[u32], shell_count: usize) -> Vec<Weight> {
+pub fn weights(mesh: Stitched<'_>, shell: &[u32], shell_count: usize) -> Vec<Weight> {
     let mut weights = counted_once(mesh, shell, shell_count);
     if mesh.topology.non_manifold_edges > 0 {
         leave_out_partitions(mesh, &mut weights, shell_count);
@@ -23,7 +23,7 @@ pub fn weights(mesh: Mended<'_>, shell: &[u32], shell_count: usize) -> Vec<Weigh
 
 /// A repeated face counts once, unless its copies balance the edges of its shell, as where two
 /// bodies share a face.
-fn counted_once(mesh: Mended<'_>, shell: &[u32], shell_count: usize) -> Vec<Weight> {
+fn counted_once(mesh: Stitched<'_>, shell: &[u32], shell_count: usize) -> Vec<Weight> {
     let (topology, turned) = (mesh.topology, mesh.turned());
     let once = |face: usize| i32::from(topology.proper[face]) * if turned[face] { -1 } else { 1 };
     let faces = shell.par_iter().enumerate().with_checkpoints();
@@ -54,16 +54,16 @@ fn counted_once(mesh: Mended<'_>, shell: &[u32], shell_count: usize) -> Vec<Weig
 
 /// A wall that two cells of a solid share, and that is stored only once, counts for nothing. It is
 /// the smallest of the shells whose loss would balance their edges.
-fn leave_out_partitions(mesh: Mended<'_>, weights: &mut [Weight], shell_count: usize) {
+fn leave_out_partitions(mesh: Stitched<'_>, weights: &mut [Weight], shell_count: usize) {
     let (topology, shell_of) = (mesh.topology, |face: usize| weights[face].group as usize);
     let edges = || topology.odd.iter().filter(|uses| topology.proper_faces(uses).count() > 2);
-    let (mut free, mut tangled) = (vec![0; shell_count], vec![0; shell_count]);
+    let (mut free, mut non_manifold) = (vec![0; shell_count], vec![0; shell_count]);
     let unmated = topology.free.iter().filter(|&&edge| mesh.partner(edge) == NONE);
     unmated.for_each(|&edge| free[shell_of(edge as usize / 3)] += 1);
     edges()
         .flat_map(|uses| topology.proper_faces(uses))
-        .for_each(|face| tangled[shell_of(face)] += 1);
-    let is_framed = |face: usize| FRAMED * free[shell_of(face)] <= tangled[shell_of(face)];
+        .for_each(|face| non_manifold[shell_of(face)] += 1);
+    let is_framed = |face: usize| FRAMED * free[shell_of(face)] <= non_manifold[shell_of(face)];
 
     // For each edge its imbalance, and what each shell adds to it.
     let (mut balances, mut steps) = (Vec::new(), HashMap::<(usize, usize), i32>::default());
@@ -94,7 +94,7 @@ fn leave_out_partitions(mesh: Mended<'_>, weights: &mut [Weight], shell_count: u
         let gain = |&((_, edge), step): &((usize, usize), i32)| {
             i32::abs(balances[edge]) - i32::abs(balances[edge] - step)
         };
-        let unseen = (tangled[shell] - own.len() as i32).max(0) + free[shell];
+        let unseen = (non_manifold[shell] - own.len() as i32).max(0) + free[shell];
         if !is_left_out[shell] && own.iter().map(gain).sum::<i32>() > unseen {
             own.iter().for_each(|&((_, edge), step)| balances[edge] -= step);
             is_left_out[shell] = true;

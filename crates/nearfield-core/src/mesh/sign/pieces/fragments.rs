@@ -6,13 +6,13 @@ use rayon::prelude::*;
 
 use super::counts;
 use crate::geometry::{Bounds, Triangle, Vec3};
-use crate::mesh::topology::{Edge, Forest, Loops, Mended, NONE, Weight};
-use crate::mesh::winding::curtain::Rim;
+use crate::mesh::topology::{Edge, Loops, NONE, Stitched, UnionFind, Weight};
+use crate::mesh::winding::curtain::BoundaryLoops;
 use crate::runtime::cancel::{Checkpoints, checkpoint};
 use crate::runtime::memory::{collect_large, large_zeroed};
 
 /// The faces of one task. Sums of fixed runs come out the same on any number of threads.
-const TASK: usize = 4096;
+const FACES_PER_TASK: usize = 4096;
 
 /// What adds up over faces.
 #[derive(Clone, Copy)]
@@ -86,7 +86,7 @@ pub struct Border<'a> {
 
 /// The fragments of a mesh, numbered in the order of their first faces.
 pub struct Fragments<'a> {
-    pub mesh: Mended<'a>,
+    pub mesh: Stitched<'a>,
     /// For each face its count, and its fragment as the group.
     pub weights: Vec<Weight>,
     /// For each face its shell, as joined across cracks, and each shell's area.
@@ -96,7 +96,7 @@ pub struct Fragments<'a> {
     /// For each fragment the length of the edges at which no turning makes its faces agree.
     pub twist: Vec<f64>,
     /// The edges of the boundary that have more than two faces.
-    pub tangled_edges: usize,
+    pub non_manifold_edges: usize,
     loops: Loops,
     /// Where each fragment's loops start, and its faces in `members`.
     first_loops: Vec<u32>,
@@ -114,13 +114,13 @@ fn starts(keys: impl Iterator<Item = u32>, count: usize) -> Vec<u32> {
 }
 
 impl<'a> Fragments<'a> {
-    pub fn new(mesh: Mended<'a>) -> Self {
+    pub fn new(mesh: Stitched<'a>) -> Self {
         let (topology, (shell, shell_count)) = (mesh.topology, mesh.shells().numbered());
         let mut weights = counts::weights(mesh, &shell, shell_count);
         let (mut boundary, (shells, areas)) =
             rayon::join(|| mesh.boundary(&weights), || measure(mesh, &weights, shell_count));
 
-        let (forest, mut is_open) = (Forest::new(shell_count), vec![false; shell_count]);
+        let (forest, mut is_open) = (UnionFind::new(shell_count), vec![false; shell_count]);
         boundary.iter().for_each(|edge| is_open[shell[edge.face()] as usize] = true);
         if topology.non_manifold_edges > 0 {
             for uses in topology.odd.iter() {
@@ -152,10 +152,10 @@ impl<'a> Fragments<'a> {
                 twist[weight.group as usize] += (b - a).length();
             }
         }
-        let is_tangled = |edge: &&Edge| {
+        let is_non_manifold = |edge: &&Edge| {
             !topology.is_free(edge.half_edge()) && mesh.partner(edge.half_edge()) == NONE
         };
-        let tangled_edges = boundary.iter().filter(is_tangled).count();
+        let non_manifold_edges = boundary.iter().filter(is_non_manifold).count();
         let first_loops = starts(loops.iter().map(|edges| weights[edges[0].face()].group), count);
         let first_members = match count {
             1 => vec![0, weights.len() as u32],
@@ -177,7 +177,7 @@ impl<'a> Fragments<'a> {
             shell_areas,
             measures,
             twist,
-            tangled_edges,
+            non_manifold_edges,
             loops,
             first_loops,
             first_members,
@@ -222,9 +222,11 @@ impl<'a> Fragments<'a> {
     }
 
     /// What gives the fractional part of some fragments' winding number.
-    pub fn rim(&self, fragments: impl Iterator<Item = usize>) -> Rim {
+    pub fn boundary_loops(&self, fragments: impl Iterator<Item = usize>) -> BoundaryLoops {
         let loops = fragments.flat_map(|fragment| self.loops(fragment)).inspect(|_| checkpoint());
-        Rim::new(loops.map(|edges| edges.iter().map(|edge| self.mesh.position(edge.start()))))
+        BoundaryLoops::new(
+            loops.map(|edges| edges.iter().map(|edge| self.mesh.position(edge.start()))),
+        )
     }
 
     /// So many points spread evenly by area over some fragments, each with its face's normal.
@@ -249,10 +251,10 @@ impl<'a> Fragments<'a> {
 }
 
 /// The measure of each group, and each face's area as often as it counts.
-fn measure(mesh: Mended<'_>, weights: &[Weight], count: usize) -> (Vec<Measure>, Vec<f64>) {
+fn measure(mesh: Stitched<'_>, weights: &[Weight], count: usize) -> (Vec<Measure>, Vec<f64>) {
     let mut areas = large_zeroed(weights.len());
-    let tasks = mesh.triangles.par_chunks(TASK).zip(weights.par_chunks(TASK));
-    let runs = tasks.zip(areas.par_chunks_mut(TASK)).with_checkpoints().map(
+    let tasks = mesh.triangles.par_chunks(FACES_PER_TASK).zip(weights.par_chunks(FACES_PER_TASK));
+    let runs = tasks.zip(areas.par_chunks_mut(FACES_PER_TASK)).with_checkpoints().map(
         |((triangles, weights), areas)| {
             let mut runs: Vec<(u32, Measure)> = Vec::new();
             for ((triangle, weight), area) in triangles.iter().zip(weights).zip(areas) {

@@ -18,7 +18,7 @@ pub(crate) use sheets::SheetFace;
 use super::SignMethod;
 use crate::geometry::{Triangle, Vec3};
 use crate::mesh::surface::{Surface, lazily};
-use crate::mesh::topology::{Mended, Seams, Topology, Twins, Weight, weld_near};
+use crate::mesh::topology::{Seams, Stitched, Topology, Twins, Weight, weld_near};
 use crate::mesh::winding::{SOLIDS, Winding};
 use crate::runtime::memory::bytes_of;
 use bodies::Body;
@@ -27,11 +27,11 @@ use nesting::{Role, Storage};
 use sheets::Sheet;
 
 /// A body with less than this share of the area about it is a speck.
-const SPECK: f64 = 0.001;
+const SPECK_SHARE: f64 = 0.001;
 /// A piece whose side is undefined is worth a warning with this share of the mesh's area.
-const NOTABLE: f64 = 0.1;
+const NOTABLE_SHARE: f64 = 0.1;
 /// If its cracks seem to be paired wrongly, a mesh is welded by this share of its faces' mean size.
-const WELDED: f64 = 3e-4;
+const WELD_SHARE: f64 = 3e-4;
 
 /// Why much of a mesh has no side.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -78,9 +78,9 @@ pub struct Pieces {
 impl Pieces {
     pub(crate) fn new(surface: &Surface) -> Self {
         let (triangles, topology) = (&surface.triangles, surface.topology());
-        let is_cracked = || !surface.mended().seams.is_empty();
+        let is_cracked = || !surface.stitched().seams.is_empty();
         let mut pieces = match Twins::find(triangles, topology) {
-            None => Self::of(surface, surface.mended(), &[]),
+            None => Self::of(surface, surface.stitched(), &[]),
             Some(twins) => {
                 let once = Self::single_sided(surface, topology, &twins);
                 // Where cracks part a wall's two sides from their bodies, they look like loose flaps.
@@ -93,13 +93,13 @@ impl Pieces {
         };
         if pieces.is_miscounted {
             let area = triangles.iter().map(Triangle::area).sum::<f64>() / triangles.len() as f64;
-            let (corners, count) = weld_near(triangles, &surface.faces, WELDED * area.sqrt());
+            let (corners, count) = weld_near(triangles, &surface.faces, WELD_SHARE * area.sqrt());
             let topology = &Topology::new(corners, count);
             let welded = match Twins::find(triangles, topology) {
                 Some(twins) => Self::single_sided(surface, topology, &twins),
                 None => {
                     let seams = &Seams::new(triangles, topology);
-                    Self::of(surface, Mended { triangles, topology, seams }, &[])
+                    Self::of(surface, Stitched { triangles, topology, seams }, &[])
                 }
             };
             if welded.solids > 0 && (welded.sheets < pieces.sheets || !welded.is_miscounted) {
@@ -111,11 +111,11 @@ impl Pieces {
 
     fn single_sided(surface: &Surface, topology: &Topology, twins: &Twins) -> Self {
         let (triangles, topology) = (&surface.triangles, &twins.single_sided(topology));
-        let mesh = Mended { triangles, topology, seams: &Seams::new(triangles, topology) };
+        let mesh = Stitched { triangles, topology, seams: &Seams::new(triangles, topology) };
         Self { cracks: mesh.count_cracks().into(), ..Self::of(surface, mesh, &twins.is_kept) }
     }
 
-    fn of(surface: &Surface, mesh: Mended<'_>, is_twin: &[bool]) -> Self {
+    fn of(surface: &Surface, mesh: Stitched<'_>, is_twin: &[bool]) -> Self {
         let all = Fragments::new(mesh);
         let (bodies, loose) = bodies::find(&all);
         let storage: Vec<_> =
@@ -167,7 +167,7 @@ impl Pieces {
             (undefined(&all, &sheets, &loose, is_twin), is_flat(&all, &sheets));
         let sheet_faces = if sheets.is_empty() { Vec::new() } else { sheets::faces(&all, &sheets) };
 
-        let is_miscounted = !surface.mended().seams.is_empty() && is_miscounted(&all, &sheets);
+        let is_miscounted = !surface.stitched().seams.is_empty() && is_miscounted(&all, &sheets);
         let Fragments { mut weights, shell, .. } = all;
         weights.par_iter_mut().for_each(|weight| {
             let Weight { count, group } = counts[weight.group as usize];
@@ -175,7 +175,8 @@ impl Pieces {
         });
         let is_plain = sheets.is_empty() && weights == surface.topology().weights();
         let sheet_area: f64 = sheets.iter().map(|sheet| sheet.measure.area).sum();
-        let solids_matter = measure.is_some_and(|solids| solids.area > bodies::SMALL * sheet_area);
+        let solids_matter =
+            measure.is_some_and(|solids| solids.area > bodies::SMALL_SHARE * sheet_area);
         let scale = measure.map_or(0.0, |all| all.area * all.diagonal());
         Self {
             solids: solids.len(),
@@ -207,7 +208,7 @@ impl Pieces {
     pub fn winding<'a>(&'a self, surface: &'a Surface) -> &'a Winding {
         match &self.weights {
             Some(weights) => {
-                lazily(&self.winding, || Winding::new(surface.mended(), weights.clone(), false))
+                lazily(&self.winding, || Winding::new(surface.stitched(), weights.clone(), false))
             }
             None => surface.winding(),
         }
@@ -215,7 +216,7 @@ impl Pieces {
 
     /// The number of connected seams along which boundary edges nearly meet.
     pub fn cracks(&self, surface: &Surface) -> usize {
-        *lazily(&self.cracks, || surface.mended().count_cracks())
+        *lazily(&self.cracks, || surface.stitched().count_cracks())
     }
 
     pub(crate) fn memory_bytes(&self) -> usize {
@@ -250,8 +251,8 @@ fn absorb_specks(all: &Fragments<'_>, solids: &mut Vec<(Body, Role)>, sheets: &m
     let Some(sheet) = largest.filter(|sheet| !solids.is_empty() && sheet.is_ragged(all)) else {
         return;
     };
-    let most = SPECK * sheet.measure.area;
-    for (speck, _) in solids.extract_if(.., |solid| solid.0.measure.area < most) {
+    let max_area = SPECK_SHARE * sheet.measure.area;
+    for (speck, _) in solids.extract_if(.., |solid| solid.0.measure.area < max_area) {
         speck.fragments.into_iter().for_each(|fragment| sheet.add(all, fragment));
     }
 }
@@ -264,7 +265,7 @@ fn is_miscounted(all: &Fragments<'_>, sheets: &[Sheet]) -> bool {
     let shut =
         sheets.iter().filter(|sheet| !sheet.is_room).filter(is_shut).map(|sheet| &sheet.measure);
     all.measures.iter().filter(is_empty).chain(shut).map(|own| own.area).sum::<f64>()
-        > NOTABLE * all.measures.iter().map(|own| own.area).sum::<f64>()
+        > NOTABLE_SHARE * all.measures.iter().map(|own| own.area).sum::<f64>()
 }
 
 fn is_flat(all: &Fragments<'_>, sheets: &[Sheet]) -> bool {
@@ -292,24 +293,24 @@ fn undefined(
         let (area, free) = (all.measures[fragment].area, || {
             all.borders(fragment).map(|border| border.free_length).sum::<f64>()
         });
-        area >= NOTABLE * total
+        area >= NOTABLE_SHARE * total
             && twist > 0.01 * area.sqrt()
             && (free() == 0.0 || twist * free() >= area)
     };
     if all.twist.iter().enumerate().any(is_one_sided) {
         return Some(Undefined::OneSided);
     }
-    if !sheets.is_empty() && all.tangled_edges > all.weights.len() / 4 + 4 {
+    if !sheets.is_empty() && all.non_manifold_edges > all.weights.len() / 4 + 4 {
         return Some(Undefined::Loose);
     }
     let is_double = |sheet: &&Sheet| storage(all, &sheet.fragments, is_twin) != Storage::OneWay;
     if sheets.iter().filter(is_double).map(|sheet| sheet.measure.area).sum::<f64>()
-        > NOTABLE * total
+        > NOTABLE_SHARE * total
     {
         return Some(Undefined::DoubleSided);
     }
     let lone: Vec<usize> =
         loose.iter().copied().filter(|&one| all.measures[one].faces <= 2).collect();
-    let heap = (lone.len() > 2 && !sheets.is_empty()).then(|| all.measure(&lone))?;
-    (heap.area > 0.5 * total && heap.flatness() < 0.7).then_some(Undefined::Loose)
+    let soup = (lone.len() > 2 && !sheets.is_empty()).then(|| all.measure(&lone))?;
+    (soup.area > 0.5 * total && soup.flatness() < 0.7).then_some(Undefined::Loose)
 }

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use foldhash::HashMap;
 use rayon::prelude::*;
 
-use super::SPECK;
+use super::SPECK_SHARE;
 use super::bodies::Body;
 use super::fragments::{Fragments, Measure};
 use crate::cpu::{SimdLevel, crossings};
@@ -21,11 +21,11 @@ use crate::runtime::cancel::Checkpoints;
 use crate::runtime::memory::large_zeroed;
 
 /// A body that faces inwards is a room if it lacks more than this share of its area.
-const ROOM: f64 = 0.01;
+const MIN_ROOM_OPENING: f64 = 0.01;
 /// The faces that are probed of those that cut another body, and of all.
 const PROBED_FACES: usize = 24;
 /// A winding number of this magnitude is within a body, also near one of its holes.
-const WITHIN: f64 = 0.25;
+const MIN_INSIDE: f64 = 0.25;
 /// A front and its back differ by at most this share of their size.
 const ONE_SURFACE: f64 = 1e-6;
 
@@ -115,7 +115,9 @@ pub fn roles(
     let volumes: Vec<f64> = bodies.iter().map(|body| body.measure.volume()).collect();
     let is_inward = |body: usize| volumes[body] < 0.0;
     let may_be_room = |body: usize| {
-        is_inward(body) && bodies[body].lack > ROOM && storage[body] == Storage::OneWay
+        is_inward(body)
+            && bodies[body].open_share > MIN_ROOM_OPENING
+            && storage[body] == Storage::OneWay
     };
     let numbers = || 0..bodies.len();
     let is_known = |body: usize| storage[body] != Storage::Shuffled || bodies.len() == 1;
@@ -156,7 +158,7 @@ pub fn roles(
         let mut around: Vec<(usize, Vec<f64>)> = Vec::new();
         for (other, counts) in counts {
             if bodies[other].measure.bounds.gap_sq(bodies[body].measure.bounds) == 0.0 {
-                let (group, goal) = (other as u32, Goal::Within(0.25 * WITHIN));
+                let (group, goal) = (other as u32, Goal::Within(0.25 * MIN_INSIDE));
                 let number = |(&point, count)| dispatch!(level, simd => winding.number(simd, group, point, count, goal));
                 around.push((other, points.iter().zip(counts).map(number).collect()));
             }
@@ -170,11 +172,11 @@ pub fn roles(
     };
     let mut around: Vec<Vec<_>> = all_around(&[]);
     // A body that seems to be a cavity may yet stick out between its probes.
-    let least = SPECK * bodies.iter().map(|body| body.measure.area).sum::<f64>();
+    let min_area = SPECK_SHARE * bodies.iter().map(|body| body.measure.area).sum::<f64>();
     let may_be_cavity = |body: usize| {
         let is_opposed = |larger: &(usize, _)| is_inward(larger.0) != is_inward(body);
         bodies[body].measure.faces >= PROBED_FACES
-            && bodies[body].measure.area > least
+            && bodies[body].measure.area > min_area
             && around[body].iter().any(is_opposed)
     };
     let cuts;
@@ -201,8 +203,9 @@ pub fn roles(
         let total = |at: usize| {
             around.iter().map(|(other, numbers)| sense(*other) * numbers[at]).sum::<f64>()
         };
-        let is_within = probes > 0 && (0..probes).all(|at| total(at) >= WITHIN);
-        let holders = around.iter().filter(|(other, numbers)| sense(*other) * numbers[0] >= WITHIN);
+        let is_within = probes > 0 && (0..probes).all(|at| total(at) >= MIN_INSIDE);
+        let holders =
+            around.iter().filter(|(other, numbers)| sense(*other) * numbers[0] >= MIN_INSIDE);
         let holder = holders
             .map(|larger| larger.0)
             .min_by(|&a, &b| volumes[a].abs().total_cmp(&volumes[b].abs()));

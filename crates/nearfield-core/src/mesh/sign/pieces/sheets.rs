@@ -3,14 +3,14 @@
 
 use rayon::prelude::*;
 
-use super::bodies::SMALL;
+use super::bodies::SMALL_SHARE;
 use super::fragments::{Fragments, Measure};
 use crate::mesh::topology::NONE;
 use crate::runtime::cancel::Checkpoints;
 
 /// Beside solids, a fragment is stray with less than the first share of their area. If it is under
 /// half their size, the second suffices, and for one or two faces the third.
-const STRAY: [f64; 3] = [0.001, 0.05, 0.2];
+const STRAY_SHARES: [f64; 3] = [0.001, 0.05, 0.2];
 /// A sheet is ragged if the square of its boundary's length is so many times its area. A square's
 /// is 16 times.
 const RAGGED: f64 = 600.0;
@@ -43,8 +43,8 @@ impl Sheet {
 fn is_stray(own: &Measure, solids: &Measure) -> bool {
     let is_compact = own.diagonal() < 0.5 * solids.diagonal();
     let allowed = match own.faces {
-        ..=2 if own.diagonal() < solids.diagonal() => STRAY[2],
-        _ => STRAY[usize::from(is_compact)],
+        ..=2 if own.diagonal() < solids.diagonal() => STRAY_SHARES[2],
+        _ => STRAY_SHARES[usize::from(is_compact)],
     };
     own.area <= allowed * solids.area
 }
@@ -61,9 +61,9 @@ pub fn gather(
     let is_stray =
         |fragment: &usize| solids.is_some_and(|solids| is_stray(&all.measures[*fragment], &solids));
     let rooms: f64 = sheets.iter().map(|room| room.measure.area).sum();
-    let least = SMALL * (loose.iter().map(area).sum::<f64>() + rooms);
+    let min_area = SMALL_SHARE * (loose.iter().map(area).sum::<f64>() + rooms);
     let (large, small) =
-        loose.split_at(loose.partition_point(|one| area(one) >= least && area(one) > 0.0));
+        loose.split_at(loose.partition_point(|one| area(one) >= min_area && area(one) > 0.0));
     let sheet = |fragments: Vec<usize>| Sheet {
         measure: all.measure(&fragments),
         fragments,
@@ -77,7 +77,8 @@ pub fn gather(
     // Small fragments are a sheet of their own if together they outweigh what they could belong to.
     let pool = all.measure(small);
     let sheet_area: f64 = sheets.iter().map(|sheet| sheet.measure.area).sum();
-    let near_solids = solids.map(|solids| (solids.bounds, pool.area <= STRAY[2] * solids.area));
+    let near_solids =
+        solids.map(|solids| (solids.bounds, pool.area <= STRAY_SHARES[2] * solids.area));
     if !near_solids.is_some_and(|(_, are_stray)| are_stray) && pool.area >= sheet_area {
         return sheets.push(sheet(small.to_vec()));
     }
@@ -91,9 +92,9 @@ pub fn gather(
         };
         (!near_solids.is_some_and(belongs_to_solids)).then_some((fragment, sheet))
     };
-    let homes: Vec<(usize, usize)> =
+    let nearest_sheets: Vec<(usize, usize)> =
         small.par_iter().with_checkpoints().filter_map(nearest).collect();
-    homes.into_iter().for_each(|(fragment, sheet)| sheets[sheet].add(all, fragment));
+    nearest_sheets.into_iter().for_each(|(fragment, sheet)| sheets[sheet].add(all, fragment));
 }
 
 /// The islands of a ragged scan are one sheet, whose solid angle is surer than that of any one.
@@ -129,7 +130,7 @@ pub fn faces(all: &Fragments<'_>, sheets: &[Sheet]) -> Vec<SheetFace> {
             for border in all.borders(fragment).filter(|border| border.is_opening) {
                 for vertex in border.edges.iter().map(|edge| edge.ends(mesh.corners()).0 as usize) {
                     rings[vertex] = 0;
-                    at_opening[vertex] |= border.area > SMALL * sheet.measure.area;
+                    at_opening[vertex] |= border.area > SMALL_SHARE * sheet.measure.area;
                 }
             }
         }
@@ -157,7 +158,7 @@ pub fn faces(all: &Fragments<'_>, sheets: &[Sheet]) -> Vec<SheetFace> {
             && (are_ragged[number] || is_flap())
         {
             triangle.width_and_length().1
-        } else if shell_area < SMALL * measure.area {
+        } else if shell_area < SMALL_SHARE * measure.area {
             shell_area.sqrt()
         } else {
             f64::INFINITY
