@@ -1,4 +1,5 @@
-//! The brute force: every query against every face or point. What it returns is right by definition.
+//! The brute-force reference: every query against every face or point. It defines the right
+//! answers.
 
 use std::sync::Arc;
 
@@ -104,7 +105,7 @@ impl RayBackend for BruteForce {
     }
 }
 
-/// The same for a cloud.
+/// A back end for a cloud with no BVH and no float32.
 pub struct BruteCloud {
     /// The cloud.
     pub points: Vec<Vec3>,

@@ -1,4 +1,5 @@
-//! Sums and fine bins of values. `kernels/histogram.cu` repeats the sums operation for operation.
+//! Summary statistics and a fine histogram of values. `kernels/histogram.cu` repeats the sums
+//! operation for operation.
 //!
 //! Values are summed a tile at a time, in a fixed order, so that the sums are the same bits on
 //! every device. Bins are counts, which no order changes.
@@ -72,7 +73,8 @@ impl TileSums {
     }
 }
 
-/// How many finite values fall into each of 2^22 bins. Only the pages in use take memory.
+/// A log-linear histogram: how many finite values fall into each of 2^22 bins. Only the pages in
+/// use take memory.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct FineBins(Vec<Option<Box<[u64; PAGE]>>>);
 
@@ -116,7 +118,7 @@ impl FineBins {
         self.used().map(|(_, count)| count).sum()
     }
 
-    /// The bin's value of the value that has `rank` others before it.
+    /// The value of the bin that holds the value of this rank, counted from zero.
     pub fn at_rank(&self, rank: u64) -> Option<f64> {
         let mut seen = 0;
         self.counts().find_map(|(value, count)| {

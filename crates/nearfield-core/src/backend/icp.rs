@@ -1,4 +1,4 @@
-//! One step of point-to-plane alignment: pairs, and the products that hold its normal equations.
+//! One step of point-to-plane ICP: correspondences, and the sums of its normal equations.
 //!
 //! `kernels/icp.cu` repeats all of it operation for operation, the order of the sums included.
 
@@ -14,7 +14,7 @@ use crate::mesh::surface::Surface;
 use crate::runtime::threads::Threads;
 
 /// The numbers of a pair's row: lever x normal, the normal, the lever, the residual, the distance
-/// and 1. The lever is the point once it is turned, before it is shifted.
+/// and 1. The lever is the point after the rotation and before the translation.
 pub const FIT_COLUMNS: usize = 12;
 /// The rows that are multiplied at once.
 pub const FIT_TILE: usize = 256;
@@ -24,7 +24,8 @@ pub const FIT_GROUP: usize = 32;
 /// The sum over the pairs of weight x row x row transposed.
 pub type Products = [[f64; FIT_COLUMNS]; FIT_COLUMNS];
 
-/// A point and the tangent plane where the reference is nearest. With no pair, all is NaN.
+/// A correspondence: the reference's tangent plane at its closest point to a query. With none, all
+/// is NaN.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub struct Pair {
@@ -51,7 +52,7 @@ impl Pair {
     }
 }
 
-/// Some points, kept on a device beside their reference.
+/// The moving points of an ICP, kept on a device beside their reference.
 pub trait Fit {
     /// Pairs each moved point with the reference, within `max_distance`. Gives the bins of the
     /// residuals' magnitudes, and of the distances.

@@ -36,8 +36,8 @@ impl BoxBvh {
         self.nodes[node]
     }
 
-    /// Shows `opens` each box and the range of its items, from the root down to single items. What
-    /// lies within a box is shown only if it says so.
+    /// Calls `opens` with each box and the range of its items, from the root down to single items.
+    /// A box is entered only if that returns true.
     pub fn descend(&self, opens: &mut impl FnMut(Bounds, Range<usize>) -> bool) {
         if !self.items.is_empty() {
             self.visit(1, 0..self.items.len(), opens);

@@ -1,5 +1,5 @@
-//! The BVH over a cloud: full leaves of consecutive points along the curve, and full nodes above
-//! them. The children of node `i` are blocks `16 i` to `16 i + 15` of the level below.
+//! The cloud BVH: implicit and 16 wide, with full leaves of consecutive points in Hilbert order.
+//! The children of node `i` are blocks `16 i` to `16 i + 15` of the level below.
 
 use rayon::prelude::*;
 
@@ -79,9 +79,9 @@ fn extreme(columns: &Columns<f64>, beats: impl Fn(f64, f64) -> bool) -> Vec3 {
 pub struct Node {
     pub min: Columns<f64>,
     pub max: Columns<f64>,
-    /// The lowest index in each, which settles ties without a visit.
+    /// The lowest point index in each child, which settles ties without a visit.
     pub min_index: [u32; WIDTH],
-    /// The lowest of [`Bvh::copies`] in each.
+    /// The lowest of [`Bvh::copies`] in each child.
     pub min_copies: [u16; WIDTH],
 }
 
@@ -124,8 +124,8 @@ pub struct Bvh {
     pub leaves: Vec<Leaf>,
     /// From the parents of the leaves up to the root, which is always there.
     pub levels: Vec<Vec<Node>>,
-    /// For each point, at most the number of its copies that have a lower index. A point with k of
-    /// them is never among the nearest k. Empty if the cloud has no heap of copies.
+    /// For each point, a lower bound on the number of its duplicates with a lower index. A point
+    /// with k of them is never among the k nearest. Empty unless some point has many duplicates.
     pub copies: Vec<u16>,
     /// The number of points in the leaves.
     pub finite: usize,
@@ -178,7 +178,7 @@ impl Bvh {
         self.finite + self.non_finite.len()
     }
 
-    /// The point at a place along the curve, and its index.
+    /// The point at a position in Hilbert order, and its index.
     #[inline(always)]
     pub fn at(&self, slot: usize) -> (Vec3, u32) {
         let leaf = &self.leaves[slot / WIDTH];

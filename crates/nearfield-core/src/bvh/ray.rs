@@ -1,4 +1,4 @@
-//! Builds the BVH for rays, by the surface area heuristic over binned centres (Wald, 2007).
+//! The ray BVH: 8 wide, of axis-aligned boxes, built by binned SAH (Wald, 2007).
 //!
 //! With u = 2^-24, let a ray start at s and meet a face at v, in local space and by largest
 //! coordinate. Rounding s, v and the direction, and the three or four operations of a box test or a
@@ -30,7 +30,7 @@ type Column = [f32; WIDTH];
 #[derive(Clone, Copy)]
 #[repr(C, align(64))]
 pub struct Node {
-    /// For each axis the low and the high sides of the boxes. An unused lane's are the wrong way.
+    /// For each axis the low and the high sides of the boxes. An unused lane's box is inverted.
     pub sides: [[Column; 2]; 3],
     pub links: [u32; WIDTH],
 }

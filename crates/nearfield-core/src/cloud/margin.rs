@@ -1,4 +1,4 @@
-//! The margins that make a rejection in float32 safe.
+//! The error bounds that make float32 culling conservative in a cloud's BVH.
 //!
 //! Nearby queries share an anchor. Each coordinate is subtracted from it in float64 and then
 //! rounded to float32. That keeps the order of numbers, so a box is never farther than its points.

@@ -1,4 +1,4 @@
-//! Neighbours in a cloud: what is asked, and where the answers go.
+//! kNN and radius queries on a point cloud: their inputs, results and error bounds.
 
 pub mod margin;
 pub mod probe;
@@ -12,14 +12,14 @@ use crate::geometry::points::Points;
 /// The most points of a cloud, so that an index fits in 32 bits with room to spare.
 pub const MAX_POINTS: usize = (1 << 32) - (1 << 16);
 
-/// The points whose neighbours are wanted.
+/// The points whose neighbors are wanted.
 #[derive(Clone, Copy, Debug)]
 pub enum Queries<'a> {
     /// Any points.
     Given(Points<'a>),
     /// Each point of the cloud, in its order.
     Own {
-        /// Whether a point leaves itself out of its row. Its copies stay.
+        /// Whether a point leaves itself out of its row. Its duplicates stay.
         exclude_self: bool,
     },
 }

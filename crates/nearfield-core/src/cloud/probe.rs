@@ -1,7 +1,8 @@
-//! Sums over the points in a ball or a cylinder. `kernels/sums.cu` repeats the terms.
+//! Moments of the points in a ball or a cylinder. `kernels/sums.cu` repeats the terms.
 //!
-//! Each term is rounded to 2^-50 of its range and added as an integer. So a sum does not depend on
-//! the order in which a BVH meets the points, and is the same bits on every device.
+//! The sums are in fixed point: each term is rounded to 2^-50 of its range and added as an integer.
+//! So a sum does not depend on the order in which a traversal meets the points, and is the same
+//! bits on every device.
 
 use crate::geometry::Vec3;
 
@@ -83,7 +84,7 @@ impl Probe {
     }
 }
 
-/// The sums of some terms, by definition.
+/// The fixed-point sums of some terms: the reference for every back end.
 pub fn sum_terms<const N: usize>(terms: impl Iterator<Item = [f64; N]>) -> [f64; N] {
     let steps = |term: f64| i128::from((term + ROUNDER).to_bits()) - i128::from(ROUNDER.to_bits());
     terms
@@ -91,7 +92,7 @@ pub fn sum_terms<const N: usize>(terms: impl Iterator<Item = [f64; N]>) -> [f64;
         .map(of_steps)
 }
 
-/// The number that so many steps stand for.
+/// The value of a fixed-point sum.
 #[inline(always)]
 pub fn of_steps(steps: i128) -> f64 {
     // The conversion of a wide integer is a slow call.

@@ -11,9 +11,9 @@ pub const NO_POINT: i64 = -1;
 /// How a result is cut into rows.
 #[derive(Clone, Copy, Debug)]
 pub enum Rows<'a> {
-    /// Every row has this length.
+    /// Every row has this length, as in a kNN result.
     Even(usize),
-    /// Where each row starts, and then where the last one ends.
+    /// CSR offsets: where each row starts, and then where the last one ends.
     Ragged(&'a [u64]),
 }
 
@@ -93,7 +93,7 @@ impl<'a> Table<'a> {
 }
 
 impl Row<'_> {
-    /// Asks for the memory of the first entries, and returns the number of all.
+    /// Prefetches the first entries, and returns the row's length.
     #[inline(always)]
     pub fn prefetch(&self) -> usize {
         let len = self.index.len();

@@ -1,4 +1,4 @@
-//! Cuts a batch into runs of nearby points, shares them among threads, and gathers the answers.
+//! Batches of mesh queries: sorts them into coherent runs, and shares those among threads.
 
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
@@ -21,7 +21,7 @@ const MAX_RUN_QUERIES: usize = 1024;
 /// The most points that are sorted together, which bounds the extra memory.
 const MAX_SORTED_QUERIES: usize = 1 << 24;
 
-/// Finite points that lie near each other, and the rows that their answers go to.
+/// Coherent finite queries, and the rows that their answers go to.
 pub struct Run<'a> {
     pub points: &'a [Vec3],
     pub rows: &'a [usize],
@@ -80,7 +80,7 @@ impl Answers {
     }
 }
 
-/// Has `work` answer all the points, run by run.
+/// Calls `work` with each run of the points, and gathers the answers.
 pub fn answer(
     threads: Threads,
     points: Points<'_>,

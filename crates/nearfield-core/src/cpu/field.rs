@@ -1,4 +1,4 @@
-//! Fields on the processor's cores: each thread hands the field small blocks of nearby points.
+//! Field evaluation on the CPU: each thread hands the field small blocks of nearby points.
 
 use std::sync::Arc;
 

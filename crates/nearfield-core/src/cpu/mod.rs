@@ -1,4 +1,4 @@
-//! The CPU back end: a BVH walk for each query, with SIMD across the lanes of a block.
+//! The CPU back end: SIMD traversals for closest points, kNN, rays and winding numbers.
 //!
 //! The instruction set is chosen once for each run of queries. Everything below that point is
 //! inlined, so that it is compiled for each set.
@@ -31,7 +31,7 @@ use crate::mesh::winding::{Question, SOLIDS};
 use crate::runtime::threads::Threads;
 use ray::RayBvh;
 
-/// The winding numbers for each face that repay a BVH for rays.
+/// The winding numbers, for each face of the mesh, that repay building the ray BVH.
 const MIN_RAYS_PER_FACE: usize = 2;
 
 /// Answers queries on the processor's cores.
@@ -53,7 +53,8 @@ impl Cpu {
         Self { surface, threads, simd, ray_bvh: OnceLock::new(), counted: 0.into() }
     }
 
-    /// As `nearest`, but by the walk that a field's blocks take, for tests. The points are finite.
+    /// As `nearest`, but by packet traversal, so that the conformance suite can check that. The
+    /// points are finite.
     pub fn nearest_together(&self, points: &[[f64; 3]], search: Search) -> Found {
         let (mut distance, mut face) = (vec![f64::NAN; points.len()], vec![NO_FACE; points.len()]);
         let found = &mut |at: usize, value, nearest| (distance[at], face[at]) = (value, nearest);
@@ -74,7 +75,7 @@ impl Cpu {
 
     fn winding(&self, points: Points<'_>, question: Question<'_>) -> Result<Vec<f64>, DeviceError> {
         let surface = &*self.surface;
-        // The main BVH is slower for rays, but it takes several a face to repay one of their own.
+        // The main BVH is slower for rays, but the ray BVH takes several rays a face to repay.
         let counted = self.counted.fetch_add(points.len(), Relaxed).saturating_add(points.len());
         let is_repaid = self.has_ray_bvh() || counted > MIN_RAYS_PER_FACE * surface.triangles.len();
         let bvh = (is_repaid || !surface.has_bvh()).then(|| self.ray_bvh()).transpose()?;
@@ -90,7 +91,7 @@ impl Cpu {
         Ok(found?.distance)
     }
 
-    /// Built outside the lock, whose holder a forked child would wait for in vain.
+    /// It is built outside the lock: a forked child would wait for ever for a thread that held it.
     fn ray_bvh(&self) -> Result<&RayBvh, DeviceError> {
         if let Some(bvh) = self.ray_bvh.get() {
             return Ok(bvh);

@@ -1,4 +1,5 @@
-//! The float32 tests of a whole block at once. `bvh::local` derives their margins.
+//! SIMD tests of a block's 16 boxes or triangles, in float32. `bvh::mesh::local` derives their
+//! error bounds.
 
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x16, mask32x16, u32x16};
@@ -27,7 +28,7 @@ pub trait LaneLayout<S: Simd>: Copy {
 #[derive(Clone, Copy)]
 struct EveryLane;
 
-/// All lanes have the box or triangle of this one, for a point each.
+/// This lane's box or triangle is broadcast, for a packet with a query in each lane.
 #[derive(Clone, Copy)]
 pub struct OneLane(pub usize);
 

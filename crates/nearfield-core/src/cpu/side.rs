@@ -1,4 +1,4 @@
-//! Whether all the points of a ball that no face cuts have one sign.
+//! Proves that the sign is constant in a ball that no face cuts, for the interval bounds of fields.
 
 use fearless_simd::{Simd, f32x16};
 
@@ -11,7 +11,7 @@ use crate::mesh::sign::{Normals, Side, Sides, Signer, flag};
 use crate::mesh::surface::Surface;
 use crate::mesh::winding::{Goal, ROUNDING, SOLIDS, Winding};
 
-/// Holds the faces near a point to a test, until one fails.
+/// Tests the faces near a point, until one fails.
 struct Candidates<F> {
     local: LocalPoint,
     /// In local units.
@@ -96,7 +96,8 @@ impl Ball<'_> {
         }
     }
 
-    /// Whether a group's winding number is inside, or above the level, if that is so throughout.
+    /// Whether a group's winding number is inside, or above the level. `None` unless that is the
+    /// same throughout the ball.
     fn compared<S: Simd>(self, simd: S, winding: &Winding, group: u32, goal: Goal) -> Option<bool> {
         const TOLERANCE: f64 = 0.01;
         let number = |goal| winding_number(simd, self.surface, winding, group, self.centre, goal);
@@ -117,7 +118,7 @@ impl Ball<'_> {
         (margin > 0.0 && !varies()).then_some(found > 0.0)
     }
 
-    /// For a ball that is outside the solids.
+    /// Whether the sheets give one sign throughout a ball that is outside the solids.
     #[inline(always)]
     fn sheets_agree<S: Simd>(
         self,

@@ -1,11 +1,11 @@
-//! The one traversal: depth first, and lowest score first.
+//! Depth-first traversal of the mesh BVH for one query, lowest score first.
 
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x16, u32x16};
 
 use crate::bvh::mesh::{Block, Bvh, MAX_LEVELS, WIDTH};
 
-/// What a query brings to the traversal.
+/// The callbacks of a query.
 pub trait Visitor<S: Simd> {
     /// A lower bound for each child of a node: never negative, and infinite for an unused lane.
     fn score(&self, simd: S, node: &Block) -> f32x16<S>;
@@ -13,12 +13,12 @@ pub trait Visitor<S: Simd> {
     /// The finite score above which a child cannot matter. It may only fall.
     fn cutoff(&self) -> f32;
 
-    /// Whether to pass over a block whatever its score.
+    /// Whether to skip a block whatever its score.
     fn skips(&self, _block: u32) -> bool {
         false
     }
 
-    /// Deals with the faces of a leaf.
+    /// Visits the faces of a leaf.
     fn visit(&mut self, simd: S, block: u32, leaf: &Block);
 }
 
@@ -46,7 +46,7 @@ pub fn keys<S: Simd>(simd: S, scores: f32x16<S>) -> u32x16<S> {
     (scores.to_bits() & !LANE_BITS) | u32x16::load_array(simd, LANES)
 }
 
-/// Shows `visitor` every leaf that its scores and its cut-off do not rule out.
+/// Visits every leaf that the visitor's scores and cut-off do not cull.
 #[inline(always)]
 pub fn traverse<S: Simd>(simd: S, bvh: &Bvh, stack: &mut Stack, visitor: &mut impl Visitor<S>) {
     let (mut node, mut depth) = (0, 0);

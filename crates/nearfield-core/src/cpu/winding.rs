@@ -1,4 +1,4 @@
-//! The winding number of one point, by the BVH that every index has. It signs distances.
+//! The winding number of one point, by ray crossings in the main BVH. It signs distances.
 
 use fearless_simd::{Simd, f32x16};
 
@@ -40,7 +40,8 @@ impl<S: Simd, F: FnMut(u32, i32)> Visitor<S> for Crossings<'_, F> {
     }
 }
 
-/// Shows `found` each face of the BVH that the ray from a finite point along +z crosses, and how.
+/// Calls `found` with each face that the ray from a finite point along +z crosses, and the sign of
+/// the crossing.
 #[inline(never)]
 pub fn crossings<S: Simd>(
     simd: S,

@@ -1,4 +1,4 @@
-//! Ranges of values, and arithmetic on them.
+//! Interval arithmetic.
 //!
 //! A range holds the values as they are computed. Rounding keeps the order of sums, products,
 //! quotients and roots, so their ends need no margin.
@@ -17,7 +17,7 @@ pub struct Interval {
 }
 
 impl Interval {
-    /// Says nothing.
+    /// The interval of a value of which nothing is known.
     pub const UNKNOWN: Self = Self { low: f64::NAN, high: f64::NAN };
 
     /// Unknown unless `low <= high`.
@@ -34,7 +34,7 @@ impl Interval {
         Self::new(low, values.into_iter().fold(f64::NEG_INFINITY, f64::max))
     }
 
-    /// Whether this says anything.
+    /// Whether this is not [`Interval::UNKNOWN`].
     pub fn is_known(self) -> bool {
         self.low <= self.high
     }

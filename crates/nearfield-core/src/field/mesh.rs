@@ -18,7 +18,8 @@ pub(super) const ROUNDING: f64 = 1e-10;
 /// A winding number that may change by more within a region gets no bounds there.
 const MAX_CHANGE: f64 = 0.5;
 
-/// The fewest points that share a search, and the largest share of the mesh's diagonal that they span.
+/// The fewest points of a packet traversal, and the largest share of the mesh's diagonal that they
+/// span.
 const MIN_PACKET_POINTS: usize = 32;
 const MAX_PACKET_SPAN: f64 = 0.125;
 
@@ -69,11 +70,12 @@ impl DistanceField {
         (sign.low == sign.high).then_some(sign.low)
     }
 
-    /// Points that lie close together share their search, and a costly sign.
+    /// Evaluates a block. Points that lie close together share a packet traversal, and a costly
+    /// sign.
     fn evaluate_block(&self, points: &[Vec3], values: &mut [f64]) {
         let (surface, bounds) = (&*self.surface, Bounds::around(points.iter().copied()));
         let size = bounds.size().length();
-        // Copies of one point are quicker alone.
+        // Duplicates of one point are quicker as single queries.
         let shares = points.len() >= MIN_PACKET_POINTS
             && 0.0 < size
             && size < MAX_PACKET_SPAN * surface.diagonal;

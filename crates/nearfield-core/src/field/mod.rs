@@ -1,4 +1,4 @@
-//! Fields: functions of position. Grids, surfaces and pictures see nothing but the trait.
+//! Scalar fields, and the grids and marching cubes that sample them through the [`Field`] trait.
 
 mod cloud;
 pub mod expression;
@@ -121,7 +121,7 @@ pub fn bound_by_batch(field: &impl Field, region: Region) -> Option<RangeInclusi
     range[0].into()
 }
 
-/// Has `work` write the values of each run of finite points. The other points get NaN.
+/// Calls `work` to write the values of each run of finite points. The other points get NaN.
 fn where_finite(points: &[[f64; 3]], mut values: &mut [f64], work: impl Fn(&[Vec3], &mut [f64])) {
     let points: &[Vec3] = bytemuck::cast_slice(points);
     for run in points.chunk_by(|a, b| a.is_finite() == b.is_finite()) {

@@ -1,4 +1,4 @@
-//! Elementary functions on eight lanes, with the same bits on every device.
+//! SIMD sine, cosine, exponential, logarithm and arctangent, with the same bits on every device.
 //!
 //! Each reduces its argument and sums a Taylor series, by plain operations in a fixed order that
 //! elementary.cuh repeats. They err by under four units in the last place.

@@ -1,7 +1,7 @@
-//! The float64 routines that decide every answer.
+//! Float64 geometry: the routines that decide every answer.
 //!
-//! The CUDA kernels repeat them, operation for operation, so a change here needs its
-//! twin there. `cpu::nearest::feet` repeats the triangle's.
+//! The CUDA kernels and the SIMD versions in `lanes` repeat them operation for operation, so a
+//! change here needs the same change there.
 
 pub mod elementary;
 pub(crate) mod lanes;

@@ -1,24 +1,24 @@
-//! Rigid motions.
+//! Rigid transforms.
 
 use bytemuck::{Pod, Zeroable};
 
 use super::Vec3;
 
-/// A rotation about the origin, and then a shift.
+/// A rotation about the origin, and then a translation.
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
 #[repr(C)]
 pub struct Motion {
     /// The rows of the rotation's matrix.
     pub rows: [Vec3; 3],
-    /// The shift.
+    /// The translation.
     pub shift: Vec3,
 }
 
 impl Motion {
-    /// No motion.
+    /// The identity.
     pub const IDENTITY: Self = Self { rows: Vec3::AXES, shift: Vec3::ZERO };
 
-    /// A shift alone.
+    /// A pure translation.
     pub fn shifting(shift: Vec3) -> Self {
         Self { shift, ..Self::IDENTITY }
     }
@@ -32,14 +32,14 @@ impl Motion {
         Self { rows: Vec3::AXES.map(row), shift: Vec3::ZERO }
     }
 
-    /// Where a direction goes.
+    /// Rotates a direction.
     #[inline(always)]
     pub fn turn(&self, direction: Vec3) -> Vec3 {
         let [x, y, z] = self.rows;
         Vec3::new(x.dot(direction), y.dot(direction), z.dot(direction))
     }
 
-    /// Where a point goes.
+    /// Transforms a point.
     #[inline(always)]
     pub fn apply(&self, point: Vec3) -> Vec3 {
         self.turn(point) + self.shift

@@ -1,8 +1,8 @@
-//! The least-squares plane through points. `kernels/plane.cuh` repeats the fit operation for operation.
+//! Plane fitting by PCA. `kernels/plane.cuh` repeats it operation for operation.
 //!
-//! The normal is the least eigenvector of the covariance. As in Eberly, "A Robust Eigensolver for
-//! 3 x 3 Symmetric Matrices", the eigenvector that stands apart is found first. Only arithmetic
-//! and square roots are used, which round alike everywhere.
+//! The normal is the covariance's eigenvector of the smallest eigenvalue. As in Eberly, "A Robust
+//! Eigensolver for 3 x 3 Symmetric Matrices", the eigenvector of the best separated eigenvalue is
+//! found first. Only arithmetic and square roots are used, which round alike everywhere.
 
 use super::Vec3;
 use crate::cloud::probe::BALL_SUMS;
@@ -25,7 +25,7 @@ pub struct Plane {
     local_centroid: Vec3,
 }
 
-/// The direction in which points spread least. Variances are shares of their sum.
+/// The principal axis of least variance. Variances are shares of their sum.
 struct Thinnest {
     direction: Vec3,
     /// The middle variance less the least.
@@ -88,7 +88,7 @@ impl Plane {
     }
 }
 
-/// How the points of a ball spread.
+/// The PCA of the points in a ball.
 #[derive(Clone, Copy, Debug)]
 pub struct Spread {
     /// The unit direction in which they spread least, to either side.

@@ -1,4 +1,4 @@
-//! Watertight ray tests, after Woop, Benthin and Wald (2013).
+//! Watertight ray-triangle tests, after Woop, Benthin and Wald (2013).
 //!
 //! Corners are projected along the ray one by one, so faces that share a corner see it at the same
 //! place. The side of each projected edge is then exact, and no ray can pass between two faces.

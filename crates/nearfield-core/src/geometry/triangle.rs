@@ -1,4 +1,4 @@
-//! The distance from a point to a triangle: the definition of every distance in nearfield.
+//! Point-triangle distance and closest point: the definition of every distance in nearfield.
 //!
 //! The error is a few roundings of (distance + longest edge) for any triangle, however thin. An
 //! edge or a vertex gives the same bits whichever face it is reached through, so shared features
@@ -14,7 +14,7 @@ pub const FIRST_EDGE: u32 = 3;
 pub const FACE: u32 = 6;
 /// A shorter edge counts as a point: the fourth power of its length would underflow.
 pub const SHORTEST_LENGTH: f64 = 1e-75;
-/// An edge times this reaches as far as rounding can move a point that lies level with its end.
+/// The factor that lengthens an edge by as much as rounding can move a point level with its end.
 pub const STRETCH: f64 = 1.0 + 8.0 * f64::EPSILON;
 
 /// Three corners and their plane, in two cache lines.
@@ -27,7 +27,7 @@ pub struct Triangle {
     pub normal: Vec3,
 }
 
-/// Where a triangle comes closest to a point.
+/// The closest feature of a triangle to a point, and its distance.
 #[derive(Clone, Copy, Debug)]
 pub struct Closest {
     /// The unsigned distance.
@@ -36,7 +36,7 @@ pub struct Closest {
     pub feature: u32,
 }
 
-/// A point seen from the middle of an edge, which treats both ends alike.
+/// A point relative to the midpoint of an edge, so that swapping the ends changes no rounding.
 #[derive(Clone, Copy)]
 struct EdgeView {
     /// Twice the position along the edge, times its length: the ends are at -+`length_sq`.
@@ -98,7 +98,8 @@ impl Triangle {
         self.normal == Vec3::ZERO
     }
 
-    /// The middle of its box, which unlike the centroid keeps both halves of a long quad together.
+    /// The centre of its bounding box. Unlike the centroid, it keeps both halves of a long quad
+    /// together.
     #[inline(always)]
     pub fn middle(&self) -> Vec3 {
         Bounds::around(self.corners).centre()
@@ -119,7 +120,7 @@ impl Triangle {
         (2.0 * self.area() / length.max(SHORTEST_LENGTH), length)
     }
 
-    /// The point with these weights on the second and the third corner.
+    /// The point with these barycentric weights on the second and the third corner.
     #[inline]
     pub fn at(&self, second: f64, third: f64) -> Vec3 {
         let [a, b, c] = self.corners;
@@ -141,9 +142,9 @@ impl Triangle {
             within &= view.across.dot(self.normal) > 0.0;
             spanned += u32::from(view.spans(STRETCH));
         }
-        // At least two edges span any interior point. Asking for that stops rounding from
-        // extending the interior far beyond the tip of a sliver. Under a blunt corner two of them
-        // only just do.
+        // At least two edges span any interior point. Asking for that stops rounding from extending
+        // the interior far beyond the tip of a sliver. Under an obtuse corner two edges only just
+        // span it.
         if within & (spanned >= 2) {
             let height = (point - self.corners[0]).dot(self.normal);
             return Closest { distance: height.abs(), feature: FACE };

@@ -1,4 +1,4 @@
-//! Vectors and boxes, with a fixed order of operations and no fused multiply-add.
+//! Vectors and axis-aligned boxes, with a fixed order of operations and no fused multiply-add.
 
 use std::hint::select_unpredictable;
 use std::ops::{Add, Div, Mul, Neg, Sub};
@@ -36,7 +36,7 @@ impl Vec3 {
         [self.x, self.y, self.z]
     }
 
-    /// The components of many.
+    /// A slice of vectors as rows of components.
     pub fn as_rows(all: &[Self]) -> &[[f64; 3]] {
         bytemuck::cast_slice(all)
     }

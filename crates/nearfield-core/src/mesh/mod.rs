@@ -1,4 +1,5 @@
-//! A triangle mesh: its geometry in `surface`, its `topology`, and the signs that follow from both.
+//! Triangle meshes: a [`surface`], its topology, [`sign`]s and [`winding`] numbers,
+//! self-intersections, and the [`insert`]ion of points.
 
 pub(crate) mod contact;
 pub mod insert;

@@ -1,4 +1,5 @@
-//! What the rays of a picture meet. Shading is left to `nearfield-render`.
+//! Visibility for pictures: ray marching of fields and splatting of clouds, from a [`View`].
+//! Shading is left to `nearfield-render`.
 
 pub mod splat;
 pub mod trace;

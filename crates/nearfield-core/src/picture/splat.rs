@@ -1,4 +1,4 @@
-//! Draws the points of a cloud as balls.
+//! Point splatting: draws the points of a cloud as balls, into a z-buffer.
 //!
 //! Each pixel keeps the least key that any point offers it. A key is a depth and then the point's
 //! index, so the picture does not depend on the order in which the points are drawn.

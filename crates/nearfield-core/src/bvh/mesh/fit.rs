@@ -19,7 +19,7 @@ fn longer(a: Vec3, b: Vec3) -> Vec3 {
     std::hint::select_unpredictable(a.length_sq() >= b.length_sq(), a, b)
 }
 
-/// The box along `axes` around all the corners, as seen from `anchor`.
+/// The box along `axes` around all the corners, relative to `anchor`.
 #[inline(always)]
 fn enclose<S: Simd>(simd: S, clusters: &[Cluster], anchor: Vec3, axes: [Vec3; 3]) -> Lane {
     let mut low = [f32x16::splat(simd, f32::INFINITY); 3];

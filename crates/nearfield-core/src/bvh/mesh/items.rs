@@ -9,7 +9,7 @@ use super::split::BLURRED;
 use crate::geometry::{Bounds, Triangle, Vec3};
 use crate::runtime::cancel::checkpoint;
 
-/// A face, and the position that it is sorted by.
+/// A face reference, and the centre that it is sorted by.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C, align(16))]
 pub struct Item {
@@ -18,7 +18,7 @@ pub struct Item {
     pub face: u32,
 }
 
-/// What the items stand for.
+/// The faces that items refer to, and the BVH's space.
 #[derive(Clone, Copy)]
 pub struct LocalFaces<'a> {
     pub faces: &'a [Triangle],
@@ -32,7 +32,8 @@ impl LocalFaces<'_> {
         Item { centre: ((centre - origin) * self.space.scale).to_f32(), face }
     }
 
-    /// The box around some items. They get an origin among them if they are far from the last.
+    /// The box around the items' centres. If those are too far from their origin for float32 to
+    /// tell apart, they first get an origin among them.
     pub fn bounds(self, items: &mut [Item]) -> Bounds {
         let all = bounds(items);
         if all.size().max_abs() >= BLURRED * all.min.max_abs() {
@@ -55,7 +56,7 @@ fn bounds(items: &[Item]) -> Bounds {
     })
 }
 
-/// The box around the middle half of the items on each axis, from a sample.
+/// The interquartile box of a sample of the items.
 pub fn bulk(items: &[Item]) -> Bounds {
     let sample = items.iter().step_by((items.len() / 64) | 1);
     Bounds::trimmed(&sample.map(|item| item.centre.into()).collect::<Vec<_>>(), 0.25)
@@ -73,9 +74,10 @@ pub fn partition(items: &mut [Item], axis: usize, limit: f32) -> usize {
     below
 }
 
-/// Moves the `rank` lowest items along an axis to the front. They all lie within `bounds`.
+/// Quickselect: moves the `rank` lowest items along an axis to the front. All lie within `bounds`.
 ///
-/// A surface spreads its faces evenly enough for a guess by proportion to land near the rank.
+/// The pivot is interpolated: a surface spreads its faces evenly enough for that to land near the
+/// rank.
 pub fn select(mut items: &mut [Item], mut rank: usize, axis: usize, bounds: Bounds) {
     checkpoint();
     let [mut low, mut high] = [bounds.min, bounds.max].map(|end| end.to_f32()[axis]);

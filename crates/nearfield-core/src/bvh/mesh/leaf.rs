@@ -11,11 +11,11 @@ use crate::geometry::lanes::{
 };
 use crate::geometry::{SHORTEST_LENGTH, Triangle, Vec3};
 
-/// What the boxes above a leaf need to know of it, in local space.
+/// A leaf's geometry in local space, which the boxes above it are fitted to.
 pub struct Cluster {
     /// The leaf's anchor: exact in float32.
     pub anchor: Vec3,
-    /// The corners as seen from the anchor, by corner and axis. Unused lanes repeat the first.
+    /// The corners relative to the anchor, by corner and axis. Unused lanes repeat the first.
     pub corners: [[Column; 3]; 3],
     /// The sum of the faces' area vectors, all turned one way.
     pub normal: Vec3,
@@ -38,7 +38,8 @@ fn longest<S: Simd>([low, high]: [Vectors<S>; 2]) -> Vec3 {
     Vec3::new(longer[0][lane], longer[1][lane], longer[2][lane])
 }
 
-/// The leaf of up to [`WIDTH`] faces.
+/// The leaf of up to [`WIDTH`] faces. A triangle's frame follows its longest edge, with the origin
+/// under its apex.
 #[inline(always)]
 pub fn fit<S: Simd>(
     simd: S,

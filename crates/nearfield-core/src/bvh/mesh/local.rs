@@ -1,4 +1,4 @@
-//! The float32 space of a BVH, and the margins that make a rejection in it safe.
+//! The float32 space of a BVH, and the error bounds that make culling in it conservative.
 //!
 //! Let u = 2^-24, d the true distance from the query to a lane's geometry, and R the largest
 //! distance from the block's anchor to that geometry. The query is then within d + R of the anchor.
@@ -25,7 +25,7 @@ const ROUNDING: f64 = 1.0 / (1u64 << 24) as f64;
 pub const GROWTH: f32 = (1.0 + 32.0 * ROUNDING) as f32;
 /// The share of a ray's distance from a block by which its boxes are widened.
 pub const RAY_MARGIN: f32 = (32.0 * ROUNDING) as f32;
-/// A ray's slope that is so far below the rounding error that it may stand for zero.
+/// The smallest slope of a ray. It is so far below the rounding error that it may stand for zero.
 pub const LEVEL: f32 = 1.0 / (1u64 << 40) as f32;
 /// The largest local coordinate of a query. Sums of squares stay finite below it.
 pub const FARTHEST: f64 = (1u64 << 60) as f64;
@@ -43,7 +43,7 @@ pub struct LocalSpace {
     pub scale: f64,
 }
 
-/// A position in local space, as a float32 and what that rounded away.
+/// A position in local space, as a float32 and its rounding error.
 #[derive(Clone, Copy, Debug)]
 pub struct LocalPoint {
     high: [f32; 3],
@@ -89,13 +89,13 @@ impl LocalPoint {
             .then(|| Self { high, low: (position - high.into()).to_f32() })
     }
 
-    /// The float32 and what that rounded away.
+    /// The float32 and its rounding error.
     #[inline(always)]
     pub fn parts(&self) -> [[f32; 3]; 2] {
         [self.high, self.low]
     }
 
-    /// The position as seen from a block's anchor.
+    /// The position relative to a block's anchor.
     #[inline(always)]
     pub fn relative_to(&self, anchor: &[f32; 3]) -> [f32; 3] {
         let axis = |i: usize| (self.high[i] - anchor[i]) + self.low[i];

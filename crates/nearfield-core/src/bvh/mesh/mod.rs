@@ -1,4 +1,4 @@
-//! A wide BVH of oriented boxes over triangles, in float32. It only ever rules faces out.
+//! The mesh BVH: 16 wide, of oriented boxes, in float32. It only culls, and float64 decides.
 //!
 //! The BVH is plain data: an array of [`Block`]s, with the root first and the leaves last.
 
@@ -95,7 +95,7 @@ pub struct Bvh {
 }
 
 impl Bvh {
-    /// Builds the BVH over at least one face, but for those that are `left_out`. That may be empty.
+    /// Builds the BVH over at least one face. `left_out` flags the faces to skip, or is empty.
     pub fn new(faces: &[Triangle], left_out: &[bool], space: LocalSpace) -> Self {
         let (mesh, all) = (LocalFaces { faces, space }, (0..faces.len() as u32).into_par_iter());
         let mut items =
@@ -142,7 +142,7 @@ impl Bvh {
         Self { space, blocks, first_leaf }
     }
 
-    /// Shows `found` each face below a block.
+    /// Calls `found` with each face below a block.
     pub fn for_each_face(&self, block: u32, found: &mut impl FnMut(u32)) {
         for link in self.blocks[block as usize].used_links() {
             if block < self.first_leaf { self.for_each_face(link, found) } else { found(link) }

@@ -1,7 +1,7 @@
-//! The traversal of two BVHs: which leaves of one come near which leaves of another.
+//! Box queries: the leaves of a BVH that come near a leaf of the same or of another BVH.
 //!
-//! It knows nothing of what a query does with them. One that looks for contact has a cut-off of
-//! zero, and one that looks for the least distance lowers its cut-off as it goes.
+//! A search for contacts has a cut-off of zero. A search for the least distance lowers its cut-off
+//! as it goes.
 
 use fearless_simd::prelude::*;
 use fearless_simd::{Simd, f32x16};
@@ -12,15 +12,15 @@ use crate::cpu::scores;
 use crate::cpu::traversal::{Stack, Visitor, traverse};
 use crate::geometry::{Motion, Vec3};
 
-/// What a query brings to the traversal. Lengths are in the second BVH's local units.
+/// The callbacks of a box query. Lengths are in the local units of the BVH that is traversed.
 pub trait PairVisitor {
     /// The finite gap above which two boxes cannot matter. It may only fall.
     fn cutoff(&self) -> f32;
 
-    /// Whether to pass over a block of the second BVH whatever its gap.
+    /// Whether to skip a block whatever its gap.
     fn skips(&self, block: u32) -> bool;
 
-    /// Deals with a leaf of the second BVH.
+    /// Visits a leaf.
     fn visit(&mut self, leaf: u32);
 }
 
@@ -61,7 +61,7 @@ impl OrientedBox {
         }
     }
 
-    /// A lower bound on its gap to each box of a node, by the six axes of the two.
+    /// A lower bound on its gap to each box of a node, by a separating-axis test on their six axes.
     #[inline(always)]
     fn gaps<S: Simd>(&self, simd: S, node: &Block) -> f32x16<S> {
         let offset = self.centre - node.anchor.into();
@@ -105,8 +105,7 @@ impl Bvh {
         boxes
     }
 
-    /// Shows `visitor` the leaves that come within its cut-off of a box, nearest first. That box is
-    /// a leaf's of this BVH, or one of another that has been [`OrientedBox::moved`] here.
+    /// Visits the leaves within the visitor's cut-off of a box in this BVH's space, nearest first.
     #[inline(always)]
     pub fn leaves_near<S: Simd>(
         &self,

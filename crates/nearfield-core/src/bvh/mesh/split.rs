@@ -1,8 +1,8 @@
-//! Decides which faces share a leaf and which leaves share a node.
+//! The top-down build of the hierarchy: which faces share a leaf, and which leaves a node.
 //!
 //! Splits are at the median of the longest axis, moved to a multiple of a full subtree so that
-//! leaves and nodes fill up. Faces far from the bulk are first set apart, since a box that held
-//! both would reach every query.
+//! leaves and nodes fill up. Outliers are split off first, since every query would enter a box that
+//! held both them and the bulk.
 
 use std::ops::Range;
 
@@ -17,7 +17,8 @@ pub const GAP_LEVELS: usize = 4;
 pub const MANY: usize = 1024;
 /// Faces have outliers if they span this many times what their bulk does.
 pub const SPECK: f64 = 64.0;
-/// Faces that span less than this share of their coordinates have too few digits left to sort by.
+/// Items that span less than this share of their coordinates have too few digits left to sort by,
+/// and get a nearer origin.
 pub const BLURRED: f64 = 1.0 / (1 << 14) as f64;
 
 /// A lane of a node.
@@ -68,7 +69,7 @@ impl Hierarchy {
     }
 }
 
-/// The most faces below each child of a node that has so many.
+/// The most faces below each child of a node of `len` faces.
 pub fn capacity(len: usize) -> usize {
     let mut capacity = WIDTH;
     while capacity * WIDTH < len {
@@ -77,7 +78,7 @@ pub fn capacity(len: usize) -> usize {
     capacity
 }
 
-/// The faces that come before the split of so many, which are to form runs of `capacity`.
+/// Where to split `len` faces, so that the low side is whole runs of `capacity`.
 pub fn middle(len: usize, capacity: usize) -> usize {
     len.div_ceil(capacity) / 2 * capacity
 }
@@ -116,7 +117,7 @@ fn sort_into_groups(mesh: LocalFaces<'_>, items: &mut [Item], capacity: usize) {
     }
 }
 
-/// Halves the space around the items for as long as their bulk fills only a speck of it.
+/// Splits off outliers at the spatial median, while the items span far more than their bulk.
 fn apart_from_outliers<'a>(mesh: LocalFaces<'_>, mut items: &'a mut [Item]) -> Vec<&'a mut [Item]> {
     let mut groups = Vec::new();
     while items.len() >= MANY && groups.len() + 1 < WIDTH {

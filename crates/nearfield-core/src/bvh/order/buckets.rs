@@ -18,8 +18,8 @@ pub fn entry(key: u32, number: u32) -> u64 {
     u64::from(key) << 32 | u64::from(number)
 }
 
-/// Puts each key with the `number` of its place into bucket `key >> shift`, of so many `buckets`.
-/// Returns the entries, bucket after bucket, and the size of each bucket.
+/// One stable counting-sort pass: puts each key, with the `number` of its position, into bucket
+/// `key >> shift`. Returns the entries, bucket after bucket, and the size of each bucket.
 pub fn distribute(
     keys: &[u32],
     number: impl Fn(usize) -> u32 + Sync,

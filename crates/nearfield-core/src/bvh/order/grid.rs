@@ -44,7 +44,7 @@ impl Grid {
         (4 * steps.clone().filter(is_jump).count() > steps.count()).then(|| Self::over(bulk))
     }
 
-    /// The place of a point's cell along the curve. Unusable points come after all cells.
+    /// The Hilbert code of a point's cell. Non-finite points come after all cells.
     #[cold]
     #[inline(never)]
     fn code(&self, point: Vec3) -> u32 {

@@ -1,5 +1,5 @@
-//! The place of a cell along a Hilbert curve, by the method of Hamilton, "Compact Hilbert
-//! indices" (2006). The curve never jumps, so any stretch of it is compact.
+//! The Hilbert index of a cell, by the method of Hamilton, "Compact Hilbert indices" (2006). The
+//! curve never jumps, so any stretch of it is compact.
 
 /// The bits of a cell number on each axis.
 pub const LEVELS: u32 = 10;
@@ -48,7 +48,8 @@ static SPREAD: [u32; 1 << LEVELS] = {
     table
 };
 
-/// The place of a cell, in three times [`LEVELS`] bits. The smallest cubes keep their corners' order.
+/// The Hilbert index of a cell, in three times [`LEVELS`] bits. The smallest cubes keep their
+/// corners' order.
 #[inline(always)]
 pub fn place(cell: [usize; 3]) -> u32 {
     let [x, y, z] = cell.map(|number| SPREAD[number % SPREAD.len()]);

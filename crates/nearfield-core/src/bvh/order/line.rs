@@ -1,19 +1,22 @@
 //! The order along a straight cloud.
 //!
 //! A grid would spend most of its cells beside such a cloud, and would part queries that lie on
-//! different sides of it but have the same neighbours.
+//! different sides of it but have the same neighbors.
 
 use crate::geometry::points::Points;
 use crate::geometry::{Bounds, Vec3};
 
-/// The points that are looked at.
+/// The points that are sampled to find a line.
 const LINE_SAMPLES: usize = 256;
-/// The most that a straight cloud's points stray from its line, in spacings along it.
+/// The most that a straight cloud's points deviate from its line, in spacings along it.
 const MAX_LINE_WIDTH: f64 = 16.0;
 /// The last of the cells along a line. Their codes take as many bits as a grid's.
 const LAST_LINE_CELL: u32 = (1 << 30) - 1;
 
-/// A row of cells along a line. A point beyond it falls into an outer cell.
+/// A row of cells along a straight cloud. A point beyond it falls into an outer cell.
+///
+/// A grid would spend most of its cells beside such a cloud, and would separate queries that lie on
+/// different sides of it but have the same neighbors.
 #[derive(Clone, Copy, Debug)]
 pub struct Line {
     start: Vec3,
@@ -43,7 +46,7 @@ impl Line {
         sample.iter().all(is_near).then_some(Self { start, scale })
     }
 
-    /// The code of the point with each index. Unusable points come after all cells.
+    /// The code of the point with each index. Non-finite points come after all cells.
     pub(super) fn codes(&self, points: Points<'_>, indices: &[u32], codes: &mut [u32]) {
         for (code, &index) in codes.iter_mut().zip(indices) {
             let point = points.at(index as usize);

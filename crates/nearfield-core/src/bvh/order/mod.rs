@@ -1,4 +1,4 @@
-//! Orders points along a Hilbert curve, so that consecutive ones lie near each other.
+//! Spatial sorting along a Hilbert curve, so that consecutive points lie near each other.
 
 pub(crate) mod buckets;
 mod grid;
@@ -18,11 +18,11 @@ use crate::geometry::points::Points;
 use crate::geometry::{Bounds, Vec3};
 use crate::runtime::memory::collect_large;
 
-/// A cell with more points than this gets a grid of its own.
+/// A cell with more points than this is sorted again, on a grid of its own.
 pub const CROWD: usize = 8;
-/// A point is a stray if it lies this many times the bulk's size away from the bulk.
+/// A point is an outlier if it lies this many times the bulk's size away from the bulk.
 const OUTLIER_DISTANCE: f64 = 32.0;
-/// Fewer points are not worth a second thread, nor a look for strays.
+/// Fewer points are not worth a second thread, nor a search for outliers.
 const MIN_PARALLEL_POINTS: usize = 4096;
 
 /// An order that is as fine as the points need, however uneven their density.
@@ -31,7 +31,7 @@ pub struct Order {
     pub indices: Vec<u32>,
     /// The number of finite points.
     pub finite: usize,
-    /// The stretches of more than [`CROWD`] copies of one point. Their indices rise.
+    /// The runs of more than [`CROWD`] duplicates of one point. The indices of a run ascend.
     pub duplicates: Vec<Range<usize>>,
 }
 
@@ -58,7 +58,7 @@ impl Order {
 struct Sorter<'a> {
     points: Points<'a>,
     line: Option<Line>,
-    /// Those that start in each stretch of [`MIN_PARALLEL_POINTS`] places, so that threads seldom share a lock.
+    /// The runs of duplicates, sharded by where they start so that threads seldom share a lock.
     duplicates: Vec<Mutex<Vec<Range<usize>>>>,
 }
 
@@ -68,7 +68,7 @@ impl Sorter<'_> {
         self.points.at(index as usize)
     }
 
-    /// Sorts the stretch that starts at `first`. Only the whole may hold unusable points.
+    /// Sorts the run that starts at `first`. Only the whole list may hold non-finite points.
     fn sort(&self, first: usize, indices: &mut [u32], is_whole: bool) {
         let bounds = self.bounds(indices);
         if !is_whole && bounds.min == bounds.max {
@@ -77,7 +77,7 @@ impl Sorter<'_> {
                 .unwrap_or_else(PoisonError::into_inner);
             return duplicates.push(first..first + indices.len());
         }
-        // The ends of the box fall into different cells, so every crowd is smaller than the last.
+        // The ends of the box fall into different cells, so each recursion has fewer points.
         let grid = Grid::around(bounds);
         let coder = |indices: &[u32], codes: &mut [u32]| match self.line {
             Some(line) if is_whole => line.codes(self.points, indices, codes),
@@ -90,8 +90,8 @@ impl Sorter<'_> {
         });
     }
 
-    /// A box around most finite points, without far strays, which would squeeze all the others into
-    /// one cell. It is a single point only if they all are.
+    /// A box around most finite points, without far outliers, which would squeeze all the others
+    /// into one cell. It is a single point only if they all are.
     fn bounds(&self, indices: &[u32]) -> Bounds {
         let finite = |&index: &u32| Some(self.at(index)).filter(|point| point.is_finite());
         if indices.len() >= MIN_PARALLEL_POINTS {

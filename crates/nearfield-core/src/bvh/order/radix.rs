@@ -1,4 +1,4 @@
-//! A stable, parallel sort of indices by a 32-bit code.
+//! A stable, parallel radix sort of indices by a 32-bit code.
 
 use rayon::prelude::*;
 
@@ -12,7 +12,7 @@ const BUCKET_BITS: u32 = 12;
 const DIGIT_BITS: u32 = 10;
 /// Fewer entries than this are compared instead of counted.
 const MIN_RADIX_SORTED: usize = 48;
-/// Fewer than this are one bucket.
+/// Fewer entries than this form one bucket.
 const ONE_BUCKET: usize = 4096;
 
 /// Gives the code of each index.
@@ -31,7 +31,7 @@ pub fn sort(
     let finish = |first: usize, (entries, unsorted_bits): (&[u64], u32), indices: &mut [u32]| {
         checkpoint();
         indices.iter_mut().zip(entries).for_each(|(index, &entry)| *index = entry as u32);
-        // A run that is too long holds two entries that are looked at.
+        // Any run longer than `tolerated` holds two entries that are `step` apart.
         let (step, mut at) = ((tolerated / 2).max(1), 0);
         while let Some(later) = entries.get(step.saturating_add(at)) {
             let is_tied = |entry: &&u64| (*entry ^ later) >> unsorted_bits == 0;
@@ -97,7 +97,7 @@ fn sort_bucket<'a>(
     }
 }
 
-/// Two counting passes of so many `bits`, which give at most `DIGITS` values.
+/// Two counting passes of `bits` bits each, which give at most `DIGITS` values.
 fn sort_by_digits<'a, const DIGITS: usize>(
     entries: &'a mut [u64],
     spare: &'a mut Vec<u64>,
@@ -113,7 +113,7 @@ fn sort_by_digits<'a, const DIGITS: usize>(
     }
     let pass = |from: &[u64], to: &mut [u64], cursors: &mut [u32; DIGITS], shift| {
         cursors[..=mask].iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
-        // Neighbours often share a digit. Two at once halve the chain of loads and stores.
+        // Neighbors often share a digit. Two at once halve the chain of loads and stores.
         let (pairs, last) = from.as_chunks();
         for &[a, b] in pairs {
             let (first, second) = (digit(a, shift), digit(b, shift));

@@ -1,4 +1,4 @@
-//! Float64 picks the nearest of the faces that float32 has left.
+//! The float64 decision among the candidate faces that float32 has left.
 
 use std::hint::select_unpredictable;
 
@@ -17,7 +17,7 @@ use crate::mesh::surface::Surface;
 use crate::runtime::cancel::checkpoint;
 use crate::runtime::memory::prefetch;
 
-/// The pairs that wait at most.
+/// The most pairs of a query and a face that wait for their test.
 const MAX_PAIRS: usize = 4 * GROUP;
 
 /// The nearest of the faces that have been tried for a point; of equals, the lowest.
@@ -71,11 +71,12 @@ impl Best {
     }
 }
 
-/// The decisions for a group of points. Faces wait here while they load, and until they fill lanes.
+/// The candidate faces of a group of queries. They wait here while they are prefetched, and until
+/// they fill a vector.
 pub struct Pairs<'a> {
     surface: &'a Surface,
     points: &'a [Vec3],
-    /// For each point, of the faces that no longer wait.
+    /// For each query, the best of the faces that have been tested.
     pub best: [Best; GROUP],
     /// A face, and the number of the point that it may be nearest to.
     waiting: [(u32, u32); MAX_PAIRS],
@@ -131,7 +132,7 @@ impl<'a> Pairs<'a> {
         }
     }
 
-    /// Tries the pairs that wait.
+    /// Tests the pairs that wait.
     #[inline(never)]
     pub fn decide<S: Simd>(&mut self, simd: S) {
         checkpoint();

@@ -1,4 +1,4 @@
-//! The node at which the walks of some nearby queries start, as they share the way down to it.
+//! The node at which the traversals of some nearby queries start, as they share the way down to it.
 
 use fearless_simd::prelude::*;
 
@@ -8,7 +8,7 @@ use crate::cpu::scores;
 use crate::cpu::traversal::{LANE_BITS, keys};
 use crate::geometry::{Bounds, Vec3};
 
-/// The queries that share an entrance.
+/// The queries that share an entry node.
 pub const QUERIES_PER_ENTRY: usize = 16;
 
 #[derive(Clone, Copy)]

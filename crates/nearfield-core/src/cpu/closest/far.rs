@@ -1,4 +1,5 @@
-//! The search for a query far from its nearest faces, such as a lost return at the origin of a map.
+//! Closest-point search for a query far from the mesh, such as a lost return at the origin of a
+//! map.
 //!
 //! A float32 distance errs in proportion to itself, so from far away it rules out no face. Here the
 //! distance D to each block's anchor is taken in float64 instead. With n the direction from there to
@@ -19,7 +20,7 @@ const FAR_DIAGONALS: f64 = 16.0;
 /// It is far from a leaf beyond this many times its slack, which is 4,096 times its size.
 const FAR_SLACKS: f32 = (1u32 << 30) as f32;
 
-/// In local units.
+/// The search of one query. Lengths are in local units.
 struct Far<'a> {
     surface: &'a Surface,
     point: Vec3,
@@ -93,7 +94,7 @@ pub fn is_remote(distance: f32, leaf: &Block) -> bool {
     distance > FAR_SLACKS * leaf.slack
 }
 
-/// Whether a point is so far from the whole mesh that no float32 walk need begin.
+/// Whether a point is so far from the whole mesh that no float32 traversal need begin.
 #[inline(always)]
 pub fn is_far(surface: &Surface, point: Vec3) -> bool {
     (point - surface.bounds.centre()).max_abs() > FAR_DIAGONALS * surface.diagonal

@@ -1,8 +1,8 @@
-//! The float32 walks of a group of queries, which take their steps in turn.
+//! Interleaved float32 traversals: the queries of a group take their steps in turn.
 //!
-//! In one walk each step waits for the last, and its branches cannot be predicted. Here a round is
-//! a few short loops over all the walks, with no such branch, so the processor overlaps them. A walk
-//! takes the nearest child of all its open nodes, and so visits no block that it could spare.
+//! In one traversal each step waits for the last, and its branches cannot be predicted. Here a
+//! round is a few short loops over all the traversals, with no such branch, so the processor
+//! overlaps them. Each is best-first, and so visits no block that it could cull.
 
 use std::hint::select_unpredictable;
 
@@ -17,17 +17,17 @@ use crate::bvh::mesh::{Block, Bvh, Column, WIDTH};
 use crate::cpu::scores;
 use crate::cpu::traversal::{LANES, set_bits};
 
-/// The walks of a group, a bit of a `u32` for each.
+/// The queries of a group, with a bit of a `u32` for each.
 pub const GROUP: usize = 32;
-/// The nodes that a walk can open.
+/// The nodes that a traversal can open.
 const SLOTS: usize = 32;
 /// A key is the bits of a squared distance, with a child's slot and lane in the last few.
 const PLACE_MASK: u32 = (SLOTS * WIDTH) as u32 - 1;
 const NO_KEY: u32 = u32::MAX;
-/// So many leaves are decided at once, which bounds the memory when many faces nearly tie.
+/// This many leaves are decided at once, which bounds the memory when many faces nearly tie.
 const MAX_CANDIDATES: usize = 8 * GROUP;
 
-/// One open node of each walk.
+/// One open node of each traversal.
 #[derive(Clone)]
 #[repr(C, align(64))]
 struct Slot<'a> {
@@ -37,7 +37,7 @@ struct Slot<'a> {
     links: [&'a [u32; WIDTH]; GROUP],
 }
 
-/// A leaf that a walk has visited.
+/// A leaf that a traversal has visited.
 #[derive(Clone, Copy)]
 struct CandidateLeaf<'a> {
     leaf: &'a Block,
@@ -46,7 +46,7 @@ struct CandidateLeaf<'a> {
     lower: f32,
 }
 
-/// Vectors whose least lanes are wanted. Taking those of many at once is far cheaper.
+/// Vectors that wait for their horizontal minimum, which is far cheaper for many at once.
 #[repr(align(64))]
 struct Minima([u32; 4 * GROUP]);
 
@@ -69,7 +69,7 @@ impl Minima {
     }
 }
 
-/// The searches for a group of queries, in local units.
+/// The traversals of a group of queries, in local units.
 pub struct Traversals<'a> {
     bvh: &'a Bvh,
     pub points: [LocalPoint; GROUP],
@@ -79,11 +79,11 @@ pub struct Traversals<'a> {
     blocks: [&'a Block; GROUP],
     opened: [u8; GROUP],
     slots: Vec<Slot<'a>>,
-    /// The slots that any walk has used.
+    /// The slots that any traversal has used.
     used: usize,
     minima: Minima,
     candidates: Vec<CandidateLeaf<'a>>,
-    /// The squared distances of each sighting's faces.
+    /// The squared distances of each candidate leaf's faces.
     distances_sq: Vec<Column>,
 }
 
@@ -104,15 +104,15 @@ impl<'a> Traversals<'a> {
         }
     }
 
-    /// Readies the walk of a query that wants nothing beyond `upper`.
+    /// Readies the traversal of a query that wants nothing beyond `upper`.
     #[inline(always)]
     pub fn begin(&mut self, query: usize, point: LocalPoint, upper: f32, entry: EntryNode) {
         (self.points[query], self.upper[query]) = (point, upper);
         self.blocks[query] = &self.bvh.blocks[entry.node as usize];
     }
 
-    /// Takes the `begun` walks to their ends, and gives `pairs` every face that may be the nearest.
-    /// Returns those that ran out of slots, or met a leaf from too far for float32.
+    /// Runs the `begun` traversals to their ends, and gives `pairs` every face that may be the
+    /// nearest. Returns the queries that ran out of slots, or met a leaf from too far for float32.
     #[inline(always)]
     pub fn run<S: Simd>(&mut self, simd: S, begun: u32, pairs: &mut Pairs<'_>) -> u32 {
         let used = std::mem::take(&mut self.used);
@@ -200,7 +200,7 @@ impl<'a> Traversals<'a> {
 
         let place = |key: u32| ((key & PLACE_MASK) as usize / WIDTH, key & !(PLACE_MASK - 15));
         for (at, query) in set_bits(queries).enumerate() {
-            // A node's keys are taken in order, and those that are gone wrap around to the far end.
+            // A node's keys are taken in order. Subtracting wraps the taken ones around to the top.
             let (slot, taken) = place(keys[query]);
             self.minima
                 .put(at, u32x16::load_array_ref(simd, &slots[slot].keys[query]) - (taken + 1));
@@ -219,7 +219,7 @@ impl<'a> Traversals<'a> {
         (queries & !at_leaves, at_leaves)
     }
 
-    /// Hands over the sighted faces that the bounds so far have not ruled out.
+    /// Gives `pairs` the faces of the candidate leaves that the bounds so far have not culled.
     #[inline(always)]
     fn list<S: Simd>(&mut self, simd: S, pairs: &mut Pairs<'_>) {
         let (mut kept, mut len) = ([0u8; MAX_CANDIDATES], 0);

@@ -1,8 +1,8 @@
-//! The nearest face: float32 shortlists the faces that could be it, and float64 picks one.
+//! Closest-point queries on a mesh: float32 lists the candidate faces, and float64 picks one.
 //!
-//! Queries walk the BVH `abreast`, from an `entry` that they share, or else `alone`. The samples
-//! of a grid walk as a `packet`, and a query from `far` away has a search of its own. All end in a
-//! `decision`.
+//! The traversals of a group are [`interleaved`], from entry nodes that nearby queries share, or
+//! else run as [`single`] queries. The samples of a grid share a [`packet`] traversal, and a
+//! [`far`] query has a search of its own. All end in a float64 [`decision`].
 
 mod decision;
 mod entry;
@@ -25,7 +25,7 @@ use decision::Pairs;
 use entry::{EntryNode, QUERIES_PER_ENTRY};
 use interleaved::{GROUP, Traversals};
 
-/// Fewer queries than this walk alone.
+/// Fewer queries than this are traversed one by one.
 const MIN_INTERLEAVED: usize = 12;
 
 /// Passes `found` the position, signed distance and face of each of a run of finite points that

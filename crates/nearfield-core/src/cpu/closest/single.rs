@@ -1,4 +1,4 @@
-//! The float32 walk of one query, for calls with few of them and for those that open many nodes.
+//! The float32 traversal of a single query, for small batches and for queries that open many nodes.
 
 use fearless_simd::f32x16;
 use fearless_simd::prelude::*;
@@ -10,10 +10,10 @@ use crate::bvh::mesh::{Block, Bvh};
 use crate::cpu::scores;
 use crate::cpu::traversal::{Stack, Visitor, traverse};
 
-/// With more such leaves, the search for far points is the quicker.
+/// With more leaves than this that are [`far::is_remote`], the search for far queries is quicker.
 const MAX_REMOTE_LEAVES: u32 = 1;
 
-/// In local units.
+/// The visitor of one query. Lengths are in local units.
 struct Nearest<'a, 'p> {
     query: u32,
     point: LocalPoint,
@@ -60,8 +60,8 @@ impl<S: Simd> Visitor<S> for Nearest<'_, '_> {
     }
 }
 
-/// Gives `pairs` every face that may be the nearest, if that is within `upper`. Returns whether it
-/// has, and has not left the query to [`far::nearest`].
+/// Gives `pairs` every face that may be the nearest, if that is within `upper`. Returns false if
+/// the query must go to [`far::nearest`] instead.
 #[inline(never)]
 pub fn list<S: Simd>(
     simd: S,

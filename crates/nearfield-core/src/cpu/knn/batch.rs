@@ -1,4 +1,5 @@
-//! Cuts the queries into runs of nearby ones, and shares those among threads.
+//! Batches of kNN queries: sorts them into coherent runs, shares those among threads, and fills
+//! their rows packet by packet.
 
 use std::ops::Range;
 
@@ -18,7 +19,7 @@ const MAX_RUN_QUERIES: usize = 4096;
 /// The most queries that are sorted together, which bounds the extra memory.
 const MAX_SORTED_QUERIES: usize = 1 << 26;
 
-/// Finite queries in the order of the curve, which come out a packet at a time.
+/// Finite queries in Hilbert order, which come out a packet at a time.
 pub struct Run<'a> {
     source: SortedQueries<'a>,
     slots: Range<usize>,

@@ -1,6 +1,7 @@
 //! The best points that a single search has met so far.
 
-/// Up to this many are kept in order. More are thinned out whenever there are twice too many.
+/// Up to this k the entries are kept sorted. Above it, a selection cuts them to k whenever there
+/// are 2k.
 const MAX_INSERTION_SORTED: usize = 32;
 /// Squares with the same rounded root differ by less than this factor, unless they underflow.
 pub const ROOT_GROWTH: f64 = 1.0 + 4.0 * f64::EPSILON;
@@ -75,7 +76,8 @@ impl Best {
         &self.entries[..self.k.min(self.entries.len())]
     }
 
-    /// Squared distances are spread about evenly, so a bucket for each entry all but sorts them.
+    /// A bucket sort. Squared distances are spread about evenly, so with a bucket for each entry
+    /// little is left for the insertion sort.
     fn sort(&mut self) {
         let Self { entries, spare, cursors, .. } = self;
         let (len, farthest) =

@@ -1,4 +1,4 @@
-//! The one nearest point of each query in a packet.
+//! The nearest neighbor (k = 1) of each query in a packet.
 //!
 //! That needs no list of points, only each leaf's least distance. So a query far from a dense cloud
 //! pays little for the many points that float32 cannot tell apart.
@@ -19,14 +19,14 @@ use crate::cpu::traversal::set_bits;
 use crate::geometry::Vec3;
 use crate::runtime::memory::prefetch;
 
-/// The most leaves of a walk.
+/// The most leaves of a traversal.
 const MAX_LEAVES: usize = 256;
 
 /// A leaf that was visited.
 #[derive(Clone, Copy)]
 #[repr(C, align(64))]
 struct Visit<'a> {
-    /// Its points as seen from the anchor.
+    /// Its points relative to the anchor.
     points: Columns<f32>,
     /// The bits of their least squared distance from each query.
     least: [u32; WIDTH],
@@ -34,7 +34,7 @@ struct Visit<'a> {
 }
 
 pub struct NearestOne<'a> {
-    /// Room for the visits of a walk.
+    /// Room for the visits of a traversal.
     visits: Vec<Visit<'a>>,
     /// A visit, and a lane whose nearest point it may have.
     pairs: [(u8, u8); MAX_LEAVES * WIDTH],

@@ -1,4 +1,4 @@
-//! Counts the points within a radius of several nearby queries, in one walk in float64.
+//! Radius counts, the first pass of a CSR result: nearby queries share one traversal in float64.
 
 use fearless_simd::prelude::*;
 
@@ -7,7 +7,7 @@ use crate::bvh::cloud::{Bvh, Columns, MAX_LEVELS, Node, WIDTH};
 use crate::cpu::traversal::set_bits;
 use crate::geometry::{Bounds, Vec3};
 
-/// A node on the way down.
+/// A node on the traversal stack.
 #[derive(Clone, Copy)]
 struct OpenNode {
     node: usize,

@@ -10,7 +10,8 @@ use crate::cloud::{NO_POINT, Row};
 /// The distance that puts a query's own point first, where it is easy to leave out.
 const OWN: f64 = -1.0;
 
-/// The neighbours of some of a packet, rank by rank: as many lanes as a float64 vector has.
+/// The neighbors of a part of a packet, rank by rank: as many queries as a float64 vector has
+/// lanes.
 pub struct Ranks<S: Simd>(Vec<(S::f64s, S::i64s)>);
 
 impl<S: Simd> Ranks<S> {
@@ -18,7 +19,8 @@ impl<S: Simd> Ranks<S> {
         Self(Vec::new())
     }
 
-    /// Takes the lanes from `first` on. Each leaves out its point of `excluded`.
+    /// Measures and sorts the candidates of the lanes from `first` on, in float64. Each lane leaves
+    /// out its point of `excluded`.
     #[inline(always)]
     pub fn decide(
         &mut self,
@@ -55,7 +57,7 @@ impl<S: Simd> Ranks<S> {
         }
     }
 
-    /// Float32 has all but sorted them, so an entry seldom moves.
+    /// Insertion sort. Float32 has nearly sorted the entries, so one seldom moves.
     #[inline(always)]
     fn insert(&mut self, mut rank: usize, mut distance: S::f64s, mut index: S::i64s) {
         while rank > 0 {

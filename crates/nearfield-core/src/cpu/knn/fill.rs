@@ -15,10 +15,10 @@ use crate::runtime::cancel::checkpoint;
 
 /// Longer rows are filled one at a time, as merging costs the square of their length.
 const MAX_PACKET_K: usize = 512;
-/// Fewer queries are too far apart to share a walk.
+/// Fewer queries are too far apart to share a traversal.
 pub const MIN_PACKET_QUERIES: usize = 16;
 
-/// What is the same for all the runs of a batch.
+/// The inputs and the output that all the runs of a batch share.
 pub struct Task<'a> {
     pub bvh: &'a Bvh,
     pub table: &'a Table<'a>,

@@ -11,7 +11,7 @@ use super::lanes::{between_boxes, broadcast, load, relative, rough_length_sq, sp
 use crate::bvh::cloud::{Bvh, Columns, WIDTH};
 use crate::geometry::Vec3;
 
-/// The most nodes of a walk.
+/// The most nodes of a traversal.
 const MAX_NODES: usize = 64;
 /// With more nodes than this, starting again from the root is cheaper than scoring them all.
 const MAX_KEPT: usize = 20;
@@ -20,17 +20,17 @@ const MAX_MET: u32 = 8;
 const PLACE_MASK: u32 = (MAX_NODES * WIDTH) as u32 - 1;
 const TAKEN: u32 = u32::MAX;
 
-/// The queries of a packet as seen from the anchor.
+/// The queries of a packet relative to the anchor, in float32.
 #[derive(Default)]
 #[repr(C, align(64))]
 pub struct LocalPacket {
     pub queries: Columns<f32>,
-    /// For each, the bits of the largest squared distance that can matter. It only falls.
+    /// For each query, the bits of the largest squared distance that can matter. It only falls.
     pub cutoff: [u32; WIDTH],
-    /// The box around them.
+    /// The box around the queries.
     pub min: [f32; 3],
     pub max: [f32; 3],
-    /// A point with this many earlier copies is never wanted.
+    /// A point with this many earlier duplicates is never wanted.
     pub k: usize,
 }
 
@@ -59,7 +59,7 @@ pub struct Frontier<'a> {
 pub enum Step {
     /// Visit this leaf, which these lanes want.
     Leaf(usize, u32),
-    /// Stop. These lanes may want more, but there is no room.
+    /// Stop. These lanes are unfinished, as there is no room for more nodes or leaves.
     End(u32),
 }
 
@@ -89,7 +89,7 @@ impl<'a> Frontier<'a> {
         self.open(simd, self.bvh.levels.len() - 1, 0);
     }
 
-    /// Starts the walk of a packet.
+    /// Starts the traversal of a packet.
     #[inline(always)]
     pub fn begin<S: Simd>(&mut self, simd: S, view: &LocalPacket) {
         for place in 0..self.len {
@@ -128,7 +128,7 @@ impl<'a> Frontier<'a> {
         }
     }
 
-    /// Inlined, it would have its broadcasts hoisted into every call of `next`.
+    /// It is not inlined, or its broadcasts would be hoisted into every call of `next`.
     #[inline(never)]
     fn descend<S: Simd>(&mut self, simd: S, level: usize, number: usize, view: &LocalPacket) {
         simd.vectorize(

@@ -1,4 +1,4 @@
-//! Distances for several lanes at once, in either precision.
+//! SIMD distances to the points and boxes of a cloud's BVH, in either precision.
 
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x16, mask32x16};
@@ -38,7 +38,7 @@ pub fn points_within<S: Simd>(
     rough_length_sq::<S, f32x16<S>>(offset).simd_le(f32::from_bits(cutoff))
 }
 
-/// Has columns that were just stored be loaded again. A broadcast is far cheaper from memory.
+/// Forces columns that were just stored to be loaded again: a broadcast is far cheaper from memory.
 #[inline(always)]
 pub fn in_memory(columns: &Columns<f32>) -> &Columns<f32> {
     std::hint::black_box(columns)

@@ -1,9 +1,9 @@
-//! Neighbour search on the CPU.
+//! kNN and radius search on the CPU.
 //!
-//! Queries are sorted along the curve of the `bvh`, and a `packet` of them shares one `traversal` in
-//! float32. Each keeps a `shortlist`, on which float64 then has to `decide`, or only its `closest`
-//! point. What that leaves open is searched again for the `single` query. A call with few
-//! queries first tries a `quick` search for each.
+//! A [`batch`] is sorted in Hilbert order, and each 16 queries share one float32 [`traversal`].
+//! Each query keeps a list of candidates ([`packet`]), or for k = 1 only a bound ([`nearest`]), and
+//! float64 then decides. What float32 leaves open goes to the [`single`]-query search. A call with
+//! few queries and a small k first tries [`small_k`].
 
 mod batch;
 mod best;
@@ -35,7 +35,7 @@ use crate::runtime::memory::{large_filled, large_zeroed};
 use crate::runtime::threads::Threads;
 use batch::Run;
 
-/// Finds neighbours on the processor's cores.
+/// The CPU back end for a cloud.
 pub struct CpuCloud {
     /// The threads that share the queries.
     pub threads: Threads,

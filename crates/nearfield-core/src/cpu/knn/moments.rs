@@ -7,7 +7,7 @@ use crate::bvh::cloud::{Bvh, MAX_LEVELS, WIDTH};
 use crate::cloud::probe::{BALL_SUMS, CYLINDER_SUMS, Probe, ROUNDER, of_steps};
 use crate::geometry::Vec3;
 
-/// The sums of so many leaves fit in 63 bits.
+/// The sums of this many leaves fit in 63 bits.
 const MAX_LEAVES: usize = 256;
 
 type Lanes<S> = [<S as Simd>::f64s; 3];
@@ -49,7 +49,7 @@ struct Cylinder<S: Simd> {
 }
 
 impl<S: Simd> Solid<S, CYLINDER_SUMS> for Cylinder<S> {
-    /// The axis against the box, widened by the cross-section.
+    /// A slab test of the axis against the box, widened by the cross-section.
     #[inline(always)]
     fn meets(&self, min: Lanes<S>, max: Lanes<S>) -> u32 {
         let [extent, inverse] = self.outline;
@@ -140,7 +140,8 @@ fn sum<S: Simd, const N: usize>(
     totals.map(of_steps)
 }
 
-/// Empties the lanes, which wrap around and hold the rounder once for each point.
+/// Moves the lanes' sums into the totals. The lanes wrap around, and hold the bits of [`ROUNDER`]
+/// once for each point.
 #[inline(always)]
 fn carry<S: Simd, const N: usize>(
     simd: S,

@@ -1,4 +1,5 @@
-//! Lists the candidates of each query in a packet, in float32.
+//! kNN for a packet: float32 keeps a [`Shortlist`] of candidates for each query, and float64 puts
+//! them in their true order in [`Ranks`].
 
 use fearless_simd::mask32x16;
 use fearless_simd::prelude::*;
@@ -14,7 +15,7 @@ use crate::cpu::traversal::set_bits;
 use crate::geometry::Vec3;
 use crate::runtime::memory::prefetch;
 
-/// The most leaves of any walk.
+/// The most leaves of any traversal.
 pub const MAX_LEAVES: usize = 512;
 
 pub struct Packet<'a, S: Simd> {

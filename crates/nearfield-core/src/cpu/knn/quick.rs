@@ -1,4 +1,4 @@
-//! A few neighbours of one query, for a caller that asks for them one by one.
+//! Low-latency kNN for one query and a small k, for callers that ask point by point.
 //!
 //! A key is the leading half of a float64 square, with a place in its last bits. So keys sort as
 //! the squares do, at any scale, and a sorted list of them takes no branch to keep.
@@ -37,11 +37,11 @@ fn leading_halves<S: Simd>(low: f64x8<S>, high: f64x8<S>) -> u32x16<S> {
     if cfg!(target_endian = "little") { low.unzip_high(high) } else { low.unzip_low(high) }
 }
 
-/// A node on the way down.
+/// A node on the traversal stack.
 #[derive(Clone, Copy)]
 struct OpenNode<S: Simd> {
     keys: u32x16<S>,
-    /// The least that has not been taken.
+    /// The least key that has not been taken.
     next: u32,
     node: usize,
 }
@@ -60,7 +60,8 @@ impl<S: Simd> OpenNode<S> {
         self.node * WIDTH + (self.next & LANE_BITS) as usize
     }
 
-    /// Those that are gone wrap around to the far end.
+    /// Takes the nearest child. Subtracting wraps the keys that are already taken around to the
+    /// top.
     #[inline(always)]
     fn take(&mut self) -> usize {
         let (child, after) = (self.child(), self.next + 1);
@@ -70,8 +71,8 @@ impl<S: Simd> OpenNode<S> {
     }
 }
 
-/// Fills a row of 1 to [`MAX_K`] with the nearest points within `radius` of a finite query. Hands it
-/// back if too many nearly tie.
+/// Fills a row of 1 to [`MAX_K`] with the nearest points within `radius` of a finite query. Returns
+/// the row unfilled if too many points nearly tie.
 #[inline(always)]
 pub fn search<'r, S: Simd>(
     simd: S,

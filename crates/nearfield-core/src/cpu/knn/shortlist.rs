@@ -25,7 +25,7 @@ pub struct Shortlist<S: Simd> {
     pub number_mask: u32,
     /// The part of each lane's margin that does not grow with distance.
     slack: S::f32s,
-    /// The place of the last neighbour that is wanted.
+    /// The place of the last neighbor that is wanted.
     last: usize,
     /// Every key up to the cut-off is here, in order, unless `room` blocks are full of such keys.
     blocks: Vec<[S::u32s; BLOCK]>,
@@ -55,7 +55,7 @@ impl<S: Simd> Shortlist<S> {
     #[inline(always)]
     pub fn reset(&mut self, simd: S, k: usize, radius_sq: f32, slack: S::f32s, number_bits: u32) {
         (self.last, self.slack, self.number_mask) = (k - 1, slack, (1 << number_bits) - 1);
-        // Ties with the last neighbour need room: up to k copies, or a shell of a lattice.
+        // Ties with the last neighbor need room: up to k copies, or a shell of a lattice.
         self.room = (2 * k + 64) / BLOCK;
         self.blocks.clear();
         self.cutoff = S::u32s::splat(simd, UNBOUNDED);

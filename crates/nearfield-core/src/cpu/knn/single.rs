@@ -1,4 +1,4 @@
-//! The search for one query, all in float64. It serves any k, and whatever float32 leaves open.
+//! kNN for a single query, in float64. It serves any k, and any query that a packet leaves open.
 
 use fearless_simd::prelude::*;
 
@@ -12,7 +12,7 @@ use crate::geometry::Vec3;
 const LANES: [u64; WIDTH] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15];
 const LANE_MASK: u64 = WIDTH as u64 - 1;
 
-/// A node on the way down.
+/// A node on the traversal stack.
 #[derive(Clone, Copy, Default)]
 struct OpenNode {
     node: usize,
@@ -46,8 +46,9 @@ impl Single {
         if k == 0 {
             return;
         }
-        // The previous row bounds this one. If this query was in it, that query stands in for it.
-        // The margins cover the roundings of three distances, and squares that underflow.
+        // By the triangle inequality, the previous row bounds this one. If this query was in that
+        // row, the previous query takes its place. The margins cover the roundings of three
+        // distances, and squares that underflow.
         let bound = (last + distance_sq(query, previous).sqrt()) * (1.0 + 16.0 * f64::EPSILON)
             + f64::MIN_POSITIVE.sqrt();
         self.best.reset(k, if found >= k { radius.min(bound) } else { radius });
@@ -74,7 +75,7 @@ impl Single {
             }
             let lane = (key & LANE_MASK) as usize;
             let (child, distance_sq) = (open.node * WIDTH + lane, open.distance_sq[lane]);
-            // Only a box that all but ties with the last entry is worth a root.
+            // Only a box that nearly ties with the last entry is worth a square root.
             if distance_sq >= limit_sq * (1.0 - 16.0 * f64::EPSILON) - 2.0 * f64::MIN_POSITIVE
                 && Entry::new(distance_sq.sqrt(), bvh.levels[level][open.node].min_index[lane])
                     > self.best.last

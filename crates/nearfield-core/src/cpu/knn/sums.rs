@@ -1,4 +1,4 @@
-//! The queries that give a few sums for each point, and no list of neighbours.
+//! Reductions over neighborhoods: sums of kNN distances, and moments in a ball or a cylinder.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -11,11 +11,11 @@ use crate::geometry::Vec3;
 use crate::geometry::points::Points;
 use crate::runtime::memory::large_zeroed;
 
-/// The neighbours that are listed at once, so that they stay in the cache.
+/// The neighbors that are listed at once, so that they stay in the cache.
 const MAX_LISTED_NEIGHBORS: usize = 1 << 14;
 
 impl CpuCloud {
-    /// Has `work` write the sums of each run of queries. Those that are not finite get zeros.
+    /// Calls `work` to write the sums of each run of queries. A non-finite query gets zeros.
     fn each_run<const N: usize>(
         &self,
         queries: Queries<'_>,

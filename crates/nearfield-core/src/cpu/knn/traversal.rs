@@ -1,8 +1,12 @@
-//! One walk for a packet of nearby queries, a query in each lane, in float32.
+//! Best-first packet traversal of a cloud's BVH, with a query in each lane, in float32.
 //!
 //! Leaves come nearest first over the whole BVH, so every query gets a tight bound early, even if
 //! the packet straddles a gap. A packet has [`WIDTH`] queries however wide the vectors are, as most
-//! of a walk's cost is in picking leaves.
+//! of a traversal's cost is in picking leaves.
+//!
+//! Consecutive packets pass through the same nodes, so those stay open in a [`Frontier`], in
+//! float32 relative to one anchor. A child's key is the bits of a lower bound on its squared
+//! distance from the packet, with its place in the frontier in the last few.
 
 use fearless_simd::f32x16;
 use fearless_simd::prelude::*;
@@ -70,7 +74,8 @@ impl<'a> Traversal<'a> {
         self.frontier.next(simd, &self.view, has_room)
     }
 
-    /// Sets the view. Returns how far the queries reach from the anchor, and from each other.
+    /// Makes the queries relative to the anchor. Returns how far they reach from it, and from each
+    /// other.
     #[inline(always)]
     fn localize<S: Simd>(&mut self, simd: S) -> (f32, f32) {
         relative(simd, &self.queries, self.frontier.anchor, &mut self.view.queries);

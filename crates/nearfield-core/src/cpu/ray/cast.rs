@@ -15,7 +15,7 @@ use crate::mesh::surface::Surface;
 struct Cast {
     at: usize,
     ray: Ray,
-    /// The distance along the ray at which its float32 twin starts.
+    /// The distance along the ray at which its [`LocalRay`] starts.
     skipped: f64,
     /// How far the float64 test's own rounding may move a hit, in local units.
     blur: f32,

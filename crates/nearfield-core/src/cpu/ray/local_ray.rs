@@ -8,13 +8,13 @@ use crate::bvh::ray::MARGIN;
 use crate::bvh::ray::{Leaf, Node};
 use crate::geometry::Vec3;
 
-/// A ray in local space.
+/// A ray in the BVH's float32 space, with conservative tests against boxes and triangles.
 pub struct LocalRay {
     /// The distance beyond which nothing matters.
     pub t_max: f32,
     start: [f32; 3],
     margin: f32,
-    /// The distance along the ray for one unit along each axis.
+    /// The reciprocal of the direction.
     inverse: [f32; 3],
     /// The distances to where the ray passes zero on each axis, at the earliest and at the latest.
     earliest: [f32; 3],
@@ -49,7 +49,8 @@ impl LocalRay {
         Self { t_max: f32::NEG_INFINITY, ..Self::new(Vec3::ZERO, Vec3::AXES[2], 0.0) }
     }
 
-    /// A lower bound on where the ray enters each box, and the boxes that it may enter in time.
+    /// The slab test: a lower bound on each box's entry distance, and the boxes that the ray may
+    /// enter before `t_max`.
     #[inline(always)]
     pub fn enter<S: Simd>(&self, simd: S, node: &Node) -> (f32x8<S>, mask32x8<S>) {
         let (mut entry, mut exit) = (f32x8::splat(simd, 0.0), f32x8::splat(simd, self.t_max));
@@ -63,7 +64,8 @@ impl LocalRay {
         (entry, entry.simd_le(exit))
     }
 
-    /// The faces of a leaf that the ray may meet in time, as `geometry::Ray::hit` with margins.
+    /// The faces of a leaf that the ray may hit before `t_max`, as `geometry::Ray::hit` with
+    /// margins.
     #[inline(always)]
     pub fn meet<S: Simd>(&self, simd: S, leaf: &Leaf) -> u32 {
         let zero = f32x8::splat(simd, 0.0);

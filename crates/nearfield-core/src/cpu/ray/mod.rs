@@ -1,7 +1,7 @@
-//! Batches of rays, on a BVH of their own.
+//! Ray casts and winding numbers for batches, on the ray BVH.
 //!
-//! Oriented boxes pay for distances, but make rays about twice as slow as a narrower BVH
-//! of axis-aligned boxes that is split by surface area. That one is built on first use.
+//! Oriented boxes pay for distances, but make rays about twice as slow as a narrower SAH BVH of
+//! axis-aligned boxes. The ray BVH is built on first use.
 
 mod cast;
 mod local_ray;

@@ -1,7 +1,7 @@
-//! Follows many rays through a [`RayBvh`] side by side, nearest box first.
+//! Interleaved traversal of a [`RayBvh`] by many rays, nearest box first.
 //!
-//! One ray's walk waits at every step for memory and for a branch that cannot be predicted. So each
-//! round takes one step for each ray, with no branch, and the processor overlaps those steps.
+//! One ray's traversal waits at every step for memory and for a branch that cannot be predicted. So
+//! each round takes one step for each ray, with no branch, and the processor overlaps those steps.
 
 use std::hint::select_unpredictable;
 
@@ -14,12 +14,12 @@ use crate::cpu::traversal::set_bits;
 use crate::geometry::Triangle;
 use crate::runtime::memory::prefetch;
 
-/// The rays that walk together.
+/// The rays whose traversals are interleaved.
 const RAYS_PER_ROUND: usize = 32;
 /// The link at the bottom of every stack.
 const DONE: u32 = 2 * LEAF;
 
-/// A ray of the front, the height of its stack, and the node or leaf that it is at.
+/// A ray of the round, the height of its stack, and the node or leaf that it is at.
 #[derive(Clone, Copy, Default)]
 #[repr(align(8))]
 struct Step {
@@ -33,7 +33,7 @@ const LANES: [u32; WIDTH] = [0, 1, 2, 3, 4, 5, 6, 7];
 const STACK_LEN: usize = 1 << u8::BITS;
 const _: () = assert!(WIDTH * MAX_LEVELS < STACK_LEN);
 
-/// The children that a ray has still to visit, and the bits of where it enters each.
+/// The children that a ray has still to visit, and the bits of its entry distance for each.
 #[derive(Clone)]
 struct Stack {
     links: [u32; STACK_LEN + WIDTH],
@@ -46,7 +46,7 @@ impl Stack {
         Step { ray, depth: depth.wrapping_sub(1), link: self.links[usize::from(depth)] }
     }
 
-    /// Drops the children beyond the horizon, and returns the new height.
+    /// Drops the children beyond `t_max`, and returns the new height.
     #[inline(always)]
     fn cull<S: Simd>(&mut self, simd: S, depth: u8, t_max: f32) -> u8 {
         let mut kept = 0;
@@ -75,7 +75,7 @@ impl<T: Copy + Default> Queue<T> {
         Self { entries: [T::default(); RAYS_PER_ROUND], len: 0 }
     }
 
-    /// A ray is accepted once a round, and no offer follows a full list.
+    /// There is always room: a ray is accepted once a round, and nothing is offered to a full list.
     #[inline(always)]
     fn push_if(&mut self, wanted: bool, entry: T) {
         self.entries[self.len % RAYS_PER_ROUND] = entry;
@@ -102,7 +102,7 @@ impl Round {
     }
 }
 
-/// Shows `visit` the number of a ray and each face that it may meet. It may lower the horizon.
+/// Calls `visit` with the number of a ray and each face that it may hit. That may lower `t_max`.
 #[inline(always)]
 pub fn traverse<S: Simd>(
     simd: S,
@@ -125,7 +125,7 @@ pub fn traverse<S: Simd>(
                 let (ray, leaf) = (usize::from(step.ray), &bvh.leaves[(step.link ^ LEAF) as usize]);
                 let lanes = rays[ray].meet(simd, leaf);
                 met.push_if(lanes != 0, (step, lanes));
-                // A ray that may have hit goes on once its horizon is known.
+                // A ray that may have hit goes on once its `t_max` is known.
                 let back = stacks[ray].pop(step);
                 next.add(Step { link: select_unpredictable(lanes == 0, back.link, DONE), ..back });
             }
@@ -156,7 +156,7 @@ pub fn traverse<S: Simd>(
     }
 }
 
-/// Goes to the nearest child that the ray enters and stacks the others, or else goes back.
+/// Goes to the nearest child that the ray enters and pushes the others, or else pops.
 #[inline(always)]
 fn descend<S: Simd>(simd: S, bvh: &RayBvh, ray: &LocalRay, stack: &mut Stack, step: Step) -> Step {
     let (node, depth) = (&bvh.nodes[step.link as usize], usize::from(step.depth));

@@ -11,7 +11,7 @@ use crate::geometry::{Vec3, crossing};
 use crate::mesh::surface::Surface;
 use crate::mesh::winding::{Question, SOLIDS};
 
-/// Answers a question for each point of a run.
+/// The winding number at each point of a run: the crossings along +z, and what the boundary adds.
 #[inline(always)]
 pub fn winding_numbers<S: Simd>(
     simd: S,

@@ -1,4 +1,4 @@
-//! The grammar of an expression, by recursive descent.
+//! The tokenizer and the recursive-descent parser of expressions.
 
 use super::functions::{self, Code, FUNCTIONS, Function};
 use super::tokens::{Token, tokens};

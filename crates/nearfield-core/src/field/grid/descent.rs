@@ -1,4 +1,4 @@
-//! Finds the cells of a box that a field's bounds cannot rule out, by halving blocks of them.
+//! Octree subdivision: finds the cells of a box that a field's interval bounds cannot cull.
 
 use rayon::prelude::*;
 
@@ -44,15 +44,15 @@ impl Block {
 /// What one step of a descent found.
 #[derive(Default)]
 pub struct Finding {
-    /// Blocks that need no closer look, with their ranges.
+    /// The culled blocks, with their ranges.
     pub settled: Vec<(Block, Interval)>,
-    /// Single cells that do.
+    /// The single cells that could not be culled.
     pub open: Vec<[u32; 3]>,
 }
 
-/// Goes depth first, so its memory does not grow with the box.
+/// A subdivision in progress. It goes depth first, so its memory does not grow with the box.
 pub struct Descent {
-    /// Each with its likely share of the work.
+    /// The blocks to visit, each with its likely share of the work.
     stack: Vec<(Block, f64)>,
     done: f64,
 }
@@ -63,12 +63,12 @@ impl Descent {
         Self { stack: vec![(Block { first: [0; 3], end: shape }, 1.0)], done: 0.0 }
     }
 
-    /// Whether every cell has been in a finding.
+    /// Whether every cell has been reported.
     pub fn is_done(&self) -> bool {
         self.stack.is_empty()
     }
 
-    /// The likely share of the open cells that have.
+    /// The estimated share of the open cells that have been reported.
     pub fn share(&self) -> f64 {
         let left: f64 = self.stack.iter().map(|block| block.1).sum();
         if self.is_done() { 1.0 } else { self.done / (self.done + left) }

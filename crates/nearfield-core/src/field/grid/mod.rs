@@ -1,4 +1,4 @@
-//! Regular grids of samples, which are evaluated in bricks of neighbours.
+//! Regular grids of samples, which are evaluated in bricks of neighbors.
 
 mod descent;
 

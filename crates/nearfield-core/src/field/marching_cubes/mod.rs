@@ -131,7 +131,7 @@ impl Signs {
     }
 }
 
-/// The counts of the first pass.
+/// The count pass: prefix sums of the vertices and the triangles.
 pub struct Census<'a> {
     signs: &'a Signs,
     /// For each word, the vertices before it in its plane.

@@ -5,7 +5,8 @@ use rayon::prelude::*;
 use crate::field::grid::{BRICK, Lattice, SIDE, sample_of};
 use crate::runtime::memory::{large_zeroed, prefetch_line};
 
-/// The bits, in words along k. Each row starts a new word, and unused bits are zero.
+/// One bit for each sample of a grid: whether it is inside. Words run along k, each row starts a
+/// new word, and unused bits are zero.
 pub struct Signs {
     pub(super) shape: [u32; 3],
     pub(super) row_words: usize,

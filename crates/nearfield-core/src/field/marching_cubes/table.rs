@@ -1,4 +1,4 @@
-//! Generates the triangles of each of the 256 cases of a cell.
+//! The marching cubes table: generates the triangles of each of the 256 cases of a cell.
 //!
 //! Corner c lies at (c >> 2, c >> 1, c) & 1. On each face of the cell, every run of inside corners
 //! is cut off by one segment, so two cells always agree on the face that they share. The segments

@@ -1,4 +1,4 @@
-//! The BVH of clusters: its build, and the walk that keeps to a tolerance.
+//! The BVH of clusters: its build, and the traversal that keeps to a tolerance.
 
 use bytemuck::Zeroable;
 use fearless_simd::prelude::*;
@@ -10,9 +10,9 @@ use crate::geometry::{Bounds, Triangle, Vec3};
 
 /// Marks the link to a pack.
 pub const PACK_LINK: u32 = 1 << 31;
-/// The most groups that wait in a walk: seven a level, and 8^10 exceeds the faces of a mesh.
+/// The size of the traversal stack: seven groups a level, and 8^10 exceeds the faces of a mesh.
 pub const MAX_WAITING: usize = 72;
-/// The walks, each four times as strict, before one that opens every cluster.
+/// The traversals, each four times as strict, before one that opens every cluster.
 pub const TRIES: u32 = 3;
 
 /// Orders faces so that each run of `run` lies close together.
@@ -48,7 +48,8 @@ impl MlsField {
         self.groups.len() as u32 - 1
     }
 
-    /// The unsigned field. The errors of a walk are added up, and it is repeated if they are too large.
+    /// The unsigned field. The errors of a traversal are added up, and it is repeated if they are
+    /// too large.
     #[inline(always)]
     pub(super) fn approximate<S: Simd>(&self, simd: S, point: Vec3) -> f64 {
         let (mut strictness, mut tries) = (self.tolerance * 0.5, 0);

@@ -1,4 +1,4 @@
-//! The terms of a cluster of faces from its moments, with bounds on their errors.
+//! The far field: a cluster's terms by a multipole expansion, with bounds on their errors.
 //!
 //! Let q run over the cluster from its centroid, at most r long, and let the point lie at distance
 //! d along the unit vector u. Both integrands are expanded to second order in q / d. With m the

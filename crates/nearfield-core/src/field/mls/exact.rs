@@ -1,4 +1,4 @@
-//! The exact terms of faces.
+//! The near field: the exact terms of faces.
 
 use bytemuck::{Pod, Zeroable};
 use fearless_simd::f64x8;

@@ -1,5 +1,5 @@
-//! Integral moving least squares: the mean distance to the faces' planes, each face weighted by
-//! the integral of the inverse cube of the distance over it.
+//! Integral moving least squares (MLS): the mean distance to the faces' planes, each face weighted
+//! by the integral of the inverse cube of the distance over it.
 //!
 //! Sums run in [`LANES`] lanes in a fixed order, which mls.cu repeats with a thread a lane.
 

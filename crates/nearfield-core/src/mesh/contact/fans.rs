@@ -1,4 +1,4 @@
-//! The faces of two large fans that may touch.
+//! The broad phase for large triangle fans.
 //!
 //! The boxes of a fan's faces all meet at its hub, so a BVH of them rules out none there. Seen from
 //! the hub, though, a fan is only the line of its far edges, and another face is a wedge.
@@ -19,7 +19,7 @@ pub struct Fan {
     /// How far a face's corner is from there at most, across a crack.
     blur: f64,
     bounds: Bounds,
-    /// Over the far edges, as seen from the hub. The items are faces.
+    /// Over the far edges, relative to the hub. The items are faces.
     bvh: BoxBvh,
 }
 
@@ -56,7 +56,7 @@ impl Fan {
         self.blur + 4.0 * CONTACT * self.bounds.size().max_abs()
     }
 
-    /// Shows `found` the faces that a triangle may touch.
+    /// Calls `found` with the faces that a triangle may touch.
     fn near(&self, corners: [Vec3; 3], found: impl Fn(u32)) {
         let [a, b, c] = corners.map(|corner| corner - self.hub);
         let (normal, size) = ((b - a).cross(c - a).unit_or_zero(), self.bounds.size().length());
@@ -105,7 +105,7 @@ impl Fan {
     }
 }
 
-/// Shows `found` each two faces of different fans that share no vertex and may touch.
+/// Calls `found` with each pair of faces of different fans that share no vertex and may touch.
 pub fn candidates(mesh: Stitched<'_>, fans: &[Fan], found: &(impl Fn(u32, u32) + Sync)) {
     let all = BoxBvh::new(fans.iter().map(|fan| fan.bounds).zip(0..).collect());
     let corners = |face: u32| mesh.corners().0[face as usize];
@@ -131,8 +131,8 @@ pub fn candidates(mesh: Stitched<'_>, fans: &[Fan], found: &(impl Fn(u32, u32) +
     });
 }
 
-/// Shows `found` each two faces of a star, with their corners at its vertex, whose directions from
-/// there may overlap.
+/// Calls `found` with each pair of faces of a star, with their corners at its vertex, whose
+/// directions from there may overlap.
 pub fn in_star(
     mesh: Stitched<'_>,
     star: &[(usize, usize)],

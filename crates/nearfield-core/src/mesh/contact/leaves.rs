@@ -1,4 +1,4 @@
-//! The faces of two leaves that may touch, by float32 tests of sixteen at a time.
+//! The broad phase for two leaves: float32 tests of one face against sixteen.
 
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x16, u32x16};
@@ -15,7 +15,7 @@ use crate::runtime::memory::prefetch;
 /// The corners of a leaf's faces.
 #[repr(C, align(64))]
 pub struct Corners {
-    /// As seen from the leaf's anchor, by corner and axis.
+    /// Relative to the leaf's anchor, by corner and axis.
     positions: [[Column; 3]; 3],
     vertices: [[u32; WIDTH]; 3],
     /// The largest of those coordinates.
@@ -122,8 +122,8 @@ impl Leaf<'_> {
     }
 }
 
-/// Shows `found` each two faces, one of each leaf, that share no vertex and may touch, unless both
-/// are in large fans. A leaf may be paired with itself.
+/// Calls `found` with each pair of faces, one of each leaf, that share no vertex and may touch,
+/// unless both are in large fans. A leaf may be paired with itself.
 #[inline(always)]
 pub fn candidates<S: Simd>(simd: S, own: Leaf<'_>, other: Leaf<'_>, found: &impl Fn(u32, u32)) {
     let shift = Vec3::from(own.block.anchor) - other.block.anchor.into();

@@ -1,4 +1,4 @@
-//! Finds where a mesh touches or cuts itself.
+//! Self-intersections: finds where a mesh touches or cuts itself.
 //!
 //! Faces that share no vertex are paired by the BVH, or in [`fans`]. Those that share one are tried
 //! only about vertices whose stars may overlap.
@@ -21,9 +21,9 @@ use crate::runtime::cancel::Checkpoints;
 use crate::runtime::memory::collect_large;
 use leaves::{Corners, Leaf};
 
-/// A leaf with more neighbours than this is crowded.
+/// A leaf with more neighbors than this is crowded.
 const USUAL_NEIGHBORS: usize = 32;
-/// In a star of up to so many faces, all pairs are tried.
+/// In a star of up to this many faces, all pairs are tried.
 const SMALL_STAR: usize = 32;
 
 /// Two faces that the quick tests have not kept apart.
@@ -60,12 +60,12 @@ impl Pair<'_> {
     }
 }
 
-/// What a search for contacts is for.
+/// The callbacks of a search for contacts.
 pub trait Search: Sync {
     /// Whether it would rather fail than take more than about linear time.
     const GIVES_UP: bool;
 
-    /// Deals with two faces. The same two may come again.
+    /// Visits two faces. The same pair may come again.
     fn pair(&self, pair: Pair<'_>);
 
     /// Whether a face's pairs matter only for the sake of the other face.
@@ -79,8 +79,8 @@ pub trait Search: Sync {
     }
 }
 
-/// Shows `search` every two proper faces that may touch, but for those that share an edge. Returns
-/// whether it has, and has not given up.
+/// Visits every pair of proper faces that may touch and share no edge. Returns false if the search
+/// gave up.
 pub fn find<F: Search>(surface: &Surface, search: &F) -> bool {
     let mesh = surface.stitched();
     // A face that closing a crack collapses has no star to be tried in, and no area to speak of.
@@ -173,7 +173,7 @@ fn in_leaves<F: Search>(
     let leaf =
         |at: usize| Leaf { block: &blocks[first + at], corners: &corners[at], bounds: &boxes[at] };
 
-    // Two leaves are the business of the one of lower rank. Those wholly in fans have the highest.
+    // A pair of leaves is tried from the one of lower rank. Leaves wholly in fans have the highest.
     let rank = |at: usize| if corners[at].used == corners[at].in_fan { NONE } else { at as u32 };
     let mut highest = vec![0; blocks.len()];
     for (index, block) in blocks.iter().enumerate().rev() {
@@ -203,7 +203,7 @@ fn in_leaves<F: Search>(
     !F::GIVES_UP || budget.into_inner() <= max_pairs(corners.len())
 }
 
-/// The pairs of crowded leaves that a search which may give up tries, in a BVH of so many leaves.
+/// The most pairs of crowded leaves that a search tries before it gives up.
 fn max_pairs(leaves: usize) -> usize {
     (1 << 16) + 4 * USUAL_NEIGHBORS * leaves
 }

@@ -1,17 +1,17 @@
-//! Whether two triangles touch or cut each other, in float64.
+//! The narrow phase: triangle-triangle tests in float64.
 
 use crate::geometry::{Bounds, Triangle, Vec3};
 
 /// A gap below this share of two faces' size counts as contact: rounding could hide it.
 pub const CONTACT: f64 = 1e-7;
 
-/// The corners of both as seen from the first corner, and the length that rounding could hide.
+/// The corners of both relative to the first corner, and the length that rounding could hide.
 fn side_by_side(first: &Triangle, second: &Triangle) -> ([[Vec3; 3]; 2], f64) {
     let [p, q] = [first, second].map(|triangle| triangle.corners.map(|at| at - first.corners[0]));
     ([p, q], CONTACT * Bounds::around(p.into_iter().chain(q)).size().max_abs())
 }
 
-/// Whether some axis shows a clear gap between two triangles.
+/// The separating-axis test: whether some axis shows a clear gap between two triangles.
 pub fn are_apart(first: &Triangle, second: &Triangle) -> bool {
     let ([p, q], min_gap) = side_by_side(first, second);
     let separates = |axis: Vec3| {

@@ -1,4 +1,4 @@
-//! Inserts a vertex into a plane, and flips edges so that the faces stay well shaped.
+//! Incremental Delaunay insertion within a plane: point location, splits and edge flips.
 
 use super::input::{reach, resolution};
 use super::sheet::{Triangulation, others};
@@ -53,7 +53,8 @@ impl Triangulation<'_> {
         false
     }
 
-    /// Each flip gives the newest vertex another edge, so this ends.
+    /// Restores the Delaunay property about the newest vertex. Each flip gives it another edge, so
+    /// this ends.
     pub fn flip_around_newest(&mut self) {
         while let Some(face) = self.unchecked.pop() {
             let [a, b, c] = self.positions(3 * face);

@@ -13,7 +13,8 @@ use crate::geometry::Vec3;
 use crate::mesh::topology::NONE;
 
 impl Triangulation<'_> {
-    /// Walks towards a point from a face near it. The choices are random, as fixed ones can circle.
+    /// The face that holds a point, by a stochastic walk from a face near it. Fixed choices could
+    /// circle.
     pub fn locate(&self, mut face: u32, point: Vec3) -> u32 {
         let mut entry = NONE;
         for step in 0..self.faces.len() as u32 {

@@ -1,9 +1,9 @@
-//! Makes points of a mesh's surface into vertices, without moving the surface.
+//! Inserts points of a mesh's surface as vertices, without moving the surface.
 //!
 //! A [`Plan`] first settles where each point's vertex lies, from the input alone. The vertices then
-//! enter a Delaunay triangulation of each plane, in rounds of random samples that each follow a
-//! Hilbert curve (Amenta, Choi and Rote, 2003). That takes a few flips and a short walk a vertex,
-//! whether a face gets one point or millions.
+//! enter a Delaunay triangulation of each plane, in a biased randomized insertion order (BRIO)
+//! whose rounds follow a Hilbert curve (Amenta, Choi and Rote, 2003). That takes a few flips and a
+//! short walk a vertex, whether a face gets one point or millions.
 
 mod creases;
 mod delaunay;
@@ -104,7 +104,7 @@ fn in_rounds(points: &[Vec3]) -> Vec<u32> {
     order
 }
 
-/// Bits that look random, and are the same on every run.
+/// A hash that is the same on every run.
 fn hash(number: u32) -> u32 {
     let mix = |bits: u64| (bits ^ bits >> 29).wrapping_mul(0x9E37_79B9_7F4A_7C15);
     (mix(mix(u64::from(number) + 1)) >> 32) as u32

@@ -1,4 +1,5 @@
-//! The mesh while it is cut: faces that know their neighbours within a plane, and end at creases.
+//! A constrained triangulation: faces know their neighbors within a plane, and creases are the
+//! constraints.
 
 use rayon::prelude::*;
 
@@ -31,7 +32,7 @@ pub struct Triangulation<'a> {
 }
 
 impl<'a> Triangulation<'a> {
-    /// The input, with `extra` vertices that no face has yet, and room for so many `faces`.
+    /// The input, with `extra` vertices that no face has yet, and room for this many `faces`.
     pub fn new(input: &'a Input<'_>, extra: &[Vec3], faces: usize) -> Self {
         let mut vertices = large_vec(input.vertices.len() + extra.len());
         vertices.extend((0..input.vertices.len()).map(|vertex| input.vertices.at(vertex)));

@@ -114,7 +114,8 @@ pub fn closest_on_edges(point: Vec3, corners: [Vec3; 3]) -> [Vec3; 3] {
     })
 }
 
-/// Those of `members` that have the site of an earlier one within reach, each with the nearest.
+/// The `members` that merge with an earlier one's site within reach, each with the nearest such
+/// member.
 fn followers(
     requests: &[Request],
     members: impl ExactSizeIterator<Item = u32>,

@@ -1,8 +1,11 @@
-//! The sign of a distance.
+//! The sign of a distance, by pseudonormals and generalized winding numbers.
 //!
 //! By default a point is negative if it is inside a solid, or else if its closest face is a sheet's
 //! and it is behind that. [`Pieces`] says which faces are which, and [`Sides`] where the closest
-//! feature's pseudonormal settles it. Any other point asks for a winding number.
+//! feature's pseudonormal settles it. Any other point needs a winding number.
+//!
+//! A solid encloses a volume, though it may have holes and cracks. A sheet is an open surface with
+//! a front and a back. A room is a shell with openings that faces inwards, and counts as a sheet.
 
 mod normals;
 mod pieces;
@@ -67,7 +70,7 @@ impl Surface {
 }
 
 impl Signer<'_> {
-    /// Asks for the memory that a face's sign will read.
+    /// Prefetches what a face's sign will read.
     #[inline(always)]
     pub fn prefetch(self, face: u32) {
         if let Self::Normal(normals) | Self::Sides(normals, ..) = self {

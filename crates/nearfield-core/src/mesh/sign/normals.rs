@@ -2,7 +2,7 @@
 //! T-junctions, and repeated faces count once.
 //!
 //! The table has those of the vertices, and then those of the few edges that need more than the
-//! normals of a face and its neighbour.
+//! normals of a face and its neighbor.
 
 use std::f64::consts::{FRAC_PI_2, PI};
 
@@ -40,7 +40,7 @@ impl Links {
     pub const NEIGHBOUR: u32 = 1 << 31;
 }
 
-/// What the normals about a vertex are like.
+/// The kind of a vertex's one-ring, judged by its normals.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Star {
     /// If its faces form closed fans, they are one fan that covers no direction twice, as seen
@@ -59,7 +59,7 @@ pub struct Normals {
     pub table: Vec<Vec3>,
     /// Whether some take in the faces across a crack.
     pub(crate) sees_across: bool,
-    /// For each vertex of the mended mesh.
+    /// For each vertex of the stitched mesh.
     pub(crate) stars: Vec<Star>,
 }
 
@@ -105,7 +105,7 @@ fn about_vertex(shares: &[Share], star: &[u32]) -> (Vec3, f64) {
     (sum, weight)
 }
 
-/// How often the faces of a star go round its vertex, as seen along an axis that they all face.
+/// How often the faces of a one-ring wind about its vertex, seen along an axis that they all face.
 fn turns(mesh: Stitched<'_>, star: &[u32], axis: Vec3) -> usize {
     let across = axis.perpendicular();
     let passes = |&&corner: &&u32| {
@@ -214,7 +214,8 @@ impl Normals {
     }
 
     /// A face with three corners in a line closes a T-junction. It has no normal to add, so the
-    /// faces on its two sides lend theirs to each other. Returns what is lent to vertices.
+    /// faces on its two sides add theirs to each other's edges. Returns the terms to add at
+    /// vertices.
     fn bridge_faces_in_line(&mut self, mesh: Stitched<'_>) -> Vec<(usize, Vec3)> {
         let triangles = mesh.triangles;
         let in_line = |&face: &usize| triangles[face].is_degenerate() && mesh.topology.proper[face];

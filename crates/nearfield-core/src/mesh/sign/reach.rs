@@ -1,4 +1,5 @@
-//! Finds how far from each face the solids' winding number surely passes no half.
+//! Finds each face's reach: the distance within which the solids' winding number cannot cross a
+//! half-integer.
 //!
 //! What a hole adds to the number is the solid angle of a surface that spans it. A small hole's is
 //! bounded by its area, once a ball about it is kept out of reach. The large holes' share is
@@ -28,7 +29,7 @@ const MAX_SMALL_HOLE_EDGES: usize = 16;
 const SMALL_SHARE: f64 = 0.08;
 /// How closely the share of the large holes is estimated.
 const TOLERANCE: f64 = 0.02;
-/// A flaw is bounded once for all that lies in a ball, if it is so many radii from its centre.
+/// A flaw is bounded once for all that lies in a ball, if it is this many radii from its centre.
 const FAR_RADII: f64 = 3.0;
 
 #[derive(Clone, Copy)]
@@ -67,7 +68,7 @@ impl Flaw {
     }
 }
 
-/// What some flaws can do about a ball.
+/// Bounds on what some flaws add to the winding number about a ball.
 #[derive(Clone, Copy)]
 struct Sums {
     /// A bound on the large holes' gradient at its centre, and the least distance to their edges.
@@ -185,7 +186,7 @@ impl Ball {
     }
 }
 
-/// From far enough away all faces tie, and the nearest says nothing.
+/// The largest reach. From far enough away all faces tie, and the nearest says nothing.
 fn farthest(surface: &Surface) -> u16 {
     Side::reach(surface.diagonal * surface.space.scale)
 }

@@ -1,10 +1,12 @@
-//! Finds where the side of the closest feature gives the default sign, so that no ray is needed.
+//! Finds where the closest feature's pseudonormal gives the default sign, so that no ray is needed.
 //!
-//! No surface lies between a point and its closest point, so on the way there the solids' winding
-//! number takes no step. If it passes no half either, both are inside or both outside. That holds up
-//! to each face's reach, which is all the way on a closed mesh. Along a patch of clean faces the
-//! rounded number is constant, and is measured once. A flag too many costs only time, so the
-//! thresholds here are generous.
+//! No surface lies between a point and its closest point, so the solids' winding number does not
+//! jump on the way there. If it does not cross a half-integer either, both are inside or both
+//! outside. That holds up to a distance, the face's reach, which on a closed mesh spans the mesh.
+//!
+//! A face is clean if it is well shaped, manifold and touches no other. Along a patch of clean
+//! faces the rounded number is constant, and is measured once. A needless flag costs only time, so
+//! the thresholds here are generous.
 
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU16, Ordering::Relaxed};
 
@@ -27,12 +29,12 @@ use crate::runtime::memory::{collect_large, large_zeroed};
 
 /// A face whose width is a smaller share of its length may owe its normal to rounding.
 const SLIVER: f64 = 1e-6;
-/// A face as thin as this may cut a neighbour that it meets at under 60 degrees: rounding and
+/// A face as thin as this may cut a neighbor that it meets at under 60 degrees: rounding and
 /// tessellators fold surfaces in just that way.
 const THIN: f64 = 1e-3;
 /// The places on a patch that must agree on its winding number.
 const PROBES: usize = 3;
-/// Solids with a boundary edge for every so many faces have too few clean ones to look for.
+/// Solids with a boundary edge for every this many faces have too few clean ones to look for.
 const RIDDLED: usize = 8;
 /// How closely a winding number is estimated at a probe.
 const TOLERANCE: f64 = 0.03;
@@ -65,7 +67,7 @@ pub struct Side {
     pub flags: u32,
     /// From this distance on, all its features are [`flag::DOUBTFUL`].
     pub solid_reach: u16,
-    /// From this distance on, all are [`flag::RAGGED`].
+    /// From this distance on, all its features are [`flag::RAGGED`].
     pub sheet_reach: u16,
 }
 

@@ -1,4 +1,4 @@
-//! The counts and measures that say what kind of mesh this is.
+//! Mesh statistics: counts, area, closedness, components and defects.
 
 use rayon::prelude::*;
 
@@ -24,7 +24,7 @@ pub struct MeshDescription {
     pub max: [f64; 3],
     /// The total area of the faces.
     pub area: f64,
-    /// Whether the faces, once turned, walk every edge as often one way as the other.
+    /// Whether the faces, once turned, run along every edge as often one way as the other.
     pub closed: bool,
     /// Whether the mesh is closed, or is known to be `solid`, and its faces point inwards.
     pub inside_out: bool,

@@ -99,8 +99,9 @@ pub struct Surface {
     pub faces: Vec<[u32; 3]>,
     /// The float32 space of its BVHs.
     pub space: LocalSpace,
-    /// The later copies of a face, if a BVH must leave them out; else empty. Copies all tie, so a
-    /// query near a heap of them would have to decide each in float64. Their weight is zero.
+    /// Flags the later duplicates of each face, if a BVH must leave them out; else empty.
+    /// Duplicates all tie, so a query near many would have to test each in float64. Their weight is
+    /// zero.
     pub heaped_copies: Vec<bool>,
     /// The box around the faces.
     pub bounds: Bounds,
@@ -127,7 +128,8 @@ struct Parts {
     description: OnceLock<MeshDescription>,
 }
 
-/// Builds outside the lock, whose holder a forked child would wait for in vain.
+/// Fills a cell on first use. It builds outside the lock: a forked child would wait for ever for a
+/// thread that held it.
 #[inline(always)]
 pub(crate) fn lazily<T>(cell: &OnceLock<T>, build: impl FnOnce() -> T) -> &T {
     #[cold]
@@ -160,7 +162,7 @@ impl Surface {
         })
     }
 
-    /// Has these threads build what a call needs, unless that is there.
+    /// Builds what a call needs on these threads, unless it is there.
     pub fn prepare(&self, need: Need, threads: Threads) -> Result<(), DeviceError> {
         let is_nothing =
             matches!(need, Need::Signs(SignMethod::Unsigned) | Need::Turned(SignMethod::Unsigned));
@@ -214,7 +216,7 @@ impl Surface {
         lazily(&self.parts.normals, || Normals::new(self.stitched()))
     }
 
-    /// The faces that a method counts the other way round, as they disagree with their neighbours.
+    /// The faces that a method counts the other way round, as they disagree with their neighbors.
     pub fn turned_faces(&self, method: SignMethod) -> usize {
         let count = |turned: &[bool]| turned.iter().filter(|&&turned| turned).count();
         match method {
@@ -226,12 +228,12 @@ impl Surface {
         }
     }
 
-    /// What gives the winding number of all the faces to its last digits.
+    /// The exact winding number of all the faces.
     pub fn exact_winding(&self) -> &ExactWinding {
         lazily(&self.parts.exact_winding, || ExactWinding::new(&self.triangles, self.topology()))
     }
 
-    /// What bounds that number as closely as a query needs.
+    /// The fast winding number of all the faces, as accurate as a query needs.
     pub fn winding(&self) -> &Winding {
         lazily(&self.parts.winding, || {
             Winding::new(self.stitched(), self.topology().weights(), true)
@@ -252,8 +254,8 @@ impl Surface {
         self.signer(SignMethod::Auto);
     }
 
-    /// What tells whether a point is inside: the winding number of the solids, or of all the faces
-    /// if there is no solid.
+    /// The winding number that defines the inside: that of the solids, or of all the faces if there
+    /// is no solid.
     pub fn interior(&self) -> &Winding {
         let pieces = self.pieces();
         if pieces.solids > 0 { pieces.winding(self) } else { self.winding() }

@@ -19,9 +19,9 @@ use crate::runtime::memory::large_vec;
 
 /// The faces of one task.
 const FACES_PER_TASK: usize = 32 * LANES;
-/// Up to this many copies of a face may stay in the BVH.
+/// Up to this many duplicates of a face may stay in the BVH.
 const MAX_KEPT_DUPLICATES: u32 = 4;
-/// One in so many faces is sampled for copies.
+/// One in this many faces is sampled for duplicates.
 const SAMPLE_STRIDE: usize = 64;
 
 /// The triangles, and the box around them.
@@ -104,7 +104,7 @@ fn first_fault(vertices: Points<'_>, vertex_count: usize, faces: &[[u32; 3]]) ->
 }
 
 /// Whether each face repeats an earlier one, corner for corner. It is empty unless some face has
-/// many copies. A heap that is large enough to matter shows in a sample.
+/// many duplicates. Enough of them to matter show in a sample.
 pub fn find_duplicates(triangles: &[Triangle]) -> Vec<bool> {
     let key = |triangle: &Triangle| bytemuck::cast::<_, [u64; 9]>(triangle.corners);
     let count = triangles.len().div_ceil(SAMPLE_STRIDE);

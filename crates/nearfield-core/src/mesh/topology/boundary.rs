@@ -1,4 +1,4 @@
-//! The boundary of weighted faces: the edges that they walk more often one way than the other.
+//! The boundary of weighted faces: the edges that they run along more often one way than the other.
 
 use bytemuck::{Pod, Zeroable};
 use rayon::prelude::*;
@@ -31,7 +31,7 @@ impl Weight {
     }
 }
 
-/// A half-edge, and in the last bit whether it is walked backwards.
+/// A half-edge, and in the last bit whether it is reversed.
 #[derive(Clone, Copy)]
 pub struct Edge(u32);
 
@@ -84,8 +84,8 @@ impl Stitched<'_> {
     }
 }
 
-/// Most half-edges cancel on a plain edge or with their `mate`, or are known to be alone. The rest
-/// are sorted.
+/// The boundary edges. Most half-edges cancel on a plain edge or with their `mate`, or are known to
+/// be unshared. The rest are matched by sorting.
 fn unbalanced(
     topology: &Topology,
     corners: &Corners,

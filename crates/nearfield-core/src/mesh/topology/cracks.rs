@@ -1,4 +1,4 @@
-//! Finds, for each boundary edge, the one that lies along it on the other side of a crack.
+//! Crack detection: pairs each boundary edge with its mate, which lies along it across a crack.
 //!
 //! Edges with the same two ends, but for a gap, meet in a hash grid. The few that are left, as at
 //! T-junctions, search a BVH. Every tolerance is a share of the size of the faces.
@@ -21,10 +21,11 @@ const MAX_GAP_AT_TIP: f64 = 0.02;
 const MAX_GAP_OF_WIDTH: f64 = 0.25;
 /// A gap below this share of an edge's length is a crack whatever the faces are like.
 const HAIRLINE: f64 = 1e-5;
-/// A gap counts so many times if the faces disagree, once this share of the length is added.
+/// If the faces' orientations disagree, a gap counts this many times, once [`ROUNDING`] of the
+/// length is added.
 const DISAGREEMENT: f64 = 4.0;
 const ROUNDING: f64 = 1e-9;
-/// An edge is held against so many others of its cell, and so many in the BVH.
+/// The most edges that one is compared with: in its cell, and in the BVH.
 const NEIGHBORS_IN_CELL: usize = 24;
 const MAX_CANDIDATES: usize = 256;
 /// The edges of one task.
@@ -36,7 +37,7 @@ const NO_MATCH: u64 = u64::MAX;
 #[derive(Clone, Copy)]
 struct CrackSide<'a> {
     half_edge: u32,
-    /// In the direction in which the face, once turned, walks it.
+    /// In the direction in which the face, once turned, runs along it.
     ends: [Vec3; 2],
     length: f64,
     triangle: &'a Triangle,
@@ -67,7 +68,7 @@ impl<'a> CrackSide<'a> {
         2.0 * self.triangle.area() / self.length
     }
 
-    /// Whether the faces could be neighbours on one surface, with this `gap` across their edges.
+    /// Whether the faces could be neighbors on one surface, with this `gap` across their edges.
     #[inline(always)]
     fn continues(&self, other: &Self, gap: f64) -> bool {
         let agrees = self.along().dot(other.along()) < 0.0;
@@ -281,7 +282,7 @@ fn match_ends(triangles: &[Triangle], topology: &Topology, best: &[AtomicU64]) {
                     }
                 }
             }
-            // A locked update waits for all before it, so these come last.
+            // An atomic update waits for all earlier loads, so these come last.
             for (half_edge, rank) in offers.drain(..) {
                 if rank < best[half_edge as usize].load(Relaxed) {
                     best[half_edge as usize].fetch_min(rank, Relaxed);

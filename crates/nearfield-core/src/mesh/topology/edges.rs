@@ -1,4 +1,5 @@
-//! Groups half-edges by their two ends. Each edge is the business of its lower vertex.
+//! Adjacency: the half-edges at each vertex, and those of each edge. An edge is gathered at its
+//! lower vertex.
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
@@ -18,7 +19,7 @@ const VERTICES_PER_TASK: usize = 1024;
 /// The most corners of a vertex whose edges are matched without sorting.
 const SMALL_STAR: usize = 8;
 
-/// Some edges of a mesh, each as the list of half-edges that walk it.
+/// Some edges of a mesh, each as the list of its half-edges.
 pub struct Edges {
     uses: Vec<u32>,
     /// Empty if each edge has one half-edge.
@@ -37,7 +38,7 @@ struct Part {
 impl Part {
     /// Adds the edges of a star to higher vertices, but for the plain ones, if those go to `across`.
     fn add(&mut self, corners: &Corners, star: &[u32], across: Option<&[AtomicU32]>) {
-        // Each vertex of a soup has one face, whose two edges there are alone.
+        // Each vertex of a soup has one face, whose two edges there are unshared.
         if let [leaving] = *star
             && !corners.is_collapsed(leaving as usize / 3)
         {
@@ -137,7 +138,7 @@ impl Edges {
     }
 
     /// The odd edges, and for each half-edge its partner on a plain one, or else [`NONE`]. A plain
-    /// edge has just two faces, which walk it in opposite directions. Those are always proper.
+    /// edge has just two faces, which run along it in opposite directions. Those are always proper.
     pub fn odd(corners: &Corners, stars: &Stars) -> (Self, Vec<u32>) {
         let half_edges =
             (0..3 * corners.0.len()).into_par_iter().with_min_len(16 * VERTICES_PER_TASK);

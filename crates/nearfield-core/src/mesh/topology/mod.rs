@@ -1,6 +1,10 @@
-//! How the faces of a mesh hang together, judged by positions and not by indices.
+//! Mesh connectivity, judged by vertex positions and not by indices.
 //!
-//! Half-edge `3 * face + i` leaves corner `i` of that face.
+//! Half-edge `3 * face + i` leaves corner `i` of that face. An edge is *plain* if it is manifold
+//! and consistently oriented, *free* if it has one face, and *odd* unless it is plain. A face is
+//! *proper* unless it is collapsed or a duplicate, and *turned* if its orientation must be flipped.
+//! A *shell* is a connected component across edges of two faces, and a vertex's *star* is its
+//! one-ring.
 
 mod boundary;
 mod cracks;
@@ -89,7 +93,7 @@ pub struct Topology {
     stars: OnceLock<Stars>,
     /// The edges that are not plain: see [`Edges::odd`].
     pub odd: Edges,
-    /// Among them are the faces that repeat an earlier one.
+    /// The collapsed faces, and those that may be duplicates.
     pub suspects: Vec<Suspect>,
     /// Whether a face is part of a shell: it is neither collapsed nor a repeat.
     pub proper: Vec<bool>,
@@ -101,9 +105,9 @@ pub struct Topology {
     kinds: Vec<Kind>,
     /// The number of edges that have more than two proper faces.
     pub non_manifold_edges: usize,
-    /// Whether a face disagrees with most of its shell.
+    /// Whether a face's orientation disagrees with most of its shell.
     pub turned: Vec<bool>,
-    /// Whether no face does, nor would on a shell that has only one side.
+    /// Whether the two faces of every manifold edge have the same orientation.
     pub is_consistent: bool,
     /// The sets of proper faces that are joined by edges of just two.
     pub shells: Components,

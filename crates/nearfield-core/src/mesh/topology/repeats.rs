@@ -5,7 +5,7 @@ use foldhash::HashMap;
 use super::{Corners, Edges, NONE};
 use crate::runtime::cancel::checkpoint;
 
-/// A face that is collapsed, or that shares an edge as a repeat and its original do.
+/// A face that is collapsed, or may be a duplicate as it shares an edge that is not plain.
 pub struct Suspect {
     pub face: u32,
     /// The first face with the same cycle of corners.

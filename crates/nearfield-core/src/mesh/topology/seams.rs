@@ -1,4 +1,4 @@
-//! A mesh as it would be without its cracks and T-junctions. Only signs see it so.
+//! Stitches cracks and T-junctions. Only signs use the stitched mesh.
 
 use std::sync::OnceLock;
 
@@ -11,14 +11,14 @@ use crate::mesh::surface::lazily;
 use crate::runtime::cancel::{Checkpoints, checkpoint};
 use crate::runtime::memory::{bytes_of, collect_large, large_zeroed};
 
-/// An end of an edge is one with its mate's if they are nearer than this share of the shorter edge.
+/// An end of an edge merges with its mate's if they are nearer than this share of the shorter edge.
 const SAME_END: f64 = 0.25;
 /// Faces are turned to suit those across a crack only if it is this share of their boundary.
 const MIN_SEAM_SHARE: f64 = 0.3;
 /// Faces that agree across a crack are joined at once if its [`relative_gap`] is below this.
 const MAX_SURE_GAP: f64 = 0.1;
 
-/// What joins the faces across cracks.
+/// What joins the faces across cracks. An edge's mate is the boundary edge on the other side.
 #[derive(Default)]
 pub struct Seams {
     /// See [`find_mates`]. All the fields are empty if this is.
@@ -108,7 +108,8 @@ impl Seams {
     }
 }
 
-/// A running mean, so that a vertex which is alone stays just where it is.
+/// The mean position of each merged vertex. A running mean leaves an unmerged vertex exactly where
+/// it is.
 fn mean_positions(
     triangles: &[Triangle],
     topology: &Topology,
@@ -154,7 +155,7 @@ fn turned(
     let (sets, count) = forest.numbered();
     let set = |half_edge: u32| sets[half_edge as usize / 3];
 
-    // For each set, by how much its opposed seams exceed a telling share of its boundary.
+    // For each set, by how much its opposed seams exceed the minimum share of its boundary.
     let (mut excess, mut areas) = (vec![0.0; count], vec![0.0; count]);
     let mut seams = Vec::new();
     for own in open {
@@ -232,7 +233,7 @@ impl<'a> Stitched<'a> {
     }
 
     /// The shells, joined across cracks. A repeat is with its original, and a collapsed face with a
-    /// neighbour.
+    /// neighbor.
     pub fn shells(&self) -> UnionFind {
         let (topology, forest) = (self.topology, UnionFind::of(&self.topology.shells));
         topology.free.par_iter().with_checkpoints().for_each(|&own| match self.seams.mate(own) {

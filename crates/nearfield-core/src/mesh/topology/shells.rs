@@ -1,4 +1,4 @@
-//! Connected sets of faces, and which way each face points within its set.
+//! Connected components of faces by union-find, and a consistent orientation for each.
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
@@ -17,12 +17,12 @@ pub struct Components {
     pub count: usize,
 }
 
-/// Union-find for any number of threads: for each member a lower one of its set, or itself. Every
-/// value that a thread can see is such a member, so no access needs an order.
+/// Lock-free union-find: for each member a lower one of its set, or itself. Every value that a
+/// thread can see is such a member, so relaxed ordering suffices.
 pub struct UnionFind(Vec<AtomicU32>);
 
 impl UnionFind {
-    /// So many sets of one member each.
+    /// `len` sets of one member each.
     pub fn new(len: usize) -> Self {
         Self(collect_large((0..len as u32).into_par_iter().map(AtomicU32::new)))
     }
@@ -76,7 +76,7 @@ impl Components {
     /// Joins the `included` faces along the half-edge pairs of `across`.
     pub fn new(across: &[u32], included: &[bool]) -> Self {
         let faces = || (0..included.len() as u32).into_par_iter().with_checkpoints();
-        // The lower neighbours of a face, lowest first, with the face itself for any other.
+        // The lower neighbors of a face, lowest first, with the face itself for any other.
         let lower = |face: u32| {
             let [a, b, c] = [0, 1, 2].map(|i| {
                 let other = face.min(across[3 * face as usize + i] / 3);

@@ -7,7 +7,7 @@ use crate::bvh::order::buckets::distribute;
 use crate::runtime::cancel::checkpoint;
 use crate::runtime::memory::{bytes_of, large_zeroed};
 
-/// For each vertex the half-edges that leave it, in ascending order.
+/// For each vertex the half-edges that leave it, in ascending order, in CSR form.
 pub struct Stars {
     half_edges: Vec<u32>,
     /// Where each vertex's list ends.
@@ -15,7 +15,8 @@ pub struct Stars {
 }
 
 impl Stars {
-    /// Counts the corners into ranges of vertices that fit in a cache, and then each range.
+    /// A counting sort of the corners: first into ranges of vertices that fit in a cache, and then
+    /// within each range.
     pub fn new(corners: &Corners, vertex_count: usize) -> Self {
         let shift = vertex_count.ilog2().saturating_sub(10).max(10);
         let (range, vertices) = (1 << shift, corners.0.as_flattened());
@@ -54,7 +55,8 @@ impl Stars {
         self.ends.len()
     }
 
-    /// About as many half-edges as a vertex has, of those that a loop over the vertices soon reaches.
+    /// The half-edges to prefetch: about a vertex's worth, which a loop over the vertices soon
+    /// reaches.
     #[inline(always)]
     pub fn ahead_of(&self, vertex: usize) -> &[u32] {
         let later = self.half_edges.get(self.ends[vertex] as usize + 32..);

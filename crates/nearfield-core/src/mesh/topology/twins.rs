@@ -1,4 +1,4 @@
-//! Finds the faces that are stored once each way, as a double-sided model's are.
+//! Finds double-sided faces: twins that are stored once with each orientation.
 
 use std::hash::BuildHasher;
 
@@ -135,7 +135,7 @@ fn pair_faces(topology: &Topology) -> HashMap<usize, Pairing> {
         checkpoint();
         let mut key = corners.0[face];
         key.sort_unstable();
-        // Two proper faces with the same corners walk them in opposite directions.
+        // Two proper faces with the same corners have opposite orientations.
         if let Some(other) = by_corners.insert(key, face) {
             pairs.insert(other, Pairing { twin: face, is_later: false });
             pairs.insert(face, Pairing { twin: other, is_later: true });

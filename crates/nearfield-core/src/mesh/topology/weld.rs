@@ -1,4 +1,4 @@
-//! Gives vertices at the same position one number.
+//! Vertex welding: gives vertices at the same position one number.
 
 use std::hash::BuildHasher;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
@@ -41,7 +41,8 @@ impl Positions<'_> {
         self.hasher.hash_one((x, y, z)) as usize & (self.cells.len() - 1)
     }
 
-    /// Enters a vertex, starting at its [`Positions::cell`], and returns the cell that it ends in.
+    /// Inserts a vertex by linear probing from its [`Positions::cell`], and returns the cell that
+    /// it ends in.
     #[inline(always)]
     fn enter(&self, vertex: usize, mut at: usize) -> usize {
         let own = vertex as u32 + 1;
@@ -64,13 +65,15 @@ impl Positions<'_> {
 /// Numbers the positions that the faces use, in the order of their first vertices, and counts them.
 pub fn weld(triangles: &[Triangle], faces: &[[u32; 3]]) -> (Corners, usize) {
     let uses = used_vertices(faces);
-    // The slot of each used vertex first gets one more than its cell, and then its first twin.
+    // The slot of each used vertex first gets one more than its cell, and then the first vertex at
+    // its position.
     let cells =
         large_zeroed((2 * uses.len().min(3 * faces.len())).next_power_of_two().min(1 << 31));
     let positions = Positions { triangles, uses: &uses, cells, hasher: RandomState::default() };
     let mut slots = large_zeroed::<u32>(uses.len());
     slots.par_chunks_mut(BATCH).enumerate().with_checkpoints().for_each(|(batch, slots)| {
-        // A locked exchange waits for all before it, so what it may need is asked for in passes.
+        // An atomic exchange waits for all earlier loads, so what it may need is prefetched in
+        // passes.
         let vertices = batch * BATCH..batch * BATCH + slots.len();
         vertices.clone().for_each(|vertex| prefetch_line(positions.of(vertex)));
         for (vertex, slot) in vertices.clone().zip(&mut *slots) {
@@ -116,8 +119,8 @@ pub fn weld(triangles: &[Triangle], faces: &[[u32; 3]]) -> (Corners, usize) {
     (Corners(collect_large(corners)), count as usize)
 }
 
-/// As [`weld`], but vertices that are much nearer than `cell` are one too. Those that one grid of
-/// such cells keeps apart meet in a second.
+/// As [`weld`], but also merges vertices that are much nearer than `cell`. Those that one grid
+/// separates meet in a second, shifted grid.
 pub fn weld_near(triangles: &[Triangle], faces: &[[u32; 3]], cell: f64) -> (Corners, usize) {
     let origin = triangles[0].corners[0];
     let [(first, count), (second, more)] = [0.29, 0.79].map(|shift| {

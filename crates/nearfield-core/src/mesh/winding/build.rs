@@ -1,4 +1,4 @@
-//! Spans a boundary with triangles, and builds the BVH over them.
+//! Builds the BVH of [`Patches`]: triangulates the boundary loops, and sums each cluster's moments.
 //!
 //! Spanned as it is, the boundary of a soup would give back all its faces. So each triangle at a
 //! crack is paired with the reverse of itself as it lies once the cracks are closed. The pair has the
@@ -77,7 +77,7 @@ pub fn patches(mesh: Stitched<'_>, boundary: &[Edge], weights: &[Weight]) -> Pat
 }
 
 impl Patches {
-    /// The BVHs over what spans some loops of the mended mesh.
+    /// The BVHs over what spans some loops of the stitched mesh.
     pub(crate) fn spanning<'a>(
         mesh: Stitched<'_>,
         loops: impl Iterator<Item = &'a [Edge]>,
@@ -178,7 +178,7 @@ impl Layout<'_> {
         if self.is_paired { LANES / 2 } else { LANES }
     }
 
-    /// The most patches below each lane of a node that has so many.
+    /// The most patches below each lane of a node of `len` patches.
     fn capacity(self, len: usize) -> usize {
         let mut capacity = self.per_pack();
         while capacity * LANES < len {
@@ -187,7 +187,7 @@ impl Layout<'_> {
         capacity
     }
 
-    /// The nodes and the packs of a subtree over so many patches.
+    /// The nodes and the packs of a subtree over `len` patches.
     fn size(self, len: usize) -> [usize; 2] {
         if len == 0 {
             return [0, 0];

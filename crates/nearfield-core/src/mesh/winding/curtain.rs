@@ -1,13 +1,13 @@
-//! The part of a winding number that comes from a mesh being open.
+//! Exact winding numbers of an open mesh, from its boundary alone.
 //!
-//! Hang a curtain from the unbalanced edges down to z = -infinity, and the mesh is closed. The
-//! winding number of the two together is the count of crossings along +z, which never meets the
-//! curtain. The mesh's own is that count less the curtain's solid angle: a sum over the rim alone,
-//! with nothing approximated.
+//! The curtain is the boundary extruded to z = -infinity, and it closes the mesh. The winding
+//! number of the two together is the count of crossings along +z, which never meets the curtain.
+//! The mesh's own is that count less the curtain's solid angle: a sum over the boundary alone, with
+//! nothing approximated.
 //!
 //! Half the solid angle of the strip under an edge is the argument of a complex number. These are
-//! multiplied, and half turns are counted, so one arctangent serves the whole rim. The products run
-//! in [`RUNS`] fixed runs, which makes the result the same bits on every device.
+//! multiplied, and half turns are counted, so one arctangent serves the whole boundary. The
+//! products run in [`RUNS`] fixed runs, which makes the result the same bits on every device.
 
 use std::f64::consts::PI;
 
@@ -17,7 +17,7 @@ use fearless_simd::{f64x8, mask64x8, u64x8};
 use crate::geometry::Vec3;
 use crate::geometry::elementary::upper_angle;
 
-/// The number of runs that the rim is cut into.
+/// The number of runs that the boundary is cut into.
 pub const RUNS: usize = 8;
 /// The steps between two rescalings of a product; each grows it by less than a factor of three.
 pub const RESCALE_STEPS: usize = 256;
@@ -27,7 +27,7 @@ pub const SNAP: f64 = 1.0 / (1u64 << 40) as f64;
 /// same way as [`crate::geometry::crossing`] breaks that tie.
 pub const NUDGE: f64 = -SNAP * SNAP;
 
-/// The unbalanced edges of a mesh, as runs of vertices that are walked side by side.
+/// The boundary of a mesh, as runs of vertices with one run in each lane.
 #[derive(Default)]
 pub struct BoundaryLoops {
     /// For each step the x, y and z of each run's vertex.
@@ -116,7 +116,7 @@ pub(super) fn add_triangles<S: Simd>(
     total.plus(first_two.plus(c.angle_to(a, all).rescaled())).rescaled()
 }
 
-/// A vertex as seen from the query. It projects stereographically to `(x, y) * factor / weight`.
+/// A vertex relative to the query. It projects stereographically to `(x, y) * factor / weight`.
 #[derive(Clone, Copy)]
 struct Vertex<S: Simd> {
     x: f64x8<S>,
@@ -178,7 +178,7 @@ impl<S: Simd> Angle<S> {
         Self { re: zero + 1.0, im: zero, half_turns: zero }
     }
 
-    /// The winding number that is left of some crossings by the curtains of all the lanes.
+    /// The winding number: `crossings` less the curtains' angles in all the lanes.
     #[inline(always)]
     pub fn taken_from(self, crossings: i32) -> f64 {
         let mut total = self.rescaled();

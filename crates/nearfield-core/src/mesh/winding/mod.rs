@@ -1,7 +1,8 @@
 //! Generalized winding numbers (Jacobson, Kavan and Sorkine-Hornung, 2013).
 //!
 //! A back end counts the weighted crossings of a ray along +z. What an open mesh adds to that count
-//! is a sum over its boundary: all of it in [`curtain`], or with far parts bounded in [`patches`].
+//! is a sum over its boundary: exact in [`curtain`], or by a fast multipole expansion with error
+//! bounds in [`patches`].
 
 mod build;
 pub mod curtain;
@@ -45,7 +46,7 @@ pub enum Goal {
 }
 
 impl Goal {
-    /// The error of an estimate that still serves.
+    /// The largest error of an estimate that still meets the goal.
     #[inline(always)]
     fn margin(self, estimate: f64) -> f64 {
         let gap = match self {
@@ -114,7 +115,7 @@ impl<'a> Question<'a> {
 pub struct ExactWinding {
     /// What each face counts for.
     pub weights: Vec<Weight>,
-    /// Where they are open.
+    /// Their boundary.
     pub rim: BoundaryLoops,
 }
 
@@ -143,7 +144,7 @@ pub struct Winding {
     pub weights: Vec<Weight>,
     /// Whether those are the weights of the whole mesh, and not of its pieces.
     pub is_whole: bool,
-    /// What closes each group.
+    /// The triangles that close each group.
     pub patches: Patches,
     /// For each group up to the last open one, its boundary edges.
     boundaries: Vec<BoundaryEdges>,
@@ -155,7 +156,7 @@ struct BoundaryEdges {
     count: usize,
     /// Empty if they are too many.
     bvh: BoxBvh,
-    /// The length of the BVH's items before each one, and of all.
+    /// Prefix sums of the lengths of the BVH's items.
     lengths: Vec<f64>,
 }
 
@@ -212,7 +213,7 @@ impl Winding {
     }
 
     /// A number that meets the `goal` for a group's winding number, given its `crossings` above the
-    /// point. The estimate is refined only for as long as its error leaves that in doubt.
+    /// point. The estimate is refined only for as long as its error leaves the goal open.
     #[inline(always)]
     pub fn number<S: Simd>(
         &self,
@@ -229,7 +230,8 @@ impl Winding {
     }
 
     /// A bound on how far a group's number differs within a ball from that at its centre, but for
-    /// the whole steps at faces. Any bound of `limit` or more may stand for another.
+    /// the whole steps at faces. A result of `limit` or more means only that no smaller bound was
+    /// found.
     pub fn variation<S: Simd>(
         &self,
         simd: S,

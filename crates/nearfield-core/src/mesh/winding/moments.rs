@@ -67,7 +67,7 @@ impl Moments {
         let [a, b, c] = [minus(corners[0], at), minus(corners[1], at), minus(corners[2], at)];
         let mut sums = [f64x8::splat(simd, 0.0); TERMS];
         if is_paired {
-            // Each edge and a corner of its partner, which walks it the other way, span half a band.
+            // Each edge and a corner of its partner, which runs the other way, span half a band.
             for (from, to, across) in [(a, b, c), (b, c, b), (c, a, a)] {
                 add_triangles(&mut sums, [from, to, other_half(across)]);
             }

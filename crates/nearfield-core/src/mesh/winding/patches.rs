@@ -1,4 +1,5 @@
-//! A BVH over the triangles that would close a mesh, with proven bounds for far clusters.
+//! Fast winding numbers: a BVH over the triangles that would close a mesh, with error bounds for
+//! far clusters.
 //!
 //! Triangles that span the boundary have the same curtain as the mesh. Where the ray from a point
 //! misses a cluster of them, their curtain's share is just their own winding number: the integral of
@@ -23,7 +24,7 @@ use crate::runtime::memory::prefetch_all;
 
 /// Set in a link that leads to a pack.
 pub const PACK: u32 = 1 << 31;
-/// The most links that wait in a traversal: 8^10 packs exceed those of any mesh.
+/// The size of the traversal stack: 8^10 packs exceed those of any mesh.
 pub const MAX_WAITING: usize = 10 * (LANES - 1) + 1;
 
 type Column = [f64; LANES];
@@ -104,7 +105,7 @@ impl Node {
     }
 }
 
-/// The links that are still to be visited.
+/// The traversal stack.
 struct Stack {
     links: [u32; MAX_WAITING],
     len: usize,

@@ -1,8 +1,14 @@
-//! Traces the solid where a field is below a level, within a box.
+//! Ray marching of the solid where a field is below a level, within a box. picture.cu repeats it.
 //!
 //! All rays sample the field at the same depths, about [`STEP_PIXELS`] apart. The field's bounds
 //! over cells of the view, a tile of pixels by a slab of depths, say where none of them has to.
 //! Skipping changes no pixel.
+//!
+//! A [`Ray`] asks for one value at a time, until a value is inside. Where two samples predict a
+//! crossing before the next, it probes there, which finds shells thinner than a step. It then
+//! refines the crossing, and takes the normal by finite differences of four values, or of four
+//! closer ones if the field bends between them, as in a thin shell. A field that jumps there has no
+//! gradient, so the crossing is bisected instead, on this ray and on two beside it.
 
 mod ray;
 
@@ -55,7 +61,7 @@ pub struct Target {
     pub polarity: f64,
 }
 
-/// All that the rays of a view need to know.
+/// The plan of a trace: the depths of the samples, and which of them each tile skips.
 pub struct Course {
     /// What is traced.
     pub target: Target,
@@ -116,7 +122,7 @@ impl Course {
         Region { min: clamped(min), max: clamped(max) }
     }
 
-    /// Follows every ray on the current thread pool.
+    /// Marches every ray on the current thread pool.
     pub fn follow(&self, field: &dyn Field) -> Vec<Hit> {
         let (width, tile) = (self.target.view.width as usize, TILE as usize);
         let mut hits = vec![Hit::NONE; self.target.view.pixels()];

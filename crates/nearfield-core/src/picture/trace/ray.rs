@@ -11,7 +11,7 @@ use bytemuck::{Pod, Zeroable};
 use super::{Course, Hit, SLAB, TILE, Target};
 use crate::geometry::Vec3;
 
-/// A probe goes this share of a step past the foretold crossing.
+/// A probe goes this share of a step past the predicted crossing.
 pub const OVERSHOOT: f64 = 1.0 / 32.0;
 /// The most probes between two samples. On a curved surface the first falls short.
 pub const PROBES: u32 = 3;
@@ -53,7 +53,7 @@ struct Reading {
 
 const UNREAD: Reading = Reading { depth: f64::NAN, value: f64::NAN };
 
-/// The layout is that of `Ray` in picture.cu.
+/// The state of one marching ray. The layout is that of `Ray` in picture.cu.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub struct Ray {

@@ -21,7 +21,7 @@ pub struct Scored<'a> {
     pub block: &'a Block,
 }
 
-/// The points of a walk, in local units. Lanes that are left over repeat the last.
+/// The queries of a packet, in local units. Spare lanes repeat the last.
 pub struct Packet<S: Simd> {
     high: Positions<S>,
     low: Positions<S>,

@@ -1,7 +1,8 @@
-//! The nearest faces of points that lie close together: one walk, with a point in each lane.
+//! Packet traversal for coherent closest-point queries, with a query in each lane.
 //!
 //! Each point has its own cut-off, and a block is opened if any of them needs it. For the samples
-//! of a grid that tests more triangles than a walk for each, but takes far fewer branches.
+//! of a grid that tests more triangles than a traversal for each, but takes far fewer branches. The
+//! float32 tests and their margins are those of a single query.
 
 mod filter;
 
@@ -16,7 +17,7 @@ use crate::geometry::{Bounds, Vec3};
 use crate::mesh::surface::Surface;
 use filter::{Packet, Scored};
 
-/// So many leaves are decided at once, which bounds the memory when many faces nearly tie.
+/// This many leaves are decided at once, which bounds the memory when many faces nearly tie.
 const MAX_CANDIDATES: usize = 24;
 
 /// Passes `found` the position, signed distance and face of each finite point that has a face
@@ -62,16 +63,16 @@ fn sort_into_packets(points: &[Vec3], order: &mut [usize]) {
     }
 }
 
-/// The room that the walks of several packets share.
+/// The buffers that consecutive packets reuse.
 struct Packets<'a> {
     surface: &'a Surface,
-    /// The nodes on the way down.
+    /// The traversal stack.
     path: Vec<Scored<'a>>,
     /// The leaves that are yet to be decided.
     candidates: Vec<Scored<'a>>,
 }
 
-/// An entry of a list, or one more at its end, for a new block.
+/// Reuses entry `at` of a list for a new block, or appends it.
 #[inline(always)]
 fn room<'r, 'a>(list: &'r mut Vec<Scored<'a>>, at: usize, block: &'a Block) -> &'r mut Scored<'a> {
     if at == list.len() {
@@ -115,7 +116,8 @@ impl<'a> Packets<'a> {
         }
     }
 
-    /// Hands over those faces of the first leaves that the bounds so far have not ruled out.
+    /// Gives `pairs` the faces of the first `leaves` candidates that the bounds so far have not
+    /// culled.
     #[inline(always)]
     fn list<S: Simd>(
         &mut self,

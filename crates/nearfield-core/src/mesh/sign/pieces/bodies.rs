@@ -1,7 +1,8 @@
-//! Finds the fragments that enclose a volume, alone or between them.
+//! Finds the bodies: fragments that enclose a volume, alone or together.
 //!
-//! On a solid, the winding number just beside a face is nearly whole. Its mean distance from a whole
-//! number is about half the share of the area that is missing, and 0.5 on a flat sheet.
+//! On a solid, the winding number just beside a face is nearly an integer. Its mean distance from
+//! an integer, the error, is about half the share of the area that is missing, and 0.5 on a flat
+//! sheet.
 
 use rayon::prelude::*;
 
@@ -11,21 +12,21 @@ use crate::geometry::{Bounds, Vec3};
 use crate::mesh::winding::curtain::BoundaryLoops;
 use crate::runtime::cancel::Checkpoints;
 
-/// The largest such mean of a solid. A box with no lid has 0.10, and open scans have 0.13 or more.
+/// The largest error of a solid. A box with no lid has 0.10, and open scans have 0.13 or more.
 const MAX_SOLID_ERROR: f64 = 0.115;
-/// A solid with many small holes may have this much, if the mean falls to [`MAX_OFFSET_ERROR`] once the points
-/// are [`OFFSET_SHARE`] of its size away. A sheet's does not fall.
+/// A solid with many small holes may have this much, if the error falls to [`MAX_OFFSET_ERROR`]
+/// once the points are [`OFFSET_SHARE`] of its size away. A sheet's does not fall.
 const MAX_POROUS_ERROR: f64 = 0.22;
 const MAX_OFFSET_ERROR: f64 = 0.05;
 const OFFSET_SHARE: f64 = 0.04;
-/// Sheets on top of each other can add up to a whole number too, but are flatter than this.
+/// Sheets on top of each other can add up to an integer too, but are flatter than this.
 const MAX_FLATNESS: f64 = 0.5;
 const SAMPLES: usize = 128;
-/// So many of the largest open fragments are left out in turn, to see if the rest close a solid.
+/// This many of the largest open fragments are left out in turn, to see if the rest close a solid.
 const MAX_LEFT_OUT: usize = 3;
-/// A lid's middle is within this share of its opening's size from that.
+/// The centre of a lid is within this share of an opening's size from the opening.
 const LID_DISTANCE: f64 = 0.3;
-/// A fragment is small with less than this share of the area of all those like it.
+/// A fragment is small with less than this share of the area that it is compared with.
 pub const SMALL_SHARE: f64 = 0.01;
 
 /// Fragments that enclose a volume.
@@ -36,7 +37,8 @@ pub struct Body {
     pub open_share: f64,
 }
 
-/// The mean distance from a whole number, if it shows that the `fragments` lie on a solid.
+/// The error of the winding number on `fragments`, with `others` added, if it shows that they lie
+/// on a solid.
 fn closure(all: &Fragments<'_>, fragments: &[usize], others: &[usize]) -> Option<f64> {
     let own = all.measure(fragments);
     let joint = if others.is_empty() { own } else { own.plus(all.measure(others)) };
@@ -129,7 +131,8 @@ pub fn find(all: &Fragments<'_>) -> (Vec<Body>, Vec<usize>) {
             });
             break;
         }
-        // A lid may close a body that is one even without it. A stray face needs no such test.
+        // A lid may belong to a body that passes as a solid without it. A stray face needs no such
+        // test.
         let is_telling = !open.is_empty() && measure.area > SMALL_SHARE * all.measure(&open).area;
         if is_telling && closure(all, rest, &open).is_some() {
             for fragment in loose.split_off(first) {

@@ -1,4 +1,4 @@
-//! Decides how often each face counts, by what balances the edges that have more than two.
+//! The multiplicity of each face, chosen to balance the non-manifold edges.
 
 use foldhash::HashMap;
 use rayon::prelude::*;
@@ -7,7 +7,7 @@ use crate::mesh::topology::{NONE, Stitched, Weight};
 use crate::runtime::cancel::{Checkpoints, checkpoint};
 use crate::runtime::memory::collect_large;
 
-/// A shell is framed by others if it has so many times as many non-manifold edges as free ones.
+/// A shell is framed by others if it has this many times as many non-manifold edges as free ones.
 const FRAMED: i32 = 4;
 /// Leaving out one partition may show another, so all are tried this often.
 const PASSES: usize = 3;

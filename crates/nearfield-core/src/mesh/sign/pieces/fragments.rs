@@ -1,4 +1,4 @@
-//! Cuts a mesh into fragments, and measures them.
+//! Cuts a mesh into connected fragments, and integrates their area, normal and volume.
 //!
 //! A fragment is a shell that is closed by itself, or the open shells that share edges.
 
@@ -14,7 +14,7 @@ use crate::runtime::memory::{collect_large, large_zeroed};
 /// The faces of one task. Sums of fixed runs come out the same on any number of threads.
 const FACES_PER_TASK: usize = 4096;
 
-/// What adds up over faces.
+/// Integrals over a set of faces.
 #[derive(Clone, Copy)]
 pub struct Measure {
     pub faces: usize,
@@ -93,9 +93,9 @@ pub struct Fragments<'a> {
     pub shell: Vec<u32>,
     pub shell_areas: Vec<f64>,
     pub measures: Vec<Measure>,
-    /// For each fragment the length of the edges at which no turning makes its faces agree.
+    /// For each fragment the length of the edges at which no reorientation makes its faces agree.
     pub twist: Vec<f64>,
-    /// The edges of the boundary that have more than two faces.
+    /// The non-manifold edges of the boundary.
     pub non_manifold_edges: usize,
     loops: Loops,
     /// Where each fragment's loops start, and its faces in `members`.
@@ -105,7 +105,7 @@ pub struct Fragments<'a> {
     areas: Vec<f64>,
 }
 
-/// Where the run of each key starts among sorted ones, and where the last ends.
+/// CSR offsets: where the run of each key starts among the sorted keys, and where the last ends.
 fn starts(keys: impl Iterator<Item = u32>, count: usize) -> Vec<u32> {
     let mut starts = vec![0; count + 1];
     keys.for_each(|key| starts[key as usize + 1] += 1);
@@ -221,7 +221,7 @@ impl<'a> Fragments<'a> {
         rest.fold(self.measures[fragments[0]], Measure::plus)
     }
 
-    /// What gives the fractional part of some fragments' winding number.
+    /// The boundary of some fragments, which gives the fractional part of their winding number.
     pub fn boundary_loops(&self, fragments: impl Iterator<Item = usize>) -> BoundaryLoops {
         let loops = fragments.flat_map(|fragment| self.loops(fragment)).inspect(|_| checkpoint());
         BoundaryLoops::new(
@@ -229,7 +229,7 @@ impl<'a> Fragments<'a> {
         )
     }
 
-    /// So many points spread evenly by area over some fragments, each with its face's normal.
+    /// `count` points spread evenly by area over some fragments, each with its face's normal.
     pub fn samples(&self, fragments: &[usize], count: usize) -> Vec<(Vec3, Vec3)> {
         let step = self.measure(fragments).area / count as f64;
         let (mut samples, mut covered) = (Vec::with_capacity(count), 0.0);

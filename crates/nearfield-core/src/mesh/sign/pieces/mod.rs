@@ -1,4 +1,4 @@
-//! Decides for each piece of a mesh whether it is a solid or a sheet, and what its faces count for.
+//! Classifies the connected components of a mesh as solids or sheets, and weights their faces.
 //!
 //! [`fragments`] hang together by edges and cracks. Those that enclose a volume form [`bodies`], whose
 //! [`nesting`] tells solids from cavities and rooms. The rest are [`sheets`], or stray faces.
@@ -26,7 +26,7 @@ use fragments::{Fragments, Measure};
 use nesting::{Role, Storage};
 use sheets::Sheet;
 
-/// A body with less than this share of the area about it is a speck.
+/// A body with less than this share of the surrounding area is a speck of noise.
 const SPECK_SHARE: f64 = 0.001;
 /// A piece whose side is undefined is worth a warning with this share of the mesh's area.
 const NOTABLE_SHARE: f64 = 0.1;
@@ -36,9 +36,9 @@ const WELD_SHARE: f64 = 3e-4;
 /// Why much of a mesh has no side.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Undefined {
-    /// It has only one, as a Moebius strip does.
+    /// It is not orientable, as a Moebius strip is not.
     OneSided,
-    /// It is a heap of loose faces.
+    /// It is a soup of unconnected faces.
     Loose,
     /// It is a sheet that is stored once each way.
     DoubleSided,
@@ -71,7 +71,8 @@ pub struct Pieces {
     pub(crate) sheet_faces: Vec<SheetFace>,
     /// For each face its shell, as joined across cracks and with twins counted once.
     pub(crate) shell: Vec<u32>,
-    /// Counted at once only if twins hide them from the mesh's own seams.
+    /// The number of cracks. It is counted eagerly only if double-sided faces hide them from the
+    /// mesh's own seams.
     cracks: OnceLock<usize>,
 }
 
@@ -134,7 +135,8 @@ impl Pieces {
                     is_room: true,
                 });
             } else if role == Role::Back {
-                // Its front is not inside out, whichever way that faces.
+                // This cancels the front's volume if that is negative: a double-sided solid is not
+                // inside out.
                 volume += 2.0 * body.measure.volume().max(0.0);
                 body.fragments.iter().for_each(|&fragment| counts[fragment].count = 0);
             } else {
@@ -195,7 +197,7 @@ impl Pieces {
         }
     }
 
-    /// The simplest method that gives just the default signs.
+    /// The simplest method that gives the same signs as the default.
     pub fn plainest(&self) -> SignMethod {
         match self.weights {
             _ if self.is_flat => SignMethod::Normal,
@@ -245,7 +247,8 @@ fn storage(all: &Fragments<'_>, fragments: &[usize], is_twin: &[bool]) -> Storag
     }
 }
 
-/// The specks of a ragged scan would otherwise make all that is nearest to them positive.
+/// Merges tiny solids into a ragged scan. They would otherwise make every point that is nearest to
+/// them positive.
 fn absorb_specks(all: &Fragments<'_>, solids: &mut Vec<(Body, Role)>, sheets: &mut [Sheet]) {
     let largest = sheets.iter_mut().max_by(|a, b| a.measure.area.total_cmp(&b.measure.area));
     let Some(sheet) = largest.filter(|sheet| !solids.is_empty() && sheet.is_ragged(all)) else {

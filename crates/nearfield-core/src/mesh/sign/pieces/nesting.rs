@@ -1,4 +1,4 @@
-//! Tells cavities from bodies that are inside out, and those from rooms.
+//! The nesting of bodies, which tells cavities from inverted solids and from rooms.
 //!
 //! A body that lies wholly within larger ones keeps its direction relative to them. Any other is
 //! solid whichever way it faces, unless it is a room.
@@ -22,7 +22,7 @@ use crate::runtime::memory::large_zeroed;
 
 /// A body that faces inwards is a room if it lacks more than this share of its area.
 const MIN_ROOM_OPENING: f64 = 0.01;
-/// The faces that are probed of those that cut another body, and of all.
+/// How many of a body's faces are probed: of those that cut another body, and again of all.
 const PROBED_FACES: usize = 24;
 /// A winding number of this magnitude is within a body, also near one of its holes.
 const MIN_INSIDE: f64 = 0.25;

@@ -1,5 +1,5 @@
-//! Sorts the fragments that enclose nothing into sheets and stray faces, and finds how far the
-//! pseudonormal of a sheet's face can be trusted.
+//! Groups the open fragments into sheets and stray faces, and finds the distance up to which a
+//! sheet's pseudonormals are reliable.
 
 use rayon::prelude::*;
 
@@ -11,10 +11,10 @@ use crate::runtime::cancel::Checkpoints;
 /// Beside solids, a fragment is stray with less than the first share of their area. If it is under
 /// half their size, the second suffices, and for one or two faces the third.
 const STRAY_SHARES: [f64; 3] = [0.001, 0.05, 0.2];
-/// A sheet is ragged if the square of its boundary's length is so many times its area. A square's
+/// A sheet is ragged if the square of its boundary's length is this many times its area. A square's
 /// is 16 times.
 const RAGGED: f64 = 600.0;
-/// What is doubtful is trusted only within so many times its size.
+/// An unreliable face or shell decides signs only within this many times its size.
 const TRUSTED_SIZES: f64 = 2.0;
 
 /// Fragments that have a front and a back.
@@ -97,7 +97,8 @@ pub fn gather(
     nearest_sheets.into_iter().for_each(|(fragment, sheet)| sheets[sheet].add(all, fragment));
 }
 
-/// The islands of a ragged scan are one sheet, whose solid angle is surer than that of any one.
+/// Joins the islands of a ragged scan into one sheet, whose solid angle is more reliable than any
+/// island's.
 pub fn join_if_ragged(all: &Fragments<'_>, sheets: &mut Vec<Sheet>) {
     let open = || sheets.iter().filter(|sheet| !sheet.is_room);
     let length: f64 = open().map(|sheet| sheet.free_length(all)).sum();
@@ -108,7 +109,7 @@ pub fn join_if_ragged(all: &Fragments<'_>, sheets: &mut Vec<Sheet>) {
     }
 }
 
-/// What bears on the side of a sheet's face.
+/// What decides the side of a sheet's face.
 #[derive(Clone, Copy)]
 pub struct SheetFace {
     /// The distance up to which its pseudonormals tell the side.
@@ -118,7 +119,7 @@ pub struct SheetFace {
     pub encloses: bool,
 }
 
-/// The entry of each face. It means nothing for a solid's.
+/// The [`SheetFace`] of each face. It means nothing for a solid's face.
 pub fn faces(all: &Fragments<'_>, sheets: &[Sheet]) -> Vec<SheetFace> {
     let (mesh, corners) = (all.mesh, &all.mesh.corners().0);
     // The rings of faces between a vertex and the boundary, up to two.
