@@ -197,8 +197,8 @@ impl NeighborBackend for BruteCloud {
     ) -> Result<(), DeviceError> {
         let table = &*table;
         let fill_row = |row| {
-            let (mut found, wanted) =
-                (self.within(queries, row, radius), table.rows.entries(row).len());
+            let mut found = self.within(queries, row, radius);
+            let wanted = table.rows.entries(row).len();
             let order = |&(distance, index): &(f64, u32)| (distance.to_bits(), index);
             if wanted < found.len() {
                 found.select_nth_unstable_by_key(wanted, order);

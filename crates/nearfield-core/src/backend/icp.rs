@@ -90,7 +90,8 @@ impl<'a> HostFit<'a> {
     }
 
     fn find(&self, moved: &[Vec3], max_distance: f64) -> Result<Vec<Pair>, DeviceError> {
-        let (queries, rows) = (Vec3::as_rows(moved).into(), moved.par_iter().with_min_len(1024));
+        let queries = Vec3::as_rows(moved).into();
+        let rows = moved.par_iter().with_min_len(1024);
         match self.target {
             Target::Mesh(backend, surface) => {
                 let search = Search { sign: SignMethod::Unsigned, max_distance, faces: true };

@@ -80,7 +80,8 @@ fn sort(items: &mut [(Bounds, u32)]) {
     checkpoint();
     let twice_centre = |item: &(Bounds, u32)| item.0.min + item.0.max;
     let axis = Vec3::AXES[Bounds::around(items.iter().map(twice_centre)).size().major_axis()];
-    let (middle, along) = (items.len() / 2, |item: &(Bounds, u32)| twice_centre(item).dot(axis));
+    let middle = items.len() / 2;
+    let along = |item: &(Bounds, u32)| twice_centre(item).dot(axis);
     items.select_nth_unstable_by(middle, |a, b| along(a).total_cmp(&along(b)));
     let (low, high) = items.split_at_mut(middle);
     if middle > ITEMS_PER_TASK {

@@ -154,8 +154,8 @@ fn flatten<'a>(part: Part<'a>, nodes: &mut Vec<Node>, leaves: &mut Vec<&'a [Item
             LEAF | (leaves.len() as u32 - 1)
         }
         Part::Node(children) => {
-            let (index, unused) =
-                (nodes.len(), [[f32::INFINITY; WIDTH], [f32::NEG_INFINITY; WIDTH]]);
+            let index = nodes.len();
+            let unused = [[f32::INFINITY; WIDTH], [f32::NEG_INFINITY; WIDTH]];
             nodes.push(Node { sides: [unused; 3], links: [0; WIDTH] });
             for (lane, (extent, child)) in children.into_iter().enumerate() {
                 nodes[index].links[lane] = flatten(child, nodes, leaves);
@@ -173,7 +173,8 @@ fn part(items: &mut [Item], level: usize) -> Part<'_> {
     if items.len() <= WIDTH {
         return Part::Leaf(items);
     }
-    let (by_sah, tasks) = (level < SAH_LEVELS, 1 + FACES_PER_TASK * WIDTH / items.len());
+    let by_sah = level < SAH_LEVELS;
+    let tasks = 1 + FACES_PER_TASK * WIDTH / items.len();
     let mut groups = vec![(Extent::EMPTY, items)];
     while groups.len() < WIDTH {
         checkpoint();
@@ -224,7 +225,8 @@ fn split_by_sah(items: &mut [Item]) -> Option<usize> {
         }
     }
 
-    let ((axis, first_high), mut low_count) = (best.1?, 0);
+    let (axis, first_high) = best.1?;
+    let mut low_count = 0;
     for index in 0..items.len() {
         let is_low = bin(&items[index], axis) < first_high;
         items.swap(low_count, index);

@@ -77,7 +77,8 @@ impl Probe {
     /// How far a cylinder's cross-section extends on each axis, with the margin, and the
     /// reciprocal slopes of its axis.
     pub fn outline(&self, axis: Vec3) -> [[f64; 3]; 2] {
-        let ([x, y, z], margin) = (axis.to_array(), PROBE_MARGIN * (self.radius + self.reach));
+        let [x, y, z] = axis.to_array();
+        let margin = PROBE_MARGIN * (self.radius + self.reach);
         let extent = |a: f64, b: f64| self.radius * (a * a + b * b).sqrt() + margin;
         let inverse = |slope: f64| 1.0 / slope.abs().max(MIN_SLOPE).copysign(slope);
         [[extent(y, z), extent(z, x), extent(x, y)], [x, y, z].map(inverse)]

@@ -62,7 +62,9 @@ impl<'a> Table<'a> {
     pub fn new(rows: Rows<'a>, distance: &'a mut [f64], index: &'a mut [i64]) -> Self {
         assert_eq!(distance.len(), index.len());
         assert!(!matches!(rows, Rows::Ragged(offsets) if !offsets.is_sorted()));
-        let (len, distance, index) = (index.len(), distance.as_mut_ptr(), index.as_mut_ptr());
+        let len = index.len();
+        let distance = distance.as_mut_ptr();
+        let index = index.as_mut_ptr();
         Self { rows, distance, index, len, borrow: PhantomData }
     }
 

@@ -66,7 +66,8 @@ impl Answers {
         rows: Range<usize>,
         work: &(impl Fn(&Run<'_>) + Sync),
     ) {
-        let (section, first) = (all.slice(rows.clone()), rows.start);
+        let section = all.slice(rows.clone());
+        let first = rows.start;
         let run = (rows.len() / (8 * rayon::current_num_threads()))
             .clamp(MIN_PARALLEL_QUERIES / 8, MAX_RUN_QUERIES);
         match Grid::unless_ordered(section) {
@@ -88,8 +89,8 @@ pub fn answer(
     work: impl Fn(&Run<'_>) + Sync,
 ) -> Result<Found, DeviceError> {
     let (len, face_count) = (points.len(), if with_faces { points.len() } else { 0 });
-    let (no_distance, no_face) =
-        (|_| AtomicU64::new(f64::NAN.to_bits()), |_| AtomicU32::new(NO_FACE));
+    let no_distance = |_| AtomicU64::new(f64::NAN.to_bits());
+    let no_face = |_| AtomicU32::new(NO_FACE);
     let answers = if len < MIN_PARALLEL_QUERIES {
         let distance = (0..len).map(no_distance).collect();
         let answers = Answers { distance, face: (0..face_count).map(no_face).collect() };

@@ -123,7 +123,8 @@ impl RayBackend for Cpu {
     }
 
     fn raycast(&self, origins: Points<'_>, directions: Points<'_>) -> Result<Found, DeviceError> {
-        let (surface, bvh) = (&self.surface, self.ray_bvh()?);
+        let surface = &self.surface;
+        let bvh = self.ray_bvh()?;
         batch::answer(self.threads, origins, true, |run| {
             let directions: Vec<_> = run.rows.iter().map(|&row| directions.at(row)).collect();
             dispatch!(self.simd.level, simd => ray::first_hits(simd, surface, bvh, run, &directions));

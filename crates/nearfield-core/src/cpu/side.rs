@@ -127,7 +127,8 @@ impl Ball<'_> {
         sides: &Sides,
         winding: &Winding,
     ) -> bool {
-        let (is_negative, scale) = (self.distance < 0.0, self.surface.space.scale);
+        let is_negative = self.distance < 0.0;
+        let scale = self.surface.space.scale;
         let [nearest, farthest] = [-self.radius, self.radius]
             .map(|step| Side::reach((self.distance.abs() + step) * scale));
         let mut agreed = Vec::new();
@@ -167,8 +168,8 @@ impl Ball<'_> {
     /// the normals around its feature, and those faces are candidates too, unless across a crack.
     #[inline(always)]
     fn face_agrees(self, normals: &Normals, face: u32) -> bool {
-        let (triangles, first) =
-            (&self.surface.triangles, if normals.sees_across { 0 } else { FACE });
+        let triangles = &self.surface.triangles;
+        let first = if normals.sees_across { 0 } else { FACE };
         (first..=FACE).all(|feature| {
             let normal = normals.of_feature(triangles, face, feature);
             let height = 0.5 * normal.dot(triangles[face as usize].offset(self.centre, feature));

@@ -46,7 +46,8 @@ impl DistanceField {
     /// The signed values within a region, given their `magnitudes` and the `distance` at its
     /// middle. The sign of an open mesh can change far from any face.
     pub(super) fn signed(&self, region: Region, distance: f64, magnitudes: Interval) -> Interval {
-        let (surface, centre) = (&*self.surface, Vec3::from(region.center()));
+        let surface = &*self.surface;
+        let centre = Vec3::from(region.center());
         let reach = self.reach(region, distance);
         let ball = Ball { surface, centre, radius: reach, distance };
         let keeps_sign = match surface.signer(self.sign) {
@@ -63,7 +64,8 @@ impl DistanceField {
 
     /// The sign that all points within a box have, as 1 or -1, if its bounds show one.
     fn sign_within(&self, bounds: Bounds) -> Option<f64> {
-        let (centre, mut distance) = ([bounds.centre()], f64::NAN);
+        let centre = [bounds.centre()];
+        let mut distance = f64::NAN;
         let found = &mut |_, value, _| distance = value;
         nearest_faces(self.simd.level, &self.surface, &centre, self.search(), found);
         let sign = self.signed(bounds.into(), distance, Interval::new(1.0, 1.0));
@@ -73,7 +75,8 @@ impl DistanceField {
     /// Evaluates a block. Points that lie close together share a packet traversal, and a costly
     /// sign.
     fn evaluate_block(&self, points: &[Vec3], values: &mut [f64]) {
-        let (surface, bounds) = (&*self.surface, Bounds::around(points.iter().copied()));
+        let surface = &*self.surface;
+        let bounds = Bounds::around(points.iter().copied());
         let size = bounds.size().length();
         // Duplicates of one point are quicker as single queries.
         let shares = points.len() >= MIN_PACKET_POINTS
@@ -143,7 +146,8 @@ pub struct WindingField {
 
 impl WindingField {
     fn at(&self, point: Vec3) -> f64 {
-        let (surface, exact) = (&*self.surface, self.surface.exact_winding());
+        let surface = &*self.surface;
+        let exact = self.surface.exact_winding();
         dispatch!(self.simd.level, simd => {
             let crossings = count_crossings(simd, surface, &exact.weights, SOLIDS, point);
             exact.rim.winding_number(simd, point, crossings)
@@ -175,7 +179,8 @@ impl Field for WindingField {
     }
 
     fn bounds(&self, regions: &[Region], ranges: &mut [Interval]) -> Result<(), DeviceError> {
-        let (surface, sign) = (self.surface.clone(), SignMethod::Unsigned);
+        let surface = self.surface.clone();
+        let sign = SignMethod::Unsigned;
         let gap = DistanceField { surface, sign, simd: self.simd };
         let winding = self.surface.winding();
         for ((&region, range), distance) in

@@ -64,7 +64,8 @@ impl StoredField {
         let at = |sample| self.values[self.lattice.offset(self.lattice.clamp(sample))];
         let line = |i, j| blend(at([i, j, k]), at([i, j, k + 1]), w);
         let plane = |i| blend(line(i, j), line(i, j + 1), v);
-        let (value, gap) = (blend(plane(i), plane(i + 1), u), (point - within.into()).length());
+        let value = blend(plane(i), plane(i + 1), u);
+        let gap = (point - within.into()).length();
         if gap > 0.0 { value + gap } else { value }
     }
 

@@ -97,14 +97,16 @@ pub struct Bvh {
 impl Bvh {
     /// Builds the BVH over at least one face. `left_out` flags the faces to skip, or is empty.
     pub fn new(faces: &[Triangle], left_out: &[bool], space: LocalSpace) -> Self {
-        let (mesh, all) = (LocalFaces { faces, space }, (0..faces.len() as u32).into_par_iter());
+        let mesh = LocalFaces { faces, space };
+        let all = (0..faces.len() as u32).into_par_iter();
         let mut items =
             collect_large(all.with_checkpoints().map(|face| mesh.item(face, space.origin)));
         if !left_out.is_empty() {
             items.retain(|item| !left_out[item.face as usize]);
         }
         let Hierarchy { nodes, leaves } = Hierarchy::new(mesh, &mut items);
-        let (first_leaf, level) = (nodes.len() as u32, SimdLevel::for_building());
+        let first_leaf = nodes.len() as u32;
+        let level = SimdLevel::for_building();
 
         let leaf = |range: &Range<usize>| {
             // The next leaf's faces load while this one is fitted.

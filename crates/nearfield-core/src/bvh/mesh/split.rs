@@ -105,7 +105,8 @@ fn sort_into_groups(mesh: LocalFaces<'_>, items: &mut [Item], capacity: usize) {
     if items.len() <= capacity {
         return;
     }
-    let (middle, bounds) = (middle(items.len(), capacity), mesh.bounds(items));
+    let middle = middle(items.len(), capacity);
+    let bounds = mesh.bounds(items);
     select(items, middle, bounds.size().major_axis(), bounds);
     let (low, high) = items.split_at_mut(middle);
     let sort = |half| sort_into_groups(mesh, half, capacity);

@@ -37,7 +37,8 @@ impl Line {
         let along = end - start;
 
         // The spacing is taken where the cloud is densest, so two clumps do not pass for a line.
-        let (stretch, share) = (LINE_SAMPLES / 16, points.len() as f64 / 16.0);
+        let stretch = LINE_SAMPLES / 16;
+        let share = points.len() as f64 / 16.0;
         let lengths = sample.windows(stretch + 1).map(|run| (run[stretch] - run[0]).max_abs());
         let width = MAX_LINE_WIDTH * lengths.reduce(f64::min)? / share;
         let is_near =

@@ -32,7 +32,8 @@ pub fn sort(
         checkpoint();
         indices.iter_mut().zip(entries).for_each(|(index, &entry)| *index = entry as u32);
         // Any run longer than `tolerated` holds two entries that are `step` apart.
-        let (step, mut at) = ((tolerated / 2).max(1), 0);
+        let step = (tolerated / 2).max(1);
+        let mut at = 0;
         while let Some(later) = entries.get(step.saturating_add(at)) {
             let is_tied = |entry: &&u64| (*entry ^ later) >> unsorted_bits == 0;
             let mut end = at + step;
@@ -55,7 +56,9 @@ pub fn sort(
     }
 
     let (mut entries, sizes) = into_buckets(indices, coder);
-    let (mut entries, mut indices, mut first) = (entries.as_mut_slice(), indices, 0);
+    let mut entries = entries.as_mut_slice();
+    let mut indices = indices;
+    let mut first = 0;
     let buckets: Vec<_> = (sizes.into_iter().map(|size| size as usize).filter(|&size| size > 0))
         .filter_map(|size| {
             first += size;
@@ -104,7 +107,8 @@ fn sort_by_digits<'a, const DIGITS: usize>(
     known_bits: u32,
     bits: u32,
 ) -> (&'a [u64], u32) {
-    let (unsorted_bits, mask) = (64 - known_bits - 2 * bits, (1 << bits) - 1);
+    let unsorted_bits = 64 - known_bits - 2 * bits;
+    let mask = (1 << bits) - 1;
     let digit = |entry: u64, shift: u32| ((entry >> shift) as usize & mask) % DIGITS;
     let (mut low, mut high) = ([0u32; DIGITS], [0u32; DIGITS]);
     for &entry in entries.iter() {

@@ -65,7 +65,8 @@ impl Far<'_> {
     /// Visits the lanes of a block that can matter, lowest bound first.
     fn descend<S: Simd>(&mut self, simd: S, index: u32) {
         let bvh = self.surface.bvh();
-        let (block, is_leaf) = (&bvh.blocks[index as usize], index >= bvh.first_leaf);
+        let block = &bvh.blocks[index as usize];
+        let is_leaf = index >= bvh.first_leaf;
         simd.vectorize(
             #[inline(always)]
             || {
@@ -103,12 +104,14 @@ pub fn is_far(surface: &Surface, point: Vec3) -> bool {
 /// The nearest face of a far point, unless that is beyond `max_distance`.
 #[inline(never)]
 pub fn nearest<S: Simd>(simd: S, surface: &Surface, point: Vec3, max_distance: f64) -> Best {
-    let (space, distance) = (surface.space, (point - surface.bounds.centre()).length());
+    let space = surface.space;
+    let distance = (point - surface.bounds.centre()).length();
     let rounding = 32.0 * f64::EPSILON * distance;
     if distance - surface.diagonal - rounding > max_distance {
         return Best::NONE;
     }
-    let (position, cutoff) = (space.position(point), max_distance * space.scale);
+    let position = space.position(point);
+    let cutoff = max_distance * space.scale;
     let local = LocalPoint::new(position);
     let mut far = Far { surface, point, position, local, cutoff, best: Best::NONE };
     if rounding > surface.diagonal {

@@ -48,8 +48,11 @@ fn search_run<S: Simd>(
     search: Search,
     found: &mut dyn FnMut(usize, f64, u32),
 ) {
-    let (bvh, mut answer, mut farthest) = (surface.bvh(), None, f32::INFINITY);
-    let (upper, signer) = (bvh.space.bound(search.max_distance), surface.signer(search.sign));
+    let bvh = surface.bvh();
+    let mut answer = None;
+    let mut farthest = f32::INFINITY;
+    let upper = bvh.space.bound(search.max_distance);
+    let signer = surface.signer(search.sign);
     let mut traversals = (points.len() >= MIN_INTERLEAVED).then(|| Traversals::new(bvh));
     // A point where many faces nearly tie is costly, and tends to come many times over.
     let is_repeat = |at: usize| at > 0 && points[at] == points[at - 1];

@@ -80,8 +80,8 @@ impl Best {
     /// little is left for the insertion sort.
     fn sort(&mut self) {
         let Self { entries, spare, cursors, .. } = self;
-        let (len, farthest) =
-            (entries.len(), entries.iter().max().map_or(0.0, |entry| entry.distance()));
+        let len = entries.len();
+        let farthest = entries.iter().max().map_or(0.0, |entry| entry.distance());
         let scale = (len as f64).sqrt() / farthest;
         let bucket = |entry: &Entry| {
             let root = entry.distance() * scale;

@@ -71,8 +71,9 @@ impl Task<'_> {
             return;
         }
 
-        let (mut packet, mut ranks, mut closest) =
-            (Packet::new(simd, bvh), Ranks::new(), NearestOne::new());
+        let mut packet = Packet::new(simd, bvh);
+        let mut ranks = Ranks::new();
+        let mut closest = NearestOne::new();
         while let Some((queries, rows)) = run.next(WIDTH) {
             let longest = rows.iter().map(|&number| row(number).prefetch()).max().unwrap_or(0);
             let k = longest + usize::from(exclude_self);

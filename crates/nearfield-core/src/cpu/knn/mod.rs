@@ -90,7 +90,8 @@ impl CpuCloud {
 impl NeighborBackend for CpuCloud {
     fn count(&self, queries: Queries<'_>, radius: f64) -> Result<Vec<u64>, DeviceError> {
         let counts = large_zeroed::<AtomicU64>(self.rows(queries));
-        let (limit_sq, own) = (largest_square(radius), u64::from(queries.excludes_self()));
+        let limit_sq = largest_square(radius);
+        let own = u64::from(queries.excludes_self());
         let found = |row: usize, count| counts[row].store(count - own, Relaxed);
         let work = |run: Run<'_>| dispatch!(self.simd.level, simd => self.count_run(simd, run, limit_sq, found));
         batch::share(self.threads, &self.bvh, queries, work, |_| ())?;

@@ -44,8 +44,9 @@ impl<'a, S: Simd> Packet<'a, S> {
         let Some(slack) = self.traversal.load_packet(simd, queries, k) else { return u32::MAX };
         // Each bit that numbers candidates is taken from their distances.
         let max_leaves = if k <= 32 { MAX_LEAVES / 4 } else { MAX_LEAVES };
-        let (radius_sq, bits, width) =
-            ((radius * radius) as f32, (max_leaves * WIDTH).ilog2(), S::f32s::LEN);
+        let radius_sq = (radius * radius) as f32;
+        let bits = (max_leaves * WIDTH).ilog2();
+        let width = S::f32s::LEN;
         for ((first, _), list) in parts::<S>().zip(&mut self.shortlists) {
             list.reset(
                 simd,

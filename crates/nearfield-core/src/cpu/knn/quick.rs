@@ -81,10 +81,14 @@ pub fn search<'r, S: Simd>(
     radius: f64,
     row: Row<'r>,
 ) -> Option<Row<'r>> {
-    let (k, root, from) = (row.index.len(), bvh.levels.len() - 1, splat(simd, query.to_array()));
+    let k = row.index.len();
+    let root = bvh.levels.len() - 1;
+    let from = splat(simd, query.to_array());
     let mut limit = beyond(((radius * radius).to_bits() >> 32) as u32);
-    let (mut open, mut level) = (OpenNode::new(simd, &bvh.levels[root][0], 0, from), root);
-    let (mut stack, mut list) = ([open; MAX_LEVELS], u32x16::splat(simd, NO_KEY));
+    let mut open = OpenNode::new(simd, &bvh.levels[root][0], 0, from);
+    let mut level = root;
+    let mut stack = [open; MAX_LEVELS];
+    let mut list = u32x16::splat(simd, NO_KEY);
     let (mut leaves, mut visited): ([Option<&Leaf>; MAX_LEAVES], _) = ([None; _], 0);
     loop {
         if open.next > limit {
@@ -133,8 +137,8 @@ pub fn search<'r, S: Simd>(
         limit = limit.min(beyond(list.to_array()[(k - 1) % WIDTH]));
     }
 
-    let (len, mut entries) =
-        (list.simd_le(limit).to_bitmask().count_ones() as usize, [Entry::default(); WIDTH]);
+    let len = list.simd_le(limit).to_bitmask().count_ones() as usize;
+    let mut entries = [Entry::default(); WIDTH];
     if len == WIDTH {
         return Some(row);
     }

@@ -42,7 +42,8 @@ impl Single {
         excluded: u32,
         row: Row<'_>,
     ) {
-        let (k, (previous, found, last)) = (row.index.len(), self.previous);
+        let k = row.index.len();
+        let (previous, found, last) = self.previous;
         if k == 0 {
             return;
         }

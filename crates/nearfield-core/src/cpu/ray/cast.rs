@@ -42,7 +42,8 @@ pub fn first_hits<S: Simd>(
     run: &Run<'_>,
     directions: &[Vec3],
 ) {
-    let (space, centre) = (surface.space, surface.bounds.centre());
+    let space = surface.space;
+    let centre = surface.bounds.centre();
     let (mut casts, mut local) =
         (Vec::with_capacity(directions.len()), Vec::with_capacity(directions.len()));
     for (at, (&origin, &direction)) in run.points.iter().zip(directions).enumerate() {

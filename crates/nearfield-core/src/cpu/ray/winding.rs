@@ -23,7 +23,8 @@ pub fn winding_numbers<S: Simd>(
     let upward = |start| LocalRay::new(start, Vec3::AXES[2], 0.0);
     let starts = run.points.iter().map(|&point| surface.upward_start(point));
     let mut local: Vec<_> = starts.map(|start| start.map_or(LocalRay::spent(), upward)).collect();
-    let (mut crossings, weights) = (vec![0; local.len()], question.weights());
+    let mut crossings = vec![0; local.len()];
+    let weights = question.weights();
     traverse(
         simd,
         (bvh, &surface.triangles),

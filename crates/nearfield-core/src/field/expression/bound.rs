@@ -19,7 +19,8 @@ impl Program {
     ) -> Interval {
         stack.clear();
         for &step in &self.steps {
-            let (top, which) = (stack.len() - step.op.operands(), step.number as usize);
+            let top = stack.len() - step.op.operands();
+            let which = step.number as usize;
             let range = match step.op {
                 Op::Number => Interval::new(step.number, step.number),
                 Op::Coordinate => Interval::new(region.min[which], region.max[which]),
@@ -110,7 +111,8 @@ fn wave(angle: Interval, function: fn(f64) -> f64, crest: f64) -> Interval {
 }
 
 fn modulo(a: Interval, b: Interval) -> Interval {
-    let (count, margin) = (loose(a / b).map(f64::floor), ROUNDING * (a.reach() + b.reach()));
+    let count = loose(a / b).map(f64::floor);
+    let margin = ROUNDING * (a.reach() + b.reach());
     if !(count.reach() + margin).is_finite() {
         Interval::UNKNOWN
     } else if count.low == count.high {

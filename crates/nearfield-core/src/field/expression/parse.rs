@@ -61,7 +61,8 @@ impl Parser<'_> {
     }
 
     fn sum(&mut self) -> Result<Code, Fault> {
-        let (column, mut code) = (self.column(), self.product()?);
+        let column = self.column();
+        let mut code = self.product()?;
         while let Some(sign) = self.take("+-") {
             let term = self.product()?;
             code = code.with(Op::Add, if sign == '-' { term.then(Op::Negate) } else { term });
@@ -135,7 +136,8 @@ impl Parser<'_> {
     }
 
     fn call(&mut self, name: &str, function: Function, column: usize) -> Result<Code, Fault> {
-        let (opened, mut arguments) = (self.tokens[self.at - 1].0, Vec::new());
+        let opened = self.tokens[self.at - 1].0;
+        let mut arguments = Vec::new();
         if *self.peek() != Token::Sign(')') {
             arguments.push(self.sum()?);
             while self.take(",").is_some() {
@@ -143,7 +145,8 @@ impl Parser<'_> {
             }
         }
         self.close(opened, ", ','")?;
-        let (given, (min, max)) = (arguments.len(), function.takes().into_inner());
+        let given = arguments.len();
+        let (min, max) = function.takes().into_inner();
         function.call(arguments).ok_or_else(|| {
             let noun = if max == 1 { "argument" } else { "arguments" };
             let more = if max > min { " or more" } else { "" };

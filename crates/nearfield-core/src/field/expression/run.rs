@@ -16,10 +16,12 @@ impl Program {
     pub(super) fn run(&self, level: Level, points: &[[f64; 3]], leaves: &[f64], out: &mut [f64]) {
         let mut stack = vec![[0.0; BLOCK]; self.height];
         for (first, out) in (0..).step_by(BLOCK).zip(out.chunks_mut(BLOCK)) {
-            let (mut top, count) = (0, out.len());
+            let mut top = 0;
+            let count = out.len();
             for &step in &self.steps {
                 top -= step.op.operands();
-                let (slots, which) = (&mut stack[top..], step.number as usize);
+                let slots = &mut stack[top..];
+                let which = step.number as usize;
                 match step.op {
                     Op::Number => slots[0].fill(step.number),
                     Op::Coordinate => {

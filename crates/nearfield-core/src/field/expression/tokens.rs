@@ -28,9 +28,11 @@ pub fn tokens(text: &str) -> Result<Vec<(usize, Token)>, Fault> {
         let cause = format!("an expression has at most {MAX_CHARACTERS} characters");
         return Err(Fault { column: text.len(), cause });
     }
-    let (mut tokens, mut at) = (Vec::new(), 0);
+    let mut tokens = Vec::new();
+    let mut at = 0;
     while let Some(&first) = text.get(at) {
-        let (rest, column) = (&text[at..], at + 1);
+        let rest = &text[at..];
+        let column = at + 1;
         let (token, length) = match first {
             _ if first.is_whitespace() => (None, 1),
             '*' if rest.get(1) == Some(&'*') => (Some(Token::Sign('^')), 2),

@@ -131,7 +131,8 @@ impl Lattice {
         values: &mut [f64],
         evaluate: impl Fn([u32; 3], &mut [f64; BRICK]) + Sync,
     ) {
-        let (side, row_len) = (SIDE as usize, self.shape[2] as usize);
+        let side = SIDE as usize;
+        let row_len = self.shape[2] as usize;
         // A task has the rows of one line of bricks.
         let mut lines = Vec::new();
         for (i, slab) in (first / SIDE..).zip(values.chunks_mut(side * self.plane_len())) {

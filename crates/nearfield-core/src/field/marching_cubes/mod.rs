@@ -143,7 +143,8 @@ pub struct Census<'a> {
 impl<'a> Census<'a> {
     /// Counts on the current thread pool.
     pub fn new(signs: &'a Signs) -> Self {
-        let (cases, mut before) = (&*CASES, large_zeroed::<u32>(signs.words.len()));
+        let cases = &*CASES;
+        let mut before = large_zeroed::<u32>(signs.words.len());
         let count = |(i, before): (usize, &mut [u32])| {
             let (mut vertices, mut faces) = (0, 0);
             for (word, before) in signs.words_of(i as u32).zip(before) {
@@ -182,7 +183,8 @@ impl<'a> Census<'a> {
 
     /// Writes fewer than 2^32 vertices where `place` puts them, and the triangles, facing outside.
     pub fn write(&self, place: impl Fn(Edge) -> [f64; 3] + Sync) -> Contour {
-        let ([vertices, faces], cases) = (self.counts(), &*CASES);
+        let [vertices, faces] = self.counts();
+        let cases = &*CASES;
         let mut contour = Contour { vertices: large_zeroed(vertices), faces: large_zeroed(faces) };
         let (mut vertices, mut faces) = (&mut contour.vertices[..], &mut contour.faces[..]);
         let parts = self.planes.windows(2).filter_map(|ends| {

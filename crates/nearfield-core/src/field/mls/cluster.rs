@@ -80,7 +80,8 @@ impl Group {
             (area, moment) = (area + size, moment + (a + b + c) * (size / 3.0));
             axis = axis + turned(face, axis) * size;
         }
-        let (centre, axis) = (base + moment / area, axis.unit_or_zero());
+        let centre = base + moment / area;
+        let axis = axis.unit_or_zero();
 
         // The integrals of n, q q, n q and n q q.
         let (mut n0, mut qq, mut nq, mut nqq) =

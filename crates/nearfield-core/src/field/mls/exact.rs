@@ -81,7 +81,8 @@ impl<S: Simd> Sums<S> {
 impl Pack {
     /// One to [`LANES`] faces.
     pub(super) fn new(faces: &[Triangle]) -> Self {
-        let (mut pack, unused) = (Self::zeroed(), Triangle::new([faces[0].corners[0]; 3]));
+        let mut pack = Self::zeroed();
+        let unused = Triangle::new([faces[0].corners[0]; 3]);
         for lane in 0..LANES {
             let face = faces.get(lane).unwrap_or(&unused);
             for (columns, vector) in pack.corners.iter_mut().zip(face.corners) {

@@ -29,7 +29,9 @@ pub fn find(mesh: Stitched<'_>, takes_part: impl Fn(usize) -> bool + Sync) -> Ve
     let is_hub = |&vertex: &u32| stars.of(vertex as usize).len() > LARGE_FAN;
     let fan = |vertex: u32| {
         let star = stars.of(vertex as usize);
-        let (hub, mut blur, mut items) = (mesh.position(star[0] as usize), 0f64, Vec::new());
+        let hub = mesh.position(star[0] as usize);
+        let mut blur = 0f64;
+        let mut items = Vec::new();
         for (face, at) in star.iter().map(|&corner| (corner as usize / 3, corner as usize % 3)) {
             if takes_part(face)
                 && mesh.corners().0[face].into_iter().position(|at| is_hub(&at)) == Some(at)
@@ -59,11 +61,10 @@ impl Fan {
     /// Calls `found` with the faces that a triangle may touch.
     fn near(&self, corners: [Vec3; 3], found: impl Fn(u32)) {
         let [a, b, c] = corners.map(|corner| corner - self.hub);
-        let (normal, size) = ((b - a).cross(c - a).unit_or_zero(), self.bounds.size().length());
-        let (height, slack) = (
-            normal.dot(a),
-            self.slack() + 4.0 * CONTACT * (b - a).max_abs().max((c - a).max_abs()),
-        );
+        let normal = (b - a).cross(c - a).unit_or_zero();
+        let size = self.bounds.size().length();
+        let height = normal.dot(a);
+        let slack = self.slack() + 4.0 * CONTACT * (b - a).max_abs().max((c - a).max_abs());
         // Each plane has the wedge on its positive side. The last is the triangle's own.
         let mut planes = Vec::with_capacity(4);
         if height.abs() > 2.0 * slack {

@@ -40,15 +40,16 @@ impl Corners {
             used: 0,
             in_fan: 0,
         };
-        let (vertices, mut reach) = (&mesh.corners().0, 0f64);
+        let vertices = &mesh.corners().0;
+        let mut reach = 0f64;
         leaf.used_links().for_each(|face| prefetch(&mesh.triangles[face as usize]));
         for (lane, face) in leaf.used_links().map(|face| face as usize).enumerate() {
             let Some(is_in_fan) = role(face) else { continue };
             corners.used |= 1 << lane;
             corners.in_fan |= u32::from(is_in_fan) << lane;
             for (i, &corner) in mesh.triangles[face].corners.iter().enumerate() {
-                let (position, [x, y, z]) =
-                    (space.position(corner) - leaf.anchor.into(), &mut corners.positions[i]);
+                let position = space.position(corner) - leaf.anchor.into();
+                let [x, y, z] = &mut corners.positions[i];
                 [x[lane], y[lane], z[lane]] = position.to_f32();
                 corners.vertices[i][lane] = vertices[face][i];
                 reach = reach.max(position.max_abs());

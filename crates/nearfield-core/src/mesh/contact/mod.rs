@@ -99,7 +99,8 @@ pub fn find<F: Search>(surface: &Surface, search: &F) -> bool {
 }
 
 fn in_stars<F: Search>(surface: &Surface, search: &F, takes_part: impl Fn(usize) -> bool + Sync) {
-    let (mesh, mut kinds) = (surface.stitched(), surface.normals().stars.clone());
+    let mesh = surface.stitched();
+    let mut kinds = surface.normals().stars.clone();
     let (corners, stars) = (mesh.corners(), mesh.stars());
     // Only closed fans are known to be simple.
     for uses in
@@ -163,8 +164,11 @@ fn in_leaves<F: Search>(
     role: impl Fn(usize) -> Option<bool> + Sync,
     found: &(impl Fn(u32, u32) + Sync),
 ) -> bool {
-    let (mesh, bvh, level) = (surface.stitched(), surface.bvh(), SimdLevel::for_building());
-    let (first, blocks) = (bvh.first_leaf as usize, &bvh.blocks);
+    let mesh = surface.stitched();
+    let bvh = surface.bvh();
+    let level = SimdLevel::for_building();
+    let first = bvh.first_leaf as usize;
+    let blocks = &bvh.blocks;
     let corners = blocks[first..].par_iter().with_checkpoints();
     let (corners, boxes) = rayon::join(
         || collect_large(corners.map(|leaf| Corners::new(mesh, bvh.space, leaf, &role))),

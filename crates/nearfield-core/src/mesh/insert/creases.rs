@@ -64,8 +64,8 @@ impl<'a> Creases<'a> {
             mesh.flip_around_newest();
         }
         for Thin { face, end, middle } in thin_faces {
-            let (middle, corners) =
-                (self.input.triangle(face).corners[middle], mesh.positions(3 * face));
+            let middle = self.input.triangle(face).corners[middle];
+            let corners = mesh.positions(3 * face);
             if (point - middle).length_sq() < (corners[end] - middle).length_sq() {
                 mesh.faces[face as usize].corners[end] = vertex;
             }
@@ -77,7 +77,8 @@ impl<'a> Creases<'a> {
     /// faces that join them.
     fn faces_at(&self, half_edge: u32, point: Vec3) -> (Vec<u32>, Vec<Thin>) {
         let (mut sides, mut thin_faces) = (Vec::new(), Vec::new());
-        let (mut edges, mut seen) = (vec![half_edge], BTreeSet::new());
+        let mut edges = vec![half_edge];
+        let mut seen = BTreeSet::new();
         while let Some(edge) = edges.pop() {
             let uses = self.input.uses(edge);
             if !uses.first().is_some_and(|&first| seen.insert(first)) {

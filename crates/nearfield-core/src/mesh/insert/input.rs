@@ -82,7 +82,8 @@ impl<'a> Input<'a> {
     /// The arrays that `surface` was made from.
     pub fn new(surface: &'a Surface, vertices: Points<'a>, faces: &'a [[u32; 3]]) -> Self {
         let topology = surface.topology();
-        let (welded, edges) = (&topology.corners, Edges::all(&topology.corners, topology.stars()));
+        let welded = &topology.corners;
+        let edges = Edges::all(&topology.corners, topology.stars());
         let mut edge_of = vec![NONE; 3 * faces.len()];
         for (uses, edge) in edges.iter().zip(0..) {
             uses.iter().for_each(|&half_edge| edge_of[half_edge as usize] = edge);

@@ -18,7 +18,8 @@ impl Triangulation<'_> {
     pub fn locate(&self, mut face: u32, point: Vec3) -> u32 {
         let mut entry = NONE;
         for step in 0..self.faces.len() as u32 {
-            let (beyond, first) = (self.edges_facing(face, point), hash(step) % 3);
+            let beyond = self.edges_facing(face, point);
+            let first = hash(step) % 3;
             if beyond == [false; 3] {
                 return face;
             }
@@ -34,7 +35,8 @@ impl Triangulation<'_> {
     fn search(&self, start: u32, point: Vec3) -> u32 {
         // Distances are not negative, so their bits sort as they do.
         let ranked = |face: u32| Reverse((self.gap(face, point).to_bits(), face));
-        let (mut best, mut seen) = (ranked(start), HashSet::new());
+        let mut best = ranked(start);
+        let mut seen = HashSet::new();
         let mut open = BinaryHeap::from([best]);
         seen.insert(start);
         while let Some(next @ Reverse((gap, face))) = open.pop() {

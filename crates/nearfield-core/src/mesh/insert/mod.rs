@@ -59,16 +59,18 @@ impl<'a> Plan<'a> {
 
     /// Splits the faces.
     pub fn carry_out(self) -> Refined {
-        let (input, old) = (&self.input, self.input.vertices.len());
+        let input = &self.input;
+        let old = self.input.vertices.len();
         let positions: Vec<Vec3> = self.sites.iter().map(|site| site.position).collect();
-        let (mut mesh, mut creases) =
-            (Triangulation::new(input, &positions, self.faces()), Creases::new(input));
+        let mut mesh = Triangulation::new(input, &positions, self.faces());
+        let mut creases = Creases::new(input);
         // For each face of the input, a face from which the walk to its next point is short.
         let mut hints: Vec<u32> = (0..input.faces.len() as u32).collect();
         let mut stand_in: Vec<u32> = (0..mesh.vertices.len() as u32).collect();
         for at in in_rounds(&positions) {
             checkpoint();
-            let (site, vertex) = (&self.sites[at as usize], old as u32 + at);
+            let site = &self.sites[at as usize];
+            let vertex = old as u32 + at;
             stand_in[vertex as usize] = match site.crease {
                 Some(half_edge) => creases.insert(&mut mesh, half_edge, vertex),
                 None => mesh.insert(&mut hints[site.face as usize], vertex),
@@ -77,7 +79,8 @@ impl<'a> Plan<'a> {
         mesh.relax(input.faces);
 
         // A vertex that another stands in for is left out.
-        let (mut vertices, mut number) = (Vec::new(), vec![NONE; stand_in.len()]);
+        let mut vertices = Vec::new();
+        let mut number = vec![NONE; stand_in.len()];
         for (vertex, position) in mesh.vertices.iter().enumerate() {
             if stand_in[vertex] as usize == vertex {
                 number[vertex] = vertices.len() as u32;

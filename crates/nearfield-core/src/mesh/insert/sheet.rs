@@ -93,7 +93,8 @@ impl<'a> Triangulation<'a> {
     /// Cuts the face of a segment in two. The first piece keeps the segment's number, and that of
     /// the second is returned.
     pub fn split_segment(&mut self, segment: u32, vertex: u32) -> u32 {
-        let (half_edge, new) = (self.half_edge_of(segment), self.segments.len() as u32);
+        let half_edge = self.half_edge_of(segment);
+        let new = self.segments.len() as u32;
         let ([a, b, c], [_, bc, ca]) = (self.corners(half_edge), self.links(half_edge));
         let (one, two) = (half_edge / 3, self.faces.len() as u32);
         let plane = self.faces[one as usize].plane;

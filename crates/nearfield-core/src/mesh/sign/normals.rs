@@ -73,8 +73,9 @@ struct Share {
 }
 
 fn shares(mesh: Stitched<'_>) -> Vec<Share> {
-    let (level, turned, last) =
-        (SimdLevel::for_building(), mesh.turned(), mesh.triangles.len() - 1);
+    let level = SimdLevel::for_building();
+    let turned = mesh.turned();
+    let last = mesh.triangles.len() - 1;
     let packs = (0..last + 1).into_par_iter().step_by(LANES).with_checkpoints().map(|first| {
         let faces: [usize; LANES] = std::array::from_fn(|lane| last.min(first + lane));
         let triangles = faces.map(|face| &mesh.triangles[face]);
@@ -118,7 +119,9 @@ fn turns(mesh: Stitched<'_>, star: &[u32], axis: Vec3) -> usize {
 }
 
 fn links(mesh: Stitched<'_>) -> Vec<Links> {
-    let (topology, turned, corners) = (mesh.topology, mesh.turned(), mesh.corners());
+    let topology = mesh.topology;
+    let turned = mesh.turned();
+    let corners = mesh.corners();
     let mut on_boundary = vec![false; topology.vertex_count];
     for (from, to) in topology.free.iter().map(|&half_edge| topology.corners.ends(half_edge)) {
         (on_boundary[from as usize], on_boundary[to as usize]) = (true, true);
@@ -140,17 +143,19 @@ fn links(mesh: Stitched<'_>) -> Vec<Links> {
 
 impl Normals {
     pub(crate) fn new(mesh: Stitched<'_>) -> Self {
-        let (stars, (shares, links)) = (mesh.stars(), rayon::join(|| shares(mesh), || links(mesh)));
+        let stars = mesh.stars();
+        let (shares, links) = rayon::join(|| shares(mesh), || links(mesh));
         let count = stars.vertex_count();
-        let (mut table, mut kinds) = (large_vec(count + count / 16), vec![Star::Simple; count]);
+        let mut table = large_vec(count + count / 16);
+        let mut kinds = vec![Star::Simple; count];
         table.par_extend(kinds.par_iter_mut().enumerate().with_checkpoints().map(
             |(vertex, kind)| {
                 stars
                     .ahead_of(vertex)
                     .iter()
                     .for_each(|&corner| prefetch(&shares[corner as usize / 3]));
-                let (star, normal) =
-                    (stars.of(vertex), |corner: u32| shares[corner as usize / 3].normal);
+                let star = stars.of(vertex);
+                let normal = |corner: u32| shares[corner as usize / 3].normal;
                 let (sum, weight) = about_vertex(&shares, star);
                 let unit = if let [only] = *star { normal(only) } else { sum.unit_or_zero() };
                 // A face that is tilted by an angle looks wider by at most the secant of that.
@@ -303,7 +308,8 @@ fn t_junction_terms(mesh: Stitched<'_>, shares: &[Share]) -> Vec<(usize, Vec3)> 
     let mated = mesh.topology.free.par_iter().filter(|&&own| mesh.seams.mate(own) != NONE);
     let added = mated.flat_map_iter(|&own| {
         let mate = mesh.seams.mate(own);
-        let ([a, b], far_ends) = (segment(mesh.triangles, mate), mesh.corners().ends(mate));
+        let [a, b] = segment(mesh.triangles, mate);
+        let far_ends = mesh.corners().ends(mate);
         let ends = <[u32; 2]>::from(mesh.corners().ends(own)).into_iter();
         let is_between = move |&(vertex, at): &(u32, Vec3)| {
             vertex != far_ends.0 && vertex != far_ends.1 && (at - a).dot(at - b) < 0.0

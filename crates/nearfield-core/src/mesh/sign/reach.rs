@@ -113,8 +113,10 @@ impl Descent<'_> {
     /// but the `near` ones.
     fn settle(&self, block: u32, outer: Ball, near: &[Flaw], far: Sums) {
         checkpoint();
-        let (bvh, space) = (self.surface.bvh(), self.surface.space);
-        let (node, is_leaf) = (&bvh.blocks[block as usize], block >= bvh.first_leaf);
+        let bvh = self.surface.bvh();
+        let space = self.surface.space;
+        let node = &bvh.blocks[block as usize];
+        let is_leaf = block >= bvh.first_leaf;
         let lane = |(lane, link): (usize, u32)| {
             let ball = if is_leaf {
                 Ball::around(self.surface.triangles[link as usize].corners.into_iter())
@@ -144,7 +146,8 @@ impl Descent<'_> {
                 return if is_leaf { settle(link) } else { bvh.for_each_face(link, settle) };
             }
             if !is_leaf {
-                let (mut far, mut still_near) = (far, Vec::with_capacity(near.len().min(256)));
+                let mut far = far;
+                let mut still_near = Vec::with_capacity(near.len().min(256));
                 for flaw in near {
                     match distance(flaw) {
                         (distance, radius) if distance - radius > FAR_RADII * ball.radius => {

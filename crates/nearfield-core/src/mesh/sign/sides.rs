@@ -188,7 +188,8 @@ fn shape(mesh: Stitched<'_>, normals: &Normals, weights: &[Weight], face: usize)
             shape.unjoined |= 1 << i;
             continue;
         }
-        let (other, normal) = (partner as usize / 3, normals.of_face(mesh.triangles, partner / 3));
+        let other = partner as usize / 3;
+        let normal = normals.of_face(mesh.triangles, partner / 3);
         let is_twisted = !mesh.topology.is_consistent
             && mesh.topology.across[half_edge as usize] != NONE
             && (mesh.topology.corners.ascends(half_edge) == mesh.topology.corners.ascends(partner))
@@ -217,9 +218,10 @@ impl Sides {
         if is_riddled && pieces.sheets == 0 {
             return None;
         }
-        let (mesh, (normals, _)) =
-            (surface.stitched(), rayon::join(|| surface.normals(), || surface.bvh()));
-        let (weights, count) = (&winding.weights[..], surface.triangles.len());
+        let mesh = surface.stitched();
+        let (normals, _) = rayon::join(|| surface.normals(), || surface.bvh());
+        let weights = &winding.weights[..];
+        let count = surface.triangles.len();
         let faces = || (0..count).into_par_iter().with_checkpoints();
         let (shapes, reaches) = rayon::join(
             || collect_large(faces().map(|face| shape(mesh, normals, weights, face))),
@@ -273,7 +275,8 @@ fn ends(corners: [u32; 3], edges: u8) -> impl Iterator<Item = usize> {
 
 /// Whether the normals about each vertex nearly cancel, or the surface folds back there.
 fn weak_vertices(surface: &Surface, shapes: &[Shape]) -> Vec<AtomicBool> {
-    let (corners, stars) = (&surface.stitched().corners().0, &surface.normals().stars);
+    let corners = &surface.stitched().corners().0;
+    let stars = &surface.normals().stars;
     let weak = collect_large(stars.par_iter().map(|&star| AtomicBool::new(star == Star::Weak)));
     let folded = shapes.par_iter().zip(corners).filter(|(shape, _)| shape.folded != 0);
     folded.for_each(|(shape, &corners)| {
@@ -310,8 +313,11 @@ fn mark_solids(
     reaches: &[AtomicU16],
     sides: &mut [Side],
 ) {
-    let (mesh, stars, weights) = (surface.stitched(), &surface.normals().stars, &winding.weights);
-    let (corners, across) = (&mesh.corners().0, &mesh.topology.across);
+    let mesh = surface.stitched();
+    let stars = &surface.normals().stars;
+    let weights = &winding.weights;
+    let corners = &mesh.corners().0;
+    let across = &mesh.topology.across;
     let mark_unreliable = |vertex: usize| unreliable[vertex].store(true, Relaxed);
     let faces = || (0..sides.len()).into_par_iter().with_checkpoints();
     let clean = collect_large(is_unclean.par_iter().map(|is_unclean| !is_unclean.load(Relaxed)));
@@ -353,8 +359,10 @@ fn mark_sheets(
     is_cut: impl Fn(usize) -> bool + Sync,
     sides: &mut [Side],
 ) {
-    let (mesh, stars) = (surface.stitched(), &surface.normals().stars);
-    let (corners, sheet_faces) = (&mesh.corners().0, &surface.pieces().sheet_faces);
+    let mesh = surface.stitched();
+    let stars = &surface.normals().stars;
+    let corners = &mesh.corners().0;
+    let sheet_faces = &surface.pieces().sheet_faces;
     let ragged = collect_large(stars.par_iter().map(|&star| AtomicBool::new(star == Star::Weak)));
     let is_unsound = |face: usize| {
         let is_opposed = (weights[face].count < 0) != mesh.turned()[face];
@@ -372,7 +380,8 @@ fn mark_sheets(
         .with_checkpoints()
         .filter(|(face, _)| is_sheet(*face))
         .for_each(|(face, side)| {
-            let (entry, Shape { unjoined, folded, .. }) = (sheet_faces[face], shapes[face]);
+            let entry = sheet_faces[face];
+            let Shape { unjoined, folded, .. } = shapes[face];
             side.flags |=
                 flag::SHEET | flag::BACK_NEGATIVE | (flag::ENCLOSES * u32::from(entry.encloses));
             if entry.reach < f64::INFINITY {
@@ -392,8 +401,8 @@ fn mark_sheets(
 /// For each face, the rounded winding number in front of its patch, if the patch's probes agree.
 fn measure_patches(surface: &Surface, winding: &Winding, patches: &Components) -> Vec<Option<i32>> {
     // Each patch's first, middle and last face, by a count and a second pass.
-    let (mut numbers, mut sizes) =
-        (vec![NONE; patches.label.len()], Vec::<usize>::with_capacity(patches.count));
+    let mut numbers = vec![NONE; patches.label.len()];
+    let mut sizes = Vec::<usize>::with_capacity(patches.count);
     for (face, &first) in patches.label.iter().enumerate().filter(|&(_, &first)| first != NONE) {
         if first as usize == face {
             numbers[face] = sizes.len() as u32;
@@ -423,11 +432,12 @@ fn measure_patches(surface: &Surface, winding: &Winding, patches: &Components) -
 
 /// The rounded winding number just in front of a face, unless something else is in the way.
 fn probe(surface: &Surface, winding: &Winding, face: u32, level: Level) -> Option<i32> {
-    let (triangle, normal) =
-        (&surface.triangles[face as usize], surface.normals().of_face(&surface.triangles, face));
+    let triangle = &surface.triangles[face as usize];
+    let normal = surface.normals().of_face(&surface.triangles, face);
     let point = triangle.at(1.0 / 3.0, 1.0 / 3.0) + normal * (1e-3 * triangle.width_and_length().0);
     let search = Search { sign: SignMethod::Unsigned, max_distance: f64::INFINITY, faces: true };
-    let (closest, mut is_nearest) = (triangle.foot(point), false);
+    let closest = triangle.foot(point);
+    let mut is_nearest = false;
     nearest_faces(level, surface, &[point], search, &mut |_, _, nearest| {
         is_nearest = nearest == face
     });

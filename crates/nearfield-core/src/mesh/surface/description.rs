@@ -60,7 +60,8 @@ const FACES_PER_TASK: usize = 4096;
 impl MeshDescription {
     pub(super) fn outline(surface: &Surface) -> Self {
         let (topology, triangles) = (surface.topology(), &surface.triangles);
-        let (weights, apex) = (topology.weights(), triangles[triangles.len() / 2].corners[0]);
+        let weights = topology.weights();
+        let apex = triangles[triangles.len() / 2].corners[0];
         let tasks = triangles
             .par_chunks(FACES_PER_TASK)
             .zip(weights.par_chunks(FACES_PER_TASK))
@@ -102,7 +103,8 @@ impl MeshDescription {
     }
 
     pub(super) fn whole(surface: &Surface) -> Self {
-        let (outline, pieces) = (surface.outline(), surface.pieces());
+        let outline = surface.outline();
+        let pieces = surface.pieces();
         Self {
             inside_out: outline.inside_out || (pieces.inside_out && pieces.sheets == 0),
             turned_faces: surface.turned_faces(SignMethod::Normal),

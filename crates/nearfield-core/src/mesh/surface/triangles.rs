@@ -35,7 +35,8 @@ pub fn assemble(
     if faces.len() > MAX_FACES {
         return Err(MeshError::TooManyFaces { faces: faces.len() });
     }
-    let (mut triangles, level) = (large_vec(faces.len()), SimdLevel::for_building());
+    let mut triangles = large_vec(faces.len());
+    let level = SimdLevel::for_building();
     let vertex_count = vertices.len().min(u32::MAX as usize);
     let rooms = triangles.spare_capacity_mut()[..faces.len()].par_chunks_mut(FACES_PER_TASK);
     let parts =
@@ -108,7 +109,8 @@ fn first_fault(vertices: Points<'_>, vertex_count: usize, faces: &[[u32; 3]]) ->
 pub fn find_duplicates(triangles: &[Triangle]) -> Vec<bool> {
     let key = |triangle: &Triangle| bytemuck::cast::<_, [u64; 9]>(triangle.corners);
     let count = triangles.len().div_ceil(SAMPLE_STRIDE);
-    let (hasher, mut seen) = (RandomState::default(), HashSet::with_capacity(count));
+    let hasher = RandomState::default();
+    let mut seen = HashSet::with_capacity(count);
     // The golden ratio keeps the sample out of step with any period of the faces.
     let mut sample = (triangles.chunks(SAMPLE_STRIDE).zip(0u32..))
         .map(|(some, at)| &some[(at.wrapping_mul(0x9e37_79b9) >> 16) as usize % some.len()]);

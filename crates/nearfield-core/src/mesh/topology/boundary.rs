@@ -95,8 +95,9 @@ fn unbalanced(
 ) -> Vec<Edge> {
     let weight = |half_edge: u32| weights[half_edge as usize / 3];
     let is_left = |half_edge: u32| {
-        let (own, (from, to), other) =
-            (weight(half_edge), corners.ends(half_edge), mate(half_edge));
+        let own = weight(half_edge);
+        let (from, to) = corners.ends(half_edge);
+        let other = mate(half_edge);
         let cancels = other != NONE && {
             let (ends, count) = (corners.ends(other), weight(other).count_in(own.group));
             (ends == (to, from) && count == own.count)
@@ -183,8 +184,10 @@ impl Loops {
         let vertex_count = boundary.iter().map(|edge| edge.ends(corners).0 as usize + 1).max();
         // For each vertex the unused edges that leave it, as a linked list, and its place in the path.
         let mut first = large_filled(NONE, vertex_count.unwrap_or(0));
-        let (mut place, mut next) = (first.clone(), large_filled(NONE, boundary.len()));
-        let (mut path, mut done) = (Vec::<Edge>::new(), 0);
+        let mut place = first.clone();
+        let mut next = large_filled(NONE, boundary.len());
+        let mut path = Vec::<Edge>::new();
+        let mut done = 0;
         let direction = |edge: Edge| {
             (position(edge.reversed().start()) - position(edge.start())).unit_or_zero()
         };

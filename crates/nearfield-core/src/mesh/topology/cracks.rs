@@ -116,12 +116,14 @@ impl<'a> CrackSide<'a> {
 
     /// The gap to an edge that passes the middle of this one, if that is a crack.
     fn gap_at_middle(&self, other: &Self) -> Option<f64> {
-        let (along, middle) = (other.along() / other.length, self.middle());
+        let along = other.along() / other.length;
+        let middle = self.middle();
         let is_beside = (0.0..=other.length).contains(&along.dot(middle - other.ends[0]));
         if !is_beside || along.dot(self.along()).abs() < 0.95 * self.length {
             return None;
         }
-        let (gap, length) = (other.distance_from_line(middle), self.length.max(other.length));
+        let gap = other.distance_from_line(middle);
+        let length = self.length.max(other.length);
         let widest = (MAX_GAP * length).max(MAX_GAP_AT_TIP * self.width().max(other.width()));
         (gap <= widest && self.continues(other, gap)).then_some(gap)
     }
@@ -195,7 +197,9 @@ pub fn find_mates(triangles: &[Triangle], topology: &Topology) -> Vec<u32> {
     let boxes = left.map(|&half_edge| (Bounds::around(segment(triangles, half_edge)), half_edge));
     let bvh = BoxBvh::new(boxes.collect());
     let search = |&(_, half_edge): &(Bounds, u32)| {
-        let (own, mut best, mut candidates) = (side(half_edge), NO_MATCH, 0);
+        let own = side(half_edge);
+        let mut best = NO_MATCH;
+        let mut candidates = 0;
         let middle = Bounds::around([own.middle()]);
         let reach = (MAX_GAP_OF_WIDTH * own.length).max(MAX_GAP_AT_TIP * own.width());
         bvh.descend(&mut |bounds, items| {

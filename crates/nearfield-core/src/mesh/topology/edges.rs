@@ -148,7 +148,8 @@ impl Edges {
     }
 
     fn gather(corners: &Corners, stars: &Stars, across: Option<&[AtomicU32]>) -> Self {
-        let (count, level) = (stars.vertex_count(), SimdLevel::for_building());
+        let count = stars.vertex_count();
+        let level = SimdLevel::for_building();
         let part = |first: usize| {
             checkpoint();
             let mut part = Part::default();
@@ -171,7 +172,8 @@ impl Edges {
         let mut edges = Self { uses: large_vec(uses), starts: Vec::new() };
         if count < uses {
             edges.starts.reserve_exact(count + 1);
-            let (lengths, mut end) = (parts.iter().flat_map(|part| &part.lengths), 0);
+            let lengths = parts.iter().flat_map(|part| &part.lengths);
+            let mut end = 0;
             edges
                 .starts
                 .extend([&0].into_iter().chain(lengths).map(|length| (end += length, end).1));

@@ -115,7 +115,8 @@ pub struct Topology {
 
 impl Topology {
     pub fn new(corners: Corners, vertex_count: usize) -> Self {
-        let (stars, face_count) = (Stars::new(&corners, vertex_count), corners.0.len());
+        let stars = Stars::new(&corners, vertex_count);
+        let face_count = corners.0.len();
         let faces = || (0..face_count as u32).into_par_iter().with_checkpoints();
         let ((odd, across), collapsed) = rayon::join(
             || Edges::odd(&corners, &stars),

@@ -46,10 +46,11 @@ impl Seams {
         if mates.is_empty() {
             return Self::default();
         }
-        let (forest, opposes) = (UnionFind::new(topology.vertex_count), |own: u32, mate: u32| {
+        let forest = UnionFind::new(topology.vertex_count);
+        let opposes = |own: u32, mate: u32| {
             let ([a, b], [c, d]) = (segment(triangles, own), segment(triangles, mate));
             (b - a).dot(d - c) < 0.0
-        });
+        };
         let agrees = |own: u32, mate: u32| {
             let turned = |half_edge: u32| topology.turned[half_edge as usize / 3];
             opposes(own, mate) == (turned(own) == turned(mate))
@@ -123,8 +124,8 @@ fn mean_positions(
         if std::mem::replace(&mut is_seen[vertex as usize], true) {
             continue;
         }
-        let (number, position) =
-            (numbers[vertex as usize] as usize, triangles[corner / 3].corners[corner % 3]);
+        let number = numbers[vertex as usize] as usize;
+        let position = triangles[corner / 3].corners[corner % 3];
         let (mean, count) = (&mut means[number], &mut counts[number]);
         *count += 1;
         *mean = *mean + (position - *mean) * f64::from(*count).recip();
@@ -160,7 +161,8 @@ fn turned(
     let mut seams = Vec::new();
     for own in open {
         checkpoint();
-        let ([a, b], mate) = (segment(triangles, own), mates[own as usize]);
+        let [a, b] = segment(triangles, own);
+        let mate = mates[own as usize];
         if mate == NONE || !agrees(own, mate) {
             excess[set(own) as usize] +=
                 (f64::from(mate != NONE) - MIN_SEAM_SHARE) * (b - a).length();
@@ -174,7 +176,8 @@ fn turned(
     let ways = UnionFind::new(2 * count);
     for (_, own, mate) in seams {
         checkpoint();
-        let ([a, b], opposed) = ([set(own), set(mate)], u32::from(!agrees(own, mate)));
+        let [a, b] = [set(own), set(mate)];
+        let opposed = u32::from(!agrees(own, mate));
         let is_telling = opposed == 0 || excess[a as usize].max(excess[b as usize]) > 0.0;
         if is_telling && ways.root(2 * a) != ways.root(2 * b + 1 - opposed) {
             ways.unite(2 * a, 2 * b + opposed);
@@ -235,7 +238,8 @@ impl<'a> Stitched<'a> {
     /// The shells, joined across cracks. A repeat is with its original, and a collapsed face with a
     /// neighbor.
     pub fn shells(&self) -> UnionFind {
-        let (topology, forest) = (self.topology, UnionFind::of(&self.topology.shells));
+        let topology = self.topology;
+        let forest = UnionFind::of(&self.topology.shells);
         topology.free.par_iter().with_checkpoints().for_each(|&own| match self.seams.mate(own) {
             NONE => {}
             mate => forest.unite(own / 3, mate / 3),
@@ -260,7 +264,8 @@ impl<'a> Stitched<'a> {
 
     /// The number of connected seams.
     pub fn count_cracks(&self) -> usize {
-        let (forest, corners) = (UnionFind::new(self.seams.positions.len()), self.corners());
+        let forest = UnionFind::new(self.seams.positions.len());
+        let corners = self.corners();
         let mated = || self.topology.free.par_iter().filter(|&&own| self.seams.mate(own) != NONE);
         mated().for_each(|&own| {
             let (from, to) = corners.ends(own);

@@ -36,7 +36,8 @@ impl UnionFind {
     /// For each member the number of its set, in the order of their first members, and their count.
     pub fn numbered(&self) -> (Vec<u32>, usize) {
         let members = (0..self.0.len() as u32).into_par_iter().with_checkpoints();
-        let (mut numbers, mut count) = (collect_large(members.map(|member| self.root(member))), 0);
+        let mut numbers = collect_large(members.map(|member| self.root(member)));
+        let mut count = 0;
         for member in 0..numbers.len() {
             let root = numbers[member] as usize;
             numbers[member] = if root == member { count } else { numbers[root] };

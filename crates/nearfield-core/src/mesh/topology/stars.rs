@@ -19,12 +19,14 @@ impl Stars {
     /// within each range.
     pub fn new(corners: &Corners, vertex_count: usize) -> Self {
         let shift = vertex_count.ilog2().saturating_sub(10).max(10);
-        let (range, vertices) = (1 << shift, corners.0.as_flattened());
+        let range = 1 << shift;
+        let vertices = corners.0.as_flattened();
         let (entries, sizes) =
             distribute(vertices, |at| at as u32, shift, vertex_count.div_ceil(range));
 
         let (mut half_edges, mut ends) = (large_zeroed(entries.len()), large_zeroed(vertex_count));
-        let (mut rest, mut end) = (&mut half_edges[..], 0);
+        let mut rest = &mut half_edges[..];
+        let mut end = 0;
         let parts: Vec<_> = (sizes.iter().map(|&size| size as usize))
             .filter_map(|size| {
                 end += size;

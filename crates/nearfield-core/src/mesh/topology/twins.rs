@@ -30,7 +30,8 @@ impl Twins {
         let member = |face: usize| faces.binary_search(&face).ok().map(|at| at as u32);
 
         // A wall ends where two other faces meet, and a double-sided part where fewer do.
-        let (parts, mut votes) = (UnionFind::new(faces.len()), Vec::new());
+        let parts = UnionFind::new(faces.len());
+        let mut votes = Vec::new();
         for (&face, own) in faces.iter().zip(0..) {
             checkpoint();
             let twin = pairs[&face].twin;
@@ -53,7 +54,8 @@ impl Twins {
             surplus[part(member as usize)] -= i64::abs(vote);
         }
 
-        let (mut copies, mut has_single) = (vec![1; faces.len()], vec![false; faces.len()]);
+        let mut copies = vec![1; faces.len()];
+        let mut has_single = vec![false; faces.len()];
         let originals = topology.repeats().filter_map(|repeat| member(repeat.original as usize));
         originals.for_each(|member| copies[member as usize] += 1);
         (0..faces.len()).filter(|&at| copies[at] == 1).for_each(|at| has_single[part(at)] = true);

@@ -192,7 +192,8 @@ impl Layout<'_> {
         if len == 0 {
             return [0, 0];
         }
-        let (capacity, nodes) = (self.capacity(len), |len: usize| self.lane_size(len)[0]);
+        let capacity = self.capacity(len);
+        let nodes = |len: usize| self.lane_size(len)[0];
         [
             1 + len / capacity * nodes(capacity) + nodes(len % capacity),
             len.div_ceil(self.per_pack()),
@@ -205,7 +206,8 @@ impl Layout<'_> {
 
     fn place(self, triangles: Vec<[u32; 3]>) -> Vec<Patch> {
         let position = |corner: u32| corner_of(self.mesh.triangles)(corner as usize);
-        let (origin, ends) = (position(triangles[0][0]), triangles.par_iter().map(|one| one[0]));
+        let origin = position(triangles[0][0]);
+        let ends = triangles.par_iter().map(|one| one[0]);
         let size =
             ends.map(|corner| (position(corner) - origin).max_abs()).reduce(|| 0.0, f64::max);
         let scale = size.max(f64::MIN_POSITIVE).recip();
@@ -216,7 +218,8 @@ impl Layout<'_> {
     }
 
     fn node(self, patches: &mut [Patch], mut slots: Slots<'_>) -> Cluster {
-        let (capacity, is_large) = (self.capacity(patches.len()), patches.len() > PATCHES_PER_TASK);
+        let capacity = self.capacity(patches.len());
+        let is_large = patches.len() > PATCHES_PER_TASK;
         let own = slots.take([1, 0]);
         sort_into_runs(patches, capacity);
         if capacity == self.per_pack() {

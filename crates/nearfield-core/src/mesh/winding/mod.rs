@@ -121,7 +121,8 @@ pub struct ExactWinding {
 
 impl ExactWinding {
     pub(crate) fn new(triangles: &[Triangle], topology: &Topology) -> Self {
-        let (weights, position) = (topology.weights(), corner_of(triangles));
+        let weights = topology.weights();
+        let position = corner_of(triangles);
         let loops = Loops::new(&topology.boundary(&weights), &weights, &topology.corners, position);
         let rim = BoundaryLoops::new(
             loops.iter().map(|edges| edges.iter().map(|edge| position(edge.start()))),
@@ -165,7 +166,8 @@ impl BoundaryEdges {
         let ends = |half_edge: u32| segment(triangles, half_edge);
         let item = |edge: &Edge| (Bounds::around(ends(edge.half_edge())), edge.half_edge());
         let kept = if edges.len() <= MAX_INDEXED_EDGES { edges } else { &[] };
-        let (bvh, mut lengths) = (BoxBvh::new(kept.iter().map(item).collect()), vec![0.0]);
+        let bvh = BoxBvh::new(kept.iter().map(item).collect());
+        let mut lengths = vec![0.0];
         for [a, b] in bvh.items.iter().map(|item| ends(item.1)) {
             lengths.push(lengths[lengths.len() - 1] + (b - a).length());
         }
@@ -175,7 +177,8 @@ impl BoundaryEdges {
     /// By the Biot-Savart law, an edge adds at most its length over 4 pi times its squared distance
     /// to the gradient. This integrates that along a radius.
     fn variation(&self, centre: Vec3, radius: f64, limit: f64) -> f64 {
-        let (centre, mut sum) = (Bounds::around([centre]), 0.0);
+        let centre = Bounds::around([centre]);
+        let mut sum = 0.0;
         self.bvh.descend(&mut |bounds, items| {
             let gap = bounds.gap_sq(centre).sqrt();
             let length = self.lengths[items.end] - self.lengths[items.start];
@@ -191,8 +194,8 @@ impl BoundaryEdges {
 
 impl Winding {
     pub(crate) fn new(mesh: Stitched<'_>, weights: Vec<Weight>, is_whole: bool) -> Self {
-        let (boundary, group) =
-            (mesh.topology.boundary(&weights), |edge: &Edge| weights[edge.face()].group);
+        let boundary = mesh.topology.boundary(&weights);
+        let group = |edge: &Edge| weights[edge.face()].group;
         let per_group = || {
             let mut boundaries = Vec::new();
             for edges in boundary.chunk_by(|a, b| group(a) == group(b)) {

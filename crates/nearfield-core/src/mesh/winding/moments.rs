@@ -118,7 +118,8 @@ impl Moments {
     pub fn store(self, node: &mut Node, lane: usize) {
         let per_area = if self.area >= f64::MIN_POSITIVE { self.area.recip() } else { 0.0 };
         let centred = self.moved_to(self.origin + self.first * per_area);
-        let (scale, [x, y, z]) = (0.25 / PI, centred.normal_by_axis);
+        let scale = 0.25 / PI;
+        let [x, y, z] = centred.normal_by_axis;
         let trace = x.x + y.y + z.z;
         let diagonal = [x.x, y.y, z.z].map(|term| trace - 3.0 * term);
         let mixed = [x.y + y.x, y.z + z.y, z.x + x.z].map(|term| -3.0 * term);

@@ -75,7 +75,8 @@ impl Course {
     /// Bounds a field over the view on the current thread pool. With none, nothing is skipped.
     pub fn new(target: Target, field: Option<&dyn Field>) -> Result<Self, DeviceError> {
         let mut course = Self { target, depths: depths(&target), live: Vec::new() };
-        let ([across, down], words) = (course.tiles(), course.tile_words());
+        let [across, down] = course.tiles();
+        let words = course.tile_words();
         let mut live = vec![0u64; across as usize * down as usize * words];
         let is_inside = |value: f64| (value - target.level) * target.polarity < 0.0;
         let settles =
@@ -170,7 +171,8 @@ impl Target {
 }
 
 fn depths(Target { view, region, .. }: &Target) -> Vec<f64> {
-    let (size, forward) = (Bounds::from(*region).size(), view.forward);
+    let size = Bounds::from(*region).size();
+    let forward = view.forward;
     let middle = (Vec3::from(region.center()) - view.eye).dot(forward);
     let half = 0.5 * Vec3::from(forward.to_array().map(f64::abs)).dot(size);
     let mut depths = vec![(middle - half).max(0.0)];

@@ -83,7 +83,9 @@ impl Ray {
     pub(super) fn start(course: &Course, column: u32, row: u32) -> Option<Self> {
         let Target { view, region, .. } = course.target;
         let (origin, step) = view.ray(column.into(), row.into());
-        let (mut entry, mut exit, mut normal) = (0.0, f64::INFINITY, -view.forward);
+        let mut entry = 0.0;
+        let mut exit = f64::INFINITY;
+        let mut normal = -view.forward;
         for (axis, (origin, step)) in origin.to_array().into_iter().zip(step.to_array()).enumerate()
         {
             let (low, high) =

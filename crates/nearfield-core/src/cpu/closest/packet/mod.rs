@@ -29,7 +29,8 @@ pub fn nearest_together(
     search: Search,
     found: &mut dyn FnMut(usize, f64, u32),
 ) {
-    let (mut packets, mut order) = (Packets::new(surface), Vec::from_iter(0..points.len()));
+    let mut packets = Packets::new(surface);
+    let mut order = Vec::from_iter(0..points.len());
     sort_into_packets(points, &mut order);
     let signer = surface.signer(search.sign);
     dispatch!(level, simd => for order in order.chunks(WIDTH) {
@@ -91,7 +92,8 @@ impl<'a> Packets<'a> {
     /// Lists the faces for up to [`WIDTH`] points. `None` if one is far from the mesh.
     #[inline(always)]
     fn search<S: Simd>(&mut self, simd: S, points: &[Vec3], pairs: &mut Pairs<'_>) -> Option<()> {
-        let (bvh, mut packet) = (self.surface.bvh(), Packet::new(simd, self.surface, points)?);
+        let bvh = self.surface.bvh();
+        let mut packet = Packet::new(simd, self.surface, points)?;
         let (mut depth, mut pending, mut next) = (0, 0, Some(0));
         loop {
             if let Some(child) = next {

@@ -61,8 +61,8 @@ fn closure(all: &Fragments<'_>, fragments: &[usize], others: &[usize]) -> Option
             .with_min_len(1 + 1024 / boundary_loops.steps.len().max(1));
         tasks.map(fraction).collect::<Vec<_>>().iter().sum::<f64>() / samples.len() as f64
     };
-    let (on_faces, outwards) =
-        (mean(0.0), (OFFSET_SHARE * joint.diagonal()).copysign(joint.volume()));
+    let on_faces = mean(0.0);
+    let outwards = (OFFSET_SHARE * joint.diagonal()).copysign(joint.volume());
     (on_faces <= MAX_SOLID_ERROR
         || (on_faces <= MAX_POROUS_ERROR && mean(outwards) <= MAX_OFFSET_ERROR))
         .then_some(on_faces)

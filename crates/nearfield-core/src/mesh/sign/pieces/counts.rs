@@ -24,7 +24,8 @@ pub fn weights(mesh: Stitched<'_>, shell: &[u32], shell_count: usize) -> Vec<Wei
 /// A repeated face counts once, unless its copies balance the edges of its shell, as where two
 /// bodies share a face.
 fn counted_once(mesh: Stitched<'_>, shell: &[u32], shell_count: usize) -> Vec<Weight> {
-    let (topology, turned) = (mesh.topology, mesh.turned());
+    let topology = mesh.topology;
+    let turned = mesh.turned();
     let once = |face: usize| i32::from(topology.proper[face]) * if turned[face] { -1 } else { 1 };
     let faces = shell.par_iter().enumerate().with_checkpoints();
     let mut weights =
@@ -55,7 +56,8 @@ fn counted_once(mesh: Stitched<'_>, shell: &[u32], shell_count: usize) -> Vec<We
 /// A wall that two cells of a solid share, and that is stored only once, counts for nothing. It is
 /// the smallest of the shells whose loss would balance their edges.
 fn leave_out_partitions(mesh: Stitched<'_>, weights: &mut [Weight], shell_count: usize) {
-    let (topology, shell_of) = (mesh.topology, |face: usize| weights[face].group as usize);
+    let topology = mesh.topology;
+    let shell_of = |face: usize| weights[face].group as usize;
     let edges = || topology.odd.iter().filter(|uses| topology.proper_faces(uses).count() > 2);
     let (mut free, mut non_manifold) = (vec![0; shell_count], vec![0; shell_count]);
     let unmated = topology.free.iter().filter(|&&edge| mesh.partner(edge) == NONE);
@@ -66,7 +68,8 @@ fn leave_out_partitions(mesh: Stitched<'_>, weights: &mut [Weight], shell_count:
     let is_framed = |face: usize| FRAMED * free[shell_of(face)] <= non_manifold[shell_of(face)];
 
     // For each edge its imbalance, and what each shell adds to it.
-    let (mut balances, mut steps) = (Vec::new(), HashMap::<(usize, usize), i32>::default());
+    let mut balances = Vec::new();
+    let mut steps = HashMap::<(usize, usize), i32>::default();
     for uses in edges().filter(|uses| topology.proper_faces(uses).all(is_framed)) {
         let mut balance = 0;
         for &used in uses {

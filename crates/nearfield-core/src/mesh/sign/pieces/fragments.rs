@@ -115,12 +115,14 @@ fn starts(keys: impl Iterator<Item = u32>, count: usize) -> Vec<u32> {
 
 impl<'a> Fragments<'a> {
     pub fn new(mesh: Stitched<'a>) -> Self {
-        let (topology, (shell, shell_count)) = (mesh.topology, mesh.shells().numbered());
+        let topology = mesh.topology;
+        let (shell, shell_count) = mesh.shells().numbered();
         let mut weights = counts::weights(mesh, &shell, shell_count);
         let (mut boundary, (shells, areas)) =
             rayon::join(|| mesh.boundary(&weights), || measure(mesh, &weights, shell_count));
 
-        let (forest, mut is_open) = (UnionFind::new(shell_count), vec![false; shell_count]);
+        let forest = UnionFind::new(shell_count);
+        let mut is_open = vec![false; shell_count];
         boundary.iter().for_each(|edge| is_open[shell[edge.face()] as usize] = true);
         if topology.non_manifold_edges > 0 {
             for uses in topology.odd.iter() {
@@ -144,9 +146,11 @@ impl<'a> Fragments<'a> {
             }
         }
 
-        let (loops, mut twist) = (mesh.loops(&boundary, &weights), vec![0.0; count]);
+        let loops = mesh.loops(&boundary, &weights);
+        let mut twist = vec![0.0; count];
         for pair in boundary.windows(2).filter(|pair| pair[0].half_edge() == pair[1].half_edge()) {
-            let (weight, half_edge) = (weights[pair[0].face()], pair[0].half_edge());
+            let weight = weights[pair[0].face()];
+            let half_edge = pair[0].half_edge();
             if weight.count.abs() == 1 && mesh.partner(half_edge) != NONE {
                 let [a, b] = crate::mesh::topology::segment(mesh.triangles, half_edge);
                 twist[weight.group as usize] += (b - a).length();
@@ -203,14 +207,16 @@ impl<'a> Fragments<'a> {
     pub fn borders(&self, fragment: usize) -> impl Iterator<Item = Border<'_>> {
         self.loops(fragment).map(|edges| {
             let position = |at: usize| self.mesh.position(edges[at % edges.len()].start());
-            let (mut lengths, mut twice_area) = ([0.0; 2], Vec3::ZERO);
+            let mut lengths = [0.0; 2];
+            let mut twice_area = Vec3::ZERO;
             for (at, edge) in edges.iter().enumerate() {
                 let (from, to) = (position(at) - position(0), position(at + 1) - position(0));
                 let is_free = self.mesh.partner(edge.half_edge()) == NONE;
                 lengths[usize::from(is_free)] += (to - from).length();
                 twice_area = twice_area + from.cross(to);
             }
-            let (area, [joined, free_length]) = (0.5 * twice_area.length(), lengths);
+            let area = 0.5 * twice_area.length();
+            let [joined, free_length] = lengths;
             Border { edges, free_length, area, is_opening: free_length > joined }
         })
     }
@@ -232,7 +238,8 @@ impl<'a> Fragments<'a> {
     /// `count` points spread evenly by area over some fragments, each with its face's normal.
     pub fn samples(&self, fragments: &[usize], count: usize) -> Vec<(Vec3, Vec3)> {
         let step = self.measure(fragments).area / count as f64;
-        let (mut samples, mut covered) = (Vec::with_capacity(count), 0.0);
+        let mut samples = Vec::with_capacity(count);
+        let mut covered = 0.0;
         for &face in fragments.iter().flat_map(|&fragment| self.faces(fragment)) {
             covered += self.areas[face as usize];
             while (samples.len() as f64 + 0.5) * step < covered && samples.len() < count {
@@ -240,8 +247,8 @@ impl<'a> Fragments<'a> {
                 let [u, v] = [0.754_877_666, 0.569_840_291]
                     .map(|stride: f64| (0.3 + stride * samples.len() as f64).fract());
                 let (u, v) = if u + v > 1.0 { (1.0 - u, 1.0 - v) } else { (u, v) };
-                let (triangle, weight) =
-                    (&self.mesh.triangles[face as usize], self.weights[face as usize]);
+                let triangle = &self.mesh.triangles[face as usize];
+                let weight = self.weights[face as usize];
                 samples
                     .push((triangle.at(u, v), triangle.normal * f64::from(weight.count.signum())));
             }

@@ -111,7 +111,8 @@ impl Pieces {
     }
 
     fn single_sided(surface: &Surface, topology: &Topology, twins: &Twins) -> Self {
-        let (triangles, topology) = (&surface.triangles, &twins.single_sided(topology));
+        let triangles = &surface.triangles;
+        let topology = &twins.single_sided(topology);
         let mesh = Stitched { triangles, topology, seams: &Seams::new(triangles, topology) };
         Self { cracks: mesh.count_cracks().into(), ..Self::of(surface, mesh, &twins.is_kept) }
     }
@@ -123,7 +124,9 @@ impl Pieces {
             bodies.iter().map(|body| storage(&all, &body.fragments, is_twin)).collect();
         let roles = nesting::roles(surface, &all, &bodies, &storage);
 
-        let (mut solids, mut sheets, mut volume) = (Vec::new(), Vec::new(), 0.0);
+        let mut solids = Vec::new();
+        let mut sheets = Vec::new();
+        let mut volume = 0.0;
         let mut is_in_body = vec![false; all.measures.len()];
         let mut counts = vec![Weight { count: 1, group: SOLIDS }; all.measures.len()];
         for ((body, role), storage) in bodies.into_iter().zip(roles).zip(storage) {
@@ -165,8 +168,8 @@ impl Pieces {
             openings.saturating_sub(usize::from(!is_in_body[fragment]))
         };
         let holes = (0..counts.len()).into_par_iter().map(openings).sum();
-        let (undefined, is_flat) =
-            (undefined(&all, &sheets, &loose, is_twin), is_flat(&all, &sheets));
+        let undefined = undefined(&all, &sheets, &loose, is_twin);
+        let is_flat = is_flat(&all, &sheets);
         let sheet_faces = if sheets.is_empty() { Vec::new() } else { sheets::faces(&all, &sheets) };
 
         let is_miscounted = !surface.stitched().seams.is_empty() && is_miscounted(&all, &sheets);
@@ -293,9 +296,8 @@ fn undefined(
     let total: f64 = all.measures.iter().map(|measure| measure.area).sum();
     // A twist counts if it runs across the whole width of its fragment, and not about a small flaw.
     let is_one_sided = |(fragment, &twist): (usize, &f64)| {
-        let (area, free) = (all.measures[fragment].area, || {
-            all.borders(fragment).map(|border| border.free_length).sum::<f64>()
-        });
+        let area = all.measures[fragment].area;
+        let free = || all.borders(fragment).map(|border| border.free_length).sum::<f64>();
         area >= NOTABLE_SHARE * total
             && twist > 0.01 * area.sqrt()
             && (free() == 0.0 || twist * free() >= area)

@@ -69,7 +69,8 @@ impl Search for Cuts<'_> {
 
 /// Points just within a body, near the corners where it is most likely to stick out of another.
 fn probes(all: &Fragments<'_>, body: &Body, cuts: &[AtomicBool]) -> Vec<Vec3> {
-    let (triangles, bounds) = (all.mesh.triangles, body.measure.bounds);
+    let triangles = all.mesh.triangles;
+    let bounds = body.measure.bounds;
     let faces =
         body.fragments.iter().flat_map(|&fragment| all.faces(fragment)).map(|&face| face as usize);
     let faces: Vec<usize> = faces
@@ -88,7 +89,8 @@ fn probes(all: &Fragments<'_>, body: &Body, cuts: &[AtomicBool]) -> Vec<Vec3> {
     });
     let spread = |faces| <[usize]>::iter(faces).step_by(1 + faces.len() / PROBED_FACES);
     let near_corners = |&face: &usize| {
-        let (triangle, count) = (&triangles[face], f64::from(all.weights[face].count));
+        let triangle = &triangles[face];
+        let count = f64::from(all.weights[face].count);
         let depth = (1e-3 * triangle.width_and_length().0).copysign(-count * body.measure.volume());
         [(0.01, 0.01), (0.98, 0.01), (0.01, 0.98)]
             .map(|(u, v)| triangle.at(u, v) + triangle.normal * depth)
@@ -158,7 +160,8 @@ pub fn roles(
         let mut around: Vec<(usize, Vec<f64>)> = Vec::new();
         for (other, counts) in counts {
             if bodies[other].measure.bounds.gap_sq(bodies[body].measure.bounds) == 0.0 {
-                let (group, goal) = (other as u32, Goal::Within(0.25 * MIN_INSIDE));
+                let group = other as u32;
+                let goal = Goal::Within(0.25 * MIN_INSIDE);
                 let number = |(&point, count)| dispatch!(level, simd => winding.number(simd, group, point, count, goal));
                 around.push((other, points.iter().zip(counts).map(number).collect()));
             }

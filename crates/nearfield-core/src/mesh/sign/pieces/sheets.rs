@@ -121,10 +121,12 @@ pub struct SheetFace {
 
 /// The [`SheetFace`] of each face. It means nothing for a solid's face.
 pub fn faces(all: &Fragments<'_>, sheets: &[Sheet]) -> Vec<SheetFace> {
-    let (mesh, corners) = (all.mesh, &all.mesh.corners().0);
+    let mesh = all.mesh;
+    let corners = &all.mesh.corners().0;
     // The rings of faces between a vertex and the boundary, up to two.
     let mut rings = vec![2u8; mesh.topology.vertex_count];
-    let (mut at_opening, mut sheet_of) = (vec![false; rings.len()], vec![NONE; all.measures.len()]);
+    let mut at_opening = vec![false; rings.len()];
+    let mut sheet_of = vec![NONE; all.measures.len()];
     for (sheet, number) in sheets.iter().zip(0..) {
         for &fragment in &sheet.fragments {
             sheet_of[fragment] = number;
@@ -145,7 +147,8 @@ pub fn faces(all: &Fragments<'_>, sheets: &[Sheet]) -> Vec<SheetFace> {
 
     let are_ragged: Vec<bool> = sheets.iter().map(|sheet| sheet.is_ragged(all)).collect();
     let entry = |(face, corners): (usize, &[u32; 3])| {
-        let (weight, triangle) = (all.weights[face], &mesh.triangles[face]);
+        let weight = all.weights[face];
+        let triangle = &mesh.triangles[face];
         let number = sheet_of[weight.group as usize] as usize;
         let Some(Sheet { measure, is_room, .. }) = sheets.get(number) else {
             return SheetFace { reach: f64::INFINITY, encloses: false };
