@@ -10,7 +10,7 @@ use super::local::RAY_MARGIN;
 use super::{Block, Bvh};
 use crate::cpu::scores;
 use crate::cpu::traversal::{Stack, Visitor, traverse};
-use crate::geometry::{Motion, Vec3};
+use crate::geometry::Vec3;
 
 /// The callbacks of a box query. Lengths are in the local units of the BVH that is traversed.
 pub trait PairVisitor {
@@ -47,18 +47,6 @@ impl OrientedBox {
     /// The radius of the ball around it.
     pub fn radius(&self) -> f64 {
         Vec3::from(self.half).length()
-    }
-
-    /// This box of BVH `from` in the space of BVH `to`, once `motion` has moved its mesh.
-    pub fn moved(self, from: &Bvh, motion: &Motion, to: &Bvh) -> Self {
-        let (from, to) = (from.space, to.space);
-        let centre =
-            motion.turn(self.centre / from.scale) + (motion.apply(from.origin) - to.origin);
-        Self {
-            centre: centre * to.scale,
-            axes: self.axes.map(|axis| motion.turn(axis)),
-            half: self.half.map(|half| half * (to.scale / from.scale)),
-        }
     }
 
     /// A lower bound on its gap to each box of a node, by a separating-axis test on their six axes.
@@ -149,8 +137,22 @@ mod tests {
     use fearless_simd::Level;
 
     use super::*;
-    use crate::geometry::Triangle;
+    use crate::geometry::{Motion, Triangle};
     use crate::mesh::surface::Surface;
+
+    impl OrientedBox {
+        /// This box of BVH `from` in the space of BVH `to`, once `motion` has moved its mesh.
+        fn moved(self, from: &Bvh, motion: &Motion, to: &Bvh) -> Self {
+            let (from, to) = (from.space, to.space);
+            let centre =
+                motion.turn(self.centre / from.scale) + (motion.apply(from.origin) - to.origin);
+            Self {
+                centre: centre * to.scale,
+                axes: self.axes.map(|axis| motion.turn(axis)),
+                half: self.half.map(|half| half * (to.scale / from.scale)),
+            }
+        }
+    }
 
     impl PairVisitor for Vec<u32> {
         fn cutoff(&self) -> f32 {

@@ -242,7 +242,7 @@ impl Winding {
         (centre, radius): (Vec3, f64),
         limit: f64,
     ) -> f64 {
-        if self.patches.roots.get(group as usize).is_none_or(|&root| root == u32::MAX) {
+        if self.patches.is_closed(group) {
             return 0.0;
         }
         // The patches are the better for cracks and small holes, and the edges for large ones.

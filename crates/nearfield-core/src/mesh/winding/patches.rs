@@ -131,6 +131,12 @@ impl Stack {
 }
 
 impl Patches {
+    /// Whether a group has no patches, so that its winding number is its count of crossings.
+    #[inline(always)]
+    pub(super) fn is_closed(&self, group: u32) -> bool {
+        self.roots.get(group as usize).is_none_or(|&root| root == u32::MAX)
+    }
+
     /// See [`super::Winding::number`].
     #[inline(never)]
     pub fn number<S: Simd>(
@@ -141,7 +147,7 @@ impl Patches {
         crossings: i32,
         goal: Goal,
     ) -> f64 {
-        if self.roots.get(group as usize).is_none_or(|&root| root == u32::MAX) {
+        if self.is_closed(group) {
             return crossings.into();
         }
         let mut allowance = match goal {
