@@ -2,12 +2,13 @@
 
 pub mod margin;
 pub mod probe;
-mod table;
 
-pub use table::{NO_POINT, Row, Rows, Table};
+use std::marker::PhantomData;
+use std::ops::Range;
 
 use crate::geometry::Vec3;
 use crate::geometry::points::Points;
+use crate::runtime::memory::prefetch_line;
 
 /// The most points of a cloud, so that an index fits in 32 bits with room to spare.
 pub const MAX_POINTS: usize = (1 << 32) - (1 << 16);
@@ -58,6 +59,122 @@ pub fn largest_square(radius: f64) -> f64 {
         square = square.next_up();
     }
     square
+}
+
+/// The index of a missing entry, whose distance is infinite.
+pub const NO_POINT: i64 = -1;
+
+/// How a result is cut into rows.
+#[derive(Clone, Copy, Debug)]
+pub enum Rows<'a> {
+    /// Every row has this length, as in a kNN result.
+    Even(usize),
+    /// CSR offsets: where each row starts, and then where the last one ends.
+    Ragged(&'a [u64]),
+}
+
+impl Rows<'_> {
+    /// The entries of all the rows before this one.
+    #[inline(always)]
+    pub fn start(&self, row: usize) -> usize {
+        match *self {
+            Self::Even(len) => row * len,
+            Self::Ragged(offsets) => offsets[row] as usize,
+        }
+    }
+
+    /// The entries of a row.
+    #[inline(always)]
+    pub fn entries(&self, row: usize) -> Range<usize> {
+        self.start(row)..self.start(row + 1)
+    }
+}
+
+/// The arrays of a result, shared among the threads that fill them.
+pub struct Table<'a> {
+    /// How they are cut.
+    pub rows: Rows<'a>,
+    distance: *mut f64,
+    index: *mut i64,
+    len: usize,
+    borrow: PhantomData<&'a mut ()>,
+}
+
+// SAFETY: the arrays are borrowed mutably, and `row` leaves it to callers to keep rows apart.
+unsafe impl Sync for Table<'_> {}
+// SAFETY: as above.
+unsafe impl Send for Table<'_> {}
+
+/// The entries of one query, nearest first.
+pub struct Row<'a> {
+    /// The distances.
+    pub distance: &'a mut [f64],
+    /// The points' indices.
+    pub index: &'a mut [i64],
+}
+
+impl<'a> Table<'a> {
+    /// Two arrays of one length.
+    pub fn new(rows: Rows<'a>, distance: &'a mut [f64], index: &'a mut [i64]) -> Self {
+        assert_eq!(distance.len(), index.len());
+        assert!(!matches!(rows, Rows::Ragged(offsets) if !offsets.is_sorted()));
+        let len = index.len();
+        let distance = distance.as_mut_ptr();
+        let index = index.as_mut_ptr();
+        Self { rows, distance, index, len, borrow: PhantomData }
+    }
+
+    /// The distances and the indices of all the rows.
+    pub fn arrays(&mut self) -> (&mut [f64], &mut [i64]) {
+        use std::slice::from_raw_parts_mut as whole;
+        // SAFETY: these are the arrays that were borrowed, and no row is out.
+        unsafe { (whole(self.distance, self.len), whole(self.index, self.len)) }
+    }
+
+    /// The entries of a row.
+    ///
+    /// # Safety
+    /// Nothing else may use this row for as long as the result lives.
+    #[inline(always)]
+    pub unsafe fn row(&self, row: usize) -> Row<'_> {
+        let entries = self.rows.entries(row);
+        assert!(entries.start <= entries.end && entries.end <= self.len);
+        // SAFETY: the range is within both arrays, and overlaps that of no other row.
+        unsafe {
+            use std::slice::from_raw_parts_mut as part;
+            Row {
+                distance: part(self.distance.add(entries.start), entries.len()),
+                index: part(self.index.add(entries.start), entries.len()),
+            }
+        }
+    }
+}
+
+impl Row<'_> {
+    /// Prefetches the first entries, and returns the row's length.
+    #[inline(always)]
+    pub fn prefetch(&self) -> usize {
+        let len = self.index.len();
+        let fetch = |at| {
+            prefetch_line(self.distance.as_ptr().wrapping_add(at));
+            prefetch_line(self.index.as_ptr().wrapping_add(at));
+        };
+        fetch(0);
+        if len > 1 {
+            (1..len.min(64).div_ceil(8)).for_each(|line| fetch(8 * line));
+            fetch(len - 1);
+        }
+        len
+    }
+
+    /// Takes as many pairs of a distance and an index as fit. The rest of the row is missing.
+    #[inline(always)]
+    pub fn fill(self, mut found: impl Iterator<Item = (f64, u32)>) {
+        for slots in self.distance.iter_mut().zip(self.index) {
+            (*slots.0, *slots.1) =
+                found.next().map_or((f64::INFINITY, NO_POINT), |(at, index)| (at, index.into()));
+        }
+    }
 }
 
 #[cfg(test)]

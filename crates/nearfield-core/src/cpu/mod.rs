@@ -25,11 +25,11 @@ pub(crate) use side::{Ball, all_faces_within};
 pub(crate) use winding::{count_crossings, crossings, winding_number};
 
 use crate::backend::{DeviceError, Found, NO_FACE, RayBackend, Search, SurfaceBackend, is_inside};
+use crate::bvh::ray::RayBvh;
 use crate::geometry::points::Points;
 use crate::mesh::surface::{Need, Surface};
 use crate::mesh::winding::{Question, SOLIDS};
 use crate::runtime::threads::Threads;
-use ray::RayBvh;
 
 /// The winding numbers, for each face of the mesh, that repay building the ray BVH.
 const MIN_RAYS_PER_FACE: usize = 2;

@@ -6,14 +6,12 @@
 pub mod elementary;
 pub(crate) mod lanes;
 mod motion;
-pub(crate) mod packs;
 mod plane;
 pub mod points;
 mod ray;
 mod triangle;
 mod vector;
 
-pub(crate) use crate::bvh::boxes::BoxBvh;
 pub use motion::Motion;
 pub use plane::{LARGEST_FLOAT32_BLUR, LARGEST_TILT, Plane, Spread};
 pub use ray::{Ray, crossing};

@@ -3,8 +3,6 @@
 //! The BVH is plain data: an array of [`Block`]s, with the root first and the leaves last.
 
 mod fit;
-mod items;
-mod leaf;
 pub mod local;
 pub mod pairs;
 pub mod split;
@@ -18,10 +16,9 @@ use crate::cpu::SimdLevel;
 use crate::geometry::{Triangle, Vec3};
 use crate::runtime::cancel::Checkpoints;
 use crate::runtime::memory::{collect_large, large_vec, prefetch};
-use items::LocalFaces;
-use leaf::Cluster;
+use fit::Cluster;
 use local::LocalSpace;
-use split::{Child, Hierarchy};
+use split::{Child, Hierarchy, LocalFaces};
 
 /// The children of a node, and the triangles of a leaf.
 pub const WIDTH: usize = 16;
@@ -114,7 +111,7 @@ impl Bvh {
                 .iter()
                 .take(WIDTH)
                 .for_each(|item| prefetch(&faces[item.face as usize]));
-            dispatch!(level, simd => leaf::fit(simd, faces, &items[range.clone()], space))
+            dispatch!(level, simd => fit::leaf(simd, faces, &items[range.clone()], space))
         };
         let mut built = (large_vec(nodes.len() + leaves.len()), large_vec(leaves.len()));
         built.0.resize(nodes.len(), Block::zeroed());

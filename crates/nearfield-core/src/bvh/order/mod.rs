@@ -1,21 +1,15 @@
 //! Spatial sorting along a Hilbert curve, so that consecutive points lie near each other.
 
-pub(crate) mod buckets;
-mod grid;
 pub mod hilbert;
-mod line;
-mod radix;
+pub(crate) mod radix;
 
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
 use rayon::prelude::*;
 
-pub use grid::Grid;
-pub use line::Line;
-
 use crate::geometry::points::Points;
-use crate::geometry::{Bounds, Vec3};
+use crate::geometry::{Bounds, LARGEST_COORDINATE, Vec3};
 use crate::runtime::memory::collect_large;
 
 /// A cell with more points than this is sorted again, on a grid of its own.
@@ -110,5 +104,157 @@ impl Sorter<'_> {
             return parts.reduce(|| Bounds::EMPTY, Bounds::union);
         }
         Bounds::around(indices.iter().filter_map(finite))
+    }
+}
+
+/// A grid whose cells put points in a rough order. A point beyond it falls into an outer cell.
+#[derive(Clone, Copy, Debug)]
+pub struct Grid {
+    /// The lowest corner.
+    pub origin: Vec3,
+    /// Cells in one unit of the input.
+    pub scale: f64,
+}
+
+impl Grid {
+    /// The share of points, at each end of an axis, that does not count as the bulk.
+    pub const OUTLIERS: f64 = 0.02;
+    /// The bits of a cell number on each axis.
+    pub const AXIS_BITS: u32 = hilbert::LEVELS;
+
+    const LAST_CELL: u64 = (1 << Self::AXIS_BITS) - 1;
+
+    /// The grid whose first and last cells are centred on the ends of a box.
+    pub fn around(bounds: Bounds) -> Self {
+        Self { origin: bounds.min, scale: Self::LAST_CELL as f64 / bounds.size().max_abs() }
+    }
+
+    /// The grid over a box and a little beyond.
+    pub fn over(bulk: Bounds) -> Self {
+        let margin = bulk.size() * 0.2;
+        Self::around(Bounds { min: bulk.min - margin, max: bulk.max + margin })
+    }
+
+    /// The grid for a batch, or `None` if most points already follow a near one, as in a scan.
+    pub fn unless_ordered(points: Points<'_>) -> Option<Self> {
+        let bulk = Bounds::trimmed(&points.sample(256), Self::OUTLIERS);
+        let near = bulk.size().max_abs() / 32.0;
+        let steps = (1..points.len()).step_by((points.len() / 128) | 1);
+        let is_jump = |&i: &usize| (points.at(i) - points.at(i - 1)).max_abs() > near;
+        (4 * steps.clone().filter(is_jump).count() > steps.count()).then(|| Self::over(bulk))
+    }
+
+    /// The Hilbert code of a point's cell. Non-finite points come after all cells.
+    #[cold]
+    #[inline(never)]
+    fn code(&self, point: Vec3) -> u32 {
+        let cell = |position: f64| ((position + 0.5) as u64).min(Self::LAST_CELL) as usize;
+        let cell = ((point - self.origin) * self.scale).to_array().map(cell);
+        if point.is_finite() { hilbert::place(cell) << 1 } else { u32::MAX }
+    }
+
+    /// The code of the point with each index.
+    fn codes(&self, points: Points<'_>, indices: &[u32], codes: &mut [u32]) {
+        // Added to a number, this leaves the nearest integer in the last bits, faster than a cast.
+        const SHIFT: f64 = (3u64 << 51) as f64;
+        // A point within the grid needs no more checks, unless the grid leaves the finite range.
+        let reach = self.origin.max_abs() + 2.0 * Self::LAST_CELL as f64 / self.scale;
+        let cells = if reach <= LARGEST_COORDINATE { Self::LAST_CELL + 1 } else { 0 };
+        let code = |point: Vec3| {
+            let cell = ((point - self.origin) * self.scale).to_array();
+            let [x, y, z] = cell.map(|position| (position + SHIFT).to_bits() ^ SHIFT.to_bits());
+            (x | y | z < cells).then(|| hilbert::place([x as usize, y as usize, z as usize]) << 1)
+        };
+        let pairs = codes.iter_mut().zip(indices.iter().map(|&index| index as usize));
+        let again = |index| self.code(points.at(index));
+        match points.as_rows() {
+            Some(rows) => {
+                pairs.for_each(|(slot, at)| *slot = code(rows[at]).unwrap_or_else(|| again(at)))
+            }
+            None => pairs
+                .for_each(|(slot, at)| *slot = code(points.at(at)).unwrap_or_else(|| again(at))),
+        }
+    }
+
+    /// The indices of fewer than 2^32 points, in the order of their cells.
+    pub fn order(&self, points: Points<'_>) -> Vec<u32> {
+        let mut indices = collect_large((0..points.len() as u32).into_par_iter());
+        radix::sort(
+            &mut indices,
+            &|indices, codes| self.codes(points, indices, codes),
+            usize::MAX,
+            &|_, _| (),
+        );
+        indices
+    }
+}
+
+/// The points that are sampled to find a line.
+const LINE_SAMPLES: usize = 256;
+/// The most that a straight cloud's points deviate from its line, in spacings along it.
+const MAX_LINE_WIDTH: f64 = 16.0;
+/// The last of the cells along a line. Their codes take as many bits as a grid's.
+const LAST_LINE_CELL: u32 = (1 << 30) - 1;
+
+/// A row of cells along a straight cloud. A point beyond it falls into an outer cell.
+///
+/// A grid would spend most of its cells beside such a cloud, and would separate queries that lie on
+/// different sides of it but have the same neighbors.
+#[derive(Clone, Copy, Debug)]
+pub struct Line {
+    start: Vec3,
+    /// The direction, as long as there are cells in one unit of the input.
+    scale: Vec3,
+}
+
+impl Line {
+    /// The line that a large cloud lies on, if there is one. A wrong guess only costs time.
+    pub fn through(points: Points<'_>) -> Option<Self> {
+        if points.len() < MIN_PARALLEL_POINTS {
+            return None;
+        }
+        let mut sample = points.sample(LINE_SAMPLES);
+        let axis = Bounds::around(sample.iter().copied()).size().major_axis();
+        sample.sort_unstable_by(|a, b| a.to_array()[axis].total_cmp(&b.to_array()[axis]));
+        let (start, end) = (*sample.first()?, *sample.last()?);
+        let along = end - start;
+
+        // The spacing is taken where the cloud is densest, so two clumps do not pass for a line.
+        let stretch = LINE_SAMPLES / 16;
+        let share = points.len() as f64 / 16.0;
+        let lengths = sample.windows(stretch + 1).map(|run| (run[stretch] - run[0]).max_abs());
+        let width = MAX_LINE_WIDTH * lengths.reduce(f64::min)? / share;
+        let is_near =
+            |&point: &Vec3| (point - start).cross(along).max_abs() < width * along.max_abs();
+        let scale = along * (f64::from(LAST_LINE_CELL) / along.length_sq());
+        sample.iter().all(is_near).then_some(Self { start, scale })
+    }
+
+    /// The code of the point with each index. Non-finite points come after all cells.
+    fn codes(&self, points: Points<'_>, indices: &[u32], codes: &mut [u32]) {
+        for (code, &index) in codes.iter_mut().zip(indices) {
+            let point = points.at(index as usize);
+            let cell = ((point - self.start).dot(self.scale) as u32).min(LAST_LINE_CELL);
+            *code = if point.is_finite() { cell << 1 } else { u32::MAX };
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_straight_cloud_has_a_line() {
+        let has_line = |place: fn(f64, f64) -> [f64; 3]| {
+            let points: Vec<_> =
+                (0..10_000).map(|i| place(f64::from(i), f64::from(i * i % 97))).collect();
+            Line::through((&points).into()).is_some()
+        };
+        assert!(has_line(|t, _| [5.4e6 + t, 0.7 * t, -0.4 * t]));
+        assert!(has_line(|t, noise| [0.01 * noise, t, 0.0]));
+        assert!(!has_line(|t, noise| [t, noise, 0.0]));
+        assert!(!has_line(|t, noise| [1e9 * (t / 5000.0).floor(), noise, t % 50.0]));
+        assert!(!has_line(|_, _| [1.0; 3]) && !has_line(|_, _| [f64::NAN; 3]));
     }
 }

@@ -5,12 +5,11 @@ use std::hint::select_unpredictable;
 use fearless_simd::Simd;
 
 use super::interleaved::GROUP;
-use super::points::closest_in_lanes;
 use crate::backend::{NO_FACE, Search};
 use crate::bvh::mesh::{Block, WIDTH};
 use crate::cpu::traversal::set_bits;
 use crate::cpu::winding::winding_number;
-use crate::geometry::lanes::LANES;
+use crate::geometry::lanes::{LANES, closest_in_lanes};
 use crate::geometry::{Closest, Vec3};
 use crate::mesh::sign::Signer;
 use crate::mesh::surface::Surface;

@@ -5,16 +5,12 @@
 //! [`far`] query has a search of its own. All end in a float64 [`decision`].
 
 mod decision;
-mod entry;
 mod far;
 mod interleaved;
 mod packet;
-mod points;
 mod single;
 
 use fearless_simd::{Level, Simd};
-
-pub use packet::nearest_together;
 
 use super::traversal::set_bits;
 use crate::backend::Search;
@@ -22,8 +18,8 @@ use crate::bvh::mesh::local::LocalPoint;
 use crate::geometry::Vec3;
 use crate::mesh::surface::Surface;
 use decision::Pairs;
-use entry::{EntryNode, QUERIES_PER_ENTRY};
-use interleaved::{GROUP, Traversals};
+use interleaved::{EntryNode, GROUP, QUERIES_PER_ENTRY, Traversals};
+pub use packet::nearest_together;
 
 /// Fewer queries than this are traversed one by one.
 const MIN_INTERLEAVED: usize = 12;

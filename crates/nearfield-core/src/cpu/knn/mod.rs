@@ -6,18 +6,12 @@
 //! few queries and a small k first tries [`small_k`].
 
 mod batch;
-mod best;
-mod closest;
 mod count;
-mod decide;
-mod fill;
-mod frontier;
 mod lanes;
-mod moments;
+mod nearest;
 mod packet;
-mod quick;
-mod shortlist;
 mod single;
+mod small_k;
 mod sums;
 mod traversal;
 
@@ -66,7 +60,8 @@ impl CpuCloud {
         let order: Vec<u32> = (0..points.len() as u32).collect();
         let mut indices = vec![0; distances.len()];
         let table = &Table::new(Rows::Even(k), distances, &mut indices);
-        let task = fill::Task { bvh: &self.bvh, table, radius: f64::INFINITY, exclude_self: false };
+        let task =
+            batch::Task { bvh: &self.bvh, table, radius: f64::INFINITY, exclude_self: false };
         let run = Run::of(Vec3::as_rows(points).into(), &order);
         // SAFETY: no other thread has this table.
         unsafe { dispatch!(self.simd.level, simd => task.fill(simd, run)) }
@@ -106,9 +101,9 @@ impl NeighborBackend for CpuCloud {
     ) -> Result<(), DeviceError> {
         let table = &*table;
         let task =
-            fill::Task { bvh: &self.bvh, table, radius, exclude_self: queries.excludes_self() };
+            batch::Task { bvh: &self.bvh, table, radius, exclude_self: queries.excludes_self() };
         if let Queries::Given(points) = queries
-            && points.len() < fill::MIN_PACKET_QUERIES
+            && points.len() < batch::MIN_PACKET_QUERIES
         {
             // SAFETY: no other thread has this table.
             unsafe { dispatch!(self.simd.level, simd => task.fill_few(simd, points)) };

@@ -4,19 +4,17 @@ mod bound;
 mod functions;
 mod parse;
 mod run;
-mod tokens;
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use bytemuck::NoUninit;
 
-pub use functions::is_reserved;
-
 use super::{Descriptor, Field, Interval, Region, bound_by_batch};
 use crate::backend::DeviceError;
 use crate::cpu::SimdLevel;
 use crate::geometry::Bounds;
+pub use functions::is_reserved;
 
 /// The most characters of an expression.
 pub const MAX_CHARACTERS: usize = 16_384;

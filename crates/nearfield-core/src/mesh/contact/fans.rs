@@ -6,7 +6,8 @@
 use rayon::prelude::*;
 
 use super::triangles::CONTACT;
-use crate::geometry::{Bounds, BoxBvh, Vec3};
+use crate::bvh::boxes::BoxBvh;
+use crate::geometry::{Bounds, Vec3};
 use crate::mesh::topology::Stitched;
 use crate::runtime::cancel::{Checkpoints, checkpoint};
 

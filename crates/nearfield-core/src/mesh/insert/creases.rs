@@ -6,8 +6,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::input::{Input, reach, resolution};
-use super::sheet::{Triangulation, others};
 use super::snap::nearest;
+use super::triangulation::{Triangulation, others};
 use crate::geometry::{Triangle, Vec3};
 
 pub struct Creases<'a> {

@@ -8,9 +8,8 @@
 mod creases;
 mod delaunay;
 mod input;
-mod locate;
-mod sheet;
 mod snap;
+mod triangulation;
 
 use std::cmp::Reverse;
 
@@ -22,8 +21,8 @@ use crate::geometry::Vec3;
 use crate::runtime::cancel::checkpoint;
 use creases::Creases;
 pub use input::Input;
-use sheet::Triangulation;
 use snap::Site;
+use triangulation::Triangulation;
 
 /// The vertices that points ask for.
 pub struct Plan<'a> {

@@ -12,7 +12,7 @@ use rayon::prelude::*;
 
 use crate::cpu::SimdLevel;
 use crate::geometry::lanes::LANES;
-use crate::geometry::{FIRST_EDGE, Triangle, Vec3, packs};
+use crate::geometry::{FIRST_EDGE, Triangle, Vec3, lanes};
 use crate::mesh::topology::{NONE, Stitched, segment};
 use crate::runtime::cancel::Checkpoints;
 use crate::runtime::memory::{bytes_of, collect_large, large_vec, prefetch};
@@ -79,7 +79,7 @@ fn shares(mesh: Stitched<'_>) -> Vec<Share> {
     let packs = (0..last + 1).into_par_iter().step_by(LANES).with_checkpoints().map(|first| {
         let faces: [usize; LANES] = std::array::from_fn(|lane| last.min(first + lane));
         let triangles = faces.map(|face| &mesh.triangles[face]);
-        let [a, b, c] = dispatch!(level, simd => packs::angles(simd, triangles));
+        let [a, b, c] = dispatch!(level, simd => lanes::angles(simd, triangles));
         std::array::from_fn::<_, LANES, _>(|lane| {
             let (face, normal) = (faces[lane], triangles[lane].normal);
             Share {

@@ -13,7 +13,7 @@ use super::{MAX_FACES, MeshError};
 use crate::cpu::SimdLevel;
 use crate::geometry::lanes::{LANES, gather, splat};
 use crate::geometry::points::Points;
-use crate::geometry::{Bounds, LARGEST_COORDINATE, Triangle, Vec3, packs};
+use crate::geometry::{Bounds, LARGEST_COORDINATE, Triangle, Vec3, lanes};
 use crate::runtime::cancel::{Checkpoints, checkpoint};
 use crate::runtime::memory::large_vec;
 
@@ -81,7 +81,7 @@ fn fill<S: Simd>(
                     (low[axis].min(corner[axis]), high[axis].max(corner[axis]));
             }
         }
-        let [x, y, z] = packs::normal(corners);
+        let [x, y, z] = lanes::normal(corners);
         let [x, y, z] = [x.to_array(), y.to_array(), z.to_array()];
         for (lane, triangle) in pack.iter_mut().enumerate() {
             triangle.normal = Vec3::new(x[lane % LANES], y[lane % LANES], z[lane % LANES]);

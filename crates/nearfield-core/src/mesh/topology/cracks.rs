@@ -8,8 +8,9 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use rayon::prelude::*;
 
 use super::{NONE, Topology, segment};
-use crate::bvh::order::buckets::{distribute, entry};
-use crate::geometry::{Bounds, BoxBvh, Triangle, Vec3};
+use crate::bvh::boxes::BoxBvh;
+use crate::bvh::order::radix::{distribute, entry};
+use crate::geometry::{Bounds, Triangle, Vec3};
 use crate::runtime::cancel::{Checkpoints, checkpoint};
 use crate::runtime::memory::{collect_large, concat_large, prefetch};
 

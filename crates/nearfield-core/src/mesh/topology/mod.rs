@@ -9,31 +9,27 @@
 mod boundary;
 mod cracks;
 mod edges;
-mod repeats;
 mod seams;
 mod shells;
-mod stars;
 mod twins;
 mod weld;
 
 use std::hint::select_unpredictable;
 use std::sync::OnceLock;
 
+use foldhash::HashMap;
 use rayon::prelude::*;
-
-pub use boundary::{Edge, Loops, Weight};
-pub use edges::Edges;
-pub use seams::{Seams, Stitched};
-pub use shells::{Components, UnionFind};
-pub use stars::Stars;
-pub use twins::Twins;
-pub use weld::{weld, weld_near};
 
 use super::surface::lazily;
 use crate::geometry::{Triangle, Vec3};
-use crate::runtime::cancel::Checkpoints;
+use crate::runtime::cancel::{Checkpoints, checkpoint};
 use crate::runtime::memory::{bytes_of, collect_large};
-use repeats::Suspect;
+pub use boundary::{Edge, Loops, Weight};
+pub use edges::{Edges, Stars};
+pub use seams::{Seams, Stitched};
+pub use shells::{Components, UnionFind};
+pub use twins::Twins;
+pub use weld::{weld, weld_near};
 
 /// No half-edge, no vertex or no component.
 pub const NONE: u32 = u32::MAX;
@@ -125,7 +121,7 @@ impl Topology {
         // A soup's stars are large, and say nothing until its cracks are closed.
         let stars = if vertex_count > 2 * face_count { OnceLock::new() } else { stars.into() };
         let mut topology = Self {
-            suspects: repeats::find(&corners, &odd, collapsed),
+            suspects: find_suspects(&corners, &odd, collapsed),
             corners,
             vertex_count,
             stars,
@@ -215,4 +211,36 @@ impl Topology {
             + self.stars.get().map_or(0, Stars::memory_bytes)
             + self.odd.memory_bytes()
     }
+}
+
+/// A face that is collapsed, or may be a duplicate as it shares an edge that is not plain.
+pub struct Suspect {
+    pub face: u32,
+    /// The first face with the same cycle of corners.
+    pub original: u32,
+    /// How many faces have the same corners in the same order: given for the first, else zero.
+    pub copies: u32,
+}
+
+/// The suspects in ascending order, given the collapsed `faces`. Any other face is unique.
+fn find_suspects(corners: &Corners, odd: &Edges, mut faces: Vec<u32>) -> Vec<Suspect> {
+    let shared = odd.iter().filter(|uses| uses.len() > 1);
+    faces.extend(shared.flatten().map(|half_edge| half_edge / 3));
+    faces.sort_unstable();
+    faces.dedup();
+
+    let mut suspects: Vec<Suspect> = Vec::with_capacity(faces.len());
+    // For each cycle its first face, and the first suspect that starts at each of its corners.
+    let mut by_cycle = HashMap::default();
+    by_cycle.reserve(faces.len());
+    for (at, face) in (0u32..).zip(faces) {
+        checkpoint();
+        let [a, b, c] = corners.0[face as usize];
+        let (cycle, start) = ([a, b, c], 0).min(([b, c, a], 1)).min(([c, a, b], 2));
+        let (original, firsts) = by_cycle.entry(cycle).or_insert((face, [NONE; 3]));
+        suspects.push(Suspect { face, original: *original, copies: 0 });
+        firsts[start] = at.min(firsts[start]);
+        suspects[firsts[start] as usize].copies += 1;
+    }
+    suspects
 }

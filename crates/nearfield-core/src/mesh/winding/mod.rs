@@ -6,7 +6,6 @@
 
 mod build;
 pub mod curtain;
-mod moments;
 pub mod patches;
 
 use fearless_simd::{Level, Simd};
@@ -15,7 +14,8 @@ use super::surface::{Need, Surface};
 pub use super::topology::Weight;
 use super::topology::{Edge, Loops, Stitched, Topology, segment};
 use crate::backend::DeviceError;
-use crate::geometry::{Bounds, BoxBvh, Triangle, Vec3};
+use crate::bvh::boxes::BoxBvh;
+use crate::geometry::{Bounds, Triangle, Vec3};
 use crate::runtime::memory::bytes_of;
 use crate::runtime::threads::Threads;
 use curtain::BoundaryLoops;

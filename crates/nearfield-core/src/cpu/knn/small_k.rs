@@ -8,8 +8,8 @@ use std::hint::select_unpredictable;
 use fearless_simd::prelude::*;
 use fearless_simd::{f64x8, u32x16};
 
-use super::best::{Entry, sink_last};
 use super::lanes::{difference, length_sq, load, splat, to_box};
+use super::single::{Entry, sink_last};
 use crate::bvh::cloud::{Bvh, Leaf, MAX_LEVELS, Node, WIDTH};
 use crate::cloud::{Row, distance_sq};
 use crate::cpu::traversal::{LANE_BITS, LANES, set_bits};

@@ -6,13 +6,12 @@
 use fearless_simd::prelude::*;
 use fearless_simd::u32x16;
 
-use super::best::{Entry, ROOT_GROWTH};
-use super::frontier::Step;
 use super::lanes::{
     broadcast, difference, in_memory, length_sq, load, parts, points_within, relative,
     rough_length_sq,
 };
-use super::traversal::{Traversal, UNBOUNDED, cutoff_for};
+use super::single::{Entry, ROOT_GROWTH};
+use super::traversal::{Step, Traversal, UNBOUNDED, cutoff_for};
 use crate::bvh::cloud::{Columns, Leaf, WIDTH};
 use crate::cloud::distance_sq;
 use crate::cpu::traversal::set_bits;
