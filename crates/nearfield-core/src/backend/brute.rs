@@ -1,5 +1,4 @@
-//! The brute-force reference: every query against every face or point. It defines the right
-//! answers.
+//! The brute-force reference, which defines the answers: every query against every face or point.
 
 use std::sync::Arc;
 

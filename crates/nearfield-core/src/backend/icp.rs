@@ -24,8 +24,7 @@ pub const FIT_GROUP: usize = 32;
 /// The sum over the pairs of weight x row x row transposed.
 pub type Products = [[f64; FIT_COLUMNS]; FIT_COLUMNS];
 
-/// A correspondence: the reference's tangent plane at its closest point to a query. With none, all
-/// is NaN.
+/// A correspondence: the tangent plane at the reference's closest point. With none, all is NaN.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub struct Pair {

@@ -1,5 +1,4 @@
-//! SIMD tests of a block's 16 boxes or triangles, in float32. `bvh::mesh::local` derives their
-//! error bounds.
+//! SIMD tests of a block's 16 boxes or triangles, with the float32 margins of `bvh::mesh::local`.
 
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x16, mask32x16, u32x16};

@@ -40,8 +40,7 @@ impl<S: Simd, F: FnMut(u32, i32)> Visitor<S> for Crossings<'_, F> {
     }
 }
 
-/// Calls `found` with each face that the ray from a finite point along +z crosses, and the sign of
-/// the crossing.
+/// Calls `found` with each face that the +z ray from a finite point crosses, and the sign.
 #[inline(never)]
 pub fn crossings<S: Simd>(
     simd: S,

@@ -18,8 +18,7 @@ pub(super) const ROUNDING: f64 = 1e-10;
 /// A winding number that may change by more within a region gets no bounds there.
 const MAX_CHANGE: f64 = 0.5;
 
-/// The fewest points of a packet traversal, and the largest share of the mesh's diagonal that they
-/// span.
+/// The fewest points of a packet, and the largest share of the mesh's diagonal that they span.
 const MIN_PACKET_POINTS: usize = 32;
 const MAX_PACKET_SPAN: f64 = 0.125;
 
@@ -72,8 +71,7 @@ impl DistanceField {
         (sign.low == sign.high).then_some(sign.low)
     }
 
-    /// Evaluates a block. Points that lie close together share a packet traversal, and a costly
-    /// sign.
+    /// Points that lie close together share a packet traversal, and a costly sign.
     fn evaluate_block(&self, points: &[Vec3], values: &mut [f64]) {
         let surface = &*self.surface;
         let bounds = Bounds::around(points.iter().copied());

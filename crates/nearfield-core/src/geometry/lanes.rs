@@ -23,6 +23,18 @@ pub fn gather<S: Simd>(simd: S, vector: impl Fn(usize) -> Vec3) -> Vectors<S> {
 }
 
 #[inline(always)]
+pub fn load<S: Simd>(simd: S, [x, y, z]: &[[f64; LANES]; 3]) -> Vectors<S> {
+    [f64x8::load_array_ref(simd, x), f64x8::load_array_ref(simd, y), f64x8::load_array_ref(simd, z)]
+}
+
+/// The sum of the lanes, in the order of a GPU's shuffles.
+#[inline(always)]
+pub fn total<S: Simd>(lanes: f64x8<S>) -> f64 {
+    let [a, b, c, d, e, f, g, h] = lanes.to_array();
+    ((a + e) + (c + g)) + ((b + f) + (d + h))
+}
+
+#[inline(always)]
 pub fn plus<S: Simd>(a: Vectors<S>, b: Vectors<S>) -> Vectors<S> {
     [a[0] + b[0], a[1] + b[1], a[2] + b[2]]
 }

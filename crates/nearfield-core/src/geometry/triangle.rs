@@ -98,8 +98,7 @@ impl Triangle {
         self.normal == Vec3::ZERO
     }
 
-    /// The centre of its bounding box. Unlike the centroid, it keeps both halves of a long quad
-    /// together.
+    /// The centre of its box, which unlike the centroid keeps both halves of a long quad together.
     #[inline(always)]
     pub fn middle(&self) -> Vec3 {
         Bounds::around(self.corners).centre()
@@ -143,8 +142,8 @@ impl Triangle {
             spanned += u32::from(view.spans(STRETCH));
         }
         // At least two edges span any interior point. Asking for that stops rounding from extending
-        // the interior far beyond the tip of a sliver. Under an obtuse corner two edges only just
-        // span it.
+        // the interior far beyond the tip of a sliver. Under an obtuse corner two of them barely
+        // do.
         if within & (spanned >= 2) {
             let height = (point - self.corners[0]).dot(self.normal);
             return Closest { distance: height.abs(), feature: FACE };

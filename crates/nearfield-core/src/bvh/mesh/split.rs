@@ -213,8 +213,7 @@ fn partition(items: &mut [Item], axis: usize, limit: f32) -> usize {
 
 /// Quickselect: moves the `rank` lowest items along an axis to the front. All lie within `bounds`.
 ///
-/// The pivot is interpolated: a surface spreads its faces evenly enough for that to land near the
-/// rank.
+/// The pivot is interpolated, which lands near the rank as a surface spreads its faces evenly.
 fn select(mut items: &mut [Item], mut rank: usize, axis: usize, bounds: Bounds) {
     checkpoint();
     let [mut low, mut high] = [bounds.min, bounds.max].map(|end| end.to_f32()[axis]);

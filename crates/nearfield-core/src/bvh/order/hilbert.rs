@@ -48,8 +48,7 @@ static SPREAD: [u32; 1 << LEVELS] = {
     table
 };
 
-/// The Hilbert index of a cell, in three times [`LEVELS`] bits. The smallest cubes keep their
-/// corners' order.
+/// A cell's index, in 3 x [`LEVELS`] bits. The smallest cubes keep their corners' order.
 #[inline(always)]
 pub fn place(cell: [usize; 3]) -> u32 {
     let [x, y, z] = cell.map(|number| SPREAD[number % SPREAD.len()]);

@@ -1,5 +1,4 @@
-//! Closest-point search for a query far from the mesh, such as a lost return at the origin of a
-//! map.
+//! Closest points of queries far from their faces, such as a lost return at the origin of a map.
 //!
 //! A float32 distance errs in proportion to itself, so from far away it rules out no face. Here the
 //! distance D to each block's anchor is taken in float64 instead. With n the direction from there to

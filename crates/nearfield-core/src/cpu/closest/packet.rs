@@ -118,8 +118,7 @@ impl<'a> Packets<'a> {
         }
     }
 
-    /// Gives `pairs` the faces of the first `leaves` candidates that the bounds so far have not
-    /// culled.
+    /// Gives `pairs` the faces of the first `leaves` candidates that are not yet culled.
     #[inline(always)]
     fn list<S: Simd>(
         &mut self,

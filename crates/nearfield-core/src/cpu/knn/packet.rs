@@ -258,8 +258,7 @@ impl<S: Simd> Shortlist<S> {
 /// The distance that puts a query's own point first, where it is easy to leave out.
 const OWN: f64 = -1.0;
 
-/// The neighbors of a part of a packet, rank by rank: as many queries as a float64 vector has
-/// lanes.
+/// The neighbors, rank by rank, of as many of a packet's queries as a float64 vector holds.
 pub struct Ranks<S: Simd>(Vec<(S::f64s, S::i64s)>);
 
 impl<S: Simd> Ranks<S> {

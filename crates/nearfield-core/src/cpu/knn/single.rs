@@ -157,8 +157,7 @@ impl OpenNode {
     }
 }
 
-/// Up to this k the entries are kept sorted. Above it, a selection cuts them to k whenever there
-/// are 2k.
+/// Up to this k, entries are kept sorted. Above it, a selection cuts each 2k of them to k.
 const MAX_INSERTION_SORTED: usize = 32;
 /// Squares with the same rounded root differ by less than this factor, unless they underflow.
 pub const ROOT_GROWTH: f64 = 1.0 + 4.0 * f64::EPSILON;

@@ -60,8 +60,7 @@ impl<S: Simd> OpenNode<S> {
         self.node * WIDTH + (self.next & LANE_BITS) as usize
     }
 
-    /// Takes the nearest child. Subtracting wraps the keys that are already taken around to the
-    /// top.
+    /// Takes the nearest child. Subtracting wraps the taken keys around to the top.
     #[inline(always)]
     fn take(&mut self) -> usize {
         let (child, after) = (self.child(), self.next + 1);

@@ -73,8 +73,7 @@ impl<'a> Traversal<'a> {
         self.frontier.next(simd, &self.view, has_room)
     }
 
-    /// Makes the queries relative to the anchor. Returns how far they reach from it, and from each
-    /// other.
+    /// Makes the queries relative to the anchor. Returns their reach from it, and their extent.
     #[inline(always)]
     fn localize<S: Simd>(&mut self, simd: S) -> (f32, f32) {
         relative(simd, &self.queries, self.frontier.anchor, &mut self.view.queries);

@@ -229,8 +229,7 @@ impl LocalRay {
         (entry, entry.simd_le(exit))
     }
 
-    /// The faces of a leaf that the ray may hit before `t_max`, as `geometry::Ray::hit` with
-    /// margins.
+    /// The faces of a leaf that the ray may hit before `t_max`: `Ray::hit` with margins.
     #[inline(always)]
     pub fn meet<S: Simd>(&self, simd: S, leaf: &Leaf) -> u32 {
         let zero = f32x8::splat(simd, 0.0);

@@ -13,9 +13,9 @@ use bytemuck::{Pod, Zeroable};
 use fearless_simd::f64x8;
 use fearless_simd::prelude::*;
 
-use super::exact::{Sums, load, towards};
+use super::exact::{Sums, towards};
 use super::{Column, LANES};
-use crate::geometry::lanes::dot;
+use crate::geometry::lanes::{dot, load};
 use crate::geometry::{Triangle, Vec3};
 
 /// More than the rounding of the mean of (h / d)^2.

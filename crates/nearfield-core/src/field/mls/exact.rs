@@ -6,7 +6,7 @@ use fearless_simd::prelude::*;
 
 use super::{Column, LANES};
 use crate::geometry::elementary::upper_angle;
-use crate::geometry::lanes::{Vectors, dot};
+use crate::geometry::lanes::{Vectors, dot, load, total};
 use crate::geometry::{Triangle, Vec3};
 
 /// The packs that all the points of a block take in turn, while they stay in the cache.
@@ -21,23 +21,11 @@ pub struct Pack {
     twice_area: Column,
 }
 
-#[inline(always)]
-pub fn load<S: Simd>(simd: S, [x, y, z]: &[Column; 3]) -> Vectors<S> {
-    [f64x8::load_array_ref(simd, x), f64x8::load_array_ref(simd, y), f64x8::load_array_ref(simd, z)]
-}
-
 /// From the position in each lane to `point`.
 #[inline(always)]
 pub fn towards<S: Simd>(simd: S, positions: &[Column; 3], point: Vec3) -> Vectors<S> {
     let [x, y, z] = load(simd, positions);
     [-x + point.x, -y + point.y, -z + point.z]
-}
-
-/// The sum of the lanes, in a fixed order.
-#[inline(always)]
-pub fn total<S: Simd>(lanes: f64x8<S>) -> f64 {
-    let [a, b, c, d, e, f, g, h] = lanes.to_array();
-    ((a + e) + (c + g)) + ((b + f) + (d + h))
 }
 
 /// The two sums whose quotient is the field.

@@ -17,11 +17,12 @@ use super::{
 };
 use crate::backend::DeviceError;
 use crate::cpu::traversal::set_bits;
+use crate::geometry::lanes::total;
 use crate::geometry::{Bounds, Triangle, Vec3};
 use crate::mesh::sign::SignMethod;
 pub use cluster::{EDGE_ON, Group, SQUARE_ROUNDING};
 pub use exact::Pack;
-use exact::{Sums, total};
+use exact::Sums;
 
 /// The faces of a pack, and the clusters of a group.
 pub const LANES: usize = crate::geometry::lanes::LANES;
@@ -59,6 +60,55 @@ impl MlsField {
     pub fn cost(&self) -> f64 {
         let exact = self.packs.len() as f64 / 10.0;
         1.0 + if self.groups.is_empty() { exact } else { exact.min(20.0 / self.tolerance.sqrt()) }
+    }
+
+    /// Adds the packs and groups of some faces, and returns the link to them.
+    fn build_bvh(&mut self, faces: &mut [Triangle]) -> u32 {
+        if faces.len() <= LANES {
+            self.packs.push(Pack::new(faces));
+            return PACK_LINK | (self.packs.len() as u32 - 1);
+        }
+        let run = LANES.pow((faces.len() - 1).ilog(LANES));
+        split(faces, run);
+        let mut group = Group::zeroed();
+        for (lane, faces) in faces.chunks_mut(run).enumerate() {
+            let link = self.build_bvh(faces);
+            group.set(lane, faces, link);
+        }
+        self.groups.push(group);
+        self.groups.len() as u32 - 1
+    }
+
+    /// The unsigned field. A traversal sums its errors, and is repeated if they are too large.
+    #[inline(always)]
+    fn approximate<S: Simd>(&self, simd: S, point: Vec3) -> f64 {
+        let (mut strictness, mut tries) = (self.tolerance * 0.5, 0);
+        loop {
+            let (mut sums, mut errors) = (Sums::zero(simd), Sums::zero(simd));
+            let (mut stack, mut count) = ([self.groups.len() as u32 - 1; MAX_WAITING], 1);
+            while count > 0 {
+                count -= 1;
+                let group = &self.groups[stack[count] as usize];
+                for lane in set_bits(group.add(simd, point, strictness, &mut sums, &mut errors)) {
+                    let link = group.links[lane];
+                    if link & PACK_LINK == 0 {
+                        stack[count] = link;
+                        count += 1;
+                    } else {
+                        sums.add(simd, &self.packs[(link ^ PACK_LINK) as usize], point);
+                    }
+                }
+            }
+            let (angle, weight) = (total(sums.angle), total(sums.weight));
+            let (angle_error, weight_error) = (total(errors.angle), total(errors.weight));
+            let allowed = self.tolerance * (angle - angle_error);
+            let error = angle_error + angle * (weight_error / weight);
+            if error <= allowed || weight == f64::INFINITY || tries == TRIES {
+                return angle / weight;
+            }
+            tries += 1;
+            strictness = if tries == TRIES { -1.0 } else { strictness * 0.25 };
+        }
     }
 }
 
@@ -136,56 +186,4 @@ fn split(faces: &mut [Triangle], run: usize) {
     let (low, high) = faces.split_at_mut(half);
     split(low, run);
     split(high, run);
-}
-
-impl MlsField {
-    /// Adds the packs and groups of some faces, and returns the link to them.
-    fn build_bvh(&mut self, faces: &mut [Triangle]) -> u32 {
-        if faces.len() <= LANES {
-            self.packs.push(Pack::new(faces));
-            return PACK_LINK | (self.packs.len() as u32 - 1);
-        }
-        let run = LANES.pow((faces.len() - 1).ilog(LANES));
-        split(faces, run);
-        let mut group = Group::zeroed();
-        for (lane, faces) in faces.chunks_mut(run).enumerate() {
-            let link = self.build_bvh(faces);
-            group.set(lane, faces, link);
-        }
-        self.groups.push(group);
-        self.groups.len() as u32 - 1
-    }
-
-    /// The unsigned field. The errors of a traversal are added up, and it is repeated if they are
-    /// too large.
-    #[inline(always)]
-    fn approximate<S: Simd>(&self, simd: S, point: Vec3) -> f64 {
-        let (mut strictness, mut tries) = (self.tolerance * 0.5, 0);
-        loop {
-            let (mut sums, mut errors) = (Sums::zero(simd), Sums::zero(simd));
-            let (mut stack, mut count) = ([self.groups.len() as u32 - 1; MAX_WAITING], 1);
-            while count > 0 {
-                count -= 1;
-                let group = &self.groups[stack[count] as usize];
-                for lane in set_bits(group.add(simd, point, strictness, &mut sums, &mut errors)) {
-                    let link = group.links[lane];
-                    if link & PACK_LINK == 0 {
-                        stack[count] = link;
-                        count += 1;
-                    } else {
-                        sums.add(simd, &self.packs[(link ^ PACK_LINK) as usize], point);
-                    }
-                }
-            }
-            let (angle, weight) = (total(sums.angle), total(sums.weight));
-            let (angle_error, weight_error) = (total(errors.angle), total(errors.weight));
-            let allowed = self.tolerance * (angle - angle_error);
-            let error = angle_error + angle * (weight_error / weight);
-            if error <= allowed || weight == f64::INFINITY || tries == TRIES {
-                return angle / weight;
-            }
-            tries += 1;
-            strictness = if tries == TRIES { -1.0 } else { strictness * 0.25 };
-        }
-    }
 }

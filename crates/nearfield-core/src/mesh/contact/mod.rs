@@ -79,8 +79,7 @@ pub trait Search: Sync {
     }
 }
 
-/// Visits every pair of proper faces that may touch and share no edge. Returns false if the search
-/// gave up.
+/// Visits every pair of proper faces that may touch and share no edge. False if it gave up.
 pub fn find<F: Search>(surface: &Surface, search: &F) -> bool {
     let mesh = surface.stitched();
     // A face that closing a crack collapses has no star to be tried in, and no area to speak of.

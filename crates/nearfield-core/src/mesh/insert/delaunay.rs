@@ -60,8 +60,7 @@ impl Triangulation<'_> {
         false
     }
 
-    /// Restores the Delaunay property about the newest vertex. Each flip gives it another edge, so
-    /// this ends.
+    /// Restores the Delaunay property. Each flip gives the newest vertex another edge, so it ends.
     pub fn flip_around_newest(&mut self) {
         while let Some(face) = self.unchecked.pop() {
             let [a, b, c] = self.positions(3 * face);
@@ -120,11 +119,8 @@ impl Triangulation<'_> {
         let meet = across.dot(step).abs() <= tolerance * across.length() + slack;
         (meet && plane.is_proper(a, d, c) && plane.is_proper(d, b, c)).then_some(other)
     }
-}
 
-impl Triangulation<'_> {
-    /// The face that holds a point, by a stochastic walk from a face near it. Fixed choices could
-    /// circle.
+    /// Point location by a stochastic walk from a nearby face. Fixed choices could circle.
     fn locate(&self, mut face: u32, point: Vec3) -> u32 {
         let mut entry = NONE;
         for step in 0..self.faces.len() as u32 {

@@ -114,8 +114,7 @@ pub fn closest_on_edges(point: Vec3, corners: [Vec3; 3]) -> [Vec3; 3] {
     })
 }
 
-/// The `members` that merge with an earlier one's site within reach, each with the nearest such
-/// member.
+/// The `members` that have an earlier one's site within reach, each with the nearest such one.
 fn followers(
     requests: &[Request],
     members: impl ExactSizeIterator<Item = u32>,

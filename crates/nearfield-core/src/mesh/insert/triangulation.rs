@@ -1,5 +1,4 @@
-//! A constrained triangulation: faces know their neighbors within a plane, and creases are the
-//! constraints.
+//! A triangulation constrained by creases: faces know their neighbors within a plane.
 
 use rayon::prelude::*;
 

@@ -219,8 +219,7 @@ impl Normals {
     }
 
     /// A face with three corners in a line closes a T-junction. It has no normal to add, so the
-    /// faces on its two sides add theirs to each other's edges. Returns the terms to add at
-    /// vertices.
+    /// faces on its two sides add theirs to each other's edges. Returns the vertices' terms.
     fn bridge_faces_in_line(&mut self, mesh: Stitched<'_>) -> Vec<(usize, Vec3)> {
         let triangles = mesh.triangles;
         let in_line = |&face: &usize| triangles[face].is_degenerate() && mesh.topology.proper[face];

@@ -1,5 +1,4 @@
-//! Finds each face's reach: the distance within which the solids' winding number cannot cross a
-//! half-integer.
+//! Finds each face's reach: the distance within which the winding number crosses no half-integer.
 //!
 //! What a hole adds to the number is the solid angle of a surface that spans it. A small hole's is
 //! bounded by its area, once a ball about it is kept out of reach. The large holes' share is
@@ -43,6 +42,11 @@ impl Ball {
         let centre = Bounds::around(points.clone()).centre();
         let radius_sq = points.map(|point| (point - centre).length_sq()).fold(0.0, f64::max);
         Self { centre, radius: radius_sq.sqrt() }
+    }
+
+    /// A ball about the same faces whose centre is within this one, which holds them too.
+    fn holding(self, inner: Self) -> Self {
+        if (inner.centre - self.centre).length() <= self.radius { inner } else { self }
     }
 }
 
@@ -179,13 +183,6 @@ impl Descent<'_> {
             reach = beyond(0.5 - TOLERANCE - (number - number.round()).abs())?;
         }
         Some(farthest(self.surface).min(Side::reach(reach * self.surface.space.scale)))
-    }
-}
-
-impl Ball {
-    /// A ball about the same faces whose centre is within this one, which holds them too.
-    fn holding(self, inner: Self) -> Self {
-        if (inner.centre - self.centre).length() <= self.radius { inner } else { self }
     }
 }
 

@@ -100,8 +100,7 @@ pub struct Surface {
     /// The float32 space of its BVHs.
     pub space: LocalSpace,
     /// Flags the later duplicates of each face, if a BVH must leave them out; else empty.
-    /// Duplicates all tie, so a query near many would have to test each in float64. Their weight is
-    /// zero.
+    /// Duplicates all tie, so a query would test each in float64. Their weight is zero.
     pub heaped_copies: Vec<bool>,
     /// The box around the faces.
     pub bounds: Bounds,

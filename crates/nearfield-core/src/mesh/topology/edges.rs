@@ -1,5 +1,4 @@
-//! Adjacency: the half-edges at each vertex, and those of each edge. An edge is gathered at its
-//! lower vertex.
+//! Adjacency: the half-edges of each vertex, and of each edge, gathered at its lower vertex.
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
@@ -249,8 +248,7 @@ impl Stars {
         self.ends.len()
     }
 
-    /// The half-edges to prefetch: about a vertex's worth, which a loop over the vertices soon
-    /// reaches.
+    /// About a vertex's worth of half-edges to prefetch, for a loop over the vertices.
     #[inline(always)]
     pub fn ahead_of(&self, vertex: usize) -> &[u32] {
         let later = self.half_edges.get(self.ends[vertex] as usize + 32..);

@@ -109,8 +109,7 @@ impl Seams {
     }
 }
 
-/// The mean position of each merged vertex. A running mean leaves an unmerged vertex exactly where
-/// it is.
+/// The position of each merged vertex. A running mean leaves an unmerged one exactly where it is.
 fn mean_positions(
     triangles: &[Triangle],
     topology: &Topology,

@@ -65,15 +65,14 @@ impl Positions<'_> {
 /// Numbers the positions that the faces use, in the order of their first vertices, and counts them.
 pub fn weld(triangles: &[Triangle], faces: &[[u32; 3]]) -> (Corners, usize) {
     let uses = used_vertices(faces);
-    // The slot of each used vertex first gets one more than its cell, and then the first vertex at
-    // its position.
+    // A used vertex's slot first gets one more than its cell, then the first vertex at its
+    // position.
     let cells =
         large_zeroed((2 * uses.len().min(3 * faces.len())).next_power_of_two().min(1 << 31));
     let positions = Positions { triangles, uses: &uses, cells, hasher: RandomState::default() };
     let mut slots = large_zeroed::<u32>(uses.len());
     slots.par_chunks_mut(BATCH).enumerate().with_checkpoints().for_each(|(batch, slots)| {
-        // An atomic exchange waits for all earlier loads, so what it may need is prefetched in
-        // passes.
+        // An atomic exchange waits for all earlier loads, so its data is prefetched in passes.
         let vertices = batch * BATCH..batch * BATCH + slots.len();
         vertices.clone().for_each(|vertex| prefetch_line(positions.of(vertex)));
         for (vertex, slot) in vertices.clone().zip(&mut *slots) {

@@ -12,9 +12,9 @@ use fearless_simd::{Level, f64x8};
 use rayon::prelude::*;
 
 use super::corner_of;
-use super::patches::{Node, PACK, Pack, Patches, load, total};
+use super::patches::{Node, PACK, Pack, Patches};
 use crate::cpu::SimdLevel;
-use crate::geometry::lanes::{LANES, Vectors, cross, dot, minus, plus, scaled, splat};
+use crate::geometry::lanes::{LANES, Vectors, cross, dot, load, minus, plus, scaled, splat, total};
 use crate::geometry::{Bounds, Vec3};
 use crate::mesh::topology::{Edge, Loops, NONE, Stitched, Weight};
 use crate::runtime::cancel::{Checkpoints, checkpoint};

@@ -2,8 +2,7 @@
 //!
 //! The curtain is the boundary extruded to z = -infinity, and it closes the mesh. The winding
 //! number of the two together is the count of crossings along +z, which never meets the curtain.
-//! The mesh's own is that count less the curtain's solid angle: a sum over the boundary alone, with
-//! nothing approximated.
+//! The mesh's own is that count less the curtain's solid angle: a sum over the boundary alone.
 //!
 //! Half the solid angle of the strip under an edge is the argument of a complex number. These are
 //! multiplied, and half turns are counted, so one arctangent serves the whole boundary. The

@@ -233,8 +233,7 @@ impl Winding {
     }
 
     /// A bound on how far a group's number differs within a ball from that at its centre, but for
-    /// the whole steps at faces. A result of `limit` or more means only that no smaller bound was
-    /// found.
+    /// the whole steps at faces. It may stop early once the bound reaches `limit`.
     pub fn variation<S: Simd>(
         &self,
         simd: S,

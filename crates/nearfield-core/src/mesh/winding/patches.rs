@@ -1,5 +1,4 @@
-//! Fast winding numbers: a BVH over the triangles that would close a mesh, with error bounds for
-//! far clusters.
+//! Fast winding numbers with error bounds: a BVH over the triangles that would close a mesh.
 //!
 //! Triangles that span the boundary have the same curtain as the mesh. Where the ray from a point
 //! misses a cluster of them, their curtain's share is just their own winding number: the integral of
@@ -18,7 +17,7 @@ use super::curtain::{Angle, add_triangles};
 use super::{FIRST_ALLOWANCE, Goal, MIN_ALLOWANCE};
 use crate::cpu::traversal::set_bits;
 use crate::geometry::Vec3;
-use crate::geometry::lanes::{LANES, Vectors, dot, minus, scaled, splat};
+use crate::geometry::lanes::{LANES, Vectors, dot, load, minus, scaled, splat, total};
 use crate::runtime::cancel::checkpoint;
 use crate::runtime::memory::prefetch_all;
 
@@ -64,18 +63,6 @@ pub struct Patches {
     pub nodes: Vec<Node>,
     /// The triangles.
     pub packs: Vec<Pack>,
-}
-
-#[inline(always)]
-pub(super) fn load<S: Simd>(simd: S, [x, y, z]: &[Column; 3]) -> Vectors<S> {
-    [f64x8::load_array_ref(simd, x), f64x8::load_array_ref(simd, y), f64x8::load_array_ref(simd, z)]
-}
-
-/// The sum of the lanes, in the order of a GPU's shuffles.
-#[inline(always)]
-pub(super) fn total<S: Simd>(lanes: f64x8<S>) -> f64 {
-    let [a, b, c, d, e, f, g, h] = lanes.to_array();
-    ((a + e) + (c + g)) + ((b + f) + (d + h))
 }
 
 impl Node {

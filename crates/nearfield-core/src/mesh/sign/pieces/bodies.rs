@@ -1,8 +1,7 @@
 //! Finds the bodies: fragments that enclose a volume, alone or together.
 //!
 //! On a solid, the winding number just beside a face is nearly an integer. Its mean distance from
-//! an integer, the error, is about half the share of the area that is missing, and 0.5 on a flat
-//! sheet.
+//! an integer, the error, is about half the missing share of the area, and 0.5 on a flat sheet.
 
 use rayon::prelude::*;
 
@@ -131,8 +130,7 @@ pub fn find(all: &Fragments<'_>) -> (Vec<Body>, Vec<usize>) {
             });
             break;
         }
-        // A lid may belong to a body that passes as a solid without it. A stray face needs no such
-        // test.
+        // A body may pass as a solid without its lid. A stray face needs no such test.
         let is_telling = !open.is_empty() && measure.area > SMALL_SHARE * all.measure(&open).area;
         if is_telling && closure(all, rest, &open).is_some() {
             for fragment in loose.split_off(first) {

@@ -138,8 +138,7 @@ impl Pieces {
                     is_room: true,
                 });
             } else if role == Role::Back {
-                // This cancels the front's volume if that is negative: a double-sided solid is not
-                // inside out.
+                // This cancels a front's negative volume: a double-sided solid is not inside out.
                 volume += 2.0 * body.measure.volume().max(0.0);
                 body.fragments.iter().for_each(|&fragment| counts[fragment].count = 0);
             } else {
@@ -250,8 +249,7 @@ fn storage(all: &Fragments<'_>, fragments: &[usize], is_twin: &[bool]) -> Storag
     }
 }
 
-/// Merges tiny solids into a ragged scan. They would otherwise make every point that is nearest to
-/// them positive.
+/// Merges tiny solids into a ragged scan, or every point nearest to one would be positive.
 fn absorb_specks(all: &Fragments<'_>, solids: &mut Vec<(Body, Role)>, sheets: &mut [Sheet]) {
     let largest = sheets.iter_mut().max_by(|a, b| a.measure.area.total_cmp(&b.measure.area));
     let Some(sheet) = largest.filter(|sheet| !solids.is_empty() && sheet.is_ragged(all)) else {

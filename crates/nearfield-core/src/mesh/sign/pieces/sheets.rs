@@ -49,8 +49,7 @@ fn is_stray(own: &Measure, solids: &Measure) -> bool {
     own.area <= allowed * solids.area
 }
 
-/// Adds the `loose` fragments, largest first, to the `sheets`. Those that are left are stray faces of
-/// the `solids`.
+/// Adds the `loose` fragments, largest first, to the `sheets`. The rest are stray faces of solids.
 pub fn gather(
     all: &Fragments<'_>,
     loose: &[usize],
@@ -97,8 +96,7 @@ pub fn gather(
     nearest_sheets.into_iter().for_each(|(fragment, sheet)| sheets[sheet].add(all, fragment));
 }
 
-/// Joins the islands of a ragged scan into one sheet, whose solid angle is more reliable than any
-/// island's.
+/// Joins a ragged scan's islands into one sheet, whose solid angle is more reliable than theirs.
 pub fn join_if_ragged(all: &Fragments<'_>, sheets: &mut Vec<Sheet>) {
     let open = || sheets.iter().filter(|sheet| !sheet.is_room);
     let length: f64 = open().map(|sheet| sheet.free_length(all)).sum();
