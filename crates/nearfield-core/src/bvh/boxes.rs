@@ -8,7 +8,7 @@ use crate::runtime::cancel::checkpoint;
 /// The most items of a leaf.
 const MAX_LEAF_ITEMS: usize = 4;
 /// The items that are worth a task.
-const ITEMS_PER_TASK: usize = 4096;
+const TASK_ITEMS: usize = 4096;
 
 /// Items in the order of median splits. Node `n` has the children `2n` and `2n + 1`.
 #[derive(Default)]
@@ -84,7 +84,7 @@ fn sort(items: &mut [(Bounds, u32)]) {
     let along = |item: &(Bounds, u32)| twice_centre(item).dot(axis);
     items.select_nth_unstable_by(middle, |a, b| along(a).total_cmp(&along(b)));
     let (low, high) = items.split_at_mut(middle);
-    if middle > ITEMS_PER_TASK {
+    if middle > TASK_ITEMS {
         rayon::join(|| sort(low), || sort(high));
     } else {
         sort(low);

@@ -14,7 +14,7 @@ pub const WIDTH: usize = 16;
 /// The levels of nodes above 2^32 points.
 pub const MAX_LEVELS: usize = 7;
 /// The leaves that are worth a task.
-const LEAVES_PER_TASK: usize = 256;
+const TASK_LEAVES: usize = 256;
 
 /// One number for each lane of a block, on each axis.
 pub type Columns<T> = [[T; WIDTH]; 3];
@@ -146,19 +146,18 @@ impl Bvh {
             copies[run].iter_mut().zip(counts).for_each(|(slot, count)| *slot = count);
         }
 
-        let leaves =
-            indices[..finite].par_chunks(WIDTH).enumerate().with_min_len(LEAVES_PER_TASK).map(
-                |(number, own)| {
-                    let ahead = indices.get((number + 3) * WIDTH..).unwrap_or_default();
-                    ahead.iter().take(WIDTH).for_each(|&index| points.prefetch(index as usize));
-                    Leaf::new(points, own)
-                },
-            );
+        let leaves = indices[..finite].par_chunks(WIDTH).enumerate().with_min_len(TASK_LEAVES).map(
+            |(number, own)| {
+                let ahead = indices.get((number + 3) * WIDTH..).unwrap_or_default();
+                ahead.iter().take(WIDTH).for_each(|&index| points.prefetch(index as usize));
+                Leaf::new(points, own)
+            },
+        );
         let leaves = collect_large(leaves.with_checkpoints());
         let summary = |(number, leaf): (usize, &Leaf)| {
             leaf.summary(copies.get(number * WIDTH..(number + 1) * WIDTH))
         };
-        let parents = leaves.par_chunks(WIDTH).enumerate().with_min_len(LEAVES_PER_TASK / WIDTH);
+        let parents = leaves.par_chunks(WIDTH).enumerate().with_min_len(TASK_LEAVES / WIDTH);
         let parents =
             parents.map(|(node, leaves)| Node::new((node * WIDTH..).zip(leaves).map(summary)));
         let mut level = if finite == 0 { vec![Node::EMPTY] } else { collect_large(parents) };

@@ -23,7 +23,7 @@ const SAH_LEVELS: usize = 16;
 pub const MAX_LEVELS: usize = SAH_LEVELS + 10;
 const BINS: usize = 16;
 /// The faces that are worth a task.
-const FACES_PER_TASK: usize = 2048;
+const TASK_FACES: usize = 2048;
 
 type Column = [f32; WIDTH];
 
@@ -174,7 +174,7 @@ fn part(items: &mut [Item], level: usize) -> Part<'_> {
         return Part::Leaf(items);
     }
     let by_sah = level < SAH_LEVELS;
-    let tasks = 1 + FACES_PER_TASK * WIDTH / items.len();
+    let tasks = 1 + TASK_FACES * WIDTH / items.len();
     let mut groups = vec![(Extent::EMPTY, items)];
     while groups.len() < WIDTH {
         checkpoint();

@@ -5,7 +5,6 @@
 
 mod batch;
 mod closest;
-mod field;
 mod knn;
 mod level;
 mod ray;
@@ -17,19 +16,26 @@ mod winding;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
+use rayon::prelude::*;
+
+use crate::backend::{
+    DeviceError, FieldBackend, Found, NO_FACE, RayBackend, Search, SurfaceBackend, is_inside,
+};
+use crate::bvh::ray::RayBvh;
+use crate::field::Field;
+use crate::field::grid::{BRICK, Lattice};
+use crate::geometry::Vec3;
+use crate::geometry::points::Points;
+use crate::mesh::surface::{Need, Surface};
+use crate::mesh::winding::{Question, SOLIDS};
+use crate::picture::trace::{Course, Hit};
+use crate::runtime::memory::large_zeroed;
+use crate::runtime::threads::Threads;
 pub(crate) use closest::{nearest_faces, nearest_together};
-pub use field::CpuField;
 pub use knn::CpuCloud;
 pub use level::SimdLevel;
 pub(crate) use side::{Ball, all_faces_within};
 pub(crate) use winding::{count_crossings, crossings, winding_number};
-
-use crate::backend::{DeviceError, Found, NO_FACE, RayBackend, Search, SurfaceBackend, is_inside};
-use crate::bvh::ray::RayBvh;
-use crate::geometry::points::Points;
-use crate::mesh::surface::{Need, Surface};
-use crate::mesh::winding::{Question, SOLIDS};
-use crate::runtime::threads::Threads;
 
 /// The winding numbers, for each face of the mesh, that repay building the ray BVH.
 const MIN_RAYS_PER_FACE: usize = 2;
@@ -129,5 +135,46 @@ impl RayBackend for Cpu {
             let directions: Vec<_> = run.rows.iter().map(|&row| directions.at(row)).collect();
             dispatch!(self.simd.level, simd => ray::first_hits(simd, surface, bvh, run, &directions));
         })
+    }
+}
+
+/// Evaluates a field on the CPU: each thread hands it small blocks of nearby points.
+#[allow(missing_docs)]
+pub struct CpuField {
+    pub field: Arc<dyn Field>,
+    pub threads: Threads,
+}
+
+impl FieldBackend for CpuField {
+    fn values(&self, points: Points<'_>) -> Result<Vec<f64>, DeviceError> {
+        let found = batch::answer(self.threads, points, false, |run| {
+            let mut values = vec![0.0; run.points.len()];
+            self.field.evaluate(Vec3::as_rows(run.points), &mut values);
+            values.into_iter().enumerate().for_each(|(at, value)| run.found(at, value, NO_FACE));
+        });
+        Ok(found?.distance)
+    }
+
+    fn bricks(&self, lattice: &Lattice, bricks: &[[u32; 3]]) -> Result<Vec<f64>, DeviceError> {
+        let mut values = large_zeroed(bricks.len() * BRICK);
+        self.threads.run(|| {
+            let each = values.par_chunks_mut(BRICK).zip(bricks).with_max_len(32);
+            each.for_each(|(values, &brick)| {
+                self.field.evaluate(&lattice.points_of(brick), values)
+            });
+        })?;
+        Ok(values)
+    }
+
+    fn planes(&self, lattice: &Lattice, first: u32, values: &mut [f64]) -> Result<(), DeviceError> {
+        self.threads.run(|| {
+            lattice.fill(first, values, |brick, values| {
+                self.field.evaluate(&lattice.points_of(brick), values);
+            });
+        })
+    }
+
+    fn trace(&self, course: &Course) -> Result<Vec<Hit>, DeviceError> {
+        self.threads.run(|| course.follow(&*self.field))
     }
 }

@@ -1,11 +1,10 @@
 //! Scalar fields, and the grids and marching cubes that sample them through the [`Field`] trait.
 
-mod cloud;
+mod distance;
 pub mod expression;
 pub mod grid;
 mod interval;
 pub mod marching_cubes;
-mod mesh;
 pub mod mls;
 mod stored;
 
@@ -13,13 +12,11 @@ use std::any::Any;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-pub use cloud::CloudField;
-pub use interval::Interval;
-pub use mesh::{DistanceField, WindingField};
-pub use stored::StoredField;
-
 use crate::backend::DeviceError;
 use crate::geometry::{Bounds, Vec3};
+pub use distance::{CloudField, DistanceField, WindingField};
+pub use interval::Interval;
+pub use stored::StoredField;
 
 /// A box with its faces along the axes.
 #[derive(Clone, Copy, Debug, PartialEq, bytemuck::Pod, bytemuck::Zeroable)]

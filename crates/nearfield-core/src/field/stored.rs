@@ -3,8 +3,8 @@
 use std::ops::RangeInclusive;
 use std::sync::OnceLock;
 
+use super::distance::ROUNDING;
 use super::grid::{Lattice, indices};
-use super::mesh::ROUNDING;
 use super::{Descriptor, Field, Interval, Region, where_finite};
 use crate::geometry::Vec3;
 

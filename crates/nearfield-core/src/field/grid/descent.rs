@@ -7,7 +7,7 @@ use crate::backend::DeviceError;
 use crate::field::{Descriptor, Field, Interval, Region};
 
 /// The regions that one thread bounds at a time.
-const REGIONS_PER_TASK: usize = 32;
+const TASK_REGIONS: usize = 32;
 
 /// The cells from `first` up to but not including `end`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -86,7 +86,7 @@ impl Descent {
         let mut ranges = vec![Interval::UNKNOWN; blocks.len()];
         if let Some(field) = field {
             let on_device = field.descriptor().any(&|part| matches!(part, Descriptor::Device(_)));
-            let run = if on_device { blocks.len().max(1) } else { REGIONS_PER_TASK };
+            let run = if on_device { blocks.len().max(1) } else { TASK_REGIONS };
             blocks.par_chunks(run).zip(ranges.par_chunks_mut(run)).try_for_each(
                 |(blocks, out)| {
                     let regions: Vec<_> = blocks.iter().map(|&(block, _)| region(block)).collect();

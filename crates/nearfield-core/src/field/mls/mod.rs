@@ -11,7 +11,7 @@ use std::ops::RangeInclusive;
 use bytemuck::Zeroable;
 use fearless_simd::prelude::*;
 
-use super::mesh::ROUNDING;
+use super::distance::ROUNDING;
 use super::{
     Descriptor, DistanceField, Field, Interval, Region, at_centres, bound_by_batch, where_finite,
 };

@@ -55,17 +55,15 @@ pub struct MeshDescription {
 }
 
 /// The faces of one task. Sums of fixed runs come out the same on any number of threads.
-const FACES_PER_TASK: usize = 4096;
+const TASK_FACES: usize = 4096;
 
 impl MeshDescription {
     pub(super) fn outline(surface: &Surface) -> Self {
         let (topology, triangles) = (surface.topology(), &surface.triangles);
         let weights = topology.weights();
         let apex = triangles[triangles.len() / 2].corners[0];
-        let tasks = triangles
-            .par_chunks(FACES_PER_TASK)
-            .zip(weights.par_chunks(FACES_PER_TASK))
-            .with_checkpoints();
+        let tasks =
+            triangles.par_chunks(TASK_FACES).zip(weights.par_chunks(TASK_FACES)).with_checkpoints();
         let add = |sums: [f64; 3], terms: [f64; 3]| [0, 1, 2].map(|i| sums[i] + terms[i]);
         let parts = tasks.map(|(triangles, weights)| {
             let terms = triangles.iter().zip(weights).map(|(triangle, weight)| {

@@ -18,7 +18,7 @@ use crate::runtime::cancel::{Checkpoints, checkpoint};
 use crate::runtime::memory::large_vec;
 
 /// The faces of one task.
-const FACES_PER_TASK: usize = 32 * LANES;
+const TASK_FACES: usize = 32 * LANES;
 /// Up to this many duplicates of a face may stay in the BVH.
 const MAX_KEPT_DUPLICATES: u32 = 4;
 /// One in this many faces is sampled for duplicates.
@@ -38,15 +38,14 @@ pub fn assemble(
     let mut triangles = large_vec(faces.len());
     let level = SimdLevel::for_building();
     let vertex_count = vertices.len().min(u32::MAX as usize);
-    let rooms = triangles.spare_capacity_mut()[..faces.len()].par_chunks_mut(FACES_PER_TASK);
-    let parts =
-        rooms.zip(faces.par_chunks(FACES_PER_TASK)).with_checkpoints().map(|(room, faces)| {
-            let last = faces.as_flattened().iter().fold(0, |last, &index| index.max(last));
-            if last as usize >= vertex_count {
-                return None;
-            }
-            dispatch!(level, simd => fill(simd, vertices, faces, room))
-        });
+    let rooms = triangles.spare_capacity_mut()[..faces.len()].par_chunks_mut(TASK_FACES);
+    let parts = rooms.zip(faces.par_chunks(TASK_FACES)).with_checkpoints().map(|(room, faces)| {
+        let last = faces.as_flattened().iter().fold(0, |last, &index| index.max(last));
+        if last as usize >= vertex_count {
+            return None;
+        }
+        dispatch!(level, simd => fill(simd, vertices, faces, room))
+    });
     let bounds = parts.try_reduce(|| Bounds::EMPTY, |a, b| Some(a.union(b)));
     let bounds = bounds.ok_or_else(|| first_fault(vertices, vertex_count, faces))?;
     // SAFETY: each task that gave a box has written all its triangles.

@@ -9,7 +9,7 @@ use crate::runtime::cancel::{Checkpoints, checkpoint};
 use crate::runtime::memory::{concat_large, large_filled, large_vec};
 
 /// The half-edges of one task.
-const HALF_EDGES_PER_TASK: usize = 1 << 14;
+const TASK_EDGES: usize = 1 << 14;
 /// The edges at a vertex among which a loop looks for its sharpest turn.
 const TURNS_TRIED: usize = 8;
 
@@ -113,20 +113,18 @@ fn unbalanced(
         && weights
             .par_iter()
             .zip(&topology.shells.label)
-            .with_min_len(HALF_EDGES_PER_TASK)
+            .with_min_len(TASK_EDGES)
             .all(is_like_its_shell)
     {
         let left = topology.odd.half_edges().iter().filter(|&&own| is_left(own));
         left.partition(|&&own| !is_unshared(own))
     } else {
-        let tasks = topology
-            .kinds
-            .par_chunks(HALF_EDGES_PER_TASK)
-            .zip(topology.across.par_chunks(HALF_EDGES_PER_TASK));
+        let tasks =
+            topology.kinds.par_chunks(TASK_EDGES).zip(topology.across.par_chunks(TASK_EDGES));
         let parts = tasks.enumerate().with_checkpoints().map(|(task, (kinds, across))| {
             let mut left = [Vec::new(), Vec::new()];
             for ((&kind, &partner), own) in
-                kinds.iter().zip(across).zip((task * HALF_EDGES_PER_TASK) as u32..)
+                kinds.iter().zip(across).zip((task * TASK_EDGES) as u32..)
             {
                 let is_plain = kind == Kind::Plain && partner != NONE;
                 if !(is_plain && weight(own) == weight(partner)) && is_left(own) {

@@ -30,7 +30,7 @@ const ROUNDING: f64 = 1e-9;
 const NEIGHBORS_IN_CELL: usize = 24;
 const MAX_CANDIDATES: usize = 256;
 /// The edges of one task.
-const EDGES_PER_TASK: usize = 4096;
+const TASK_EDGES: usize = 4096;
 const CELL_SHIFT: f64 = (1u64 << 36) as f64;
 const NO_MATCH: u64 = u64::MAX;
 
@@ -244,7 +244,7 @@ fn match_ends(triangles: &[Triangle], topology: &Topology, best: &[AtomicU64]) {
         <(_, _)>::from(lists)
     };
     let (cells, edges): (Vec<_>, Vec<_>) =
-        topology.free.par_chunks(EDGES_PER_TASK).with_checkpoints().map(list).unzip();
+        topology.free.par_chunks(TASK_EDGES).with_checkpoints().map(list).unzip();
     let (cells, edges) = rayon::join(|| concat_large(&cells), || concat_large(&edges));
     let bits = (cells.len() / 512).max(2).ilog2().min(14);
     let (mut entries, sizes) = distribute(&cells, |at| edges[at], 32 - bits, 1 << bits);

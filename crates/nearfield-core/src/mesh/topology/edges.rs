@@ -14,7 +14,7 @@ use crate::runtime::cancel::checkpoint;
 use crate::runtime::memory::{bytes_of, collect_large, large_vec, large_zeroed, prefetch_line};
 
 /// The vertices of one task.
-const VERTICES_PER_TASK: usize = 1024;
+const TASK_VERTICES: usize = 1024;
 /// The most corners of a vertex whose edges are matched without sorting.
 const SMALL_STAR: usize = 8;
 
@@ -139,8 +139,7 @@ impl Edges {
     /// The odd edges, and for each half-edge its partner on a plain one, or else [`NONE`]. A plain
     /// edge has just two faces, which run along it in opposite directions. Those are always proper.
     pub fn odd(corners: &Corners, stars: &Stars) -> (Self, Vec<u32>) {
-        let half_edges =
-            (0..3 * corners.0.len()).into_par_iter().with_min_len(16 * VERTICES_PER_TASK);
+        let half_edges = (0..3 * corners.0.len()).into_par_iter().with_min_len(16 * TASK_VERTICES);
         let across = collect_large(half_edges.map(|_| AtomicU32::new(NONE)));
         let odd = Self::gather(corners, stars, Some(&across));
         (odd, across.into_iter().map(AtomicU32::into_inner).collect())
@@ -152,7 +151,7 @@ impl Edges {
         let part = |first: usize| {
             checkpoint();
             let mut part = Part::default();
-            dispatch!(level, simd => for vertex in first..count.min(first + VERTICES_PER_TASK) {
+            dispatch!(level, simd => for vertex in first..count.min(first + TASK_VERTICES) {
                 for &corner in stars.ahead_of(vertex) {
                     prefetch_line(corners.0.as_ptr().cast::<u32>().wrapping_add(corner as usize));
                 }
@@ -165,7 +164,7 @@ impl Edges {
             part
         };
         let parts: Vec<Part> =
-            (0..count).into_par_iter().step_by(VERTICES_PER_TASK).map(part).collect();
+            (0..count).into_par_iter().step_by(TASK_VERTICES).map(part).collect();
         let total = |len: fn(&Part) -> usize| parts.iter().map(len).sum::<usize>();
         let (uses, count) = (total(|part| part.uses.len()), total(|part| part.lengths.len()));
         let mut edges = Self { uses: large_vec(uses), starts: Vec::new() };

@@ -12,7 +12,7 @@ use crate::runtime::cancel::{Checkpoints, checkpoint};
 use crate::runtime::memory::{collect_large, large_zeroed, prefetch_line};
 
 /// The vertices or corners of one task.
-const ITEMS_PER_TASK: usize = 4096;
+const TASK_ITEMS: usize = 4096;
 /// The vertices whose cells are loaded together.
 const BATCH: usize = 64;
 const UNUSED: u32 = 0;
@@ -96,7 +96,7 @@ pub fn weld(triangles: &[Triangle], faces: &[[u32; 3]]) -> (Corners, usize) {
         checkpoint();
         let mut firsts = 0;
         for (vertex, (slot, rank)) in
-            ((task * ITEMS_PER_TASK) as u32..).zip(slots.iter_mut().zip(ranks))
+            ((task * TASK_ITEMS) as u32..).zip(slots.iter_mut().zip(ranks))
         {
             let cell = positions.cells.get((*slot as usize).wrapping_sub(1));
             (*slot, *rank) = (cell.map_or(NONE, |cell| cell.load(Relaxed) - 1), firsts);
@@ -104,14 +104,13 @@ pub fn weld(triangles: &[Triangle], faces: &[[u32; 3]]) -> (Corners, usize) {
         }
         firsts
     };
-    let tasks =
-        slots.par_chunks_mut(ITEMS_PER_TASK).zip(ranks.par_chunks_mut(ITEMS_PER_TASK)).enumerate();
+    let tasks = slots.par_chunks_mut(TASK_ITEMS).zip(ranks.par_chunks_mut(TASK_ITEMS)).enumerate();
     let mut before: Vec<u32> = tasks.map(rank).collect();
     let count = before.iter_mut().fold(0, |sum, count| sum + std::mem::replace(count, sum));
 
     let number = |index: u32| {
         let first = slots[index as usize] as usize;
-        before[first / ITEMS_PER_TASK] + ranks[first]
+        before[first / TASK_ITEMS] + ranks[first]
     };
     let corners =
         faces.par_iter().with_checkpoints().map(|&[a, b, c]| [number(a), number(b), number(c)]);
@@ -141,11 +140,11 @@ pub fn weld_near(triangles: &[Triangle], faces: &[[u32; 3]], cell: f64) -> (Corn
 
 /// For each vertex one more than any corner that uses it, and else [`UNUSED`].
 fn used_vertices(faces: &[[u32; 3]]) -> Vec<u32> {
-    let tasks = || faces.as_flattened().par_chunks(ITEMS_PER_TASK).with_checkpoints();
+    let tasks = || faces.as_flattened().par_chunks(TASK_ITEMS).with_checkpoints();
     let last = tasks().map(|indices| indices.iter().fold(0, |last, &index| index.max(last))).max();
     let uses = large_zeroed::<AtomicU32>(last.map_or(0, |last| last as usize + 1));
     tasks().enumerate().for_each(|(task, indices)| {
-        for (corner, &index) in ((task * ITEMS_PER_TASK) as u32..).zip(indices) {
+        for (corner, &index) in ((task * TASK_ITEMS) as u32..).zip(indices) {
             uses[index as usize].store(corner + 1, Relaxed);
         }
     });

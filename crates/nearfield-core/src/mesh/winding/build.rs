@@ -21,7 +21,7 @@ use crate::runtime::cancel::{Checkpoints, checkpoint};
 use crate::runtime::memory::{collect_large, large_zeroed, prefetch};
 
 /// The patches that are worth a task.
-const PATCHES_PER_TASK: usize = 2048;
+const TASK_PATCHES: usize = 2048;
 
 /// A triangle between three corners of faces.
 #[derive(Clone, Copy)]
@@ -221,7 +221,7 @@ impl Layout<'_> {
 
     fn node(self, patches: &mut [Patch], mut slots: Slots<'_>) -> Cluster {
         let capacity = self.capacity(patches.len());
-        let is_large = patches.len() > PATCHES_PER_TASK;
+        let is_large = patches.len() > TASK_PATCHES;
         let own = slots.take([1, 0]);
         sort_into_runs(patches, capacity);
         if capacity == self.per_pack() {
@@ -297,7 +297,7 @@ fn sort_into_runs(patches: &mut [Patch], capacity: usize) {
     let middle = crate::bvh::mesh::split::middle(patches.len(), capacity);
     patches.select_nth_unstable_by(middle, |a, b| a.centre[axis].total_cmp(&b.centre[axis]));
     let (low, high) = patches.split_at_mut(middle);
-    if middle > PATCHES_PER_TASK {
+    if middle > TASK_PATCHES {
         rayon::join(|| sort_into_runs(low, capacity), || sort_into_runs(high, capacity));
     } else {
         sort_into_runs(low, capacity);

@@ -12,7 +12,7 @@ use crate::runtime::cancel::{Checkpoints, checkpoint};
 use crate::runtime::memory::{collect_large, large_zeroed};
 
 /// The faces of one task. Sums of fixed runs come out the same on any number of threads.
-const FACES_PER_TASK: usize = 4096;
+const TASK_FACES: usize = 4096;
 
 /// Integrals over a set of faces.
 #[derive(Clone, Copy)]
@@ -260,8 +260,8 @@ impl<'a> Fragments<'a> {
 /// The measure of each group, and each face's area as often as it counts.
 fn measure(mesh: Stitched<'_>, weights: &[Weight], count: usize) -> (Vec<Measure>, Vec<f64>) {
     let mut areas = large_zeroed(weights.len());
-    let tasks = mesh.triangles.par_chunks(FACES_PER_TASK).zip(weights.par_chunks(FACES_PER_TASK));
-    let runs = tasks.zip(areas.par_chunks_mut(FACES_PER_TASK)).with_checkpoints().map(
+    let tasks = mesh.triangles.par_chunks(TASK_FACES).zip(weights.par_chunks(TASK_FACES));
+    let runs = tasks.zip(areas.par_chunks_mut(TASK_FACES)).with_checkpoints().map(
         |((triangles, weights), areas)| {
             let mut runs: Vec<(u32, Measure)> = Vec::new();
             for ((triangle, weight), area) in triangles.iter().zip(weights).zip(areas) {
