@@ -26,7 +26,7 @@ pub struct Order {
     /// The number of finite points.
     pub finite: usize,
     /// The runs of more than [`CROWD`] duplicates of one point. The indices of a run ascend.
-    pub duplicates: Vec<Range<usize>>,
+    pub heaps: Vec<Range<usize>>,
 }
 
 impl Order {
@@ -45,7 +45,7 @@ impl Order {
             .duplicates
             .into_iter()
             .flat_map(|duplicates| duplicates.into_inner().unwrap_or_else(PoisonError::into_inner));
-        Self { indices, finite, duplicates: duplicates.collect() }
+        Self { indices, finite, heaps: duplicates.collect() }
     }
 }
 
