@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._homes import home_of
+from ._frameworks import adapter_for
 from ._shapes import positions
 
 
 def on_host(values: Any, name: str) -> Any:
-    home = home_of(values, name)
-    if home is not None:
-        return home.to_host(values)
+    adapter = adapter_for(values, name)
+    if adapter is not None:
+        return adapter.to_host(values)
     is_only_dlpack = hasattr(values, "__dlpack__") and not hasattr(values, "__array__")
     return np.from_dlpack(values) if is_only_dlpack else values
 

@@ -1,7 +1,6 @@
 """The index over a point cloud."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -9,23 +8,12 @@ from numpy.typing import ArrayLike, NDArray
 from . import _nearfield
 from ._arrays import coordinates, optional_vector
 from ._devices import Device
-from ._exchange import FLOAT, VECTOR, WHOLE, Columns, Exchange, on_gpu
-from ._homes import home_of
+from ._exchange import Exchange, on_gpu
+from ._frameworks import adapter_for
 from ._numbers import optional_positive, optional_real, positive, real
 from ._pickles import Index
 from ._results import Nearest, Within
 from ._shapes import PointsLike
-
-
-class _Settings(NamedTuple):
-    """What a query on a GPU may ask for."""
-
-    k: int | None = None
-    radius: float | None = None
-    exclude_self: bool = False
-    viewpoint: list[float] | None = None
-    axis: list[float] | None = None
-    gpu: int | None = None
 
 
 def _required(radius: float | None) -> float:
@@ -62,14 +50,16 @@ class CloudIndex(Index):
         self._build(points, device, threads)
 
     def _build(self, points: Any, device: Device, threads: int | None) -> None:
-        self._asked = on = device, optional_positive(threads, "threads")
-        self._home = home = home_of(points, "points")
-        if home is None or home.gpu is None or device not in ("auto", "cuda"):
-            self._index = _nearfield.CloudIndex(coordinates(points, "points"), *on)
-            self._home = home if home is None or home.gpu is None else None
-            return
-        exchange = Exchange({"points": on_gpu(points, "points", home)})
-        self._index = exchange.lend(lambda given, _: _nearfield.cloud_from_gpu(given[0], *on), [])
+        threads = optional_positive(threads, "threads")
+        self._asked = device, threads
+        self._adapter = adapter = adapter_for(points, "points")
+        if adapter is not None and adapter.gpu is not None:
+            if device in ("auto", "cuda"):
+                exchange = Exchange({"points": on_gpu(points, "points", adapter)})
+                self._index = exchange.answer(_nearfield.CloudIndex, device, threads)
+                return
+            self._adapter = None
+        self._index = _nearfield.CloudIndex([coordinates(points, "points")], device, threads)
 
     def nearest(
         self,
@@ -83,10 +73,10 @@ class CloudIndex(Index):
 
         Missing entries end a row, with index -1 and an infinite distance.
         """
-        k, radius = positive(k, "k"), optional_real(radius, "radius")
-        settings = k, radius, bool(exclude_self)
-        columns = {"distance": ((k,), "float64"), "index": ((k,), "int64"), "count": WHOLE}
-        return Nearest(**self._ask("nearest", queries, settings, _Settings(*settings), columns))
+        settings = positive(k, "k"), optional_real(radius, "radius"), bool(exclude_self)
+        return Nearest(
+            **self._exchange(queries, exclude_self).answer(self._index.nearest, *settings)
+        )
 
     def within(
         self,
@@ -96,18 +86,8 @@ class CloudIndex(Index):
         exclude_self: bool = False,
     ) -> Within:
         """All the points within ``radius`` of each query, however many. ``radius`` is required."""
-        settings, exchange = (_required(radius), bool(exclude_self)), self._exchange(queries)
-        if exchange.gpu is None:
-            given = exchange.arrays[0] if exchange.arrays else None
-            return Within(**exchange.returned(self._index.within(given, *settings)))
-        asked = _Settings(None, *settings, gpu=exchange.gpu)
-        rows = exchange.lend(self._on_gpu("rows", asked), [])
-        results, entries = Exchange({}, exchange.home), (rows.entries(),)
-        offsets, distance, index = results.empty(
-            ((self._rows(exchange) + 1,), "int64"), (entries, "float64"), (entries, "int64")
-        )
-        results.lend(lambda _, to: rows.fill(to, self._index), [offsets, distance, index])
-        return Within(offsets, index, distance)
+        settings = _required(radius), bool(exclude_self)
+        return Within(**self._exchange(queries, exclude_self).answer(self._index.within, *settings))
 
     def count_within(
         self,
@@ -118,10 +98,8 @@ class CloudIndex(Index):
     ) -> NDArray[np.int64]:
         """The number of points within ``radius`` of each query. ``radius`` is required."""
         settings = _required(radius), bool(exclude_self)
-        return cast(
-            "NDArray[np.int64]",
-            self._ask("count_within", queries, settings, _Settings(None, *settings), {"": WHOLE}),
-        )
+        counts = self._exchange(queries, exclude_self).answer(self._index.count_within, *settings)
+        return cast("NDArray[np.int64]", counts)
 
     def normals(
         self,
@@ -139,13 +117,10 @@ class CloudIndex(Index):
         along z. It is NaN where the neighbours determine no plane: they are fewer than three, lie
         at one place or on one line, or have no one direction in which they spread least.
         """
-        k, radius = positive(k, "k"), optional_real(radius, "radius")
+        sizes = positive(k, "k"), optional_real(radius, "radius")
         sides = optional_vector(viewpoint, "viewpoint"), optional_vector(axis, "axis")
-        asked = _Settings(k, radius, False, *sides)
-        return cast(
-            "NDArray[np.float64]",
-            self._ask("normals", queries, (k, radius, *sides), asked, {"": VECTOR}),
-        )
+        normals = self._exchange(queries).answer(self._index.normals, *sizes, *sides)
+        return cast("NDArray[np.float64]", normals)
 
     def distance(
         self, points: PointsLike, max_distance: float | None = None, *, plane: int | None = None
@@ -159,13 +134,8 @@ class CloudIndex(Index):
         """
         limit = optional_real(max_distance, "max_distance")
         plane = optional_positive(plane, "plane")
-        exchange = Exchange({"points": points})
-        distances: NDArray[np.float64] = exchange.answer(
-            lambda given: self._index.distance(given, limit, plane),
-            self._on_gpu("distance", _Settings(plane, limit, gpu=exchange.gpu)),
-            {"": FLOAT},
-        )
-        return distances
+        distances = Exchange({"points": points}).answer(self._index.distance, limit, plane)
+        return cast("NDArray[np.float64]", distances)
 
     @property
     def device(self) -> str:
@@ -184,27 +154,11 @@ class CloudIndex(Index):
     def __repr__(self) -> str:
         return f"<nearfield.CloudIndex: {len(self)} points, on {self.device}>"
 
-    def _exchange(self, queries: PointsLike | None) -> Exchange:
-        return Exchange({}, self._home) if queries is None else Exchange({"queries": queries})
-
-    def _rows(self, exchange: Exchange) -> int:
-        return exchange.rows if exchange.arrays else len(self)
-
-    def _on_gpu(self, query: str, asked: _Settings) -> Callable[[list[Any], list[Any]], Any]:
-        return lambda given, to: _nearfield.cloud_on_gpu(given, to, self._index, query, asked)
-
-    def _ask(
-        self,
-        query: str,
-        queries: PointsLike | None,
-        on_host: tuple[Any, ...],
-        on_gpu: _Settings,
-        columns: Columns,
-    ) -> Any:
-        exchange = self._exchange(queries)
-        return exchange.answer(
-            lambda given=None: getattr(self._index, query)(given, *on_host),
-            self._on_gpu(query, on_gpu._replace(gpu=exchange.gpu)),
-            columns,
-            self._rows(exchange),
-        )
+    def _exchange(self, queries: PointsLike | None, exclude_self: bool = False) -> Exchange:
+        if queries is None:
+            return Exchange({}, self._adapter, len(self))
+        if exclude_self:
+            raise ValueError(
+                "exclude_self needs queries=None: only the cloud's own points have an index in it"
+            )
+        return Exchange({"queries": queries})

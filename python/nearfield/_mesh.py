@@ -1,6 +1,7 @@
 """The index over a triangle mesh."""
 
 import warnings
+from collections.abc import Callable
 from typing import Any, Literal, cast
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from . import _nearfield
 from ._arrays import coordinates, indices
 from ._devices import Device
-from ._exchange import FLAG, FLOAT, VECTOR, WHOLE, Columns, Exchange
+from ._exchange import Exchange
 from ._geometry import Mesh
 from ._numbers import optional_positive, optional_real
 from ._pickles import Index
@@ -17,15 +18,6 @@ from ._results import Closest, MeshDescription, RayHits
 from ._shapes import PointsLike, native
 
 Sign = Literal["auto", "normal", "winding", "none"]
-
-_HIT = {"distance": FLOAT, "point": VECTOR, "face": WHOLE, "barycentric": VECTOR, "normal": VECTOR}
-_COLUMNS: dict[str, Columns] = {
-    "distance": {"": FLOAT},
-    "closest": _HIT | {"feature": ((), "int8"), "on_boundary": FLAG},
-    "winding_number": {"": FLOAT},
-    "contains": {"": FLAG},
-    "raycast": _HIT,
-}
 
 
 class MeshWarning(UserWarning):
@@ -86,14 +78,14 @@ class MeshIndex(Index):
         the closest point, ``"winding"`` for negative where the winding number has a magnitude of
         0.5 or more, or ``"none"``. A point farther than ``max_distance`` gets NaN.
         """
-        found = self._measure("distance", points, sign, max_distance)
+        found = self._measure(self._index.distance, points, sign, max_distance)
         return cast("NDArray[np.float64]", found)
 
     def closest(
         self, points: PointsLike, sign: Sign = "auto", max_distance: float | None = None
     ) -> Closest:
         """As :meth:`distance`, with all about each closest point."""
-        return Closest(**self._measure("closest", points, sign, max_distance))
+        return Closest(**self._measure(self._index.closest, points, sign, max_distance))
 
     def winding_number(
         self, points: PointsLike, tolerance: float | None = None
@@ -105,7 +97,7 @@ class MeshIndex(Index):
         """
         self._warn("winding")
         limit = optional_real(tolerance, "tolerance")
-        numbers = self._ask("winding_number", {"points": points}, limit=limit)
+        numbers = Exchange({"points": points}).answer(self._index.winding_number, limit)
         return cast("NDArray[np.float64]", numbers)
 
     def contains(self, points: PointsLike) -> NDArray[np.bool_]:
@@ -114,14 +106,15 @@ class MeshIndex(Index):
         On a mesh with no solid, whether the winding number has a magnitude of 0.5 or more.
         """
         self._warn("winding")
-        return cast("NDArray[np.bool_]", self._ask("contains", {"points": points}))
+        return cast("NDArray[np.bool_]", Exchange({"points": points}).answer(self._index.contains))
 
     def raycast(self, origins: PointsLike, directions: ArrayLike) -> RayHits:
         """The first hit of each ray, on either side of a face. No ray slips between two faces.
 
         Directions may have any length. A single origin or direction serves all the rays.
         """
-        return RayHits(**self._ask("raycast", {"origins": origins, "directions": directions}))
+        rays = Exchange({"origins": origins, "directions": directions})
+        return RayHits(**rays.answer(self._index.raycast))
 
     def sign_rule(self, sign: Sign = "auto") -> str:
         """The rule whose answers ``sign`` gives here; ``"auto"`` if no other gives the same."""
@@ -150,30 +143,15 @@ class MeshIndex(Index):
         faces, state = self._index.face_count(), "closed" if self._index.is_closed() else "open"
         return f"<nearfield.MeshIndex: {faces} triangles, {state}, on {self.device}>"
 
-    def _measure(self, query: str, points: Any, sign: Sign, max_distance: float | None) -> Any:
+    def _measure(
+        self, query: Callable[..., Any], points: Any, sign: Sign, max_distance: float | None
+    ) -> Any:
         _check_sign(sign)
         limit = optional_real(max_distance, "max_distance")
         # The query prepares the signs faster than the warnings would alone.
-        found = self._ask(query, {"points": points}, sign, limit)
+        found = Exchange({"points": points}).answer(query, sign, limit)
         self._warn(sign, stacklevel=4)
         return found
-
-    def _ask(
-        self,
-        query: str,
-        given: dict[str, Any],
-        sign: Sign | None = None,
-        limit: float | None = None,
-    ) -> Any:
-        """``limit`` is a distance's cut-off, or a winding number's tolerance."""
-        settings = (limit,) if query == "winding_number" else () if sign is None else (sign, limit)
-        return Exchange(given).answer(
-            lambda *arrays: getattr(self._index, query)(*arrays, *settings),
-            lambda at, to: _nearfield.mesh_on_gpu(
-                at, to, self._index, query, sign or "none", limit
-            ),
-            _COLUMNS[query],
-        )
 
     def _warn(self, sign: Sign, stacklevel: int = 3) -> None:
         _check_sign(sign)

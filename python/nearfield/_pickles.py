@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._devices import Device
-from ._homes import HOMES, Home
+from ._frameworks import ADAPTERS, Adapter
 
 FORMAT = 1
 
@@ -33,7 +33,7 @@ class Index:
 
     _index: Any
     _asked: tuple[Device, int | None]
-    _home: Home | None = None
+    _adapter: Adapter | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         return {
@@ -41,7 +41,7 @@ class Index:
             "arrays": {name: narrowed(array) for name, array in self._index.input().items()},
             "device": self._asked[0],
             "threads": self._asked[1],
-            "home": None if self._home is None else (self._home.name, self._home.gpu),
+            "home": None if self._adapter is None else (self._adapter.name, self._adapter.gpu),
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -53,8 +53,8 @@ class Index:
         self._build(**state["arrays"], device=state["device"], threads=state["threads"])
         if state["home"] is not None:
             name, gpu = state["home"]
-            home = HOMES[name](gpu)
-            self._home = home if home.is_here() else None
+            adapter = ADAPTERS[name](gpu)
+            self._adapter = adapter if adapter.is_here() else None
 
     def _build(self, *args: Any, **keywords: Any) -> None:
         raise NotImplementedError

@@ -15,33 +15,22 @@ pub enum PointArray<'py> {
     Single(PyReadonlyArray2<'py, f32>),
 }
 
-/// The memory from an array's first element to its last, and its two strides in elements.
-fn span<'a, T: Element>(array: &'a PyReadonlyArray2<'_, T>) -> Option<(&'a [T], usize, usize)> {
+fn view<'a, T: Element>(array: &'a PyReadonlyArray2<'_, T>) -> Option<Points<'a>> {
     let (&[len, 3], &[point, axis]) = (array.shape(), array.strides()) else { return None };
     if len == 0 {
-        return Some((&[], 0, 0));
+        return Some(<&[[f64; 3]]>::default().into());
     }
-    let elements = |bytes: isize| {
-        let bytes = usize::try_from(bytes).ok()?;
-        bytes.is_multiple_of(size_of::<T>()).then(|| bytes / size_of::<T>())
-    };
-    let (point, axis) = (if len > 1 { elements(point)? } else { 0 }, elements(axis)?);
-    // SAFETY: the elements of an array lie in one allocation, which the borrow keeps alive. With no
-    // negative stride they end at this offset. Only they are read, and any bits are a valid float.
-    let memory =
-        || unsafe { std::slice::from_raw_parts(array.data(), (len - 1) * point + 2 * axis + 1) };
-    array.data().is_aligned().then(|| (memory(), point, axis))
+    // NumPy may give any stride for an axis of one.
+    let strides = [if len > 1 { point } else { 0 }, axis];
+    // SAFETY: the elements of an array lie in one allocation, which the borrow keeps alive.
+    unsafe { Points::from_raw_parts(array.data().cast(), size_of::<T>() == 4, len, strides) }
 }
 
 impl PointArray<'_> {
     pub fn view(&self) -> PyResult<Points<'_>> {
         let view = match self {
-            Self::Double(array) => span(array).and_then(|(all, point, axis)| {
-                Points::strided_f64(all, array.shape()[0], point, axis)
-            }),
-            Self::Single(array) => span(array).and_then(|(all, point, axis)| {
-                Points::strided_f32(all, array.shape()[0], point, axis)
-            }),
+            Self::Double(array) => view(array),
+            Self::Single(array) => view(array),
         };
         view.ok_or_else(|| {
             PyValueError::new_err("expected an aligned (n, 3) array that runs forwards")

@@ -2,30 +2,22 @@
 
 use std::num::NonZeroUsize;
 
+use nearfield::gpu_arrays::{NearestArrays, WithinArrays};
 use nearfield::{CloudDistanceOptions, CloudIndex, NormalOptions, Orientation, Queries};
-use numpy::{IntoPyArray, PyArray1, PyArray2, PyArrayMethods};
+use numpy::{IntoPyArray, PyArrayMethods};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::arrays::{PointArray, counts, fields, rows};
+use crate::gpu::{Answer, Given, allocate, nth};
 use crate::index_options;
 use crate::signals::attend;
 
 /// The given points, or else the cloud's own.
-fn queries_of<'a>(given: Option<&'a PointArray<'_>>, exclude_self: bool) -> PyResult<Queries<'a>> {
-    match (given, exclude_self) {
-        (None, false) => Ok(Queries::OWN),
-        (None, true) => Ok(Queries::OWN_EXCLUDING_SELF),
-        (Some(points), false) => Ok(points.view()?.into()),
-        (Some(_), true) => Err(no_self_to_exclude()),
-    }
-}
-
-pub fn no_self_to_exclude() -> PyErr {
-    PyValueError::new_err(
-        "exclude_self needs queries=None: only the cloud's own points have an index in it",
-    )
+fn queries_of<'a>(arrays: &'a [PointArray<'_>], exclude_self: bool) -> PyResult<Queries<'a>> {
+    let own = if exclude_self { Queries::OWN_EXCLUDING_SELF } else { Queries::OWN };
+    arrays.first().map_or(Ok(own), |points| points.view().map(Queries::from))
 }
 
 pub fn orientation(viewpoint: Option<[f64; 3]>, axis: Option<[f64; 3]>) -> PyResult<Orientation> {
@@ -45,84 +37,140 @@ impl PyCloudIndex {
     #[new]
     fn new(
         py: Python<'_>,
-        points: PointArray<'_>,
+        given: Given<'_>,
         device: &str,
         threads: Option<NonZeroUsize>,
     ) -> PyResult<Self> {
-        let (points, options) = (points.view()?, index_options(device, threads)?);
-        attend(py, || CloudIndex::with_options(points, options)).map(Self)
+        let options = index_options(device, threads)?;
+        match given {
+            Given::Gpu(gpu) => {
+                gpu.start(&[])?.run(|at| CloudIndex::from_gpu(at.points(0), options))
+            }
+            Given::Host(arrays) => {
+                let points = nth(&arrays, 0)?.view()?;
+                attend(py, || CloudIndex::with_options(points, options))
+            }
+        }
+        .map(Self)
     }
 
     fn nearest<'py>(
         &self,
         py: Python<'py>,
-        queries: Option<PointArray<'py>>,
+        given: Given<'py>,
         k: usize,
         radius: Option<f64>,
         exclude_self: bool,
-    ) -> PyResult<Bound<'py, PyDict>> {
-        let queries = queries_of(queries.as_ref(), exclude_self)?;
-        let found = attend(py, || self.0.nearest(queries, k, radius))?;
-        let shape = [found.count.len(), k];
-        Ok(fields!(py,
-            distance: found.distance.into_pyarray(py).reshape(shape)?,
-            index: found.index.into_pyarray(py).reshape(shape)?,
-            count: counts(py, found.count),
-        ))
+    ) -> Answer<'py> {
+        match given {
+            Given::Gpu(gpu) => {
+                let n = gpu.rows;
+                let (call, out) =
+                    allocate!(gpu, NearestArrays { distance: [n, k], index: [n, k], count: [n] });
+                call.fill(|at| self.0.nearest_on_gpu(at.queries(exclude_self), k, radius, out))
+            }
+            Given::Host(arrays) => {
+                let queries = queries_of(&arrays, exclude_self)?;
+                let found = attend(py, || self.0.nearest(queries, k, radius))?;
+                let shape = [found.count.len(), k];
+                Ok(fields!(py,
+                    distance: found.distance.into_pyarray(py).reshape(shape)?,
+                    index: found.index.into_pyarray(py).reshape(shape)?,
+                    count: counts(py, found.count),
+                )
+                .into_any())
+            }
+        }
     }
 
     fn within<'py>(
         &self,
         py: Python<'py>,
-        queries: Option<PointArray<'py>>,
+        given: Given<'py>,
         radius: f64,
         exclude_self: bool,
-    ) -> PyResult<Bound<'py, PyDict>> {
-        let queries = queries_of(queries.as_ref(), exclude_self)?;
-        let found = attend(py, || self.0.within(queries, radius))?;
-        Ok(fields!(py,
-            offsets: counts(py, found.offsets),
-            index: found.index.into_pyarray(py),
-            distance: found.distance.into_pyarray(py),
-        ))
+    ) -> Answer<'py> {
+        match given {
+            Given::Gpu(gpu) => {
+                let counted = gpu
+                    .start(&[])?
+                    .run(|at| self.0.within_on_gpu(at.queries(exclude_self), radius))?;
+                let entries = counted.entries();
+                let (call, out) = allocate!(
+                    gpu,
+                    WithinArrays { offsets: [gpu.rows + 1], index: [entries], distance: [entries] }
+                );
+                call.fill(|_| Ok(counted.fill(out)?))
+            }
+            Given::Host(arrays) => {
+                let queries = queries_of(&arrays, exclude_self)?;
+                let found = attend(py, || self.0.within(queries, radius))?;
+                Ok(fields!(py,
+                    offsets: counts(py, found.offsets),
+                    index: found.index.into_pyarray(py),
+                    distance: found.distance.into_pyarray(py),
+                )
+                .into_any())
+            }
+        }
     }
 
     fn count_within<'py>(
         &self,
         py: Python<'py>,
-        queries: Option<PointArray<'py>>,
+        given: Given<'py>,
         radius: f64,
         exclude_self: bool,
-    ) -> PyResult<Bound<'py, PyArray1<i64>>> {
-        let queries = queries_of(queries.as_ref(), exclude_self)?;
-        Ok(counts(py, attend(py, || self.0.count_within(queries, radius))?))
+    ) -> Answer<'py> {
+        match given {
+            Given::Gpu(gpu) => gpu.single(&[gpu.rows], |at, out| {
+                self.0.count_within_on_gpu(at.queries(exclude_self), radius, out)
+            }),
+            Given::Host(arrays) => {
+                let queries = queries_of(&arrays, exclude_self)?;
+                Ok(counts(py, attend(py, || self.0.count_within(queries, radius))?).into_any())
+            }
+        }
     }
 
     fn normals<'py>(
         &self,
         py: Python<'py>,
-        queries: Option<PointArray<'py>>,
+        given: Given<'py>,
         k: usize,
         radius: Option<f64>,
         viewpoint: Option<[f64; 3]>,
         axis: Option<[f64; 3]>,
-    ) -> PyResult<Bound<'py, PyArray2<f64>>> {
-        let queries = queries_of(queries.as_ref(), false)?;
+    ) -> Answer<'py> {
         let options =
             NormalOptions::default().k(k).radius(radius).orientation(orientation(viewpoint, axis)?);
-        rows(py, attend(py, || self.0.normals(queries, options))?)
+        match given {
+            Given::Gpu(gpu) => gpu.single(&[gpu.rows, 3], |at, out| {
+                self.0.normals_on_gpu(at.queries(false), options, out)
+            }),
+            Given::Host(arrays) => {
+                let queries = queries_of(&arrays, false)?;
+                Ok(rows(py, attend(py, || self.0.normals(queries, options))?)?.into_any())
+            }
+        }
     }
 
     fn distance<'py>(
         &self,
         py: Python<'py>,
-        points: PointArray<'py>,
+        given: Given<'py>,
         max_distance: Option<f64>,
         plane: Option<usize>,
-    ) -> PyResult<Bound<'py, PyArray1<f64>>> {
-        let points = points.view()?;
+    ) -> Answer<'py> {
         let options = CloudDistanceOptions::default().max_distance(max_distance).plane(plane);
-        Ok(attend(py, || self.0.distance(points, options))?.into_pyarray(py))
+        match given {
+            Given::Gpu(gpu) => gpu
+                .single(&[gpu.rows], |at, out| self.0.distance_on_gpu(at.points(0), options, out)),
+            Given::Host(arrays) => {
+                let points = nth(&arrays, 0)?.view()?;
+                Ok(attend(py, || self.0.distance(points, options))?.into_pyarray(py).into_any())
+            }
+        }
     }
 
     fn input<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {

@@ -4,18 +4,12 @@
 use dlpark::ffi::{
     DLDataTypeCode, DLDeviceType, DLManagedTensor, DLManagedTensorVersioned, DLTensor,
 };
-use nearfield::gpu_arrays::{Gpu, GpuPoints};
+use nearfield::gpu_arrays::{DevicePoints, Strided};
 use pyo3::exceptions::{PyBufferError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 
-use crate::raise;
-
 pub type Capsule<'py> = Bound<'py, PyCapsule>;
-
-pub fn gpu(number: usize) -> PyResult<&'static Gpu> {
-    Gpu::numbered(number).map_err(|error| raise(error.into()))
-}
 
 fn tensor<'a>(capsule: &'a Capsule<'_>) -> PyResult<&'a DLTensor> {
     // SAFETY: by the protocol, a capsule of one of these names holds that struct for as long as it
@@ -35,7 +29,7 @@ fn tensor<'a>(capsule: &'a Capsule<'_>) -> PyResult<&'a DLTensor> {
 }
 
 /// An (n, 3) array of float32 or float64.
-pub fn points<'a>(capsule: &'a Capsule<'_>) -> PyResult<GpuPoints<'a>> {
+pub fn points<'a>(capsule: &'a Capsule<'_>) -> PyResult<DevicePoints<'a>> {
     let &DLTensor { data, device, ndim, dtype, shape, strides, byte_offset } = tensor(capsule)?;
     let start = data as u64 + byte_offset;
     let is_cuda = [DLDeviceType::CUDA, DLDeviceType::CUDAMANAGED].contains(&device.device_type);
@@ -48,7 +42,9 @@ pub fn points<'a>(capsule: &'a Capsule<'_>) -> PyResult<GpuPoints<'a>> {
     let Some([len, 3]) = is_usable.then(|| pair(shape)).flatten() else {
         return Err(PyValueError::new_err("expected an aligned (n, 3) array of floats on a GPU"));
     };
-    let (gpu, strides) = (gpu(device.device_id as usize)?, pair(strides).unwrap_or([3, 1]));
+    let [point_stride, axis_stride] = pair(strides).unwrap_or([3, 1]);
+    let is_single = u32::from(dtype.bits == 32);
+    let layout = Strided { start, point_stride, axis_stride, is_single, padding: 0 };
     // SAFETY: the producer answers for the array, and the capsule is borrowed.
-    Ok(unsafe { GpuPoints::new(gpu, start, len as usize, strides, dtype.bits == 32) })
+    Ok(unsafe { DevicePoints::new(device.device_id as usize, len as usize, layout) })
 }

@@ -8,12 +8,13 @@ use nearfield::field::{
     SampleOptions, Sampler, Source, SurfaceOptions, layout_over, marching_cubes,
 };
 use nearfield::{Device, Error, IndexOptions, SurfaceJob};
-use numpy::{IntoPyArray, PyArray1, PyArray3, PyArrayMethods, PyReadonlyArray1};
+use numpy::{IntoPyArray, PyArray3, PyArrayMethods, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use crate::arrays::{PointArray, fields, index_rows, rows};
+use crate::arrays::{fields, index_rows, rows};
 use crate::cloud::PyCloudIndex;
+use crate::gpu::{Answer, Given, nth};
 use crate::grid::{Layout, PyGrid, mesh_to_python};
 use crate::mesh::PyMeshIndex;
 use crate::{index_options, raise, signals};
@@ -150,13 +151,16 @@ impl PyField {
         Ok(Self { field: self.field.clone(), sampler, options, stored: self.stored.clone() })
     }
 
-    fn values<'py>(
-        &self,
-        py: Python<'py>,
-        points: PointArray<'py>,
-    ) -> PyResult<Bound<'py, PyArray1<f64>>> {
-        let points = points.view()?;
-        Ok(self.run(py, |sampler| sampler.values(points))?.into_pyarray(py))
+    fn values<'py>(&self, py: Python<'py>, given: Given<'py>) -> Answer<'py> {
+        match given {
+            Given::Gpu(gpu) => {
+                gpu.single(&[gpu.rows], |at, out| self.sampler.values_on_gpu(at.points(0), out))
+            }
+            Given::Host(arrays) => {
+                let points = nth(&arrays, 0)?.view()?;
+                Ok(self.run(py, |sampler| sampler.values(points))?.into_pyarray(py).into_any())
+            }
+        }
     }
 
     fn sample<'py>(

@@ -1,162 +1,189 @@
-//! Queries on arrays that stay on a CUDA GPU. The package makes the arrays of the results.
+//! The points of a query, on the host or on a GPU, and results that stay on that GPU.
+//!
+//! The owner of device arrays also allocates the results, through the package's `Exchange`. A query
+//! names its columns once, with [`allocate`], and their types follow from the result's struct.
 
-use std::num::NonZeroUsize;
+use std::collections::HashMap;
 
-use nearfield::gpu_arrays::{CountedRows, GpuBytes, GpuQueries};
-use nearfield::{CloudDistanceOptions, CloudIndex, NormalOptions};
-use pyo3::exceptions::PyValueError;
+use nearfield::gpu_arrays::{
+    self, ArrayError, DeviceErrorKind, DevicePoints, DeviceQueries, DeviceSlice,
+};
+use pyo3::exceptions::{PyMemoryError, PyValueError};
 use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyList};
+use pyo3::{create_exception, intern};
 
-use crate::cloud::{PyCloudIndex, no_self_to_exclude, orientation};
-use crate::dlpack::{self, Capsule, points};
-use crate::field::PyField;
-use crate::mesh::{PyMeshIndex, distance_options};
+use crate::arrays::PointArray;
+use crate::dlpack::{self, Capsule};
+use crate::raise;
 use crate::signals::attend;
-use crate::{index_options, raise};
 
-/// The GPU, the address and the bytes of an array in C order that the package has made for a result.
-type Place = (usize, u64, usize);
+create_exception!(nearfield._nearfield, GpuMemoryError, PyMemoryError);
 
-fn columns<const N: usize>(places: &[Place]) -> PyResult<[GpuBytes<'_>; N]> {
-    let column = |&(gpu, start, len): &Place| {
-        // SAFETY: the package keeps the array for the call, and no one else has seen it yet.
-        Ok(unsafe { GpuBytes::new(dlpack::gpu(gpu)?, start, len) })
-    };
-    let columns: Vec<_> = places.iter().map(column).collect::<PyResult<_>>()?;
-    columns.try_into().map_err(|_| PyValueError::new_err(format!("expected {N} arrays")))
+/// An array, or a dict of them.
+pub type Answer<'py> = PyResult<Bound<'py, PyAny>>;
+
+/// The arrays of points that a query is given: none, one or two.
+pub enum Given<'py> {
+    /// A list of NumPy arrays.
+    Host(Vec<PointArray<'py>>),
+    Gpu(Exchange<'py>),
 }
 
-/// Runs a call that fills the `results`, under the name `$columns`.
-macro_rules! fill {
-    ($py:expr, $results:expr, |$columns:ident| $call:expr) => {{
-        let $columns = columns(&$results)?;
-        attend($py, || $call)
+impl<'py> FromPyObject<'_, 'py> for Given<'py> {
+    type Error = PyErr;
+
+    fn extract(given: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        if given.is_instance_of::<PyList>() {
+            return given.extract().map(Self::Host);
+        }
+        let py = given.py();
+        Ok(Self::Gpu(Exchange {
+            gpu: given.getattr(intern!(py, "gpu"))?.extract()?,
+            rows: given.getattr(intern!(py, "rows"))?.extract()?,
+            object: given.to_owned(),
+        }))
+    }
+}
+
+/// The array at a place in a query's list.
+pub fn nth<T>(arrays: &[T], place: usize) -> PyResult<&T> {
+    arrays.get(place).ok_or_else(|| PyValueError::new_err("expected another array of points"))
+}
+
+/// The package's `Exchange`, for arrays on a GPU.
+pub struct Exchange<'py> {
+    object: Bound<'py, PyAny>,
+    gpu: usize,
+    /// Those of the result.
+    pub rows: usize,
+}
+
+/// A number that a result can hold.
+pub trait Scalar {
+    const DTYPE: &str;
+}
+
+macro_rules! scalars {
+    ($($type:ty = $name:literal),+) => {
+        $(impl Scalar for $type { const DTYPE: &str = $name; })+
+    };
+}
+scalars!(f64 = "float64", i64 = "int64", i8 = "int8", bool = "bool");
+
+/// The name, shape and type of a result's array.
+pub type Column<'a> = (&'static str, &'a [usize], &'static str);
+
+/// The type of a struct's column.
+pub fn dtype<'a, Arrays, T: Scalar + 'a>(_: fn(Arrays) -> DeviceSlice<'a, T>) -> &'static str {
+    T::DTYPE
+}
+
+/// Gives the [`Call`] and the struct of its result's arrays, whose fields get these shapes.
+macro_rules! allocate {
+    ($exchange:expr, $arrays:ident { $($field:ident: $shape:expr),+ $(,)? }) => {{
+        let call = $exchange.start(&[
+            $((stringify!($field), &$shape, $crate::gpu::dtype(|all: $arrays| all.$field))),+
+        ])?;
+        // SAFETY: each column is taken once, with the type that it was allocated for.
+        let arrays = unsafe { $arrays { $($field: call.column(stringify!($field))),+ } };
+        (call, arrays)
     }};
 }
+pub(crate) use allocate;
 
-fn unknown(query: &str) -> PyErr {
-    PyValueError::new_err(format!("there is no query '{query}' of so many arrays"))
+impl<'py> Exchange<'py> {
+    /// Allocates the results, and has our stream wait for them and for the points.
+    pub fn start(&self, columns: &[Column<'_>]) -> PyResult<Call<'py>> {
+        let py = self.object.py();
+        let shared = self.object.call_method1(intern!(py, "share"), (columns.to_vec(),))?;
+        let (capsules, results, addresses): (_, _, HashMap<String, u64>) = shared.extract()?;
+        let place =
+            |&(name, shape, _): &Column<'_>| (name, (addresses[name], shape.iter().product()));
+        Ok(Call { gpu: self.gpu, capsules, results, places: columns.iter().map(place).collect() })
+    }
+
+    /// Runs a query whose result is one array.
+    pub fn single<T: Scalar + Send>(
+        &self,
+        shape: &[usize],
+        query: impl FnOnce(&Inputs<'_>, DeviceSlice<'_, T>) -> Result<(), ArrayError> + Send,
+    ) -> Answer<'py> {
+        let call = self.start(&[("values", shape, T::DTYPE)])?;
+        // SAFETY: the column has this type, and is taken once.
+        let values = unsafe { call.column("values") };
+        call.fill(|inputs| query(inputs, values))?.get_item("values")
+    }
+}
+
+/// The arrays of one call on a GPU, which it keeps alive.
+pub struct Call<'py> {
+    gpu: usize,
+    capsules: Vec<Capsule<'py>>,
+    results: Bound<'py, PyDict>,
+    /// The address and the length of each result.
+    places: HashMap<&'static str, (u64, usize)>,
+}
+
+/// The points of a call.
+pub struct Inputs<'a> {
+    gpu: usize,
+    points: Vec<DevicePoints<'a>>,
+}
+
+impl<'a> Inputs<'a> {
+    pub fn points(&self, place: usize) -> DevicePoints<'a> {
+        self.points[place]
+    }
+
+    /// The given points, or else the cloud's own.
+    pub fn queries(&self, exclude_self: bool) -> DeviceQueries<'a> {
+        let own = DeviceQueries::Own { gpu: self.gpu, exclude_self };
+        self.points.first().copied().map_or(own, DeviceQueries::Given)
+    }
+}
+
+impl<'py> Call<'py> {
+    /// # Safety
+    /// The column must have been allocated for `T`, be taken once, and not outlive this call.
+    pub unsafe fn column<'a, T>(&self, name: &str) -> DeviceSlice<'a, T> {
+        let (start, len) = self.places[name];
+        // SAFETY: no one else has seen the array yet, and the caller answers for the rest.
+        unsafe { DeviceSlice::new(self.gpu, start, len) }
+    }
+
+    /// Runs work on the call's points, without the GIL.
+    pub fn run<R: Send>(
+        &self,
+        work: impl FnOnce(&Inputs<'_>) -> Result<R, ArrayError> + Send,
+    ) -> PyResult<R> {
+        let points = self.capsules.iter().map(dlpack::points).collect::<PyResult<_>>()?;
+        let inputs = Inputs { gpu: self.gpu, points };
+        attend(self.results.py(), || Ok(work(&inputs)))?.map_err(raise_for_arrays)
+    }
+
+    /// The same for work that fills the results, which it gives by name.
+    pub fn fill(
+        self,
+        work: impl FnOnce(&Inputs<'_>) -> Result<(), ArrayError> + Send,
+    ) -> Answer<'py> {
+        self.run(work)?;
+        Ok(self.results.into_any())
+    }
+}
+
+fn raise_for_arrays(error: ArrayError) -> PyErr {
+    match error {
+        ArrayError::Device(error) if error.kind == DeviceErrorKind::OutOfMemory => {
+            GpuMemoryError::new_err(error.message)
+        }
+        ArrayError::Device(error) => raise(error.into()),
+        ArrayError::Other(error) => raise(error),
+    }
 }
 
 /// The stream that a producer must have wait for its arrays.
 #[pyfunction]
 pub fn gpu_stream(number: usize) -> PyResult<usize> {
-    dlpack::gpu(number)?.stream_handle().map_err(|error| raise(error.into()))
-}
-
-#[pyfunction]
-pub fn cloud_from_gpu(
-    py: Python<'_>,
-    given: Capsule<'_>,
-    device: &str,
-    threads: Option<NonZeroUsize>,
-) -> PyResult<PyCloudIndex> {
-    let (points, options) = (points(&given)?, index_options(device, threads)?);
-    attend(py, || CloudIndex::from_gpu(points, options)).map(PyCloudIndex)
-}
-
-/// `limit` is a distance's cut-off, or a winding number's tolerance.
-#[pyfunction]
-pub fn mesh_on_gpu(
-    py: Python<'_>,
-    given: Vec<Capsule<'_>>,
-    results: Vec<Place>,
-    mesh: &PyMeshIndex,
-    query: &str,
-    sign: &str,
-    limit: Option<f64>,
-) -> PyResult<()> {
-    let (mesh, options) = (&*mesh.0, distance_options(sign, limit)?);
-    match (query, &given.iter().map(points).collect::<PyResult<Vec<_>>>()?[..]) {
-        ("distance", &[at]) => fill!(py, results, |to| mesh.distance_on_gpu(at, options, to)),
-        ("closest", &[at]) => fill!(py, results, |to| mesh.closest_on_gpu(at, options, to)),
-        ("winding_number", &[at]) => {
-            fill!(py, results, |to| mesh.winding_number_on_gpu(at, limit, to))
-        }
-        ("contains", &[at]) => fill!(py, results, |to| mesh.contains_on_gpu(at, to)),
-        ("raycast", &[at, way]) => fill!(py, results, |to| mesh.raycast_on_gpu(at, way, to)),
-        _ => Err(unknown(query)),
-    }
-}
-
-/// What any query on a cloud may ask for.
-#[derive(FromPyObject)]
-pub struct CloudSettings {
-    gpu: usize,
-    k: Option<usize>,
-    radius: Option<f64>,
-    exclude_self: bool,
-    viewpoint: Option<[f64; 3]>,
-    axis: Option<[f64; 3]>,
-}
-
-/// The rows of `within` between its two halves.
-#[pyclass(name = "CountedRows", module = "nearfield._nearfield", frozen)]
-pub struct PyCountedRows(CountedRows);
-
-#[pymethods]
-impl PyCountedRows {
-    fn entries(&self) -> usize {
-        self.0.entries
-    }
-
-    /// The second half, on the index of the first.
-    fn fill(&self, py: Python<'_>, results: Vec<Place>, cloud: &PyCloudIndex) -> PyResult<()> {
-        fill!(py, results, |to| cloud.0.within_on_gpu(&self.0, to))
-    }
-}
-
-/// With no array `given`, the cloud searches itself. `rows` is the first half of `within`.
-#[pyfunction]
-pub fn cloud_on_gpu(
-    py: Python<'_>,
-    given: Vec<Capsule<'_>>,
-    results: Vec<Place>,
-    cloud: &PyCloudIndex,
-    query: &str,
-    settings: CloudSettings,
-) -> PyResult<Option<PyCountedRows>> {
-    let CloudSettings { gpu, k, radius, exclude_self, viewpoint, axis } = settings;
-    let (cloud, given) = (&cloud.0, given.first().map(points).transpose()?);
-    let queries = match given {
-        Some(_) if exclude_self => return Err(no_self_to_exclude()),
-        Some(points) => (points.gpu, GpuQueries::Given(points)),
-        None => (dlpack::gpu(gpu)?, GpuQueries::Own { exclude_self }),
-    };
-    match (query, given, k, radius) {
-        ("nearest", _, Some(k), _) => {
-            fill!(py, results, |to| cloud.nearest_on_gpu(queries, k, radius, to))
-        }
-        ("count_within", .., Some(radius)) => {
-            fill!(py, results, |to| cloud.count_within_on_gpu(queries, radius, to))
-        }
-        ("rows", .., Some(radius)) => {
-            let counted = attend(py, || cloud.count_rows_on_gpu(queries, radius))?;
-            return Ok(Some(PyCountedRows(counted)));
-        }
-        ("normals", _, Some(k), _) => {
-            let options = NormalOptions::default()
-                .k(k)
-                .radius(radius)
-                .orientation(orientation(viewpoint, axis)?);
-            fill!(py, results, |to| cloud.normals_on_gpu(queries, options, to))
-        }
-        ("distance", Some(points), ..) => {
-            let options = CloudDistanceOptions::default().max_distance(radius).plane(k);
-            fill!(py, results, |to| cloud.distance_on_gpu(points, options, to))
-        }
-        _ => Err(unknown(query)),
-    }
-    .map(|()| None)
-}
-
-#[pyfunction]
-pub fn field_on_gpu(
-    py: Python<'_>,
-    given: [Capsule<'_>; 1],
-    results: Vec<Place>,
-    field: &PyField,
-) -> PyResult<()> {
-    let (points, values) = (points(&given[0])?, columns(&results)?);
-    field.run(py, |sampler| sampler.values_on_gpu(points, values))
+    gpu_arrays::stream(number).map_err(|error| raise(error.into()))
 }

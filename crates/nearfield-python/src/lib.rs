@@ -85,12 +85,8 @@ fn _nearfield(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(inspection::compare, module)?)?;
     module.add_function(wrap_pyfunction!(inspection::change, module)?)?;
     module.add_function(wrap_pyfunction!(picture::render, module)?)?;
-    module.add_class::<gpu::PyCountedRows>()?;
+    module.add("GpuMemoryError", module.py().get_type::<gpu::GpuMemoryError>())?;
     module.add_function(wrap_pyfunction!(gpu::gpu_stream, module)?)?;
-    module.add_function(wrap_pyfunction!(gpu::cloud_from_gpu, module)?)?;
-    module.add_function(wrap_pyfunction!(gpu::mesh_on_gpu, module)?)?;
-    module.add_function(wrap_pyfunction!(gpu::cloud_on_gpu, module)?)?;
-    module.add_function(wrap_pyfunction!(gpu::field_on_gpu, module)?)?;
     module.add_function(wrap_pyfunction!(tile::measure_tile, module)?)?;
     module.add_function(wrap_pyfunction!(command, module)?)?;
     module.add_function(wrap_pyfunction!(devices, module)?)

@@ -3,16 +3,18 @@
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
+use nearfield::gpu_arrays::{ClosestArrays, HitArrays};
 use nearfield::{DistanceOptions, InsertOptions, MeshIndex};
 use numpy::{IntoPyArray, PyArray1, PyArrayMethods};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::arrays::{FaceArray, PointArray, fields, index_rows, rows};
+use crate::gpu::{Answer, Given, allocate, nth};
 use crate::signals::attend;
 use crate::{index_options, raise};
 
-pub fn distance_options(sign: &str, max_distance: Option<f64>) -> PyResult<DistanceOptions> {
+fn distance_options(sign: &str, max_distance: Option<f64>) -> PyResult<DistanceOptions> {
     Ok(DistanceOptions::default().sign(sign.parse().map_err(raise)?).max_distance(max_distance))
 }
 
@@ -56,69 +58,125 @@ impl PyMeshIndex {
     fn distance<'py>(
         &self,
         py: Python<'py>,
-        points: PointArray<'py>,
+        given: Given<'py>,
         sign: &str,
         max_distance: Option<f64>,
-    ) -> PyResult<Bound<'py, PyArray1<f64>>> {
-        let (points, options) = (points.view()?, distance_options(sign, max_distance)?);
-        Ok(attend(py, || self.0.distance(points, options))?.into_pyarray(py))
+    ) -> Answer<'py> {
+        let options = distance_options(sign, max_distance)?;
+        match given {
+            Given::Gpu(gpu) => gpu
+                .single(&[gpu.rows], |at, out| self.0.distance_on_gpu(at.points(0), options, out)),
+            Given::Host(arrays) => {
+                let points = nth(&arrays, 0)?.view()?;
+                Ok(attend(py, || self.0.distance(points, options))?.into_pyarray(py).into_any())
+            }
+        }
     }
 
     fn closest<'py>(
         &self,
         py: Python<'py>,
-        points: PointArray<'py>,
+        given: Given<'py>,
         sign: &str,
         max_distance: Option<f64>,
-    ) -> PyResult<Bound<'py, PyDict>> {
-        let (points, options) = (points.view()?, distance_options(sign, max_distance)?);
-        let closest = attend(py, || self.0.closest(points, options))?;
-        let features: Vec<i8> = closest.feature.into_iter().map(|feature| feature as i8).collect();
-        Ok(fields!(py,
-            distance: closest.distance.into_pyarray(py),
-            point: rows(py, closest.point)?,
-            face: closest.face.into_pyarray(py),
-            barycentric: rows(py, closest.barycentric)?,
-            normal: rows(py, closest.normal)?,
-            feature: features.into_pyarray(py),
-            on_boundary: closest.on_boundary.into_pyarray(py),
-        ))
+    ) -> Answer<'py> {
+        let options = distance_options(sign, max_distance)?;
+        match given {
+            Given::Gpu(gpu) => {
+                let n = gpu.rows;
+                let (call, out) = allocate!(
+                    gpu,
+                    ClosestArrays {
+                        distance: [n],
+                        point: [n, 3],
+                        face: [n],
+                        barycentric: [n, 3],
+                        normal: [n, 3],
+                        feature: [n],
+                        on_boundary: [n],
+                    }
+                );
+                call.fill(|at| self.0.closest_on_gpu(at.points(0), options, out))
+            }
+            Given::Host(arrays) => {
+                let points = nth(&arrays, 0)?.view()?;
+                let closest = attend(py, || self.0.closest(points, options))?;
+                let features: Vec<i8> =
+                    closest.feature.into_iter().map(|feature| feature as i8).collect();
+                Ok(fields!(py,
+                    distance: closest.distance.into_pyarray(py),
+                    point: rows(py, closest.point)?,
+                    face: closest.face.into_pyarray(py),
+                    barycentric: rows(py, closest.barycentric)?,
+                    normal: rows(py, closest.normal)?,
+                    feature: features.into_pyarray(py),
+                    on_boundary: closest.on_boundary.into_pyarray(py),
+                )
+                .into_any())
+            }
+        }
     }
 
     fn winding_number<'py>(
         &self,
         py: Python<'py>,
-        points: PointArray<'py>,
+        given: Given<'py>,
         tolerance: Option<f64>,
-    ) -> PyResult<Bound<'py, PyArray1<f64>>> {
-        let points = points.view()?;
-        Ok(attend(py, || self.0.winding_number_within(points, tolerance))?.into_pyarray(py))
+    ) -> Answer<'py> {
+        match given {
+            Given::Gpu(gpu) => gpu.single(&[gpu.rows], |at, out| {
+                self.0.winding_number_on_gpu(at.points(0), tolerance, out)
+            }),
+            Given::Host(arrays) => {
+                let points = nth(&arrays, 0)?.view()?;
+                let numbers = attend(py, || self.0.winding_number_within(points, tolerance))?;
+                Ok(numbers.into_pyarray(py).into_any())
+            }
+        }
     }
 
-    fn contains<'py>(
-        &self,
-        py: Python<'py>,
-        points: PointArray<'py>,
-    ) -> PyResult<Bound<'py, PyArray1<bool>>> {
-        let points = points.view()?;
-        Ok(attend(py, || self.0.contains(points))?.into_pyarray(py))
+    fn contains<'py>(&self, py: Python<'py>, given: Given<'py>) -> Answer<'py> {
+        match given {
+            Given::Gpu(gpu) => {
+                gpu.single(&[gpu.rows], |at, out| self.0.contains_on_gpu(at.points(0), out))
+            }
+            Given::Host(arrays) => {
+                let points = nth(&arrays, 0)?.view()?;
+                Ok(attend(py, || self.0.contains(points))?.into_pyarray(py).into_any())
+            }
+        }
     }
 
-    fn raycast<'py>(
-        &self,
-        py: Python<'py>,
-        origins: PointArray<'py>,
-        directions: PointArray<'py>,
-    ) -> PyResult<Bound<'py, PyDict>> {
-        let (origins, directions) = (origins.view()?, directions.view()?);
-        let hits = attend(py, || self.0.raycast(origins, directions))?;
-        Ok(fields!(py,
-            distance: hits.distance.into_pyarray(py),
-            point: rows(py, hits.point)?,
-            face: hits.face.into_pyarray(py),
-            barycentric: rows(py, hits.barycentric)?,
-            normal: rows(py, hits.normal)?,
-        ))
+    fn raycast<'py>(&self, py: Python<'py>, given: Given<'py>) -> Answer<'py> {
+        match given {
+            Given::Gpu(gpu) => {
+                let n = gpu.rows;
+                let (call, out) = allocate!(
+                    gpu,
+                    HitArrays {
+                        distance: [n],
+                        point: [n, 3],
+                        face: [n],
+                        barycentric: [n, 3],
+                        normal: [n, 3],
+                    }
+                );
+                call.fill(|at| self.0.raycast_on_gpu(at.points(0), at.points(1), out))
+            }
+            Given::Host(arrays) => {
+                let origins = nth(&arrays, 0)?.view()?;
+                let directions = nth(&arrays, 1)?.view()?;
+                let hits = attend(py, || self.0.raycast(origins, directions))?;
+                Ok(fields!(py,
+                    distance: hits.distance.into_pyarray(py),
+                    point: rows(py, hits.point)?,
+                    face: hits.face.into_pyarray(py),
+                    barycentric: rows(py, hits.barycentric)?,
+                    normal: rows(py, hits.normal)?,
+                )
+                .into_any())
+            }
+        }
     }
 
     fn description<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {

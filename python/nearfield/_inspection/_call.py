@@ -82,7 +82,7 @@ class Call:
 
     def _cloud(self, shape: Any, name: str) -> _nearfield.CloudIndex:
         if not isinstance(shape, CloudIndex):
-            return _nearfield.CloudIndex(points_of(shape, name), *self.on)
+            return _nearfield.CloudIndex([points_of(shape, name)], *self.on)
         self._check_device(shape, name)
         return shape._index
 

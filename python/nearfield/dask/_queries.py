@@ -12,6 +12,7 @@ from dask.highlevelgraph import HighLevelGraph
 
 from .._cloud import CloudIndex
 from .._inspection._call import Shape
+from .._exchange import Exchange
 from .._mesh import MeshIndex, MeshWarning, Sign
 from .._numbers import optional_positive, optional_real, positive
 from .._results import Nearest
@@ -25,7 +26,7 @@ def _distance(index: Any, points: Any, sign: Sign, limit: float | None, plane: i
     if isinstance(index, MeshIndex):
         if plane is not None:
             raise ValueError("plane is for a cloud, and the index is of a mesh")
-        return index._ask("distance", {"points": points}, sign, limit)
+        return Exchange({"points": points}).answer(index._index.distance, sign, limit)
     if sign not in ("auto", "none"):
         raise ValueError(f"sign must be 'auto' or 'none' for a cloud, not {sign!r}")
     return index.distance(points, limit, plane=plane)

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from .. import _nearfield
 from .._devices import Device
-from .._exchange import FLOAT, Exchange
+from .._exchange import Exchange
 from .._geometry import Mesh
 from .._numbers import optional_positive, optional_real, real, whole
 from .._shapes import PointsLike
@@ -62,11 +62,7 @@ class Field:
 
         An array of PyTorch, CuPy or JAX gives one of its own kind, and stays on its GPU.
         """
-        values: NDArray[np.float64] = Exchange({"points": points}).answer(
-            self._field.values,
-            lambda given, to: _nearfield.field_on_gpu(given, to, self._field),
-            {"": FLOAT},
-        )
+        values: NDArray[np.float64] = Exchange({"points": points}).answer(self._field.values)
         return values
 
     def sample(

@@ -15,8 +15,7 @@ impl<'a> Coordinates<'a> {
     pub fn new(array: &'a nearfield_array, name: &str) -> Outcome<Self> {
         array.check_triples(name)?;
         let borrowed = match array.r#type {
-            NEARFIELD_FLOAT64 => array.borrow(Points::strided_f64),
-            NEARFIELD_FLOAT32 => array.borrow(Points::strided_f32),
+            NEARFIELD_FLOAT64 | NEARFIELD_FLOAT32 => array.borrow(),
             _ => None,
         };
         match borrowed {
@@ -87,21 +86,13 @@ impl nearfield_array {
         }
     }
 
-    /// A view of checked triples of type `T`, if they are aligned and run forwards.
-    fn borrow<'a, T: 'a>(
-        &'a self,
-        view: fn(&'a [T], usize, usize, usize) -> Option<Points<'a>>,
-    ) -> Option<Points<'a>> {
-        let numbers = |bytes: isize| {
-            let bytes = usize::try_from(bytes).ok()?;
-            bytes.is_multiple_of(size_of::<T>()).then(|| bytes / size_of::<T>())
-        };
-        let (point, axis) = (numbers(self.row_stride)?, numbers(self.column_stride)?);
-        let len = self.rows.checked_sub(1)? * point + 2 * axis + 1;
-        let first = Some(self.address::<T>(0, 0)).filter(|first| first.is_aligned())?;
-        // SAFETY: the caller vouches that the array lies in one allocation, and with no negative
-        // stride it ends here. Only its own numbers are read, and no result is written meanwhile.
-        view(unsafe { std::slice::from_raw_parts(first, len) }, self.rows, point, axis)
+    /// A view of checked triples of floats or doubles, if they are aligned and run forwards.
+    fn borrow(&self) -> Option<Points<'_>> {
+        let is_single = self.r#type == NEARFIELD_FLOAT32;
+        let strides = [self.row_stride, self.column_stride];
+        // SAFETY: the caller vouches that the array lies in one allocation. Only its own numbers
+        // are read, and no result is written meanwhile.
+        unsafe { Points::from_raw_parts(self.address::<u8>(0, 0), is_single, self.rows, strides) }
     }
 
     /// Converts each row of checked triples.

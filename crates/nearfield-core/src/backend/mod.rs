@@ -1,5 +1,6 @@
 //! What a back end offers, split by capability. Each call answers a whole batch.
 
+pub mod arrays;
 pub mod brute;
 pub mod histogram;
 pub mod icp;

@@ -1,15 +1,17 @@
 //! Borrowed views of point arrays.
 
+use std::marker::PhantomData;
 use std::ops::Range;
 
 use super::Vec3;
 use crate::runtime::memory::prefetch_line;
 
-/// The numbers behind a [`Points`] view.
+/// The first coordinate of a [`Points`] view. It is no slice, as the gaps of a strided array may be
+/// uninitialised, or written by another thread.
 #[derive(Clone, Copy, Debug)]
-enum Numbers<'a> {
-    Single(&'a [f32]),
-    Double(&'a [f64]),
+enum Start {
+    Single(*const f32),
+    Double(*const f64),
 }
 
 /// A borrowed list of 3-D points, in float32 or float64 and in any regular layout.
@@ -17,10 +19,23 @@ enum Numbers<'a> {
 /// Slices, arrays and vectors of `[f64; 3]` or `[f32; 3]` convert into it by reference.
 #[derive(Clone, Copy, Debug)]
 pub struct Points<'a> {
-    numbers: Numbers<'a>,
+    start: Start,
     len: usize,
     point_stride: usize,
     axis_stride: usize,
+    borrow: PhantomData<&'a [f64]>,
+}
+
+// SAFETY: it only reads numbers that are borrowed, as a shared slice does.
+unsafe impl Send for Points<'_> {}
+// SAFETY: as above.
+unsafe impl Sync for Points<'_> {}
+
+/// Whether `available` numbers hold the last coordinate of the last point.
+fn fits(available: usize, len: usize, point_stride: usize, axis_stride: usize) -> bool {
+    let Some(last) = len.checked_sub(1) else { return true };
+    let end = || last.checked_mul(point_stride)?.checked_add(axis_stride.checked_mul(2)?);
+    end().is_some_and(|end| end < available)
 }
 
 impl<'a> Points<'a> {
@@ -32,8 +47,14 @@ impl<'a> Points<'a> {
         point_stride: usize,
         axis_stride: usize,
     ) -> Option<Self> {
-        Self { numbers: Numbers::Double(numbers), len, point_stride, axis_stride }
-            .within(numbers.len())
+        let start = Start::Double(numbers.as_ptr());
+        fits(numbers.len(), len, point_stride, axis_stride).then_some(Self {
+            start,
+            len,
+            point_stride,
+            axis_stride,
+            borrow: PhantomData,
+        })
     }
 
     /// As [`Points::strided_f64`], for float32.
@@ -43,15 +64,43 @@ impl<'a> Points<'a> {
         point_stride: usize,
         axis_stride: usize,
     ) -> Option<Self> {
-        Self { numbers: Numbers::Single(numbers), len, point_stride, axis_stride }
-            .within(numbers.len())
+        let start = Start::Single(numbers.as_ptr());
+        fits(numbers.len(), len, point_stride, axis_stride).then_some(Self {
+            start,
+            len,
+            point_stride,
+            axis_stride,
+            borrow: PhantomData,
+        })
     }
 
-    fn within(self, available: usize) -> Option<Self> {
-        let Some(last) = self.len.checked_sub(1) else { return Some(self) };
-        let end =
-            last.checked_mul(self.point_stride)?.checked_add(self.axis_stride.checked_mul(2)?);
-        (end? < available).then_some(self)
+    /// Another language's array of float32 or float64, with its strides in bytes. `None` if it is
+    /// misaligned or runs backwards.
+    ///
+    /// # Safety
+    /// Its `3 * len` coordinates must lie in one allocation, and stay there unchanged for `'a`.
+    #[doc(hidden)]
+    pub unsafe fn from_raw_parts(
+        start: *const u8,
+        is_single: bool,
+        len: usize,
+        strides: [isize; 2],
+    ) -> Option<Self> {
+        let size = if is_single { 4 } else { 8 };
+        let numbers = |bytes: usize| bytes.is_multiple_of(size).then_some(bytes / size);
+        let [point_stride, axis_stride] = strides.map(|bytes| numbers(bytes.try_into().ok()?));
+        numbers(start.addr()).filter(|_| !start.is_null())?;
+        Some(Self {
+            start: if is_single {
+                Start::Single(start.cast())
+            } else {
+                Start::Double(start.cast())
+            },
+            len,
+            point_stride: point_stride?,
+            axis_stride: axis_stride?,
+            borrow: PhantomData,
+        })
     }
 
     /// The number of points.
@@ -67,18 +116,27 @@ impl<'a> Points<'a> {
     #[doc(hidden)]
     #[inline(always)]
     pub fn at(&self, index: usize) -> Vec3 {
-        let (x, step) = (index * self.point_stride, self.axis_stride);
-        match self.numbers {
-            Numbers::Single(all) => [all[x], all[x + step], all[x + 2 * step]].into(),
-            Numbers::Double(all) => [all[x], all[x + step], all[x + 2 * step]].into(),
+        assert!(index < self.len);
+        let x = index * self.point_stride;
+        let y = x + self.axis_stride;
+        let z = y + self.axis_stride;
+        // SAFETY: every constructor holds these three numbers to lie within the borrow.
+        unsafe {
+            match self.start {
+                Start::Single(start) => [*start.add(x), *start.add(y), *start.add(z)].into(),
+                Start::Double(start) => [*start.add(x), *start.add(y), *start.add(z)].into(),
+            }
         }
     }
 
     /// The points as an array, if they are one.
     #[inline(always)]
     pub(crate) fn as_rows(&self) -> Option<&'a [Vec3]> {
-        match (self.numbers, self.point_stride, self.axis_stride) {
-            (Numbers::Double(all), 3, 1) => Some(bytemuck::cast_slice(&all[..3 * self.len])),
+        match (self.start, self.point_stride, self.axis_stride) {
+            // SAFETY: with these strides there are no gaps, and a `Vec3` is three float64.
+            (Start::Double(start), 3, 1) => {
+                Some(unsafe { std::slice::from_raw_parts(start.cast(), self.len) })
+            }
             _ => None,
         }
     }
@@ -87,9 +145,9 @@ impl<'a> Points<'a> {
     #[inline(always)]
     pub(crate) fn prefetch(&self, index: usize) {
         for at in [0, 2 * self.axis_stride].map(|axis| index * self.point_stride + axis) {
-            match self.numbers {
-                Numbers::Single(all) => prefetch_line(all.as_ptr().wrapping_add(at)),
-                Numbers::Double(all) => prefetch_line(all.as_ptr().wrapping_add(at)),
+            match self.start {
+                Start::Single(start) => prefetch_line(start.wrapping_add(at)),
+                Start::Double(start) => prefetch_line(start.wrapping_add(at)),
             }
         }
     }
@@ -98,11 +156,11 @@ impl<'a> Points<'a> {
     pub fn slice(&self, range: Range<usize>) -> Self {
         assert!(range.start < range.end && range.end <= self.len);
         let first = range.start * self.point_stride;
-        let numbers = match self.numbers {
-            Numbers::Single(all) => Numbers::Single(&all[first..]),
-            Numbers::Double(all) => Numbers::Double(&all[first..]),
+        let start = match self.start {
+            Start::Single(start) => Start::Single(start.wrapping_add(first)),
+            Start::Double(start) => Start::Double(start.wrapping_add(first)),
         };
-        Self { numbers, len: range.len(), ..*self }
+        Self { start, len: range.len(), ..*self }
     }
 
     /// The first point, `len` times.
@@ -123,8 +181,14 @@ macro_rules! convert_rows {
     ($number:ty, $variant:ident) => {
         impl<'a> From<&'a [[$number; 3]]> for Points<'a> {
             fn from(rows: &'a [[$number; 3]]) -> Self {
-                let numbers = Numbers::$variant(rows.as_flattened());
-                Self { numbers, len: rows.len(), point_stride: 3, axis_stride: 1 }
+                let start = Start::$variant(rows.as_ptr().cast());
+                Self {
+                    start,
+                    len: rows.len(),
+                    point_stride: 3,
+                    axis_stride: 1,
+                    borrow: PhantomData,
+                }
             }
         }
 

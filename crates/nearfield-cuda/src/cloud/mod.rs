@@ -22,11 +22,9 @@ use nearfield_core::runtime::threads::Threads;
 use crate::driver::gpu::{Current, Gpu};
 use crate::driver::memory::DeviceBuffer;
 use crate::driver::transfer::upload;
-pub use arrays::GpuQueries;
 use bvh::Bvh;
 use order::Sorted;
 use search::{DeviceTable, Search};
-pub use within::CountedRows;
 
 /// The bytes on the GPU for an entry of a result, and for a query while it is sorted.
 const ENTRY_BYTES: usize = 16;

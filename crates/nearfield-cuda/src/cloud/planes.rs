@@ -3,13 +3,13 @@
 use std::ops::Range;
 
 use nearfield_core::backend::DeviceError;
-use nearfield_core::geometry::Vec3;
+use nearfield_core::backend::arrays::{DevicePoints, DeviceQueries, Facing};
 
 use super::CudaCloud;
-use super::arrays::{Chunk, GpuQueries};
+use super::arrays::Chunk;
 use super::search::DeviceTable;
 use super::within::Totals;
-use crate::driver::arrays::{GpuBytes, GpuPoints, finished};
+use crate::driver::arrays::{Output, finished};
 use crate::driver::gpu::Current;
 use crate::driver::memory::DeviceBuffer;
 use crate::driver::module::launch;
@@ -31,19 +31,19 @@ struct Rows {
 }
 
 impl CudaCloud {
-    /// Fills three float64 for each query. They point `towards` a viewpoint, or else along an axis
-    /// whose largest component has the size 1.
-    pub fn normals_arrays(
+    /// PCA normals.
+    pub(super) fn fit_normals(
         &self,
-        queries: GpuQueries<'_>,
-        (mut k, radius): (usize, f64),
-        (towards, is_viewpoint): (Vec3, bool),
-        normals: GpuBytes<'_>,
+        queries: DeviceQueries<'_>,
+        mut k: usize,
+        radius: f64,
+        facing: Facing,
+        normals: &Output<'_, f64>,
     ) -> Result<(), DeviceError> {
-        let len = self.rows_of(queries);
-        let normals = normals.rows::<Vec3>(self.gpu, len, 1)?;
+        let (Facing::Axis(towards) | Facing::Viewpoint(towards)) = facing;
+        let is_viewpoint = matches!(facing, Facing::Viewpoint(_));
         if k > LONG_ROW && radius.is_finite() {
-            let counts = DeviceBuffer::pooled(&self.gpu.enter()?, len)?;
+            let counts = DeviceBuffer::pooled(&self.gpu.enter()?, self.rows_of(queries))?;
             self.count_into(queries, radius, &counts)?;
             k = finished(self.gpu, |current| Totals::of(current, &counts))?.longest.clamp(1, k);
         }
@@ -57,26 +57,30 @@ impl CudaCloud {
     }
 
     /// Fills a float64 for each point, from its `k` nearest. It is NaN if none is within `limit`.
-    pub fn plane_distance_arrays(
+    pub(super) fn plane_distances(
         &self,
-        points: GpuPoints<'_>,
+        points: DevicePoints<'_>,
         k: usize,
         limit: f64,
-        distance: GpuBytes<'_>,
+        distance: &Output<'_, f64>,
     ) -> Result<(), DeviceError> {
-        let distance = distance.rows::<f64>(self.gpu, points.len(), 1)?;
-        self.with_neighbors(GpuQueries::Given(points), k, f64::INFINITY, |current, view, rows| {
-            // SAFETY: these are the kernel's parameters, and there is a distance for each row.
-            unsafe {
-                launch!(current, PLANES, c"plane_distances", rows.len();
+        self.with_neighbors(
+            DeviceQueries::Given(points),
+            k,
+            f64::INFINITY,
+            |current, view, rows| {
+                // SAFETY: these are the kernel's parameters, and there is a distance for each row.
+                unsafe {
+                    launch!(current, PLANES, c"plane_distances", rows.len();
                     view, limit, distance.address(rows.start))
-            }
-        })
+                }
+            },
+        )
     }
 
     fn with_neighbors(
         &self,
-        queries: GpuQueries<'_>,
+        queries: DeviceQueries<'_>,
         k: usize,
         radius: f64,
         queue: impl Fn(&Current, Rows, Range<usize>) -> Result<(), DeviceError>,

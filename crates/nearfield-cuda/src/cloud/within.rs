@@ -1,28 +1,27 @@
-//! All the neighbours within a radius, for queries on the GPU. The lender can make the arrays of
-//! the result only when the rows are counted, so the work has two halves.
+//! All the neighbours within a radius, for queries on the GPU. The caller can allocate the CSR
+//! result only once the rows are counted, so there is a count pass and a fill pass.
 
 use std::ops::Range;
 
 use nearfield_core::backend::DeviceError;
+use nearfield_core::backend::arrays::{CountedRows, DeviceQueries, WithinArrays};
 use nearfield_core::runtime::cancel::poll;
 
 use super::CudaCloud;
-use super::arrays::{CHUNK_ROWS, GpuQueries};
+use super::arrays::CHUNK_ROWS;
 use super::order::Sorted;
 use super::search::{DeviceTable, Search};
 use crate::constants::SCAN_TILE;
-use crate::driver::arrays::{GpuBytes, finished};
-use crate::driver::gpu::{Current, Gpu};
+use crate::driver::arrays::{Output, finished, gather};
+use crate::driver::gpu::Current;
 use crate::driver::memory::DeviceBuffer;
 use crate::driver::module::launch;
 use crate::driver::transfer::chunks;
 
-/// What the first half hands to the second.
-pub struct CountedRows {
-    /// The GPU of the queries.
-    pub gpu: &'static Gpu,
-    /// The entries of all the rows.
-    pub entries: usize,
+/// What the count pass hands to the fill pass.
+pub(super) struct Counted<'a> {
+    cloud: &'a CudaCloud,
+    entries: usize,
     longest: usize,
     offsets: DeviceBuffer<u64>,
     radius: f64,
@@ -74,21 +73,22 @@ impl Totals {
 
 impl CudaCloud {
     /// Counts the rows within `radius`.
-    pub fn count_rows_arrays(
+    pub(super) fn count_rows(
         &self,
-        queries: GpuQueries<'_>,
+        queries: DeviceQueries<'_>,
         radius: f64,
-    ) -> Result<CountedRows, DeviceError> {
-        let (gpu, len) = (self.gpu, self.rows_of(queries));
+    ) -> Result<Counted<'_>, DeviceError> {
+        let gpu = self.gpu;
+        let len = self.rows_of(queries);
         let offsets = DeviceBuffer::<u64>::pooled(&gpu.enter()?, len + 1)?;
         // SAFETY: the offsets outlive all the work that is queued here.
         let counts = |rows: Range<usize>| unsafe { offsets.part(rows.start + 1..rows.end + 1) };
         let (queries, totals) = finished(gpu, |current| {
             let queries = match queries {
-                GpuQueries::Own { exclude_self } => SortedQueries::Own { exclude_self },
-                GpuQueries::Given(points) => SortedQueries::Given(
+                DeviceQueries::Own { exclude_self, .. } => SortedQueries::Own { exclude_self },
+                DeviceQueries::Given(points) => SortedQueries::Given(
                     chunks(len, CHUNK_ROWS)
-                        .map(|rows| Sorted::new(current, &points.rows(current, rows)?))
+                        .map(|rows| Sorted::new(current, &gather(current, points, rows)?))
                         .collect::<Result<_, _>>()?,
                 ),
             };
@@ -98,36 +98,10 @@ impl CudaCloud {
             })?;
             Ok((queries, Totals::of(current, &counts(0..len))?))
         })?;
-        // This touches nothing that is lent, so it runs while the lender makes the arrays.
+        // This touches none of the caller's arrays, so it runs while the caller allocates.
         totals.accumulate(&gpu.enter()?, &counts(0..len))?;
         let Totals { entries, longest, .. } = totals;
-        Ok(CountedRows { gpu, entries, longest, offsets, radius, queries })
-    }
-
-    /// Fills the int64 offsets of the rows that this cloud has counted, one more than there are
-    /// queries, and their float64 distances and int64 indices.
-    pub fn within_arrays(
-        &self,
-        counted: &CountedRows,
-        [starts, distance, index]: [GpuBytes<'_>; 3],
-    ) -> Result<(), DeviceError> {
-        let &CountedRows { gpu, entries, longest, ref offsets, radius, ref queries } = counted;
-        let starts = starts.rows::<u64>(gpu, offsets.len, 1)?;
-        let (distance, index) = (distance.rows(gpu, entries, 1)?, index.rows(gpu, entries, 1)?);
-        finished(gpu, |current| {
-            starts.part(0..offsets.len).copy_from(current, offsets)?;
-            let mut first = 0;
-            self.each_search(queries, radius, |search, rows| {
-                let end = match rows.end + 1 == offsets.len {
-                    true => entries,
-                    false => offsets.value(current, rows.end)? as usize,
-                };
-                let (distance, index) = (distance.part(first..end), index.part(first..end));
-                let offsets = Some(starts.part(rows.start..rows.end + 1));
-                first = end;
-                search.fill(current, &DeviceTable { offsets, longest, distance, index })
-            })
-        })
+        Ok(Counted { cloud: self, entries, longest, offsets, radius, queries })
     }
 
     fn each_search(
@@ -150,5 +124,32 @@ impl CudaCloud {
             queue(Search { bvh: &self.bvh, queries, radius, first_own }, rows)?;
         }
         Ok(())
+    }
+}
+
+impl CountedRows for Counted<'_> {
+    fn entries(&self) -> usize {
+        self.entries
+    }
+
+    fn fill(&self, out: WithinArrays) -> Result<(), DeviceError> {
+        let &Self { cloud, entries, longest, ref offsets, radius, ref queries } = self;
+        let starts = Output::<u64>::new(cloud.gpu, out.offsets, offsets.len, 1)?;
+        let distance = Output::new(cloud.gpu, out.distance, entries, 1)?;
+        let index = Output::new(cloud.gpu, out.index, entries, 1)?;
+        finished(cloud.gpu, |current| {
+            starts.part(0..offsets.len).copy_from(current, offsets)?;
+            let mut first = 0;
+            cloud.each_search(queries, radius, |search, rows| {
+                let end = match rows.end + 1 == offsets.len {
+                    true => entries,
+                    false => offsets.value(current, rows.end)? as usize,
+                };
+                let (distance, index) = (distance.part(first..end), index.part(first..end));
+                let offsets = Some(starts.part(rows.start..rows.end + 1));
+                first = end;
+                search.fill(current, &DeviceTable { offsets, longest, distance, index })
+            })
+        })
     }
 }

@@ -1,11 +1,13 @@
 //! Queries on a mesh whose points and results stay on the GPU.
 
+use nearfield_core::backend::arrays::{
+    ClosestArrays, DevicePoints, DeviceSlice, HitArrays, MeshArrayBackend,
+};
 use nearfield_core::backend::{DeviceError, Search};
-use nearfield_core::geometry::Vec3;
 
+use super::Cuda;
 use super::rays::flag_inside;
-use crate::Cuda;
-use crate::driver::arrays::{ArrayRows, GpuBytes, GpuPoints};
+use crate::driver::arrays::{Output, gather, in_chunks};
 use crate::driver::gpu::Gpu;
 use crate::driver::memory::DeviceBuffer;
 use crate::driver::module::launch;
@@ -15,113 +17,124 @@ pub const LONGER: usize = 8;
 
 /// The layout of `Columns` in arrays.cu.
 #[repr(C)]
-struct Columns([u64; 4]);
-
-/// The distance, point, face, barycentric coordinates and normal of each query.
-struct Details<'a> {
-    distance: ArrayRows<'a, f64>,
-    face: ArrayRows<'a, i64>,
-    vectors: [ArrayRows<'a, Vec3>; 3],
+struct Columns {
+    point: u64,
+    face: u64,
+    barycentric: u64,
+    normal: u64,
 }
 
-impl<'a> Details<'a> {
-    fn new(gpu: &Gpu, len: usize, arrays: [GpuBytes<'a>; 5]) -> Result<Self, DeviceError> {
-        let [distance, point, face, barycentric, normal] = arrays;
-        let vector = |array: GpuBytes<'a>| array.rows(gpu, len, 1);
+/// The columns that a closest point and a ray's hit share.
+struct Hits<'a> {
+    distance: Output<'a, f64>,
+    point: Output<'a, f64>,
+    face: Output<'a, i64>,
+    barycentric: Output<'a, f64>,
+    normal: Output<'a, f64>,
+}
+
+impl<'a> Hits<'a> {
+    fn new(gpu: &'static Gpu, out: HitArrays<'a>, len: usize) -> Result<Self, DeviceError> {
         Ok(Self {
-            distance: distance.rows(gpu, len, 1)?,
-            face: face.rows(gpu, len, 1)?,
-            vectors: [vector(point)?, vector(barycentric)?, vector(normal)?],
+            distance: Output::new(gpu, out.distance, len, 1)?,
+            point: Output::new(gpu, out.point, len, 3)?,
+            face: Output::new(gpu, out.face, len, 1)?,
+            barycentric: Output::new(gpu, out.barycentric, len, 3)?,
+            normal: Output::new(gpu, out.normal, len, 3)?,
         })
     }
 
     fn starting_at(&self, row: usize) -> Columns {
-        let [point, barycentric, normal] = self.vectors.each_ref().map(|rows| rows.address(row));
-        Columns([point, self.face.address(row), barycentric, normal])
+        Columns {
+            point: self.point.address(row),
+            face: self.face.address(row),
+            barycentric: self.barycentric.address(row),
+            normal: self.normal.address(row),
+        }
     }
 }
 
-impl Cuda {
-    /// Fills a float64 for each point.
-    pub fn distance_arrays(
+impl MeshArrayBackend for Cuda {
+    fn distance(
         &self,
-        points: GpuPoints<'_>,
+        points: DevicePoints,
         search: Search,
-        distance: GpuBytes<'_>,
+        out: DeviceSlice<f64>,
     ) -> Result<(), DeviceError> {
-        let (distance, task) = (distance.rows(self.gpu, points.len(), 1)?, self.task(search)?);
-        points.in_chunks(self.gpu, LONGER * self.chunk_len, |current, points, rows| {
+        let distance = Output::new(self.gpu, out, points.rows(), 1)?;
+        let task = self.task(search)?;
+        in_chunks(self.gpu, points, LONGER * self.chunk_len, |current, points, rows| {
             task.nearest_into(current, points, &distance.part(rows), None, true)
         })
     }
 
-    /// Fills the columns of the `nearfield` crate's `Closest`, in their order and types.
-    pub fn closest_arrays(
+    fn closest(
         &self,
-        points: GpuPoints<'_>,
+        points: DevicePoints,
         search: Search,
-        arrays: [GpuBytes<'_>; 7],
+        out: ClosestArrays,
     ) -> Result<(), DeviceError> {
-        let ([shared @ .., kind, on_boundary], len) = (arrays, points.len());
-        let details = Details::new(self.gpu, len, shared)?;
-        let (task, view) = (self.task(search)?, self.surface.with_normals(self.surface.view)?);
-        let (kind, on_boundary) =
-            (kind.rows::<i8>(self.gpu, len, 1)?, on_boundary.rows::<u8>(self.gpu, len, 1)?);
-        points.in_chunks(self.gpu, LONGER * self.chunk_len, |current, points, rows| {
-            let (first, faces) = (rows.start, DeviceBuffer::pooled(current, points.len)?);
-            let distance = details.distance.part(rows);
-            task.nearest_into(current, points, &distance, Some(&faces), true)?;
+        let ClosestArrays { distance, point, face, barycentric, normal, feature, on_boundary } =
+            out;
+        let len = points.rows();
+        let hits =
+            Hits::new(self.gpu, HitArrays { distance, point, face, barycentric, normal }, len)?;
+        let feature = Output::<i8>::new(self.gpu, feature, len, 1)?;
+        let on_boundary = Output::<u8>::new(self.gpu, on_boundary, len, 1)?;
+        let task = self.task(search)?;
+        let view = self.surface.with_normals(self.surface.view)?;
+        in_chunks(self.gpu, points, LONGER * self.chunk_len, |current, points, rows| {
+            let first = rows.start;
+            let faces = DeviceBuffer::pooled(current, points.len)?;
+            task.nearest_into(current, points, &hits.distance.part(rows), Some(&faces), true)?;
             // SAFETY: these are the kernel's parameters, and every array has these rows.
             unsafe {
                 launch!(current, ARRAYS, c"describe_closest", points.len;
                     view, points.address, faces.address, points.len as u32,
-                    details.starting_at(first), kind.address(first), on_boundary.address(first))
+                    hits.starting_at(first), feature.address(first), on_boundary.address(first))
             }
         })
     }
 
-    /// Fills a float64 for each point.
-    pub fn winding_number_arrays(
+    fn winding_number(
         &self,
-        points: GpuPoints<'_>,
+        points: DevicePoints,
         tolerance: f64,
-        numbers: GpuBytes<'_>,
+        out: DeviceSlice<f64>,
     ) -> Result<(), DeviceError> {
-        let (numbers, task) = (numbers.rows(self.gpu, points.len(), 1)?, self.numbers(tolerance)?);
-        points.in_chunks(self.gpu, LONGER * self.chunk_len, |current, points, rows| {
+        let numbers = Output::new(self.gpu, out, points.rows(), 1)?;
+        let task = self.numbers(tolerance)?;
+        in_chunks(self.gpu, points, LONGER * self.chunk_len, |current, points, rows| {
             numbers.part(rows).copy_from(current, &task.of(current, points)?)
         })
     }
 
-    /// Fills a byte for each point.
-    pub fn contains_arrays(
-        &self,
-        points: GpuPoints<'_>,
-        inside: GpuBytes<'_>,
-    ) -> Result<(), DeviceError> {
-        let (inside, view) = (inside.rows::<u8>(self.gpu, points.len(), 1)?, self.interior()?);
-        points.in_chunks(self.gpu, LONGER * self.chunk_len, |current, points, rows| {
+    fn contains(&self, points: DevicePoints, out: DeviceSlice<bool>) -> Result<(), DeviceError> {
+        let inside = Output::<u8>::new(self.gpu, out, points.rows(), 1)?;
+        let view = self.interior()?;
+        in_chunks(self.gpu, points, LONGER * self.chunk_len, |current, points, rows| {
             flag_inside(current, view, points, &inside.part(rows))
         })
     }
 
-    /// Fills the columns of the `nearfield` crate's `RayHits`. Both lists have the same length.
-    pub fn raycast_arrays(
+    fn raycast(
         &self,
-        [origins, directions]: [GpuPoints<'_>; 2],
-        arrays: [GpuBytes<'_>; 5],
+        origins: DevicePoints,
+        directions: DevicePoints,
+        out: HitArrays,
     ) -> Result<(), DeviceError> {
-        let details = Details::new(self.gpu, origins.len(), arrays)?;
+        let hits = Hits::new(self.gpu, out, origins.rows())?;
         let view = self.surface.with_normals(self.surface.view)?;
-        origins.in_chunks(self.gpu, LONGER * self.chunk_len, |current, origins, rows| {
-            let (first, directions) = (rows.start, directions.rows(current, rows.clone())?);
+        in_chunks(self.gpu, origins, LONGER * self.chunk_len, |current, origins, rows| {
+            let first = rows.start;
+            let directions = gather(current, directions, rows.clone())?;
             let faces =
-                self.first_hits(current, [origins, &directions], &details.distance.part(rows))?;
+                self.first_hits(current, [origins, &directions], &hits.distance.part(rows))?;
             // SAFETY: these are the kernel's parameters, and every array has these rows.
             unsafe {
                 launch!(current, ARRAYS, c"describe_hits", origins.len;
                     view, origins.address, directions.address, faces.address,
-                    origins.len as u32, details.starting_at(first))
+                    origins.len as u32, hits.starting_at(first))
             }
         })
     }

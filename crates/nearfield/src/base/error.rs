@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use nearfield_core::backend::DeviceError;
+use nearfield_core::field::Region;
 
+use super::range_of;
 use super::{FileError, MeshError};
-use crate::field::{Region, range_of};
 
 /// Why a call failed, in one line. No error leaves an index unusable or a partial file behind.
 #[derive(Debug, thiserror::Error)]

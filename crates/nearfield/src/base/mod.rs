@@ -30,3 +30,9 @@ pub fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
     let middle = values.len() / 2;
     (!values.is_empty()).then(|| *values.select_nth_unstable_by(middle, f64::total_cmp).1)
 }
+
+/// The lowest and the highest of the values that are not NaN.
+pub fn range_of(values: impl IntoIterator<Item = f64>) -> Option<[f64; 2]> {
+    let widen = |[low, high]: [f64; 2], value: f64| [low.min(value), high.max(value)];
+    Some(values.into_iter().fold([f64::NAN; 2], widen)).filter(|range| !range[0].is_nan())
+}

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::time::Instant;
 
-use super::Device;
+use super::{BACKENDS, Device};
 use crate::base::{Error, progress};
 
 /// The most points that are worked on at once.
@@ -67,6 +67,9 @@ pub fn in_chunks(
 /// The device that has done the most points of this job, or else the `latest` one.
 pub fn main_device(latest: Device) -> Device {
     let points = progress::points_by_device();
-    let busy = Device::ALL.iter().copied().filter(|&device| points[device as usize] > 0);
+    let busy = BACKENDS
+        .iter()
+        .map(|backend| backend.device())
+        .filter(|&device| points[device as usize] > 0);
     busy.max_by_key(|&device| points[device as usize]).unwrap_or(latest)
 }

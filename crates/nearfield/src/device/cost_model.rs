@@ -1,125 +1,168 @@
-//! What each device is expected to cost.
+//! What a call is expected to cost on each of any number of devices.
 //!
-//! The faster device takes over once the time that it would have saved, over this call and the
+//! The fastest device takes over once the time that it would have saved, over this call and the
 //! earlier ones, exceeds the cost of getting it ready. So one small job never pays to start CUDA,
 //! and a stream of chunks loses at most that cost.
 
-// Rough costs in seconds. Those that go by the point are replaced by what is measured.
-const CUDA_CALL: f64 = 100e-6;
-const CUDA_BYTE: f64 = 0.1e-9;
-/// Fewer points say little of the cost of many.
-const TELLING: usize = 1 << 16;
-/// The share of a measured cost above the first guess that each call on the other device forgets.
-const FADING: f64 = 1.0 / 32.0;
+/// Fewer queries say little of the cost of many.
+const MIN_MEASURED_QUERIES: usize = 1 << 16;
+/// The share of a measured cost above the first guess that each call on another device forgets.
+const DECAY: f64 = 1.0 / 32.0;
 
-/// One value for each device.
+/// What an index holds.
+#[derive(Clone, Copy)]
+#[cfg_attr(not(feature = "cuda"), expect(dead_code, reason = "only a GPU has an upload"))]
+pub enum Workload {
+    Mesh { faces: usize },
+    Cloud { points: usize },
+    Field,
+}
+
+/// A device's rough costs for one index, in seconds.
 #[derive(Clone, Copy, Default)]
-pub struct Both {
-    pub cpu: f64,
-    pub cuda: f64,
+pub struct Costs {
+    /// Of a plain query. It is replaced by what is measured.
+    pub query: f64,
+    pub call: f64,
+    /// Of copying back a byte of long rows.
+    pub byte: f64,
+    /// Of getting the index onto the device, once that is open.
+    pub upload: f64,
 }
 
 /// The size of a call.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Load {
     /// The plain queries that cost as much.
-    pub points: usize,
-    /// The bytes of long rows, which a GPU must copy back.
+    pub queries: usize,
+    /// The bytes of long rows.
     pub bytes: usize,
-    /// The seconds that one core would first spend on a BVH.
-    pub unbuilt: f64,
+    /// The seconds that one core of the host would first spend on a BVH.
+    pub pending_build: f64,
 }
 
-impl From<usize> for Load {
-    fn from(points: usize) -> Self {
-        Self { points, bytes: 0, unbuilt: 0.0 }
+struct Estimate {
+    first_guess: Costs,
+    query: f64,
+    /// The time that this device would have saved so far.
+    forgone: f64,
+}
+
+impl Estimate {
+    fn overhead(&self, load: Load) -> f64 {
+        self.first_guess.call + load.bytes as f64 * self.first_guess.byte
     }
 }
 
-#[derive(Clone, Copy)]
-pub struct Ledger {
-    point: Both,
-    first_guess: Both,
-    /// The time that each would have saved so far.
-    forgone: Both,
-}
+pub struct CostModel(Vec<Estimate>);
 
-impl Ledger {
-    /// Starts from the seconds that a point costs.
-    pub fn new(point: Both) -> Self {
-        Self { point, first_guess: point, forgone: Both::default() }
+impl CostModel {
+    pub fn new(devices: impl Iterator<Item = Costs>) -> Self {
+        Self(
+            devices
+                .map(|costs| Estimate { first_guess: costs, query: costs.query, forgone: 0.0 })
+                .collect(),
+        )
     }
 
-    /// Whether CUDA should take a call, given the seconds that each device needs to get ready.
-    pub fn favours_cuda(&mut self, load: Load, setup: Both) -> bool {
-        let saving = load.points as f64 * (self.point.cpu - self.point.cuda) - overhead(load);
-        if saving > 0.0 {
-            self.forgone.cuda += saving;
-            self.forgone.cuda + setup.cpu > setup.cuda
-        } else {
-            self.forgone.cpu -= saving;
-            self.forgone.cpu + setup.cuda < setup.cpu
-        }
+    /// The device for a call. `setup` gives the seconds that one needs to get ready, which are
+    /// infinite if it cannot.
+    pub fn choose(&mut self, load: Load, setup: impl Fn(usize) -> f64) -> usize {
+        let seconds = |device: usize| {
+            load.queries as f64 * self.0[device].query + self.0[device].overhead(load)
+        };
+        let usable = (0..self.0.len()).filter(|&device| setup(device).is_finite());
+        let fastest =
+            usable.clone().min_by(|&a, &b| seconds(a).total_cmp(&seconds(b))).unwrap_or(0);
+        let total = |device| seconds(device) + setup(device);
+        let others = usable.filter(|&device| device != fastest);
+        let Some(rival) = others.min_by(|&a, &b| total(a).total_cmp(&total(b))) else {
+            return fastest;
+        };
+        let saving = seconds(rival) - seconds(fastest);
+        self.0[fastest].forgone += saving;
+        if self.0[fastest].forgone + setup(rival) >= setup(fastest) { fastest } else { rival }
     }
 
-    /// Learns from a call on a device that was ready. What was learnt of the other device fades, so
-    /// that one slow call does not bar it for good.
-    pub fn record(&mut self, load: Load, on_cuda: bool, seconds: f64) {
-        if load.points < TELLING {
+    /// Learns from a call on a device that was ready. What was learnt of the others decays, so
+    /// that one slow call does not bar a device for good.
+    pub fn record(&mut self, load: Load, device: usize, seconds: f64) {
+        if load.queries < MIN_MEASURED_QUERIES {
             return;
         }
-        let (Both { cpu, cuda }, guess) = (self.point, self.first_guess);
-        let faded = |cost: f64, guess: f64| cost - FADING * (cost - guess).max(0.0);
-        let each = |seconds: f64| seconds.max(0.0) / load.points as f64;
-        self.point = match on_cuda {
-            true => Both { cpu: faded(cpu, guess.cpu), cuda: each(seconds - overhead(load)) },
-            false => Both { cpu: each(seconds), cuda: faded(cuda, guess.cuda) },
-        };
+        for (number, estimate) in self.0.iter_mut().enumerate() {
+            estimate.query = match number == device {
+                true => (seconds - estimate.overhead(load)).max(0.0) / load.queries as f64,
+                false => {
+                    estimate.query - DECAY * (estimate.query - estimate.first_guess.query).max(0.0)
+                }
+            };
+        }
     }
-}
-
-fn overhead(load: Load) -> f64 {
-    CUDA_CALL + load.bytes as f64 * CUDA_BYTE
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    const POINT: Both = Both { cpu: 100e-9, cuda: 4e-9 };
-    const COLD: Both = Both { cpu: 0.0, cuda: 0.5 };
-    const READY: Both = Both { cpu: 0.0, cuda: 0.0 };
+    const CPU: Costs = Costs { query: 100e-9, call: 0.0, byte: 0.0, upload: 0.0 };
+    const GPU: Costs = Costs { query: 4e-9, call: 100e-6, byte: 0.1e-9, upload: 0.0 };
+    const COLD: [f64; 2] = [0.0, 0.5];
+    const READY: [f64; 2] = [0.0, 0.0];
 
-    #[test]
-    fn one_call_starts_cuda_only_if_it_repays_the_start() {
-        assert!(!Ledger::new(POINT).favours_cuda(1_000_000.into(), COLD));
-        assert!(Ledger::new(POINT).favours_cuda(10_000_000.into(), COLD));
+    fn model() -> CostModel {
+        CostModel::new([CPU, GPU].into_iter())
+    }
+
+    fn load(queries: usize) -> Load {
+        Load { queries, ..Load::default() }
+    }
+
+    fn on_gpu(model: &mut CostModel, load: Load, setup: [f64; 2]) -> bool {
+        model.choose(load, |device| setup[device]) == 1
     }
 
     #[test]
-    fn a_stream_of_chunks_moves_to_cuda_and_small_calls_never_do() {
-        let mut ledger = Ledger::new(POINT);
-        let first_on_cuda = (0..100).position(|_| ledger.favours_cuda(1_000_000.into(), COLD));
-        assert_eq!(first_on_cuda, Some(5));
-        assert!(!ledger.favours_cuda(100.into(), READY));
+    fn one_call_starts_a_gpu_only_if_it_repays_the_start() {
+        assert!(!on_gpu(&mut model(), load(1_000_000), COLD));
+        assert!(on_gpu(&mut model(), load(10_000_000), COLD));
+    }
+
+    #[test]
+    fn a_stream_of_chunks_moves_to_the_gpu_and_small_calls_never_do() {
+        let model = &mut model();
+        assert_eq!((0..100).position(|_| on_gpu(model, load(1_000_000), COLD)), Some(5));
+        assert!(!on_gpu(model, load(100), READY));
     }
 
     #[test]
     fn small_calls_stay_on_the_gpu_until_they_have_repaid_the_hosts_bvh() {
-        let (mut ledger, setup) = (Ledger::new(POINT), Both { cpu: 10.5 * CUDA_CALL, cuda: 0.0 });
-        assert_eq!((0..100).position(|_| !ledger.favours_cuda(1.into(), setup)), Some(10));
+        let model = &mut model();
+        assert_eq!(
+            (0..100).position(|_| !on_gpu(model, load(1), [10.5 * GPU.call, 0.0])),
+            Some(10)
+        );
     }
 
     #[test]
     fn a_gpu_that_proves_slow_or_has_much_to_copy_loses_calls_for_a_while() {
-        let (mut ledger, load) = (Ledger::new(POINT), Load::from(1_000_000));
-        assert!(!ledger.favours_cuda(Load { bytes: 2_000_000_000, ..load }, READY));
-        assert!(ledger.favours_cuda(load, READY));
-        ledger.record(load, true, 0.2);
-        let mut stays_on_cpu = || {
-            ledger.record(load, false, 0.1);
-            !ledger.favours_cuda(load, READY)
+        let model = &mut model();
+        let load = load(1_000_000);
+        assert!(!on_gpu(model, Load { bytes: 2_000_000_000, ..load }, READY));
+        assert!(on_gpu(model, load, READY));
+        model.record(load, 1, 0.2);
+        let returns = |_| {
+            model.record(load, 0, 0.1);
+            on_gpu(model, load, READY)
         };
-        assert_eq!((0..100).position(|_| !stays_on_cpu()), Some(22));
+        assert_eq!((0..100).position(returns), Some(22));
+    }
+
+    #[test]
+    fn of_three_devices_the_best_ready_one_serves_until_the_fastest_has_repaid_its_start() {
+        let mut model = CostModel::new([CPU, Costs { query: 14e-9, ..GPU }, GPU].into_iter());
+        let mut choose = |setup: [f64; 3]| model.choose(load(1_000_000), |device| setup[device]);
+        assert_eq!(choose([0.0, f64::INFINITY, f64::INFINITY]), 0);
+        assert_eq!([(); 4].map(|()| choose([0.0, 0.0, 0.035])), [1, 1, 1, 2]);
     }
 }

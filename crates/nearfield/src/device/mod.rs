@@ -1,23 +1,44 @@
-//! The devices that can answer queries.
+//! The device layer: the only part of this crate that knows the back ends' crates.
+//!
+//! A back end is a set of [`capabilities`]; one that is missing is an error. A [`Placement`] keeps
+//! an index on its devices, and under `auto` picks one for each call by the [`cost_model`]. A new
+//! back end is a file here, a variant of [`Device`], and an entry of [`BACKENDS`].
 
 pub mod arrays;
-mod auto;
+pub mod capabilities;
 mod chunks;
-pub mod cloud;
 mod cost_model;
-pub mod field;
-mod host_cloud;
-pub mod mesh;
-pub mod pairing;
+mod cpu;
+#[cfg(feature = "cuda")]
+mod cuda;
+mod indexes;
+mod placement;
+#[cfg(feature = "vulkan")]
+mod vulkan;
 
 use std::num::NonZeroUsize;
 
-use nearfield_core::cpu::SimdLevel;
+use nearfield_core::backend::DeviceError;
 use nearfield_core::runtime::threads::Threads;
 
 use crate::base::Error;
 use crate::base::options::{named, setters};
+use capabilities::Backend;
 pub use chunks::{Chunks, in_chunks, main_device};
+pub use cpu::triangulate;
+#[cfg(feature = "cuda")]
+pub use cuda::UserField;
+pub use indexes::{ENTRY_BYTES, PlacedCloud, PlacedField, PlacedMesh};
+
+/// The back ends that this build has, the CPU first.
+const BACKENDS: &[&dyn Backend] = &[
+    &cpu::Host(Device::Cpu),
+    #[cfg(feature = "cuda")]
+    &cuda::Cuda,
+    #[cfg(feature = "vulkan")]
+    &vulkan::Vulkan,
+    &cpu::Host(Device::Brute),
+];
 
 /// What answers queries. Every device gives the same bits.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -49,16 +70,20 @@ named!(
 );
 
 impl Device {
-    const ALL: [Self; 4] = [Self::Cpu, Self::Cuda, Self::Vulkan, Self::Brute];
+    /// The back end of this name. Work that `auto` does not weigh stays on the CPU.
+    pub(crate) fn backend(self) -> Result<&'static dyn Backend, DeviceError> {
+        let wanted = if self == Self::Auto { Self::Cpu } else { self };
+        let absent = || {
+            DeviceError::unavailable(format!(
+                "{self}: nearfield was built without the Cargo feature `{self}`"
+            ))
+        };
+        BACKENDS.iter().copied().find(|backend| backend.device() == wanted).ok_or_else(absent)
+    }
 
     /// Fails if this names a GPU that cannot be used, for a job that may end up not asking it.
     pub(crate) fn check(self) -> Result<(), Error> {
-        match self {
-            Self::Cuda => _ = nearfield_cuda::Gpu::open()?,
-            Self::Vulkan => _ = nearfield_vulkan::Gpu::shared()?,
-            Self::Auto | Self::Cpu | Self::Brute => (),
-        }
-        Ok(())
+        Ok(self.backend()?.open()?)
     }
 }
 
@@ -73,18 +98,14 @@ pub struct IndexOptions {
 }
 
 impl IndexOptions {
+    pub(crate) fn pool(self) -> Threads {
+        Threads(self.threads)
+    }
+
     setters! {
         device: Device,
         threads: impl Into<Option<NonZeroUsize>>,
     }
-}
-
-/// The refusal of `what`, as a named device never falls back.
-pub(crate) fn not_on_vulkan(what: &str) -> Error {
-    Error::Device(format!(
-        "vulkan: {what} is not offered on this device, which has neighbours, rays and inside \
-         tests; use auto, cpu or cuda"
-    ))
 }
 
 /// A device of this machine, or the reason that there is none of a kind.
@@ -101,41 +122,15 @@ pub struct DeviceStatus {
 
 /// The CPU, and each GPU that CUDA or Vulkan shows. This starts their drivers.
 pub fn devices() -> Vec<DeviceStatus> {
-    let cpu = SimdLevel::chosen()
-        .map(|simd| format!("{} threads, {}", Threads::default().count(), simd.name));
-    let mut outcomes = vec![(Device::Cpu, cpu.map_err(|error| error.message))];
-    match nearfield_cuda::gpus() {
-        Err(error) => outcomes.push((Device::Cuda, Err(error.message))),
-        Ok(gpus) => outcomes.extend(gpus.iter().enumerate().map(|(number, gpu)| {
-            let (gigabytes, (major, minor)) = (gpu.memory_bytes as f64 / 1e9, gpu.capability);
-            let text =
-                format!("{}, {gigabytes:.0} GB, compute capability {major}.{minor}", gpu.name);
-            let outcome = match gpu.check() {
-                Err(error) => Err(error.message),
-                Ok(()) if number == 0 => Ok(text),
-                Ok(()) => Err(format!("{text}; choose it with CUDA_VISIBLE_DEVICES")),
-            };
-            (Device::Cuda, outcome)
-        })),
-    }
-    match nearfield_vulkan::gpus() {
-        Err(error) => outcomes.push((Device::Vulkan, Err(error.message))),
-        Ok(gpus) => outcomes.extend(gpus.iter().enumerate().map(|(number, gpu)| {
-            let outcome = match (gpu.describe(), &gpu.obstacle) {
-                (text, _) if gpu.is_chosen => Ok(text),
-                (text, Some(_)) => Err(text),
-                (text, None) => {
-                    Err(format!("{text}; choose it with NEARFIELD_VULKAN_CARD={number}"))
-                }
-            };
-            (Device::Vulkan, outcome)
-        })),
-    }
-    let status = |(device, outcome): (Device, Result<String, String>)| DeviceStatus {
-        device,
-        available: outcome.is_ok(),
-        description: outcome
-            .unwrap_or_else(|why| why.trim_start_matches(&format!("{device}: ")).to_owned()),
+    let statuses = |backend: &&dyn Backend| {
+        let device = backend.device();
+        let found = backend.list().unwrap_or_else(|error| vec![Err(error.message)]);
+        found.into_iter().map(move |outcome| DeviceStatus {
+            device,
+            available: outcome.is_ok(),
+            description: outcome
+                .unwrap_or_else(|why| why.trim_start_matches(&format!("{device}: ")).to_owned()),
+        })
     };
-    outcomes.into_iter().map(status).collect()
+    BACKENDS.iter().flat_map(statuses).collect()
 }

@@ -1,9 +1,8 @@
 //! A field of one's own, in CUDA C++.
 
-use nearfield_cuda::UserField;
-
 use super::delegate;
 use crate::base::Error;
+use crate::device::UserField;
 
 delegate!(CudaField);
 

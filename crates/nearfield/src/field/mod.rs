@@ -18,6 +18,7 @@
 mod anchors;
 mod band;
 mod builtin;
+#[cfg(feature = "cuda")]
 mod cuda;
 mod extent;
 mod grid;
@@ -28,8 +29,10 @@ mod surface;
 mod training;
 pub(crate) mod warnings;
 
+pub(crate) use crate::base::range_of;
 pub use band::Band;
 pub use builtin::{CloudDistance, Expression, IntegralMls, MeshDistance, WindingNumber};
+#[cfg(feature = "cuda")]
 pub use cuda::CudaField;
 #[doc(hidden)]
 pub use extent::layout_over;
@@ -40,7 +43,6 @@ pub(crate) use layout::{check_region, lattice_of, samples_of};
 pub use nearfield_core::field::{Field, Region};
 pub use nearfield_io::GridLayout;
 pub use sampler::Sampler;
-pub(crate) use sampler::range_of;
 pub use source::{Definition, FieldKind, Source};
 pub(crate) use surface::Level;
 pub use surface::{SurfaceOptions, marching_cubes};

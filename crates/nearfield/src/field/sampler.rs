@@ -10,13 +10,11 @@ use nearfield_core::picture::trace::{Course, Hit, TILE, Target};
 use nearfield_core::runtime::cancel::is_cancellable;
 use nearfield_core::runtime::memory::{large_vec, large_zeroed};
 use nearfield_core::runtime::threads::Threads;
-use nearfield_cuda::CudaField;
 
 use super::{Field, Grid, GridLayout, Region, lattice_of, samples_of};
 use crate::base::{Error, Points, Progress, memory, progress};
-use crate::device::arrays::{GpuBytes, GpuPoints, Replicas};
-use crate::device::field::Engine;
-use crate::device::{Chunks, Device, IndexOptions};
+use crate::device::arrays::{ArrayError, DevicePoints, DeviceSlice};
+use crate::device::{Chunks, Device, IndexOptions, PlacedField};
 
 /// The values that a ray takes, in the mean over a picture.
 const VALUES_A_RAY: usize = 4;
@@ -33,8 +31,7 @@ pub(super) enum Met<'a> {
 #[derive(Clone)]
 pub struct Sampler {
     field: Arc<dyn Field>,
-    engine: Arc<Engine>,
-    replicas: Arc<Replicas<CudaField>>,
+    placed: Arc<PlacedField>,
     options: IndexOptions,
     listener: Option<Arc<progress::SharedCallback>>,
 }
@@ -52,8 +49,8 @@ impl Sampler {
 
     /// As [`Sampler::with_options`], for a field that is used elsewhere too.
     pub fn shared(field: Arc<dyn Field>, options: IndexOptions) -> Result<Self, Error> {
-        let engine = Engine::new(&field, options.device, Threads(options.threads))?.into();
-        Ok(Self { field, engine, replicas: Arc::default(), options, listener: None })
+        let placed = PlacedField::new(field.clone(), options)?.into();
+        Ok(Self { field, placed, options, listener: None })
     }
 
     /// A clone that calls `progress` between the chunks of its work, which can cancel it.
@@ -73,7 +70,7 @@ impl Sampler {
     /// The device that did the latest work, or that will do a small first piece: never
     /// [`Device::Auto`].
     pub fn device(&self) -> Device {
-        self.engine.device()
+        self.placed.placement.device()
     }
 
     /// The value at each point; NaN at one that is not finite.
@@ -100,13 +97,11 @@ impl Sampler {
     #[doc(hidden)]
     pub fn values_on_gpu(
         &self,
-        points: GpuPoints<'_>,
-        [values]: [GpuBytes<'_>; 1],
-    ) -> Result<(), Error> {
-        let copy = || CudaField::on(points.gpu, self.field(), self.threads());
-        let replica = || self.replicas.on(points.gpu, self.options.device, copy);
-        let cuda = self.engine.arrays_on(points.gpu).map_or_else(replica, Ok)?;
-        Ok(cuda.values_arrays(points, self.field.descriptor().cost(), values)?)
+        points: DevicePoints,
+        out: DeviceSlice<f64>,
+    ) -> Result<(), ArrayError> {
+        let field = self.placed.placement.on_gpu(points.gpu())?.arrays()?;
+        Ok(field.values(points, self.field.descriptor().cost(), out)?)
     }
 
     /// The value at each sample of a layout: the same bits as [`Sampler::values`] gives there.
@@ -127,7 +122,7 @@ impl Sampler {
                         (most / slab_len).clamp(1, (slabs - slab) as usize),
                     );
                     let planes = &mut values[start..lattice.len().min(start + count * slab_len)];
-                    self.engine.ask(planes.len(), |backend| {
+                    self.placed.evaluate(planes.len(), |backend| {
                         backend.planes(&lattice, slab * SIDE, planes)
                     })?;
                     slab += count as u32;
@@ -165,7 +160,7 @@ impl Sampler {
     }
 
     pub(super) fn values_at_once(&self, points: Points<'_>) -> Result<Vec<f64>, Error> {
-        Ok(self.engine.ask(points.len(), |backend| backend.values(points))?)
+        Ok(self.placed.evaluate(points.len(), |backend| backend.values(points))?)
     }
 
     pub(crate) fn admit_dense(layout: GridLayout) -> Result<(), Error> {
@@ -182,7 +177,7 @@ impl Sampler {
     }
 
     fn bricks(&self, lattice: &Lattice, bricks: &[[u32; 3]]) -> Result<Vec<f64>, Error> {
-        Ok(self.engine.ask(bricks.len() * BRICK, |backend| backend.bricks(lattice, bricks))?)
+        Ok(self.placed.evaluate(bricks.len() * BRICK, |backend| backend.bricks(lattice, bricks))?)
     }
 
     /// The field, unless the device makes no use of bounds.
@@ -254,8 +249,8 @@ impl Sampler {
     fn trace_at_once(&self, target: Target) -> Result<Vec<Hit>, Error> {
         let course = self.threads().run(|| Course::new(target, self.bounded()))??;
         Ok(self
-            .engine
-            .ask(target.view.pixels() * VALUES_A_RAY, |backend| backend.trace(&course))?)
+            .placed
+            .evaluate(target.view.pixels() * VALUES_A_RAY, |backend| backend.trace(&course))?)
     }
 
     /// The error for a level with no surface, with the range of a coarse grid and of those `seen`.
@@ -278,12 +273,6 @@ impl Sampler {
             Err(error) => error,
         }
     }
-}
-
-/// The lowest and the highest of the values that are not NaN.
-pub fn range_of(values: impl IntoIterator<Item = f64>) -> Option<[f64; 2]> {
-    let widen = |[low, high]: [f64; 2], value: f64| [low.min(value), high.max(value)];
-    Some(values.into_iter().fold([f64::NAN; 2], widen)).filter(|range| !range[0].is_nan())
 }
 
 impl std::fmt::Debug for Sampler {

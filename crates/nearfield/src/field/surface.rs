@@ -2,9 +2,7 @@
 
 use nearfield_core::field::Interval;
 use nearfield_core::field::grid::Lattice;
-use nearfield_core::field::marching_cubes::{Census, Contour, Edge, Signs};
-use nearfield_core::runtime::threads::Threads;
-use nearfield_cuda::DeviceGrid;
+use nearfield_core::field::marching_cubes::{Contour, Edge, Signs};
 use rayon::prelude::*;
 
 use super::grid::lattice_for;
@@ -12,7 +10,7 @@ use super::sampler::Met;
 use super::{Field, GridLayout, Sampler, lattice_of, range_of};
 use crate::base::options::setters;
 use crate::base::{Error, memory, progress};
-use crate::device::{Chunks, Device, IndexOptions, not_on_vulkan};
+use crate::device::{Chunks, IndexOptions, triangulate};
 use crate::files::Mesh;
 
 /// The share of the work that is done once the signs are known.
@@ -89,27 +87,18 @@ pub fn marching_cubes(
     options: SurfaceOptions,
     index_options: IndexOptions,
 ) -> Result<Mesh, Error> {
-    let (lattice, threads) =
-        (with_cells(lattice_for(layout, values)?)?, Threads(index_options.threads));
-    let (level, cap) = (options.check()?.level.unwrap_or(0.0), options.cap.unwrap_or(false));
-    let has_outside = || !values.iter().all(|&value| value < level);
-    let contour = match index_options.device {
-        Device::Vulkan => return Err(not_on_vulkan("marching cubes")),
-        _ if !has_outside() => Contour::default(),
-        Device::Cuda => DeviceGrid::new(lattice, values, threads)?.contour(level, cap)?,
-        _ => threads.run(|| {
-            let mut signs = Signs::below(&lattice, values, level);
-            if cap {
-                signs.cap();
-            }
-            extract(&signs, |edge| {
-                edge.vertex(
-                    &lattice,
-                    &signs,
-                    edge.ends().map(|end| values[lattice.offset(end)] - level),
-                )
-            })
-        })??,
+    let lattice = with_cells(lattice_for(layout, values)?)?;
+    let level = options.check()?.level.unwrap_or(0.0);
+    let backend = index_options.device.backend()?.marching_cubes()?;
+    let contour = match values.iter().all(|&value| value < level) {
+        true => Contour::default(),
+        false => backend.extract(
+            lattice,
+            values,
+            level,
+            options.cap.unwrap_or(false),
+            index_options.pool(),
+        )?,
     };
     if contour.faces.is_empty() {
         return Err(Error::no_surface(level, values.iter().copied(), lattice.region()));
@@ -119,22 +108,6 @@ pub fn marching_cubes(
 
 fn with_cells(lattice: Lattice) -> Result<Lattice, Error> {
     super::Resolution::Shape(lattice.shape.map(|len| len as usize)).check().map(|_| lattice)
-}
-
-fn extract(signs: &Signs, place: impl Fn(Edge) -> [f64; 3] + Sync) -> Result<Contour, Error> {
-    let census = Census::new(signs);
-    let ([vertices, faces], advice) = (census.counts(), "choose a coarser grid");
-    if vertices > u32::MAX as usize {
-        return Err(Error::Memory(format!(
-            "{vertices} vertices are more than a mesh can have; {advice}"
-        )));
-    }
-    memory::admit(
-        24 * vertices as u128 + 12 * faces as u128,
-        format_args!("{faces} triangles"),
-        advice,
-    )?;
-    Ok(census.write(place))
 }
 
 impl Sampler {
@@ -178,7 +151,7 @@ impl Sampler {
             }
             // Each vertex holds its edge until the values at both ends are known.
             let Contour { mut vertices, faces } =
-                self.threads().run(|| extract(&signs, Edge::middle))??;
+                self.threads().run(|| triangulate(&signs, Edge::middle))??;
             if !has_surface || faces.is_empty() {
                 let seen = seen.into_iter().flatten();
                 return Err(self.no_surface(level.value, lattice.region(), seen));

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::base::sample::Picks;
 use crate::base::{Error, Points};
-use crate::device::pairing::Pairing;
+use crate::device::capabilities::Pairing;
 use crate::device::{Device, IndexOptions};
 use crate::pipeline::mismatch::{self, Frame};
 
@@ -110,7 +110,7 @@ impl Reference<'_> {
     pub(crate) fn with_pairing<R>(
         self,
         count: usize,
-        work: impl FnMut(&Pairing<'_>) -> Result<R, Error>,
+        work: impl FnMut(&dyn Pairing) -> Result<R, Error>,
     ) -> Result<R, Error> {
         match self {
             Self::Mesh(mesh) => mesh.with_pairing(count, work),

@@ -6,13 +6,13 @@ use std::sync::{Arc, OnceLock};
 use nearfield_core::cloud::MAX_POINTS;
 use nearfield_core::geometry::Vec3;
 use nearfield_core::picture::View;
-use nearfield_core::picture::splat::{BallSize, splat};
-use nearfield_core::runtime::threads::Threads;
-use nearfield_cuda::CudaBalls;
+use nearfield_core::picture::splat::BallSize;
+use nearfield_core::runtime::progress::MAX_DEVICES;
 
 use super::RenderOptions;
 use crate::base::{Error, Points};
-use crate::device::{Device, IndexOptions, not_on_vulkan};
+use crate::device::capabilities::Splats;
+use crate::device::{Device, IndexOptions};
 use crate::index::{CloudIndex, NormalOptions};
 
 /// A larger cloud is thinned to about this many points, which is as fine as a picture is.
@@ -31,7 +31,8 @@ pub struct Balls {
     pub radius: f64,
     /// Of length 127, or zero where the neighbours determine no plane.
     normals: Vec<[i8; 3]>,
-    on_gpu: OnceLock<CudaBalls>,
+    /// The points on each device that has drawn them.
+    splats: [OnceLock<Box<dyn Splats>>; MAX_DEVICES],
 }
 
 impl Balls {
@@ -57,7 +58,7 @@ impl Balls {
             normals.extend(found.iter().map(|normal| normal.map(|x| (127.0 * x).round() as i8)));
         }
         let radius = RADIUS * spacing(&index, &sample)? * share.sqrt();
-        Ok(Self { points, radius, normals, on_gpu: OnceLock::new() })
+        Ok(Self { points, radius, normals, splats: Default::default() })
     }
 
     /// The key of the ball in front at each pixel, and the device that found them. `auto` stays on
@@ -68,22 +69,16 @@ impl Balls {
         view: &View,
         options: &RenderOptions,
     ) -> Result<(Vec<u64>, Device), Error> {
-        let (device, threads) =
-            (options.index_options.device, Threads(options.index_options.threads));
-        if device == Device::Vulkan {
-            return Err(not_on_vulkan("a picture of a cloud"));
-        }
-        if device != Device::Cuda {
-            return Ok((threads.run(|| splat(view, size, &self.points))?, Device::Cpu));
-        }
-        let on_gpu = match self.on_gpu.get() {
-            Some(on_gpu) => on_gpu,
+        let options = options.index_options;
+        let slot = &self.splats[options.device as usize];
+        let splats = match slot.get() {
+            Some(splats) => splats,
             None => {
-                let on_gpu = CudaBalls::new(&self.points, threads)?;
-                self.on_gpu.get_or_init(|| on_gpu)
+                let splats = options.device.backend()?.splats(&self.points, options.pool())?;
+                slot.get_or_init(|| splats)
             }
         };
-        Ok((on_gpu.splat(view, size)?, Device::Cuda))
+        Ok((splats.draw(view, size, options.pool())?, splats.device()))
     }
 
     /// The normal that lights a point's ball, where its `own` meets a ray along `sight`.

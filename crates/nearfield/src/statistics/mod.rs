@@ -6,13 +6,13 @@ mod tolerance;
 mod words;
 
 use nearfield_core::backend::histogram::{FineBins, HISTOGRAM_TILE, TileSums};
-use nearfield_core::runtime::threads::Threads;
 
 pub use check::Check;
 pub use tolerance::Tolerance;
 
 use crate::base::Error;
-use crate::device::{Device, IndexOptions, not_on_vulkan};
+use crate::device::IndexOptions;
+use crate::device::capabilities::Histogram;
 use sums::Sums;
 
 /// A summary of values that depends neither on how they were cut into chunks, nor on the device.
@@ -59,8 +59,12 @@ impl Default for Statistics {
 impl Statistics {
     /// An empty summary that also counts the values within, above and below a tolerance.
     pub fn with_tolerance(tolerance: impl Into<Option<Tolerance>>) -> Self {
-        let (pending, bins) = Default::default();
-        Self { tolerance: tolerance.into(), settled: Sums::EMPTY, pending, bins }
+        Self {
+            tolerance: tolerance.into(),
+            settled: Sums::EMPTY,
+            pending: Vec::new(),
+            bins: FineBins::default(),
+        }
     }
 
     /// Takes in the finite ones of some values.
@@ -78,30 +82,34 @@ impl Statistics {
     /// As [`add`](Self::add), with the same result, but on the GPU if `options` name CUDA. It is
     /// not chosen otherwise, as the copy costs about what the CPU's work does.
     pub fn add_on(&mut self, values: &[f64], options: IndexOptions) -> Result<(), Error> {
-        if options.device == Device::Vulkan {
-            return Err(not_on_vulkan("a summary of values"));
-        }
-        self.add_for_job(values, options)
+        self.add_with(options.device.backend()?.histogram()?, values, options)
     }
 
-    /// The same for a job's results, which are on the host if Vulkan has found them.
+    /// The same for a job's results. The host sums them if the job's device has no statistics.
     pub(crate) fn add_for_job(
         &mut self,
+        values: &[f64],
+        options: IndexOptions,
+    ) -> Result<(), Error> {
+        let Ok(histogram) = options.device.backend()?.histogram() else {
+            self.add(values);
+            return Ok(());
+        };
+        self.add_with(histogram, values, options)
+    }
+
+    fn add_with(
+        &mut self,
+        histogram: &dyn Histogram,
         values: &[f64],
         options: IndexOptions,
     ) -> Result<(), Error> {
         let head = values.len().min((HISTOGRAM_TILE - self.pending.len()) % HISTOGRAM_TILE);
         let (head, rest) = values.split_at(head);
         let (tiles, tail) = rest.split_at(rest.len() / HISTOGRAM_TILE * HISTOGRAM_TILE);
-        if options.device != Device::Cuda {
-            self.add(values);
-            return Ok(());
-        }
-        let (sums, bins) =
-            nearfield_cuda::histogram(tiles, self.limits(), Threads(options.threads))?;
+        let sums = histogram.of_tiles(tiles, self.limits(), &mut self.bins, options.pool())?;
         self.add(head);
         self.settled = sums.into_iter().map(Sums::from).fold(self.settled, Sums::joined);
-        self.bins.merge(&bins);
         self.add(tail);
         Ok(())
     }

@@ -16,7 +16,6 @@ use nearfield_core::cpu::CpuCloud;
 use nearfield_core::geometry::{Bounds, Vec3};
 use nearfield_core::runtime::memory::{collect_large, large_zeroed};
 use nearfield_core::runtime::threads::Threads;
-use nearfield_cuda::CudaCloud;
 use rayon::prelude::*;
 
 pub(crate) use part::{PART_ENTRIES, Part, part_len};
@@ -24,13 +23,9 @@ pub use queries::Queries;
 pub use results::{Nearest, Within};
 
 use crate::base::{Error, Points, bounds_of, memory};
-use crate::device::arrays::Replicas;
-use crate::device::cloud::Engine;
-use crate::device::pairing::Pairing;
-use crate::device::{Device, IndexOptions};
+use crate::device::capabilities::Pairing;
+use crate::device::{Device, ENTRY_BYTES, IndexOptions, PlacedCloud};
 
-/// The bytes of a distance and an index.
-pub const ENTRY_BYTES: u128 = 16;
 /// The bytes of a query's count, and of sorting it.
 const QUERY_BYTES: u128 = 24;
 
@@ -48,8 +43,7 @@ const QUERY_BYTES: u128 = 24;
 /// # Ok::<(), nearfield::Error>(())
 /// ```
 pub struct CloudIndex {
-    engine: Engine,
-    replicas: Replicas<CudaCloud>,
+    placed: PlacedCloud,
     len: usize,
     options: IndexOptions,
     /// The cloud in its own order, once a query has needed it.
@@ -70,7 +64,7 @@ impl CloudIndex {
     }
 
     pub(crate) fn on_host(&self) -> Result<Arc<CpuCloud>, Error> {
-        Ok(self.engine.on_host(self.threads())?)
+        Ok(self.placed.host_bvh()?)
     }
 
     /// As [`CloudIndex::new`]. A device that is named and cannot be used is an error.
@@ -78,19 +72,18 @@ impl CloudIndex {
         points: impl Into<Points<'a>>,
         options: IndexOptions,
     ) -> Result<Self, Error> {
-        let (points, threads) = (points.into(), Threads(options.threads));
+        let points = points.into();
         let len = check_len(points.len())?;
         memory::admit(
             len as u128 * 48,
             format_args!("the tables for {len} points"),
             "index them in parts",
         )?;
-        Ok(Self::with_engine(Engine::new(points, options.device, threads)?, len, options))
+        Ok(Self::around(PlacedCloud::new(points, options)?, len, options))
     }
 
-    fn with_engine(engine: Engine, len: usize, options: IndexOptions) -> Self {
-        let (replicas, points, bounds) = Default::default();
-        Self { engine, replicas, len, options, points, bounds }
+    fn around(placed: PlacedCloud, len: usize, options: IndexOptions) -> Self {
+        Self { placed, len, options, points: OnceLock::new(), bounds: OnceLock::new() }
     }
 
     /// The `k` nearest points of each query, of those within `radius` if there is one.
@@ -110,7 +103,7 @@ impl CloudIndex {
             "ask in parts, or count them instead with count_within",
         )?;
         let (mut distance, mut index) = (large_zeroed(rows * k), large_zeroed(rows * k));
-        self.engine.backend().fill(
+        self.placed.fill(
             queries,
             radius,
             &mut Table::new(Rows::Even(k), &mut distance, &mut index),
@@ -153,7 +146,7 @@ impl CloudIndex {
 
         let (mut distance, mut index) =
             (large_zeroed(pairs as usize), large_zeroed(pairs as usize));
-        self.engine.backend().fill(
+        self.placed.fill(
             queries.0,
             radius,
             &mut Table::new(Rows::Ragged(&offsets), &mut distance, &mut index),
@@ -174,7 +167,7 @@ impl CloudIndex {
             format_args!("the counts of {rows} queries"),
             "ask in parts",
         )?;
-        Ok(self.engine.backend().count(queries, radius)?)
+        Ok(self.placed.count(queries, radius)?)
     }
 
     /// The number of points, those that are not finite included.
@@ -190,13 +183,13 @@ impl CloudIndex {
     /// The device that answered the latest query, or that will answer a small first one: never
     /// [`Device::Auto`].
     pub fn device(&self) -> Device {
-        self.engine.device()
+        self.placed.placement.device()
     }
 
     /// The bytes that the index holds. The first query that fits planes adds a copy of the points.
     pub fn memory_bytes(&self) -> usize {
         let copy = self.points.get().map_or(0, |points| size_of_val(points.as_slice()));
-        self.engine.backend().memory_bytes() + copy
+        self.placed.memory_bytes() + copy
     }
 
     /// Those that it was built with.
@@ -220,16 +213,16 @@ impl CloudIndex {
     }
 
     pub(crate) fn backend(&self) -> &dyn NeighborBackend {
-        self.engine.backend()
+        &self.placed
     }
 
     pub(crate) fn with_pairing<R>(
         &self,
         normals: &[Vec3],
         count: usize,
-        work: impl FnMut(&Pairing<'_>) -> Result<R, Error>,
+        work: impl FnMut(&dyn Pairing) -> Result<R, Error>,
     ) -> Result<R, Error> {
-        self.engine.with_pairing([self.points()?, normals], count, work)
+        self.placed.with_pairing(self.points()?, normals, count, work)
     }
 
     /// The cloud in its own order. It is fetched outside the lock, whose holder a forked child
@@ -238,7 +231,7 @@ impl CloudIndex {
         if let Some(points) = self.points.get() {
             return Ok(points);
         }
-        let points = self.engine.backend().points()?;
+        let points = self.placed.points()?;
         Ok(self.points.get_or_init(|| points))
     }
 }

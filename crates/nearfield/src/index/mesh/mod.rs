@@ -9,8 +9,6 @@ use std::sync::Arc;
 
 use nearfield_core::backend::{Found, Search};
 use nearfield_core::mesh::surface::{Need, Surface};
-use nearfield_core::runtime::threads::Threads;
-use nearfield_cuda::Cuda;
 
 pub use insert::{InsertOptions, Insertion, insert_points};
 pub use results::{Closest, Feature, RayHits};
@@ -18,10 +16,11 @@ pub use results::{Closest, Feature, RayHits};
 use super::{DistanceOptions, MeshDescription};
 use crate::base::options::check_not_negative;
 use crate::base::{Error, Points, memory};
-use crate::device::arrays::Replicas;
-use crate::device::mesh::Engine;
-use crate::device::pairing::Pairing;
-use crate::device::{Device, IndexOptions};
+use crate::device::capabilities::Pairing;
+use crate::device::{Device, IndexOptions, PlacedMesh};
+
+/// The rays that cost the CPU as much as one distance.
+const RAYS_PER_DISTANCE: usize = 2;
 
 /// A triangle mesh, prepared once for any number of queries from any number of threads.
 ///
@@ -29,8 +28,7 @@ use crate::device::{Device, IndexOptions};
 /// Of faces at the same distance, the lowest wins.
 pub struct MeshIndex {
     surface: Arc<Surface>,
-    engine: Engine,
-    replicas: Replicas<Cuda>,
+    placed: PlacedMesh,
     options: IndexOptions,
 }
 
@@ -47,17 +45,9 @@ impl MeshIndex {
         faces: &[[u32; 3]],
         options: IndexOptions,
     ) -> Result<Self, Error> {
-        let (vertices, threads) = (vertices.into(), Threads(options.threads));
-        let build = || {
-            let surface = Surface::new(vertices, faces)?;
-            if Engine::wants_bvh(options.device) {
-                surface.bvh();
-            }
-            Ok::<_, Error>(Arc::new(surface))
-        };
-        let surface = threads.run(build)??;
-        let engine = Engine::new(&surface, options.device, threads)?;
-        Ok(Self { surface, engine, replicas: Replicas::default(), options })
+        let vertices = vertices.into();
+        let surface = Arc::new(options.pool().run(|| Surface::new(vertices, faces))??);
+        Ok(Self { placed: PlacedMesh::of_mesh(surface.clone(), options)?, surface, options })
     }
 
     /// The signed distance from each point to the mesh.
@@ -77,7 +67,7 @@ impl MeshIndex {
     ) -> Result<Closest, Error> {
         let points = within_memory(points.into(), 94)?;
         let found = self.nearest(points, options, true)?;
-        Ok(Threads(self.options.threads).run(|| Closest::new(&self.surface, points, found))?)
+        Ok(self.options.pool().run(|| Closest::new(&self.surface, points, found))?)
     }
 
     /// The generalized winding number at each point: 1 inside a closed mesh and 0 outside, and a
@@ -94,13 +84,15 @@ impl MeshIndex {
         tolerance: impl Into<Option<f64>>,
     ) -> Result<Vec<f64>, Error> {
         let tolerance = winding_tolerance(tolerance.into())?;
-        Ok(self.engine.rays().winding_number(within_memory(points.into(), 8)?, tolerance)?)
+        let points = within_memory(points.into(), 8)?;
+        Ok(self.placed.rays(points.len(), |rays| rays.winding_number(points, tolerance))?)
     }
 
     /// Whether each point is inside a solid, as the default sign has it. On a mesh with no solid,
     /// whether the winding number has a magnitude of 0.5 or more.
     pub fn contains<'a>(&self, points: impl Into<Points<'a>>) -> Result<Vec<bool>, Error> {
-        Ok(self.engine.rays().contains(within_memory(points.into(), 9)?)?)
+        let points = within_memory(points.into(), 9)?;
+        Ok(self.placed.rays(points.len() / RAYS_PER_DISTANCE, |rays| rays.contains(points))?)
     }
 
     /// The first hit of each ray, on either side of a face. No ray slips between two faces.
@@ -115,9 +107,8 @@ impl MeshIndex {
         let count = ray_count(rays[0].len(), rays[1].len())?;
         let [origins, directions] =
             rays.map(|all| if all.len() == 1 { all.repeat(count) } else { all });
-        let found = self.engine.rays().raycast(within_memory(origins, 92)?, directions)?;
-        Ok(Threads(self.options.threads)
-            .run(|| RayHits::new(&self.surface, origins, directions, found))?)
+        let found = self.first_hits(within_memory(origins, 92)?, directions)?;
+        Ok(self.options.pool().run(|| RayHits::new(&self.surface, origins, directions, found))?)
     }
 
     /// What kind of mesh this is. The first call works that out, and searches the mesh for faces
@@ -146,20 +137,20 @@ impl MeshIndex {
 
     /// For calls that cannot fail. If the index's threads do not start, the part is built without.
     pub(crate) fn prepared(&self, need: Need) -> &Surface {
-        let _ = self.surface.prepare(need, Threads(self.options.threads));
+        let _ = self.surface.prepare(need, self.options.pool());
         &self.surface
     }
 
     /// The device that answered the latest query, or that will answer a small first one: never
     /// [`Device::Auto`].
     pub fn device(&self) -> Device {
-        self.engine.device()
+        self.placed.device()
     }
 
     /// The bytes that the index holds on the host. The first signed query adds what signs need,
     /// and the first by rays a BVH.
     pub fn memory_bytes(&self) -> usize {
-        self.surface.memory_bytes() + self.engine.memory_bytes()
+        self.surface.memory_bytes() + self.placed.primary.host_bytes()
     }
 
     /// Those that it was built with.
@@ -178,16 +169,22 @@ impl MeshIndex {
         origins: &[[f64; 3]],
         directions: &[[f64; 3]],
     ) -> Result<Vec<f64>, Error> {
-        Ok(self.engine.rays().raycast(origins.into(), directions.into())?.distance)
+        Ok(self.first_hits(origins.into(), directions.into())?.distance)
+    }
+
+    fn first_hits(&self, origins: Points<'_>, directions: Points<'_>) -> Result<Found, Error> {
+        Ok(self
+            .placed
+            .rays(origins.len() / RAYS_PER_DISTANCE, |rays| rays.raycast(origins, directions))?)
     }
 
     pub(crate) fn with_pairing<R>(
         &self,
         count: usize,
-        work: impl FnMut(&Pairing<'_>) -> Result<R, Error>,
+        work: impl FnMut(&dyn Pairing) -> Result<R, Error>,
     ) -> Result<R, Error> {
-        self.surface.prepare(Need::Normals, Threads(self.options.threads))?;
-        self.engine.with_pairing(count, work)
+        self.surface.prepare(Need::Normals, self.options.pool())?;
+        self.placed.with_pairing(count, work)
     }
 
     pub(crate) fn surface(&self) -> &Arc<Surface> {
@@ -200,7 +197,8 @@ impl MeshIndex {
         options: DistanceOptions,
         faces: bool,
     ) -> Result<Found, Error> {
-        Ok(self.engine.surface()?.nearest(points, self.search(options, faces)?)?)
+        let search = self.search(options, faces)?;
+        Ok(self.placed.closest(points.len(), |backend| backend.nearest(points, search))?)
     }
 
     fn search(&self, options: DistanceOptions, faces: bool) -> Result<Search, Error> {

@@ -10,7 +10,7 @@ use super::icp::{self, Opening, Outcome, Scale, weight_limits};
 use super::sample::Centred;
 use super::search::{self, SEARCH_POINTS};
 use crate::base::Error;
-use crate::device::pairing::Pairing;
+use crate::device::capabilities::Pairing;
 use crate::index::Reference;
 
 /// The points of a trial, and its most steps.
@@ -25,7 +25,7 @@ const FREEDOM_POINTS: usize = 1 << 13;
 const BETTER: f64 = 0.015;
 
 pub struct Stages<'a> {
-    pub pairing: &'a Pairing<'a>,
+    pub pairing: &'a dyn Pairing,
     pub reference: Reference<'a>,
     pub cloud: &'a Centred,
     pub scale: Scale,

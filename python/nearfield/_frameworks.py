@@ -1,4 +1,4 @@
-"""Where an array of PyTorch, CuPy or JAX lives, and how to make others there.
+"""Framework adapters: where an array of PyTorch, CuPy or JAX is, and how to make others there.
 
 None of them is imported here before a caller has passed one of its arrays.
 """
@@ -18,14 +18,14 @@ from numpy.typing import NDArray
 from . import _nearfield
 
 # The shape of an array, and the name of its type in NumPy.
-Form: TypeAlias = tuple[tuple[int, ...], str]
+ArraySpec: TypeAlias = tuple[tuple[int, ...], str]
 
 # DLPack's number for the CPU's memory.
 _HOST = 1
 
 
 @dataclass(frozen=True)
-class Home:
+class Adapter:
     """A library and one of its devices."""
 
     gpu: int | None
@@ -38,7 +38,7 @@ class Home:
         return sys.modules.get(self.name) or importlib.import_module(self.name)
 
     def __str__(self) -> str:
-        return f"{self.name} on {'cpu' if self.GPU is None else f'cuda:{self.gpu}'}"
+        return f"{self.name} on {'cpu' if self.gpu is None else f'cuda:{self.gpu}'}"
 
     def is_here(self) -> bool:
         """Whether this process has the library and can use the device."""
@@ -59,7 +59,7 @@ class Home:
     def from_host(self, array: NDArray[Any]) -> Any:
         raise NotImplementedError
 
-    def empty(self, forms: tuple[Form, ...]) -> list[Any]:
+    def empty(self, specs: tuple[ArraySpec, ...]) -> list[Any]:
         """New arrays on the GPU, from the library's own allocator."""
         raise NotImplementedError
 
@@ -84,8 +84,11 @@ class Home:
     def free_cache(self) -> None:
         """Hands the memory that the library keeps for later back to the driver."""
 
+    def is_out_of_memory(self, error: Exception) -> bool:
+        return isinstance(error, MemoryError)
 
-class TorchHome(Home):
+
+class TorchAdapter(Adapter):
     name = "torch"
 
     def scope(self) -> AbstractContextManager[Any]:
@@ -100,9 +103,9 @@ class TorchHome(Home):
         tensor = self.library.from_numpy(array)
         return tensor if self.gpu is None else tensor.cuda(self.gpu)
 
-    def empty(self, forms: tuple[Form, ...]) -> list[Any]:
+    def empty(self, specs: tuple[ArraySpec, ...]) -> list[Any]:
         torch, gpu = self.library, self.gpu
-        return [torch.empty(size, dtype=getattr(torch, kind), device=gpu) for size, kind in forms]
+        return [torch.empty(size, dtype=getattr(torch, kind), device=gpu) for size, kind in specs]
 
     def floats(self, array: Any) -> Any:
         array = array.detach().resolve_neg()
@@ -114,8 +117,11 @@ class TorchHome(Home):
     def free_cache(self) -> None:
         self.library.cuda.empty_cache()
 
+    def is_out_of_memory(self, error: Exception) -> bool:
+        return isinstance(error, self.library.cuda.OutOfMemoryError)
 
-class CupyHome(Home):
+
+class CupyAdapter(Adapter):
     name = "cupy"
 
     def scope(self) -> Any:
@@ -128,9 +134,9 @@ class CupyHome(Home):
         with self.scope():
             return self.library.asarray(array)
 
-    def empty(self, forms: tuple[Form, ...]) -> list[Any]:
+    def empty(self, specs: tuple[ArraySpec, ...]) -> list[Any]:
         with self.scope():
-            return [self.library.empty(*form) for form in forms]
+            return [self.library.empty(*spec) for spec in specs]
 
     def address(self, array: Any) -> int:
         return int(array.data.ptr)
@@ -140,7 +146,7 @@ class CupyHome(Home):
             self.library.get_default_memory_pool().free_all_blocks()
 
 
-class JaxHome(Home):
+class JaxAdapter(Adapter):
     name = "jax"
 
     def scope(self) -> Any:
@@ -163,9 +169,9 @@ class JaxHome(Home):
         with self.scope():
             return self.library.device_put(array, self.device())
 
-    def empty(self, forms: tuple[Form, ...]) -> list[Any]:
+    def empty(self, specs: tuple[ArraySpec, ...]) -> list[Any]:
         with self.scope():
-            return _jax_maker(self, forms)()
+            return _jax_maker(self, specs)()
 
     def capsules(self, given: list[Any], made: list[Any], stream: int) -> list[Any]:
         """There is no current stream, but the outputs of one call are ready together."""
@@ -174,32 +180,36 @@ class JaxHome(Home):
     def address(self, array: Any) -> int:
         return int(array.unsafe_buffer_pointer())
 
+    def is_out_of_memory(self, error: Exception) -> bool:
+        """XLA has one class of error, and gives its status code in the text alone."""
+        return "RESOURCE_EXHAUSTED" in str(error)
+
 
 @lru_cache(64)
-def _jax_maker(home: JaxHome, forms: tuple[Form, ...]) -> Callable[[], list[Any]]:
+def _jax_maker(adapter: JaxAdapter, specs: tuple[ArraySpec, ...]) -> Callable[[], list[Any]]:
     """One compiled call makes them all. Its outputs are fresh buffers, which nothing has read."""
-    jax = home.library
+    jax = adapter.library
     empty = getattr(jax.lax, "empty", jax.numpy.empty)
-    where = jax.sharding.SingleDeviceSharding(home.device())
+    where = jax.sharding.SingleDeviceSharding(adapter.device())
     maker: Callable[[], list[Any]] = jax.jit(
-        lambda: [empty(*form) for form in forms], out_shardings=where
+        lambda: [empty(*spec) for spec in specs], out_shardings=where
     )
     return maker
 
 
-HOMES = {kind.name: kind for kind in (TorchHome, CupyHome, JaxHome)}
+ADAPTERS = {kind.name: kind for kind in (TorchAdapter, CupyAdapter, JaxAdapter)}
 
 
-def home_of(values: Any, name: str) -> Home | None:
+def adapter_for(values: Any, name: str) -> Adapter | None:
     """None for NumPy arrays, lists and all else that is not an array of the three libraries."""
     if isinstance(values, np.ndarray):
         return None
     if _is_a(values, "torch", "Tensor"):
-        return _torch_home(values, name)
+        return _torch_adapter(values, name)
     if _is_a(values, "cupy", "ndarray"):
-        return CupyHome(values.device.id)
+        return CupyAdapter(values.device.id)
     if _is_a(values, "jax", "Array"):
-        return _jax_home(values, name)
+        return _jax_adapter(values, name)
     kind = values.__dlpack_device__()[0] if hasattr(type(values), "__dlpack_device__") else _HOST
     if getattr(kind, "value", kind) != _HOST:
         raise TypeError(
@@ -213,32 +223,32 @@ def _is_a(values: Any, library: str, kind: str) -> bool:
     return isinstance(values, getattr(sys.modules.get(library), kind, ()))
 
 
-def _torch_home(tensor: Any, name: str) -> Home:
+def _torch_adapter(tensor: Any, name: str) -> Adapter:
     torch = sys.modules["torch"]
     if tensor.layout != torch.strided or tensor.is_nested:
         raise TypeError(f"{name} must be a plain tensor, not a sparse or a nested one")
     if tensor.is_cuda and torch.version.hip is None:
-        return TorchHome(tensor.get_device())
+        return TorchAdapter(tensor.get_device())
     if not tensor.is_cpu:
         raise ValueError(f"{name} is on {tensor.device}, not a CPU or an NVIDIA GPU; use .cpu()")
-    return TorchHome(None)
+    return TorchAdapter(None)
 
 
-def _jax_home(array: Any, name: str) -> Home:
+def _jax_adapter(array: Any, name: str) -> Adapter:
     if isinstance(array, sys.modules["jax"].core.Tracer):
         raise TypeError(
             f"{name} is being traced by JAX; call nearfield outside jit, grad and vmap, "
             "or through jax.pure_callback"
         )
     device, *others = array.devices()
-    if others or (home := _on_jax_device(device)) is None:
+    if others or (adapter := _on_jax_device(device)) is None:
         raise ValueError(f"{name} must be on one CPU or CUDA GPU; move it with jax.device_put")
-    return home
+    return adapter
 
 
 @cache
-def _on_jax_device(device: Any) -> Home | None:
+def _on_jax_device(device: Any) -> Adapter | None:
     if device.platform == "cpu":
-        return JaxHome(None)
+        return JaxAdapter(None)
     is_cuda = "cuda" in device.client.platform_version.lower()
-    return JaxHome(device.local_hardware_id) if is_cuda else None
+    return JaxAdapter(device.local_hardware_id) if is_cuda else None

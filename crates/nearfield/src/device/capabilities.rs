@@ -1,0 +1,229 @@
+//! What a back end can offer. Each method that it leaves out refuses, as a named device never
+//! falls back to the CPU. The batch queries themselves are traits of `nearfield_core::backend`.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use nearfield_core::backend::arrays::{
+    CloudArrayBackend, DevicePoints, FieldArrayBackend, MeshArrayBackend,
+};
+use nearfield_core::backend::histogram::{FineBins, TileSums};
+use nearfield_core::backend::icp::{Fit, HostFit, Target};
+use nearfield_core::backend::{
+    DeviceError, FieldBackend, NeighborBackend, RayBackend, SurfaceBackend,
+};
+use nearfield_core::cpu::CpuCloud;
+use nearfield_core::field::Field;
+use nearfield_core::field::grid::Lattice;
+use nearfield_core::field::marching_cubes::Contour;
+use nearfield_core::geometry::Vec3;
+use nearfield_core::mesh::surface::Surface;
+use nearfield_core::picture::View;
+use nearfield_core::picture::splat::BallSize;
+use nearfield_core::runtime::threads::Threads;
+
+use super::Device;
+use super::cost_model::{Costs, Workload};
+use crate::base::{Error, Points};
+
+/// The result of a call on a device.
+pub type Outcome<T> = Result<T, DeviceError>;
+
+fn refuse<T>(device: Device, what: &str) -> Outcome<T> {
+    Err(DeviceError::unsupported(format!(
+        "{device}: {what} is not offered on this device; use auto, cpu or cuda"
+    )))
+}
+
+const ARRAYS: &str = "a query on a GPU's arrays";
+
+/// Where an index is built: on which of a back end's GPUs, and with which host threads.
+#[derive(Clone, Copy)]
+pub struct Site {
+    pub gpu: usize,
+    pub threads: Threads,
+}
+
+/// One kind of device.
+pub trait Backend: Sync {
+    fn device(&self) -> Device;
+
+    /// A line on each such device of this machine: an error if asking for the kind does not use it.
+    fn list(&self) -> Outcome<Vec<Result<String, String>>>;
+
+    /// Starts the driver.
+    fn open(&self) -> Outcome<()> {
+        Ok(())
+    }
+
+    /// The seconds that [`Backend::open`] would still take.
+    fn start_seconds(&self) -> f64 {
+        0.0
+    }
+
+    /// First guesses for `auto`, which never picks a back end that gives none.
+    fn costs(&self, _: Workload, _: Threads) -> Option<Costs> {
+        None
+    }
+
+    /// If another device may answer every call, `is_standby` lets costly preparation wait.
+    fn mesh(&self, surface: &Arc<Surface>, site: Site, is_standby: bool) -> Outcome<Box<dyn Mesh>>;
+
+    /// `is_standby` is as for a mesh.
+    fn cloud(&self, points: Points<'_>, site: Site, is_standby: bool) -> Outcome<Box<dyn Cloud>>;
+
+    fn cloud_from_arrays(&self, _: DevicePoints<'_>, _: Threads) -> Outcome<Box<dyn Cloud>> {
+        refuse(self.device(), ARRAYS)
+    }
+
+    /// The handle of the stream that the owner of device arrays must have wait for its own.
+    fn stream(&self, _gpu: usize) -> Outcome<usize> {
+        refuse(self.device(), ARRAYS)
+    }
+
+    fn field(&self, _: &Arc<dyn Field>, _: Site) -> Outcome<Box<dyn Evaluator>> {
+        refuse(self.device(), "a field")
+    }
+
+    fn marching_cubes(&self) -> Outcome<&dyn MarchingCubes> {
+        refuse(self.device(), "marching cubes")
+    }
+
+    fn splats(&self, _points: &Arc<Vec<[f64; 3]>>, _: Threads) -> Outcome<Box<dyn Splats>> {
+        refuse(self.device(), "a picture of a cloud")
+    }
+
+    fn histogram(&self) -> Outcome<&dyn Histogram> {
+        refuse(self.device(), "a summary of values")
+    }
+}
+
+/// A mesh on one device.
+pub trait Mesh: Send + Sync {
+    fn device(&self) -> Device;
+
+    fn rays(&self) -> &dyn RayBackend;
+
+    fn closest(&self) -> Outcome<&dyn SurfaceBackend> {
+        refuse(self.device(), "the distance to a mesh")
+    }
+
+    fn pairing(&self) -> Outcome<Box<dyn Pairing + '_>> {
+        refuse(self.device(), "aligning to a mesh")
+    }
+
+    fn arrays(&self) -> Outcome<&dyn MeshArrayBackend> {
+        refuse(self.device(), ARRAYS)
+    }
+
+    /// The seconds that one core would spend on a BVH before a query for closest points, or by rays.
+    fn pending_build(&self, _for_rays: bool) -> f64 {
+        0.0
+    }
+
+    /// The bytes that it holds on the host, besides the surface.
+    fn host_bytes(&self) -> usize {
+        0
+    }
+}
+
+/// A cloud on one device.
+pub trait Cloud: Send + Sync {
+    fn device(&self) -> Device;
+
+    fn neighbors(&self) -> Outcome<&dyn NeighborBackend>;
+
+    /// For the cloud's own `points` and their `normals`. By default only the search is the device's.
+    fn pairing<'a>(
+        &'a self,
+        points: &'a [Vec3],
+        normals: &'a [Vec3],
+        threads: Threads,
+    ) -> Outcome<Box<dyn Pairing + 'a>> {
+        Ok(Box::new(HostPairing(Target::Cloud(self.neighbors()?, points, normals), threads)))
+    }
+
+    fn arrays(&self) -> Outcome<&dyn CloudArrayBackend> {
+        refuse(self.device(), ARRAYS)
+    }
+
+    /// The CPU's BVH, if this is it.
+    fn host_bvh(&self) -> Outcome<Option<Arc<CpuCloud>>> {
+        Ok(None)
+    }
+
+    /// The seconds that one core would spend on a BVH before a query.
+    fn pending_build(&self) -> f64 {
+        0.0
+    }
+
+    /// These three are as in [`NeighborBackend`], but need no pending build.
+    fn points(&self) -> Outcome<Cow<'_, [Vec3]>> {
+        self.neighbors()?.points().map(Cow::Owned)
+    }
+
+    fn finite(&self) -> usize {
+        self.neighbors().map_or(0, NeighborBackend::finite)
+    }
+
+    fn memory_bytes(&self) -> usize {
+        self.neighbors().map_or(0, NeighborBackend::memory_bytes)
+    }
+}
+
+/// A field on one device.
+pub trait Evaluator: Send + Sync {
+    fn device(&self) -> Device;
+
+    fn values(&self) -> &dyn FieldBackend;
+
+    fn arrays(&self) -> Outcome<&dyn FieldArrayBackend> {
+        refuse(self.device(), ARRAYS)
+    }
+}
+
+/// The reference of ICP, on the device that does its steps.
+pub trait Pairing {
+    /// Puts the points to be aligned beside the reference.
+    fn fit<'a>(&'a self, points: &'a [Vec3]) -> Outcome<Box<dyn Fit + 'a>>;
+}
+
+/// A device searches, and the host sums the normal equations.
+pub struct HostPairing<'a>(pub Target<'a>, pub Threads);
+
+impl Pairing for HostPairing<'_> {
+    fn fit<'a>(&'a self, points: &'a [Vec3]) -> Outcome<Box<dyn Fit + 'a>> {
+        Ok(Box::new(HostFit::new(self.0, points, self.1)))
+    }
+}
+
+pub trait MarchingCubes {
+    /// The surface of a grid's values at a level. `cap` closes it at the faces of the grid.
+    fn extract(
+        &self,
+        lattice: Lattice,
+        values: &[f64],
+        level: f64,
+        cap: bool,
+        threads: Threads,
+    ) -> Result<Contour, Error>;
+}
+
+/// A cloud that is drawn as balls.
+pub trait Splats: Send + Sync {
+    fn device(&self) -> Device;
+
+    /// The key of the ball in front at each pixel.
+    fn draw(&self, view: &View, size: BallSize, threads: Threads) -> Outcome<Vec<u64>>;
+}
+
+pub trait Histogram {
+    /// The sums of each whole tile of `values`, against two limits. It adds the values to `bins`.
+    fn of_tiles(
+        &self,
+        values: &[f64],
+        limits: [f64; 2],
+        bins: &mut FineBins,
+        threads: Threads,
+    ) -> Outcome<Vec<TileSums>>;
+}

@@ -1,0 +1,309 @@
+//! The two back ends on the CPU: SIMD, and the brute force that defines the answers.
+
+use std::borrow::Cow;
+use std::sync::{Arc, OnceLock};
+
+use nearfield_core::backend::brute::{BruteCloud, BruteForce};
+use nearfield_core::backend::histogram::{FineBins, HISTOGRAM_TILE, TileSums};
+use nearfield_core::backend::icp::Target;
+use nearfield_core::backend::{
+    DeviceError, FieldBackend, NeighborBackend, RayBackend, SurfaceBackend,
+};
+use nearfield_core::cpu::{Cpu, CpuCloud, CpuField, SimdLevel};
+use nearfield_core::field::grid::Lattice;
+use nearfield_core::field::marching_cubes::{Census, Contour, Edge, Signs};
+use nearfield_core::field::{Descriptor, Field};
+use nearfield_core::geometry::Vec3;
+use nearfield_core::mesh::surface::Surface;
+use nearfield_core::picture::View;
+use nearfield_core::picture::splat::{BallSize, splat};
+use nearfield_core::runtime::cancel::Checkpoints;
+use nearfield_core::runtime::memory::collect_large;
+use nearfield_core::runtime::threads::Threads;
+use rayon::prelude::*;
+
+use super::Device;
+use super::capabilities::{
+    Backend, Cloud, Evaluator, Histogram, HostPairing, MarchingCubes, Mesh, Outcome, Pairing, Site,
+    Splats,
+};
+use super::cost_model::{Costs, Workload};
+use crate::base::{Error, Points, memory};
+
+// The seconds that one core needs for a face, or a point, of a BVH.
+const BUILD_PER_FACE: f64 = 300e-9;
+const BUILD_PER_POINT: f64 = 100e-9;
+/// A smaller cloud's BVH is built before a GPU could answer.
+const MIN_LAZY_POINTS: usize = 1 << 15;
+
+/// [`Device::Cpu`] or [`Device::Brute`], which differ only in their indexes.
+pub struct Host(pub Device);
+
+impl Backend for Host {
+    fn device(&self) -> Device {
+        self.0
+    }
+
+    fn list(&self) -> Outcome<Vec<Result<String, String>>> {
+        if self.0 == Device::Brute {
+            return Ok(Vec::new());
+        }
+        Ok(vec![Ok(format!(
+            "{} threads, {}",
+            Threads::default().count(),
+            SimdLevel::chosen()?.name
+        ))])
+    }
+
+    fn costs(&self, workload: Workload, threads: Threads) -> Option<Costs> {
+        let one_core = match workload {
+            Workload::Mesh { .. } => 300e-9,
+            Workload::Cloud { .. } => 200e-9,
+            Workload::Field => 250e-9,
+        };
+        (self.0 == Device::Cpu)
+            .then(|| Costs { query: one_core / threads.count() as f64, ..Costs::default() })
+    }
+
+    fn mesh(&self, surface: &Arc<Surface>, site: Site, is_standby: bool) -> Outcome<Box<dyn Mesh>> {
+        let Site { threads, .. } = site;
+        if self.0 == Device::Brute {
+            return Ok(Box::new(BruteForce { surface: surface.clone(), threads }));
+        }
+        let cpu = Cpu::new(surface.clone(), threads, SimdLevel::chosen()?);
+        if !is_standby {
+            threads.run(|| _ = surface.bvh())?;
+        }
+        Ok(Box::new(cpu))
+    }
+
+    fn cloud(&self, points: Points<'_>, site: Site, is_standby: bool) -> Outcome<Box<dyn Cloud>> {
+        Ok(match self.0 {
+            Device::Brute => Box::new(BruteCloud::new(points, site.threads)),
+            _ => Box::new(HostCloud::new(points, site.threads, is_standby)?),
+        })
+    }
+
+    fn field(&self, field: &Arc<dyn Field>, site: Site) -> Outcome<Box<dyn Evaluator>> {
+        if field.descriptor().any(&|part| matches!(part, Descriptor::Device(_))) {
+            let cause = "a field that is written in CUDA C++ runs only on cuda";
+            return Err(DeviceError::unsupported(format!("{}: {cause}", self.0)));
+        }
+        Ok(Box::new((self.0, CpuField { field: field.clone(), threads: site.threads })))
+    }
+
+    fn marching_cubes(&self) -> Outcome<&dyn MarchingCubes> {
+        Ok(self)
+    }
+
+    fn splats(&self, points: &Arc<Vec<[f64; 3]>>, _: Threads) -> Outcome<Box<dyn Splats>> {
+        Ok(Box::new(points.clone()))
+    }
+
+    fn histogram(&self) -> Outcome<&dyn Histogram> {
+        Ok(self)
+    }
+}
+
+impl Mesh for Cpu {
+    fn device(&self) -> Device {
+        Device::Cpu
+    }
+
+    fn rays(&self) -> &dyn RayBackend {
+        self
+    }
+
+    fn closest(&self) -> Outcome<&dyn SurfaceBackend> {
+        Ok(self)
+    }
+
+    fn pairing(&self) -> Outcome<Box<dyn Pairing + '_>> {
+        Ok(Box::new(HostPairing(Target::Mesh(self, &self.surface), self.threads)))
+    }
+
+    fn pending_build(&self, for_rays: bool) -> f64 {
+        let is_built = if for_rays { self.has_ray_bvh() } else { self.surface.has_bvh() };
+        if is_built { 0.0 } else { self.surface.triangles.len() as f64 * BUILD_PER_FACE }
+    }
+
+    fn host_bytes(&self) -> usize {
+        self.memory_bytes()
+    }
+}
+
+impl Mesh for BruteForce {
+    fn device(&self) -> Device {
+        Device::Brute
+    }
+
+    fn rays(&self) -> &dyn RayBackend {
+        self
+    }
+
+    fn closest(&self) -> Outcome<&dyn SurfaceBackend> {
+        Ok(self)
+    }
+
+    fn pairing(&self) -> Outcome<Box<dyn Pairing + '_>> {
+        Ok(Box::new(HostPairing(Target::Mesh(self, &self.surface), self.threads)))
+    }
+}
+
+/// A cloud whose BVH can wait until a call needs it.
+struct HostCloud {
+    finite: usize,
+    threads: Threads,
+    simd: SimdLevel,
+    /// Empty if the BVH was built at once.
+    copy: Vec<Vec3>,
+    bvh: OnceLock<Arc<CpuCloud>>,
+}
+
+impl HostCloud {
+    fn new(points: Points<'_>, threads: Threads, is_lazy: bool) -> Outcome<Self> {
+        let simd = SimdLevel::chosen()?;
+        if !is_lazy || points.len() < MIN_LAZY_POINTS {
+            let bvh = Arc::new(CpuCloud::new(points, threads, simd)?);
+            return Ok(Self {
+                finite: bvh.finite(),
+                threads,
+                simd,
+                copy: Vec::new(),
+                bvh: bvh.into(),
+            });
+        }
+        threads.run(|| {
+            let rows = (0..points.len()).into_par_iter().with_checkpoints();
+            let copy = collect_large(rows.map(|row| points.at(row)));
+            let finite =
+                copy.par_iter().with_checkpoints().filter(|point| point.is_finite()).count();
+            Self { finite, threads, simd, copy, bvh: OnceLock::new() }
+        })
+    }
+
+    #[inline]
+    fn bvh(&self) -> Outcome<&Arc<CpuCloud>> {
+        self.bvh.get().map_or_else(|| self.build_bvh(), Ok)
+    }
+
+    /// Built outside the lock, whose holder a forked child would wait for in vain.
+    #[cold]
+    fn build_bvh(&self) -> Outcome<&Arc<CpuCloud>> {
+        let bvh = CpuCloud::new(Vec3::as_rows(&self.copy).into(), self.threads, self.simd)?;
+        Ok(self.bvh.get_or_init(|| Arc::new(bvh)))
+    }
+}
+
+impl Cloud for HostCloud {
+    fn device(&self) -> Device {
+        Device::Cpu
+    }
+
+    fn neighbors(&self) -> Outcome<&dyn NeighborBackend> {
+        Ok(&**self.bvh()?)
+    }
+
+    fn host_bvh(&self) -> Outcome<Option<Arc<CpuCloud>>> {
+        self.bvh().cloned().map(Some)
+    }
+
+    fn pending_build(&self) -> f64 {
+        self.bvh.get().map_or(self.copy.len() as f64 * BUILD_PER_POINT, |_| 0.0)
+    }
+
+    fn points(&self) -> Outcome<Cow<'_, [Vec3]>> {
+        Ok(if self.copy.is_empty() { self.bvh()?.points()?.into() } else { (&self.copy).into() })
+    }
+
+    fn finite(&self) -> usize {
+        self.finite
+    }
+
+    fn memory_bytes(&self) -> usize {
+        size_of_val(self.copy.as_slice()) + self.bvh.get().map_or(0, |bvh| bvh.memory_bytes())
+    }
+}
+
+impl Cloud for BruteCloud {
+    fn device(&self) -> Device {
+        Device::Brute
+    }
+
+    fn neighbors(&self) -> Outcome<&dyn NeighborBackend> {
+        Ok(self)
+    }
+}
+
+impl Evaluator for (Device, CpuField) {
+    fn device(&self) -> Device {
+        self.0
+    }
+
+    fn values(&self) -> &dyn FieldBackend {
+        &self.1
+    }
+}
+
+impl MarchingCubes for Host {
+    fn extract(
+        &self,
+        lattice: Lattice,
+        values: &[f64],
+        level: f64,
+        cap: bool,
+        threads: Threads,
+    ) -> Result<Contour, Error> {
+        threads.run(|| {
+            let mut signs = Signs::below(&lattice, values, level);
+            if cap {
+                signs.cap();
+            }
+            let excess = |end| values[lattice.offset(end)] - level;
+            triangulate(&signs, |edge| edge.vertex(&lattice, &signs, edge.ends().map(excess)))
+        })?
+    }
+}
+
+/// Marching cubes on a grid's signs, if the mesh fits in memory. `place` gives an edge's vertex.
+pub fn triangulate(
+    signs: &Signs,
+    place: impl Fn(Edge) -> [f64; 3] + Sync,
+) -> Result<Contour, Error> {
+    let census = Census::new(signs);
+    let ([vertices, faces], advice) = (census.counts(), "choose a coarser grid");
+    if vertices > u32::MAX as usize {
+        return Err(Error::Memory(format!(
+            "{vertices} vertices are more than a mesh can have; {advice}"
+        )));
+    }
+    memory::admit(
+        24 * vertices as u128 + 12 * faces as u128,
+        format_args!("{faces} triangles"),
+        advice,
+    )?;
+    Ok(census.write(place))
+}
+
+impl Splats for Arc<Vec<[f64; 3]>> {
+    fn device(&self) -> Device {
+        Device::Cpu
+    }
+
+    fn draw(&self, view: &View, size: BallSize, threads: Threads) -> Outcome<Vec<u64>> {
+        threads.run(|| splat(view, size, self))
+    }
+}
+
+impl Histogram for Host {
+    fn of_tiles(
+        &self,
+        values: &[f64],
+        limits: [f64; 2],
+        bins: &mut FineBins,
+        _: Threads,
+    ) -> Outcome<Vec<TileSums>> {
+        bins.add(values.iter().copied());
+        Ok(values.chunks(HISTOGRAM_TILE).map(|tile| TileSums::of(tile, limits)).collect())
+    }
+}

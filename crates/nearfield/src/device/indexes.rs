@@ -1,0 +1,241 @@
+//! A mesh, a cloud and a field on their devices. Each query tells `auto` its size.
+
+use std::sync::Arc;
+
+use nearfield_core::backend::arrays::DevicePoints;
+use nearfield_core::backend::{
+    FieldBackend, NeighborBackend, RayBackend, SumBackend, SurfaceBackend,
+};
+use nearfield_core::cloud::probe::{BALL_SUMS, CYLINDER_SUMS, Probe};
+use nearfield_core::cloud::{Queries, Table};
+use nearfield_core::cpu::{CpuCloud, SimdLevel};
+use nearfield_core::field::{Descriptor, Field};
+use nearfield_core::geometry::Vec3;
+use nearfield_core::mesh::surface::Surface;
+
+use super::arrays::ARRAY_DEVICE;
+use super::capabilities::{Backend, Cloud, Evaluator, Mesh, Outcome, Pairing, Site};
+use super::cost_model::{Load, Workload};
+use super::placement::{Placement, is_standby};
+use super::{Device, IndexOptions};
+use crate::base::{Error, Points};
+
+/// The bytes of a neighbour's distance and index.
+pub const ENTRY_BYTES: u128 = 16;
+/// The entries of a result that cost as much as their query.
+const ENTRIES_PER_QUERY: usize = 8;
+/// The queries for one neighbour that cost as much as the sums of a ball or a cylinder.
+const QUERIES_PER_PROBE: usize = 3;
+/// Fewer rows leave most of a GPU idle, however long they are.
+const MIN_ROWS_TO_FILL_A_GPU: usize = 4096;
+
+fn first_site(options: IndexOptions) -> Site {
+    Site { gpu: 0, threads: options.pool() }
+}
+
+pub type PlacedMesh = Placement<dyn Mesh>;
+
+impl PlacedMesh {
+    pub fn of_mesh(surface: Arc<Surface>, options: IndexOptions) -> Outcome<Self> {
+        let workload = Workload::Mesh { faces: surface.triangles.len() };
+        let primary = options.device.backend()?.mesh(
+            &surface,
+            first_site(options),
+            is_standby(options, workload),
+        )?;
+        let place = (primary.device(), 0);
+        let replicate =
+            move |_: &_, backend: &dyn Backend, site| backend.mesh(&surface, site, false);
+        Ok(Self::new(primary, place, options, Some(workload), Box::new(replicate)))
+    }
+
+    fn load(&self, queries: usize, for_rays: bool) -> Load {
+        Load { queries, bytes: 0, pending_build: self.primary.pending_build(for_rays) }
+    }
+
+    /// Has `ask` find the closest points of so many `queries`.
+    pub fn closest<R>(
+        &self,
+        queries: usize,
+        ask: impl Fn(&dyn SurfaceBackend) -> Outcome<R>,
+    ) -> Outcome<R> {
+        self.run(self.load(queries, false), |mesh| ask(mesh.closest()?))
+    }
+
+    /// Has `ask` follow rays, which cost as much as so many `queries` for a distance.
+    pub fn rays<R>(
+        &self,
+        queries: usize,
+        ask: impl Fn(&dyn RayBackend) -> Outcome<R>,
+    ) -> Outcome<R> {
+        self.run(self.load(queries, true), |mesh| ask(mesh.rays()))
+    }
+
+    /// Runs `work`, which pairs about `count` points with the mesh.
+    pub fn with_pairing<R>(
+        &self,
+        count: usize,
+        mut work: impl FnMut(&dyn Pairing) -> Result<R, Error>,
+    ) -> Result<R, Error> {
+        self.run_job(self.load(count, false), |mesh| work(&*mesh.pairing()?))
+    }
+}
+
+pub struct PlacedCloud {
+    pub placement: Placement<dyn Cloud>,
+    len: usize,
+    options: IndexOptions,
+}
+
+impl PlacedCloud {
+    pub fn new(points: Points<'_>, options: IndexOptions) -> Outcome<Self> {
+        let is_standby = is_standby(options, Workload::Cloud { points: points.len() });
+        let primary = options.device.backend()?.cloud(points, first_site(options), is_standby)?;
+        Ok(Self::around(primary, 0, points.len(), options))
+    }
+
+    /// On the points' GPU, whichever device the options name.
+    pub fn from_arrays(points: DevicePoints<'_>, options: IndexOptions) -> Outcome<Self> {
+        let primary = ARRAY_DEVICE.backend()?.cloud_from_arrays(points, options.pool())?;
+        Ok(Self::around(primary, points.gpu(), points.rows(), options))
+    }
+
+    fn around(primary: Box<dyn Cloud>, gpu: usize, len: usize, options: IndexOptions) -> Self {
+        let place = (primary.device(), gpu);
+        let replicate = |primary: &(dyn Cloud + 'static), backend: &dyn Backend, site| {
+            backend.cloud(Vec3::as_rows(&primary.points()?).into(), site, false)
+        };
+        let workload = Some(Workload::Cloud { points: len });
+        Self {
+            placement: Placement::new(primary, place, options, workload, Box::new(replicate)),
+            len,
+            options,
+        }
+    }
+
+    /// The CPU's BVH, which is built for a device that has none.
+    pub fn host_bvh(&self) -> Outcome<Arc<CpuCloud>> {
+        if let Some(bvh) = self.placement.primary.host_bvh()? {
+            return Ok(bvh);
+        }
+        let points = self.placement.primary.points()?;
+        CpuCloud::new(Vec3::as_rows(&points).into(), self.options.pool(), SimdLevel::chosen()?)
+            .map(Arc::new)
+    }
+
+    /// Runs `work`, which pairs about `count` points with the cloud's `points` and their `normals`.
+    pub fn with_pairing<R>(
+        &self,
+        points: &[Vec3],
+        normals: &[Vec3],
+        count: usize,
+        mut work: impl FnMut(&dyn Pairing) -> Result<R, Error>,
+    ) -> Result<R, Error> {
+        self.placement.run_job(self.load(count), |cloud| {
+            work(&*cloud.pairing(points, normals, self.options.pool())?)
+        })
+    }
+
+    fn load(&self, queries: usize) -> Load {
+        Load { queries, bytes: 0, pending_build: self.placement.primary.pending_build() }
+    }
+
+    #[inline]
+    fn search<R>(
+        &self,
+        load: Load,
+        mut ask: impl FnMut(&dyn NeighborBackend) -> Outcome<R>,
+    ) -> Outcome<R> {
+        self.placement.run(load, |cloud| ask(cloud.neighbors()?))
+    }
+}
+
+impl SumBackend for PlacedCloud {
+    fn distance_sums(&self, queries: Queries<'_>, k: usize) -> Outcome<Vec<f64>> {
+        let load = self.load(queries.len(self.len) * (1 + k / ENTRIES_PER_QUERY));
+        self.search(load, |backend| backend.distance_sums(queries, k))
+    }
+
+    fn ball_sums(&self, centres: Points<'_>, probe: Probe) -> Outcome<Vec<[f64; BALL_SUMS]>> {
+        self.search(self.load(centres.len() * QUERIES_PER_PROBE), |backend| {
+            backend.ball_sums(centres, probe)
+        })
+    }
+
+    fn cylinder_sums(
+        &self,
+        centres: Points<'_>,
+        axes: Points<'_>,
+        probe: Probe,
+    ) -> Outcome<Vec<[f64; CYLINDER_SUMS]>> {
+        self.search(self.load(centres.len() * QUERIES_PER_PROBE), |backend| {
+            backend.cylinder_sums(centres, axes, probe)
+        })
+    }
+}
+
+impl NeighborBackend for PlacedCloud {
+    fn count(&self, queries: Queries<'_>, radius: f64) -> Outcome<Vec<u64>> {
+        self.search(self.load(queries.len(self.len)), |backend| backend.count(queries, radius))
+    }
+
+    fn fill(&self, queries: Queries<'_>, radius: f64, table: &mut Table<'_>) -> Outcome<()> {
+        let rows = queries.len(self.len);
+        let entries = if rows < MIN_ROWS_TO_FILL_A_GPU { 0 } else { table.rows.start(rows) };
+        let load = Load {
+            bytes: entries * ENTRY_BYTES as usize,
+            ..self.load(rows + entries / ENTRIES_PER_QUERY)
+        };
+        self.search(load, |backend| backend.fill(queries, radius, table))
+    }
+
+    fn points(&self) -> Outcome<Vec<Vec3>> {
+        Ok(self.placement.primary.points()?.into_owned())
+    }
+
+    fn finite(&self) -> usize {
+        self.placement.primary.finite()
+    }
+
+    fn memory_bytes(&self) -> usize {
+        self.placement.primary.memory_bytes()
+    }
+}
+
+pub struct PlacedField {
+    pub placement: Placement<dyn Evaluator>,
+    field: Arc<dyn Field>,
+}
+
+impl PlacedField {
+    pub fn new(field: Arc<dyn Field>, options: IndexOptions) -> Outcome<Self> {
+        let needs_cpu = field.descriptor().any(&|part| matches!(part, Descriptor::Host));
+        let needs_cuda = field.descriptor().any(&|part| matches!(part, Descriptor::Device(_)));
+        let device = if options.device == Device::Auto && needs_cuda {
+            Device::Cuda
+        } else {
+            options.device
+        };
+        let primary = device.backend()?.field(&field, first_site(options))?;
+        let place = (primary.device(), 0);
+        let shared = field.clone();
+        let replicate = move |_: &_, backend: &dyn Backend, site| backend.field(&shared, site);
+        let workload = (!needs_cpu).then_some(Workload::Field);
+        Ok(Self {
+            placement: Placement::new(primary, place, options, workload, Box::new(replicate)),
+            field,
+        })
+    }
+
+    /// Has `ask` do work that takes about so many `values` of the field.
+    pub fn evaluate<R>(
+        &self,
+        values: usize,
+        mut ask: impl FnMut(&dyn FieldBackend) -> Outcome<R>,
+    ) -> Outcome<R> {
+        // A winding number's cost is known only once its boundary is, so only `auto` asks.
+        let cost = if self.placement.has_choice() { self.field.descriptor().cost() } else { 1.0 };
+        let load = Load { queries: (values as f64 * cost) as usize, ..Load::default() };
+        self.placement.run(load, |field| ask(field.values()))
+    }
+}
