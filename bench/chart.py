@@ -55,7 +55,7 @@ SIDES = [
     ],
 ]
 TITLE = "The fastest peer's time over nearfield's"
-KEY = "The scale is logarithmic. Left of 1x, the peer is faster. GPU data is already on the GPU."
+KEY = "The scale is logarithmic. Left of 1x, the peer is faster. GPU times exclude transfers."
 
 # In pixels. A side has a series' label, then the workloads' names, then the bars and their figures.
 MARGIN, TOP, SIDE = 20, 62, 420
