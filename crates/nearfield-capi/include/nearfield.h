@@ -10,7 +10,8 @@
 // Threads. Any function may be called from any thread. Any number of threads may use one handle at
 // the same time, but none may while it is freed. During a call, nothing else may write its inputs,
 // or touch its results. The results of a call may overlap its inputs, but not each other. Each thread
-// has its own last error. The work runs on threads that the library starts and keeps.
+// has its own last error, and its own callback for cancellation. The work runs on threads that the
+// library starts and keeps.
 //
 // Versions. No struct, signature or constant here will change: what is new comes as new functions.
 //
@@ -308,6 +309,9 @@ typedef struct nearfield_device_status {
 // A fault of the library's own.
 #define NEARFIELD_ERROR_INTERNAL 6
 
+// The callback of `nearfield_set_cancel_callback` has cancelled it.
+#define NEARFIELD_ERROR_CANCELLED 7
+
 // For each call, what should be fastest with its start-up counted.
 #define NEARFIELD_DEVICE_AUTO 0
 
@@ -338,6 +342,14 @@ struct nearfield_array nearfield_columns(const void *data,
                                          nearfield_type type,
                                          size_t rows,
                                          size_t columns);
+
+// Lets this thread's later calls be cancelled; NULL ends that. While one builds an index, answers
+// queries or reads a file, `should_cancel(data)` is called on this thread about every 50 ms. Once
+// it returns nonzero, the call fails with NEARFIELD_ERROR_CANCELLED. A shorter call never asks.
+//
+// The callback must return: it may not throw or `longjmp`. Copying results and freeing are never
+// cancelled, and the calls of other threads go on.
+void nearfield_set_cancel_callback(int (*should_cancel)(void *data), void *data);
 
 // Prepares a cloud from n x 3 points, of which there may be none. With `threads` 0 there is one
 // for each core. A device that is named and cannot be used is an error.

@@ -6,6 +6,7 @@ use nearfield::{CloudDistanceOptions, CloudIndex, NormalOptions, Orientation, Qu
 use nearfield_core::runtime::threads::Threads;
 
 use crate::array::{Coordinates, Results, nearfield_array};
+use crate::cancel::cancellable;
 use crate::status::{
     Outcome, answer, bad_argument, create, destroy, guard, nearfield_status, required,
 };
@@ -59,9 +60,9 @@ pub extern "C" fn nearfield_cloud_new(
     out: Option<&mut MaybeUninit<Option<Box<nearfield_cloud>>>>,
 ) -> nearfield_status {
     create(out, || {
-        let (options, points) =
-            (index_options(device, threads)?, Coordinates::new(&points, "points")?);
-        Ok(nearfield_cloud(CloudIndex::with_options(points.view(), options)?))
+        let options = index_options(device, threads)?;
+        let points = Coordinates::new(&points, "points")?;
+        Ok(nearfield_cloud(cancellable(|| CloudIndex::with_options(points.view(), options))?))
     })
 }
 
@@ -115,7 +116,7 @@ pub extern "C" fn nearfield_cloud_nearest(
         let distance = results.reals(distance, "distance", k)?;
         let index = results.indices(index, "index", k, (-1, len))?;
         let count = results.integers(count, "count", 0..=k.min(len) as i64)?;
-        let found = asking.cloud.nearest(asking.queries(), k, Some(radius))?;
+        let found = cancellable(|| asking.cloud.nearest(asking.queries(), k, Some(radius)))?;
         distance.write_reals(&found.distance);
         index.write_integers(&found.index, i64::from);
         count.write_integers(&found.count, u64::cast_signed);
@@ -135,10 +136,8 @@ pub extern "C" fn nearfield_cloud_count_within(
     guard(|| {
         let asking = Asking::new(cloud, &queries, exclude_self)?;
         let count = asking.results.integers(count, "count", 0..=asking.cloud.len() as i64)?;
-        count.write_integers(
-            &asking.cloud.count_within(asking.queries(), radius)?,
-            u64::cast_signed,
-        );
+        let found = cancellable(|| asking.cloud.count_within(asking.queries(), radius))?;
+        count.write_integers(&found, u64::cast_signed);
         Ok(())
     })
 }
@@ -170,7 +169,8 @@ pub unsafe extern "C" fn nearfield_cloud_normals(
             _ => return Err(bad_argument("give a viewpoint or an axis, not both")),
         };
         let options = NormalOptions::default().k(k).radius(radius).orientation(orientation);
-        normal.write_reals(asking.cloud.normals(asking.queries(), options)?.as_flattened());
+        let found = cancellable(|| asking.cloud.normals(asking.queries(), options))?;
+        normal.write_reals(found.as_flattened());
         Ok(())
     })
 }
@@ -191,9 +191,8 @@ pub extern "C" fn nearfield_cloud_distance(
         let results = Results { rows: points.len(), threads: Threads(cloud.options().threads) };
         let distance = results.reals(distance, "distance", 1)?;
         let options = CloudDistanceOptions::default().max_distance(max_distance);
-        distance.write_reals(
-            &cloud.distance(points.view(), options.plane((plane > 0).then_some(plane)))?,
-        );
+        let options = options.plane((plane > 0).then_some(plane));
+        distance.write_reals(&cancellable(|| cloud.distance(points.view(), options))?);
         Ok(())
     })
 }

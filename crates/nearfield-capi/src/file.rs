@@ -8,6 +8,7 @@ use nearfield::{Attribute, Column, Geometry, Mesh, TextOptions};
 use nearfield_core::runtime::threads::Threads;
 
 use crate::array::*;
+use crate::cancel::cancellable;
 use crate::status::{
     Outcome, answer, bad_argument, c_text, create, destroy, guard, nearfield_status, required,
 };
@@ -115,7 +116,7 @@ pub unsafe extern "C" fn nearfield_read(
         let path = required((!path.is_null()).then(|| unsafe { CStr::from_ptr(path) }), "path")?;
         let mut options = options.map(|given| given.convert()).transpose()?.unwrap_or_default();
         options.spelling = Some(|option| format!("the option `{}`", option.replace('-', "_")));
-        nearfield_file::new(nearfield::read_with(to_path(path), &options)?)
+        nearfield_file::new(cancellable(|| nearfield::read_with(to_path(path), &options))?)
     })
 }
 

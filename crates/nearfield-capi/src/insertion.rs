@@ -6,6 +6,7 @@ use nearfield::{InsertOptions, Insertion, insert_points};
 use nearfield_core::runtime::threads::Threads;
 
 use crate::array::{Coordinates, MeshArrays, Results, nearfield_array};
+use crate::cancel::cancellable;
 use crate::status::{answer, create, destroy, guard, nearfield_status, required};
 use crate::system::{index_options, nearfield_device};
 
@@ -36,8 +37,8 @@ pub extern "C" fn nearfield_insert_points(
             .index_options(index_options(device, threads)?);
         let (input, points) =
             (MeshArrays::new(&vertices, &faces)?, Coordinates::new(&points, "points")?);
-        let mesh = insert_points(input.vertices.view(), &input.faces, points.view(), options)
-            .map_err(|error| input.renumber(error))?;
+        let insert = || insert_points(input.vertices.view(), &input.faces, points.view(), options);
+        let mesh = cancellable(insert).map_err(|error| input.renumber(error))?;
         Ok(nearfield_insertion { mesh, threads: Threads(options.index_options.threads) })
     })
 }

@@ -5,6 +5,7 @@
 #![allow(non_camel_case_types)]
 
 mod array;
+mod cancel;
 mod cloud;
 mod file;
 mod insertion;

@@ -23,6 +23,8 @@ pub const NEARFIELD_ERROR_DEVICE: nearfield_status = 4;
 pub const NEARFIELD_ERROR_MEMORY: nearfield_status = 5;
 /// A fault of the library's own.
 pub const NEARFIELD_ERROR_INTERNAL: nearfield_status = 6;
+/// The callback of `nearfield_set_cancel_callback` has cancelled it.
+pub const NEARFIELD_ERROR_CANCELLED: nearfield_status = 7;
 
 thread_local! {
     static MESSAGE: RefCell<Option<CString>> = const { RefCell::new(None) };
@@ -47,6 +49,7 @@ impl From<Error> for Failure {
             Error::File(_) | Error::Input { .. } => NEARFIELD_ERROR_FILE,
             Error::Device(_) => NEARFIELD_ERROR_DEVICE,
             Error::Memory(_) => NEARFIELD_ERROR_MEMORY,
+            Error::Cancelled => NEARFIELD_ERROR_CANCELLED,
             _ => NEARFIELD_ERROR_ARGUMENT,
         };
         Self(status, error.to_string())

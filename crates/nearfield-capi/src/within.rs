@@ -6,6 +6,7 @@ use nearfield::Within;
 use nearfield_core::runtime::threads::Threads;
 
 use crate::array::{Results, nearfield_array};
+use crate::cancel::cancellable;
 use crate::cloud::{Asking, nearfield_cloud};
 use crate::status::{answer, create, destroy, guard, nearfield_status, required};
 
@@ -27,7 +28,7 @@ pub extern "C" fn nearfield_cloud_within(
 ) -> nearfield_status {
     create(out, || {
         let asking = Asking::new(cloud, &queries, exclude_self)?;
-        let found = asking.cloud.within(asking.queries(), radius)?;
+        let found = cancellable(|| asking.cloud.within(asking.queries(), radius))?;
         Ok(nearfield_within {
             found,
             cloud_len: asking.cloud.len(),

@@ -226,6 +226,46 @@ static void files(void) {
     nearfield_file_free(file);
 }
 
+static int cancel_at_zero(void *polls_left) {
+    return --*(int *)polls_left <= 0;
+}
+
+static void cancellation(void) {
+    // The brute force has 10^11 pairs to try, so a call ends only if it is cancelled.
+    enum { MANY = 1 << 17, REPEATS = 1 << 20 };
+    float(*points)[3] = calloc(MANY, sizeof *points);
+    int32_t *count = calloc(REPEATS, sizeof *count);
+    for (int i = 0; i < MANY; i++) points[i][0] = i;
+    nearfield_array one = nearfield_rows(points, NEARFIELD_FLOAT32, 1, 3), repeated = one;
+    repeated.rows = REPEATS;
+    repeated.row_stride = 0;
+    nearfield_cloud *cloud;
+    OK(nearfield_cloud_new(nearfield_rows(points, NEARFIELD_FLOAT32, MANY, 3), NEARFIELD_DEVICE_BRUTE, 0, &cloud));
+
+    int polls_left = 3;
+    nearfield_set_cancel_callback(cancel_at_zero, &polls_left);
+    FAILS(nearfield_cloud_count_within(cloud, repeated, false, 2, INTS(count, REPEATS, 1)), CANCELLED, "cancelled");
+    EXPECT(polls_left == 0 && count[0] == 0);
+    nearfield_within *within = (nearfield_within *)&one;
+    FAILS(nearfield_cloud_within(cloud, repeated, false, 2, &within), CANCELLED, "cancelled");
+    EXPECT(polls_left == -1 && within == NULL);
+
+    // The index still answers, under a callback that lets it and under none.
+    polls_left = INT32_MAX;
+    OK(nearfield_cloud_count_within(cloud, one, false, 2, INTS(count, 1, 1)));
+    polls_left = 0;
+    nearfield_set_cancel_callback(NULL, NULL);
+    OK(nearfield_cloud_count_within(cloud, one, false, 4, INTS(count + 1, 1, 1)));
+    EXPECT(polls_left == 0 && count[0] == 3 && count[1] == 5);
+
+    nearfield_set_cancel_callback(cancel_at_zero, &polls_left);
+    nearfield_cloud_free(cloud);
+    nearfield_set_cancel_callback(NULL, NULL);
+    EXPECT(polls_left == 0);
+    free(count);
+    free(points);
+}
+
 static void *share(void *mesh) {
     EXPECT(!*nearfield_last_error());
     for (int i = 0; i < 20; i++) {
@@ -263,6 +303,7 @@ int main(void) {
     bad_meshes();
     bad_queries(mesh);
     layouts(mesh);
+    cancellation();
     files();
     pthread_t threads[4];
     for (int i = 0; i < 4; i++) EXPECT(pthread_create(&threads[i], NULL, share, mesh) == 0);

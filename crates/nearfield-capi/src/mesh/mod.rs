@@ -10,6 +10,7 @@ use nearfield::{MeshIndex, Sign};
 use nearfield_core::runtime::threads::Threads;
 
 use crate::array::{MeshArrays, Results, nearfield_array};
+use crate::cancel::cancellable;
 use crate::status::{answer, c_text, create, destroy, nearfield_status, required};
 use crate::system::{decode, device_code, encode, index_options, nearfield_device};
 
@@ -58,8 +59,8 @@ pub extern "C" fn nearfield_mesh_new(
     create(out, || {
         let (options, mesh) =
             (index_options(device, threads)?, MeshArrays::new(&vertices, &faces)?);
-        let index = MeshIndex::with_options(mesh.vertices.view(), &mesh.faces, options)
-            .map_err(|error| mesh.renumber(error))?;
+        let build = || MeshIndex::with_options(mesh.vertices.view(), &mesh.faces, options);
+        let index = cancellable(build).map_err(|error| mesh.renumber(error))?;
         Ok(nearfield_mesh { index, warnings: Default::default() })
     })
 }
@@ -113,7 +114,7 @@ pub extern "C" fn nearfield_mesh_describe(
 ) -> nearfield_status {
     answer(out, || {
         let index = &required(mesh, "mesh")?.index;
-        let mesh = index.outline();
+        let mesh = cancellable(|| Ok(index.outline()))?;
         Ok(nearfield_mesh_description {
             triangles: mesh.triangles,
             distinct_vertices: mesh.distinct_vertices,
@@ -160,7 +161,8 @@ pub extern "C" fn nearfield_mesh_describe_pieces(
     out: Option<&mut MaybeUninit<nearfield_mesh_pieces>>,
 ) -> nearfield_status {
     answer(out, || {
-        let mesh = required(mesh, "mesh")?.index.description();
+        let index = &required(mesh, "mesh")?.index;
+        let mesh = cancellable(|| Ok(index.description()))?;
         Ok(nearfield_mesh_pieces {
             solid: mesh.solid.unwrap_or_default(),
             inside_out: mesh.inside_out,
@@ -182,7 +184,7 @@ pub extern "C" fn nearfield_mesh_sign_rule(
 ) -> nearfield_status {
     answer(out, || {
         let (mesh, sign) = (required(mesh, "mesh")?, decode(&SIGNS, sign, "sign")?);
-        Ok(encode(&SIGNS, mesh.index.sign_rule(sign)))
+        Ok(encode(&SIGNS, cancellable(|| Ok(mesh.index.sign_rule(sign)))?))
     })
 }
 
@@ -197,7 +199,7 @@ pub extern "C" fn nearfield_mesh_warnings(
     answer(out, || {
         let (mesh, rule) = (required(mesh, "mesh")?, decode(&SIGNS, sign, "sign")?);
         // Worked out before the lock, whose holder a forked child would wait for in vain.
-        let text = c_text(&mesh.index.warnings(rule).join("\n"));
+        let text = c_text(&cancellable(|| Ok(mesh.index.warnings(rule)))?.join("\n"));
         Ok(mesh.warnings[sign as usize].get_or_init(|| text).as_ptr())
     })
 }

@@ -4,6 +4,7 @@ use nearfield::DistanceOptions;
 
 use super::{SIGNS, nearfield_mesh, nearfield_sign};
 use crate::array::{Coordinates, Output, nearfield_array};
+use crate::cancel::cancellable;
 use crate::status::{Outcome, guard, nearfield_status, required};
 use crate::system::decode;
 
@@ -25,7 +26,7 @@ pub extern "C" fn nearfield_mesh_distance(
         let (mesh, points) = (required(mesh, "mesh")?, Coordinates::new(&points, "points")?);
         let distance = mesh.results(points.len()).reals(distance, "distance", 1)?;
         let options = distance_options(sign, max_distance)?;
-        distance.write_reals(&mesh.index.distance(points.view(), options)?);
+        distance.write_reals(&cancellable(|| mesh.index.distance(points.view(), options))?);
         Ok(())
     })
 }
@@ -110,7 +111,8 @@ pub extern "C" fn nearfield_mesh_closest(
             (Places::new(mesh, points.len(), &common)?, mesh.results(points.len()));
         let feature = results.integers(feature, "feature", -1..=2)?;
         let on_boundary = results.integers(on_boundary, "on_boundary", 0..=1)?;
-        let found = mesh.index.closest(points.view(), distance_options(sign, max_distance)?)?;
+        let options = distance_options(sign, max_distance)?;
+        let found = cancellable(|| mesh.index.closest(points.view(), options))?;
         places.write(
             &found.distance,
             &found.face,
@@ -144,7 +146,8 @@ pub extern "C" fn nearfield_mesh_winding_number_within(
     guard(|| {
         let (mesh, points) = (required(mesh, "mesh")?, Coordinates::new(&points, "points")?);
         let output = mesh.results(points.len()).reals(winding_number, "winding_number", 1)?;
-        output.write_reals(&mesh.index.winding_number_within(points.view(), tolerance)?);
+        let found = cancellable(|| mesh.index.winding_number_within(points.view(), tolerance))?;
+        output.write_reals(&found);
         Ok(())
     })
 }
@@ -160,7 +163,7 @@ pub extern "C" fn nearfield_mesh_contains(
     guard(|| {
         let (mesh, points) = (required(mesh, "mesh")?, Coordinates::new(&points, "points")?);
         let inside = mesh.results(points.len()).integers(inside, "inside", 0..=1)?;
-        inside.write_integers(&mesh.index.contains(points.view())?, i64::from);
+        inside.write_integers(&cancellable(|| mesh.index.contains(points.view()))?, i64::from);
         Ok(())
     })
 }
@@ -179,7 +182,7 @@ pub extern "C" fn nearfield_mesh_raycast(
         let directions = Coordinates::new(&directions, "directions")?;
         let rows = if origins.len() == 1 { directions.len() } else { origins.len() };
         let places = Places::new(mesh, rows, required(results, "results")?)?;
-        let hits = mesh.index.raycast(origins.view(), directions.view())?;
+        let hits = cancellable(|| mesh.index.raycast(origins.view(), directions.view()))?;
         places.write(&hits.distance, &hits.face, [&hits.point, &hits.barycentric, &hits.normal]);
         Ok(())
     })
