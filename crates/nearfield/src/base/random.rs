@@ -30,3 +30,10 @@ impl Draws {
         (-2.0 * libm::log(1.0 - self.uniform())).sqrt() * libm::cos(TAU * self.uniform())
     }
 }
+
+/// A hash that is the same everywhere, and differs for every index.
+#[inline]
+pub fn scrambled(index: u64) -> u64 {
+    let mixed = index.wrapping_mul(Draws::STEP);
+    (mixed ^ mixed >> 32).wrapping_mul(Draws::STEP)
+}

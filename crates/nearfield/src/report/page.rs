@@ -8,11 +8,11 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use sha2::{Digest, Sha256};
 
 use super::histogram::histogram;
-use super::legend::legend;
 use super::maps::Maps;
 use super::marks::{Mark, overlay};
 use super::numbers::measured;
-use super::places::REACH;
+use super::sample::REACH;
+use super::scale::legend;
 use super::{Drawing, HtmlReport, Section, Verdict, tables};
 
 const STYLE: &str = include_str!("style.css");

@@ -6,12 +6,11 @@
 
 use std::collections::hash_map::Entry;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use nearfield_core::geometry::{Bounds, Vec3};
 
-use super::bulk::bulk;
 use crate::base::Points;
-use crate::scene::scrambled;
+use crate::base::random::scrambled;
 use crate::statistics::Tolerance;
 
 /// A surface keeps between a quarter of this and all of it, about as fine as the pictures are.
@@ -25,6 +24,12 @@ const EXCEPTIONS: f64 = 0.005;
 /// A cube weighs as much as its points, up to so many. Strays have cubes to themselves and weigh
 /// little, and so does a heap of invalid returns at one place.
 const HEAVIEST: u32 = 32;
+/// The share of the whole at each end of an axis that may be strays.
+const STRAYS: f64 = 0.01;
+const PROBES: f64 = 16_384.0;
+const MAX_PLACES: usize = 10;
+/// How far a place's surroundings reach, as a share of the diagonal of all the points.
+pub const REACH: f64 = 0.04;
 
 /// What makes a value bad.
 #[derive(Clone, Copy, Debug)]
@@ -194,4 +199,35 @@ impl std::fmt::Debug for Survey {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(formatter, "Survey {{ rows: {}, cells: {} }}", self.rows, self.cells.len())
     }
+}
+
+/// Each part has its corners and a weight.
+pub fn bulk<const N: usize>(parts: impl Iterator<Item = ([Vec3; N], f64)> + Clone) -> Bounds {
+    let step = parts.clone().map(|part| part.1).sum::<f64>() / PROBES;
+    if !step.is_normal() {
+        return Bounds::around(parts.flat_map(|part| part.0));
+    }
+    let (mut probes, mut covered) = (Vec::new(), 0.0);
+    for (corners, weight) in parts {
+        covered += weight / step;
+        probes.resize(covered.round() as usize, corners);
+    }
+    Bounds::trimmed(probes.as_flattened(), STRAYS)
+}
+
+/// The worst first. A dent of any width gives one place, as its other points have a worse one near.
+pub fn worst_places(survey: &Survey) -> Vec<Spot> {
+    let mut spots: Vec<_> = survey.candidates().collect();
+    let severity = |spot: &Spot| survey.rule.severity(spot.value);
+    spots.sort_unstable_by(|a, b| severity(b).total_cmp(&severity(a)).then(a.row.cmp(&b.row)));
+    let reach = REACH * survey.bulk().size().length();
+    if reach > 0.0 {
+        // Only the worst of each small cube can be a place, and the pairs of those are few.
+        let mut seen = HashSet::default();
+        spots.retain(|spot| seen.insert(cube(spot.at, 2.0 / reach)));
+    }
+    let is_peak = |&(rank, spot): &(usize, &Spot)| {
+        spots[..rank].iter().rev().all(|worse| (worse.at - spot.at).length_sq() > reach * reach)
+    };
+    spots.iter().enumerate().filter(is_peak).map(|(_, &spot)| spot).take(MAX_PLACES).collect()
 }

@@ -2,10 +2,9 @@
 
 use maud::{Markup, html};
 
-use super::input::InputFile;
 use super::maps::Maps;
 use super::numbers::{coordinate, count, exact, measured, share, significant};
-use super::{Section, Worst};
+use super::{InputFile, Section, Worst};
 use crate::statistics::{Statistics, Tolerance};
 
 const PERCENTILES: [f64; 7] = [1.0, 5.0, 25.0, 50.0, 75.0, 95.0, 99.0];

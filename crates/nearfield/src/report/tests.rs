@@ -2,8 +2,7 @@ use std::ops::ControlFlow;
 
 use super::histogram::Histogram;
 use super::maps::Maps;
-use super::places::worst_places;
-use super::sample::MAX_CELLS;
+use super::sample::{MAX_CELLS, worst_places};
 use super::scale::Scale;
 use super::*;
 use crate::base::progress;
