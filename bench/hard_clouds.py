@@ -27,7 +27,7 @@ def identical(count: int) -> Array:
     return np.full((count, 3), 0.5)
 
 
-def heap(count: int) -> Array:
+def duplicates(count: int) -> Array:
     """A fifth of the points are copies of one."""
     return replacing(usual(count), identical(count // 5))
 
@@ -52,7 +52,7 @@ def collinear(count: int) -> Array:
     return np.outer(usual(count)[:, 0], [1, 0.7, 0.4])
 
 
-def strays(count: int, nearest: float, farthest: float) -> Array:
+def outliers(count: int, nearest: float, farthest: float) -> Array:
     """Ten points lie far away, each in its own direction."""
     directions = np.random.default_rng(2).normal(size=(10, 3))
     reach = np.geomspace(nearest, farthest, 10) / np.linalg.norm(directions, axis=1)
@@ -68,13 +68,13 @@ def lost_returns(count: int) -> Array:
 # Name -> function that returns that many points.
 VARIANTS: dict[str, Callable[[int], Array]] = {
     "identical": identical,
-    "heap": heap,
+    "duplicates": duplicates,
     **{f"repeated-{times}": partial(repeated, times=times) for times in (2, 10, 100)},
     "grid": partial(lattice, dimensions=2),
     "lattice": partial(lattice, dimensions=3),
     "flat": flat,
     "collinear": collinear,
-    "strays": partial(strays, nearest=1e3, farthest=1e9),
-    "strays-1e30": partial(strays, nearest=1e30, farthest=1e30),
+    "outliers": partial(outliers, nearest=1e3, farthest=1e9),
+    "outliers-1e30": partial(outliers, nearest=1e30, farthest=1e30),
     "lost-returns": lost_returns,
 }

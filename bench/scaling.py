@@ -26,7 +26,7 @@ from searches import queries_for
 from sources import Array, Source
 from timing import Unavailable, in_turns, timed
 
-MOST_POINTS = 10_000_000
+MAX_POINTS = 10_000_000
 BLOCK = 1_000_000
 DEVICES = ("auto", "cpu", "cuda")
 
@@ -201,7 +201,7 @@ def main() -> None:
     parser = command_line.parser(__doc__)
     command_line.add_parts(parser, parts, "all but auto-cold, which takes minutes")
     parser.add_argument(
-        "--points", type=command_line.positive, default=MOST_POINTS, help="the most in any case"
+        "--points", type=command_line.positive, default=MAX_POINTS, help="the most in any case"
     )
     args = parser.parse_args()
     source = command_line.announced_source(args)

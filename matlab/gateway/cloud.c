@@ -13,18 +13,18 @@ typedef struct {
     const nearfield_cloud *cloud;
     nearfield_array queries;
     size_t rows;
-} Asking;
+} CloudQuery;
 
-static Asking ask(const mxArray **in) {
+static CloudQuery cloud_query(const mxArray **in) {
     const nearfield_cloud *cloud = object(in[0], free_cloud);
     if (!mxIsChar(in[1])) {
         nearfield_array queries = matrix(in[1], "queries");
-        return (Asking){cloud, queries, queries.rows};
+        return (CloudQuery){cloud, queries, queries.rows};
     }
     if (strcmp(lower_text(in[1], "queries"), "self") != 0) fail(BAD_ARGUMENT, "queries must be n x 3, or 'self'");
     nearfield_cloud_description description;
     check(nearfield_cloud_describe(cloud, &description));
-    return (Asking){cloud, NEARFIELD_NO_ARRAY, description.points};
+    return (CloudQuery){cloud, NEARFIELD_NO_ARRAY, description.points};
 }
 
 mxArray *cloud_new(const mxArray **in) {
@@ -44,46 +44,46 @@ mxArray *cloud_describe(const mxArray **in) {
 }
 
 mxArray *cloud_nearest(const mxArray **in) {
-    Asking asking = ask(in);
+    CloudQuery query = cloud_query(in);
     size_t k = whole(in[3], "k", 1);
     mxArray *found = new_struct();
-    nearfield_array distance = put_matrix(found, "distance", asking.rows, k);
-    nearfield_array index = put_matrix(found, "index", asking.rows, k);
-    nearfield_array count = put_matrix(found, "count", asking.rows, 1);
-    check(nearfield_cloud_nearest(asking.cloud, asking.queries, flag(in[2], "ExcludeSelf"), k, limit(in[4], "Radius"),
+    nearfield_array distance = put_matrix(found, "distance", query.rows, k);
+    nearfield_array index = put_matrix(found, "index", query.rows, k);
+    nearfield_array count = put_matrix(found, "count", query.rows, 1);
+    check(nearfield_cloud_nearest(query.cloud, query.queries, flag(in[2], "ExcludeSelf"), k, limit(in[4], "Radius"),
                                   distance, index, count));
     return found;
 }
 
 mxArray *cloud_within(const mxArray **in) {
-    Asking asking = ask(in);
+    CloudQuery query = cloud_query(in);
     nearfield_within *within;
-    check(nearfield_cloud_within(asking.cloud, asking.queries, flag(in[2], "ExcludeSelf"), number(in[3], "radius"),
+    check(nearfield_cloud_within(query.cloud, query.queries, flag(in[2], "ExcludeSelf"), number(in[3], "radius"),
                                  &within));
     hold(within, free_within);
 
     size_t pairs;
     check(nearfield_within_pairs(within, &pairs));
     mxArray *found = new_struct();
-    nearfield_array offsets = put_matrix(found, "offsets", asking.rows + 1, 1);
+    nearfield_array offsets = put_matrix(found, "offsets", query.rows + 1, 1);
     nearfield_array distance = put_matrix(found, "distance", pairs, 1);
     check(nearfield_within_copy(within, offsets, distance, put_matrix(found, "index", pairs, 1)));
     return found;
 }
 
 mxArray *cloud_count_within(const mxArray **in) {
-    Asking asking = ask(in);
-    mxArray *count = new_matrix(mxDOUBLE_CLASS, asking.rows, 1);
-    check(nearfield_cloud_count_within(asking.cloud, asking.queries, flag(in[2], "ExcludeSelf"),
+    CloudQuery query = cloud_query(in);
+    mxArray *count = new_matrix(mxDOUBLE_CLASS, query.rows, 1);
+    check(nearfield_cloud_count_within(query.cloud, query.queries, flag(in[2], "ExcludeSelf"),
                                        number(in[3], "radius"), view(count)));
     return count;
 }
 
 mxArray *cloud_normals(const mxArray **in) {
-    Asking asking = ask(in);
+    CloudQuery query = cloud_query(in);
     double viewpoint[3], axis[3];
-    mxArray *normal = new_matrix(mxDOUBLE_CLASS, asking.rows, 3);
-    check(nearfield_cloud_normals(asking.cloud, asking.queries, whole(in[2], "K", 3), limit(in[3], "Radius"),
+    mxArray *normal = new_matrix(mxDOUBLE_CLASS, query.rows, 3);
+    check(nearfield_cloud_normals(query.cloud, query.queries, whole(in[2], "K", 3), limit(in[3], "Radius"),
                                   vector(in[4], "Viewpoint", viewpoint), vector(in[5], "Axis", axis), view(normal)));
     return normal;
 }

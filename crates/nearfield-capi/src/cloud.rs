@@ -20,14 +20,14 @@ use crate::system::{device_code, index_options, nearfield_device};
 pub struct nearfield_cloud(pub(crate) CloudIndex);
 
 /// A cloud, and the points that ask it.
-pub struct Asking<'a> {
+pub struct CloudQuery<'a> {
     pub cloud: &'a CloudIndex,
     pub results: Results,
     given: Option<Coordinates<'a>>,
     own: Queries<'static>,
 }
 
-impl<'a> Asking<'a> {
+impl<'a> CloudQuery<'a> {
     pub fn new(
         cloud: Option<&'a nearfield_cloud>,
         queries: &'a nearfield_array,
@@ -111,12 +111,12 @@ pub extern "C" fn nearfield_cloud_nearest(
     count: nearfield_array,
 ) -> nearfield_status {
     guard(|| {
-        let asking = Asking::new(cloud, &queries, exclude_self)?;
-        let (results, len) = (asking.results, asking.cloud.len());
+        let query = CloudQuery::new(cloud, &queries, exclude_self)?;
+        let (results, len) = (query.results, query.cloud.len());
         let distance = results.reals(distance, "distance", k)?;
         let index = results.indices(index, "index", k, (-1, len))?;
         let count = results.integers(count, "count", 0..=k.min(len) as i64)?;
-        let found = cancellable(|| asking.cloud.nearest(asking.queries(), k, Some(radius)))?;
+        let found = cancellable(|| query.cloud.nearest(query.queries(), k, Some(radius)))?;
         distance.write_reals(&found.distance);
         index.write_integers(&found.index, i64::from);
         count.write_integers(&found.count, u64::cast_signed);
@@ -134,9 +134,9 @@ pub extern "C" fn nearfield_cloud_count_within(
     count: nearfield_array,
 ) -> nearfield_status {
     guard(|| {
-        let asking = Asking::new(cloud, &queries, exclude_self)?;
-        let count = asking.results.integers(count, "count", 0..=asking.cloud.len() as i64)?;
-        let found = cancellable(|| asking.cloud.count_within(asking.queries(), radius))?;
+        let query = CloudQuery::new(cloud, &queries, exclude_self)?;
+        let count = query.results.integers(count, "count", 0..=query.cloud.len() as i64)?;
+        let found = cancellable(|| query.cloud.count_within(query.queries(), radius))?;
         count.write_integers(&found, u64::cast_signed);
         Ok(())
     })
@@ -158,8 +158,8 @@ pub unsafe extern "C" fn nearfield_cloud_normals(
     normal: nearfield_array,
 ) -> nearfield_status {
     guard(|| {
-        let asking = Asking::new(cloud, &queries, false)?;
-        let normal = asking.results.reals(normal, "normal", 3)?;
+        let query = CloudQuery::new(cloud, &queries, false)?;
+        let normal = query.results.reals(normal, "normal", 3)?;
         // SAFETY: the caller vouches for three numbers, or NULL.
         let given = [viewpoint, axis].map(|three| unsafe { three.cast::<[f64; 3]>().as_ref() });
         let orientation = match given {
@@ -169,7 +169,7 @@ pub unsafe extern "C" fn nearfield_cloud_normals(
             _ => return Err(bad_argument("give a viewpoint or an axis, not both")),
         };
         let options = NormalOptions::default().k(k).radius(radius).orientation(orientation);
-        let found = cancellable(|| asking.cloud.normals(asking.queries(), options))?;
+        let found = cancellable(|| query.cloud.normals(query.queries(), options))?;
         normal.write_reals(found.as_flattened());
         Ok(())
     })

@@ -7,7 +7,7 @@ use nearfield_core::runtime::threads::Threads;
 
 use crate::array::{Results, nearfield_array};
 use crate::cancel::cancellable;
-use crate::cloud::{Asking, nearfield_cloud};
+use crate::cloud::{CloudQuery, nearfield_cloud};
 use crate::status::{answer, create, destroy, guard, nearfield_status, required};
 
 /// The neighbours that `nearfield_cloud_within` has found. They outlast their cloud.
@@ -27,13 +27,9 @@ pub extern "C" fn nearfield_cloud_within(
     out: Option<&mut MaybeUninit<Option<Box<nearfield_within>>>>,
 ) -> nearfield_status {
     create(out, || {
-        let asking = Asking::new(cloud, &queries, exclude_self)?;
-        let found = cancellable(|| asking.cloud.within(asking.queries(), radius))?;
-        Ok(nearfield_within {
-            found,
-            cloud_len: asking.cloud.len(),
-            threads: asking.results.threads,
-        })
+        let query = CloudQuery::new(cloud, &queries, exclude_self)?;
+        let found = cancellable(|| query.cloud.within(query.queries(), radius))?;
+        Ok(nearfield_within { found, cloud_len: query.cloud.len(), threads: query.results.threads })
     })
 }
 

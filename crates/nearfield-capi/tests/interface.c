@@ -184,8 +184,8 @@ static void bad_meshes(void) {
 
 static void bad_queries(const nearfield_mesh *mesh) {
     double out[3] = {7, 7, 7};
-    nearfield_array points = DOUBLES(POINTS, 3, 3), results = DOUBLES(out, 3, 1), heaped = results, flat = points;
-    heaped.row_stride = flat.column_stride = 0;
+    nearfield_array points = DOUBLES(POINTS, 3, 3), results = DOUBLES(out, 3, 1), overlapping = results, flat = points;
+    overlapping.row_stride = flat.column_stride = 0;
     FAILS(nearfield_mesh_distance(NULL, points, AUTO, 1, results), ARGUMENT, "mesh must not be NULL");
     FAILS(nearfield_mesh_distance(mesh, DOUBLES(NULL, 3, 3), AUTO, 1, results), ARGUMENT, "NULL data");
     FAILS(nearfield_mesh_distance(mesh, DOUBLES(POINTS, SIZE_MAX, 3), AUTO, 1, NONE), ARGUMENT, "cannot fit");
@@ -195,7 +195,7 @@ static void bad_queries(const nearfield_mesh *mesh) {
     FAILS(nearfield_mesh_distance(mesh, points, AUTO, NAN, results), ARGUMENT, "max_distance");
     FAILS(nearfield_mesh_distance(mesh, points, AUTO, 1, DOUBLES(out, 2, 1)), ARGUMENT, "must be 3 x 1, not 2 x 1");
     FAILS(nearfield_mesh_distance(mesh, points, AUTO, 1, INTS(out, 3, 1)), ARGUMENT, "NEARFIELD_FLOAT64");
-    FAILS(nearfield_mesh_distance(mesh, points, AUTO, 1, heaped), ARGUMENT, "strides");
+    FAILS(nearfield_mesh_distance(mesh, points, AUTO, 1, overlapping), ARGUMENT, "strides");
     nearfield_closest signless = {.distance = results, .face = nearfield_rows(out, NEARFIELD_UINT8, 3, 1)};
     FAILS(nearfield_mesh_closest(mesh, points, AUTO, 1, &signless), ARGUMENT, "holds -1 to 3");
     FAILS(nearfield_mesh_raycast(mesh, points, DOUBLES(POINTS, 2, 3), &(nearfield_hits){0}), ARGUMENT, "as many");

@@ -29,12 +29,12 @@ class Grid:
         self._indexes = indexes_of(points, lengths)
         self._lengths, self._points = lengths, points.detach().nan_to_num()
 
-    def _serves(self, points: Tensor, lengths: list[int]) -> bool:
+    def _is_of(self, points: Tensor, lengths: list[int]) -> bool:
         is_alike = (self._points.device, self._lengths) == (points.device, lengths)
         return is_alike and torch.equal(self._points, points.detach().nan_to_num())
 
 
-def _in_space(points: Tensor, name: str) -> Tensor:
+def _in_3d(points: Tensor, name: str) -> Tensor:
     if points.ndim != 3 or points.shape[2] not in (2, 3):
         raise ValueError(
             f"{name} must have the shape (N, P, 3) or (N, P, 2), not {tuple(points.shape)}; "
@@ -76,20 +76,20 @@ def frnn_grid_points(
     """
     check_tensors(points1=points1, points2=points2)
     queries, points = as_batches(
-        points1=_in_space(points1, "points1"), points2=_in_space(points2, "points2")
+        points1=_in_3d(points1, "points1"), points2=_in_3d(points2, "points2")
     )
     if points1.shape[2] != points2.shape[2]:
         raise ValueError("points1 and points2 must have the same number of coordinates")
     k, radii = positive(K, "K"), _radii(r, len(points))
-    asking = lengths_of(queries, lengths1, "lengths1")
+    query_lengths = lengths_of(queries, lengths1, "lengths1")
     lengths = lengths_of(points, lengths2, "lengths2")
     if grid is None:
         grid = Grid(points, lengths)
-    elif not isinstance(grid, Grid) or not grid._serves(points, lengths):
+    elif not isinstance(grid, Grid) or not grid._is_of(points, lengths):
         raise ValueError(
             "grid must come from a call with the same points2 and lengths2, or be None"
         )
-    dists, idxs = search((queries, asking), points, grid._indexes, k, radii, squared=True)
+    dists, idxs = search((queries, query_lengths), points, grid._indexes, k, radii, squared=True)
     nn = _gathered(points2, idxs) if return_nn else None
     return dists.masked_fill(idxs < 0, -1), idxs, nn, grid
 

@@ -24,7 +24,7 @@ from ._batches import (
 )
 
 
-class _Feet(NamedTuple):
+class _ClosestPoints(NamedTuple):
     """What the gradients of some distances need. All but the distance are zero if none is found."""
 
     distance: Tensor
@@ -35,7 +35,7 @@ class _Feet(NamedTuple):
     weights: Tensor
 
 
-class _Last(torch.autograd.Function):
+class _NoSecondDerivative(torch.autograd.Function):
     """A gradient that refuses to be differentiated for its sources, where zero would be wrong."""
 
     @staticmethod
@@ -55,9 +55,9 @@ class _Distances(torch.autograd.Function):
     """
 
     @staticmethod
-    def forward(ctx: Any, points: Tensor, vertices: Tensor, *feet: Tensor) -> Tensor:
-        ctx.save_for_backward(points, vertices, *feet[1:])
-        return feet[0].to(torch.promote_types(points.dtype, vertices.dtype), copy=True)
+    def forward(ctx: Any, points: Tensor, vertices: Tensor, *closest: Tensor) -> Tensor:
+        ctx.save_for_backward(points, vertices, *closest[1:])
+        return closest[0].to(torch.promote_types(points.dtype, vertices.dtype), copy=True)
 
     @staticmethod
     def backward(ctx: Any, slope: Tensor) -> tuple[Tensor | None, ...]:
@@ -65,7 +65,7 @@ class _Distances(torch.autograd.Function):
         # A loss that is NaN in a row which found nothing must not spoil the others.
         terms = torch.where(direction != 0, slope.double()[..., None] * direction, 0)
         if torch.is_grad_enabled():
-            terms = _Last.apply(terms, points, vertices)
+            terms = _NoSecondDerivative.apply(terms, points, vertices)
         of_points, of_vertices = None, None
         if ctx.needs_input_grad[0]:
             of_points = terms.sum_to_size(points.shape).to(points.dtype)
@@ -75,7 +75,7 @@ class _Distances(torch.autograd.Function):
         return of_points, of_vertices, None, None, None, None
 
 
-def _rising(mesh: MeshIndex, found: Any, on_mesh: Tensor, sign: Sign) -> Tensor | int:
+def _slope_along_normal(mesh: MeshIndex, found: Any, on_mesh: Tensor, sign: Sign) -> Tensor | int:
     """For points on the mesh, 1 if the distance rises along the normal, and -1 if it falls.
 
     An unsigned one has its minimum there. A solid's faces may point either way, so it is asked.
@@ -90,7 +90,9 @@ def _rising(mesh: MeshIndex, found: Any, on_mesh: Tensor, sign: Sign) -> Tensor 
     return rising
 
 
-def _feet(mesh: MeshIndex, faces: Tensor | None, points: Tensor, **settings: Any) -> _Feet:
+def _closest_points(
+    mesh: MeshIndex, faces: Tensor | None, points: Tensor, **settings: Any
+) -> _ClosestPoints:
     found: Any = mesh.closest(points, **settings)
     offset, side = points - found.point, found.distance.sign()[:, None]
     size = offset.abs().amax(1, keepdim=True)
@@ -100,12 +102,12 @@ def _feet(mesh: MeshIndex, faces: Tensor | None, points: Tensor, **settings: Any
     over_face = (found.feature == Feature.FACE)[:, None]
     direction = side * torch.where(over_face, facing * found.normal, away)
     on_mesh = (size == 0) | (side == 0) | (over_face & (facing == 0))
-    rising = _rising(mesh, found, on_mesh[:, 0], settings["sign"])
+    rising = _slope_along_normal(mesh, found, on_mesh[:, 0], settings["sign"])
     direction = torch.where(on_mesh, rising * found.normal, direction)
     hit = (found.face >= 0)[:, None]
     corners = found.face[:, None].expand(-1, 3) if faces is None else faces[found.face.clamp(min=0)]
     weights = torch.where(hit, found.barycentric, 0)
-    return _Feet(found.distance, torch.where(hit, direction, 0), corners, weights)
+    return _ClosestPoints(found.distance, torch.where(hit, direction, 0), corners, weights)
 
 
 def _meshes(vertices: Tensor, faces: Tensor) -> list[tuple[MeshIndex, Tensor | None]]:
@@ -164,10 +166,12 @@ def mesh_distance(
     pairs = [(meshes[item % len(meshes)], items[item % len(items)]) for item in range(count)]
     shape, kind = (count, queries.shape[1]), torch.promote_types(queries.dtype, corners.dtype)
     if torch.is_grad_enabled() and (queries.requires_grad or corners.requires_grad):
-        feet = [_feet(*mesh, own, sign=sign, max_distance=max_distance) for mesh, own in pairs]
+        closest = [
+            _closest_points(*mesh, own, sign=sign, max_distance=max_distance) for mesh, own in pairs
+        ]
         kinds = torch.float64, torch.float64, torch.int64, torch.float64
         columns = [
-            padded([one[at] for one in feet], queries.new_empty(0, dtype=kinds[at]), size, 0)
+            padded([one[at] for one in closest], queries.new_empty(0, dtype=kinds[at]), size, 0)
             for at, size in enumerate([shape, *[(*shape, 3)] * 3])
         ]
         distance: Tensor = _Distances.apply(queries, corners, *columns)

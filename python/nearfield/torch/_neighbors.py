@@ -85,7 +85,7 @@ def search(
     exclude_self: bool = False,
 ) -> Neighbors:
     """One search for each of the ``radii``. A batch of one item serves all of them."""
-    asking = points if queries is None else queries[0]
+    query_points = points if queries is None else queries[0]
     given: list[Any] = [None] if queries is None else items_of(*queries)
     distances: list[Any] = []
     indices: list[Any] = []
@@ -94,10 +94,10 @@ def search(
         found = cloud.nearest(own, k, radius, exclude_self=exclude_self)
         distances.append(found.distance)
         indices.append(found.index)
-    shape = len(radii), asking.shape[1], k
-    exact = padded(distances, asking.new_empty(0, dtype=torch.float64), shape, math.inf)
-    index = padded(indices, asking.new_empty(0, dtype=torch.int64), shape, -1)
-    return Neighbors(_Distances.apply(asking, points, exact, index, squared), index)
+    shape = len(radii), query_points.shape[1], k
+    exact = padded(distances, query_points.new_empty(0, dtype=torch.float64), shape, math.inf)
+    index = padded(indices, query_points.new_empty(0, dtype=torch.int64), shape, -1)
+    return Neighbors(_Distances.apply(query_points, points, exact, index, squared), index)
 
 
 def neighbor_distances(

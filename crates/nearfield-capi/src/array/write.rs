@@ -11,7 +11,7 @@ use crate::status::{Outcome, bad_argument};
 /// The numbers of the rows that are written together, a column at a time.
 const BLOCK: usize = 2048;
 /// Fewer numbers are not worth waking a thread.
-const FEW: usize = 1 << 17;
+const MIN_PARALLEL_LEN: usize = 1 << 17;
 
 /// The results of a call that have the same number of rows.
 #[derive(Clone, Copy)]
@@ -130,7 +130,7 @@ impl Output {
             }
         };
         let in_parallel = || values.par_chunks(rows * columns).enumerate().for_each(write_block);
-        if values.len() < FEW || self.threads.run(in_parallel).is_err() {
+        if values.len() < MIN_PARALLEL_LEN || self.threads.run(in_parallel).is_err() {
             values.chunks(rows * columns).enumerate().for_each(write_block);
         }
     }

@@ -66,13 +66,13 @@ pub struct nearfield_hits {
 }
 
 /// The results that closest points and hits have in common.
-struct Places {
+struct SurfaceOutputs {
     distance: Output,
     face: Output,
     triples: [Output; 3],
 }
 
-impl Places {
+impl SurfaceOutputs {
     fn new(mesh: &nearfield_mesh, rows: usize, arrays: &nearfield_hits) -> Outcome<Self> {
         let (results, faces) = (mesh.results(rows), mesh.index.faces().len());
         Ok(Self {
@@ -107,13 +107,13 @@ pub extern "C" fn nearfield_mesh_closest(
         let &nearfield_closest { distance, point, face, barycentric, normal, feature, on_boundary } =
             required(results, "results")?;
         let common = nearfield_hits { distance, point, face, barycentric, normal };
-        let (places, results) =
-            (Places::new(mesh, points.len(), &common)?, mesh.results(points.len()));
+        let (outputs, results) =
+            (SurfaceOutputs::new(mesh, points.len(), &common)?, mesh.results(points.len()));
         let feature = results.integers(feature, "feature", -1..=2)?;
         let on_boundary = results.integers(on_boundary, "on_boundary", 0..=1)?;
         let options = distance_options(sign, max_distance)?;
         let found = cancellable(|| mesh.index.closest(points.view(), options))?;
-        places.write(
+        outputs.write(
             &found.distance,
             &found.face,
             [&found.point, &found.barycentric, &found.normal],
@@ -181,9 +181,9 @@ pub extern "C" fn nearfield_mesh_raycast(
         let (mesh, origins) = (required(mesh, "mesh")?, Coordinates::new(&origins, "origins")?);
         let directions = Coordinates::new(&directions, "directions")?;
         let rows = if origins.len() == 1 { directions.len() } else { origins.len() };
-        let places = Places::new(mesh, rows, required(results, "results")?)?;
+        let outputs = SurfaceOutputs::new(mesh, rows, required(results, "results")?)?;
         let hits = cancellable(|| mesh.index.raycast(origins.view(), directions.view()))?;
-        places.write(&hits.distance, &hits.face, [&hits.point, &hits.barycentric, &hits.normal]);
+        outputs.write(&hits.distance, &hits.face, [&hits.point, &hits.barycentric, &hits.normal]);
         Ok(())
     })
 }

@@ -8,10 +8,14 @@ pub struct Draws(u64);
 impl Draws {
     const STEP: u64 = 0x9e37_79b9_7f4a_7c15;
     /// No sample takes more.
-    const EACH: u64 = 16;
+    const MAX_PER_SAMPLE: u64 = 16;
 
     pub fn new(seed: u64, sample: usize) -> Self {
-        Self(Self(seed).bits().wrapping_add((sample as u64 * Self::EACH).wrapping_mul(Self::STEP)))
+        Self(
+            Self(seed)
+                .bits()
+                .wrapping_add((sample as u64 * Self::MAX_PER_SAMPLE).wrapping_mul(Self::STEP)),
+        )
     }
 
     pub fn bits(&mut self) -> u64 {

@@ -9,26 +9,26 @@ const SHUFFLED: usize = 1 << 16;
 
 /// Each row draws a lot, and the lowest are kept.
 pub struct Picks {
-    most: usize,
+    max_len: usize,
     rows: usize,
-    highest: u64,
+    max_priority: u64,
     kept: Vec<(u64, Vec3)>,
 }
 
 impl Picks {
     /// For at least one point.
-    pub fn new(most: usize) -> Self {
-        Self { most, rows: 0, highest: u64::MAX, kept: Vec::new() }
+    pub fn new(max_len: usize) -> Self {
+        Self { max_len, rows: 0, max_priority: u64::MAX, kept: Vec::new() }
     }
 
     /// Takes in the next rows, and passes over those that are not finite.
     pub fn add(&mut self, points: impl Iterator<Item = Vec3>) {
         for point in points {
-            let lot = Draws::new(0, self.rows).bits();
+            let priority = Draws::new(0, self.rows).bits();
             self.rows += 1;
-            if lot <= self.highest && point.is_finite() {
-                self.kept.push((lot, point));
-                if self.kept.len() == 2 * self.most {
+            if priority <= self.max_priority && point.is_finite() {
+                self.kept.push((priority, point));
+                if self.kept.len() == 2 * self.max_len {
                     self.trim();
                 }
             }
@@ -36,9 +36,10 @@ impl Picks {
     }
 
     fn trim(&mut self) {
-        if self.kept.len() > self.most {
-            self.highest = self.kept.select_nth_unstable_by_key(self.most, |pick| pick.0).1.0;
-            self.kept.truncate(self.most);
+        if self.kept.len() > self.max_len {
+            self.max_priority =
+                self.kept.select_nth_unstable_by_key(self.max_len, |entry| entry.0).1.0;
+            self.kept.truncate(self.max_len);
         }
     }
 
@@ -47,9 +48,9 @@ impl Picks {
         self.trim();
         let first = self.kept.len().min(SHUFFLED);
         if first < self.kept.len() {
-            self.kept.select_nth_unstable_by_key(first, |pick| pick.0);
+            self.kept.select_nth_unstable_by_key(first, |entry| entry.0);
         }
-        self.kept[..first].sort_unstable_by_key(|pick| pick.0);
-        self.kept.into_iter().map(|pick| pick.1).collect()
+        self.kept[..first].sort_unstable_by_key(|entry| entry.0);
+        self.kept.into_iter().map(|entry| entry.1).collect()
     }
 }

@@ -15,9 +15,9 @@ const TAIL: f64 = 0.2;
 /// A limit that lies more than this many widths of the values from them would leave them few bars.
 const FARTHEST_LIMIT: f64 = 3.0;
 const MAX_BARS: f64 = 100.0;
-const FEWEST_BARS: f64 = 16.0;
+const MIN_BARS: f64 = 16.0;
 /// The least width of a bar, as a share of its values: several of the statistics' fine bins.
-const NARROWEST: f64 = 0.005;
+const MIN_BAR_WIDTH: f64 = 0.005;
 // In pixels from the top.
 const TOP: f64 = 24.0;
 const BASE: f64 = 140.0;
@@ -33,12 +33,12 @@ impl Histogram {
     /// For statistics that have a value.
     pub fn of(statistics: &Statistics) -> Self {
         let [low, high] = axis(statistics);
-        let least = ((high - low) / MAX_BARS).max(NARROWEST * high.max(-low));
+        let least = ((high - low) / MAX_BARS).max(MIN_BAR_WIDTH * high.max(-low));
         let power = 10f64.powf(least.log10().floor());
         let steps = [1.0, 2.0, 2.5, 5.0].map(|factor| factor * power);
         let step = steps.into_iter().find(|&step| step >= least).unwrap_or(10.0 * power);
         let (first, last) = ((low / step).floor(), (high / step).floor() + 1.0);
-        let spare = (0.5 * (FEWEST_BARS - (last - first))).ceil().max(0.0);
+        let spare = (0.5 * (MIN_BARS - (last - first))).ceil().max(0.0);
         let bars = ((last - first + 2.0 * spare) as usize).clamp(1, 2 * MAX_BARS as usize);
         let edges: Vec<_> = (0..=bars).map(|bar| (first - spare + bar as f64) * step).collect();
         let below = |&edge: &f64| match edge {

@@ -5,7 +5,7 @@ use nearfield_core::picture::View;
 use nearfield_render::Image;
 
 use super::marks::Mark;
-use super::sample::{Spot, bulk, worst_places};
+use super::sample::{Measurement, trimmed_bounds, worst_places};
 use super::scale::Scale;
 use super::{Drawing, Section};
 use crate::base::{Error, progress};
@@ -21,9 +21,9 @@ const MARGIN: f64 = 0.25;
 /// A shape is flat if it is thinner than this share of its width.
 const FLAT: f64 = 0.3;
 /// The cosine of 20 degrees. A flat shape that faces an axis more nearly is seen along it.
-const SQUARE: f64 = 0.94;
+const ALIGNED_COS: f64 = 0.94;
 /// The points that judge the shape.
-const PROBES: usize = 4096;
+const SHAPE_PROBES: usize = 4096;
 
 /// One picture, with what is drawn over it.
 pub struct Map {
@@ -36,14 +36,14 @@ pub struct Map {
 /// The pictures of a section, and what they show.
 pub struct Maps {
     pub scale: Scale,
-    pub places: Vec<Spot>,
+    pub places: Vec<Measurement>,
     pub pictures: Vec<Map>,
     /// Whether the first picture faces a flat shape.
     pub is_flat: bool,
     /// Whether anything is grey.
     pub has_gaps: bool,
     /// Whether some points lie too far off to be framed.
-    pub has_strays: bool,
+    pub has_outliers: bool,
 }
 
 impl Maps {
@@ -88,8 +88,8 @@ impl Maps {
             }
             pictures.push(Map { name: viewpoint.name(), png, view, marks });
         }
-        let (is_flat, has_strays) = (subject.facing.is_some(), subject.has_strays);
-        Ok(Some(Self { scale, places, pictures, is_flat, has_gaps, has_strays }))
+        let (is_flat, has_outliers) = (subject.facing.is_some(), subject.has_outliers);
+        Ok(Some(Self { scale, places, pictures, is_flat, has_gaps, has_outliers }))
     }
 }
 
@@ -102,9 +102,10 @@ fn paint(
     let (layer, subject, values, faces) = match &section.drawing {
         Drawing::Points => {
             let sample = section.survey.sample();
-            let points: Vec<_> = sample.iter().map(|spot| spot.at.to_array()).collect();
-            let subject = Subject::new(sample.iter().map(|spot| spot.at), section.survey.bulk());
-            let values = sample.iter().map(|spot| spot.value).collect();
+            let points: Vec<_> = sample.iter().map(|point| point.at.to_array()).collect();
+            let subject =
+                Subject::new(sample.iter().map(|point| point.at), section.survey.trimmed_bounds());
+            let values = sample.iter().map(|point| point.value).collect();
             (Layer::cloud_with(points.into(), options)?, subject, values, None)
         }
         Drawing::Mesh { vertices, faces, values } => {
@@ -114,7 +115,7 @@ fn paint(
             faces.as_flattened().iter().for_each(|&vertex| is_used[vertex as usize] = true);
             let used = vertices.iter().zip(is_used).filter(|vertex| vertex.1);
             let used = used.map(|(&vertex, _)| Vec3::from(vertex));
-            let subject = Subject::new(used, bulk_of_mesh(vertices, faces));
+            let subject = Subject::new(used, trimmed_mesh_bounds(vertices, faces));
             (Layer::mesh(mesh), subject, values.clone(), Some(faces.clone()))
         }
     };
@@ -123,7 +124,7 @@ fn paint(
 }
 
 /// The places that lie within a picture's frame.
-fn marks(places: &[Spot], picture: &Picture, view: &View) -> Result<Vec<Mark>, Error> {
+fn marks(places: &[Measurement], picture: &Picture, view: &View) -> Result<Vec<Mark>, Error> {
     let [width, height] = [view.width, view.height].map(f64::from);
     let mut marks = Vec::new();
     for (place, number) in places.iter().zip(1..) {
@@ -169,23 +170,23 @@ pub struct Subject {
     /// The direction that it faces, if it is flat like terrain, a wall or a plate.
     pub facing: Option<Vec3>,
     /// Whether any point was left out.
-    pub has_strays: bool,
+    pub has_outliers: bool,
 }
 
 impl Subject {
     /// Takes the points that lie in or near the `bulk`.
-    pub fn new(points: impl Iterator<Item = Vec3>, bulk: Bounds) -> Self {
-        let (centre, half) = (bulk.centre(), (bulk.size() * 0.5).to_array());
-        let margin = MARGIN * bulk.size().length();
+    pub fn new(points: impl Iterator<Item = Vec3>, trimmed_bounds: Bounds) -> Self {
+        let (centre, half) = (trimmed_bounds.centre(), (trimmed_bounds.size() * 0.5).to_array());
+        let margin = MARGIN * trimmed_bounds.size().length();
         let is_near = |point: &Vec3| {
             let offset = (*point - centre).to_array();
             (0..3).all(|axis| offset[axis].abs() <= half[axis] + margin)
         };
-        let (points, strays): (Vec<_>, Vec<_>) = points.partition(is_near);
-        let step = points.len().div_ceil(PROBES).max(1);
+        let (points, outliers): (Vec<_>, Vec<_>) = points.partition(is_near);
+        let step = points.len().div_ceil(SHAPE_PROBES).max(1);
         let facing = facing(&Vec::from_iter(points.iter().copied().step_by(step)));
         let bounds = Bounds::around(points.iter().copied());
-        Self { points, bounds, facing, has_strays: !strays.is_empty() }
+        Self { points, bounds, facing, has_outliers: !outliers.is_empty() }
     }
 
     /// The sizes suit the grids of the style sheet.
@@ -200,7 +201,7 @@ impl Subject {
             let small = [z, -z, broadside, -broadside].map(view([360, 330]));
             return large.into_iter().chain(small).collect();
         };
-        let slanted = match normal.z > SQUARE {
+        let slanted = match normal.z > ALIGNED_COS {
             true => [1.0, -1.0].map(|way| z * 0.62 + (x * 0.4 - y * 0.68) * way),
             false => [1.0, -1.0].map(|way| normal + z.cross(normal) * way + z * 0.5),
         };
@@ -231,7 +232,7 @@ fn facing(points: &[Vec3]) -> Option<Vec3> {
     let normal = Plane::fit(points)?.normal;
     let axis = Vec3::AXES[normal.major_axis()];
     let normal = match normal.dot(axis) {
-        along if along.abs() > SQUARE => axis,
+        along if along.abs() > ALIGNED_COS => axis,
         _ => normal * 1f64.copysign(normal.z),
     };
     let across = normal.perpendicular().unit_or_zero();
@@ -243,8 +244,8 @@ fn facing(points: &[Vec3]) -> Option<Vec3> {
 }
 
 /// Goes by area, as the vertices of a machined part crowd into its details.
-fn bulk_of_mesh(vertices: &[[f64; 3]], faces: &[[u32; 3]]) -> Bounds {
-    bulk(faces.iter().map(|face| {
+fn trimmed_mesh_bounds(vertices: &[[f64; 3]], faces: &[[u32; 3]]) -> Bounds {
+    trimmed_bounds(faces.iter().map(|face| {
         let corners @ [a, b, c] = face.map(|vertex| Vec3::from(vertices[vertex as usize]));
         (corners, (b - a).cross(c - a).length())
     }))

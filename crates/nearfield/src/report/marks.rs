@@ -43,13 +43,13 @@ pub fn overlay(view: &View, marks: &[&Mark]) -> Markup {
                 @let [dx, dy] = [badge[0] - mark.at[0], badge[1] - mark.at[1]];
                 @let [x, y] = mark.at.map(brief);
                 @let [badge_x, badge_y] = badge.map(brief);
-                @let rim = RING / dx.hypot(dy);
-                @let [rim_x, rim_y] = [mark.at[0] + rim * dx, mark.at[1] + rim * dy].map(brief);
+                @let to_ring = RING / dx.hypot(dy);
+                @let [ring_x, ring_y] = [mark.at[0] + to_ring * dx, mark.at[1] + to_ring * dy].map(brief);
                 g.mark.hidden[mark.is_hidden] {
                     @for class in ["halo", "ink"] {
                         g class=(class) {
                             circle cx=(x) cy=(y) r=(RING) {}
-                            line x1=(rim_x) y1=(rim_y) x2=(badge_x) y2=(badge_y) {}
+                            line x1=(ring_x) y1=(ring_y) x2=(badge_x) y2=(badge_y) {}
                         }
                     }
                     circle.badge cx=(badge_x) cy=(badge_y) r=(BADGE) {}

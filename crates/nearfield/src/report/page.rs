@@ -156,7 +156,7 @@ fn pictures(section: &Section, maps: &Maps, number: usize) -> Markup {
                 @if has_hidden { "; a white one lies behind the surface shown" }
                 ". Values beyond the scale take the colour of its end."
                 @if is_thinned { " The pictures show an even sample that keeps isolated extremes." }
-                @if maps.has_strays { " Points far from the rest are not framed." }
+                @if maps.has_outliers { " Points far from the rest are not framed." }
             }
         }
     }

@@ -13,7 +13,7 @@ const TAIL: f64 = 1.0;
 /// Values are outliers beyond this many times the width of the middle 90% from it.
 const FENCE: f64 = 1.5;
 /// A narrower range, as a share of its values, would show their rounding or that of the percentiles.
-const NARROWEST: f64 = 1e-3;
+const MIN_RANGE: f64 = 1e-3;
 
 // Each ramp runs away from zero or from its limit. Those outside are darker than those within, so
 // that the limits also show in grey and to the colour-blind.
@@ -53,8 +53,8 @@ impl Scale {
         let (is_signed, reach) = (statistics.min() < 0.0, rounded(high.max(-low), 2));
         let tolerance = statistics.tolerance();
         let bands = match tolerance {
-            Some(limits) if is_signed => judged(limits, [-reach, reach], true),
-            Some(limits) => judged(limits, [low.max(0.0), high], false),
+            Some(limits) if is_signed => tolerance_bands(limits, [-reach, reach], true),
+            Some(limits) => tolerance_bands(limits, [low.max(0.0), high], false),
             None => {
                 let (gradient, range, order) = match is_signed {
                     true => (SPECTRAL, [-reach, reach], (|step| 32 - step) as fn(usize) -> usize),
@@ -92,7 +92,7 @@ impl Band {
 }
 
 /// The bands for a tolerance, and values that usually lie from `low` to `high`.
-fn judged(limits: Tolerance, [low, high]: [f64; 2], is_signed: bool) -> Vec<Band> {
+fn tolerance_bands(limits: Tolerance, [low, high]: [f64; 2], is_signed: bool) -> Vec<Band> {
     let Tolerance { lower, upper } = limits;
     // Unsigned values never lie below a limit that is not positive.
     let has_lower = lower.is_finite() && (is_signed || lower > 0.0);
@@ -143,7 +143,7 @@ pub fn usual_range(statistics: &Statistics, tail: f64) -> [f64; 2] {
     let (min, max) = (statistics.min(), statistics.max());
     let margin = if min.is_normal() { 0.5 * min.abs() } else { 1.0 };
     let ranges = [[low.max(first - fence), high.min(last + fence)], [min, max]];
-    let shows = |[low, high]: &[f64; 2]| high - low > NARROWEST * low.abs().max(high.abs());
+    let shows = |[low, high]: &[f64; 2]| high - low > MIN_RANGE * low.abs().max(high.abs());
     ranges.into_iter().find(shows).unwrap_or([min - margin, max + margin])
 }
 

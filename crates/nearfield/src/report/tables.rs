@@ -83,7 +83,7 @@ pub fn statistics(statistics: &Statistics) -> Markup {
 }
 
 pub fn places(section: &Section, maps: &Maps) -> Markup {
-    let (rule, size) = (section.survey.rule, section.survey.bulk().size().length());
+    let (rule, size) = (section.survey.rule, section.survey.trimmed_bounds().size().length());
     let limits = section.statistics.tolerance();
     let is_pictured = |number| {
         maps.pictures.iter().flat_map(|picture| &picture.marks).any(|mark| mark.number == number)

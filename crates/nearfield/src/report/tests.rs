@@ -109,19 +109,19 @@ fn a_long_stream_keeps_a_small_defect_whatever_its_chunks() {
     let sample = whole.sample();
     assert!(sample == cut.sample() && worst_places(&whole) == worst_places(&cut));
     assert!((MAX_CELLS / 4..=MAX_CELLS).contains(&sample.len()));
-    assert!(sample.iter().any(|spot| spot.value == 0.5));
+    assert!(sample.iter().any(|point| point.value == 0.5));
     assert!(worst_places(&whole).iter().any(|place| place.row == 702 * 1500 + 1001));
-    let noise = Vec::from_iter(sample.iter().map(|spot| spot.value).filter(|&value| value < 0.1));
+    let noise = Vec::from_iter(sample.iter().map(|point| point.value).filter(|&value| value < 0.1));
     assert!((statistics(&noise, None).mean() - 0.05).abs() < 1e-3, "the sample is biased");
 }
 
 #[test]
-fn strays_that_outlast_the_thinning_stay_out_of_the_bulk() {
+fn outliers_that_outlast_the_thinning_stay_out_of_the_trimmed_bounds() {
     let (mut points, values) = terrain(1500, |_, _| 0.0);
     let mut random = fastrand::Rng::with_seed(1);
     points.iter_mut().step_by(200).for_each(|point| point[2] = 1e5 * random.f64());
     points[..300_000].fill([0.0; 3]);
-    let size = survey(Worst::Farthest, &points, &values, 1 << 16).bulk().size();
+    let size = survey(Worst::Farthest, &points, &values, 1 << 16).trimmed_bounds().size();
     assert!(size.max_abs() < 1500.0, "{size:?}");
 }
 
@@ -178,7 +178,7 @@ fn outliers_ruin_neither_the_scale_nor_the_framing() {
         progress::observe(&mut listener, || Maps::draw(&own, 1 << 20, IndexOptions::default()))
             .unwrap()
             .unwrap();
-    assert!(maps.is_flat && maps.has_strays && maps.pictures[0].view.pixel < 0.2);
+    assert!(maps.is_flat && maps.has_outliers && maps.pictures[0].view.pixel < 0.2);
 }
 
 #[test]

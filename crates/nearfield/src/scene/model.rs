@@ -53,7 +53,7 @@ impl Model {
     ) -> Result<Self, Error> {
         let path = path.as_ref();
         let model = Self::new(crate::read_with(path, text)?, options);
-        Ok(Self { path: Some(path.into()), ..model.map_err(|error| blame(error, path))? })
+        Ok(Self { path: Some(path.into()), ..model.map_err(|error| in_file(error, path))? })
     }
 
     /// Prepares a mesh or a cloud that is in memory.
@@ -126,7 +126,7 @@ impl Model {
             }),
         };
         layer.transpose().map_err(|error| match &self.path {
-            Some(path) => blame(error, path),
+            Some(path) => in_file(error, path),
             None => error,
         })
     }
@@ -199,7 +199,7 @@ fn unknown(name: &str, models: &[Model]) -> Error {
 }
 
 /// Names the file whose content is at fault.
-fn blame(error: Error, path: &Path) -> Error {
+fn in_file(error: Error, path: &Path) -> Error {
     if let Error::Argument(cause) = error { Error::input(path, cause) } else { error.in_file(path) }
 }
 

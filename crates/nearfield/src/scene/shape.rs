@@ -25,7 +25,7 @@ const CREASE: f64 = 0.906;
 /// A face with an edge beyond this share of the mesh's diagonal is meant to be flat.
 const LONG_EDGE: f64 = 0.05;
 /// The rays that keep a GPU busy.
-const FILLS_A_GPU: usize = 1 << 21;
+const RAYS_TO_FILL_GPU: usize = 1 << 21;
 
 #[derive(Clone)]
 pub enum Shape {
@@ -90,9 +90,9 @@ impl Shape {
     pub fn overhead(&self) -> usize {
         match self {
             Self::Mesh(mesh) if matches!(mesh.device(), Device::Cuda | Device::Vulkan) => {
-                FILLS_A_GPU
+                RAYS_TO_FILL_GPU
             }
-            Self::Field(solid) if solid.sampler.device() == Device::Cuda => FILLS_A_GPU,
+            Self::Field(solid) if solid.sampler.device() == Device::Cuda => RAYS_TO_FILL_GPU,
             Self::Mesh(_) | Self::Field(_) => 0,
             Self::Cloud(balls) => balls.points.len() / 4,
         }

@@ -37,7 +37,7 @@ impl Solid {
         let (level, region) = (Level::of(sampler.field(), Some(level))?, check_region(region)?);
         let mut solid =
             Self { sampler: sampler.clone(), level, region, outline: [].into(), tint: None };
-        let Finding { settled, open } = solid.survey()?;
+        let Finding { settled, open } = solid.classify_cells()?;
         if open.is_empty() {
             return Err(solid.no_surface());
         }
@@ -67,7 +67,7 @@ impl Solid {
     }
 
     /// What the field's bounds say of the cells.
-    fn survey(&self) -> Result<Finding, Error> {
+    fn classify_cells(&self) -> Result<Finding, Error> {
         let (mut descent, mut all) = (Descent::new([CELLS; 3]), Finding::default());
         let (region, settles) = (|block| self.region_of(block), |range| self.level.settles(range));
         while !descent.is_done() {
