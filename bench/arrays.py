@@ -53,11 +53,13 @@ def kernels_ms(call: Callable[[], object]) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--points", type=int, default=1_000_000)
-    count, random = parser.parse_args().points, np.random.default_rng(0)
+    count = parser.parse_args().points
+    random = np.random.default_rng(0)
     ring = nf.field.Expression("length(length(x, y) - 1, z) - 0.4").surface(resolution=256)
     near = ring.vertices[random.integers(len(ring.vertices), size=count)]
     points = (near + random.normal(0, 0.01, near.shape)).astype(np.float32)
-    mesh, cloud = nf.MeshIndex(ring), nf.CloudIndex(ring)
+    mesh = nf.MeshIndex(ring)
+    cloud = nf.CloudIndex(ring)
     queries: dict[str, Callable[[Any], object]] = {
         "mesh.distance": mesh.distance,
         "mesh.closest": mesh.closest,

@@ -105,7 +105,9 @@ def bar(lead: leads.Lead, y: float, scale: Scale) -> Iterator[str]:
 
 def draw_side(panels: dict[str, Series], scale: Scale) -> tuple[list[str], int]:
     """The elements of panels that stand one below another, and their height."""
-    elements, y, level = [], 0, scale.x(1)
+    elements: list[str] = []
+    y = 0
+    level = scale.x(1)
     for title, series in panels.items():
         elements.append(text(0, y + 14, title, "panel"))
         top = y = y + PANEL_TITLE

@@ -51,7 +51,8 @@ def race(title: str, entrants: Entrants, inputs: tuple[Any, ...], unit: str) -> 
 
     The index's size is given for each `unit`: a face of a mesh, or a point of a cloud.
     """
-    rows, reference = {}, None
+    rows = {}
+    reference = None
     width = max([10, *map(len, entrants)])
     for name, entrant in entrants.items():
         try:
@@ -104,7 +105,8 @@ def cloud_races(name: str, points: Array, args: argparse.Namespace) -> Iterator[
             entrants = timed(cloud_contenders.NEAREST) | kiddo_peer.entrants("k", args)
             yield f"{name} k={k}", entrants, (points, searches.queries_for(points, k), k)
         else:
-            title, (radius, mean) = f"{name} radius", searches.radius_for(points)
+            title = f"{name} radius"
+            radius, mean = searches.radius_for(points)
             print(f"{title:18} {radius:.4g} holds a mean of {mean:.1f} points")
             entrants = timed(cloud_contenders.WITHIN) | kiddo_peer.entrants("radius", args)
             yield title, entrants, (points, points, radius)

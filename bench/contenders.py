@@ -88,7 +88,8 @@ def meshlib(v: Array, f: Array, p: Array) -> Steps:
 def trueform(v: Array, f: Array, p: Array) -> Steps:
     import trueform as lib
 
-    f, p = f.astype("i4"), lib.Point(p)
+    f = f.astype("i4")
+    p = lib.Point(p)
 
     def build() -> Any:
         mesh = lib.Mesh(f, v)

@@ -26,7 +26,8 @@ PEERS = ["trueform", "open3d", "fcpw"]
 
 def layout(mesh: nf.Mesh, count: int) -> tuple[Array, Array, tuple[int, int, int]]:
     """So many samples each way over the mesh's box, grown by a tenth on every side."""
-    low, size = mesh.vertices.min(axis=0), np.ptp(mesh.vertices, axis=0)
+    low = mesh.vertices.min(axis=0)
+    size = np.ptp(mesh.vertices, axis=0)
     return low - 0.1 * size, 1.2 * size / (count - 1), (count, count, count)
 
 
@@ -52,7 +53,8 @@ def cubes(mesh: nf.Mesh, args: argparse.Namespace) -> None:
     from vtkmodules.vtkFiltersCore import vtkFlyingEdges3D
 
     def flying_edges(values: Array) -> int:
-        image, edges = vtkImageData(), vtkFlyingEdges3D()
+        image = vtkImageData()
+        edges = vtkFlyingEdges3D()
         image.SetDimensions(values.shape[::-1])
         image.GetPointData().SetScalars(numpy_to_vtk(values.ravel()))
         edges.SetInputData(image)
@@ -75,7 +77,8 @@ def cubes(mesh: nf.Mesh, args: argparse.Namespace) -> None:
 def surface(mesh: nf.Mesh, args: argparse.Namespace) -> None:
     size = args.size or 1024
     with tempfile.TemporaryDirectory() as folder:
-        source, output = Path(folder) / "mesh.ply", Path(folder) / "surface.ply"
+        source = Path(folder) / "mesh.ply"
+        output = Path(folder) / "surface.ply"
         nf.write(source, mesh)
         options = ["--shape", str(size), "--device", "cpu", "-o", output]
         seconds, megabytes = run_measured([args.program, "surface", source, *options])
@@ -85,12 +88,14 @@ def surface(mesh: nf.Mesh, args: argparse.Namespace) -> None:
 
 
 def mls(mesh: nf.Mesh, args: argparse.Namespace) -> None:
-    points, exact = workloads.around(mesh.vertices, args.size or 2000), None
+    points = workloads.around(mesh.vertices, args.size or 2000)
+    exact = None
     for tolerance in [None, 1e-3, 1e-2, 1e-1]:
         field = nf.field.IntegralMls(mesh, tolerance=tolerance, device="cpu")
         seconds, values = best(partial(field, points))
         exact = values if exact is None else exact
-        each, error = 1e6 * seconds / len(points), np.abs(values / exact - 1).max()
+        each = 1e6 * seconds / len(points)
+        error = np.abs(values / exact - 1).max()
         print(f"integral MLS, tolerance {tolerance}: {each:.1f} us a point, error {error:.1e}")
 
 

@@ -78,7 +78,8 @@ def text(source: Source, folder: Path, args: argparse.Namespace) -> None:
 def scan(vertices: Array, faces: Array, count: int) -> Iterator[nf.Cloud]:
     """Noisy points near a mesh, with an intensity, a class, a time and a colour."""
     for start in range(0, count, BLOCK):
-        size, rng = min(BLOCK, count - start), np.random.default_rng(start)
+        size = min(BLOCK, count - start)
+        rng = np.random.default_rng(start)
         names = ["intensity", "red", "green", "blue"]
         attributes: dict[str, Array] = {name: rng.integers(0, 4096, size, "u2") for name in names}
         attributes["classification"] = rng.integers(1, 7, size, "u1")

@@ -30,7 +30,8 @@ def seconds(points: Array, k: int, args: argparse.Namespace, budget_s: float = 2
 
 
 def report(title: str, time_s: float, base_s: float | None, base: str) -> Figures:
-    figures, line = {"total_s": time_s}, f"{title:26} build + query {time_s * 1e3:9.1f} ms"
+    figures = {"total_s": time_s}
+    line = f"{title:26} build + query {time_s * 1e3:9.1f} ms"
     if base_s:
         figures["ratio"] = time_s / base_s
         line += f"  {figures['ratio']:5.2f}x {base}"
@@ -41,9 +42,10 @@ def report(title: str, time_s: float, base_s: float | None, base: str) -> Figure
 def run(variants: dict[str, Callable[[int], Array]], args: argparse.Namespace) -> Figures:
     """Print and return each variant's time over the usual cloud's, and then the scaling.
 
-    There is no radius search: among copies of one point its result grows with their square.
+    There is no radius search: its result grows with the square of the duplicates.
     """
-    count, results = args.points or USUAL_POINTS, Figures()
+    count = args.points or USUAL_POINTS
+    results = Figures()
     for k in filter(None, args.k):
         usual_s = seconds(hard_clouds.usual(count), k, args)
         results |= report(f"usual k={k}", usual_s, None, "")

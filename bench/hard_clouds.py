@@ -1,4 +1,4 @@
-"""A usual cloud, and the variants of it that stall other trees. The bulk of each has a size of 1.
+"""A usual cloud, and the variants of it that stall k-d trees. Without outliers, each has size 1.
 
 All are in random order, so that no variant gains from its order.
 """
@@ -28,7 +28,7 @@ def identical(count: int) -> Array:
 
 
 def duplicates(count: int) -> Array:
-    """A fifth of the points are copies of one."""
+    """A fifth of the points are duplicates of one point."""
     return replacing(usual(count), identical(count // 5))
 
 

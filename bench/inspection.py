@@ -61,7 +61,8 @@ def open3d_icp(cloud: Array, reference: Array, start: Array, reach: float) -> Ar
     """Point-to-plane, with normals from as many neighbours as ours, and the default criteria."""
     import open3d
 
-    registration, target = open3d.pipelines.registration, open3d_cloud(reference)
+    registration = open3d.pipelines.registration
+    target = open3d_cloud(reference)
     target.estimate_normals(open3d.geometry.KDTreeSearchParamKNN(16))
     method = registration.TransformationEstimationPointToPlane()
     found = registration.registration_icp(open3d_cloud(cloud), target, reach, start, method)
@@ -69,8 +70,10 @@ def open3d_icp(cloud: Array, reference: Array, start: Array, reach: float) -> Ar
 
 
 def align(source: Source, args: argparse.Namespace) -> None:
-    mesh, rng = nf.Mesh(*source.ply("armadillo.ply")), np.random.default_rng(0)
-    size, centre = diagonal(mesh.vertices), mesh.vertices.mean(axis=0)
+    mesh = nf.Mesh(*source.ply("armadillo.ply"))
+    rng = np.random.default_rng(0)
+    size = diagonal(mesh.vertices)
+    centre = mesh.vertices.mean(axis=0)
     for count in [args.points] if args.points else [100_000, 500_000]:
         cloud, reference = (scan_of(mesh, count, 5e-4, rng) - centre for _ in range(2))
         start = pose(Rotation.from_rotvec([0.05, -0.04, 0.06]), [0.01 * size, 0, -0.01 * size])
@@ -88,7 +91,8 @@ def room(source: Source, args: argparse.Namespace) -> None:
         return print("room left out: it needs the real scans")
     clouds = [nf.read(source.folder / f"room_scan{number}.pcd") for number in (2, 1)]
     cloud, reference = (found.points for found in clouds if isinstance(found, nf.Cloud))
-    start, index = pose(Rotation.from_euler("z", 0.69), [1.79, 0.72, 0]), nf.CloudIndex(reference)
+    start = pose(Rotation.from_euler("z", 0.69), [1.79, 0.72, 0])
+    index = nf.CloudIndex(reference)
 
     def fit(matrix: Array) -> str:
         gaps = index.distance(moved(cloud, matrix))
@@ -105,14 +109,18 @@ def room(source: Source, args: argparse.Namespace) -> None:
 
 def rotations(source: Source, args: argparse.Namespace) -> None:
     """Each trial cuts a new half by a random plane. It counts if it is off by under the noise."""
-    mesh, rng = nf.Mesh(*source.ply("armadillo.ply")), np.random.default_rng(1)
-    size, noise, trials = diagonal(mesh.vertices), 2e-3, 2 if args.points else 20
+    mesh = nf.Mesh(*source.ply("armadillo.ply"))
+    rng = np.random.default_rng(1)
+    size = diagonal(mesh.vertices)
+    noise = 2e-3
+    trials = 2 if args.points else 20
     references: dict[str, Any] = {
         "mesh": nf.MeshIndex(mesh.vertices, mesh.faces),
         "cloud": mesh.vertices,
     }
     for name, reference in references.items():
-        errors, times = [], []
+        errors = []
+        times = []
         for _ in range(trials):
             whole = scan_of(mesh, args.points or 40_000, noise, rng)
             half = whole[(side := whole @ rng.normal(size=3)) > np.median(side)]
@@ -187,7 +195,8 @@ def change(source: Source, args: argparse.Namespace) -> None:
 
 
 def gpu(source: Source, args: argparse.Namespace) -> None:
-    mesh, rng = nf.Mesh(*source.ply("armadillo.ply")), np.random.default_rng(0)
+    mesh = nf.Mesh(*source.ply("armadillo.ply"))
+    rng = np.random.default_rng(0)
     cloud, reference = (scan_of(mesh, 1_000_000, 5e-4, rng) for _ in range(2))
     start = pose(Rotation.from_rotvec([0.05, -0.04, 0.06]), [0, 0, 0])
     jobs: dict[str, Any] = {
@@ -212,10 +221,12 @@ def gpu(source: Source, args: argparse.Namespace) -> None:
 def histogram(values: Array, args: argparse.Namespace) -> None:
     (ours,) = examples.measure("time_histogram", {"values": values}, args)
     with programs.raw_folder(values=values) as folder:
-        program, code = folder / "histogram", programs.BENCH / "cub/histogram.cu"
+        program = folder / "histogram"
+        code = programs.BENCH / "cub/histogram.cu"
         subprocess.run(["nvcc", "-O3", "-arch=native", "-o", program, code], check=True)
         their_ms = float(subprocess.check_output([program, folder / "values"]))
-    our_ms, counts = ours["on_gpu_ms"], "the CPU's" if ours["same"] else "DIFFERENT"
+    our_ms = ours["on_gpu_ms"]
+    counts = "the CPU's" if ours["same"] else "DIFFERENT"
     print(f"histogram of {len(values):,} on {ours['gpu']}: {our_ms:.3f} ms, {counts} counts")
     print(f"  cub {their_ms:.3f} ms: we take {our_ms / their_ms:.2f}x its time")
 

@@ -34,7 +34,8 @@ def main() -> None:
     resolution = int((args.triangles / 6) ** 0.5)
     ring = nf.field.Expression("length(length(x, y) - 1, z) - 0.4").surface(resolution=resolution)
     points = np.random.default_rng(0).random((args.points, 3), np.float32)
-    mesh, cloud = nf.MeshIndex(ring, device=args.device), nf.CloudIndex(points, args.device)
+    mesh = nf.MeshIndex(ring, device=args.device)
+    cloud = nf.CloudIndex(points, args.device)
     print(f"{len(ring.faces)} triangles and {len(points)} points, on {args.device}")
     calls: dict[str, Callable[[], object]] = {
         "MeshIndex": lambda: nf.MeshIndex(ring, device=args.device),

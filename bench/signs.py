@@ -4,7 +4,7 @@
 `soups` races signed distances and `contains` against libigl's fast winding number, builds included.
 `gpu` gives the time of `contains` on CUDA over that on the closed mesh, with the index built.
 `workloads` gives each workload's build, its first signed query with that build, and a later query;
-run it on two installations to compare them. `cliffs` times inputs that defeat a tree of boxes.
+run it on two installations to compare them. `cliffs` times inputs that defeat a BVH.
 """
 
 import argparse
@@ -98,7 +98,8 @@ def gpu(_: Source, args: argparse.Namespace) -> None:
 def six(source: Source, args: argparse.Namespace) -> None:
     for name, make in workloads.MESH.items():
         vertices, faces, points = make(source)
-        mesh, points = (vertices, faces), points[: args.points]
+        mesh = (vertices, faces)
+        points = points[: args.points]
         index = nf.MeshIndex(*mesh, args.device)
         index.distance(points)
         runs: list[Callable[[], object]] = [
@@ -112,9 +113,11 @@ def six(source: Source, args: argparse.Namespace) -> None:
 
 def cone(faces: int, size: float) -> Mesh:
     """A closed cone whose side and base are fans."""
-    turn, at = np.arange(faces // 2) * 4 * np.pi / faces, np.arange(faces // 2)
+    turn = np.arange(faces // 2) * 4 * np.pi / faces
+    at = np.arange(faces // 2)
     rim = np.c_[np.cos(turn), np.sin(turn), np.full(len(at), -0.3)]
-    after, apex = np.roll(at, -1), np.full(len(at), len(at))
+    after = np.roll(at, -1)
+    apex = np.full(len(at), len(at))
     fans = np.vstack([np.c_[at, after, apex], np.c_[after, at, apex + 1]])
     return size * np.vstack([rim, (0, 0, 0.7), (0, 0, -0.3)]), fans
 

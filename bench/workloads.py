@@ -19,7 +19,8 @@ def near(vertices: Array, faces: Array, count: int, noise: float, seed: int = 0)
 
 def around(vertices: Array, count: int, seed: int = 0) -> Array:
     """Uniform samples in the bounding box, grown by a tenth on every side."""
-    low, size = vertices.min(axis=0), np.ptp(vertices, axis=0)
+    low = vertices.min(axis=0)
+    size = np.ptp(vertices, axis=0)
     return np.asarray(low + size * np.random.default_rng(seed).uniform(-0.1, 1.1, (count, 3)))
 
 
@@ -29,7 +30,8 @@ def rays(origins: Array, directions: Array) -> Array:
 
 def camera_rays(vertices: Array, side: int = 1000) -> Array:
     """The pixels of a camera that looks down on the mesh from aside."""
-    centre, size = vertices.mean(axis=0), np.ptp(vertices, axis=0)
+    centre = vertices.mean(axis=0)
+    size = np.ptp(vertices, axis=0)
     eye = centre + np.array([0.3, 0.4, 1.5]) * size.max()
     x, y = np.meshgrid(*[np.linspace(-0.5, 0.5, side)] * 2)
     targets = centre + np.column_stack([x.ravel(), y.ravel(), np.zeros(side * side)]) * size
@@ -96,7 +98,8 @@ def lidar(source: Source) -> Array:
 def cosmos(source: Source) -> Array:
     """7.5 million generated points in clumps of very different sizes."""
     rng = np.random.default_rng(0)
-    centres, mass = rng.random((20_000, 3)), rng.pareto(1.2, 20_000) + 1
+    centres = rng.random((20_000, 3))
+    mass = rng.pareto(1.2, 20_000) + 1
     halo = rng.choice(len(mass), 7_500_000, p=mass / mass.sum())
     spread = 0.002 * np.cbrt(mass[halo, None]) * rng.lognormal(0, 0.7, (len(halo), 1))
     return np.asarray((centres[halo] + spread * rng.normal(size=(len(halo), 3))) % 1)

@@ -85,7 +85,7 @@ int main(int argc, char **argv) {
     check(nearfield_mesh_closest(mesh, points, NEARFIELD_SIGN_AUTO, INFINITY, &wanted));
     nearfield_mesh_free(mesh);
 
-    // Each of the cloud's own points asks for its nearest other.
+    // The nearest neighbour of each of the cloud's own points, leaving out the point itself.
     nearfield_cloud *cloud;
     nearfield_array none = NEARFIELD_NO_ARRAY, spacing = field(&samples->spacing, NEARFIELD_FLOAT32, count, 1);
     check(nearfield_cloud_new(points, NEARFIELD_DEVICE_AUTO, 0, &cloud));

@@ -30,7 +30,8 @@ def fit(cloud: np.ndarray, steps: int, device: str) -> nf.Mesh:
     points = torch.tensor((cloud - centre) / size, dtype=torch.float32, device=device)
     start = ball()
     sphere = torch.tensor(start.vertices, dtype=torch.float32, device=device)
-    faces, moves = torch.tensor(start.faces, device=device), torch.zeros_like(sphere)
+    faces = torch.tensor(start.faces, device=device)
+    moves = torch.zeros_like(sphere)
     optimiser = torch.optim.Adam([moves.requires_grad_()], lr=0.02)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps)
 

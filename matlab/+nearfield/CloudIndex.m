@@ -12,15 +12,15 @@ classdef CloudIndex < nearfield.internal.Index
 %   distance and then by number. A radius is inclusive.
 %
 %   found = cloud.nearest(queries, k, 'Radius', r, 'ExcludeSelf', false)
-%       A struct of distance and index, both n x k, and each row's count. A row that has fewer
+%       kNN: a struct of distance and index, both n x k, and each row's count. A row that has fewer
 %       than k ends with distance Inf and index 0.
 %   found = cloud.within(queries, r, 'ExcludeSelf', false)
-%       A struct of the columns distance, index and offsets. The neighbours of query i are
+%       A struct of the columns distance, index and offsets (CSR). The neighbours of query i are
 %       found.index(found.offsets(i):found.offsets(i + 1) - 1).
 %   count = cloud.count_within(queries, r, 'ExcludeSelf', false)
 %       Their number, without the memory to list them.
 %   normals = cloud.normals(queries, 'K', 16, 'Radius', r, 'Viewpoint', p, 'Axis', a)
-%       The unit normal of the plane through the K nearest, or NaN if they determine none. It
+%       The unit PCA normal of the K nearest points, or NaN if they determine no plane. It
 %       points towards a viewpoint or along an axis, by default [0 0 1].
 %   d = cloud.distance(points, 'MaxDistance', limit, 'Plane', k)
 %       The distance to the nearest point, or NaN beyond the limit. With 'Plane' it is the

@@ -4,6 +4,6 @@
 %   nearfield.MeshIndex  - A mesh that is prepared once for many queries
 %   nearfield.CloudIndex - A cloud that is prepared once for many neighbour queries
 %   nearfield.read       - Reads a cloud or a mesh from a file
-%   nearfield.devices    - The CPU and each CUDA or Vulkan card
+%   nearfield.devices    - The CPU and each CUDA or Vulkan GPU
 %   nearfield.version    - The version of the library
 %   nearfield.build      - Compiles the library and its gateway

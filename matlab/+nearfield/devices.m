@@ -1,5 +1,5 @@
 function list = devices()
-%DEVICES The CPU and each CUDA or Vulkan card of this machine.
+%DEVICES The CPU and each CUDA or Vulkan GPU of this machine.
 %   list = nearfield.devices() is a struct array of device ('cpu', 'cuda' or 'vulkan'), available, and a
 %   description: what it is, or why it cannot be used.
 

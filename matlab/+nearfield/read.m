@@ -12,12 +12,12 @@ function [data, attributes, info] = read(varargin)
 %   info        A struct of crs, the coordinate system or '', and names, the attributes' names
 %               as the file spells them.
 %
-%   These options settle the layout of delimited text, where that is in doubt:
-%     Columns    Those of x, y and z: a cell array of names, or numbers from 1.
+%   These options settle the layout of delimited text, where that is ambiguous:
+%     Columns    The columns of x, y and z: a cell array of names, or numbers from 1.
 %     Labels     Columns to read as text, even if their first rows are numbers.
 %     Decimal    'point' or 'comma'. The other one may then separate thousands.
 %     Separator  'comma', 'semicolon', 'tab', 'space', or the character itself.
-%     SkipLines  The number of lines to pass over at the top.
+%     SkipLines  The number of lines to skip at the top.
 %
 %   Example:
 %       scan = nearfield.read('scan.laz');

@@ -120,7 +120,7 @@ char *lower_text(const mxArray *value, const char *name) {
     return given;
 }
 
-// The one of four names that a text spells or begins. None of them begins another.
+// Which of four names a text equals or is a prefix of. No name is a prefix of another.
 static int32_t code_among(const char *const names[4], const mxArray *value, const char *name) {
     const char *given = lower_text(value, name);
     int32_t found = 0, fits = 0;

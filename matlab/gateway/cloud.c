@@ -8,7 +8,7 @@ static void free_cloud(void *cloud) { nearfield_cloud_free(cloud); }
 
 static void free_within(void *within) { nearfield_within_free(within); }
 
-// A cloud, and the points that ask it.
+// A cloud, and the query points of one command.
 typedef struct {
     const nearfield_cloud *cloud;
     nearfield_array queries;

@@ -36,8 +36,8 @@
 // A point cloud, prepared once for any number of queries. Neighbours are sorted by distance and
 // then by index, and a radius is inclusive. A point that is not finite is never found.
 //
-// With `NEARFIELD_NO_ARRAY` as `queries`, the cloud's own points ask, which is faster than passing
-// them again. Only then may `exclude_self` be set, which leaves point i out of row i.
+// With `NEARFIELD_NO_ARRAY` as `queries`, the cloud's own points are the queries, which is faster
+// than passing them again. Only then may `exclude_self` leave point i out of row i.
 typedef struct nearfield_cloud nearfield_cloud;
 
 // What `nearfield_read` has found in a file.
@@ -47,7 +47,7 @@ typedef struct nearfield_file nearfield_file;
 typedef struct nearfield_insertion nearfield_insertion;
 
 // A triangle mesh, prepared once for any number of queries. A query that is not finite, or that
-// finds nothing, gets NaN and a missing face. Of faces at the same distance, the lowest wins.
+// finds nothing, gets NaN and a missing face. Of equally near faces, the lowest index wins.
 typedef struct nearfield_mesh nearfield_mesh;
 
 // The neighbours that `nearfield_cloud_within` has found. They outlast their cloud.
@@ -86,7 +86,7 @@ typedef int32_t nearfield_device;
 
 // What a cloud's index is like.
 typedef struct nearfield_cloud_description {
-    // The points, those that are not finite included.
+    // The number of points, finite or not.
     size_t points;
     // The device that answered the latest query, or that will answer a small first one.
     nearfield_device device;
@@ -102,9 +102,9 @@ typedef struct nearfield_text_options {
     const char *const *labels;
     // "point" or "comma".
     const char *decimal;
-    // "comma", "semicolon", "tab", "space", or the sign itself.
+    // "comma", "semicolon", "tab", "space", or the character itself.
     const char *separator;
-    // The lines to pass over at the top.
+    // The lines to skip at the top.
     uint64_t skip_lines;
 } nearfield_text_options;
 
@@ -154,11 +154,11 @@ typedef struct nearfield_mesh_description {
     size_t distinct_vertices;
     // The lowest coordinates of a face's corner.
     double min[3];
-    // The highest.
+    // The highest coordinates of a face's corner.
     double max[3];
     // The total area.
     double area;
-    // Whether the faces, once turned, walk every edge as often one way as the other.
+    // Whether the faces, once turned, use every edge equally often in each direction.
     bool closed;
     // Whether it is closed and its faces point inwards.
     bool inside_out;
@@ -166,13 +166,13 @@ typedef struct nearfield_mesh_description {
     size_t shells;
     // The edges that have only one face.
     size_t boundary_edges;
-    // The edges that have more than two.
+    // The edges that have more than two faces.
     size_t non_manifold_edges;
     // The faces that have no area.
     size_t degenerate_faces;
-    // The faces that repeat an earlier one.
+    // The faces that duplicate an earlier face.
     size_t repeated_faces;
-    // The faces that disagree with most of their shell, and count the other way for signs.
+    // The faces that disagree with most of their shell, and count as flipped for signs.
     size_t turned_faces;
     // The device that answered the latest query, or that will answer a small first one.
     nearfield_device device;
@@ -201,7 +201,7 @@ typedef struct nearfield_mesh_pieces {
 // How a distance gets its sign. Positive is outside, the side of (b - a) x (c - a).
 typedef int32_t nearfield_sign;
 
-// Where the closest points of n queries go. Leave those that are not wanted zero.
+// Where the closest points of n queries go. Leave unwanted arrays zero.
 typedef struct nearfield_closest {
     // n x 1: the signed distance.
     struct nearfield_array distance;
@@ -209,17 +209,17 @@ typedef struct nearfield_closest {
     struct nearfield_array point;
     // n x 1: the index of the face that holds it.
     struct nearfield_array face;
-    // n x 3: its weights on that face's corners.
+    // n x 3: its barycentric weights on that face's corners.
     struct nearfield_array barycentric;
     // n x 3: the unit normal of the face, or the pseudonormal of the edge or vertex.
     struct nearfield_array normal;
     // n x 1: 0 on a vertex, 1 on an edge, 2 within a face, and -1 if nothing was found.
     struct nearfield_array feature;
-    // n x 1: whether it lies on an edge that has only one face.
+    // n x 1: whether it lies on a boundary edge, which has only one face.
     struct nearfield_array on_boundary;
 } nearfield_closest;
 
-// Where the first hits of n rays go. Leave those that are not wanted zero.
+// Where the first hits of n rays go. Leave unwanted arrays zero.
 typedef struct nearfield_hits {
     // n x 1: the distance from the origin, whatever the direction's length.
     struct nearfield_array distance;
@@ -237,7 +237,7 @@ typedef struct nearfield_hits {
 typedef struct nearfield_device_status {
     // The kind.
     nearfield_device device;
-    // Whether asking for that kind uses this one.
+    // Whether asking for that kind uses this device.
     bool available;
     // What it is, or why it is not available.
     char description[512];
@@ -297,7 +297,7 @@ typedef struct nearfield_device_status {
 // The arrays do not form a mesh.
 #define NEARFIELD_ERROR_MESH 2
 
-// A file is absent, damaged or in doubt.
+// A file is absent, damaged or ambiguous.
 #define NEARFIELD_ERROR_FILE 3
 
 // A device is absent, or has failed.
@@ -306,7 +306,7 @@ typedef struct nearfield_device_status {
 // The results need more memory than is free.
 #define NEARFIELD_ERROR_MEMORY 5
 
-// A fault of the library's own.
+// A bug in the library.
 #define NEARFIELD_ERROR_INTERNAL 6
 
 // The callback of `nearfield_set_cancel_callback` has cancelled it.
@@ -365,7 +365,7 @@ void nearfield_cloud_free(struct nearfield_cloud *cloud);
 nearfield_status nearfield_cloud_describe(const struct nearfield_cloud *cloud,
                                           struct nearfield_cloud_description *out);
 
-// The `k` nearest points of each of n queries, of those within `radius`; pass INFINITY for no
+// kNN: the `k` nearest points within `radius` of each of n queries; pass INFINITY for no
 // limit. `distance` and `index` are n x k. A row that has fewer, as its n x 1 `count` says, ends
 // with infinite distances and missing indices.
 nearfield_status nearfield_cloud_nearest(const struct nearfield_cloud *cloud,
@@ -384,11 +384,11 @@ nearfield_status nearfield_cloud_count_within(const struct nearfield_cloud *clou
                                               double radius,
                                               struct nearfield_array count);
 
-// n x 3: the unit normal of the least-squares plane through each query's `k` nearest points within
-// `radius`, or NaN where they determine none. `k` is at least 3, and 16 suits most scans.
+// n x 3: the unit PCA normal of each query's `k` nearest points within `radius`, or NaN where they
+// determine no plane. `k` is at least 3, and 16 suits most scans.
 //
-// Normals point towards the three numbers of `viewpoint`, or along those of `axis`. One of the two
-// must be NULL, and with both NULL they point up.
+// Normals point towards the three numbers of `viewpoint`, or along `axis`. One of the two must be
+// NULL, and with both NULL they point up.
 nearfield_status nearfield_cloud_normals(const struct nearfield_cloud *cloud,
                                          struct nearfield_array queries,
                                          size_t k,
@@ -399,7 +399,7 @@ nearfield_status nearfield_cloud_normals(const struct nearfield_cloud *cloud,
 
 // n x 1: the unsigned distance of each point from the cloud, or NaN if no point lies within
 // `max_distance`; pass INFINITY for no limit. With `plane` 0 it is to the nearest point. With 3 or
-// more it is to the plane that is fitted to so many nearest points, where that is less.
+// more it is to the plane that is fitted to `plane` nearest points, where that is less.
 nearfield_status nearfield_cloud_distance(const struct nearfield_cloud *cloud,
                                           struct nearfield_array points,
                                           double max_distance,
@@ -431,9 +431,9 @@ void nearfield_file_free(struct nearfield_file *file);
 
 // Makes the closest point on a mesh of each of n x 3 `points` into a vertex, in about linear time.
 //
-// One within `*snap` of a corner takes that corner, and one within it of an edge splits every face
-// that has the edge. With NULL that is a tenth of the smallest inradius of a face. The surface
-// does not move, faces keep their winding, and a closed mesh stays closed.
+// A closest point within `*snap` of a corner takes that corner, and a point that near an edge
+// splits every face of the edge. With NULL the snap is a tenth of the smallest inradius of a face.
+// The surface does not move, faces keep their winding, and a closed mesh stays closed.
 nearfield_status nearfield_insert_points(struct nearfield_array vertices,
                                          struct nearfield_array faces,
                                          struct nearfield_array points,
@@ -488,7 +488,7 @@ nearfield_status nearfield_mesh_warnings(const struct nearfield_mesh *mesh,
                                          nearfield_sign sign,
                                          const char **out);
 
-// The n x 1 signed distances of n x 3 points. One farther than `max_distance` finds nothing; pass
+// The n x 1 signed distances of n x 3 points. A point beyond `max_distance` finds nothing; pass
 // INFINITY for no limit.
 nearfield_status nearfield_mesh_distance(const struct nearfield_mesh *mesh,
                                          struct nearfield_array points,
@@ -496,7 +496,7 @@ nearfield_status nearfield_mesh_distance(const struct nearfield_mesh *mesh,
                                          double max_distance,
                                          struct nearfield_array distance);
 
-// As `nearfield_mesh_distance`, with all about each closest point.
+// As `nearfield_mesh_distance`, with each closest point and its details.
 nearfield_status nearfield_mesh_closest(const struct nearfield_mesh *mesh,
                                         struct nearfield_array points,
                                         nearfield_sign sign,
@@ -508,8 +508,8 @@ nearfield_status nearfield_mesh_winding_number(const struct nearfield_mesh *mesh
                                                struct nearfield_array points,
                                                struct nearfield_array winding_number);
 
-// The same with a proven error of at most `tolerance`, which is far faster on a mesh with many
-// cracks or holes.
+// The winding numbers with a proven error of at most `tolerance`, which is far faster on a mesh
+// with many cracks or holes.
 nearfield_status nearfield_mesh_winding_number_within(const struct nearfield_mesh *mesh,
                                                       struct nearfield_array points,
                                                       double tolerance,
@@ -559,8 +559,8 @@ nearfield_status nearfield_cloud_within(const struct nearfield_cloud *cloud,
 // The number of neighbours of all the queries together.
 nearfield_status nearfield_within_pairs(const struct nearfield_within *within, size_t *out);
 
-// Copies the neighbours of n queries. `distance` and `index` are pairs x 1, and `offsets` is
-// (n + 1) x 1. Those of query i run from offset i up to, but without, offset i + 1.
+// Copies the neighbours of n queries in CSR form. `distance` and `index` are pairs x 1, and
+// `offsets` is (n + 1) x 1. Row i runs from offset i up to, but not including, offset i + 1.
 nearfield_status nearfield_within_copy(const struct nearfield_within *within,
                                        struct nearfield_array offsets,
                                        struct nearfield_array distance,

@@ -15,11 +15,11 @@ use crate::system::{device_code, index_options, nearfield_device};
 /// A point cloud, prepared once for any number of queries. Neighbours are sorted by distance and
 /// then by index, and a radius is inclusive. A point that is not finite is never found.
 ///
-/// With `NEARFIELD_NO_ARRAY` as `queries`, the cloud's own points ask, which is faster than passing
-/// them again. Only then may `exclude_self` be set, which leaves point i out of row i.
+/// With `NEARFIELD_NO_ARRAY` as `queries`, the cloud's own points are the queries, which is faster
+/// than passing them again. Only then may `exclude_self` leave point i out of row i.
 pub struct nearfield_cloud(pub(crate) CloudIndex);
 
-/// A cloud, and the points that ask it.
+/// A cloud, and the query points of one call.
 pub struct CloudQuery<'a> {
     pub cloud: &'a CloudIndex,
     pub results: Results,
@@ -75,7 +75,7 @@ pub extern "C" fn nearfield_cloud_free(cloud: Option<Box<nearfield_cloud>>) {
 /// What a cloud's index is like.
 #[repr(C)]
 pub struct nearfield_cloud_description {
-    /// The points, those that are not finite included.
+    /// The number of points, finite or not.
     points: usize,
     /// The device that answered the latest query, or that will answer a small first one.
     device: nearfield_device,
@@ -91,12 +91,13 @@ pub extern "C" fn nearfield_cloud_describe(
 ) -> nearfield_status {
     answer(out, || {
         let cloud = &required(cloud, "cloud")?.0;
-        let (device, memory_bytes) = (device_code(cloud.device()), cloud.memory_bytes());
+        let device = device_code(cloud.device());
+        let memory_bytes = cloud.memory_bytes();
         Ok(nearfield_cloud_description { points: cloud.len(), device, memory_bytes })
     })
 }
 
-/// The `k` nearest points of each of n queries, of those within `radius`; pass INFINITY for no
+/// kNN: the `k` nearest points within `radius` of each of n queries; pass INFINITY for no
 /// limit. `distance` and `index` are n x k. A row that has fewer, as its n x 1 `count` says, ends
 /// with infinite distances and missing indices.
 #[unsafe(no_mangle)]
@@ -112,7 +113,8 @@ pub extern "C" fn nearfield_cloud_nearest(
 ) -> nearfield_status {
     guard(|| {
         let query = CloudQuery::new(cloud, &queries, exclude_self)?;
-        let (results, len) = (query.results, query.cloud.len());
+        let results = query.results;
+        let len = query.cloud.len();
         let distance = results.reals(distance, "distance", k)?;
         let index = results.indices(index, "index", k, (-1, len))?;
         let count = results.integers(count, "count", 0..=k.min(len) as i64)?;
@@ -142,11 +144,11 @@ pub extern "C" fn nearfield_cloud_count_within(
     })
 }
 
-/// n x 3: the unit normal of the least-squares plane through each query's `k` nearest points within
-/// `radius`, or NaN where they determine none. `k` is at least 3, and 16 suits most scans.
+/// n x 3: the unit PCA normal of each query's `k` nearest points within `radius`, or NaN where they
+/// determine no plane. `k` is at least 3, and 16 suits most scans.
 ///
-/// Normals point towards the three numbers of `viewpoint`, or along those of `axis`. One of the two
-/// must be NULL, and with both NULL they point up.
+/// Normals point towards the three numbers of `viewpoint`, or along `axis`. One of the two must be
+/// NULL, and with both NULL they point up.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn nearfield_cloud_normals(
     cloud: Option<&nearfield_cloud>,
@@ -177,7 +179,7 @@ pub unsafe extern "C" fn nearfield_cloud_normals(
 
 /// n x 1: the unsigned distance of each point from the cloud, or NaN if no point lies within
 /// `max_distance`; pass INFINITY for no limit. With `plane` 0 it is to the nearest point. With 3 or
-/// more it is to the plane that is fitted to so many nearest points, where that is less.
+/// more it is to the plane that is fitted to `plane` nearest points, where that is less.
 #[unsafe(no_mangle)]
 pub extern "C" fn nearfield_cloud_distance(
     cloud: Option<&nearfield_cloud>,
@@ -187,7 +189,8 @@ pub extern "C" fn nearfield_cloud_distance(
     distance: nearfield_array,
 ) -> nearfield_status {
     guard(|| {
-        let (cloud, points) = (&required(cloud, "cloud")?.0, Coordinates::new(&points, "points")?);
+        let cloud = &required(cloud, "cloud")?.0;
+        let points = Coordinates::new(&points, "points")?;
         let results = Results { rows: points.len(), threads: Threads(cloud.options().threads) };
         let distance = results.reals(distance, "distance", 1)?;
         let options = CloudDistanceOptions::default().max_distance(max_distance);

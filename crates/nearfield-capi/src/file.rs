@@ -22,9 +22,9 @@ pub struct nearfield_text_options {
     labels: *const *const c_char,
     /// "point" or "comma".
     decimal: *const c_char,
-    /// "comma", "semicolon", "tab", "space", or the sign itself.
+    /// "comma", "semicolon", "tab", "space", or the character itself.
     separator: *const c_char,
-    /// The lines to pass over at the top.
+    /// The lines to skip at the top.
     skip_lines: u64,
 }
 
@@ -165,7 +165,8 @@ pub extern "C" fn nearfield_file_copy(
 ) -> nearfield_status {
     guard(|| {
         let file = required(file, "file")?;
-        let (count, rows) = (file.points.len(), file.faces.as_deref().unwrap_or_default());
+        let count = file.points.len();
+        let rows = file.faces.as_deref().unwrap_or_default();
         let of = |rows: usize| Results { rows, threads: Threads::default() };
         let points = of(count).reals(points, "points", 3)?;
         let faces = of(rows.len()).indices(faces, "faces", 3, (0, count))?;

@@ -18,9 +18,9 @@ pub struct nearfield_insertion {
 
 /// Makes the closest point on a mesh of each of n x 3 `points` into a vertex, in about linear time.
 ///
-/// One within `*snap` of a corner takes that corner, and one within it of an edge splits every face
-/// that has the edge. With NULL that is a tenth of the smallest inradius of a face. The surface
-/// does not move, faces keep their winding, and a closed mesh stays closed.
+/// A closest point within `*snap` of a corner takes that corner, and a point that near an edge
+/// splits every face of the edge. With NULL the snap is a tenth of the smallest inradius of a face.
+/// The surface does not move, faces keep their winding, and a closed mesh stays closed.
 #[unsafe(no_mangle)]
 pub extern "C" fn nearfield_insert_points(
     vertices: nearfield_array,
@@ -35,8 +35,8 @@ pub extern "C" fn nearfield_insert_points(
         let options = InsertOptions::default()
             .snap(snap.copied())
             .index_options(index_options(device, threads)?);
-        let (input, points) =
-            (MeshArrays::new(&vertices, &faces)?, Coordinates::new(&points, "points")?);
+        let input = MeshArrays::new(&vertices, &faces)?;
+        let points = Coordinates::new(&points, "points")?;
         let insert = || insert_points(input.vertices.view(), &input.faces, points.view(), options);
         let mesh = cancellable(insert).map_err(|error| input.renumber(error))?;
         Ok(nearfield_insertion { mesh, threads: Threads(options.index_options.threads) })

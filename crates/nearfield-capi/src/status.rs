@@ -15,13 +15,13 @@ pub const NEARFIELD_OK: nearfield_status = 0;
 pub const NEARFIELD_ERROR_ARGUMENT: nearfield_status = 1;
 /// The arrays do not form a mesh.
 pub const NEARFIELD_ERROR_MESH: nearfield_status = 2;
-/// A file is absent, damaged or in doubt.
+/// A file is absent, damaged or ambiguous.
 pub const NEARFIELD_ERROR_FILE: nearfield_status = 3;
 /// A device is absent, or has failed.
 pub const NEARFIELD_ERROR_DEVICE: nearfield_status = 4;
 /// The results need more memory than is free.
 pub const NEARFIELD_ERROR_MEMORY: nearfield_status = 5;
-/// A fault of the library's own.
+/// A bug in the library.
 pub const NEARFIELD_ERROR_INTERNAL: nearfield_status = 6;
 /// The callback of `nearfield_set_cancel_callback` has cancelled it.
 pub const NEARFIELD_ERROR_CANCELLED: nearfield_status = 7;

@@ -62,7 +62,7 @@ pub extern "C" fn nearfield_version() -> *const c_char {
 pub struct nearfield_device_status {
     /// The kind.
     device: nearfield_device,
-    /// Whether asking for that kind uses this one.
+    /// Whether asking for that kind uses this device.
     available: bool,
     /// What it is, or why it is not available.
     description: [c_char; 512],
@@ -85,7 +85,8 @@ pub unsafe extern "C" fn nearfield_devices(
             let len = room.take_while(|&end| end < description.len()).last().unwrap_or(0);
             let bytes = status.description.bytes().take(len);
             description.iter_mut().zip(bytes).for_each(|(to, byte)| *to = byte as c_char);
-            let (device, available) = (device_code(status.device), status.available);
+            let device = device_code(status.device);
+            let available = status.available;
             // SAFETY: the caller vouches for `capacity` entries.
             unsafe {
                 list.add(at).write(nearfield_device_status { device, available, description })

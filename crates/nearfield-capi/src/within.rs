@@ -1,4 +1,4 @@
-//! The neighbours within a radius, whose number the caller cannot know beforehand.
+//! Radius search, whose number of results the caller cannot know beforehand.
 
 use std::mem::MaybeUninit;
 
@@ -42,8 +42,8 @@ pub extern "C" fn nearfield_within_pairs(
     answer(out, || Ok(required(within, "within")?.found.index.len()))
 }
 
-/// Copies the neighbours of n queries. `distance` and `index` are pairs x 1, and `offsets` is
-/// (n + 1) x 1. Those of query i run from offset i up to, but without, offset i + 1.
+/// Copies the neighbours of n queries in CSR form. `distance` and `index` are pairs x 1, and
+/// `offsets` is (n + 1) x 1. Row i runs from offset i up to, but not including, offset i + 1.
 #[unsafe(no_mangle)]
 pub extern "C" fn nearfield_within_copy(
     within: Option<&nearfield_within>,

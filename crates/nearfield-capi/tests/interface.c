@@ -230,7 +230,7 @@ static int cancel_at_zero(void *polls_left) {
     return --*(int *)polls_left <= 0;
 }
 
-static void cancellation(void) {
+static void *cancellation(void *unused) {
     // The brute force has 10^11 pairs to try, so a call ends only if it is cancelled.
     enum { MANY = 1 << 17, REPEATS = 1 << 20 };
     float(*points)[3] = calloc(MANY, sizeof *points);
@@ -260,10 +260,10 @@ static void cancellation(void) {
 
     nearfield_set_cancel_callback(cancel_at_zero, &polls_left);
     nearfield_cloud_free(cloud);
-    nearfield_set_cancel_callback(NULL, NULL);
     EXPECT(polls_left == 0);
     free(count);
     free(points);
+    return unused;
 }
 
 static void *share(void *mesh) {
@@ -303,11 +303,17 @@ int main(void) {
     bad_meshes();
     bad_queries(mesh);
     layouts(mesh);
-    cancellation();
     files();
     pthread_t threads[4];
     for (int i = 0; i < 4; i++) EXPECT(pthread_create(&threads[i], NULL, share, mesh) == 0);
     for (int i = 0; i < 4; i++) EXPECT(pthread_join(threads[i], NULL) == 0);
+
+    // This thread's callback is not asked about the calls of another.
+    int polls_left = 0;
+    nearfield_set_cancel_callback(cancel_at_zero, &polls_left);
+    EXPECT(pthread_create(&threads[0], NULL, cancellation, NULL) == 0 && pthread_join(threads[0], NULL) == 0);
+    nearfield_set_cancel_callback(NULL, NULL);
+    EXPECT(polls_left == 0);
     EXPECT(strstr(nearfield_last_error(), "below 2"));
     nearfield_mesh_free(mesh);
     nearfield_stop_threads();

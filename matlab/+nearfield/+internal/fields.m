@@ -1,5 +1,5 @@
 function values = fields(data, names)
-%FIELDS The values of those of NAMES that one struct has as fields, whatever their case.
+%FIELDS The values of a struct's fields that NAMES lists, whatever their case.
 
 values = {};
 if isscalar(data)

@@ -1,5 +1,5 @@
 function name = match(text, names, what)
-%MATCH The one of NAMES that TEXT spells or begins, whatever its case and underscores.
+%MATCH The entry of NAMES that TEXT equals or is a prefix of, ignoring case and underscores.
 
 if isempty(names)
     error('nearfield:badArgument', 'there are too many inputs');

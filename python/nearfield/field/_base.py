@@ -31,7 +31,7 @@ class Samples:
     """Points with a field's values."""
 
     points: NDArray[np.float64]
-    """(n, 3) First those near the surface, and then those through the box."""
+    """(n, 3) First the points near the surface, and then the uniform ones."""
     values: NDArray[np.float64]
     """(n,) The value at each."""
     near: int
@@ -60,7 +60,7 @@ class Field:
     def __call__(self, points: PointsLike) -> NDArray[np.float64]:
         """The value at each of (n, 3) points; NaN at one that is not finite.
 
-        An array of PyTorch, CuPy or JAX gives one of its own kind, and stays on its GPU.
+        An array of PyTorch, CuPy or JAX gives an array of the same framework, and stays on its GPU.
         """
         values: NDArray[np.float64] = Exchange({"points": points}).answer(self._field.values)
         return values
@@ -138,7 +138,7 @@ class Field:
     def box(self, level: float | None = None, padding: float | None = None) -> NDArray[np.float64]:
         """The box around the surface, with ``padding`` (0.05) times its diagonal on every side.
 
-        A :class:`Grid` keeps its own box. A field that tells nothing of where it lies gets -2 to 2.
+        A :class:`Grid` keeps its own box. A field with no known extent gets -2 to 2.
         """
         level, padding = optional_real(level, "level"), optional_real(padding, "padding")
         return np.array(self._field.corners(level, padding))

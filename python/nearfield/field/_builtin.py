@@ -41,7 +41,7 @@ def _of_mesh(
 class MeshDistance(Field):
     """The signed distance to a mesh: the same bits as :meth:`nearfield.MeshIndex.distance`.
 
-    Like every field of an index, it shares that index's tree, and takes the ``device`` and the
+    Like every field of an index, it shares that index's BVH, and takes the ``device`` and the
     ``threads`` that the index was asked for unless it is given its own.
     """
 
@@ -70,8 +70,8 @@ class IntegralMls(Field):
 
     It is the mean distance to the planes of the faces, each weighted by the integral of the inverse
     cube of the distance over it. If ``signed``, it is multiplied by the rule ``sign``. With no
-    ``tolerance``, every face is summed. With one, from 1e-9 to 0.5, a tree keeps the relative error
-    within it.
+    ``tolerance``, every face is summed. With one, from 1e-9 to 0.5, far clusters of a BVH are
+    summed by their moments, and the relative error stays within it.
     """
 
     def __init__(

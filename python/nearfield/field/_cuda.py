@@ -75,7 +75,8 @@ class CudaField(Field):
             raise TypeError(f"source or ptx must be the text itself, not {type(code).__name__}")
         if isinstance(arrays, np.ndarray):
             raise TypeError("arrays must be a list of arrays, even for one")
-        data, on = [_bytes(array) for array in arrays], placement(device, threads)
+        data = [_bytes(array) for array in arrays]
+        on = placement(device, threads)
         if ptx is None:
             _load_packaged_nvrtc()
         self._field = _nearfield.Field.of_cuda(code, ptx is not None, data, on)

@@ -35,7 +35,8 @@ class Grid(Field):
         self._hold(_nearfield.Grid(array, layout(origin, spacing, array.shape)), device, threads)
 
     def _hold(self, grid: _nearfield.Grid, device: Device, threads: int | None) -> None:
-        self._grid, self._field = grid, _nearfield.Field.of_grid(grid, placement(device, threads))
+        self._grid = grid
+        self._field = _nearfield.Field.of_grid(grid, placement(device, threads))
 
     @classmethod
     def read(
@@ -90,6 +91,7 @@ def marching_cubes(
     Every device gives the same mesh, and ``"auto"`` is the CPU. A level with no surface raises
     ``ValueError``, which gives the range of the values.
     """
-    array, on = scalars(values, "values", 3), placement(device, threads)
+    array = scalars(values, "values", 3)
+    on = placement(device, threads)
     grid = layout(origin, spacing, array.shape)
     return Mesh(**_nearfield.marching_cubes(array, grid, real(level, "level"), bool(cap), *on))

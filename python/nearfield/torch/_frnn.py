@@ -27,7 +27,8 @@ class Grid:
 
     def __init__(self, points: Tensor, lengths: list[int]) -> None:
         self._indexes = indexes_of(points, lengths)
-        self._lengths, self._points = lengths, points.detach().nan_to_num()
+        self._lengths = lengths
+        self._points = points.detach().nan_to_num()
 
     def _is_of(self, points: Tensor, lengths: list[int]) -> bool:
         is_alike = (self._points.device, self._lengths) == (points.device, lengths)
@@ -80,7 +81,8 @@ def frnn_grid_points(
     )
     if points1.shape[2] != points2.shape[2]:
         raise ValueError("points1 and points2 must have the same number of coordinates")
-    k, radii = positive(K, "K"), _radii(r, len(points))
+    k = positive(K, "K")
+    radii = _radii(r, len(points))
     query_lengths = lengths_of(queries, lengths1, "lengths1")
     lengths = lengths_of(points, lengths2, "lengths2")
     if grid is None:

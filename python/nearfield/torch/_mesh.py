@@ -25,7 +25,7 @@ from ._batches import (
 
 
 class _ClosestPoints(NamedTuple):
-    """What the gradients of some distances need. All but the distance are zero if none is found."""
+    """What gradients need of the closest points. All but the distance are zero if none is found."""
 
     distance: Tensor
     direction: Tensor
@@ -36,7 +36,7 @@ class _ClosestPoints(NamedTuple):
 
 
 class _NoSecondDerivative(torch.autograd.Function):
-    """A gradient that refuses to be differentiated for its sources, where zero would be wrong."""
+    """Passes a gradient on, and raises if it is differentiated, where zero would be wrong."""
 
     @staticmethod
     def forward(ctx: Any, gradient: Tensor, *sources: Tensor) -> Tensor:
@@ -48,7 +48,7 @@ class _NoSecondDerivative(torch.autograd.Function):
 
 
 class _Distances(torch.autograd.Function):
-    """Gives distances that a search has found their place in the graph.
+    """Attaches the distances that a search has found to the autograd graph.
 
     The closest point minimises the distance, so its sliding over the mesh adds nothing to the first
     derivative: a corner's gradient is the point's, reversed, times the corner's weight.
@@ -78,12 +78,14 @@ class _Distances(torch.autograd.Function):
 def _slope_along_normal(mesh: MeshIndex, found: Any, on_mesh: Tensor, sign: Sign) -> Tensor | int:
     """For points on the mesh, 1 if the distance rises along the normal, and -1 if it falls.
 
-    An unsigned one has its minimum there. A solid's faces may point either way, so it is asked.
+    An unsigned distance has its minimum there, and gets 0. A solid's faces may point either way,
+    so its sign is probed on both sides.
     """
     if sign in ("none", "normal") or not on_mesh.any():
         return int(sign != "none")
     step = 2.0**-40 * max(abs(value) for corner in mesh._index.bounds() for value in corner)
-    point, along = found.point[on_mesh], step * found.normal[on_mesh]
+    point = found.point[on_mesh]
+    along = step * found.normal[on_mesh]
     ahead, behind = (torch.as_tensor(mesh.distance(point + way, sign)) for way in (along, -along))
     rising = torch.ones_like(found.normal[:, :1])
     rising[on_mesh] = torch.where((ahead < 0) & (behind > 0), -1.0, 1.0).to(rising)[:, None]
@@ -94,7 +96,8 @@ def _closest_points(
     mesh: MeshIndex, faces: Tensor | None, points: Tensor, **settings: Any
 ) -> _ClosestPoints:
     found: Any = mesh.closest(points, **settings)
-    offset, side = points - found.point, found.distance.sign()[:, None]
+    offset = points - found.point
+    side = found.distance.sign()[:, None]
     size = offset.abs().amax(1, keepdim=True)
     away = torch.nn.functional.normalize(offset / size, dim=1)
     # Over a face the normal is the direction, and near it the offset is mostly rounding.
@@ -137,9 +140,9 @@ def mesh_distance(
 
     ``sign`` and ``max_distance`` are those of :meth:`nearfield.MeshIndex.distance`. A point that
     finds nothing gets NaN, and no gradient. On the mesh, the gradient of a signed distance is the
-    normal, and that of an unsigned one is zero.
+    normal, and the gradient of an unsigned distance is zero.
 
-    Each call builds a tree on the host. For a mesh that does not change, pass a
+    Each call builds a BVH on the host. For a mesh that does not change, pass a
     :class:`~nearfield.MeshIndex` in place of ``vertices`` and ``faces``.
 
     A tensor with no batch axis serves all the items. ``lengths`` counts each item's points, and
@@ -155,16 +158,19 @@ def mesh_distance(
         (check_integers if name == "faces" else check_points)(tensor, name)
         check_shape(tensor, name)
     batches = as_batches(**tensors)
-    queries, count = batches[0], batch_size(*batches)
+    queries = batches[0]
+    count = batch_size(*batches)
     items = items_of(queries, lengths_of(queries, lengths, "lengths"))
     if isinstance(vertices, MeshIndex):
         corners = queries.new_empty(1, 0, 3)
         meshes: list[tuple[MeshIndex, Tensor | None]] = [(vertices, None)]
     else:
-        corners, meshes = batches[1], _meshes(*batches[1:])
+        corners = batches[1]
+        meshes = _meshes(*batches[1:])
 
     pairs = [(meshes[item % len(meshes)], items[item % len(items)]) for item in range(count)]
-    shape, kind = (count, queries.shape[1]), torch.promote_types(queries.dtype, corners.dtype)
+    shape = (count, queries.shape[1])
+    kind = torch.promote_types(queries.dtype, corners.dtype)
     if torch.is_grad_enabled() and (queries.requires_grad or corners.requires_grad):
         closest = [
             _closest_points(*mesh, own, sign=sign, max_distance=max_distance) for mesh, own in pairs

@@ -29,11 +29,11 @@ class Neighbors(NamedTuple):
     distance: Tensor
     """(..., n, k) Infinity for a missing entry, and in the rows of padding."""
     index: Tensor  # type: ignore[assignment]
-    """(..., n, k) -1 there."""
+    """(..., n, k) -1 for a missing entry, and in the rows of padding."""
 
 
 class _Distances(torch.autograd.Function):
-    """Gives distances that a search has found their place in the graph."""
+    """Attaches the distances that a search has found to the autograd graph."""
 
     @staticmethod
     def forward(
@@ -49,10 +49,11 @@ class _Distances(torch.autograd.Function):
         queries, points, index = ctx.saved_tensors
         if points.numel() == 0:
             return torch.zeros_like(queries), torch.zeros_like(points), None, None, None
-        kind, rows = torch.promote_types(slope.dtype, torch.float32), flat_rows(index, points)
+        kind = torch.promote_types(slope.dtype, torch.float32)
+        rows = flat_rows(index, points)
         offset = queries.to(kind)[:, :, None] - points.reshape(-1, 3).to(kind)[rows]
         counts = (index >= 0)[..., None]
-        # This is differentiated in turn, so what does not count is made harmless before it is used.
+        # This pass is differentiated in turn, so missing entries are masked before they are used.
         if ctx.squared:
             direction = 2 * torch.where(counts, offset, 0)
         else:
@@ -90,7 +91,8 @@ def search(
     distances: list[Any] = []
     indices: list[Any] = []
     for item, radius in enumerate(radii):
-        cloud, own = indexes[item % len(indexes)], given[item % len(given)]
+        cloud = indexes[item % len(indexes)]
+        own = given[item % len(given)]
         found = cloud.nearest(own, k, radius, exclude_self=exclude_self)
         distances.append(found.distance)
         indices.append(found.index)
@@ -113,9 +115,9 @@ def neighbor_distances(
 ) -> Neighbors:
     """The ``k`` nearest of ``reference`` to each point, as ``CloudIndex(reference).nearest``.
 
-    The distances have gradients for both tensors. That of a distance of zero, or of a missing
-    entry, is zero. With no ``reference`` the points search themselves, and ``exclude_self`` leaves
-    point i out of row i. A tensor with no batch axis serves all the items of the other.
+    These kNN distances have gradients for both tensors. A distance of zero or a missing entry has a
+    gradient of zero. With no ``reference`` the points search themselves, and ``exclude_self``
+    leaves point i out of row i. A tensor with no batch axis serves all the items of the other.
     """
     tensors = {"points": points} | ({} if reference is None else {"reference": reference})
     check_tensors(**tensors)
@@ -125,7 +127,8 @@ def neighbor_distances(
         raise ValueError("reference_lengths needs a reference; the points have lengths")
     if reference is not None and exclude_self:
         raise ValueError("exclude_self needs reference=None, so that the points search themselves")
-    batches, k = as_batches(**tensors), positive(k, "k")
+    batches = as_batches(**tensors)
+    k = positive(k, "k")
     given = searched = batches[0], lengths_of(batches[0], lengths, "lengths")
     if reference is not None:
         searched = batches[1], lengths_of(batches[1], reference_lengths, "reference_lengths")

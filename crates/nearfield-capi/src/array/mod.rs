@@ -73,7 +73,8 @@ pub unsafe extern "C" fn nearfield_rows(
     columns: usize,
 ) -> nearfield_array {
     let size = size_of_type(r#type).unwrap_or(0) as isize;
-    let (row_stride, column_stride) = (size.saturating_mul(columns as isize), size);
+    let row_stride = size.saturating_mul(columns as isize);
+    let column_stride = size;
     nearfield_array {
         data: data.cast_mut(),
         r#type,

@@ -45,9 +45,11 @@ pub struct MeshArrays<'a> {
 
 impl<'a> MeshArrays<'a> {
     pub fn new(vertices: &'a nearfield_array, faces: &nearfield_array) -> Outcome<Self> {
-        let (count, vertices) = (vertices.rows, Coordinates::new(vertices, "vertices")?);
+        let count = vertices.rows;
+        let vertices = Coordinates::new(vertices, "vertices")?;
         faces.check_triples("faces")?;
-        let (base, end) = (faces.base as usize, count.min(u32::MAX as usize) as u32);
+        let base = faces.base as usize;
+        let end = count.min(u32::MAX as usize) as u32;
         let convert = |face: usize, row: [f64; 3]| {
             let corners = row.map(|index| (index - base as f64) as u32);
             let is_wrong =

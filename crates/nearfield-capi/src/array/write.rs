@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::{NEARFIELD_FLOAT32, NEARFIELD_FLOAT64, nearfield_array, with_type};
 use crate::status::{Outcome, bad_argument};
 
-/// The numbers of the rows that are written together, a column at a time.
+/// About how many numbers a block of rows holds. A block is written a column at a time.
 const BLOCK: usize = 2048;
 /// Fewer numbers are not worth waking a thread.
 const MIN_PARALLEL_LEN: usize = 1 << 17;
@@ -17,7 +17,7 @@ const MIN_PARALLEL_LEN: usize = 1 << 17;
 #[derive(Clone, Copy)]
 pub struct Results {
     pub rows: usize,
-    /// Those that write them.
+    /// The threads that write the results.
     pub threads: Threads,
 }
 
@@ -56,7 +56,8 @@ impl Results {
         columns: usize,
         (least, end): (i64, usize),
     ) -> Outcome<Output> {
-        let (output, base) = (self.shaped(array, name, columns)?, i64::from(array.base));
+        let output = self.shaped(array, name, columns)?;
+        let base = i64::from(array.base);
         Output { base, ..output }.holding(name, least + base..=(end as i64 - 1).max(least) + base)
     }
 
@@ -118,7 +119,8 @@ impl Output {
     /// `N` is the array's type.
     fn write<T: Copy + Sync, N>(&self, values: &[T], number: impl Fn(T) -> N + Sync) {
         let Some(array) = self.array.as_ref().filter(|_| !values.is_empty()) else { return };
-        let (columns, rows) = (array.columns, (BLOCK / array.columns).max(8));
+        let columns = array.columns;
+        let rows = (BLOCK / array.columns).max(8);
         assert_eq!(values.len(), array.rows * columns);
         let write_block = |(block, values): (usize, &[T])| {
             for column in 0..columns {

@@ -33,10 +33,10 @@ const SIGNS: [(nearfield_sign, Sign); 4] = [
 ];
 
 /// A triangle mesh, prepared once for any number of queries. A query that is not finite, or that
-/// finds nothing, gets NaN and a missing face. Of faces at the same distance, the lowest wins.
+/// finds nothing, gets NaN and a missing face. Of equally near faces, the lowest index wins.
 pub struct nearfield_mesh {
     index: MeshIndex,
-    /// Those of each sign rule, once they have been asked for.
+    /// The warnings of each sign rule, kept so that the pointers to them stay valid.
     warnings: [OnceLock<CString>; SIGNS.len()],
 }
 
@@ -57,8 +57,8 @@ pub extern "C" fn nearfield_mesh_new(
     out: Option<&mut MaybeUninit<Option<Box<nearfield_mesh>>>>,
 ) -> nearfield_status {
     create(out, || {
-        let (options, mesh) =
-            (index_options(device, threads)?, MeshArrays::new(&vertices, &faces)?);
+        let options = index_options(device, threads)?;
+        let mesh = MeshArrays::new(&vertices, &faces)?;
         let build = || MeshIndex::with_options(mesh.vertices.view(), &mesh.faces, options);
         let index = cancellable(build).map_err(|error| mesh.renumber(error))?;
         Ok(nearfield_mesh { index, warnings: Default::default() })
@@ -80,11 +80,11 @@ pub struct nearfield_mesh_description {
     distinct_vertices: usize,
     /// The lowest coordinates of a face's corner.
     min: [f64; 3],
-    /// The highest.
+    /// The highest coordinates of a face's corner.
     max: [f64; 3],
     /// The total area.
     area: f64,
-    /// Whether the faces, once turned, walk every edge as often one way as the other.
+    /// Whether the faces, once turned, use every edge equally often in each direction.
     closed: bool,
     /// Whether it is closed and its faces point inwards.
     inside_out: bool,
@@ -92,13 +92,13 @@ pub struct nearfield_mesh_description {
     shells: usize,
     /// The edges that have only one face.
     boundary_edges: usize,
-    /// The edges that have more than two.
+    /// The edges that have more than two faces.
     non_manifold_edges: usize,
     /// The faces that have no area.
     degenerate_faces: usize,
-    /// The faces that repeat an earlier one.
+    /// The faces that duplicate an earlier face.
     repeated_faces: usize,
-    /// The faces that disagree with most of their shell, and count the other way for signs.
+    /// The faces that disagree with most of their shell, and count as flipped for signs.
     turned_faces: usize,
     /// The device that answered the latest query, or that will answer a small first one.
     device: nearfield_device,
@@ -183,7 +183,8 @@ pub extern "C" fn nearfield_mesh_sign_rule(
     out: Option<&mut MaybeUninit<nearfield_sign>>,
 ) -> nearfield_status {
     answer(out, || {
-        let (mesh, sign) = (required(mesh, "mesh")?, decode(&SIGNS, sign, "sign")?);
+        let mesh = required(mesh, "mesh")?;
+        let sign = decode(&SIGNS, sign, "sign")?;
         Ok(encode(&SIGNS, cancellable(|| Ok(mesh.index.sign_rule(sign)))?))
     })
 }
@@ -197,8 +198,9 @@ pub extern "C" fn nearfield_mesh_warnings(
     out: Option<&mut MaybeUninit<*const c_char>>,
 ) -> nearfield_status {
     answer(out, || {
-        let (mesh, rule) = (required(mesh, "mesh")?, decode(&SIGNS, sign, "sign")?);
-        // Worked out before the lock, whose holder a forked child would wait for in vain.
+        let mesh = required(mesh, "mesh")?;
+        let rule = decode(&SIGNS, sign, "sign")?;
+        // Computed outside the lock: a forked child would wait for ever for a holder in its parent.
         let text = c_text(&cancellable(|| Ok(mesh.index.warnings(rule)))?.join("\n"));
         Ok(mesh.warnings[sign as usize].get_or_init(|| text).as_ptr())
     })

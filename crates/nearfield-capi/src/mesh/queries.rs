@@ -12,7 +12,7 @@ fn distance_options(sign: nearfield_sign, max_distance: f64) -> Outcome<Distance
     Ok(DistanceOptions::default().sign(decode(&SIGNS, sign, "sign")?).max_distance(max_distance))
 }
 
-/// The n x 1 signed distances of n x 3 points. One farther than `max_distance` finds nothing; pass
+/// The n x 1 signed distances of n x 3 points. A point beyond `max_distance` finds nothing; pass
 /// INFINITY for no limit.
 #[unsafe(no_mangle)]
 pub extern "C" fn nearfield_mesh_distance(
@@ -23,7 +23,8 @@ pub extern "C" fn nearfield_mesh_distance(
     distance: nearfield_array,
 ) -> nearfield_status {
     guard(|| {
-        let (mesh, points) = (required(mesh, "mesh")?, Coordinates::new(&points, "points")?);
+        let mesh = required(mesh, "mesh")?;
+        let points = Coordinates::new(&points, "points")?;
         let distance = mesh.results(points.len()).reals(distance, "distance", 1)?;
         let options = distance_options(sign, max_distance)?;
         distance.write_reals(&cancellable(|| mesh.index.distance(points.view(), options))?);
@@ -31,7 +32,7 @@ pub extern "C" fn nearfield_mesh_distance(
     })
 }
 
-/// Where the closest points of n queries go. Leave those that are not wanted zero.
+/// Where the closest points of n queries go. Leave unwanted arrays zero.
 #[repr(C)]
 pub struct nearfield_closest {
     /// n x 1: the signed distance.
@@ -40,17 +41,17 @@ pub struct nearfield_closest {
     point: nearfield_array,
     /// n x 1: the index of the face that holds it.
     face: nearfield_array,
-    /// n x 3: its weights on that face's corners.
+    /// n x 3: its barycentric weights on that face's corners.
     barycentric: nearfield_array,
     /// n x 3: the unit normal of the face, or the pseudonormal of the edge or vertex.
     normal: nearfield_array,
     /// n x 1: 0 on a vertex, 1 on an edge, 2 within a face, and -1 if nothing was found.
     feature: nearfield_array,
-    /// n x 1: whether it lies on an edge that has only one face.
+    /// n x 1: whether it lies on a boundary edge, which has only one face.
     on_boundary: nearfield_array,
 }
 
-/// Where the first hits of n rays go. Leave those that are not wanted zero.
+/// Where the first hits of n rays go. Leave unwanted arrays zero.
 #[repr(C)]
 pub struct nearfield_hits {
     /// n x 1: the distance from the origin, whatever the direction's length.
@@ -74,7 +75,8 @@ struct SurfaceOutputs {
 
 impl SurfaceOutputs {
     fn new(mesh: &nearfield_mesh, rows: usize, arrays: &nearfield_hits) -> Outcome<Self> {
-        let (results, faces) = (mesh.results(rows), mesh.index.faces().len());
+        let results = mesh.results(rows);
+        let faces = mesh.index.faces().len();
         Ok(Self {
             distance: results.reals(arrays.distance, "distance", 1)?,
             face: results.indices(arrays.face, "face", 1, (-1, faces))?,
@@ -93,7 +95,7 @@ impl SurfaceOutputs {
     }
 }
 
-/// As `nearfield_mesh_distance`, with all about each closest point.
+/// As `nearfield_mesh_distance`, with each closest point and its details.
 #[unsafe(no_mangle)]
 pub extern "C" fn nearfield_mesh_closest(
     mesh: Option<&nearfield_mesh>,
@@ -103,12 +105,13 @@ pub extern "C" fn nearfield_mesh_closest(
     results: Option<&nearfield_closest>,
 ) -> nearfield_status {
     guard(|| {
-        let (mesh, points) = (required(mesh, "mesh")?, Coordinates::new(&points, "points")?);
+        let mesh = required(mesh, "mesh")?;
+        let points = Coordinates::new(&points, "points")?;
         let &nearfield_closest { distance, point, face, barycentric, normal, feature, on_boundary } =
             required(results, "results")?;
         let common = nearfield_hits { distance, point, face, barycentric, normal };
-        let (outputs, results) =
-            (SurfaceOutputs::new(mesh, points.len(), &common)?, mesh.results(points.len()));
+        let outputs = SurfaceOutputs::new(mesh, points.len(), &common)?;
+        let results = mesh.results(points.len());
         let feature = results.integers(feature, "feature", -1..=2)?;
         let on_boundary = results.integers(on_boundary, "on_boundary", 0..=1)?;
         let options = distance_options(sign, max_distance)?;
@@ -134,8 +137,8 @@ pub extern "C" fn nearfield_mesh_winding_number(
     nearfield_mesh_winding_number_within(mesh, points, 0.0, winding_number)
 }
 
-/// The same with a proven error of at most `tolerance`, which is far faster on a mesh with many
-/// cracks or holes.
+/// The winding numbers with a proven error of at most `tolerance`, which is far faster on a mesh
+/// with many cracks or holes.
 #[unsafe(no_mangle)]
 pub extern "C" fn nearfield_mesh_winding_number_within(
     mesh: Option<&nearfield_mesh>,
@@ -144,7 +147,8 @@ pub extern "C" fn nearfield_mesh_winding_number_within(
     winding_number: nearfield_array,
 ) -> nearfield_status {
     guard(|| {
-        let (mesh, points) = (required(mesh, "mesh")?, Coordinates::new(&points, "points")?);
+        let mesh = required(mesh, "mesh")?;
+        let points = Coordinates::new(&points, "points")?;
         let output = mesh.results(points.len()).reals(winding_number, "winding_number", 1)?;
         let found = cancellable(|| mesh.index.winding_number_within(points.view(), tolerance))?;
         output.write_reals(&found);
@@ -161,7 +165,8 @@ pub extern "C" fn nearfield_mesh_contains(
     inside: nearfield_array,
 ) -> nearfield_status {
     guard(|| {
-        let (mesh, points) = (required(mesh, "mesh")?, Coordinates::new(&points, "points")?);
+        let mesh = required(mesh, "mesh")?;
+        let points = Coordinates::new(&points, "points")?;
         let inside = mesh.results(points.len()).integers(inside, "inside", 0..=1)?;
         inside.write_integers(&cancellable(|| mesh.index.contains(points.view()))?, i64::from);
         Ok(())
@@ -178,7 +183,8 @@ pub extern "C" fn nearfield_mesh_raycast(
     results: Option<&nearfield_hits>,
 ) -> nearfield_status {
     guard(|| {
-        let (mesh, origins) = (required(mesh, "mesh")?, Coordinates::new(&origins, "origins")?);
+        let mesh = required(mesh, "mesh")?;
+        let origins = Coordinates::new(&origins, "origins")?;
         let directions = Coordinates::new(&directions, "directions")?;
         let rows = if origins.len() == 1 { directions.len() } else { origins.len() };
         let outputs = SurfaceOutputs::new(mesh, rows, required(results, "results")?)?;

@@ -2,12 +2,12 @@
 
 use std::f64::consts::TAU;
 
-/// SplitMix64, started afresh for each sample. It is written out, as seeds must keep their meaning.
+/// The random numbers of one sample, so that threads and chunks change none. SplitMix64 is written
+/// out here, as a seed must give the same numbers in every release.
 pub struct Draws(u64);
 
 impl Draws {
     const STEP: u64 = 0x9e37_79b9_7f4a_7c15;
-    /// No sample takes more.
     const MAX_PER_SAMPLE: u64 = 16;
 
     pub fn new(seed: u64, sample: usize) -> Self {
@@ -25,11 +25,12 @@ impl Draws {
         bits ^ bits >> 31
     }
 
-    /// From 0 up to but not including 1.
+    /// In [0, 1).
     pub fn uniform(&mut self) -> f64 {
         (self.bits() >> 11) as f64 / (1u64 << 53) as f64
     }
 
+    /// A standard normal value, by Box-Muller.
     pub fn normal(&mut self) -> f64 {
         (-2.0 * libm::log(1.0 - self.uniform())).sqrt() * libm::cos(TAU * self.uniform())
     }

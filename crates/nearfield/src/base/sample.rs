@@ -1,13 +1,13 @@
-//! A random sample of a stream of points that depends only on their rows.
+//! A reservoir sample of a stream of points, which depends only on their rows.
 
 use nearfield_core::geometry::Vec3;
 
 use super::random::Draws;
 
-/// So many of the first points are shuffled fully. The rest follow in any fixed order.
+/// The length of the sample's prefix that is in random order. The rest has any fixed order.
 const SHUFFLED: usize = 1 << 16;
 
-/// Each row draws a lot, and the lowest are kept.
+/// Each row gets a random priority, and the `max_len` lowest priorities are kept.
 pub struct Picks {
     max_len: usize,
     rows: usize,
@@ -16,12 +16,12 @@ pub struct Picks {
 }
 
 impl Picks {
-    /// For at least one point.
+    /// `max_len` is at least 1.
     pub fn new(max_len: usize) -> Self {
         Self { max_len, rows: 0, max_priority: u64::MAX, kept: Vec::new() }
     }
 
-    /// Takes in the next rows, and passes over those that are not finite.
+    /// Adds the next rows, skipping points that are not finite.
     pub fn add(&mut self, points: impl Iterator<Item = Vec3>) {
         for point in points {
             let priority = Draws::new(0, self.rows).bits();
@@ -43,7 +43,7 @@ impl Picks {
         }
     }
 
-    /// The sample, whose first points are a fair sample too.
+    /// The sample, of which any prefix of up to [`SHUFFLED`] points is a uniform sample too.
     pub fn into_points(mut self) -> Vec<Vec3> {
         self.trim();
         let first = self.kept.len().min(SHUFFLED);

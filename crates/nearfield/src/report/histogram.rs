@@ -12,7 +12,7 @@ use crate::statistics::{Statistics, Tolerance};
 
 /// The percentage of the values at each end that may lie beyond the axis.
 const TAIL: f64 = 0.2;
-/// A limit that lies more than this many widths of the values from them would leave them few bars.
+/// The axis leaves out a limit farther from the values than this many times their range.
 const FARTHEST_LIMIT: f64 = 3.0;
 const MAX_BARS: f64 = 100.0;
 const MIN_BARS: f64 = 16.0;
@@ -30,7 +30,7 @@ pub struct Histogram {
 }
 
 impl Histogram {
-    /// For statistics that have a value.
+    /// The statistics must have at least one value.
     pub fn of(statistics: &Statistics) -> Self {
         let [low, high] = axis(statistics);
         let least = ((high - low) / MAX_BARS).max(MIN_BAR_WIDTH * high.max(-low));
@@ -52,9 +52,10 @@ impl Histogram {
     }
 
     /// The values of a bar that lie below, within and above the tolerance, as ranks in the bar with
-    /// a value to colour them by. The exact counts divide it, which its width could not.
+    /// a value to colour them by. The exact counts divide the bar, as it may straddle a limit.
     pub fn layers(&self, bar: usize, statistics: &Statistics) -> Vec<(Range<u64>, f64)> {
-        let ([low, high], count) = ([self.edges[bar], self.edges[bar + 1]], self.counts[bar]);
+        let [low, high] = [self.edges[bar], self.edges[bar + 1]];
+        let count = self.counts[bar];
         let Some(Tolerance { lower, upper }) = statistics.tolerance() else {
             return vec![(0..count, low.midpoint(high))];
         };
@@ -85,7 +86,7 @@ fn axis(statistics: &Statistics) -> [f64; 2] {
     [low.max(floor), high]
 }
 
-/// The limits that values like these could pass, with their names.
+/// The limits that the values could cross, with their names. Unsigned values cannot fall below 0.
 fn limits(statistics: &Statistics) -> impl Iterator<Item = (&'static str, f64)> {
     let is_signed = statistics.min() < 0.0;
     let both = statistics.tolerance().map(|own| [("lower", own.lower), ("upper", own.upper)]);

@@ -1,4 +1,4 @@
-//! Draws the colour maps of a section.
+//! Chooses the viewpoints of a section's colour maps, and draws them.
 
 use nearfield_core::geometry::{Bounds, Plane, Vec3};
 use nearfield_core::picture::View;
@@ -16,13 +16,13 @@ use crate::scene::{Camera, Layer, Picture, RenderOptions, Scene};
 /// A place counts as seen unless it lies deeper behind the surface than this share of the
 /// picture's height. The balls of its neighbours may just cover a point.
 const COVER: f64 = 0.02;
-/// Points within this share of the bulk's diagonal from it belong in the pictures.
+/// Points within this share of their diagonal from the trimmed bounds belong in the pictures.
 const MARGIN: f64 = 0.25;
 /// A shape is flat if it is thinner than this share of its width.
 const FLAT: f64 = 0.3;
 /// The cosine of 20 degrees. A flat shape that faces an axis more nearly is seen along it.
 const ALIGNED_COS: f64 = 0.94;
-/// The points that judge the shape.
+/// The number of points that decide whether a shape is flat.
 const SHAPE_PROBES: usize = 4096;
 
 /// One picture, with what is drawn over it.
@@ -58,19 +58,21 @@ impl Maps {
         if section.statistics.count() == 0 || places.is_empty() {
             return Ok(None);
         }
-        // The one is too slow for pictures, and the other draws no cloud.
+        // The brute force is too slow for pictures, and Vulkan cannot draw a cloud.
         if matches!(options.device, Device::Brute | Device::Vulkan) {
             options.device = Device::Cpu;
         }
         let scale = Scale::of(&section.statistics);
         let (layer, subject, has_gaps) = paint(section, scale.clone(), options)?;
-        let (scene, viewpoints) = (Scene::new([layer]), subject.viewpoints());
+        let scene = Scene::new([layer]);
+        let viewpoints = subject.viewpoints();
         let pixels = |viewpoint: &Viewpoint| (viewpoint.size[0] * viewpoint.size[1]) as usize;
         let all_pixels: usize = viewpoints.iter().map(pixels).sum();
 
         let mut pictures = Vec::new();
         for viewpoint in &viewpoints {
-            let (camera, [width, height]) = (subject.camera(viewpoint), viewpoint.size);
+            let camera = subject.camera(viewpoint);
+            let [width, height] = viewpoint.size;
             let settings = RenderOptions::default().index_options(options);
             let render = |factor: f64| {
                 let [width, height] = viewpoint.size.map(|side| (factor * f64::from(side)) as u32);
@@ -88,7 +90,8 @@ impl Maps {
             }
             pictures.push(Map { name: viewpoint.name(), png, view, marks });
         }
-        let (is_flat, has_outliers) = (subject.facing.is_some(), subject.has_outliers);
+        let is_flat = subject.facing.is_some();
+        let has_outliers = subject.has_outliers;
         Ok(Some(Self { scale, places, pictures, is_flat, has_gaps, has_outliers }))
     }
 }
@@ -174,7 +177,7 @@ pub struct Subject {
 }
 
 impl Subject {
-    /// Takes the points that lie in or near the `bulk`.
+    /// Takes the points that lie in or near the `trimmed_bounds`.
     pub fn new(points: impl Iterator<Item = Vec3>, trimmed_bounds: Bounds) -> Self {
         let (centre, half) = (trimmed_bounds.centre(), (trimmed_bounds.size() * 0.5).to_array());
         let margin = MARGIN * trimmed_bounds.size().length();
@@ -189,13 +192,14 @@ impl Subject {
         Self { points, bounds, facing, has_outliers: !outliers.is_empty() }
     }
 
-    /// The sizes suit the grids of the style sheet.
+    /// The sizes suit the grid layouts of `style.css`.
     pub fn viewpoints(&self) -> Vec<Viewpoint> {
         let [x, y, z] = Vec3::AXES;
         let view = |size| move |from| Viewpoint { from, size };
         let Some(normal) = self.facing else {
             // Two opposite corners see every side between them.
-            let (corner, size) = (Vec3::new(0.5, -0.72, 0.48), self.bounds.size());
+            let corner = Vec3::new(0.5, -0.72, 0.48);
+            let size = self.bounds.size();
             let broadside = if size.x >= size.y { -y } else { x };
             let large = [corner, -corner].map(view([680, 560]));
             let small = [z, -z, broadside, -broadside].map(view([360, 330]));
@@ -209,7 +213,7 @@ impl Subject {
         [view([960, 880])(normal)].into_iter().chain(small).collect()
     }
 
-    /// Rays are parallel, so that lengths compare across a picture.
+    /// The camera is orthographic, so that lengths compare across a picture.
     pub fn camera(&self, viewpoint: &Viewpoint) -> Camera {
         let mut camera = Camera::new(viewpoint.from.to_array(), [0.0; 3]);
         camera.orthographic = true;
@@ -228,6 +232,7 @@ impl Viewpoint {
     }
 }
 
+/// The PCA normal of a flat shape, snapped to an axis if it is near one.
 fn facing(points: &[Vec3]) -> Option<Vec3> {
     let normal = Plane::fit(points)?.normal;
     let axis = Vec3::AXES[normal.major_axis()];
@@ -243,7 +248,7 @@ fn facing(points: &[Vec3]) -> Option<Vec3> {
     (size.z < FLAT * size.x.min(size.y)).then_some(normal)
 }
 
-/// Goes by area, as the vertices of a machined part crowd into its details.
+/// Weighs faces by area, as the vertices of a machined part crowd into its details.
 fn trimmed_mesh_bounds(vertices: &[[f64; 3]], faces: &[[u32; 3]]) -> Bounds {
     trimmed_bounds(faces.iter().map(|face| {
         let corners @ [a, b, c] = face.map(|vertex| Vec3::from(vertices[vertex as usize]));

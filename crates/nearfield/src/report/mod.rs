@@ -1,7 +1,8 @@
 //! The inspection report: one HTML file that needs no script and no network.
 //!
-//! A job passes its points and values through a [`Survey`], and puts that with its statistics into
-//! a [`Section`] of a [`HtmlReport`]. The pictures are drawn only when the page is written.
+//! A job keeps a bounded sample of its points and values in a [`Survey`], and puts that with its
+//! statistics into a [`Section`] of an [`HtmlReport`]. The colour maps are drawn only when the page
+//! is written.
 
 mod file;
 mod histogram;
@@ -40,7 +41,7 @@ pub struct HtmlReport {
     pub(crate) figures: Vec<(String, f64)>,
     pub(crate) sections: Vec<Section>,
     pub(crate) settings: Vec<(String, String)>,
-    /// The job's own terms. The page adds those of its statistics and pictures.
+    /// The job's own terms. The page adds the definitions of its statistics and pictures.
     pub(crate) definitions: Vec<String>,
     pub(crate) warnings: Vec<String>,
     pub(crate) inputs: Vec<InputFile>,
@@ -62,11 +63,11 @@ pub(crate) struct Section {
     pub quantity: String,
     /// The page takes its tolerance from here.
     pub statistics: Statistics,
-    /// What the shares are shares of: the measured points, and those beyond the cut-off.
+    /// The denominator of the shares: the measured points plus the points beyond the cut-off.
     pub total: u64,
     /// The points that were left out, by reason.
     pub counts: Vec<(String, u64)>,
-    /// Whether the values are of an input's rows, and not of samples.
+    /// Whether the values belong to an input's rows, rather than to samples of a surface.
     pub has_rows: bool,
     pub survey: Survey,
     pub drawing: Drawing,
@@ -75,7 +76,7 @@ pub(crate) struct Section {
 /// What the colour maps show.
 #[derive(Clone, Debug)]
 pub(crate) enum Drawing {
-    /// The survey's sample.
+    /// The section's sample of points.
     Points,
     /// A mesh with a value for each vertex.
     Mesh { vertices: Vec<[f64; 3]>, faces: Vec<[u32; 3]>, values: Vec<f64> },
@@ -96,12 +97,11 @@ impl Section {
         survey: Survey,
         drawing: Drawing,
     ) -> Self {
-        let (heading, quantity, total) = (heading.into(), quantity.into(), statistics.count());
         Self {
-            heading,
-            quantity,
+            heading: heading.into(),
+            quantity: quantity.into(),
             statistics: statistics.clone(),
-            total,
+            total: statistics.count(),
             counts: Vec::new(),
             has_rows: true,
             survey,
@@ -170,6 +170,7 @@ impl HtmlReport {
     }
 }
 
+/// What identifies a file that a job has read.
 #[derive(Clone, Debug)]
 pub(crate) struct InputFile {
     pub role: String,
@@ -195,7 +196,8 @@ impl InputFile {
 impl Content {
     fn of(path: &Path) -> io::Result<Self> {
         let mut file = BufReader::with_capacity(1 << 18, File::open(path)?);
-        let (mut hash, mut bytes) = (Sha256::new(), 0);
+        let mut hash = Sha256::new();
+        let mut bytes = 0;
         while let block @ [_, ..] = file.fill_buf()? {
             let len = block.len();
             hash.update(block);

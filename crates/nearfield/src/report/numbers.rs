@@ -1,6 +1,6 @@
 //! Numbers as the page writes them. Minus signs are hyphens, so that they can be pasted elsewhere.
 
-/// Those of a measured value.
+/// The significant digits of a measured value.
 const DIGITS: usize = 6;
 
 /// A measured value, or words for one that is missing.

@@ -129,7 +129,8 @@ fn section(section: &Section, maps: Option<&Maps>, number: usize) -> Markup {
 fn pictures(section: &Section, maps: &Maps, number: usize) -> Markup {
     let marks = || maps.pictures.iter().flat_map(|picture| &picture.marks);
     let is_buried = |own: &Mark| marks().all(|mark| mark.number != own.number || mark.is_hidden);
-    // The plan of a flat shape has every place. Other pictures add those that none of them sees.
+    // A hidden place is marked in the plan view of a flat shape. For any other shape it is marked
+    // only if no picture sees it.
     let shown = Vec::from_iter(maps.pictures.iter().enumerate().map(|(place, picture)| {
         let is_plan = maps.is_flat && place == 0;
         let is_shown = |own: &&Mark| !own.is_hidden || is_plan || !maps.is_flat && is_buried(own);

@@ -1,8 +1,8 @@
-//! Keeps, of a stream of any length, what the pictures and the worst places need.
+//! A bounded sample of a stream of measured points, for the colour maps and the worst places.
 //!
-//! Points fall into the cubes of a grid, which doubles its step whenever too many are occupied. A
-//! cube keeps one point at random and its worst, so the sample is as even where a scan is dense as
-//! where it is sparse. Points are taken one at a time, so chunks make no difference.
+//! Points fall into a voxel grid, whose step doubles whenever too many voxels are occupied. A voxel
+//! keeps one random point and its worst point, so the sample is even however the scan's density
+//! varies. Points are added one at a time, so chunks make no difference.
 
 use std::collections::hash_map::Entry;
 
@@ -13,22 +13,22 @@ use crate::base::Points;
 use crate::base::random::scrambled;
 use crate::statistics::Tolerance;
 
-/// A surface keeps between a quarter of this and all of it, about as fine as the pictures are.
+/// A surface occupies from a quarter of this to all of it, which is about the pictures' resolution.
 pub const MAX_CELLS: usize = 400_000;
-/// Cubes to a unit of length at first: so many that only points at one place share a cube.
+/// Voxels to a unit of length at first: so many that only duplicates share a voxel.
 const MAX_PER_UNIT: f64 = (1u128 << 127) as f64;
-/// A grid that has overflowed goes straight to at most this many cubes across its points.
+/// A grid that has overflowed goes straight to at most this many voxels across its points.
 const MAX_ACROSS: f64 = 4096.0;
-/// The share of the cubes that show their worst point. More would pass noise off as the rule.
+/// The share of the voxels that show their worst point. More would exaggerate the noise.
 const WORST_SHOWN: f64 = 0.005;
-/// A cube weighs as much as its points, up to so many. Strays have cubes to themselves and weigh
-/// little, and so does a heap of invalid returns at one place.
+/// A voxel's weight is its number of points, up to this cap. So neither isolated outliers nor many
+/// duplicates, such as invalid returns at the origin, weigh much.
 const MAX_WEIGHT: u32 = 32;
-/// The share of the whole at each end of an axis that may be strays.
+/// The share of the whole at each end of an axis that may be outliers.
 const OUTLIER_SHARE: f64 = 0.01;
 const BOUNDS_PROBES: f64 = 16_384.0;
 const MAX_PLACES: usize = 10;
-/// How far a place's surroundings reach, as a share of the diagonal of all the points.
+/// The radius within which a worst place is the worst, as a share of the bounds' diagonal.
 pub const REACH: f64 = 0.04;
 
 /// What makes a value bad.
@@ -38,7 +38,7 @@ pub(crate) enum Worst {
     Farthest,
     /// Its excess over the limits, or within them its nearness to one.
     Outside(Tolerance),
-    /// Being low.
+    /// How low it is.
     Lowest,
 }
 
@@ -54,7 +54,7 @@ impl Worst {
     }
 }
 
-/// A point of the stream.
+/// A point of the stream, with its value.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Measurement {
     pub row: u64,
@@ -69,14 +69,15 @@ struct Cell {
     worst: Measurement,
 }
 
-/// All that most points need of their cube. Its cell would cost each a second cache miss.
+/// What most insertions need of a voxel, kept in the hash map to spare a cache miss on its cell.
 #[derive(Clone, Copy)]
 struct Slot {
+    /// The index of its cell.
     number: u32,
     weight: u32,
-    /// That of the typical point, which is the lowest.
+    /// The random priority of the typical point, which is the voxel's lowest.
     priority: u64,
-    /// That of the worst point.
+    /// The severity of the worst point.
     severity: f64,
 }
 
@@ -85,7 +86,7 @@ struct Slot {
 pub(crate) struct Survey {
     pub(super) rule: Worst,
     rows: u64,
-    /// A power of two, so that each cube lies in one cube of any coarser grid.
+    /// Voxels to a unit of length: a power of two, so that a voxel lies in one of any coarser grid.
     per_unit: f64,
     /// In the order of their first points, which no hash affects.
     cells: Vec<Cell>,
@@ -94,11 +95,16 @@ pub(crate) struct Survey {
 
 impl Survey {
     pub fn new(worst: Worst) -> Self {
-        let (cells, slots) = Default::default();
-        Self { rule: worst, rows: 0, per_unit: MAX_PER_UNIT, cells, slots }
+        Self {
+            rule: worst,
+            rows: 0,
+            per_unit: MAX_PER_UNIT,
+            cells: Vec::new(),
+            slots: HashMap::default(),
+        }
     }
 
-    /// Takes in the next rows. A value that is not finite was not measured, and a point that is not
+    /// Adds the next rows. A value that is not finite was not measured, and a point that is not
     /// finite only keeps its row.
     pub fn add(&mut self, points: Points<'_>, values: &[f64]) {
         assert_eq!(points.len(), values.len(), "each point has a value");
@@ -160,20 +166,20 @@ impl Survey {
         self.per_unit < MAX_PER_UNIT
     }
 
-    /// The box around the points, without strays.
+    /// The box around the points, without outliers.
     pub(super) fn trimmed_bounds(&self) -> Bounds {
         let weights = self.weights();
         let cells = self.cells.iter().zip(&weights);
         trimmed_bounds(cells.map(|(cell, &weight)| ([cell.typical.at], f64::from(weight))))
     }
 
-    /// The worst point of each cube that has a measured one.
+    /// The worst point of each voxel that has a measured point.
     pub(super) fn candidates(&self) -> impl Iterator<Item = Measurement> {
         self.cells.iter().map(|cell| cell.worst).filter(|point| !point.value.is_nan())
     }
 
-    /// A point for each cube: the typical one, except where the worst differs most from that. So a
-    /// small defect shows even beside a large one that is worse.
+    /// A point for each voxel: its typical point, or its worst where the two differ most. So a
+    /// small defect shows even beside a large defect that is worse.
     pub(super) fn sample(&self) -> Vec<Measurement> {
         let surprise = |cell: &Cell| {
             (self.rule.severity(cell.worst.value) - self.rule.severity(cell.typical.value)).max(0.0)
@@ -189,10 +195,10 @@ impl Survey {
     }
 }
 
-/// Names the cube that holds a point. Whole numbers as floats cannot overflow, however far it lies.
+/// The key of a point's voxel. Its coordinates stay floats, as integers could overflow.
 #[inline]
-pub fn voxel(point: Vec3, per_unit: f64) -> [u64; 3] {
-    // Adding zero makes one of the two zeros.
+fn voxel(point: Vec3, per_unit: f64) -> [u64; 3] {
+    // Adding zero turns -0.0 into 0.0.
     point.to_array().map(|x| ((x * per_unit).floor() + 0.0).to_bits())
 }
 
@@ -202,7 +208,7 @@ impl std::fmt::Debug for Survey {
     }
 }
 
-/// Each part has its corners and a weight.
+/// The box around weighted points or faces, without outliers. A part is its corners and its weight.
 pub fn trimmed_bounds<const N: usize>(
     parts: impl Iterator<Item = ([Vec3; N], f64)> + Clone,
 ) -> Bounds {
@@ -210,7 +216,8 @@ pub fn trimmed_bounds<const N: usize>(
     if !step.is_normal() {
         return Bounds::around(parts.flat_map(|part| part.0));
     }
-    let (mut probes, mut covered) = (Vec::new(), 0.0);
+    let mut probes = Vec::new();
+    let mut covered = 0.0;
     for (corners, weight) in parts {
         covered += weight / step;
         probes.resize(covered.round() as usize, corners);
@@ -218,14 +225,15 @@ pub fn trimmed_bounds<const N: usize>(
     Bounds::trimmed(probes.as_flattened(), OUTLIER_SHARE)
 }
 
-/// The worst first. A dent of any width gives one place, as its other points have a worse one near.
+/// The local maxima of severity, worst first, by non-maximum suppression. A dent of any width gives
+/// one place, as each of its other points has a worse point nearby.
 pub fn worst_places(survey: &Survey) -> Vec<Measurement> {
     let mut points: Vec<_> = survey.candidates().collect();
     let severity = |point: &Measurement| survey.rule.severity(point.value);
     points.sort_unstable_by(|a, b| severity(b).total_cmp(&severity(a)).then(a.row.cmp(&b.row)));
     let reach = REACH * survey.trimmed_bounds().size().length();
     if reach > 0.0 {
-        // Only the worst of each small cube can be a place, and the pairs of those are few.
+        // Only the worst point of a small voxel can be a place, which leaves few pairs to compare.
         let mut seen = HashSet::default();
         points.retain(|point| seen.insert(voxel(point.at, 2.0 / reach)));
     }

@@ -1,4 +1,5 @@
-//! Gives the values of a section their colours.
+//! The colour scale of a section, and its legend as SVG. The legend's widths are percentages, so
+//! its text keeps its size on any page.
 
 use maud::{Markup, html};
 use nearfield_render::gradients::{SPECTRAL, VIRIDIS};
@@ -12,11 +13,11 @@ use crate::statistics::{Statistics, Tolerance};
 const TAIL: f64 = 1.0;
 /// Values are outliers beyond this many times the width of the middle 90% from it.
 const FENCE: f64 = 1.5;
-/// A narrower range, as a share of its values, would show their rounding or that of the percentiles.
+/// A narrower range, as a share of its values, would show only rounding errors.
 const MIN_RANGE: f64 = 1e-3;
 
-// Each ramp runs away from zero or from its limit. Those outside are darker than those within, so
-// that the limits also show in grey and to the colour-blind.
+// Each ramp runs away from zero or from its limit. Ramps outside the tolerance are darker, so that
+// the limits also show in greyscale and to the colour-blind.
 const WARM: [Rgb; 3] = [[250, 150, 30], [222, 52, 36], [128, 8, 38]];
 const COLD: [Rgb; 3] = [[66, 150, 245], [44, 78, 208], [58, 22, 128]];
 const WITHIN_UP: [Rgb; 2] = [[204, 238, 196], [142, 204, 62]];
@@ -47,10 +48,11 @@ pub struct Scale {
 }
 
 impl Scale {
-    /// For statistics that have a value.
+    /// The statistics must have at least one value.
     pub fn of(statistics: &Statistics) -> Self {
         let [low, high] = usual_range(statistics, TAIL);
-        let (is_signed, reach) = (statistics.min() < 0.0, rounded(high.max(-low), 2));
+        let is_signed = statistics.min() < 0.0;
+        let reach = rounded(high.max(-low), 2);
         let tolerance = statistics.tolerance();
         let bands = match tolerance {
             Some(limits) if is_signed => tolerance_bands(limits, [-reach, reach], true),
@@ -138,7 +140,8 @@ fn tolerance_bands(limits: Tolerance, [low, high]: [f64; 2], is_signed: bool) ->
 /// even if they are more.
 pub fn usual_range(statistics: &Statistics, tail: f64) -> [f64; 2] {
     let without = |tail: f64| [tail, 100.0 - tail].map(|rank| statistics.percentile(rank));
-    let ([low, high], [first, last]) = (without(tail), without(5.0));
+    let [low, high] = without(tail);
+    let [first, last] = without(5.0);
     let fence = if first < last { FENCE * (last - first) } else { f64::INFINITY };
     let (min, max) = (statistics.min(), statistics.max());
     let margin = if min.is_normal() { 0.5 * min.abs() } else { 1.0 };

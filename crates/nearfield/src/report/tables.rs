@@ -8,7 +8,7 @@ use super::{InputFile, Section, Worst};
 use crate::statistics::{Statistics, Tolerance};
 
 const PERCENTILES: [f64; 7] = [1.0, 5.0, 25.0, 50.0, 75.0, 95.0, 99.0];
-/// Those of a percentile, which is right to 0.1%.
+/// The significant digits of a percentile, which is right to 0.1%.
 const PERCENTILE_DIGITS: usize = 4;
 
 /// How many points were measured and left out, and how they lie against the tolerance.
@@ -83,7 +83,8 @@ pub fn statistics(statistics: &Statistics) -> Markup {
 }
 
 pub fn places(section: &Section, maps: &Maps) -> Markup {
-    let (rule, size) = (section.survey.rule, section.survey.trimmed_bounds().size().length());
+    let rule = section.survey.rule;
+    let size = section.survey.trimmed_bounds().size().length();
     let limits = section.statistics.tolerance();
     let is_pictured = |number| {
         maps.pictures.iter().flat_map(|picture| &picture.marks).any(|mark| mark.number == number)

@@ -85,7 +85,7 @@ fn a_dent_is_one_place_however_wide() {
     };
     let dents = [[60.0, 60.0, 55.0, -0.9], [170.0, 30.0, 2.0, 0.95], [150.0, 180.0, 9.0, 0.3]];
     let (mut points, values) = terrain(200, |x, y| dents.iter().map(|&own| dent(x, y, own)).sum());
-    // Neither a stray nor a point that is not finite changes the places or their rows.
+    // Neither an outlier nor a point that is not finite changes the places or their rows.
     (points[0], points[1]) = ([1e9; 3], [f64::NAN; 3]);
     let rows = |worst| {
         let places = worst_places(&survey(worst, &points, &values, 999));
@@ -144,7 +144,8 @@ fn scales_and_histograms_hold_any_values() {
     let limits = limits.map(|[lower, upper]| Some(Tolerance { lower, upper }));
     for (values, tolerance) in sets.iter().flat_map(|set| limits.map(|own| (set, own))) {
         for statistics in [statistics(values, tolerance), statistics(values, None)] {
-            let (scale, bars) = (Scale::of(&statistics), Histogram::of(&statistics));
+            let scale = Scale::of(&statistics);
+            let bars = Histogram::of(&statistics);
             let ends = Vec::from_iter(scale.bands.iter().flat_map(|band| band.range));
             assert!(ends.is_sorted() && ends.iter().all(|end| end.is_finite()), "{scale:?}");
             assert!(values.iter().all(|&value| scale.color(value) != scale.color(f64::NAN)));
@@ -195,7 +196,8 @@ fn a_section_with_no_value_shows_no_number() {
 fn a_single_point_and_a_single_face_are_drawn() {
     let vertices = vec![[0.0; 3], [1.0, 0.0, 0.0], [0.0, 1.0, 0.0]];
     let values = vec![0.1, f64::NAN, 0.3];
-    let (point, face) = (section(&vertices[..1], &values[..1]), section(&vertices, &values));
+    let point = section(&vertices[..1], &values[..1]);
+    let face = section(&vertices, &values);
     let drawing = Drawing::Mesh { vertices, faces: vec![[0, 1, 2]], values };
     let page =
         body(&HtmlReport { sections: vec![point, Section { drawing, ..face }], ..<_>::default() });
@@ -224,7 +226,8 @@ fn a_file_is_replaced_only_on_request_and_only_whole() {
     for name in ["report.pdf", "report", "absent/report.html"] {
         assert!(ReportFile::create(folder.path().join(name), true).is_err());
     }
-    let (report, options) = (HtmlReport::default(), IndexOptions::default());
+    let report = HtmlReport::default();
+    let options = IndexOptions::default();
     assert!(report.clone().input("Cloud", &path).write(&path, true, options).is_err());
     let mut file = ReportFile::create(&path, true).unwrap();
     let cancelled = progress::observe(|_| ControlFlow::Break(()), || file.draw(&report, options));

@@ -1,4 +1,4 @@
-//! Turns what the rays meet into pixels, a band of rows at a time.
+//! Traces and shades a scene, a band of rows at a time.
 
 use nearfield_core::picture::View;
 use nearfield_core::picture::trace::TILE;
@@ -13,7 +13,7 @@ use super::{Camera, Picture, RenderOptions, Scene};
 use crate::base::{Error, memory, progress};
 use crate::device::Device;
 
-/// The fewest rays of a band, for speed, and the most, for memory and a prompt cancel.
+/// The minimum rays of a band, for speed, and the maximum, for memory and prompt cancellation.
 const BAND_RAYS: [usize; 2] = [1 << 17, 1 << 21];
 /// What a band holds for each ray, at most.
 const RAY_BYTES: usize = 288;
@@ -69,7 +69,8 @@ impl Drawing {
             (0..height).step_by(rows as usize).map(move |top| top..height.min(top + rows))
         };
 
-        let (mut film, mut device) = (Film::new(self.view, antialias, self.focus), Device::Cpu);
+        let mut film = Film::new(self.view, antialias, self.focus);
+        let mut device = Device::Cpu;
         for rows in bands(band_rows) {
             report(rows.start, TRACED * share(rows.start))?;
             let band = self.view.rows(rows.start * antialias..rows.end * antialias);
@@ -95,7 +96,7 @@ impl Drawing {
         })
     }
 
-    /// Traces every layer, and notes in `device` one other than the CPU that took part.
+    /// Traces every layer. If a device other than the CPU takes part, `device` is set to it.
     pub fn trace<'a>(&'a self, view: &'a View, device: &mut Device) -> Result<Nearest<'a>, Error> {
         let mut nearest: Option<Nearest<'a>> = None;
         for (number, layer) in self.scene.layers.iter().enumerate() {

@@ -88,8 +88,8 @@ impl Layer {
         self.with_values(name.into(), Table { entries: values.into(), faces: None })
     }
 
-    /// As [`values`](Self::values), for each vertex of a mesh. `faces` are those that its index was
-    /// made from.
+    /// As [`values`](Self::values), for each vertex of a mesh. `faces` must be the faces that its
+    /// index was built from.
     pub fn vertex_values(
         self,
         name: impl Into<String>,
@@ -102,7 +102,7 @@ impl Layer {
         self.with_values(name.into(), Table { entries: values.into(), faces: Some(faces.into()) })
     }
 
-    /// Colours it by a function of values: those of the vertices, if there are `faces`.
+    /// Colours it by a function of `values`, which belong to the vertices if there are `faces`.
     pub(crate) fn mapped(
         self,
         values: Vec<f64>,

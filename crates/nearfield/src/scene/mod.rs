@@ -1,4 +1,4 @@
-//! Scenes of meshes, clouds and fields, and their pictures. [`crate::picture`] is the public face.
+//! Scenes of meshes, clouds and fields, and their pictures. [`crate::picture`] exports them.
 
 mod balls;
 mod drawing;

@@ -1,4 +1,4 @@
-//! Makes layers of what files hold.
+//! Meshes and clouds with their attributes, from which coloured layers are made.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -14,7 +14,7 @@ use crate::files::{Attribute, Cloud, Geometry, Mesh, ScalarType, TextOptions};
 use crate::index::MeshIndex;
 
 const AXES: [&str; 3] = ["x", "y", "z"];
-/// The colours of plain layers, where their own is taken.
+/// The colours of further plain layers, once the default colour of their kind is in use.
 const PALETTE: [Rgb; 5] =
     [[236, 154, 74], [112, 182, 122], [208, 108, 116], [156, 132, 204], [88, 184, 188]];
 
@@ -113,7 +113,8 @@ impl Model {
 
     /// `None` if it does not have what `color_by` asks for.
     fn colored(&self, color_by: &ColorBy) -> Result<Option<Layer>, Error> {
-        let (plain, faces) = (self.plain.clone(), self.faces.clone());
+        let plain = self.plain.clone();
+        let faces = self.faces.clone();
         let layer = match color_by {
             ColorBy::Plain => None,
             ColorBy::Auto => {
@@ -155,8 +156,8 @@ impl Model {
 }
 
 impl Scene {
-    /// A layer for each model. Those that lack what `color_by` asks for get a plain colour each, but
-    /// at least one must have the values that it names.
+    /// A layer for each model. A model that lacks what `color_by` asks for gets a plain colour, but
+    /// at least one model must have the values that it names.
     pub fn from_models(models: &[Model], color_by: &ColorBy) -> Result<Self, Error> {
         Self::coloring(models, color_by, true)
     }

@@ -28,7 +28,7 @@ pub struct Table<T> {
 }
 
 impl<T: Copy> Table<T> {
-    /// Whether it has an entry for every place of a shape with so many points or faces.
+    /// Fails unless it fits a shape whose number of points or faces is `elements`.
     pub fn check(self, what: &str, elements: usize) -> Result<Self, Error> {
         let len = self.entries.len();
         Err(Error::Argument(match &self.faces {
@@ -47,7 +47,7 @@ impl<T: Copy> Table<T> {
         }))
     }
 
-    /// A number of the entry at a hit, blended between vertices.
+    /// One number of the entry at a hit, interpolated between vertices.
     fn at(&self, hit: &Hit, number: impl Fn(T) -> f64) -> f64 {
         let entry = |index: u32| number(self.entries[index as usize]);
         let Some(faces) = &self.faces else { return entry(hit.index) };
@@ -55,7 +55,7 @@ impl<T: Copy> Table<T> {
     }
 }
 
-/// It stays among the corners' values, as rounding must not take it across a limit that they lie on.
+/// Barycentric interpolation, clamped to the corners' values so that rounding crosses no limit.
 fn blend([a, b, c]: [f64; 3], [u, v, w]: [f64; 3]) -> f64 {
     let sum = a * u + b * v + c * w;
     if sum.is_nan() { sum } else { sum.clamp(a.min(b).min(c), a.max(b).max(c)) }
@@ -83,12 +83,13 @@ impl Scalar {
         let mut without = |cut: usize| {
             [cut, last - cut].map(|rank| *finite.select_nth_unstable_by(rank, f64::total_cmp).1)
         };
-        let (extremes, usual) = (without(0), without((OUTLIERS * last as f64) as usize));
+        let extremes = without(0);
+        let usual = without((OUTLIERS * last as f64) as usize);
         let usual = if usual[0] < usual[1] { usual } else { extremes };
         Ok(Self { name, table: Some(table), extremes, usual })
     }
 
-    /// For values that come with the hits, and have the range of some `samples`.
+    /// For values that come with the hits, and whose range `samples` estimates.
     pub fn of_hits(name: String, samples: Vec<f64>) -> Result<Self, Error> {
         Ok(Self { table: None, ..Self::new(name, Table { entries: samples.into(), faces: None })? })
     }

@@ -1,4 +1,4 @@
-//! The geometry of a layer, and what the rays of a view meet of it.
+//! The geometry of a layer, and where the rays of a view hit it.
 
 use std::sync::Arc;
 
@@ -16,7 +16,7 @@ use crate::base::Error;
 use crate::device::Device;
 use crate::index::MeshIndex;
 
-/// The least radius in pixels at which a ball covers the middle of one, wherever it lies.
+/// The least radius in pixels at which a ball covers the centre of a pixel, wherever it lies.
 const MIN_RADIUS: f64 = 0.75;
 /// The largest radius that the spacing of a cloud can ask for, as a share of the picture's height.
 const MAX_RADIUS: f64 = 0.012;
@@ -34,7 +34,7 @@ pub enum Shape {
     Field(Solid),
 }
 
-/// The first thing that a ray meets.
+/// The first hit of a ray.
 #[derive(Clone, Copy)]
 pub struct Hit {
     /// Along the view's `forward`.
@@ -47,11 +47,11 @@ pub struct Hit {
     pub weights: [f64; 3],
 }
 
-/// Works out the hit of a pixel of a view, counted row by row. An array of them would take longer
-/// to fill than a GPU takes to trace them.
+/// Computes the hit of a view's pixel, counted row by row. An array of hits would take longer to
+/// fill than a GPU takes to trace the rays.
 pub type Hits<'a> = Box<dyn Fn(usize) -> Option<Hit> + Sync + 'a>;
 
-/// What the rays meet, and the device that found it.
+/// The hits, and the device that traced them.
 pub type Traced<'a> = Result<(Hits<'a>, Device), Error>;
 
 impl Shape {
@@ -98,7 +98,7 @@ impl Shape {
         }
     }
 
-    /// The rough cost of a ray, where one through a distance field costs 1.
+    /// The rough cost of a ray, where a ray through a distance field costs 1.
     pub fn cost(&self) -> f64 {
         if let Self::Field(solid) = self { solid.sampler.field().descriptor().cost() } else { 1.0 }
     }
@@ -131,7 +131,8 @@ fn trace_mesh<'a>(mesh: &'a MeshIndex, view: &View, threads: Threads) -> Traced<
         threads.run(|| pixels.map(|pixel| ray(view, pixel)).unzip())?;
     let found = mesh.raycast(Vec3::as_rows(&origins), Vec3::as_rows(&steps))?;
     let hit = move |pixel: usize| {
-        let (index, weights) = (u32::try_from(found.face[pixel]).ok()?, found.barycentric[pixel]);
+        let index = u32::try_from(found.face[pixel]).ok()?;
+        let weights = found.barycentric[pixel];
         let depth = found.distance[pixel] / steps[pixel].length();
         Some(Hit { depth, normal: smooth_normal(mesh.surface(), index, weights), index, weights })
     };
@@ -140,8 +141,10 @@ fn trace_mesh<'a>(mesh: &'a MeshIndex, view: &View, threads: Threads) -> Traced<
 
 /// Blends the normals of a face's corners, but keeps creases sharp and large faces flat.
 fn smooth_normal(surface: &Surface, face: u32, weights: [f64; 3]) -> Vec3 {
-    let (triangles, normals) = (&surface.triangles, surface.normals());
-    let ([a, b, c], long) = (triangles[face as usize].corners, LONG_EDGE * surface.diagonal);
+    let triangles = &surface.triangles;
+    let normals = surface.normals();
+    let [a, b, c] = triangles[face as usize].corners;
+    let long = LONG_EDGE * surface.diagonal;
     let own = normals.of_face(triangles, face);
     if [b - a, c - b, a - c].iter().any(|edge| edge.length_sq() > long * long) {
         return own;
@@ -154,10 +157,12 @@ fn smooth_normal(surface: &Surface, face: u32, weights: [f64; 3]) -> Vec3 {
 }
 
 fn trace_cloud<'a>(balls: &'a Balls, view: &'a View, options: &RenderOptions) -> Traced<'a> {
-    let (points, size) = (balls.points.as_slice(), ball_size(balls.radius, options));
+    let points = balls.points.as_slice();
+    let size = ball_size(balls.radius, options);
     let (keys, device) = balls.nearest(size, view, options)?;
     let hit = move |pixel: usize| {
-        let (index, (column, row)) = (splat::index_of(keys[pixel])?, place(view, pixel));
+        let index = splat::index_of(keys[pixel])?;
+        let (column, row) = place(view, pixel);
         let ball = Ball::new(view, size, points[index as usize].into())?;
         let (depth, way) = ball.front(view, column, row)?;
         let own = (view.right * way.x + view.down * way.y + view.forward * way.z).unit_or_zero();

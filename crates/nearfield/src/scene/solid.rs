@@ -14,7 +14,7 @@ use crate::field::{Level, Region, Resolution, Sampler, SurfaceOptions, check_reg
 
 /// The cells along each side of the box by which the solid is framed.
 const CELLS: u32 = 32;
-/// The most blocks that are bounded before a cancel is heard.
+/// The maximum blocks that are bounded between two checks for cancellation.
 const CELLS_A_STEP: usize = 1024;
 
 #[derive(Clone)]
@@ -34,7 +34,8 @@ fn corners(Region { min, max }: Region) -> impl Iterator<Item = Vec3> {
 
 impl Solid {
     pub fn new(sampler: &Sampler, level: f64, region: Region) -> Result<Self, Error> {
-        let (level, region) = (Level::of(sampler.field(), Some(level))?, check_region(region)?);
+        let level = Level::of(sampler.field(), Some(level))?;
+        let region = check_region(region)?;
         let mut solid =
             Self { sampler: sampler.clone(), level, region, outline: [].into(), tint: None };
         let Finding { settled, open } = solid.classify_cells()?;
@@ -59,17 +60,19 @@ impl Solid {
     }
 
     fn region_of(&self, Block { first, end }: Block) -> Region {
-        let (min, size) = (self.region.min, Bounds::from(self.region).size().to_array());
+        let min = self.region.min;
+        let size = Bounds::from(self.region).size().to_array();
         let corner = |cell: [u32; 3]| {
             [0, 1, 2].map(|i| min[i] + size[i] * f64::from(cell[i]) / f64::from(CELLS))
         };
         Region { min: corner(first), max: corner(end) }
     }
 
-    /// What the field's bounds say of the cells.
+    /// Sorts the cells by the field's interval bounds: inside, outside, or open to the surface.
     fn classify_cells(&self) -> Result<Finding, Error> {
         let (mut descent, mut all) = (Descent::new([CELLS; 3]), Finding::default());
-        let (region, settles) = (|block| self.region_of(block), |range| self.level.settles(range));
+        let region = |block| self.region_of(block);
+        let settles = |range| self.level.settles(range);
         while !descent.is_done() {
             progress::report()?;
             let step = || descent.step(Some(self.sampler.field()), CELLS_A_STEP, region, settles);
@@ -80,7 +83,7 @@ impl Solid {
         Ok(all)
     }
 
-    /// Those of the surface on a coarse grid, which may miss it.
+    /// The vertices of the surface on a coarse grid, or none if that grid misses it.
     fn coarse_vertices(&self) -> Result<Vec<[f64; 3]>, Error> {
         let layout = Resolution::Longest(2 * CELLS as usize).over(self.region)?;
         let options = SurfaceOptions::default().level(self.level.value);
@@ -95,7 +98,7 @@ impl Solid {
         self.sampler.no_surface(self.level.value, self.region, [])
     }
 
-    /// Has hits bring the values of a field, and returns some of those on the surface.
+    /// Colours later hits by a field, and returns a sample of its values on the surface.
     pub fn tint_by(&mut self, values: &Sampler) -> Result<Vec<f64>, Error> {
         self.tint = Some(values.clone());
         let vertices = self.coarse_vertices()?;
