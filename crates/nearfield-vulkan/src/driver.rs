@@ -44,7 +44,9 @@ pub fn check_process() -> Result<(), DeviceError> {
 /// Fails once the validation layers have said anything.
 pub fn check_validation() -> Result<(), DeviceError> {
     let complaint = lock(&COMPLAINT).clone();
-    complaint.map_or(Ok(()), |text| Err(refusal(format_args!("the validation layers say: {text}"))))
+    complaint.map_or(Ok(()), |text| {
+        Err(DeviceError::failed(format!("vulkan: the validation layers say: {text}")))
+    })
 }
 
 /// The value of an environment variable, unless it is empty.

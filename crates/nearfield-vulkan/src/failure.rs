@@ -1,7 +1,7 @@
 //! What goes wrong, in the words that users see.
 
 use ash::vk;
-use nearfield_core::backend::DeviceError;
+use nearfield_core::backend::{DeviceError, DeviceErrorKind};
 
 pub fn refusal(reason: impl std::fmt::Display) -> DeviceError {
     DeviceError::unavailable(format!("vulkan: {reason}"))
@@ -19,14 +19,25 @@ pub fn failed(action: &'static str) -> impl Fn(vk::Result) -> Failure {
 }
 
 impl Failure {
-    pub fn is_lack_of_memory(self) -> bool {
-        [vk::Result::ERROR_OUT_OF_DEVICE_MEMORY, vk::Result::ERROR_OUT_OF_HOST_MEMORY]
-            .contains(&self.code)
+    pub fn kind(self) -> DeviceErrorKind {
+        use vk::Result as Code;
+        match self.code {
+            Code::ERROR_OUT_OF_DEVICE_MEMORY | Code::ERROR_OUT_OF_HOST_MEMORY => {
+                DeviceErrorKind::OutOfMemory
+            }
+            Code::ERROR_INCOMPATIBLE_DRIVER
+            | Code::ERROR_INITIALIZATION_FAILED
+            | Code::ERROR_LAYER_NOT_PRESENT => DeviceErrorKind::Unavailable,
+            Code::ERROR_EXTENSION_NOT_PRESENT | Code::ERROR_FEATURE_NOT_PRESENT => {
+                DeviceErrorKind::Unsupported
+            }
+            _ => DeviceErrorKind::Failed,
+        }
     }
 }
 
 impl From<Failure> for DeviceError {
-    fn from(Failure { action, code }: Failure) -> Self {
+    fn from(failure @ Failure { action, code }: Failure) -> Self {
         let cause = match code {
             vk::Result::ERROR_OUT_OF_DEVICE_MEMORY => "the GPU is out of memory".into(),
             vk::Result::ERROR_OUT_OF_HOST_MEMORY => "the host is out of memory".into(),
@@ -40,6 +51,6 @@ impl From<Failure> for DeviceError {
             }
             code => format!("{code} (VkResult {})", code.as_raw()),
         };
-        refusal(format_args!("cannot {action}: {cause}"))
+        Self::new(failure.kind(), format!("vulkan: cannot {action}: {cause}"))
     }
 }

@@ -1,9 +1,8 @@
 //! A GPU that outlives its faults: each call gets a device that works, or the reason for none.
 
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
-use nearfield_core::backend::DeviceError;
+use nearfield_core::backend::{DeviceError, DeviceErrorKind};
 use nearfield_core::runtime::driver_lock::Shared;
 use nearfield_core::runtime::threads::Threads;
 
@@ -20,52 +19,27 @@ static SHARED: Mutex<Option<Arc<Gpu>>> = Mutex::new(None);
 pub struct Gpu {
     /// What it is.
     pub info: GpuInfo,
+    instance: ash::Instance,
     context: Mutex<Arc<Context>>,
 }
 
 /// How a back end uses its GPU. None of it changes an answer.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Settings {
     /// The host's threads.
     pub threads: Threads,
     /// The sizes that work is cut to.
     pub limits: Limits,
-    /// For tests: gives every item two boxes, as if the driver ran each intersection shader twice.
-    pub doubles_boxes: bool,
-}
-
-/// For tests: what the driver is to report.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fault {
-    /// No buffer of more than so many bytes can be had.
-    Memory(u64),
-    /// The device is lost after so many more submissions.
-    Lost(u32),
-}
-
-/// What some calls have had the GPU do.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Spent {
-    /// The structures that were built.
-    pub structures: usize,
-    /// The time for them, with that for making and sending their boxes.
-    pub building: Duration,
-    /// The rays that were traced.
-    pub rays: usize,
-    /// The launches for them.
-    pub launches: usize,
-    /// Their time, with that for sending the rays and fetching their lists.
-    pub tracing: Duration,
-    /// The time of the longest launch or build.
-    pub longest: Duration,
+    /// For tests and benchmarks.
+    #[cfg(feature = "instruments")]
+    pub instruments: crate::Instruments,
 }
 
 /// What the steps of one call share.
 #[derive(Clone, Copy)]
 pub(crate) struct Call<'a> {
     pub context: &'a Arc<Context>,
-    pub settings: Settings,
-    pub spent: &'a Mutex<Spent>,
+    pub settings: &'a Settings,
 }
 
 impl Gpu {
@@ -75,25 +49,25 @@ impl Gpu {
         let mut shared = lock(&SHARED);
         match &*shared {
             Some(gpu) => Ok(gpu.clone()),
-            None => Ok(shared.insert(Self::open()?).clone()),
+            None => Ok(shared.insert(Self::open(driver::instance()?)?).clone()),
         }
     }
 
-    /// The same GPU with a device of its own.
-    pub fn open() -> Result<Arc<Self>, DeviceError> {
-        let info = listing::chosen()?;
-        let context = Mutex::new(Context::open(driver::instance()?, &info)?);
-        Ok(Arc::new(Self { info, context }))
+    /// Opens a device of its own on an instance's chosen GPU.
+    pub fn open(instance: &ash::Instance) -> Result<Arc<Self>, DeviceError> {
+        let info = listing::chosen(instance)?;
+        let context = Mutex::new(Context::open(instance, &info)?);
+        Ok(Arc::new(Self { info, instance: instance.clone(), context }))
     }
 
     /// Those that suit it.
     pub fn settings(&self, threads: Threads) -> Settings {
-        Settings { threads, limits: Limits::of(&self.info), doubles_boxes: false }
-    }
-
-    /// Has the driver seem to fail from now on, or no longer.
-    pub fn simulate(&self, fault: Option<Fault>) {
-        lock(&self.context).simulate(fault);
+        Settings {
+            threads,
+            limits: Limits::of(&self.info),
+            #[cfg(feature = "instruments")]
+            instruments: Default::default(),
+        }
     }
 
     fn working_context(&self) -> Result<Arc<Context>, DeviceError> {
@@ -101,7 +75,7 @@ impl Gpu {
         let mut context = lock(&self.context);
         if context.is_lost() {
             context.free_spare_buffers();
-            *context = Context::open(driver::instance()?, &self.info)?;
+            *context = Context::open(&self.instance, &self.info)?;
         }
         Ok(context.clone())
     }
@@ -109,17 +83,17 @@ impl Gpu {
     /// Runs `work` on the host's threads. If memory runs out, it starts over with lower limits.
     pub(crate) fn run<R: Send>(
         &self,
-        mut settings: Settings,
-        spent: &Mutex<Spent>,
+        settings: &Settings,
         work: impl Fn(Call<'_>) -> Result<R, Failure> + Sync,
     ) -> Result<R, DeviceError> {
         let context = &self.working_context()?;
+        let mut settings = settings.clone();
         let _hold = Shared::take();
         loop {
-            let outcome = settings.threads.run(|| work(Call { context, settings, spent }))?;
+            let outcome = settings.threads.run(|| work(Call { context, settings: &settings }))?;
             driver::check_validation()?;
             match outcome {
-                Err(failure) if failure.is_lack_of_memory() => {
+                Err(failure) if failure.kind() == DeviceErrorKind::OutOfMemory => {
                     context.free_spare_buffers();
                     settings.limits = settings.limits.reduced().ok_or(failure)?;
                 }

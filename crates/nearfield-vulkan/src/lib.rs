@@ -10,6 +10,8 @@ mod driver;
 mod failure;
 mod gpu;
 mod info;
+#[cfg(feature = "instruments")]
+mod instruments;
 mod limits;
 mod listing;
 mod lock;
@@ -20,12 +22,17 @@ mod space;
 mod structure;
 mod trace;
 
-pub use cloud::{Method, VulkanCloud};
-pub use gpu::{Fault, Gpu, Settings, Spent};
+pub use cloud::VulkanCloud;
+pub use gpu::{Gpu, Settings};
 pub use info::GpuInfo;
 pub use limits::Limits;
 pub use listing::gpus;
 pub use mesh::VulkanMesh;
+#[cfg(feature = "instruments")]
+pub use {
+    driver::instance,
+    instruments::{Instruments, Spent},
+};
 
 /// The compiler options that define the constants which the shaders share with the Rust code.
 pub fn shader_constants() -> Vec<String> {

@@ -9,8 +9,7 @@ use crate::driver;
 use crate::failure::{failed, refusal};
 use crate::info::GpuInfo;
 
-fn list() -> Result<Vec<GpuInfo>, DeviceError> {
-    let instance = driver::instance()?;
+fn list(instance: &ash::Instance) -> Result<Vec<GpuInfo>, DeviceError> {
     // SAFETY: the instance lives.
     let handles = match unsafe { instance.enumerate_physical_devices() } {
         // This is the loader's word for drivers that have no GPU.
@@ -50,15 +49,15 @@ fn allowed_by_user(gpus: usize) -> Result<Range<usize>, DeviceError> {
 }
 
 /// The GPU that does the work.
-pub fn chosen() -> Result<GpuInfo, DeviceError> {
-    let mut gpus = list()?;
+pub fn chosen(instance: &ash::Instance) -> Result<GpuInfo, DeviceError> {
+    let mut gpus = list(instance)?;
     let number = choose(&gpus, allowed_by_user(gpus.len())?)?;
     Ok(GpuInfo { is_chosen: true, ..gpus.swap_remove(number) })
 }
 
 /// All the GPUs that the drivers show, in the order of their numbers.
 pub fn gpus() -> Result<Vec<GpuInfo>, DeviceError> {
-    let mut gpus = list()?;
+    let mut gpus = list(driver::instance()?)?;
     if let Ok(number) = choose(&gpus, allowed_by_user(gpus.len())?) {
         gpus[number].is_chosen = true;
     }

@@ -1,7 +1,6 @@
 //! An acceleration structure: a box around each item, in the driver's own BVH.
 
 use std::sync::Arc;
-use std::time::Instant;
 
 use ash::vk::{
     self, AccelerationStructureTypeKHR as Level, BuildAccelerationStructureFlagsKHR as Flags,
@@ -13,7 +12,6 @@ use crate::context::{Buffer, Commands, Context, Place};
 use crate::driver;
 use crate::failure::Failure;
 use crate::gpu::Call;
-use crate::lock::lock;
 
 /// The lowest and the highest corner of a box.
 pub type Corners = [[f32; 3]; 2];
@@ -131,24 +129,27 @@ pub struct Structure {
 impl Structure {
     /// Builds it over `len` items of `N` corners each. There must be at least one.
     pub fn new<const N: usize>(
-        Call { context, settings, spent }: Call<'_>,
+        call: Call<'_>,
         len: usize,
         item: impl Fn(usize) -> (Corners, [Item; N]) + Sync,
     ) -> Result<Self, Failure> {
-        let (start, count) = (Instant::now(), len << usize::from(settings.doubles_boxes));
+        let context = call.context;
+        #[cfg(feature = "instruments")]
+        let start = std::time::Instant::now();
+        #[cfg(feature = "instruments")]
+        let (len, item) = (len << usize::from(call.settings.instruments.doubles_boxes), |at| {
+            item(if at < len { at } else { at - len })
+        });
         // The instance, the boxes and the items, one after the other.
-        let items_at =
-            (INSTANCE_BYTES + (count * size_of::<Corners>()) as u64).next_multiple_of(16);
-        let end = items_at + (count * size_of::<[Item; N]>()) as u64;
+        let items_at = (INSTANCE_BYTES + (len * size_of::<Corners>()) as u64).next_multiple_of(16);
+        let end = items_at + (len * size_of::<[Item; N]>()) as u64;
         let mut staged = Buffer::new(context, Place::Host, end)?;
         let (head, items) = staged.write::<u8>(0, end as usize).split_at_mut(items_at as usize);
-        let boxes = &mut head[INSTANCE_BYTES as usize..][..count * size_of::<Corners>()];
+        let boxes = &mut head[INSTANCE_BYTES as usize..][..len * size_of::<Corners>()];
         (bytemuck::cast_slice_mut(boxes).par_iter_mut().zip(bytemuck::cast_slice_mut(items)))
             .enumerate()
             .with_min_len(4096)
-            .for_each(|(at, slots)| {
-                (*slots.0, *slots.1) = item(if at < len { at } else { at - len })
-            });
+            .for_each(|(at, slots)| (*slots.0, *slots.1) = item(at));
 
         let input = Buffer::new(context, Place::Gpu, items_at)?;
         let items = Buffer::new(context, Place::Gpu, end - items_at)?;
@@ -158,7 +159,7 @@ impl Structure {
         } else {
             Flags::PREFER_FAST_TRACE
         };
-        let [bottom_plan, top_plan] = plans(input.raw.address, count as u32, flags);
+        let [bottom_plan, top_plan] = plans(input.raw.address, len as u32, flags);
         let (bottom, top) = (bottom_plan.allocate(context)?, top_plan.allocate(context)?);
         staged.write(0, 1)[0] = Instance {
             transform: [[1.0, 0.0, 0.0, 0.0], [0.0, 1.0, 0.0, 0.0], [0.0, 0.0, 1.0, 0.0]],
@@ -167,16 +168,14 @@ impl Structure {
             bvh: bottom.0.address,
         };
         // SAFETY: the buffers have the sizes above, and all live until the submission is over.
-        let time = context.submit("build a structure", |commands| unsafe {
+        let _on_gpu = context.submit("build a structure", |commands| unsafe {
             commands.copy(&staged, 0..items_at, &input);
             commands.copy(&staged, items_at..end, &items);
             bottom_plan.build(commands, &bottom);
             top_plan.build(commands, &top);
         })?;
-        let mut spent = lock(spent);
-        spent.structures += 1;
-        spent.building += start.elapsed();
-        spent.longest = spent.longest.max(time);
+        #[cfg(feature = "instruments")]
+        call.settings.instruments.count_build(start, _on_gpu);
         Ok(Self { top: top.0, _bottom: bottom.0, items })
     }
 

@@ -13,7 +13,6 @@ use crate::context::{Buffer, Place, Shape};
 use crate::failure::Failure;
 use crate::gpu::Call;
 use crate::limits::Limits;
-use crate::lock::lock;
 use crate::pace::Pace;
 use crate::structure::Structure;
 
@@ -196,12 +195,8 @@ impl<'a, T: Tracing> Slice<'a, T> {
         Ok(Self { rays, entries, sent, fetched })
     }
 
-    fn launch(
-        self,
-        Call { context, spent, .. }: Call<'_>,
-        work: &T,
-        pace: &mut Pace,
-    ) -> Result<Self, Failure> {
+    fn launch(self, call: Call<'_>, work: &T, pace: &mut Pace) -> Result<Self, Failure> {
+        let context = call.context;
         let (len, pipeline) = (self.rays.len(), context.pipeline(T::SHAPE)?);
         let (ray_bytes, ids_at) = (len as u64 * RAY_BYTES, len as u64 * HISTOGRAM_BYTES);
         let list_bytes = ids_at + 4 * self.entries as u64;
@@ -214,7 +209,6 @@ impl<'a, T: Tracing> Slice<'a, T> {
             let (keep, hits) = work.needs(ray);
             RAY_WORK + u64::from(hits) + ENTRY_WORK * u64::from(keep.capacity().min(hits))
         };
-        lock(spent).rays += len;
         for piece in 0..work.pieces() {
             let (structure, is_last_piece) = (work.piece(piece)?, piece + 1 == work.pieces());
             let mut first = 0;
@@ -245,10 +239,8 @@ impl<'a, T: Tracing> Slice<'a, T> {
                 })?;
                 pace.record(effort, time);
                 first += count;
-                let mut spent = lock(spent);
-                spent.launches += 1;
-                spent.tracing += time;
-                spent.longest = spent.longest.max(time);
+                #[cfg(feature = "instruments")]
+                call.settings.instruments.count_launch(count, time);
             }
         }
         Ok(self)

@@ -14,7 +14,7 @@ use nearfield_core::cpu::{CpuCloud, SimdLevel};
 use nearfield_core::runtime::memory::large_zeroed;
 use nearfield_core::runtime::threads::Threads;
 use nearfield_cuda::CudaCloud;
-use nearfield_vulkan::{Gpu, Method, Spent, VulkanCloud};
+use nearfield_vulkan::{Gpu, Spent, VulkanCloud};
 use rayon::prelude::*;
 use serde_json::json;
 
@@ -96,8 +96,9 @@ fn time(method: &str, points: &[[f64; 3]], radius: f64) -> Result<(Run, Answers)
         _ => return Err(DeviceError::failed(format!("there is no method '{method}'"))),
     };
     let mut vulkan = VulkanCloud::new(Gpu::shared()?, points.into(), threads)?;
-    vulkan.method = Method { scheduling, partitioning };
-    let ((run, found), spent) = (finish(&vulkan)?, vulkan.take_spent());
+    vulkan.settings.instruments.scheduling = scheduling;
+    vulkan.settings.instruments.partitioning = partitioning;
+    let ((run, found), spent) = (finish(&vulkan)?, vulkan.settings.instruments.take_spent());
     Ok((Run { build: run.build + spent.building, spent, ..run }, found))
 }
 

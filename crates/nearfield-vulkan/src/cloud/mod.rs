@@ -14,8 +14,8 @@ mod scene;
 mod search;
 mod sites;
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
 
 use nearfield_core::backend::{DeviceError, NeighborBackend, SumBackend};
 use nearfield_core::cloud::probe::{BALL_SUMS, CYLINDER_SUMS, Probe, sum_terms};
@@ -25,32 +25,19 @@ use nearfield_core::geometry::points::Points;
 use nearfield_core::runtime::memory::large_zeroed;
 use nearfield_core::runtime::threads::Threads;
 
-use crate::gpu::{Gpu, Settings, Spent};
-use crate::lock::lock;
+use crate::gpu::{Gpu, Settings};
 use census::Census;
 use question::{Neighbor, Question, Wanted};
 use search::Search;
 use sites::Sites;
 
-/// Which of RTNN's two steps a search takes. `None` leaves one to the cost model.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Method {
-    /// Whether rays are launched along the curve, or else in the order of their rows.
-    pub scheduling: Option<bool>,
-    /// Whether queries get radii of their own, or else share one.
-    pub partitioning: Option<bool>,
-}
-
 /// Finds neighbours by tracing rays. Nothing of it stays on the GPU between calls.
 pub struct VulkanCloud {
     /// The threads and the limits.
     pub settings: Settings,
-    /// How it searches.
-    pub method: Method,
     gpu: Arc<Gpu>,
     sites: Sites,
     census: Census,
-    spent: Mutex<Spent>,
 }
 
 impl VulkanCloud {
@@ -60,13 +47,7 @@ impl VulkanCloud {
             let sites = Sites::new(points);
             (Census::new(&sites), sites)
         })?;
-        let (settings, (method, spent)) = (gpu.settings(threads), Default::default());
-        Ok(Self { settings, method, gpu, sites, census, spent })
-    }
-
-    /// What the calls since the last such question have had the GPU do.
-    pub fn take_spent(&self) -> Spent {
-        std::mem::take(&mut lock(&self.spent))
+        Ok(Self { settings: gpu.settings(threads), gpu, sites, census })
     }
 
     fn ask(
@@ -81,8 +62,8 @@ impl VulkanCloud {
             excludes_self: queries.excludes_self(),
             wanted,
         };
-        self.gpu.run(self.settings, &self.spent, |call| {
-            Search { call, question, census: &self.census, method: self.method }.answer(queries)
+        self.gpu.run(&self.settings, |call| {
+            Search { call, question, census: &self.census }.answer(queries)
         })
     }
 

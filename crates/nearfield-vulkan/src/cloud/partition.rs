@@ -14,6 +14,7 @@ use super::census::{Census, spot};
 use super::costs::Costs;
 use super::frame::UNDERFLOW;
 use super::question::{Ask, Question};
+use crate::gpu::Call;
 
 /// The most queries of a packet, and those that a task cuts into packets.
 const PACKET: usize = 64;
@@ -56,11 +57,16 @@ struct Lead<Radius> {
 
 /// One round of a search.
 pub struct Round<'a> {
+    pub call: Call<'a>,
     pub question: &'a Question<'a>,
     pub census: &'a Census,
     pub costs: Costs,
     /// Whether its queries have found too little before.
     pub is_repeat: bool,
+}
+
+fn median(balls: &mut [(f64, Ask)]) -> (f64, Ask) {
+    *balls.select_nth_unstable_by_key(balls.len() / 2, |ball| ball.0.to_bits()).1
 }
 
 impl Round<'_> {
@@ -80,25 +86,50 @@ impl Round<'_> {
         self.census.ball(self.question.sites, ask.at, k, stride)
     }
 
-    /// Sets the radius of each query, and gives the packets of each structure. `partitions` may
-    /// overrule the cost model.
-    pub fn plan(&self, asks: &mut [Ask], partitions: Option<bool>) -> Vec<Vec<Packet>> {
+    /// Sets the radius of each query, and gives the packets of each structure.
+    pub fn plan(&self, asks: &mut [Ask]) -> Vec<Vec<Packet>> {
+        #[cfg(feature = "instruments")]
+        if let Some(partitions) = self.call.settings.instruments.partitioning {
+            return self.plan_without_costs(asks, partitions);
+        }
         let given = self.question.radius;
-        if self.question.may_narrow() && partitions.unwrap_or(given.is_infinite() || self.is_repeat)
-        {
-            return self.levels(self.with_own_radii(asks), self.k(&asks[0]));
+        if self.question.may_narrow() && (given.is_infinite() || self.is_repeat) {
+            return self.partitioned(asks);
         }
-        let sample = asks.par_iter().step_by(asks.len().div_ceil(SAMPLE).max(8)).with_min_len(8);
-        let mut balls: Vec<_> = sample.map(|ask| (self.ball(ask, self.k(ask))[0], *ask)).collect();
-        if self.question.may_narrow() && partitions.is_none() && self.pays(asks.len(), &balls) {
-            return self.plan(asks, Some(true));
+        let mut balls = self.sample(asks);
+        if self.question.may_narrow() && self.pays(asks.len(), &balls) {
+            return self.partitioned(asks);
         }
-        let middle = balls.len() / 2;
-        let (usual, ask) = *balls.select_nth_unstable_by_key(middle, |ball| ball.0.to_bits()).1;
+        self.unpartitioned(asks, median(&mut balls).0, given)
+    }
+
+    #[cfg(feature = "instruments")]
+    fn plan_without_costs(&self, asks: &mut [Ask], partitions: bool) -> Vec<Vec<Packet>> {
+        if partitions && self.question.may_narrow() {
+            return self.partitioned(asks);
+        }
+        let given = self.question.radius;
+        let (usual, ask) = median(&mut self.sample(asks));
         // With no radius given, each round takes one that finishes most of its queries.
         let grown = ((1.0 + ALLOWANCE) * usual).max(2.0 * ask.radius).max(UNDERFLOW);
         let radius = if self.question.may_narrow() && given.is_infinite() { grown } else { given };
-        let (span, radius) = (usual.max(radius), |ask: &Ask, _| radius.max(2.0 * ask.radius));
+        self.unpartitioned(asks, usual, radius)
+    }
+
+    /// Some of the queries, each with the radius that holds its neighbours.
+    fn sample(&self, asks: &[Ask]) -> Vec<(f64, Ask)> {
+        let sample = asks.par_iter().step_by(asks.len().div_ceil(SAMPLE).max(8)).with_min_len(8);
+        sample.map(|ask| (self.ball(ask, self.k(ask))[0], *ask)).collect()
+    }
+
+    fn partitioned(&self, asks: &mut [Ask]) -> Vec<Vec<Packet>> {
+        self.levels(self.with_own_radii(asks), self.k(&asks[0]))
+    }
+
+    /// All share one `radius`. `usual` is the median radius that holds a query's neighbours.
+    fn unpartitioned(&self, asks: &mut [Ask], usual: f64, radius: f64) -> Vec<Vec<Packet>> {
+        let span = usual.max(radius);
+        let radius = |ask: &Ask, _| radius.max(2.0 * ask.radius);
         vec![self.packets(asks, |_| Lead { span, clearance: 0.0, radius })]
     }
 

@@ -42,12 +42,8 @@ pub enum Staged<'a> {
     Halves([Vec<Packet>; 2]),
 }
 
-pub fn stage<'a>(
-    call: Call<'a>,
-    round: &Round<'a>,
-    asks: &[Ask],
-    packets: &[Packet],
-) -> Staged<'a> {
+pub fn stage<'a>(round: &Round<'a>, asks: &[Ask], packets: &[Packet]) -> Staged<'a> {
+    let call = round.call;
     let bounds = packets.iter().fold(Bounds::EMPTY, |all, packet| all.union(packet.bounds));
     let radius = packets.iter().fold(0.0, |most, packet| packet.radius.max(most));
     let frame = Frame::new(bounds, radius);
@@ -120,9 +116,10 @@ fn halves(packets: &[Packet]) -> Option<[Vec<Packet>; 2]> {
 
 impl Scene<'_> {
     /// Answers the queries whose radius is enough, and gives the others.
-    pub fn search(mut self, is_scheduled: bool) -> Result<Vec<Ask>, Failure> {
+    pub fn search(mut self) -> Result<Vec<Ask>, Failure> {
         let (mut rays, mut unfinished) = (std::mem::take(&mut self.rays), Vec::new());
-        if !is_scheduled {
+        #[cfg(feature = "instruments")]
+        if self.call.settings.instruments.scheduling == Some(false) {
             rays.par_sort_unstable_by_key(|ask| ask.row);
         }
         while !rays.is_empty() {

@@ -8,7 +8,6 @@ use nearfield_core::runtime::cancel::Checkpoints;
 use nearfield_core::runtime::memory::collect_large;
 use rayon::prelude::*;
 
-use super::Method;
 use super::census::Census;
 use super::costs::Costs;
 use super::partition::Round;
@@ -30,7 +29,6 @@ pub struct Search<'a> {
     pub call: Call<'a>,
     pub question: &'a Question<'a>,
     pub census: &'a Census,
-    pub method: Method,
 }
 
 impl Search<'_> {
@@ -42,8 +40,10 @@ impl Search<'_> {
         };
         for first in (0..all.len()).step_by(SORTED) {
             let points = all.slice(first..all.len().min(first + SORTED));
+            let sorts = self.scheduling_pays(points);
             // Planning gains from the order even if the launches are not to have it.
-            let sorts = self.method.scheduling.is_some() || self.scheduling_pays(points);
+            #[cfg(feature = "instruments")]
+            let sorts = sorts || self.call.settings.instruments.scheduling.is_some();
             let order = sorts.then(|| Order::new(points, None).indices);
             self.in_batches(points.len(), |place| {
                 let row = order.as_ref().map_or(place, |order| order[place] as usize);
@@ -97,17 +97,14 @@ impl Search<'_> {
     }
 
     fn in_rounds(&self, mut asks: Vec<Ask>) -> Result<(), Failure> {
-        let Self { call, question, census, method } = *self;
-        let mut round = Round { question, census, costs: Costs::of(call), is_repeat: false };
+        let Self { call, question, census } = *self;
+        let mut round = Round { call, question, census, costs: Costs::of(call), is_repeat: false };
         while !asks.is_empty() {
-            let (mut waiting, mut unfinished) =
-                (round.plan(&mut asks, method.partitioning), Vec::new());
+            let (mut waiting, mut unfinished) = (round.plan(&mut asks), Vec::new());
             while let Some(packets) = waiting.pop() {
-                match stage(call, &round, &asks, &packets) {
+                match stage(&round, &asks, &packets) {
                     Staged::Halves(halves) => waiting.extend(halves),
-                    Staged::Whole(scene) => {
-                        unfinished.extend(scene.search(method.scheduling != Some(false))?)
-                    }
+                    Staged::Whole(scene) => unfinished.extend(scene.search()?),
                 }
             }
             unfinished.par_sort_by_key(|ask| ask.place);

@@ -8,7 +8,6 @@ use bytemuck::Pod;
 use super::Context;
 use crate::driver;
 use crate::failure::Failure;
-use crate::gpu::Fault;
 use crate::lock::lock;
 
 /// The bytes of spare buffers that are kept, in each place.
@@ -69,8 +68,7 @@ unsafe impl Sync for Allocation {}
 impl Allocation {
     pub(super) fn new(context: &Context, place: Place, bytes: u64) -> Result<Self, Failure> {
         let failed = context.failed("allocate a buffer");
-        let is_denied = matches!(*lock(&context.fault), Some(Fault::Memory(most)) if bytes > most);
-        if is_denied || bytes > context.info.largest_buffer {
+        if bytes > context.info.largest_buffer {
             return Err(failed(vk::Result::ERROR_OUT_OF_DEVICE_MEMORY));
         }
         let description = vk::BufferCreateInfo::default().size(bytes).usage(place.usage());

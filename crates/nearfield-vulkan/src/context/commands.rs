@@ -6,7 +6,6 @@ use ash::vk::{self, AccessFlags as Access, PipelineStageFlags as Stage};
 
 use super::{Buffer, Context};
 use crate::failure::Failure;
-use crate::gpu::Fault;
 use crate::lock::lock;
 
 /// What one thread needs for a submission.
@@ -41,9 +40,6 @@ impl Recorder {
     }
 
     fn finish(&self, context: &Context) -> Result<(), vk::Result> {
-        if let Some(Fault::Lost(left)) = &mut *lock(&context.fault) {
-            *left = left.checked_sub(1).ok_or(vk::Result::ERROR_DEVICE_LOST)?;
-        }
         let commands = [self.commands];
         let submission = vk::SubmitInfo::default().command_buffers(&commands);
         // SAFETY: the recording has begun, and the queue is locked while it is used.

@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use ash::{khr, vk};
+use nearfield_core::backend::DeviceError;
 use nearfield_core::runtime::driver_lock;
 
 pub use buffer::{Buffer, Place};
@@ -16,7 +17,6 @@ pub use pipeline::{Pipeline, Shape};
 
 use crate::driver;
 use crate::failure::{Failure, failed};
-use crate::gpu::Fault;
 use crate::info::{EXTENSIONS, GpuInfo};
 use crate::lock::lock;
 
@@ -33,11 +33,10 @@ pub struct Context {
     spare_buffers: Mutex<Vec<buffer::Allocation>>,
     spare_recorders: Mutex<Vec<commands::Recorder>>,
     is_lost: AtomicBool,
-    fault: Mutex<Option<Fault>>,
 }
 
 impl Context {
-    pub fn open(instance: &ash::Instance, info: &GpuInfo) -> Result<Arc<Self>, Failure> {
+    pub fn open(instance: &ash::Instance, info: &GpuInfo) -> Result<Arc<Self>, DeviceError> {
         let queues = [vk::DeviceQueueCreateInfo::default()
             .queue_family_index(info.queue_family)
             .queue_priorities(&[0.5])];
@@ -54,15 +53,18 @@ impl Context {
             .push_next(&mut structures)
             .push_next(&mut pipelines);
         // SAFETY: the GPU was listed by this instance, with this queue family and these features.
-        let (device, queue, memory) = unsafe {
-            let device =
-                driver_lock::exclusive(|| instance.create_device(info.handle, &description, None))
-                    .unwrap_or(Err(vk::Result::TIMEOUT))
-                    .map_err(failed("open the GPU"))?;
-            let queue = device.get_device_queue(info.queue_family, 0);
-            (device, queue, instance.get_physical_device_memory_properties(info.handle))
+        let create = || unsafe { instance.create_device(info.handle, &description, None) };
+        let busy = || {
+            DeviceError::failed(
+                "vulkan: cannot open the GPU: other threads never left the GPU drivers",
+            )
         };
-        let (pipelines, spare_buffers, spare_recorders, is_lost, fault) = Default::default();
+        let device =
+            driver_lock::exclusive(create).ok_or_else(busy)?.map_err(failed("open the GPU"))?;
+        // SAFETY: the device was created with this queue.
+        let queue = unsafe { device.get_device_queue(info.queue_family, 0) };
+        // SAFETY: the GPU was listed by this instance.
+        let memory = unsafe { instance.get_physical_device_memory_properties(info.handle) };
         Ok(Arc::new(Self {
             info: info.clone(),
             structures: khr::acceleration_structure::Device::new(instance, &device),
@@ -70,21 +72,15 @@ impl Context {
             device,
             memory,
             queue: Mutex::new(queue),
-            pipelines,
-            spare_buffers,
-            spare_recorders,
-            is_lost,
-            fault,
+            pipelines: Mutex::default(),
+            spare_buffers: Mutex::default(),
+            spare_recorders: Mutex::default(),
+            is_lost: AtomicBool::new(false),
         }))
     }
 
     pub fn is_lost(&self) -> bool {
         self.is_lost.load(Relaxed)
-    }
-
-    pub fn simulate(&self, fault: Option<Fault>) {
-        self.free_spare_buffers();
-        *lock(&self.fault) = fault;
     }
 
     /// As [`failed`], and notes if the device is lost.

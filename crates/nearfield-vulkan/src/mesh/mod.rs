@@ -8,8 +8,8 @@ mod frame;
 mod part;
 mod pass;
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicI32, AtomicU32};
-use std::sync::{Arc, Mutex};
 
 use nearfield_core::backend::{DeviceError, Found, NO_FACE, RayBackend, is_inside};
 use nearfield_core::bvh::order::Grid;
@@ -25,8 +25,7 @@ pub use frame::FACE_MARGIN;
 
 use crate::driver::check_process;
 use crate::failure::Failure;
-use crate::gpu::{Call, Gpu, Settings, Spent};
-use crate::lock::lock;
+use crate::gpu::{Call, Gpu, Settings};
 use crate::pace::spread;
 use errands::{Crossings, FirstHits};
 use part::Part;
@@ -44,7 +43,6 @@ pub struct VulkanMesh {
     gpu: Arc<Gpu>,
     surface: Arc<Surface>,
     parts: Vec<Part>,
-    spent: Mutex<Spent>,
 }
 
 impl VulkanMesh {
@@ -55,12 +53,7 @@ impl VulkanMesh {
         threads: Threads,
     ) -> Result<Self, DeviceError> {
         let (settings, parts) = (gpu.settings(threads), threads.run(|| Part::all_of(surface))?);
-        Ok(Self { settings, gpu, surface: surface.clone(), parts, spent: Mutex::default() })
-    }
-
-    /// What the calls since the last such question have had the GPU do.
-    pub fn take_spent(&self) -> Spent {
-        std::mem::take(&mut lock(&self.spent))
+        Ok(Self { settings, gpu, surface: surface.clone(), parts })
     }
 
     /// The bytes that this holds on the host.
@@ -74,7 +67,7 @@ impl VulkanMesh {
     ) -> Result<R, DeviceError> {
         check_process()?;
         self.parts.iter().for_each(Part::forget_if_lost);
-        self.gpu.run(self.settings, &self.spent, work)
+        self.gpu.run(&self.settings, work)
     }
 
     /// The GPU finds the crossings, and the host adds what the boundary does.

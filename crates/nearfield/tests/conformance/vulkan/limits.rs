@@ -6,7 +6,7 @@ use nearfield_core::backend::brute::BruteForce;
 use nearfield_core::backend::{NeighborBackend, RayBackend};
 use nearfield_core::cloud::{Rows, Table};
 use nearfield_core::runtime::threads::Threads;
-use nearfield_vulkan::{Gpu, Limits, Method, Settings, Spent, VulkanCloud, VulkanMesh};
+use nearfield_vulkan::{Gpu, Limits, Settings, Spent, VulkanCloud, VulkanMesh};
 
 use super::blob;
 use crate::backends::{Backends as MeshBackends, assert_same};
@@ -48,13 +48,15 @@ fn check(change: impl FnOnce(&mut VulkanCloud)) {
 
 fn every_method_gives_the_same_answers() {
     for (scheduling, partitioning) in [(false, false), (true, false), (false, true), (true, true)] {
-        let method = Method { scheduling: Some(scheduling), partitioning: Some(partitioning) };
-        check(|cloud| cloud.method = method);
+        check(|cloud| {
+            cloud.settings.instruments.scheduling = Some(scheduling);
+            cloud.settings.instruments.partitioning = Some(partitioning);
+        });
     }
 }
 
 fn a_box_that_is_met_twice_counts_once() {
-    check(|cloud| cloud.settings.doubles_boxes = true);
+    check(|cloud| cloud.settings.instruments.doubles_boxes = true);
 }
 
 fn a_small_gpu_takes_a_cloud_in_parts() {
@@ -65,7 +67,7 @@ fn a_small_gpu_takes_a_cloud_in_parts() {
 fn spent_on_nearest(cloud: &VulkanCloud, len: usize, k: usize) -> Spent {
     let (mut distance, mut index) = (vec![0.0; len * k], vec![0; len * k]);
     cloud.fill(OWN, ANY, &mut Table::new(Rows::Even(k), &mut distance, &mut index)).unwrap();
-    cloud.take_spent()
+    cloud.settings.instruments.take_spent()
 }
 
 fn the_limits_cut_structures_and_launches() {
@@ -110,7 +112,7 @@ fn a_small_gpu_takes_a_mesh_in_parts_and_a_face_that_is_met_twice_counts_once() 
     let (origins, directions) = (nest.queries(rng, 600), directions(rng, 600));
     let [origins, directions] = [&origins[..600], &directions].map(Into::into);
     let changes: [fn(&mut Settings); 3] = [
-        |settings| settings.doubles_boxes = true,
+        |settings| settings.instruments.doubles_boxes = true,
         |settings| cramp(settings, 1500),
         |settings| settings.limits.hits_a_ray = 25,
     ];
@@ -152,7 +154,7 @@ fn a_far_face_or_body_does_not_blur_the_others() {
             VulkanMesh::new(Gpu::shared().unwrap(), &shape.surface(), Threads::default()).unwrap();
         let spent = || {
             mesh.raycast((&origins).into(), (&directions).into()).unwrap();
-            mesh.take_spent()
+            mesh.settings.instruments.take_spent()
         };
         // In one frame, each ray's first list would be too short, and it would be traced again.
         let (first, second) = (spent(), spent());
