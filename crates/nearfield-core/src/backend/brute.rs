@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use fearless_simd::Fallback;
-use rayon::prelude::*;
 
 use super::{
     DeviceError, Found, NO_FACE, NeighborBackend, RayBackend, Search, SumBackend, SurfaceBackend,
@@ -16,6 +15,7 @@ use crate::geometry::{Ray, Vec3, crossing};
 use crate::mesh::surface::{Need, Surface};
 use crate::mesh::winding::{Goal, Question, SOLIDS, Weight, Winding};
 use crate::runtime::cancel::Checkpoints;
+use crate::runtime::parallel::*;
 use crate::runtime::threads::Threads;
 
 /// A back end with no BVH and no float32.

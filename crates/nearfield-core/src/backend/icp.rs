@@ -3,7 +3,6 @@
 //! `kernels/icp.cu` repeats all of it operation for operation, the order of the sums included.
 
 use bytemuck::{Pod, Zeroable};
-use rayon::prelude::*;
 
 use super::histogram::FineBins;
 use super::{DeviceError, NeighborBackend, Search, SurfaceBackend};
@@ -11,6 +10,7 @@ use crate::cloud::{Queries, Rows, Table};
 use crate::geometry::{Motion, Vec3};
 use crate::mesh::sign::SignMethod;
 use crate::mesh::surface::Surface;
+use crate::runtime::parallel::*;
 use crate::runtime::threads::Threads;
 
 /// The numbers of a pair's row: lever x normal, the normal, the lever, the residual, the distance
@@ -150,8 +150,7 @@ impl Fit for HostFit<'_> {
                 bins.add(self.pairs.iter().map(value));
                 bins
             };
-            Ok(rayon::join(|| bins(|pair| pair.residual.abs()), || bins(|pair| pair.distance))
-                .into())
+            Ok(join(|| bins(|pair| pair.residual.abs()), || bins(|pair| pair.distance)).into())
         })?
     }
 

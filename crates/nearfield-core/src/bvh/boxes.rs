@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use crate::geometry::{Bounds, Vec3};
 use crate::runtime::cancel::checkpoint;
+use crate::runtime::parallel::join;
 
 /// The most items of a leaf.
 const MAX_LEAF_ITEMS: usize = 4;
@@ -85,7 +86,7 @@ fn sort(items: &mut [(Bounds, u32)]) {
     items.select_nth_unstable_by(middle, |a, b| along(a).total_cmp(&along(b)));
     let (low, high) = items.split_at_mut(middle);
     if middle > TASK_ITEMS {
-        rayon::join(|| sort(low), || sort(high));
+        join(|| sort(low), || sort(high));
     } else {
         sort(low);
         sort(high);

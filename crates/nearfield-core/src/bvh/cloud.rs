@@ -1,13 +1,12 @@
 //! The cloud BVH: implicit and 16 wide, with full leaves of consecutive points in Hilbert order.
 //! The children of node `i` are blocks `16 i` to `16 i + 15` of the level below.
 
-use rayon::prelude::*;
-
 use super::order::{Line, Order};
 use crate::geometry::points::Points;
 use crate::geometry::{Bounds, Vec3};
 use crate::runtime::cancel::Checkpoints;
 use crate::runtime::memory::collect_large;
+use crate::runtime::parallel::*;
 
 /// The points of a leaf, and the children of a node.
 pub const WIDTH: usize = 16;

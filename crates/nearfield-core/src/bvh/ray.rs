@@ -5,12 +5,11 @@
 //! projection, move the meeting by less than `12u (s + v)`. Each side adds its share of
 //! [`MARGIN`]: boxes and leaves when they are built, and a ray when it starts.
 
-use rayon::prelude::*;
-
 use crate::geometry::{Bounds, Vec3};
 use crate::mesh::surface::Surface;
 use crate::runtime::cancel::{Checkpoints, checkpoint};
 use crate::runtime::memory::collect_large;
+use crate::runtime::parallel::*;
 
 /// The share of the rounding error that each side of a test allows for.
 pub const MARGIN: f32 = 8.0 * f32::EPSILON;

@@ -3,14 +3,13 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
-use rayon::prelude::*;
-
 use crate::backend::{DeviceError, Found, NO_FACE};
 use crate::bvh::order::Grid;
 use crate::geometry::Vec3;
 use crate::geometry::points::Points;
 use crate::runtime::cancel::checkpoint;
 use crate::runtime::memory::{collect_large, prefetch};
+use crate::runtime::parallel::*;
 use crate::runtime::threads::Threads;
 
 /// Fewer points than this are answered on the calling thread.

@@ -16,8 +16,6 @@ mod winding;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
-use rayon::prelude::*;
-
 use crate::backend::{
     DeviceError, FieldBackend, Found, NO_FACE, RayBackend, Search, SurfaceBackend, is_inside,
 };
@@ -30,6 +28,7 @@ use crate::mesh::surface::{Need, Surface};
 use crate::mesh::winding::{Question, SOLIDS};
 use crate::picture::trace::{Course, Hit};
 use crate::runtime::memory::large_zeroed;
+use crate::runtime::parallel::*;
 use crate::runtime::threads::Threads;
 pub(crate) use closest::{nearest_faces, nearest_together};
 pub use knn::CpuCloud;

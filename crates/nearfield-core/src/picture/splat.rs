@@ -6,10 +6,10 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use bytemuck::{Pod, Zeroable};
-use rayon::prelude::*;
 
 use super::View;
 use crate::geometry::Vec3;
+use crate::runtime::parallel::*;
 
 /// The key of a pixel that no point covers.
 pub const NO_KEY: u64 = u64::MAX;

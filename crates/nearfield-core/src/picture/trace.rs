@@ -11,13 +11,13 @@
 //! gradient, so the crossing is bisected instead, on this ray and on two beside it.
 
 use bytemuck::{Pod, Zeroable};
-use rayon::prelude::*;
 
 use super::View;
 use crate::backend::DeviceError;
 use crate::field::grid::{Block, Descent, indices};
 use crate::field::{Field, Interval, Region};
 use crate::geometry::{Bounds, Vec3};
+use crate::runtime::parallel::*;
 
 /// The pixels along a side of a tile.
 pub const TILE: u32 = 8;

@@ -1,7 +1,8 @@
 //! Hints to the memory system. None of them changes a result.
 
 use bytemuck::Zeroable;
-use rayon::prelude::*;
+
+use crate::runtime::parallel::*;
 
 /// An empty vector with room for `len` values, on huge pages where the system offers them.
 ///
@@ -53,7 +54,7 @@ pub fn large_filled<T: Clone>(value: T, len: usize) -> Vec<T> {
 /// Collects in parallel into a [`large_vec`].
 pub fn collect_large<T: Send>(values: impl IndexedParallelIterator<Item = T>) -> Vec<T> {
     let mut vector = large_vec(values.len());
-    vector.par_extend(values);
+    vector.par_extend(Par(values));
     vector
 }
 

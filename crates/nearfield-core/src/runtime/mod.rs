@@ -3,5 +3,6 @@
 pub mod cancel;
 pub mod driver_lock;
 pub mod memory;
+pub mod parallel;
 pub mod progress;
 pub mod threads;

@@ -60,29 +60,40 @@ impl Threads {
 
     /// Runs `work` with its parallel iterators on these threads.
     pub fn run<R: Send>(self, work: impl FnOnce() -> R + Send) -> Result<R, DeviceError> {
+        let mut work = Some(work);
+        let mut result = None;
+        self.run_dyn(&mut || result = work.take().map(|work| work()))?;
+        Ok(result.expect("work that does not unwind has a result"))
+    }
+
+    fn run_dyn(self, work: &mut (dyn FnMut() + Send)) -> Result<(), DeviceError> {
         let is_cancellable = cancel::is_cancellable();
         let mut scopes = Scopes::take();
         if OWN_POOL.get() == Some(self) && !scopes.has_canceller() {
-            return Ok(work());
+            work();
+            return Ok(());
         }
         let pool = self.pool(is_cancellable)?;
-        let Some(flag) = &pool.cancel else { return Ok(pool.workers.install(work)) };
+        let Some(flag) = &pool.cancel else {
+            pool.workers.install(work);
+            return Ok(());
+        };
         let _lease = Lease(&pool.is_leased, flag);
         let mut is_cancelled = || scopes.poll() || cancel::is_cancelled_worker();
-        let (sender, receiver) = sync_channel(1);
-        let done = pool.workers.in_place_scope(|scope| {
-            scope.spawn(move |_| drop(sender.send(work())));
-            loop {
-                match receiver.recv_timeout(POLL_INTERVAL) {
-                    Err(RecvTimeoutError::Timeout) => flag.set(is_cancelled()),
-                    received => return received,
-                }
+        let (sender, receiver) = sync_channel::<()>(0);
+        pool.workers.in_place_scope(|scope| {
+            scope.spawn(move |_| {
+                let _hangs_up_when_done = sender;
+                work();
+            });
+            while receiver.recv_timeout(POLL_INTERVAL) == Err(RecvTimeoutError::Timeout) {
+                flag.set(is_cancelled());
             }
         });
         if is_cancelled() {
             cancel::unwind();
         }
-        Ok(done.expect("the scope passes on the panic of work that sends nothing"))
+        Ok(())
     }
 
     /// Ends the pools that nothing is using, and waits for their threads.

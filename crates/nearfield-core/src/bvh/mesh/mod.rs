@@ -10,12 +10,12 @@ pub mod split;
 use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
-use rayon::prelude::*;
 
 use crate::cpu::SimdLevel;
 use crate::geometry::{Triangle, Vec3};
 use crate::runtime::cancel::Checkpoints;
 use crate::runtime::memory::{collect_large, large_vec, prefetch};
+use crate::runtime::parallel::*;
 use fit::Cluster;
 use local::LocalSpace;
 use split::{Child, Hierarchy, LocalFaces};

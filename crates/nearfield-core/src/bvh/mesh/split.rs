@@ -9,12 +9,12 @@ use std::ops::Range;
 use bytemuck::{Pod, Zeroable};
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, f32x4};
-use rayon::prelude::*;
 
 use super::WIDTH;
 use super::local::LocalSpace;
 use crate::geometry::{Bounds, Triangle, Vec3};
 use crate::runtime::cancel::checkpoint;
+use crate::runtime::parallel::*;
 
 /// Only this many levels may set outliers apart, which bounds the depth.
 pub const GAP_LEVELS: usize = 4;
@@ -116,7 +116,7 @@ fn sort_into_groups(mesh: LocalFaces<'_>, items: &mut [Item], capacity: usize) {
     let (low, high) = items.split_at_mut(middle);
     let sort = |half| sort_into_groups(mesh, half, capacity);
     if middle > MANY {
-        rayon::join(|| sort(low), || sort(high));
+        join(|| sort(low), || sort(high));
     } else {
         sort(low);
         sort(high);

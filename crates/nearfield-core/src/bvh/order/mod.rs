@@ -6,11 +6,10 @@ pub(crate) mod radix;
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
-use rayon::prelude::*;
-
 use crate::geometry::points::Points;
 use crate::geometry::{Bounds, LARGEST_COORDINATE, Vec3};
 use crate::runtime::memory::collect_large;
+use crate::runtime::parallel::*;
 
 /// A cell with more points than this is sorted again, on a grid of its own.
 pub const CROWD: usize = 8;

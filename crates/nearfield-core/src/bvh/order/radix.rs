@@ -2,10 +2,9 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use rayon::prelude::*;
-
 use crate::runtime::cancel::{Checkpoints, checkpoint};
 use crate::runtime::memory::large_zeroed;
+use crate::runtime::parallel::*;
 
 /// The leading bits of a code, by which one counting pass forms buckets that fit in a cache.
 const BUCKET_BITS: u32 = 12;

@@ -4,7 +4,6 @@
 use std::ops::Range;
 
 use fearless_simd::prelude::*;
-use rayon::prelude::*;
 
 use super::nearest::NearestOne;
 use super::packet::{Packet, Ranks};
@@ -17,6 +16,7 @@ use crate::cloud::{NO_POINT, Queries, Table};
 use crate::geometry::Vec3;
 use crate::geometry::points::Points;
 use crate::runtime::cancel::checkpoint;
+use crate::runtime::parallel::*;
 use crate::runtime::threads::Threads;
 
 /// The most queries of one task.

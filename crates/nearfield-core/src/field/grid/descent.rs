@@ -1,10 +1,9 @@
 //! Octree subdivision: finds the cells of a box that a field's interval bounds cannot cull.
 
-use rayon::prelude::*;
-
 use super::indices;
 use crate::backend::DeviceError;
 use crate::field::{Descriptor, Field, Interval, Region};
+use crate::runtime::parallel::*;
 
 /// The regions that one thread bounds at a time.
 const TASK_REGIONS: usize = 32;

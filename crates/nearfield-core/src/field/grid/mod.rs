@@ -3,12 +3,12 @@
 mod descent;
 
 use bytemuck::{Pod, Zeroable};
-use rayon::prelude::*;
 
 pub use descent::{Block, Descent, Finding};
 
 use super::Region;
 use crate::geometry::Vec3;
+use crate::runtime::parallel::*;
 
 /// The samples along a side of a brick.
 pub const SIDE: u32 = 4;

@@ -5,10 +5,9 @@
 
 mod table;
 
-use rayon::prelude::*;
-
 use super::grid::{BRICK, Lattice, SIDE, sample_of};
 use crate::runtime::memory::{large_zeroed, prefetch_line};
+use crate::runtime::parallel::*;
 pub use table::{CASES, Case};
 
 /// A vertex keeps this share of its edge's largest coordinate away from both samples. So no two

@@ -3,13 +3,12 @@
 //! The boxes of a fan's faces all meet at its hub, so a BVH of them rules out none there. Seen from
 //! the hub, though, a fan is only the line of its far edges, and another face is a wedge.
 
-use rayon::prelude::*;
-
 use super::triangles::CONTACT;
 use crate::bvh::boxes::BoxBvh;
 use crate::geometry::{Bounds, Vec3};
 use crate::mesh::topology::Stitched;
 use crate::runtime::cancel::{Checkpoints, checkpoint};
+use crate::runtime::parallel::*;
 
 /// A vertex with more faces than this is the hub of a large fan.
 const LARGE_FAN: usize = 128;

@@ -9,8 +9,6 @@ mod triangles;
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
-use rayon::prelude::*;
-
 use super::sign::Star;
 use super::surface::Surface;
 use super::topology::{NONE, Stitched};
@@ -19,6 +17,7 @@ use crate::cpu::SimdLevel;
 use crate::geometry::Triangle;
 use crate::runtime::cancel::Checkpoints;
 use crate::runtime::memory::collect_large;
+use crate::runtime::parallel::*;
 use leaves::{Corners, Leaf};
 
 /// A leaf with more neighbors than this is crowded.
@@ -169,7 +168,7 @@ fn in_leaves<F: Search>(
     let first = bvh.first_leaf as usize;
     let blocks = &bvh.blocks;
     let corners = blocks[first..].par_iter().with_checkpoints();
-    let (corners, boxes) = rayon::join(
+    let (corners, boxes) = join(
         || collect_large(corners.map(|leaf| Corners::new(mesh, bvh.space, leaf, &role))),
         || bvh.leaf_boxes(),
     );

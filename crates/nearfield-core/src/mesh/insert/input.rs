@@ -1,12 +1,12 @@
 //! The mesh before the insertion: which faces share an edge, and which share a plane.
 
 use foldhash::HashMap;
-use rayon::prelude::*;
 
 use crate::geometry::points::Points;
 use crate::geometry::{Triangle, Vec3};
 use crate::mesh::surface::Surface;
 use crate::mesh::topology::{Corners, Edges, NONE, segment};
+use crate::runtime::parallel::*;
 
 /// The sine of the largest angle between two faces that is put down to rounding.
 const MAX_FLAT_SINE: f64 = 1e-6;

@@ -13,12 +13,11 @@ mod triangulation;
 
 use std::cmp::Reverse;
 
-use rayon::prelude::*;
-
 use super::topology::NONE;
 use crate::bvh::order::Order;
 use crate::geometry::Vec3;
 use crate::runtime::cancel::checkpoint;
+use crate::runtime::parallel::*;
 use creases::Creases;
 pub use input::Input;
 use snap::Site;

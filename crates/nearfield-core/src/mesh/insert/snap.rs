@@ -1,12 +1,12 @@
 //! Chooses each point's vertex: a corner of its face, the vertex of an earlier point, or a new one.
 
 use foldhash::{HashMap, HashMapExt};
-use rayon::prelude::*;
 
 use super::input::{Input, resolution, rounding};
 use crate::geometry::Vec3;
 use crate::mesh::topology::NONE;
 use crate::runtime::cancel::checkpoint;
+use crate::runtime::parallel::*;
 
 /// A new vertex.
 #[derive(Clone, Copy)]

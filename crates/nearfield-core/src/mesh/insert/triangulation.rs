@@ -1,10 +1,9 @@
 //! A triangulation constrained by creases: faces know their neighbors within a plane.
 
-use rayon::prelude::*;
-
 use super::input::{Input, Plane};
 use crate::geometry::Vec3;
 use crate::runtime::memory::large_vec;
+use crate::runtime::parallel::*;
 
 /// Marks a link that names a segment of a crease, and not a half-edge.
 const CREASE: u32 = 1 << 31;

@@ -8,7 +8,6 @@ use std::f64::consts::{FRAC_PI_2, PI};
 
 use bytemuck::{Pod, Zeroable};
 use foldhash::HashMap;
-use rayon::prelude::*;
 
 use crate::cpu::SimdLevel;
 use crate::geometry::lanes::LANES;
@@ -16,6 +15,7 @@ use crate::geometry::{FIRST_EDGE, Triangle, Vec3, lanes};
 use crate::mesh::topology::{NONE, Stitched, segment};
 use crate::runtime::cancel::Checkpoints;
 use crate::runtime::memory::{bytes_of, collect_large, large_vec, prefetch};
+use crate::runtime::parallel::*;
 
 /// A sum of normals that keeps less than this share of their weight marks a spike or a knife edge.
 pub const WEAK: f64 = 0.03;
@@ -144,7 +144,7 @@ fn links(mesh: Stitched<'_>) -> Vec<Links> {
 impl Normals {
     pub(crate) fn new(mesh: Stitched<'_>) -> Self {
         let stars = mesh.stars();
-        let (shares, links) = rayon::join(|| shares(mesh), || links(mesh));
+        let (shares, links) = join(|| shares(mesh), || links(mesh));
         let count = stars.vertex_count();
         let mut table = large_vec(count + count / 16);
         let mut kinds = vec![Star::Simple; count];

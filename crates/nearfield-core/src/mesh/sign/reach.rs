@@ -9,7 +9,6 @@ use std::f64::consts::PI;
 use std::sync::atomic::{AtomicU16, Ordering::Relaxed};
 
 use fearless_simd::Level;
-use rayon::prelude::*;
 
 use super::Side;
 use crate::bvh::mesh::pairs::OrientedBox;
@@ -21,6 +20,7 @@ use crate::mesh::winding::patches::Patches;
 use crate::mesh::winding::{Goal, SOLIDS, Winding};
 use crate::runtime::cancel::{Checkpoints, checkpoint};
 use crate::runtime::memory::collect_large;
+use crate::runtime::parallel::*;
 
 /// The most edges of a small hole.
 const MAX_SMALL_HOLE_EDGES: usize = 16;

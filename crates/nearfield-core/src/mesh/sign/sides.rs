@@ -12,7 +12,6 @@ use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU16, Ordering::Relaxed};
 
 use bytemuck::{Pod, Zeroable};
 use fearless_simd::Level;
-use rayon::prelude::*;
 
 use super::normals::{Star, WEAK};
 use super::reach::reaches;
@@ -26,6 +25,7 @@ use crate::mesh::topology::{Components, NONE, Stitched};
 use crate::mesh::winding::{Goal, SOLIDS, Weight, Winding};
 use crate::runtime::cancel::Checkpoints;
 use crate::runtime::memory::{collect_large, large_zeroed};
+use crate::runtime::parallel::*;
 
 /// A face whose width is a smaller share of its length may owe its normal to rounding.
 const SLIVER: f64 = 1e-6;
@@ -219,11 +219,11 @@ impl Sides {
             return None;
         }
         let mesh = surface.stitched();
-        let (normals, _) = rayon::join(|| surface.normals(), || surface.bvh());
+        let (normals, _) = join(|| surface.normals(), || surface.bvh());
         let weights = &winding.weights[..];
         let count = surface.triangles.len();
         let faces = || (0..count).into_par_iter().with_checkpoints();
-        let (shapes, reaches) = rayon::join(
+        let (shapes, reaches) = join(
             || collect_large(faces().map(|face| shape(mesh, normals, weights, face))),
             || (has_solids && !is_riddled).then(|| reaches(surface, winding)),
         );

@@ -1,11 +1,10 @@
 //! Mesh statistics: counts, area, closedness, components and defects.
 
-use rayon::prelude::*;
-
 use super::Surface;
 use crate::mesh::contact;
 use crate::mesh::sign::SignMethod;
 use crate::runtime::cancel::Checkpoints;
+use crate::runtime::parallel::*;
 
 /// What a mesh is like. Vertices at the same position count as one.
 ///

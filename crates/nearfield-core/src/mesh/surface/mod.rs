@@ -8,8 +8,6 @@ mod triangles;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use rayon::prelude::*;
-
 pub use description::MeshDescription;
 
 use super::sign::{Normals, Pieces, Sides, SignMethod};
@@ -21,6 +19,7 @@ use crate::bvh::mesh::local::LocalSpace;
 use crate::geometry::points::Points;
 use crate::geometry::{Bounds, LARGEST_COORDINATE, Triangle, Vec3};
 use crate::runtime::memory::{bytes_of, collect_large};
+use crate::runtime::parallel::*;
 use crate::runtime::threads::Threads;
 
 /// The most faces that a mesh may have: six 32-bit numbers a face must stay distinct.
@@ -146,7 +145,7 @@ impl Surface {
         let (triangles, bounds) = triangles::assemble(vertices, faces)?;
         let sample = triangles.iter().step_by((triangles.len() / 64) | 1);
         let centres: Vec<Vec3> = sample.map(Triangle::middle).collect();
-        let (faces, heaped_copies) = rayon::join(
+        let (faces, heaped_copies) = join(
             || collect_large(faces.par_iter().copied()),
             || triangles::find_duplicates(&triangles),
         );
@@ -247,9 +246,9 @@ impl Surface {
     /// Builds the parts that the default sign is likely to need side by side, as none of them keeps
     /// many cores busy.
     fn prepare_default_signs(&self) {
-        let (_, mesh) = rayon::join(|| self.bvh(), || self.stitched());
+        let (_, mesh) = join(|| self.bvh(), || self.stitched());
         let is_riddled = Sides::is_riddled(mesh.topology.free.len(), self.triangles.len());
-        rayon::join(|| self.pieces().winding(self), || (!is_riddled).then(|| self.normals()));
+        join(|| self.pieces().winding(self), || (!is_riddled).then(|| self.normals()));
         self.signer(SignMethod::Auto);
     }
 

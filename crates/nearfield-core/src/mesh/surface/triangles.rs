@@ -7,7 +7,6 @@ use fearless_simd::mask64x8;
 use fearless_simd::prelude::*;
 use foldhash::fast::RandomState;
 use foldhash::{HashMap, HashSet, HashSetExt};
-use rayon::prelude::*;
 
 use super::{MAX_FACES, MeshError};
 use crate::cpu::SimdLevel;
@@ -16,6 +15,7 @@ use crate::geometry::points::Points;
 use crate::geometry::{Bounds, LARGEST_COORDINATE, Triangle, Vec3, lanes};
 use crate::runtime::cancel::{Checkpoints, checkpoint};
 use crate::runtime::memory::large_vec;
+use crate::runtime::parallel::*;
 
 /// The faces of one task.
 const TASK_FACES: usize = 32 * LANES;

@@ -1,12 +1,12 @@
 //! The boundary of weighted faces: the edges that they run along more often one way than the other.
 
 use bytemuck::{Pod, Zeroable};
-use rayon::prelude::*;
 
 use super::{Corners, Kind, NONE, Stitched, Topology};
 use crate::geometry::Vec3;
 use crate::runtime::cancel::{Checkpoints, checkpoint};
 use crate::runtime::memory::{concat_large, large_filled, large_vec};
+use crate::runtime::parallel::*;
 
 /// The half-edges of one task.
 const TASK_EDGES: usize = 1 << 14;

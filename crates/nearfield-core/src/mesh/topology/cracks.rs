@@ -5,14 +5,13 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use rayon::prelude::*;
-
 use super::{NONE, Topology, segment};
 use crate::bvh::boxes::BoxBvh;
 use crate::bvh::order::radix::{distribute, entry};
 use crate::geometry::{Bounds, Triangle, Vec3};
 use crate::runtime::cancel::{Checkpoints, checkpoint};
 use crate::runtime::memory::{collect_large, concat_large, prefetch};
+use crate::runtime::parallel::*;
 
 /// The widest crack, as a share of the length of its edges.
 const MAX_GAP: f64 = 0.05;
@@ -245,7 +244,7 @@ fn match_ends(triangles: &[Triangle], topology: &Topology, best: &[AtomicU64]) {
     };
     let (cells, edges): (Vec<_>, Vec<_>) =
         topology.free.par_chunks(TASK_EDGES).with_checkpoints().map(list).unzip();
-    let (cells, edges) = rayon::join(|| concat_large(&cells), || concat_large(&edges));
+    let (cells, edges) = join(|| concat_large(&cells), || concat_large(&edges));
     let bits = (cells.len() / 512).max(2).ilog2().min(14);
     let (mut entries, sizes) = distribute(&cells, |at| edges[at], 32 - bits, 1 << bits);
     let mut rest = &mut entries[..];

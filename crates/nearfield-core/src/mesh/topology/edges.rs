@@ -4,7 +4,6 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use fearless_simd::prelude::*;
 use fearless_simd::u32x8;
-use rayon::prelude::*;
 
 use super::{Corners, NONE, previous};
 use crate::bvh::order::radix::{distribute, entry};
@@ -12,6 +11,7 @@ use crate::cpu::SimdLevel;
 use crate::cpu::traversal::set_bits;
 use crate::runtime::cancel::checkpoint;
 use crate::runtime::memory::{bytes_of, collect_large, large_vec, large_zeroed, prefetch_line};
+use crate::runtime::parallel::*;
 
 /// The vertices of one task.
 const TASK_VERTICES: usize = 1024;

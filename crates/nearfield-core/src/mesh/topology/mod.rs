@@ -18,12 +18,12 @@ use std::hint::select_unpredictable;
 use std::sync::OnceLock;
 
 use foldhash::HashMap;
-use rayon::prelude::*;
 
 use super::surface::lazily;
 use crate::geometry::{Triangle, Vec3};
 use crate::runtime::cancel::{Checkpoints, checkpoint};
 use crate::runtime::memory::{bytes_of, collect_large};
+use crate::runtime::parallel::*;
 pub use boundary::{Edge, Loops, Weight};
 pub use edges::{Edges, Stars};
 pub use seams::{Seams, Stitched};
@@ -114,7 +114,7 @@ impl Topology {
         let stars = Stars::new(&corners, vertex_count);
         let face_count = corners.0.len();
         let faces = || (0..face_count as u32).into_par_iter().with_checkpoints();
-        let ((odd, across), collapsed) = rayon::join(
+        let ((odd, across), collapsed) = join(
             || Edges::odd(&corners, &stars),
             || faces().filter(|&face| corners.is_collapsed(face as usize)).collect(),
         );

@@ -2,14 +2,13 @@
 
 use std::sync::OnceLock;
 
-use rayon::prelude::*;
-
 use super::cracks::{find_mates, relative_gap};
 use super::{Corners, Edge, Loops, NONE, Stars, Topology, UnionFind, Weight, segment};
 use crate::geometry::{Triangle, Vec3};
 use crate::mesh::surface::lazily;
 use crate::runtime::cancel::{Checkpoints, checkpoint};
 use crate::runtime::memory::{bytes_of, collect_large, large_zeroed};
+use crate::runtime::parallel::*;
 
 /// An end of an edge merges with its mate's if they are nearer than this share of the shorter edge.
 const SAME_END: f64 = 0.25;
@@ -81,7 +80,7 @@ impl Seams {
 
         let (numbers, count) = forest.numbered();
         let renumbered = |corners: &[u32; 3]| corners.map(|vertex| numbers[vertex as usize]);
-        let (corners, positions) = rayon::join(
+        let (corners, positions) = join(
             || collect_large(topology.corners.0.par_iter().with_checkpoints().map(renumbered)),
             || mean_positions(triangles, topology, &numbers, count),
         );

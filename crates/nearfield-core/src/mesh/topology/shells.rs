@@ -2,11 +2,10 @@
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use rayon::prelude::*;
-
 use super::{Corners, NONE};
 use crate::runtime::cancel::{Checkpoints, checkpoint};
 use crate::runtime::memory::collect_large;
+use crate::runtime::parallel::*;
 
 /// Sets of faces that are joined across edges.
 #[derive(Default)]

@@ -4,11 +4,11 @@ use std::hash::BuildHasher;
 
 use foldhash::HashMap;
 use foldhash::fast::FixedState;
-use rayon::prelude::*;
 
 use super::{Corners, NONE, Topology, UnionFind};
 use crate::geometry::Triangle;
 use crate::runtime::cancel::{Checkpoints, checkpoint};
+use crate::runtime::parallel::*;
 
 /// Double-sided flaps matter if they have this share of the area.
 const MIN_FLAP_SHARE: f64 = 0.01;

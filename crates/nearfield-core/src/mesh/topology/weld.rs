@@ -4,12 +4,12 @@ use std::hash::BuildHasher;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use foldhash::fast::RandomState;
-use rayon::prelude::*;
 
 use super::{Corners, NONE, UnionFind};
 use crate::geometry::{Triangle, Vec3};
 use crate::runtime::cancel::{Checkpoints, checkpoint};
 use crate::runtime::memory::{collect_large, large_zeroed, prefetch_line};
+use crate::runtime::parallel::*;
 
 /// The vertices or corners of one task.
 const TASK_ITEMS: usize = 4096;

@@ -9,7 +9,6 @@ use std::f64::consts::PI;
 use bytemuck::Zeroable;
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, f64x8};
-use rayon::prelude::*;
 
 use super::corner_of;
 use super::patches::{Node, PACK, Pack, Patches};
@@ -19,6 +18,7 @@ use crate::geometry::{Bounds, Vec3};
 use crate::mesh::topology::{Edge, Loops, NONE, Stitched, Weight};
 use crate::runtime::cancel::{Checkpoints, checkpoint};
 use crate::runtime::memory::{collect_large, large_zeroed, prefetch};
+use crate::runtime::parallel::*;
 
 /// The patches that are worth a task.
 const TASK_PATCHES: usize = 2048;
@@ -46,7 +46,7 @@ pub fn patches(mesh: Stitched<'_>, boundary: &[Edge], weights: &[Weight]) -> Pat
     }
     let position = corner_of(mesh.triangles);
     let is_moved = |&corner: &u32| position(corner as usize) != mesh.position(corner as usize);
-    let (paired, plain) = rayon::join(
+    let (paired, plain) = join(
         || match mesh.seams.is_empty() {
             true => Vec::new(),
             false => {
@@ -298,7 +298,7 @@ fn sort_into_runs(patches: &mut [Patch], capacity: usize) {
     patches.select_nth_unstable_by(middle, |a, b| a.centre[axis].total_cmp(&b.centre[axis]));
     let (low, high) = patches.split_at_mut(middle);
     if middle > TASK_PATCHES {
-        rayon::join(|| sort_into_runs(low, capacity), || sort_into_runs(high, capacity));
+        join(|| sort_into_runs(low, capacity), || sort_into_runs(high, capacity));
     } else {
         sort_into_runs(low, capacity);
         sort_into_runs(high, capacity);

@@ -17,6 +17,7 @@ use crate::backend::DeviceError;
 use crate::bvh::boxes::BoxBvh;
 use crate::geometry::{Bounds, Triangle, Vec3};
 use crate::runtime::memory::bytes_of;
+use crate::runtime::parallel::join;
 use crate::runtime::threads::Threads;
 use curtain::BoundaryLoops;
 use patches::Patches;
@@ -204,8 +205,7 @@ impl Winding {
             }
             boundaries
         };
-        let (patches, boundaries) =
-            rayon::join(|| build::patches(mesh, &boundary, &weights), per_group);
+        let (patches, boundaries) = join(|| build::patches(mesh, &boundary, &weights), per_group);
         Self { weights, is_whole, patches, boundaries }
     }
 

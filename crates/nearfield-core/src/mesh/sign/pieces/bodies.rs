@@ -3,13 +3,12 @@
 //! On a solid, the winding number just beside a face is nearly an integer. Its mean distance from
 //! an integer, the error, is about half the missing share of the area, and 0.5 on a flat sheet.
 
-use rayon::prelude::*;
-
 use super::fragments::{Border, Fragments, Measure};
 use crate::cpu::SimdLevel;
 use crate::geometry::{Bounds, Vec3};
 use crate::mesh::winding::curtain::BoundaryLoops;
 use crate::runtime::cancel::Checkpoints;
+use crate::runtime::parallel::*;
 
 /// The largest error of a solid. A box with no lid has 0.10, and open scans have 0.13 or more.
 const MAX_SOLID_ERROR: f64 = 0.115;
@@ -44,7 +43,7 @@ fn closure(all: &Fragments<'_>, fragments: &[usize], others: &[usize]) -> Option
     if own.area == 0.0 || joint.flatness() > MAX_FLATNESS {
         return None;
     }
-    let (boundary_loops, samples): (BoundaryLoops, _) = rayon::join(
+    let (boundary_loops, samples): (BoundaryLoops, _) = join(
         || all.boundary_loops(fragments.iter().chain(others).copied()),
         || all.samples(fragments, SAMPLES),
     );

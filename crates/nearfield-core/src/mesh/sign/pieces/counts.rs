@@ -1,11 +1,11 @@
 //! The multiplicity of each face, chosen to balance the non-manifold edges.
 
 use foldhash::HashMap;
-use rayon::prelude::*;
 
 use crate::mesh::topology::{NONE, Stitched, Weight};
 use crate::runtime::cancel::{Checkpoints, checkpoint};
 use crate::runtime::memory::collect_large;
+use crate::runtime::parallel::*;
 
 /// A shell is framed by others if it has this many times as many non-manifold edges as free ones.
 const FRAMED: i32 = 4;

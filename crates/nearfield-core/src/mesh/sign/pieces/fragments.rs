@@ -2,14 +2,13 @@
 //!
 //! A fragment is a shell that is closed by itself, or the open shells that share edges.
 
-use rayon::prelude::*;
-
 use super::counts;
 use crate::geometry::{Bounds, Triangle, Vec3};
 use crate::mesh::topology::{Edge, Loops, NONE, Stitched, UnionFind, Weight};
 use crate::mesh::winding::curtain::BoundaryLoops;
 use crate::runtime::cancel::{Checkpoints, checkpoint};
 use crate::runtime::memory::{collect_large, large_zeroed};
+use crate::runtime::parallel::*;
 
 /// The faces of one task. Sums of fixed runs come out the same on any number of threads.
 const TASK_FACES: usize = 4096;
@@ -119,7 +118,7 @@ impl<'a> Fragments<'a> {
         let (shell, shell_count) = mesh.shells().numbered();
         let mut weights = counts::weights(mesh, &shell, shell_count);
         let (mut boundary, (shells, areas)) =
-            rayon::join(|| mesh.boundary(&weights), || measure(mesh, &weights, shell_count));
+            join(|| mesh.boundary(&weights), || measure(mesh, &weights, shell_count));
 
         let forest = UnionFind::new(shell_count);
         let mut is_open = vec![false; shell_count];

@@ -11,8 +11,6 @@ mod sheets;
 
 use std::sync::OnceLock;
 
-use rayon::prelude::*;
-
 pub(crate) use sheets::SheetFace;
 
 use super::SignMethod;
@@ -21,6 +19,7 @@ use crate::mesh::surface::{Surface, lazily};
 use crate::mesh::topology::{Seams, Stitched, Topology, Twins, Weight, weld_near};
 use crate::mesh::winding::{SOLIDS, Winding};
 use crate::runtime::memory::bytes_of;
+use crate::runtime::parallel::*;
 use bodies::Body;
 use fragments::{Fragments, Measure};
 use nesting::{Role, Storage};

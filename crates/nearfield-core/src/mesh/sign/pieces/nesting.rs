@@ -6,7 +6,6 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use foldhash::HashMap;
-use rayon::prelude::*;
 
 use super::SPECK_SHARE;
 use super::bodies::Body;
@@ -19,6 +18,7 @@ use crate::mesh::topology::NONE;
 use crate::mesh::winding::{Goal, Weight, Winding};
 use crate::runtime::cancel::Checkpoints;
 use crate::runtime::memory::large_zeroed;
+use crate::runtime::parallel::*;
 
 /// A body that faces inwards is a room if it lacks more than this share of its area.
 const MIN_ROOM_OPENING: f64 = 0.01;

@@ -1,12 +1,11 @@
 //! Groups the open fragments into sheets and stray faces, and finds the distance up to which a
 //! sheet's pseudonormals are reliable.
 
-use rayon::prelude::*;
-
 use super::bodies::SMALL_SHARE;
 use super::fragments::{Fragments, Measure};
 use crate::mesh::topology::NONE;
 use crate::runtime::cancel::Checkpoints;
+use crate::runtime::parallel::*;
 
 /// Beside solids, a fragment is stray with less than the first share of their area. If it is under
 /// half their size, the second suffices, and for one or two faces the third.
