@@ -2,7 +2,6 @@
 // The details of a row are twins of the `nearfield` crate's mesh/results.rs, operation for operation.
 
 #include "block.cuh"
-#include "ray.cuh"
 #include "surface.cuh"
 
 // The layout of `Strided` in lent.rs. The strides count numbers.

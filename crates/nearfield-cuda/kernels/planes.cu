@@ -1,6 +1,118 @@
 // Normals, and distances to local planes: twins of the `nearfield` crate's cloud/normals.rs and cloud/distance.rs.
 
-#include "plane.cuh"
+#include "vector.cuh"
+
+#define EPSILON_F64 0x1p-52
+#define MIN_NORMAL_F64 0x1p-1022
+
+// The points that one query has found, nearest first.
+struct Neighbors {
+    const Vec3* cloud;
+    const long long* indices;
+    u64 count;
+
+    __device__ Neighbors(const Vec3* points, const long long* row, u64 k) : cloud(points), indices(row), count(0) {
+        while (count < k && row[count] != NO_POINT) count++;
+    }
+
+    __device__ Vec3 operator[](u64 at) const { return cloud[indices[at]]; }
+};
+
+struct Thinnest {
+    Vec3 direction;
+    double gap, sum;
+};
+
+struct Covariance {
+    Vec3 x, y, z;
+
+    __device__ Covariance less(double value) const {
+        return {x - Vec3{1, 0, 0} * value, y - Vec3{0, 1, 0} * value, z - Vec3{0, 0, 1} * value};
+    }
+};
+
+// The least-squares plane through points: the twin of nearfield-core's `Plane`, operation for operation.
+struct Plane {
+    Vec3 normal, origin, local_centroid;
+    double tilt;
+
+    __device__ Vec3 local(Vec3 point) const { return point - origin - local_centroid; }
+
+    // Whether the points determine a plane.
+    __device__ bool fit(const Neighbors& points) {
+        if (points.count < 3) return false;
+        origin = points[0];
+        double count = points.count;
+        Vec3 sum = {};
+        bool is_float32 = true;
+        for (u64 i = 0; i < points.count; i++) {
+            Vec3 point = points[i];
+            sum = sum + (point - origin);
+            is_float32 &= float(point.x) == point.x && float(point.y) == point.y && float(point.z) == point.z;
+        }
+        local_centroid = sum / count;
+        Vec3 x = {}, y = {}, z = {};
+        for (u64 i = 0; i < points.count; i++) {
+            Vec3 offset = local(points[i]);
+            x = x + offset * offset.x, y = y + offset * offset.y, z = z + offset * offset.z;
+        }
+        double trace = x.x + y.y + z.z, per_trace = 1.0 / trace;
+        Thinnest thinnest;
+        if (trace < MIN_NORMAL_F64 ||
+            !find_thinnest({x * per_trace, y * per_trace, z * per_trace}, points, per_trace, thinnest)) {
+            return false;
+        }
+
+        double radius = sqrt(trace / count), size = fmax(fmax(fabs(origin.x), fabs(origin.y)), fabs(origin.z));
+        double blur = 2.0 * EPSILON_F64 * (size + count * radius);
+        if (is_float32) blur += fmin(0x1p-23 * (size + radius), LARGEST_FLOAT32_BLUR * radius);
+        normal = unit_or_zero(thinnest.direction);
+        tilt = blur / (radius * thinnest.gap / sqrt(2.0 * thinnest.sum));
+        return tilt <= LARGEST_TILT;
+    }
+
+    // The twin of `isolated_axis`, and of the choice that follows it.
+    __device__ bool find_thinnest(Covariance rows, const Neighbors& points, double per_trace, Thinnest& found) const {
+        const double mean = 1.0 / 3.0;
+        rows = rows.less(mean);
+        double spread_sq = (length_sq(rows.x) + length_sq(rows.y) + length_sq(rows.z)) * (1.0 / 6.0);
+        double spread = sqrt(spread_sq);
+        if (spread <= EPSILON_F64) return false;
+        double skew = dot(rows.x, cross(rows.y, rows.z)) / (spread_sq * spread), size = fmin(fabs(skew), 2.0);
+        double root = 1.7325 + size * (0.1604 - 0.0135 * size);
+        for (int step = 0; step < 3; step++) root = (2.0 * root * root * root + size) / (3.0 * (root * root - 1.0));
+        rows = rows.less(copysign(spread * root, skew));
+        auto longer = [](Vec3 a, Vec3 b) { return length_sq(b) > length_sq(a) ? b : a; };
+        Vec3 direction = longer(longer(cross(rows.x, rows.y), cross(rows.y, rows.z)), cross(rows.z, rows.x));
+        if (!signbit(skew)) {
+            found = thinnest_across(unit_or_zero(direction), points, per_trace);
+        } else {
+            double middle = 0.5 * (root - sqrt(fmax(12.0 - 3.0 * root * root, 0.0)));
+            found = {direction, spread * (middle + root), 2.0 * mean + spread * (middle - root)};
+        }
+        return true;
+    }
+
+    __device__ Thinnest thinnest_across(Vec3 axis, const Neighbors& points, double per_trace) const {
+        Vec3 u = unit_or_zero(cross(axis, fabs(axis.x) < 0.7 ? Vec3{1, 0, 0} : Vec3{0, 1, 0})), v = cross(axis, u);
+        double uu = 0.0, uv = 0.0, vv = 0.0;
+        for (u64 i = 0; i < points.count; i++) {
+            double along_u = dot(u, local(points[i])), along_v = dot(v, local(points[i]));
+            uu += along_u * along_u, uv += along_u * along_v, vv += along_v * along_v;
+        }
+        uu *= per_trace, uv *= per_trace, vv *= per_trace;
+        double lead = 0.5 * (uu - vv), half_gap = sqrt(lead * lead + uv * uv);
+        Vec3 direction = lead >= 0.0 ? v * (half_gap + lead) - u * uv : u * (half_gap - lead) - v * uv;
+        return {direction, 2.0 * half_gap, uu + vv};
+    }
+
+    __device__ Vec3 offset_from_disc(const Neighbors& points, Vec3 query) const {
+        double radius_sq = 0.0;
+        for (u64 i = 0; i < points.count; i++) radius_sq = fmax(radius_sq, length_sq(local(points[i])));
+        Vec3 above = normal * dot(normal, local(query)), aside = local(query) - above;
+        return length_sq(aside) <= radius_sq ? above : above + aside * (1.0 - sqrt(radius_sq / length_sq(aside)));
+    }
+};
 
 // The layout of `Rows` in cloud/planes.rs: `count` queries, with `k` entries each.
 struct Rows {

@@ -1,6 +1,5 @@
 // Winding numbers and ray casts, with a team for each query: twins of `cpu::rays`.
 
-#include "ray.cuh"
 #include "winding.cuh"
 
 // A tolerance of zero gives the exact sum over the rim.

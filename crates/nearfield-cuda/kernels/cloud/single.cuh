@@ -1,7 +1,24 @@
 // The search of a warp for one query, all in float64: the twin of cpu/neighbors/single.rs.
 #pragma once
 
-#include "batch.cuh"
+#include "bvh.cuh"
+
+// A neighbour. Entries sort as a row does.
+struct __align__(16) Entry {
+    double distance;
+    u32 index;
+
+    // Distances are never negative, so their bits sort as they do, at a fraction of the cost.
+    __device__ bool operator<(const Entry& other) const {
+        long long own = __double_as_longlong(distance), others = __double_as_longlong(other.distance);
+        return own < others || (own == others && index < other.index);
+    }
+};
+
+// The twin of `cloud::distance_sq`, and its root.
+__device__ inline Entry measure(Vec3 query, const Point& point) {
+    return {sqrt(length_sq(point.at - query)), point.index};
+}
 
 // A bitonic sort whose comparisons all face one way, so that the length can be any.
 __device__ inline void sort_entries(Entry* entries, u64 len) {

@@ -1,4 +1,4 @@
-//! The driver and its GPUs.
+//! The driver, its GPUs and their streams.
 
 use std::ffi::CStr;
 use std::ptr::null_mut;
@@ -12,7 +12,6 @@ use nearfield_core::runtime::driver_lock::Shared;
 use nearfield_core::runtime::threads::Threads;
 
 use super::memory::create_pool;
-use super::stream::Stream;
 use super::transfer::Pieces;
 use crate::mesh::batch::Batch;
 
@@ -278,5 +277,33 @@ impl Drop for Current {
     fn drop(&mut self) {
         // SAFETY: `enter` pushed a context on this thread, which the pass keeps this value on.
         unsafe { sys::cuCtxPopCurrent_v2(&mut null_mut()) };
+    }
+}
+
+/// A queue of work on a GPU.
+pub struct Stream(pub(crate) sys::CUstream, &'static Gpu);
+
+// SAFETY: any thread may use a stream.
+unsafe impl Send for Stream {}
+
+impl Stream {
+    pub fn new(current: &Current) -> Result<Self, DeviceError> {
+        let stream = result::stream::create(result::stream::StreamKind::NonBlocking);
+        stream.map(|stream| Self(stream, current.gpu)).map_err(failed("create a stream"))
+    }
+
+    /// Waits for all that is queued.
+    pub fn finish(&self, _: &Current) -> Result<(), DeviceError> {
+        // SAFETY: the stream is alive.
+        unsafe { result::stream::synchronize(self.0) }.map_err(failed("finish its work"))
+    }
+}
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        // SAFETY: the stream is alive, and is not used again.
+        self.1.release(|_| unsafe {
+            result::stream::synchronize(self.0).and(result::stream::destroy(self.0))
+        });
     }
 }

@@ -8,8 +8,7 @@ use bytemuck::Pod;
 use cudarc::driver::{DriverError, result, sys};
 use nearfield_core::backend::DeviceError;
 
-use super::gpu::{Current, Gpu, failed};
-use super::stream::Stream;
+use super::gpu::{Current, Gpu, Stream, failed};
 
 pub fn megabytes(bytes: usize) -> usize {
     bytes.div_ceil(1_000_000)

@@ -5,7 +5,5 @@ pub mod gpu;
 pub mod memory;
 pub mod module;
 pub mod nvrtc;
-pub mod pinned;
 pub mod slices;
-pub mod stream;
 pub mod transfer;

@@ -7,8 +7,7 @@ use cudarc::driver::sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHA
 use cudarc::driver::{result, sys};
 use nearfield_core::backend::DeviceError;
 
-use super::gpu::{Current, MAX_GPUS, failed};
-use super::stream::Stream;
+use super::gpu::{Current, MAX_GPUS, Stream, failed};
 use crate::constants::BLOCK;
 
 /// A file of `kernels/`, compiled. Loading costs time for each kernel, so it waits for the first use.

@@ -6,12 +6,10 @@ use nearfield_core::geometry::points::Points;
 use rayon::prelude::*;
 
 use crate::constants::{CELLS, CELLS_A_THREAD, LIST_LENGTH, TEAM};
-use crate::driver::gpu::Current;
+use crate::driver::gpu::{Current, Stream};
 use crate::driver::memory::DeviceBuffer;
 use crate::driver::module::Launch;
-use crate::driver::pinned::Mirrored;
-use crate::driver::stream::Stream;
-use crate::driver::transfer::COPY_TASK;
+use crate::driver::transfer::{COPY_TASK, Mirrored};
 use crate::kernels::closest::{self, BatchView, SurfaceView};
 
 /// Fewer queries than this gain less from sorting than it costs.
