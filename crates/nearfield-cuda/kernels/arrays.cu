@@ -67,7 +67,7 @@ extern "C" __global__ void describe_closest(Surface surface, const Vec3* points,
     }
     const u32 face = faces[row];
     const Triangle& triangle = surface.triangles[face];
-    u32 feature = foot(triangle, points[row]).feature;
+    u32 feature = closest(triangle, points[row]).feature;
     Vec3 weights, at = closest_point(triangle, points[row], feature, weights);
     columns.write(row, at, face, weights, pseudonormal(surface, face, feature));
     kinds[row] = feature == FACE ? 2 : feature >= FIRST_EDGE;

@@ -38,12 +38,12 @@ __device__ inline T running_sum(T own) {
     return own;
 }
 
-struct Least {
+struct Min {
     __device__ float operator()(float a, float b) const { return fminf(a, b); }
     __device__ u32 operator()(u32 a, u32 b) const { return min(a, b); }
 };
 
-struct Most {
+struct Max {
     __device__ float operator()(float a, float b) const { return fmaxf(a, b); }
     __device__ u64 operator()(u64 a, u64 b) const { return max(a, b); }
 };

@@ -5,18 +5,18 @@
 
 #include "cloud/radix.cuh"
 
-// A stretch of the order, and the `offset` of its members among those of the round.
+// A span of the order, and the `offset` of its members among those of the round.
 struct Crowd {
     u32 start, offset;
     // The highest coordinates, and then the highest negated ones, as `sortable` gives them.
     u64 ends[6];
 };
 
-// The layout of `Histogram` in cloud/order.rs.
-struct Histogram {
+// The layout of `RoundSummary` in cloud/order.rs.
+struct RoundSummary {
     // The crowds of the next round in the upper half, and their members in the lower.
     u64 crowds_and_members;
-    u32 non_finite, has_heaps, has_spread, padding;
+    u32 non_finite, has_duplicates, has_spread, padding;
 };
 
 // The layout of `Round` in cloud/order.rs. The first has one crowd, of all the points.
@@ -26,7 +26,7 @@ struct Round {
     u64* keys;
     u32* indices;
     Crowd *crowds, *next_crowds;
-    Histogram* histogram;
+    RoundSummary* summary;
     u32 crowd_count, members, axis_bits, is_first;
 
     __device__ u32 crowd_of(u32 member) const {
@@ -67,15 +67,15 @@ __device__ inline void widen(Crowd& crowd, const Bounds& box) {
 }
 
 __device__ inline Bounds warp_union(Bounds box) {
-    return {warp_lowest(box.min), warp_highest(box.max), warp_min(box.least_index), warp_min(box.least_copies)};
+    return {warp_lowest(box.min), warp_highest(box.max), warp_min(box.min_index), warp_min(box.min_copies)};
 }
 
-// A thread takes MEMBERS_A_THREAD members, so that few atomics meet on a large crowd.
+// A thread takes MEMBERS_PER_THREAD members, so that few atomics meet on a large crowd.
 extern "C" __global__ void bound_crowds(Round round) {
-    u32 first = thread_index() / 32 * 32 * MEMBERS_A_THREAD + lane_index();
+    u32 first = thread_index() / 32 * 32 * MEMBERS_PER_THREAD + lane_index();
     u32 crowd = round.crowd_of(first);
     Bounds box = empty_box();
-    for (u32 member = first; member < min(round.members, first + 32 * MEMBERS_A_THREAD); member += 32) {
+    for (u32 member = first; member < min(round.members, first + 32 * MEMBERS_PER_THREAD); member += 32) {
         u32 own = round.crowd_of(member);
         if (own != crowd) {
             widen(round.crowds[crowd], box);
@@ -114,15 +114,15 @@ extern "C" __global__ void code_members(Round round) {
     u64 place = 0;
     if (!is_within(point, LARGEST_COORDINATE)) {
         number = 1;
-        atomicAdd(&round.histogram->non_finite, 1);
+        atomicAdd(&round.summary->non_finite, 1);
     } else if (widest(crowd) > 0) {
         Vec3 at = (point + corner(crowd.ends + 3)) * ((1u << round.axis_bits) / widest(crowd));
         auto cell = [&](double at) { return at > 0 ? min(__double2uint_rz(at), (1u << round.axis_bits) - 1) : 0; };
         place = hilbert_place(cell(at.x), cell(at.y), cell(at.z), round.axis_bits);
-        if (member == crowd.offset) round.histogram->has_spread = 1;
+        if (member == crowd.offset) round.summary->has_spread = 1;
     } else if (!round.is_first) {
         round.copies[round.slot(member, number)] = member - crowd.offset;
-        if (member == crowd.offset) round.histogram->has_heaps = 1;
+        if (member == crowd.offset) round.summary->has_duplicates = 1;
     }
     round.keys[member] = u64(number) << 3 * round.axis_bits | place;
     round.indices[member] = index;
@@ -144,7 +144,7 @@ extern "C" __global__ void place_members(Round round) {
         (round.keys[middle] == key ? low : high) = middle;
     }
     // One addition hands out both, so the offsets rise with the numbers.
-    u64 earlier = atomicAdd(&round.histogram->crowds_and_members, 1ull << 32 | (high - member));
+    u64 earlier = atomicAdd(&round.summary->crowds_and_members, 1ull << 32 | (high - member));
     round.next_crowds[earlier >> 32] = {slot, u32(earlier), {}};
 }
 

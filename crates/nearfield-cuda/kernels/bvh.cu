@@ -2,7 +2,7 @@
 // two BVHs may differ, as only the answers are compared.
 //
 //   list_items    the middle of each face
-//   split         halves long stretches of them, a level at a time
+//   split         halves long spans of them, a level at a time
 //   fit_leaves    splits the short ones into leaves, and fits a frame to each face
 //   fit_boxes     fits a box to each child of some nodes
 
@@ -12,8 +12,8 @@
 // A face's number, and in x, y and z the local position that it is sorted by.
 typedef float4 Item;
 
-// Some items that lie together. The layout of `Stretch` in BVH.rs.
-struct Stretch {
+// Some items that lie together. The layout of `Span` in BVH.rs.
+struct Span {
     u32 start, len;
     // How many go to the front, if it is split.
     u32 middle;
@@ -41,8 +41,8 @@ struct Extent {
     __device__ void join_block() {
 #pragma unroll
         for (int i = 0; i < 3; i++) {
-            low[i] = across_block(low[i], Least());
-            high[i] = across_block(high[i], Most());
+            low[i] = across_block(low[i], Min());
+            high[i] = across_block(high[i], Max());
         }
     }
 
@@ -71,9 +71,9 @@ __device__ inline float bulk_size(Item own) {
     return size;
 }
 
-// A block copies a stretch, with the `middle` lowest along its longest axis in front. Those in the
+// A block copies a span, with the `middle` lowest along its longest axis in front. Those in the
 // bin of the median go to either side. Says whether it needs the care that the host's splits take.
-__device__ inline bool split_stretch(const Item* from, Item* to, u32 length, u32 middle) {
+__device__ inline bool split_span(const Item* from, Item* to, u32 length, u32 middle) {
     const u32 BINS = 32 * 32, lane = threadIdx.x % 32;
     __shared__ u32 counts[BINS], cursors[3], median;
     Extent extent;
@@ -86,13 +86,13 @@ __device__ inline bool split_stretch(const Item* from, Item* to, u32 length, u32
     const u32 axis = extent.major_axis();
     const float low = coordinate(extent.corner(), axis), size = coordinate(extent.size(), axis);
     const float scale = BINS / size;
-    // NaN, from a stretch with no size, is converted to zero.
+    // NaN, from a span with no size, is converted to zero.
     auto bin_of = [&](Item item) { return min(__float2uint_rz((coordinate(item, axis) - low) * scale), BINS - 1); };
 #pragma unroll 4
     for (u32 at = threadIdx.x; at < length; at += blockDim.x) atomicAdd(counts + bin_of(from[at]), 1);
     __syncthreads();
 
-    bool is_hard = false;
+    bool needs_host = false;
     if (threadIdx.x < 32) {
         u32 own = 0, before = 0, bin = 0;
         for (u32 i = 0; i < 32; i++) own += counts[32 * lane + (lane + i) % 32];
@@ -106,8 +106,8 @@ __device__ inline bool split_stretch(const Item* from, Item* to, u32 length, u32
         if (lane == 0) median = bin;
         if (lane < 3) cursors[lane] = lane == 0 ? 0 : lane == 1 ? before : before + own;
         Item corner = extent.corner();
-        is_hard = size <= BLURRED * fmaxf(fmaxf(fabsf(corner.x), fabsf(corner.y)), fabsf(corner.z));
-        if (length >= MANY) is_hard |= size > SPECK * bulk_size(from[(length / 32 - 1 | 1) * lane]);
+        needs_host = size <= BLURRED * fmaxf(fmaxf(fabsf(corner.x), fabsf(corner.y)), fabsf(corner.z));
+        if (length >= MANY) needs_host |= size > SPECK * bulk_size(from[(length / 32 - 1 | 1) * lane]);
     }
     __syncthreads();
 
@@ -121,7 +121,7 @@ __device__ inline bool split_stretch(const Item* from, Item* to, u32 length, u32
         start = __shfl_sync(WARP, start, part);
         if (exists) to[start + __popc(members(part) & ((1u << lane) - 1))] = item;
     }
-    return is_hard;
+    return needs_host;
 }
 
 // A block, with a thread for each of up to WIDTH^2 items, sorts them into leaves. Returns the face
@@ -174,7 +174,7 @@ struct Build {
     Cluster* clusters;
     float4 *rows, *anchors;
     // Set if the host has to build the BVH after all.
-    u32* is_hard;
+    u32* needs_host;
 };
 
 __device__ inline Vec3 widened(float4 a) { return {a.x, a.y, a.z}; }
@@ -212,7 +212,7 @@ __device__ inline u64 by_length(float4 vector, u32 number) { return (u64)__float
 
 // The longest of the vectors of a leaf's threads.
 __device__ inline float4 longest_in_leaf(float4 own) {
-    u32 lane = across<WIDTH>(by_length(own, threadIdx.x % 32), Most());
+    u32 lane = across<WIDTH>(by_length(own, threadIdx.x % 32), Max());
     return make_float4(__shfl_sync(WARP, own.x, lane), __shfl_sync(WARP, own.y, lane), __shfl_sync(WARP, own.z, lane), 0.0f);
 }
 
@@ -224,21 +224,21 @@ extern "C" __global__ void list_items(Surface surface, Build build) {
     build.items[0][face] = item;
 }
 
-extern "C" __global__ void __launch_bounds__(1024) split(Build build, const Stretch* stretches) {
-    const Stretch own = stretches[blockIdx.x];
+extern "C" __global__ void __launch_bounds__(1024) split(Build build, const Span* spans) {
+    const Span own = spans[blockIdx.x];
     Item *from = own.side ? build.items[1] : build.items[0], *to = own.side ? build.items[0] : build.items[1];
-    if (split_stretch(from + own.start, to + own.start, own.len, own.middle)) *build.is_hard = 1;
+    if (split_span(from + own.start, to + own.start, own.len, own.middle)) *build.needs_host = 1;
 }
 
 // The twin of `bvh::leaf`.
-extern "C" __global__ void __launch_bounds__(WIDTH * WIDTH) fit_leaves(Surface surface, Build build, const Stretch* stretches) {
-    const Stretch own = stretches[blockIdx.x];
+extern "C" __global__ void __launch_bounds__(WIDTH * WIDTH) fit_leaves(Surface surface, Build build, const Span* spans) {
+    const Span own = spans[blockIdx.x];
     const u32 face = split_into_leaves((own.side ? build.items[1] : build.items[0]) + own.start, own.len);
     const u32 lane = threadIdx.x % WIDTH, leaf = (own.start + threadIdx.x) / WIDTH;
     const Triangle triangle = surface.triangles[face];
 
     float4 centre = narrowed(surface.local(middle(triangle)));
-    auto amid = [](float value) { return 0.5f * (across<WIDTH>(value, Least()) + across<WIDTH>(value, Most())); };
+    auto amid = [](float value) { return 0.5f * (across<WIDTH>(value, Min()) + across<WIDTH>(value, Max())); };
     const Vec3 anchor = {amid(centre.x), amid(centre.y), amid(centre.z)};
 
     Vec3 a = triangle.corners[0], b = triangle.corners[1], c = triangle.corners[2];
@@ -250,7 +250,7 @@ extern "C" __global__ void __launch_bounds__(WIDTH * WIDTH) fit_leaves(Surface s
     const Vec3 start = surface.local(a) - anchor, base = (b - a) * surface.local_scale, side = (c - a) * surface.local_scale;
     const Vec3 corners[] = {start, start + base, start + side};
     double reach_sq = fmax(fmax(length_sq(corners[0]), length_sq(corners[1])), length_sq(corners[2]));
-    float reach = across<WIDTH>(__double2float_ru(sqrt(reach_sq)), Most());
+    float reach = across<WIDTH>(__double2float_ru(sqrt(reach_sq)), Max());
 
     float4 area = narrowed(cross(base, side)), longest_edge = longest_in_leaf(narrowed(base));
     float way = copysignf(1.0f, dot(area, longest_in_leaf(area)));
@@ -294,8 +294,8 @@ extern "C" __global__ void __launch_bounds__(512) fit_boxes(Surface surface, Bui
         largest = max(largest, by_length(build.clusters[leaf].normal, leaf));
         longest = max(longest, by_length(build.clusters[leaf].longest_edge, leaf));
     }
-    const float4 way = build.clusters[(u32)across_block(largest, Most())].normal;
-    const float4 longest_edge = build.clusters[(u32)across_block(longest, Most())].longest_edge;
+    const float4 way = build.clusters[(u32)across_block(largest, Max())].normal;
+    const float4 longest_edge = build.clusters[(u32)across_block(longest, Max())].longest_edge;
     float3 sum = make_float3(0.0f, 0.0f, 0.0f);
     for (u32 leaf = begin + threadIdx.x; leaf < end; leaf += blockDim.x) {
         float4 area = build.clusters[leaf].normal;
@@ -309,7 +309,7 @@ extern "C" __global__ void __launch_bounds__(512) fit_boxes(Surface surface, Bui
     const double x = fabs(normal.x), y = fabs(normal.y), z = fabs(normal.z);
     const Vec3 next_axis = x >= y && x >= z ? Vec3{0.0, 1.0, 0.0} : y >= z ? Vec3{0.0, 0.0, 1.0} : Vec3{1.0, 0.0, 0.0};
     Vec3 best_origin, best_half, best_axes[3];
-    double least_area = INFINITY_F64;
+    double min_area = INFINITY_F64;
     for (int choice = 0; choice < 3; choice++) {
         Vec3 axes[3] = {{1.0, 0.0, 0.0}, {0.0, 1.0, 0.0}, {0.0, 0.0, 1.0}};
         if (choice > 0) {
@@ -333,8 +333,8 @@ extern "C" __global__ void __launch_bounds__(512) fit_boxes(Surface surface, Bui
         const Vec3 low = {extent.low[0], extent.low[1], extent.low[2]}, high = {extent.high[0], extent.high[1], extent.high[2]};
         const Vec3 half = (high - low) * 0.5;
         const double area = half.x * half.y + half.y * half.z + half.z * half.x;
-        if (area < least_area) {
-            least_area = area, best_origin = (low + high) * 0.5, best_half = half;
+        if (area < min_area) {
+            min_area = area, best_origin = (low + high) * 0.5, best_half = half;
             best_axes[0] = axes[0], best_axes[1] = axes[1], best_axes[2] = axes[2];
         }
     }

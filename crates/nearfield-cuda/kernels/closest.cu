@@ -157,13 +157,13 @@ extern "C" __global__ void count_cells(Surface surface, Batch batch) {
 
 // Turns counts into first slots. A warp places a cube of cells; the order of cubes is immaterial.
 extern "C" __global__ void place_cells(Surface, Batch batch) {
-    u32* cells = batch.cells() + thread_index() * CELLS_A_THREAD;
-    u32 counts[CELLS_A_THREAD], own = 0, lane = threadIdx.x % 32;
-    for (int i = 0; i < CELLS_A_THREAD; i++) own += counts[i] = cells[i];
+    u32* cells = batch.cells() + thread_index() * CELLS_PER_THREAD;
+    u32 counts[CELLS_PER_THREAD], own = 0, lane = threadIdx.x % 32;
+    for (int i = 0; i < CELLS_PER_THREAD; i++) own += counts[i] = cells[i];
     u32 through_own = running_sum(own);
     u32 first = lane == 31 ? atomicAdd(batch.counters + 1, through_own) : 0;
     first = __shfl_sync(WARP, first, 31) + through_own - own;
-    for (int i = 0; i < CELLS_A_THREAD; i++) {
+    for (int i = 0; i < CELLS_PER_THREAD; i++) {
         cells[i] = first;
         first += counts[i];
     }
@@ -193,13 +193,13 @@ extern "C" __global__ void shortlist(Surface surface, Batch batch) {
 
 // Stores a row and returns its verdict. The distance is unsigned if that asks for a winding number.
 __device__ inline u32 store(const Surface& surface, const Batch& batch, u32 row, Vec3 point, Best best) {
-    if (best.face == NO_FACE || best.foot.distance > batch.max_distance) {
+    if (best.face == NO_FACE || best.closest.distance > batch.max_distance) {
         batch.distance[row] = NAN_F64;
         if (batch.face) batch.face[row] = NO_FACE;
         return 0;
     }
-    u32 found = verdict(surface, batch.sign, point, best.face, best.foot);
-    batch.distance[row] = found == IS_NEGATIVE ? -best.foot.distance : best.foot.distance;
+    u32 found = verdict(surface, batch.sign, point, best.face, best.closest);
+    batch.distance[row] = found == IS_NEGATIVE ? -best.closest.distance : best.closest.distance;
     if (batch.face) batch.face[row] = best.face;
     return found;
 }
@@ -220,7 +220,7 @@ extern "C" __global__ void decide(Surface surface, Batch batch) {
             if (entry.y == 0) continue;
             u32 face = link(surface, entry.x, __ffs(entry.y) - 1);
             entry.y &= entry.y - 1;
-            best.offer(face, foot(surface.triangles[face], point));
+            best.offer(face, closest(surface.triangles[face], point));
         }
         u32 found = store(surface, batch, row, point, best);
         is_pending = found > IS_NEGATIVE;
@@ -250,13 +250,13 @@ struct DecideAll : WithinUpper {
         }
     }
 
-    __device__ void offer(u32 face) { best.offer(face, foot(surface.triangles[face], point)); }
+    __device__ void offer(u32 face) { best.offer(face, closest(surface.triangles[face], point)); }
 };
 
 __device__ inline Best search_again(const Surface& surface, Vec3 point, float upper, bool active) {
     LocalPoint local(surface, point);
     DecideAll search = {{upper}, surface, point, Best()};
-    walk(surface, local, active && local.in_range, search);
+    traverse(surface, local, active && local.in_range, search);
     if (active && !local.in_range) {
         for (u32 face = threadIdx.x % TEAM; face < surface.face_count; face += TEAM) search.offer(face);
     }

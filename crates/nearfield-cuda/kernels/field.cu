@@ -47,7 +47,7 @@ struct Step {
     double number;
 };
 
-__device__ inline double least(double a, double b) { return a < b ? a : b <= a ? b : NAN_F64; }
+__device__ inline double min_or_nan(double a, double b) { return a < b ? a : b <= a ? b : NAN_F64; }
 
 __device__ inline double apply(Step step, double a) {
     switch (step.op) {
@@ -89,7 +89,7 @@ __device__ inline double apply(Step step, double a, double b) {
             return rest != 0.0 && (rest < 0.0) != (b < 0.0) ? rest + b : copysign(rest, b);
         }
         case OP_Power: return pow(a, b);
-        case OP_Min: return least(a, b);
+        case OP_Min: return min_or_nan(a, b);
         case OP_Max: return a > b ? a : b >= a ? b : NAN_F64;
     }
     return elementary::atan2(a, b);
@@ -97,7 +97,7 @@ __device__ inline double apply(Step step, double a, double b) {
 
 __device__ inline double smooth_min(double a, double b, double width) {
     double overlap = width - fabs(a - b);
-    return isnan(width) ? NAN_F64 : overlap > 0.0 ? least(a, b) - overlap / width * overlap * 0.25 : least(a, b);
+    return isnan(width) ? NAN_F64 : overlap > 0.0 ? min_or_nan(a, b) - overlap / width * overlap * 0.25 : min_or_nan(a, b);
 }
 
 // The twin of `expression::run`. The top of the stack stays in a register.

@@ -9,7 +9,7 @@ struct __align__(16) Triangle {
     Vec3 normal;
 };
 
-struct Foot {
+struct Closest {
     double distance;
     u32 feature;
 };
@@ -31,7 +31,7 @@ __device__ inline EdgeView edge_view(Vec3 start, Vec3 end, Vec3 point) {
     return {along, cross(edge, from_middle), edge_sq, spans, nearly_spans};
 }
 
-__device__ inline Foot foot(const Triangle triangle, Vec3 point) {
+__device__ inline Closest closest(const Triangle triangle, Vec3 point) {
     EdgeView views[3];
     bool within = true;
     int spanned = 0;
@@ -44,7 +44,7 @@ __device__ inline Foot foot(const Triangle triangle, Vec3 point) {
     if (within && spanned >= 2) {
         return {fabs(dot(point - triangle.corners[0], triangle.normal)), FACE};
     }
-    double least_sq = INFINITY_F64;
+    double min_sq = INFINITY_F64;
     u32 feature = 0;
 #pragma unroll
     for (int i = 0; i < 3; i++) {
@@ -59,12 +59,12 @@ __device__ inline Foot foot(const Triangle triangle, Vec3 point) {
                                  : length_sq(point - triangle.corners[i]);
             nearest = at_end ? (i + 1) % 3 : i;
         }
-        if (distance_sq < least_sq) {
-            least_sq = distance_sq;
+        if (distance_sq < min_sq) {
+            min_sq = distance_sq;
             feature = nearest;
         }
     }
-    return {sqrt(least_sq), feature};
+    return {sqrt(min_sq), feature};
 }
 
 __device__ inline Vec3 offset(const Triangle& triangle, Vec3 point, u32 feature) {

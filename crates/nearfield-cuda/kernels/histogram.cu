@@ -52,11 +52,11 @@ __device__ inline void choose_pages(const Histogram& histogram, Slots& slots, u3
     double value = histogram.values[u64(threadIdx.x) * histogram.count / blockDim.x] + 0.0;
     __syncthreads();
     u32 page = bin_of(value) / PAGE;
-    bool speaks = is_finite(value) && atomicAdd(counts + page, 1) == 0;
+    bool is_first_of_page = is_finite(value) && atomicAdd(counts + page, 1) == 0;
     __syncthreads();
-    u32 share = speaks ? counts[page] : 0;
-    for (u32 least = 64; least > 0; least /= 2) {
-        if (share >= least) {
+    u32 share = is_first_of_page ? counts[page] : 0;
+    for (u32 min_share = 64; min_share > 0; min_share /= 2) {
+        if (share >= min_share) {
             u32 slot = atomicAdd(&slots.taken, 1);
             if (slot < histogram.slots) slots.of_page[page] = slot, slots.page[slot] = page;
             share = 0;
@@ -108,14 +108,14 @@ __device__ inline void add_to_sums(const Histogram& histogram, TileSums& own, do
 // A lane's next values. With `ALL_FINITE` there is no branch but one, for the few whose page has no slot.
 template <bool ALL_FINITE>
 __device__ inline void take(const Histogram& histogram, const double (&values)[AHEAD], TileSums& own, Slots& slots,
-                            u32* near_bins) {
+                            u32* shared_bins) {
     u32 missed = 0;
 #pragma unroll
     for (u32 i = 0; i < AHEAD; i++) {
         if (!ALL_FINITE && !is_finite(values[i])) continue;
         add_to_sums(histogram, own, values[i]);
         u32 bin = bin_of(values[i]), slot = slots.of_page[bin / PAGE];
-        atomicAdd(near_bins + slot * PAGE + bin % PAGE, 1);
+        atomicAdd(shared_bins + slot * PAGE + bin % PAGE, 1);
         missed |= slot == NO_SLOT;
     }
     if (!missed) return;
@@ -130,7 +130,7 @@ __device__ inline void take(const Histogram& histogram, const double (&values)[A
 }
 
 // A warp takes a tile.
-__device__ inline void take_tile(const Histogram& histogram, u32 tile, Slots& slots, u32* near_bins) {
+__device__ inline void take_tile(const Histogram& histogram, u32 tile, Slots& slots, u32* shared_bins) {
     const double* values = histogram.values + u64(tile) * HISTOGRAM_TILE;
     u32 len = min(histogram.count - tile * HISTOGRAM_TILE, HISTOGRAM_TILE);
     TileSums own = {first_finite(values, len), 0.0, 0.0, 0.0, 0.0, INFINITY_F64, -INFINITY_F64};
@@ -147,9 +147,9 @@ __device__ inline void take_tile(const Histogram& histogram, u32 tile, Slots& sl
 #pragma unroll
         for (double& value : loaded) value += 0.0, are_finite &= is_finite(value);
         if (__all_sync(__activemask(), are_finite)) {
-            take<true>(histogram, loaded, own, slots, near_bins);
+            take<true>(histogram, loaded, own, slots, shared_bins);
         } else {
-            take<false>(histogram, loaded, own, slots, near_bins);
+            take<false>(histogram, loaded, own, slots, shared_bins);
         }
     }
     TileSums all = {own.pivot, sum(own.offsets), sum(own.offsets_sq), sum(own.positive_sum), sum(own.negative_sum),
@@ -160,21 +160,21 @@ __device__ inline void take_tile(const Histogram& histogram, u32 tile, Slots& sl
 }
 
 extern "C" __global__ void __launch_bounds__(HISTOGRAM_BLOCK) histogram_values(Histogram histogram) {
-    extern __shared__ u32 near_bins[];
+    extern __shared__ u32 shared_bins[];
     __shared__ Slots slots;
-    choose_pages(histogram, slots, near_bins);
-    u32 near_len = min(slots.taken, histogram.slots) * PAGE;
-    for (u32 at = threadIdx.x; at < near_len; at += blockDim.x) near_bins[at] = 0;
+    choose_pages(histogram, slots, shared_bins);
+    u32 shared_len = min(slots.taken, histogram.slots) * PAGE;
+    for (u32 at = threadIdx.x; at < shared_len; at += blockDim.x) shared_bins[at] = 0;
     __syncthreads();
 
     u32 tiles = (histogram.count + HISTOGRAM_TILE - 1) / HISTOGRAM_TILE, warps = gridDim.x * blockDim.x / 32;
     for (u32 tile = threadIdx.x / 32 * gridDim.x + blockIdx.x; tile < tiles; tile += warps) {
-        take_tile(histogram, tile, slots, near_bins);
+        take_tile(histogram, tile, slots, shared_bins);
     }
     __syncthreads();
 
-    for (u32 at = PAGE + threadIdx.x; at < near_len; at += blockDim.x) {
-        if (near_bins[at] > 0) atomicAdd(histogram.bins + slots.page[at / PAGE] * PAGE + at % PAGE, near_bins[at]);
+    for (u32 at = PAGE + threadIdx.x; at < shared_len; at += blockDim.x) {
+        if (shared_bins[at] > 0) atomicAdd(histogram.bins + slots.page[at / PAGE] * PAGE + at % PAGE, shared_bins[at]);
     }
     for (u32 page = threadIdx.x; page < PAGES; page += blockDim.x) {
         if (slots.is_used[page] || slots.of_page[page] != NO_SLOT) histogram.used()[page] = 1;

@@ -36,7 +36,7 @@ extern "C" __global__ void pair_with_faces(Pairs pairs, Surface surface, const u
     const u32 face = faces[row];
     const Triangle& triangle = surface.triangles[face];
     Vec3 point = pairs.moved[row];
-    u32 feature = foot(triangle, point).feature;
+    u32 feature = closest(triangle, point).feature;
     Vec3 normal = pseudonormal(surface, face, feature);
     bool exists = !is_on_boundary(surface, face, feature) && length_sq(normal) > 0.0;
     pairs.store(row, exists, normal, 0.5 * dot(normal, offset(triangle, point, feature)));
@@ -55,7 +55,7 @@ const u32 ENTRIES_OF_PRODUCT = FIT_COLUMNS * FIT_COLUMNS;
 
 // A block multiplies one tile of the matrix of rows by itself: each thread puts a row into shared
 // memory, and then the first 144 each sum an entry of the product.
-extern "C" __global__ void multiply_tiles(Pairs pairs, double most_residual, double most_distance, double* products) {
+extern "C" __global__ void multiply_tiles(Pairs pairs, double max_residual, double max_distance, double* products) {
     // The last column is the weight. The odd length also keeps the writes in different banks.
     __shared__ double tile[FIT_TILE][FIT_COLUMNS + 1];
     u32 row = thread_index();
@@ -63,7 +63,7 @@ extern "C" __global__ void multiply_tiles(Pairs pairs, double most_residual, dou
     own[FIT_COLUMNS] = 0.0;
     if (row < pairs.count) {
         double residual = pairs.residuals[row], distance = pairs.distances[row];
-        double a = residual / most_residual, b = distance / most_distance, root = (1.0 - a * a) * (1.0 - b * b);
+        double a = residual / max_residual, b = distance / max_distance, root = (1.0 - a * a) * (1.0 - b * b);
         Vec3 lever = pairs.motion.turn(pairs.points[row]), normal = pairs.normals[row];
         Vec3* parts = (Vec3*)own;
         parts[0] = cross(lever, normal), parts[1] = normal, parts[2] = lever, parts[3] = {residual, distance, 1.0};

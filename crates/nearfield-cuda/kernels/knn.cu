@@ -1,7 +1,7 @@
 // Neighbours in a cloud:
 //
 //   search_packets   a thread for each query: a shortlist in float32, and then float64 decides
-//   search_singly    a warp for each query, in float64: long rows, and what the packets leave open
+//   search_single    a warp for each query, in float64: long rows, and what the packets leave open
 //   count_within     a thread for each query
 
 #include "cloud/packet.cuh"
@@ -16,9 +16,9 @@ struct Batch {
     double* distance;
     // The indices; for `count_within`, the counts.
     long long* index;
-    // How many queries are left to `search_singly`, how many it has taken, and then their slots.
+    // How many queries are left to `search_single`, how many it has taken, and then their slots.
     u32* pending;
-    // For `search_singly`: `room` entries for each warp, unless they fit in shared memory.
+    // For `search_single`: `room` entries for each warp, unless they fit in shared memory.
     void* scratch;
     u64 longest, room;
     double radius, limit_sq;
@@ -26,7 +26,7 @@ struct Batch {
     // If `excludes_self`, row 0 leaves out this point, and so on.
     u32 first_own, excludes_self;
     // For `search_packets`: the keys of a list, and the most leaves of a walk. Zero if it is not run.
-    u32 list_len, most_leaves;
+    u32 list_len, max_leaves;
 
     __device__ u64 start(u32 row) const { return offsets ? offsets[row] - offsets[0] : row * longest; }
     __device__ u64 length(u32 row) const { return offsets ? offsets[row + 1] - offsets[row] : longest; }
@@ -91,8 +91,8 @@ extern "C" __global__ void search_packets(Bvh bvh, Batch batch) {
     extern __shared__ float4 shared[];
     u32 slot = thread_index(), lane = lane_index();
     if (slot - lane >= batch.len) return;
-    u32* words = (u32*)shared + threadIdx.x / 32 * (4 * 32 + 16 * 32 + batch.most_leaves + batch.list_len * STRIDE);
-    u32 *waiting = words + 4 * 32, *leaves = waiting + 16 * 32, *lists = leaves + batch.most_leaves;
+    u32* words = (u32*)shared + threadIdx.x / 32 * (4 * 32 + 16 * 32 + batch.max_leaves + batch.list_len * STRIDE);
+    u32 *waiting = words + 4 * 32, *leaves = waiting + 16 * 32, *lists = leaves + batch.max_leaves;
 
     // A lane that cannot take part follows the anchor, and writes nothing.
     Point query = batch.queries[slot];
@@ -106,10 +106,10 @@ extern "C" __global__ void search_packets(Bvh bvh, Batch batch) {
     bool is_done = false;
     if (k > 0) {
         Packet packet = {(float4*)words, leaves, anchor, relative(takes_part ? query.at : anchor, anchor), k};
-        Shortlist list = {lists + lane, waiting + lane, UNBOUNDED, batch.most_leaves * 32 - 1, slack_of(packet.query),
+        Shortlist list = {lists + lane, waiting + lane, UNBOUNDED, batch.max_leaves * 32 - 1, slack_of(packet.query),
                           k - 1, batch.list_len};
         list.tighten(__float_as_uint(__double2float_ru(batch.limit_sq)));
-        is_done = packet.walk(bvh, batch.most_leaves, list) && takes_part;
+        is_done = packet.traverse(bvh, batch.max_leaves, list) && takes_part;
         list.merge_above(0);
         u32 wanted = list.wanted();
         is_done &= list.cutoff != UNBOUNDED && wanted < batch.list_len;
@@ -120,7 +120,7 @@ extern "C" __global__ void search_packets(Bvh bvh, Batch batch) {
 }
 
 // A fixed number of warps take queries until none is left.
-extern "C" __global__ void search_singly(Bvh bvh, Batch batch) {
+extern "C" __global__ void search_single(Bvh bvh, Batch batch) {
     __shared__ Entry nearby[4][SHARED_ENTRIES];
     u32 lane = lane_index(), count = batch.list_len > 0 ? batch.pending[0] : batch.len;
     for (;;) {
@@ -147,11 +147,11 @@ extern "C" __global__ void search_singly(Bvh bvh, Batch batch) {
 __device__ inline u32 count_leaf(const Point* points, const Packet& packet, Vec3 query, double limit_sq, bool is_active) {
     float slack = slack_of(packet.query), square = __double2float_ru(limit_sq);
     float inner = fminf(square, 1e37f) * (3.0f - 2.0f * CLOUD_GROWTH) - slack, outer = fmaf(square, CLOUD_GROWTH, slack);
-    packet.show(relative(points[lane_index()].at, packet.anchor), 0);
+    packet.share(relative(points[lane_index()].at, packet.anchor), 0);
     u32 surely = 0, perhaps = 0;
 #pragma unroll 8
     for (u32 lane = 0; lane < 32; lane++) {
-        float4 other = packet.shown[lane];
+        float4 other = packet.shared_lanes[lane];
         float distance_sq = length_sq(other.x - packet.query.x, other.y - packet.query.y, other.z - packet.query.z);
         surely += distance_sq <= inner, perhaps += !(distance_sq > outer);
     }
@@ -164,13 +164,13 @@ __device__ inline u32 count_leaf(const Point* points, const Packet& packet, Vec3
 
 // The twin of cpu/neighbors/count.rs.
 extern "C" __global__ void count_within(Bvh bvh, Batch batch) {
-    __shared__ float4 shown[128];
+    __shared__ float4 shared_lanes[128];
     u32 slot = thread_index(), lane = lane_index();
     if (slot - lane >= batch.len) return;
     Point query = batch.queries[slot];
     Vec3 anchor = of_lane(query.at, 0), at = slot < batch.finite ? query.at : anchor;
     Vec3 low = warp_lowest(at), high = warp_highest(at);
-    Packet packet = {shown + (threadIdx.x - lane), nullptr, anchor, relative(at, anchor), 0};
+    Packet packet = {shared_lanes + (threadIdx.x - lane), nullptr, anchor, relative(at, anchor), 0};
 
     // On each level of the way down, the children that are left and the queries that cut the node.
     u32 children[CLOUD_LEVELS], active[CLOUD_LEVELS], level = bvh.top, node = 0, count = 0;

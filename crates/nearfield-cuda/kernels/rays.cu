@@ -9,7 +9,7 @@ extern "C" __global__ void winding_numbers(Surface surface, const Vec3* points, 
     Vec3 point = row < count ? points[row] : Vec3{};
     bool finite = row < count && is_within(point, LARGEST_COORDINATE);
     double number = winding_number(surface, SOLIDS, point, {Goal::WITHIN, tolerance}, finite);
-    if (surface.rim_length > 0) number = curtain_angle(surface, point).taken_from(int(number));
+    if (surface.boundary_length > 0) number = curtain_angle(surface, point).taken_from(int(number));
     if (row < count && threadIdx.x % TEAM == 0) numbers[row] = finite ? number : NAN_F64;
 }
 
@@ -43,7 +43,7 @@ struct Cast {
         for (const Lane& lane : lanes) {
             if (place.is_leaf && score(place, lane) <= horizon) offer(lane.link);
         }
-        float reach = fmax(best.foot.distance - skipped, 0.0) * surface.local_scale;
+        float reach = fmax(best.closest.distance - skipped, 0.0) * surface.local_scale;
         horizon = __uint_as_float(team_min(__float_as_uint(fminf(reach * GROWTH, UNBOUNDED) + blur)));
     }
 };
@@ -58,13 +58,13 @@ extern "C" __global__ void first_hits(Surface surface, const Vec3* origins, cons
     double size = fmax(fmax(fabs(position.x), fabs(position.y)), fabs(position.z));
     Cast cast = {surface, ray, make_float3(way.x, way.y, way.z), skipped, float(size * 0x1p-46), UNBOUNDED, Best()};
     bool in_range = size <= 0.5 * FARTHEST;
-    walk(surface, LocalPoint(position + way * (skipped * surface.local_scale)), ray.finite && in_range, cast);
+    traverse(surface, LocalPoint(position + way * (skipped * surface.local_scale)), ray.finite && in_range, cast);
     if (ray.finite && !in_range) {
         for (u32 face = threadIdx.x % TEAM; face < surface.face_count; face += TEAM) cast.offer(face);
     }
     Best best = best_of_team(cast.best);
     if (row < count && threadIdx.x % TEAM == 0) {
-        distances[row] = best.face == NO_FACE ? NAN_F64 : best.foot.distance;
+        distances[row] = best.face == NO_FACE ? NAN_F64 : best.closest.distance;
         faces[row] = best.face;
     }
 }

@@ -31,8 +31,8 @@ struct Surface {
     const Vec3* pseudonormals;
     const Side* sides;
     const Weight* weights;
-    const double* rim_steps;
-    const unsigned char* rim_joined;
+    const double* boundary_steps;
+    const unsigned char* boundary_joined;
     const u32* patch_roots;
     const PatchNode* patch_nodes;
     const double* patch_packs;
@@ -42,7 +42,7 @@ struct Surface {
     double diagonal;
     Vec3 grid_origin;
     double grid_scale;
-    u32 first_leaf, face_count, rim_length, group_count;
+    u32 first_leaf, face_count, boundary_length, group_count;
 
     __device__ Vec3 local(Vec3 point) const { return (point - local_origin) * local_scale; }
 };
@@ -54,9 +54,9 @@ __device__ inline Vec3 own_normal(const Surface& surface, u32 face) {
 // A vector along the pseudonormal, which `is_unit` if it is that itself.
 __device__ inline Vec3 outward(const Surface& surface, u32 face, u32 feature, bool& is_unit) {
     u32 index = feature == FACE ? OWN_NORMAL : surface.links[face].features[feature];
-    is_unit = index == OWN_NORMAL || index < NEIGHBOUR;
-    if (index < NEIGHBOUR) return surface.pseudonormals[index];
-    return is_unit ? own_normal(surface, face) : own_normal(surface, face) + own_normal(surface, index - NEIGHBOUR);
+    is_unit = index == OWN_NORMAL || index < NEIGHBOR;
+    if (index < NEIGHBOR) return surface.pseudonormals[index];
+    return is_unit ? own_normal(surface, face) : own_normal(surface, face) + own_normal(surface, index - NEIGHBOR);
 }
 
 __device__ inline Vec3 pseudonormal(const Surface& surface, u32 face, u32 feature) {
@@ -78,16 +78,16 @@ __device__ inline bool is_on_boundary(const Surface& surface, u32 face, u32 feat
 // is negative. For any other, the sheet's angle decides if it is asked for, and else IS_NEGATIVE.
 enum : u32 { IS_NEGATIVE = 1, ASK_SOLIDS = 2, ASK_SHEET = 4, IN_ROOM = 8, FIRST_GROUP_BIT = 4 };
 
-__device__ inline u32 verdict(const Surface& surface, u32 method, Vec3 point, u32 face, Foot foot) {
-    if (foot.distance == 0.0 || method == SIGN_UNSIGNED) return 0;
+__device__ inline u32 verdict(const Surface& surface, u32 method, Vec3 point, u32 face, Closest closest) {
+    if (closest.distance == 0.0 || method == SIGN_UNSIGNED) return 0;
     if (method == SIGN_WINDING) return ASK_SOLIDS;
     const Side side = method == SIGN_NORMAL ? Side{} : surface.sides[face];
-    const bool behind = is_behind(surface, face, point, foot.feature);
+    const bool behind = is_behind(surface, face, point, closest.feature);
     if (method == SIGN_NORMAL) return behind;
 
-    const u32 reach = __float_as_uint(__double2float_rn(foot.distance * surface.local_scale)) >> 16;
-    const bool doubtful = side.flags & DOUBTFUL << foot.feature || reach >= side.solid_reach;
-    const bool ragged = side.flags & RAGGED << foot.feature || reach >= side.sheet_reach;
+    const u32 reach = __float_as_uint(__double2float_rn(closest.distance * surface.local_scale)) >> 16;
+    const bool doubtful = side.flags & DOUBTFUL << closest.feature || reach >= side.solid_reach;
+    const bool ragged = side.flags & RAGGED << closest.feature || reach >= side.sheet_reach;
     if (!doubtful && !ragged) return (side.flags & FRONT_INSIDE << behind) != 0;
     if (!doubtful && side.flags & FRONT_INSIDE) return IS_NEGATIVE;
     if (!(side.flags & SHEET)) return ASK_SOLIDS;
@@ -99,12 +99,12 @@ __device__ inline u32 verdict(const Surface& surface, u32 method, Vec3 point, u3
 // The nearest face so far; of equals, the lowest.
 struct Best {
     u32 face = NO_FACE;
-    Foot foot = {INFINITY_F64, 0};
+    Closest closest = {INFINITY_F64, 0};
 
-    __device__ void offer(u32 other_face, Foot other) {
-        if (other.distance < foot.distance || (other.distance == foot.distance && other_face < face)) {
+    __device__ void offer(u32 other_face, Closest other) {
+        if (other.distance < closest.distance || (other.distance == closest.distance && other_face < face)) {
             face = other_face;
-            foot = other;
+            closest = other;
         }
     }
 };

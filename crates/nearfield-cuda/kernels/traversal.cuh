@@ -9,13 +9,13 @@
 // The lanes of a block that each thread takes.
 const int SHARE = WIDTH / TEAM;
 
-__device__ inline u32 team_min(u32 value) { return across<TEAM>(value, Least()); }
+__device__ inline u32 team_min(u32 value) { return across<TEAM>(value, Min()); }
 
 __device__ inline Best best_of_team(Best best) {
     for (int step = TEAM / 2; step > 0; step /= 2) {
         u32 face = __shfl_xor_sync(WARP, best.face, step);
-        best.offer(face, {__shfl_xor_sync(WARP, best.foot.distance, step),
-                          __shfl_xor_sync(WARP, best.foot.feature, step)});
+        best.offer(face, {__shfl_xor_sync(WARP, best.closest.distance, step),
+                          __shfl_xor_sync(WARP, best.closest.feature, step)});
     }
     return best;
 }
@@ -104,7 +104,7 @@ struct Place {
 // Each thread keeps its own share of the open children. A key sorts them by level, deepest first,
 // and then by the leading bits of the score; its last bits name the thread.
 template <typename Visitor>
-__device__ inline void walk(const Surface& surface, const LocalPoint& point, bool active, Visitor& visitor) {
+__device__ inline void traverse(const Surface& surface, const LocalPoint& point, bool active, Visitor& visitor) {
     const u32 STEP = 1u << 28, NOTHING = 0xffffffffu;
     static_assert(MAX_LEVELS < 15, "a key has four bits for the level");
     const u32 member = threadIdx.x % TEAM;

@@ -18,8 +18,8 @@ __device__ inline float entry(const Place& place, const Lane& lane, float3 slope
     float margin = RAY_MARGIN * (fabsf(at.x) + fabsf(at.y) + fabsf(at.z)) + place.slack + blur;
     float first = 0.0f, last = INFINITY_F32;
     auto clip = [&](float start, float slope, float centre, float size) {
-        float pace = reciprocal(fmaxf(fabsf(slope), LEVEL));
-        float passes = (centre - start) * copysignf(pace, slope), stay = (size + margin) * pace;
+        float by_slope = reciprocal(fmaxf(fabsf(slope), LEVEL));
+        float passes = (centre - start) * copysignf(by_slope, slope), stay = (size + margin) * by_slope;
         first = fmaxf(first, passes - stay);
         last = fminf(last, passes + stay);
     };
@@ -93,10 +93,10 @@ struct Angle {
     }
 };
 
-struct RimVertex {
+struct BoundaryVertex {
     double x, y, factor, weight;
 
-    __device__ RimVertex(const double* step, Vec3 point) {
+    __device__ BoundaryVertex(const double* step, Vec3 point) {
         x = step[0] - point.x;
         y = step[RUNS] - point.y;
         double z = step[2 * RUNS] - point.z;
@@ -106,7 +106,7 @@ struct RimVertex {
         weight = z > 0.0 ? radius_sq : sum;
     }
 
-    __device__ Angle angle_to(const RimVertex& next, bool joined) const {
+    __device__ Angle angle_to(const BoundaryVertex& next, bool joined) const {
         double area = edge_area(x, y, next.x, next.y), both = factor * next.factor;
         double re = weight * next.weight + both * (x * next.x + y * next.y), im = both * fabs(area);
         if (!joined || (re == 0.0 && im == 0.0)) return {1.0, 0.0, 0};
@@ -119,10 +119,10 @@ struct RimVertex {
 __device__ inline Angle curtain_angle(const Surface& surface, Vec3 point) {
     const u32 run = threadIdx.x % RUNS;
     Angle total = {1.0, 0.0, 0};
-    RimVertex previous(surface.rim_steps + run, point);
-    for (u32 step = 1; step < surface.rim_length; step++) {
-        RimVertex vertex(surface.rim_steps + (size_t)step * (3 * RUNS) + run, point);
-        total = total.plus(previous.angle_to(vertex, surface.rim_joined[step] >> run & 1).rescaled());
+    BoundaryVertex previous(surface.boundary_steps + run, point);
+    for (u32 step = 1; step < surface.boundary_length; step++) {
+        BoundaryVertex vertex(surface.boundary_steps + (size_t)step * (3 * RUNS) + run, point);
+        total = total.plus(previous.angle_to(vertex, surface.boundary_joined[step] >> run & 1).rescaled());
         if (step % RESCALE_STEPS == 0) total = total.rescaled();
         previous = vertex;
     }
@@ -135,7 +135,7 @@ __device__ inline int count_crossings(const Surface& surface, u32 group, Vec3 po
                  point.y <= surface.max.y && point.z <= surface.max.z;
     Crossings crossings = {surface, point, group, 0};
     LocalPoint start(surface, {point.x, point.y, fmax(point.z, surface.min.z)});
-    walk(surface, start, active && under, crossings);
+    traverse(surface, start, active && under, crossings);
     return across<TEAM>(crossings.sum, Sum());
 }
 
@@ -187,8 +187,8 @@ __device__ inline Estimate estimate(const Surface& surface, u32 root, Vec3 point
             const Vec3 gap = {fmax(fmax(before.x, past.x), 0.0), fmax(fmax(before.y, past.y), 0.0),
                               fmax(fmax(before.z, past.z), 0.0)};
             const double gap_sq = length_sq(gap), by_gap_sq = 1.0 / gap_sq;
-            const double most = __ldg(&node.area[lane]) * by_gap_sq, share = __ldg(&node.spread[lane]) * by_gap_sq;
-            const double error = share < 1.0 ? most * share : most;
+            const double bound = __ldg(&node.area[lane]) * by_gap_sq, share = __ldg(&node.spread[lane]) * by_gap_sq;
+            const double error = share < 1.0 ? bound * share : bound;
             const bool is_under = gap.x == 0.0 && gap.y == 0.0 && past.z <= 0.0, is_used = gap_sq < INFINITY_F64;
             const bool is_far = error < allowance && !is_under && is_used, opens = is_used && !is_far;
             const u32 opened = __ballot_sync(team, opens) >> first & ((1u << TEAM) - 1);
@@ -199,7 +199,7 @@ __device__ inline Estimate estimate(const Surface& surface, u32 root, Vec3 point
         }
         for (; link != NO_LINK && link & PATCH_PACK; pop()) {
             const double* pack = surface.patch_packs + (size_t)(link ^ PATCH_PACK) * (9 * RUNS) + lane;
-            const RimVertex a(pack, point), b(pack + 3 * RUNS, point), c(pack + 6 * RUNS, point);
+            const BoundaryVertex a(pack, point), b(pack + 3 * RUNS, point), c(pack + 6 * RUNS, point);
             const Angle first_two = a.angle_to(b, true).rescaled().plus(b.angle_to(c, true).rescaled());
             near = near.plus(first_two.plus(c.angle_to(a, true).rescaled())).rescaled();
             has_near = true;

@@ -44,11 +44,11 @@ pub const LIST_LENGTH: usize = 7;
 /// The cells that a batch is sorted by.
 pub const CELLS: usize = 1 << 18;
 /// The cells that one thread places.
-pub const CELLS_A_THREAD: usize = 16;
+pub const CELLS_PER_THREAD: usize = 16;
 /// The keys that one block sorts.
 pub const SORT_TILE: usize = 2048;
 /// The points that one thread bounds.
-pub const MEMBERS_A_THREAD: usize = 8;
+pub const MEMBERS_PER_THREAD: usize = 8;
 /// The levels of boxes above 2^32 points.
 pub const CLOUD_LEVELS: usize = 6;
 /// The candidates of a single search that fit in a warp's shared memory.
@@ -71,7 +71,7 @@ pub fn kernel_constants() -> Vec<String> {
     }
     use flag::{DOUBTFUL, ENCLOSES, FRONT_INSIDE, RAGGED, SHEET};
     const OWN_NORMAL: u32 = Links::OWN_NORMAL;
-    const NEIGHBOUR: u32 = Links::NEIGHBOUR;
+    const NEIGHBOR: u32 = Links::NEIGHBOUR;
     const SIGN_UNSIGNED: u32 = SignMethod::Unsigned as u32;
     const SIGN_NORMAL: u32 = SignMethod::Normal as u32;
     const SIGN_WINDING: u32 = SignMethod::Winding as u32;
@@ -84,7 +84,7 @@ pub fn kernel_constants() -> Vec<String> {
     let ([LN_2_HIGH, LN_2_LOW], [ATAN_1, ATAN_2, ATAN_3, ATAN_4]) = (LN_2, ARCTANGENTS);
     [
         &defined!("{}": WIDTH, MAX_LEVELS, RUNS, RESCALE_STEPS, AXIS_BITS)[..],
-        &defined!("{}": TEAM, KEPT_KEYS, LIST_LENGTH, CELLS, CELLS_A_THREAD),
+        &defined!("{}": TEAM, KEPT_KEYS, LIST_LENGTH, CELLS, CELLS_PER_THREAD),
         &defined!("{}u": FACE, FIRST_EDGE, NO_FACE, NO_LINK, OWN_NORMAL),
         &defined!("{}u": DOUBTFUL, RAGGED, FRONT_INSIDE, SHEET, ENCLOSES),
         &defined!("{}u": SOLIDS, PATCH_PACK, MAX_WAITING_PATCHES),
@@ -92,7 +92,7 @@ pub fn kernel_constants() -> Vec<String> {
         &defined!("{}u": SIGN_UNSIGNED, SIGN_NORMAL, SIGN_WINDING),
         &defined!("{:e}": LARGEST_COORDINATE, SHORTEST_LENGTH, STRETCH, FARTHEST, SNAP, NUDGE),
         &defined!("{:e}f": GROWTH, LEVEL, RAY_MARGIN),
-        &defined!("{}": CROWD, SORT_TILE, MEMBERS_A_THREAD, CLOUD_LEVELS, SHARED_ENTRIES),
+        &defined!("{}": CROWD, SORT_TILE, MEMBERS_PER_THREAD, CLOUD_LEVELS, SHARED_ENTRIES),
         &defined!("{}ll": NO_POINT),
         &defined!("{}u": ENTRIES, TURNS),
         &defined!("{:e}": CLOUD_FARTHEST),
@@ -108,7 +108,7 @@ pub fn kernel_constants() -> Vec<String> {
         &defined!("{}u": FINE_BITS, PAGE, PAGES, HISTOGRAM_TILE, HISTOGRAM_BLOCK, MAX_SLOTS),
         &defined!("{:e}": ROUNDER, PROBE_MARGIN, MIN_SLOPE),
         &defined!("{:e}": LARGEST_TILT, LARGEST_FLOAT32_BLUR),
-        &defined!("{}u": SCAN_TILE, MANY, NEIGHBOUR),
+        &defined!("{}u": SCAN_TILE, MANY, NEIGHBOR),
         &defined!("{:e}f": BLURRED, SPECK),
         &Op::ALL.map(|op| format!("-DOP_{op:?}={}", op as u64)),
     ]

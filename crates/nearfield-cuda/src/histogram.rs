@@ -11,9 +11,9 @@ use crate::driver::module::Launch;
 use crate::kernels::histogram::{HistogramView, histogram_values};
 
 /// The values that go to the GPU at once: whole tiles, and few enough for counts of 32 bits.
-const CHUNK: usize = 1 << 26;
+const CHUNK_VALUES: usize = 1 << 26;
 /// The shared memory that the kernel declares, with some to spare.
-const DECLARED_BYTES: usize = 12 << 10;
+const STATIC_SHARED_BYTES: usize = 12 << 10;
 
 /// The sums of each tile of some values, and their bins, on the GPU.
 pub struct DeviceHistogram {
@@ -34,7 +34,7 @@ impl DeviceHistogram {
         bins.clear(current.stream(), bins.len)?;
 
         let info = &current.gpu.info;
-        let slots = ((info.shared_bytes - DECLARED_BYTES) / (4 * PAGE)).min(MAX_SLOTS);
+        let slots = ((info.shared_bytes - STATIC_SHARED_BYTES) / (4 * PAGE)).min(MAX_SLOTS);
         let view = HistogramView {
             values: values.address,
             tiles: tiles.address,
@@ -80,7 +80,7 @@ pub fn histogram(
 ) -> Result<(Vec<TileSums>, FineBins), DeviceError> {
     Gpu::open()?.work(threads, |current| {
         let (mut tiles, mut bins) = (Vec::new(), FineBins::default());
-        for chunk in values.chunks(CHUNK) {
+        for chunk in values.chunks(CHUNK_VALUES) {
             let histogram =
                 DeviceHistogram::new(current, &DeviceBuffer::copy_of(current, chunk)?, limits)?;
             tiles.extend(histogram.tiles.to_vec(current)?);

@@ -15,7 +15,7 @@ struct __align__(16) Point {
 // An empty box is infinitely far.
 struct __align__(16) Bounds {
     Vec3 min, max;
-    u32 least_index, least_copies;
+    u32 min_index, min_copies;
 };
 
 // The layout of `BvhView` in cloud/BVH.rs.

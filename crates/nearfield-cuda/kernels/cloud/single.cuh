@@ -48,7 +48,7 @@ __device__ inline u64 search(const Bvh& bvh, Vec3 query, u64 k, double radius, u
     bool is_sorted = true;
     auto open = [&] {
         const Bounds& box = bvh.levels[level][node * 32 + lane];
-        children[level] = {sqrt(distance_sq(query, box)), box.least_index};
+        children[level] = {sqrt(distance_sq(query, box)), box.min_index};
     };
     for (open(); level <= bvh.top;) {
         bool is_wanted = children[level] < last;

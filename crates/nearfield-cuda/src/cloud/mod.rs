@@ -30,7 +30,7 @@ use search::{DeviceTable, Search};
 const ENTRY_BYTES: usize = 16;
 const QUERY_BYTES: usize = 104;
 /// A chunk of this size is not worth asking how much memory is free.
-const SMALL_CHUNK: usize = 1 << 24;
+const SMALL_CHUNK_BYTES: usize = 1 << 24;
 
 /// Finds neighbours on a CUDA GPU.
 pub struct CudaCloud {
@@ -113,10 +113,10 @@ impl CudaCloud {
         let bytes_before = |row: usize| rows.start(row) * ENTRY_BYTES + row * QUERY_BYTES;
         self.threads.run(|| {
             let current = self.gpu.enter()?;
-            let room = if bytes_before(len) > SMALL_CHUNK {
-                (current.free_bytes()? / 2).max(SMALL_CHUNK)
+            let room = if bytes_before(len) > SMALL_CHUNK_BYTES {
+                (current.free_bytes()? / 2).max(SMALL_CHUNK_BYTES)
             } else {
-                SMALL_CHUNK
+                SMALL_CHUNK_BYTES
             };
             let mut first = 0;
             while first < len {

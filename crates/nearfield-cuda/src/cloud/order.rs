@@ -5,7 +5,7 @@ use nearfield_core::backend::DeviceError;
 use nearfield_core::bvh::order::CROWD;
 use nearfield_core::geometry::Vec3;
 
-use crate::constants::{BLOCK, MEMBERS_A_THREAD, SORT_TILE};
+use crate::constants::{BLOCK, MEMBERS_PER_THREAD, SORT_TILE};
 use crate::driver::gpu::Current;
 use crate::driver::memory::DeviceBuffer;
 use crate::driver::module::launch;
@@ -18,11 +18,11 @@ const DIGITS: usize = 256;
 
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C)]
-pub struct Histogram {
+pub struct RoundSummary {
     pub members: u32,
     crowds: u32,
     pub non_finite: u32,
-    pub has_heaps: u32,
+    pub has_duplicates: u32,
     /// Whether some crowd of this round is more than one point, over and over.
     pub has_spread: u32,
     pub padding: u32,
@@ -35,7 +35,7 @@ pub struct Sorted {
     pub len: usize,
     pub finite: usize,
     /// Whether there are more than [`CROWD`] copies of some point.
-    pub has_heaps: bool,
+    pub has_duplicates: bool,
 }
 
 impl Sorted {
@@ -43,18 +43,18 @@ impl Sorted {
         let len = points.len;
         let (order, copies) =
             (DeviceBuffer::pooled(current, len)?, DeviceBuffer::pooled(current, len)?);
-        let histogram =
-            if len > 0 { sort(current, points, &order, &copies)? } else { Histogram::default() };
+        let summary =
+            if len > 0 { sort(current, points, &order, &copies)? } else { RoundSummary::default() };
         let sorted = Self {
             points: DeviceBuffer::pooled(current, len.next_multiple_of(32))?,
             len,
-            finite: len - histogram.non_finite as usize,
-            has_heaps: histogram.has_heaps != 0,
+            finite: len - summary.non_finite as usize,
+            has_duplicates: summary.has_duplicates != 0,
         };
         let gather = Gather {
             points: points.address,
             order: order.address,
-            copies: if sorted.has_heaps { copies.address } else { 0 },
+            copies: if sorted.has_duplicates { copies.address } else { 0 },
             sorted: sorted.points.address,
             len: len as u32,
             finite: sorted.finite as u32,
@@ -71,21 +71,21 @@ fn sort(
     points: &DeviceBuffer<Vec3>,
     order: &DeviceBuffer<u32>,
     copies: &DeviceBuffer<u32>,
-) -> Result<Histogram, DeviceError> {
+) -> Result<RoundSummary, DeviceError> {
     let (len, stream) = (points.len, current.stream());
     let keys = DeviceBuffer::<u64>::pooled(current, 2 * len)?;
     let indices = DeviceBuffer::<u32>::pooled(current, 2 * len)?;
     let counts = DeviceBuffer::<u32>::pooled(current, DIGITS * (len.div_ceil(SORT_TILE) + 1))?;
-    let on_gpu = DeviceBuffer::<Histogram>::pooled(current, 1)?;
+    let on_gpu = DeviceBuffer::<RoundSummary>::pooled(current, 1)?;
     let mut crowds = DeviceBuffer::<Crowd>::pooled(current, 1)?;
     crowds.clear(stream, 1)?;
 
-    let (mut histogram, mut is_first) =
-        (Histogram { members: len as u32, crowds: 1, ..Histogram::default() }, true);
-    while histogram.crowds > 0 {
-        let members = histogram.members as usize;
+    let (mut summary, mut is_first) =
+        (RoundSummary { members: len as u32, crowds: 1, ..RoundSummary::default() }, true);
+    while summary.crowds > 0 {
+        let members = summary.members as usize;
         let next_crowds = DeviceBuffer::pooled(current, members / (CROWD + 1))?;
-        let number_bits = histogram.crowds.next_power_of_two().ilog2().max(1);
+        let number_bits = summary.crowds.next_power_of_two().ilog2().max(1);
         let mut round = Round {
             points: points.address,
             order: order.address,
@@ -94,29 +94,29 @@ fn sort(
             indices: indices.address,
             crowds: crowds.address,
             next_crowds: next_crowds.address,
-            histogram: on_gpu.address,
-            crowd_count: histogram.crowds,
-            members: histogram.members,
+            summary: on_gpu.address,
+            crowd_count: summary.crowds,
+            members: summary.members,
             axis_bits: AXIS_BITS.min((64 - number_bits) / 3),
             is_first: is_first.into(),
         };
-        let mut read_histogram = || {
-            let mut latest = [Histogram::default()];
+        let mut read_summary = || {
+            let mut latest = [RoundSummary::default()];
             on_gpu.download(current, &mut latest)?;
-            let [Histogram { non_finite, has_heaps, .. }] = latest;
-            histogram = Histogram {
-                non_finite: non_finite.max(histogram.non_finite),
-                has_heaps: has_heaps | histogram.has_heaps,
+            let [RoundSummary { non_finite, has_duplicates, .. }] = latest;
+            summary = RoundSummary {
+                non_finite: non_finite.max(summary.non_finite),
+                has_duplicates: has_duplicates | summary.has_duplicates,
                 ..latest[0]
             };
-            Ok::<_, DeviceError>(histogram)
+            Ok::<_, DeviceError>(summary)
         };
         on_gpu.clear(stream, 1)?;
         // SAFETY: there is room for all the points as members, and for as many crowds as they form.
         unsafe {
-            launch!(current, build::bound_crowds, members.div_ceil(32 * MEMBERS_A_THREAD) * 32; round)?;
+            launch!(current, build::bound_crowds, members.div_ceil(32 * MEMBERS_PER_THREAD) * 32; round)?;
             launch!(current, build::code_members, members; round)?;
-            if !is_first && read_histogram()?.has_spread == 0 {
+            if !is_first && read_summary()?.has_spread == 0 {
                 break;
             }
             let mut spare = (keys.address_of(len), indices.address_of(len));
@@ -125,12 +125,12 @@ fn sort(
             }
             launch!(current, build::place_members, members; round)?;
         }
-        if read_histogram()?.crowds > 0 && is_first {
+        if read_summary()?.crowds > 0 && is_first {
             copies.clear(stream, len)?;
         }
         (crowds, is_first) = (next_crowds, false);
     }
-    Ok(histogram)
+    Ok(summary)
 }
 
 /// Sorts the round's keys and indices into the spare arrays, and swaps the two.

@@ -17,11 +17,11 @@ use crate::kernels::Entry;
 use crate::kernels::knn::{self, BatchView};
 
 /// Longer rows get a warp each: their lists would leave too few packets on a multiprocessor.
-const LONGEST_LIST: usize = 256;
+const MAX_LIST_LEN: usize = 256;
 /// The shared memory that every GPU grants a block.
-const SHARED_BYTES: usize = 48 << 10;
+const MAX_SHARED_BYTES: usize = 48 << 10;
 /// The most scratch entries of all the warps that search singly, unless one row needs more.
-const SCRATCH_ENTRIES: usize = 1 << 25;
+const MAX_SCRATCH_ENTRIES: usize = 1 << 25;
 /// What a warp that searches singly pays for a point and for sorting an entry, in a packet's tests.
 const POINT_COST: usize = 4;
 const ENTRY_COST: usize = 1000;
@@ -115,8 +115,10 @@ impl Search<'_> {
         }
         let pending = DeviceBuffer::<u32>::pooled(current, 2 + len)?;
         let room = (2 * longest).min(self.bvh.sorted.finite) + 32;
-        let warps =
-            len.min(32 * current.gpu.info.processors as usize).min(SCRATCH_ENTRIES / room).max(1);
+        let warps = len
+            .min(32 * current.gpu.info.processors as usize)
+            .min(MAX_SCRATCH_ENTRIES / room)
+            .max(1);
         // With scratch for only a few warps, each is a block of its own.
         let (block, warps) = if warps < 4 { (32, warps) } else { (BLOCK, warps / 4 * 4) };
         let scratch = DeviceBuffer::<Entry>::pooled(
@@ -124,10 +126,10 @@ impl Search<'_> {
             if room > SHARED_ENTRIES { warps * room } else { 0 },
         )?;
 
-        let (list_len, most_leaves) = self.list_shape(table);
+        let (list_len, max_leaves) = self.list_shape(table);
         let points = self.bvh.sorted.finite;
         let effort = match list_len {
-            0 => Effort { least_rows: warps, pairs_a_row: POINT_COST * points + ENTRY_COST * room },
+            0 => Effort { min_rows: warps, pairs_per_row: POINT_COST * points + ENTRY_COST * room },
             // A packet's walk is bounded, and few rows are left after it.
             _ => Effort::new(current, 1, ENTRY_COST * room),
         };
@@ -142,12 +144,12 @@ impl Search<'_> {
                 longest: longest as u64,
                 room: room as u64,
                 list_len: list_len as u32,
-                most_leaves: most_leaves as u32,
+                max_leaves: max_leaves as u32,
                 ..self.view(&slots)
             };
             if list_len > 0 {
-                let bytes = 4 * packet_words(list_len, most_leaves);
-                let warps = (SHARED_BYTES / bytes).min(2);
+                let bytes = 4 * packet_words(list_len, max_leaves);
+                let warps = (MAX_SHARED_BYTES / bytes).min(2);
                 let launch = Launch {
                     block: 32 * warps,
                     shared_bytes: warps * bytes,
@@ -158,7 +160,7 @@ impl Search<'_> {
             }
             let launch = Launch { block, ..Launch::new(current, 32 * warps) };
             // SAFETY: as above, and each warp has its scratch.
-            unsafe { knn::search_singly(launch, self.bvh.view, view) }
+            unsafe { knn::search_single(launch, self.bvh.view, view) }
         })
     }
 
@@ -167,18 +169,18 @@ impl Search<'_> {
         let k = match table.offsets {
             // The few rows that are far above the mean must not take shared memory from all.
             Some(_) => {
-                table.longest.min(4 * table.index.len / self.queries.len.max(1)).min(LONGEST_LIST)
+                table.longest.min(4 * table.index.len / self.queries.len.max(1)).min(MAX_LIST_LEN)
             }
-            None if table.longest <= LONGEST_LIST => table.longest,
+            None if table.longest <= MAX_LIST_LEN => table.longest,
             None => return (0, 0),
         };
         // Ties with the last neighbour need room: a shell of a lattice, or up to k copies.
-        let ties = if self.bvh.sorted.has_heaps { k.clamp(22, 64) } else { 22 };
+        let ties = if self.bvh.sorted.has_duplicates { k.clamp(22, 64) } else { 22 };
         ((k + ties).next_multiple_of(8), if k <= 64 { 128 } else { 256 })
     }
 }
 
 /// The shared memory of a packet: a shown point and 16 waiting keys a lane, the leaves, the lists.
-fn packet_words(list_len: usize, most_leaves: usize) -> usize {
-    (4 + 16) * 32 + most_leaves + list_len * 33
+fn packet_words(list_len: usize, max_leaves: usize) -> usize {
+    (4 + 16) * 32 + max_leaves + list_len * 33
 }

@@ -12,12 +12,12 @@ use nearfield_core::runtime::driver_lock::Shared;
 use nearfield_core::runtime::threads::Threads;
 
 use super::memory::create_pool;
-use super::transfer::Pieces;
+use super::transfer::Staging;
 use crate::mesh::batch::Batch;
 
 /// The oldest driver and the oldest GPU that can load our PTX.
-const OLDEST_DRIVER: i32 = 12_000;
-const OLDEST_CAPABILITY: i32 = 6;
+const MIN_DRIVER_VERSION: i32 = 12_000;
+const MIN_CAPABILITY: i32 = 6;
 
 /// The GPUs of a machine that can be used.
 pub const MAX_GPUS: usize = 32;
@@ -74,7 +74,7 @@ fn start_driver() -> Result<(), DeviceError> {
     let mut version = 0;
     // SAFETY: the pointer is to a live integer.
     unsafe { sys::cuDriverGetVersion(&mut version) }.result().map_err(failed("ask the driver"))?;
-    if version < OLDEST_DRIVER {
+    if version < MIN_DRIVER_VERSION {
         return unavailable("the driver is too old: it must support CUDA 12.0");
     }
     Ok(())
@@ -117,7 +117,7 @@ impl GpuInfo {
 
     /// Whether the kernels can run on it.
     pub fn check(&self) -> Result<(), DeviceError> {
-        if self.capability.0 < OLDEST_CAPABILITY {
+        if self.capability.0 < MIN_CAPABILITY {
             let message =
                 format!("cuda: {} is too old: compute capability 6.0 is needed", self.name);
             return Err(DeviceError::unsupported(message));
@@ -142,7 +142,7 @@ pub struct Gpu {
     pub number: usize,
     /// What is kept between calls, as locking host memory costs far more than a search.
     pub(crate) idle_batches: Mutex<Vec<Batch>>,
-    pub(crate) idle_pieces: Mutex<Option<Pieces>>,
+    pub(crate) idle_staging: Mutex<Option<Staging>>,
     context: sys::CUcontext,
     /// The stream of all the work on pooled memory, and the pool if the GPU offers one.
     shared: OnceLock<(Stream, Option<sys::CUmemoryPool>)>,
@@ -212,12 +212,12 @@ impl Gpu {
                 let context = device::get(number as i32)
                     .and_then(|gpu| unsafe { result::primary_ctx::retain(gpu) });
                 let context = context.map_err(failed("open the GPU"))?;
-                let (idle_batches, idle_pieces, shared) = Default::default();
+                let (idle_batches, idle_staging, shared) = Default::default();
                 slot.get_or_init(|| Self {
                     info,
                     number,
                     idle_batches,
-                    idle_pieces,
+                    idle_staging,
                     context,
                     shared,
                 })

@@ -15,7 +15,7 @@ pub fn megabytes(bytes: usize) -> usize {
 }
 
 /// The freed bytes that the pool keeps. Asking the driver for them again costs more than a build.
-const KEPT_BYTES: u64 = 1 << 30;
+const POOL_KEPT_BYTES: u64 = 1 << 30;
 
 /// A pool of our own on the GPU, if it offers pools.
 pub fn create_pool(current: &Current) -> Option<sys::CUmemoryPool> {
@@ -32,7 +32,7 @@ pub fn create_pool(current: &Current) -> Option<sys::CUmemoryPool> {
         (&raw mut (*fields).location.id).write(current.gpu.number as i32);
         sys::cuMemPoolCreate(&mut pool, fields).result().ok()?;
         let (threshold, mut bytes) =
-            (sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, KEPT_BYTES);
+            (sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, POOL_KEPT_BYTES);
         sys::cuMemPoolSetAttribute(pool, threshold, (&raw mut bytes).cast())
             .result()
             .ok()
@@ -45,7 +45,7 @@ enum Owner {
     Driver,
     Pool,
     /// Whoever lent it.
-    Other,
+    Borrowed,
 }
 
 /// An array on the GPU. It is not freed before the work that is queued on it is done.
@@ -94,7 +94,7 @@ impl<T: Pod> DeviceBuffer<T> {
     /// # Safety
     /// It must hold `len` values until the work that is queued on it is done.
     pub(crate) unsafe fn lent(gpu: &'static Gpu, address: sys::CUdeviceptr, len: usize) -> Self {
-        Self { address, len, gpu, owner: Owner::Other, element: PhantomData }
+        Self { address, len, gpu, owner: Owner::Borrowed, element: PhantomData }
     }
 
     /// A view of some of the values.
@@ -167,7 +167,7 @@ impl<T> Drop for DeviceBuffer<T> {
             match self.owner {
                 Owner::Driver => gpu.release(|_| result::free_sync(address)),
                 Owner::Pool => gpu.release(|on| result::free_async(address, on.stream().0)),
-                Owner::Other => (),
+                Owner::Borrowed => (),
             }
         }
     }

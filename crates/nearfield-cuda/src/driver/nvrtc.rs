@@ -9,7 +9,7 @@ use std::ptr::null_mut;
 use libloading::Library;
 use nearfield_core::backend::DeviceError;
 
-const NAMES: &[&str] = if cfg!(windows) {
+const LIBRARY_NAMES: &[&str] = if cfg!(windows) {
     &["nvrtc64_130_0.dll", "nvrtc64_120_0.dll"]
 } else {
     &["libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so"]
@@ -26,16 +26,16 @@ type Destroy = unsafe extern "C" fn(*mut Program) -> c_int;
 
 /// It stays loaded for the life of the process.
 fn library() -> Result<ManuallyDrop<Library>, DeviceError> {
-    let homes =
+    let toolkits =
         ["CUDA_HOME", "CUDA_PATH"].into_iter().filter_map(var_os).chain(["/usr/local/cuda".into()]);
-    let folders =
-        homes.map(|home| PathBuf::from(home).join(if cfg!(windows) { "bin" } else { "lib64" }));
+    let folders = toolkits
+        .map(|toolkit| PathBuf::from(toolkit).join(if cfg!(windows) { "bin" } else { "lib64" }));
     let folders = [PathBuf::new()].into_iter().chain(folders);
     let paths: Vec<PathBuf> = match var_os("NEARFIELD_NVRTC") {
         Some(path) => vec![path.into()],
-        None => {
-            folders.flat_map(|folder| NAMES.iter().map(move |name| folder.join(name))).collect()
-        }
+        None => folders
+            .flat_map(|folder| LIBRARY_NAMES.iter().map(move |name| folder.join(name)))
+            .collect(),
     };
     // SAFETY: loading NVIDIA's library runs only its own initialisers.
     let found = paths.iter().find_map(|path| unsafe { Library::new(path) }.ok());

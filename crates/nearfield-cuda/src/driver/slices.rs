@@ -9,8 +9,8 @@ use nearfield_core::runtime::cancel::{is_cancellable, poll};
 use super::gpu::Current;
 
 /// The time that a slice should take, and the pairs of points that a GPU tests in a few such times.
-const AIM: Duration = Duration::from_millis(50);
-const PAIRS: usize = 1 << 40;
+const TARGET_TIME: Duration = Duration::from_millis(50);
+const FIRST_SLICE_PAIRS: usize = 1 << 40;
 /// Rows that follow may be far harder, which these bound: a slice against the last, and at all.
 const MAX_GROWTH: f64 = 16.0;
 const MAX_ROWS: usize = 1 << 22;
@@ -19,25 +19,27 @@ const MAX_ROWS: usize = 1 << 22;
 #[derive(Clone, Copy)]
 pub struct Effort {
     /// The rows that keep the GPU busy.
-    pub least_rows: usize,
+    pub min_rows: usize,
     /// The most that a row can cost, in float32 tests of a pair.
-    pub pairs_a_row: usize,
+    pub pairs_per_row: usize,
 }
 
 impl Effort {
     /// For a kernel that takes so many threads for each row.
-    pub fn new(current: &Current, threads_a_row: usize, pairs_a_row: usize) -> Self {
+    pub fn new(current: &Current, threads_per_row: usize, pairs_per_row: usize) -> Self {
         let threads = 512 * current.gpu.info.processors as usize;
-        Self { least_rows: threads / threads_a_row, pairs_a_row }
+        Self { min_rows: threads / threads_per_row, pairs_per_row }
     }
 
     /// The rows of the first slice, or of the one after a slice of so many rows and such a time.
     fn rows_after(self, last: Option<(usize, Duration)>) -> usize {
         let rows = match last {
-            None => PAIRS / self.pairs_a_row.max(1),
-            Some((rows, time)) => (rows as f64 * AIM.div_duration_f64(time).min(MAX_GROWTH)) as _,
+            None => FIRST_SLICE_PAIRS / self.pairs_per_row.max(1),
+            Some((rows, time)) => {
+                (rows as f64 * TARGET_TIME.div_duration_f64(time).min(MAX_GROWTH)) as _
+            }
         };
-        rows.min(MAX_ROWS).max(self.least_rows).max(1).next_multiple_of(32)
+        rows.min(MAX_ROWS).max(self.min_rows).max(1).next_multiple_of(32)
     }
 
     /// Has `queue` launch the work of all the rows, in slices that start at multiples of 32. The
@@ -66,12 +68,12 @@ mod tests {
 
     #[test]
     fn slices_follow_the_time_within_their_bounds() {
-        let effort = |pairs_a_row| Effort { least_rows: 1000, pairs_a_row };
+        let effort = |pairs_per_row| Effort { min_rows: 1000, pairs_per_row };
         let first = [0, 1 << 20, usize::MAX].map(|pairs| effort(pairs).rows_after(None));
         assert_eq!(first, [MAX_ROWS, 1 << 20, 1024]);
         let after = |time| effort(1).rows_after(Some((6400, time)));
         assert_eq!(
-            [Duration::ZERO, AIM, 2 * AIM, 99 * AIM].map(after),
+            [Duration::ZERO, TARGET_TIME, 2 * TARGET_TIME, 99 * TARGET_TIME].map(after),
             [102_400, 6400, 3200, 1024]
         );
     }

@@ -18,11 +18,11 @@ use rayon::prelude::*;
 use super::gpu::{Current, Gpu, Stream, failed};
 use super::memory::{DeviceBuffer, megabytes};
 
-const PIECE_BYTES: usize = 8 << 20;
+const STAGING_BYTES: usize = 8 << 20;
 /// Fewer bytes go straight through the driver.
-const FEW_BYTES: usize = 1 << 19;
+const MIN_STAGED_BYTES: usize = 1 << 19;
 /// The values that one task copies on the host.
-pub const COPY_TASK: usize = 1 << 13;
+pub const VALUES_PER_TASK: usize = 1 << 13;
 
 /// A page-locked array on the host. Freeing it waits for the copies that are queued.
 pub struct Pinned<T> {
@@ -94,21 +94,21 @@ impl<T: Pod> Mirrored<T> {
     }
 }
 
-pub type Pieces = [Pinned<u8>; 2];
+pub type Staging = [Pinned<u8>; 2];
 
 /// A checkpoint in `work` must follow a wait for the stream, as a stop skips the one here.
-fn with_pieces(
+fn with_staging(
     current: &Current,
-    work: impl FnOnce(&mut Pieces) -> Result<(), DeviceError>,
+    work: impl FnOnce(&mut Staging) -> Result<(), DeviceError>,
 ) -> Result<(), DeviceError> {
-    let idle = || current.gpu.idle_pieces.lock().unwrap_or_else(PoisonError::into_inner);
+    let idle = || current.gpu.idle_staging.lock().unwrap_or_else(PoisonError::into_inner);
     let kept = idle().take();
-    let mut pieces = match kept {
-        Some(pieces) => pieces,
-        None => [Pinned::new(current, PIECE_BYTES)?, Pinned::new(current, PIECE_BYTES)?],
+    let mut staging = match kept {
+        Some(staging) => staging,
+        None => [Pinned::new(current, STAGING_BYTES)?, Pinned::new(current, STAGING_BYTES)?],
     };
-    work(&mut pieces).and(current.finish())?;
-    *idle() = Some(pieces);
+    work(&mut staging).and(current.finish())?;
+    *idle() = Some(staging);
     Ok(())
 }
 
@@ -146,17 +146,17 @@ impl<T: Pod + Send + Sync> DeviceBuffer<T> {
             unsafe { result::memcpy_htod_async(buffer.address_of(first), values, stream.0) }
                 .map_err(failed("copy to the GPU"))
         };
-        if len * size_of::<T>() < FEW_BYTES {
+        if len * size_of::<T>() < MIN_STAGED_BYTES {
             let values: Vec<T> = (0..len).map(value).collect();
             send(0, &values).and(stream.finish(current))?;
             return Ok(buffer);
         }
-        with_pieces(current, |pieces| {
-            let step = PIECE_BYTES / size_of::<T>();
-            let task = COPY_TASK * size_of::<f64>() / size_of::<T>();
+        with_staging(current, |staging| {
+            let step = STAGING_BYTES / size_of::<T>();
+            let task = VALUES_PER_TASK * size_of::<f64>() / size_of::<T>();
             for (turn, first) in (0..len).step_by(step).enumerate() {
                 // SAFETY: this piece's last copy had finished before the other's was queued.
-                let bytes = unsafe { pieces[turn % 2].host() };
+                let bytes = unsafe { staging[turn % 2].host() };
                 let staged: &mut [T] =
                     bytemuck::cast_slice_mut(&mut bytes[..step.min(len - first) * size_of::<T>()]);
                 let slots = staged.par_iter_mut().enumerate().with_min_len(task);
@@ -203,23 +203,24 @@ impl<T: Pod + Send + Sync> DeviceBuffer<T> {
             .result()
             .map_err(failed("copy from the GPU"))
         };
-        if size_of_val(values) < FEW_BYTES {
+        if size_of_val(values) < MIN_STAGED_BYTES {
             return fetch(0, len, values.as_mut_ptr().cast()).and(stream.finish(current));
         }
-        with_pieces(current, |pieces| {
-            let step = PIECE_BYTES / size_of::<T>();
-            fetch(0, step.min(len), pieces[0].start)?;
+        with_staging(current, |staging| {
+            let step = STAGING_BYTES / size_of::<T>();
+            fetch(0, step.min(len), staging[0].start)?;
             for (turn, part) in values.chunks_mut(step).enumerate() {
                 stream.finish(current)?;
                 checkpoint();
                 let next = (turn + 1) * step;
                 if next < len {
-                    fetch(next, step.min(len - next), pieces[(turn + 1) % 2].start)?;
+                    fetch(next, step.min(len - next), staging[(turn + 1) % 2].start)?;
                 }
                 // SAFETY: this piece's copy has finished.
                 let staged: &[T] =
-                    bytemuck::cast_slice(&unsafe { pieces[turn % 2].host() }[..size_of_val(part)]);
-                let tasks = part.par_chunks_mut(COPY_TASK).zip(staged.par_chunks(COPY_TASK));
+                    bytemuck::cast_slice(&unsafe { staging[turn % 2].host() }[..size_of_val(part)]);
+                let tasks =
+                    part.par_chunks_mut(VALUES_PER_TASK).zip(staged.par_chunks(VALUES_PER_TASK));
                 tasks.for_each(|(to, from)| to.copy_from_slice(from));
             }
             Ok(())

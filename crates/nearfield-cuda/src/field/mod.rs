@@ -23,7 +23,7 @@ use crate::driver::memory::DeviceBuffer;
 use crate::driver::module::launch;
 use crate::driver::transfer::upload;
 use crate::kernels::field::BricksView;
-use node::Node;
+use node::FieldNode;
 
 /// Evaluates a field on a CUDA GPU.
 pub struct CudaField {
@@ -31,7 +31,7 @@ pub struct CudaField {
     pub chunk_bricks: usize,
     /// The GPU that holds the field.
     pub gpu: &'static Gpu,
-    root: Node,
+    root: FieldNode,
     threads: Threads,
 }
 
@@ -43,7 +43,8 @@ impl CudaField {
 
     /// The same on any GPU.
     pub fn on(gpu: &'static Gpu, field: &dyn Field, threads: Threads) -> Result<Self, DeviceError> {
-        let root = gpu.work(threads, |current| Node::new(current, field.descriptor(), threads))?;
+        let root =
+            gpu.work(threads, |current| FieldNode::new(current, field.descriptor(), threads))?;
         Ok(Self { chunk_bricks: 1 << 15, gpu, root, threads })
     }
 
@@ -88,8 +89,8 @@ impl CudaField {
         assert!(
             first.is_multiple_of(SIDE) && (end.is_multiple_of(SIDE) || end == lattice.shape[0])
         );
-        let a_slab = u64::from(lattice.bricks()[1]) * u64::from(lattice.bricks()[2]);
-        let [start, end] = [first, end].map(|plane| u64::from(plane.div_ceil(SIDE)) * a_slab);
+        let per_slab = u64::from(lattice.bricks()[1]) * u64::from(lattice.bricks()[2]);
+        let [start, end] = [first, end].map(|plane| u64::from(plane.div_ceil(SIDE)) * per_slab);
         for start in (start..end).step_by(self.chunk_bricks) {
             let count = (end - start).min(self.chunk_bricks as u64) as u32;
             let bricks = BricksView { list: 0, first: start, count, padding: 0 };
@@ -138,7 +139,7 @@ impl FieldBackend for CudaField {
 
     fn trace(&self, course: &Course) -> Result<Vec<Hit>, DeviceError> {
         self.gpu.work(self.threads, |current| {
-            trace::follow(current, &self.root, course)?.to_vec(current)
+            trace::trace(current, &self.root, course)?.to_vec(current)
         })
     }
 }

@@ -9,38 +9,38 @@ use nearfield_core::geometry::Vec3;
 use nearfield_core::mesh::sign::SignMethod;
 use nearfield_core::runtime::threads::Threads;
 
-use super::user::{Program, UserField};
+use super::user::{UserField, UserProgram};
 use crate::driver::gpu::Current;
 use crate::driver::memory::DeviceBuffer;
 use crate::driver::module::launch;
 use crate::kernels::field::Step;
-use crate::mesh::batch::Task;
-use crate::mesh::rays::Numbers;
+use crate::mesh::batch::ClosestTask;
+use crate::mesh::rays::WindingTask;
 use crate::{Cuda, CudaCloud, DeviceGrid};
 
-pub enum Node {
-    User(Arc<Program>),
+pub enum FieldNode {
+    User(Arc<UserProgram>),
     /// The mesh holds the arrays that the task points to.
     Distance {
         _mesh: Box<Cuda>,
-        task: Box<Task>,
+        task: Box<ClosestTask>,
     },
     Winding {
         _mesh: Box<Cuda>,
-        task: Box<Numbers>,
+        task: Box<WindingTask>,
     },
     Mls {
         packs: DeviceBuffer<Pack>,
         groups: DeviceBuffer<Group>,
         tolerance: f64,
-        sign: Option<Box<Node>>,
+        sign: Option<Box<FieldNode>>,
     },
     Cloud(Box<CudaCloud>),
     Stored(DeviceGrid),
-    Expression(DeviceBuffer<Step>, Vec<Node>),
+    Expression(DeviceBuffer<Step>, Vec<FieldNode>),
 }
 
-impl Node {
+impl FieldNode {
     pub fn new(
         current: &Current,
         descriptor: Descriptor<'_>,

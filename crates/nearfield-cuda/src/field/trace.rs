@@ -4,7 +4,7 @@ use nearfield_core::backend::DeviceError;
 use nearfield_core::geometry::Vec3;
 use nearfield_core::picture::trace::{Course, Hit, Ray, TILE};
 
-use super::node::Node;
+use super::node::FieldNode;
 use crate::driver::gpu::Current;
 use crate::driver::memory::DeviceBuffer;
 use crate::driver::module::launch;
@@ -32,9 +32,9 @@ impl Wave {
 }
 
 /// The hit of each pixel, of which there are at most 2^26.
-pub fn follow(
+pub fn trace(
     current: &Current,
-    field: &Node,
+    field: &FieldNode,
     course: &Course,
 ) -> Result<DeviceBuffer<Hit>, DeviceError> {
     let (pixels, [across, down]) = (course.target.view.pixels(), course.tiles());

@@ -20,7 +20,7 @@ use crate::kernels::user::{Array, nearfield_bounds, nearfield_values};
 type Kernel = unsafe fn(Launch<'_>, Address, Address, u32, Address) -> Result<(), DeviceError>;
 
 /// A loaded module with its arrays.
-pub struct Program {
+pub struct UserProgram {
     pub gpu: &'static Gpu,
     /// The driver's handle.
     module: usize,
@@ -28,7 +28,7 @@ pub struct Program {
     _arrays: Vec<DeviceBuffer<u8>>,
 }
 
-impl Program {
+impl UserProgram {
     fn find(&self, name: &str) -> Result<sys::CUfunction, DeviceError> {
         // SAFETY: the module is loaded for as long as this lives.
         unsafe { find_kernel(self.module as sys::CUmodule, name) }
@@ -73,7 +73,7 @@ impl Program {
     }
 }
 
-impl Drop for Program {
+impl Drop for UserProgram {
     fn drop(&mut self) {
         // SAFETY: the module is loaded, and no kernel of it runs once the stream has finished.
         self.gpu.release(|current| unsafe {
@@ -86,7 +86,7 @@ impl Drop for Program {
 /// A user's field, which only the GPU can evaluate.
 #[derive(Clone)]
 pub struct UserField {
-    pub(super) program: Arc<Program>,
+    pub(super) program: Arc<UserProgram>,
     has_bounds: bool,
 }
 
@@ -116,7 +116,7 @@ impl UserField {
         // SAFETY: the caller answers for the image, and text now ends in a zero byte.
         let module = unsafe { result::module::load_data(image.as_ptr().cast()) };
         let module = module.map_err(failed("load the field's code"))? as usize;
-        let program = Program { gpu: current.gpu, module, table, _arrays: arrays };
+        let program = UserProgram { gpu: current.gpu, module, table, _arrays: arrays };
         program.find("nearfield_values")?;
         Ok(Self { has_bounds: program.find("nearfield_bounds").is_ok(), program: program.into() })
     }

@@ -20,7 +20,7 @@ use nearfield_core::picture::View;
 use nearfield_core::picture::splat::BallSize;
 use nearfield_core::picture::trace::{Hit, Ray, Target};
 
-use crate::cloud::order::Histogram;
+use crate::cloud::order::RoundSummary;
 use crate::constants::CLOUD_LEVELS;
 pub use declare::Declarations;
 use declare::modules;
@@ -47,14 +47,14 @@ modules! {
         use PatchNode { min, max, area, spread, centre, dipole, quadrupole, links }
         struct SurfaceView {
             rows, anchors, triangles, links, pseudonormals, sides, weights: Address;
-            rim_steps, rim_joined, patch_roots, patch_nodes, patch_packs: Address;
+            boundary_steps, boundary_joined, patch_roots, patch_nodes, patch_packs: Address;
             local_origin: Vec3;
             local_scale: f64;
             min, max: Vec3;
             diagonal: f64;
             grid_origin: Vec3;
             grid_scale: f64;
-            first_leaf, face_count, rim_length, group_count: u32;
+            first_leaf, face_count, boundary_length, group_count: u32;
         }
         struct BatchView {
             points, distance, face, order, lists, pending, counters: Address;
@@ -83,15 +83,15 @@ modules! {
     mod bvh {
         use Cluster {}
         use Item {}
-        struct Stretch { start, len, middle, side: u32; }
+        struct Span { start, len, middle, side: u32; }
         struct Parent { first_leaf, leaves, share, first_child: u32; }
         struct BuildView {
             items: [Address; 2];
-            clusters, rows, anchors, is_hard: Address;
+            clusters, rows, anchors, needs_host: Address;
         }
         fn list_items(surface: SurfaceView, build: BuildView);
-        fn split(build: BuildView, stretches: Address);
-        fn fit_leaves(surface: SurfaceView, build: BuildView, stretches: Address);
+        fn split(build: BuildView, spans: Address);
+        fn fit_leaves(surface: SurfaceView, build: BuildView, spans: Address);
         fn fit_boxes(surface: SurfaceView, build: BuildView, parents: Address, first: u32);
     }
 
@@ -100,9 +100,9 @@ modules! {
         use Point {}
         use Bounds {}
         use Crowd {}
-        use Histogram { members as crowds_and_members, non_finite, has_heaps, has_spread, padding }
+        use RoundSummary { members as crowds_and_members, non_finite, has_duplicates, has_spread, padding }
         struct Round {
-            points, order, copies, keys, indices, crowds, next_crowds, histogram: Address;
+            points, order, copies, keys, indices, crowds, next_crowds, summary: Address;
             crowd_count, members, axis_bits, is_first: u32;
         }
         struct Pass {
@@ -144,10 +144,10 @@ modules! {
             queries, offsets, distance, index, pending, scratch: Address;
             longest, room: u64;
             radius, limit_sq: f64;
-            len, finite, first_own, excludes_self, list_len, most_leaves: u32;
+            len, finite, first_own, excludes_self, list_len, max_leaves: u32;
         }
         fn search_packets(bvh: BvhView, batch: BatchView);
-        fn search_singly(bvh: BvhView, batch: BatchView);
+        fn search_single(bvh: BvhView, batch: BatchView);
         fn count_within(bvh: BvhView, batch: BatchView);
     }
 

@@ -5,20 +5,20 @@ use nearfield_core::geometry::Vec3;
 use nearfield_core::geometry::points::Points;
 use rayon::prelude::*;
 
-use crate::constants::{CELLS, CELLS_A_THREAD, LIST_LENGTH, TEAM};
+use crate::constants::{CELLS, CELLS_PER_THREAD, LIST_LENGTH, TEAM};
 use crate::driver::gpu::{Current, Stream};
 use crate::driver::memory::DeviceBuffer;
 use crate::driver::module::Launch;
-use crate::driver::transfer::{COPY_TASK, Mirrored};
+use crate::driver::transfer::{Mirrored, VALUES_PER_TASK};
 use crate::kernels::closest::{self, BatchView, SurfaceView};
 
 /// Fewer queries than this gain less from sorting than it costs.
-const WORTH_SORTING: usize = 150_000;
+const MIN_SORTED_QUERIES: usize = 150_000;
 
 /// A search for closest points, with all that it needs on the GPU. Its [`crate::Cuda`] holds the
 /// arrays, and must outlive it.
 #[derive(Clone, Copy)]
-pub struct Task {
+pub struct ClosestTask {
     /// The mesh, with the parts that the signs need.
     pub surface: SurfaceView,
     pub(crate) search: Search,
@@ -59,12 +59,12 @@ impl Scratch {
         &self,
         current: &Current,
         stream: &Stream,
-        task: Task,
+        task: ClosestTask,
         [points, distance, face]: [u64; 3],
         count: usize,
         scattered: bool,
     ) -> Result<(), DeviceError> {
-        let sorts = scattered && count >= WORTH_SORTING;
+        let sorts = scattered && count >= MIN_SORTED_QUERIES;
         let view = BatchView {
             points,
             distance,
@@ -87,7 +87,7 @@ impl Scratch {
         unsafe {
             if sorts {
                 closest::count_cells(on(count), surface, view)?;
-                closest::place_cells(on(CELLS / CELLS_A_THREAD), surface, view)?;
+                closest::place_cells(on(CELLS / CELLS_PER_THREAD), surface, view)?;
                 closest::fill_order(on(count), surface, view)?;
             }
             closest::shortlist(on(count * TEAM), surface, view)?;
@@ -97,7 +97,7 @@ impl Scratch {
     }
 }
 
-impl Task {
+impl ClosestTask {
     /// Queues the distances of points that are on the GPU, on the shared stream, and their `faces`
     /// if those are wanted. Points that are not `scattered` are in a good order already.
     pub fn nearest(
@@ -164,13 +164,13 @@ impl Batch {
         self.count = points.len();
         // SAFETY: the stream has finished.
         let staged = &mut unsafe { self.points.pinned.host() }[..self.count];
-        let slots = staged.par_iter_mut().enumerate().with_min_len(COPY_TASK);
+        let slots = staged.par_iter_mut().enumerate().with_min_len(VALUES_PER_TASK);
         slots.for_each(|(index, slot)| *slot = points.at(index));
         self.points.send(&self.stream, self.count)
     }
 
     /// Queues the search for the points that were sent.
-    pub fn search(&self, current: &Current, task: Task) -> Result<(), DeviceError> {
+    pub fn search(&self, current: &Current, task: ClosestTask) -> Result<(), DeviceError> {
         let face = if task.search.faces { self.face.device.address } else { 0 };
         let arrays = [self.points.device.address, self.distance.device.address, face];
         // SAFETY: the arrays hold `count` queries, and freeing any buffer waits for the kernels.
@@ -193,9 +193,9 @@ impl Batch {
         self.finish(current)?;
         // SAFETY: the stream has finished.
         let (distances, faces) = unsafe { (self.distance.pinned.host(), self.face.pinned.host()) };
-        distance.par_extend(distances[..self.count].par_iter().with_min_len(COPY_TASK));
+        distance.par_extend(distances[..self.count].par_iter().with_min_len(VALUES_PER_TASK));
         if let Some(face) = face {
-            face.par_extend(faces[..self.count].par_iter().with_min_len(COPY_TASK));
+            face.par_extend(faces[..self.count].par_iter().with_min_len(VALUES_PER_TASK));
         }
         Ok(())
     }

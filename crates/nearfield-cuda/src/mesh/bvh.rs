@@ -7,11 +7,11 @@ use nearfield_core::bvh::mesh::{Block, Bvh, WIDTH};
 use crate::driver::gpu::Current;
 use crate::driver::memory::DeviceBuffer;
 use crate::driver::module::launch;
-use crate::kernels::bvh::{BuildView, Parent, Stretch};
+use crate::kernels::bvh::{BuildView, Parent, Span};
 use crate::kernels::{Cluster, Item, SurfaceView};
 
 /// The most faces that one block sorts into leaves.
-const SHORT: usize = WIDTH * WIDTH;
+const MAX_BLOCK_FACES: usize = WIDTH * WIDTH;
 
 /// A block turned so that a thread reads its lane in four loads, and a team reads adjacent memory.
 type Rows = [[[u32; 4]; WIDTH]; 4];
@@ -24,19 +24,18 @@ pub struct DeviceBvh {
     pub(crate) first_leaf: u32,
 }
 
-/// The splits of so many faces, level by level, and last the stretches that are short.
-fn splits(faces: usize) -> Vec<Vec<Stretch>> {
+/// The splits of so many faces, level by level, and last the spans that are short.
+fn splits(faces: usize) -> Vec<Vec<Span>> {
     let (mut levels, mut short, mut pending) = (Vec::new(), Vec::new(), vec![(0, faces)]);
     while !pending.is_empty() {
         let (side, mut level) = (levels.len() as u32 % 2, Vec::new());
         for (start, len) in std::mem::take(&mut pending) {
             let middle = middle(len, capacity(len));
-            let stretch =
-                Stretch { start: start as u32, len: len as u32, middle: middle as u32, side };
-            if len <= SHORT {
-                short.push(stretch);
+            let span = Span { start: start as u32, len: len as u32, middle: middle as u32, side };
+            if len <= MAX_BLOCK_FACES {
+                short.push(span);
             } else {
-                level.push(stretch);
+                level.push(span);
                 pending.extend([(start, middle), (start + middle, len - middle)]);
             }
         }
@@ -78,8 +77,8 @@ impl DeviceBvh {
             first_leaf: nodes.len() as u32,
         };
         let (surface, stream) = (surface.with_bvh(&bvh), current.stream());
-        let stretches = DeviceBuffer::copy_of(current, &levels.concat())?;
-        let (parents, is_hard) =
+        let spans = DeviceBuffer::copy_of(current, &levels.concat())?;
+        let (parents, needs_host) =
             (DeviceBuffer::copy_of(current, &nodes)?, DeviceBuffer::<u32>::pooled(current, 1)?);
         let items = DeviceBuffer::<Item>::pooled(current, 2 * faces)?;
         let clusters = DeviceBuffer::<Cluster>::pooled(current, leaves)?;
@@ -88,9 +87,9 @@ impl DeviceBvh {
             clusters: clusters.address,
             rows: bvh.rows.address,
             anchors: bvh.anchors.address,
-            is_hard: is_hard.address,
+            needs_host: needs_host.address,
         };
-        is_hard.clear(stream, 1)?;
+        needs_host.clear(stream, 1)?;
 
         // SAFETY: the arrays have room for every face, leaf and
         // node, and the pool frees them in the order of this stream.
@@ -99,10 +98,10 @@ impl DeviceBvh {
             let mut first = 0;
             for level in &levels {
                 let (at, longest) =
-                    (stretches.address_of(first), level.iter().map(|own| own.len).max());
+                    (spans.address_of(first), level.iter().map(|own| own.len).max());
                 match longest.unwrap_or(0) as usize {
-                    ..=SHORT => {
-                        launch!(current, bvh::fit_leaves, level.len() => SHORT; surface, build, at)
+                    ..=MAX_BLOCK_FACES => {
+                        launch!(current, bvh::fit_leaves, level.len() => MAX_BLOCK_FACES; surface, build, at)
                     }
                     len => {
                         launch!(current, bvh::split, level.len() => threads_for(len, 1024); build, at)
@@ -117,7 +116,7 @@ impl DeviceBvh {
                 first += alike.len() as u32;
             }
         }
-        Ok((is_hard.value(current, 0)? == 0).then_some(bvh))
+        Ok((needs_host.value(current, 0)? == 0).then_some(bvh))
     }
 
     /// A copy of the host's BVH.
@@ -133,8 +132,8 @@ impl DeviceBvh {
 }
 
 /// The threads of a block that goes over so many faces.
-fn threads_for(faces: usize, most: usize) -> usize {
-    (faces / 4).next_power_of_two().clamp(32, most)
+fn threads_for(faces: usize, max_threads: usize) -> usize {
+    (faces / 4).next_power_of_two().clamp(32, max_threads)
 }
 
 fn rows(block: &Block) -> Rows {
@@ -156,10 +155,10 @@ mod tests {
     fn every_face_is_in_one_short_stretch_and_every_block_has_one_parent() {
         for faces in [1, 16, 17, 256, 257, 272, 273, 4097, 4113, 65_537, 268_686] {
             let mut short = splits(faces).pop().unwrap();
-            short.sort_by_key(|stretch| stretch.start);
-            let end = short.iter().fold(0, |end, stretch| {
-                assert!(stretch.start == end && end % SHORT as u32 == 0);
-                end + stretch.len
+            short.sort_by_key(|span| span.start);
+            let end = short.iter().fold(0, |end, span| {
+                assert!(span.start == end && end % MAX_BLOCK_FACES as u32 == 0);
+                end + span.len
             });
             assert_eq!(end as usize, faces);
 

@@ -17,11 +17,11 @@ use nearfield_core::runtime::memory::large_vec;
 use nearfield_core::runtime::threads::Threads;
 
 use crate::driver::gpu::{Current, Gpu};
-use batch::{Batch, Task};
+use batch::{Batch, ClosestTask};
 use upload::DeviceSurface;
 
 /// One chunk is filled while one is searched and one is emptied.
-const IN_FLIGHT: usize = 3;
+const BATCHES_IN_FLIGHT: usize = 3;
 
 /// Answers queries on a CUDA GPU.
 pub struct Cuda {
@@ -50,9 +50,9 @@ impl Cuda {
     }
 
     /// Readies a search, with all that its signs need on the GPU.
-    pub fn task(&self, search: Search) -> Result<Task, DeviceError> {
+    pub fn task(&self, search: Search) -> Result<ClosestTask, DeviceError> {
         let (surface, sign) = self.surface.for_signs(search.sign)?;
-        Ok(Task {
+        Ok(ClosestTask {
             surface,
             search: Search { sign, ..search },
             upper: self.surface.host.space.bound(search.max_distance),
@@ -64,7 +64,7 @@ impl Cuda {
         &self,
         current: &Current,
         points: Points<'_>,
-        task: Task,
+        task: ClosestTask,
     ) -> Result<Found, DeviceError> {
         let (len, search) = (points.len(), task.search);
         let mut found =
@@ -80,7 +80,7 @@ impl Cuda {
             checkpoint();
             let chunk = points.slice(start..len.min(start + chunk_len));
             let mut batch = match in_flight.len() {
-                IN_FLIGHT => collect(in_flight.remove(0).expect("the queue is full"))?,
+                BATCHES_IN_FLIGHT => collect(in_flight.remove(0).expect("the queue is full"))?,
                 _ => take_batch(current, chunk.len())?,
             };
             batch.send(current, chunk)?;
@@ -107,7 +107,7 @@ fn keep_batches(current: &Current, batches: Vec<Batch>) {
     let mut idle = current.gpu.idle_batches.lock().unwrap_or_else(PoisonError::into_inner);
     idle.extend(batches);
     idle.sort_by_key(|batch| std::cmp::Reverse(batch.capacity));
-    idle.truncate(IN_FLIGHT);
+    idle.truncate(BATCHES_IN_FLIGHT);
 }
 
 impl SurfaceBackend for Cuda {

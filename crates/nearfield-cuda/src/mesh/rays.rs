@@ -17,12 +17,12 @@ use crate::kernels::SurfaceView;
 
 /// A question about winding numbers, with all that it needs on the GPU.
 #[derive(Clone, Copy)]
-pub struct Numbers {
+pub struct WindingTask {
     view: SurfaceView,
     tolerance: f64,
 }
 
-impl Numbers {
+impl WindingTask {
     /// Queues the winding numbers of points that are on the GPU.
     pub fn of(
         self,
@@ -55,9 +55,9 @@ pub fn flag_inside(
 }
 
 impl Cuda {
-    pub(crate) fn numbers(&self, tolerance: f64) -> Result<Numbers, DeviceError> {
+    pub(crate) fn numbers(&self, tolerance: f64) -> Result<WindingTask, DeviceError> {
         let question = Question::number(&self.surface.host, tolerance, self.threads)?;
-        Ok(Numbers { view: self.surface.for_question(question)?, tolerance })
+        Ok(WindingTask { view: self.surface.for_question(question)?, tolerance })
     }
 
     pub(crate) fn interior(&self) -> Result<SurfaceView, DeviceError> {

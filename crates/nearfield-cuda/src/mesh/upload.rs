@@ -26,7 +26,7 @@ struct DeviceWinding {
     packs: DeviceBuffer<Pack>,
 }
 
-struct DeviceRim {
+struct DeviceBoundary {
     weights: DeviceBuffer<Weight>,
     steps: DeviceBuffer<[[f64; RUNS]; 3]>,
     joined: DeviceBuffer<u8>,
@@ -43,7 +43,7 @@ pub struct DeviceSurface {
     _bvh: DeviceBvh,
     normals: OnceLock<(DeviceBuffer<Links>, DeviceBuffer<Vec3>)>,
     sides: OnceLock<DeviceBuffer<Side>>,
-    rim: OnceLock<DeviceRim>,
+    boundary: OnceLock<DeviceBoundary>,
     /// That of the pieces, and that of the whole mesh.
     windings: [OnceLock<DeviceWinding>; 2],
 }
@@ -77,8 +77,8 @@ impl DeviceSurface {
             face_count: surface.triangles.len() as u32,
             ..SurfaceView::zeroed()
         };
-        let has_heaps = !surface.heaped_copies.is_empty();
-        let built = if has_heaps { None } else { DeviceBvh::build(current, &view)? };
+        let has_duplicates = !surface.heaped_copies.is_empty();
+        let built = if has_duplicates { None } else { DeviceBvh::build(current, &view)? };
         let bvh = built.map_or_else(|| DeviceBvh::upload(current, surface.bvh()), Ok)?;
         Ok(Self {
             host: surface.clone(),
@@ -89,7 +89,7 @@ impl DeviceSurface {
             _bvh: bvh,
             normals: OnceLock::new(),
             sides: OnceLock::new(),
-            rim: OnceLock::new(),
+            boundary: OnceLock::new(),
             windings: Default::default(),
         })
     }
@@ -170,8 +170,8 @@ impl DeviceSurface {
             Question::Exact(exact) => exact,
             Question::Bounded(winding, _) => return self.with_winding(self.view, winding),
         };
-        let copy = self.part(&self.rim, |current| {
-            Ok(DeviceRim {
+        let copy = self.part(&self.boundary, |current| {
+            Ok(DeviceBoundary {
                 weights: DeviceBuffer::copy_of(current, &exact.weights)?,
                 steps: DeviceBuffer::copy_of(current, &exact.rim.steps)?,
                 joined: DeviceBuffer::copy_of(current, &exact.rim.joined)?,
@@ -179,9 +179,9 @@ impl DeviceSurface {
         })?;
         Ok(SurfaceView {
             weights: copy.weights.address,
-            rim_steps: copy.steps.address,
-            rim_joined: copy.joined.address,
-            rim_length: copy.steps.len as u32,
+            boundary_steps: copy.steps.address,
+            boundary_joined: copy.joined.address,
+            boundary_length: copy.steps.len as u32,
             ..self.view
         })
     }
