@@ -49,8 +49,8 @@ fn run() -> Result<(), Box<dyn Error>> {
         let k: usize = k.parse()?;
         let [build, own, given] = times_on_gpu(&rows, k)?;
         let search = |backend: &dyn NeighborBackend| {
-            let (mut distance, mut index) =
-                (large_zeroed(rows.len() * k), large_zeroed(rows.len() * k));
+            let mut distance = large_zeroed(rows.len() * k);
+            let mut index = large_zeroed(rows.len() * k);
             backend.fill(
                 OWN,
                 f64::INFINITY,

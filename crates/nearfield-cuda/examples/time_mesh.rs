@@ -35,7 +35,8 @@ fn run() -> Result<(), Box<dyn Error>> {
     let search = Search { sign: SignMethod::Auto, max_distance: f64::INFINITY, faces: false };
     let cpu = Cpu::new(surface, threads, SimdLevel::chosen()?);
 
-    let (expected, found) = (cpu.nearest(points, search)?, cuda.nearest(points, search)?);
+    let expected = cpu.nearest(points, search)?;
+    let found = cuda.nearest(points, search)?;
     let pairs = expected.distance.iter().zip(&found.distance);
     let different = pairs.filter(|(a, b)| a.to_bits() != b.to_bits()).count();
 

@@ -1,10 +1,10 @@
 // Points that another library holds on the GPU, and the results that are left there for it.
-// The details of a row are twins of the `nearfield` crate's mesh/results.rs, operation for operation.
+// The details of a row are twins of the `nearfield` crate's index/mesh/results.rs, operation for operation.
 
 #include "block.cuh"
 #include "surface.cuh"
 
-// The layout of `Strided` in lent.rs. The strides count numbers.
+// The strides count numbers.
 struct Strided {
     const void* start;
     long long point_stride, axis_stride;
@@ -21,7 +21,7 @@ extern "C" __global__ void gather_rows(Strided from, u32 count, Vec3* points) {
     if (row < count) points[row] = {from.at(row, 0), from.at(row, 1), from.at(row, 2)};
 }
 
-// What a closest point and a ray's hit both have. The layout of `Columns` in arrays_mesh.rs.
+// What a closest point and a ray's hit both have.
 struct Columns {
     Vec3* point;
     long long* face;

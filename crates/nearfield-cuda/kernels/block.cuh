@@ -1,4 +1,4 @@
-// What the threads of a warp or a block work out together. All of them must call these.
+// Reductions and scans over a warp or a block. All its threads must call these.
 #pragma once
 
 #include "vector.cuh"

@@ -1,7 +1,7 @@
 // Puts points in the order of a Hilbert curve, and builds the BVH over them.
 //
-// As in nearfield-core's `order`, a cell that holds a crowd gets a grid of its own. Each round sorts
-// all the crowds of the round before at once, by their number and then by their cells.
+// As in nearfield-core's `bvh::order`, a cell with more than CROWD points, a crowd, gets a grid of its
+// own. Each round radix-sorts all the crowds of the round before, by their number and then by their cells.
 
 #include "cloud/radix.cuh"
 
@@ -12,14 +12,14 @@ struct Crowd {
     u64 ends[6];
 };
 
-// The layout of `RoundSummary` in cloud/order.rs.
+// What a round tells the host.
 struct RoundSummary {
     // The crowds of the next round in the upper half, and their members in the lower.
     u64 crowds_and_members;
     u32 non_finite, has_duplicates, has_spread, padding;
 };
 
-// The layout of `Round` in cloud/order.rs. The first has one crowd, of all the points.
+// The first round has one crowd, of all the points.
 struct Round {
     const Vec3* points;
     u32 *order, *copies;
@@ -91,7 +91,7 @@ extern "C" __global__ void bound_crowds(Round round) {
     widen(round.crowds[crowd], box);
 }
 
-// The twin of `step` in order/hilbert.rs, for each bit.
+// The twin of `hilbert::step`, for each bit.
 __device__ inline u64 hilbert_place(u32 x, u32 y, u32 z, u32 bits) {
     u64 place = 0;
     for (u32 entry = 0, rotation = 0; bits-- > 0;) {
@@ -104,7 +104,7 @@ __device__ inline u64 hilbert_place(u32 x, u32 y, u32 z, u32 bits) {
     return place;
 }
 
-// An unusable point gets the number of a second crowd, which the first round does not have.
+// A point that is not finite gets the number of a second crowd, which the first round does not have.
 extern "C" __global__ void code_members(Round round) {
     u32 member = thread_index();
     if (member >= round.members) return;
@@ -148,7 +148,6 @@ extern "C" __global__ void place_members(Round round) {
     round.next_crowds[earlier >> 32] = {slot, u32(earlier), {}};
 }
 
-// The layout of `Gather` in cloud/order.rs.
 struct Gather {
     const Vec3* points;
     const u32 *order, *copies;
@@ -168,7 +167,7 @@ extern "C" __global__ void gather_points(Gather gather) {
     gather.sorted[slot] = point;
 }
 
-// The layout of `Level` in cloud/BVH.rs. The `count` children are either points or boxes.
+// The `count` children are either points or boxes.
 struct Level {
     const Point* points;
     const Bounds* children;
@@ -191,7 +190,6 @@ extern "C" __global__ void bound_level(Level level) {
     if (lane_index() == 0) level.boxes[child / 32] = box;
 }
 
-// The layout of `Unsort` in cloud/BVH.rs.
 struct Unsort {
     const Point* sorted;
     Vec3* points;

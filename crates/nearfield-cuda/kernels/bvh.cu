@@ -1,8 +1,8 @@
-// Builds the BVH over a mesh's faces, as nearfield-core's `bvh` does and with its margins. The
+// Builds the BVH over a mesh's faces, as nearfield-core's `bvh::mesh` does and with its margins. The
 // two BVHs may differ, as only the answers are compared.
 //
 //   list_items    the middle of each face
-//   split         halves long spans of them, a level at a time
+//   split         halves long spans of them at the median, a level at a time, as `bvh::mesh::split` does
 //   fit_leaves    splits the short ones into leaves, and fits a frame to each face
 //   fit_boxes     fits a box to each child of some nodes
 
@@ -12,7 +12,7 @@
 // A face's number, and in x, y and z the local position that it is sorted by.
 typedef float4 Item;
 
-// Some items that lie together. The layout of `Span` in BVH.rs.
+// Some items that lie together.
 struct Span {
     u32 start, len;
     // How many go to the front, if it is split.
@@ -72,7 +72,8 @@ __device__ inline float bulk_size(Item own) {
 }
 
 // A block copies a span, with the `middle` lowest along its longest axis in front. Those in the
-// bin of the median go to either side. Says whether it needs the care that the host's splits take.
+// bin of the median go to either side. Returns whether the host must build the BVH instead, as
+// the span has outliers or is too small for float32 to sort.
 __device__ inline bool split_span(const Item* from, Item* to, u32 length, u32 middle) {
     const u32 BINS = 32 * 32, lane = threadIdx.x % 32;
     __shared__ u32 counts[BINS], cursors[3], median;
@@ -163,12 +164,11 @@ struct Cluster {
     float4 longest_edge;
 };
 
-// The layout of `Parent` in BVH.rs. Its children have `share` leaves each, and the last the rest.
+// Its children have `share` leaves each, and the last the rest.
 struct Parent {
     u32 first_leaf, leaves, share, first_child;
 };
 
-// The layout of `BuildView` in BVH.rs.
 struct Build {
     Item* items[2];
     Cluster* clusters;
@@ -230,7 +230,7 @@ extern "C" __global__ void __launch_bounds__(1024) split(Build build, const Span
     if (split_span(from + own.start, to + own.start, own.len, own.middle)) *build.needs_host = 1;
 }
 
-// The twin of `bvh::leaf`.
+// The twin of `fit::leaf`.
 extern "C" __global__ void __launch_bounds__(WIDTH * WIDTH) fit_leaves(Surface surface, Build build, const Span* spans) {
     const Span own = spans[blockIdx.x];
     const u32 face = split_into_leaves((own.side ? build.items[1] : build.items[0]) + own.start, own.len);
@@ -276,7 +276,7 @@ extern "C" __global__ void __launch_bounds__(WIDTH * WIDTH) fit_leaves(Surface s
              {left, length - left, fmax(dot(side, aside), 0.0)}, threadIdx.x < own.len ? face : NO_LINK);
 }
 
-// The twin of `bvh::fit`. A block fits one lane of a node, from node `first` on.
+// The twin of `fit::oriented_box`. A block fits one lane of a node, from node `first` on.
 extern "C" __global__ void __launch_bounds__(512) fit_boxes(Surface surface, Build build, const Parent* parents, u32 first) {
     const u32 node = first + blockIdx.x / WIDTH, lane = blockIdx.x % WIDTH;
     const Parent parent = parents[node];

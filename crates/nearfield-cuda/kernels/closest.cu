@@ -4,7 +4,7 @@
 //   decide      float64: the nearest of those, and its sign
 //   settle      the rare queries that outgrow the shortlist, or whose sign needs a winding number
 //
-// Large batches are first put in the order of a grid's cells, so that a warp reads the same blocks.
+// Large batches are first put in Morton order by a counting sort, so that a warp reads the same blocks.
 
 #include "winding.cuh"
 
@@ -13,7 +13,7 @@ const u32 SLOTS = 32;
 // A key is the bits of a squared distance, with a child's slot and lane in the last few.
 const u32 PLACE_MASK = SLOTS * WIDTH - 1, NO_KEY = 0xffffffffu;
 
-// No face is nearest that lies beyond `upper`.
+// `upper` bounds the distance to the nearest face, so all that lies beyond it is culled.
 struct WithinUpper {
     float upper;
 
@@ -25,10 +25,10 @@ struct WithinUpper {
     }
 };
 
-// The float32 search for the faces that could be nearest: the twin of `cpu::nearest::abreast`.
+// The float32 search for the faces that could be nearest: the twin of `cpu::closest::interleaved`.
 //
 // A team of neighbouring threads shares a query, and takes the nearest child of all its open nodes.
-// Each thread keeps the least few of its own keys in registers, so there is no stack to unwind.
+// Each thread keeps the smallest few of its own keys in registers, so there is no stack to unwind.
 struct Shortlist : WithinUpper {
     // No more than the distance to any face that is listed.
     float lower;
@@ -67,7 +67,7 @@ struct Shortlist : WithinUpper {
         __shared__ u32 all_nodes[BLOCK / TEAM][SLOTS + 1];
         u32 (&nodes)[SLOTS + 1] = all_nodes[threadIdx.x / TEAM];
         const u32 member = threadIdx.x % TEAM;
-        // In ascending order, and the least of those that found no room.
+        // `keys` ascend, and `lost` is the smallest key that found no room among them.
         u32 keys[KEPT_KEYS], lost = NO_KEY, block = 0, slot = 0;
 #pragma unroll
         for (u32& key : keys) key = NO_KEY;
@@ -115,7 +115,7 @@ struct Shortlist : WithinUpper {
     }
 };
 
-// The layout of `BatchView` in batch.rs. A slot is a place in the sorted order.
+// A slot is a place in the sorted order.
 struct Batch {
     const Vec3* points;
     double* distance;
@@ -137,6 +137,7 @@ struct Batch {
     __device__ u32* cells() const { return counters + 2; }
 };
 
+// One axis of a Morton code.
 __device__ inline u32 spread(double position) {
     u32 bits = min(__double2uint_rz(position), (1u << AXIS_BITS) - 1);
     bits = (bits | bits << 16) & 0x030000ff;
@@ -229,7 +230,7 @@ extern "C" __global__ void decide(Surface surface, Batch batch) {
     if (is_pending) batch.pending[atomicAdd(batch.counters, 1)] = slot;
 }
 
-// Decides every face within the bound, which is mostly tight already.
+// A traversal that tests in float64 every face within the bound, which is mostly tight already.
 struct DecideAll : WithinUpper {
     const Surface& surface;
     Vec3 point;

@@ -1,4 +1,4 @@
-// The statistics and the fine bins of some values, in one pass: the twin of nearfield-core's `histogram`.
+// The statistics and the fine bins of some values, in one pass: the twin of `backend::histogram`.
 //
 // There are 2^22 bins, but most values lie in a few pages of them. Each block keeps those pages in
 // shared memory, and adds them to the totals at the end.
@@ -10,7 +10,6 @@ struct TileSums {
     u32 count, positives, negatives, below, above, padding;
 };
 
-// The layout of `HistogramView` in tally.rs.
 struct Histogram {
     const double* values;
     TileSums* tiles;

@@ -1,4 +1,4 @@
-// One step of point-to-plane alignment: the twin of nearfield-core's `fit`.
+// One step of point-to-plane ICP: the twin of nearfield-core's `backend::icp`.
 
 #include "surface.cuh"
 
@@ -8,7 +8,6 @@ struct Motion {
     __device__ Vec3 turn(Vec3 way) const { return {dot(rows[0], way), dot(rows[1], way), dot(rows[2], way)}; }
 };
 
-// The layout of `PairsView` in fit.rs.
 struct Pairs {
     const Vec3* points;
     Vec3 *moved, *normals;

@@ -1,4 +1,4 @@
-// Neighbours in a cloud:
+// kNN and radius searches in a cloud:
 //
 //   search_packets   a thread for each query: a shortlist in float32, and then float64 decides
 //   search_single    a warp for each query, in float64: long rows, and what the packets leave open
@@ -7,8 +7,7 @@
 #include "cloud/packet.cuh"
 #include "cloud/single.cuh"
 
-// Sorted queries, and where their answers go.
-// The layout of `BatchView` in cloud/search.rs. A query's index is its row.
+// Sorted queries, and where their answers go. A query's index is its row.
 struct Batch {
     const Point* queries;
     // Where each row starts; null if all have `longest` entries.
@@ -25,7 +24,7 @@ struct Batch {
     u32 len, finite;
     // If `excludes_self`, row 0 leaves out this point, and so on.
     u32 first_own, excludes_self;
-    // For `search_packets`: the keys of a list, and the most leaves of a walk. Zero if it is not run.
+    // For `search_packets`: the keys of a list, and the most leaves of a traversal. Zero if it is not run.
     u32 list_len, max_leaves;
 
     __device__ u64 start(u32 row) const { return offsets ? offsets[row] - offsets[0] : row * longest; }
@@ -38,7 +37,7 @@ struct Batch {
     }
 };
 
-// What a lane knows of its row once the walk is over.
+// What a lane knows of its row once the traversal is over.
 struct Outcome {
     u32 wanted, length;
     float slack;
@@ -162,7 +161,7 @@ __device__ inline u32 count_leaf(const Point* points, const Packet& packet, Vec3
     return is_active ? surely : 0;
 }
 
-// The twin of cpu/neighbors/count.rs.
+// The twin of `cpu::knn::count`.
 extern "C" __global__ void count_within(Bvh bvh, Batch batch) {
     __shared__ float4 shared_lanes[128];
     u32 slot = thread_index(), lane = lane_index();

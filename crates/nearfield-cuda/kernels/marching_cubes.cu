@@ -1,4 +1,4 @@
-// Marching cubes: the twin of nearfield-core's `contour`, with a thread for each word of signs.
+// Marching cubes: the twin of `field::marching_cubes`, with a thread for each word of signs.
 
 #include "lattice.cuh"
 
@@ -8,7 +8,6 @@ struct Case {
 
 __device__ inline u64 lowest(u32 count) { return count < 64 ? (1ull << count) - 1 : ~0ull; }
 
-// The layout of `VolumeView` in contour.rs.
 struct Volume {
     Lattice lattice;
     const double* values;
@@ -41,7 +40,7 @@ struct Volume {
         edges[2] = (own[0] ^ own[1]) & followed(word.z);
     }
 
-    // Shows `visit` the k and the case of each cell at a word that holds surface.
+    // Calls `visit` with the k and the case of each cell at a word that holds surface.
     template <typename Visit>
     __device__ void cells(uint3 word, Visit visit) const {
         if (word.x + 1 >= lattice.nx || word.y + 1 >= lattice.ny) return;

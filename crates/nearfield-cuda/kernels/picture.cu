@@ -1,4 +1,4 @@
-// What the rays of a picture meet: twins of nearfield-core's `picture`.
+// Splats of points, and ray marching through a field: twins of nearfield-core's `picture`.
 
 #include "vector.cuh"
 
@@ -51,7 +51,6 @@ struct Target {
     double level, polarity;
 };
 
-// The layout of `CourseView` in field/trace.rs.
 struct Course {
     Target target;
     const double* depths;

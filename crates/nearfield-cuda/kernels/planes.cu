@@ -1,4 +1,5 @@
-// Normals, and distances to local planes: twins of the `nearfield` crate's cloud/normals.rs and cloud/distance.rs.
+// Normals by PCA, and distances to local planes: twins of the `nearfield` crate's index/cloud/normals.rs
+// and distance.rs.
 
 #include "vector.cuh"
 
@@ -114,7 +115,7 @@ struct Plane {
     }
 };
 
-// The layout of `Rows` in cloud/planes.rs: `count` queries, with `k` entries each.
+// `count` queries, with `k` entries each.
 struct Rows {
     const Vec3 *cloud, *queries;
     const double* distances;

@@ -1,8 +1,8 @@
-// Winding numbers and ray casts, with a team for each query: twins of `cpu::rays`.
+// Winding numbers and ray casts, with a team for each query: twins of `cpu::ray`.
 
 #include "winding.cuh"
 
-// A tolerance of zero gives the exact sum over the rim.
+// A tolerance of zero gives the exact sum over the boundary.
 extern "C" __global__ void winding_numbers(Surface surface, const Vec3* points, u32 count, double tolerance,
                                            double* numbers) {
     u32 row = thread_index() / TEAM;

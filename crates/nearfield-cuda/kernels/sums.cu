@@ -1,4 +1,4 @@
-// Sums over the points near each query: twins of nearfield-core's `cloud/probe.rs`.
+// Sums over the points near each query: twins of nearfield-core's `cloud::probe`.
 // A warp takes a ball or a cylinder, with a lane for each child of a node and each point of a leaf.
 
 #include "cloud/bvh.cuh"
@@ -56,7 +56,7 @@ struct Cylinder {
 
 template <typename Solid>
 __device__ inline void sum(const Bvh& bvh, const Solid& solid, Vec3 centre, bool is_finite, double* sums) {
-    // Steps are added in two halves, neither of which can overflow.
+    // Terms are added in fixed point, so the order does not matter, and in two halves that cannot overflow.
     long long high[Solid::SUMS] = {}, low[Solid::SUMS] = {};
     auto add = [&](const double* terms) {
 #pragma unroll

@@ -1,4 +1,4 @@
-// A prepared mesh on the GPU, and the sign of a distance: twins of nearfield-core's `surface` and `sign`.
+// A prepared mesh on the GPU, and the sign of a distance: twins of nearfield-core's `mesh`.
 #pragma once
 
 #include "geometry.cuh"
@@ -20,7 +20,7 @@ struct __align__(8) Weight {
 
 struct PatchNode;
 
-// The layout of `SurfaceView` in upload.rs. An array that the call does not need may be null.
+// An array that the call does not need may be null.
 struct Surface {
     // For each block, four rows of WIDTH: three axes with their offsets, then shape and link.
     const float4* rows;
@@ -51,7 +51,7 @@ __device__ inline Vec3 own_normal(const Surface& surface, u32 face) {
     return surface.triangles[face].normal * (surface.links[face].turned ? -1.0 : 1.0);
 }
 
-// A vector along the pseudonormal, which `is_unit` if it is that itself.
+// A vector along the pseudonormal. `is_unit` says whether it is normalised already.
 __device__ inline Vec3 outward(const Surface& surface, u32 face, u32 feature, bool& is_unit) {
     u32 index = feature == FACE ? OWN_NORMAL : surface.links[face].features[feature];
     is_unit = index == OWN_NORMAL || index < NEIGHBOR;

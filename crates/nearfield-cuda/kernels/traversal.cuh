@@ -1,4 +1,4 @@
-// The depth-first traversal. A team of neighbouring threads shares a query, and splits each block's lanes.
+// The depth-first traversal of a mesh's BVH. A team of neighbouring threads shares a query, and splits each block's lanes.
 //
 // A warp's teams stay in step, so every thread of a warp must call these functions together.
 #pragma once
@@ -95,7 +95,7 @@ struct Place {
     float slack;
 };
 
-// Shows `visitor` every leaf that it cannot rule out: depth first, and lowest score first.
+// Calls `visitor` at every leaf that it cannot rule out: depth first, and lowest score first.
 //
 //   float score(Place, Lane)      a lower bound for a box: not negative, infinite for an unused lane
 //   float cutoff()                the finite score above which a box cannot matter; it may only fall

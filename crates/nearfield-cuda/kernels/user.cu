@@ -1,4 +1,4 @@
-// The least field that a user can write. It is never run: its PTX shows the header's parameters.
+// The smallest field that a user can write. It is never run: its PTX shows the header's parameters.
 
 #include "nearfield.cuh"
 

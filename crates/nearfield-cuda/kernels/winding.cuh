@@ -1,10 +1,10 @@
-// Winding numbers, with a team for each point: twins of `cpu::winding` and of `winding`.
+// Winding numbers, with a team for each point: twins of `cpu::winding` and of `mesh::winding`.
 #pragma once
 
 #include "elementary.cuh"
 #include "traversal.cuh"
 
-static_assert(TEAM == RUNS, "a team has one thread for each run of the rim, and each lane of a patch node");
+static_assert(TEAM == RUNS, "a team has one thread for each run of the boundary, and each lane of a patch node");
 
 // A lower bound on where a ray enters the box of a lane, or infinity. `slopes` is its direction in
 // the lane's frame, and `blur` is how far the float64 ray may be from this one.
@@ -57,7 +57,7 @@ struct Crossings {
 // The threads of this one's team. Teams take different ways through the patches.
 __device__ inline u32 team_mask() { return ((1u << TEAM) - 1) << (threadIdx.x % 32 / TEAM * TEAM); }
 
-// The sum over a team, in the order of `patches::total`.
+// The sum over a team, in the same order as on the CPU.
 __device__ inline double team_sum(double value) {
     for (int step = TEAM / 2; step > 0; step /= 2) value += __shfl_xor_sync(team_mask(), value, step);
     return value;
@@ -79,7 +79,7 @@ struct Angle {
         return {re * scale, im * scale, half_turns};
     }
 
-    // The winding number that is left of some crossings by the curtains of the whole team.
+    // The winding number: the crossings, less the solid angle of the whole team's curtains.
     __device__ double taken_from(int crossings) const {
         const u32 team = team_mask();
         Angle total = rescaled();
@@ -115,7 +115,7 @@ struct BoundaryVertex {
     }
 };
 
-// Half the solid angle of the curtain under this thread's run of the rim.
+// Half the solid angle of the curtain under this thread's run of the boundary.
 __device__ inline Angle curtain_angle(const Surface& surface, Vec3 point) {
     const u32 run = threadIdx.x % RUNS;
     Angle total = {1.0, 0.0, 0};
@@ -139,7 +139,7 @@ __device__ inline int count_crossings(const Surface& surface, u32 group, Vec3 po
     return across<TEAM>(crossings.sum, Sum());
 }
 
-// The layout of `patches::Node`.
+// The twin of `patches::Node`.
 struct __align__(64) PatchNode {
     double min[3][TEAM], max[3][TEAM], area[TEAM], spread[TEAM], centre[3][TEAM], dipole[3][TEAM];
     double quadrupole[6][TEAM];

@@ -37,7 +37,7 @@ use nearfield_core::picture::trace::{
 pub const BLOCK: usize = 128;
 /// The threads that share a query. Of 2, 4, 8 and 16, this is fastest on large batches.
 pub const TEAM: usize = 8;
-/// The children that each of them can keep waiting. Of 3, 4 and 6, this is fastest.
+/// The children that each thread of a team can keep waiting. Of 3, 4 and 6, this is fastest.
 pub const KEPT_KEYS: usize = 4;
 /// The leaves that a query may list before it is searched again by the slower kernel.
 pub const LIST_LENGTH: usize = 7;
@@ -53,11 +53,10 @@ pub const MEMBERS_PER_THREAD: usize = 8;
 pub const CLOUD_LEVELS: usize = 6;
 /// The candidates of a single search that fit in a warp's shared memory.
 pub const SHARED_ENTRIES: usize = 256;
-/// The threads of a block that tallies values. A multiprocessor gets one block.
+/// The threads of a block of the histogram's kernel. A multiprocessor gets one block.
 pub const HISTOGRAM_BLOCK: usize = 1024;
 /// The most pages of fine bins that such a block keeps in shared memory.
 pub const MAX_SLOTS: usize = 32;
-
 /// The counts that one warp adds up into offsets.
 pub const SCAN_TILE: usize = 2048;
 
@@ -81,7 +80,8 @@ pub fn kernel_constants() -> Vec<String> {
         SLACK as CLOUD_SLACK,
     };
     let [QUARTER_TURN_0, QUARTER_TURN_1, QUARTER_TURN_2] = QUARTER_TURN;
-    let ([LN_2_HIGH, LN_2_LOW], [ATAN_1, ATAN_2, ATAN_3, ATAN_4]) = (LN_2, ARCTANGENTS);
+    let [LN_2_HIGH, LN_2_LOW] = LN_2;
+    let [ATAN_1, ATAN_2, ATAN_3, ATAN_4] = ARCTANGENTS;
     [
         &defined!("{}": WIDTH, MAX_LEVELS, RUNS, RESCALE_STEPS, AXIS_BITS)[..],
         &defined!("{}": TEAM, KEPT_KEYS, LIST_LENGTH, CELLS, CELLS_PER_THREAD),

@@ -22,7 +22,7 @@ pub struct DeviceHistogram {
 }
 
 impl DeviceHistogram {
-    /// Queues the tally of at least one value, and at most 2^31.
+    /// Queues the histogram of at least one value, and at most 2^31.
     pub fn new(
         current: &Current,
         values: &DeviceBuffer<f64>,
@@ -79,7 +79,8 @@ pub fn histogram(
     threads: Threads,
 ) -> Result<(Vec<TileSums>, FineBins), DeviceError> {
     Gpu::open()?.work(threads, |current| {
-        let (mut tiles, mut bins) = (Vec::new(), FineBins::default());
+        let mut tiles = Vec::new();
+        let mut bins = FineBins::default();
         for chunk in values.chunks(CHUNK_VALUES) {
             let histogram =
                 DeviceHistogram::new(current, &DeviceBuffer::copy_of(current, chunk)?, limits)?;

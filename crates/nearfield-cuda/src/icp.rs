@@ -1,4 +1,4 @@
-//! Alignment steps on the GPU. The points stay there, and only bins and products come back.
+//! Steps of ICP on the GPU. The points stay there, and only bins and products come back.
 
 use nearfield_core::backend::histogram::FineBins;
 use nearfield_core::backend::icp::{FIT_COLUMNS, FIT_GROUP, FIT_TILE, Fit, Pair, Products};
@@ -16,7 +16,7 @@ use crate::{Cuda, CudaCloud};
 
 enum Shape<'a> {
     Mesh(&'a Cuda),
-    Cloud { bvh: &'a CudaCloud, points: DeviceBuffer<Vec3>, normals: DeviceBuffer<Vec3> },
+    Cloud { cloud: &'a CudaCloud, points: DeviceBuffer<Vec3>, normals: DeviceBuffer<Vec3> },
 }
 
 /// What points are paired with, on the GPU.
@@ -33,12 +33,12 @@ impl<'a> CudaTarget<'a> {
     }
 
     /// A cloud, with a normal for each of its points.
-    pub fn cloud(bvh: &'a CudaCloud, normals: &[Vec3]) -> Result<Self, DeviceError> {
-        let (gpu, threads) = (bvh.gpu, bvh.threads);
+    pub fn cloud(cloud: &'a CudaCloud, normals: &[Vec3]) -> Result<Self, DeviceError> {
+        let &CudaCloud { gpu, threads, .. } = cloud;
         let shape = gpu.work(threads, |current| {
-            let points = bvh.points_on_gpu(current)?;
+            let points = cloud.points_on_gpu(current)?;
             assert_eq!(points.len, normals.len());
-            Ok(Shape::Cloud { bvh, points, normals: DeviceBuffer::copy_of(current, normals)? })
+            Ok(Shape::Cloud { cloud, points, normals: DeviceBuffer::copy_of(current, normals)? })
         })?;
         Ok(Self { shape, gpu, threads })
     }
@@ -102,8 +102,8 @@ impl CudaFit<'_> {
                         self.view(), view, faces.address)
                 }
             }
-            Shape::Cloud { bvh, points, normals } => {
-                let found = bvh.nearest(current, &self.moved, max_distance)?;
+            Shape::Cloud { cloud, points, normals } => {
+                let found = cloud.nearest(current, &self.moved, max_distance)?;
                 self.distances = found.distance;
                 // SAFETY: as above, and both arrays have a row for each index.
                 unsafe {

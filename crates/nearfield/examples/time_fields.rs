@@ -59,8 +59,8 @@ fn main() -> Outcome<()> {
         Arc::new(MeshDistance::new(&MeshIndex::new(&mesh.vertices, &mesh.faces)?, Sign::Auto)?);
     let [cuda, cpu] =
         [Device::Cuda, Device::Cpu].map(|device| IndexOptions::default().device(device));
-    let (on_cuda, on_cpu) =
-        (Sampler::shared(field.clone(), cuda)?, Sampler::shared(field.clone(), cpu)?);
+    let on_cuda = Sampler::shared(field.clone(), cuda)?;
+    let on_cpu = Sampler::shared(field.clone(), cpu)?;
     println!("{}", Gpu::open()?.info.name);
 
     let bounds = Bounds::from(field.extent().ok_or("a mesh has a box")?);
@@ -75,7 +75,8 @@ fn main() -> Outcome<()> {
     let coarse = layout(256)?;
     let samples = lattice(coarse);
     let on_gpu = time_on_gpu(|current| backend.planes_on_gpu(current, &samples, 0, samples.len()))?;
-    let (a, b) = (timed(|| on_cuda.sample(coarse))?, timed(|| on_cpu.sample(coarse))?);
+    let a = timed(|| on_cuda.sample(coarse))?;
+    let b = timed(|| on_cpu.sample(coarse))?;
     report("256^3 signed grid", Some(on_gpu), [a.0, b.0], a.1.values() == b.1.values());
 
     let fine = layout(512)?;
@@ -84,7 +85,8 @@ fn main() -> Outcome<()> {
     let grid = DeviceGrid::new(lattice(fine), &values, Threads::default())?;
     let on_gpu = time_on_gpu(|current| grid.extract(current, 0.0, false))?;
     let extract = |on| timed(|| marching_cubes(fine, &values, options, on));
-    let (a, b) = (extract(cuda)?, extract(cpu)?);
+    let a = extract(cuda)?;
+    let b = extract(cpu)?;
     let is_same = a.1.vertices == b.1.vertices && a.1.faces == b.1.faces;
     report(&format!("512^3 cubes, {} faces", a.1.faces.len()), Some(on_gpu), [a.0, b.0], is_same);
 
@@ -98,7 +100,8 @@ fn main() -> Outcome<()> {
             scene.render(&camera, &options, |_| ControlFlow::Continue(()))
         })
     };
-    let (a, b) = (draw(&on_cuda)?, draw(&on_cpu)?);
+    let a = draw(&on_cuda)?;
+    let b = draw(&on_cpu)?;
     report("1920 x 1080 picture", None, [a.0, b.0], a.1.pixels() == b.1.pixels());
     Ok(())
 }

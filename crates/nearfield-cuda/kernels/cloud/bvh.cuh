@@ -4,11 +4,11 @@
 
 #include "../vector.cuh"
 
-// A point at its place along the curve. One that is unusable, or only fills a leaf, is at infinity.
+// A point at its place along the Hilbert curve. One that is not finite, or only fills a leaf, is at infinity.
 struct __align__(16) Point {
     Vec3 at;
     u32 index;
-    // At most the number of its copies that have a lower index.
+    // At most the number of its duplicates that have a lower index.
     u32 copies;
 };
 
@@ -18,7 +18,6 @@ struct __align__(16) Bounds {
     u32 min_index, min_copies;
 };
 
-// The layout of `BvhView` in cloud/BVH.rs.
 struct Bvh {
     const Point* points;
     // From the boxes of the leaves up to level `top`, which has 32.
@@ -54,7 +53,7 @@ __device__ inline Vec3 of_lane(Vec3 a, u32 lane) {
     return {__shfl_sync(WARP, a.x, lane), __shfl_sync(WARP, a.y, lane), __shfl_sync(WARP, a.z, lane)};
 }
 
-// Float32 as seen from an anchor. nearfield-core's `cloud/margin.rs` derives the margins.
+// Float32 as seen from an anchor. nearfield-core's `cloud::margin` derives the margins.
 __device__ inline float3 relative(Vec3 point, Vec3 anchor) {
     Vec3 offset = point - anchor;
     return make_float3(offset.x, offset.y, offset.z);

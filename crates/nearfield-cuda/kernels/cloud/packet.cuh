@@ -1,4 +1,4 @@
-// One walk in float32 for the 32 nearby queries of a warp: the twin of cpu/neighbors/walk.rs and packet.rs.
+// One float32 traversal for the 32 nearby queries of a warp: the twin of `cpu::knn::packet`.
 #pragma once
 
 #include "bvh.cuh"
@@ -41,7 +41,7 @@ __device__ inline u32 reach(u32 key, u32 number_mask, float slack) {
     return __float_as_uint(fmaf(distance_sq, CLOUD_GROWTH, slack)) | number_mask;
 }
 
-// A sorted list of candidates for each thread: the twin of cpu/neighbors/shortlist.rs.
+// A sorted list of candidates for each thread.
 struct Shortlist {
     // This thread's first key, and the first of its 16 places for keys that wait to be merged.
     u32 *keys, *waiting;
@@ -105,7 +105,7 @@ struct Packet {
     u32* leaves;
     Vec3 anchor;
     float3 query;
-    // A point with this many earlier copies is never wanted.
+    // A point with this many earlier duplicates is never wanted.
     u32 k;
 
     __device__ void share(float3 position, u32 extra) const {

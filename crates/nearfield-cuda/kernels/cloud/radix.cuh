@@ -7,7 +7,6 @@
 #define DIGITS 256
 #define ROUNDS (SORT_TILE / 128)
 
-// The layout of `Pass` in cloud/order.rs.
 struct Pass {
     const u64* keys;
     const u32* indices;

@@ -1,4 +1,4 @@
-// The search of a warp for one query, all in float64: the twin of cpu/neighbors/single.rs.
+// The search of a warp for one query, all in float64: the twin of `cpu::knn::single`.
 #pragma once
 
 #include "bvh.cuh"

@@ -22,7 +22,8 @@ pub struct Bvh {
 impl Bvh {
     pub fn new(current: &Current, points: &DeviceBuffer<Vec3>) -> Result<Self, DeviceError> {
         let sorted = Sorted::new(current, points)?;
-        let (mut levels, mut count) = (Vec::<DeviceBuffer<Bounds>>::new(), sorted.finite);
+        let mut levels = Vec::<DeviceBuffer<Bounds>>::new();
+        let mut count = sorted.finite;
         while levels.is_empty() || count > 32 {
             let boxes =
                 DeviceBuffer::pooled(current, count.div_ceil(32).max(1).next_multiple_of(32))?;
@@ -47,7 +48,7 @@ impl Bvh {
         Ok(Self { sorted, view, levels })
     }
 
-    /// The points with these indices. An unusable one is at infinity.
+    /// The points with these indices. A non-finite one is at infinity.
     pub fn points(
         &self,
         current: &Current,

@@ -163,7 +163,8 @@ impl NeighborBackend for CudaCloud {
         radius: f64,
         table: &mut Table<'_>,
     ) -> Result<(), DeviceError> {
-        let (rows, (distance, index)) = (table.rows, table.arrays());
+        let rows = table.rows;
+        let (distance, index) = table.arrays();
         self.in_chunks(queries, radius, rows, |current, search, chunk| {
             let entries = rows.start(chunk.start)..rows.start(chunk.end);
             let on_gpu = match rows {

@@ -1,4 +1,4 @@
-//! Sorts points along the curve on the GPU, with the kernels of build.cu.
+//! Sorts points along a Hilbert curve on the GPU, with the kernels of build.cu.
 
 use bytemuck::{Pod, Zeroable};
 use nearfield_core::backend::DeviceError;
@@ -12,10 +12,12 @@ use crate::driver::module::launch;
 use crate::kernels::build::{Gather, Pass, Round};
 use crate::kernels::{Crowd, Point};
 
-/// The bits of a cell number on each axis. With one more for unusable points, five passes sort them.
+/// The bits of a cell number on each axis. With one more for non-finite points, five passes sort them.
 const AXIS_BITS: u32 = 13;
 const DIGITS: usize = 256;
 
+/// What a round of the sort tells the host. A crowd is a cell with more than [`CROWD`] points, which
+/// are its members; the next round sorts each crowd on a grid of its own.
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C)]
 pub struct RoundSummary {
@@ -23,26 +25,26 @@ pub struct RoundSummary {
     crowds: u32,
     pub non_finite: u32,
     pub has_duplicates: u32,
-    /// Whether some crowd of this round is more than one point, over and over.
+    /// Whether some crowd of this round has points that differ.
     pub has_spread: u32,
     pub padding: u32,
 }
 
-/// Points in the order of the curve, with the unusable ones last.
+/// Points in the order of the curve, with the non-finite ones last.
 pub struct Sorted {
     /// Filled up to whole leaves.
     pub points: DeviceBuffer<Point>,
     pub len: usize,
     pub finite: usize,
-    /// Whether there are more than [`CROWD`] copies of some point.
+    /// Whether there are more than [`CROWD`] duplicates of some point.
     pub has_duplicates: bool,
 }
 
 impl Sorted {
     pub fn new(current: &Current, points: &DeviceBuffer<Vec3>) -> Result<Self, DeviceError> {
         let len = points.len;
-        let (order, copies) =
-            (DeviceBuffer::pooled(current, len)?, DeviceBuffer::pooled(current, len)?);
+        let order = DeviceBuffer::pooled(current, len)?;
+        let copies = DeviceBuffer::pooled(current, len)?;
         let summary =
             if len > 0 { sort(current, points, &order, &copies)? } else { RoundSummary::default() };
         let sorted = Self {
@@ -65,14 +67,15 @@ impl Sorted {
     }
 }
 
-/// Fills `order` with the indices of some points, and `copies` too if the tally has heaps.
+/// Fills `order` with the indices of some points, and `copies` too if the summary says that there are duplicates.
 fn sort(
     current: &Current,
     points: &DeviceBuffer<Vec3>,
     order: &DeviceBuffer<u32>,
     copies: &DeviceBuffer<u32>,
 ) -> Result<RoundSummary, DeviceError> {
-    let (len, stream) = (points.len, current.stream());
+    let len = points.len;
+    let stream = current.stream();
     let keys = DeviceBuffer::<u64>::pooled(current, 2 * len)?;
     let indices = DeviceBuffer::<u32>::pooled(current, 2 * len)?;
     let counts = DeviceBuffer::<u32>::pooled(current, DIGITS * (len.div_ceil(SORT_TILE) + 1))?;
@@ -80,8 +83,8 @@ fn sort(
     let mut crowds = DeviceBuffer::<Crowd>::pooled(current, 1)?;
     crowds.clear(stream, 1)?;
 
-    let (mut summary, mut is_first) =
-        (RoundSummary { members: len as u32, crowds: 1, ..RoundSummary::default() }, true);
+    let mut summary = RoundSummary { members: len as u32, crowds: 1, ..RoundSummary::default() };
+    let mut is_first = true;
     while summary.crowds > 0 {
         let members = summary.members as usize;
         let next_crowds = DeviceBuffer::pooled(current, members / (CROWD + 1))?;
@@ -128,7 +131,8 @@ fn sort(
         if read_summary()?.crowds > 0 && is_first {
             copies.clear(stream, len)?;
         }
-        (crowds, is_first) = (next_crowds, false);
+        crowds = next_crowds;
+        is_first = false;
     }
     Ok(summary)
 }

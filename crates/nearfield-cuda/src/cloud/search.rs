@@ -20,9 +20,9 @@ use crate::kernels::knn::{self, BatchView};
 const MAX_LIST_LEN: usize = 256;
 /// The shared memory that every GPU grants a block.
 const MAX_SHARED_BYTES: usize = 48 << 10;
-/// The most scratch entries of all the warps that search singly, unless one row needs more.
+/// The most scratch entries of all the warps of `search_single`, unless one row needs more.
 const MAX_SCRATCH_ENTRIES: usize = 1 << 25;
-/// What a warp that searches singly pays for a point and for sorting an entry, in a packet's tests.
+/// What a warp of `search_single` pays for a point and for sorting an entry, in a packet's tests.
 const POINT_COST: usize = 4;
 const ENTRY_COST: usize = 1000;
 
@@ -59,12 +59,13 @@ impl DeviceTable {
         longest: usize,
         offsets: Option<DeviceBuffer<u64>>,
     ) -> Result<Self, DeviceError> {
-        let (distance, index) =
-            (DeviceBuffer::pooled(current, entries)?, DeviceBuffer::pooled(current, entries)?);
+        let distance = DeviceBuffer::pooled(current, entries)?;
+        let index = DeviceBuffer::pooled(current, entries)?;
         Ok(Self { offsets, longest, distance, index })
     }
 }
 
+/// A search for sorted queries, which counts their neighbours or fills a table with them.
 pub struct Search<'a> {
     pub bvh: &'a Bvh,
     pub queries: &'a Sorted,
@@ -108,7 +109,8 @@ impl Search<'_> {
     }
 
     pub fn fill(&self, current: &Current, table: &DeviceTable) -> Result<(), DeviceError> {
-        let (len, longest) = (self.queries.len, table.longest);
+        let len = self.queries.len;
+        let longest = table.longest;
         match &table.offsets {
             Some(offsets) => assert_eq!(offsets.len, len + 1),
             None => assert_eq!(table.index.len, len * longest),
@@ -130,7 +132,7 @@ impl Search<'_> {
         let points = self.bvh.sorted.finite;
         let effort = match list_len {
             0 => Effort { min_rows: warps, pairs_per_row: POINT_COST * points + ENTRY_COST * room },
-            // A packet's walk is bounded, and few rows are left after it.
+            // A packet's traversal is bounded, and few rows are left after it.
             _ => Effort::new(current, 1, ENTRY_COST * room),
         };
         effort.in_slices(current, len, |slots| {
@@ -164,7 +166,7 @@ impl Search<'_> {
         })
     }
 
-    /// The keys of a packet's lists and the most leaves of its walk, or zeros for no packets.
+    /// The keys of a packet's lists and the most leaves of its traversal, or zeros for no packets.
     fn list_shape(&self, table: &DeviceTable) -> (usize, usize) {
         let k = match table.offsets {
             // The few rows that are far above the mean must not take shared memory from all.
@@ -174,13 +176,13 @@ impl Search<'_> {
             None if table.longest <= MAX_LIST_LEN => table.longest,
             None => return (0, 0),
         };
-        // Ties with the last neighbour need room: a shell of a lattice, or up to k copies.
+        // Ties with the last neighbour need room: a shell of a lattice, or up to k duplicates.
         let ties = if self.bvh.sorted.has_duplicates { k.clamp(22, 64) } else { 22 };
         ((k + ties).next_multiple_of(8), if k <= 64 { 128 } else { 256 })
     }
 }
 
-/// The shared memory of a packet: a shown point and 16 waiting keys a lane, the leaves, the lists.
+/// The shared memory of a packet: a shared point and 16 waiting keys a lane, the leaves, the lists.
 fn packet_words(list_len: usize, max_leaves: usize) -> usize {
     (4 + 16) * 32 + max_leaves + list_len * 33
 }

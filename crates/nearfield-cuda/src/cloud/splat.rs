@@ -23,10 +23,11 @@ impl CudaBalls {
         Ok(Self { points, threads })
     }
 
-    /// The least key of each pixel, as `nearfield_core::picture::splat` finds it.
+    /// The smallest key of each pixel, as `nearfield_core::picture::splat` finds it.
     pub fn splat(&self, view: &View, size: BallSize) -> Result<Vec<u64>, DeviceError> {
         Gpu::open()?.work(self.threads, |current| {
-            let (keys, count) = (DeviceBuffer::pooled(current, view.pixels())?, self.points.len);
+            let keys = DeviceBuffer::pooled(current, view.pixels())?;
+            let count = self.points.len;
             keys.set_bytes(current.stream(), keys.len, u8::MAX)?;
             // SAFETY: there is a key for each pixel.
             unsafe {

@@ -74,7 +74,7 @@ impl SumBackend for CudaCloud {
         probe: Probe,
     ) -> Result<Vec<[f64; BALL_SUMS]>, DeviceError> {
         self.sums(Queries::Given(centres), BALL_SUMS, |current, search, _, sums| {
-            // SAFETY: as above.
+            // SAFETY: there are sums for each query of the chunk.
             self.probe(current, search, |centres, count| unsafe {
                 launch!(current, sums::sum_balls, 32 * count;
                     self.bvh.view, probe, centres, count as u32, sums)
@@ -90,7 +90,7 @@ impl SumBackend for CudaCloud {
     ) -> Result<Vec<[f64; CYLINDER_SUMS]>, DeviceError> {
         self.sums(Queries::Given(centres), CYLINDER_SUMS, |current, search, chunk, sums| {
             let axes = upload(current, axes.slice(chunk))?;
-            // SAFETY: as above.
+            // SAFETY: there are sums for each query of the chunk.
             self.probe(current, search, |centres, count| unsafe {
                 launch!(current, sums::sum_cylinders, 32 * count;
                     self.bvh.view, probe, centres, axes.address, count as u32, sums)

@@ -128,7 +128,7 @@ impl GpuInfo {
 
 /// All the GPUs that the driver shows. The first takes all the work that starts on the host.
 pub fn gpus() -> Result<Vec<GpuInfo>, DeviceError> {
-    let _hold = Shared::take();
+    let _driver_lock = Shared::take();
     start_driver()?;
     let all = device::get_count().and_then(|count| (0..count).map(GpuInfo::new).collect());
     all.map_err(failed("list the GPUs"))
@@ -136,11 +136,11 @@ pub fn gpus() -> Result<Vec<GpuInfo>, DeviceError> {
 
 /// A GPU. It stays open for the life of the process.
 pub struct Gpu {
-    /// What it is.
+    /// What the driver says of it.
     pub info: GpuInfo,
-    /// Its place among those that the driver shows.
+    /// Its ordinal among the GPUs that the driver shows.
     pub number: usize,
-    /// What is kept between calls, as locking host memory costs far more than a search.
+    /// Buffers that are kept between calls, as page-locking host memory costs far more than a search.
     pub(crate) idle_batches: Mutex<Vec<Batch>>,
     pub(crate) idle_staging: Mutex<Option<Staging>>,
     context: sys::CUcontext,
@@ -156,7 +156,7 @@ unsafe impl Sync for Gpu {}
 /// Proof that the GPU's context is current on this thread. Dropping it restores the caller's.
 pub struct Current {
     pub(crate) gpu: &'static Gpu,
-    _hold: Shared,
+    _driver_lock: Shared,
 }
 
 impl Current {
@@ -200,7 +200,7 @@ impl Gpu {
         if let Some(gpu) = slot.get().filter(|gpu| gpu.shared.get().is_some()) {
             return check_process().map(|()| gpu);
         }
-        let _hold = Shared::take();
+        let _driver_lock = Shared::take();
         start_driver()?;
         let _one_at_a_time = OPENING.lock().unwrap_or_else(PoisonError::into_inner);
         let gpu = match slot.get() {
@@ -212,14 +212,13 @@ impl Gpu {
                 let context = device::get(number as i32)
                     .and_then(|gpu| unsafe { result::primary_ctx::retain(gpu) });
                 let context = context.map_err(failed("open the GPU"))?;
-                let (idle_batches, idle_staging, shared) = Default::default();
                 slot.get_or_init(|| Self {
                     info,
                     number,
-                    idle_batches,
-                    idle_staging,
+                    idle_batches: Mutex::default(),
+                    idle_staging: Mutex::default(),
                     context,
-                    shared,
+                    shared: OnceLock::new(),
                 })
             }
         };
@@ -248,12 +247,12 @@ impl Gpu {
     /// Makes the GPU's context current.
     pub fn enter(&'static self) -> Result<Current, DeviceError> {
         check_process()?;
-        let _hold = Shared::take();
+        let _driver_lock = Shared::take();
         // SAFETY: the context is retained for good, and belongs to this process.
         unsafe { sys::cuCtxPushCurrent_v2(self.context) }
             .result()
             .map_err(failed("use the GPU"))?;
-        Ok(Current { gpu: self, _hold })
+        Ok(Current { gpu: self, _driver_lock })
     }
 
     /// Runs `release` with the context current. In a forked child there is nothing to release.
@@ -275,7 +274,7 @@ impl Gpu {
 
 impl Drop for Current {
     fn drop(&mut self) {
-        // SAFETY: `enter` pushed a context on this thread, which the pass keeps this value on.
+        // SAFETY: `enter` pushed a context on this thread, and the lock's guard keeps this value on it.
         unsafe { sys::cuCtxPopCurrent_v2(&mut null_mut()) };
     }
 }

@@ -22,8 +22,8 @@ pub fn create_pool(current: &Current) -> Option<sys::CUmemoryPool> {
     // SAFETY: all zeros are valid for these properties but for the two kinds, which are set before
     // the driver reads them. The pointers are to live values.
     unsafe {
-        let (mut properties, mut pool) =
-            (MaybeUninit::<sys::CUmemPoolProps>::zeroed(), std::ptr::null_mut());
+        let mut properties = MaybeUninit::<sys::CUmemPoolProps>::zeroed();
+        let mut pool = std::ptr::null_mut();
         let fields = properties.as_mut_ptr();
         (&raw mut (*fields).allocType)
             .write(sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED);
@@ -31,8 +31,8 @@ pub fn create_pool(current: &Current) -> Option<sys::CUmemoryPool> {
             .write(sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE);
         (&raw mut (*fields).location.id).write(current.gpu.number as i32);
         sys::cuMemPoolCreate(&mut pool, fields).result().ok()?;
-        let (threshold, mut bytes) =
-            (sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, POOL_KEPT_BYTES);
+        let threshold = sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
+        let mut bytes = POOL_KEPT_BYTES;
         sys::cuMemPoolSetAttribute(pool, threshold, (&raw mut bytes).cast())
             .result()
             .ok()
@@ -44,7 +44,7 @@ pub fn create_pool(current: &Current) -> Option<sys::CUmemoryPool> {
 enum Owner {
     Driver,
     Pool,
-    /// Whoever lent it.
+    /// Another library or another buffer, which frees it.
     Borrowed,
 }
 
@@ -89,7 +89,7 @@ impl<T: Pod> DeviceBuffer<T> {
         Ok(Self { address, len, gpu: current.gpu, owner, element: PhantomData })
     }
 
-    /// A view of memory that is another's to free.
+    /// A view of memory that this buffer does not free.
     ///
     /// # Safety
     /// It must hold `len` values until the work that is queued on it is done.
@@ -161,7 +161,7 @@ impl<T: Pod> DeviceBuffer<T> {
 
 impl<T> Drop for DeviceBuffer<T> {
     fn drop(&mut self) {
-        let (gpu, address) = (self.gpu, self.address);
+        let Self { gpu, address, .. } = *self;
         // SAFETY: the address goes back the way that it came, and is not used again.
         unsafe {
             match self.owner {

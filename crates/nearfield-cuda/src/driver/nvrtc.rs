@@ -67,7 +67,8 @@ pub fn compile(
         let create = library.get::<Create>("nvrtcCreateProgram").map_err(missing)?;
         let compile = library.get::<Compile>("nvrtcCompileProgram").map_err(missing)?;
         let destroy = library.get::<Destroy>("nvrtcDestroyProgram").map_err(missing)?;
-        let (mut program, names) = (null_mut(), [c"nearfield.cuh".as_ptr()]);
+        let mut program = null_mut();
+        let names = [c"nearfield.cuh".as_ptr()];
         if create(
             &mut program,
             source.as_ptr(),
@@ -82,7 +83,8 @@ pub fn compile(
         let is_compiled = compile(program, options.len() as c_int, options.as_ptr()) == 0;
         let output = if is_compiled { "nvrtcGetCUBIN" } else { "nvrtcGetProgramLog" };
         let bytes = library.get::<Size>(format!("{output}Size")).and_then(|size| {
-            let (fetch, mut len) = (library.get::<Fetch>(output)?, 0);
+            let fetch = library.get::<Fetch>(output)?;
+            let mut len = 0;
             size(program, &mut len);
             let mut bytes = vec![0; len.max(1)];
             fetch(program, bytes.as_mut_ptr());

@@ -1,4 +1,4 @@
-//! Cuts a launch that may take long into slices, as a kernel cannot be stopped once it runs.
+//! Cuts a launch that may take long into slices, as a kernel cannot be cancelled once it runs.
 
 use std::ops::Range;
 use std::time::{Duration, Instant};
@@ -8,11 +8,13 @@ use nearfield_core::runtime::cancel::{is_cancellable, poll};
 
 use super::gpu::Current;
 
-/// The time that a slice should take, and the pairs of points that a GPU tests in a few such times.
+/// The time that a slice should take.
 const TARGET_TIME: Duration = Duration::from_millis(50);
+/// The pairs of points that a GPU tests in a few times that long.
 const FIRST_SLICE_PAIRS: usize = 1 << 40;
-/// Rows that follow may be far harder, which these bound: a slice against the last, and at all.
+/// Later rows may cost far more, so a slice has at most this many times the rows of the last.
 const MAX_GROWTH: f64 = 16.0;
+/// The most rows of any slice, for the same reason.
 const MAX_ROWS: usize = 1 << 22;
 
 /// What is known of some rows' work before it starts.
@@ -43,19 +45,21 @@ impl Effort {
     }
 
     /// Has `queue` launch the work of all the rows, in slices that start at multiples of 32. The
-    /// last is not waited for, and it is the only one for a call that cannot be stopped.
+    /// last is not waited for, and it is the only one for a call that cannot be cancelled.
     pub fn in_slices(
         self,
         current: &Current,
         len: usize,
         mut queue: impl FnMut(Range<usize>) -> Result<(), DeviceError>,
     ) -> Result<(), DeviceError> {
-        let (mut first, mut rows) = (0, if is_cancellable() { self.rows_after(None) } else { len });
+        let mut first = 0;
+        let mut rows = if is_cancellable() { self.rows_after(None) } else { len };
         while first + rows < len {
             let start = Instant::now();
             queue(first..first + rows)?;
             current.finish()?;
-            (first, rows) = (first + rows, self.rows_after(Some((rows, start.elapsed()))));
+            first += rows;
+            rows = self.rows_after(Some((rows, start.elapsed())));
             poll();
         }
         queue(first..len)

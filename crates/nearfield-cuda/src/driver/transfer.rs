@@ -1,7 +1,7 @@
-//! Copies between ordinary memory and the GPU, on the GPU's shared stream.
+//! Copies between the host and the GPU, through page-locked memory.
 //!
-//! They pass through two page-locked pieces, so that all cores fill or empty one while the other
-//! is on the bus.
+//! Those on the shared stream pass through two staging buffers, so that all cores fill or empty one
+//! while the other is on the bus.
 
 use std::ops::Range;
 use std::sync::PoisonError;
@@ -76,7 +76,8 @@ impl<T: Pod> Mirrored<T> {
     /// Queues copying the first `len` values to the GPU.
     pub fn send(&self, stream: &Stream, len: usize) -> Result<(), DeviceError> {
         assert!(len <= self.device.len);
-        let (host, bytes) = (self.pinned.start.cast(), len * size_of::<T>());
+        let host = self.pinned.start.cast();
+        let bytes = len * size_of::<T>();
         // SAFETY: both arrays are long enough, and freeing either waits for the copy.
         unsafe { sys::cuMemcpyHtoDAsync_v2(self.device.address, host, bytes, stream.0) }
             .result()
@@ -86,7 +87,8 @@ impl<T: Pod> Mirrored<T> {
     /// Queues copying the first `len` values from the GPU.
     pub fn fetch(&self, stream: &Stream, len: usize) -> Result<(), DeviceError> {
         assert!(len <= self.device.len);
-        let (host, bytes) = (self.pinned.start.cast(), len * size_of::<T>());
+        let host = self.pinned.start.cast();
+        let bytes = len * size_of::<T>();
         // SAFETY: as in `send`.
         unsafe { sys::cuMemcpyDtoHAsync_v2(host, self.device.address, bytes, stream.0) }
             .result()
@@ -94,9 +96,10 @@ impl<T: Pod> Mirrored<T> {
     }
 }
 
+/// The two staging buffers.
 pub type Staging = [Pinned<u8>; 2];
 
-/// A checkpoint in `work` must follow a wait for the stream, as a stop skips the one here.
+/// A checkpoint in `work` must follow a wait for the stream, as cancellation skips the wait here.
 fn with_staging(
     current: &Current,
     work: impl FnOnce(&mut Staging) -> Result<(), DeviceError>,
@@ -112,7 +115,7 @@ fn with_staging(
     Ok(())
 }
 
-/// The rows of each chunk. The call can be stopped between two.
+/// The rows of each chunk. The call can be cancelled between two.
 pub fn chunks(len: usize, chunk_len: usize) -> impl Iterator<Item = Range<usize>> {
     (0..len).step_by(chunk_len).inspect(|_| poll()).map(move |at| at..len.min(at + chunk_len))
 }
@@ -140,7 +143,8 @@ impl<T: Pod + Send + Sync> DeviceBuffer<T> {
         len: usize,
         value: impl Fn(usize) -> T + Sync,
     ) -> Result<Self, DeviceError> {
-        let (buffer, stream) = (Self::pooled(current, len)?, current.stream());
+        let buffer = Self::pooled(current, len)?;
+        let stream = current.stream();
         let send = |first: usize, values: &[T]| {
             // SAFETY: the range is within the buffer, and the stream finishes before `values` change.
             unsafe { result::memcpy_htod_async(buffer.address_of(first), values, stream.0) }
@@ -155,7 +159,7 @@ impl<T: Pod + Send + Sync> DeviceBuffer<T> {
             let step = STAGING_BYTES / size_of::<T>();
             let task = VALUES_PER_TASK * size_of::<f64>() / size_of::<T>();
             for (turn, first) in (0..len).step_by(step).enumerate() {
-                // SAFETY: this piece's last copy had finished before the other's was queued.
+                // SAFETY: this buffer's last copy had finished before the other's was queued.
                 let bytes = unsafe { staging[turn % 2].host() };
                 let staged: &mut [T] =
                     bytemuck::cast_slice_mut(&mut bytes[..step.min(len - first) * size_of::<T>()]);
@@ -189,7 +193,8 @@ impl<T: Pod + Send + Sync> DeviceBuffer<T> {
         values: &mut [T],
     ) -> Result<(), DeviceError> {
         assert!(start + values.len() <= self.len);
-        let (stream, len) = (current.stream(), values.len());
+        let stream = current.stream();
+        let len = values.len();
         let fetch = |first: usize, count: usize, host: *mut u8| {
             // SAFETY: both ranges are valid, and the stream finishes before the host's is touched.
             unsafe {
@@ -216,7 +221,7 @@ impl<T: Pod + Send + Sync> DeviceBuffer<T> {
                 if next < len {
                     fetch(next, step.min(len - next), staging[(turn + 1) % 2].start)?;
                 }
-                // SAFETY: this piece's copy has finished.
+                // SAFETY: this buffer's copy has finished.
                 let staged: &[T] =
                     bytemuck::cast_slice(&unsafe { staging[turn % 2].host() }[..size_of_val(part)]);
                 let tasks =

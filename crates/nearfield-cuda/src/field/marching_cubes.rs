@@ -82,10 +82,13 @@ impl DeviceGrid {
             launch!(current, marching_cubes::count, word_count; view)?;
         }
 
-        let (mut blocks, mut sum) = (totals.to_vec(current)?, [0u32; 2]);
+        // An exclusive scan of each block's vertices and faces.
+        let mut blocks = totals.to_vec(current)?;
+        let mut sum = [0u32; 2];
         for block in &mut blocks {
             let through = sum[0].checked_add(block[0]).zip(sum[1].checked_add(block[1]));
-            (*block, sum) = (sum, through.ok_or_else(too_large)?.into());
+            *block = sum;
+            sum = through.ok_or_else(too_large)?.into();
         }
         let blocks = DeviceBuffer::copy_of(current, &blocks)?;
         let vertices = DeviceBuffer::pooled(current, sum[0] as usize)?;

@@ -84,8 +84,8 @@ impl CudaField {
         first: u32,
         len: usize,
     ) -> Result<DeviceBuffer<f64>, DeviceError> {
-        let (planes, end) =
-            (DeviceBuffer::pooled(current, len)?, first + (len / lattice.plane_len()) as u32);
+        let planes = DeviceBuffer::pooled(current, len)?;
+        let end = first + (len / lattice.plane_len()) as u32;
         assert!(
             first.is_multiple_of(SIDE) && (end.is_multiple_of(SIDE) || end == lattice.shape[0])
         );
@@ -108,7 +108,8 @@ impl CudaField {
 impl FieldBackend for CudaField {
     fn values(&self, points: Points<'_>) -> Result<Vec<f64>, DeviceError> {
         self.gpu.work(self.threads, |current| {
-            let (mut values, chunk_len) = (large_zeroed(points.len()), self.chunk_bricks * BRICK);
+            let mut values = large_zeroed(points.len());
+            let chunk_len = self.chunk_bricks * BRICK;
             for (first, values) in (0..).step_by(chunk_len).zip(values.chunks_mut(chunk_len)) {
                 let points = upload(current, points.slice(first..first + values.len()))?;
                 self.finite_values(current, &points)?.download(current, values)?;

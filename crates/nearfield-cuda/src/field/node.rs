@@ -108,7 +108,9 @@ impl FieldNode {
         points: &DeviceBuffer<Vec3>,
         scattered: bool,
     ) -> Result<DeviceBuffer<f64>, DeviceError> {
-        let (at, len, count) = (points.address, points.len, points.len as u32);
+        let at = points.address;
+        let len = points.len;
+        let count = len as u32;
         let fresh = || DeviceBuffer::<f64>::pooled(current, len);
         match self {
             Self::User(program) => program.values(current, points),
@@ -117,7 +119,8 @@ impl FieldNode {
             Self::Cloud(cloud) => Ok(cloud.nearest(current, points, f64::INFINITY)?.distance),
             Self::Mls { packs, groups, tolerance, sign } => {
                 let distances = sign.as_ref().map(|sign| sign.evaluate(current, points, scattered));
-                let (distances, values) = (distances.transpose()?, fresh()?);
+                let distances = distances.transpose()?;
+                let values = fresh()?;
                 let signs = distances.as_ref().map_or(0, |distances| distances.address);
                 // SAFETY: each array comes with its length.
                 unsafe {
@@ -132,7 +135,7 @@ impl FieldNode {
             }
             Self::Stored(grid) => {
                 let values = fresh()?;
-                // SAFETY: as above.
+                // SAFETY: there is a value for each point.
                 unsafe {
                     launch!(current, field::interpolate, len;
                         grid.lattice, grid.values.address, at, count, values.address)
@@ -141,7 +144,8 @@ impl FieldNode {
             }
             Self::Expression(steps, leaves) => {
                 let leaves = leaves.iter().map(|leaf| leaf.evaluate(current, points, scattered));
-                let (leaves, values) = (leaves.collect::<Result<Vec<_>, _>>()?, fresh()?);
+                let leaves = leaves.collect::<Result<Vec<_>, _>>()?;
+                let values = fresh()?;
                 let list =
                     DeviceBuffer::upload(current, leaves.len(), |leaf| leaves[leaf].address)?;
                 // SAFETY: as above. The parser has kept the stack within the kernel's.

@@ -1,4 +1,4 @@
-//! Traces a field in waves: all the rays that go on ask for one value, and then all take a step.
+//! Wavefront ray marching through a field: all live rays ask for one value, and then all take a step.
 
 use nearfield_core::backend::DeviceError;
 use nearfield_core::geometry::Vec3;
@@ -20,8 +20,8 @@ impl Wave {
     fn empty(current: &Current, room: usize) -> Result<Self, DeviceError> {
         let count = DeviceBuffer::pooled(current, 1)?;
         count.clear(current.stream(), 1)?;
-        let (pixels, points) =
-            (DeviceBuffer::pooled(current, room)?, DeviceBuffer::pooled(current, room)?);
+        let pixels = DeviceBuffer::pooled(current, room)?;
+        let points = DeviceBuffer::pooled(current, room)?;
         Ok(Self { pixels, points, count })
     }
 
@@ -37,7 +37,8 @@ pub fn trace(
     field: &FieldNode,
     course: &Course,
 ) -> Result<DeviceBuffer<Hit>, DeviceError> {
-    let (pixels, [across, down]) = (course.target.view.pixels(), course.tiles());
+    let pixels = course.target.view.pixels();
+    let [across, down] = course.tiles();
     assert!(pixels <= 1 << 26);
     let depths = DeviceBuffer::copy_of(current, &course.depths)?;
     let live = DeviceBuffer::copy_of(current, &course.live)?;
@@ -50,10 +51,10 @@ pub fn trace(
         tile_words: course.tile_words() as u32,
         padding: 0,
     };
-    let (rays, hits) =
-        (DeviceBuffer::<Ray>::pooled(current, pixels)?, DeviceBuffer::pooled(current, pixels)?);
-    let (mut wave, threads) =
-        (Wave::empty(current, pixels)?, (across * down * TILE * TILE) as usize);
+    let rays = DeviceBuffer::<Ray>::pooled(current, pixels)?;
+    let hits = DeviceBuffer::pooled(current, pixels)?;
+    let mut wave = Wave::empty(current, pixels)?;
+    let threads = (across * down * TILE * TILE) as usize;
     // SAFETY: each array has room for every pixel.
     unsafe {
         launch!(current, picture::start_rays, threads; view, rays.address, hits.address, wave.view())

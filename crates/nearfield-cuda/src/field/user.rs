@@ -112,8 +112,9 @@ impl UserField {
             .iter()
             .map(|array| Array { data: array.address, bytes: array.len as u64 })
             .collect();
-        let (table, image) = (DeviceBuffer::from_slice(&current, &table)?, [image, &[0]].concat());
-        // SAFETY: the caller answers for the image, and text now ends in a zero byte.
+        let table = DeviceBuffer::from_slice(&current, &table)?;
+        let image = [image, &[0]].concat();
+        // SAFETY: the caller answers for the image, and this copy ends in a zero byte.
         let module = unsafe { result::module::load_data(image.as_ptr().cast()) };
         let module = module.map_err(failed("load the field's code"))? as usize;
         let program = UserProgram { gpu: current.gpu, module, table, _arrays: arrays };
@@ -123,7 +124,7 @@ impl UserField {
 }
 
 impl Field for UserField {
-    /// A failure of the GPU gives NaN. Back ends do not come this way, and report it.
+    /// A failure of the GPU gives NaN. `CudaField` does not call this, and reports failures.
     fn evaluate(&self, points: &[[f64; 3]], values: &mut [f64]) {
         if self.program.answer(nearfield_values, points, values).is_err() {
             values.fill(f64::NAN);

@@ -13,7 +13,7 @@ use crate::kernels::{Cluster, Item, SurfaceView};
 /// The most faces that one block sorts into leaves.
 const MAX_BLOCK_FACES: usize = WIDTH * WIDTH;
 
-/// A block turned so that a thread reads its lane in four loads, and a team reads adjacent memory.
+/// A block transposed so that a thread reads its lane in four loads, and a team reads adjacent memory.
 type Rows = [[[u32; 4]; WIDTH]; 4];
 
 /// The blocks of a mesh's BVH.
@@ -24,11 +24,14 @@ pub struct DeviceBvh {
     pub(crate) first_leaf: u32,
 }
 
-/// The splits of so many faces, level by level, and last the spans that are short.
+/// The median splits of so many faces, level by level, and last the spans that one block finishes.
 fn splits(faces: usize) -> Vec<Vec<Span>> {
-    let (mut levels, mut short, mut pending) = (Vec::new(), Vec::new(), vec![(0, faces)]);
+    let mut levels = Vec::new();
+    let mut short = Vec::new();
+    let mut pending = vec![(0, faces)];
     while !pending.is_empty() {
-        let (side, mut level) = (levels.len() as u32 % 2, Vec::new());
+        let side = levels.len() as u32 % 2;
+        let mut level = Vec::new();
         for (start, len) in std::mem::take(&mut pending) {
             let middle = middle(len, capacity(len));
             let span = Span { start: start as u32, len: len as u32, middle: middle as u32, side };
@@ -52,7 +55,8 @@ fn parents(leaves: usize) -> Vec<Parent> {
         let share = (capacity(leaves as usize * WIDTH) / WIDTH) as u32;
         Parent { first_leaf, leaves, share, first_child: 0 }
     };
-    let (mut nodes, mut next) = (vec![parent(0, leaves as u32)], 0);
+    let mut nodes = vec![parent(0, leaves as u32)];
+    let mut next = 0;
     while let Some(&Parent { first_leaf, leaves, share, .. }) = nodes.get(next) {
         nodes[next].first_child = nodes.len() as u32;
         let children = (0..leaves).step_by(share as usize).map(|at| (at, share.min(leaves - at)));
@@ -65,21 +69,23 @@ fn parents(leaves: usize) -> Vec<Parent> {
 }
 
 impl DeviceBvh {
-    /// Builds the BVH over all the faces of a mesh that is on the GPU, but for its BVH. `None`
+    /// Builds the BVH over all the faces of a mesh whose triangles are on the GPU. `None`
     /// if they have outliers, or are too uneven for float32 to sort.
     pub fn build(current: &Current, surface: &SurfaceView) -> Result<Option<Self>, DeviceError> {
         let faces = surface.face_count as usize;
-        let (leaves, levels) = (faces.div_ceil(WIDTH), splits(faces));
+        let leaves = faces.div_ceil(WIDTH);
+        let levels = splits(faces);
         let nodes = parents(leaves);
         let bvh = Self {
             rows: DeviceBuffer::pooled(current, nodes.len() + leaves)?,
             anchors: DeviceBuffer::pooled(current, nodes.len() + leaves)?,
             first_leaf: nodes.len() as u32,
         };
-        let (surface, stream) = (surface.with_bvh(&bvh), current.stream());
+        let surface = surface.with_bvh(&bvh);
+        let stream = current.stream();
         let spans = DeviceBuffer::copy_of(current, &levels.concat())?;
-        let (parents, needs_host) =
-            (DeviceBuffer::copy_of(current, &nodes)?, DeviceBuffer::<u32>::pooled(current, 1)?);
+        let parents = DeviceBuffer::copy_of(current, &nodes)?;
+        let needs_host = DeviceBuffer::<u32>::pooled(current, 1)?;
         let items = DeviceBuffer::<Item>::pooled(current, 2 * faces)?;
         let clusters = DeviceBuffer::<Cluster>::pooled(current, leaves)?;
         let build = BuildView {
@@ -97,8 +103,8 @@ impl DeviceBvh {
             launch!(current, bvh::list_items, faces; surface, build)?;
             let mut first = 0;
             for level in &levels {
-                let (at, longest) =
-                    (spans.address_of(first), level.iter().map(|own| own.len).max());
+                let at = spans.address_of(first);
+                let longest = level.iter().map(|own| own.len).max();
                 match longest.unwrap_or(0) as usize {
                     ..=MAX_BLOCK_FACES => {
                         launch!(current, bvh::fit_leaves, level.len() => MAX_BLOCK_FACES; surface, build, at)
@@ -162,7 +168,8 @@ mod tests {
             });
             assert_eq!(end as usize, faces);
 
-            let (leaves, mut links) = (faces.div_ceil(WIDTH), vec![0]);
+            let leaves = faces.div_ceil(WIDTH);
+            let mut links = vec![0];
             let nodes = parents(leaves);
             for node in &nodes {
                 assert!(node.leaves.div_ceil(node.share) as usize <= WIDTH);

@@ -1,4 +1,4 @@
-//! The back end: chunks take turns in a few batches, so that copies overlap with kernels.
+//! Queries on a mesh. Chunks of points from the host take turns in a few batches, so that copies overlap with kernels.
 
 mod arrays;
 pub(crate) mod batch;
@@ -23,7 +23,7 @@ use upload::DeviceSurface;
 /// One chunk is filled while one is searched and one is emptied.
 const BATCHES_IN_FLIGHT: usize = 3;
 
-/// Answers queries on a CUDA GPU.
+/// Answers queries on a mesh with a CUDA GPU.
 pub struct Cuda {
     /// The queries that go to the GPU at once; twice as many in a long call.
     pub chunk_len: usize,
@@ -66,7 +66,8 @@ impl Cuda {
         points: Points<'_>,
         task: ClosestTask,
     ) -> Result<Found, DeviceError> {
-        let (len, search) = (points.len(), task.search);
+        let len = points.len();
+        let search = task.search;
         let mut found =
             Found { distance: large_vec(len), face: large_vec(if search.faces { len } else { 0 }) };
         let mut collect = |mut batch: Batch| {
@@ -74,7 +75,7 @@ impl Cuda {
             batch.collect(current, &mut found.distance, faces).map(|()| batch)
         };
         let mut in_flight = VecDeque::new();
-        // Longer chunks are searched faster, but locking their memory pays only for a long call.
+        // Longer chunks are searched faster, but page-locking their memory pays only for a long call.
         let chunk_len = self.chunk_len << usize::from(len >= 16 * self.chunk_len);
         for start in (0..len).step_by(chunk_len) {
             checkpoint();

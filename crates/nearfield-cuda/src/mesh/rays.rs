@@ -29,7 +29,8 @@ impl WindingTask {
         current: &Current,
         points: &DeviceBuffer<Vec3>,
     ) -> Result<DeviceBuffer<f64>, DeviceError> {
-        let (numbers, count) = (DeviceBuffer::pooled(current, points.len)?, points.len);
+        let numbers = DeviceBuffer::pooled(current, points.len)?;
+        let count = points.len;
         // SAFETY: both arrays have `count` rows.
         unsafe {
             launch!(current, rays::winding_numbers, count * TEAM;
@@ -71,7 +72,8 @@ impl Cuda {
         [origins, directions]: [&DeviceBuffer<Vec3>; 2],
         distance: &DeviceBuffer<f64>,
     ) -> Result<DeviceBuffer<u32>, DeviceError> {
-        let (face, count) = (DeviceBuffer::pooled(current, distance.len)?, distance.len);
+        let face = DeviceBuffer::pooled(current, distance.len)?;
+        let count = distance.len;
         assert!(origins.len == count && directions.len == count);
         // SAFETY: all arrays have `count` rows.
         unsafe {
@@ -115,9 +117,10 @@ impl RayBackend for Cuda {
             let len = origins.len();
             let mut found = Found { distance: large_zeroed(len), face: large_zeroed(len) };
             for rows in chunks(len, self.chunk_len) {
-                let (count, part) =
-                    (rows.len(), |all: Points<'_>| upload(current, all.slice(rows.clone())));
-                let (origins, directions) = (part(origins)?, part(directions)?);
+                let count = rows.len();
+                let part = |all: Points<'_>| upload(current, all.slice(rows.clone()));
+                let origins = part(origins)?;
+                let directions = part(directions)?;
                 let distance = DeviceBuffer::<f64>::pooled(current, count)?;
                 let face = self.first_hits(current, [&origins, &directions], &distance)?;
                 distance.download(current, &mut found.distance[rows.clone()])?;

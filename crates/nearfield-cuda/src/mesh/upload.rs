@@ -44,7 +44,7 @@ pub struct DeviceSurface {
     normals: OnceLock<(DeviceBuffer<Links>, DeviceBuffer<Vec3>)>,
     sides: OnceLock<DeviceBuffer<Side>>,
     boundary: OnceLock<DeviceBoundary>,
-    /// That of the pieces, and that of the whole mesh.
+    /// For the winding numbers of the mesh's pieces, and for those of the whole mesh.
     windings: [OnceLock<DeviceWinding>; 2],
 }
 
@@ -94,7 +94,7 @@ impl DeviceSurface {
         })
     }
 
-    /// If another thread was first, its copy serves as well.
+    /// Copies a part on its first use. If another thread was first, its copy serves as well.
     fn part<'a, T: Send>(
         &self,
         cell: &'a OnceLock<T>,
