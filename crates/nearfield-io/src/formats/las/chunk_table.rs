@@ -5,8 +5,8 @@ use std::io::Cursor;
 use laz::LazVlr;
 use laz::laszip::ChunkTable;
 
-use super::guard::guarded;
 use super::section::Section;
+use super::{catch_panic, check_code_start};
 use crate::cloud::Number;
 use crate::error::{Place, Result};
 use crate::formats::counted;
@@ -42,7 +42,8 @@ pub(super) fn read(
     let bytes =
         file.part(table, (file.range.end - table).min(64 + 16 * chunks), "")?.into_bytes()?;
     let is_variable = vlr.uses_variable_size_chunks();
-    let entries = guarded(|| ChunkTable::read(&mut Cursor::new(bytes), is_variable))
+    let entries = check_code_start(if chunks > 0 { &bytes[8..] } else { &[] })
+        .and_then(|()| catch_panic(|| ChunkTable::read(&mut Cursor::new(&bytes), is_variable)))
         .map_err(|_| place.fault("the table of chunks is cut short or damaged"))?;
 
     let mut left = count;

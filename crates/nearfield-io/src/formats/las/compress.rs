@@ -10,10 +10,9 @@ use laz::record::{
 use laz::{LazItemRecordBuilder, LazItemType, LazVlr};
 use rayon::prelude::*;
 
-use super::dimension;
-use super::guard::guarded;
 use super::header::Header;
 use super::record::{LASZIP, Record};
+use super::{catch_panic, dimension};
 use crate::cloud::Number;
 use crate::error::Result;
 
@@ -97,7 +96,7 @@ impl Compressor {
             _ => Box::new(SequentialPointRecordCompressor::new(Vec::new())),
         };
         encoder.set_fields_from(self.vlr.items()).map_err(io::Error::other)?;
-        guarded(|| encoder.compress_many(records))?;
+        catch_panic(|| encoder.compress_many(records))?;
         encoder.done()?;
         Ok(encoder.box_into_inner())
     }

@@ -10,12 +10,11 @@ use laz::record::{
 use laz::{LazItem, LazItemType, LazVlr};
 use rayon::prelude::*;
 
-use super::chunk_table;
 use super::compress::items_for;
-use super::guard::guarded;
 use super::header::POINTS_START;
 use super::origin::Origin;
 use super::section::Section;
+use super::{catch_panic, check_code_start, chunk_table};
 use crate::cloud::Number;
 use crate::error::{Fault, Place, Result};
 use crate::formats::Notes;
@@ -135,7 +134,7 @@ impl Decompressor {
 impl LazChunk {
     fn decode(&mut self, items: &Vec<LazItem>, stride: u64, records: &mut [u8]) -> Result<()> {
         let place = Place::Byte(self.bytes.range.start);
-        let outcome = guarded(|| {
+        let outcome = catch_panic(|| {
             let decoder = match self.decoder.take() {
                 Some(decoder) => self.decoder.insert(decoder),
                 None => self.decoder.insert(self.start(items, stride)?),
@@ -143,9 +142,13 @@ impl LazChunk {
             decoder.decompress_many(records)
         });
         self.points -= records.len() as u64 / stride;
-        outcome.map_err(|error| match error.raw_os_error() {
-            Some(_) => Fault::from(error).at(place),
-            None => place.fault("the compressed points that start here are cut short or damaged"),
+        outcome.map_err(|error| {
+            let cause = "the compressed points that start here are cut short or damaged";
+            match error.kind() {
+                _ if error.raw_os_error().is_some() => Fault::from(error).at(place),
+                io::ErrorKind::Other => place.fault(format!("{cause}: {error}")),
+                _ => place.fault(cause),
+            }
         })
     }
 
@@ -155,6 +158,7 @@ impl LazChunk {
             self.check_layers(items, stride as usize)?;
             Box::new(LayeredPointRecordDecompressor::new(source))
         } else {
+            self.check_code_at(stride)?;
             Box::new(SequentialPointRecordDecompressor::new(source))
         };
         decoder.set_fields_from(items).map_err(io::Error::other)?;
@@ -172,8 +176,23 @@ impl LazChunk {
         let mut head = vec![0; stride + 4 * (1 + layers.sum::<usize>())];
         self.bytes.clone().read_exact(&mut head)?;
         let mut numbers = head[stride..].chunks(4).map(|bytes| u64::from(u32::get(bytes, false)));
+        let mut offset = head.len() as u64;
         let is_sound = numbers.next() == Some(self.points)
-            && head.len() as u64 + numbers.sum::<u64>() <= self.bytes.len();
-        is_sound.then_some(()).ok_or(io::ErrorKind::InvalidData.into())
+            && offset + numbers.clone().sum::<u64>() <= self.bytes.len();
+        if !is_sound {
+            return Err(io::ErrorKind::InvalidData.into());
+        }
+        for size in numbers.filter(|&size| size > 0) {
+            self.check_code_at(offset)?;
+            offset += size;
+        }
+        Ok(())
+    }
+
+    /// Checks the start of the arithmetic code at this offset in the chunk.
+    fn check_code_at(&self, offset: u64) -> io::Result<()> {
+        let mut code = self.bytes.clone();
+        code.range.start += offset;
+        check_code_start(code)
     }
 }

@@ -10,7 +10,6 @@ mod decompress;
 mod dimension;
 mod extra;
 mod grid;
-mod guard;
 mod header;
 mod origin;
 mod plan;
@@ -19,6 +18,9 @@ mod read;
 mod record;
 mod section;
 mod write;
+
+use std::io::{self, Read};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::{ReadFormat, WriteFormat};
 
@@ -52,4 +54,19 @@ pub(super) const WRITE: &[WriteFormat] = &[
 /// The text in a field of fixed size, which ends at the first NUL.
 fn text_in(field: &[u8]) -> std::borrow::Cow<'_, str> {
     crate::token::decode(field.split(|&byte| byte == 0).next().unwrap_or(field))
+}
+
+/// Refuses an arithmetic code that starts with the one value outside the coder's interval. The
+/// decoder of the `laz` crate would index past its tables; from any other start it stays inside.
+fn check_code_start(code: impl Read) -> io::Result<()> {
+    let mut start = Vec::new();
+    code.take(4).read_to_end(&mut start)?;
+    if start == [0xff; 4] { Err(io::ErrorKind::InvalidData.into()) } else { Ok(()) }
+}
+
+/// The last resort against a panic of the `laz` crate. Its arithmetic wraps, so a build with
+/// overflow checks can panic on any file.
+fn catch_panic<T>(code: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+    catch_unwind(AssertUnwindSafe(code))
+        .unwrap_or_else(|_| Err(io::Error::other("the LAZ coder panicked")))
 }

@@ -272,3 +272,20 @@ fn counts_are_checked_against_the_file() {
     assert_damage_is_handled("a.las", &survey);
     assert_damage_is_handled("a.laz", &laz);
 }
+
+#[test]
+fn damaged_laz_is_refused_before_the_decoder_panics() {
+    let file = Scratch::named("damaged.laz");
+    for format in [3, 5, 8, 10] {
+        let sound = rewritten(&cloud("a.las", Las::random(format, 1, 5).bytes()).unwrap(), "a.laz");
+        let points_start = u32::from_le_bytes(sound[96..100].try_into().unwrap()) as usize;
+        let mut refused = 0;
+        for at in points_start..sound.len() - 4 {
+            fs::write(&file.path, [&sound[..at], &[0xff; 4], &sound[at + 4..]].concat()).unwrap();
+            let message = Cloud::read(&file.path).err().map(|e| e.to_string()).unwrap_or_default();
+            assert!(!message.contains("panicked"), "format {format}, byte {at}: {message}");
+            refused += usize::from(message.contains("the compressed points that start here"));
+        }
+        assert!(refused > 0);
+    }
+}
