@@ -1,26 +1,25 @@
 //! A buffered file that hands out lines or bytes without copying, and knows where it is.
 
 use std::fs::{self, File};
-use std::io::{self, Read, Seek};
+use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
 use crate::error::{Fault, Place, Result};
 use crate::options::TextOptions;
-use crate::utf16::{self, Utf16Reader};
 
 const BLOCK_BYTES: usize = 1 << 18;
-/// How much of a file decides its text encoding.
-const HEAD_BYTES: usize = 1024;
 pub(crate) const MAX_LINE_BYTES: usize = 64 << 20;
-const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 pub(crate) struct Input {
     path: PathBuf,
     options: TextOptions,
     file: File,
+    /// The file without a byte-order mark, and as UTF-8 if that mark was UTF-16's.
     source: Box<dyn Read + Send>,
-    /// The length of `source`. For UTF-16 it is the length that ASCII text would have.
+    /// The length of the file.
     length: u64,
     buffer: Vec<u8>,
     /// The position of `buffer[0]` in `source`.
@@ -52,6 +51,23 @@ impl Input {
         Self::from_start(self.path, self.options, self.file)
     }
 
+    /// Starts again from the first byte, for a binary format whose start may look like a
+    /// byte-order mark.
+    pub(crate) fn rewind_as_binary(self) -> Result<Self> {
+        let input = self.rewind()?;
+        Ok(Self { source: Box::new(input.file.try_clone()?), ..input })
+    }
+
+    /// The first bytes as the file stores them. Reading goes on where it was.
+    pub(crate) fn stored_start(&mut self, count: usize) -> Result<Vec<u8>> {
+        let position = self.file.stream_position()?;
+        let mut start = Vec::new();
+        self.file.rewind()?;
+        (&self.file).take(count as u64).read_to_end(&mut start)?;
+        self.file.seek(SeekFrom::Start(position))?;
+        Ok(start)
+    }
+
     pub(crate) fn path(&self) -> &Path {
         &self.path
     }
@@ -68,16 +84,11 @@ impl Input {
     }
 
     fn from_start(path: PathBuf, options: TextOptions, mut file: File) -> Result<Self> {
-        let mut head = Vec::new();
         file.rewind()?;
-        (&file).take(HEAD_BYTES as u64).read_to_end(&mut head)?;
-        file.rewind()?;
-        let (bytes, length) = (file.try_clone()?, file.metadata()?.len());
-        let (source, length): (Box<dyn Read + Send>, _) = match utf16::detect(&head) {
-            Some(order) => (Box::new(Utf16Reader::new(bytes, order)), length / 2),
-            None => (Box::new(bytes), length),
-        };
-        let mut input = Self {
+        let mut decoder = DecodeReaderBytesBuilder::new();
+        let source = Box::new(decoder.utf8_passthru(true).strip_bom(true).build(file.try_clone()?));
+        let length = file.metadata()?.len();
+        Ok(Self {
             path,
             options,
             file,
@@ -89,13 +100,7 @@ impl Input {
             line: 0..0,
             line_number: 0,
             after_cr: false,
-        };
-        // In a binary file the mark is part of the data, and offsets count it.
-        let start = input.peek(HEAD_BYTES)?;
-        if start.starts_with(BYTE_ORDER_MARK) && !start.contains(&0) {
-            input.take(BYTE_ORDER_MARK.len())?;
-        }
-        Ok(input)
+        })
     }
 
     /// Reads more of the source behind the unread bytes. False at its end.
@@ -241,12 +246,16 @@ impl Input {
         self.buffer_offset + self.unread.start as u64
     }
 
-    /// The number of bytes not yet consumed.
+    /// The number of bytes not yet consumed. After a byte-order mark it may be too high.
     pub(crate) fn remaining(&self) -> u64 {
         self.length.saturating_sub(self.offset())
     }
 
+    /// The share of the file that has been consumed. Decoding may have changed its length.
     pub(crate) fn progress(&self) -> f64 {
-        (self.offset() as f64 / self.length.max(1) as f64).min(1.0)
+        let stored = (&self.file).stream_position().unwrap_or(0);
+        let decoded = self.buffer_offset + self.unread.end as u64;
+        let consumed = self.offset() as f64 * (stored as f64 / decoded.max(1) as f64);
+        (consumed / self.length.max(1) as f64).min(1.0)
     }
 }

@@ -22,7 +22,6 @@ mod precision;
 mod reader;
 mod shared_file;
 mod token;
-mod utf16;
 mod writer;
 
 pub use cloud::{Attribute, Chunk, Column, ScalarType, Texts, colours_of};

@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use encoding_rs::WINDOWS_1252;
+
 use crate::error::{Place, Result};
 
 /// The runs of non-blank bytes in a line.
@@ -75,11 +77,8 @@ pub(crate) fn push_number(text: &mut Vec<u8>, value: f64) {
 
 /// Decodes UTF-8, or else Windows-1252, in which any bytes are text.
 pub(crate) fn decode(bytes: &[u8]) -> Cow<'_, str> {
-    /// From 0x80, where it differs from Latin-1.
-    const SIGNS: &str = "€\u{81}‚ƒ„…†‡ˆ‰Š‹Œ\u{8d}Ž\u{8f}\u{90}‘’“”•–—˜™š›œ\u{9d}žŸ";
-    let sign = |byte: u8| SIGNS.chars().nth(byte.checked_sub(0x80)?.into());
-    let western = |&byte: &u8| sign(byte).unwrap_or(byte.into());
-    str::from_utf8(bytes).map_or_else(|_| bytes.iter().map(western).collect(), Cow::Borrowed)
+    str::from_utf8(bytes)
+        .map_or_else(|_| WINDOWS_1252.decode_without_bom_handling(bytes).0, Cow::from)
 }
 
 /// The start of a piece of the file, in quotes, for a message.

@@ -2,20 +2,26 @@
 
 use std::path::Path;
 
-use super::{READ, ReadFormat, WRITE, WriteFormat, foreign, text};
+use super::{READ, ReadFormat, WRITE, WriteFormat, foreign, stl, text};
 use crate::error::{Fault, Result};
 use crate::grid;
 use crate::input::Input;
 
+const HEAD_BYTES: usize = 1 << 16;
+
 /// The start of a file.
 pub(super) struct Head<'a> {
+    /// As [`Input`] decodes them.
     pub(super) bytes: &'a [u8],
+    /// As they are stored, for binary STL, which starts with any bytes.
+    pub(super) stored: Vec<u8>,
     pub(super) file_length: u64,
 }
 
 impl<'a> Head<'a> {
     pub(super) fn of(input: &'a mut Input) -> Result<Self> {
-        Ok(Self { file_length: input.remaining(), bytes: input.peek(1 << 16)? })
+        let stored = input.stored_start(stl::HEADER_BYTES)?;
+        Ok(Self { stored, file_length: input.remaining(), bytes: input.peek(HEAD_BYTES)? })
     }
 
     pub(super) fn is_text(&self) -> bool {
@@ -33,7 +39,7 @@ impl<'a> Head<'a> {
 pub(crate) fn detect(input: &mut Input) -> Result<&'static ReadFormat> {
     let extension = extension_of(input.path());
     let head = Head::of(input)?;
-    if head.bytes.trim_ascii().is_empty() && head.file_length <= head.bytes.len() as u64 {
+    if head.bytes.trim_ascii().is_empty() && head.bytes.len() < HEAD_BYTES {
         return Err(Fault::content("the file is empty"));
     }
     if grid::is_vti(head.bytes) {

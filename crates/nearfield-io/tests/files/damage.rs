@@ -15,7 +15,10 @@ fn samples() -> [(&'static str, Vec<u8>); 8] {
         ("ascii.stl", stl::ASCII.into()),
         ("a.obj", format!("{}v .2 .2 0\nf 1/1 2 \\\n-1 3\n", obj::TRIANGLE).into()),
         ("utf8.csv", table.into()),
-        ("utf16.csv", table.encode_utf16().flat_map(u16::to_le_bytes).collect()),
+        (
+            "utf16.csv",
+            format!("\u{feff}{table}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        ),
     ]
 }
 

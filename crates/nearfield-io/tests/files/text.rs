@@ -41,11 +41,15 @@ fn every_dialect_gives_the_same_points() {
 fn utf16_is_read_in_both_orders_and_across_blocks() {
     let rows = "1.5\t-2\t3\t\u{1f4cd}a\r\n".repeat(40_000);
     let expected = cloud("a.txt", &rows).unwrap().chunk;
-    for (mark, encode) in
-        [("\u{feff}", u16::to_le_bytes as fn(u16) -> [u8; 2]), ("", u16::to_be_bytes)]
-    {
-        let file: Vec<u8> = format!("{mark}{rows}").encode_utf16().flat_map(encode).collect();
-        assert!(cloud("a.txt", file).unwrap().chunk == expected);
+    for encode in [u16::to_le_bytes, u16::to_be_bytes] {
+        let bytes: Vec<u8> = format!("\u{feff}{rows}").encode_utf16().flat_map(encode).collect();
+        assert!(cloud("a.txt", &bytes).unwrap().chunk == expected);
+        assert_fails(cloud("a.txt", &bytes[2..]), "UTF-16 needs a byte-order mark");
+
+        let file = Scratch::holding("a.txt", bytes);
+        let mut reader = CloudReader::open(&file.path).unwrap();
+        reader.read(30_000).unwrap();
+        assert!((reader.progress() - 0.75).abs() < 0.02, "{}", reader.progress());
     }
 }
 

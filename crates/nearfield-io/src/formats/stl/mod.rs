@@ -24,6 +24,6 @@ pub(super) const WRITE: &[WriteFormat] = &[WriteFormat {
 }];
 
 /// A title of 80 bytes and the number of facets.
-const HEADER_BYTES: usize = 84;
+pub(super) const HEADER_BYTES: usize = 84;
 /// A normal and three corners in float32, and two spare bytes.
 const FACET_BYTES: usize = 50;

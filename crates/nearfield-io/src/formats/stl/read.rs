@@ -16,7 +16,7 @@ fn declared_facets(header: &[u8]) -> Option<u64> {
 
 /// Binary files may start with `solid` too, so their length is what tells.
 fn has_binary_length(head: &Head) -> bool {
-    declared_facets(head.bytes)
+    declared_facets(&head.stored)
         .is_some_and(|count| HEADER_BYTES as u64 + count * FACET_BYTES as u64 == head.file_length)
 }
 
@@ -60,7 +60,10 @@ impl Facets {
         let head = Head::of(&mut input)?;
         let encoding = match head.is_text() && !has_binary_length(&head) {
             true => Encoding::Ascii { in_solid: false },
-            false => Encoding::Binary { facets_left: read_binary_header(&mut input)? },
+            false => {
+                input = input.rewind_as_binary()?;
+                Encoding::Binary { facets_left: read_binary_header(&mut input)? }
+            }
         };
         Ok(Self {
             input,

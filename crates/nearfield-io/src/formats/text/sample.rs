@@ -33,7 +33,7 @@ pub(super) fn read(input: &mut Input) -> Result<Vec<Line>> {
         if text.contains(&0) {
             return Err(input
                 .line_place()
-                .fault("the file holds binary data where text was expected"));
+                .fault("the file holds binary data where text was expected; UTF-16 needs a byte-order mark"));
         }
         if cells::is_blank(text)
             || (comment.is_some() && (lines.len() >= MAX_ROWS || text.len() > 1 << 16))
