@@ -4,7 +4,6 @@
 //! with what has been made, cancels work that is stale, and starts what is missing. Each kind of
 //! work has a lane that runs one piece at a time, so that quick changes cannot pile up.
 
-mod chooser;
 mod derived;
 mod drawing;
 mod lane;
@@ -18,7 +17,6 @@ use std::sync::Arc;
 use nearfield::IndexOptions;
 
 use crate::model::{Document, Frame, Item, PreparedField, Reading, Shot, Surface, Viewpoint};
-pub use chooser::Chooser;
 use drawing::Drawing;
 use lane::{Lane, Wake};
 pub use saving::Product;
@@ -76,11 +74,10 @@ pub struct Controller {
     pub notices: Vec<Notice>,
     /// What the latest click met.
     pub reading: Option<Reading>,
-    /// The file chooser, while it is open.
-    pub chooser: Option<Chooser>,
     options: IndexOptions,
-    wake: Wake,
-    /// Where the chooser starts.
+    /// The file dialog, with what it is to save. It gives a path, and whether that file exists.
+    dialog: Lane<Option<Product>, Option<(PathBuf, bool)>>,
+    /// Where the next file dialog starts.
     folder: PathBuf,
     unopened: VecDeque<PathBuf>,
     opening: Lane<PathBuf, Item>,
@@ -102,8 +99,8 @@ impl Controller {
             is_moving: false,
             notices: Vec::new(),
             reading: None,
-            chooser: None,
             options,
+            dialog: Lane::new(&wake),
             folder: std::env::current_dir().unwrap_or_default(),
             unopened: VecDeque::new(),
             opening: Lane::new(&wake),
@@ -112,12 +109,12 @@ impl Controller {
             click: None,
             picking: Lane::new(&wake),
             saving: Saving::new(&wake),
-            wake,
         }
     }
 
     /// Takes in finished work and starts the next. Call it after every change and every wake.
     pub fn update(&mut self) {
+        self.follow_dialog();
         self.follow_files();
         let field = self.field().cloned();
         self.staging.follow(&self.document);
@@ -129,9 +126,6 @@ impl Controller {
         let is_outdated = shot.stage.is_traced() && self.staging.activity().is_some();
         self.drawing.follow(shot, self.is_moving || is_outdated);
         self.follow_saves();
-        if let Some(chooser) = &mut self.chooser {
-            chooser.follow();
-        }
         self.notices.drain(..self.notices.len().saturating_sub(MAX_NOTICES));
     }
 
@@ -140,19 +134,21 @@ impl Controller {
         self.unopened.extend(paths.into_iter().map(Into::into));
     }
 
-    /// Shows the file chooser, to save a product or else to open a file.
-    pub fn browse(&mut self, product: Option<Product>) {
+    /// Asks for a file to save a product in, or else to open, unless a dialog is open already.
+    ///
+    /// `dialog` runs on another thread, and is given the folder to start in. Before it returns an
+    /// existing file to save in, it must have asked whether to replace that.
+    pub fn browse(
+        &mut self,
+        product: Option<Product>,
+        dialog: impl FnOnce(PathBuf) -> Option<PathBuf> + Send + 'static,
+    ) {
         self.forget_successes();
-        self.chooser = Some(Chooser::new(product, &self.folder, &self.wake));
-    }
-
-    /// Opens or saves the file that the chooser names, and closes the chooser.
-    pub fn accept_choice(&mut self) {
-        let Some(path) = self.chooser.as_mut().and_then(Chooser::accept) else { return };
-        self.folder = path.parent().unwrap_or(&self.folder).into();
-        match self.chooser.take().and_then(|chooser| chooser.product) {
-            Some(product) => self.save(product, path),
-            None => self.open([path]),
+        if self.dialog.is_free() {
+            let folder = self.folder.clone();
+            self.dialog.start(product, move |_, _| {
+                Ok(dialog(folder).map(|path| (path.clone(), path.exists())))
+            });
         }
     }
 
@@ -213,13 +209,12 @@ impl Controller {
     /// The foremost work that is going on. With none, all is as the last update wanted it.
     pub fn activity(&self) -> Option<Activity> {
         let opening = self.opening.wish().map(|path| format!("Opening {}", path.display()));
-        let is_listing = self.chooser.as_ref().is_some_and(Chooser::is_listing);
         (opening.and_then(|label| Activity::of(&self.opening, label)))
             .or_else(|| self.saving.activity())
             .or_else(|| self.staging.activity())
             .or_else(|| Activity::of(&self.picking, "Reading"))
             .or_else(|| self.drawing.activity())
-            .or_else(|| is_listing.then(|| Activity { label: "Listing".into(), share: 0.0 }))
+            .or_else(|| Activity::of(&self.dialog, "Waiting for the file dialog"))
     }
 
     /// They have been seen once the user goes on. Warnings and errors stay until dismissed.
@@ -230,6 +225,20 @@ impl Controller {
     fn shot(&self) -> Shot {
         let (stage, look) = (self.staging.stage(&self.document), self.document.look);
         Shot { stage, look, viewpoint: self.viewpoint, size: self.size }
+    }
+
+    fn follow_dialog(&mut self) {
+        match self.dialog.finish() {
+            Some((product, Ok(Some((path, exists))))) => {
+                self.folder = path.parent().unwrap_or(&self.folder).into();
+                match product {
+                    Some(product) => self.saving.enqueue(product, path, exists),
+                    None => self.open([path]),
+                }
+            }
+            Some((_, Err(error))) => self.notices.push(Notice::Error(error.to_string())),
+            _ => {}
+        }
     }
 
     fn follow_files(&mut self) {

@@ -38,6 +38,10 @@ impl Saving {
         Self { waiting: Vec::new(), lane: Lane::new(wake), refused: None }
     }
 
+    pub fn enqueue(&mut self, product: Product, path: PathBuf, overwrite: bool) {
+        self.waiting.push(Request { product, path, overwrite });
+    }
+
     pub fn activity(&self) -> Option<Activity> {
         Activity::of(&self.lane, format!("Saving {}", self.lane.wish()?.path.display()))
     }
@@ -57,7 +61,7 @@ impl Controller {
     /// Saves, once the colours and the surface are complete. An existing file raises a
     /// [`question`](Self::question) instead.
     pub fn save(&mut self, product: Product, path: impl Into<PathBuf>) {
-        self.saving.waiting.push(Request { product, path: path.into(), overwrite: false });
+        self.saving.enqueue(product, path.into(), false);
     }
 
     /// The first file that waits for other work before it is saved.

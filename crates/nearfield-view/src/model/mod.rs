@@ -4,7 +4,6 @@
 
 mod document;
 mod field;
-mod folder;
 mod item;
 mod paint;
 mod reading;
@@ -15,7 +14,6 @@ mod watch;
 
 pub use document::{Document, Entry};
 pub use field::{FieldChoice, Origin, PreparedField};
-pub use folder::Listing;
 pub use item::{Item, Kind};
 pub use paint::{Paint, Painted, paint_all};
 pub use reading::Reading;

@@ -38,8 +38,8 @@ pub fn run(files: Vec<PathBuf>, options: IndexOptions) -> Result<(), String> {
         context.options_mut(|options| options.input_options.max_double_click_delay = 0.5);
         let mut controller = Controller::new(options, move || context.request_repaint());
         controller.open(files);
-        let (canvas, field, dialogs, title) = Default::default();
-        Ok(Box::new(Window { controller, canvas, field, dialogs, title }) as Box<dyn eframe::App>)
+        let (canvas, field, title) = Default::default();
+        Ok(Box::new(Window { controller, canvas, field, title }) as Box<dyn eframe::App>)
     };
     eframe::run_native(TITLE, native, Box::new(create)).map_err(|error| match error {
         // Its text starts with a place in a library's source.
@@ -54,20 +54,19 @@ struct Window {
     controller: Controller,
     canvas: canvas::Canvas,
     field: field::FieldPanel,
-    dialogs: dialogs::Dialogs,
     title: String,
 }
 
 impl eframe::App for Window {
-    fn update(&mut self, context: &Context, _: &mut eframe::Frame) {
-        let Self { controller, canvas, field, dialogs, .. } = self;
+    fn update(&mut self, context: &Context, window: &mut eframe::Frame) {
+        let Self { controller, canvas, field, .. } = self;
         let dropped = context.input(|input| input.raw.dropped_files.clone());
         controller.open(dropped.into_iter().filter_map(|file| file.path));
         controller.update();
 
         let is_dark = controller.document.look.is_dark;
         context.set_theme(if is_dark { egui::Theme::Dark } else { egui::Theme::Light });
-        TopBottomPanel::top("toolbar").show(context, |ui| toolbar::show(ui, controller));
+        TopBottomPanel::top("toolbar").show(context, |ui| toolbar::show(ui, window, controller));
         TopBottomPanel::bottom("status").show(context, |ui| status::show(ui, controller));
         SidePanel::left("choices").exact_width(320.0).resizable(false).show(context, |ui| {
             ScrollArea::vertical().show(ui, |ui| {
@@ -79,7 +78,7 @@ impl eframe::App for Window {
         CentralPanel::default()
             .frame(egui::Frame::NONE)
             .show(context, |ui| canvas.show(ui, controller));
-        dialogs.show(context, controller);
+        dialogs::confirm_replacement(context, controller);
 
         controller.update();
         if controller.activity().is_some() {

@@ -3,6 +3,7 @@
 use eframe::egui::{Button, ComboBox, Key, Modifiers, Ui};
 use nearfield::picture::Side;
 
+use super::dialogs;
 use super::widgets::named;
 use crate::controller::{Controller, Product};
 
@@ -17,7 +18,7 @@ const UPS: [(&str, [f64; 3]); 6] = [
 const SIDE_KEYS: [Key; 7] =
     [Key::Num1, Key::Num2, Key::Num3, Key::Num4, Key::Num5, Key::Num6, Key::Num7];
 
-pub fn show(ui: &mut Ui, controller: &mut Controller) {
+pub fn show(ui: &mut Ui, window: &eframe::Frame, controller: &mut Controller) {
     ui.add_space(4.0);
     ui.horizontal_wrapped(|ui| {
         let (has_picture, has_surface) =
@@ -30,7 +31,7 @@ pub fn show(ui: &mut Ui, controller: &mut Controller) {
             let button = ui.add_enabled(is_enabled, Button::new(label));
             let is_typed = ui.input_mut(|input| input.consume_key(Modifiers::COMMAND, key));
             if button.on_hover_text(format!("Ctrl+{}", key.name())).clicked() || is_typed {
-                controller.browse(product);
+                dialogs::browse(window, controller, product);
             }
         }
         ui.separator();
@@ -40,7 +41,7 @@ pub fn show(ui: &mut Ui, controller: &mut Controller) {
 }
 
 fn views(ui: &mut Ui, controller: &mut Controller) {
-    let is_typing = ui.ctx().wants_keyboard_input() || controller.chooser.is_some();
+    let is_typing = ui.ctx().wants_keyboard_input();
     let viewpoint = &mut controller.viewpoint;
     let mut button = |label: &str, key: Key| {
         let is_typed = !is_typing && ui.input_mut(|input| input.consume_key(Modifiers::NONE, key));

@@ -1,7 +1,6 @@
-//! Opening, hiding and closing, and the file chooser.
+//! Opening, hiding and closing, and the file dialog.
 
 use std::ops::ControlFlow;
-use std::path::MAIN_SEPARATOR;
 
 use nearfield::picture::{ColorBy, RenderOptions, Scene, Side};
 use nearfield_view::controller::Product;
@@ -72,37 +71,20 @@ fn every_file_gets_a_name_that_an_expression_accepts() {
 }
 
 #[test]
-fn the_chooser_lists_narrows_and_opens() {
+fn a_dialog_opens_and_saves_and_starts_where_the_last_one_ended() {
     let mut viewer = Viewer::new();
-    std::fs::create_dir(viewer.path("parts")).unwrap();
-    for name in ["Box.obj", "ant.obj", ".hidden", "parts/cube.obj"] {
-        std::fs::write(viewer.path(name), CUBE).unwrap();
-    }
-    let names_for = |viewer: &mut Viewer, typed: &str| {
-        let text = viewer.path(typed).display().to_string();
-        let chooser = viewer.chooser.as_mut().unwrap();
-        chooser.text = format!("earlier/{text}");
-        chooser.restart_at_root();
-        viewer.settle();
-        viewer.chooser.as_ref().unwrap().names().map(|names| names.join(" "))
-    };
-    viewer.browse(None);
-    assert_eq!(
-        names_for(&mut viewer, "").unwrap(),
-        format!("parts{MAIN_SEPARATOR} ant.obj Box.obj")
-    );
-    assert_eq!(names_for(&mut viewer, "bo").unwrap(), "Box.obj");
-    assert!(names_for(&mut viewer, "absent/").unwrap_err().contains("absent"));
-    names_for(&mut viewer, "par").unwrap();
-    viewer.accept_choice();
-    viewer.chooser.as_mut().unwrap().choose("cube.obj");
-    viewer.accept_choice();
+    let cube = viewer.path("cube.obj");
+    std::fs::write(&cube, CUBE).unwrap();
+    viewer.browse(None, |_| None);
     viewer.settle();
-    assert!(viewer.chooser.is_none() && viewer.document.entries()[0].name == "cube");
+    assert!(viewer.document.entries().is_empty() && viewer.notices.is_empty());
 
-    viewer.browse(Some(Product::Picture));
-    viewer.chooser.as_mut().unwrap().go_up();
-    viewer.accept_choice();
+    viewer.browse(None, |_| Some(cube));
     viewer.settle();
-    assert!(viewer.path("picture.png").is_file());
+    assert_eq!(viewer.document.entries()[0].name, "cube");
+
+    viewer.browse(Some(Product::Picture), |folder| Some(folder.join("picture.png")));
+    viewer.settle();
+    let saved = std::fs::read(viewer.path("picture.png")).unwrap();
+    assert!(saved == viewer.frame().unwrap().picture.to_png());
 }

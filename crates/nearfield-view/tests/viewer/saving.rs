@@ -26,6 +26,19 @@ fn a_file_is_replaced_only_after_a_yes() {
 }
 
 #[test]
+fn a_file_that_the_dialog_has_confirmed_is_replaced_without_a_second_question() {
+    let mut viewer = Viewer::new();
+    viewer.load_text("cube.obj", CUBE);
+    let path = viewer.path("old.png");
+    std::fs::write(&path, "precious").unwrap();
+    let chosen = path.clone();
+    viewer.browse(Some(Product::Picture), |_| Some(chosen));
+    viewer.settle();
+    assert_eq!(viewer.question(), None);
+    assert!(std::fs::read(&path).unwrap() == viewer.frame().unwrap().picture.to_png());
+}
+
+#[test]
 fn an_early_save_gets_the_finished_work() {
     let mut viewer = Viewer::new();
     let paths = ["ball.png", "meshed.ply", "traced.ply"].map(|name| viewer.path(name));
