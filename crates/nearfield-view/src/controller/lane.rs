@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, TryRecvError, channel};
 
-use nearfield::Error;
+use nearfield::{Error, cancellable};
 
 use crate::model::Watch;
 
@@ -34,8 +34,9 @@ impl<W: Clone + Send + 'static, T: Send + 'static> Lane<W, T> {
         self.running = Some((wish.clone(), watch.clone(), receiver));
         // A thread that cannot start drops its sender.
         let _ = std::thread::Builder::new().spawn(move || {
-            watch.attach();
-            let outcome = catch_unwind(AssertUnwindSafe(|| work(wish, &watch)));
+            // A cancellable call has a thread pool to itself, so a draft never queues behind a field.
+            let run = || cancellable(|| watch.is_cancelled(), || work(wish, &watch));
+            let outcome = catch_unwind(AssertUnwindSafe(run));
             let _ = sender.send(outcome.unwrap_or_else(|_| Err(broken_off())));
             wake();
         });

@@ -74,7 +74,7 @@ impl Controller {
         !self.saving.lane.is_free() || !self.saving.waiting.is_empty()
     }
 
-    /// Gives up those saves. One that has begun to write its file still ends, and whole.
+    /// Gives up those saves. A file is written whole or not at all.
     pub fn stop_saving(&mut self) {
         self.saving.waiting.clear();
         self.saving.lane.cancel_if(|_| true);

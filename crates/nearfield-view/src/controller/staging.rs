@@ -1,7 +1,6 @@
 //! Keeps the layers in step with the document.
 
 use std::sync::Arc;
-use std::thread::available_parallelism;
 
 use nearfield::{Error, IndexOptions};
 
@@ -26,7 +25,6 @@ struct SurfaceWish {
 
 pub struct Staging {
     options: IndexOptions,
-    sampling: IndexOptions,
     painting: Derived<PaintWish, Vec<Arc<Painted>>>,
     field: Derived<FieldWish, Arc<PreparedField>>,
     surfacing: Lane<SurfaceWish, Surface>,
@@ -38,15 +36,18 @@ pub struct Staging {
 
 impl Staging {
     pub fn new(options: IndexOptions, wake: &Wake) -> Self {
-        // Naming the number gives fields a pool of their own, so that drafts never queue behind them.
-        let sampling = options.threads(options.threads.or(available_parallelism().ok()));
-        let (painting, field, surfacing) =
-            (Derived::new(wake), Derived::new(wake), Lane::new(wake));
-        Self { options, sampling, painting, field, surfacing, tried: None, surface: None }
+        Self {
+            options,
+            painting: Derived::new(wake),
+            field: Derived::new(wake),
+            surfacing: Lane::new(wake),
+            tried: None,
+            surface: None,
+        }
     }
 
     pub fn follow(&mut self, document: &Document) {
-        let (options, earlier) = (self.sampling, self.painted().to_vec());
+        let (options, earlier) = (self.options, self.painted().to_vec());
         let paints =
             document.entries().iter().map(|entry| (entry.item.clone(), entry.paint.clone()));
         self.painting.follow(Some(paints.collect()), move |paints, watch| {

@@ -79,8 +79,7 @@ impl PreparedField {
     ) -> Result<Surface, Error> {
         let level = self.level(choice);
         if choice.method == Method::RayTracing {
-            let sampler = self.sampler.with_progress(Watch::heed_caller);
-            let layer = Layer::field(&sampler, level, self.region(level)?)?;
+            let layer = Layer::field(&self.sampler, level, self.region(level)?)?;
             // Bounds cannot always rule a surface out, and rays find one that a grid would miss.
             let doubt = match self.mesh(SurfaceChoice { resolution: Some(PROBE), ..choice }, watch)
             {
@@ -128,6 +127,6 @@ impl PreparedField {
     }
 
     fn region(&self, level: f64) -> Result<Region, Error> {
-        self.sampler.with_progress(Watch::heed_caller).region_around(level, Source::PADDING)
+        self.sampler.region_around(level, Source::PADDING)
     }
 }

@@ -1,16 +1,11 @@
 //! The link between a piece of work and whoever waits for it.
 
-use std::cell::RefCell;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use nearfield::Progress;
-
-thread_local! {
-    static CURRENT: RefCell<Watch> = RefCell::default();
-}
 
 /// Carries progress out of a piece of work, and a cancel into it. Clones share both.
 #[derive(Clone, Default)]
@@ -35,26 +30,12 @@ impl Watch {
         f64::from_bits(self.share_bits.load(Relaxed))
     }
 
-    /// Makes it the watch of all that this thread does.
-    pub fn attach(&self) {
-        CURRENT.set(self.clone());
-    }
-
     /// A progress callback for the library.
     pub(super) fn listener(&self) -> impl FnMut(Progress) -> ControlFlow<()> + Send + 'static {
         let watch = self.clone();
         move |progress| {
             watch.share_bits.store(progress.share.to_bits(), Relaxed);
-            watch.verdict()
+            if watch.is_cancelled() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         }
-    }
-
-    /// A callback for a sampler that serves many pieces of work: it heeds the one that calls it.
-    pub(super) fn heed_caller(_: Progress) -> ControlFlow<()> {
-        CURRENT.with_borrow(Self::verdict)
-    }
-
-    fn verdict(&self) -> ControlFlow<()> {
-        if self.is_cancelled() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }
 }

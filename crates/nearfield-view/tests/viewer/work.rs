@@ -64,9 +64,7 @@ fn meshing_and_tracing_heed_a_cancel() {
         viewer.field().unwrap().surface(Default::default(), IndexOptions::default(), &cancelled);
     assert!(matches!(meshed, Err(Error::Cancelled)));
 
-    // Only the sampler hears this one, within a band.
-    cancelled.attach();
-    let traced = shot.take(Quality::Final, IndexOptions::default(), &Watch::default());
+    let traced = shot.take(Quality::Final, IndexOptions::default(), &cancelled);
     assert!(matches!(traced, Err(Error::Cancelled)));
 }
 
