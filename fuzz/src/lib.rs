@@ -12,7 +12,7 @@ use nearfield_io::{
 use tempfile::TempDir;
 
 /// Far more than a file of a megabyte may ask for at once.
-const LARGEST_ALLOCATION: usize = 256 << 20;
+const MAX_ALLOCATION_BYTES: usize = 256 << 20;
 /// A small file may hold a huge cloud, of which the start will do.
 const MAX_POINTS: usize = 4096;
 
@@ -84,15 +84,15 @@ fn convert(input: &Path, output: &Path) -> Result<Option<usize>, Error> {
     Ok(writer.finish()?.is_none().then(|| chunk.map_or(0, |chunk| finite(&chunk.points))))
 }
 
-struct Modest;
+struct LimitedAllocator;
 
 #[global_allocator]
-static ALLOCATOR: Modest = Modest;
+static ALLOCATOR: LimitedAllocator = LimitedAllocator;
 
 // SAFETY: it is the system's allocator, except that it refuses some requests.
-unsafe impl GlobalAlloc for Modest {
+unsafe impl GlobalAlloc for LimitedAllocator {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        if layout.size() > LARGEST_ALLOCATION {
+        if layout.size() > MAX_ALLOCATION_BYTES {
             return std::ptr::null_mut();
         }
         // SAFETY: the caller keeps the same contract.

@@ -58,7 +58,7 @@ impl TextOptions {
         }
     }
 
-    pub(crate) fn settle_anything(&self) -> bool {
+    pub(crate) fn any_is_set(&self) -> bool {
         let Self { columns, labels, decimal, separator, skip_lines, spelling: _ } = self;
         columns.is_some()
             || !labels.is_empty()

@@ -77,7 +77,7 @@ impl CloudReader {
         let (format, mut cloud) = with_format(path, options, |format, input| {
             Ok((format.name, (format.open_cloud)(input)?))
         })?;
-        if options.settle_anything() && format != formats::text::NAME {
+        if options.any_is_set() && format != formats::text::NAME {
             cloud.notes.warnings.push(format!("the options for text do not apply to {format}"));
         }
         make_names_unique(&mut cloud.attributes);

@@ -12,7 +12,7 @@ const TICK_END: f32 = 3.4;
 const LABELS: f32 = 3.7;
 const MARGIN: f32 = 1.2;
 /// The share of the picture's height that the bar takes.
-const LENGTH: f32 = 0.6;
+const BAR_LENGTH: f32 = 0.6;
 
 /// A bar with a title and round ticks. It grows with the picture, so that a coarse picture has the
 /// layout of a fine one.
@@ -48,7 +48,7 @@ impl ColorBar<'_> {
         let (size, height) = (self.text_size(image.width, image.height), image.height as f32);
         let start = (image.width - self.strip(image.width, image.height)) as f32;
         let across = |place: f32| (start + place * size).round();
-        let [top, bottom] = [-0.5, 0.5].map(|end| ((0.5 + end * LENGTH) * height).round());
+        let [top, bottom] = [-0.5, 0.5].map(|end| ((0.5 + end * BAR_LENGTH) * height).round());
 
         let [left, right] = BAR.map(across);
         let [below, above] = self.exceeded.map(|pointed| if pointed { size } else { 0.0 });

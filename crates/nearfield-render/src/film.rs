@@ -6,7 +6,7 @@ use nearfield_core::picture::View;
 use nearfield_core::runtime::memory::large_vec;
 use rayon::prelude::*;
 
-use crate::occlusion::{FAR, openness};
+use crate::occlusion::{FAR, ambient_light};
 use crate::{Image, Rgb};
 
 /// What one ray has met.
@@ -50,7 +50,7 @@ impl Film {
         };
         let mut columns = (std::mem::take(&mut self.colors), std::mem::take(&mut self.levels));
         columns.par_extend(
-            samples.map(|met| met.map_or(([0; 3], FAR), |met| (met.color, level(met.depth)))),
+            samples.map(|hit| hit.map_or(([0; 3], FAR), |hit| (hit.color, level(hit.depth)))),
         );
         (self.colors, self.levels) = columns;
     }
@@ -68,7 +68,7 @@ impl Film {
             let mut sums = vec![[0.0f32; 4]; width / side];
             for part in 0..side {
                 let row = row * side + part;
-                let open = openness(&self.levels, width, row, part as f32 / side as f32);
+                let open = ambient_light(&self.levels, width, row, part as f32 / side as f32);
                 for (column, open) in open.into_iter().enumerate() {
                     if self.levels[row * width + column] < FAR {
                         let [r, g, b] = self.colors[row * width + column].map(f32::from);
@@ -78,9 +78,9 @@ impl Film {
                     }
                 }
             }
-            for (pixel, [r, g, b, met]) in pixels.iter_mut().zip(sums) {
-                if met > 0.0 {
-                    Image::cover(pixel, [r, g, b].map(|sum| sum / met), met / (side * side) as f32);
+            for (pixel, [r, g, b, hit]) in pixels.iter_mut().zip(sums) {
+                if hit > 0.0 {
+                    Image::cover(pixel, [r, g, b].map(|sum| sum / hit), hit / (side * side) as f32);
                 }
             }
         });

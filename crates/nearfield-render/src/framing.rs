@@ -23,11 +23,11 @@ impl Camera {
     pub fn framing(self, bounds: Bounds, points: impl Iterator<Item = Vec3>, aspect: f64) -> Self {
         let ([right, down, forward], centre) = (self.axes(), bounds.centre());
         let slopes = [aspect, 1.0].map(|share| FILL * share * self.slope());
-        let [flare_x, flare_y] = if self.orthographic { [0.0; 2] } else { slopes };
+        let [slope_x, slope_y] = if self.orthographic { [0.0; 2] } else { slopes };
         // Each side of the viewing pyramid is pushed in until it touches a point.
         let sides = [
-            [right - forward * flare_x, -right - forward * flare_x],
-            [down - forward * flare_y, -down - forward * flare_y],
+            [right - forward * slope_x, -right - forward * slope_x],
+            [down - forward * slope_y, -down - forward * slope_y],
             [forward, -forward],
         ];
         let reach = points.fold([[f64::NEG_INFINITY; 2]; 3], |mut reach, point| {

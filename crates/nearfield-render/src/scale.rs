@@ -5,7 +5,7 @@ use colorous::Gradient;
 /// A colour in sRGB.
 pub type Rgb = [u8; 3];
 
-const STEPS: usize = 1024;
+const GRADIENT_STEPS: usize = 1024;
 /// The colour of NaN.
 pub const NO_VALUE: Rgb = [150; 3];
 
@@ -40,8 +40,10 @@ impl ColorScale {
     }
 
     fn tabulate(gradient: Gradient, range: [f64; 2], place: impl Fn(f64) -> f64) -> Self {
-        let color = |step| gradient.eval_continuous(place(step as f64 / STEPS as f64)).into_array();
-        Self { range, colors: (0..=STEPS).map(color).collect() }
+        let color = |step| {
+            gradient.eval_continuous(place(step as f64 / GRADIENT_STEPS as f64)).into_array()
+        };
+        Self { range, colors: (0..=GRADIENT_STEPS).map(color).collect() }
     }
 
     /// A value beyond the range has the colour of its end, and NaN is grey.
@@ -52,7 +54,7 @@ impl ColorScale {
 
     #[inline]
     pub(crate) fn color_at(&self, share: f64) -> Rgb {
-        self.colors[((share * STEPS as f64 + 0.5) as usize).min(STEPS)]
+        self.colors[((share * GRADIENT_STEPS as f64 + 0.5) as usize).min(GRADIENT_STEPS)]
     }
 }
 

@@ -17,7 +17,7 @@ pub(super) const READ: &[ReadFormat] =
 const HEADER_WIDTHS: [usize; 10] = [1, 1, 3, 3, 3, 3, 4, 4, 4, 4];
 const IDENTITY: [[f64; 3]; 4] = [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0], [0.0; 3]];
 /// x, y, z, intensity, a colour and a normal.
-const WIDEST: usize = 10;
+const MAX_WIDTH: usize = 10;
 
 /// Seven lines tell it from any table, and leave a damaged pose to be explained by this reader.
 fn recognises(head: &Head) -> bool {
@@ -100,13 +100,13 @@ fn open(mut input: Input) -> Result<OpenCloud> {
         attributes.extend([0, 1, 2].map(|channel| Attribute::colour(channel, ScalarType::U8, 255)));
         slots.extend(4..7);
     }
-    if any(|width| width == WIDEST) {
+    if any(|width| width == MAX_WIDTH) {
         attributes.extend(["nx", "ny", "nz"].map(|name| Attribute::field(name, ScalarType::F64)));
-        slots.extend(7..WIDEST);
+        slots.extend(7..MAX_WIDTH);
     }
     if scans.len() > 1 {
         attributes.push(scan_attribute(scans.len()));
-        slots.push(WIDEST);
+        slots.push(MAX_WIDTH);
     }
     let rows = Rows { input: input.rewind()?, scans, slots, started: 0, left: 0 };
     Ok(OpenCloud { metadata: Metadata::new(None, stations), ..OpenCloud::new(attributes, rows) })
@@ -119,7 +119,7 @@ fn next_row(input: &mut Input) -> Result<bool> {
 
 /// Starts on the header's first line.
 fn read_header(input: &mut Input, stations: &mut Stations) -> Result<Scan> {
-    let mut lines = [[0.0; WIDEST]; HEADER_WIDTHS.len()];
+    let mut lines = [[0.0; MAX_WIDTH]; HEADER_WIDTHS.len()];
     for (at, width) in HEADER_WIDTHS.into_iter().enumerate() {
         if at > 0 && !next_row(input)? {
             return Err(input.line_place().fault("the file ends in the header of a scan"));
@@ -155,8 +155,8 @@ fn read_header(input: &mut Input, stations: &mut Stations) -> Result<Scan> {
 
 /// The first numbers of the line, filled up with NaN, and the count of all its numbers.
 #[inline]
-fn read_numbers(input: &Input) -> Result<([f64; WIDEST], usize)> {
-    let (mut values, mut words, mut count) = ([f64::NAN; WIDEST], Words(input.line()), 0);
+fn read_numbers(input: &Input) -> Result<([f64; MAX_WIDTH], usize)> {
+    let (mut values, mut words, mut count) = ([f64::NAN; MAX_WIDTH], Words(input.line()), 0);
     for (value, word) in values.iter_mut().zip(&mut words) {
         let fault = || input.line_place().fault(format!("{} is not a number", excerpt(word)));
         *value = number(word).ok_or_else(fault)?;
@@ -167,11 +167,11 @@ fn read_numbers(input: &Input) -> Result<([f64; WIDEST], usize)> {
 
 /// The values in the places that they have in the widest row, and their count.
 #[inline]
-fn read_row(input: &Input) -> Result<([f64; WIDEST], usize)> {
+fn read_row(input: &Input) -> Result<([f64; MAX_WIDTH], usize)> {
     let (mut values, width) = read_numbers(input)?;
     match width {
         6 => values[3..7].rotate_right(1),
-        3 | 4 | 7 | WIDEST => {}
+        3 | 4 | 7 | MAX_WIDTH => {}
         _ => return Err(wrong_width(input, width, "3, 4, 6, 7 or 10")),
     }
     let is_byte = |value: &f64| f64::from(*value as u8) == *value;

@@ -4,9 +4,9 @@ use std::ops::Range;
 
 /// A cache line of float64. Larger tiles evict their own lines where a stride is a power of two.
 const TILE: usize = 8;
-const FEWEST_VALUES: usize = 1 << 16;
+const MIN_SLAB_VALUES: usize = 1 << 16;
 /// 64 MiB, which is a whole tile of planes up to 1024 x 1024.
-const MAX_VALUES: usize = 1 << 23;
+const MAX_SLAB_VALUES: usize = 1 << 23;
 
 /// A box of nodes that are consecutive when x runs fastest.
 pub(super) struct Slab {
@@ -18,7 +18,7 @@ impl Slab {
     /// The slabs of a grid with no empty axis, in the order of a file.
     pub(super) fn all(shape: [usize; 3]) -> impl Iterator<Item = Self> {
         let tile_of_planes = shape[0].saturating_mul(shape[1]).saturating_mul(TILE);
-        Self::up_to(tile_of_planes.clamp(FEWEST_VALUES, MAX_VALUES), shape)
+        Self::up_to(tile_of_planes.clamp(MIN_SLAB_VALUES, MAX_SLAB_VALUES), shape)
     }
 
     fn up_to(values: usize, shape: [usize; 3]) -> impl Iterator<Item = Self> {
@@ -68,15 +68,15 @@ mod tests {
     fn slabs_of_any_size_list_the_nodes_with_x_fastest() {
         let [ni, nj, nk] = [5, 3, 19];
         let in_c_order = |n: usize| (n % ni * nj + n / ni % nj) * nk + n / (ni * nj);
-        for most in 1..=300 {
+        for max_len in 1..=300 {
             let mut listed = Vec::new();
-            for slab in Slab::up_to(most, [ni, nj, nk]) {
-                assert!(slab.len() <= most);
+            for slab in Slab::up_to(max_len, [ni, nj, nk]) {
+                assert!(slab.len() <= max_len);
                 let start = listed.len();
                 listed.resize(start + slab.len(), usize::MAX);
                 slab.for_each(|in_slab, in_grid| listed[start + in_slab] = in_grid);
             }
-            assert!(listed.into_iter().eq((0..ni * nj * nk).map(in_c_order)), "{most}");
+            assert!(listed.into_iter().eq((0..ni * nj * nk).map(in_c_order)), "{max_len}");
         }
     }
 }

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 pub(crate) use atomic_file::AtomicFile;
 pub use schema::Contents;
 pub(crate) use schema::{Losses, Schema};
-pub(crate) use spool::{Span, Stored, Survey};
+pub(crate) use spool::{CloudStats, Span, Stored};
 pub use whole_file::WholeFile;
 
 use crate::cloud::{Chunk, Column, ScalarType};
@@ -24,7 +24,7 @@ pub struct CloudWriter {
     path: PathBuf,
     output: AtomicFile,
     schema: Schema,
-    route: Route,
+    destination: Destination,
     attribute_kinds: Vec<ScalarType>,
     field_kinds: Vec<ScalarType>,
     losses: Losses,
@@ -32,7 +32,7 @@ pub struct CloudWriter {
 }
 
 /// Where the points go until the end.
-enum Route {
+enum Destination {
     File(Box<dyn PointSink>),
     Spool(Box<Spool>, WriteStored),
     Memory { vertices: Chunk, faces: Vec<[u32; 3]>, write: WriteMesh },
@@ -57,8 +57,8 @@ impl CloudWriter {
             losses.add("an octree: it is plain LAZ, whatever its name");
         }
         let mut output = AtomicFile::create(path, overwrite)?;
-        let route = match (contents.faces, format.mesh, format.cloud) {
-            (Some(faces), Some(write), _) => Route::Memory {
+        let destination = match (contents.faces, format.mesh, format.cloud) {
+            (Some(faces), Some(write), _) => Destination::Memory {
                 vertices: Chunk::with_capacity(&schema.attributes, 0),
                 faces,
                 write,
@@ -68,10 +68,10 @@ impl CloudWriter {
                     losses.add("the faces");
                 }
                 match start(output.file(), &schema, &mut losses)? {
-                    Start::Stream(sink) => Route::File(sink),
+                    Start::Stream(sink) => Destination::File(sink),
                     Start::Later(write) => {
                         let spool = Spool::new(output.scratch_file()?, &schema.attributes);
-                        Route::Spool(spool.into(), write)
+                        Destination::Spool(spool.into(), write)
                     }
                 }
             }
@@ -81,7 +81,7 @@ impl CloudWriter {
             path: path.to_owned(),
             output,
             schema,
-            route,
+            destination,
             attribute_kinds: contents.attributes.iter().map(|attribute| attribute.kind).collect(),
             field_kinds: contents.fields.iter().map(|field| field.kind).collect(),
             losses,
@@ -91,7 +91,7 @@ impl CloudWriter {
 
     /// Whether the output is a mesh.
     pub fn has_faces(&self) -> bool {
-        matches!(self.route, Route::Memory { .. })
+        matches!(self.destination, Destination::Memory { .. })
     }
 
     /// Appends points. The columns must have the types given to [`create`](Self::create), and one
@@ -119,10 +119,10 @@ impl CloudWriter {
         check_columns("field", fields, &self.field_kinds, points.len())?;
         let carried = self.schema.carried.iter().map(|&position| attributes[position]);
         let columns: Vec<_> = carried.chain(fields.iter().copied()).collect();
-        match &mut self.route {
-            Route::File(sink) => sink.write(self.output.file(), points, &columns),
-            Route::Spool(spool, _) => spool.append(points, &columns),
-            Route::Memory { vertices, .. } => {
+        match &mut self.destination {
+            Destination::File(sink) => sink.write(self.output.file(), points, &columns),
+            Destination::Spool(spool, _) => spool.append(points, &columns),
+            Destination::Memory { vertices, .. } => {
                 vertices.points.extend_from_slice(points);
                 for (all, column) in vertices.columns.iter_mut().zip(columns) {
                     all.extend_from(column, 0..points.len());
@@ -138,27 +138,27 @@ impl CloudWriter {
     }
 
     /// As [`finish`](Self::finish). `lost` are further phrases for the warning. Some formats are
-    /// encoded only now, so `go_on` is asked from time to time, and can cancel.
+    /// encoded only now, so `should_continue` is asked from time to time, and can cancel.
     pub fn finish_unless_stopped(
         self,
         lost: &[String],
-        go_on: &mut dyn FnMut() -> bool,
+        should_continue: &mut dyn FnMut() -> bool,
     ) -> Result<Option<String>, Error> {
-        let Self { path, mut output, mut schema, route, mut losses, failure, .. } = self;
+        let Self { path, mut output, mut schema, destination, mut losses, failure, .. } = self;
         if let Some(failure) = failure {
             return Err(failure);
         }
         lost.iter().for_each(|phrase| losses.add(phrase));
         let file = output.file();
-        let completed = match route {
-            Route::File(mut sink) => sink.finish(file, &mut losses),
-            Route::Spool(spool, write) => {
-                schema.settle_colours(|column| spool.survey.columns[column]);
-                let cloud = spool.into_stored(&schema.attributes, go_on);
+        let completed = match destination {
+            Destination::File(mut sink) => sink.finish(file, &mut losses),
+            Destination::Spool(spool, write) => {
+                schema.infer_colour_range(|column| spool.stats.columns[column]);
+                let cloud = spool.into_stored(&schema.attributes, should_continue);
                 cloud.and_then(|mut cloud| write(file, &schema, &mut cloud, &mut losses))
             }
-            Route::Memory { vertices, faces, write } => {
-                schema.settle_colours(|column| Span::of(&vertices.columns[column]));
+            Destination::Memory { vertices, faces, write } => {
+                schema.infer_colour_range(|column| Span::of(&vertices.columns[column]));
                 check_faces(&faces, &vertices.points)
                     .and_then(|()| write(file, &schema, &vertices, &faces, &mut losses))
             }

@@ -105,7 +105,7 @@ impl Schema {
     }
 
     /// Whether only the values can tell the range of the colours.
-    pub(crate) fn has_open_colours(&self) -> bool {
+    pub(crate) fn has_unknown_colour_range(&self) -> bool {
         self.colours.is_some_and(|colours| {
             let red = &self.attributes[colours.columns[0]];
             let is_known = self.has_values_as_read() && matches!(red.role, Role::Colour { .. });
@@ -114,13 +114,13 @@ impl Schema {
     }
 
     /// Sets the range of the colours by their values. One that a reader has found can only grow.
-    pub(super) fn settle_colours(&mut self, span_of: impl Fn(usize) -> Span) {
-        let is_open = self.has_open_colours();
+    pub(super) fn infer_colour_range(&mut self, span_of: impl Fn(usize) -> Span) {
+        let is_unknown = self.has_unknown_colour_range();
         let Some(colours) = &mut self.colours else { return };
         let highest = colours.columns.into_iter().map(|at| span_of(at).max).fold(0.0, f64::max);
         let is_float = self.attributes[colours.columns[0]].kind.is_float();
         if let Some(full) = Colours::full_for(highest, is_float).filter(|_| highest > 0.0) {
-            colours.full = if is_open { full } else { full.max(colours.full) };
+            colours.full = if is_unknown { full } else { full.max(colours.full) };
         }
     }
 }

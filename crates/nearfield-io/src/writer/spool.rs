@@ -65,7 +65,7 @@ impl Span {
 
 /// What is known of a cloud once all of it has been seen.
 #[derive(Clone, Debug)]
-pub(crate) struct Survey {
+pub(crate) struct CloudStats {
     pub(crate) points: u64,
     pub(crate) finite_points: u64,
     pub(crate) axes: [Span; 3],
@@ -79,28 +79,23 @@ pub(super) struct Spool {
     /// For each block, its rows and the offset at which each of its parts starts and the last ends.
     blocks: Vec<(usize, Vec<u64>)>,
     length: u64,
-    pub(super) survey: Survey,
+    pub(super) stats: CloudStats,
 }
 
 impl Spool {
     pub(super) fn new(file: File, attributes: &[Attribute]) -> Self {
         let columns = vec![Span::EMPTY; attributes.len()];
-        let survey = Survey { points: 0, finite_points: 0, axes: [Span::EMPTY; 3], columns };
-        Self {
-            file: BufWriter::with_capacity(1 << 18, file),
-            blocks: Vec::new(),
-            length: 0,
-            survey,
-        }
+        let stats = CloudStats { points: 0, finite_points: 0, axes: [Span::EMPTY; 3], columns };
+        Self { file: BufWriter::with_capacity(1 << 18, file), blocks: Vec::new(), length: 0, stats }
     }
 
     pub(super) fn append(&mut self, points: &[[f64; 3]], columns: &[&Column]) -> Result<()> {
-        self.survey.points += points.len() as u64;
+        self.stats.points += points.len() as u64;
         for point in points.iter().filter(|point| point.iter().all(|c| c.is_finite())) {
-            self.survey.finite_points += 1;
-            self.survey.axes.iter_mut().zip(point).for_each(|(span, &value)| span.add(value));
+            self.stats.finite_points += 1;
+            self.stats.axes.iter_mut().zip(point).for_each(|(span, &value)| span.add(value));
         }
-        self.survey.columns.iter_mut().zip(columns).for_each(|(span, column)| span.add_all(column));
+        self.stats.columns.iter_mut().zip(columns).for_each(|(span, column)| span.add_all(column));
 
         let block_rows = BLOCK_BYTES.div_ceil(24 + 8 * columns.len());
         let mut bytes = Vec::new();
@@ -128,14 +123,14 @@ impl Spool {
         Ok(())
     }
 
-    /// `go_on` is asked before each block that is read.
+    /// `should_continue` is asked before each block that is read.
     pub(super) fn into_stored<'a>(
         self,
         attributes: &'a [Attribute],
-        go_on: &'a mut dyn FnMut() -> bool,
+        should_continue: &'a mut dyn FnMut() -> bool,
     ) -> Result<Stored<'a>> {
         let file = self.file.into_inner().map_err(|failure| failure.into_error())?;
-        Ok(Stored { survey: self.survey, file, blocks: self.blocks, attributes, go_on })
+        Ok(Stored { stats: self.stats, file, blocks: self.blocks, attributes, should_continue })
     }
 }
 
@@ -144,11 +139,11 @@ const END_OF_TEXT: u8 = 0xff;
 
 /// A whole cloud, which can be gone over any number of times.
 pub(crate) struct Stored<'a> {
-    pub(crate) survey: Survey,
+    pub(crate) stats: CloudStats,
     file: File,
     blocks: Vec<(usize, Vec<u64>)>,
     attributes: &'a [Attribute],
-    go_on: &'a mut dyn FnMut() -> bool,
+    should_continue: &'a mut dyn FnMut() -> bool,
 }
 
 impl Stored<'_> {
@@ -203,7 +198,7 @@ impl Stored<'_> {
     }
 
     fn part(&mut self, block: usize, part: usize) -> Result<Vec<u8>> {
-        if !(self.go_on)() {
+        if !(self.should_continue)() {
             return Err(Fault::new(ErrorKind::Cancelled, "cancelled"));
         }
         let offsets = &self.blocks[block].1;

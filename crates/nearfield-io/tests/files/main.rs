@@ -21,7 +21,7 @@ mod round_trip;
 mod scratch;
 mod stl;
 mod text;
-mod text_doubts;
 mod text_options;
+mod text_warnings;
 mod vti;
 mod writer;

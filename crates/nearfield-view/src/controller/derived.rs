@@ -1,37 +1,39 @@
-//! A value that follows a wish.
+//! A value that follows a request.
 
 use nearfield::Error;
 
-use super::lane::{Lane, Wake};
-use crate::model::Watch;
+use super::worker::{Wake, Worker};
+use crate::model::Monitor;
 
-/// The outcome of the latest wish that was worked out, and the work towards the present one.
-pub struct Derived<W, T> {
-    pub lane: Lane<W, T>,
-    pub latest: Option<(W, Result<T, Error>)>,
+/// The outcome of the latest request that was worked out, and the work towards the present one.
+pub struct Derived<R, T> {
+    pub worker: Worker<R, T>,
+    pub latest: Option<(R, Result<T, Error>)>,
 }
 
-impl<W: Clone + PartialEq + Send + 'static, T: Send + 'static> Derived<W, T> {
+impl<R: Clone + PartialEq + Send + 'static, T: Send + 'static> Derived<R, T> {
     pub fn new(wake: &Wake) -> Self {
-        Self { lane: Lane::new(wake), latest: None }
+        Self { worker: Worker::new(wake), latest: None }
     }
 
-    /// Takes in what has ended, cancels what is stale, and starts `work` if `wish` still needs it.
+    /// Takes in what has ended, cancels what is stale, and starts `work` if `request` still needs it.
     pub fn follow(
         &mut self,
-        wish: Option<W>,
-        work: impl FnOnce(W, &Watch) -> Result<T, Error> + Send + 'static,
+        request: Option<R>,
+        work: impl FnOnce(R, &Monitor) -> Result<T, Error> + Send + 'static,
     ) {
-        self.latest = self.lane.finish().or(self.latest.take()).filter(|_| wish.is_some());
-        self.lane.cancel_if(|running| Some(running) != wish.as_ref());
-        if let Some(wish) = wish.filter(|wish| self.lane.is_free() && self.of(wish).is_none()) {
-            self.lane.start(wish, work);
+        self.latest = self.worker.finish().or(self.latest.take()).filter(|_| request.is_some());
+        self.worker.cancel_if(|running| Some(running) != request.as_ref());
+        if let Some(request) =
+            request.filter(|request| self.worker.is_free() && self.of(request).is_none())
+        {
+            self.worker.start(request, work);
         }
     }
 
-    /// The outcome of just this wish, if it is known.
-    pub fn of(&self, wish: &W) -> Option<&Result<T, Error>> {
-        self.latest.as_ref().filter(|latest| latest.0 == *wish).map(|latest| &latest.1)
+    /// The outcome of just this request, if it is known.
+    pub fn of(&self, request: &R) -> Option<&Result<T, Error>> {
+        self.latest.as_ref().filter(|latest| latest.0 == *request).map(|latest| &latest.1)
     }
 
     pub fn outcome(&self) -> Option<&Result<T, Error>> {

@@ -2,13 +2,13 @@
 //!
 //! The user's input only changes the state. [`Controller::update`] then compares what is wanted
 //! with what has been made, cancels work that is stale, and starts what is missing. Each kind of
-//! work has a lane that runs one piece at a time, so that quick changes cannot pile up.
+//! work has a worker that runs one piece at a time, so that quick changes cannot pile up.
 
 mod derived;
 mod drawing;
-mod lane;
 mod saving;
 mod staging;
+mod worker;
 
 use std::collections::VecDeque;
 use std::path::PathBuf;
@@ -16,12 +16,12 @@ use std::sync::Arc;
 
 use nearfield::IndexOptions;
 
-use crate::model::{Document, Frame, Item, PreparedField, Reading, Shot, Surface, Viewpoint};
+use crate::model::{Document, Frame, FrameSpec, Item, Pick, PreparedField, Surface, Viewpoint};
 use drawing::Drawing;
-use lane::{Lane, Wake};
-pub use saving::Product;
+pub use saving::Export;
 use saving::Saving;
 use staging::Staging;
+use worker::{Wake, Worker};
 
 /// The most notices that are kept, the latest ones.
 const MAX_NOTICES: usize = 50;
@@ -31,7 +31,7 @@ const MAX_NOTICES: usize = 50;
 pub enum Notice {
     /// It worked.
     Done(String),
-    /// It worked, with a doubt or a loss.
+    /// It worked, with a warning or a loss.
     Warning(String),
     /// It failed, and changed nothing.
     Error(String),
@@ -47,8 +47,8 @@ pub struct Activity {
 }
 
 impl Activity {
-    fn of<W, T>(lane: &Lane<W, T>, label: impl Into<String>) -> Option<Self> {
-        lane.share().map(|share| Self { label: label.into(), share })
+    fn of<R, T>(worker: &Worker<R, T>, label: impl Into<String>) -> Option<Self> {
+        worker.share().map(|share| Self { label: label.into(), share })
     }
 }
 
@@ -73,18 +73,18 @@ pub struct Controller {
     /// What has happened, oldest first.
     pub notices: Vec<Notice>,
     /// What the latest click met.
-    pub reading: Option<Reading>,
+    pub pick: Option<Pick>,
     options: IndexOptions,
     /// The file dialog, with what it is to save. It gives a path, and whether that file exists.
-    dialog: Lane<Option<Product>, Option<(PathBuf, bool)>>,
+    dialog: Worker<Option<Export>, Option<(PathBuf, bool)>>,
     /// Where the next file dialog starts.
     folder: PathBuf,
     unopened: VecDeque<PathBuf>,
-    opening: Lane<PathBuf, Item>,
+    opening: Worker<PathBuf, Item>,
     staging: Staging,
     drawing: Drawing,
     click: Option<Click>,
-    picking: Lane<Click, Option<Reading>>,
+    picking: Worker<Click, Option<Pick>>,
     saving: Saving,
 }
 
@@ -98,16 +98,16 @@ impl Controller {
             size: [1, 1],
             is_moving: false,
             notices: Vec::new(),
-            reading: None,
+            pick: None,
             options,
-            dialog: Lane::new(&wake),
+            dialog: Worker::new(&wake),
             folder: std::env::current_dir().unwrap_or_default(),
             unopened: VecDeque::new(),
-            opening: Lane::new(&wake),
+            opening: Worker::new(&wake),
             staging: Staging::new(options, &wake),
             drawing: Drawing::new(options, &wake),
             click: None,
-            picking: Lane::new(&wake),
+            picking: Worker::new(&wake),
             saving: Saving::new(&wake),
         }
     }
@@ -119,12 +119,12 @@ impl Controller {
         let field = self.field().cloned();
         self.staging.follow(&self.document);
         if self.field().map(Arc::as_ptr) != field.as_ref().map(Arc::as_ptr) {
-            self.reading.take_if(|reading| reading.item.is_none());
+            self.pick.take_if(|pick| pick.item.is_none());
         }
         self.follow_clicks();
-        let shot = self.shot();
-        let is_outdated = shot.stage.is_traced() && self.staging.activity().is_some();
-        self.drawing.follow(shot, self.is_moving || is_outdated);
+        let spec = self.spec();
+        let is_outdated = spec.stage.is_traced() && self.staging.activity().is_some();
+        self.drawing.follow(spec, self.is_moving || is_outdated);
         self.follow_saves();
         self.notices.drain(..self.notices.len().saturating_sub(MAX_NOTICES));
     }
@@ -134,19 +134,19 @@ impl Controller {
         self.unopened.extend(paths.into_iter().map(Into::into));
     }
 
-    /// Asks for a file to save a product in, or else to open, unless a dialog is open already.
+    /// Asks for a file to save an export in, or else to open, unless a dialog is open already.
     ///
     /// `dialog` runs on another thread, and is given the folder to start in. Before it returns an
     /// existing file to save in, it must have asked whether to replace that.
     pub fn browse(
         &mut self,
-        product: Option<Product>,
+        export: Option<Export>,
         dialog: impl FnOnce(PathBuf) -> Option<PathBuf> + Send + 'static,
     ) {
         self.forget_successes();
         if self.dialog.is_free() {
             let folder = self.folder.clone();
-            self.dialog.start(product, move |_, _| {
+            self.dialog.start(export, move |_, _| {
                 Ok(dialog(folder).map(|path| (path.clone(), path.exists())))
             });
         }
@@ -156,7 +156,7 @@ impl Controller {
     pub fn steer(&mut self) -> &mut Viewpoint {
         self.forget_successes();
         if let Some(frame) = &self.drawing.frame
-            && frame.shot.viewpoint == self.viewpoint
+            && frame.spec.viewpoint == self.viewpoint
         {
             self.viewpoint.stay_at(frame.camera);
         }
@@ -191,24 +191,24 @@ impl Controller {
     }
 
     /// Why the chosen field has no surface.
-    pub fn field_fault(&self) -> Option<String> {
-        self.staging.field_fault().map(ToString::to_string)
+    pub fn field_failure(&self) -> Option<String> {
+        self.staging.field_failure().map(ToString::to_string)
     }
 
     /// Why a file does not have its chosen colours.
-    pub fn paint_fault(&self, item: &Arc<Item>) -> Option<&str> {
-        self.staging.painted_as(item)?.fault.as_deref()
+    pub fn paint_failure(&self, item: &Arc<Item>) -> Option<&str> {
+        self.staging.painted_as(item)?.failure.as_deref()
     }
 
     /// Why the picture is not the one that is wanted.
-    pub fn picture_fault(&self) -> Option<String> {
-        let drawing = self.drawing.fault.as_ref().map(|fault| &fault.1);
-        self.staging.paint_fault().or(drawing).map(ToString::to_string)
+    pub fn picture_failure(&self) -> Option<String> {
+        let drawing = self.drawing.failure.as_ref().map(|failure| &failure.1);
+        self.staging.paint_failure().or(drawing).map(ToString::to_string)
     }
 
     /// The foremost work that is going on. With none, all is as the last update wanted it.
     pub fn activity(&self) -> Option<Activity> {
-        let opening = self.opening.wish().map(|path| format!("Opening {}", path.display()));
+        let opening = self.opening.request().map(|path| format!("Opening {}", path.display()));
         (opening.and_then(|label| Activity::of(&self.opening, label)))
             .or_else(|| self.saving.activity())
             .or_else(|| self.staging.activity())
@@ -222,17 +222,17 @@ impl Controller {
         self.notices.retain(|notice| !matches!(notice, Notice::Done(_)));
     }
 
-    fn shot(&self) -> Shot {
+    fn spec(&self) -> FrameSpec {
         let (stage, look) = (self.staging.stage(&self.document), self.document.look);
-        Shot { stage, look, viewpoint: self.viewpoint, size: self.size }
+        FrameSpec { stage, look, viewpoint: self.viewpoint, size: self.size }
     }
 
     fn follow_dialog(&mut self) {
         match self.dialog.finish() {
-            Some((product, Ok(Some((path, exists))))) => {
+            Some((export, Ok(Some((path, exists))))) => {
                 self.folder = path.parent().unwrap_or(&self.folder).into();
-                match product {
-                    Some(product) => self.saving.enqueue(product, path, exists),
+                match export {
+                    Some(export) => self.saving.enqueue(export, path, exists),
                     None => self.open([path]),
                 }
             }
@@ -261,11 +261,11 @@ impl Controller {
 
     fn follow_clicks(&mut self) {
         match self.picking.finish() {
-            Some((click, Ok(reading))) => {
-                if let Some(reading) = reading.as_ref().filter(|_| click.centers) {
-                    self.steer().center_on(reading.position);
+            Some((click, Ok(pick))) => {
+                if let Some(pick) = pick.as_ref().filter(|_| click.centers) {
+                    self.steer().center_on(pick.position);
                 }
-                self.reading = reading;
+                self.pick = pick;
             }
             Some((_, Err(error))) => self.notices.push(Notice::Error(error.to_string())),
             None => {}
@@ -275,6 +275,6 @@ impl Controller {
         }
         let has_no_surface = self.surface().is_none();
         let is_closed = |item: &Arc<Item>| self.document.name_of(item).is_empty();
-        self.reading.take_if(|reading| reading.item.as_ref().map_or(has_no_surface, is_closed));
+        self.pick.take_if(|pick| pick.item.as_ref().map_or(has_no_surface, is_closed));
     }
 }

@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 
 use nearfield::{Error, FileErrorKind};
 
-use super::lane::{Lane, Wake};
+use super::worker::{Wake, Worker};
 use super::{Activity, Controller, Notice};
 use crate::model::Quality;
 
 /// What can be saved.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Product {
+pub enum Export {
     /// The picture as the window shows it, fully refined, as PNG.
     Picture,
     /// The field's surface by marching cubes, in the format that the name gives.
@@ -19,49 +19,49 @@ pub enum Product {
 }
 
 #[derive(Clone)]
-struct Request {
-    product: Product,
+struct SaveRequest {
+    export: Export,
     path: PathBuf,
     overwrite: bool,
 }
 
 pub struct Saving {
-    /// In order, each until the stage is complete and the lane is free.
-    waiting: Vec<Request>,
+    /// In order, each until the stage is complete and the worker is free.
+    waiting: Vec<SaveRequest>,
     /// Gives a warning, if there is one.
-    lane: Lane<Request, Option<String>>,
-    refused: Option<Request>,
+    worker: Worker<SaveRequest, Option<String>>,
+    refused: Option<SaveRequest>,
 }
 
 impl Saving {
     pub fn new(wake: &Wake) -> Self {
-        Self { waiting: Vec::new(), lane: Lane::new(wake), refused: None }
+        Self { waiting: Vec::new(), worker: Worker::new(wake), refused: None }
     }
 
-    pub fn enqueue(&mut self, product: Product, path: PathBuf, overwrite: bool) {
-        self.waiting.push(Request { product, path, overwrite });
+    pub fn enqueue(&mut self, export: Export, path: PathBuf, overwrite: bool) {
+        self.waiting.push(SaveRequest { export, path, overwrite });
     }
 
     pub fn activity(&self) -> Option<Activity> {
-        Activity::of(&self.lane, format!("Saving {}", self.lane.wish()?.path.display()))
+        Activity::of(&self.worker, format!("Saving {}", self.worker.request()?.path.display()))
     }
 }
 
 impl Drop for Saving {
     /// Closing the window must not lose a file that is being written.
     fn drop(&mut self) {
-        for Request { path, .. } in &self.waiting {
+        for SaveRequest { path, .. } in &self.waiting {
             let _ = writeln!(std::io::stderr(), "warning: {} was not yet saved", path.display());
         }
-        self.lane.wait();
+        self.worker.wait();
     }
 }
 
 impl Controller {
     /// Saves, once the colours and the surface are complete. An existing file raises a
     /// [`question`](Self::question) instead.
-    pub fn save(&mut self, product: Product, path: impl Into<PathBuf>) {
-        self.saving.enqueue(product, path.into(), false);
+    pub fn save(&mut self, export: Export, path: impl Into<PathBuf>) {
+        self.saving.enqueue(export, path.into(), false);
     }
 
     /// The first file that waits for other work before it is saved.
@@ -71,13 +71,13 @@ impl Controller {
 
     /// Whether a file is being saved, or waits for that.
     pub fn is_saving(&self) -> bool {
-        !self.saving.lane.is_free() || !self.saving.waiting.is_empty()
+        !self.saving.worker.is_free() || !self.saving.waiting.is_empty()
     }
 
     /// Gives up those saves. A file is written whole or not at all.
-    pub fn stop_saving(&mut self) {
+    pub fn cancel_saving(&mut self) {
         self.saving.waiting.clear();
-        self.saving.lane.cancel_if(|_| true);
+        self.saving.worker.cancel_if(|_| true);
     }
 
     /// The file that a save would replace.
@@ -88,12 +88,12 @@ impl Controller {
     /// Replaces that file, or gives up the save.
     pub fn answer(&mut self, replace: bool) {
         if let Some(request) = self.saving.refused.take().filter(|_| replace) {
-            self.saving.waiting.insert(0, Request { overwrite: true, ..request });
+            self.saving.waiting.insert(0, SaveRequest { overwrite: true, ..request });
         }
     }
 
     pub(super) fn follow_saves(&mut self) {
-        match self.saving.lane.finish() {
+        match self.saving.worker.finish() {
             Some((request, Ok(warning))) => {
                 self.notices.push(Notice::Done(format!("Saved {}", request.path.display())));
                 self.notices.extend(warning.map(Notice::Warning));
@@ -107,38 +107,38 @@ impl Controller {
             None => {}
         }
         let is_complete = self.opening.is_free() && self.staging.activity().is_none();
-        let Saving { waiting, lane, refused } = &mut self.saving;
-        if is_complete && lane.is_free() && refused.is_none() && !waiting.is_empty() {
+        let Saving { waiting, worker, refused } = &mut self.saving;
+        if is_complete && worker.is_free() && refused.is_none() && !waiting.is_empty() {
             let request = waiting.remove(0);
-            match request.product {
-                Product::Picture => self.save_picture(request),
-                Product::Mesh => self.save_mesh(request),
+            match request.export {
+                Export::Picture => self.save_picture(request),
+                Export::Mesh => self.save_mesh(request),
             }
         }
     }
 
-    fn save_picture(&mut self, request: Request) {
-        let (shot, options) = (self.shot(), self.options);
+    fn save_picture(&mut self, request: SaveRequest) {
+        let (spec, options) = (self.spec(), self.options);
         let drawn =
-            self.frame().filter(|frame| frame.shot == shot && frame.quality == Quality::Final);
+            self.frame().filter(|frame| frame.spec == spec && frame.quality == Quality::Final);
         let drawn = drawn.cloned();
-        self.saving.lane.start(request, move |request, watch| {
-            let take = || shot.take(Quality::Final, options, watch).map(Into::into);
-            let frame = drawn.map_or_else(take, Ok)?;
+        self.saving.worker.start(request, move |request, monitor| {
+            let render = || spec.render(Quality::Final, options, monitor).map(Into::into);
+            let frame = drawn.map_or_else(render, Ok)?;
             frame.picture.save(request.path, request.overwrite).map(|()| None)
         });
     }
 
-    fn save_mesh(&mut self, request: Request) {
-        let field = match (self.field_fault(), self.field()) {
+    fn save_mesh(&mut self, request: SaveRequest) {
+        let field = match (self.field_failure(), self.field()) {
             (None, Some(field)) => Ok(field.clone()),
-            (fault, _) => Err(fault.unwrap_or("no field is chosen".into())),
+            (failure, _) => Err(failure.unwrap_or("no field is chosen".into())),
         };
         let (choice, made) = (self.document.surface, self.surface().cloned());
-        self.saving.lane.start(request, move |request, watch| {
-            let blame = |cause| Error::Argument(format!("there is no mesh to save: {cause}"));
-            let Request { path, overwrite, .. } = request;
-            field.map_err(blame)?.save_mesh(choice, made.as_deref(), &path, overwrite, watch)
+        self.saving.worker.start(request, move |request, monitor| {
+            let explain = |cause| Error::Argument(format!("there is no mesh to save: {cause}"));
+            let SaveRequest { path, overwrite, .. } = request;
+            field.map_err(explain)?.save_mesh(choice, made.as_deref(), &path, overwrite, monitor)
         });
     }
 }

@@ -6,17 +6,17 @@ use nearfield::{Error, IndexOptions};
 
 use super::Activity;
 use super::derived::Derived;
-use super::lane::{Lane, Wake};
+use super::worker::{Wake, Worker};
 use crate::model::{
     Document, FieldChoice, Item, Paint, Painted, PreparedField, Stage, Surface, SurfaceChoice,
     paint_all,
 };
 
-type PaintWish = Vec<(Arc<Item>, Paint)>;
-type FieldWish = (FieldChoice, Vec<(String, Arc<Item>)>);
+type PaintRequest = Vec<(Arc<Item>, Paint)>;
+type FieldRequest = (FieldChoice, Vec<(String, Arc<Item>)>);
 
 #[derive(Clone, PartialEq)]
-struct SurfaceWish {
+struct SurfaceRequest {
     field: Arc<PreparedField>,
     choice: SurfaceChoice,
     /// What is made in place of the choice, to show at once.
@@ -25,11 +25,11 @@ struct SurfaceWish {
 
 pub struct Staging {
     options: IndexOptions,
-    painting: Derived<PaintWish, Vec<Arc<Painted>>>,
-    field: Derived<FieldWish, Arc<PreparedField>>,
-    surfacing: Lane<SurfaceWish, Surface>,
+    painting: Derived<PaintRequest, Vec<Arc<Painted>>>,
+    field: Derived<FieldRequest, Arc<PreparedField>>,
+    surfacing: Worker<SurfaceRequest, Surface>,
     /// What was last worked out for the present choice, and why it gave no surface.
-    tried: Option<(SurfaceWish, Option<Error>)>,
+    tried: Option<(SurfaceRequest, Option<Error>)>,
     /// The latest surface that was found. It outlives a faulty expression or level.
     surface: Option<Arc<Surface>>,
 }
@@ -40,7 +40,7 @@ impl Staging {
             options,
             painting: Derived::new(wake),
             field: Derived::new(wake),
-            surfacing: Lane::new(wake),
+            surfacing: Worker::new(wake),
             tried: None,
             surface: None,
         }
@@ -50,16 +50,16 @@ impl Staging {
         let (options, earlier) = (self.options, self.painted().to_vec());
         let paints =
             document.entries().iter().map(|entry| (entry.item.clone(), entry.paint.clone()));
-        self.painting.follow(Some(paints.collect()), move |paints, watch| {
-            paint_all(&paints, &earlier, options, watch)
+        self.painting.follow(Some(paints.collect()), move |paints, monitor| {
+            paint_all(&paints, &earlier, options, monitor)
         });
 
-        let has_field = !document.field().origin.is_empty();
-        let wish = (document.field().clone(), document.leaves());
-        self.field.follow(has_field.then(|| wish.clone()), move |(choice, leaves), _| {
+        let has_field = !document.field().source.is_empty();
+        let request = (document.field().clone(), document.leaves());
+        self.field.follow(has_field.then(|| request.clone()), move |(choice, leaves), _| {
             PreparedField::new(&choice, &leaves, options).map(Arc::new)
         });
-        let field = self.field.of(&wish).and_then(|outcome| outcome.as_ref().ok()).cloned();
+        let field = self.field.of(&request).and_then(|outcome| outcome.as_ref().ok()).cloned();
         self.follow_surface(field, document.surface);
         if !has_field {
             self.surface = None;
@@ -67,11 +67,11 @@ impl Staging {
     }
 
     fn follow_surface(&mut self, field: Option<Arc<PreparedField>>, choice: SurfaceChoice) {
-        if let Some((wish, outcome)) = self.surfacing.finish() {
-            let fault = outcome.map(|surface| self.surface = Some(surface.into())).err();
+        if let Some((request, outcome)) = self.surfacing.finish() {
+            let failure = outcome.map(|surface| self.surface = Some(surface.into())).err();
             // A draft can miss a thin surface, so only the real thing may fail.
-            let fault = fault.filter(|_| wish.draft.is_none());
-            self.tried = Some((wish, fault));
+            let failure = failure.filter(|_| request.draft.is_none());
+            self.tried = Some((request, failure));
         }
         self.tried
             .take_if(|(tried, _)| Some(&tried.field) != field.as_ref() || tried.choice != choice);
@@ -83,20 +83,20 @@ impl Staging {
         let Some(field) = field.filter(|_| self.surfacing.is_free()) else { return };
         let draft = match &self.tried {
             None => field.coarser(choice),
-            Some((SurfaceWish { draft: Some(_), .. }, _)) => None,
+            Some((SurfaceRequest { draft: Some(_), .. }, _)) => None,
             Some(_) => return,
         };
         let options = self.options;
-        self.surfacing.start(SurfaceWish { field, choice, draft }, move |wish, watch| {
-            wish.field.surface(wish.draft.unwrap_or(wish.choice), options, watch)
+        self.surfacing.start(SurfaceRequest { field, choice, draft }, move |request, monitor| {
+            request.field.surface(request.draft.unwrap_or(request.choice), options, monitor)
         });
     }
 
     pub fn stage(&self, document: &Document) -> Stage {
         // Files give way to their field, unless that has come to nothing.
-        let has_failed = self.surface.is_none() && self.field_fault().is_some();
+        let has_failed = self.surface.is_none() && self.field_failure().is_some();
         let is_shown =
-            |entry| document.is_shown(entry) || (has_failed && document.gives_way(entry));
+            |entry| document.is_shown(entry) || (has_failed && document.is_in_field(entry));
         let shown = document.entries().iter().filter(|&entry| is_shown(entry));
         let files = shown.filter_map(|entry| self.painted_as(&entry.item).cloned()).collect();
         Stage { files, surface: self.surface.clone() }
@@ -118,11 +118,11 @@ impl Staging {
         self.surface.as_ref()
     }
 
-    pub fn paint_fault(&self) -> Option<&Error> {
+    pub fn paint_failure(&self) -> Option<&Error> {
         self.painting.outcome()?.as_ref().err()
     }
 
-    pub fn field_fault(&self) -> Option<&Error> {
+    pub fn field_failure(&self) -> Option<&Error> {
         self.field
             .outcome()?
             .as_ref()
@@ -131,8 +131,8 @@ impl Staging {
     }
 
     pub fn activity(&self) -> Option<Activity> {
-        Activity::of(&self.painting.lane, "Colouring")
-            .or_else(|| Activity::of(&self.field.lane, "Preparing the field"))
+        Activity::of(&self.painting.worker, "Colouring")
+            .or_else(|| Activity::of(&self.field.worker, "Preparing the field"))
             .or_else(|| Activity::of(&self.surfacing, "Finding the surface"))
     }
 }

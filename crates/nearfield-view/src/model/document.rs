@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::field::is_leaf_name;
-use super::{FieldChoice, Item, Kind, Look, Origin, Paint, SurfaceChoice};
+use super::{FieldChoice, FieldSource, Item, Kind, Look, Paint, SurfaceChoice};
 
 /// A file in the list.
 #[derive(Clone, PartialEq)]
@@ -48,8 +48,8 @@ impl Document {
 
     /// Takes a file out, with the field and the colours that came from it.
     pub fn close(&mut self, item: &Arc<Item>) {
-        if self.is_origin(item) {
-            self.choose_field(FieldChoice { origin: Origin::None, ..self.field.clone() });
+        if self.is_source(item) {
+            self.choose_field(FieldChoice { source: FieldSource::None, ..self.field.clone() });
         }
         self.entries.retain(|entry| entry.item != *item);
         for entry in &mut self.entries {
@@ -61,21 +61,21 @@ impl Document {
 
     /// Whether a file is drawn. A grid is while it is the field.
     pub fn is_shown(&self, entry: &Entry) -> bool {
-        if entry.item.kind() == Kind::Grid { self.is_origin(&entry.item) } else { !entry.is_hidden }
+        if entry.item.kind() == Kind::Grid { self.is_source(&entry.item) } else { !entry.is_hidden }
     }
 
     /// Whether the field is made from this mesh or cloud, which is then hidden at first.
-    pub fn gives_way(&self, Entry { name, item, .. }: &Entry) -> bool {
-        item.kind() != Kind::Grid && self.field.origin.uses(name, item)
+    pub fn is_in_field(&self, Entry { name, item, .. }: &Entry) -> bool {
+        item.kind() != Kind::Grid && self.field.source.uses(name, item)
     }
 
     /// Shows or hides a file.
     pub fn show(&mut self, item: &Arc<Item>, is_shown: bool) {
         if item.kind() != Kind::Grid {
             self.edit(item, |entry| entry.is_hidden = !is_shown);
-        } else if is_shown != self.is_origin(item) {
-            let origin = if is_shown { Origin::File(item.clone()) } else { Origin::None };
-            self.choose_field(FieldChoice { origin, ..self.field.clone() });
+        } else if is_shown != self.is_source(item) {
+            let source = if is_shown { FieldSource::File(item.clone()) } else { FieldSource::None };
+            self.choose_field(FieldChoice { source, ..self.field.clone() });
         }
     }
 
@@ -94,16 +94,16 @@ impl Document {
     /// source or kind starts at its own level, while an edited expression keeps the one it had.
     pub fn choose_field(&mut self, choice: FieldChoice) {
         let earlier = std::mem::replace(&mut self.field, choice);
-        let is_same_source = match (&earlier.origin, &self.field.origin) {
-            (Origin::Expression(_), Origin::Expression(_)) => true,
+        let is_same_source = match (&earlier.source, &self.field.source) {
+            (FieldSource::Expression(_), FieldSource::Expression(_)) => true,
             (earlier, later) => earlier == later,
         };
         if !is_same_source || earlier.kind != self.field.kind {
             self.surface.level = None;
         }
         for Entry { name, item, is_hidden, .. } in &mut self.entries {
-            let is_used = self.field.origin.uses(name, item);
-            if is_used != earlier.origin.uses(name, item) {
+            let is_used = self.field.source.uses(name, item);
+            if is_used != earlier.source.uses(name, item) {
                 *is_hidden = is_used;
             }
         }
@@ -111,12 +111,12 @@ impl Document {
 
     /// The files that the field can name.
     pub fn leaves(&self) -> Vec<(String, Arc<Item>)> {
-        let Origin::Expression(_) = self.field.origin else { return Vec::new() };
+        let FieldSource::Expression(_) = self.field.source else { return Vec::new() };
         self.entries.iter().map(|entry| (entry.name.clone(), entry.item.clone())).collect()
     }
 
-    fn is_origin(&self, item: &Arc<Item>) -> bool {
-        matches!(&self.field.origin, Origin::File(origin) if origin == item)
+    fn is_source(&self, item: &Arc<Item>) -> bool {
+        matches!(&self.field.source, FieldSource::File(source) if source == item)
     }
 
     fn edit(&mut self, item: &Arc<Item>, change: impl FnOnce(&mut Entry)) {

@@ -8,13 +8,13 @@ use nearfield::{Crs, Error, IndexOptions, Sign};
 use super::{Item, Kind};
 
 /// The levels that are offered run this share of the source's diagonal each way.
-const REACH: f64 = 0.1;
+const LEVEL_RANGE: f64 = 0.1;
 /// The share of the diagonal at which a field with no negative values is first drawn.
-const SKIN: f64 = 0.01;
+const UNSIGNED_LEVEL: f64 = 0.01;
 
 /// Where a field comes from.
 #[derive(Clone, Default, PartialEq)]
-pub enum Origin {
+pub enum FieldSource {
     /// There is no field.
     #[default]
     None,
@@ -24,7 +24,7 @@ pub enum Origin {
     Expression(String),
 }
 
-impl Origin {
+impl FieldSource {
     /// Whether there is no field, or nothing typed yet.
     pub fn is_empty(&self) -> bool {
         match self {
@@ -49,7 +49,7 @@ impl Origin {
 #[derive(Clone, PartialEq)]
 pub struct FieldChoice {
     /// The file or the expression.
-    pub origin: Origin,
+    pub source: FieldSource,
     /// The field of each mesh.
     pub kind: FieldKind,
     /// The sign rule of each mesh.
@@ -60,20 +60,20 @@ pub struct FieldChoice {
 
 impl FieldChoice {
     /// The exact sum is too slow to start with.
-    pub const USUAL_TOLERANCE: f64 = 0.01;
+    pub const DEFAULT_TOLERANCE: f64 = 0.01;
 }
 
 impl Default for FieldChoice {
     fn default() -> Self {
-        let (origin, kind, sign) = Default::default();
-        Self { origin, kind, sign, tolerance: Some(Self::USUAL_TOLERANCE) }
+        let (source, kind, sign) = Default::default();
+        Self { source, kind, sign, tolerance: Some(Self::DEFAULT_TOLERANCE) }
     }
 }
 
 /// A field on its device. It equals only itself.
 pub struct PreparedField {
     /// The level that is drawn until another is chosen.
-    pub usual_level: f64,
+    pub default_level: f64,
     /// The lowest and the highest level that are worth offering.
     pub levels: [f64; 2],
     /// What the user should know of its signs.
@@ -96,22 +96,22 @@ impl PreparedField {
         options: IndexOptions,
     ) -> Result<Self, Error> {
         let field_of = |item: &Item| item.field(choice.kind, choice.sign, choice.tolerance);
-        let (field, items): (Arc<dyn Field>, Vec<&Item>) = match &choice.origin {
-            Origin::None => return Err(Error::Argument("no field is chosen".into())),
-            Origin::File(item) => (field_of(item)?, vec![item]),
-            Origin::Expression(text) => {
-                Expression::with_leaves(text, leaves.iter().map(|leaf| (&*leaf.0, stand_in())))?;
-                let named = || leaves.iter().filter(|(name, item)| choice.origin.uses(name, item));
+        let (field, items): (Arc<dyn Field>, Vec<&Item>) = match &choice.source {
+            FieldSource::None => return Err(Error::Argument("no field is chosen".into())),
+            FieldSource::File(item) => (field_of(item)?, vec![item]),
+            FieldSource::Expression(text) => {
+                Expression::with_leaves(text, leaves.iter().map(|leaf| (&*leaf.0, placeholder())))?;
+                let named = || leaves.iter().filter(|(name, item)| choice.source.uses(name, item));
                 let fields = named().map(|(name, item)| Ok((name.as_str(), field_of(item)?)));
                 let fields = fields.collect::<Result<Vec<_>, Error>>()?;
                 let items = named().map(|leaf| &*leaf.1).collect();
                 (Arc::new(Expression::with_leaves(text, fields)?), items)
             }
         };
-        let file = if let Origin::File(item) = &choice.origin { Some(&**item) } else { None };
-        let (usual_level, levels) = levels_of(&*field, file, choice.sign);
+        let file = if let FieldSource::File(item) = &choice.source { Some(&**item) } else { None };
+        let (default_level, levels) = levels_of(&*field, file, choice.sign);
         Ok(Self {
-            usual_level,
+            default_level,
             levels,
             warnings: items.iter().flat_map(|item| sign_warnings(item, choice)).collect(),
             sampler: Sampler::shared(field, options)?,
@@ -125,10 +125,10 @@ impl PreparedField {
 
 /// Whether an expression accepts a leaf of this name.
 pub(super) fn is_leaf_name(name: &str) -> bool {
-    Expression::with_leaves("0", [(name, stand_in())]).is_ok()
+    Expression::with_leaves("0", [(name, placeholder())]).is_ok()
 }
 
-fn stand_in() -> Arc<dyn Field> {
+fn placeholder() -> Arc<dyn Field> {
     Arc::new(|_: [f64; 3]| 0.0)
 }
 
@@ -146,11 +146,11 @@ fn levels_of(field: &dyn Field, file: Option<&Item>, sign: Sign) -> (f64, [f64; 
         return (own, [0.0, 1.0]);
     }
     let diagonal = field.extent().map(|extent| 2.0 * extent.radius());
-    let diagonal = diagonal.filter(|&length| length > 0.0).unwrap_or(1.0 / REACH);
-    let reach = REACH * diagonal;
+    let diagonal = diagonal.filter(|&length| length > 0.0).unwrap_or(1.0 / LEVEL_RANGE);
+    let reach = LEVEL_RANGE * diagonal;
     match file.map(Item::kind) {
-        Some(Kind::Cloud) => (SKIN * diagonal, [0.0, reach]),
-        Some(Kind::Mesh) if sign == Sign::None => (SKIN * diagonal, [0.0, reach]),
+        Some(Kind::Cloud) => (UNSIGNED_LEVEL * diagonal, [0.0, reach]),
+        Some(Kind::Mesh) if sign == Sign::None => (UNSIGNED_LEVEL * diagonal, [0.0, reach]),
         _ => (own, [own - reach, own + reach]),
     }
 }

@@ -47,8 +47,8 @@ impl Item {
                 Geometry::Cloud(cloud) => cloud.metadata.crs.clone(),
                 _ => None,
             };
-            let blame = |cause| Error::Argument(format!("{}: {cause}", path.display()));
-            (Content::Model(Model::new(geometry, options).map_err(blame)?.into()), crs)
+            let explain = |cause| Error::Argument(format!("{}: {cause}", path.display()));
+            (Content::Model(Model::new(geometry, options).map_err(explain)?.into()), crs)
         };
         Ok(Self { path: path.into(), crs, content, options, cloud_distance: OnceLock::new() })
     }

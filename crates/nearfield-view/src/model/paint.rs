@@ -6,7 +6,7 @@ use nearfield::field::{FieldKind, Sampler};
 use nearfield::picture::{ColorBy, Layer, Model, Scene};
 use nearfield::{Error, IndexOptions, Sign};
 
-use super::{Item, Watch};
+use super::{Item, Monitor};
 
 /// What gives a mesh or a cloud its colours.
 #[derive(Clone, PartialEq)]
@@ -31,7 +31,7 @@ pub struct Painted {
     /// The file.
     pub item: Arc<Item>,
     /// Why it is plain, if its paint failed.
-    pub fault: Option<String>,
+    pub failure: Option<String>,
     pub(super) paint: Paint,
     pub(super) layer: Layer,
 }
@@ -43,7 +43,7 @@ pub fn paint_all(
     wanted: &[(Arc<Item>, Paint)],
     earlier: &[Arc<Painted>],
     options: IndexOptions,
-    watch: &Watch,
+    monitor: &Monitor,
 ) -> Result<Vec<Arc<Painted>>, Error> {
     let drawn = || wanted.iter().filter_map(|(item, paint)| Some((item, item.model()?, paint)));
     // Made together, so that each gets another plain colour.
@@ -53,19 +53,24 @@ pub fn paint_all(
     let mut painted = Vec::new();
     for (((item, model, paint), plain), own) in drawn().zip(plain).zip(own) {
         let known = earlier.iter().find(|known| known.item == *item && known.paint == *paint);
-        let layer = match (paint, known.filter(|known| known.fault.is_none())) {
+        let layer = match (paint, known.filter(|known| known.failure.is_none())) {
             (Paint::Own, _) => Ok(own),
             (Paint::Plain, _) => Ok(plain.clone()),
             (_, Some(known)) => Ok(known.layer.clone()),
             (Paint::Attribute(name), _) => model.layer(&ColorBy::Values(name.clone())),
-            (Paint::Distance { to, sign }, _) => by_distance(model, to, *sign, options, watch),
+            (Paint::Distance { to, sign }, _) => by_distance(model, to, *sign, options, monitor),
         };
-        let (layer, fault) = match layer {
+        let (layer, failure) = match layer {
             Ok(layer) => (layer, None),
             Err(Error::Cancelled) => return Err(Error::Cancelled),
             Err(error) => (plain, Some(error.to_string())),
         };
-        painted.push(Arc::new(Painted { item: item.clone(), fault, paint: paint.clone(), layer }));
+        painted.push(Arc::new(Painted {
+            item: item.clone(),
+            failure,
+            paint: paint.clone(),
+            layer,
+        }));
     }
     Ok(painted)
 }
@@ -75,10 +80,10 @@ fn by_distance(
     to: &Item,
     sign: Sign,
     options: IndexOptions,
-    watch: &Watch,
+    monitor: &Monitor,
 ) -> Result<Layer, Error> {
     let sampler = Sampler::shared(to.field(FieldKind::Distance, sign, None)?, options)?;
-    let distances = sampler.with_progress(watch.listener()).values(model.points())?;
+    let distances = sampler.with_progress(monitor.callback()).values(model.points())?;
     let plain = model.layer(&ColorBy::Plain)?;
     match model.faces() {
         Some(faces) => plain.vertex_values("distance", distances, faces.clone()),

@@ -7,14 +7,14 @@ use nearfield::picture::Layer;
 use nearfield::{Error, IndexOptions, Mesh, MeshIndex};
 
 use super::item::counted;
-use super::{PreparedField, Watch};
+use super::{Monitor, PreparedField};
 
 /// The samples along the longest side of a first, quick mesh.
-const COARSE: usize = 32;
+const DRAFT_RESOLUTION: usize = 32;
 /// Those of the grid that looks for a traced surface.
-const PROBE: usize = 17;
+const PROBE_RESOLUTION: usize = 17;
 /// The colour that the library gives a traced field.
-const CLAY: [u8; 3] = [232, 190, 148];
+const SURFACE_COLOR: [u8; 3] = [232, 190, 148];
 
 /// How a surface is found.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -29,11 +29,11 @@ pub enum Method {
 /// Which surface of a field is wanted.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct SurfaceChoice {
-    /// By default [`PreparedField::usual_level`].
+    /// By default [`PreparedField::default_level`].
     pub level: Option<f64>,
     /// How it is drawn.
     pub method: Method,
-    /// The samples along the longest side; by default [`PreparedField::usual_resolution`].
+    /// The samples along the longest side; by default [`PreparedField::default_resolution`].
     pub resolution: Option<usize>,
 }
 
@@ -42,7 +42,7 @@ pub struct Surface {
     /// Its level.
     pub level: f64,
     /// Why a traced surface may not be there at all.
-    pub doubt: Option<String>,
+    pub warning: Option<String>,
     pub(super) layer: Layer,
     pub(super) mesh: Option<Mesh>,
 }
@@ -58,14 +58,14 @@ impl Surface {
 
 impl PreparedField {
     /// A stored grid's own number of samples along its longest side, or else 128.
-    pub fn usual_resolution(&self) -> usize {
+    pub fn default_resolution(&self) -> usize {
         self.layout.and_then(|layout| layout.shape.into_iter().max()).unwrap_or(128)
     }
 
     /// The choice that gives a quick likeness of another, if that is worth making.
     pub fn coarser(&self, choice: SurfaceChoice) -> Option<SurfaceChoice> {
-        let coarse = if self.is_costly { COARSE / 2 } else { COARSE };
-        let is_fine = choice.resolution.unwrap_or(self.usual_resolution()) >= 2 * coarse;
+        let coarse = if self.is_costly { DRAFT_RESOLUTION / 2 } else { DRAFT_RESOLUTION };
+        let is_fine = choice.resolution.unwrap_or(self.default_resolution()) >= 2 * coarse;
         (choice.method == Method::MarchingCubes && is_fine)
             .then_some(SurfaceChoice { resolution: Some(coarse), ..choice })
     }
@@ -75,22 +75,28 @@ impl PreparedField {
         &self,
         choice: SurfaceChoice,
         drawn_on: IndexOptions,
-        watch: &Watch,
+        monitor: &Monitor,
     ) -> Result<Surface, Error> {
         let level = self.level(choice);
         if choice.method == Method::RayTracing {
             let layer = Layer::field(&self.sampler, level, self.region(level)?)?;
             // Bounds cannot always rule a surface out, and rays find one that a grid would miss.
-            let doubt = match self.mesh(SurfaceChoice { resolution: Some(PROBE), ..choice }, watch)
+            let warning = match self
+                .mesh(SurfaceChoice { resolution: Some(PROBE_RESOLUTION), ..choice }, monitor)
             {
                 Err(none @ Error::NoSurface { .. }) => Some(format!("on a coarse grid {none}")),
                 other => other.map(|_| None)?,
             };
-            return Ok(Surface { level, doubt, layer, mesh: None });
+            return Ok(Surface { level, warning, layer, mesh: None });
         }
-        let mesh = self.mesh(choice, watch)?;
+        let mesh = self.mesh(choice, monitor)?;
         let index = MeshIndex::with_options(&mesh.vertices, &mesh.faces, drawn_on)?;
-        Ok(Surface { level, doubt: None, layer: Layer::mesh(index).color(CLAY), mesh: Some(mesh) })
+        Ok(Surface {
+            level,
+            warning: None,
+            layer: Layer::mesh(index).color(SURFACE_COLOR),
+            mesh: Some(mesh),
+        })
     }
 
     /// Writes the triangles of a choice, which `made` may have already. It returns a warning if the
@@ -101,29 +107,29 @@ impl PreparedField {
         made: Option<&Surface>,
         path: &Path,
         overwrite: bool,
-        watch: &Watch,
+        monitor: &Monitor,
     ) -> Result<Option<String>, Error> {
         let made = made.and_then(|surface| surface.mesh.clone());
-        let mut mesh = made.map_or_else(|| self.mesh(choice, watch), Ok)?;
+        let mut mesh = made.map_or_else(|| self.mesh(choice, monitor), Ok)?;
         mesh.metadata.crs = self.crs.clone();
         nearfield::write(path, &mesh.into(), overwrite)
     }
 
-    fn mesh(&self, choice: SurfaceChoice, watch: &Watch) -> Result<Mesh, Error> {
+    fn mesh(&self, choice: SurfaceChoice, monitor: &Monitor) -> Result<Mesh, Error> {
         let options = SurfaceOptions::default().level(self.level(choice));
-        self.sampler.with_progress(watch.listener()).surface(self.layout(choice)?, options)
+        self.sampler.with_progress(monitor.callback()).surface(self.layout(choice)?, options)
     }
 
     fn layout(&self, choice: SurfaceChoice) -> Result<GridLayout, Error> {
-        let count = choice.resolution.unwrap_or(self.usual_resolution());
+        let count = choice.resolution.unwrap_or(self.default_resolution());
         match self.layout {
-            Some(own) if count == self.usual_resolution() => Ok(own),
+            Some(own) if count == self.default_resolution() => Ok(own),
             _ => Resolution::Longest(count).over(self.region(self.level(choice))?),
         }
     }
 
     fn level(&self, choice: SurfaceChoice) -> f64 {
-        choice.level.unwrap_or(self.usual_level)
+        choice.level.unwrap_or(self.default_level)
     }
 
     fn region(&self, level: f64) -> Result<Region, Error> {

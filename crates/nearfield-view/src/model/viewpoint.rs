@@ -57,8 +57,8 @@ impl Viewpoint {
 
     /// Turns the scene with a drag to the right and down, in heights of the picture.
     pub fn orbit(&mut self, [right, down]: [f64; 2]) {
-        const DEGREES_A_HEIGHT: f64 = 200.0;
-        self.camera = self.camera.orbit(-right * DEGREES_A_HEIGHT, down * DEGREES_A_HEIGHT);
+        const DEGREES_PER_HEIGHT: f64 = 200.0;
+        self.camera = self.camera.orbit(-right * DEGREES_PER_HEIGHT, down * DEGREES_PER_HEIGHT);
     }
 
     /// Slides the scene with such a drag.

@@ -9,36 +9,36 @@ use eframe::egui::{
 
 use super::status;
 use crate::controller::Controller;
-use crate::model::{Frame, Shot};
+use crate::model::{Frame, FrameSpec};
 
 /// The scrolling, in points, that magnifies by e.
-const SCROLL_AN_E: f32 = 300.0;
+const SCROLL_PER_E_FOLD: f32 = 300.0;
 /// The radius of the ring around a click, in points.
-const MARK: f32 = 7.0;
+const MARK_RADIUS: f32 = 7.0;
 const MARGIN: f32 = 12.0;
 
 #[derive(Default)]
 pub struct Canvas {
     shown: Option<(Arc<Frame>, TextureHandle)>,
-    /// The latest click, which marks the reading until the picture changes.
-    mark: Option<(Pos2, Shot)>,
+    /// The latest click, which marks the pick until the picture changes.
+    mark: Option<(Pos2, FrameSpec)>,
 }
 
 impl Canvas {
     pub fn show(&mut self, ui: &mut Ui, controller: &mut Controller) {
         let (area, response) = ui.allocate_exact_size(ui.available_size(), Sense::click_and_drag());
-        let (pixels, most) =
+        let (pixels, max_side) =
             (area.size() * ui.pixels_per_point(), ui.input(|i| i.max_texture_side));
         controller.size =
-            [pixels.x, pixels.y].map(|len| (len.round() as u32).clamp(1, most as u32));
+            [pixels.x, pixels.y].map(|len| (len.round() as u32).clamp(1, max_side as u32));
         self.listen(ui, &response, controller);
         self.paint(ui, area, controller);
 
-        if controller.reading.is_some() {
-            gpu(ui, "reading", Align2::LEFT_TOP, area, |ui| reading(ui, controller, area));
+        if controller.pick.is_some() {
+            overlay(ui, "pick", Align2::LEFT_TOP, area, |ui| pick(ui, controller, area));
         }
         if status::has_notices(controller) {
-            gpu(ui, "notices", Align2::LEFT_BOTTOM, area, |ui| {
+            overlay(ui, "notices", Align2::LEFT_BOTTOM, area, |ui| {
                 ui.set_max_width(0.75 * area.width());
                 status::notices(ui, controller);
             });
@@ -58,8 +58,9 @@ impl Canvas {
                 controller.steer().pan(drag);
             }
         }
-        let zoom = ui
-            .input(|input| input.zoom_delta() * (input.smooth_scroll_delta.y / SCROLL_AN_E).exp());
+        let zoom = ui.input(|input| {
+            input.zoom_delta() * (input.smooth_scroll_delta.y / SCROLL_PER_E_FOLD).exp()
+        });
         if response.hovered() && zoom != 1.0 {
             controller.steer().zoom(zoom.into());
         }
@@ -70,10 +71,10 @@ impl Canvas {
         if let Some(pointer) = response.interact_pointer_pos().filter(|_| response.clicked()) {
             let place = (pointer - area.min) / area.size();
             let is_same_place =
-                self.mark.as_ref().is_some_and(|mark| mark.0.distance(pointer) < MARK);
+                self.mark.as_ref().is_some_and(|mark| mark.0.distance(pointer) < MARK_RADIUS);
             let centers = is_same_place && (response.double_clicked() || response.triple_clicked());
             controller.click([place.x.into(), place.y.into()], centers);
-            self.mark = controller.frame().map(|frame| (pointer, frame.shot.clone()));
+            self.mark = controller.frame().map(|frame| (pointer, frame.spec.clone()));
         }
     }
 
@@ -100,12 +101,12 @@ impl Canvas {
             );
         }
 
-        self.mark.take_if(|mark| controller.frame().is_none_or(|frame| frame.shot != mark.1));
+        self.mark.take_if(|mark| controller.frame().is_none_or(|frame| frame.spec != mark.1));
         if let Some((pointer, _)) = self.mark
-            && controller.reading.is_some()
+            && controller.pick.is_some()
         {
-            painter.circle_stroke(pointer, MARK, (3.5, Color32::WHITE));
-            painter.circle_stroke(pointer, MARK, (1.5, Color32::BLACK));
+            painter.circle_stroke(pointer, MARK_RADIUS, (3.5, Color32::WHITE));
+            painter.circle_stroke(pointer, MARK_RADIUS, (1.5, Color32::BLACK));
         }
         let message = if ui.input(|input| !input.raw.hovered_files.is_empty()) {
             painter.rect_filled(area, 0.0, ui.visuals().panel_fill.gamma_multiply(0.85));
@@ -126,20 +127,20 @@ impl Canvas {
 }
 
 /// Lies over a corner of the picture, which so keeps its size.
-fn gpu(ui: &Ui, id: &str, corner: Align2, area: Rect, contents: impl FnOnce(&mut Ui)) {
+fn overlay(ui: &Ui, id: &str, corner: Align2, area: Rect, contents: impl FnOnce(&mut Ui)) {
     let place = corner.pos_in_rect(&area.shrink(MARGIN));
     Area::new(egui::Id::new(id)).pivot(corner).fixed_pos(place).show(ui.ctx(), |ui| {
         egui::Frame::popup(ui.style()).show(ui, contents);
     });
 }
 
-fn reading(ui: &mut Ui, controller: &mut Controller, area: Rect) {
-    let Some(reading) = &controller.reading else { return };
-    let name = reading.item.as_ref().map_or("the field", |item| controller.document.name_of(item));
+fn pick(ui: &mut Ui, controller: &mut Controller, area: Rect) {
+    let Some(pick) = &controller.pick else { return };
+    let name = pick.item.as_ref().map_or("the field", |item| controller.document.name_of(item));
     let header = ui.horizontal(|ui| {
         let is_closed = ui.button("×").on_hover_text("Close").clicked();
         if ui.button("Copy").clicked() {
-            let lines = reading.rows.iter().map(|(label, value)| format!("{label}\t{value}\n"));
+            let lines = pick.rows.iter().map(|(label, value)| format!("{label}\t{value}\n"));
             ui.ctx().copy_text(lines.collect());
         }
         ui.strong(name);
@@ -148,7 +149,7 @@ fn reading(ui: &mut Ui, controller: &mut Controller, area: Rect) {
     let height = 0.6 * area.height();
     ScrollArea::vertical().max_height(height).min_scrolled_height(height).show(ui, |ui| {
         Grid::new("rows").min_row_height(16.0).spacing(vec2(14.0, 2.0)).show(ui, |ui| {
-            for (label, value) in &reading.rows {
+            for (label, value) in &pick.rows {
                 ui.label(label);
                 ui.label(RichText::new(value).monospace().strong());
                 ui.end_row();
@@ -156,6 +157,6 @@ fn reading(ui: &mut Ui, controller: &mut Controller, area: Rect) {
         });
     });
     if header.inner {
-        controller.reading = None;
+        controller.pick = None;
     }
 }

@@ -3,25 +3,25 @@
 use eframe::egui::{Align, Context, Id, Layout, Modal};
 use rfd::FileDialog;
 
-use crate::controller::{Controller, Product};
+use crate::controller::{Controller, Export};
 
-/// Opens the system's dialog, to save a product or else to open a file.
-pub fn browse(window: &eframe::Frame, controller: &mut Controller, product: Option<Product>) {
+/// Opens the system's dialog, to save an export or else to open a file.
+pub fn browse(window: &eframe::Frame, controller: &mut Controller, export: Option<Export>) {
     let dialog = FileDialog::new().set_parent(window);
-    let dialog = match product {
+    let dialog = match export {
         None => dialog.set_title("Open a mesh, a cloud or a grid"),
-        Some(Product::Picture) => dialog
+        Some(Export::Picture) => dialog
             .set_title("Save the picture")
             .set_file_name("picture.png")
             .add_filter("PNG", &["png"]),
-        Some(Product::Mesh) => dialog
+        Some(Export::Mesh) => dialog
             .set_title("Save the mesh")
             .set_file_name("surface.ply")
             .add_filter("PLY, STL, OBJ, OFF or GLB", &["ply", "stl", "obj", "off", "glb"]),
     };
-    controller.browse(product, move |folder| {
+    controller.browse(export, move |folder| {
         let dialog = dialog.set_directory(folder);
-        if product.is_some() { dialog.save_file() } else { dialog.pick_file() }
+        if export.is_some() { dialog.save_file() } else { dialog.pick_file() }
     });
 }
 

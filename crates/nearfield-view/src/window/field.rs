@@ -9,7 +9,7 @@ use nearfield::field::FieldKind;
 
 use super::widgets::{choice, error, heading, named, number, remark, row};
 use crate::controller::Controller;
-use crate::model::{Document, FieldChoice, Kind, Method, Origin, PreparedField};
+use crate::model::{Document, FieldChoice, FieldSource, Kind, Method, PreparedField};
 
 const EXAMPLE: &str = "length(x, y, z) - 1";
 
@@ -23,35 +23,36 @@ impl FieldPanel {
     pub fn show(&mut self, ui: &mut Ui, controller: &mut Controller) {
         heading(ui, "Field");
         let (document, mut field) = (&controller.document, controller.document.field().clone());
-        let was_expression = matches!(field.origin, Origin::Expression(_));
+        let was_expression = matches!(field.source, FieldSource::Expression(_));
         let expression = if was_expression {
-            field.origin.clone()
+            field.source.clone()
         } else {
-            Origin::Expression(self.draft.clone())
+            FieldSource::Expression(self.draft.clone())
         };
-        let mut options = vec![(Origin::None, "none".into())];
+        let mut options = vec![(FieldSource::None, "none".into())];
         let files = document.entries().iter();
-        options.extend(files.map(|entry| (Origin::File(entry.item.clone()), entry.name.clone())));
+        options
+            .extend(files.map(|entry| (FieldSource::File(entry.item.clone()), entry.name.clone())));
         options.push((expression.clone(), "an expression".into()));
-        row(ui, "Source", |ui| choice(ui, "origin", &mut field.origin, options));
+        row(ui, "Source", |ui| choice(ui, "source", &mut field.source, options));
         let is_called = ui.input_mut(|input| input.consume_key(Modifiers::COMMAND, Key::E));
         if is_called {
-            field.origin = expression;
+            field.source = expression;
         }
-        if let Origin::Expression(text) = &mut field.origin {
+        if let FieldSource::Expression(text) = &mut field.source {
             self.editor(ui, document, text, is_called || !was_expression);
         }
-        if takes_a_mesh(document, &field.origin) {
+        if takes_a_mesh(document, &field.source) {
             mesh_controls(ui, &mut field);
         }
         if field != *document.field() {
-            if field.origin != document.field().origin {
+            if field.source != document.field().source {
                 controller.viewpoint.reframe();
             }
             controller.document.choose_field(field);
         }
 
-        if controller.document.field().origin != Origin::None {
+        if controller.document.field().source != FieldSource::None {
             if let Some(prepared) = controller.field().cloned() {
                 surface_controls(ui, controller, &prepared);
             }
@@ -87,9 +88,9 @@ impl FieldPanel {
     }
 }
 
-fn takes_a_mesh(document: &Document, origin: &Origin) -> bool {
+fn takes_a_mesh(document: &Document, source: &FieldSource) -> bool {
     let mut meshes = document.entries().iter().filter(|entry| entry.item.kind() == Kind::Mesh);
-    meshes.any(|mesh| origin.uses(&mesh.name, &mesh.item))
+    meshes.any(|mesh| source.uses(&mesh.name, &mesh.item))
 }
 
 fn mesh_controls(ui: &mut Ui, field: &mut FieldChoice) {
@@ -100,7 +101,7 @@ fn mesh_controls(ui: &mut Ui, field: &mut FieldChoice) {
     if field.kind == FieldKind::Mls {
         row(ui, "Tolerance", |ui| {
             let mut is_exact = field.tolerance.is_none();
-            let mut tolerance = field.tolerance.unwrap_or(FieldChoice::USUAL_TOLERANCE);
+            let mut tolerance = field.tolerance.unwrap_or(FieldChoice::DEFAULT_TOLERANCE);
             let span = 4.0 * tolerance;
             ui.add_enabled(!is_exact, number(&mut tolerance, span).range(1e-9..=0.5));
             ui.checkbox(&mut is_exact, "exact sum");
@@ -110,7 +111,7 @@ fn mesh_controls(ui: &mut Ui, field: &mut FieldChoice) {
 }
 
 fn surface_controls(ui: &mut Ui, controller: &mut Controller, field: &PreparedField) {
-    let shown = controller.document.surface.level.unwrap_or(field.usual_level);
+    let shown = controller.document.surface.level.unwrap_or(field.default_level);
     let (mut level, [low, high]) = (shown, field.levels);
     row(ui, "Level", |ui| {
         let slider = Slider::new(&mut level, low..=high).clamping(SliderClamping::Never);
@@ -126,7 +127,7 @@ fn surface_controls(ui: &mut Ui, controller: &mut Controller, field: &PreparedFi
         ui.selectable_value(&mut surface.method, Method::MarchingCubes, "marching cubes");
         ui.selectable_value(&mut surface.method, Method::RayTracing, "ray tracing");
     });
-    let shown = surface.resolution.unwrap_or(field.usual_resolution());
+    let shown = surface.resolution.unwrap_or(field.default_resolution());
     let mut count = shown;
     row(ui, "Resolution", |ui| {
         let slider = Slider::new(&mut count, 16..=1024).clamping(SliderClamping::Never);
@@ -141,17 +142,17 @@ fn surface_controls(ui: &mut Ui, controller: &mut Controller, field: &PreparedFi
 }
 
 fn outcome(ui: &mut Ui, controller: &Controller) {
-    let fault = controller.field_fault();
-    if let Some(fault) = &fault {
-        error(ui, fault);
+    let failure = controller.field_failure();
+    if let Some(failure) = &failure {
+        error(ui, failure);
     }
     if let Some(surface) = controller.surface() {
-        let which = if fault.is_some() { "The last surface stays" } else { "Surface" };
+        let which = if failure.is_some() { "The last surface stays" } else { "Surface" };
         remark(ui, format!("{which}: {}", surface.summary()));
     }
-    let doubt = controller.surface().and_then(|surface| surface.doubt.as_ref());
+    let warning = controller.surface().and_then(|surface| surface.warning.as_ref());
     let warnings = controller.field().into_iter().flat_map(|field| &field.warnings);
-    for warning in doubt.into_iter().chain(warnings) {
+    for warning in warning.into_iter().chain(warnings) {
         remark(ui, format!("Note: {warning}"));
     }
 }

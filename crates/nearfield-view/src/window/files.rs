@@ -18,8 +18,8 @@ pub fn show(ui: &mut Ui, controller: &mut Controller) {
             if controller.document.is_shown(&entry) {
                 colors(ui, &mut controller.document, &entry);
             }
-            if let Some(fault) = controller.paint_fault(&entry.item) {
-                error(ui, fault);
+            if let Some(failure) = controller.paint_failure(&entry.item) {
+                error(ui, failure);
             }
         });
     }

@@ -19,7 +19,7 @@ use crate::controller::Controller;
 
 const TITLE: &str = "nearfield";
 /// How often progress is redrawn.
-const TICK: Duration = Duration::from_millis(150);
+const PROGRESS_INTERVAL: Duration = Duration::from_millis(150);
 
 /// Shows the window until it is closed. An error says why there can be none.
 pub fn run(files: Vec<PathBuf>, options: IndexOptions) -> Result<(), String> {
@@ -82,7 +82,7 @@ impl eframe::App for Window {
 
         controller.update();
         if controller.activity().is_some() {
-            context.request_repaint_after(TICK);
+            context.request_repaint_after(PROGRESS_INTERVAL);
         }
         self.name_window(context);
     }

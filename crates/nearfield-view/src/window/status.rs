@@ -17,7 +17,7 @@ pub fn show(ui: &mut Ui, controller: &mut Controller) {
         ui.with_layout(Layout::right_to_left(Align::Center), |ui| match controller.activity() {
             Some(activity) => {
                 if controller.is_saving() && ui.button("Stop saving").clicked() {
-                    controller.stop_saving();
+                    controller.cancel_saving();
                 }
                 let bar = ProgressBar::new(activity.share as f32);
                 ui.add(bar.desired_width(140.0).desired_height(8.0));
@@ -35,12 +35,12 @@ pub fn show(ui: &mut Ui, controller: &mut Controller) {
 
 /// Whether [`notices`] has anything to show.
 pub fn has_notices(controller: &Controller) -> bool {
-    !controller.notices.is_empty() || controller.picture_fault().is_some()
+    !controller.notices.is_empty() || controller.picture_failure().is_some()
 }
 
 pub fn notices(ui: &mut Ui, controller: &mut Controller) {
-    if let Some(fault) = controller.picture_fault() {
-        error(ui, fault);
+    if let Some(failure) = controller.picture_failure() {
+        error(ui, failure);
     }
     let (notices, mut dismissed) = (&mut controller.notices, None);
     for (place, notice) in notices.iter().enumerate().skip(notices.len().saturating_sub(MAX_SHOWN))

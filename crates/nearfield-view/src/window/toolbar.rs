@@ -5,7 +5,7 @@ use nearfield::picture::Side;
 
 use super::dialogs;
 use super::widgets::named;
-use crate::controller::{Controller, Product};
+use crate::controller::{Controller, Export};
 
 const UPS: [(&str, [f64; 3]); 6] = [
     ("z", [0.0, 0.0, 1.0]),
@@ -23,15 +23,15 @@ pub fn show(ui: &mut Ui, window: &eframe::Frame, controller: &mut Controller) {
     ui.horizontal_wrapped(|ui| {
         let (has_picture, has_surface) =
             (controller.frame().is_some(), controller.surface().is_some());
-        for (label, key, product, is_enabled) in [
+        for (label, key, export, is_enabled) in [
             ("Open…", Key::O, None, true),
-            ("Save picture…", Key::S, Some(Product::Picture), has_picture),
-            ("Save mesh…", Key::M, Some(Product::Mesh), has_surface),
+            ("Save picture…", Key::S, Some(Export::Picture), has_picture),
+            ("Save mesh…", Key::M, Some(Export::Mesh), has_surface),
         ] {
             let button = ui.add_enabled(is_enabled, Button::new(label));
             let is_typed = ui.input_mut(|input| input.consume_key(Modifiers::COMMAND, key));
             if button.on_hover_text(format!("Ctrl+{}", key.name())).clicked() || is_typed {
-                dialogs::browse(window, controller, product);
+                dialogs::browse(window, controller, export);
             }
         }
         ui.separator();

@@ -43,7 +43,7 @@ fn zooming_magnifies_and_never_breaks_the_camera() {
     for factor in [1e300, 1e-300] {
         viewer.steer().zoom(factor);
         viewer.settle();
-        assert_eq!(viewer.picture_fault(), None);
+        assert_eq!(viewer.picture_failure(), None);
     }
 }
 

@@ -59,13 +59,13 @@ fn faulty_colours_are_explained_and_keep_the_picture() {
     let cloud = viewer.load_text("cloud.csv", "x,y,z,gap\n0,0,0,nan\n1,1,1,nan\n");
     let plain = viewer.pixels();
     viewer.document.paint(&cloud, Paint::Attribute("gap".into()));
-    assert!(viewer.pixels() == plain && viewer.paint_fault(&cloud).is_some());
+    assert!(viewer.pixels() == plain && viewer.paint_failure(&cloud).is_some());
 
     viewer.document.paint(&cloud, Paint::Attribute("z".into()));
     let colored = viewer.pixels();
     viewer.document.look.range = Some([2.0, 1.0]);
-    assert!(viewer.pixels() == colored && viewer.picture_fault().unwrap().contains("range"));
+    assert!(viewer.pixels() == colored && viewer.picture_failure().unwrap().contains("range"));
     viewer.document.look.range = None;
     viewer.settle();
-    assert_eq!(viewer.picture_fault(), None);
+    assert_eq!(viewer.picture_failure(), None);
 }

@@ -2,7 +2,7 @@
 
 use nearfield::Sign;
 use nearfield::field::{FieldKind, Region, Resolution, Sampler};
-use nearfield_view::model::{Method, Origin};
+use nearfield_view::model::{FieldSource, Method};
 
 use crate::{CUBE, PROBE, Viewer, assert_near};
 
@@ -13,7 +13,7 @@ fn each_field_of_a_mesh_has_its_surface_in_the_right_place() {
     let mut viewer = Viewer::new();
     let cube = viewer.load_text("cube.obj", CUBE);
     viewer.size = [41, 31];
-    viewer.edit_field(|field| field.origin = Origin::File(cube));
+    viewer.edit_field(|field| field.source = FieldSource::File(cube));
     assert!(!viewer.document.is_shown(&viewer.document.entries()[0]));
     for (kind, sign, level, top) in [
         (FieldKind::Distance, Sign::Auto, Some(-0.25), 0.75),
@@ -28,14 +28,14 @@ fn each_field_of_a_mesh_has_its_surface_in_the_right_place() {
         for method in METHODS {
             viewer.document.surface.method = method;
             assert_near(viewer.top(), top, 0.02);
-            assert_eq!(viewer.field_fault(), None);
+            assert_eq!(viewer.field_failure(), None);
             assert_eq!(
-                viewer.frame().unwrap().shot.stage.is_traced(),
+                viewer.frame().unwrap().spec.stage.is_traced(),
                 method == Method::RayTracing
             );
         }
     }
-    viewer.edit_field(|field| field.origin = Origin::None);
+    viewer.edit_field(|field| field.source = FieldSource::None);
     assert_near(viewer.top(), 1.0, 1e-12);
     assert!(viewer.surface().is_none());
 }
@@ -44,9 +44,9 @@ fn each_field_of_a_mesh_has_its_surface_in_the_right_place() {
 fn a_cloud_starts_at_a_level_that_has_a_surface() {
     let mut viewer = Viewer::new();
     let cloud = viewer.load_example("b9_cloud.ply");
-    viewer.edit_field(|field| field.origin = Origin::File(cloud));
+    viewer.edit_field(|field| field.source = FieldSource::File(cloud));
     viewer.settle();
-    assert!(viewer.field_fault().is_none() && viewer.surface().unwrap().level > 0.0);
+    assert!(viewer.field_failure().is_none() && viewer.surface().unwrap().level > 0.0);
 }
 
 #[test]
@@ -87,21 +87,25 @@ fn a_faulty_expression_or_level_is_explained_and_keeps_the_surface() {
         let ball = viewer.pixels();
         viewer.express("x + nope");
         assert!(viewer.pixels() == ball);
-        assert!(viewer.field_fault().unwrap().contains("column 5"), "{:?}", viewer.field_fault());
+        assert!(
+            viewer.field_failure().unwrap().contains("column 5"),
+            "{:?}",
+            viewer.field_failure()
+        );
 
         viewer.express("length(x, y, z) - 1");
         viewer.set_level(Some(-3.0));
         assert!(viewer.pixels() == ball);
         assert!(
-            viewer.field_fault().unwrap().contains("from -1.0 to"),
+            viewer.field_failure().unwrap().contains("from -1.0 to"),
             "{:?}",
-            viewer.field_fault()
+            viewer.field_failure()
         );
         viewer.set_level(Some(1.0));
         viewer.update();
-        assert_eq!(viewer.field_fault(), None);
+        assert_eq!(viewer.field_failure(), None);
         assert_near(viewer.top(), 2.0, 0.01);
-        assert_eq!(viewer.field_fault(), None);
+        assert_eq!(viewer.field_failure(), None);
     }
 }
 
@@ -112,7 +116,7 @@ fn a_traced_field_with_nothing_to_show_says_so() {
     // Its bounds cannot rule a surface out.
     viewer.express("sin(40*x) - sin(40*x) + 0.5");
     viewer.settle();
-    assert!(viewer.surface().unwrap().doubt.as_ref().unwrap().contains("from 0.5 to 0.5"));
+    assert!(viewer.surface().unwrap().warning.as_ref().unwrap().contains("from 0.5 to 0.5"));
 }
 
 #[test]
@@ -121,5 +125,5 @@ fn a_faulty_first_expression_leaves_its_files_in_sight() {
     viewer.load_text("cube.obj", CUBE);
     let before = viewer.pixels();
     viewer.express("max(cube - 1, z*)");
-    assert!(viewer.pixels() == before && viewer.field_fault().is_some());
+    assert!(viewer.pixels() == before && viewer.field_failure().is_some());
 }

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 
 use nearfield::picture::{ColorBy, RenderOptions, Scene, Side};
-use nearfield_view::controller::Product;
+use nearfield_view::controller::Export;
 
 use crate::{CUBE, PROBE, Viewer};
 
@@ -45,19 +45,19 @@ fn hiding_and_closing_uncover_what_is_behind() {
     assert_eq!(viewer.top(), 0.75);
     viewer.document.close(&probe);
     viewer.settle();
-    assert!(viewer.frame().is_none() && viewer.reading.is_none());
+    assert!(viewer.frame().is_none() && viewer.pick.is_none());
     viewer.document.show(&cube, true);
     crate::assert_near(viewer.top(), 1.0, 1e-12);
 }
 
 #[test]
-fn a_reading_of_a_field_goes_with_that_field() {
+fn a_pick_of_a_field_goes_with_that_field() {
     let mut viewer = Viewer::new();
     viewer.express("length(x, y, z) - 1");
     assert_eq!(viewer.read(crate::MIDDLE, "level"), Some(0.0));
     viewer.express("length(x, y, z) - 2");
     viewer.settle();
-    assert!(viewer.surface().is_some() && viewer.reading.is_none());
+    assert!(viewer.surface().is_some() && viewer.pick.is_none());
 }
 
 #[test]
@@ -83,7 +83,7 @@ fn a_dialog_opens_and_saves_and_starts_where_the_last_one_ended() {
     viewer.settle();
     assert_eq!(viewer.document.entries()[0].name, "cube");
 
-    viewer.browse(Some(Product::Picture), |folder| Some(folder.join("picture.png")));
+    viewer.browse(Some(Export::Picture), |folder| Some(folder.join("picture.png")));
     viewer.settle();
     let saved = std::fs::read(viewer.path("picture.png")).unwrap();
     assert!(saved == viewer.frame().unwrap().picture.to_png());

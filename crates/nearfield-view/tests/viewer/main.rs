@@ -14,7 +14,7 @@ use std::sync::mpsc::{Receiver, channel};
 
 use nearfield::{Device, IndexOptions};
 use nearfield_view::controller::{Controller, Notice};
-use nearfield_view::model::{FieldChoice, Item, Origin};
+use nearfield_view::model::{FieldChoice, FieldSource, Item};
 
 const EXAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/data");
 const CUBE: &str = "v 0 0 0\nv 1 0 0\nv 1 1 0\nv 0 1 0\nv 0 0 1\nv 1 0 1\nv 1 1 1\nv 0 1 1\n\
@@ -85,21 +85,21 @@ impl Viewer {
     }
 
     fn express(&mut self, text: &str) {
-        self.edit_field(|field| field.origin = Origin::Expression(text.into()));
+        self.edit_field(|field| field.source = FieldSource::Expression(text.into()));
     }
 
-    /// The number under a label in the reading of a place.
+    /// The number under a label in the pick of a place.
     fn read(&mut self, place: [f64; 2], label: &str) -> Option<f64> {
         self.settle();
         self.click(place, false);
         self.settle();
-        self.reading.as_ref()?.rows.iter().find(|row| row.0 == label)?.1.parse().ok()
+        self.pick.as_ref()?.rows.iter().find(|row| row.0 == label)?.1.parse().ok()
     }
 
     /// The height of what lies in the middle, seen from above.
     fn top(&mut self) -> f64 {
         self.viewpoint.look_from(nearfield::picture::Side::Top, [0.0, 0.0, 1.0]);
-        self.read(MIDDLE, "z").unwrap_or_else(|| panic!("{:?}", self.field_fault()))
+        self.read(MIDDLE, "z").unwrap_or_else(|| panic!("{:?}", self.field_failure()))
     }
 
     fn pixels(&mut self) -> Vec<[u8; 4]> {

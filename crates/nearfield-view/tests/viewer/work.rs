@@ -1,11 +1,11 @@
-//! Work goes from coarse to fine, and gives way to newer wishes.
+//! Work goes from coarse to fine, and gives way to newer requests.
 
 use std::ops::ControlFlow;
 
 use nearfield::field::{Expression, FieldKind, Sampler, region_around};
 use nearfield::picture::{Layer, RenderOptions, Scene};
 use nearfield::{Error, IndexOptions};
-use nearfield_view::model::{Method, Origin, Quality, Watch};
+use nearfield_view::model::{FieldSource, Method, Monitor, Quality};
 
 use crate::{CUBE, Viewer};
 
@@ -51,20 +51,21 @@ fn a_stale_surface_is_never_shown() {
 }
 
 #[test]
-fn meshing_and_tracing_heed_a_cancel() {
+fn meshing_and_tracing_obey_a_cancel() {
     let mut viewer = Viewer::new();
     let cube = viewer.load_text("cube.obj", CUBE);
-    viewer
-        .edit_field(|field| (field.origin, field.kind) = (Origin::File(cube), FieldKind::Distance));
+    viewer.edit_field(|field| {
+        (field.source, field.kind) = (FieldSource::File(cube), FieldKind::Distance)
+    });
     viewer.document.surface.method = Method::RayTracing;
     viewer.settle();
-    let (cancelled, shot) = (Watch::default(), viewer.frame().unwrap().shot.clone());
+    let (cancelled, spec) = (Monitor::default(), viewer.frame().unwrap().spec.clone());
     cancelled.cancel();
     let meshed =
         viewer.field().unwrap().surface(Default::default(), IndexOptions::default(), &cancelled);
     assert!(matches!(meshed, Err(Error::Cancelled)));
 
-    let traced = shot.take(Quality::Final, IndexOptions::default(), &cancelled);
+    let traced = spec.render(Quality::Final, IndexOptions::default(), &cancelled);
     assert!(matches!(traced, Err(Error::Cancelled)));
 }
 

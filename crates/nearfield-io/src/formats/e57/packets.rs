@@ -7,10 +7,10 @@ use crate::error::Result;
 
 const SECTION_HEADER: usize = 32;
 const PACKET_HEADER: usize = 6;
-const LARGEST_PACKET: usize = 1 << 16;
+const MAX_PACKET_BYTES: usize = 1 << 16;
 const DATA_PACKET: u8 = 1;
 /// The most codes that wait for a packet. Constant fields would never fill one.
-const MAX_PENDING: usize = 1 << 18;
+const MAX_PENDING_CODES: usize = 1 << 18;
 
 /// Where the packets of a scan lie, in logical offsets.
 #[derive(Clone, Copy, Debug, Default)]
@@ -55,18 +55,18 @@ impl Unpacker {
         self.unread.start
     }
 
-    /// For each field, the codes of the next records: at least one and at most `most`.
+    /// For each field, the codes of the next records: at least one and at most `max_records`.
     pub(super) fn next(
         &mut self,
         pages: &mut PageReader,
         fields: &[Field],
-        most: usize,
+        max_records: usize,
     ) -> Result<Vec<Vec<u64>>> {
         let count = loop {
             let ready = self.streams.iter().zip(fields).filter_map(|(stream, field)| {
                 (8 * stream.bytes.len() - stream.bits_taken).checked_div(field.encoding.bits())
             });
-            match ready.fold(self.records_left.min(most as u64) as usize, usize::min) {
+            match ready.fold(self.records_left.min(max_records as u64) as usize, usize::min) {
                 0 => self.read_packet(pages, fields)?,
                 count => break count,
             }
@@ -161,15 +161,20 @@ impl Packer {
     ) -> Result<Self> {
         let widths: Vec<_> = encodings.iter().map(|encoding| encoding.bits()).collect();
         // Each stream takes its size and up to two partly filled bytes.
-        let room = LARGEST_PACKET - PACKET_HEADER - 4 * widths.len();
-        let most = (8 * room / widths.iter().sum::<usize>().max(1)).min(MAX_PENDING / widths.len());
+        let room = MAX_PACKET_BYTES - PACKET_HEADER - 4 * widths.len();
+        let max_records =
+            (8 * room / widths.iter().sum::<usize>().max(1)).min(MAX_PENDING_CODES / widths.len());
         let mut packer = Self {
             offset: pages.position,
             carries: vec![(0, 0); widths.len()],
             pending: vec![Vec::new(); widths.len()],
             widths,
             // Eight records end on a byte. Some readers fail on a packet that completes no record.
-            records_per_packet: if most < 8 { most } else { most - most % 8 },
+            records_per_packet: if max_records < 8 {
+                max_records
+            } else {
+                max_records - max_records % 8
+            },
             records_left: records,
         };
         pages.write(&[0; SECTION_HEADER])?;

@@ -7,7 +7,7 @@ use super::field::{COLOURS, common_kind};
 use super::pages::PageReader;
 use super::pose::Pose;
 use super::scan::{MAX_FIELDS, Scan};
-use super::source::Source;
+use super::source::RetainedFile;
 use super::xml::Element;
 use crate::cloud::{Attribute, Role};
 use crate::crs::Crs;
@@ -22,7 +22,7 @@ const PREAMBLE: [&str; 5] =
 
 #[derive(Debug)]
 pub(super) struct Project {
-    pub(super) source: Source,
+    pub(super) source: RetainedFile,
     pub(super) scans: Vec<Scan>,
     /// With more than one scan, the last is the number of the scan.
     pub(super) attributes: Vec<Attribute>,
@@ -34,7 +34,11 @@ pub(super) struct Project {
 }
 
 impl Project {
-    pub(super) fn read(source: Source, pages: &mut PageReader, notes: &mut Notes) -> Result<Self> {
+    pub(super) fn read(
+        source: RetainedFile,
+        pages: &mut PageReader,
+        notes: &mut Notes,
+    ) -> Result<Self> {
         let mut root = Element::read(pages)?;
         if root.tag != "e57Root" {
             return Err(root.fault("is not \"e57Root\""));

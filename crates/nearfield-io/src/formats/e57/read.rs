@@ -8,7 +8,7 @@ use super::packets::Unpacker;
 use super::pages::{PageReader, place};
 use super::project::Project;
 use super::scan::Scan;
-use super::source::Source;
+use super::source::RetainedFile;
 use crate::cloud::{Chunk, Column};
 use crate::error::Result;
 use crate::formats::{Notes, OpenCloud, PointSource};
@@ -24,7 +24,7 @@ pub(super) fn open(input: Input) -> Result<OpenCloud> {
     let (path, mut notes) = (input.path().to_owned(), Notes::default());
     let file = SharedFile::new(input.into_file()?.0);
     let mut pages = PageReader::open(file.clone())?;
-    let project = Arc::new(Project::read(Source::new(file, path), &mut pages, &mut notes)?);
+    let project = Arc::new(Project::read(RetainedFile::new(file, path), &mut pages, &mut notes)?);
     let metadata = Metadata::new(project.crs.clone(), project.clone());
     let cloud = OpenCloud::new(project.attributes.clone(), Records::new(pages, project));
     Ok(OpenCloud { metadata, notes, ..cloud })
@@ -44,11 +44,11 @@ impl Records {
         Self { pages, project, scan: 0, unpacker: None, done: 0 }
     }
 
-    /// Appends up to `most` points of one scan and gives their codes, or `None` at the end.
+    /// Appends up to `max_records` points of one scan and gives their codes, or `None` at the end.
     pub(super) fn batch(
         &mut self,
         chunk: &mut Chunk,
-        most: usize,
+        max_records: usize,
     ) -> Result<Option<Vec<Vec<u64>>>> {
         while let Some(scan) = self.project.scans.get(self.scan) {
             let start = || Unpacker::new(scan.section, scan.records, scan.fields.len());
@@ -57,8 +57,9 @@ impl Records {
                 (self.scan, self.unpacker) = (self.scan + 1, None);
                 continue;
             }
-            let most = most.min(BATCH_CODES / (3 + scan.fields.len().max(chunk.columns.len())));
-            let codes = unpacker.next(&mut self.pages, &scan.fields, most)?;
+            let max_records =
+                max_records.min(BATCH_CODES / (3 + scan.fields.len().max(chunk.columns.len())));
+            let codes = unpacker.next(&mut self.pages, &scan.fields, max_records)?;
             let rows = codes[0].len();
             append(scan, &codes, chunk).map_err(|field| {
                 let tag = excerpt(field.tag.as_bytes());

@@ -8,23 +8,23 @@ use crate::options::TextOptions;
 use crate::shared_file::SharedFile;
 
 /// A program may keep thousands of clouds, but some systems allow it only 256 open files.
-const MAX_HELD: usize = 64;
+const MAX_OPEN_FILES: usize = 64;
 /// Each held file has a clone of this, which counts them.
-static HELD: LazyLock<Arc<()>> = LazyLock::new(Arc::default);
+static OPEN_FILES: LazyLock<Arc<()>> = LazyLock::new(Arc::default);
 
 #[derive(Debug)]
-pub(super) enum Source {
+pub(super) enum RetainedFile {
     /// It outlasts the renaming, replacement or removal of the file.
-    Held { file: SharedFile, _place: Arc<()> },
+    Open { file: SharedFile, _slot: Arc<()> },
     /// Absolute, so that the working folder may change.
     Path(PathBuf),
 }
 
-impl Source {
+impl RetainedFile {
     pub(super) fn new(file: SharedFile, path: PathBuf) -> Self {
-        let place = HELD.clone();
-        if Arc::strong_count(&place) - 1 <= MAX_HELD {
-            Self::Held { file, _place: place }
+        let slot = OPEN_FILES.clone();
+        if Arc::strong_count(&slot) - 1 <= MAX_OPEN_FILES {
+            Self::Open { file, _slot: slot }
         } else {
             Self::Path(std::path::absolute(&path).unwrap_or(path))
         }
@@ -33,7 +33,7 @@ impl Source {
     /// The content may have changed since it was read.
     pub(super) fn open(&self) -> Option<SharedFile> {
         match self {
-            Self::Held { file, .. } => Some(file.clone()),
+            Self::Open { file, .. } => Some(file.clone()),
             Self::Path(path) => {
                 let opened = Input::open(path, &TextOptions::default()).and_then(Input::into_file);
                 opened.ok().map(|(file, _)| SharedFile::new(file))
@@ -49,10 +49,11 @@ mod tests {
     #[test]
     fn files_beyond_the_limit_are_found_by_their_path() {
         let named = tempfile::NamedTempFile::new().unwrap();
-        let source = || Source::new(SharedFile::new(named.reopen().unwrap()), named.path().into());
-        let mut held: Vec<_> = (0..MAX_HELD).map(|_| source()).collect();
+        let source =
+            || RetainedFile::new(SharedFile::new(named.reopen().unwrap()), named.path().into());
+        let mut held: Vec<_> = (0..MAX_OPEN_FILES).map(|_| source()).collect();
         let beyond = source();
-        assert!(matches!(beyond, Source::Path(_)) && beyond.open().is_some());
+        assert!(matches!(beyond, RetainedFile::Path(_)) && beyond.open().is_some());
         held.pop();
         held.push(source());
         drop(named);

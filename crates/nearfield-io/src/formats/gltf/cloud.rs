@@ -13,7 +13,7 @@ use crate::formats::{MAX_COLUMNS, Notes, OpenCloud, PointSource};
 use crate::input::Input;
 
 /// Where the values of a column come from. A part that lacks them gives NaN.
-enum Source {
+enum ColumnSource {
     Colour { channel: usize },
     Normal { axis: usize },
     Custom { name: String, component: usize },
@@ -21,7 +21,7 @@ enum Source {
 
 struct Vertices {
     scene: Scene,
-    sources: Vec<Source>,
+    sources: Vec<ColumnSource>,
     placement: usize,
     copy: usize,
     part: usize,
@@ -37,7 +37,7 @@ pub(super) fn open(input: Input) -> Result<OpenCloud> {
     Ok(OpenCloud { notes, ..OpenCloud::new(attributes, vertices) })
 }
 
-fn columns(scene: &Scene) -> Result<Vec<(Attribute, Source)>> {
+fn columns(scene: &Scene) -> Result<Vec<(Attribute, ColumnSource)>> {
     let parts = || scene.meshes.iter().flatten();
     let part_count = parts().count();
     // The stored type, where all parts have the attribute and agree on it.
@@ -59,12 +59,12 @@ fn columns(scene: &Scene) -> Result<Vec<(Attribute, Source)>> {
             3 => Attribute::field("alpha", kind),
             _ => Attribute::colour(channel, kind, full),
         };
-        columns.push((attribute, Source::Colour { channel }));
+        columns.push((attribute, ColumnSource::Colour { channel }));
     }
 
     if parts().any(|part| part.normals.is_some()) {
         for (axis, name) in ["nx", "ny", "nz"].into_iter().enumerate() {
-            columns.push((Attribute::field(name, ScalarType::F32), Source::Normal { axis }));
+            columns.push((Attribute::field(name, ScalarType::F32), ColumnSource::Normal { axis }));
         }
     }
 
@@ -78,7 +78,7 @@ fn columns(scene: &Scene) -> Result<Vec<(Attribute, Source)>> {
         let kind = common_kind(&accessors).filter(|_| is_plain).unwrap_or(ScalarType::F64);
         for component in 0..width {
             let label = if width == 1 { name.clone() } else { format!("{name}_{component}") };
-            let source = Source::Custom { name: name.clone(), component };
+            let source = ColumnSource::Custom { name: name.clone(), component };
             columns.push((Attribute::field(label, kind), source));
         }
     }
@@ -88,7 +88,7 @@ fn columns(scene: &Scene) -> Result<Vec<(Attribute, Source)>> {
     }
 }
 
-impl Source {
+impl ColumnSource {
     fn append(&self, part: &Part, transform: &Transform, rows: Range<usize>, column: &mut Column) {
         let accessor = match self {
             Self::Colour { .. } => part.colours.as_ref(),

@@ -75,9 +75,9 @@ impl Decompressor {
         Ok(Self { items: vlr.items().clone(), stride: header.record_bytes() as u64, chunks })
     }
 
-    /// Before any batch: the first `most` records of the chunk at one of `places` even steps, or none
+    /// Before any batch: the first `max_records` records of the chunk at one of `places` even steps, or none
     /// if an earlier step has that chunk. Damage is left for reading to report.
-    pub(super) fn sample(&self, place: u64, places: u64, most: u64) -> Vec<u8> {
+    pub(super) fn sample(&self, place: u64, places: u64, max_records: u64) -> Vec<u8> {
         let number =
             |place: u64| (self.chunks.len().saturating_sub(1) as u64 * place).div_ceil(places - 1);
         let is_new = place == 0 || number(place) != number(place - 1);
@@ -85,7 +85,7 @@ impl Decompressor {
             return Vec::new();
         };
         let mut copy = LazChunk { bytes: chunk.bytes.clone(), points: chunk.points, decoder: None };
-        let mut records = vec![0; (chunk.points.min(most) * self.stride) as usize];
+        let mut records = vec![0; (chunk.points.min(max_records) * self.stride) as usize];
         copy.decode(&self.items, self.stride, &mut records).map(|()| records).unwrap_or_default()
     }
 
@@ -96,15 +96,15 @@ impl Decompressor {
         batch: &mut Vec<u8>,
         notes: &mut Notes,
     ) -> Result<()> {
-        let (most, threads) = (BATCH_BYTES / self.stride, rayon::current_num_threads());
+        let (max_records, threads) = (BATCH_BYTES / self.stride, rayon::current_num_threads());
         let (mut counts, mut total) = (Vec::new(), 0);
         for chunk in &self.chunks {
             let is_enough = total >= wanted as u64 && counts.len() >= threads;
-            if is_enough || (total > 0 && chunk.points > most - total) {
+            if is_enough || (total > 0 && chunk.points > max_records - total) {
                 break;
             }
-            counts.push(chunk.points.min(most));
-            total += chunk.points.min(most);
+            counts.push(chunk.points.min(max_records));
+            total += chunk.points.min(max_records);
         }
         batch.resize((total * self.stride) as usize, 0);
         let mut rest = &mut batch[..];

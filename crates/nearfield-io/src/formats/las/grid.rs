@@ -6,7 +6,7 @@ use crate::writer::{Span, Stored};
 pub(super) type Grid = [Axis; 3];
 
 /// The coarsest scale that is chosen where a finer one fits, as a power of ten.
-const USUAL_POWER: i32 = -3;
+const DEFAULT_POWER: i32 = -3;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Axis {
@@ -15,7 +15,7 @@ pub(super) struct Axis {
 }
 
 impl Axis {
-    pub(super) fn is_usable(&self) -> bool {
+    pub(super) fn is_valid(&self) -> bool {
         self.scale != 0.0 && self.reach().is_finite()
     }
 
@@ -26,7 +26,7 @@ impl Axis {
     /// Whether [`steps`](Self::steps) gives back every 32-bit integer from its value. It does not
     /// if the steps are about as fine as float64.
     pub(super) fn is_invertible(&self) -> bool {
-        self.is_usable() && self.scale.abs() > noise(self.reach()) && self.scale.is_normal()
+        self.is_valid() && self.scale.abs() > rounding_error(self.reach()) && self.scale.is_normal()
     }
 
     #[inline]
@@ -66,12 +66,12 @@ impl Axis {
 }
 
 /// What rounding in float64 does to numbers of this size: a few units of the last place.
-fn noise(size: f64) -> f64 {
+fn rounding_error(size: f64) -> f64 {
     2.0 * f64::EPSILON * size
 }
 
 /// Follows the values along one axis, to find the coarsest scale that keeps them all.
-struct Search {
+struct ScaleSearch {
     /// The input's own axis, while every value lies on it.
     original: Option<Axis>,
     /// From the finest to the coarsest. A value on one of them lies on all the finer ones.
@@ -81,16 +81,16 @@ struct Search {
     error: f64,
 }
 
-impl Search {
+impl ScaleSearch {
     fn new(span: Span, original: Option<Axis>) -> Option<Self> {
         let span = if span.min <= span.max { span } else { Span { min: 0.0, max: 0.0, ..span } };
         let size = span.min.abs().max(span.max.abs());
-        let mut decimals: Vec<_> = (USUAL_POWER..300)
+        let mut decimals: Vec<_> = (DEFAULT_POWER..300)
             .find(|&power| Axis::decimal(power, span).is_some())
             .map(|coarsest| (-300..=coarsest).rev().map_while(|p| Axis::decimal(p, span)))?
             .collect();
         decimals.reverse();
-        Some(Self { original, decimals, tolerance: noise(size), error: 0.0 })
+        Some(Self { original, decimals, tolerance: rounding_error(size), error: 0.0 })
     }
 
     #[inline]
@@ -112,7 +112,7 @@ impl Search {
 /// `None` for coordinates that are too large for any.
 pub(super) fn choose(cloud: &mut Stored, original: Option<Grid>) -> Result<Option<(Grid, f64)>> {
     let searches =
-        [0, 1, 2].map(|i| Search::new(cloud.survey.axes[i], original.map(|grid| grid[i])));
+        [0, 1, 2].map(|i| ScaleSearch::new(cloud.stats.axes[i], original.map(|grid| grid[i])));
     let [Some(x), Some(y), Some(z)] = searches else { return Ok(None) };
     let mut searches = [x, y, z];
     cloud.each_points(|points| {

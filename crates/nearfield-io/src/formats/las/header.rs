@@ -93,7 +93,7 @@ impl Header {
             let cause = format!("a point has {size} bytes, and format {format} needs {needed}");
             return Err(place(RECORD_BYTES.0).fault(cause));
         }
-        if !header.grid().iter().all(Axis::is_usable) {
+        if !header.grid().iter().all(Axis::is_valid) {
             return Err(place(SCALES).fault("a scale is zero, or a scale or offset is not finite"));
         }
         Ok(header)

@@ -10,7 +10,7 @@ use super::record::MAX_VLR_DATA;
 use crate::cloud::{Attribute, ScalarType};
 use crate::error::Result;
 use crate::token::excerpt;
-use crate::writer::{Losses, Schema, Stored, Survey};
+use crate::writer::{CloudStats, Losses, Schema, Stored};
 
 /// Those of LAS 1.4 first, and the smaller before the larger.
 const FORMATS: [u8; 11] = [6, 7, 8, 9, 10, 0, 1, 2, 3, 4, 5];
@@ -85,8 +85,8 @@ impl Plan {
         };
         stored_axes.iter().flatten().for_each(|&column| is_free[column] = false);
 
-        let survey = cloud.as_ref().map(|cloud| &cloud.survey);
-        let (format, mut slots) = choose_format(schema, origin, survey, &is_free);
+        let stats = cloud.as_ref().map(|cloud| &cloud.stats);
+        let (format, mut slots) = choose_format(schema, origin, stats, &is_free);
         slots.iter().for_each(|slot| is_free[slot.column] = false);
         if slots.iter().any(|slot| slot.factor == Some(f64::from(u16::MAX))) {
             losses.add("colours finer than 16 bits");
@@ -130,15 +130,15 @@ impl Plan {
 fn choose_format(
     schema: &Schema,
     origin: Option<&Origin>,
-    survey: Option<&Survey>,
+    stats: Option<&CloudStats>,
     is_free: &[bool],
 ) -> (u8, Vec<Slot>) {
     let needs_keys = schema.metadata.crs.as_ref().is_some_and(|crs| !crs.is_wkt());
     let others = LEGACY_FORMATS.into_iter().filter(|_| needs_keys).chain(FORMATS);
     let own = origin.map(|origin| origin.header.format());
     let mut best = None::<(u8, Vec<Slot>)>;
-    for format in own.into_iter().chain(others.filter(|_| survey.is_some())) {
-        let slots = standard_slots(format, schema, survey, is_free);
+    for format in own.into_iter().chain(others.filter(|_| stats.is_some())) {
+        let slots = standard_slots(format, schema, stats, is_free);
         if best.as_ref().is_none_or(|best| slots.len() > best.1.len()) {
             best = Some((format, slots));
         }
@@ -150,21 +150,24 @@ fn choose_format(
 fn standard_slots(
     format: u8,
     schema: &Schema,
-    survey: Option<&Survey>,
+    stats: Option<&CloudStats>,
     is_free: &[bool],
 ) -> Vec<Slot> {
     let attributes = &schema.attributes;
-    let colours = schema.colours.zip(survey).and_then(|(colours, survey)| {
-        let spans = colours.columns.map(|column| survey.columns[column]);
+    let colours = schema.colours.zip(stats).and_then(|(colours, stats)| {
+        let spans = colours.columns.map(|column| stats.columns[column]);
         let factor = match (attributes[colours.columns[0]].kind, colours.full) {
             (ScalarType::U16, _) | (_, u16::MAX) => 1.0,
             // The specification's factor for 8 bits.
             (_, 255) => 256.0,
             _ => f64::from(u16::MAX),
         };
-        let most = (f64::from(u16::MAX) / factor).floor();
+        let max_value = (f64::from(u16::MAX) / factor).floor();
         let fits = spans.iter().all(|span| {
-            span.is_finite && span.min >= 0.0 && span.max <= most && (span.is_whole || most == 1.0)
+            span.is_finite
+                && span.min >= 0.0
+                && span.max <= max_value
+                && (span.is_whole || max_value == 1.0)
         });
         (fits && colours.columns.iter().all(|&column| is_free[column])).then_some((colours, factor))
     });
@@ -178,9 +181,10 @@ fn standard_slots(
         }
         let key = dimension.attribute.key();
         let column = (0..attributes.len()).find(|&column| {
-            let holds =
-                |survey: &Survey| dimension.holds(attributes[column].kind, survey.columns[column]);
-            is_free[column] && keys[column] == key && survey.is_none_or(holds)
+            let holds = |stats: &CloudStats| {
+                dimension.holds(attributes[column].kind, stats.columns[column])
+            };
+            is_free[column] && keys[column] == key && stats.is_none_or(holds)
         })?;
         Some(Slot { column, dimension, factor: None })
     };

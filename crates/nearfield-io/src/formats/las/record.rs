@@ -19,7 +19,7 @@ const VLR_HEAD_BYTES: usize = 54;
 const EVLR_HEAD_BYTES: usize = 60;
 const LENGTH: usize = 20;
 /// Of the extended records, this much is held in memory. The rest is copied from file to file.
-const HELD_BYTES: u64 = 16 << 20;
+const MAX_HELD_BYTES: u64 = 16 << 20;
 
 #[derive(Clone, Debug)]
 pub(super) struct Record {
@@ -109,7 +109,7 @@ pub(super) fn read_evlrs(file: &Section, header: &Header) -> Result<(Vec<Record>
         let section = file.part(start + EVLR_HEAD_BYTES as u64, length, what)?;
         let mut record =
             Record { head, data: Vec::new(), in_file: None, is_waveforms: start == waveforms };
-        if held + length <= HELD_BYTES {
+        if held + length <= MAX_HELD_BYTES {
             (held, record.data) = (held + length, section.into_bytes()?);
         } else {
             record.in_file = Some(section);

@@ -17,7 +17,7 @@ use super::record::{EXTRA_BYTES, MAX_VLR_DATA, Record};
 use crate::cloud::{Chunk, Column, Number, ScalarType};
 use crate::error::{Fault, Result};
 use crate::formats::{PointSink, Start, counted};
-use crate::writer::{Losses, Schema, Stored, Survey};
+use crate::writer::{CloudStats, Losses, Schema, Stored};
 
 /// Records are filled in blocks that stay in the cache.
 const BLOCK_BYTES: usize = 1 << 15;
@@ -63,13 +63,13 @@ fn write_stored<const COMPRESSED: bool>(
     if error > 0.0 {
         losses.add(format!("the last digits of the coordinates, which move by up to {error:.1e}"));
     }
-    let unplaced = cloud.survey.points - cloud.survey.finite_points;
+    let unplaced = cloud.stats.points - cloud.stats.finite_points;
     if unplaced > 0 {
         losses.add(format!("{} with no finite position", counted(unplaced, "point")));
     }
     let plan = Plan::new(schema, origin, Some(cloud), losses)?;
     let mut sink =
-        LasSink::begin(file, schema, plan, grid, Some(&cloud.survey), COMPRESSED, losses)?;
+        LasSink::begin(file, schema, plan, grid, Some(&cloud.stats), COMPRESSED, losses)?;
     cloud.each(|points, columns| {
         if unplaced == 0 {
             return sink.write(file, points, columns);
@@ -87,7 +87,7 @@ fn write_stored<const COMPRESSED: bool>(
 fn records(
     schema: &Schema,
     plan: &Plan,
-    survey: Option<&Survey>,
+    stats: Option<&CloudStats>,
     header: &mut Header,
     losses: &mut Losses,
 ) -> Result<[Vec<Record>; 2]> {
@@ -109,7 +109,7 @@ fn records(
             if is_wkt && header.get(header::MINOR_VERSION) >= 4 { header::CRS_IS_WKT } else { 0 };
         header.set(header::ENCODING, header.get(header::ENCODING) & !header::CRS_IS_WKT | flag);
         if let Some(crs) = crs {
-            let may_be_degrees = survey.is_some_and(|Survey { axes: [x, y, _], .. }| {
+            let may_be_degrees = stats.is_some_and(|CloudStats { axes: [x, y, _], .. }| {
                 x.min >= -180.0 && x.max <= 360.0 && y.min >= -90.0 && y.max <= 90.0
             });
             match projection::write(crs, may_be_degrees) {
@@ -137,7 +137,7 @@ impl LasSink {
         schema: &Schema,
         plan: Plan,
         grid: Grid,
-        survey: Option<&Survey>,
+        stats: Option<&CloudStats>,
         is_compressed: bool,
         losses: &mut Losses,
     ) -> Result<Self> {
@@ -146,7 +146,7 @@ impl LasSink {
         if header.format() != plan.format {
             header.raise_to_1_4();
         }
-        let [mut vlrs, evlrs] = records(schema, &plan, survey, &mut header, losses)?;
+        let [mut vlrs, evlrs] = records(schema, &plan, stats, &mut header, losses)?;
         header
             .set(header::FORMAT, plan.format | if is_compressed { header::COMPRESSED } else { 0 });
         header.set(header::RECORD_BYTES, plan.record_bytes as u16);

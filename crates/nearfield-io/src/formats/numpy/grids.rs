@@ -9,7 +9,7 @@ use super::table::{POINT_NAMES, point_layout};
 use crate::grid::sidecar_path;
 
 /// A scan with more values than this for each point is rare, and a grid with fewer planes is too.
-const USUAL_COLUMNS: u64 = 15;
+const MAX_LIKELY_COLUMNS: u64 = 15;
 
 /// An array that could be points is a grid only if a sidecar says so.
 pub(crate) fn is_npy_grid(header: &Header, path: &Path) -> bool {
@@ -18,8 +18,8 @@ pub(crate) fn is_npy_grid(header: &Header, path: &Path) -> bool {
 }
 
 /// The warning for an array that is read as points, and looks more like a grid.
-pub(super) fn doubt(header: &Header, path: &Path) -> Option<String> {
-    matches!(header.shape[..], [_, _, columns] if columns > USUAL_COLUMNS).then(|| {
+pub(super) fn grid_warning(header: &Header, path: &Path) -> Option<String> {
+    matches!(header.shape[..], [_, _, columns] if columns > MAX_LIKELY_COLUMNS).then(|| {
         format!(
             "the array of shape {} is read as points; if it is a grid, give its origin and \
              spacing in {}",

@@ -76,9 +76,9 @@ impl Zip {
             })?;
             let is_stored = content.compression() == CompressionMethod::Stored;
             let packed = content.compressed_size().min(self.length);
-            let most = packed.saturating_mul(if is_stored { 1 } else { MAX_DEFLATE_RATIO });
+            let max_bytes = packed.saturating_mul(if is_stored { 1 } else { MAX_DEFLATE_RATIO });
             let size = content.size();
-            if size > most || (size != header.file_bytes() && !header.holds_objects()) {
+            if size > max_bytes || (size != header.file_bytes() && !header.holds_objects()) {
                 let shape = tuple(&header.shape);
                 return Err(place.fault(format!("the size of {subject} is not that of {shape}")));
             }

@@ -21,7 +21,7 @@ pub(super) fn open(input: Input) -> Result<OpenCloud> {
     let layout = point_layout(&header).ok_or_else(|| no_points("the array", &header))?;
     let mut table = Table::default();
     table.notes.warnings.extend(header.check_length(length)?);
-    table.notes.warnings.extend(grids::doubt(&header, &path));
+    table.notes.warnings.extend(grids::grid_warning(&header, &path));
     table.add_points(Array::new(file.into(), 0, &header, layout), &header)?;
     Ok(table.open(Metadata::default()))
 }

@@ -146,8 +146,8 @@ impl PointSource for Rows {
         let point_bytes: usize = self.arrays.iter().map(|(array, _)| array.stride()).sum();
         while chunk.points.len() < wanted && self.done < self.points {
             let first = chunk.points.len();
-            let most = (wanted - first).min(BLOCK_BYTES.div_ceil(point_bytes));
-            let rows = (self.points - self.done).min(most as u64);
+            let max_rows = (wanted - first).min(BLOCK_BYTES.div_ceil(point_bytes));
+            let rows = (self.points - self.done).min(max_rows as u64);
             chunk.points.resize(first + rows as usize, [0.0; 3]);
             for (array, slots) in &self.arrays {
                 array.read(self.done..self.done + rows, &mut self.records)?;

@@ -97,7 +97,7 @@ pub(super) fn start_npy(file: &mut File, schema: &Schema, _: &mut Losses) -> Res
     // The room for text depends on the longest.
     if schema.attributes.iter().any(|attribute| attribute.kind == ScalarType::Text) {
         return Ok(Start::Later(|file, schema, cloud, losses| {
-            let mut sink = NpySink::start(file, &schema.attributes, &cloud.survey.columns)?;
+            let mut sink = NpySink::start(file, &schema.attributes, &cloud.stats.columns)?;
             cloud.each(|points, columns| sink.write(file, points, columns))?;
             sink.finish(file, losses)
         }));
@@ -153,12 +153,12 @@ pub(super) fn npz(
     _: &mut Losses,
 ) -> Result<()> {
     let names = names(&schema.attributes, &[POINT_NAMES[0], CRS_NAME], member_name);
-    let count = cloud.survey.points;
+    let count = cloud.stats.points;
     Archive::write(file, |archive| {
         let array = archive.numbers(POINT_NAMES[0], ScalarType::F64, &[count, 3])?;
         cloud.each_points(|points| Ok(write_records(array, Some(points), &[], &[])?))?;
         for (at, (attribute, name)) in schema.attributes.iter().zip(&names).enumerate() {
-            let cell = Cell::new(attribute, cloud.survey.columns.get(at));
+            let cell = Cell::new(attribute, cloud.stats.columns.get(at));
             let array = archive.array(name, &cell.code(), &[count])?;
             cloud.each_column(at, |column| Ok(write_records(array, None, &[column], &[cell])?))?;
         }

@@ -92,8 +92,8 @@ impl PointSource for Blocks {
     fn fill(&mut self, chunk: &mut Chunk, wanted: usize, _: &mut Notes) -> Result<()> {
         let stride = point_bytes(&self.fields);
         while chunk.points.len() < wanted {
-            let most = (wanted - chunk.points.len()).min(BLOCK_BYTES.div_ceil(stride));
-            let rows = (self.points - self.done).min(most as u64) as usize;
+            let max_rows = (wanted - chunk.points.len()).min(BLOCK_BYTES.div_ceil(stride));
+            let rows = (self.points - self.done).min(max_rows as u64) as usize;
             if rows == 0 {
                 return self.expect_end();
             }

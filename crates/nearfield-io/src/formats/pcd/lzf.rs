@@ -10,7 +10,7 @@ use crate::error::{Place, Result};
 const WINDOW_BYTES: usize = 1 << 13;
 const READ_BYTES: usize = 1 << 14;
 /// A control byte and the longest run of literals.
-const LONGEST_TOKEN: usize = 33;
+const MAX_TOKEN_BYTES: usize = 33;
 /// A token of 3 bytes gives at most 264.
 pub(super) const MAX_RATIO: u64 = 88;
 
@@ -33,7 +33,7 @@ impl Decoder {
     pub(super) fn take(&mut self, file: &mut File, count: usize) -> Result<&[u8]> {
         self.slide();
         while self.output.len() < self.given + count {
-            if self.input.len() - self.consumed < LONGEST_TOKEN && !self.unread.is_empty() {
+            if self.input.len() - self.consumed < MAX_TOKEN_BYTES && !self.unread.is_empty() {
                 self.refill(file)?;
             }
             self.decode_token().map_err(|cause| self.place().fault(cause))?;

@@ -9,7 +9,7 @@ use crate::cloud::{Attribute, Colours, Column, Number, Role, ScalarType, make_na
 use crate::error::Result;
 use crate::metadata::{Metadata, Native};
 use crate::precision;
-use crate::writer::{Losses, Schema, Stored, Survey};
+use crate::writer::{CloudStats, Losses, Schema, Stored};
 
 const BLOCK_BYTES: usize = 1 << 18;
 
@@ -24,7 +24,7 @@ struct Packing {
 
 /// What a field is made of.
 #[derive(Clone, Copy)]
-enum Source {
+enum FieldSource {
     Columns { first: usize, count: usize },
     Packed(Packing),
 }
@@ -48,11 +48,12 @@ pub(super) fn cloud(
         Ok(())
     })?;
     let axis_kind = if is_single { ScalarType::F32 } else { ScalarType::F64 };
-    let fields = fields(schema, &cloud.survey, losses);
-    let sensor = sensor(&schema.metadata, cloud.survey.points, losses);
-    file.write_all(header(axis_kind, &fields, sensor, cloud.survey.points).as_bytes())?;
+    let fields = fields(schema, &cloud.stats, losses);
+    let sensor = sensor(&schema.metadata, cloud.stats.points, losses);
+    file.write_all(header(axis_kind, &fields, sensor, cloud.stats.points).as_bytes())?;
 
-    let field_bytes = |(field, source): &(Attribute, Source)| field.kind.size() * source.count();
+    let field_bytes =
+        |(field, source): &(Attribute, FieldSource)| field.kind.size() * source.count();
     let stride = 3 * axis_kind.size() + fields.iter().map(field_bytes).sum::<usize>();
     let (block_rows, mut block) = (BLOCK_BYTES.div_ceil(stride), Vec::new());
     cloud.each(|points, columns| {
@@ -77,7 +78,7 @@ pub(super) fn cloud(
     })
 }
 
-impl Source {
+impl FieldSource {
     fn count(self) -> usize {
         match self {
             Self::Columns { count, .. } => count,
@@ -116,9 +117,9 @@ impl Source {
 }
 
 impl Packing {
-    fn find(schema: &Schema, survey: &Survey) -> Option<Self> {
+    fn find(schema: &Schema, stats: &CloudStats) -> Option<Self> {
         let (attributes, colours) = (&schema.attributes, schema.colours?);
-        let channels = colours.columns.map(|at| (&attributes[at], survey.columns[at]));
+        let channels = colours.columns.map(|at| (&attributes[at], stats.columns[at]));
         let is_declared = matches!(channels[0].0.role, Role::Colour { .. });
         // Colours from text are floats only because text has no types.
         let is_exact = colours.full == 255
@@ -132,8 +133,12 @@ impl Packing {
 }
 
 /// The fields after x, y and z.
-fn fields(schema: &Schema, survey: &Survey, losses: &mut Losses) -> Vec<(Attribute, Source)> {
-    let (attributes, packing) = (&schema.attributes[..], Packing::find(schema, survey));
+fn fields(
+    schema: &Schema,
+    stats: &CloudStats,
+    losses: &mut Losses,
+) -> Vec<(Attribute, FieldSource)> {
+    let (attributes, packing) = (&schema.attributes[..], Packing::find(schema, stats));
     // Under PCL's names, Open3D reads a float64 normal as zeros.
     let normal = Attribute::find_normal(attributes)
         .filter(|parts| parts.iter().all(|&at| attributes[at].kind == ScalarType::F32));
@@ -148,7 +153,7 @@ fn fields(schema: &Schema, survey: &Survey, losses: &mut Losses) -> Vec<(Attribu
                     Some(_) => Attribute::new("rgba", ScalarType::U32),
                     None => Attribute::new("rgb", ScalarType::F32),
                 };
-                fields.push((field, Source::Packed(packing)));
+                fields.push((field, FieldSource::Packed(packing)));
             }
             if is_exact && (colours.columns.contains(&first) || alpha == Some(first)) {
                 continue;
@@ -162,12 +167,12 @@ fn fields(schema: &Schema, survey: &Survey, losses: &mut Losses) -> Vec<(Attribu
             Some(axis) => ["normal_x", "normal_y", "normal_z"][axis].into(),
             None => field_name(parts.map_or(&attribute.name, |(stem, _)| stem)),
         };
-        fields.push((Attribute::new(name, attribute.kind), Source::Columns { first, count }));
+        fields.push((Attribute::new(name, attribute.kind), FieldSource::Columns { first, count }));
     }
 
     // The packed colour goes first here, so that it keeps its name.
     let mut order: Vec<_> = fields.iter_mut().collect();
-    order.sort_by_key(|(_, source)| !matches!(source, Source::Packed(_)));
+    order.sort_by_key(|(_, source)| !matches!(source, FieldSource::Packed(_)));
     let mut named: Vec<_> = order.iter().map(|(field, _)| field.clone()).collect();
     make_names_unique(&mut named);
     order.into_iter().zip(named).for_each(|((field, _), named)| *field = named);
@@ -204,7 +209,12 @@ fn sensor(metadata: &Metadata, points: u64, losses: &mut Losses) -> Sensor {
     kept
 }
 
-fn header(axis: ScalarType, fields: &[(Attribute, Source)], sensor: Sensor, points: u64) -> String {
+fn header(
+    axis: ScalarType,
+    fields: &[(Attribute, FieldSource)],
+    sensor: Sensor,
+    points: u64,
+) -> String {
     let axes = ["x", "y", "z"].map(|name| (name, axis, 1));
     let others = fields.iter().map(|(field, source)| (&*field.name, field.kind, source.count()));
     let [mut names, mut sizes, mut letters, mut counts] = <[String; 4]>::default();
@@ -225,13 +235,14 @@ fn header(axis: ScalarType, fields: &[(Attribute, Source)], sensor: Sensor, poin
     )
 }
 
-fn copied_colours(fields: &[(Attribute, Source)]) -> Option<CopiedColours> {
+fn copied_colours(fields: &[(Attribute, FieldSource)]) -> Option<CopiedColours> {
     let colours = fields.iter().find_map(|(_, source)| match source {
-        Source::Packed(Packing { colours, is_exact: false, .. }) => Some(colours),
+        FieldSource::Packed(Packing { colours, is_exact: false, .. }) => Some(colours),
         _ => None,
     })?;
     let [red, green, blue] = colours.columns.map(|column| {
-        let holds = |source| matches!(source, Source::Columns { first, .. } if first == column);
+        let holds =
+            |source| matches!(source, FieldSource::Columns { first, .. } if first == column);
         fields.iter().find(|(_, source)| holds(*source)).map(|(field, _)| field.name.clone())
     });
     Some(CopiedColours { names: [red?, green?, blue?], full: colours.full })

@@ -42,7 +42,7 @@ struct PlySink {
 
 pub(super) fn start(file: &mut File, schema: &Schema, losses: &mut Losses) -> Result<Start> {
     let has_bytes = schema.attributes.iter().any(|a| matches!(a.role, Role::Colour { .. }));
-    if has_bytes && schema.has_open_colours() {
+    if has_bytes && schema.has_unknown_colour_range() {
         return Ok(Start::Later(stored));
     }
     let sink = PlySink::new(schema, losses);

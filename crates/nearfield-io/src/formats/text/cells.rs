@@ -57,8 +57,8 @@ impl<'a> Cell<'a> {
     pub(super) fn to_str(self) -> Cow<'a, str> {
         let text = token::decode(self.text);
         match text.contains(['"', '\'']) {
-            true if self.quoted => formulas::unmarked(&text).replace("\"\"", "\"").into(),
-            true => formulas::unmarked(&text).to_owned().into(),
+            true if self.quoted => formulas::unescape_formula(&text).replace("\"\"", "\"").into(),
+            true => formulas::unescape_formula(&text).to_owned().into(),
             false => text,
         }
     }

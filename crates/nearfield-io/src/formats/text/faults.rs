@@ -9,14 +9,14 @@ use crate::options::DecimalMark;
 use crate::token::excerpt;
 
 /// The current line of the input.
-pub(super) struct Suspect<'a> {
+pub(super) struct BadRow<'a> {
     pub(super) input: &'a Input,
     pub(super) layout: &'a Layout,
     /// Those before it.
     pub(super) points: u64,
 }
 
-impl Suspect<'_> {
+impl BadRow<'_> {
     /// A title with numbers in it passes for a point, and the fault shows in it or right below.
     fn title_advice(&self) -> Option<String> {
         let option = self.input.options().spell("skip-lines");

@@ -2,18 +2,18 @@
 
 use super::numbers;
 
-const MARK: char = '\'';
+const FORMULA_ESCAPE: char = '\'';
 
 /// Text that has been marked needs another mark, or reading would change it.
-fn needs_mark(text: &str) -> bool {
-    let bare = text.trim_start_matches(MARK).trim_start();
+fn needs_escape(text: &str) -> bool {
+    let bare = text.trim_start_matches(FORMULA_ESCAPE).trim_start();
     bare.starts_with(['=', '+', '-', '@']) && !numbers::is_ungrouped_number(bare.as_bytes())
 }
 
-pub(super) fn mark_for(text: &str) -> Option<char> {
-    needs_mark(text).then_some(MARK)
+pub(super) fn formula_escape(text: &str) -> Option<char> {
+    needs_escape(text).then_some(FORMULA_ESCAPE)
 }
 
-pub(super) fn unmarked(text: &str) -> &str {
-    text.strip_prefix(MARK).filter(|rest| needs_mark(rest)).unwrap_or(text)
+pub(super) fn unescape_formula(text: &str) -> &str {
+    text.strip_prefix(FORMULA_ESCAPE).filter(|rest| needs_escape(rest)).unwrap_or(text)
 }

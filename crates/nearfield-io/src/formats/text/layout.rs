@@ -3,7 +3,7 @@
 use super::cells::Separator;
 use super::numbers::{self, Notation};
 use super::sample::{Line, Row, Table};
-use super::{axes, doubts, names, separators};
+use super::{axes, names, separators, warnings};
 use crate::cloud::{Attribute, CHANNELS, Colours, Role, ScalarType};
 use crate::error::{Fault, Place, Result};
 use crate::formats::MAX_COLUMNS;
@@ -56,12 +56,12 @@ impl Layout {
             Some(columns) => axes::given(&table, &names, columns, options)?,
             None => axes::choose(&table, &names, options)?,
         };
-        let mut warnings = Vec::from_iter(doubts::of_titles(&table));
+        let mut warnings = Vec::from_iter(warnings::of_titles(&table));
         if options.columns.is_none() {
-            warnings.extend(doubts::of_axes(&table, lines, &names, axes, options));
+            warnings.extend(warnings::of_axes(&table, lines, &names, axes, options));
         }
-        warnings.extend(doubts::of_first_row(&table, options));
-        warnings.extend(doubts::of_commas(&table, options)?);
+        warnings.extend(warnings::of_first_row(&table, options));
+        warnings.extend(warnings::of_commas(&table, options)?);
         let position =
             |wanted: &String| axes::position(&table, &names, wanted, &options.spell("labels"));
         let labels = options.labels.iter().map(position).collect::<Result<Vec<_>>>()?;

@@ -4,7 +4,6 @@
 mod axes;
 mod cells;
 mod counts;
-mod doubts;
 mod faults;
 mod formulas;
 mod layout;
@@ -16,6 +15,7 @@ mod read;
 mod sample;
 mod separators;
 mod short_decimal;
+mod warnings;
 mod write;
 
 use super::{Head, ReadFormat, WriteFormat};

@@ -107,7 +107,7 @@ pub(super) fn has_mark(text: &[u8]) -> bool {
 }
 
 /// From here on, float64 does not hold every integer.
-pub(super) const EXACT: f64 = (1_u64 << 53) as f64;
+pub(super) const MAX_EXACT_INTEGER: f64 = (1_u64 << 53) as f64;
 
 /// The digits of a cell that is an integer.
 pub(super) fn digits(text: &[u8]) -> Option<&[u8]> {

@@ -91,7 +91,7 @@ fn number(text: &[u8]) -> Option<(f64, &[u8])> {
     let (value, length) = short_decimal::parse(text).or_else(|| {
         let (value, length): (f64, _) = fast_float2::parse_partial(text).ok()?;
         let may_be_rounded =
-            value.abs() >= numbers::EXACT && numbers::is_long_integer(&text[..length]);
+            value.abs() >= numbers::MAX_EXACT_INTEGER && numbers::is_long_integer(&text[..length]);
         (!may_be_rounded).then_some((value, length))
     })?;
     Some((value, &text[length..]))

@@ -5,7 +5,7 @@ use crate::error::Result;
 use crate::input::Input;
 
 /// How far a row may reach past its first line.
-const MORE_BYTES: usize = 1 << 16;
+const MAX_CONTINUATION_BYTES: usize = 1 << 16;
 
 /// Moves to the next row. A quote that is never closed leaves its line a row of its own.
 #[inline]
@@ -14,7 +14,7 @@ pub(super) fn next_row(input: &mut Input) -> Result<bool> {
     let line = input.line();
     if memchr::memchr(b'"', line).is_some() && comment(line).is_none() && row_length(line).is_none()
     {
-        input.extend_line(MORE_BYTES, row_length)?;
+        input.extend_line(MAX_CONTINUATION_BYTES, row_length)?;
     }
     Ok(found)
 }

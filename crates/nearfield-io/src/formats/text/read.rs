@@ -2,7 +2,7 @@
 
 use super::cells::{self, Separator};
 use super::counts::Count;
-use super::faults::Suspect;
+use super::faults::BadRow;
 use super::layout::{Layout, Target};
 use super::{numbers, plain, quotes, sample};
 use crate::cloud::{Chunk, Column};
@@ -14,9 +14,9 @@ use crate::token::excerpt;
 
 /// The bounds of the text that is parsed at once. It grows for as long as the rows are plain.
 const FIRST_BLOCK_BYTES: usize = 1 << 12;
-const LARGEST_BLOCK_BYTES: usize = 1 << 22;
+const MAX_BLOCK_BYTES: usize = 1 << 22;
 /// After a row that is not plain, this many are read with care.
-const CAREFUL_ROWS: u64 = 256;
+const SLOW_PATH_ROWS: u64 = 256;
 
 struct Rows {
     input: Input,
@@ -106,10 +106,10 @@ impl Rows {
         if length < text.len() {
             self.block_bytes = FIRST_BLOCK_BYTES;
         } else {
-            self.block_bytes = LARGEST_BLOCK_BYTES.min(4 * self.block_bytes);
+            self.block_bytes = MAX_BLOCK_BYTES.min(4 * self.block_bytes);
         }
         if length < text.len() || length == 0 {
-            self.plain_from = self.points + CAREFUL_ROWS;
+            self.plain_from = self.points + SLOW_PATH_ROWS;
         }
         self.input.pass_lines(length, rows);
         Ok(())
@@ -171,7 +171,7 @@ impl Rows {
                 Target::Axis(axis) => point[axis] = number()?,
                 Target::Number { column } => {
                     let value = number()?;
-                    if value.abs() >= numbers::EXACT {
+                    if value.abs() >= numbers::MAX_EXACT_INTEGER {
                         self.row().check_digits(position, value)?;
                     }
                     chunk.columns[column].push_number(value)
@@ -194,8 +194,8 @@ impl Rows {
         Ok(())
     }
 
-    fn row(&self) -> Suspect<'_> {
-        Suspect { input: &self.input, layout: &self.layout, points: self.points }
+    fn row(&self) -> BadRow<'_> {
+        BadRow { input: &self.input, layout: &self.layout, points: self.points }
     }
 }
 

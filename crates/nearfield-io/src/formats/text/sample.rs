@@ -65,10 +65,11 @@ impl<'a> Row<'a> {
     fn new(line: &'a Line, separator: Separator) -> Self {
         let cells: Vec<_> = separator.split(&line.text).take(MAX_COLUMNS + 1).collect();
         // Split at its commas, `1,250 300,5` seems to hold a number with a space between thousands.
-        let is_torn = |cell: &Cell| {
+        let is_split_number = |cell: &Cell| {
             separator == Separator::Byte(b',') && !cell.quoted && cell.text.contains(&b' ')
         };
-        let numbers = cells.iter().filter(|cell| numbers::is_number(cell.text) && !is_torn(cell));
+        let numbers =
+            cells.iter().filter(|cell| numbers::is_number(cell.text) && !is_split_number(cell));
         Self { line, numbers: numbers.count(), cells, separator }
     }
 

@@ -49,7 +49,7 @@ impl TextSink {
             || text.trim() != text
             || (text.is_empty() && self.separator == b' ');
         out.extend(is_quoted.then_some(b'"'));
-        out.extend(formulas::mark_for(text).map(|mark| mark as u8));
+        out.extend(formulas::formula_escape(text).map(|mark| mark as u8));
         for byte in text.bytes() {
             match byte {
                 b'"' => out.extend_from_slice(b"\"\""),

@@ -68,8 +68,8 @@ fn open(
         }
     };
     let needed = nodes(shape).saturating_mul(storage.kind.size() as u128);
-    let check = |declared: u128, most: u128| match declared == needed {
-        true if needed <= most => Ok(()),
+    let check = |declared: u128, max_bytes: u128| match declared == needed {
+        true if needed <= max_bytes => Ok(()),
         true => Err(io::Error::from(io::ErrorKind::UnexpectedEof)),
         false => Err(io::Error::other(format!(
             "it declares {declared} bytes, and the shape {shape:?} needs {needed}"

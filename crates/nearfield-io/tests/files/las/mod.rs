@@ -1,4 +1,4 @@
-mod doubts;
+mod warnings;
 
 use std::fs;
 

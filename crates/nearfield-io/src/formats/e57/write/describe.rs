@@ -61,7 +61,7 @@ fn scan(plan: &Plan, offset: u64, full: Option<f64>, guid: &str) -> Element {
         scan.children.retain(|child| !["pose", "sphericalBounds"].contains(&child.tag.as_str()));
     }
     scan.take("cartesianBounds");
-    let axes = ["x", "y", "z"].into_iter().zip(plan.survey.axes);
+    let axes = ["x", "y", "z"].into_iter().zip(plan.stats.axes);
     let bounds = axes.filter_map(|(axis, span)| Some(limits(axis, Encoding::Double, span.ends()?)));
     let bounds: Vec<_> = bounds.flatten().collect();
     if !bounds.is_empty() {
@@ -84,7 +84,7 @@ fn scan(plan: &Plan, offset: u64, full: Option<f64>, guid: &str) -> Element {
     let prototype = fields().map(|field| field.encoding.declare(&field.tag)).collect();
     let mut points = Element::new("points", "CompressedVector")
         .with("fileOffset", physical(offset))
-        .with("recordCount", plan.survey.records);
+        .with("recordCount", plan.stats.records);
     points.children =
         vec![Element::structure("prototype", prototype), Element::vector("codecs", Vec::new())];
     scan.children.push(points);

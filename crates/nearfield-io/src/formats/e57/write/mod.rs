@@ -2,9 +2,9 @@
 
 mod describe;
 mod origin;
+mod partition;
 mod plan;
-mod route;
-mod survey;
+mod stats;
 
 use std::fs::File;
 
@@ -13,8 +13,8 @@ use super::pages::PageWriter;
 use super::xml::can_hold;
 use crate::error::Result;
 use crate::writer::{Losses, Schema, Stored};
+use partition::ScanPartition;
 use plan::Plan;
-use route::Route;
 
 pub(super) fn cloud(
     file: &mut File,
@@ -22,8 +22,8 @@ pub(super) fn cloud(
     stored: &mut Stored,
     losses: &mut Losses,
 ) -> Result<()> {
-    let (route, surveys) = Route::choose(schema, stored)?;
-    route.note_losses(&surveys, losses);
+    let (partition, scan_stats) = ScanPartition::choose(schema, stored)?;
+    partition.note_losses(&scan_stats, losses);
     let names = schema.attributes.iter().map(|attribute| attribute.name.as_str());
     if !names
         .chain(schema.metadata.crs.iter().map(|crs| crs.text()))
@@ -32,21 +32,21 @@ pub(super) fn cloud(
     {
         losses.add("the control characters in names");
     }
-    let plans = surveys.into_iter().map(|survey| Plan::new(schema, &route, survey, losses));
+    let plans = scan_stats.into_iter().map(|stats| Plan::new(schema, &partition, stats, losses));
     let plans = plans.collect::<Result<Vec<_>>>()?;
 
     let mut pages = PageWriter::new(file);
     let start = |plan: &Plan, pages: &mut PageWriter| {
         let encodings: Vec<_> = plan.fields.iter().map(|(field, _)| field.encoding).collect();
-        Packer::start(pages, &encodings, plan.survey.records)
+        Packer::start(pages, &encodings, plan.stats.records)
     };
     let mut packers = vec![start(&plans[0], &mut pages)?];
-    let is_whole = route.walk(stored, |run| {
-        if run.scan != plans[packers.len() - 1].survey.scan {
+    let is_whole = partition.for_each_run(stored, |run| {
+        if run.scan != plans[packers.len() - 1].stats.scan {
             packers.push(start(plans.get(packers.len()).ok_or_else(origin::changed)?, &mut pages)?);
         }
         let current = packers.len() - 1;
-        if run.scan != plans[current].survey.scan {
+        if run.scan != plans[current].stats.scan {
             return Err(origin::changed());
         }
         packers[current].write(&mut pages, &plans[current].encode(run))
@@ -60,6 +60,6 @@ pub(super) fn cloud(
     let headers =
         packers.iter().zip(ends).map(|(packer, end)| (packer.offset, packer.header(end))).collect();
     let scans = plans.iter().zip(packers.iter().map(|packer| packer.offset));
-    let xml = describe::document(schema, route.project, scans, &pages.guid());
+    let xml = describe::document(schema, partition.project, scans, &pages.guid());
     pages.finish(&xml, headers)
 }

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use super::route::Run;
+use super::partition::Run;
 use crate::cloud::{Chunk, Column};
 use crate::error::{Fault, Result};
 use crate::formats::e57::pages::PageReader;
@@ -16,7 +16,7 @@ pub(super) fn changed() -> Fault {
     Fault::content("the E57 input changed while this file was being written")
 }
 
-pub(super) struct Origin<'a> {
+pub(super) struct InputRecords<'a> {
     records: Records,
     /// For each column of the output, the column of the input that it came from.
     sources: &'a [Option<usize>],
@@ -26,7 +26,7 @@ pub(super) struct Origin<'a> {
     next: usize,
 }
 
-impl<'a> Origin<'a> {
+impl<'a> InputRecords<'a> {
     pub(super) fn open(project: &Arc<Project>, sources: &'a [Option<usize>]) -> Option<Self> {
         let pages = PageReader::open(project.source.open()?).ok()?;
         let (records, chunk) =
@@ -52,7 +52,7 @@ impl<'a> Origin<'a> {
             }
             let mut found = Vec::new();
             while row < points.len() && self.next < self.chunk.points.len() {
-                if self.gives(points[row], columns, row) {
+                if self.matches(points[row], columns, row) {
                     found.push(self.next);
                     row += 1;
                 }
@@ -73,7 +73,7 @@ impl<'a> Origin<'a> {
         Ok(true)
     }
 
-    fn gives(&self, point: [f64; 3], columns: &[&Column], row: usize) -> bool {
+    fn matches(&self, point: [f64; 3], columns: &[&Column], row: usize) -> bool {
         let is_same = |a: f64, b: f64| a.to_bits() == b.to_bits() || (a.is_nan() && b.is_nan());
         let has_value = |column: &Column, source: usize| match (column, &self.chunk.columns[source])
         {

@@ -2,8 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::route::{Route, Run};
-use super::survey::{INVALID, ScanSurvey, state_of};
+use super::partition::{Run, ScanPartition};
+use super::stats::{INVALID, ScanStats, state_of};
 use crate::cloud::{Attribute, Colours, Column, Number, ScalarType, match_column};
 use crate::error::{Fault, Result};
 use crate::formats::e57::field::{
@@ -14,10 +14,10 @@ use crate::token::excerpt;
 use crate::writer::{Losses, Schema, Span};
 
 /// Integers up to this are exact as float64.
-const EXACT: f64 = (1_u64 << 52) as f64;
+const MAX_EXACT_INTEGER: f64 = (1_u64 << 52) as f64;
 
 #[derive(Clone, Copy)]
-pub(super) enum Source {
+pub(super) enum CodeSource {
     /// A field of the input, and the column that it filled.
     Copied(usize, Option<usize>),
     Axis(usize),
@@ -28,8 +28,8 @@ pub(super) enum Source {
 }
 
 pub(super) struct Plan<'a> {
-    pub(super) survey: ScanSurvey,
-    pub(super) fields: Vec<(Field, Source)>,
+    pub(super) stats: ScanStats,
+    pub(super) fields: Vec<(Field, CodeSource)>,
     pub(super) source: Option<&'a Scan>,
     pub(super) copied: Option<&'a Scan>,
 }
@@ -37,31 +37,29 @@ pub(super) struct Plan<'a> {
 impl<'a> Plan<'a> {
     pub(super) fn new(
         schema: &Schema,
-        route: &Route<'a>,
-        survey: ScanSurvey,
+        partition: &ScanPartition<'a>,
+        stats: ScanStats,
         losses: &mut Losses,
     ) -> Result<Self> {
-        let (source, copied) = (route.source(survey.scan), route.copied(survey.scan));
-        let mut plan = Self { survey, fields: Vec::new(), source, copied };
+        let (source, copied) = (partition.source(stats.scan), partition.copied(stats.scan));
+        let mut plan = Self { stats, fields: Vec::new(), source, copied };
         match copied {
-            Some(scan) => plan.copy_fields(scan, schema, route),
-            None => {
-                plan.fields.extend([0, 1, 2].map(|axis| {
-                    (Field::new(CARTESIAN[axis], Encoding::Double), Source::Axis(axis))
-                }))
-            }
+            Some(scan) => plan.copy_fields(scan, schema, partition),
+            None => plan.fields.extend([0, 1, 2].map(|axis| {
+                (Field::new(CARTESIAN[axis], Encoding::Double), CodeSource::Axis(axis))
+            })),
         }
-        let state = plan.survey.state.filter(|_| copied.is_none());
+        let state = plan.stats.state.filter(|_| copied.is_none());
         let state_field =
             Field::new(CARTESIAN_STATE, Encoding::Integer { min: 0, max: INVALID as i64 });
         let mut taken: HashSet<_> =
             plan.fields.iter().map(|(field, _)| field.tag.clone()).collect();
-        let standard = standard_tags(schema, &plan.survey.columns, |column, tag| {
-            !route.covers(column) && !taken.contains(tag)
+        let standard = standard_tags(schema, &plan.stats.columns, |column, tag| {
+            !partition.covers(column) && !taken.contains(tag)
         });
         let normal = Attribute::find_normal(&schema.attributes);
         for (column, attribute) in schema.attributes.iter().enumerate() {
-            if route.covers(column) {
+            if partition.covers(column) {
                 continue;
             }
             if attribute.kind == ScalarType::Text {
@@ -69,26 +67,27 @@ impl<'a> Plan<'a> {
                 continue;
             }
             let (field, source) = if state == Some(column) {
-                (state_field.clone(), Source::State)
+                (state_field.clone(), CodeSource::State)
             } else if let Some(&(tag, full)) = standard.get(&column) {
-                let span = plan.survey.columns[column];
+                let span = plan.stats.columns[column];
                 let span = full.map_or(span, |max| Span { min: 0.0, max, ..span });
                 let part = NORMALS.iter().position(|part| *part == tag).zip(normal);
-                let source = part
-                    .map_or(Source::Column(column), |(axis, parts)| Source::Normal(axis, parts));
+                let source = part.map_or(CodeSource::Column(column), |(axis, parts)| {
+                    CodeSource::Normal(axis, parts)
+                });
                 (Field::new(tag, encoding_for(attribute.kind, span)), source)
             } else {
-                let encoding = encoding_for(attribute.kind, plan.survey.columns[column]);
+                let encoding = encoding_for(attribute.kind, plan.stats.columns[column]);
                 (
                     Field::new(&extension_tag(attribute, column, &mut taken), encoding),
-                    Source::Column(column),
+                    CodeSource::Column(column),
                 )
             };
             plan.fields.push((named_after(field, Some(attribute)), source));
         }
         // pye57 asks for this field even if every point is valid.
         if copied.is_none() && state.is_none() {
-            plan.fields.push((named_after(state_field, None), Source::State));
+            plan.fields.push((named_after(state_field, None), CodeSource::State));
         }
         if plan.fields.len() > MAX_FIELDS {
             return Err(Fault::unsupported(format!(
@@ -98,8 +97,8 @@ impl<'a> Plan<'a> {
         Ok(plan)
     }
 
-    fn copy_fields(&mut self, scan: &Scan, schema: &Schema, route: &Route) {
-        let kept: HashMap<_, _> = route
+    fn copy_fields(&mut self, scan: &Scan, schema: &Schema, partition: &ScanPartition) {
+        let kept: HashMap<_, _> = partition
             .sources
             .iter()
             .zip(0..)
@@ -114,7 +113,7 @@ impl<'a> Plan<'a> {
                 } else {
                     named_after(field.clone(), column.map(|column| &schema.attributes[column]))
                 };
-                self.fields.push((field, Source::Copied(at, column)));
+                self.fields.push((field, CodeSource::Copied(at, column)));
             }
         }
     }
@@ -122,8 +121,8 @@ impl<'a> Plan<'a> {
     /// The field with this tag, and what its values have been.
     pub(super) fn find(&self, tag: &str) -> Option<(&Field, [f64; 2])> {
         match self.fields.iter().find(|(field, _)| field.tag == tag)? {
-            (field, Source::Column(column) | Source::Copied(_, Some(column))) => {
-                Some((field, self.survey.columns[*column].ends()?))
+            (field, CodeSource::Column(column) | CodeSource::Copied(_, Some(column))) => {
+                Some((field, self.stats.columns[*column].ends()?))
             }
             _ => None,
         }
@@ -132,13 +131,13 @@ impl<'a> Plan<'a> {
     pub(super) fn encode(&self, run: &Run) -> Vec<Vec<u64>> {
         let points = || run.points[run.rows.clone()].iter().copied();
         let pose = self.copied.map(|scan| scan.pose).unwrap_or_default();
-        let codes = |(field, source): &(Field, Source)| match *source {
-            Source::Copied(at, _) => run.codes[at].clone(),
-            Source::Axis(axis) => points()
+        let codes = |(field, source): &(Field, CodeSource)| match *source {
+            CodeSource::Copied(at, _) => run.codes[at].clone(),
+            CodeSource::Axis(axis) => points()
                 .map(|point| if state_of(point) == 0 { point[axis].to_bits() } else { 0 })
                 .collect(),
-            Source::State => points().map(state_of).collect(),
-            Source::Column(column) => match (run.columns[column], field.encoding) {
+            CodeSource::State => points().map(state_of).collect(),
+            CodeSource::Column(column) => match (run.columns[column], field.encoding) {
                 (Column::I64(numbers), Encoding::Integer { min, .. }) => {
                     numbers[run.rows.clone()].iter().map(|number| number.abs_diff(min)).collect()
                 }
@@ -151,7 +150,7 @@ impl<'a> Plan<'a> {
                     _ => unreachable!("text has no field")
                 ),
             },
-            Source::Normal(axis, parts) => {
+            CodeSource::Normal(axis, parts) => {
                 let normal =
                     |row| parts.map(|part| run.columns[part].number(row).unwrap_or_default());
                 run.rows
@@ -173,7 +172,9 @@ fn encoding_for(kind: ScalarType, span: Span) -> Encoding {
     match (kind, span.ends().unwrap_or_default()) {
         (ScalarType::F32, _) => Encoding::Single,
         (ScalarType::F64, _) => Encoding::Double,
-        _ if !span.is_within(-EXACT, EXACT) => Encoding::Integer { min: i64::MIN, max: i64::MAX },
+        _ if !span.is_within(-MAX_EXACT_INTEGER, MAX_EXACT_INTEGER) => {
+            Encoding::Integer { min: i64::MIN, max: i64::MAX }
+        }
         // Some readers fail on a field that takes no bits.
         (_, [min, max]) => Encoding::Integer { min: min as i64, max: max.max(min + 1.0) as i64 },
     }
@@ -202,7 +203,8 @@ fn standard_tags(
         fits(attributes[column].kind, spans[column]).then_some(column)
     };
     let number = |kind: ScalarType, span: Span| {
-        kind.is_float() || (kind != ScalarType::Text && span.is_within(-EXACT, EXACT))
+        kind.is_float()
+            || (kind != ScalarType::Text && span.is_within(-MAX_EXACT_INTEGER, MAX_EXACT_INTEGER))
     };
     let up_to = |max| {
         move |kind: ScalarType, span: Span| {
@@ -235,7 +237,11 @@ fn standard_tags(
         add(&[flag], &[find(flag, &up_to(1.0))], Some(1.0));
     }
     for group in [&["rowIndex"][..], &["columnIndex"], &["returnIndex", "returnCount"]] {
-        add(group, &group.iter().map(|tag| find(tag, &up_to(EXACT))).collect::<Vec<_>>(), None);
+        add(
+            group,
+            &group.iter().map(|tag| find(tag, &up_to(MAX_EXACT_INTEGER))).collect::<Vec<_>>(),
+            None,
+        );
     }
     if let Some(columns) = Attribute::find_normal(attributes) {
         add(&NORMALS, &columns.map(Some), None);

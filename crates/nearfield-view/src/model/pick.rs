@@ -8,7 +8,7 @@ use nearfield::{Attribute, Column, Error};
 use super::{Frame, Item, Paint};
 
 /// A point of a cloud, or a place on a surface.
-pub struct Reading {
+pub struct Pick {
     /// Its file, or `None` for the field's surface.
     pub item: Option<Arc<Item>>,
     /// Where it lies.
@@ -20,8 +20,8 @@ pub struct Reading {
 
 impl Frame {
     /// Reads what is at a place, in shares of the width and the height from the top left.
-    pub fn read(&self, [right, down]: [f64; 2]) -> Result<Option<Reading>, Error> {
-        let (picture, stage) = (&self.picture, &self.shot.stage);
+    pub fn read(&self, [right, down]: [f64; 2]) -> Result<Option<Pick>, Error> {
+        let (picture, stage) = (&self.picture, &self.spec.stage);
         let pixel = |share: f64, len: u32| (share * f64::from(len)) as u32;
         let pick = picture.pick(pixel(right, picture.width()), pixel(down, picture.height()))?;
         let Some(pick) = pick else { return Ok(None) };
@@ -56,7 +56,7 @@ impl Frame {
                 add(name, cell(values, point).unwrap_or_default());
             }
         }
-        Ok(Some(Reading { item: file.map(|file| file.item.clone()), position, rows }))
+        Ok(Some(Pick { item: file.map(|file| file.item.clone()), position, rows }))
     }
 }
 

@@ -1,6 +1,6 @@
 //! What must be known about a scan before its fields are chosen.
 
-use super::route::Run;
+use super::partition::Run;
 use crate::cloud::{Column, Number, match_column};
 use crate::formats::e57::scan::Scan;
 use crate::writer::{Schema, Span};
@@ -12,7 +12,7 @@ pub(super) fn state_of(point: [f64; 3]) -> u64 {
     if point.iter().all(|value| value.is_finite()) { 0 } else { INVALID }
 }
 
-pub(super) struct ScanSurvey {
+pub(super) struct ScanStats {
     /// Its number in the input.
     pub(super) scan: usize,
     pub(super) records: u64,
@@ -23,7 +23,7 @@ pub(super) struct ScanSurvey {
     pub(super) state: Option<usize>,
 }
 
-impl ScanSurvey {
+impl ScanStats {
     pub(super) fn new(scan: usize, schema: &Schema) -> Self {
         let state = schema
             .attributes

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use nearfield::picture::{Camera, ColorMap, Picture, RenderOptions, Scene};
 use nearfield::{Error, IndexOptions};
 
-use super::{Painted, Surface, Viewpoint, Watch};
+use super::{Monitor, Painted, Surface, Viewpoint};
 
 /// The choices that need only a new picture.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -48,7 +48,7 @@ impl Stage {
     }
 }
 
-/// How finely a shot is drawn.
+/// How finely a spec is drawn.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Quality {
     /// One ray for a square of this many pixels each way.
@@ -59,7 +59,7 @@ pub enum Quality {
 
 /// A picture that is wanted.
 #[derive(Clone, PartialEq)]
-pub struct Shot {
+pub struct FrameSpec {
     /// What it shows.
     pub stage: Stage,
     /// How that looks.
@@ -73,7 +73,7 @@ pub struct Shot {
 /// A picture that was taken.
 pub struct Frame {
     /// What was wanted.
-    pub shot: Shot,
+    pub spec: FrameSpec,
     /// How finely it was drawn.
     pub quality: Quality,
     /// Where the camera stood.
@@ -82,9 +82,14 @@ pub struct Frame {
     pub picture: Picture,
 }
 
-impl Shot {
+impl FrameSpec {
     /// Renders it.
-    pub fn take(self, quality: Quality, on: IndexOptions, watch: &Watch) -> Result<Frame, Error> {
+    pub fn render(
+        self,
+        quality: Quality,
+        on: IndexOptions,
+        monitor: &Monitor,
+    ) -> Result<Frame, Error> {
         let Self { stage, look, viewpoint, size: [width, height] } = &self;
         let files = stage.files.iter().map(|file| &file.layer);
         let layers = files.chain(stage.surface.iter().map(|surface| &surface.layer));
@@ -102,7 +107,7 @@ impl Shot {
                 .antialias(1)
                 .point_size(look.point_size.map(|size| (size / f64::from(step)).max(1.0))),
         };
-        let picture = scene.render(&camera, &options, watch.listener())?;
-        Ok(Frame { shot: self, quality, camera, picture })
+        let picture = scene.render(&camera, &options, monitor.callback())?;
+        Ok(Frame { spec: self, quality, camera, picture })
     }
 }

@@ -3,8 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::origin::Origin;
-use super::survey::ScanSurvey;
+use super::origin::InputRecords;
+use super::stats::ScanStats;
 use crate::cloud::Column;
 use crate::error::Result;
 use crate::formats::counted;
@@ -26,7 +26,7 @@ pub(super) struct Run<'a> {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Way {
+enum Strategy {
     /// The records of an E57 input, with their poses and types.
     Copied,
     /// World coordinates, in a scan for each value of this column.
@@ -35,22 +35,22 @@ enum Way {
     Whole,
 }
 
-pub(super) struct Route<'a> {
+pub(super) struct ScanPartition<'a> {
     pub(super) project: Option<&'a Arc<Project>>,
     /// For each column, its position among the attributes that were read.
     pub(super) sources: Vec<Option<usize>>,
     /// The number of scans in the input, and the column that tells them apart.
     scans: usize,
     scan_column: Option<usize>,
-    way: Way,
+    strategy: Strategy,
 }
 
-impl<'a> Route<'a> {
-    /// Takes the way that keeps most, of those that the points allow. It gives at least one scan.
+impl<'a> ScanPartition<'a> {
+    /// Takes the strategy that keeps most, of those that the points allow. It gives at least one scan.
     pub(super) fn choose(
         schema: &'a Schema,
         stored: &mut Stored,
-    ) -> Result<(Self, Vec<ScanSurvey>)> {
+    ) -> Result<(Self, Vec<ScanStats>)> {
         let (metadata, project) = (&schema.metadata, schema.metadata.native::<Arc<Project>>());
         let stations = metadata.native::<Stations>().map(|stations| stations.scans);
         let scans = project.map(|project| project.scans.len()).or(stations).unwrap_or(1);
@@ -63,31 +63,34 @@ impl<'a> Route<'a> {
         let last = metadata.attributes.len().checked_sub(1).filter(|_| scans > 1);
         let scan_column =
             last.and_then(|last| sources.iter().position(|&source| source == Some(last)));
-        let mut route = Self { project, sources, scans, scan_column, way: Way::Whole };
+        let mut partition =
+            Self { project, sources, scans, scan_column, strategy: Strategy::Whole };
 
         // The points need not be known to be as read, since each is compared with its record.
-        let may_copy = !metadata.is_moved && stored.survey.points > 0;
-        let copied = (may_copy && route.has_whole_normals()).then_some(Way::Copied);
-        let mut surveys: Vec<ScanSurvey> = Vec::new();
-        for way in [copied, scan_column.map(Way::Split), Some(Way::Whole)].into_iter().flatten() {
-            route.way = way;
-            surveys.clear();
-            let is_possible = route.walk(stored, |run| {
-                if surveys.last().is_none_or(|survey| survey.scan != run.scan) {
-                    surveys.push(ScanSurvey::new(run.scan, schema));
+        let may_copy = !metadata.is_moved && stored.stats.points > 0;
+        let copied = (may_copy && partition.has_whole_normals()).then_some(Strategy::Copied);
+        let mut scan_stats: Vec<ScanStats> = Vec::new();
+        for strategy in
+            [copied, scan_column.map(Strategy::Split), Some(Strategy::Whole)].into_iter().flatten()
+        {
+            partition.strategy = strategy;
+            scan_stats.clear();
+            let is_possible = partition.for_each_run(stored, |run| {
+                if scan_stats.last().is_none_or(|stats| stats.scan != run.scan) {
+                    scan_stats.push(ScanStats::new(run.scan, schema));
                 }
-                let current = surveys.len() - 1;
-                surveys[current].add(run, route.copied(run.scan));
+                let current = scan_stats.len() - 1;
+                scan_stats[current].add(run, partition.copied(run.scan));
                 Ok(())
             })?;
             if is_possible {
                 break;
             }
         }
-        if surveys.is_empty() {
-            surveys.push(ScanSurvey::new(0, schema));
+        if scan_stats.is_empty() {
+            scan_stats.push(ScanStats::new(0, schema));
         }
-        Ok((route, surveys))
+        Ok((partition, scan_stats))
     }
 
     /// A part of a normal cannot be turned without the others.
@@ -102,32 +105,35 @@ impl<'a> Route<'a> {
 
     /// The scan of the input whose name and details a scan takes.
     pub(super) fn source(&self, scan: usize) -> Option<&'a Scan> {
-        self.project?.scans.get(scan).filter(|_| self.way != Way::Whole || self.scans == 1)
+        self.project?
+            .scans
+            .get(scan)
+            .filter(|_| self.strategy != Strategy::Whole || self.scans == 1)
     }
 
     /// The scan of the input whose records a scan takes.
     pub(super) fn copied(&self, scan: usize) -> Option<&'a Scan> {
-        self.source(scan).filter(|_| self.way == Way::Copied)
+        self.source(scan).filter(|_| self.strategy == Strategy::Copied)
     }
 
     /// Whether a column is kept without a field that is made for it.
     pub(super) fn covers(&self, column: usize) -> bool {
-        match self.way {
-            Way::Copied => self.sources[column].is_some(),
-            Way::Split(numbers) => column == numbers,
-            Way::Whole => false,
+        match self.strategy {
+            Strategy::Copied => self.sources[column].is_some(),
+            Strategy::Split(numbers) => column == numbers,
+            Strategy::Whole => false,
         }
     }
 
-    /// Hands over all the points, with rising scan numbers. False if they do not allow this way.
-    pub(super) fn walk(
+    /// Hands over all the points, with rising scan numbers. False if they do not allow this strategy.
+    pub(super) fn for_each_run(
         &self,
         stored: &mut Stored,
         mut visit: impl FnMut(&Run) -> Result<()>,
     ) -> Result<bool> {
-        let project = self.project.filter(|_| self.way == Way::Copied);
-        let mut origin = project.and_then(|project| Origin::open(project, &self.sources));
-        if self.way == Way::Copied && origin.is_none() {
+        let project = self.project.filter(|_| self.strategy == Strategy::Copied);
+        let mut origin = project.and_then(|project| InputRecords::open(project, &self.sources));
+        if self.strategy == Strategy::Copied && origin.is_none() {
             return Ok(false);
         }
         let (mut is_possible, mut latest) = (true, 0);
@@ -136,8 +142,8 @@ impl<'a> Route<'a> {
                 is_possible = is_possible && origin.follow(points, columns, &mut visit)?;
                 return Ok(());
             }
-            let scan_of = |row| match self.way {
-                Way::Split(column) => columns[column].number(row).unwrap_or_default() as usize,
+            let scan_of = |row| match self.strategy {
+                Strategy::Split(column) => columns[column].number(row).unwrap_or_default() as usize,
                 _ => 0,
             };
             let mut first = 0;
@@ -154,14 +160,16 @@ impl<'a> Route<'a> {
         Ok(is_possible)
     }
 
-    pub(super) fn note_losses(&self, surveys: &[ScanSurvey], losses: &mut Losses) {
-        if self.way == Way::Whole && self.scans > 1 {
+    pub(super) fn note_losses(&self, scan_stats: &[ScanStats], losses: &mut Losses) {
+        if self.strategy == Strategy::Whole && self.scans > 1 {
             let kept = if self.scan_column.is_some() { ", except as an attribute" } else { "" };
             losses.add(format!("the division into {} scans{kept}", self.scans));
-        } else if self.scans > surveys.len() {
-            losses.add(counted((self.scans - surveys.len()) as u64, "empty scan"));
+        } else if self.scans > scan_stats.len() {
+            losses.add(counted((self.scans - scan_stats.len()) as u64, "empty scan"));
         }
-        let Some(project) = self.project.filter(|_| self.way != Way::Copied) else { return };
+        let Some(project) = self.project.filter(|_| self.strategy != Strategy::Copied) else {
+            return;
+        };
         project.poses().into_iter().for_each(|poses| losses.add(poses));
         let is_plain = |scan: &Scan| {
             !scan.is_spherical

@@ -9,12 +9,12 @@ use nearfield::Progress;
 
 /// Carries progress out of a piece of work, and a cancel into it. Clones share both.
 #[derive(Clone, Default)]
-pub struct Watch {
+pub struct Monitor {
     is_cancelled: Arc<AtomicBool>,
     share_bits: Arc<AtomicU64>,
 }
 
-impl Watch {
+impl Monitor {
     /// Asks the work to stop.
     pub fn cancel(&self) {
         self.is_cancelled.store(true, Relaxed);
@@ -31,11 +31,11 @@ impl Watch {
     }
 
     /// A progress callback for the library.
-    pub(super) fn listener(&self) -> impl FnMut(Progress) -> ControlFlow<()> + Send + 'static {
-        let watch = self.clone();
+    pub(super) fn callback(&self) -> impl FnMut(Progress) -> ControlFlow<()> + Send + 'static {
+        let monitor = self.clone();
         move |progress| {
-            watch.share_bits.store(progress.share.to_bits(), Relaxed);
-            if watch.is_cancelled() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+            monitor.share_bits.store(progress.share.to_bits(), Relaxed);
+            if monitor.is_cancelled() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         }
     }
 }

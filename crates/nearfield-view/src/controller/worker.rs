@@ -6,56 +6,57 @@ use std::sync::mpsc::{Receiver, TryRecvError, channel};
 
 use nearfield::{Error, cancellable};
 
-use crate::model::Watch;
+use crate::model::Monitor;
 
 /// Tells the window, from any thread, that there is news.
 pub type Wake = Arc<dyn Fn() + Send + Sync>;
 
-type Running<W, T> = (W, Watch, Receiver<Result<T, Error>>);
+type Running<R, T> = (R, Monitor, Receiver<Result<T, Error>>);
 
-/// Work that a wish `W` describes and that gives a `T`. Dropping the lane cancels it.
-pub struct Lane<W, T> {
-    running: Option<Running<W, T>>,
+/// Work that a request `R` describes and that gives a `T`. Dropping the worker cancels it.
+pub struct Worker<R, T> {
+    running: Option<Running<R, T>>,
     wake: Wake,
 }
 
-impl<W: Clone + Send + 'static, T: Send + 'static> Lane<W, T> {
+impl<R: Clone + Send + 'static, T: Send + 'static> Worker<R, T> {
     pub fn new(wake: &Wake) -> Self {
         Self { running: None, wake: wake.clone() }
     }
 
-    /// Starts work on a lane that is free.
+    /// Starts work on a worker that is free.
     pub fn start(
         &mut self,
-        wish: W,
-        work: impl FnOnce(W, &Watch) -> Result<T, Error> + Send + 'static,
+        request: R,
+        work: impl FnOnce(R, &Monitor) -> Result<T, Error> + Send + 'static,
     ) {
-        let (watch, wake, (sender, receiver)) = (Watch::default(), self.wake.clone(), channel());
-        self.running = Some((wish.clone(), watch.clone(), receiver));
+        let (monitor, wake, (sender, receiver)) =
+            (Monitor::default(), self.wake.clone(), channel());
+        self.running = Some((request.clone(), monitor.clone(), receiver));
         // A thread that cannot start drops its sender.
         let _ = std::thread::Builder::new().spawn(move || {
             // A cancellable call has a thread pool to itself, so a draft never queues behind a field.
-            let run = || cancellable(|| watch.is_cancelled(), || work(wish, &watch));
+            let run = || cancellable(|| monitor.is_cancelled(), || work(request, &monitor));
             let outcome = catch_unwind(AssertUnwindSafe(run));
-            let _ = sender.send(outcome.unwrap_or_else(|_| Err(broken_off())));
+            let _ = sender.send(outcome.unwrap_or_else(|_| Err(worker_died())));
             wake();
         });
     }
 
-    /// The wish and the outcome of work that has ended, unless it was cancelled. This frees the lane.
-    pub fn finish(&mut self) -> Option<(W, Result<T, Error>)> {
+    /// The request and the outcome of work that has ended, unless it was cancelled. This frees the worker.
+    pub fn finish(&mut self) -> Option<(R, Result<T, Error>)> {
         let outcome = match self.running.as_ref()?.2.try_recv() {
             Ok(outcome) => outcome,
             Err(TryRecvError::Empty) => return None,
-            Err(TryRecvError::Disconnected) => Err(broken_off()),
+            Err(TryRecvError::Disconnected) => Err(worker_died()),
         };
-        let (wish, watch, _) = self.running.take()?;
-        (!watch.is_cancelled()).then_some((wish, outcome))
+        let (request, monitor, _) = self.running.take()?;
+        (!monitor.is_cancelled()).then_some((request, outcome))
     }
 }
 
-impl<W, T> Lane<W, T> {
-    pub fn wish(&self) -> Option<&W> {
+impl<R, T> Worker<R, T> {
+    pub fn request(&self) -> Option<&R> {
         self.running.as_ref().map(|running| &running.0)
     }
 
@@ -68,12 +69,12 @@ impl<W, T> Lane<W, T> {
         self.running.as_ref().map(|running| running.1.share())
     }
 
-    /// Cancels the running work if its wish is stale. The lane is free once the work has noticed.
-    pub fn cancel_if(&self, is_stale: impl FnOnce(&W) -> bool) {
-        if let Some((wish, watch, _)) = &self.running
-            && is_stale(wish)
+    /// Cancels the running work if its request is stale. The worker is free once the work has noticed.
+    pub fn cancel_if(&self, is_stale: impl FnOnce(&R) -> bool) {
+        if let Some((request, monitor, _)) = &self.running
+            && is_stale(request)
         {
-            watch.cancel();
+            monitor.cancel();
         }
     }
 
@@ -85,12 +86,12 @@ impl<W, T> Lane<W, T> {
     }
 }
 
-impl<W, T> Drop for Lane<W, T> {
+impl<R, T> Drop for Worker<R, T> {
     fn drop(&mut self) {
         self.cancel_if(|_| true);
     }
 }
 
-fn broken_off() -> Error {
+fn worker_died() -> Error {
     Error::Device("the work broke off; standard error may say why".into())
 }

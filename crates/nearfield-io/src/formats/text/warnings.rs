@@ -26,7 +26,7 @@ pub(super) fn of_axes(
     axes: [usize; 3],
     options: &TextOptions,
 ) -> Option<String> {
-    let doubt = if table.header.is_some() {
+    let warning = if table.header.is_some() {
         names::find_axes(names).contains(&None).then(|| {
             let [x, y, z] = axes.map(|axis| excerpt(names[axis].as_bytes()));
             format!("{x}, {y} and {z} are read as x, y and z")
@@ -39,7 +39,7 @@ pub(super) fn of_axes(
     } else {
         return None;
     };
-    Some(format!("{doubt}; {} settles it", options.spell("columns")))
+    Some(format!("{warning}; {} settles it", options.spell("columns")))
 }
 
 /// A sentence such as `all x y z are in metres` is longer than a row, and keeps the order.
@@ -78,11 +78,11 @@ fn numbers_rows(table: &Table, position: usize, width: usize) -> bool {
 /// pandas numbers the columns of a bare array from 0.
 pub(super) fn of_first_row(table: &Table, options: &TextOptions) -> Option<String> {
     let [first, second, ..] = &table.data[..] else { return None };
-    let is_in_doubt = table.header.is_none()
+    let is_ambiguous = table.header.is_none()
         && options.skip_lines == 0
         && first.cells.iter().zip(0..).all(|(cell, number)| cell.to_str() == number.to_string())
         && second.cells.iter().take(3).all(|cell| numbers::has_mark(cell.text));
-    is_in_doubt.then(|| {
+    is_ambiguous.then(|| {
         format!(
             "line {} is read as a point, though it looks like column numbers; {} passes over it",
             first.line.number,
@@ -95,10 +95,10 @@ pub(super) fn of_first_row(table: &Table, options: &TextOptions) -> Option<Strin
 pub(super) fn of_commas(table: &Table, options: &TextOptions) -> Result<Option<String>> {
     let may_be_halves =
         |row: &Row| row.numbers >= 6 && !row.cells.iter().any(|cell| numbers::has_mark(cell.text));
-    let is_in_doubt = table.header.is_none()
+    let is_ambiguous = table.header.is_none()
         && table.separator == Separator::Byte(b',')
         && table.data.iter().all(may_be_halves);
-    let Some(Row { line, .. }) = table.data.first().filter(|_| is_in_doubt) else {
+    let Some(Row { line, .. }) = table.data.first().filter(|_| is_ambiguous) else {
         return Ok(None);
     };
     match options.decimal {
