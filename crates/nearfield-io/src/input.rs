@@ -1,9 +1,10 @@
-//! A buffered file that hands out lines or bytes without copying, and knows where it is.
+//! Input files: buffered for lines or bytes without copying, or shared between threads.
 
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
@@ -257,5 +258,29 @@ impl Input {
         let decoded = self.buffer_offset + self.unread.end as u64;
         let consumed = self.offset() as f64 * (stored as f64 / decoded.max(1) as f64);
         (consumed / self.length.max(1) as f64).min(1.0)
+    }
+}
+
+/// An open file that several readers share, each at its own position.
+#[derive(Clone, Debug)]
+pub(crate) struct SharedFile(Arc<Mutex<File>>);
+
+impl SharedFile {
+    pub(crate) fn new(file: File) -> Self {
+        Self(Arc::new(Mutex::new(file)))
+    }
+
+    fn lock(&self) -> MutexGuard<'_, File> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(crate) fn length(&self) -> io::Result<u64> {
+        Ok(self.lock().metadata()?.len())
+    }
+
+    pub(crate) fn read_at(&self, offset: u64, to: &mut [u8]) -> io::Result<()> {
+        let mut file = self.lock();
+        file.seek(SeekFrom::Start(offset))?;
+        file.read_exact(to)
     }
 }

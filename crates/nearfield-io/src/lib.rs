@@ -18,9 +18,7 @@ mod metadata;
 mod neighbors;
 mod options;
 mod polygon;
-mod precision;
 mod reader;
-mod shared_file;
 mod token;
 mod writer;
 

@@ -6,19 +6,15 @@
 mod bar;
 mod camera;
 mod film;
-mod framing;
 mod image;
 mod light;
-mod occlusion;
 mod scale;
-mod text;
-mod ticks;
+
+pub use colorous as gradients;
 
 pub use bar::ColorBar;
 pub use camera::Camera;
-pub use colorous as gradients;
 pub use film::{Film, Sample};
 pub use image::Image;
 pub use light::Finish;
-pub use scale::{ColorScale, NO_VALUE, Rgb, share_of};
-pub use ticks::ticks;
+pub use scale::{ColorScale, NO_VALUE, Rgb, share_of, ticks};

@@ -2,7 +2,6 @@
 
 mod choice;
 mod e57;
-mod foreign;
 mod gltf;
 mod las;
 pub(crate) mod numpy;
@@ -16,9 +15,6 @@ pub(crate) mod text;
 
 use std::fs::File;
 
-use choice::Head;
-pub(crate) use choice::{detect, extension_of, for_output};
-
 use crate::cloud::{Attribute, Chunk, Column};
 use crate::error::Result;
 use crate::input::Input;
@@ -26,6 +22,8 @@ use crate::mesh::Mesh;
 use crate::metadata::Metadata;
 use crate::reader::Kind;
 use crate::writer::{Losses, Schema, Stored};
+use choice::Head;
+pub(crate) use choice::{detect, extension_of, for_output};
 
 /// In the order in which they are tried: the surest signature comes first.
 const READ: &[&[ReadFormat]] = &[

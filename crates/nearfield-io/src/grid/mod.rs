@@ -4,8 +4,6 @@
 mod layout;
 mod npy;
 mod npz;
-mod order;
-mod sidecar;
 mod values;
 mod vti;
 mod writer;
@@ -13,16 +11,15 @@ mod writer;
 use std::fs::File;
 use std::path::Path;
 
-pub use layout::GridLayout;
-pub(crate) use sidecar::sidecar_path;
-pub(crate) use vti::is_vti;
-pub use writer::{GridContents, GridWriter};
-
 use crate::error::{Error, Fault, Result};
 use crate::formats::{extension_of, numpy};
 use crate::input::Input;
 use crate::options::TextOptions;
 use crate::reader::in_file;
+pub use layout::GridLayout;
+pub(crate) use npy::sidecar_path;
+pub(crate) use vti::is_vti;
+pub use writer::{GridContents, GridWriter};
 
 /// A dense grid, read whole.
 #[derive(Clone, Debug)]

@@ -1,13 +1,18 @@
-//! A grid as one NumPy array, placed by its sidecar.
+//! A grid as one NumPy array, with a JSON sidecar that gives its origin and spacing.
 
 use std::fs::File;
 use std::io::{self, Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use super::layout::check_shape;
-use super::{GridFile, sidecar, sidecar_path, values};
+use serde_json::{Map, Value, json};
+
+use super::layout::{GridLayout, Placement, check_shape};
+use super::{GridFile, values};
 use crate::error::{Error, Fault, Result};
 use crate::formats::numpy::{Element, Header, encode_header, is_npy_grid, tuple};
+use crate::input::Input;
+use crate::options::TextOptions;
+use crate::token::decode;
 
 /// An array of numbers with three dimensions, none of them empty.
 pub(super) struct Volume {
@@ -49,7 +54,7 @@ pub(super) fn read(mut file: File, length: u64, path: &Path) -> Result<GridFile,
     let surplus = header.check_length(length).map_err(named)?;
     let sidecar = sidecar_path(path);
     let (layout, assumed) =
-        sidecar::read(&sidecar, volume.shape).map_err(|fault| fault.in_file(&sidecar))?;
+        read_sidecar(&sidecar, volume.shape).map_err(|fault| fault.in_file(&sidecar))?;
     let values = volume.read(&mut |bytes| Ok(file.read_exact(bytes)?)).map_err(named)?;
     Ok(GridFile { layout, values, warnings: surplus.into_iter().chain(assumed).collect() })
 }
@@ -57,4 +62,60 @@ pub(super) fn read(mut file: File, length: u64, path: &Path) -> Result<GridFile,
 pub(super) fn write(file: &mut File, shape: [usize; 3], values: &[f64]) -> io::Result<()> {
     file.write_all(&encode_header("'<f8'", &shape.map(|length| length as u64)))?;
     values::write(file, values)
+}
+
+const MAX_SIDECAR_BYTES: usize = 1 << 20;
+
+/// `NAME.npy.json` for `NAME.npy`.
+pub(crate) fn sidecar_path(array: &Path) -> PathBuf {
+    let mut name = array.as_os_str().to_owned();
+    name.push(".json");
+    name.into()
+}
+
+/// The layout of an array of this shape, and a warning of what had to be assumed.
+fn read_sidecar(path: &Path, shape: [usize; 3]) -> Result<(GridLayout, Option<String>)> {
+    let source = format!("a sidecar {}", path.display());
+    if !path.exists() {
+        return Placement::default().layout(shape, &source);
+    }
+    let mut input = Input::open(path, &TextOptions::default())?;
+    let bytes = input.peek(MAX_SIDECAR_BYTES + 1)?;
+    if bytes.len() > MAX_SIDECAR_BYTES {
+        return Err(Fault::content(format!("the sidecar is over {} MiB", MAX_SIDECAR_BYTES >> 20)));
+    }
+    let entries: Map<String, Value> = serde_json::from_str(&decode(bytes)).map_err(|cause| {
+        Fault::content(format!("the sidecar is not a JSON object: {:.200}", cause.to_string()))
+    })?;
+    if numbers(&entries, "shape")?.is_some_and(|given| given != shape.map(|length| length as f64)) {
+        return Err(Fault::content(format!(
+            "the sidecar gives the shape {:.80}, and the array has {}",
+            entries["shape"].to_string(),
+            json!(shape)
+        )));
+    }
+    let (origin, spacing) = (numbers(&entries, "origin")?, numbers(&entries, "spacing")?);
+    Placement { origin, spacing }.layout(shape, &source)
+}
+
+fn numbers(entries: &Map<String, Value>, key: &str) -> Result<Option<Vec<f64>>> {
+    let Some(value) = entries.get(key) else { return Ok(None) };
+    let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+    let numbers: Option<_> = items.iter().map(Value::as_f64).collect();
+    numbers.map(Some).ok_or_else(|| {
+        Fault::content(format!("the {key} must be numbers, and is {:.80}", value.to_string()))
+    })
+}
+
+pub(super) fn write_sidecar(
+    file: &mut File,
+    layout: GridLayout,
+    band: Option<f64>,
+) -> io::Result<()> {
+    let mut entries =
+        json!({"origin": layout.origin, "spacing": layout.spacing, "shape": layout.shape});
+    if let Some(band) = band {
+        entries["band"] = band.into();
+    }
+    file.write_all(format!("{entries}\n").as_bytes())
 }

@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::layout::{GridLayout, nodes};
-use super::{Format, npy, npz, sidecar, sidecar_path, size_text, vti};
+use super::{Format, npy, npz, sidecar_path, size_text, vti};
 use crate::error::{Error, ErrorKind, Fault, Result};
 use crate::writer::AtomicFile;
 
@@ -130,7 +130,7 @@ impl GridWriter {
 
         // Two files cannot appear at once, so both are on the disk before either has a name.
         let beside = |fault: Fault| fault.in_file(&sidecar_path(&path));
-        sidecar::write(sidecar.file(), layout, band)
+        npy::write_sidecar(sidecar.file(), layout, band)
             .and_then(|()| sidecar.file().sync_data())
             .map_err(|error| beside(error.into()))?;
         let is_new = path.symlink_metadata().is_err();

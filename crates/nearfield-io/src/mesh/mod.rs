@@ -1,16 +1,16 @@
-//! Triangle meshes, and the checks that every mesh format shares.
+//! Triangle meshes, and the checks and the output that the mesh formats share.
 
-mod lines;
-mod rounding;
 mod shading;
 
-pub(crate) use lines::Lines;
-pub(crate) use rounding::{Bounds, note_rounding};
-pub(crate) use shading::{Palette, Shading};
+use std::fs::File;
+use std::io::Write;
 
 use crate::crs::Crs;
 use crate::error::{Fault, Place, Result};
 use crate::polygon::Triangulator;
+use crate::token::push_number;
+use crate::writer::Losses;
+pub(crate) use shading::{Palette, Shading};
 
 /// A mesh as its file lists it, with polygons cut into triangles.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -124,5 +124,88 @@ impl MeshBuilder {
             }
         }
         Ok(())
+    }
+}
+
+/// The box around some points.
+#[derive(Clone, Copy)]
+pub(crate) struct Bounds {
+    pub(crate) min: [f64; 3],
+    pub(crate) max: [f64; 3],
+}
+
+impl Bounds {
+    pub(crate) fn of(points: impl Iterator<Item = [f64; 3]>) -> Self {
+        let empty = Self { min: [f64::INFINITY; 3], max: [f64::NEG_INFINITY; 3] };
+        points.fold(empty, |Self { min, max }, point| Self {
+            min: [0, 1, 2].map(|axis| min[axis].min(point[axis])),
+            max: [0, 1, 2].map(|axis| max[axis].max(point[axis])),
+        })
+    }
+
+    pub(crate) fn extent(self) -> [f64; 3] {
+        [0, 1, 2].map(|axis| self.max[axis] - self.min[axis])
+    }
+}
+
+/// Reports the largest distance by which a vertex has moved, if any has.
+pub(crate) fn note_rounding(largest_shift: f64, losses: &mut Losses) {
+    if largest_shift > 0.0 {
+        // Two digits round by up to 5%, and the figure must stay a bound.
+        let bound = largest_shift * 1.05;
+        losses.add(format!("exact coordinates: float32 moves vertices by up to {bound:.1e}"));
+    }
+}
+
+const LINES_BLOCK_BYTES: usize = 1 << 18;
+
+/// Writes the lines of the text formats: words and numbers with blanks between them.
+pub(crate) struct Lines<'a> {
+    file: &'a mut File,
+    text: Vec<u8>,
+}
+
+impl<'a> Lines<'a> {
+    pub(crate) fn new(file: &'a mut File) -> Self {
+        Self { file, text: Vec::new() }
+    }
+
+    fn start_word(&mut self) {
+        if self.text.last().is_some_and(|&byte| byte != b'\n') {
+            self.text.push(b' ');
+        }
+    }
+
+    pub(crate) fn word(&mut self, word: &str) -> &mut Self {
+        self.start_word();
+        self.suffix(word)
+    }
+
+    /// Goes on with the last word.
+    pub(crate) fn suffix(&mut self, text: &str) -> &mut Self {
+        self.text.extend_from_slice(text.as_bytes());
+        self
+    }
+
+    /// Each with the fewest digits that keep it exact.
+    pub(crate) fn numbers(&mut self, values: &[f64]) -> &mut Self {
+        for &value in values {
+            self.start_word();
+            push_number(&mut self.text, value);
+        }
+        self
+    }
+
+    pub(crate) fn end(&mut self) -> Result<()> {
+        self.text.push(b'\n');
+        if self.text.len() >= LINES_BLOCK_BYTES {
+            self.file.write_all(&self.text)?;
+            self.text.clear();
+        }
+        Ok(())
+    }
+
+    pub(crate) fn finish(self) -> Result<()> {
+        Ok(self.file.write_all(&self.text)?)
     }
 }

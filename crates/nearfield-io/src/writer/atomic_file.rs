@@ -1,12 +1,12 @@
 //! An output that appears whole or not at all.
 
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use tempfile::TempPath;
 
-use crate::error::{ErrorKind, Fault, Result};
+use crate::error::{Error, ErrorKind, Fault, Result};
 
 /// A temporary file beside its target, removed on drop unless it is committed. Where the system
 /// allows, it has no name until then, so that not even a kill leaves it behind.
@@ -134,4 +134,25 @@ mod unnamed {
 
 fn exists() -> Fault {
     Fault::new(ErrorKind::Exists, "the file already exists")
+}
+
+/// A file that appears whole or not at all. It is created before the work that fills it, so that a
+/// path that cannot be written fails early.
+pub struct WholeFile {
+    file: AtomicFile,
+    path: PathBuf,
+}
+
+impl WholeFile {
+    /// Fails if the file exists, unless `overwrite` is set.
+    pub fn create(path: &Path, overwrite: bool) -> Result<Self, Error> {
+        let file = AtomicFile::create(path, overwrite).map_err(|fault| fault.in_file(path))?;
+        Ok(Self { file, path: path.into() })
+    }
+
+    /// Writes the content and gives the file its name.
+    pub fn finish(mut self, bytes: &[u8]) -> Result<(), Error> {
+        let written = self.file.file().write_all(bytes).map_err(Fault::from);
+        written.and_then(|()| self.file.commit()).map_err(|fault| fault.in_file(&self.path))
+    }
 }

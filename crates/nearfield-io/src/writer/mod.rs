@@ -3,20 +3,19 @@
 mod atomic_file;
 mod schema;
 mod spool;
-mod whole_file;
 
 use std::path::{Path, PathBuf};
 
-pub(crate) use atomic_file::AtomicFile;
-pub use schema::Contents;
-pub(crate) use schema::{Losses, Schema};
-pub(crate) use spool::{CloudStats, Span, Stored};
-pub use whole_file::WholeFile;
-
 use crate::cloud::{Chunk, Column, ScalarType};
 use crate::error::{Error, Fault, Result};
-use crate::formats::{self, PointSink, Start, WriteFormat, WriteMesh, WriteStored};
+use crate::formats;
+use crate::formats::{PointSink, Start, WriteFormat, WriteMesh, WriteStored};
+pub(crate) use atomic_file::AtomicFile;
+pub use atomic_file::WholeFile;
+pub use schema::Contents;
+pub(crate) use schema::{Losses, Schema};
 use spool::Spool;
+pub(crate) use spool::{CloudStats, Span, Stored};
 
 /// Writes a cloud, or the vertices of a mesh, a chunk at a time. The file appears at
 /// [`finish`](Self::finish), and dropping the writer before that leaves nothing behind.

@@ -4,7 +4,6 @@
 //! with what has been made, cancels work that is stale, and starts what is missing. Each kind of
 //! work has a worker that runs one piece at a time, so that quick changes cannot pile up.
 
-mod derived;
 mod drawing;
 mod saving;
 mod staging;

@@ -5,8 +5,7 @@ use std::sync::Arc;
 use nearfield::{Error, IndexOptions};
 
 use super::Activity;
-use super::derived::Derived;
-use super::worker::{Wake, Worker};
+use super::worker::{Derived, Wake, Worker};
 use crate::model::{
     Document, FieldChoice, Item, Paint, Painted, PreparedField, Stage, Surface, SurfaceChoice,
     paint_all,

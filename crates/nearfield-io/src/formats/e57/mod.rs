@@ -3,11 +3,9 @@
 mod field;
 mod packets;
 mod pages;
-mod pose;
 mod project;
 mod read;
 mod scan;
-mod source;
 mod write;
 mod xml;
 

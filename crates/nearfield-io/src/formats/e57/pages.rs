@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use crate::cloud::Number;
 use crate::error::{Fault, Place, Result};
-use crate::shared_file::SharedFile;
+use crate::input::SharedFile;
 
 pub(super) const SIGNATURE: &[u8] = b"ASTM-E57";
 const HEADER_BYTES: usize = 48;

@@ -6,15 +6,13 @@ use std::sync::Arc;
 use super::field::{Encoding, Field};
 use super::packets::Unpacker;
 use super::pages::{PageReader, place};
-use super::project::Project;
+use super::project::{Project, RetainedFile};
 use super::scan::Scan;
-use super::source::RetainedFile;
 use crate::cloud::{Chunk, Column};
 use crate::error::Result;
 use crate::formats::{Notes, OpenCloud, PointSource};
-use crate::input::Input;
+use crate::input::{Input, SharedFile};
 use crate::metadata::Metadata;
-use crate::shared_file::SharedFile;
 use crate::token::excerpt;
 
 /// Codes are unpacked about this many at a time, which keeps them in the cache.

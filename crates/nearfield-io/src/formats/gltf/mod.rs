@@ -4,7 +4,6 @@
 
 mod accessor;
 mod buffers;
-mod channels;
 mod cloud;
 mod document;
 mod json;

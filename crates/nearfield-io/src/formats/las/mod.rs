@@ -3,8 +3,6 @@
 //! The header and the records are kept as bytes, so that an output differs from its input only
 //! where it must. The `laz` crate codes the points of one chunk.
 
-mod chunk_table;
-mod colours;
 mod compress;
 mod decompress;
 mod dimension;

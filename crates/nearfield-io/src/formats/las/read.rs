@@ -1,8 +1,8 @@
 //! Streams point records into columns.
 
-use super::colours;
 use super::decompress::Decompressor;
-use super::dimension::{self, Dimension, Storage};
+use super::dimension;
+use super::dimension::{Dimension, Storage};
 use super::grid::{Axis, Grid};
 use super::header::{ENCODING, EXTERNAL_WAVEFORMS, POINTS_START};
 use super::origin::Origin;
@@ -54,7 +54,7 @@ pub(super) fn open(input: Input) -> Result<OpenCloud> {
     if let Some(Colours { columns, .. }) =
         Colours::find(&attributes[..dimension::standard(origin.header.format()).len()])
     {
-        let full = colours::full(&records, stride, columns.map(|at| dimensions[at].offset))?;
+        let full = full_colour(&records, stride, columns.map(|at| dimensions[at].offset))?;
         for (channel, column) in columns.into_iter().enumerate() {
             attributes[column] = Attribute::colour(channel, ScalarType::U16, full);
         }
@@ -158,4 +158,33 @@ impl PointSource for Points {
     fn progress(&self) -> f64 {
         self.decoded as f64 / self.count.max(1) as f64
     }
+}
+
+/// The places, spread evenly through the file, and the points at each that decide.
+const COLOUR_SAMPLES: u64 = 16;
+const POINTS_PER_SAMPLE: u64 = 1024;
+
+/// The value of a full channel: LAS asks for 16 bits, but many files have 8.
+/// `offsets` are those of the channels in a record.
+fn full_colour(records: &Records, stride: usize, offsets: [usize; 3]) -> Result<u16> {
+    for place in 0..COLOUR_SAMPLES {
+        let sample = match records {
+            Records::Compressed(decompressor) => {
+                decompressor.sample(place, COLOUR_SAMPLES, POINTS_PER_SAMPLE)
+            }
+            Records::Plain(section) => {
+                let (stride, count) = (stride as u64, section.len() / stride as u64);
+                let first =
+                    (count.saturating_sub(POINTS_PER_SAMPLE) * place).div_ceil(COLOUR_SAMPLES - 1);
+                let start = section.range.start + first * stride;
+                section
+                    .part(start, POINTS_PER_SAMPLE.min(count) * stride, "the points")?
+                    .into_bytes()?
+            }
+        };
+        if sample.chunks_exact(stride).any(|record| offsets.iter().any(|&at| record[at + 1] != 0)) {
+            return Ok(u16::MAX);
+        }
+    }
+    Ok(255)
 }

@@ -5,7 +5,7 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
 
 use crate::error::{Place, Result};
-use crate::shared_file::SharedFile;
+use crate::input::SharedFile;
 
 /// The bytes that are still to be read. Positions count from the start of the file.
 #[derive(Clone, Debug)]

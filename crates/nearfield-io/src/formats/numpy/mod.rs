@@ -7,11 +7,11 @@ mod grids;
 mod header;
 mod literal;
 mod members;
-mod npy;
-mod npz;
+mod read;
 mod table;
 mod write;
 
+use super::{ReadFormat, Start, WriteFormat};
 pub(crate) use archive::Archive;
 pub(crate) use dtype::Element;
 pub(crate) use grids::{NpzGrid, is_npy_grid};
@@ -19,21 +19,19 @@ pub(crate) use header::{Header, encode as encode_header};
 pub(crate) use literal::tuple;
 pub(crate) use members::{MAX_DEFLATE_RATIO, Member, Zip};
 
-use super::{ReadFormat, Start, WriteFormat};
-
 pub(super) const READ: &[ReadFormat] = &[
     ReadFormat {
         name: "NPY",
         extensions: &["npy"],
         recognises: |head| is_npy(head.bytes),
-        open_cloud: npy::open,
+        open_cloud: read::open_npy,
         mesh: None,
     },
     ReadFormat {
         name: "NPZ",
         extensions: &["npz"],
         recognises: |head| is_npz(head.bytes),
-        open_cloud: npz::open,
+        open_cloud: read::open_npz,
         mesh: None,
     },
 ];

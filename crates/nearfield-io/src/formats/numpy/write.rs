@@ -5,7 +5,7 @@ use std::io::{self, Seek, Write};
 
 use super::archive::Archive;
 use super::literal::quote;
-use super::npz::CRS_NAME;
+use super::read::CRS_NAME;
 use super::table::POINT_NAMES;
 use super::{dtype, header};
 use crate::cloud::{Attribute, Column, Number, ScalarType, make_names_unique};

@@ -8,7 +8,7 @@ use super::header::{NO_VIEWPOINT, Sensor};
 use crate::cloud::{Attribute, Colours, Column, Number, Role, ScalarType, make_names_unique};
 use crate::error::Result;
 use crate::metadata::{Metadata, Native};
-use crate::precision;
+use crate::token;
 use crate::writer::{CloudStats, Losses, Schema, Stored};
 
 const BLOCK_BYTES: usize = 1 << 18;
@@ -42,7 +42,7 @@ pub(super) fn cloud(
         let fits = |&value: &f64| {
             f64::from(value as f32) == value
                 || value.is_nan()
-                || (was_printed && precision::is_printed_single(value))
+                || (was_printed && token::is_printed_single(value))
         };
         is_single = is_single && points.as_flattened().iter().all(fits);
         Ok(())

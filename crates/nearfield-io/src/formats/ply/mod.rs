@@ -1,12 +1,10 @@
 //! PLY: a text header that declares elements, then their records in ascii or binary.
 
 mod cloud;
-mod exact;
 mod header;
 mod mesh;
 mod records;
 mod remarks;
-mod scalar;
 mod write;
 
 use super::{MeshReader, ReadFormat, WriteFormat};

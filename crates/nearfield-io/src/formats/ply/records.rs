@@ -1,12 +1,10 @@
 //! Reads the body one record at a time, in either encoding.
 
-use super::header::{Element, Encoding, Property};
-use super::scalar::Scalar;
+use super::header::{Element, Encoding, Property, Scalar};
 use crate::cloud::ScalarType;
 use crate::error::{Place, Result};
 use crate::input::Input;
-use crate::precision::Precision;
-use crate::token::{Words, excerpt, number};
+use crate::token::{Precision, Words, excerpt, number};
 
 pub(super) struct Records {
     pub(super) input: Input,

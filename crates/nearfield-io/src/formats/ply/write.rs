@@ -3,8 +3,9 @@
 use std::fs::File;
 use std::io::{BufWriter, Seek, Write};
 
-use super::remarks::{self, EXACT_CHANNELS};
-use super::scalar::Scalar;
+use super::header::Scalar;
+use super::remarks;
+use super::remarks::EXACT_CHANNELS;
 use crate::cloud::{
     Attribute, CHANNELS, Chunk, Colours, Column, Number, Role, ScalarType, make_names_unique,
 };

@@ -1,9 +1,11 @@
-//! Splits a row into cells, and reads a cell as a number or as text.
+//! Splits the text into rows and a row into cells, with the quoting of spreadsheets.
 
 use std::borrow::Cow;
 
-use super::formulas;
+use super::numbers;
 use super::numbers::is_spreadsheet_error;
+use crate::error::Result;
+use crate::input::Input;
 use crate::token;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -57,8 +59,8 @@ impl<'a> Cell<'a> {
     pub(super) fn to_str(self) -> Cow<'a, str> {
         let text = token::decode(self.text);
         match text.contains(['"', '\'']) {
-            true if self.quoted => formulas::unescape_formula(&text).replace("\"\"", "\"").into(),
-            true => formulas::unescape_formula(&text).to_owned().into(),
+            true if self.quoted => unescape_formula(&text).replace("\"\"", "\"").into(),
+            true => unescape_formula(&text).to_owned().into(),
             false => text,
         }
     }
@@ -114,7 +116,7 @@ impl<'a> Iterator for Cells<'a> {
 }
 
 /// The length of the quotation that `text` starts with, in which a doubled quote stands for one.
-pub(super) fn quoted_length(text: &[u8]) -> Option<usize> {
+fn quoted_length(text: &[u8]) -> Option<usize> {
     let mut rest = text.strip_prefix(b"\"")?;
     loop {
         rest = &rest[memchr::memchr(b'"', rest)? + 1..];
@@ -139,4 +141,55 @@ pub(super) fn comment(line: &[u8]) -> Option<&[u8]> {
 #[inline]
 pub(super) fn is_blank(line: &[u8]) -> bool {
     line.iter().all(|byte| matches!(byte, b' ' | b'\t' | b',' | b';' | b'|' | b'"' | 0x0c | 0x1a))
+}
+
+/// How far a row may reach past its first line.
+const MAX_CONTINUATION_BYTES: usize = 1 << 16;
+
+/// Moves to the next row, whose quoted cells may hold line ends.
+/// A quote that is never closed leaves its line a row of its own.
+#[inline]
+pub(super) fn next_row(input: &mut Input) -> Result<bool> {
+    let found = input.next_line()?;
+    let line = input.line();
+    if memchr::memchr(b'"', line).is_some() && comment(line).is_none() && row_length(line).is_none()
+    {
+        input.extend_line(MAX_CONTINUATION_BYTES, row_length)?;
+    }
+    Ok(found)
+}
+
+/// Where the first line end outside quotes is. `None` if a cell's quote does not end with a cell.
+fn row_length(text: &[u8]) -> Option<usize> {
+    let is_boundary = |byte: Option<&u8>| byte.is_none_or(|byte| b",;|\t \r\n".contains(byte));
+    let mut at = 0;
+    while let Some(step) = memchr::memchr3(b'"', b'\n', b'\r', &text[at..]) {
+        at += step;
+        if text[at] != b'"' {
+            return Some(at);
+        }
+        if !is_boundary(text[..at].last()) {
+            at += 1;
+            continue;
+        }
+        at += quoted_length(&text[at..]).filter(|length| is_boundary(text.get(at + length)))?;
+    }
+    Some(text.len())
+}
+
+/// Keeps a spreadsheet from running a user's text as a formula. Reading removes it.
+const FORMULA_ESCAPE: char = '\'';
+
+/// Text that has been marked needs another mark, or reading would change it.
+fn needs_escape(text: &str) -> bool {
+    let bare = text.trim_start_matches(FORMULA_ESCAPE).trim_start();
+    bare.starts_with(['=', '+', '-', '@']) && !numbers::is_ungrouped_number(bare.as_bytes())
+}
+
+pub(super) fn formula_escape(text: &str) -> Option<char> {
+    needs_escape(text).then_some(FORMULA_ESCAPE)
+}
+
+fn unescape_formula(text: &str) -> &str {
+    text.strip_prefix(FORMULA_ESCAPE).filter(|rest| needs_escape(rest)).unwrap_or(text)
 }

@@ -1,9 +1,9 @@
 //! Works out from the first rows what each column means.
 
 use super::cells::Separator;
-use super::numbers::{self, Notation};
+use super::numbers::Notation;
 use super::sample::{Line, Row, Table};
-use super::{axes, names, separators, warnings};
+use super::{axes, names, numbers, sample, warnings};
 use crate::cloud::{Attribute, CHANNELS, Colours, Role, ScalarType};
 use crate::error::{Fault, Place, Result};
 use crate::formats::MAX_COLUMNS;
@@ -38,7 +38,7 @@ impl Layout {
         let mut table = match options.separator {
             Some(b' ') => Table::new(lines, Separator::Blanks),
             Some(byte) => Table::new(lines, Separator::Byte(byte)),
-            None => separators::best_table(lines),
+            None => sample::best_table(lines),
         };
         let headings = table.header.iter().chain(&table.titles);
         let last_heading_line = headings.map(|row| row.line.number).max().unwrap_or(0);

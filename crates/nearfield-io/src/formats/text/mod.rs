@@ -3,18 +3,13 @@
 
 mod axes;
 mod cells;
-mod counts;
 mod faults;
-mod formulas;
 mod layout;
 mod names;
 mod numbers;
 mod plain;
-mod quotes;
 mod read;
 mod sample;
-mod separators;
-mod short_decimal;
 mod warnings;
 mod write;
 

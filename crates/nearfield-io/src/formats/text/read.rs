@@ -1,13 +1,12 @@
 //! Streams rows into chunks, by the layout of the first rows.
 
-use super::cells::{self, Separator};
-use super::counts::Count;
+use super::cells::Separator;
 use super::faults::BadRow;
 use super::layout::{Layout, Target};
-use super::{numbers, plain, quotes, sample};
+use super::{cells, numbers, plain, sample};
 use crate::cloud::{Chunk, Column};
 use crate::error::{Place, Result};
-use crate::formats::{Notes, OpenCloud, PointSource, extension_of};
+use crate::formats::{Notes, OpenCloud, PointSource, counted, extension_of};
 use crate::input::Input;
 use crate::options::DecimalMark;
 use crate::token::excerpt;
@@ -67,7 +66,7 @@ impl Rows {
     /// Moves to the next row that is a point, counting the empty rows before it. False at the end.
     #[inline]
     fn next_point(&mut self, notes: &mut Notes) -> Result<bool> {
-        while quotes::next_row(&mut self.input)? {
+        while cells::next_row(&mut self.input)? {
             let (line, number) = (self.input.line(), self.input.line_number());
             if number <= self.layout.last_heading_line {
                 continue;
@@ -233,5 +232,28 @@ impl PointSource for Rows {
 
     fn progress(&self) -> f64 {
         self.input.progress()
+    }
+}
+
+/// The line of a PTS file that says how many points the current scan has.
+struct Count {
+    place: Place,
+    declared: u64,
+    /// The points of the file before it.
+    start: u64,
+}
+
+impl Count {
+    /// Ends the scan after `end` points of the file. Outside PTS the number may be a title.
+    fn check(&self, end: u64, is_pts: bool, notes: &mut Notes) -> Result<()> {
+        let (declared, held) = (counted(self.declared, "point"), end - self.start);
+        if held < self.declared && is_pts {
+            let cause = format!("the file is cut short: it declares {declared}, and {held} follow");
+            return Err(self.place.fault(cause));
+        }
+        if held != self.declared && notes.warnings.len() < 10 {
+            notes.warn(&format!("{} seems to declare {declared}, but {held} follow", self.place));
+        }
+        Ok(())
     }
 }

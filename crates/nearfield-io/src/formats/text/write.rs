@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::formulas;
+use super::cells;
 use crate::cloud::Column;
 use crate::error::Result;
 use crate::formats::{PointSink, Start, one_word};
@@ -49,7 +49,7 @@ impl TextSink {
             || text.trim() != text
             || (text.is_empty() && self.separator == b' ');
         out.extend(is_quoted.then_some(b'"'));
-        out.extend(formulas::formula_escape(text).map(|mark| mark as u8));
+        out.extend(cells::formula_escape(text).map(|mark| mark as u8));
         for byte in text.bytes() {
             match byte {
                 b'"' => out.extend_from_slice(b"\"\""),

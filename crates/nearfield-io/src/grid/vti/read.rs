@@ -3,10 +3,9 @@
 use std::fs::File;
 use std::io::{BufReader, Read, Seek, SeekFrom};
 
-use super::binary::Storage;
-use super::document::{DataArray, Document};
-use super::tag::Tag;
-use super::{ascii, binary};
+use super::array;
+use super::array::Storage;
+use super::document::{DataArray, Document, Tag};
 use crate::cloud::ScalarType;
 use crate::error::{Fault, Result};
 use crate::grid::GridFile;
@@ -58,9 +57,9 @@ pub(in crate::grid) fn read(file: File, length: u64) -> Result<GridFile> {
     file.seek(SeekFrom::Start(range.start))?;
     let source = file.take(range.end.saturating_sub(range.start));
     let values = match encoding {
-        None => ascii::read(source, range.start, kind, layout.shape)?,
+        None => array::read_ascii(source, range.start, kind, layout.shape)?,
         Some(is_base64) => {
-            binary::read(source, range.start, storage(root, kind, is_base64)?, layout.shape)?
+            array::read_binary(source, range.start, storage(root, kind, is_base64)?, layout.shape)?
         }
     };
     Ok(GridFile { layout, values, warnings: assumed.into_iter().chain(passed_over).collect() })

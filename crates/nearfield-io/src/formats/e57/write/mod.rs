@@ -1,10 +1,8 @@
 //! Writes a cloud in two passes: the first measures each scan, and the second packs it.
 
 mod describe;
-mod origin;
 mod partition;
 mod plan;
-mod stats;
 
 use std::fs::File;
 
@@ -43,17 +41,18 @@ pub(super) fn cloud(
     let mut packers = vec![start(&plans[0], &mut pages)?];
     let is_whole = partition.for_each_run(stored, |run| {
         if run.scan != plans[packers.len() - 1].stats.scan {
-            packers.push(start(plans.get(packers.len()).ok_or_else(origin::changed)?, &mut pages)?);
+            packers
+                .push(start(plans.get(packers.len()).ok_or_else(partition::changed)?, &mut pages)?);
         }
         let current = packers.len() - 1;
         if run.scan != plans[current].stats.scan {
-            return Err(origin::changed());
+            return Err(partition::changed());
         }
         packers[current].write(&mut pages, &plans[current].encode(run))
     })?;
     let is_short = packers.iter().any(|packer| packer.records_left > 0);
     if !is_whole || is_short || packers.len() != plans.len() {
-        return Err(origin::changed());
+        return Err(partition::changed());
     }
 
     let ends = packers.iter().skip(1).map(|packer| packer.offset).chain([pages.position]);

@@ -1,16 +1,18 @@
-//! Decides which arrays of an NPZ archive are the points, and what the others mean.
+//! Reads NPY and NPZ as clouds: decides which arrays are the points, and what the others mean.
 
 use super::array::{Array, Layout};
 use super::dtype::{Element, Field};
+use super::grids;
 use super::grids::NpzGrid;
-use super::header::product;
+use super::header::{Header, product};
+use super::literal::tuple;
 use super::members::{Member, Zip};
-use super::npy::no_points;
-use super::table::{POINT_NAMES, Table, attribute, point_layout};
+use super::table::{POINT_NAMES, Table, attribute, find_axes, point_layout};
 use crate::cloud::{Attribute, Colours, Column, ScalarType};
 use crate::crs::Crs;
 use crate::error::{Fault, Result};
 use crate::formats::{MAX_COLUMNS, OpenCloud};
+use crate::grid;
 use crate::input::Input;
 use crate::metadata::Metadata;
 
@@ -19,7 +21,7 @@ const NORMAL_NAMES: [&str; 2] = ["normals", "normal"];
 const COLOUR_NAMES: [&str; 5] = ["colors", "colours", "color", "colour", "rgb"];
 const FACE_NAMES: [&str; 2] = ["faces", "triangles"];
 
-pub(super) fn open(input: Input) -> Result<OpenCloud> {
+pub(super) fn open_npz(input: Input) -> Result<OpenCloud> {
     let (file, length) = input.into_file()?;
     let (mut zip, mut table) = (Zip::open(file, length)?, Table::default());
     let mut members = zip.members(&mut table.notes)?;
@@ -174,4 +176,41 @@ fn crs_text(member: &Member, zip: &mut Zip) -> Result<Option<String>> {
     zip.array(member, layout)?.read(0..1, &mut record)?;
     element.gather(&record, record.len(), 0, &mut column);
     Ok(if let Column::Text(texts) = column { texts.get(0).map(String::from) } else { None })
+}
+
+pub(super) fn open_npy(input: Input) -> Result<OpenCloud> {
+    let path = input.path().to_owned();
+    let (mut file, length) = input.into_file()?;
+    let header = Header::of_file(&mut file)?;
+    if grids::is_npy_grid(&header, &path) {
+        return Err(grid::refusal("a grid"));
+    }
+    let layout = point_layout(&header).ok_or_else(|| no_points("the array", &header))?;
+    let mut table = Table::default();
+    table.notes.warnings.extend(header.check_length(length)?);
+    table.notes.warnings.extend(grids::grid_warning(&header, &path));
+    table.add_points(Array::new(file.into(), 0, &header, layout), &header)?;
+    Ok(table.open(Metadata::default()))
+}
+
+/// Says why an array has no [`point_layout`].
+fn no_points(subject: &str, header: &Header) -> Fault {
+    let shape = tuple(&header.shape);
+    let cause = match (header.dtype.plain(), &header.shape[..]) {
+        _ if header.holds_objects() => {
+            "holds Python objects, which are not read; save it with a numeric dtype".into()
+        }
+        (None, _) if find_axes(&header.dtype.fields).is_none() => {
+            "has no numeric fields x, y and z".into()
+        }
+        (None, _) => format!("has the shape {shape}, and points with fields need (n,) or (h, w)"),
+        (Some(element), _) if !element.is_real() => {
+            "holds neither integers nor floats of up to 64 bits".into()
+        }
+        (_, &[_, columns]) if columns >= MAX_COLUMNS as u64 => {
+            format!("has the shape {shape}, with too many columns; points are rows, as in (n, 3)")
+        }
+        _ => format!("has the shape {shape}, and points need (n, 3), (n, k > 3) or (h, w, 3)"),
+    };
+    Fault::unsupported(format!("{subject} {cause}"))
 }
