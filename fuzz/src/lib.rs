@@ -41,7 +41,8 @@ pub fn exercise_grid(content: &[u8]) {
     let input = FOLDER.path().join("input.vti");
     let output = FOLDER.path().join(["output.npy", "output.npz", "output.vti"][content.len() % 3]);
     std::fs::write(&input, content).unwrap();
-    let (detected, read) = (is_grid(&input), read_grid(&input));
+    let detected = is_grid(&input);
+    let read = read_grid(&input);
     let grid = match read {
         Ok(grid) => grid,
         Err(error) => return assert_eq!(error.to_string().lines().count(), 1, "{error}"),

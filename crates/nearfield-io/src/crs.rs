@@ -62,7 +62,8 @@ impl Crs {
 
     /// Whether two systems are declared to be different. Codes decide where both have them.
     pub fn differs_from(&self, other: &Self) -> bool {
-        let ((horizontal, vertical), theirs) = (self.codes(), other.codes());
+        let (horizontal, vertical) = self.codes();
+        let theirs = other.codes();
         let plain = |crs: &Self| {
             let name = crs.part(HORIZONTAL).map_or(crs.name(), |part| part.name);
             name.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "")
@@ -104,7 +105,9 @@ impl Crs {
             self.text.match_indices(&format!("{keyword}[")).map(|(at, _)| at).find(|&at| opens(at))
         })?;
         let node = &self.text[start..];
-        let (mut depth, mut is_quoted, mut code) = (0, false, None);
+        let mut depth = 0;
+        let mut is_quoted = false;
+        let mut code = None;
         for (at, byte) in node.bytes().enumerate() {
             match byte {
                 b'"' => is_quoted = !is_quoted,

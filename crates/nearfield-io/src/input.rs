@@ -195,7 +195,8 @@ impl Input {
         let text = self.peek(own + more)?;
         // A line that runs to the end of the view may go on beyond it.
         let length = measure(text).filter(|&length| length < own + more).unwrap_or(own);
-        let (line, ending) = (&text[..length], text.get(length).copied());
+        let line = &text[..length];
+        let ending = text.get(length).copied();
         let breaks = memchr::memchr2_iter(b'\n', b'\r', line)
             .filter(|&at| !line[at..].starts_with(b"\r\n"))
             .count();

@@ -45,7 +45,8 @@ impl ColorBar<'_> {
     pub fn draw(&self, image: &mut Image, background: [u8; 4]) {
         let [r, g, b, _] = background.map(f32::from);
         let ink: Rgb = if 0.3 * r + 0.6 * g + 0.1 * b > 128.0 { [32, 36, 42] } else { [232; 3] };
-        let (size, height) = (self.text_size(image.width, image.height), image.height as f32);
+        let size = self.text_size(image.width, image.height);
+        let height = image.height as f32;
         let start = (image.width - self.strip(image.width, image.height)) as f32;
         let across = |place: f32| (start + place * size).round();
         let [top, bottom] = [-0.5, 0.5].map(|end| ((0.5 + end * BAR_LENGTH) * height).round());
@@ -92,7 +93,8 @@ impl Line {
     fn new(text: &str, size: f32) -> Self {
         let font = FontRef::try_from_slice(epaint_default_fonts::UBUNTU_LIGHT)
             .expect("the built-in font is valid");
-        let (scaled, mut width) = (font.as_scaled(size), 0.0);
+        let scaled = font.as_scaled(size);
+        let mut width = 0.0;
         let set = |letter| {
             let glyph = font.glyph_id(letter).with_scale_and_position(size, point(width, 0.0));
             width += scaled.h_advance(glyph.id);

@@ -65,7 +65,8 @@ impl Camera {
     #[doc(hidden)]
     pub fn view(&self, width: u32, height: u32) -> Result<View, String> {
         self.check()?;
-        let ([right, down, forward], step) = (self.axes(), 2.0 * self.slope() / f64::from(height));
+        let [right, down, forward] = self.axes();
+        let step = 2.0 * self.slope() / f64::from(height);
         let (pixel, spread) =
             if self.orthographic { (step * self.distance(), 0.0) } else { (0.0, step) };
         let [left, top] = [width, height].map(|len| 0.5 - 0.5 * f64::from(len));
@@ -121,8 +122,9 @@ impl Camera {
 
     /// The direction towards an eye that had `across` to its right, and has moved by these angles.
     pub(crate) fn bearing(&self, across: Vec3, azimuth: f64, elevation: f64) -> Vec3 {
-        let (up, azimuth, elevation) =
-            (self.vertical(), azimuth.to_radians(), elevation.to_radians());
+        let up = self.vertical();
+        let azimuth = azimuth.to_radians();
+        let elevation = elevation.to_radians();
         let level = across.cross(up) * azimuth.cos() + across * azimuth.sin();
         level * elevation.cos() + up * elevation.sin()
     }
@@ -154,7 +156,8 @@ impl Camera {
     #[doc(hidden)]
     #[must_use]
     pub fn framing(self, bounds: Bounds, points: impl Iterator<Item = Vec3>, aspect: f64) -> Self {
-        let ([right, down, forward], centre) = (self.axes(), bounds.centre());
+        let [right, down, forward] = self.axes();
+        let centre = bounds.centre();
         let slopes = [aspect, 1.0].map(|share| FILL * share * self.slope());
         let [slope_x, slope_y] = if self.orthographic { [0.0; 2] } else { slopes };
         // Each side of the viewing pyramid is pushed in until it touches a point.

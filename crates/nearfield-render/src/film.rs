@@ -35,13 +35,15 @@ impl Film {
     /// An empty film for a view with `side` by `side` rays to a pixel, whose subject lies at about
     /// the depth `focus`.
     pub fn new(view: View, side: u32, focus: f64) -> Self {
-        let (colors, levels) = (large_vec(view.pixels()), large_vec(view.pixels()));
+        let colors = large_vec(view.pixels());
+        let levels = large_vec(view.pixels());
         Self { view, side: side as usize, focus, colors, levels }
     }
 
     /// Adds the next rows.
     pub fn expose(&mut self, samples: impl IndexedParallelIterator<Item = Option<Sample>>) {
-        let (View { pixel, spread, .. }, focus) = (self.view, self.focus);
+        let View { pixel, spread, .. } = self.view;
+        let focus = self.focus;
         let level = |depth: f64| {
             let level =
                 if spread > 0.0 { (depth / focus).ln() / spread } else { (depth - focus) / pixel };
@@ -61,7 +63,8 @@ impl Film {
 
     /// Lays the film, once it is whole, over the left of some rows of an image of its height.
     pub fn develop(&self, image: &mut Image, rows: Range<u32>) {
-        let (width, side) = (self.view.width as usize, self.side);
+        let width = self.view.width as usize;
+        let side = self.side;
         let all = image.pixels.par_chunks_mut(image.width as usize).enumerate();
         all.skip(rows.start as usize).take(rows.len()).for_each(|(row, pixels)| {
             let mut sums = vec![[0.0f32; 4]; width / side];
@@ -102,7 +105,8 @@ const FAR: f32 = 1e15;
 /// The `phase`, from 0 to 1, shifts the lines, so that the rows of one pixel look along different ones.
 fn ambient_light(levels: &[f32], width: usize, row: usize, phase: f32) -> Vec<f32> {
     let height = levels.len() / width;
-    let (reach, mut sums) = (MAX_RADIUS * height as f32, vec![0.0f32; width]);
+    let reach = MAX_RADIUS * height as f32;
+    let mut sums = vec![0.0f32; width];
     for line in 0..DIRECTIONS {
         let turn = line as f32 + phase;
         let length = 1.0 + reach * (turn / DIRECTIONS as f32).powi(2);

@@ -37,7 +37,8 @@ impl Finish {
             Self::Matte => (0.36 + 0.70 * light, 0.0),
         };
         // The square root takes light to the scale of sRGB, nearly.
-        let (gain, specular) = (light.sqrt(), 255.0 * gloss * facing(HALF_VECTOR).powi(32));
+        let gain = light.sqrt();
+        let specular = 255.0 * gloss * facing(HALF_VECTOR).powi(32);
         color.map(|channel| (f64::from(channel) * gain + specular + 0.5) as u8)
     }
 }

@@ -13,7 +13,8 @@ static REMAINDERS: LazyLock<[u32; 256]> = LazyLock::new(|| {
 
 /// Otherwise nearly every mutation would stop at the checksum of its page.
 fn with_repaired_checksums(file: &[u8]) -> Vec<u8> {
-    let (mut file, remainders) = (file.to_vec(), &*REMAINDERS);
+    let mut file = file.to_vec();
+    let remainders = &*REMAINDERS;
     for page in file.as_chunks_mut::<PAGE>().0 {
         let step = |sum: u32, &byte: &u8| (sum >> 8) ^ remainders[usize::from(sum as u8 ^ byte)];
         let sum = !page[..PAYLOAD].iter().fold(!0, step);

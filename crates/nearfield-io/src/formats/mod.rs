@@ -84,8 +84,12 @@ pub(crate) struct OpenCloud {
 impl OpenCloud {
     /// With no metadata and no notes.
     fn new(attributes: Vec<Attribute>, source: impl PointSource + 'static) -> Self {
-        let (metadata, notes) = Default::default();
-        Self { attributes, metadata, notes, source: Box::new(source) }
+        Self {
+            attributes,
+            metadata: Metadata::default(),
+            notes: Notes::default(),
+            source: Box::new(source),
+        }
     }
 }
 

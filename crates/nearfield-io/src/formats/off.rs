@@ -293,7 +293,8 @@ fn open_cloud(input: Input) -> Result<OpenCloud> {
 /// Colours run to 1 or to 255, and only their values tell which.
 fn colour_attributes(records: &mut Records) -> Result<Vec<Attribute>> {
     let (mut vertices, mut coloured, mut with_alpha) = (0u64, 0, 0);
-    let (mut highest, mut are_bytes) = (0.0f64, true);
+    let mut highest = 0.0f64;
+    let mut are_bytes = true;
     while let Some(vertex) = records.next_vertex()? {
         vertices += 1;
         coloured += u64::from(vertex.colour.is_some());

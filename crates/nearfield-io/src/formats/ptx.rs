@@ -71,7 +71,8 @@ fn has_intensity(width: usize) -> bool {
 
 /// Goes over the file once, since the attributes depend on all the scans.
 fn open(mut input: Input) -> Result<OpenCloud> {
-    let (mut scans, mut stations) = (Vec::new(), Stations::default());
+    let mut scans = Vec::new();
+    let mut stations = Stations::default();
     while next_row(&mut input)? {
         let mut scan = read_header(&mut input, &mut stations)?;
         // Rows without a return may be short, so the first point decides the width.
@@ -91,7 +92,8 @@ fn open(mut input: Input) -> Result<OpenCloud> {
         scans.push(scan);
     }
     let any = |has: fn(usize) -> bool| scans.iter().any(|scan| has(scan.width));
-    let (mut attributes, mut slots) = (Vec::new(), Vec::new());
+    let mut attributes = Vec::new();
+    let mut slots = Vec::new();
     if any(has_intensity) {
         attributes.push(Attribute::field("intensity", ScalarType::F64));
         slots.push(3);
@@ -146,7 +148,9 @@ fn read_header(input: &mut Input, stations: &mut Stations) -> Result<Scan> {
     }
     let rows_from =
         |first: usize| [0, 1, 2, 3].map(|at| [0, 1, 2].map(|axis| lines[first + at][axis]));
-    let (columns, rows, pose) = (lines[0][0] as u64, lines[1][0] as u64, rows_from(6));
+    let columns = lines[0][0] as u64;
+    let rows = lines[1][0] as u64;
+    let pose = rows_from(6);
     stations.scans += 1;
     stations.poses += u64::from(pose != IDENTITY || rows_from(2)[0] != [0.0; 3]);
     stations.grids += u64::from(columns > 1 && rows > 1);
@@ -156,7 +160,9 @@ fn read_header(input: &mut Input, stations: &mut Stations) -> Result<Scan> {
 /// The first numbers of the line, filled up with NaN, and the count of all its numbers.
 #[inline]
 fn read_numbers(input: &Input) -> Result<([f64; MAX_WIDTH], usize)> {
-    let (mut values, mut words, mut count) = ([f64::NAN; MAX_WIDTH], Words(input.line()), 0);
+    let mut values = [f64::NAN; MAX_WIDTH];
+    let mut words = Words(input.line());
+    let mut count = 0;
     for (value, word) in values.iter_mut().zip(&mut words) {
         let fault = || input.line_place().fault(format!("{} is not a number", excerpt(word)));
         *value = number(word).ok_or_else(fault)?;
@@ -209,14 +215,15 @@ impl PointSource for Rows {
         while chunk.points.len() < wanted {
             if self.left == 0 {
                 let Some(scan) = self.scans.get(self.started) else { break };
-                (self.started, self.left) = (self.started + 1, scan.points);
+                self.started += 1;
+                self.left = scan.points;
                 HEADER_WIDTHS.iter().try_for_each(|_| self.advance())?;
                 continue;
             }
             self.advance()?;
             self.left -= 1;
-            let (scan, (mut values, width)) =
-                (&self.scans[self.started - 1], read_row(&self.input)?);
+            let scan = &self.scans[self.started - 1];
+            let (mut values, width) = read_row(&self.input)?;
             let mut point = [values[0], values[1], values[2]];
             if point == [0.0; 3] {
                 point = [f64::NAN; 3];
@@ -224,7 +231,8 @@ impl PointSource for Rows {
                 return Err(wrong_width(&self.input, width, scan.width));
             } else if let Some([x, y, z, shift]) = scan.pose {
                 let turn = |v: &[f64]| [0, 1, 2].map(|i| v[0] * x[i] + v[1] * y[i] + v[2] * z[i]);
-                let (turned, normal) = (turn(&point), turn(&values[7..]));
+                let turned = turn(&point);
+                let normal = turn(&values[7..]);
                 point = [0, 1, 2].map(|i| turned[i] + shift[i]);
                 values[7..].copy_from_slice(&normal);
             }

@@ -65,7 +65,8 @@ pub(super) fn write_sparse(
     values: &[f64],
     band: f64,
 ) -> io::Result<()> {
-    let (rows, index) = (index.len() as u64, index.as_flattened());
+    let rows = index.len() as u64;
+    let index = index.as_flattened();
     Archive::write(file, |archive| {
         if layout.shape.iter().all(|&length| i32::try_from(length).is_ok()) {
             let array = archive.numbers("index", ScalarType::I32, &[rows, 3])?;
@@ -88,7 +89,8 @@ pub(super) fn write_samples(
     near: usize,
     seed: u64,
 ) -> io::Result<()> {
-    let (rows, near) = (points.len() as u64, near as u64);
+    let rows = points.len() as u64;
+    let near = near as u64;
     Archive::write(file, |archive| {
         floats(archive, "points", &[rows, 3], points.as_flattened())?;
         floats(archive, "values", &[rows], values)?;

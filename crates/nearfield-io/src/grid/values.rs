@@ -19,7 +19,8 @@ pub(super) fn collect(
     mut next: impl FnMut(usize, &mut Vec<f64>) -> Result<()>,
 ) -> Result<Vec<f64>> {
     let count = usize::try_from(nodes(shape)).unwrap_or(usize::MAX);
-    let (mut values, mut part) = (Vec::new(), Vec::new());
+    let mut values = Vec::new();
+    let mut part = Vec::new();
     let no_memory = |_| {
         let size = size_text(nodes(shape).saturating_mul(8));
         let cause = format!("a grid of shape {shape:?} takes {size}, more than fits in memory");

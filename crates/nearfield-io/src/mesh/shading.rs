@@ -21,7 +21,8 @@ pub(crate) struct Palette<'a> {
 
 impl<'a> Shading<'a> {
     pub(crate) fn find(schema: &'a Schema, vertices: &'a Chunk) -> Self {
-        let (attributes, colours) = (&schema.attributes[..], schema.colours);
+        let attributes = &schema.attributes[..];
+        let colours = schema.colours;
         let alpha = colours.and_then(|colours| {
             let position = attributes.iter().position(|a| a.name.eq_ignore_ascii_case("alpha"))?;
             let full = match attributes[position].kind {

@@ -46,7 +46,8 @@ impl NeighborSink for CsvSink {
     }
 
     fn write_row(&mut self, distance: &[f64], index: &[i64]) -> io::Result<()> {
-        let (mut query_digits, mut digits) = (itoa::Buffer::new(), itoa::Buffer::new());
+        let mut query_digits = itoa::Buffer::new();
+        let mut digits = itoa::Buffer::new();
         let query = query_digits.format(self.query);
         for (rank, (&distance, &index)) in distance.iter().zip(index).enumerate() {
             self.cell(query, b',')?;

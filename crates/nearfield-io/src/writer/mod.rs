@@ -201,7 +201,8 @@ fn check_columns(role: &str, columns: &[&Column], kinds: &[ScalarType], rows: us
     }
     for (index, (column, &kind)) in columns.iter().zip(kinds).enumerate() {
         if column.kind() != kind || column.len() != rows {
-            let (count, found) = (column.len(), column.kind());
+            let count = column.len();
+            let found = column.kind();
             return Err(Fault::content(format!(
                 "{role} {index} has {count} {found:?} values, not {rows} {kind:?} values"
             )));

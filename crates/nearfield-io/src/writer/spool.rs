@@ -110,7 +110,8 @@ impl Spool {
                         bytes.push(END_OF_TEXT);
                     }
                 } else {
-                    let (start, size) = (bytes.len(), column.kind().size());
+                    let start = bytes.len();
+                    let size = column.kind().size();
                     bytes.resize(start + points.len() * size, 0);
                     column.scatter(first, &mut bytes[start..], size, 0);
                 }
@@ -184,9 +185,10 @@ impl Stored<'_> {
     }
 
     fn column(&mut self, block: usize, position: usize) -> Result<Column> {
-        let (rows, kind) = (self.blocks[block].0, self.attributes[position].kind);
-        let (bytes, mut column) =
-            (self.part(block, position + 1)?, Column::with_capacity(kind, rows));
+        let rows = self.blocks[block].0;
+        let kind = self.attributes[position].kind;
+        let bytes = self.part(block, position + 1)?;
+        let mut column = Column::with_capacity(kind, rows);
         match &mut column {
             Column::Text(texts) => {
                 let cells = bytes.split(|&byte| byte == END_OF_TEXT).take(rows);

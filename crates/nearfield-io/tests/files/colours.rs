@@ -91,7 +91,8 @@ fn a_depth_that_was_misjudged_is_corrected_or_reported() {
     levels[1500] = 60_000;
     let read =
         Cloud::read(&written("a.las", &Column::U16(levels), &Metadata::default()).path).unwrap();
-    let (ply, e57) = (Scratch::named("a.ply"), Scratch::named("a.e57"));
+    let ply = Scratch::named("a.ply");
+    let e57 = Scratch::named("a.e57");
     assert!(read.write(&ply.path).unwrap().unwrap().contains("out of range"));
     read.write(&e57.path).unwrap();
     assert!(e57::E57Reader::from_file(&e57.path).unwrap().pointclouds()[0].has_color());

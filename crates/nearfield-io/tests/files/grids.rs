@@ -76,8 +76,8 @@ fn every_format_gives_back_every_bit() {
     let bits = |values: &[f64]| values.iter().map(|value| value.to_bits()).collect::<Vec<_>>();
     // The last takes several blocks and slabs.
     for shape in [[1, 1, 5], [2, 3, 4], [7, 5, 1], [67, 45, 31]] {
-        let (layout, mut values) =
-            (GridLayout { shape, ..LAYOUT }, counting(shape.iter().product()));
+        let layout = GridLayout { shape, ..LAYOUT };
+        let mut values = counting(shape.iter().product());
         values[..4].copy_from_slice(&[f64::NAN, f64::NEG_INFINITY, -0.0, 5e-324]);
         for name in NAMES {
             let file = written(name, layout, &values);
@@ -114,7 +114,8 @@ fn archives_hold_the_documented_arrays() {
 
 #[test]
 fn samples_are_a_cloud() {
-    let (file, points) = (Scratch::named("a.npz"), [[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]]);
+    let file = Scratch::named("a.npz");
+    let points = [[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]];
     let writer = GridWriter::create(&file.path, GridContents::Samples, false).unwrap();
     writer.samples(&points, &[0.5, -1.0], 1, u64::MAX).unwrap();
     assert_member(&file.path, "near", "|b1", "(2,)", &[1, 0]);
@@ -225,7 +226,8 @@ fn outputs_are_replaced_only_on_request() {
 #[test]
 fn a_sidecar_in_the_way_leaves_no_array() {
     let file = Scratch::named("a.npy");
-    let (writer, sidecar) = (dense(&file.path), file.path.with_extension("npy.json"));
+    let writer = dense(&file.path);
+    let sidecar = file.path.with_extension("npy.json");
     fs::write(&sidecar, "other").unwrap();
     assert_fails(writer.dense(LAYOUT, &counting(24), None), "a.npy.json: the file already exists");
     let again = GridWriter::create(&file.path, GridContents::Dense, false);
@@ -245,7 +247,8 @@ fn refused_outputs_leave_nothing() {
         assert_fails(GridWriter::create(&path, contents, false).map(drop), cause);
     }
     let create = |contents| GridWriter::create(&file.path, contents, false).unwrap();
-    let (values, flat) = (counting(24), GridLayout { spacing: [0.0; 3], ..LAYOUT });
+    let values = counting(24);
+    let flat = GridLayout { spacing: [0.0; 3], ..LAYOUT };
     dense(&file.path).check_room(1).unwrap();
     assert_fails(dense(&file.path).check_room(8 * 10u128.pow(18)), "takes 8000.0 PB");
     assert_fails(dense(&file.path).dense(flat, &values, None), "the spacing must be");

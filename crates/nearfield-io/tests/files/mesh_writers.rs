@@ -26,7 +26,8 @@ fn output(
     let columns = columns.iter().map(|it| it.1.clone()).collect();
     let warning = write(&file.path, contents, &Chunk { points: points.to_vec(), columns });
     let warning = warning.unwrap().unwrap_or_default();
-    let (mesh, cloud) = (read_mesh(&file.path).unwrap(), Cloud::read(&file.path).unwrap());
+    let mesh = read_mesh(&file.path).unwrap();
+    let cloud = Cloud::read(&file.path).unwrap();
     assert_eq!(format!("{:?}", mesh.vertices), format!("{:?}", cloud.chunk.points));
     assert_eq!(cloud.unread, [""; 0], "{name}");
     Output { file, warning, mesh, cloud }
@@ -44,7 +45,8 @@ fn colours(column: Column) -> Vec<(&'static str, Column)> {
 fn seeded_meshes_come_back_exact_or_within_the_reported_rounding() {
     for seed in 0..60 {
         let mut random = fastrand::Rng::with_seed(seed);
-        let (count, size) = (random.u32(3..40), 10f64.powi(random.i32(-4..4)));
+        let count = random.u32(3..40);
+        let size = 10f64.powi(random.i32(-4..4));
         let centre = if seed % 3 == 0 { [512_345.678, 5_412_345.001, 80.0] } else { [0.0; 3] };
         let is_single = seed % 3 == 1;
         let narrow = |value: f64| if is_single { f64::from(value as f32) } else { value };
@@ -144,7 +146,8 @@ fn coordinates_beyond_float32_are_kept_or_refused() {
     let points = TRIANGLE.map(|point| point.map(|value| (2.0 * value - 1.0) * f64::MAX));
     assert_eq!(output("a.stl", &points, &[[0, 1, 2]], &[]).mesh.vertices, points);
     let contents = Contents { faces: Some(vec![[0, 1, 2]]), ..Contents::default() };
-    let (file, chunk) = (Scratch::named("a.glb"), Chunk { points: points.into(), columns: vec![] });
+    let file = Scratch::named("a.glb");
+    let chunk = Chunk { points: points.into(), columns: vec![] };
     assert_fails(write(&file.path, contents, &chunk), "too wide");
     assert_eq!(file.files_in_folder(), 0);
 }
@@ -156,7 +159,8 @@ fn cut_or_corrupt_outputs_give_one_line_or_a_usable_mesh() {
         let content = fs::read(&file.path).unwrap();
         let gives_mesh = |bytes: &[u8]| {
             fs::write(&file.path, bytes).unwrap();
-            let (mesh, cloud) = (read_mesh(&file.path), Cloud::read(&file.path));
+            let mesh = read_mesh(&file.path);
+            let cloud = Cloud::read(&file.path);
             for error in mesh.as_ref().err().into_iter().chain(cloud.as_ref().err()) {
                 assert_eq!(error.to_string().lines().count(), 1, "{error}");
             }

@@ -28,7 +28,8 @@ fn arrays(path: &Path) -> Vec<String> {
     let mut archive = zip::ZipArchive::new(fs::File::open(path).unwrap()).unwrap();
     let numbers = 0..archive.len();
     let describe = |number| {
-        let (mut entry, mut bytes) = (archive.by_index(number).unwrap(), Vec::new());
+        let mut entry = archive.by_index(number).unwrap();
+        let mut bytes = Vec::new();
         entry.read_to_end(&mut bytes).unwrap();
         let (header, data) =
             bytes.split_at(10 + usize::from(u16::from_le_bytes([bytes[8], bytes[9]])));
@@ -81,7 +82,8 @@ fn csv_has_a_line_for_each_pair_or_count() {
 #[test]
 fn a_failed_writer_stays_failed_and_leaves_the_old_file() {
     for name in ["a.npz", "a.csv"] {
-        let (old, layout) = (Scratch::holding(name, "kept"), NeighborLayout::Nearest(1));
+        let old = Scratch::holding(name, "kept");
+        let layout = NeighborLayout::Nearest(1);
         let refused = NeighborWriter::create(&old.path, layout, false).map(drop);
         assert_eq!(refused.unwrap_err().kind(), ErrorKind::Exists);
         let mut writer = NeighborWriter::create(&old.path, layout, true).unwrap();

@@ -96,7 +96,8 @@ fn structured_arrays() {
 
 #[test]
 fn archives_as_users_save_them() {
-    let (points, expected) = (bytes("(2, 3)", &[1, 2, 3, 4, 5, 6]), [[1., 2., 3.], [4., 5., 6.]]);
+    let points = bytes("(2, 3)", &[1, 2, 3, 4, 5, 6]);
+    let expected = [[1., 2., 3.], [4., 5., 6.]];
     let colours = npy("'<f4'", "(2, 3)", &[0.5f32; 6].map(f32::to_le_bytes).concat());
     for method in [CompressionMethod::Stored, CompressionMethod::Deflated] {
         for name in ["points.npy", "XYZ.npy", "vertices.npy", "arr_0.npy"] {
@@ -165,7 +166,8 @@ fn names_stay_names() {
 
 #[test]
 fn a_long_header_is_written_with_a_warning() {
-    let (output, name) = (Scratch::named("a.npy"), "n".repeat(70_000));
+    let output = Scratch::named("a.npy");
+    let name = "n".repeat(70_000);
     assert!(write_named(&output, &[&name]).unwrap().contains("max_header_size="));
     assert_eq!(Cloud::read(&output.path).unwrap().names(), [name]);
 }

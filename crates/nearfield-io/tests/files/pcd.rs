@@ -22,7 +22,8 @@ const XYZ: [&str; 4] = ["x y z", "4 4 4", "F F F", "1 1 1"];
 
 /// Random LZF tokens with their sizes before them, and the `len` bytes that they stand for.
 fn random_lzf(rng: &mut Rng, len: usize) -> (Vec<u8>, Vec<u8>) {
-    let (mut tokens, mut plain) = (Vec::new(), Vec::new());
+    let mut tokens = Vec::new();
+    let mut plain = Vec::new();
     while plain.len() < len {
         let left = len - plain.len();
         if plain.is_empty() || left < 3 || rng.bool() {
@@ -32,9 +33,10 @@ fn random_lzf(rng: &mut Rng, len: usize) -> (Vec<u8>, Vec<u8>) {
             plain.extend(literals);
             continue;
         }
-        let (reach, longest) = ([4, 8192][rng.usize(..2)], [10, 264][rng.usize(..2)]);
-        let (back, length) =
-            (rng.usize(..plain.len().min(reach)), rng.usize(3..=left.min(longest)));
+        let reach = [4, 8192][rng.usize(..2)];
+        let longest = [10, 264][rng.usize(..2)];
+        let back = rng.usize(..plain.len().min(reach));
+        let length = rng.usize(3..=left.min(longest));
         tokens.push((((length - 2).min(7) << 5) + (back >> 8)) as u8);
         tokens.extend(length.checked_sub(9).map(|more| more as u8));
         tokens.push(back as u8);
@@ -61,7 +63,8 @@ fn ascii_keeps_digits_rows_and_parts() {
     assert_eq!(*read.column("id"), Column::U64(vec![u64::MAX, 1]));
     assert_eq!(*read.column("pair[0]"), Column::I64(vec![-9007199254740993, 2]));
 
-    let (single, output) = (file(XYZ, 1, "ascii", "0.1 0.2 0.3"), Scratch::named("a.pcd"));
+    let single = file(XYZ, 1, "ascii", "0.1 0.2 0.3");
+    let output = Scratch::named("a.pcd");
     cloud("a.pcd", single).unwrap().write(&output.path).unwrap();
     assert!(header_of(&output.path).contains("SIZE 4 4 4"));
 
@@ -72,7 +75,8 @@ fn ascii_keeps_digits_rows_and_parts() {
 #[test]
 fn packed_colours_are_split() {
     let channels = [0x10, 0x20, 0x30, 0xff].map(|value| Column::U8(vec![value]));
-    let (float, opaque) = (f32::from_bits(0x102030), 0xff102030u32);
+    let float = f32::from_bits(0x102030);
+    let opaque = 0xff102030u32;
     for (name, letter, encoding, body) in [
         ("rgb", "F", "ascii", format!("0 0 0 {float:e}").into_bytes()),
         ("rgb", "F", "ascii", format!("0 0 0 {opaque}").into_bytes()),
@@ -80,8 +84,8 @@ fn packed_colours_are_split() {
         ("rgba", "F", "binary", [0, 0, 0, opaque].map(u32::to_le_bytes).concat()),
     ] {
         let fields = [&format!("x y z {name}"), "4 4 4 4", &format!("F F F {letter}"), "1 1 1 1"];
-        let (read, output) =
-            (cloud("a.pcd", file(fields, 1, encoding, body)).unwrap(), Scratch::named("b.pcd"));
+        let read = cloud("a.pcd", file(fields, 1, encoding, body)).unwrap();
+        let output = Scratch::named("b.pcd");
         assert_eq!(read.names(), ["red", "green", "blue", "alpha"][..name.len()]);
         assert_eq!(read.chunk.columns, channels[..name.len()]);
         assert_eq!(read.write(&output.path).unwrap(), None);
@@ -94,7 +98,8 @@ fn packed_colours_are_split() {
 fn deep_colours_stand_beside_the_packed_ones() {
     let columns = [0x10ff, 0x2001, 0x3002].map(|value| Column::U16(vec![value])).to_vec();
     let attributes = ["Red", "Green", "Blue"].map(|name| Attribute::new(name, columns[0].kind()));
-    let (chunk, output) = (Chunk { points: vec![[0.0; 3]], columns }, Scratch::named("a.pcd"));
+    let chunk = Chunk { points: vec![[0.0; 3]], columns };
+    let output = Scratch::named("a.pcd");
     assert_round_trip(&mut Rng::with_seed(0), &output.path, &attributes, &chunk);
     assert!(header_of(&output.path).contains("FIELDS x y z rgb Red Green Blue\n"));
     assert!(fs::read(&output.path).unwrap().ends_with(b"\x30\x20\x10\0\xff\x10\x01\x20\x02\x30"));
@@ -124,7 +129,8 @@ fn compressed_fields_match_plain_ones() {
 
 #[test]
 fn round_trips() {
-    let (mut rng, output) = (Rng::with_seed(2), Scratch::named("a.pcd"));
+    let mut rng = Rng::with_seed(2);
+    let output = Scratch::named("a.pcd");
     for len in [0, 1, 100, 20_000] {
         let (attributes, mut chunk) = random_cloud(&mut rng, len);
         assert_round_trip(&mut rng, &output.path, &attributes, &chunk);
@@ -142,7 +148,8 @@ fn names_are_distinct_words() {
     columns.push(Column::Text(["tree"].into_iter().collect()));
     let attributes: Vec<_> =
         names.iter().zip(&columns).map(|(name, c)| Attribute::new(*name, c.kind())).collect();
-    let (chunk, output) = (Chunk { points: vec![[0.0; 3]], columns }, Scratch::named("a.pcd"));
+    let chunk = Chunk { points: vec![[0.0; 3]], columns };
+    let output = Scratch::named("a.pcd");
     let warning = write(&output.path, Contents::new(&attributes, &[]), &chunk).unwrap();
     assert!(warning.unwrap().ends_with("the attribute \"label\""));
     let header = header_of(&output.path);
@@ -154,7 +161,8 @@ fn names_are_distinct_words() {
 fn grid_and_viewpoint_are_kept_while_they_hold() {
     let sensor = "WIDTH 2\nHEIGHT 2\nVIEWPOINT 1.5 0 0 0 1 0 0\n";
     let content = format!("FIELDS x y z\n{sensor}DATA ascii\n{}", "1 2 3\n".repeat(4));
-    let (mut read, output) = (cloud("a.pcd", content).unwrap(), Scratch::named("b.pcd"));
+    let mut read = cloud("a.pcd", content).unwrap();
+    let output = Scratch::named("b.pcd");
     assert_eq!(read.chunk.points, [[1.0, 2.0, 3.0]; 4]);
     assert_eq!(read.write(&output.path).unwrap(), None);
     assert!(header_of(&output.path).contains(sensor));

@@ -14,7 +14,8 @@ fn two_scans() -> String {
 
 #[test]
 fn scans_are_placed_and_stay_apart_in_e57() {
-    let (read, copy) = (cloud("a.txt", two_scans()).unwrap(), Scratch::named("a.e57"));
+    let read = cloud("a.txt", two_scans()).unwrap();
+    let copy = Scratch::named("a.e57");
     assert!(read.write(&copy.path).unwrap().unwrap().contains("2 scan poses"));
     for found in [read, Cloud::read(&copy.path).unwrap()] {
         assert_eq!(found.chunk.points[..2], [[8.0, 21.0, 33.0], [5.0, 24.0, 36.0]]);
@@ -45,15 +46,19 @@ fn normals_are_turned_and_not_shifted() {
 #[test]
 fn seeded_round_trips() {
     for seed in 0..8 {
-        let (mut rng, mut text) = (Rng::with_seed(seed), String::new());
-        let (mut points, mut intensities, mut colours, mut scans) =
-            (vec![], vec![], vec![], vec![]);
+        let mut rng = Rng::with_seed(seed);
+        let mut text = String::new();
+        let mut points = vec![];
+        let mut intensities = vec![];
+        let mut colours = vec![];
+        let mut scans = vec![];
         for scan in 0..rng.u16(2..5) {
-            let (columns, rows) = (rng.usize(1..60), rng.usize(1..60));
+            let columns = rng.usize(1..60);
+            let rows = rng.usize(1..60);
             text += &HEADER.replacen("2\n1", &format!("{columns}\n{rows}"), 1);
             for _ in 0..columns * rows {
-                let ([x, y, z, intensity], colour) =
-                    ([0; 4].map(|_| rng.f64()), [0; 3].map(|_| rng.u8(..)));
+                let [x, y, z, intensity] = [0; 4].map(|_| rng.f64());
+                let colour = [0; 3].map(|_| rng.u8(..));
                 text += &format!(
                     "{x} {y:e} {z} {intensity} {} {} {}\n",
                     colour[0], colour[1], colour[2]
@@ -70,7 +75,8 @@ fn seeded_round_trips() {
         let expected = Chunk { points, columns };
 
         let text = if seed % 2 == 0 { text } else { text.replace('\n', "\r\n") };
-        let (file, copy) = (Scratch::holding("a.ptx", text), Scratch::named("a.e57"));
+        let file = Scratch::holding("a.ptx", text);
+        let copy = Scratch::named("a.e57");
         assert!(read_in_pieces(&mut rng, &file.path) == expected);
         Cloud::read(&file.path).unwrap().write(&copy.path).unwrap();
         assert!(read_in_pieces(&mut rng, &copy.path) == expected);

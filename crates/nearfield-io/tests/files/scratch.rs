@@ -58,7 +58,8 @@ impl Cloud {
 
     /// Writes it again as a job does, and gives the warning.
     pub fn write(&self, path: &Path) -> Result<Option<String>, Error> {
-        let (metadata, plain) = (self.metadata.clone(), Contents::new(&self.attributes, &[]));
+        let metadata = self.metadata.clone();
+        let plain = Contents::new(&self.attributes, &[]);
         write(path, Contents { metadata, is_as_read: true, ..plain }, &self.chunk)
     }
 

@@ -11,7 +11,8 @@ use crate::round_trip::read_in_pieces;
 use crate::scratch::{Cloud, Scratch, assert_fails, cloud, write};
 
 fn points(content: &str, set: impl FnOnce(&mut TextOptions)) -> Result<Vec<[f64; 3]>, Error> {
-    let (file, mut options) = (Scratch::holding("a.csv", content), TextOptions::default());
+    let file = Scratch::holding("a.csv", content);
+    let mut options = TextOptions::default();
     set(&mut options);
     let mut reader = CloudReader::with_options(&file.path, &options)?;
     let points = reader.read(usize::MAX)?.unwrap().points;

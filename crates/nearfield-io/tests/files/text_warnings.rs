@@ -10,7 +10,8 @@ fn open(
     content: &str,
     set: impl FnOnce(&mut TextOptions),
 ) -> Result<CloudReader, nearfield_io::Error> {
-    let (file, mut options) = (Scratch::holding("a.txt", content), TextOptions::default());
+    let file = Scratch::holding("a.txt", content);
+    let mut options = TextOptions::default();
     set(&mut options);
     CloudReader::with_options(&file.path, &options)
 }

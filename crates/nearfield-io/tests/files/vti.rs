@@ -46,7 +46,8 @@ fn appended(options: &str, kind: &str, encoding: &str, data: &[u8]) -> Vec<u8> {
 
 /// The counts of the header, and the blocks.
 fn deflated(bytes: &[u8], block: usize) -> (Vec<usize>, Vec<u8>) {
-    let (mut counts, mut packed) = (vec![bytes.len().div_ceil(block), block], Vec::new());
+    let mut counts = vec![bytes.len().div_ceil(block), block];
+    let mut packed = Vec::new();
     counts.push(bytes.len() % block);
     for part in bytes.chunks(block) {
         let mut encoder = ZlibEncoder::new(Vec::new(), Compression::fast());

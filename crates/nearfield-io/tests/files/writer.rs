@@ -78,7 +78,8 @@ fn every_value_reads_back_unchanged() {
 #[test]
 fn seeded_clouds_read_back() {
     for seed in 0..8 {
-        let (mut rng, file) = (Rng::with_seed(seed), Scratch::named("a.ply"));
+        let mut rng = Rng::with_seed(seed);
+        let file = Scratch::named("a.ply");
         let (mut attributes, mut all) = random_cloud(&mut rng, 3000 * seed as usize);
         // PLY has no 64-bit integers.
         attributes.drain(6..8);
@@ -139,8 +140,8 @@ fn a_second_run_adds_no_second_field() {
 fn text_is_quoted_in_csv_and_reported_in_ply() {
     let mut texts = Texts::default();
     texts.push("wall, \"A\"");
-    let (attributes, chunk) =
-        ([Attribute::new("my note", ScalarType::Text)], one_point(vec![Column::Text(texts)]));
+    let attributes = [Attribute::new("my note", ScalarType::Text)];
+    let chunk = one_point(vec![Column::Text(texts)]);
     let [csv, xyz, ply] = ["a.csv", "a.xyz", "a.ply"].map(Scratch::named);
     for file in [&csv, &xyz] {
         assert!(write_with_distance(&file.path, &attributes, &chunk, f64::NAN).is_empty());
@@ -237,7 +238,8 @@ fn permissions_and_links_survive() {
 
 /// The PLY output of a file, and the warnings of writing it.
 fn as_ply(name: &str, content: &str) -> (Cloud, Vec<String>) {
-    let (input, file) = (cloud(name, content).unwrap(), Scratch::named("a.ply"));
+    let input = cloud(name, content).unwrap();
+    let file = Scratch::named("a.ply");
     let warnings = write_with_distance(&file.path, &input.attributes, &input.chunk, 0.0);
     (Cloud::read(&file.path).unwrap(), warnings)
 }

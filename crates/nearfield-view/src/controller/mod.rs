@@ -222,7 +222,8 @@ impl Controller {
     }
 
     fn spec(&self) -> FrameSpec {
-        let (stage, look) = (self.staging.stage(&self.document), self.document.look);
+        let stage = self.staging.stage(&self.document);
+        let look = self.document.look;
         FrameSpec { stage, look, viewpoint: self.viewpoint, size: self.size }
     }
 

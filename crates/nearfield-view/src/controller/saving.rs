@@ -118,7 +118,8 @@ impl Controller {
     }
 
     fn save_picture(&mut self, request: SaveRequest) {
-        let (spec, options) = (self.spec(), self.options);
+        let spec = self.spec();
+        let options = self.options;
         let drawn =
             self.frame().filter(|frame| frame.spec == spec && frame.quality == Quality::Final);
         let drawn = drawn.cloned();
@@ -134,7 +135,8 @@ impl Controller {
             (None, Some(field)) => Ok(field.clone()),
             (failure, _) => Err(failure.unwrap_or("no field is chosen".into())),
         };
-        let (choice, made) = (self.document.surface, self.surface().cloned());
+        let choice = self.document.surface;
+        let made = self.surface().cloned();
         self.saving.worker.start(request, move |request, monitor| {
             let explain = |cause| Error::Argument(format!("there is no mesh to save: {cause}"));
             let SaveRequest { path, overwrite, .. } = request;

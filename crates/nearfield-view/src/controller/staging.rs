@@ -46,7 +46,8 @@ impl Staging {
     }
 
     pub fn follow(&mut self, document: &Document) {
-        let (options, earlier) = (self.options, self.painted().to_vec());
+        let options = self.options;
+        let earlier = self.painted().to_vec();
         let paints =
             document.entries().iter().map(|entry| (entry.item.clone(), entry.paint.clone()));
         self.painting.follow(Some(paints.collect()), move |paints, monitor| {

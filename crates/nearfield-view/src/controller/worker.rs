@@ -11,7 +11,11 @@ use crate::model::Monitor;
 /// Tells the window, from any thread, that there is news.
 pub type Wake = Arc<dyn Fn() + Send + Sync>;
 
-type Running<R, T> = (R, Monitor, Receiver<Result<T, Error>>);
+struct Running<R, T> {
+    request: R,
+    monitor: Monitor,
+    outcome: Receiver<Result<T, Error>>,
+}
 
 /// Work that a request `R` describes and that gives a `T`. Dropping the worker cancels it.
 pub struct Worker<R, T> {
@@ -30,9 +34,11 @@ impl<R: Clone + Send + 'static, T: Send + 'static> Worker<R, T> {
         request: R,
         work: impl FnOnce(R, &Monitor) -> Result<T, Error> + Send + 'static,
     ) {
-        let (monitor, wake, (sender, receiver)) =
-            (Monitor::default(), self.wake.clone(), channel());
-        self.running = Some((request.clone(), monitor.clone(), receiver));
+        let monitor = Monitor::default();
+        let wake = self.wake.clone();
+        let (sender, receiver) = channel();
+        self.running =
+            Some(Running { request: request.clone(), monitor: monitor.clone(), outcome: receiver });
         // A thread that cannot start drops its sender.
         let _ = std::thread::Builder::new().spawn(move || {
             // A cancellable call has a thread pool to itself, so a draft never queues behind a field.
@@ -45,19 +51,19 @@ impl<R: Clone + Send + 'static, T: Send + 'static> Worker<R, T> {
 
     /// The request and the outcome of work that has ended, unless it was cancelled. This frees the worker.
     pub fn finish(&mut self) -> Option<(R, Result<T, Error>)> {
-        let outcome = match self.running.as_ref()?.2.try_recv() {
+        let outcome = match self.running.as_ref()?.outcome.try_recv() {
             Ok(outcome) => outcome,
             Err(TryRecvError::Empty) => return None,
             Err(TryRecvError::Disconnected) => Err(worker_died()),
         };
-        let (request, monitor, _) = self.running.take()?;
+        let Running { request, monitor, .. } = self.running.take()?;
         (!monitor.is_cancelled()).then_some((request, outcome))
     }
 }
 
 impl<R, T> Worker<R, T> {
     pub fn request(&self) -> Option<&R> {
-        self.running.as_ref().map(|running| &running.0)
+        self.running.as_ref().map(|running| &running.request)
     }
 
     pub fn is_free(&self) -> bool {
@@ -66,12 +72,12 @@ impl<R, T> Worker<R, T> {
 
     /// The share of the running work that is done.
     pub fn share(&self) -> Option<f64> {
-        self.running.as_ref().map(|running| running.1.share())
+        self.running.as_ref().map(|running| running.monitor.share())
     }
 
     /// Cancels the running work if its request is stale. The worker is free once the work has noticed.
     pub fn cancel_if(&self, is_stale: impl FnOnce(&R) -> bool) {
-        if let Some((request, monitor, _)) = &self.running
+        if let Some(Running { request, monitor, .. }) = &self.running
             && is_stale(request)
         {
             monitor.cancel();
@@ -80,8 +86,8 @@ impl<R, T> Worker<R, T> {
 
     /// Blocks until the running work has ended, and discards its outcome.
     pub fn wait(&mut self) {
-        if let Some((.., receiver)) = self.running.take() {
-            let _ = receiver.recv();
+        if let Some(running) = self.running.take() {
+            let _ = running.outcome.recv();
         }
     }
 }

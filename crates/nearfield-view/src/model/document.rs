@@ -41,7 +41,8 @@ impl Document {
 
     /// Adds a file. A grid becomes the field, as there is no other way to see it.
     pub fn add(&mut self, item: Item) {
-        let (name, item) = (self.new_name(&item), Arc::new(item));
+        let name = self.new_name(&item);
+        let item = Arc::new(item);
         self.entries.push(Entry { item: item.clone(), name, paint: Paint::Own, is_hidden: false });
         self.show(&item, true);
     }

@@ -65,8 +65,12 @@ impl FieldChoice {
 
 impl Default for FieldChoice {
     fn default() -> Self {
-        let (source, kind, sign) = Default::default();
-        Self { source, kind, sign, tolerance: Some(Self::DEFAULT_TOLERANCE) }
+        Self {
+            source: FieldSource::None,
+            kind: FieldKind::default(),
+            sign: Sign::default(),
+            tolerance: Some(Self::DEFAULT_TOLERANCE),
+        }
     }
 }
 

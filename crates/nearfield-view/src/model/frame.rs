@@ -94,7 +94,8 @@ impl FrameSpec {
         let files = stage.files.iter().map(|file| &file.layer);
         let layers = files.chain(stage.surface.iter().map(|surface| &surface.layer));
         let mut scene = Scene::new(layers.cloned());
-        (scene.color_map, scene.range) = (look.color_map, look.range);
+        scene.color_map = look.color_map;
+        scene.range = look.range;
 
         let options = RenderOptions::default().index_options(on);
         let full = options.size(*width, *height).background(look.background());

@@ -21,11 +21,13 @@ pub struct Pick {
 impl Frame {
     /// Reads what is at a place, in shares of the width and the height from the top left.
     pub fn read(&self, [right, down]: [f64; 2]) -> Result<Option<Pick>, Error> {
-        let (picture, stage) = (&self.picture, &self.spec.stage);
+        let picture = &self.picture;
+        let stage = &self.spec.stage;
         let pixel = |share: f64, len: u32| (share * f64::from(len)) as u32;
         let pick = picture.pick(pixel(right, picture.width()), pixel(down, picture.height()))?;
         let Some(pick) = pick else { return Ok(None) };
-        let (file, position) = (stage.files.get(pick.layer), pick.position);
+        let file = stage.files.get(pick.layer);
+        let position = pick.position;
         let model = file.and_then(|file| file.item.model());
 
         let mut rows = Vec::new();

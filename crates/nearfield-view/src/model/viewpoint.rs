@@ -39,7 +39,8 @@ impl Viewpoint {
 
     /// Keeps the whole scene in the picture from now on.
     pub fn reframe(&mut self) {
-        (self.fits, self.magnification) = (true, 1.0);
+        self.fits = true;
+        self.magnification = 1.0;
     }
 
     /// Looks at the whole scene from a side.
@@ -52,7 +53,8 @@ impl Viewpoint {
 
     /// Stops fitting, and stays where a picture was taken from.
     pub fn stay_at(&mut self, camera: Camera) {
-        (self.camera, self.fits) = (camera, false);
+        self.camera = camera;
+        self.fits = false;
     }
 
     /// Turns the scene with a drag to the right and down, in heights of the picture.

@@ -27,8 +27,8 @@ pub struct Canvas {
 impl Canvas {
     pub fn show(&mut self, ui: &mut Ui, controller: &mut Controller) {
         let (area, response) = ui.allocate_exact_size(ui.available_size(), Sense::click_and_drag());
-        let (pixels, max_side) =
-            (area.size() * ui.pixels_per_point(), ui.input(|i| i.max_texture_side));
+        let pixels = area.size() * ui.pixels_per_point();
+        let max_side = ui.input(|i| i.max_texture_side);
         controller.size =
             [pixels.x, pixels.y].map(|len| (len.round() as u32).clamp(1, max_side as u32));
         self.listen(ui, &response, controller);
@@ -46,7 +46,8 @@ impl Canvas {
     }
 
     fn listen(&mut self, ui: &Ui, response: &Response, controller: &mut Controller) {
-        let (area, drag) = (response.rect, response.drag_delta());
+        let area = response.rect;
+        let drag = response.drag_delta();
         controller.is_moving = response.dragged();
         if drag != Vec2::ZERO {
             let drag = [drag.x, drag.y].map(|len| f64::from(len / area.height()));
@@ -79,8 +80,8 @@ impl Canvas {
     }
 
     fn paint(&mut self, ui: &Ui, area: Rect, controller: &Controller) {
-        let (painter, [red, green, blue, _]) =
-            (ui.painter_at(area), controller.document.look.background());
+        let painter = ui.painter_at(area);
+        let [red, green, blue, _] = controller.document.look.background();
         painter.rect_filled(area, 0.0, Color32::from_rgb(red, green, blue));
         let is_current = |shown: &(Arc<Frame>, _)| {
             controller.frame().is_some_and(|frame| Arc::ptr_eq(frame, &shown.0))
@@ -121,7 +122,8 @@ impl Canvas {
         } else {
             "Nothing is shown.".into()
         };
-        let (font, color) = (FontId::proportional(17.0), ui.visuals().weak_text_color());
+        let font = FontId::proportional(17.0);
+        let color = ui.visuals().weak_text_color();
         painter.text(area.center(), Align2::CENTER_CENTER, message, font, color);
     }
 }

@@ -22,7 +22,8 @@ pub struct FieldPanel {
 impl FieldPanel {
     pub fn show(&mut self, ui: &mut Ui, controller: &mut Controller) {
         heading(ui, "Field");
-        let (document, mut field) = (&controller.document, controller.document.field().clone());
+        let document = &controller.document;
+        let mut field = controller.document.field().clone();
         let was_expression = matches!(field.source, FieldSource::Expression(_));
         let expression = if was_expression {
             field.source.clone()
@@ -112,7 +113,8 @@ fn mesh_controls(ui: &mut Ui, field: &mut FieldChoice) {
 
 fn surface_controls(ui: &mut Ui, controller: &mut Controller, field: &PreparedField) {
     let shown = controller.document.surface.level.unwrap_or(field.default_level);
-    let (mut level, [low, high]) = (shown, field.levels);
+    let mut level = shown;
+    let [low, high] = field.levels;
     row(ui, "Level", |ui| {
         let slider = Slider::new(&mut level, low..=high).clamping(SliderClamping::Never);
         ui.add(slider.show_value(false));

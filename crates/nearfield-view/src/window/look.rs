@@ -21,8 +21,8 @@ pub fn show(ui: &mut Ui, controller: &mut Controller) {
     }
     if has_cloud {
         row(ui, "Point size", |ui| {
-            let (mut is_auto, mut size) =
-                (look.point_size.is_none(), look.point_size.unwrap_or(FIRST_POINT_SIZE));
+            let mut is_auto = look.point_size.is_none();
+            let mut size = look.point_size.unwrap_or(FIRST_POINT_SIZE);
             ui.checkbox(&mut is_auto, "auto");
             if !is_auto {
                 ui.spacing_mut().slider_width = 96.0;
@@ -39,7 +39,8 @@ pub fn show(ui: &mut Ui, controller: &mut Controller) {
 
 fn range(ui: &mut Ui, chosen: &mut Option<[f64; 2]>, drawn: [f64; 2]) {
     let shown = chosen.unwrap_or(drawn);
-    let (mut is_auto, mut ends) = (chosen.is_none(), shown);
+    let mut is_auto = chosen.is_none();
+    let mut ends = shown;
     if ui.checkbox(&mut is_auto, "auto").changed() {
         *chosen = (!is_auto).then_some(shown);
     }

@@ -38,8 +38,13 @@ pub fn run(files: Vec<PathBuf>, options: IndexOptions) -> Result<(), String> {
         context.options_mut(|options| options.input_options.max_double_click_delay = 0.5);
         let mut controller = Controller::new(options, move || context.request_repaint());
         controller.open(files);
-        let (canvas, field, title) = Default::default();
-        Ok(Box::new(Window { controller, canvas, field, title }) as Box<dyn eframe::App>)
+        let window = Window {
+            controller,
+            canvas: Default::default(),
+            field: Default::default(),
+            title: String::new(),
+        };
+        Ok(Box::new(window) as Box<dyn eframe::App>)
     };
     eframe::run_native(TITLE, native, Box::new(create)).map_err(|error| match error {
         // Its text starts with a place in a library's source.

@@ -42,7 +42,8 @@ pub fn notices(ui: &mut Ui, controller: &mut Controller) {
     if let Some(failure) = controller.picture_failure() {
         error(ui, failure);
     }
-    let (notices, mut dismissed) = (&mut controller.notices, None);
+    let notices = &mut controller.notices;
+    let mut dismissed = None;
     for (place, notice) in notices.iter().enumerate().skip(notices.len().saturating_sub(MAX_SHOWN))
     {
         let (text, color) = match notice {

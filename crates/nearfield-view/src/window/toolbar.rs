@@ -21,8 +21,8 @@ const SIDE_KEYS: [Key; 7] =
 pub fn show(ui: &mut Ui, window: &eframe::Frame, controller: &mut Controller) {
     ui.add_space(4.0);
     ui.horizontal_wrapped(|ui| {
-        let (has_picture, has_surface) =
-            (controller.frame().is_some(), controller.surface().is_some());
+        let has_picture = controller.frame().is_some();
+        let has_surface = controller.surface().is_some();
         for (label, key, export, is_enabled) in [
             ("Open…", Key::O, None, true),
             ("Save picture…", Key::S, Some(Export::Picture), has_picture),

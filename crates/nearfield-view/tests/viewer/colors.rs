@@ -8,7 +8,8 @@ use crate::{CUBE, MIDDLE, PROBE, Viewer, assert_near};
 #[test]
 fn a_click_reads_the_exact_distance_of_its_point() {
     let mut viewer = Viewer::new();
-    let (cloud, mesh) = (viewer.load_example("b9_cloud.ply"), viewer.load_example("b9_mesh.ply"));
+    let cloud = viewer.load_example("b9_cloud.ply");
+    let mesh = viewer.load_example("b9_mesh.ply");
     assert_eq!(viewer.frame().unwrap().picture.range(), None);
     viewer.document.paint(&cloud, Paint::Distance { to: mesh.clone(), sign: Sign::Auto });
     viewer.document.show(&mesh, false);
@@ -30,7 +31,8 @@ fn a_click_reads_the_exact_distance_of_its_point() {
 #[test]
 fn each_paint_gives_its_own_value() {
     let mut viewer = Viewer::new();
-    let (cube, probe) = (viewer.load_text("cube.obj", CUBE), viewer.load_text("probe.csv", PROBE));
+    let cube = viewer.load_text("cube.obj", CUBE);
+    let probe = viewer.load_text("probe.csv", PROBE);
     let other = viewer.load_text("other.xyz", "0.5 3.5 4.75\n9 9 9\n");
     viewer.document.show(&cube, false);
     viewer.document.show(&other, false);

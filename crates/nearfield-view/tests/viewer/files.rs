@@ -38,7 +38,8 @@ fn a_bad_file_is_named_and_loses_nothing() {
 #[test]
 fn hiding_and_closing_uncover_what_is_behind() {
     let mut viewer = Viewer::new();
-    let (cube, probe) = (viewer.load_text("cube.obj", CUBE), viewer.load_text("probe.csv", PROBE));
+    let cube = viewer.load_text("cube.obj", CUBE);
+    let probe = viewer.load_text("probe.csv", PROBE);
     viewer.document.look.point_size = Some(3.0);
     crate::assert_near(viewer.top(), 1.0, 1e-12);
     viewer.document.show(&cube, false);

@@ -13,7 +13,8 @@ use crate::{CUBE, Viewer};
 fn surfaces_and_pictures_come_coarse_first() {
     let mut viewer = Viewer::new();
     viewer.express("length(x, y, z) - 1");
-    let (mut triangles, mut qualities) = (Vec::new(), Vec::new());
+    let mut triangles = Vec::new();
+    let mut qualities = Vec::new();
     viewer.settle_with(|controller| {
         let digits = |summary: String| summary.replace(|letter: char| !letter.is_numeric(), "");
         triangles.extend(
@@ -59,7 +60,8 @@ fn meshing_and_tracing_obey_a_cancel() {
     });
     viewer.document.surface.method = Method::RayTracing;
     viewer.settle();
-    let (cancelled, spec) = (Monitor::default(), viewer.frame().unwrap().spec.clone());
+    let cancelled = Monitor::default();
+    let spec = viewer.frame().unwrap().spec.clone();
     cancelled.cancel();
     let meshed =
         viewer.field().unwrap().surface(Default::default(), IndexOptions::default(), &cancelled);
@@ -71,15 +73,16 @@ fn meshing_and_tracing_obey_a_cancel() {
 
 #[test]
 fn tracing_in_parts_changes_no_pixel() {
-    let (mut viewer, text) = (Viewer::new(), "max(length(x, y, z) - 1, 0.5 - length(x, y))");
+    let mut viewer = Viewer::new();
+    let text = "max(length(x, y, z) - 1, 0.5 - length(x, y))";
     viewer.document.surface.method = Method::RayTracing;
     viewer.express(text);
     let pixels = viewer.pixels();
     let sampler = Sampler::new(Expression::new(text).unwrap()).unwrap();
     let region = region_around(sampler.field(), 0.0, 0.05).unwrap();
     let scene = Scene::new([Layer::field(&sampler, 0.0, region).unwrap()]);
-    let (camera, options) =
-        (viewer.frame().unwrap().camera, RenderOptions::default().size(161, 121));
+    let camera = viewer.frame().unwrap().camera;
+    let options = RenderOptions::default().size(161, 121);
     let whole = scene.render(&camera, &options, |_| ControlFlow::Continue(())).unwrap();
     assert!(pixels == whole.pixels());
 }

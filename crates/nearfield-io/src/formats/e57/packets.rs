@@ -77,7 +77,8 @@ impl Unpacker {
     }
 
     fn read_packet(&mut self, pages: &mut PageReader, fields: &[Field]) -> Result<()> {
-        let (at, mut start) = (self.unread.start, [0; 4]);
+        let at = self.unread.start;
+        let mut start = [0; 4];
         if self.unread.end - at < 4 {
             let cause = format!("the scan ends {} records early", self.records_left);
             return Err(place(at).fault(cause));
@@ -124,7 +125,8 @@ impl Stream {
     }
 
     fn take(&mut self, count: usize, bits: usize) -> Vec<u64> {
-        let (first, mask) = (self.bits_taken, ((1_u128 << bits) - 1) as u64);
+        let first = self.bits_taken;
+        let mask = ((1_u128 << bits) - 1) as u64;
         self.bits_taken += count * bits;
         let code = |row| {
             let at = first + row * bits;
@@ -187,7 +189,8 @@ impl Packer {
 
     /// Appends records, given as the codes of each field.
     pub(super) fn write(&mut self, pages: &mut PageWriter, codes: &[Vec<u64>]) -> Result<()> {
-        let (mut pending, mut first) = (std::mem::take(&mut self.pending), 0);
+        let mut pending = std::mem::take(&mut self.pending);
+        let mut first = 0;
         pending.iter_mut().zip(codes).for_each(|(pending, codes)| pending.extend(codes));
         loop {
             let count = self.records_left.min(self.records_per_packet as u64) as usize;
@@ -214,7 +217,8 @@ impl Packer {
         self.records_left -= records as u64;
         let mut packet = vec![0; PACKET_HEADER + 2 * self.widths.len()];
         for (field, codes) in streams.enumerate() {
-            let (start, (mut held, mut count)) = (packet.len(), self.carries[field]);
+            let start = packet.len();
+            let (mut held, mut count) = self.carries[field];
             for &code in codes {
                 held |= u128::from(code) << count;
                 count += self.widths[field];

@@ -32,7 +32,8 @@ pub(super) struct PageReader {
     file: SharedFile,
     pages: u64,
     /// The payload of the pages that were checked last, and its logical offset.
-    window: (Vec<u8>, u64),
+    window: Vec<u8>,
+    window_start: u64,
     pub(super) xml: Range<u64>,
 }
 
@@ -62,7 +63,8 @@ impl PageReader {
             return Err(Place::Byte(length).fault(cause));
         }
         let xml = logical(xml_offset)..logical(xml_offset).saturating_add(xml_length);
-        let mut reader = Self { file, pages: length / page, window: (Vec::new(), 0), xml };
+        let mut reader =
+            Self { file, pages: length / page, window: Vec::new(), window_start: 0, xml };
         reader.read(0, &mut header)?;
         if reader.xml.end > reader.length() {
             let cause = format!("{xml_length} bytes of XML at {xml_offset} lie outside the file");
@@ -81,10 +83,10 @@ impl PageReader {
             return Err(place(self.length()).fault("the file is cut short"));
         }
         while !to.is_empty() {
-            if !(self.window.1..self.window.1 + self.window.0.len() as u64).contains(&at) {
+            if !(self.window_start..self.window_start + self.window.len() as u64).contains(&at) {
                 self.load(at / PAYLOAD as u64, (at + to.len() as u64).div_ceil(PAYLOAD as u64))?;
             }
-            let from = &self.window.0[(at - self.window.1) as usize..];
+            let from = &self.window[(at - self.window_start) as usize..];
             let count = from.len().min(to.len());
             to[..count].copy_from_slice(&from[..count]);
             (at, to) = (at + count as u64, &mut to[count..]);
@@ -96,14 +98,14 @@ impl PageReader {
     fn load(&mut self, first: u64, end: u64) -> Result<()> {
         let mut bytes = vec![0; (end - first).min(PAGES_AT_ONCE) as usize * PAGE];
         self.file.read_at(first * PAGE as u64, &mut bytes)?;
-        self.window.0.clear();
-        self.window.1 = first * PAYLOAD as u64;
+        self.window.clear();
+        self.window_start = first * PAYLOAD as u64;
         for (number, page) in (first..).zip(bytes.as_chunks::<PAGE>().0) {
             if checksum(&page[..PAYLOAD]) != page[PAYLOAD..] {
                 let cause = "the page is damaged: its checksum does not match";
                 return Err(Place::Byte(number * PAGE as u64).fault(cause));
             }
-            self.window.0.extend_from_slice(&page[..PAYLOAD]);
+            self.window.extend_from_slice(&page[..PAYLOAD]);
         }
         Ok(())
     }

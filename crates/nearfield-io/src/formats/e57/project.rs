@@ -51,7 +51,8 @@ impl Project {
         if images > 0 {
             notes.leave_out(&counted(images as u64, "image"));
         }
-        let (mut scans, mut bits_left) = (Vec::new(), 8 * pages.length());
+        let mut scans = Vec::new();
+        let mut bits_left = 8 * pages.length();
         for element in root.take("data3D").unwrap_or_default().children {
             let mut scan = Scan::new(element, pages, &mut bits_left, notes)?;
             if scan.details.take("pointGroupingSchemes").is_some() {
@@ -115,7 +116,8 @@ fn drop_binary_children(parent: &mut Element, notes: &mut Notes) {
 
 /// Gives each field its column. Fields of one name share it, unless they are in one scan.
 fn unite(scans: &mut [Scan], notes: &mut Notes) -> Result<Vec<Attribute>> {
-    let (mut attributes, mut columns) = (Vec::<Attribute>::new(), HashMap::new());
+    let mut attributes = Vec::<Attribute>::new();
+    let mut columns = HashMap::new();
     for scan in &mut *scans {
         let mut seen = HashMap::new();
         for field in &scan.fields {

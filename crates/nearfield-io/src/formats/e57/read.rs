@@ -19,7 +19,8 @@ use crate::token::excerpt;
 const BATCH_CODES: usize = 1 << 15;
 
 pub(super) fn open(input: Input) -> Result<OpenCloud> {
-    let (path, mut notes) = (input.path().to_owned(), Notes::default());
+    let path = input.path().to_owned();
+    let mut notes = Notes::default();
     let file = SharedFile::new(input.into_file()?.0);
     let mut pages = PageReader::open(file.clone())?;
     let project = Arc::new(Project::read(RetainedFile::new(file, path), &mut pages, &mut notes)?);
@@ -52,7 +53,8 @@ impl Records {
             let start = || Unpacker::new(scan.section, scan.records, scan.fields.len());
             let unpacker = self.unpacker.get_or_insert_with(start);
             if unpacker.records_left == 0 {
-                (self.scan, self.unpacker) = (self.scan + 1, None);
+                self.scan += 1;
+                self.unpacker = None;
                 continue;
             }
             let max_records =

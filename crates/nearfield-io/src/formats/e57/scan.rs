@@ -69,7 +69,8 @@ impl Scan {
 
         let required =
             |name| points.parsed(name)?.ok_or_else(|| points.fault(format!("has no {name}")));
-        let (records, mut section): (u64, _) = (required("recordCount")?, Section::default());
+        let records: u64 = required("recordCount")?;
+        let mut section = Section::default();
         if records > 0 {
             let offset = logical(required("fileOffset")?);
             if offset >= pages.length() {
@@ -86,7 +87,8 @@ impl Scan {
             *bits_left -= records * bits;
         }
         let pose = details.child("pose").map(|pose| Pose::of(pose, notes)).transpose()?;
-        let (pose, columns) = (pose.unwrap_or_default(), Vec::new());
+        let pose = pose.unwrap_or_default();
+        let columns = Vec::new();
         Ok(Self {
             records,
             section,

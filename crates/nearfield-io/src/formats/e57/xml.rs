@@ -120,7 +120,8 @@ const MAX_NODES: usize = 4_000_000;
 impl Element {
     /// The root. What follows it is ignored, since writers pad the text.
     pub(super) fn read(pages: &mut PageReader) -> Result<Self> {
-        let (start, length) = (pages.xml.start, pages.xml.end - pages.xml.start);
+        let start = pages.xml.start;
+        let length = pages.xml.end - pages.xml.start;
         if length > MAX_BYTES {
             return Err(place(start).fault(format!("the XML is over {} MiB", MAX_BYTES >> 20)));
         }

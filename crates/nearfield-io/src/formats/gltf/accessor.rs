@@ -58,7 +58,8 @@ impl Accessor {
         let width = *widths.iter().find(|&&width| SHAPES[width - 1] == shape).ok_or_else(|| {
             accessor.fault(format!("the type {} does not suit {key}", excerpt(shape.as_bytes())))
         })?;
-        let (count, kind) = (accessor.required("count", Object::size)?, component(&accessor)?);
+        let count = accessor.required("count", Object::size)?;
+        let kind = component(&accessor)?;
         let dense =
             accessor.has("bufferView").then(|| Rows::read(buffers, &accessor, kind, width, count));
         let sparse = accessor.object("sparse")?;
@@ -117,7 +118,8 @@ impl Rows {
         count: usize,
     ) -> Result<Self> {
         let (view, stride) = buffers.view(object.required("bufferView", Object::size)?)?;
-        let (offset, row_bytes) = (object.size("byteOffset")?.unwrap_or(0), width * kind.size());
+        let offset = object.size("byteOffset")?.unwrap_or(0);
+        let row_bytes = width * kind.size();
         let stride = stride.unwrap_or(row_bytes);
         if stride < row_bytes {
             let cause = format!("its rows of {row_bytes} bytes overlap at a stride of {stride}");

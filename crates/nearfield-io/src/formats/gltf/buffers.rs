@@ -67,8 +67,15 @@ impl<'a> Buffers<'a> {
         input_bytes: usize,
     ) -> Self {
         let folder = Path::new(".").join(path.parent().unwrap_or(Path::new("")));
-        let (by_index, by_path) = Default::default();
-        Self { root, input_bytes, sparse_rows: 0, folder, binary_chunk, by_index, by_path }
+        Self {
+            root,
+            input_bytes,
+            sparse_rows: 0,
+            folder,
+            binary_chunk,
+            by_index: HashMap::new(),
+            by_path: HashMap::new(),
+        }
     }
 
     /// The bytes of a buffer view, and its stride.

@@ -115,7 +115,8 @@ impl PointSource for Vertices {
             && let Some(placement) = self.scene.placements.get(self.placement)
         {
             let parts = &self.scene.meshes[placement.mesh];
-            let (part, transform) = (&parts[self.part], placement.transform(self.copy));
+            let part = &parts[self.part];
+            let transform = placement.transform(self.copy);
             let count = (part.positions.count - self.row).min(wanted - chunk.points.len());
             let rows = self.row..self.row + count;
             chunk

@@ -83,7 +83,9 @@ fn split_chunks(file: &Bytes) -> Result<(Bytes, Option<Bytes>)> {
         let cause = format!("the file is cut short: its header declares {declared} bytes");
         return Err(end.fault(cause));
     }
-    let (mut json, mut binary, mut start) = (None, None, HEADER_BYTES);
+    let mut json = None;
+    let mut binary = None;
+    let mut start = HEADER_BYTES;
     while binary.is_none() && start + CHUNK_HEADER_BYTES <= declared as usize {
         let length = word(start).unwrap_or_default() as usize;
         let chunk = file.slice(start + CHUNK_HEADER_BYTES, length).ok_or_else(|| {

@@ -91,7 +91,8 @@ impl<'a> Object<'a> {
 
     /// The object at `index` in the list `key`.
     pub(super) fn item(&self, key: &str, index: usize) -> Result<Self> {
-        let (list, path) = (self.list(key)?, self.path_to(&format!("{key}[{index}]")));
+        let list = self.list(key)?;
+        let path = self.path_to(&format!("{key}[{index}]"));
         match list.get(index) {
             Some(Value::Object(members)) => Ok(Self { members, path }),
             Some(_) => Err(Fault::content(format!("{path} is not an object"))),

@@ -18,6 +18,7 @@ const MAX_ELEMENTS: usize = 1 << 30;
 /// The same for each byte of the file and its buffers, so that a small file stays a small job.
 const MAX_ELEMENTS_PER_BYTE: usize = 1000;
 
+#[derive(Default)]
 pub(super) struct Scene {
     /// Those that are placed. Every part has a vertex, and either all have triangles or none has.
     pub(super) meshes: Vec<Vec<Part>>,
@@ -58,8 +59,7 @@ impl Scene {
         let Document { json, binary_chunk, file_bytes } = Document::read(input)?;
         let root = Object::root(&json);
         let mut buffers = Buffers::new(&root, &path, binary_chunk, file_bytes);
-        let (meshes, placements, notes) = Default::default();
-        let mut scene = Self { meshes, placements, vertex_count: 0, triangle_count: 0, notes };
+        let mut scene = Self::default();
         scene.place_meshes(&mut buffers)?;
         scene.choose_triangles_or_points();
         scene.count(buffers.input_bytes)?;

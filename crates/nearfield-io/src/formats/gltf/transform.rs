@@ -73,7 +73,8 @@ impl Transform {
     }
 
     fn cofactors(&self) -> [[f64; 3]; 3] {
-        let (m, others) = (&self.0, [(1, 2), (2, 0), (0, 1)]);
+        let m = &self.0;
+        let others = [(1, 2), (2, 0), (0, 1)];
         others.map(|(a, b)| others.map(|(i, j)| m[a][i] * m[b][j] - m[a][j] * m[b][i]))
     }
 }

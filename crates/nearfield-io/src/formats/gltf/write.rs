@@ -94,7 +94,9 @@ fn round_centre(low: f64, high: f64) -> f64 {
 /// A buffer view and an accessor for each channel, and then for the faces.
 fn describe(channels: &[Channel], vertex_count: usize, faces: &[[u32; 3]]) -> Value {
     let code = |kind| COMPONENTS.iter().find(|entry| entry.1 == kind).map(|entry| entry.0);
-    let (mut views, mut accessors, mut attributes) = (Vec::new(), Vec::new(), Map::new());
+    let mut views = Vec::new();
+    let mut accessors = Vec::new();
+    let mut attributes = Map::new();
     let mut offset = 0;
     for (index, channel) in channels.iter().enumerate() {
         attributes.insert(channel.name.clone(), json!(index));

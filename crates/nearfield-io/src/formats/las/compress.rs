@@ -71,7 +71,8 @@ impl Compressor {
         points_start: u64,
     ) -> Result<()> {
         self.write(file, records)?;
-        let (offset, mut table) = (file.stream_position()?, Vec::new());
+        let offset = file.stream_position()?;
+        let mut table = Vec::new();
         self.table.write_to(&mut table, &self.vlr)?;
         file.write_all(&table)?;
         file.seek(SeekFrom::Start(points_start))?;

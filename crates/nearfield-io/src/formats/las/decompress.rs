@@ -57,7 +57,8 @@ impl Decompressor {
             return Err(invalid("the LASzip VLR does not fit the point format"));
         }
 
-        let (start, count) = (u64::from(header.get(POINTS_START)), header.point_count());
+        let start = u64::from(header.get(POINTS_START));
+        let count = header.point_count();
         let mut data = file.part(start, origin.points_end - start, "the points")?;
         let sizes = match u16::get(settings, false) {
             UNCHUNKED => vec![(count, data.len())],
@@ -97,8 +98,10 @@ impl Decompressor {
         batch: &mut Vec<u8>,
         notes: &mut Notes,
     ) -> Result<()> {
-        let (max_records, threads) = (BATCH_BYTES / self.stride, rayon::current_num_threads());
-        let (mut counts, mut total) = (Vec::new(), 0);
+        let max_records = BATCH_BYTES / self.stride;
+        let threads = rayon::current_num_threads();
+        let mut counts = Vec::new();
+        let mut total = 0;
         for chunk in &self.chunks {
             let is_enough = total >= wanted as u64 && counts.len() >= threads;
             if is_enough || (total > 0 && chunk.points > max_records - total) {
@@ -221,7 +224,8 @@ fn read_chunk_table(
         return Err(place.fault("the file was not finished: it has no table of its chunks"));
     };
     let head = file.part(table, 8, "the points")?.into_bytes()?;
-    let (place, chunks) = (Place::Byte(table), u64::from(u32::get(&head[4..], false)));
+    let place = Place::Byte(table);
+    let chunks = u64::from(u32::get(&head[4..], false));
     data.range.end = table;
     // A chunk starts with a whole record. Some writers add an empty one.
     if chunks > data.len() / stride as u64 + 1 {

@@ -89,7 +89,8 @@ const FORMATS: [&[&[Part]]; LAST_FORMAT as usize + 1] = [
 pub(super) fn standard(format: u8) -> Vec<Dimension> {
     let mut bit = 8 * POSITION_BYTES;
     let place = |&(name, size): &Part| {
-        let (offset, shift) = (bit / 8, (bit % 8) as u8);
+        let offset = bit / 8;
+        let shift = (bit % 8) as u8;
         bit += size.map_or_else(usize::from, |kind| 8 * kind.size());
         let storage = size.map_or_else(|width| Storage::Bits { shift, width }, |_| Storage::Plain);
         Dimension { attribute: Attribute::field(name, size.unwrap_or(U8)), offset, storage }

@@ -61,7 +61,8 @@ impl Extra {
 
     /// `None` for a type that has no meaning.
     fn parse(descriptor: [u8; DESCRIPTOR_BYTES], notes: &mut Notes) -> Option<Self> {
-        let (code, options) = (usize::from(descriptor[TYPE]), descriptor[OPTIONS]);
+        let code = usize::from(descriptor[TYPE]);
+        let options = descriptor[OPTIONS];
         let (kind, count, options) = match code {
             0 => (U8, usize::from(options), 0),
             1..=30 => (TYPES[(code - 1) % 10], code.div_ceil(10), options),

@@ -55,7 +55,8 @@ impl Axis {
     /// The roundest offset with which steps of this power of ten reach over `span`.
     fn decimal(power: i32, span: Span) -> Option<Self> {
         let ten_to = |power: i32| format!("1e{power}").parse().unwrap_or(f64::NAN);
-        let (scale, centre) = (ten_to(power), span.min / 2.0 + span.max / 2.0);
+        let scale = ten_to(power);
+        let centre = span.min / 2.0 + span.max / 2.0;
         let rounded = (0..=9).rev().map(|digits| ten_to(power + digits));
         let mut axes = std::iter::once(0.0)
             .chain(rounded.map(|unit| (centre / unit).round() * unit))

@@ -83,7 +83,8 @@ impl Header {
         }
         let header = Self(file.part(0, size.into(), "the header")?.into_bytes()?);
 
-        let (format, size) = (header.format(), header.record_bytes());
+        let format = header.format();
+        let size = header.record_bytes();
         if format > dimension::LAST_FORMAT {
             let cause = format!("point format {format} is not one of 0 to 10");
             return Err(Fault::unsupported(cause).at(place(FORMAT.0)));

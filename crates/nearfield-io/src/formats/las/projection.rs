@@ -68,7 +68,8 @@ pub(super) fn write(crs: &Crs, may_be_degrees: bool) -> Option<Vec<Record>> {
         return Some(vec![Record::new(WKT, "Coordinate system", format!("{text}\0").into())]);
     }
     let short = |code: Option<u32>| code?.try_into().ok().filter(|&code| code < USER_DEFINED);
-    let (mut keys, mut records) = (Vec::new(), Vec::new());
+    let mut keys = Vec::new();
+    let mut records = Vec::new();
     if let Some(code) = short(crs.codes().0) {
         // Among these codes EPSG mixes both kinds, so the coordinates must tell.
         let (model, key) = match code {

@@ -38,10 +38,13 @@ struct Points {
 
 pub(super) fn open(input: Input) -> Result<OpenCloud> {
     let (file, length) = input.into_file()?;
-    let (file, mut notes) = (Section::whole(file, length), Notes::default());
+    let file = Section::whole(file, length);
+    let mut notes = Notes::default();
     let mut origin = Origin::read(&file, &mut notes)?;
-    let (count, stride) = (origin.header.point_count(), origin.header.record_bytes());
-    let (dimensions, grid) = (dimensions(&mut origin)?, origin.header.grid());
+    let count = origin.header.point_count();
+    let stride = origin.header.record_bytes();
+    let dimensions = dimensions(&mut origin)?;
+    let grid = origin.header.grid();
     let records = match origin.header.is_compressed() {
         true => Records::Compressed(Decompressor::open(&file, &origin)?.into()),
         false => Records::Plain(plain_records(&file, &origin, &mut notes)?),
@@ -93,9 +96,10 @@ fn dimensions(origin: &mut Origin) -> Result<Vec<Dimension>> {
 }
 
 fn plain_records(file: &Section, origin: &Origin, notes: &mut Notes) -> Result<Section> {
-    let (start, stride) =
-        (u64::from(origin.header.get(POINTS_START)), origin.header.record_bytes() as u64);
-    let (count, held) = (origin.header.point_count(), (origin.points_end - start) / stride);
+    let start = u64::from(origin.header.get(POINTS_START));
+    let stride = origin.header.record_bytes() as u64;
+    let count = origin.header.point_count();
+    let held = (origin.points_end - start) / stride;
     if held < count || (count == 0 && held > 0) {
         let problem = if held < count { "is cut short" } else { "was not finished" };
         return Err(Place::Byte(start + held.min(count) * stride).fault(format!(
@@ -173,7 +177,8 @@ fn full_colour(records: &Records, stride: usize, offsets: [usize; 3]) -> Result<
                 decompressor.sample(place, COLOUR_SAMPLES, POINTS_PER_SAMPLE)
             }
             Records::Plain(section) => {
-                let (stride, count) = (stride as u64, section.len() / stride as u64);
+                let stride = stride as u64;
+                let count = section.len() / stride;
                 let first =
                     (count.saturating_sub(POINTS_PER_SAMPLE) * place).div_ceil(COLOUR_SAMPLES - 1);
                 let start = section.range.start + first * stride;

@@ -69,12 +69,15 @@ impl Record {
 
 /// The VLRs, and the bytes between them and the points.
 pub(super) fn read_vlrs(file: &Section, header: &Header) -> Result<(Vec<Record>, Vec<u8>)> {
-    let (start, end) = (header.0.len() as u64, u64::from(header.get(POINTS_START)));
+    let start = header.0.len() as u64;
+    let end = u64::from(header.get(POINTS_START));
     let Some(length) = end.checked_sub(start) else {
         return Err(Place::Byte(POINTS_START.0 as u64).fault("the points start within the header"));
     };
     let bytes = file.part(start, length, "the VLRs")?.into_bytes()?;
-    let (mut rest, mut records, count) = (&bytes[..], Vec::new(), header.get(VLR_COUNT));
+    let mut rest = &bytes[..];
+    let mut records = Vec::new();
+    let count = header.get(VLR_COUNT);
     for number in 1..=count {
         let parts = rest.split_at_checked(VLR_HEAD_BYTES).and_then(|(head, rest)| {
             Some((head, rest.split_at_checked(u16::get(&head[LENGTH..], false).into())?))
@@ -96,13 +99,16 @@ pub(super) fn read_vlrs(file: &Section, header: &Header) -> Result<(Vec<Record>,
 
 /// The extended records, and where the points must end.
 pub(super) fn read_evlrs(file: &Section, header: &Header) -> Result<(Vec<Record>, u64)> {
-    let (mut start, count) = (header.get(EVLR_START), header.get(EVLR_COUNT));
-    let (waveforms, points) = (header.get(WAVEFORM_START), u64::from(header.get(POINTS_START)));
+    let mut start = header.get(EVLR_START);
+    let count = header.get(EVLR_COUNT);
+    let waveforms = header.get(WAVEFORM_START);
+    let points = u64::from(header.get(POINTS_START));
     if count > 0 && start < points {
         return Err(Place::Byte(EVLR_START.0 as u64).fault("the EVLRs start before the points"));
     }
     let mut points_end = if count > 0 { start } else { file.range.end };
-    let (mut records, mut held) = (Vec::new(), 0);
+    let mut records = Vec::new();
+    let mut held = 0;
     let mut read = |start: u64, length: Option<u64>, what: &str| -> Result<Record> {
         let head = file.part(start, EVLR_HEAD_BYTES as u64, what)?.into_bytes()?;
         let length = length.unwrap_or(u64::get(&head[LENGTH..], false));
@@ -110,7 +116,8 @@ pub(super) fn read_evlrs(file: &Section, header: &Header) -> Result<(Vec<Record>
         let mut record =
             Record { head, data: Vec::new(), in_file: None, is_waveforms: start == waveforms };
         if held + length <= MAX_HELD_BYTES {
-            (held, record.data) = (held + length, section.into_bytes()?);
+            held += length;
+            record.data = section.into_bytes()?;
         } else {
             record.in_file = Some(section);
         }

@@ -91,7 +91,8 @@ fn records(
     header: &mut Header,
     losses: &mut Losses,
 ) -> Result<[Vec<Record>; 2]> {
-    let (origin, crs) = (schema.metadata.native::<Origin>(), &schema.metadata.crs);
+    let origin = schema.metadata.native::<Origin>();
+    let crs = &schema.metadata.crs;
     let [mut vlrs, mut evlrs] =
         origin.map(|o| [o.vlrs.clone(), o.evlrs.clone()]).unwrap_or_default();
     let has_new_crs = origin.is_none_or(|origin| origin.crs != *crs);
@@ -221,7 +222,8 @@ fn encode(
 impl PointSink for LasSink {
     fn write(&mut self, file: &mut File, points: &[[f64; 3]], columns: &[&Column]) -> Result<()> {
         let stride = self.plan.record_bytes;
-        let (batch_rows, block_rows) = (BATCH_BYTES / stride, BLOCK_BYTES.div_ceil(stride));
+        let batch_rows = BATCH_BYTES / stride;
+        let block_rows = BLOCK_BYTES.div_ceil(stride);
         for first in (0..points.len()).step_by(batch_rows) {
             let start = self.records.len();
             self.records.resize(start + batch_rows.min(points.len() - first) * stride, 0);

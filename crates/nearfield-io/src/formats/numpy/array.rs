@@ -51,7 +51,8 @@ pub(super) struct Array {
 impl Array {
     /// The header stands at `start`.
     pub(super) fn new(file: Arc<File>, start: u64, header: &Header, layout: Layout) -> Self {
-        let (item_bytes, is_fortran) = (header.dtype.size, header.is_fortran);
+        let item_bytes = header.dtype.size;
+        let is_fortran = header.is_fortran;
         Self { file, start: start + header.length, item_bytes, is_fortran, layout }
     }
 
@@ -62,7 +63,8 @@ impl Array {
 
     /// Replaces `records` with those of these points.
     pub(super) fn read(&self, points: Range<u64>, records: &mut Vec<u8>) -> io::Result<()> {
-        let (stride, size) = (self.stride(), self.item_bytes);
+        let stride = self.stride();
+        let size = self.item_bytes;
         records.resize((points.end - points.start) as usize * stride, 0);
         if size == 0 {
             return Ok(());
@@ -72,7 +74,8 @@ impl Array {
         }
         // The first index runs fastest, so each column of the grid is one run for each item.
         let Layout { height, width, items } = self.layout;
-        let (mut run, step) = (Vec::new(), usize::try_from(width).unwrap_or(usize::MAX));
+        let mut run = Vec::new();
+        let step = usize::try_from(width).unwrap_or(usize::MAX);
         for item in 0..items.unwrap_or(1) {
             for (skipped, point) in points.clone().take(step).enumerate() {
                 run.resize((points.end - point).div_ceil(width) as usize * size, 0);

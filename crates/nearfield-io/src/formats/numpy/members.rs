@@ -61,7 +61,8 @@ impl Zip {
 
     /// Reads the header of each array, and checks its shape against the archive.
     pub(crate) fn members(&mut self, notes: &mut Notes) -> Result<Vec<Member>> {
-        let (mut members, mut budget) = (Vec::new(), Budget::default());
+        let mut members = Vec::new();
+        let mut budget = Budget::default();
         for index in 0..self.archive.len() {
             let (name, place) = self.entry(index)?;
             let Some(name) = name.strip_suffix(".npy") else {
@@ -125,7 +126,8 @@ impl Zip {
             (None, Some(file)) => (file.clone(), (&**file).seek(SeekFrom::End(0))?),
             (None, none) => (none.insert(tempfile::tempfile().map_err(no_room)?.into()).clone(), 0),
         };
-        let (mut block, mut left) = (vec![0; 1 << 18], member.header.file_bytes());
+        let mut block = vec![0; 1 << 18];
+        let mut left = member.header.file_bytes();
         loop {
             let count = content.read(&mut block).map_err(|error| corrupt(error.into()))?;
             match left.checked_sub(count as u64) {

@@ -23,7 +23,8 @@ const FACE_NAMES: [&str; 2] = ["faces", "triangles"];
 
 pub(super) fn open_npz(input: Input) -> Result<OpenCloud> {
     let (file, length) = input.into_file()?;
-    let (mut zip, mut table) = (Zip::open(file, length)?, Table::default());
+    let mut zip = Zip::open(file, length)?;
+    let mut table = Table::default();
     let mut members = zip.members(&mut table.notes)?;
     match NpzGrid::of(&members) {
         Some(NpzGrid::Dense) => return Err(crate::grid::refusal("a grid")),
@@ -64,7 +65,8 @@ fn add_points(members: &mut Vec<Member>, zip: &mut Zip, table: &mut Table) -> Re
             table.add_array(zip.array(&members[at], layout)?);
             table.add_axis(members[at].header.dtype.fields[0].clone(), axis)?;
         }
-        let (grid, mut positions) = (members[axes[0].0].header.shape.clone(), 0..);
+        let grid = members[axes[0].0].header.shape.clone();
+        let mut positions = 0..;
         members.retain(|_| positions.next().is_some_and(|at| axes.iter().all(|axis| axis.0 != at)));
         return Ok(grid);
     } else if let Some(&at) = named.first().or((members.len() == 1).then_some(&0)) {
@@ -127,7 +129,8 @@ fn attribute_layout(member: &Member, grid: &[u64]) -> Option<Layout> {
 }
 
 fn add_attributes(member: &Member, array: Array, table: &mut Table) -> Result<()> {
-    let (dtype, items) = (&member.header.dtype, array.layout.items);
+    let dtype = &member.header.dtype;
+    let items = array.layout.items;
     let real = dtype.plain().filter(|element| element.is_real());
     let known: Vec<_> = match (real.zip(real.and_then(Element::kind)), items) {
         (Some((_, kind)), Some(3)) if is_among(member, &NORMAL_NAMES) => {
@@ -157,7 +160,8 @@ fn add_attributes(member: &Member, array: Array, table: &mut Table) -> Result<()
 fn full_colour(array: &Array, element: Element, kind: ScalarType) -> Result<u16> {
     const BLOCK_POINTS: usize = 1 << 15;
     let points = if kind.size() == 1 { 0 } else { array.layout.points() };
-    let (mut records, mut highest) = (Vec::new(), 0.0);
+    let mut records = Vec::new();
+    let mut highest = 0.0;
     for first in (0..points).step_by(BLOCK_POINTS) {
         array.read(first..points.min(first + BLOCK_POINTS as u64), &mut records)?;
         let mut values = Column::with_capacity(kind, 0);
@@ -172,7 +176,8 @@ fn crs_text(member: &Member, zip: &mut Zip) -> Result<Option<String>> {
     let is_crs = is_among(member, &[CRS_NAME]) && header.shape.is_empty();
     let text = header.dtype.plain().filter(|e| is_crs && e.kind() == Some(ScalarType::Text));
     let Some((element, layout)) = text.zip(Layout::new(header, 0)) else { return Ok(None) };
-    let (mut record, mut column) = (Vec::new(), Column::with_capacity(ScalarType::Text, 1));
+    let mut record = Vec::new();
+    let mut column = Column::with_capacity(ScalarType::Text, 1);
     zip.array(member, layout)?.read(0..1, &mut record)?;
     element.gather(&record, record.len(), 0, &mut column);
     Ok(if let Column::Text(texts) = column { texts.get(0).map(String::from) } else { None })

@@ -52,7 +52,8 @@ fn write_records(
     let start = points.map_or(0, |_| POINT_BYTES);
     let stride = start + cells.iter().map(|cell| cell.bytes()).sum::<usize>();
     let rows = points.map(<[_]>::len).or(columns.first().map(|column| column.len())).unwrap_or(0);
-    let (block_rows, mut block) = (BLOCK_BYTES.div_ceil(stride), Vec::new());
+    let block_rows = BLOCK_BYTES.div_ceil(stride);
+    let mut block = Vec::new();
     for first in (0..rows).step_by(block_rows) {
         block.clear();
         block.resize(block_rows.min(rows - first) * stride, 0);

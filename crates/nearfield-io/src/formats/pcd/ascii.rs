@@ -25,7 +25,8 @@ impl Lines {
     }
 
     fn push_point(&self, chunk: &mut Chunk) -> Result<()> {
-        let (mut words, place) = (Words(self.input.line()), self.input.line_place());
+        let mut words = Words(self.input.line());
+        let place = self.input.line_place();
         let mut point = [0.0; 3];
         for field in &self.fields {
             let name = || excerpt(field.name.as_bytes());
@@ -46,7 +47,8 @@ impl Lines {
                     }),
                 };
                 stored.ok_or_else(|| {
-                    let (word, kind) = (excerpt(word), field.kind);
+                    let word = excerpt(word);
+                    let kind = field.kind;
                     place.fault(format!("{word} is not a valid {kind:?} for {}", name()))
                 })?;
             }
@@ -62,7 +64,8 @@ impl Lines {
 impl PointSource for Lines {
     fn fill(&mut self, chunk: &mut Chunk, wanted: usize, _: &mut Notes) -> Result<()> {
         while chunk.points.len() < wanted {
-            let (done, points) = (self.done, self.points);
+            let done = self.done;
+            let points = self.points;
             let cause = match (self.next_filled_line()?, done < points) {
                 (true, true) => {
                     self.push_point(chunk)?;

@@ -66,7 +66,8 @@ impl Blocks {
 
         // One pass checks the data, and leaves a decoder at the start of each field.
         let mut decoder = Decoder::new(input.offset()..input.offset() + packed);
-        let (mut file, mut decoders) = (input.into_file()?.0, Vec::new());
+        let mut file = input.into_file()?.0;
+        let mut decoders = Vec::new();
         for field in &fields {
             decoders.push(decoder.clone());
             decoder.skip(&mut file, points * field.bytes() as u64)?;
@@ -100,7 +101,8 @@ impl PointSource for Blocks {
             chunk.points.resize(chunk.points.len() + rows, [0.0; 3]);
             match &mut self.body {
                 Body::Plain(input) => {
-                    let (block, mut offset) = (input.take(rows * stride)?, 0);
+                    let block = input.take(rows * stride)?;
+                    let mut offset = 0;
                     for field in &self.fields {
                         decode(field, block, stride, offset, chunk);
                         offset += field.bytes();

@@ -97,13 +97,15 @@ pub(super) fn assign(
         Some(([red?, green?, blue?], full))
     });
 
-    let (mut attributes, mut name_bytes) = (Vec::new(), 0usize);
+    let mut attributes = Vec::new();
+    let mut name_bytes = 0usize;
     for (position, field) in fields.iter_mut().enumerate() {
         let is_copy = deep.is_some() && field.name == "rgb";
         if field.target != Target::Nothing || field.name == PADDING || is_copy {
             continue;
         }
-        let (first, channels) = (attributes.len(), field.packed_channels());
+        let first = attributes.len();
+        let channels = field.packed_channels();
         if 3 + first + channels.unwrap_or(field.count) >= MAX_COLUMNS {
             return Err(Fault::unsupported(format!("a point has {MAX_COLUMNS} values or more")));
         }
@@ -119,7 +121,8 @@ pub(super) fn assign(
             continue;
         }
         field.target = Target::Columns { first };
-        let (name, kind) = (field.name.clone(), field.kind);
+        let name = field.name.clone();
+        let kind = field.kind;
         if let Some((positions, full)) = deep
             && let Some(channel) = positions.iter().position(|&at| at == position)
         {

@@ -55,7 +55,8 @@ pub(super) fn cloud(
     let field_bytes =
         |(field, source): &(Attribute, FieldSource)| field.kind.size() * source.count();
     let stride = 3 * axis_kind.size() + fields.iter().map(field_bytes).sum::<usize>();
-    let (block_rows, mut block) = (BLOCK_BYTES.div_ceil(stride), Vec::new());
+    let block_rows = BLOCK_BYTES.div_ceil(stride);
+    let mut block = Vec::new();
     cloud.each(|points, columns| {
         for (row, points) in (0..).step_by(block_rows).zip(points.chunks(block_rows)) {
             block.resize(points.len() * stride, 0);
@@ -118,7 +119,8 @@ impl FieldSource {
 
 impl Packing {
     fn find(schema: &Schema, stats: &CloudStats) -> Option<Self> {
-        let (attributes, colours) = (&schema.attributes, schema.colours?);
+        let attributes = &schema.attributes;
+        let colours = schema.colours?;
         let channels = colours.columns.map(|at| (&attributes[at], stats.columns[at]));
         let is_declared = matches!(channels[0].0.role, Role::Colour { .. });
         // Colours from text are floats only because text has no types.
@@ -138,13 +140,16 @@ fn fields(
     stats: &CloudStats,
     losses: &mut Losses,
 ) -> Vec<(Attribute, FieldSource)> {
-    let (attributes, packing) = (&schema.attributes[..], Packing::find(schema, stats));
+    let attributes = &schema.attributes[..];
+    let packing = Packing::find(schema, stats);
     // Under PCL's names, Open3D reads a float64 normal as zeros.
     let normal = Attribute::find_normal(attributes)
         .filter(|parts| parts.iter().all(|&at| attributes[at].kind == ScalarType::F32));
-    let (mut fields, mut next) = (Vec::new(), 0);
+    let mut fields = Vec::new();
+    let mut next = 0;
     while let Some(attribute) = attributes.get(next) {
-        let (first, parts) = (next, parts(&attributes[next..]));
+        let first = next;
+        let parts = parts(&attributes[next..]);
         let count = parts.map_or(1, |(_, count)| count);
         next += count;
         if let Some(packing @ Packing { colours, alpha, is_exact }) = packing {

@@ -178,8 +178,8 @@ impl ExactChannel {
 
     /// Where another program has changed a byte of the last rows, the byte holds.
     fn follow(&self, bytes: &Column, columns: &mut [Column]) {
-        let (column, colours) =
-            (&mut columns[self.column], Colours { columns: [0; 3], full: self.full });
+        let column = &mut columns[self.column];
+        let colours = Colours { columns: [0; 3], full: self.full };
         let first = column.len() - bytes.len();
         let pairs = (0..).map_while(|row| column.number(first + row).zip(bytes.number(row)));
         let is_kept = |(exact, byte): (f64, f64)| f64::from(colours.byte(exact)) == byte;

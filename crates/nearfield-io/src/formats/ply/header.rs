@@ -90,7 +90,8 @@ impl Header {
     fn read_declarations(input: &mut Input) -> Result<Self> {
         let mut encoding = None;
         let mut elements: Vec<Element> = Vec::new();
-        let (mut declarations, mut remarks) = (0, Remarks::default());
+        let mut declarations = 0;
+        let mut remarks = Remarks::default();
         while input.next_line()? {
             let place = input.line_place();
             let line = decode(input.line());

@@ -55,7 +55,8 @@ impl Records {
         if !matches!(self.encoding, Encoding::Ascii) {
             return Ok((point, place));
         }
-        let (mut words, mut singles) = (Words(self.input.line()), [None; 3]);
+        let mut words = Words(self.input.line());
+        let mut singles = [None; 3];
         let count = axes.into_iter().max().unwrap_or_default() + 1;
         for (position, property) in element.properties[..count].iter().enumerate() {
             let word = words.next();

@@ -60,7 +60,8 @@ pub(super) fn lines(metadata: &Metadata, full_colour: Option<u16>) -> String {
     let one_line = |text: &str| text.replace(|c: char| c.is_control(), " ");
     let mut lines = full_colour.map(|full| format!("{FULL_COLOUR}{full}\n")).unwrap_or_default();
     if let Some(crs) = &metadata.crs {
-        let (text, mut prefix) = (one_line(crs.text()), CRS);
+        let text = one_line(crs.text());
+        let mut prefix = CRS;
         let mut rest = text.as_str();
         while !rest.is_empty() {
             let end = (0..=LINE_BYTES.min(rest.len())).rfind(|&end| rest.is_char_boundary(end));

@@ -82,7 +82,8 @@ pub(super) fn mesh(
 
 /// Each property, with its column and its encoding.
 fn properties(schema: &Schema, losses: &mut Losses) -> Vec<(Attribute, (usize, Encoding))> {
-    let (mut properties, mut exact_colours) = (Vec::new(), Vec::new());
+    let mut properties = Vec::new();
+    let mut exact_colours = Vec::new();
     for (column, attribute) in schema.attributes.iter().enumerate() {
         let Attribute { name, kind, role } = attribute;
         let (stored, encoding) = match kind {

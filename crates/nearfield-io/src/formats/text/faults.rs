@@ -27,8 +27,8 @@ impl BadRow<'_> {
     #[cold]
     pub(super) fn wrong_width(&self) -> Fault {
         let line = self.input.line();
-        let (expected, found) =
-            (self.layout.targets.len(), self.layout.separator.split(line).count());
+        let expected = self.layout.targets.len();
+        let found = self.layout.separator.split(line).count();
         let model = if self.layout.header_line.is_some() { "the header" } else { "the first row" };
         let spell = |option| self.input.options().spell(option);
         let advice = self.title_advice().unwrap_or_else(|| match self.points {
@@ -58,7 +58,8 @@ impl BadRow<'_> {
             (false, _) if numbers::is_number(text) && !is_grouped => "has thousands separators",
             (false, _) => "is not a number",
         };
-        let (Layout { targets, header_line, .. }, options) = (self.layout, self.input.options());
+        let Layout { targets, header_line, .. } = self.layout;
+        let options = self.input.options();
         let advice = if numbers::is_number(text) && !is_grouped {
             format!("; {} settles how it is read", options.spell("decimal"))
         } else if !matches!(targets[position], Target::Axis(_)) {
@@ -69,7 +70,8 @@ impl BadRow<'_> {
         } else {
             self.title_advice().unwrap_or_default()
         };
-        let (text, number) = (excerpt(text), position + 1);
+        let text = excerpt(text);
+        let number = position + 1;
         self.input.line_place().fault(format!("{text} in column {number} {problem}{advice}"))
     }
 
@@ -81,7 +83,9 @@ impl BadRow<'_> {
         if !numbers::is_long_integer(text) || format!("{value:.0}").as_bytes() == text {
             return Ok(());
         }
-        let (text, number, advice) = (excerpt(text), position + 1, self.label_advice());
+        let text = excerpt(text);
+        let number = position + 1;
+        let advice = self.label_advice();
         let cause = format!("{text} in column {number} has more digits than float64 holds{advice}");
         Err(self.input.line_place().fault(cause))
     }

@@ -66,7 +66,8 @@ impl Layout {
             |wanted: &String| axes::position(&table, &names, wanted, &options.spell("labels"));
         let labels = options.labels.iter().map(position).collect::<Result<Vec<_>>>()?;
         if let Some(position) = labels.iter().find(|position| axes.contains(position)) {
-            let (option, number) = (options.spell("labels"), position + 1);
+            let option = options.spell("labels");
+            let number = position + 1;
             return Err(Fault::content(format!(
                 "{option} asks for column {number}, which is a coordinate"
             )));

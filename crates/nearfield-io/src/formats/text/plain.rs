@@ -29,7 +29,8 @@ pub(super) fn parse(
     buffers: &mut Vec<Vec<f64>>,
     chunk: &mut Chunk,
 ) -> usize {
-    let (mut rest, mut pieces) = (text, Vec::new());
+    let mut rest = text;
+    let mut pieces = Vec::new();
     while !rest.is_empty() {
         let start = PIECE_BYTES.min(rest.len() - 1);
         let end = memchr::memchr(b'\n', &rest[start..]).map_or(rest.len(), |at| start + at + 1);
@@ -39,7 +40,8 @@ pub(super) fn parse(
     let work = pieces.par_iter().zip(&mut *buffers);
     let lengths: Vec<_> = work.map(|(piece, values)| parse_piece(piece, layout, values)).collect();
 
-    let (width, mut length) = (layout.targets.len(), 0);
+    let width = layout.targets.len();
+    let mut length = 0;
     let position = |axis| layout.targets.iter().position(|&t| t == Target::Axis(axis)).unwrap_or(0);
     let axes = [0, 1, 2].map(position);
     for ((piece, values), used) in pieces.iter().zip(buffers).zip(lengths) {
@@ -75,7 +77,8 @@ fn parse_piece(piece: &[u8], layout: &Layout, buffer: &mut Vec<f64>) -> usize {
     }
     let width = layout.targets.len();
     // The buffers' lengths share cache lines, so each thread works on a local one.
-    let (mut values, mut rest) = (std::mem::take(buffer), text);
+    let mut values = std::mem::take(buffer);
+    let mut rest = text;
     values.clear();
     while let Some(after) = parse_row(rest, layout.separator, width, &mut values) {
         rest = after;
@@ -175,7 +178,8 @@ fn leading_digits(text: &[u8]) -> Option<(u64, usize)> {
 mod tests {
     #[test]
     fn it_agrees_with_the_general_parser() {
-        let (mut rng, mut parsed) = (fastrand::Rng::with_seed(1), 0);
+        let mut rng = fastrand::Rng::with_seed(1);
+        let mut parsed = 0;
         for _ in 0..500_000 {
             let text = [(); 24].map(|()| b"00123456789123456789..-e/: \xb5"[rng.usize(..28)]);
             if let Some((value, length)) = super::parse_short_decimal(&text) {

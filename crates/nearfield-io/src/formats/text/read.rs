@@ -67,7 +67,8 @@ impl Rows {
     #[inline]
     fn next_point(&mut self, notes: &mut Notes) -> Result<bool> {
         while cells::next_row(&mut self.input)? {
-            let (line, number) = (self.input.line(), self.input.line_number());
+            let line = self.input.line();
+            let number = self.input.line_number();
             if number <= self.layout.last_heading_line {
                 continue;
             }
@@ -98,7 +99,8 @@ impl Rows {
 
     /// Reads a block of rows at once, as far as they are bare numbers.
     fn push_plain_rows(&mut self, chunk: &mut Chunk) -> Result<()> {
-        let (text, before) = (self.input.peek_lines(self.block_bytes)?, chunk.points.len());
+        let text = self.input.peek_lines(self.block_bytes)?;
+        let before = chunk.points.len();
         let length = plain::parse(text, &self.layout, &mut self.buffers, chunk);
         let rows = (chunk.points.len() - before) as u64;
         self.points += rows;
@@ -141,7 +143,8 @@ impl Rows {
             && !cells::comment(line).is_some_and(|text| text.starts_with(b" "));
         if !std::mem::replace(&mut self.has_warned[usize::from(is_point)], true) {
             let reading = if is_point { "read as points" } else { "left out" };
-            let (place, text) = (self.input.line_place(), excerpt(line));
+            let place = self.input.line_place();
+            let text = excerpt(line);
             warnings.push(format!(
                 "rows that start with a comment sign are {reading}, from {place}: {text}"
             ));
@@ -246,7 +249,8 @@ struct Count {
 impl Count {
     /// Ends the scan after `end` points of the file. Outside PTS the number may be a title.
     fn check(&self, end: u64, is_pts: bool, notes: &mut Notes) -> Result<()> {
-        let (declared, held) = (counted(self.declared, "point"), end - self.start);
+        let declared = counted(self.declared, "point");
+        let held = end - self.start;
         if held < self.declared && is_pts {
             let cause = format!("the file is cut short: it declares {declared}, and {held} follow");
             return Err(self.place.fault(cause));

@@ -10,8 +10,10 @@ use crate::options::{DecimalMark, TextOptions};
 use crate::token::excerpt;
 
 pub(super) fn of_titles(table: &Table) -> Option<String> {
-    let (line, count) = (table.titles.first()?.line, table.titles.len());
-    let (number, text) = (line.number, excerpt(&line.text));
+    let line = table.titles.first()?.line;
+    let count = table.titles.len();
+    let number = line.number;
+    let text = excerpt(&line.text);
     Some(match count {
         1 => format!("line {number} is not a point and is left out: {text}"),
         _ => format!("{count} lines above the points are left out, from line {number}: {text}"),
@@ -32,7 +34,8 @@ pub(super) fn of_axes(
             format!("{x}, {y} and {z} are read as x, y and z")
         })?
     } else if let Some(line) = comment_with_other_axes(table, lines, axes, names.len()) {
-        let ([x, y, z], text) = (axes.map(|axis| axis + 1), excerpt(&line.text));
+        let [x, y, z] = axes.map(|axis| axis + 1);
+        let text = excerpt(&line.text);
         format!("columns {x}, {y} and {z} are read as x, y and z, though a comment says {text}")
     } else if names.len() > axes[2] + 1 && numbers_rows(table, axes[0], names.len()) {
         format!("column {} is read as x, though it looks like point numbers", axes[0] + 1)

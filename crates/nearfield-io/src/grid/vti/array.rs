@@ -168,7 +168,9 @@ pub(super) fn read_ascii(
     if nodes(shape) > text.limit().div_ceil(2).into() {
         return Err(miscount("fewer"));
     }
-    let (mut bytes, mut word, mut position) = (text.bytes(), Vec::new(), start);
+    let mut bytes = text.bytes();
+    let mut word = Vec::new();
+    let mut position = start;
     let mut next = || -> Result<Option<f64>> {
         word.clear();
         let mut place = Place::Byte(position);

@@ -38,8 +38,10 @@ pub(super) struct Document {
 
 impl Document {
     pub(super) fn read(file: &mut BufReader<File>, length: u64) -> Result<Self> {
-        let (mut document, mut open) = (Self::default(), Vec::<String>::new());
-        let (mut reader, mut buffer) = (Reader::from_reader(file), Vec::new());
+        let mut document = Self::default();
+        let mut open = Vec::<String>::new();
+        let mut reader = Reader::from_reader(file);
+        let mut buffer = Vec::new();
         loop {
             // The parser would hold a whole array in memory as one event.
             let text = pass_text(reader.get_mut())?;
@@ -108,7 +110,8 @@ fn pass_text(file: &mut BufReader<File>) -> Result<Range<u64>> {
 fn pass_to(file: &mut BufReader<File>, find: fn(&[u8]) -> Option<usize>) -> Result<u64> {
     loop {
         let bytes = file.fill_buf()?;
-        let (found, length) = (find(bytes), bytes.len());
+        let found = find(bytes);
+        let length = bytes.len();
         file.consume(found.unwrap_or(length));
         if found.is_some() || length == 0 {
             return Ok(file.stream_position()?);

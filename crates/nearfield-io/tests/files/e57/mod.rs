@@ -73,7 +73,8 @@ fn extension(namespace: &str, name: &str) -> RecordName {
 
 /// The points of all scans with their poses applied, and `None` for those that are invalid.
 fn decoded_points(path: &Path) -> Vec<Option<[f64; 3]>> {
-    let (mut reader, mut points) = (E57Reader::from_file(path).unwrap(), Vec::new());
+    let mut reader = E57Reader::from_file(path).unwrap();
+    let mut points = Vec::new();
     for scan in reader.pointclouds() {
         for point in reader.pointcloud_simple(&scan).unwrap() {
             points.push(match point.unwrap().cartesian {
@@ -87,7 +88,8 @@ fn decoded_points(path: &Path) -> Vec<Option<[f64; 3]>> {
 
 /// The values of a field in the scans that have it.
 fn decoded_field(path: &Path, name: RecordName) -> Vec<f64> {
-    let (mut reader, mut values) = (E57Reader::from_file(path).unwrap(), Vec::new());
+    let mut reader = E57Reader::from_file(path).unwrap();
+    let mut values = Vec::new();
     for scan in reader.pointclouds() {
         let Some(at) = scan.prototype.iter().position(|field| field.name == name) else { continue };
         let records = reader.pointcloud_raw(&scan).unwrap();
@@ -112,7 +114,8 @@ fn stored(path: &Path) -> Vec<String> {
 /// Reads a file, and checks that a copy has the same poses and records.
 #[track_caller]
 fn read_and_copy(file: &Scratch) -> Cloud {
-    let (read, copy) = (Cloud::read(&file.path).unwrap(), Scratch::named("b.e57"));
+    let read = Cloud::read(&file.path).unwrap();
+    let copy = Scratch::named("b.e57");
     assert_eq!(read.write(&copy.path).unwrap(), None);
     assert_eq!(stored(&copy.path), stored(&file.path));
     assert_eq!(decoded_points(&copy.path), decoded_points(&file.path));

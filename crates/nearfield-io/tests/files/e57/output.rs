@@ -24,7 +24,8 @@ fn numbers(column: &Column) -> Vec<f64> {
 #[test]
 fn seeded_round_trips() {
     for (seed, count) in [(0, 0), (1, 1), (2, 77), (3, 9001)] {
-        let (mut rng, file) = (Rng::with_seed(seed), Scratch::named("a.e57"));
+        let mut rng = Rng::with_seed(seed);
+        let file = Scratch::named("a.e57");
         let (attributes, chunk) = random_cloud(&mut rng, count);
         assert_round_trip(&mut rng, &file.path, &attributes, &chunk);
         assert!(decoded_points(&file.path).into_iter().eq(chunk.points.into_iter().map(Some)));
@@ -33,7 +34,8 @@ fn seeded_round_trips() {
 
 #[test]
 fn points_intensities_and_distances_are_decoded() {
-    let (mut rng, rows) = (Rng::with_seed(5), 0..20_000);
+    let mut rng = Rng::with_seed(5);
+    let rows = 0..20_000;
     let columns = vec![
         Column::U16(rows.clone().map(|_| rng.u16(9..5000)).collect()),
         Column::F64(rows.clone().map(|_| rng.f64() - 0.5).collect()),
@@ -51,7 +53,8 @@ fn points_intensities_and_distances_are_decoded() {
 
 #[test]
 fn small_chunks_share_a_packet() {
-    let (file, flag) = (Scratch::named("a.e57"), Column::U8(vec![1]));
+    let file = Scratch::named("a.e57");
+    let flag = Column::U8(vec![1]);
     let contents = Contents::new(&[Attribute::new("flag", flag.kind())], &[]);
     let mut writer = CloudWriter::create(&file.path, contents, false).unwrap();
     (0..20).for_each(|_| writer.write_columns(&[[1.0; 3]], [&flag]).unwrap());

@@ -31,8 +31,10 @@ fn a_rotated_pose_is_applied_and_kept() {
 
 #[test]
 fn poses_outlast_the_name_of_the_input() {
-    let (file, copy) = (project(add_rotated), Scratch::named("b.e57"));
-    let (read, original) = (Cloud::read(&file.path).unwrap(), stored(&file.path));
+    let file = project(add_rotated);
+    let copy = Scratch::named("b.e57");
+    let read = Cloud::read(&file.path).unwrap();
+    let original = stored(&file.path);
     fs::remove_file(&file.path).unwrap();
     fs::write(&file.path, "another file").unwrap();
     for path in [&copy.path, &file.path, &file.path] {
@@ -43,7 +45,8 @@ fn poses_outlast_the_name_of_the_input() {
 
 #[test]
 fn an_input_that_is_overwritten_in_place_costs_only_the_poses() {
-    let (file, copy) = (project(add_rotated), Scratch::named("b.e57"));
+    let file = project(add_rotated);
+    let copy = Scratch::named("b.e57");
     let read = Cloud::read(&file.path).unwrap();
     let other = project(|writer| add_scan(writer, &XYZ, None, &[&[9.0; 3][..]; 99]));
     for content in [fs::read(&other.path).unwrap(), Vec::new()] {
@@ -54,7 +57,8 @@ fn an_input_that_is_overwritten_in_place_costs_only_the_poses() {
 
 #[test]
 fn poses_are_kept_with_an_added_attribute_and_fewer_points() {
-    let (file, copy) = (project(add_rotated), Scratch::named("b.e57"));
+    let file = project(add_rotated);
+    let copy = Scratch::named("b.e57");
     let mut read = Cloud::read(&file.path).unwrap();
     read.attributes.push(Attribute::new("gap", ScalarType::F64));
     read.chunk.columns.push(Column::F64(vec![0.1, 0.2, 0.3, 0.4]));
@@ -79,7 +83,8 @@ fn a_change_is_written_and_the_poses_are_reported() {
         |cloud| cloud.chunk.columns[0] = Column::U16(vec![7, 8, 9, 11]),
         |cloud| cloud.metadata.mark_moved(),
     ];
-    let (file, copy) = (project(add_rotated), Scratch::named("b.e57"));
+    let file = project(add_rotated);
+    let copy = Scratch::named("b.e57");
     for change in changes {
         let mut read = Cloud::read(&file.path).unwrap();
         change(&mut read);
@@ -99,8 +104,8 @@ fn normals_turn_with_the_pose() {
     assert_eq!(read.chunk.columns, [0.75, 0.25, 0.5].map(|part| Column::F32(vec![part])));
 
     // A computed normal is in world coordinates, and is stored in the frame of the scan.
-    let (computed, copy) =
-        ([1.0, 0.0, 0.0].map(|part| Column::F64(vec![part])), Scratch::named("b.e57"));
+    let computed = [1.0, 0.0, 0.0].map(|part| Column::F64(vec![part]));
+    let copy = Scratch::named("b.e57");
     read.chunk.columns.extend(computed.clone());
     let contents = Contents::new(&read.attributes, &Attribute::normal());
     let contents = Contents { metadata: read.metadata, ..contents };

@@ -12,7 +12,8 @@ fn repair_checksum(bytes: &mut [u8], at: usize) {
 
 #[test]
 fn bad_xml_is_refused_with_its_cause() {
-    let (deep, wide) = ("<a>".repeat(100_000), "<a b=\"\" c=\"\" d=\"\"/>".repeat(1_000_000));
+    let deep = "<a>".repeat(100_000);
+    let wide = "<a b=\"\" c=\"\" d=\"\"/>".repeat(1_000_000);
     let cases = [
         ("<e57Root", "<!DOCTYPE a [<!ENTITY b \"c\">]>", "has a document type"),
         ("<data3D", &deep, "nested more than 64 deep"),
@@ -46,7 +47,8 @@ fn counts_are_checked_before_anything_is_allocated() {
 
 #[test]
 fn damage_gives_one_line_even_with_repaired_checksums() {
-    let (whole, copy) = (fs::read(&project(add_rotated).path).unwrap(), Scratch::named("b.e57"));
+    let whole = fs::read(&project(add_rotated).path).unwrap();
+    let copy = Scratch::named("b.e57");
     for at in 0..whole.len() {
         assert!(cloud("a.e57", &whole[..at]).is_err());
         let mut bytes = whole.clone();

@@ -60,7 +60,8 @@ fn an_empty_scan_is_counted_and_left_out() {
         add_scan(writer, &XYZ, None, &[]);
         add_rotated(writer);
     });
-    let (read, copy) = (Cloud::read(&file.path).unwrap(), Scratch::named("b.e57"));
+    let read = Cloud::read(&file.path).unwrap();
+    let copy = Scratch::named("b.e57");
     assert_eq!(read.column("scan"), &Column::U16(vec![1, 1, 2, 2]));
     assert!(read.write(&copy.path).unwrap().unwrap().ends_with("does not keep 1 empty scan"));
     assert_eq!(decoded_points(&copy.path), decoded_points(&file.path));
@@ -79,7 +80,8 @@ fn the_coordinate_system_is_read_and_written() {
         add_rotated(writer);
     };
     let file = edited(fill, |xml| xml.replace("<![CDATA[@]]>", spelt));
-    let (read, copy) = (Cloud::read(&file.path).unwrap(), Scratch::named("b.e57"));
+    let read = Cloud::read(&file.path).unwrap();
+    let copy = Scratch::named("b.e57");
     assert_eq!(read.metadata.crs.as_ref().unwrap().text(), wkt);
     assert_eq!(read.write(&copy.path).unwrap(), None);
     assert_eq!(Cloud::read(&copy.path).unwrap().metadata.crs, read.metadata.crs);
@@ -95,7 +97,8 @@ fn images_are_reported_and_left_out() {
         image.finalize().unwrap();
         add_rotated(writer);
     });
-    let (read, copy) = (read_and_copy(&file), Scratch::named("b.e57"));
+    let read = read_and_copy(&file);
+    let copy = Scratch::named("b.e57");
     assert_eq!(read.unread, ["1 image"]);
     read.write(&copy.path).unwrap();
     assert!(e57::E57Reader::from_file(&copy.path).unwrap().images().is_empty());

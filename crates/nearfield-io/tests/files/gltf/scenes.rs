@@ -12,7 +12,8 @@ fn content_decides_the_format() {
 #[test]
 fn the_default_scene_is_placed_in_float64() {
     let mut model = Model::triangle();
-    let (east, north) = (512_345.678, 5_412_345.001);
+    let east = 512_345.678;
+    let north = 5_412_345.001;
     model.json["scene"] = json!(1);
     push(&mut model.json["scenes"], json!({ "nodes": [1] }));
     model.json["nodes"] = json!([
@@ -99,7 +100,8 @@ fn positions_may_be_quantized_strided_and_sparse() {
     let shorts = |values: &[i16]| Vec::from_iter(values.iter().flat_map(|it| it.to_le_bytes()));
     let rows = shorts(&[9, 0, 0, 0, 9, 32767, 0, 0, 9, 0, -32768, 0]);
     let positions = model.accessor(&rows, 5122, "VEC3", 3);
-    let (indices, values) = (model.view(&[0]), model.view(&shorts(&[0, 0, 32767])));
+    let indices = model.view(&[0]);
+    let values = model.view(&shorts(&[0, 0, 32767]));
     model.primitive()["attributes"]["POSITION"] = json!(positions);
     model.json["extensionsRequired"] = json!(["KHR_mesh_quantization"]);
     model.json["bufferViews"][positions]["byteStride"] = json!(8);

@@ -72,9 +72,10 @@ impl Las {
 
     fn bytes(&self) -> Vec<u8> {
         let mut header = vec![0; [227, 227, 227, 235, 375][usize::from(self.minor)]];
-        let (size, stride) =
-            (header.len(), RECORD_BYTES[usize::from(self.format)] + self.extra_bytes);
-        let (start, count) = (size + self.vlrs.concat().len(), self.points.len() / stride);
+        let size = header.len();
+        let stride = RECORD_BYTES[usize::from(self.format)] + self.extra_bytes;
+        let start = size + self.vlrs.concat().len();
+        let count = self.points.len() / stride;
         put(&mut header, 0, "LASF");
         put(&mut header, 24, [1, self.minor]);
         put(&mut header, 94, (size as u16).to_le_bytes());
@@ -129,7 +130,8 @@ fn every_format_comes_back_bit_for_bit_through_laz() {
 fn a_survey_keeps_everything_and_gains_one_field() {
     let mut read = cloud("a.las", Las::survey().bytes()).unwrap();
     for (run, name) in ["a.laz", "a.las"].into_iter().enumerate() {
-        let (file, field) = (Scratch::named(name), Attribute::new(DISTANCE, ScalarType::F64));
+        let file = Scratch::named(name);
+        let field = Attribute::new(DISTANCE, ScalarType::F64);
         let plain = Contents::new(&read.attributes, &[field]);
         read.chunk.columns.push(Column::F64(vec![run as f64; 3]));
         let contents = Contents { metadata: read.metadata, is_as_read: true, ..plain };
@@ -144,7 +146,8 @@ fn a_survey_keeps_everything_and_gains_one_field() {
         assert!(read.names().ends_with(&["gps_time", "width", DISTANCE]));
         assert_eq!(read.metadata.crs, Crs::new(WKT));
     }
-    let (last, first) = (rewritten(&read, "a.las"), Las::survey());
+    let last = rewritten(&read, "a.las");
+    let first = Las::survey();
     assert!(holds(&last, &first.vlrs[..2].concat()) && last.ends_with(&first.evlrs[0]));
     assert!(first.points.chunks(32).all(|point| holds(&last, point)));
 }
@@ -160,8 +163,8 @@ fn another_format_tells_what_it_lacks_in_one_warning() {
 #[test]
 fn attributes_return_from_ply_to_their_places() {
     for format in [3, 8] {
-        let (first, file) =
-            (cloud("a.las", Las::random(format, 0, 50).bytes()).unwrap(), Scratch::named("a.ply"));
+        let first = cloud("a.las", Las::random(format, 0, 50).bytes()).unwrap();
+        let file = Scratch::named("a.ply");
         first.write(&file.path).unwrap();
         let back = rewritten(&Cloud::read(&file.path).unwrap(), "a.las");
         assert_eq!(back[104], format);
@@ -225,8 +228,8 @@ fn seeded_clouds_keep_their_types() {
     for seed in 0..6 {
         let mut rng = Rng::with_seed(seed);
         let len = [0, 1, rng.usize(..70_000)][seed as usize % 3];
-        let (file, (attributes, all)) =
-            (Scratch::named(["a.las", "a.laz"][seed as usize % 2]), random_cloud(&mut rng, len));
+        let file = Scratch::named(["a.las", "a.laz"][seed as usize % 2]);
+        let (attributes, all) = random_cloud(&mut rng, len);
         write(&file.path, Contents::new(&attributes, &[]), &all).unwrap();
         let Chunk { points, columns } = read_in_pieces(&mut rng, &file.path);
         assert!(columns.ends_with(&all.columns));

@@ -55,7 +55,8 @@ impl<'a> ScanPartition<'a> {
         schema: &'a Schema,
         stored: &mut Stored,
     ) -> Result<(Self, Vec<ScanStats>)> {
-        let (metadata, project) = (&schema.metadata, schema.metadata.native::<Arc<Project>>());
+        let metadata = &schema.metadata;
+        let project = schema.metadata.native::<Arc<Project>>();
         let stations = metadata.native::<Stations>().map(|stations| stations.scans);
         let scans = project.map(|project| project.scans.len()).or(stations).unwrap_or(1);
         let mut sources = vec![None; schema.attributes.len()];
@@ -140,7 +141,8 @@ impl<'a> ScanPartition<'a> {
         if self.strategy == Strategy::Copied && origin.is_none() {
             return Ok(false);
         }
-        let (mut is_possible, mut latest) = (true, 0);
+        let mut is_possible = true;
+        let mut latest = 0;
         stored.each(|points, columns| {
             if let Some(origin) = &mut origin {
                 is_possible = is_possible && origin.follow(points, columns, &mut visit)?;
@@ -202,8 +204,8 @@ struct InputRecords<'a> {
 impl<'a> InputRecords<'a> {
     fn open(project: &Arc<Project>, sources: &'a [Option<usize>]) -> Option<Self> {
         let pages = PageReader::open(project.source.open()?).ok()?;
-        let (records, chunk) =
-            (Records::new(pages, project.clone()), Chunk::with_capacity(&project.attributes, 0));
+        let records = Records::new(pages, project.clone());
+        let chunk = Chunk::with_capacity(&project.attributes, 0);
         Some(Self { records, sources, chunk, codes: Vec::new(), next: 0 })
     }
 
@@ -221,7 +223,8 @@ impl<'a> InputRecords<'a> {
                 let Ok(Some(codes)) = self.records.batch(&mut self.chunk, usize::MAX) else {
                     return Ok(false);
                 };
-                (self.codes, self.next) = (codes, 0);
+                self.codes = codes;
+                self.next = 0;
             }
             let mut found = Vec::new();
             while row < points.len() && self.next < self.chunk.points.len() {

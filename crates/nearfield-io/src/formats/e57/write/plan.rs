@@ -40,7 +40,8 @@ impl<'a> Plan<'a> {
         stats: ScanStats,
         losses: &mut Losses,
     ) -> Result<Self> {
-        let (source, copied) = (partition.source(stats.scan), partition.copied(stats.scan));
+        let source = partition.source(stats.scan);
+        let copied = partition.copied(stats.scan);
         let mut plan = Self { stats, fields: Vec::new(), source, copied };
         match copied {
             Some(scan) => plan.copy_fields(scan, schema, partition),
@@ -293,7 +294,8 @@ impl ScanStats {
     pub(super) fn add(&mut self, run: &Run, copied: Option<&Scan>) {
         self.records += run.rows.len() as u64;
         for row in run.rows.clone() {
-            let (point, state) = (run.points[row], state_of(run.points[row]));
+            let point = run.points[row];
+            let state = state_of(run.points[row]);
             self.state.take_if(|column| run.columns[*column].number(row) != Some(state as f64));
             let stored = match copied {
                 Some(scan) => scan.local_point(&run.codes, row - run.rows.start),
