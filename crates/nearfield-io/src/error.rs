@@ -16,7 +16,7 @@ pub enum ErrorKind {
     Unsupported,
     /// The output exists and may not be replaced.
     Exists,
-    /// The caller asked to stop.
+    /// The caller cancelled.
     Cancelled,
 }
 

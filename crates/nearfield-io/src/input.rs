@@ -145,7 +145,8 @@ impl Input {
         Ok(&self.buffer[self.unread.start - count..self.unread.start])
     }
 
-    /// Moves to the next line, which ends in LF, CR LF, CR or the end of the file. False if none is left.
+    /// Moves to the next line, which ends in LF, CR LF, CR or the end of the file. False if none is
+    /// left.
     #[inline]
     pub(crate) fn next_line(&mut self) -> Result<bool> {
         self.finish_line_end()?;

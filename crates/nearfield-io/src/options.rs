@@ -1,4 +1,4 @@
-//! What a caller can say about a file whose content leaves a doubt.
+//! Options for delimited text whose layout is ambiguous.
 
 use std::str::FromStr;
 
@@ -23,7 +23,7 @@ impl FromStr for DecimalMark {
     }
 }
 
-/// Settles the layout of delimited text. What is not set is worked out from the first rows.
+/// The layout of delimited text. What is not set is inferred from the first rows.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct TextOptions {

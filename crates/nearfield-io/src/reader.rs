@@ -60,7 +60,7 @@ pub struct CloudReader {
     cloud: OpenCloud,
     /// Points that were decoded beyond what was asked for, and how many of them have been given.
     surplus: (Chunk, usize),
-    /// The size of the last chunk: unlike a count in the file, it is safe to allocate.
+    /// The size of the last chunk, to preallocate the next. A count in the file cannot be trusted.
     capacity: usize,
     /// How decoding ended, once it has.
     outcome: Option<Result<(), Error>>,

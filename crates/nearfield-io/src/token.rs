@@ -91,7 +91,8 @@ pub(crate) fn excerpt(bytes: &[u8]) -> String {
 }
 
 /// Rounds a text coordinate that is declared float32 only if its digits are those of a float32.
-/// Programs declare `float` and then print map coordinates in full, which rounding would move by decimetres.
+/// Programs declare `float` and then print map coordinates in full, which rounding would move by
+/// decimetres.
 #[derive(Default)]
 pub(crate) struct Precision {
     /// Set by the first point alone, so that the same text gives the same number all through a file.
@@ -99,7 +100,7 @@ pub(crate) struct Precision {
 }
 
 impl Precision {
-    /// Sets the coordinates that have a word.
+    /// Parses the coordinates whose `words` are given, which are those declared float32.
     #[inline]
     pub(crate) fn settle(&mut self, point: &mut [f64; 3], words: [Option<&[u8]>; 3]) {
         let is_longer = |word: &&[u8]| printed_single(word).is_none();
@@ -113,7 +114,7 @@ impl Precision {
     }
 }
 
-/// Whether a number that was read from text is a float32, printed.
+/// Whether a number that was read from text has the digits of a printed float32.
 pub(crate) fn is_printed_single(value: f64) -> bool {
     printed_single(zmij::Buffer::new().format(value).as_bytes()).is_some()
 }

@@ -5,7 +5,7 @@ use ab_glyph::{Font, FontRef, Glyph, ScaleFont, point};
 use crate::scale::{share_of, ticks};
 use crate::{ColorScale, Image, Rgb};
 
-// Places across the strip, in heights of the text.
+// Horizontal positions in the strip, in text heights.
 const TITLE_BASELINE: f32 = 1.4;
 const BAR: [f32; 2] = [2.1, 3.1];
 const TICK_END: f32 = 3.4;
@@ -26,7 +26,7 @@ pub struct ColorBar<'a> {
 }
 
 impl ColorBar<'_> {
-    /// The columns that it takes of a picture: always fewer than half.
+    /// The width of its strip in pixels: always less than half the picture's.
     pub fn strip(&self, width: u32, height: u32) -> u32 {
         (self.text_size(width, height) * self.breadth()) as u32
     }
@@ -80,7 +80,7 @@ impl ColorBar<'_> {
     }
 }
 
-/// A line that is set, and can be measured and drawn.
+/// A line of text in the built-in font, laid out to be measured and drawn.
 struct Line {
     font: FontRef<'static>,
     glyphs: Vec<Glyph>,
@@ -89,7 +89,7 @@ struct Line {
 }
 
 impl Line {
-    /// Sets a text `size` pixels high.
+    /// Lays out a text `size` pixels high.
     fn new(text: &str, size: f32) -> Self {
         let font = FontRef::try_from_slice(epaint_default_fonts::UBUNTU_LIGHT)
             .expect("the built-in font is valid");

@@ -74,7 +74,7 @@ impl Camera {
         Ok(View { eye, right, down, forward, pixel, spread, left, top, width, height })
     }
 
-    /// Says what keeps it from taking a picture.
+    /// Refuses a degenerate camera, with the reason.
     #[doc(hidden)]
     pub fn check(&self) -> Result<(), String> {
         for (name, value) in [("eye", self.eye), ("target", self.target), ("up", self.up)] {
@@ -160,7 +160,7 @@ impl Camera {
         let centre = bounds.centre();
         let slopes = [aspect, 1.0].map(|share| FILL * share * self.slope());
         let [slope_x, slope_y] = if self.orthographic { [0.0; 2] } else { slopes };
-        // Each side of the viewing pyramid is pushed in until it touches a point.
+        // Each side of the frustum is pushed in until it touches a point.
         let sides = [
             [right - forward * slope_x, -right - forward * slope_x],
             [down - forward * slope_y, -down - forward * slope_y],
@@ -176,7 +176,7 @@ impl Camera {
         let [half_x, half_y, half_z] = reach.map(|[high, low]| 0.5 * (high + low));
         let fit = (half_x / slopes[0]).max(half_y / slopes[1]);
 
-        // A single point has no size, so its place has to give one.
+        // A single point has no size, so its distance from the origin serves as one.
         let sizes = [bounds.size().length(), centre.max_abs()];
         let size = sizes.into_iter().find(|&size| size > 0.0).unwrap_or(1.0);
         let (distance, zoom) = if self.orthographic {

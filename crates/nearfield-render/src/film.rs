@@ -8,12 +8,12 @@ use rayon::prelude::*;
 
 use crate::{Image, Rgb};
 
-/// What one ray has met.
+/// The hit of one ray.
 #[derive(Clone, Copy, Debug)]
 pub struct Sample {
-    /// Along the view's `forward`.
+    /// The depth along the view's `forward`.
     pub depth: f64,
-    /// Once lit.
+    /// The shaded colour.
     pub color: Rgb,
 }
 
@@ -56,12 +56,12 @@ impl Film {
         (self.colors, self.levels) = columns;
     }
 
-    /// Whether no ray has met anything.
+    /// Whether every ray has missed.
     pub fn is_blank(&self) -> bool {
         self.levels.iter().all(|&level| level == FAR)
     }
 
-    /// Lays the film, once it is whole, over the left of some rows of an image of its height.
+    /// Resolves the complete film into the left of some `rows` of an image of the same height.
     pub fn develop(&self, image: &mut Image, rows: Range<u32>) {
         let width = self.view.width as usize;
         let side = self.side;
@@ -91,18 +91,18 @@ impl Film {
 
 const DIRECTIONS: u32 = 16;
 const GOLDEN_ANGLE: f32 = 2.399_963;
-/// The longest look, as a share of the picture's height.
+/// The radius of the occlusion, as a share of the picture's height.
 const MAX_RADIUS: f32 = 0.035;
 const STRENGTH: f32 = 1.5;
 
-/// The level of a sample that meets nothing. Products of two stay finite.
+/// The level of a ray that misses. Products of two stay finite.
 const FAR: f32 = 1e15;
 
 /// Horizon-based ambient occlusion: the share of its light that each sample of a row keeps.
 ///
 /// A sample looks both ways along a few lines. On a plane the two horizons cancel at any tilt, and
-/// in a hollow both are raised. `levels` are depths in sample widths.
-/// The `phase`, from 0 to 1, shifts the lines, so that the rows of one pixel look along different ones.
+/// in a hollow both are raised. `levels` are depths in sample widths. The `phase`, from 0 to 1,
+/// shifts the lines, so that the rows of one pixel look along different ones.
 fn ambient_light(levels: &[f32], width: usize, row: usize, phase: f32) -> Vec<f32> {
     let height = levels.len() / width;
     let reach = MAX_RADIUS * height as f32;

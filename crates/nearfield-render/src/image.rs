@@ -17,7 +17,7 @@ impl Image {
         Self { width, height, pixels: vec![background; width as usize * height as usize] }
     }
 
-    /// Lays a colour over a share of a pixel, above zero.
+    /// Composites a colour over a pixel, with a coverage above zero.
     pub(crate) fn cover(pixel: &mut [u8; 4], color: [f32; 3], share: f32) {
         let behind = f32::from(pixel[3]) / 255.0 * (1.0 - share);
         for (channel, new) in pixel.iter_mut().zip(color) {

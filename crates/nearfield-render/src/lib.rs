@@ -1,6 +1,6 @@
 //! Internal to nearfield: use the `nearfield` crate. Nothing here is a stable interface.
 //!
-//! A [`Camera`] gives the rays. What they meet is lit onto a [`Film`], a band at a time. The film
+//! A [`Camera`] gives the rays. Their hits are shaded onto a [`Film`], a band at a time. The film
 //! is developed into an [`Image`], which takes a [`ColorBar`] and becomes a PNG.
 
 mod bar;

@@ -21,7 +21,7 @@ pub enum Finish {
 }
 
 impl Finish {
-    /// The colour of a surface that a ray along `sight` meets, on either side. A normal that is
+    /// The shaded colour of a two-sided surface that a ray along `sight` hits. A normal that is
     /// zero or NaN faces the eye.
     #[inline]
     pub fn lit(self, color: Rgb, normal: Vec3, sight: Vec3, view: &View) -> Rgb {

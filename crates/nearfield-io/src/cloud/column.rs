@@ -142,7 +142,8 @@ impl Column {
         match_column!(self, numbers => extend(numbers, values, big_endian), _ => {})
     }
 
-    /// Puts the numbers from row `first` at `offset` in each record of `stride` bytes, little endian.
+    /// Puts the numbers from row `first` at `offset` in each record of `stride` bytes, little
+    /// endian.
     pub(crate) fn scatter(&self, first: usize, records: &mut [u8], stride: usize, offset: usize) {
         let places = records.chunks_exact_mut(stride).map(|record| &mut record[offset..]);
         match_column!(self,

@@ -44,7 +44,8 @@ impl ScalarType {
         matches!(self, Self::F32 | Self::F64)
     }
 
-    /// Decodes the start of `bytes`: exactly, except for 64-bit integers beyond 2^53. Text gives NaN.
+    /// Decodes the start of `bytes`: exactly, except for 64-bit integers beyond 2^53. Text gives
+    /// NaN.
     #[inline(always)]
     pub(crate) fn decode(self, bytes: &[u8], big_endian: bool) -> f64 {
         match self {

@@ -36,7 +36,7 @@ impl<'a> Head<'a> {
     }
 }
 
-/// The extension only picks the reader that explains a damaged file best.
+/// The content decides. The extension only picks the reader that explains a damaged file best.
 pub(crate) fn detect(input: &mut Input) -> Result<&'static ReadFormat> {
     let extension = extension_of(input.path());
     let head = Head::of(input)?;

@@ -93,10 +93,10 @@ impl OpenCloud {
     }
 }
 
-/// What a reader has to tell, each thing once.
+/// A reader's warnings and omissions, without duplicates.
 #[derive(Clone, Default)]
 pub(crate) struct Notes {
-    /// Doubts about the points themselves, which matter to every command.
+    /// Warnings about the points themselves, which matter to every command.
     pub(crate) warnings: Vec<String>,
     /// What the file holds and no output will, as phrases such as "2 images". It matters only
     /// where something is written.
@@ -131,7 +131,7 @@ pub(crate) struct WriteFormat {
     /// Metadata that is [`Native`](crate::metadata::Native) to another name is reported as lost.
     pub(crate) name: &'static str,
     extensions: &'static [&'static str],
-    /// If not, the coordinate system is reported as lost.
+    /// Whether it stores a coordinate system. If not, that is reported as lost.
     pub(crate) holds_crs: bool,
     pub(crate) cloud: Option<StartCloud>,
     pub(crate) mesh: Option<WriteMesh>,
@@ -141,9 +141,9 @@ type StartCloud = fn(&mut File, &Schema, &mut Losses) -> Result<Start>;
 
 /// How a format takes its points.
 pub(crate) enum Start {
-    /// As they come. The header has been written.
+    /// The points are written as they come. The header has been written.
     Stream(Box<dyn PointSink>),
-    /// At the end, when all of them have been seen.
+    /// The points are spooled, and written once all have been seen.
     Later(WriteStored),
 }
 

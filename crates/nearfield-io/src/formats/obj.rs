@@ -63,7 +63,8 @@ fn is_damaged(keyword: &[u8], arguments: Words) -> bool {
     is_v_or_f || is_index_or_number(keyword) || (letters.len() <= 1 && has_triple)
 }
 
-/// Refuses a statement whose loss would shift the indices or drop a face. False if it is only unknown.
+/// Refuses a statement whose loss would shift the indices or drop a face. False if it is only
+/// unknown.
 #[inline]
 fn check(statement: &[u8], place: Place) -> Result<bool> {
     let mut words = Words(statement);

@@ -173,7 +173,7 @@ struct Vertex {
 struct Records {
     input: Input,
     header: Header,
-    /// What has been passed over so far.
+    /// What the file holds that is not read, so far.
     notes: Notes,
     vertices_read: u64,
     values: Vec<f64>,

@@ -19,7 +19,8 @@ const IDENTITY: [[f64; 3]; 4] = [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.
 /// x, y, z, intensity, a colour and a normal.
 const MAX_WIDTH: usize = 10;
 
-/// Seven lines tell it from any table, and leave a damaged pose to be explained by this reader.
+/// Seven lines tell PTX from a table. The pose is not checked, so that this reader explains damage
+/// to it.
 fn recognises(head: &Head) -> bool {
     let fits = |(line, width): &(&[u8], usize)| match width {
         1 => line.iter().all(u8::is_ascii_digit),

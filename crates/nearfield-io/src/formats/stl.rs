@@ -64,7 +64,7 @@ enum Encoding {
     Binary { facets_left: u64 },
 }
 
-/// What has been passed over so far.
+/// What the file holds that is not read, so far.
 #[derive(Default)]
 struct Extras {
     solids: u64,

@@ -48,7 +48,7 @@ pub fn is_grid(path: &Path) -> Result<bool, Error> {
 pub fn read_grid(path: &Path) -> Result<GridFile, Error> {
     let named = |fault: Fault| fault.in_file(path);
     let (format, file, length) = open(path).map_err(named)?;
-    // The extension only picks the reader that explains a damaged file best.
+    // The content decides. The extension only picks the reader that explains a damaged file best.
     let mut grid = match format.or_else(|| Format::named_by(path)) {
         _ if length == 0 => Err(named(Fault::content("the file is empty"))),
         Some(Format::Npy) => npy::read(file, length, path),

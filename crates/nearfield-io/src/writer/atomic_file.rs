@@ -28,7 +28,8 @@ impl AtomicFile {
         // A symbolic link stays, and the file behind it is replaced.
         let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
         let folder = target.parent().unwrap_or(&target);
-        // Opened here to get the permissions of any new file, where `tempfile` would make it private.
+        // Opened here to get the permissions of any new file, where `tempfile` would make it
+        // private.
         let (file, name) = match unnamed::create(folder) {
             Some(file) => (file, None),
             None => {

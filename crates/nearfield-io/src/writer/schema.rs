@@ -17,7 +17,7 @@ pub struct Contents {
     /// Computed values, named as CloudCompare shows them. Each replaces an attribute of its name,
     /// in either spelling.
     pub fields: Vec<Attribute>,
-    /// That of the input.
+    /// The metadata of the input.
     pub metadata: Metadata,
     /// Triangles over the points, which make the output a mesh.
     pub faces: Option<Vec<[u32; 3]>>,
@@ -40,7 +40,7 @@ pub(crate) struct Schema {
     /// The carried attributes, then the computed fields.
     pub(crate) attributes: Vec<Attribute>,
     pub(crate) metadata: Metadata,
-    /// As [`Contents::is_as_read`]. It does not hold for the fields.
+    /// As [`Contents::is_as_read`]. It does not cover the computed fields.
     pub(crate) is_as_read: bool,
     /// As [`Contents::is_partial`].
     pub(crate) is_partial: bool,

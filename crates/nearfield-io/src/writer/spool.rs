@@ -8,10 +8,10 @@ use crate::error::{ErrorKind, Fault, Result};
 
 const BLOCK_BYTES: usize = 1 << 23;
 
-/// What the values of a column, or the finite points along an axis, have been.
+/// The range of a column's values, or of the finite points along an axis.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Span {
-    /// Of the finite values. With none, `min` is infinity and `max` its negative.
+    /// The least finite value. With none, `min` is infinity and `max` its negative.
     pub(crate) min: f64,
     pub(crate) max: f64,
     /// Whether every value is finite.
@@ -63,7 +63,7 @@ impl Span {
     }
 }
 
-/// What is known of a cloud once all of it has been seen.
+/// The counts and ranges of a whole cloud.
 #[derive(Clone, Debug)]
 pub(crate) struct CloudStats {
     pub(crate) points: u64,
@@ -138,7 +138,7 @@ impl Spool {
 /// A byte that UTF-8 never uses.
 const END_OF_TEXT: u8 = 0xff;
 
-/// A whole cloud, which can be gone over any number of times.
+/// A spooled cloud, which can be read any number of times.
 pub(crate) struct Stored<'a> {
     pub(crate) stats: CloudStats,
     file: File,
@@ -148,7 +148,7 @@ pub(crate) struct Stored<'a> {
 }
 
 impl Stored<'_> {
-    /// Hands over the points, a block at a time, with all their columns.
+    /// Visits the points, a block at a time, with all their columns.
     pub(crate) fn each(
         &mut self,
         mut visit: impl FnMut(&[[f64; 3]], &[&Column]) -> Result<()>,
@@ -161,7 +161,7 @@ impl Stored<'_> {
         Ok(())
     }
 
-    /// Hands over the positions alone.
+    /// Visits only the positions.
     pub(crate) fn each_points(
         &mut self,
         mut visit: impl FnMut(&[[f64; 3]]) -> Result<()>,
@@ -169,7 +169,7 @@ impl Stored<'_> {
         (0..self.blocks.len()).try_for_each(|block| visit(&self.points(block)?))
     }
 
-    /// Hands over one column alone.
+    /// Visits only one column.
     pub(crate) fn each_column(
         &mut self,
         column: usize,

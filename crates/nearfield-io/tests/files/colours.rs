@@ -18,7 +18,8 @@ fn written(name: &str, levels: &Column, metadata: &Metadata) -> Scratch {
     file
 }
 
-/// The byte that a viewer shows for the red of the last point, in a PLY file with no other attribute.
+/// The byte that a viewer shows for the red of the last point, in a PLY file with no other
+/// attribute.
 fn shown(file: &Scratch) -> u8 {
     let bytes = fs::read(&file.path).unwrap();
     let text = String::from_utf8_lossy(&bytes);

@@ -11,7 +11,8 @@ use crate::model::{Frame, FrameSpec, Quality, Stage};
 
 /// A first draft should take about this long.
 const DRAFT_SECONDS: f64 = 0.04;
-/// The coarsest steps, in pixels. Meshes and clouds have costs that no smaller picture saves.
+/// The coarsest steps of a draft, in pixels. Meshes and clouds have a fixed cost, which a coarser
+/// step would not save.
 const MAX_DRAFT_STEP: f64 = 6.0;
 const MAX_TRACED_STEP: f64 = 24.0;
 
@@ -24,7 +25,7 @@ struct Pass {
 
 pub struct Drawing {
     options: IndexOptions,
-    /// Gives the seconds that a frame took, too.
+    /// Gives a frame and the seconds that it took.
     worker: Worker<Pass, (Frame, f64)>,
     /// The step at which the latest first draft would have been on time, and whether it was traced.
     on_time_step: Option<(f64, bool)>,
@@ -37,7 +38,7 @@ impl Drawing {
         Self { options, worker: Worker::new(wake), on_time_step: None, frame: None, failure: None }
     }
 
-    /// A spec that `is_transient` gets only a draft, as a finer picture would delay the next one.
+    /// A frame that `is_transient` gets only a draft, as a finer picture would delay the next one.
     pub fn follow(&mut self, spec: FrameSpec, is_transient: bool) {
         match self.worker.finish() {
             Some((pass, Ok((frame, seconds)))) => {
@@ -50,7 +51,7 @@ impl Drawing {
             Some((pass, Err(error))) => self.failure = Some((pass.spec, error)),
             None => {}
         }
-        // A first draft may end, or a moving camera would never show one.
+        // A first draft is left to finish, or a moving camera would never show one.
         self.worker.cancel_if(|pass| {
             let is_traced_in_vain = pass.spec.stage.is_traced() && !spec.stage.is_traced();
             if pass.is_first { is_traced_in_vain } else { is_transient || pass.spec != spec }

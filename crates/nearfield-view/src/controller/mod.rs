@@ -71,7 +71,7 @@ pub struct Controller {
     pub is_moving: bool,
     /// What has happened, oldest first.
     pub notices: Vec<Notice>,
-    /// What the latest click met.
+    /// What the latest click hit.
     pub pick: Option<Pick>,
     options: IndexOptions,
     /// The file dialog, with what it is to save. It gives a path, and whether that file exists.
@@ -151,7 +151,7 @@ impl Controller {
         }
     }
 
-    /// The viewpoint, to move from where the picture was taken. It no longer fits the scene.
+    /// The viewpoint, fixed where the latest picture was taken, for the user to move from there.
     pub fn steer(&mut self) -> &mut Viewpoint {
         self.forget_successes();
         if let Some(frame) = &self.drawing.frame
@@ -205,7 +205,7 @@ impl Controller {
         self.staging.paint_failure().or(drawing).map(ToString::to_string)
     }
 
-    /// The foremost work that is going on. With none, all is as the last update wanted it.
+    /// The most important work in progress. `None` once the picture is up to date.
     pub fn activity(&self) -> Option<Activity> {
         let opening = self.opening.request().map(|path| format!("Opening {}", path.display()));
         (opening.and_then(|label| Activity::of(&self.opening, label)))
@@ -216,7 +216,8 @@ impl Controller {
             .or_else(|| Activity::of(&self.dialog, "Waiting for the file dialog"))
     }
 
-    /// They have been seen once the user goes on. Warnings and errors stay until dismissed.
+    /// A notice of success has been seen once the user goes on. Warnings and errors stay until
+    /// dismissed.
     fn forget_successes(&mut self) {
         self.notices.retain(|notice| !matches!(notice, Notice::Done(_)));
     }

@@ -26,7 +26,7 @@ struct SaveRequest {
 }
 
 pub struct Saving {
-    /// In order, each until the stage is complete and the worker is free.
+    /// The queue of saves, which wait until the stage is complete and the worker is free.
     waiting: Vec<SaveRequest>,
     /// Gives a warning, if there is one.
     worker: Worker<SaveRequest, Option<String>>,
@@ -74,7 +74,7 @@ impl Controller {
         !self.saving.worker.is_free() || !self.saving.waiting.is_empty()
     }
 
-    /// Gives up those saves. A file is written whole or not at all.
+    /// Cancels the running and the waiting saves. A file is written whole or not at all.
     pub fn cancel_saving(&mut self) {
         self.saving.waiting.clear();
         self.saving.worker.cancel_if(|_| true);

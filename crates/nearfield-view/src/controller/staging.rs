@@ -18,7 +18,7 @@ type FieldRequest = (FieldChoice, Vec<(String, Arc<Item>)>);
 struct SurfaceRequest {
     field: Arc<PreparedField>,
     choice: SurfaceChoice,
-    /// What is made in place of the choice, to show at once.
+    /// A coarser choice that is made first, to show at once.
     draft: Option<SurfaceChoice>,
 }
 
@@ -27,7 +27,8 @@ pub struct Staging {
     painting: Derived<PaintRequest, Vec<Arc<Painted>>>,
     field: Derived<FieldRequest, Arc<PreparedField>>,
     surfacing: Worker<SurfaceRequest, Surface>,
-    /// What was last worked out for the present choice, and why it gave no surface.
+    /// The latest request for the present choice that has ended, and its error if it gave no
+    /// surface.
     tried: Option<(SurfaceRequest, Option<Error>)>,
     /// The latest surface that was found. It outlives a faulty expression or level.
     surface: Option<Arc<Surface>>,
@@ -69,13 +70,13 @@ impl Staging {
     fn follow_surface(&mut self, field: Option<Arc<PreparedField>>, choice: SurfaceChoice) {
         if let Some((request, outcome)) = self.surfacing.finish() {
             let failure = outcome.map(|surface| self.surface = Some(surface.into())).err();
-            // A draft can miss a thin surface, so only the real thing may fail.
+            // A draft can miss a thin surface, so only the final surface may fail.
             let failure = failure.filter(|_| request.draft.is_none());
             self.tried = Some((request, failure));
         }
         self.tried
             .take_if(|(tried, _)| Some(&tried.field) != field.as_ref() || tried.choice != choice);
-        // A draft of another level may end, or a moving slider would never show one.
+        // A draft of another level is left to finish, or a moving slider would never show one.
         self.surfacing.cancel_if(|running| {
             Some(&running.field) != field.as_ref()
                 || (running.choice != choice && running.draft.is_none())
@@ -93,7 +94,7 @@ impl Staging {
     }
 
     pub fn stage(&self, document: &Document) -> Stage {
-        // Files give way to their field, unless that has come to nothing.
+        // The files of a field are hidden, unless the field has no surface.
         let has_failed = self.surface.is_none() && self.field_failure().is_some();
         let is_shown =
             |entry| document.is_shown(entry) || (has_failed && document.is_in_field(entry));

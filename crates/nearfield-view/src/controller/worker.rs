@@ -8,7 +8,7 @@ use nearfield::{Error, cancellable};
 
 use crate::model::Monitor;
 
-/// Tells the window, from any thread, that there is news.
+/// Asks the window, from any thread, to repaint.
 pub type Wake = Arc<dyn Fn() + Send + Sync>;
 
 struct Running<R, T> {
@@ -41,7 +41,8 @@ impl<R: Clone + Send + 'static, T: Send + 'static> Worker<R, T> {
             Some(Running { request: request.clone(), monitor: monitor.clone(), outcome: receiver });
         // A thread that cannot start drops its sender.
         let _ = std::thread::Builder::new().spawn(move || {
-            // A cancellable call has a thread pool to itself, so a draft never queues behind a field.
+            // A cancellable call has a thread pool to itself, so a draft never queues behind a
+            // field.
             let run = || cancellable(|| monitor.is_cancelled(), || work(request, &monitor));
             let outcome = catch_unwind(AssertUnwindSafe(run));
             let _ = sender.send(outcome.unwrap_or_else(|_| Err(worker_died())));
@@ -49,7 +50,8 @@ impl<R: Clone + Send + 'static, T: Send + 'static> Worker<R, T> {
         });
     }
 
-    /// The request and the outcome of work that has ended, unless it was cancelled. This frees the worker.
+    /// The request and the outcome of work that has ended, unless it was cancelled. This frees the
+    /// worker.
     pub fn finish(&mut self) -> Option<(R, Result<T, Error>)> {
         let outcome = match self.running.as_ref()?.outcome.try_recv() {
             Ok(outcome) => outcome,
@@ -75,7 +77,8 @@ impl<R, T> Worker<R, T> {
         self.running.as_ref().map(|running| running.monitor.share())
     }
 
-    /// Cancels the running work if its request is stale. The worker is free once the work has noticed.
+    /// Cancels the running work if its request is stale. The worker is free once the work has
+    /// noticed.
     pub fn cancel_if(&self, is_stale: impl FnOnce(&R) -> bool) {
         if let Some(Running { request, monitor, .. }) = &self.running
             && is_stale(request)
@@ -102,7 +105,7 @@ fn worker_died() -> Error {
     Error::Device("the work broke off; standard error may say why".into())
 }
 
-/// The outcome of the latest request that was worked out, and the work towards the present one.
+/// The outcome of the latest request that has ended, and the worker for the present one.
 pub struct Derived<R, T> {
     pub worker: Worker<R, T>,
     pub latest: Option<(R, Result<T, Error>)>,
@@ -113,7 +116,8 @@ impl<R: Clone + PartialEq + Send + 'static, T: Send + 'static> Derived<R, T> {
         Self { worker: Worker::new(wake), latest: None }
     }
 
-    /// Takes in what has ended, cancels what is stale, and starts `work` if `request` still needs it.
+    /// Takes in what has ended, cancels what is stale, and starts `work` if `request` still needs
+    /// it.
     pub fn follow(
         &mut self,
         request: Option<R>,
@@ -128,7 +132,7 @@ impl<R: Clone + PartialEq + Send + 'static, T: Send + 'static> Derived<R, T> {
         }
     }
 
-    /// The outcome of just this request, if it is known.
+    /// The outcome, if it is that of this request.
     pub fn of(&self, request: &R) -> Option<&Result<T, Error>> {
         self.latest.as_ref().filter(|latest| latest.0 == *request).map(|latest| &latest.1)
     }

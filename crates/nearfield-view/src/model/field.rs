@@ -74,7 +74,7 @@ impl Default for FieldChoice {
     }
 }
 
-/// A field on its device. It equals only itself.
+/// A field on its device. It is compared by identity.
 pub struct PreparedField {
     /// The level that is drawn until another is chosen.
     pub default_level: f64,
@@ -93,7 +93,7 @@ pub struct PreparedField {
 super::equal_by_identity!(PreparedField);
 
 impl PreparedField {
-    /// Builds the trees that the field needs. Of the `leaves`, it indexes only those that it names.
+    /// Builds the BVHs that the field needs. Of the `leaves`, it indexes only those that it names.
     pub fn new(
         choice: &FieldChoice,
         leaves: &[(String, Arc<Item>)],

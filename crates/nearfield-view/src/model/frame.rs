@@ -1,4 +1,4 @@
-//! All that a picture depends on, and the taking of it.
+//! What a frame depends on, and its rendering.
 
 use std::sync::Arc;
 
@@ -48,7 +48,7 @@ impl Stage {
     }
 }
 
-/// How finely a spec is drawn.
+/// How finely a frame is drawn.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Quality {
     /// One ray for a square of this many pixels each way.
@@ -57,7 +57,7 @@ pub enum Quality {
     Final,
 }
 
-/// A picture that is wanted.
+/// Everything that a frame depends on.
 #[derive(Clone, PartialEq)]
 pub struct FrameSpec {
     /// What it shows.
@@ -70,9 +70,9 @@ pub struct FrameSpec {
     pub size: [u32; 2],
 }
 
-/// A picture that was taken.
+/// A rendered picture.
 pub struct Frame {
-    /// What was wanted.
+    /// What it was rendered from.
     pub spec: FrameSpec,
     /// How finely it was drawn.
     pub quality: Quality,

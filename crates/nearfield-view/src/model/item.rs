@@ -23,7 +23,7 @@ enum Content {
     Grid(Arc<Grid>),
 }
 
-/// A file, read and indexed. It equals only itself.
+/// A file, read and indexed. It is compared by identity.
 pub struct Item {
     /// Where it was read from.
     pub path: PathBuf,

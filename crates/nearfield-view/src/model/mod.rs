@@ -27,7 +27,7 @@ pub use pick::Pick;
 pub use surface::{Method, Surface, SurfaceChoice};
 pub use viewpoint::Viewpoint;
 
-/// An equality that asks only whether two values are the same one, for use behind an `Arc`.
+/// Equality by address, for use behind an `Arc`.
 macro_rules! equal_by_identity {
     ($type:ty) => {
         impl PartialEq for $type {
@@ -39,7 +39,7 @@ macro_rules! equal_by_identity {
 }
 use equal_by_identity;
 
-/// Carries progress out of a piece of work, and a cancel into it. Clones share both.
+/// The progress of a piece of work, and its cancellation flag. Clones share both.
 #[derive(Clone, Default)]
 pub struct Monitor {
     is_cancelled: Arc<AtomicBool>,
@@ -47,12 +47,12 @@ pub struct Monitor {
 }
 
 impl Monitor {
-    /// Asks the work to stop.
+    /// Cancels the work.
     pub fn cancel(&self) {
         self.is_cancelled.store(true, Relaxed);
     }
 
-    /// Whether it was asked to.
+    /// Whether the work has been cancelled.
     pub fn is_cancelled(&self) -> bool {
         self.is_cancelled.load(Relaxed)
     }

@@ -11,7 +11,7 @@ use super::{Item, Monitor};
 /// What gives a mesh or a cloud its colours.
 #[derive(Clone, PartialEq)]
 pub enum Paint {
-    /// Those of its file, or else one colour.
+    /// The colours of its file, or else one colour.
     Own,
     /// One colour.
     Plain,
@@ -21,12 +21,12 @@ pub enum Paint {
     Distance {
         /// A mesh or a cloud.
         to: Arc<Item>,
-        /// The rule, if that is a mesh.
+        /// The sign rule, if `to` is a mesh.
         sign: Sign,
     },
 }
 
-/// A file in its colours. It equals only itself.
+/// A file in its colours. It is compared by identity.
 pub struct Painted {
     /// The file.
     pub item: Arc<Item>,

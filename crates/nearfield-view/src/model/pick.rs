@@ -1,4 +1,4 @@
-//! What lies under a click.
+//! Picking: what lies under a click.
 
 use std::sync::Arc;
 

@@ -11,7 +11,7 @@ use super::{Monitor, PreparedField};
 
 /// The samples along the longest side of a first, quick mesh.
 const DRAFT_RESOLUTION: usize = 32;
-/// Those of the grid that looks for a traced surface.
+/// The resolution of the grid that checks whether a traced surface exists.
 const PROBE_RESOLUTION: usize = 17;
 /// The colour that the library gives a traced field.
 const SURFACE_COLOR: [u8; 3] = [232, 190, 148];
@@ -37,7 +37,7 @@ pub struct SurfaceChoice {
     pub resolution: Option<usize>,
 }
 
-/// A surface, ready to draw. It equals only itself.
+/// A surface, ready to draw. It is compared by identity.
 pub struct Surface {
     /// Its level.
     pub level: f64,
@@ -62,7 +62,7 @@ impl PreparedField {
         self.layout.and_then(|layout| layout.shape.into_iter().max()).unwrap_or(128)
     }
 
-    /// The choice that gives a quick likeness of another, if that is worth making.
+    /// A coarser choice for a quick draft, if one is worth making.
     pub fn coarser(&self, choice: SurfaceChoice) -> Option<SurfaceChoice> {
         let coarse = if self.is_costly { DRAFT_RESOLUTION / 2 } else { DRAFT_RESOLUTION };
         let is_fine = choice.resolution.unwrap_or(self.default_resolution()) >= 2 * coarse;
@@ -80,7 +80,8 @@ impl PreparedField {
         let level = self.level(choice);
         if choice.method == Method::RayTracing {
             let layer = Layer::field(&self.sampler, level, self.region(level)?)?;
-            // Bounds cannot always rule a surface out, and rays find one that a grid would miss.
+            // Interval bounds cannot always rule a surface out, and rays may find one that the grid
+            // misses, so this is only a warning.
             let warning = match self
                 .mesh(SurfaceChoice { resolution: Some(PROBE_RESOLUTION), ..choice }, monitor)
             {

@@ -6,10 +6,10 @@ use nearfield::picture::{Camera, Side};
 /// them the scene is a speck, or the eye is lost in the rounding of the target.
 const MAGNIFICATION: [f64; 2] = [1e-2, 1e5];
 
-/// A camera that is either placed, or still to be moved until the scene fits.
+/// A camera that is either fixed, or fitted to the scene for each frame.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Viewpoint {
-    /// While the viewpoint fits, only its direction counts.
+    /// While `fits` is set, only the camera's direction counts.
     pub(super) camera: Camera,
     pub(super) fits: bool,
     magnification: f64,
@@ -37,7 +37,7 @@ impl Viewpoint {
         self.camera.orthographic = orthographic;
     }
 
-    /// Keeps the whole scene in the picture from now on.
+    /// Keeps the whole scene in the picture until the camera is moved.
     pub fn reframe(&mut self) {
         self.fits = true;
         self.magnification = 1.0;

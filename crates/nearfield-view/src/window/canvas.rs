@@ -1,4 +1,4 @@
-//! The picture, the mouse on it, and the GPUs that lie over it.
+//! The picture, the mouse on it, and the panels that lie over it.
 
 use std::sync::Arc;
 
@@ -11,7 +11,7 @@ use super::status;
 use crate::controller::Controller;
 use crate::model::{Frame, FrameSpec};
 
-/// The scrolling, in points, that magnifies by e.
+/// The scrolling, in points, that magnifies by a factor of e.
 const SCROLL_PER_E_FOLD: f32 = 300.0;
 /// The radius of the ring around a click, in points.
 const MARK_RADIUS: f32 = 7.0;
@@ -65,7 +65,7 @@ impl Canvas {
         if response.hovered() && zoom != 1.0 {
             controller.steer().zoom(zoom.into());
         }
-        // The keys go to the picture once it is used, and no longer into a text box.
+        // Dragging or zooming takes the keyboard focus from a text box.
         if response.dragged() || (response.hovered() && zoom != 1.0) {
             ui.memory_mut(|memory| memory.stop_text_input());
         }
@@ -128,7 +128,7 @@ impl Canvas {
     }
 }
 
-/// Lies over a corner of the picture, which so keeps its size.
+/// A panel over a corner of the picture, so that the picture keeps its size.
 fn overlay(ui: &Ui, id: &str, corner: Align2, area: Rect, contents: impl FnOnce(&mut Ui)) {
     let place = corner.pos_in_rect(&area.shrink(MARGIN));
     Area::new(egui::Id::new(id)).pivot(corner).fixed_pos(place).show(ui.ctx(), |ui| {

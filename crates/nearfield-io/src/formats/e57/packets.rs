@@ -151,7 +151,7 @@ pub(super) struct Packer {
     /// For each field, the codes that do not fill a packet yet.
     pending: Vec<Vec<u64>>,
     records_per_packet: usize,
-    /// Those that are in no packet yet.
+    /// The records that are in no packet yet.
     pub(super) records_left: u64,
 }
 

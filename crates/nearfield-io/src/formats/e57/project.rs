@@ -104,7 +104,7 @@ fn collect_namespaces(element: &Element, namespaces: &mut BTreeMap<String, Strin
     element.children.iter().for_each(|child| collect_namespaces(child, namespaces));
 }
 
-/// What points into the file would dangle in another one.
+/// Elements with file offsets would dangle in another file.
 fn drop_binary_children(parent: &mut Element, notes: &mut Notes) {
     fn is_binary(element: &Element) -> bool {
         element.attribute("fileOffset").is_some() || element.children.iter().any(is_binary)
@@ -114,7 +114,7 @@ fn drop_binary_children(parent: &mut Element, notes: &mut Notes) {
     }
 }
 
-/// Gives each field its column. Fields of one name share it, unless they are in one scan.
+/// Assigns each field a column. Fields of one name in different scans share a column.
 fn unite(scans: &mut [Scan], notes: &mut Notes) -> Result<Vec<Attribute>> {
     let mut attributes = Vec::<Attribute>::new();
     let mut columns = HashMap::new();
@@ -157,13 +157,13 @@ fn unite(scans: &mut [Scan], notes: &mut Notes) -> Result<Vec<Attribute>> {
 
 /// A program may keep thousands of clouds, but some systems allow it only 256 open files.
 const MAX_OPEN_FILES: usize = 64;
-/// Each held file has a clone of this, which counts them.
+/// Each open file has a clone of this, so its reference count is their number.
 static OPEN_FILES: LazyLock<Arc<()>> = LazyLock::new(Arc::default);
 
 /// The file that a cloud was read from, kept so that a writer can copy its records.
 #[derive(Debug)]
 pub(super) enum RetainedFile {
-    /// It outlasts the renaming, replacement or removal of the file.
+    /// An open handle, which survives the renaming, replacement or removal of the file.
     Open { file: SharedFile, _slot: Arc<()> },
     /// Absolute, so that the working folder may change.
     Path(PathBuf),

@@ -24,7 +24,7 @@ pub(super) struct Scan {
     pub(super) fields: Vec<Field>,
     /// For each field, the attribute that it fills. The project sets them.
     pub(super) columns: Vec<Option<usize>>,
-    /// This, `state` and `normal` are positions in `fields`.
+    /// The indices in `fields` of the coordinates, the invalid state and the normal.
     pub(super) coordinates: [usize; 3],
     pub(super) state: Option<usize>,
     pub(super) normal: Option<[usize; 3]>,
@@ -166,7 +166,7 @@ fn apply_labels(labels: &Element, fields: &mut [Field]) {
     }
 }
 
-/// By the scan's colour limits, or else by the range of the field.
+/// The value of a full channel, from the scan's colour limits or else from the range of the field.
 fn full_colour(details: &Element, prototype: &Element, red: &Field) -> Option<u16> {
     let limits = details.child("colorLimits").into_iter();
     let limits =
@@ -182,8 +182,8 @@ fn full_colour(details: &Element, prototype: &Element, red: &Field) -> Option<u1
     Colours::full_for(highest.unwrap_or(1.0), red.kind.is_float())
 }
 
-/// Where a scan stands in the file's coordinate system. A part that is `None`
-/// leaves every bit of a point as it is.
+/// Where a scan stands in the file's coordinate system. A part that is `None` leaves every bit of a
+/// point as it is.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(super) struct Pose {
     /// The rows of a matrix.

@@ -114,7 +114,7 @@ impl fmt::Display for Escaped<'_> {
 
 const MAX_BYTES: u64 = 128 << 20;
 const MAX_DEPTH: usize = 64;
-/// Of elements and attributes together.
+/// The limit on elements and attributes together.
 const MAX_NODES: usize = 4_000_000;
 
 impl Element {
@@ -216,7 +216,7 @@ impl Builder {
         Ok(())
     }
 
-    /// The parser quotes names of any length.
+    /// The cause is cut short, as the parser quotes names of any length.
     fn malformed(&self, cause: impl Display) -> Fault {
         self.fault(format!("is malformed: {:.200}", cause.to_string()))
     }

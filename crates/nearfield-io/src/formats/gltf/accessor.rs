@@ -18,7 +18,7 @@ pub(super) const COMPONENTS: [(usize, ScalarType); 6] = [
 /// The values of `type`, by the number of components.
 pub(super) const SHAPES: [&str; 4] = ["SCALAR", "VEC2", "VEC3", "VEC4"];
 
-/// For each byte of input. Sparse indices are checked at each use, which must not take forever.
+/// Sparse indices are checked at each use, so their number is bounded by the size of the input.
 const MAX_SPARSE_ROWS_PER_BYTE: usize = 100;
 
 pub(super) struct Accessor {
@@ -26,7 +26,7 @@ pub(super) struct Accessor {
     pub(super) width: usize,
     pub(super) kind: ScalarType,
     pub(super) is_normalized: bool,
-    /// Without them, the values are zero.
+    /// `None` if the accessor has no buffer view, and its values are zero.
     dense: Option<Rows>,
     sparse: Option<Sparse>,
 }

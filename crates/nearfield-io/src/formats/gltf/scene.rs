@@ -1,4 +1,4 @@
-//! Walks the nodes of the default scene, and counts what they place before any of it is built.
+//! Traverses the nodes of the default scene, and counts what they place before any of it is built.
 
 use std::collections::HashSet;
 use std::collections::hash_map::{Entry, HashMap};
@@ -13,14 +13,15 @@ use crate::error::{Fault, Result};
 use crate::formats::{Notes, counted};
 use crate::input::Input;
 
-/// The most vertices, and the most triangles, of a scene with its instances. It fits a `u32`.
+/// The limit on the vertices, and on the triangles, of a scene with its instances. It fits a `u32`.
 const MAX_ELEMENTS: usize = 1 << 30;
-/// The same for each byte of the file and its buffers, so that a small file stays a small job.
+/// That limit for each byte of the file and its buffers, so that a small file stays a small job.
 const MAX_ELEMENTS_PER_BYTE: usize = 1000;
 
 #[derive(Default)]
 pub(super) struct Scene {
-    /// Those that are placed. Every part has a vertex, and either all have triangles or none has.
+    /// The meshes that a node places. Every part has a vertex, and either all have triangles or
+    /// none has.
     pub(super) meshes: Vec<Vec<Part>>,
     /// Depth first. Each has at least one copy of at least one part.
     pub(super) placements: Vec<Placement>,
@@ -75,7 +76,7 @@ impl Scene {
             top_nodes(root)?.into_iter().rev().map(|node| (node, Transform::IDENTITY)).collect();
         while let Some((index, parent)) = pending.pop() {
             let node = root.item("nodes", index)?;
-            // The specification allows only trees. That also bounds the walk, at any depth.
+            // The specification allows only trees. That also bounds the traversal, at any depth.
             if !visited.insert(index) {
                 return Err(node.fault("it is its own ancestor, or has two parents"));
             }
@@ -178,7 +179,7 @@ impl Scene {
     }
 }
 
-/// Those of the default scene, or else of the first, or else all that have no parent.
+/// The root nodes of the default scene, or else of the first, or else all nodes without a parent.
 fn top_nodes(root: &Object) -> Result<Vec<usize>> {
     if !root.list("scenes")?.is_empty() {
         return root.item("scenes", root.size("scene")?.unwrap_or(0))?.indices("nodes");

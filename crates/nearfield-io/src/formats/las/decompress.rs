@@ -20,18 +20,19 @@ use crate::cloud::Number;
 use crate::error::{Fault, Place, Result};
 use crate::formats::{Notes, counted};
 
-/// The most records that are held at once. A larger chunk is decoded in parts, on one thread.
+/// The limit on the decoded records that are held at once. A larger chunk is decoded in parts, on
+/// one thread.
 const BATCH_BYTES: u64 = 32 << 20;
-/// The compressor of early versions, which has no chunks.
+/// The LASzip compressor type of early versions, which has no chunks.
 const UNCHUNKED: u16 = 1;
-/// What a coder may write beyond its last point.
+/// The bytes that an encoder may write after its last point.
 const SPARE_BYTES: u64 = 8;
 
 type Decoder = Box<dyn RecordDecompressor<BufReader<Section>> + Send + Sync>;
 
 struct LazChunk {
     bytes: Section,
-    /// Those that have not been decoded.
+    /// The points that have not been decoded.
     points: u64,
     decoder: Option<Decoder>,
 }
@@ -77,8 +78,9 @@ impl Decompressor {
         Ok(Self { items: vlr.items().clone(), stride: header.record_bytes() as u64, chunks })
     }
 
-    /// Before any batch: the first `max_records` records of the chunk at one of `places` even steps, or none
-    /// if an earlier step has that chunk. Damage is left for reading to report.
+    /// The first `max_records` records of the chunk at step `place` of `places` even steps, or none
+    /// if an earlier step has that chunk. Call it before any batch. Damage is left for reading to
+    /// report.
     pub(super) fn sample(&self, place: u64, places: u64, max_records: u64) -> Vec<u8> {
         let number =
             |place: u64| (self.chunks.len().saturating_sub(1) as u64 * place).div_ceil(places - 1);
@@ -201,8 +203,8 @@ impl LazChunk {
     }
 }
 
-/// The point and byte counts of each chunk, checked against the file and its header.
-/// Narrows `data` to the chunks.
+/// The point and byte counts of each chunk, checked against the file and its header. Narrows `data`
+/// to the chunks.
 fn read_chunk_table(
     file: &Section,
     data: &mut Section,

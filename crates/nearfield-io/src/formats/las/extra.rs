@@ -37,7 +37,7 @@ pub(super) struct Extra {
 }
 
 impl Extra {
-    /// One value. `None` for text.
+    /// A descriptor for one scalar. `None` for text.
     pub(super) fn new(name: &str, kind: ScalarType) -> Option<Self> {
         let code = TYPES.iter().position(|&known| known == kind)? + 1;
         Self::parse(descriptor(name, code as u8, 0), &mut Notes::default())
@@ -47,12 +47,12 @@ impl Extra {
         text_in(&self.descriptor[NAME..][..32]).into()
     }
 
-    /// Whether one of its values stands for none.
+    /// Whether the descriptor declares a no-data value.
     pub(super) fn marks_gaps(&self) -> bool {
         self.descriptor[TYPE] != 0 && self.descriptor[OPTIONS] & HAS_NO_DATA != 0
     }
 
-    /// For values that may have changed.
+    /// Clears the declared minimum and maximum, for values that may have changed.
     pub(super) fn forget_extremes(&mut self) {
         if self.descriptor[TYPE] != 0 {
             self.descriptor[OPTIONS] &= !HAS_MIN_AND_MAX;

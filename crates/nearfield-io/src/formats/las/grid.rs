@@ -52,7 +52,7 @@ impl Axis {
         (self.value(self.stored(value)) - value).abs()
     }
 
-    /// The roundest offset with which steps of this power of ten reach over `span`.
+    /// The axis with this power of ten as its scale, and the roundest offset that covers `span`.
     fn decimal(power: i32, span: Span) -> Option<Self> {
         let ten_to = |power: i32| format!("1e{power}").parse().unwrap_or(f64::NAN);
         let scale = ten_to(power);
@@ -66,7 +66,7 @@ impl Axis {
     }
 }
 
-/// What rounding in float64 does to numbers of this size: a few units of the last place.
+/// A bound on float64's rounding error for numbers of this size: a few ulps.
 fn rounding_error(size: f64) -> f64 {
     2.0 * f64::EPSILON * size
 }
@@ -75,10 +75,10 @@ fn rounding_error(size: f64) -> f64 {
 struct ScaleSearch {
     /// The input's own axis, while every value lies on it.
     original: Option<Axis>,
-    /// From the finest to the coarsest. A value on one of them lies on all the finer ones.
+    /// Decimal scales from the finest to the coarsest. A value on one lies on all the finer ones.
     decimals: Vec<Axis>,
     tolerance: f64,
-    /// The largest error on the finest, once it is the only one left.
+    /// The largest error at the finest scale, once it is the only one left.
     error: f64,
 }
 

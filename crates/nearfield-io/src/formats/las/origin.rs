@@ -14,7 +14,7 @@ use crate::token::excerpt;
 #[derive(Debug)]
 pub(super) struct Origin {
     pub(super) header: Header,
-    /// Without those of LAZ and COPC, which say how this one file is laid out.
+    /// The VLRs, except LAZ's and COPC's, which describe the layout of this one file.
     pub(super) vlrs: Vec<Record>,
     /// What lies between the VLRs and the points.
     pub(super) padding: Vec<u8>,
@@ -22,7 +22,7 @@ pub(super) struct Origin {
     pub(super) extras: Vec<Extra>,
     pub(super) crs: Option<Crs>,
     pub(super) laszip: Option<Record>,
-    /// The offset that the points do not reach past.
+    /// The offset at which the point data must end.
     pub(super) points_end: u64,
 }
 

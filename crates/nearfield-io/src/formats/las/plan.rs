@@ -12,16 +12,16 @@ use crate::error::Result;
 use crate::token::excerpt;
 use crate::writer::{CloudStats, Losses, Schema, Stored};
 
-/// Those of LAS 1.4 first, and the smaller before the larger.
+/// Point formats by preference: those of LAS 1.4 first, and the smaller before the larger.
 const FORMATS: [u8; 11] = [6, 7, 8, 9, 10, 0, 1, 2, 3, 4, 5];
-/// Only these may go with a coordinate system that is not WKT.
+/// The only point formats that allow a coordinate system that is not WKT.
 const LEGACY_FORMATS: [u8; 6] = [0, 1, 2, 3, 4, 5];
 
-/// A column and its place.
+/// A column, and where it goes in a point record.
 pub(super) struct Slot {
     pub(super) column: usize,
     pub(super) dimension: Dimension,
-    /// What takes a colour to 16 bits, if it has another range.
+    /// The factor that takes a colour to 16 bits, if it has another range.
     pub(super) factor: Option<f64>,
 }
 

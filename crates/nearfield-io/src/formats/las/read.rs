@@ -164,7 +164,7 @@ impl PointSource for Points {
     }
 }
 
-/// The places, spread evenly through the file, and the points at each that decide.
+/// The depth of the colours is decided by this many samples, spread evenly through the file.
 const COLOUR_SAMPLES: u64 = 16;
 const POINTS_PER_SAMPLE: u64 = 1024;
 

@@ -19,7 +19,7 @@ impl Section {
         Self { file: SharedFile::new(file), range: 0..length }
     }
 
-    /// `what` is in these bytes, so the file is cut short if they reach past its end.
+    /// A range within this one. `what` names its content, for the error if it reaches past the end.
     pub(super) fn part(&self, start: u64, length: u64, what: &str) -> Result<Self> {
         match start.checked_add(length).filter(|&end| end <= self.range.end) {
             Some(end) => Ok(Self { file: self.file.clone(), range: start..end }),

@@ -31,7 +31,7 @@ struct LasSink {
     plan: Plan,
     evlrs: Vec<Record>,
     compressor: Option<Compressor>,
-    /// Those that have not been written yet.
+    /// The point records that have not been written yet.
     records: Vec<u8>,
     totals: Totals,
 }

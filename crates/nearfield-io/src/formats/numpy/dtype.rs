@@ -178,7 +178,7 @@ impl Budget {
 pub(super) struct Dtype {
     pub(super) fields: Vec<Field>,
     pub(super) size: usize,
-    /// If not, there is one field, without a name.
+    /// An unstructured type has one field, without a name.
     pub(super) is_structured: bool,
 }
 

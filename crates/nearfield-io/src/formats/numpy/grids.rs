@@ -8,7 +8,7 @@ use super::members::Member;
 use super::table::{POINT_NAMES, point_layout};
 use crate::grid::sidecar_path;
 
-/// A scan with more values than this for each point is rare, and a grid with fewer planes is too.
+/// An array of shape (h, w, k) with a greater k is more likely a grid than an organised scan.
 const MAX_LIKELY_COLUMNS: u64 = 15;
 
 /// An array that could be points is a grid only if a sidecar says so.
@@ -34,7 +34,7 @@ pub(super) fn grid_warning(header: &Header, path: &Path) -> Option<String> {
 pub(crate) enum NpzGrid {
     Dense,
     Sparse,
-    /// These are a cloud as well.
+    /// Values at scattered points, which can also be read as a cloud.
     Samples,
 }
 

@@ -15,7 +15,7 @@ use crate::error::{ErrorKind, Fault, Place, Result};
 use crate::formats::{MAX_COLUMNS, Notes};
 use crate::token::{decode, excerpt};
 
-/// No deflated data grows by more.
+/// The highest compression ratio that deflate can reach.
 pub(crate) const MAX_DEFLATE_RATIO: u64 = 1032;
 
 pub(crate) struct Member {
@@ -94,7 +94,7 @@ impl Zip {
         Ok((decode(entry.name_raw()).into_owned(), Place::Byte(entry.header_start())))
     }
 
-    /// Lends `read` a function that fills a buffer with the next bytes of an array's values. The
+    /// Passes `read` a function that fills a buffer with the next bytes of an array's values. The
     /// checksum is tested once it has taken them all.
     pub(crate) fn stream<T>(
         &mut self,

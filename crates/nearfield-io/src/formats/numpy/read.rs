@@ -156,7 +156,7 @@ fn add_attributes(member: &Member, array: Array, table: &mut Table) -> Result<()
     Ok(())
 }
 
-/// Any type is used for any range of colours, so the values must tell.
+/// Programs use any type for any range of colours, so the range is inferred from the values.
 fn full_colour(array: &Array, element: Element, kind: ScalarType) -> Result<u16> {
     const BLOCK_POINTS: usize = 1 << 15;
     let points = if kind.size() == 1 { 0 } else { array.layout.points() };

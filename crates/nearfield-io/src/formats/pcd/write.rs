@@ -18,7 +18,7 @@ const BLOCK_BYTES: usize = 1 << 18;
 struct Packing {
     colours: Colours,
     alpha: Option<usize>,
-    /// If not, the channels are written as fields too.
+    /// Whether 8 bits lose nothing. If they do, the channels are written as fields too.
     is_exact: bool,
 }
 

@@ -17,7 +17,7 @@ struct Vertices {
     /// The positions among the properties of x, y and z, and of each attribute.
     axes: [usize; 3],
     kept: Vec<usize>,
-    /// The last of `kept` are their bytes, which are no attributes.
+    /// The last entries of `kept` are the 8-bit copies of these channels, and give no attributes.
     exact: Vec<ExactChannel>,
     next_index: u64,
     later_elements: Vec<Element>,
@@ -176,7 +176,7 @@ impl ExactChannel {
         restored.into_iter().filter_map(find).map(|column| Self { column, full }).collect()
     }
 
-    /// Where another program has changed a byte of the last rows, the byte holds.
+    /// Where another program has changed a byte of the last rows, the byte wins.
     fn follow(&self, bytes: &Column, columns: &mut [Column]) {
         let column = &mut columns[self.column];
         let colours = Colours { columns: [0; 3], full: self.full };

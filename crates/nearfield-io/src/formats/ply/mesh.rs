@@ -63,7 +63,8 @@ fn read_faces(records: &mut Records, element: &Element, mesh: &mut MeshBuilder) 
     Ok(())
 }
 
-/// Every second triangle of a strip is listed backwards. Those that repeat a corner only join strips.
+/// Every second triangle of a strip is listed backwards. Those that repeat a corner only join
+/// strips.
 fn strip_triangles(strip: &[u32]) -> impl Iterator<Item = [u32; 3]> {
     let triangles = strip.windows(3).enumerate().map(|(i, t)| [t[i % 2], t[1 - i % 2], t[2]]);
     triangles.filter(|[a, b, c]| a != b && b != c && c != a)

@@ -8,11 +8,11 @@ use crate::input::Input;
 use crate::options::DecimalMark;
 use crate::token::excerpt;
 
-/// The current line of the input.
+/// The current line of the input, which does not fit the layout.
 pub(super) struct BadRow<'a> {
     pub(super) input: &'a Input,
     pub(super) layout: &'a Layout,
-    /// Those before it.
+    /// The number of points before this row.
     pub(super) points: u64,
 }
 

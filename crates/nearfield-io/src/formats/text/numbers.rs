@@ -6,7 +6,8 @@ use crate::token;
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Notation {
     pub(super) mark: DecimalMark,
-    /// Whether thousands may be set apart. Unless the user has named the mark, `1.234` is in doubt.
+    /// Whether thousands separators are allowed. Unless the user has named the mark, `1.234` is
+    /// ambiguous.
     pub(super) is_grouped: bool,
 }
 
@@ -51,7 +52,7 @@ fn parse_plain(mut rest: &[u8], mark: DecimalMark) -> Option<f64> {
     token::number(&plain[..length])
 }
 
-/// The number without its thousands separators, if these part its digits in threes.
+/// The number without its thousands separators, if these group its digits in threes.
 fn ungroup(text: &[u8], mark: DecimalMark) -> Option<Vec<u8>> {
     let (mark, other) = if mark == DecimalMark::Point { ('.', ',') } else { (',', '.') };
     let text = token::decode(text.get(..128).map_or(Some(text), |_| None)?);

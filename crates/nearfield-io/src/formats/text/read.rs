@@ -14,7 +14,7 @@ use crate::token::excerpt;
 /// The bounds of the text that is parsed at once. It grows for as long as the rows are plain.
 const FIRST_BLOCK_BYTES: usize = 1 << 12;
 const MAX_BLOCK_BYTES: usize = 1 << 22;
-/// After a row that is not plain, this many are read with care.
+/// After a row that is not bare numbers, this many are read row by row.
 const SLOW_PATH_ROWS: u64 = 256;
 
 struct Rows {
@@ -125,7 +125,8 @@ impl Rows {
         }
     }
 
-    /// Whether a comment is a row with a label such as `#1`. Either reading of such a row is reported.
+    /// Whether a comment is a row with a label such as `#1`. Either reading of such a row is
+    /// reported.
     #[cold]
     fn is_labelled_point(&mut self, warnings: &mut Vec<String>) -> bool {
         let Layout { separator, ref targets, .. } = self.layout;

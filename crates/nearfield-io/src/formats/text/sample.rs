@@ -78,7 +78,8 @@ impl<'a> Row<'a> {
         !names::find_axes(&self.names()).contains(&None)
     }
 
-    /// The cells as the names of columns. Blanks part `X [m]`, so a bracket rejoins its name.
+    /// The cells as the names of columns. Blanks split `X [m]`, so a bracket is joined to its name
+    /// again.
     pub(super) fn names(&self) -> Vec<String> {
         let mut names: Vec<String> = Vec::new();
         for name in self.cells.iter().map(|cell| cell.to_str()) {
@@ -190,8 +191,9 @@ pub(super) fn best_table(lines: &[Line]) -> Table<'_> {
     ranked.1
 }
 
-/// The higher, the better. Blanks would find more numbers in `GCP 7<tab>1<tab>2<tab>3`, so a sign
-/// that explains every row comes first. One width tells tabs that separate from tabs that align.
+/// A score for a separator; the highest wins. Blanks would find more numbers in `GCP
+/// 7<tab>1<tab>2<tab>3`, so a separator that explains every row comes first. One width tells tabs
+/// that separate from tabs that align.
 fn rank(table: &Table) -> (bool, bool, usize, bool) {
     let numbers = table.data.iter().map(|row| row.numbers).sum();
     let has_header = table.header.is_some() && (numbers > 0 || table.data.is_empty());
@@ -204,7 +206,7 @@ fn rank(table: &Table) -> (bool, bool, usize, bool) {
     (has_header, explains_all, numbers, has_one_width)
 }
 
-/// Whether a cell holds a run of numbers that another separator would part.
+/// Whether a cell holds a run of numbers that another separator would split.
 fn hides_numbers(cell: &Cell) -> bool {
     let words = cell.text.split(|byte| b" \t,;|".contains(byte)).filter(|word| !word.is_empty());
     !cell.quoted

@@ -1,4 +1,4 @@
-//! Warns of a layout that could have been meant otherwise, and names the option that settles it.
+//! Warns of an ambiguous layout, and names the option that settles it.
 
 use std::collections::HashSet;
 

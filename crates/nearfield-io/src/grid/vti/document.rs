@@ -189,7 +189,7 @@ impl Tag {
     }
 }
 
-/// The parser quotes names of any length.
+/// The cause is cut short, as the parser quotes names of any length.
 fn malformed(place: Place, cause: impl Display) -> Fault {
     place.fault(format!("the XML is malformed: {:.200}", cause.to_string()))
 }

@@ -44,7 +44,8 @@ impl Las {
         Self { minor, format, extra_bytes, scale: 0.001, vlrs: vec![], evlrs: vec![], points }
     }
 
-    /// LAS 1.4 with a WKT system, a private VLR and EVLR, GPS time, class 40 and a scaled extra field.
+    /// LAS 1.4 with a WKT system, a private VLR and EVLR, GPS time, class 40 and a scaled extra
+    /// field.
     fn survey() -> Self {
         let mut las = Self::random(6, 2, 3);
         for (i, point) in las.points.chunks_mut(32).enumerate() {

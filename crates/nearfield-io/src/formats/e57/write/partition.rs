@@ -1,7 +1,8 @@
 //! Divides the points into scans, and copies the records of an E57 input where it can.
 //!
 //! Undoing a pose or a spherical conversion in floating point does not give back the stored
-//! numbers, so they are read again. A record is copied only if it gives the point and all its values.
+//! numbers, so they are read again. A record is copied only if it gives the point and all its
+//! values.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -20,7 +21,7 @@ use crate::writer::{Losses, Schema, Stored};
 
 /// Consecutive points of one scan. There is at least one.
 pub(super) struct Run<'a> {
-    /// Its number in the input.
+    /// The number of the scan in the input.
     pub(super) scan: usize,
     pub(super) rows: Range<usize>,
     pub(super) points: &'a [[f64; 3]],
@@ -50,7 +51,8 @@ pub(super) struct ScanPartition<'a> {
 }
 
 impl<'a> ScanPartition<'a> {
-    /// Takes the strategy that keeps most, of those that the points allow. It gives at least one scan.
+    /// Chooses the strategy that loses least, of those that the points allow. It gives at least one
+    /// scan.
     pub(super) fn choose(
         schema: &'a Schema,
         stored: &mut Stored,
@@ -121,7 +123,7 @@ impl<'a> ScanPartition<'a> {
         self.source(scan).filter(|_| self.strategy == Strategy::Copied)
     }
 
-    /// Whether a column is kept without a field that is made for it.
+    /// Whether a column needs no field of its own: it is copied, or is the number of the scan.
     pub(super) fn covers(&self, column: usize) -> bool {
         match self.strategy {
             Strategy::Copied => self.sources[column].is_some(),
@@ -130,7 +132,7 @@ impl<'a> ScanPartition<'a> {
         }
     }
 
-    /// Hands over all the points, with rising scan numbers. False if they do not allow this strategy.
+    /// Visits all the points, by rising scan number. False if they do not allow this strategy.
     pub(super) fn for_each_run(
         &self,
         stored: &mut Stored,
@@ -209,7 +211,7 @@ impl<'a> InputRecords<'a> {
         Some(Self { records, sources, chunk, codes: Vec::new(), next: 0 })
     }
 
-    /// Hands over the next points with their codes. False if one is not in the rest of the input.
+    /// Visits the next points with their codes. False if one is not in the rest of the input.
     fn follow(
         &mut self,
         points: &[[f64; 3]],

@@ -118,7 +118,7 @@ impl<'a> Plan<'a> {
         }
     }
 
-    /// The field with this tag, and what its values have been.
+    /// The field with this tag, and the range of its values.
     pub(super) fn find(&self, tag: &str) -> Option<(&Field, [f64; 2])> {
         match self.fields.iter().find(|(field, _)| field.tag == tag)? {
             (field, CodeSource::Column(column) | CodeSource::Copied(_, Some(column))) => {
@@ -271,10 +271,10 @@ fn state_of(point: [f64; 3]) -> u64 {
 
 /// What the first pass learns of a scan.
 pub(super) struct ScanStats {
-    /// Its number in the input.
+    /// The number of the scan in the input.
     pub(super) scan: usize,
     pub(super) records: u64,
-    /// Of the valid points, in the frame that they are stored in.
+    /// The bounds of the valid points, in the frame that they are stored in.
     pub(super) axes: [Span; 3],
     pub(super) columns: Vec<Span>,
     /// A column of invalid states, as long as it agrees with the points.
