@@ -76,8 +76,8 @@ fn twice_area([a, b, c]: [[f64; 2]; 3]) -> f64 {
 /// Ear clipping drops corners that are collinear or repeated, which would leave a closed mesh with
 /// unmatched edges. Those edges form loops without area; this returns triangles that fill them.
 fn seal_cracks(corner_count: usize, triangles: &[[usize; 3]]) -> Vec<[usize; 3]> {
-    let mut unmatched: BTreeSet<_> =
-        (0..corner_count).map(|i| (i, (i + 1) % corner_count)).collect();
+    let mut unmatched = BTreeSet::new();
+    unmatched.extend((0..corner_count).map(|i| (i, (i + 1) % corner_count)));
     for &[a, b, c] in triangles {
         for (from, to) in [(a, b), (b, c), (c, a)] {
             if !unmatched.remove(&(from, to)) {

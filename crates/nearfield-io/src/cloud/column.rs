@@ -112,10 +112,14 @@ impl Column {
     /// Appends a value that is known to fit the column's type.
     #[inline]
     pub(crate) fn push_number(&mut self, value: f64) {
-        self.extend_numbers(std::iter::once(value));
+        match_column!(self,
+            numbers => numbers.push(Number::from_f64(value)),
+            texts => texts.push(&value.to_string())
+        )
     }
 
-    /// Appends values that are known to fit the column's type.
+    /// Appends values that are known to fit the column's type. Each iterator type is compiled once
+    /// for every column type.
     #[inline]
     pub(crate) fn extend_numbers(&mut self, values: impl Iterator<Item = f64>) {
         fn extend<T: Number>(numbers: &mut Vec<T>, values: impl Iterator<Item = f64>) {

@@ -97,7 +97,9 @@ impl ColumnSource {
                 part.custom.get(name).filter(|accessor| *component < accessor.width)
             }
         };
-        let Some(accessor) = accessor else { return column.extend_numbers(rows.map(|_| f64::NAN)) };
+        let Some(accessor) = accessor else {
+            return column.extend_numbers(std::iter::repeat_n(f64::NAN, rows.len()));
+        };
         let full = accessor.full();
         let divisor = if column.kind().is_float() { full } else { 1.0 };
         column.extend_numbers(rows.map(|row| match *self {

@@ -111,11 +111,11 @@ impl Dimension {
                 let bytes = records.chunks_exact(stride).map(|record| record[self.offset]);
                 values.extend(bytes.map(|byte| byte >> shift & ((1 << width) - 1)));
             }
-            (Storage::Scaled(kind, axis), column) => {
+            (Storage::Scaled(kind, axis), Column::F64(scaled)) => {
                 let mut stored = Column::with_capacity(kind, 0);
                 stored.gather(records, stride, self.offset, false);
                 let values = (0..).map_while(|row| stored.number(row));
-                column.extend_numbers(values.map(|value| axis.value(value)));
+                scaled.extend(values.map(|value| axis.value(value)));
             }
             (_, column) => column.gather(records, stride, self.offset, false),
         }

@@ -14,7 +14,7 @@ use super::origin::Origin;
 use super::plan::{Plan, Slot};
 use super::projection;
 use super::record::{EXTRA_BYTES, MAX_VLR_DATA, Record};
-use crate::cloud::{Chunk, Column, Number, ScalarType};
+use crate::cloud::{Chunk, Column, Number};
 use crate::error::{Fault, Result};
 use crate::formats::{PointSink, Start, counted};
 use crate::writer::{CloudStats, Losses, Schema, Stored};
@@ -42,17 +42,20 @@ pub(super) fn start<const COMPRESSED: bool>(
     losses: &mut Losses,
 ) -> Result<Start> {
     let Some(origin) = schema.metadata.native::<Origin>().filter(|_| schema.is_as_read) else {
-        return Ok(Start::Later(write_stored::<COMPRESSED>));
+        return Ok(Start::Later(|file, schema, cloud, losses| {
+            write_stored(file, schema, cloud, COMPRESSED, losses)
+        }));
     };
     let plan = Plan::new(schema, Some(origin), None, losses)?;
     let sink = LasSink::begin(file, schema, plan, origin.header.grid(), None, COMPRESSED, losses)?;
     Ok(Start::Stream(Box::new(sink)))
 }
 
-fn write_stored<const COMPRESSED: bool>(
+fn write_stored(
     file: &mut File,
     schema: &Schema,
     cloud: &mut Stored,
+    is_compressed: bool,
     losses: &mut Losses,
 ) -> Result<()> {
     let origin = schema.metadata.native::<Origin>();
@@ -69,7 +72,7 @@ fn write_stored<const COMPRESSED: bool>(
     }
     let plan = Plan::new(schema, origin, Some(cloud), losses)?;
     let mut sink =
-        LasSink::begin(file, schema, plan, grid, Some(&cloud.stats), COMPRESSED, losses)?;
+        LasSink::begin(file, schema, plan, grid, Some(&cloud.stats), is_compressed, losses)?;
     cloud.each(|points, columns| {
         if unplaced == 0 {
             return sink.write(file, points, columns);
@@ -203,10 +206,9 @@ fn encode(
             dimension.encode(columns[*column], first, records, stride);
             continue;
         };
-        let mut levels = Column::with_capacity(ScalarType::U16, 0);
         let values =
             (first..first + records.len() / stride).filter_map(|row| columns[*column].number(row));
-        levels.extend_numbers(values.map(|value| (value * factor).round()));
+        let levels = Column::U16(values.map(|value| (value * factor).round() as u16).collect());
         dimension.encode(&levels, 0, records, stride);
     }
     // Returns count from 1, so a point without them is the only return of its pulse.

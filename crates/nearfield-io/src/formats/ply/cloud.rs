@@ -190,6 +190,6 @@ impl ExactChannel {
         let values: Vec<_> =
             pairs.map(|pair| if is_kept(pair) { pair.0 } else { widened(pair.1) }).collect();
         column.truncate(first);
-        column.extend_numbers(values.into_iter());
+        values.into_iter().for_each(|value| column.push_number(value));
     }
 }

@@ -43,8 +43,8 @@ pub(super) fn document<'a>(
     children.push(Element::vector("data3D", scans.collect()));
     children.push(Element::vector("images2D", Vec::new()));
 
-    let mut namespaces =
-        BTreeMap::from(EXTENSIONS.map(|(name, address)| (name.into(), address.into())));
+    let mut namespaces = BTreeMap::new();
+    namespaces.extend(EXTENSIONS.map(|(name, address)| (name.into(), address.into())));
     namespaces.extend(project.iter().flat_map(|project| project.namespaces.clone()));
     let mut root = Element::structure("e57Root", children).with("xmlns", STANDARD);
     root.attributes.extend(namespaces);
