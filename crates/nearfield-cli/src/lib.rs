@@ -1,24 +1,11 @@
 //! Internal to nearfield: the `nearfield` command, for its program and for the Python package.
 
-mod align;
 mod allocator;
 mod arguments;
-mod change;
-mod compare;
-mod convert;
-mod devices;
-mod distance;
-mod fields;
+mod commands;
 mod figures;
-mod filter;
-mod info;
-mod neighbors;
-mod normals;
 mod progress;
-mod render;
 mod report;
-mod thickness;
-mod view;
 
 use std::ffi::OsString;
 use std::io::{ErrorKind, Write};
@@ -28,6 +15,10 @@ use clap::Parser;
 use nearfield::{Error, FileErrorKind};
 
 use arguments::{Arguments, Command};
+use commands::{
+    align, change, compare, convert, devices, distance, filter, info, neighbors, normals, render,
+    sdf, thickness, view,
+};
 
 const FAILURE: u8 = 1;
 const CHECK_FAILED: u8 = 3;
@@ -54,8 +45,8 @@ pub fn run(line: Vec<OsString>) -> u8 {
         Command::Neighbors(arguments) => neighbors::run(arguments, &shared),
         Command::Normals(arguments) => normals::run(arguments, &shared),
         Command::Render(arguments) => render::run(*arguments, &shared),
-        Command::Sdf(arguments) => fields::sdf(arguments, &shared),
-        Command::Surface(arguments) => fields::surface(arguments, &shared),
+        Command::Sdf(arguments) => sdf::sdf(arguments, &shared),
+        Command::Surface(arguments) => sdf::surface(arguments, &shared),
         Command::View { files } => match view::run(&files, &shared) {
             Ok(report) => Ok(report),
             Err(status) => return status,

@@ -11,7 +11,7 @@ use crate::report::{Report, count, figure};
 
 pub fn run(file: &Path, text: &TextOptions, shared: &Shared) -> Result<Report, Error> {
     if Grid::is_in(file)? {
-        return crate::fields::info(file);
+        return super::sdf::info(file);
     }
     let FileInfo { format, points, skipped, min, max, attributes, crs, mesh, warnings, .. } =
         nearfield::info_with(file, text, shared.index_options())?;
