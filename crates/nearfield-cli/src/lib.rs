@@ -1,9 +1,7 @@
 //! Internal to nearfield: the `nearfield` command, for its program and for the Python package.
 
-mod allocator;
 mod arguments;
 mod commands;
-mod figures;
 mod progress;
 mod report;
 
@@ -11,14 +9,10 @@ use std::ffi::OsString;
 use std::io::{ErrorKind, Write};
 use std::sync::OnceLock;
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches};
 use nearfield::{Error, FileErrorKind};
 
-use arguments::{Arguments, Command};
-use commands::{
-    align, change, compare, convert, devices, distance, filter, info, neighbors, normals, render,
-    sdf, thickness, view,
-};
+use commands::Arguments;
 
 const FAILURE: u8 = 1;
 const CHECK_FAILED: u8 = 3;
@@ -26,54 +20,76 @@ const CHECK_FAILED: u8 = 3;
 /// The command line. Under Python it is not that of the process.
 static WORDS: OnceLock<Vec<OsString>> = OnceLock::new();
 
-fn words() -> &'static [OsString] {
-    WORDS.get().map_or(&[], Vec::as_slice)
+/// The command line as a shell would take it, for a report.
+fn command_line() -> Option<String> {
+    let words = WORDS.get()?.iter().skip(1).map(|word| word.to_string_lossy());
+    Some(format!("nearfield {}", shell_words::join(words)))
+}
+
+/// Why a command did not finish.
+enum Failure {
+    /// Its flags make no sense together.
+    Usage(String),
+    Failed(String),
+    /// Another program has failed, and has said why.
+    Explained,
+}
+
+impl From<Error> for Failure {
+    /// Adds the flags that would help.
+    fn from(error: Error) -> Self {
+        Self::Failed(match error {
+            Error::File(error) if error.kind() == FileErrorKind::Exists => {
+                format!("{error}; --force replaces it")
+            }
+            Error::TooManyNeighbors(cause) => format!("{cause} with --radius and --count"),
+            Error::NoSurface { .. } => {
+                format!("{error}; try another --level or --box, or finer samples")
+            }
+            _ => error.to_string(),
+        })
+    }
 }
 
 /// Runs a command line, the program's name first, and gives the exit status. It is called once,
 /// and takes over the process: its allocator, Ctrl-C, and its end on wrong usage.
 pub fn run(line: Vec<OsString>) -> u8 {
-    allocator::return_large_blocks();
-    let Arguments { command, shared } = Arguments::parse_from(WORDS.get_or_init(|| line));
-    let outcome = match command {
-        Command::Distance(arguments) => distance::run(arguments, &shared),
-        Command::Align(arguments) => align::run(arguments, &shared),
-        Command::Filter(arguments) => filter::run(arguments, &shared),
-        Command::Thickness(arguments) => thickness::run(arguments, &shared),
-        Command::Compare(arguments) => compare::run(arguments, &shared),
-        Command::Change(arguments) => change::run(arguments, &shared),
-        Command::Neighbors(arguments) => neighbors::run(arguments, &shared),
-        Command::Normals(arguments) => normals::run(arguments, &shared),
-        Command::Render(arguments) => render::run(*arguments, &shared),
-        Command::Sdf(arguments) => sdf::sdf(arguments, &shared),
-        Command::Surface(arguments) => sdf::surface(arguments, &shared),
-        Command::View { files } => match view::run(&files, &shared) {
-            Ok(report) => Ok(report),
-            Err(status) => return status,
+    return_large_blocks();
+    let mut grammar = Arguments::command();
+    let matches = grammar.try_get_matches_from_mut(WORDS.get_or_init(|| line));
+    let matches = matches.unwrap_or_else(|error| error.exit());
+    let Arguments { command, shared } =
+        Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let (status, message) = match command.run(&shared) {
+        Ok(report) => match (report.print(shared.json), report.failed_check) {
+            (Err(error), _) if error.kind() != ErrorKind::BrokenPipe => {
+                (FAILURE, format!("error: cannot write to standard output: {error}"))
+            }
+            (_, Some(verdict)) => (CHECK_FAILED, format!("failed: {verdict}")),
+            _ => return 0,
         },
-        Command::Info { file, text } => info::run(&file, &text.into(), &shared),
-        Command::Convert(arguments) => convert::run(arguments, &shared),
-        Command::Devices => Ok(devices::run()),
-    };
-    let failure = match outcome.map(|report| (report.print(shared.json), report.failed_check)) {
-        Ok((Err(error), _)) if error.kind() != ErrorKind::BrokenPipe => {
-            format!("cannot write to standard output: {error}")
+        Err(Failure::Usage(cause)) => {
+            let own = matches.subcommand_name().and_then(|name| grammar.find_subcommand_mut(name));
+            let own = own.expect("a command has run");
+            own.error(clap::error::ErrorKind::ValueValidation, cause).exit()
         }
-        Ok((_, Some(verdict))) => {
-            let _ = writeln!(std::io::stderr(), "failed: {verdict}");
-            return CHECK_FAILED;
-        }
-        Ok(_) => return 0,
-        Err(Error::File(error)) if error.kind() == FileErrorKind::Exists => {
-            format!("{error}; --force replaces it")
-        }
-        Err(Error::TooManyNeighbors(cause)) => format!("{cause} with --radius and --count"),
-        Err(error @ Error::NoSurface { .. }) => {
-            format!("{error}; try another --level or --box, or finer samples")
-        }
-        Err(error) => error.to_string(),
+        Err(Failure::Failed(cause)) => (FAILURE, format!("error: {cause}")),
+        Err(Failure::Explained) => return FAILURE,
     };
     // If standard error is gone, the status still tells.
-    let _ = writeln!(std::io::stderr(), "error: {failure}");
-    FAILURE
+    let _ = writeln!(std::io::stderr(), "{message}");
+    status
+}
+
+/// Has large blocks go back to the system when they are freed, so that the memory of a long job
+/// does not grow with the number of threads.
+///
+/// glibc otherwise keeps them for the thread that allocated them. Any thread of the pool may take
+/// the next chunk, so in time each would hold the buffers of a whole chunk.
+fn return_large_blocks() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: it takes no pointer, and changes only where later blocks come from.
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 1 << 20);
+    }
 }

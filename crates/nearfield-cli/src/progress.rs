@@ -18,7 +18,7 @@ const PREPARING: &str = "preparing";
 
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
-/// The callback for a job. One that `writes` must be stopped in order.
+/// A job's callback. If the job `writes`, Ctrl-C cancels it, so that no partial file is left.
 pub fn watch(writes: bool) -> impl FnMut(Progress) -> ControlFlow<()> {
     watch_counting("points", writes)
 }

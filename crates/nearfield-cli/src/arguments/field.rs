@@ -1,93 +1,31 @@
-//! The grammar of `nearfield sdf` and `nearfield surface`, and of a field in any command.
+//! The flags that define a field and its grid, for `sdf`, `surface` and `render`.
 
 use std::path::{Path, PathBuf};
 
-use clap::{ArgGroup, Args};
-use nearfield::field::{
-    Band, FieldKind, Region, Resolution, SampleOptions, Source, SurfaceOptions,
-};
+use clap::Args;
+use nearfield::field::{FieldKind, Region, Resolution, Source, SurfaceOptions};
 use nearfield::{Sign, TextOptions};
 
-use super::input::Text;
 use super::values::{Parsed, checked, numbers, one_of};
 
-const SOURCE: &str = "A mesh, a cloud, a grid, or an expression such as 'length(x,y,z) - 1'";
-
-#[derive(Args)]
-#[command(group(ArgGroup::new("definition").args(["source", "expression"]).required(true)))]
-pub struct Sdf {
-    #[arg(help = SOURCE)]
-    pub source: Option<PathBuf>,
-    /// Where to write the values, as .npy, .npz or .vti
-    #[arg(short, long, value_name = "GRID")]
-    pub output: PathBuf,
-    /// Replace the output if it exists
-    #[arg(long)]
-    pub force: bool,
-    /// Clamp the values to this distance from zero, and evaluate only near that band
-    #[arg(long, value_name = "D", allow_negative_numbers = true, value_parser = band)]
-    pub band: Option<f64>,
-    /// Write only the samples within the band, with their indices, as .npz
-    #[arg(long, requires = "band")]
-    pub sparse: bool,
-    /// Write N training samples instead of a grid, as .npz
-    #[arg(long, value_name = "N", conflicts_with_all = ["band", "Sampling"], value_parser = samples)]
-    pub samples: Option<usize>,
-    /// The share of them near the surface; the rest is uniform in the box [default: 0.9]
-    #[arg(long, value_name = "SHARE", requires = "samples", allow_negative_numbers = true, value_parser = near)]
-    pub near: Option<f64>,
-    /// Their standard deviation from the surface [default: 0.5% of the box's diagonal]
-    #[arg(long, value_name = "D", requires = "samples", allow_negative_numbers = true, value_parser = spread)]
-    pub spread: Option<f64>,
-    /// The same seed gives the same samples [default: 0]
-    #[arg(long, value_name = "N", requires = "samples")]
-    pub seed: Option<u64>,
-    #[command(flatten)]
-    pub sampling: Sampling,
-    #[command(flatten)]
-    pub field: FieldOptions,
-    #[command(flatten)]
-    pub text: Text,
-}
-
-#[derive(Args)]
-#[command(group(ArgGroup::new("definition").args(["source", "expression"]).required(true)))]
-pub struct Surface {
-    #[arg(help = SOURCE)]
-    pub source: Option<PathBuf>,
-    /// Where to write the mesh, as .ply, .stl, .obj, .off or .glb
-    #[arg(short, long, value_name = "MESH")]
-    pub output: PathBuf,
-    /// Replace the output if it exists
-    #[arg(long)]
-    pub force: bool,
-    /// The value on the surface; for a distance, the offset [default: 0, or 0.5 for winding]
-    #[arg(long, allow_negative_numbers = true, value_parser = level)]
-    pub level: Option<f64>,
-    /// Leave the surface open where it meets the box, instead of capping it
-    #[arg(long)]
-    pub no_cap: bool,
-    #[command(flatten)]
-    pub sampling: Sampling,
-    #[command(flatten)]
-    pub field: FieldOptions,
-    #[command(flatten)]
-    pub text: Text,
-}
+pub const SOURCE: &str = "A mesh, a cloud, a grid, or an expression such as 'length(x,y,z) - 1'";
+pub const REQUIRED: &str = "the grammar requires a source or an expression";
 
 #[derive(Args)]
 #[group(multiple = false)]
 #[command(next_help_heading = "The grid, by one of")]
 pub struct Sampling {
     /// N samples along the longest side [default: 128 for sdf, 256 for surface, or a grid's own]
-    #[arg(long, value_name = "N", value_parser = |text: &str| fine(Resolution::Longest(text.parse()?)))]
+    #[arg(long, value_name = "N")]
+    #[arg(value_parser = |text: &str| checked_grid(Resolution::Longest(text.parse()?)))]
     resolution: Option<Resolution>,
     /// Cubic cells of this size
     #[arg(long, value_name = "D", allow_negative_numbers = true)]
-    #[arg(value_parser = |text: &str| fine(Resolution::Spacing(text.parse()?)))]
+    #[arg(value_parser = |text: &str| checked_grid(Resolution::Spacing(text.parse()?)))]
     spacing: Option<Resolution>,
     /// N samples each way, over the cube around the box
-    #[arg(long, value_name = "N", value_parser = |text: &str| fine(Resolution::Cube(text.parse()?)))]
+    #[arg(long, value_name = "N")]
+    #[arg(value_parser = |text: &str| checked_grid(Resolution::Cube(text.parse()?)))]
     cube: Option<Resolution>,
     /// Just these numbers of samples, from corner to corner of the box
     #[arg(long, value_name = "NX,NY,NZ", value_parser = shape)]
@@ -146,10 +84,13 @@ impl FieldOptions {
             }
             (None, named) => Source::file(named?),
         };
-        (source.kind, source.sign) =
-            (self.field.unwrap_or_default(), self.sign.unwrap_or_default());
-        (source.leaves, source.tolerance, source.text) = (self.leaf, self.tolerance, text);
-        (source.region, source.padding) = (self.region, self.padding.unwrap_or(source.padding));
+        source.kind = self.field.unwrap_or_default();
+        source.sign = self.sign.unwrap_or_default();
+        source.leaves = self.leaf;
+        source.tolerance = self.tolerance;
+        source.text = text;
+        source.region = self.region;
+        source.padding = self.padding.unwrap_or(source.padding);
         Some(source)
     }
 }
@@ -166,33 +107,15 @@ pub fn level(text: &str) -> Parsed<f64> {
     checked(text.parse()?, |level| SurfaceOptions::default().level(level).check())
 }
 
-fn fine(resolution: Resolution) -> Parsed<Resolution> {
+fn checked_grid(resolution: Resolution) -> Parsed<Resolution> {
     Ok(resolution.check()?)
 }
 
 fn shape(text: &str) -> Parsed<Resolution> {
     let shape = numbers(text).or(numbers(text).map(|[count]| [count; 3]));
-    fine(Resolution::Shape(shape.ok_or("it must be one whole number or three, such as 64,64,32")?))
-}
-
-fn band(text: &str) -> Parsed<f64> {
-    Ok(Band::check_width(text.parse()?)?)
-}
-
-fn samples(text: &str) -> Parsed<usize> {
-    Ok(text
-        .parse()
-        .ok()
-        .filter(|&count| count > 0)
-        .ok_or("it must be a number of samples, such as 250000")?)
-}
-
-fn near(text: &str) -> Parsed<f64> {
-    checked(text.parse()?, |share| SampleOptions::default().near(share).check())
-}
-
-fn spread(text: &str) -> Parsed<f64> {
-    checked(text.parse()?, |spread| SampleOptions::default().spread(spread).check())
+    checked_grid(Resolution::Shape(
+        shape.ok_or("it must be one whole number or three, such as 64,64,32")?,
+    ))
 }
 
 fn leaf(text: &str) -> Parsed<(String, PathBuf)> {

@@ -1,16 +1,9 @@
-//! Reads the values of options. The library's own checks run here, so that a bad one is wrong usage.
+//! Parses the values of flags. The library's checks run here, so that a bad value is wrong usage.
 
 use std::str::FromStr;
 
-use clap::CommandFactory;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use clap::error::ErrorKind;
-use nearfield::{
-    CloudDistanceOptions, DecimalMark, DistanceOptions, Error, NeighborSearch, NormalOptions,
-    Orientation, TextOptions, Tolerance,
-};
-
-use super::Arguments;
+use nearfield::{Error, NormalOptions, Orientation, Tolerance};
 
 pub type Parsed<T> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
@@ -19,10 +12,6 @@ where
     T: FromStr<Err = Error> + Clone + Send + Sync + 'static,
 {
     PossibleValuesParser::new(names).try_map(|name| name.parse::<T>())
-}
-
-pub fn max_distance(text: &str) -> Parsed<f64> {
-    checked(text.parse()?, |limit| DistanceOptions::default().max_distance(limit).check())
 }
 
 pub fn tolerance(text: &str) -> Parsed<Tolerance> {
@@ -43,32 +32,6 @@ pub fn share(text: &str) -> Parsed<f64> {
     Ok(share.ok_or("it must be a share from 0 to 1 or a percentage, such as 0.95 or 95%")?)
 }
 
-/// Ends the program as for wrong usage of a command, unless the library accepts its settings.
-pub fn usable(command: &str, checked: Result<(), Error>) {
-    if let Err(error) = checked {
-        let mut grammar = Arguments::command();
-        grammar.build();
-        let own = grammar.find_subcommand_mut(command).expect("the caller is this command");
-        own.error(ErrorKind::ValueValidation, error).exit()
-    }
-}
-
-pub fn radius(text: &str) -> Parsed<f64> {
-    checked(text.parse()?, |radius| NeighborSearch::Within(radius).check())
-}
-
-pub fn nearest_k(text: &str) -> Parsed<usize> {
-    checked(whole(text)?, |k| NeighborSearch::Nearest { k, radius: None }.check())
-}
-
-pub fn normal_k(text: &str) -> Parsed<usize> {
-    checked(whole(text)?, |k| NormalOptions::default().k(k).check())
-}
-
-pub fn plane(text: &str) -> Parsed<usize> {
-    checked(whole(text)?, |k| CloudDistanceOptions::default().plane(k).check())
-}
-
 pub fn axis(text: &str) -> Parsed<Orientation> {
     orientation(Orientation::Axis(triple(text)?))
 }
@@ -77,7 +40,7 @@ pub fn viewpoint(text: &str) -> Parsed<Orientation> {
     orientation(Orientation::Viewpoint(triple(text)?))
 }
 
-/// Metres in a unit, as a quotient, so that the ratio of two is rounded once.
+/// The metres in each unit as a fraction, so that the ratio of two units is rounded only once.
 const UNITS: [(&str, f64, f64); 9] = [
     ("um", 1.0, 1e6),
     ("mm", 1.0, 1e3),
@@ -126,31 +89,20 @@ pub fn columns(text: &str) -> Parsed<[String; 3]> {
     Ok(names.try_into().map_err(|_| "it must be three columns, such as 2,3,4 or lon,lat,h")?)
 }
 
-pub fn decimal(text: &str) -> Parsed<DecimalMark> {
-    Ok(text.parse()?)
-}
-
-pub fn separator(text: &str) -> Parsed<u8> {
-    Ok(TextOptions::separator_named(text)?)
-}
-
 fn orientation(value: Orientation) -> Parsed<Orientation> {
     checked(value, |value| NormalOptions::default().orientation(value).check())
 }
 
+/// The value, if the library's `check` accepts it.
 pub fn checked<T: Copy, U>(value: T, check: impl Fn(T) -> Result<U, Error>) -> Parsed<T> {
     Ok(check(value).map(|_| value)?)
-}
-
-fn whole(text: &str) -> Parsed<usize> {
-    Ok(text.parse().map_err(|_| "it must be a number of points, such as 8")?)
 }
 
 pub fn triple(text: &str) -> Parsed<[f64; 3]> {
     Ok(numbers(text).ok_or("it must be three numbers with commas between them, such as 0,0,1")?)
 }
 
-/// Just so many numbers, with commas between them.
+/// Exactly `N` numbers, with commas between them.
 pub fn numbers<T: FromStr, const N: usize>(text: &str) -> Option<[T; N]> {
     let numbers: Option<Vec<T>> = text.split(',').map(|cell| cell.trim().parse().ok()).collect();
     numbers?.try_into().ok()

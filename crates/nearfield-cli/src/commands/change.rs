@@ -1,65 +1,82 @@
 //! `nearfield change`.
 
-use nearfield::inspection::{ChangeOptions, ChangeReport};
-use nearfield::{ChangeJob, Error, Transform};
-use serde_json::json;
+use std::path::PathBuf;
 
-use crate::arguments::Shared;
-use crate::arguments::inspection::Change;
-use crate::arguments::values::usable;
-use crate::figures;
+use clap::Args;
+use nearfield::inspection::ChangeOptions;
+use nearfield::{ChangeJob, Transform};
+
+use crate::Failure;
+use crate::arguments::{Facing, Flags, Outputs, Shared, Text, values};
 use crate::progress::watch;
 use crate::report::{Report, count, figure};
 
-pub fn run(arguments: Change, shared: &Shared) -> Result<Report, Error> {
-    let mut job = ChangeJob::new(arguments.before, arguments.after);
-    (job.core, job.output) = (arguments.core, arguments.output);
-    (job.report, job.command, job.overwrite) = arguments.page.settings();
-    (job.text, job.index_options) = (arguments.text.into(), shared.index_options());
-    job.options = ChangeOptions::default()
-        .normal_radius(arguments.normal_radius)
-        .cylinder_radius(arguments.cylinder_radius)
-        .max_distance(arguments.max_distance)
-        .registration_error(arguments.registration_error)
-        .orientation(arguments.side.orientation());
-    usable("change", job.options.check());
-    job.classes = arguments.classes;
-    job.transform = arguments.transform.map(Transform::read).transpose()?;
+/// Measure the change between two scans along their normals (M3C2)
+#[derive(Args)]
+#[command(allow_negative_numbers = true)]
+#[command(
+    after_help = "Sizes are radii, as in py4dgeo. CloudCompare takes diameters, which are twice these."
+)]
+pub struct Change {
+    /// The first epoch: a cloud, or the vertices of a mesh
+    before: PathBuf,
+    /// The second epoch
+    after: PathBuf,
+    /// Write the core points with their attributes and results, in the format that OUT names
+    #[arg(short, long, value_name = "OUT")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    outputs: Outputs,
+    /// The points to measure at [default: those of the first epoch]
+    #[arg(long, value_name = "FILE")]
+    core: Option<PathBuf>,
+    /// Use only these LAS classes of both epochs, such as 2,6 or ground,building
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = values::class)]
+    classes: Option<Vec<u8>>,
+    /// Move AFTER by the 4 x 4 matrix in this text file, as `align AFTER BEFORE` saves it
+    #[arg(long, value_name = "FILE")]
+    transform: Option<PathBuf>,
+    #[command(flatten)]
+    options: Flags<ChangeOptions>,
+    #[command(flatten)]
+    facing: Facing,
+    #[command(flatten)]
+    text: Text,
+}
 
-    let done = job.run(watch(job.output.is_some() || job.report.is_some()))?;
-    let ChangeReport {
-        significant,
-        skipped,
-        degenerate,
-        beyond,
-        cylinder_radius,
-        max_distance,
-        ..
-    } = done;
-    let level = done.level_of_detection.percentile(50.0);
-    let json = json!({
-        "skipped": skipped, "degenerate": degenerate, "beyond": beyond, "significant": significant,
-        "level_of_detection": level, "normal_radius": done.normal_radius, "cylinder_radius": cylinder_radius,
-        "max_distance": max_distance, "device": done.device.name(), "warnings": done.warnings,
-    });
-    let mut report = Report::new(figures::json(&done.statistics, json), done.warnings);
-    report.line("core points", format!("{} measured", count(done.statistics.count())));
-    report.skipped(skipped);
-    report.some("degenerate", degenerate, "that have no normal");
-    report.some("beyond", beyond, "whose cylinder holds no point of one epoch");
-    report.line("significant", count(significant));
-    if !level.is_nan() {
-        report.line("detection", format!("{} in the median", figure(level)));
+impl Change {
+    pub fn run(self, shared: &Shared) -> Result<Report, Failure> {
+        let mut job = ChangeJob::new(self.before, self.after);
+        job.options = self.options.checked(ChangeOptions::check)?.orientation(self.facing.into());
+        job.core = self.core;
+        job.output = self.output;
+        job.report = self.outputs.report;
+        job.command = crate::command_line();
+        job.overwrite = self.outputs.force;
+        job.classes = self.classes;
+        job.transform = self.transform.map(Transform::read).transpose()?;
+        job.text = self.text.into();
+        job.index_options = shared.index_options();
+        let done = job.run(watch(job.output.is_some() || job.report.is_some()))?;
+
+        let mut report = Report::default();
+        report.line("core points", format!("{} measured", count(done.statistics.count())));
+        report.skipped(done.skipped);
+        report.some("degenerate", done.degenerate, "that have no normal");
+        report.some("beyond", done.beyond, "whose cylinder holds no point of one epoch");
+        report.line("significant", count(done.significant));
+        let level = done.level_of_detection.percentile(50.0);
+        if !level.is_nan() {
+            report.line("detection", format!("{} in the median", figure(level)));
+        }
+        let radii: Vec<_> = done.normal_radius.iter().map(f64::to_string).collect();
+        report.line("normals", format!("within a radius of {}", radii.join(" or ")));
+        let reach = format!("reaching {} to either side", done.max_distance);
+        report.line("cylinder", format!("radius {}, {reach}", done.cylinder_radius));
+        report.line("device", done.device);
+        report.file("output", job.output.as_deref());
+        report.file("report", job.report.as_deref());
+        report.statistics(&done.statistics);
+        Ok(report.with(done))
     }
-    let radii: Vec<_> = done.normal_radius.iter().map(f64::to_string).collect();
-    report.line("normals", format!("within a radius of {}", radii.join(" or ")));
-    report.line(
-        "cylinder",
-        format!("radius {cylinder_radius}, reaching {max_distance} to either side"),
-    );
-    report.line("device", done.device);
-    report.file("output", job.output.as_deref());
-    report.file("report", job.report.as_deref());
-    report.statistics(&done.statistics);
-    Ok(report)
 }

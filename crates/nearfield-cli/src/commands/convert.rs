@@ -1,36 +1,57 @@
 //! `nearfield convert`.
 
-use nearfield::{ConvertJob, ConvertReport, Error, Transform};
-use serde_json::json;
+use std::path::PathBuf;
 
-use crate::arguments::{Convert, Shared};
+use clap::Args;
+use nearfield::{ConvertJob, Transform};
+
+use super::FORMATS;
+use crate::Failure;
+use crate::arguments::{Edits, Shared, Text};
 use crate::progress::watch;
 use crate::report::{Report, count};
 
-pub fn run(arguments: Convert, shared: &Shared) -> Result<Report, Error> {
-    let mut job = ConvertJob::new(arguments.input, arguments.output);
-    job.overwrite = arguments.force;
-    job.classes = arguments.edits.classes;
-    job.scale = arguments.edits.scale;
-    job.transform = arguments.edits.transform.map(Transform::read).transpose()?;
-    job.text = arguments.text.into();
-    job.threads = shared.threads;
+/// Write a cloud or a mesh in another format, unit or place
+#[derive(Args)]
+#[command(after_help = FORMATS)]
+pub struct Convert {
+    /// A cloud or a mesh
+    #[arg(value_name = "IN")]
+    input: PathBuf,
+    /// The new file, in the format that its extension names
+    #[arg(value_name = "OUT")]
+    output: PathBuf,
+    /// Replace the output if it exists
+    #[arg(long)]
+    force: bool,
+    #[command(flatten)]
+    edits: Edits,
+    #[command(flatten)]
+    text: Text,
+}
 
-    let ConvertReport { points, skipped, other_classes, triangles, warnings, .. } =
-        job.run(watch(true))?;
-    let json = json!({
-        "kind": if triangles.is_some() { "mesh" } else { "cloud" }, "points": points, "skipped": skipped,
-        "other_classes": other_classes, "triangles": triangles, "warnings": warnings,
-    });
-    let mut report = Report::new(json, warnings);
-    report.line("points", count(points));
-    if skipped > 0 {
-        report.line("not finite", count(skipped));
+impl Convert {
+    pub fn run(self, shared: &Shared) -> Result<Report, Failure> {
+        let mut job = ConvertJob::new(self.input, self.output);
+        job.overwrite = self.force;
+        job.classes = self.edits.classes;
+        job.scale = self.edits.scale;
+        job.transform = self.edits.transform.map(Transform::read).transpose()?;
+        job.text = self.text.into();
+        job.threads = shared.threads;
+        let done = job.run(watch(true))?;
+
+        let mut report = Report::default();
+        report.key("kind", if done.triangles.is_some() { "mesh" } else { "cloud" });
+        report.line("points", count(done.points));
+        if done.skipped > 0 {
+            report.line("not finite", count(done.skipped));
+        }
+        report.other_classes(done.other_classes);
+        if let Some(triangles) = done.triangles {
+            report.line("triangles", count(triangles));
+        }
+        report.line("output", job.output.display());
+        Ok(report.with(done))
     }
-    report.other_classes(other_classes);
-    if let Some(triangles) = triangles {
-        report.line("triangles", count(triangles));
-    }
-    report.line("output", job.output.display());
-    Ok(report)
 }

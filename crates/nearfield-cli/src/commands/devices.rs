@@ -1,18 +1,28 @@
 //! `nearfield devices`.
 
+use clap::Args;
 use nearfield::DeviceStatus;
 use serde_json::json;
 
+use crate::Failure;
+use crate::arguments::Shared;
 use crate::report::Report;
 
-pub fn run() -> Report {
-    let devices = nearfield::devices();
-    let row = |status: &DeviceStatus| json!({"device": status.device.name(), "available": status.available, "description": status.description});
-    let mut report =
-        Report::new(json!({"devices": devices.iter().map(row).collect::<Vec<_>>()}), Vec::new());
-    for DeviceStatus { device, available, description, .. } in devices {
-        let state = if available { "" } else { "not available: " };
-        report.line(device.name(), format!("{state}{description}"));
+/// List the devices that can do the work
+#[derive(Args)]
+pub struct Devices;
+
+impl Devices {
+    pub fn run(self, _: &Shared) -> Result<Report, Failure> {
+        let mut report = Report::default();
+        let mut rows = Vec::new();
+        for DeviceStatus { device, available, description, .. } in nearfield::devices() {
+            let name = device.name();
+            let state = if available { "" } else { "not available: " };
+            report.line(name, format!("{state}{description}"));
+            rows.push(json!({"device": name, "available": available, "description": description}));
+        }
+        report.key("devices", rows);
+        Ok(report)
     }
-    report
 }

@@ -1,91 +1,103 @@
 //! `nearfield distance`.
 
-use nearfield::inspection::DeviationOptions;
-use nearfield::{DistanceJob, DistanceReport, Error, Sign, Transform};
-use serde_json::json;
+use std::path::PathBuf;
 
-use crate::arguments::{Distance, Shared};
-use crate::figures;
+use clap::Args;
+use nearfield::inspection::DeviationOptions;
+use nearfield::{DistanceJob, DistanceReport, ExtraField, Sign, Transform};
+
+use super::FORMATS;
+use crate::Failure;
+use crate::arguments::values::one_of;
+use crate::arguments::{Edits, Flags, HelpOrder, Outputs, Shared, Text};
 use crate::progress::watch;
 use crate::report::{Report, count};
 
-pub fn run(arguments: Distance, shared: &Shared) -> Result<Report, Error> {
-    let mut job = DistanceJob::new(arguments.cloud, arguments.reference);
-    job.output = arguments.output;
-    (job.report, job.command, job.overwrite) = arguments.page.settings();
-    job.extras = arguments.with;
-    job.classes = arguments.edits.classes;
-    job.scale = arguments.edits.scale;
-    job.text = arguments.text.into();
-    job.transform = arguments.edits.transform.map(Transform::read).transpose()?;
-    job.options = DeviationOptions::default()
-        .sign(arguments.sign)
-        .flip(arguments.flip)
-        .max_distance(arguments.max_distance)
-        .plane(arguments.plane)
-        .tolerance(arguments.tolerance)
-        .require(arguments.require)
-        .exclude_boundary(arguments.exclude_boundary);
-    job.index_options = shared.index_options();
-    Ok(describe(&job, job.run(watch(job.output.is_some() || job.report.is_some()))?))
+/// Measure every point of a cloud against a mesh or another cloud
+#[derive(Args)]
+#[command(after_help = FORMATS)]
+#[command(mut_arg("tolerance", |flag| flag
+    .help("Count the points within -T to T, or within LOWER,UPPER such as -0.1,0.3")))]
+#[command(mut_arg("require", |flag| flag
+    .help("Exit with status 3 unless this share is within the tolerance, such as 0.95 or 95%")))]
+#[command(mut_arg("plane", |flag| flag
+    .help("Measure to a plane through the K nearest points of a cloud; without =K, through 12")
+    .num_args(0..=1).require_equals(true).default_missing_value("12")))]
+#[command(list_after("force", &["tolerance", "require", "exclude_boundary"]))]
+#[command(list_after("flip", &["plane"]))]
+pub struct Distance {
+    /// The points: a cloud, or the vertices of a mesh
+    cloud: PathBuf,
+    /// A mesh, or a cloud if the file has no faces
+    reference: PathBuf,
+    /// Write the points with their attributes and distances, in the format that OUT names
+    #[arg(short, long, value_name = "OUT")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    outputs: Outputs,
+    #[command(flatten)]
+    options: Flags<DeviationOptions>,
+    /// Also write these fields, separated by commas
+    #[arg(long, value_name = "FIELDS", value_delimiter = ',', requires = "output")]
+    #[arg(value_parser = one_of::<ExtraField>(ExtraField::NAMES))]
+    with: Vec<ExtraField>,
+    #[command(flatten)]
+    edits: Edits,
+    #[command(flatten)]
+    text: Text,
 }
 
-fn describe(job: &DistanceJob, done: DistanceReport) -> Report {
-    let DistanceReport {
-        statistics,
-        skipped,
-        beyond,
-        boundary,
-        check,
-        other_classes,
-        device,
-        sign,
-        sign_summary,
-        mesh,
-        reference_points,
-        warnings,
-        ..
-    } = done;
-    let flipped = job.options.flip && sign != Sign::None;
-    let json = json!({
-        "skipped": skipped,
-        "beyond": beyond,
-        "boundary": boundary,
-        "other_classes": other_classes,
-        "device": device.name(),
-        "sign": sign.name(),
-        "sign_summary": sign_summary,
-        "flipped": flipped,
-        "reference": if mesh.is_some() { "mesh" } else { "cloud" },
-        "closed": mesh.as_ref().map(|mesh| mesh.closed),
-        "plane": job.options.plane,
-        "warnings": warnings,
-    });
+impl Distance {
+    pub fn run(self, shared: &Shared) -> Result<Report, Failure> {
+        let mut job = DistanceJob::new(self.cloud, self.reference);
+        job.options = self.options.checked(DeviationOptions::check)?;
+        job.output = self.output;
+        job.extras = self.with;
+        job.report = self.outputs.report;
+        job.command = crate::command_line();
+        job.overwrite = self.outputs.force;
+        job.classes = self.edits.classes;
+        job.scale = self.edits.scale;
+        job.transform = self.edits.transform.map(Transform::read).transpose()?;
+        job.text = self.text.into();
+        job.index_options = shared.index_options();
+        let done = job.run(watch(job.output.is_some() || job.report.is_some()))?;
+        Ok(describe(&job, &done).with(done))
+    }
+}
 
-    let mut report = Report::new(figures::json(&statistics, json), warnings);
+fn describe(job: &DistanceJob, done: &DistanceReport) -> Report {
+    let DistanceReport { skipped, beyond, boundary, sign, .. } = *done;
+    let flipped = job.options.flip && sign != Sign::None;
+    let mut report = Report::default();
+    report.key("flipped", flipped);
+    report.key("reference", if done.mesh.is_some() { "mesh" } else { "cloud" });
+    report.key("closed", done.mesh.as_ref().map(|mesh| mesh.closed));
+    report.key("plane", job.options.plane);
+
     let measured = if skipped + beyond + boundary > 0 { " measured" } else { "" };
-    report.line("points", format!("{}{measured}", count(statistics.count())));
+    report.line("points", format!("{}{measured}", count(done.statistics.count())));
     report.skipped(skipped);
-    report.other_classes(other_classes);
+    report.other_classes(done.other_classes);
     if let Some(limit) = job.options.max_distance {
         report.line("beyond", format!("{} that are farther than {limit}", count(beyond)));
     }
     report.some("boundary", boundary, "that are closest to a free edge");
-    if let Some(mesh) = mesh {
+    if let Some(mesh) = &done.mesh {
         let state = if mesh.closed { "closed" } else { "open" };
         report.line("mesh", format!("{} triangles, {state}", count(mesh.triangles)));
     }
-    if let Some(points) = reference_points {
+    if let Some(points) = done.reference_points {
         report.line("reference", format!("a cloud of {} points, with no faces", count(points)));
         let plane = job.options.plane.map(|k| format!("a plane through the {k} nearest points"));
         report.line("distance to", plane.as_deref().unwrap_or("the nearest point"));
     }
-    let how = if sign == Sign::None { String::new() } else { format!(": {sign_summary}") };
+    let how = if sign == Sign::None { String::new() } else { format!(": {}", done.sign_summary) };
     report.line("sign", format!("{sign}{how}{}", if flipped { "; then flipped" } else { "" }));
-    report.line("device", device);
+    report.line("device", done.device);
     report.file("output", job.output.as_deref());
     report.file("report", job.report.as_deref());
-    report.statistics(&statistics);
-    report.check(check);
+    report.statistics(&done.statistics);
+    report.check(done.check);
     report
 }

@@ -1,27 +1,55 @@
 //! `nearfield info`.
 
-use std::path::Path;
+use std::path::PathBuf;
 
+use clap::Args;
 use nearfield::field::Grid;
-use nearfield::{Crs, Error, FileInfo, TextOptions};
-use serde_json::json;
+use nearfield::{Crs, FileInfo, MeshDescription};
 
-use crate::arguments::Shared;
-use crate::report::{Report, count, figure};
+use crate::Failure;
+use crate::arguments::{Shared, Text};
+use crate::report::{Report, count, figure, yes_or_no};
 
-pub fn run(file: &Path, text: &TextOptions, shared: &Shared) -> Result<Report, Error> {
-    if Grid::is_in(file)? {
-        return super::sdf::info(file);
+/// Describe a cloud, a mesh or a grid
+#[derive(Args)]
+pub struct Info {
+    /// A cloud, a mesh or a dense grid, in any format that is read
+    file: PathBuf,
+    #[command(flatten)]
+    text: Text,
+}
+
+impl Info {
+    pub fn run(self, shared: &Shared) -> Result<Report, Failure> {
+        let mut report = Report::default();
+        if Grid::is_in(&self.file)? {
+            describe_grid(&mut report, &Grid::read(&self.file)?);
+        } else {
+            let info = nearfield::info_with(&self.file, &self.text.into(), shared.index_options())?;
+            describe_geometry(&mut report, info);
+        }
+        Ok(report)
     }
-    let FileInfo { format, points, skipped, min, max, attributes, crs, mesh, warnings, .. } =
-        nearfield::info_with(file, text, shared.index_options())?;
-    let kind = if mesh.is_some() { "mesh" } else { "cloud" };
-    let json = json!({
-        "kind": kind, "format": format, "points": points, "skipped": skipped, "min": min, "max": max,
-        "attributes": attributes, "crs": crs.as_ref().map(Crs::text), "warnings": warnings,
-    });
+}
 
-    let mut report = Report::new(json, warnings);
+fn describe_grid(report: &mut Report, grid: &Grid) {
+    let values = grid.values();
+    let undefined = values.iter().filter(|value| value.is_nan()).count();
+    report.key("kind", "grid");
+    report.line("kind", "grid");
+    report.layout(grid.layout());
+    report.samples(values.len(), undefined, grid.range());
+    report.key("warnings", grid.warnings());
+}
+
+fn describe_geometry(report: &mut Report, info: FileInfo) {
+    let FileInfo { format, points, skipped, min, max, attributes, crs, mesh, warnings, .. } = info;
+    let kind = if mesh.is_some() { "mesh" } else { "cloud" };
+    report.keys(serde_json::json!({
+        "kind": kind, "format": format, "points": points, "skipped": skipped, "min": min,
+        "max": max, "attributes": attributes, "crs": crs.as_ref().map(Crs::text),
+        "warnings": warnings,
+    }));
     report.line("kind", kind);
     report.line("format", format);
     report.line("points", count(points));
@@ -37,14 +65,17 @@ pub fn run(file: &Path, text: &TextOptions, shared: &Shared) -> Result<Report, E
     if let Some(crs) = crs {
         report.line("crs", crs);
     }
+    if let Some(mesh) = mesh {
+        describe_mesh(report, &mesh);
+    }
+}
 
-    let Some(mesh) = mesh else { return Ok(report) };
+fn describe_mesh(report: &mut Report, mesh: &MeshDescription) {
     report.line("triangles", count(mesh.triangles));
     report.line("area", figure(mesh.area));
-    let answer = |is_so: bool| if is_so { "yes" } else { "no" };
-    report.line("closed", answer(mesh.closed));
+    report.line("closed", yes_or_no(mesh.closed));
     let inside_out = if mesh.inside_out { ", but inside out" } else { "" };
-    report.line("solid", format!("{}{inside_out}", answer(mesh.solid == Some(true))));
+    report.line("solid", format!("{}{inside_out}", yes_or_no(mesh.solid == Some(true))));
     report.line("shells", count(mesh.shells));
     let pieces = [
         ("solids", mesh.solids),
@@ -54,17 +85,17 @@ pub fn run(file: &Path, text: &TextOptions, shared: &Shared) -> Result<Report, E
     ];
     for (name, value) in pieces {
         report.line(name, count(value.unwrap_or_default()));
-        report.json[name] = value.into();
+        report.key(name, value);
     }
-    report.line("cuts itself", answer(mesh.self_intersecting == Some(true)));
-    report.json["solid"] = mesh.solid.into();
-    report.json["self_intersecting"] = mesh.self_intersecting.into();
-    report.json["triangles"] = mesh.triangles.into();
-    report.json["area"] = mesh.area.into();
-    report.json["closed"] = mesh.closed.into();
-    report.json["inside_out"] = mesh.inside_out.into();
-    report.json["shells"] = mesh.shells.into();
-    report.json["distinct_vertices"] = mesh.distinct_vertices.into();
+    report.line("cuts itself", yes_or_no(mesh.self_intersecting == Some(true)));
+    report.key("solid", mesh.solid);
+    report.key("self_intersecting", mesh.self_intersecting);
+    report.key("triangles", mesh.triangles);
+    report.key("area", mesh.area);
+    report.key("closed", mesh.closed);
+    report.key("inside_out", mesh.inside_out);
+    report.key("shells", mesh.shells);
+    report.key("distinct_vertices", mesh.distinct_vertices);
 
     let edges = [("boundary", mesh.boundary_edges), ("non-manifold", mesh.non_manifold_edges)];
     let faces = [
@@ -74,11 +105,10 @@ pub fn run(file: &Path, text: &TextOptions, shared: &Shared) -> Result<Report, E
     ];
     for (label, counts) in [("edges", &edges[..]), ("faces", &faces)] {
         for &(kind, value) in counts {
-            report.json[format!("{}_{label}", kind.replace('-', "_"))] = value.into();
+            report.key(&format!("{}_{label}", kind.replace('-', "_")), value);
         }
         let parts: Vec<_> =
             counts.iter().map(|&(kind, value)| format!("{} {kind}", count(value))).collect();
         report.line(label, parts.join(", "));
     }
-    Ok(report)
 }

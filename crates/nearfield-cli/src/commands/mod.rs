@@ -1,16 +1,75 @@
-//! One file for each command.
+//! One file for each command: a struct that is its grammar, with a method `run`.
 
-pub mod align;
-pub mod change;
-pub mod compare;
-pub mod convert;
-pub mod devices;
-pub mod distance;
-pub mod filter;
-pub mod info;
-pub mod neighbors;
-pub mod normals;
-pub mod render;
-pub mod sdf;
-pub mod thickness;
-pub mod view;
+mod align;
+mod change;
+mod compare;
+mod convert;
+mod devices;
+mod distance;
+mod filter;
+mod info;
+mod neighbors;
+mod normals;
+mod render;
+mod sdf;
+mod surface;
+mod thickness;
+mod view;
+
+use clap::{Parser, Subcommand};
+
+use crate::Failure;
+use crate::arguments::Shared;
+use crate::report::Report;
+
+const FORMATS: &str = "\
+Clouds are read from LAS, LAZ, COPC, E57, PLY, PCD, PTS, PTX, NPY, NPZ and delimited text,
+and written as .las, .laz, .e57, .ply, .pcd, .csv, .xyz, .txt, .npy and .npz.
+Meshes are read from PLY, STL, OBJ, OFF and glTF, and written as .ply, .stl, .obj, .off and .glb.";
+
+/// Exact distances and neighbours for point clouds and meshes.
+#[derive(Parser)]
+#[command(name = "nearfield", bin_name = "nearfield", version)]
+#[command(after_help = format!("{FORMATS}\n\nExit status: 0 done, 1 failed, 2 wrong usage, 3 a required check did not hold."))]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub shared: Shared,
+}
+
+macro_rules! commands {
+    ($($file:ident::$name:ident,)+) => {
+        #[derive(Subcommand)]
+        pub enum Command {
+            $($name(Box<$file::$name>),)+
+        }
+
+        impl Command {
+            pub fn run(self, shared: &Shared) -> Result<Report, Failure> {
+                match self {
+                    $(Self::$name(command) => command.run(shared),)+
+                }
+            }
+        }
+    };
+}
+
+// In the order of the help.
+commands! {
+    distance::Distance,
+    align::Align,
+    filter::Filter,
+    thickness::Thickness,
+    compare::Compare,
+    change::Change,
+    neighbors::Neighbors,
+    normals::Normals,
+    sdf::Sdf,
+    surface::Surface,
+    render::Render,
+    view::View,
+    info::Info,
+    convert::Convert,
+    devices::Devices,
+}

@@ -1,41 +1,54 @@
 //! `nearfield normals`.
 
-use nearfield::{Error, NormalOptions, NormalsJob, NormalsReport};
-use serde_json::json;
+use std::path::PathBuf;
 
-use crate::arguments::{Normals, Shared};
+use clap::Args;
+use nearfield::{NormalOptions, NormalsJob};
+
+use crate::Failure;
+use crate::arguments::{Facing, Flags, Shared, Text};
 use crate::progress::watch;
-use crate::report::{self, Report};
+use crate::report::{Report, count};
 
-pub fn run(arguments: Normals, shared: &Shared) -> Result<Report, Error> {
-    let mut job = NormalsJob::new(arguments.cloud, arguments.output);
-    job.overwrite = arguments.force;
-    job.text = arguments.text.into();
-    job.options = NormalOptions::default()
-        .k(arguments.k)
-        .radius(arguments.radius)
-        .orientation(arguments.side.orientation());
-    job.index_options = shared.index_options();
+/// Add a normal to every point of a cloud
+#[derive(Args)]
+pub struct Normals {
+    /// The points: a cloud, or the vertices of a mesh
+    cloud: PathBuf,
+    /// Where to write the points with their attributes and normals, in the format that OUT names
+    #[arg(short, long, value_name = "OUT")]
+    output: PathBuf,
+    /// Replace the output if it exists
+    #[arg(long)]
+    force: bool,
+    #[command(flatten)]
+    options: Flags<NormalOptions>,
+    #[command(flatten)]
+    facing: Facing,
+    #[command(flatten)]
+    text: Text,
+}
 
-    let NormalsReport { count, skipped, degenerate, device, warnings, .. } =
-        job.run(watch(true))?;
-    let json = json!({
-        "count": count, "skipped": skipped, "degenerate": degenerate, "device": device.name(),
-        "warnings": warnings,
-    });
-    let mut report = Report::new(json, warnings);
-    report.line("normals", report::count(count));
-    if degenerate > 0 {
-        report.line(
+impl Normals {
+    pub fn run(self, shared: &Shared) -> Result<Report, Failure> {
+        let mut job = NormalsJob::new(self.cloud, self.output);
+        job.options =
+            self.options.checked(|options| options.check())?.orientation(self.facing.into());
+        job.overwrite = self.force;
+        job.text = self.text.into();
+        job.index_options = shared.index_options();
+        let done = job.run(watch(true))?;
+
+        let mut report = Report::default();
+        report.line("normals", count(done.count));
+        report.some(
             "degenerate",
-            format!(
-                "{} with NaN, as their neighbours determine no plane",
-                report::count(degenerate)
-            ),
+            done.degenerate,
+            "with NaN, as their neighbours determine no plane",
         );
+        report.skipped(done.skipped);
+        report.line("device", done.device);
+        report.line("output", job.output.display());
+        Ok(report.with(done))
     }
-    report.skipped(skipped);
-    report.line("device", device);
-    report.line("output", job.output.display());
-    Ok(report)
 }

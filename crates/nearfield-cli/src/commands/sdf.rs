@@ -1,101 +1,99 @@
-//! `nearfield sdf` and `nearfield surface`, and what is said of a grid.
+//! `nearfield sdf`.
 
-use std::path::Path;
+use std::path::PathBuf;
 
-use nearfield::field::{Grid, GridLayout, SampleOptions, SurfaceOptions};
-use nearfield::{Error, SdfContents, SdfJob, SdfReport, SurfaceJob, SurfaceReport};
-use serde_json::json;
+use clap::{ArgGroup, Args};
+use nearfield::field::{Band, SampleOptions};
+use nearfield::{SdfContents, SdfJob};
 
-use crate::arguments::Shared;
-use crate::arguments::field::{Sdf, Surface};
+use crate::Failure;
+use crate::arguments::field::{FieldOptions, REQUIRED, SOURCE, Sampling};
+use crate::arguments::values::{Parsed, checked};
+use crate::arguments::{Shared, Text};
 use crate::progress::watch_field;
-use crate::report::{self, Report, figure, figure_like};
+use crate::report::Report;
 
-const REQUIRED: &str = "the grammar requires a source or an expression";
-
-pub fn sdf(arguments: Sdf, shared: &Shared) -> Result<Report, Error> {
-    let source = arguments.field.source(arguments.source, arguments.text.into()).expect(REQUIRED);
-    let mut job = SdfJob::new(source, arguments.output);
-    (job.overwrite, job.index_options) = (arguments.force, shared.index_options());
-    job.resolution = arguments.sampling.resolution();
-    let usual = SampleOptions::default();
-    let options =
-        usual.near(arguments.near.unwrap_or(usual.near)).seed(arguments.seed.unwrap_or(usual.seed));
-    job.contents = match (arguments.samples, arguments.band) {
-        (Some(count), _) => SdfContents::Training(count, options.spread(arguments.spread)),
-        (None, Some(width)) if arguments.sparse => SdfContents::Band(width),
-        (None, Some(width)) => SdfContents::Clamped(width),
-        (None, None) => SdfContents::Dense,
-    };
-
-    let SdfReport { layout, region, count, undefined, range, device, warnings, .. } =
-        job.run(watch_field(&job.source))?;
-    let json = json!({
-        "count": count, "undefined": undefined, "min": range.map(|range| range[0]),
-        "max": range.map(|range| range[1]), "box": [region.min, region.max], "device": device.name(),
-        "warnings": warnings,
-    });
-    let mut report = Report::new(json, warnings);
-    layout.into_iter().for_each(|layout| describe(&mut report, layout));
-    report.line("values", report::count(count));
-    describe_values(&mut report, undefined, range);
-    report.line("device", device);
-    report.line("output", job.output.display());
-    Ok(report)
+/// Sample a signed distance or another field on a grid, or for training
+#[derive(Args)]
+#[command(group(ArgGroup::new("definition").args(["source", "expression"]).required(true)))]
+pub struct Sdf {
+    #[arg(help = SOURCE)]
+    source: Option<PathBuf>,
+    /// Where to write the values, as .npy, .npz or .vti
+    #[arg(short, long, value_name = "GRID")]
+    output: PathBuf,
+    /// Replace the output if it exists
+    #[arg(long)]
+    force: bool,
+    /// Clamp the values to this distance from zero, and evaluate only near that band
+    #[arg(long, value_name = "D", allow_negative_numbers = true, value_parser = band)]
+    band: Option<f64>,
+    /// Write only the samples within the band, with their indices, as .npz
+    #[arg(long, requires = "band")]
+    sparse: bool,
+    /// Write N training samples instead of a grid, as .npz
+    #[arg(long, value_name = "N", conflicts_with_all = ["band", "Sampling"], value_parser = samples)]
+    samples: Option<usize>,
+    /// The share of them near the surface; the rest is uniform in the box [default: 0.9]
+    #[arg(long, value_name = "SHARE", requires = "samples", allow_negative_numbers = true, value_parser = near)]
+    near: Option<f64>,
+    /// Their standard deviation from the surface [default: 0.5% of the box's diagonal]
+    #[arg(long, value_name = "D", requires = "samples", allow_negative_numbers = true, value_parser = spread)]
+    spread: Option<f64>,
+    /// The same seed gives the same samples [default: 0]
+    #[arg(long, value_name = "N", requires = "samples")]
+    seed: Option<u64>,
+    #[command(flatten)]
+    sampling: Sampling,
+    #[command(flatten)]
+    field: FieldOptions,
+    #[command(flatten)]
+    text: Text,
 }
 
-pub fn surface(arguments: Surface, shared: &Shared) -> Result<Report, Error> {
-    let source = arguments.field.source(arguments.source, arguments.text.into()).expect(REQUIRED);
-    let mut job = SurfaceJob::new(source, arguments.output);
-    (job.overwrite, job.index_options) = (arguments.force, shared.index_options());
-    job.resolution = arguments.sampling.resolution();
-    job.options = SurfaceOptions::default().level(arguments.level).cap(!arguments.no_cap);
+impl Sdf {
+    pub fn run(self, shared: &Shared) -> Result<Report, Failure> {
+        let source = self.field.source(self.source, self.text.into()).expect(REQUIRED);
+        let mut job = SdfJob::new(source, self.output);
+        job.overwrite = self.force;
+        job.resolution = self.sampling.resolution();
+        job.index_options = shared.index_options();
+        let usual = SampleOptions::default();
+        let options =
+            usual.near(self.near.unwrap_or(usual.near)).seed(self.seed.unwrap_or(usual.seed));
+        job.contents = match (self.samples, self.band) {
+            (Some(count), _) => SdfContents::Training(count, options.spread(self.spread)),
+            (None, Some(width)) if self.sparse => SdfContents::Band(width),
+            (None, Some(width)) => SdfContents::Clamped(width),
+            (None, None) => SdfContents::Dense,
+        };
+        let done = job.run(watch_field(&job.source))?;
 
-    let SurfaceReport { layout, level, vertices, triangles, device, warnings, .. } =
-        job.run(watch_field(&job.source))?;
-    let json = json!({
-        "level": level, "vertices": vertices, "triangles": triangles, "device": device.name(),
-        "warnings": warnings,
-    });
-    let mut report = Report::new(json, warnings);
-    describe(&mut report, layout);
-    report.line("level", level);
-    report.line("vertices", report::count(vertices));
-    report.line("triangles", report::count(triangles));
-    report.line("device", device);
-    report.line("output", job.output.display());
-    Ok(report)
-}
-
-/// `nearfield info` on a grid.
-pub fn info(file: &Path) -> Result<Report, Error> {
-    let grid = Grid::read(file)?;
-    let (values, range) = (grid.values(), grid.range());
-    let undefined = values.iter().filter(|value| value.is_nan()).count();
-    let json = json!({
-        "kind": "grid", "count": values.len(), "undefined": undefined,
-        "min": range.map(|range| range[0]), "max": range.map(|range| range[1]), "warnings": grid.warnings(),
-    });
-    let mut report = Report::new(json, grid.warnings().to_vec());
-    report.line("kind", "grid");
-    describe(&mut report, grid.layout());
-    report.line("values", report::count(values.len()));
-    describe_values(&mut report, undefined, range);
-    Ok(report)
-}
-
-fn describe_values(report: &mut Report, undefined: usize, range: Option<[f64; 2]>) {
-    if undefined > 0 {
-        report.line("undefined", format!("{} that are NaN", report::count(undefined)));
+        let mut report = Report::default();
+        report.key("box", vec![done.region.min, done.region.max]);
+        if let Some(layout) = done.layout {
+            report.layout(layout);
+        }
+        report.samples(done.count, done.undefined, done.range);
+        report.line("device", done.device);
+        report.line("output", job.output.display());
+        Ok(report.with(done))
     }
-    range.into_iter().for_each(|range| report.line("range", report::span(range)));
 }
 
-fn describe(report: &mut Report, GridLayout { origin, spacing, shape }: GridLayout) {
-    (report.json["shape"], report.json["origin"]) = (json!(shape), json!(origin));
-    report.json["spacing"] = json!(spacing);
-    report.line("shape", shape.map(|len| len.to_string()).join(" x "));
-    report.line("origin", origin.map(|start| figure_like(start, spacing[0])).join(", "));
-    let is_cubic = spacing == [spacing[0]; 3];
-    report.line("spacing", spacing.map(figure)[..if is_cubic { 1 } else { 3 }].join(", "));
+fn band(text: &str) -> Parsed<f64> {
+    Ok(Band::check_width(text.parse()?)?)
+}
+
+fn samples(text: &str) -> Parsed<usize> {
+    let count = text.parse().ok().filter(|&count| count > 0);
+    Ok(count.ok_or("it must be a number of samples, such as 250000")?)
+}
+
+fn near(text: &str) -> Parsed<f64> {
+    checked(text.parse()?, |share| SampleOptions::default().near(share).check())
+}
+
+fn spread(text: &str) -> Parsed<f64> {
+    checked(text.parse()?, |spread| SampleOptions::default().spread(spread).check())
 }

@@ -1,45 +1,58 @@
 //! `nearfield thickness`.
 
-use nearfield::inspection::ThicknessOptions;
-use nearfield::{Error, ThicknessJob};
-use serde_json::json;
+use std::path::PathBuf;
 
-use crate::arguments::Shared;
-use crate::arguments::inspection::Thickness;
-use crate::arguments::values::usable;
-use crate::figures;
+use clap::Args;
+use nearfield::ThicknessJob;
+use nearfield::inspection::ThicknessOptions;
+
+use crate::Failure;
+use crate::arguments::{Flags, HelpOrder, Outputs, Shared};
 use crate::progress::watch_counting;
 use crate::report::{Report, count, place};
 
-pub fn run(arguments: Thickness, shared: &Shared) -> Result<Report, Error> {
-    let mut job = ThicknessJob::new(arguments.mesh);
-    job.output = arguments.output;
-    (job.report, job.command, job.overwrite) = arguments.page.settings();
-    job.options = ThicknessOptions::default()
-        .method(arguments.method)
-        .samples(arguments.samples)
-        .angle(arguments.angle)
-        .minimum(arguments.minimum)
-        .require(arguments.require)
-        .index_options(shared.index_options());
-    usable("thickness", job.options.check());
+/// Measure the walls of a closed mesh
+#[derive(Args)]
+#[command(allow_negative_numbers = true)]
+#[command(mut_arg("minimum", |flag| flag.help("Exit with status 3 if a wall is thinner than this")))]
+#[command(list_after("method", &["minimum", "require"]))]
+pub struct Thickness {
+    /// A closed mesh
+    mesh: PathBuf,
+    /// Write the mesh with the thickness at each vertex, best as .ply
+    #[arg(short, long, value_name = "OUT")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    outputs: Outputs,
+    #[command(flatten)]
+    options: Flags<ThicknessOptions>,
+}
 
-    let done = job.run(watch_counting("samples", job.output.is_some() || job.report.is_some()))?;
-    let json = json!({
-        "skipped": done.skipped, "beyond": done.beyond, "method": arguments.method.name(),
-        "thinnest": done.thinnest, "area_share": done.check.and_then(|check| check.area_share),
-        "device": done.device.name(), "warnings": done.warnings,
-    });
-    let mut report = Report::new(figures::json(&done.statistics, json), done.warnings);
-    report.line("samples", count(done.statistics.count()));
-    report.some("skipped", done.skipped, "that are not on the solid's surface");
-    report.some("beyond", done.beyond, "whose ray found no end");
-    report.line("method", arguments.method);
-    report.line("thinnest at", place(done.thinnest, done.statistics.max()));
-    report.line("device", done.device);
-    report.file("output", job.output.as_deref());
-    report.file("report", job.report.as_deref());
-    report.statistics(&done.statistics);
-    report.check(done.check);
-    Ok(report)
+impl Thickness {
+    pub fn run(self, shared: &Shared) -> Result<Report, Failure> {
+        let mut job = ThicknessJob::new(self.mesh);
+        job.options = self.options.checked(ThicknessOptions::check)?;
+        job.options.index_options = shared.index_options();
+        job.output = self.output;
+        job.report = self.outputs.report;
+        job.command = crate::command_line();
+        job.overwrite = self.outputs.force;
+        let writes = job.output.is_some() || job.report.is_some();
+        let done = job.run(watch_counting("samples", writes))?;
+
+        let mut report = Report::default();
+        report.key("method", job.options.method.name());
+        report.key("area_share", done.check.and_then(|check| check.area_share));
+        report.line("samples", count(done.statistics.count()));
+        report.some("skipped", done.skipped, "that are not on the solid's surface");
+        report.some("beyond", done.beyond, "whose ray found no end");
+        report.line("method", job.options.method);
+        report.line("thinnest at", place(done.thinnest, done.statistics.max()));
+        report.line("device", done.device);
+        report.file("output", job.output.as_deref());
+        report.file("report", job.report.as_deref());
+        report.statistics(&done.statistics);
+        report.check(done.check);
+        Ok(report.with(done))
+    }
 }

@@ -18,6 +18,8 @@
 //! `=> { ... }` is also a [`Setting`], whose members the braces may give. From that come the flag
 //! `--threshold <T>`, whose help is the first paragraph of the comment, the conversion of Python's
 //! keyword, and the row in a report. The front ends set the other fields by hand.
+//!
+//! In the help, "If unset: ..." is shown as the default, and a name in backticks as a flag.
 
 use std::ops::RangeInclusive;
 

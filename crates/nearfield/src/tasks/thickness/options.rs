@@ -36,7 +36,7 @@ options! {
         ///
         /// A wall that misses it by no more than the rounding of the coordinates reads as just this.
         minimum: Option<f64> = None => { value_name: "T", label: "Minimum" },
-        /// The share of the area that must reach the minimum, such as 0.99. If unset: all.
+        /// The share of the area that must reach the minimum. If unset: all.
         require: Option<f64> = None => {
             kind: Kind::Share, value_name: "SHARE", requires: "minimum", label: "Required share",
         },
