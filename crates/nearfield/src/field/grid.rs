@@ -1,13 +1,117 @@
-//! The values of a field on a regular grid.
+//! Regular grids: where their samples lie in a box, and the values at them.
 
 use std::path::Path;
 
 use nearfield_core::field::StoredField;
 use nearfield_core::field::grid::Lattice;
+use nearfield_core::geometry::{Bounds, LARGEST_COORDINATE, Vec3};
 use nearfield_io::{GridContents, GridFile, GridWriter};
 
-use super::{GridLayout, delegate, lattice_of, samples_of};
+use super::{GridLayout, Region, delegate};
 use crate::base::Error;
+
+/// The most samples along an axis.
+const LONGEST_AXIS: usize = 1 << 30;
+/// The least spacing, as a share of the largest coordinate, that leaves room for a vertex.
+const FINEST: f64 = 32.0 * f64::EPSILON;
+
+/// How finely a box is sampled.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Resolution {
+    /// Cubic cells, with this many samples along the longest side: at least 2.
+    Longest(usize),
+    /// Cubic cells of this size.
+    Spacing(f64),
+    /// Just these numbers of samples, each at least 2, from corner to corner.
+    Shape([usize; 3]),
+    /// This many samples each way, over the cube around the box.
+    Cube(usize),
+}
+
+impl Resolution {
+    /// Whether this makes sense.
+    #[doc(hidden)]
+    pub fn check(self) -> Result<Self, Error> {
+        Err(Error::Argument(match self {
+            Self::Longest(count @ ..2) | Self::Cube(count @ ..2) => {
+                format!("a grid needs at least 2 samples each way, not {count}")
+            }
+            Self::Shape(shape) if shape.iter().any(|&count| count < 2) => {
+                format!("a grid needs at least 2 samples each way, not {shape:?}")
+            }
+            Self::Spacing(step) if !(step > 0.0 && step.is_finite()) => {
+                format!("spacing must be finite and positive, not {step}")
+            }
+            _ => return Ok(self),
+        }))
+    }
+
+    /// The samples that cover a box. Where whole cells overshoot it, they do so equally both ways.
+    pub fn over(self, region: Region) -> Result<GridLayout, Error> {
+        let size = Bounds::from(check_region(region)?).size();
+        let (longest, size) = (size.max_abs(), size.to_array());
+        let cubic = |step: f64| {
+            // Rounding must not add a cell to a side that holds a whole number of them.
+            let cells = |side: f64| (side / step * (1.0 - FINEST)).ceil().max(1.0) as usize;
+            ([step; 3], size.map(|side| cells(side).saturating_add(1)))
+        };
+        let (spacing, shape) = match self.check()? {
+            Self::Longest(count) => cubic(longest / (count - 1) as f64),
+            Self::Spacing(step) if longest / step > LONGEST_AXIS as f64 => {
+                let count = longest / step;
+                return Err(Error::Argument(format!(
+                    "a spacing of {step:e} takes {count:.1e} samples along the box, and a grid has at most {LONGEST_AXIS}"
+                )));
+            }
+            Self::Spacing(step) => cubic(step),
+            Self::Cube(count) => ([longest / (count - 1) as f64; 3], [count; 3]),
+            Self::Shape(shape) => {
+                ([0, 1, 2].map(|axis| size[axis] / (shape[axis] - 1) as f64), shape)
+            }
+        };
+        let origin = [0, 1, 2].map(|axis| {
+            let excess = spacing[axis] * (shape[axis] - 1) as f64 - size[axis];
+            region.min[axis] - if excess > FINEST * size[axis] { 0.5 * excess } else { 0.0 }
+        });
+        Ok(GridLayout { origin, spacing, shape })
+    }
+}
+
+pub fn check_region(region @ Region { min, max }: Region) -> Result<Region, Error> {
+    let is_finite = Vec3::from(min).is_finite() && Vec3::from(max).is_finite();
+    if !is_finite || (0..3).any(|axis| min[axis] >= max[axis]) {
+        return Err(Error::Argument(format!(
+            "a box must be finite and rise on every axis, not run from {min:?} to {max:?}"
+        )));
+    }
+    Ok(region)
+}
+
+/// The number of samples, or `u128::MAX` if there are more.
+pub fn samples_of(layout: GridLayout) -> u128 {
+    layout.shape.iter().fold(1, |product, &len| product.saturating_mul(len as u128))
+}
+
+/// The layout, once it has passed its checks.
+pub fn lattice_of(GridLayout { origin, spacing, shape }: GridLayout) -> Result<Lattice, Error> {
+    let reach = [0, 1, 2].map(|axis| {
+        origin[axis].abs().max((origin[axis] + spacing[axis] * (shape[axis] as f64 - 1.0)).abs())
+    });
+    Err(Error::Argument(if shape.iter().any(|len| !(1..=LONGEST_AXIS).contains(len)) {
+        format!("a grid has 1 to {LONGEST_AXIS} samples each way, not {shape:?}")
+    } else if !spacing.iter().all(|&step| step > 0.0 && step.is_finite()) {
+        format!("spacing must be finite and positive, not {spacing:?}")
+    } else if !(Vec3::from(origin).is_finite() && Vec3::from(reach).is_finite()) {
+        format!(
+            "a grid must be finite and within {LARGEST_COORDINATE:e}, and this starts at {origin:?}"
+        )
+    } else if (0..3).any(|axis| spacing[axis] <= FINEST * reach[axis]) {
+        format!("a spacing of {spacing:?} is lost in the rounding of coordinates near {reach:?}")
+    } else {
+        return Ok(Lattice::new(origin, spacing, shape.map(|len| len as u32)));
+    }))
+}
 
 delegate!(Grid);
 

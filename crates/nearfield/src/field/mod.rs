@@ -15,14 +15,12 @@
 //! # Ok::<(), nearfield::Error>(())
 //! ```
 
-mod anchors;
 mod band;
 mod builtin;
 #[cfg(feature = "cuda")]
 mod cuda;
 mod extent;
 mod grid;
-mod layout;
 mod sampler;
 mod source;
 mod surface;
@@ -37,9 +35,8 @@ pub use cuda::CudaField;
 #[doc(hidden)]
 pub use extent::layout_over;
 pub use extent::region_around;
-pub use grid::Grid;
-pub use layout::Resolution;
-pub(crate) use layout::{check_region, lattice_of, samples_of};
+pub use grid::{Grid, Resolution};
+pub(crate) use grid::{check_region, lattice_of, samples_of};
 pub use nearfield_core::field::{Field, Region};
 pub use nearfield_io::GridLayout;
 pub use sampler::Sampler;

@@ -1,19 +1,65 @@
 //! Statistics of a stream of distances, in constant memory.
 
 pub mod check;
-mod sums;
-mod tolerance;
-mod words;
+mod serialize;
 
 use nearfield_core::backend::histogram::{FineBins, HISTOGRAM_TILE, TileSums};
 
 pub use check::Check;
-pub use tolerance::Tolerance;
 
 use crate::base::Error;
 use crate::device::IndexOptions;
 use crate::device::capabilities::Histogram;
-use sums::Sums;
+
+/// The range of acceptable values. Both ends belong to it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Tolerance {
+    /// The lowest value; may be minus infinity.
+    pub lower: f64,
+    /// The highest value; may be infinity.
+    pub upper: f64,
+}
+
+impl Tolerance {
+    /// From `lower` to `upper`.
+    pub fn new(lower: f64, upper: f64) -> Result<Self, Error> {
+        Self { lower, upper }.check()
+    }
+
+    /// From `-limit` to `limit`.
+    pub fn symmetric(limit: f64) -> Result<Self, Error> {
+        if limit.is_nan() || limit < 0.0 {
+            return Err(Error::Argument(format!("tolerance must be zero or more, not {limit}")));
+        }
+        Self::new(0.0 - limit, limit)
+    }
+
+    /// Whether a value is within it. NaN never is.
+    pub fn contains(self, value: f64) -> bool {
+        self.lower <= value && value <= self.upper
+    }
+
+    pub(crate) fn check(self) -> Result<Self, Error> {
+        let Self { lower, upper } = self;
+        if lower <= upper && lower < f64::INFINITY && upper > f64::NEG_INFINITY {
+            return Ok(self);
+        }
+        Err(Error::Argument(format!(
+            "tolerance must be a lower limit and then an upper one, not {lower} and {upper}"
+        )))
+    }
+}
+
+impl std::fmt::Display for Tolerance {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match *self {
+            Self { lower, upper: f64::INFINITY } => write!(formatter, "{lower} or more"),
+            Self { lower: f64::NEG_INFINITY, upper } => write!(formatter, "{upper} or less"),
+            Self { lower, upper } => write!(formatter, "{lower} to {upper}"),
+        }
+    }
+}
 
 /// A summary of values that depends neither on how they were cut into chunks, nor on the device.
 ///
@@ -239,5 +285,80 @@ impl std::fmt::Debug for Statistics {
         let mut fields = formatter.debug_struct("Statistics");
         fields.field("count", &self.count()).field("min", &self.min()).field("max", &self.max());
         fields.field("mean", &self.mean()).field("std", &self.std()).finish()
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Sums {
+    count: u64,
+    min: f64,
+    max: f64,
+    mean: f64,
+    /// The sum of the squared deviations from the mean.
+    deviations_sq: f64,
+    positive_sum: f64,
+    negative_sum: f64,
+    positives: u64,
+    negatives: u64,
+    below: u64,
+    above: u64,
+}
+
+impl Sums {
+    const EMPTY: Self = Self {
+        count: 0,
+        min: f64::NAN,
+        max: f64::NAN,
+        mean: f64::NAN,
+        deviations_sq: 0.0,
+        positive_sum: 0.0,
+        negative_sum: 0.0,
+        positives: 0,
+        negatives: 0,
+        below: 0,
+        above: 0,
+    };
+
+    /// Chan's update.
+    fn joined(self, other: Self) -> Self {
+        if self.count == 0 || other.count == 0 {
+            return if other.count == 0 { self } else { other };
+        }
+        let (count, gap) = (self.count + other.count, other.mean - self.mean);
+        let share = other.count as f64 / count as f64;
+        let between = gap * gap * self.count as f64 * share;
+        Self {
+            count,
+            min: self.min.min(other.min),
+            max: self.max.max(other.max),
+            mean: self.mean + gap * share,
+            deviations_sq: self.deviations_sq + other.deviations_sq + between,
+            positive_sum: self.positive_sum + other.positive_sum,
+            negative_sum: self.negative_sum + other.negative_sum,
+            positives: self.positives + other.positives,
+            negatives: self.negatives + other.negatives,
+            below: self.below + other.below,
+            above: self.above + other.above,
+        }
+    }
+}
+
+impl From<TileSums> for Sums {
+    fn from(tile: TileSums) -> Self {
+        let mean_offset = tile.offsets / f64::from(tile.count);
+        let deviations_sq = tile.offsets_sq - tile.offsets * mean_offset;
+        Self {
+            count: tile.count.into(),
+            min: tile.min,
+            max: tile.max,
+            mean: tile.pivot + mean_offset,
+            deviations_sq: if deviations_sq < 0.0 { 0.0 } else { deviations_sq },
+            positive_sum: tile.positive_sum,
+            negative_sum: tile.negative_sum,
+            positives: tile.positives.into(),
+            negatives: tile.negatives.into(),
+            below: tile.below.into(),
+            above: tile.above.into(),
+        }
     }
 }

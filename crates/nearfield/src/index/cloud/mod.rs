@@ -1,17 +1,15 @@
 //! The index over a point cloud.
 
-mod distance;
 mod gpu_arrays;
-mod normals;
 mod part;
-mod queries;
-mod results;
+mod planes;
 
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use nearfield_core::backend::NeighborBackend;
 use nearfield_core::cloud::Queries::Given;
-use nearfield_core::cloud::{MAX_POINTS, NO_POINT, Rows, Table};
+use nearfield_core::cloud::{self, MAX_POINTS, NO_POINT, Rows, Table};
 use nearfield_core::cpu::CpuCloud;
 use nearfield_core::geometry::{Bounds, Vec3};
 use nearfield_core::runtime::memory::{collect_large, large_zeroed};
@@ -19,8 +17,6 @@ use nearfield_core::runtime::threads::Threads;
 use rayon::prelude::*;
 
 pub(crate) use part::{PART_ENTRIES, Part, part_len};
-pub use queries::Queries;
-pub use results::{Nearest, Within};
 
 use crate::base::{Error, Points, bounds_of, memory};
 use crate::device::capabilities::Pairing;
@@ -28,6 +24,69 @@ use crate::device::{Device, ENTRY_BYTES, IndexOptions, PlacedCloud};
 
 /// The bytes of a query's count, and of sorting it.
 const QUERY_BYTES: u128 = 24;
+
+/// The points whose neighbours are wanted. Whatever converts into [`Points`] converts into this.
+#[derive(Clone, Copy, Debug)]
+pub struct Queries<'a>(pub(super) cloud::Queries<'a>);
+
+impl Queries<'static> {
+    /// Each point of the cloud, in its order. This is faster than passing the points again.
+    pub const OWN: Self = Self(cloud::Queries::Own { exclude_self: false });
+
+    /// As [`Queries::OWN`], but row `i` leaves out point `i`. Other points at its place stay.
+    pub const OWN_EXCLUDING_SELF: Self = Self(cloud::Queries::Own { exclude_self: true });
+}
+
+impl<'a, T: Into<Points<'a>>> From<T> for Queries<'a> {
+    fn from(points: T) -> Self {
+        Self(cloud::Queries::Given(points.into()))
+    }
+}
+
+/// The `k` nearest points of each query, row after row.
+///
+/// A row is sorted by distance and then by index. Missing entries end it, with index -1 and an
+/// infinite distance.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Nearest {
+    /// The entries of a row.
+    pub k: usize,
+    /// The distances, which are not squared.
+    pub distance: Vec<f64>,
+    /// The points' places in the cloud.
+    pub index: Vec<i64>,
+    /// For each row, the entries that are not missing.
+    pub count: Vec<u64>,
+}
+
+impl Nearest {
+    /// Where `distance` and `index` hold the points that a query found.
+    pub fn row(&self, query: usize) -> Range<usize> {
+        query * self.k..query * self.k + self.count[query] as usize
+    }
+}
+
+/// All the points within a radius of each query, row after row.
+///
+/// A row is sorted by distance and then by index.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Within {
+    /// Where each row starts, and then where the last one ends.
+    pub offsets: Vec<u64>,
+    /// The distances, which are not squared.
+    pub distance: Vec<f64>,
+    /// The points' places in the cloud.
+    pub index: Vec<i64>,
+}
+
+impl Within {
+    /// Where `distance` and `index` hold the points that a query found.
+    pub fn row(&self, query: usize) -> Range<usize> {
+        self.offsets[query] as usize..self.offsets[query + 1] as usize
+    }
+}
 
 /// A point cloud, prepared once for any number of queries from any number of threads.
 ///

@@ -5,8 +5,7 @@
 
 use nearfield_core::backend::histogram::{PAGE, PAGES};
 
-use super::sums::Sums;
-use super::{Statistics, Tolerance};
+use super::{Statistics, Sums, Tolerance};
 use crate::base::Error;
 
 const FORMAT: u64 = 1;
