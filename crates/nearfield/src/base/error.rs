@@ -43,7 +43,7 @@ pub enum Error {
     #[error("{0}")]
     TooManyNeighbors(String),
     /// A field has no surface at a level.
-    #[error("{}", describe_absence(*level, *range, *region, warnings))]
+    #[error("{}", describe_no_surface(*level, *range, *region, warnings))]
     #[non_exhaustive]
     NoSurface {
         /// The level.
@@ -60,18 +60,18 @@ pub enum Error {
     Cancelled,
 }
 
-fn describe_absence(
+fn describe_no_surface(
     level: f64,
     range: Option<[f64; 2]>,
     region: Region,
-    notes: &[String],
+    warnings: &[String],
 ) -> String {
     let mut text =
         format!("there is no surface at level {level}: {}", describe_samples(range, region));
     if range.is_some_and(|[low, high]| low < level && level < high) {
         text += ", so the solid is too thin for the spacing of the samples";
     }
-    notes.iter().fold(text, |text, note| format!("{text} (note: {note})"))
+    warnings.iter().fold(text, |text, note| format!("{text} (note: {note})"))
 }
 
 /// What a field's samples were like, and where they lay.

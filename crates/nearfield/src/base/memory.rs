@@ -7,14 +7,14 @@ use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 use super::Error;
 
 /// Smaller results are not worth a trial allocation.
-const TINY: u128 = 1 << 20;
+const MIN_TRIAL_BYTES: u128 = 1 << 20;
 /// Smaller ones are not worth asking the system what is free.
-const SMALL: u128 = 1 << 28;
+const MIN_CHECKED_BYTES: u128 = 1 << 28;
 
 /// Whether there is room for `bytes`. The error says `what` needs how much, and gives `advice`.
 pub fn admit(bytes: u128, what: Arguments<'_>, advice: &str) -> Result<(), Error> {
-    let is_free = bytes < SMALL || free_bytes().is_none_or(|free| bytes <= free.into());
-    if is_free && (bytes < TINY || is_granted(bytes)) {
+    let is_free = bytes < MIN_CHECKED_BYTES || free_bytes().is_none_or(|free| bytes <= free.into());
+    if is_free && (bytes < MIN_TRIAL_BYTES || is_granted(bytes)) {
         return Ok(());
     }
     let size = describe(bytes);

@@ -7,7 +7,7 @@ use nearfield_core::field::grid::{Block, Lattice, indices};
 use nearfield_io::{GridContents, GridWriter};
 use rayon::prelude::*;
 
-use super::sampler::Met;
+use super::sampler::Visited;
 use super::{Grid, GridLayout, Sampler, lattice_of};
 use crate::base::random::Draws;
 use crate::base::{Error, memory, progress};
@@ -15,8 +15,8 @@ use crate::base::{Error, memory, progress};
 /// The least memory that a sample of a band takes while it is collected.
 const SAMPLE_BYTES: u128 = 44;
 /// The blocks of each size by which the length of a band is estimated.
-const POLLED: usize = 512;
-const ADVICE: &str = "choose a narrower band or a coarser grid";
+const SAMPLED_BLOCKS: usize = 512;
+const MEMORY_ADVICE: &str = "choose a narrower band or a coarser grid";
 
 /// The samples of a grid whose values lie within a width of zero.
 #[derive(Clone, Debug)]
@@ -59,16 +59,16 @@ impl Sampler {
     pub fn sample_clamped(&self, layout: GridLayout, width: f64) -> Result<Grid, Error> {
         self.observed(|| {
             let (width, (lattice, mut values)) = (Band::check_width(width)?, Self::dense(layout)?);
-            self.survey(&lattice, lies_beyond(width), |met| {
-                match met {
-                    Met::Settled([first, end], range) => {
+            self.traverse(&lattice, lies_beyond(width), |visited| {
+                match visited {
+                    Visited::Culled([first, end], range) => {
                         indices(first, [end[0], end[1], first[2] + 1]).for_each(|row| {
                             let row =
                                 &mut values[lattice.offset(row)..][..(end[2] - first[2]) as usize];
                             row.fill(width.copysign(range.low));
                         });
                     }
-                    Met::Sampled(bricks, found) => {
+                    Visited::Sampled(bricks, found) => {
                         lattice.within(bricks, found).for_each(|(sample, value)| {
                             values[lattice.offset(sample)] = value.clamp(-width, width);
                         })
@@ -88,19 +88,19 @@ impl Sampler {
             let admit = |len: u128| {
                 let about = len as f64;
                 let what = format_args!("about {about:.1e} samples in the band");
-                memory::admit(len * SAMPLE_BYTES, what, ADVICE)
+                memory::admit(len * SAMPLE_BYTES, what, MEMORY_ADVICE)
             };
             if admit(lattice.len() as u128).is_err() {
-                admit(self.likely_band_len(&lattice, width)? as u128)?;
+                admit(self.estimate_band_len(&lattice, width)? as u128)?;
             }
-            self.survey(&lattice, lies_beyond(width), |met| {
-                let Met::Sampled(bricks, found) = met else { return Ok(()) };
+            self.traverse(&lattice, lies_beyond(width), |visited| {
+                let Visited::Sampled(bricks, found) = visited else { return Ok(()) };
                 let len = kept.len() + found.len();
                 if len > kept.capacity() {
                     // The list doubles, and is then split in two.
                     let so_far = kept.len();
                     let what = format_args!("more than {so_far} samples in the band");
-                    memory::admit(len as u128 * 64, what, ADVICE)?;
+                    memory::admit(len as u128 * 64, what, MEMORY_ADVICE)?;
                 }
                 kept.extend(
                     lattice.within(bricks, found).filter(|(_, value)| value.abs() <= width),
@@ -113,9 +113,9 @@ impl Sampler {
         })
     }
 
-    /// Halves blocks as the survey does, but follows only a random few of each size.
-    fn likely_band_len(&self, lattice: &Lattice, width: f64) -> Result<f64, Error> {
-        let (mut draws, mut stands_for) = (Draws::new(0, 0), 1.0);
+    /// Halves blocks as the traverse does, but follows only a random few of each size.
+    fn estimate_band_len(&self, lattice: &Lattice, width: f64) -> Result<f64, Error> {
+        let (mut draws, mut weight) = (Draws::new(0, 0), 1.0);
         let mut blocks = vec![Block { first: [0; 3], end: lattice.bricks() }];
         while !blocks.iter().all(|block| block.is_cell()) {
             progress::report()?;
@@ -124,19 +124,19 @@ impl Sampler {
                 !lies_beyond(width)(self.field().bound(lattice.region_of(part)).into())
             };
             blocks = self.threads().run(|| parts.into_par_iter().filter(is_near).collect())?;
-            let share = (POLLED as f64 / blocks.len() as f64).min(1.0);
+            let share = (SAMPLED_BLOCKS as f64 / blocks.len() as f64).min(1.0);
             blocks.retain(|_| draws.uniform() < share);
-            stands_for /= share;
+            weight /= share;
         }
         let (mut points, mut lens) = (Vec::new(), Vec::new());
         for [first, end] in blocks.into_iter().map(|brick| lattice.samples_of(brick)) {
             let samples: Vec<_> = indices(first, end).collect();
-            let polled = samples[(draws.uniform() * samples.len() as f64) as usize];
-            points.push(lattice.position(polled).to_array());
+            let chosen = samples[(draws.uniform() * samples.len() as f64) as usize];
+            points.push(lattice.position(chosen).to_array());
             lens.push(samples.len() as f64);
         }
-        let each = self.values_at_once((&points).into())?.into_iter().zip(lens);
-        Ok(stands_for
+        let each = self.evaluate((&points).into())?.into_iter().zip(lens);
+        Ok(weight
             * each.filter(|(value, _)| value.abs() <= width).map(|found| found.1).sum::<f64>())
     }
 }

@@ -9,20 +9,20 @@ use super::{Field, GridLayout, Level, Region, Resolution, Sampler, check_region}
 use crate::base::{Error, progress};
 
 /// For a field that tells nothing of where it lies.
-const UNKNOWN: Region = Region { min: [-2.0; 3], max: [2.0; 3] };
+const DEFAULT_REGION: Region = Region { min: [-2.0; 3], max: [2.0; 3] };
 /// How far a solid is looked for, in units of that box or of the leaves' coordinates.
-const REACH: f64 = 1e7;
+const SEARCH_RANGE: f64 = 1e7;
 /// The cells along each side of a box that is searched for the solid.
-const CELLS: u32 = 64;
+const SEARCH_CELLS: u32 = 64;
 /// The most boxes that are searched, each within the one before.
-const ROUNDS: usize = 64;
+const MAX_ROUNDS: usize = 64;
 /// A round that leaves every side longer than this share is the last.
-const STALLED: f64 = 0.9;
-const HALVINGS: usize = 56;
-const BOUNDS_A_REPORT: usize = 32;
+const STALL_RATIO: f64 = 0.9;
+const BISECTION_STEPS: usize = 56;
+const BOUNDS_PER_REPORT: usize = 32;
 
 /// Whether a region is known to lie outside the solid.
-type IsClear<'a> = &'a mut dyn FnMut(Region) -> Result<bool, Error>;
+type IsOutside<'a> = &'a mut dyn FnMut(Region) -> Result<bool, Error>;
 
 /// The box around a field's surface at a level, with `padding` times its diagonal on every side.
 ///
@@ -40,7 +40,7 @@ pub fn region_around(field: &dyn Field, level: f64, padding: f64) -> Result<Regi
         // A grid rises beyond its box, so padding would wrap `0.5 - g` in a false solid.
         (None, Some(own)) if has_only_grids => return check_region(own),
         (None, Some(extent)) => extent.padded(offset),
-        (None, None) => return Ok(UNKNOWN),
+        (None, None) => return Ok(DEFAULT_REGION),
     };
     check_region(tight.padded(padding * Bounds::from(tight).size().length())).map_err(|_| {
         Error::Argument("the source has no size in some direction, so it needs a box".into())
@@ -92,50 +92,53 @@ pub fn check_padding(padding: f64) -> Result<f64, Error> {
 /// It goes by cells, as the bounds of a formula that names a coordinate twice are of use only over
 /// a box that is small for its distance from the solid.
 fn proven(field: &dyn Field, level: Level) -> Result<Option<Region>, Error> {
-    let Region { min, max } = field.extent().unwrap_or(UNKNOWN);
-    let far = REACH * Vec3::from(min).max_abs().max(Vec3::from(max).max_abs());
-    let mut asked = 0;
-    let is_clear = &mut |region: Region| {
-        asked += 1;
-        if asked % BOUNDS_A_REPORT == 0 {
+    let Region { min, max } = field.extent().unwrap_or(DEFAULT_REGION);
+    let far = SEARCH_RANGE * Vec3::from(min).max_abs().max(Vec3::from(max).max_abs());
+    let mut calls = 0;
+    let is_outside = &mut |region: Region| {
+        calls += 1;
+        if calls % BOUNDS_PER_REPORT == 0 {
             progress::report()?;
         }
         let range = field.bound(region);
         Ok(range.is_some_and(|range| !level.holds(*range.start()) && !level.holds(*range.end())))
     };
     let mut region = Region { min: [-far; 3], max: [far; 3] };
-    for _ in 0..ROUNDS {
+    for _ in 0..MAX_ROUNDS {
         let before = Bounds::from(region).size().to_array();
-        region = match around_doubtful_cells(region, is_clear)? {
+        region = match around_unculled_cells(region, is_outside)? {
             Some(found) if !found.min.contains(&-far) && !found.max.contains(&far) => found,
             _ => return Ok(None),
         };
         let after = Bounds::from(region).size().to_array();
-        if (0..3).all(|axis| after[axis] >= STALLED * before[axis]) {
+        if (0..3).all(|axis| after[axis] >= STALL_RATIO * before[axis]) {
             break;
         }
     }
-    Ok(check_region(tightened(region, is_clear)?).ok())
+    Ok(check_region(tightened(region, is_outside)?).ok())
 }
 
 /// The box around the cells of a region that are not clear, if there are any.
-fn around_doubtful_cells(region: Region, is_clear: IsClear<'_>) -> Result<Option<Region>, Error> {
+fn around_unculled_cells(
+    region: Region,
+    is_outside: IsOutside<'_>,
+) -> Result<Option<Region>, Error> {
     let corner = |cell: [u32; 3]| {
         [0, 1, 2].map(|axis| {
-            let share = f64::from(cell[axis]) / f64::from(CELLS);
+            let share = f64::from(cell[axis]) / f64::from(SEARCH_CELLS);
             region.min[axis] * (1.0 - share) + region.max[axis] * share
         })
     };
     let region_of = |block: Block| Region { min: corner(block.first), max: corner(block.end) };
     let outwards = |block: &Block| -> u32 {
-        (0..3).map(|axis| (block.first[axis] + block.end[axis]).abs_diff(CELLS).pow(2)).sum()
+        (0..3).map(|axis| (block.first[axis] + block.end[axis]).abs_diff(SEARCH_CELLS).pow(2)).sum()
     };
-    let mut waiting = vec![Block { first: [0; 3], end: [CELLS; 3] }];
-    let mut found = Block { first: [CELLS; 3], end: [0; 3] };
-    while let Some(block) = waiting.pop() {
+    let mut stack = vec![Block { first: [0; 3], end: [SEARCH_CELLS; 3] }];
+    let mut found = Block { first: [SEARCH_CELLS; 3], end: [0; 3] };
+    while let Some(block) = stack.pop() {
         let first = [0, 1, 2].map(|axis| found.first[axis].min(block.first[axis]));
         let end = [0, 1, 2].map(|axis| found.end[axis].max(block.end[axis]));
-        if found == (Block { first, end }) || is_clear(region_of(block))? {
+        if found == (Block { first, end }) || is_outside(region_of(block))? {
             continue;
         }
         if block.is_cell() {
@@ -143,21 +146,21 @@ fn around_doubtful_cells(region: Region, is_clear: IsClear<'_>) -> Result<Option
             continue;
         }
         // The outer parts go first, so that most of the inner ones need no bounds.
-        let start = waiting.len();
-        waiting.extend(block.parts());
-        waiting[start..].sort_by_key(outwards);
+        let start = stack.len();
+        stack.extend(block.parts());
+        stack[start..].sort_by_key(outwards);
     }
     Ok((found.end != [0; 3]).then(|| region_of(found)))
 }
 
 /// Moves each face inwards for as long as the slab that it passes is clear.
-fn tightened(region: Region, is_clear: IsClear<'_>) -> Result<Region, Error> {
+fn tightened(region: Region, is_outside: IsOutside<'_>) -> Result<Region, Error> {
     let mut face = |axis: usize, from: f64, towards: f64| {
         let (mut clear, mut unclear) = (from, towards);
-        for _ in 0..HALVINGS {
+        for _ in 0..BISECTION_STEPS {
             let (middle, mut slab) = (clear.midpoint(unclear), region);
             (slab.min[axis], slab.max[axis]) = (middle.min(from), middle.max(from));
-            *(if is_clear(slab)? { &mut clear } else { &mut unclear }) = middle;
+            *(if is_outside(slab)? { &mut clear } else { &mut unclear }) = middle;
         }
         Ok::<_, Error>(clear)
     };

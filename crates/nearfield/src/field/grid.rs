@@ -11,9 +11,9 @@ use super::{GridLayout, Region, delegate};
 use crate::base::Error;
 
 /// The most samples along an axis.
-const LONGEST_AXIS: usize = 1 << 30;
+const MAX_AXIS_LEN: usize = 1 << 30;
 /// The least spacing, as a share of the largest coordinate, that leaves room for a vertex.
-const FINEST: f64 = 32.0 * f64::EPSILON;
+const MIN_RELATIVE_SPACING: f64 = 32.0 * f64::EPSILON;
 
 /// How finely a box is sampled.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -53,15 +53,16 @@ impl Resolution {
         let (longest, size) = (size.max_abs(), size.to_array());
         let cubic = |step: f64| {
             // Rounding must not add a cell to a side that holds a whole number of them.
-            let cells = |side: f64| (side / step * (1.0 - FINEST)).ceil().max(1.0) as usize;
+            let cells =
+                |side: f64| (side / step * (1.0 - MIN_RELATIVE_SPACING)).ceil().max(1.0) as usize;
             ([step; 3], size.map(|side| cells(side).saturating_add(1)))
         };
         let (spacing, shape) = match self.check()? {
             Self::Longest(count) => cubic(longest / (count - 1) as f64),
-            Self::Spacing(step) if longest / step > LONGEST_AXIS as f64 => {
+            Self::Spacing(step) if longest / step > MAX_AXIS_LEN as f64 => {
                 let count = longest / step;
                 return Err(Error::Argument(format!(
-                    "a spacing of {step:e} takes {count:.1e} samples along the box, and a grid has at most {LONGEST_AXIS}"
+                    "a spacing of {step:e} takes {count:.1e} samples along the box, and a grid has at most {MAX_AXIS_LEN}"
                 )));
             }
             Self::Spacing(step) => cubic(step),
@@ -72,7 +73,8 @@ impl Resolution {
         };
         let origin = [0, 1, 2].map(|axis| {
             let excess = spacing[axis] * (shape[axis] - 1) as f64 - size[axis];
-            region.min[axis] - if excess > FINEST * size[axis] { 0.5 * excess } else { 0.0 }
+            region.min[axis]
+                - if excess > MIN_RELATIVE_SPACING * size[axis] { 0.5 * excess } else { 0.0 }
         });
         Ok(GridLayout { origin, spacing, shape })
     }
@@ -98,15 +100,15 @@ pub fn lattice_of(GridLayout { origin, spacing, shape }: GridLayout) -> Result<L
     let reach = [0, 1, 2].map(|axis| {
         origin[axis].abs().max((origin[axis] + spacing[axis] * (shape[axis] as f64 - 1.0)).abs())
     });
-    Err(Error::Argument(if shape.iter().any(|len| !(1..=LONGEST_AXIS).contains(len)) {
-        format!("a grid has 1 to {LONGEST_AXIS} samples each way, not {shape:?}")
+    Err(Error::Argument(if shape.iter().any(|len| !(1..=MAX_AXIS_LEN).contains(len)) {
+        format!("a grid has 1 to {MAX_AXIS_LEN} samples each way, not {shape:?}")
     } else if !spacing.iter().all(|&step| step > 0.0 && step.is_finite()) {
         format!("spacing must be finite and positive, not {spacing:?}")
     } else if !(Vec3::from(origin).is_finite() && Vec3::from(reach).is_finite()) {
         format!(
             "a grid must be finite and within {LARGEST_COORDINATE:e}, and this starts at {origin:?}"
         )
-    } else if (0..3).any(|axis| spacing[axis] <= FINEST * reach[axis]) {
+    } else if (0..3).any(|axis| spacing[axis] <= MIN_RELATIVE_SPACING * reach[axis]) {
         format!("a spacing of {spacing:?} is lost in the rounding of coordinates near {reach:?}")
     } else {
         return Ok(Lattice::new(origin, spacing, shape.map(|len| len as u32)));

@@ -17,12 +17,12 @@ use crate::device::arrays::{ArrayError, DevicePoints, DeviceSlice};
 use crate::device::{Chunks, Device, IndexOptions, PlacedField};
 
 /// The values that a ray takes, in the mean over a picture.
-const VALUES_A_RAY: usize = 4;
+const VALUES_PER_RAY: usize = 4;
 
-/// What a survey of a grid meets.
-pub(super) enum Met<'a> {
+/// What a traverse of a grid meets.
+pub(super) enum Visited<'a> {
     /// The samples from a first up to an end, which need no values, with their range.
-    Settled([[u32; 3]; 2], Interval),
+    Culled([[u32; 3]; 2], Interval),
     /// Bricks, and their values.
     Sampled(&'a [[u32; 3]], &'a [f64]),
 }
@@ -33,7 +33,7 @@ pub struct Sampler {
     field: Arc<dyn Field>,
     placed: Arc<PlacedField>,
     options: IndexOptions,
-    listener: Option<Arc<progress::SharedCallback>>,
+    callback: Option<Arc<progress::SharedCallback>>,
 }
 
 impl Sampler {
@@ -50,7 +50,7 @@ impl Sampler {
     /// As [`Sampler::with_options`], for a field that is used elsewhere too.
     pub fn shared(field: Arc<dyn Field>, options: IndexOptions) -> Result<Self, Error> {
         let placed = PlacedField::new(field.clone(), options)?.into();
-        Ok(Self { field, placed, options, listener: None })
+        Ok(Self { field, placed, options, callback: None })
     }
 
     /// A clone that calls `progress` between the chunks of its work, which can cancel it.
@@ -59,7 +59,7 @@ impl Sampler {
         &self,
         progress: impl FnMut(Progress) -> ControlFlow<()> + Send + 'static,
     ) -> Self {
-        Self { listener: Some(Arc::new(Mutex::new(progress))), ..self.clone() }
+        Self { callback: Some(Arc::new(Mutex::new(progress))), ..self.clone() }
     }
 
     /// The field.
@@ -87,7 +87,7 @@ impl Sampler {
             let mut chunks = Chunks::default();
             while values.len() < len {
                 let chunk = points.slice(values.len()..len.min(values.len() + chunks.next_len()?));
-                values.extend(self.values_at_once(chunk)?);
+                values.extend(self.evaluate(chunk)?);
                 chunks.record(chunk.len(), values.len() as f64 / len as f64, self.device());
             }
             Ok(values)
@@ -115,11 +115,11 @@ impl Sampler {
             let (mut left, mut done) = (indices([0; 3], [0; 3]).peekable(), 0);
             let mut chunks = Chunks::default();
             while slab < slabs || left.peek().is_some() {
-                let most = chunks.next_len()?;
-                let (bricks, samples) = if left.peek().is_none() && 8 * most >= slab_len {
+                let max_len = chunks.next_len()?;
+                let (bricks, samples) = if left.peek().is_none() && 8 * max_len >= slab_len {
                     let (start, count) = (
                         slab as usize * slab_len,
-                        (most / slab_len).clamp(1, (slabs - slab) as usize),
+                        (max_len / slab_len).clamp(1, (slabs - slab) as usize),
                     );
                     let planes = &mut values[start..lattice.len().min(start + count * slab_len)];
                     self.placed.evaluate(planes.len(), |backend| {
@@ -132,7 +132,7 @@ impl Sampler {
                         left = indices([slab, 0, 0], [slab + 1, lines, along]).peekable();
                         slab += 1;
                     }
-                    let bricks: Vec<_> = left.by_ref().take(most / BRICK).collect();
+                    let bricks: Vec<_> = left.by_ref().take(max_len / BRICK).collect();
                     let found = self.bricks(&lattice, &bricks)?;
                     let each = lattice.within(&bricks, &found);
                     (
@@ -153,13 +153,13 @@ impl Sampler {
 
     /// Runs `work` under the callback of [`Sampler::with_progress`], if there is one.
     pub(crate) fn observed<R>(&self, work: impl FnOnce() -> R) -> R {
-        match &self.listener {
-            Some(listener) => progress::observe_shared(listener, work),
+        match &self.callback {
+            Some(callback) => progress::observe_shared(callback, work),
             None => work(),
         }
     }
 
-    pub(super) fn values_at_once(&self, points: Points<'_>) -> Result<Vec<f64>, Error> {
+    pub(super) fn evaluate(&self, points: Points<'_>) -> Result<Vec<f64>, Error> {
         Ok(self.placed.evaluate(points.len(), |backend| backend.values(points))?)
     }
 
@@ -185,39 +185,39 @@ impl Sampler {
         (self.options.device != Device::Brute).then_some(self.field())
     }
 
-    /// Shows `meet` every sample of a grid once: with its value, unless its block's range `settles`.
-    pub(super) fn survey(
+    /// Shows `visit` every sample of a grid once: with its value, unless its block's range `can_cull`.
+    pub(super) fn traverse(
         &self,
         lattice: &Lattice,
-        settles: impl Fn(Interval) -> bool + Sync,
-        mut meet: impl FnMut(Met<'_>) -> Result<(), Error>,
+        can_cull: impl Fn(Interval) -> bool + Sync,
+        mut visit: impl FnMut(Visited<'_>) -> Result<(), Error>,
     ) -> Result<(), Error> {
-        let (mut descent, mut open) = (Descent::new(lattice.bricks()), Vec::new());
+        let (mut octree, mut open) = (Descent::new(lattice.bricks()), Vec::new());
         let region = |block: Block| lattice.region_of(block);
         let mut chunks = Chunks::default();
-        while !(descent.is_done() && open.is_empty()) {
-            let (most, mut bounded) = (chunks.next_len()?, 0);
-            while !descent.is_done() && bounded < most && open.len() * BRICK < most {
-                let finding = self
+        while !(octree.is_done() && open.is_empty()) {
+            let (max_len, mut bounded) = (chunks.next_len()?, 0);
+            while !octree.is_done() && bounded < max_len && open.len() * BRICK < max_len {
+                let blocks = self
                     .threads()
-                    .run(|| descent.step(self.bounded(), most / BRICK, region, &settles))??;
-                for (block, range) in finding.settled {
-                    meet(Met::Settled(lattice.samples_of(block), range))?;
+                    .run(|| octree.step(self.bounded(), max_len / BRICK, region, &can_cull))??;
+                for (block, range) in blocks.settled {
+                    visit(Visited::Culled(lattice.samples_of(block), range))?;
                 }
-                open.extend(finding.open);
-                bounded += most / BRICK;
+                open.extend(blocks.open);
+                bounded += max_len / BRICK;
             }
-            let bricks = open.split_off(open.len().saturating_sub(most / BRICK));
-            meet(Met::Sampled(&bricks, &self.bricks(lattice, &bricks)?))?;
-            chunks.record(bricks.len() * BRICK, descent.share(), self.device());
+            let bricks = open.split_off(open.len().saturating_sub(max_len / BRICK));
+            visit(Visited::Sampled(&bricks, &self.bricks(lattice, &bricks)?))?;
+            chunks.record(bricks.len() * BRICK, octree.share(), self.device());
         }
         Ok(())
     }
 
     /// A call that can be cancelled goes a few tiles at a time, as a costly field takes minutes over a band.
     pub(crate) fn trace(&self, target: Target) -> Result<Vec<Hit>, Error> {
-        if self.listener.is_none() && !is_cancellable() {
-            return self.trace_at_once(target);
+        if self.callback.is_none() && !is_cancellable() {
+            return self.trace_view(target);
         }
         progress::uncounted(|| {
             self.observed(|| {
@@ -228,7 +228,7 @@ impl Sampler {
                     let tiles = (chunks.next_len()? as u32).div_ceil(whole.height * TILE);
                     let width = (tiles * TILE).min(whole.width - left);
                     let view = View { left: whole.left + f64::from(left), width, ..whole };
-                    let part = self.trace_at_once(Target { view, ..target })?;
+                    let part = self.trace_view(Target { view, ..target })?;
                     let rows =
                         hits.chunks_mut(whole.width as usize).zip(part.chunks(width as usize));
                     rows.for_each(|(row, part)| {
@@ -246,11 +246,11 @@ impl Sampler {
         })
     }
 
-    fn trace_at_once(&self, target: Target) -> Result<Vec<Hit>, Error> {
+    fn trace_view(&self, target: Target) -> Result<Vec<Hit>, Error> {
         let course = self.threads().run(|| Course::new(target, self.bounded()))??;
         Ok(self
             .placed
-            .evaluate(target.view.pixels() * VALUES_A_RAY, |backend| backend.trace(&course))?)
+            .evaluate(target.view.pixels() * VALUES_PER_RAY, |backend| backend.trace(&course))?)
     }
 
     /// The error for a level with no surface, with the range of a coarse grid and of those `seen`.

@@ -6,7 +6,7 @@ use nearfield_core::field::marching_cubes::{Contour, Edge, Signs};
 use rayon::prelude::*;
 
 use super::grid::lattice_for;
-use super::sampler::Met;
+use super::sampler::Visited;
 use super::{Field, GridLayout, Sampler, lattice_of, range_of};
 use crate::base::options::setters;
 use crate::base::{Error, memory, progress};
@@ -14,7 +14,7 @@ use crate::device::{Chunks, IndexOptions, triangulate};
 use crate::files::Mesh;
 
 /// The share of the work that is done once the signs are known.
-const SIGNED: f64 = 0.75;
+const SIGN_PASS_SHARE: f64 = 0.75;
 
 /// Which surface is wanted.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -126,17 +126,17 @@ impl Sampler {
             )?;
 
             let (mut signs, mut seen) = (Signs::new(lattice.shape), None);
-            progress::start_pass(SIGNED);
-            self.survey(
+            progress::start_pass(SIGN_PASS_SHARE);
+            self.traverse(
                 &lattice,
                 |range| level.settles(range),
-                |met| {
-                    match met {
-                        Met::Settled([first, end], range) if level.holds(range.low) => {
+                |visited| {
+                    match visited {
+                        Visited::Culled([first, end], range) if level.holds(range.low) => {
                             signs.set(first, end)
                         }
-                        Met::Settled(..) => {}
-                        Met::Sampled(bricks, found) => {
+                        Visited::Culled(..) => {}
+                        Visited::Sampled(bricks, found) => {
                             signs.set_bricks(bricks, found, |value| level.holds(value));
                             seen =
                                 range_of(found.iter().copied().chain(seen.into_iter().flatten()));
@@ -166,7 +166,7 @@ impl Sampler {
                     Edge::at(*middle).ends().map(|end| lattice.position(end).to_array())
                 };
                 let points: Vec<_> = self.threads().run(|| chunk.par_iter().map(ends).collect())?;
-                let values = self.values_at_once(points.as_flattened().into())?;
+                let values = self.evaluate(points.as_flattened().into())?;
                 let place = |(vertex, ends): (&mut [f64; 3], &[f64; 2])| {
                     *vertex = Edge::at(*vertex).vertex(
                         &lattice,

@@ -15,9 +15,9 @@ use crate::base::random::Draws;
 use crate::base::{Error, memory, progress};
 
 /// Of the surface that is sampled, for a field that has no mesh or cloud of its own.
-const RESOLUTION: Resolution = Resolution::Longest(192);
+const SURFACE_RESOLUTION: Resolution = Resolution::Longest(192);
 /// The default spread, as a share of the box's diagonal.
-const SPREAD: f64 = 0.005;
+const DEFAULT_SPREAD: f64 = 0.005;
 
 /// How training samples are drawn.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -95,18 +95,23 @@ impl Sampler {
             let (SampleOptions { near, spread, seed }, size) =
                 (options.check()?, Bounds::from(check_region(region)?).size());
             memory::admit(32 * count as u128, format_args!("{count} samples"), "choose fewer")?;
-            let (near, spread) =
-                ((near * count as f64).round() as usize, spread.unwrap_or(SPREAD * size.length()));
-            let anchors =
-                if near > 0 { self.anchors(region)? } else { Anchors::Points(Vec::new()) };
-            if near > 0 && anchors.is_empty() {
+            let (near, spread) = (
+                (near * count as f64).round() as usize,
+                spread.unwrap_or(DEFAULT_SPREAD * size.length()),
+            );
+            let surface_sampler = if near > 0 {
+                self.surface_sampler(region)?
+            } else {
+                SurfaceSampler::Points(Vec::new())
+            };
+            if near > 0 && surface_sampler.is_empty() {
                 let cause = "no part of the surface lies in the box, so no sample can lie near it";
                 return Err(Error::Argument(cause.into()));
             }
             let draw = |sample: usize| {
                 let draws = &mut Draws::new(seed, sample);
                 if sample < near {
-                    return (anchors.draw(draws)
+                    return (surface_sampler.draw(draws)
                         + Vec3::from([(); 3].map(|()| draws.normal())) * spread)
                         .to_array();
                 }
@@ -118,33 +123,35 @@ impl Sampler {
         })
     }
 
-    fn anchors(&self, region: Region) -> Result<Anchors, Error> {
+    fn surface_sampler(&self, region: Region) -> Result<SurfaceSampler, Error> {
         let surface = match self.field().descriptor() {
             Descriptor::Distance(field) | Descriptor::Mls(MlsField { distance: field, .. }) => {
                 &field.surface
             }
             Descriptor::Winding(field) => &field.surface,
-            Descriptor::Cloud(field) => return Ok(Anchors::points(field.cloud.points()?, region)),
+            Descriptor::Cloud(field) => {
+                return Ok(SurfaceSampler::points(field.cloud.points()?, region));
+            }
             _ => {
                 let (layout, options) =
-                    (RESOLUTION.over(region)?, SurfaceOptions::default().cap(false));
+                    (SURFACE_RESOLUTION.over(region)?, SurfaceOptions::default().cap(false));
                 let mesh = progress::uncounted(|| self.surface(layout, options))?;
                 let corners = |face: &[u32; 3]| face.map(|at| mesh.vertices[at as usize].into());
-                return Ok(Anchors::faces(mesh.faces.iter().map(corners), region));
+                return Ok(SurfaceSampler::faces(mesh.faces.iter().map(corners), region));
             }
         };
-        Ok(Anchors::faces(surface.triangles.iter().map(|face| face.corners), region))
+        Ok(SurfaceSampler::faces(surface.triangles.iter().map(|face| face.corners), region))
     }
 }
 
 /// Those within a box.
-enum Anchors {
+enum SurfaceSampler {
     /// With the area of each and of all before it.
     Faces(Vec<([Vec3; 3], f64)>),
     Points(Vec<Vec3>),
 }
 
-impl Anchors {
+impl SurfaceSampler {
     fn faces(triangles: impl Iterator<Item = [Vec3; 3]>, region: Region) -> Self {
         let (mut faces, mut area) = (Vec::new(), 0.0);
         for polygon in triangles.map(|corners| clipped(corners, region)) {

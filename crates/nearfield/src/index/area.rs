@@ -7,7 +7,7 @@ use crate::base::Error;
 use crate::base::random::Draws;
 
 /// The fractions of its multiples are spread as evenly as any can be.
-const GOLDEN: f64 = 0.618_033_988_749_894_9;
+const GOLDEN_RATIO_FRACTION: f64 = 0.618_033_988_749_894_9;
 
 /// One point in each of `count` equal parts of the area, face after face.
 pub fn spread(surface: &Surface, count: usize) -> Result<impl Iterator<Item = Vec3>, Error> {
@@ -24,6 +24,6 @@ pub fn spread(surface: &Surface, count: usize) -> Result<impl Iterator<Item = Ve
             (before, face) = (before + face.1, next);
         }
         let ([a, b, c], share) = (face.0.corners, ((place - before) / face.1).clamp(0.0, 1.0));
-        a + ((b - a) + (c - b) * (sample as f64 * GOLDEN).fract()) * share.sqrt()
+        a + ((b - a) + (c - b) * (sample as f64 * GOLDEN_RATIO_FRACTION).fract()) * share.sqrt()
     }))
 }

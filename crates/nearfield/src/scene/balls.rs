@@ -16,12 +16,12 @@ use crate::device::{Device, IndexOptions};
 use crate::index::{CloudIndex, NormalOptions};
 
 /// A larger cloud is thinned to about this many points, which is as fine as a picture is.
-const SAMPLE: usize = 1 << 20;
+const MAX_SAMPLE_POINTS: usize = 1 << 20;
 /// About this many points measure the density.
-const PROBES: usize = 10_000;
-const NEIGHBORS: usize = 8;
+const DENSITY_PROBES: usize = 10_000;
+const DENSITY_NEIGHBORS: usize = 8;
 /// In spacings. Half a diagonal closes a square grid, and scans are less even.
-const RADIUS: f64 = 0.8;
+const RADIUS_IN_SPACINGS: f64 = 0.8;
 /// How much of a ball's own roundness shows beside the normal of its surface.
 const ROUNDNESS: f64 = 0.35;
 
@@ -42,7 +42,7 @@ impl Balls {
             return Err(Error::Argument(format!("points must be at most {MAX_POINTS}, not {len}")));
         }
         let finite = || points.iter().copied().filter(|&point| Vec3::from(point).is_finite());
-        let share = (SAMPLE as f64 / finite().count() as f64).min(1.0);
+        let share = (MAX_SAMPLE_POINTS as f64 / finite().count() as f64).min(1.0);
         let kept = finite().zip(0..).filter(|&(_, index)| is_kept(index, share));
         let sample: Vec<_> = kept.map(|(point, _)| point).collect();
         if sample.is_empty() {
@@ -52,12 +52,12 @@ impl Balls {
         let index = CloudIndex::with_options(&sample, options.device(device))?;
 
         let mut normals = Vec::with_capacity(len);
-        for part in points.chunks(SAMPLE) {
+        for part in points.chunks(MAX_SAMPLE_POINTS) {
             let found = index.normals(part, NormalOptions::default())?;
             // NaN casts to zero.
             normals.extend(found.iter().map(|normal| normal.map(|x| (127.0 * x).round() as i8)));
         }
-        let radius = RADIUS * spacing(&index, &sample)? * share.sqrt();
+        let radius = RADIUS_IN_SPACINGS * spacing(&index, &sample)? * share.sqrt();
         Ok(Self { points, radius, normals, splats: Default::default() })
     }
 
@@ -104,14 +104,15 @@ pub fn scrambled(index: u64) -> u64 {
 
 /// The step of a square grid with the median density of these points.
 fn spacing(index: &CloudIndex, points: &[[f64; 3]]) -> Result<f64, Error> {
-    let (probes, k) = (Points::from(points).sample(PROBES), NEIGHBORS.min(points.len() - 1));
+    let (probes, k) =
+        (Points::from(points).sample(DENSITY_PROBES), DENSITY_NEIGHBORS.min(points.len() - 1));
     // Each probe finds itself first.
     let nearest = index.nearest(Vec3::as_rows(&probes), k + 1, None)?;
-    let mut reaches: Vec<_> =
-        nearest.distance.chunks(k + 1).map(|row| row[k]).filter(|&reach| reach > 0.0).collect();
-    if reaches.is_empty() {
+    let mut radii: Vec<_> =
+        nearest.distance.chunks(k + 1).map(|row| row[k]).filter(|&radius| radius > 0.0).collect();
+    if radii.is_empty() {
         return Ok(f64::INFINITY);
     }
-    let middle = reaches.len() / 2;
-    Ok(*reaches.select_nth_unstable_by(middle, f64::total_cmp).1 * (PI / k as f64).sqrt())
+    let middle = radii.len() / 2;
+    Ok(*radii.select_nth_unstable_by(middle, f64::total_cmp).1 * (PI / k as f64).sqrt())
 }

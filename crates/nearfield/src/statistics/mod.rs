@@ -78,7 +78,7 @@ impl std::fmt::Display for Tolerance {
 pub struct Statistics {
     tolerance: Option<Tolerance>,
     /// Of the whole tiles so far.
-    settled: Sums,
+    whole_tiles: Sums,
     /// The values of the tile that is not yet whole.
     pending: Vec<f64>,
     bins: FineBins,
@@ -107,7 +107,7 @@ impl Statistics {
     pub fn with_tolerance(tolerance: impl Into<Option<Tolerance>>) -> Self {
         Self {
             tolerance: tolerance.into(),
-            settled: Sums::EMPTY,
+            whole_tiles: Sums::EMPTY,
             pending: Vec::new(),
             bins: FineBins::default(),
         }
@@ -119,7 +119,7 @@ impl Statistics {
         while let Some((rest, later)) = values.split_at_checked(HISTOGRAM_TILE - self.pending.len())
         {
             self.pending.extend_from_slice(rest);
-            (self.settled, values) = (self.sums(), later);
+            (self.whole_tiles, values) = (self.sums(), later);
             self.pending.clear();
         }
         self.pending.extend_from_slice(values);
@@ -155,7 +155,7 @@ impl Statistics {
         let (tiles, tail) = rest.split_at(rest.len() / HISTOGRAM_TILE * HISTOGRAM_TILE);
         let sums = histogram.of_tiles(tiles, self.limits(), &mut self.bins, options.pool())?;
         self.add(head);
-        self.settled = sums.into_iter().map(Sums::from).fold(self.settled, Sums::joined);
+        self.whole_tiles = sums.into_iter().map(Sums::from).fold(self.whole_tiles, Sums::merged);
         self.add(tail);
         Ok(())
     }
@@ -163,7 +163,7 @@ impl Statistics {
     /// Takes in the values of another summary. Only the means and the deviation can differ, by
     /// rounding, from adding them one by one. If the two tolerances differ, the result has none.
     pub fn merge(&mut self, other: &Self) {
-        self.settled = self.settled.joined(other.sums());
+        self.whole_tiles = self.whole_tiles.merged(other.sums());
         self.bins.merge(&other.bins);
         self.tolerance.take_if(|own| Some(*own) != other.tolerance);
     }
@@ -276,7 +276,7 @@ impl Statistics {
     }
 
     fn sums(&self) -> Sums {
-        self.settled.joined(TileSums::of(&self.pending, self.limits()).into())
+        self.whole_tiles.merged(TileSums::of(&self.pending, self.limits()).into())
     }
 }
 
@@ -320,7 +320,7 @@ impl Sums {
     };
 
     /// Chan's update.
-    fn joined(self, other: Self) -> Self {
+    fn merged(self, other: Self) -> Self {
         if self.count == 0 || other.count == 0 {
             return if other.count == 0 { self } else { other };
         }

@@ -33,7 +33,7 @@ impl Statistics {
         let [lower, upper, min, max, mean, deviations_sq, positive_sum, negative_sum] =
             floats.map(f64::from_bits);
         let mut statistics = Self::with_tolerance(Tolerance::new(lower, upper).ok());
-        statistics.settled = Sums {
+        statistics.whole_tiles = Sums {
             count,
             min,
             max,
@@ -52,8 +52,8 @@ impl Statistics {
             unbinned = unbinned.checked_sub(count)?;
             statistics.bins.page(bin / PAGE)[bin % PAGE] += count;
         }
-        let is_sound =
+        let is_valid =
             unbinned == 0 && (count == 0 || min <= max) && below.checked_add(above)? <= count;
-        (is_sound && bins.1.is_empty()).then_some(statistics)
+        (is_valid && bins.1.is_empty()).then_some(statistics)
     }
 }

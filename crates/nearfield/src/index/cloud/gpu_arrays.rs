@@ -15,7 +15,7 @@ impl CloudIndex {
     /// Builds the index on the points' GPU, whichever device the options name.
     pub fn from_gpu(points: DevicePoints, options: IndexOptions) -> Result<Self, ArrayError> {
         let len = check_len(points.rows())?;
-        Ok(Self::around(PlacedCloud::from_arrays(points, options)?, len, options))
+        Ok(Self::from_placed(PlacedCloud::from_arrays(points, options)?, len, options))
     }
 
     pub fn nearest_on_gpu(

@@ -138,10 +138,10 @@ impl CloudIndex {
             format_args!("the tables for {len} points"),
             "index them in parts",
         )?;
-        Ok(Self::around(PlacedCloud::new(points, options)?, len, options))
+        Ok(Self::from_placed(PlacedCloud::new(points, options)?, len, options))
     }
 
-    fn around(placed: PlacedCloud, len: usize, options: IndexOptions) -> Self {
+    fn from_placed(placed: PlacedCloud, len: usize, options: IndexOptions) -> Self {
         Self { placed, len, options, points: OnceLock::new(), bounds: OnceLock::new() }
     }
 

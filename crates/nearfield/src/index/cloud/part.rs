@@ -13,7 +13,7 @@ use crate::base::{Error, memory};
 /// The most neighbours that a part should have.
 pub const PART_ENTRIES: usize = 1 << 24;
 /// Rows that may be longer are worth a count of what a radius leaves of them.
-const LONG_ROW: usize = 64;
+const MAX_UNCOUNTED_K: usize = 64;
 
 /// The queries of a part, if each has `k` neighbours.
 pub fn part_len(k: usize) -> usize {
@@ -57,9 +57,9 @@ impl CloudIndex {
         let (len, mut k) = (queries.0.len(self.len), self.useful_k(k));
         let bytes = len as u128 * size_of::<T>() as u128;
         memory::admit(bytes, format_args!("the results of {len} queries"), "ask in parts")?;
-        if let Some(radius) = radius.filter(|_| k > LONG_ROW) {
-            let fullest = self.count_within(queries, radius)?.into_iter().max();
-            k = fullest.unwrap_or(0).clamp(1, k as u64) as usize;
+        if let Some(radius) = radius.filter(|_| k > MAX_UNCOUNTED_K) {
+            let max_count = self.count_within(queries, radius)?.into_iter().max();
+            k = max_count.unwrap_or(0).clamp(1, k as u64) as usize;
         }
         let (cloud, mut values) = (self.points()?, large_vec(len));
         for first in (0..len).step_by(part_len(k)) {

@@ -110,9 +110,8 @@ impl Orientation {
             Self::Axis(axis) => Vec3::from(axis) / Vec3::from(axis).max_abs(),
             Self::Viewpoint(point) => Vec3::from(point) - query,
         };
-        let leanings = [normal.dot(wanted.unit_or_zero()), normal.x, normal.y, normal.z];
-        let side =
-            leanings.into_iter().find(|leaning| leaning.abs() > tilt).map_or(1.0, f64::signum);
+        let cosines = [normal.dot(wanted.unit_or_zero()), normal.x, normal.y, normal.z];
+        let side = cosines.into_iter().find(|cosine| cosine.abs() > tilt).map_or(1.0, f64::signum);
         // Adding zero turns -0 into 0.
         (normal * side + Vec3::ZERO).to_array()
     }

@@ -223,10 +223,10 @@ fn ray_count(origins: usize, directions: usize) -> Result<usize, Error> {
     }
 }
 
-fn within_memory(points: Points<'_>, bytes_a_row: usize) -> Result<Points<'_>, Error> {
+fn within_memory(points: Points<'_>, bytes_per_row: usize) -> Result<Points<'_>, Error> {
     let rows = points.len();
     let what = format_args!("the results of {rows} queries");
-    memory::admit(rows as u128 * bytes_a_row as u128, what, "ask in parts").map(|()| points)
+    memory::admit(rows as u128 * bytes_per_row as u128, what, "ask in parts").map(|()| points)
 }
 
 impl std::fmt::Debug for MeshIndex {

@@ -11,9 +11,9 @@ use crate::base::Points;
 type Row = [f64; 3];
 /// The point, face, barycentric coordinates and normal of a query that found nothing. Rayon fills
 /// several vectors at once from nested pairs.
-const NOTHING: ((Row, i64), (Row, Row)) = (([f64::NAN; 3], -1), ([f64::NAN; 3], [f64::NAN; 3]));
+const MISS: ((Row, i64), (Row, Row)) = (([f64::NAN; 3], -1), ([f64::NAN; 3], [f64::NAN; 3]));
 /// The rows that are worth a task.
-const TASK: usize = 1024;
+const MIN_TASK_ROWS: usize = 1024;
 
 /// The part of a face that holds a closest point. Its number is its dimension.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -87,7 +87,7 @@ impl Closest {
         let normals = surface.normals();
         let row = |(row, &id): (usize, &u32)| {
             let Some(face) = face_of(surface, &found, row) else {
-                return (NOTHING, (Feature::None, false));
+                return (MISS, (Feature::None, false));
             };
             let feature = face.foot(points.at(row)).feature;
             let (point, weights) = face.closest_point(points.at(row), feature);
@@ -102,7 +102,7 @@ impl Closest {
         };
         let len = found.face.len();
         let mut columns = (hit_columns(len), (large_vec(len), large_vec(len)));
-        columns.par_extend(found.face.par_iter().enumerate().with_min_len(TASK).map(row));
+        columns.par_extend(found.face.par_iter().enumerate().with_min_len(MIN_TASK_ROWS).map(row));
         let (((point, face), (barycentric, normal)), (feature, on_boundary)) = columns;
         Self { distance: found.distance, point, face, barycentric, normal, feature, on_boundary }
     }
@@ -138,9 +138,9 @@ impl RayHits {
             let normal = normals.of_face(&surface.triangles, id);
             Some(((point.to_array(), i64::from(id)), (weights, normal.to_array())))
         };
-        let rows = found.face.par_iter().enumerate().with_min_len(TASK);
+        let rows = found.face.par_iter().enumerate().with_min_len(MIN_TASK_ROWS);
         let mut columns = hit_columns(found.face.len());
-        columns.par_extend(rows.map(|(row, &id)| hit(row, id).unwrap_or(NOTHING)));
+        columns.par_extend(rows.map(|(row, &id)| hit(row, id).unwrap_or(MISS)));
         let ((point, face), (barycentric, normal)) = columns;
         Self { distance: found.distance, point, face, barycentric, normal }
     }

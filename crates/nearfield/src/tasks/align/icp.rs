@@ -13,11 +13,11 @@ pub const FEWEST_PAIRS: usize = 6;
 /// The limit over the median of the magnitudes within it: 4.7 deviations of normal noise.
 pub const MEDIANS: f64 = 7.0;
 /// The most steps of a stage before the last.
-const STAGE_STEPS: usize = 10;
+const MAX_STAGE_STEPS: usize = 10;
 
 /// The limit of the first stage.
 #[derive(Clone, Copy)]
-pub enum Opening {
+pub enum InitialCutoff {
     /// Nearly every pair counts.
     Wide,
     /// This many times the level of the noise.
@@ -53,9 +53,9 @@ pub fn weight_limits([residual, distance]: [f64; 2]) -> [f64; 2] {
 }
 
 /// Magnitudes in rising order, each with the count up to it.
-struct Ranks(Vec<(f64, u64)>);
+struct Cdf(Vec<(f64, u64)>);
 
-impl Ranks {
+impl Cdf {
     fn new(bins: &FineBins) -> Self {
         let running = bins.counts().scan(0, |seen, (value, count)| {
             *seen += count;
@@ -100,26 +100,25 @@ impl Ranks {
 pub fn run(
     fit: &mut dyn Fit,
     mut pose: Motion,
-    opening: Opening,
+    initial: InitialCutoff,
     scale: Scale,
-    most_steps: usize,
+    max_steps: usize,
 ) -> Result<Option<Outcome>, Error> {
-    let cap = if let Opening::Within(length) = opening { length } else { f64::INFINITY };
-    let (mut stage, mut stage_steps, mut stride, mut previous) = (0.0, 0, 1.0f64, [0.0; 6]);
+    let cap = if let InitialCutoff::Within(length) = initial { length } else { f64::INFINITY };
+    let (mut stage, mut stage_steps, mut step_scale, mut previous) = (0.0, 0, 1.0f64, [0.0; 6]);
     for steps in 0.. {
         progress::report()?;
-        let ranks = fit.pair(pose, scale.max_distance)?.each_ref().map(Ranks::new);
-        if ranks[0].count_up_to(f64::INFINITY) < FEWEST_PAIRS as u64 {
+        let cdfs = fit.pair(pose, scale.max_distance)?.each_ref().map(Cdf::new);
+        if cdfs[0].count_up_to(f64::INFINITY) < FEWEST_PAIRS as u64 {
             break;
         }
-        let noise = ranks
-            .each_ref()
-            .map(|ranks| ranks.noise_limit(0.02 * scale.size).min(cap).max(scale.blur));
+        let noise =
+            cdfs.each_ref().map(|cdf| cdf.noise_limit(0.02 * scale.size).min(cap).max(scale.blur));
         if steps == 0 {
-            stage = match opening {
-                Opening::Wide => 3.0 * ranks[1].quantile(0.9, f64::INFINITY),
-                Opening::Noise(times) => times * noise[0],
-                Opening::Within(length) => length,
+            stage = match initial {
+                InitialCutoff::Wide => 3.0 * cdfs[1].quantile(0.9, f64::INFINITY),
+                InitialCutoff::Noise(times) => times * noise[0],
+                InitialCutoff::Within(length) => length,
             };
         }
         let limits = weight_limits(noise.map(|noise| noise.max(stage)));
@@ -128,30 +127,32 @@ pub fn run(
         // Steps that go on one way are lengthened, and those that swing back are cut.
         let step = equations.step(scale.size);
         let (spin, shift) = equations.parts(step);
-        let heading: [f64; 6] = bytemuck::cast([spin * scale.size, shift]);
-        let agreement =
-            dot(heading, previous) / (dot(heading, heading) * dot(previous, previous)).sqrt();
-        stride = match agreement {
-            ..-0.25 => 0.5 * stride.min(1.0),
-            0.9.. => (1.5 * stride).min(3.0),
-            _ => stride.min(1.0),
+        let direction: [f64; 6] = bytemuck::cast([spin * scale.size, shift]);
+        let cosine =
+            dot(direction, previous) / (dot(direction, direction) * dot(previous, previous)).sqrt();
+        step_scale = match cosine {
+            ..-0.25 => 0.5 * step_scale.min(1.0),
+            0.9.. => (1.5 * step_scale).min(3.0),
+            _ => step_scale.min(1.0),
         };
-        let length = stride.min(1.0) * dot(step, step).sqrt();
+        let length = step_scale.min(1.0) * dot(step, step).sqrt();
         // A fifth of the standard error, below which a step only chases noise.
         let negligible = (0.5 / equations.weight.sqrt()).clamp(0.004, 0.02) * equations.residual;
-        let is_still =
-            stride.min(1.0) * equations.effect(step) <= negligible || length <= scale.blur;
-        let converged = is_still && stage <= noise[0];
-        if converged || steps == most_steps {
+        let is_stationary =
+            step_scale.min(1.0) * equations.effect(step) <= negligible || length <= scale.blur;
+        let converged = is_stationary && stage <= noise[0];
+        if converged || steps == max_steps {
             return Ok(Some(Outcome { pose, noise, equations, steps, converged }));
         }
-        let factor = stride.min(0.5 / spin.length());
-        (pose, previous) = (equations.moved(pose, step.map(|part| factor * part), 1), heading);
+        let factor = step_scale.min(0.5 / spin.length());
+        (pose, previous) = (equations.moved(pose, step.map(|part| factor * part), 1), direction);
 
         stage_steps += 1;
-        if stage > noise[0] && (is_still || length <= 0.02 * stage || stage_steps >= STAGE_STEPS) {
-            stage = (0.5 * stage).min(2.0 * ranks[0].quantile(1.0, stage));
-            (stage_steps, stride, previous) = (0, 1.0, [0.0; 6]);
+        if stage > noise[0]
+            && (is_stationary || length <= 0.02 * stage || stage_steps >= MAX_STAGE_STEPS)
+        {
+            stage = (0.5 * stage).min(2.0 * cdfs[0].quantile(1.0, stage));
+            (stage_steps, step_scale, previous) = (0, 1.0, [0.0; 6]);
         }
     }
     Ok(None)

@@ -6,7 +6,7 @@ use nearfield_core::runtime::threads::Threads;
 
 use super::equations::Equations;
 use super::freedom::{self, FreeMotion};
-use super::icp::{self, Opening, Outcome, Scale, weight_limits};
+use super::icp::{self, InitialCutoff, Outcome, Scale, weight_limits};
 use super::sample::Centred;
 use super::search::{self, SEARCH_POINTS};
 use crate::base::Error;
@@ -22,7 +22,7 @@ const MIDDLE_POINTS: usize = 1 << 14;
 /// The points that try the free motions.
 const FREEDOM_POINTS: usize = 1 << 13;
 /// A later start must fit this share more, so that a symmetric part stays as it lies.
-const BETTER: f64 = 0.015;
+const SCORE_MARGIN: f64 = 0.015;
 
 pub struct Stages<'a> {
     pub pairing: &'a dyn Pairing,
@@ -53,52 +53,61 @@ impl Stages<'_> {
         };
         let len = self.cloud.points.len();
         if len > 2 * MIDDLE_POINTS {
-            let points = self.some(MIDDLE_POINTS)?;
+            let points = self.subsample(MIDDLE_POINTS)?;
             let fit = &mut *self.pairing.fit(&points)?;
-            let outcome = icp::run(fit, pose, Opening::Noise(2.0), self.scale, self.most_steps)?;
+            let outcome =
+                icp::run(fit, pose, InitialCutoff::Noise(2.0), self.scale, self.most_steps)?;
             pose = outcome.map_or(pose, |outcome| outcome.pose);
         }
-        let points = self.some(len)?;
+        let points = self.subsample(len)?;
         let fit = &mut *self.pairing.fit(&points)?;
-        let last = icp::run(fit, pose, Opening::Noise(1.0), self.scale, self.most_steps)?;
+        let last = icp::run(fit, pose, InitialCutoff::Noise(1.0), self.scale, self.most_steps)?;
         let Some(outcome) = last else { return Ok(None) };
 
         let pairs = fit.pairs()?;
         let distances =
             pairs.iter().map(|pair| pair.distance).filter(|&d| d <= outcome.noise[1]).collect();
         let limits = weight_limits(outcome.noise);
-        let held = points.iter().zip(&pairs).filter(|(_, pair)| pair.weight(limits) > 0.0);
+        let inliers = points.iter().zip(&pairs).filter(|(_, pair)| pair.weight(limits) > 0.0);
         let every = (outcome.equations.weight as usize).div_ceil(FREEDOM_POINTS).max(1);
-        let held: Vec<Vec3> = held.step_by(every).map(|(&point, _)| point).collect();
-        let free =
-            freedom::find(&mut *self.pairing.fit(&held)?, &held, outcome.pose, self.scale.size)?;
+        let inliers: Vec<Vec3> = inliers.step_by(every).map(|(&point, _)| point).collect();
+        let free = freedom::find(
+            &mut *self.pairing.fit(&inliers)?,
+            &inliers,
+            outcome.pose,
+            self.scale.size,
+        )?;
         let extent = Centred::new(spread).size.max(self.scale.size);
         Ok(Some(Fitted { outcome, distances, free, is_ambiguous, extent }))
     }
 
-    fn some(&self, count: usize) -> Result<Vec<Vec3>, Error> {
+    fn subsample(&self, count: usize) -> Result<Vec<Vec3>, Error> {
         Ok(Threads(self.reference.options().threads).run(|| self.cloud.some(count))?)
     }
 
     /// The pose that fits best, and whether it has a rival.
     fn best_start(&self, points: &[Vec3], searches: bool) -> Result<Option<(Motion, bool)>, Error> {
         let (fit, size) = (&mut *self.pairing.fit(points)?, self.scale.size);
-        let mut trial = |pose, opening, steps: usize| {
-            icp::run(fit, pose, opening, self.scale, steps.min(self.most_steps))
+        let mut trial = |pose, initial, steps: usize| {
+            icp::run(fit, pose, initial, self.scale, steps.min(self.most_steps))
         };
-        // A wide opening reaches farther, but lets points with no counterpart pull a good start away.
+        // A wide initial reaches farther, but lets points with no counterpart pull a good start away.
         let (here, mut tried) = (Motion::shifting(self.cloud.centre), Vec::new());
-        for opening in [Opening::Noise(1.0), Opening::Wide] {
-            tried.extend(trial(here, opening, TRIAL_STEPS)?);
+        for initial in [InitialCutoff::Noise(1.0), InitialCutoff::Wide] {
+            tried.extend(trial(here, initial, TRIAL_STEPS)?);
         }
         if searches {
             let reference = Centred::new(self.reference.sample(SEARCH_POINTS)?);
             let few = self.cloud.points.iter().copied().take(SEARCH_POINTS).collect();
             let few = Centred { points: few, ..*self.cloud };
             let (poses, cell) = search::candidates(&few, &reference, self.reference.options())?;
-            tried.extend(trial(Motion::shifting(reference.centre), Opening::Wide, TRIAL_STEPS)?);
+            tried.extend(trial(
+                Motion::shifting(reference.centre),
+                InitialCutoff::Wide,
+                TRIAL_STEPS,
+            )?);
             for pose in poses {
-                tried.extend(trial(pose, Opening::Within(1.5 * cell), CANDIDATE_STEPS)?);
+                tried.extend(trial(pose, InitialCutoff::Within(1.5 * cell), CANDIDATE_STEPS)?);
             }
         }
 
@@ -114,7 +123,7 @@ impl Stages<'_> {
                 Equations::new(&fit.products(limits)?).map_or(0.0, |sums| sums.weight),
             ));
         }
-        let enough = scored.iter().map(|one| one.1).fold(0.0, f64::max) * (1.0 - BETTER);
+        let enough = scored.iter().map(|one| one.1).fold(0.0, f64::max) * (1.0 - SCORE_MARGIN);
         let mut good = scored.into_iter().filter(|one| one.1 >= enough).map(|one| one.0);
         Ok(good
             .next()
