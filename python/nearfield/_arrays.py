@@ -69,7 +69,7 @@ def optional_vector(values: ArrayLike | None, name: str) -> list[float] | None:
 
 
 def scalars(values: ArrayLike, name: str, axes: int) -> NDArray[np.float64]:
-    """A float64 array in C order with so many axes, copied only if it is not one."""
+    """A float64 array in C order with ``axes`` dimensions, copied only if it is not one."""
     array = np.asarray(on_host(values, name))
     if array.dtype.kind not in "fiub":
         found = type(values).__name__ if array.ndim == 0 else array.dtype

@@ -23,10 +23,11 @@ def _required(radius: float | None) -> float:
 
 
 class CloudIndex(Index):
-    """A point cloud, prepared once for any number of queries from any number of threads.
+    """A BVH over a point cloud for kNN and radius search, built once for any number of queries.
 
     ``points`` is (p, 3), may be empty, and is copied. A ``device`` that is named and cannot be
-    used raises ``RuntimeError``. ``threads`` defaults to one for each core.
+    used raises ``RuntimeError``. ``threads`` defaults to one for each core. Any number of threads
+    may query it at once.
 
     Queries are (n, 3) arrays of any layout, or one point, and give n rows. ``queries=None`` stands
     for the cloud's own points, and is faster than passing them again. With it, ``exclude_self``
@@ -69,7 +70,7 @@ class CloudIndex(Index):
         *,
         exclude_self: bool = False,
     ) -> Nearest:
-        """The ``k`` nearest points of each query, of those within ``radius`` if there is one.
+        """kNN search: the ``k`` nearest points of each query, within ``radius`` if there is one.
 
         Missing entries end a row, with index -1 and an infinite distance.
         """
@@ -85,7 +86,10 @@ class CloudIndex(Index):
         *,
         exclude_self: bool = False,
     ) -> Within:
-        """All the points within ``radius`` of each query, however many. ``radius`` is required."""
+        """Radius search: all the points within ``radius`` of each query, in CSR form.
+
+        ``radius`` is required.
+        """
         settings = _required(radius), bool(exclude_self)
         return Within(**self._exchange(queries, exclude_self).answer(self._index.within, *settings))
 
@@ -110,7 +114,7 @@ class CloudIndex(Index):
         viewpoint: ArrayLike | None = None,
         axis: ArrayLike | None = None,
     ) -> NDArray[np.float64]:
-        """(n, 3) The unit normal of the least-squares plane through each query's neighbours.
+        """(n, 3) The unit normal of the least-squares (PCA) plane through each query's neighbours.
 
         The neighbours are those of :meth:`nearest`, and ``k`` is at least 3. A normal points
         towards ``viewpoint``, such as the scanner's position, or along ``axis``; by default up,

@@ -19,9 +19,9 @@ _NO_ROOM = "the call needs more memory than is free on the GPU; ask in parts"
 
 
 class Exchange:
-    """The points of one call, by name.
+    """The input arrays of one query, by argument name.
 
-    With none, the result has so many ``rows`` and goes to the framework of ``adapter``.
+    A self-query has none. Its result has ``rows`` rows, and goes to the framework of ``adapter``.
     """
 
     def __init__(
@@ -32,11 +32,11 @@ class Exchange:
         self.gpu = None if self.adapter is None else self.adapter.gpu
         self.arrays = [self._take(given[name], name, own) for name, own in adapters.items()]
         self._rows = 1 if given else rows
-        self._unshared = self.arrays
+        self._unexported = self.arrays
 
     @property
     def rows(self) -> int:
-        """Those of the result. A single point serves all the rows of the other array."""
+        """The number of rows of the result. A single point is broadcast over the other array."""
         counts = (array.shape[0] for array in self.arrays)
         return int(next((count for count in counts if count != 1), self._rows))
 
@@ -76,7 +76,7 @@ class Exchange:
         try:
             return query(self, *settings)
         except _nearfield.GpuMemoryError:
-            self._unshared = self.arrays
+            self._unexported = self.arrays
         adapter.free_cache()
         try:
             return query(self, *settings)
@@ -88,7 +88,7 @@ class Exchange:
     ) -> tuple[list[Any], dict[str, Any], dict[str, int]]:
         """For the compiled module: allocates a result's columns, each by name, shape and dtype.
 
-        It gives the capsules of the points, unless it has done so before, and the arrays with their
+        It returns the inputs' DLPack capsules (on the first call only), the new arrays and their
         addresses. Our stream then waits for the framework's.
         """
         adapter = self.adapter
@@ -99,14 +99,14 @@ class Exchange:
         try:
             specs = tuple((tuple(shape), dtype) for _, shape, dtype in columns)
             arrays = adapter.empty(specs) if specs else []
-            capsules = adapter.capsules(self._unshared, arrays, stream)
+            capsules = adapter.capsules(self._unexported, arrays, stream)
             results = {name: array for (name, _, _), array in zip(columns, arrays, strict=True)}
             addresses = {name: adapter.address(array) for name, array in results.items()}
         except (MemoryError, RuntimeError) as error:
             if adapter.is_out_of_memory(error):
                 raise MemoryError(_NO_ROOM) from error
             raise
-        self._unshared = []
+        self._unexported = []
         return capsules, results, addresses
 
 

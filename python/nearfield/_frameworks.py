@@ -20,8 +20,8 @@ from . import _nearfield
 # The shape of an array, and the name of its type in NumPy.
 ArraySpec: TypeAlias = tuple[tuple[int, ...], str]
 
-# DLPack's number for the CPU's memory.
-_HOST = 1
+# kDLCPU, DLPack's device type for host memory.
+_DLPACK_CPU = 1
 
 
 @dataclass(frozen=True)
@@ -104,8 +104,10 @@ class TorchAdapter(Adapter):
         return tensor if self.gpu is None else tensor.cuda(self.gpu)
 
     def empty(self, specs: tuple[ArraySpec, ...]) -> list[Any]:
-        torch, gpu = self.library, self.gpu
-        return [torch.empty(size, dtype=getattr(torch, kind), device=gpu) for size, kind in specs]
+        torch = self.library
+        return [
+            torch.empty(size, dtype=getattr(torch, kind), device=self.gpu) for size, kind in specs
+        ]
 
     def floats(self, array: Any) -> Any:
         array = array.detach().resolve_neg()
@@ -171,7 +173,7 @@ class JaxAdapter(Adapter):
 
     def empty(self, specs: tuple[ArraySpec, ...]) -> list[Any]:
         with self.scope():
-            return _jax_maker(self, specs)()
+            return _jax_allocator(self, specs)()
 
     def capsules(self, given: list[Any], made: list[Any], stream: int) -> list[Any]:
         """There is no current stream, but the outputs of one call are ready together."""
@@ -186,15 +188,15 @@ class JaxAdapter(Adapter):
 
 
 @lru_cache(64)
-def _jax_maker(adapter: JaxAdapter, specs: tuple[ArraySpec, ...]) -> Callable[[], list[Any]]:
+def _jax_allocator(adapter: JaxAdapter, specs: tuple[ArraySpec, ...]) -> Callable[[], list[Any]]:
     """One compiled call makes them all. Its outputs are fresh buffers, which nothing has read."""
     jax = adapter.library
     empty = getattr(jax.lax, "empty", jax.numpy.empty)
     where = jax.sharding.SingleDeviceSharding(adapter.device())
-    maker: Callable[[], list[Any]] = jax.jit(
+    allocator: Callable[[], list[Any]] = jax.jit(
         lambda: [empty(*spec) for spec in specs], out_shardings=where
     )
-    return maker
+    return allocator
 
 
 ADAPTERS = {kind.name: kind for kind in (TorchAdapter, CupyAdapter, JaxAdapter)}
@@ -210,8 +212,10 @@ def adapter_for(values: Any, name: str) -> Adapter | None:
         return CupyAdapter(values.device.id)
     if _is_a(values, "jax", "Array"):
         return _jax_adapter(values, name)
-    kind = values.__dlpack_device__()[0] if hasattr(type(values), "__dlpack_device__") else _HOST
-    if getattr(kind, "value", kind) != _HOST:
+    kind = (
+        values.__dlpack_device__()[0] if hasattr(type(values), "__dlpack_device__") else _DLPACK_CPU
+    )
+    if getattr(kind, "value", kind) != _DLPACK_CPU:
         raise TypeError(
             f"{name} is a {type(values).__name__} that is not on the host; pass it through the "
             "from_dlpack of PyTorch, CuPy or JAX, which copies nothing"

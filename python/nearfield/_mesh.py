@@ -30,7 +30,7 @@ def _check_sign(sign: Sign) -> None:
 
 
 class MeshIndex(Index):
-    """A triangle mesh, prepared once for any number of queries from any number of threads.
+    """A BVH over a triangle mesh, built once for any number of queries from any number of threads.
 
     ``vertices`` is (v, 3) and ``faces`` is (f, 3), counting from zero; both are copied. A
     :class:`Mesh`, or one of trimesh, Open3D or PyVista, stands for both. A ``device`` that is named
@@ -84,7 +84,7 @@ class MeshIndex(Index):
     def closest(
         self, points: PointsLike, sign: Sign = "auto", max_distance: float | None = None
     ) -> Closest:
-        """As :meth:`distance`, with all about each closest point."""
+        """As :meth:`distance`, with each closest point and its face, normal and feature."""
         return Closest(**self._measure(self._index.closest, points, sign, max_distance))
 
     def winding_number(
@@ -140,7 +140,8 @@ class MeshIndex(Index):
         return self._index.memory_bytes()
 
     def __repr__(self) -> str:
-        faces, state = self._index.face_count(), "closed" if self._index.is_closed() else "open"
+        faces = self._index.face_count()
+        state = "closed" if self._index.is_closed() else "open"
         return f"<nearfield.MeshIndex: {faces} triangles, {state}, on {self.device}>"
 
     def _measure(
@@ -148,7 +149,7 @@ class MeshIndex(Index):
     ) -> Any:
         _check_sign(sign)
         limit = optional_real(max_distance, "max_distance")
-        # The query prepares the signs faster than the warnings would alone.
+        # The query goes first, as it prepares the signs faster than the warnings would.
         found = Exchange({"points": points}).answer(query, sign, limit)
         self._warn(sign, stacklevel=4)
         return found

@@ -1,4 +1,4 @@
-"""Turns what users pass into numbers that the compiled module takes, or names the argument."""
+"""Turns what users pass into numbers for the compiled module. Errors name the argument."""
 
 import operator
 import reprlib
@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 # NumPy allows no longer row of 8-byte values, even in an array with no rows.
-_LARGEST = sys.maxsize // 8
+_MAX_COUNT = sys.maxsize // 8
 
 
-def whole(value: Any, name: str, least: int = 0, most: int = _LARGEST) -> int:
+def whole(value: Any, name: str, least: int = 0, most: int = _MAX_COUNT) -> int:
     """A whole number, from 0 or from 1 up."""
     try:
         number = operator.index(value)
@@ -29,7 +29,7 @@ def positive(value: Any, name: str) -> int:
 
 
 def several(values: Any, name: str, form: str, *counts: int) -> list[Any]:
-    """The items of a short sequence, whose ``form`` is told if it has the wrong length."""
+    """The items of a sequence of one of the lengths ``counts``. An error names ``form``."""
     message = f"{name} must be {form}, not {reprlib.repr(values)}"
     if isinstance(values, str | bytes) or not np.iterable(values):
         raise TypeError(message)

@@ -29,7 +29,7 @@ def narrowed(array: NDArray[Any]) -> NDArray[Any]:
 
 
 class Index:
-    """What the two indexes have in common. As none can change, a copy is the index itself."""
+    """What the two indexes have in common. As both are immutable, a copy is the index itself."""
 
     _index: Any
     _asked: tuple[Device, int | None]

@@ -29,7 +29,7 @@ def read(
     The content decides the format: LAS, LAZ, COPC, E57, PLY, PCD, PTS, PTX, NPY, NPZ, delimited
     text, STL, OBJ, OFF or glTF. What is assumed or left out gives a :class:`FileWarning`.
 
-    The other arguments settle the layout of delimited text, where that is in doubt. ``columns``
+    The other arguments give the layout of delimited text, where that is ambiguous. ``columns``
     are those of x, y and z, by name or by number from 1, and ``labels`` those that are read as text
     even if their first rows are numbers. ``decimal`` is ``"."`` or ``","``; the other sign may then
     separate thousands. ``separator`` is the sign between cells, and ``skip_lines`` the number of

@@ -66,7 +66,7 @@ class Nearest:
 
 @dataclass(frozen=True, eq=False)
 class Within:
-    """All the points within a radius, query after query, sorted by distance and then by index."""
+    """All the points within a radius, in CSR form. A row is sorted by distance, then by index."""
 
     offsets: NDArray[np.int64]
     """(n + 1,) Query i found the entries ``offsets[i]:offsets[i + 1]``."""
@@ -90,7 +90,7 @@ class MeshDescription:
     max: tuple[float, float, float]
     area: float
     closed: bool
-    """Whether the faces, once turned, walk every edge as often one way as the other."""
+    """Whether the faces, once turned, traverse every edge as often one way as the other."""
     inside_out: bool
     """Whether the mesh is closed or solid, and its faces point inwards."""
     shells: int
@@ -106,7 +106,7 @@ class MeshDescription:
     turned_faces: int
     """The faces that disagree with most of their shell, and count the other way for signs."""
     solid: bool | None = None
-    """Whether every piece is a solid: closed, but perhaps for cracks, holes and stray faces."""
+    """Whether every piece is a solid: closed, but perhaps for cracks, holes and isolated faces."""
     solids: int | None = None
     """The pieces that have an inside. A cavity counts as one."""
     sheets: int | None = None
@@ -114,6 +114,6 @@ class MeshDescription:
     cracks: int | None = None
     """The connected seams along which boundary edges nearly meet, T-junctions included."""
     holes: int | None = None
-    """The other loops of boundary edges, but for the outer borders of sheets and stray faces."""
+    """The other boundary loops, but for the outer borders of sheets and of isolated faces."""
     self_intersecting: bool | None = None
     """Whether two faces of one shell cut through each other."""

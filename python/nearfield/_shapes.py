@@ -95,18 +95,18 @@ def _of_pyvista(thing: Any) -> Any:
         return thing
     faces = None
     if thing.n_cells > 0:
-        # A volume is taken by its skin, and polygons are cut. The points keep their numbers.
+        # A volume is taken by its surface, and polygons are triangulated. Points keep their order.
         is_surface = hasattr(type(thing), "regular_faces")
-        skin = thing if is_surface else _skin(thing)
-        if skin.GetNumberOfPolys() + skin.GetNumberOfStrips() > 0:
-            skin = skin if skin.is_all_triangles else skin.triangulate()
-            faces = skin.regular_faces
-            faces = faces if is_surface else skin.point_data["vtkOriginalPointIds"][faces]
+        surface = thing if is_surface else _outer_surface(thing)
+        if surface.GetNumberOfPolys() + surface.GetNumberOfStrips() > 0:
+            surface = surface if surface.is_all_triangles else surface.triangulate()
+            faces = surface.regular_faces
+            faces = faces if is_surface else surface.point_data["vtkOriginalPointIds"][faces]
     return _shape(thing.points, faces, dict(thing.point_data.items()))
 
 
-def _skin(volume: Any) -> Any:
-    # Later versions warn unless they are given the algorithm that was once the only one.
+def _outer_surface(volume: Any) -> Any:
+    # Versions of PyVista that offer a choice of algorithm warn unless one is named.
     has_choice = "algorithm" in inspect.signature(volume.extract_surface).parameters
     choice = {"algorithm": "dataset_surface"} if has_choice else {}
     return volume.extract_surface(pass_pointid=True, nonlinear_subdivision=0, **choice)

@@ -15,9 +15,9 @@ from ._geometry import Cloud, FileWarning, Mesh, Metadata
 from ._shapes import PointsLike, native
 
 # The points that are copied at a time.
-_BLOCK = 1 << 19
-# The columns of a table that viewers know, by its name and width.
-_PARTS = {("normal", 3): ["nx", "ny", "nz"]} | {
+_BLOCK_POINTS = 1 << 19
+# The column names that viewers expect for an (n, k) attribute, by its name and k.
+_COLUMN_NAMES = {("normal", 3): ["nx", "ny", "nz"]} | {
     (name, width): ["red", "green", "blue", "alpha"][:width]
     for name in ["color", "colour", "rgb", "rgba"]
     for width in [3, 4]
@@ -53,10 +53,10 @@ def write(
 def write_chunks(
     path: str | os.PathLike[str], chunks: Iterable[Cloud], overwrite: bool
 ) -> str | None:
-    """Gives the warning about what the format does not keep."""
+    """Writes the chunks, and returns the warning about what the format does not keep."""
     with closing(_nearfield.CloudWriter(path, overwrite)) as writer:
         for chunk in chunks:
-            for block in _blocks(chunk, "points", _BLOCK):
+            for block in _blocks(chunk, "points", _BLOCK_POINTS):
                 writer.write(block)
         return writer.finish()
 
@@ -119,7 +119,7 @@ def _columns(name: str, values: ArrayLike, count: int) -> list[tuple[str, NDArra
         array = np.ma.filled(values, np.nan)
     if array.ndim == 1:
         return [(name, array)]
-    parts = _PARTS.get((name.lower().removesuffix("s"), array.shape[1]))
+    parts = _COLUMN_NAMES.get((name.lower().removesuffix("s"), array.shape[1]))
     if parts is not None:
         return list(zip(parts, array.T, strict=True))
     return [(f"{name}[{i}]", column) for i, column in enumerate(array.T)]

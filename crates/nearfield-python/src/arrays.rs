@@ -20,7 +20,7 @@ fn view<'a, T: Element>(array: &'a PyReadonlyArray2<'_, T>) -> Option<Points<'a>
     if len == 0 {
         return Some(<&[[f64; 3]]>::default().into());
     }
-    // NumPy may give any stride for an axis of one.
+    // NumPy may give any stride for an axis of length one.
     let strides = [if len > 1 { point } else { 0 }, axis];
     // SAFETY: the elements of an array lie in one allocation, which the borrow keeps alive.
     unsafe { Points::from_raw_parts(array.data().cast(), size_of::<T>() == 4, len, strides) }
@@ -63,7 +63,8 @@ fn narrow<T: Element + Copy + Into<i128>>(
         return Err(Error::Argument("expected an (n, 3) array in C order".into()));
     };
     // A pass with no early exit is several times faster.
-    let (mut rows, mut all_fit) = (vec![[0; 3]; indices.len() / 3], true);
+    let mut rows = vec![[0; 3]; indices.len() / 3];
+    let mut all_fit = true;
     for (narrow, &index) in rows.as_flattened_mut().iter_mut().zip(indices) {
         *narrow = index.into() as u32;
         all_fit &= i128::from(*narrow) == index.into();

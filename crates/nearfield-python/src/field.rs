@@ -23,10 +23,10 @@ use crate::{index_options, raise, signals};
 pub type Corners = [[f64; 3]; 2];
 
 /// A device and a number of threads.
-type On = (String, Option<NonZeroUsize>);
+type Placement = (String, Option<NonZeroUsize>);
 
 #[derive(FromPyObject)]
-enum Fineness {
+enum ResolutionArgument {
     Longest {
         #[pyo3(item)]
         resolution: usize,
@@ -52,7 +52,7 @@ pub struct PyField {
 impl PyField {
     fn build(
         py: Python<'_>,
-        (device, threads): On,
+        (device, threads): Placement,
         make: impl FnOnce() -> Result<Arc<dyn Field>, Error> + Send,
     ) -> PyResult<Self> {
         let options = index_options(&device, threads)?;
@@ -77,8 +77,8 @@ impl PyField {
         level: Option<f64>,
         padding: Option<f64>,
     ) -> Result<Region, Error> {
-        let (level, padding) =
-            (level.unwrap_or(sampler.field().level()), padding.unwrap_or(Source::PADDING));
+        let level = level.unwrap_or(sampler.field().level());
+        let padding = padding.unwrap_or(Source::PADDING);
         match named {
             Some([min, max]) => Ok(Region { min, max }),
             None => sampler.region_around(level, padding),
@@ -95,18 +95,18 @@ impl PyField {
         kind: &str,
         sign: &str,
         tolerance: Option<f64>,
-        on: On,
+        on: Placement,
     ) -> PyResult<Self> {
         Self::build(py, on, || kind.parse::<FieldKind>()?.of(&mesh.0, sign.parse()?, tolerance))
     }
 
     #[staticmethod]
-    fn of_cloud(py: Python<'_>, cloud: &PyCloudIndex, on: On) -> PyResult<Self> {
+    fn of_cloud(py: Python<'_>, cloud: &PyCloudIndex, on: Placement) -> PyResult<Self> {
         Self::build(py, on, || Ok(Arc::new(CloudDistance::new(&cloud.0)?)))
     }
 
     #[staticmethod]
-    fn of_grid(py: Python<'_>, grid: &PyGrid, on: On) -> PyResult<Self> {
+    fn of_grid(py: Python<'_>, grid: &PyGrid, on: Placement) -> PyResult<Self> {
         let field = Self::build(py, on, || Ok(grid.0.clone()))?;
         Ok(Self { stored: Some(grid.0.clone()), ..field })
     }
@@ -116,7 +116,7 @@ impl PyField {
         py: Python<'_>,
         text: &str,
         leaves: Vec<(String, Py<Self>)>,
-        on: On,
+        on: Placement,
     ) -> PyResult<Self> {
         let leaves = leaves.iter().map(|(name, leaf)| (name.as_str(), leaf.get().field.clone()));
         Self::build(py, on, || Ok(Arc::new(Expression::with_leaves(text, leaves)?)))
@@ -128,7 +128,7 @@ impl PyField {
         code: &str,
         is_ptx: bool,
         arrays: Vec<PyReadonlyArray1<'_, u8>>,
-        on: On,
+        on: Placement,
     ) -> PyResult<Self> {
         let arrays = arrays.iter().map(|array| array.as_slice()).collect::<Result<Vec<_>, _>>()?;
         let load = if is_ptx { CudaField::from_ptx } else { CudaField::compile };
@@ -136,8 +136,8 @@ impl PyField {
         Self::build(py, on, || Ok(Arc::new(unsafe { load(code, &arrays) }?)))
     }
 
-    /// The same field, which keeps its device for `auto` and its threads for `None`.
-    fn on(&self, py: Python<'_>, on: On) -> PyResult<Self> {
+    /// The same field on another device. `auto` keeps its device, and `None` its threads.
+    fn on(&self, py: Python<'_>, on: Placement) -> PyResult<Self> {
         let (device, threads) = on;
         let mut options = index_options(&device, threads.or(self.options.threads))?;
         if options.device == Device::Auto {
@@ -192,16 +192,20 @@ impl PyField {
         &self,
         py: Python<'_>,
         level: Option<f64>,
-        fineness: Option<Fineness>,
+        fineness: Option<ResolutionArgument>,
         named: Option<Corners>,
         padding: Option<f64>,
     ) -> PyResult<Layout> {
         let resolution = match (fineness, &self.stored, named) {
             (None, Some(grid), None) => return Ok(grid.layout().into()),
             (None, ..) => None,
-            (Some(Fineness::Longest { resolution }), ..) => Some(Resolution::Longest(resolution)),
-            (Some(Fineness::Spacing { spacing }), ..) => Some(Resolution::Spacing(spacing)),
-            (Some(Fineness::Shape { shape }), ..) => Some(Resolution::Shape(shape)),
+            (Some(ResolutionArgument::Longest { resolution }), ..) => {
+                Some(Resolution::Longest(resolution))
+            }
+            (Some(ResolutionArgument::Spacing { spacing }), ..) => {
+                Some(Resolution::Spacing(spacing))
+            }
+            (Some(ResolutionArgument::Shape { shape }), ..) => Some(Resolution::Shape(shape)),
         };
         self.run(py, |sampler| {
             let region = Self::region(sampler, named, level, padding)?;
@@ -217,7 +221,8 @@ impl PyField {
         level: Option<f64>,
         cap: bool,
     ) -> PyResult<Bound<'py, PyDict>> {
-        let (layout, options) = (layout.into(), SurfaceOptions::default().level(level).cap(cap));
+        let layout = layout.into();
+        let options = SurfaceOptions::default().level(level).cap(cap);
         let mesh = self.run(py, |sampler| match &self.stored {
             Some(grid) if grid.layout() == layout => {
                 marching_cubes(layout, grid.values(), options, self.options)

@@ -23,17 +23,21 @@ impl Metadata {
     }
 }
 
+/// The layout of delimited text: columns, labels, decimal sign, separator and lines to skip.
 #[derive(FromPyObject)]
 pub struct Text(Option<[String; 3]>, Vec<String>, Option<String>, Option<String>, u64);
 
 impl Text {
     fn into_options(self) -> PyResult<TextOptions> {
         let Self(columns, labels, decimal, separator, skip_lines) = self;
-        let (decimal, separator) = (decimal.as_deref(), separator.as_deref());
+
         let mut options = TextOptions::default();
-        (options.columns, options.labels) = (columns, labels);
-        options.decimal = decimal.map(str::parse).transpose().map_err(PyValueError::new_err)?;
+        options.columns = columns;
+        options.labels = labels;
+        options.decimal =
+            decimal.as_deref().map(str::parse).transpose().map_err(PyValueError::new_err)?;
         options.separator = separator
+            .as_deref()
             .map(TextOptions::separator_named)
             .transpose()
             .map_err(PyValueError::new_err)?;
@@ -104,7 +108,8 @@ impl Parts<'_> {
         let Cloud { points, attributes, metadata, .. } = self.into_cloud()?;
         let faces = faces.to_rows(points.len()).map_err(raise)?;
         let mut mesh = Mesh::new(points, faces);
-        (mesh.attributes, mesh.metadata) = (attributes, metadata);
+        mesh.attributes = attributes;
+        mesh.metadata = metadata;
         Ok(mesh)
     }
 }
@@ -116,7 +121,8 @@ pub fn read(py: Python<'_>, path: PathBuf, text: Text) -> PyResult<Bound<'_, PyD
         Geometry::Cloud(cloud) => cloud_to_python(py, cloud),
         Geometry::Mesh(mesh) => {
             let mut vertices = Cloud::new(mesh.vertices);
-            (vertices.attributes, vertices.metadata) = (mesh.attributes, mesh.metadata);
+            vertices.attributes = mesh.attributes;
+            vertices.metadata = mesh.metadata;
             vertices.warnings = mesh.warnings;
             let parts = cloud_to_python(py, vertices)?;
             parts.set_item("faces", index_rows(py, &mesh.faces)?)?;

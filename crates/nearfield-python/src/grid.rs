@@ -50,7 +50,9 @@ pub fn marching_cubes<'py>(
     device: &str,
     threads: Option<NonZeroUsize>,
 ) -> PyResult<Bound<'py, PyDict>> {
-    let (py, values, on) = (values.py(), in_c_order(&values)?, index_options(device, threads)?);
+    let py = values.py();
+    let values = in_c_order(&values)?;
+    let on = index_options(device, threads)?;
     let options = SurfaceOptions::default().level(level).cap(cap);
     let mesh = attend(py, || nearfield::field::marching_cubes(layout.into(), values, options, on));
     mesh_to_python(py, mesh?)
@@ -63,7 +65,8 @@ pub struct PyGrid(pub Arc<Grid>);
 impl PyGrid {
     #[new]
     fn new(py: Python<'_>, values: PyReadonlyArray3<'_, f64>, layout: Layout) -> PyResult<Self> {
-        let (values, mut copy) = (in_c_order(&values)?, Vec::new());
+        let values = in_c_order(&values)?;
+        let mut copy = Vec::new();
         copy.try_reserve_exact(values.len()).map_err(|_| {
             PyMemoryError::new_err(format!("no room for a copy of {} values", values.len()))
         })?;

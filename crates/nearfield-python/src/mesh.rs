@@ -21,7 +21,7 @@ fn distance_options(sign: &str, max_distance: Option<f64>) -> PyResult<DistanceO
 #[pyclass(frozen, name = "MeshIndex", module = "nearfield._nearfield")]
 pub struct PyMeshIndex(pub Arc<MeshIndex>, VertexCount);
 
-/// What a pickle needs besides the index.
+/// The length of the vertex array, which the index does not keep and a pickle needs.
 struct VertexCount(usize);
 
 #[pymethods]
@@ -43,9 +43,10 @@ impl PyMeshIndex {
         })
     }
 
-    /// A vertex that no face uses comes back as zeros.
+    /// The constructor's arrays, for a pickle. A vertex that no face uses comes back as zeros.
     fn input<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        let (mut vertices, faces) = (vec![[0.0; 3]; self.1.0], self.0.faces());
+        let mut vertices = vec![[0.0; 3]; self.1.0];
+        let faces = self.0.faces();
         for (&vertex, corner) in faces.as_flattened().iter().zip(self.0.triangles().flatten()) {
             vertices[vertex as usize] = corner;
         }

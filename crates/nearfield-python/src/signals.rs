@@ -29,7 +29,7 @@ fn is_main_thread(py: Python<'_>) -> PyResult<bool> {
     main.eq(threading.call_method0(intern!(py, "get_ident"))?)
 }
 
-/// Does work without the GIL. On the main thread, the only one that gets signals, they stop it.
+/// Does work without the GIL. A signal cancels it on the main thread, where Python handles them.
 pub fn attend<R: Send>(
     py: Python<'_>,
     work: impl FnOnce() -> Result<R, Error> + Send,

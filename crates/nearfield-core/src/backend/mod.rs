@@ -93,12 +93,12 @@ pub trait SurfaceBackend: Send + Sync {
     fn nearest(&self, points: Points<'_>, search: Search) -> Result<Found, DeviceError>;
 }
 
-/// Follows rays through a mesh.
+/// Casts rays at a mesh, and tells inside from outside.
 pub trait RayBackend: Send + Sync {
     /// The generalized winding number of each point, within a tolerance that may be zero.
     fn winding_number(&self, points: Points<'_>, tolerance: f64) -> Result<Vec<f64>, DeviceError>;
 
-    /// Whether the number of [`crate::mesh::surface::Surface::interior`] has a magnitude of 0.5 or more.
+    /// Whether the winding number of [`crate::mesh::surface::Surface::interior`] means inside.
     fn contains(&self, points: Points<'_>) -> Result<Vec<bool>, DeviceError>;
 
     /// The first hit of each ray. Both lists have the same length.
@@ -113,17 +113,17 @@ pub trait FieldBackend: Send + Sync {
     /// The values of some bricks, one brick after the other.
     fn bricks(&self, lattice: &Lattice, bricks: &[[u32; 3]]) -> Result<Vec<f64>, DeviceError>;
 
-    /// Writes whole planes of a grid's values, starting with plane `first`, a brick's first.
+    /// Writes whole planes of a grid's values, from plane `first`, at which a brick must start.
     fn planes(&self, lattice: &Lattice, first: u32, values: &mut [f64]) -> Result<(), DeviceError>;
 
-    /// What the ray of each pixel meets.
+    /// The first hit of each pixel's ray.
     fn trace(&self, course: &Course) -> Result<Vec<Hit>, DeviceError>;
 }
 
-/// Sums over the points of a cloud that are near each query. One that is not finite gets zeros.
+/// Sums over each query's neighbours in a cloud. A query that is not finite gets zeros.
 pub trait SumBackend: Send + Sync {
-    /// The sum of the distances to the `k` nearest points, nearest first. The cloud must have so
-    /// many that are finite, and no query may leave itself out.
+    /// The sum of the distances to the `k` nearest points, nearest first. The cloud must have `k`
+    /// finite points, and no query may leave itself out.
     fn distance_sums(&self, queries: Queries<'_>, k: usize) -> Result<Vec<f64>, DeviceError>;
 
     /// The sums over a ball around each centre.
@@ -142,7 +142,7 @@ pub trait SumBackend: Send + Sync {
     ) -> Result<Vec<[f64; CYLINDER_SUMS]>, DeviceError>;
 }
 
-/// Finds the nearest points of a cloud. A radius is inclusive, and may be infinite.
+/// kNN and radius search in a cloud. A radius is inclusive, and may be infinite.
 pub trait NeighborBackend: SumBackend {
     /// The number of points within `radius` of each query.
     fn count(&self, queries: Queries<'_>, radius: f64) -> Result<Vec<u64>, DeviceError>;
@@ -155,7 +155,7 @@ pub trait NeighborBackend: SumBackend {
         table: &mut Table<'_>,
     ) -> Result<(), DeviceError>;
 
-    /// The cloud, in its order. A point that is not finite may come back as another such.
+    /// The cloud, in its order. A non-finite point may come back as another non-finite point.
     fn points(&self) -> Result<Vec<Vec3>, DeviceError>;
 
     /// The number of finite points.

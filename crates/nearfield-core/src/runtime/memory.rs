@@ -7,7 +7,7 @@ use crate::runtime::parallel::*;
 /// An empty vector with room for `len` values, on huge pages where the system offers them.
 ///
 /// Faulting in small pages costs more than filling them, and random reads of a large array then
-/// miss the translation cache as well.
+/// miss the TLB as well.
 pub fn large_vec<T>(len: usize) -> Vec<T> {
     on_huge_pages(Vec::with_capacity(len))
 }
@@ -15,7 +15,7 @@ pub fn large_vec<T>(len: usize) -> Vec<T> {
 /// As [`large_vec`], full of zeros. Fresh pages are left for the threads that first write to them.
 pub fn large_zeroed<T: Zeroable>(len: usize) -> Vec<T> {
     if len <= 64 {
-        // glibc keeps its fast lists from calloc, which the compiler would call if it saw through this.
+        // glibc's calloc bypasses its thread cache. `black_box` keeps the compiler from calling it.
         let mut vector = std::hint::black_box(Vec::with_capacity(len));
         vector.resize_with(len, T::zeroed);
         return vector;
@@ -27,7 +27,8 @@ fn on_huge_pages<T>(vector: Vec<T>) -> Vec<T> {
     #[cfg(target_os = "linux")]
     {
         const HUGE_PAGE: usize = 2 << 20;
-        let (start, bytes) = (vector.as_ptr().cast::<u8>(), vector.capacity() * size_of::<T>());
+        let start = vector.as_ptr().cast::<u8>();
+        let bytes = bytes_of(&vector);
         let skipped = start.align_offset(HUGE_PAGE);
         let whole_pages = bytes.saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
         if whole_pages > 0 {
@@ -70,7 +71,7 @@ pub fn bytes_of<T>(vector: &Vec<T>) -> usize {
     vector.capacity() * size_of::<T>()
 }
 
-/// Asks for the first and the last cache line of a value.
+/// Prefetches the first and the last cache line of a value.
 #[inline(always)]
 pub fn prefetch<T>(value: &T) {
     let start = std::ptr::from_ref(value).cast::<u8>();
@@ -78,14 +79,14 @@ pub fn prefetch<T>(value: &T) {
     prefetch_line(start.wrapping_add(size_of::<T>() - 1));
 }
 
-/// Asks for all the cache lines of a value that starts at one.
+/// Prefetches all the cache lines of a value that is aligned to a cache line.
 #[inline(always)]
 pub fn prefetch_all<T>(value: &T) {
     let start = std::ptr::from_ref(value).cast::<u8>();
     (0..size_of::<T>()).step_by(64).for_each(|offset| prefetch_line(start.wrapping_add(offset)));
 }
 
-/// Asks for the cache line at any address.
+/// Prefetches the cache line at any address.
 #[inline(always)]
 pub fn prefetch_line<T>(_address: *const T) {
     #[cfg(target_arch = "x86_64")]

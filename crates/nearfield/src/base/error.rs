@@ -5,8 +5,7 @@ use std::path::{Path, PathBuf};
 use nearfield_core::backend::DeviceError;
 use nearfield_core::field::Region;
 
-use super::range_of;
-use super::{FileError, MeshError};
+use super::{FileError, MeshError, range_of};
 
 /// Why a call failed, in one line. No error leaves an index unusable or a partial file behind.
 #[derive(Debug, thiserror::Error)]
@@ -52,7 +51,7 @@ pub enum Error {
         range: Option<[f64; 2]>,
         /// The box that was searched.
         region: Region,
-        /// Those about the field's files, which may explain it.
+        /// The warnings about the field's files, which may explain it.
         warnings: Vec<String>,
     },
     /// A progress callback, or that of [`cancellable`](crate::cancellable), asked to stop.
@@ -74,9 +73,9 @@ fn describe_no_surface(
     warnings.iter().fold(text, |text, note| format!("{text} (note: {note})"))
 }
 
-/// What a field's samples were like, and where they lay.
+/// The range of a field's samples and their box, for a message.
 pub(crate) fn describe_samples(range: Option<[f64; 2]>, Region { min, max }: Region) -> String {
-    // Five digits of `scale`, which tell the corners of a small, far box apart.
+    // Rounds to five digits of `scale`, so that the corners of a small, distant box differ.
     let brief = |value: f64, scale: f64| {
         let digits = 4 + ((value / scale).abs().log10() as usize).min(12);
         format!("{:?}", format!("{value:.digits$e}").parse().unwrap_or(value))

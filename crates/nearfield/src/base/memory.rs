@@ -21,7 +21,7 @@ pub fn admit(bytes: u128, what: Arguments<'_>, advice: &str) -> Result<(), Error
     Err(Error::Memory(format!("{what} need {size}, more memory than is free; {advice}")))
 }
 
-/// Room for `len` rows of a result, if there is enough for so many `copies` of it.
+/// Room for `len` rows of a result, if that many `copies` of it fit in memory.
 pub fn rows<T>(len: usize, copies: usize) -> Result<Vec<T>, Error> {
     let bytes = len as u128 * (copies * size_of::<T>()) as u128;
     admit(bytes, format_args!("the results of {len} points"), "work in parts")?;
@@ -39,7 +39,7 @@ pub fn describe(bytes: u128) -> String {
     format!("{size:.digits$} {unit}", digits = usize::from(size < 10.0))
 }
 
-/// A system may grant more than it has, and end the process when the pages are touched.
+/// With overcommit an allocation can succeed, and the process be killed when it touches the pages.
 fn free_bytes() -> Option<u64> {
     let system = System::new_with_specifics(
         RefreshKind::nothing().with_memory(MemoryRefreshKind::everything()),
@@ -50,7 +50,7 @@ fn free_bytes() -> Option<u64> {
     (system.total_memory() > 0).then(|| free + system.free_swap())
 }
 
-/// A limit on the process may be lower still.
+/// Tries the allocation, as a limit on the process may be lower than what is free.
 fn is_granted(bytes: u128) -> bool {
     let mut trial = Vec::<u8>::new();
     let granted = usize::try_from(bytes).is_ok_and(|bytes| trial.try_reserve_exact(bytes).is_ok());

@@ -8,7 +8,7 @@ use nearfield_io::{Attribute, Chunk, CloudReader, Column, ErrorKind, WholeFile};
 
 use super::Error;
 
-/// An affine map that can be undone. The default moves nothing.
+/// An invertible affine map. The default is the identity.
 #[derive(Clone, Debug)]
 pub struct Transform {
     linear: [Vec3; 3],
@@ -110,7 +110,7 @@ impl Transform {
         self.linear[0].dot(self.linear[1].cross(self.linear[2]))
     }
 
-    /// Where a normal points afterwards; its length stays.
+    /// Multiplies a normal by the inverse transpose, and keeps its length.
     fn apply_to_normal(&self, normal: Vec3) -> Vec3 {
         let [a, b, c] = self.linear;
         let turned = Vec3::from([b.cross(c), c.cross(a), a.cross(b)].map(|row| row.dot(normal)));

@@ -4,8 +4,8 @@ use std::path::Path;
 
 use nearfield_core::field::Interval;
 use nearfield_core::field::grid::{Block, Lattice, indices};
+use nearfield_core::runtime::parallel::*;
 use nearfield_io::{GridContents, GridWriter};
-use rayon::prelude::*;
 
 use super::sampler::Visited;
 use super::{Grid, GridLayout, Sampler, lattice_of};
@@ -14,7 +14,7 @@ use crate::base::{Error, memory, progress};
 
 /// The least memory that a sample of a band takes while it is collected.
 const SAMPLE_BYTES: u128 = 44;
-/// The blocks of each size by which the length of a band is estimated.
+/// How many blocks of each octree level are sampled to estimate the length of a band.
 const SAMPLED_BLOCKS: usize = 512;
 const MEMORY_ADVICE: &str = "choose a narrower band or a coarser grid";
 
@@ -57,65 +57,68 @@ impl Sampler {
     /// As [`Sampler::sample`], with every value clamped to at most `width` from zero. Blocks that
     /// lie beyond that are not evaluated.
     pub fn sample_clamped(&self, layout: GridLayout, width: f64) -> Result<Grid, Error> {
-        self.observed(|| {
-            let (width, (lattice, mut values)) = (Band::check_width(width)?, Self::dense(layout)?);
-            self.traverse(&lattice, lies_beyond(width), |visited| {
-                match visited {
-                    Visited::Culled([first, end], range) => {
-                        indices(first, [end[0], end[1], first[2] + 1]).for_each(|row| {
-                            let row =
-                                &mut values[lattice.offset(row)..][..(end[2] - first[2]) as usize];
-                            row.fill(width.copysign(range.low));
-                        });
-                    }
-                    Visited::Sampled(bricks, found) => {
-                        lattice.within(bricks, found).for_each(|(sample, value)| {
-                            values[lattice.offset(sample)] = value.clamp(-width, width);
-                        })
-                    }
+        let width = Band::check_width(width)?;
+        let (lattice, mut values) = Self::dense(layout)?;
+        let store = |visited: Visited<'_>| {
+            match visited {
+                Visited::Culled([first, end], range) => {
+                    let len = (end[2] - first[2]) as usize;
+                    indices(first, [end[0], end[1], first[2] + 1]).for_each(|row| {
+                        values[lattice.offset(row)..][..len].fill(width.copysign(range.low));
+                    });
                 }
-                Ok(())
-            })?;
-            Grid::new(layout, values)
-        })
+                Visited::Sampled(bricks, found) => {
+                    lattice.within(bricks, found).for_each(|(sample, value)| {
+                        values[lattice.offset(sample)] = value.clamp(-width, width);
+                    });
+                }
+            }
+            Ok(())
+        };
+        self.observed(|| self.traverse(&lattice, lies_beyond(width), store))?;
+        Grid::new(layout, values)
     }
 
     /// Only the samples within `width` of zero, so the whole grid need not fit in memory.
     pub fn sample_band(&self, layout: GridLayout, width: f64) -> Result<Band, Error> {
-        self.observed(|| {
-            let (width, lattice, mut kept) =
-                (Band::check_width(width)?, lattice_of(layout)?, Vec::new());
-            let admit = |len: u128| {
-                let about = len as f64;
-                let what = format_args!("about {about:.1e} samples in the band");
-                memory::admit(len * SAMPLE_BYTES, what, MEMORY_ADVICE)
-            };
-            if admit(lattice.len() as u128).is_err() {
-                admit(self.estimate_band_len(&lattice, width)? as u128)?;
-            }
-            self.traverse(&lattice, lies_beyond(width), |visited| {
-                let Visited::Sampled(bricks, found) = visited else { return Ok(()) };
-                let len = kept.len() + found.len();
-                if len > kept.capacity() {
-                    // The list doubles, and is then split in two.
-                    let so_far = kept.len();
-                    let what = format_args!("more than {so_far} samples in the band");
-                    memory::admit(len as u128 * 64, what, MEMORY_ADVICE)?;
-                }
-                kept.extend(
-                    lattice.within(bricks, found).filter(|(_, value)| value.abs() <= width),
-                );
-                Ok(())
-            })?;
-            self.threads().run(|| kept.par_sort_unstable_by_key(|&(sample, _)| sample))?;
-            let (index, values) = kept.into_iter().unzip();
-            Ok(Band { layout, width, index, values })
-        })
+        let width = Band::check_width(width)?;
+        let lattice = lattice_of(layout)?;
+        let mut kept = self.observed(|| self.collect_band(&lattice, width))?;
+        self.threads().run(|| kept.par_sort_unstable_by_key(|&(sample, _)| sample))?;
+        let (index, values) = kept.into_iter().unzip();
+        Ok(Band { layout, width, index, values })
     }
 
-    /// Halves blocks as the traverse does, but follows only a random few of each size.
+    /// The index and the value of each sample of a band, in no particular order.
+    fn collect_band(&self, lattice: &Lattice, width: f64) -> Result<Vec<([u32; 3], f64)>, Error> {
+        let admit = |len: u128| {
+            let about = len as f64;
+            let what = format_args!("about {about:.1e} samples in the band");
+            memory::admit(len * SAMPLE_BYTES, what, MEMORY_ADVICE)
+        };
+        if admit(lattice.len() as u128).is_err() {
+            admit(self.estimate_band_len(lattice, width)? as u128)?;
+        }
+        let mut kept = Vec::new();
+        self.traverse(lattice, lies_beyond(width), |visited| {
+            let Visited::Sampled(bricks, found) = visited else { return Ok(()) };
+            let len = kept.len() + found.len();
+            if len > kept.capacity() {
+                // The vector doubles as it grows, and unzipping it takes a copy.
+                let so_far = kept.len();
+                let what = format_args!("more than {so_far} samples in the band");
+                memory::admit(len as u128 * 64, what, MEMORY_ADVICE)?;
+            }
+            kept.extend(lattice.within(bricks, found).filter(|(_, value)| value.abs() <= width));
+            Ok(())
+        })?;
+        Ok(kept)
+    }
+
+    /// A Monte Carlo estimate, which follows only a random sample of each octree level's blocks.
     fn estimate_band_len(&self, lattice: &Lattice, width: f64) -> Result<f64, Error> {
-        let (mut draws, mut weight) = (Draws::new(0, 0), 1.0);
+        let mut draws = Draws::new(0, 0);
+        let mut weight = 1.0;
         let mut blocks = vec![Block { first: [0; 3], end: lattice.bricks() }];
         while !blocks.iter().all(|block| block.is_cell()) {
             progress::report()?;

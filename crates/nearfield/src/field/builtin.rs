@@ -15,7 +15,7 @@ use crate::index::{CloudIndex, MeshIndex, Sign};
 
 delegate!(MeshDistance, WindingNumber, IntegralMls, CloudDistance, Expression);
 
-/// The signed distance to a mesh: the same bits as [`MeshIndex::distance`].
+/// The signed distance field (SDF) of a mesh: the same bits as [`MeshIndex::distance`].
 pub struct MeshDistance {
     inner: DistanceField,
 }
@@ -23,7 +23,8 @@ pub struct MeshDistance {
 impl MeshDistance {
     /// Shares the index's BVH.
     pub fn new(mesh: &MeshIndex, sign: Sign) -> Result<Self, Error> {
-        let (surface, sign) = (mesh.surface().clone(), sign.method());
+        let surface = mesh.surface().clone();
+        let sign = sign.method();
         for need in [Need::Bvh, Need::Signs(sign)] {
             surface.prepare(need, Threads(mesh.options().threads))?;
         }
@@ -48,8 +49,9 @@ impl WindingNumber {
     }
 }
 
-/// Integral moving least squares: the mean distance to the planes of a mesh's faces, each weighted
-/// by the integral of the inverse cube of the distance over it. It is smooth, and zero on the mesh.
+/// Integral moving least squares (MLS): the mean distance to the planes of a mesh's faces, each
+/// weighted by the integral of the inverse cube of the distance over it. It is smooth, and zero on
+/// the mesh.
 pub struct IntegralMls {
     inner: MlsField,
 }

@@ -8,7 +8,7 @@ use super::grid::layout_of;
 use super::{Field, GridLayout, Level, Region, Resolution, Sampler, check_region};
 use crate::base::{Error, progress};
 
-/// For a field that tells nothing of where it lies.
+/// The box of a field that has no extent.
 const DEFAULT_REGION: Region = Region { min: [-2.0; 3], max: [2.0; 3] };
 /// How far a solid is looked for, in units of that box or of the leaves' coordinates.
 const SEARCH_RANGE: f64 = 1e7;
@@ -18,6 +18,7 @@ const SEARCH_CELLS: u32 = 64;
 const MAX_ROUNDS: usize = 64;
 /// A round that leaves every side longer than this share is the last.
 const STALL_RATIO: f64 = 0.9;
+/// The steps that place each face of the final box.
 const BISECTION_STEPS: usize = 56;
 const BOUNDS_PER_REPORT: usize = 32;
 
@@ -30,10 +31,11 @@ type IsOutside<'a> = &'a mut dyn FnMut(Region) -> Result<bool, Error>;
 /// Otherwise it is the field's extent, widened by a positive level, or else -2 to 2 each way. A
 /// stored grid keeps its own box, and so does such an expression of grids alone.
 pub fn region_around(field: &dyn Field, level: f64, padding: f64) -> Result<Region, Error> {
-    let (level, padding) = (Level::of(field, Some(level))?, check_padding(padding)?);
+    let level = Level::of(field, Some(level))?;
+    let padding = check_padding(padding)?;
     let offset = if field.rises_inwards() { 0.0 } else { level.value.max(0.0) };
     let is_expression = matches!(field.descriptor(), Descriptor::Expression(..));
-    let proven = if is_expression { proven(field, level)? } else { None };
+    let proven = if is_expression { proven_region(field, level)? } else { None };
     let has_only_grids = !field.descriptor().any(&|leaf| !matches!(leaf, Descriptor::Stored(_)));
     let tight = match (proven, field.extent()) {
         (Some(proven), _) => proven,
@@ -48,14 +50,14 @@ pub fn region_around(field: &dyn Field, level: f64, padding: f64) -> Result<Regi
 }
 
 impl Sampler {
-    /// As [`region_around`], which the listener can cancel.
+    /// As [`region_around`], which the progress callback can cancel.
     pub fn region_around(&self, level: f64, padding: f64) -> Result<Region, Error> {
         self.observed(|| region_around(self.field(), level, padding))
     }
 }
 
-/// The samples over a box. With no `resolution`, a stored grid that fills the box gives its own, be
-/// it the field or a leaf, and all else gets `usual`.
+/// The layout of the samples over a box. With no `resolution`, it is that of a stored grid (the
+/// field or one of its leaves) that fills the box, or else `usual`.
 pub fn layout_over(
     field: &dyn Field,
     region: Region,
@@ -87,11 +89,11 @@ pub fn check_padding(padding: f64) -> Result<f64, Error> {
     Ok(padding)
 }
 
-/// Shrinks a vast box for as long as the field's bounds show that what is cut off is outside.
+/// A box that provably holds the solid: a huge one, shrunk by the field's interval bounds.
 ///
-/// It goes by cells, as the bounds of a formula that names a coordinate twice are of use only over
-/// a box that is small for its distance from the solid.
-fn proven(field: &dyn Field, level: Level) -> Result<Option<Region>, Error> {
+/// It is subdivided into cells, as interval arithmetic on a formula that names a coordinate twice
+/// is tight enough only over a box that is small for its distance from the solid.
+fn proven_region(field: &dyn Field, level: Level) -> Result<Option<Region>, Error> {
     let Region { min, max } = field.extent().unwrap_or(DEFAULT_REGION);
     let far = SEARCH_RANGE * Vec3::from(min).max_abs().max(Vec3::from(max).max_abs());
     let mut calls = 0;
@@ -118,7 +120,7 @@ fn proven(field: &dyn Field, level: Level) -> Result<Option<Region>, Error> {
     Ok(check_region(tightened(region, is_outside)?).ok())
 }
 
-/// The box around the cells of a region that are not clear, if there are any.
+/// The box around the cells of a region that the solid may reach, if there are any.
 fn around_unculled_cells(
     region: Region,
     is_outside: IsOutside<'_>,
@@ -153,16 +155,17 @@ fn around_unculled_cells(
     Ok((found.end != [0; 3]).then(|| region_of(found)))
 }
 
-/// Moves each face inwards for as long as the slab that it passes is clear.
+/// Moves each face inwards by bisection, as far as the slab that it passes is outside the solid.
 fn tightened(region: Region, is_outside: IsOutside<'_>) -> Result<Region, Error> {
     let mut face = |axis: usize, from: f64, towards: f64| {
-        let (mut clear, mut unclear) = (from, towards);
+        let (mut outer, mut inner) = (from, towards);
         for _ in 0..BISECTION_STEPS {
-            let (middle, mut slab) = (clear.midpoint(unclear), region);
+            let middle = outer.midpoint(inner);
+            let mut slab = region;
             (slab.min[axis], slab.max[axis]) = (middle.min(from), middle.max(from));
-            *(if is_outside(slab)? { &mut clear } else { &mut unclear }) = middle;
+            *(if is_outside(slab)? { &mut outer } else { &mut inner }) = middle;
         }
-        Ok::<_, Error>(clear)
+        Ok::<_, Error>(outer)
     };
     let mut tight = region;
     for axis in 0..3 {

@@ -50,7 +50,8 @@ impl Resolution {
     /// The samples that cover a box. Where whole cells overshoot it, they do so equally both ways.
     pub fn over(self, region: Region) -> Result<GridLayout, Error> {
         let size = Bounds::from(check_region(region)?).size();
-        let (longest, size) = (size.max_abs(), size.to_array());
+        let longest = size.max_abs();
+        let size = size.to_array();
         let cubic = |step: f64| {
             // Rounding must not add a cell to a side that holds a whole number of them.
             let cells =
@@ -95,7 +96,7 @@ pub fn samples_of(layout: GridLayout) -> u128 {
     layout.shape.iter().fold(1, |product, &len| product.saturating_mul(len as u128))
 }
 
-/// The layout, once it has passed its checks.
+/// Checks a layout, and gives it in the form that back ends take.
 pub fn lattice_of(GridLayout { origin, spacing, shape }: GridLayout) -> Result<Lattice, Error> {
     let reach = [0, 1, 2].map(|axis| {
         origin[axis].abs().max((origin[axis] + spacing[axis] * (shape[axis] as f64 - 1.0)).abs())
@@ -126,11 +127,12 @@ pub struct Grid {
     warnings: Vec<String>,
 }
 
-/// The lattice of a layout that has just these values.
+/// As [`lattice_of`], and checks that there is one value for each sample.
 pub fn lattice_for(layout: GridLayout, values: &[f64]) -> Result<Lattice, Error> {
     let lattice = lattice_of(layout)?;
     if samples_of(layout) != values.len() as u128 {
-        let (shape, len) = (layout.shape, values.len());
+        let shape = layout.shape;
+        let len = values.len();
         return Err(Error::Argument(format!("a grid of shape {shape:?} cannot have {len} values")));
     }
     Ok(lattice)

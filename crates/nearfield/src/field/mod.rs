@@ -45,7 +45,7 @@ pub(crate) use surface::Level;
 pub use surface::{SurfaceOptions, marching_cubes};
 pub use training::{SampleOptions, Samples};
 
-/// Makes a type the field that its member `inner` is.
+/// Implements [`Field`] and `Debug` for a wrapper, by forwarding to its member `inner`.
 macro_rules! delegate {
     ($($type:ident),+) => {$(
         impl $crate::field::Field for $type {

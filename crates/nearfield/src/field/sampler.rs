@@ -14,14 +14,14 @@ use nearfield_core::runtime::threads::Threads;
 use super::{Field, Grid, GridLayout, Region, lattice_of, samples_of};
 use crate::base::{Error, Points, Progress, memory, progress};
 use crate::device::arrays::{ArrayError, DevicePoints, DeviceSlice};
-use crate::device::{Chunks, Device, IndexOptions, PlacedField};
+use crate::device::{Chunks, Device, IndexOptions, PlacedField, in_chunks};
 
-/// The values that a ray takes, in the mean over a picture.
+/// The evaluations of the field that a ray takes, on average over a picture.
 const VALUES_PER_RAY: usize = 4;
 
-/// What a traverse of a grid meets.
+/// What [`Sampler::traverse`] hands to its visitor.
 pub(super) enum Visited<'a> {
-    /// The samples from a first up to an end, which need no values, with their range.
+    /// The first and the end index of a block that was not evaluated, and the field's bounds on it.
     Culled([[u32; 3]; 2], Interval),
     /// Bricks, and their values.
     Sampled(&'a [[u32; 3]], &'a [f64]),
@@ -76,22 +76,15 @@ impl Sampler {
     /// The value at each point; NaN at one that is not finite.
     pub fn values<'a>(&self, points: impl Into<Points<'a>>) -> Result<Vec<f64>, Error> {
         let points = points.into();
-        self.observed(|| {
-            let len = points.len();
-            memory::admit(
-                8 * len as u128,
-                format_args!("the values at {len} points"),
-                "ask in parts",
-            )?;
-            let mut values = large_vec(len);
-            let mut chunks = Chunks::default();
-            while values.len() < len {
-                let chunk = points.slice(values.len()..len.min(values.len() + chunks.next_len()?));
-                values.extend(self.evaluate(chunk)?);
-                chunks.record(chunk.len(), values.len() as f64 / len as f64, self.device());
-            }
-            Ok(values)
-        })
+        let len = points.len();
+        memory::admit(8 * len as u128, format_args!("the values at {len} points"), "ask in parts")?;
+        let mut values = large_vec(len);
+        let append = |rows| {
+            values.extend(self.evaluate(points.slice(rows))?);
+            Ok(self.device())
+        };
+        self.observed(|| in_chunks(len, append))?;
+        Ok(values)
     }
 
     #[doc(hidden)]
@@ -106,45 +99,46 @@ impl Sampler {
 
     /// The value at each sample of a layout: the same bits as [`Sampler::values`] gives there.
     pub fn sample(&self, layout: GridLayout) -> Result<Grid, Error> {
-        self.observed(|| {
-            let (lattice, mut values) = Self::dense(layout)?;
-            let [slabs, lines, along] = lattice.bricks();
-            let (slab_len, mut slab) = (SIDE as usize * lattice.plane_len(), 0);
-            let all = f64::from(slabs) * f64::from(lines) * f64::from(along);
-            // What is left of a slab that takes too long to go whole, and the bricks that are done.
-            let (mut left, mut done) = (indices([0; 3], [0; 3]).peekable(), 0);
-            let mut chunks = Chunks::default();
-            while slab < slabs || left.peek().is_some() {
-                let max_len = chunks.next_len()?;
-                let (bricks, samples) = if left.peek().is_none() && 8 * max_len >= slab_len {
-                    let (start, count) = (
-                        slab as usize * slab_len,
-                        (max_len / slab_len).clamp(1, (slabs - slab) as usize),
-                    );
-                    let planes = &mut values[start..lattice.len().min(start + count * slab_len)];
-                    self.placed.evaluate(planes.len(), |backend| {
-                        backend.planes(&lattice, slab * SIDE, planes)
-                    })?;
-                    slab += count as u32;
-                    (count * lines as usize * along as usize, planes.len())
-                } else {
-                    if left.peek().is_none() {
-                        left = indices([slab, 0, 0], [slab + 1, lines, along]).peekable();
-                        slab += 1;
-                    }
-                    let bricks: Vec<_> = left.by_ref().take(max_len / BRICK).collect();
-                    let found = self.bricks(&lattice, &bricks)?;
-                    let each = lattice.within(&bricks, &found);
-                    (
-                        bricks.len(),
-                        each.map(|(sample, value)| values[lattice.offset(sample)] = value).count(),
-                    )
-                };
-                done += bricks;
-                chunks.record(samples, done as f64 / all, self.device());
-            }
-            Grid::new(layout, values)
-        })
+        let (lattice, mut values) = Self::dense(layout)?;
+        self.observed(|| self.fill(&lattice, &mut values))?;
+        Grid::new(layout, values)
+    }
+
+    /// Evaluates whole slabs of bricks, or brick by brick where a slab is too slow for one chunk.
+    fn fill(&self, lattice: &Lattice, values: &mut [f64]) -> Result<(), Error> {
+        let [slabs, rows, columns] = lattice.bricks();
+        let slab_len = SIDE as usize * lattice.plane_len();
+        let all_bricks = f64::from(slabs) * f64::from(rows) * f64::from(columns);
+        let mut slab = 0;
+        let mut rest_of_slab = indices([0; 3], [0; 3]).peekable();
+        let mut done_bricks = 0;
+        let mut chunks = Chunks::default();
+        while slab < slabs || rest_of_slab.peek().is_some() {
+            let max_len = chunks.next_len()?;
+            let samples = if rest_of_slab.peek().is_none() && 8 * max_len >= slab_len {
+                let start = slab as usize * slab_len;
+                let count = (max_len / slab_len).clamp(1, (slabs - slab) as usize);
+                let planes = &mut values[start..lattice.len().min(start + count * slab_len)];
+                self.placed.evaluate(planes.len(), |backend| {
+                    backend.planes(lattice, slab * SIDE, planes)
+                })?;
+                slab += count as u32;
+                done_bricks += count * rows as usize * columns as usize;
+                planes.len()
+            } else {
+                if rest_of_slab.peek().is_none() {
+                    rest_of_slab = indices([slab, 0, 0], [slab + 1, rows, columns]).peekable();
+                    slab += 1;
+                }
+                let bricks: Vec<_> = rest_of_slab.by_ref().take(max_len / BRICK).collect();
+                let found = self.bricks(lattice, &bricks)?;
+                done_bricks += bricks.len();
+                let samples = lattice.within(&bricks, &found);
+                samples.map(|(sample, value)| values[lattice.offset(sample)] = value).count()
+            };
+            chunks.record(samples, done_bricks as f64 / all_bricks, self.device());
+        }
+        Ok(())
     }
 
     pub(crate) fn threads(&self) -> Threads {
@@ -165,8 +159,8 @@ impl Sampler {
 
     pub(crate) fn admit_dense(layout: GridLayout) -> Result<(), Error> {
         let [nx, ny, nz] = layout.shape;
-        let (bytes, advice) =
-            (samples_of(layout).saturating_mul(8), "choose fewer, or a sparse band");
+        let bytes = samples_of(layout).saturating_mul(8);
+        let advice = "choose fewer, or a sparse band";
         memory::admit(bytes, format_args!("{nx} x {ny} x {nz} samples"), advice)
     }
 
@@ -180,23 +174,26 @@ impl Sampler {
         Ok(self.placed.evaluate(bricks.len() * BRICK, |backend| backend.bricks(lattice, bricks))?)
     }
 
-    /// The field, unless the device makes no use of bounds.
+    /// The field whose bounds cull blocks. Brute force culls none.
     fn bounded(&self) -> Option<&dyn Field> {
         (self.options.device != Device::Brute).then_some(self.field())
     }
 
-    /// Shows `visit` every sample of a grid once: with its value, unless its block's range `can_cull`.
+    /// Traverses an octree over the grid, and shows `visit` every sample once. A block whose bounds
+    /// `can_cull` accepts is not evaluated.
     pub(super) fn traverse(
         &self,
         lattice: &Lattice,
         can_cull: impl Fn(Interval) -> bool + Sync,
         mut visit: impl FnMut(Visited<'_>) -> Result<(), Error>,
     ) -> Result<(), Error> {
-        let (mut octree, mut open) = (Descent::new(lattice.bricks()), Vec::new());
+        let mut octree = Descent::new(lattice.bricks());
+        let mut open = Vec::new();
         let region = |block: Block| lattice.region_of(block);
         let mut chunks = Chunks::default();
         while !(octree.is_done() && open.is_empty()) {
-            let (max_len, mut bounded) = (chunks.next_len()?, 0);
+            let max_len = chunks.next_len()?;
+            let mut bounded = 0;
             while !octree.is_done() && bounded < max_len && open.len() * BRICK < max_len {
                 let blocks = self
                     .threads()
@@ -214,36 +211,33 @@ impl Sampler {
         Ok(())
     }
 
-    /// A call that can be cancelled goes a few tiles at a time, as a costly field takes minutes over a band.
+    /// Traces the ray of each pixel. If the call can be cancelled it goes in strips, as a costly
+    /// field can take minutes.
     pub(crate) fn trace(&self, target: Target) -> Result<Vec<Hit>, Error> {
         if self.callback.is_none() && !is_cancellable() {
             return self.trace_view(target);
         }
-        progress::uncounted(|| {
-            self.observed(|| {
-                let (whole, mut left) = (target.view, 0);
-                let mut hits: Vec<Hit> = bytemuck::zeroed_vec(whole.pixels());
-                let mut chunks = Chunks::default();
-                while left < whole.width {
-                    let tiles = (chunks.next_len()? as u32).div_ceil(whole.height * TILE);
-                    let width = (tiles * TILE).min(whole.width - left);
-                    let view = View { left: whole.left + f64::from(left), width, ..whole };
-                    let part = self.trace_view(Target { view, ..target })?;
-                    let rows =
-                        hits.chunks_mut(whole.width as usize).zip(part.chunks(width as usize));
-                    rows.for_each(|(row, part)| {
-                        row[left as usize..][..part.len()].copy_from_slice(part)
-                    });
-                    left += width;
-                    chunks.record(
-                        part.len(),
-                        f64::from(left) / f64::from(whole.width),
-                        self.device(),
-                    );
-                }
-                Ok(hits)
-            })
-        })
+        progress::uncounted(|| self.observed(|| self.trace_in_strips(target)))
+    }
+
+    fn trace_in_strips(&self, target: Target) -> Result<Vec<Hit>, Error> {
+        let whole = target.view;
+        let mut hits: Vec<Hit> = bytemuck::zeroed_vec(whole.pixels());
+        let mut left = 0;
+        let mut chunks = Chunks::default();
+        while left < whole.width {
+            let tiles = (chunks.next_len()? as u32).div_ceil(whole.height * TILE);
+            let width = (tiles * TILE).min(whole.width - left);
+            let view = View { left: whole.left + f64::from(left), width, ..whole };
+            let strip = self.trace_view(Target { view, ..target })?;
+            let rows = hits.chunks_mut(whole.width as usize);
+            for (row, part) in rows.zip(strip.chunks(width as usize)) {
+                row[left as usize..][..part.len()].copy_from_slice(part);
+            }
+            left += width;
+            chunks.record(strip.len(), f64::from(left) / f64::from(whole.width), self.device());
+        }
+        Ok(hits)
     }
 
     fn trace_view(&self, target: Target) -> Result<Vec<Hit>, Error> {
@@ -253,7 +247,7 @@ impl Sampler {
             .evaluate(target.view.pixels() * VALUES_PER_RAY, |backend| backend.trace(&course))?)
     }
 
-    /// The error for a level with no surface, with the range of a coarse grid and of those `seen`.
+    /// The error for a level with no surface. Its range covers `seen` and a coarse grid's values.
     pub(crate) fn no_surface(
         &self,
         level: f64,

@@ -3,7 +3,7 @@
 use nearfield_core::field::Interval;
 use nearfield_core::field::grid::Lattice;
 use nearfield_core::field::marching_cubes::{Contour, Edge, Signs};
-use rayon::prelude::*;
+use nearfield_core::runtime::parallel::*;
 
 use super::grid::lattice_for;
 use super::sampler::Visited;
@@ -13,7 +13,7 @@ use crate::base::{Error, memory, progress};
 use crate::device::{Chunks, IndexOptions, triangulate};
 use crate::files::Mesh;
 
-/// The share of the work that is done once the signs are known.
+/// The share of the progress that the pass over the signs takes.
 const SIGN_PASS_SHARE: f64 = 0.75;
 
 /// Which surface is wanted.
@@ -77,7 +77,7 @@ impl Level {
     }
 }
 
-/// The surface of a grid's values at a level, as an indexed mesh that faces the higher values.
+/// The isosurface of a grid's values at a level, as an indexed mesh that faces the higher values.
 ///
 /// A value below the level is inside. One on it, or NaN, is outside. Every device gives the same
 /// mesh, and `auto` is the CPU, as copying a grid to a GPU takes longer than this.
@@ -90,15 +90,10 @@ pub fn marching_cubes(
     let lattice = with_cells(lattice_for(layout, values)?)?;
     let level = options.check()?.level.unwrap_or(0.0);
     let backend = index_options.device.backend()?.marching_cubes()?;
+    let cap = options.cap.unwrap_or(false);
     let contour = match values.iter().all(|&value| value < level) {
         true => Contour::default(),
-        false => backend.extract(
-            lattice,
-            values,
-            level,
-            options.cap.unwrap_or(false),
-            index_options.pool(),
-        )?,
+        false => backend.extract(lattice, values, level, cap, index_options.pool())?,
     };
     if contour.faces.is_empty() {
         return Err(Error::no_surface(level, values.iter().copied(), lattice.region()));
@@ -106,6 +101,7 @@ pub fn marching_cubes(
     Ok(Mesh::new(contour.vertices, contour.faces))
 }
 
+/// Refuses a lattice that is one sample thick.
 fn with_cells(lattice: Lattice) -> Result<Lattice, Error> {
     super::Resolution::Shape(lattice.shape.map(|len| len as usize)).check().map(|_| lattice)
 }
@@ -115,71 +111,68 @@ impl Sampler {
     ///
     /// Blocks that the field's bounds rule out are not sampled, and one bit a sample is kept.
     pub fn surface(&self, layout: GridLayout, options: SurfaceOptions) -> Result<Mesh, Error> {
-        self.observed(|| {
-            let (lattice, level) =
-                (with_cells(lattice_of(layout)?)?, Level::of(self.field(), options.level)?);
-            let ([nx, ny, nz], bytes) = (layout.shape, 12 * Signs::words_for(lattice.shape));
-            memory::admit(
-                bytes,
-                format_args!("the signs of {nx} x {ny} x {nz} samples"),
-                "choose fewer",
-            )?;
+        let lattice = with_cells(lattice_of(layout)?)?;
+        let level = Level::of(self.field(), options.level)?;
+        let [nx, ny, nz] = layout.shape;
+        let bytes = 12 * Signs::words_for(lattice.shape);
+        memory::admit(
+            bytes,
+            format_args!("the signs of {nx} x {ny} x {nz} samples"),
+            "choose fewer",
+        )?;
+        self.observed(|| self.extract(&lattice, level, options.caps_a_field()))
+    }
 
-            let (mut signs, mut seen) = (Signs::new(lattice.shape), None);
-            progress::start_pass(SIGN_PASS_SHARE);
-            self.traverse(
-                &lattice,
-                |range| level.settles(range),
-                |visited| {
-                    match visited {
-                        Visited::Culled([first, end], range) if level.holds(range.low) => {
-                            signs.set(first, end)
-                        }
-                        Visited::Culled(..) => {}
-                        Visited::Sampled(bricks, found) => {
-                            signs.set_bricks(bricks, found, |value| level.holds(value));
-                            seen =
-                                range_of(found.iter().copied().chain(seen.into_iter().flatten()));
-                        }
-                    }
-                    Ok(())
-                },
-            )?;
-            let has_surface = signs.are_mixed();
-            if options.caps_a_field() {
-                signs.cap();
+    fn extract(&self, lattice: &Lattice, level: Level, cap: bool) -> Result<Mesh, Error> {
+        let mut signs = Signs::new(lattice.shape);
+        let mut seen = None;
+        let set_signs = |visited: Visited<'_>| {
+            match visited {
+                Visited::Culled([first, end], range) if level.holds(range.low) => {
+                    signs.set(first, end)
+                }
+                Visited::Culled(..) => {}
+                Visited::Sampled(bricks, found) => {
+                    signs.set_bricks(bricks, found, |value| level.holds(value));
+                    seen = range_of(found.iter().copied().chain(seen.into_iter().flatten()));
+                }
             }
-            // Each vertex holds its edge until the values at both ends are known.
-            let Contour { mut vertices, faces } =
-                self.threads().run(|| triangulate(&signs, Edge::middle))??;
-            if !has_surface || faces.is_empty() {
-                let seen = seen.into_iter().flatten();
-                return Err(self.no_surface(level.value, lattice.region(), seen));
-            }
+            Ok(())
+        };
+        progress::start_pass(SIGN_PASS_SHARE);
+        self.traverse(lattice, |range| level.settles(range), set_signs)?;
+        let has_surface = signs.are_mixed();
+        if cap {
+            signs.cap();
+        }
+        // A vertex is first the middle of its edge, which identifies the edge.
+        let Contour { mut vertices, faces } =
+            self.threads().run(|| triangulate(&signs, Edge::middle))??;
+        if !has_surface || faces.is_empty() {
+            return Err(self.no_surface(level.value, lattice.region(), seen.into_iter().flatten()));
+        }
 
-            progress::start_pass(1.0);
-            let (all, mut done) = (vertices.len(), 0);
-            let mut chunks = Chunks::default();
-            while done < all {
-                let chunk = &mut vertices[done..all.min(done + chunks.next_len()? / 2)];
-                let ends = |middle: &[f64; 3]| {
-                    Edge::at(*middle).ends().map(|end| lattice.position(end).to_array())
-                };
-                let points: Vec<_> = self.threads().run(|| chunk.par_iter().map(ends).collect())?;
-                let values = self.evaluate(points.as_flattened().into())?;
-                let place = |(vertex, ends): (&mut [f64; 3], &[f64; 2])| {
-                    *vertex = Edge::at(*vertex).vertex(
-                        &lattice,
-                        &signs,
-                        ends.map(|value| level.excess(value)),
-                    );
-                };
-                self.threads()
-                    .run(|| chunk.par_iter_mut().zip(values.as_chunks().0).for_each(place))?;
-                done += chunk.len();
-                chunks.record(values.len(), done as f64 / all as f64, self.device());
-            }
-            Ok(Mesh::new(vertices, faces))
-        })
+        // The second pass evaluates both ends of each edge, and interpolates its vertex.
+        progress::start_pass(1.0);
+        let len = vertices.len();
+        let mut done = 0;
+        let mut chunks = Chunks::default();
+        while done < len {
+            let chunk = &mut vertices[done..len.min(done + chunks.next_len()? / 2)];
+            let ends = |middle: &[f64; 3]| {
+                Edge::at(*middle).ends().map(|end| lattice.position(end).to_array())
+            };
+            let points: Vec<_> = self.threads().run(|| chunk.par_iter().map(ends).collect())?;
+            let values = self.evaluate(points.as_flattened().into())?;
+            let place = |(vertex, ends): (&mut [f64; 3], &[f64; 2])| {
+                let excess = ends.map(|value| level.excess(value));
+                *vertex = Edge::at(*vertex).vertex(lattice, &signs, excess);
+            };
+            self.threads()
+                .run(|| chunk.par_iter_mut().zip(values.as_chunks().0).for_each(place))?;
+            done += chunk.len();
+            chunks.record(values.len(), done as f64 / len as f64, self.device());
+        }
+        Ok(Mesh::new(vertices, faces))
     }
 }

@@ -6,15 +6,15 @@ use nearfield_core::backend::NeighborBackend;
 use nearfield_core::field::Descriptor;
 use nearfield_core::field::mls::MlsField;
 use nearfield_core::geometry::{Bounds, Triangle, Vec3};
+use nearfield_core::runtime::parallel::*;
 use nearfield_io::{GridContents, GridWriter};
-use rayon::prelude::*;
 
 use super::{Region, Resolution, Sampler, SurfaceOptions, check_region};
 use crate::base::options::setters;
 use crate::base::random::Draws;
 use crate::base::{Error, memory, progress};
 
-/// Of the surface that is sampled, for a field that has no mesh or cloud of its own.
+/// The grid for marching cubes, if a field has no mesh or cloud of its own to sample.
 const SURFACE_RESOLUTION: Resolution = Resolution::Longest(192);
 /// The default spread, as a share of the box's diagonal.
 const DEFAULT_SPREAD: f64 = 0.005;
@@ -25,8 +25,8 @@ const DEFAULT_SPREAD: f64 = 0.005;
 pub struct SampleOptions {
     /// The share that lies near the surface; by default 0.9. The rest is uniform in the box.
     pub near: f64,
-    /// The standard deviation of those from the surface, on each axis; by default 0.5% of the box's
-    /// diagonal.
+    /// The standard deviation of their offsets from the surface, on each axis; by default 0.5% of
+    /// the box's diagonal.
     pub spread: Option<f64>,
     /// The same seed gives the same samples on every machine and device.
     pub seed: u64,
@@ -91,29 +91,26 @@ impl Sampler {
         region: Region,
         options: SampleOptions,
     ) -> Result<Samples, Error> {
+        let SampleOptions { near, spread, seed } = options.check()?;
+        let size = Bounds::from(check_region(region)?).size();
+        memory::admit(32 * count as u128, format_args!("{count} samples"), "choose fewer")?;
+        let near = (near * count as f64).round() as usize;
+        let spread = spread.unwrap_or(DEFAULT_SPREAD * size.length());
         self.observed(|| {
-            let (SampleOptions { near, spread, seed }, size) =
-                (options.check()?, Bounds::from(check_region(region)?).size());
-            memory::admit(32 * count as u128, format_args!("{count} samples"), "choose fewer")?;
-            let (near, spread) = (
-                (near * count as f64).round() as usize,
-                spread.unwrap_or(DEFAULT_SPREAD * size.length()),
-            );
-            let surface_sampler = if near > 0 {
-                self.surface_sampler(region)?
-            } else {
-                SurfaceSampler::Points(Vec::new())
+            let surface = match near {
+                0 => SurfaceSampler::Points(Vec::new()),
+                _ => self.surface_sampler(region)?,
             };
-            if near > 0 && surface_sampler.is_empty() {
+            if near > 0 && surface.is_empty() {
                 let cause = "no part of the surface lies in the box, so no sample can lie near it";
                 return Err(Error::Argument(cause.into()));
             }
             let draw = |sample: usize| {
                 let draws = &mut Draws::new(seed, sample);
                 if sample < near {
-                    return (surface_sampler.draw(draws)
-                        + Vec3::from([(); 3].map(|()| draws.normal())) * spread)
-                        .to_array();
+                    let on_surface = surface.draw(draws);
+                    let noise = Vec3::from([(); 3].map(|()| draws.normal()));
+                    return (on_surface + noise * spread).to_array();
                 }
                 [0, 1, 2].map(|axis| region.min[axis] + draws.uniform() * size.to_array()[axis])
             };
@@ -133,8 +130,8 @@ impl Sampler {
                 return Ok(SurfaceSampler::points(field.cloud.points()?, region));
             }
             _ => {
-                let (layout, options) =
-                    (SURFACE_RESOLUTION.over(region)?, SurfaceOptions::default().cap(false));
+                let layout = SURFACE_RESOLUTION.over(region)?;
+                let options = SurfaceOptions::default().cap(false);
                 let mesh = progress::uncounted(|| self.surface(layout, options))?;
                 let corners = |face: &[u32; 3]| face.map(|at| mesh.vertices[at as usize].into());
                 return Ok(SurfaceSampler::faces(mesh.faces.iter().map(corners), region));
@@ -144,16 +141,17 @@ impl Sampler {
     }
 }
 
-/// Those within a box.
+/// Draws random points from the part of a surface that lies within a box.
 enum SurfaceSampler {
-    /// With the area of each and of all before it.
+    /// Triangles with their cumulative area.
     Faces(Vec<([Vec3; 3], f64)>),
     Points(Vec<Vec3>),
 }
 
 impl SurfaceSampler {
     fn faces(triangles: impl Iterator<Item = [Vec3; 3]>, region: Region) -> Self {
-        let (mut faces, mut area) = (Vec::new(), 0.0);
+        let mut faces = Vec::new();
+        let mut area = 0.0;
         for polygon in triangles.map(|corners| clipped(corners, region)) {
             for edge in polygon.windows(2).skip(1) {
                 let corners = [polygon[0], edge[0], edge[1]];
@@ -176,12 +174,13 @@ impl SurfaceSampler {
         }
     }
 
-    /// One of them, evenly by area. There must be some.
+    /// One point, uniform by area or among the points. The sampler must not be empty.
     fn draw(&self, draws: &mut Draws) -> Vec3 {
         match self {
             Self::Points(points) => points[(draws.uniform() * points.len() as f64) as usize],
             Self::Faces(faces) => {
-                let (last, share) = (faces.len() - 1, draws.uniform());
+                let last = faces.len() - 1;
+                let share = draws.uniform();
                 let [a, b, c] =
                     faces[faces[..last].partition_point(|face| face.1 <= share * faces[last].1)].0;
                 let (out, aside) = (draws.uniform().sqrt(), draws.uniform());
@@ -191,7 +190,7 @@ impl SurfaceSampler {
     }
 }
 
-/// The corners of the part of a triangle that lies within a box.
+/// The corners of the part of a triangle that lies within a box, by Sutherland-Hodgman.
 fn clipped(corners: [Vec3; 3], region: Region) -> Vec<Vec3> {
     let mut polygon = corners.to_vec();
     for axis in 0..3 {

@@ -6,7 +6,7 @@ use nearfield_core::mesh::sign::SignMethod;
 use super::{Field, GridLayout, Level, Region};
 use crate::files::Mesh;
 
-/// If the solid holds every corner of its box, as it does when an occupancy is taken for a distance.
+/// Warns if every corner of the box is inside, as when an occupancy is taken for a distance.
 pub fn inside_out(field: &dyn Field, level: Level, Region { min, max }: Region) -> Option<String> {
     let corners: [_; 8] = std::array::from_fn(|n| [0, 1, 2].map(|i| [min, max][n >> i & 1][i]));
     let mut values = [0.0; 8];
@@ -16,7 +16,7 @@ pub fn inside_out(field: &dyn Field, level: Level, Region { min, max }: Region) 
     values.into_iter().all(|value| level.holds(value)).then(|| warning.into())
 }
 
-/// If the shell of an unsigned distance can pass between the samples.
+/// Warns if the shell of an unsigned distance can pass between the samples.
 pub fn thin_shell(field: &dyn Field, level: f64, layout: GridLayout) -> Option<String> {
     let is_unsigned = match field.descriptor() {
         Descriptor::Distance(field) => field.sign == SignMethod::Unsigned,
@@ -32,7 +32,7 @@ pub fn thin_shell(field: &dyn Field, level: f64, layout: GridLayout) -> Option<S
     })
 }
 
-/// If the surface reaches a face of its grid, where it is capped or else left open.
+/// Warns if the surface reaches a face of its grid, where it is capped or else left open.
 pub fn cut_off(mesh: &Mesh, layout: GridLayout, cap: bool) -> Option<String> {
     let GridLayout { origin, spacing, shape } = layout;
     let is_on_face = |vertex: &[f64; 3], axis: usize| {

@@ -1,4 +1,4 @@
-//! Points that are spread evenly over a mesh's area.
+//! Stratified sampling of a mesh's area.
 
 use nearfield_core::geometry::Vec3;
 use nearfield_core::mesh::surface::Surface;
@@ -6,7 +6,7 @@ use nearfield_core::mesh::surface::Surface;
 use crate::base::Error;
 use crate::base::random::Draws;
 
-/// The fractions of its multiples are spread as evenly as any can be.
+/// The fractional parts of its multiples form a low-discrepancy sequence.
 const GOLDEN_RATIO_FRACTION: f64 = 0.618_033_988_749_894_9;
 
 /// One point in each of `count` equal parts of the area, face after face.
@@ -21,9 +21,11 @@ pub fn spread(surface: &Surface, count: usize) -> Result<impl Iterator<Item = Ve
         while place > before + face.1
             && let Some(next) = faces.next()
         {
-            (before, face) = (before + face.1, next);
+            before += face.1;
+            face = next;
         }
-        let ([a, b, c], share) = (face.0.corners, ((place - before) / face.1).clamp(0.0, 1.0));
+        let [a, b, c] = face.0.corners;
+        let share = ((place - before) / face.1).clamp(0.0, 1.0);
         a + ((b - a) + (c - b) * (sample as f64 * GOLDEN_RATIO_FRACTION).fract()) * share.sqrt()
     }))
 }

@@ -1,4 +1,4 @@
-//! What it takes to draw a cloud as the surface that it samples: a size, and a normal a point.
+//! Draws a cloud as splats that close into a surface: balls of one radius, each with a PCA normal.
 
 use std::f64::consts::PI;
 use std::sync::{Arc, OnceLock};
@@ -10,6 +10,7 @@ use nearfield_core::picture::splat::BallSize;
 use nearfield_core::runtime::progress::MAX_DEVICES;
 
 use super::RenderOptions;
+use crate::base::random::scrambled;
 use crate::base::{Error, Points};
 use crate::device::capabilities::Splats;
 use crate::device::{Device, IndexOptions};
@@ -20,7 +21,7 @@ const MAX_SAMPLE_POINTS: usize = 1 << 20;
 /// About this many points measure the density.
 const DENSITY_PROBES: usize = 10_000;
 const DENSITY_NEIGHBORS: usize = 8;
-/// In spacings. Half a diagonal closes a square grid, and scans are less even.
+/// Half a cell's diagonal, 0.71, would close a square grid. Scans are less even.
 const RADIUS_IN_SPACINGS: f64 = 0.8;
 /// How much of a ball's own roundness shows beside the normal of its surface.
 const ROUNDNESS: f64 = 0.35;
@@ -29,7 +30,7 @@ pub struct Balls {
     pub points: Arc<Vec<[f64; 3]>>,
     /// For the cloud's median density. It is infinite if no points are apart.
     pub radius: f64,
-    /// Of length 127, or zero where the neighbours determine no plane.
+    /// Scaled to a length of 127, or zero where the neighbours determine no plane.
     normals: Vec<[i8; 3]>,
     /// The points on each device that has drawn them.
     splats: [OnceLock<Box<dyn Splats>>; MAX_DEVICES],
@@ -81,7 +82,7 @@ impl Balls {
         Ok((splats.draw(view, size, options.pool())?, splats.device()))
     }
 
-    /// The normal that lights a point's ball, where its `own` meets a ray along `sight`.
+    /// The shading normal where a ray along `sight` hits a ball whose normal there is `own`.
     pub fn normal(&self, index: u32, own: Vec3, sight: Vec3) -> Vec3 {
         let surface = Vec3::from(self.normals[index as usize].map(f64::from)) / 127.0;
         let surface = if surface.dot(sight) > 0.0 { -surface } else { surface };
@@ -89,23 +90,15 @@ impl Balls {
     }
 }
 
-/// Chooses by a hash, as a stride would keep step with the lines of a scan.
+/// Subsamples by a hash, as a stride would alias with the lines of a scan.
 fn is_kept(index: u64, share: f64) -> bool {
     scrambled(index) <= (share * u64::MAX as f64) as u64
 }
 
-/// A hash that is the same everywhere, and differs for every index.
-#[inline]
-pub fn scrambled(index: u64) -> u64 {
-    const GOLDEN: u64 = 0x9E37_79B9_7F4A_7C15;
-    let mixed = index.wrapping_mul(GOLDEN);
-    (mixed ^ mixed >> 32).wrapping_mul(GOLDEN)
-}
-
 /// The step of a square grid with the median density of these points.
 fn spacing(index: &CloudIndex, points: &[[f64; 3]]) -> Result<f64, Error> {
-    let (probes, k) =
-        (Points::from(points).sample(DENSITY_PROBES), DENSITY_NEIGHBORS.min(points.len() - 1));
+    let probes = Points::from(points).sample(DENSITY_PROBES);
+    let k = DENSITY_NEIGHBORS.min(points.len() - 1);
     // Each probe finds itself first.
     let nearest = index.nearest(Vec3::as_rows(&probes), k + 1, None)?;
     let mut radii: Vec<_> =

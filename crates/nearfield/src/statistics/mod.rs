@@ -77,7 +77,7 @@ impl std::fmt::Display for Tolerance {
 #[derive(Clone)]
 pub struct Statistics {
     tolerance: Option<Tolerance>,
-    /// Of the whole tiles so far.
+    /// Values are summed in tiles of fixed length, so that chunks and devices round alike.
     whole_tiles: Sums,
     /// The values of the tile that is not yet whole.
     pending: Vec<f64>,
@@ -113,13 +113,14 @@ impl Statistics {
         }
     }
 
-    /// Takes in the finite ones of some values.
+    /// Adds values, skipping those that are not finite.
     pub fn add(&mut self, mut values: &[f64]) {
         self.bins.add(values.iter().copied());
         while let Some((rest, later)) = values.split_at_checked(HISTOGRAM_TILE - self.pending.len())
         {
             self.pending.extend_from_slice(rest);
-            (self.whole_tiles, values) = (self.sums(), later);
+            self.whole_tiles = self.sums();
+            values = later;
             self.pending.clear();
         }
         self.pending.extend_from_slice(values);
@@ -131,7 +132,7 @@ impl Statistics {
         self.add_with(options.device.backend()?.histogram()?, values, options)
     }
 
-    /// The same for a job's results. The host sums them if the job's device has no statistics.
+    /// As [`add_on`](Self::add_on), but falls back to the CPU if the device has no histogram.
     pub(crate) fn add_for_job(
         &mut self,
         values: &[f64],
@@ -254,7 +255,8 @@ impl Statistics {
         if count == 0 || bins == 0 {
             return Vec::new();
         }
-        let (range, narrowest) = (max - min, 0.01 * max.abs().max(min.abs()));
+        let range = max - min;
+        let narrowest = 0.01 * max.abs().max(min.abs());
         let bars = ((range / narrowest) as usize).clamp(1, bins);
         let edge = |i: usize| if i == bars { max } else { min + range * i as f64 / bars as f64 };
         let mut bins: Vec<HistogramBin> =
@@ -288,6 +290,7 @@ impl std::fmt::Debug for Statistics {
     }
 }
 
+/// The running moments and counts of some values.
 #[derive(Clone, Copy, Debug)]
 struct Sums {
     count: u64,
@@ -319,12 +322,13 @@ impl Sums {
         above: 0,
     };
 
-    /// Chan's update.
+    /// The pairwise update of mean and variance, after Chan, Golub and LeVeque.
     fn merged(self, other: Self) -> Self {
         if self.count == 0 || other.count == 0 {
             return if other.count == 0 { self } else { other };
         }
-        let (count, gap) = (self.count + other.count, other.mean - self.mean);
+        let count = self.count + other.count;
+        let gap = other.mean - self.mean;
         let share = other.count as f64 / count as f64;
         let between = gap * gap * self.count as f64 * share;
         Self {

@@ -46,14 +46,15 @@ impl Statistics {
             below,
             above,
         };
-        let (bins, mut unbinned) = (bins.as_chunks::<2>(), count);
-        for &[bin, count] in bins.0 {
+        let (bins, remainder) = bins.as_chunks::<2>();
+        let mut unbinned = count;
+        for &[bin, count] in bins {
             let bin = usize::try_from(bin).ok().filter(|&bin| bin < PAGES * PAGE)?;
             unbinned = unbinned.checked_sub(count)?;
             statistics.bins.page(bin / PAGE)[bin % PAGE] += count;
         }
         let is_valid =
             unbinned == 0 && (count == 0 || min <= max) && below.checked_add(above)? <= count;
-        (is_valid && bins.1.is_empty()).then_some(statistics)
+        (is_valid && remainder.is_empty()).then_some(statistics)
     }
 }

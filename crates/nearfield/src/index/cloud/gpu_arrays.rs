@@ -1,4 +1,4 @@
-//! The queries on a cloud for device arrays, with the checks of their twins on host arrays.
+//! Cloud queries for device arrays, which check their arguments as those for host arrays do.
 
 use nearfield_core::backend::arrays::{CloudArrayBackend, Facing};
 use nearfield_core::geometry::Vec3;

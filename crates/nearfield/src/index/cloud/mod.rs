@@ -13,8 +13,8 @@ use nearfield_core::cloud::{self, MAX_POINTS, NO_POINT, Rows, Table};
 use nearfield_core::cpu::CpuCloud;
 use nearfield_core::geometry::{Bounds, Vec3};
 use nearfield_core::runtime::memory::{collect_large, large_zeroed};
+use nearfield_core::runtime::parallel::*;
 use nearfield_core::runtime::threads::Threads;
-use rayon::prelude::*;
 
 pub(crate) use part::{PART_ENTRIES, Part, part_len};
 
@@ -22,7 +22,7 @@ use crate::base::{Error, Points, bounds_of, memory};
 use crate::device::capabilities::Pairing;
 use crate::device::{Device, ENTRY_BYTES, IndexOptions, PlacedCloud};
 
-/// The bytes of a query's count, and of sorting it.
+/// The working memory for each query: its count, and its place in the sorted batch.
 const QUERY_BYTES: u128 = 24;
 
 /// The points whose neighbours are wanted. Whatever converts into [`Points`] converts into this.
@@ -67,7 +67,7 @@ impl Nearest {
     }
 }
 
-/// All the points within a radius of each query, row after row.
+/// All the points within a radius of each query, in compressed sparse row (CSR) form.
 ///
 /// A row is sorted by distance and then by index.
 #[derive(Clone, Debug, PartialEq)]
@@ -88,7 +88,8 @@ impl Within {
     }
 }
 
-/// A point cloud, prepared once for any number of queries from any number of threads.
+/// A BVH over a point cloud for kNN and radius search, built once for any number of queries from
+/// any number of threads.
 ///
 /// Rows are sorted by distance, and then by index. A radius is inclusive. A point that is not
 /// finite is never found and shifts no index, and such a query finds nothing.
@@ -116,16 +117,6 @@ impl CloudIndex {
         Self::with_options(points, IndexOptions::default())
     }
 
-    /// The box around the points that can be found.
-    pub(crate) fn bounds(&self) -> Result<Bounds, Error> {
-        let points = Vec3::as_rows(self.points()?);
-        Ok(*self.bounds.get_or_init(|| bounds_of(points.into())))
-    }
-
-    pub(crate) fn on_host(&self) -> Result<Arc<CpuCloud>, Error> {
-        Ok(self.placed.host_bvh()?)
-    }
-
     /// As [`CloudIndex::new`]. A device that is named and cannot be used is an error.
     pub fn with_options<'a>(
         points: impl Into<Points<'a>>,
@@ -145,14 +136,15 @@ impl CloudIndex {
         Self { placed, len, options, points: OnceLock::new(), bounds: OnceLock::new() }
     }
 
-    /// The `k` nearest points of each query, of those within `radius` if there is one.
+    /// kNN search: the `k` nearest points of each query, of those within `radius` if there is one.
     pub fn nearest<'a>(
         &self,
         queries: impl Into<Queries<'a>>,
         k: usize,
         radius: Option<f64>,
     ) -> Result<Nearest, Error> {
-        let (queries, radius) = (queries.into().0, check_radius(radius.unwrap_or(f64::INFINITY))?);
+        let queries = queries.into().0;
+        let radius = check_radius(radius.unwrap_or(f64::INFINITY))?;
         let rows = queries.len(self.len);
         memory::admit(
             (rows as u128 * check_k(k)? as u128)
@@ -172,7 +164,7 @@ impl CloudIndex {
             NO_POINT => row.partition_point(|&index| index != NO_POINT) as u64,
             _ => k as u64,
         };
-        // If every finite query fills its row, the queries are less to read than the rows.
+        // If every finite query fills its row, count from the queries, which are less to read.
         let is_full = radius == f64::INFINITY && k < self.finite();
         let count = match (rows, queries) {
             (0..4096, _) => index.chunks(k).map(found).collect(),
@@ -185,7 +177,7 @@ impl CloudIndex {
         Ok(Nearest { k, distance, index, count })
     }
 
-    /// All the points within `radius` of each query, however many they are.
+    /// Radius search: all the points within `radius` of each query, however many, in CSR form.
     pub fn within<'a>(
         &self,
         queries: impl Into<Queries<'a>>,
@@ -219,7 +211,8 @@ impl CloudIndex {
         queries: impl Into<Queries<'a>>,
         radius: f64,
     ) -> Result<Vec<u64>, Error> {
-        let (queries, radius) = (queries.into().0, check_radius(radius)?);
+        let queries = queries.into().0;
+        let radius = check_radius(radius)?;
         let rows = queries.len(self.len);
         memory::admit(
             rows as u128 * QUERY_BYTES,
@@ -251,12 +244,13 @@ impl CloudIndex {
         self.placed.memory_bytes() + copy
     }
 
-    /// Those that it was built with.
+    /// The options that it was built with.
     pub fn options(&self) -> IndexOptions {
         self.options
     }
 
-    /// A copy of the cloud, in its order. A point that is not finite may come back as another such.
+    /// A copy of the cloud, in its order. A point that is not finite may come back as another
+    /// non-finite point.
     pub fn to_points(&self) -> Result<Vec<[f64; 3]>, Error> {
         memory::admit(self.len as u128 * 24, format_args!("{} points", self.len), "free some")?;
         Ok(self.backend().points()?.into_iter().map(Vec3::to_array).collect())
@@ -266,7 +260,17 @@ impl CloudIndex {
         Threads(self.options.threads)
     }
 
-    /// The points that can be found.
+    /// The bounding box of the finite points.
+    pub(crate) fn bounds(&self) -> Result<Bounds, Error> {
+        let points = Vec3::as_rows(self.points()?);
+        Ok(*self.bounds.get_or_init(|| bounds_of(points.into())))
+    }
+
+    pub(crate) fn on_host(&self) -> Result<Arc<CpuCloud>, Error> {
+        Ok(self.placed.host_bvh()?)
+    }
+
+    /// The number of finite points.
     pub(crate) fn finite(&self) -> usize {
         self.backend().finite()
     }
@@ -284,8 +288,8 @@ impl CloudIndex {
         self.placed.with_pairing(self.points()?, normals, count, work)
     }
 
-    /// The cloud in its own order. It is fetched outside the lock, whose holder a forked child
-    /// would wait for in vain.
+    /// The cloud in its own order. It is fetched outside the `OnceLock`, as a child that is
+    /// forked meanwhile would wait on that for ever.
     pub(crate) fn points(&self) -> Result<&[Vec3], Error> {
         if let Some(points) = self.points.get() {
             return Ok(points);

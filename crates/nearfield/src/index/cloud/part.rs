@@ -5,14 +5,14 @@ use std::ops::Range;
 use nearfield_core::cloud::{self, NO_POINT};
 use nearfield_core::geometry::Vec3;
 use nearfield_core::runtime::memory::large_vec;
-use rayon::prelude::*;
+use nearfield_core::runtime::parallel::*;
 
 use super::{CloudIndex, Nearest, Queries, Within};
 use crate::base::{Error, memory};
 
 /// The most neighbours that a part should have.
 pub const PART_ENTRIES: usize = 1 << 24;
-/// Rows that may be longer are worth a count of what a radius leaves of them.
+/// For a larger `k` with a radius, a count pass first finds how long the rows need to be.
 const MAX_UNCOUNTED_K: usize = 64;
 
 /// The queries of a part, if each has `k` neighbours.
@@ -41,7 +41,7 @@ impl CloudIndex {
         Part { index: self, queries, rows }
     }
 
-    /// A `k` that finds the same points, and asks for no room that must stay empty.
+    /// `k`, clamped to the cloud's length so that no row has entries that must stay empty.
     pub(crate) fn useful_k(&self, k: usize) -> usize {
         k.min(self.len).max(1)
     }
@@ -54,14 +54,16 @@ impl CloudIndex {
         radius: Option<f64>,
         value: impl Fn(Neighborhood<'_>) -> T + Sync,
     ) -> Result<Vec<T>, Error> {
-        let (len, mut k) = (queries.0.len(self.len), self.useful_k(k));
+        let len = queries.0.len(self.len);
+        let mut k = self.useful_k(k);
         let bytes = len as u128 * size_of::<T>() as u128;
         memory::admit(bytes, format_args!("the results of {len} queries"), "ask in parts")?;
         if let Some(radius) = radius.filter(|_| k > MAX_UNCOUNTED_K) {
             let max_count = self.count_within(queries, radius)?.into_iter().max();
             k = max_count.unwrap_or(0).clamp(1, k as u64) as usize;
         }
-        let (cloud, mut values) = (self.points()?, large_vec(len));
+        let cloud = self.points()?;
+        let mut values = large_vec(len);
         for first in (0..len).step_by(part_len(k)) {
             let rows = first..len.min(first + part_len(k));
             let found = self.part(queries, rows.clone()).nearest(k, radius)?;
@@ -93,7 +95,7 @@ impl Part<'_> {
         for (row, own) in self.rows.clone().enumerate() {
             let entries = found.row(row);
             let others = keep_others(&mut found.distance, &mut found.index, own, row * k, entries);
-            // Copies with lower indices may have crowded the point out of its own row.
+            // Duplicates with lower indices may have crowded the point out of its own row.
             let kept = others.min(k);
             found.distance[row * k + kept..(row + 1) * k].fill(f64::INFINITY);
             found.index[row * k + kept..(row + 1) * k].fill(NO_POINT);
@@ -131,7 +133,8 @@ impl Part<'_> {
         Ok(counts)
     }
 
-    /// Only the whole cloud can search itself. A part of it is passed as any other points are.
+    /// Runs `query` on these rows. A self-query covers the whole cloud, so a part of the cloud is
+    /// passed as ordinary points.
     fn ask<T>(&self, query: impl FnOnce(Queries<'_>) -> Result<T, Error>) -> Result<T, Error> {
         match self.queries.0 {
             cloud::Queries::Given(points) => query(points.slice(self.rows.clone()).into()),

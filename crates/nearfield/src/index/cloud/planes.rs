@@ -19,7 +19,7 @@ pub(crate) struct Target {
 }
 
 impl CloudIndex {
-    /// The unit normal of the least-squares plane through each query's neighbours.
+    /// The unit normal of the least-squares plane through each query's neighbours, by PCA.
     ///
     /// It is NaN where they determine no plane: they are fewer than three, lie at one place or on
     /// one line, or have no one direction in which they spread least.
@@ -103,8 +103,8 @@ fn target(near: Neighborhood<'_>, limit: f64) -> Target {
 }
 
 impl Orientation {
-    /// Rounding, which may `tilt` the normal, must not choose the side, or the normals of an upright
-    /// wall would point both ways.
+    /// Orients a normal. A cosine within `tilt`, the normal's rounding error, defers to x, y and z
+    /// in turn, or else the normals of an upright wall would point both ways.
     pub(crate) fn turn(self, normal: Vec3, tilt: f64, query: Vec3) -> [f64; 3] {
         let wanted = match self {
             Self::Axis(axis) => Vec3::from(axis) / Vec3::from(axis).max_abs(),

@@ -1,4 +1,4 @@
-//! The queries on a mesh for device arrays, with the checks of their twins on host arrays.
+//! Mesh queries for device arrays, which check their arguments as those for host arrays do.
 
 use super::{MeshIndex, ray_count, winding_tolerance};
 use crate::device::arrays::{ArrayError, ClosestArrays, DevicePoints, DeviceSlice, HitArrays};

@@ -9,7 +9,7 @@ use crate::base::{Error, Points, memory};
 use crate::device::IndexOptions;
 use crate::index::{DistanceOptions, MeshIndex, Sign};
 
-/// The bytes of the work on a point, and on a face of the result.
+/// The working memory for each vertex or point, and for each face of the result.
 const POINT_BYTES: u128 = 256;
 const FACE_BYTES: u128 = 96;
 

@@ -19,10 +19,10 @@ use crate::base::{Error, Points, memory};
 use crate::device::capabilities::Pairing;
 use crate::device::{Device, IndexOptions, PlacedMesh};
 
-/// The rays that cost the CPU as much as one distance.
+/// How many rays cost the CPU as much as one distance query. It scales the cost model's input.
 const RAYS_PER_DISTANCE: usize = 2;
 
-/// A triangle mesh, prepared once for any number of queries from any number of threads.
+/// A BVH over a triangle mesh, built once for any number of queries from any number of threads.
 ///
 /// Every query keeps its row. One that is not finite, or that finds nothing, gets NaN and face -1.
 /// Of faces at the same distance, the lowest wins.
@@ -59,7 +59,7 @@ impl MeshIndex {
         Ok(self.nearest(within_memory(points.into(), 8)?, options, false)?.distance)
     }
 
-    /// The signed distance from each point, and all about its closest point on the mesh.
+    /// The signed distance from each point, and its closest point with face, normal and feature.
     pub fn closest<'a>(
         &self,
         points: impl Into<Points<'a>>,
@@ -135,7 +135,8 @@ impl MeshIndex {
         &self.surface.faces
     }
 
-    /// For calls that cannot fail. If the index's threads do not start, the part is built without.
+    /// The surface with `need` built, for calls that cannot fail. If the index's threads do not
+    /// start, the part is built without them when it is first read.
     pub(crate) fn prepared(&self, need: Need) -> &Surface {
         let _ = self.surface.prepare(need, self.options.pool());
         &self.surface
@@ -148,12 +149,12 @@ impl MeshIndex {
     }
 
     /// The bytes that the index holds on the host. The first signed query adds what signs need,
-    /// and the first by rays a BVH.
+    /// and the first ray query adds a BVH for rays.
     pub fn memory_bytes(&self) -> usize {
         self.surface.memory_bytes() + self.placed.primary.host_bytes()
     }
 
-    /// Those that it was built with.
+    /// The options that it was built with.
     pub fn options(&self) -> IndexOptions {
         self.options
     }

@@ -4,7 +4,7 @@ use nearfield_core::backend::Found;
 use nearfield_core::geometry::{FACE, FIRST_EDGE, Ray, Triangle, Vec3};
 use nearfield_core::mesh::surface::Surface;
 use nearfield_core::runtime::memory::{large_vec, prefetch};
-use rayon::prelude::*;
+use nearfield_core::runtime::parallel::*;
 
 use crate::base::Points;
 
@@ -12,7 +12,7 @@ type Row = [f64; 3];
 /// The point, face, barycentric coordinates and normal of a query that found nothing. Rayon fills
 /// several vectors at once from nested pairs.
 const MISS: ((Row, i64), (Row, Row)) = (([f64::NAN; 3], -1), ([f64::NAN; 3], [f64::NAN; 3]));
-/// The rows that are worth a task.
+/// Fewer rows are not worth a parallel task.
 const MIN_TASK_ROWS: usize = 1024;
 
 /// The part of a face that holds a closest point. Its number is its dimension.
@@ -72,7 +72,7 @@ fn hit_columns(len: usize) -> HitColumns {
     ((large_vec(len), large_vec(len)), (large_vec(len), large_vec(len)))
 }
 
-/// The face of a row. Rows are not in the faces' order, so a later row's face is sent for as well.
+/// The face of a row. Rows are not in the faces' order, so a later row's face is prefetched.
 fn face_of<'a>(surface: &'a Surface, found: &Found, row: usize) -> Option<&'a Triangle> {
     let face = |row: usize| surface.triangles.get(*found.face.get(row)? as usize);
     if let Some(later) = face(row + 12) {
@@ -111,11 +111,12 @@ impl Closest {
 /// The barycentric coordinates of a ray that is known to hit a triangle.
 #[inline(always)]
 fn hit_weights([a, b, c]: [Vec3; 3], origin: Vec3, direction: Vec3) -> Option<[f64; 3]> {
-    let (across, share) =
-        (direction.cross(origin - a), direction.dot((b - a).cross(c - a)).recip());
-    let (at_b, at_c) = (across.dot(c - a) * share, -across.dot(b - a) * share);
+    let across = direction.cross(origin - a);
+    let inverse_det = direction.dot((b - a).cross(c - a)).recip();
+    let at_b = across.dot(c - a) * inverse_det;
+    let at_c = -across.dot(b - a) * inverse_det;
     let weights = [1.0 - at_b - at_c, at_b, at_c];
-    // Only the slower test that found the hit is sure to place it within the triangle.
+    // Near an edge, only the watertight test that found the hit is sure to place it inside.
     if weights.iter().all(|&weight| weight > 0.0) {
         return Some(weights);
     }

@@ -1,4 +1,4 @@
-//! What an index says of its signs.
+//! Describes the sign rule that applies to a mesh, and warns of its flaws.
 
 use nearfield_core::mesh::sign::{SignMethod, Undefined};
 use nearfield_core::mesh::surface::Need;
@@ -90,7 +90,7 @@ impl MeshIndex {
         warnings
     }
 
-    /// Those, and what a user should know of a field with these signs.
+    /// As [`MeshIndex::warnings`], with those that apply only to a field.
     #[doc(hidden)]
     pub fn field_warnings(&self, sign: Sign) -> Vec<String> {
         let mut warnings = self.warnings(sign);

@@ -1,4 +1,4 @@
-//! Point-to-plane ICP with Tukey's weights, whose limit falls in stages to the level of the noise.
+//! Point-to-plane ICP with Tukey's weights, whose cutoff is annealed in stages to the noise level.
 
 use nearfield_core::backend::histogram::FineBins;
 use nearfield_core::backend::icp::Fit;
@@ -8,14 +8,14 @@ use super::eigen::dot;
 use super::equations::Equations;
 use crate::base::{Error, progress};
 
-/// Fewer pairs cannot fix the six numbers of a pose.
+/// Fewer pairs cannot fix the six degrees of freedom of a pose.
 pub const FEWEST_PAIRS: usize = 6;
-/// The limit over the median of the magnitudes within it: 4.7 deviations of normal noise.
+/// The cutoff as a multiple of the inliers' median magnitude: 4.7 sigma of Gaussian noise.
 pub const MEDIANS: f64 = 7.0;
 /// The most steps of a stage before the last.
 const MAX_STAGE_STEPS: usize = 10;
 
-/// The limit of the first stage.
+/// The cutoff of Tukey's weights in the first stage.
 #[derive(Clone, Copy)]
 pub enum InitialCutoff {
     /// Nearly every pair counts.
@@ -31,7 +31,7 @@ pub enum InitialCutoff {
 pub struct Scale {
     /// The median distance of the points from their centre.
     pub size: f64,
-    /// What rounding may do to a coordinate.
+    /// The rounding error of a coordinate.
     pub blur: f64,
     pub max_distance: f64,
 }
@@ -39,20 +39,20 @@ pub struct Scale {
 /// Where a run has ended.
 pub struct Outcome {
     pub pose: Motion,
-    /// The limits of the noise in residuals and in distances, at that pose.
+    /// The cutoffs that the noise sets at that pose, for residuals and for distances.
     pub noise: [f64; 2],
     pub equations: Equations,
     pub steps: usize,
     pub converged: bool,
 }
 
-/// The limits of the weights, from those of residuals and distances. A cloud's distances include
-/// the gaps between its points, so they only gate.
+/// The weights' cutoffs, from the noise in residuals and distances. Distances to a cloud include
+/// the gaps between its points, so their cutoff is looser and only rejects outliers.
 pub fn weight_limits([residual, distance]: [f64; 2]) -> [f64; 2] {
     [residual, 2.0 * distance]
 }
 
-/// Magnitudes in rising order, each with the count up to it.
+/// An empirical distribution: magnitudes in rising order, each with its cumulative count.
 struct Cdf(Vec<(f64, u64)>);
 
 impl Cdf {
@@ -68,7 +68,7 @@ impl Cdf {
         self.0[..self.0.partition_point(|rank| rank.0 <= limit)].last().map_or(0, |rank| rank.1)
     }
 
-    /// The value at a share of those up to `limit`.
+    /// A quantile of the values up to `limit`.
     fn quantile(&self, share: f64, limit: f64) -> f64 {
         let wanted = share * self.count_up_to(limit) as f64;
         self.0[self.0.partition_point(|rank| (rank.1 as f64) < wanted)].0
@@ -76,13 +76,14 @@ impl Cdf {
 
     /// The least limit that is [`MEDIANS`] times the median within it, and holds a tenth of the
     /// values. Growing it from below finds the noise even where most points have no counterpart.
-    /// Where most lie within `small` too, it is theirs: rounded coordinates make a heap of zeros.
+    /// Rounded coordinates give many exact zeros, so the limit that holds half of the values is
+    /// preferred if it is within `small`.
     fn noise_limit(&self, small: f64) -> f64 {
         let count = self.count_up_to(f64::INFINITY) as f64;
         // A pose can fit a handful of points exactly, so their residuals say nothing.
         let share = (4.0 * FEWEST_PAIRS as f64 / count).clamp(0.1, 1.0);
-        let [least, most] = [share, share.max(0.5)].map(|share| self.grown_from(share));
-        if most <= small { most } else { least }
+        let [of_tenth, of_half] = [share, share.max(0.5)].map(|share| self.grown_from(share));
+        if of_half <= small { of_half } else { of_tenth }
     }
 
     fn grown_from(&self, share: f64) -> f64 {
@@ -96,7 +97,7 @@ impl Cdf {
     }
 }
 
-/// Moves the points of `fit` on from `pose`. `None` if too few of them find a pair.
+/// Runs ICP on the points of `fit` from `pose`. `None` if too few of them find a pair.
 pub fn run(
     fit: &mut dyn Fit,
     mut pose: Motion,
@@ -105,7 +106,10 @@ pub fn run(
     max_steps: usize,
 ) -> Result<Option<Outcome>, Error> {
     let cap = if let InitialCutoff::Within(length) = initial { length } else { f64::INFINITY };
-    let (mut stage, mut stage_steps, mut step_scale, mut previous) = (0.0, 0, 1.0f64, [0.0; 6]);
+    let mut cutoff = 0.0;
+    let mut stage_steps = 0;
+    let mut step_scale = 1.0f64;
+    let mut previous = [0.0; 6];
     for steps in 0.. {
         progress::report()?;
         let cdfs = fit.pair(pose, scale.max_distance)?.each_ref().map(Cdf::new);
@@ -115,16 +119,16 @@ pub fn run(
         let noise =
             cdfs.each_ref().map(|cdf| cdf.noise_limit(0.02 * scale.size).min(cap).max(scale.blur));
         if steps == 0 {
-            stage = match initial {
+            cutoff = match initial {
                 InitialCutoff::Wide => 3.0 * cdfs[1].quantile(0.9, f64::INFINITY),
                 InitialCutoff::Noise(times) => times * noise[0],
                 InitialCutoff::Within(length) => length,
             };
         }
-        let limits = weight_limits(noise.map(|noise| noise.max(stage)));
+        let limits = weight_limits(noise.map(|noise| noise.max(cutoff)));
         let Some(equations) = Equations::new(&fit.products(limits)?) else { break };
 
-        // Steps that go on one way are lengthened, and those that swing back are cut.
+        // Steps that keep their direction are extrapolated, and those that oscillate are damped.
         let step = equations.step(scale.size);
         let (spin, shift) = equations.parts(step);
         let direction: [f64; 6] = bytemuck::cast([spin * scale.size, shift]);
@@ -140,19 +144,22 @@ pub fn run(
         let negligible = (0.5 / equations.weight.sqrt()).clamp(0.004, 0.02) * equations.residual;
         let is_stationary =
             step_scale.min(1.0) * equations.effect(step) <= negligible || length <= scale.blur;
-        let converged = is_stationary && stage <= noise[0];
+        let converged = is_stationary && cutoff <= noise[0];
         if converged || steps == max_steps {
             return Ok(Some(Outcome { pose, noise, equations, steps, converged }));
         }
         let factor = step_scale.min(0.5 / spin.length());
-        (pose, previous) = (equations.moved(pose, step.map(|part| factor * part), 1), direction);
+        pose = equations.moved(pose, step.map(|part| factor * part), 1);
+        previous = direction;
 
         stage_steps += 1;
-        if stage > noise[0]
-            && (is_stationary || length <= 0.02 * stage || stage_steps >= MAX_STAGE_STEPS)
+        if cutoff > noise[0]
+            && (is_stationary || length <= 0.02 * cutoff || stage_steps >= MAX_STAGE_STEPS)
         {
-            stage = (0.5 * stage).min(2.0 * cdfs[0].quantile(1.0, stage));
-            (stage_steps, step_scale, previous) = (0, 1.0, [0.0; 6]);
+            cutoff = (0.5 * cutoff).min(2.0 * cdfs[0].quantile(1.0, cutoff));
+            stage_steps = 0;
+            step_scale = 1.0;
+            previous = [0.0; 6];
         }
     }
     Ok(None)

@@ -1,5 +1,5 @@
-//! From starts to the final pose: all starts are tried on a few points, and the best goes on with
-//! more and more of them.
+//! Coarse-to-fine ICP: every initial pose is tried on a small sample, and the best is refined on
+//! larger ones.
 
 use nearfield_core::geometry::{Motion, Vec3};
 use nearfield_core::runtime::threads::Threads;
@@ -19,9 +19,9 @@ const TRIAL_STEPS: usize = 60;
 const CANDIDATE_STEPS: usize = 25;
 /// The points of the stage before the last.
 const MIDDLE_POINTS: usize = 1 << 14;
-/// The points that try the free motions.
+/// The points with which unconstrained motions are tested.
 const FREEDOM_POINTS: usize = 1 << 13;
-/// A later start must fit this share more, so that a symmetric part stays as it lies.
+/// A later initial pose must score this share higher, so that a symmetric part stays as it lies.
 const SCORE_MARGIN: f64 = 0.015;
 
 pub struct Stages<'a> {
@@ -34,7 +34,7 @@ pub struct Stages<'a> {
 
 pub struct Fitted {
     pub outcome: Outcome,
-    /// The distances of the points that lie on the reference.
+    /// The inliers' distances.
     pub distances: Vec<f64>,
     pub free: Vec<FreeMotion>,
     /// Whether the search has found another pose that fits as well.
@@ -85,14 +85,16 @@ impl Stages<'_> {
         Ok(Threads(self.reference.options().threads).run(|| self.cloud.some(count))?)
     }
 
-    /// The pose that fits best, and whether it has a rival.
+    /// The pose that fits best, and whether a distinct pose fits as well.
     fn best_start(&self, points: &[Vec3], searches: bool) -> Result<Option<(Motion, bool)>, Error> {
-        let (fit, size) = (&mut *self.pairing.fit(points)?, self.scale.size);
+        let fit = &mut *self.pairing.fit(points)?;
+        let size = self.scale.size;
         let mut trial = |pose, initial, steps: usize| {
             icp::run(fit, pose, initial, self.scale, steps.min(self.most_steps))
         };
-        // A wide initial reaches farther, but lets points with no counterpart pull a good start away.
-        let (here, mut tried) = (Motion::shifting(self.cloud.centre), Vec::new());
+        // A wide cutoff converges from farther away, but lets outliers pull a good pose off.
+        let here = Motion::shifting(self.cloud.centre);
+        let mut tried = Vec::new();
         for initial in [InitialCutoff::Noise(1.0), InitialCutoff::Wide] {
             tried.extend(trial(here, initial, TRIAL_STEPS)?);
         }
@@ -111,20 +113,20 @@ impl Stages<'_> {
             }
         }
 
-        // All are judged by the noise of the closest fit.
-        let closest =
-            [0, 1].map(|i| tried.iter().map(|one| one.noise[i]).fold(f64::INFINITY, f64::min));
+        // A pose's score is its total weight, under the cutoffs of the closest fit.
+        let closest = [0, 1]
+            .map(|i| tried.iter().map(|outcome| outcome.noise[i]).fold(f64::INFINITY, f64::min));
         let limits = weight_limits(closest.map(|noise| noise.max(2e-3 * size)));
         let mut scored = Vec::new();
         for Outcome { pose, .. } in tried {
             fit.pair(pose, self.scale.max_distance)?;
-            scored.push((
-                pose,
-                Equations::new(&fit.products(limits)?).map_or(0.0, |sums| sums.weight),
-            ));
+            let equations = Equations::new(&fit.products(limits)?);
+            scored.push((pose, equations.map_or(0.0, |equations| equations.weight)));
         }
-        let enough = scored.iter().map(|one| one.1).fold(0.0, f64::max) * (1.0 - SCORE_MARGIN);
-        let mut good = scored.into_iter().filter(|one| one.1 >= enough).map(|one| one.0);
+        let enough =
+            scored.iter().map(|&(_, score)| score).fold(0.0, f64::max) * (1.0 - SCORE_MARGIN);
+        let mut good =
+            scored.into_iter().filter_map(|(pose, score)| (score >= enough).then_some(pose));
         Ok(good
             .next()
             .map(|best| (best, good.any(|other| search::gap(&best, &other, size) > 0.1 * size))))
