@@ -1,14 +1,11 @@
-//! The loader, which is found at run time, and the process's instance.
+//! The loader, which is found at run time, the process's instance, and the driver's errors.
 
 use std::ffi::{CStr, OsString, c_void};
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use ash::vk;
-use nearfield_core::backend::DeviceError;
-
-use crate::failure::{failed, refusal};
-use crate::lock::lock;
+use nearfield_core::backend::{DeviceError, DeviceErrorKind};
 
 /// The first version with buffer addresses and the memory model.
 pub const VERSION: u32 = vk::API_VERSION_1_2;
@@ -125,4 +122,61 @@ unsafe extern "system" fn note_complaint(
     let message = unsafe { (*data).message_as_c_str() }.unwrap_or_default();
     lock(&COMPLAINT).get_or_insert_with(|| message.to_string_lossy().into());
     vk::FALSE
+}
+
+pub fn refusal(reason: impl std::fmt::Display) -> DeviceError {
+    DeviceError::unavailable(format!("vulkan: {reason}"))
+}
+
+/// A call that the driver refused.
+#[derive(Clone, Copy, Debug)]
+pub struct Failure {
+    pub action: &'static str,
+    pub code: vk::Result,
+}
+
+pub fn failed(action: &'static str) -> impl Fn(vk::Result) -> Failure {
+    move |code| Failure { action, code }
+}
+
+impl Failure {
+    pub fn kind(self) -> DeviceErrorKind {
+        use vk::Result as Code;
+        match self.code {
+            Code::ERROR_OUT_OF_DEVICE_MEMORY | Code::ERROR_OUT_OF_HOST_MEMORY => {
+                DeviceErrorKind::OutOfMemory
+            }
+            Code::ERROR_INCOMPATIBLE_DRIVER
+            | Code::ERROR_INITIALIZATION_FAILED
+            | Code::ERROR_LAYER_NOT_PRESENT => DeviceErrorKind::Unavailable,
+            Code::ERROR_EXTENSION_NOT_PRESENT | Code::ERROR_FEATURE_NOT_PRESENT => {
+                DeviceErrorKind::Unsupported
+            }
+            _ => DeviceErrorKind::Failed,
+        }
+    }
+}
+
+impl From<Failure> for DeviceError {
+    fn from(failure @ Failure { action, code }: Failure) -> Self {
+        let cause = match code {
+            vk::Result::ERROR_OUT_OF_DEVICE_MEMORY => "the GPU is out of memory".into(),
+            vk::Result::ERROR_OUT_OF_HOST_MEMORY => "the host is out of memory".into(),
+            vk::Result::ERROR_DEVICE_LOST => {
+                "the device was lost, as when its driver is reset; the next call opens it again"
+                    .into()
+            }
+            vk::Result::ERROR_INCOMPATIBLE_DRIVER => "the loader finds no driver".into(),
+            vk::Result::ERROR_LAYER_NOT_PRESENT => {
+                "NEARFIELD_VULKAN_VALIDATE is set, and the validation layers are missing".into()
+            }
+            code => format!("{code} (VkResult {})", code.as_raw()),
+        };
+        Self::new(failure.kind(), format!("vulkan: cannot {action}: {cause}"))
+    }
+}
+
+/// What a lock guards here is whole at every moment, so a panic elsewhere does not spoil it.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,4 +1,5 @@
-//! A GPU that outlives its faults: each call gets a device that works, or the reason for none.
+//! A GPU and the limits that work is cut to. A lost device is opened again by the next call, and
+//! a call that runs out of memory starts over with lower limits.
 
 use std::sync::{Arc, Mutex};
 
@@ -7,11 +8,8 @@ use nearfield_core::runtime::driver_lock::Shared;
 use nearfield_core::runtime::threads::Threads;
 
 use crate::context::Context;
-use crate::failure::Failure;
-use crate::info::GpuInfo;
-use crate::limits::Limits;
-use crate::lock::lock;
-use crate::{driver, listing};
+use crate::driver::{self, Failure, lock};
+use crate::listing::{self, GpuInfo};
 
 static SHARED: Mutex<Option<Arc<Gpu>>> = Mutex::new(None);
 
@@ -100,5 +98,46 @@ impl Gpu {
                 outcome => return Ok(outcome?),
             }
         }
+    }
+}
+
+/// The bytes of a box while its structure is built, and of an entry on its way to the host.
+const BOX_BYTES: u64 = 512;
+const ENTRY_BYTES: u64 = 32;
+/// Work is not cut finer than this for lack of memory.
+const FEWEST_BOXES: usize = 1 << 12;
+
+/// The most that the GPU is given at once.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    /// The boxes that are on the GPU.
+    pub boxes: usize,
+    /// The rays whose lists are on the GPU.
+    pub rays: usize,
+    /// The entries of those lists, unless one alone has more.
+    pub entries: usize,
+    /// The boxes that one ray meets in one launch. It meets them one after the other, a microsecond
+    /// or two each, and a launch that waits for it leaves the GPU idle.
+    pub hits_a_ray: usize,
+    /// The boxes that all the rays meet in a launch, until its time shows that more are safe.
+    pub hits_a_launch: u64,
+}
+
+impl Limits {
+    pub(crate) fn of(gpu: &GpuInfo) -> Self {
+        let share = (gpu.memory_bytes / 4).min(gpu.largest_buffer);
+        Self {
+            boxes: (share / BOX_BYTES).min(gpu.most_boxes).min(1 << 22) as usize,
+            rays: gpu.most_rays.min(1 << 19) as usize,
+            entries: (share / ENTRY_BYTES).min(1 << 24) as usize,
+            hits_a_ray: 1 << 15,
+            hits_a_launch: if gpu.is_software() { 1 << 22 } else { 1 << 27 },
+        }
+    }
+
+    /// Those for another try after the memory has run out.
+    pub(crate) fn reduced(self) -> Option<Self> {
+        let [boxes, rays, entries] = [self.boxes, self.rays, self.entries].map(|n| n.div_ceil(4));
+        (boxes >= FEWEST_BOXES).then_some(Self { boxes, rays, entries, ..self })
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use crate::lock::lock;
+use crate::driver::lock;
 
 /// Overrules the cost model, and counts the GPU's work.
 #[derive(Clone, Debug, Default)]

@@ -7,26 +7,17 @@
 mod cloud;
 mod context;
 mod driver;
-mod failure;
 mod gpu;
-mod info;
 #[cfg(feature = "instruments")]
 mod instruments;
-mod limits;
 mod listing;
-mod lock;
 mod mesh;
-mod pace;
-mod pieces;
-mod space;
 mod structure;
 mod trace;
 
 pub use cloud::VulkanCloud;
-pub use gpu::{Gpu, Settings};
-pub use info::GpuInfo;
-pub use limits::Limits;
-pub use listing::gpus;
+pub use gpu::{Gpu, Limits, Settings};
+pub use listing::{GpuInfo, gpus};
 pub use mesh::VulkanMesh;
 #[cfg(feature = "instruments")]
 pub use {

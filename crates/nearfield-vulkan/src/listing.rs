@@ -1,13 +1,150 @@
-//! Lists the GPUs, and chooses the one that is used.
+//! Lists the GPUs with what each can do, and chooses the one that does the work.
 
+use std::ffi::CStr;
 use std::ops::Range;
 
-use ash::vk;
+use ash::{khr, vk};
 use nearfield_core::backend::DeviceError;
 
-use crate::driver;
-use crate::failure::{failed, refusal};
-use crate::info::GpuInfo;
+use crate::driver::{self, VERSION, failed, refusal};
+
+/// The extensions that a GPU must have.
+pub const EXTENSIONS: [&CStr; 3] = [
+    khr::ray_tracing_pipeline::NAME,
+    khr::acceleration_structure::NAME,
+    khr::deferred_host_operations::NAME,
+];
+
+/// The kinds of GPU, from the one that is most wanted.
+const KINDS: [(vk::PhysicalDeviceType, &str); 5] = [
+    (vk::PhysicalDeviceType::DISCRETE_GPU, "discrete"),
+    (vk::PhysicalDeviceType::INTEGRATED_GPU, "integrated"),
+    (vk::PhysicalDeviceType::VIRTUAL_GPU, "virtual"),
+    (vk::PhysicalDeviceType::OTHER, "of an unknown kind"),
+    (vk::PhysicalDeviceType::CPU, "software on the CPU"),
+];
+
+/// What the driver says of a GPU.
+#[derive(Clone, Debug, Default)]
+pub struct GpuInfo {
+    /// The product's name.
+    pub name: String,
+    /// Why it cannot be used, if that is so.
+    pub obstacle: Option<String>,
+    /// Whether it is the one that does the work.
+    pub is_chosen: bool,
+    pub(crate) handle: vk::PhysicalDevice,
+    pub(crate) queue_family: u32,
+    pub(crate) memory_bytes: u64,
+    pub(crate) largest_buffer: u64,
+    pub(crate) most_boxes: u64,
+    pub(crate) most_rays: u64,
+    pub(crate) scratch_alignment: u64,
+    pub(crate) handle_bytes: usize,
+    pub(crate) record_alignment: u64,
+    /// Its place in [`KINDS`].
+    pub(crate) kind: usize,
+    pub(crate) version: u32,
+}
+
+impl GpuInfo {
+    pub(crate) fn new(instance: &ash::Instance, handle: vk::PhysicalDevice) -> Self {
+        // SAFETY: the instance has just given this handle.
+        let (properties, memory) = unsafe {
+            (
+                instance.get_physical_device_properties(handle),
+                instance.get_physical_device_memory_properties(handle),
+            )
+        };
+        let own_heaps = (memory.memory_heaps_as_slice().iter())
+            .filter(|heap| heap.flags.contains(vk::MemoryHeapFlags::DEVICE_LOCAL));
+        let mut info = Self {
+            name: properties.device_name_as_c_str().unwrap_or_default().to_string_lossy().into(),
+            handle,
+            memory_bytes: own_heaps.map(|heap| heap.size).max().unwrap_or(0),
+            kind: KINDS.iter().position(|kind| kind.0 == properties.device_type).unwrap_or(3),
+            version: properties.api_version,
+            ..Self::default()
+        };
+        info.obstacle = info.examine(instance).err();
+        info
+    }
+
+    /// Reads the limits of a GPU that has all that is needed.
+    fn examine(&mut self, instance: &ash::Instance) -> Result<(), String> {
+        // SAFETY: the instance has given this handle.
+        let offered = unsafe { instance.enumerate_device_extension_properties(self.handle) }
+            .map_err(|code| format!("its driver cannot list its extensions: {code}"))?;
+        let names: Vec<_> =
+            offered.iter().filter_map(|offer| offer.extension_name_as_c_str().ok()).collect();
+        check_offer(self.version, &names)?;
+
+        let (mut general, mut pipelines, mut structures) = (
+            vk::PhysicalDeviceMaintenance3Properties::default(),
+            vk::PhysicalDeviceRayTracingPipelinePropertiesKHR::default(),
+            vk::PhysicalDeviceAccelerationStructurePropertiesKHR::default(),
+        );
+        let mut properties = (vk::PhysicalDeviceProperties2::default().push_next(&mut general))
+            .push_next(&mut pipelines)
+            .push_next(&mut structures);
+        let mut core = vk::PhysicalDeviceVulkan12Features::default();
+        let mut features = vk::PhysicalDeviceFeatures2::default().push_next(&mut core);
+        // SAFETY: as above, and the GPU has the version and the extensions of these structures.
+        let families = unsafe {
+            instance.get_physical_device_properties2(self.handle, &mut properties);
+            instance.get_physical_device_features2(self.handle, &mut features);
+            instance.get_physical_device_queue_family_properties(self.handle)
+        };
+        // The other features come with the extensions.
+        if core.vulkan_memory_model == vk::FALSE {
+            return Err("its driver lacks the feature vulkanMemoryModel".into());
+        }
+        let computes = |family: &vk::QueueFamilyProperties| {
+            family.queue_flags.contains(vk::QueueFlags::COMPUTE)
+        };
+        self.queue_family =
+            families.iter().position(computes).ok_or("it has no queue that computes")? as u32;
+
+        let limits = properties.properties.limits;
+        let widest = u64::from(limits.max_compute_work_group_count[0])
+            * u64::from(limits.max_compute_work_group_size[0]);
+        self.most_rays = widest.min(pipelines.max_ray_dispatch_invocation_count.into());
+        self.most_boxes = structures.max_primitive_count;
+        self.largest_buffer = general.max_memory_allocation_size;
+        self.scratch_alignment =
+            structures.min_acceleration_structure_scratch_offset_alignment.into();
+        self.handle_bytes = pipelines.shader_group_handle_size as usize;
+        self.record_alignment = pipelines
+            .shader_group_base_alignment
+            .max(pipelines.shader_group_handle_alignment)
+            .into();
+        Ok(())
+    }
+
+    /// Whether the driver does its work on the CPU.
+    pub fn is_software(&self) -> bool {
+        KINDS[self.kind].0 == vk::PhysicalDeviceType::CPU
+    }
+
+    /// What it is, and what it can do or why it cannot be used.
+    pub fn describe(&self) -> String {
+        let (major, minor) =
+            (vk::api_version_major(self.version), vk::api_version_minor(self.version));
+        let (kind, gigabytes) = (KINDS[self.kind].1, self.memory_bytes as f64 / 1e9);
+        let ability = self.obstacle.as_deref().unwrap_or("neighbours, rays and inside tests");
+        format!("{}, {kind}, {gigabytes:.0} GB, Vulkan {major}.{minor}: {ability}", self.name)
+    }
+}
+
+fn check_offer(version: u32, extensions: &[&CStr]) -> Result<(), String> {
+    if let Some(missing) = EXTENSIONS.iter().find(|needed| !extensions.contains(needed)) {
+        return Err(format!("no ray tracing, as its driver lacks {}", missing.to_string_lossy()));
+    }
+    if version < VERSION {
+        return Err("its driver is too old, as Vulkan 1.2 is needed".into());
+    }
+    Ok(())
+}
 
 fn list(instance: &ash::Instance) -> Result<Vec<GpuInfo>, DeviceError> {
     // SAFETY: the instance lives.
@@ -66,11 +203,7 @@ pub fn gpus() -> Result<Vec<GpuInfo>, DeviceError> {
 
 #[cfg(test)]
 mod tests {
-    use std::ffi::CStr;
-
     use super::*;
-    use crate::driver::VERSION;
-    use crate::info::{EXTENSIONS, check_offer};
 
     fn gpu(name: &str, kind: usize, extensions: &[&CStr]) -> GpuInfo {
         let obstacle = check_offer(VERSION, extensions).err();

@@ -1,16 +1,16 @@
-//! An acceleration structure: a box around each item, in the driver's own BVH.
+//! Acceleration structures: a float32 box around each item, in the driver's own BVH.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use ash::vk::{
     self, AccelerationStructureTypeKHR as Level, BuildAccelerationStructureFlagsKHR as Flags,
 };
 use bytemuck::{Pod, Zeroable};
+use nearfield_core::geometry::{Bounds, Vec3};
 use rayon::prelude::*;
 
 use crate::context::{Buffer, Commands, Context, Place};
-use crate::driver;
-use crate::failure::Failure;
+use crate::driver::{self, Failure};
 use crate::gpu::Call;
 
 /// The lowest and the highest corner of a box.
@@ -210,4 +210,76 @@ fn plans(input: vk::DeviceAddress, len: u32, flags: Flags) -> [Plan; 2] {
             flags,
         },
     ]
+}
+
+/// Each piece has every so-manieth item, and so an even share of the boxes that any ray meets.
+pub struct Pieces {
+    context: Arc<Context>,
+    len: usize,
+    /// The limit that they were cut for. If they exceed it together, none stays on the GPU.
+    most_boxes: usize,
+    kept: Vec<OnceLock<Arc<Structure>>>,
+}
+
+impl Pieces {
+    /// For `len` items, of which a ray meets at most `hits`. None is built before it is needed.
+    pub fn new(call: Call<'_>, len: usize, hits: usize) -> Self {
+        let limits = call.settings.limits;
+        let count = len.div_ceil(limits.boxes).max(hits.min(len).div_ceil(limits.hits_a_ray));
+        let kept = (0..count).map(|_| OnceLock::new()).collect();
+        Self { context: call.context.clone(), len, most_boxes: limits.boxes, kept }
+    }
+
+    /// Whether they can serve a later call.
+    pub fn suit(&self, call: Call<'_>) -> bool {
+        let boxes = call.settings.limits.boxes;
+        Arc::ptr_eq(&self.context, call.context)
+            && (self.most_boxes == boxes || self.len <= self.most_boxes.min(boxes))
+    }
+
+    pub fn are_lost(&self) -> bool {
+        self.context.is_lost()
+    }
+
+    pub fn count(&self) -> usize {
+        self.kept.len()
+    }
+
+    pub fn get<const N: usize>(
+        &self,
+        call: Call<'_>,
+        number: usize,
+        item: impl Fn(usize) -> (Corners, [Item; N]) + Sync,
+    ) -> Result<Arc<Structure>, Failure> {
+        if let Some(kept) = self.kept[number].get() {
+            return Ok(kept.clone());
+        }
+        let len = (self.len - number).div_ceil(self.count());
+        let new = Arc::new(Structure::new(call, len, |at| item(number + at * self.count()))?);
+        if self.len <= self.most_boxes {
+            // If another thread was first, its copy serves as well.
+            let _ = self.kept[number].set(new.clone());
+        }
+        Ok(new)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Space {
+    origin: Vec3,
+    /// A power of two, so that scaling rounds nothing.
+    pub scale: f64,
+}
+
+impl Space {
+    /// Centred on a box. `widen` takes the box's largest half-width to the one that must be below 1.
+    pub fn around(bounds: Bounds, widen: impl FnOnce(f64) -> f64) -> Self {
+        let origin = bounds.centre();
+        let extent = (bounds.max - origin).max_abs().max((bounds.min - origin).max_abs());
+        Self { origin, scale: libm::scalbn(0.5, -libm::ilogb(widen(extent))) }
+    }
+
+    pub fn position(&self, point: Vec3) -> Vec3 {
+        (point - self.origin) * self.scale
+    }
 }

@@ -12,7 +12,7 @@
 
 use nearfield_core::geometry::{Bounds, Vec3};
 
-use crate::space::Space;
+use crate::structure::Space;
 
 /// Twice `4u`, which leaves room for rounding a cut-off.
 const SHARE: f64 = 1.0 / (1 << 20) as f64;

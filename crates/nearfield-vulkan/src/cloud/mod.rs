@@ -5,11 +5,11 @@
 //! orders the queries and has `partition` group them by radius, with the `census` and the `costs`.
 //! Each group is a `scene` in a float32 `frame`, whose lists the `question` settles.
 
-mod census;
 mod costs;
 mod frame;
+mod occupancy;
 mod partition;
-mod question;
+mod request;
 mod scene;
 mod search;
 mod sites;
@@ -26,8 +26,8 @@ use nearfield_core::runtime::memory::large_zeroed;
 use nearfield_core::runtime::threads::Threads;
 
 use crate::gpu::{Gpu, Settings};
-use census::Census;
-use question::{Neighbor, Question, Wanted};
+use occupancy::Census;
+use request::{Neighbor, Question, Wanted};
 use search::Search;
 use sites::Sites;
 

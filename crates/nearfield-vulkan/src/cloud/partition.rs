@@ -10,10 +10,10 @@ use nearfield_core::geometry::{Bounds, Vec3};
 use nearfield_core::runtime::cancel::checkpoint;
 use rayon::prelude::*;
 
-use super::census::{Census, spot};
 use super::costs::Costs;
 use super::frame::UNDERFLOW;
-use super::question::{Ask, Question};
+use super::occupancy::{Census, spot};
+use super::request::{Ask, Question};
 use crate::gpu::Call;
 
 /// The most queries of a packet, and those that a task cuts into packets.

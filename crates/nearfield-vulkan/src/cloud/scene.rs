@@ -8,17 +8,15 @@ use nearfield_core::runtime::cancel::Checkpoints;
 use nearfield_core::runtime::memory::large_zeroed;
 use rayon::prelude::*;
 
-use super::census::{Claims, Region, gap, spot};
 use super::frame::Frame;
+use super::occupancy::{Claims, Region, gap, spot};
 use super::partition::{Packet, Round};
-use super::question::{Ask, Question, Rest, Scratch};
+use super::request::{Ask, Question, Rest, Scratch};
 use crate::context::Shape;
-use crate::failure::Failure;
+use crate::driver::Failure;
 use crate::gpu::Call;
-use crate::pace::spread;
-use crate::pieces::Pieces;
-use crate::structure::{Item, Structure};
-use crate::trace::{Course, Keep, Listed, Tracing, trace};
+use crate::structure::{Item, Pieces, Structure};
+use crate::trace::{Course, Keep, Listed, Tracing, spread, trace};
 
 /// A ray is far shorter than a box's margin, and slanted so that no box test divides by zero.
 const RAY_SPAN: f32 = 1.0 / (1 << 26) as f32;

@@ -8,12 +8,12 @@ use nearfield_core::runtime::cancel::Checkpoints;
 use nearfield_core::runtime::memory::collect_large;
 use rayon::prelude::*;
 
-use super::census::Census;
 use super::costs::Costs;
+use super::occupancy::Census;
 use super::partition::Round;
-use super::question::{Ask, Question};
+use super::request::{Ask, Question};
 use super::scene::{Staged, stage};
-use crate::failure::Failure;
+use crate::driver::Failure;
 use crate::gpu::Call;
 use crate::trace::Keep;
 

@@ -6,9 +6,7 @@ use ash::vk::{self, BufferUsageFlags as Usage, MemoryPropertyFlags as Property};
 use bytemuck::Pod;
 
 use super::Context;
-use crate::driver;
-use crate::failure::Failure;
-use crate::lock::lock;
+use crate::driver::{self, Failure, lock};
 
 /// The bytes of spare buffers that are kept, in each place.
 const KEPT_BYTES: u64 = 1 << 30;

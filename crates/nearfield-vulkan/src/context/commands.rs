@@ -5,8 +5,7 @@ use std::time::{Duration, Instant};
 use ash::vk::{self, AccessFlags as Access, PipelineStageFlags as Stage};
 
 use super::{Buffer, Context};
-use crate::failure::Failure;
-use crate::lock::lock;
+use crate::driver::{Failure, lock};
 
 /// What one thread needs for a submission.
 #[derive(Default)]

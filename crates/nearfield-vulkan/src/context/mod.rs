@@ -15,10 +15,8 @@ pub use buffer::{Buffer, Place};
 pub use commands::Commands;
 pub use pipeline::{Pipeline, Shape};
 
-use crate::driver;
-use crate::failure::{Failure, failed};
-use crate::info::{EXTENSIONS, GpuInfo};
-use crate::lock::lock;
+use crate::driver::{self, Failure, failed, lock};
+use crate::listing::{EXTENSIONS, GpuInfo};
 
 /// A device with one queue, for any number of threads.
 pub struct Context {

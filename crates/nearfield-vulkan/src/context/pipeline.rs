@@ -4,8 +4,7 @@ use ash::vk::{self, RayTracingShaderGroupTypeKHR as GroupKind, ShaderStageFlags 
 
 use super::buffer::Allocation;
 use super::{Commands, Context, Place};
-use crate::failure::Failure;
-use crate::lock::lock;
+use crate::driver::{Failure, lock};
 
 /// The bytes of push constants that every GPU has.
 const ARGUMENT_BYTES: u32 = 128;

@@ -11,7 +11,7 @@
 
 use nearfield_core::geometry::{Bounds, Ray, SHORTEST_LENGTH, Vec3};
 
-use crate::space::Space;
+use crate::structure::Space;
 use crate::trace::{Course, NO_CUTOFF};
 
 /// The most that a corner is off, as a ray sees it.

@@ -3,7 +3,6 @@
 //! The mesh is cut into a `part` for each float32 `frame`, and a batch of rays makes a `pass`
 //! through each, on one of the `errands`.
 
-mod errands;
 mod frame;
 mod part;
 mod pass;
@@ -23,13 +22,11 @@ use rayon::prelude::*;
 
 pub use frame::FACE_MARGIN;
 
-use crate::driver::check_process;
-use crate::failure::Failure;
+use crate::driver::{Failure, check_process};
 use crate::gpu::{Call, Gpu, Settings};
-use crate::pace::spread;
-use errands::{Crossings, FirstHits};
+use crate::trace::spread;
 use part::Part;
-use pass::{Errand, Pass};
+use pass::{Crossings, Errand, FirstHits, Pass};
 
 /// The rays that are sorted and aimed together.
 const BATCH: usize = 1 << 21;

@@ -9,11 +9,9 @@ use nearfield_core::runtime::cancel::checkpoint;
 use rayon::prelude::*;
 
 use super::frame::{FACE_MARGIN, Frame};
-use crate::failure::Failure;
+use crate::driver::{Failure, lock};
 use crate::gpu::Call;
-use crate::lock::lock;
-use crate::pieces::Pieces;
-use crate::structure::{Item, Structure};
+use crate::structure::{Item, Pieces, Structure};
 
 /// Every ray is aimed at each part, so there are about so many at most.
 const MAX_PARTS: usize = 32;

@@ -3,18 +3,20 @@
 use std::ops::ControlFlow;
 
 use fastrand::Rng;
-use nearfield::field::{Expression, Grid, Resolution, Sampler, SurfaceOptions, marching_cubes};
+use nearfield::field::{
+    Expression, Grid, GridLayout, MeshDistance, Resolution, Sampler, SurfaceOptions, marching_cubes,
+};
 use nearfield::picture::{Camera, Layer, RenderOptions, Scene};
-use nearfield::{Device, IndexOptions, MeshIndex};
+use nearfield::{Device, DistanceOptions, IndexOptions, MeshIndex, Sign};
 use nearfield_core::backend::FieldBackend;
 use nearfield_core::cpu::{CpuField, SimdLevel};
 use nearfield_core::field::grid::{Lattice, indices};
 use nearfield_core::runtime::threads::Threads;
 use nearfield_cuda::CudaField;
 
-use super::zoo::{REGION, Specimen, fastest, zoo};
+use super::zoo::{REGION, Specimen, fastest, lidless, zoo};
 use super::{assert_same_bits, on};
-use crate::shapes::{Point, Shape};
+use crate::shapes::{Point, Pose, Shape, power_of_ten};
 
 fn queries() -> Vec<Point> {
     let mut points = Shape::torus(24, 10).queries(&mut Rng::with_seed(1), 1200);
@@ -157,10 +159,44 @@ fn pictures_of_meshes_and_clouds_are_the_same_on_every_device(device: Device) {
     }
 }
 
+/// Voxels that share their search get the brute force's distances.
+fn small_grids_near_and_far_equal_the_brute_force_at_any_scale(device: Device) {
+    for round in 0..20 {
+        let mut rng = Rng::with_seed(round);
+        let apart = Shape::sphere(9).with(Shape::cube(9).placed(1e-4, [3.0; 3]));
+        let shape = [Shape::torus(50, 20), lidless(12), apart, Shape::terrain(30)]
+            [round as usize % 4]
+            .clone();
+        let (pose, sign) = (
+            Pose::of_round(round, &mut rng),
+            [Sign::Auto, Sign::Winding, Sign::None][round as usize % 3],
+        );
+        let origins =
+            shape.queries(&mut rng, 40).into_iter().filter(|at| at.iter().all(|x| x.abs() < 100.0));
+        let (origins, shape) =
+            (origins.chain([[0.0; 3], [0.5; 3]]).collect::<Vec<_>>(), shape.posed(&pose));
+        let mesh =
+            MeshIndex::with_options(&shape.vertices, &shape.faces, on(Device::Brute)).unwrap();
+        let field = MeshDistance::new(&mesh, sign).unwrap();
+        let sampler = Sampler::with_options(field, on(device)).unwrap();
+        for origin in pose.apply_all(&origins) {
+            let spacing = [mesh.description().area.sqrt() * power_of_ten(&mut rng, -5.0, -1.5); 3];
+            let position = |at: [u32; 3]| {
+                [0, 1, 2].map(|axis| origin[axis] + spacing[axis] * f64::from(at[axis]))
+            };
+            let points: Vec<_> = indices([0; 3], [4; 3]).map(position).collect();
+            let expected = mesh.distance(&points, DistanceOptions::default().sign(sign)).unwrap();
+            let grid = sampler.sample(GridLayout { origin, spacing, shape: [4; 3] }).unwrap();
+            assert_same_bits(grid.values(), &expected, &format!("round {round} at {origin:?}"));
+        }
+    }
+}
+
 tests! {
     ONCE: values_are_the_same_bits_at_every_simd_level;
     CUDA: values_and_planes_are_the_cpus_bits;
     DISTANCES:
+        small_grids_near_and_far_equal_the_brute_force_at_any_scale,
         the_functions_of_the_gpus_library_are_within_four_units,
         grids_bands_and_surfaces_equal_point_queries,
         pictures_of_fields_are_the_same_with_and_without_skipping,

@@ -5,13 +5,12 @@ mod bounds;
 mod cubes;
 mod devices;
 mod mls;
-mod sharing;
 mod user;
 mod zoo;
 
 use nearfield::{Device, IndexOptions};
 
-modules!(devices, sharing, mls, cubes, bounds, user);
+modules!(devices, mls, cubes, bounds, user);
 
 fn on(device: Device) -> IndexOptions {
     IndexOptions::default().device(device)

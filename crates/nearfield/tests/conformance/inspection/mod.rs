@@ -2,11 +2,11 @@
 
 mod align;
 mod change;
+mod clouds;
 mod compare;
 mod filter;
 mod statistics;
 mod thickness;
-mod vulkan;
 
 use std::fmt::Debug;
 use std::num::NonZeroUsize;
@@ -18,7 +18,7 @@ use nearfield_core::geometry::Vec3;
 
 use crate::shapes::{Point, Shape, uniform};
 
-modules!(align, thickness, change, compare, filter, vulkan, statistics);
+modules!(align, thickness, change, compare, filter, clouds, statistics);
 
 const MAP: Point = [500_000.0, 5_400_000.0, 300.0];
 
