@@ -10,40 +10,40 @@ fn listed(listing: &[u8]) -> Vec<Value> {
     all.filter(|row| row["device"] == "vulkan").cloned().collect()
 }
 
-fn has_gpu(folder: &Folder) -> bool {
-    let gpus = listed(&folder.run("devices --json").stdout);
-    let has_gpu = gpus.iter().any(|gpu| gpu["available"] == true);
-    assert!(has_gpu || std::env::var_os("NEARFIELD_REQUIRE_VULKAN").is_none(), "{gpus:?}");
-    has_gpu
-}
-
-#[test]
-fn what_is_missing_is_named_by_devices_and_by_a_job() {
+/// Sets a variable to a file that is of no use to Vulkan. `devices` and a job must name the cause.
+fn assert_named(variable: &str, words: &str) {
     let folder = Folder::new();
-    let mut cases = vec![("NEARFIELD_VULKAN_LOADER", "cube.obj, which is no Vulkan loader")];
-    if has_gpu(&folder) {
-        cases.push(("VK_DRIVER_FILES", "no driver"));
-        cases.push(("NEARFIELD_VULKAN_CARD", "must be a number from 0 to"));
-    }
-    for (variable, words) in cases {
-        let run = |arguments| folder.command(arguments).env(variable, "cube.obj").output().unwrap();
-        let gpus = listed(&run("devices --json").stdout);
-        assert!(gpus.iter().all(|gpu| gpu["available"] == false));
-        assert!(gpus.iter().any(|gpu| gpu["description"].as_str().unwrap().contains(words)));
-        let job = run("neighbors points.csv -k 1 -o out.csv --device vulkan");
+    let run = |arguments| folder.command(arguments).env(variable, "cube.obj").output().unwrap();
+    let gpus = listed(&run("devices --json").stdout);
+    assert!(gpus.iter().all(|gpu| gpu["available"] == false));
+    assert!(gpus.iter().any(|gpu| gpu["description"].as_str().unwrap().contains(words)));
+    for job in
+        ["neighbors points.csv -k 1 -o out.csv --device vulkan", "info cube.obj --device vulkan"]
+    {
+        let job = run(job);
         let message = String::from_utf8(job.stderr).unwrap();
         assert!(message.contains("vulkan: ") && message.contains(words), "{message}");
         assert_eq!((job.status.code(), folder.file_count()), (Some(1), 2));
-        assert!(run("info points.csv").status.success());
     }
+    assert!(run("info points.csv").status.success());
 }
 
 #[test]
+fn a_missing_loader_is_named() {
+    assert_named("NEARFIELD_VULKAN_LOADER", "cube.obj, which is no Vulkan loader");
+}
+
+#[test]
+#[ignore = "needs Vulkan"]
+fn a_missing_driver_or_gpu_is_named() {
+    assert_named("VK_DRIVER_FILES", "no driver");
+    assert_named("NEARFIELD_VULKAN_CARD", "must be a number from 0 to");
+}
+
+#[test]
+#[ignore = "needs Vulkan"]
 fn jobs_write_the_cpus_bytes() {
     let folder = Folder::new();
-    if !has_gpu(&folder) {
-        return folder.assert_fails("info cube.obj --device vulkan", &["vulkan: "]);
-    }
     for (job, output) in [
         ("neighbors points.csv --queries cube.obj -k 2", "out.csv"),
         ("neighbors cube.obj --radius 1", "out.csv"),
