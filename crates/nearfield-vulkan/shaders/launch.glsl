@@ -17,7 +17,7 @@ struct Ray {
 };
 
 // No item with a key above `cutoff` is wanted.
-struct Tally {
+struct Header {
     float cutoff;
     uint count;
 };
@@ -34,7 +34,7 @@ struct Candidate {
 };
 
 struct List {
-    Tally tally;
+    Header header;
     uint first;
     uint capacity;
     uint keeps_best;
@@ -42,7 +42,7 @@ struct List {
 
 layout(buffer_reference, std430, buffer_reference_align = 16) readonly buffer Rays { Ray at[]; };
 layout(buffer_reference, std430, buffer_reference_align = 16) readonly buffer Items { uvec4 at[]; };
-layout(buffer_reference, std430, buffer_reference_align = 8) shadercallcoherent buffer Tallies { Tally at[]; };
+layout(buffer_reference, std430, buffer_reference_align = 8) shadercallcoherent buffer Headers { Header at[]; };
 layout(buffer_reference, std430, buffer_reference_align = 8) shadercallcoherent buffer Heaps { uvec2 at[]; };
 layout(buffer_reference, std430, buffer_reference_align = 4) writeonly buffer Ids { uint at[]; };
 
@@ -50,7 +50,7 @@ layout(push_constant, std430) uniform Launch {
     uvec2 structure;
     Items items;
     Rays rays;
-    Tallies tallies;
+    Headers headers;
     Heaps heaps;
     Ids ids;
     // A ray meets the pieces of a structure in one launch each.
@@ -58,6 +58,6 @@ layout(push_constant, std430) uniform Launch {
     uint is_last_piece;
 } launch;
 
-// The shaders of one ray are separate invocations, which hand on its tally and its heap.
+// The shaders of one ray are separate invocations, which hand on its header and its heap.
 void acquire() { memoryBarrier(gl_ScopeShaderCallEXT, gl_StorageSemanticsBuffer, gl_SemanticsAcquire); }
 void release() { memoryBarrier(gl_ScopeShaderCallEXT, gl_StorageSemanticsBuffer, gl_SemanticsRelease); }

@@ -19,11 +19,12 @@ const LOADER: &str = if cfg!(windows) {
 };
 const VALIDATION_LAYER: &CStr = c"VK_LAYER_KHRONOS_validation";
 
-/// The process that started Vulkan, or zero. No other may call it: its threads are gone there.
+/// The process that started Vulkan, or zero. A forked child must not call the driver, whose
+/// threads it lacks.
 static OWNER: AtomicU32 = AtomicU32::new(0);
 static INSTANCE: Mutex<Option<&'static ash::Instance>> = Mutex::new(None);
-/// The first thing that the validation layers have said.
-static COMPLAINT: Mutex<Option<String>> = Mutex::new(None);
+/// The first message of the validation layers.
+static VALIDATION_MESSAGE: Mutex<Option<String>> = Mutex::new(None);
 
 pub fn is_forked() -> bool {
     ![0, std::process::id()].contains(&OWNER.load(Relaxed))
@@ -33,15 +34,17 @@ pub fn is_forked() -> bool {
 pub fn check_process() -> Result<(), DeviceError> {
     if is_forked() {
         let advice = "use the CPU, or spawn instead";
-        return Err(refusal(format_args!("the parent process started it before a fork; {advice}")));
+        return Err(unavailable(format_args!(
+            "the parent process started it before a fork; {advice}"
+        )));
     }
     Ok(())
 }
 
 /// Fails once the validation layers have said anything.
 pub fn check_validation() -> Result<(), DeviceError> {
-    let complaint = lock(&COMPLAINT).clone();
-    complaint.map_or(Ok(()), |text| {
+    let message = lock(&VALIDATION_MESSAGE).clone();
+    message.map_or(Ok(()), |text| {
         Err(DeviceError::failed(format!("vulkan: the validation layers say: {text}")))
     })
 }
@@ -69,8 +72,8 @@ fn load() -> Result<ash::Entry, DeviceError> {
     let named = variable("NEARFIELD_VULKAN_LOADER");
     let name = named.clone().unwrap_or(LOADER.into());
     let missing = |_| match &named {
-        None => refusal(format_args!("no Vulkan loader is installed ({LOADER} was not found)")),
-        Some(path) => refusal(format_args!(
+        None => unavailable(format_args!("no Vulkan loader is installed ({LOADER} was not found)")),
+        Some(path) => unavailable(format_args!(
             "NEARFIELD_VULKAN_LOADER names {}, which is no Vulkan loader",
             path.display()
         )),
@@ -97,22 +100,22 @@ fn start(entry: &ash::Entry, validates: bool) -> Result<ash::Instance, vk::Resul
     if validates {
         info = info.enabled_layer_names(&layers).enabled_extension_names(&extensions);
     }
-    let listener = vk::DebugUtilsMessengerCreateInfoEXT::default()
+    let messenger = vk::DebugUtilsMessengerCreateInfoEXT::default()
         .message_severity(Severity::WARNING | Severity::ERROR)
         .message_type(Kind::VALIDATION | Kind::PERFORMANCE)
-        .pfn_user_callback(Some(note_complaint));
+        .pfn_user_callback(Some(keep_validation_message));
     // SAFETY: both descriptions outlive their calls, and the second has its extension.
     unsafe {
         let instance = entry.create_instance(&info, None)?;
         if validates {
             ash::ext::debug_utils::Instance::new(entry, &instance)
-                .create_debug_utils_messenger(&listener, None)?;
+                .create_debug_utils_messenger(&messenger, None)?;
         }
         Ok(instance)
     }
 }
 
-unsafe extern "system" fn note_complaint(
+unsafe extern "system" fn keep_validation_message(
     _: vk::DebugUtilsMessageSeverityFlagsEXT,
     _: vk::DebugUtilsMessageTypeFlagsEXT,
     data: *const vk::DebugUtilsMessengerCallbackDataEXT<'_>,
@@ -120,11 +123,11 @@ unsafe extern "system" fn note_complaint(
 ) -> vk::Bool32 {
     // SAFETY: the layers pass a valid description, whose message ends in a zero.
     let message = unsafe { (*data).message_as_c_str() }.unwrap_or_default();
-    lock(&COMPLAINT).get_or_insert_with(|| message.to_string_lossy().into());
+    lock(&VALIDATION_MESSAGE).get_or_insert_with(|| message.to_string_lossy().into());
     vk::FALSE
 }
 
-pub fn refusal(reason: impl std::fmt::Display) -> DeviceError {
+pub fn unavailable(reason: impl std::fmt::Display) -> DeviceError {
     DeviceError::unavailable(format!("vulkan: {reason}"))
 }
 

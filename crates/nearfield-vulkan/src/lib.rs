@@ -2,7 +2,7 @@
 //!
 //! The ray-tracing back end. Items get boxes in a `structure`, and each ray that the GPU can
 //! `trace` through it comes back with a list of candidates. The shaders work in float32 and only
-//! reject. The host decides in float64, and asks again until a list proves its answer.
+//! reject. The host decides in float64, and traces again until a list proves its answer.
 
 mod cloud;
 mod context;

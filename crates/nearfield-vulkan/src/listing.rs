@@ -6,7 +6,7 @@ use std::ops::Range;
 use ash::{khr, vk};
 use nearfield_core::backend::DeviceError;
 
-use crate::driver::{self, VERSION, failed, refusal};
+use crate::driver::{self, VERSION, failed, unavailable};
 
 /// The extensions that a GPU must have.
 pub const EXTENSIONS: [&CStr; 3] = [
@@ -15,7 +15,7 @@ pub const EXTENSIONS: [&CStr; 3] = [
     khr::deferred_host_operations::NAME,
 ];
 
-/// The kinds of GPU, from the one that is most wanted.
+/// The kinds of GPU, in order of preference.
 const KINDS: [(vk::PhysicalDeviceType, &str); 5] = [
     (vk::PhysicalDeviceType::DISCRETE_GPU, "discrete"),
     (vk::PhysicalDeviceType::INTEGRATED_GPU, "integrated"),
@@ -31,14 +31,14 @@ pub struct GpuInfo {
     pub name: String,
     /// Why it cannot be used, if that is so.
     pub obstacle: Option<String>,
-    /// Whether it is the one that does the work.
+    /// Whether it was chosen to do the work.
     pub is_chosen: bool,
     pub(crate) handle: vk::PhysicalDevice,
     pub(crate) queue_family: u32,
     pub(crate) memory_bytes: u64,
     pub(crate) largest_buffer: u64,
-    pub(crate) most_boxes: u64,
-    pub(crate) most_rays: u64,
+    pub(crate) max_boxes: u64,
+    pub(crate) max_rays: u64,
     pub(crate) scratch_alignment: u64,
     pub(crate) handle_bytes: usize,
     pub(crate) record_alignment: u64,
@@ -50,12 +50,9 @@ pub struct GpuInfo {
 impl GpuInfo {
     pub(crate) fn new(instance: &ash::Instance, handle: vk::PhysicalDevice) -> Self {
         // SAFETY: the instance has just given this handle.
-        let (properties, memory) = unsafe {
-            (
-                instance.get_physical_device_properties(handle),
-                instance.get_physical_device_memory_properties(handle),
-            )
-        };
+        let properties = unsafe { instance.get_physical_device_properties(handle) };
+        // SAFETY: as above.
+        let memory = unsafe { instance.get_physical_device_memory_properties(handle) };
         let own_heaps = (memory.memory_heaps_as_slice().iter())
             .filter(|heap| heap.flags.contains(vk::MemoryHeapFlags::DEVICE_LOCAL));
         let mut info = Self {
@@ -75,15 +72,15 @@ impl GpuInfo {
         // SAFETY: the instance has given this handle.
         let offered = unsafe { instance.enumerate_device_extension_properties(self.handle) }
             .map_err(|code| format!("its driver cannot list its extensions: {code}"))?;
-        let names: Vec<_> =
-            offered.iter().filter_map(|offer| offer.extension_name_as_c_str().ok()).collect();
-        check_offer(self.version, &names)?;
+        let names: Vec<_> = offered
+            .iter()
+            .filter_map(|extension| extension.extension_name_as_c_str().ok())
+            .collect();
+        check_support(self.version, &names)?;
 
-        let (mut general, mut pipelines, mut structures) = (
-            vk::PhysicalDeviceMaintenance3Properties::default(),
-            vk::PhysicalDeviceRayTracingPipelinePropertiesKHR::default(),
-            vk::PhysicalDeviceAccelerationStructurePropertiesKHR::default(),
-        );
+        let mut general = vk::PhysicalDeviceMaintenance3Properties::default();
+        let mut pipelines = vk::PhysicalDeviceRayTracingPipelinePropertiesKHR::default();
+        let mut structures = vk::PhysicalDeviceAccelerationStructurePropertiesKHR::default();
         let mut properties = (vk::PhysicalDeviceProperties2::default().push_next(&mut general))
             .push_next(&mut pipelines)
             .push_next(&mut structures);
@@ -108,8 +105,8 @@ impl GpuInfo {
         let limits = properties.properties.limits;
         let widest = u64::from(limits.max_compute_work_group_count[0])
             * u64::from(limits.max_compute_work_group_size[0]);
-        self.most_rays = widest.min(pipelines.max_ray_dispatch_invocation_count.into());
-        self.most_boxes = structures.max_primitive_count;
+        self.max_rays = widest.min(pipelines.max_ray_dispatch_invocation_count.into());
+        self.max_boxes = structures.max_primitive_count;
         self.largest_buffer = general.max_memory_allocation_size;
         self.scratch_alignment =
             structures.min_acceleration_structure_scratch_offset_alignment.into();
@@ -126,17 +123,18 @@ impl GpuInfo {
         KINDS[self.kind].0 == vk::PhysicalDeviceType::CPU
     }
 
-    /// What it is, and what it can do or why it cannot be used.
+    /// Its name and kind, and what it can do or why it cannot be used.
     pub fn describe(&self) -> String {
         let (major, minor) =
             (vk::api_version_major(self.version), vk::api_version_minor(self.version));
-        let (kind, gigabytes) = (KINDS[self.kind].1, self.memory_bytes as f64 / 1e9);
+        let kind = KINDS[self.kind].1;
+        let gigabytes = self.memory_bytes as f64 / 1e9;
         let ability = self.obstacle.as_deref().unwrap_or("neighbours, rays and inside tests");
         format!("{}, {kind}, {gigabytes:.0} GB, Vulkan {major}.{minor}: {ability}", self.name)
     }
 }
 
-fn check_offer(version: u32, extensions: &[&CStr]) -> Result<(), String> {
+fn check_support(version: u32, extensions: &[&CStr]) -> Result<(), String> {
     if let Some(missing) = EXTENSIONS.iter().find(|needed| !extensions.contains(needed)) {
         return Err(format!("no ray tracing, as its driver lacks {}", missing.to_string_lossy()));
     }
@@ -149,22 +147,22 @@ fn check_offer(version: u32, extensions: &[&CStr]) -> Result<(), String> {
 fn list(instance: &ash::Instance) -> Result<Vec<GpuInfo>, DeviceError> {
     // SAFETY: the instance lives.
     let handles = match unsafe { instance.enumerate_physical_devices() } {
-        // This is the loader's word for drivers that have no GPU.
+        // The loader reports this if no driver has a GPU.
         Err(vk::Result::ERROR_INITIALIZATION_FAILED) => Vec::new(),
         handles => handles.map_err(failed("list the GPUs"))?,
     };
     if handles.is_empty() {
-        return Err(refusal("no driver finds a GPU"));
+        return Err(unavailable("no driver finds a GPU"));
     }
     Ok(handles.into_iter().map(|handle| GpuInfo::new(instance, handle)).collect())
 }
 
-/// The numbers of the GPUs that may be used: that which is `asked` for, or else all.
+/// The numbers of the GPUs that may be used: that which the user `asked` for, or else all.
 fn allowed(gpus: usize, asked: Option<&str>) -> Result<Range<usize>, DeviceError> {
     match asked.map(|text| (text, text.trim().parse::<usize>())) {
         None => Ok(0..gpus),
         Some((_, Ok(number))) if number < gpus => Ok(number..number + 1),
-        Some((text, _)) => Err(refusal(format_args!(
+        Some((text, _)) => Err(unavailable(format_args!(
             "NEARFIELD_VULKAN_CARD must be a number from 0 to {}, not '{text}'",
             gpus - 1
         ))),
@@ -173,10 +171,10 @@ fn allowed(gpus: usize, asked: Option<&str>) -> Result<Range<usize>, DeviceError
 
 /// Of the allowed GPUs, the first suitable one of the best kind.
 fn choose(gpus: &[GpuInfo], allowed: Range<usize>) -> Result<usize, DeviceError> {
-    let finite = allowed.clone().filter(|&number| gpus[number].obstacle.is_none());
-    finite.min_by_key(|&number| gpus[number].kind).ok_or_else(|| {
+    let usable = allowed.clone().filter(|&number| gpus[number].obstacle.is_none());
+    usable.min_by_key(|&number| gpus[number].kind).ok_or_else(|| {
         let reasons: Vec<_> = gpus[allowed].iter().map(GpuInfo::describe).collect();
-        refusal(format_args!("no GPU can be used: {}", reasons.join("; ")))
+        unavailable(format_args!("no GPU can be used: {}", reasons.join("; ")))
     })
 }
 
@@ -206,7 +204,7 @@ mod tests {
     use super::*;
 
     fn gpu(name: &str, kind: usize, extensions: &[&CStr]) -> GpuInfo {
-        let obstacle = check_offer(VERSION, extensions).err();
+        let obstacle = check_support(VERSION, extensions).err();
         GpuInfo { name: name.into(), kind, obstacle, version: VERSION, ..GpuInfo::default() }
     }
 
@@ -233,6 +231,6 @@ mod tests {
                  its driver lacks VK_KHR_ray_tracing_pipeline"
             );
         }
-        assert!(check_offer(vk::API_VERSION_1_1, &EXTENSIONS).unwrap_err().contains("too old"));
+        assert!(check_support(vk::API_VERSION_1_1, &EXTENSIONS).unwrap_err().contains("too old"));
     }
 }

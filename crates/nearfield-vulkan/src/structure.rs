@@ -36,7 +36,7 @@ struct Instance {
 
 const INSTANCE_BYTES: u64 = size_of::<Instance>() as u64;
 
-/// One of the two levels that Vulkan asks for.
+/// A bottom-level or top-level acceleration structure.
 struct Bvh {
     handle: vk::AccelerationStructureKHR,
     address: vk::DeviceAddress,
@@ -179,13 +179,13 @@ impl Structure {
         Ok(Self { top: top.0, _bottom: bottom.0, items })
     }
 
-    /// Those of the BVH and of the items.
+    /// The addresses of the BVH and of the items.
     pub fn addresses(&self) -> [vk::DeviceAddress; 2] {
         [self.top.address, self.items.raw.address]
     }
 }
 
-/// For the `len` boxes that follow an instance at `input`, and for that instance.
+/// The builds of the `len` boxes that follow an instance at `input`, and of that instance.
 fn plans(input: vk::DeviceAddress, len: u32, flags: Flags) -> [Plan; 2] {
     let at = |device_address| vk::DeviceOrHostAddressConstKHR { device_address };
     let aabbs = (vk::AccelerationStructureGeometryAabbsDataKHR::default())
@@ -212,12 +212,13 @@ fn plans(input: vk::DeviceAddress, len: u32, flags: Flags) -> [Plan; 2] {
     ]
 }
 
-/// Each piece has every so-manieth item, and so an even share of the boxes that any ray meets.
+/// Items dealt out among structures, when they are too many for the GPU or for one launch. Each of
+/// n pieces has every nth item, and so an even share of the boxes that any ray meets.
 pub struct Pieces {
     context: Arc<Context>,
     len: usize,
     /// The limit that they were cut for. If they exceed it together, none stays on the GPU.
-    most_boxes: usize,
+    max_boxes: usize,
     kept: Vec<OnceLock<Arc<Structure>>>,
 }
 
@@ -225,16 +226,16 @@ impl Pieces {
     /// For `len` items, of which a ray meets at most `hits`. None is built before it is needed.
     pub fn new(call: Call<'_>, len: usize, hits: usize) -> Self {
         let limits = call.settings.limits;
-        let count = len.div_ceil(limits.boxes).max(hits.min(len).div_ceil(limits.hits_a_ray));
+        let count = len.div_ceil(limits.boxes).max(hits.min(len).div_ceil(limits.hits_per_ray));
         let kept = (0..count).map(|_| OnceLock::new()).collect();
-        Self { context: call.context.clone(), len, most_boxes: limits.boxes, kept }
+        Self { context: call.context.clone(), len, max_boxes: limits.boxes, kept }
     }
 
     /// Whether they can serve a later call.
     pub fn suit(&self, call: Call<'_>) -> bool {
         let boxes = call.settings.limits.boxes;
         Arc::ptr_eq(&self.context, call.context)
-            && (self.most_boxes == boxes || self.len <= self.most_boxes.min(boxes))
+            && (self.max_boxes == boxes || self.len <= self.max_boxes.min(boxes))
     }
 
     pub fn are_lost(&self) -> bool {
@@ -256,7 +257,7 @@ impl Pieces {
         }
         let len = (self.len - number).div_ceil(self.count());
         let new = Arc::new(Structure::new(call, len, |at| item(number + at * self.count()))?);
-        if self.len <= self.most_boxes {
+        if self.len <= self.max_boxes {
             // If another thread was first, its copy serves as well.
             let _ = self.kept[number].set(new.clone());
         }
@@ -264,6 +265,7 @@ impl Pieces {
     }
 }
 
+/// The shift and the scale from which the float32 frames of meshes and clouds start.
 #[derive(Clone, Copy)]
 pub struct Space {
     origin: Vec3,
@@ -272,7 +274,7 @@ pub struct Space {
 }
 
 impl Space {
-    /// Centred on a box. `widen` takes the box's largest half-width to the one that must be below 1.
+    /// Centred on a box. `widen` maps its largest half-width to the length that must scale below 1.
     pub fn around(bounds: Bounds, widen: impl FnOnce(f64) -> f64) -> Self {
         let origin = bounds.centre();
         let extent = (bounds.max - origin).max_abs().max((bounds.min - origin).max_abs());

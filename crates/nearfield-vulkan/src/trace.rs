@@ -25,7 +25,7 @@ const ENTRY_WORK: u64 = 4;
 /// Where a ray runs, and the key above which it wants no item.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
-pub struct Course {
+pub struct Segment {
     pub origin: [f32; 3],
     pub span: f32,
     pub direction: [f32; 3],
@@ -36,7 +36,7 @@ pub struct Course {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Zeroable)]
 #[repr(u32)]
 pub enum Keep {
-    /// Those with the least keys. It needs at least one entry.
+    /// The items with the least keys. It needs at least one entry.
     Best(u32),
     All(u32),
 }
@@ -59,7 +59,7 @@ pub enum Listed<'a> {
     All(&'a [u32]),
     /// Every item with a key below this one, and some others.
     Below(&'a [u32], f32),
-    /// So many items, which were too many for it.
+    /// The number of items, which its list had no room for.
     Overflow(u32),
 }
 
@@ -71,11 +71,11 @@ pub fn distinct<'a>(items: &[u32], scratch: &'a mut Vec<u32>) -> &'a [u32] {
     scratch
 }
 
-/// Some rays, and what becomes of their lists.
+/// A batch of rays: their structures and segments, and how the host settles their lists.
 pub trait Tracing: Sync {
     /// What is known of a ray.
     type Ray: Sync;
-    /// What is left to do for one.
+    /// What is left to do for a ray whose list proves no answer.
     type Rest: Send;
     /// Memory that a thread reuses from ray to ray.
     type Scratch: Default;
@@ -86,7 +86,7 @@ pub trait Tracing: Sync {
     fn piece(&self, number: usize) -> Result<Arc<Structure>, Failure>;
     /// What a ray keeps, and the most boxes that it may meet in one piece.
     fn needs(&self, ray: &Self::Ray) -> (Keep, u32);
-    fn course(&self, ray: &Self::Ray) -> Course;
+    fn segment(&self, ray: &Self::Ray) -> Segment;
     fn settle(
         &self,
         ray: &Self::Ray,
@@ -95,20 +95,21 @@ pub trait Tracing: Sync {
     ) -> Option<Self::Rest>;
 }
 
-// The layouts of launch.glsl.
+// These three have the layouts of launch.glsl.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Ray {
-    course: Course,
+    segment: Segment,
     first: u32,
     capacity: u32,
     keeps_best: u32,
     unused: u32,
 }
 
+/// A list's final cut-off, and the items that it met.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-struct Histogram {
+struct Header {
     cutoff: f32,
     count: u32,
 }
@@ -118,7 +119,7 @@ struct Histogram {
 struct Launch {
     structure_and_items: [u64; 2],
     rays: u64,
-    histograms: u64,
+    headers: u64,
     heaps: u64,
     ids: u64,
     is_first_piece: u32,
@@ -126,14 +127,14 @@ struct Launch {
 }
 
 const RAY_BYTES: u64 = size_of::<Ray>() as u64;
-const HISTOGRAM_BYTES: u64 = size_of::<Histogram>() as u64;
+const HEADER_BYTES: u64 = size_of::<Header>() as u64;
 
 /// Rays that are on the GPU together.
 struct Slice<'a, T: Tracing> {
     rays: &'a [T::Ray],
     entries: usize,
     sent: Buffer,
-    /// The tallies, and then the lists.
+    /// The headers, and then the lists.
     fetched: Buffer,
 }
 
@@ -147,11 +148,11 @@ pub fn trace<T: Tracing>(
         let settle = |scratch: &mut T::Scratch, ray| work.settle(ray, Listed::All(&[]), scratch);
         return Ok(rays.par_iter().map_init(Default::default, settle).flatten_iter().collect());
     }
-    let mut pace = Pace::new(call.settings.limits.hits_a_launch);
+    let mut budget = LaunchBudget::new(call.settings.limits.hits_per_launch);
     let (mut rests, mut traced) = (Vec::new(), None::<Slice<'_, T>>);
     while !rays.is_empty() || traced.is_some() {
         let is_last = rays.is_empty();
-        let launch = || Slice::take(call, work, &mut rays)?.launch(call, work, &mut pace);
+        let launch = || Slice::take(call, work, &mut rays)?.launch(call, work, &mut budget);
         let (next, ()) = rayon::join(
             || (!is_last).then(launch).transpose(),
             || traced.iter().for_each(|slice| rests.extend(slice.settle(work))),
@@ -164,11 +165,12 @@ pub fn trace<T: Tracing>(
 impl<'a, T: Tracing> Slice<'a, T> {
     /// Takes as many of the first rays as fit, and writes them for the GPU.
     fn take(call: Call<'_>, work: &T, all: &mut &'a [T::Ray]) -> Result<Self, Failure> {
-        let Limits { rays: most_rays, entries: most_entries, .. } = call.settings.limits;
-        let (mut firsts, mut entries) = (Vec::new(), 0);
-        for ray in all.iter().take(most_rays) {
+        let Limits { rays: max_rays, entries: max_entries, .. } = call.settings.limits;
+        let mut firsts = Vec::new();
+        let mut entries = 0;
+        for ray in all.iter().take(max_rays) {
             let end = entries + work.needs(ray).0.capacity() as usize;
-            if end > most_entries && !firsts.is_empty() {
+            if end > max_entries && !firsts.is_empty() {
                 break;
             }
             firsts.push(entries as u32);
@@ -179,13 +181,13 @@ impl<'a, T: Tracing> Slice<'a, T> {
         let len = rays.len() as u64;
         let mut sent = Buffer::new(call.context, Place::Host, len * RAY_BYTES)?;
         let fetched =
-            Buffer::new(call.context, Place::Host, len * HISTOGRAM_BYTES + 4 * entries as u64)?;
+            Buffer::new(call.context, Place::Host, len * HEADER_BYTES + 4 * entries as u64)?;
         let slots = sent.write(0, rays.len()).par_iter_mut();
         slots.zip(rays).zip(firsts).with_min_len(1024).for_each(|((slot, ray), first)| {
             let keep = work.needs(ray).0;
             let keeps_best = matches!(keep, Keep::Best(_)).into();
             *slot = Ray {
-                course: work.course(ray),
+                segment: work.segment(ray),
                 first,
                 capacity: keep.capacity(),
                 keeps_best,
@@ -195,10 +197,12 @@ impl<'a, T: Tracing> Slice<'a, T> {
         Ok(Self { rays, entries, sent, fetched })
     }
 
-    fn launch(self, call: Call<'_>, work: &T, pace: &mut Pace) -> Result<Self, Failure> {
+    fn launch(self, call: Call<'_>, work: &T, budget: &mut LaunchBudget) -> Result<Self, Failure> {
         let context = call.context;
-        let (len, pipeline) = (self.rays.len(), context.pipeline(T::SHAPE)?);
-        let (ray_bytes, ids_at) = (len as u64 * RAY_BYTES, len as u64 * HISTOGRAM_BYTES);
+        let len = self.rays.len();
+        let pipeline = context.pipeline(T::SHAPE)?;
+        let ray_bytes = len as u64 * RAY_BYTES;
+        let ids_at = len as u64 * HEADER_BYTES;
         let list_bytes = ids_at + 4 * self.entries as u64;
         let has_heaps = self.rays.iter().any(|ray| matches!(work.needs(ray).0, Keep::Best(_)));
         let rays = Buffer::new(context, Place::Gpu, ray_bytes)?;
@@ -210,15 +214,16 @@ impl<'a, T: Tracing> Slice<'a, T> {
             RAY_WORK + u64::from(hits) + ENTRY_WORK * u64::from(keep.capacity().min(hits))
         };
         for piece in 0..work.pieces() {
-            let (structure, is_last_piece) = (work.piece(piece)?, piece + 1 == work.pieces());
+            let structure = work.piece(piece)?;
+            let is_last_piece = piece + 1 == work.pieces();
             let mut first = 0;
             while first < len {
                 checkpoint();
-                let (count, effort) = pace.take(self.rays[first..].iter().map(effort));
+                let (count, effort) = budget.take(self.rays[first..].iter().map(effort));
                 let arguments = Launch {
                     structure_and_items: structure.addresses(),
                     rays: rays.raw.address + first as u64 * RAY_BYTES,
-                    histograms: lists.raw.address + first as u64 * HISTOGRAM_BYTES,
+                    headers: lists.raw.address + first as u64 * HEADER_BYTES,
                     heaps: heaps.raw.address,
                     ids: lists.raw.address + ids_at,
                     is_first_piece: (piece == 0).into(),
@@ -237,7 +242,7 @@ impl<'a, T: Tracing> Slice<'a, T> {
                         commands.copy(&lists, 0..list_bytes, &self.fetched);
                     }
                 })?;
-                pace.record(effort, time);
+                budget.record(effort, time);
                 first += count;
                 #[cfg(feature = "instruments")]
                 call.settings.instruments.count_launch(count, time);
@@ -248,17 +253,16 @@ impl<'a, T: Tracing> Slice<'a, T> {
 
     fn settle(&self, work: &T) -> Vec<T::Rest> {
         let len = self.rays.len();
-        let ids = self.fetched.read::<u32>(len as u64 * HISTOGRAM_BYTES, self.entries);
+        let ids = self.fetched.read::<u32>(len as u64 * HEADER_BYTES, self.entries);
         let lists =
-            self.sent.read::<Ray>(0, len).par_iter().zip(self.fetched.read::<Histogram>(0, len));
-        let settle = |scratch: &mut T::Scratch,
-                      (ray, (sent, histogram)): (_, (&Ray, &Histogram))| {
+            self.sent.read::<Ray>(0, len).par_iter().zip(self.fetched.read::<Header>(0, len));
+        let settle = |scratch: &mut T::Scratch, (ray, (sent, header)): (_, (&Ray, &Header))| {
             checkpoint();
-            let ids = &ids[sent.first as usize..][..histogram.count.min(sent.capacity) as usize];
-            let is_cut = histogram.count == sent.capacity || histogram.cutoff < sent.course.cutoff;
+            let ids = &ids[sent.first as usize..][..header.count.min(sent.capacity) as usize];
+            let is_cut = header.count == sent.capacity || header.cutoff < sent.segment.cutoff;
             let listed = match sent.keeps_best {
-                0 if histogram.count > sent.capacity => Listed::Overflow(histogram.count),
-                1 if is_cut => Listed::Below(ids, histogram.cutoff),
+                0 if header.count > sent.capacity => Listed::Overflow(header.count),
+                1 if is_cut => Listed::Below(ids, header.cutoff),
                 _ => Listed::All(ids),
             };
             work.settle(ray, listed, scratch)
@@ -270,8 +274,8 @@ impl<'a, T: Tracing> Slice<'a, T> {
     }
 }
 
-/// The time that a launch should take.
-const AIM: Duration = Duration::from_millis(200);
+/// The time that a launch should take. A desktop's watchdog resets a GPU that is busy for 2 s.
+const TARGET_TIME: Duration = Duration::from_millis(200);
 /// Rays that follow may be harder than their estimates say, so a launch grows by no more.
 const MAX_GROWTH: f64 = 4.0;
 
@@ -287,21 +291,22 @@ pub fn spread(len: usize, stretch: usize) -> impl Iterator<Item = Range<usize>> 
 }
 
 /// The work that the next launch may have, in boxes met.
-pub struct Pace {
-    /// What is safe on a slow GPU. A launch of no more that takes long has a long ray, which a
-    /// smaller launch would have too.
-    least: u64,
+pub struct LaunchBudget {
+    /// The work that is safe on a slow GPU. If so small a launch is slow, the cause is one long
+    /// ray, and a smaller launch would not help.
+    floor: u64,
     allowed: u64,
 }
 
-impl Pace {
-    pub fn new(least: u64) -> Self {
-        Self { least, allowed: least }
+impl LaunchBudget {
+    pub fn new(floor: u64) -> Self {
+        Self { floor, allowed: floor }
     }
 
     /// The number of rays for the next launch, at least one, and their work.
     pub fn take(&self, mut works: impl Iterator<Item = u64>) -> (usize, u64) {
-        let (mut rays, mut total) = (1, works.next().unwrap_or(0));
+        let mut rays = 1;
+        let mut total = works.next().unwrap_or(0);
         while let Some(work) = works.next().filter(|work| total + work <= self.allowed) {
             (rays, total) = (rays + 1, total + work);
         }
@@ -309,9 +314,9 @@ impl Pace {
     }
 
     pub fn record(&mut self, work: u64, time: Duration) {
-        let fits = (work as f64 * AIM.div_duration_f64(time).min(MAX_GROWTH)) as u64;
+        let fits = (work as f64 * TARGET_TIME.div_duration_f64(time).min(MAX_GROWTH)) as u64;
         // A launch that was short for lack of rays says nothing against a larger one.
-        self.allowed = fits.max(if time < AIM / 2 { self.allowed } else { self.least });
+        self.allowed = fits.max(if time < TARGET_TIME / 2 { self.allowed } else { self.floor });
     }
 }
 
@@ -327,16 +332,16 @@ mod tests {
 
     #[test]
     fn launches_follow_the_time_within_their_bounds() {
-        let mut pace = Pace::new(1000);
-        assert_eq!(pace.take([5000, 1].into_iter()), (1, 5000));
-        assert_eq!(pace.take([400; 9].into_iter()), (2, 800));
+        let mut budget = LaunchBudget::new(1000);
+        assert_eq!(budget.take([5000, 1].into_iter()), (1, 5000));
+        assert_eq!(budget.take([400; 9].into_iter()), (2, 800));
         let mut after = |work, time| {
-            pace.record(work, time);
-            pace.allowed
+            budget.record(work, time);
+            budget.allowed
         };
         assert_eq!(after(1000, Duration::ZERO), 4000);
-        assert_eq!(after(10, AIM / 100), 4000);
-        assert_eq!(after(4000, 2 * AIM), 2000);
-        assert_eq!(after(2000, 99 * AIM), 1000);
+        assert_eq!(after(10, TARGET_TIME / 100), 4000);
+        assert_eq!(after(4000, 2 * TARGET_TIME), 2000);
+        assert_eq!(after(2000, 99 * TARGET_TIME), 1000);
     }
 }

@@ -20,9 +20,9 @@ use serde_json::json;
 
 const K: usize = 50;
 const OWN: Queries = Queries::Own { exclude_self: false };
-/// A method is run so many times, or as often as fits into the patience.
+/// A method is run so many times, or as often as fits into `TIME_LIMIT`.
 const RUNS: usize = 7;
-const PATIENCE: Duration = Duration::from_secs(3);
+const TIME_LIMIT: Duration = Duration::from_secs(3);
 
 type Answers = (Vec<f64>, Vec<i64>);
 
@@ -57,15 +57,17 @@ fn run() -> Result<(), Box<dyn Error>> {
                 println!("{}", json!({"holds": holds, "method": method, "error": error.message}));
                 continue;
             }
-            let (mut runs, mut different, start) = (Vec::new(), 0, Instant::now());
-            while runs.is_empty() || runs.len() < RUNS && start.elapsed() < PATIENCE {
+            let mut runs = Vec::new();
+            let mut different = 0;
+            let start = Instant::now();
+            while runs.is_empty() || runs.len() < RUNS && start.elapsed() < TIME_LIMIT {
                 let (run, found) = time(method, &points, radius)?;
                 different = different.max(differences(&found, &expected));
                 runs.push(run);
             }
             runs.sort_by_key(|run| run.total);
-            let (Run { build, total, spent }, ms) =
-                (&runs[0], |time: Duration| time.as_secs_f64() * 1e3);
+            let Run { build, total, spent } = &runs[0];
+            let ms = |time: Duration| time.as_secs_f64() * 1e3;
             let row = json!({
                 "gpu": gpu, "threads": Threads::default().count(), "holds": holds,
                 "radius": radius, "method": method, "runs": runs.len(), "different": different,
@@ -80,7 +82,8 @@ fn run() -> Result<(), Box<dyn Error>> {
 }
 
 fn time(method: &str, points: &[[f64; 3]], radius: f64) -> Result<(Run, Answers), DeviceError> {
-    let (start, threads) = (Instant::now(), Threads::default());
+    let start = Instant::now();
+    let threads = Threads::default();
     let finish = |backend: &dyn NeighborBackend| {
         let build = start.elapsed();
         let found = search(backend, OWN, points.len(), K, radius)?;
@@ -98,7 +101,8 @@ fn time(method: &str, points: &[[f64; 3]], radius: f64) -> Result<(Run, Answers)
     let mut vulkan = VulkanCloud::new(Gpu::shared()?, points.into(), threads)?;
     vulkan.settings.instruments.scheduling = scheduling;
     vulkan.settings.instruments.partitioning = partitioning;
-    let ((run, found), spent) = (finish(&vulkan)?, vulkan.settings.instruments.take_spent());
+    let (run, found) = finish(&vulkan)?;
+    let spent = vulkan.settings.instruments.take_spent();
     Ok((Run { build: run.build + spent.building, spent, ..run }, found))
 }
 

@@ -9,7 +9,7 @@ use crate::gpu::Call;
 pub struct Costs {
     /// A box that a ray meets, if its neighbours in the launch meet the same ones.
     hit: f64,
-    /// The same for a ray that the launch waits for.
+    /// A box that a lone ray meets, while the launch waits for it.
     lone_hit: f64,
     /// A structure, however small, and its launch.
     structure: f64,
@@ -51,7 +51,7 @@ impl Costs {
     }
 
     /// Whether to give each of some `queries` its own radius, from the boxes that each meets on
-    /// average with the given one, and with its own.
+    /// average with the given radius, and with its own.
     pub fn partitioning_pays(&self, queries: usize, sites: usize, [given, own]: [f64; 2]) -> bool {
         let queries = queries as f64;
         let boxes = (queries * own).min(sites as f64);
@@ -62,7 +62,7 @@ impl Costs {
         waiting(given) - waiting(own) > queries * ESTIMATE / self.threads + building
     }
 
-    /// Whether to build a structure that saves so many hits. Those that float32's blur causes
+    /// Whether to build a structure that saves so many hits. Hits due to float32's rounding
     /// cannot be rejected, and so cost the host as well.
     pub fn structure_pays(&self, hits: f64, is_blur: bool) -> bool {
         let listing = if is_blur { self.hit + CANDIDATE / self.threads } else { 0.0 };

@@ -2,8 +2,8 @@
 //!
 //! Each of the `sites` gets a box as wide as the search, and each query is a ray of almost no
 //! length. The boxes depend on the radius, so every call builds its own structures. A `search`
-//! orders the queries and has `partition` group them by radius, with the `census` and the `costs`.
-//! Each group is a `scene` in a float32 `frame`, whose lists the `question` settles.
+//! orders the queries and has `partition` group them by radius, with the `occupancy` grid and the
+//! `costs`. Each group is a `scene` in a float32 `frame`, whose lists the `request` settles.
 
 mod costs;
 mod frame;
@@ -26,8 +26,8 @@ use nearfield_core::runtime::memory::large_zeroed;
 use nearfield_core::runtime::threads::Threads;
 
 use crate::gpu::{Gpu, Settings};
-use occupancy::Census;
-use request::{Neighbor, Question, Wanted};
+use occupancy::OccupancyGrid;
+use request::{Neighbor, Request, Wanted};
 use search::Search;
 use sites::Sites;
 
@@ -37,37 +37,32 @@ pub struct VulkanCloud {
     pub settings: Settings,
     gpu: Arc<Gpu>,
     sites: Sites,
-    census: Census,
+    grid: OccupancyGrid,
 }
 
 impl VulkanCloud {
     /// Sorts at most `MAX_POINTS` points.
     pub fn new(gpu: Arc<Gpu>, points: Points<'_>, threads: Threads) -> Result<Self, DeviceError> {
-        let (census, sites) = threads.run(|| {
+        let (grid, sites) = threads.run(|| {
             let sites = Sites::new(points);
-            (Census::new(&sites), sites)
+            (OccupancyGrid::new(&sites), sites)
         })?;
-        Ok(Self { settings: gpu.settings(threads), gpu, sites, census })
+        Ok(Self { settings: gpu.settings(threads), gpu, sites, grid })
     }
 
-    fn ask(
+    fn search(
         &self,
         queries: Queries<'_>,
         radius: f64,
         wanted: Wanted<'_>,
     ) -> Result<(), DeviceError> {
-        let question = &Question {
-            sites: &self.sites,
-            radius,
-            excludes_self: queries.excludes_self(),
-            wanted,
-        };
-        self.gpu.run(&self.settings, |call| {
-            Search { call, question, census: &self.census }.answer(queries)
-        })
+        let request =
+            &Request { sites: &self.sites, radius, excludes_self: queries.excludes_self(), wanted };
+        self.gpu
+            .run(&self.settings, |call| Search { call, request, grid: &self.grid }.answer(queries))
     }
 
-    /// One for each query, for any thread to write.
+    /// `each` zeroed slots for every query, which any thread may write.
     fn slots(&self, queries: Queries<'_>, each: usize) -> Vec<AtomicU64> {
         large_zeroed(each * queries.len(self.sites.indices.len()))
     }
@@ -91,7 +86,7 @@ impl VulkanCloud {
                 .zip(found)
                 .for_each(|(slot, sum)| slot.store(sum.to_bits(), Relaxed));
         };
-        self.ask(Queries::Given(centres), radius, Wanted::All(&answer))?;
+        self.search(Queries::Given(centres), radius, Wanted::All(&answer))?;
         let number = |slot: &AtomicU64| f64::from_bits(slot.load(Relaxed));
         Ok(sums.as_chunks::<N>().0.iter().map(|row| row.each_ref().map(number)).collect())
     }
@@ -105,7 +100,7 @@ impl SumBackend for VulkanCloud {
             sums[row].store(sum.to_bits(), Relaxed);
         };
         let wanted = Wanted::Nearest { len: &|_| k, is_tight: false, answer: &answer };
-        self.ask(queries, f64::INFINITY, wanted)?;
+        self.search(queries, f64::INFINITY, wanted)?;
         Ok(sums.into_iter().map(|sum| f64::from_bits(sum.into_inner())).collect())
     }
 
@@ -131,14 +126,15 @@ impl SumBackend for VulkanCloud {
 
 impl NeighborBackend for VulkanCloud {
     fn count(&self, queries: Queries<'_>, radius: f64) -> Result<Vec<u64>, DeviceError> {
-        let (counts, limit_sq) = (self.slots(queries, 1), largest_square(radius));
+        let counts = self.slots(queries, 1);
+        let limit_sq = largest_square(radius);
         let answer = |row: usize, query: Vec3, sites: &[u32]| {
             let sites = sites.iter().map(|&site| &self.sites.all[site as usize]);
             let within = sites.filter(|site| distance_sq(query, site.at) <= limit_sq);
             let count: u64 = within.map(|site| u64::from(site.copies)).sum();
             counts[row].store(count.saturating_sub(queries.excludes_self().into()), Relaxed);
         };
-        self.ask(queries, radius, Wanted::All(&answer))?;
+        self.search(queries, radius, Wanted::All(&answer))?;
         Ok(counts.into_iter().map(AtomicU64::into_inner).collect())
     }
 
@@ -154,9 +150,9 @@ impl NeighborBackend for VulkanCloud {
             unsafe { table.row(row) }
                 .fill(found.iter().map(|&(bits, index)| (f64::from_bits(bits), index)));
         };
-        let (len, is_tight) =
-            (|row| table.rows.entries(row).len(), matches!(table.rows, Rows::Ragged(_)));
-        self.ask(queries, radius, Wanted::Nearest { len: &len, is_tight, answer: &answer })
+        let len = |row| table.rows.entries(row).len();
+        let is_tight = matches!(table.rows, Rows::Ragged(_));
+        self.search(queries, radius, Wanted::Nearest { len: &len, is_tight, answer: &answer })
     }
 
     fn points(&self) -> Result<Vec<Vec3>, DeviceError> {
@@ -168,6 +164,6 @@ impl NeighborBackend for VulkanCloud {
     }
 
     fn memory_bytes(&self) -> usize {
-        self.sites.memory_bytes() + self.census.memory_bytes()
+        self.sites.memory_bytes() + self.grid.memory_bytes()
     }
 }

@@ -1,4 +1,4 @@
-//! Counts the sites in nested cells, so that a search can be planned before it runs.
+//! An occupancy grid of nested cells, by which a search is planned before it runs.
 //!
 //! It stands in for the counting grid of RTNN (Zhu, 2022). A cell is the box around a run of sites
 //! along the curve, so cells are as fine as the cloud is dense, and need no counters.
@@ -14,9 +14,9 @@ use rayon::prelude::*;
 
 use super::sites::Sites;
 
-/// The sites of a smallest cell, and the parts of a larger one, as a power of two.
-const PART_BITS: usize = 3;
-const PARTS: usize = 1 << PART_BITS;
+/// The sites of a smallest cell, and the children of a larger cell, as a power of two.
+const CHILD_BITS: usize = 3;
+const CHILDREN: usize = 1 << CHILD_BITS;
 
 #[derive(Clone, Copy)]
 struct Cell {
@@ -24,13 +24,13 @@ struct Cell {
     number: u32,
 }
 
-pub struct Census {
-    /// From the smallest cells to the one that holds all.
+pub struct OccupancyGrid {
+    /// From the smallest cells to the root, which holds all.
     levels: Vec<Vec<Bounds>>,
     len: usize,
 }
 
-/// A search for the speakers that are nearest to a point.
+/// A search for the representatives that are nearest to a point.
 struct Ball<'a> {
     sites: &'a Sites,
     at: Vec3,
@@ -66,20 +66,20 @@ pub fn spot(at: Vec3) -> Bounds {
     Bounds { min: at, max: at }
 }
 
-impl Census {
+impl OccupancyGrid {
     pub fn new(sites: &Sites) -> Self {
-        let cells = sites.all.par_chunks(PARTS).with_min_len(1024);
+        let cells = sites.all.par_chunks(CHILDREN).with_min_len(1024);
         let mut levels: Vec<Vec<_>> =
             vec![cells.map(|run| Bounds::around(run.iter().map(|site| site.at))).collect()];
-        while let Some(parts) = levels.last().filter(|parts| parts.len() > 1) {
+        while let Some(children) = levels.last().filter(|children| children.len() > 1) {
             let union = |run: &[Bounds]| run.iter().copied().fold(Bounds::EMPTY, Bounds::union);
-            levels.push(parts.par_chunks(PARTS).with_min_len(1024).map(union).collect());
+            levels.push(children.par_chunks(CHILDREN).with_min_len(1024).map(union).collect());
         }
         Self { levels, len: sites.all.len() }
     }
 
-    /// The cloud must have a site, here and below.
-    fn whole(&self) -> Cell {
+    /// This and the searches below need a cloud with a site.
+    fn root(&self) -> Cell {
         Cell { level: self.levels.len() as u32 - 1, number: 0 }
     }
 
@@ -88,29 +88,31 @@ impl Census {
     }
 
     fn sites(&self, cell: Cell) -> Range<usize> {
-        let len = PARTS << (PART_BITS * cell.level as usize);
+        let len = CHILDREN << (CHILD_BITS * cell.level as usize);
         cell.number as usize * len..self.len.min((cell.number as usize + 1) * len)
     }
 
-    fn parts(&self, cell: Cell) -> impl Iterator<Item = Cell> {
-        let (level, first) = (cell.level - 1, cell.number << PART_BITS);
-        let end = (first + PARTS as u32).min(self.levels[level as usize].len() as u32);
+    fn children(&self, cell: Cell) -> impl Iterator<Item = Cell> {
+        let level = cell.level - 1;
+        let first = cell.number << CHILD_BITS;
+        let end = (first + CHILDREN as u32).min(self.levels[level as usize].len() as u32);
         (first..end).map(move |number| Cell { level, number })
     }
 
     /// A distance from `at` that no site exceeds, by the same argument as for [`gap`].
     pub fn farthest(&self, at: Vec3) -> f64 {
-        let Bounds { min, max } = *self.bounds(self.whole());
-        let ([low, high], reach) = ([at - min, max - at], f64::max);
+        let Bounds { min, max } = *self.bounds(self.root());
+        let [low, high] = [at - min, max - at];
+        let reach = f64::max;
         Vec3::new(reach(low.x, high.x), reach(low.y, high.y), reach(low.z, high.z)).length()
     }
 
-    /// The radius of the ball around `at` that holds `k` points, or all, if a site speaks for each run
-    /// of `stride`. Also gives the distance of the nearest such speaker.
+    /// The radius of the ball around `at` that holds `k` points, or all, if one site represents
+    /// each run of `stride`. Also gives the distance of the nearest representative.
     pub fn ball(&self, sites: &Sites, at: Vec3, k: usize, stride: usize) -> [f64; 2] {
         let wanted = k.div_ceil(stride).min(sites.finite());
         let mut ball = Ball { sites, at, stride, squares: vec![u64::MAX; wanted].into() };
-        self.shrink(self.whole(), &mut ball);
+        self.shrink(self.root(), &mut ball);
         let found = || ball.squares.iter().filter(|&&bits| bits < u64::MAX);
         let ends = [found().max(), found().min()];
         ends.map(|bits| bits.map_or(0.0, |&bits| f64::from_bits(bits).sqrt()))
@@ -118,11 +120,12 @@ impl Census {
 
     fn shrink(&self, cell: Cell, ball: &mut Ball<'_>) {
         let all = self.sites(cell);
-        if all.len() <= PARTS * ball.stride {
+        if all.len() <= CHILDREN * ball.stride {
             for first in all.clone().step_by(ball.stride) {
-                let speaker = ball.sites.speaker(first..all.end.min(first + ball.stride));
-                let square = distance_sq(ball.at, speaker.at).to_bits();
-                for _ in 0..(speaker.copies as usize).div_ceil(ball.stride) {
+                let representative =
+                    ball.sites.representative(first..all.end.min(first + ball.stride));
+                let square = distance_sq(ball.at, representative.at).to_bits();
+                for _ in 0..(representative.copies as usize).div_ceil(ball.stride) {
                     match ball.squares.peek_mut() {
                         Some(mut largest) if square < *largest => *largest = square,
                         _ => break,
@@ -131,30 +134,34 @@ impl Census {
             }
             return;
         }
-        let (mut squares, first) = ([u64::MAX; PARTS], cell.number << PART_BITS);
-        for (square, part) in squares.iter_mut().zip(self.parts(cell)) {
-            *square = gap(&spot(ball.at), self.bounds(part)).length_sq().to_bits();
+        let mut squares = [u64::MAX; CHILDREN];
+        let first = cell.number << CHILD_BITS;
+        for (square, child) in squares.iter_mut().zip(self.children(cell)) {
+            *square = gap(&spot(ball.at), self.bounds(child)).length_sq().to_bits();
         }
-        // The nearest part first, for as long as one can have a nearer speaker.
-        while let Some(part) = (0..PARTS).min_by_key(|&part| squares[part])
-            && Some(&std::mem::replace(&mut squares[part], u64::MAX)) < ball.squares.peek()
+        // The nearest child first, for as long as one can have a nearer representative.
+        while let Some(child) = (0..CHILDREN).min_by_key(|&child| squares[child])
+            && Some(&std::mem::replace(&mut squares[child], u64::MAX)) < ball.squares.peek()
         {
-            self.shrink(Cell { level: cell.level - 1, number: first + part as u32 }, ball);
+            self.shrink(Cell { level: cell.level - 1, number: first + child as u32 }, ball);
         }
     }
 
     /// The most boxes of half-width `width` that a query in `bounds` is in. Cells of up to `grain`
     /// count whole.
     pub fn hits(&self, bounds: Bounds, width: f64, grain: f64) -> usize {
-        self.count(self.whole(), &bounds, width, grain)
+        self.count(self.root(), &bounds, width, grain)
     }
 
     fn count(&self, cell: Cell, bounds: &Bounds, width: f64, grain: f64) -> usize {
         if cell.level == 0 || self.bounds(cell).size().max_abs() <= grain {
             return self.sites(cell).len();
         }
-        let is_met = |part: &Cell| gap(bounds, self.bounds(*part)).max_abs() <= width;
-        self.parts(cell).filter(is_met).map(|part| self.count(part, bounds, width, grain)).sum()
+        let is_met = |child: &Cell| gap(bounds, self.bounds(*child)).max_abs() <= width;
+        self.children(cell)
+            .filter(is_met)
+            .map(|child| self.count(child, bounds, width, grain))
+            .sum()
     }
 
     pub fn memory_bytes(&self) -> usize {
@@ -164,61 +171,60 @@ impl Census {
 
 /// The cells whose sites some queries need, each with the half-width that their boxes must have.
 pub struct Claims<'a> {
-    census: &'a Census,
+    grid: &'a OccupancyGrid,
     /// For each level, the bits of a positive float32, or zero.
     widths: Vec<Vec<AtomicU32>>,
-    has_claimed_part: Vec<Vec<AtomicBool>>,
+    has_claimed_child: Vec<Vec<AtomicBool>>,
 }
 
 impl<'a> Claims<'a> {
-    pub fn new(census: &'a Census) -> Self {
-        let widths = census.levels.iter().map(|cells| large_zeroed(cells.len())).collect();
-        let has_claimed_part =
-            census.levels.iter().map(|cells| large_zeroed(cells.len())).collect();
-        Self { census, widths, has_claimed_part }
+    pub fn new(grid: &'a OccupancyGrid) -> Self {
+        let widths = grid.levels.iter().map(|cells| large_zeroed(cells.len())).collect();
+        let has_claimed_child = grid.levels.iter().map(|cells| large_zeroed(cells.len())).collect();
+        Self { grid, widths, has_claimed_child }
     }
 
-    /// Claims all that a region's queries may find, with this width. Gives what
-    /// [`Census::hits`] would for the region's own.
+    /// Claims all that a region's queries may find, with this width. Gives the count of
+    /// [`OccupancyGrid::hits`] for the region's own width.
     pub fn add(&self, region: &Region, width: f32) -> usize {
-        self.visit(self.census.whole(), region, largest_square(region.radius), width.to_bits())
+        self.visit(self.grid.root(), region, largest_square(region.radius), width.to_bits())
     }
 
     fn visit(&self, cell: Cell, region: &Region, limit_sq: f64, width: u32) -> usize {
-        let (census, [level, number]) =
-            (self.census, [cell.level, cell.number].map(|n| n as usize));
+        let grid = self.grid;
+        let [level, number] = [cell.level, cell.number].map(|n| n as usize);
         // Most claims repeat another, and reading keeps a line in every core's cache.
-        if level == 0 || census.bounds(cell).size().max_abs() <= region.grain {
+        if level == 0 || grid.bounds(cell).size().max_abs() <= region.grain {
             if self.widths[level][number].load(Relaxed) < width {
                 self.widths[level][number].fetch_max(width, Relaxed);
             }
-            return census.sites(cell).len();
+            return grid.sites(cell).len();
         }
-        if !self.has_claimed_part[level][number].load(Relaxed) {
-            self.has_claimed_part[level][number].store(true, Relaxed);
+        if !self.has_claimed_child[level][number].load(Relaxed) {
+            self.has_claimed_child[level][number].store(true, Relaxed);
         }
-        let hits = |part| match gap(&region.bounds, census.bounds(part)) {
+        let hits = |child| match gap(&region.bounds, grid.bounds(child)) {
             gap if gap.max_abs() > region.width => 0,
-            gap if gap.length_sq() <= limit_sq => self.visit(part, region, limit_sq, width),
-            _ => census.count(part, &region.bounds, region.width, region.width),
+            gap if gap.length_sq() <= limit_sq => self.visit(child, region, limit_sq, width),
+            _ => grid.count(child, &region.bounds, region.width, region.width),
         };
-        census.parts(cell).map(hits).sum()
+        grid.children(cell).map(hits).sum()
     }
 
     /// The runs of sites that were claimed, in order, each with its width.
     pub fn runs(&self) -> Vec<(Range<usize>, f32)> {
         let mut runs = Vec::new();
-        self.gather(self.census.whole(), 0, &mut runs);
+        self.gather(self.grid.root(), 0, &mut runs);
         runs
     }
 
     fn gather(&self, cell: Cell, around: u32, runs: &mut Vec<(Range<usize>, f32)>) {
         let [level, number] = [cell.level, cell.number].map(|n| n as usize);
         let width = around.max(self.widths[level][number].load(Relaxed));
-        if self.has_claimed_part[level][number].load(Relaxed) {
-            self.census.parts(cell).for_each(|part| self.gather(part, width, runs));
+        if self.has_claimed_child[level][number].load(Relaxed) {
+            self.grid.children(cell).for_each(|child| self.gather(child, width, runs));
         } else if width > 0 {
-            runs.push((self.census.sites(cell), f32::from_bits(width)));
+            runs.push((self.grid.sites(cell), f32::from_bits(width)));
         }
     }
 }

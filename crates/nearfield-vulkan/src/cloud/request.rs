@@ -1,4 +1,4 @@
-//! What is asked of each query, and how the host settles it from a list of candidates.
+//! What a call wants of each query, and how the host settles it from a list of candidates.
 
 use bytemuck::Zeroable;
 use nearfield_core::cloud::distance_sq;
@@ -15,7 +15,7 @@ const FIRST_GUESS: usize = 64;
 
 /// A query on its way to an answer.
 #[derive(Clone, Copy, Zeroable)]
-pub struct Ask {
+pub struct Query {
     pub at: Vec3,
     /// How far its next ray searches, or its last one did.
     pub radius: f64,
@@ -30,9 +30,9 @@ pub struct Ask {
 /// What a list leaves to do.
 pub enum Rest {
     /// The same structure must give a longer list.
-    Longer(Ask),
+    Longer(Query),
     /// The radius holds too few points.
-    Wider(Ask),
+    Wider(Query),
 }
 
 /// A neighbour's distance, which orders like its bits, and index. That is the order of a row.
@@ -52,7 +52,7 @@ pub enum Wanted<'a> {
     All(&'a (dyn Fn(usize, Vec3, &[u32]) + Sync)),
 }
 
-pub struct Question<'a> {
+pub struct Request<'a> {
     pub sites: &'a Sites,
     pub radius: f64,
     pub excludes_self: bool,
@@ -62,13 +62,13 @@ pub struct Question<'a> {
 #[derive(Default)]
 pub struct Scratch {
     sites: Vec<u32>,
-    /// Each with its site.
+    /// Each candidate with the number of its site.
     candidates: Vec<(Neighbor, u32)>,
     row: Vec<Neighbor>,
 }
 
-impl Question<'_> {
-    /// The points that end a row's search, if any number does.
+impl Request<'_> {
+    /// The number of neighbours that a row wants, unless it wants all.
     pub fn k(&self, row: usize) -> Option<usize> {
         let others = self.sites.finite().saturating_sub(self.excludes_self.into());
         match self.wanted {
@@ -89,7 +89,7 @@ impl Question<'_> {
         }
     }
 
-    /// For a row's first ray through a structure.
+    /// What a row's first ray through a structure keeps.
     pub fn keep(&self, row: usize, hits: u32) -> Keep {
         let within = |entries: usize| entries.min(hits as usize + 1) as u32;
         match self.k(row) {
@@ -104,14 +104,14 @@ impl Question<'_> {
     /// Answers a query if its list proves the answer.
     pub fn settle(
         &self,
-        ask: &Ask,
+        query: &Query,
         listed: Listed<'_>,
         frame: &Frame,
         scratch: &mut Scratch,
     ) -> Option<Rest> {
         let (sites, horizon) = match listed {
             Listed::Overflow(count) => {
-                return Some(Rest::Longer(Ask { keep: Keep::room_for(count), ..*ask }));
+                return Some(Rest::Longer(Query { keep: Keep::room_for(count), ..*query }));
             }
             Listed::All(sites) => (sites, f64::INFINITY),
             Listed::Below(sites, key) => (sites, frame.distance_below(key)),
@@ -119,51 +119,52 @@ impl Question<'_> {
         let answer = match self.wanted {
             Wanted::Nearest { answer, .. } => answer,
             Wanted::All(answer) => {
-                answer(ask.row, ask.at, distinct(sites, &mut scratch.sites));
+                answer(query.row, query.at, distinct(sites, &mut scratch.sites));
                 return None;
             }
         };
-        let k = self.k(ask.row)?;
-        let row = self.nearest(ask, sites, k, scratch);
+        let k = self.k(query.row)?;
+        let row = self.nearest(query, sites, k, scratch);
         let last = row.get(k - 1).map(|&(bits, _)| f64::from_bits(bits));
-        let radius = last.unwrap_or(ask.radius);
+        let radius = last.unwrap_or(query.radius);
         if radius > horizon {
             let keep = Keep::All(4 * sites.len() as u32);
-            return Some(Rest::Longer(Ask { radius, keep, ..*ask }));
+            return Some(Rest::Longer(Query { radius, keep, ..*query }));
         }
-        if last.is_none() && ask.radius < self.radius {
-            return Some(Rest::Wider(*ask));
+        if last.is_none() && query.radius < self.radius {
+            return Some(Rest::Wider(*query));
         }
-        answer(ask.row, row);
+        answer(query.row, row);
         None
     }
 
     /// Of the points of some sites, the `k` nearest within the query's radius.
     fn nearest<'s>(
         &self,
-        ask: &Ask,
+        query: &Query,
         sites: &[u32],
         k: usize,
         scratch: &'s mut Scratch,
     ) -> &'s [Neighbor] {
         let Scratch { candidates, row, .. } = scratch;
-        let mut has_heaps = false;
+        let mut has_duplicates = false;
         candidates.clear();
         candidates.extend(sites.iter().map(|&number| {
             let site = &self.sites.all[number as usize];
-            has_heaps |= site.copies > 1;
-            ((distance_sq(ask.at, site.at).sqrt().to_bits(), site.index), number)
+            has_duplicates |= site.copies > 1;
+            ((distance_sq(query.at, site.at).sqrt().to_bits(), site.index), number)
         }));
         // A heap's list comes in this order, but for near ties.
         candidates
             .sort_unstable_by_key(|&((bits, index), _)| u128::from(bits) << 32 | u128::from(index));
         candidates.dedup_by_key(|&mut (_, site)| site);
         let within =
-            candidates.partition_point(|&((bits, _), _)| f64::from_bits(bits) <= ask.radius);
+            candidates.partition_point(|&((bits, _), _)| f64::from_bits(bits) <= query.radius);
 
-        let is_other = |&(_, index): &Neighbor| !(self.excludes_self && index as usize == ask.row);
+        let is_other =
+            |&(_, index): &Neighbor| !(self.excludes_self && index as usize == query.row);
         row.clear();
-        if has_heaps {
+        if has_duplicates {
             for &((bits, _), site) in &candidates[..within] {
                 if row.get(k - 1).is_some_and(|&(last, _)| last < bits) {
                     break;

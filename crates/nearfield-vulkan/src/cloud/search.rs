@@ -9,16 +9,17 @@ use nearfield_core::runtime::memory::collect_large;
 use rayon::prelude::*;
 
 use super::costs::Costs;
-use super::occupancy::Census;
+use super::occupancy::OccupancyGrid;
 use super::partition::Round;
-use super::request::{Ask, Question};
+use super::request::{Query, Request};
 use super::scene::{Staged, stage};
 use crate::driver::Failure;
 use crate::gpu::Call;
 use crate::trace::Keep;
 
-/// The queries that are sorted together, and those that are planned together.
+/// The queries that are sorted together.
 const SORTED: usize = 1 << 26;
+/// The queries that are planned together.
 const BATCH: usize = 1 << 21;
 /// The pairs of consecutive queries that show whether they are in order.
 const PAIRS: usize = 64;
@@ -27,16 +28,16 @@ const NEAR_POINTS: usize = 32;
 
 pub struct Search<'a> {
     pub call: Call<'a>,
-    pub question: &'a Question<'a>,
-    pub census: &'a Census,
+    pub request: &'a Request<'a>,
+    pub grid: &'a OccupancyGrid,
 }
 
 impl Search<'_> {
     pub fn answer(&self, queries: Queries<'_>) -> Result<(), Failure> {
-        let sites = self.question.sites;
+        let sites = self.request.sites;
         let Queries::Given(all) = queries else {
-            let query = |place| (sites.indices[place] as usize, sites.point(place));
-            return self.in_batches(sites.indices.len(), query);
+            let query_at = |place| (sites.indices[place] as usize, sites.point(place));
+            return self.in_batches(sites.indices.len(), query_at);
         };
         for first in (0..all.len()).step_by(SORTED) {
             let points = all.slice(first..all.len().min(first + SORTED));
@@ -58,57 +59,58 @@ impl Search<'_> {
         let pairs: Vec<_> = (rows.map(|row| [points.at(row - 1), points.at(row)]))
             .filter(|pair| pair.iter().all(|point| point.is_finite()))
             .collect();
-        let sites = self.question.sites;
+        let sites = self.request.sites;
         let reach = |[query, _]: &[Vec3; 2]| {
-            let [ball, nearest] = self.census.ball(sites, *query, NEAR_POINTS, 4);
+            let [ball, nearest] = self.grid.ball(sites, *query, NEAR_POINTS, 4);
             ball - nearest
         };
         let least = || pairs.iter().step_by(8).map(reach).fold(f64::INFINITY, f64::min);
         !sites.all.is_empty() && Costs::scheduling_pays(&pairs, least())
     }
 
-    /// `query` gives the row and the finite point that have a place in the order.
+    /// `query_at` gives the row and the finite point that have a place in the order.
     fn in_batches(
         &self,
         len: usize,
-        query: impl Fn(usize) -> (usize, Option<Vec3>) + Sync,
+        query_at: impl Fn(usize) -> (usize, Option<Vec3>) + Sync,
     ) -> Result<(), Failure> {
-        let question = self.question;
+        let request = self.request;
         let batch = len.div_ceil(len.div_ceil(BATCH).max(1)).max(1);
         for first in (0..len).step_by(batch) {
-            let ask = |place: u32| {
-                let (row, at) = query(first + place as usize);
-                let at =
-                    at.filter(|_| !question.sites.all.is_empty() && question.k(row) != Some(0));
+            let query = |place: u32| {
+                let (row, at) = query_at(first + place as usize);
+                let at = at.filter(|_| !request.sites.all.is_empty() && request.k(row) != Some(0));
                 let at = at.unwrap_or_else(|| {
-                    question.answer_nothing(row);
+                    request.answer_nothing(row);
                     [f64::NAN; 3].into()
                 });
-                Ask { at, radius: 0.0, row, place, hits: 0, keep: Keep::All(0) }
+                Query { at, radius: 0.0, row, place, hits: 0, keep: Keep::All(0) }
             };
             let places = (0..batch.min(len - first) as u32).into_par_iter();
-            let mut asks = collect_large(places.with_checkpoints().with_min_len(1024).map(ask));
-            if asks.par_iter().with_min_len(4096).any(|ask| ask.at.x.is_nan()) {
-                asks.retain(|ask| !ask.at.x.is_nan());
+            let mut queries =
+                collect_large(places.with_checkpoints().with_min_len(1024).map(query));
+            if queries.par_iter().with_min_len(4096).any(|query| query.at.x.is_nan()) {
+                queries.retain(|query| !query.at.x.is_nan());
             }
-            self.in_rounds(asks)?;
+            self.in_rounds(queries)?;
         }
         Ok(())
     }
 
-    fn in_rounds(&self, mut asks: Vec<Ask>) -> Result<(), Failure> {
-        let Self { call, question, census } = *self;
-        let mut round = Round { call, question, census, costs: Costs::of(call), is_repeat: false };
-        while !asks.is_empty() {
-            let (mut waiting, mut unfinished) = (round.plan(&mut asks), Vec::new());
+    fn in_rounds(&self, mut queries: Vec<Query>) -> Result<(), Failure> {
+        let Self { call, request, grid } = *self;
+        let mut round = Round { call, request, grid, costs: Costs::of(call), is_repeat: false };
+        while !queries.is_empty() {
+            let mut waiting = round.plan(&mut queries);
+            let mut unfinished = Vec::new();
             while let Some(packets) = waiting.pop() {
-                match stage(&round, &asks, &packets) {
+                match stage(&round, &queries, &packets) {
                     Staged::Halves(halves) => waiting.extend(halves),
                     Staged::Whole(scene) => unfinished.extend(scene.search()?),
                 }
             }
-            unfinished.par_sort_by_key(|ask| ask.place);
-            (asks, round.is_repeat) = (unfinished, true);
+            unfinished.par_sort_by_key(|query| query.place);
+            (queries, round.is_repeat) = (unfinished, true);
         }
         Ok(())
     }

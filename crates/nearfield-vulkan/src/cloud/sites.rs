@@ -1,4 +1,4 @@
-//! The cloud on the host, in float64 and along a Hilbert curve. A heap of copies is one site.
+//! The cloud on the host, in float64 and along a Hilbert curve. Duplicates are one site.
 
 use std::ops::Range;
 
@@ -22,18 +22,19 @@ pub struct Sites {
     pub all: Vec<Site>,
     /// The points' indices: site after site, and then of those that are not finite.
     pub indices: Vec<u32>,
-    /// Where each site starts among those, and then where the last one ends.
+    /// Where each site starts in `indices`, and then where the last one ends.
     starts: Vec<u32>,
 }
 
 impl Sites {
     pub fn new(points: Points<'_>) -> Self {
-        let Order { indices, finite, mut heaps } = Order::new(points, None);
-        heaps.sort_unstable_by_key(|heap| heap.start);
-        let (mut starts, mut next) = (Vec::with_capacity(finite + 1), 0);
-        for heap in heaps.into_iter().chain(Some(finite..finite)) {
-            starts.extend(next as u32..=heap.start as u32);
-            next = heap.end;
+        let Order { indices, finite, heaps: mut duplicates } = Order::new(points, None);
+        duplicates.sort_unstable_by_key(|run| run.start);
+        let mut starts = Vec::with_capacity(finite + 1);
+        let mut next = 0;
+        for run in duplicates.into_iter().chain(Some(finite..finite)) {
+            starts.extend(next as u32..=run.start as u32);
+            next = run.end;
         }
         starts.shrink_to_fit();
         let all = collect_large(starts.par_windows(2).with_checkpoints().map(|ends| {
@@ -48,12 +49,12 @@ impl Sites {
         self.starts[self.all.len()] as usize
     }
 
-    /// The site that stands for a run of them: its largest heap, or else the one in its middle.
-    pub fn speaker(&self, run: Range<usize>) -> &Site {
-        let has_heap = (self.starts[run.end] - self.starts[run.start]) as usize > run.len();
-        let heaviest = self.all[run.clone()].iter();
-        let heap = has_heap.then(|| heaviest.max_by_key(|site| site.copies)).flatten();
-        heap.unwrap_or(&self.all[run.start + run.len() / 2])
+    /// The site that stands for a run of them: that with most duplicates, or else the middle one.
+    pub fn representative(&self, run: Range<usize>) -> &Site {
+        let has_duplicates = (self.starts[run.end] - self.starts[run.start]) as usize > run.len();
+        let sites = self.all[run.clone()].iter();
+        let heaviest = has_duplicates.then(|| sites.max_by_key(|site| site.copies)).flatten();
+        heaviest.unwrap_or(&self.all[run.start + run.len() / 2])
     }
 
     /// The indices of a site's points, which rise.

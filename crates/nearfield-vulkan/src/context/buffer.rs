@@ -73,7 +73,8 @@ impl Allocation {
         // SAFETY: the size is not zero, and the device has the features for these uses.
         let handle =
             unsafe { context.device.create_buffer(&description, None) }.map_err(&failed)?;
-        let (memory, mapped) = (vk::DeviceMemory::null(), std::ptr::null_mut());
+        let memory = vk::DeviceMemory::null();
+        let mapped = std::ptr::null_mut();
         let mut new = Self { handle, address: 0, memory, place, bytes, mapped };
         // SAFETY: nothing else knows the buffer yet.
         new.bind(context).map_err(failed).inspect_err(|_| unsafe { new.destroy(context) })?;
@@ -135,7 +136,7 @@ pub struct Buffer {
 }
 
 impl Buffer {
-    /// One of at least so many bytes.
+    /// A buffer of at least so many bytes.
     pub fn new(context: &Arc<Context>, place: Place, bytes: u64) -> Result<Self, Failure> {
         let bytes = bytes.max(MIN_BYTES);
         let spare = {
@@ -166,7 +167,7 @@ impl Buffer {
         unsafe { std::slice::from_raw_parts(self.part(offset, len), len) }
     }
 
-    /// The same, to be written.
+    /// Some values of a buffer on the host, to be written.
     pub fn write<T: Pod>(&mut self, offset: u64, len: usize) -> &mut [T] {
         // SAFETY: as above, and the buffer is borrowed mutably.
         unsafe { std::slice::from_raw_parts_mut(self.part(offset, len), len) }
@@ -178,7 +179,8 @@ impl Drop for Buffer {
         if driver::is_forked() {
             return;
         }
-        let (mut spares, place) = (lock(&self.context.spare_buffers), self.raw.place);
+        let mut spares = lock(&self.context.spare_buffers);
+        let place = self.raw.place;
         spares.push(self.raw);
         let mut kept: u64 =
             spares.iter().filter(|spare| spare.place == place).map(|spare| spare.bytes).sum();

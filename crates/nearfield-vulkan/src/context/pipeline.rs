@@ -11,7 +11,7 @@ const ARGUMENT_BYTES: u32 = 128;
 const READERS: Stage = Stage::from_raw(
     Stage::RAYGEN_KHR.as_raw() | Stage::ANY_HIT_KHR.as_raw() | Stage::INTERSECTION_KHR.as_raw(),
 );
-/// One each for starting a ray, for its end, and for its hits.
+/// The shader groups: ray generation, miss and hit.
 const GROUPS: usize = 3;
 
 /// What the boxes of a structure hold.
@@ -51,7 +51,8 @@ impl Context {
         if let Some(pipeline) = *kept {
             return Ok(pipeline);
         }
-        let (mut new, mut modules) = (Pipeline::default(), Vec::new());
+        let mut new = Pipeline::default();
+        let mut modules = Vec::new();
         let compiled =
             new.compile(self, shape, &mut modules).map_err(self.failed("load the shaders"));
         // SAFETY: a pipeline does not need its modules, and nothing else knows one that failed.
@@ -103,7 +104,8 @@ impl Pipeline {
                 .groups(&groups)
                 .max_pipeline_ray_recursion_depth(1)
                 .layout(self.layout);
-            let (at_once, no_cache) = (vk::DeferredOperationKHR::null(), vk::PipelineCache::null());
+            let at_once = vk::DeferredOperationKHR::null();
+            let no_cache = vk::PipelineCache::null();
             let made = context.tracing.create_ray_tracing_pipelines(
                 at_once,
                 no_cache,
@@ -116,7 +118,8 @@ impl Pipeline {
     }
 
     fn write_records(&mut self, context: &Context) -> Result<(), Failure> {
-        let (bytes, alignment) = (context.info.handle_bytes, context.info.record_alignment);
+        let bytes = context.info.handle_bytes;
+        let alignment = context.info.record_alignment;
         // SAFETY: the pipeline has so many groups.
         let handles = unsafe {
             context.tracing.get_ray_tracing_shader_group_handles(
@@ -144,15 +147,16 @@ impl Pipeline {
     /// Records a launch of so many `rays`.
     ///
     /// # Safety
-    /// The `arguments` must be the shaders' push constants, and all that they point to must be large
-    /// enough and outlive the submission.
+    /// The `arguments` must be the shaders' push constants, and all that they point to must be
+    /// large enough and outlive the submission.
     pub unsafe fn launch(
         &self,
         Commands { context, handle }: &Commands<'_>,
         arguments: &[u8],
         rays: u32,
     ) {
-        let ([start, end, hits], no_callables) = (&self.regions, &Default::default());
+        let [raygen, miss, hit] = &self.regions;
+        let no_callables = &Default::default();
         // SAFETY: as promised.
         unsafe {
             context.device.cmd_bind_pipeline(
@@ -161,7 +165,7 @@ impl Pipeline {
                 self.handle,
             );
             context.device.cmd_push_constants(*handle, self.layout, READERS, 0, arguments);
-            context.tracing.cmd_trace_rays(*handle, start, end, hits, no_callables, rays, 1, 1);
+            context.tracing.cmd_trace_rays(*handle, raygen, miss, hit, no_callables, rays, 1, 1);
         }
     }
 

@@ -12,7 +12,7 @@
 use nearfield_core::geometry::{Bounds, Ray, SHORTEST_LENGTH, Vec3};
 
 use crate::structure::Space;
-use crate::trace::{Course, NO_CUTOFF};
+use crate::trace::{NO_CUTOFF, Segment};
 
 /// The most that a corner is off, as a ray sees it.
 pub const FACE_MARGIN: f64 = 1.0 / (1 << 18) as f64;
@@ -26,7 +26,7 @@ pub struct Frame {
     space: Space,
 }
 
-/// What a ray has to do with the faces of a frame.
+/// How a ray relates to the faces of a frame.
 pub enum Aim {
     Miss,
     /// It starts so far away that float64 itself may see it hit any of them.
@@ -34,10 +34,11 @@ pub enum Aim {
     Along(Approach),
 }
 
+/// A ray's segment in a frame, and how to convert distances to its depths.
 #[derive(Clone, Copy)]
 pub struct Approach {
-    pub course: Course,
-    /// The distance along the ray at which the course starts, and that of a unit of depth.
+    pub segment: Segment,
+    /// The distance along the ray at which the segment starts, and that of a unit of depth.
     skipped: f64,
     unit: f64,
 }
@@ -62,7 +63,8 @@ impl Frame {
     }
 
     fn along(&self, start: Vec3, direction: Vec3, blur: f64) -> Aim {
-        let (major, steepest) = (direction.major_axis(), direction.max_abs());
+        let major = direction.major_axis();
+        let steepest = direction.max_abs();
         let slopes = direction / steepest;
         let depth = start.to_array()[major] * slopes.to_array()[major];
         let skipped = (-EDGE - depth).max(0.0);
@@ -75,13 +77,14 @@ impl Frame {
         if blur > FACE_MARGIN / 8.0 {
             return Aim::Anywhere;
         }
-        let (origin, direction) = (Vec3::from(moved).to_f32(), slopes.to_f32());
+        let origin = Vec3::from(moved).to_f32();
+        let direction = slopes.to_f32();
         // Rounding may bring a second slope to 1. Depths are to be those of the major axis.
         let mut direction = direction.map(|slope| slope.clamp((-1f32).next_up(), 1f32.next_down()));
         direction[major] = slopes.to_array()[major] as f32;
-        let course = Course { origin, span: 4.0, direction, cutoff: NO_CUTOFF };
+        let segment = Segment { origin, span: 4.0, direction, cutoff: NO_CUTOFF };
         let unit = 1.0 / (steepest * self.space.scale);
-        Aim::Along(Approach { course, skipped: skipped * unit, unit })
+        Aim::Along(Approach { segment, skipped: skipped * unit, unit })
     }
 }
 

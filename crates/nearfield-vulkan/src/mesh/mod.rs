@@ -1,7 +1,7 @@
 //! Rays through a mesh. Each face has a box, as the GPU's own triangle test is not that of float64.
 //!
 //! The mesh is cut into a `part` for each float32 `frame`, and a batch of rays makes a `pass`
-//! through each, on one of the `errands`.
+//! through each part.
 
 mod frame;
 mod part;
@@ -26,7 +26,7 @@ use crate::driver::{Failure, check_process};
 use crate::gpu::{Call, Gpu, Settings};
 use crate::trace::spread;
 use part::Part;
-use pass::{Crossings, Errand, FirstHits, Pass};
+use pass::{Crossings, FirstHits, Pass, Payload};
 
 /// The rays that are sorted and aimed together.
 const BATCH: usize = 1 << 21;
@@ -43,13 +43,14 @@ pub struct VulkanMesh {
 }
 
 impl VulkanMesh {
-    /// Prepares the host's share.
+    /// Cuts the mesh into parts on the host.
     pub fn new(
         gpu: Arc<Gpu>,
         surface: &Arc<Surface>,
         threads: Threads,
     ) -> Result<Self, DeviceError> {
-        let (settings, parts) = (gpu.settings(threads), threads.run(|| Part::all_of(surface))?);
+        let settings = gpu.settings(threads);
+        let parts = threads.run(|| Part::all_of(surface))?;
         Ok(Self { settings, gpu, surface: surface.clone(), parts })
     }
 
@@ -67,12 +68,14 @@ impl VulkanMesh {
         self.gpu.run(&self.settings, work)
     }
 
-    /// The GPU finds the crossings, and the host adds what the boundary does.
-    fn answer(&self, points: Points<'_>, question: Question<'_>) -> Result<Vec<f64>, DeviceError> {
+    /// Winding numbers: the GPU finds the crossings, and the host adds the boundary's solid angle.
+    fn winding(&self, points: Points<'_>, question: Question<'_>) -> Result<Vec<f64>, DeviceError> {
         self.on_gpu(|call| {
-            let (triangles, weights) = (&self.surface.triangles, question.weights());
-            let errand = Crossings { triangles, weights, points, sums: large_zeroed(points.len()) };
-            self.run(call, points, &errand)?;
+            let triangles = &self.surface.triangles;
+            let weights = question.weights();
+            let payload =
+                Crossings { triangles, weights, points, sums: large_zeroed(points.len()) };
+            self.run(call, points, &payload)?;
             let number = |(row, crossings): (usize, AtomicI32)| match points.at(row) {
                 point if point.is_finite() => {
                     question.answer_on_host(point, crossings.into_inner())
@@ -80,7 +83,7 @@ impl VulkanMesh {
                 _ => f64::NAN,
             };
             Ok(collect_large(
-                errand.sums.into_par_iter().enumerate().with_checkpoints().map(number),
+                payload.sums.into_par_iter().enumerate().with_checkpoints().map(number),
             ))
         })
     }
@@ -89,7 +92,7 @@ impl VulkanMesh {
         &self,
         call: Call<'_>,
         origins: Points<'_>,
-        errand: &impl Errand,
+        payload: &impl Payload,
     ) -> Result<(), Failure> {
         for first in (0..origins.len()).step_by(BATCH) {
             let batch = origins.slice(first..origins.len().min(first + BATCH));
@@ -97,7 +100,7 @@ impl VulkanMesh {
             let row = |place| first + order.as_ref().map_or(place, |order| order[place] as usize);
             let rows: Vec<_> = spread(batch.len(), STRETCH).flatten().map(row).collect();
             for part in &self.parts {
-                Pass::new(call, &self.surface, part, errand).run(&rows)?;
+                Pass::new(call, &self.surface, part, payload).run(&rows)?;
             }
         }
         Ok(())
@@ -106,12 +109,12 @@ impl VulkanMesh {
 
 impl RayBackend for VulkanMesh {
     fn winding_number(&self, points: Points<'_>, tolerance: f64) -> Result<Vec<f64>, DeviceError> {
-        self.answer(points, Question::number(&self.surface, tolerance, self.settings.threads)?)
+        self.winding(points, Question::number(&self.surface, tolerance, self.settings.threads)?)
     }
 
     fn contains(&self, points: Points<'_>) -> Result<Vec<bool>, DeviceError> {
         let numbers =
-            self.answer(points, Question::inside(&self.surface, self.settings.threads)?)?;
+            self.winding(points, Question::inside(&self.surface, self.settings.threads)?)?;
         Ok(numbers.into_iter().map(is_inside).collect())
     }
 
@@ -120,12 +123,12 @@ impl RayBackend for VulkanMesh {
             let rows = || (0..origins.len()).into_par_iter();
             let distances = collect_large(rows().map(|_| f64::NAN.to_bits().into()));
             let faces = collect_large(rows().map(|_| NO_FACE.into()));
-            let errand =
+            let payload =
                 FirstHits { surface: &self.surface, origins, directions, distances, faces };
-            self.run(call, origins, &errand)?;
+            self.run(call, origins, &payload)?;
             let distances =
-                errand.distances.into_iter().map(|bits| f64::from_bits(bits.into_inner()));
-            let face = errand.faces.into_iter().map(AtomicU32::into_inner).collect();
+                payload.distances.into_iter().map(|bits| f64::from_bits(bits.into_inner()));
+            let face = payload.faces.into_iter().map(AtomicU32::into_inner).collect();
             Ok(Found { distance: distances.collect(), face })
         })
     }

@@ -1,4 +1,5 @@
-//! Faces that share a frame. Strays and far bodies get their own, as they would blur the others.
+//! Faces that share a frame. Outliers and far bodies get their own, as in one frame float32 would
+//! be too coarse for the other faces.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
@@ -16,10 +17,10 @@ use crate::structure::{Item, Pieces, Structure};
 /// Every ray is aimed at each part, so there are about so many at most.
 const MAX_PARTS: usize = 32;
 /// Fewer faces are not worth a part of their own, as a ray can meet them all.
-const FEW: usize = 256;
+const MIN_PART_FACES: usize = 256;
 /// A ray meets nearly all the boxes of a mesh only if that is contrived, so it may have this many
 /// times the usual share of a launch.
-const LEEWAY: usize = 16;
+const HIT_LEEWAY: usize = 16;
 
 pub struct Part {
     pub faces: Vec<u32>,
@@ -37,11 +38,13 @@ fn bounds_of(surface: &Surface, faces: &[u32]) -> Bounds {
     boxes.reduce(|| Bounds::EMPTY, Bounds::union)
 }
 
-/// If one frame would blur over a quarter of some faces: those on either side of its middle, and
-/// those that span it.
+/// Splits faces of which over a quarter are smaller than their frame's margin: into the faces on
+/// either side of the middle, and those that span much of the frame.
 fn cut(surface: &Surface, faces: &[u32]) -> Option<[Vec<u32>; 3]> {
-    let (all, own) = (bounds_of(surface, faces), |face| Bounds::around(corners(surface, face)));
-    let (size, axis) = (all.size().max_abs(), all.size().major_axis());
+    let all = bounds_of(surface, faces);
+    let own = |face| Bounds::around(corners(surface, face));
+    let size = all.size().max_abs();
+    let axis = all.size().major_axis();
     let sample = faces.iter().step_by((faces.len() / 1024) | 1);
     let sizes = sample.map(|&face| own(face).size().max_abs()).filter(|&size| size > 0.0);
     let votes: i32 = sizes.map(|own| if own < 2.0 * FACE_MARGIN * size { 3 } else { -1 }).sum();
@@ -51,7 +54,8 @@ fn cut(surface: &Surface, faces: &[u32]) -> Option<[Vec<u32>; 3]> {
     let mut groups = <[Vec<u32>; 3]>::default();
     let middle = |bounds: Bounds| bounds.centre().to_array()[axis];
     for &face in faces {
-        let (bounds, spans) = (own(face), 4.0 * own(face).size().max_abs() > size);
+        let bounds = own(face);
+        let spans = 4.0 * own(face).size().max_abs() > size;
         groups[if spans { 2 } else { usize::from(middle(bounds) > middle(all)) }].push(face);
     }
     groups.iter().all(|group| group.len() < faces.len()).then_some(groups)
@@ -60,10 +64,11 @@ fn cut(surface: &Surface, faces: &[u32]) -> Option<[Vec<u32>; 3]> {
 impl Part {
     pub fn all_of(surface: &Surface) -> Vec<Self> {
         let mut waiting = VecDeque::from([Vec::from_iter(0..surface.triangles.len() as u32)]);
-        let (mut groups, mut leftovers) = (Vec::new(), Vec::new());
+        let mut groups = Vec::new();
+        let mut leftovers = Vec::new();
         while let Some(faces) = waiting.pop_front() {
             checkpoint();
-            if faces.len() < FEW {
+            if faces.len() < MIN_PART_FACES {
                 leftovers.extend(faces);
             } else if groups.len() + waiting.len() < MAX_PARTS
                 && let Some(smaller) = cut(surface, &faces)
@@ -92,7 +97,7 @@ impl Part {
         let mut kept = lock(&self.pieces);
         kept.take_if(|pieces| !pieces.suit(call));
         let new =
-            || Arc::new(Pieces::new(call, self.faces.len(), self.faces.len().div_ceil(LEEWAY)));
+            || Arc::new(Pieces::new(call, self.faces.len(), self.faces.len().div_ceil(HIT_LEEWAY)));
         kept.get_or_insert_with(new).clone()
     }
 
@@ -106,8 +111,8 @@ impl Part {
         pieces.get(call, number, |place| {
             let id = self.faces[place];
             let corners = corners(surface, id).map(|corner| self.frame.position(corner));
-            let (Bounds { min, max }, margin) =
-                (Bounds::around(corners), Vec3::from([FACE_MARGIN; 3]));
+            let Bounds { min, max } = Bounds::around(corners);
+            let margin = Vec3::from([FACE_MARGIN; 3]);
             let items = corners.map(|corner| Item { at: corner.to_f32(), id });
             ([(min - margin).to_f32(), (max + margin).to_f32()], items)
         })

@@ -18,17 +18,17 @@ use crate::context::Shape;
 use crate::driver::Failure;
 use crate::gpu::Call;
 use crate::structure::{Pieces, Structure};
-use crate::trace::{Course, Keep, Listed, Tracing, distinct, trace};
+use crate::trace::{Keep, Listed, Segment, Tracing, distinct, trace};
 
-/// What is asked of each ray. Only one thread at a time has a row.
-pub trait Errand: Sync {
-    /// What its first list keeps.
+/// What each ray gathers from the faces that it meets. Only one thread at a time has a row.
+pub trait Payload: Sync {
+    /// What a ray's first list keeps.
     const KEEP: Keep;
 
     fn aim(&self, row: usize, part: &Part) -> Aim;
 
     /// Takes in some faces, which are distinct. Gives the distance beyond which no other matters.
-    /// An errand that keeps all is given one list for each part.
+    /// A payload that keeps all is given one list for each part.
     fn meet(&self, row: usize, faces: &[u32]) -> f64;
 }
 
@@ -44,19 +44,19 @@ pub struct Pass<'a, E> {
     surface: &'a Surface,
     part: &'a Part,
     pieces: Arc<Pieces>,
-    errand: &'a E,
+    payload: &'a E,
 }
 
-impl<'a, E: Errand> Pass<'a, E> {
-    pub fn new(call: Call<'a>, surface: &'a Surface, part: &'a Part, errand: &'a E) -> Self {
-        Self { call, surface, part, pieces: part.pieces(call), errand }
+impl<'a, E: Payload> Pass<'a, E> {
+    pub fn new(call: Call<'a>, surface: &'a Surface, part: &'a Part, payload: &'a E) -> Self {
+        Self { call, surface, part, pieces: part.pieces(call), payload }
     }
 
     pub fn run(&self, rows: &[usize]) -> Result<(), Failure> {
-        let cast = |&row: &usize| match self.errand.aim(row, self.part) {
+        let cast = |&row: &usize| match self.payload.aim(row, self.part) {
             Aim::Miss => None,
             Aim::Anywhere => {
-                self.errand.meet(row, &self.part.faces);
+                self.payload.meet(row, &self.part.faces);
                 None
             }
             Aim::Along(approach) => Some(Cast { row, keep: E::KEEP, approach }),
@@ -70,7 +70,7 @@ impl<'a, E: Errand> Pass<'a, E> {
     }
 }
 
-impl<E: Errand> Tracing for Pass<'_, E> {
+impl<E: Payload> Tracing for Pass<'_, E> {
     type Ray = Cast;
     type Rest = Cast;
     type Scratch = Vec<u32>;
@@ -88,8 +88,8 @@ impl<E: Errand> Tracing for Pass<'_, E> {
         (cast.keep, self.part.faces.len().div_ceil(self.pieces()) as u32)
     }
 
-    fn course(&self, cast: &Cast) -> Course {
-        cast.approach.course
+    fn segment(&self, cast: &Cast) -> Segment {
+        cast.approach.segment
     }
 
     fn settle(&self, cast: &Cast, listed: Listed<'_>, scratch: &mut Vec<u32>) -> Option<Cast> {
@@ -98,11 +98,11 @@ impl<E: Errand> Tracing for Pass<'_, E> {
             Listed::All(faces) => (faces, f64::INFINITY),
             Listed::Below(faces, key) => (faces, key.into()),
         };
-        let depth = cast.approach.depth(self.errand.meet(cast.row, distinct(faces, scratch)));
+        let depth = cast.approach.depth(self.payload.meet(cast.row, distinct(faces, scratch)));
         (depth > horizon).then(|| {
             let mut again = Cast { keep: Keep::All(8 * faces.len() as u32), ..*cast };
-            again.approach.course.cutoff =
-                (depth as f32).next_up().min(cast.approach.course.cutoff);
+            again.approach.segment.cutoff =
+                (depth as f32).next_up().min(cast.approach.segment.cutoff);
             again
         })
     }
@@ -123,7 +123,7 @@ impl FirstHits<'_> {
     }
 }
 
-impl Errand for FirstHits<'_> {
+impl Payload for FirstHits<'_> {
     /// Enough for the faces around a vertex.
     const KEEP: Keep = Keep::Best(8);
 
@@ -154,7 +154,7 @@ pub struct Crossings<'a> {
     pub sums: Vec<AtomicI32>,
 }
 
-impl Errand for Crossings<'_> {
+impl Payload for Crossings<'_> {
     const KEEP: Keep = Keep::All(12);
 
     fn aim(&self, row: usize, part: &Part) -> Aim {

@@ -174,7 +174,7 @@ impl Backends {
     }
 
     fn on_each(&self, check: impl Fn(&str, &dyn RayBackend)) {
-        // With the main BVH there, the first few winding numbers take that and not the one for rays.
+        // The first few winding numbers use the main BVH if it exists, and else the rays' BVH.
         self.surface.bvh();
         self.cpus.iter().for_each(|cpu| check(cpu.simd.name, cpu));
         if self.device == Device::Cuda {

@@ -26,8 +26,8 @@ fn known_distances_hold_in_any_pose(device: Device) {
         let pose = Pose::of_round(round, &mut rng);
         let shape = case.shape.clone().posed(&pose);
         let shape = if round == 0 { shape } else { shape.shuffled(&mut rng) };
-        let (points, label) =
-            (pose.apply_all(&case.points), format!("{} in round {round}", case.name));
+        let points = pose.apply_all(&case.points);
+        let label = format!("{} in round {round}", case.name);
 
         if device == Device::Cpu {
             insertion::check_any(&label, &shape, &points);

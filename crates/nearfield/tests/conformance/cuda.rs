@@ -84,7 +84,8 @@ fn a_full_gpu_is_an_error_for_a_cloud_and_the_next_call_works(device: Device) {
 
 fn auto_defers_the_hosts_bvhs_only_if_a_gpu_is_open() {
     let has_gpu = open(Device::Cuda).is_ok();
-    let (shape, on_cpu) = (Shape::torus(200, 60), IndexOptions::default().device(Device::Cpu));
+    let shape = Shape::torus(200, 60);
+    let on_cpu = IndexOptions::default().device(Device::Cpu);
     let mut points = shape.vertices.clone();
     points[5] = [f64::NAN; 3];
     let (auto, cpu) = (CloudIndex::new(&points), CloudIndex::with_options(&points, on_cpu));

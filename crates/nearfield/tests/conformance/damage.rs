@@ -57,7 +57,8 @@ impl Shape {
     pub fn moebius_strip() -> Self {
         Self::patch([40, 1], |i, j| {
             let (i, j) = if i == 40 { (0, 1 - j) } else { (i, j) };
-            let (turn, across) = (std::f64::consts::TAU * f64::from(i) / 40.0, f64::from(j) - 0.5);
+            let turn = std::f64::consts::TAU * f64::from(i) / 40.0;
+            let across = f64::from(j) - 0.5;
             let reach = 2.0 + across * (turn / 2.0).cos();
             Vec3::new(reach * turn.cos(), reach * turn.sin(), across * (turn / 2.0).sin())
         })
@@ -67,17 +68,17 @@ impl Shape {
 /// A damaged solid, and the balls beyond which no sign may have changed.
 pub struct Damaged {
     pub shape: Shape,
-    pub wounds: Vec<(Vec3, f64)>,
+    pub damaged_balls: Vec<(Vec3, f64)>,
 }
 
 pub type Damage = fn(&Shape, &mut Rng) -> Damaged;
 
-fn unwounded(shape: Shape) -> Damaged {
-    Damaged { shape, wounds: Vec::new() }
+fn harmless(shape: Shape) -> Damaged {
+    Damaged { shape, damaged_balls: Vec::new() }
 }
 
 /// Twice the ball about a face.
-fn wound([a, b, c]: [Vec3; 3]) -> (Vec3, f64) {
+fn ball_around([a, b, c]: [Vec3; 3]) -> (Vec3, f64) {
     let middle = (a + b + c) / 3.0;
     (
         middle,
@@ -88,14 +89,15 @@ fn wound([a, b, c]: [Vec3; 3]) -> (Vec3, f64) {
 /// With some faces lost: no more than this share of the area.
 fn holed(shape: &Shape, share: f64, rng: &mut Rng) -> Damaged {
     let area = |[a, b, c]: [Vec3; 3]| (b - a).cross(c - a).length();
-    let (mut left, mut wounds) = (share * shape.triangles().map(area).sum::<f64>(), Vec::new());
+    let mut left = share * shape.triangles().map(area).sum::<f64>();
+    let mut damaged_balls = Vec::new();
     let shape = shape.without(|corners| {
         let is_lost = rng.f64() < share && area(corners) < left;
         left -= if is_lost { area(corners) } else { 0.0 };
-        wounds.extend(is_lost.then(|| wound(corners)));
+        damaged_balls.extend(is_lost.then(|| ball_around(corners)));
         is_lost
     });
-    Damaged { shape, wounds }
+    Damaged { shape, damaged_balls }
 }
 
 /// With some faces cut in two across an edge, whose other face stays whole.
@@ -116,8 +118,8 @@ fn with_strays(shape: &Shape, rng: &mut Rng) -> Damaged {
         let [a, b, _] = shape.corners(rng.usize(..shape.faces.len()));
         strays.push([a, b, (a + b) * 0.5 + uniform(rng) * 0.04]);
     }
-    let wounds = strays.iter().copied().map(wound).collect();
-    Damaged { shape: shape.clone().with(Shape::soup(strays)), wounds }
+    let damaged_balls = strays.iter().copied().map(ball_around).collect();
+    Damaged { shape: shape.clone().with(Shape::soup(strays)), damaged_balls }
 }
 
 fn with_some_turned(mut shape: Shape, rng: &mut Rng) -> Shape {
@@ -127,30 +129,30 @@ fn with_some_turned(mut shape: Shape, rng: &mut Rng) -> Shape {
 
 /// Every kind of damage. Gaps are at most 0.002 wide on faces of up to 0.2.
 pub const DAMAGES: [(&str, Damage); 14] = [
-    ("hairline cracks", |shape, _| unwounded(shape.shrunk(1e-7))),
-    ("cracks of 1%", |shape, _| unwounded(shape.shrunk(0.01))),
+    ("hairline cracks", |shape, _| harmless(shape.shrunk(1e-7))),
+    ("cracks of 1%", |shape, _| harmless(shape.shrunk(0.01))),
     ("jittered corners", |shape, rng| {
-        unwounded(shape.shrunk(0.0).map(|at| at + uniform(rng) * 2e-4))
+        harmless(shape.shrunk(0.0).map(|at| at + uniform(rng) * 2e-4))
     }),
     ("a few jittered corners", |shape, rng| {
-        unwounded(
+        harmless(
             shape
                 .shrunk(0.0)
                 .map(|at| at + uniform(rng) * if rng.f64() < 0.004 { 2e-4 } else { 0.0 }),
         )
     }),
-    ("T-junctions", |shape, rng| unwounded(with_t_junctions(shape, rng))),
-    ("cracked T-junctions", |shape, rng| unwounded(with_t_junctions(shape, rng).shrunk(1e-4))),
-    ("cracked and turned", |shape, rng| unwounded(with_some_turned(shape.shrunk(1e-5), rng))),
+    ("T-junctions", |shape, rng| harmless(with_t_junctions(shape, rng))),
+    ("cracked T-junctions", |shape, rng| harmless(with_t_junctions(shape, rng).shrunk(1e-4))),
+    ("cracked and turned", |shape, rng| harmless(with_some_turned(shape.shrunk(1e-5), rng))),
     ("a few holes", |shape, rng| holed(shape, 0.005, rng)),
     ("many holes", |shape, rng| holed(shape, 0.1, rng)),
     ("holes, inside out", |shape, rng| holed(&shape.clone().reversed(), 0.005, rng)),
     ("stray faces", with_strays),
     ("repeated faces", |shape, rng| {
-        unwounded(shape.clone().with(shape.without(|_| rng.f64() < 0.95)))
+        harmless(shape.clone().with(shape.without(|_| rng.f64() < 0.95)))
     }),
-    ("double-sided", |shape, _| unwounded(shape.clone().with(shape.clone().reversed()))),
+    ("double-sided", |shape, _| harmless(shape.clone().with(shape.clone().reversed()))),
     ("cracked and double-sided", |shape, _| {
-        unwounded(shape.shrunk(1e-4).with(shape.shrunk(1e-4).reversed()))
+        harmless(shape.shrunk(1e-4).with(shape.shrunk(1e-4).reversed()))
     }),
 ];

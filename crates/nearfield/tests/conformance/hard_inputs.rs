@@ -13,7 +13,8 @@ use crate::shapes::{Point, Shape, directions, power_of_ten, uniform};
 /// Checks `count` queries, drawn from `distinct` in a random order, at the brute force's cost for
 /// the distinct ones.
 fn check_many(backends: &Backends, distinct: &[Point], count: usize) -> Found {
-    let (search, mut rng) = (search(SignMethod::Auto), Rng::with_seed(3));
+    let search = search(SignMethod::Auto);
+    let mut rng = Rng::with_seed(3);
     let known = backends.nearest(distinct, search);
     let picks: Vec<usize> = (0..count).map(|_| rng.usize(..distinct.len())).collect();
     let points: Vec<Point> = picks.iter().map(|&pick| distinct[pick]).collect();
@@ -39,7 +40,8 @@ fn the_centre_of_a_sphere(device: Device) {
 }
 
 fn a_batch_that_is_sorted_and_cut_into_chunks(device: Device) {
-    let (shape, mut rng) = (Shape::torus(90, 40).with(Shape::cube(4)), Rng::with_seed(0));
+    let shape = Shape::torus(90, 40).with(Shape::cube(4));
+    let mut rng = Rng::with_seed(0);
     let mut distinct: Vec<Point> =
         (0..2000).map(|_| (uniform(&mut rng) * 1.5).to_array()).collect();
     distinct.extend([[f64::NAN; 3], [1e3, 0.0, 0.0]]);
@@ -62,7 +64,8 @@ fn queries_far_from_a_mesh_and_from_its_face_at_the_origin(device: Device) {
 
 fn a_far_triangle_shares_no_box_with_the_rest(device: Device) {
     let far = Shape::soup([Vec3::AXES]).placed(1.0, [1e9, 1e9, 0.0]);
-    let (shape, mut rng) = (Shape::torus(90, 40).with(far), Rng::with_seed(0));
+    let shape = Shape::torus(90, 40).with(far);
+    let mut rng = Rng::with_seed(0);
     let backends = Backends::new(device, "far triangle", &shape);
     backends.nearest(&shape.queries(&mut rng, 500), search(SignMethod::Auto));
     let sizes = backends.surface.bvh().blocks.iter().flat_map(|block| block.shape.as_flattened());
@@ -73,7 +76,8 @@ fn a_far_triangle_shares_no_box_with_the_rest(device: Device) {
 fn outliers_at_every_scale_leave_the_bvh_shallow(device: Device) {
     let outliers =
         (0..240).map(|i| Vec3::AXES.map(|axis| axis + Vec3::AXES[i % 3] * 2f64.powi(i as i32)));
-    let (shape, mut rng) = (Shape::terrain(30).with(Shape::soup(outliers)), Rng::with_seed(0));
+    let shape = Shape::terrain(30).with(Shape::soup(outliers));
+    let mut rng = Rng::with_seed(0);
     let backends = Backends::new(device, "outliers", &shape);
     assert!(depth(backends.surface.bvh(), 0) <= MAX_LEVELS - 4);
     backends.check_all(&shape.queries(&mut rng, 200), &directions(&mut rng, 200));
@@ -122,7 +126,8 @@ fn non_finite_and_extreme_queries_keep_their_rows(device: Device) {
 }
 
 fn a_scale_by_a_power_of_two_changes_no_digit(device: Device) {
-    let (shape, mut rng) = (Shape::torus(20, 9), Rng::with_seed(0));
+    let shape = Shape::torus(20, 9);
+    let mut rng = Rng::with_seed(0);
     let points = shape.queries(&mut rng, 300);
     let plain = Backends::new(device, "plain", &shape).nearest(&points, search(SignMethod::Auto));
     for scale in [-100, -30, 30, 200].map(|exponent| 2f64.powi(exponent)) {

@@ -1,4 +1,5 @@
-//! Stamps each test out for the back ends that offer its queries, and ignores it where one is absent.
+//! Stamps each test out for the back ends that offer its queries, and ignores it for an absent
+//! GPU.
 
 use std::sync::{Arc, OnceLock, RwLock};
 

@@ -20,10 +20,6 @@ fn insert(shape: &Shape, points: &[Point], snap: Option<f64>) -> Insertion {
     insert_points(&shape.vertices, &shape.faces, points, options).unwrap()
 }
 
-fn triangles(shape: &Shape) -> impl Iterator<Item = [Vec3; 3]> {
-    (0..shape.faces.len()).map(|face| shape.corners(face))
-}
-
 /// What holds for any mesh, with the default snap and with none.
 pub fn check_any(label: &str, shape: &Shape, points: &[Point]) {
     for snap in [None, Some(0.0)] {
@@ -54,15 +50,20 @@ fn check(label: &str, shape: &Shape, points: &[Point], snap: Option<f64>) -> Sha
     let rounding = 1e-14 * Vec3::from(was.min).max_abs().max(Vec3::from(was.max).max_abs());
     let size = (Vec3::from(was.max) - was.min.into()).length();
     let slack = rounding + 1e-12 * size;
-    let rim: f64 = triangles(shape).map(|[a, b, c]| (b - a).length() + (c - a).length()).sum();
-    assert!((is.area - was.area).abs() <= rim * slack, "{label}: {is:?}, from {was:?}");
-    let facing =
-        |mesh| triangles(mesh).fold(Vec3::ZERO, |sum, [a, b, c]| sum + (b - a).cross(c - a));
-    assert!((facing(shape) - facing(&after)).length() <= rim * slack, "{label}: faces turned");
+    let edge_length: f64 =
+        shape.triangles().map(|[a, b, c]| (b - a).length() + (c - a).length()).sum();
+    assert!((is.area - was.area).abs() <= edge_length * slack, "{label}: {is:?}, from {was:?}");
+    let facing = |mesh: &Shape| {
+        mesh.triangles().fold(Vec3::ZERO, |sum, [a, b, c]| sum + (b - a).cross(c - a))
+    };
+    assert!(
+        (facing(shape) - facing(&after)).length() <= edge_length * slack,
+        "{label}: faces turned"
+    );
 
     let unsigned = DistanceOptions::default().sign(Sign::None);
     let middles: Vec<Point> =
-        triangles(&after).map(|[a, b, c]| (a + ((b - a) + (c - a)) / 3.0).to_array()).collect();
+        after.triangles().map(|[a, b, c]| (a + ((b - a) + (c - a)) / 3.0).to_array()).collect();
     let moved = old.distance(&middles, unsigned).unwrap().into_iter().fold(0.0, f64::max);
     assert!(moved <= slack, "{label}: the surface moved by {moved:e}");
 
@@ -76,21 +77,24 @@ fn check(label: &str, shape: &Shape, points: &[Point], snap: Option<f64>) -> Sha
 
     // A vertex is left out only where a face has next to no width. Without a snap, that may be the
     // tip of a corner.
-    let is_hair = |[a, b, c]: [Vec3; 3]| {
+    let is_sliver = |[a, b, c]: [Vec3; 3]| {
         let length = (b - a).length() + (c - a).length();
         Triangle::new([a, b, c]).area() <= length * (1e-4 * length + 1e3 * rounding)
     };
     let used: HashSet<i64> = after.faces.as_flattened().iter().map(|&at| at.into()).collect();
     let left_out = result.vertex.iter().filter(|vertex| !used.contains(vertex)).count();
-    let most = if result.snap > 0.0 { 0 } else { points.len() / 100 };
-    assert!(left_out <= most || triangles(shape).any(is_hair), "{label}: {left_out} left out");
+    let max_left_out = if result.snap > 0.0 { 0 } else { points.len() / 100 };
+    assert!(
+        left_out <= max_left_out || shape.triangles().any(is_sliver),
+        "{label}: {left_out} left out"
+    );
     after
 }
 
 /// The most by which the two angles opposite an edge exceed 180 degrees, in a plane.
 fn worst_angle_sum(shape: &Shape) -> f64 {
     let mut sums = HashMap::new();
-    for (face, corners) in shape.faces.iter().zip(triangles(shape)) {
+    for (face, corners) in shape.faces.iter().zip(shape.triangles()) {
         for [i, j, k] in [[0, 1, 2], [1, 2, 0], [2, 0, 1]] {
             let (u, v) = (corners[i] - corners[k], corners[j] - corners[k]);
             let edge = (face[i].min(face[j]), face[i].max(face[j]));
@@ -129,7 +133,8 @@ fn the_default_snap_is_a_tenth_of_the_smallest_inradius() {
     let right = Shape::soup([[Vec3::ZERO, Vec3::AXES[0] * 3.0, Vec3::AXES[1] * 4.0]]);
     assert_eq!(insert(&square().with(right), &[], None).snap, 0.1);
     for snap in [-1.0, f64::NAN] {
-        let (shape, options) = (square(), InsertOptions::default().snap(snap));
+        let shape = square();
+        let options = InsertOptions::default().snap(snap);
         let refused = insert_points(&shape.vertices, &shape.faces, &shape.vertices, options);
         assert!(matches!(refused, Err(Error::Argument(_))));
     }
@@ -142,7 +147,8 @@ fn a_plane_becomes_delaunay() {
         let lattice = (0..33 * 33).map(|i| [f64::from(i / 33) / 4.0, f64::from(i % 33) / 4.0, 1.0]);
         let line = (0..1000).map(|i| [f64::from(i) / 125.0, f64::from(i) / 125.0, 0.0]);
         for points in [scattered.collect::<Vec<_>>(), lattice.collect(), line.collect()] {
-            let (pose, label) = (Pose::of_round(round, &mut rng), format!("round {round}"));
+            let pose = Pose::of_round(round, &mut rng);
+            let label = format!("round {round}");
             let snap = Some(1e-3 * pose.scale);
             let after = check(&label, &square().posed(&pose), &pose.apply_all(&points), snap);
             assert!(after.vertices.len() > 900, "{label}");
@@ -164,8 +170,8 @@ fn points_that_all_but_touch_an_edge_or_each_other_fit_in() {
                 [4.0 + tiny, 1.0, 0.0],
             ][rng.usize(..4)]
         };
-        let (points, pose) =
-            ((0..300).map(point).collect::<Vec<_>>(), Pose::of_round(round, &mut rng));
+        let points = (0..300).map(point).collect::<Vec<_>>();
+        let pose = Pose::of_round(round, &mut rng);
         check(
             &format!("round {round}"),
             &square().posed(&pose),
@@ -199,14 +205,14 @@ fn an_edge_is_split_in_every_face_that_has_it() {
     assert_eq!(after.faces.len(), 5 * 8);
 }
 
-fn a_face_that_fills_a_t_junction_gets_no_company() {
+fn a_face_that_fills_a_t_junction_gets_no_more_degenerate_faces() {
     let vertices =
         vec![[0.0; 3], [4.0, 0.0, 0.0], [2.0, 3.0, 0.0], [2.0, 1.0, 3.0], [1.0, 0.0, 0.0]];
     let faces = vec![[0, 2, 1], [0, 4, 3], [4, 1, 3], [1, 2, 3], [2, 0, 3], [0, 1, 4]];
     let points: Vec<Point> = (0..=40).map(|i| [f64::from(i) / 10.0, -1.0, -1.0]).collect();
     let after = check("T-junction", &Shape { vertices, faces }, &points, None);
     assert_eq!(after.vertices.len(), 5 + 38);
-    assert_eq!(triangles(&after).filter(|&face| Triangle::new(face).is_degenerate()).count(), 1);
+    assert_eq!(after.triangles().filter(|&face| Triangle::new(face).is_degenerate()).count(), 1);
 }
 
 fn every_device_and_number_of_threads_gives_the_same_mesh(device: Device) {
@@ -235,6 +241,6 @@ tests! {
         a_lattice_around_a_cube_in_float32_leaves_it_one_shell,
         a_slight_crease_is_never_flipped,
         an_edge_is_split_in_every_face_that_has_it,
-        a_face_that_fills_a_t_junction_gets_no_company;
+        a_face_that_fills_a_t_junction_gets_no_more_degenerate_faces;
     DISTANCES: every_device_and_number_of_threads_gives_the_same_mesh;
 }

@@ -72,7 +72,8 @@ fn a_stray_face_changes_nothing_beside_it(device: Device) {
 
 fn what_is_stored_both_ways_counts_once_but_a_shared_wall_cancels(device: Device) {
     let (outer, insert) = (Shape::block([0.0; 3], [2.0; 3]), Shape::block([0.4; 3], [1.6; 3]));
-    let (hollow, middle) = (outer.clone().with(insert.clone().reversed()), [1.0, 1.0, 0.8]);
+    let hollow = outer.clone().with(insert.clone().reversed());
+    let middle = [1.0, 1.0, 0.8];
     let both_ways = |shape: &Shape| shape.clone().with(shape.clone().reversed());
     check(device, "insert", &hollow.clone().with(insert), &[(middle, -0.4)]);
     check(device, "cube", &both_ways(&outer), &[(middle, -0.8), ([1.0, 1.0, 3.0], 1.0)]);
@@ -86,7 +87,8 @@ fn what_is_stored_both_ways_counts_once_but_a_shared_wall_cancels(device: Device
     // The back of each square is cut along its other diagonal.
     let squares = outer.triangles().collect::<Vec<_>>();
     let backs = squares.chunks(2).flat_map(|pair| {
-        let ([a, b, c], d) = (pair[0], pair[1][2]);
+        let [a, b, c] = pair[0];
+        let d = pair[1][2];
         [[d, c, b], [d, b, a]]
     });
     check(device, "squares", &outer.clone().with(Shape::soup(backs)), &[(middle, -0.8)]);
@@ -112,7 +114,8 @@ fn a_wall_between_two_cells_is_no_border_however_it_is_stored(device: Device) {
 }
 
 fn a_double_sided_solid_has_an_inside_though_its_sides_differ(device: Device) {
-    let (front, inside) = (Shape::cube(3), [([0.5, 0.5, 0.25], -0.25), ([0.5, 0.5, 2.0], 1.0)]);
+    let front = Shape::cube(3);
+    let inside = [([0.5, 0.5, 0.25], -0.25), ([0.5, 0.5, 2.0], 1.0)];
     let mut rng = Rng::with_seed(0);
     let both = front.clone().with(front.clone().reversed()).shrunk(0.0);
     let parted = both.map(|at| at + uniform(&mut rng) * 1e-9);
@@ -180,7 +183,8 @@ fn under_a_solid_that_stands_on_a_sheet_is_below_the_sheet(device: Device) {
 }
 
 fn a_reversed_body_is_a_cavity_only_if_it_is_within_another(device: Device) {
-    let (cube, inside) = (Shape::cube(1), [0.75, 0.5, 0.5]);
+    let cube = Shape::cube(1);
+    let inside = [0.75, 0.5, 0.5];
     let reversed = |end: f64| Shape::block([0.5, 0.1, 0.1], [end, 0.9, 0.9]).reversed();
     check(
         device,
@@ -208,8 +212,8 @@ fn a_shell_that_cuts_itself_is_found_and_gets_the_winding_sign(device: Device) {
         if at.z == -0.3 && at.x == 0.0 && at.y == 0.0 { Vec3::new(0.5, 0.0, 0.6) } else { at }
     });
     for (name, shape) in [("tube", Shape::tube_through_itself()), ("cone", pierced_cone)] {
-        let (backends, points) =
-            (Backends::new(device, name, &shape), in_box(&mut Rng::with_seed(0), 4000, 1.0));
+        let backends = Backends::new(device, name, &shape);
+        let points = in_box(&mut Rng::with_seed(0), 4000, 1.0);
         let by = |sign| signed(&backends, &points, sign);
         assert!(by(SignMethod::Normal) != by(SignMethod::Winding), "{name}");
         assert!(by(SignMethod::Auto) == by(SignMethod::Winding), "{name}");
@@ -226,8 +230,8 @@ fn a_shell_that_cuts_itself_is_found_and_gets_the_winding_sign(device: Device) {
 fn nested_fans_are_clean_unless_they_touch(device: Device) {
     let unclean = |shift: f64| {
         let cones = Shape::cone(600).with(Shape::cone(600).placed(0.99, [shift, 0.0, 0.0]));
-        let (backends, points) =
-            (Backends::new(device, "cones", &cones), in_box(&mut Rng::with_seed(0), 500, 1.0));
+        let backends = Backends::new(device, "cones", &cones);
+        let points = in_box(&mut Rng::with_seed(0), 500, 1.0);
         assert!(
             signed(&backends, &points, SignMethod::Auto)
                 == signed(&backends, &points, SignMethod::Winding)
@@ -256,8 +260,8 @@ fn ragged_ground_is_positive_above_and_negative_below(device: Device) {
             Shape::patch([40; 2], at).without(|_| rng.f64() < 0.2).with(Shape::soup(leaves));
         let place =
             |row: usize| [5.0 + 30.0 * rng.f64(), 5.0 + 30.0 * rng.f64(), [6.0, -6.0][row % 2]];
-        let (points, pose): (Vec<Point>, _) =
-            ((0..600).map(place).collect(), Pose::of_round(round, &mut rng));
+        let points: Vec<Point> = (0..600).map(place).collect();
+        let pose = Pose::of_round(round, &mut rng);
         let backends = Backends::new(device, round, &ground.posed(&pose).shuffled(&mut rng));
         let found = signed(&backends, &pose.apply_all(&points), SignMethod::Auto);
         assert!(
@@ -284,9 +288,11 @@ fn a_whole_sheet_follows_its_normals_but_at_its_border(device: Device) {
     let terrain = Shape::terrain(12);
     let cracked = with_t_junctions(&terrain, &mut rng).shrunk(1e-6);
     for (shape, whole) in [(&scroll, &scroll), (&terrain, &terrain), (&cracked, &terrain)] {
-        let (whole, points) = (Backends::new(device, "whole", whole), in_box(&mut rng, 3000, 1.0));
+        let whole = Backends::new(device, "whole", whole);
+        let points = in_box(&mut rng, 3000, 1.0);
         let expected = whole.nearest(&points, search(SignMethod::Normal));
-        let (backends, surface) = (Backends::new(device, "sheet", shape), &whole.surface);
+        let backends = Backends::new(device, "sheet", shape);
+        let surface = &whole.surface;
         for sign in [SignMethod::Auto, SignMethod::Normal] {
             for (row, found) in signed(&backends, &points, sign).into_iter().enumerate() {
                 let face = expected.face[row];
@@ -351,8 +357,8 @@ fn fragments_that_close_a_solid_between_them_are_one(device: Device) {
         corners.map(|at| at + Vec3::AXES[2] * if is_lid { 0.1 } else { 0.0 })
     }));
     for (name, shape) in [("halves", halves), ("lid", lid), ("wide gaps", ball.shrunk(0.15))] {
-        let (backends, points) =
-            (Backends::new(device, name, &shape), in_box(&mut Rng::with_seed(0), 500, 1.5));
+        let backends = Backends::new(device, name, &shape);
+        let points = in_box(&mut Rng::with_seed(0), 500, 1.5);
         assert_eq!(
             (backends.surface.pieces().solids, backends.surface.pieces().sheets),
             (1, 0),
@@ -367,16 +373,16 @@ fn fragments_that_close_a_solid_between_them_are_one(device: Device) {
 
 fn a_mesh_with_no_side_says_so(device: Device) {
     let mut rng = Rng::with_seed(0);
-    let heap = Shape::soup((0..200).map(|_| [(); 3].map(|()| uniform(&mut rng))));
+    let loose = Shape::soup((0..200).map(|_| [(); 3].map(|()| uniform(&mut rng))));
     let both_ways = Shape::terrain(6).with(Shape::terrain(6).reversed());
     for (shape, cause) in [
         (Shape::moebius_strip(), Undefined::OneSided),
         (Shape::moebius_strip().shrunk(1e-6), Undefined::OneSided),
-        (heap, Undefined::Loose),
+        (loose, Undefined::Loose),
         (both_ways, Undefined::DoubleSided),
     ] {
-        let ([first, again], points) =
-            ([0, 1].map(|run| Backends::new(device, run, &shape)), in_box(&mut rng, 300, 2.5));
+        let [first, again] = [0, 1].map(|run| Backends::new(device, run, &shape));
+        let points = in_box(&mut rng, 300, 2.5);
         assert_eq!(first.surface.pieces().undefined, Some(cause));
         assert!(
             signed(&first, &points, SignMethod::Auto) == signed(&again, &points, SignMethod::Auto)
@@ -394,7 +400,8 @@ fn damage_changes_no_sign_away_from_it(device: Device) {
         kinds.flat_map(|kind| (0..rounds()).map(move |round| (kind, round)))
     {
         let mut rng = Rng::with_seed(100 * round + kind);
-        let (whole, pose) = (&solids[rng.usize(..solids.len())], Pose::of_round(round, &mut rng));
+        let whole = &solids[rng.usize(..solids.len())];
+        let pose = Pose::of_round(round, &mut rng);
         let near = |_| {
             (whole.point_on(&mut rng) + uniform(&mut rng) * power_of_ten(&mut rng, -2.0, 0.6))
                 .to_array()
@@ -403,14 +410,12 @@ fn damage_changes_no_sign_away_from_it(device: Device) {
         let expected =
             Backends::new(device, "whole", whole).reference_distances(&points, SignMethod::Winding);
 
-        let (Damaged { shape, wounds }, label) =
-            (damage(whole, &mut rng), format!("{name} in round {round}"));
-        let (backends, posed) = (
-            Backends::new(device, &label, &shape.posed(&pose).shuffled(&mut rng)),
-            pose.apply_all(&points),
-        );
-        let (found, inside) =
-            (signed(&backends, &posed, SignMethod::Auto), backends.contains(&posed));
+        let Damaged { shape, damaged_balls } = damage(whole, &mut rng);
+        let label = format!("{name} in round {round}");
+        let backends = Backends::new(device, &label, &shape.posed(&pose).shuffled(&mut rng));
+        let posed = pose.apply_all(&points);
+        let found = signed(&backends, &posed, SignMethod::Auto);
+        let inside = backends.contains(&posed);
         assert_eq!(
             (backends.surface.pieces().sheets, backends.surface.pieces().undefined),
             (0, None),
@@ -420,7 +425,7 @@ fn damage_changes_no_sign_away_from_it(device: Device) {
         for (row, &point) in points.iter().enumerate() {
             assert_eq!(found[row] < 0.0, inside[row], "{label} at {point:?}");
             let is_clear =
-                wounds.iter().all(|&(middle, size)| (middle - point.into()).length() > size);
+                damaged_balls.iter().all(|&(middle, size)| (middle - point.into()).length() > size);
             if is_clear && expected[row].abs() > 0.005 {
                 assert_eq!(found[row] < 0.0, expected[row] < 0.0, "{label} at {point:?}");
                 clear += 1;
@@ -442,10 +447,10 @@ fn dense_points_about_holes_get_the_winding_sign_mostly_by_pseudonormals(device:
             let way = uniform(&mut rng).unit_or_zero();
             (way * (1.0 + (rng.f64() - 0.5) * power_of_ten(&mut rng, -2.0, 0.0))).to_array()
         };
-        let (points, pose): (Vec<Point>, _) =
-            ((0..30_000).map(near).collect(), Pose::of_round(round, &mut rng));
-        let (backends, points) =
-            (Backends::new(device, round, &ball.posed(&pose)), pose.apply_all(&points));
+        let points: Vec<Point> = (0..30_000).map(near).collect();
+        let pose = Pose::of_round(round, &mut rng);
+        let backends = Backends::new(device, round, &ball.posed(&pose));
+        let points = pose.apply_all(&points);
         let expected = backends.fastest_nearest(&points, search(SignMethod::Winding));
         backends.check_nearest(&points, search(SignMethod::Auto), &expected);
         let Signer::Sides(_, sides, _) = backends.surface.signer(SignMethod::Auto) else {

@@ -15,9 +15,11 @@ pub fn rounds() -> u64 {
 fn check_family(device: Device, name: &str, make: impl Fn(&mut Rng) -> Shape) {
     for round in 0..rounds() {
         let mut rng = Rng::with_seed(round);
-        let (shape, pose) = (make(&mut rng).shuffled(&mut rng), Pose::of_round(round, &mut rng));
+        let shape = make(&mut rng).shuffled(&mut rng);
+        let pose = Pose::of_round(round, &mut rng);
         let points = pose.apply_all(&shape.queries(&mut rng, 400));
-        let (label, shape) = (format!("{name} in round {round}"), shape.posed(&pose));
+        let label = format!("{name} in round {round}");
+        let shape = shape.posed(&pose);
         Backends::new(device, &label, &shape)
             .check_all(&points, &directions(&mut rng, points.len()));
         if device == Device::Cpu {
@@ -28,7 +30,8 @@ fn check_family(device: Device, name: &str, make: impl Fn(&mut Rng) -> Shape) {
 
 /// A needle or a cap, from merely thin to no width at all.
 fn sliver(rng: &mut Rng) -> [Vec3; 3] {
-    let (start, base) = (uniform(rng), uniform(rng) * power_of_ten(rng, -2.0, 0.0));
+    let start = uniform(rng);
+    let base = uniform(rng) * power_of_ten(rng, -2.0, 0.0);
     let along = [0.0, 1.0, rng.f64()][rng.usize(..3)];
     [start, start + base, start + base * along + uniform(rng) * power_of_ten(rng, -20.0, -1.0)]
 }
@@ -40,7 +43,8 @@ fn slivers(device: Device) {
 fn soups_of_all_sizes(device: Device) {
     check_family(device, "soup", |rng| {
         Shape::soup((0..rng.usize(1..1500)).map(|_| {
-            let (centre, size) = (uniform(rng), power_of_ten(rng, -6.0, 0.5));
+            let centre = uniform(rng);
+            let size = power_of_ten(rng, -6.0, 0.5);
             [(); 3].map(|()| centre + uniform(rng) * size)
         }))
     });
@@ -48,8 +52,8 @@ fn soups_of_all_sizes(device: Device) {
 
 fn lattice_faces_that_tie_repeat_and_collapse(device: Device) {
     check_family(device, "lattice", |rng| {
-        let (count, mut corner) =
-            (rng.usize(1..900), || [(); 3].map(|()| f64::from(rng.u8(..3))).into());
+        let count = rng.usize(1..900);
+        let mut corner = || [(); 3].map(|()| f64::from(rng.u8(..3))).into();
         Shape::soup((0..count).map(|_| [corner(), corner(), corner()]))
     });
 }
@@ -118,8 +122,8 @@ fn fans_of_long_faces(device: Device) {
 fn the_distance_to_a_sliver_errs_by_a_few_roundings() {
     let mut rng = Rng::with_seed(1);
     for _ in 0..200_000 {
-        let (width, apex) =
-            (power_of_ten(&mut rng, -20.0, 0.0), [0.0, 1.0, rng.f64()][rng.usize(..3)]);
+        let width = power_of_ten(&mut rng, -20.0, 0.0);
+        let apex = [0.0, 1.0, rng.f64()][rng.usize(..3)];
         let gap = power_of_ten(&mut rng, -12.0, 1.0);
         let inside = 0.5 * rng.f64();
         let (point, expected) = match rng.u8(..4) {

@@ -56,7 +56,8 @@ fn winding_numbers_match_the_sum_of_solid_angles(device: Device) {
 }
 
 fn a_tolerance_bounds_the_error_and_gives_the_same_bits_everywhere(device: Device) {
-    let (mut rng, torus) = (Rng::with_seed(0), Shape::torus(60, 24));
+    let mut rng = Rng::with_seed(0);
+    let torus = Shape::torus(60, 24);
     let holed = torus.without(|_| rng.f64() < 0.1);
     for (round, shape) in (0..).zip([
         torus.shrunk(0.01),
@@ -65,10 +66,10 @@ fn a_tolerance_bounds_the_error_and_gives_the_same_bits_everywhere(device: Devic
         holed,
         Shape::terrain(30),
     ]) {
-        let (points, pose) =
-            (points_beside(device, &shape, &mut rng), Pose::of_round(round, &mut rng));
-        let (backends, points) =
-            (Backends::new(device, round, &shape.posed(&pose)), pose.apply_all(&points));
+        let points = points_beside(device, &shape, &mut rng);
+        let pose = Pose::of_round(round, &mut rng);
+        let backends = Backends::new(device, round, &shape.posed(&pose));
+        let points = pose.apply_all(&points);
         let exact = backends.winding_number(&points);
         for tolerance in [0.3, 1e-2, 1e-5] {
             let found = backends.winding_number_within(&points, tolerance);
@@ -103,10 +104,8 @@ fn a_winding_number_of_just_one_half_is_inside(device: Device) {
     open_box.faces.drain(..2);
     for round in 0..3 {
         let pose = Pose::of_round(round, &mut Rng::with_seed(round));
-        let (backends, mouth) = (
-            Backends::new(device, round, &open_box.clone().posed(&pose)),
-            [pose.apply([0.3, 0.6, 1.0])],
-        );
+        let backends = Backends::new(device, round, &open_box.clone().posed(&pose));
+        let mouth = [pose.apply([0.3, 0.6, 1.0])];
         assert_eq!(backends.winding_number(&mouth), [0.5]);
         assert!(backends.nearest(&mouth, search(SignMethod::Winding)).distance[0] < 0.0);
     }
@@ -155,8 +154,8 @@ fn auto_gives_the_winding_sign_on_closed_meshes(device: Device) {
         closed_scenes().iter().flat_map(|scene| (0..5).map(move |round| (scene, round)))
     {
         let mut rng = Rng::with_seed(round);
-        let (points, pose) =
-            (points_beside(device, shape, &mut rng), Pose::of_round(round, &mut rng));
+        let points = points_beside(device, shape, &mut rng);
+        let pose = Pose::of_round(round, &mut rng);
         let backends = Backends::new(device, name, &shape.clone().posed(&pose).shuffled(&mut rng));
         assert!(backends.surface.outline().closed, "{name}");
         let found = backends.nearest(&pose.apply_all(&points), search(SignMethod::Auto));

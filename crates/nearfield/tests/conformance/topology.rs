@@ -23,7 +23,8 @@ fn prepared(shape: &Shape, threads: usize) -> Surface {
 
 /// The edges with one face and with more than two. Repeated and collapsed faces do not count.
 fn odd_edges(shape: &Shape) -> (usize, usize) {
-    let (mut cycles, mut uses) = (HashSet::new(), HashMap::new());
+    let mut cycles = HashSet::new();
+    let mut uses = HashMap::new();
     for face in 0..shape.faces.len() {
         let [a, b, c] = shape.corners(face).map(|at| at.to_array().map(|x| (x + 0.0).to_bits()));
         if a != b && b != c && c != a && cycles.insert([a, b, c].min([b, c, a]).min([c, a, b])) {

@@ -33,7 +33,7 @@ fn contour(
     Ok(mesh)
 }
 
-/// Checks that each edge is walked once each way, and that no face or position is doubled.
+/// Checks that each edge is used once each way, and that no face or position is doubled.
 pub fn closed_volume(mesh: &Mesh) -> f64 {
     let mut edges = HashMap::new();
     for &[a, b, c] in &mesh.faces {
@@ -89,7 +89,8 @@ fn random_volumes_are_closed_whatever_they_hold(device: Device) {
     let odd = [-1.0, 0.0, 1.0, f64::NAN, f64::INFINITY, f64::NEG_INFINITY, -1e308, 1e308, -1e-320];
     for round in 0..60 {
         let shape = [rng.u32(5..9), rng.u32(5..9), [5, 63, 64, 65, 66, 130][round % 6]];
-        let (is_padded, kinds) = (round % 5 < 3, if round < 30 { 3 } else { odd.len() });
+        let is_padded = round % 5 < 3;
+        let kinds = if round < 30 { 3 } else { odd.len() };
         let is_on_face =
             |at: [u32; 3]| (0..3).any(|axis| at[axis] == 0 || at[axis] == shape[axis] - 1);
         let value = |at| if is_padded && is_on_face(at) { 1.0 } else { odd[rng.usize(..kinds)] };

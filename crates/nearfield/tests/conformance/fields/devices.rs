@@ -14,7 +14,7 @@ use nearfield_core::field::grid::{Lattice, indices};
 use nearfield_core::runtime::threads::Threads;
 use nearfield_cuda::CudaField;
 
-use super::zoo::{REGION, Specimen, fastest, lidless, zoo};
+use super::zoo::{NamedField, REGION, fastest, lidless, zoo};
 use super::{assert_same_bits, on};
 use crate::shapes::{Point, Pose, Shape, power_of_ten};
 
@@ -36,37 +36,36 @@ fn brute() -> IndexOptions {
     on(Device::Brute)
 }
 
-fn cpu_values(specimen: &Specimen, points: &[Point]) -> Vec<f64> {
-    let cpu = CpuField { field: specimen.field.clone(), threads: Threads::default() };
+fn cpu_values(named: &NamedField, points: &[Point]) -> Vec<f64> {
+    let cpu = CpuField { field: named.field.clone(), threads: Threads::default() };
     cpu.values(points.into()).unwrap()
 }
 
 fn values_are_the_same_bits_at_every_simd_level() {
     let points = queries();
-    let expected: Vec<_> =
-        zoo(fastest()).iter().map(|specimen| cpu_values(specimen, &points)).collect();
+    let expected: Vec<_> = zoo(fastest()).iter().map(|named| cpu_values(named, &points)).collect();
     assert!(expected.iter().all(|values| values.iter().rev().take(3).all(|value| value.is_nan())));
     for simd in SimdLevel::available() {
-        for (specimen, expected) in zoo(simd).iter().zip(&expected) {
-            let what = format!("{} on {}", specimen.name, simd.name);
-            assert_same_bits(&cpu_values(specimen, &points), expected, &what);
+        for (named, expected) in zoo(simd).iter().zip(&expected) {
+            let what = format!("{} on {}", named.name, simd.name);
+            assert_same_bits(&cpu_values(named, &points), expected, &what);
         }
     }
 }
 
 fn values_and_planes_are_the_cpus_bits() {
     let points = queries();
-    for specimen in zoo(fastest()) {
-        let expected = &cpu_values(&specimen, &points);
-        let mut cuda = CudaField::new(&*specimen.field, Threads::default()).unwrap();
+    for named in zoo(fastest()) {
+        let expected = &cpu_values(&named, &points);
+        let mut cuda = CudaField::new(&*named.field, Threads::default()).unwrap();
         cuda.chunk_bricks = 7;
-        assert_same_bits(&cuda.values((&points).into()).unwrap(), expected, &specimen.name);
+        assert_same_bits(&cuda.values((&points).into()).unwrap(), expected, &named.name);
         let lattice = Lattice::new(REGION.min, [0.2; 3], [15, 9, 6]);
         let samples: Vec<_> =
             indices([4, 0, 0], lattice.shape).map(|at| lattice.position(at).to_array()).collect();
         let mut planes = vec![0.0; samples.len()];
         cuda.planes(&lattice, 4, &mut planes).unwrap();
-        assert_same_bits(&planes, &cuda.values((&samples).into()).unwrap(), &specimen.name);
+        assert_same_bits(&planes, &cuda.values((&samples).into()).unwrap(), &named.name);
     }
 }
 
@@ -91,7 +90,7 @@ fn grids_bands_and_surfaces_equal_point_queries(device: Device) {
     let position =
         |at: &[u32; 3]| [0, 1, 2].map(|a| layout.origin[a] + layout.spacing[a] * f64::from(at[a]));
     let points: Vec<_> = samples.iter().map(position).collect();
-    for Specimen { name, field, level } in zoo(fastest()) {
+    for NamedField { name, field, level } in zoo(fastest()) {
         let values = Sampler::shared(field.clone(), brute()).unwrap().values(&points).unwrap();
         let clamped: Vec<_> = values.iter().map(|value| value.clamp(-0.12, 0.12)).collect();
         let near = samples.iter().zip(&values).filter(|(_, value)| value.abs() <= 0.12);
@@ -102,8 +101,8 @@ fn grids_bands_and_surfaces_equal_point_queries(device: Device) {
         let mesh =
             marching_cubes(layout, &turned, options.level(level * polarity), brute()).unwrap();
 
-        let (sampler, what) =
-            (Sampler::shared(field.clone(), on(device)).unwrap(), format!("{name} on {device}"));
+        let sampler = Sampler::shared(field.clone(), on(device)).unwrap();
+        let what = format!("{name} on {device}");
         assert_same_bits(sampler.sample(layout).unwrap().values(), &values, &what);
         assert_same_bits(sampler.sample_clamped(layout, 0.12).unwrap().values(), &clamped, &what);
         let band = sampler.sample_band(layout, 0.12).unwrap();
@@ -132,7 +131,7 @@ fn cameras() -> [Camera; 3] {
 }
 
 fn pictures_of_fields_are_the_same_with_and_without_skipping(device: Device) {
-    for Specimen { name, field, level } in zoo(fastest()) {
+    for NamedField { name, field, level } in zoo(fastest()) {
         let layer = |on| {
             vec![Layer::field(&Sampler::shared(field.clone(), on).unwrap(), level, REGION).unwrap()]
         };
@@ -167,14 +166,12 @@ fn small_grids_near_and_far_equal_the_brute_force_at_any_scale(device: Device) {
         let shape = [Shape::torus(50, 20), lidless(12), apart, Shape::terrain(30)]
             [round as usize % 4]
             .clone();
-        let (pose, sign) = (
-            Pose::of_round(round, &mut rng),
-            [Sign::Auto, Sign::Winding, Sign::None][round as usize % 3],
-        );
+        let pose = Pose::of_round(round, &mut rng);
+        let sign = [Sign::Auto, Sign::Winding, Sign::None][round as usize % 3];
         let origins =
             shape.queries(&mut rng, 40).into_iter().filter(|at| at.iter().all(|x| x.abs() < 100.0));
-        let (origins, shape) =
-            (origins.chain([[0.0; 3], [0.5; 3]]).collect::<Vec<_>>(), shape.posed(&pose));
+        let origins = origins.chain([[0.0; 3], [0.5; 3]]).collect::<Vec<_>>();
+        let shape = shape.posed(&pose);
         let mesh =
             MeshIndex::with_options(&shape.vertices, &shape.faces, on(Device::Brute)).unwrap();
         let field = MeshDistance::new(&mesh, sign).unwrap();

@@ -60,7 +60,8 @@ fn a_soup_matches_a_quadrature(device: Device) {
     for (&point, found) in
         points.iter().zip(mls(device, &Shape::soup(triangles.clone()), Sign::None, None, &points))
     {
-        let (mut sum, mut weights) = (0.0, 0.0);
+        let mut sum = 0.0;
+        let mut weights = 0.0;
         for &[a, b, c] in &triangles {
             let weight = quadrature([a, b, c], point.into());
             sum += weight * (b - a).cross(c - a).unit_or_zero().dot(a - point.into()).abs();
@@ -87,8 +88,10 @@ fn the_bvh_keeps_to_its_tolerance_at_any_scale(device: Device) {
             2 => rough(Shape::sphere(16), &mut rng),
             _ => Shape::terrain(40),
         };
-        let (pose, points) = (Pose::of_round(round, &mut rng), shape.queries(&mut rng, 160));
-        let (shape, points) = (shape.posed(&pose), pose.apply_all(&points));
+        let pose = Pose::of_round(round, &mut rng);
+        let points = shape.queries(&mut rng, 160);
+        let shape = shape.posed(&pose);
+        let points = pose.apply_all(&points);
         let exact = mls(device, &shape, Sign::None, None, &points);
         for tolerance in [0.5, 0.02, 1e-4] {
             let found = mls(device, &shape, Sign::None, Some(tolerance), &points);

@@ -77,7 +77,8 @@ fn a_field_in_cuda_gets_values_bounds_and_a_surface() {
 }
 
 fn the_example_in_cuda_is_integral_mls() {
-    let (shape, mut rng) = (Shape::torus(24, 10), Rng::with_seed(0));
+    let shape = Shape::torus(24, 10);
+    let mut rng = Rng::with_seed(0);
     let points: Vec<_> = (0..500).map(|_| (uniform(&mut rng) * 2.0).to_array()).collect();
     let expected = mls(Device::Cuda, &shape, Sign::None, None, &points);
     let arrays = [bytemuck::cast_slice(&shape.vertices), bytemuck::cast_slice(&shape.faces)];

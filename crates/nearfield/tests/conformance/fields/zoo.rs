@@ -1,4 +1,4 @@
-//! A field of every kind, each with a level and a box.
+//! A field of every kind, each with a level that it crosses in `REGION`.
 
 use std::sync::Arc;
 
@@ -29,7 +29,7 @@ const FORMULAS: [&str; 9] = [
     "round(4*x) / 4 + log10(round(3*y)^2 + 1) * z + mod(y, 0.1) + mod(1e17 * z, 3) / 99",
 ];
 
-pub struct Specimen {
+pub struct NamedField {
     pub name: String,
     pub field: Arc<dyn Field>,
     pub level: f64,
@@ -42,8 +42,9 @@ pub fn lidless(steps: u32) -> Shape {
     shape
 }
 
-pub fn zoo(simd: SimdLevel) -> Vec<Specimen> {
-    let (torus, open) = (Shape::torus(24, 10), lidless(3).placed(1.3, [-0.7, -0.6, -0.4]));
+pub fn zoo(simd: SimdLevel) -> Vec<NamedField> {
+    let torus = Shape::torus(24, 10);
+    let open = lidless(3).placed(1.3, [-0.7, -0.6, -0.4]);
     let sheets = Shape::terrain(8)
         .placed(2.0, [-1.0, -1.0, 0.0])
         .with(Shape::terrain(3).placed(1.0, [0.0, 0.0, 0.7]));
@@ -86,7 +87,7 @@ pub fn zoo(simd: SimdLevel) -> Vec<Specimen> {
         all.push((text, Arc::new(ExpressionField::new(text, &leaves, simd).unwrap()), 0.0));
     }
     all.into_iter()
-        .map(|(name, field, level)| Specimen { name: name.into(), field, level })
+        .map(|(name, field, level)| NamedField { name: name.into(), field, level })
         .collect()
 }
 

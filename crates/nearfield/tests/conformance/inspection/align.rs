@@ -53,8 +53,9 @@ fn a_known_pose_is_recovered_at_any_scale_and_in_map_coordinates(device: Device)
     }
 }
 
-fn clouds_that_overlap_in_part_are_aligned_despite_strays(device: Device) {
-    let (shape, rng) = (pebble().placed(1.0, MAP), &mut Rng::with_seed(2));
+fn clouds_that_overlap_in_part_are_aligned_despite_outliers(device: Device) {
+    let shape = pebble().placed(1.0, MAP);
+    let rng = &mut Rng::with_seed(2);
     let part = |seed, side: f64| -> Vec<Point> {
         let all = scan(&shape, 50_000, 0.002, seed).into_iter();
         all.filter(|point| side * (point[0] - MAP[0]) > -0.3).collect()
@@ -71,12 +72,15 @@ fn clouds_that_overlap_in_part_are_aligned_despite_strays(device: Device) {
 }
 
 fn a_noisy_half_is_found_from_any_rotation(device: Device) {
-    let (shape, rng) = (pebble(), &mut Rng::with_seed(5));
+    let shape = pebble();
+    let rng = &mut Rng::with_seed(5);
     for round in 0..4 {
-        let (side, pose) = (uniform(rng), Pose::of_round(3, rng));
+        let side = uniform(rng);
+        let pose = Pose::of_round(3, rng);
         let mut truth = scan(&shape, 12_000, 0.005, round);
         truth.retain(|&point| side.dot(point.into()) > 0.0);
-        let (moved, options) = (pose.apply_all(&truth), AlignOptions::default());
+        let moved = pose.apply_all(&truth);
+        let options = AlignOptions::default();
         let found =
             agreed(device, |on| align(&moved, &mesh(&shape, on), &options, go).unwrap(), bits);
         assert_near(error(&found, &moved, &truth), 0.0, 0.003);
@@ -85,7 +89,8 @@ fn a_noisy_half_is_found_from_any_rotation(device: Device) {
 }
 
 fn two_stations_are_not_laid_on_each_other_where_their_scans_are_densest() {
-    let (on, rng) = (IndexOptions::default(), &mut Rng::with_seed(11));
+    let on = IndexOptions::default();
+    let rng = &mut Rng::with_seed(11);
     let hall = Shape::cube(1).map(|p| Vec3::new(16.0 * p.x, (8.0 + 3.0 * p.x) * p.y, 3.0 * p.z));
     let hall = mesh(&hall.with(Shape::cube(1).placed(2.0, [9.0, 1.0, 0.0])), on);
     // Around the scanner, with the same points on its mount each time.
@@ -111,15 +116,12 @@ fn points_that_happen_to_fit_exactly_do_not_set_the_noise() {
     assert_eq!((found.inliers, found.warnings), (11_000, vec![]));
 }
 
-fn a_survey_is_aligned_on_a_small_patch_of_it() {
-    let (on, land) = (
-        IndexOptions::default(),
-        Shape::terrain(60).map(|p| Vec3 {
-            z: 0.3 * p.z + 0.01 * (40.0 * p.x * p.y).sin() * (31.0 * p.y).cos(),
-            ..p
-        }),
-    );
-    let (truth, mut patch) = (scan(&land, 100_000, 1e-4, 15), scan(&land, 100_000, 1e-4, 16));
+fn a_terrain_is_aligned_on_a_small_patch_of_it() {
+    let on = IndexOptions::default();
+    let land = Shape::terrain(60)
+        .map(|p| Vec3 { z: 0.3 * p.z + 0.01 * (40.0 * p.x * p.y).sin() * (31.0 * p.y).cos(), ..p });
+    let truth = scan(&land, 100_000, 1e-4, 15);
+    let mut patch = scan(&land, 100_000, 1e-4, 16);
     patch.retain(|&[x, y, _]| (x - 0.6).hypot(y - 0.6) < 0.12);
     let moved: Vec<_> = truth.iter().map(|&[x, y, z]| [x + 0.005, y - 0.004, z + 0.003]).collect();
     let found = align(&moved, &cloud(&patch, on), &from_here(), go).unwrap();
@@ -150,7 +152,8 @@ fn free_motions_are_named_and_a_box_has_none() {
     ] {
         let on = IndexOptions::default();
         for noise in [0.0, 0.002] {
-            let (points, other) = (scan(&shape, 20_000, noise, 6), scan(&shape, 60_000, noise, 7));
+            let points = scan(&shape, 20_000, noise, 6);
+            let other = scan(&shape, 60_000, noise, 7);
             for found in [
                 align(&points, &mesh(&shape, on), &from_here(), go).unwrap(),
                 align(&points, &cloud(&other, on), &from_here(), go).unwrap(),
@@ -180,8 +183,10 @@ fn a_fit_that_is_cut_short_or_poor_has_not_converged() {
 }
 
 fn too_few_points_and_no_overlap_are_errors() {
-    let (on, points) = (IndexOptions::default(), scan(&pebble(), 500, 0.0, 10));
-    let (reference, any) = (mesh(&pebble(), on), AlignOptions::default());
+    let on = IndexOptions::default();
+    let points = scan(&pebble(), 500, 0.0, 10);
+    let reference = mesh(&pebble(), on);
+    let any = AlignOptions::default();
     assert_unfit(align(&points[..5], &reference, &any, go), "the cloud has 5");
     assert_unfit(align(&points, &cloud(&points[..2], on), &any, go), "the reference has 2");
     assert_unfit(align(&[[1.0; 3]; 9], &reference, &any, go), "one place");
@@ -197,12 +202,12 @@ fn too_few_points_and_no_overlap_are_errors() {
 tests! {
     DISTANCES:
         a_known_pose_is_recovered_at_any_scale_and_in_map_coordinates,
-        clouds_that_overlap_in_part_are_aligned_despite_strays,
+        clouds_that_overlap_in_part_are_aligned_despite_outliers,
         a_noisy_half_is_found_from_any_rotation;
     ONCE:
         two_stations_are_not_laid_on_each_other_where_their_scans_are_densest,
         points_that_happen_to_fit_exactly_do_not_set_the_noise,
-        a_survey_is_aligned_on_a_small_patch_of_it,
+        a_terrain_is_aligned_on_a_small_patch_of_it,
         a_cloud_that_is_tiny_enough_to_fit_anywhere_is_suspected_of_another_unit,
         free_motions_are_named_and_a_box_has_none,
         a_fit_that_is_cut_short_or_poor_has_not_converged,

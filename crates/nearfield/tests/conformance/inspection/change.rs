@@ -90,9 +90,9 @@ fn what_cannot_be_measured_is_nan_and_counted(device: Device) {
 
 fn a_change_out_of_reach_and_a_wall_with_no_side_are_warned_of(device: Device) {
     let floor = scan(&square(1, 0.0), 20_000, 0.001, 5);
-    let heap: Vec<_> =
+    let raised: Vec<_> =
         floor.iter().map(|&[x, y, z]| [x, y, if x < 0.2 { 1.0 } else { z }]).collect();
-    let warnings = between(device, &floor, &heap, &floor[..900], &sized()).summary.warnings;
+    let warnings = between(device, &floor, &raised, &floor[..900], &sized()).summary.warnings;
     assert!(warnings.len() == 1 && warnings[0].contains("exceeds the max distance of 0.3"));
 
     let wall: Vec<_> = floor.iter().map(|&[x, y, z]| [z, x, y]).collect();

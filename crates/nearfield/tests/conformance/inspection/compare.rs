@@ -25,8 +25,8 @@ fn clouds_follow_the_definitions(device: Device) {
 }
 
 fn a_mesh_is_measured_between_its_vertices(device: Device) {
-    let (plate, options) =
-        (square(1, 0.0).placed(1.0, MAP), CompareOptions::default().samples(50_000));
+    let plate = square(1, 0.0).placed(1.0, MAP);
+    let options = CompareOptions::default().samples(50_000);
     let corners = &plate.vertices;
     let found = agreed(
         device,
@@ -58,8 +58,9 @@ fn nested_cubes_are_farthest_apart_at_the_corners_and_equal_ones_nowhere(device:
     assert!(same.hausdorff_bound() < 1e-13 && same.f_score() == 1.0, "{same:?}");
 }
 
-fn a_stray_that_widens_the_default_threshold_is_warned_of() {
-    let (on, mut points) = (IndexOptions::default(), scan(&Shape::cube(1), 2000, 0.0, 1));
+fn an_outlier_that_widens_the_default_threshold_is_warned_of() {
+    let on = IndexOptions::default();
+    let mut points = scan(&Shape::cube(1), 2000, 0.0, 1);
     let a = cloud(&points, on);
     let warnings = |b: &CloudIndex, threshold: Option<f64>| {
         compare(&a, b, &CompareOptions::default().threshold(threshold), go).unwrap().warnings
@@ -74,5 +75,5 @@ tests! {
     DISTANCES:
         a_mesh_is_measured_between_its_vertices,
         nested_cubes_are_farthest_apart_at_the_corners_and_equal_ones_nowhere;
-    ONCE: a_stray_that_widens_the_default_threshold_is_warned_of;
+    ONCE: an_outlier_that_widens_the_default_threshold_is_warned_of;
 }

@@ -16,7 +16,8 @@ fn fates(
 }
 
 fn planted_outliers_go_and_nothing_else_does(device: Device) {
-    let (shape, rng) = (Shape::sphere(30).placed(1.0, MAP), &mut Rng::with_seed(1));
+    let shape = Shape::sphere(30).placed(1.0, MAP);
+    let rng = &mut Rng::with_seed(1);
     let mut points = scan(&shape, 30_000, 0.002, 2);
     for row in (0..points.len()).step_by(200) {
         let place = uniform(rng).unit_or_zero() * (1.5 + rng.f64());

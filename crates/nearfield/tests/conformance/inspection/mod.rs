@@ -57,8 +57,9 @@ fn cloud(points: &[Point], on: IndexOptions) -> CloudIndex {
 fn scan(shape: &Shape, count: usize, noise: f64, seed: u64) -> Vec<Point> {
     let rng = &mut Rng::with_seed(seed);
     let point = |_| {
-        let ([a, b, c], u, v) =
-            (shape.corners(rng.usize(..shape.faces.len())), rng.f64(), rng.f64());
+        let [a, b, c] = shape.corners(rng.usize(..shape.faces.len()));
+        let u = rng.f64();
+        let v = rng.f64();
         let (u, v) = if u + v > 1.0 { (1.0 - u, 1.0 - v) } else { (u, v) };
         (a + (b - a) * u + (c - a) * v + uniform(rng) * noise).to_array()
     };

@@ -17,8 +17,8 @@ fn the_gpus_sums_and_counts_equal_the_cpus() {
     ];
     for kind in kinds {
         for len in [1, 31, HISTOGRAM_TILE, HISTOGRAM_TILE + 1, 1_000_003] {
-            let (values, limits): (Vec<_>, _) =
-                ((0..len).map(|_| kind(rng)).collect(), [-0.25, 0.5]);
+            let values: Vec<_> = (0..len).map(|_| kind(rng)).collect();
+            let limits = [-0.25, 0.5];
             let (tiles, bins) =
                 nearfield_cuda::histogram(&values, limits, Threads::default()).unwrap();
             assert_eq!(tiles.len(), len.div_ceil(HISTOGRAM_TILE));

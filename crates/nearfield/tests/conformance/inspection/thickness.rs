@@ -57,7 +57,8 @@ fn a_ball_neither_collapses_at_a_cubes_edges_nor_feels_a_neck_beyond_it(device: 
         let waist = 1.0 - 0.9 * (-30.0 * p.x * p.x).exp();
         Vec3::new(2.0 * p.x, waist * p.y, waist * p.z)
     });
-    let (found, tip) = (walls(device, &peanut, Sphere, 0.1), [2.0, 0.0, 0.0]);
+    let found = walls(device, &peanut, Sphere, 0.1);
+    let tip = [2.0, 0.0, 0.0];
     let at_tip = found.vertex[peanut.vertices.iter().position(|&vertex| vertex == tip).unwrap()];
     assert!((0.95..2.0).contains(&at_tip), "{at_tip}");
 }
@@ -65,8 +66,8 @@ fn a_ball_neither_collapses_at_a_cubes_edges_nor_feels_a_neck_beyond_it(device: 
 fn a_cylinder_reads_its_diameter_up_to_its_rims(device: Device) {
     let outline = [(0.0, 0.0), (1.0, 0.0), (1.0, 5.0), (0.0, 5.0)];
     let rod = Shape::patch([64, 3], |i, j| {
-        let ((radius, z), angle) =
-            (outline[j as usize], std::f64::consts::TAU * f64::from(i % 64) / 64.0);
+        let (radius, z) = outline[j as usize];
+        let angle = std::f64::consts::TAU * f64::from(i % 64) / 64.0;
         Vec3::new(radius * angle.cos(), radius * angle.sin(), z)
     });
     let found = walls(device, &rod, Sphere, 1.0).statistics;

@@ -112,7 +112,8 @@ impl Backends {
         // On the CPU, a call with few queries takes another path.
         let (Queries::Given(points), Device::Cpu) = (queries, self.device) else { return };
         for row in (0..points.len()).step_by(points.len() / 100 + 1) {
-            let (query, entries) = (Queries::Given(points.slice(row..row + 1)), rows.entries(row));
+            let query = Queries::Given(points.slice(row..row + 1));
+            let entries = rows.entries(row);
             let expected = Answer {
                 distance: expected.distance[entries.clone()].to_vec(),
                 index: expected.index[entries.clone()].to_vec(),
@@ -152,11 +153,11 @@ impl Backends {
 
     /// The reference answers only for the largest k: the others are the starts of its rows.
     pub fn nearest_for_each(&self, queries: Queries, rising: &[usize], radius: f64) -> Answer {
-        let (&most, fewer) = rising.split_last().unwrap();
-        let all = self.nearest(queries, most, radius);
+        let (&max_k, fewer) = rising.split_last().unwrap();
+        let all = self.nearest(queries, max_k, radius);
         for &k in fewer {
-            let distance = all.distance.chunks(most).flat_map(|row| &row[..k]).copied().collect();
-            let index = all.index.chunks(most).flat_map(|row| &row[..k]).copied().collect();
+            let distance = all.distance.chunks(max_k).flat_map(|row| &row[..k]).copied().collect();
+            let index = all.index.chunks(max_k).flat_map(|row| &row[..k]).copied().collect();
             self.check(queries, radius, Rows::Even(k), &Answer { distance, index });
         }
         all

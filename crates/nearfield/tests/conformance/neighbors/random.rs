@@ -25,21 +25,27 @@ fn sphere(random: &mut Rng, len: usize) -> Vec<Point> {
 
 fn copies(random: &mut Rng, len: usize) -> Vec<Point> {
     let places = cube(random, len);
-    let most = [2, 12, 100, 700][random.usize(..4)];
-    places.into_iter().flat_map(|place| vec![place; random.usize(1..=most)]).take(len).collect()
+    let max_copies = [2, 12, 100, 700][random.usize(..4)];
+    places
+        .into_iter()
+        .flat_map(|place| vec![place; random.usize(1..=max_copies)])
+        .take(len)
+        .collect()
 }
 
 /// Clumps within clumps, from the size of the cloud down to that of its rounding.
 fn clumps(random: &mut Rng, len: usize) -> Vec<Point> {
     let mut points = cube(random, len);
     for i in 1..len {
-        let (near, size) = (points[random.usize(..i.min(6))], 10f64.powi(-random.i32(0..18)));
+        let near = points[random.usize(..i.min(6))];
+        let size = 10f64.powi(-random.i32(0..18));
         points[i] = [0, 1, 2].map(|axis| near[axis] + size * points[i][axis]);
     }
     points
 }
 
-fn strays(random: &mut Rng, len: usize) -> Vec<Point> {
+/// A cube with outliers, from far to not finite.
+fn remote(random: &mut Rng, len: usize) -> Vec<Point> {
     let mut points = cube(random, len);
     for value in
         [1e3, -1e6, 1e9, 1e19, -1e30, 1e60, 1e300, f64::NAN, f64::INFINITY, f64::NEG_INFINITY]
@@ -77,7 +83,7 @@ macro_rules! agree_on {
     };
 }
 
-agree_on!(cube, sphere, copies, clumps, strays, line, plane, lattice, grid);
+agree_on!(cube, sphere, copies, clumps, remote, line, plane, lattice, grid);
 modules!(agree_on);
 
 /// A scale and a shift. The last three leave the range of float32's squares, or of float64's.
@@ -90,13 +96,14 @@ const SIZES: [std::ops::Range<usize>; 4] = [1100..1500, 1..70, 70..600, 4200..50
 fn check_kind(device: Device, name: &str, kind: fn(&mut Rng, usize) -> Vec<Point>) {
     for round in 0..crate::random::rounds() as usize {
         let mut random = Rng::with_seed((round * 100 + name.len()) as u64);
-        let (len, (scale, shift)) = (random.usize(SIZES[round % 4].clone()), PLACES[round % 7]);
+        let len = random.usize(SIZES[round % 4].clone());
+        let (scale, shift) = PLACES[round % 7];
         let place = |points: Vec<Point>| {
             points.into_iter().map(|point| point.map(|c| c * scale + shift)).collect::<Vec<_>>()
         };
         let mut points = place(kind(&mut random, len));
         random.shuffle(&mut points);
-        let mut queries = place([kind(&mut random, 150), strays(&mut random, 100)].concat());
+        let mut queries = place([kind(&mut random, 150), remote(&mut random, 100)].concat());
         queries.extend(points.iter().take(50));
         check(
             &Backends::new(device, format!("{name} in round {round}"), &points),

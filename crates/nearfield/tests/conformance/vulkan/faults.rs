@@ -151,13 +151,15 @@ fn fields_and_statistics_are_refused_and_never_done_elsewhere() {
 }
 
 fn an_index_is_refused() {
-    let (on, cube) = (IndexOptions::default().device(Device::Vulkan), Shape::cube(1));
+    let on = IndexOptions::default().device(Device::Vulkan);
+    let cube = Shape::cube(1);
     assert_says(CloudIndex::with_options(&cube.vertices, on), "");
     assert_says(MeshIndex::with_options(&cube.vertices, &cube.faces, on), "");
 }
 
 fn distances_to_a_mesh_are_refused_and_never_done_elsewhere() {
-    let (on, cube) = (IndexOptions::default().device(Device::Vulkan), Shape::cube(1));
+    let on = IndexOptions::default().device(Device::Vulkan);
+    let cube = Shape::cube(1);
     let mesh = MeshIndex::with_options(&cube.vertices, &cube.faces, on).unwrap();
     let middle = [[0.5; 3]];
     assert_says(mesh.distance(&middle, DistanceOptions::default()), "mesh is not offered");

@@ -20,14 +20,15 @@ fn cloud(points: &[Point], change: impl FnOnce(&mut VulkanCloud)) -> VulkanCloud
     cloud
 }
 
-/// A GPU that is too small for so many items.
-fn cramp(settings: &mut Settings, items: usize) {
-    let (boxes, hits_a_ray) = (items / 3, items / 9);
+/// The limits of a GPU that is too small for so many items.
+fn shrink_limits(settings: &mut Settings, items: usize) {
+    let boxes = items / 3;
+    let hits_per_ray = items / 9;
     settings.limits =
-        Limits { boxes, rays: 400, entries: 20_000, hits_a_ray, hits_a_launch: 50_000 };
+        Limits { boxes, rays: 400, entries: 20_000, hits_per_ray, hits_per_launch: 50_000 };
 }
 
-/// Holds one setting to the brute force, on a cloud with a clump, ties, copies and strays.
+/// Holds one setting to the brute force, on a cloud with a clump, ties, copies and outliers.
 fn check(change: impl FnOnce(&mut VulkanCloud)) {
     let rng = &mut Rng::with_seed(1);
     let lattice = (0..216).map(|n| [n % 6, n / 6 % 6, n / 36].map(|i| f64::from(i) / 8.0));
@@ -60,8 +61,8 @@ fn a_box_that_is_met_twice_counts_once() {
 }
 
 fn a_small_gpu_takes_a_cloud_in_parts() {
-    check(|cloud| cramp(&mut cloud.settings, 900));
-    check(|cloud| cloud.settings.limits.hits_a_ray = 100);
+    check(|cloud| shrink_limits(&mut cloud.settings, 900));
+    check(|cloud| cloud.settings.limits.hits_per_ray = 100);
 }
 
 fn spent_on_nearest(cloud: &VulkanCloud, len: usize, k: usize) -> Spent {
@@ -73,7 +74,7 @@ fn spent_on_nearest(cloud: &VulkanCloud, len: usize, k: usize) -> Spent {
 fn the_limits_cut_structures_and_launches() {
     let points = blob(&mut Rng::with_seed(2), 3000, 1.0, [0.0; 3]);
     let whole = cloud(&points, |_| ());
-    let cut = cloud(&points, |cloud| cramp(&mut cloud.settings, 3000));
+    let cut = cloud(&points, |cloud| shrink_limits(&mut cloud.settings, 3000));
     let [whole, cut] = [whole, cut].map(|cloud| spent_on_nearest(&cloud, 3000, 4));
     assert!(cut.structures >= whole.structures + 3, "{cut:?} and {whole:?}");
     assert!(cut.launches >= whole.launches + 3000 / 400, "{cut:?} and {whole:?}");
@@ -113,8 +114,8 @@ fn a_small_gpu_takes_a_mesh_in_parts_and_a_face_that_is_met_twice_counts_once() 
     let [origins, directions] = [&origins[..600], &directions].map(Into::into);
     let changes: [fn(&mut Settings); 3] = [
         |settings| settings.instruments.doubles_boxes = true,
-        |settings| cramp(settings, 1500),
-        |settings| settings.limits.hits_a_ray = 25,
+        |settings| shrink_limits(settings, 1500),
+        |settings| settings.limits.hits_per_ray = 25,
     ];
     let hits = |backend: &dyn RayBackend| backend.raycast(origins, directions).unwrap();
     let bits = |backend: &dyn RayBackend| -> Vec<_> {
