@@ -10,7 +10,7 @@ __version__: str
 NORMAL_K: int
 LARGEST_COORDINATE: float
 CUDA_HEADER: str
-DEFAULTS: dict[str, Any]
+TASKS: dict[str, Task]
 
 _Corners = list[list[float]]
 _Layout = tuple[list[float], list[float], list[int]]
@@ -181,7 +181,7 @@ def marching_cubes(
 def render(layers: list[Layer], settings: dict[str, Any]) -> tuple[Picture, list[str]]: ...
 def devices() -> list[tuple[str, bool, str]]: ...
 
-_Index = MeshIndex | CloudIndex
+_Input = tuple[Any, str | os.PathLike[str] | None, str | None]
 _Fields = dict[str, Any]
 
 @final
@@ -199,56 +199,23 @@ class Statistics:
     def histogram(self, bars: int) -> list[tuple[float, float, int]]: ...
 
 @final
-class Report:
-    @staticmethod
-    def check_path(path: str | os.PathLike[str], overwrite: bool) -> None: ...
-    def warning(self, text: str) -> Report: ...
-    def write(
-        self,
-        file: tuple[str | os.PathLike[str], bool],
-        inputs: list[tuple[str, str | os.PathLike[str]]],
-        command: str,
-        device: str,
-        threads: int | None,
-    ) -> None: ...
+class Task:
+    @property
+    def defaults(self) -> _Fields: ...
+    def plain(self, keywords: _Fields) -> _Fields: ...
+    def run(self, call: _Fields) -> tuple[_Fields, list[str]]: ...
 
-def differing_systems(first: str, second: str) -> tuple[str, str] | None: ...
-def align(points: NDArray[Any], reference: _Index, settings: tuple[Any, ...]) -> _Fields: ...
-def distance(
-    points: NDArray[Any], reference: _Index, settings: _Fields, report: bool
-) -> _Fields: ...
-def filter(
-    points: NDArray[Any],
-    reference: _Index | None,
-    settings: _Fields,
-    device: str,
-    threads: int | None,
-) -> _Fields: ...
-def thickness(
-    mesh: tuple[NDArray[Any], NDArray[Any]],
-    settings: _Fields,
-    report: bool,
-    device: str,
-    threads: int | None,
-) -> _Fields: ...
-def compare(
-    shapes: tuple[_Index, _Index], threshold: float | None, samples: int, report: bool
-) -> _Fields: ...
-def change(
-    before: CloudIndex,
-    after: CloudIndex,
-    core: NDArray[Any] | None,
-    settings: _Fields,
-    report: bool,
-) -> _Fields: ...
 def command(words: list[str]) -> int: ...
+def read_reference(reference: _Input) -> tuple[_Fields, str | None, list[str]]: ...
+def check_tiles(reference: _Input | None, keywords: _Fields) -> None: ...
 def measure_tile(
     tile: os.PathLike[str],
     output: os.PathLike[str],
-    reference: tuple[MeshIndex | CloudIndex, str, str | None],
-    settings: dict[str, Any],
-    extras: list[str],
-) -> dict[str, Any]: ...
+    reference: _Input,
+    keywords: _Fields,
+    threads: int | None,
+    measured: tuple[NDArray[Any], list[Any]] | None,
+) -> _Fields: ...
 
 # Points are given as DLPack capsules, and each result as its GPU, its address and its bytes.
 def gpu_stream(number: int) -> int: ...

@@ -24,7 +24,7 @@ use pyo3::types::{PyDict, PyList, PyTuple};
 
 use crate::arrays::counts;
 use crate::raise;
-use crate::summary::{PyReport, PyStatistics, check};
+use crate::summary::{PyStatistics, check};
 
 pub fn options<O: Options>(keywords: &Bound<'_, PyDict>) -> PyResult<O> {
     let mut options = O::default();
@@ -103,7 +103,7 @@ fn built_in(py: Python<'_>, value: Value) -> PyResult<Bound<'_, PyAny>> {
 
 pub fn result(py: Python<'_>, result: impl Into<Output>) -> PyResult<Bound<'_, PyAny>> {
     match result.into() {
-        Output::None | Output::Omitted => Ok(py.None().into_bound(py)),
+        Output::None | Output::Omitted | Output::Page(_) => Ok(py.None().into_bound(py)),
         Output::Flag(flag) => flag.into_bound_py_any(py),
         Output::Count(count) => count.into_bound_py_any(py),
         Output::Number(number) => number.into_bound_py_any(py),
@@ -136,6 +136,5 @@ pub fn result(py: Python<'_>, result: impl Into<Output>) -> PyResult<Bound<'_, P
         }
         Output::Statistics(statistics) => PyStatistics(*statistics).into_bound_py_any(py),
         Output::Check(verdict) => check(py, verdict)?.into_bound_py_any(py),
-        Output::Page(page) => page.map(|page| PyReport(*page)).into_bound_py_any(py),
     }
 }

@@ -1,305 +1,216 @@
-//! The inspection jobs. Each returns the keyword arguments of its result class.
+//! Runs the inspection tasks through the engine's pipeline.
 
+use std::cell::OnceCell;
 use std::num::NonZeroUsize;
+use std::path::PathBuf;
 
-use nearfield::Transform;
+use nearfield::declared::{Options, Output};
+use nearfield::front_end::{self, Input, Outcome, Pipeline};
 use nearfield::inspection::{
-    self, AlignOptions, ChangeOptions, CompareOptions, DeviationOptions, Direction, Fate,
-    FilterOptions, Outliers, Reference, ThicknessOptions,
+    AlignOptions, ChangeOptions, CompareOptions, DeviationOptions, FilterOptions, Outliers,
+    ThicknessOptions,
 };
-use numpy::{IntoPyArray, PyArray1, PyArrayMethods};
+use nearfield::{Crs, Error, IndexOptions, TextOptions, Transform};
+use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use crate::arrays::{FaceArray, PointArray, counts, fields, rows};
+use crate::arrays::{FaceArray, PointArray, fields};
 use crate::cloud::{PyCloudIndex, orientation};
 use crate::mesh::PyMeshIndex;
 use crate::signals::attend;
-use crate::summary::{Limits, PyReport, PyStatistics, check, tolerance};
-use crate::{index_options, raise};
+use crate::{declared, index_options, raise};
 
-type Outcome<'py> = PyResult<Bound<'py, PyDict>>;
+type Keywords<'py> = Bound<'py, PyDict>;
+/// The fields of a result, and those of its warnings that a file's reader gave.
+type Found<'py> = PyResult<(Bound<'py, PyAny>, Vec<String>)>;
 
 #[derive(FromPyObject)]
-pub enum Index<'py> {
-    Mesh(Bound<'py, PyMeshIndex>),
-    Cloud(Bound<'py, PyCloudIndex>),
+enum Data<'py> {
+    MeshIndex(Bound<'py, PyMeshIndex>),
+    CloudIndex(Bound<'py, PyCloudIndex>),
+    Points(PointArray<'py>),
+    Mesh(PointArray<'py>, #[pyo3(from_py_with = face_rows)] Faces<'py>),
+    File(PathBuf),
 }
 
-impl Index<'_> {
-    pub fn reference(&self) -> Reference<'_> {
-        match self {
-            Self::Mesh(mesh) => Reference::Mesh(&mesh.get().0),
-            Self::Cloud(cloud) => Reference::Cloud(&cloud.get().0),
-        }
+/// The package's `Input`: the data, the path that it was read from, and its coordinate system.
+#[derive(FromPyObject)]
+pub struct Given<'py>(Data<'py>, Option<PathBuf>, Option<String>);
+
+impl Given<'_> {
+    pub fn input(&self) -> PyResult<Input<'_>> {
+        let Self(data, path, crs) = self;
+        let input = match data {
+            Data::MeshIndex(mesh) => Input::index(&*mesh.get().0),
+            Data::CloudIndex(cloud) => Input::index(&cloud.get().0),
+            Data::Points(points) => Input::points(points.view()?),
+            Data::Mesh(vertices, (faces, rows)) => {
+                let vertices = vertices.view()?;
+                let converted = faces.to_rows(vertices.len()).map_err(raise)?;
+                Input::mesh(vertices, rows.get_or_init(|| converted))
+            }
+            Data::File(path) => {
+                let mut text = TextOptions::default();
+                text.spelling =
+                    Some(|option| format!("the argument `{}` of `read`", option.replace('-', "_")));
+                Input::file(path).text(&text)
+            }
+        };
+        Ok(input.origin(path.as_deref(), crs.as_deref().and_then(Crs::new)))
     }
 }
 
-/// The defaults that the package's signatures show.
-pub fn defaults(py: Python<'_>) -> Outcome<'_> {
-    let (align, thickness) = (AlignOptions::default(), ThicknessOptions::default());
-    Ok(fields!(py,
-        align_samples: align.samples,
-        iterations: align.iterations,
-        k: Outliers::default().k,
-        sigma: Outliers::default().sigma,
-        min_neighbors: FilterOptions::default().min_neighbors,
-        thickness_samples: thickness.samples,
-        angle: thickness.angle,
-        compare_samples: CompareOptions::default().samples,
-    ))
+/// An array of faces, and the place for its rows as the engine takes them.
+type Faces<'py> = (FaceArray<'py>, OnceCell<Vec<[u32; 3]>>);
+
+fn face_rows<'py>(faces: &Bound<'py, PyAny>) -> PyResult<Faces<'py>> {
+    Ok((faces.extract()?, OnceCell::new()))
 }
 
-#[pyfunction]
-pub fn align<'py>(
-    py: Python<'py>,
-    points: PointArray<'py>,
-    reference: Index<'py>,
-    settings: (Option<[[f64; 4]; 4]>, Option<f64>, usize, usize),
-) -> Outcome<'py> {
-    let (start, max_distance, samples, iterations) = settings;
-    let start = start.map(Transform::new).transpose().map_err(raise)?;
-    let options = AlignOptions::default()
-        .transform(start)
-        .max_distance(max_distance)
-        .samples(samples)
-        .iterations(iterations);
-    let (points, reference) = (points.view()?, reference.reference());
-    let done =
-        attend(py, || inspection::align(points, reference, &options, nearfield::unobserved))?;
-    let free =
-        done.free.iter().map(|motion| (motion.kind(), <(f64, f64, f64)>::from(motion.axis())));
-    Ok(fields!(py,
-        transform: PyArray1::from_slice(py, done.transform.rows().as_flattened()).reshape([4, 4])?,
-        rms: done.rms,
-        converged: done.converged,
-        count: done.count,
-        inliers: done.inliers,
-        inlier_distance: done.inlier_distance,
-        iterations: done.iterations,
-        free: free.collect::<Vec<_>>(),
-        device: done.device.name(),
-        warnings: done.warnings,
-    ))
-}
-
+/// One call of a task, as the package gives it.
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
-pub struct DeviationSettings {
-    tolerance: Option<Limits>,
-    require: Option<f64>,
-    sign: String,
-    flip: bool,
-    max_distance: Option<f64>,
-    plane: Option<usize>,
-    exclude_boundary: bool,
+struct Call<'py> {
+    inputs: Vec<Given<'py>>,
+    keywords: Keywords<'py>,
+    device: String,
+    threads: Option<NonZeroUsize>,
+    report: Option<PathBuf>,
+    command: String,
+    overwrite: bool,
 }
 
-impl DeviationSettings {
-    pub fn options(self) -> PyResult<DeviationOptions> {
-        Ok(DeviationOptions::default()
-            .tolerance(tolerance(self.tolerance)?)
-            .require(self.require)
-            .sign(self.sign.parse().map_err(raise)?)
-            .flip(self.flip)
-            .max_distance(self.max_distance)
-            .plane(self.plane)
-            .exclude_boundary(self.exclude_boundary))
+impl<'py> Call<'py> {
+    fn options<O: Options>(&self) -> PyResult<O> {
+        declared::options(&self.keywords)
+    }
+
+    /// A keyword that the options do not declare.
+    fn keyword<T: FromPyObjectOwned<'py>>(&self, name: &str) -> PyResult<T> {
+        self.keywords.as_any().get_item(name)?.extract().map_err(Into::into)
+    }
+
+    fn index_options(&self) -> PyResult<IndexOptions> {
+        index_options(&self.device, self.threads)
+    }
+
+    fn input(&self, place: usize) -> PyResult<Input<'_>> {
+        self.optional_input(place)?.ok_or_else(|| PyTypeError::new_err("an input is missing"))
+    }
+
+    fn optional_input(&self, place: usize) -> PyResult<Option<Input<'_>>> {
+        self.inputs.get(place).map(Given::input).transpose()
+    }
+
+    fn run<T: Outcome + Into<Output> + Send>(
+        &self,
+        task: impl FnOnce(&mut Pipeline) -> Result<T, Error> + Send,
+    ) -> Found<'py> {
+        let py = self.keywords.py();
+        let index_options = self.index_options()?;
+        let Self { report, command, overwrite, .. } = self;
+        let (done, reader_warnings) = attend(py, || {
+            let mut pipeline = Pipeline::in_memory(index_options)
+                .overwrite(*overwrite)
+                .report(report.as_deref(), Some(command));
+            let done = pipeline.run(nearfield::unobserved, task)?;
+            Ok((done, pipeline.reader_warnings().to_vec()))
+        })?;
+        Ok((declared::result(py, done)?, reader_warnings))
     }
 }
 
-#[pyfunction]
-pub fn distance<'py>(
-    py: Python<'py>,
-    points: PointArray<'py>,
-    reference: Index<'py>,
-    settings: DeviationSettings,
-    report: bool,
-) -> Outcome<'py> {
-    let options = settings.options()?.report(report);
-    let (points, reference) = (points.view()?, reference.reference());
-    let done =
-        attend(py, || inspection::distance(points, reference, &options, nearfield::unobserved))?;
+/// A task, and what its declared options say.
+#[pyclass(frozen, name = "Task", module = "nearfield._nearfield")]
+pub struct PyTask {
+    #[pyo3(get)]
+    defaults: Py<PyDict>,
+    plain: for<'py> fn(&Keywords<'py>) -> PyResult<Keywords<'py>>,
+    run: for<'py> fn(&Call<'py>) -> Found<'py>,
+}
+
+impl PyTask {
+    fn new<O: Options>(
+        py: Python<'_>,
+        run: for<'py> fn(&Call<'py>) -> Found<'py>,
+    ) -> PyResult<Self> {
+        Ok(Self {
+            defaults: declared::defaults::<O>(py)?.unbind(),
+            plain: declared::plain::<O>,
+            run,
+        })
+    }
+}
+
+#[pymethods]
+impl PyTask {
+    /// The keywords as built-in values.
+    fn plain<'py>(&self, keywords: Keywords<'py>) -> PyResult<Keywords<'py>> {
+        (self.plain)(&keywords)
+    }
+
+    fn run<'py>(&self, call: Call<'py>) -> Found<'py> {
+        (self.run)(&call)
+    }
+}
+
+/// All the tasks, by their names.
+pub fn tasks(py: Python<'_>) -> PyResult<Keywords<'_>> {
+    let filter = PyTask::new::<FilterOptions>(py, filter)?;
+    filter.defaults.bind(py).update(declared::defaults::<Outliers>(py)?.as_mapping())?;
     Ok(fields!(py,
-        distance: done.distance.into_pyarray(py),
-        statistics: PyStatistics(done.summary.statistics),
-        check: check(py, done.summary.check)?,
-        skipped: done.summary.skipped,
-        beyond: done.summary.beyond,
-        boundary: done.summary.boundary,
-        sign: done.summary.sign.name(),
-        sign_summary: done.summary.sign_summary,
-        device: done.summary.device.name(),
-        warnings: done.summary.warnings,
-        report: done.report.map(PyReport),
+        align: PyTask::new::<AlignOptions>(py, align)?,
+        change: PyTask::new::<ChangeOptions>(py, change)?,
+        compare: PyTask::new::<CompareOptions>(py, compare)?,
+        distance: PyTask::new::<DeviationOptions>(py, distance)?,
+        filter: filter,
+        thickness: PyTask::new::<ThicknessOptions>(py, thickness)?,
     ))
 }
 
-#[derive(FromPyObject)]
-#[pyo3(from_item_all)]
-pub struct FilterSettings {
-    within: Option<f64>,
-    beyond: Option<f64>,
-    duplicates: bool,
-    outliers: Option<(usize, f64)>,
-    radius: Option<f64>,
-    min_neighbors: usize,
-    thin: Option<f64>,
+fn align<'py>(call: &Call<'py>) -> Found<'py> {
+    let start = call.keyword::<Option<_>>("transform")?.map(Transform::new).transpose();
+    let options = call.options::<AlignOptions>()?.transform(start.map_err(raise)?);
+    let [cloud, reference] = [call.input(0)?, call.input(1)?];
+    call.run(|pipeline| front_end::align(pipeline, cloud, reference, &options))
 }
 
-#[pyfunction]
-pub fn filter<'py>(
-    py: Python<'py>,
-    points: PointArray<'py>,
-    reference: Option<Index<'py>>,
-    settings: FilterSettings,
-    device: &str,
-    threads: Option<NonZeroUsize>,
-) -> Outcome<'py> {
-    let options = FilterOptions::default()
-        .within(settings.within)
-        .beyond(settings.beyond)
-        .duplicates(settings.duplicates)
-        .outliers(settings.outliers.map(|(k, sigma)| Outliers::default().k(k).sigma(sigma)))
-        .radius(settings.radius)
-        .min_neighbors(settings.min_neighbors)
-        .thin(settings.thin)
-        .index_options(index_options(device, threads)?);
-    let (points, reference) = (points.view()?, reference.as_ref().map(Index::reference));
-    let done =
-        attend(py, || inspection::filter(points, reference, &options, nearfield::unobserved))?;
-    Ok(fields!(py,
-        keep: PyArray1::from_iter(py, done.fate.iter().map(|&fate| fate == Fate::Kept)),
-        fate: PyArray1::from_iter(py, done.fate.iter().map(|&fate| fate as u8)),
-        outlier_threshold: done.summary.outlier_threshold,
-        warnings: done.summary.warnings,
-        device: done.summary.device.name(),
-    ))
+fn change<'py>(call: &Call<'py>) -> Found<'py> {
+    let side = orientation(call.keyword("viewpoint")?, call.keyword("axis")?)?;
+    let options = call.options::<ChangeOptions>()?.orientation(side).report(call.report.is_some());
+    let epochs = [call.input(0)?, call.input(1)?];
+    let core = call.optional_input(2)?;
+    call.run(|pipeline| front_end::change(pipeline, epochs, core, &options, None))
 }
 
-#[derive(FromPyObject)]
-#[pyo3(from_item_all)]
-pub struct ThicknessSettings {
-    method: String,
-    minimum: Option<f64>,
-    require: Option<f64>,
-    samples: usize,
-    angle: f64,
+fn compare<'py>(call: &Call<'py>) -> Found<'py> {
+    let options = call.options::<CompareOptions>()?.report(call.report.is_some());
+    let [a, b] = [call.input(0)?, call.input(1)?];
+    call.run(|pipeline| front_end::compare(pipeline, a, b, &options))
 }
 
-#[pyfunction]
-pub fn thickness<'py>(
-    py: Python<'py>,
-    mesh: (PointArray<'py>, FaceArray<'py>),
-    settings: ThicknessSettings,
-    report: bool,
-    device: &str,
-    threads: Option<NonZeroUsize>,
-) -> Outcome<'py> {
-    let options = ThicknessOptions::default()
-        .method(settings.method.parse().map_err(raise)?)
-        .minimum(settings.minimum)
-        .require(settings.require)
-        .samples(settings.samples)
-        .angle(settings.angle)
-        .report(report)
-        .index_options(index_options(device, threads)?);
-    let vertices = mesh.0.view()?;
-    let faces = mesh.1.to_rows(vertices.len()).map_err(raise)?;
-    let done =
-        attend(py, || inspection::thickness(vertices, &faces, &options, nearfield::unobserved))?;
-    Ok(fields!(py,
-        vertex: done.vertex.into_pyarray(py),
-        face: done.face.into_pyarray(py),
-        statistics: PyStatistics(done.statistics),
-        check: check(py, done.check)?,
-        thinnest: <(f64, f64, f64)>::from(done.thinnest),
-        skipped: done.skipped,
-        beyond: done.beyond,
-        device: done.device.name(),
-        warnings: done.warnings,
-        report: done.report.map(PyReport),
-    ))
+fn distance<'py>(call: &Call<'py>) -> Found<'py> {
+    let options = call.options::<DeviationOptions>()?.report(call.report.is_some());
+    let [cloud, reference] = [call.input(0)?, call.input(1)?];
+    call.run(|pipeline| front_end::distance(pipeline, cloud, reference, &options, None, &[]))
 }
 
-#[pyfunction]
-pub fn compare<'py>(
-    py: Python<'py>,
-    shapes: (Index<'py>, Index<'py>),
-    threshold: Option<f64>,
-    samples: usize,
-    report: bool,
-) -> Outcome<'py> {
-    let options = CompareOptions::default().threshold(threshold).samples(samples).report(report);
-    let (a, b) = (shapes.0.reference(), shapes.1.reference());
-    let done = attend(py, || inspection::compare(a, b, &options, nearfield::unobserved))?;
-    let statistics = |way: &Direction| PyStatistics(way.statistics.clone());
-    Ok(fields!(py,
-        hausdorff: done.hausdorff(),
-        hausdorff_bound: done.hausdorff_bound(),
-        chamfer: done.chamfer(),
-        f_score: done.f_score(),
-        precision: done.a_to_b.share(),
-        recall: done.b_to_a.share(),
-        threshold: done.threshold,
-        a_to_b: statistics(&done.a_to_b),
-        b_to_a: statistics(&done.b_to_a),
-        farthest: rows(py, vec![done.a_to_b.farthest, done.b_to_a.farthest])?,
-        skipped: (done.a_to_b.skipped, done.b_to_a.skipped),
-        device: done.device.name(),
-        warnings: done.warnings,
-        report: done.report.map(PyReport),
-    ))
+fn filter<'py>(call: &Call<'py>) -> Found<'py> {
+    let outliers = call.keyword::<bool>("outliers")?.then_some(call.options::<Outliers>()?);
+    let options =
+        call.options::<FilterOptions>()?.outliers(outliers).index_options(call.index_options()?);
+    let cloud = call.input(0)?;
+    let reference = call.optional_input(1)?;
+    call.run(|pipeline| front_end::filter(pipeline, cloud, reference, &options))
 }
 
-#[derive(FromPyObject)]
-#[pyo3(from_item_all)]
-pub struct ChangeSettings {
-    normal_radius: Vec<f64>,
-    cylinder_radius: Option<f64>,
-    max_distance: Option<f64>,
-    registration_error: f64,
-    viewpoint: Option<[f64; 3]>,
-    axis: Option<[f64; 3]>,
-}
-
-#[pyfunction]
-pub fn change<'py>(
-    py: Python<'py>,
-    before: &PyCloudIndex,
-    after: &PyCloudIndex,
-    core: Option<PointArray<'py>>,
-    settings: ChangeSettings,
-    report: bool,
-) -> Outcome<'py> {
-    let options = ChangeOptions::default()
-        .normal_radius(settings.normal_radius)
-        .cylinder_radius(settings.cylinder_radius)
-        .max_distance(settings.max_distance)
-        .registration_error(settings.registration_error)
-        .orientation(orientation(settings.viewpoint, settings.axis)?)
-        .report(report);
-    let core = core.as_ref().map(PointArray::view).transpose()?;
-    let done = attend(py, || {
-        inspection::change(&before.0, &after.0, core, &options, nearfield::unobserved)
-    })?;
-    let (pairs, summary) = ([done.distance.len(), 2], done.summary);
-    Ok(fields!(py,
-        distance: done.distance.into_pyarray(py),
-        level_of_detection: done.level_of_detection.into_pyarray(py),
-        significant: done.significant.into_pyarray(py),
-        spread: done.spread.into_flattened().into_pyarray(py).reshape(pairs)?,
-        count: counts(py, done.count.into_flattened()).reshape(pairs)?,
-        normal: rows(py, done.normal)?,
-        statistics: PyStatistics(summary.statistics),
-        skipped: summary.skipped,
-        degenerate: summary.degenerate,
-        beyond: summary.beyond,
-        normal_radius: summary.normal_radius,
-        cylinder_radius: summary.cylinder_radius,
-        max_distance: summary.max_distance,
-        device: summary.device.name(),
-        warnings: summary.warnings,
-        report: done.report.map(PyReport),
-    ))
+fn thickness<'py>(call: &Call<'py>) -> Found<'py> {
+    let options = call.options::<ThicknessOptions>()?.index_options(call.index_options()?);
+    let options = options.report(call.report.is_some());
+    let mesh = call.input(0)?;
+    if !mesh.is_mesh().map_err(raise)? {
+        return Err(PyTypeError::new_err("mesh must be a Mesh(vertices, faces), not a cloud"));
+    }
+    call.run(|pipeline| front_end::thickness(pipeline, mesh, &options, None))
 }

@@ -61,9 +61,9 @@ fn _nearfield(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("NORMAL_K", NormalOptions::default().k)?;
     module.add("LARGEST_COORDINATE", nearfield::LARGEST_COORDINATE)?;
     module.add("CUDA_HEADER", nearfield::field::CudaField::HEADER)?;
-    module.add("DEFAULTS", inspection::defaults(module.py())?)?;
+    module.add("TASKS", inspection::tasks(module.py())?)?;
     module.add_class::<summary::PyStatistics>()?;
-    module.add_class::<summary::PyReport>()?;
+    module.add_class::<inspection::PyTask>()?;
     module.add_class::<cloud::PyCloudIndex>()?;
     module.add_class::<mesh::PyMeshIndex>()?;
     module.add_class::<field::PyField>()?;
@@ -77,16 +77,11 @@ fn _nearfield(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(files::write_mesh, module)?)?;
     module.add_function(wrap_pyfunction!(mesh::insert_points, module)?)?;
     module.add_function(wrap_pyfunction!(grid::marching_cubes, module)?)?;
-    module.add_function(wrap_pyfunction!(summary::differing_systems, module)?)?;
-    module.add_function(wrap_pyfunction!(inspection::align, module)?)?;
-    module.add_function(wrap_pyfunction!(inspection::distance, module)?)?;
-    module.add_function(wrap_pyfunction!(inspection::filter, module)?)?;
-    module.add_function(wrap_pyfunction!(inspection::thickness, module)?)?;
-    module.add_function(wrap_pyfunction!(inspection::compare, module)?)?;
-    module.add_function(wrap_pyfunction!(inspection::change, module)?)?;
     module.add_function(wrap_pyfunction!(picture::render, module)?)?;
     module.add("GpuMemoryError", module.py().get_type::<gpu::GpuMemoryError>())?;
     module.add_function(wrap_pyfunction!(gpu::gpu_stream, module)?)?;
+    module.add_function(wrap_pyfunction!(tile::read_reference, module)?)?;
+    module.add_function(wrap_pyfunction!(tile::check_tiles, module)?)?;
     module.add_function(wrap_pyfunction!(tile::measure_tile, module)?)?;
     module.add_function(wrap_pyfunction!(command, module)?)?;
     module.add_function(wrap_pyfunction!(devices, module)?)

@@ -1,10 +1,9 @@
-//! Statistics, verdicts and reports.
+//! Statistics and verdicts.
 
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
 
-use nearfield::inspection::{Check, HtmlReport};
-use nearfield::{Crs, Statistics, Tolerance};
+use nearfield::inspection::Check;
+use nearfield::{Statistics, Tolerance};
 use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -18,7 +17,7 @@ pub enum Limits {
     Both(f64, f64),
 }
 
-pub fn tolerance(limits: Option<Limits>) -> PyResult<Option<Tolerance>> {
+fn tolerance(limits: Option<Limits>) -> PyResult<Option<Tolerance>> {
     let checked = limits.map(|limits| match limits {
         Limits::Symmetric(limit) => Tolerance::symmetric(limit),
         Limits::Both(lower, upper) => Tolerance::new(lower, upper),
@@ -40,13 +39,6 @@ pub fn check(py: Python<'_>, check: Option<Check>) -> PyResult<Option<Bound<'_, 
     )))
 }
 
-/// The short names of two coordinate systems, if they differ.
-#[pyfunction]
-pub fn differing_systems(first: &str, second: &str) -> Option<(String, String)> {
-    let (first, second) = (Crs::new(first)?, Crs::new(second)?);
-    first.differs_from(&second).then(|| (first.to_string(), second.to_string()))
-}
-
 #[pyclass(frozen, name = "Statistics", module = "nearfield._nearfield")]
 pub struct PyStatistics(pub Statistics);
 
@@ -60,7 +52,8 @@ impl PyStatistics {
         threads: Option<NonZeroUsize>,
         limits: Option<Limits>,
     ) -> PyResult<Self> {
-        let (values, options) = (values.as_slice()?, index_options(device, threads)?);
+        let values = values.as_slice()?;
+        let options = index_options(device, threads)?;
         let mut statistics = Statistics::with_tolerance(tolerance(limits)?);
         py.detach(|| statistics.add_on(values, options)).map_err(raise)?;
         Ok(Self(statistics))
@@ -109,39 +102,5 @@ impl PyStatistics {
 
     fn histogram(&self, bars: usize) -> Vec<(f64, f64, u64)> {
         self.0.histogram(bars).into_iter().map(|bin| (bin.low, bin.high, bin.count)).collect()
-    }
-}
-
-#[pyclass(frozen, name = "Report", module = "nearfield._nearfield")]
-pub struct PyReport(pub HtmlReport);
-
-#[pymethods]
-impl PyReport {
-    /// Raises now what writing to this path would.
-    #[staticmethod]
-    fn check_path(path: PathBuf, overwrite: bool) -> PyResult<()> {
-        HtmlReport::check_path(path, overwrite).map_err(raise)
-    }
-
-    fn warning(&self, text: String) -> Self {
-        Self(self.0.clone().warning(text))
-    }
-
-    fn write(
-        &self,
-        py: Python<'_>,
-        file: (PathBuf, bool),
-        inputs: Vec<(String, PathBuf)>,
-        command: String,
-        device: &str,
-        threads: Option<NonZeroUsize>,
-    ) -> PyResult<()> {
-        let options = index_options(device, threads)?;
-        let write = || {
-            let report =
-                inputs.iter().fold(self.0.clone(), |report, (role, path)| report.input(role, path));
-            report.command(command).write(file.0, file.1, options)
-        };
-        py.detach(write).map_err(raise)
     }
 }

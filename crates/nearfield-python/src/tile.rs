@@ -1,46 +1,95 @@
-//! Measures one file of many against an index that they share.
+//! Measures one file of a folder against a reference that all its files share.
 
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use nearfield::inspection::Reference;
-use nearfield::{Crs, DistanceJob};
+use nearfield::front_end::{self, Input, Pipeline};
+use nearfield::inspection::DeviationOptions;
+use nearfield::{Crs, Device, Error, ExtraField, IndexOptions, TextOptions, unobserved};
+use numpy::PyReadonlyArray1;
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use crate::arrays::fields;
-use crate::inspection::{DeviationSettings, Index};
-use crate::raise;
+use crate::arrays::{fields, index_rows, rows};
+use crate::inspection::Given;
 use crate::signals::attend;
-use crate::summary::PyStatistics;
+use crate::{declared, raise};
 
-/// The reference comes with its name for messages, and with its coordinate system.
+/// Reads a reference as a task would: its `points` or `vertices` and `faces`, its coordinate system,
+/// and the reader's warnings.
+#[pyfunction]
+pub fn read_reference<'py>(
+    py: Python<'py>,
+    reference: Given<'py>,
+) -> PyResult<(Bound<'py, PyDict>, Option<String>, Vec<String>)> {
+    let input = reference.input()?;
+    let (shape, warnings) = attend(py, || {
+        let mut pipeline = Pipeline::default();
+        Ok((pipeline.load(&input)?, pipeline.reader_warnings().to_vec()))
+    })?;
+    let points = rows(py, shape.points)?;
+    let arrays = match shape.faces.is_empty() {
+        true => fields!(py, points: points),
+        false => fields!(py, vertices: points, faces: index_rows(py, &shape.faces)?),
+    };
+    Ok((arrays, shape.crs.as_ref().map(Crs::text).map(Into::into), warnings))
+}
+
+/// Raises what would fail every tile. With no reference, it checks only the options.
+#[pyfunction]
+pub fn check_tiles(
+    py: Python<'_>,
+    reference: Option<Given<'_>>,
+    keywords: Bound<'_, PyDict>,
+) -> PyResult<()> {
+    let options: DeviationOptions = declared::options(&keywords)?;
+    let Some(reference) = reference else { return options.check().map_err(raise) };
+    let reference = reference.input()?;
+    let try_one_point = |extras: &[ExtraField]| {
+        attend(py, || {
+            Pipeline::default().run(unobserved, |pipeline| {
+                let point = Input::points(&[[0.0; 3]]);
+                front_end::distance(pipeline, point, reference.clone(), &options, None, extras)
+            })
+        })
+    };
+    try_one_point(&[])?;
+    let tried = extras(&keywords).and_then(|extras| try_one_point(&extras));
+    tried.map(drop).map_err(|error| PyValueError::new_err(format!("extras: {}", error.value(py))))
+}
+
+fn extras(keywords: &Bound<'_, PyDict>) -> PyResult<Vec<ExtraField>> {
+    let names: Vec<String> = keywords.as_any().get_item("extras")?.extract()?;
+    names.iter().map(|name| name.parse()).collect::<Result<_, Error>>().map_err(raise)
+}
+
+/// The `measured` distances are to a cloud that is spread over the cluster, between two corners.
 #[pyfunction]
 pub fn measure_tile<'py>(
-    py: Python<'py>,
     tile: PathBuf,
     output: PathBuf,
-    reference: (Index<'py>, PathBuf, Option<String>),
-    settings: DeviationSettings,
-    extras: Vec<String>,
-) -> PyResult<Bound<'py, PyDict>> {
-    let (index, name, crs) = reference;
-    let (options, reference) = (settings.options()?, index.reference());
-    let mut job = DistanceJob::new(tile, name);
-    job.output = Some(output);
-    job.extras = extras.iter().map(|name| name.parse()).collect::<Result<_, _>>().map_err(raise)?;
-    job.options = options;
-    job.index_options = match reference {
-        Reference::Mesh(mesh) => mesh.options(),
-        Reference::Cloud(cloud) => cloud.options(),
-        _ => job.index_options,
+    reference: Given<'py>,
+    keywords: Bound<'py, PyDict>,
+    threads: Option<NonZeroUsize>,
+    measured: Option<(PyReadonlyArray1<'py, f64>, [[f64; 3]; 2])>,
+) -> PyResult<Bound<'py, PyAny>> {
+    let options: DeviationOptions = declared::options(&keywords)?;
+    let extras = extras(&keywords)?;
+    let tile = Input::file(&tile).text(&TextOptions::default());
+    let reference = reference.input()?;
+    let measured = match &measured {
+        Some((distances, corners)) => Some((distances.as_slice()?, *corners)),
+        None => None,
     };
-    let crs = crs.as_deref().and_then(Crs::new);
-    let done = attend(py, || job.run_against(reference, crs, nearfield::unobserved))?;
-    Ok(fields!(py,
-        statistics: PyStatistics(done.statistics),
-        skipped: done.skipped,
-        beyond: done.beyond,
-        boundary: done.boundary,
-        warnings: done.warnings,
-    ))
+    let task = |pipeline: &mut Pipeline| match measured {
+        Some((distances, corners)) => front_end::run_measured(
+            pipeline, tile, reference, corners, distances, &options, &output,
+        ),
+        None => front_end::distance(pipeline, tile, reference, &options, Some(&output), &extras),
+    };
+    let index_options = IndexOptions::default().device(Device::Cpu).threads(threads);
+    let done =
+        attend(keywords.py(), || Pipeline::for_files(index_options, false).run(unobserved, task))?;
+    declared::result(keywords.py(), done.summary)
 }

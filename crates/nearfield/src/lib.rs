@@ -31,13 +31,28 @@ mod device;
 pub mod field;
 mod files;
 mod index;
-pub mod inspection;
 pub mod picture;
 mod pipeline;
 mod report;
 mod scene;
 mod statistics;
-mod tasks;
+
+/// One folder for each task: its options, result, algorithm, file job and report page.
+mod tasks {
+    pub mod align;
+    pub mod change;
+    pub mod compare;
+    pub mod convert;
+    pub mod declared;
+    pub mod distance;
+    pub mod filter;
+    pub mod neighbors;
+    pub mod normals;
+    pub mod render;
+    pub mod sdf;
+    pub mod surface;
+    pub mod thickness;
+}
 
 #[doc(hidden)]
 pub use base::memory::admit as admit_memory;
@@ -62,19 +77,64 @@ pub use index::{
 #[doc(hidden)]
 pub use nearfield_core::geometry::LARGEST_COORDINATE;
 pub use statistics::{HistogramBin, Statistics, Tolerance};
-pub use tasks::align::job::AlignJob;
-pub use tasks::change::job::ChangeJob;
-pub use tasks::compare::job::CompareJob;
+pub use tasks::align::AlignJob;
+pub use tasks::change::ChangeJob;
+pub use tasks::compare::CompareJob;
 pub use tasks::convert::{ConvertJob, ConvertReport};
 #[doc(hidden)]
 pub use tasks::declared;
-pub use tasks::distance::job::{DistanceJob, DistanceReport, ExtraField};
-pub use tasks::filter::job::FilterJob;
+pub use tasks::distance::{DistanceJob, DistanceReport, ExtraField};
+pub use tasks::filter::FilterJob;
 pub use tasks::neighbors::{NeighborSearch, NeighborsJob, NeighborsReport};
 pub use tasks::normals::{NormalsJob, NormalsReport};
 pub use tasks::sdf::{SdfContents, SdfJob, SdfReport};
 pub use tasks::surface::{SurfaceJob, SurfaceReport};
-pub use tasks::thickness::job::ThicknessJob;
+pub use tasks::thickness::ThicknessJob;
+
+/// The jobs around a distance, on data in memory: align, measure, clean and compare.
+///
+/// Each takes a `progress` callback, which is called between chunks of the work and can cancel it.
+/// Each gives the same bits on every device, which is that of the index or of its options. From
+/// file to file they are [`AlignJob`], [`DistanceJob`],
+/// [`FilterJob`], [`ThicknessJob`],
+/// [`CompareJob`] and [`ChangeJob`].
+///
+/// ```
+/// use std::ops::ControlFlow::Continue;
+///
+/// use nearfield::inspection::{DeviationOptions, distance};
+/// use nearfield::{MeshIndex, Tolerance};
+///
+/// let floor = MeshIndex::new(&[[0.0; 3], [9.0, 0.0, 0.0], [0.0, 9.0, 0.0]], &[[0, 1, 2]])?;
+/// let options = DeviationOptions::default().tolerance(Tolerance::symmetric(0.1)?).require(0.9);
+/// let found = distance(&[[1.0, 1.0, 0.05], [2.0, 1.0, 0.3]], &floor, &options, |_| Continue(()))?;
+/// let check = found.summary.check.unwrap();
+/// assert_eq!((check.share(), check.passed), (0.5, Some(false)));
+/// # Ok::<(), nearfield::Error>(())
+/// ```
+pub mod inspection {
+    pub use crate::index::Reference;
+    pub use crate::report::HtmlReport;
+    pub use crate::statistics::Check;
+    pub use crate::tasks::align::{AlignOptions, Alignment, FreeMotion, align};
+    pub use crate::tasks::change::{Change, ChangeOptions, ChangeReport, change};
+    pub use crate::tasks::compare::{CompareOptions, Comparison, Direction, compare};
+    pub use crate::tasks::distance::{Deviation, DeviationOptions, distance};
+    pub use crate::tasks::filter::{Fate, FilterOptions, FilterReport, Filtered, Outliers, filter};
+    pub use crate::tasks::thickness::{Thickness, ThicknessMethod, ThicknessOptions, thickness};
+}
+
+/// The pipeline and the tasks that run in it, for a front end whose inputs are of mixed kinds.
+#[doc(hidden)]
+pub mod front_end {
+    pub use crate::pipeline::{Input, Loaded, Outcome, Pipeline};
+    pub use crate::tasks::align::run as align;
+    pub use crate::tasks::change::run as change;
+    pub use crate::tasks::compare::run as compare;
+    pub use crate::tasks::distance::{run as distance, run_measured};
+    pub use crate::tasks::filter::run as filter;
+    pub use crate::tasks::thickness::run as thickness;
+}
 
 #[cfg(doctest)]
 #[doc = include_str!(concat!("../", env!("CARGO_PKG_README")))]

@@ -5,11 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .. import _nearfield
 from .._arrays import coordinates, scalars
 from .._devices import Device
-from .._numbers import optional_real, positive
-from ._call import Call, Points, Shape
+from ._call import Points, Shape, as_points, as_shape, default, result, run
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,8 +44,8 @@ def align(
     transform: ArrayLike | None = None,
     *,
     max_distance: float | None = None,
-    samples: int = _nearfield.DEFAULTS["align_samples"],
-    iterations: int = _nearfield.DEFAULTS["iterations"],
+    samples: int = default("align", "samples"),
+    iterations: int = default("align", "iterations"),
     device: Device = "auto",
     threads: int | None = None,
 ) -> Alignment:
@@ -60,17 +58,20 @@ def align(
     A fit that did not converge, or a shape that leaves a motion free, gives an
     :class:`InspectionWarning`. Too few points, or no overlap, raise ``ValueError``.
     """
-    call = Call("align", device, threads)
     start = None if transform is None else scalars(transform, "transform", 2)
     if start is not None and start.shape == (3, 4):
         start = np.vstack([start, [0, 0, 0, 1]])
     if start is not None and start.shape != (4, 4):
         raise ValueError(f"transform must have the shape (4, 4) or (3, 4), not {start.shape}")
-    settings = (
-        None if start is None else start.tolist(),
-        optional_real(max_distance, "max_distance"),
-        positive(samples, "samples"),
-        positive(iterations, "iterations"),
-    )
-    inputs = call.points(cloud, "cloud"), call.index(reference, "reference")
-    return Alignment(**call.finish(_nearfield.align(*inputs, settings), {}))
+    keywords = {
+        "transform": None if start is None else start.tolist(),
+        "max_distance": max_distance,
+        "samples": samples,
+        "iterations": iterations,
+    }
+    inputs = {
+        "cloud": as_points(cloud, "cloud"),
+        "reference": as_shape(reference, "reference", device),
+    }
+    found = run("align", inputs, keywords, device, threads)
+    return result(Alignment, found, free=[(free["kind"], free["axis"]) for free in found["free"]])

@@ -1,21 +1,19 @@
-"""What the jobs do alike with their inputs, their warnings and their report."""
+"""Hands a call to the engine's pipeline, which opens the inputs, warns and writes the report."""
 
+import dataclasses
 import os
 import warnings
-from itertools import pairwise
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .. import _nearfield
-from .._arrays import coordinates
+from .._arrays import coordinates, indices
 from .._cloud import CloudIndex
 from .._devices import Device
-from .._geometry import Cloud, Mesh
+from .._geometry import Cloud, FileWarning, Mesh
 from .._mesh import MeshIndex
 from .._numbers import optional_positive
-from .._reading import read
 from .._shapes import PointsLike, native
 from ._summary import Check, Statistics
 
@@ -23,98 +21,107 @@ Path: TypeAlias = str | os.PathLike[str]
 Points: TypeAlias = PointsLike | Path
 Shape: TypeAlias = Points | MeshIndex | CloudIndex
 
+_Result = TypeVar("_Result")
+
 
 class InspectionWarning(UserWarning):
     """A result needs a second look."""
 
 
-def _is_path(value: object) -> bool:
-    return isinstance(value, str | os.PathLike)
+class Input(NamedTuple):
+    """A cloud or a mesh as the pipeline takes it."""
+
+    data: Any
+    """A path, points, vertices with faces, or a compiled index."""
+    path: Path | None = None
+    """The file that it is or that it was read from, which messages name."""
+    crs: str | None = None
 
 
-class Call:
-    """One call of a job, with the report that it may write."""
-
-    def __init__(
-        self,
-        job: str,
-        device: Device,
-        threads: int | None,
-        report: Path | None = None,
-        overwrite: bool = False,
-    ) -> None:
-        self.on = device, optional_positive(threads, "threads")
-        self.reports = report is not None
-        self._job, self._report, self._overwrite = job, report, bool(overwrite)
-        self._files: list[tuple[str, Path]] = []
-        self._arguments: list[str] = []
-        self._systems: list[tuple[str, str]] = []
-        if report is not None:
-            _nearfield.Report.check_path(report, self._overwrite)
-
-    def load(self, given: Any, name: str) -> Any:
-        """The content of a file, or else what was given. The report names it."""
-        spelt = repr(os.fspath(given)) if _is_path(given) else name
-        self._arguments.append(f"{name}={spelt}")
-        if _is_path(given):
-            self._files.append((name.capitalize(), given))
-            given = read(given)
-        if isinstance(given, Cloud | Mesh) and isinstance(given.crs, str):
-            self._systems.append((name, given.crs))
-        return given
-
-    def points(self, given: Points, name: str) -> NDArray[Any]:
-        """The points of a cloud, or the vertices of a mesh."""
-        return points_of(self.load(given, name), name)
-
-    def index(self, given: Shape, name: str) -> _nearfield.MeshIndex | _nearfield.CloudIndex:
-        """A mesh if it has faces, and otherwise a cloud."""
-        shape = native(self.load(given, name))
-        if isinstance(shape, Mesh):
-            shape = MeshIndex(shape, device=self.on[0], threads=self.on[1])
-        if isinstance(shape, MeshIndex):
-            self._check_device(shape, name)
-            return shape._index
-        return self._cloud(shape, name)
-
-    def cloud(self, given: Points | CloudIndex, name: str) -> _nearfield.CloudIndex:
-        return self._cloud(self.load(given, name), name)
-
-    def _cloud(self, shape: Any, name: str) -> _nearfield.CloudIndex:
-        if not isinstance(shape, CloudIndex):
-            return _nearfield.CloudIndex([points_of(shape, name)], *self.on)
-        self._check_device(shape, name)
-        return shape._index
-
-    def _check_device(self, index: MeshIndex | CloudIndex, name: str) -> None:
-        asked, own = self.on[0], index._asked[0]
-        if asked not in ("auto", own):
-            raise ValueError(f"{name} is an index for the device {own!r}, not {asked!r}")
-
-    def finish(self, found: dict[str, Any], settings: dict[str, Any]) -> dict[str, Any]:
-        """Gives the warnings, writes the report, and returns the fields of the result."""
-        doubts = [
-            f"`{name}` is in {both[0]}, but `{other}` is in {both[1]}; nothing is reprojected"
-            for (name, own), (other, theirs) in pairwise(self._systems)
-            if (both := _nearfield.differing_systems(own, theirs))
-        ]
-        for message in doubts + found.pop("warnings"):
-            warnings.warn(message, InspectionWarning, stacklevel=3)
-        if (page := found.pop("report", None)) is not None and self._report is not None:
-            for message in doubts:
-                page = page.warning(message)
-            chosen = [f"{key}={value!r}" for key, value in settings.items() if value is not None]
-            command = f"nearfield.{self._job}({', '.join(self._arguments + chosen)})"
-            page.write((self._report, self._overwrite), self._files, command, *self.on)
-        for key, value in found.items():
-            if isinstance(value, _nearfield.Statistics):
-                found[key] = Statistics._of(value)
-        if found.get("check") is not None:
-            found["check"] = Check(**found["check"])
-        return found
-
-
-def points_of(shape: Any, name: str) -> NDArray[Any]:
-    if isinstance(shape, tuple) and len(shape) == 2 and np.ndim(shape[1]) == 2:
+def as_points(given: Any, name: str) -> Input:
+    """The points of a cloud, or the vertices of a mesh."""
+    if isinstance(given, str | os.PathLike):
+        return Input(given, given)
+    if isinstance(given, tuple) and len(given) == 2 and np.ndim(given[1]) == 2:
         raise TypeError(f"{name} must be points or a Mesh; pass Mesh(vertices, faces), not a pair")
-    return coordinates(shape, name)
+    return Input(coordinates(given, name), None, _crs_of(given))
+
+
+def as_cloud(given: Any, name: str, device: Device) -> Input:
+    """As :func:`as_points`, or else the index of a cloud."""
+    return (
+        _as_index(given, name, device) if isinstance(given, CloudIndex) else as_points(given, name)
+    )
+
+
+def as_shape(given: Any, name: str, device: Device) -> Input:
+    """A mesh if it has faces, and otherwise a cloud."""
+    shape = native(given)
+    if isinstance(shape, MeshIndex):
+        return _as_index(shape, name, device)
+    if not isinstance(shape, Mesh):
+        return as_cloud(shape, name, device)
+    arrays = coordinates(shape.vertices, "vertices"), indices(shape.faces, "faces")
+    return Input(arrays, None, _crs_of(shape))
+
+
+def _as_index(index: MeshIndex | CloudIndex, name: str, device: Device) -> Input:
+    own = index._asked[0]
+    if device not in ("auto", own):
+        raise ValueError(f"{name} is an index for the device {own!r}, not {device!r}")
+    return Input(index._index)
+
+
+def _crs_of(given: Any) -> str | None:
+    return given.crs if isinstance(given, Cloud | Mesh) and isinstance(given.crs, str) else None
+
+
+def default(task: str, option: str) -> Any:
+    """The engine's default, for a signature."""
+    return _nearfield.TASKS[task].defaults[option]
+
+
+def run(
+    task: str,
+    inputs: dict[str, Input],
+    keywords: dict[str, Any],
+    device: Device,
+    threads: int | None,
+    report: Path | None = None,
+    overwrite: bool = False,
+) -> dict[str, Any]:
+    """Runs a task and gives its warnings at the user's line. Returns the fields of its result."""
+    compiled = _nearfield.TASKS[task]
+    keywords = compiled.plain(keywords)
+    arguments = [
+        f"{name}={name if given.path is None else repr(os.fspath(given.path))}"
+        for name, given in inputs.items()
+    ]
+    arguments += [f"{key}={value!r}" for key, value in keywords.items() if value not in (None, [])]
+    found, of_readers = compiled.run(
+        {
+            "inputs": list(inputs.values()),
+            "keywords": keywords,
+            "device": device,
+            "threads": optional_positive(threads, "threads"),
+            "report": report,
+            "command": f"nearfield.{task}({', '.join(arguments)})",
+            "overwrite": bool(overwrite),
+        }
+    )
+    for message in found["warnings"]:
+        category = FileWarning if message in of_readers else InspectionWarning
+        warnings.warn(message, category, stacklevel=3)
+    return found
+
+
+def result(kind: type[_Result], found: dict[str, Any], **others: Any) -> _Result:
+    """A dataclass, with those of the fields that it declares."""
+    found = found | others
+    fields = {field.name: found[field.name] for field in dataclasses.fields(kind)}  # type: ignore[arg-type]
+    for name, value in fields.items():
+        if isinstance(value, _nearfield.Statistics):
+            fields[name] = Statistics._of(value)
+        elif name == "check" and value is not None:
+            fields[name] = Check(**value)
+    return kind(**fields)

@@ -6,12 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .. import _nearfield
 from .._arrays import optional_vector
 from .._cloud import CloudIndex
 from .._devices import Device
-from .._numbers import optional_real, real
-from ._call import Call, Path, Points
+from ._call import Path, Points, as_cloud, as_points, result, run
 from ._summary import Statistics
 
 
@@ -71,18 +69,18 @@ def change(
     ``report`` names an HTML file to write. If no core point can be measured, ``ValueError`` is
     raised.
     """
-    call = Call("change", device, threads, report, overwrite)
-    radii = [] if normal_radius is None else np.ravel(normal_radius).tolist()
-    settings = {
-        "normal_radius": [real(radius, "normal_radius") for radius in radii],
-        "cylinder_radius": optional_real(cylinder_radius, "cylinder_radius"),
-        "max_distance": optional_real(max_distance, "max_distance"),
-        "registration_error": real(registration_error, "registration_error"),
+    keywords = {
+        "normal_radius": normal_radius,
+        "cylinder_radius": cylinder_radius,
+        "max_distance": max_distance,
+        "registration_error": registration_error,
         "viewpoint": optional_vector(viewpoint, "viewpoint"),
         "axis": optional_vector(axis, "axis"),
     }
-    epochs = call.cloud(before, "before"), call.cloud(after, "after")
-    points = None if core is None else call.points(core, "core")
-    found = _nearfield.change(*epochs, points, settings, call.reports)
-    used = {key: found[key] for key in ("normal_radius", "cylinder_radius", "max_distance")}
-    return Change(**call.finish(found, settings | used))
+    inputs = {
+        "before": as_cloud(before, "before", device),
+        "after": as_cloud(after, "after", device),
+    }
+    if core is not None:
+        inputs["core"] = as_points(core, "core")
+    return result(Change, run("change", inputs, keywords, device, threads, report, overwrite))

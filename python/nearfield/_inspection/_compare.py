@@ -5,10 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _nearfield
 from .._devices import Device
-from .._numbers import optional_real, positive
-from ._call import Call, Path, Shape
+from ._call import Path, Shape, as_shape, default, result, run
 from ._summary import Statistics
 
 
@@ -43,7 +41,7 @@ def compare(
     b: Shape,
     *,
     threshold: float | None = None,
-    samples: int = _nearfield.DEFAULTS["compare_samples"],
+    samples: int = default("compare", "samples"),
     report: Path | None = None,
     overwrite: bool = False,
     device: Device = "auto",
@@ -55,8 +53,15 @@ def compare(
     over its area, and at its farthest point, which is searched for. ``threshold`` defaults to 1%
     of the diagonal of the box around ``b``. ``report`` names an HTML file to write.
     """
-    call = Call("compare", device, threads, report, overwrite)
-    threshold, samples = optional_real(threshold, "threshold"), positive(samples, "samples")
-    shapes = call.index(a, "a"), call.index(b, "b")
-    found = _nearfield.compare(shapes, threshold, samples, call.reports)
-    return Comparison(**call.finish(found, {"threshold": threshold, "samples": samples}))
+    keywords = {"threshold": threshold, "samples": samples}
+    inputs = {"a": as_shape(a, "a", device), "b": as_shape(b, "b", device)}
+    found = run("compare", inputs, keywords, device, threads, report, overwrite)
+    there, back = found["a_to_b"], found["b_to_a"]
+    return result(
+        Comparison,
+        found,
+        a_to_b=there["statistics"],
+        b_to_a=back["statistics"],
+        farthest=np.array([there["farthest"], back["farthest"]]),
+        skipped=(there["skipped"], back["skipped"]),
+    )

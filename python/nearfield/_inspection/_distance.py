@@ -1,16 +1,13 @@
 """Distances to a reference, judged against a tolerance."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _nearfield
 from .._devices import Device
 from .._mesh import Sign
-from .._numbers import optional_positive, optional_real, real, several
-from ._call import Call, Path, Points, Shape
+from ._call import Path, Points, Shape, as_points, as_shape, result, run
 from ._summary import Check, Statistics
 
 
@@ -36,33 +33,6 @@ class Deviation:
     """How the signs were decided, in one line for people."""
 
 
-def _limits(tolerance: float | tuple[float, float] | None) -> float | tuple[float, ...] | None:
-    if not np.iterable(tolerance):
-        return optional_real(tolerance, "tolerance")
-    ends = several(tolerance, "tolerance", "one number, or a lower and an upper limit", 2)
-    return tuple(real(end, "tolerance") for end in ends)
-
-
-def deviation_settings(
-    tolerance: float | tuple[float, float] | None,
-    require: float | None,
-    max_distance: float | None,
-    exclude_boundary: bool,
-    sign: Sign,
-    flip: bool,
-    plane: int | None,
-) -> dict[str, Any]:
-    return {
-        "tolerance": _limits(tolerance),
-        "require": optional_real(require, "require"),
-        "max_distance": optional_real(max_distance, "max_distance"),
-        "exclude_boundary": bool(exclude_boundary),
-        "sign": sign,
-        "flip": bool(flip),
-        "plane": optional_positive(plane, "plane"),
-    }
-
-
 def distance(
     cloud: Points,
     reference: Shape,
@@ -86,9 +56,17 @@ def distance(
     ``exclude_boundary`` leaves out the points whose closest point is on a free edge. ``sign`` and
     ``plane`` are as for the indexes' ``distance``. ``report`` names an HTML file to write.
     """
-    call = Call("distance", device, threads, report, overwrite)
-    settings = deviation_settings(
-        tolerance, require, max_distance, exclude_boundary, sign, flip, plane
-    )
-    inputs = call.points(cloud, "cloud"), call.index(reference, "reference")
-    return Deviation(**call.finish(_nearfield.distance(*inputs, settings, call.reports), settings))
+    keywords = {
+        "tolerance": tolerance,
+        "require": require,
+        "max_distance": max_distance,
+        "exclude_boundary": exclude_boundary,
+        "sign": sign,
+        "flip": flip,
+        "plane": plane,
+    }
+    inputs = {
+        "cloud": as_points(cloud, "cloud"),
+        "reference": as_shape(reference, "reference", device),
+    }
+    return result(Deviation, run("distance", inputs, keywords, device, threads, report, overwrite))

@@ -1,17 +1,17 @@
 """Drops the points of a cloud that are unwanted."""
 
+import os
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _nearfield
 from .._devices import Device
 from .._geometry import Cloud, Mesh
-from .._numbers import optional_real, positive, real
+from .._reading import read
 from .._shapes import native
-from ._call import Call, Points, Shape, points_of
+from ._call import Points, Shape, as_points, as_shape, default, result, run
 
 
 class Fate(IntEnum):
@@ -64,10 +64,10 @@ def filter(
     beyond: float | None = None,
     duplicates: bool = False,
     outliers: bool = False,
-    k: int = _nearfield.DEFAULTS["k"],
-    sigma: float = _nearfield.DEFAULTS["sigma"],
+    k: int = default("filter", "k"),
+    sigma: float = default("filter", "sigma"),
     radius: float | None = None,
-    min_neighbors: int = _nearfield.DEFAULTS["min_neighbors"],
+    min_neighbors: int = default("filter", "min_neighbors"),
     thin: float | None = None,
     device: Device = "auto",
     threads: int | None = None,
@@ -80,22 +80,25 @@ def filter(
     mean of all. ``radius`` drops those with fewer than ``min_neighbors`` others within it. ``thin``
     drops each point that is nearer than that to an earlier one that is kept.
     """
-    call = Call("filter", device, threads)
-    statistical = positive(k, "k"), real(sigma, "sigma")
-    settings = {
-        "within": optional_real(within, "within"),
-        "beyond": optional_real(beyond, "beyond"),
-        "duplicates": bool(duplicates),
-        "outliers": statistical if outliers else None,
-        "radius": optional_real(radius, "radius"),
-        "min_neighbors": positive(min_neighbors, "min_neighbors"),
-        "thin": optional_real(thin, "thin"),
+    keywords = {
+        "within": within,
+        "beyond": beyond,
+        "duplicates": duplicates,
+        "outliers": bool(outliers),
+        "k": k,
+        "sigma": sigma,
+        "radius": radius,
+        "min_neighbors": min_neighbors,
+        "thin": thin,
     }
-    given = call.load(cloud, "cloud")
-    whole = Cloud(points_of(given, "cloud"))
-    shape = native(given)
-    if isinstance(shape, Cloud | Mesh):
+    # The result holds the whole cloud with its attributes, so a file is read here.
+    path = cloud if isinstance(cloud, str | os.PathLike) else None
+    given = cloud if path is None else read(path)
+    inputs = {"cloud": as_points(given, "cloud")._replace(path=path)}
+    if reference is not None:
+        inputs["reference"] = as_shape(reference, "reference", device)
+    whole = Cloud(inputs["cloud"].data)
+    if isinstance(shape := native(given), Cloud | Mesh):
         whole = Cloud(whole.points, shape.attributes, shape.crs, shape.metadata)
-    index = None if reference is None else call.index(reference, "reference")
-    found = _nearfield.filter(whole.points, index, settings, *call.on)
-    return Filtered(**call.finish(found, settings), _cloud=whole)
+    found = run("filter", inputs, keywords, device, threads)
+    return result(Filtered, found, keep=found["fate"] == Fate.KEPT.value, _cloud=whole)

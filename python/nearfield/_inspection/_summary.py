@@ -81,5 +81,7 @@ def statistics(
     values: ArrayLike, *, device: Device = "auto", threads: int | None = None
 ) -> Statistics:
     """Sum up a 1-D array. Every device gives the same bits."""
-    on = device, optional_positive(threads, "threads")
-    return Statistics._of(_nearfield.Statistics(scalars(values, "values", 1), *on, None))
+    threads = optional_positive(threads, "threads")
+    return Statistics._of(
+        _nearfield.Statistics(scalars(values, "values", 1), device, threads, None)
+    )

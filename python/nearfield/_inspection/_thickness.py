@@ -1,18 +1,16 @@
 """The thickness of a closed mesh's walls."""
 
+import os
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _nearfield
-from .._arrays import coordinates, indices
 from .._devices import Device
 from .._geometry import Mesh
-from .._numbers import optional_real, positive, real
 from .._shapes import native
-from ._call import Call, Path
+from ._call import Path, as_shape, default, result, run
 from ._summary import Check, Statistics
 
 
@@ -43,8 +41,8 @@ def thickness(
     *,
     minimum: float | None = None,
     require: float | None = None,
-    samples: int = _nearfield.DEFAULTS["thickness_samples"],
-    angle: float = _nearfield.DEFAULTS["angle"],
+    samples: int = default("thickness", "samples"),
+    angle: float = default("thickness", "angle"),
     report: Path | None = None,
     overwrite: bool = False,
     device: Device = "auto",
@@ -59,17 +57,14 @@ def thickness(
     ``require`` is the share of the area that must reach ``minimum``: by default all. ``report``
     names an HTML file to write.
     """
-    call = Call("thickness", device, threads, report, overwrite)
-    settings = {
+    keywords = {
         "method": method,
-        "minimum": optional_real(minimum, "minimum"),
-        "require": optional_real(require, "require"),
-        "samples": positive(samples, "samples"),
-        "angle": real(angle, "angle"),
+        "minimum": minimum,
+        "require": require,
+        "samples": samples,
+        "angle": angle,
     }
-    solid = native(call.load(mesh, "mesh"))
-    if not isinstance(solid, Mesh):
+    if not isinstance(solid := native(mesh), Mesh | str | os.PathLike):
         raise TypeError(f"mesh must be a Mesh(vertices, faces), not {type(solid).__name__}")
-    arrays = coordinates(solid.vertices, "vertices"), indices(solid.faces, "faces")
-    found = _nearfield.thickness(arrays, settings, call.reports, *call.on)
-    return Thickness(**call.finish(found, settings))
+    inputs = {"mesh": as_shape(solid, "mesh", device)}
+    return result(Thickness, run("thickness", inputs, keywords, device, threads, report, overwrite))

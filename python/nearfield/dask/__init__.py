@@ -12,8 +12,8 @@ array([ 2., -5.])
 from .. import _extras
 
 with _extras.extra("dask"):
+    from ._cluster import gather
     from ._folder import measure_folder
-    from ._gather import gather
     from ._queries import distance, nearest
     from ._summary import FolderDeviation, TileWarning
     from ._tiled import TiledCloud

@@ -1,4 +1,4 @@
-"""Where the tasks run: on a client's cluster, or else on this machine's threads."""
+"""Runs tasks and fetches their results, on a client's cluster or on this machine's threads."""
 
 import sys
 import warnings
@@ -6,10 +6,17 @@ from collections.abc import Sequence
 from typing import Any
 
 import dask
+import dask.array as da
+import numpy as np
+from dask.array.core import slices_from_chunks
+from dask.core import flatten
 from dask.delayed import Delayed
+from numpy.typing import NDArray
 
 # The seconds between two looks at whether a cluster has any worker.
-_PATIENCE = 30
+_POLL_SECONDS = 30
+# The chunks that are on their way at once, which bounds the memory beside the result.
+_CHUNKS_AT_ONCE = 8
 
 
 def chosen(client: Any) -> Any:
@@ -48,7 +55,7 @@ def _outcome(future: Any, client: Any) -> Any:
     distributed = sys.modules["distributed"]
     while True:
         try:
-            return future.result(timeout=_PATIENCE)
+            return future.result(timeout=_POLL_SECONDS)
         except distributed.KilledWorker:
             return None
         except distributed.TimeoutError:
@@ -70,3 +77,34 @@ def worker_threads() -> int | None:
         return int(sys.modules["distributed"].get_worker().state.nthreads)
     except (KeyError, ValueError):
         return None
+
+
+def gather(array: da.Array, *, client: Any = None) -> NDArray[Any]:
+    """What ``array.compute()`` gives, and sooner on a cluster.
+
+    Dask joins the chunks on one worker when the last is done, and sends the whole through the
+    scheduler. Here each comes straight from its worker, while the others are still at work.
+    """
+    if not isinstance(array, da.Array):
+        raise TypeError(f"array must be a Dask array, not {type(array).__name__}")
+    client = chosen(client)
+    if client is None or np.isnan(array.size) or type(array._meta) is not np.ndarray:
+        joined: NDArray[Any] = array.compute(scheduler=client, direct=True)
+        return joined
+
+    from distributed import as_completed
+
+    (array,) = dask.optimize(array)
+    keys = list(flatten(array.__dask_keys__()))
+    places = dict(zip(keys, slices_from_chunks(array.chunks), strict=True))
+    whole = np.empty(array.shape, array.dtype)
+    finished = as_completed(client.get(array.dask, keys, sync=False), loop=client.loop)
+    for batch in finished.batches():
+        for first in range(0, len(batch), _CHUNKS_AT_ONCE):
+            some = batch[first : first + _CHUNKS_AT_ONCE]
+            for future, chunk in zip(some, client.gather(some, direct=True), strict=True):
+                place = whole[(*places[future.key], ...)]
+                if np.shape(chunk) != place.shape:
+                    raise ValueError(f"a chunk has the shape {np.shape(chunk)}, not {place.shape}")
+                np.copyto(place, chunk, casting="safe")
+    return whole

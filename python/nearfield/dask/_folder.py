@@ -12,18 +12,19 @@ import numpy as np
 from dask.delayed import Delayed
 
 from .. import _nearfield
-from .._cloud import CloudIndex
-from .._inspection._call import Shape
-from .._inspection._distance import deviation_settings
+from .._arrays import scalars
+from .._inspection._call import Input, Shape
 from .._mesh import Sign
-from ._cluster import chosen, outcomes
-from ._inputs import WRITTEN, Files, file_points, listed
+from ._cluster import chosen, outcomes, worker_threads
+from ._inputs import WRITTEN, Files, Floats, file_points, listed, read_points, stamp
 from ._queries import distance
 from ._records import Entry, sweep
 from ._shared import Shared
-from ._summary import FolderDeviation, merged, warn_of
-from ._tile import against_index, points_or_none, with_distances
+from ._summary import COUNTS, FolderDeviation, Summary, merged, warn_of
 from ._tiled import TiledCloud
+
+# What a tile, its output or its size can cause. Any other error ends the run.
+_FAULTS = OSError, ValueError, MemoryError
 
 
 def measure_folder(
@@ -54,9 +55,16 @@ def measure_folder(
     from this job raises ``FileExistsError`` before any work, unless ``overwrite`` is true. A tile
     that cannot be read is named in ``failed`` and in a :class:`TileWarning`, and the others finish.
     """
-    settings = deviation_settings(
-        tolerance, require, max_distance, exclude_boundary, sign, flip, plane
-    )
+    keywords = {
+        "tolerance": tolerance,
+        "require": require,
+        "max_distance": max_distance,
+        "exclude_boundary": exclude_boundary,
+        "sign": sign,
+        "flip": flip,
+        "plane": plane,
+    }
+    settings = _nearfield.TASKS["distance"].plain(keywords)
     settings["extras"] = sorted({extras} if isinstance(extras, str) else set(extras))
     reference = index if isinstance(index, TiledCloud) else Shared(index)
     folder = Path(output).absolute()
@@ -64,7 +72,7 @@ def measure_folder(
     found: dict[Path, Any] = {entry.tile: entry.finished() for entry in entries}
     resumed = [tile for tile, summary in found.items() if summary is not None]
     open_entries = [entry for entry in entries if found[entry.tile] is None]
-    _check_verdict(settings)
+    _nearfield.check_tiles(None, settings)
     if open_entries:
         _check_reference(reference, settings, client)
         folder.mkdir(parents=True, exist_ok=True)
@@ -72,8 +80,9 @@ def measure_folder(
             done = outcomes(_tasks(reference, open_entries, settings), client)
             for entry, outcome in zip(open_entries, done, strict=True):
                 # Tiles that shared workers with the one that killed them get a try on their own.
-                alone = outcome or outcomes(_tasks(reference, [entry], settings), client)[0]
-                found[entry.tile] = alone
+                found[entry.tile] = (
+                    outcome or outcomes(_tasks(reference, [entry], settings), client)[0]
+                )
         finally:
             sweep(folder)
     result = merged(entries, found, resumed, settings)
@@ -92,9 +101,11 @@ def _entries(
     if suffix is not None and (not isinstance(suffix, str) or suffix.lower() not in WRITTEN):
         raise ValueError(f"suffix must be one of {', '.join(sorted(WRITTEN))}, not {suffix!r}")
     if isinstance(reference, TiledCloud):
-        digest, sources = reference._digest, reference._files
+        digest = reference._digest
+        sources = reference._files
     else:
-        digest, sources = reference.digest, [reference.path] if reference.path else []
+        digest = reference.digest
+        sources = [reference.path] if reference.path else []
     # The required share changes no output, so it may differ from run to run.
     job = json.loads(json.dumps({**settings, "require": None, "reference": digest}))
 
@@ -121,31 +132,19 @@ def _is_same(first: Path, second: Path) -> bool:
     return first.resolve() == second.resolve()
 
 
-def _check_verdict(settings: dict[str, Any]) -> None:
-    """The engine refuses a tolerance or a share that makes no sense, even with all tiles done."""
-    plain = {"sign": "auto", "flip": False, "exclude_boundary": False}
-    _nearfield.distance(
-        np.zeros((1, 3)), CloudIndex([0, 0, 0], "cpu")._index, settings | plain, False
-    )
-
-
-def _check_settings(index: Any, settings: dict[str, Any]) -> None:
-    """What would fail every tile is the caller's fault."""
-    index = index.built().index if isinstance(index, Shared) else index
-    _nearfield.distance(np.zeros((1, 3)), index._index, settings, False)
-    known = ["closest", "offset", "index" if isinstance(index, CloudIndex) else "face"]
-    if unknown := [name for name in settings["extras"] if name not in known]:
-        raise ValueError(f"extras must be among {known} for this reference, not {unknown}")
+def _check_shared(shared: Shared, settings: dict[str, Any]) -> None:
+    _nearfield.check_tiles(shared.input(), settings)
 
 
 def _check_reference(reference: Shared | TiledCloud, settings: dict[str, Any], client: Any) -> None:
+    """What would fail every tile is the caller's fault, and is raised once."""
     if isinstance(reference, Shared):
-        check = dask.delayed(_check_settings)(reference.task(), settings)
+        check = dask.delayed(_check_shared)(reference.task(), settings)
         dask.compute(check, scheduler=chosen(client) or "synchronous")
     elif settings["extras"] or settings["plane"]:
         raise ValueError("a TiledCloud gives no extras and fits no planes; leave them out")
     else:
-        _check_settings(CloudIndex([0, 0, 0], "cpu"), settings)
+        _nearfield.check_tiles(Input(np.zeros((1, 3))), settings)
 
 
 def _tasks(
@@ -155,11 +154,68 @@ def _tasks(
     sealed = [dask.delayed(entry, traverse=False) for entry in entries]
     if isinstance(reference, Shared):
         shared = reference.task()
-        return [dask.delayed(against_index)(entry, shared, settings) for entry in sealed]
-    points = file_points([entry.tile for entry in entries], points_or_none)
+        return [dask.delayed(_against_index)(entry, shared, settings) for entry in sealed]
+    points = file_points([entry.tile for entry in entries], _points_or_none)
     blocks = distance(reference, points, max_distance=settings["max_distance"]).to_delayed(False)
-    task = dask.delayed(with_distances)
+    task = dask.delayed(_with_distances)
+    corners = [reference._cells.low.tolist(), reference._cells.high.tolist()]
     return [
-        task(entry, block, reference._crs, settings)
+        task(entry, block, reference._crs, corners, settings)
         for entry, block in zip(sealed, blocks, strict=True)
     ]
+
+
+def _against_index(entry: Entry, shared: Shared, settings: dict[str, Any]) -> Summary | str:
+    slot = shared.built()
+    assert slot.index is not None
+    threads = slot.index._asked[1]
+    return _measure(entry, shared.input(), settings, threads, None, slot.reader_warnings)
+
+
+def _with_distances(
+    entry: Entry, distances: Floats, crs: str | None, corners: list[Any], settings: dict[str, Any]
+) -> Summary | str:
+    """The reference is a :class:`TiledCloud`, with this ``crs`` and between these ``corners``."""
+    # An array that has come over the network may be misaligned.
+    measured = scalars(distances, "distances", 1), corners
+    reference = Input(np.empty((0, 3)), None, crs)
+    return _measure(entry, reference, settings, worker_threads(), measured, [])
+
+
+def _measure(
+    entry: Entry,
+    reference: Input,
+    settings: dict[str, Any],
+    threads: int | None,
+    measured: tuple[Floats, list[Any]] | None,
+    reader_warnings: list[str],
+) -> Summary | str:
+    """The tile's summary, or what is wrong. A worker that was lost may have finished it."""
+    staged = entry.output
+
+    def renamed(message: str) -> str:
+        return message.replace(str(staged), str(entry.output))
+
+    try:
+        if (summary := entry.finished()) is not None:
+            return summary
+        with entry.staged() as staged:
+            before = stamp(entry.tile)
+            found = _nearfield.measure_tile(
+                entry.tile, staged, reference, settings, threads, measured
+            )
+            summary = {key: found[key] for key in COUNTS}
+            summary["statistics"] = found["statistics"].to_words()
+            summary["warnings"] = reader_warnings + [renamed(text) for text in found["warnings"]]
+            entry.commit(staged, before, summary)
+        return summary
+    except _FAULTS as error:
+        return renamed(str(error))
+
+
+def _points_or_none(path: Path) -> Floats:
+    """A faulty tile goes through the search empty, and is named when it is read to be written."""
+    try:
+        return read_points(path)
+    except _FAULTS:
+        return np.empty((0, 3))

@@ -8,10 +8,11 @@ from typing import Any, TypeAlias
 import dask.array as da
 import numpy as np
 from dask.base import tokenize
+from numpy.typing import NDArray
 
 from .._reading import read_chunks
-from ._cells import Floats
 
+Floats: TypeAlias = NDArray[np.float64]
 Files: TypeAlias = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 WRITTEN = {".las", ".laz", ".e57", ".ply", ".pcd", ".csv", ".xyz", ".txt", ".npy", ".npz"}

@@ -101,11 +101,9 @@ def nearest(
     The index is as for :func:`distance`. Pass those that are wanted to one ``dask.compute``, which
     then searches once for all of them.
     """
-    queries, k, radius = (
-        in_rows(queries, "queries"),
-        positive(k, "k"),
-        optional_real(radius, "radius"),
-    )
+    queries = in_rows(queries, "queries")
+    k = positive(k, "k")
+    radius = optional_real(radius, "radius")
     CloudIndex([], "cpu").nearest([], k, radius)
     blocks = range(queries.numblocks[0])
     if isinstance(index, MeshIndex):
@@ -113,7 +111,8 @@ def nearest(
     if isinstance(index, TiledCloud):
         name, layers = index._search(queries, k, radius)
     else:
-        shared, search = Shared(index).task(), partial(_nearest_of_block, k, radius)
+        shared = Shared(index).task()
+        search = partial(_nearest_of_block, k, radius)
         name = f"nearfield-nearest-{tokenize(shared.key, queries, k, radius)}"
         graph: Any = {(name, at): (search, shared.key, (queries.name, at, 0)) for at in blocks}
         layers = HighLevelGraph.from_collections(name, graph, [queries, shared])

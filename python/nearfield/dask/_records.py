@@ -47,8 +47,9 @@ class Entry:
 
     @property
     def _source(self) -> str:
-        """It stays the same if the two folders are moved together."""
-        tile, folder = self.tile.parent.resolve() / self.tile.name, self.output.parent.resolve()
+        """The tile's path from the output folder, which stays if both are moved together."""
+        tile = self.tile.parent.resolve() / self.tile.name
+        folder = self.output.parent.resolve()
         is_apart = tile.drive != folder.drive
         return (tile if is_apart else Path(os.path.relpath(tile, folder))).as_posix()
 
@@ -58,7 +59,8 @@ class Entry:
             return None
         try:
             record = json.loads(self._record.read_text())
-            summary, tile = dict(record["summary"]), record["tile"]
+            summary = dict(record["summary"])
+            tile = record["tile"]
             _nearfield.Statistics.from_words(summary["statistics"])
             is_ours = record["format"] == FORMAT
             is_ours &= record["output_bytes"] == self.output.stat().st_size
@@ -82,7 +84,8 @@ class Entry:
 
     def commit(self, staged: Path, tile: list[int], summary: dict[str, Any]) -> None:
         """``tile`` is its stamp from before it was read."""
-        size, record = staged.stat().st_size, staged.with_name(f"{staged.name}.json")
+        size = staged.stat().st_size
+        record = staged.with_name(f"{staged.name}.json")
         fields = {"job": self.job, "source": self._source, "tile": tile, "output_bytes": size}
         fields["summary"] = summary
         record.write_text(json.dumps({"format": FORMAT, **fields}, separators=(",", ":")))

@@ -1,12 +1,13 @@
-"""The tasks that search a cloud in tiles.
+"""The tasks that search a cloud in tiles, which are the leaves of a k-d tree of cells.
 
 A query first asks the tile that it lies in. Its k-th distance there bounds the true one, so it
 then asks just the other tiles within that reach, and keeps the best by distance and then index.
 """
 
 import threading
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,11 +16,74 @@ from .. import _nearfield
 from .._arrays import coordinates
 from .._cloud import CloudIndex
 from .._devices import Device
-from ._cells import Cell, Floats, Rows
 from ._cluster import worker_threads
+from ._inputs import Floats
+
+Rows: TypeAlias = NDArray[np.intp]
 
 # The bytes of a point in an index.
-_INDEXED = 36
+_INDEX_BYTES = 36
+
+
+@dataclass(frozen=True, eq=False)
+class Cell:
+    """A box that holds all its points. One with ``halves`` parts them at ``split`` on ``axis``."""
+
+    low: Floats
+    high: Floats
+    axis: int = 0
+    split: float = 0.0
+    halves: "tuple[Cell, Cell] | None" = None
+
+    @classmethod
+    def around(cls, sample: Floats, low: Floats, high: Floats, count: int) -> "Cell":
+        """Up to ``count`` leaves, with equal shares of a sample of the points in the box."""
+        if count < 2 or len(sample) == 0:
+            return cls(low, high)
+        axis = int(np.ptp(sample, axis=0).argmax())
+        values = np.sort(sample[:, axis])
+        # The lower half must not be empty, however many points share the least value.
+        rank = max(len(values) * (count // 2) // count, int((values == values[0]).sum()))
+        if rank == len(values):
+            return cls(low, high)
+        split = float(values[rank])
+        is_axis = np.arange(3) == axis
+        below = sample[:, axis] < split
+        share = min(max(round(count * below.mean()), 1), count - 1)
+        halves = (
+            cls.around(sample[below], low, np.where(is_axis, split, high), share),
+            cls.around(sample[~below], np.where(is_axis, split, low), high, count - share),
+        )
+        return cls(low, high, axis, split, halves)
+
+    def leaves(self) -> Iterator["Cell"]:
+        if self.halves is None:
+            yield self
+        for half in self.halves or ():
+            yield from half.leaves()
+
+    def sort(self, points: Floats, rows: Rows) -> Iterator[Rows]:
+        """For each leaf, those of the ``rows`` that belong to it, in their order."""
+        if self.halves is None:
+            yield rows
+            return
+        below = points[rows, self.axis] < self.split
+        yield from self.halves[0].sort(points, rows[below])
+        yield from self.halves[1].sort(points, rows[~below])
+
+    def reached(self, points: Floats, reach: Floats, rows: Rows) -> Iterator[Rows]:
+        """For each leaf, those of the ``rows`` that may have a point of it within their reach.
+
+        The gap takes the engine's own operations in their order. Rounding keeps order, so it is
+        never more than the distance that the engine gives for a point in the box.
+        """
+        own = points[rows]
+        x, y, z = (np.clip(own, self.low, self.high) - own).T
+        rows = rows[np.sqrt(x * x + y * y + z * z) <= reach[rows]]
+        if self.halves is None:
+            yield rows
+        for half in self.halves or ():
+            yield from half.reached(points, reach, rows)
 
 
 class Piece(NamedTuple):
@@ -41,7 +105,7 @@ def floats(block: Any) -> Floats:
     return coordinates(block, "points").astype(np.float64, copy=False)
 
 
-def usable(points: Floats) -> Rows:
+def finite_rows(points: Floats) -> Rows:
     """The rows that the engine would not pass over."""
     return np.flatnonzero((np.abs(points) <= _nearfield.LARGEST_COORDINATE).all(axis=1))
 
@@ -49,7 +113,7 @@ def usable(points: Floats) -> Rows:
 def cut(cells: Cell, first: int, block: Any) -> list[Piece]:
     """A block's points by their tiles, numbered from ``first``."""
     points = floats(block)
-    return [Piece(first + rows, points[rows]) for rows in cells.sort(points, usable(points))]
+    return [Piece(first + rows, points[rows]) for rows in cells.sort(points, finite_rows(points))]
 
 
 class Tile:
@@ -77,7 +141,7 @@ class Tile:
 
     def __sizeof__(self) -> int:
         """By this the scheduler sends the queries to the tile, and not the tile to them."""
-        return self._rows.nbytes + self._points.nbytes + _INDEXED * len(self._rows)
+        return self._rows.nbytes + self._points.nbytes + _INDEX_BYTES * len(self._rows)
 
 
 @dataclass(frozen=True)
@@ -101,15 +165,16 @@ class Search:
     def widen(self, block: Any, best: Found) -> list[Piece]:
         """For each tile, the queries of other tiles that it may still improve."""
         points = floats(block)
-        rows, reach = usable(points), best.distance[:, -1]
+        rows = finite_rows(points)
+        reach = best.distance[:, -1]
         if self.radius is not None:
             reach = np.minimum(reach, self.radius)
-        home = np.empty(len(points), np.int32)
+        own_tile = np.empty(len(points), np.int32)
         for number, own in enumerate(self.cells.sort(points, rows)):
-            home[own] = number
+            own_tile[own] = number
         near = enumerate(self.cells.reached(points, reach, rows))
-        guests = (reached[home[reached] != number] for number, reached in near)
-        return [Piece(guest, points[guest]) for guest in guests]
+        others = (reached[own_tile[reached] != number] for number, reached in near)
+        return [Piece(asking, points[asking]) for asking in others]
 
     def merge(self, first: Found, answers: list[Found]) -> tuple[Floats, NDArray[np.int64]]:
         distance, point = first.distance.copy(), first.point.copy()

@@ -12,13 +12,14 @@ from weakref import WeakValueDictionary
 import dask
 from dask.delayed import Delayed
 
+from .. import _nearfield
 from .._arrays import coordinates, indices
 from .._cloud import CloudIndex
-from .._geometry import Cloud, Mesh
+from .._geometry import Cloud, FileWarning, Mesh
+from .._inspection._call import Input
 from .._mesh import MeshIndex
-from .._reading import read
 from .._shapes import native
-from ._cluster import worker_threads
+from ._cluster import warn_caller, worker_threads
 
 
 @dataclass
@@ -27,12 +28,14 @@ class Slot:
 
     index: MeshIndex | CloudIndex | None = None
     crs: str | None = None
+    reader_warnings: list[str] = field(default_factory=list)
     warned: set[str] = field(default_factory=set)
+    """The mesh's warnings that a lazy query has given."""
     lock: threading.Lock = field(default_factory=threading.Lock)
 
 
 class _Slots:
-    """A slot lives while Dask holds its source. The latest outlives that, for the next graph."""
+    """A slot lives while Dask holds its source. The latest slot is kept for the next graph."""
 
     def __init__(self) -> None:
         self._all: WeakValueDictionary[str, Slot] = WeakValueDictionary()
@@ -48,7 +51,7 @@ class _Slots:
 
 _SLOTS = _Slots()
 if hasattr(os, "register_at_fork"):
-    # A lock's holder may not have come along.
+    # The thread that holds a lock does not exist in the child.
     os.register_at_fork(after_in_child=lambda: _Slots.__init__(_SLOTS))
 
 
@@ -95,17 +98,27 @@ class Shared:
         self._slot = slot = _SLOTS.get(self._token, keep=self._slot is None)
         with slot.lock:
             if slot.index is None:
-                slot.index, slot.crs = self._build()
+                slot.index, slot.crs, slot.reader_warnings = self._build()
         return slot
 
-    def _build(self) -> tuple[MeshIndex | CloudIndex, str | None]:
-        arrays, crs = self._arrays, self._crs
+    def input(self) -> Input:
+        """The index of this process, as the pipeline takes it."""
+        slot = self.built()
+        assert slot.index is not None
+        return Input(slot.index._index, self.path, slot.crs)
+
+    def _build(self) -> tuple[MeshIndex | CloudIndex, str | None, list[str]]:
+        """The index, its coordinate system, and the warnings of its file's reader."""
+        shape: tuple[dict[str, Any], str | None, list[str]] = self._arrays, self._crs, []
         if self.path is not None:
-            shape = read(self.path)
-            arrays, crs = _arrays_of(shape), shape.crs
+            shape = _nearfield.read_reference(Input(self.path))
+        arrays, crs, reader_warnings = shape
+        for message in reader_warnings:
+            warn_caller(message, FileWarning)
         device, threads = self._asked
         kind = MeshIndex if "faces" in arrays else CloudIndex
-        return kind(**arrays, device=device, threads=threads or worker_threads()), crs
+        index = kind(**arrays, device=device, threads=threads or worker_threads())
+        return index, crs, reader_warnings
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_slot": None}

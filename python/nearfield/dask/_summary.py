@@ -11,10 +11,12 @@ from .. import _nearfield
 from .._inspection._call import InspectionWarning
 from .._inspection._summary import Check, Statistics
 from ._records import Entry
-from ._tile import Summary
 
+Summary = dict[str, Any]
+
+COUNTS = "skipped", "beyond", "boundary"
 # The most tiles that one warning names.
-_NAMED = 10
+_MAX_NAMED = 10
 
 
 class TileWarning(InspectionWarning):
@@ -59,9 +61,7 @@ def merged(
     total = _nearfield.Statistics(np.empty(0), "cpu", None, settings["tolerance"])
     for summary in done.values():
         total = total.merged(_nearfield.Statistics.from_words(summary["statistics"]))
-    skipped, beyond, boundary = (
-        sum(summary[key] for summary in done.values()) for key in ("skipped", "beyond", "boundary")
-    )
+    skipped, beyond, boundary = (sum(summary[key] for summary in done.values()) for key in COUNTS)
     fields = total.check(beyond, settings["require"])
     check = None if fields is None else Check(**fields)
     if check is not None and check.passed and failed:
@@ -74,11 +74,14 @@ def merged(
 
 def warn_of(result: FolderDeviation) -> None:
     def lines(messages: list[str], where: str) -> str:
-        more = [f"and {len(messages) - _NAMED} more, in `{where}`"] * (len(messages) > _NAMED)
-        return "\n".join(messages[:_NAMED] + more)
+        more = [f"and {len(messages) - _MAX_NAMED} more, in `{where}`"] * (
+            len(messages) > _MAX_NAMED
+        )
+        return "\n".join(messages[:_MAX_NAMED] + more)
 
     if result.failed:
-        count, named = len(result.failed), lines(list(result.failed.values()), "failed")
+        count = len(result.failed)
+        named = lines(list(result.failed.values()), "failed")
         message = f"{count} of {count + len(result.outputs)} tiles were not measured:\n{named}"
         warnings.warn(message, TileWarning, stacklevel=3)
     if result.warnings:

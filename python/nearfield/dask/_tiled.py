@@ -19,17 +19,16 @@ from .._cloud import CloudIndex
 from .._devices import Device
 from .._numbers import positive
 from .._reading import read_chunks
-from ._cells import Cell, Floats
 from ._cluster import chosen, results
-from ._inputs import Files, file_points, in_rows, listed
-from ._search import Piece, Search, Tile, cut, floats, usable
+from ._inputs import Files, Floats, file_points, in_rows, listed
+from ._search import Cell, Piece, Search, Tile, cut, finite_rows, floats
 from ._shared import digest_of
 
 # The points of a tile that are sampled, which puts its size within about 5% of the aim.
-_SAMPLED = 1024
+_TILE_SAMPLES = 1024
 
 
-class _Survey(NamedTuple):
+class _ChunkSample(NamedTuple):
     """What the plan needs of one chunk."""
 
     rows: int
@@ -40,19 +39,20 @@ class _Survey(NamedTuple):
     digest: str
 
 
-def _survey(block: Any, share: float, seed: int) -> _Survey:
+def _sample_chunk(block: Any, share: float, seed: int) -> _ChunkSample:
     points = floats(block)
-    real, random = points[usable(points)], np.random.default_rng(seed)
-    sample = real[random.choice(len(real), random.binomial(len(real), share), replace=False)]
-    bounds = real.min(axis=0, initial=np.inf), real.max(axis=0, initial=-np.inf)
-    return _Survey(len(points), len(real), *bounds, sample, _digest(points))
+    finite = points[finite_rows(points)]
+    random = np.random.default_rng(seed)
+    sample = finite[random.choice(len(finite), random.binomial(len(finite), share), replace=False)]
+    bounds = finite.min(axis=0, initial=np.inf), finite.max(axis=0, initial=-np.inf)
+    return _ChunkSample(len(points), len(finite), *bounds, sample, _digest(points))
 
 
 def _digest(points: Floats) -> str:
     return digest_of([np.ascontiguousarray(points).ravel()])
 
 
-def _cut_surveyed(cells: Cell, first: int, digest: str, block: Any) -> list[Piece]:
+def _cut_unchanged(cells: Cell, first: int, digest: str, block: Any) -> list[Piece]:
     """Other points than the cells were placed for would give wrong answers."""
     points = floats(block)
     if _digest(points) != digest:
@@ -78,40 +78,45 @@ class TiledCloud:
         device: Device = "auto",
         client: Any = None,
     ) -> None:
-        most = positive(tile_points, "tile_points")
+        tile_points = positive(tile_points, "tile_points")
         # Refuses a wrong name now. The client's machine need not have the workers' GPU.
         CloudIndex([], "cpu" if device in ("cuda", "vulkan") else device)
         is_array = isinstance(points, da.Array | np.ndarray)
         self._files = [] if is_array else listed(points, "points")
         array = in_rows(points, "points") if is_array else file_points(self._files)
-        blocks, share = array.to_delayed().ravel(), min(1, _SAMPLED / most)
-        tasks = [dask.delayed(_survey)(block, share, at) for at, block in enumerate(blocks)]
-        surveys: list[_Survey] = results(tasks, client)
-        self._client, self._len = client, sum(survey.rows for survey in surveys)
-        firsts = (chunk for file in self._files for chunk in read_chunks(file, 1))
-        self._crs = next((chunk.crs for chunk in firsts), None)
-        self._digest = digest_of(survey.digest.encode() for survey in surveys)
+        blocks = array.to_delayed().ravel()
+        share = min(1, _TILE_SAMPLES / tile_points)
+        tasks = [dask.delayed(_sample_chunk)(block, share, at) for at, block in enumerate(blocks)]
+        chunks: list[_ChunkSample] = results(tasks, client)
+        self._client = client
+        self._len = sum(chunk.rows for chunk in chunks)
+        firsts = (first for file in self._files for first in read_chunks(file, 1))
+        self._crs = next((first.crs for first in firsts), None)
+        self._digest = digest_of(chunk.digest.encode() for chunk in chunks)
         self._cells = Cell.around(
-            np.concatenate([survey.sample for survey in surveys]),
-            np.stack([survey.low for survey in surveys]).min(axis=0),
-            np.stack([survey.high for survey in surveys]).max(axis=0),
-            math.ceil(sum(survey.finite for survey in surveys) / most),
+            np.concatenate([chunk.sample for chunk in chunks]),
+            np.stack([chunk.low for chunk in chunks]).min(axis=0),
+            np.stack([chunk.high for chunk in chunks]).max(axis=0),
+            math.ceil(sum(chunk.finite for chunk in chunks) / tile_points),
         )
-        self._name = f"nearfield-tile-{tokenize(array, self._digest, most, device)}"
-        self._tiles = self._shuffled(array, surveys, device)
+        self._name = f"nearfield-tile-{tokenize(array, self._digest, tile_points, device)}"
+        self._tiles = self._shuffled(array, chunks, device)
 
-    def _shuffled(self, array: da.Array, surveys: list[_Survey], device: Device) -> list[Delayed]:
-        name, graph = self._name, dict[Any, Any]()
-        starts = accumulate((survey.rows for survey in surveys), initial=0)
-        for at, (survey, first) in enumerate(zip(surveys, starts, strict=False)):
-            task = partial(_cut_surveyed, self._cells, first, survey.digest)
+    def _shuffled(
+        self, array: da.Array, chunks: list[_ChunkSample], device: Device
+    ) -> list[Delayed]:
+        name = self._name
+        graph: dict[Any, Any] = {}
+        starts = accumulate((chunk.rows for chunk in chunks), initial=0)
+        for at, (chunk, first) in enumerate(zip(chunks, starts, strict=False)):
+            task = partial(_cut_unchanged, self._cells, first, chunk.digest)
             graph[f"cut-{name}", at] = task, (array.name, at, 0)
         leaves = list(self._cells.leaves())
         for number, cell in enumerate(leaves):
             pieces = {
                 (f"piece-{name}", number, at): (getitem, (f"cut-{name}", at), number)
-                for at, survey in enumerate(surveys)
-                if (survey.low <= cell.high).all() and (cell.low <= survey.high).all()
+                for at, chunk in enumerate(chunks)
+                if (chunk.low <= cell.high).all() and (cell.low <= chunk.high).all()
             }
             graph |= pieces
             graph[name, number] = partial(Tile, device), list(pieces)
@@ -141,7 +146,8 @@ class TiledCloud:
     ) -> tuple[str, HighLevelGraph]:
         """A layer whose key (name, i) gives the distances and the indices of chunk i."""
         name = f"nearfield-nearest-{tokenize(self._name, queries, k, radius)}"
-        search, graph = Search(self._cells, k, radius), dict[Any, Any]()
+        search = Search(self._cells, k, radius)
+        graph: dict[Any, Any] = {}
 
         def ask_all(step: str, at: int, pieces: tuple[Any, ...]) -> Iterable[Any]:
             graph[f"{step}-{name}", at] = pieces
@@ -152,12 +158,13 @@ class TiledCloud:
                 yield found
 
         for at in range(queries.numblocks[0]):
-            block, best = (queries.name, at, 0), (f"best-{name}", at)
-            at_home = list(ask_all("home", at, (partial(cut, self._cells, 0), block)))
-            graph[best] = search.gather, block, at_home
+            block = queries.name, at, 0
+            best = f"best-{name}", at
+            in_own_tile = list(ask_all("own", at, (partial(cut, self._cells, 0), block)))
+            graph[best] = search.gather, block, in_own_tile
             graph[name, at] = (
                 search.merge,
                 best,
-                list(ask_all("away", at, (search.widen, block, best))),
+                list(ask_all("other", at, (search.widen, block, best))),
             )
         return name, HighLevelGraph.from_collections(name, graph, [queries, *self._tiles])

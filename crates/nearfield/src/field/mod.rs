@@ -40,6 +40,7 @@ pub(crate) use grid::{check_region, lattice_of, samples_of};
 pub use nearfield_core::field::{Field, Region};
 pub use nearfield_io::GridLayout;
 pub use sampler::Sampler;
+pub(crate) use source::OpenedSource;
 pub use source::{Definition, FieldKind, Source};
 pub(crate) use surface::Level;
 pub use surface::{SurfaceOptions, marching_cubes};

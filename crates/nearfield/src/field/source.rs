@@ -94,7 +94,7 @@ pub(crate) struct OpenedSource {
     padding: f64,
 }
 
-/// What reading the files of a source turns up.
+/// What the files of a source say besides their fields.
 #[derive(Default)]
 struct Notes {
     crs: Option<Crs>,
@@ -108,16 +108,15 @@ impl Source {
 
     /// A field with the default settings.
     pub fn new(definition: Definition) -> Self {
-        let (kind, sign, text) = Default::default();
         Self {
             definition,
             leaves: Vec::new(),
-            kind,
-            sign,
+            kind: FieldKind::default(),
+            sign: Sign::default(),
             tolerance: None,
             region: None,
             padding: Self::PADDING,
-            text,
+            text: TextOptions::default(),
         }
     }
 
@@ -154,7 +153,8 @@ impl Source {
     pub(crate) fn open(&self, options: IndexOptions) -> Result<OpenedSource, Error> {
         self.check()?;
         // A sampler copies a field to its own device.
-        let (options, mut notes) = (options.device(Device::Cpu), Notes::default());
+        let options = options.device(Device::Cpu);
+        let mut notes = Notes::default();
         let texts = std::iter::once(self.text.clone()).chain(std::iter::repeat_with(second_text));
         let fields = self.files().zip(texts).map(|(path, text)| {
             self.read(path, &text, options, &mut notes).map_err(|error| error.in_file(path))

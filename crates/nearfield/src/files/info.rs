@@ -48,8 +48,8 @@ pub fn info_with(
 ) -> Result<FileInfo, Error> {
     let path = path.as_ref();
     options.device.check()?;
-    let (mut file, mut extent) =
-        (OpenFile::open(path, text, Threads(options.threads))?, Extent::EMPTY);
+    let mut file = OpenFile::open(path, text, Threads(options.threads))?;
+    let mut extent = Extent::EMPTY;
     let (mesh, warnings) = if nearfield_io::kind_of(path)? == Kind::Mesh {
         let mesh = nearfield_io::read_mesh(path)?;
         extent.add(&mesh.vertices);

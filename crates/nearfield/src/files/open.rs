@@ -1,4 +1,4 @@
-//! An open file of points, decoded on our own threads.
+//! An open file of points, decoded on the library's threads.
 
 use std::path::{Path, PathBuf};
 
@@ -14,7 +14,7 @@ const CHUNK_BYTES: usize = 24 << 20;
 pub struct OpenFile {
     pub path: PathBuf,
     pub reader: CloudReader,
-    pub threads: Threads,
+    threads: Threads,
 }
 
 impl OpenFile {
@@ -29,20 +29,25 @@ impl OpenFile {
 
     /// Reads as many points as fit a modest amount of memory.
     pub fn next(&mut self) -> Result<Option<Chunk>, Error> {
-        self.read(self.reader.points_in(CHUNK_BYTES))
+        self.read(self.chunk_len())
     }
 
-    /// The warnings, and one more about what was not read: for where no output will tell of that.
+    pub fn chunk_len(&self) -> usize {
+        self.reader.points_in(CHUNK_BYTES)
+    }
+
+    /// The reader's warnings, and one that lists what it did not read. A job's output lists that itself.
     pub fn all_warnings(&self) -> Vec<String> {
-        let (mut warnings, unread) = (self.reader.warnings(), self.reader.unread().join("; "));
+        let mut warnings = self.reader.warnings();
+        let unread = self.reader.unread().join("; ");
         if !unread.is_empty() {
             warnings.push(format!("{}: reading leaves out {unread}", self.path.display()));
         }
         warnings
     }
 
-    pub fn out_of_memory(&self) -> Error {
-        Error::Memory(format!("{}: its points need more memory than is free", self.path.display()))
+    pub fn too_large(path: &Path) -> Error {
+        Error::Memory(format!("{}: its points need more memory than is free", path.display()))
     }
 }
 

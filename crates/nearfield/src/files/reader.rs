@@ -54,7 +54,7 @@ fn mesh_with(path: &Path, text: &TextOptions) -> Result<Mesh, Error> {
 /// ```
 pub struct CloudReader {
     file: OpenFile,
-    /// Those that have gone out with a chunk.
+    /// The warnings that earlier chunks have carried.
     given_warnings: Vec<String>,
 }
 
@@ -90,7 +90,7 @@ impl CloudReader {
             } else if all.try_reserve(chunk.points.len()) {
                 all.extend_from(&chunk, 0..chunk.points.len());
             } else {
-                return Err(self.file.out_of_memory());
+                return Err(OpenFile::too_large(&self.file.path));
             }
         }
         Ok(self.cloud_of(all))

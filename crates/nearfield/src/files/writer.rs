@@ -47,8 +47,9 @@ pub struct CloudWriter {
     overwrite: bool,
     /// Once there has been a chunk: the file, and the attributes that every chunk must have.
     started: Option<(nearfield_io::CloudWriter, Vec<nearfield_io::Attribute>)>,
-    /// That of the first chunk, and phrases for those of later ones that differ.
+    /// The coordinate system of the first chunk.
     crs: Option<Crs>,
+    /// The differing systems of later chunks, as phrases for the warning.
     lost: Vec<String>,
 }
 
@@ -84,7 +85,8 @@ impl CloudWriter {
             Some(started) => started,
             unstarted => {
                 self.crs = metadata.crs.clone();
-                let (metadata, faces) = (metadata.clone(), faces.map(<[_]>::to_vec));
+                let metadata = metadata.clone();
+                let faces = faces.map(<[_]>::to_vec);
                 let contents = Contents { metadata, faces, ..Contents::new(&given, &[]) };
                 let writer =
                     nearfield_io::CloudWriter::create(&self.path, contents, self.overwrite)?;

@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 use nearfield_core::geometry::{Bounds, Vec3};
 use nearfield_io::Crs;
 
+use super::Pipeline;
+
 /// The ratios between common units of length.
 const UNITS: [(f64, &str); 8] = [
     (1000.0, "millimetres and metres"),
@@ -18,31 +20,40 @@ const UNITS: [(f64, &str); 8] = [
 ];
 /// A smaller ratio of sizes is common between a scan and its reference, so it needs more evidence.
 pub const SUSPECT_RATIO: f64 = 20.0;
-/// A larger one is suspect even if it is none of the above, and so is a gap of so many sizes.
+/// A larger ratio is suspect even if it matches no pair of units, and so is a gap of so many sizes.
 const HUGE_RATIO: f64 = 200.0;
 
-/// Where the points of a file are.
+/// Where the points of an input are.
 pub struct Frame {
+    /// The input's file, or else what messages call it.
     pub path: PathBuf,
     pub crs: Option<Crs>,
     pub bounds: Bounds,
 }
 
-/// All the warnings. `typical_distance` is as for [`of_units`].
-pub fn between(cloud: &Frame, reference: &Frame, typical_distance: f64) -> Vec<String> {
-    let (path, crs) = (&cloud.path, cloud.crs.as_ref());
-    let units = of_units(path, cloud.bounds, reference, typical_distance);
-    [of_systems(path, crs, reference), of_degrees(path, crs), units].into_iter().flatten().collect()
+impl Pipeline {
+    /// Holds a cloud against its reference. `typical_distance` is as for [`of_units`].
+    pub(crate) fn reconcile(&mut self, cloud: &Frame, reference: &Frame, typical_distance: f64) {
+        self.reconcile_systems(cloud, reference);
+        self.warn(of_degrees(cloud));
+        self.warn(of_units(&cloud.path, cloud.bounds, reference, typical_distance));
+    }
+
+    /// Compares only the coordinate systems, for inputs that need not be of one size or place.
+    pub(crate) fn reconcile_systems(&mut self, cloud: &Frame, reference: &Frame) {
+        let systems = cloud.crs.as_ref().zip(reference.crs.as_ref());
+        self.warn(systems.filter(|(ours, theirs)| ours.differs_from(theirs)).map(
+            |(ours, theirs)| {
+                let (path, other) = (cloud.path.display(), reference.path.display());
+                format!("{path} is in {ours}, but {other} is in {theirs}; nothing is reprojected")
+            },
+        ));
+    }
 }
 
-pub fn of_systems(path: &Path, crs: Option<&Crs>, other: &Frame) -> Option<String> {
-    let (ours, theirs) = crs.zip(other.crs.as_ref()).filter(|(a, b)| a.differs_from(b))?;
-    let (path, other) = (path.display(), other.path.display());
-    Some(format!("{path} is in {ours}, but {other} is in {theirs}; nothing is reprojected"))
-}
-
-pub fn of_degrees(path: &Path, crs: Option<&Crs>) -> Option<String> {
-    let (path, crs) = (path.display(), crs.filter(|crs| crs.is_geographic())?);
+fn of_degrees(cloud: &Frame) -> Option<String> {
+    let crs = cloud.crs.as_ref().filter(|crs| crs.is_geographic())?;
+    let path = cloud.path.display();
     Some(format!("{path} is in {crs}, so distances mix degrees with heights; project it first"))
 }
 
@@ -60,7 +71,7 @@ fn overhang(inner: Bounds, outer: Bounds) -> f64 {
     excess(outer.min - inner.min, inner.max - outer.max)
 }
 
-/// The scale that takes the cloud to the reference, and its units, where the boxes leave no doubt.
+/// The scale that takes the cloud to the reference, and its units, if the boxes show it clearly.
 fn matching_scale(cloud: Bounds, reference: Bounds, gap: f64) -> Option<(f64, &'static str)> {
     let scales =
         || UNITS.into_iter().flat_map(|(ratio, units)| [(ratio, units), (1.0 / ratio, units)]);

@@ -1,9 +1,208 @@
-//! Work from file to file, in chunks, with progress and cancellation between them.
+//! The one path of every task, from the command line, Rust, Python or Dask.
+//!
+//! A task names its [`Input`]s, opens them as a [`PointSource`] or an index, reconciles their
+//! [`Frame`]s, and streams the points past its algorithm. The [`Pipeline`] gathers the warnings and
+//! the finished outputs meanwhile. When the task returns, it draws the page and commits the files.
 
-pub mod files;
+mod input;
 pub mod mismatch;
-pub mod report;
-pub mod shape;
-pub mod source;
-pub mod stale;
-pub mod stream;
+mod output;
+mod source;
+mod stream;
+
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
+
+use nearfield_core::runtime::threads::Threads;
+
+pub use input::{Edits, Input, Loaded};
+pub use mismatch::Frame;
+pub use output::Output;
+pub use source::PointSource;
+
+use crate::base::{Error, Progress, progress};
+use crate::device::IndexOptions;
+use crate::report::{HtmlReport, ReportFile};
+
+/// A task's result, which receives the warnings.
+pub trait Outcome {
+    /// The task's own warnings, and after the run all of them.
+    fn warnings(&mut self) -> &mut Vec<String>;
+
+    /// The place of its report page, if it can have one.
+    fn page(&mut self) -> Option<&mut Option<HtmlReport>> {
+        None
+    }
+}
+
+/// Implements [`Outcome`] by naming the field of the warnings, and that of the page if there is one.
+macro_rules! outcome {
+    ($type:ty: $($warnings:ident).+ $(, $page:ident)?) => {
+        impl $crate::pipeline::Outcome for $type {
+            fn warnings(&mut self) -> &mut Vec<String> {
+                &mut self.$($warnings).+
+            }
+
+            $(fn page(&mut self) -> Option<&mut Option<$crate::report::HtmlReport>> {
+                Some(&mut self.$page)
+            })?
+        }
+    };
+}
+pub(crate) use outcome;
+
+/// Completes an output and gives it its name. Returns the warning about what it does not keep.
+type Commit = Box<dyn FnOnce() -> Result<Option<String>, Error>>;
+
+/// A file that the task reads.
+struct InputFile {
+    role: &'static str,
+    path: PathBuf,
+    /// Whether the page lists it, with its checksum.
+    is_listed: bool,
+}
+
+/// One run of one task.
+#[derive(Default)]
+pub struct Pipeline {
+    index_options: IndexOptions,
+    /// Whether the result has a row for each point. Without rows, a cloud must have a point.
+    keeps_rows: bool,
+    overwrite: bool,
+    inputs: Vec<InputFile>,
+    outputs: Vec<PathBuf>,
+    commits: Vec<Commit>,
+    page_path: Option<PathBuf>,
+    page_file: Option<ReportFile>,
+    command: Option<String>,
+    /// The inputs' edits, as the page lists them.
+    edits: Vec<(String, String)>,
+    warnings: Vec<String>,
+    /// Those of the warnings that a file's reader gave.
+    reader_warnings: Vec<String>,
+}
+
+impl Pipeline {
+    /// For a task whose rows go to files.
+    pub fn for_files(index_options: IndexOptions, overwrite: bool) -> Self {
+        Self { index_options, overwrite, ..Self::default() }
+    }
+
+    /// For a task whose rows stay in memory.
+    pub fn in_memory(index_options: IndexOptions) -> Self {
+        Self { index_options, keeps_rows: true, ..Self::default() }
+    }
+
+    /// Lets outputs replace existing files.
+    #[must_use]
+    pub fn overwrite(self, overwrite: bool) -> Self {
+        Self { overwrite, ..self }
+    }
+
+    /// Writes the task's page to `path`, with the `command` that reproduces it.
+    #[must_use]
+    pub fn report(self, path: Option<&Path>, command: Option<&str>) -> Self {
+        Self { page_path: path.map(Into::into), command: command.map(Into::into), ..self }
+    }
+
+    /// Runs a task and commits its outputs. `progress` is called between chunks, and can cancel.
+    pub fn run<T: Outcome>(
+        &mut self,
+        progress: impl FnMut(Progress) -> ControlFlow<()>,
+        task: impl FnOnce(&mut Self) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        progress::observe(progress, || {
+            let mut done = task(self).map_err(|error| error.with_warnings(&self.warnings))?;
+            self.warn(std::mem::take(done.warnings()));
+            if let Some(page) = done.page() {
+                self.complete_page(page)?;
+            }
+            for commit in std::mem::take(&mut self.commits) {
+                self.warn(commit()?);
+            }
+            done.warnings().clone_from(&self.warnings);
+            Ok(done)
+        })
+    }
+
+    /// Those of the result's warnings that say what a reader assumed or left out.
+    pub fn reader_warnings(&self) -> &[String] {
+        &self.reader_warnings
+    }
+
+    pub(crate) fn index_options(&self) -> IndexOptions {
+        self.index_options
+    }
+
+    fn threads(&self) -> Threads {
+        Threads(self.index_options.threads)
+    }
+
+    pub(crate) fn keeps_rows(&self) -> bool {
+        self.keeps_rows
+    }
+
+    pub(crate) fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    /// Adds those that are new.
+    pub(crate) fn warn(&mut self, warnings: impl IntoIterator<Item = String>) {
+        for warning in warnings {
+            if !self.warnings.contains(&warning) {
+                self.warnings.push(warning);
+            }
+        }
+    }
+
+    fn warn_of_reading(&mut self, warnings: Vec<String>) {
+        self.reader_warnings.extend_from_slice(&warnings);
+        self.warn(warnings);
+    }
+
+    /// Takes note of all the task's inputs, before any output is started. It starts the page's file,
+    /// so that a bad path is refused before the work.
+    pub(crate) fn declare<'a>(
+        &mut self,
+        inputs: impl IntoIterator<Item = &'a Input<'a>>,
+    ) -> Result<(), Error> {
+        for input in inputs {
+            self.inputs.extend(input.files());
+            self.edits.extend(input.edits.settings());
+        }
+        self.edits.dedup();
+        let Some(path) = self.page_path.clone() else { return Ok(()) };
+        self.reserve(&path, None)?;
+        self.page_file = Some(ReportFile::create(path, self.overwrite)?);
+        Ok(())
+    }
+
+    /// Keeps outputs from replacing files that the task reads by other means than an [`Input`].
+    pub(crate) fn protect<'a>(
+        &mut self,
+        role: &'static str,
+        paths: impl IntoIterator<Item = &'a PathBuf>,
+    ) {
+        let file = |path: &PathBuf| InputFile { role, path: path.clone(), is_listed: false };
+        self.inputs.extend(paths.into_iter().map(file));
+    }
+
+    /// A page with a file is drawn now, before an output can replace an input that it lists, and
+    /// committed last. One without stays in the result.
+    fn complete_page(&mut self, place: &mut Option<HtmlReport>) -> Result<(), Error> {
+        let Some(mut page) = place.take() else { return Ok(()) };
+        page.warnings.clone_from(&self.warnings);
+        page.settings.append(&mut self.edits);
+        let Some(mut file) = self.page_file.take() else {
+            *place = Some(page);
+            return Ok(());
+        };
+        page.command = self.command.take();
+        for input in self.inputs.iter().filter(|input| input.is_listed) {
+            page = page.input(input.role, &input.path);
+        }
+        file.draw(&page, self.index_options)?;
+        self.stage_lossless(|| file.finish());
+        Ok(())
+    }
+}

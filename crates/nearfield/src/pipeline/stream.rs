@@ -1,37 +1,51 @@
-//! Overlaps a job's three stages: while one chunk is worked on, the next is decoded and the last is
-//! encoded. All three share one pool of threads, and each holds one chunk.
+//! Streams a source past a task. For a file it overlaps three stages: while one chunk is worked on,
+//! the next is decoded and the last is encoded. They share one pool of threads, and each holds one
+//! chunk.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, SyncSender, sync_channel};
 use std::thread::{self, Scope, ScopedJoinHandle};
 use std::time::Duration;
 
+use nearfield_core::runtime::threads::Threads;
 use nearfield_io::{Chunk, CloudWriter, Column, ErrorKind};
 
-use super::source::PointSource;
-use crate::base::{Error, progress};
-use crate::device::{Chunks, Device};
+use super::source::Rows;
+use super::{Output, Pipeline, PointSource};
+use crate::base::{Error, Points, progress};
+use crate::device::{Chunks, Device, in_chunks};
 
-/// How often the caller is heard while another thread works.
-const PATIENCE: Duration = Duration::from_millis(100);
+/// How often progress is reported while another thread works.
+const REPORT_INTERVAL: Duration = Duration::from_millis(100);
 
-/// The middle stage's ends of the line.
-pub struct Flow {
+enum Upstream<'a> {
+    /// The decoder's chunks, each with the share of the file that has been read with it.
+    Decoder(Receiver<(Chunk, f64)>),
+    Memory(Points<'a>),
+}
+
+/// The task's stage, between the decoder and the encoder.
+pub struct Stream<'a> {
+    /// For what the task loads while the first chunk is decoded.
+    pub pipeline: &'a mut Pipeline,
     pub chunks: Chunks,
-    /// Each with the share of the file that has been read with it.
-    decoded: Receiver<(Chunk, f64)>,
-    to_encode: Option<SyncSender<(Chunk, Vec<Column>)>>,
+    upstream: Upstream<'a>,
+    encoder: Option<SyncSender<(Chunk, Vec<Column>)>>,
+    rejected: Option<&'a mut CloudWriter>,
     /// The share of the file that has been worked on.
     share: f64,
 }
 
-impl Flow {
+impl Stream<'_> {
     /// Hands the points to `work` in parts that take a moment each. It gives the fields of the
     /// output for them, and the device that it used.
     pub fn each(
         &mut self,
-        mut work: impl FnMut(&[[f64; 3]]) -> Result<(Vec<Column>, Device), Error>,
+        mut work: impl FnMut(Points<'_>) -> Result<(Vec<Column>, Device), Error>,
     ) -> Result<(), Error> {
+        if let Upstream::Memory(points) = self.upstream {
+            return in_chunks(points.len(), |rows| Ok(work(points.slice(rows))?.1));
+        }
         while let Some((chunk, share)) = self.receive()? {
             let mut fields = Vec::<Column>::new();
             self.in_parts(&chunk, share, |points| {
@@ -50,25 +64,28 @@ impl Flow {
         Ok(())
     }
 
-    /// As [`each`](Self::each), but `work` says which points go to the output. The others go to
-    /// `rejected`, if there is one.
-    pub fn sift(
+    /// Passes the points on as they are.
+    pub fn copy(&mut self) -> Result<(), Error> {
+        self.each(|_| Ok((Vec::new(), Device::Cpu)))
+    }
+
+    /// As [`each`](Self::each) for a file, but `work` says which points go to the output. The others
+    /// go to its file of rejected points, if it has one.
+    pub fn filter(
         &mut self,
-        mut rejected: Option<impl FnMut(Chunk) -> Result<(), Error>>,
-        mut work: impl FnMut(&[[f64; 3]]) -> Result<(Vec<bool>, Device), Error>,
+        mut work: impl FnMut(Points<'_>) -> Result<(Vec<bool>, Device), Error>,
     ) -> Result<(), Error> {
         while let Some((mut chunk, share)) = self.receive()? {
             let mut keep = Vec::new();
             self.in_parts(&chunk, share, |points| {
-                work(points).map(|(kept, device)| {
-                    keep.extend(kept);
-                    device
-                })
+                let (kept, device) = work(points)?;
+                keep.extend(kept);
+                Ok(device)
             })?;
-            if let Some(reject) = rejected.as_mut().filter(|_| keep.contains(&false)) {
+            if let Some(rejected) = self.rejected.as_mut().filter(|_| keep.contains(&false)) {
                 let mut others = chunk.clone();
                 others.retain(&keep.iter().map(|kept| !kept).collect::<Vec<_>>());
-                reject(others)?;
+                self.pipeline.threads().run(|| rejected.write(&others, &[]))??;
             }
             chunk.retain(&keep);
             if !self.send(chunk, Vec::new()) {
@@ -79,8 +96,9 @@ impl Flow {
     }
 
     fn receive(&mut self) -> Result<Option<(Chunk, f64)>, Error> {
+        let Upstream::Decoder(decoded) = &self.upstream else { return Ok(None) };
         loop {
-            match self.decoded.recv_timeout(PATIENCE) {
+            match decoded.recv_timeout(REPORT_INTERVAL) {
                 Err(RecvTimeoutError::Timeout) => progress::report()?,
                 received => return Ok(received.ok()),
             }
@@ -91,13 +109,14 @@ impl Flow {
         &mut self,
         chunk: &Chunk,
         share: f64,
-        mut work: impl FnMut(&[[f64; 3]]) -> Result<Device, Error>,
+        mut work: impl FnMut(Points<'_>) -> Result<Device, Error>,
     ) -> Result<(), Error> {
-        let (mut done, len, before) =
-            (0, chunk.points.len(), std::mem::replace(&mut self.share, share));
+        let before = std::mem::replace(&mut self.share, share);
+        let len = chunk.points.len();
+        let mut done = 0;
         while done < len {
             let end = len.min(done + self.chunks.next_len()?);
-            let device = work(&chunk.points[done..end])?;
+            let device = work(chunk.points[done..end].into())?;
             let reached = before + (share - before) * (end as f64 / len as f64);
             self.chunks.record(end - done, reached.min(share), device);
             done = end;
@@ -108,63 +127,99 @@ impl Flow {
     /// False if the encoder has hung up. It does so only on an error, which `stream` then returns.
     fn send(&self, chunk: Chunk, fields: Vec<Column>) -> bool {
         chunk.points.is_empty()
-            || self.to_encode.as_ref().is_none_or(|line| line.send((chunk, fields)).is_ok())
+            || self.encoder.as_ref().is_none_or(|encoder| encoder.send((chunk, fields)).is_ok())
     }
 }
 
-/// Runs `middle` between the decoder and the encoder. Decoding starts at once, so `middle` can load
-/// what it needs meanwhile. [`finish`] then completes the output.
-pub fn stream<T>(
-    feed: &mut PointSource<'_>,
-    writer: Option<&mut CloudWriter>,
-    middle: impl FnOnce(&mut Flow) -> Result<T, Error>,
-) -> Result<T, Error> {
-    let threads = feed.input.threads;
-    thread::scope(|scope| {
-        let (sender, decoded) = sync_channel(0);
-        let decoder = spawn(scope, move || {
-            while let Some(chunk) = feed.next()?
-                && sender.send((chunk, feed.input.reader.progress())).is_ok()
-            {}
-            Ok(())
+impl Pipeline {
+    /// Runs `task` between the source and the output, then closes the source and stages the output.
+    /// Decoding starts at once, so the task can load what it needs meanwhile.
+    pub(crate) fn stream<T>(
+        &mut self,
+        source: &mut PointSource<'_>,
+        mut output: Option<Output>,
+        task: impl FnOnce(&mut Stream<'_>) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let threads = self.threads();
+        let done = thread::scope(|scope| {
+            let (upstream, decoder) = match source.rows {
+                Rows::Memory(points) => (Upstream::Memory(points), None),
+                Rows::File(_) => {
+                    let (sender, decoded) = sync_channel(0);
+                    let decoder = spawn(scope, || decode(source, sender))?;
+                    (Upstream::Decoder(decoded), Some(decoder))
+                }
+            };
+            let mut stream = Stream {
+                pipeline: self,
+                chunks: Chunks::default(),
+                upstream,
+                encoder: None,
+                rejected: None,
+                share: 0.0,
+            };
+            let mut encoder = None;
+            if let Some(Output { writer, rejected, .. }) = &mut output {
+                let (sender, worked) = sync_channel(0);
+                stream.encoder = Some(sender);
+                stream.rejected = rejected.as_mut().map(|rejected| &mut rejected.writer);
+                encoder = Some(spawn(scope, move || encode(worked, writer, threads))?);
+            }
+            let done = task(&mut stream);
+            // This hangs up on both threads.
+            drop(stream);
+            let [decoded, encoded] = [decoder, encoder].map(|stage| stage.map_or(Ok(()), join));
+            done.and_then(|done| decoded.and(encoded).map(|()| done))
         })?;
-        let (sender, worked) = sync_channel::<(Chunk, Vec<Column>)>(0);
-        let to_encode = writer.is_some().then_some(sender);
-        let encode = |writer: &mut CloudWriter| {
-            worked
-                .into_iter()
-                .try_for_each(|(chunk, fields)| Ok(threads.run(|| writer.write(&chunk, &fields))??))
-        };
-        let encoder = writer.map(|writer| spawn(scope, move || encode(writer))).transpose()?;
-        // Dropping the flow hangs up on both threads.
-        let outcome =
-            middle(&mut Flow { chunks: Chunks::default(), decoded, to_encode, share: 0.0 });
-        let (decoded, encoded) = (join(decoder), encoder.map_or(Ok(()), join));
-        outcome.and_then(|result| decoded.and(encoded).map(|()| result))
-    })
+        self.close(source)?;
+        if let Some(output) = output {
+            self.stage_points(output, source);
+        }
+        Ok(done)
+    }
 }
 
-/// Completes an output, which for some formats is most of the work. Gives the warnings of both files.
-pub fn finish(feed: &PointSource<'_>, writer: Option<CloudWriter>) -> Result<Vec<String>, Error> {
-    let mut warnings = feed.warnings();
-    let Some(writer) = writer else { return Ok(warnings) };
-    let (threads, lost, go_on) = (feed.input.threads, feed.lost(), &AtomicBool::new(true));
-    let finished = thread::scope(|scope| {
+fn decode(source: &mut PointSource<'_>, task: SyncSender<(Chunk, f64)>) -> Result<(), Error> {
+    while let Some(chunk) = source.next()?
+        && task.send((chunk, source.progress())).is_ok()
+    {}
+    Ok(())
+}
+
+fn encode(
+    worked: Receiver<(Chunk, Vec<Column>)>,
+    writer: &mut CloudWriter,
+    threads: Threads,
+) -> Result<(), Error> {
+    for (chunk, fields) in worked {
+        threads.run(|| writer.write(&chunk, &fields))??;
+    }
+    Ok(())
+}
+
+/// Completes an output on another thread, since for some formats that is most of the work and must
+/// be cancellable. Gives the warning about what it does not keep, the phrases `lost` included.
+pub(super) fn complete(
+    writer: CloudWriter,
+    lost: &[String],
+    threads: Threads,
+) -> Result<Option<String>, Error> {
+    let go_on = &AtomicBool::new(true);
+    let completed = thread::scope(|scope| {
         let (working, done) = sync_channel::<()>(0);
         let encoder = spawn(scope, move || {
             let _hangs_up_when_done = working;
-            Ok(threads.run(|| writer.finish_unless_stopped(&lost, &mut || go_on.load(Relaxed)))?)
+            Ok(threads.run(|| writer.finish_unless_stopped(lost, &mut || go_on.load(Relaxed)))?)
         })?;
-        while done.recv_timeout(PATIENCE) == Err(RecvTimeoutError::Timeout) {
+        while done.recv_timeout(REPORT_INTERVAL) == Err(RecvTimeoutError::Timeout) {
             go_on.fetch_and(progress::report().is_ok(), Relaxed);
         }
         join(encoder)
     })?;
-    warnings.extend(finished.map_err(|error| match error.kind() {
+    completed.map_err(|error| match error.kind() {
         ErrorKind::Cancelled => Error::Cancelled,
         _ => error.into(),
-    })?);
-    Ok(warnings)
+    })
 }
 
 type Stage<'scope, T> = ScopedJoinHandle<'scope, Result<T, Error>>;

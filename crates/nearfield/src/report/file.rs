@@ -11,7 +11,7 @@ use crate::base::{Error, progress};
 use crate::device::IndexOptions;
 use crate::files::check_output;
 
-/// The bytes of PNG that the sections share. Base64 makes 2.8 MB of them.
+/// The bytes of PNG for all the sections together, which Base64 turns into 2.8 MB.
 const PICTURE_BYTES: usize = 2_100_000;
 /// The end of the year 9999, in seconds since 1970.
 const LAST_SECOND: u64 = 253_402_300_799;
@@ -52,7 +52,7 @@ impl ReportFile {
         Ok(progress::report()?)
     }
 
-    /// Gives the page that was drawn its name.
+    /// Writes the page that was drawn, and gives the file its name.
     pub fn finish(self) -> Result<(), Error> {
         Ok(self.file.finish(self.html.as_bytes())?)
     }

@@ -164,9 +164,10 @@ macro_rules! results {
 pub(crate) use results;
 
 impl HtmlReport {
-    /// Adds a row to the table of settings for each option that is set. A flag that is off is not.
-    pub(crate) fn list_options<O: Options>(&mut self, options: &O) {
-        for setting in O::settings() {
+    /// Adds a row to the table of settings for each option that is set, but for the `unused` one.
+    /// A flag that is off is not set.
+    pub(crate) fn list_options<O: Options>(&mut self, options: &O, unused: Option<&str>) {
+        for setting in O::settings().iter().filter(|setting| Some(setting.name) != unused) {
             let text = match (setting.get)(options) {
                 Value::None | Value::Flag(false) => continue,
                 Value::Flag(true) => "yes".into(),

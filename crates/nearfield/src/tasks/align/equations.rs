@@ -38,7 +38,8 @@ impl Equations {
         let centroid: [f64; 3] = from_fn(|i| mean(LEVER + i, ONE));
         let spread: [[f64; 3]; 3] =
             from_fn(|i| from_fn(|j| mean(LEVER + i, LEVER + j) - centroid[i] * centroid[j]));
-        let (trace, centroid) = (spread[0][0] + spread[1][1] + spread[2][2], Vec3::from(centroid));
+        let trace = spread[0][0] + spread[1][1] + spread[2][2];
+        let centroid = Vec3::from(centroid);
         // Points on a line, or at one place, do not move as they turn.
         let least = 1e-12 * (trace.abs() + centroid.length_sq()) + f64::MIN_POSITIVE;
         let spins =

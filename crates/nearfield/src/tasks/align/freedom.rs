@@ -1,7 +1,8 @@
 //! Finds the motions that the shape does not hold.
 //!
 //! The equations alone cannot tell: noisy normals and the facets of a cylinder seem to hold a
-//! motion about as firmly as a small boss on a large plate does. So a doubtful motion is tried.
+//! motion about as firmly as a small boss on a large plate does. So a motion that is only
+//! weakly held is tried out.
 
 use std::array::from_fn;
 
@@ -61,7 +62,8 @@ pub fn find(
     size: f64,
 ) -> Result<Vec<FreeMotion>, Error> {
     let Some(equations) = unweighted(fit, pose)? else { return Ok(Vec::new()) };
-    let (pairs, noise) = (fit.pairs()?, equations.residual);
+    let pairs = fit.pairs()?;
+    let noise = equations.residual;
     let mut free = Vec::new();
     for (share, mode) in equations.modes.into_iter().filter(|mode| mode.0 < SURELY_HELD) {
         // Far enough to stand out from the noise, and past a facet unless steep faces hold it.

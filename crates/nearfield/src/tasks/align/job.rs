@@ -3,21 +3,15 @@
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 
-use nearfield_core::geometry::Vec3;
-use nearfield_core::runtime::threads::Threads;
 use nearfield_io::WholeFile;
 
-use super::{AlignOptions, Alignment, align_picks};
-use crate::base::sample::Picks;
-use crate::base::{Error, Progress, Transform, progress};
-use crate::device::{Device, IndexOptions};
+use super::{AlignOptions, Alignment, declare, measure};
+use crate::base::{Error, Progress};
+use crate::device::IndexOptions;
 use crate::files::TextOptions;
-use crate::pipeline::files::{check_apart, check_output};
-use crate::pipeline::shape::Shape;
-use crate::pipeline::source::{Edits, PointSource};
-use crate::pipeline::stream::{finish, stream};
+use crate::pipeline::{Edits, Input, Output, Pipeline};
 
-/// [`align`](crate::tasks::align) from file to file. Only a sample of the cloud is in memory.
+/// [`align`](crate::inspection::align) from file to file. Only a sample of the cloud is in memory.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct AlignJob {
@@ -66,59 +60,34 @@ impl AlignJob {
         &self,
         progress: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<Alignment, Error> {
-        progress::observe(progress, || {
-            self.options.check()?;
-            let open = |classes, transform| {
-                let edits = Edits { classes, scale: self.scale, transform };
-                PointSource::open(
-                    &self.cloud,
-                    &self.text,
-                    edits,
-                    Threads(self.index_options.threads),
-                )
-            };
-            let mut feed = open(self.classes.as_deref(), None)?;
-            let matrix = self.start_outputs(&mut open(None, None)?)?;
-            let shape = Shape::load(&self.reference, self.index_options)?;
-            let mut picks = Picks::new(self.options.samples);
-            feed.drain(|points| {
-                picks.add(points.into_iter().map(Vec3::from));
-                true
-            })?;
-            feed.check_not_empty()?;
-            let aligned = align_picks(picks, shape.reference(), &self.options);
-            let mut done = aligned.map_err(|error| error.in_file(&self.cloud))?;
-            let typical = done.typical_distance([feed.extent.bounds, shape.frame.bounds]);
-            done.warnings.extend(shape.warnings_beside(&feed, typical));
-
-            let mut moved = open(None, Some(&done.transform))?;
-            moved.moved_into.clone_from(&shape.frame.crs);
-            let warnings = match &self.output {
-                Some(output) => {
-                    let mut writer = moved.create_output(output, &[], self.overwrite)?;
-                    stream(&mut moved, Some(&mut writer), |flow| {
-                        flow.each(|_| Ok((Vec::new(), Device::Cpu)))
-                    })?;
-                    finish(&moved, Some(writer))?
-                }
-                None => feed.warnings(),
-            };
-            matrix.map(|file| file.finish(done.transform.text().as_bytes())).transpose()?;
-            done.warnings.extend(warnings);
-            Ok(done)
-        })
+        Pipeline::for_files(self.index_options, self.overwrite)
+            .run(progress, |pipeline| self.align(pipeline))
     }
 
-    /// Refuses a bad output before the work, and starts the matrix's file.
-    fn start_outputs(&self, feed: &mut PointSource<'_>) -> Result<Option<WholeFile>, Error> {
-        check_apart(self.output.as_deref(), self.save_transform.as_deref())?;
-        if let Some(output) = &self.output {
-            let start = self.options.transform.as_ref().and_then(Transform::source);
-            check_output(output, [&self.reference].into_iter().chain(start))?;
-            feed.create_output(output, &[], self.overwrite)?;
+    fn align(&self, pipeline: &mut Pipeline) -> Result<Alignment, Error> {
+        let chosen = Edits::new(&self.classes, self.scale, &None);
+        let cloud = Input::file(&self.cloud).text(&self.text).edits(chosen);
+        let inputs = declare(pipeline, cloud, Input::file(&self.reference), &self.options)?;
+        let all_points =
+            |transform| inputs[0].clone().edits(Edits { classes: None, transform, ..chosen });
+        // A trial, so that a bad output is refused before the work.
+        let unmoved = pipeline.source(&all_points(None))?;
+        pipeline.output(self.output.as_deref(), &unmoved, &[])?;
+        drop(unmoved);
+        let start = |path| pipeline.start(path, Some("Start"), WholeFile::create);
+        let matrix = self.save_transform.as_deref().map(start).transpose()?;
+
+        let (done, crs) = measure(pipeline, &inputs, &self.options)?;
+        if let Some(path) = &self.output {
+            let mut moved = pipeline.source(&all_points(Some(&done.transform)))?;
+            moved.moved_into = crs;
+            let output = Output::create(path, &moved, &[], self.overwrite)?;
+            pipeline.stream(&mut moved, Some(output), |stream| stream.copy())?;
         }
-        let Some(matrix) = &self.save_transform else { return Ok(None) };
-        check_output(matrix, [&self.cloud, &self.reference])?;
-        Ok(Some(WholeFile::create(matrix, self.overwrite)?))
+        if let Some(file) = matrix {
+            let text = done.transform.text();
+            pipeline.stage_lossless(move || file.finish(text.as_bytes()));
+        }
+        Ok(done)
     }
 }

@@ -1,14 +1,14 @@
 //! Moves a cloud onto a mesh or another cloud.
 //!
-//! `search` proposes poses from the `votes` of `patches`. `stages` tries them with `icp`, whose
-//! steps solve the `equations` that a device sums up, `freedom` says what the result leaves open,
-//! and `verdict` how good it is.
+//! `search` proposes coarse poses from the votes of point pairs. `stages` refines them with `icp`,
+//! whose steps solve the normal `equations` that a device sums up. `freedom` finds the motions that
+//! the result leaves open, and `verdict` judges the fit.
 
 mod eigen;
 mod equations;
 mod freedom;
 mod icp;
-pub mod job;
+mod job;
 mod options;
 mod result;
 mod sample;
@@ -21,20 +21,24 @@ use std::ops::ControlFlow;
 use nearfield_core::geometry::Vec3;
 
 pub use freedom::FreeMotion;
+pub use job::AlignJob;
 pub use options::AlignOptions;
 pub use result::Alignment;
 
-use super::NAMES;
 use crate::base::sample::Picks;
-use crate::base::{Error, Points, Progress, Transform, bounds_of, progress};
+use crate::base::{Error, Points, Progress, Transform};
+use crate::files::Crs;
 use crate::index::Reference;
+use crate::pipeline::{Input, Pipeline, outcome};
 use crate::report::numbers::rounded;
 use icp::{FEWEST_PAIRS, Scale};
 use sample::Centred;
 use stages::{Fitted, Stages};
 
-/// The steps that an alignment takes with all its points, roughly.
+/// Roughly the steps that an alignment takes with all its points, for the choice of a device.
 const USUAL_STEPS: usize = 8;
+
+outcome!(Alignment: warnings);
 
 /// Finds the rigid motion that lays `points` on `reference`, by robust point-to-plane ICP. Every
 /// device gives the same bits. `progress` is called between steps, and can cancel.
@@ -46,23 +50,58 @@ pub fn align<'a>(
     options: &AlignOptions,
     progress: impl FnMut(Progress) -> ControlFlow<()>,
 ) -> Result<Alignment, Error> {
-    progress::observe(progress, || {
-        options.check()?;
-        let (points, mut picks) = (points.into(), Picks::new(options.samples));
-        picks.add((0..points.len()).map(|row| points.at(row)));
-        let (reference, own) = (reference.into(), bounds_of(points));
-        let mut done = align_picks(picks, reference, options)?;
-        let typical = done.typical_distance([own, reference.bounds()?]);
-        done.warnings.extend(reference.unit_warning(own, NAMES, typical)?);
-        Ok(done)
+    let reference = reference.into();
+    Pipeline::in_memory(reference.options()).run(progress, |pipeline| {
+        run(pipeline, Input::points(points), Input::index(reference), options)
     })
 }
 
-pub(crate) fn align_picks(
-    picks: Picks,
-    reference: Reference<'_>,
+/// The task.
+pub fn run(
+    pipeline: &mut Pipeline,
+    cloud: Input<'_>,
+    reference: Input<'_>,
     options: &AlignOptions,
 ) -> Result<Alignment, Error> {
+    let inputs = declare(pipeline, cloud, reference, options)?;
+    Ok(measure(pipeline, &inputs, options)?.0)
+}
+
+fn declare<'a>(
+    pipeline: &mut Pipeline,
+    cloud: Input<'a>,
+    reference: Input<'a>,
+    options: &AlignOptions,
+) -> Result<[Input<'a>; 2], Error> {
+    options.check()?;
+    let inputs =
+        [cloud.called("Cloud", "the cloud"), reference.called("Reference", "the reference")];
+    pipeline.declare(&inputs)?;
+    pipeline.protect("Start", options.transform.as_ref().and_then(Transform::source));
+    Ok(inputs)
+}
+
+/// Also gives the reference's coordinate system, into which the result moves the cloud.
+fn measure(
+    pipeline: &mut Pipeline,
+    [cloud, reference]: &[Input<'_>; 2],
+    options: &AlignOptions,
+) -> Result<(Alignment, Option<Crs>), Error> {
+    let mut source = pipeline.source(cloud)?;
+    let (index, reference_frame) = pipeline.index(reference)?;
+    let mut picks = Picks::new(options.samples);
+    pipeline.drain(&mut source, |points| {
+        picks.add((0..points.len()).map(|row| points.at(row)));
+        Ok(())
+    })?;
+    let done = fit(picks, index.reference(), options).map_err(|error| cloud.blame(error))?;
+    let frame = source.frame();
+    let typical = done.typical_distance([frame.bounds, reference_frame.bounds]);
+    pipeline.reconcile(&frame, &reference_frame, typical);
+    Ok((done, reference_frame.crs))
+}
+
+fn fit(picks: Picks, reference: Reference<'_>, options: &AlignOptions) -> Result<Alignment, Error> {
     let cloud = started(picks, options.transform.as_ref(), reference)?;
     let bounds = reference.bounds()?;
     let gap = [bounds.min - cloud.centre, cloud.centre - bounds.max].map(Vec3::to_array);
@@ -79,7 +118,7 @@ pub(crate) fn align_picks(
     let near = if radius < 1.5 * cloud.size { 0.5 * radius } else { f64::INFINITY };
     let scale = Scale {
         size: cloud.size,
-        // The reference's own box may reach to a stray, so it counts only as far as the cloud's.
+        // The reference's own box may reach to an outlier, so it counts only as far as the cloud's.
         blur: 16.0 * f64::EPSILON * (cloud.centre.max_abs() + 4.0 * cloud.size),
         max_distance: options.max_distance.unwrap_or(near),
     };
@@ -102,7 +141,7 @@ pub(crate) fn align_picks(
     )
 }
 
-/// The points at their start, once it is sure that there are enough on both sides.
+/// The sample at its starting pose. It refuses too few points on either side.
 fn started(
     picks: Picks,
     start: Option<&Transform>,

@@ -1,4 +1,4 @@
-//! Points of a cloud around their own centre, so that map coordinates cost no digits.
+//! Samples of a cloud around their own centre, so that map coordinates cost no digits.
 
 use std::collections::BTreeMap;
 
@@ -6,7 +6,7 @@ use nearfield_core::bvh::order::Order;
 use nearfield_core::geometry::{Bounds, Vec3};
 
 /// The points that decide the centre and the size.
-const TELLING: usize = 4096;
+const CENTRE_SAMPLES: usize = 4096;
 
 pub struct Centred {
     /// Less the centre, and in random order, so that the first ones are a fair sample.
@@ -17,12 +17,12 @@ pub struct Centred {
 }
 
 impl Centred {
-    /// Of at least one point, in random order. Strays move neither the centre nor the size.
+    /// Of at least one point, in random order. Outliers move neither the centre nor the size.
     pub fn new(mut points: Vec<Vec3>) -> Self {
-        let few = points.len().min(TELLING);
-        let centre = Bounds::trimmed(&points[..few], 0.25).centre();
+        let count = points.len().min(CENTRE_SAMPLES);
+        let centre = Bounds::trimmed(&points[..count], 0.25).centre();
         points.iter_mut().for_each(|point| *point = *point - centre);
-        let lengths = points[..few].iter().map(|point| point.length());
+        let lengths = points[..count].iter().map(|point| point.length());
         let size = crate::base::median(lengths.filter(|&length| length > 0.0));
         Self { points, centre, size: size.unwrap_or(0.0) }
     }
@@ -32,7 +32,7 @@ impl Centred {
         sorted(&self.points[..count.min(self.points.len())])
     }
 
-    /// About as many, but spread evenly over the surface and without the strays. A scan is densest at
+    /// About as many, but spread evenly over the surface and without the outliers. A scan is densest at
     /// the scanner, where the floor and the mount look alike from every station.
     pub fn spread(&self, count: usize) -> Vec<Vec3> {
         if self.points.len() <= count {
@@ -55,13 +55,13 @@ fn sorted(points: &[Vec3]) -> Vec<Vec3> {
     order.indices.iter().map(|&index| points[index as usize]).collect()
 }
 
-/// The points of each cell of a grid that holds more than a few strays.
+/// The points of each cell of a grid that holds more than a few outliers.
 pub fn cells(points: &[Vec3], cell: f64) -> impl Iterator<Item = Vec<Vec3>> {
     let mut cells = BTreeMap::<[i32; 3], Vec<Vec3>>::new();
     for &point in points {
         cells.entry((point / cell).to_array().map(|at| at.floor() as i32)).or_default().push(point);
     }
-    // The count of the cell that a point is in, in the mean.
+    // The mean, over the points, of the count of each one's cell.
     let usual =
         cells.values().map(|own| own.len().pow(2)).sum::<usize>() as f64 / points.len() as f64;
     cells.into_values().filter(move |own| own.len() as f64 >= (usual / 8.0).min(4.0))
@@ -72,7 +72,8 @@ pub fn cells(points: &[Vec3], cell: f64) -> impl Iterator<Item = Vec<Vec3>> {
 pub fn cell_for(points: &[Vec3], count: usize, size: f64) -> f64 {
     let points = &points[..points.len().min(12 * count)];
     let count = count.min(points.len().div_ceil(3)) as f64;
-    let (mut cell, mut best) = (2.0 * size, (0.0, size));
+    let mut cell = 2.0 * size;
+    let mut best = (0.0, size);
     while cell > size / 64.0 {
         let found = cells(points, cell).count() as f64;
         let ratio = (found / count).sqrt();

@@ -21,22 +21,22 @@ pub const SEARCH_POINTS: usize = 1 << 15;
 /// The patches of the smaller shape, and the most of the larger.
 const MODEL_PATCHES: usize = 700;
 const SCENE_PATCHES: usize = 6000;
-/// The patches that judge a proposal.
-const JUDGES: usize = 200;
-const CANDIDATES: usize = 8;
+/// The model's patches that score a proposal.
+const SCORING_PATCHES: usize = 200;
+const MAX_CANDIDATES: usize = 8;
 /// The steps of a cosine from 0 to 1.
-const STEPS: usize = 6;
+const COSINE_STEPS: usize = 6;
 /// The kinds of pair at each distance.
-const KINDS: usize = (2 * STEPS + 1) * (STEPS + 1) * (STEPS + 1);
+const KINDS_PER_DISTANCE: usize = (2 * COSINE_STEPS + 1) * (COSINE_STEPS + 1) * (COSINE_STEPS + 1);
 /// The longest pair, in cells.
-const LONGEST: usize = 96;
+const MAX_PAIR_CELLS: usize = 96;
 /// The turns that are told apart.
-const TURNS: usize = 32;
+const TURN_BINS: usize = 32;
 /// Pairs within a plane are all alike. Only so many of a kind are kept.
 const MAX_ALIKE: usize = 512;
 /// The patches of the scene that propose a pose, and the most partners of each.
 const PROPOSERS: usize = 160;
-const PARTNERS: usize = 1500;
+const MAX_PARTNERS: usize = 1500;
 
 /// Poses of `cloud` on `reference`, best first, and about how far off they may be.
 pub fn candidates(
@@ -45,7 +45,8 @@ pub fn candidates(
     options: IndexOptions,
 ) -> Result<(Vec<Motion>, f64), Error> {
     // The work is small, and starting a GPU would cost more.
-    let (options, both) = (options.device(Device::Cpu), [cloud, reference]);
+    let options = options.device(Device::Cpu);
+    let both = [cloud, reference];
     if reference.size == 0.0 {
         return Ok((Vec::new(), 0.0));
     }
@@ -65,7 +66,7 @@ pub fn candidates(
     for proposal in ranked(proposals, model, scene, cell, options)? {
         let pose = if is_model { proposal } else { proposal.inverse() };
         let pose = Motion { shift: pose.shift + reference.centre, ..pose };
-        if best.len() < CANDIDATES
+        if best.len() < MAX_CANDIDATES
             && best.iter().all(|other| gap(other, &pose, cloud.size) > 3.0 * cell)
         {
             best.push(pose);
@@ -88,20 +89,21 @@ fn ranked(
     cell: f64,
     options: IndexOptions,
 ) -> Result<impl Iterator<Item = Motion>, Error> {
-    let judges: Vec<usize> = (0..model.len()).step_by(model.len().div_ceil(JUDGES)).collect();
+    let scoring: Vec<usize> =
+        (0..model.len()).step_by(model.len().div_ceil(SCORING_PATCHES)).collect();
     let moved =
-        proposals.iter().flat_map(|pose| judges.iter().map(|&at| pose.apply(model.centres[at])));
+        proposals.iter().flat_map(|pose| scoring.iter().map(|&at| pose.apply(model.centres[at])));
     let moved: Vec<Vec3> = moved.collect();
     let index = CloudIndex::with_options(Vec3::as_rows(&scene.centres), options)?;
     let nearest = index.nearest(Vec3::as_rows(&moved), 1, Some(1.5 * cell))?.index;
     let score = |(number, pose): (usize, Motion)| {
-        let fits = |(row, &judge): (usize, &usize)| {
+        let fits = |(row, &patch): (usize, &usize)| {
             let normal = *scene.normals.get(nearest[row] as usize)?;
             let height = normal.dot(moved[row] - scene.centres[nearest[row] as usize]) / cell;
-            let is_flat = normal.dot(pose.turn(model.normals[judge])).abs() > 0.8;
+            let is_flat = normal.dot(pose.turn(model.normals[patch])).abs() > 0.8;
             is_flat.then_some((1.0 - height * height).max(0.0))
         };
-        ((number * judges.len()..).zip(&judges).filter_map(fits).sum::<f64>(), pose)
+        ((number * scoring.len()..).zip(&scoring).filter_map(fits).sum::<f64>(), pose)
     };
     let mut scored: Vec<_> = proposals.into_iter().enumerate().map(score).collect();
     scored.sort_by(|a, b| b.0.total_cmp(&a.0));
@@ -156,16 +158,21 @@ fn bearing(x: f64, y: f64) -> u8 {
     (half.copysign(y) + 256.5) as u32 as u8
 }
 
-/// The kind of the pair that a patch forms with that of a frame, and its bearing there. The kind
-/// does not depend on the side of this patch's normal.
+/// The quantised point pair feature (its kind) of a patch and the patch of `frame`, and the first
+/// one's bearing in that frame. The kind does not depend on the side of this patch's normal.
 fn describe(frame: &Motion, centre: Vec3, normal: Vec3, cell: f64) -> Option<(usize, u8)> {
-    let (offset, normal) = (frame.apply(centre), frame.turn(normal));
+    let offset = frame.apply(centre);
+    let normal = frame.turn(normal);
     let length = offset.length();
-    let cells = Some((length / cell) as usize).filter(|cells| (1..LONGEST).contains(cells))?;
-    let step = |cosine: f64| (cosine * STEPS as f64 + 0.5) as usize;
+    let cells =
+        Some((length / cell) as usize).filter(|cells| (1..MAX_PAIR_CELLS).contains(cells))?;
+    let step = |cosine: f64| (cosine * COSINE_STEPS as f64 + 0.5) as usize;
     let own = step(offset.z / length + 1.0);
-    let (other, between) = (step(offset.dot(normal).abs() / length), step(normal.z.abs()));
-    let kind = cells * KINDS + (own * (STEPS + 1) + other) * (STEPS + 1) + between;
+    let other = step(offset.dot(normal).abs() / length);
+    let between = step(normal.z.abs());
+    let kind = cells * KINDS_PER_DISTANCE
+        + (own * (COSINE_STEPS + 1) + other) * (COSINE_STEPS + 1)
+        + between;
     Some((kind, bearing(offset.x, offset.y)))
 }
 
@@ -178,7 +185,7 @@ fn table(model: &Patches, cell: f64) -> Vec<Vec<(u16, u8)>> {
         pairs.map(|(kind, bearing)| (kind as u32, bearing)).collect()
     };
     let pairs: Vec<_> = (0..model.len()).into_par_iter().map(of_patch).collect();
-    let mut table = vec![Vec::new(); LONGEST * KINDS];
+    let mut table = vec![Vec::new(); MAX_PAIR_CELLS * KINDS_PER_DISTANCE];
     for (pairs, first) in pairs.into_iter().zip(0..=u16::MAX) {
         pairs.into_iter().for_each(|(kind, bearing)| table[kind as usize].push((first, bearing)));
     }
@@ -193,22 +200,23 @@ fn propose(model: &Patches, scene: &Patches, cell: f64) -> Vec<Motion> {
     let table = table(model, cell);
     let proposal = |(first, side): (usize, f64)| {
         let own = frame(scene.centres[first], scene.normals[first] * side);
-        let mut votes = vec![[0u32; TURNS]; model.len()];
+        let mut votes = vec![[0u32; TURN_BINS]; model.len()];
         let others =
-            scene.centres.iter().zip(&scene.normals).step_by(scene.len().div_ceil(PARTNERS));
+            scene.centres.iter().zip(&scene.normals).step_by(scene.len().div_ceil(MAX_PARTNERS));
         for (kind, bearing) in
             others.filter_map(|(&centre, &normal)| describe(&own, centre, normal, cell))
         {
             for &(patch, its_bearing) in &table[kind] {
                 votes[usize::from(patch)]
-                    [usize::from(bearing.wrapping_sub(its_bearing)) * TURNS / 256] += 1;
+                    [usize::from(bearing.wrapping_sub(its_bearing)) * TURN_BINS / 256] += 1;
             }
         }
         // A true turn may lie between two bins.
-        let both = |at: usize| [at, at + 1].map(|turn| votes[at / TURNS][turn % TURNS]);
-        let best = (0..model.len() * TURNS).max_by_key(|&at| both(at)[0] + both(at)[1])?;
-        let ([here, next], patch) = (both(best).map(f64::from), best / TURNS);
-        let turns = ((best % TURNS) as f64 + 0.4375 + next / (here + next)) / TURNS as f64;
+        let both = |at: usize| [at, at + 1].map(|turn| votes[at / TURN_BINS][turn % TURN_BINS]);
+        let best = (0..model.len() * TURN_BINS).max_by_key(|&at| both(at)[0] + both(at)[1])?;
+        let [here, next] = both(best).map(f64::from);
+        let patch = best / TURN_BINS;
+        let turns = ((best % TURN_BINS) as f64 + 0.4375 + next / (here + next)) / TURN_BINS as f64;
         let (sine, cosine) = libm::sincos(std::f64::consts::TAU * turns);
         let rows = [Vec3::new(cosine, -sine, 0.0), Vec3::new(sine, cosine, 0.0), Vec3::AXES[2]];
         let turned = Motion { rows, shift: Vec3::ZERO }

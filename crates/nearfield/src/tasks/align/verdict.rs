@@ -12,7 +12,7 @@ use crate::index::{CloudIndex, NormalOptions, Queries, Reference};
 use crate::statistics::Statistics;
 
 /// The points of each cloud that show its roughness.
-const POLLED: usize = 1 << 16;
+const ROUGHNESS_SAMPLES: usize = 1 << 16;
 
 pub fn conclude(
     Fitted { outcome, distances, free, is_ambiguous, extent }: Fitted,
@@ -20,10 +20,12 @@ pub fn conclude(
     reference: Reference<'_>,
     options: &AlignOptions,
 ) -> Result<Alignment, Error> {
-    let (device, mut warnings, mut inliers) =
-        (reference.device(), Vec::new(), Statistics::default());
+    let device = reference.device();
+    let mut warnings = Vec::new();
+    let mut inliers = Statistics::default();
     inliers.add(&distances);
-    let (medians, small) = (outcome.noise.map(|limit| limit / MEDIANS), 0.01 * extent);
+    let medians = outcome.noise.map(|limit| limit / MEDIANS);
+    let small = 0.01 * extent;
     let is_large = [medians[0] > small, medians[1] > 3.0 * small];
     let is_poor = is_large.contains(&true) && {
         let fair = explained(cloud, reference)?;
@@ -73,10 +75,14 @@ pub fn conclude(
 /// point usually lies from the tangent plane at its neighbour, in the rougher of the clouds. The
 /// second adds the gaps between a reference's points.
 fn explained(cloud: &Centred, reference: Reference<'_>) -> Result<[f64; 2], Error> {
-    let theirs =
-        if let Reference::Cloud(_) = reference { reference.sample(POLLED)? } else { Vec::new() };
-    let (mut roughness, mut spacing) = (0.0f64, 0.0);
-    for points in [&cloud.points[..cloud.points.len().min(POLLED)], &theirs] {
+    let theirs = if let Reference::Cloud(_) = reference {
+        reference.sample(ROUGHNESS_SAMPLES)?
+    } else {
+        Vec::new()
+    };
+    let mut roughness = 0.0f64;
+    let mut spacing = 0.0;
+    for points in [&cloud.points[..cloud.points.len().min(ROUGHNESS_SAMPLES)], &theirs] {
         let index = CloudIndex::with_options(
             Vec3::as_rows(points),
             reference.options().device(Device::Cpu),

@@ -3,31 +3,13 @@
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 
-use nearfield_core::runtime::threads::Threads;
-use nearfield_io::{Attribute, CloudWriter, Column, ScalarType};
-
-use super::{ChangeOptions, ChangeReport, Changes, Measured};
-use crate::base::{Error, Progress, Transform, progress};
-use crate::device::{IndexOptions, main_device};
+use super::{ChangeOptions, ChangeReport};
+use crate::base::{Error, Progress, Transform};
+use crate::device::IndexOptions;
 use crate::files::TextOptions;
-use crate::pipeline::files::{IndexedCloud, check_output, second_text};
-use crate::pipeline::mismatch;
-use crate::pipeline::report::Page;
-use crate::pipeline::source::{Edits, PointSource};
-use crate::pipeline::stream::{finish, stream};
+use crate::pipeline::{Edits, Input, Pipeline};
 
-/// The fields under CloudCompare's names. The normal follows them.
-const FIELDS: [(&str, ScalarType); 7] = [
-    ("M3C2 distance", ScalarType::F64),
-    ("distance uncertainty", ScalarType::F64),
-    ("significant change", ScalarType::U8),
-    ("STD_cloud1", ScalarType::F64),
-    ("STD_cloud2", ScalarType::F64),
-    ("Npoints_cloud1", ScalarType::U32),
-    ("Npoints_cloud2", ScalarType::U32),
-];
-
-/// [`change`](crate::tasks::change) from file to file. Both epochs must fit in memory.
+/// [`change`](crate::inspection::change) from file to file. Both epochs must fit in memory.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct ChangeJob {
@@ -83,91 +65,18 @@ impl ChangeJob {
         &self,
         progress: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<ChangeReport, Error> {
-        progress::observe(progress, || {
-            let (options, on) =
-                (self.options.clone().report(self.report.is_some()), self.index_options);
-            options.check()?;
-            let (chosen, threads) = (
-                Edits { classes: self.classes.as_deref(), ..Edits::default() },
-                Threads(on.threads),
-            );
-            let mut feed = match &self.core {
-                Some(core) => PointSource::open(core, &second_text(), Edits::default(), threads),
-                None => PointSource::open(&self.before, &self.text, chosen, threads),
-            }?;
-            let before = PointSource::open(&self.before, &self.text, chosen, threads)?;
-            let moved = Edits { transform: self.transform.as_ref(), ..chosen };
-            let after = PointSource::open(&self.after, &second_text(), moved, threads)?;
-            let inputs = [
-                ("Before", Some(&self.before)),
-                ("After", Some(&self.after)),
-                ("Core points", self.core.as_ref()),
-                ("Transform", self.transform.as_ref().and_then(Transform::source)),
-            ];
-            let page = Page::create(
-                self.report.as_deref(),
-                self.output.as_deref(),
-                &inputs,
-                self.overwrite,
-            )?;
-            let mut writer = self.create_output(&mut feed)?;
-            let (before, after) = (IndexedCloud::of(before, on)?, IndexedCloud::of(after, on)?);
-
-            let mut changes = Changes::new([&before.index, &after.index], &options)?;
-            stream(&mut feed, writer.as_mut(), |flow| {
-                flow.each(|points| {
-                    let rows = changes.measure(points.into())?;
-                    Ok((
-                        self.output.as_ref().map_or(Vec::new(), |_| columns(&rows)),
-                        changes.device(),
-                    ))
-                })
+        let edits = Edits::new(&self.classes, None, &self.transform);
+        let epochs = [
+            Input::file(&self.before).text(&self.text).edits(Edits { transform: None, ..edits }),
+            Input::file(&self.after).edits(edits),
+        ];
+        let core = self.core.as_deref().map(Input::file);
+        let options = self.options.clone().report(self.report.is_some());
+        let done = Pipeline::for_files(self.index_options, self.overwrite)
+            .report(self.report.as_deref(), self.command.as_deref())
+            .run(progress, |pipeline| {
+                super::run(pipeline, epochs, core, &options, self.output.as_deref())
             })?;
-            feed.check_not_empty()?;
-            let mut warnings = mismatch::between(&before.frame, &after.frame, changes.rms());
-            // Without other core points, the feed tells of the first epoch.
-            warnings.extend(
-                after
-                    .warnings
-                    .into_iter()
-                    .chain(before.warnings.into_iter().filter(|_| self.core.is_some())),
-            );
-            let (mut done, mut report) =
-                changes.finish(main_device(before.index.device()), warnings)?;
-            if let Some(report) = &mut report {
-                report.warnings.extend(feed.warnings());
-                moved.list_in(report);
-            }
-            let page = page.draw(report, self.command.as_deref(), on)?;
-            done.warnings.extend(finish(&feed, writer)?);
-            page.finish().map(|()| done)
-        })
+        Ok(done.summary)
     }
-
-    fn create_output(&self, feed: &mut PointSource<'_>) -> Result<Option<CloudWriter>, Error> {
-        let Some(output) = &self.output else { return Ok(None) };
-        check_output(
-            output,
-            [&self.after]
-                .into_iter()
-                .chain(self.core.as_ref().map(|_| &self.before))
-                .chain(self.transform.as_ref().and_then(Transform::source)),
-        )?;
-        let fields = FIELDS.map(|(name, kind)| Attribute::new(name, kind));
-        feed.create_output(output, &[&fields[..], &Attribute::normal()].concat(), self.overwrite)
-            .map(Some)
-    }
-}
-
-fn columns(rows: &[Measured]) -> Vec<Column> {
-    let numbers = |value: &dyn Fn(&Measured) -> f64| Column::F64(rows.iter().map(value).collect());
-    let significant = Column::U8(rows.iter().map(|row| row.is_significant().into()).collect());
-    let mut columns =
-        vec![numbers(&|row| row.distance), numbers(&|row| row.level_of_detection), significant];
-    columns.extend([0, 1].map(|epoch| numbers(&|row| row.spread[epoch])));
-    columns.extend(
-        [0, 1].map(|epoch| Column::U32(rows.iter().map(|row| row.count[epoch] as u32).collect())),
-    );
-    columns.extend([0, 1, 2].map(|axis| numbers(&|row| row.normal[axis])));
-    columns
 }

@@ -14,10 +14,10 @@ use crate::statistics::Statistics;
 
 /// The normal distribution's two-sided bound at 95%.
 const CONFIDENCE: f64 = 1.96;
-/// The rows that are worth a task.
-const TASK: usize = 1024;
+/// The fewest rows that are worth handing to a thread.
+const MIN_TASK_ROWS: usize = 1024;
 /// Noise may turn a normal to the other side if its cosine with the axis is less than this.
-const SIDEWAYS: f64 = 0.05;
+const SIDEWAYS_COSINE: f64 = 0.05;
 
 /// All that is known at one core point. Pairs are for the epoch before, and after.
 #[derive(Clone, Copy)]
@@ -57,7 +57,7 @@ impl Measured {
     }
 }
 
-pub struct Changes<'a> {
+pub struct Accumulator<'a> {
     epochs: [&'a CloudIndex; 2],
     options: &'a ChangeOptions,
     summary: ChangeReport,
@@ -66,7 +66,7 @@ pub struct Changes<'a> {
     sideways: u64,
 }
 
-impl<'a> Changes<'a> {
+impl<'a> Accumulator<'a> {
     pub fn new(epochs: [&'a CloudIndex; 2], options: &'a ChangeOptions) -> Result<Self, Error> {
         Reference::Cloud(epochs[0]).check("the epoch before")?;
         Reference::Cloud(epochs[1]).check("the epoch after")?;
@@ -93,27 +93,24 @@ impl<'a> Changes<'a> {
         })
     }
 
-    pub fn device(&self) -> Device {
-        self.epochs[0].device()
-    }
-
-    /// Of the changes so far.
+    /// The root mean square of the changes so far.
     pub fn rms(&self) -> f64 {
         self.summary.statistics.rms()
     }
 
     /// Measures the next core points.
     pub fn measure(&mut self, core: Points<'_>) -> Result<Vec<Measured>, Error> {
-        let (normals, on) = (self.normals(core)?, self.epochs[0].options());
+        let normals = self.normals(core)?;
+        let index_options = self.epochs[0].options();
         let probe = Probe::cylinder(self.summary.cylinder_radius, self.summary.max_distance);
         let [before, after] =
             self.epochs.map(|epoch| epoch.backend().cylinder_sums(core, (&normals).into(), probe));
-        let rows = (normals, before?, after?).into_par_iter().with_min_len(TASK);
+        let rows = (normals, before?, after?).into_par_iter().with_min_len(MIN_TASK_ROWS);
         let error = self.options.registration_error;
         let rows = rows.map(|(normal, before, after)| {
             Measured::new(normal, [before, after], probe.scale, error)
         });
-        let rows: Vec<Measured> = Threads(on.threads).run(|| rows.collect())?;
+        let rows: Vec<Measured> = Threads(index_options.threads).run(|| rows.collect())?;
 
         let summary = &mut self.summary;
         for (row, found) in rows.iter().enumerate() {
@@ -127,33 +124,33 @@ impl<'a> Changes<'a> {
         if let Orientation::Axis(axis) = self.options.orientation {
             let axis = Vec3::from(axis).unit_or_zero();
             let is_sideways = |row: &&Measured| {
-                !row.distance.is_nan() && axis.dot(row.normal.into()).abs() < SIDEWAYS
+                !row.distance.is_nan() && axis.dot(row.normal.into()).abs() < SIDEWAYS_COSINE
             };
             self.sideways += rows.iter().filter(is_sideways).count() as u64;
         }
         let (distances, levels): (Vec<_>, Vec<_>) =
             rows.iter().map(|row| (row.distance, row.level_of_detection)).unzip();
-        summary.statistics.add_for_job(&distances, on)?;
-        summary.level_of_detection.add_for_job(&levels, on)?;
+        summary.statistics.add_for_job(&distances, index_options)?;
+        summary.level_of_detection.add_for_job(&levels, index_options)?;
         self.survey.iter_mut().for_each(|survey| survey.add(core, &distances));
         Ok(rows)
     }
 
-    /// At the radius where the first epoch is most planar.
+    /// The normal of each core point, at the radius where the first epoch is most planar.
     fn normals(&self, core: Points<'_>) -> Result<Vec<[f64; 3]>, Error> {
-        let (mut normals, mut planarities) =
-            (vec![[f64::NAN; 3]; core.len()], vec![0.0; core.len()]);
+        let mut normals = vec![[f64::NAN; 3]; core.len()];
+        let mut planarities = vec![0.0; core.len()];
         for probe in self.summary.normal_radius.iter().map(|&radius| Probe::ball(radius)) {
             let sums = self.epochs[0].backend().ball_sums(core, probe)?;
             let rows = (&mut normals, &mut planarities, sums)
                 .into_par_iter()
                 .enumerate()
-                .with_min_len(TASK);
+                .with_min_len(MIN_TASK_ROWS);
             let improve =
                 |(row, (normal, planarity, sums)): (usize, (&mut [f64; 3], &mut f64, _))| {
-                    let blur = 2.0 * f64::EPSILON * core.at(row).max_abs() * probe.scale;
+                    let rounding = 2.0 * f64::EPSILON * core.at(row).max_abs() * probe.scale;
                     if let Some(spread) =
-                        Spread::of(&sums, blur).filter(|spread| spread.planarity > *planarity)
+                        Spread::of(&sums, rounding).filter(|spread| spread.planarity > *planarity)
                     {
                         *normal =
                             self.options.orientation.turn(spread.normal, spread.tilt, core.at(row));
@@ -166,15 +163,11 @@ impl<'a> Changes<'a> {
     }
 
     /// It is an error if no core point could be measured.
-    pub fn finish(
-        self,
-        device: Device,
-        warnings: Vec<String>,
-    ) -> Result<(ChangeReport, Option<HtmlReport>), Error> {
-        let mut summary = ChangeReport { device, warnings, ..self.summary };
+    pub fn finish(self, device: Device) -> Result<(ChangeReport, Option<HtmlReport>), Error> {
+        let mut summary = ChangeReport { device, ..self.summary };
         let ChangeReport { degenerate, beyond, cylinder_radius, max_distance, .. } = summary;
-        let (count, radius) =
-            (summary.statistics.count(), summary.normal_radius.iter().copied().fold(0.0, f64::max));
+        let count = summary.statistics.count();
+        let radius = summary.normal_radius.iter().copied().fold(0.0, f64::max);
         let cause = match beyond >= degenerate {
             true if beyond == 0 => "none is finite".into(),
             true => format!(

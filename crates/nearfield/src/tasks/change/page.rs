@@ -15,9 +15,8 @@ pub fn of(done: &ChangeReport, options: &ChangeOptions, survey: Survey) -> HtmlR
         "Change",
         "The change between two epochs along their normals, by M3C2.".into(),
     );
-    let count = done.statistics.count();
-    let (share, [significant, count]) =
-        (numbers::share(done.significant, count), [done.significant, count].map(numbers::count));
+    let share = numbers::share(done.significant, done.statistics.count());
+    let [significant, count] = [done.significant, done.statistics.count()].map(numbers::count);
     let rest = match done.beyond + done.degenerate {
         0 => String::new(),
         more => format!(" {} more could not be measured.", numbers::count(more)),
@@ -29,15 +28,15 @@ pub fn of(done: &ChangeReport, options: &ChangeOptions, survey: Survey) -> HtmlR
         ("Median change".into(), done.statistics.percentile(50.0)),
         ("Median level of detection".into(), done.level_of_detection.percentile(50.0)),
     ];
-    report.warnings = done.warnings.clone();
     report.definitions = DEFINITIONS.map(String::from).into();
     let list = |values: &[f64]| {
         values.iter().map(|&value| numbers::exact(value)).collect::<Vec<_>>().join(", ")
     };
-    report.set("Normal radius", Some(list(&done.normal_radius)));
-    report.set("Cylinder radius", Some(numbers::exact(done.cylinder_radius)));
-    report.set("Reach to either side", Some(numbers::exact(done.max_distance)));
-    report.set("Registration error", Some(numbers::exact(options.registration_error)));
+    let used = options.clone().normal_radius(done.normal_radius.clone());
+    report.list_options(
+        &used.cylinder_radius(done.cylinder_radius).max_distance(done.max_distance),
+        None,
+    );
     match options.orientation {
         Orientation::Axis(axis) => report.set("Normals point along", Some(list(&axis))),
         Orientation::Viewpoint(point) => report.set("Normals point towards", Some(list(&point))),

@@ -7,8 +7,8 @@ use crate::base::{Error, median};
 use crate::index::{CloudIndex, Reference};
 use crate::report::numbers::rounded;
 
-/// The points that are asked about their neighbours.
-const POLLED: usize = 1000;
+/// The points whose neighbours show the spacing of a cloud.
+const SPACING_SAMPLES: usize = 1000;
 /// The points that a cylinder should hold, as Lague, Brodu and Leroux advise.
 const IN_CYLINDER: usize = 25;
 /// A normal's radius over that of such a cylinder.
@@ -22,9 +22,9 @@ pub fn choose(
     options: &ChangeOptions,
 ) -> Result<(Vec<f64>, f64, f64), Error> {
     let usual_radius = |cloud: &CloudIndex| {
-        let (polled, k) =
-            (Reference::Cloud(cloud).sample(POLLED)?, IN_CYLINDER.min(cloud.finite()));
-        let distances = cloud.nearest(Vec3::as_rows(&polled), k, None)?.distance;
+        let sample = Reference::Cloud(cloud).sample(SPACING_SAMPLES)?;
+        let k = IN_CYLINDER.min(cloud.finite());
+        let distances = cloud.nearest(Vec3::as_rows(&sample), k, None)?.distance;
         median(distances.chunks(k).map(|row| row[k - 1]).filter(|&last| last > 0.0)).ok_or_else(
             || Error::Unfit("an epoch has too few distinct points to choose the radii from".into()),
         )
@@ -40,8 +40,8 @@ pub fn choose(
     let reach = match options.max_distance {
         Some(reach) => reach,
         None => {
-            let polled = Reference::Cloud(before).sample(POLLED)?;
-            let gaps = Reference::Cloud(after).distances(Vec3::as_rows(&polled).into(), None)?;
+            let sample = Reference::Cloud(before).sample(SPACING_SAMPLES)?;
+            let gaps = Reference::Cloud(after).distances(Vec3::as_rows(&sample).into(), None)?;
             rounded((REACH_RADII * radius).max(2.0 * median(gaps.into_iter()).unwrap_or(0.0)), 2)
         }
     };

@@ -13,10 +13,10 @@ use crate::tasks::thickness::halves;
 
 /// The share by which the bound may exceed the result.
 const ACCURACY: f64 = 1e-4;
-/// The triangles of a round.
-const ROUND: usize = 1 << 15;
-/// The most halves that are tried. Surfaces that are parallel over a wide area would need no end
-/// of them, as every point is then about the farthest.
+/// The triangles that are halved at once.
+const ROUND_TRIANGLES: usize = 1 << 15;
+/// The most halves that are tried. Surfaces that are parallel over a wide area would need endlessly
+/// many, as every point is then about the farthest.
 const MAX_HALVES: usize = 1 << 21;
 
 #[derive(Clone, Copy)]
@@ -31,23 +31,23 @@ struct Search<'a> {
     other: Reference<'a>,
     best: Farthest,
     /// What rounding may do to a distance.
-    blur: f64,
+    rounding: f64,
     /// The triangles that may hold a farther point, with their bounds.
     open: Vec<([Vec3; 3], f64)>,
 }
 
 /// Improves on a point that is known.
 pub fn farthest(mesh: &Surface, other: Reference<'_>, known: Farthest) -> Result<Farthest, Error> {
-    let blur = 16.0 * f64::EPSILON * mesh.bounds.min.max_abs().max(mesh.bounds.max.max_abs());
-    let mut search = Search { other, best: known, blur, open: Vec::new() };
-    for faces in mesh.triangles.chunks(8 * ROUND) {
+    let rounding = 16.0 * f64::EPSILON * mesh.bounds.min.max_abs().max(mesh.bounds.max.max_abs());
+    let mut search = Search { other, best: known, rounding, open: Vec::new() };
+    for faces in mesh.triangles.chunks(8 * ROUND_TRIANGLES) {
         progress::report()?;
         search.try_all(faces.iter().map(|face| (face.corners, f64::INFINITY)).collect())?;
     }
     let mut tried = 0;
     while !search.open.is_empty() && tried < MAX_HALVES {
         progress::report()?;
-        let rest = search.open.len().saturating_sub(ROUND);
+        let rest = search.open.len().saturating_sub(ROUND_TRIANGLES);
         search.open.select_nth_unstable_by(rest, |a, b| a.1.total_cmp(&b.1));
         let cut = |(corners, bound)| halves(&corners).map(|half| (half, bound));
         let round: Vec<_> = search.open.drain(rest..).flat_map(cut).collect();
@@ -84,7 +84,7 @@ impl Search<'_> {
 
     /// Whether a triangle could matter. The bound of one that cannot goes into the result's.
     fn keeps_open(&mut self, bound: f64) -> bool {
-        let is_open = bound > self.best.distance * (1.0 + ACCURACY) + self.blur;
+        let is_open = bound > self.best.distance * (1.0 + ACCURACY) + self.rounding;
         if !is_open {
             self.best.bound = self.best.bound.max(bound);
         }
@@ -101,8 +101,8 @@ impl Search<'_> {
                 (found.distance, faces.collect())
             }
             Reference::Cloud(cloud) => {
-                let (found, points) =
-                    (cloud.nearest(Vec3::as_rows(places), 1, None)?, cloud.points()?);
+                let found = cloud.nearest(Vec3::as_rows(places), 1, None)?;
+                let points = cloud.points()?;
                 let as_triangle = |&index: &i64| Triangle {
                     corners: [points[index as usize]; 3],
                     normal: Vec3::ZERO,

@@ -3,15 +3,13 @@
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 
-use super::{CompareOptions, Comparison, both_ways};
-use crate::base::{Error, Progress, progress};
+use super::{CompareOptions, Comparison};
+use crate::base::{Error, Progress};
 use crate::device::IndexOptions;
 use crate::files::TextOptions;
-use crate::pipeline::mismatch;
-use crate::pipeline::report::Page;
-use crate::pipeline::shape::Shape;
+use crate::pipeline::{Input, Pipeline};
 
-/// [`compare`](crate::tasks::compare) for files. Each is a mesh if it has faces, and otherwise
+/// [`compare`](crate::inspection::compare) for files. Each is a mesh if it has faces, and otherwise
 /// a cloud. Both must fit in memory.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -54,18 +52,10 @@ impl CompareJob {
         &self,
         progress: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<Comparison, Error> {
-        progress::observe(progress, || {
-            let (options, on) = (self.options.report(self.report.is_some()), self.index_options);
-            options.check()?;
-            let inputs = [("A", Some(&self.a)), ("B", Some(&self.b))];
-            let page = Page::create(self.report.as_deref(), None, &inputs, self.overwrite)?;
-            let (a, b) =
-                (Shape::load_with(&self.a, Some(&self.text), on)?, Shape::load(&self.b, on)?);
-
-            let mut done = both_ways(a.reference(), b.reference(), &options)?;
-            let doubts = mismatch::between(&a.frame, &b.frame, done.a_to_b.statistics.rms());
-            done.warn([a.warnings, b.warnings, doubts].concat());
-            page.draw(done.report.take(), self.command.as_deref(), on)?.finish().map(|()| done)
-        })
+        let a = Input::file(&self.a).text(&self.text);
+        let options = self.options.report(self.report.is_some());
+        Pipeline::for_files(self.index_options, self.overwrite)
+            .report(self.report.as_deref(), self.command.as_deref())
+            .run(progress, |pipeline| super::run(pipeline, a, Input::file(&self.b), &options))
     }
 }

@@ -1,7 +1,7 @@
 //! How far two shapes are from each other, both ways.
 
 mod hausdorff;
-pub mod job;
+mod job;
 mod options;
 mod page;
 mod result;
@@ -10,21 +10,26 @@ use std::ops::ControlFlow;
 
 use nearfield_core::geometry::{Bounds, Vec3};
 
+pub use job::CompareJob;
 pub use options::CompareOptions;
 pub use result::{Comparison, Direction};
 
 use crate::base::{Error, Progress, progress};
 use crate::device::{in_chunks, main_device};
 use crate::index::{Reference, area};
+use crate::pipeline::{Input, Pipeline, outcome};
 use crate::report::{Survey, Worst};
 use crate::statistics::{Statistics, Tolerance};
 use hausdorff::Farthest;
 
 /// The default threshold, as a share of the diagonal of the second shape's box.
-const USUAL_THRESHOLD: f64 = 0.01;
-/// The points that show the bulk of that shape, and the share at each end that may be strays.
-const POLLED: usize = 1 << 14;
-const STRAYS: f64 = 0.005;
+const DEFAULT_THRESHOLD: f64 = 0.01;
+/// The points of that shape that show where its bulk is.
+const BULK_SAMPLES: usize = 1 << 14;
+/// The share of them at each end of an axis that may be outliers.
+const OUTLIER_SHARE: f64 = 0.005;
+
+outcome!(Comparison: warnings, report);
 
 /// Measures two meshes or clouds against each other. A mesh is measured over its whole surface.
 pub fn compare<'a>(
@@ -33,39 +38,44 @@ pub fn compare<'a>(
     options: &CompareOptions,
     progress: impl FnMut(Progress) -> ControlFlow<()>,
 ) -> Result<Comparison, Error> {
-    progress::observe(progress, || {
-        options.check()?;
-        let (a, b) = (a.into(), b.into());
-        let mut done = both_ways(a, b, options)?;
-        done.warn(b.unit_warning(a.bounds()?, ["A", "B"], done.a_to_b.statistics.rms())?);
-        Ok(done)
-    })
+    let a = a.into();
+    Pipeline::in_memory(a.options())
+        .run(progress, |pipeline| run(pipeline, Input::index(a), Input::index(b), options))
 }
 
-pub(crate) fn both_ways(
-    a: Reference<'_>,
-    b: Reference<'_>,
+/// The task.
+pub fn run(
+    pipeline: &mut Pipeline,
+    a: Input<'_>,
+    b: Input<'_>,
     options: &CompareOptions,
 ) -> Result<Comparison, Error> {
-    let (a, b) = (a.check("the first cloud")?, b.check("the second cloud")?);
+    options.check()?;
+    let [a, b] = [a.called("A", "A"), b.called("B", "B")];
+    pipeline.declare([&a, &b])?;
+    let (a, frame_a) = pipeline.index(&a)?;
+    let (b, frame_b) = pipeline.index(&b)?;
+    let a = a.reference().check("the first cloud")?;
+    let b = b.reference().check("the second cloud")?;
     let threshold = match options.threshold {
         Some(threshold) => threshold,
-        None => USUAL_THRESHOLD * b.bounds()?.size().length(),
+        None => DEFAULT_THRESHOLD * b.bounds()?.size().length(),
     };
     progress::start_pass(0.5);
     let (a_to_b, first) = measure(a, b, threshold, options)?;
     progress::start_pass(1.0);
     let (b_to_a, second) = measure(b, a, threshold, options)?;
+    pipeline.reconcile(&frame_a, &frame_b, a_to_b.statistics.rms());
     let device = main_device(a.device());
     let mut done =
         Comparison { a_to_b, b_to_a, threshold, device, warnings: Vec::new(), report: None };
     done.report = first.zip(second).map(|surveys| page::of(&done, options, [a, b], surveys.into()));
     if options.threshold.is_none() {
-        let bulk = Bounds::trimmed(&b.sample(POLLED)?, STRAYS).size().length();
-        done.warn((2.0 * USUAL_THRESHOLD * bulk < threshold).then(|| {
+        let bulk = Bounds::trimmed(&b.sample(BULK_SAMPLES)?, OUTLIER_SHARE).size().length();
+        pipeline.warn((2.0 * DEFAULT_THRESHOLD * bulk < threshold).then(|| {
             format!(
                 "a few far points of B widen its box, and so the threshold of the F-score to \
-             {threshold:.2e}; give a threshold"
+                 {threshold:.2e}; give a threshold"
             )
         }));
     }
@@ -91,7 +101,8 @@ fn measure(
         survey.iter_mut().for_each(|survey| survey.add(Vec3::as_rows(points).into(), distances));
         statistics.add_for_job(distances, to.options())
     };
-    let (mut best, mut skipped) = (Farthest { point: Vec3::ZERO, distance: -1.0, bound: 0.0 }, 0);
+    let mut best = Farthest { point: Vec3::ZERO, distance: -1.0, bound: 0.0 };
+    let mut skipped = 0;
     in_chunks(len, |rows| {
         let chunk: Vec<Vec3> = points.by_ref().take(rows.len()).collect();
         let distances = to.distances(Vec3::as_rows(&chunk).into(), None)?;

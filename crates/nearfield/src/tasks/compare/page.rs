@@ -34,11 +34,8 @@ pub fn of(
     ];
     report.figures = figures.map(|(name, value)| (name.into(), value)).into();
     report.definitions = DEFINITIONS.map(String::from).into();
-    report.set("Threshold", Some(numbers::exact(done.threshold)));
-    report.set(
-        "Samples of a mesh",
-        [a, b].contains(&"mesh").then(|| numbers::count(options.samples as u64)),
-    );
+    let has_mesh = [a, b].contains(&"mesh");
+    report.list_options(&options.threshold(done.threshold), (!has_mesh).then_some("samples"));
     report.set("Device", Some(done.device));
     for ((heading, way, kind), survey) in
         [("From A to B", &done.a_to_b, a), ("From B to A", &done.b_to_a, b)]

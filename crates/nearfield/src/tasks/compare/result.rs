@@ -48,12 +48,6 @@ results! {
 }
 
 impl Comparison {
-    /// Adds warnings, to the page too.
-    pub(crate) fn warn(&mut self, warnings: impl IntoIterator<Item = String>) {
-        self.warnings.extend(warnings);
-        self.report.iter_mut().for_each(|report| report.warnings.clone_from(&self.warnings));
-    }
-
     /// The highest distance of a point of either shape from the other.
     pub fn hausdorff(&self) -> f64 {
         self.a_to_b.statistics.max().max(self.b_to_a.statistics.max())

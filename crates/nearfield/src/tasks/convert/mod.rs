@@ -6,16 +6,14 @@ use std::num::NonZeroUsize;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 
-use nearfield_core::runtime::threads::Threads;
-
 pub use result::ConvertReport;
 
-use crate::base::{Error, Progress, Transform, progress};
-use crate::device::Device;
+use crate::base::{Error, Progress, Transform};
+use crate::device::IndexOptions;
 use crate::files::TextOptions;
-use crate::pipeline::files::check_output;
-use crate::pipeline::source::{Edits, PointSource};
-use crate::pipeline::stream::{finish, stream};
+use crate::pipeline::{Edits, Input, Pipeline, outcome};
+
+outcome!(ConvertReport: warnings);
 
 /// Copies a file into the format that the output's extension names, with all that this can hold.
 /// A cloud is streamed, so memory does not depend on its size.
@@ -60,26 +58,25 @@ impl ConvertJob {
         &self,
         progress: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<ConvertReport, Error> {
-        progress::observe(progress, || {
-            let (classes, transform) = (self.classes.as_deref(), self.transform.as_ref());
-            let edits = Edits { classes, scale: self.scale, transform };
-            let mut feed =
-                PointSource::open(&self.input, &self.text, edits, Threads(self.threads))?;
-            check_output(&self.output, transform.and_then(Transform::source))?;
-            let mut writer = feed.create_output(&self.output, &[], self.overwrite)?;
-            stream(&mut feed, Some(&mut writer), |flow| {
-                flow.each(|_| Ok((Vec::new(), Device::Cpu)))
-            })?;
-            if feed.left_out > 0 {
-                feed.check_not_empty()?;
-            }
-            Ok(ConvertReport {
-                warnings: finish(&feed, Some(writer))?,
-                points: feed.extent.finite,
-                skipped: feed.extent.skipped,
-                other_classes: feed.left_out,
-                triangles: feed.triangles,
-            })
+        Pipeline::for_files(IndexOptions::default().threads(self.threads), self.overwrite)
+            .run(progress, |pipeline| self.convert(pipeline))
+    }
+
+    fn convert(&self, pipeline: &mut Pipeline) -> Result<ConvertReport, Error> {
+        let edits = Edits::new(&self.classes, self.scale, &self.transform);
+        let input = Input::file(&self.input).text(&self.text).edits(edits);
+        pipeline.declare([&input])?;
+        let mut source = pipeline.source(&input)?;
+        source.may_be_empty = true;
+        let output = pipeline.output(Some(&self.output), &source, &[])?;
+        let triangles = output.as_ref().and_then(|output| output.triangles);
+        pipeline.stream(&mut source, output, |stream| stream.copy())?;
+        Ok(ConvertReport {
+            points: source.extent.finite,
+            skipped: source.extent.skipped,
+            other_classes: source.other_classes,
+            triangles,
+            warnings: Vec::new(),
         })
     }
 }

@@ -1,11 +1,10 @@
 //! Measures a stream of points, and keeps its sums.
 
-use super::job::DistanceReport;
-use super::{DeviationOptions, page};
+use super::{Deviation, DeviationOptions, DistanceReport, page};
 use crate::base::{Error, Points};
-use crate::device::Device;
+use crate::device::{Device, IndexOptions};
 use crate::index::{DistanceOptions, Reference, Sign};
-use crate::report::{HtmlReport, Survey, Worst};
+use crate::report::{Survey, Worst};
 use crate::statistics::{Check, Statistics};
 
 /// What each point is measured to. It is empty unless it was asked for.
@@ -17,8 +16,7 @@ pub struct Details {
     pub element: Vec<i64>,
 }
 
-pub struct Accumulator<'a> {
-    reference: Reference<'a>,
+pub struct Accumulator {
     options: DeviationOptions,
     pub statistics: Statistics,
     rows: u64,
@@ -27,43 +25,62 @@ pub struct Accumulator<'a> {
     survey: Option<Survey>,
 }
 
-impl<'a> Accumulator<'a> {
-    pub fn new(reference: Reference<'a>, options: DeviationOptions) -> Self {
+impl Accumulator {
+    pub fn new(options: DeviationOptions) -> Self {
         let statistics = Statistics::with_tolerance(options.tolerance);
         let worst = options.tolerance.map_or(Worst::Farthest, Worst::Outside);
         let survey = options.report.then(|| Survey::new(worst));
-        Self { reference, options, statistics, rows: 0, skipped: 0, boundary: 0, survey }
+        Self { options, statistics, rows: 0, skipped: 0, boundary: 0, survey }
     }
 
     /// The distances of the next points, with their `details` if those are wanted.
     pub fn measure(
         &mut self,
+        reference: Reference<'_>,
         points: Points<'_>,
         details: bool,
     ) -> Result<(Vec<f64>, Details), Error> {
-        let (mut distances, details) = self.query(points, details)?;
+        let (mut distances, details) = self.query(reference, points, details)?;
         if self.options.flip && self.options.sign != Sign::None {
             // Zero stays positive, and NaN keeps its bits.
             distances.iter_mut().filter(|distance| distance.abs() > 0.0).for_each(|d| *d = -*d);
         }
-        self.statistics.add_for_job(&distances, self.reference.options())?;
-        self.rows += points.len() as u64;
-        self.skipped += (0..points.len()).filter(|&row| !points.at(row).is_finite()).count() as u64;
-        self.survey.iter_mut().for_each(|survey| survey.add(points, &distances));
+        self.add(points, &distances, reference.options())?;
         Ok((distances, details))
     }
 
-    fn query(&mut self, points: Points<'_>, details: bool) -> Result<(Vec<f64>, Details), Error> {
+    /// Adds the next points, whose distances are known.
+    pub fn add(
+        &mut self,
+        points: Points<'_>,
+        distances: &[f64],
+        index_options: IndexOptions,
+    ) -> Result<(), Error> {
+        self.statistics.add_for_job(distances, index_options)?;
+        self.rows += points.len() as u64;
+        self.skipped += (0..points.len()).filter(|&row| !points.at(row).is_finite()).count() as u64;
+        self.survey.iter_mut().for_each(|survey| survey.add(points, distances));
+        Ok(())
+    }
+
+    fn query(
+        &mut self,
+        reference: Reference<'_>,
+        points: Points<'_>,
+        details: bool,
+    ) -> Result<(Vec<f64>, Details), Error> {
         let DeviationOptions { sign, max_distance, exclude_boundary, .. } = self.options;
-        let (of_mesh, of_cloud) = (DistanceOptions { sign, max_distance }, self.options.of_cloud());
-        Ok(match self.reference {
+        let of_mesh = DistanceOptions { sign, max_distance };
+        let of_cloud = self.options.of_cloud();
+        Ok(match reference {
             Reference::Mesh(mesh) if details || exclude_boundary => {
                 let mut found = mesh.closest(points, of_mesh)?;
                 for row in
                     (0..points.len()).filter(|&row| exclude_boundary && found.on_boundary[row])
                 {
-                    (found.distance[row], found.point[row], found.face[row]) =
-                        (f64::NAN, [f64::NAN; 3], -1);
+                    found.distance[row] = f64::NAN;
+                    found.point[row] = [f64::NAN; 3];
+                    found.face[row] = -1;
                     self.boundary += 1;
                 }
                 (found.distance, Details { closest: found.point, element: found.face })
@@ -79,24 +96,11 @@ impl<'a> Accumulator<'a> {
         })
     }
 
-    pub fn finish(
-        self,
-        device: Device,
-        warnings: Vec<String>,
-    ) -> (DistanceReport, Option<HtmlReport>) {
+    /// The result but for its rows. With no `reference`, the distances were to a cloud.
+    pub fn finish(self, reference: Option<Reference<'_>>, device: Device) -> Deviation {
         let Self { statistics, skipped, boundary, options, .. } = self;
         let beyond = self.rows - skipped - boundary - statistics.count();
-        let (sign, mesh, reference_points) = match self.reference {
-            Reference::Mesh(mesh) => {
-                (mesh.sign_rule(options.sign), Some(mesh.outline().clone()), None)
-            }
-            Reference::Cloud(cloud) => (Sign::None, None, Some(cloud.finite() as u64)),
-        };
-        let sign_summary = match self.reference {
-            Reference::Mesh(mesh) => mesh.sign_summary(options.sign),
-            Reference::Cloud(_) => "unsigned".into(),
-        };
-        let summary = DistanceReport {
+        let mut summary = DistanceReport {
             check: Check::new(&statistics, beyond, options.require),
             statistics,
             skipped,
@@ -104,13 +108,22 @@ impl<'a> Accumulator<'a> {
             boundary,
             other_classes: 0,
             device,
-            sign,
-            sign_summary,
-            mesh,
-            reference_points,
-            warnings,
+            sign: Sign::None,
+            sign_summary: "unsigned".into(),
+            mesh: None,
+            reference_points: None,
+            warnings: Vec::new(),
         };
+        match reference {
+            Some(Reference::Mesh(mesh)) => {
+                summary.sign = mesh.sign_rule(options.sign);
+                summary.sign_summary = mesh.sign_summary(options.sign);
+                summary.mesh = Some(mesh.outline().clone());
+            }
+            Some(Reference::Cloud(cloud)) => summary.reference_points = Some(cloud.finite() as u64),
+            None => {}
+        }
         let report = self.survey.map(|survey| page::of(&summary, &options, survey));
-        (summary, report)
+        Deviation { distance: Vec::new(), summary, report }
     }
 }

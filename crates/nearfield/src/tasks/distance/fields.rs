@@ -1,8 +1,9 @@
 //! The fields that a job adds to each point, under the names that CloudCompare uses.
 
-use nearfield_io::{Attribute, Column, Kind, ScalarType};
+use nearfield_io::{Attribute, Column, ScalarType};
 
-use super::Details;
+use super::accumulator::Details;
+use crate::base::Points;
 use crate::base::options::named;
 use crate::index::Sign;
 
@@ -29,7 +30,7 @@ named!(
     Offset = "offset"
 );
 
-/// Each once, and always in this order.
+/// The chosen fields, each once, in the order of the output.
 fn in_order(extras: &[ExtraField]) -> impl Iterator<Item = ExtraField> {
     [ExtraField::Closest, ExtraField::Face, ExtraField::Index, ExtraField::Offset]
         .into_iter()
@@ -37,11 +38,11 @@ fn in_order(extras: &[ExtraField]) -> impl Iterator<Item = ExtraField> {
 }
 
 /// The distance's field, and then the extra ones.
-pub fn attributes(kind: Kind, sign: Sign, extras: &[ExtraField]) -> Vec<Attribute> {
-    let name = match (kind, sign) {
-        (Kind::Cloud, _) => "C2C absolute distances",
-        (Kind::Mesh, Sign::None) => "C2M absolute distances",
-        (Kind::Mesh, _) => "C2M signed distances",
+pub fn attributes(is_mesh: bool, sign: Sign, extras: &[ExtraField]) -> Vec<Attribute> {
+    let name = match (is_mesh, sign) {
+        (false, _) => "C2C absolute distances",
+        (true, Sign::None) => "C2M absolute distances",
+        (true, _) => "C2M signed distances",
     };
     let mut attributes = vec![Attribute::new(name, ScalarType::F64)];
     for extra in in_order(extras) {
@@ -61,7 +62,7 @@ pub fn attributes(kind: Kind, sign: Sign, extras: &[ExtraField]) -> Vec<Attribut
 /// The values of the [`attributes`].
 pub fn columns(
     extras: &[ExtraField],
-    points: &[[f64; 3]],
+    points: Points<'_>,
     distances: Vec<f64>,
     Details { closest, element }: &Details,
 ) -> Vec<Column> {
@@ -79,7 +80,9 @@ pub fn columns(
                 columns.push(Column::F64(element.iter().map(|&index| index as f64).collect()))
             }
             ExtraField::Offset => {
-                columns.extend(components(&|row, axis| points[row][axis] - closest[row][axis]));
+                columns.extend(components(&|row, axis| {
+                    points.at(row).to_array()[axis] - closest[row][axis]
+                }));
             }
         }
     }

@@ -1,9 +1,8 @@
 //! The report of a deviation.
 
-use super::DeviationOptions;
-use super::job::DistanceReport;
+use super::{DeviationOptions, DistanceReport};
 use crate::index::Sign;
-use crate::report::{Drawing, HtmlReport, Section, Survey, Verdict, numbers};
+use crate::report::{Drawing, HtmlReport, Section, Survey, Verdict};
 
 pub fn of(done: &DistanceReport, options: &DeviationOptions, survey: Survey) -> HtmlReport {
     let (target, meaning) = match (&done.mesh, options.plane) {
@@ -17,7 +16,6 @@ pub fn of(done: &DistanceReport, options: &DeviationOptions, survey: Survey) -> 
         HtmlReport::new("Distance", format!("The distance of each point from {target}."));
     report.verdict =
         done.check.map_or_else(|| Verdict::none("No tolerance was set."), |check| check.verdict());
-    report.warnings = done.warnings.clone();
     report.definitions.push(format!("A point's distance is that from {meaning}."));
 
     let is_signed = done.sign != Sign::None;
@@ -27,13 +25,7 @@ pub fn of(done: &DistanceReport, options: &DeviationOptions, survey: Survey) -> 
         Sign::Auto => Some(format!("It is {side} outside the solids, and in front of the sheets.")),
         _ => is_signed.then(|| format!("It is {side} on the side to which the faces point.")),
     });
-    report.set("Sign rule", Some(done.sign));
-    report.set("Signs flipped", (options.flip && is_signed).then_some("yes"));
-    report.set("Tolerance", options.tolerance);
-    report.set("Required share", options.require);
-    report.set("Cut-off", options.max_distance.map(numbers::exact));
-    report.set("Points of a plane", options.plane);
-    report.set("Free edges excluded", options.exclude_boundary.then_some("yes"));
+    report.list_options(&options.sign(done.sign).flip(options.flip && is_signed), None);
     report.set("Device", Some(done.device));
 
     let counts = [

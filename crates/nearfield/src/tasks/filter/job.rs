@@ -3,18 +3,12 @@
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 
-use nearfield_core::runtime::threads::Threads;
-use nearfield_io::CloudWriter;
-
-use super::{Fate, Filter, FilterOptions, FilterReport};
+use super::{Fate, FilterOptions, FilterReport, Filtered, declare, with_filter};
 use crate::base::{Error, Progress, Transform, progress};
 use crate::files::TextOptions;
-use crate::pipeline::files::{check_apart, check_output};
-use crate::pipeline::shape::Shape;
-use crate::pipeline::source::{Edits, PointSource};
-use crate::pipeline::stream::{finish, stream};
+use crate::pipeline::{Edits, Input, Output, Pipeline};
 
-/// [`filter`](crate::tasks::filter) from file to file, with the points' attributes.
+/// [`filter`](crate::inspection::filter) from file to file, with the points' attributes.
 ///
 /// The tests against a reference stream in constant memory. Duplicates and thinning hold the
 /// positions that they keep, and the tests for outliers all positions.
@@ -66,100 +60,63 @@ impl FilterJob {
         &self,
         progress: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<FilterReport, Error> {
-        progress::observe(progress, || {
-            self.options.check(self.reference.is_some())?;
-            let on = self.options.index_options;
-            let mut feed = self.open()?;
-            let (mut writer, mut rejected) = self.create_outputs(&mut feed)?;
-            let shape = self.reference.as_ref().map(|path| Shape::load(path, on)).transpose()?;
-            let mut filter = Filter::new(shape.as_ref().map(Shape::reference), &self.options)?;
+        let done = Pipeline::for_files(self.options.index_options, self.overwrite)
+            .run(progress, |pipeline| self.filter(pipeline))?;
+        Ok(done.summary)
+    }
 
-            // The file is read twice, so that its attributes need not be kept.
-            let mut known = self
-                .options
-                .needs_whole_cloud()
-                .then(|| self.judge(&mut filter))
-                .transpose()?
-                .map(Vec::into_iter);
+    fn filter(&self, pipeline: &mut Pipeline) -> Result<Filtered, Error> {
+        let edits = Edits::new(&self.classes, self.scale, &self.transform);
+        let cloud = Input::file(&self.cloud).text(&self.text).edits(edits);
+        let reference = self.reference.as_deref().map(Input::file);
+        let (cloud, reference) = declare(pipeline, cloud, reference, &self.options)?;
+        let mut source = pipeline.source(&cloud)?;
+        source.is_filtered = true;
+        let mut output = pipeline.output(Some(&self.output), &source, &[])?;
+        if let Some((output, path)) = output.as_mut().zip(self.rejected.as_deref()) {
+            let create = |path: &_, overwrite| Output::create(path, &source, &[], overwrite);
+            output.rejected = Some(pipeline.start(path, None, create)?.into());
+        }
+
+        let mut done = with_filter(pipeline, reference, &self.options, |pipeline, filter| {
+            let mut known = None;
+            if self.options.needs_whole_cloud() {
+                // The file is read twice, so that its attributes need not be kept.
+                let (fates, _) =
+                    pipeline.with_points(&cloud, |points| match points.is_empty() {
+                        true => Ok(Vec::new()),
+                        false => filter.whole(points),
+                    })?;
+                known = Some(fates.into_iter());
+            }
             progress::start_pass(1.0);
-            let reject = rejected
-                .as_mut()
-                .map(|file| |chunk| Ok(Threads(on.threads).run(|| file.write(&chunk, &[]))??));
-            stream(&mut feed, Some(&mut writer), |flow| {
-                flow.sift(reject, |points| {
+            pipeline.stream(&mut source, output, |stream| {
+                stream.filter(|points| {
                     let fates = match &mut known {
                         Some(known) => known.take(points.len()).collect(),
-                        None => filter.next(points.into())?,
+                        None => filter.next(points)?,
                     };
                     if fates.len() < points.len() {
-                        return Err(Error::input(
-                            &self.cloud,
-                            "the file changed while it was read",
-                        ));
+                        return Err(cloud.refuse("the file changed while it was read".into()));
                     }
-                    Ok((
-                        fates.into_iter().map(|fate| fate == Fate::Kept).collect(),
-                        filter.device(),
-                    ))
+                    let keep = fates.into_iter().map(|fate| fate == Fate::Kept);
+                    Ok((keep.collect(), filter.device()))
                 })
             })?;
-            feed.check_not_empty()?;
-
-            let mut done = filter.report();
-            done.other_classes = feed.left_out;
-            done.warnings = shape
-                .as_ref()
-                .map_or(Vec::new(), |shape| shape.warnings_beside(&feed, done.typical_distance()));
-            if done.count(Fate::Kept) == 0 && self.options.beyond.is_none() {
-                return Err(Error::input(&self.cloud, nothing_left(&done)));
-            }
-            // The output comes last, as it may replace the cloud.
-            for warning in [finish(&feed, rejected)?, finish(&feed, Some(writer))?].concat() {
-                if !done.warnings.contains(&warning) {
-                    done.warnings.push(warning);
-                }
-            }
-            Ok(done)
-        })
-    }
-
-    fn open(&self) -> Result<PointSource<'_>, Error> {
-        let (classes, transform) = (self.classes.as_deref(), self.transform.as_ref());
-        let (edits, threads) =
-            (Edits { classes, scale: self.scale, transform }, self.options.index_options.threads);
-        PointSource::open(&self.cloud, &self.text, edits, Threads(threads))
-    }
-
-    fn create_outputs(
-        &self,
-        feed: &mut PointSource<'_>,
-    ) -> Result<(CloudWriter, Option<CloudWriter>), Error> {
-        let others =
-            || self.reference.iter().chain(self.transform.as_ref().and_then(Transform::source));
-        check_apart(Some(&self.output), self.rejected.as_deref())?;
-        check_output(&self.output, others())?;
-        feed.is_sifted = true;
-        let rejected = self.rejected.as_ref().map(|path| {
-            check_output(path, others().chain([&self.cloud]))?;
-            feed.create_output(path, &[], self.overwrite)
-        });
-        let rejected = rejected.transpose()?;
-        Ok((feed.create_output(&self.output, &[], self.overwrite)?, rejected))
-    }
-
-    fn judge(&self, filter: &mut Filter<'_>) -> Result<Vec<Fate>, Error> {
-        let mut feed = self.open()?;
-        let all = feed.points()?;
-        feed.check_not_empty()?;
-        drop(feed);
-        filter.whole((&all).into()).map_err(|error| error.in_file(&self.cloud))
+            Ok((Vec::new(), source.frame()))
+        })?;
+        done.summary.other_classes = source.other_classes;
+        if done.summary.count(Fate::Kept) == 0 && self.options.beyond.is_none() {
+            return Err(cloud.refuse(nothing_left(&done.summary, pipeline.warnings())));
+        }
+        Ok(done)
     }
 }
 
-fn nothing_left(done: &FilterReport) -> String {
+fn nothing_left(done: &FilterReport, warnings: &[String]) -> String {
     let dropped = Fate::ALL.iter().filter(|&&fate| done.count(fate) > 0);
     let counts: Vec<_> = dropped.map(|&fate| format!("{} {fate}", done.count(fate))).collect();
     let cause =
         format!("no point passes the filter ({}), so nothing is written", counts.join(", "));
-    done.warnings.iter().fold(cause, |text, note| format!("{text} (note: {note})"))
+    warnings.iter().fold(cause, |text, note| format!("{text} (note: {note})"))
 }

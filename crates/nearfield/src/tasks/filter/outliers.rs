@@ -1,7 +1,7 @@
 //! The two tests that judge a point by its neighbours, and so need the whole cloud.
 
 use nearfield_core::bvh::order::Order;
-use nearfield_core::cloud::Queries as Whose;
+use nearfield_core::cloud::Queries;
 use nearfield_core::geometry::Vec3;
 use nearfield_core::runtime::threads::Threads;
 
@@ -12,7 +12,7 @@ use crate::index::CloudIndex;
 use crate::statistics::Statistics;
 
 /// A cloud with fewer neighbours than this in all searches itself in one go, which is faster.
-const AT_ONCE: usize = 1 << 26;
+const MAX_PAIRS_AT_ONCE: usize = 1 << 26;
 
 /// What the tests have found.
 pub struct Judged {
@@ -38,7 +38,7 @@ pub fn judge(
         }
         // Each point finds itself too, at no distance.
         let mut means =
-            of_each(&index, k, |whose| Ok(index.backend().distance_sums(whose, k + 1)?))?;
+            of_each(&index, k, |queries| Ok(index.backend().distance_sums(queries, k + 1)?))?;
         means.iter_mut().for_each(|sum| *sum /= k as f64);
         let mut statistics = Statistics::default();
         statistics.add_for_job(&means, options.index_options)?;
@@ -49,10 +49,10 @@ pub fn judge(
     }
     if let Some(radius) = options.radius {
         let (rows, index) = survivors(points, fates, options)?;
-        let counts = of_each(&index, 16, |whose| Ok(index.backend().count(whose, radius)?))?;
-        let alone =
+        let counts = of_each(&index, 16, |queries| Ok(index.backend().count(queries, radius)?))?;
+        let isolated =
             rows.iter().zip(counts).filter(|&(_, count)| count <= options.min_neighbors as u64);
-        alone.for_each(|(&row, _)| fates[row] = Fate::Isolated);
+        isolated.for_each(|(&row, _)| fates[row] = Fate::Isolated);
         judged.device = index.device();
     }
     Ok(judged)
@@ -76,22 +76,23 @@ fn survivors(
 }
 
 /// A value for each point of a cloud, from about `k` neighbours. A large cloud goes in compact
-/// parts, between which the caller is heard.
+/// parts, with progress between them.
 fn of_each<T: Copy + Default>(
     index: &CloudIndex,
     k: usize,
-    query: impl Fn(Whose<'_>) -> Result<Vec<T>, Error>,
+    query: impl Fn(Queries<'_>) -> Result<Vec<T>, Error>,
 ) -> Result<Vec<T>, Error> {
     progress::report()?;
-    if index.len().saturating_mul(k) <= AT_ONCE {
-        return query(Whose::Own { exclude_self: false });
+    if index.len().saturating_mul(k) <= MAX_PAIRS_AT_ONCE {
+        return query(Queries::Own { exclude_self: false });
     }
-    let (points, mut values) = (Vec3::as_rows(index.points()?), vec![T::default(); index.len()]);
+    let points = Vec3::as_rows(index.points()?);
+    let mut values = vec![T::default(); index.len()];
     let order = Threads(index.options().threads).run(|| Order::new(points.into(), None))?.indices;
     progress::start_pass(0.9);
     in_chunks(order.len(), |slots| {
         let part: Vec<_> = order[slots.clone()].iter().map(|&row| points[row as usize]).collect();
-        let found = query(Whose::Given((&part).into()))?;
+        let found = query(Queries::Given((&part).into()))?;
         order[slots].iter().zip(found).for_each(|(&row, value)| values[row as usize] = value);
         Ok(index.device())
     })?;

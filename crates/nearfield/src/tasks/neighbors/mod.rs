@@ -1,15 +1,13 @@
 //! Writes the neighbours that the points of a file have in a cloud.
 
-mod count_pass;
 mod options;
-mod queries;
+mod passes;
 mod result;
 
 use std::fmt::Arguments;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 
-use nearfield_core::runtime::threads::Threads;
 use nearfield_io::NeighborWriter;
 
 pub use options::NeighborSearch;
@@ -17,17 +15,17 @@ pub use result::NeighborsReport;
 
 use crate::base::{Error, Progress, memory, progress};
 use crate::device::{Chunks, IndexOptions, main_device};
-use crate::files::{OpenFile, TextOptions};
+use crate::files::TextOptions;
 use crate::index::cloud::{Part, part_len};
 use crate::index::{CloudIndex, Queries};
-use crate::pipeline::files::{IndexedCloud, check_output, open_second};
-use crate::pipeline::mismatch;
-use count_pass::PairCounts;
-use queries::QuerySource;
+use crate::pipeline::{Input, Pipeline, outcome};
+use passes::{PairCounts, QuerySource};
 
 /// The share of a radius search's work that goes into counting first.
 const COUNTING_SHARE: f64 = 0.25;
 const ADVICE: &str = "ask for fewer, or count them instead";
+
+outcome!(NeighborsReport: warnings);
 
 /// Searches a cloud file, and writes the result as NPZ or CSV. Memory depends on the cloud alone.
 #[derive(Clone, Debug)]
@@ -75,88 +73,88 @@ impl NeighborsJob {
         &self,
         progress: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<NeighborsReport, Error> {
-        progress::observe(progress, || {
-            let (search, source) = (self.search.check()?, self.source()?);
-            check_output(&self.output, self.queries.iter().chain([&self.cloud]))?;
-            let mut writer = NeighborWriter::create(&self.output, search.layout(), self.overwrite)?;
-            let input =
-                OpenFile::open(&self.cloud, &self.text, Threads(self.index_options.threads))?;
-            let cloud = IndexedCloud::load(input, self.index_options)?;
-            let mut warnings = cloud.warnings.clone();
-            if let QuerySource::File(path, options) = source {
-                let queries = open_second(path, options)?;
-                warnings.extend(mismatch::of_systems(
-                    path,
-                    queries.reader.metadata().crs.as_ref(),
-                    &cloud.frame,
-                ));
-            }
-            let (index, pair_counts) = (&cloud.index, self.admit(&cloud, source, &writer)?);
-
-            let (row_len, most) = match search {
-                NeighborSearch::Nearest { k, .. } => (k, part_len(k)),
-                _ => (pair_counts.mean_row(), usize::MAX),
-            };
-            progress::start_pass(1.0);
-            // Nothing tells how long a count will take.
-            let chunks =
-                if self.queries.is_none() && !matches!(search, NeighborSearch::CountWithin(_)) {
-                    Chunks::whole_if_within(index.len(), part_len(row_len))
-                } else {
-                    Chunks::default()
-                };
-            let (mut pairs, mut empty) = (0, 0);
-            let max_len_from = |row| pair_counts.max_len_from(row).min(most);
-            warnings.extend(source.pass(index, chunks, max_len_from, |part| {
-                let counts = self.write_part(index, &part, &mut writer)?;
-                pairs += counts.iter().sum::<u64>();
-                empty += counts.iter().filter(|&&count| count == 0).count() as u64;
-                Ok(())
-            })?);
-            writer.finish()?;
-
-            if cloud.finite == 0 {
-                warnings.push(format!("{}: the cloud has no finite point", self.cloud.display()));
-            }
-            Ok(NeighborsReport {
-                points: cloud.finite,
-                skipped: index.len() as u64 - cloud.finite,
-                queries: progress::points_by_device().iter().sum(),
-                empty,
-                pairs,
-                device: main_device(index.device()),
-                warnings,
-            })
-        })
+        Pipeline::for_files(self.index_options, self.overwrite)
+            .run(progress, |pipeline| self.find(pipeline))
     }
 
-    fn source(&self) -> Result<QuerySource<'_>, Error> {
-        match (&self.queries, self.exclude_self) {
-            (None, false) => Ok(QuerySource::Own(Queries::OWN)),
-            (None, true) => Ok(QuerySource::Own(Queries::OWN_EXCLUDING_SELF)),
-            // A wrong name should show before a large cloud is read.
-            (Some(path), false) => open_second(path, self.index_options)
-                .map(|_| QuerySource::File(path, self.index_options)),
-            (Some(_), true) => Err(Error::Argument(
-                "exclude_self is for a cloud that searches itself, and cannot go with queries"
-                    .into(),
-            )),
+    fn find(&self, pipeline: &mut Pipeline) -> Result<NeighborsReport, Error> {
+        let search = self.search.check()?;
+        let cloud = Input::file(&self.cloud).text(&self.text);
+        let file = self.queries.as_deref().map(Input::file);
+        let queries = match (&file, self.exclude_self) {
+            (None, false) => QuerySource::Own(Queries::OWN),
+            (None, true) => QuerySource::Own(Queries::OWN_EXCLUDING_SELF),
+            (Some(file), false) => QuerySource::File(file),
+            (Some(_), true) => {
+                return Err(Error::Argument(
+                    "exclude_self is for a cloud that searches itself, and cannot go with queries"
+                        .into(),
+                ));
+            }
+        };
+        // A wrong name shows before a large cloud is read.
+        let query_frame =
+            file.as_ref().map(|file| pipeline.source(file).map(|source| source.frame()));
+        let query_frame = query_frame.transpose()?;
+        pipeline.declare(file.iter().chain([&cloud]))?;
+        let create = |path: &_, overwrite| NeighborWriter::create(path, search.layout(), overwrite);
+        let mut writer = pipeline.start(&self.output, None, create)?;
+        let (index, frame) = pipeline.cloud_index(&cloud)?;
+        if let Some(query_frame) = &query_frame {
+            pipeline.reconcile_systems(query_frame, &frame);
         }
+        let pair_counts = self.admit(pipeline, &index, queries, &writer)?;
+
+        let (row_len, max_part_len) = match search {
+            NeighborSearch::Nearest { k, .. } => (k, part_len(k)),
+            _ => (pair_counts.mean_row(), usize::MAX),
+        };
+        progress::start_pass(1.0);
+        // A count starts with small chunks, as nothing tells how long it will take.
+        let chunks = if file.is_none() && !matches!(search, NeighborSearch::CountWithin(_)) {
+            Chunks::whole_if_within(index.len(), part_len(row_len))
+        } else {
+            Chunks::default()
+        };
+        let mut pairs = 0;
+        let mut empty = 0;
+        let max_len_from = |row| pair_counts.max_len_from(row).min(max_part_len);
+        queries.pass(pipeline, &index, chunks, max_len_from, |part| {
+            let counts = self.write_part(&index, &part, &mut writer)?;
+            pairs += counts.iter().sum::<u64>();
+            empty += counts.iter().filter(|&&count| count == 0).count() as u64;
+            Ok(())
+        })?;
+        pipeline.stage_lossless(|| writer.finish());
+
+        if index.finite() == 0 {
+            pipeline.warn([cloud.about("the cloud has no finite point".into())]);
+        }
+        Ok(NeighborsReport {
+            points: index.finite() as u64,
+            skipped: (index.len() - index.finite()) as u64,
+            queries: progress::points_by_device().iter().sum(),
+            empty,
+            pairs,
+            device: main_device(index.device()),
+            warnings: Vec::new(),
+        })
     }
 
     /// Refuses a result that is too large. Only a radius search needs a count pass for that.
     fn admit(
         &self,
-        cloud: &IndexedCloud,
+        pipeline: &mut Pipeline,
+        index: &CloudIndex,
         source: QuerySource<'_>,
         writer: &NeighborWriter,
     ) -> Result<PairCounts, Error> {
-        let (index, mut pair_counts) = (&cloud.index, PairCounts::default());
+        let mut pair_counts = PairCounts::default();
         match self.search {
             NeighborSearch::Nearest { k, radius } => {
-                let queries = source.len(index)?;
+                let queries = source.len(pipeline, index)?;
                 // A radius may leave nothing of a row.
-                let row = if radius.is_some() { 0 } else { cloud.finite.min(k as u64) };
+                let row = if radius.is_some() { 0 } else { index.finite().min(k) as u64 };
                 let lack = writer.lacks_room(queries, u128::from(queries) * u128::from(row));
                 self.admit_to_disk(
                     lack,
@@ -166,6 +164,7 @@ impl NeighborsJob {
             NeighborSearch::Within(radius) => {
                 progress::start_pass(COUNTING_SHARE);
                 source.pass(
+                    pipeline,
                     index,
                     Chunks::default(),
                     |_| usize::MAX,
@@ -173,7 +172,7 @@ impl NeighborsJob {
                 )?;
                 let PairCounts { queries, pairs, .. } = pair_counts;
                 let what = format_args!("the {pairs} pairs within a radius of {radius}");
-                // They would pass through in parts, but nothing here could load them again.
+                // The pairs are written in parts, but a file that exceeds the memory could not be loaded.
                 memory::admit(pairs * size_of::<(f64, i64)>() as u128, what, ADVICE)
                     .map_err(|error| Error::TooManyNeighbors(error.to_string()))?;
                 self.admit_to_disk(writer.lacks_room(queries, pairs), what)?;
@@ -185,7 +184,8 @@ impl NeighborsJob {
 
     fn admit_to_disk(&self, lack: Option<u128>, what: Arguments<'_>) -> Result<(), Error> {
         let Some(bytes) = lack else { return Ok(()) };
-        let (output, size) = (self.output.display(), memory::describe(bytes));
+        let output = self.output.display();
+        let size = memory::describe(bytes);
         Err(Error::TooManyNeighbors(format!(
             "{output}: {what} need about {size}, more than is free on the disk; {ADVICE}"
         )))

@@ -10,16 +10,17 @@ use nearfield_core::geometry::Vec3;
 pub use result::RenderReport;
 
 use crate::base::{Error, Progress, progress};
-use crate::device::IndexOptions;
 use crate::field::{Expression, Level, Sampler, Source, warnings};
-use crate::files::TextOptions;
-use crate::pipeline::files::{check_output, second_text};
+use crate::files::{TextOptions, second_text};
+use crate::pipeline::{Pipeline, outcome};
 use crate::scene::legend::check_range;
 use crate::scene::output::create_png;
 use crate::scene::shape::Shape;
 use crate::scene::{Camera, ColorBy, ColorMap, Layer, Model, Picture, RenderOptions, Scene, Side};
 
 const ZOOM: std::ops::RangeInclusive<f64> = 1e-3..=1e9;
+
+outcome!(RenderReport: warnings);
 
 /// Draws meshes, clouds and fields together, from their files into a PNG.
 #[derive(Clone, Debug)]
@@ -91,12 +92,13 @@ impl RenderJob {
         self.options.check()?;
         self.range.map(check_range).transpose()?;
         if !ZOOM.contains(&self.zoom) {
-            let ((least, most), zoom) = (ZOOM.into_inner(), self.zoom);
+            let (least, most) = ZOOM.into_inner();
+            let zoom = self.zoom;
             return Err(Error::Argument(format!(
                 "zoom must be from {least} to {most:e}, not {zoom:?}"
             )));
         }
-        // One that is left open gets a place that differs from the other.
+        // An eye or a target that is not given gets a stand-in, away from the other.
         let apart = |other: Option<[f64; 3]>| [f64::from(other.is_none_or(|at| at[0] < 0.5)); 3];
         let eye = self.eye.unwrap_or(apart(self.target));
         let mut camera = Camera::new(eye, self.target.unwrap_or(apart(Some(eye))));
@@ -109,20 +111,15 @@ impl RenderJob {
         &self,
         progress: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<RenderReport, Error> {
-        progress::observe(progress, || {
+        Pipeline::for_files(self.options.index_options, self.overwrite).run(progress, |pipeline| {
             self.check()?;
-            check_output(
-                &self.output,
-                self.sources.iter().chain(self.field.iter().flat_map(Source::files)),
-            )?;
-            let file = create_png(&self.output, self.overwrite)?;
-            let (scene, mut warnings) = progress::uncounted(|| self.scene())?;
-            let (picture, report) = self
-                .draw(scene, progress::unobserved)
-                .map_err(|error| error.with_warnings(&warnings))?;
-            file.finish(&picture.to_png())?;
-            warnings.extend(report.warnings);
-            Ok(RenderReport { warnings, ..report })
+            pipeline.protect("Source", &self.sources);
+            pipeline.protect("Field", self.field.iter().flat_map(Source::files));
+            let file = pipeline.start(&self.output, None, create_png)?;
+            let scene = progress::uncounted(|| self.scene(pipeline))?;
+            let (picture, report) = self.picture(scene)?;
+            pipeline.stage_lossless(move || file.finish(&picture.to_png()));
+            Ok(report)
         })
     }
 
@@ -130,61 +127,60 @@ impl RenderJob {
     #[doc(hidden)]
     pub fn draw(
         &self,
-        mut scene: Scene,
+        scene: Scene,
         progress: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<(Picture, RenderReport), Error> {
-        progress::observe(progress, || {
-            self.check()?;
-            (scene.color_map, scene.range) = (self.color_map, self.range);
-            let (camera, mut warnings) = (self.camera(&scene)?, Vec::new());
-            let picture = scene.render(&camera, &self.options, progress::unobserved)?;
-            if picture.is_blank {
-                let is_framed = self.eye.is_none() && self.target.is_none() && self.zoom == 1.0;
-                if let (Shape::Field(solid), true) = (&scene.layers[0].shape, is_framed) {
-                    return Err(progress::uncounted(|| solid.no_surface()));
-                }
-                warnings.push("the camera sees nothing of the scene".into());
-            }
-            let (range, device) = (picture.range(), picture.device());
-            Ok((picture, RenderReport { camera, range, device, warnings }))
-        })
+        self.check()?;
+        progress::observe(progress, || self.picture(scene))
     }
 
-    fn scene(&self) -> Result<(Scene, Vec<String>), Error> {
-        let options = self.options.index_options;
-        let (mut models, mut fields) = (Vec::new(), Vec::from_iter(self.field.clone()));
+    fn picture(&self, mut scene: Scene) -> Result<(Picture, RenderReport), Error> {
+        scene.color_map = self.color_map;
+        scene.range = self.range;
+        let camera = self.camera(&scene)?;
+        let picture = scene.render(&camera, &self.options, progress::unobserved)?;
+        let mut warnings = Vec::new();
+        if picture.is_blank {
+            let is_framed = self.eye.is_none() && self.target.is_none() && self.zoom == 1.0;
+            if let (Shape::Field(solid), true) = (&scene.layers[0].shape, is_framed) {
+                return Err(progress::uncounted(|| solid.no_surface()));
+            }
+            warnings.push("the camera sees nothing of the scene".into());
+        }
+        let report =
+            RenderReport { camera, range: picture.range(), device: picture.device(), warnings };
+        Ok((picture, report))
+    }
+
+    fn scene(&self, pipeline: &mut Pipeline) -> Result<Scene, Error> {
+        let mut models = Vec::new();
+        let mut fields = Vec::from_iter(self.field.clone());
         for (place, path) in self.sources.iter().enumerate() {
             progress::report()?;
             if nearfield_io::is_grid(path)? {
                 fields.push(Source::file(path));
             } else {
                 let text = if place == 0 { &self.text } else { &second_text() };
-                models.push(Model::open(path, text, options)?);
+                models.push(Model::open(path, text, self.options.index_options)?);
             }
         }
-        let mut warnings: Vec<_> = models.iter().flat_map(Model::warnings).cloned().collect();
-        let layers = fields.iter().map(|source| self.field_layer(source, options, &mut warnings));
-        let layers = layers.collect::<Result<Vec<_>, _>>();
-        let layers = layers.map_err(|error| error.with_warnings(&warnings))?;
+        pipeline.warn(models.iter().flat_map(Model::warnings).cloned());
+        let layers = fields.iter().map(|source| self.field_layer(pipeline, source));
+        let layers = layers.collect::<Result<Vec<_>, _>>()?;
         let is_colored = layers.iter().any(|layer| layer.paint.scalar().is_some());
         let mut scene = Scene::coloring(&models, &self.color_by, !is_colored)?;
         scene.layers.extend(layers);
-        Ok((scene, warnings))
+        Ok(scene)
     }
 
     /// A field is coloured by an expression in x, y, z and its leaves.
-    fn field_layer(
-        &self,
-        source: &Source,
-        options: IndexOptions,
-        warnings: &mut Vec<String>,
-    ) -> Result<Layer, Error> {
-        let opened = source.open(options)?;
-        warnings.extend_from_slice(&opened.warnings);
+    fn field_layer(&self, pipeline: &mut Pipeline, source: &Source) -> Result<Layer, Error> {
+        let options = self.options.index_options;
+        let opened = pipeline.field(source)?;
         let level = self.level.unwrap_or(opened.field.level());
         let region = opened.region(level)?;
         let field = &*opened.field;
-        warnings.extend(warnings::inside_out(field, Level::of(field, Some(level))?, region));
+        pipeline.warn(warnings::inside_out(field, Level::of(field, Some(level))?, region));
         let layer = Layer::field(&Sampler::shared(opened.field, options)?, level, region)?;
         let ColorBy::Values(text) = &self.color_by else { return Ok(layer) };
         let leaves = opened.leaves.iter().map(|(name, leaf)| (name.as_str(), leaf.clone()));
@@ -207,7 +203,8 @@ impl RenderJob {
             camera = scene.frame(camera, &self.options)?;
             if let Some(target) = self.target {
                 let back = Vec3::from(camera.eye) - Vec3::from(camera.target);
-                (camera.eye, camera.target) = ((Vec3::from(target) + back).to_array(), target);
+                camera.eye = (Vec3::from(target) + back).to_array();
+                camera.target = target;
             }
         }
         Ok(camera.zoom(self.zoom))

@@ -11,14 +11,16 @@ use nearfield_io::{GridContents, GridWriter};
 pub use options::SdfContents;
 pub use result::SdfReport;
 
-use crate::base::{Error, Progress, describe_samples, progress};
+use crate::base::{Error, Progress, describe_samples};
 use crate::device::{IndexOptions, main_device};
 use crate::field::{
     Band, GridLayout, Resolution, Sampler, Source, lattice_of, range_of, samples_of,
 };
-use crate::pipeline::files::check_output;
+use crate::pipeline::{Pipeline, outcome};
 
-const USUAL: Resolution = Resolution::Longest(128);
+const DEFAULT_RESOLUTION: Resolution = Resolution::Longest(128);
+
+outcome!(SdfReport: warnings);
 
 /// Writes a field's grid or training samples.
 #[derive(Clone, Debug)]
@@ -41,14 +43,13 @@ pub struct SdfJob {
 impl SdfJob {
     /// A job with the default settings.
     pub fn new(source: Source, output: impl Into<PathBuf>) -> Self {
-        let (contents, index_options) = Default::default();
         Self {
             source,
             output: output.into(),
             overwrite: false,
-            contents,
+            contents: SdfContents::default(),
             resolution: None,
-            index_options,
+            index_options: IndexOptions::default(),
         }
     }
 
@@ -57,82 +58,65 @@ impl SdfJob {
         &self,
         progress: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<SdfReport, Error> {
-        progress::observe(progress, || {
-            let contents = match self.contents {
-                SdfContents::Dense => GridContents::Dense,
-                SdfContents::Clamped(width) => {
-                    Band::check_width(width).and(Ok(GridContents::Dense))?
-                }
-                SdfContents::Band(width) => {
-                    Band::check_width(width).and(Ok(GridContents::Sparse))?
-                }
-                SdfContents::Training(_, options) => {
-                    options.check().and(Ok(GridContents::Samples))?
-                }
-            };
-            check_output(&self.output, self.source.files())?;
-            let writer = GridWriter::create(&self.output, contents, self.overwrite)?;
-            progress::report()?;
-            let opened = self.source.open(self.index_options)?;
-            // The default box holds the whole band.
-            let level = match self.contents {
-                SdfContents::Clamped(width) | SdfContents::Band(width) => width,
-                _ => opened.field.level(),
-            };
-            let sampler = Sampler::shared(opened.field.clone(), self.index_options)?;
-            let summary = |values: &[f64]| {
-                (
-                    values.len(),
-                    values.iter().filter(|value| value.is_nan()).count(),
-                    range_of(values.iter().copied()),
-                )
-            };
+        Pipeline::for_files(self.index_options, self.overwrite)
+            .run(progress, |pipeline| self.sample(pipeline))
+    }
 
-            let (layout, region, (count, undefined, range)) = match self.contents {
-                SdfContents::Dense | SdfContents::Clamped(_) => {
-                    let width = if let SdfContents::Clamped(width) = self.contents {
-                        Some(width)
-                    } else {
-                        None
-                    };
-                    let layout = opened.layout(level, self.resolution, USUAL)?;
-                    Sampler::admit_dense(layout)?;
-                    writer.check_room(8 * samples_of(layout))?;
-                    let grid = match width {
-                        Some(width) => sampler.sample_clamped(layout, width)?,
-                        None => sampler.sample(layout)?,
-                    };
-                    writer.dense(layout, grid.values(), width)?;
-                    (Some(layout), lattice_of(layout)?.region(), summary(grid.values()))
-                }
-                SdfContents::Band(width) => {
-                    let layout = opened.layout(level, self.resolution, USUAL)?;
-                    let Band { index, values, .. } = sampler.sample_band(layout, width)?;
-                    if values.is_empty() {
-                        return Err(empty_band(&sampler, layout, width)?);
-                    }
-                    writer.sparse(layout, &index, &values, width)?;
-                    (Some(layout), lattice_of(layout)?.region(), summary(&values))
-                }
-                SdfContents::Training(count, options) => {
-                    let region = opened.region(level)?;
-                    let drawn = sampler.training_samples(count, region, options);
-                    let drawn = drawn.map_err(|error| error.with_warnings(&opened.warnings))?;
-                    writer.samples(&drawn.points, &drawn.values, drawn.near, drawn.seed)?;
-                    (None, region, summary(&drawn.values))
-                }
-            };
-            let device = main_device(sampler.device());
-            Ok(SdfReport {
-                layout,
-                region,
-                count,
-                undefined,
-                range,
-                device,
-                warnings: opened.warnings,
-            })
-        })
+    fn sample(&self, pipeline: &mut Pipeline) -> Result<SdfReport, Error> {
+        let (contents, width) = match self.contents {
+            SdfContents::Dense => (GridContents::Dense, None),
+            SdfContents::Clamped(width) => (GridContents::Dense, Some(width)),
+            SdfContents::Band(width) => (GridContents::Sparse, Some(width)),
+            SdfContents::Training(_, options) => {
+                (options.check().and(Ok(GridContents::Samples))?, None)
+            }
+        };
+        width.map(Band::check_width).transpose()?;
+        pipeline.protect("Field", self.source.files());
+        let create = |path: &_, overwrite| GridWriter::create(path, contents, overwrite);
+        let writer = pipeline.start(&self.output, None, create)?;
+        let opened = pipeline.field(&self.source)?;
+        // The default box holds the whole band.
+        let level = width.unwrap_or_else(|| opened.field.level());
+        let sampler = Sampler::shared(opened.field.clone(), self.index_options)?;
+        let report = |layout, region, values: &[f64]| SdfReport {
+            layout,
+            region,
+            count: values.len(),
+            undefined: values.iter().filter(|value| value.is_nan()).count(),
+            range: range_of(values.iter().copied()),
+            device: main_device(sampler.device()),
+            warnings: Vec::new(),
+        };
+
+        if let SdfContents::Training(count, options) = self.contents {
+            let region = opened.region(level)?;
+            let drawn = sampler.training_samples(count, region, options)?;
+            let done = report(None, region, &drawn.values);
+            pipeline.stage_lossless(move || {
+                writer.samples(&drawn.points, &drawn.values, drawn.near, drawn.seed)
+            });
+            return Ok(done);
+        }
+        let layout = opened.layout(level, self.resolution, DEFAULT_RESOLUTION)?;
+        if let SdfContents::Band(width) = self.contents {
+            let Band { index, values, .. } = sampler.sample_band(layout, width)?;
+            if values.is_empty() {
+                return Err(empty_band(&sampler, layout, width)?);
+            }
+            let done = report(Some(layout), lattice_of(layout)?.region(), &values);
+            pipeline.stage_lossless(move || writer.sparse(layout, &index, &values, width));
+            return Ok(done);
+        }
+        Sampler::admit_dense(layout)?;
+        writer.check_room(8 * samples_of(layout))?;
+        let grid = match width {
+            Some(width) => sampler.sample_clamped(layout, width)?,
+            None => sampler.sample(layout)?,
+        };
+        let done = report(Some(layout), lattice_of(layout)?.region(), grid.values());
+        pipeline.stage_lossless(move || writer.dense(layout, grid.values(), width));
+        Ok(done)
     }
 }
 

@@ -15,7 +15,10 @@ use crate::device::{Device, IndexOptions, main_device};
 use crate::field::{
     Level, Resolution, Sampler, Source, SurfaceOptions, lattice_of, marching_cubes, warnings,
 };
-use crate::pipeline::files::check_output;
+use crate::files::write;
+use crate::pipeline::{Pipeline, outcome};
+
+outcome!(SurfaceReport: warnings);
 
 /// Writes the surface of a field at a level, as a mesh.
 #[derive(Clone, Debug)]
@@ -42,14 +45,13 @@ impl SurfaceJob {
 
     /// A job with the default settings.
     pub fn new(source: Source, output: impl Into<PathBuf>) -> Self {
-        let (options, index_options) = Default::default();
         Self {
             source,
             output: output.into(),
             overwrite: false,
-            options,
+            options: SurfaceOptions::default(),
             resolution: None,
-            index_options,
+            index_options: IndexOptions::default(),
         }
     }
 
@@ -58,44 +60,47 @@ impl SurfaceJob {
         &self,
         progress: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<SurfaceReport, Error> {
-        progress::observe(progress, || {
-            let cap = self.options.caps_a_field();
-            let (options, on) = (self.options.check()?.cap(cap), self.index_options);
-            check_output(&self.output, self.source.files())?;
-            // A trial, so that a bad name is refused before the work.
-            let no_faces = Contents { faces: Some(Vec::new()), ..Contents::new(&[], &[]) };
-            drop(CloudWriter::create(&self.output, no_faces, self.overwrite)?);
-            progress::report()?;
-            let opened = self.source.open(on)?;
-            let level = options.level.unwrap_or(opened.field.level());
-            let layout = opened.layout(level, self.resolution, Self::RESOLUTION)?;
+        Pipeline::for_files(self.index_options, self.overwrite)
+            .run(progress, |pipeline| self.extract(pipeline))
+    }
 
-            let explained = |error: Error| error.with_warnings(&opened.warnings);
-            let (mut mesh, device) = match opened.field.descriptor() {
-                Descriptor::Stored(grid) if grid.lattice == lattice_of(layout)? => {
-                    let device = if on.device == Device::Cuda { on.device } else { Device::Cpu };
-                    (marching_cubes(layout, &grid.values, options, on).map_err(explained)?, device)
-                }
-                _ => {
-                    let sampler = Sampler::shared(opened.field.clone(), on)?;
-                    let mesh = sampler.surface(layout, options).map_err(explained)?;
-                    (mesh, main_device(sampler.device()))
-                }
-            };
-            let mut warnings = opened.warnings;
-            let field = &*opened.field;
-            warnings.extend(warnings::cut_off(&mesh, layout, cap));
-            warnings.extend(warnings::thin_shell(field, level, layout));
-            if cap {
-                let (level, region) =
-                    (Level::of(field, Some(level))?, lattice_of(layout)?.region());
-                warnings.extend(warnings::inside_out(field, level, region));
+    fn extract(&self, pipeline: &mut Pipeline) -> Result<SurfaceReport, Error> {
+        let cap = self.options.caps_a_field();
+        let options = self.options.check()?.cap(cap);
+        pipeline.protect("Field", self.source.files());
+        // A trial, so that a bad name is refused before the work.
+        let no_faces = Contents { faces: Some(Vec::new()), ..Contents::new(&[], &[]) };
+        pipeline.start(&self.output, None, |path, overwrite| {
+            CloudWriter::create(path, no_faces, overwrite)
+        })?;
+        let opened = pipeline.field(&self.source)?;
+        let field = &*opened.field;
+        let level = options.level.unwrap_or(field.level());
+        let layout = opened.layout(level, self.resolution, Self::RESOLUTION)?;
+
+        let (mut mesh, device) = match field.descriptor() {
+            Descriptor::Stored(grid) if grid.lattice == lattice_of(layout)? => {
+                let asked = self.index_options.device;
+                let device = if asked == Device::Cuda { asked } else { Device::Cpu };
+                (marching_cubes(layout, &grid.values, options, self.index_options)?, device)
             }
-            let (vertices, triangles) = (mesh.vertices.len(), mesh.faces.len());
-            mesh.metadata.crs = opened.crs;
-            progress::report()?;
-            warnings.extend(crate::write(&self.output, &mesh.into(), self.overwrite)?);
-            Ok(SurfaceReport { layout, level, vertices, triangles, device, warnings })
-        })
+            _ => {
+                let sampler = Sampler::shared(opened.field.clone(), self.index_options)?;
+                (sampler.surface(layout, options)?, main_device(sampler.device()))
+            }
+        };
+        pipeline.warn(warnings::cut_off(&mesh, layout, cap));
+        pipeline.warn(warnings::thin_shell(field, level, layout));
+        if cap {
+            let region = lattice_of(layout)?.region();
+            pipeline.warn(warnings::inside_out(field, Level::of(field, Some(level))?, region));
+        }
+        let vertices = mesh.vertices.len();
+        let triangles = mesh.faces.len();
+        mesh.metadata.crs = opened.crs;
+        progress::report()?;
+        let Self { output, overwrite, .. } = self.clone();
+        pipeline.stage(move || write(output, &mesh.into(), overwrite));
+        Ok(SurfaceReport { layout, level, vertices, triangles, device, warnings: Vec::new() })
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! A contact counts only if it lies far enough round from the probe. Any other is beside the probe,
 //! as at an edge, where the ball would collapse. There the solid's widths limit it instead, so that a
-//! plate's rim reads as the plate does.
+//! plate's edge reads as the plate does.
 
 use nearfield_core::geometry::Vec3;
 
@@ -13,7 +13,7 @@ use crate::index::{DistanceOptions, MeshIndex, Sign};
 /// A point within the solid, on a line across it.
 #[derive(Clone, Copy)]
 struct Chord {
-    /// That of its probe.
+    /// The row of its probe.
     row: usize,
     point: Vec3,
     direction: Vec3,
@@ -54,15 +54,18 @@ pub fn by_ball(
         let found = mesh.closest(&centres, DistanceOptions::default().sign(Sign::None))?;
         let mut beside = Vec::new();
         for (at, row) in std::mem::take(&mut open).into_iter().enumerate() {
-            let (Probe { point, inward, nudge }, radius) = (probes[row], radii[row]);
-            let (contact, distance) = (Vec3::from(found.point[at]), found.distance[at]);
+            let Probe { point, inward, nudge } = probes[row];
+            let radius = radii[row];
+            let contact = Vec3::from(found.point[at]);
+            let distance = found.distance[at];
             let offset = contact - point;
             let next = offset.length_sq() / (2.0 * inward.dot(offset));
             if !(distance < radius * (1.0 - SETTLED) - nudge && next > 0.0 && next < radius) {
                 continue;
             }
             if radius - inward.dot(offset) <= cosine * distance {
-                (diameters[row], latest[row]) = (2.0 * next, None);
+                diameters[row] = 2.0 * next;
+                latest[row] = None;
             } else if distance > nudge {
                 let point = Vec3::from(centres[at]);
                 beside.push(Chord { row, point, direction: (point - contact).unit_or_zero() });

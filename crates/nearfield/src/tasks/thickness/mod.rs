@@ -1,7 +1,7 @@
 //! The thickness of a closed mesh's walls.
 
 mod balls;
-pub mod job;
+mod job;
 mod options;
 mod page;
 mod pieces;
@@ -9,10 +9,13 @@ mod result;
 mod walls;
 
 use std::ops::ControlFlow;
+use std::path::Path;
 
 use nearfield_core::geometry::Vec3;
 use nearfield_core::mesh::surface::Surface;
+use nearfield_io::{Attribute, Column, ScalarType};
 
+pub use job::ThicknessJob;
 pub use options::{ThicknessMethod, ThicknessOptions};
 pub(super) use pieces::halves;
 pub use result::Thickness;
@@ -20,8 +23,11 @@ pub use result::Thickness;
 use crate::base::{Error, Points, Progress, memory, progress};
 use crate::device::{in_chunks, main_device};
 use crate::index::MeshIndex;
+use crate::pipeline::{Input, Pipeline, outcome};
 use crate::statistics::{Check, Statistics, Tolerance};
 use pieces::Piece;
+
+outcome!(Thickness: warnings, report);
 
 /// Measures the walls of a closed mesh at the centroids of its faces, or of pieces of large ones.
 /// An open mesh is an error.
@@ -31,69 +37,107 @@ pub fn thickness<'a>(
     options: &ThicknessOptions,
     progress: impl FnMut(Progress) -> ControlFlow<()>,
 ) -> Result<Thickness, Error> {
-    let vertices = vertices.into();
-    progress::observe(progress, || {
-        let mesh = MeshIndex::with_options(vertices, faces, options.index_options)?;
-        if !mesh.outline().closed {
-            return Err(Error::Unfit(format!(
-                "the mesh is open, with {} free edges, so it has no inside to measure; close it first",
-                mesh.outline().boundary_edges
-            )));
-        }
-        let most = (2 * options.samples + faces.len()) as u128;
-        memory::admit(most * 128, format_args!("{} samples", options.samples), "choose fewer")?;
-        let pieces = pieces::cut(mesh.surface(), options.samples);
-        let (mut values, mut skipped) = (Vec::with_capacity(pieces.len()), 0);
-        let (mut area, mut area_within) = (0.0, 0.0);
-        let (minimum, nearly) = options.minimum.map_or((0.0, 0.0), |minimum| {
-            (minimum, minimum - rounding(mesh.surface()).min(1e-4 * minimum))
-        });
-        in_chunks(pieces.len(), |rows| {
-            let pieces = &pieces[rows];
-            for (piece, found) in pieces.iter().zip(measure(&mesh, pieces, options)?) {
-                let value = found.unwrap_or(f64::NAN);
-                skipped += u64::from(found.is_none());
-                area += found.map_or(0.0, |_| piece.area);
-                area_within += if value >= nearly { piece.area } else { 0.0 };
-                values.push(if value >= nearly { value.max(minimum) } else { value });
-            }
-            Ok(mesh.device())
-        })?;
+    let vertices: Points<'_> = vertices.into();
+    Pipeline::in_memory(options.index_options)
+        .run(progress, |pipeline| run(pipeline, Input::mesh(vertices, faces), options, None))
+}
 
-        let limits = options.minimum.map(|lower| Tolerance { lower, upper: f64::INFINITY });
-        let mut statistics = Statistics::with_tolerance(limits);
-        statistics.add_for_job(&values, options.index_options)?;
-        let least = statistics.min();
-        let Some(thinnest) = values.iter().position(|&value| value == least) else {
-            return Err(Error::Unfit(
-                "the mesh encloses no volume, so it has no wall to measure".into(),
-            ));
-        };
-        let (mut vertex, mut face) = (vec![f64::NAN; vertices.len()], vec![f64::NAN; faces.len()]);
-        for (piece, &value) in pieces.iter().zip(&values) {
-            face[piece.face as usize] = face[piece.face as usize].min(value);
-            for corner in (0..3).filter(|corner| piece.serves >> corner & 1 == 1) {
-                let own = &mut vertex[faces[piece.face as usize][corner] as usize];
-                *own = own.min(value);
-            }
+/// The task. An `output` takes the mesh of a file, with the thickness at each vertex.
+pub fn run(
+    pipeline: &mut Pipeline,
+    mesh: Input<'_>,
+    options: &ThicknessOptions,
+    output: Option<&Path>,
+) -> Result<Thickness, Error> {
+    options.check()?;
+    let mesh = mesh.called("Mesh", "the mesh");
+    pipeline.declare([&mesh])?;
+    let mut source = output.map(|_| pipeline.source(&mesh)).transpose()?;
+    let field = [Attribute::new("thickness", ScalarType::F64)];
+    let file =
+        source.as_ref().map_or(Ok(None), |source| pipeline.output(output, source, &field))?;
+    let (done, _) =
+        pipeline.with_mesh(&mesh, |vertices, faces| measure(vertices, faces, options))?;
+    if let Some(source) = &mut source {
+        let mut values = done.vertex.iter().copied();
+        progress::start_pass(1.0);
+        pipeline.stream(source, file, |stream| {
+            stream.each(|points| {
+                let column = Column::F64(values.by_ref().take(points.len()).collect());
+                Ok((vec![column], done.device))
+            })
+        })?;
+    }
+    Ok(done)
+}
+
+fn measure(
+    vertices: Points<'_>,
+    faces: &[[u32; 3]],
+    options: &ThicknessOptions,
+) -> Result<Thickness, Error> {
+    let mesh = MeshIndex::with_options(vertices, faces, options.index_options)?;
+    if !mesh.outline().closed {
+        return Err(Error::Unfit(format!(
+            "the mesh is open, with {} free edges, so it has no inside to measure; close it first",
+            mesh.outline().boundary_edges
+        )));
+    }
+    let max_pieces = (2 * options.samples + faces.len()) as u128;
+    memory::admit(max_pieces * 128, format_args!("{} samples", options.samples), "choose fewer")?;
+    let pieces = pieces::cut(mesh.surface(), options.samples);
+    let mut values = Vec::with_capacity(pieces.len());
+    let mut skipped = 0;
+    let (mut area, mut area_within) = (0.0, 0.0);
+    let (minimum, nearly) = options.minimum.map_or((0.0, 0.0), |minimum| {
+        (minimum, minimum - rounding(mesh.surface()).min(1e-4 * minimum))
+    });
+    in_chunks(pieces.len(), |rows| {
+        let pieces = &pieces[rows];
+        for (piece, found) in pieces.iter().zip(measure_pieces(&mesh, pieces, options)?) {
+            let value = found.unwrap_or(f64::NAN);
+            skipped += u64::from(found.is_none());
+            area += found.map_or(0.0, |_| piece.area);
+            area_within += if value >= nearly { piece.area } else { 0.0 };
+            values.push(if value >= nearly { value.max(minimum) } else { value });
         }
-        let beyond = values.len() as u64 - skipped - statistics.count();
-        let mut done = Thickness {
-            vertex,
-            face,
-            check: Check::new(&statistics, beyond, options.require.or(Some(1.0)))
-                .map(|check| check.by_area(area_within / area)),
-            statistics,
-            thinnest: pieces[thinnest].centroid().to_array(),
-            skipped,
-            beyond,
-            device: main_device(mesh.device()),
-            warnings: Vec::from_iter(buried(skipped, options.method)),
-            report: None,
-        };
-        done.report = options.report.then(|| page::of(&done, options, &pieces, &values));
-        Ok(done)
-    })
+        Ok(mesh.device())
+    })?;
+
+    let limits = options.minimum.map(|lower| Tolerance { lower, upper: f64::INFINITY });
+    let mut statistics = Statistics::with_tolerance(limits);
+    statistics.add_for_job(&values, options.index_options)?;
+    let least = statistics.min();
+    let Some(thinnest) = values.iter().position(|&value| value == least) else {
+        return Err(Error::Unfit(
+            "the mesh encloses no volume, so it has no wall to measure".into(),
+        ));
+    };
+    let mut vertex = vec![f64::NAN; vertices.len()];
+    let mut face = vec![f64::NAN; faces.len()];
+    for (piece, &value) in pieces.iter().zip(&values) {
+        face[piece.face as usize] = face[piece.face as usize].min(value);
+        for corner in (0..3).filter(|corner| piece.serves >> corner & 1 == 1) {
+            let own = &mut vertex[faces[piece.face as usize][corner] as usize];
+            *own = own.min(value);
+        }
+    }
+    let beyond = values.len() as u64 - skipped - statistics.count();
+    let mut done = Thickness {
+        vertex,
+        face,
+        check: Check::new(&statistics, beyond, options.require.or(Some(1.0)))
+            .map(|check| check.by_area(area_within / area)),
+        statistics,
+        thinnest: pieces[thinnest].centroid().to_array(),
+        skipped,
+        beyond,
+        device: main_device(mesh.device()),
+        warnings: Vec::from_iter(overlap_warning(skipped, options.method)),
+        report: None,
+    };
+    done.report = options.report.then(|| page::of(&done, options, &pieces, &values));
+    Ok(done)
 }
 
 /// What the rounding of a mesh's coordinates may take off a wall. If all are float32 numbers, as in
@@ -107,7 +151,7 @@ fn rounding(surface: &Surface) -> f64 {
 }
 
 /// `None` for a piece that is no part of the surface.
-fn measure(
+fn measure_pieces(
     mesh: &MeshIndex,
     pieces: &[Piece],
     options: &ThicknessOptions,
@@ -122,7 +166,7 @@ fn measure(
     Ok(all.iter().map(|probe| probe.and_then(|_| values.next())).collect())
 }
 
-fn buried(skipped: u64, method: ThicknessMethod) -> Option<String> {
+fn overlap_warning(skipped: u64, method: ThicknessMethod) -> Option<String> {
     let effect = match method {
         ThicknessMethod::Ray => "",
         ThicknessMethod::Sphere => "; balls stop at such faces, so walls there may read too thin",

@@ -4,7 +4,7 @@ use nearfield_core::geometry::Vec3;
 
 use super::pieces::Piece;
 use super::{Thickness, ThicknessMethod, ThicknessOptions};
-use crate::report::{Drawing, HtmlReport, Section, Survey, Verdict, Worst, numbers};
+use crate::report::{Drawing, HtmlReport, Section, Survey, Verdict, Worst};
 
 /// More pieces are smaller than a pixel, and are drawn as points.
 const MAX_DRAWN: usize = 1 << 20;
@@ -21,7 +21,6 @@ pub fn of(
     report.verdict =
         done.check.map_or_else(|| Verdict::none("No minimum was set."), |check| check.verdict());
     report.figures.push(("Thinnest wall".into(), done.statistics.min()));
-    report.warnings = done.warnings.clone();
     report.definitions = vec![
         "Each face is sampled at its centroid. Large faces are first cut into pieces of like area. The tables count samples, and the verdict goes by their area."
             .into(),
@@ -37,11 +36,8 @@ pub fn of(
                 .into()
         },
     ];
-    report.set("Method", Some(options.method));
-    report.set("Samples asked for", Some(numbers::count(options.samples as u64)));
-    report.set("Least angle of a contact", is_sphere.then_some(options.angle));
-    report.set("Minimum", options.minimum.map(numbers::exact));
-    report.set("Required share", done.check.and_then(|check| check.required));
+    let used = options.require(done.check.and_then(|check| check.required));
+    report.list_options(&used, (!is_sphere).then_some("angle"));
     report.set("Device", Some(done.device));
 
     let mut survey = Survey::new(Worst::Lowest);

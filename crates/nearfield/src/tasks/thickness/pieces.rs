@@ -22,7 +22,8 @@ impl Piece {
 /// Every face with an area has at least one.
 pub fn cut(surface: &Surface, count: usize) -> Vec<Piece> {
     // Halving leaves between a half and the whole of the largest area.
-    let (largest, mut pieces) = (1.4 * surface.outline().area / count as f64, Vec::new());
+    let largest = 1.4 * surface.outline().area / count as f64;
+    let mut pieces = Vec::new();
     let mut open = Vec::new();
     for (whole, number) in surface.triangles.iter().zip(0..) {
         open.extend((!whole.is_degenerate()).then(|| (whole.corners, whole.area())));
