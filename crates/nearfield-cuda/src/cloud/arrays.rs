@@ -104,9 +104,9 @@ impl CloudArrayBackend for CudaCloud {
                 index: index.part(rows.clone()),
             };
             search.fill(current, &table)?;
-            // SAFETY: these are the kernel's parameters, and both arrays have these rows.
+            // SAFETY: both arrays have these rows.
             unsafe {
-                launch!(current, ARRAYS, c"count_entries", rows.len();
+                launch!(current, arrays::count_entries, rows.len();
                     table.index.address, k as u64, rows.len() as u32, count.address(rows.start))
             }
         })
@@ -160,8 +160,8 @@ impl CloudArrayBackend for CudaCloud {
                 DeviceTable { offsets: None, longest: 1, distance: distance.part(rows), index };
             search.fill(current, &table)?;
             let DeviceBuffer { address, len, .. } = table.distance;
-            // SAFETY: these are the kernel's parameters.
-            unsafe { launch!(current, ARRAYS, c"drop_infinite", len; address, len as u32) }
+            // SAFETY: this is the array's length.
+            unsafe { launch!(current, arrays::drop_infinite, len; address, len as u32) }
         })
     }
 }

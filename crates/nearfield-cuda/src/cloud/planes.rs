@@ -13,22 +13,12 @@ use crate::driver::arrays::{Output, finished};
 use crate::driver::gpu::Current;
 use crate::driver::memory::DeviceBuffer;
 use crate::driver::module::launch;
+use crate::kernels::planes::Rows;
 
 /// Rows that may be longer are worth a count of what a radius leaves of them.
 const LONG_ROW: usize = 64;
 /// The neighbours are held in our own memory, so a chunk has this share of the usual entries.
 const SMALLER: usize = 4;
-
-/// The layout of `Rows` in planes.cu.
-#[repr(C)]
-struct Rows {
-    cloud: u64,
-    queries: u64,
-    distances: u64,
-    indices: u64,
-    k: u64,
-    count: u64,
-}
 
 impl CudaCloud {
     /// PCA normals.
@@ -48,9 +38,9 @@ impl CudaCloud {
             k = finished(self.gpu, |current| Totals::of(current, &counts))?.longest.clamp(1, k);
         }
         self.with_neighbors(queries, k, radius, |current, view, rows| {
-            // SAFETY: these are the kernel's parameters, and there is a normal for each row.
+            // SAFETY: there is a normal for each row.
             unsafe {
-                launch!(current, PLANES, c"fit_normals", rows.len();
+                launch!(current, planes::fit_normals, rows.len();
                     view, towards, u32::from(is_viewpoint), normals.address(rows.start))
             }
         })
@@ -69,9 +59,9 @@ impl CudaCloud {
             k,
             f64::INFINITY,
             |current, view, rows| {
-                // SAFETY: these are the kernel's parameters, and there is a distance for each row.
+                // SAFETY: there is a distance for each row.
                 unsafe {
-                    launch!(current, PLANES, c"plane_distances", rows.len();
+                    launch!(current, planes::plane_distances, rows.len();
                     view, limit, distance.address(rows.start))
                 }
             },

@@ -50,9 +50,9 @@ impl Totals {
         let tiles = counts.len.div_ceil(SCAN_TILE);
         let (on_gpu, mut sizes) = (DeviceBuffer::<u64>::pooled(current, 2 + tiles)?, [0; 2]);
         on_gpu.clear(current.stream(), 2)?;
-        // SAFETY: these are the kernel's parameters, with a warp and a total for each tile.
+        // SAFETY: there is a warp and a total for each tile.
         unsafe {
-            launch!(current, ARRAYS, c"sum_counts", 32 * tiles;
+            launch!(current, arrays::sum_counts, 32 * tiles;
                 counts.address, counts.len as u64, on_gpu.address)
         }?;
         on_gpu.download(current, &mut sizes)?;
@@ -65,7 +65,7 @@ impl Totals {
         assert_eq!(tiles, counts.len.div_ceil(SCAN_TILE));
         // SAFETY: as above.
         unsafe {
-            launch!(current, ARRAYS, c"accumulate_counts", 32 * tiles;
+            launch!(current, arrays::accumulate_counts, 32 * tiles;
                 counts.address, counts.len as u64, self.on_gpu.address)
         }
     }

@@ -36,9 +36,9 @@ pub fn gather(
     }
     let from = Strided { start, ..points.layout() };
     let gathered = DeviceBuffer::pooled(current, rows.len())?;
-    // SAFETY: these are the kernel's parameters, and both arrays have so many rows.
+    // SAFETY: both arrays have so many rows.
     unsafe {
-        launch!(current, ARRAYS, c"gather_rows", gathered.len; from, gathered.len as u32, gathered.address)
+        launch!(current, arrays::gather_rows, gathered.len; from, gathered.len as u32, gathered.address)
     }?;
     Ok(gathered)
 }

@@ -130,13 +130,5 @@ macro_rules! launch {
             $($argument),+
         )
     };
-    // Unchecked, for the files that are not yet on the declarations.
-    ($current:expr, $module:ident, $name:literal, $threads:expr; $($argument:expr),+ $(,)?) => {
-        $crate::driver::module::Launch::new($current, $threads).queue(
-            $crate::kernels::$module,
-            $name.to_str().expect("it is ASCII"),
-            &mut [$(std::ptr::from_ref(&$argument).cast_mut().cast()),+],
-        )
-    };
 }
 pub(crate) use launch;

@@ -20,7 +20,7 @@ macro_rules! modules {
             use super::*;
             use crate::driver::module::{Launch, Module};
 
-            pub(super) static MODULE: Module = Module::new(
+            static MODULE: Module = Module::new(
                 concat!(include_str!(concat!("../../kernels/", stringify!($module), ".ptx")), "\0"),
             );
 

@@ -5,6 +5,7 @@
 
 mod declare;
 
+use nearfield_core::backend::arrays::Strided;
 use nearfield_core::backend::histogram::TileSums;
 use nearfield_core::bvh::mesh::WIDTH;
 use nearfield_core::cloud::probe::Probe;
@@ -161,7 +162,6 @@ modules! {
     }
 
     /// Planes through neighbours.
-    #[allow(dead_code)]
     mod planes {
         struct Rows {
             cloud, queries, distances, indices: Address;
@@ -172,13 +172,8 @@ modules! {
     }
 
     /// Other libraries' points, and the results that are left for them.
-    #[allow(dead_code)]
     mod arrays {
-        struct Strided {
-            start: Address;
-            point_stride, axis_stride: i64;
-            is_single, padding: u32;
-        }
+        use Strided { start, point_stride, axis_stride, is_single, padding }
         struct Columns { point, face, barycentric, normal: Address; }
         fn gather_rows(from: Strided, count: u32, points: Address);
         fn describe_closest(surface: SurfaceView, points: Address, faces: Address, count: u32,
@@ -300,8 +295,3 @@ modules! {
 }
 
 pub use closest::SurfaceView;
-
-pub static ARRAYS: &crate::driver::module::Module = &arrays::MODULE;
-pub static PLANES: &crate::driver::module::Module = &planes::MODULE;
-#[allow(dead_code)]
-pub static FIELD: &crate::driver::module::Module = &field::MODULE;

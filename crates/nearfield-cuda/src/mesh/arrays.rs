@@ -11,18 +11,10 @@ use crate::driver::arrays::{Output, gather, in_chunks};
 use crate::driver::gpu::Gpu;
 use crate::driver::memory::DeviceBuffer;
 use crate::driver::module::launch;
+use crate::kernels::arrays::Columns;
 
 /// Chunks are this many times those from the host, which are small so that copies overlap.
 pub const LONGER: usize = 8;
-
-/// The layout of `Columns` in arrays.cu.
-#[repr(C)]
-struct Columns {
-    point: u64,
-    face: u64,
-    barycentric: u64,
-    normal: u64,
-}
 
 /// The columns that a closest point and a ray's hit share.
 struct Hits<'a> {
@@ -87,9 +79,9 @@ impl MeshArrayBackend for Cuda {
             let first = rows.start;
             let faces = DeviceBuffer::pooled(current, points.len)?;
             task.nearest_into(current, points, &hits.distance.part(rows), Some(&faces), true)?;
-            // SAFETY: these are the kernel's parameters, and every array has these rows.
+            // SAFETY: every array has these rows.
             unsafe {
-                launch!(current, ARRAYS, c"describe_closest", points.len;
+                launch!(current, arrays::describe_closest, points.len;
                     view, points.address, faces.address, points.len as u32,
                     hits.starting_at(first), feature.address(first), on_boundary.address(first))
             }
@@ -130,9 +122,9 @@ impl MeshArrayBackend for Cuda {
             let directions = gather(current, directions, rows.clone())?;
             let faces =
                 self.first_hits(current, [origins, &directions], &hits.distance.part(rows))?;
-            // SAFETY: these are the kernel's parameters, and every array has these rows.
+            // SAFETY: every array has these rows.
             unsafe {
-                launch!(current, ARRAYS, c"describe_hits", origins.len;
+                launch!(current, arrays::describe_hits, origins.len;
                     view, origins.address, directions.address, faces.address,
                     origins.len as u32, hits.starting_at(first))
             }
