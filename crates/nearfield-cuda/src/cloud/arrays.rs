@@ -63,8 +63,7 @@ impl CudaCloud {
             let sorted = points.as_ref().map(|points| Sorted::new(current, points)).transpose()?;
             let first_own = matches!(queries, DeviceQueries::Own { exclude_self: true, .. })
                 .then_some(rows.start);
-            let queries = sorted.as_ref().unwrap_or(&self.bvh.sorted);
-            let search = Search { bvh: &self.bvh, queries, radius, first_own };
+            let search = Search::new(&self.bvh, sorted.as_ref(), radius, first_own);
             answer(Chunk { current, search, rows, points: points.as_ref() })
         };
         chunks(len, (CHUNK_ENTRIES / k.max(1)).clamp(1, CHUNK_ROWS))

@@ -78,8 +78,7 @@ impl CudaCloud {
         table: &DeviceTable,
     ) -> Result<(), DeviceError> {
         let sorted = points.map(|points| Sorted::new(current, points)).transpose()?;
-        let queries = sorted.as_ref().unwrap_or(&self.bvh.sorted);
-        Search { bvh: &self.bvh, queries, radius, first_own: None }.fill(current, table)
+        Search::new(&self.bvh, sorted.as_ref(), radius, None).fill(current, table)
     }
 
     /// The same for the one nearest point, into a new table.
@@ -130,9 +129,12 @@ impl CudaCloud {
                     Queries::Given(points) => sort(upload(&current, points.slice(chunk.clone()))?)?,
                 };
                 let first_own = queries.excludes_self().then_some(first);
-                let queries = sorted.as_ref().unwrap_or(&self.bvh.sorted);
                 first = chunk.end;
-                answer(&current, Search { bvh: &self.bvh, queries, radius, first_own }, chunk)?;
+                answer(
+                    &current,
+                    Search::new(&self.bvh, sorted.as_ref(), radius, first_own),
+                    chunk,
+                )?;
             }
             Ok(())
         })?

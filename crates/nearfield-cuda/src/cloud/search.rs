@@ -67,14 +67,24 @@ impl DeviceTable {
 
 /// A search for sorted queries, which counts their neighbours or fills a table with them.
 pub struct Search<'a> {
-    pub bvh: &'a Bvh,
+    bvh: &'a Bvh,
     pub queries: &'a Sorted,
-    pub radius: f64,
+    radius: f64,
     /// The point that the first row leaves out, if the rows leave out their own.
-    pub first_own: Option<usize>,
+    first_own: Option<usize>,
 }
 
-impl Search<'_> {
+impl<'a> Search<'a> {
+    /// With no `queries`, they are the whole cloud.
+    pub fn new(
+        bvh: &'a Bvh,
+        queries: Option<&'a Sorted>,
+        radius: f64,
+        first_own: Option<usize>,
+    ) -> Self {
+        Self { bvh, queries: queries.unwrap_or(&bvh.sorted), radius, first_own }
+    }
+
     /// For some of the sorted queries, from a multiple of 32 on.
     fn view(&self, slots: &Range<usize>) -> BatchView {
         BatchView {

@@ -121,7 +121,7 @@ impl CudaCloud {
             poll();
             let rows = first..first + queries.len;
             first = rows.end;
-            queue(Search { bvh: &self.bvh, queries, radius, first_own }, rows)?;
+            queue(Search::new(&self.bvh, Some(queries), radius, first_own), rows)?;
         }
         Ok(())
     }
