@@ -103,7 +103,7 @@ impl CudaFit<'_> {
                 }
             }
             Shape::Cloud { cloud, points, normals } => {
-                let found = cloud.nearest(current, &self.moved, max_distance)?;
+                let found = cloud.nearest_point(current, &self.moved, max_distance)?;
                 self.distances = found.distance;
                 // SAFETY: as above, and both arrays have a row for each index.
                 unsafe {

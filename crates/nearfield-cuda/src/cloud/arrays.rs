@@ -10,7 +10,7 @@ use nearfield_core::geometry::Vec3;
 use nearfield_core::runtime::threads::Threads;
 
 use super::CudaCloud;
-use super::order::Sorted;
+use super::order::SortedPoints;
 use super::search::{DeviceTable, Search};
 use crate::driver::arrays::{Output, finished, gather};
 use crate::driver::gpu::{Current, Gpu};
@@ -60,7 +60,8 @@ impl CudaCloud {
                 DeviceQueries::Own { .. } if rows.len() == len => None,
                 DeviceQueries::Own { .. } => Some(self.bvh.points(current, rows.clone())?),
             };
-            let sorted = points.as_ref().map(|points| Sorted::new(current, points)).transpose()?;
+            let sorted =
+                points.as_ref().map(|points| SortedPoints::new(current, points)).transpose()?;
             let first_own = matches!(queries, DeviceQueries::Own { exclude_self: true, .. })
                 .then_some(rows.start);
             let search = Search::new(&self.bvh, sorted.as_ref(), radius, first_own);

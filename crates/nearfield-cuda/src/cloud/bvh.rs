@@ -5,7 +5,7 @@ use std::ops::Range;
 use nearfield_core::backend::DeviceError;
 use nearfield_core::geometry::Vec3;
 
-use super::order::Sorted;
+use super::order::SortedPoints;
 use crate::driver::gpu::Current;
 use crate::driver::memory::DeviceBuffer;
 use crate::driver::module::launch;
@@ -14,14 +14,14 @@ use crate::kernels::build::{Level, Unsort};
 use crate::kernels::knn::BvhView;
 
 pub struct Bvh {
-    pub sorted: Sorted,
+    pub sorted: SortedPoints,
     pub view: BvhView,
     levels: Vec<DeviceBuffer<Bounds>>,
 }
 
 impl Bvh {
     pub fn new(current: &Current, points: &DeviceBuffer<Vec3>) -> Result<Self, DeviceError> {
-        let sorted = Sorted::new(current, points)?;
+        let sorted = SortedPoints::new(current, points)?;
         let mut levels = Vec::<DeviceBuffer<Bounds>>::new();
         let mut count = sorted.finite;
         while levels.is_empty() || count > 32 {

@@ -23,7 +23,7 @@ use crate::driver::gpu::{Current, Gpu};
 use crate::driver::memory::DeviceBuffer;
 use crate::driver::transfer::upload;
 use bvh::Bvh;
-use order::Sorted;
+use order::SortedPoints;
 use search::{DeviceTable, Search};
 
 /// The bytes on the GPU for an entry of a result, and for a query while it is sorted.
@@ -77,12 +77,12 @@ impl CudaCloud {
         radius: f64,
         table: &DeviceTable,
     ) -> Result<(), DeviceError> {
-        let sorted = points.map(|points| Sorted::new(current, points)).transpose()?;
+        let sorted = points.map(|points| SortedPoints::new(current, points)).transpose()?;
         Search::new(&self.bvh, sorted.as_ref(), radius, None).fill(current, table)
     }
 
     /// The same for the one nearest point, into a new table.
-    pub(crate) fn nearest(
+    pub(crate) fn nearest_point(
         &self,
         current: &Current,
         points: &DeviceBuffer<Vec3>,
@@ -122,7 +122,7 @@ impl CudaCloud {
                 checkpoint();
                 let limit = bytes_before(first) + room.min(self.chunk_bytes);
                 let chunk = first..last_that(first + 1..len + 1, |end| bytes_before(end) <= limit);
-                let sort = |points| Sorted::new(&current, &points).map(Some);
+                let sort = |points| SortedPoints::new(&current, &points).map(Some);
                 let sorted = match queries {
                     Queries::Own { .. } if chunk.len() == len => None,
                     Queries::Own { .. } => sort(self.bvh.points(&current, chunk.clone())?)?,

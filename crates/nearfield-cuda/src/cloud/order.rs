@@ -31,7 +31,7 @@ pub struct RoundSummary {
 }
 
 /// Points in the order of the curve, with the non-finite ones last.
-pub struct Sorted {
+pub struct SortedPoints {
     /// Filled up to whole leaves.
     pub points: DeviceBuffer<Point>,
     pub len: usize,
@@ -40,7 +40,7 @@ pub struct Sorted {
     pub has_duplicates: bool,
 }
 
-impl Sorted {
+impl SortedPoints {
     pub fn new(current: &Current, points: &DeviceBuffer<Vec3>) -> Result<Self, DeviceError> {
         let len = points.len;
         let order = DeviceBuffer::pooled(current, len)?;

@@ -15,10 +15,10 @@ use crate::driver::memory::DeviceBuffer;
 use crate::driver::module::launch;
 use crate::kernels::planes::Rows;
 
-/// Rows that may be longer are worth a count of what a radius leaves of them.
-const LONG_ROW: usize = 64;
-/// The neighbours are held in our own memory, so a chunk has this share of the usual entries.
-const SMALLER: usize = 4;
+/// For a larger k, a count pass first finds how many neighbours the radius leaves.
+const MAX_UNCOUNTED_K: usize = 64;
+/// The neighbours are held in our own memory, so a chunk has the usual entries divided by this.
+const CHUNK_DIVISOR: usize = 4;
 
 impl CudaCloud {
     /// PCA normals.
@@ -32,7 +32,7 @@ impl CudaCloud {
     ) -> Result<(), DeviceError> {
         let (Facing::Axis(towards) | Facing::Viewpoint(towards)) = facing;
         let is_viewpoint = matches!(facing, Facing::Viewpoint(_));
-        if k > LONG_ROW && radius.is_finite() {
+        if k > MAX_UNCOUNTED_K && radius.is_finite() {
             let counts = DeviceBuffer::pooled(&self.gpu.enter()?, self.rows_of(queries))?;
             self.count_into(queries, radius, &counts)?;
             k = finished(self.gpu, |current| Totals::of(current, &counts))?.longest.clamp(1, k);
@@ -54,18 +54,14 @@ impl CudaCloud {
         limit: f64,
         distance: &Output<'_, f64>,
     ) -> Result<(), DeviceError> {
-        self.with_neighbors(
-            DeviceQueries::Given(points),
-            k,
-            f64::INFINITY,
-            |current, view, rows| {
-                // SAFETY: there is a distance for each row.
-                unsafe {
-                    launch!(current, planes::plane_distances, rows.len();
+        let queries = DeviceQueries::Given(points);
+        self.with_neighbors(queries, k, f64::INFINITY, |current, view, rows| {
+            // SAFETY: there is a distance for each row.
+            unsafe {
+                launch!(current, planes::plane_distances, rows.len();
                     view, limit, distance.address(rows.start))
-                }
-            },
-        )
+            }
+        })
     }
 
     fn with_neighbors(
@@ -76,7 +72,7 @@ impl CudaCloud {
         queue: impl Fn(&Current, Rows, Range<usize>) -> Result<(), DeviceError>,
     ) -> Result<(), DeviceError> {
         let cloud = self.points_on_gpu(&self.gpu.enter()?)?;
-        self.in_array_chunks(queries, (SMALLER * k, radius), |chunk| {
+        self.in_array_chunks(queries, (CHUNK_DIVISOR * k, radius), |chunk| {
             let Chunk { current, search, rows, points } = chunk;
             let table = DeviceTable::even(current, rows.len(), k)?;
             search.fill(current, &table)?;

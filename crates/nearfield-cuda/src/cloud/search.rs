@@ -7,7 +7,7 @@ use nearfield_core::backend::DeviceError;
 use nearfield_core::cloud::largest_square;
 
 use super::bvh::Bvh;
-use super::order::Sorted;
+use super::order::SortedPoints;
 use crate::constants::{BLOCK, SHARED_ENTRIES};
 use crate::driver::gpu::Current;
 use crate::driver::memory::DeviceBuffer;
@@ -68,7 +68,7 @@ impl DeviceTable {
 /// A search for sorted queries, which counts their neighbours or fills a table with them.
 pub struct Search<'a> {
     bvh: &'a Bvh,
-    pub queries: &'a Sorted,
+    pub queries: &'a SortedPoints,
     radius: f64,
     /// The point that the first row leaves out, if the rows leave out their own.
     first_own: Option<usize>,
@@ -78,7 +78,7 @@ impl<'a> Search<'a> {
     /// With no `queries`, they are the whole cloud.
     pub fn new(
         bvh: &'a Bvh,
-        queries: Option<&'a Sorted>,
+        queries: Option<&'a SortedPoints>,
         radius: f64,
         first_own: Option<usize>,
     ) -> Self {

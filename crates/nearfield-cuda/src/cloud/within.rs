@@ -9,7 +9,7 @@ use nearfield_core::runtime::cancel::poll;
 
 use super::CudaCloud;
 use super::arrays::CHUNK_ROWS;
-use super::order::Sorted;
+use super::order::SortedPoints;
 use super::search::{DeviceTable, Search};
 use crate::constants::SCAN_TILE;
 use crate::driver::arrays::{Output, finished, gather};
@@ -30,7 +30,7 @@ pub(super) struct Counted<'a> {
 
 enum SortedQueries {
     /// Each chunk of them.
-    Given(Vec<Sorted>),
+    Given(Vec<SortedPoints>),
     Own {
         exclude_self: bool,
     },
@@ -40,7 +40,7 @@ enum SortedQueries {
 pub(super) struct Totals {
     entries: usize,
     pub longest: usize,
-    /// Those two, and then the sum of each tile.
+    /// `entries` and `longest`, and then the sum of each tile.
     on_gpu: DeviceBuffer<u64>,
 }
 
@@ -48,18 +48,19 @@ impl Totals {
     /// Waits for the counts.
     pub fn of(current: &Current, counts: &DeviceBuffer<u64>) -> Result<Self, DeviceError> {
         let tiles = counts.len.div_ceil(SCAN_TILE);
-        let (on_gpu, mut sizes) = (DeviceBuffer::<u64>::pooled(current, 2 + tiles)?, [0; 2]);
+        let on_gpu = DeviceBuffer::<u64>::pooled(current, 2 + tiles)?;
         on_gpu.clear(current.stream(), 2)?;
         // SAFETY: there is a warp and a total for each tile.
         unsafe {
             launch!(current, arrays::sum_counts, 32 * tiles;
                 counts.address, counts.len as u64, on_gpu.address)
         }?;
+        let mut sizes = [0; 2];
         on_gpu.download(current, &mut sizes)?;
         Ok(Self { entries: sizes[0] as usize, longest: sizes[1] as usize, on_gpu })
     }
 
-    /// Queues replacing each of those counts by the sum up to and with it.
+    /// Queues an inclusive scan of the same counts, in place.
     fn accumulate(&self, current: &Current, counts: &DeviceBuffer<u64>) -> Result<(), DeviceError> {
         let tiles = self.on_gpu.len - 2;
         assert_eq!(tiles, counts.len.div_ceil(SCAN_TILE));
@@ -88,7 +89,7 @@ impl CudaCloud {
                 DeviceQueries::Own { exclude_self, .. } => SortedQueries::Own { exclude_self },
                 DeviceQueries::Given(points) => SortedQueries::Given(
                     chunks(len, CHUNK_ROWS)
-                        .map(|rows| Sorted::new(current, &gather(current, points, rows)?))
+                        .map(|rows| SortedPoints::new(current, &gather(current, points, rows)?))
                         .collect::<Result<_, _>>()?,
                 ),
             };
@@ -145,7 +146,8 @@ impl CountedRows for Counted<'_> {
                     true => entries,
                     false => offsets.value(current, rows.end)? as usize,
                 };
-                let (distance, index) = (distance.part(first..end), index.part(first..end));
+                let distance = distance.part(first..end);
+                let index = index.part(first..end);
                 let offsets = Some(starts.part(rows.start..rows.end + 1));
                 first = end;
                 search.fill(current, &DeviceTable { offsets, longest, distance, index })

@@ -32,7 +32,7 @@ pub fn gather(
     let start = start.wrapping_add_signed(skipped);
     if (point_stride, axis_stride, is_single) == (3, 1, 0) {
         // SAFETY: these rows are within the borrowed array.
-        return Ok(unsafe { DeviceBuffer::lent(current.gpu, start, rows.len()) });
+        return Ok(unsafe { DeviceBuffer::borrowed(current.gpu, start, rows.len()) });
     }
     let from = Strided { start, ..points.layout() };
     let gathered = DeviceBuffer::pooled(current, rows.len())?;
@@ -63,7 +63,7 @@ pub fn finished<R>(
 ) -> Result<R, DeviceError> {
     let current = gpu.enter()?;
     let outcome = catch_unwind(AssertUnwindSafe(|| queue(&current)));
-    let waited = current.stream().finish(&current);
+    let waited = current.finish();
     waited.and(outcome.unwrap_or_else(|cancelled| resume_unwind(cancelled)))
 }
 
@@ -86,7 +86,7 @@ impl<'a, T: Pod> Output<'a, T> {
         const { assert!(size_of::<T>() == size_of::<Given>()) };
         let len = rows.saturating_mul(width);
         // SAFETY: the slice holds just so many values.
-        let values = unsafe { DeviceBuffer::lent(gpu, slice.address(gpu.number, len)?, len) };
+        let values = unsafe { DeviceBuffer::borrowed(gpu, slice.address(gpu.number, len)?, len) };
         Ok(Self { values, width, borrow: PhantomData })
     }
 

@@ -93,7 +93,11 @@ impl<T: Pod> DeviceBuffer<T> {
     ///
     /// # Safety
     /// It must hold `len` values until the work that is queued on it is done.
-    pub(crate) unsafe fn lent(gpu: &'static Gpu, address: sys::CUdeviceptr, len: usize) -> Self {
+    pub(crate) unsafe fn borrowed(
+        gpu: &'static Gpu,
+        address: sys::CUdeviceptr,
+        len: usize,
+    ) -> Self {
         Self { address, len, gpu, owner: Owner::Borrowed, element: PhantomData }
     }
 
@@ -104,7 +108,7 @@ impl<T: Pod> DeviceBuffer<T> {
     pub(crate) unsafe fn part(&self, range: Range<usize>) -> Self {
         assert!(range.start <= range.end && range.end <= self.len);
         // SAFETY: the range is within this array, which the caller keeps.
-        unsafe { Self::lent(self.gpu, self.address_of(range.start), range.len()) }
+        unsafe { Self::borrowed(self.gpu, self.address_of(range.start), range.len()) }
     }
 
     pub(crate) fn address_of(&self, index: usize) -> sys::CUdeviceptr {

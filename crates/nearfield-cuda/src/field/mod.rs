@@ -1,12 +1,12 @@
 //! Fields on the GPU. Each maps an array of points to an array of values there, so grids and rays
 //! work on any of them, and no kernel is compiled for a pair of the two.
 
-mod arrays;
 pub(crate) mod marching_cubes;
 mod node;
 mod trace;
 mod user;
 
+use nearfield_core::backend::arrays::{DevicePoints, DeviceSlice, FieldArrayBackend};
 use nearfield_core::backend::{DeviceError, FieldBackend};
 use nearfield_core::field::Field;
 use nearfield_core::field::grid::{BRICK, Lattice, SIDE};
@@ -18,6 +18,7 @@ use nearfield_core::runtime::threads::Threads;
 
 pub use user::UserField;
 
+use crate::driver::arrays::{Output, in_chunks};
 use crate::driver::gpu::{Current, Gpu};
 use crate::driver::memory::DeviceBuffer;
 use crate::driver::module::launch;
@@ -141,6 +142,21 @@ impl FieldBackend for CudaField {
     fn trace(&self, course: &Course) -> Result<Vec<Hit>, DeviceError> {
         self.gpu.work(self.threads, |current| {
             trace::trace(current, &self.root, course)?.to_vec(current)
+        })
+    }
+}
+
+impl FieldArrayBackend for CudaField {
+    fn values(
+        &self,
+        points: DevicePoints,
+        cost: f64,
+        out: DeviceSlice<f64>,
+    ) -> Result<(), DeviceError> {
+        let values = Output::<f64>::new(self.gpu, out, points.rows(), 1)?;
+        let chunk_len = ((self.chunk_bricks * BRICK) as f64 / cost.max(1.0)) as usize;
+        in_chunks(self.gpu, points, chunk_len.max(BRICK), |current, points, rows| {
+            values.part(rows).copy_from(current, &self.finite_values(current, points)?)
         })
     }
 }

@@ -116,7 +116,7 @@ impl FieldNode {
             Self::User(program) => program.values(current, points),
             Self::Distance { task, .. } => task.nearest(current, points, None, scattered),
             Self::Winding { task, .. } => task.of(current, points),
-            Self::Cloud(cloud) => Ok(cloud.nearest(current, points, f64::INFINITY)?.distance),
+            Self::Cloud(cloud) => Ok(cloud.nearest_point(current, points, f64::INFINITY)?.distance),
             Self::Mls { packs, groups, tolerance, sign } => {
                 let distances = sign.as_ref().map(|sign| sign.evaluate(current, points, scattered));
                 let distances = distances.transpose()?;

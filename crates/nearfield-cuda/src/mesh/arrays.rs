@@ -13,8 +13,8 @@ use crate::driver::memory::DeviceBuffer;
 use crate::driver::module::launch;
 use crate::kernels::arrays::Columns;
 
-/// Chunks are this many times those from the host, which are small so that copies overlap.
-pub const LONGER: usize = 8;
+/// A chunk of a device array is this many chunks from the host, which are short so that copies overlap.
+pub const ARRAY_CHUNK_FACTOR: usize = 8;
 
 /// The columns that a closest point and a ray's hit share.
 struct Hits<'a> {
@@ -55,7 +55,7 @@ impl MeshArrayBackend for Cuda {
     ) -> Result<(), DeviceError> {
         let distance = Output::new(self.gpu, out, points.rows(), 1)?;
         let task = self.task(search)?;
-        in_chunks(self.gpu, points, LONGER * self.chunk_len, |current, points, rows| {
+        in_chunks(self.gpu, points, ARRAY_CHUNK_FACTOR * self.chunk_len, |current, points, rows| {
             task.nearest_into(current, points, &distance.part(rows), None, true)
         })
     }
@@ -75,7 +75,7 @@ impl MeshArrayBackend for Cuda {
         let on_boundary = Output::<u8>::new(self.gpu, on_boundary, len, 1)?;
         let task = self.task(search)?;
         let view = self.surface.with_normals(self.surface.view)?;
-        in_chunks(self.gpu, points, LONGER * self.chunk_len, |current, points, rows| {
+        in_chunks(self.gpu, points, ARRAY_CHUNK_FACTOR * self.chunk_len, |current, points, rows| {
             let first = rows.start;
             let faces = DeviceBuffer::pooled(current, points.len)?;
             task.nearest_into(current, points, &hits.distance.part(rows), Some(&faces), true)?;
@@ -96,7 +96,7 @@ impl MeshArrayBackend for Cuda {
     ) -> Result<(), DeviceError> {
         let numbers = Output::new(self.gpu, out, points.rows(), 1)?;
         let task = self.numbers(tolerance)?;
-        in_chunks(self.gpu, points, LONGER * self.chunk_len, |current, points, rows| {
+        in_chunks(self.gpu, points, ARRAY_CHUNK_FACTOR * self.chunk_len, |current, points, rows| {
             numbers.part(rows).copy_from(current, &task.of(current, points)?)
         })
     }
@@ -104,7 +104,7 @@ impl MeshArrayBackend for Cuda {
     fn contains(&self, points: DevicePoints, out: DeviceSlice<bool>) -> Result<(), DeviceError> {
         let inside = Output::<u8>::new(self.gpu, out, points.rows(), 1)?;
         let view = self.interior()?;
-        in_chunks(self.gpu, points, LONGER * self.chunk_len, |current, points, rows| {
+        in_chunks(self.gpu, points, ARRAY_CHUNK_FACTOR * self.chunk_len, |current, points, rows| {
             flag_inside(current, view, points, &inside.part(rows))
         })
     }
@@ -117,17 +117,22 @@ impl MeshArrayBackend for Cuda {
     ) -> Result<(), DeviceError> {
         let hits = Hits::new(self.gpu, out, origins.rows())?;
         let view = self.surface.with_normals(self.surface.view)?;
-        in_chunks(self.gpu, origins, LONGER * self.chunk_len, |current, origins, rows| {
-            let first = rows.start;
-            let directions = gather(current, directions, rows.clone())?;
-            let faces =
-                self.first_hits(current, [origins, &directions], &hits.distance.part(rows))?;
-            // SAFETY: every array has these rows.
-            unsafe {
-                launch!(current, arrays::describe_hits, origins.len;
+        in_chunks(
+            self.gpu,
+            origins,
+            ARRAY_CHUNK_FACTOR * self.chunk_len,
+            |current, origins, rows| {
+                let first = rows.start;
+                let directions = gather(current, directions, rows.clone())?;
+                let faces =
+                    self.first_hits(current, [origins, &directions], &hits.distance.part(rows))?;
+                // SAFETY: every array has these rows.
+                unsafe {
+                    launch!(current, arrays::describe_hits, origins.len;
                     view, origins.address, directions.address, faces.address,
                     origins.len as u32, hits.starting_at(first))
-            }
-        })
+                }
+            },
+        )
     }
 }

@@ -6,7 +6,7 @@ use nearfield_core::geometry::points::Points;
 use nearfield_core::mesh::winding::Question;
 use nearfield_core::runtime::memory::large_zeroed;
 
-use super::arrays::LONGER;
+use super::arrays::ARRAY_CHUNK_FACTOR;
 use crate::Cuda;
 use crate::constants::TEAM;
 use crate::driver::gpu::Current;
@@ -102,7 +102,7 @@ impl RayBackend for Cuda {
         self.gpu.work(self.threads, |current| {
             let mut flags = large_zeroed::<u8>(points.len());
             // A few points take far longer than the rest, and each launch waits for them.
-            for rows in chunks(points.len(), LONGER * self.chunk_len) {
+            for rows in chunks(points.len(), ARRAY_CHUNK_FACTOR * self.chunk_len) {
                 let points = upload(current, points.slice(rows.clone()))?;
                 let inside = DeviceBuffer::pooled(current, points.len)?;
                 flag_inside(current, view, &points, &inside)?;
