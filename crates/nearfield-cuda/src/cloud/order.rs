@@ -67,7 +67,7 @@ impl SortedPoints {
     }
 }
 
-/// Fills `order` with the indices of some points, and `copies` too if the summary says that there are duplicates.
+/// Fills `order` with the indices of some points, and `copies` too if there are duplicates.
 fn sort(
     current: &Current,
     points: &DeviceBuffer<Vec3>,

@@ -1,4 +1,4 @@
-//! Wavefront ray marching through a field: all live rays ask for one value, and then all take a step.
+//! Wavefront ray marching through a field: all live rays ask for one value, and then step.
 
 use nearfield_core::backend::DeviceError;
 use nearfield_core::geometry::Vec3;

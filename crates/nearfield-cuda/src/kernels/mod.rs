@@ -101,7 +101,9 @@ modules! {
         use Point {}
         use Bounds {}
         use Crowd {}
-        use RoundSummary { members as crowds_and_members, non_finite, has_duplicates, has_spread, padding }
+        use RoundSummary {
+            members as crowds_and_members, non_finite, has_duplicates, has_spread, padding
+        }
         struct Round {
             points, order, copies, keys, indices, crowds, next_crowds, summary: Address;
             crowd_count, members, axis_bits, is_first: u32;

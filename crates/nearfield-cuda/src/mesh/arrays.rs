@@ -13,7 +13,8 @@ use crate::driver::memory::DeviceBuffer;
 use crate::driver::module::launch;
 use crate::kernels::arrays::Columns;
 
-/// A chunk of a device array is this many chunks from the host, which are short so that copies overlap.
+/// A chunk of a device array is this many chunks from the host, which are short so that copies
+/// overlap.
 pub const ARRAY_CHUNK_FACTOR: usize = 8;
 
 /// The columns that a closest point and a ray's hit share.

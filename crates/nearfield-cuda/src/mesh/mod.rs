@@ -1,4 +1,5 @@
-//! Queries on a mesh. Chunks of points from the host take turns in a few batches, so that copies overlap with kernels.
+//! Queries on a mesh. Chunks of points from the host take turns in a few batches, so that copies
+//! overlap with kernels.
 
 mod arrays;
 pub(crate) mod batch;
