@@ -17,8 +17,8 @@ pub(super) const READ: &[ReadFormat] = &[ReadFormat {
     name: NAME,
     extensions: &["obj"],
     recognises,
-    open_cloud: open_cloud,
-    mesh: Some(MeshReader { kind: kind, read: read_mesh }),
+    open_cloud,
+    mesh: Some(MeshReader { kind, read: read_mesh }),
 }];
 
 pub(super) const WRITE: &[WriteFormat] = &[WriteFormat {

@@ -17,8 +17,8 @@ const NAME: &str = "OFF";
 pub(super) const READ: &[ReadFormat] = &[ReadFormat {
     name: NAME,
     extensions: &["off"],
-    recognises: recognises,
-    open_cloud: open_cloud,
+    recognises,
+    open_cloud,
     mesh: Some(MeshReader { kind, read: read_mesh }),
 }];
 

@@ -17,9 +17,9 @@ const NAME: &str = "STL";
 pub(super) const READ: &[ReadFormat] = &[ReadFormat {
     name: NAME,
     extensions: &["stl"],
-    recognises: recognises,
-    open_cloud: open_cloud,
-    mesh: Some(MeshReader { kind: kind, read: read_mesh }),
+    recognises,
+    open_cloud,
+    mesh: Some(MeshReader { kind, read: read_mesh }),
 }];
 
 pub(super) const WRITE: &[WriteFormat] = &[WriteFormat {
