@@ -96,7 +96,7 @@ def render(
     A :class:`MeshIndex` is traced on its own device, and so is a field unless ``device`` is named.
     """
     on = placement(device, threads)
-    settings = {
+    settings: dict[str, Any] = {
         "size": None if size is None else _wholes(size, "size", "a width and a height", 32, 2),
         "color_map": color_map,
         "range": None if range is None else _ends(range),
@@ -106,12 +106,13 @@ def render(
         "target": optional_vector(target, "target"),
         "zoom": real(zoom, "zoom"),
         "orthographic": bool(orthographic),
-        "point_size": optional_real(point_size, "point_size"),
+        "point_size": point_size,
         "background": None if background is None else _rgba(background),
-        "antialias": None if antialias is None else whole(antialias, "antialias", most=2**32 - 1),
         "device": on[0],
         "threads": on[1],
     }
+    if antialias is not None:
+        settings["antialias"] = antialias
     scene = [_thing(thing) for thing in things]
     if not scene:
         raise TypeError("render needs a field, a mesh or a cloud to draw")

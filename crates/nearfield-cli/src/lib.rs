@@ -20,12 +20,6 @@ const CHECK_FAILED: u8 = 3;
 /// The command line. Under Python it is not that of the process.
 static WORDS: OnceLock<Vec<OsString>> = OnceLock::new();
 
-/// The command line as a shell would take it, for a report.
-fn command_line() -> Option<String> {
-    let words = WORDS.get()?.iter().skip(1).map(|word| word.to_string_lossy());
-    Some(format!("nearfield {}", shell_words::join(words)))
-}
-
 /// Why a command did not finish.
 enum Failure {
     /// Its flags make no sense together.

@@ -3,23 +3,24 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use nearfield::picture::{ColorBy, Layer, Model, Picture, RenderJob, Scene};
-use nearfield::{Error, Geometry, IndexOptions};
+use nearfield::Geometry;
+use nearfield::picture::{ColorBy, Layer, Model, Picture, RenderJob, RenderOptions, Scene};
 use numpy::{PyArray1, PyArray3, PyArrayMethods, PyReadonlyArray1};
 use pyo3::prelude::*;
+use pyo3::types::PyDict;
 
 use crate::arrays::FaceArray;
 use crate::field::{Corners, PyField};
 use crate::files::Parts;
 use crate::mesh::PyMeshIndex;
-use crate::{index_options, raise, signals};
+use crate::{declared, index_options, raise, signals};
 
 #[pyclass(frozen, name = "Layer", module = "nearfield._nearfield")]
 pub struct PyLayer(Layer);
 
 #[pymethods]
 impl PyLayer {
-    /// A layer for each cloud, and for each mesh, which comes with its faces.
+    /// A layer for each cloud or mesh. A mesh is one that comes with faces.
     #[staticmethod]
     fn of_geometry(
         py: Python<'_>,
@@ -56,10 +57,10 @@ impl PyLayer {
         py: Python<'_>,
         field: &PyField,
         level: Option<f64>,
-        named: Option<Corners>,
+        corners: Option<Corners>,
     ) -> PyResult<Self> {
         field.run(py, |sampler| {
-            let region = PyField::region(sampler, named, level, None)?;
+            let region = PyField::region(sampler, corners, level, None)?;
             Layer::field(sampler, level.unwrap_or(field.level()), region).map(Self)
         })
     }
@@ -76,7 +77,8 @@ impl PyLayer {
         values: PyReadonlyArray1<'_, f64>,
         faces: Option<FaceArray<'_>>,
     ) -> PyResult<Self> {
-        let (layer, values) = (self.0.clone(), values.as_array().to_vec());
+        let layer = self.0.clone();
+        let values = values.as_array().to_vec();
         let faces = faces.map(|faces| faces.to_rows(values.len())).transpose().map_err(raise)?;
         let layer = py.detach(|| match faces {
             Some(faces) => layer.vertex_values(name, values, faces),
@@ -86,10 +88,10 @@ impl PyLayer {
     }
 }
 
-/// The arguments of `nearfield.render`, with `None` for a default.
+/// The keywords of `nearfield.render` that are not declared settings, with `None` for a default.
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
-pub struct Settings {
+struct Keywords {
     size: Option<[u32; 2]>,
     color_map: String,
     range: Option<[f64; 2]>,
@@ -99,32 +101,29 @@ pub struct Settings {
     target: Option<[f64; 3]>,
     zoom: f64,
     orthographic: bool,
-    point_size: Option<f64>,
     background: Option<[u8; 4]>,
-    antialias: Option<u32>,
     device: String,
     threads: Option<NonZeroUsize>,
 }
 
-impl Settings {
-    fn into_job(self) -> Result<RenderJob, Error> {
-        let mut job = RenderJob::new(Vec::<PathBuf>::new(), "");
-        (job.color_map, job.range) = (self.color_map.parse()?, self.range);
-        (job.view, job.up) = (self.view.parse()?, self.up.unwrap_or(job.up));
-        (job.eye, job.target) = (self.eye, self.target);
-        (job.zoom, job.orthographic) = (self.zoom, self.orthographic);
-        let usual = job.options;
-        let [width, height] = self.size.unwrap_or([usual.width, usual.height]);
-        job.options = usual
-            .size(width, height)
-            .point_size(self.point_size)
-            .background(self.background.unwrap_or(usual.background))
-            .antialias(self.antialias.unwrap_or(usual.antialias))
-            .index_options(
-                IndexOptions::default().device(self.device.parse()?).threads(self.threads),
-            );
-        Ok(job)
-    }
+fn job(keywords: &Bound<'_, PyDict>) -> PyResult<RenderJob> {
+    let options: RenderOptions = declared::options(keywords)?;
+    let given: Keywords = keywords.extract()?;
+    let mut job = RenderJob::new(Vec::<PathBuf>::new(), "");
+    job.color_map = given.color_map.parse().map_err(raise)?;
+    job.range = given.range;
+    job.view = given.view.parse().map_err(raise)?;
+    job.up = given.up.unwrap_or(job.up);
+    job.eye = given.eye;
+    job.target = given.target;
+    job.zoom = given.zoom;
+    job.orthographic = given.orthographic;
+    let [width, height] = given.size.unwrap_or([options.width, options.height]);
+    job.options = options
+        .size(width, height)
+        .background(given.background.unwrap_or(options.background))
+        .index_options(index_options(&given.device, given.threads)?);
+    Ok(job)
 }
 
 /// The picture, and what the user should know.
@@ -132,11 +131,11 @@ impl Settings {
 pub fn render(
     py: Python<'_>,
     layers: Vec<Py<PyLayer>>,
-    settings: Settings,
+    settings: &Bound<'_, PyDict>,
 ) -> PyResult<(PyPicture, Vec<String>)> {
+    let job = job(settings)?;
     let scene = Scene::new(layers.iter().map(|layer| layer.get().0.clone()));
-    let (picture, report) =
-        signals::attend(py, || settings.into_job()?.draw(scene, nearfield::unobserved))?;
+    let (picture, report) = signals::attend(py, || job.draw(scene, nearfield::unobserved))?;
     Ok((PyPicture(picture), report.warnings))
 }
 

@@ -37,10 +37,19 @@ impl Shared {
 pub struct Outputs {
     /// Write a report with colour maps, statistics and the worst places
     #[arg(long, value_name = "FILE.html")]
-    pub report: Option<PathBuf>,
+    report: Option<PathBuf>,
     /// Replace outputs that exist
     #[arg(long)]
-    pub force: bool,
+    force: bool,
+}
+
+impl Outputs {
+    /// A job's report, the command line that it shows, and whether to overwrite.
+    pub fn settings(self) -> (Option<PathBuf>, Option<String>, bool) {
+        let words = crate::WORDS.get().into_iter().flatten().skip(1);
+        let words = shell_words::join(words.map(|word| word.to_string_lossy()));
+        (self.report, Some(format!("nearfield {words}")), self.force)
+    }
 }
 
 #[derive(Args)]

@@ -50,9 +50,7 @@ impl Change {
         job.options = self.options.checked(ChangeOptions::check)?.orientation(self.facing.into());
         job.core = self.core;
         job.output = self.output;
-        job.report = self.outputs.report;
-        job.command = crate::command_line();
-        job.overwrite = self.outputs.force;
+        (job.report, job.command, job.overwrite) = self.outputs.settings();
         job.classes = self.classes;
         job.transform = self.transform.map(Transform::read).transpose()?;
         job.text = self.text.into();

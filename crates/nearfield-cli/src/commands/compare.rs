@@ -38,9 +38,7 @@ impl Compare {
     pub fn run(self, shared: &Shared) -> Result<Report, Failure> {
         let mut job = CompareJob::new(self.a, self.b);
         job.options = self.options.checked(CompareOptions::check)?;
-        job.report = self.outputs.report;
-        job.command = crate::command_line();
-        job.overwrite = self.outputs.force;
+        (job.report, job.command, job.overwrite) = self.outputs.settings();
         job.text = self.text.into();
         job.index_options = shared.index_options();
         let done = job.run(watch(job.report.is_some()))?;

@@ -53,9 +53,7 @@ impl Distance {
         job.options = self.options.checked(DeviationOptions::check)?;
         job.output = self.output;
         job.extras = self.with;
-        job.report = self.outputs.report;
-        job.command = crate::command_line();
-        job.overwrite = self.outputs.force;
+        (job.report, job.command, job.overwrite) = self.outputs.settings();
         job.classes = self.edits.classes;
         job.scale = self.edits.scale;
         job.transform = self.edits.transform.map(Transform::read).transpose()?;

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 use nearfield::field::Grid;
 use nearfield::{Crs, FileInfo, MeshDescription};
+use serde_json::json;
 
 use crate::Failure;
 use crate::arguments::{Shared, Text};
@@ -45,7 +46,7 @@ fn describe_grid(report: &mut Report, grid: &Grid) {
 fn describe_geometry(report: &mut Report, info: FileInfo) {
     let FileInfo { format, points, skipped, min, max, attributes, crs, mesh, warnings, .. } = info;
     let kind = if mesh.is_some() { "mesh" } else { "cloud" };
-    report.keys(serde_json::json!({
+    report.keys(json!({
         "kind": kind, "format": format, "points": points, "skipped": skipped, "min": min,
         "max": max, "attributes": attributes, "crs": crs.as_ref().map(Crs::text),
         "warnings": warnings,
@@ -58,10 +59,8 @@ fn describe_geometry(report: &mut Report, info: FileInfo) {
         report.line("min", min.map(|value| format!("{value:?}")).join("  "));
         report.line("max", max.map(|value| format!("{value:?}")).join("  "));
     }
-    report.line(
-        "attributes",
-        if attributes.is_empty() { "none".into() } else { attributes.join(", ") },
-    );
+    let attributes = if attributes.is_empty() { "none".into() } else { attributes.join(", ") };
+    report.line("attributes", attributes);
     if let Some(crs) = crs {
         report.line("crs", crs);
     }
@@ -88,14 +87,11 @@ fn describe_mesh(report: &mut Report, mesh: &MeshDescription) {
         report.key(name, value);
     }
     report.line("cuts itself", yes_or_no(mesh.self_intersecting == Some(true)));
-    report.key("solid", mesh.solid);
-    report.key("self_intersecting", mesh.self_intersecting);
-    report.key("triangles", mesh.triangles);
-    report.key("area", mesh.area);
-    report.key("closed", mesh.closed);
-    report.key("inside_out", mesh.inside_out);
-    report.key("shells", mesh.shells);
-    report.key("distinct_vertices", mesh.distinct_vertices);
+    report.keys(json!({
+        "solid": mesh.solid, "self_intersecting": mesh.self_intersecting, "area": mesh.area,
+        "triangles": mesh.triangles, "closed": mesh.closed, "inside_out": mesh.inside_out,
+        "shells": mesh.shells, "distinct_vertices": mesh.distinct_vertices,
+    }));
 
     let edges = [("boundary", mesh.boundary_edges), ("non-manifold", mesh.non_manifold_edges)];
     let faces = [

@@ -34,9 +34,7 @@ impl Thickness {
         job.options = self.options.checked(ThicknessOptions::check)?;
         job.options.index_options = shared.index_options();
         job.output = self.output;
-        job.report = self.outputs.report;
-        job.command = crate::command_line();
-        job.overwrite = self.outputs.force;
+        (job.report, job.command, job.overwrite) = self.outputs.settings();
         let writes = job.output.is_some() || job.report.is_some();
         let done = job.run(watch_counting("samples", writes))?;
 

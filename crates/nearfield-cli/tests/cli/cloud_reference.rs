@@ -24,7 +24,7 @@ fn the_summary_says_that_the_reference_is_a_cloud() {
 }
 
 #[test]
-fn the_fields_hold_the_nearest_point_or_the_foot_on_the_plane() {
+fn the_fields_hold_the_nearest_point_or_the_closest_point_on_the_plane() {
     let folder = floor();
     for (options, rows) in [
         ("", "4,0,3,5,0,0,0,1,4,0,3\n4,8,-7.5,8.5,0,8,0,3,4,0,-7.5\n"),

@@ -33,7 +33,8 @@ fn a_grid_holds_the_distances_with_its_layout_in_every_format() {
 
 #[test]
 fn bands_and_training_samples() {
-    let (folder, grid) = (Folder::new(), "sdf cube.obj --box -1,-1,-1,2,2,2 --shape 7 --band 0.25");
+    let folder = Folder::new();
+    let grid = "sdf cube.obj --box -1,-1,-1,2,2,2 --shape 7 --band 0.25";
     let clamped = folder.json(&format!("{grid} -o clamped.vti"));
     assert_eq!(
         (&clamped["count"], &clamped["min"], &clamped["max"]),
@@ -195,7 +196,8 @@ fn stl_leaves_out_the_faces_that_float32_collapses() {
     let folder = Folder::new();
     // Samples lie on the level, and the vertices of their edges crowd around them.
     let command = "surface abs(x-9)+abs(y-9)+abs(z-9)-3 --box 5,5,5,13,13,13 --shape 9 -o gem.stl";
-    let (report, info) = (folder.json(command), folder.json("info gem.stl"));
+    let report = folder.json(command);
+    let info = folder.json("info gem.stl");
     let dropped = report["triangles"].as_u64().unwrap() - info["triangles"].as_u64().unwrap();
     assert!(dropped > 0 && report["warnings"].to_string().contains(&format!("{dropped} faces in")));
     assert_eq!((&info["closed"], &info["degenerate_faces"]), (&json!(true), &json!(0)));

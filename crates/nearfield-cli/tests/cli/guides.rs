@@ -4,7 +4,8 @@ use crate::{EXAMPLES, Folder};
 
 /// Each command must end in success, and print the lines under it in their order.
 fn follow(guide: &str) {
-    let (folder, mut commands) = (Folder::new(), 0);
+    let folder = Folder::new();
+    let mut commands = 0;
     std::os::unix::fs::symlink(format!("{EXAMPLES}/.."), folder.0.path().join("examples")).unwrap();
     let blocks = guide.split("```console\n").skip(1).map(|rest| rest.split("```").next().unwrap());
     for step in blocks.flat_map(|block| block.strip_prefix("$ ").unwrap().split("\n$ ")) {

@@ -18,7 +18,8 @@ fn floor(height: f64) -> String {
 
 #[test]
 fn a_share_that_is_not_reached_gives_status_3_and_every_output() {
-    let (folder, measure) = (Folder::new(), "distance points.csv cube.obj");
+    let folder = Folder::new();
+    let measure = "distance points.csv cube.obj";
     let found = folder.json(&format!("{measure} --tolerance -0.1,2"));
     let counts = ["below", "within", "above", "passed"].map(|key| found[key].clone());
     assert_eq!(counts, [json!(1), json!(1), json!(1), json!(null)]);
@@ -42,13 +43,13 @@ fn settings_that_make_no_sense_are_wrong_usage() {
         ("distance points.csv cube.obj --tolerance -1", "tolerance"),
         ("distance points.csv cube.obj --tolerance 2,1", "tolerance"),
         ("distance points.csv cube.obj --tolerance nan", "tolerance"),
-        ("align points.csv cube.obj --samples 5", "samples"),
+        ("align points.csv cube.obj --samples 5", "'--samples'"),
         ("filter points.csv -o out.csv", "choose a test"),
         ("filter points.csv -o out.csv --within 1", "--reference"),
         ("filter points.csv -o out.csv --thin 0", "thin"),
         ("thickness cube.obj --minimum -1", "minimum"),
         ("compare cube.obj cube.obj --threshold -1", "threshold"),
-        ("change points.csv points.csv --cylinder-radius 0", "radius"),
+        ("change points.csv points.csv --cylinder-radius 0", "'--cylinder-radius'"),
     ] {
         folder.assert_wrong_usage(arguments, name);
     }
@@ -121,7 +122,7 @@ fn align_says_that_a_plane_can_slide() {
 }
 
 #[test]
-fn a_filter_parts_the_rows_with_their_attributes() {
+fn a_filter_splits_the_rows_with_their_attributes() {
     let folder = Folder::new();
     let intensities = |name| {
         let text = folder.read(name);

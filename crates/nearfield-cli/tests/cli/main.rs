@@ -85,7 +85,8 @@ impl Folder {
 
     /// Expects status 1, one line with each of `words`, and no new file.
     fn assert_fails(&self, arguments: &str, words: &[&str]) {
-        let (files, output) = (self.file_count(), self.run(arguments));
+        let files = self.file_count();
+        let output = self.run(arguments);
         let stderr = String::from_utf8(output.stderr).unwrap();
         assert_eq!(
             (output.status.code(), stderr.lines().count()),

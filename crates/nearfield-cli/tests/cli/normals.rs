@@ -2,7 +2,7 @@ use serde_json::json;
 
 use crate::Folder;
 
-/// `floor.csv`: a triangle, a stray and a point that is not finite, with wrong normals.
+/// `floor.csv`: a triangle, an outlier and a point that is not finite, with wrong normals.
 fn floor(normal: &str) -> Folder {
     let folder = Folder::new();
     let rows =

@@ -12,7 +12,7 @@ fn installation() -> TempDir {
     folder
 }
 
-/// A child writes it: a file that this process has open for writing may be too busy to run.
+/// A child process writes the script: if this one did, running it could fail with ETXTBSY.
 fn add_viewer(folder: &Path, body: &str) {
     let write = r#"printf '#!/bin/sh\n%s\n' "$0" > nearfield-view && chmod +x nearfield-view"#;
     assert!(

@@ -151,9 +151,13 @@ settable!(bool, Kind::Flag, |&on| Value::Flag(on), Value::Flag(on) => on);
 settable!(f64, Kind::Number, |&x| Value::Number(x), Value::Number(x) => x);
 settable!(Vec<f64>, Kind::Numbers, |all| Value::Numbers(all.clone()), Value::Numbers(all) => all);
 settable!(usize, Kind::Whole(1, MAX_COUNT), |&n| Value::Whole(n as u64),
-    Value::Whole(n) => n.try_into().unwrap_or(usize::MAX));
+    Value::Whole(n) => narrowed(n)?);
 settable!(u32, Kind::Whole(0, u32::MAX as u64), |&n| Value::Whole(n.into()),
-    Value::Whole(n) => n.try_into().unwrap_or(u32::MAX));
+    Value::Whole(n) => narrowed(n)?);
+
+fn narrowed<T: TryFrom<u64>>(count: u64) -> Result<T, Error> {
+    count.try_into().map_err(|_| Error::Argument(format!("{count} is too large for its option")))
+}
 
 /// Declares a struct of options, as this module's comment shows.
 macro_rules! options {
