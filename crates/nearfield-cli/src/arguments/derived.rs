@@ -116,19 +116,19 @@ fn help<O: Options>(setting: &Setting<O>) -> String {
 
 /// Derived flags are listed in the order of their fields, which is not always the best for help.
 pub trait HelpOrder {
-    /// Lists the flags `moved` right after the flag `anchor`.
-    fn list_after(self, anchor: &str, moved: &[&str]) -> Self;
+    /// Lists the flags `moved` right before the flag `anchor`.
+    fn list_before(self, anchor: &str, moved: &[&str]) -> Self;
 }
 
 impl HelpOrder for Command {
-    fn list_after(self, anchor: &str, moved: &[&str]) -> Self {
+    fn list_before(self, anchor: &str, moved: &[&str]) -> Self {
         let anchor = self.get_arguments().find(|flag| flag.get_id() == anchor);
         let anchor = anchor.expect("the anchor is a flag of this command").get_display_order();
         self.mut_args(|flag| {
             let place = match moved.iter().position(|name| flag.get_id() == name) {
-                Some(place) => anchor + 1 + place,
-                None if flag.get_display_order() > anchor => flag.get_display_order() + moved.len(),
-                None => return flag,
+                Some(place) => anchor + place,
+                None if flag.get_display_order() < anchor => return flag,
+                None => flag.get_display_order() + moved.len(),
             };
             flag.display_order(place)
         })

@@ -23,8 +23,7 @@ use crate::report::{Report, count};
 #[command(mut_arg("plane", |flag| flag
     .help("Measure to a plane through the K nearest points of a cloud; without =K, through 12")
     .num_args(0..=1).require_equals(true).default_missing_value("12")))]
-#[command(list_after("force", &["tolerance", "require", "exclude_boundary"]))]
-#[command(list_after("flip", &["plane"]))]
+#[command(list_before("with", &["sign", "flip", "plane", "max_distance"]))]
 pub struct Distance {
     /// The points: a cloud, or the vertices of a mesh
     cloud: PathBuf,

@@ -15,7 +15,7 @@ use crate::report::{Report, count, figure};
 #[derive(Args)]
 #[command(allow_negative_numbers = true)]
 #[command(group(ArgGroup::new("limits").args(["within", "beyond"]).multiple(true).requires("reference")))]
-#[command(list_after("duplicates", &["outliers", "k", "sigma"]))]
+#[command(list_before("radius", &["outliers", "k", "sigma"]))]
 pub struct Filter {
     /// The points: a cloud, or the vertices of a mesh
     cloud: PathBuf,

@@ -15,7 +15,7 @@ use crate::report::{Report, span};
 
 /// Draw meshes, clouds and fields into a PNG
 #[derive(Args)]
-#[command(list_after("orthographic", &["point_size"]))]
+#[command(list_before("background", &["point_size"]))]
 pub struct Render {
     /// Meshes, clouds and grids, which are drawn together. The first may be an expression, and an
     /// option of a field has it traced as one

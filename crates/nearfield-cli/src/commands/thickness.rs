@@ -15,7 +15,7 @@ use crate::report::{Report, count, place};
 #[derive(Args)]
 #[command(allow_negative_numbers = true)]
 #[command(mut_arg("minimum", |flag| flag.help("Exit with status 3 if a wall is thinner than this")))]
-#[command(list_after("method", &["minimum", "require"]))]
+#[command(list_before("samples", &["minimum", "require"]))]
 pub struct Thickness {
     /// A closed mesh
     mesh: PathBuf,
