@@ -52,7 +52,7 @@ class CloudIndex(Index):
 
     def _build(self, points: Any, device: Device, threads: int | None) -> None:
         threads = optional_positive(threads, "threads")
-        self._asked = device, threads
+        self._placement = device, threads
         self._adapter = adapter = adapter_for(points, "points")
         if adapter is not None and adapter.gpu is not None:
             if device in ("auto", "cuda"):

@@ -66,7 +66,7 @@ class MeshIndex(Index):
         threads = optional_positive(threads, "threads")
         arrays = coordinates(vertices, "vertices"), indices(faces, "faces")
         self._index = _nearfield.MeshIndex(*arrays, device, threads)
-        self._asked = device, threads
+        self._placement = device, threads
 
     def distance(
         self, points: PointsLike, sign: Sign = "auto", max_distance: float | None = None

@@ -32,15 +32,15 @@ class Index:
     """What the two indexes have in common. As both are immutable, a copy is the index itself."""
 
     _index: Any
-    _asked: tuple[Device, int | None]
+    _placement: tuple[Device, int | None]
     _adapter: Adapter | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         return {
             "format": FORMAT,
             "arrays": {name: narrowed(array) for name, array in self._index.input().items()},
-            "device": self._asked[0],
-            "threads": self._asked[1],
+            "device": self._placement[0],
+            "threads": self._placement[1],
             "home": None if self._adapter is None else (self._adapter.name, self._adapter.gpu),
         }
 

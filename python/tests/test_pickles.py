@@ -31,7 +31,7 @@ def test_an_index_gives_the_same_answers_after_a_pickle(scan, device, same):
     vertices[:], original = 0, points.copy()
     points[:] = 0
     mesh, cloud = again([mesh, cloud])
-    assert (mesh.device, cloud.device, mesh._asked[1]) == (device, device, 1)
+    assert (mesh.device, cloud.device, mesh._placement[1]) == (device, device, 1)
     same(mesh.closest(original), expected[0])
     same(cloud.nearest(k=3), expected[1])
     assert len(again(nf.CloudIndex([], device))) == 0

@@ -1,6 +1,6 @@
 // Puts points in the order of a Hilbert curve, and builds the BVH over them.
 //
-// As in nearfield-core's `bvh::order`, a cell with more than CROWD points, a crowd, gets a grid of its
+// As in nearfield-core's `bvh::order`, a cell with more than MAX_CELL_POINTS points, a crowd, gets a grid of its
 // own. Each round radix-sorts all the crowds of the round before, by their number and then by their cells.
 
 #include "cloud/radix.cuh"
@@ -136,7 +136,7 @@ extern "C" __global__ void place_members(Round round) {
     u32 number = key >> 3 * round.axis_bits, slot = round.is_first ? member : round.slot(member, number);
     round.order[slot] = round.indices[member];
 
-    u32 low = member + CROWD, high = round.members;
+    u32 low = member + MAX_CELL_POINTS, high = round.members;
     if (low >= high || round.keys[low] != key || (member > 0 && round.keys[member - 1] == key)) return;
     if (round.is_first ? number == 1 : widest(round.crowds[number]) == 0) return;
     while (high - low > 1) {

@@ -108,7 +108,7 @@ __device__ inline bool split_span(const Item* from, Item* to, u32 length, u32 mi
         if (lane < 3) cursors[lane] = lane == 0 ? 0 : lane == 1 ? before : before + own;
         Item corner = extent.corner();
         needs_host = size <= BLURRED * fmaxf(fmaxf(fabsf(corner.x), fabsf(corner.y)), fabsf(corner.z));
-        if (length >= MANY) needs_host |= size > SPECK * bulk_size(from[(length / 32 - 1 | 1) * lane]);
+        if (length >= MIN_PARALLEL_FACES) needs_host |= size > OUTLIER_SPAN * bulk_size(from[(length / 32 - 1 | 1) * lane]);
     }
     __syncthreads();
 

@@ -105,9 +105,9 @@ __device__ inline bool add_cluster(const Group& group, Vec3 point, double strict
     double zeroth = dot(load(group.angle_zeroth), unit), mixed = dot(load(group.normal_depth), unit) * 2.0;
     square += (group.depth_second[lane] * by_distance - mixed) * by_distance;
     double mean = zeroth - area * group.depth_first[lane] * by_distance;
-    double doubt = fabs(area * sqrt(fabs(square) + SQUARE_ROUNDING) - fabs(mean));
+    double uncertainty = fabs(area * sqrt(fabs(square) + SQUARE_ROUNDING) - fabs(mean));
     double excess = group.cone[lane] + group.depth[lane] * by_distance - fabs(dot(load(group.axis), unit));
-    double backs = excess > 0.0 ? doubt * 0.5 * distance * by_gap_cube : 0.0;
+    double backs = excess > 0.0 ? uncertainty * 0.5 * distance * by_gap_cube : 0.0;
     if (!(backs <= size * (EDGE_ON * strictness))) return false;
 
     sums.angle += fabs(zeroth + (first + second * by_distance) * by_distance) * by_square + backs;
@@ -126,7 +126,7 @@ extern "C" __global__ void sum_by_bvh(const Pack* packs, const Group* groups, u3
     double strictness = tolerance * 0.5;
     for (u32 tries = 0;; strictness = ++tries == TRIES ? -1.0 : strictness * 0.25) {
         Sums sums, errors;
-        u32 waiting[MAX_WAITING], height = 1;
+        u32 waiting[STACK_SIZE], height = 1;
         waiting[0] = root;
         while (height > 0) {
             const Group& group = groups[waiting[--height]];

@@ -14,7 +14,7 @@ struct View {
 };
 
 struct BallSize {
-    double radius, least_pixels, most_pixels;
+    double radius, min_pixels, max_pixels;
 };
 
 // The twin of `splat_point`.
@@ -25,7 +25,7 @@ extern "C" __global__ void splat(View view, BallSize size, const Vec3* points, u
     double depth = dot(offset, view.forward), pixel = view.pixel_at(depth);
     if (!(is_within(points[index], LARGEST_COORDINATE) && depth > 0.0 && pixel > 0.0)) return;
     double x = dot(offset, view.right) / pixel, y = dot(offset, view.down) / pixel;
-    double radius = fmax(fmin(size.radius / pixel, size.most_pixels), size.least_pixels);
+    double radius = fmax(fmin(size.radius / pixel, size.max_pixels), size.min_pixels);
     auto first = [&](double middle) { return __double2uint_rz(middle - radius); };
     auto end = [&](double middle, u32 length) { return min(__double2uint_rz(middle + radius + 1.5), length); };
     for (u32 row = first(y - view.top); row < end(y - view.top, view.height); row++) {
@@ -51,7 +51,7 @@ struct Target {
     double level, polarity;
 };
 
-struct Course {
+struct TracePlan {
     Target target;
     const double* depths;
     const u64* live;
@@ -81,8 +81,8 @@ struct Ray {
     Vec3 normal;
     double fall, bend, own_jump, right_jump;
 
-    __device__ bool start(const Course& course) {
-        const Target& target = course.target;
+    __device__ bool start(const TracePlan& plan) {
+        const Target& target = plan.target;
         Vec3 origin = target.view.origin(column, row), way = target.view.step(column, row);
         entry = 0.0, exit = INFINITY_F64, normal = target.view.forward * -1.0;
 #pragma unroll
@@ -97,25 +97,25 @@ struct Ray {
         }
         outer = inner = {NAN_F64, NAN_F64};
         u32 first = 0;
-        for (u32 end = course.depth_count; end - first > 1;) {
+        for (u32 end = plan.depth_count; end - first > 1;) {
             u32 middle = (first + end) / 2;
-            (course.depths[middle] <= entry ? first : end) = middle;
+            (plan.depths[middle] <= entry ? first : end) = middle;
         }
-        return entry < exit && sample_from(course, first);
+        return entry < exit && sample_from(plan, first);
     }
 
-    __device__ bool sample_from(const Course& course, u32 from) {
-        const u64* live = course.live + (size_t)(row / TILE * course.tiles_across + column / TILE) * course.tile_words;
+    __device__ bool sample_from(const TracePlan& plan, u32 from) {
+        const u64* live = plan.live + (size_t)(row / TILE * plan.tiles_across + column / TILE) * plan.tile_words;
         u32 word = from / SLAB / 64, slab = from / SLAB % 64;
-        u64 bits = word < course.tile_words ? live[word] >> slab << slab : 0;
+        u64 bits = word < plan.tile_words ? live[word] >> slab << slab : 0;
         while (bits == 0) {
-            if (++word >= course.tile_words) return false;
+            if (++word >= plan.tile_words) return false;
             bits = live[word];
         }
         phase = SAMPLING, step = max(from, (word * 64 + __ffsll(bits) - 1) * SLAB);
         if (step != from) outer = {NAN_F64, NAN_F64};
-        depth = fmin(fmax(course.depths[step], entry), exit);
-        return step == 0 || course.depths[step - 1] < exit;
+        depth = fmin(fmax(plan.depths[step], entry), exit);
+        return step == 0 || plan.depths[step - 1] < exit;
     }
 
     __device__ Vec3 on_ray(const Target& target, u32 which, double at) const {
@@ -134,9 +134,9 @@ struct Ray {
     }
 
     // Whether the ray goes on. One that has met something writes `hit`.
-    __device__ bool advance(const Course& course, double value, Hit& hit) {
-        value = (value - course.target.level) * course.target.polarity;
-        if (phase >= BISECTING) return bisect(course.target, value, hit);
+    __device__ bool advance(const TracePlan& plan, double value, Hit& hit) {
+        value = (value - plan.target.level) * plan.target.polarity;
+        if (phase >= BISECTING) return bisect(plan.target, value, hit);
         if (phase >= SLOPING) return slope(value, hit);
         if (value < 0.0) {
             if (phase == SAMPLING && isnan(outer.depth)) {
@@ -147,7 +147,7 @@ struct Ray {
         } else if (phase >= REFINING) {
             outer = {depth, value};
         } else {
-            return (phase + 1 < REFINING && probe(course, value)) || sample_from(course, step + 1);
+            return (phase + 1 < REFINING && probe(plan, value)) || sample_from(plan, step + 1);
         }
         phase = max(phase + 1, (u32)REFINING);
         double left = outer.value - inner.value, share = outer.value / left;
@@ -188,12 +188,12 @@ struct Ray {
         return true;
     }
 
-    __device__ bool probe(const Course& course, double value) {
+    __device__ bool probe(const TracePlan& plan, double value) {
         if (phase == SAMPLING) inner = outer, outer = {depth, value};
         Reading before = inner;
         inner = {depth, value};
         double ahead = (depth - before.depth) * (value / (before.value - value) + OVERSHOOT);
-        double next = step + 1 < course.depth_count ? fmin(course.depths[step + 1], exit) : exit;
+        double next = step + 1 < plan.depth_count ? fmin(plan.depths[step + 1], exit) : exit;
         bool is_due = before.value > value && depth + ahead < next;
         if (is_due) phase++, depth += ahead;
         return is_due;
@@ -213,23 +213,23 @@ struct Wave {
 };
 
 // Threads go tile by tile, so that neighbours in a wave lie close together.
-extern "C" __global__ void start_rays(Course course, Ray* rays, Hit* hits, Wave wave) {
+extern "C" __global__ void start_rays(TracePlan plan, Ray* rays, Hit* hits, Wave wave) {
     u32 tile = thread_index() / (TILE * TILE), within = thread_index() % (TILE * TILE);
-    Ray ray = {tile % course.tiles_across * TILE + within % TILE, tile / course.tiles_across * TILE + within / TILE};
-    if (ray.column >= course.target.view.width || ray.row >= course.target.view.height) return;
-    u32 pixel = ray.row * course.target.view.width + ray.column;
+    Ray ray = {tile % plan.tiles_across * TILE + within % TILE, tile / plan.tiles_across * TILE + within / TILE};
+    if (ray.column >= plan.target.view.width || ray.row >= plan.target.view.height) return;
+    u32 pixel = ray.row * plan.target.view.width + ray.column;
     hits[pixel] = {NAN_F64, {0.0, 0.0, 0.0}};
-    if (!ray.start(course)) return;
+    if (!ray.start(plan)) return;
     rays[pixel] = ray;
-    wave.join(pixel, ray.point(course.target));
+    wave.join(pixel, ray.point(plan.target));
 }
 
-extern "C" __global__ void advance_rays(Course course, Ray* rays, Hit* hits, const u32* pixels, const double* values,
+extern "C" __global__ void advance_rays(TracePlan plan, Ray* rays, Hit* hits, const u32* pixels, const double* values,
                                         u32 count, Wave wave) {
     if (thread_index() >= count) return;
     u32 pixel = pixels[thread_index()];
     Ray ray = rays[pixel];
-    if (!ray.advance(course, values[thread_index()], hits[pixel])) return;
+    if (!ray.advance(plan, values[thread_index()], hits[pixel])) return;
     rays[pixel] = ray;
-    wave.join(pixel, ray.point(course.target));
+    wave.join(pixel, ray.point(plan.target));
 }

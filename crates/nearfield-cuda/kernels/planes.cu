@@ -1,5 +1,4 @@
-// Normals by PCA, and distances to local planes: twins of the `nearfield` crate's index/cloud/normals.rs
-// and distance.rs.
+// Normals by PCA, and distances to local planes: the twin of the `nearfield` crate's index/cloud/planes.rs.
 
 #include "vector.cuh"
 

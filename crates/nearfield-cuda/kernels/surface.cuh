@@ -86,7 +86,7 @@ __device__ inline u32 verdict(const Surface& surface, u32 method, Vec3 point, u3
     if (method == SIGN_NORMAL) return behind;
 
     const u32 reach = __float_as_uint(__double2float_rn(closest.distance * surface.local_scale)) >> 16;
-    const bool doubtful = side.flags & DOUBTFUL << closest.feature || reach >= side.solid_reach;
+    const bool doubtful = side.flags & UNRELIABLE << closest.feature || reach >= side.solid_reach;
     const bool ragged = side.flags & RAGGED << closest.feature || reach >= side.sheet_reach;
     if (!doubtful && !ragged) return (side.flags & FRONT_INSIDE << behind) != 0;
     if (!doubtful && side.flags & FRONT_INSIDE) return IS_NEGATIVE;

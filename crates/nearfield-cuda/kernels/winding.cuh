@@ -18,7 +18,7 @@ __device__ inline float entry(const Place& place, const Lane& lane, float3 slope
     float margin = RAY_MARGIN * (fabsf(at.x) + fabsf(at.y) + fabsf(at.z)) + place.slack + blur;
     float first = 0.0f, last = INFINITY_F32;
     auto clip = [&](float start, float slope, float centre, float size) {
-        float by_slope = reciprocal(fmaxf(fabsf(slope), LEVEL));
+        float by_slope = reciprocal(fmaxf(fabsf(slope), MIN_RAY_SLOPE));
         float passes = (centre - start) * copysignf(by_slope, slope), stay = (size + margin) * by_slope;
         first = fmaxf(first, passes - stay);
         last = fminf(last, passes + stay);

@@ -5,17 +5,17 @@ use std::f64::consts::{FRAC_2_PI, FRAC_PI_2, LOG2_E, PI, SQRT_2};
 use nearfield_core::backend::NO_FACE;
 use nearfield_core::backend::histogram::{FINE_BITS, HISTOGRAM_TILE, PAGE, PAGES};
 use nearfield_core::backend::icp::{FIT_COLUMNS, FIT_GROUP, FIT_TILE};
-use nearfield_core::bvh::mesh::local::{FARTHEST, GROWTH, LEVEL, RAY_MARGIN, UNBOUNDED};
-use nearfield_core::bvh::mesh::split::{BLURRED, MANY, SPECK};
+use nearfield_core::bvh::mesh::local::{FARTHEST, GROWTH, MIN_RAY_SLOPE, RAY_MARGIN, UNBOUNDED};
+use nearfield_core::bvh::mesh::split::{BLURRED, MIN_PARALLEL_FACES, OUTLIER_SPAN};
 use nearfield_core::bvh::mesh::{MAX_LEVELS, NO_LINK, WIDTH};
 use nearfield_core::bvh::order::hilbert::{ENTRIES, TURNS};
-use nearfield_core::bvh::order::{CROWD, Grid};
+use nearfield_core::bvh::order::{Grid, MAX_CELL_POINTS};
 use nearfield_core::cloud::probe::{BALL_SUMS, CYLINDER_SUMS, MIN_SLOPE, PROBE_MARGIN, ROUNDER};
 use nearfield_core::cloud::{NO_POINT, margin};
 use nearfield_core::field::expression::{MAX_DEPTH, Op, SNAP_REACH};
 use nearfield_core::field::grid::SIDE;
 use nearfield_core::field::marching_cubes::CLEARANCE;
-use nearfield_core::field::mls::{EDGE_ON, LANES, MAX_WAITING, PACK_LINK, SQUARE_ROUNDING, TRIES};
+use nearfield_core::field::mls::{EDGE_ON, LANES, PACK_LINK, SQUARE_ROUNDING, STACK_SIZE, TRIES};
 use nearfield_core::geometry::elementary::{ARCTANGENTS, LARGEST_ANGLE, LN_2, QUARTER_TURN};
 use nearfield_core::geometry::{
     FACE, FIRST_EDGE, LARGEST_COORDINATE, LARGEST_FLOAT32_BLUR, LARGEST_TILT, SHORTEST_LENGTH,
@@ -24,7 +24,7 @@ use nearfield_core::geometry::{
 use nearfield_core::mesh::sign::{Links, ROOM_LEVEL, SignMethod, flag};
 use nearfield_core::mesh::winding::curtain::{NUDGE, RESCALE_STEPS, RUNS, SNAP};
 use nearfield_core::mesh::winding::patches::{
-    MAX_WAITING as MAX_WAITING_PATCHES, PACK as PATCH_PACK,
+    PACK as PATCH_PACK, STACK_SIZE as MAX_WAITING_PATCHES,
 };
 use nearfield_core::mesh::winding::{
     FIRST_ALLOWANCE, MIN_ALLOWANCE, ROUNDING as WINDING_ROUNDING, SOLIDS,
@@ -68,9 +68,9 @@ pub fn kernel_constants() -> Vec<String> {
             [$(format!(concat!("-D{}=(", $format, ")"), stringify!($name), $name)),*]
         };
     }
-    use flag::{DOUBTFUL, ENCLOSES, FRONT_INSIDE, RAGGED, SHEET};
+    use flag::{ENCLOSES, FRONT_INSIDE, RAGGED, SHEET, UNRELIABLE};
     const OWN_NORMAL: u32 = Links::OWN_NORMAL;
-    const NEIGHBOR: u32 = Links::NEIGHBOUR;
+    const NEIGHBOR: u32 = Links::NEIGHBOR;
     const SIGN_UNSIGNED: u32 = SignMethod::Unsigned as u32;
     const SIGN_NORMAL: u32 = SignMethod::Normal as u32;
     const SIGN_WINDING: u32 = SignMethod::Winding as u32;
@@ -86,20 +86,20 @@ pub fn kernel_constants() -> Vec<String> {
         &defined!("{}": WIDTH, MAX_LEVELS, RUNS, RESCALE_STEPS, AXIS_BITS)[..],
         &defined!("{}": TEAM, KEPT_KEYS, LIST_LENGTH, CELLS, CELLS_PER_THREAD),
         &defined!("{}u": FACE, FIRST_EDGE, NO_FACE, NO_LINK, OWN_NORMAL),
-        &defined!("{}u": DOUBTFUL, RAGGED, FRONT_INSIDE, SHEET, ENCLOSES),
+        &defined!("{}u": UNRELIABLE, RAGGED, FRONT_INSIDE, SHEET, ENCLOSES),
         &defined!("{}u": SOLIDS, PATCH_PACK, MAX_WAITING_PATCHES),
         &defined!("{:e}": FIRST_ALLOWANCE, MIN_ALLOWANCE, WINDING_ROUNDING, ROOM_LEVEL),
         &defined!("{}u": SIGN_UNSIGNED, SIGN_NORMAL, SIGN_WINDING),
         &defined!("{:e}": LARGEST_COORDINATE, SHORTEST_LENGTH, STRETCH, FARTHEST, SNAP, NUDGE),
-        &defined!("{:e}f": GROWTH, LEVEL, RAY_MARGIN),
-        &defined!("{}": CROWD, SORT_TILE, MEMBERS_PER_THREAD, CLOUD_LEVELS, SHARED_ENTRIES),
+        &defined!("{:e}f": GROWTH, MIN_RAY_SLOPE, RAY_MARGIN),
+        &defined!("{}": MAX_CELL_POINTS, SORT_TILE, MEMBERS_PER_THREAD, CLOUD_LEVELS, SHARED_ENTRIES),
         &defined!("{}ll": NO_POINT),
         &defined!("{}u": ENTRIES, TURNS),
         &defined!("{:e}": CLOUD_FARTHEST),
         &defined!("{:e}f": CLOUD_GROWTH, CLOUD_SLACK, CLOUD_FLOOR),
         &defined!("{:e}": PI, FRAC_PI_2, FRAC_2_PI, LOG2_E, SQRT_2, LARGEST_ANGLE, LN_2_HIGH, LN_2_LOW),
         &defined!("{:e}": QUARTER_TURN_0, QUARTER_TURN_1, QUARTER_TURN_2, ATAN_1, ATAN_2, ATAN_3, ATAN_4),
-        &defined!("{}u": MAX_DEPTH, LANES, MAX_WAITING, PACK_LINK, TRIES, SIDE, TILE, SLAB, REFINEMENTS),
+        &defined!("{}u": MAX_DEPTH, LANES, STACK_SIZE, PACK_LINK, TRIES, SIDE, TILE, SLAB, REFINEMENTS),
         &defined!("{:e}": CLEARANCE, OVERSHOOT, EDGE_ON, SQUARE_ROUNDING),
         &defined!("{:e}": ASIDE, CLOSE_ASIDE, BEND, JUMP_REACH, SNAP_REACH),
         &defined!("{:e}f": UNBOUNDED),
@@ -108,8 +108,8 @@ pub fn kernel_constants() -> Vec<String> {
         &defined!("{}u": FINE_BITS, PAGE, PAGES, HISTOGRAM_TILE, HISTOGRAM_BLOCK, MAX_SLOTS),
         &defined!("{:e}": ROUNDER, PROBE_MARGIN, MIN_SLOPE),
         &defined!("{:e}": LARGEST_TILT, LARGEST_FLOAT32_BLUR),
-        &defined!("{}u": SCAN_TILE, MANY, NEIGHBOR),
-        &defined!("{:e}f": BLURRED, SPECK),
+        &defined!("{}u": SCAN_TILE, MIN_PARALLEL_FACES, NEIGHBOR),
+        &defined!("{:e}f": BLURRED, OUTLIER_SPAN),
         &Op::ALL.map(|op| format!("-DOP_{op:?}={}", op as u64)),
     ]
     .concat()

@@ -12,7 +12,7 @@ use pyo3::types::PyDict;
 use crate::arrays::{PointArray, counts, fields, rows};
 use crate::gpu::{Answer, Given, allocate, nth};
 use crate::index_options;
-use crate::signals::attend;
+use crate::signals::interruptible;
 
 /// The given points, or else the cloud's own.
 fn queries_of<'a>(arrays: &'a [PointArray<'_>], exclude_self: bool) -> PyResult<Queries<'a>> {
@@ -48,7 +48,7 @@ impl PyCloudIndex {
             }
             Given::Host(arrays) => {
                 let points = nth(&arrays, 0)?.view()?;
-                attend(py, || CloudIndex::with_options(points, options))
+                interruptible(py, || CloudIndex::with_options(points, options))
             }
         }
         .map(Self)
@@ -71,7 +71,7 @@ impl PyCloudIndex {
             }
             Given::Host(arrays) => {
                 let queries = queries_of(&arrays, exclude_self)?;
-                let found = attend(py, || self.0.nearest(queries, k, radius))?;
+                let found = interruptible(py, || self.0.nearest(queries, k, radius))?;
                 let shape = [found.count.len(), k];
                 Ok(fields!(py,
                     distance: found.distance.into_pyarray(py).reshape(shape)?,
@@ -104,7 +104,7 @@ impl PyCloudIndex {
             }
             Given::Host(arrays) => {
                 let queries = queries_of(&arrays, exclude_self)?;
-                let found = attend(py, || self.0.within(queries, radius))?;
+                let found = interruptible(py, || self.0.within(queries, radius))?;
                 Ok(fields!(py,
                     offsets: counts(py, found.offsets),
                     index: found.index.into_pyarray(py),
@@ -128,7 +128,8 @@ impl PyCloudIndex {
             }),
             Given::Host(arrays) => {
                 let queries = queries_of(&arrays, exclude_self)?;
-                Ok(counts(py, attend(py, || self.0.count_within(queries, radius))?).into_any())
+                Ok(counts(py, interruptible(py, || self.0.count_within(queries, radius))?)
+                    .into_any())
             }
         }
     }
@@ -150,7 +151,7 @@ impl PyCloudIndex {
             }),
             Given::Host(arrays) => {
                 let queries = queries_of(&arrays, false)?;
-                Ok(rows(py, attend(py, || self.0.normals(queries, options))?)?.into_any())
+                Ok(rows(py, interruptible(py, || self.0.normals(queries, options))?)?.into_any())
             }
         }
     }
@@ -168,13 +169,15 @@ impl PyCloudIndex {
                 .single(&[gpu.rows], |at, out| self.0.distance_on_gpu(at.points(0), options, out)),
             Given::Host(arrays) => {
                 let points = nth(&arrays, 0)?.view()?;
-                Ok(attend(py, || self.0.distance(points, options))?.into_pyarray(py).into_any())
+                Ok(interruptible(py, || self.0.distance(points, options))?
+                    .into_pyarray(py)
+                    .into_any())
             }
         }
     }
 
     fn input<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        Ok(fields!(py, points: rows(py, attend(py, || self.0.to_points())?)?))
+        Ok(fields!(py, points: rows(py, interruptible(py, || self.0.to_points())?)?))
     }
 
     fn __len__(&self) -> usize {

@@ -56,8 +56,8 @@ impl PyField {
         make: impl FnOnce() -> Result<Arc<dyn Field>, Error> + Send,
     ) -> PyResult<Self> {
         let options = index_options(&device, threads)?;
-        let field = signals::attend(py, make)?;
-        let sampler = signals::attend(py, || Sampler::shared(field.clone(), options))?;
+        let field = signals::interruptible(py, make)?;
+        let sampler = signals::interruptible(py, || Sampler::shared(field.clone(), options))?;
         Ok(Self { field, sampler, options, stored: None })
     }
 
@@ -67,7 +67,7 @@ impl PyField {
         py: Python<'_>,
         work: impl FnOnce(&Sampler) -> Result<R, Error> + Send,
     ) -> PyResult<R> {
-        signals::attend(py, || work(&self.sampler))
+        signals::interruptible(py, || work(&self.sampler))
     }
 
     /// The box that is named, or else the one around the surface.

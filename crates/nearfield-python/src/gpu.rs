@@ -16,7 +16,7 @@ use pyo3::{create_exception, intern};
 use crate::arrays::PointArray;
 use crate::dlpack::{self, Capsule};
 use crate::raise;
-use crate::signals::attend;
+use crate::signals::interruptible;
 
 create_exception!(nearfield._nearfield, GpuMemoryError, PyMemoryError);
 
@@ -159,7 +159,7 @@ impl<'py> Call<'py> {
     ) -> PyResult<R> {
         let points = self.capsules.iter().map(dlpack::points).collect::<PyResult<_>>()?;
         let inputs = Inputs { gpu: self.gpu, points };
-        attend(self.results.py(), || Ok(work(&inputs)))?.map_err(raise_for_arrays)
+        interruptible(self.results.py(), || Ok(work(&inputs)))?.map_err(raise_for_arrays)
     }
 
     /// The same for work that fills the results, which it gives by name.

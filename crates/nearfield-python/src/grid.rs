@@ -13,7 +13,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::arrays::{fields, index_rows, rows};
-use crate::signals::attend;
+use crate::signals::interruptible;
 use crate::{index_options, raise};
 
 /// The origin, the spacing and the shape.
@@ -54,7 +54,8 @@ pub fn marching_cubes<'py>(
     let values = in_c_order(&values)?;
     let on = index_options(device, threads)?;
     let options = SurfaceOptions::default().level(level).cap(cap);
-    let mesh = attend(py, || nearfield::field::marching_cubes(layout.into(), values, options, on));
+    let mesh =
+        interruptible(py, || nearfield::field::marching_cubes(layout.into(), values, options, on));
     mesh_to_python(py, mesh?)
 }
 
@@ -79,11 +80,11 @@ impl PyGrid {
 
     #[staticmethod]
     fn read(py: Python<'_>, path: PathBuf) -> PyResult<Self> {
-        Ok(Self(attend(py, || Grid::read(path))?.into()))
+        Ok(Self(interruptible(py, || Grid::read(path))?.into()))
     }
 
     fn write(&self, py: Python<'_>, path: PathBuf, overwrite: bool) -> PyResult<()> {
-        attend(py, || self.0.write(path, overwrite))
+        interruptible(py, || self.0.write(path, overwrite))
     }
 
     /// A flat view that cannot be written to.

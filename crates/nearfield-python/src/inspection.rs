@@ -18,7 +18,7 @@ use pyo3::types::PyDict;
 use crate::arrays::{FaceArray, PointArray, fields};
 use crate::cloud::{PyCloudIndex, orientation};
 use crate::mesh::PyMeshIndex;
-use crate::signals::attend;
+use crate::signals::interruptible;
 use crate::{declared, index_options, raise};
 
 type Keywords<'py> = Bound<'py, PyDict>;
@@ -110,7 +110,7 @@ impl<'py> Call<'py> {
         let py = self.keywords.py();
         let index_options = self.index_options()?;
         let Self { report, command, overwrite, .. } = self;
-        let (done, reader_warnings) = attend(py, || {
+        let (done, reader_warnings) = interruptible(py, || {
             let mut pipeline = Pipeline::in_memory(index_options)
                 .overwrite(*overwrite)
                 .report(report.as_deref(), Some(command));

@@ -11,7 +11,7 @@ use pyo3::types::PyDict;
 
 use crate::arrays::{FaceArray, PointArray, fields, index_rows, rows};
 use crate::gpu::{Answer, Given, allocate, nth};
-use crate::signals::attend;
+use crate::signals::interruptible;
 use crate::{index_options, raise};
 
 fn distance_options(sign: &str, max_distance: Option<f64>) -> PyResult<DistanceOptions> {
@@ -37,7 +37,7 @@ impl PyMeshIndex {
         let options = index_options(device, threads)?;
         let vertices = vertices.view()?;
         let faces = faces.to_rows(vertices.len()).map_err(raise)?;
-        attend(py, || {
+        interruptible(py, || {
             let index = MeshIndex::with_options(vertices, &faces, options)?;
             Ok(Self(index.into(), VertexCount(vertices.len())))
         })
@@ -69,7 +69,9 @@ impl PyMeshIndex {
                 .single(&[gpu.rows], |at, out| self.0.distance_on_gpu(at.points(0), options, out)),
             Given::Host(arrays) => {
                 let points = nth(&arrays, 0)?.view()?;
-                Ok(attend(py, || self.0.distance(points, options))?.into_pyarray(py).into_any())
+                Ok(interruptible(py, || self.0.distance(points, options))?
+                    .into_pyarray(py)
+                    .into_any())
             }
         }
     }
@@ -101,7 +103,7 @@ impl PyMeshIndex {
             }
             Given::Host(arrays) => {
                 let points = nth(&arrays, 0)?.view()?;
-                let closest = attend(py, || self.0.closest(points, options))?;
+                let closest = interruptible(py, || self.0.closest(points, options))?;
                 let features: Vec<i8> =
                     closest.feature.into_iter().map(|feature| feature as i8).collect();
                 Ok(fields!(py,
@@ -130,7 +132,8 @@ impl PyMeshIndex {
             }),
             Given::Host(arrays) => {
                 let points = nth(&arrays, 0)?.view()?;
-                let numbers = attend(py, || self.0.winding_number_within(points, tolerance))?;
+                let numbers =
+                    interruptible(py, || self.0.winding_number_within(points, tolerance))?;
                 Ok(numbers.into_pyarray(py).into_any())
             }
         }
@@ -143,7 +146,7 @@ impl PyMeshIndex {
             }
             Given::Host(arrays) => {
                 let points = nth(&arrays, 0)?.view()?;
-                Ok(attend(py, || self.0.contains(points))?.into_pyarray(py).into_any())
+                Ok(interruptible(py, || self.0.contains(points))?.into_pyarray(py).into_any())
             }
         }
     }
@@ -167,7 +170,7 @@ impl PyMeshIndex {
             Given::Host(arrays) => {
                 let origins = nth(&arrays, 0)?.view()?;
                 let directions = nth(&arrays, 1)?.view()?;
-                let hits = attend(py, || self.0.raycast(origins, directions))?;
+                let hits = interruptible(py, || self.0.raycast(origins, directions))?;
                 Ok(fields!(py,
                     distance: hits.distance.into_pyarray(py),
                     point: rows(py, hits.point)?,
@@ -181,7 +184,7 @@ impl PyMeshIndex {
     }
 
     fn description<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        let mesh = attend(py, || Ok(self.0.description()))?;
+        let mesh = interruptible(py, || Ok(self.0.description()))?;
         Ok(fields!(py,
             triangles: mesh.triangles,
             distinct_vertices: mesh.distinct_vertices,
@@ -210,7 +213,7 @@ impl PyMeshIndex {
     }
 
     fn is_closed(&self, py: Python<'_>) -> PyResult<bool> {
-        attend(py, || Ok(self.0.outline().closed))
+        interruptible(py, || Ok(self.0.outline().closed))
     }
 
     fn bounds(&self) -> [[f64; 3]; 2] {
@@ -218,15 +221,15 @@ impl PyMeshIndex {
     }
 
     fn sign_rule(&self, py: Python<'_>, sign: &str) -> PyResult<&'static str> {
-        attend(py, || Ok(self.0.sign_rule(sign.parse()?).name()))
+        interruptible(py, || Ok(self.0.sign_rule(sign.parse()?).name()))
     }
 
     fn sign_summary(&self, py: Python<'_>, sign: &str) -> PyResult<String> {
-        attend(py, || Ok(self.0.sign_summary(sign.parse()?)))
+        interruptible(py, || Ok(self.0.sign_summary(sign.parse()?)))
     }
 
     fn warnings(&self, py: Python<'_>, sign: &str) -> PyResult<Vec<String>> {
-        attend(py, || Ok(self.0.warnings(sign.parse()?)))
+        interruptible(py, || Ok(self.0.warnings(sign.parse()?)))
     }
 
     fn device(&self) -> &'static str {
@@ -252,7 +255,7 @@ pub fn insert_points<'py>(
         InsertOptions::default().snap(snap).index_options(index_options(device, threads)?);
     let (vertices, points) = (vertices.view()?, points.view()?);
     let faces = faces.to_rows(vertices.len()).map_err(raise)?;
-    let mesh = attend(py, || nearfield::insert_points(vertices, &faces, points, options))?;
+    let mesh = interruptible(py, || nearfield::insert_points(vertices, &faces, points, options))?;
     Ok(fields!(py,
         vertices: rows(py, mesh.vertices)?,
         faces: index_rows(py, &mesh.faces)?,

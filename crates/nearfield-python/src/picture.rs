@@ -135,7 +135,7 @@ pub fn render(
 ) -> PyResult<(PyPicture, Vec<String>)> {
     let job = job(settings)?;
     let scene = Scene::new(layers.iter().map(|layer| layer.get().0.clone()));
-    let (picture, report) = signals::attend(py, || job.draw(scene, nearfield::unobserved))?;
+    let (picture, report) = signals::interruptible(py, || job.draw(scene, nearfield::unobserved))?;
     Ok((PyPicture(picture), report.warnings))
 }
 

@@ -30,7 +30,7 @@ fn is_main_thread(py: Python<'_>) -> PyResult<bool> {
 }
 
 /// Does work without the GIL. A signal cancels it on the main thread, where Python handles them.
-pub fn attend<R: Send>(
+pub fn interruptible<R: Send>(
     py: Python<'_>,
     work: impl FnOnce() -> Result<R, Error> + Send,
 ) -> PyResult<R> {

@@ -13,7 +13,7 @@ use pyo3::types::PyDict;
 
 use crate::arrays::{fields, index_rows, rows};
 use crate::inspection::Given;
-use crate::signals::attend;
+use crate::signals::interruptible;
 use crate::{declared, raise};
 
 /// Reads a reference as a task would: its `points` or `vertices` and `faces`, its coordinate system,
@@ -24,7 +24,7 @@ pub fn read_reference<'py>(
     reference: Given<'py>,
 ) -> PyResult<(Bound<'py, PyDict>, Option<String>, Vec<String>)> {
     let input = reference.input()?;
-    let (shape, warnings) = attend(py, || {
+    let (shape, warnings) = interruptible(py, || {
         let mut pipeline = Pipeline::default();
         Ok((pipeline.load(&input)?, pipeline.reader_warnings().to_vec()))
     })?;
@@ -47,7 +47,7 @@ pub fn check_tiles(
     let Some(reference) = reference else { return options.check().map_err(raise) };
     let reference = reference.input()?;
     let try_one_point = |extras: &[ExtraField]| {
-        attend(py, || {
+        interruptible(py, || {
             Pipeline::default().run(unobserved, |pipeline| {
                 let point = Input::points(&[[0.0; 3]]);
                 front_end::distance(pipeline, point, reference.clone(), &options, None, extras)
@@ -89,7 +89,8 @@ pub fn measure_tile<'py>(
         None => front_end::distance(pipeline, tile, reference, &options, Some(&output), &extras),
     };
     let index_options = IndexOptions::default().device(Device::Cpu).threads(threads);
-    let done =
-        attend(keywords.py(), || Pipeline::for_files(index_options, false).run(unobserved, task))?;
+    let done = interruptible(keywords.py(), || {
+        Pipeline::for_files(index_options, false).run(unobserved, task)
+    })?;
     declared::result(keywords.py(), done.summary)
 }

@@ -69,11 +69,11 @@ const MAX_STEPS: f64 = 8.0;
 
 /// The multiples of 1, 2 or 5 times a power of ten. Labels have the digits that tell them apart.
 pub fn ticks([low, high]: [f64; 2]) -> Vec<(f64, String)> {
-    let least_step = high / MAX_STEPS - low / MAX_STEPS;
-    let power = least_step.log10().floor().clamp(-307.0, 307.0) as i32;
+    let min_step = high / MAX_STEPS - low / MAX_STEPS;
+    let power = min_step.log10().floor().clamp(-307.0, 307.0) as i32;
     let (step, power) = [(1.0, power), (2.0, power), (5.0, power)]
         .into_iter()
-        .find(|&(factor, _)| factor * 10f64.powi(power) >= least_step)
+        .find(|&(factor, _)| factor * 10f64.powi(power) >= min_step)
         .unwrap_or((1.0, power + 1));
     let step = step * 10f64.powi(power);
     let leading = low.abs().max(high.abs()).log10().floor().max(f64::from(power)) as i32;

@@ -7,7 +7,7 @@ use ash::vk::{
 };
 use bytemuck::{Pod, Zeroable};
 use nearfield_core::geometry::{Bounds, Vec3};
-use rayon::prelude::*;
+use nearfield_core::runtime::parallel::*;
 
 use crate::context::{Buffer, Commands, Context, Place};
 use crate::driver::{self, Failure};

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use bytemuck::{Pod, Zeroable};
 use nearfield_core::runtime::cancel::checkpoint;
-use rayon::prelude::*;
+use nearfield_core::runtime::parallel::*;
 
 use crate::context::{Buffer, Place, Shape};
 use crate::driver::Failure;
@@ -74,7 +74,7 @@ pub fn distinct<'a>(items: &[u32], scratch: &'a mut Vec<u32>) -> &'a [u32] {
 /// A batch of rays: their structures and segments, and how the host settles their lists.
 pub trait Tracing: Sync {
     /// What is known of a ray.
-    type Ray: Sync;
+    type Ray: Send + Sync;
     /// What is left to do for a ray whose list proves no answer.
     type Rest: Send;
     /// Memory that a thread reuses from ray to ray.

@@ -66,7 +66,7 @@ def as_shape(given: Any, name: str, device: Device) -> Input:
 
 
 def _as_index(index: MeshIndex | CloudIndex, name: str, device: Device) -> Input:
-    own = index._asked[0]
+    own = index._placement[0]
     if device not in ("auto", own):
         raise ValueError(f"{name} is an index for the device {own!r}, not {device!r}")
     return Input(index._index)

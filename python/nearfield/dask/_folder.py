@@ -168,7 +168,7 @@ def _tasks(
 def _against_index(entry: Entry, shared: Shared, settings: dict[str, Any]) -> Summary | str:
     slot = shared.built()
     assert slot.index is not None
-    threads = slot.index._asked[1]
+    threads = slot.index._placement[1]
     return _measure(entry, shared.input(), settings, threads, None, slot.reader_warnings)
 
 

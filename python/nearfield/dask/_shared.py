@@ -68,7 +68,7 @@ class Shared:
     def __init__(self, source: Any) -> None:
         self.path = Path(source).absolute() if isinstance(source, str | os.PathLike) else None
         self._arrays: dict[str, Any] = {}
-        self._asked: tuple[Any, int | None] = getattr(source, "_asked", ("auto", None))
+        self._placement: tuple[Any, int | None] = getattr(source, "_placement", ("auto", None))
         self._crs = source.crs if isinstance(source, Mesh | Cloud) else None
         if self.path is not None and self.path.is_dir():
             raise ValueError(f"{self.path} is a folder; give it as TiledCloud(folder)")
@@ -83,7 +83,7 @@ class Shared:
                 for array in self._arrays.values()
                 for start in range(0, len(array), 1 << 16)
             )
-        self._token = f"nearfield-index-{dask.base.tokenize(self.digest, self._asked, self._crs)}"
+        self._token = f"nearfield-index-{dask.base.tokenize(self.digest, self._placement, self._crs)}"
         self._slot: Slot | None = None
         if isinstance(source, MeshIndex | CloudIndex):
             self._slot = _SLOTS.get(self._token, keep=False)
@@ -115,7 +115,7 @@ class Shared:
         arrays, crs, reader_warnings = shape
         for message in reader_warnings:
             warn_caller(message, FileWarning)
-        device, threads = self._asked
+        device, threads = self._placement
         kind = MeshIndex if "faces" in arrays else CloudIndex
         index = kind(**arrays, device=device, threads=threads or worker_threads())
         return index, crs, reader_warnings

@@ -15,7 +15,7 @@ from ._base import Field, placement
 def _inherited(
     index: MeshIndex | CloudIndex, device: Device | None, threads: int | None
 ) -> tuple[Device, int | None]:
-    own_device, own_threads = index._asked
+    own_device, own_threads = index._placement
     return placement(
         own_device if device is None else device, own_threads if threads is None else threads
     )

@@ -39,7 +39,7 @@ impl BruteForce {
     }
 
     fn nearest_to(&self, point: Vec3, search: Search) -> Option<(f64, u32)> {
-        let per_face = self.surface.triangles.iter().map(|face| face.foot(point)).zip(0..);
+        let per_face = self.surface.triangles.iter().map(|face| face.closest(point)).zip(0..);
         // Of equal elements, `min_by` keeps the first.
         let (closest, face) = per_face.min_by(|a, b| a.0.distance.total_cmp(&b.0.distance))?;
         (closest.distance <= search.max_distance).then(|| {

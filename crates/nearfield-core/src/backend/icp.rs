@@ -98,7 +98,7 @@ impl<'a> HostFit<'a> {
                 let normals = surface.normals();
                 let pair = |(&point, &face): (&Vec3, &u32)| {
                     let triangle = surface.triangles.get(face as usize)?;
-                    let closest = triangle.foot(point);
+                    let closest = triangle.closest(point);
                     let normal = normals.of_feature(&surface.triangles, face, closest.feature);
                     let residual = 0.5 * normal.dot(triangle.offset(point, closest.feature));
                     (!normals.is_on_boundary(face, closest.feature) && normal.length_sq() > 0.0)

@@ -11,7 +11,7 @@ use crate::field::grid::Lattice;
 use crate::geometry::Vec3;
 use crate::geometry::points::Points;
 use crate::mesh::sign::SignMethod;
-use crate::picture::trace::{Course, Hit};
+use crate::picture::trace::{Hit, TracePlan};
 
 /// The face of a query that found nothing.
 pub const NO_FACE: u32 = u32::MAX;
@@ -117,7 +117,7 @@ pub trait FieldBackend: Send + Sync {
     fn planes(&self, lattice: &Lattice, first: u32, values: &mut [f64]) -> Result<(), DeviceError>;
 
     /// The first hit of each pixel's ray.
-    fn trace(&self, course: &Course) -> Result<Vec<Hit>, DeviceError>;
+    fn trace(&self, plan: &TracePlan) -> Result<Vec<Hit>, DeviceError>;
 }
 
 /// Sums over each query's neighbours in a cloud. A query that is not finite gets zeros.

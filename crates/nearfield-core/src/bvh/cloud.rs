@@ -137,7 +137,7 @@ pub struct Bvh {
 impl Bvh {
     pub fn new(points: Points<'_>) -> Self {
         let line = Line::through(points);
-        let Order { indices, finite, heaps: duplicates } = Order::new(points, line);
+        let Order { indices, finite, duplicates } = Order::new(points, line);
         let mut copies =
             vec![0; if duplicates.is_empty() { 0 } else { finite.next_multiple_of(WIDTH) }];
         for run in duplicates {

@@ -109,7 +109,7 @@ impl RayBvh {
         };
 
         let mut faces: Vec<u32> = (0..surface.triangles.len() as u32).collect();
-        faces.retain(|&face| surface.heaped_copies.get(face as usize) != Some(&true));
+        faces.retain(|&face| surface.is_duplicate.get(face as usize) != Some(&true));
         let mut items = collect_large(faces.par_iter().with_checkpoints().map(|&face| {
             let bounds = Bounds::around(corners(face));
             let widened = |corner: Vec3, by: f32| {

@@ -26,7 +26,7 @@ use crate::geometry::Vec3;
 use crate::geometry::points::Points;
 use crate::mesh::surface::{Need, Surface};
 use crate::mesh::winding::{Question, SOLIDS};
-use crate::picture::trace::{Course, Hit};
+use crate::picture::trace::{Hit, TracePlan};
 use crate::runtime::memory::large_zeroed;
 use crate::runtime::parallel::*;
 use crate::runtime::threads::Threads;
@@ -173,7 +173,7 @@ impl FieldBackend for CpuField {
         })
     }
 
-    fn trace(&self, course: &Course) -> Result<Vec<Hit>, DeviceError> {
-        self.threads.run(|| course.follow(&*self.field))
+    fn trace(&self, plan: &TracePlan) -> Result<Vec<Hit>, DeviceError> {
+        self.threads.run(|| plan.follow(&*self.field))
     }
 }

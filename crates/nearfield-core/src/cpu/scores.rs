@@ -3,7 +3,7 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x16, mask32x16, u32x16};
 
-use crate::bvh::mesh::local::{LEVEL, LocalPoint, RAY_MARGIN};
+use crate::bvh::mesh::local::{LocalPoint, MIN_RAY_SLOPE, RAY_MARGIN};
 use crate::bvh::mesh::{Block, Column, NO_LINK};
 
 /// What the lanes of a block hold.
@@ -187,7 +187,7 @@ pub fn above<S: Simd>(simd: S, block: &Block, shape: Shape, start: &LocalPoint) 
     for (axis, start) in start.into_iter().enumerate() {
         let (middle, half) = extent(simd, block, shape, axis);
         let slope = load(simd, &block.frame[axis][2]);
-        let inverse = slope.abs().max(LEVEL).recip();
+        let inverse = slope.abs().max(MIN_RAY_SLOPE).recip();
         let (passes, stay) =
             ((middle - start) * inverse.copysign(slope), (half + margin) * inverse);
         (entry, exit) = (entry.max(passes - stay), exit.min(passes + stay));

@@ -148,7 +148,7 @@ impl WindingField {
         let exact = self.surface.exact_winding();
         dispatch!(self.simd.level, simd => {
             let crossings = count_crossings(simd, surface, &exact.weights, SOLIDS, point);
-            exact.rim.winding_number(simd, point, crossings)
+            exact.loops.winding_number(simd, point, crossings)
         })
     }
 }

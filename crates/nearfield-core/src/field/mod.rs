@@ -170,7 +170,7 @@ impl Descriptor<'_> {
         match self {
             Self::Host | Self::Device(_) | Self::Distance(_) | Self::Cloud(_) => 1.0,
             Self::Winding(field) => {
-                0.5 + field.surface.exact_winding().rim.steps.len() as f64 / 10.0
+                0.5 + field.surface.exact_winding().loops.steps.len() as f64 / 10.0
             }
             Self::Mls(field) => field.cost(),
             Self::Stored(_) => 0.05,

@@ -131,7 +131,7 @@ fn angle<S: Simd>(y: f64x8<S>, x: f64x8<S>) -> f64x8<S> {
     x.simd_lt(0.0).select(-acute + PI, acute)
 }
 
-/// [`Triangle::foot`] for a triangle and a point in each lane, operation for operation.
+/// [`Triangle::closest`] for a triangle and a point in each lane, operation for operation.
 #[inline(always)]
 pub fn closest_in_lanes<S: Simd>(
     simd: S,

@@ -13,7 +13,7 @@ mod triangle;
 mod vector;
 
 pub use motion::Motion;
-pub use plane::{LARGEST_FLOAT32_BLUR, LARGEST_TILT, Plane, Spread};
+pub use plane::{LARGEST_FLOAT32_BLUR, LARGEST_TILT, Pca, Plane};
 pub use ray::{Ray, crossing};
 pub use triangle::{Closest, FACE, FIRST_EDGE, SHORTEST_LENGTH, STRETCH, Triangle};
 pub use vector::{Bounds, Vec3};

@@ -1,4 +1,4 @@
-//! Plane fitting by PCA. `kernels/plane.cuh` repeats it operation for operation.
+//! Plane fitting by PCA. `kernels/planes.cu` repeats it operation for operation.
 //!
 //! The normal is the covariance's eigenvector of the smallest eigenvalue. As in Eberly, "A Robust
 //! Eigensolver for 3 x 3 Symmetric Matrices", the eigenvector of the best separated eigenvalue is
@@ -90,7 +90,7 @@ impl Plane {
 
 /// The PCA of the points in a ball.
 #[derive(Clone, Copy, Debug)]
-pub struct Spread {
+pub struct Pca {
     /// The unit direction in which they spread least, to either side.
     pub normal: Vec3,
     /// The angle by which rounding may have turned it.
@@ -99,7 +99,7 @@ pub struct Spread {
     pub planarity: f64,
 }
 
-impl Spread {
+impl Pca {
     /// From a ball's sums. `blur` is the rounding of a coordinate, in the ball's scale. `None` as
     /// for [`Plane::fit`].
     pub fn of(sums: &[f64; BALL_SUMS], blur: f64) -> Option<Self> {

@@ -133,8 +133,8 @@ impl<'a> Points<'a> {
     #[inline(always)]
     pub(crate) fn as_rows(&self) -> Option<&'a [Vec3]> {
         match (self.start, self.point_stride, self.axis_stride) {
-            // SAFETY: with these strides there are no gaps, and a `Vec3` is three float64.
             (Start::Double(start), 3, 1) => {
+                // SAFETY: with these strides there are no gaps, and a `Vec3` is three float64.
                 Some(unsafe { std::slice::from_raw_parts(start.cast(), self.len) })
             }
             _ => None,

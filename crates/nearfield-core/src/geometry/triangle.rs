@@ -134,7 +134,7 @@ impl Triangle {
 
     /// The distance to `point`, and the feature that is closest.
     #[inline(always)]
-    pub fn foot(&self, point: Vec3) -> Closest {
+    pub fn closest(&self, point: Vec3) -> Closest {
         let views = self.views(point);
         let (mut within, mut spanned) = (true, 0);
         for view in views {

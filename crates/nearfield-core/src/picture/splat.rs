@@ -20,8 +20,8 @@ pub const NO_KEY: u64 = u64::MAX;
 #[allow(missing_docs)]
 pub struct BallSize {
     pub radius: f64,
-    pub least_pixels: f64,
-    pub most_pixels: f64,
+    pub min_pixels: f64,
+    pub max_pixels: f64,
 }
 
 /// A point as a view sees it. Its outline is a circle, even far from the axis.
@@ -46,7 +46,7 @@ impl Ball {
         (point.is_finite() & (depth > 0.0) & (pixel > 0.0)).then(|| Self {
             x: offset.dot(view.right) / pixel,
             y: offset.dot(view.down) / pixel,
-            radius_pixels: (size.radius / pixel).min(size.most_pixels).max(size.least_pixels),
+            radius_pixels: (size.radius / pixel).min(size.max_pixels).max(size.min_pixels),
             depth,
             pixel,
         })

@@ -14,7 +14,7 @@ use bytemuck::{Pod, Zeroable};
 
 use super::View;
 use crate::backend::DeviceError;
-use crate::field::grid::{Block, Descent, indices};
+use crate::field::grid::{Block, OctreeTraversal, indices};
 use crate::field::{Field, Interval, Region};
 use crate::geometry::{Bounds, Vec3};
 use crate::runtime::parallel::*;
@@ -56,28 +56,28 @@ pub struct Target {
 }
 
 /// The plan of a trace: the depths of the samples, and which of them each tile skips.
-pub struct Course {
+pub struct TracePlan {
     /// What is traced.
     pub target: Target,
     /// The depths of the samples, in whole slabs. They span the box.
     pub depths: Vec<f64>,
-    /// For each tile, row by row, [`Course::tile_words`] with a bit for each slab that is sampled.
+    /// For each tile, row by row, [`TracePlan::tile_words`] with a bit for each slab that is sampled.
     pub live: Vec<u64>,
 }
 
-impl Course {
+impl TracePlan {
     /// Bounds a field over the view on the current thread pool. With none, nothing is skipped.
     pub fn new(target: Target, field: Option<&dyn Field>) -> Result<Self, DeviceError> {
-        let mut course = Self { target, depths: depths(&target), live: Vec::new() };
-        let [across, down] = course.tiles();
-        let words = course.tile_words();
+        let mut plan = Self { target, depths: depths(&target), live: Vec::new() };
+        let [across, down] = plan.tiles();
+        let words = plan.tile_words();
         let mut live = vec![0u64; across as usize * down as usize * words];
         let is_inside = |value: f64| (value - target.level) * target.polarity < 0.0;
         let settles =
             |range: Interval| range.is_known() && is_inside(range.low) == is_inside(range.high);
-        let mut descent = Descent::new([down, across, course.depths.len() as u32 / SLAB]);
+        let mut descent = OctreeTraversal::new([down, across, plan.depths.len() as u32 / SLAB]);
         while !descent.is_done() {
-            let finding = descent.step(field, 1 << 15, |block| course.region_of(block), settles)?;
+            let finding = descent.step(field, 1 << 15, |block| plan.region_of(block), settles)?;
             let solid = finding.settled.into_iter().filter(|(_, range)| is_inside(range.low));
             let solid = solid.flat_map(|(block, _)| indices(block.first, block.end));
             solid.chain(finding.open).for_each(|[row, column, slab]| {
@@ -85,8 +85,8 @@ impl Course {
                 live[tile * words + slab as usize / 64] |= 1 << (slab % 64);
             });
         }
-        course.live = live;
-        Ok(course)
+        plan.live = live;
+        Ok(plan)
     }
 
     /// The numbers of tiles across and down.
@@ -250,8 +250,8 @@ pub struct Ray {
 
 impl Ray {
     /// `None` if the ray has nothing to sample.
-    fn start(course: &Course, column: u32, row: u32) -> Option<Self> {
-        let Target { view, region, .. } = course.target;
+    fn start(plan: &TracePlan, column: u32, row: u32) -> Option<Self> {
+        let Target { view, region, .. } = plan.target;
         let (origin, step) = view.ray(column.into(), row.into());
         let mut entry = 0.0;
         let mut exit = f64::INFINITY;
@@ -279,14 +279,14 @@ impl Ray {
             normal,
             ..Self::zeroed()
         };
-        let first = course.depths.partition_point(|&depth| depth <= entry).saturating_sub(1);
-        (entry < exit && ray.sample_from(course, first as u32)).then_some(ray)
+        let first = plan.depths.partition_point(|&depth| depth <= entry).saturating_sub(1);
+        (entry < exit && ray.sample_from(plan, first as u32)).then_some(ray)
     }
 
     /// Moves to the first sample from `step` on that is not skipped, if there is one.
-    fn sample_from(&mut self, course: &Course, step: u32) -> bool {
-        let tile = (self.row / TILE * course.tiles()[0] + self.column / TILE) as usize;
-        let live = &course.live[tile * course.tile_words()..][..course.tile_words()];
+    fn sample_from(&mut self, plan: &TracePlan, step: u32) -> bool {
+        let tile = (self.row / TILE * plan.tiles()[0] + self.column / TILE) as usize;
+        let live = &plan.live[tile * plan.tile_words()..][..plan.tile_words()];
         let (mut word, slab) = ((step / SLAB / 64) as usize, step / SLAB % 64);
         let mut bits = live.get(word).map_or(0, |bits| bits >> slab << slab);
         while bits == 0 {
@@ -299,8 +299,8 @@ impl Ray {
         if self.step != step {
             self.outer = UNREAD;
         }
-        self.depth = course.depths[self.step as usize].max(self.entry).min(self.exit);
-        self.step == 0 || course.depths[self.step as usize - 1] < self.exit
+        self.depth = plan.depths[self.step as usize].max(self.entry).min(self.exit);
+        self.step == 0 || plan.depths[self.step as usize - 1] < self.exit
     }
 
     /// Where the field is wanted.
@@ -326,11 +326,11 @@ impl Ray {
     }
 
     /// Takes the value at that point, and returns the result once there is one.
-    fn advance(&mut self, course: &Course, value: f64) -> Option<Hit> {
-        let value = (value - course.target.level) * course.target.polarity;
+    fn advance(&mut self, plan: &TracePlan, value: f64) -> Option<Hit> {
+        let value = (value - plan.target.level) * plan.target.polarity;
         let reading = Reading { depth: self.depth, value };
         if self.phase >= BISECTING {
-            return self.bisect(&course.target, reading);
+            return self.bisect(&plan.target, reading);
         }
         if self.phase >= SLOPING {
             return self.slope(value);
@@ -344,8 +344,8 @@ impl Ray {
         } else if self.phase >= REFINING {
             self.outer = reading;
         } else {
-            let is_probing = self.phase + 1 < REFINING && self.probe(course, reading);
-            return (!is_probing && !self.sample_from(course, self.step + 1)).then_some(Hit::NONE);
+            let is_probing = self.phase + 1 < REFINING && self.probe(plan, reading);
+            return (!is_probing && !self.sample_from(plan, self.step + 1)).then_some(Hit::NONE);
         }
         self.phase = (self.phase + 1).max(REFINING);
         let fall = self.outer.value - self.inner.value;
@@ -401,7 +401,7 @@ impl Ray {
 
     /// Records a value that is outside, and turns to a probe if one is due. Only a sample becomes
     /// `outer`, so that nothing depends on the samples long before, which may have been skipped.
-    fn probe(&mut self, course: &Course, reading: Reading) -> bool {
+    fn probe(&mut self, plan: &TracePlan, reading: Reading) -> bool {
         if self.phase == SAMPLING {
             self.inner = std::mem::replace(&mut self.outer, reading);
         }
@@ -409,7 +409,7 @@ impl Ray {
         let step = reading.depth - before.depth;
         let ahead = step * (reading.value / (before.value - reading.value) + OVERSHOOT);
         let next =
-            course.depths.get(self.step as usize + 1).map_or(self.exit, |next| next.min(self.exit));
+            plan.depths.get(self.step as usize + 1).map_or(self.exit, |next| next.min(self.exit));
         let is_due = before.value > reading.value && reading.depth + ahead < next;
         if is_due {
             (self.phase, self.depth) = (self.phase + 1, reading.depth + ahead);

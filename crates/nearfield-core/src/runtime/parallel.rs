@@ -163,6 +163,10 @@ pub trait ParSlice<T: Send + Sync>: AsRef<[T]> + AsMut<[T]> {
         Par(ParallelSlice::par_chunks(self.as_ref(), len))
     }
 
+    fn par_windows(&self, len: usize) -> Par<slice::Windows<'_, T>> {
+        Par(ParallelSlice::par_windows(self.as_ref(), len))
+    }
+
     fn par_chunks_mut(&mut self, len: usize) -> Par<slice::ChunksMut<'_, T>> {
         Par(ParallelSliceMut::par_chunks_mut(self.as_mut(), len))
     }

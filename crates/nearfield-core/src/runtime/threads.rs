@@ -5,8 +5,7 @@
 use std::cell::Cell;
 use std::num::NonZeroUsize;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::mpsc::{RecvTimeoutError, sync_channel};
-use std::sync::{Arc, RwLock};
+use std::sync::{Arc, Condvar, Mutex, PoisonError, RwLock};
 use std::thread::{Builder, JoinHandle};
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
@@ -40,6 +39,30 @@ impl Drop for Lease<'_> {
     fn drop(&mut self) {
         self.1.set(false);
         self.0.store(false, SeqCst);
+    }
+}
+
+/// Whether a call's work has ended. A channel would leave a thread handle on C's main thread, which
+/// leak checkers report.
+#[derive(Default)]
+struct Done(Mutex<bool>, Condvar);
+
+impl Done {
+    /// Waits until the work has ended, or it is time to poll.
+    fn wait(&self) -> bool {
+        let is_done = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let waited = self.1.wait_timeout_while(is_done, POLL_INTERVAL, |is_done| !*is_done);
+        *waited.unwrap_or_else(PoisonError::into_inner).0
+    }
+}
+
+/// Sets a [`Done`] when the work ends or unwinds.
+struct Signal<'a>(&'a Done);
+
+impl Drop for Signal<'_> {
+    fn drop(&mut self) {
+        *self.0.0.lock().unwrap_or_else(PoisonError::into_inner) = true;
+        self.0.1.notify_one();
     }
 }
 
@@ -80,13 +103,13 @@ impl Threads {
         };
         let _lease = Lease(&pool.is_leased, flag);
         let mut is_cancelled = || scopes.poll() || cancel::is_cancelled_worker();
-        let (sender, receiver) = sync_channel::<()>(0);
+        let done = Done::default();
         pool.workers.in_place_scope(|scope| {
-            scope.spawn(move |_| {
-                let _hangs_up_when_done = sender;
+            scope.spawn(|_| {
+                let _signal = Signal(&done);
                 work();
             });
-            while receiver.recv_timeout(POLL_INTERVAL) == Err(RecvTimeoutError::Timeout) {
+            while !done.wait() {
                 flag.set(is_cancelled());
             }
         });

@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 use nearfield_core::backend::DeviceError;
-use nearfield_core::bvh::order::CROWD;
+use nearfield_core::bvh::order::MAX_CELL_POINTS;
 use nearfield_core::geometry::Vec3;
 
 use crate::constants::{BLOCK, MEMBERS_PER_THREAD, SORT_TILE};
@@ -16,7 +16,7 @@ use crate::kernels::{Crowd, Point};
 const AXIS_BITS: u32 = 13;
 const DIGITS: usize = 256;
 
-/// What a round of the sort tells the host. A crowd is a cell with more than [`CROWD`] points, which
+/// What a round of the sort tells the host. A crowd is a cell with more than [`MAX_CELL_POINTS`] points, which
 /// are its members; the next round sorts each crowd on a grid of its own.
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C)]
@@ -36,7 +36,7 @@ pub struct SortedPoints {
     pub points: DeviceBuffer<Point>,
     pub len: usize,
     pub finite: usize,
-    /// Whether there are more than [`CROWD`] duplicates of some point.
+    /// Whether there are more than [`MAX_CELL_POINTS`] duplicates of some point.
     pub has_duplicates: bool,
 }
 
@@ -87,7 +87,7 @@ fn sort(
     let mut is_first = true;
     while summary.crowds > 0 {
         let members = summary.members as usize;
-        let next_crowds = DeviceBuffer::pooled(current, members / (CROWD + 1))?;
+        let next_crowds = DeviceBuffer::pooled(current, members / (MAX_CELL_POINTS + 1))?;
         let number_bits = summary.crowds.next_power_of_two().ilog2().max(1);
         let mut round = Round {
             points: points.address,

@@ -13,7 +13,7 @@ use nearfield_core::geometry::Vec3;
 use nearfield_core::geometry::points::Points;
 use nearfield_core::runtime::cancel::{checkpoint, poll};
 use nearfield_core::runtime::memory::large_zeroed;
-use rayon::prelude::*;
+use nearfield_core::runtime::parallel::*;
 
 use super::gpu::{Current, Gpu, Stream, failed};
 use super::memory::{DeviceBuffer, megabytes};

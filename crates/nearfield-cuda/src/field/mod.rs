@@ -12,7 +12,7 @@ use nearfield_core::field::Field;
 use nearfield_core::field::grid::{BRICK, Lattice, SIDE};
 use nearfield_core::geometry::Vec3;
 use nearfield_core::geometry::points::Points;
-use nearfield_core::picture::trace::{Course, Hit};
+use nearfield_core::picture::trace::{Hit, TracePlan};
 use nearfield_core::runtime::memory::large_zeroed;
 use nearfield_core::runtime::threads::Threads;
 
@@ -139,10 +139,9 @@ impl FieldBackend for CudaField {
         })
     }
 
-    fn trace(&self, course: &Course) -> Result<Vec<Hit>, DeviceError> {
-        self.gpu.work(self.threads, |current| {
-            trace::trace(current, &self.root, course)?.to_vec(current)
-        })
+    fn trace(&self, plan: &TracePlan) -> Result<Vec<Hit>, DeviceError> {
+        self.gpu
+            .work(self.threads, |current| trace::trace(current, &self.root, plan)?.to_vec(current))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use nearfield_core::backend::DeviceError;
 use nearfield_core::geometry::Vec3;
-use nearfield_core::picture::trace::{Course, Hit, Ray, TILE};
+use nearfield_core::picture::trace::{Hit, Ray, TILE, TracePlan};
 
 use super::node::FieldNode;
 use crate::driver::gpu::Current;
@@ -35,20 +35,20 @@ impl Wave {
 pub fn trace(
     current: &Current,
     field: &FieldNode,
-    course: &Course,
+    plan: &TracePlan,
 ) -> Result<DeviceBuffer<Hit>, DeviceError> {
-    let pixels = course.target.view.pixels();
-    let [across, down] = course.tiles();
+    let pixels = plan.target.view.pixels();
+    let [across, down] = plan.tiles();
     assert!(pixels <= 1 << 26);
-    let depths = DeviceBuffer::copy_of(current, &course.depths)?;
-    let live = DeviceBuffer::copy_of(current, &course.live)?;
+    let depths = DeviceBuffer::copy_of(current, &plan.depths)?;
+    let live = DeviceBuffer::copy_of(current, &plan.live)?;
     let view = CourseView {
-        target: course.target,
+        target: plan.target,
         depths: depths.address,
         live: live.address,
         depth_count: depths.len as u32,
         tiles_across: across,
-        tile_words: course.tile_words() as u32,
+        tile_words: plan.tile_words() as u32,
         padding: 0,
     };
     let rays = DeviceBuffer::<Ray>::pooled(current, pixels)?;

@@ -249,7 +249,7 @@ modules! {
     /// The rays and the splats of a picture.
     mod picture {
         use View { eye, right, down, forward, pixel, spread, left, top, width, height }
-        use BallSize { radius, least_pixels, most_pixels }
+        use BallSize { radius, min_pixels, max_pixels }
         use Target { view, region as min, level, polarity }
         use Hit { depth, normal }
         use Ray {}
@@ -260,8 +260,8 @@ modules! {
         }
         struct WaveView { pixels, points, count: Address; }
         fn splat(view: View, size: BallSize, points: Address, count: u32, keys: Address);
-        fn start_rays(course: CourseView, rays: Address, hits: Address, wave: WaveView);
-        fn advance_rays(course: CourseView, rays: Address, hits: Address, pixels: Address,
+        fn start_rays(plan: CourseView, rays: Address, hits: Address, wave: WaveView);
+        fn advance_rays(plan: CourseView, rays: Address, hits: Address, pixels: Address,
             values: Address, count: u32, wave: WaveView);
     }
 

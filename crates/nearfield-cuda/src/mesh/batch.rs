@@ -3,7 +3,7 @@
 use nearfield_core::backend::{DeviceError, Search};
 use nearfield_core::geometry::Vec3;
 use nearfield_core::geometry::points::Points;
-use rayon::prelude::*;
+use nearfield_core::runtime::parallel::*;
 
 use crate::constants::{CELLS, CELLS_PER_THREAD, LIST_LENGTH, TEAM};
 use crate::driver::gpu::{Current, Stream};

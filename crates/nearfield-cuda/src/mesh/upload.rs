@@ -77,7 +77,7 @@ impl DeviceSurface {
             face_count: surface.triangles.len() as u32,
             ..SurfaceView::zeroed()
         };
-        let has_duplicates = !surface.heaped_copies.is_empty();
+        let has_duplicates = !surface.is_duplicate.is_empty();
         let built = if has_duplicates { None } else { DeviceBvh::build(current, &view)? };
         let bvh = built.map_or_else(|| DeviceBvh::upload(current, surface.bvh()), Ok)?;
         Ok(Self {
@@ -173,8 +173,8 @@ impl DeviceSurface {
         let copy = self.part(&self.boundary, |current| {
             Ok(DeviceBoundary {
                 weights: DeviceBuffer::copy_of(current, &exact.weights)?,
-                steps: DeviceBuffer::copy_of(current, &exact.rim.steps)?,
-                joined: DeviceBuffer::copy_of(current, &exact.rim.joined)?,
+                steps: DeviceBuffer::copy_of(current, &exact.loops.steps)?,
+                joined: DeviceBuffer::copy_of(current, &exact.loops.joined)?,
             })
         })?;
         Ok(SurfaceView {

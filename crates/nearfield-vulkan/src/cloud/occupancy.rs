@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use nearfield_core::cloud::{distance_sq, largest_square};
 use nearfield_core::geometry::{Bounds, Vec3};
 use nearfield_core::runtime::memory::large_zeroed;
-use rayon::prelude::*;
+use nearfield_core::runtime::parallel::*;
 
 use super::sites::Sites;
 

@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use nearfield_core::geometry::{Bounds, Vec3};
 use nearfield_core::runtime::cancel::checkpoint;
-use rayon::prelude::*;
+use nearfield_core::runtime::parallel::*;
 
 use super::costs::Costs;
 use super::frame::UNDERFLOW;

@@ -6,7 +6,7 @@ use nearfield_core::cloud::largest_square;
 use nearfield_core::geometry::{Bounds, Vec3};
 use nearfield_core::runtime::cancel::Checkpoints;
 use nearfield_core::runtime::memory::large_zeroed;
-use rayon::prelude::*;
+use nearfield_core::runtime::parallel::*;
 
 use super::frame::Frame;
 use super::occupancy::{Claims, Region, gap, spot};

@@ -6,7 +6,7 @@ use nearfield_core::geometry::Vec3;
 use nearfield_core::geometry::points::Points;
 use nearfield_core::runtime::cancel::Checkpoints;
 use nearfield_core::runtime::memory::collect_large;
-use rayon::prelude::*;
+use nearfield_core::runtime::parallel::*;
 
 use super::costs::Costs;
 use super::occupancy::OccupancyGrid;

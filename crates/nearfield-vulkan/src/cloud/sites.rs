@@ -7,7 +7,7 @@ use nearfield_core::geometry::Vec3;
 use nearfield_core::geometry::points::Points;
 use nearfield_core::runtime::cancel::Checkpoints;
 use nearfield_core::runtime::memory::{collect_large, large_filled};
-use rayon::prelude::*;
+use nearfield_core::runtime::parallel::*;
 
 /// A place that has one or more points.
 #[derive(Clone, Copy)]
@@ -28,7 +28,7 @@ pub struct Sites {
 
 impl Sites {
     pub fn new(points: Points<'_>) -> Self {
-        let Order { indices, finite, heaps: mut duplicates } = Order::new(points, None);
+        let Order { indices, finite, mut duplicates } = Order::new(points, None);
         duplicates.sort_unstable_by_key(|run| run.start);
         let mut starts = Vec::with_capacity(finite + 1);
         let mut next = 0;

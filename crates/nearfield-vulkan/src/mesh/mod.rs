@@ -17,8 +17,8 @@ use nearfield_core::mesh::surface::Surface;
 use nearfield_core::mesh::winding::Question;
 use nearfield_core::runtime::cancel::Checkpoints;
 use nearfield_core::runtime::memory::{collect_large, large_zeroed};
+use nearfield_core::runtime::parallel::*;
 use nearfield_core::runtime::threads::Threads;
-use rayon::prelude::*;
 
 pub use frame::FACE_MARGIN;
 

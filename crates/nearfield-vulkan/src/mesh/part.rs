@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use nearfield_core::geometry::{Bounds, Vec3};
 use nearfield_core::mesh::surface::Surface;
 use nearfield_core::runtime::cancel::checkpoint;
-use rayon::prelude::*;
+use nearfield_core::runtime::parallel::*;
 
 use super::frame::{FACE_MARGIN, Frame};
 use crate::driver::{Failure, lock};

@@ -10,7 +10,7 @@ use nearfield_core::geometry::{Ray, Triangle, crossing};
 use nearfield_core::mesh::surface::Surface;
 use nearfield_core::mesh::winding::{SOLIDS, Weight};
 use nearfield_core::runtime::cancel::Checkpoints;
-use rayon::prelude::*;
+use nearfield_core::runtime::parallel::*;
 
 use super::frame::{Aim, Approach};
 use super::part::Part;

@@ -4,9 +4,9 @@ use std::f64::consts::TAU;
 
 /// The random numbers of one sample, so that threads and chunks change none. SplitMix64 is written
 /// out here, as a seed must give the same numbers in every release.
-pub struct Draws(u64);
+pub struct Rng(u64);
 
-impl Draws {
+impl Rng {
     const STEP: u64 = 0x9e37_79b9_7f4a_7c15;
     const MAX_PER_SAMPLE: u64 = 16;
 
@@ -39,6 +39,6 @@ impl Draws {
 /// A hash that is the same everywhere, and differs for every index.
 #[inline]
 pub fn scrambled(index: u64) -> u64 {
-    let mixed = index.wrapping_mul(Draws::STEP);
-    (mixed ^ mixed >> 32).wrapping_mul(Draws::STEP)
+    let mixed = index.wrapping_mul(Rng::STEP);
+    (mixed ^ mixed >> 32).wrapping_mul(Rng::STEP)
 }

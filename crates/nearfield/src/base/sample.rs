@@ -2,20 +2,20 @@
 
 use nearfield_core::geometry::Vec3;
 
-use super::random::Draws;
+use super::random::Rng;
 
 /// The length of the sample's prefix that is in random order. The rest has any fixed order.
 const SHUFFLED: usize = 1 << 16;
 
 /// Each row gets a random priority, and the `max_len` lowest priorities are kept.
-pub struct Picks {
+pub struct Reservoir {
     max_len: usize,
     rows: usize,
     max_priority: u64,
     kept: Vec<(u64, Vec3)>,
 }
 
-impl Picks {
+impl Reservoir {
     /// `max_len` is at least 1.
     pub fn new(max_len: usize) -> Self {
         Self { max_len, rows: 0, max_priority: u64::MAX, kept: Vec::new() }
@@ -24,7 +24,7 @@ impl Picks {
     /// Adds the next rows, skipping points that are not finite.
     pub fn add(&mut self, points: impl Iterator<Item = Vec3>) {
         for point in points {
-            let priority = Draws::new(0, self.rows).bits();
+            let priority = Rng::new(0, self.rows).bits();
             self.rows += 1;
             if priority <= self.max_priority && point.is_finite() {
                 self.kept.push((priority, point));

@@ -11,7 +11,7 @@ use nearfield_core::backend::{
 };
 use nearfield_core::cpu::{Cpu, CpuCloud, CpuField, SimdLevel};
 use nearfield_core::field::grid::Lattice;
-use nearfield_core::field::marching_cubes::{Census, Contour, Edge, Signs};
+use nearfield_core::field::marching_cubes::{Contour, CountPass, Edge, Signs};
 use nearfield_core::field::{Descriptor, Field};
 use nearfield_core::geometry::Vec3;
 use nearfield_core::mesh::surface::Surface;
@@ -19,8 +19,8 @@ use nearfield_core::picture::View;
 use nearfield_core::picture::splat::{BallSize, splat};
 use nearfield_core::runtime::cancel::Checkpoints;
 use nearfield_core::runtime::memory::collect_large;
+use nearfield_core::runtime::parallel::*;
 use nearfield_core::runtime::threads::Threads;
-use rayon::prelude::*;
 
 use super::Device;
 use super::capabilities::{
@@ -270,8 +270,8 @@ pub fn triangulate(
     signs: &Signs,
     place: impl Fn(Edge) -> [f64; 3] + Sync,
 ) -> Result<Contour, Error> {
-    let census = Census::new(signs);
-    let ([vertices, faces], advice) = (census.counts(), "choose a coarser grid");
+    let count_pass = CountPass::new(signs);
+    let ([vertices, faces], advice) = (count_pass.counts(), "choose a coarser grid");
     if vertices > u32::MAX as usize {
         return Err(Error::Memory(format!(
             "{vertices} vertices are more than a mesh can have; {advice}"
@@ -282,7 +282,7 @@ pub fn triangulate(
         format_args!("{faces} triangles"),
         advice,
     )?;
-    Ok(census.write(place))
+    Ok(count_pass.write(place))
 }
 
 impl Splats for Arc<Vec<[f64; 3]>> {

@@ -9,7 +9,7 @@ use nearfield_io::{GridContents, GridWriter};
 
 use super::sampler::Visited;
 use super::{Grid, GridLayout, Sampler, lattice_of};
-use crate::base::random::Draws;
+use crate::base::random::Rng;
 use crate::base::{Error, memory, progress};
 
 /// The least memory that a sample of a band takes while it is collected.
@@ -117,7 +117,7 @@ impl Sampler {
 
     /// A Monte Carlo estimate, which follows only a random sample of each octree level's blocks.
     fn estimate_band_len(&self, lattice: &Lattice, width: f64) -> Result<f64, Error> {
-        let mut draws = Draws::new(0, 0);
+        let mut draws = Rng::new(0, 0);
         let mut weight = 1.0;
         let mut blocks = vec![Block { first: [0; 3], end: lattice.bricks() }];
         while !blocks.iter().all(|block| block.is_cell()) {

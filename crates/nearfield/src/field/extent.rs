@@ -103,7 +103,9 @@ fn proven_region(field: &dyn Field, level: Level) -> Result<Option<Region>, Erro
             progress::report()?;
         }
         let range = field.bound(region);
-        Ok(range.is_some_and(|range| !level.holds(*range.start()) && !level.holds(*range.end())))
+        Ok(range.is_some_and(|range| {
+            !level.is_inside(*range.start()) && !level.is_inside(*range.end())
+        }))
     };
     let mut region = Region { min: [-far; 3], max: [far; 3] };
     for _ in 0..MAX_ROUNDS {

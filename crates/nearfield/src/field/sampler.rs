@@ -4,9 +4,9 @@ use std::ops::ControlFlow;
 use std::sync::{Arc, Mutex};
 
 use nearfield_core::field::Interval;
-use nearfield_core::field::grid::{BRICK, Block, Descent, Lattice, SIDE, indices};
+use nearfield_core::field::grid::{BRICK, Block, Lattice, OctreeTraversal, SIDE, indices};
 use nearfield_core::picture::View;
-use nearfield_core::picture::trace::{Course, Hit, TILE, Target};
+use nearfield_core::picture::trace::{Hit, TILE, Target, TracePlan};
 use nearfield_core::runtime::cancel::is_cancellable;
 use nearfield_core::runtime::memory::{large_vec, large_zeroed};
 use nearfield_core::runtime::threads::Threads;
@@ -187,7 +187,7 @@ impl Sampler {
         can_cull: impl Fn(Interval) -> bool + Sync,
         mut visit: impl FnMut(Visited<'_>) -> Result<(), Error>,
     ) -> Result<(), Error> {
-        let mut octree = Descent::new(lattice.bricks());
+        let mut octree = OctreeTraversal::new(lattice.bricks());
         let mut open = Vec::new();
         let region = |block: Block| lattice.region_of(block);
         let mut chunks = Chunks::default();
@@ -241,10 +241,10 @@ impl Sampler {
     }
 
     fn trace_view(&self, target: Target) -> Result<Vec<Hit>, Error> {
-        let course = self.threads().run(|| Course::new(target, self.bounded()))??;
+        let plan = self.threads().run(|| TracePlan::new(target, self.bounded()))??;
         Ok(self
             .placed
-            .evaluate(target.view.pixels() * VALUES_PER_RAY, |backend| backend.trace(&course))?)
+            .evaluate(target.view.pixels() * VALUES_PER_RAY, |backend| backend.trace(&plan))?)
     }
 
     /// The error for a level with no surface. Its range covers `seen` and a coarse grid's values.

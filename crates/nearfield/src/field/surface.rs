@@ -67,13 +67,13 @@ impl Level {
     }
 
     /// Whether a value is inside the solid.
-    pub fn holds(self, value: f64) -> bool {
+    pub fn is_inside(self, value: f64) -> bool {
         self.excess(value) < 0.0
     }
 
     /// Whether all the values of a range lie on one side.
-    pub fn settles(self, range: Interval) -> bool {
-        range.is_known() && self.holds(range.low) == self.holds(range.high)
+    pub fn can_cull(self, range: Interval) -> bool {
+        range.is_known() && self.is_inside(range.low) == self.is_inside(range.high)
     }
 }
 
@@ -128,19 +128,19 @@ impl Sampler {
         let mut seen = None;
         let set_signs = |visited: Visited<'_>| {
             match visited {
-                Visited::Culled([first, end], range) if level.holds(range.low) => {
+                Visited::Culled([first, end], range) if level.is_inside(range.low) => {
                     signs.set(first, end)
                 }
                 Visited::Culled(..) => {}
                 Visited::Sampled(bricks, found) => {
-                    signs.set_bricks(bricks, found, |value| level.holds(value));
+                    signs.set_bricks(bricks, found, |value| level.is_inside(value));
                     seen = range_of(found.iter().copied().chain(seen.into_iter().flatten()));
                 }
             }
             Ok(())
         };
         progress::start_pass(SIGN_PASS_SHARE);
-        self.traverse(lattice, |range| level.settles(range), set_signs)?;
+        self.traverse(lattice, |range| level.can_cull(range), set_signs)?;
         let has_surface = signs.are_mixed();
         if cap {
             signs.cap();

@@ -11,7 +11,7 @@ use nearfield_io::{GridContents, GridWriter};
 
 use super::{Region, Resolution, Sampler, SurfaceOptions, check_region};
 use crate::base::options::setters;
-use crate::base::random::Draws;
+use crate::base::random::Rng;
 use crate::base::{Error, memory, progress};
 
 /// The grid for marching cubes, if a field has no mesh or cloud of its own to sample.
@@ -106,7 +106,7 @@ impl Sampler {
                 return Err(Error::Argument(cause.into()));
             }
             let draw = |sample: usize| {
-                let draws = &mut Draws::new(seed, sample);
+                let draws = &mut Rng::new(seed, sample);
                 if sample < near {
                     let on_surface = surface.draw(draws);
                     let noise = Vec3::from([(); 3].map(|()| draws.normal()));
@@ -175,7 +175,7 @@ impl SurfaceSampler {
     }
 
     /// One point, uniform by area or among the points. The sampler must not be empty.
-    fn draw(&self, draws: &mut Draws) -> Vec3 {
+    fn draw(&self, draws: &mut Rng) -> Vec3 {
         match self {
             Self::Points(points) => points[(draws.uniform() * points.len() as f64) as usize],
             Self::Faces(faces) => {

@@ -13,7 +13,7 @@ pub fn inside_out(field: &dyn Field, level: Level, Region { min, max }: Region) 
     field.evaluate(&corners, &mut values);
     let warning = "every corner of the box is inside the solid; if that is meant to be on the other \
                    side of the level, make the field the leaf g of an expression such as 0.5 - g";
-    values.into_iter().all(|value| level.holds(value)).then(|| warning.into())
+    values.into_iter().all(|value| level.is_inside(value)).then(|| warning.into())
 }
 
 /// Warns if the shell of an unsigned distance can pass between the samples.

@@ -4,7 +4,7 @@ use nearfield_core::geometry::Vec3;
 use nearfield_core::mesh::surface::Surface;
 
 use crate::base::Error;
-use crate::base::random::Draws;
+use crate::base::random::Rng;
 
 /// The fractional parts of its multiples form a low-discrepancy sequence.
 const GOLDEN_RATIO_FRACTION: f64 = 0.618_033_988_749_894_9;
@@ -17,7 +17,7 @@ pub fn spread(surface: &Surface, count: usize) -> Result<impl Iterator<Item = Ve
     let mut face = faces.next().ok_or(Error::Unfit("the mesh has no area".into()))?;
     let mut before = 0.0;
     Ok((0..count).map(move |sample| {
-        let place = (sample as f64 + Draws::new(0, sample).uniform()) / count as f64 * total;
+        let place = (sample as f64 + Rng::new(0, sample).uniform()) / count as f64 * total;
         while place > before + face.1
             && let Some(next) = faces.next()
         {

@@ -6,7 +6,7 @@ use super::{
     CloudDistanceOptions, CloudIndex, DistanceOptions, MeshIndex, NormalOptions, Queries, Sign,
     area,
 };
-use crate::base::sample::Picks;
+use crate::base::sample::Reservoir;
 use crate::base::{Error, Points};
 use crate::device::capabilities::Pairing;
 use crate::device::{Device, IndexOptions};
@@ -98,7 +98,7 @@ impl Reference<'_> {
 
     /// Up to `count` points on it, in random order.
     pub(crate) fn sample(self, count: usize) -> Result<Vec<Vec3>, Error> {
-        let mut picks = Picks::new(count);
+        let mut picks = Reservoir::new(count);
         match self {
             Self::Mesh(mesh) => picks.add(area::spread(mesh.surface(), count)?),
             Self::Cloud(cloud) => picks.add(cloud.points()?.iter().copied()),

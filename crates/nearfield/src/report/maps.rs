@@ -54,7 +54,7 @@ impl Maps {
         mut options: IndexOptions,
     ) -> Result<Option<Self>, Error> {
         progress::report()?;
-        let places = worst_places(&section.survey);
+        let places = worst_places(&section.sample);
         if section.statistics.count() == 0 || places.is_empty() {
             return Ok(None);
         }
@@ -104,10 +104,10 @@ fn paint(
 ) -> Result<(Layer, Subject, bool), Error> {
     let (layer, subject, values, faces) = match &section.drawing {
         Drawing::Points => {
-            let sample = section.survey.sample();
+            let sample = section.sample.shown_points();
             let points: Vec<_> = sample.iter().map(|point| point.at.to_array()).collect();
             let subject =
-                Subject::new(sample.iter().map(|point| point.at), section.survey.trimmed_bounds());
+                Subject::new(sample.iter().map(|point| point.at), section.sample.trimmed_bounds());
             let values = sample.iter().map(|point| point.value).collect();
             (Layer::cloud_with(points.into(), options)?, subject, values, None)
         }

@@ -1,6 +1,6 @@
 //! The inspection report: one HTML file that needs no script and no network.
 //!
-//! A job keeps a bounded sample of its points and values in a [`Survey`], and puts that with its
+//! A job keeps a bounded sample of its points and values in a [`ValueSample`], and puts that with its
 //! statistics into a [`Section`] of an [`HtmlReport`]. The colour maps are drawn only when the page
 //! is written.
 
@@ -23,7 +23,7 @@ use std::path::{Path, PathBuf};
 use sha2::{Digest, Sha256};
 
 pub(crate) use file::ReportFile;
-pub(crate) use sample::{Survey, Worst};
+pub(crate) use sample::{ValueSample, Worst};
 
 use crate::base::Error;
 use crate::device::IndexOptions;
@@ -69,7 +69,7 @@ pub(crate) struct Section {
     pub counts: Vec<(String, u64)>,
     /// Whether the values belong to an input's rows, rather than to samples of a surface.
     pub has_rows: bool,
-    pub survey: Survey,
+    pub sample: ValueSample,
     pub drawing: Drawing,
 }
 
@@ -94,7 +94,7 @@ impl Section {
         heading: &str,
         quantity: &str,
         statistics: &Statistics,
-        survey: Survey,
+        sample: ValueSample,
         drawing: Drawing,
     ) -> Self {
         Self {
@@ -104,7 +104,7 @@ impl Section {
             total: statistics.count(),
             counts: Vec::new(),
             has_rows: true,
-            survey,
+            sample,
             drawing,
         }
     }

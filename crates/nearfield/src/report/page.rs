@@ -137,7 +137,7 @@ fn pictures(section: &Section, maps: &Maps, number: usize) -> Markup {
         Vec::from_iter(picture.marks.iter().filter(is_shown))
     }));
     let has_hidden = shown.iter().flatten().any(|mark| mark.is_hidden);
-    let is_thinned = matches!(section.drawing, Drawing::Points) && section.survey.is_thinned();
+    let is_thinned = matches!(section.drawing, Drawing::Points) && section.sample.is_thinned();
     html! {
         figure.maps {
             div.views.flat[maps.is_flat] {

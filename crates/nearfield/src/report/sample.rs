@@ -83,7 +83,7 @@ struct Slot {
 
 /// A bounded sample of points and their values.
 #[derive(Clone)]
-pub(crate) struct Survey {
+pub(crate) struct ValueSample {
     pub(super) rule: Worst,
     rows: u64,
     /// Voxels to a unit of length: a power of two, so that a voxel lies in one of any coarser grid.
@@ -93,7 +93,7 @@ pub(crate) struct Survey {
     slots: HashMap<[u64; 3], Slot>,
 }
 
-impl Survey {
+impl ValueSample {
     pub fn new(worst: Worst) -> Self {
         Self {
             rule: worst,
@@ -180,7 +180,7 @@ impl Survey {
 
     /// A point for each voxel: its typical point, or its worst where the two differ most. So a
     /// small defect shows even beside a large defect that is worse.
-    pub(super) fn sample(&self) -> Vec<Measurement> {
+    pub(super) fn shown_points(&self) -> Vec<Measurement> {
         let surprise = |cell: &Cell| {
             (self.rule.severity(cell.worst.value) - self.rule.severity(cell.typical.value)).max(0.0)
         };
@@ -202,9 +202,9 @@ fn voxel(point: Vec3, per_unit: f64) -> [u64; 3] {
     point.to_array().map(|x| ((x * per_unit).floor() + 0.0).to_bits())
 }
 
-impl std::fmt::Debug for Survey {
+impl std::fmt::Debug for ValueSample {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(formatter, "Survey {{ rows: {}, cells: {} }}", self.rows, self.cells.len())
+        write!(formatter, "ValueSample {{ rows: {}, cells: {} }}", self.rows, self.cells.len())
     }
 }
 
@@ -227,11 +227,11 @@ pub fn trimmed_bounds<const N: usize>(
 
 /// The local maxima of severity, worst first, by non-maximum suppression. A dent of any width gives
 /// one place, as each of its other points has a worse point nearby.
-pub fn worst_places(survey: &Survey) -> Vec<Measurement> {
-    let mut points: Vec<_> = survey.candidates().collect();
-    let severity = |point: &Measurement| survey.rule.severity(point.value);
+pub fn worst_places(sample: &ValueSample) -> Vec<Measurement> {
+    let mut points: Vec<_> = sample.candidates().collect();
+    let severity = |point: &Measurement| sample.rule.severity(point.value);
     points.sort_unstable_by(|a, b| severity(b).total_cmp(&severity(a)).then(a.row.cmp(&b.row)));
-    let reach = REACH * survey.trimmed_bounds().size().length();
+    let reach = REACH * sample.trimmed_bounds().size().length();
     if reach > 0.0 {
         // Only the worst point of a small voxel can be a place, which leaves few pairs to compare.
         let mut seen = HashSet::default();

@@ -83,8 +83,8 @@ pub fn statistics(statistics: &Statistics) -> Markup {
 }
 
 pub fn places(section: &Section, maps: &Maps) -> Markup {
-    let rule = section.survey.rule;
-    let size = section.survey.trimmed_bounds().size().length();
+    let rule = section.sample.rule;
+    let size = section.sample.trimmed_bounds().size().length();
     let limits = section.statistics.tolerance();
     let is_pictured = |number| {
         maps.pictures.iter().flat_map(|picture| &picture.marks).any(|mark| mark.number == number)

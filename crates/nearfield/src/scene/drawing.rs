@@ -3,9 +3,9 @@
 use nearfield_core::picture::View;
 use nearfield_core::picture::trace::TILE;
 use nearfield_core::runtime::memory::collect_large;
+use nearfield_core::runtime::parallel::*;
 use nearfield_core::runtime::threads::Threads;
 use nearfield_render::{Film, Image, Sample};
-use rayon::prelude::*;
 
 use super::legend::Legend;
 use super::shape::{Hit, ray};

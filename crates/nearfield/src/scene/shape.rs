@@ -6,8 +6,8 @@ use nearfield_core::geometry::Vec3;
 use nearfield_core::mesh::surface::Surface;
 use nearfield_core::picture::View;
 use nearfield_core::picture::splat::{self, Ball, BallSize};
+use nearfield_core::runtime::parallel::*;
 use nearfield_core::runtime::threads::Threads;
-use rayon::prelude::*;
 
 use super::balls::Balls;
 use super::solid::Solid;
@@ -174,10 +174,10 @@ fn trace_cloud<'a>(balls: &'a Balls, view: &'a View, options: &RenderOptions) ->
 
 fn ball_size(radius: f64, options: &RenderOptions) -> BallSize {
     let in_rays = |pixels: f64| (pixels * f64::from(options.antialias)).max(MIN_RADIUS);
-    let [least_pixels, most_pixels] = match options.point_size {
+    let [min_pixels, max_pixels] = match options.point_size {
         Some(diameter) => [0.5 * diameter; 2],
         None => [MIN_RADIUS, MAX_RADIUS * f64::from(options.height)],
     }
     .map(in_rays);
-    BallSize { radius, least_pixels, most_pixels }
+    BallSize { radius, min_pixels, max_pixels }
 }

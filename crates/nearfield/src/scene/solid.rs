@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use nearfield_core::field::grid::{Block, Descent, Finding};
+use nearfield_core::field::grid::{Block, Finding, OctreeTraversal};
 use nearfield_core::geometry::{Bounds, Vec3};
 use nearfield_core::picture::View;
 use nearfield_core::picture::trace::Target;
@@ -45,8 +45,10 @@ impl Solid {
         // A field with no bounds is framed by its samples.
         let vertices = if settled.is_empty() { solid.coarse_vertices()? } else { Vec::new() };
         solid.outline = if vertices.is_empty() {
-            let inside =
-                settled.into_iter().filter(|found| level.holds(found.1.low)).map(|found| found.0);
+            let inside = settled
+                .into_iter()
+                .filter(|found| level.is_inside(found.1.low))
+                .map(|found| found.0);
             let cells = open.into_iter().map(|first| Block { first, end: first.map(|at| at + 1) });
             inside.chain(cells).flat_map(|block| corners(solid.region_of(block))).collect()
         } else {
@@ -70,9 +72,9 @@ impl Solid {
 
     /// Sorts the cells by the field's interval bounds: inside, outside, or open to the surface.
     fn classify_cells(&self) -> Result<Finding, Error> {
-        let (mut descent, mut all) = (Descent::new([CELLS; 3]), Finding::default());
+        let (mut descent, mut all) = (OctreeTraversal::new([CELLS; 3]), Finding::default());
         let region = |block| self.region_of(block);
-        let settles = |range| self.level.settles(range);
+        let settles = |range| self.level.can_cull(range);
         while !descent.is_done() {
             progress::report()?;
             let step = || descent.step(Some(self.sampler.field()), CELLS_A_STEP, region, settles);

@@ -296,7 +296,7 @@ fn a_whole_sheet_follows_its_normals_but_at_its_border(device: Device) {
         for sign in [SignMethod::Auto, SignMethod::Normal] {
             for (row, found) in signed(&backends, &points, sign).into_iter().enumerate() {
                 let face = expected.face[row];
-                let feature = surface.triangles[face as usize].foot(points[row].into()).feature;
+                let feature = surface.triangles[face as usize].closest(points[row].into()).feature;
                 let is_free = surface.normals().is_on_boundary(face, feature);
                 assert!(
                     is_free || (found - expected.distance[row]).abs() < 1e-6,

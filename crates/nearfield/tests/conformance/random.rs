@@ -136,7 +136,7 @@ fn the_distance_to_a_sliver_errs_by_a_few_roundings() {
         let mut corners =
             [[0.0; 3], [1.0, 0.0, 0.0], [apex, width, 0.0]].map(|at| pose.apply(at).into());
         rng.shuffle(&mut corners);
-        let found = Triangle::new(corners).foot(pose.apply(point).into()).distance;
+        let found = Triangle::new(corners).closest(pose.apply(point).into()).distance;
         assert!(
             (found - expected).abs() < 1e-14 * (1.0 + expected),
             "{found:e}, not {expected:e}: {corners:?}"

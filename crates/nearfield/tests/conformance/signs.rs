@@ -171,7 +171,7 @@ fn only_faces_near_a_contact_need_a_ray() {
         let surface = shape.surface();
         let Signer::Sides(_, sides, _) = surface.signer(SignMethod::Auto) else { panic!() };
         let is_doubtful =
-            |side: &&Side| side.solid_reach == 0 || side.has(flag::DOUBTFUL * flag::ALL_FEATURES);
+            |side: &&Side| side.solid_reach == 0 || side.has(flag::UNRELIABLE * flag::ALL_FEATURES);
         sides.faces.iter().filter(is_doubtful).count() as f64 / sides.faces.len() as f64
     };
     let two_balls =

@@ -26,7 +26,7 @@ pub const GROWTH: f32 = (1.0 + 32.0 * ROUNDING) as f32;
 /// The share of a ray's distance from a block by which its boxes are widened.
 pub const RAY_MARGIN: f32 = (32.0 * ROUNDING) as f32;
 /// The smallest slope of a ray. It is so far below the rounding error that it may stand for zero.
-pub const LEVEL: f32 = 1.0 / (1u64 << 40) as f32;
+pub const MIN_RAY_SLOPE: f32 = 1.0 / (1u64 << 40) as f32;
 /// The largest local coordinate of a query. Sums of squares stay finite below it.
 pub const FARTHEST: f64 = (1u64 << 60) as f64;
 /// A local distance that no query within [`FARTHEST`] exceeds.

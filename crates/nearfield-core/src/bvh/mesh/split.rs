@@ -19,9 +19,9 @@ use crate::runtime::parallel::*;
 /// Only this many levels may set outliers apart, which bounds the depth.
 pub const GAP_LEVELS: usize = 4;
 /// Fewer faces than this are neither worth a task of their own nor a search for outliers.
-pub const MANY: usize = 1024;
+pub const MIN_PARALLEL_FACES: usize = 1024;
 /// Faces have outliers if they span this many times what their bulk does.
-pub const SPECK: f64 = 64.0;
+pub const OUTLIER_SPAN: f64 = 64.0;
 /// Items that span less than this share of their coordinates have too few digits left to sort by,
 /// and get a nearer origin.
 pub const BLURRED: f64 = 1.0 / (1 << 14) as f64;
@@ -89,7 +89,7 @@ pub fn middle(len: usize, capacity: usize) -> usize {
 }
 
 fn node(mesh: LocalFaces<'_>, items: &mut [Item], level: usize) -> Part {
-    let tasks = 1 + MANY * WIDTH / items.len();
+    let tasks = 1 + MIN_PARALLEL_FACES * WIDTH / items.len();
     let mut groups =
         if level < GAP_LEVELS { apart_from_outliers(mesh, items) } else { vec![items] };
     if groups.len() == 1 {
@@ -115,7 +115,7 @@ fn sort_into_groups(mesh: LocalFaces<'_>, items: &mut [Item], capacity: usize) {
     select(items, middle, bounds.size().major_axis(), bounds);
     let (low, high) = items.split_at_mut(middle);
     let sort = |half| sort_into_groups(mesh, half, capacity);
-    if middle > MANY {
+    if middle > MIN_PARALLEL_FACES {
         join(|| sort(low), || sort(high));
     } else {
         sort(low);
@@ -126,9 +126,9 @@ fn sort_into_groups(mesh: LocalFaces<'_>, items: &mut [Item], capacity: usize) {
 /// Splits off outliers at the spatial median, while the items span far more than their bulk.
 fn apart_from_outliers<'a>(mesh: LocalFaces<'_>, mut items: &'a mut [Item]) -> Vec<&'a mut [Item]> {
     let mut groups = Vec::new();
-    while items.len() >= MANY && groups.len() + 1 < WIDTH {
+    while items.len() >= MIN_PARALLEL_FACES && groups.len() + 1 < WIDTH {
         let all = mesh.bounds(items);
-        if all.size().max_abs() <= SPECK * bulk(items).size().max_abs() {
+        if all.size().max_abs() <= OUTLIER_SPAN * bulk(items).size().max_abs() {
             break;
         }
         let axis = all.size().major_axis();

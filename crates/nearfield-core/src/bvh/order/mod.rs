@@ -12,7 +12,7 @@ use crate::runtime::memory::collect_large;
 use crate::runtime::parallel::*;
 
 /// A cell with more points than this is sorted again, on a grid of its own.
-pub const CROWD: usize = 8;
+pub const MAX_CELL_POINTS: usize = 8;
 /// A point is an outlier if it lies this many times the bulk's size away from the bulk.
 const OUTLIER_DISTANCE: f64 = 32.0;
 /// Fewer points are not worth a second thread, nor a search for outliers.
@@ -24,8 +24,8 @@ pub struct Order {
     pub indices: Vec<u32>,
     /// The number of finite points.
     pub finite: usize,
-    /// The runs of more than [`CROWD`] duplicates of one point. The indices of a run ascend.
-    pub heaps: Vec<Range<usize>>,
+    /// The runs of more than [`MAX_CELL_POINTS`] duplicates of one point. The indices of a run ascend.
+    pub duplicates: Vec<Range<usize>>,
 }
 
 impl Order {
@@ -44,7 +44,7 @@ impl Order {
             .duplicates
             .into_iter()
             .flat_map(|duplicates| duplicates.into_inner().unwrap_or_else(PoisonError::into_inner));
-        Self { indices, finite, heaps: duplicates.collect() }
+        Self { indices, finite, duplicates: duplicates.collect() }
     }
 }
 
@@ -76,7 +76,7 @@ impl Sorter<'_> {
             Some(line) if is_whole => line.codes(self.points, indices, codes),
             _ => grid.codes(self.points, indices, codes),
         };
-        radix::sort(indices, &coder, CROWD, &|start, tied| {
+        radix::sort(indices, &coder, MAX_CELL_POINTS, &|start, tied| {
             if self.at(tied[0]).is_finite() {
                 self.sort(first + start, tied, false);
             }

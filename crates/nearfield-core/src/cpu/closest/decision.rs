@@ -155,7 +155,7 @@ impl<'a> Pairs<'a> {
                     }
                 }
                 for &(face, point) in rest {
-                    let closest = triangle(face).foot(points[point as usize]);
+                    let closest = triangle(face).closest(points[point as usize]);
                     best[point as usize % GROUP].consider(face, closest);
                 }
             },

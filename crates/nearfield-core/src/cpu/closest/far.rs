@@ -33,7 +33,7 @@ struct Far<'a> {
 impl Far<'_> {
     #[inline(always)]
     fn offer(&mut self, face: u32) {
-        let closest = self.surface.triangles[face as usize].foot(self.point);
+        let closest = self.surface.triangles[face as usize].closest(self.point);
         self.cutoff = self.cutoff.min(closest.distance * self.surface.space.scale);
         self.best.consider(face, closest);
     }

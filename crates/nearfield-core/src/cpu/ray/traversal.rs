@@ -8,7 +8,7 @@ use std::hint::select_unpredictable;
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x8, mask32x8, u32x8};
 
-use crate::bvh::mesh::local::{LEVEL, UNBOUNDED};
+use crate::bvh::mesh::local::{MIN_RAY_SLOPE, UNBOUNDED};
 use crate::bvh::ray::{LEAF, Leaf, MARGIN, MAX_LEVELS, Node, RayBvh, WIDTH};
 use crate::cpu::traversal::set_bits;
 use crate::geometry::{Triangle, Vec3};
@@ -199,7 +199,8 @@ impl LocalRay {
         let (start, direction) = (start.to_f32(), direction.to_f32());
         let (mut inverse, mut earliest, mut latest) = ([0.0; 3], [0.0; 3], [0.0; 3]);
         for axis in 0..3 {
-            inverse[axis] = direction[axis].abs().max(LEVEL).recip().copysign(direction[axis]);
+            inverse[axis] =
+                direction[axis].abs().max(MIN_RAY_SLOPE).recip().copysign(direction[axis]);
             let (passes, error) = (-start[axis] * inverse[axis], margin * inverse[axis].abs());
             (earliest[axis], latest[axis]) = (passes - error, passes + error);
         }

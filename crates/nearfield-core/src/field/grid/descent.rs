@@ -50,13 +50,13 @@ pub struct Finding {
 }
 
 /// A subdivision in progress. It goes depth first, so its memory does not grow with the box.
-pub struct Descent {
+pub struct OctreeTraversal {
     /// The blocks to visit, each with its likely share of the work.
     stack: Vec<(Block, f64)>,
     done: f64,
 }
 
-impl Descent {
+impl OctreeTraversal {
     /// Starts with all the cells.
     pub fn new(shape: [u32; 3]) -> Self {
         Self { stack: vec![(Block { first: [0; 3], end: shape }, 1.0)], done: 0.0 }

@@ -4,7 +4,7 @@ mod descent;
 
 use bytemuck::{Pod, Zeroable};
 
-pub use descent::{Block, Descent, Finding};
+pub use descent::{Block, Finding, OctreeTraversal};
 
 use super::Region;
 use crate::geometry::Vec3;

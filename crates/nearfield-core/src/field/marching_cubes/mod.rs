@@ -127,7 +127,7 @@ impl Signs {
 }
 
 /// The count pass: prefix sums of the vertices and the triangles.
-pub struct Census<'a> {
+pub struct CountPass<'a> {
     signs: &'a Signs,
     /// For each word, the vertices before it in its plane.
     before: Vec<u32>,
@@ -135,7 +135,7 @@ pub struct Census<'a> {
     planes: Vec<[usize; 2]>,
 }
 
-impl<'a> Census<'a> {
+impl<'a> CountPass<'a> {
     /// Counts on the current thread pool.
     pub fn new(signs: &'a Signs) -> Self {
         let cases = &*CASES;

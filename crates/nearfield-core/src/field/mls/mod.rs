@@ -85,7 +85,7 @@ impl MlsField {
         let (mut strictness, mut tries) = (self.tolerance * 0.5, 0);
         loop {
             let (mut sums, mut errors) = (Sums::zero(simd), Sums::zero(simd));
-            let (mut stack, mut count) = ([self.groups.len() as u32 - 1; MAX_WAITING], 1);
+            let (mut stack, mut count) = ([self.groups.len() as u32 - 1; STACK_SIZE], 1);
             while count > 0 {
                 count -= 1;
                 let group = &self.groups[stack[count] as usize];
@@ -169,7 +169,7 @@ impl Field for MlsField {
 /// Marks the link to a pack.
 pub const PACK_LINK: u32 = 1 << 31;
 /// The size of the traversal stack: seven groups a level, and 8^10 exceeds the faces of a mesh.
-pub const MAX_WAITING: usize = 72;
+pub const STACK_SIZE: usize = 72;
 /// The traversals, each four times as strict, before one that opens every cluster.
 pub const TRIES: u32 = 3;
 

@@ -93,7 +93,7 @@ impl<'a> Input<'a> {
     }
 
     /// The radius of the circle within the face that has the smallest.
-    pub fn least_inradius(&self) -> f64 {
+    pub fn min_inradius(&self) -> f64 {
         let radii = self.surface.triangles.par_iter().map(|face| {
             let [a, b, c] = face.corners;
             let perimeter = (b - a).length() + (c - b).length() + (a - c).length();

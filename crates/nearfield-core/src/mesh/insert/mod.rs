@@ -56,7 +56,7 @@ impl<'a> Plan<'a> {
     }
 
     /// Splits the faces.
-    pub fn carry_out(self) -> Refined {
+    pub fn execute(self) -> Refined {
         let input = &self.input;
         let old = self.input.vertices.len();
         let positions: Vec<Vec3> = self.sites.iter().map(|site| site.position).collect();

@@ -104,7 +104,7 @@ impl Signer<'_> {
         let (side, reach) =
             (sides.faces[face as usize], Side::reach(closest.distance * surface.space.scale));
         let is_unreliable =
-            side.has(flag::DOUBTFUL << closest.feature) | (reach >= side.solid_reach);
+            side.has(flag::UNRELIABLE << closest.feature) | (reach >= side.solid_reach);
         let is_ragged = side.has(flag::RAGGED << closest.feature) | (reach >= side.sheet_reach);
         if !(is_unreliable | is_ragged) {
             return side.has(flag::FRONT_INSIDE << u32::from(is_behind));

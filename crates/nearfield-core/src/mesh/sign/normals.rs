@@ -24,7 +24,7 @@ pub const WEAK: f64 = 0.03;
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C, align(32))]
 pub struct Links {
-    /// For each feature a place in the table, [`Links::OWN_NORMAL`], or [`Links::NEIGHBOUR`] and a
+    /// For each feature a place in the table, [`Links::OWN_NORMAL`], or [`Links::NEIGHBOR`] and a
     /// face.
     pub features: [u32; 6],
     /// Shifted left by a feature, 1 if it lies on an edge that has only one face.
@@ -37,7 +37,7 @@ impl Links {
     /// Marks a feature whose pseudonormal is the face's own normal.
     pub const OWN_NORMAL: u32 = u32::MAX;
     /// Marks an edge whose pseudonormal is the sum of that and the normal of one other face.
-    pub const NEIGHBOUR: u32 = 1 << 31;
+    pub const NEIGHBOR: u32 = 1 << 31;
 }
 
 /// The kind of a vertex's one-ring, judged by its normals.
@@ -134,7 +134,7 @@ fn links(mesh: Stitched<'_>) -> Vec<Links> {
             links.boundary |= u32::from(on_boundary[topology.corners.0[face][i] as usize]) << i;
             let partner = mesh.partner((3 * face + i) as u32);
             if partner != NONE {
-                links.features[3 + i] = Links::NEIGHBOUR | (partner / 3);
+                links.features[3 + i] = Links::NEIGHBOR | (partner / 3);
             }
         }
         links
@@ -246,7 +246,7 @@ impl Normals {
     /// The sum for an edge that has several faces. A plain edge gets an entry here.
     fn entry(&mut self, mesh: Stitched<'_>, edge: u32) -> Option<&mut Vec3> {
         let index = *self.link(edge);
-        if index != Links::OWN_NORMAL && index & Links::NEIGHBOUR != 0 {
+        if index != Links::OWN_NORMAL && index & Links::NEIGHBOR != 0 {
             let ends = [edge, mesh.partner(edge)];
             ends.into_iter().for_each(|end| *self.link(end) = self.table.len() as u32);
             let [own, other] = ends.map(|end| self.of_face(mesh.triangles, end / 3));
@@ -276,8 +276,8 @@ impl Normals {
         let own = || self.of_face(triangles, face);
         match self.links[face as usize].features.get(feature as usize) {
             None | Some(&Links::OWN_NORMAL) => (own(), true),
-            Some(&index @ Links::NEIGHBOUR..) => {
-                (own() + self.of_face(triangles, index - Links::NEIGHBOUR), false)
+            Some(&index @ Links::NEIGHBOR..) => {
+                (own() + self.of_face(triangles, index - Links::NEIGHBOR), false)
             }
             Some(&index) => (self.table[index as usize], true),
         }

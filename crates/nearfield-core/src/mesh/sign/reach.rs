@@ -105,14 +105,14 @@ impl Sums {
     }
 }
 
-struct Descent<'a> {
+struct OctreeTraversal<'a> {
     surface: &'a Surface,
     large_holes: Patches,
     level: Level,
     reaches: &'a [AtomicU16],
 }
 
-impl Descent<'_> {
+impl OctreeTraversal<'_> {
     /// Settles the faces below a block. `far` holds at any centre within `outer`, for all the flaws
     /// but the `near` ones.
     fn settle(&self, block: u32, outer: Ball, near: &[Flaw], far: Sums) {
@@ -237,14 +237,14 @@ pub fn reaches(surface: &Surface, winding: &Winding) -> Vec<AtomicU16> {
     let level = SimdLevel::for_building();
     let everywhere = Ball { centre: surface.bounds.centre(), radius: f64::INFINITY };
     let nothing = Sums { slope: 0.0, gap: f64::INFINITY, small: 0.0 };
-    Descent { surface, large_holes, level, reaches: &reaches }
+    OctreeTraversal { surface, large_holes, level, reaches: &reaches }
         .settle(0, everywhere, &flaws, nothing);
 
     flaws.par_iter().with_checkpoints().for_each(|flaw| {
         let Flaw::Hole { ball, clearance, .. } = *flaw else { return };
         let kept_out = ball.radius + clearance;
         let limit = |face: u32| {
-            let distance = surface.triangles[face as usize].foot(ball.centre).distance;
+            let distance = surface.triangles[face as usize].closest(ball.centre).distance;
             let reach = Side::reach((distance - kept_out).max(0.0) * surface.space.scale);
             reaches[face as usize].fetch_min(reach, Relaxed);
             true

@@ -46,7 +46,7 @@ pub mod flag {
     /// A bit for each feature of a face.
     pub const ALL_FEATURES: u32 = (2 << crate::geometry::FACE) - 1;
     /// Shifted left by a feature: its pseudonormal does not tell whether a point is in a solid.
-    pub const DOUBTFUL: u32 = 1;
+    pub const UNRELIABLE: u32 = 1;
     /// Shifted left by a feature: it does not tell the side of the face's sheet.
     pub const RAGGED: u32 = 1 << 8;
     /// The space just in front of the face, once turned, is inside a solid.
@@ -65,7 +65,7 @@ pub mod flag {
 pub struct Side {
     /// See [`flag`].
     pub flags: u32,
-    /// From this distance on, all its features are [`flag::DOUBTFUL`].
+    /// From this distance on, all its features are [`flag::UNRELIABLE`].
     pub solid_reach: u16,
     /// From this distance on, all its features are [`flag::RAGGED`].
     pub sheet_reach: u16,
@@ -119,7 +119,7 @@ impl Contacts<'_> {
         let sense = f64::from(if self.counts_inwards { -counts } else { counts }.signum());
         if sense * own.normal.dot(ground.normal) < -0.99 {
             let near = RESTS * own.width_and_length().1;
-            let rests = |i: usize| u8::from(ground.foot(own.corners[i]).distance <= near) << i;
+            let rests = |i: usize| u8::from(ground.closest(own.corners[i]).distance <= near) << i;
             self.rests[solid].fetch_or((0..3).map(rests).sum(), Relaxed);
         }
     }
@@ -345,9 +345,9 @@ fn mark_solids(
         for (i, vertex) in corners[face].into_iter().map(|vertex| vertex as usize).enumerate() {
             let is_unsure = unreliable[vertex].load(Relaxed) || stars[vertex] != Star::Simple;
             let beyond = fronts.get(across[3 * face + i] as usize / 3);
-            side.flags |= (flag::DOUBTFUL * u32::from(is_unsure)) << i;
+            side.flags |= (flag::UNRELIABLE * u32::from(is_unsure)) << i;
             side.flags |=
-                (flag::DOUBTFUL * u32::from(beyond == Some(&None))) << (FIRST_EDGE as usize + i);
+                (flag::UNRELIABLE * u32::from(beyond == Some(&None))) << (FIRST_EDGE as usize + i);
         }
     });
 }
@@ -436,7 +436,7 @@ fn probe(surface: &Surface, winding: &Winding, face: u32, level: Level) -> Optio
     let normal = surface.normals().of_face(&surface.triangles, face);
     let point = triangle.at(1.0 / 3.0, 1.0 / 3.0) + normal * (1e-3 * triangle.width_and_length().0);
     let search = Search { sign: SignMethod::Unsigned, max_distance: f64::INFINITY, faces: true };
-    let closest = triangle.foot(point);
+    let closest = triangle.closest(point);
     let mut is_nearest = false;
     nearest_faces(level, surface, &[point], search, &mut |_, _, nearest| {
         is_nearest = nearest == face

@@ -100,7 +100,7 @@ pub struct Surface {
     pub space: LocalSpace,
     /// Flags the later duplicates of each face, if a BVH must leave them out; else empty.
     /// Duplicates all tie, so a query would test each in float64. Their weight is zero.
-    pub heaped_copies: Vec<bool>,
+    pub is_duplicate: Vec<bool>,
     /// The box around the faces.
     pub bounds: Bounds,
     /// The length of that box's diagonal.
@@ -145,7 +145,7 @@ impl Surface {
         let (triangles, bounds) = triangles::assemble(vertices, faces)?;
         let sample = triangles.iter().step_by((triangles.len() / 64) | 1);
         let centres: Vec<Vec3> = sample.map(Triangle::middle).collect();
-        let (faces, heaped_copies) = join(
+        let (faces, is_duplicate) = join(
             || collect_large(faces.par_iter().copied()),
             || triangles::find_duplicates(&triangles),
         );
@@ -153,7 +153,7 @@ impl Surface {
             triangles,
             faces,
             space: LocalSpace::new(Bounds::trimmed(&centres, 0.25).centre(), bounds),
-            heaped_copies,
+            is_duplicate,
             bounds,
             diagonal: bounds.size().length(),
             parts: Parts::default(),
@@ -187,7 +187,7 @@ impl Surface {
     /// The host's BVH over the faces.
     #[inline(always)]
     pub fn bvh(&self) -> &Bvh {
-        lazily(&self.parts.bvh, || Bvh::new(&self.triangles, &self.heaped_copies, self.space))
+        lazily(&self.parts.bvh, || Bvh::new(&self.triangles, &self.is_duplicate, self.space))
     }
 
     /// Whether that BVH has been built.
@@ -296,7 +296,7 @@ impl Surface {
         ];
         bytes_of(&self.triangles)
             + bytes_of(&self.faces)
-            + bytes_of(&self.heaped_copies)
+            + bytes_of(&self.is_duplicate)
             + built.into_iter().flatten().sum::<usize>()
     }
 }

@@ -101,7 +101,7 @@ impl<'a> Question<'a> {
     #[inline(always)]
     pub fn answer<S: Simd>(self, simd: S, point: Vec3, crossings: i32) -> f64 {
         match self {
-            Self::Exact(exact) => exact.rim.winding_number(simd, point, crossings),
+            Self::Exact(exact) => exact.loops.winding_number(simd, point, crossings),
             Self::Bounded(winding, goal) => winding.number(simd, SOLIDS, point, crossings, goal),
         }
     }
@@ -117,7 +117,7 @@ pub struct ExactWinding {
     /// What each face counts for.
     pub weights: Vec<Weight>,
     /// Their boundary.
-    pub rim: BoundaryLoops,
+    pub loops: BoundaryLoops,
 }
 
 impl ExactWinding {
@@ -125,14 +125,14 @@ impl ExactWinding {
         let weights = topology.weights();
         let position = corner_of(triangles);
         let loops = Loops::new(&topology.boundary(&weights), &weights, &topology.corners, position);
-        let rim = BoundaryLoops::new(
+        let loops = BoundaryLoops::new(
             loops.iter().map(|edges| edges.iter().map(|edge| position(edge.start()))),
         );
-        Self { weights, rim }
+        Self { weights, loops }
     }
 
     pub(crate) fn memory_bytes(&self) -> usize {
-        bytes_of(&self.weights) + bytes_of(&self.rim.steps) + bytes_of(&self.rim.joined)
+        bytes_of(&self.weights) + bytes_of(&self.loops.steps) + bytes_of(&self.loops.joined)
     }
 }
 

@@ -24,7 +24,7 @@ use crate::runtime::memory::prefetch_all;
 /// Set in a link that leads to a pack.
 pub const PACK: u32 = 1 << 31;
 /// The size of the traversal stack: 8^10 packs exceed those of any mesh.
-pub const MAX_WAITING: usize = 10 * (LANES - 1) + 1;
+pub const STACK_SIZE: usize = 10 * (LANES - 1) + 1;
 
 type Column = [f64; LANES];
 
@@ -94,7 +94,7 @@ impl Node {
 
 /// The traversal stack.
 struct Stack {
-    links: [u32; MAX_WAITING],
+    links: [u32; STACK_SIZE],
     len: usize,
 }
 

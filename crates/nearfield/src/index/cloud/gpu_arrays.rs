@@ -58,7 +58,7 @@ impl CloudIndex {
             Orientation::Viewpoint(point) => Facing::Viewpoint(point.into()),
         };
         let radius = radius.unwrap_or(f64::INFINITY);
-        Ok(self.on_gpu(queries.gpu())?.normals(queries, self.useful_k(k), radius, facing, out)?)
+        Ok(self.on_gpu(queries.gpu())?.normals(queries, self.clamped_k(k), radius, facing, out)?)
     }
 
     pub fn distance_on_gpu(
@@ -68,7 +68,7 @@ impl CloudIndex {
         out: DeviceSlice<f64>,
     ) -> Result<(), ArrayError> {
         let CloudDistanceOptions { max_distance, plane } = options.check()?;
-        let plane = plane.map(|k| self.useful_k(k));
+        let plane = plane.map(|k| self.clamped_k(k));
         let limit = max_distance.unwrap_or(f64::INFINITY);
         Ok(self.on_gpu(points.gpu())?.distance(points, plane, limit, out)?)
     }

@@ -42,7 +42,7 @@ impl CloudIndex {
     }
 
     /// `k`, clamped to the cloud's length so that no row has entries that must stay empty.
-    pub(crate) fn useful_k(&self, k: usize) -> usize {
+    pub(crate) fn clamped_k(&self, k: usize) -> usize {
         k.min(self.len).max(1)
     }
 
@@ -55,7 +55,7 @@ impl CloudIndex {
         value: impl Fn(Neighborhood<'_>) -> T + Sync,
     ) -> Result<Vec<T>, Error> {
         let len = queries.0.len(self.len);
-        let mut k = self.useful_k(k);
+        let mut k = self.clamped_k(k);
         let bytes = len as u128 * size_of::<T>() as u128;
         memory::admit(bytes, format_args!("the results of {len} queries"), "ask in parts")?;
         if let Some(radius) = radius.filter(|_| k > MAX_UNCOUNTED_K) {

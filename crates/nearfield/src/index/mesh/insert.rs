@@ -78,11 +78,11 @@ pub fn insert_points<'a>(
 
     Threads(options.index_options.threads).run(|| {
         let input = Input::new(index.surface(), vertices, faces);
-        let snap = options.snap.unwrap_or_else(|| input.least_inradius() / 10.0);
+        let snap = options.snap.unwrap_or_else(|| input.min_inradius() / 10.0);
         let plan = Plan::new(input, &closest.point, &closest.face, snap);
         drop(closest);
         admit("faces", plan.faces(), FACE_BYTES)?;
-        let Refined { vertices, faces: after, vertex } = plan.carry_out();
+        let Refined { vertices, faces: after, vertex } = plan.execute();
         let is_changed = |&row: &u32| faces.get(row as usize) != after.get(row as usize);
         let changed_faces = (0..after.len() as u32).filter(is_changed).collect();
         Ok(Insertion { vertices, faces: after, vertex, changed_faces, snap })

@@ -89,7 +89,7 @@ impl Closest {
             let Some(face) = face_of(surface, &found, row) else {
                 return (MISS, (Feature::None, false));
             };
-            let feature = face.foot(points.at(row)).feature;
+            let feature = face.closest(points.at(row)).feature;
             let (point, weights) = face.closest_point(points.at(row), feature);
             let kind = match feature {
                 FACE => Feature::Face,

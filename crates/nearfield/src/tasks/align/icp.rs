@@ -9,9 +9,9 @@ use super::equations::Equations;
 use crate::base::{Error, progress};
 
 /// Fewer pairs cannot fix the six degrees of freedom of a pose.
-pub const FEWEST_PAIRS: usize = 6;
+pub const MIN_PAIRS: usize = 6;
 /// The cutoff as a multiple of the inliers' median magnitude: 4.7 sigma of Gaussian noise.
-pub const MEDIANS: f64 = 7.0;
+pub const CUTOFF_IN_MEDIANS: f64 = 7.0;
 /// The most steps of a stage before the last.
 const MAX_STAGE_STEPS: usize = 10;
 
@@ -74,14 +74,14 @@ impl Cdf {
         self.0[self.0.partition_point(|rank| (rank.1 as f64) < wanted)].0
     }
 
-    /// The least limit that is [`MEDIANS`] times the median within it, and holds a tenth of the
+    /// The least limit that is [`CUTOFF_IN_MEDIANS`] times the median within it, and holds a tenth of the
     /// values. Growing it from below finds the noise even where most points have no counterpart.
     /// Rounded coordinates give many exact zeros, so the limit that holds half of the values is
     /// preferred if it is within `small`.
     fn noise_limit(&self, small: f64) -> f64 {
         let count = self.count_up_to(f64::INFINITY) as f64;
         // A pose can fit a handful of points exactly, so their residuals say nothing.
-        let share = (4.0 * FEWEST_PAIRS as f64 / count).clamp(0.1, 1.0);
+        let share = (4.0 * MIN_PAIRS as f64 / count).clamp(0.1, 1.0);
         let [of_tenth, of_half] = [share, share.max(0.5)].map(|share| self.grown_from(share));
         if of_half <= small { of_half } else { of_tenth }
     }
@@ -89,7 +89,7 @@ impl Cdf {
     fn grown_from(&self, share: f64) -> f64 {
         let mut limit = 1.01 * self.quantile(share, f64::INFINITY);
         loop {
-            match MEDIANS * self.quantile(0.5, limit) {
+            match CUTOFF_IN_MEDIANS * self.quantile(0.5, limit) {
                 wider if wider > limit => limit = wider,
                 _ => return limit,
             }
@@ -113,7 +113,7 @@ pub fn run(
     for steps in 0.. {
         progress::report()?;
         let cdfs = fit.pair(pose, scale.max_distance)?.each_ref().map(Cdf::new);
-        if cdfs[0].count_up_to(f64::INFINITY) < FEWEST_PAIRS as u64 {
+        if cdfs[0].count_up_to(f64::INFINITY) < MIN_PAIRS as u64 {
             break;
         }
         let noise =

@@ -25,13 +25,13 @@ pub use job::AlignJob;
 pub use options::AlignOptions;
 pub use result::Alignment;
 
-use crate::base::sample::Picks;
+use crate::base::sample::Reservoir;
 use crate::base::{Error, Points, Progress, Transform};
 use crate::files::Crs;
 use crate::index::Reference;
 use crate::pipeline::{Input, Pipeline, outcome};
 use crate::report::numbers::rounded;
-use icp::{FEWEST_PAIRS, Scale};
+use icp::{MIN_PAIRS, Scale};
 use sample::Centred;
 use stages::{Fitted, Stages};
 
@@ -89,7 +89,7 @@ fn measure(
 ) -> Result<(Alignment, Option<Crs>), Error> {
     let mut source = pipeline.source(cloud)?;
     let (index, reference_frame) = pipeline.index(reference)?;
-    let mut picks = Picks::new(options.samples);
+    let mut picks = Reservoir::new(options.samples);
     pipeline.drain(&mut source, |points| {
         picks.add((0..points.len()).map(|row| points.at(row)));
         Ok(())
@@ -101,7 +101,11 @@ fn measure(
     Ok((done, reference_frame.crs))
 }
 
-fn fit(picks: Picks, reference: Reference<'_>, options: &AlignOptions) -> Result<Alignment, Error> {
+fn fit(
+    picks: Reservoir,
+    reference: Reference<'_>,
+    options: &AlignOptions,
+) -> Result<Alignment, Error> {
     let cloud = started(picks, options.transform.as_ref(), reference)?;
     let bounds = reference.bounds()?;
     let gap = [bounds.min - cloud.centre, cloud.centre - bounds.max].map(Vec3::to_array);
@@ -124,7 +128,7 @@ fn fit(picks: Picks, reference: Reference<'_>, options: &AlignOptions) -> Result
     };
     let fitted = reference.with_pairing(USUAL_STEPS * cloud.points.len(), |pairing| {
         let stages =
-            Stages { pairing, reference, cloud: &cloud, scale, most_steps: options.iterations };
+            Stages { pairing, reference, cloud: &cloud, scale, max_steps: options.iterations };
         stages.run(options.transform.is_none())
     })?;
     let within = match scale.max_distance {
@@ -143,7 +147,7 @@ fn fit(picks: Picks, reference: Reference<'_>, options: &AlignOptions) -> Result
 
 /// The sample at its starting pose. It refuses too few points on either side.
 fn started(
-    picks: Picks,
+    picks: Reservoir,
     start: Option<&Transform>,
     reference: Reference<'_>,
 ) -> Result<Centred, Error> {
@@ -154,9 +158,9 @@ fn started(
     }
     let theirs = if let Reference::Cloud(cloud) = reference { cloud.finite() } else { usize::MAX };
     for (what, count) in [("cloud", points.len()), ("reference", theirs)] {
-        if count < FEWEST_PAIRS {
+        if count < MIN_PAIRS {
             return Err(Error::Unfit(format!(
-                "aligning needs at least {FEWEST_PAIRS} finite points, and the {what} has {count}"
+                "aligning needs at least {MIN_PAIRS} finite points, and the {what} has {count}"
             )));
         }
     }

@@ -1,6 +1,6 @@
 //! The settings of an alignment.
 
-use super::icp::FEWEST_PAIRS;
+use super::icp::MIN_PAIRS;
 use crate::base::options::{check_count, check_max_distance, options};
 use crate::base::{Error, Transform};
 
@@ -28,7 +28,7 @@ impl AlignOptions {
     /// Whether these settings make sense.
     #[doc(hidden)]
     pub fn check(&self) -> Result<(), Error> {
-        check_count("samples", self.samples, FEWEST_PAIRS as u64..=1 << 26)?;
+        check_count("samples", self.samples, MIN_PAIRS as u64..=1 << 26)?;
         check_count("iterations", self.iterations, 1..=1_000_000)?;
         check_max_distance(self.max_distance)
     }

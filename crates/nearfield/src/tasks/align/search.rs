@@ -7,9 +7,9 @@
 //! first one would be, and for the turn about that patch's normal.
 
 use nearfield_core::cloud::probe::Probe;
-use nearfield_core::geometry::{Motion, Spread, Vec3};
+use nearfield_core::geometry::{Motion, Pca, Vec3};
+use nearfield_core::runtime::parallel::*;
 use nearfield_core::runtime::threads::Threads;
-use rayon::prelude::*;
 
 use super::sample::{Centred, cell_for, cells};
 use crate::base::Error;
@@ -129,7 +129,7 @@ impl Patches {
             index.backend().ball_sums(Vec3::as_rows(&centres).into(), Probe::ball(1.25 * cell))?;
         let mut patches = Self::default();
         for (centre, sums) in centres.into_iter().zip(&sums) {
-            if let Some(spread) = Spread::of(sums, 0.0).filter(|spread| spread.planarity > 0.2) {
+            if let Some(spread) = Pca::of(sums, 0.0).filter(|spread| spread.planarity > 0.2) {
                 patches.centres.push(centre);
                 patches.normals.push(spread.normal);
             }

@@ -29,7 +29,7 @@ pub struct Stages<'a> {
     pub reference: Reference<'a>,
     pub cloud: &'a Centred,
     pub scale: Scale,
-    pub most_steps: usize,
+    pub max_steps: usize,
 }
 
 pub struct Fitted {
@@ -56,12 +56,12 @@ impl Stages<'_> {
             let points = self.subsample(MIDDLE_POINTS)?;
             let fit = &mut *self.pairing.fit(&points)?;
             let outcome =
-                icp::run(fit, pose, InitialCutoff::Noise(2.0), self.scale, self.most_steps)?;
+                icp::run(fit, pose, InitialCutoff::Noise(2.0), self.scale, self.max_steps)?;
             pose = outcome.map_or(pose, |outcome| outcome.pose);
         }
         let points = self.subsample(len)?;
         let fit = &mut *self.pairing.fit(&points)?;
-        let last = icp::run(fit, pose, InitialCutoff::Noise(1.0), self.scale, self.most_steps)?;
+        let last = icp::run(fit, pose, InitialCutoff::Noise(1.0), self.scale, self.max_steps)?;
         let Some(outcome) = last else { return Ok(None) };
 
         let pairs = fit.pairs()?;
@@ -90,7 +90,7 @@ impl Stages<'_> {
         let fit = &mut *self.pairing.fit(points)?;
         let size = self.scale.size;
         let mut trial = |pose, initial, steps: usize| {
-            icp::run(fit, pose, initial, self.scale, steps.min(self.most_steps))
+            icp::run(fit, pose, initial, self.scale, steps.min(self.max_steps))
         };
         // A wide cutoff converges from farther away, but lets outliers pull a good pose off.
         let here = Motion::shifting(self.cloud.centre);

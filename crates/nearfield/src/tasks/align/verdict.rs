@@ -2,7 +2,7 @@
 
 use nearfield_core::geometry::{Motion, Vec3};
 
-use super::icp::MEDIANS;
+use super::icp::CUTOFF_IN_MEDIANS;
 use super::sample::Centred;
 use super::stages::Fitted;
 use super::{AlignOptions, Alignment, FreeMotion};
@@ -24,7 +24,7 @@ pub fn conclude(
     let mut warnings = Vec::new();
     let mut inliers = Statistics::default();
     inliers.add(&distances);
-    let medians = outcome.noise.map(|limit| limit / MEDIANS);
+    let medians = outcome.noise.map(|limit| limit / CUTOFF_IN_MEDIANS);
     let small = 0.01 * extent;
     let is_large = [medians[0] > small, medians[1] > 3.0 * small];
     let is_poor = is_large.contains(&true) && {

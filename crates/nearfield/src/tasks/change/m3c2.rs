@@ -1,15 +1,15 @@
 //! M3C2 (Lague, Brodu and Leroux, 2013) on a stream of core points.
 
 use nearfield_core::cloud::probe::{CYLINDER_SUMS, Probe};
-use nearfield_core::geometry::{Spread, Vec3};
+use nearfield_core::geometry::{Pca, Vec3};
+use nearfield_core::runtime::parallel::*;
 use nearfield_core::runtime::threads::Threads;
-use rayon::prelude::*;
 
 use super::{ChangeOptions, ChangeReport, page, sizes};
 use crate::base::{Error, Points};
 use crate::device::Device;
 use crate::index::{CloudIndex, Orientation, Reference};
-use crate::report::{HtmlReport, Survey, Worst, numbers};
+use crate::report::{HtmlReport, ValueSample, Worst, numbers};
 use crate::statistics::Statistics;
 
 /// The normal distribution's two-sided bound at 95%.
@@ -61,7 +61,7 @@ pub struct Accumulator<'a> {
     epochs: [&'a CloudIndex; 2],
     options: &'a ChangeOptions,
     summary: ChangeReport,
-    survey: Option<Survey>,
+    sample: Option<ValueSample>,
     /// The measured core points whose normal is nearly square to the axis.
     sideways: u64,
 }
@@ -89,7 +89,7 @@ impl<'a> Accumulator<'a> {
             options,
             summary,
             sideways: 0,
-            survey: options.report.then(|| Survey::new(Worst::Farthest)),
+            sample: options.report.then(|| ValueSample::new(Worst::Farthest)),
         })
     }
 
@@ -132,7 +132,7 @@ impl<'a> Accumulator<'a> {
             rows.iter().map(|row| (row.distance, row.level_of_detection)).unzip();
         summary.statistics.add_for_job(&distances, index_options)?;
         summary.level_of_detection.add_for_job(&levels, index_options)?;
-        self.survey.iter_mut().for_each(|survey| survey.add(core, &distances));
+        self.sample.iter_mut().for_each(|sample| sample.add(core, &distances));
         Ok(rows)
     }
 
@@ -150,7 +150,7 @@ impl<'a> Accumulator<'a> {
                 |(row, (normal, planarity, sums)): (usize, (&mut [f64; 3], &mut f64, _))| {
                     let rounding = 2.0 * f64::EPSILON * core.at(row).max_abs() * probe.scale;
                     if let Some(spread) =
-                        Spread::of(&sums, rounding).filter(|spread| spread.planarity > *planarity)
+                        Pca::of(&sums, rounding).filter(|spread| spread.planarity > *planarity)
                     {
                         *normal =
                             self.options.orientation.turn(spread.normal, spread.tilt, core.at(row));
@@ -196,7 +196,7 @@ impl<'a> Accumulator<'a> {
              change is arbitrary; give a viewpoint or another axis",
             numbers::share(self.sideways, count)
         )));
-        let report = self.survey.map(|survey| page::of(&summary, self.options, survey));
+        let report = self.sample.map(|sample| page::of(&summary, self.options, sample));
         Ok((summary, report))
     }
 }

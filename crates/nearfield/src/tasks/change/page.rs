@@ -2,7 +2,7 @@
 
 use super::{ChangeOptions, ChangeReport};
 use crate::index::Orientation;
-use crate::report::{Drawing, HtmlReport, Section, Survey, Verdict, numbers};
+use crate::report::{Drawing, HtmlReport, Section, ValueSample, Verdict, numbers};
 
 const DEFINITIONS: [&str; 3] = [
     "At each core point, a normal is fitted to the first epoch. The change is the mean position along it of the second epoch's points in a cylinder, less that of the first epoch's (M3C2: Lague, Brodu and Leroux, 2013).",
@@ -10,7 +10,7 @@ const DEFINITIONS: [&str; 3] = [
     "A change is significant if it exceeds that level. With no registration error, noise alone makes about one core point in twenty so.",
 ];
 
-pub fn of(done: &ChangeReport, options: &ChangeOptions, survey: Survey) -> HtmlReport {
+pub fn of(done: &ChangeReport, options: &ChangeOptions, sample: ValueSample) -> HtmlReport {
     let mut report = HtmlReport::new(
         "Change",
         "The change between two epochs along their normals, by M3C2.".into(),
@@ -48,7 +48,7 @@ pub fn of(done: &ChangeReport, options: &ChangeOptions, survey: Survey) -> HtmlR
         ("Not finite", done.skipped),
     ];
     let section =
-        Section::new("Change", "M3C2 distance", &done.statistics, survey, Drawing::Points);
+        Section::new("Change", "M3C2 distance", &done.statistics, sample, Drawing::Points);
     report.sections.push(section.leaving_out(0, &counts));
     report
 }

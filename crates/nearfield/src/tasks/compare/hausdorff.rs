@@ -69,7 +69,7 @@ impl Search<'_> {
             let mut nearest = nearest.iter();
             triangles.retain_mut(|(corners, bound)| {
                 let element = nearest.next().expect("each triangle had a place");
-                let distances = Vec3::from(corners.map(|corner| element.foot(corner).distance));
+                let distances = Vec3::from(corners.map(|corner| element.closest(corner).distance));
                 *bound = bound.min(distances.max_abs());
                 let is_open = self.keeps_open(*bound);
                 places.extend(is_open.then(|| corners[distances.major_axis()]));

@@ -18,7 +18,7 @@ use crate::base::{Error, Progress, progress};
 use crate::device::{in_chunks, main_device};
 use crate::index::{Reference, area};
 use crate::pipeline::{Input, Pipeline, outcome};
-use crate::report::{Survey, Worst};
+use crate::report::{ValueSample, Worst};
 use crate::statistics::{Statistics, Tolerance};
 use hausdorff::Farthest;
 
@@ -87,7 +87,7 @@ fn measure(
     to: Reference<'_>,
     threshold: f64,
     options: &CompareOptions,
-) -> Result<(Direction, Option<Survey>), Error> {
+) -> Result<(Direction, Option<ValueSample>), Error> {
     let (mut points, len): (Box<dyn Iterator<Item = Vec3>>, _) = match from {
         Reference::Mesh(mesh) => {
             (Box::new(area::spread(mesh.surface(), options.samples)?), options.samples)
@@ -96,9 +96,9 @@ fn measure(
     };
     let mut statistics =
         Statistics::with_tolerance(Tolerance { lower: f64::NEG_INFINITY, upper: threshold });
-    let mut survey = options.report.then(|| Survey::new(Worst::Farthest));
+    let mut sample = options.report.then(|| ValueSample::new(Worst::Farthest));
     let mut take = |points: &[Vec3], distances: &[f64]| {
-        survey.iter_mut().for_each(|survey| survey.add(Vec3::as_rows(points).into(), distances));
+        sample.iter_mut().for_each(|sample| sample.add(Vec3::as_rows(points).into(), distances));
         statistics.add_for_job(distances, to.options())
     };
     let mut best = Farthest { point: Vec3::ZERO, distance: -1.0, bound: 0.0 };
@@ -120,6 +120,6 @@ fn measure(
     }
     Ok((
         Direction { statistics, farthest: best.point.to_array(), bound: best.bound, skipped },
-        survey,
+        sample,
     ))
 }

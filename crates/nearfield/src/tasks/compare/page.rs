@@ -2,7 +2,7 @@
 
 use super::{CompareOptions, Comparison};
 use crate::index::Reference;
-use crate::report::{Drawing, HtmlReport, Section, Survey, Verdict, numbers};
+use crate::report::{Drawing, HtmlReport, Section, ValueSample, Verdict, numbers};
 
 const DEFINITIONS: [&str; 4] = [
     "A cloud is measured at its points. A mesh is measured at samples that are spread evenly over its area, and at its farthest point, which is searched for.",
@@ -15,7 +15,7 @@ pub fn of(
     done: &Comparison,
     options: &CompareOptions,
     shapes: [Reference<'_>; 2],
-    surveys: [Survey; 2],
+    surveys: [ValueSample; 2],
 ) -> HtmlReport {
     let [a, b] = shapes.map(|shape| if let Reference::Mesh(_) = shape { "mesh" } else { "cloud" });
     let mut report = HtmlReport::new(
@@ -37,12 +37,12 @@ pub fn of(
     let has_mesh = [a, b].contains(&"mesh");
     report.list_options(&options.threshold(done.threshold), (!has_mesh).then_some("samples"));
     report.set("Device", Some(done.device));
-    for ((heading, way, kind), survey) in
+    for ((heading, way, kind), sample) in
         [("From A to B", &done.a_to_b, a), ("From B to A", &done.b_to_a, b)]
             .into_iter()
             .zip(surveys)
     {
-        let section = Section::new(heading, "Distance", &way.statistics, survey, Drawing::Points);
+        let section = Section::new(heading, "Distance", &way.statistics, sample, Drawing::Points);
         let section = Section { has_rows: kind == "cloud", ..section };
         report.sections.push(section.leaving_out(0, &[("Not finite", way.skipped)]));
     }

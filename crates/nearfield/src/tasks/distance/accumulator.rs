@@ -4,7 +4,7 @@ use super::{Deviation, DeviationOptions, DistanceReport, page};
 use crate::base::{Error, Points};
 use crate::device::{Device, IndexOptions};
 use crate::index::{DistanceOptions, Reference, Sign};
-use crate::report::{Survey, Worst};
+use crate::report::{ValueSample, Worst};
 use crate::statistics::{Check, Statistics};
 
 /// What each point is measured to. It is empty unless it was asked for.
@@ -22,15 +22,15 @@ pub struct Accumulator {
     rows: u64,
     skipped: u64,
     boundary: u64,
-    survey: Option<Survey>,
+    sample: Option<ValueSample>,
 }
 
 impl Accumulator {
     pub fn new(options: DeviationOptions) -> Self {
         let statistics = Statistics::with_tolerance(options.tolerance);
         let worst = options.tolerance.map_or(Worst::Farthest, Worst::Outside);
-        let survey = options.report.then(|| Survey::new(worst));
-        Self { options, statistics, rows: 0, skipped: 0, boundary: 0, survey }
+        let sample = options.report.then(|| ValueSample::new(worst));
+        Self { options, statistics, rows: 0, skipped: 0, boundary: 0, sample }
     }
 
     /// The distances of the next points, with their `details` if those are wanted.
@@ -59,7 +59,7 @@ impl Accumulator {
         self.statistics.add_for_job(distances, index_options)?;
         self.rows += points.len() as u64;
         self.skipped += (0..points.len()).filter(|&row| !points.at(row).is_finite()).count() as u64;
-        self.survey.iter_mut().for_each(|survey| survey.add(points, distances));
+        self.sample.iter_mut().for_each(|sample| sample.add(points, distances));
         Ok(())
     }
 
@@ -123,7 +123,7 @@ impl Accumulator {
             Some(Reference::Cloud(cloud)) => summary.reference_points = Some(cloud.finite() as u64),
             None => {}
         }
-        let report = self.survey.map(|survey| page::of(&summary, &options, survey));
+        let report = self.sample.map(|sample| page::of(&summary, &options, sample));
         Deviation { distance: Vec::new(), summary, report }
     }
 }

@@ -2,9 +2,9 @@
 
 use super::{DeviationOptions, DistanceReport};
 use crate::index::Sign;
-use crate::report::{Drawing, HtmlReport, Section, Survey, Verdict};
+use crate::report::{Drawing, HtmlReport, Section, ValueSample, Verdict};
 
-pub fn of(done: &DistanceReport, options: &DeviationOptions, survey: Survey) -> HtmlReport {
+pub fn of(done: &DistanceReport, options: &DeviationOptions, sample: ValueSample) -> HtmlReport {
     let (target, meaning) = match (&done.mesh, options.plane) {
         (Some(_), _) => ("a mesh", "its closest point on the mesh".into()),
         (None, None) => ("a cloud", "the nearest point of the reference".into()),
@@ -34,7 +34,7 @@ pub fn of(done: &DistanceReport, options: &DeviationOptions, survey: Survey) -> 
         ("Not finite", done.skipped),
     ];
     let quantity = if is_signed { "Signed distance" } else { "Distance" };
-    let section = Section::new("Deviation", quantity, &done.statistics, survey, Drawing::Points);
+    let section = Section::new("Deviation", quantity, &done.statistics, sample, Drawing::Points);
     report.sections.push(section.leaving_out(done.beyond, &counts));
     report
 }

@@ -200,7 +200,7 @@ impl NeighborsJob {
     ) -> Result<Vec<u64>, Error> {
         match self.search {
             NeighborSearch::Nearest { k, radius } => {
-                let found = part.nearest(index.useful_k(k), radius)?;
+                let found = part.nearest(index.clamped_k(k), radius)?;
                 let rows = (0..found.count.len()).map(|query| found.row(query));
                 writer.write_rows(
                     rows.map(|row| (&found.distance[row.clone()], &found.index[row])),

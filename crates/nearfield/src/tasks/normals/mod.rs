@@ -71,7 +71,7 @@ impl NormalsJob {
         let mut count = 0;
         pipeline.stream(&mut source, output, |stream| {
             stream.chunks =
-                Chunks::whole_if_within(index.len(), part_len(index.useful_k(options.k)));
+                Chunks::whole_if_within(index.len(), part_len(index.clamped_k(options.k)));
             stream.each(|points| {
                 let queries =
                     if points.len() == index.len() { Queries::OWN } else { points.into() };

@@ -4,7 +4,7 @@ use nearfield_core::geometry::Vec3;
 
 use super::pieces::Piece;
 use super::{Thickness, ThicknessMethod, ThicknessOptions};
-use crate::report::{Drawing, HtmlReport, Section, Survey, Verdict, Worst};
+use crate::report::{Drawing, HtmlReport, Section, ValueSample, Verdict, Worst};
 
 /// More pieces are smaller than a pixel, and are drawn as points.
 const MAX_DRAWN: usize = 1 << 20;
@@ -40,9 +40,9 @@ pub fn of(
     report.list_options(&used, (!is_sphere).then_some("angle"));
     report.set("Device", Some(done.device));
 
-    let mut survey = Survey::new(Worst::Lowest);
+    let mut sample = ValueSample::new(Worst::Lowest);
     let centroids: Vec<Vec3> = pieces.iter().map(Piece::centroid).collect();
-    survey.add(Vec3::as_rows(&centroids).into(), values);
+    sample.add(Vec3::as_rows(&centroids).into(), values);
     let drawing = match pieces.len() {
         len @ ..=MAX_DRAWN => Drawing::Mesh {
             vertices: pieces.iter().flat_map(|piece| piece.corners.map(Vec3::to_array)).collect(),
@@ -55,7 +55,7 @@ pub fn of(
     };
     let counts =
         [("With no end to the ray", done.beyond), ("Not on the solid's surface", done.skipped)];
-    let section = Section::new("Walls", "Thickness", &done.statistics, survey, drawing);
+    let section = Section::new("Walls", "Thickness", &done.statistics, sample, drawing);
     report.sections.push(Section { has_rows: false, ..section.leaving_out(done.beyond, &counts) });
     report
 }
