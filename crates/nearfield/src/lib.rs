@@ -58,12 +58,11 @@ mod tasks {
 pub use base::memory::admit as admit_memory;
 #[doc(hidden)]
 pub use base::progress::unobserved;
-pub use base::{
-    Error, FileError, FileErrorKind, MeshError, Points, Progress, Transform, cancellable,
-};
+pub use base::{Error, FileError, FileErrorKind, MeshError, Points, Progress, cancellable};
 #[doc(hidden)]
 pub use device::arrays as gpu_arrays;
 pub use device::{Device, DeviceStatus, IndexOptions, devices};
+pub use files::Transform;
 pub use files::{
     Attribute, Cloud, CloudReader, CloudWriter, Column, Crs, DecimalMark, FileInfo, Geometry, Mesh,
     Metadata, ScalarType, TextOptions, Texts, info, info_with, read, read_cloud, read_mesh,

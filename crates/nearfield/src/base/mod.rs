@@ -6,7 +6,6 @@ pub mod memory;
 pub mod options;
 pub mod random;
 pub mod sample;
-mod transform;
 
 use nearfield_core::geometry::Bounds;
 
@@ -17,7 +16,6 @@ pub use nearfield_core::geometry::points::Points;
 pub use nearfield_core::mesh::surface::MeshError;
 pub use nearfield_core::runtime::progress::{self, Progress};
 pub use nearfield_io::{Error as FileError, ErrorKind as FileErrorKind};
-pub use transform::Transform;
 
 /// The box around the points that are finite.
 pub fn bounds_of(points: Points<'_>) -> Bounds {

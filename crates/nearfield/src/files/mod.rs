@@ -4,6 +4,7 @@ mod geometry;
 mod info;
 mod open;
 mod reader;
+mod transform;
 mod writer;
 
 pub use geometry::{Attribute, Cloud, Geometry, Mesh};
@@ -11,5 +12,6 @@ pub use info::{FileInfo, info, info_with};
 pub use nearfield_io::{Column, Crs, DecimalMark, Metadata, ScalarType, TextOptions, Texts};
 pub(crate) use open::{Extent, OpenFile, second_text};
 pub use reader::{CloudReader, read, read_cloud, read_mesh, read_with};
+pub use transform::Transform;
 pub(crate) use writer::check_output;
 pub use writer::{CloudWriter, write};

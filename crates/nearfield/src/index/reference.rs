@@ -10,7 +10,6 @@ use crate::base::sample::Reservoir;
 use crate::base::{Error, Points};
 use crate::device::capabilities::Pairing;
 use crate::device::{Device, IndexOptions};
-use crate::pipeline::mismatch::{self, Frame};
 
 /// A mesh or a cloud. A borrowed index converts into it.
 #[derive(Clone, Copy, Debug)]
@@ -82,18 +81,6 @@ impl Reference<'_> {
             Self::Mesh(mesh) => mesh.surface().bounds,
             Self::Cloud(cloud) => cloud.bounds()?,
         })
-    }
-
-    /// Warns if points in the box `other` seem to have another unit. `names` are theirs and its own,
-    /// and `typical` is their distance from it.
-    pub(crate) fn unit_warning(
-        self,
-        other: Bounds,
-        names: [&str; 2],
-        typical: f64,
-    ) -> Result<Option<String>, Error> {
-        let own = Frame { path: names[1].into(), crs: None, bounds: self.bounds()? };
-        Ok(mismatch::of_units(names[0].as_ref(), other, &own, typical))
     }
 
     /// Up to `count` points on it, in random order.

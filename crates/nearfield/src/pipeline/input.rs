@@ -7,9 +7,9 @@ use nearfield_core::geometry::{Bounds, Vec3};
 use nearfield_io::Kind;
 
 use super::{Frame, InputFile, Pipeline};
-use crate::base::{Error, Points, Transform, bounds_of, progress};
+use crate::base::{Error, Points, bounds_of, progress};
 use crate::field::{OpenedSource, Source};
-use crate::files::{Crs, TextOptions, second_text};
+use crate::files::{Crs, TextOptions, Transform, second_text};
 use crate::index::{CloudIndex, MeshIndex, Reference};
 
 /// What is done to a file's points as they are read, in this order.

@@ -7,8 +7,8 @@ use same_file::is_same_file;
 
 use super::stream::complete;
 use super::{Edits, Pipeline, PointSource};
-use crate::base::{Error, Transform};
-use crate::files::check_output;
+use crate::base::Error;
+use crate::files::{Transform, check_output};
 
 /// A file that takes the points of a source with their attributes, and a task's fields.
 pub struct Output {

@@ -6,8 +6,8 @@ use maud::{Markup, html};
 use nearfield_render::{share_of, ticks};
 
 use super::Section;
-use super::numbers::{across, count, exact};
 use super::scale::{Scale, anchor, hex, usual_range};
+use crate::statistics::numbers::{across, count, exact};
 use crate::statistics::{Statistics, Tolerance};
 
 /// The percentage of the values at each end that may lie beyond the axis.

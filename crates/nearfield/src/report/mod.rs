@@ -8,7 +8,6 @@ mod file;
 mod histogram;
 mod maps;
 mod marks;
-pub(crate) mod numbers;
 mod page;
 mod sample;
 mod scale;
@@ -27,7 +26,7 @@ pub(crate) use sample::{ValueSample, Worst};
 
 use crate::base::Error;
 use crate::device::IndexOptions;
-use crate::statistics::Statistics;
+use crate::statistics::{Check, Statistics};
 
 /// What an inspection found, ready to be written as one HTML page: the verdict, colour maps,
 /// histograms, statistics and the worst places.
@@ -83,6 +82,14 @@ pub(crate) enum Drawing {
 }
 
 impl Verdict {
+    /// That of a check, or else `without` one a sentence that says so.
+    pub fn of(check: Option<Check>, without: &str) -> Self {
+        check.map_or(Self::none(without), |check| Self {
+            passed: check.passed,
+            text: format!("{check}."),
+        })
+    }
+
     /// For a job of which nothing was required.
     pub fn none(text: &str) -> Self {
         Self { passed: None, text: text.into() }
@@ -148,12 +155,6 @@ impl HtmlReport {
     #[must_use]
     pub fn command(self, text: impl Into<String>) -> Self {
         Self { command: Some(text.into()), ..self }
-    }
-
-    /// Fails as [`write`](Self::write) would for its path, so that no work is spent in vain.
-    #[doc(hidden)]
-    pub fn check_path(path: impl AsRef<Path>, overwrite: bool) -> Result<(), Error> {
-        ReportFile::create(path, overwrite).map(drop)
     }
 
     /// Draws the pictures and writes an `.html` or `.htm` file. It appears whole or not at all, and

@@ -10,10 +10,10 @@ use sha2::{Digest, Sha256};
 use super::histogram::histogram;
 use super::maps::Maps;
 use super::marks::{Mark, overlay};
-use super::numbers::measured;
 use super::sample::REACH;
 use super::scale::legend;
 use super::{Drawing, HtmlReport, Section, Verdict, tables};
+use crate::statistics::numbers::measured;
 
 const STYLE: &str = include_str!("style.css");
 const MAKER: &str = concat!("nearfield ", env!("CARGO_PKG_VERSION"));

@@ -6,7 +6,7 @@ use nearfield_render::gradients::{SPECTRAL, VIRIDIS};
 use nearfield_render::{NO_VALUE, Rgb, share_of, ticks};
 
 use super::Section;
-use super::numbers::{across, exact, rounded};
+use crate::statistics::numbers::{across, exact, rounded};
 use crate::statistics::{Statistics, Tolerance};
 
 /// The percentage of the values at each end that the colours need not tell apart.

@@ -3,8 +3,8 @@
 use maud::{Markup, html};
 
 use super::maps::Maps;
-use super::numbers::{coordinate, count, exact, measured, share, significant};
 use super::{InputFile, Section, Worst};
+use crate::statistics::numbers::{coordinate, count, exact, measured, share, significant};
 use crate::statistics::{Statistics, Tolerance};
 
 const PERCENTILES: [f64; 7] = [1.0, 5.0, 25.0, 50.0, 75.0, 95.0, 99.0];

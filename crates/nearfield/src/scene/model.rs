@@ -52,7 +52,7 @@ impl Model {
         options: IndexOptions,
     ) -> Result<Self, Error> {
         let path = path.as_ref();
-        let model = Self::new(crate::read_with(path, text)?, options);
+        let model = Self::new(crate::files::read_with(path, text)?, options);
         Ok(Self { path: Some(path.into()), ..model.map_err(|error| in_file(error, path))? })
     }
 

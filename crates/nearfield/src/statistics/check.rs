@@ -1,8 +1,7 @@
 //! The verdict on values that should keep a tolerance.
 
-use super::{Statistics, Tolerance};
+use super::{Statistics, Tolerance, numbers};
 use crate::base::Error;
-use crate::report::{Verdict, numbers};
 
 /// How many values keep a tolerance, and whether that is enough.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -66,10 +65,6 @@ impl Check {
     #[doc(hidden)]
     pub fn percent(&self, part: u64) -> String {
         numbers::share(part, self.total)
-    }
-
-    pub(crate) fn verdict(&self) -> Verdict {
-        Verdict { passed: self.passed, text: format!("{self}.") }
     }
 }
 

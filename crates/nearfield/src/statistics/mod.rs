@@ -1,6 +1,7 @@
 //! Statistics of a stream of distances, in constant memory.
 
 pub mod check;
+pub(crate) mod numbers;
 mod serialize;
 
 use nearfield_core::backend::histogram::{FineBins, HISTOGRAM_TILE, TileSums};

@@ -20,11 +20,11 @@
 
 pub use crate::base::options::{Kind, Options, Setting, Value};
 
-use crate::base::Transform;
 use crate::device::Device;
+use crate::files::Transform;
 use crate::index::Sign;
-use crate::report::{HtmlReport, numbers};
-use crate::statistics::{Check, Statistics, Tolerance};
+use crate::report::HtmlReport;
+use crate::statistics::{Check, Statistics, Tolerance, numbers};
 
 /// A result, or a field of one.
 #[doc(hidden)]

@@ -26,11 +26,11 @@ pub use options::AlignOptions;
 pub use result::Alignment;
 
 use crate::base::sample::Reservoir;
-use crate::base::{Error, Points, Progress, Transform};
-use crate::files::Crs;
+use crate::base::{Error, Points, Progress};
+use crate::files::{Crs, Transform};
 use crate::index::Reference;
 use crate::pipeline::{Input, Pipeline, outcome};
-use crate::report::numbers::rounded;
+use crate::statistics::numbers::rounded;
 use icp::{MIN_PAIRS, Scale};
 use sample::Centred;
 use stages::{Fitted, Stages};

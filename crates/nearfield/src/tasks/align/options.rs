@@ -1,8 +1,9 @@
 //! The settings of an alignment.
 
 use super::icp::MIN_PAIRS;
+use crate::base::Error;
 use crate::base::options::{check_count, check_max_distance, options};
-use crate::base::{Error, Transform};
+use crate::files::Transform;
 
 options! {
     /// The settings of [`align`](super::align).

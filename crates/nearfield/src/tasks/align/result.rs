@@ -3,8 +3,8 @@
 use nearfield_core::geometry::Bounds;
 
 use super::FreeMotion;
-use crate::base::Transform;
 use crate::device::Device;
+use crate::files::Transform;
 use crate::pipeline::mismatch::SUSPECT_RATIO;
 use crate::tasks::declared::{Output, results};
 

@@ -4,9 +4,9 @@ use std::ops::ControlFlow;
 use std::path::PathBuf;
 
 use super::{ChangeOptions, ChangeReport};
-use crate::base::{Error, Progress, Transform};
+use crate::base::{Error, Progress};
 use crate::device::IndexOptions;
-use crate::files::TextOptions;
+use crate::files::{TextOptions, Transform};
 use crate::pipeline::{Edits, Input, Pipeline};
 
 /// [`change`](crate::inspection::change) from file to file. Both epochs must fit in memory.

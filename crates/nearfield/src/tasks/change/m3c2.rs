@@ -9,8 +9,8 @@ use super::{ChangeOptions, ChangeReport, page, sizes};
 use crate::base::{Error, Points};
 use crate::device::Device;
 use crate::index::{CloudIndex, Orientation, Reference};
-use crate::report::{HtmlReport, ValueSample, Worst, numbers};
-use crate::statistics::Statistics;
+use crate::report::{HtmlReport, ValueSample, Worst};
+use crate::statistics::{Statistics, numbers};
 
 /// The normal distribution's two-sided bound at 95%.
 const CONFIDENCE: f64 = 1.96;

@@ -2,7 +2,8 @@
 
 use super::{ChangeOptions, ChangeReport};
 use crate::index::Orientation;
-use crate::report::{Drawing, HtmlReport, Section, ValueSample, Verdict, numbers};
+use crate::report::{Drawing, HtmlReport, Section, ValueSample, Verdict};
+use crate::statistics::numbers;
 
 const DEFINITIONS: [&str; 3] = [
     "At each core point, a normal is fitted to the first epoch. The change is the mean position along it of the second epoch's points in a cylinder, less that of the first epoch's (M3C2: Lague, Brodu and Leroux, 2013).",

@@ -5,7 +5,7 @@ use nearfield_core::geometry::Vec3;
 use super::ChangeOptions;
 use crate::base::{Error, median};
 use crate::index::{CloudIndex, Reference};
-use crate::report::numbers::rounded;
+use crate::statistics::numbers::rounded;
 
 /// The points whose neighbours show the spacing of a cloud.
 const SPACING_SAMPLES: usize = 1000;

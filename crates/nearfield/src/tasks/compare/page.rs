@@ -2,7 +2,8 @@
 
 use super::{CompareOptions, Comparison};
 use crate::index::Reference;
-use crate::report::{Drawing, HtmlReport, Section, ValueSample, Verdict, numbers};
+use crate::report::{Drawing, HtmlReport, Section, ValueSample, Verdict};
+use crate::statistics::numbers;
 
 const DEFINITIONS: [&str; 4] = [
     "A cloud is measured at its points. A mesh is measured at samples that are spread evenly over its area, and at its farthest point, which is searched for.",

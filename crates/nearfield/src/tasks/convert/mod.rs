@@ -8,9 +8,9 @@ use std::path::PathBuf;
 
 pub use result::ConvertReport;
 
-use crate::base::{Error, Progress, Transform};
+use crate::base::{Error, Progress};
 use crate::device::IndexOptions;
-use crate::files::TextOptions;
+use crate::files::{TextOptions, Transform};
 use crate::pipeline::{Edits, Input, Pipeline, outcome};
 
 outcome!(ConvertReport: warnings);

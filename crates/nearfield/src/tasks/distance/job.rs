@@ -4,9 +4,9 @@ use std::ops::ControlFlow;
 use std::path::PathBuf;
 
 use super::{DeviationOptions, DistanceReport, ExtraField};
-use crate::base::{Error, Progress, Transform};
+use crate::base::{Error, Progress};
 use crate::device::IndexOptions;
-use crate::files::{Crs, TextOptions};
+use crate::files::{Crs, TextOptions, Transform};
 use crate::index::Reference;
 use crate::pipeline::{Edits, Input, Pipeline};
 

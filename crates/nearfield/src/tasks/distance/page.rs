@@ -14,8 +14,7 @@ pub fn of(done: &DistanceReport, options: &DeviationOptions, sample: ValueSample
     };
     let mut report =
         HtmlReport::new("Distance", format!("The distance of each point from {target}."));
-    report.verdict =
-        done.check.map_or_else(|| Verdict::none("No tolerance was set."), |check| check.verdict());
+    report.verdict = Verdict::of(done.check, "No tolerance was set.");
     report.definitions.push(format!("A point's distance is that from {meaning}."));
 
     let is_signed = done.sign != Sign::None;

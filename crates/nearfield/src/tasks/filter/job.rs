@@ -4,8 +4,8 @@ use std::ops::ControlFlow;
 use std::path::PathBuf;
 
 use super::{Fate, FilterOptions, FilterReport, Filtered, declare, with_filter};
-use crate::base::{Error, Progress, Transform, progress};
-use crate::files::TextOptions;
+use crate::base::{Error, Progress, progress};
+use crate::files::{TextOptions, Transform};
 use crate::pipeline::{Edits, Input, Output, Pipeline};
 
 /// [`filter`](crate::inspection::filter) from file to file, with the points' attributes.

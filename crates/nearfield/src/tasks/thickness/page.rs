@@ -18,8 +18,7 @@ pub fn of(
     let is_sphere = options.method == ThicknessMethod::Sphere;
     let subject = format!("The thickness of a closed mesh's walls, by {}.", options.method);
     let mut report = HtmlReport::new("Wall thickness", subject);
-    report.verdict =
-        done.check.map_or_else(|| Verdict::none("No minimum was set."), |check| check.verdict());
+    report.verdict = Verdict::of(done.check, "No minimum was set.");
     report.figures.push(("Thinnest wall".into(), done.statistics.min()));
     report.definitions = vec![
         "Each face is sampled at its centroid. Large faces are first cut into pieces of like area. The tables count samples, and the verdict goes by their area."

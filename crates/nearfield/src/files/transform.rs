@@ -6,7 +6,7 @@ use nearfield_core::geometry::{Motion, Vec3};
 use nearfield_core::runtime::threads::Threads;
 use nearfield_io::{Attribute, Chunk, CloudReader, Column, ErrorKind, WholeFile};
 
-use super::Error;
+use crate::base::Error;
 
 /// An invertible affine map. The default is the identity.
 #[derive(Clone, Debug)]
