@@ -12,10 +12,10 @@ use nearfield_core::backend::{DeviceError, NeighborBackend};
 use nearfield_core::cloud::{Queries, Rows, Table};
 use nearfield_core::cpu::{CpuCloud, SimdLevel};
 use nearfield_core::runtime::memory::large_zeroed;
+use nearfield_core::runtime::parallel::*;
 use nearfield_core::runtime::threads::Threads;
 use nearfield_cuda::CudaCloud;
 use nearfield_vulkan::{Gpu, Spent, VulkanCloud};
-use rayon::prelude::*;
 use serde_json::json;
 
 const K: usize = 50;

@@ -13,6 +13,9 @@
 //!   chunks. [`info`] describes a file, and [`devices`] lists what can do the work.
 //! - [`picture`] draws meshes, clouds and fields, coloured by their values.
 //!
+//! The Cargo features `cuda`, `vulkan`, `files` and `pictures` are on by default. Without `files`
+//! there are only the two indexes and [`Statistics`]; `pictures` adds [`picture`] and HTML reports.
+//!
 //! What these pages show is kept in every later release. What they hide is for nearfield's own
 //! front ends, and may change.
 //!
@@ -26,18 +29,28 @@
 //! # Ok::<(), nearfield::Error>(())
 //! ```
 
+// The lower layers serve the upper ones, which a feature may leave out.
+#![cfg_attr(not(feature = "pictures"), allow(dead_code, unused_imports, unused_macros))]
+
 mod base;
 mod device;
+#[cfg(feature = "files")]
 pub mod field;
+#[cfg(feature = "files")]
 mod files;
 mod index;
+#[cfg(feature = "pictures")]
 pub mod picture;
+#[cfg(feature = "files")]
 mod pipeline;
+#[cfg(feature = "files")]
 mod report;
+#[cfg(feature = "pictures")]
 mod scene;
 mod statistics;
 
 /// One folder for each task: its options, result, algorithm, file job and report page.
+#[cfg(feature = "files")]
 mod tasks {
     pub mod align;
     pub mod change;
@@ -48,6 +61,7 @@ mod tasks {
     pub mod filter;
     pub mod neighbors;
     pub mod normals;
+    #[cfg(feature = "pictures")]
     pub mod render;
     pub mod sdf;
     pub mod surface;
@@ -58,16 +72,10 @@ mod tasks {
 pub use base::memory::admit as admit_memory;
 #[doc(hidden)]
 pub use base::progress::unobserved;
-pub use base::{Error, FileError, FileErrorKind, MeshError, Points, Progress, cancellable};
+pub use base::{Error, MeshError, Points, Progress, cancellable};
 #[doc(hidden)]
 pub use device::arrays as gpu_arrays;
 pub use device::{Device, DeviceStatus, IndexOptions, devices};
-pub use files::Transform;
-pub use files::{
-    Attribute, Cloud, CloudReader, CloudWriter, Column, Crs, DecimalMark, FileInfo, Geometry, Mesh,
-    Metadata, ScalarType, TextOptions, Texts, info, info_with, read, read_cloud, read_mesh,
-    read_with, write,
-};
 pub use index::{
     Closest, CloudDistanceOptions, CloudIndex, DistanceOptions, Feature, InsertOptions, Insertion,
     MeshDescription, MeshIndex, Nearest, NormalOptions, Orientation, Queries, RayHits, Sign,
@@ -76,19 +84,33 @@ pub use index::{
 #[doc(hidden)]
 pub use nearfield_core::geometry::LARGEST_COORDINATE;
 pub use statistics::{HistogramBin, Statistics, Tolerance};
-pub use tasks::align::AlignJob;
-pub use tasks::change::ChangeJob;
-pub use tasks::compare::CompareJob;
-pub use tasks::convert::{ConvertJob, ConvertReport};
-#[doc(hidden)]
-pub use tasks::declared;
-pub use tasks::distance::{DistanceJob, DistanceReport, ExtraField};
-pub use tasks::filter::FilterJob;
-pub use tasks::neighbors::{NeighborSearch, NeighborsJob, NeighborsReport};
-pub use tasks::normals::{NormalsJob, NormalsReport};
-pub use tasks::sdf::{SdfContents, SdfJob, SdfReport};
-pub use tasks::surface::{SurfaceJob, SurfaceReport};
-pub use tasks::thickness::ThicknessJob;
+
+#[cfg(feature = "files")]
+pub use with_files::*;
+
+#[cfg(feature = "files")]
+mod with_files {
+    pub use crate::base::{FileError, FileErrorKind};
+    pub use crate::files::Transform;
+    pub use crate::files::{
+        Attribute, Cloud, CloudReader, CloudWriter, Column, Crs, DecimalMark, FileInfo, Geometry,
+        Mesh, Metadata, ScalarType, TextOptions, Texts, info, info_with, read, read_cloud,
+        read_mesh, read_with, write,
+    };
+    pub use crate::tasks::align::AlignJob;
+    pub use crate::tasks::change::ChangeJob;
+    pub use crate::tasks::compare::CompareJob;
+    pub use crate::tasks::convert::{ConvertJob, ConvertReport};
+    #[doc(hidden)]
+    pub use crate::tasks::declared;
+    pub use crate::tasks::distance::{DistanceJob, DistanceReport, ExtraField};
+    pub use crate::tasks::filter::FilterJob;
+    pub use crate::tasks::neighbors::{NeighborSearch, NeighborsJob, NeighborsReport};
+    pub use crate::tasks::normals::{NormalsJob, NormalsReport};
+    pub use crate::tasks::sdf::{SdfContents, SdfJob, SdfReport};
+    pub use crate::tasks::surface::{SurfaceJob, SurfaceReport};
+    pub use crate::tasks::thickness::ThicknessJob;
+}
 
 /// The jobs around a distance, on data in memory: align, measure, clean and compare.
 ///
@@ -111,6 +133,7 @@ pub use tasks::thickness::ThicknessJob;
 /// assert_eq!((check.share(), check.passed), (0.5, Some(false)));
 /// # Ok::<(), nearfield::Error>(())
 /// ```
+#[cfg(feature = "files")]
 pub mod inspection {
     pub use crate::index::Reference;
     pub use crate::report::HtmlReport;
@@ -125,6 +148,7 @@ pub mod inspection {
 
 /// The pipeline and the tasks that run in it, for a front end whose inputs are of mixed kinds.
 #[doc(hidden)]
+#[cfg(feature = "files")]
 pub mod front_end {
     pub use crate::pipeline::{Input, Loaded, Outcome, Pipeline};
     pub use crate::tasks::align::run as align;

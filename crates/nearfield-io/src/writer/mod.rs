@@ -133,12 +133,12 @@ impl CloudWriter {
 
     /// Completes the file and gives it its name. Returns the warning about what it does not keep.
     pub fn finish(self) -> Result<Option<String>, Error> {
-        self.finish_unless_stopped(&[], &mut || true)
+        self.finish_unless_cancelled(&[], &mut || true)
     }
 
     /// As [`finish`](Self::finish). `lost` are further phrases for the warning. Some formats are
     /// encoded only now, so `should_continue` is asked from time to time, and can cancel.
-    pub fn finish_unless_stopped(
+    pub fn finish_unless_cancelled(
         self,
         lost: &[String],
         should_continue: &mut dyn FnMut() -> bool,

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use nearfield_core::backend::DeviceError;
 use nearfield_core::field::Region;
 
-use super::{FileError, MeshError, range_of};
+use super::{MeshError, range_of};
 
 /// Why a call failed, in one line. No error leaves an index unusable or a partial file behind.
 #[derive(Debug, thiserror::Error)]
@@ -18,8 +18,9 @@ pub enum Error {
     #[error(transparent)]
     Mesh(#[from] MeshError),
     /// A file cannot be read or written.
+    #[cfg(feature = "files")]
     #[error(transparent)]
-    File(#[from] FileError),
+    File(#[from] super::FileError),
     /// A file is readable, but cannot serve its purpose.
     #[error("{}: {cause}", path.display())]
     #[non_exhaustive]

@@ -15,6 +15,7 @@ pub(crate) use error::describe_samples;
 pub use nearfield_core::geometry::points::Points;
 pub use nearfield_core::mesh::surface::MeshError;
 pub use nearfield_core::runtime::progress::{self, Progress};
+#[cfg(feature = "files")]
 pub use nearfield_io::{Error as FileError, ErrorKind as FileErrorKind};
 
 /// The box around the points that are finite.

@@ -2,7 +2,7 @@
 //!
 //! A [`Field`] is one function. A [`Sampler`] runs it on every core or on the GPU, at points, on a
 //! [`Grid`], or wherever its surface may lie, and
-//! [`Layer::field`](crate::scene::Layer::field) draws it.
+//! [`Layer::field`](crate::picture::Layer::field) draws it.
 //!
 //! ```
 //! use nearfield::field::{Region, Resolution, Sampler, SurfaceOptions};

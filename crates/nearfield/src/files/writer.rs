@@ -124,7 +124,7 @@ impl CloudWriter {
     pub fn finish(mut self) -> Result<Option<String>, Error> {
         match self.started.take() {
             Some((writer, _)) => Ok(Threads::default()
-                .run(|| writer.finish_unless_stopped(&self.lost, &mut || true))??),
+                .run(|| writer.finish_unless_cancelled(&self.lost, &mut || true))??),
             None => self.write(&Cloud::default()).and_then(|()| self.finish()),
         }
     }

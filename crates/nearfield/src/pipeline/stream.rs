@@ -209,7 +209,7 @@ pub(super) fn complete(
         let (working, done) = sync_channel::<()>(0);
         let encoder = spawn(scope, move || {
             let _hangs_up_when_done = working;
-            Ok(threads.run(|| writer.finish_unless_stopped(lost, &mut || go_on.load(Relaxed)))?)
+            Ok(threads.run(|| writer.finish_unless_cancelled(lost, &mut || go_on.load(Relaxed)))?)
         })?;
         while done.recv_timeout(REPORT_INTERVAL) == Err(RecvTimeoutError::Timeout) {
             go_on.fetch_and(progress::report().is_ok(), Relaxed);

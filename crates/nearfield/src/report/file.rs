@@ -5,14 +5,11 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use nearfield_io::WholeFile;
 
-use super::maps::Maps;
-use super::{HtmlReport, page};
+use super::HtmlReport;
 use crate::base::{Error, progress};
 use crate::device::IndexOptions;
 use crate::files::check_output;
 
-/// The bytes of PNG for all the sections together, which Base64 turns into 2.8 MB.
-const PICTURE_BYTES: usize = 2_100_000;
 /// The end of the year 9999, in seconds since 1970.
 const LAST_SECOND: u64 = 253_402_300_799;
 
@@ -46,9 +43,7 @@ impl ReportFile {
     /// Draws the pictures and composes the page.
     pub fn draw(&mut self, report: &HtmlReport, options: IndexOptions) -> Result<(), Error> {
         check_output(&self.path, report.inputs.iter().map(|input| &input.path))?;
-        let bytes = PICTURE_BYTES / report.sections.len().max(1);
-        let maps = report.sections.iter().map(|section| Maps::draw(section, bytes, options));
-        self.html = page::compose(report, &maps.collect::<Result<Vec<_>, _>>()?, &self.date);
+        self.html = compose(report, &self.date, options)?;
         Ok(progress::report()?)
     }
 
@@ -56,6 +51,21 @@ impl ReportFile {
     pub fn finish(self) -> Result<(), Error> {
         Ok(self.file.finish(self.html.as_bytes())?)
     }
+}
+
+#[cfg(feature = "pictures")]
+fn compose(report: &HtmlReport, date: &str, options: IndexOptions) -> Result<String, Error> {
+    /// The bytes of PNG for all the sections together, which Base64 turns into 2.8 MB.
+    const PICTURE_BYTES: usize = 2_100_000;
+    let bytes = PICTURE_BYTES / report.sections.len().max(1);
+    let maps =
+        report.sections.iter().map(|section| super::maps::Maps::draw(section, bytes, options));
+    Ok(super::page::compose(report, &maps.collect::<Result<Vec<_>, _>>()?, date))
+}
+
+#[cfg(not(feature = "pictures"))]
+fn compose(_: &HtmlReport, _: &str, _: IndexOptions) -> Result<String, Error> {
+    Err(Error::Argument("an HTML report needs nearfield's Cargo feature `pictures`".into()))
 }
 
 /// The time in UTC: the present, unless `fixed` gives seconds since 1970.

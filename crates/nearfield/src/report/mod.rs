@@ -5,12 +5,18 @@
 //! is written.
 
 mod file;
+#[cfg(feature = "pictures")]
 mod histogram;
+#[cfg(feature = "pictures")]
 mod maps;
+#[cfg(feature = "pictures")]
 mod marks;
+#[cfg(feature = "pictures")]
 mod page;
 mod sample;
+#[cfg(feature = "pictures")]
 mod scale;
+#[cfg(feature = "pictures")]
 mod tables;
 #[cfg(test)]
 mod tests;
