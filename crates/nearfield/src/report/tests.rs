@@ -17,7 +17,7 @@ fn terrain(side: u32, mut value: impl FnMut(f64, f64) -> f64) -> (Vec<[f64; 3]>,
     places.map(|[x, y]| ([ORIGIN[0] + x, ORIGIN[1] + y, 0.0], value(x, y))).unzip()
 }
 
-fn shown_points(worst: Worst, points: &[[f64; 3]], values: &[f64], chunk: usize) -> ValueSample {
+fn sample_of(worst: Worst, points: &[[f64; 3]], values: &[f64], chunk: usize) -> ValueSample {
     let mut sample = ValueSample::new(worst);
     points
         .chunks(chunk)
@@ -40,7 +40,7 @@ fn section(points: &[[f64; 3]], values: &[f64]) -> Section {
         statistics: statistics(values, Some(LIMITS)),
         total: values.len() as u64,
         counts: Vec::new(),
-        sample: sample(Worst::Outside(LIMITS), points, values, 1000),
+        sample: sample_of(Worst::Outside(LIMITS), points, values, 1000),
         drawing: Drawing::Points,
     }
 }
@@ -88,7 +88,7 @@ fn a_dent_is_one_place_however_wide() {
     // Neither an outlier nor a point that is not finite changes the places or their rows.
     (points[0], points[1]) = ([1e9; 3], [f64::NAN; 3]);
     let rows = |worst| {
-        let places = worst_places(&sample(worst, &points, &values, 999));
+        let places = worst_places(&sample_of(worst, &points, &values, 999));
         Vec::from_iter(places.iter().filter(|place| place.value != 0.0).map(|place| place.row))
     };
     assert_eq!(rows(Worst::Farthest), [6170, 12060, 36150]);
@@ -105,7 +105,8 @@ fn a_long_stream_keeps_a_small_defect_whatever_its_chunks() {
         (1001.0, 702.0) => 0.5,
         _ => 0.1 * random.f64(),
     });
-    let [whole, cut] = [usize::MAX, 777].map(|len| sample(Worst::Farthest, &points, &values, len));
+    let [whole, cut] =
+        [usize::MAX, 777].map(|len| sample_of(Worst::Farthest, &points, &values, len));
     let sample = whole.shown_points();
     assert!(sample == cut.shown_points() && worst_places(&whole) == worst_places(&cut));
     assert!((MAX_CELLS / 4..=MAX_CELLS).contains(&sample.len()));
@@ -121,7 +122,7 @@ fn outliers_that_outlast_the_thinning_stay_out_of_the_trimmed_bounds() {
     let mut random = fastrand::Rng::with_seed(1);
     points.iter_mut().step_by(200).for_each(|point| point[2] = 1e5 * random.f64());
     points[..300_000].fill([0.0; 3]);
-    let size = sample(Worst::Farthest, &points, &values, 1 << 16).trimmed_bounds().size();
+    let size = sample_of(Worst::Farthest, &points, &values, 1 << 16).trimmed_bounds().size();
     assert!(size.max_abs() < 1500.0, "{size:?}");
 }
 
