@@ -27,7 +27,7 @@ SYSTEMS = {"degrees": ("EPSG:4326", "EPSG:4326"), "systems": ("EPSG:25832", "EPS
 TASKS = {
     "distance": (["the cloud", "the reference"], {}),
     "align": (["the cloud", "the reference"], {"samples": 50, "iterations": 5}),
-    "filter": (["the cloud", "the reference"], {"beyond": 0.001, "within": 0.5}),
+    "filter": (["the cloud", "the reference"], {"beyond": 0.001, "within": 0.005}),
     "compare": (["A", "B"], {"samples": 50, "threshold": 1}),
     "change": (
         ["the first epoch", "the second epoch"],
