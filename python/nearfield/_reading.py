@@ -3,8 +3,7 @@
 import operator
 import os
 import warnings
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -62,26 +61,17 @@ def read_chunks(
         raise ValueError(f"size must be at least 1, not {size}")
     # Opened here, so that a missing file raises before the first chunk is asked for.
     reader = _nearfield.CloudReader(path, _layout(columns, labels, decimal, separator, skip_lines))
-    return _chunks(
-        reader, min(size, 2**62), partial(warnings.warn, category=FileWarning, stacklevel=2)
-    )
+    return _chunks(reader, min(size, 2**62))
 
 
-def chunks_noting(path: str | os.PathLike[str], note: Callable[[str], object]) -> Iterator[Cloud]:
-    """As :func:`read_chunks`, but the warnings go to ``note``."""
-    return _chunks(_nearfield.CloudReader(path, _layout(None, (), None, None, 0)), 1_000_000, note)
-
-
-def _chunks(
-    reader: _nearfield.CloudReader, size: int, note: Callable[[str], object]
-) -> Iterator[Cloud]:
+def _chunks(reader: _nearfield.CloudReader, size: int) -> Iterator[Cloud]:
     given: set[str] = set()
     while True:
         parts = reader.read(size)
         for message in reader.warnings():
             if message not in given:
                 given.add(message)
-                note(message)
+                warnings.warn(message, FileWarning, stacklevel=2)
         if parts is None:
             return
         yield _cloud(parts)

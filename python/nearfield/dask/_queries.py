@@ -11,8 +11,8 @@ from dask.base import tokenize
 from dask.highlevelgraph import HighLevelGraph
 
 from .._cloud import CloudIndex
-from .._inspection._call import Shape
 from .._exchange import Exchange
+from .._inspection._call import Shape
 from .._mesh import MeshIndex, MeshWarning, Sign
 from .._numbers import optional_positive, optional_real, positive
 from .._results import Nearest

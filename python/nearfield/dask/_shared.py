@@ -83,7 +83,9 @@ class Shared:
                 for array in self._arrays.values()
                 for start in range(0, len(array), 1 << 16)
             )
-        self._token = f"nearfield-index-{dask.base.tokenize(self.digest, self._placement, self._crs)}"
+        self._token = (
+            f"nearfield-index-{dask.base.tokenize(self.digest, self._placement, self._crs)}"
+        )
         self._slot: Slot | None = None
         if isinstance(source, MeshIndex | CloudIndex):
             self._slot = _SLOTS.get(self._token, keep=False)

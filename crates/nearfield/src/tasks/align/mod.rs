@@ -9,8 +9,6 @@ mod equations;
 mod freedom;
 mod icp;
 mod job;
-mod options;
-mod result;
 mod sample;
 mod search;
 mod stages;
@@ -18,22 +16,99 @@ mod verdict;
 
 use std::ops::ControlFlow;
 
-use nearfield_core::geometry::Vec3;
+use nearfield_core::geometry::{Bounds, Vec3};
 
 pub use freedom::FreeMotion;
 pub use job::AlignJob;
-pub use options::AlignOptions;
-pub use result::Alignment;
 
+use crate::base::options::{check_count, check_max_distance, options};
 use crate::base::sample::Reservoir;
 use crate::base::{Error, Points, Progress};
+use crate::device::Device;
 use crate::files::{Crs, Transform};
 use crate::index::Reference;
+use crate::pipeline::mismatch::SUSPECT_RATIO;
 use crate::pipeline::{Input, Pipeline, outcome};
 use crate::statistics::numbers::rounded;
+use crate::tasks::declared::{Output, results};
 use icp::{MIN_PAIRS, Scale};
 use sample::Centred;
 use stages::{Fitted, Stages};
+
+options! {
+    /// The settings of [`align`](align).
+    pub struct AlignOptions {
+        /// Where to start. With none, a coarse search finds the start, and the cloud stays near
+        /// where it lies if that fits as well as any other place.
+        transform: Option<Transform> = None,
+        /// Never count points that are farther than this from the reference.
+        ///
+        /// With none there is no limit, unless the reference is much smaller than the cloud: then
+        /// it is a quarter of the reference's diagonal.
+        max_distance: Option<f64> = None => { value_name: "D" },
+        /// Fit at most so many points.
+        ///
+        /// They are chosen at random, with a fixed seed.
+        samples: usize = 1_000_000 => { value_name: "N" },
+        /// Take at most so many steps in a stage.
+        iterations: usize = 100 => { value_name: "N" },
+    }
+}
+
+impl AlignOptions {
+    /// Whether these settings make sense.
+    #[doc(hidden)]
+    pub fn check(&self) -> Result<(), Error> {
+        check_count("samples", self.samples, MIN_PAIRS as u64..=1 << 26)?;
+        check_count("iterations", self.iterations, 1..=1_000_000)?;
+        check_max_distance(self.max_distance)
+    }
+}
+
+results! {
+    /// The outcome of [`align`](align).
+    pub struct Alignment {
+        /// From the cloud to the reference, the start included.
+        pub transform: Transform,
+        /// The root of the mean square of the inliers' distances. On a cloud, they include the gaps
+        /// between its points.
+        pub rms: f64,
+        /// Whether the steps came to rest, at a pose that fits.
+        pub converged: bool,
+        /// The points that were fitted.
+        pub count: u64,
+        /// Those that lie within `inlier_distance` of the reference, and not beyond its free edges.
+        pub inliers: u64,
+        /// The limit of the noise that was found: seven times the inliers' median distance.
+        pub inlier_distance: f64,
+        /// The steps of the last stage.
+        pub iterations: usize,
+        /// The motions that the shape leaves open.
+        pub free: Vec<FreeMotion> => Output::list,
+        /// The device that did the steps.
+        pub device: Device,
+        /// What the user should know.
+        pub warnings: Vec<String>,
+    }
+}
+
+impl Alignment {
+    /// For the check of units, from the boxes of both inputs: zero if the fit shows that the units
+    /// agree. A good fit does, unless the cloud is so small that it would fit any flat face.
+    pub(crate) fn typical_distance(&self, boxes: [Bounds; 2]) -> f64 {
+        let [cloud, reference] = boxes.map(|bounds| bounds.size().length());
+        let is_firm = self.free.is_empty() && 10 * self.inliers >= 9 * self.count;
+        let is_telling = is_firm || SUSPECT_RATIO * cloud > reference;
+        if self.converged && is_telling { 0.0 } else { f64::INFINITY }
+    }
+}
+
+#[doc(hidden)]
+impl From<FreeMotion> for Output {
+    fn from(motion: FreeMotion) -> Self {
+        Self::Record(vec![("kind", motion.kind().into()), ("axis", motion.axis().into())])
+    }
+}
 
 /// Roughly the steps that an alignment takes with all its points, for the choice of a device.
 const USUAL_STEPS: usize = 8;

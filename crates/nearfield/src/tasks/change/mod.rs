@@ -2,9 +2,7 @@
 
 mod job;
 mod m3c2;
-mod options;
 mod page;
-mod result;
 mod sizes;
 
 use std::ops::ControlFlow;
@@ -13,14 +11,115 @@ use std::path::Path;
 use nearfield_io::{Attribute, Column, ScalarType};
 
 pub use job::ChangeJob;
-pub use options::ChangeOptions;
-pub use result::{Change, ChangeReport};
 
+use crate::base::options::{check_length, check_not_negative, options};
 use crate::base::{Error, Points, Progress, memory};
-use crate::device::main_device;
-use crate::index::CloudIndex;
+use crate::device::{Device, main_device};
+use crate::index::{CloudIndex, NormalOptions, Orientation};
 use crate::pipeline::{Input, Pipeline, outcome};
+use crate::report::HtmlReport;
+use crate::statistics::Statistics;
+use crate::tasks::declared::{Output, results};
 use m3c2::{Accumulator, Measured};
+
+options! {
+    /// The settings of [`change`](change). Every size is a radius, never a diameter.
+    #[derive(PartialEq)]
+    pub struct ChangeOptions {
+        /// Fit normals within this radius; of several, within the most planar.
+        /// If unset: from the spacing.
+        ///
+        /// That is twice the radius that holds 25 points. Normals are those of the first epoch.
+        normal_radius: Vec<f64> = Vec::new() => { value_name: "R[,R...]", label: "Normal radius" },
+        /// The radius of the cylinder. If unset: what holds 25 points.
+        ///
+        /// They are counted in the sparser epoch.
+        cylinder_radius: Option<f64> = None => { value_name: "R", label: "Cylinder radius" },
+        /// How far the cylinder reaches to either side. If unset: at least ten radii.
+        ///
+        /// It is then twice the median distance between the epochs, if that is more.
+        max_distance: Option<f64> = None => { value_name: "D", label: "Reach to either side" },
+        /// The error of the alignment, which raises the level of detection.
+        ///
+        /// It is added to the error of the means.
+        registration_error: f64 = 0.0 => { value_name: "E", label: "Registration error" },
+        /// The side to which normals point, and so the side of a positive change.
+        orientation: Orientation = Orientation::default(),
+        /// Whether to prepare an [`HtmlReport`](crate::report::HtmlReport). A job goes by its own
+        /// `report` instead.
+        report: bool = false,
+    }
+}
+
+impl ChangeOptions {
+    /// Whether these settings make sense.
+    #[doc(hidden)]
+    pub fn check(&self) -> Result<(), Error> {
+        self.normal_radius
+            .iter()
+            .try_for_each(|&radius| check_length("normal_radius", Some(radius)))?;
+        check_length("cylinder_radius", self.cylinder_radius)?;
+        check_length("max_distance", self.max_distance)?;
+        check_not_negative("registration_error", Some(self.registration_error))?;
+        NormalOptions::default().orientation(self.orientation).check().map(drop)
+    }
+}
+
+results! {
+    /// The summary of a change.
+    pub struct ChangeReport {
+        /// Of the distances that were measured.
+        pub statistics: Statistics,
+        /// Of their levels of detection.
+        pub level_of_detection: Statistics => median,
+        /// The distances that exceed their level of detection.
+        pub significant: u64,
+        /// The core points that are not finite.
+        pub skipped: u64,
+        /// The core points that have no normal.
+        pub degenerate: u64,
+        /// The core points whose cylinder holds no point of one epoch.
+        pub beyond: u64,
+        /// The radii that were used for the normals.
+        pub normal_radius: Vec<f64> => Output::list,
+        /// The radius that was used for the cylinders.
+        pub cylinder_radius: f64,
+        /// How far they reached to either side.
+        pub max_distance: f64,
+        /// The device that measured the most core points.
+        pub device: Device,
+        /// What the user should know.
+        pub warnings: Vec<String>,
+    }
+}
+
+results! {
+    /// The outcome of [`change`](change): one row a core point, with NaN where a value could
+    /// not be measured. Pairs are for the epoch before, and after.
+    pub struct Change {
+        /// The mean position along the normal after, less that before.
+        pub distance: Vec<f64>,
+        /// 1.96 (sqrt(s1^2 / n1 + s2^2 / n2) + the registration error). It needs two points of each
+        /// epoch.
+        pub level_of_detection: Vec<f64>,
+        /// Whether the distance's magnitude exceeds that level.
+        pub significant: Vec<bool>,
+        /// The standard deviations s1 and s2 along the normal, with n - 1 in the divisor.
+        pub spread: Vec<[f64; 2]>,
+        /// The points n1 and n2 in the cylinder.
+        pub count: Vec<[u64; 2]>,
+        /// The unit normal.
+        pub normal: Vec<[f64; 3]>,
+        /// The statistics, the counts, and the sizes that were used.
+        pub summary: ChangeReport => Output::inline,
+        /// The page, if it was asked for.
+        pub report: Option<HtmlReport>,
+    }
+}
+
+fn median(statistics: Statistics) -> Output {
+    statistics.percentile(50.0).into()
+}
 
 /// The fields under CloudCompare's names. The normal follows them.
 const FIELDS: [(&str, ScalarType); 7] = [

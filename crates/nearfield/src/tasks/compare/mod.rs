@@ -2,25 +2,123 @@
 
 mod hausdorff;
 mod job;
-mod options;
 mod page;
-mod result;
 
 use std::ops::ControlFlow;
 
 use nearfield_core::geometry::{Bounds, Vec3};
 
 pub use job::CompareJob;
-pub use options::CompareOptions;
-pub use result::{Comparison, Direction};
 
+use crate::base::options::{check_count, check_not_negative, options};
 use crate::base::{Error, Progress, progress};
-use crate::device::{in_chunks, main_device};
+use crate::device::{Device, in_chunks, main_device};
 use crate::index::{Reference, area};
 use crate::pipeline::{Input, Pipeline, outcome};
-use crate::report::{ValueSample, Worst};
+use crate::report::{HtmlReport, ValueSample, Worst};
 use crate::statistics::{Statistics, Tolerance};
+use crate::tasks::declared::results;
 use hausdorff::Farthest;
+
+options! {
+    /// The settings of [`compare`](compare).
+    #[derive(Copy, PartialEq)]
+    pub struct CompareOptions {
+        /// The distance up to which a point counts for the F-score.
+        /// If unset: 1% of B's diagonal.
+        threshold: Option<f64> = None => { value_name: "T", label: "Threshold" },
+        /// The points to spread over a mesh's area.
+        samples: usize = 1_000_000 => { value_name: "N", label: "Samples of a mesh" },
+        /// Whether to prepare an [`HtmlReport`](crate::report::HtmlReport). A job goes by its own
+        /// `report` instead.
+        report: bool = false,
+    }
+}
+
+impl CompareOptions {
+    /// Whether these settings make sense.
+    #[doc(hidden)]
+    pub fn check(&self) -> Result<(), Error> {
+        check_count("samples", self.samples, 1..=1 << 40)?;
+        check_not_negative("threshold", self.threshold)
+    }
+}
+
+results! {
+    /// The unsigned distances from one shape to the other.
+    pub struct Direction {
+        /// Of a cloud's points; or of a mesh's samples, and its farthest point. So their highest is
+        /// the directed Hausdorff distance. Their tolerance ends at the threshold.
+        pub statistics: Statistics,
+        /// The point that is farthest.
+        pub farthest: [f64; 3],
+        /// No point is farther than this. For a cloud it is the highest distance, and for a mesh
+        /// within 0.01% of that, unless wide parts are all about as far.
+        pub bound: f64,
+        /// The points that are not finite.
+        pub skipped: u64,
+    }
+}
+
+impl Direction {
+    /// The share of the distances that are within the threshold.
+    pub fn share(&self) -> f64 {
+        self.statistics.within() as f64 / self.statistics.count() as f64
+    }
+}
+
+results! {
+    /// The outcome of [`compare`](compare).
+    pub struct Comparison {
+        /// From the first shape to the second.
+        pub a_to_b: Direction,
+        /// From the second shape to the first.
+        pub b_to_a: Direction,
+        /// The threshold of the shares.
+        pub threshold: f64,
+        /// The device that measured the most points.
+        pub device: Device,
+        /// What the user should know.
+        pub warnings: Vec<String>,
+        /// The page, if it was asked for.
+        pub report: Option<HtmlReport>,
+    }
+    methods: hausdorff, hausdorff_bound, chamfer, f_score, precision, recall
+}
+
+impl Comparison {
+    /// The highest distance of a point of either shape from the other.
+    pub fn hausdorff(&self) -> f64 {
+        self.a_to_b.statistics.max().max(self.b_to_a.statistics.max())
+    }
+
+    /// What the true Hausdorff distance cannot exceed.
+    pub fn hausdorff_bound(&self) -> f64 {
+        self.a_to_b.bound.max(self.b_to_a.bound)
+    }
+
+    /// The mean of the two mean distances, which are not squared.
+    pub fn chamfer(&self) -> f64 {
+        0.5 * (self.a_to_b.statistics.mean() + self.b_to_a.statistics.mean())
+    }
+
+    /// The share of the first shape that is within the threshold of the second.
+    pub fn precision(&self) -> f64 {
+        self.a_to_b.share()
+    }
+
+    /// The share of the second shape that is within the threshold of the first.
+    pub fn recall(&self) -> f64 {
+        self.b_to_a.share()
+    }
+
+    /// The harmonic mean of precision and recall; zero if both are.
+    pub fn f_score(&self) -> f64 {
+        let precision = self.precision();
+        let recall = self.recall();
+        if precision + recall > 0.0 { 2.0 * precision * recall / (precision + recall) } else { 0.0 }
+    }
+}
 
 /// The default threshold, as a share of the diagonal of the second shape's box.
 const DEFAULT_THRESHOLD: f64 = 0.01;

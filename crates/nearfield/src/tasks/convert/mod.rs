@@ -1,17 +1,30 @@
 //! Writes a cloud or a mesh again, in another format or another place.
 
-mod result;
-
 use std::num::NonZeroUsize;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
-
-pub use result::ConvertReport;
 
 use crate::base::{Error, Progress};
 use crate::device::IndexOptions;
 use crate::files::{TextOptions, Transform};
 use crate::pipeline::{Edits, Input, Pipeline, outcome};
+use crate::tasks::declared::results;
+
+results! {
+    /// The outcome of a [`ConvertJob`](crate::ConvertJob).
+    pub struct ConvertReport {
+        /// The finite points, or vertices, that went to the output.
+        pub points: u64,
+        /// The points that are not finite. They keep their rows where the format allows.
+        pub skipped: u64,
+        /// The points that were left out for their class.
+        pub other_classes: u64,
+        /// The faces of the output, if it is a mesh.
+        pub triangles: Option<u64>,
+        /// What the user should know.
+        pub warnings: Vec<String>,
+    }
+}
 
 outcome!(ConvertReport: warnings);
 

@@ -3,9 +3,7 @@
 mod accumulator;
 mod fields;
 mod job;
-mod options;
 mod page;
-mod result;
 
 use std::ops::ControlFlow;
 use std::path::Path;
@@ -14,14 +12,123 @@ use nearfield_core::geometry::Bounds;
 
 pub use fields::ExtraField;
 pub use job::DistanceJob;
-pub use options::DeviationOptions;
-pub use result::{Deviation, DistanceReport};
 
+use crate::base::options::{Kind, options, settable};
 use crate::base::{Error, Points, Progress, memory};
 use crate::device::{Device, main_device};
-use crate::index::{Reference, Sign};
+use crate::index::{CloudDistanceOptions, MeshDescription, Reference, Sign};
 use crate::pipeline::{Input, Pipeline, outcome};
+use crate::report::HtmlReport;
+use crate::statistics::check::check_required;
+use crate::statistics::{Check, Statistics, Tolerance};
+use crate::tasks::declared::{Output, results};
 use accumulator::Accumulator;
+
+settable!(Tolerance, Kind::Tolerance, |limits| Value::Range(limits.lower, limits.upper),
+    Value::Number(limit) => Self::symmetric(limit)?,
+    Value::Range(lower, upper) => Self::new(lower, upper)?);
+
+options! {
+    /// The settings of [`distance`](distance).
+    #[derive(Copy, PartialEq)]
+    pub struct DeviationOptions {
+        /// How distances get their sign; auto is negative inside solids and behind sheets.
+        ///
+        /// Distances to a cloud have none.
+        sign: Sign = Sign::Auto => { value_name: "RULE", label: "Sign rule" },
+        /// Swap the signs, so that inside is positive.
+        flip: bool = false => { label: "Signs flipped" },
+        /// Give farther points NaN, and count them apart.
+        ///
+        /// They are never within the tolerance.
+        max_distance: Option<f64> = None => { value_name: "D", label: "Cut-off" },
+        /// Measure to a plane through the K nearest points of a cloud.
+        ///
+        /// It is [`CloudDistanceOptions::plane`].
+        plane: Option<usize> = None => { value_name: "K", label: "Points of a plane" },
+        /// The distances that are acceptable.
+        tolerance: Option<Tolerance> = None => { value_name: "T", label: "Tolerance" },
+        /// The share of the points that must be within the tolerance, from 0 to 1.
+        require: Option<f64> = None => {
+            kind: Kind::Share, value_name: "SHARE", requires: "tolerance", label: "Required share",
+        },
+        /// Leave out the points whose closest point is on a free edge of the mesh.
+        ///
+        /// Those within the cut-off get NaN, and count for no share.
+        exclude_boundary: bool = false => { label: "Free edges excluded" },
+        /// Whether to prepare an [`HtmlReport`](crate::report::HtmlReport). A job goes by its own
+        /// `report` instead.
+        report: bool = false,
+    }
+}
+
+impl DeviationOptions {
+    /// Whether these settings make sense.
+    #[doc(hidden)]
+    pub fn check(&self) -> Result<(), Error> {
+        self.of_cloud().check()?;
+        self.tolerance.map(Tolerance::check).transpose()?;
+        check_required(self.require, self.tolerance.is_none().then_some("tolerance"))
+    }
+
+    /// A setting that is for the other kind of reference.
+    pub(crate) fn misfit(&self, is_mesh: bool) -> Option<String> {
+        Some(match self.sign {
+            _ if is_mesh => return self.plane.map(|_| "`plane` needs a cloud".into()),
+            _ if self.flip => "its distances have no sign to `flip`".into(),
+            _ if self.exclude_boundary => "it has no boundary to exclude".into(),
+            Sign::Auto | Sign::None => return None,
+            sign => format!("the sign rule `{sign}` needs a mesh"),
+        })
+    }
+
+    fn of_cloud(&self) -> CloudDistanceOptions {
+        CloudDistanceOptions { max_distance: self.max_distance, plane: self.plane }
+    }
+}
+
+results! {
+    /// The outcome of a [`DistanceJob`](crate::DistanceJob), and the summary of a
+    /// [`distance`](crate::inspection::distance).
+    pub struct DistanceReport {
+        /// The distances that were measured.
+        pub statistics: Statistics,
+        /// The points that are not finite.
+        pub skipped: u64,
+        /// The points beyond the cut-off.
+        pub beyond: u64,
+        /// The points that were left out as their closest point is on a free edge.
+        pub boundary: u64,
+        /// The verdict, if there is a tolerance.
+        pub check: Option<Check>,
+        /// The points that were left out for their class.
+        pub other_classes: u64,
+        /// The device that measured the most points.
+        pub device: Device,
+        /// The rule that gave the signs: [`Sign::Auto`] only if no simpler rule is equivalent.
+        pub sign: Sign,
+        /// How the signs were decided, in one line for people.
+        pub sign_summary: String,
+        /// The reference, if it is a mesh. The description's optional fields are left empty.
+        pub mesh: Option<MeshDescription> => Output::omitted,
+        /// The finite points of the reference, if it is a cloud.
+        pub reference_points: Option<u64> => Output::omitted,
+        /// What the user should know.
+        pub warnings: Vec<String>,
+    }
+}
+
+results! {
+    /// The outcome of [`distance`](distance).
+    pub struct Deviation {
+        /// The distance of each point; NaN where it was not measured.
+        pub distance: Vec<f64>,
+        /// The statistics, the counts and the verdict.
+        pub summary: DistanceReport => Output::inline,
+        /// The page, if it was asked for.
+        pub report: Option<HtmlReport>,
+    }
+}
 
 outcome!(Deviation: summary.warnings, report);
 

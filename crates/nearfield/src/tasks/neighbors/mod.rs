@@ -1,25 +1,78 @@
 //! Writes the neighbours that the points of a file have in a cloud.
 
-mod options;
 mod passes;
-mod result;
 
 use std::fmt::Arguments;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 
-use nearfield_io::NeighborWriter;
-
-pub use options::NeighborSearch;
-pub use result::NeighborsReport;
+use nearfield_io::{NeighborLayout, NeighborWriter};
 
 use crate::base::{Error, Progress, memory, progress};
-use crate::device::{Chunks, IndexOptions, main_device};
+use crate::device::{Chunks, Device, IndexOptions, main_device};
 use crate::files::TextOptions;
-use crate::index::cloud::{Part, part_len};
+use crate::index::cloud::{Part, check_k, check_radius, part_len};
 use crate::index::{CloudIndex, Queries};
 use crate::pipeline::{Input, Pipeline, outcome};
+use crate::tasks::declared::results;
 use passes::{PairCounts, QuerySource};
+
+/// Which neighbours a [`NeighborsJob`](crate::NeighborsJob) writes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum NeighborSearch {
+    /// As [`CloudIndex::nearest`](crate::index::CloudIndex::nearest).
+    Nearest {
+        /// The most neighbours of a query.
+        k: usize,
+        /// The largest distance of a neighbour.
+        radius: Option<f64>,
+    },
+    /// As [`CloudIndex::within`](crate::index::CloudIndex::within), with this radius.
+    Within(f64),
+    /// As [`CloudIndex::count_within`](crate::index::CloudIndex::count_within), with this radius.
+    CountWithin(f64),
+}
+
+impl NeighborSearch {
+    /// Whether these settings make sense.
+    #[doc(hidden)]
+    pub fn check(self) -> Result<Self, Error> {
+        match self {
+            Self::Nearest { k, radius } => check_k(k).and(check_radius(radius.unwrap_or(0.0))),
+            Self::Within(radius) | Self::CountWithin(radius) => check_radius(radius),
+        }
+        .map(|_| self)
+    }
+
+    fn layout(self) -> NeighborLayout {
+        match self {
+            Self::Nearest { k, .. } => NeighborLayout::Nearest(k),
+            Self::Within(_) => NeighborLayout::Within,
+            Self::CountWithin(_) => NeighborLayout::Counts,
+        }
+    }
+}
+
+results! {
+    /// The outcome of a [`NeighborsJob`](crate::NeighborsJob).
+    pub struct NeighborsReport {
+        /// The finite points of the cloud.
+        pub points: u64,
+        /// The points of the cloud that are not finite.
+        pub skipped: u64,
+        /// The queries, finite or not.
+        pub queries: u64,
+        /// The queries that found nothing.
+        pub empty: u64,
+        /// The neighbours of all the queries together.
+        pub pairs: u64,
+        /// The device that answered the most queries.
+        pub device: Device,
+        /// What the user should know.
+        pub warnings: Vec<String>,
+    }
+}
 
 /// The share of a radius search's work that goes into counting first.
 const COUNTING_SHARE: f64 = 0.25;

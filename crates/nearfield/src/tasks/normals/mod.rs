@@ -1,20 +1,33 @@
 //! Writes a cloud again, with a normal for each point.
 
-mod result;
-
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 
 use nearfield_io::{Attribute, Column};
 
-pub use result::NormalsReport;
-
 use crate::base::{Error, Progress};
-use crate::device::{Chunks, IndexOptions, main_device};
+use crate::device::{Chunks, Device, IndexOptions, main_device};
 use crate::files::TextOptions;
 use crate::index::cloud::part_len;
 use crate::index::{NormalOptions, Queries};
 use crate::pipeline::{Input, Pipeline, outcome};
+use crate::tasks::declared::results;
+
+results! {
+    /// The outcome of a [`NormalsJob`](crate::NormalsJob).
+    pub struct NormalsReport {
+        /// The points that have a normal.
+        pub count: u64,
+        /// The points that are not finite. Their normals are NaN.
+        pub skipped: u64,
+        /// The points whose neighbours determine no plane. Their normals are NaN.
+        pub degenerate: u64,
+        /// The device that searched for the most points.
+        pub device: Device,
+        /// What the user should know.
+        pub warnings: Vec<String>,
+    }
+}
 
 outcome!(NormalsReport: warnings);
 

@@ -1,15 +1,12 @@
 //! Draws files into a PNG.
 
-mod result;
-
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 
 use nearfield_core::geometry::Vec3;
 
-pub use result::RenderReport;
-
 use crate::base::{Error, Progress, progress};
+use crate::device::Device;
 use crate::field::{Expression, Level, Sampler, Source, warnings};
 use crate::files::{TextOptions, second_text};
 use crate::pipeline::{Pipeline, outcome};
@@ -17,6 +14,21 @@ use crate::scene::legend::check_range;
 use crate::scene::output::create_png;
 use crate::scene::shape::Shape;
 use crate::scene::{Camera, ColorBy, ColorMap, Layer, Model, Picture, RenderOptions, Scene, Side};
+use crate::tasks::declared::{Output, results};
+
+results! {
+    /// The outcome of a [`RenderJob`](crate::picture::RenderJob).
+    pub struct RenderReport {
+        /// The camera that took the picture.
+        pub camera: Camera => Output::omitted,
+        /// The values at the ends of the colour bar, if there is one.
+        pub range: Option<[f64; 2]>,
+        /// The device that traced the picture.
+        pub device: Device,
+        /// What the user should know.
+        pub warnings: Vec<String>,
+    }
+}
 
 const ZOOM: std::ops::RangeInclusive<f64> = 1e-3..=1e9;
 

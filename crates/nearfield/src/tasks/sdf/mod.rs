@@ -1,22 +1,53 @@
 //! Samples a field into a file.
 
-mod options;
-mod result;
-
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 
 use nearfield_io::{GridContents, GridWriter};
 
-pub use options::SdfContents;
-pub use result::SdfReport;
-
 use crate::base::{Error, Progress, describe_samples};
-use crate::device::{IndexOptions, main_device};
+use crate::device::{Device, IndexOptions, main_device};
 use crate::field::{
-    Band, GridLayout, Resolution, Sampler, Source, lattice_of, range_of, samples_of,
+    Band, GridLayout, Region, Resolution, SampleOptions, Sampler, Source, lattice_of, range_of,
+    samples_of,
 };
 use crate::pipeline::{Pipeline, outcome};
+use crate::tasks::declared::{Output, results};
+
+/// What an [`SdfJob`](crate::SdfJob) writes.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub enum SdfContents {
+    /// [`Sampler::sample`](crate::field::Sampler::sample).
+    #[default]
+    Dense,
+    /// [`Sampler::sample_clamped`](crate::field::Sampler::sample_clamped), with this width.
+    Clamped(f64),
+    /// [`Sampler::sample_band`](crate::field::Sampler::sample_band), with this width.
+    Band(f64),
+    /// [`Sampler::training_samples`](crate::field::Sampler::training_samples), so many.
+    Training(usize, SampleOptions),
+}
+
+results! {
+    /// The outcome of an [`SdfJob`](crate::SdfJob).
+    pub struct SdfReport {
+        /// The grid, unless training samples were drawn.
+        pub layout: Option<GridLayout> => Output::omitted,
+        /// The box that was sampled.
+        pub region: Region => Output::omitted,
+        /// The values that were written.
+        pub count: usize,
+        /// Those that are NaN.
+        pub undefined: usize,
+        /// The lowest and the highest of the others.
+        pub range: Option<[f64; 2]> => Output::omitted,
+        /// The device that did most of the work.
+        pub device: Device,
+        /// What the user should know.
+        pub warnings: Vec<String>,
+    }
+}
 
 const DEFAULT_RESOLUTION: Resolution = Resolution::Longest(128);
 

@@ -1,22 +1,38 @@
 //! Writes the surface of a field to a file.
 
-mod result;
-
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 
 use nearfield_core::field::Descriptor;
 use nearfield_io::{CloudWriter, Contents};
 
-pub use result::SurfaceReport;
-
 use crate::base::{Error, Progress, progress};
 use crate::device::{Device, IndexOptions, main_device};
 use crate::field::{
-    Level, Resolution, Sampler, Source, SurfaceOptions, lattice_of, marching_cubes, warnings,
+    GridLayout, Level, Resolution, Sampler, Source, SurfaceOptions, lattice_of, marching_cubes,
+    warnings,
 };
 use crate::files::write;
 use crate::pipeline::{Pipeline, outcome};
+use crate::tasks::declared::{Output, results};
+
+results! {
+    /// The outcome of a [`SurfaceJob`](crate::SurfaceJob).
+    pub struct SurfaceReport {
+        /// The grid that was sampled.
+        pub layout: GridLayout => Output::omitted,
+        /// The level.
+        pub level: f64,
+        /// The number of vertices.
+        pub vertices: usize,
+        /// The number of triangles.
+        pub triangles: usize,
+        /// The device that did most of the work.
+        pub device: Device,
+        /// What the user should know.
+        pub warnings: Vec<String>,
+    }
+}
 
 outcome!(SurfaceReport: warnings);
 
