@@ -6,7 +6,7 @@
 
 use std::marker::PhantomData;
 
-use super::{DeviceError, Search};
+use super::{DeviceError, DeviceResult, Search};
 use crate::geometry::Vec3;
 
 /// Where points are on a GPU: the layout of `Strided` in arrays.cu.
@@ -107,7 +107,7 @@ impl<T> DeviceSlice<'_, T> {
     }
 
     /// The address of the first value, if there are just `len` and they are on this GPU.
-    pub fn address(&self, gpu: usize, len: usize) -> Result<u64, DeviceError> {
+    pub fn address(&self, gpu: usize, len: usize) -> DeviceResult<u64> {
         let is_right = self.gpu == gpu && self.len == len;
         let wrong =
             || DeviceError::failed("a result's array has the wrong size, or is on another GPU");
@@ -162,7 +162,7 @@ pub enum Facing {
     Viewpoint(Vec3),
 }
 
-type Done = Result<(), DeviceError>;
+type Done = DeviceResult<()>;
 
 /// The queries of [`super::SurfaceBackend`] and [`super::RayBackend`] on device arrays.
 #[allow(missing_docs)]
@@ -185,7 +185,7 @@ pub trait CloudArrayBackend {
         &self,
         queries: DeviceQueries,
         radius: f64,
-    ) -> Result<Box<dyn CountedRows + '_>, DeviceError>;
+    ) -> DeviceResult<Box<dyn CountedRows + '_>>;
     fn normals(
         &self,
         queries: DeviceQueries,

@@ -3,20 +3,26 @@
 use std::sync::Arc;
 
 use fearless_simd::Fallback;
+use rayon::iter::FromParallelIterator;
 
 use super::{
-    DeviceError, Found, NO_FACE, NeighborBackend, RayBackend, Search, SumBackend, SurfaceBackend,
+    DeviceResult, Found, NO_FACE, NeighborBackend, RayBackend, Search, SumBackend, SurfaceBackend,
     is_inside,
 };
 use crate::cloud::probe::{BALL_SUMS, CYLINDER_SUMS, Probe, sum_terms};
 use crate::cloud::{Queries, Table, distance_sq};
-use crate::geometry::points::Points;
-use crate::geometry::{Ray, Vec3, crossing};
-use crate::mesh::surface::{Need, Surface};
-use crate::mesh::winding::{Goal, Question, SOLIDS, Weight, Winding};
-use crate::runtime::cancel::Checkpoints;
-use crate::runtime::parallel::*;
-use crate::runtime::threads::Threads;
+use crate::geometry::{Points, Ray, Vec3, crossing};
+use crate::mesh::{Goal, Need, Question, SOLIDS, Surface, Weight, Winding};
+use crate::runtime::prelude::*;
+
+/// Answers each of `len` rows on the threads.
+fn each_row<T: Send, C: FromParallelIterator<T> + Send>(
+    threads: Threads,
+    len: usize,
+    answer: impl Fn(usize) -> T + Send + Sync,
+) -> DeviceResult<C> {
+    threads.run(|| (0..len).into_par_iter().with_checkpoints().map(answer).collect())
+}
 
 /// A back end with no BVH and no float32.
 pub struct BruteForce {
@@ -60,19 +66,16 @@ impl BruteForce {
         &self,
         points: Points<'_>,
         answer: impl Fn(usize, Vec3) -> Option<(f64, u32)> + Sync,
-    ) -> Result<Found, DeviceError> {
+    ) -> DeviceResult<Found> {
         let row = |i| Some(points.at(i)).filter(|p| p.is_finite()).and_then(|p| answer(i, p));
-        let rows = (0..points.len())
-            .into_par_iter()
-            .with_checkpoints()
-            .map(|i| row(i).unwrap_or((f64::NAN, NO_FACE)));
-        let (distance, face) = self.threads.run(|| rows.unzip())?;
+        let (distance, face) =
+            each_row(self.threads, points.len(), |i| row(i).unwrap_or((f64::NAN, NO_FACE)))?;
         Ok(Found { distance, face })
     }
 }
 
 impl SurfaceBackend for BruteForce {
-    fn nearest(&self, points: Points<'_>, search: Search) -> Result<Found, DeviceError> {
+    fn nearest(&self, points: Points<'_>, search: Search) -> DeviceResult<Found> {
         self.surface.prepare(Need::Signs(search.sign), self.threads)?;
         let found = self.each(points, |_, point| self.nearest_to(point, search))?;
         Ok(if search.faces { found } else { Found { face: Vec::new(), ..found } })
@@ -80,26 +83,23 @@ impl SurfaceBackend for BruteForce {
 }
 
 impl RayBackend for BruteForce {
-    fn winding_number(&self, points: Points<'_>, tolerance: f64) -> Result<Vec<f64>, DeviceError> {
+    fn winding_number(&self, points: Points<'_>, tolerance: f64) -> DeviceResult<Vec<f64>> {
         let question = Question::number(&self.surface, tolerance, self.threads)?;
         let number = |point| {
-            question.answer(
-                Fallback::new(),
-                point,
-                self.crossings(question.weights(), SOLIDS, point),
-            )
+            let crossings = self.crossings(question.weights(), SOLIDS, point);
+            question.answer(Fallback::new(), point, crossings)
         };
         Ok(self.each(points, |_, point| Some((number(point), NO_FACE)))?.distance)
     }
 
-    fn contains(&self, points: Points<'_>) -> Result<Vec<bool>, DeviceError> {
+    fn contains(&self, points: Points<'_>) -> DeviceResult<Vec<bool>> {
         self.surface.prepare(Need::Interior, self.threads)?;
         let number = |point| self.winding_at(self.surface.interior(), SOLIDS, point);
         let numbers = self.each(points, |_, point| Some((number(point), NO_FACE)))?.distance;
         Ok(numbers.into_iter().map(is_inside).collect())
     }
 
-    fn raycast(&self, origins: Points<'_>, directions: Points<'_>) -> Result<Found, DeviceError> {
+    fn raycast(&self, origins: Points<'_>, directions: Points<'_>) -> DeviceResult<Found> {
         self.each(origins, |i, origin| self.first_hit(Ray::new(origin, directions.at(i))?))
     }
 }
@@ -122,14 +122,13 @@ impl BruteCloud {
         &self,
         centres: Points<'_>,
         terms: impl Fn(usize, Vec3) -> Option<[f64; N]> + Sync,
-    ) -> Result<Vec<[f64; N]>, DeviceError> {
+    ) -> DeviceResult<Vec<[f64; N]>> {
         let sums = |row| {
             let centre = centres.at(row);
             let finite = self.points.iter().filter(|point| point.is_finite() && centre.is_finite());
             sum_terms(finite.filter_map(|&point| terms(row, point - centre)))
         };
-        self.threads
-            .run(|| (0..centres.len()).into_par_iter().with_checkpoints().map(sums).collect())
+        each_row(self.threads, centres.len(), sums)
     }
 
     /// The distance and the index of each point within `radius` of a row's query.
@@ -148,26 +147,16 @@ impl BruteCloud {
 }
 
 impl SumBackend for BruteCloud {
-    fn distance_sums(&self, queries: Queries<'_>, k: usize) -> Result<Vec<f64>, DeviceError> {
+    fn distance_sums(&self, queries: Queries<'_>, k: usize) -> DeviceResult<Vec<f64>> {
         let sum = |row| {
             let mut found = self.within(queries, row, f64::INFINITY);
             found.sort_unstable_by_key(|entry| entry.0.to_bits());
             found.iter().take(k).fold(0.0, |sum, entry| sum + entry.0)
         };
-        self.threads.run(|| {
-            (0..queries.len(self.points.len()))
-                .into_par_iter()
-                .with_checkpoints()
-                .map(sum)
-                .collect()
-        })
+        each_row(self.threads, queries.len(self.points.len()), sum)
     }
 
-    fn ball_sums(
-        &self,
-        centres: Points<'_>,
-        probe: Probe,
-    ) -> Result<Vec<[f64; BALL_SUMS]>, DeviceError> {
+    fn ball_sums(&self, centres: Points<'_>, probe: Probe) -> DeviceResult<Vec<[f64; BALL_SUMS]>> {
         self.sums(centres, |_, offset| probe.ball_terms(offset))
     }
 
@@ -176,24 +165,18 @@ impl SumBackend for BruteCloud {
         centres: Points<'_>,
         axes: Points<'_>,
         probe: Probe,
-    ) -> Result<Vec<[f64; CYLINDER_SUMS]>, DeviceError> {
+    ) -> DeviceResult<Vec<[f64; CYLINDER_SUMS]>> {
         self.sums(centres, |row, offset| probe.cylinder_terms(offset, axes.at(row)))
     }
 }
 
 impl NeighborBackend for BruteCloud {
-    fn count(&self, queries: Queries<'_>, radius: f64) -> Result<Vec<u64>, DeviceError> {
-        let rows = (0..queries.len(self.points.len())).into_par_iter().with_checkpoints();
-        self.threads
-            .run(|| rows.map(|row| self.within(queries, row, radius).len() as u64).collect())
+    fn count(&self, queries: Queries<'_>, radius: f64) -> DeviceResult<Vec<u64>> {
+        let count = |row| self.within(queries, row, radius).len() as u64;
+        each_row(self.threads, queries.len(self.points.len()), count)
     }
 
-    fn fill(
-        &self,
-        queries: Queries<'_>,
-        radius: f64,
-        table: &mut Table<'_>,
-    ) -> Result<(), DeviceError> {
+    fn fill(&self, queries: Queries<'_>, radius: f64, table: &mut Table<'_>) -> DeviceResult<()> {
         let table = &*table;
         let fill_row = |row| {
             let mut found = self.within(queries, row, radius);
@@ -207,15 +190,10 @@ impl NeighborBackend for BruteCloud {
             // SAFETY: each row comes up once.
             unsafe { table.row(row) }.fill(found.into_iter());
         };
-        self.threads.run(|| {
-            (0..queries.len(self.points.len()))
-                .into_par_iter()
-                .with_checkpoints()
-                .for_each(fill_row)
-        })
+        each_row(self.threads, queries.len(self.points.len()), fill_row)
     }
 
-    fn points(&self) -> Result<Vec<Vec3>, DeviceError> {
+    fn points(&self) -> DeviceResult<Vec<Vec3>> {
         Ok(self.points.clone())
     }
 

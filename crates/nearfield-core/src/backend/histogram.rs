@@ -113,11 +113,6 @@ impl FineBins {
         })
     }
 
-    /// The number of values.
-    pub fn total(&self) -> u64 {
-        self.used().map(|(_, count)| count).sum()
-    }
-
     /// The value of the bin that holds the value of this rank, counted from zero.
     pub fn at_rank(&self, rank: u64) -> Option<f64> {
         let mut seen = 0;

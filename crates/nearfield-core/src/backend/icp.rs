@@ -5,13 +5,11 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::histogram::FineBins;
-use super::{DeviceError, NeighborBackend, Search, SurfaceBackend};
+use super::{DeviceResult, NeighborBackend, Search, SurfaceBackend};
 use crate::cloud::{Queries, Rows, Table};
 use crate::geometry::{Motion, Vec3};
-use crate::mesh::sign::SignMethod;
-use crate::mesh::surface::Surface;
-use crate::runtime::parallel::*;
-use crate::runtime::threads::Threads;
+use crate::mesh::{SignMethod, Surface};
+use crate::runtime::prelude::*;
 
 /// The numbers of a pair's row: lever x normal, the normal, the lever, the residual, the distance
 /// and 1. The lever is the point after the rotation and before the translation.
@@ -55,13 +53,13 @@ impl Pair {
 pub trait Fit {
     /// Pairs each moved point with the reference, within `max_distance`. Gives the bins of the
     /// residuals' magnitudes, and of the distances.
-    fn pair(&mut self, motion: Motion, max_distance: f64) -> Result<[FineBins; 2], DeviceError>;
+    fn pair(&mut self, motion: Motion, max_distance: f64) -> DeviceResult<[FineBins; 2]>;
 
     /// The products of the latest pairs, weighted within these limits.
-    fn products(&self, limits: [f64; 2]) -> Result<Products, DeviceError>;
+    fn products(&self, limits: [f64; 2]) -> DeviceResult<Products>;
 
     /// The latest pairs.
-    fn pairs(&self) -> Result<Vec<Pair>, DeviceError>;
+    fn pairs(&self) -> DeviceResult<Vec<Pair>>;
 }
 
 /// What points are paired with.
@@ -88,7 +86,7 @@ impl<'a> HostFit<'a> {
         Self { target, points, threads, motion: Motion::IDENTITY, pairs: Vec::new() }
     }
 
-    fn find(&self, moved: &[Vec3], max_distance: f64) -> Result<Vec<Pair>, DeviceError> {
+    fn find(&self, moved: &[Vec3], max_distance: f64) -> DeviceResult<Vec<Pair>> {
         let queries = Vec3::as_rows(moved).into();
         let rows = moved.par_iter().with_min_len(1024);
         match self.target {
@@ -140,7 +138,7 @@ impl<'a> HostFit<'a> {
 }
 
 impl Fit for HostFit<'_> {
-    fn pair(&mut self, motion: Motion, max_distance: f64) -> Result<[FineBins; 2], DeviceError> {
+    fn pair(&mut self, motion: Motion, max_distance: f64) -> DeviceResult<[FineBins; 2]> {
         self.threads.run(|| {
             let moved = self.points.par_iter().with_min_len(4096).map(|&point| motion.apply(point));
             (self.motion, self.pairs) =
@@ -154,7 +152,7 @@ impl Fit for HostFit<'_> {
         })?
     }
 
-    fn products(&self, limits: [f64; 2]) -> Result<Products, DeviceError> {
+    fn products(&self, limits: [f64; 2]) -> DeviceResult<Products> {
         let tiles = self.points.par_chunks(FIT_TILE).zip(self.pairs.par_chunks(FIT_TILE));
         let tiles = tiles.map(|(points, pairs)| self.tile(points, pairs, limits));
         let mut all: Vec<Products> = self.threads.run(|| tiles.collect())?;
@@ -170,7 +168,7 @@ impl Fit for HostFit<'_> {
         Ok(all[0])
     }
 
-    fn pairs(&self) -> Result<Vec<Pair>, DeviceError> {
+    fn pairs(&self) -> DeviceResult<Vec<Pair>> {
         Ok(self.pairs.clone())
     }
 }

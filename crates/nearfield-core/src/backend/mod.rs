@@ -8,9 +8,8 @@ pub mod icp;
 use crate::cloud::probe::{BALL_SUMS, CYLINDER_SUMS, Probe};
 use crate::cloud::{Queries, Table};
 use crate::field::grid::Lattice;
-use crate::geometry::Vec3;
-use crate::geometry::points::Points;
-use crate::mesh::sign::SignMethod;
+use crate::geometry::{Points, Vec3};
+use crate::mesh::SignMethod;
 use crate::picture::trace::{Hit, TracePlan};
 
 /// The face of a query that found nothing.
@@ -25,6 +24,9 @@ pub struct DeviceError {
     /// One line for people, which starts with the device's name.
     pub message: String,
 }
+
+/// The result of a call to a back end.
+pub type DeviceResult<T> = Result<T, DeviceError>;
 
 /// The kinds of [`DeviceError`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -90,48 +92,44 @@ pub fn is_inside(winding_number: f64) -> bool {
 /// Finds the nearest face of a mesh.
 pub trait SurfaceBackend: Send + Sync {
     /// The signed distance and the nearest face of each point.
-    fn nearest(&self, points: Points<'_>, search: Search) -> Result<Found, DeviceError>;
+    fn nearest(&self, points: Points<'_>, search: Search) -> DeviceResult<Found>;
 }
 
 /// Casts rays at a mesh, and tells inside from outside.
 pub trait RayBackend: Send + Sync {
     /// The generalized winding number of each point, within a tolerance that may be zero.
-    fn winding_number(&self, points: Points<'_>, tolerance: f64) -> Result<Vec<f64>, DeviceError>;
+    fn winding_number(&self, points: Points<'_>, tolerance: f64) -> DeviceResult<Vec<f64>>;
 
     /// Whether the winding number of [`crate::mesh::surface::Surface::interior`] means inside.
-    fn contains(&self, points: Points<'_>) -> Result<Vec<bool>, DeviceError>;
+    fn contains(&self, points: Points<'_>) -> DeviceResult<Vec<bool>>;
 
     /// The first hit of each ray. Both lists have the same length.
-    fn raycast(&self, origins: Points<'_>, directions: Points<'_>) -> Result<Found, DeviceError>;
+    fn raycast(&self, origins: Points<'_>, directions: Points<'_>) -> DeviceResult<Found>;
 }
 
 /// Evaluates a field.
 pub trait FieldBackend: Send + Sync {
     /// The value at each point; NaN at one that is not finite.
-    fn values(&self, points: Points<'_>) -> Result<Vec<f64>, DeviceError>;
+    fn values(&self, points: Points<'_>) -> DeviceResult<Vec<f64>>;
 
     /// The values of some bricks, one brick after the other.
-    fn bricks(&self, lattice: &Lattice, bricks: &[[u32; 3]]) -> Result<Vec<f64>, DeviceError>;
+    fn bricks(&self, lattice: &Lattice, bricks: &[[u32; 3]]) -> DeviceResult<Vec<f64>>;
 
     /// Writes whole planes of a grid's values, from plane `first`, at which a brick must start.
-    fn planes(&self, lattice: &Lattice, first: u32, values: &mut [f64]) -> Result<(), DeviceError>;
+    fn planes(&self, lattice: &Lattice, first: u32, values: &mut [f64]) -> DeviceResult<()>;
 
     /// The first hit of each pixel's ray.
-    fn trace(&self, plan: &TracePlan) -> Result<Vec<Hit>, DeviceError>;
+    fn trace(&self, plan: &TracePlan) -> DeviceResult<Vec<Hit>>;
 }
 
 /// Sums over each query's neighbours in a cloud. A query that is not finite gets zeros.
 pub trait SumBackend: Send + Sync {
     /// The sum of the distances to the `k` nearest points, nearest first. The cloud must have `k`
     /// finite points, and no query may leave itself out.
-    fn distance_sums(&self, queries: Queries<'_>, k: usize) -> Result<Vec<f64>, DeviceError>;
+    fn distance_sums(&self, queries: Queries<'_>, k: usize) -> DeviceResult<Vec<f64>>;
 
     /// The sums over a ball around each centre.
-    fn ball_sums(
-        &self,
-        centres: Points<'_>,
-        probe: Probe,
-    ) -> Result<Vec<[f64; BALL_SUMS]>, DeviceError>;
+    fn ball_sums(&self, centres: Points<'_>, probe: Probe) -> DeviceResult<Vec<[f64; BALL_SUMS]>>;
 
     /// The sums over a cylinder around each centre, along its axis: a unit vector, or NaN.
     fn cylinder_sums(
@@ -139,24 +137,19 @@ pub trait SumBackend: Send + Sync {
         centres: Points<'_>,
         axes: Points<'_>,
         probe: Probe,
-    ) -> Result<Vec<[f64; CYLINDER_SUMS]>, DeviceError>;
+    ) -> DeviceResult<Vec<[f64; CYLINDER_SUMS]>>;
 }
 
 /// kNN and radius search in a cloud. A radius is inclusive, and may be infinite.
 pub trait NeighborBackend: SumBackend {
     /// The number of points within `radius` of each query.
-    fn count(&self, queries: Queries<'_>, radius: f64) -> Result<Vec<u64>, DeviceError>;
+    fn count(&self, queries: Queries<'_>, radius: f64) -> DeviceResult<Vec<u64>>;
 
     /// Fills each query's row with its nearest points within `radius`, by distance and then index.
-    fn fill(
-        &self,
-        queries: Queries<'_>,
-        radius: f64,
-        table: &mut Table<'_>,
-    ) -> Result<(), DeviceError>;
+    fn fill(&self, queries: Queries<'_>, radius: f64, table: &mut Table<'_>) -> DeviceResult<()>;
 
     /// The cloud, in its order. A non-finite point may come back as another non-finite point.
-    fn points(&self) -> Result<Vec<Vec3>, DeviceError>;
+    fn points(&self) -> DeviceResult<Vec<Vec3>>;
 
     /// The number of finite points.
     fn finite(&self) -> usize;

@@ -3,8 +3,7 @@
 use std::ops::Range;
 
 use crate::geometry::{Bounds, Vec3};
-use crate::runtime::cancel::checkpoint;
-use crate::runtime::parallel::join;
+use crate::runtime::prelude::*;
 
 /// The most items of a leaf.
 const MAX_LEAF_ITEMS: usize = 4;
@@ -21,7 +20,7 @@ pub struct BoxBvh {
 
 impl BoxBvh {
     pub fn new(mut items: Vec<(Bounds, u32)>) -> Self {
-        sort(&mut items);
+        split_recursively(&mut items, MAX_LEAF_ITEMS, TASK_ITEMS, &split_at_median);
         let nodes =
             vec![Bounds::EMPTY; 2 * items.len().div_ceil(MAX_LEAF_ITEMS).next_power_of_two()];
         let mut bvh = Self { items, nodes };
@@ -74,21 +73,12 @@ fn halves(range: &Range<usize>) -> Option<[Range<usize>; 2]> {
     (range.len() > MAX_LEAF_ITEMS).then_some([range.start..middle, middle..range.end])
 }
 
-fn sort(items: &mut [(Bounds, u32)]) {
-    if items.len() <= MAX_LEAF_ITEMS {
-        return;
-    }
+fn split_at_median(items: &mut [(Bounds, u32)]) -> usize {
     checkpoint();
     let twice_centre = |item: &(Bounds, u32)| item.0.min + item.0.max;
     let axis = Vec3::AXES[Bounds::around(items.iter().map(twice_centre)).size().major_axis()];
     let middle = items.len() / 2;
     let along = |item: &(Bounds, u32)| twice_centre(item).dot(axis);
     items.select_nth_unstable_by(middle, |a, b| along(a).total_cmp(&along(b)));
-    let (low, high) = items.split_at_mut(middle);
-    if middle > TASK_ITEMS {
-        join(|| sort(low), || sort(high));
-    } else {
-        sort(low);
-        sort(high);
-    }
+    middle
 }

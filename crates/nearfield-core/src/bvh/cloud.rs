@@ -2,11 +2,8 @@
 //! The children of node `i` are blocks `16 i` to `16 i + 15` of the level below.
 
 use super::order::{Line, Order};
-use crate::geometry::points::Points;
-use crate::geometry::{Bounds, Vec3};
-use crate::runtime::cancel::Checkpoints;
-use crate::runtime::memory::collect_large;
-use crate::runtime::parallel::*;
+use crate::geometry::{Bounds, Points, Vec3};
+use crate::runtime::prelude::*;
 
 /// The points of a leaf, and the children of a node.
 pub const WIDTH: usize = 16;
@@ -110,11 +107,8 @@ impl Node {
     fn summary(&self) -> Summary {
         let bounds =
             Bounds { min: extreme(&self.min, |a, b| a < b), max: extreme(&self.max, |a, b| a > b) };
-        (
-            bounds,
-            self.min_index.into_iter().fold(u32::MAX, u32::min),
-            self.min_copies.into_iter().fold(u16::MAX, u16::min),
-        )
+        let min_index = self.min_index.into_iter().fold(u32::MAX, u32::min);
+        (bounds, min_index, self.min_copies.into_iter().fold(u16::MAX, u16::min))
     }
 }
 

@@ -6,10 +6,8 @@
 //! [`MARGIN`]: boxes and leaves when they are built, and a ray when it starts.
 
 use crate::geometry::{Bounds, Vec3};
-use crate::mesh::surface::Surface;
-use crate::runtime::cancel::{Checkpoints, checkpoint};
-use crate::runtime::memory::collect_large;
-use crate::runtime::parallel::*;
+use crate::mesh::Surface;
+use crate::runtime::prelude::*;
 
 /// The share of the rounding error that each side of a test allows for.
 pub const MARGIN: f32 = 8.0 * f32::EPSILON;

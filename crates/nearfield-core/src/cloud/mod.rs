@@ -6,8 +6,7 @@ pub mod probe;
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use crate::geometry::Vec3;
-use crate::geometry::points::Points;
+use crate::geometry::{Points, Vec3};
 use crate::runtime::memory::prefetch_line;
 
 /// The most points of a cloud, so that an index fits in 32 bits with room to spare.

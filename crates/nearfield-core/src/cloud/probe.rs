@@ -49,29 +49,16 @@ impl Probe {
     /// The terms of a point at `offset` from the centre, if it is in the ball.
     pub fn ball_terms(&self, offset: Vec3) -> Option<[f64; BALL_SUMS]> {
         let Vec3 { x, y, z } = offset * self.scale;
-        (offset.length_sq() <= self.limit_sq).then_some([
-            1.0,
-            x,
-            y,
-            z,
-            x * x,
-            x * y,
-            x * z,
-            y * y,
-            y * z,
-            z * z,
-        ])
+        let terms = [1.0, x, y, z, x * x, x * y, x * z, y * y, y * z, z * z];
+        (offset.length_sq() <= self.limit_sq).then_some(terms)
     }
 
     /// The same for a cylinder along a unit `axis`.
     pub fn cylinder_terms(&self, offset: Vec3, axis: Vec3) -> Option<[f64; CYLINDER_SUMS]> {
         let along = offset.dot(axis);
         let (aside, scaled) = (offset - axis * along, along * self.scale);
-        (along.abs() <= self.reach && aside.length_sq() <= self.limit_sq).then_some([
-            1.0,
-            scaled,
-            scaled * scaled,
-        ])
+        let is_within = along.abs() <= self.reach && aside.length_sq() <= self.limit_sq;
+        is_within.then_some([1.0, scaled, scaled * scaled])
     }
 
     /// How far a cylinder's cross-section extends on each axis, with the margin, and the

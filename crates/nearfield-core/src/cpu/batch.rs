@@ -3,14 +3,10 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
-use crate::backend::{DeviceError, Found, NO_FACE};
+use crate::backend::{DeviceResult, Found, NO_FACE};
 use crate::bvh::order::Grid;
-use crate::geometry::Vec3;
-use crate::geometry::points::Points;
-use crate::runtime::cancel::checkpoint;
-use crate::runtime::memory::{collect_large, prefetch};
-use crate::runtime::parallel::*;
-use crate::runtime::threads::Threads;
+use crate::geometry::{Points, Vec3};
+use crate::runtime::prelude::*;
 
 /// Fewer points than this are answered on the calling thread.
 const MIN_PARALLEL_QUERIES: usize = 128;
@@ -85,7 +81,7 @@ pub fn answer(
     points: Points<'_>,
     with_faces: bool,
     work: impl Fn(&Run<'_>) + Sync,
-) -> Result<Found, DeviceError> {
+) -> DeviceResult<Found> {
     let (len, face_count) = (points.len(), if with_faces { points.len() } else { 0 });
     let no_distance = |_| AtomicU64::new(f64::NAN.to_bits());
     let no_face = |_| AtomicU32::new(NO_FACE);
@@ -107,12 +103,7 @@ pub fn answer(
         })?
     };
     // These conversions reuse the allocations.
-    Ok(Found {
-        distance: answers
-            .distance
-            .into_iter()
-            .map(|bits| f64::from_bits(bits.into_inner()))
-            .collect(),
-        face: answers.face.into_iter().map(AtomicU32::into_inner).collect(),
-    })
+    let distance = answers.distance.into_iter().map(|bits| f64::from_bits(bits.into_inner()));
+    let face = answers.face.into_iter().map(AtomicU32::into_inner);
+    Ok(Found { distance: distance.collect(), face: face.collect() })
 }

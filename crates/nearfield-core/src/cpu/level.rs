@@ -2,7 +2,7 @@
 
 use fearless_simd::Level;
 
-use crate::backend::DeviceError;
+use crate::backend::{DeviceError, DeviceResult};
 
 /// An instruction set that this machine has.
 #[derive(Clone, Copy, Debug)]
@@ -37,11 +37,11 @@ impl SimdLevel {
     }
 
     /// The fastest, or the one that the environment variable `NEARFIELD_SIMD` names.
-    pub fn chosen() -> Result<Self, DeviceError> {
+    pub fn chosen() -> DeviceResult<Self> {
         Self::named(&std::env::var("NEARFIELD_SIMD").unwrap_or_default())
     }
 
-    fn named(name: &str) -> Result<Self, DeviceError> {
+    fn named(name: &str) -> DeviceResult<Self> {
         let available = Self::available();
         let found = match name {
             "" => available.first(),

@@ -17,23 +17,20 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use crate::backend::{
-    DeviceError, FieldBackend, Found, NO_FACE, RayBackend, Search, SurfaceBackend, is_inside,
+    DeviceResult, FieldBackend, Found, NO_FACE, RayBackend, Search, SurfaceBackend, is_inside,
 };
 use crate::bvh::ray::RayBvh;
 use crate::field::Field;
 use crate::field::grid::{BRICK, Lattice};
-use crate::geometry::Vec3;
-use crate::geometry::points::Points;
-use crate::mesh::surface::{Need, Surface};
-use crate::mesh::winding::{Question, SOLIDS};
+use crate::geometry::{Points, Vec3};
+use crate::mesh::{Need, Question, SOLIDS, Surface};
 use crate::picture::trace::{Hit, TracePlan};
-use crate::runtime::memory::large_zeroed;
-use crate::runtime::parallel::*;
-use crate::runtime::threads::Threads;
+use crate::runtime::prelude::*;
 pub(crate) use closest::{nearest_faces, nearest_together};
 pub use knn::CpuCloud;
 pub use level::SimdLevel;
 pub(crate) use side::{Ball, all_faces_within};
+pub(crate) use traversal::set_bits;
 pub(crate) use winding::{count_crossings, crossings, winding_number};
 
 /// The winding numbers, for each face of the mesh, that repay building the ray BVH.
@@ -78,7 +75,7 @@ impl Cpu {
         self.ray_bvh.get().map_or(0, RayBvh::memory_bytes)
     }
 
-    fn winding(&self, points: Points<'_>, question: Question<'_>) -> Result<Vec<f64>, DeviceError> {
+    fn winding(&self, points: Points<'_>, question: Question<'_>) -> DeviceResult<Vec<f64>> {
         let surface = &*self.surface;
         // The main BVH is slower for rays, but the ray BVH takes several rays a face to repay.
         let counted = self.counted.fetch_add(points.len(), Relaxed).saturating_add(points.len());
@@ -97,7 +94,7 @@ impl Cpu {
     }
 
     /// It is built outside the lock: a forked child would wait for ever for a thread that held it.
-    fn ray_bvh(&self) -> Result<&RayBvh, DeviceError> {
+    fn ray_bvh(&self) -> DeviceResult<&RayBvh> {
         if let Some(bvh) = self.ray_bvh.get() {
             return Ok(bvh);
         }
@@ -107,7 +104,7 @@ impl Cpu {
 }
 
 impl SurfaceBackend for Cpu {
-    fn nearest(&self, points: Points<'_>, search: Search) -> Result<Found, DeviceError> {
+    fn nearest(&self, points: Points<'_>, search: Search) -> DeviceResult<Found> {
         self.surface.prepare(Need::Bvh, self.threads)?;
         self.surface.prepare(Need::Signs(search.sign), self.threads)?;
         batch::answer(self.threads, points, search.faces, |run| {
@@ -118,16 +115,16 @@ impl SurfaceBackend for Cpu {
 }
 
 impl RayBackend for Cpu {
-    fn winding_number(&self, points: Points<'_>, tolerance: f64) -> Result<Vec<f64>, DeviceError> {
+    fn winding_number(&self, points: Points<'_>, tolerance: f64) -> DeviceResult<Vec<f64>> {
         self.winding(points, Question::number(&self.surface, tolerance, self.threads)?)
     }
 
-    fn contains(&self, points: Points<'_>) -> Result<Vec<bool>, DeviceError> {
+    fn contains(&self, points: Points<'_>) -> DeviceResult<Vec<bool>> {
         let question = Question::inside(&self.surface, self.threads)?;
         Ok(self.winding(points, question)?.into_iter().map(is_inside).collect())
     }
 
-    fn raycast(&self, origins: Points<'_>, directions: Points<'_>) -> Result<Found, DeviceError> {
+    fn raycast(&self, origins: Points<'_>, directions: Points<'_>) -> DeviceResult<Found> {
         let surface = &self.surface;
         let bvh = self.ray_bvh()?;
         batch::answer(self.threads, origins, true, |run| {
@@ -145,7 +142,7 @@ pub struct CpuField {
 }
 
 impl FieldBackend for CpuField {
-    fn values(&self, points: Points<'_>) -> Result<Vec<f64>, DeviceError> {
+    fn values(&self, points: Points<'_>) -> DeviceResult<Vec<f64>> {
         let found = batch::answer(self.threads, points, false, |run| {
             let mut values = vec![0.0; run.points.len()];
             self.field.evaluate(Vec3::as_rows(run.points), &mut values);
@@ -154,7 +151,7 @@ impl FieldBackend for CpuField {
         Ok(found?.distance)
     }
 
-    fn bricks(&self, lattice: &Lattice, bricks: &[[u32; 3]]) -> Result<Vec<f64>, DeviceError> {
+    fn bricks(&self, lattice: &Lattice, bricks: &[[u32; 3]]) -> DeviceResult<Vec<f64>> {
         let mut values = large_zeroed(bricks.len() * BRICK);
         self.threads.run(|| {
             let each = values.par_chunks_mut(BRICK).zip(bricks).with_max_len(32);
@@ -165,7 +162,7 @@ impl FieldBackend for CpuField {
         Ok(values)
     }
 
-    fn planes(&self, lattice: &Lattice, first: u32, values: &mut [f64]) -> Result<(), DeviceError> {
+    fn planes(&self, lattice: &Lattice, first: u32, values: &mut [f64]) -> DeviceResult<()> {
         self.threads.run(|| {
             lattice.fill(first, values, |brick, values| {
                 self.field.evaluate(&lattice.points_of(brick), values);
@@ -173,7 +170,7 @@ impl FieldBackend for CpuField {
         })
     }
 
-    fn trace(&self, plan: &TracePlan) -> Result<Vec<Hit>, DeviceError> {
+    fn trace(&self, plan: &TracePlan) -> DeviceResult<Vec<Hit>> {
         self.threads.run(|| plan.follow(&*self.field))
     }
 }

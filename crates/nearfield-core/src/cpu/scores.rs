@@ -3,8 +3,7 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x16, mask32x16, u32x16};
 
-use crate::bvh::mesh::local::{LocalPoint, MIN_RAY_SLOPE, RAY_MARGIN};
-use crate::bvh::mesh::{Block, Column, NO_LINK};
+use crate::bvh::mesh::{Block, Column, LocalPoint, MIN_RAY_SLOPE, NO_LINK, RAY_MARGIN};
 
 /// What the lanes of a block hold.
 #[derive(Clone, Copy, PartialEq)]

@@ -2,13 +2,12 @@
 
 use fearless_simd::{Simd, f32x16};
 
-use super::traversal::{Stack, Visitor, lanes, traverse};
+use super::traversal::{Visitor, lanes, traverse};
 use super::{scores, winding_number};
-use crate::bvh::mesh::Block;
-use crate::bvh::mesh::local::{GROWTH, LocalPoint};
+use crate::bvh::mesh::{Block, GROWTH, LocalPoint};
 use crate::geometry::{FACE, Vec3};
+use crate::mesh::Surface;
 use crate::mesh::sign::{Normals, Side, Sides, Signer, flag};
-use crate::mesh::surface::Surface;
 use crate::mesh::winding::{Goal, ROUNDING, SOLIDS, Winding};
 
 /// Tests the faces near a point, until one fails.
@@ -56,7 +55,7 @@ pub fn all_faces_within<S: Simd>(
     LocalPoint::new(surface.space.position(centre)).is_some_and(|local| {
         let mut candidates =
             Candidates { local, reach: surface.space.bound(radius), test, all_pass: true };
-        traverse(simd, surface.bvh(), &mut Stack::new(), &mut candidates);
+        traverse(simd, surface.bvh(), &mut candidates);
         candidates.all_pass
     })
 }
@@ -155,13 +154,8 @@ impl Ball<'_> {
 
     #[inline(always)]
     fn all_candidates<S: Simd>(self, simd: S, test: impl FnMut(u32) -> bool) -> bool {
-        all_faces_within(
-            simd,
-            self.surface,
-            self.centre,
-            self.distance.abs() + 2.0 * self.radius,
-            test,
-        )
+        let radius = self.distance.abs() + 2.0 * self.radius;
+        all_faces_within(simd, self.surface, self.centre, radius, test)
     }
 
     /// Whether the whole ball is on the centre's side of a face. A pseudonormal is a positive sum of

@@ -10,8 +10,11 @@ pub trait Visitor<S: Simd> {
     /// A lower bound for each child of a node: never negative, and infinite for an unused lane.
     fn score(&self, simd: S, node: &Block) -> f32x16<S>;
 
-    /// The finite score above which a child cannot matter. It may only fall.
-    fn cutoff(&self) -> f32;
+    /// The finite score above which a child cannot matter. It may only fall. Zero keeps only hits.
+    #[inline(always)]
+    fn cutoff(&self) -> f32 {
+        0.0
+    }
 
     /// Whether to skip a block whatever its score.
     fn skips(&self, _block: u32) -> bool {
@@ -24,15 +27,9 @@ pub trait Visitor<S: Simd> {
 
 /// The nodes on the way down that have children left, with those children's keys.
 #[repr(align(64))]
-pub struct Stack {
+struct Stack {
     keys: [[u32; WIDTH]; MAX_LEVELS],
     nodes: [u32; MAX_LEVELS],
-}
-
-impl Stack {
-    pub fn new() -> Self {
-        Self { keys: [[0; WIDTH]; MAX_LEVELS], nodes: [0; MAX_LEVELS] }
-    }
 }
 
 /// The bits of a key that hold its lane.
@@ -48,7 +45,8 @@ pub fn keys<S: Simd>(simd: S, scores: f32x16<S>) -> u32x16<S> {
 
 /// Visits every leaf that the visitor's scores and cut-off do not cull.
 #[inline(always)]
-pub fn traverse<S: Simd>(simd: S, bvh: &Bvh, stack: &mut Stack, visitor: &mut impl Visitor<S>) {
+pub fn traverse<S: Simd>(simd: S, bvh: &Bvh, visitor: &mut impl Visitor<S>) {
+    let mut stack = Stack { keys: [[0; _]; _], nodes: [0; _] };
     let (mut node, mut depth) = (0, 0);
     let mut left = keys(simd, visitor.score(simd, &bvh.blocks[0]));
     let mut limit = visitor.cutoff().to_bits() | LANE_BITS;

@@ -3,12 +3,10 @@
 use fearless_simd::{Simd, f32x16};
 
 use super::scores::{self, Shape};
-use super::traversal::{Stack, Visitor, lanes, traverse};
-use crate::bvh::mesh::Block;
-use crate::bvh::mesh::local::LocalPoint;
+use super::traversal::{Visitor, lanes, traverse};
+use crate::bvh::mesh::{Block, LocalPoint};
 use crate::geometry::{Vec3, crossing};
-use crate::mesh::surface::Surface;
-use crate::mesh::winding::{Goal, Weight, Winding};
+use crate::mesh::{Goal, Surface, Weight, Winding};
 
 struct Crossings<'a, F> {
     surface: &'a Surface,
@@ -21,11 +19,6 @@ impl<S: Simd, F: FnMut(u32, i32)> Visitor<S> for Crossings<'_, F> {
     #[inline(always)]
     fn score(&self, simd: S, node: &Block) -> f32x16<S> {
         scores::above(simd, node, Shape::Box, &self.start)
-    }
-
-    #[inline(always)]
-    fn cutoff(&self) -> f32 {
-        0.0
     }
 
     #[inline(always)]
@@ -52,7 +45,7 @@ pub fn crossings<S: Simd>(
         let mut crossings = Crossings { surface, point, start, found };
         simd.vectorize(
             #[inline(always)]
-            || traverse(simd, surface.bvh(), &mut Stack::new(), &mut crossings),
+            || traverse(simd, surface.bvh(), &mut crossings),
         );
     }
 }

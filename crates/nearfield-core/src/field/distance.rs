@@ -8,9 +8,7 @@ use super::{Descriptor, Field, Interval, Region, at_centres, bound_by_batch, whe
 use crate::backend::{DeviceError, Search};
 use crate::cpu::{Ball, CpuCloud, SimdLevel, count_crossings, nearest_faces, nearest_together};
 use crate::geometry::{Bounds, Vec3};
-use crate::mesh::sign::{SignMethod, Signer};
-use crate::mesh::surface::Surface;
-use crate::mesh::winding::SOLIDS;
+use crate::mesh::{SOLIDS, SignMethod, Signer, Surface};
 
 /// Far more than the relative error of a distance, or the error of a winding number.
 pub(super) const ROUNDING: f64 = 1e-10;

@@ -14,6 +14,7 @@ mod vector;
 
 pub use motion::Motion;
 pub use plane::{LARGEST_FLOAT32_BLUR, LARGEST_TILT, Pca, Plane};
+pub use points::Points;
 pub use ray::{Ray, crossing};
 pub use triangle::{Closest, FACE, FIRST_EDGE, SHORTEST_LENGTH, STRETCH, Triangle};
 pub use vector::{Bounds, Vec3};

@@ -39,6 +39,11 @@ fn fits(available: usize, len: usize, point_stride: usize, axis_stride: usize) -
 }
 
 impl<'a> Points<'a> {
+    /// The caller has checked that the coordinates lie within the borrow.
+    fn new(start: Start, len: usize, point_stride: usize, axis_stride: usize) -> Self {
+        Self { start, len, point_stride, axis_stride, borrow: PhantomData }
+    }
+
     /// `len` points, of which coordinate `axis` of point `i` is
     /// `numbers[i * point_stride + axis * axis_stride]`. `None` if `numbers` is too short.
     pub fn strided_f64(
@@ -47,14 +52,8 @@ impl<'a> Points<'a> {
         point_stride: usize,
         axis_stride: usize,
     ) -> Option<Self> {
-        let start = Start::Double(numbers.as_ptr());
-        fits(numbers.len(), len, point_stride, axis_stride).then_some(Self {
-            start,
-            len,
-            point_stride,
-            axis_stride,
-            borrow: PhantomData,
-        })
+        let points = Self::new(Start::Double(numbers.as_ptr()), len, point_stride, axis_stride);
+        fits(numbers.len(), len, point_stride, axis_stride).then_some(points)
     }
 
     /// As [`Points::strided_f64`], for float32.
@@ -64,14 +63,8 @@ impl<'a> Points<'a> {
         point_stride: usize,
         axis_stride: usize,
     ) -> Option<Self> {
-        let start = Start::Single(numbers.as_ptr());
-        fits(numbers.len(), len, point_stride, axis_stride).then_some(Self {
-            start,
-            len,
-            point_stride,
-            axis_stride,
-            borrow: PhantomData,
-        })
+        let points = Self::new(Start::Single(numbers.as_ptr()), len, point_stride, axis_stride);
+        fits(numbers.len(), len, point_stride, axis_stride).then_some(points)
     }
 
     /// Another language's array of float32 or float64, with its strides in bytes. `None` if it is
@@ -90,17 +83,9 @@ impl<'a> Points<'a> {
         let numbers = |bytes: usize| bytes.is_multiple_of(size).then_some(bytes / size);
         let [point_stride, axis_stride] = strides.map(|bytes| numbers(bytes.try_into().ok()?));
         numbers(start.addr()).filter(|_| !start.is_null())?;
-        Some(Self {
-            start: if is_single {
-                Start::Single(start.cast())
-            } else {
-                Start::Double(start.cast())
-            },
-            len,
-            point_stride: point_stride?,
-            axis_stride: axis_stride?,
-            borrow: PhantomData,
-        })
+        let start =
+            if is_single { Start::Single(start.cast()) } else { Start::Double(start.cast()) };
+        Some(Self::new(start, len, point_stride?, axis_stride?))
     }
 
     /// The number of points.
@@ -181,14 +166,7 @@ macro_rules! convert_rows {
     ($number:ty, $variant:ident) => {
         impl<'a> From<&'a [[$number; 3]]> for Points<'a> {
             fn from(rows: &'a [[$number; 3]]) -> Self {
-                let start = Start::$variant(rows.as_ptr().cast());
-                Self {
-                    start,
-                    len: rows.len(),
-                    point_stride: 3,
-                    axis_stride: 1,
-                    borrow: PhantomData,
-                }
+                Self::new(Start::$variant(rows.as_ptr().cast()), rows.len(), 3, 1)
             }
         }
 

@@ -56,12 +56,8 @@ impl Ray {
         let length = (x_slope * x_slope + y_slope * y_slope + 1.0).sqrt().copysign(z);
         let shear = Vec3::new(x_slope, y_slope, length);
         let direction = (Vec3::new(x_slope, y_slope, 1.0) * length.recip()).cycled((4 - major) % 3);
-        (origin.is_finite() & z.is_finite() & length.is_finite()).then_some(Self {
-            origin,
-            direction,
-            major,
-            shear,
-        })
+        let is_finite = origin.is_finite() & z.is_finite() & length.is_finite();
+        is_finite.then_some(Self { origin, direction, major, shear })
     }
 
     #[inline(always)]

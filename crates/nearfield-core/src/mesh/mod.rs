@@ -7,3 +7,8 @@ pub mod sign;
 pub mod surface;
 pub(crate) mod topology;
 pub mod winding;
+
+pub(crate) use sign::{SignMethod, Signer};
+pub(crate) use surface::{Need, Surface};
+pub(crate) use topology::{Edge, NONE, Stitched, Weight, segment};
+pub(crate) use winding::{Goal, Question, SOLIDS, Winding};

@@ -62,10 +62,8 @@ impl View {
         let offset = point - self.eye;
         let depth = offset.dot(self.forward);
         let pixel = self.pixel_at(depth);
-        [
-            offset.dot(self.right) / pixel - self.left,
-            offset.dot(self.down) / pixel - self.top,
-            depth,
-        ]
+        let column = offset.dot(self.right) / pixel - self.left;
+        let row = offset.dot(self.down) / pixel - self.top;
+        [column, row, depth]
     }
 }

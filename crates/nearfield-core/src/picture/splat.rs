@@ -9,7 +9,7 @@ use bytemuck::{Pod, Zeroable};
 
 use super::View;
 use crate::geometry::Vec3;
-use crate::runtime::parallel::*;
+use crate::runtime::prelude::*;
 
 /// The key of a pixel that no point covers.
 pub const NO_KEY: u64 = u64::MAX;

@@ -17,7 +17,7 @@ use crate::backend::DeviceError;
 use crate::field::grid::{Block, OctreeTraversal, indices};
 use crate::field::{Field, Interval, Region};
 use crate::geometry::{Bounds, Vec3};
-use crate::runtime::parallel::*;
+use crate::runtime::prelude::*;
 
 /// The pixels along a side of a tile.
 pub const TILE: u32 = 8;
@@ -266,19 +266,7 @@ impl Ray {
             exit = exit.min(low.max(high));
         }
         let (outer, inner) = (UNREAD, UNREAD);
-        let mut ray = Self {
-            column,
-            row,
-            phase: SAMPLING,
-            step: 0,
-            entry,
-            exit,
-            depth: entry,
-            outer,
-            inner,
-            normal,
-            ..Self::zeroed()
-        };
+        let mut ray = Self { column, row, entry, exit, outer, inner, normal, ..Self::zeroed() };
         let first = plan.depths.partition_point(|&depth| depth <= entry).saturating_sub(1);
         (entry < exit && ray.sample_from(plan, first as u32)).then_some(ray)
     }

@@ -32,14 +32,9 @@ fn on_huge_pages<T>(vector: Vec<T>) -> Vec<T> {
         let skipped = start.align_offset(HUGE_PAGE);
         let whole_pages = bytes.saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
         if whole_pages > 0 {
+            let pages = start.wrapping_add(skipped).cast_mut().cast();
             // SAFETY: the range lies within the allocation, and this advice changes no content.
-            unsafe {
-                libc::madvise(
-                    start.add(skipped).cast_mut().cast(),
-                    whole_pages,
-                    libc::MADV_HUGEPAGE,
-                )
-            };
+            unsafe { libc::madvise(pages, whole_pages, libc::MADV_HUGEPAGE) };
         }
     }
     vector

@@ -6,3 +6,11 @@ pub mod memory;
 pub mod parallel;
 pub mod progress;
 pub mod threads;
+
+/// What a long or parallel loop needs.
+pub(crate) mod prelude {
+    pub use super::cancel::{Checkpoints, checkpoint};
+    pub use super::memory::*;
+    pub use super::parallel::*;
+    pub use super::threads::Threads;
+}

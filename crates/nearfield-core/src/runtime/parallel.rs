@@ -42,6 +42,27 @@ pub fn join<A: Send, B: Send>(
     join_stolen(|_| left(), |_| right())
 }
 
+/// Cuts the items in two again and again, until no part is longer than `leaf_len`. `split` reorders
+/// a part and says where to cut it. Parts longer than `task_len` get a task.
+pub(crate) fn split_recursively<T: Send>(
+    items: &mut [T],
+    leaf_len: usize,
+    task_len: usize,
+    split: &(impl Fn(&mut [T]) -> usize + Sync),
+) {
+    if items.len() > leaf_len {
+        let middle = split(items);
+        let (low, high) = items.split_at_mut(middle);
+        let descend = |part| split_recursively(part, leaf_len, task_len, split);
+        if middle > task_len {
+            join(|| descend(low), || descend(high));
+        } else {
+            descend(low);
+            descend(high);
+        }
+    }
+}
+
 /// Halves the items until there are no `splits` left. A theft shows that a thread was idle, and
 /// renews them.
 fn bisect<P: Producer, C: Consumer<P::Item>>(

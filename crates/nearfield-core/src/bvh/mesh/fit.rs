@@ -152,11 +152,6 @@ fn enclose<S: Simd>(simd: S, clusters: &[Cluster], anchor: Vec3, axes: [Vec3; 3]
     lane
 }
 
-/// An anchor amid the bulk of a node's leaves.
-pub fn anchor_for(clusters: &[Cluster]) -> Vec3 {
-    clusters[clusters.len() / 2].anchor
-}
-
 /// Unit axes with `normal` last, and the first as near to `along` as it can be.
 fn axes_around(normal: Vec3, along: Vec3) -> [Vec3; 3] {
     let across = normal.cross(along.unit_or_zero());

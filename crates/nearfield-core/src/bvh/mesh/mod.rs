@@ -13,11 +13,10 @@ use bytemuck::{Pod, Zeroable};
 
 use crate::cpu::SimdLevel;
 use crate::geometry::{Triangle, Vec3};
-use crate::runtime::cancel::Checkpoints;
-use crate::runtime::memory::{collect_large, large_vec, prefetch};
-use crate::runtime::parallel::*;
+use crate::runtime::prelude::*;
 use fit::Cluster;
-use local::LocalSpace;
+pub(crate) use local::{GROWTH, LocalPoint, LocalSpace, MIN_RAY_SLOPE, RAY_MARGIN, UNBOUNDED};
+pub(crate) use pairs::OrientedBox;
 use split::{Child, Hierarchy, LocalFaces};
 
 /// The children of a node, and the triangles of a leaf.
@@ -107,10 +106,8 @@ impl Bvh {
 
         let leaf = |range: &Range<usize>| {
             // The next leaf's faces load while this one is fitted.
-            items[range.end..]
-                .iter()
-                .take(WIDTH)
-                .for_each(|item| prefetch(&faces[item.face as usize]));
+            let ahead = items[range.end..].iter().take(WIDTH);
+            ahead.for_each(|item| prefetch(&faces[item.face as usize]));
             dispatch!(level, simd => fit::leaf(simd, faces, &items[range.clone()], space))
         };
         let mut built = (large_vec(nodes.len() + leaves.len()), large_vec(leaves.len()));
@@ -120,7 +117,7 @@ impl Bvh {
 
         let node = |children: &Vec<Child>| {
             let all = &clusters[children[0].leaves.start..children[children.len() - 1].leaves.end];
-            let anchor = fit::anchor_for(all);
+            let anchor = all[all.len() / 2].anchor;
             let lanes: Vec<Lane> = (children.par_iter().with_min_len(1 + 1024 / all.len()))
                 .map(|child| {
                     fit::oriented_box(level, &clusters[child.leaves.clone()], anchor, space)
@@ -128,11 +125,8 @@ impl Bvh {
                 .collect();
             let mut block = Block::empty(anchor);
             for (index, (child, lane)) in children.iter().zip(&lanes).enumerate() {
-                block.set(
-                    index,
-                    lane,
-                    child.node.unwrap_or(first_leaf + child.leaves.start as u32),
-                );
+                let link = child.node.unwrap_or(first_leaf + child.leaves.start as u32);
+                block.set(index, lane, link);
             }
             block
         };

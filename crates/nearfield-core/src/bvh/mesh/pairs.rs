@@ -1,7 +1,4 @@
-//! Box queries: the leaves of a BVH that come near a leaf of the same or of another BVH.
-//!
-//! A search for contacts has a cut-off of zero. A search for the least distance lowers its cut-off
-//! as it goes.
+//! Box queries: the leaves of a BVH that a leaf of the same or of another BVH may touch.
 
 use fearless_simd::prelude::*;
 use fearless_simd::{Simd, f32x16};
@@ -9,20 +6,8 @@ use fearless_simd::{Simd, f32x16};
 use super::local::RAY_MARGIN;
 use super::{Block, Bvh};
 use crate::cpu::scores;
-use crate::cpu::traversal::{Stack, Visitor, traverse};
+use crate::cpu::traversal::{Visitor, traverse};
 use crate::geometry::Vec3;
-
-/// The callbacks of a box query. Lengths are in the local units of the BVH that is traversed.
-pub trait PairVisitor {
-    /// The finite gap above which two boxes cannot matter. It may only fall.
-    fn cutoff(&self) -> f32;
-
-    /// Whether to skip a block whatever its gap.
-    fn skips(&self, block: u32) -> bool;
-
-    /// Visits a leaf.
-    fn visit(&mut self, leaf: u32);
-}
 
 /// An oriented box in a BVH's local space.
 #[derive(Clone, Copy)]
@@ -93,42 +78,39 @@ impl Bvh {
         boxes
     }
 
-    /// Visits the leaves within the visitor's cut-off of a box in this BVH's space, nearest first.
+    /// Lists the leaves that a box in this BVH's space may touch, but for the blocks that it `skips`.
     #[inline(always)]
     pub fn leaves_near<S: Simd>(
         &self,
         simd: S,
         near: &OrientedBox,
-        visitor: &mut impl PairVisitor,
+        skips: impl Fn(u32) -> bool,
+        leaves: &mut Vec<u32>,
     ) {
-        traverse(simd, self, &mut Stack::new(), &mut Near { near, visitor });
+        traverse(simd, self, &mut Near { near, skips, leaves });
     }
 }
 
-struct Near<'a, V> {
+struct Near<'a, F> {
     near: &'a OrientedBox,
-    visitor: &'a mut V,
+    skips: F,
+    leaves: &'a mut Vec<u32>,
 }
 
-impl<S: Simd, V: PairVisitor> Visitor<S> for Near<'_, V> {
+impl<S: Simd, F: Fn(u32) -> bool> Visitor<S> for Near<'_, F> {
     #[inline(always)]
     fn score(&self, simd: S, node: &Block) -> f32x16<S> {
         self.near.gaps(simd, node)
     }
 
     #[inline(always)]
-    fn cutoff(&self) -> f32 {
-        self.visitor.cutoff()
-    }
-
-    #[inline(always)]
     fn skips(&self, block: u32) -> bool {
-        self.visitor.skips(block)
+        (self.skips)(block)
     }
 
     #[inline(always)]
     fn visit(&mut self, _: S, block: u32, _: &Block) {
-        self.visitor.visit(block);
+        self.leaves.push(block);
     }
 }
 
@@ -151,20 +133,6 @@ mod tests {
                 axes: self.axes.map(|axis| motion.turn(axis)),
                 half: self.half.map(|half| half * (to.scale / from.scale)),
             }
-        }
-    }
-
-    impl PairVisitor for Vec<u32> {
-        fn cutoff(&self) -> f32 {
-            0.0
-        }
-
-        fn skips(&self, _: u32) -> bool {
-            false
-        }
-
-        fn visit(&mut self, leaf: u32) {
-            self.push(leaf);
         }
     }
 
@@ -194,7 +162,7 @@ mod tests {
         for (leaf, bounds) in from.blocks[from.first_leaf as usize..].iter().zip(from.leaf_boxes())
         {
             let (moved, mut met) = (bounds.moved(from, &motion, to), Vec::new());
-            dispatch!(Level::new(), simd => to.leaves_near(simd, &moved, &mut met));
+            dispatch!(Level::new(), simd => to.leaves_near(simd, &moved, |_| false, &mut met));
             let faces: Vec<u32> =
                 met.iter().flat_map(|&leaf| to.blocks[leaf as usize].used_links()).collect();
             assert!(leaf.used_links().all(|face| faces.contains(&face)));

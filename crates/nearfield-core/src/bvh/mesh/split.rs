@@ -13,8 +13,7 @@ use fearless_simd::{Level, f32x4};
 use super::WIDTH;
 use super::local::LocalSpace;
 use crate::geometry::{Bounds, Triangle, Vec3};
-use crate::runtime::cancel::checkpoint;
-use crate::runtime::parallel::*;
+use crate::runtime::prelude::*;
 
 /// Only this many levels may set outliers apart, which bounds the depth.
 pub const GAP_LEVELS: usize = 4;
@@ -95,7 +94,12 @@ fn node(mesh: LocalFaces<'_>, items: &mut [Item], level: usize) -> Part {
     if groups.len() == 1 {
         let items = groups.remove(0);
         let capacity = capacity(items.len());
-        sort_into_groups(mesh, items, capacity);
+        split_recursively(items, capacity, MIN_PARALLEL_FACES, &|items| {
+            let middle = middle(items.len(), capacity);
+            let bounds = mesh.bounds(items);
+            select(items, middle, bounds.size().major_axis(), bounds);
+            middle
+        });
         groups = items.chunks_mut(capacity).collect();
     }
     let part = |group: &mut [Item]| match group.len() {
@@ -103,24 +107,6 @@ fn node(mesh: LocalFaces<'_>, items: &mut [Item], level: usize) -> Part {
         _ => node(mesh, group, level + 1),
     };
     Part::Node(groups.into_par_iter().with_min_len(tasks).map(part).collect())
-}
-
-/// Orders the items so that each run of `capacity` is compact.
-fn sort_into_groups(mesh: LocalFaces<'_>, items: &mut [Item], capacity: usize) {
-    if items.len() <= capacity {
-        return;
-    }
-    let middle = middle(items.len(), capacity);
-    let bounds = mesh.bounds(items);
-    select(items, middle, bounds.size().major_axis(), bounds);
-    let (low, high) = items.split_at_mut(middle);
-    let sort = |half| sort_into_groups(mesh, half, capacity);
-    if middle > MIN_PARALLEL_FACES {
-        join(|| sort(low), || sort(high));
-    } else {
-        sort(low);
-        sort(high);
-    }
 }
 
 /// Splits off outliers at the spatial median, while the items span far more than their bulk.

@@ -6,10 +6,8 @@ pub(crate) mod radix;
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
-use crate::geometry::points::Points;
-use crate::geometry::{Bounds, LARGEST_COORDINATE, Vec3};
-use crate::runtime::memory::collect_large;
-use crate::runtime::parallel::*;
+use crate::geometry::{Bounds, LARGEST_COORDINATE, Points, Vec3};
+use crate::runtime::prelude::*;
 
 /// A cell with more points than this is sorted again, on a grid of its own.
 pub const MAX_CELL_POINTS: usize = 8;
@@ -40,10 +38,8 @@ impl Order {
         };
         sorter.sort(0, &mut indices, true);
         let finite = indices.partition_point(|&index| sorter.at(index).is_finite());
-        let duplicates = sorter
-            .duplicates
-            .into_iter()
-            .flat_map(|duplicates| duplicates.into_inner().unwrap_or_else(PoisonError::into_inner));
+        let shards = sorter.duplicates.into_iter().map(Mutex::into_inner);
+        let duplicates = shards.flat_map(|runs| runs.unwrap_or_else(PoisonError::into_inner));
         Self { indices, finite, duplicates: duplicates.collect() }
     }
 }
@@ -178,12 +174,8 @@ impl Grid {
     /// The indices of fewer than 2^32 points, in the order of their cells.
     pub fn order(&self, points: Points<'_>) -> Vec<u32> {
         let mut indices = collect_large((0..points.len() as u32).into_par_iter());
-        radix::sort(
-            &mut indices,
-            &|indices, codes| self.codes(points, indices, codes),
-            usize::MAX,
-            &|_, _| (),
-        );
+        let coder = |indices: &[u32], codes: &mut [u32]| self.codes(points, indices, codes);
+        radix::sort(&mut indices, &coder, usize::MAX, &|_, _| ());
         indices
     }
 }

@@ -2,9 +2,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use crate::runtime::cancel::{Checkpoints, checkpoint};
-use crate::runtime::memory::large_zeroed;
-use crate::runtime::parallel::*;
+use crate::runtime::prelude::*;
 
 /// The leading bits of a code, by which one counting pass forms buckets that fit in a cache.
 const BUCKET_BITS: u32 = 12;

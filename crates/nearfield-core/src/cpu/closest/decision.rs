@@ -7,14 +7,12 @@ use fearless_simd::Simd;
 use super::interleaved::GROUP;
 use crate::backend::{NO_FACE, Search};
 use crate::bvh::mesh::{Block, WIDTH};
-use crate::cpu::traversal::set_bits;
+use crate::cpu::set_bits;
 use crate::cpu::winding::winding_number;
 use crate::geometry::lanes::{LANES, closest_in_lanes};
 use crate::geometry::{Closest, Vec3};
-use crate::mesh::sign::Signer;
-use crate::mesh::surface::Surface;
-use crate::runtime::cancel::checkpoint;
-use crate::runtime::memory::prefetch;
+use crate::mesh::{Signer, Surface};
+use crate::runtime::prelude::*;
 
 /// The most pairs of a query and a face that wait for their test.
 const MAX_PAIRS: usize = 4 * GROUP;
@@ -33,11 +31,8 @@ impl Best {
     #[inline(always)]
     pub fn consider(&mut self, face: u32, Closest { distance, feature }: Closest) {
         // A distance is not negative, so its bits sort as it does.
-        let (place, bits, least) = (
-            u64::from(face) << 32 | u64::from(feature),
-            distance.to_bits(),
-            self.distance.to_bits(),
-        );
+        let (bits, least) = (distance.to_bits(), self.distance.to_bits());
+        let place = u64::from(face) << 32 | u64::from(feature);
         let wins = bits < least + u64::from(place < self.place);
         self.distance = f64::from_bits(select_unpredictable(wins, bits, least));
         self.place = select_unpredictable(wins, place, self.place);

@@ -8,11 +8,10 @@
 use fearless_simd::prelude::*;
 
 use super::decision::Best;
-use crate::bvh::mesh::local::{GROWTH, LocalPoint};
-use crate::bvh::mesh::{Block, WIDTH};
+use crate::bvh::mesh::{Block, GROWTH, LocalPoint, WIDTH};
 use crate::cpu::scores::{self, Shape};
 use crate::geometry::Vec3;
-use crate::mesh::surface::Surface;
+use crate::mesh::Surface;
 
 /// A query is far beyond this many diagonals of the mesh's box.
 const FAR_DIAGONALS: f64 = 16.0;

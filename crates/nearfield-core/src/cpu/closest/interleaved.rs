@@ -11,8 +11,7 @@ use fearless_simd::{f32x16, u32x4, u32x16};
 
 use super::decision::Pairs;
 use super::far;
-use crate::bvh::mesh::local::{GROWTH, LocalPoint};
-use crate::bvh::mesh::{Block, Bvh, Column, WIDTH};
+use crate::bvh::mesh::{Block, Bvh, Column, GROWTH, LocalPoint, WIDTH};
 use crate::cpu::scores;
 use crate::cpu::traversal::{LANE_BITS, LANES, keys, set_bits};
 use crate::geometry::{Bounds, Vec3};

@@ -14,9 +14,9 @@ use fearless_simd::{Level, Simd};
 
 use super::traversal::set_bits;
 use crate::backend::Search;
-use crate::bvh::mesh::local::LocalPoint;
+use crate::bvh::mesh::LocalPoint;
 use crate::geometry::Vec3;
-use crate::mesh::surface::Surface;
+use crate::mesh::Surface;
 use decision::Pairs;
 use interleaved::{EntryNode, GROUP, QUERIES_PER_ENTRY, Traversals};
 pub use packet::nearest_together;

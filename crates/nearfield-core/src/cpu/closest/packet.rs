@@ -10,12 +10,12 @@ use fearless_simd::{Level, f32x16, u32x16};
 use super::decision::Pairs;
 use super::{far, nearest_faces};
 use crate::backend::Search;
-use crate::bvh::mesh::local::{GROWTH, LocalPoint, UNBOUNDED};
-use crate::bvh::mesh::{Block, Column, WIDTH};
+use crate::bvh::mesh::{Block, Column, GROWTH, LocalPoint, UNBOUNDED, WIDTH};
 use crate::cpu::scores::{self, OneLane, Positions};
 use crate::cpu::traversal::{LANE_BITS, keys};
 use crate::geometry::{Bounds, Vec3};
-use crate::mesh::surface::Surface;
+use crate::mesh::Surface;
+use crate::runtime::prelude::*;
 
 /// This many leaves are decided at once, which bounds the memory when many faces nearly tie.
 const MAX_CANDIDATES: usize = 24;
@@ -31,7 +31,7 @@ pub fn nearest_together(
 ) {
     let mut packets = Packets::new(surface);
     let mut order = Vec::from_iter(0..points.len());
-    sort_into_packets(points, &mut order);
+    split_recursively(&mut order, WIDTH, usize::MAX, &|part| halve(points, part));
     let signer = surface.signer(search.sign);
     dispatch!(level, simd => for order in order.chunks(WIDTH) {
         let all: [_; WIDTH] = std::array::from_fn(|lane| points[order[lane % order.len()]]);
@@ -51,17 +51,13 @@ pub fn nearest_together(
     });
 }
 
-/// Halves the points across their longest side, until each run of [`WIDTH`] is compact.
-fn sort_into_packets(points: &[Vec3], order: &mut [usize]) {
-    if order.len() > WIDTH {
-        let axis = Bounds::around(order.iter().map(|&at| points[at])).size().major_axis();
-        let half = (order.len() / 2).next_multiple_of(WIDTH);
-        let along = |at: usize| points[at].to_array()[axis];
-        order.select_nth_unstable_by(half, |&a, &b| along(a).total_cmp(&along(b)));
-        let (first, second) = order.split_at_mut(half);
-        sort_into_packets(points, first);
-        sort_into_packets(points, second);
-    }
+/// Halves the points across their longest side, so that the low side is whole packets.
+fn halve(points: &[Vec3], order: &mut [usize]) -> usize {
+    let axis = Bounds::around(order.iter().map(|&at| points[at])).size().major_axis();
+    let half = (order.len() / 2).next_multiple_of(WIDTH);
+    let along = |at: usize| points[at].to_array()[axis];
+    order.select_nth_unstable_by(half, |&a, &b| along(a).total_cmp(&along(b)));
+    half
 }
 
 /// The buffers that consecutive packets reuse.

@@ -5,10 +5,9 @@ use fearless_simd::prelude::*;
 
 use super::decision::Pairs;
 use super::far;
-use crate::bvh::mesh::local::{GROWTH, LocalPoint};
-use crate::bvh::mesh::{Block, Bvh};
+use crate::bvh::mesh::{Block, Bvh, GROWTH, LocalPoint};
 use crate::cpu::scores;
-use crate::cpu::traversal::{Stack, Visitor, traverse};
+use crate::cpu::traversal::{Visitor, traverse};
 
 /// With more leaves than this that are [`far::is_remote`], the search for far queries is quicker.
 const MAX_REMOTE_LEAVES: u32 = 1;
@@ -73,7 +72,7 @@ pub fn list<S: Simd>(
     let mut nearest = Nearest { query, point, upper, lower, pairs, remote_leaves: 0 };
     simd.vectorize(
         #[inline(always)]
-        || traverse(simd, bvh, &mut Stack::new(), &mut nearest),
+        || traverse(simd, bvh, &mut nearest),
     );
     nearest.remote_leaves <= MAX_REMOTE_LEAVES
 }

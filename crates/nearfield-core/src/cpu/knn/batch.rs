@@ -9,15 +9,12 @@ use super::nearest::NearestOne;
 use super::packet::{Packet, Ranks};
 use super::single::Single;
 use super::small_k;
-use crate::backend::DeviceError;
+use crate::backend::DeviceResult;
 use crate::bvh::cloud::{Bvh, WIDTH};
 use crate::bvh::order::Order;
 use crate::cloud::{NO_POINT, Queries, Table};
-use crate::geometry::Vec3;
-use crate::geometry::points::Points;
-use crate::runtime::cancel::checkpoint;
-use crate::runtime::parallel::*;
-use crate::runtime::threads::Threads;
+use crate::geometry::{Points, Vec3};
+use crate::runtime::prelude::*;
 
 /// The most queries of one task.
 const MAX_RUN_QUERIES: usize = 4096;
@@ -83,7 +80,7 @@ pub fn share(
     queries: Queries<'_>,
     work: impl Fn(Run<'_>) + Sync,
     non_finite: impl Fn(usize) + Sync,
-) -> Result<(), DeviceError> {
+) -> DeviceResult<()> {
     let all = || match queries {
         Queries::Own { .. } => {
             in_runs(SortedQueries::Own(bvh), bvh.finite, &work);
@@ -91,18 +88,10 @@ pub fn share(
         }
         Queries::Given(points) => {
             for first in (0..points.len()).step_by(MAX_SORTED_QUERIES) {
-                let order = Order::new(
-                    points.slice(first..points.len().min(first + MAX_SORTED_QUERIES)),
-                    bvh.line,
-                );
-                in_runs(
-                    SortedQueries::Given { points, order: &order.indices, first },
-                    order.finite,
-                    &work,
-                );
-                order.indices[order.finite..]
-                    .iter()
-                    .for_each(|&index| non_finite(first + index as usize));
+                let section = points.slice(first..points.len().min(first + MAX_SORTED_QUERIES));
+                let Order { indices, finite, .. } = Order::new(section, bvh.line);
+                in_runs(SortedQueries::Given { points, order: &indices, first }, finite, &work);
+                indices[finite..].iter().for_each(|&index| non_finite(first + index as usize));
             }
         }
     };
@@ -121,11 +110,8 @@ fn in_runs(source: SortedQueries<'_>, len: usize, work: &(impl Fn(Run<'_>) + Syn
     let run = (len / (8 * rayon::current_num_threads()))
         .clamp(WIDTH, MAX_RUN_QUERIES)
         .next_multiple_of(WIDTH);
-    (0..len)
-        .into_par_iter()
-        .step_by(run)
-        .with_max_len(2)
-        .for_each(|start| answer(start..len.min(start + run)));
+    let starts = (0..len).into_par_iter().step_by(run).with_max_len(2);
+    starts.for_each(|start| answer(start..len.min(start + run)));
 }
 
 /// Longer rows are filled one at a time, as merging costs the square of their length.

@@ -4,7 +4,7 @@ use fearless_simd::prelude::*;
 
 use super::lanes::{between_boxes, broadcast, difference, length_sq, load, splat, to_box};
 use crate::bvh::cloud::{Bvh, Columns, MAX_LEVELS, Node, WIDTH};
-use crate::cpu::traversal::set_bits;
+use crate::cpu::set_bits;
 use crate::geometry::{Bounds, Vec3};
 
 /// A node on the traversal stack.
@@ -49,10 +49,8 @@ pub fn count<S: Simd>(simd: S, bvh: &Bvh, queries: &[Vec3], limit_sq: f64) -> [u
             for query in set_bits(cutting).map(|query| query % WIDTH) {
                 let (at, mut found) = (broadcast::<S, S::f64s>(simd, &columns, query), 0);
                 for first in (0..WIDTH).step_by(half) {
-                    found |= within::<S>(
-                        difference(load(simd, &bvh.leaves[child].position, first), at),
-                        limit_sq,
-                    ) << first;
+                    let points = load(simd, &bvh.leaves[child].position, first);
+                    found |= within::<S>(difference(points, at), limit_sq) << first;
                 }
                 counts[query] += u64::from(found.count_ones());
             }

@@ -20,13 +20,11 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use fearless_simd::prelude::*;
 
 use super::SimdLevel;
-use crate::backend::{DeviceError, NeighborBackend};
+use crate::backend::{DeviceResult, NeighborBackend};
 use crate::bvh::cloud::Bvh;
 use crate::cloud::{Queries, Rows, Table, largest_square};
-use crate::geometry::points::Points;
-use crate::geometry::{Bounds, Vec3};
-use crate::runtime::memory::{large_filled, large_zeroed};
-use crate::runtime::threads::Threads;
+use crate::geometry::{Bounds, Points, Vec3};
+use crate::runtime::prelude::*;
 use batch::Run;
 
 /// The CPU back end for a cloud.
@@ -40,7 +38,7 @@ pub struct CpuCloud {
 
 impl CpuCloud {
     /// Builds the BVH over at most `MAX_POINTS` points.
-    pub fn new(points: Points<'_>, threads: Threads, simd: SimdLevel) -> Result<Self, DeviceError> {
+    pub fn new(points: Points<'_>, threads: Threads, simd: SimdLevel) -> DeviceResult<Self> {
         Ok(Self { threads, simd, bvh: threads.run(|| Bvh::new(points))? })
     }
 
@@ -83,7 +81,7 @@ impl CpuCloud {
 }
 
 impl NeighborBackend for CpuCloud {
-    fn count(&self, queries: Queries<'_>, radius: f64) -> Result<Vec<u64>, DeviceError> {
+    fn count(&self, queries: Queries<'_>, radius: f64) -> DeviceResult<Vec<u64>> {
         let counts = large_zeroed::<AtomicU64>(self.rows(queries));
         let limit_sq = largest_square(radius);
         let own = u64::from(queries.excludes_self());
@@ -93,12 +91,7 @@ impl NeighborBackend for CpuCloud {
         Ok(counts.into_iter().map(AtomicU64::into_inner).collect())
     }
 
-    fn fill(
-        &self,
-        queries: Queries<'_>,
-        radius: f64,
-        table: &mut Table<'_>,
-    ) -> Result<(), DeviceError> {
+    fn fill(&self, queries: Queries<'_>, radius: f64, table: &mut Table<'_>) -> DeviceResult<()> {
         let table = &*table;
         let task =
             batch::Task { bvh: &self.bvh, table, radius, exclude_self: queries.excludes_self() };
@@ -118,7 +111,7 @@ impl NeighborBackend for CpuCloud {
         batch::share(self.threads, &self.bvh, queries, work, non_finite)
     }
 
-    fn points(&self) -> Result<Vec<Vec3>, DeviceError> {
+    fn points(&self) -> DeviceResult<Vec<Vec3>> {
         let mut points = large_filled([f64::NAN; 3].into(), self.bvh.len());
         for (point, index) in (0..self.bvh.finite).map(|slot| self.bvh.at(slot)) {
             points[index as usize] = point;

@@ -14,7 +14,7 @@ use super::single::{Entry, ROOT_GROWTH};
 use super::traversal::{Step, Traversal, UNBOUNDED, cutoff_for};
 use crate::bvh::cloud::{Columns, Leaf, WIDTH};
 use crate::cloud::distance_sq;
-use crate::cpu::traversal::set_bits;
+use crate::cpu::set_bits;
 use crate::geometry::Vec3;
 use crate::runtime::memory::prefetch;
 

@@ -11,7 +11,7 @@ use super::lanes::{
 use super::traversal::{Step, Traversal, UNBOUNDED, cutoff_for};
 use crate::bvh::cloud::{Bvh, Columns, Leaf, WIDTH};
 use crate::cloud::{NO_POINT, Row};
-use crate::cpu::traversal::set_bits;
+use crate::cpu::set_bits;
 use crate::geometry::Vec3;
 use crate::runtime::memory::prefetch;
 
@@ -48,13 +48,8 @@ impl<'a, S: Simd> Packet<'a, S> {
         let bits = (max_leaves * WIDTH).ilog2();
         let width = S::f32s::LEN;
         for ((first, _), list) in parts::<S>().zip(&mut self.shortlists) {
-            list.reset(
-                simd,
-                k,
-                radius_sq,
-                S::f32s::from_slice(simd, &slack[first..][..width]),
-                bits,
-            );
+            let slack = S::f32s::from_slice(simd, &slack[first..][..width]);
+            list.reset(simd, k, radius_sq, slack, bits);
             list.cutoff.store_slice(&mut self.traversal.view.cutoff[first..][..width]);
         }
         self.traversal.begin(simd);
@@ -277,10 +272,8 @@ impl<S: Simd> Ranks<S> {
         radius: f64,
         excluded: S::i64s,
     ) {
-        let (queries, list) = (
-            load(simd, &packet.traversal.queries, first),
-            &packet.shortlists[first / S::f32s::LEN],
-        );
+        let queries = load(simd, &packet.traversal.queries, first);
+        let list = &packet.shortlists[first / S::f32s::LEN];
         let (keys, number_mask, first) = (list.keys(), list.number_mask, first % S::f32s::LEN);
         let (far, none) = (S::f64s::splat(simd, f64::INFINITY), S::i64s::splat(simd, NO_POINT));
         self.0.resize(keys.len(), (far, none));

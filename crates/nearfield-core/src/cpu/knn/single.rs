@@ -5,7 +5,7 @@ use fearless_simd::prelude::*;
 use super::lanes::{difference, length_sq, load, splat, to_box};
 use crate::bvh::cloud::{Bvh, Leaf, MAX_LEVELS, Node, WIDTH};
 use crate::cloud::{Row, distance_sq};
-use crate::cpu::traversal::set_bits;
+use crate::cpu::set_bits;
 use crate::geometry::Vec3;
 
 const LANES: [u64; WIDTH] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15];
@@ -122,11 +122,8 @@ impl OpenNode {
         self.node = number;
         for first in (0..WIDTH).step_by(S::f64s::LEN) {
             let lanes = first..first + S::f64s::LEN;
-            let distance_sq = length_sq(to_box(
-                query,
-                load(simd, &node.min, first),
-                load(simd, &node.max, first),
-            ));
+            let (min, max) = (load(simd, &node.min, first), load(simd, &node.max, first));
+            let distance_sq = length_sq(to_box(query, min, max));
             distance_sq.store_slice(&mut self.distance_sq[lanes.clone()]);
             // A subnormal key could be flushed to zero, and infinity would turn into NaN.
             let bits = (distance_sq + f64::MIN_POSITIVE).to_bits() & !LANE_MASK

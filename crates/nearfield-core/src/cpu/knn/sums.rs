@@ -7,12 +7,11 @@ use fearless_simd::prelude::*;
 use super::CpuCloud;
 use super::batch::{self, Run};
 use super::lanes::{difference, length_sq, load, splat, to_box};
-use crate::backend::{DeviceError, SumBackend};
+use crate::backend::{DeviceResult, SumBackend};
 use crate::bvh::cloud::{Bvh, MAX_LEVELS, WIDTH};
 use crate::cloud::Queries;
 use crate::cloud::probe::{BALL_SUMS, CYLINDER_SUMS, Probe, ROUNDER, of_steps};
-use crate::geometry::Vec3;
-use crate::geometry::points::Points;
+use crate::geometry::{Points, Vec3};
 use crate::runtime::memory::large_zeroed;
 
 /// The neighbors that are listed at once, so that they stay in the cache.
@@ -24,7 +23,7 @@ impl CpuCloud {
         &self,
         queries: Queries<'_>,
         work: impl Fn(&[Vec3], &[usize], &mut [[f64; N]]) + Sync,
-    ) -> Result<Vec<[f64; N]>, DeviceError> {
+    ) -> DeviceResult<Vec<[f64; N]>> {
         let all = large_zeroed::<[AtomicU64; N]>(self.rows(queries));
         let answer = |mut run: Run<'_>| {
             let mut sums = vec![[0.0; N]; run.len()];
@@ -48,7 +47,7 @@ impl CpuCloud {
 }
 
 impl SumBackend for CpuCloud {
-    fn distance_sums(&self, queries: Queries<'_>, k: usize) -> Result<Vec<f64>, DeviceError> {
+    fn distance_sums(&self, queries: Queries<'_>, k: usize) -> DeviceResult<Vec<f64>> {
         let sums = self.each_run(queries, |points, _, sums| {
             let step = (MAX_LISTED_NEIGHBORS / k).max(1).next_multiple_of(WIDTH);
             let mut distances = vec![0.0; step.min(points.len()) * k];
@@ -63,14 +62,10 @@ impl SumBackend for CpuCloud {
         Ok(sums?.into_flattened())
     }
 
-    fn ball_sums(
-        &self,
-        centres: Points<'_>,
-        probe: Probe,
-    ) -> Result<Vec<[f64; BALL_SUMS]>, DeviceError> {
+    fn ball_sums(&self, centres: Points<'_>, probe: Probe) -> DeviceResult<Vec<[f64; BALL_SUMS]>> {
         self.each_run(Queries::Given(centres), |centres, _, sums| {
             dispatch!(self.simd.level, simd => for (&centre, sums) in centres.iter().zip(sums) {
-                *sums = of_ball(simd, &self.bvh, probe, centre);
+                *sums = sum(simd, &self.bvh, &Ball(simd, probe), centre);
             })
         })
     }
@@ -80,11 +75,15 @@ impl SumBackend for CpuCloud {
         centres: Points<'_>,
         axes: Points<'_>,
         probe: Probe,
-    ) -> Result<Vec<[f64; CYLINDER_SUMS]>, DeviceError> {
+    ) -> DeviceResult<Vec<[f64; CYLINDER_SUMS]>> {
         self.each_run(Queries::Given(centres), |centres, rows, sums| {
             let axes: Vec<_> = rows.iter().map(|&row| axes.at(row)).collect();
             dispatch!(self.simd.level, simd => for (at, sums) in sums.iter_mut().enumerate() {
-                *sums = of_cylinder(simd, &self.bvh, probe, centres[at], axes[at]);
+                let axis = axes[at];
+                if axis.is_finite() {
+                    let cylinder = Cylinder { simd, probe, axis, outline: probe.outline(axis) };
+                    *sums = sum(simd, &self.bvh, &cylinder, centres[at]);
+                }
             })
         })
     }
@@ -157,25 +156,6 @@ impl<S: Simd> Solid<S, CYLINDER_SUMS> for Cylinder<S> {
         let scaled = inside.select(along * self.probe.scale, zero);
         [inside.select(zero + 1.0, zero), scaled, scaled * scaled]
     }
-}
-
-#[inline(always)]
-fn of_ball<S: Simd>(simd: S, bvh: &Bvh, probe: Probe, centre: Vec3) -> [f64; BALL_SUMS] {
-    sum(simd, bvh, &Ball(simd, probe), centre)
-}
-
-#[inline(always)]
-fn of_cylinder<S: Simd>(
-    simd: S,
-    bvh: &Bvh,
-    probe: Probe,
-    centre: Vec3,
-    axis: Vec3,
-) -> [f64; CYLINDER_SUMS] {
-    if !axis.is_finite() {
-        return [0.0; _];
-    }
-    sum(simd, bvh, &Cylinder { simd, probe, axis, outline: probe.outline(axis) }, centre)
 }
 
 #[inline(always)]

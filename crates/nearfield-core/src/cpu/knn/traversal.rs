@@ -199,10 +199,8 @@ impl<'a> Frontier<'a> {
                 (broadcast(simd, &opened.min, lane), broadcast(simd, &opened.max, lane));
             let distance_sq: f32x16<S> =
                 rough_length_sq(to_box(load(simd, &view.queries, 0), min, max));
-            let (wanting, child) = (
-                distance_sq.to_bits().simd_le(cutoff).to_bitmask() as u32,
-                opened.node * WIDTH + lane,
-            );
+            let wanting = distance_sq.to_bits().simd_le(cutoff).to_bitmask() as u32;
+            let child = opened.node * WIDTH + lane;
             match opened.level {
                 _ if wanting == 0 => {}
                 0 => return Step::Leaf(child, wanting),
@@ -242,11 +240,8 @@ impl<'a> Frontier<'a> {
         let (own, len, mut met) = ([splat(simd, view.min), splat(simd, view.max)], S::f32s::LEN, 0);
         for first in (0..WIDTH).step_by(len) {
             let children = [load(simd, &opened.min, first), load(simd, &opened.max, first)];
-            let distance_sq = rough_length_sq::<S, S::f32s>(between_boxes(
-                own,
-                children,
-                S::f32s::splat(simd, 0.0),
-            ));
+            let gap = between_boxes(own, children, S::f32s::splat(simd, 0.0));
+            let distance_sq = rough_length_sq::<S, S::f32s>(gap);
             let key = distance_sq.to_bits() & !PLACE_MASK
                 | S::u32s::from_slice(simd, &opened.places[first..first + len]);
             key.store_slice(&mut keys[first..first + len]);
@@ -258,12 +253,8 @@ impl<'a> Frontier<'a> {
                 let unwanted = S::u32s::splat(simd, TAKEN);
                 let mut least = unwanted;
                 for query in 0..WIDTH {
-                    let key = rough_length_sq::<S, S::f32s>(to_box(
-                        broadcast(simd, &view.queries, query),
-                        min,
-                        max,
-                    ))
-                    .to_bits();
+                    let gap = to_box(broadcast(simd, &view.queries, query), min, max);
+                    let key = rough_length_sq::<S, S::f32s>(gap).to_bits();
                     least = least.min(key.simd_le(view.cutoff[query]).select(key, unwanted));
                 }
                 let places = S::u32s::from_slice(simd, &opened.places[first..first + len]);

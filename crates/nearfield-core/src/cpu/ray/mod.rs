@@ -12,8 +12,7 @@ use crate::backend::NO_FACE;
 use crate::bvh::mesh::local::FARTHEST;
 use crate::bvh::ray::RayBvh;
 use crate::geometry::{Ray, Vec3, crossing};
-use crate::mesh::surface::Surface;
-use crate::mesh::winding::{Question, SOLIDS};
+use crate::mesh::{Question, SOLIDS, Surface};
 use traversal::{LocalRay, traverse};
 
 /// A ray of a run, with its nearest hit so far.
@@ -62,11 +61,8 @@ pub fn first_hits<S: Simd>(
         cast.skipped = ((centre - cast.ray.origin).dot(direction) - surface.diagonal).max(0.0);
         cast.blur = (64.0 * f64::EPSILON * position.max_abs()) as f32;
         if position.max_abs() <= 0.5 * FARTHEST {
-            local.push(LocalRay::new(
-                position + direction * (cast.skipped * space.scale),
-                direction,
-                cast.blur,
-            ));
+            let start = position + direction * (cast.skipped * space.scale);
+            local.push(LocalRay::new(start, direction, cast.blur));
         } else {
             // From beyond float32's range the BVH can tell no face from another.
             (0..surface.triangles.len() as u32).for_each(|face| cast.offer(surface, face));

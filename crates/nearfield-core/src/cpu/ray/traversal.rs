@@ -8,9 +8,9 @@ use std::hint::select_unpredictable;
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x8, mask32x8, u32x8};
 
-use crate::bvh::mesh::local::{MIN_RAY_SLOPE, UNBOUNDED};
+use crate::bvh::mesh::{MIN_RAY_SLOPE, UNBOUNDED};
 use crate::bvh::ray::{LEAF, Leaf, MARGIN, MAX_LEVELS, Node, RayBvh, WIDTH};
-use crate::cpu::traversal::set_bits;
+use crate::cpu::set_bits;
 use crate::geometry::{Triangle, Vec3};
 use crate::runtime::memory::prefetch;
 
@@ -65,16 +65,13 @@ impl Stack {
 }
 
 /// A list that is appended to without a branch.
+#[derive(Default)]
 struct Queue<T> {
     entries: [T; RAYS_PER_ROUND],
     len: usize,
 }
 
-impl<T: Copy + Default> Queue<T> {
-    fn new() -> Self {
-        Self { entries: [T::default(); RAYS_PER_ROUND], len: 0 }
-    }
-
+impl<T> Queue<T> {
     /// There is always room: a ray is accepted once a round, and nothing is offered to a full list.
     #[inline(always)]
     fn push_if(&mut self, wanted: bool, entry: T) {
@@ -89,6 +86,7 @@ impl<T: Copy + Default> Queue<T> {
 }
 
 /// The steps of one round.
+#[derive(Default)]
 struct Round {
     nodes: Queue<Step>,
     leaves: Queue<Step>,
@@ -115,9 +113,9 @@ pub fn traverse<S: Simd>(
             Stack { links: [DONE; STACK_LEN + WIDTH], entries: [0; STACK_LEN + WIDTH] };
             rays.len().min(RAYS_PER_ROUND)
         ];
-    let mut rounds = [(); 2].map(|()| Round { nodes: Queue::new(), leaves: Queue::new() });
+    let mut rounds = <[Round; 2]>::default();
     let [mut now, mut next] = rounds.each_mut();
-    let mut met = Queue::<(Step, u32)>::new();
+    let mut met = Queue::<(Step, u32)>::default();
     for (chunk, rays) in rays.chunks_mut(RAYS_PER_ROUND).enumerate() {
         (0..rays.len() as u8).for_each(|ray| now.add(Step { ray, depth: 0, link: bvh.root }));
         while now.nodes.len + now.leaves.len > 0 {

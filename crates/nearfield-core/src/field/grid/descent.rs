@@ -3,7 +3,7 @@
 use super::indices;
 use crate::backend::DeviceError;
 use crate::field::{Descriptor, Field, Interval, Region};
-use crate::runtime::parallel::*;
+use crate::runtime::prelude::*;
 
 /// The regions that one thread bounds at a time.
 const TASK_REGIONS: usize = 32;

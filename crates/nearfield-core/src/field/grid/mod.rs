@@ -8,7 +8,7 @@ pub use descent::{Block, Finding, OctreeTraversal};
 
 use super::Region;
 use crate::geometry::Vec3;
-use crate::runtime::parallel::*;
+use crate::runtime::prelude::*;
 
 /// The samples along a side of a brick.
 pub const SIDE: u32 = 4;

@@ -6,8 +6,7 @@
 mod table;
 
 use super::grid::{BRICK, Lattice, SIDE, sample_of};
-use crate::runtime::memory::{large_zeroed, prefetch_line};
-use crate::runtime::parallel::*;
+use crate::runtime::prelude::*;
 pub use table::{CASES, Case};
 
 /// A vertex keeps this share of its edge's largest coordinate away from both samples. So no two

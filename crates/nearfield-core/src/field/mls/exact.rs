@@ -44,11 +44,6 @@ impl<S: Simd> Sums<S> {
     }
 
     #[inline(always)]
-    pub fn quotient(self) -> f64 {
-        total(self.angle) / total(self.weight)
-    }
-
-    #[inline(always)]
     pub fn add(&mut self, simd: S, pack: &Pack, point: Vec3) {
         let a = towards(simd, &pack.corners[0], point);
         let b = towards(simd, &pack.corners[1], point);
@@ -96,7 +91,7 @@ pub fn sum_each<S: Simd>(simd: S, packs: &[Pack], points: &[Vec3], values: &mut 
         }
     }
     for (value, sums) in values.iter_mut().zip(sums) {
-        *value = sums.quotient();
+        *value = total(sums.angle) / total(sums.weight);
     }
 }
 

@@ -16,10 +16,11 @@ use super::{
     Descriptor, DistanceField, Field, Interval, Region, at_centres, bound_by_batch, where_finite,
 };
 use crate::backend::DeviceError;
-use crate::cpu::traversal::set_bits;
+use crate::cpu::set_bits;
 use crate::geometry::lanes::total;
 use crate::geometry::{Bounds, Triangle, Vec3};
-use crate::mesh::sign::SignMethod;
+use crate::mesh::SignMethod;
+use crate::runtime::prelude::*;
 pub use cluster::{EDGE_ON, Group, SQUARE_ROUNDING};
 pub use exact::Pack;
 use exact::Sums;
@@ -69,7 +70,7 @@ impl MlsField {
             return PACK_LINK | (self.packs.len() as u32 - 1);
         }
         let run = LANES.pow((faces.len() - 1).ilog(LANES));
-        split(faces, run);
+        split_recursively(faces, run, usize::MAX, &|part| split(part, run));
         let mut group = Group::zeroed();
         for (lane, faces) in faces.chunks_mut(run).enumerate() {
             let link = self.build_bvh(faces);
@@ -173,17 +174,12 @@ pub const STACK_SIZE: usize = 72;
 /// The traversals, each four times as strict, before one that opens every cluster.
 pub const TRIES: u32 = 3;
 
-/// Orders faces so that each run of `run` lies close together.
-fn split(faces: &mut [Triangle], run: usize) {
-    if faces.len() <= run {
-        return;
-    }
+/// Splits faces across their longest side, so that the low side is whole runs of `run`.
+fn split(faces: &mut [Triangle], run: usize) -> usize {
     let middle = |face: &Triangle| face.corners[0] + face.corners[1] + face.corners[2];
     let axis = Bounds::around(faces.iter().map(middle)).size().major_axis();
     let half = faces.len().div_ceil(run) / 2 * run;
     let along = |face: &Triangle| middle(face).to_array()[axis];
     faces.select_nth_unstable_by(half, |a, b| along(a).total_cmp(&along(b)));
-    let (low, high) = faces.split_at_mut(half);
-    split(low, run);
-    split(high, run);
+    half
 }

@@ -6,9 +6,8 @@
 use super::triangles::CONTACT;
 use crate::bvh::boxes::BoxBvh;
 use crate::geometry::{Bounds, Vec3};
-use crate::mesh::topology::Stitched;
-use crate::runtime::cancel::{Checkpoints, checkpoint};
-use crate::runtime::parallel::*;
+use crate::mesh::Stitched;
+use crate::runtime::prelude::*;
 
 /// A vertex with more faces than this is the hub of a large fan.
 const LARGE_FAN: usize = 128;

@@ -3,16 +3,15 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x16, u32x16};
 
-use crate::bvh::mesh::local::{LocalSpace, RAY_MARGIN};
-use crate::bvh::mesh::pairs::OrientedBox;
-use crate::bvh::mesh::{Block, Column, WIDTH};
+use crate::bvh::mesh::{Block, Column, LocalSpace, OrientedBox, RAY_MARGIN, WIDTH};
 use crate::cpu::scores::{self, Positions};
-use crate::cpu::traversal::set_bits;
+use crate::cpu::set_bits;
 use crate::geometry::Vec3;
-use crate::mesh::topology::{NONE, Stitched};
+use crate::mesh::{NONE, Stitched};
 use crate::runtime::memory::prefetch;
 
 /// The corners of a leaf's faces.
+#[derive(Default)]
 #[repr(C, align(64))]
 pub struct Corners {
     /// Relative to the leaf's anchor, by corner and axis.
@@ -33,13 +32,7 @@ impl Corners {
         leaf: &Block,
         role: impl Fn(usize) -> Option<bool>,
     ) -> Self {
-        let mut corners = Self {
-            positions: [[[0.0; _]; _]; _],
-            vertices: [[NONE; _]; _],
-            reach: 0.0,
-            used: 0,
-            in_fan: 0,
-        };
+        let mut corners = Self { vertices: [[NONE; _]; _], ..Self::default() };
         let vertices = &mesh.corners().0;
         let mut reach = 0f64;
         leaf.used_links().for_each(|face| prefetch(&mesh.triangles[face as usize]));

@@ -12,12 +12,9 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use super::sign::Star;
 use super::surface::Surface;
 use super::topology::{NONE, Stitched};
-use crate::bvh::mesh::pairs::PairVisitor;
 use crate::cpu::SimdLevel;
 use crate::geometry::Triangle;
-use crate::runtime::cancel::Checkpoints;
-use crate::runtime::memory::collect_large;
-use crate::runtime::parallel::*;
+use crate::runtime::prelude::*;
 use leaves::{Corners, Leaf};
 
 /// A leaf with more neighbors than this is crowded.
@@ -131,31 +128,6 @@ fn in_stars<F: Search>(surface: &Surface, search: &F, takes_part: impl Fn(usize)
     });
 }
 
-/// The leaves near one leaf that have at least its rank.
-struct Neighbors<'a> {
-    leaves: &'a mut Vec<u32>,
-    /// The highest rank below each block.
-    highest: &'a [u32],
-    rank: u32,
-}
-
-impl PairVisitor for Neighbors<'_> {
-    #[inline(always)]
-    fn cutoff(&self) -> f32 {
-        0.0
-    }
-
-    #[inline(always)]
-    fn skips(&self, block: u32) -> bool {
-        self.highest[block as usize] < self.rank
-    }
-
-    #[inline(always)]
-    fn visit(&mut self, leaf: u32) {
-        self.leaves.push(leaf);
-    }
-}
-
 fn in_leaves<F: Search>(
     surface: &Surface,
     search: &F,
@@ -177,6 +149,7 @@ fn in_leaves<F: Search>(
 
     // A pair of leaves is tried from the one of lower rank. Leaves wholly in fans have the highest.
     let rank = |at: usize| if corners[at].used == corners[at].in_fan { NONE } else { at as u32 };
+    // The highest rank below each block.
     let mut highest = vec![0; blocks.len()];
     for (index, block) in blocks.iter().enumerate().rev() {
         highest[index] = match index.checked_sub(first) {
@@ -187,13 +160,13 @@ fn in_leaves<F: Search>(
     let budget = AtomicUsize::new(0);
     (0..corners.len()).into_par_iter().with_checkpoints().for_each_init(Vec::new, |leaves, at| {
         let is_spent = || F::GIVES_UP && budget.load(Relaxed) > max_pairs(corners.len());
-        if rank(at) == NONE || search.is_done() || is_spent() {
+        let own = rank(at);
+        if own == NONE || search.is_done() || is_spent() {
             return;
         }
         leaves.clear();
         dispatch!(level, simd => {
-            let mut near = Neighbors { leaves, highest: &highest, rank: rank(at) };
-            bvh.leaves_near(simd, &boxes[at], &mut near);
+            bvh.leaves_near(simd, &boxes[at], |block| highest[block as usize] < own, leaves);
             for &other in leaves.iter() {
                 leaves::candidates(simd, leaf(at), leaf(other as usize - first), found);
             }

@@ -3,14 +3,14 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use foldhash::{HashSet, HashSetExt};
+use foldhash::HashSet;
 
 use super::hash;
 use super::input::{reach, resolution};
 use super::snap::{closest_on_edges, nearest};
 use super::triangulation::{Triangulation, others};
 use crate::geometry::Vec3;
-use crate::mesh::topology::NONE;
+use crate::mesh::NONE;
 use crate::runtime::cancel::checkpoint;
 
 /// Four points are on one circle unless they miss it by this share, so that ties never flip.
@@ -142,9 +142,8 @@ impl Triangulation<'_> {
         // Distances are not negative, so their bits sort as they do.
         let ranked = |face: u32| Reverse((self.gap(face, point).to_bits(), face));
         let mut best = ranked(start);
-        let mut seen = HashSet::new();
+        let mut seen = HashSet::from_iter([start]);
         let mut open = BinaryHeap::from([best]);
-        seen.insert(start);
         while let Some(next @ Reverse((gap, face))) = open.pop() {
             if f64::from_bits(gap) <= resolution(self.positions(3 * face)) {
                 return face;

@@ -2,11 +2,10 @@
 
 use foldhash::HashMap;
 
-use crate::geometry::points::Points;
-use crate::geometry::{Triangle, Vec3};
-use crate::mesh::surface::Surface;
+use crate::geometry::{Points, Triangle, Vec3};
+use crate::mesh::Surface;
 use crate::mesh::topology::{Corners, Edges, NONE, segment};
-use crate::runtime::parallel::*;
+use crate::runtime::prelude::*;
 
 /// The sine of the largest angle between two faces that is put down to rounding.
 const MAX_FLAT_SINE: f64 = 1e-6;

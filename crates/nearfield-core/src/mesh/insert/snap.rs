@@ -4,9 +4,8 @@ use foldhash::{HashMap, HashMapExt};
 
 use super::input::{Input, resolution, rounding};
 use crate::geometry::Vec3;
-use crate::mesh::topology::NONE;
-use crate::runtime::cancel::checkpoint;
-use crate::runtime::parallel::*;
+use crate::mesh::NONE;
+use crate::runtime::prelude::*;
 
 /// A new vertex.
 #[derive(Clone, Copy)]
@@ -90,12 +89,8 @@ fn place(input: &Input<'_>, row: u32, point: Vec3, face: u32, snap: f64) -> Resu
     let half_edge = 3 * face + edge as u32;
     let &feature = input.uses(half_edge).first().ok_or(input.faces[face as usize][corner])?;
     let crease = input.flat_partner(half_edge).is_none().then_some(half_edge);
-    Ok(Request {
-        feature,
-        row,
-        point,
-        site: Site { position: moved(point, on_edges[edge]), face, crease },
-    })
+    let site = Site { position: moved(point, on_edges[edge]), face, crease };
+    Ok(Request { feature, row, point, site })
 }
 
 /// Which of three places is nearest to a point, and how near.

@@ -2,8 +2,7 @@
 
 use super::input::{Input, Plane};
 use crate::geometry::Vec3;
-use crate::runtime::memory::large_vec;
-use crate::runtime::parallel::*;
+use crate::runtime::prelude::*;
 
 /// Marks a link that names a segment of a crease, and not a half-edge.
 const CREASE: u32 = 1 << 31;
@@ -80,10 +79,7 @@ impl<'a> Triangulation<'a> {
         for i in 0..3 {
             let (next, before) = (pieces[(i + 1) % 3], pieces[(i + 2) % 3]);
             let corners = [corners[i], corners[(i + 1) % 3], vertex];
-            self.put(
-                pieces[i],
-                Face { corners, links: [links[i], 3 * next + 2, 3 * before + 1], plane },
-            );
+            self.put(pieces[i], corners, [links[i], 3 * next + 2, 3 * before + 1], plane);
         }
         self.unchecked.extend(pieces);
     }
@@ -98,14 +94,8 @@ impl<'a> Triangulation<'a> {
         let plane = self.faces[one as usize].plane;
         self.faces.push(self.faces[one as usize]);
         self.segments.push(half_edge);
-        self.put(
-            one,
-            Face { corners: [c, a, vertex], links: [ca, CREASE | segment, 3 * two + 1], plane },
-        );
-        self.put(
-            two,
-            Face { corners: [b, c, vertex], links: [bc, 3 * one + 2, CREASE | new], plane },
-        );
+        self.put(one, [c, a, vertex], [ca, CREASE | segment, 3 * two + 1], plane);
+        self.put(two, [b, c, vertex], [bc, 3 * one + 2, CREASE | new], plane);
         self.unchecked.extend([one, two]);
         new
     }
@@ -117,15 +107,15 @@ impl<'a> Triangulation<'a> {
         let ([_, bc, ca], [_, ad, db]) = (self.links(half_edge), self.links(other));
         let (one, two) = (half_edge / 3, other / 3);
         let plane = self.faces[one as usize].plane;
-        self.put(one, Face { corners: [a, d, c], links: [ad, 3 * two + 2, ca], plane });
-        self.put(two, Face { corners: [d, b, c], links: [db, bc, 3 * one + 1], plane });
+        self.put(one, [a, d, c], [ad, 3 * two + 2, ca], plane);
+        self.put(two, [d, b, c], [db, bc, 3 * one + 1], plane);
     }
 
     /// Writes a face, and points what lies around it back at it.
     #[inline(always)]
-    fn put(&mut self, row: u32, face: Face) {
-        self.faces[row as usize] = face;
-        for (link, half_edge) in face.links.into_iter().zip(3 * row..) {
+    fn put(&mut self, row: u32, corners: [u32; 3], links: [u32; 3], plane: u32) {
+        self.faces[row as usize] = Face { corners, links, plane };
+        for (link, half_edge) in links.into_iter().zip(3 * row..) {
             match link & CREASE {
                 0 => self.faces[link as usize / 3].links[link as usize % 3] = half_edge,
                 _ => self.segments[(link & !CREASE) as usize] = half_edge,

@@ -12,10 +12,8 @@ use foldhash::HashMap;
 use crate::cpu::SimdLevel;
 use crate::geometry::lanes::LANES;
 use crate::geometry::{FIRST_EDGE, Triangle, Vec3, lanes};
-use crate::mesh::topology::{NONE, Stitched, segment};
-use crate::runtime::cancel::Checkpoints;
-use crate::runtime::memory::{bytes_of, collect_large, large_vec, prefetch};
-use crate::runtime::parallel::*;
+use crate::mesh::{NONE, Stitched, segment};
+use crate::runtime::prelude::*;
 
 /// A sum of normals that keeps less than this share of their weight marks a spike or a knife edge.
 pub const WEAK: f64 = 0.03;
@@ -82,14 +80,9 @@ fn shares(mesh: Stitched<'_>) -> Vec<Share> {
         let [a, b, c] = dispatch!(level, simd => lanes::angles(simd, triangles));
         std::array::from_fn::<_, LANES, _>(|lane| {
             let (face, normal) = (faces[lane], triangles[lane].normal);
-            Share {
-                angles: if mesh.topology.proper[face] {
-                    [a[lane], b[lane], c[lane]]
-                } else {
-                    [0.0; 3]
-                },
-                normal: if turned[face] { -normal } else { normal },
-            }
+            let is_proper = mesh.topology.proper[face];
+            let angles = if is_proper { [a[lane], b[lane], c[lane]] } else { [0.0; 3] };
+            Share { angles, normal: if turned[face] { -normal } else { normal } }
         })
     });
     collect_large(packs).into_flattened()

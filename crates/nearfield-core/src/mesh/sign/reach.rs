@@ -11,16 +11,12 @@ use std::sync::atomic::{AtomicU16, Ordering::Relaxed};
 use fearless_simd::Level;
 
 use super::Side;
-use crate::bvh::mesh::pairs::OrientedBox;
+use crate::bvh::mesh::OrientedBox;
 use crate::cpu::{SimdLevel, all_faces_within};
 use crate::geometry::{Bounds, Vec3};
-use crate::mesh::surface::Surface;
-use crate::mesh::topology::{Edge, Stitched};
 use crate::mesh::winding::patches::Patches;
-use crate::mesh::winding::{Goal, SOLIDS, Winding};
-use crate::runtime::cancel::{Checkpoints, checkpoint};
-use crate::runtime::memory::collect_large;
-use crate::runtime::parallel::*;
+use crate::mesh::{Edge, Goal, SOLIDS, Stitched, Surface, Winding};
+use crate::runtime::prelude::*;
 
 /// The most edges of a small hole.
 const MAX_SMALL_HOLE_EDGES: usize = 16;

@@ -20,12 +20,9 @@ use crate::backend::Search;
 use crate::cpu::{SimdLevel, nearest_faces, winding_number};
 use crate::geometry::{FACE, FIRST_EDGE, Triangle};
 use crate::mesh::contact::{self, Pair};
-use crate::mesh::surface::Surface;
 use crate::mesh::topology::{Components, NONE, Stitched};
-use crate::mesh::winding::{Goal, SOLIDS, Weight, Winding};
-use crate::runtime::cancel::Checkpoints;
-use crate::runtime::memory::{collect_large, large_zeroed};
-use crate::runtime::parallel::*;
+use crate::mesh::{Goal, SOLIDS, Surface, Weight, Winding};
+use crate::runtime::prelude::*;
 
 /// A face whose width is a smaller share of its length may owe its normal to rounding.
 const SLIVER: f64 = 1e-6;
@@ -374,28 +371,23 @@ fn mark_sheets(
         let edges = if is_cut(face) { 7 } else { shapes[face].unjoined | shapes[face].folded };
         ends(corners[face], edges).for_each(|vertex| ragged[vertex].store(true, Relaxed));
     });
-    sides
-        .par_iter_mut()
-        .enumerate()
-        .with_checkpoints()
-        .filter(|(face, _)| is_sheet(*face))
-        .for_each(|(face, side)| {
-            let entry = sheet_faces[face];
-            let Shape { unjoined, folded, .. } = shapes[face];
-            side.flags |=
-                flag::SHEET | flag::BACK_NEGATIVE | (flag::ENCLOSES * u32::from(entry.encloses));
-            if entry.reach < f64::INFINITY {
-                side.sheet_reach = Side::reach(entry.reach * surface.space.scale);
-            }
-            side.flags |= flag::RAGGED * flag::ALL_FEATURES * u32::from(is_unsound(face));
-            for (i, vertex) in corners[face].into_iter().enumerate() {
-                let partner = mesh.partner((3 * face + i) as u32);
-                let is_rough = (unjoined | folded) >> i & 1 != 0 || is_cut(partner as usize / 3);
-                side.flags |=
-                    (flag::RAGGED * u32::from(ragged[vertex as usize].load(Relaxed))) << i;
-                side.flags |= (flag::RAGGED * u32::from(is_rough)) << (FIRST_EDGE as usize + i);
-            }
-        });
+    let sides = sides.par_iter_mut().enumerate().with_checkpoints();
+    sides.filter(|(face, _)| is_sheet(*face)).for_each(|(face, side)| {
+        let entry = sheet_faces[face];
+        let Shape { unjoined, folded, .. } = shapes[face];
+        side.flags |=
+            flag::SHEET | flag::BACK_NEGATIVE | (flag::ENCLOSES * u32::from(entry.encloses));
+        if entry.reach < f64::INFINITY {
+            side.sheet_reach = Side::reach(entry.reach * surface.space.scale);
+        }
+        side.flags |= flag::RAGGED * flag::ALL_FEATURES * u32::from(is_unsound(face));
+        for (i, vertex) in corners[face].into_iter().enumerate() {
+            let partner = mesh.partner((3 * face + i) as u32);
+            let is_rough = (unjoined | folded) >> i & 1 != 0 || is_cut(partner as usize / 3);
+            side.flags |= (flag::RAGGED * u32::from(ragged[vertex as usize].load(Relaxed))) << i;
+            side.flags |= (flag::RAGGED * u32::from(is_rough)) << (FIRST_EDGE as usize + i);
+        }
+    });
 }
 
 /// For each face, the rounded winding number in front of its patch, if the patch's probes agree.

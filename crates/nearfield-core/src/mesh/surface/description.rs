@@ -1,10 +1,8 @@
 //! Mesh statistics: counts, area, closedness, components and defects.
 
 use super::Surface;
-use crate::mesh::contact;
-use crate::mesh::sign::SignMethod;
-use crate::runtime::cancel::Checkpoints;
-use crate::runtime::parallel::*;
+use crate::mesh::{SignMethod, contact};
+use crate::runtime::prelude::*;
 
 /// What a mesh is like. Vertices at the same position count as one.
 ///

@@ -13,14 +13,10 @@ pub use description::MeshDescription;
 use super::sign::{Normals, Pieces, Sides, SignMethod};
 use super::topology::{Seams, Stitched, Topology, weld};
 use super::winding::{ExactWinding, Winding};
-use crate::backend::DeviceError;
-use crate::bvh::mesh::Bvh;
-use crate::bvh::mesh::local::LocalSpace;
-use crate::geometry::points::Points;
-use crate::geometry::{Bounds, LARGEST_COORDINATE, Triangle, Vec3};
-use crate::runtime::memory::{bytes_of, collect_large};
-use crate::runtime::parallel::*;
-use crate::runtime::threads::Threads;
+use crate::backend::DeviceResult;
+use crate::bvh::mesh::{Bvh, LocalSpace};
+use crate::geometry::{Bounds, LARGEST_COORDINATE, Points, Triangle, Vec3};
+use crate::runtime::prelude::*;
 
 /// The most faces that a mesh may have: six 32-bit numbers a face must stay distinct.
 pub const MAX_FACES: usize = 1 << 29;
@@ -161,7 +157,7 @@ impl Surface {
     }
 
     /// Builds what a call needs on these threads, unless it is there.
-    pub fn prepare(&self, need: Need, threads: Threads) -> Result<(), DeviceError> {
+    pub fn prepare(&self, need: Need, threads: Threads) -> DeviceResult<()> {
         let is_nothing =
             matches!(need, Need::Signs(SignMethod::Unsigned) | Need::Turned(SignMethod::Unsigned));
         if !is_nothing && self.parts.prepared.load(Ordering::Acquire) & need.bit() == 0 {

@@ -11,11 +11,8 @@ use foldhash::{HashMap, HashSet, HashSetExt};
 use super::{MAX_FACES, MeshError};
 use crate::cpu::SimdLevel;
 use crate::geometry::lanes::{LANES, gather, splat};
-use crate::geometry::points::Points;
-use crate::geometry::{Bounds, LARGEST_COORDINATE, Triangle, Vec3, lanes};
-use crate::runtime::cancel::{Checkpoints, checkpoint};
-use crate::runtime::memory::large_vec;
-use crate::runtime::parallel::*;
+use crate::geometry::{Bounds, LARGEST_COORDINATE, Points, Triangle, Vec3, lanes};
+use crate::runtime::prelude::*;
 
 /// The faces of one task.
 const TASK_FACES: usize = 32 * LANES;

@@ -4,9 +4,7 @@ use bytemuck::{Pod, Zeroable};
 
 use super::{Corners, Kind, NONE, Stitched, Topology};
 use crate::geometry::Vec3;
-use crate::runtime::cancel::{Checkpoints, checkpoint};
-use crate::runtime::memory::{concat_large, large_filled, large_vec};
-use crate::runtime::parallel::*;
+use crate::runtime::prelude::*;
 
 /// The half-edges of one task.
 const TASK_EDGES: usize = 1 << 14;
@@ -108,14 +106,10 @@ fn unbalanced(
     let is_like_its_shell = |(own, &first): (&Weight, &u32)| {
         weights.get(first as usize).is_none_or(|first| first == own)
     };
-    let (shared, unshared): (Vec<u32>, Vec<u32>) = if topology.odd.half_edges().len()
-        < weights.len() / 4
-        && weights
-            .par_iter()
-            .zip(&topology.shells.label)
-            .with_min_len(TASK_EDGES)
-            .all(is_like_its_shell)
-    {
+    let faces = weights.par_iter().zip(&topology.shells.label).with_min_len(TASK_EDGES);
+    let only_odd_edges =
+        topology.odd.half_edges().len() < weights.len() / 4 && faces.all(is_like_its_shell);
+    let (shared, unshared): (Vec<u32>, Vec<u32>) = if only_odd_edges {
         let left = topology.odd.half_edges().iter().filter(|&&own| is_left(own));
         left.partition(|&&own| !is_unshared(own))
     } else {

@@ -9,9 +9,7 @@ use super::{NONE, Topology, segment};
 use crate::bvh::boxes::BoxBvh;
 use crate::bvh::order::radix::{distribute, entry};
 use crate::geometry::{Bounds, Triangle, Vec3};
-use crate::runtime::cancel::{Checkpoints, checkpoint};
-use crate::runtime::memory::{collect_large, concat_large, prefetch};
-use crate::runtime::parallel::*;
+use crate::runtime::prelude::*;
 
 /// The widest crack, as a share of the length of its edges.
 const MAX_GAP: f64 = 0.05;

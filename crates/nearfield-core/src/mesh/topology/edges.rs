@@ -7,11 +7,8 @@ use fearless_simd::u32x8;
 
 use super::{Corners, NONE, previous};
 use crate::bvh::order::radix::{distribute, entry};
-use crate::cpu::SimdLevel;
-use crate::cpu::traversal::set_bits;
-use crate::runtime::cancel::checkpoint;
-use crate::runtime::memory::{bytes_of, collect_large, large_vec, large_zeroed, prefetch_line};
-use crate::runtime::parallel::*;
+use crate::cpu::{SimdLevel, set_bits};
+use crate::runtime::prelude::*;
 
 /// The vertices of one task.
 const TASK_VERTICES: usize = 1024;

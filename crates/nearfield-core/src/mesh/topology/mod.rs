@@ -21,9 +21,7 @@ use foldhash::HashMap;
 
 use super::surface::lazily;
 use crate::geometry::{Triangle, Vec3};
-use crate::runtime::cancel::{Checkpoints, checkpoint};
-use crate::runtime::memory::{bytes_of, collect_large};
-use crate::runtime::parallel::*;
+use crate::runtime::prelude::*;
 pub use boundary::{Edge, Loops, Weight};
 pub use edges::{Edges, Stars};
 pub use seams::{Seams, Stitched};

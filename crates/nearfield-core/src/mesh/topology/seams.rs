@@ -6,9 +6,7 @@ use super::cracks::{find_mates, relative_gap};
 use super::{Corners, Edge, Loops, NONE, Stars, Topology, UnionFind, Weight, segment};
 use crate::geometry::{Triangle, Vec3};
 use crate::mesh::surface::lazily;
-use crate::runtime::cancel::{Checkpoints, checkpoint};
-use crate::runtime::memory::{bytes_of, collect_large, large_zeroed};
-use crate::runtime::parallel::*;
+use crate::runtime::prelude::*;
 
 /// An end of an edge merges with its mate's if they are nearer than this share of the shorter edge.
 const SAME_END: f64 = 0.25;

@@ -3,9 +3,7 @@
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use super::{Corners, NONE};
-use crate::runtime::cancel::{Checkpoints, checkpoint};
-use crate::runtime::memory::collect_large;
-use crate::runtime::parallel::*;
+use crate::runtime::prelude::*;
 
 /// Sets of faces that are joined across edges.
 #[derive(Default)]

@@ -7,8 +7,7 @@ use foldhash::fast::FixedState;
 
 use super::{Corners, NONE, Topology, UnionFind};
 use crate::geometry::Triangle;
-use crate::runtime::cancel::{Checkpoints, checkpoint};
-use crate::runtime::parallel::*;
+use crate::runtime::prelude::*;
 
 /// Double-sided flaps matter if they have this share of the area.
 const MIN_FLAP_SHARE: f64 = 0.01;

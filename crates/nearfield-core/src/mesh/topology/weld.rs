@@ -7,9 +7,7 @@ use foldhash::fast::RandomState;
 
 use super::{Corners, NONE, UnionFind};
 use crate::geometry::{Triangle, Vec3};
-use crate::runtime::cancel::{Checkpoints, checkpoint};
-use crate::runtime::memory::{collect_large, large_zeroed, prefetch_line};
-use crate::runtime::parallel::*;
+use crate::runtime::prelude::*;
 
 /// The vertices or corners of one task.
 const TASK_ITEMS: usize = 4096;

@@ -16,9 +16,7 @@ use crate::cpu::SimdLevel;
 use crate::geometry::lanes::{LANES, Vectors, cross, dot, load, minus, plus, scaled, splat, total};
 use crate::geometry::{Bounds, Vec3};
 use crate::mesh::topology::{Edge, Loops, NONE, Stitched, Weight};
-use crate::runtime::cancel::{Checkpoints, checkpoint};
-use crate::runtime::memory::{collect_large, large_zeroed, prefetch};
-use crate::runtime::parallel::*;
+use crate::runtime::prelude::*;
 
 /// The patches that are worth a task.
 const TASK_PATCHES: usize = 2048;
@@ -47,28 +45,27 @@ pub fn patches(mesh: Stitched<'_>, boundary: &[Edge], weights: &[Weight]) -> Pat
     let position = corner_of(mesh.triangles);
     let is_moved = |&corner: &u32| position(corner as usize) != mesh.position(corner as usize);
     let (paired, plain) = join(
-        || match mesh.seams.is_empty() {
-            true => Vec::new(),
-            false => {
-                // A face with three free edges is its own loop, and a soup has no others.
-                let is_free =
-                    |face: usize| (0..3).all(|i| mesh.topology.is_free((3 * face + i) as u32));
-                let is_lone = |face: usize| weights[face].count == 1 && is_free(face);
-                let rest: Vec<Edge> =
-                    boundary.par_iter().copied().filter(|edge| !is_lone(edge.face())).collect();
-                let loops = Loops::new(&rest, weights, &mesh.topology.corners, position);
-                let mut groups =
-                    span(loops.iter(), weights, |corners| corners.iter().any(is_moved));
-                let corners = |face: usize| [0, 1, 2].map(|i| (3 * face + i) as u32);
-                let faces = (0..weights.len()).into_par_iter().with_checkpoints();
-                let lone: Vec<usize> = faces
-                    .filter(|&face| is_lone(face) && corners(face).iter().any(is_moved))
-                    .collect();
-                for face in lone {
-                    list_of(&mut groups, weights[face]).push(corners(face));
-                }
-                groups
+        || {
+            if mesh.seams.is_empty() {
+                return Vec::new();
             }
+
+            // A face with three free edges is its own loop, and a soup has no others.
+            let is_free =
+                |face: usize| (0..3).all(|i| mesh.topology.is_free((3 * face + i) as u32));
+            let is_lone = |face: usize| weights[face].count == 1 && is_free(face);
+            let rest: Vec<Edge> =
+                boundary.par_iter().copied().filter(|edge| !is_lone(edge.face())).collect();
+            let loops = Loops::new(&rest, weights, &mesh.topology.corners, position);
+            let mut groups = span(loops.iter(), weights, |corners| corners.iter().any(is_moved));
+            let corners = |face: usize| [0, 1, 2].map(|i| (3 * face + i) as u32);
+            let faces = (0..weights.len()).into_par_iter().with_checkpoints();
+            let lone: Vec<usize> =
+                faces.filter(|&face| is_lone(face) && corners(face).iter().any(is_moved)).collect();
+            for face in lone {
+                list_of(&mut groups, weights[face]).push(corners(face));
+            }
+            groups
         },
         || match mesh.seams.is_empty() {
             true => span(mesh.loops(boundary, weights).iter(), weights, |_| true),
@@ -223,7 +220,7 @@ impl Layout<'_> {
         let capacity = self.capacity(patches.len());
         let is_large = patches.len() > TASK_PATCHES;
         let own = slots.take([1, 0]);
-        sort_into_runs(patches, capacity);
+        split_recursively(patches, capacity, TASK_PATCHES, &|part| split(part, capacity));
         if capacity == self.per_pack() {
             patches
                 .iter()
@@ -286,23 +283,14 @@ fn gather(node: &mut Node, clusters: &[Cluster]) -> (Bounds, Moments) {
     (all, sum)
 }
 
-/// Orders the patches so that each run of `capacity` is compact.
-fn sort_into_runs(patches: &mut [Patch], capacity: usize) {
-    if patches.len() <= capacity {
-        return;
-    }
+/// Splits patches across their longest side, so that the low side is whole runs of `capacity`.
+fn split(patches: &mut [Patch], capacity: usize) -> usize {
     checkpoint();
     let sample = patches.iter().step_by((patches.len() / 128) | 1);
     let axis = Bounds::around(sample.map(|patch| Vec3::from(patch.centre))).size().major_axis();
     let middle = crate::bvh::mesh::split::middle(patches.len(), capacity);
     patches.select_nth_unstable_by(middle, |a, b| a.centre[axis].total_cmp(&b.centre[axis]));
-    let (low, high) = patches.split_at_mut(middle);
-    if middle > TASK_PATCHES {
-        join(|| sort_into_runs(low, capacity), || sort_into_runs(high, capacity));
-    } else {
-        sort_into_runs(low, capacity);
-        sort_into_runs(high, capacity);
-    }
+    middle
 }
 
 /// The area of some triangles and its moments, about a point near them.

@@ -13,12 +13,10 @@ use fearless_simd::{Level, Simd};
 use super::surface::{Need, Surface};
 pub use super::topology::Weight;
 use super::topology::{Edge, Loops, Stitched, Topology, segment};
-use crate::backend::DeviceError;
+use crate::backend::DeviceResult;
 use crate::bvh::boxes::BoxBvh;
 use crate::geometry::{Bounds, Triangle, Vec3};
-use crate::runtime::memory::bytes_of;
-use crate::runtime::parallel::join;
-use crate::runtime::threads::Threads;
+use crate::runtime::prelude::*;
 use curtain::BoundaryLoops;
 use patches::Patches;
 
@@ -69,11 +67,7 @@ pub enum Question<'a> {
 
 impl<'a> Question<'a> {
     /// The winding number of all the faces, within a tolerance that may be zero.
-    pub fn number(
-        surface: &'a Surface,
-        tolerance: f64,
-        threads: Threads,
-    ) -> Result<Self, DeviceError> {
+    pub fn number(surface: &'a Surface, tolerance: f64, threads: Threads) -> DeviceResult<Self> {
         if tolerance < MIN_TOLERANCE {
             surface.prepare(Need::ExactWinding, threads)?;
             return Ok(Self::Exact(surface.exact_winding()));
@@ -83,7 +77,7 @@ impl<'a> Question<'a> {
     }
 
     /// Whether a point is inside.
-    pub fn inside(surface: &'a Surface, threads: Threads) -> Result<Self, DeviceError> {
+    pub fn inside(surface: &'a Surface, threads: Threads) -> DeviceResult<Self> {
         surface.prepare(Need::Interior, threads)?;
         Ok(Self::Bounded(surface.interior(), Goal::Inside))
     }

@@ -15,11 +15,10 @@ use fearless_simd::{f64x8, mask64x8};
 
 use super::curtain::{Angle, add_triangles};
 use super::{FIRST_ALLOWANCE, Goal, MIN_ALLOWANCE};
-use crate::cpu::traversal::set_bits;
+use crate::cpu::set_bits;
 use crate::geometry::Vec3;
 use crate::geometry::lanes::{LANES, Vectors, dot, load, minus, scaled, splat, total};
-use crate::runtime::cancel::checkpoint;
-use crate::runtime::memory::prefetch_all;
+use crate::runtime::prelude::*;
 
 /// Set in a link that leads to a pack.
 pub const PACK: u32 = 1 << 31;

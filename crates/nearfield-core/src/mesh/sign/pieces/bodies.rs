@@ -7,8 +7,7 @@ use super::fragments::{Border, Fragments, Measure};
 use crate::cpu::SimdLevel;
 use crate::geometry::{Bounds, Vec3};
 use crate::mesh::winding::curtain::BoundaryLoops;
-use crate::runtime::cancel::Checkpoints;
-use crate::runtime::parallel::*;
+use crate::runtime::prelude::*;
 
 /// The largest error of a solid. A box with no lid has 0.10, and open scans have 0.13 or more.
 const MAX_SOLID_ERROR: f64 = 0.115;
@@ -122,11 +121,8 @@ pub fn find(all: &Fragments<'_>) -> (Vec<Body>, Vec<usize>) {
         if let Some(mean) =
             (rest.len() > 1 && has_volume).then(|| closure(all, rest, &[])).flatten()
         {
-            bodies.push(Body {
-                fragments: loose.split_off(first),
-                measure,
-                open_share: 2.0 * mean,
-            });
+            let fragments = loose.split_off(first);
+            bodies.push(Body { fragments, measure, open_share: 2.0 * mean });
             break;
         }
         // A body may pass as a solid without its lid. A stray face needs no such test.

@@ -2,10 +2,8 @@
 
 use foldhash::HashMap;
 
-use crate::mesh::topology::{NONE, Stitched, Weight};
-use crate::runtime::cancel::{Checkpoints, checkpoint};
-use crate::runtime::memory::collect_large;
-use crate::runtime::parallel::*;
+use crate::mesh::{NONE, Stitched, Weight};
+use crate::runtime::prelude::*;
 
 /// A shell is framed by others if it has this many times as many non-manifold edges as free ones.
 const FRAMED: i32 = 4;

@@ -6,9 +6,7 @@ use super::counts;
 use crate::geometry::{Bounds, Triangle, Vec3};
 use crate::mesh::topology::{Edge, Loops, NONE, Stitched, UnionFind, Weight};
 use crate::mesh::winding::curtain::BoundaryLoops;
-use crate::runtime::cancel::{Checkpoints, checkpoint};
-use crate::runtime::memory::{collect_large, large_zeroed};
-use crate::runtime::parallel::*;
+use crate::runtime::prelude::*;
 
 /// The faces of one task. Sums of fixed runs come out the same on any number of threads.
 const TASK_FACES: usize = 4096;
@@ -137,13 +135,7 @@ impl<'a> Fragments<'a> {
                 .for_each(|weight| weight.group = fragment[weight.group as usize]);
             boundary = mesh.boundary(&weights);
         }
-        let mut measures: Vec<Measure> = Vec::with_capacity(count);
-        for (&measure, &fragment) in shells.iter().zip(&fragment) {
-            match measures.get_mut(fragment as usize) {
-                Some(sum) => *sum = sum.plus(measure),
-                None => measures.push(measure),
-            }
-        }
+        let measures = sum_by_group(fragment.iter().copied().zip(shells.iter().copied()), count);
 
         let loops = mesh.loops(&boundary, &weights);
         let mut twist = vec![0.0; count];
@@ -274,13 +266,17 @@ fn measure(mesh: Stitched<'_>, weights: &[Weight], count: usize) -> (Vec<Measure
             runs
         },
     );
-    // Groups are numbered in the order of their first faces.
+    (sum_by_group(runs.collect::<Vec<_>>().into_iter().flatten(), count), areas)
+}
+
+/// The sum of each of `count` groups, which are numbered in the order of their first parts.
+fn sum_by_group(parts: impl Iterator<Item = (u32, Measure)>, count: usize) -> Vec<Measure> {
     let mut sums: Vec<Measure> = Vec::with_capacity(count);
-    for (group, run) in runs.collect::<Vec<_>>().into_iter().flatten() {
+    for (group, part) in parts {
         match sums.get_mut(group as usize) {
-            Some(sum) => *sum = sum.plus(run),
-            None => sums.push(run),
+            Some(sum) => *sum = sum.plus(part),
+            None => sums.push(part),
         }
     }
-    (sums, areas)
+    sums
 }

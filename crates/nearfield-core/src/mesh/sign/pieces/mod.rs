@@ -17,9 +17,8 @@ use super::SignMethod;
 use crate::geometry::{Triangle, Vec3};
 use crate::mesh::surface::{Surface, lazily};
 use crate::mesh::topology::{Seams, Stitched, Topology, Twins, Weight, weld_near};
-use crate::mesh::winding::{SOLIDS, Winding};
-use crate::runtime::memory::bytes_of;
-use crate::runtime::parallel::*;
+use crate::mesh::{SOLIDS, Winding};
+use crate::runtime::prelude::*;
 use bodies::Body;
 use fragments::{Fragments, Measure};
 use nesting::{Role, Storage};
@@ -131,11 +130,8 @@ impl Pieces {
         for ((body, role), storage) in bodies.into_iter().zip(roles).zip(storage) {
             is_in_body[body.fragments[0]] = true;
             if role == Role::Room {
-                sheets.push(Sheet {
-                    fragments: body.fragments,
-                    measure: body.measure,
-                    is_room: true,
-                });
+                let Body { fragments, measure, .. } = body;
+                sheets.push(Sheet { fragments, measure, is_room: true });
             } else if role == Role::Back {
                 // This cancels a front's negative volume: a double-sided solid is not inside out.
                 volume += 2.0 * body.measure.volume().max(0.0);
@@ -276,12 +272,8 @@ fn is_flat(all: &Fragments<'_>, sheets: &[Sheet]) -> bool {
     let (normal, origin) = (measure.flux.unit_or_zero(), all.mesh.triangles[0].corners[0]);
     let is_level =
         |corner: &Vec3| (*corner - origin).dot(normal).abs() <= 1e-14 * measure.diagonal();
-    measure.flatness() > 1.0 - 1e-12
-        && all
-            .mesh
-            .triangles
-            .iter()
-            .all(|face| face.corners.iter().all(is_level) && !face.is_degenerate())
+    let is_in_plane = |face: &Triangle| face.corners.iter().all(is_level) && !face.is_degenerate();
+    measure.flatness() > 1.0 - 1e-12 && all.mesh.triangles.iter().all(is_in_plane)
 }
 
 fn undefined(

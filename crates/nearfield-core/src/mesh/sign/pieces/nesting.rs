@@ -13,12 +13,8 @@ use super::fragments::{Fragments, Measure};
 use crate::cpu::{SimdLevel, crossings};
 use crate::geometry::Vec3;
 use crate::mesh::contact::{self, Pair, Search};
-use crate::mesh::surface::Surface;
-use crate::mesh::topology::NONE;
-use crate::mesh::winding::{Goal, Weight, Winding};
-use crate::runtime::cancel::Checkpoints;
-use crate::runtime::memory::large_zeroed;
-use crate::runtime::parallel::*;
+use crate::mesh::{Goal, NONE, Surface, Weight, Winding};
+use crate::runtime::prelude::*;
 
 /// A body that faces inwards is a room if it lacks more than this share of its area.
 const MIN_ROOM_OPENING: f64 = 0.01;
@@ -238,10 +234,8 @@ pub fn roles(
     }
     // Turning all the solids changes no sign.
     if !roles.contains(&Role::Solid) {
-        roles
-            .iter_mut()
-            .filter(|role| **role == Role::Reversed)
-            .for_each(|role| *role = Role::Solid);
+        let reversed = roles.iter_mut().filter(|role| **role == Role::Reversed);
+        reversed.for_each(|role| *role = Role::Solid);
     }
     roles
 }

@@ -3,9 +3,8 @@
 
 use super::bodies::SMALL_SHARE;
 use super::fragments::{Fragments, Measure};
-use crate::mesh::topology::NONE;
-use crate::runtime::cancel::Checkpoints;
-use crate::runtime::parallel::*;
+use crate::mesh::NONE;
+use crate::runtime::prelude::*;
 
 /// Beside solids, a fragment is stray with less than the first share of their area. If it is under
 /// half their size, the second suffices, and for one or two faces the third.
