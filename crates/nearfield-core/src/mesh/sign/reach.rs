@@ -101,14 +101,14 @@ impl Sums {
     }
 }
 
-struct OctreeTraversal<'a> {
+struct BvhDescent<'a> {
     surface: &'a Surface,
     large_holes: Patches,
     level: Level,
     reaches: &'a [AtomicU16],
 }
 
-impl OctreeTraversal<'_> {
+impl BvhDescent<'_> {
     /// Settles the faces below a block. `far` holds at any centre within `outer`, for all the flaws
     /// but the `near` ones.
     fn settle(&self, block: u32, outer: Ball, near: &[Flaw], far: Sums) {
@@ -233,7 +233,7 @@ pub fn reaches(surface: &Surface, winding: &Winding) -> Vec<AtomicU16> {
     let level = SimdLevel::for_building();
     let everywhere = Ball { centre: surface.bounds.centre(), radius: f64::INFINITY };
     let nothing = Sums { slope: 0.0, gap: f64::INFINITY, small: 0.0 };
-    OctreeTraversal { surface, large_holes, level, reaches: &reaches }
+    BvhDescent { surface, large_holes, level, reaches: &reaches }
         .settle(0, everywhere, &flaws, nothing);
 
     flaws.par_iter().with_checkpoints().for_each(|flaw| {
