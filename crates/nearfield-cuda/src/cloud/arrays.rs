@@ -1,34 +1,41 @@
 //! Queries on a cloud whose points and results stay on the GPU.
+//!
+//! The caller can allocate the CSR result of a radius search only once the rows are counted, so
+//! that has a count pass and a fill pass.
 
 use std::ops::Range;
 
 use nearfield_core::backend::DeviceError;
 use nearfield_core::backend::arrays::{
-    CloudArrayBackend, CountedRows, DevicePoints, DeviceQueries, DeviceSlice, Facing, NearestArrays,
+    CloudArrayBackend, CountedRows, DevicePoints, DeviceQueries, DeviceSlice, Facing,
+    NearestArrays, WithinArrays,
 };
 use nearfield_core::geometry::Vec3;
+use nearfield_core::runtime::cancel::poll;
 use nearfield_core::runtime::threads::Threads;
 
 use super::CudaCloud;
-use super::order::SortedPoints;
+use super::bvh::SortedPoints;
 use super::search::{DeviceTable, Search};
+use crate::constants::SCAN_TILE;
 use crate::driver::arrays::{Output, finished, gather};
 use crate::driver::gpu::{Current, Gpu};
 use crate::driver::memory::DeviceBuffer;
 use crate::driver::module::launch;
 use crate::driver::transfer::chunks;
+use crate::kernels::planes::Rows;
 
 /// The most rows of a chunk, which bounds the memory for sorting them, and the most entries.
-pub(super) const CHUNK_ROWS: usize = 1 << 23;
+const CHUNK_ROWS: usize = 1 << 23;
 const CHUNK_ENTRIES: usize = 1 << 27;
 
 /// Some queries, ready to be searched.
-pub(super) struct Chunk<'a> {
-    pub current: &'a Current,
-    pub search: Search<'a>,
-    pub rows: Range<usize>,
+struct Chunk<'a> {
+    current: &'a Current,
+    search: Search<'a>,
+    rows: Range<usize>,
     /// In the order of the rows; none if they are the whole cloud.
-    pub points: Option<&'a DeviceBuffer<Vec3>>,
+    points: Option<&'a DeviceBuffer<Vec3>>,
 }
 
 impl CudaCloud {
@@ -39,7 +46,7 @@ impl CudaCloud {
         })
     }
 
-    pub(super) fn rows_of(&self, queries: DeviceQueries<'_>) -> usize {
+    fn rows_of(&self, queries: DeviceQueries<'_>) -> usize {
         match queries {
             DeviceQueries::Given(points) => points.rows(),
             DeviceQueries::Own { .. } => self.bvh.sorted.len,
@@ -47,7 +54,7 @@ impl CudaCloud {
     }
 
     /// Has `answer` queue the work for each chunk of rows with about `k` entries, and waits for it.
-    pub(super) fn in_array_chunks(
+    fn in_array_chunks(
         &self,
         queries: DeviceQueries<'_>,
         (k, radius): (usize, f64),
@@ -71,7 +78,7 @@ impl CudaCloud {
             .try_for_each(|rows| finished(self.gpu, |current| queue(current, rows)))
     }
 
-    pub(super) fn count_into(
+    fn count_into(
         &self,
         queries: DeviceQueries<'_>,
         radius: f64,
@@ -162,6 +169,218 @@ impl CloudArrayBackend for CudaCloud {
             let DeviceBuffer { address, len, .. } = table.distance;
             // SAFETY: this is the array's length.
             unsafe { launch!(current, arrays::drop_infinite, len; address, len as u32) }
+        })
+    }
+}
+
+/// For a larger k, a count pass first finds how many neighbours the radius leaves.
+const MAX_UNCOUNTED_K: usize = 64;
+/// The neighbours are held in our own memory, so a chunk has the usual entries divided by this.
+const CHUNK_DIVISOR: usize = 4;
+
+impl CudaCloud {
+    /// PCA normals.
+    fn fit_normals(
+        &self,
+        queries: DeviceQueries<'_>,
+        mut k: usize,
+        radius: f64,
+        facing: Facing,
+        normals: &Output<'_, f64>,
+    ) -> Result<(), DeviceError> {
+        let (Facing::Axis(towards) | Facing::Viewpoint(towards)) = facing;
+        let is_viewpoint = matches!(facing, Facing::Viewpoint(_));
+        if k > MAX_UNCOUNTED_K && radius.is_finite() {
+            let counts = DeviceBuffer::pooled(&self.gpu.enter()?, self.rows_of(queries))?;
+            self.count_into(queries, radius, &counts)?;
+            k = finished(self.gpu, |current| Totals::of(current, &counts))?.longest.clamp(1, k);
+        }
+        self.with_neighbors(queries, k, radius, |current, view, rows| {
+            // SAFETY: there is a normal for each row.
+            unsafe {
+                launch!(current, planes::fit_normals, rows.len();
+                    view, towards, u32::from(is_viewpoint), normals.address(rows.start))
+            }
+        })
+    }
+
+    /// Fills a float64 for each point, from its `k` nearest. It is NaN if none is within `limit`.
+    fn plane_distances(
+        &self,
+        points: DevicePoints<'_>,
+        k: usize,
+        limit: f64,
+        distance: &Output<'_, f64>,
+    ) -> Result<(), DeviceError> {
+        let queries = DeviceQueries::Given(points);
+        self.with_neighbors(queries, k, f64::INFINITY, |current, view, rows| {
+            // SAFETY: there is a distance for each row.
+            unsafe {
+                launch!(current, planes::plane_distances, rows.len();
+                    view, limit, distance.address(rows.start))
+            }
+        })
+    }
+
+    fn with_neighbors(
+        &self,
+        queries: DeviceQueries<'_>,
+        k: usize,
+        radius: f64,
+        queue: impl Fn(&Current, Rows, Range<usize>) -> Result<(), DeviceError>,
+    ) -> Result<(), DeviceError> {
+        let cloud = self.points_on_gpu(&self.gpu.enter()?)?;
+        self.in_array_chunks(queries, (CHUNK_DIVISOR * k, radius), |chunk| {
+            let Chunk { current, search, rows, points } = chunk;
+            let table = DeviceTable::even(current, rows.len(), k)?;
+            search.fill(current, &table)?;
+            let view = Rows {
+                cloud: cloud.address,
+                queries: points.unwrap_or(&cloud).address,
+                distances: table.distance.address,
+                indices: table.index.address,
+                k: k as u64,
+                count: rows.len() as u64,
+            };
+            queue(current, view, rows)
+        })
+    }
+}
+
+/// What the count pass hands to the fill pass.
+struct Counted<'a> {
+    cloud: &'a CudaCloud,
+    entries: usize,
+    longest: usize,
+    offsets: DeviceBuffer<u64>,
+    radius: f64,
+    queries: SortedQueries,
+}
+
+enum SortedQueries {
+    /// Each chunk of them.
+    Given(Vec<SortedPoints>),
+    Own {
+        exclude_self: bool,
+    },
+}
+
+/// The sum of some counts, and the largest.
+struct Totals {
+    entries: usize,
+    longest: usize,
+    /// `entries` and `longest`, and then the sum of each tile.
+    on_gpu: DeviceBuffer<u64>,
+}
+
+impl Totals {
+    /// Waits for the counts.
+    fn of(current: &Current, counts: &DeviceBuffer<u64>) -> Result<Self, DeviceError> {
+        let tiles = counts.len.div_ceil(SCAN_TILE);
+        let on_gpu = DeviceBuffer::<u64>::pooled(current, 2 + tiles)?;
+        on_gpu.clear(current.stream(), 2)?;
+        // SAFETY: there is a warp and a total for each tile.
+        unsafe {
+            launch!(current, arrays::sum_counts, 32 * tiles;
+                counts.address, counts.len as u64, on_gpu.address)
+        }?;
+        let mut sizes = [0; 2];
+        on_gpu.download(current, &mut sizes)?;
+        Ok(Self { entries: sizes[0] as usize, longest: sizes[1] as usize, on_gpu })
+    }
+
+    /// Queues an inclusive scan of the same counts, in place.
+    fn accumulate(&self, current: &Current, counts: &DeviceBuffer<u64>) -> Result<(), DeviceError> {
+        let tiles = self.on_gpu.len - 2;
+        assert_eq!(tiles, counts.len.div_ceil(SCAN_TILE));
+        // SAFETY: as above.
+        unsafe {
+            launch!(current, arrays::accumulate_counts, 32 * tiles;
+                counts.address, counts.len as u64, self.on_gpu.address)
+        }
+    }
+}
+
+impl CudaCloud {
+    /// Counts the rows within `radius`.
+    fn count_rows(
+        &self,
+        queries: DeviceQueries<'_>,
+        radius: f64,
+    ) -> Result<Counted<'_>, DeviceError> {
+        let gpu = self.gpu;
+        let len = self.rows_of(queries);
+        let offsets = DeviceBuffer::<u64>::pooled(&gpu.enter()?, len + 1)?;
+        // SAFETY: the offsets outlive all the work that is queued here.
+        let counts = |rows: Range<usize>| unsafe { offsets.part(rows.start + 1..rows.end + 1) };
+        let (queries, totals) = finished(gpu, |current| {
+            let queries = match queries {
+                DeviceQueries::Own { exclude_self, .. } => SortedQueries::Own { exclude_self },
+                DeviceQueries::Given(points) => SortedQueries::Given(
+                    chunks(len, CHUNK_ROWS)
+                        .map(|rows| SortedPoints::new(current, &gather(current, points, rows)?))
+                        .collect::<Result<_, _>>()?,
+                ),
+            };
+            offsets.clear(current.stream(), 1)?;
+            self.each_search(&queries, radius, |search, rows| {
+                search.count_into(current, &counts(rows))
+            })?;
+            Ok((queries, Totals::of(current, &counts(0..len))?))
+        })?;
+        // This touches none of the caller's arrays, so it runs while the caller allocates.
+        totals.accumulate(&gpu.enter()?, &counts(0..len))?;
+        let Totals { entries, longest, .. } = totals;
+        Ok(Counted { cloud: self, entries, longest, offsets, radius, queries })
+    }
+
+    fn each_search(
+        &self,
+        queries: &SortedQueries,
+        radius: f64,
+        mut queue: impl FnMut(Search<'_>, Range<usize>) -> Result<(), DeviceError>,
+    ) -> Result<(), DeviceError> {
+        let (parts, first_own) = match queries {
+            SortedQueries::Given(parts) => (&parts[..], None),
+            SortedQueries::Own { exclude_self } => {
+                (std::slice::from_ref(&self.bvh.sorted), exclude_self.then_some(0))
+            }
+        };
+        let mut first = 0;
+        for queries in parts.iter().filter(|queries| queries.len > 0) {
+            poll();
+            let rows = first..first + queries.len;
+            first = rows.end;
+            queue(Search::new(&self.bvh, Some(queries), radius, first_own), rows)?;
+        }
+        Ok(())
+    }
+}
+
+impl CountedRows for Counted<'_> {
+    fn entries(&self) -> usize {
+        self.entries
+    }
+
+    fn fill(&self, out: WithinArrays) -> Result<(), DeviceError> {
+        let &Self { cloud, entries, longest, ref offsets, radius, ref queries } = self;
+        let starts = Output::<u64>::new(cloud.gpu, out.offsets, offsets.len, 1)?;
+        let distance = Output::new(cloud.gpu, out.distance, entries, 1)?;
+        let index = Output::new(cloud.gpu, out.index, entries, 1)?;
+        finished(cloud.gpu, |current| {
+            starts.part(0..offsets.len).copy_from(current, offsets)?;
+            let mut first = 0;
+            cloud.each_search(queries, radius, |search, rows| {
+                let end = match rows.end + 1 == offsets.len {
+                    true => entries,
+                    false => offsets.value(current, rows.end)? as usize,
+                };
+                let distance = distance.part(first..end);
+                let index = index.part(first..end);
+                let offsets = Some(starts.part(rows.start..rows.end + 1));
+                first = end;
+                search.fill(current, &DeviceTable { offsets, longest, distance, index })
+            })
         })
     }
 }

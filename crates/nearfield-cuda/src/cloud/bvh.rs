@@ -1,17 +1,20 @@
-//! The BVH over a cloud, built and kept on the GPU.
+//! The BVH over a cloud, built and kept on the GPU: build.cu sorts the points along a Hilbert
+//! curve, and bounds runs of them.
 
 use std::ops::Range;
 
+use bytemuck::{Pod, Zeroable};
 use nearfield_core::backend::DeviceError;
+use nearfield_core::bvh::order::MAX_CELL_POINTS;
 use nearfield_core::geometry::Vec3;
 
-use super::order::SortedPoints;
+use crate::constants::{BLOCK, MEMBERS_PER_THREAD, SORT_TILE};
 use crate::driver::gpu::Current;
 use crate::driver::memory::DeviceBuffer;
 use crate::driver::module::launch;
-use crate::kernels::Bounds;
-use crate::kernels::build::{Level, Unsort};
+use crate::kernels::build::{Gather, Level, Pass, Round, Unsort};
 use crate::kernels::knn::BvhView;
+use crate::kernels::{Bounds, Crowd, Point};
 
 pub struct Bvh {
     pub sorted: SortedPoints,
@@ -71,4 +74,162 @@ impl Bvh {
     pub fn memory_bytes(&self) -> usize {
         self.sorted.points.bytes() + self.levels.iter().map(DeviceBuffer::bytes).sum::<usize>()
     }
+}
+
+/// The bits of a cell number on each axis. With one more for non-finite points, five passes sort them.
+const AXIS_BITS: u32 = 13;
+const DIGITS: usize = 256;
+
+/// What a round of the sort tells the host. A crowd is a cell with more than [`MAX_CELL_POINTS`] points, which
+/// are its members; the next round sorts each crowd on a grid of its own.
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C)]
+pub struct RoundSummary {
+    pub members: u32,
+    crowds: u32,
+    pub non_finite: u32,
+    pub has_duplicates: u32,
+    /// Whether some crowd of this round has points that differ.
+    pub has_spread: u32,
+    pub padding: u32,
+}
+
+/// Points in the order of the curve, with the non-finite ones last.
+pub struct SortedPoints {
+    /// Filled up to whole leaves.
+    pub points: DeviceBuffer<Point>,
+    pub len: usize,
+    pub finite: usize,
+    /// Whether there are more than [`MAX_CELL_POINTS`] duplicates of some point.
+    pub has_duplicates: bool,
+}
+
+impl SortedPoints {
+    pub fn new(current: &Current, points: &DeviceBuffer<Vec3>) -> Result<Self, DeviceError> {
+        let len = points.len;
+        let order = DeviceBuffer::pooled(current, len)?;
+        let copies = DeviceBuffer::pooled(current, len)?;
+        let summary =
+            if len > 0 { sort(current, points, &order, &copies)? } else { RoundSummary::default() };
+        let sorted = Self {
+            points: DeviceBuffer::pooled(current, len.next_multiple_of(32))?,
+            len,
+            finite: len - summary.non_finite as usize,
+            has_duplicates: summary.has_duplicates != 0,
+        };
+        let gather = Gather {
+            points: points.address,
+            order: order.address,
+            copies: if sorted.has_duplicates { copies.address } else { 0 },
+            sorted: sorted.points.address,
+            len: len as u32,
+            finite: sorted.finite as u32,
+        };
+        // SAFETY: each array has `len` values, and the sorted one whole leaves.
+        unsafe { launch!(current, build::gather_points, len; gather) }?;
+        Ok(sorted)
+    }
+}
+
+/// Fills `order` with the indices of some points, and `copies` too if there are duplicates.
+fn sort(
+    current: &Current,
+    points: &DeviceBuffer<Vec3>,
+    order: &DeviceBuffer<u32>,
+    copies: &DeviceBuffer<u32>,
+) -> Result<RoundSummary, DeviceError> {
+    let len = points.len;
+    let stream = current.stream();
+    let keys = DeviceBuffer::<u64>::pooled(current, 2 * len)?;
+    let indices = DeviceBuffer::<u32>::pooled(current, 2 * len)?;
+    let counts = DeviceBuffer::<u32>::pooled(current, DIGITS * (len.div_ceil(SORT_TILE) + 1))?;
+    let on_gpu = DeviceBuffer::<RoundSummary>::pooled(current, 1)?;
+    let mut crowds = DeviceBuffer::<Crowd>::pooled(current, 1)?;
+    crowds.clear(stream, 1)?;
+
+    let mut summary = RoundSummary { members: len as u32, crowds: 1, ..RoundSummary::default() };
+    let mut is_first = true;
+    while summary.crowds > 0 {
+        let members = summary.members as usize;
+        let next_crowds = DeviceBuffer::pooled(current, members / (MAX_CELL_POINTS + 1))?;
+        let number_bits = summary.crowds.next_power_of_two().ilog2().max(1);
+        let mut round = Round {
+            points: points.address,
+            order: order.address,
+            copies: copies.address,
+            keys: keys.address,
+            indices: indices.address,
+            crowds: crowds.address,
+            next_crowds: next_crowds.address,
+            summary: on_gpu.address,
+            crowd_count: summary.crowds,
+            members: summary.members,
+            axis_bits: AXIS_BITS.min((64 - number_bits) / 3),
+            is_first: is_first.into(),
+        };
+        let mut read_summary = || {
+            let mut latest = [RoundSummary::default()];
+            on_gpu.download(current, &mut latest)?;
+            let [RoundSummary { non_finite, has_duplicates, .. }] = latest;
+            summary = RoundSummary {
+                non_finite: non_finite.max(summary.non_finite),
+                has_duplicates: has_duplicates | summary.has_duplicates,
+                ..latest[0]
+            };
+            Ok::<_, DeviceError>(summary)
+        };
+        on_gpu.clear(stream, 1)?;
+        // SAFETY: there is room for all the points as members, and for as many crowds as they form.
+        unsafe {
+            launch!(current, build::bound_crowds, members.div_ceil(32 * MEMBERS_PER_THREAD) * 32; round)?;
+            launch!(current, build::code_members, members; round)?;
+            if !is_first && read_summary()?.has_spread == 0 {
+                break;
+            }
+            let mut spare = (keys.address_of(len), indices.address_of(len));
+            for shift in (0..3 * round.axis_bits + number_bits).step_by(8) {
+                sort_digit(current, &mut round, &mut spare, counts.address, shift)?;
+            }
+            launch!(current, build::place_members, members; round)?;
+        }
+        if read_summary()?.crowds > 0 && is_first {
+            copies.clear(stream, len)?;
+        }
+        crowds = next_crowds;
+        is_first = false;
+    }
+    Ok(summary)
+}
+
+/// Sorts the round's keys and indices into the spare arrays, and swaps the two.
+///
+/// # Safety
+/// The arrays must have room for the round's members, and `counts` for each digit of each tile.
+unsafe fn sort_digit(
+    current: &Current,
+    round: &mut Round,
+    spare: &mut (u64, u64),
+    counts: u64,
+    shift: u32,
+) -> Result<(), DeviceError> {
+    let tiles = (round.members as usize).div_ceil(SORT_TILE);
+    let pass = Pass {
+        keys: round.keys,
+        indices: round.indices,
+        sorted_keys: spare.0,
+        sorted_indices: spare.1,
+        counts,
+        len: round.members,
+        tiles: tiles as u32,
+        shift,
+        padding: 0,
+    };
+    // SAFETY: the caller answers for the arrays.
+    unsafe {
+        launch!(current, build::count_digits, tiles => BLOCK; pass)?;
+        launch!(current, build::sum_digits, DIGITS => BLOCK; pass)?;
+        launch!(current, build::move_digits, tiles => BLOCK; pass)?;
+    }
+    ((round.keys, round.indices), *spare) = (*spare, (round.keys, round.indices));
+    Ok(())
 }

@@ -2,12 +2,9 @@
 
 mod arrays;
 pub(crate) mod bvh;
-pub(crate) mod order;
-mod planes;
 pub(crate) mod search;
 pub(crate) mod splat;
 mod sums;
-mod within;
 
 use std::ops::Range;
 
@@ -22,8 +19,7 @@ use nearfield_core::runtime::threads::Threads;
 use crate::driver::gpu::{Current, Gpu};
 use crate::driver::memory::DeviceBuffer;
 use crate::driver::transfer::upload;
-use bvh::Bvh;
-use order::SortedPoints;
+use bvh::{Bvh, SortedPoints};
 use search::{DeviceTable, Search};
 
 /// The bytes on the GPU for an entry of a result, and for a query while it is sorted.

@@ -6,8 +6,7 @@ use bytemuck::Zeroable;
 use nearfield_core::backend::DeviceError;
 use nearfield_core::cloud::largest_square;
 
-use super::bvh::Bvh;
-use super::order::SortedPoints;
+use super::bvh::{Bvh, SortedPoints};
 use crate::constants::{BLOCK, SHARED_ENTRIES};
 use crate::driver::gpu::Current;
 use crate::driver::memory::DeviceBuffer;

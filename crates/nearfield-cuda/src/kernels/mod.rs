@@ -21,7 +21,7 @@ use nearfield_core::picture::View;
 use nearfield_core::picture::splat::BallSize;
 use nearfield_core::picture::trace::{Hit, Ray, Target};
 
-use crate::cloud::order::RoundSummary;
+use crate::cloud::bvh::RoundSummary;
 use crate::constants::CLOUD_LEVELS;
 pub use declare::Declarations;
 use declare::modules;
