@@ -1,13 +1,10 @@
 //! Statistics and fine bins on the GPU.
 
-use nearfield_core::backend::DeviceError;
 use nearfield_core::backend::histogram::{FineBins, HISTOGRAM_TILE, PAGE, PAGES, TileSums};
 use nearfield_core::runtime::threads::Threads;
 
 use crate::constants::{HISTOGRAM_BLOCK, MAX_SLOTS};
-use crate::driver::gpu::{Current, Gpu};
-use crate::driver::memory::DeviceBuffer;
-use crate::driver::module::Launch;
+use crate::driver::{Current, DeviceBuffer, Gpu, Launch, Result};
 use crate::kernels::histogram::{HistogramView, histogram_values};
 
 /// The values that go to the GPU at once: whole tiles, and few enough for counts of 32 bits.
@@ -27,7 +24,7 @@ impl DeviceHistogram {
         current: &Current,
         values: &DeviceBuffer<f64>,
         [lower, upper]: [f64; 2],
-    ) -> Result<Self, DeviceError> {
+    ) -> Result<Self> {
         assert!((1..=1 << 31).contains(&values.len));
         let tiles = DeviceBuffer::pooled(current, values.len.div_ceil(HISTOGRAM_TILE))?;
         let bins = DeviceBuffer::pooled(current, PAGES * PAGE + PAGES)?;
@@ -55,7 +52,7 @@ impl DeviceHistogram {
     }
 
     /// Adds the counts to `bins`. Only the pages in use cross the bus.
-    pub fn collect(&self, current: &Current, bins: &mut FineBins) -> Result<(), DeviceError> {
+    pub fn collect(&self, current: &Current, bins: &mut FineBins) -> Result<()> {
         let mut used = vec![0; PAGES];
         self.bins.download_from(current, PAGES * PAGE, &mut used)?;
         let used: Vec<usize> = (0..PAGES).filter(|&page| used[page] != 0).collect();
@@ -77,7 +74,7 @@ pub fn histogram(
     values: &[f64],
     limits: [f64; 2],
     threads: Threads,
-) -> Result<(Vec<TileSums>, FineBins), DeviceError> {
+) -> Result<(Vec<TileSums>, FineBins)> {
     Gpu::open()?.work(threads, |current| {
         let mut tiles = Vec::new();
         let mut bins = FineBins::default();

@@ -1,15 +1,13 @@
 //! Steps of ICP on the GPU. The points stay there, and only bins and products come back.
 
+use nearfield_core::backend::Search;
 use nearfield_core::backend::histogram::FineBins;
 use nearfield_core::backend::icp::{FIT_COLUMNS, FIT_GROUP, FIT_TILE, Fit, Pair, Products};
-use nearfield_core::backend::{DeviceError, Search};
 use nearfield_core::geometry::{Motion, Vec3};
 use nearfield_core::mesh::sign::SignMethod;
 use nearfield_core::runtime::threads::Threads;
 
-use crate::driver::gpu::{Current, Gpu};
-use crate::driver::memory::DeviceBuffer;
-use crate::driver::module::launch;
+use crate::driver::{Current, DeviceBuffer, Gpu, Result, launch};
 use crate::histogram::DeviceHistogram;
 use crate::kernels::icp::PairsView;
 use crate::{Cuda, CudaCloud};
@@ -33,7 +31,7 @@ impl<'a> CudaTarget<'a> {
     }
 
     /// A cloud, with a normal for each of its points.
-    pub fn cloud(cloud: &'a CudaCloud, normals: &[Vec3]) -> Result<Self, DeviceError> {
+    pub fn cloud(cloud: &'a CudaCloud, normals: &[Vec3]) -> Result<Self> {
         let &CudaCloud { gpu, threads, .. } = cloud;
         let shape = gpu.work(threads, |current| {
             let points = cloud.points_on_gpu(current)?;
@@ -44,7 +42,7 @@ impl<'a> CudaTarget<'a> {
     }
 
     /// Copies from 1 to 2^26 points to the GPU.
-    pub fn fit(&self, points: &[Vec3]) -> Result<impl Fit + use<'_>, DeviceError> {
+    pub fn fit(&self, points: &[Vec3]) -> Result<impl Fit + use<'_>> {
         self.gpu.work(self.threads, |current| {
             Ok(CudaFit {
                 target: self,
@@ -85,7 +83,7 @@ impl CudaFit<'_> {
         }
     }
 
-    fn find_pairs(&mut self, current: &Current, max_distance: f64) -> Result<(), DeviceError> {
+    fn find_pairs(&mut self, current: &Current, max_distance: f64) -> Result<()> {
         let count = self.points.len;
         // SAFETY: all its arrays have `count` rows.
         unsafe { launch!(current, icp::move_points, count; self.view()) }?;
@@ -116,7 +114,7 @@ impl CudaFit<'_> {
 }
 
 impl Fit for CudaFit<'_> {
-    fn pair(&mut self, motion: Motion, max_distance: f64) -> Result<[FineBins; 2], DeviceError> {
+    fn pair(&mut self, motion: Motion, max_distance: f64) -> Result<[FineBins; 2]> {
         self.motion = motion;
         self.target.gpu.work(self.target.threads, |current| {
             self.find_pairs(current, max_distance)?;
@@ -128,7 +126,7 @@ impl Fit for CudaFit<'_> {
         })
     }
 
-    fn products(&self, [residual, distance]: [f64; 2]) -> Result<Products, DeviceError> {
+    fn products(&self, [residual, distance]: [f64; 2]) -> Result<Products> {
         self.target.gpu.work(self.target.threads, |current| {
             let count = self.points.len;
             let mut all = DeviceBuffer::<Products>::pooled(current, count.div_ceil(FIT_TILE))?;
@@ -150,7 +148,7 @@ impl Fit for CudaFit<'_> {
         })
     }
 
-    fn pairs(&self) -> Result<Vec<Pair>, DeviceError> {
+    fn pairs(&self) -> Result<Vec<Pair>> {
         self.target.gpu.work(self.target.threads, |current| {
             let rows = self.normals.to_vec(current)?.into_iter();
             let rows =

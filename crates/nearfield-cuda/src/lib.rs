@@ -12,12 +12,11 @@ mod icp;
 mod kernels;
 mod mesh;
 
-pub use crate::driver::gpu::{Current, Gpu, GpuInfo, MAX_GPUS, gpus};
-pub use crate::driver::memory::DeviceBuffer;
 pub use cloud::CudaCloud;
 pub use cloud::search::DeviceTable;
 pub use cloud::splat::CudaBalls;
 pub use constants::kernel_constants;
+pub use driver::{Current, DeviceBuffer, Gpu, GpuInfo, MAX_GPUS, gpus};
 pub use field::marching_cubes::DeviceGrid;
 pub use field::{CudaField, UserField};
 pub use histogram::{DeviceHistogram, histogram};

@@ -72,12 +72,8 @@ fn narrow<T: Element + Copy + Into<i128>>(
     let is_lost = |(&narrow, &index): (&u32, &T)| i128::from(narrow) != index.into();
     let lost = (!all_fit).then(|| rows.as_flattened().iter().zip(indices).position(is_lost));
     if let Some(at) = lost.flatten() {
-        return Err(MeshError::IndexOutOfRange {
-            face: at / 3,
-            index: indices[at].into(),
-            vertices,
-        }
-        .into());
+        let index = indices[at].into();
+        return Err(MeshError::IndexOutOfRange { face: at / 3, index, vertices }.into());
     }
     Ok(rows)
 }

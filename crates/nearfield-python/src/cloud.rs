@@ -164,16 +164,11 @@ impl PyCloudIndex {
         plane: Option<usize>,
     ) -> Answer<'py> {
         let options = CloudDistanceOptions::default().max_distance(max_distance).plane(plane);
-        match given {
-            Given::Gpu(gpu) => gpu
-                .single(&[gpu.rows], |at, out| self.0.distance_on_gpu(at.points(0), options, out)),
-            Given::Host(arrays) => {
-                let points = nth(&arrays, 0)?.view()?;
-                Ok(interruptible(py, || self.0.distance(points, options))?
-                    .into_pyarray(py)
-                    .into_any())
-            }
-        }
+        given.per_point(
+            py,
+            |points, out| self.0.distance_on_gpu(points, options, out),
+            |points| self.0.distance(points, options),
+        )
     }
 
     fn input<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {

@@ -14,7 +14,7 @@ use pyo3::types::PyDict;
 
 use crate::arrays::{fields, index_rows, rows};
 use crate::cloud::PyCloudIndex;
-use crate::gpu::{Answer, Given, nth};
+use crate::gpu::{Answer, Given};
 use crate::grid::{Layout, PyGrid, mesh_to_python};
 use crate::mesh::PyMeshIndex;
 use crate::{index_options, raise, signals};
@@ -27,18 +27,12 @@ type Placement = (String, Option<NonZeroUsize>);
 
 #[derive(FromPyObject)]
 enum ResolutionArgument {
-    Longest {
-        #[pyo3(item)]
-        resolution: usize,
-    },
-    Spacing {
-        #[pyo3(item)]
-        spacing: f64,
-    },
-    Shape {
-        #[pyo3(item)]
-        shape: [usize; 3],
-    },
+    #[pyo3(from_item_all)]
+    Longest { resolution: usize },
+    #[pyo3(from_item_all)]
+    Spacing { spacing: f64 },
+    #[pyo3(from_item_all)]
+    Shape { shape: [usize; 3] },
 }
 
 #[pyclass(frozen, name = "Field", module = "nearfield._nearfield")]
@@ -152,15 +146,11 @@ impl PyField {
     }
 
     fn values<'py>(&self, py: Python<'py>, given: Given<'py>) -> Answer<'py> {
-        match given {
-            Given::Gpu(gpu) => {
-                gpu.single(&[gpu.rows], |at, out| self.sampler.values_on_gpu(at.points(0), out))
-            }
-            Given::Host(arrays) => {
-                let points = nth(&arrays, 0)?.view()?;
-                Ok(self.run(py, |sampler| sampler.values(points))?.into_pyarray(py).into_any())
-            }
-        }
+        given.per_point(
+            py,
+            |points, out| self.sampler.values_on_gpu(points, out),
+            |points| self.sampler.values(points),
+        )
     }
 
     fn sample<'py>(
@@ -196,17 +186,14 @@ impl PyField {
         named: Option<Corners>,
         padding: Option<f64>,
     ) -> PyResult<Layout> {
-        let resolution = match (fineness, &self.stored, named) {
-            (None, Some(grid), None) => return Ok(grid.layout().into()),
-            (None, ..) => None,
-            (Some(ResolutionArgument::Longest { resolution }), ..) => {
-                Some(Resolution::Longest(resolution))
-            }
-            (Some(ResolutionArgument::Spacing { spacing }), ..) => {
-                Some(Resolution::Spacing(spacing))
-            }
-            (Some(ResolutionArgument::Shape { shape }), ..) => Some(Resolution::Shape(shape)),
-        };
+        if let (None, Some(grid), None) = (&fineness, &self.stored, named) {
+            return Ok(grid.layout().into());
+        }
+        let resolution = fineness.map(|fineness| match fineness {
+            ResolutionArgument::Longest { resolution } => Resolution::Longest(resolution),
+            ResolutionArgument::Spacing { spacing } => Resolution::Spacing(spacing),
+            ResolutionArgument::Shape { shape } => Resolution::Shape(shape),
+        });
         self.run(py, |sampler| {
             let region = Self::region(sampler, named, level, padding)?;
             layout_over(sampler.field(), region, resolution, SurfaceJob::RESOLUTION)

@@ -36,11 +36,8 @@ impl Text {
         options.labels = labels;
         options.decimal =
             decimal.as_deref().map(str::parse).transpose().map_err(PyValueError::new_err)?;
-        options.separator = separator
-            .as_deref()
-            .map(TextOptions::separator_named)
-            .transpose()
-            .map_err(PyValueError::new_err)?;
+        let separator = separator.as_deref().map(TextOptions::separator_named);
+        options.separator = separator.transpose().map_err(PyValueError::new_err)?;
         options.skip_lines = skip_lines;
         options.spelling = Some(|option| format!("the argument `{}`", option.replace('-', "_")));
         Ok(options)

@@ -8,6 +8,8 @@ use std::collections::HashMap;
 use nearfield::gpu_arrays::{
     self, ArrayError, DeviceErrorKind, DevicePoints, DeviceQueries, DeviceSlice,
 };
+use nearfield::{Error, Points};
+use numpy::{Element, IntoPyArray};
 use pyo3::exceptions::{PyMemoryError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList};
@@ -43,6 +45,24 @@ impl<'py> FromPyObject<'_, 'py> for Given<'py> {
             rows: given.getattr(intern!(py, "rows"))?.extract()?,
             object: given.to_owned(),
         }))
+    }
+}
+
+impl<'py> Given<'py> {
+    /// Answers a query that gives one value for each point, where the points are.
+    pub fn per_point<T: Scalar + Element>(
+        self,
+        py: Python<'py>,
+        on_gpu: impl FnOnce(DevicePoints, DeviceSlice<T>) -> Result<(), ArrayError> + Send,
+        on_host: impl FnOnce(Points) -> Result<Vec<T>, Error> + Send,
+    ) -> Answer<'py> {
+        match self {
+            Self::Gpu(gpu) => gpu.single(&[gpu.rows], |at, out| on_gpu(at.points(0), out)),
+            Self::Host(arrays) => {
+                let points = nth(&arrays, 0)?.view()?;
+                Ok(interruptible(py, || on_host(points))?.into_pyarray(py).into_any())
+            }
+        }
     }
 }
 

@@ -64,16 +64,11 @@ impl PyMeshIndex {
         max_distance: Option<f64>,
     ) -> Answer<'py> {
         let options = distance_options(sign, max_distance)?;
-        match given {
-            Given::Gpu(gpu) => gpu
-                .single(&[gpu.rows], |at, out| self.0.distance_on_gpu(at.points(0), options, out)),
-            Given::Host(arrays) => {
-                let points = nth(&arrays, 0)?.view()?;
-                Ok(interruptible(py, || self.0.distance(points, options))?
-                    .into_pyarray(py)
-                    .into_any())
-            }
-        }
+        given.per_point(
+            py,
+            |points, out| self.0.distance_on_gpu(points, options, out),
+            |points| self.0.distance(points, options),
+        )
     }
 
     fn closest<'py>(
@@ -126,29 +121,19 @@ impl PyMeshIndex {
         given: Given<'py>,
         tolerance: Option<f64>,
     ) -> Answer<'py> {
-        match given {
-            Given::Gpu(gpu) => gpu.single(&[gpu.rows], |at, out| {
-                self.0.winding_number_on_gpu(at.points(0), tolerance, out)
-            }),
-            Given::Host(arrays) => {
-                let points = nth(&arrays, 0)?.view()?;
-                let numbers =
-                    interruptible(py, || self.0.winding_number_within(points, tolerance))?;
-                Ok(numbers.into_pyarray(py).into_any())
-            }
-        }
+        given.per_point(
+            py,
+            |points, out| self.0.winding_number_on_gpu(points, tolerance, out),
+            |points| self.0.winding_number_within(points, tolerance),
+        )
     }
 
     fn contains<'py>(&self, py: Python<'py>, given: Given<'py>) -> Answer<'py> {
-        match given {
-            Given::Gpu(gpu) => {
-                gpu.single(&[gpu.rows], |at, out| self.0.contains_on_gpu(at.points(0), out))
-            }
-            Given::Host(arrays) => {
-                let points = nth(&arrays, 0)?.view()?;
-                Ok(interruptible(py, || self.0.contains(points))?.into_pyarray(py).into_any())
-            }
-        }
+        given.per_point(
+            py,
+            |points, out| self.0.contains_on_gpu(points, out),
+            |points| self.0.contains(points),
+        )
     }
 
     fn raycast<'py>(&self, py: Python<'py>, given: Given<'py>) -> Answer<'py> {

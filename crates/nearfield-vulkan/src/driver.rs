@@ -4,8 +4,12 @@ use std::ffi::{CStr, OsString, c_void};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use ash::vk;
+use ash::vk::{
+    self, DebugUtilsMessageSeverityFlagsEXT as Severity, DebugUtilsMessageTypeFlagsEXT as Kind,
+};
 use nearfield_core::backend::{DeviceError, DeviceErrorKind};
+
+pub type Result<T, E = DeviceError> = std::result::Result<T, E>;
 
 /// The first version with buffer addresses and the memory model.
 pub const VERSION: u32 = vk::API_VERSION_1_2;
@@ -31,18 +35,16 @@ pub fn is_forked() -> bool {
 }
 
 /// To be called before any lock is taken, as its holder may be a thread of the parent.
-pub fn check_process() -> Result<(), DeviceError> {
+pub fn check_process() -> Result<()> {
     if is_forked() {
-        let advice = "use the CPU, or spawn instead";
-        return Err(unavailable(format_args!(
-            "the parent process started it before a fork; {advice}"
-        )));
+        let reason = "the parent process started it before a fork; use the CPU, or spawn instead";
+        return Err(unavailable(reason));
     }
     Ok(())
 }
 
 /// Fails once the validation layers have said anything.
-pub fn check_validation() -> Result<(), DeviceError> {
+pub fn check_validation() -> Result<()> {
     let message = lock(&VALIDATION_MESSAGE).clone();
     message.map_or(Ok(()), |text| {
         Err(DeviceError::failed(format!("vulkan: the validation layers say: {text}")))
@@ -55,7 +57,7 @@ pub fn variable(name: &str) -> Option<OsString> {
 }
 
 /// The instance, which stays for the life of the process.
-pub fn instance() -> Result<&'static ash::Instance, DeviceError> {
+pub fn instance() -> Result<&'static ash::Instance> {
     check_process()?;
     let mut kept = lock(&INSTANCE);
     if let Some(instance) = *kept {
@@ -68,7 +70,7 @@ pub fn instance() -> Result<&'static ash::Instance, DeviceError> {
     Ok(kept.insert(Box::leak(Box::new(instance))))
 }
 
-fn load() -> Result<ash::Entry, DeviceError> {
+fn load() -> Result<ash::Entry> {
     let named = variable("NEARFIELD_VULKAN_LOADER");
     let name = named.clone().unwrap_or(LOADER.into());
     let missing = |_| match &named {
@@ -89,9 +91,6 @@ fn load() -> Result<ash::Entry, DeviceError> {
 }
 
 fn start(entry: &ash::Entry, validates: bool) -> Result<ash::Instance, vk::Result> {
-    use vk::{
-        DebugUtilsMessageSeverityFlagsEXT as Severity, DebugUtilsMessageTypeFlagsEXT as Kind,
-    };
     let application =
         vk::ApplicationInfo::default().application_name(c"nearfield").api_version(VERSION);
     let (layers, extensions) =
@@ -116,8 +115,8 @@ fn start(entry: &ash::Entry, validates: bool) -> Result<ash::Instance, vk::Resul
 }
 
 unsafe extern "system" fn keep_validation_message(
-    _: vk::DebugUtilsMessageSeverityFlagsEXT,
-    _: vk::DebugUtilsMessageTypeFlagsEXT,
+    _: Severity,
+    _: Kind,
     data: *const vk::DebugUtilsMessengerCallbackDataEXT<'_>,
     _: *mut c_void,
 ) -> vk::Bool32 {
@@ -131,51 +130,31 @@ pub fn unavailable(reason: impl std::fmt::Display) -> DeviceError {
     DeviceError::unavailable(format!("vulkan: {reason}"))
 }
 
-/// A call that the driver refused.
-#[derive(Clone, Copy, Debug)]
-pub struct Failure {
-    pub action: &'static str,
-    pub code: vk::Result,
-}
-
-pub fn failed(action: &'static str) -> impl Fn(vk::Result) -> Failure {
-    move |code| Failure { action, code }
-}
-
-impl Failure {
-    pub fn kind(self) -> DeviceErrorKind {
-        use vk::Result as Code;
-        match self.code {
-            Code::ERROR_OUT_OF_DEVICE_MEMORY | Code::ERROR_OUT_OF_HOST_MEMORY => {
-                DeviceErrorKind::OutOfMemory
-            }
-            Code::ERROR_INCOMPATIBLE_DRIVER
-            | Code::ERROR_INITIALIZATION_FAILED
-            | Code::ERROR_LAYER_NOT_PRESENT => DeviceErrorKind::Unavailable,
+/// Says what the driver could not do, and why.
+pub fn failed(action: &'static str) -> impl Fn(vk::Result) -> DeviceError {
+    use DeviceErrorKind::{Failed, OutOfMemory, Unavailable, Unsupported};
+    use vk::Result as Code;
+    move |code| {
+        let plain = format!("{code} (VkResult {})", code.as_raw());
+        let (kind, cause) = match code {
+            Code::ERROR_OUT_OF_DEVICE_MEMORY => (OutOfMemory, "the GPU is out of memory"),
+            Code::ERROR_OUT_OF_HOST_MEMORY => (OutOfMemory, "the host is out of memory"),
+            Code::ERROR_DEVICE_LOST => (
+                Failed,
+                "the device was lost, as when its driver is reset; the next call opens it again",
+            ),
+            Code::ERROR_INCOMPATIBLE_DRIVER => (Unavailable, "the loader finds no driver"),
+            Code::ERROR_LAYER_NOT_PRESENT => (
+                Unavailable,
+                "NEARFIELD_VULKAN_VALIDATE is set, and the validation layers are missing",
+            ),
+            Code::ERROR_INITIALIZATION_FAILED => (Unavailable, &*plain),
             Code::ERROR_EXTENSION_NOT_PRESENT | Code::ERROR_FEATURE_NOT_PRESENT => {
-                DeviceErrorKind::Unsupported
+                (Unsupported, &*plain)
             }
-            _ => DeviceErrorKind::Failed,
-        }
-    }
-}
-
-impl From<Failure> for DeviceError {
-    fn from(failure @ Failure { action, code }: Failure) -> Self {
-        let cause = match code {
-            vk::Result::ERROR_OUT_OF_DEVICE_MEMORY => "the GPU is out of memory".into(),
-            vk::Result::ERROR_OUT_OF_HOST_MEMORY => "the host is out of memory".into(),
-            vk::Result::ERROR_DEVICE_LOST => {
-                "the device was lost, as when its driver is reset; the next call opens it again"
-                    .into()
-            }
-            vk::Result::ERROR_INCOMPATIBLE_DRIVER => "the loader finds no driver".into(),
-            vk::Result::ERROR_LAYER_NOT_PRESENT => {
-                "NEARFIELD_VULKAN_VALIDATE is set, and the validation layers are missing".into()
-            }
-            code => format!("{code} (VkResult {})", code.as_raw()),
+            _ => (Failed, &*plain),
         };
-        Self::new(failure.kind(), format!("vulkan: cannot {action}: {cause}"))
+        DeviceError::new(kind, format!("vulkan: cannot {action}: {cause}"))
     }
 }
 

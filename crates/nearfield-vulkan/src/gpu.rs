@@ -3,12 +3,12 @@
 
 use std::sync::{Arc, Mutex};
 
-use nearfield_core::backend::{DeviceError, DeviceErrorKind};
+use nearfield_core::backend::DeviceErrorKind;
 use nearfield_core::runtime::driver_lock::Shared;
 use nearfield_core::runtime::threads::Threads;
 
 use crate::context::Context;
-use crate::driver::{self, Failure, lock};
+use crate::driver::{self, Result, lock};
 use crate::listing::{self, GpuInfo};
 
 static SHARED: Mutex<Option<Arc<Gpu>>> = Mutex::new(None);
@@ -42,7 +42,7 @@ pub(crate) struct Call<'a> {
 
 impl Gpu {
     /// The process's GPU, which stays open once it is.
-    pub fn shared() -> Result<Arc<Self>, DeviceError> {
+    pub fn shared() -> Result<Arc<Self>> {
         driver::check_process()?;
         let mut shared = lock(&SHARED);
         match &*shared {
@@ -52,7 +52,7 @@ impl Gpu {
     }
 
     /// Opens a device of its own on an instance's chosen GPU.
-    pub fn open(instance: &ash::Instance) -> Result<Arc<Self>, DeviceError> {
+    pub fn open(instance: &ash::Instance) -> Result<Arc<Self>> {
         let info = listing::chosen(instance)?;
         let context = Mutex::new(Context::open(instance, &info)?);
         Ok(Arc::new(Self { info, instance: instance.clone(), context }))
@@ -68,7 +68,7 @@ impl Gpu {
         }
     }
 
-    fn working_context(&self) -> Result<Arc<Context>, DeviceError> {
+    fn working_context(&self) -> Result<Arc<Context>> {
         driver::check_process()?;
         let mut context = lock(&self.context);
         if context.is_lost() {
@@ -82,8 +82,8 @@ impl Gpu {
     pub(crate) fn run<R: Send>(
         &self,
         settings: &Settings,
-        work: impl Fn(Call<'_>) -> Result<R, Failure> + Sync,
-    ) -> Result<R, DeviceError> {
+        work: impl Fn(Call<'_>) -> Result<R> + Sync,
+    ) -> Result<R> {
         let context = &self.working_context()?;
         let mut settings = settings.clone();
         let _hold = Shared::take();
@@ -91,11 +91,11 @@ impl Gpu {
             let outcome = settings.threads.run(|| work(Call { context, settings: &settings }))?;
             driver::check_validation()?;
             match outcome {
-                Err(failure) if failure.kind() == DeviceErrorKind::OutOfMemory => {
+                Err(error) if error.kind == DeviceErrorKind::OutOfMemory => {
                     context.free_spare_buffers();
-                    settings.limits = settings.limits.reduced().ok_or(failure)?;
+                    settings.limits = settings.limits.reduced().ok_or(error)?;
                 }
-                outcome => return Ok(outcome?),
+                outcome => return outcome,
             }
         }
     }

@@ -4,9 +4,8 @@ use std::ffi::CStr;
 use std::ops::Range;
 
 use ash::{khr, vk};
-use nearfield_core::backend::DeviceError;
 
-use crate::driver::{self, VERSION, failed, unavailable};
+use crate::driver::{self, Result, VERSION, failed, unavailable};
 
 /// The extensions that a GPU must have.
 pub const EXTENSIONS: [&CStr; 3] = [
@@ -72,11 +71,8 @@ impl GpuInfo {
         // SAFETY: the instance has given this handle.
         let offered = unsafe { instance.enumerate_device_extension_properties(self.handle) }
             .map_err(|code| format!("its driver cannot list its extensions: {code}"))?;
-        let names: Vec<_> = offered
-            .iter()
-            .filter_map(|extension| extension.extension_name_as_c_str().ok())
-            .collect();
-        check_support(self.version, &names)?;
+        let names = offered.iter().filter_map(|extension| extension.extension_name_as_c_str().ok());
+        check_support(self.version, &Vec::from_iter(names))?;
 
         let mut general = vk::PhysicalDeviceMaintenance3Properties::default();
         let mut pipelines = vk::PhysicalDeviceRayTracingPipelinePropertiesKHR::default();
@@ -144,7 +140,7 @@ fn check_support(version: u32, extensions: &[&CStr]) -> Result<(), String> {
     Ok(())
 }
 
-fn list(instance: &ash::Instance) -> Result<Vec<GpuInfo>, DeviceError> {
+fn list(instance: &ash::Instance) -> Result<Vec<GpuInfo>> {
     // SAFETY: the instance lives.
     let handles = match unsafe { instance.enumerate_physical_devices() } {
         // The loader reports this if no driver has a GPU.
@@ -158,7 +154,7 @@ fn list(instance: &ash::Instance) -> Result<Vec<GpuInfo>, DeviceError> {
 }
 
 /// The numbers of the GPUs that may be used: that which the user `asked` for, or else all.
-fn allowed(gpus: usize, asked: Option<&str>) -> Result<Range<usize>, DeviceError> {
+fn allowed(gpus: usize, asked: Option<&str>) -> Result<Range<usize>> {
     match asked.map(|text| (text, text.trim().parse::<usize>())) {
         None => Ok(0..gpus),
         Some((_, Ok(number))) if number < gpus => Ok(number..number + 1),
@@ -170,7 +166,7 @@ fn allowed(gpus: usize, asked: Option<&str>) -> Result<Range<usize>, DeviceError
 }
 
 /// Of the allowed GPUs, the first suitable one of the best kind.
-fn choose(gpus: &[GpuInfo], allowed: Range<usize>) -> Result<usize, DeviceError> {
+fn choose(gpus: &[GpuInfo], allowed: Range<usize>) -> Result<usize> {
     let usable = allowed.clone().filter(|&number| gpus[number].obstacle.is_none());
     usable.min_by_key(|&number| gpus[number].kind).ok_or_else(|| {
         let reasons: Vec<_> = gpus[allowed].iter().map(GpuInfo::describe).collect();
@@ -178,20 +174,20 @@ fn choose(gpus: &[GpuInfo], allowed: Range<usize>) -> Result<usize, DeviceError>
     })
 }
 
-fn allowed_by_user(gpus: usize) -> Result<Range<usize>, DeviceError> {
+fn allowed_by_user(gpus: usize) -> Result<Range<usize>> {
     let asked = driver::variable("NEARFIELD_VULKAN_CARD");
     allowed(gpus, asked.as_deref().map(|text| text.to_string_lossy()).as_deref())
 }
 
 /// The GPU that does the work.
-pub fn chosen(instance: &ash::Instance) -> Result<GpuInfo, DeviceError> {
+pub fn chosen(instance: &ash::Instance) -> Result<GpuInfo> {
     let mut gpus = list(instance)?;
     let number = choose(&gpus, allowed_by_user(gpus.len())?)?;
     Ok(GpuInfo { is_chosen: true, ..gpus.swap_remove(number) })
 }
 
 /// All the GPUs that the drivers show, in the order of their numbers.
-pub fn gpus() -> Result<Vec<GpuInfo>, DeviceError> {
+pub fn gpus() -> Result<Vec<GpuInfo>> {
     let mut gpus = list(driver::instance()?)?;
     if let Ok(number) = choose(&gpus, allowed_by_user(gpus.len())?) {
         gpus[number].is_chosen = true;

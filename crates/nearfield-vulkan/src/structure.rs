@@ -10,7 +10,7 @@ use nearfield_core::geometry::{Bounds, Vec3};
 use nearfield_core::runtime::parallel::*;
 
 use crate::context::{Buffer, Commands, Context, Place};
-use crate::driver::{self, Failure};
+use crate::driver::{self, Result};
 use crate::gpu::Call;
 
 /// The lowest and the highest corner of a box.
@@ -59,7 +59,7 @@ impl Plan {
     }
 
     /// The BVH, not yet built, and the scratch memory for that.
-    fn allocate(&self, context: &Arc<Context>) -> Result<(Bvh, Buffer), Failure> {
+    fn allocate(&self, context: &Arc<Context>) -> Result<(Bvh, Buffer)> {
         let mut sizes = vk::AccelerationStructureBuildSizesInfoKHR::default();
         // SAFETY: there is a count for the one geometry, within the GPU's limit.
         unsafe {
@@ -95,16 +95,10 @@ impl Plan {
         let description = (self.description().dst_acceleration_structure(bvh.handle))
             .scratch_data(vk::DeviceOrHostAddressKHR { device_address });
         let range = vk::AccelerationStructureBuildRangeInfoKHR::default().primitive_count(self.len);
+        let &Commands { context: Context { structures, .. }, handle } = commands;
         commands.barrier();
         // SAFETY: as promised.
-        unsafe {
-            let structures = &commands.context.structures;
-            structures.cmd_build_acceleration_structures(
-                commands.handle,
-                &[description],
-                &[&[range]],
-            );
-        }
+        unsafe { structures.cmd_build_acceleration_structures(handle, &[description], &[&[range]]) }
     }
 }
 
@@ -132,7 +126,7 @@ impl Structure {
         call: Call<'_>,
         len: usize,
         item: impl Fn(usize) -> (Corners, [Item; N]) + Sync,
-    ) -> Result<Self, Failure> {
+    ) -> Result<Self> {
         let context = call.context;
         #[cfg(feature = "instruments")]
         let start = std::time::Instant::now();
@@ -192,23 +186,14 @@ fn plans(input: vk::DeviceAddress, len: u32, flags: Flags) -> [Plan; 2] {
         .data(at(input + INSTANCE_BYTES))
         .stride(size_of::<Corners>() as u64);
     let instances = vk::AccelerationStructureGeometryInstancesDataKHR::default().data(at(input));
-    let geometry = |kind, data| {
-        [vk::AccelerationStructureGeometryKHR::default().geometry_type(kind).geometry(data)]
+    let plan = |level, kind, data, len| {
+        let geometry = vk::AccelerationStructureGeometryKHR::default().geometry_type(kind);
+        Plan { level, geometry: [geometry.geometry(data)], len, flags }
     };
     use vk::{AccelerationStructureGeometryDataKHR as Data, GeometryTypeKHR as Kind};
     [
-        Plan {
-            level: Level::BOTTOM_LEVEL,
-            geometry: geometry(Kind::AABBS, Data { aabbs }),
-            len,
-            flags,
-        },
-        Plan {
-            level: Level::TOP_LEVEL,
-            geometry: geometry(Kind::INSTANCES, Data { instances }),
-            len: 1,
-            flags,
-        },
+        plan(Level::BOTTOM_LEVEL, Kind::AABBS, Data { aabbs }, len),
+        plan(Level::TOP_LEVEL, Kind::INSTANCES, Data { instances }, 1),
     ]
 }
 
@@ -251,7 +236,7 @@ impl Pieces {
         call: Call<'_>,
         number: usize,
         item: impl Fn(usize) -> (Corners, [Item; N]) + Sync,
-    ) -> Result<Arc<Structure>, Failure> {
+    ) -> Result<Arc<Structure>> {
         if let Some(kept) = self.kept[number].get() {
             return Ok(kept.clone());
         }

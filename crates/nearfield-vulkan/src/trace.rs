@@ -12,7 +12,7 @@ use nearfield_core::runtime::cancel::checkpoint;
 use nearfield_core::runtime::parallel::*;
 
 use crate::context::{Buffer, Place, Shape};
-use crate::driver::Failure;
+use crate::driver::Result;
 use crate::gpu::{Call, Limits};
 use crate::structure::Structure;
 
@@ -83,7 +83,7 @@ pub trait Tracing: Sync {
 
     /// The number of structures that each ray passes.
     fn pieces(&self) -> usize;
-    fn piece(&self, number: usize) -> Result<Arc<Structure>, Failure>;
+    fn piece(&self, number: usize) -> Result<Arc<Structure>>;
     /// What a ray keeps, and the most boxes that it may meet in one piece.
     fn needs(&self, ray: &Self::Ray) -> (Keep, u32);
     fn segment(&self, ray: &Self::Ray) -> Segment;
@@ -139,11 +139,7 @@ struct Slice<'a, T: Tracing> {
 }
 
 /// Traces each ray once. Gives what is left to do, in the order of the rays.
-pub fn trace<T: Tracing>(
-    call: Call<'_>,
-    work: &T,
-    mut rays: &[T::Ray],
-) -> Result<Vec<T::Rest>, Failure> {
+pub fn trace<T: Tracing>(call: Call<'_>, work: &T, mut rays: &[T::Ray]) -> Result<Vec<T::Rest>> {
     if work.pieces() == 0 {
         let settle = |scratch: &mut T::Scratch, ray| work.settle(ray, Listed::All(&[]), scratch);
         return Ok(rays.par_iter().map_init(Default::default, settle).flatten_iter().collect());
@@ -164,7 +160,7 @@ pub fn trace<T: Tracing>(
 
 impl<'a, T: Tracing> Slice<'a, T> {
     /// Takes as many of the first rays as fit, and writes them for the GPU.
-    fn take(call: Call<'_>, work: &T, all: &mut &'a [T::Ray]) -> Result<Self, Failure> {
+    fn take(call: Call<'_>, work: &T, all: &mut &'a [T::Ray]) -> Result<Self> {
         let Limits { rays: max_rays, entries: max_entries, .. } = call.settings.limits;
         let mut firsts = Vec::new();
         let mut entries = 0;
@@ -186,18 +182,13 @@ impl<'a, T: Tracing> Slice<'a, T> {
         slots.zip(rays).zip(firsts).with_min_len(1024).for_each(|((slot, ray), first)| {
             let keep = work.needs(ray).0;
             let keeps_best = matches!(keep, Keep::Best(_)).into();
-            *slot = Ray {
-                segment: work.segment(ray),
-                first,
-                capacity: keep.capacity(),
-                keeps_best,
-                unused: 0,
-            };
+            let segment = work.segment(ray);
+            *slot = Ray { segment, first, capacity: keep.capacity(), keeps_best, unused: 0 };
         });
         Ok(Self { rays, entries, sent, fetched })
     }
 
-    fn launch(self, call: Call<'_>, work: &T, budget: &mut LaunchBudget) -> Result<Self, Failure> {
+    fn launch(self, call: Call<'_>, work: &T, budget: &mut LaunchBudget) -> Result<Self> {
         let context = call.context;
         let len = self.rays.len();
         let pipeline = context.pipeline(T::SHAPE)?;

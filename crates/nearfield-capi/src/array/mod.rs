@@ -74,16 +74,8 @@ pub unsafe extern "C" fn nearfield_rows(
 ) -> nearfield_array {
     let size = size_of_type(r#type).unwrap_or(0) as isize;
     let row_stride = size.saturating_mul(columns as isize);
-    let column_stride = size;
-    nearfield_array {
-        data: data.cast_mut(),
-        r#type,
-        base: 0,
-        rows,
-        columns,
-        row_stride,
-        column_stride,
-    }
+    let data = data.cast_mut();
+    nearfield_array { data, r#type, base: 0, rows, columns, row_stride, column_stride: size }
 }
 
 /// Describes numbers that lie column after column, as in Fortran and MATLAB.
@@ -97,11 +89,8 @@ pub unsafe extern "C" fn nearfield_columns(
     // SAFETY: the caller vouches for the same numbers, in another order.
     let by_row = unsafe { nearfield_rows(data, r#type, rows, columns) };
     let size = by_row.column_stride;
-    nearfield_array {
-        row_stride: size,
-        column_stride: size.saturating_mul(rows as isize),
-        ..by_row
-    }
+    let column_stride = size.saturating_mul(rows as isize);
+    nearfield_array { row_stride: size, column_stride, ..by_row }
 }
 
 /// Evaluates `$known` with `$number` as the Rust type of a code, or else `$unknown`.

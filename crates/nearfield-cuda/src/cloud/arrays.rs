@@ -5,7 +5,6 @@
 
 use std::ops::Range;
 
-use nearfield_core::backend::DeviceError;
 use nearfield_core::backend::arrays::{
     CloudArrayBackend, CountedRows, DevicePoints, DeviceQueries, DeviceSlice, Facing,
     NearestArrays, WithinArrays,
@@ -18,16 +17,16 @@ use super::CudaCloud;
 use super::bvh::SortedPoints;
 use super::search::{DeviceTable, Search};
 use crate::constants::SCAN_TILE;
-use crate::driver::arrays::{Output, finished, gather};
-use crate::driver::gpu::{Current, Gpu};
-use crate::driver::memory::DeviceBuffer;
-use crate::driver::module::launch;
-use crate::driver::transfer::chunks;
+use crate::driver::{Current, DeviceBuffer, Gpu, Output, Result, chunks, finished, gather, launch};
 use crate::kernels::planes::Rows;
 
 /// The most rows of a chunk, which bounds the memory for sorting them, and the most entries.
 const CHUNK_ROWS: usize = 1 << 23;
 const CHUNK_ENTRIES: usize = 1 << 27;
+/// For a larger k, a count pass first finds how many neighbours the radius leaves.
+const MAX_UNCOUNTED_K: usize = 64;
+/// The neighbours are held in our own memory, so a chunk has the usual entries divided by this.
+const CHUNK_DIVISOR: usize = 4;
 
 /// Some queries, ready to be searched.
 struct Chunk<'a> {
@@ -40,7 +39,7 @@ struct Chunk<'a> {
 
 impl CudaCloud {
     /// Builds the BVH over at most `MAX_POINTS` points, on their GPU.
-    pub fn from_arrays(points: DevicePoints<'_>, threads: Threads) -> Result<Self, DeviceError> {
+    pub fn from_arrays(points: DevicePoints<'_>, threads: Threads) -> Result<Self> {
         finished(Gpu::numbered(points.gpu())?, |current| {
             Self::build(current, &gather(current, points, 0..points.rows())?, threads)
         })
@@ -58,8 +57,8 @@ impl CudaCloud {
         &self,
         queries: DeviceQueries<'_>,
         (k, radius): (usize, f64),
-        mut answer: impl FnMut(Chunk<'_>) -> Result<(), DeviceError>,
-    ) -> Result<(), DeviceError> {
+        mut answer: impl FnMut(Chunk<'_>) -> Result<()>,
+    ) -> Result<()> {
         let len = self.rows_of(queries);
         let mut queue = |current: &Current, rows: Range<usize>| {
             let points = match queries {
@@ -83,11 +82,57 @@ impl CudaCloud {
         queries: DeviceQueries<'_>,
         radius: f64,
         counts: &DeviceBuffer<u64>,
-    ) -> Result<(), DeviceError> {
+    ) -> Result<()> {
         self.in_array_chunks(queries, (1, radius), |Chunk { current, search, rows, .. }| {
             // SAFETY: the counts are borrowed until the work is done.
             search.count_into(current, &unsafe { counts.part(rows) })
         })
+    }
+
+    fn with_neighbors(
+        &self,
+        queries: DeviceQueries<'_>,
+        k: usize,
+        radius: f64,
+        queue: impl Fn(&Current, Rows, Range<usize>) -> Result<()>,
+    ) -> Result<()> {
+        let cloud = self.points_on_gpu(&self.gpu.enter()?)?;
+        self.in_array_chunks(queries, (CHUNK_DIVISOR * k, radius), |chunk| {
+            let Chunk { current, search, rows, points } = chunk;
+            let table = DeviceTable::even(current, rows.len(), k)?;
+            search.fill(current, &table)?;
+            let view = Rows {
+                cloud: cloud.address,
+                queries: points.unwrap_or(&cloud).address,
+                distances: table.distance.address,
+                indices: table.index.address,
+                k: k as u64,
+                count: rows.len() as u64,
+            };
+            queue(current, view, rows)
+        })
+    }
+
+    fn each_search(
+        &self,
+        queries: &SortedQueries,
+        radius: f64,
+        mut queue: impl FnMut(Search<'_>, Range<usize>) -> Result<()>,
+    ) -> Result<()> {
+        let (parts, first_own) = match queries {
+            SortedQueries::Given(parts) => (&parts[..], None),
+            SortedQueries::Own { exclude_self } => {
+                (std::slice::from_ref(&self.bvh.sorted), exclude_self.then_some(0))
+            }
+        };
+        let mut first = 0;
+        for queries in parts.iter().filter(|queries| queries.len > 0) {
+            poll();
+            let rows = first..first + queries.len;
+            first = rows.end;
+            queue(Search::new(&self.bvh, Some(queries), radius, first_own), rows)?;
+        }
+        Ok(())
     }
 }
 
@@ -98,7 +143,7 @@ impl CloudArrayBackend for CudaCloud {
         k: usize,
         radius: f64,
         out: NearestArrays,
-    ) -> Result<(), DeviceError> {
+    ) -> Result<()> {
         let len = self.rows_of(queries);
         let distance = Output::new(self.gpu, out.distance, len, k)?;
         let index = Output::new(self.gpu, out.index, len, k)?;
@@ -124,70 +169,47 @@ impl CloudArrayBackend for CudaCloud {
         queries: DeviceQueries,
         radius: f64,
         out: DeviceSlice<i64>,
-    ) -> Result<(), DeviceError> {
+    ) -> Result<()> {
         let len = self.rows_of(queries);
         self.count_into(queries, radius, &Output::new(self.gpu, out, len, 1)?.part(0..len))
     }
 
-    fn within(
-        &self,
-        queries: DeviceQueries,
-        radius: f64,
-    ) -> Result<Box<dyn CountedRows + '_>, DeviceError> {
-        Ok(Box::new(self.count_rows(queries, radius)?))
+    fn within(&self, queries: DeviceQueries, radius: f64) -> Result<Box<dyn CountedRows + '_>> {
+        let gpu = self.gpu;
+        let len = self.rows_of(queries);
+        let offsets = DeviceBuffer::<u64>::pooled(&gpu.enter()?, len + 1)?;
+        // SAFETY: the offsets outlive all the work that is queued here.
+        let counts = |rows: Range<usize>| unsafe { offsets.part(rows.start + 1..rows.end + 1) };
+        let (queries, totals) = finished(gpu, |current| {
+            let queries = match queries {
+                DeviceQueries::Own { exclude_self, .. } => SortedQueries::Own { exclude_self },
+                DeviceQueries::Given(points) => SortedQueries::Given(
+                    chunks(len, CHUNK_ROWS)
+                        .map(|rows| SortedPoints::new(current, &gather(current, points, rows)?))
+                        .collect::<Result<_>>()?,
+                ),
+            };
+            offsets.clear(current.stream(), 1)?;
+            self.each_search(&queries, radius, |search, rows| {
+                search.count_into(current, &counts(rows))
+            })?;
+            Ok((queries, Totals::of(current, &counts(0..len))?))
+        })?;
+        // This touches none of the caller's arrays, so it runs while the caller allocates.
+        totals.accumulate(&gpu.enter()?, &counts(0..len))?;
+        let Totals { entries, longest, .. } = totals;
+        Ok(Box::new(Counted { cloud: self, entries, longest, offsets, radius, queries }))
     }
 
     fn normals(
         &self,
         queries: DeviceQueries,
-        k: usize,
-        radius: f64,
-        facing: Facing,
-        out: DeviceSlice<f64>,
-    ) -> Result<(), DeviceError> {
-        let normals = Output::new(self.gpu, out, self.rows_of(queries), 3)?;
-        self.fit_normals(queries, k, radius, facing, &normals)
-    }
-
-    fn distance(
-        &self,
-        points: DevicePoints,
-        plane: Option<usize>,
-        limit: f64,
-        out: DeviceSlice<f64>,
-    ) -> Result<(), DeviceError> {
-        let distance = Output::new(self.gpu, out, points.rows(), 1)?;
-        if let Some(k) = plane {
-            return self.plane_distances(points, k, limit, &distance);
-        }
-        self.in_array_chunks(DeviceQueries::Given(points), (1, limit), |chunk| {
-            let Chunk { current, search, rows, .. } = chunk;
-            let index = DeviceBuffer::pooled(current, rows.len())?;
-            let table =
-                DeviceTable { offsets: None, longest: 1, distance: distance.part(rows), index };
-            search.fill(current, &table)?;
-            let DeviceBuffer { address, len, .. } = table.distance;
-            // SAFETY: this is the array's length.
-            unsafe { launch!(current, arrays::drop_infinite, len; address, len as u32) }
-        })
-    }
-}
-
-/// For a larger k, a count pass first finds how many neighbours the radius leaves.
-const MAX_UNCOUNTED_K: usize = 64;
-/// The neighbours are held in our own memory, so a chunk has the usual entries divided by this.
-const CHUNK_DIVISOR: usize = 4;
-
-impl CudaCloud {
-    /// PCA normals.
-    fn fit_normals(
-        &self,
-        queries: DeviceQueries<'_>,
         mut k: usize,
         radius: f64,
         facing: Facing,
-        normals: &Output<'_, f64>,
-    ) -> Result<(), DeviceError> {
+        out: DeviceSlice<f64>,
+    ) -> Result<()> {
+        let normals = Output::<f64>::new(self.gpu, out, self.rows_of(queries), 3)?;
         let (Facing::Axis(towards) | Facing::Viewpoint(towards)) = facing;
         let is_viewpoint = matches!(facing, Facing::Viewpoint(_));
         if k > MAX_UNCOUNTED_K && radius.is_finite() {
@@ -204,45 +226,33 @@ impl CudaCloud {
         })
     }
 
-    /// Fills a float64 for each point, from its `k` nearest. It is NaN if none is within `limit`.
-    fn plane_distances(
+    fn distance(
         &self,
-        points: DevicePoints<'_>,
-        k: usize,
+        points: DevicePoints,
+        plane: Option<usize>,
         limit: f64,
-        distance: &Output<'_, f64>,
-    ) -> Result<(), DeviceError> {
+        out: DeviceSlice<f64>,
+    ) -> Result<()> {
+        let distance = Output::<f64>::new(self.gpu, out, points.rows(), 1)?;
         let queries = DeviceQueries::Given(points);
-        self.with_neighbors(queries, k, f64::INFINITY, |current, view, rows| {
-            // SAFETY: there is a distance for each row.
-            unsafe {
-                launch!(current, planes::plane_distances, rows.len();
+        if let Some(k) = plane {
+            // The plane is that of the `k` nearest. The distance is NaN if none is within `limit`.
+            return self.with_neighbors(queries, k, f64::INFINITY, |current, view, rows| {
+                // SAFETY: there is a distance for each row.
+                unsafe {
+                    launch!(current, planes::plane_distances, rows.len();
                     view, limit, distance.address(rows.start))
-            }
-        })
-    }
-
-    fn with_neighbors(
-        &self,
-        queries: DeviceQueries<'_>,
-        k: usize,
-        radius: f64,
-        queue: impl Fn(&Current, Rows, Range<usize>) -> Result<(), DeviceError>,
-    ) -> Result<(), DeviceError> {
-        let cloud = self.points_on_gpu(&self.gpu.enter()?)?;
-        self.in_array_chunks(queries, (CHUNK_DIVISOR * k, radius), |chunk| {
-            let Chunk { current, search, rows, points } = chunk;
-            let table = DeviceTable::even(current, rows.len(), k)?;
+                }
+            });
+        }
+        self.in_array_chunks(queries, (1, limit), |Chunk { current, search, rows, .. }| {
+            let index = DeviceBuffer::pooled(current, rows.len())?;
+            let table =
+                DeviceTable { offsets: None, longest: 1, distance: distance.part(rows), index };
             search.fill(current, &table)?;
-            let view = Rows {
-                cloud: cloud.address,
-                queries: points.unwrap_or(&cloud).address,
-                distances: table.distance.address,
-                indices: table.index.address,
-                k: k as u64,
-                count: rows.len() as u64,
-            };
-            queue(current, view, rows)
+            let DeviceBuffer { address, len, .. } = table.distance;
+            // SAFETY: this is the array's length.
+            unsafe { launch!(current, arrays::drop_infinite, len; address, len as u32) }
         })
     }
 }
@@ -275,7 +285,7 @@ struct Totals {
 
 impl Totals {
     /// Waits for the counts.
-    fn of(current: &Current, counts: &DeviceBuffer<u64>) -> Result<Self, DeviceError> {
+    fn of(current: &Current, counts: &DeviceBuffer<u64>) -> Result<Self> {
         let tiles = counts.len.div_ceil(SCAN_TILE);
         let on_gpu = DeviceBuffer::<u64>::pooled(current, 2 + tiles)?;
         on_gpu.clear(current.stream(), 2)?;
@@ -290,7 +300,7 @@ impl Totals {
     }
 
     /// Queues an inclusive scan of the same counts, in place.
-    fn accumulate(&self, current: &Current, counts: &DeviceBuffer<u64>) -> Result<(), DeviceError> {
+    fn accumulate(&self, current: &Current, counts: &DeviceBuffer<u64>) -> Result<()> {
         let tiles = self.on_gpu.len - 2;
         assert_eq!(tiles, counts.len.div_ceil(SCAN_TILE));
         // SAFETY: as above.
@@ -301,68 +311,12 @@ impl Totals {
     }
 }
 
-impl CudaCloud {
-    /// Counts the rows within `radius`.
-    fn count_rows(
-        &self,
-        queries: DeviceQueries<'_>,
-        radius: f64,
-    ) -> Result<Counted<'_>, DeviceError> {
-        let gpu = self.gpu;
-        let len = self.rows_of(queries);
-        let offsets = DeviceBuffer::<u64>::pooled(&gpu.enter()?, len + 1)?;
-        // SAFETY: the offsets outlive all the work that is queued here.
-        let counts = |rows: Range<usize>| unsafe { offsets.part(rows.start + 1..rows.end + 1) };
-        let (queries, totals) = finished(gpu, |current| {
-            let queries = match queries {
-                DeviceQueries::Own { exclude_self, .. } => SortedQueries::Own { exclude_self },
-                DeviceQueries::Given(points) => SortedQueries::Given(
-                    chunks(len, CHUNK_ROWS)
-                        .map(|rows| SortedPoints::new(current, &gather(current, points, rows)?))
-                        .collect::<Result<_, _>>()?,
-                ),
-            };
-            offsets.clear(current.stream(), 1)?;
-            self.each_search(&queries, radius, |search, rows| {
-                search.count_into(current, &counts(rows))
-            })?;
-            Ok((queries, Totals::of(current, &counts(0..len))?))
-        })?;
-        // This touches none of the caller's arrays, so it runs while the caller allocates.
-        totals.accumulate(&gpu.enter()?, &counts(0..len))?;
-        let Totals { entries, longest, .. } = totals;
-        Ok(Counted { cloud: self, entries, longest, offsets, radius, queries })
-    }
-
-    fn each_search(
-        &self,
-        queries: &SortedQueries,
-        radius: f64,
-        mut queue: impl FnMut(Search<'_>, Range<usize>) -> Result<(), DeviceError>,
-    ) -> Result<(), DeviceError> {
-        let (parts, first_own) = match queries {
-            SortedQueries::Given(parts) => (&parts[..], None),
-            SortedQueries::Own { exclude_self } => {
-                (std::slice::from_ref(&self.bvh.sorted), exclude_self.then_some(0))
-            }
-        };
-        let mut first = 0;
-        for queries in parts.iter().filter(|queries| queries.len > 0) {
-            poll();
-            let rows = first..first + queries.len;
-            first = rows.end;
-            queue(Search::new(&self.bvh, Some(queries), radius, first_own), rows)?;
-        }
-        Ok(())
-    }
-}
-
 impl CountedRows for Counted<'_> {
     fn entries(&self) -> usize {
         self.entries
     }
 
-    fn fill(&self, out: WithinArrays) -> Result<(), DeviceError> {
+    fn fill(&self, out: WithinArrays) -> Result<()> {
         let &Self { cloud, entries, longest, ref offsets, radius, ref queries } = self;
         let starts = Output::<u64>::new(cloud.gpu, out.offsets, offsets.len, 1)?;
         let distance = Output::new(cloud.gpu, out.distance, entries, 1)?;

@@ -9,9 +9,7 @@ use nearfield_core::bvh::order::MAX_CELL_POINTS;
 use nearfield_core::geometry::Vec3;
 
 use crate::constants::{BLOCK, MEMBERS_PER_THREAD, SORT_TILE};
-use crate::driver::gpu::Current;
-use crate::driver::memory::DeviceBuffer;
-use crate::driver::module::launch;
+use crate::driver::{Current, DeviceBuffer, Result, launch};
 use crate::kernels::build::{Gather, Level, Pass, Round, Unsort};
 use crate::kernels::knn::BvhView;
 use crate::kernels::{Bounds, Crowd, Point};
@@ -23,7 +21,7 @@ pub struct Bvh {
 }
 
 impl Bvh {
-    pub fn new(current: &Current, points: &DeviceBuffer<Vec3>) -> Result<Self, DeviceError> {
+    pub fn new(current: &Current, points: &DeviceBuffer<Vec3>) -> Result<Self> {
         let sorted = SortedPoints::new(current, points)?;
         let mut levels = Vec::<DeviceBuffer<Bounds>>::new();
         let mut count = sorted.finite;
@@ -52,11 +50,7 @@ impl Bvh {
     }
 
     /// The points with these indices. A non-finite one is at infinity.
-    pub fn points(
-        &self,
-        current: &Current,
-        indices: Range<usize>,
-    ) -> Result<DeviceBuffer<Vec3>, DeviceError> {
+    pub fn points(&self, current: &Current, indices: Range<usize>) -> Result<DeviceBuffer<Vec3>> {
         let points = DeviceBuffer::pooled(current, indices.len())?;
         let unsort = Unsort {
             sorted: self.sorted.points.address,
@@ -105,7 +99,7 @@ pub struct SortedPoints {
 }
 
 impl SortedPoints {
-    pub fn new(current: &Current, points: &DeviceBuffer<Vec3>) -> Result<Self, DeviceError> {
+    pub fn new(current: &Current, points: &DeviceBuffer<Vec3>) -> Result<Self> {
         let len = points.len;
         let order = DeviceBuffer::pooled(current, len)?;
         let copies = DeviceBuffer::pooled(current, len)?;
@@ -137,7 +131,7 @@ fn sort(
     points: &DeviceBuffer<Vec3>,
     order: &DeviceBuffer<u32>,
     copies: &DeviceBuffer<u32>,
-) -> Result<RoundSummary, DeviceError> {
+) -> Result<RoundSummary> {
     let len = points.len;
     let stream = current.stream();
     let keys = DeviceBuffer::<u64>::pooled(current, 2 * len)?;
@@ -168,13 +162,11 @@ fn sort(
             is_first: is_first.into(),
         };
         let mut read_summary = || {
-            let mut latest = [RoundSummary::default()];
-            on_gpu.download(current, &mut latest)?;
-            let [RoundSummary { non_finite, has_duplicates, .. }] = latest;
+            let latest = on_gpu.value(current, 0)?;
             summary = RoundSummary {
-                non_finite: non_finite.max(summary.non_finite),
-                has_duplicates: has_duplicates | summary.has_duplicates,
-                ..latest[0]
+                non_finite: latest.non_finite.max(summary.non_finite),
+                has_duplicates: latest.has_duplicates | summary.has_duplicates,
+                ..latest
             };
             Ok::<_, DeviceError>(summary)
         };
@@ -211,7 +203,7 @@ unsafe fn sort_digit(
     spare: &mut (u64, u64),
     counts: u64,
     shift: u32,
-) -> Result<(), DeviceError> {
+) -> Result<()> {
     let tiles = (round.members as usize).div_ceil(SORT_TILE);
     let pass = Pass {
         keys: round.keys,

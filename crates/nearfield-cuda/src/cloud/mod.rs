@@ -8,7 +8,7 @@ mod sums;
 
 use std::ops::Range;
 
-use nearfield_core::backend::{DeviceError, NeighborBackend};
+use nearfield_core::backend::NeighborBackend;
 use nearfield_core::cloud::{Queries, Rows, Table};
 use nearfield_core::geometry::Vec3;
 use nearfield_core::geometry::points::Points;
@@ -16,9 +16,7 @@ use nearfield_core::runtime::cancel::checkpoint;
 use nearfield_core::runtime::memory::large_zeroed;
 use nearfield_core::runtime::threads::Threads;
 
-use crate::driver::gpu::{Current, Gpu};
-use crate::driver::memory::DeviceBuffer;
-use crate::driver::transfer::upload;
+use crate::driver::{Current, DeviceBuffer, Gpu, Result, upload};
 use bvh::{Bvh, SortedPoints};
 use search::{DeviceTable, Search};
 
@@ -40,25 +38,17 @@ pub struct CudaCloud {
 
 impl CudaCloud {
     /// Starts CUDA if need be, and builds the BVH over at most `MAX_POINTS` points on the first GPU.
-    pub fn new(points: Points<'_>, threads: Threads) -> Result<Self, DeviceError> {
+    pub fn new(points: Points<'_>, threads: Threads) -> Result<Self> {
         Self::on(Gpu::open()?, points, threads)
     }
 
     /// The same on any GPU.
-    pub fn on(
-        gpu: &'static Gpu,
-        points: Points<'_>,
-        threads: Threads,
-    ) -> Result<Self, DeviceError> {
+    pub fn on(gpu: &'static Gpu, points: Points<'_>, threads: Threads) -> Result<Self> {
         gpu.work(threads, |current| Self::build(current, &upload(current, points)?, threads))
     }
 
     /// Builds the BVH over points that are on the GPU, and waits for it.
-    pub fn build(
-        current: &Current,
-        points: &DeviceBuffer<Vec3>,
-        threads: Threads,
-    ) -> Result<Self, DeviceError> {
+    pub fn build(current: &Current, points: &DeviceBuffer<Vec3>, threads: Threads) -> Result<Self> {
         let bvh = Bvh::new(current, points)?;
         current.finish()?;
         Ok(Self { chunk_bytes: 8 << 30, gpu: current.gpu, bvh, threads })
@@ -72,7 +62,7 @@ impl CudaCloud {
         points: Option<&DeviceBuffer<Vec3>>,
         radius: f64,
         table: &DeviceTable,
-    ) -> Result<(), DeviceError> {
+    ) -> Result<()> {
         let sorted = points.map(|points| SortedPoints::new(current, points)).transpose()?;
         Search::new(&self.bvh, sorted.as_ref(), radius, None).fill(current, table)
     }
@@ -83,16 +73,13 @@ impl CudaCloud {
         current: &Current,
         points: &DeviceBuffer<Vec3>,
         radius: f64,
-    ) -> Result<DeviceTable, DeviceError> {
+    ) -> Result<DeviceTable> {
         let table = DeviceTable::even(current, points.len, 1)?;
         self.nearest_into(current, Some(points), radius, &table).map(|()| table)
     }
 
     /// The cloud in its own order.
-    pub(crate) fn points_on_gpu(
-        &self,
-        current: &Current,
-    ) -> Result<DeviceBuffer<Vec3>, DeviceError> {
+    pub(crate) fn points_on_gpu(&self, current: &Current) -> Result<DeviceBuffer<Vec3>> {
         self.bvh.points(current, 0..self.bvh.sorted.len)
     }
 
@@ -102,12 +89,11 @@ impl CudaCloud {
         queries: Queries<'_>,
         radius: f64,
         rows: Rows<'_>,
-        mut answer: impl FnMut(&Current, Search<'_>, Range<usize>) -> Result<(), DeviceError> + Send,
-    ) -> Result<(), DeviceError> {
+        mut answer: impl FnMut(&Current, Search<'_>, Range<usize>) -> Result<()> + Send,
+    ) -> Result<()> {
         let len = queries.len(self.bvh.sorted.len);
         let bytes_before = |row: usize| rows.start(row) * ENTRY_BYTES + row * QUERY_BYTES;
-        self.threads.run(|| {
-            let current = self.gpu.enter()?;
+        self.gpu.work(self.threads, |current| {
             let room = if bytes_before(len) > SMALL_CHUNK_BYTES {
                 (current.free_bytes()? / 2).max(SMALL_CHUNK_BYTES)
             } else {
@@ -118,22 +104,19 @@ impl CudaCloud {
                 checkpoint();
                 let limit = bytes_before(first) + room.min(self.chunk_bytes);
                 let chunk = first..last_that(first + 1..len + 1, |end| bytes_before(end) <= limit);
-                let sort = |points| SortedPoints::new(&current, &points).map(Some);
+                let sort = |points| SortedPoints::new(current, &points).map(Some);
                 let sorted = match queries {
                     Queries::Own { .. } if chunk.len() == len => None,
-                    Queries::Own { .. } => sort(self.bvh.points(&current, chunk.clone())?)?,
-                    Queries::Given(points) => sort(upload(&current, points.slice(chunk.clone()))?)?,
+                    Queries::Own { .. } => sort(self.bvh.points(current, chunk.clone())?)?,
+                    Queries::Given(points) => sort(upload(current, points.slice(chunk.clone()))?)?,
                 };
                 let first_own = queries.excludes_self().then_some(first);
+                let search = Search::new(&self.bvh, sorted.as_ref(), radius, first_own);
                 first = chunk.end;
-                answer(
-                    &current,
-                    Search::new(&self.bvh, sorted.as_ref(), radius, first_own),
-                    chunk,
-                )?;
+                answer(current, search, chunk)?;
             }
             Ok(())
-        })?
+        })
     }
 }
 
@@ -147,20 +130,17 @@ fn last_that(mut range: Range<usize>, holds: impl Fn(usize) -> bool) -> usize {
 }
 
 impl NeighborBackend for CudaCloud {
-    fn count(&self, queries: Queries<'_>, radius: f64) -> Result<Vec<u64>, DeviceError> {
+    fn count(&self, queries: Queries<'_>, radius: f64) -> Result<Vec<u64>> {
         let mut counts = large_zeroed(queries.len(self.bvh.sorted.len));
         self.in_chunks(queries, radius, Rows::Even(1), |current, search, chunk| {
-            search.count(current)?.download(current, &mut counts[chunk])
+            let on_gpu = DeviceBuffer::pooled(current, chunk.len())?;
+            search.count_into(current, &on_gpu)?;
+            on_gpu.download(current, &mut counts[chunk])
         })?;
         Ok(counts)
     }
 
-    fn fill(
-        &self,
-        queries: Queries<'_>,
-        radius: f64,
-        table: &mut Table<'_>,
-    ) -> Result<(), DeviceError> {
+    fn fill(&self, queries: Queries<'_>, radius: f64, table: &mut Table<'_>) -> Result<()> {
         let rows = table.rows;
         let (distance, index) = table.arrays();
         self.in_chunks(queries, radius, rows, |current, search, chunk| {
@@ -177,7 +157,7 @@ impl NeighborBackend for CudaCloud {
         })
     }
 
-    fn points(&self) -> Result<Vec<Vec3>, DeviceError> {
+    fn points(&self) -> Result<Vec<Vec3>> {
         self.gpu.work(self.threads, |current| self.points_on_gpu(current)?.to_vec(current))
     }
 

@@ -3,15 +3,11 @@
 use std::ops::Range;
 
 use bytemuck::Zeroable;
-use nearfield_core::backend::DeviceError;
 use nearfield_core::cloud::largest_square;
 
 use super::bvh::{Bvh, SortedPoints};
 use crate::constants::{BLOCK, SHARED_ENTRIES};
-use crate::driver::gpu::Current;
-use crate::driver::memory::DeviceBuffer;
-use crate::driver::module::{Launch, launch};
-use crate::driver::slices::Effort;
+use crate::driver::{Current, DeviceBuffer, Effort, Launch, Result, launch};
 use crate::kernels::Entry;
 use crate::kernels::knn::{self, BatchView};
 
@@ -36,20 +32,16 @@ pub struct DeviceTable {
 
 impl DeviceTable {
     /// Room for `k` entries in each row.
-    pub fn even(current: &Current, rows: usize, k: usize) -> Result<Self, DeviceError> {
+    pub fn even(current: &Current, rows: usize, k: usize) -> Result<Self> {
         Self::new(current, rows * k, k, None)
     }
 
     /// `offsets` must rise, and need not start at zero.
-    pub fn ragged(current: &Current, offsets: &[u64]) -> Result<Self, DeviceError> {
+    pub fn ragged(current: &Current, offsets: &[u64]) -> Result<Self> {
         let longest = offsets.windows(2).map(|pair| pair[1] - pair[0]).max().unwrap_or(0);
         let on_gpu = DeviceBuffer::upload(current, offsets.len(), |row| offsets[row])?;
-        Self::new(
-            current,
-            (offsets[offsets.len() - 1] - offsets[0]) as usize,
-            longest as usize,
-            Some(on_gpu),
-        )
+        let entries = offsets[offsets.len() - 1] - offsets[0];
+        Self::new(current, entries as usize, longest as usize, Some(on_gpu))
     }
 
     fn new(
@@ -57,7 +49,7 @@ impl DeviceTable {
         entries: usize,
         longest: usize,
         offsets: Option<DeviceBuffer<u64>>,
-    ) -> Result<Self, DeviceError> {
+    ) -> Result<Self> {
         let distance = DeviceBuffer::pooled(current, entries)?;
         let index = DeviceBuffer::pooled(current, entries)?;
         Ok(Self { offsets, longest, distance, index })
@@ -99,16 +91,7 @@ impl<'a> Search<'a> {
         }
     }
 
-    pub fn count(&self, current: &Current) -> Result<DeviceBuffer<u64>, DeviceError> {
-        let counts = DeviceBuffer::pooled(current, self.queries.len)?;
-        self.count_into(current, &counts).map(|()| counts)
-    }
-
-    pub fn count_into(
-        &self,
-        current: &Current,
-        counts: &DeviceBuffer<u64>,
-    ) -> Result<(), DeviceError> {
+    pub fn count_into(&self, current: &Current, counts: &DeviceBuffer<u64>) -> Result<()> {
         assert_eq!(counts.len, self.queries.len);
         Effort::new(current, 1, self.bvh.sorted.finite).in_slices(current, counts.len, |slots| {
             let view = BatchView { index: counts.address, ..self.view(&slots) };
@@ -117,7 +100,7 @@ impl<'a> Search<'a> {
         })
     }
 
-    pub fn fill(&self, current: &Current, table: &DeviceTable) -> Result<(), DeviceError> {
+    pub fn fill(&self, current: &Current, table: &DeviceTable) -> Result<()> {
         let len = self.queries.len;
         let longest = table.longest;
         match &table.offsets {
@@ -132,10 +115,8 @@ impl<'a> Search<'a> {
             .max(1);
         // With scratch for only a few warps, each is a block of its own.
         let (block, warps) = if warps < 4 { (32, warps) } else { (BLOCK, warps / 4 * 4) };
-        let scratch = DeviceBuffer::<Entry>::pooled(
-            current,
-            if room > SHARED_ENTRIES { warps * room } else { 0 },
-        )?;
+        let scratch_len = if room > SHARED_ENTRIES { warps * room } else { 0 };
+        let scratch = DeviceBuffer::<Entry>::pooled(current, scratch_len)?;
 
         let (list_len, max_leaves) = self.list_shape(table);
         let points = self.bvh.sorted.finite;

@@ -1,13 +1,10 @@
 //! Draws the points of a cloud as balls on the GPU.
 
-use nearfield_core::backend::DeviceError;
 use nearfield_core::picture::View;
 use nearfield_core::picture::splat::BallSize;
 use nearfield_core::runtime::threads::Threads;
 
-use crate::driver::gpu::Gpu;
-use crate::driver::memory::DeviceBuffer;
-use crate::driver::module::launch;
+use crate::driver::{DeviceBuffer, Gpu, Result, launch};
 
 /// Fewer than 2^32 points, on the GPU.
 pub struct CudaBalls {
@@ -17,14 +14,14 @@ pub struct CudaBalls {
 
 impl CudaBalls {
     /// Starts CUDA if need be, and copies the points.
-    pub fn new(points: &[[f64; 3]], threads: Threads) -> Result<Self, DeviceError> {
+    pub fn new(points: &[[f64; 3]], threads: Threads) -> Result<Self> {
         let points =
             Gpu::open()?.work(threads, |current| DeviceBuffer::copy_of(current, points))?;
         Ok(Self { points, threads })
     }
 
     /// The smallest key of each pixel, as `nearfield_core::picture::splat` finds it.
-    pub fn splat(&self, view: &View, size: BallSize) -> Result<Vec<u64>, DeviceError> {
+    pub fn splat(&self, view: &View, size: BallSize) -> Result<Vec<u64>> {
         Gpu::open()?.work(self.threads, |current| {
             let keys = DeviceBuffer::pooled(current, view.pixels())?;
             let count = self.points.len;

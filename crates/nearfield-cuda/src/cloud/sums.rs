@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use bytemuck::Pod;
-use nearfield_core::backend::{DeviceError, SumBackend};
+use nearfield_core::backend::SumBackend;
 use nearfield_core::cloud::probe::{BALL_SUMS, CYLINDER_SUMS, Probe};
 use nearfield_core::cloud::{Queries, Rows};
 use nearfield_core::geometry::points::Points;
@@ -11,11 +11,7 @@ use nearfield_core::runtime::memory::large_zeroed;
 
 use super::CudaCloud;
 use super::search::{DeviceTable, Search};
-use crate::driver::gpu::Current;
-use crate::driver::memory::DeviceBuffer;
-use crate::driver::module::launch;
-use crate::driver::slices::Effort;
-use crate::driver::transfer::upload;
+use crate::driver::{Current, DeviceBuffer, Effort, Result, launch, upload};
 
 /// A query takes a warp, and threads are counted in 32 bits. So it is charged at least this many
 /// entries of a result, which keeps a chunk short enough.
@@ -29,8 +25,8 @@ impl CudaCloud {
         &self,
         queries: Queries<'_>,
         entries: usize,
-        fill: impl Fn(&Current, Search<'_>, Range<usize>, u64) -> Result<(), DeviceError> + Sync,
-    ) -> Result<Vec<T>, DeviceError> {
+        fill: impl Fn(&Current, Search<'_>, Range<usize>, u64) -> Result<()> + Sync,
+    ) -> Result<Vec<T>> {
         let mut all = large_zeroed(queries.len(self.bvh.sorted.len));
         let rows = Rows::Even(entries.max(MIN_ENTRIES));
         self.in_chunks(queries, f64::INFINITY, rows, |current, search, chunk| {
@@ -46,8 +42,8 @@ impl CudaCloud {
         &self,
         current: &Current,
         Search { queries, .. }: Search<'_>,
-        queue: impl Fn(u64, usize) -> Result<(), DeviceError>,
-    ) -> Result<(), DeviceError> {
+        queue: impl Fn(u64, usize) -> Result<()>,
+    ) -> Result<()> {
         let effort = Effort::new(current, 32, POINT_COST * self.bvh.sorted.finite);
         effort.in_slices(current, queries.len, |slots| {
             queue(queries.points.address_of(slots.start), slots.len())
@@ -56,7 +52,7 @@ impl CudaCloud {
 }
 
 impl SumBackend for CudaCloud {
-    fn distance_sums(&self, queries: Queries<'_>, k: usize) -> Result<Vec<f64>, DeviceError> {
+    fn distance_sums(&self, queries: Queries<'_>, k: usize) -> Result<Vec<f64>> {
         self.sums(queries, k + 1, |current, search, chunk, sums| {
             let table = DeviceTable::even(current, chunk.len(), k)?;
             search.fill(current, &table)?;
@@ -68,11 +64,7 @@ impl SumBackend for CudaCloud {
         })
     }
 
-    fn ball_sums(
-        &self,
-        centres: Points<'_>,
-        probe: Probe,
-    ) -> Result<Vec<[f64; BALL_SUMS]>, DeviceError> {
+    fn ball_sums(&self, centres: Points<'_>, probe: Probe) -> Result<Vec<[f64; BALL_SUMS]>> {
         self.sums(Queries::Given(centres), BALL_SUMS, |current, search, _, sums| {
             // SAFETY: there are sums for each query of the chunk.
             self.probe(current, search, |centres, count| unsafe {
@@ -87,7 +79,7 @@ impl SumBackend for CudaCloud {
         centres: Points<'_>,
         axes: Points<'_>,
         probe: Probe,
-    ) -> Result<Vec<[f64; CYLINDER_SUMS]>, DeviceError> {
+    ) -> Result<Vec<[f64; CYLINDER_SUMS]>> {
         self.sums(Queries::Given(centres), CYLINDER_SUMS, |current, search, chunk, sums| {
             let axes = upload(current, axes.slice(chunk))?;
             // SAFETY: there are sums for each query of the chunk.

@@ -9,23 +9,19 @@ use nearfield_core::backend::DeviceError;
 use nearfield_core::backend::arrays::{DevicePoints, DeviceSlice, Strided};
 use nearfield_core::geometry::Vec3;
 
-use super::gpu::{Current, Gpu};
-use super::memory::DeviceBuffer;
-use super::module::launch;
-use super::transfer::chunks;
+use super::{Current, DeviceBuffer, Gpu, Result, chunks, launch};
 
 /// Some of the points as the kernels read them: where they are, or else in a queued copy.
 pub fn gather(
     current: &Current,
     points: DevicePoints<'_>,
     rows: Range<usize>,
-) -> Result<DeviceBuffer<Vec3>, DeviceError> {
+) -> Result<DeviceBuffer<Vec3>> {
     assert!(rows.end <= points.rows());
     if points.gpu() != current.gpu.number {
         let [own, other] = [points.gpu(), current.gpu.number];
-        return Err(DeviceError::failed(format!(
-            "cuda: one array is on GPU {own}, and one on {other}"
-        )));
+        let message = format!("cuda: one array is on GPU {own}, and one on {other}");
+        return Err(DeviceError::failed(message));
     }
     let Strided { start, point_stride, axis_stride, is_single, .. } = points.layout();
     let skipped = rows.start as i64 * point_stride * if is_single == 1 { 4 } else { 8 };
@@ -48,8 +44,8 @@ pub fn in_chunks(
     gpu: &'static Gpu,
     points: DevicePoints<'_>,
     chunk_len: usize,
-    mut answer: impl FnMut(&Current, &DeviceBuffer<Vec3>, Range<usize>) -> Result<(), DeviceError>,
-) -> Result<(), DeviceError> {
+    mut answer: impl FnMut(&Current, &DeviceBuffer<Vec3>, Range<usize>) -> Result<()>,
+) -> Result<()> {
     chunks(points.rows(), chunk_len).try_for_each(|rows| {
         finished(gpu, |current| answer(current, &gather(current, points, rows.clone())?, rows))
     })
@@ -57,10 +53,7 @@ pub fn in_chunks(
 
 /// Runs `queue` on this thread, and waits for what it has queued, even if it fails or is
 /// cancelled halfway.
-pub fn finished<R>(
-    gpu: &'static Gpu,
-    queue: impl FnOnce(&Current) -> Result<R, DeviceError>,
-) -> Result<R, DeviceError> {
+pub fn finished<R>(gpu: &'static Gpu, queue: impl FnOnce(&Current) -> Result<R>) -> Result<R> {
     let current = gpu.enter()?;
     let outcome = catch_unwind(AssertUnwindSafe(|| queue(&current)));
     let waited = current.finish();
@@ -82,7 +75,7 @@ impl<'a, T: Pod> Output<'a, T> {
         slice: DeviceSlice<'a, Given>,
         rows: usize,
         width: usize,
-    ) -> Result<Self, DeviceError> {
+    ) -> Result<Self> {
         const { assert!(size_of::<T>() == size_of::<Given>()) };
         let len = rows.saturating_mul(width);
         // SAFETY: the slice holds just so many values.

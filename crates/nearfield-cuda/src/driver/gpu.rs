@@ -11,6 +11,7 @@ use nearfield_core::backend::{DeviceError, DeviceErrorKind};
 use nearfield_core::runtime::driver_lock::Shared;
 use nearfield_core::runtime::threads::Threads;
 
+use super::Result;
 use super::memory::create_pool;
 use super::transfer::Staging;
 use crate::mesh::batch::Batch;
@@ -41,21 +42,20 @@ pub fn failed(action: &str) -> impl Fn(DriverError) -> DeviceError {
     }
 }
 
-fn unavailable<T>(reason: &str) -> Result<T, DeviceError> {
+fn unavailable<T>(reason: &str) -> Result<T> {
     Err(DeviceError::unavailable(format!("cuda: {reason}")))
 }
 
-fn check_process() -> Result<(), DeviceError> {
+fn check_process() -> Result<()> {
     let owner = OWNER.load(Ordering::Relaxed);
     if owner != 0 && owner != std::process::id() {
-        return unavailable(
-            "the parent process started it before a fork; use the CPU, or spawn instead",
-        );
+        let reason = "the parent process started it before a fork; use the CPU, or spawn instead";
+        return unavailable(reason);
     }
     Ok(())
 }
 
-fn start_driver() -> Result<(), DeviceError> {
+fn start_driver() -> Result<()> {
     check_process()?;
     // SAFETY: loading NVIDIA's driver library runs only its own initialisers.
     if !unsafe { sys::is_culib_present() } {
@@ -116,7 +116,7 @@ impl GpuInfo {
     }
 
     /// Whether the kernels can run on it.
-    pub fn check(&self) -> Result<(), DeviceError> {
+    pub fn check(&self) -> Result<()> {
         if self.capability.0 < MIN_CAPABILITY {
             let message =
                 format!("cuda: {} is too old: compute capability 6.0 is needed", self.name);
@@ -127,7 +127,7 @@ impl GpuInfo {
 }
 
 /// All the GPUs that the driver shows. The first takes all the work that starts on the host.
-pub fn gpus() -> Result<Vec<GpuInfo>, DeviceError> {
+pub fn gpus() -> Result<Vec<GpuInfo>> {
     let _driver_lock = Shared::take();
     start_driver()?;
     let all = device::get_count().and_then(|count| (0..count).map(GpuInfo::new).collect());
@@ -170,7 +170,7 @@ impl Current {
     }
 
     /// Waits for all that is queued on that stream.
-    pub fn finish(&self) -> Result<(), DeviceError> {
+    pub fn finish(&self) -> Result<()> {
         self.stream().finish(self)
     }
 
@@ -179,19 +179,19 @@ impl Current {
     }
 
     /// The memory that is free on the GPU.
-    pub(crate) fn free_bytes(&self) -> Result<usize, DeviceError> {
+    pub(crate) fn free_bytes(&self) -> Result<usize> {
         Ok(result::mem_get_info().map_err(failed("ask for the free memory"))?.0)
     }
 }
 
 impl Gpu {
     /// Opens the first GPU.
-    pub fn open() -> Result<&'static Self, DeviceError> {
+    pub fn open() -> Result<&'static Self> {
         Self::numbered(0)
     }
 
     /// Opens a GPU, or returns it if it is open. A failure is tried again by the next call.
-    pub fn numbered(number: usize) -> Result<&'static Self, DeviceError> {
+    pub fn numbered(number: usize) -> Result<&'static Self> {
         static OPENING: Mutex<()> = Mutex::new(());
         let Some(slot) = GPUS.get(number) else {
             let message = format!("cuda: only the first {MAX_GPUS} GPUs can be used");
@@ -239,13 +239,13 @@ impl Gpu {
     pub(crate) fn work<R: Send>(
         &'static self,
         threads: Threads,
-        work: impl FnOnce(&Current) -> Result<R, DeviceError> + Send,
-    ) -> Result<R, DeviceError> {
+        work: impl FnOnce(&Current) -> Result<R> + Send,
+    ) -> Result<R> {
         threads.run(|| work(&self.enter()?))?
     }
 
     /// Makes the GPU's context current.
-    pub fn enter(&'static self) -> Result<Current, DeviceError> {
+    pub fn enter(&'static self) -> Result<Current> {
         check_process()?;
         let _driver_lock = Shared::take();
         // SAFETY: the context is retained for good, and belongs to this process.
@@ -267,7 +267,7 @@ impl Gpu {
     }
 
     /// The handle of the stream that reads and writes other libraries' arrays.
-    pub fn stream_handle(&'static self) -> Result<usize, DeviceError> {
+    pub fn stream_handle(&'static self) -> Result<usize> {
         Ok(self.enter()?.stream().0 as usize)
     }
 }
@@ -286,13 +286,13 @@ pub struct Stream(pub(crate) sys::CUstream, &'static Gpu);
 unsafe impl Send for Stream {}
 
 impl Stream {
-    pub fn new(current: &Current) -> Result<Self, DeviceError> {
+    pub fn new(current: &Current) -> Result<Self> {
         let stream = result::stream::create(result::stream::StreamKind::NonBlocking);
         stream.map(|stream| Self(stream, current.gpu)).map_err(failed("create a stream"))
     }
 
     /// Waits for all that is queued.
-    pub fn finish(&self, _: &Current) -> Result<(), DeviceError> {
+    pub fn finish(&self, _: &Current) -> Result<()> {
         // SAFETY: the stream is alive.
         unsafe { result::stream::synchronize(self.0) }.map_err(failed("finish its work"))
     }

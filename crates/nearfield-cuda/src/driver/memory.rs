@@ -6,9 +6,8 @@ use std::ops::Range;
 
 use bytemuck::Pod;
 use cudarc::driver::{DriverError, result, sys};
-use nearfield_core::backend::DeviceError;
 
-use super::gpu::{Current, Gpu, Stream, failed};
+use super::{Current, Gpu, Result, Stream, failed};
 
 pub fn megabytes(bytes: usize) -> usize {
     bytes.div_ceil(1_000_000)
@@ -59,13 +58,13 @@ pub struct DeviceBuffer<T> {
 
 impl<T: Pod> DeviceBuffer<T> {
     /// Room for `len` values, not initialised.
-    pub fn new(current: &Current, len: usize) -> Result<Self, DeviceError> {
+    pub fn new(current: &Current, len: usize) -> Result<Self> {
         // SAFETY: the memory is only ever read as plain data.
         Self::allocate(current, len, Owner::Driver, |bytes| unsafe { result::malloc_sync(bytes) })
     }
 
     /// As [`DeviceBuffer::new`] and far faster, but only for work on the GPU's shared stream.
-    pub fn pooled(current: &Current, len: usize) -> Result<Self, DeviceError> {
+    pub fn pooled(current: &Current, len: usize) -> Result<Self> {
         let Some(pool) = current.pool() else { return Self::new(current, len) };
         Self::allocate(current, len, Owner::Pool, |bytes| {
             let mut address = 0;
@@ -81,7 +80,7 @@ impl<T: Pod> DeviceBuffer<T> {
         len: usize,
         owner: Owner,
         ask: impl FnOnce(usize) -> Result<sys::CUdeviceptr, DriverError>,
-    ) -> Result<Self, DeviceError> {
+    ) -> Result<Self> {
         let bytes = len.max(1).saturating_mul(size_of::<T>());
         let address = ask(bytes).map_err(|error| {
             failed(&format!("allocate {} MB on the GPU", megabytes(bytes)))(error)
@@ -120,7 +119,7 @@ impl<T: Pod> DeviceBuffer<T> {
     }
 
     /// A copy of `values`, which has arrived when this returns.
-    pub fn from_slice(current: &Current, values: &[T]) -> Result<Self, DeviceError> {
+    pub fn from_slice(current: &Current, values: &[T]) -> Result<Self> {
         let buffer = Self::new(current, values.len())?;
         if !values.is_empty() {
             // SAFETY: the buffer has room for the values. The copy may return before its last part
@@ -135,7 +134,7 @@ impl<T: Pod> DeviceBuffer<T> {
     }
 
     /// Queues a copy of an array of the same length, on the shared stream.
-    pub(crate) fn copy_from(&self, current: &Current, other: &Self) -> Result<(), DeviceError> {
+    pub(crate) fn copy_from(&self, current: &Current, other: &Self) -> Result<()> {
         assert_eq!(self.len, other.len);
         // SAFETY: both arrays are this long, and neither is freed before the copy is done.
         unsafe {
@@ -145,17 +144,12 @@ impl<T: Pod> DeviceBuffer<T> {
     }
 
     /// Queues setting the first `len` values to zero.
-    pub(crate) fn clear(&self, stream: &Stream, len: usize) -> Result<(), DeviceError> {
+    pub(crate) fn clear(&self, stream: &Stream, len: usize) -> Result<()> {
         self.set_bytes(stream, len, 0)
     }
 
     /// Queues setting every byte of the first `len` values.
-    pub(crate) fn set_bytes(
-        &self,
-        stream: &Stream,
-        len: usize,
-        byte: u8,
-    ) -> Result<(), DeviceError> {
+    pub(crate) fn set_bytes(&self, stream: &Stream, len: usize, byte: u8) -> Result<()> {
         assert!(len <= self.len);
         // SAFETY: the range is within the buffer.
         unsafe { result::memset_d8_async(self.address, byte, len * size_of::<T>(), stream.0) }

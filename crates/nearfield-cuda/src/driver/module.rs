@@ -5,9 +5,8 @@ use std::sync::{Mutex, PoisonError};
 
 use cudarc::driver::sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
 use cudarc::driver::{result, sys};
-use nearfield_core::backend::DeviceError;
 
-use super::gpu::{Current, MAX_GPUS, Stream, failed};
+use super::{Current, MAX_GPUS, Result, Stream, failed};
 use crate::constants::BLOCK;
 
 /// A file of `kernels/`, compiled. Loading costs time for each kernel, so it waits for the first use.
@@ -24,7 +23,7 @@ impl Module {
         Self { ptx, handles: Mutex::new([0; MAX_GPUS]) }
     }
 
-    fn load(&self, current: &Current) -> Result<sys::CUmodule, DeviceError> {
+    fn load(&self, current: &Current) -> Result<sys::CUmodule> {
         let mut handles = self.handles.lock().unwrap_or_else(PoisonError::into_inner);
         let handle = &mut handles[current.gpu.number];
         if *handle == 0 {
@@ -38,10 +37,7 @@ impl Module {
 
 /// # Safety
 /// The module must be loaded, and stay so while the kernel is used.
-pub unsafe fn find_kernel(
-    module: sys::CUmodule,
-    name: &str,
-) -> Result<sys::CUfunction, DeviceError> {
+pub unsafe fn find_kernel(module: sys::CUmodule, name: &str) -> Result<sys::CUfunction> {
     let symbol = CString::new(name).expect("a kernel's name is an identifier");
     // SAFETY: the caller answers for the module.
     unsafe { result::module::get_function(module, symbol) }
@@ -96,7 +92,7 @@ impl<'a> Launch<'a> {
         module: &Module,
         name: &str,
         arguments: &mut [*mut c_void],
-    ) -> Result<(), DeviceError> {
+    ) -> Result<()> {
         let module = self.user_module.map_or_else(|| module.load(self.current), Ok)?;
         let grid = (self.threads.div_ceil(self.block).max(1) as u32, 1, 1);
         let block = (self.block as u32, 1, 1);
@@ -120,13 +116,13 @@ impl<'a> Launch<'a> {
 macro_rules! launch {
     ($current:expr, $module:ident::$kernel:ident, $blocks:expr => $block:expr; $($argument:expr),+) => {
         $crate::kernels::$module::$kernel(
-            $crate::driver::module::Launch::blocks($current, $blocks, $block),
+            $crate::driver::Launch::blocks($current, $blocks, $block),
             $($argument),+
         )
     };
     ($current:expr, $module:ident::$kernel:ident, $threads:expr; $($argument:expr),+) => {
         $crate::kernels::$module::$kernel(
-            $crate::driver::module::Launch::new($current, $threads),
+            $crate::driver::Launch::new($current, $threads),
             $($argument),+
         )
     };

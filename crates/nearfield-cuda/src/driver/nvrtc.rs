@@ -9,6 +9,8 @@ use std::ptr::null_mut;
 use libloading::Library;
 use nearfield_core::backend::DeviceError;
 
+use super::Result;
+
 const LIBRARY_NAMES: &[&str] = if cfg!(windows) {
     &["nvrtc64_130_0.dll", "nvrtc64_120_0.dll"]
 } else {
@@ -25,7 +27,7 @@ type Fetch = unsafe extern "C" fn(Program, *mut u8) -> c_int;
 type Destroy = unsafe extern "C" fn(*mut Program) -> c_int;
 
 /// It stays loaded for the life of the process.
-fn library() -> Result<ManuallyDrop<Library>, DeviceError> {
+fn library() -> Result<ManuallyDrop<Library>> {
     let toolkits =
         ["CUDA_HOME", "CUDA_PATH"].into_iter().filter_map(var_os).chain(["/usr/local/cuda".into()]);
     let folders = toolkits
@@ -52,7 +54,7 @@ pub fn compile(
     source: &str,
     header: &str,
     (major, minor): (i32, i32),
-) -> Result<Result<Vec<u8>, String>, DeviceError> {
+) -> Result<Result<Vec<u8>, String>> {
     let texts =
         [source, header, &format!("--gpu-architecture=sm_{major}{minor}")].map(CString::new);
     let [Ok(source), Ok(header), Ok(architecture)] = texts else {
@@ -69,15 +71,8 @@ pub fn compile(
         let destroy = library.get::<Destroy>("nvrtcDestroyProgram").map_err(missing)?;
         let mut program = null_mut();
         let names = [c"nearfield.cuh".as_ptr()];
-        if create(
-            &mut program,
-            source.as_ptr(),
-            c"field.cu".as_ptr(),
-            1,
-            &header.as_ptr(),
-            names.as_ptr(),
-        ) != 0
-        {
+        let name = c"field.cu".as_ptr();
+        if create(&mut program, source.as_ptr(), name, 1, &header.as_ptr(), names.as_ptr()) != 0 {
             return Err(DeviceError::unavailable("cuda: NVRTC cannot start a program"));
         }
         let is_compiled = compile(program, options.len() as c_int, options.as_ptr()) == 0;

@@ -3,10 +3,9 @@
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use nearfield_core::backend::DeviceError;
 use nearfield_core::runtime::cancel::{is_cancellable, poll};
 
-use super::gpu::Current;
+use super::{Current, Result};
 
 /// The time that a slice should take.
 const TARGET_TIME: Duration = Duration::from_millis(50);
@@ -50,8 +49,8 @@ impl Effort {
         self,
         current: &Current,
         len: usize,
-        mut queue: impl FnMut(Range<usize>) -> Result<(), DeviceError>,
-    ) -> Result<(), DeviceError> {
+        mut queue: impl FnMut(Range<usize>) -> Result<()>,
+    ) -> Result<()> {
         let mut first = 0;
         let mut rows = if is_cancellable() { self.rows_after(None) } else { len };
         while first + rows < len {

@@ -8,15 +8,14 @@ use std::sync::PoisonError;
 
 use bytemuck::Pod;
 use cudarc::driver::{result, sys};
-use nearfield_core::backend::DeviceError;
 use nearfield_core::geometry::Vec3;
 use nearfield_core::geometry::points::Points;
 use nearfield_core::runtime::cancel::{checkpoint, poll};
 use nearfield_core::runtime::memory::large_zeroed;
 use nearfield_core::runtime::parallel::*;
 
-use super::gpu::{Current, Gpu, Stream, failed};
-use super::memory::{DeviceBuffer, megabytes};
+use super::memory::megabytes;
+use super::{Current, DeviceBuffer, Gpu, Result, Stream, failed};
 
 const STAGING_BYTES: usize = 8 << 20;
 /// Fewer bytes go straight through the driver.
@@ -35,7 +34,7 @@ pub struct Pinned<T> {
 unsafe impl<T: Send> Send for Pinned<T> {}
 
 impl<T: Pod> Pinned<T> {
-    pub fn new(current: &Current, len: usize) -> Result<Self, DeviceError> {
+    pub fn new(current: &Current, len: usize) -> Result<Self> {
         let bytes = len.max(1) * size_of::<T>();
         // SAFETY: the memory is initialised below, before any slice of it is made.
         let start = unsafe { result::malloc_host(bytes, 0) }
@@ -69,12 +68,12 @@ pub struct Mirrored<T> {
 }
 
 impl<T: Pod> Mirrored<T> {
-    pub fn new(current: &Current, len: usize) -> Result<Self, DeviceError> {
+    pub fn new(current: &Current, len: usize) -> Result<Self> {
         Ok(Self { device: DeviceBuffer::new(current, len)?, pinned: Pinned::new(current, len)? })
     }
 
     /// Queues copying the first `len` values to the GPU.
-    pub fn send(&self, stream: &Stream, len: usize) -> Result<(), DeviceError> {
+    pub fn send(&self, stream: &Stream, len: usize) -> Result<()> {
         assert!(len <= self.device.len);
         let host = self.pinned.start.cast();
         let bytes = len * size_of::<T>();
@@ -85,7 +84,7 @@ impl<T: Pod> Mirrored<T> {
     }
 
     /// Queues copying the first `len` values from the GPU.
-    pub fn fetch(&self, stream: &Stream, len: usize) -> Result<(), DeviceError> {
+    pub fn fetch(&self, stream: &Stream, len: usize) -> Result<()> {
         assert!(len <= self.device.len);
         let host = self.pinned.start.cast();
         let bytes = len * size_of::<T>();
@@ -100,10 +99,7 @@ impl<T: Pod> Mirrored<T> {
 pub type Staging = [Pinned<u8>; 2];
 
 /// A checkpoint in `work` must follow a wait for the stream, as cancellation skips the wait here.
-fn with_staging(
-    current: &Current,
-    work: impl FnOnce(&mut Staging) -> Result<(), DeviceError>,
-) -> Result<(), DeviceError> {
+fn with_staging(current: &Current, work: impl FnOnce(&mut Staging) -> Result<()>) -> Result<()> {
     let idle = || current.gpu.idle_staging.lock().unwrap_or_else(PoisonError::into_inner);
     let kept = idle().take();
     let mut staging = match kept {
@@ -121,18 +117,18 @@ pub fn chunks(len: usize, chunk_len: usize) -> impl Iterator<Item = Range<usize>
 }
 
 /// Points, as a pooled array.
-pub fn upload(current: &Current, points: Points<'_>) -> Result<DeviceBuffer<Vec3>, DeviceError> {
+pub fn upload(current: &Current, points: Points<'_>) -> Result<DeviceBuffer<Vec3>> {
     DeviceBuffer::upload(current, points.len(), |index| points.at(index))
 }
 
 impl<T: Pod + Send + Sync> DeviceBuffer<T> {
     /// A pooled copy of some values.
-    pub(crate) fn copy_of(current: &Current, values: &[T]) -> Result<Self, DeviceError> {
+    pub(crate) fn copy_of(current: &Current, values: &[T]) -> Result<Self> {
         Self::upload(current, values.len(), |index| values[index])
     }
 
     /// Waits for the shared stream, and returns all the values.
-    pub(crate) fn to_vec(&self, current: &Current) -> Result<Vec<T>, DeviceError> {
+    pub(crate) fn to_vec(&self, current: &Current) -> Result<Vec<T>> {
         let mut values = large_zeroed(self.len);
         self.download(current, &mut values).map(|()| values)
     }
@@ -142,7 +138,7 @@ impl<T: Pod + Send + Sync> DeviceBuffer<T> {
         current: &Current,
         len: usize,
         value: impl Fn(usize) -> T + Sync,
-    ) -> Result<Self, DeviceError> {
+    ) -> Result<Self> {
         let buffer = Self::pooled(current, len)?;
         let stream = current.stream();
         let send = |first: usize, values: &[T]| {
@@ -175,12 +171,12 @@ impl<T: Pod + Send + Sync> DeviceBuffer<T> {
     }
 
     /// Waits for the shared stream, and fills `values` from the start of this array.
-    pub(crate) fn download(&self, current: &Current, values: &mut [T]) -> Result<(), DeviceError> {
+    pub(crate) fn download(&self, current: &Current, values: &mut [T]) -> Result<()> {
         self.download_from(current, 0, values)
     }
 
     /// Waits for the shared stream, and returns one value.
-    pub(crate) fn value(&self, current: &Current, index: usize) -> Result<T, DeviceError> {
+    pub(crate) fn value(&self, current: &Current, index: usize) -> Result<T> {
         let mut value = [T::zeroed()];
         self.download_from(current, index, &mut value).map(|()| value[0])
     }
@@ -191,22 +187,17 @@ impl<T: Pod + Send + Sync> DeviceBuffer<T> {
         current: &Current,
         start: usize,
         values: &mut [T],
-    ) -> Result<(), DeviceError> {
+    ) -> Result<()> {
         assert!(start + values.len() <= self.len);
         let stream = current.stream();
         let len = values.len();
         let fetch = |first: usize, count: usize, host: *mut u8| {
+            let device = self.address_of(start + first);
+            let bytes = count * size_of::<T>();
             // SAFETY: both ranges are valid, and the stream finishes before the host's is touched.
-            unsafe {
-                sys::cuMemcpyDtoHAsync_v2(
-                    host.cast(),
-                    self.address_of(start + first),
-                    count * size_of::<T>(),
-                    stream.0,
-                )
-            }
-            .result()
-            .map_err(failed("copy from the GPU"))
+            unsafe { sys::cuMemcpyDtoHAsync_v2(host.cast(), device, bytes, stream.0) }
+                .result()
+                .map_err(failed("copy from the GPU"))
         };
         if size_of_val(values) < MIN_STAGED_BYTES {
             return fetch(0, len, values.as_mut_ptr().cast()).and(stream.finish(current));

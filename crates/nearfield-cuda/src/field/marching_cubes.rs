@@ -6,9 +6,7 @@ use nearfield_core::field::marching_cubes::{CASES, Contour, Signs};
 use nearfield_core::runtime::threads::Threads;
 
 use crate::constants::BLOCK;
-use crate::driver::gpu::{Current, Gpu};
-use crate::driver::memory::DeviceBuffer;
-use crate::driver::module::launch;
+use crate::driver::{Current, DeviceBuffer, Gpu, Result, launch};
 use crate::kernels::marching_cubes::VolumeView;
 
 type DeviceMesh = (DeviceBuffer<[f64; 3]>, DeviceBuffer<[u32; 3]>);
@@ -22,7 +20,7 @@ pub struct DeviceGrid {
 
 impl DeviceGrid {
     /// Starts CUDA if need be, and copies one value for each sample to the GPU.
-    pub fn new(lattice: Lattice, values: &[f64], threads: Threads) -> Result<Self, DeviceError> {
+    pub fn new(lattice: Lattice, values: &[f64], threads: Threads) -> Result<Self> {
         Self::on(Gpu::open()?, lattice, values, threads)
     }
 
@@ -32,14 +30,14 @@ impl DeviceGrid {
         lattice: Lattice,
         values: &[f64],
         threads: Threads,
-    ) -> Result<Self, DeviceError> {
+    ) -> Result<Self> {
         assert_eq!(lattice.len(), values.len());
         let values = gpu.work(threads, |current| DeviceBuffer::copy_of(current, values))?;
         Ok(Self { lattice, values, threads })
     }
 
     /// The surface around the samples below `level`. With `cap`, none on the grid's faces counts.
-    pub fn contour(&self, level: f64, cap: bool) -> Result<Contour, DeviceError> {
+    pub fn contour(&self, level: f64, cap: bool) -> Result<Contour> {
         Gpu::open()?.work(self.threads, |current| {
             let (vertices, faces) = self.extract(current, level, cap)?;
             Ok(Contour { vertices: vertices.to_vec(current)?, faces: faces.to_vec(current)? })
@@ -47,12 +45,7 @@ impl DeviceGrid {
     }
 
     /// Queues the same, and leaves the vertices and the faces on the GPU.
-    pub fn extract(
-        &self,
-        current: &Current,
-        level: f64,
-        cap: bool,
-    ) -> Result<DeviceMesh, DeviceError> {
+    pub fn extract(&self, current: &Current, level: f64, cap: bool) -> Result<DeviceMesh> {
         let too_large = || {
             DeviceError::unsupported("cuda: the grid or its surface is too large for this device")
         };

@@ -6,8 +6,8 @@ mod node;
 mod trace;
 mod user;
 
+use nearfield_core::backend::FieldBackend;
 use nearfield_core::backend::arrays::{DevicePoints, DeviceSlice, FieldArrayBackend};
-use nearfield_core::backend::{DeviceError, FieldBackend};
 use nearfield_core::field::Field;
 use nearfield_core::field::grid::{BRICK, Lattice, SIDE};
 use nearfield_core::geometry::Vec3;
@@ -16,15 +16,11 @@ use nearfield_core::picture::trace::{Hit, TracePlan};
 use nearfield_core::runtime::memory::large_zeroed;
 use nearfield_core::runtime::threads::Threads;
 
-pub use user::UserField;
-
-use crate::driver::arrays::{Output, in_chunks};
-use crate::driver::gpu::{Current, Gpu};
-use crate::driver::memory::DeviceBuffer;
-use crate::driver::module::launch;
-use crate::driver::transfer::upload;
+use crate::driver::{Current, DeviceBuffer, Gpu, Output, Result, in_chunks, launch, upload};
 use crate::kernels::field::BricksView;
 use node::FieldNode;
+
+pub use user::UserField;
 
 /// Evaluates a field on a CUDA GPU.
 pub struct CudaField {
@@ -38,12 +34,12 @@ pub struct CudaField {
 
 impl CudaField {
     /// Starts CUDA if need be, and copies what a field is made of to the first GPU.
-    pub fn new(field: &dyn Field, threads: Threads) -> Result<Self, DeviceError> {
+    pub fn new(field: &dyn Field, threads: Threads) -> Result<Self> {
         Self::on(Gpu::open()?, field, threads)
     }
 
     /// The same on any GPU.
-    pub fn on(gpu: &'static Gpu, field: &dyn Field, threads: Threads) -> Result<Self, DeviceError> {
+    pub fn on(gpu: &'static Gpu, field: &dyn Field, threads: Threads) -> Result<Self> {
         let root =
             gpu.work(threads, |current| FieldNode::new(current, field.descriptor(), threads))?;
         Ok(Self { chunk_bricks: 1 << 15, gpu, root, threads })
@@ -53,7 +49,7 @@ impl CudaField {
         &self,
         current: &Current,
         points: &DeviceBuffer<Vec3>,
-    ) -> Result<DeviceBuffer<f64>, DeviceError> {
+    ) -> Result<DeviceBuffer<f64>> {
         let found = self.root.evaluate(current, points, true)?;
         // SAFETY: both arrays are this long.
         unsafe {
@@ -68,7 +64,7 @@ impl CudaField {
         current: &Current,
         lattice: &Lattice,
         bricks: BricksView,
-    ) -> Result<DeviceBuffer<f64>, DeviceError> {
+    ) -> Result<DeviceBuffer<f64>> {
         let points = DeviceBuffer::<Vec3>::pooled(current, bricks.count as usize * BRICK)?;
         // SAFETY: there is a point for each sample.
         unsafe {
@@ -84,7 +80,7 @@ impl CudaField {
         lattice: &Lattice,
         first: u32,
         len: usize,
-    ) -> Result<DeviceBuffer<f64>, DeviceError> {
+    ) -> Result<DeviceBuffer<f64>> {
         let planes = DeviceBuffer::pooled(current, len)?;
         let end = first + (len / lattice.plane_len()) as u32;
         assert!(
@@ -107,7 +103,7 @@ impl CudaField {
 }
 
 impl FieldBackend for CudaField {
-    fn values(&self, points: Points<'_>) -> Result<Vec<f64>, DeviceError> {
+    fn values(&self, points: Points<'_>) -> Result<Vec<f64>> {
         self.gpu.work(self.threads, |current| {
             let mut values = large_zeroed(points.len());
             let chunk_len = self.chunk_bricks * BRICK;
@@ -119,7 +115,7 @@ impl FieldBackend for CudaField {
         })
     }
 
-    fn bricks(&self, lattice: &Lattice, bricks: &[[u32; 3]]) -> Result<Vec<f64>, DeviceError> {
+    fn bricks(&self, lattice: &Lattice, bricks: &[[u32; 3]]) -> Result<Vec<f64>> {
         self.gpu.work(self.threads, |current| {
             let mut values = large_zeroed(bricks.len() * BRICK);
             let parts = values.chunks_mut(self.chunk_bricks * BRICK);
@@ -133,25 +129,20 @@ impl FieldBackend for CudaField {
         })
     }
 
-    fn planes(&self, lattice: &Lattice, first: u32, values: &mut [f64]) -> Result<(), DeviceError> {
+    fn planes(&self, lattice: &Lattice, first: u32, values: &mut [f64]) -> Result<()> {
         self.gpu.work(self.threads, |current| {
             self.planes_on_gpu(current, lattice, first, values.len())?.download(current, values)
         })
     }
 
-    fn trace(&self, plan: &TracePlan) -> Result<Vec<Hit>, DeviceError> {
+    fn trace(&self, plan: &TracePlan) -> Result<Vec<Hit>> {
         self.gpu
             .work(self.threads, |current| trace::trace(current, &self.root, plan)?.to_vec(current))
     }
 }
 
 impl FieldArrayBackend for CudaField {
-    fn values(
-        &self,
-        points: DevicePoints,
-        cost: f64,
-        out: DeviceSlice<f64>,
-    ) -> Result<(), DeviceError> {
+    fn values(&self, points: DevicePoints, cost: f64, out: DeviceSlice<f64>) -> Result<()> {
         let values = Output::<f64>::new(self.gpu, out, points.rows(), 1)?;
         let chunk_len = ((self.chunk_bricks * BRICK) as f64 / cost.max(1.0)) as usize;
         in_chunks(self.gpu, points, chunk_len.max(BRICK), |current, points, rows| {

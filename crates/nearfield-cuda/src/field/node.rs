@@ -10,9 +10,7 @@ use nearfield_core::mesh::sign::SignMethod;
 use nearfield_core::runtime::threads::Threads;
 
 use super::user::{UserField, UserProgram};
-use crate::driver::gpu::Current;
-use crate::driver::memory::DeviceBuffer;
-use crate::driver::module::launch;
+use crate::driver::{Current, DeviceBuffer, Result, launch};
 use crate::kernels::field::Step;
 use crate::mesh::batch::ClosestTask;
 use crate::mesh::rays::WindingTask;
@@ -41,11 +39,7 @@ pub enum FieldNode {
 }
 
 impl FieldNode {
-    pub fn new(
-        current: &Current,
-        descriptor: Descriptor<'_>,
-        threads: Threads,
-    ) -> Result<Self, DeviceError> {
+    pub fn new(current: &Current, descriptor: Descriptor<'_>, threads: Threads) -> Result<Self> {
         let gpu = current.gpu;
         let on_host = || {
             DeviceError::unsupported("cuda: a field that is written in Rust runs only on the CPU")
@@ -92,10 +86,8 @@ impl FieldNode {
                     steps.map(|step| Step { op: step.op as u64, number: step.number }).collect();
                 let leaves =
                     leaves.iter().map(|leaf| Self::new(current, leaf.descriptor(), threads));
-                Self::Expression(
-                    DeviceBuffer::copy_of(current, &steps)?,
-                    leaves.collect::<Result<_, _>>()?,
-                )
+                let steps = DeviceBuffer::copy_of(current, &steps)?;
+                Self::Expression(steps, leaves.collect::<Result<_>>()?)
             }
         })
     }
@@ -107,7 +99,7 @@ impl FieldNode {
         current: &Current,
         points: &DeviceBuffer<Vec3>,
         scattered: bool,
-    ) -> Result<DeviceBuffer<f64>, DeviceError> {
+    ) -> Result<DeviceBuffer<f64>> {
         let at = points.address;
         let len = points.len;
         let count = len as u32;
@@ -144,7 +136,7 @@ impl FieldNode {
             }
             Self::Expression(steps, leaves) => {
                 let leaves = leaves.iter().map(|leaf| leaf.evaluate(current, points, scattered));
-                let leaves = leaves.collect::<Result<Vec<_>, _>>()?;
+                let leaves = leaves.collect::<Result<Vec<_>>>()?;
                 let values = fresh()?;
                 let list =
                     DeviceBuffer::upload(current, leaves.len(), |leaf| leaves[leaf].address)?;

@@ -1,13 +1,10 @@
 //! Wavefront ray marching through a field: all live rays ask for one value, and then step.
 
-use nearfield_core::backend::DeviceError;
 use nearfield_core::geometry::Vec3;
 use nearfield_core::picture::trace::{Hit, Ray, TILE, TracePlan};
 
 use super::node::FieldNode;
-use crate::driver::gpu::Current;
-use crate::driver::memory::DeviceBuffer;
-use crate::driver::module::launch;
+use crate::driver::{Current, DeviceBuffer, Result, launch};
 use crate::kernels::picture::{CourseView, WaveView};
 
 struct Wave {
@@ -17,7 +14,7 @@ struct Wave {
 }
 
 impl Wave {
-    fn empty(current: &Current, room: usize) -> Result<Self, DeviceError> {
+    fn empty(current: &Current, room: usize) -> Result<Self> {
         let count = DeviceBuffer::pooled(current, 1)?;
         count.clear(current.stream(), 1)?;
         let pixels = DeviceBuffer::pooled(current, room)?;
@@ -32,11 +29,7 @@ impl Wave {
 }
 
 /// The hit of each pixel, of which there are at most 2^26.
-pub fn trace(
-    current: &Current,
-    field: &FieldNode,
-    plan: &TracePlan,
-) -> Result<DeviceBuffer<Hit>, DeviceError> {
+pub fn trace(current: &Current, field: &FieldNode, plan: &TracePlan) -> Result<DeviceBuffer<Hit>> {
     let pixels = plan.target.view.pixels();
     let [across, down] = plan.tiles();
     assert!(pixels <= 1 << 26);

@@ -5,19 +5,15 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 use cudarc::driver::{result, sys};
-use nearfield_core::backend::DeviceError;
 use nearfield_core::field::{Descriptor, Field, Interval, Region, bound_by_batch};
 use nearfield_core::geometry::Vec3;
 
-use crate::driver::gpu::{Current, Gpu, failed};
-use crate::driver::memory::DeviceBuffer;
-use crate::driver::module::{Launch, find_kernel};
-use crate::driver::nvrtc;
+use crate::driver::{Current, DeviceBuffer, Gpu, Launch, Result, failed, find_kernel, nvrtc};
 use crate::kernels::Address;
 use crate::kernels::user::{Array, nearfield_bounds, nearfield_values};
 
 /// Either kernel of the header.
-type Kernel = unsafe fn(Launch<'_>, Address, Address, u32, Address) -> Result<(), DeviceError>;
+type Kernel = unsafe fn(Launch<'_>, Address, Address, u32, Address) -> Result<()>;
 
 /// A loaded module with its arrays.
 pub struct UserProgram {
@@ -29,7 +25,7 @@ pub struct UserProgram {
 }
 
 impl UserProgram {
-    fn find(&self, name: &str) -> Result<sys::CUfunction, DeviceError> {
+    fn find(&self, name: &str) -> Result<sys::CUfunction> {
         // SAFETY: the module is loaded for as long as this lives.
         unsafe { find_kernel(self.module as sys::CUmodule, name) }
     }
@@ -40,7 +36,7 @@ impl UserProgram {
         current: &Current,
         kernel: Kernel,
         rows: &DeviceBuffer<In>,
-    ) -> Result<DeviceBuffer<Out>, DeviceError> {
+    ) -> Result<DeviceBuffer<Out>> {
         let out = DeviceBuffer::pooled(current, rows.len)?;
         let user_module = Some(self.module as sys::CUmodule);
         let launch = Launch { user_module, ..Launch::new(current, rows.len) };
@@ -53,21 +49,17 @@ impl UserProgram {
         &self,
         current: &Current,
         points: &DeviceBuffer<Vec3>,
-    ) -> Result<DeviceBuffer<f64>, DeviceError> {
+    ) -> Result<DeviceBuffer<f64>> {
         self.map(current, nearfield_values, points)
     }
 
     /// From the host, and back to it.
-    fn answer<In, Out>(
+    fn answer<In: Pod + Send + Sync, Out: Pod + Send + Sync>(
         &self,
         kernel: Kernel,
         rows: &[In],
         out: &mut [Out],
-    ) -> Result<(), DeviceError>
-    where
-        In: Pod + Send + Sync,
-        Out: Pod + Send + Sync,
-    {
+    ) -> Result<()> {
         let current = self.gpu.enter()?;
         self.map(&current, kernel, &DeviceBuffer::copy_of(&current, rows)?)?.download(&current, out)
     }
@@ -95,7 +87,7 @@ impl UserField {
     pub const HEADER: &str = include_str!("../../kernels/nearfield.cuh");
 
     /// Compiles CUDA C++ for the GPU. The inner error is the compiler's log.
-    pub fn compile(source: &str) -> Result<Result<Vec<u8>, String>, DeviceError> {
+    pub fn compile(source: &str) -> Result<Result<Vec<u8>, String>> {
         nvrtc::compile(source, Self::HEADER, Gpu::open()?.info.capability)
     }
 
@@ -104,14 +96,13 @@ impl UserField {
     /// # Safety
     /// The image must be whole, and its kernels must be the header's, with functions that read
     /// only within their arrays.
-    pub unsafe fn load(image: &[u8], arrays: &[&[u8]]) -> Result<Self, DeviceError> {
+    pub unsafe fn load(image: &[u8], arrays: &[&[u8]]) -> Result<Self> {
         let current = Gpu::open()?.enter()?;
         let arrays = arrays.iter().map(|bytes| DeviceBuffer::from_slice(&current, bytes));
-        let arrays = arrays.collect::<Result<Vec<_>, _>>()?;
-        let table: Vec<_> = arrays
-            .iter()
-            .map(|array| Array { data: array.address, bytes: array.len as u64 })
-            .collect();
+        let arrays = arrays.collect::<Result<Vec<_>>>()?;
+        let entry =
+            |array: &DeviceBuffer<u8>| Array { data: array.address, bytes: array.len as u64 };
+        let table: Vec<_> = arrays.iter().map(entry).collect();
         let table = DeviceBuffer::from_slice(&current, &table)?;
         let image = [image, &[0]].concat();
         // SAFETY: the caller answers for the image, and this copy ends in a zero byte.
@@ -135,7 +126,7 @@ impl Field for UserField {
         bound_by_batch(self, region)
     }
 
-    fn bounds(&self, regions: &[Region], ranges: &mut [Interval]) -> Result<(), DeviceError> {
+    fn bounds(&self, regions: &[Region], ranges: &mut [Interval]) -> Result<()> {
         ranges.fill(Interval::UNKNOWN);
         if self.has_bounds {
             self.program.answer(nearfield_bounds, regions, ranges)?;

@@ -15,10 +15,8 @@ macro_rules! modules {
         $(fn $kernel:ident($($parameter:ident: $parameter_type:ty),+);)*
     })+) => {
         $($(#[$attribute])* pub mod $module {
-            use nearfield_core::backend::DeviceError;
-
             use super::*;
-            use crate::driver::module::{Launch, Module};
+            use crate::driver::{Launch, Module, Result};
 
             static MODULE: Module = Module::new(
                 concat!(include_str!(concat!("../../kernels/", stringify!($module), ".ptx")), "\0"),
@@ -30,10 +28,7 @@ macro_rules! modules {
             pub struct $own { $($(pub $field: $field_type,)+)+ })*
 
             $(#[allow(clippy::too_many_arguments)]
-            pub unsafe fn $kernel(
-                launch: Launch<'_>,
-                $($parameter: $parameter_type),+
-            ) -> Result<(), DeviceError> {
+            pub unsafe fn $kernel(launch: Launch<'_>, $($parameter: $parameter_type),+) -> Result<()> {
                 let arguments = &mut [$((&raw const $parameter).cast_mut().cast()),+];
                 // SAFETY: a test holds these types to the kernel's. The caller answers for the rest.
                 unsafe { launch.queue(&MODULE, stringify!($kernel), arguments) }

@@ -1,21 +1,14 @@
 //! Queries on a mesh whose points and results stay on the GPU.
 
+use nearfield_core::backend::Search;
 use nearfield_core::backend::arrays::{
     ClosestArrays, DevicePoints, DeviceSlice, HitArrays, MeshArrayBackend,
 };
-use nearfield_core::backend::{DeviceError, Search};
 
 use super::Cuda;
 use super::rays::flag_inside;
-use crate::driver::arrays::{Output, gather, in_chunks};
-use crate::driver::gpu::Gpu;
-use crate::driver::memory::DeviceBuffer;
-use crate::driver::module::launch;
+use crate::driver::{DeviceBuffer, Gpu, Output, Result, gather, in_chunks, launch};
 use crate::kernels::arrays::Columns;
-
-/// A chunk of a device array is this many chunks from the host, which are short so that copies
-/// overlap.
-pub const ARRAY_CHUNK_FACTOR: usize = 8;
 
 /// The columns that a closest point and a ray's hit share.
 struct Hits<'a> {
@@ -27,7 +20,7 @@ struct Hits<'a> {
 }
 
 impl<'a> Hits<'a> {
-    fn new(gpu: &'static Gpu, out: HitArrays<'a>, len: usize) -> Result<Self, DeviceError> {
+    fn new(gpu: &'static Gpu, out: HitArrays<'a>, len: usize) -> Result<Self> {
         Ok(Self {
             distance: Output::new(gpu, out.distance, len, 1)?,
             point: Output::new(gpu, out.point, len, 3)?,
@@ -48,25 +41,15 @@ impl<'a> Hits<'a> {
 }
 
 impl MeshArrayBackend for Cuda {
-    fn distance(
-        &self,
-        points: DevicePoints,
-        search: Search,
-        out: DeviceSlice<f64>,
-    ) -> Result<(), DeviceError> {
+    fn distance(&self, points: DevicePoints, search: Search, out: DeviceSlice<f64>) -> Result<()> {
         let distance = Output::new(self.gpu, out, points.rows(), 1)?;
         let task = self.task(search)?;
-        in_chunks(self.gpu, points, ARRAY_CHUNK_FACTOR * self.chunk_len, |current, points, rows| {
+        in_chunks(self.gpu, points, self.long_chunk_len(), |current, points, rows| {
             task.nearest_into(current, points, &distance.part(rows), None, true)
         })
     }
 
-    fn closest(
-        &self,
-        points: DevicePoints,
-        search: Search,
-        out: ClosestArrays,
-    ) -> Result<(), DeviceError> {
+    fn closest(&self, points: DevicePoints, search: Search, out: ClosestArrays) -> Result<()> {
         let ClosestArrays { distance, point, face, barycentric, normal, feature, on_boundary } =
             out;
         let len = points.rows();
@@ -76,7 +59,7 @@ impl MeshArrayBackend for Cuda {
         let on_boundary = Output::<u8>::new(self.gpu, on_boundary, len, 1)?;
         let task = self.task(search)?;
         let view = self.surface.with_normals(self.surface.view)?;
-        in_chunks(self.gpu, points, ARRAY_CHUNK_FACTOR * self.chunk_len, |current, points, rows| {
+        in_chunks(self.gpu, points, self.long_chunk_len(), |current, points, rows| {
             let first = rows.start;
             let faces = DeviceBuffer::pooled(current, points.len)?;
             task.nearest_into(current, points, &hits.distance.part(rows), Some(&faces), true)?;
@@ -94,18 +77,18 @@ impl MeshArrayBackend for Cuda {
         points: DevicePoints,
         tolerance: f64,
         out: DeviceSlice<f64>,
-    ) -> Result<(), DeviceError> {
+    ) -> Result<()> {
         let numbers = Output::new(self.gpu, out, points.rows(), 1)?;
         let task = self.numbers(tolerance)?;
-        in_chunks(self.gpu, points, ARRAY_CHUNK_FACTOR * self.chunk_len, |current, points, rows| {
+        in_chunks(self.gpu, points, self.long_chunk_len(), |current, points, rows| {
             numbers.part(rows).copy_from(current, &task.of(current, points)?)
         })
     }
 
-    fn contains(&self, points: DevicePoints, out: DeviceSlice<bool>) -> Result<(), DeviceError> {
+    fn contains(&self, points: DevicePoints, out: DeviceSlice<bool>) -> Result<()> {
         let inside = Output::<u8>::new(self.gpu, out, points.rows(), 1)?;
         let view = self.interior()?;
-        in_chunks(self.gpu, points, ARRAY_CHUNK_FACTOR * self.chunk_len, |current, points, rows| {
+        in_chunks(self.gpu, points, self.long_chunk_len(), |current, points, rows| {
             flag_inside(current, view, points, &inside.part(rows))
         })
     }
@@ -115,25 +98,20 @@ impl MeshArrayBackend for Cuda {
         origins: DevicePoints,
         directions: DevicePoints,
         out: HitArrays,
-    ) -> Result<(), DeviceError> {
+    ) -> Result<()> {
         let hits = Hits::new(self.gpu, out, origins.rows())?;
         let view = self.surface.with_normals(self.surface.view)?;
-        in_chunks(
-            self.gpu,
-            origins,
-            ARRAY_CHUNK_FACTOR * self.chunk_len,
-            |current, origins, rows| {
-                let first = rows.start;
-                let directions = gather(current, directions, rows.clone())?;
-                let faces =
-                    self.first_hits(current, [origins, &directions], &hits.distance.part(rows))?;
-                // SAFETY: every array has these rows.
-                unsafe {
-                    launch!(current, arrays::describe_hits, origins.len;
+        in_chunks(self.gpu, origins, self.long_chunk_len(), |current, origins, rows| {
+            let first = rows.start;
+            let directions = gather(current, directions, rows.clone())?;
+            let faces =
+                self.first_hits(current, [origins, &directions], &hits.distance.part(rows))?;
+            // SAFETY: every array has these rows.
+            unsafe {
+                launch!(current, arrays::describe_hits, origins.len;
                     view, origins.address, directions.address, faces.address,
                     origins.len as u32, hits.starting_at(first))
-                }
-            },
-        )
+            }
+        })
     }
 }

@@ -1,15 +1,12 @@
 //! One chunk of queries on its way through the GPU: its buffers, its copies and its kernels.
 
-use nearfield_core::backend::{DeviceError, Search};
+use nearfield_core::backend::{Found, Search};
 use nearfield_core::geometry::Vec3;
 use nearfield_core::geometry::points::Points;
 use nearfield_core::runtime::parallel::*;
 
 use crate::constants::{CELLS, CELLS_PER_THREAD, LIST_LENGTH, TEAM};
-use crate::driver::gpu::{Current, Stream};
-use crate::driver::memory::DeviceBuffer;
-use crate::driver::module::Launch;
-use crate::driver::transfer::{Mirrored, VALUES_PER_TASK};
+use crate::driver::{Current, DeviceBuffer, Launch, Mirrored, Result, Stream, VALUES_PER_TASK};
 use crate::kernels::closest::{self, BatchView, SurfaceView};
 
 /// Fewer queries than this gain less from sorting than it costs.
@@ -24,8 +21,6 @@ pub struct ClosestTask {
     pub(crate) search: Search,
     /// `max_distance` as a bound in local space.
     pub(crate) upper: f32,
-    /// The multiprocessors of the GPU.
-    pub(crate) processors: usize,
 }
 
 /// What the kernels pass to each other.
@@ -40,8 +35,8 @@ impl Scratch {
     fn new(
         current: &Current,
         capacity: usize,
-        allocate: fn(&Current, usize) -> Result<DeviceBuffer<u32>, DeviceError>,
-    ) -> Result<Self, DeviceError> {
+        allocate: fn(&Current, usize) -> Result<DeviceBuffer<u32>>,
+    ) -> Result<Self> {
         // The kernels count threads and list entries in 32 bits.
         assert!(capacity <= 1 << 26);
         Ok(Self {
@@ -63,7 +58,7 @@ impl Scratch {
         [points, distance, face]: [u64; 3],
         count: usize,
         scattered: bool,
-    ) -> Result<(), DeviceError> {
+    ) -> Result<()> {
         let sorts = scattered && count >= MIN_SORTED_QUERIES;
         let view = BatchView {
             points,
@@ -81,6 +76,7 @@ impl Scratch {
         };
         let on = |threads| Launch { stream, ..Launch::new(current, threads) };
         let surface = task.surface;
+        let max_threads = current.gpu.info.processors as usize * 1024;
 
         self.counters.clear(stream, if sorts { 2 + CELLS } else { 2 })?;
         // SAFETY: the caller answers for the arrays.
@@ -92,7 +88,7 @@ impl Scratch {
             }
             closest::shortlist(on(count * TEAM), surface, view)?;
             closest::decide(on(count), surface, view)?;
-            closest::settle(on((count * TEAM).min(task.processors * 1024)), surface, view)
+            closest::settle(on((count * TEAM).min(max_threads)), surface, view)
         }
     }
 }
@@ -106,7 +102,7 @@ impl ClosestTask {
         points: &DeviceBuffer<Vec3>,
         faces: Option<&DeviceBuffer<u32>>,
         scattered: bool,
-    ) -> Result<DeviceBuffer<f64>, DeviceError> {
+    ) -> Result<DeviceBuffer<f64>> {
         let distance = DeviceBuffer::pooled(current, points.len)?;
         self.nearest_into(current, points, &distance, faces, scattered).map(|()| distance)
     }
@@ -119,7 +115,7 @@ impl ClosestTask {
         distance: &DeviceBuffer<f64>,
         faces: Option<&DeviceBuffer<u32>>,
         scattered: bool,
-    ) -> Result<(), DeviceError> {
+    ) -> Result<()> {
         let scratch = Scratch::new(current, points.len, DeviceBuffer::pooled)?;
         assert!(distance.len == points.len && faces.is_none_or(|faces| faces.len == points.len));
         let arrays = [points.address, distance.address, faces.map_or(0, |faces| faces.address)];
@@ -141,7 +137,7 @@ pub struct Batch {
 }
 
 impl Batch {
-    pub fn new(current: &Current, capacity: usize) -> Result<Self, DeviceError> {
+    pub fn new(current: &Current, capacity: usize) -> Result<Self> {
         Ok(Self {
             stream: Stream::new(current)?,
             capacity,
@@ -153,49 +149,42 @@ impl Batch {
         })
     }
 
-    /// Waits for all the work that is queued.
-    pub fn finish(&self, current: &Current) -> Result<(), DeviceError> {
-        self.stream.finish(current)
-    }
-
-    /// Queues the copy of at most `capacity` points to the GPU.
-    pub fn send(&mut self, current: &Current, points: Points<'_>) -> Result<(), DeviceError> {
-        self.finish(current)?;
+    /// Queues the copy of at most `capacity` points to the GPU, their search, and the copy back.
+    pub fn queue(
+        &mut self,
+        current: &Current,
+        points: Points<'_>,
+        task: ClosestTask,
+    ) -> Result<()> {
+        self.stream.finish(current)?;
         self.count = points.len();
         // SAFETY: the stream has finished.
         let staged = &mut unsafe { self.points.pinned.host() }[..self.count];
         let slots = staged.par_iter_mut().enumerate().with_min_len(VALUES_PER_TASK);
         slots.for_each(|(index, slot)| *slot = points.at(index));
-        self.points.send(&self.stream, self.count)
-    }
+        self.points.send(&self.stream, self.count)?;
 
-    /// Queues the search for the points that were sent.
-    pub fn search(&self, current: &Current, task: ClosestTask) -> Result<(), DeviceError> {
         let face = if task.search.faces { self.face.device.address } else { 0 };
         let arrays = [self.points.device.address, self.distance.device.address, face];
         // SAFETY: the arrays hold `count` queries, and freeing any buffer waits for the kernels.
-        unsafe { self.scratch.search(current, &self.stream, task, arrays, self.count, true) }
-    }
-
-    /// Queues the copy of the answers from the GPU.
-    pub fn fetch(&self, with_faces: bool) -> Result<(), DeviceError> {
+        unsafe { self.scratch.search(current, &self.stream, task, arrays, self.count, true) }?;
         self.distance.fetch(&self.stream, self.count)?;
-        if with_faces { self.face.fetch(&self.stream, self.count) } else { Ok(()) }
+        if task.search.faces { self.face.fetch(&self.stream, self.count) } else { Ok(()) }
     }
 
     /// Waits for the answers that were fetched, and appends them.
     pub fn collect(
         &mut self,
         current: &Current,
-        distance: &mut Vec<f64>,
-        face: Option<&mut Vec<u32>>,
-    ) -> Result<(), DeviceError> {
-        self.finish(current)?;
+        found: &mut Found,
+        with_faces: bool,
+    ) -> Result<()> {
+        self.stream.finish(current)?;
         // SAFETY: the stream has finished.
         let (distances, faces) = unsafe { (self.distance.pinned.host(), self.face.pinned.host()) };
-        distance.par_extend(distances[..self.count].par_iter().with_min_len(VALUES_PER_TASK));
-        if let Some(face) = face {
-            face.par_extend(faces[..self.count].par_iter().with_min_len(VALUES_PER_TASK));
+        found.distance.par_extend(distances[..self.count].par_iter().with_min_len(VALUES_PER_TASK));
+        if with_faces {
+            found.face.par_extend(faces[..self.count].par_iter().with_min_len(VALUES_PER_TASK));
         }
         Ok(())
     }

@@ -1,12 +1,9 @@
 //! The BVH over a mesh, in the layout that the kernels read. The GPU builds it if it can.
 
-use nearfield_core::backend::DeviceError;
 use nearfield_core::bvh::mesh::split::{capacity, middle};
 use nearfield_core::bvh::mesh::{Block, Bvh, WIDTH};
 
-use crate::driver::gpu::Current;
-use crate::driver::memory::DeviceBuffer;
-use crate::driver::module::launch;
+use crate::driver::{Current, DeviceBuffer, Result, launch};
 use crate::kernels::bvh::{BuildView, Parent, Span};
 use crate::kernels::{Cluster, Item, SurfaceView};
 
@@ -71,7 +68,7 @@ fn parents(leaves: usize) -> Vec<Parent> {
 impl DeviceBvh {
     /// Builds the BVH over all the faces of a mesh whose triangles are on the GPU. `None`
     /// if they have outliers, or are too uneven for float32 to sort.
-    pub fn build(current: &Current, surface: &SurfaceView) -> Result<Option<Self>, DeviceError> {
+    pub fn build(current: &Current, surface: &SurfaceView) -> Result<Option<Self>> {
         let faces = surface.face_count as usize;
         let leaves = faces.div_ceil(WIDTH);
         let levels = splits(faces);
@@ -126,7 +123,7 @@ impl DeviceBvh {
     }
 
     /// A copy of the host's BVH.
-    pub fn upload(current: &Current, bvh: &Bvh) -> Result<Self, DeviceError> {
+    pub fn upload(current: &Current, bvh: &Bvh) -> Result<Self> {
         let anchor = |&Block { anchor: [x, y, z], slack, .. }: &Block| [x, y, z, slack];
         let blocks = &bvh.blocks;
         Ok(Self {

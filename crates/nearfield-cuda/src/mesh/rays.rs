@@ -1,18 +1,14 @@
 //! Winding numbers and ray casts on the GPU.
 
-use nearfield_core::backend::{DeviceError, Found, RayBackend};
+use nearfield_core::backend::{Found, RayBackend};
 use nearfield_core::geometry::Vec3;
 use nearfield_core::geometry::points::Points;
 use nearfield_core::mesh::winding::Question;
 use nearfield_core::runtime::memory::large_zeroed;
 
-use super::arrays::ARRAY_CHUNK_FACTOR;
 use crate::Cuda;
 use crate::constants::TEAM;
-use crate::driver::gpu::Current;
-use crate::driver::memory::DeviceBuffer;
-use crate::driver::module::launch;
-use crate::driver::transfer::{chunks, upload};
+use crate::driver::{Current, DeviceBuffer, Result, chunks, launch, upload};
 use crate::kernels::SurfaceView;
 
 /// A question about winding numbers, with all that it needs on the GPU.
@@ -24,11 +20,7 @@ pub struct WindingTask {
 
 impl WindingTask {
     /// Queues the winding numbers of points that are on the GPU.
-    pub fn of(
-        self,
-        current: &Current,
-        points: &DeviceBuffer<Vec3>,
-    ) -> Result<DeviceBuffer<f64>, DeviceError> {
+    pub fn of(self, current: &Current, points: &DeviceBuffer<Vec3>) -> Result<DeviceBuffer<f64>> {
         let numbers = DeviceBuffer::pooled(current, points.len)?;
         let count = points.len;
         // SAFETY: both arrays have `count` rows.
@@ -46,7 +38,7 @@ pub fn flag_inside(
     view: SurfaceView,
     points: &DeviceBuffer<Vec3>,
     inside: &DeviceBuffer<u8>,
-) -> Result<(), DeviceError> {
+) -> Result<()> {
     assert_eq!(points.len, inside.len);
     // SAFETY: both arrays have as many rows.
     unsafe {
@@ -56,12 +48,12 @@ pub fn flag_inside(
 }
 
 impl Cuda {
-    pub(crate) fn numbers(&self, tolerance: f64) -> Result<WindingTask, DeviceError> {
+    pub(crate) fn numbers(&self, tolerance: f64) -> Result<WindingTask> {
         let question = Question::number(&self.surface.host, tolerance, self.threads)?;
         Ok(WindingTask { view: self.surface.for_question(question)?, tolerance })
     }
 
-    pub(crate) fn interior(&self) -> Result<SurfaceView, DeviceError> {
+    pub(crate) fn interior(&self) -> Result<SurfaceView> {
         self.surface.for_question(Question::inside(&self.surface.host, self.threads)?)
     }
 
@@ -71,7 +63,7 @@ impl Cuda {
         current: &Current,
         [origins, directions]: [&DeviceBuffer<Vec3>; 2],
         distance: &DeviceBuffer<f64>,
-    ) -> Result<DeviceBuffer<u32>, DeviceError> {
+    ) -> Result<DeviceBuffer<u32>> {
         let face = DeviceBuffer::pooled(current, distance.len)?;
         let count = distance.len;
         assert!(origins.len == count && directions.len == count);
@@ -85,7 +77,7 @@ impl Cuda {
 }
 
 impl RayBackend for Cuda {
-    fn winding_number(&self, points: Points<'_>, tolerance: f64) -> Result<Vec<f64>, DeviceError> {
+    fn winding_number(&self, points: Points<'_>, tolerance: f64) -> Result<Vec<f64>> {
         let task = self.numbers(tolerance)?;
         self.gpu.work(self.threads, |current| {
             let mut numbers = large_zeroed(points.len());
@@ -97,12 +89,12 @@ impl RayBackend for Cuda {
         })
     }
 
-    fn contains(&self, points: Points<'_>) -> Result<Vec<bool>, DeviceError> {
+    fn contains(&self, points: Points<'_>) -> Result<Vec<bool>> {
         let view = self.interior()?;
         self.gpu.work(self.threads, |current| {
             let mut flags = large_zeroed::<u8>(points.len());
             // A few points take far longer than the rest, and each launch waits for them.
-            for rows in chunks(points.len(), ARRAY_CHUNK_FACTOR * self.chunk_len) {
+            for rows in chunks(points.len(), self.long_chunk_len()) {
                 let points = upload(current, points.slice(rows.clone()))?;
                 let inside = DeviceBuffer::pooled(current, points.len)?;
                 flag_inside(current, view, &points, &inside)?;
@@ -112,16 +104,15 @@ impl RayBackend for Cuda {
         })
     }
 
-    fn raycast(&self, origins: Points<'_>, directions: Points<'_>) -> Result<Found, DeviceError> {
+    fn raycast(&self, origins: Points<'_>, directions: Points<'_>) -> Result<Found> {
         self.gpu.work(self.threads, |current| {
             let len = origins.len();
             let mut found = Found { distance: large_zeroed(len), face: large_zeroed(len) };
             for rows in chunks(len, self.chunk_len) {
-                let count = rows.len();
                 let part = |all: Points<'_>| upload(current, all.slice(rows.clone()));
                 let origins = part(origins)?;
                 let directions = part(directions)?;
-                let distance = DeviceBuffer::<f64>::pooled(current, count)?;
+                let distance = DeviceBuffer::<f64>::pooled(current, rows.len())?;
                 let face = self.first_hits(current, [&origins, &directions], &distance)?;
                 distance.download(current, &mut found.distance[rows.clone()])?;
                 face.download(current, &mut found.face[rows])?;

@@ -4,7 +4,6 @@
 use std::sync::{Arc, OnceLock};
 
 use bytemuck::Zeroable;
-use nearfield_core::backend::DeviceError;
 use nearfield_core::bvh::order::Grid;
 use nearfield_core::geometry::{Bounds, Triangle, Vec3};
 use nearfield_core::mesh::sign::{Links, Side, SignMethod, Signer};
@@ -15,8 +14,7 @@ use nearfield_core::mesh::winding::{Question, Weight, Winding};
 use nearfield_core::runtime::threads::Threads;
 
 use super::bvh::DeviceBvh;
-use crate::driver::gpu::{Current, Gpu};
-use crate::driver::memory::DeviceBuffer;
+use crate::driver::{Current, DeviceBuffer, Gpu, Result};
 use crate::kernels::SurfaceView;
 
 struct DeviceWinding {
@@ -56,11 +54,7 @@ impl SurfaceView {
 
 impl DeviceSurface {
     /// Copies a mesh, with the current thread pool's help. Any stream may use it at once.
-    pub fn new(
-        current: &Current,
-        surface: &Arc<Surface>,
-        threads: Threads,
-    ) -> Result<Self, DeviceError> {
+    pub fn new(current: &Current, surface: &Arc<Surface>, threads: Threads) -> Result<Self> {
         let triangles = DeviceBuffer::copy_of(current, &surface.triangles)?;
         let spread = surface.triangles.iter().step_by((surface.triangles.len() / 256) | 1);
         let corners: Vec<Vec3> = spread.flat_map(|triangle| triangle.corners).collect();
@@ -98,8 +92,8 @@ impl DeviceSurface {
     fn part<'a, T: Send>(
         &self,
         cell: &'a OnceLock<T>,
-        copy: impl FnOnce(&Current) -> Result<T, DeviceError> + Send,
-    ) -> Result<&'a T, DeviceError> {
+        copy: impl FnOnce(&Current) -> Result<T> + Send,
+    ) -> Result<&'a T> {
         if let Some(part) = cell.get() {
             return Ok(part);
         }
@@ -111,23 +105,17 @@ impl DeviceSurface {
     }
 
     /// A view with the pseudonormals as well.
-    pub fn with_normals(&self, view: SurfaceView) -> Result<SurfaceView, DeviceError> {
+    pub fn with_normals(&self, view: SurfaceView) -> Result<SurfaceView> {
         self.host.prepare(Need::Normals, self.threads)?;
         let normals = self.host.normals();
         let (links, table) = self.part(&self.normals, |current| {
-            Ok((
-                DeviceBuffer::copy_of(current, &normals.links)?,
-                DeviceBuffer::copy_of(current, &normals.table)?,
-            ))
+            let links = DeviceBuffer::copy_of(current, &normals.links)?;
+            Ok((links, DeviceBuffer::copy_of(current, &normals.table)?))
         })?;
         Ok(SurfaceView { links: links.address, pseudonormals: table.address, ..view })
     }
 
-    fn with_winding(
-        &self,
-        view: SurfaceView,
-        winding: &Winding,
-    ) -> Result<SurfaceView, DeviceError> {
+    fn with_winding(&self, view: SurfaceView, winding: &Winding) -> Result<SurfaceView> {
         let copy = self.part(&self.windings[usize::from(winding.is_whole)], |current| {
             Ok(DeviceWinding {
                 weights: DeviceBuffer::copy_of(current, &winding.weights)?,
@@ -147,7 +135,7 @@ impl DeviceSurface {
     }
 
     /// The view that signs distances by a method, and the method that the kernels are to use.
-    pub fn for_signs(&self, method: SignMethod) -> Result<(SurfaceView, SignMethod), DeviceError> {
+    pub fn for_signs(&self, method: SignMethod) -> Result<(SurfaceView, SignMethod)> {
         self.host.prepare(Need::Signs(method), self.threads)?;
         Ok(match self.host.signer(method) {
             Signer::Unsigned => (self.view, SignMethod::Unsigned),
@@ -165,7 +153,7 @@ impl DeviceSurface {
     }
 
     /// The view that answers a question about winding numbers.
-    pub fn for_question(&self, question: Question<'_>) -> Result<SurfaceView, DeviceError> {
+    pub fn for_question(&self, question: Question<'_>) -> Result<SurfaceView> {
         let exact = match question {
             Question::Exact(exact) => exact,
             Question::Bounded(winding, _) => return self.with_winding(self.view, winding),

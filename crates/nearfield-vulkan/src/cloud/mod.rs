@@ -17,7 +17,7 @@ mod sites;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use nearfield_core::backend::{DeviceError, NeighborBackend, SumBackend};
+use nearfield_core::backend::{NeighborBackend, SumBackend};
 use nearfield_core::cloud::probe::{BALL_SUMS, CYLINDER_SUMS, Probe, sum_terms};
 use nearfield_core::cloud::{Queries, Rows, Table, distance_sq, largest_square};
 use nearfield_core::geometry::Vec3;
@@ -25,6 +25,7 @@ use nearfield_core::geometry::points::Points;
 use nearfield_core::runtime::memory::large_zeroed;
 use nearfield_core::runtime::threads::Threads;
 
+use crate::driver::Result;
 use crate::gpu::{Gpu, Settings};
 use occupancy::OccupancyGrid;
 use request::{Neighbor, Request, Wanted};
@@ -42,7 +43,7 @@ pub struct VulkanCloud {
 
 impl VulkanCloud {
     /// Sorts at most `MAX_POINTS` points.
-    pub fn new(gpu: Arc<Gpu>, points: Points<'_>, threads: Threads) -> Result<Self, DeviceError> {
+    pub fn new(gpu: Arc<Gpu>, points: Points<'_>, threads: Threads) -> Result<Self> {
         let (grid, sites) = threads.run(|| {
             let sites = Sites::new(points);
             (OccupancyGrid::new(&sites), sites)
@@ -50,12 +51,7 @@ impl VulkanCloud {
         Ok(Self { settings: gpu.settings(threads), gpu, sites, grid })
     }
 
-    fn search(
-        &self,
-        queries: Queries<'_>,
-        radius: f64,
-        wanted: Wanted<'_>,
-    ) -> Result<(), DeviceError> {
+    fn search(&self, queries: Queries<'_>, radius: f64, wanted: Wanted<'_>) -> Result<()> {
         let request =
             &Request { sites: &self.sites, radius, excludes_self: queries.excludes_self(), wanted };
         self.gpu
@@ -73,7 +69,7 @@ impl VulkanCloud {
         centres: Points<'_>,
         radius: f64,
         terms: impl Fn(usize, Vec3) -> Option<[f64; N]> + Sync,
-    ) -> Result<Vec<[f64; N]>, DeviceError> {
+    ) -> Result<Vec<[f64; N]>> {
         let sums = self.slots(Queries::Given(centres), N);
         let answer = |row: usize, centre: Vec3, sites: &[u32]| {
             let of_copies = |&site: &u32| {
@@ -93,7 +89,7 @@ impl VulkanCloud {
 }
 
 impl SumBackend for VulkanCloud {
-    fn distance_sums(&self, queries: Queries<'_>, k: usize) -> Result<Vec<f64>, DeviceError> {
+    fn distance_sums(&self, queries: Queries<'_>, k: usize) -> Result<Vec<f64>> {
         let sums = self.slots(queries, 1);
         let answer = |row: usize, found: &[Neighbor]| {
             let sum = found.iter().fold(0.0, |sum, &(bits, _)| sum + f64::from_bits(bits));
@@ -104,11 +100,7 @@ impl SumBackend for VulkanCloud {
         Ok(sums.into_iter().map(|sum| f64::from_bits(sum.into_inner())).collect())
     }
 
-    fn ball_sums(
-        &self,
-        centres: Points<'_>,
-        probe: Probe,
-    ) -> Result<Vec<[f64; BALL_SUMS]>, DeviceError> {
+    fn ball_sums(&self, centres: Points<'_>, probe: Probe) -> Result<Vec<[f64; BALL_SUMS]>> {
         self.sums(centres, probe.radius, |_, offset| probe.ball_terms(offset))
     }
 
@@ -117,7 +109,7 @@ impl SumBackend for VulkanCloud {
         centres: Points<'_>,
         axes: Points<'_>,
         probe: Probe,
-    ) -> Result<Vec<[f64; CYLINDER_SUMS]>, DeviceError> {
+    ) -> Result<Vec<[f64; CYLINDER_SUMS]>> {
         // The ball around a cylinder, with room for the roundings of its axis and of its test.
         let radius = probe.radius.hypot(probe.reach) * (1.0 + 1e-6);
         self.sums(centres, radius, |row, offset| probe.cylinder_terms(offset, axes.at(row)))
@@ -125,7 +117,7 @@ impl SumBackend for VulkanCloud {
 }
 
 impl NeighborBackend for VulkanCloud {
-    fn count(&self, queries: Queries<'_>, radius: f64) -> Result<Vec<u64>, DeviceError> {
+    fn count(&self, queries: Queries<'_>, radius: f64) -> Result<Vec<u64>> {
         let counts = self.slots(queries, 1);
         let limit_sq = largest_square(radius);
         let answer = |row: usize, query: Vec3, sites: &[u32]| {
@@ -138,12 +130,7 @@ impl NeighborBackend for VulkanCloud {
         Ok(counts.into_iter().map(AtomicU64::into_inner).collect())
     }
 
-    fn fill(
-        &self,
-        queries: Queries<'_>,
-        radius: f64,
-        table: &mut Table<'_>,
-    ) -> Result<(), DeviceError> {
+    fn fill(&self, queries: Queries<'_>, radius: f64, table: &mut Table<'_>) -> Result<()> {
         let table = &*table;
         let answer = |row, found: &[Neighbor]| {
             // SAFETY: only one thread at a time answers a row.
@@ -155,7 +142,7 @@ impl NeighborBackend for VulkanCloud {
         self.search(queries, radius, Wanted::Nearest { len: &len, is_tight, answer: &answer })
     }
 
-    fn points(&self) -> Result<Vec<Vec3>, DeviceError> {
+    fn points(&self) -> Result<Vec<Vec3>> {
         Ok(self.sites.points())
     }
 

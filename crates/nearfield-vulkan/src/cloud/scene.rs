@@ -13,7 +13,7 @@ use super::occupancy::{Claims, Region, gap, spot};
 use super::partition::{Packet, Round};
 use super::request::{Query, Request, Rest, Scratch};
 use crate::context::Shape;
-use crate::driver::Failure;
+use crate::driver::Result;
 use crate::gpu::Call;
 use crate::structure::{Item, Pieces, Structure};
 use crate::trace::{Keep, Listed, Segment, Tracing, spread, trace};
@@ -116,7 +116,7 @@ fn halves(packets: &[Packet]) -> Option<[Vec<Packet>; 2]> {
 
 impl Scene<'_> {
     /// Answers the queries whose radius is enough, and gives the others.
-    pub fn search(mut self) -> Result<Vec<Query>, Failure> {
+    pub fn search(mut self) -> Result<Vec<Query>> {
         let mut rays = std::mem::take(&mut self.rays);
         let mut unfinished = Vec::new();
         #[cfg(feature = "instruments")]
@@ -147,7 +147,7 @@ impl Tracing for Scene<'_> {
         self.pieces.count()
     }
 
-    fn piece(&self, number: usize) -> Result<Arc<Structure>, Failure> {
+    fn piece(&self, number: usize) -> Result<Arc<Structure>> {
         self.pieces.get(self.call, number, |place| {
             let (id, width) = self.boxes[place];
             let at = self.frame.position(self.request.sites.all[id as usize].at);

@@ -13,7 +13,7 @@ use super::occupancy::OccupancyGrid;
 use super::partition::Round;
 use super::request::{Query, Request};
 use super::scene::{Staged, stage};
-use crate::driver::Failure;
+use crate::driver::Result;
 use crate::gpu::Call;
 use crate::trace::Keep;
 
@@ -33,7 +33,7 @@ pub struct Search<'a> {
 }
 
 impl Search<'_> {
-    pub fn answer(&self, queries: Queries<'_>) -> Result<(), Failure> {
+    pub fn answer(&self, queries: Queries<'_>) -> Result<()> {
         let sites = self.request.sites;
         let Queries::Given(all) = queries else {
             let query_at = |place| (sites.indices[place] as usize, sites.point(place));
@@ -73,7 +73,7 @@ impl Search<'_> {
         &self,
         len: usize,
         query_at: impl Fn(usize) -> (usize, Option<Vec3>) + Sync,
-    ) -> Result<(), Failure> {
+    ) -> Result<()> {
         let request = self.request;
         let batch = len.div_ceil(len.div_ceil(BATCH).max(1)).max(1);
         for first in (0..len).step_by(batch) {
@@ -97,7 +97,7 @@ impl Search<'_> {
         Ok(())
     }
 
-    fn in_rounds(&self, mut queries: Vec<Query>) -> Result<(), Failure> {
+    fn in_rounds(&self, mut queries: Vec<Query>) -> Result<()> {
         let Self { call, request, grid } = *self;
         let mut round = Round { call, request, grid, costs: Costs::of(call), is_repeat: false };
         while !queries.is_empty() {

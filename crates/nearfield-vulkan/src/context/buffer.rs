@@ -6,7 +6,7 @@ use ash::vk::{self, BufferUsageFlags as Usage, MemoryPropertyFlags as Property};
 use bytemuck::Pod;
 
 use super::Context;
-use crate::driver::{self, Failure, lock};
+use crate::driver::{self, Result, lock};
 
 /// The bytes of spare buffers that are kept, in each place.
 const KEPT_BYTES: u64 = 1 << 30;
@@ -64,7 +64,7 @@ unsafe impl Send for Allocation {}
 unsafe impl Sync for Allocation {}
 
 impl Allocation {
-    pub(super) fn new(context: &Context, place: Place, bytes: u64) -> Result<Self, Failure> {
+    pub(super) fn new(context: &Context, place: Place, bytes: u64) -> Result<Self> {
         let failed = context.failed("allocate a buffer");
         if bytes > context.info.largest_buffer {
             return Err(failed(vk::Result::ERROR_OUT_OF_DEVICE_MEMORY));
@@ -137,7 +137,7 @@ pub struct Buffer {
 
 impl Buffer {
     /// A buffer of at least so many bytes.
-    pub fn new(context: &Arc<Context>, place: Place, bytes: u64) -> Result<Self, Failure> {
+    pub fn new(context: &Arc<Context>, place: Place, bytes: u64) -> Result<Self> {
         let bytes = bytes.max(MIN_BYTES);
         let spare = {
             let mut spares = lock(&context.spare_buffers);

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use ash::vk::{self, AccessFlags as Access, PipelineStageFlags as Stage};
 
 use super::{Buffer, Context};
-use crate::driver::{Failure, lock};
+use crate::driver::{Result, lock};
 
 /// What one thread needs for a submission.
 #[derive(Default)]
@@ -31,10 +31,8 @@ impl Recorder {
             device.reset_fences(&[self.fence])?;
             device.reset_command_pool(self.pool, vk::CommandPoolResetFlags::empty())?;
             let once = vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT;
-            device.begin_command_buffer(
-                self.commands,
-                &vk::CommandBufferBeginInfo::default().flags(once),
-            )
+            let begin = vk::CommandBufferBeginInfo::default().flags(once);
+            device.begin_command_buffer(self.commands, &begin)
         }
     }
 
@@ -77,18 +75,9 @@ impl Commands<'_> {
             .dst_access_mask(after);
         let (from, to) = (Stage::ALL_COMMANDS, Stage::ALL_COMMANDS | Stage::HOST);
         let flags = vk::DependencyFlags::empty();
+        let device = &self.context.device;
         // SAFETY: the recording has begun.
-        unsafe {
-            self.context.device.cmd_pipeline_barrier(
-                self.handle,
-                from,
-                to,
-                flags,
-                &[barrier],
-                &[],
-                &[],
-            );
-        }
+        unsafe { device.cmd_pipeline_barrier(self.handle, from, to, flags, &[barrier], &[], &[]) };
     }
 
     /// Copies some `bytes` of one buffer to the start of another.
@@ -98,15 +87,9 @@ impl Commands<'_> {
     pub unsafe fn copy(&self, from: &Buffer, bytes: std::ops::Range<u64>, to: &Buffer) {
         let region =
             vk::BufferCopy::default().src_offset(bytes.start).size(bytes.end - bytes.start);
+        let device = &self.context.device;
         // SAFETY: as promised.
-        unsafe {
-            self.context.device.cmd_copy_buffer(
-                self.handle,
-                from.raw.handle,
-                to.raw.handle,
-                &[region],
-            );
-        }
+        unsafe { device.cmd_copy_buffer(self.handle, from.raw.handle, to.raw.handle, &[region]) };
     }
 }
 
@@ -116,7 +99,7 @@ impl Context {
         &self,
         action: &'static str,
         record: impl FnOnce(&Commands<'_>),
-    ) -> Result<Duration, Failure> {
+    ) -> Result<Duration> {
         let mut recorder = lock(&self.spare_recorders).pop().unwrap_or_default();
         let outcome = recorder.begin(self).and_then(|()| {
             let commands = Commands { context: self, handle: recorder.commands };

@@ -11,12 +11,12 @@ use ash::{khr, vk};
 use nearfield_core::backend::DeviceError;
 use nearfield_core::runtime::driver_lock;
 
+use crate::driver::{self, Result, failed, lock};
+use crate::listing::{EXTENSIONS, GpuInfo};
+
 pub use buffer::{Buffer, Place};
 pub use commands::Commands;
 pub use pipeline::{Pipeline, Shape};
-
-use crate::driver::{self, Failure, failed, lock};
-use crate::listing::{EXTENSIONS, GpuInfo};
 
 /// A device with one queue, for any number of threads.
 pub struct Context {
@@ -34,7 +34,7 @@ pub struct Context {
 }
 
 impl Context {
-    pub fn open(instance: &ash::Instance, info: &GpuInfo) -> Result<Arc<Self>, DeviceError> {
+    pub fn open(instance: &ash::Instance, info: &GpuInfo) -> Result<Arc<Self>> {
         let queues = [vk::DeviceQueueCreateInfo::default()
             .queue_family_index(info.queue_family)
             .queue_priorities(&[0.5])];
@@ -52,13 +52,9 @@ impl Context {
             .push_next(&mut pipelines);
         // SAFETY: the GPU was listed by this instance, with this queue family and these features.
         let create = || unsafe { instance.create_device(info.handle, &description, None) };
-        let busy = || {
-            DeviceError::failed(
-                "vulkan: cannot open the GPU: other threads never left the GPU drivers",
-            )
-        };
-        let device =
-            driver_lock::exclusive(create).ok_or_else(busy)?.map_err(failed("open the GPU"))?;
+        let busy = "vulkan: cannot open the GPU: other threads never left the GPU drivers";
+        let created = driver_lock::exclusive(create).ok_or_else(|| DeviceError::failed(busy))?;
+        let device = created.map_err(failed("open the GPU"))?;
         // SAFETY: the device was created with this queue.
         let queue = unsafe { device.get_device_queue(info.queue_family, 0) };
         // SAFETY: the GPU was listed by this instance.
@@ -82,10 +78,10 @@ impl Context {
     }
 
     /// As [`failed`], and notes if the device is lost.
-    pub fn failed(&self, action: &'static str) -> impl Fn(vk::Result) -> Failure {
+    pub fn failed(&self, action: &'static str) -> impl Fn(vk::Result) -> DeviceError {
         move |code| {
             self.is_lost.fetch_or(code == vk::Result::ERROR_DEVICE_LOST, Relaxed);
-            Failure { action, code }
+            failed(action)(code)
         }
     }
 }

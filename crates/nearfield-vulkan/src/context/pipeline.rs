@@ -4,7 +4,7 @@ use ash::vk::{self, RayTracingShaderGroupTypeKHR as GroupKind, ShaderStageFlags 
 
 use super::buffer::Allocation;
 use super::{Commands, Context, Place};
-use crate::driver::{Failure, lock};
+use crate::driver::{Result, lock};
 
 /// The bytes of push constants that every GPU has.
 const ARGUMENT_BYTES: u32 = 128;
@@ -46,7 +46,7 @@ pub struct Pipeline {
 }
 
 impl Context {
-    pub fn pipeline(&self, shape: Shape) -> Result<Pipeline, Failure> {
+    pub fn pipeline(&self, shape: Shape) -> Result<Pipeline> {
         let kept = &mut lock(&self.pipelines)[shape as usize];
         if let Some(pipeline) = *kept {
             return Ok(pipeline);
@@ -67,7 +67,7 @@ impl Context {
 impl Pipeline {
     fn compile(
         &mut self,
-        context: &Context,
+        Context { device, tracing, .. }: &Context,
         shape: Shape,
         modules: &mut Vec<vk::ShaderModule>,
     ) -> Result<(), vk::Result> {
@@ -77,14 +77,10 @@ impl Pipeline {
                 bytes.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect();
             let code = vk::ShaderModuleCreateInfo::default().code(&words);
             // SAFETY: this is valid SPIR-V, and the device has the features that it uses.
-            let module = unsafe { context.device.create_shader_module(&code, None) }?;
+            let module = unsafe { device.create_shader_module(&code, None) }?;
             modules.push(module);
-            stages.push(
-                vk::PipelineShaderStageCreateInfo::default()
-                    .stage(stage)
-                    .module(module)
-                    .name(c"main"),
-            );
+            let stage = vk::PipelineShaderStageCreateInfo::default().stage(stage);
+            stages.push(stage.module(module).name(c"main"));
         }
         let empty = (vk::RayTracingShaderGroupCreateInfoKHR::default().ty(GroupKind::GENERAL))
             .general_shader(vk::SHADER_UNUSED_KHR)
@@ -99,35 +95,28 @@ impl Pipeline {
         let layout = vk::PipelineLayoutCreateInfo::default().push_constant_ranges(&arguments);
         // SAFETY: the groups name these stages, which use nothing but the push constants.
         unsafe {
-            self.layout = context.device.create_pipeline_layout(&layout, None)?;
+            self.layout = device.create_pipeline_layout(&layout, None)?;
             let description = (vk::RayTracingPipelineCreateInfoKHR::default().stages(&stages))
                 .groups(&groups)
                 .max_pipeline_ray_recursion_depth(1)
                 .layout(self.layout);
             let at_once = vk::DeferredOperationKHR::null();
             let no_cache = vk::PipelineCache::null();
-            let made = context.tracing.create_ray_tracing_pipelines(
-                at_once,
-                no_cache,
-                &[description],
-                None,
-            );
+            let made =
+                tracing.create_ray_tracing_pipelines(at_once, no_cache, &[description], None);
             self.handle = made.map_err(|(_, code)| code)?[0];
         }
         Ok(())
     }
 
-    fn write_records(&mut self, context: &Context) -> Result<(), Failure> {
+    fn write_records(&mut self, context: &Context) -> Result<()> {
         let bytes = context.info.handle_bytes;
         let alignment = context.info.record_alignment;
+        let tracing = &context.tracing;
+        let total = GROUPS * bytes;
         // SAFETY: the pipeline has so many groups.
         let handles = unsafe {
-            context.tracing.get_ray_tracing_shader_group_handles(
-                self.handle,
-                0,
-                GROUPS as u32,
-                GROUPS * bytes,
-            )
+            tracing.get_ray_tracing_shader_group_handles(self.handle, 0, GROUPS as u32, total)
         };
         let handles = handles.map_err(context.failed("load the shaders"))?;
         let stride = (bytes as u64).next_multiple_of(alignment);
@@ -149,23 +138,15 @@ impl Pipeline {
     /// # Safety
     /// The `arguments` must be the shaders' push constants, and all that they point to must be
     /// large enough and outlive the submission.
-    pub unsafe fn launch(
-        &self,
-        Commands { context, handle }: &Commands<'_>,
-        arguments: &[u8],
-        rays: u32,
-    ) {
+    pub unsafe fn launch(&self, commands: &Commands<'_>, arguments: &[u8], rays: u32) {
+        let &Commands { context: Context { device, tracing, .. }, handle } = commands;
         let [raygen, miss, hit] = &self.regions;
         let no_callables = &Default::default();
         // SAFETY: as promised.
         unsafe {
-            context.device.cmd_bind_pipeline(
-                *handle,
-                vk::PipelineBindPoint::RAY_TRACING_KHR,
-                self.handle,
-            );
-            context.device.cmd_push_constants(*handle, self.layout, READERS, 0, arguments);
-            context.tracing.cmd_trace_rays(*handle, raygen, miss, hit, no_callables, rays, 1, 1);
+            device.cmd_bind_pipeline(handle, vk::PipelineBindPoint::RAY_TRACING_KHR, self.handle);
+            device.cmd_push_constants(handle, self.layout, READERS, 0, arguments);
+            tracing.cmd_trace_rays(handle, raygen, miss, hit, no_callables, rays, 1, 1);
         }
     }
 

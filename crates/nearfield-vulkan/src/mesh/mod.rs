@@ -10,7 +10,7 @@ mod pass;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI32, AtomicU32};
 
-use nearfield_core::backend::{DeviceError, Found, NO_FACE, RayBackend, is_inside};
+use nearfield_core::backend::{Found, NO_FACE, RayBackend, is_inside};
 use nearfield_core::bvh::order::Grid;
 use nearfield_core::geometry::points::Points;
 use nearfield_core::mesh::surface::Surface;
@@ -20,13 +20,13 @@ use nearfield_core::runtime::memory::{collect_large, large_zeroed};
 use nearfield_core::runtime::parallel::*;
 use nearfield_core::runtime::threads::Threads;
 
-pub use frame::FACE_MARGIN;
-
-use crate::driver::{Failure, check_process};
+use crate::driver::{Result, check_process};
 use crate::gpu::{Call, Gpu, Settings};
 use crate::trace::spread;
 use part::Part;
 use pass::{Crossings, FirstHits, Pass, Payload};
+
+pub use frame::FACE_MARGIN;
 
 /// The rays that are sorted and aimed together.
 const BATCH: usize = 1 << 21;
@@ -44,11 +44,7 @@ pub struct VulkanMesh {
 
 impl VulkanMesh {
     /// Cuts the mesh into parts on the host.
-    pub fn new(
-        gpu: Arc<Gpu>,
-        surface: &Arc<Surface>,
-        threads: Threads,
-    ) -> Result<Self, DeviceError> {
+    pub fn new(gpu: Arc<Gpu>, surface: &Arc<Surface>, threads: Threads) -> Result<Self> {
         let settings = gpu.settings(threads);
         let parts = threads.run(|| Part::all_of(surface))?;
         Ok(Self { settings, gpu, surface: surface.clone(), parts })
@@ -59,17 +55,14 @@ impl VulkanMesh {
         self.parts.iter().map(|part| size_of_val(part.faces.as_slice())).sum()
     }
 
-    fn on_gpu<R: Send>(
-        &self,
-        work: impl Fn(Call<'_>) -> Result<R, Failure> + Sync,
-    ) -> Result<R, DeviceError> {
+    fn on_gpu<R: Send>(&self, work: impl Fn(Call<'_>) -> Result<R> + Sync) -> Result<R> {
         check_process()?;
         self.parts.iter().for_each(Part::forget_if_lost);
         self.gpu.run(&self.settings, work)
     }
 
     /// Winding numbers: the GPU finds the crossings, and the host adds the boundary's solid angle.
-    fn winding(&self, points: Points<'_>, question: Question<'_>) -> Result<Vec<f64>, DeviceError> {
+    fn winding(&self, points: Points<'_>, question: Question<'_>) -> Result<Vec<f64>> {
         self.on_gpu(|call| {
             let triangles = &self.surface.triangles;
             let weights = question.weights();
@@ -88,12 +81,7 @@ impl VulkanMesh {
         })
     }
 
-    fn run(
-        &self,
-        call: Call<'_>,
-        origins: Points<'_>,
-        payload: &impl Payload,
-    ) -> Result<(), Failure> {
+    fn run(&self, call: Call<'_>, origins: Points<'_>, payload: &impl Payload) -> Result<()> {
         for first in (0..origins.len()).step_by(BATCH) {
             let batch = origins.slice(first..origins.len().min(first + BATCH));
             let order = Grid::unless_ordered(batch).map(|grid| grid.order(batch));
@@ -108,17 +96,17 @@ impl VulkanMesh {
 }
 
 impl RayBackend for VulkanMesh {
-    fn winding_number(&self, points: Points<'_>, tolerance: f64) -> Result<Vec<f64>, DeviceError> {
+    fn winding_number(&self, points: Points<'_>, tolerance: f64) -> Result<Vec<f64>> {
         self.winding(points, Question::number(&self.surface, tolerance, self.settings.threads)?)
     }
 
-    fn contains(&self, points: Points<'_>) -> Result<Vec<bool>, DeviceError> {
+    fn contains(&self, points: Points<'_>) -> Result<Vec<bool>> {
         let numbers =
             self.winding(points, Question::inside(&self.surface, self.settings.threads)?)?;
         Ok(numbers.into_iter().map(is_inside).collect())
     }
 
-    fn raycast(&self, origins: Points<'_>, directions: Points<'_>) -> Result<Found, DeviceError> {
+    fn raycast(&self, origins: Points<'_>, directions: Points<'_>) -> Result<Found> {
         self.on_gpu(|call| {
             let rows = || (0..origins.len()).into_par_iter();
             let distances = collect_large(rows().map(|_| f64::NAN.to_bits().into()));

@@ -10,9 +10,9 @@ use nearfield_core::runtime::cancel::checkpoint;
 use nearfield_core::runtime::parallel::*;
 
 use super::frame::{FACE_MARGIN, Frame};
-use crate::driver::{Failure, lock};
+use crate::driver::lock;
 use crate::gpu::Call;
-use crate::structure::{Item, Pieces, Structure};
+use crate::structure::Pieces;
 
 /// Every ray is aimed at each part, so there are about so many at most.
 const MAX_PARTS: usize = 32;
@@ -55,7 +55,7 @@ fn cut(surface: &Surface, faces: &[u32]) -> Option<[Vec<u32>; 3]> {
     let middle = |bounds: Bounds| bounds.centre().to_array()[axis];
     for &face in faces {
         let bounds = own(face);
-        let spans = 4.0 * own(face).size().max_abs() > size;
+        let spans = 4.0 * bounds.size().max_abs() > size;
         groups[if spans { 2 } else { usize::from(middle(bounds) > middle(all)) }].push(face);
     }
     groups.iter().all(|group| group.len() < faces.len()).then_some(groups)
@@ -99,22 +99,5 @@ impl Part {
         let new =
             || Arc::new(Pieces::new(call, self.faces.len(), self.faces.len().div_ceil(HIT_LEEWAY)));
         kept.get_or_insert_with(new).clone()
-    }
-
-    pub fn piece(
-        &self,
-        call: Call<'_>,
-        surface: &Surface,
-        pieces: &Pieces,
-        number: usize,
-    ) -> Result<Arc<Structure>, Failure> {
-        pieces.get(call, number, |place| {
-            let id = self.faces[place];
-            let corners = corners(surface, id).map(|corner| self.frame.position(corner));
-            let Bounds { min, max } = Bounds::around(corners);
-            let margin = Vec3::from([FACE_MARGIN; 3]);
-            let items = corners.map(|corner| Item { at: corner.to_f32(), id });
-            ([(min - margin).to_f32(), (max + margin).to_f32()], items)
-        })
     }
 }

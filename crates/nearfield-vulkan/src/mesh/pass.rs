@@ -6,18 +6,18 @@ use std::sync::atomic::{AtomicI32, AtomicU32, AtomicU64, Ordering::Relaxed};
 
 use nearfield_core::backend::NO_FACE;
 use nearfield_core::geometry::points::Points;
-use nearfield_core::geometry::{Ray, Triangle, crossing};
+use nearfield_core::geometry::{Bounds, Ray, Triangle, Vec3, crossing};
 use nearfield_core::mesh::surface::Surface;
 use nearfield_core::mesh::winding::{SOLIDS, Weight};
 use nearfield_core::runtime::cancel::Checkpoints;
 use nearfield_core::runtime::parallel::*;
 
-use super::frame::{Aim, Approach};
+use super::frame::{Aim, Approach, FACE_MARGIN};
 use super::part::Part;
 use crate::context::Shape;
-use crate::driver::Failure;
+use crate::driver::Result;
 use crate::gpu::Call;
-use crate::structure::{Pieces, Structure};
+use crate::structure::{Item, Pieces, Structure};
 use crate::trace::{Keep, Listed, Segment, Tracing, distinct, trace};
 
 /// What each ray gathers from the faces that it meets. Only one thread at a time has a row.
@@ -52,7 +52,7 @@ impl<'a, E: Payload> Pass<'a, E> {
         Self { call, surface, part, pieces: part.pieces(call), payload }
     }
 
-    pub fn run(&self, rows: &[usize]) -> Result<(), Failure> {
+    pub fn run(&self, rows: &[usize]) -> Result<()> {
         let cast = |&row: &usize| match self.payload.aim(row, self.part) {
             Aim::Miss => None,
             Aim::Anywhere => {
@@ -80,8 +80,16 @@ impl<E: Payload> Tracing for Pass<'_, E> {
         self.pieces.count()
     }
 
-    fn piece(&self, number: usize) -> Result<Arc<Structure>, Failure> {
-        self.part.piece(self.call, self.surface, &self.pieces, number)
+    fn piece(&self, number: usize) -> Result<Arc<Structure>> {
+        self.pieces.get(self.call, number, |place| {
+            let id = self.part.faces[place];
+            let corners = self.surface.triangles[id as usize].corners;
+            let corners = corners.map(|corner| self.part.frame.position(corner));
+            let Bounds { min, max } = Bounds::around(corners);
+            let margin = Vec3::from([FACE_MARGIN; 3]);
+            let items = corners.map(|corner| Item { at: corner.to_f32(), id });
+            ([(min - margin).to_f32(), (max + margin).to_f32()], items)
+        })
     }
 
     fn needs(&self, cast: &Cast) -> (Keep, u32) {
