@@ -11,10 +11,10 @@ mod histogram;
 mod icp;
 mod kernels;
 mod mesh;
+mod picture;
 
 pub use cloud::CudaCloud;
 pub use cloud::search::DeviceTable;
-pub use cloud::splat::CudaBalls;
 pub use constants::kernel_constants;
 pub use driver::{Current, DeviceBuffer, Gpu, GpuInfo, MAX_GPUS, gpus};
 pub use field::marching_cubes::DeviceGrid;
@@ -24,3 +24,4 @@ pub use icp::CudaTarget;
 pub use kernels::{Declarations, kernel_modules};
 pub use mesh::Cuda;
 pub use mesh::bvh::DeviceBvh;
+pub use picture::CudaBalls;

@@ -3,7 +3,6 @@
 mod arrays;
 pub(crate) mod bvh;
 pub(crate) mod search;
-pub(crate) mod splat;
 mod sums;
 
 use std::ops::Range;

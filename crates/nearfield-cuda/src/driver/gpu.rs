@@ -14,7 +14,7 @@ use nearfield_core::runtime::threads::Threads;
 use super::Result;
 use super::memory::create_pool;
 use super::transfer::Staging;
-use crate::mesh::batch::Batch;
+use crate::mesh::Batch;
 
 /// The oldest driver and the oldest GPU that can load our PTX.
 const MIN_DRIVER_VERSION: i32 = 12_000;

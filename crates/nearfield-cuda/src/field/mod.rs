@@ -3,7 +3,6 @@
 
 pub(crate) mod marching_cubes;
 mod node;
-mod trace;
 mod user;
 
 use nearfield_core::backend::FieldBackend;
@@ -18,8 +17,9 @@ use nearfield_core::runtime::threads::Threads;
 
 use crate::driver::{Current, DeviceBuffer, Gpu, Output, Result, in_chunks, launch, upload};
 use crate::kernels::field::BricksView;
-use node::FieldNode;
+use crate::picture::trace;
 
+pub use node::FieldNode;
 pub use user::UserField;
 
 /// Evaluates a field on a CUDA GPU.
@@ -136,8 +136,7 @@ impl FieldBackend for CudaField {
     }
 
     fn trace(&self, plan: &TracePlan) -> Result<Vec<Hit>> {
-        self.gpu
-            .work(self.threads, |current| trace::trace(current, &self.root, plan)?.to_vec(current))
+        self.gpu.work(self.threads, |current| trace(current, &self.root, plan)?.to_vec(current))
     }
 }
 

@@ -12,7 +12,7 @@ use nearfield_core::runtime::threads::Threads;
 use super::user::{UserField, UserProgram};
 use crate::driver::{Current, DeviceBuffer, Result, launch};
 use crate::kernels::field::Step;
-use crate::mesh::batch::ClosestTask;
+use crate::mesh::ClosestTask;
 use crate::mesh::rays::WindingTask;
 use crate::{Cuda, CudaCloud, DeviceGrid};
 

@@ -1,10 +1,14 @@
-//! Wavefront ray marching through a field: all live rays ask for one value, and then step.
+//! Pictures on the GPU. The points of a cloud are drawn as balls. A field is drawn by wavefront
+//! ray marching: all live rays ask for one value, and then step.
 
 use nearfield_core::geometry::Vec3;
+use nearfield_core::picture::View;
+use nearfield_core::picture::splat::BallSize;
 use nearfield_core::picture::trace::{Hit, Ray, TILE, TracePlan};
+use nearfield_core::runtime::threads::Threads;
 
-use super::node::FieldNode;
-use crate::driver::{Current, DeviceBuffer, Result, launch};
+use crate::driver::{Current, DeviceBuffer, Gpu, Result, launch};
+use crate::field::FieldNode;
 use crate::kernels::picture::{CourseView, WaveView};
 
 struct Wave {
@@ -66,5 +70,34 @@ pub fn trace(current: &Current, field: &FieldNode, plan: &TracePlan) -> Result<D
                 view, rays.address, hits.address, wave.pixels.address, values.address, count, next.view())
         }?;
         wave = next;
+    }
+}
+
+/// Fewer than 2^32 points, on the GPU.
+pub struct CudaBalls {
+    points: DeviceBuffer<[f64; 3]>,
+    threads: Threads,
+}
+
+impl CudaBalls {
+    /// Starts CUDA if need be, and copies the points.
+    pub fn new(points: &[[f64; 3]], threads: Threads) -> Result<Self> {
+        let points =
+            Gpu::open()?.work(threads, |current| DeviceBuffer::copy_of(current, points))?;
+        Ok(Self { points, threads })
+    }
+
+    /// The smallest key of each pixel, as `nearfield_core::picture::splat` finds it.
+    pub fn splat(&self, view: &View, size: BallSize) -> Result<Vec<u64>> {
+        Gpu::open()?.work(self.threads, |current| {
+            let keys = DeviceBuffer::pooled(current, view.pixels())?;
+            let count = self.points.len;
+            keys.set_bytes(current.stream(), keys.len, u8::MAX)?;
+            // SAFETY: there is a key for each pixel.
+            unsafe {
+                launch!(current, picture::splat, count; *view, size, self.points.address, count as u32, keys.address)
+            }?;
+            keys.to_vec(current)
+        })
     }
 }
