@@ -60,6 +60,16 @@ pub enum Error {
     Cancelled,
 }
 
+/// Returns an [`Error::Argument`] with a formatted message, unless a condition holds.
+macro_rules! ensure {
+    ($condition:expr, $($message:tt)+) => {
+        let true = ($condition) else {
+            return Err($crate::base::Error::Argument(format!($($message)+)));
+        };
+    };
+}
+pub(crate) use ensure;
+
 fn describe_no_surface(
     level: f64,
     range: Option<[f64; 2]>,

@@ -7,16 +7,30 @@ pub mod options;
 pub mod random;
 pub mod sample;
 
-use nearfield_core::geometry::Bounds;
-
 pub use cancel::cancellable;
 pub use error::Error;
-pub(crate) use error::describe_samples;
+pub(crate) use error::{describe_samples, ensure};
 pub use nearfield_core::geometry::points::Points;
+pub use nearfield_core::geometry::{Bounds, Vec3};
 pub use nearfield_core::mesh::surface::MeshError;
 pub use nearfield_core::runtime::progress::{self, Progress};
+pub use nearfield_core::runtime::threads::Threads;
 #[cfg(feature = "files")]
 pub use nearfield_io::{Error as FileError, ErrorKind as FileErrorKind};
+pub(crate) use options::{check_count, check_not_negative, named, options};
+
+/// Implements `Debug` with a few figures, for a type whose arrays are too long to print.
+macro_rules! debug_summary {
+    ($type:ident, |$own:ident| $($name:ident: $value:expr),+) => {
+        impl std::fmt::Debug for $type {
+            fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                let $own = self;
+                formatter.debug_struct(stringify!($type))$(.field(stringify!($name), &$value))+.finish()
+            }
+        }
+    };
+}
+pub(crate) use debug_summary;
 
 /// The box around the points that are finite.
 pub fn bounds_of(points: Points<'_>) -> Bounds {

@@ -25,7 +25,7 @@ use std::ops::RangeInclusive;
 
 use nearfield_core::geometry::{LARGEST_COORDINATE, SHORTEST_LENGTH};
 
-use super::Error;
+use super::{Error, ensure};
 
 /// A struct that [`options!`] has declared.
 #[doc(hidden)]
@@ -184,11 +184,14 @@ macro_rules! options {
             }
         }
 
-        impl $options {
-            $crate::base::options::setters! {
-                $($(#[$of_setter])? $name: options!(@argument $type $(<$inner>)?),)+
+        impl $options {$(
+            #[doc = concat!("Sets `", stringify!($name), "`.")]
+            #[must_use]
+            $(#[$of_setter])?
+            pub fn $name(self, $name: options!(@argument $type $(<$inner>)?)) -> Self {
+                Self { $name: $name.into(), ..self }
             }
-        }
+        )+}
 
         impl $crate::base::options::Options for $options {
             fn settings() -> Vec<$crate::base::options::Setting<Self>> {
@@ -220,21 +223,24 @@ macro_rules! options {
 }
 pub(crate) use options;
 
-/// Gives a struct of options a method for each of these fields.
-macro_rules! setters {
-    ($($(#[$attribute:meta])? $field:ident: $type:ty,)+) => {$(
-        #[doc = concat!("Sets `", stringify!($field), "`.")]
-        #[must_use]
-        $(#[$attribute])?
-        pub fn $field(self, $field: $type) -> Self {
-            Self { $field: $field.into(), ..self }
-        }
-    )+};
-}
-pub(crate) use setters;
-
-/// Gives an enum the names by which the command line and Python know its values.
+/// Declares an enum with the names by which the command line and Python know its values, or gives
+/// them to one that exists. Messages call it `$what`.
 macro_rules! named {
+    (
+        $(#[$attribute:meta])*
+        pub enum $type:ident as $what:literal {
+            $($(#[$of_variant:meta])* $variant:ident = $name:literal,)+
+        }
+    ) => {
+        $(#[$attribute])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+        #[non_exhaustive]
+        pub enum $type {
+            $($(#[$of_variant])* $variant,)+
+        }
+
+        named!($type, $what, $($variant = $name),+);
+    };
     ($type:ty, $what:literal, $($variant:ident = $name:literal),+) => {
         impl $type {
             /// The names that `from_str` accepts.
@@ -278,36 +284,25 @@ pub fn check_max_distance(max_distance: Option<f64>) -> Result<(), Error> {
 }
 
 pub fn check_not_negative(name: &str, value: Option<f64>) -> Result<(), Error> {
-    match value {
-        Some(value) if value.is_nan() || value < 0.0 => {
-            Err(Error::Argument(format!("{name} must be zero or more, not {value}")))
-        }
-        _ => Ok(()),
-    }
+    let Some(value) = value else { return Ok(()) };
+    ensure!(value >= 0.0, "{name} must be zero or more, not {value}");
+    Ok(())
 }
 
 /// For a length that is divided by, or squared.
 pub fn check_length(name: &str, length: Option<f64>) -> Result<(), Error> {
-    match length {
-        Some(length) if !(SHORTEST_LENGTH..=LARGEST_COORDINATE).contains(&length) => {
-            let range = if length > 0.0 { "from 1e-75 to 1e75" } else { "above zero" };
-            Err(Error::Argument(format!("{name} must be a length {range}, not {length:?}")))
-        }
-        _ => Ok(()),
-    }
+    let Some(length) = length else { return Ok(()) };
+    let fits = (SHORTEST_LENGTH..=LARGEST_COORDINATE).contains(&length);
+    let range = if length > 0.0 { "from 1e-75 to 1e75" } else { "above zero" };
+    ensure!(fits, "{name} must be a length {range}, not {length:?}");
+    Ok(())
 }
 
 pub fn check_count(name: &str, count: usize, range: RangeInclusive<u64>) -> Result<(), Error> {
     let (least, most) = range.into_inner();
-    match count as u64 {
-        count if count < least => {
-            Err(Error::Argument(format!("{name} must be {least} or more, not {count}")))
-        }
-        count if count > most => {
-            Err(Error::Argument(format!("{name} must be at most {most}, not {count}")))
-        }
-        _ => Ok(()),
-    }
+    ensure!(count as u64 >= least, "{name} must be {least} or more, not {count}");
+    ensure!(count as u64 <= most, "{name} must be at most {most}, not {count}");
+    Ok(())
 }
 
 pub fn check_plane_points(name: &str, points: usize) -> Result<(), Error> {

@@ -11,11 +11,8 @@ impl Rng {
     const MAX_PER_SAMPLE: u64 = 16;
 
     pub fn new(seed: u64, sample: usize) -> Self {
-        Self(
-            Self(seed)
-                .bits()
-                .wrapping_add((sample as u64 * Self::MAX_PER_SAMPLE).wrapping_mul(Self::STEP)),
-        )
+        let skipped = (sample as u64 * Self::MAX_PER_SAMPLE).wrapping_mul(Self::STEP);
+        Self(Self(seed).bits().wrapping_add(skipped))
     }
 
     pub fn bits(&mut self) -> u64 {

@@ -1,7 +1,6 @@
 //! A reservoir sample of a stream of points, which depends only on their rows.
 
-use nearfield_core::geometry::Vec3;
-
+use super::Vec3;
 use super::random::Rng;
 
 /// The length of the sample's prefix that is in random order. The rest has any fixed order.

@@ -4,32 +4,32 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use nearfield_core::backend::arrays::{
+// What the signatures name, so that a back end imports it with the traits.
+pub(super) use nearfield_core::backend::arrays::{
     CloudArrayBackend, DevicePoints, FieldArrayBackend, MeshArrayBackend,
 };
 use nearfield_core::backend::histogram::{FineBins, TileSums};
 use nearfield_core::backend::icp::{Fit, HostFit, Target};
-use nearfield_core::backend::{
+pub(super) use nearfield_core::backend::{
     DeviceError, FieldBackend, NeighborBackend, RayBackend, SurfaceBackend,
 };
 use nearfield_core::cpu::CpuCloud;
-use nearfield_core::field::Field;
+pub(super) use nearfield_core::field::Field;
 use nearfield_core::field::grid::Lattice;
 use nearfield_core::field::marching_cubes::Contour;
-use nearfield_core::geometry::Vec3;
-use nearfield_core::mesh::surface::Surface;
+pub(super) use nearfield_core::mesh::surface::Surface;
 use nearfield_core::picture::View;
 use nearfield_core::picture::splat::BallSize;
-use nearfield_core::runtime::threads::Threads;
 
-use super::Device;
-use super::cost_model::{Costs, Workload};
-use crate::base::{Error, Points};
+pub(super) use super::Device;
+use super::arrays::ARRAY_DEVICE;
+pub(super) use super::cost_model::{Costs, Workload};
+pub(super) use crate::base::{Error, Points, Threads, Vec3};
 
 /// The result of a call on a device.
 pub type Outcome<T> = Result<T, DeviceError>;
 
-fn refuse<T>(device: Device, what: &str) -> Outcome<T> {
+pub(super) fn refuse<T>(device: Device, what: &str) -> Outcome<T> {
     Err(DeviceError::unsupported(format!(
         "{device}: {what} is not offered on this device; use auto, cpu or cuda"
     )))
@@ -72,7 +72,7 @@ pub trait Backend: Sync {
     /// `is_standby` is as for a mesh.
     fn cloud(&self, points: Points<'_>, site: Site, is_standby: bool) -> Outcome<Box<dyn Cloud>>;
 
-    fn cloud_from_arrays(&self, _: DevicePoints<'_>, _: Threads) -> Outcome<Box<dyn Cloud>> {
+    fn cloud_from_arrays(&self, _: DevicePoints, _: Threads) -> Outcome<Box<dyn Cloud>> {
         refuse(self.device(), ARRAYS)
     }
 
@@ -85,35 +85,33 @@ pub trait Backend: Sync {
         refuse(self.device(), "a field")
     }
 
-    fn marching_cubes(&self) -> Outcome<&dyn MarchingCubes> {
+    fn marching_cubes(&self) -> Outcome<MarchingCubes> {
         refuse(self.device(), "marching cubes")
     }
 
-    fn splats(&self, _points: &Arc<Vec<[f64; 3]>>, _: Threads) -> Outcome<Box<dyn Splats>> {
+    fn splats(&self, _points: &Arc<Vec<[f64; 3]>>, _: Threads) -> Outcome<Splats> {
         refuse(self.device(), "a picture of a cloud")
     }
 
-    fn histogram(&self) -> Outcome<&dyn Histogram> {
+    fn histogram(&self) -> Outcome<Histogram> {
         refuse(self.device(), "a summary of values")
     }
 }
 
 /// A mesh on one device.
-pub trait Mesh: Send + Sync {
-    fn device(&self) -> Device;
-
-    fn rays(&self) -> &dyn RayBackend;
-
-    fn closest(&self) -> Outcome<&dyn SurfaceBackend> {
-        refuse(self.device(), "the distance to a mesh")
+pub trait Mesh: RayBackend {
+    /// `None` is a refusal, to which the placement adds the device's name.
+    fn closest(&self) -> Option<&dyn SurfaceBackend> {
+        None
     }
 
-    fn pairing(&self) -> Outcome<Box<dyn Pairing + '_>> {
-        refuse(self.device(), "aligning to a mesh")
+    /// For the mesh's own `surface`. By default only the search is the device's.
+    fn pairing<'a>(&'a self, surface: &'a Surface, threads: Threads) -> Option<AnyPairing<'a>> {
+        Some(Box::new(HostPairing(Target::Mesh(self.closest()?, surface), threads)))
     }
 
     fn arrays(&self) -> Outcome<&dyn MeshArrayBackend> {
-        refuse(self.device(), ARRAYS)
+        refuse(ARRAY_DEVICE, ARRAYS)
     }
 
     /// The seconds that one core would spend on a BVH before a query for closest points, or by rays.
@@ -129,8 +127,6 @@ pub trait Mesh: Send + Sync {
 
 /// A cloud on one device.
 pub trait Cloud: Send + Sync {
-    fn device(&self) -> Device;
-
     fn neighbors(&self) -> Outcome<&dyn NeighborBackend>;
 
     /// For the cloud's own `points` and their `normals`. By default only the search is the device's.
@@ -139,12 +135,12 @@ pub trait Cloud: Send + Sync {
         points: &'a [Vec3],
         normals: &'a [Vec3],
         threads: Threads,
-    ) -> Outcome<Box<dyn Pairing + 'a>> {
+    ) -> Outcome<AnyPairing<'a>> {
         Ok(Box::new(HostPairing(Target::Cloud(self.neighbors()?, points, normals), threads)))
     }
 
     fn arrays(&self) -> Outcome<&dyn CloudArrayBackend> {
-        refuse(self.device(), ARRAYS)
+        refuse(ARRAY_DEVICE, ARRAYS)
     }
 
     /// The CPU's BVH, if this is it.
@@ -172,13 +168,9 @@ pub trait Cloud: Send + Sync {
 }
 
 /// A field on one device.
-pub trait Evaluator: Send + Sync {
-    fn device(&self) -> Device;
-
-    fn values(&self) -> &dyn FieldBackend;
-
+pub trait Evaluator: FieldBackend {
     fn arrays(&self) -> Outcome<&dyn FieldArrayBackend> {
-        refuse(self.device(), ARRAYS)
+        refuse(ARRAY_DEVICE, ARRAYS)
     }
 }
 
@@ -188,8 +180,10 @@ pub trait Pairing {
     fn fit<'a>(&'a self, points: &'a [Vec3]) -> Outcome<Box<dyn Fit + 'a>>;
 }
 
+pub type AnyPairing<'a> = Box<dyn Pairing + 'a>;
+
 /// A device searches, and the host sums the normal equations.
-pub struct HostPairing<'a>(pub Target<'a>, pub Threads);
+struct HostPairing<'a>(Target<'a>, Threads);
 
 impl Pairing for HostPairing<'_> {
     fn fit<'a>(&'a self, points: &'a [Vec3]) -> Outcome<Box<dyn Fit + 'a>> {
@@ -197,33 +191,13 @@ impl Pairing for HostPairing<'_> {
     }
 }
 
-pub trait MarchingCubes {
-    /// The surface of a grid's values at a level. `cap` closes it at the faces of the grid.
-    fn extract(
-        &self,
-        lattice: Lattice,
-        values: &[f64],
-        level: f64,
-        cap: bool,
-        threads: Threads,
-    ) -> Result<Contour, Error>;
-}
+/// The surface of a grid's values at a level. `cap` closes it at the faces of the grid.
+pub type MarchingCubes =
+    fn(Lattice, values: &[f64], level: f64, cap: bool, Threads) -> Result<Contour, Error>;
 
-/// A cloud that is drawn as balls.
-pub trait Splats: Send + Sync {
-    fn device(&self) -> Device;
+/// Draws a cloud as balls, and gives the key of the ball in front at each pixel.
+pub type Splats = Box<dyn Fn(&View, BallSize, Threads) -> Outcome<Vec<u64>> + Send + Sync>;
 
-    /// The key of the ball in front at each pixel.
-    fn draw(&self, view: &View, size: BallSize, threads: Threads) -> Outcome<Vec<u64>>;
-}
-
-pub trait Histogram {
-    /// The sums of each whole tile of `values`, against two limits. It adds the values to `bins`.
-    fn of_tiles(
-        &self,
-        values: &[f64],
-        limits: [f64; 2],
-        bins: &mut FineBins,
-        threads: Threads,
-    ) -> Outcome<Vec<TileSums>>;
-}
+/// The sums of each whole tile of `values`, against two limits. It adds the values to `bins`.
+pub type Histogram =
+    fn(values: &[f64], limits: [f64; 2], bins: &mut FineBins, Threads) -> Outcome<Vec<TileSums>>;

@@ -67,9 +67,7 @@ pub fn in_chunks(
 /// The device that has done the most points of this job, or else the `latest` one.
 pub fn main_device(latest: Device) -> Device {
     let points = progress::points_by_device();
-    let busy = BACKENDS
-        .iter()
-        .map(|backend| backend.device())
-        .filter(|&device| points[device as usize] > 0);
+    let devices = BACKENDS.iter().map(|backend| backend.device());
+    let busy = devices.filter(|&device| points[device as usize] > 0);
     busy.max_by_key(|&device| points[device as usize]).unwrap_or(latest)
 }

@@ -58,11 +58,9 @@ pub struct CostModel(Vec<Estimate>);
 
 impl CostModel {
     pub fn new(devices: impl Iterator<Item = Costs>) -> Self {
-        Self(
-            devices
-                .map(|costs| Estimate { first_guess: costs, query: costs.query, forgone: 0.0 })
-                .collect(),
-        )
+        let estimate =
+            |costs: Costs| Estimate { first_guess: costs, query: costs.query, forgone: 0.0 };
+        Self(devices.map(estimate).collect())
     }
 
     /// The device for a call. `setup` gives the seconds that one needs to get ready, which are
@@ -91,12 +89,11 @@ impl CostModel {
             return;
         }
         for (number, estimate) in self.0.iter_mut().enumerate() {
-            estimate.query = match number == device {
-                true => (seconds - estimate.overhead(load)).max(0.0) / load.queries as f64,
-                false => {
-                    estimate.query - DECAY * (estimate.query - estimate.first_guess.query).max(0.0)
-                }
-            };
+            if number == device {
+                estimate.query = (seconds - estimate.overhead(load)).max(0.0) / load.queries as f64;
+            } else {
+                estimate.query -= DECAY * (estimate.query - estimate.first_guess.query).max(0.0);
+            }
         }
     }
 }

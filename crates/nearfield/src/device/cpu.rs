@@ -4,31 +4,17 @@ use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
 
 use nearfield_core::backend::brute::{BruteCloud, BruteForce};
-use nearfield_core::backend::histogram::{FineBins, HISTOGRAM_TILE, TileSums};
-use nearfield_core::backend::icp::Target;
-use nearfield_core::backend::{
-    DeviceError, FieldBackend, NeighborBackend, RayBackend, SurfaceBackend,
-};
+use nearfield_core::backend::histogram::{HISTOGRAM_TILE, TileSums};
 use nearfield_core::cpu::{Cpu, CpuCloud, CpuField, SimdLevel};
-use nearfield_core::field::grid::Lattice;
+use nearfield_core::field::Descriptor;
 use nearfield_core::field::marching_cubes::{Contour, CountPass, Edge, Signs};
-use nearfield_core::field::{Descriptor, Field};
-use nearfield_core::geometry::Vec3;
-use nearfield_core::mesh::surface::Surface;
-use nearfield_core::picture::View;
-use nearfield_core::picture::splat::{BallSize, splat};
+use nearfield_core::picture::splat::splat;
 use nearfield_core::runtime::cancel::Checkpoints;
 use nearfield_core::runtime::memory::collect_large;
 use nearfield_core::runtime::parallel::*;
-use nearfield_core::runtime::threads::Threads;
 
-use super::Device;
-use super::capabilities::{
-    Backend, Cloud, Evaluator, Histogram, HostPairing, MarchingCubes, Mesh, Outcome, Pairing, Site,
-    Splats,
-};
-use super::cost_model::{Costs, Workload};
-use crate::base::{Error, Points, memory};
+use super::capabilities::*;
+use crate::base::memory;
 
 // The seconds that one core needs for a face, or a point, of a BVH.
 const BUILD_PER_FACE: f64 = 300e-9;
@@ -48,11 +34,8 @@ impl Backend for Host {
         if self.0 == Device::Brute {
             return Ok(Vec::new());
         }
-        Ok(vec![Ok(format!(
-            "{} threads, {}",
-            Threads::default().count(),
-            SimdLevel::chosen()?.name
-        ))])
+        let simd = SimdLevel::chosen()?.name;
+        Ok(vec![Ok(format!("{} threads, {simd}", Threads::default().count()))])
     }
 
     fn costs(&self, workload: Workload, threads: Threads) -> Option<Costs> {
@@ -89,37 +72,38 @@ impl Backend for Host {
             let cause = "a field that is written in CUDA C++ runs only on cuda";
             return Err(DeviceError::unsupported(format!("{}: {cause}", self.0)));
         }
-        Ok(Box::new((self.0, CpuField { field: field.clone(), threads: site.threads })))
+        Ok(Box::new(CpuField { field: field.clone(), threads: site.threads }))
     }
 
-    fn marching_cubes(&self) -> Outcome<&dyn MarchingCubes> {
-        Ok(self)
+    fn marching_cubes(&self) -> Outcome<MarchingCubes> {
+        Ok(|lattice, values, level, cap, threads| {
+            threads.run(|| {
+                let mut signs = Signs::below(&lattice, values, level);
+                if cap {
+                    signs.cap();
+                }
+                let excess = |end| values[lattice.offset(end)] - level;
+                triangulate(&signs, |edge| edge.vertex(&lattice, &signs, edge.ends().map(excess)))
+            })?
+        })
     }
 
-    fn splats(&self, points: &Arc<Vec<[f64; 3]>>, _: Threads) -> Outcome<Box<dyn Splats>> {
-        Ok(Box::new(points.clone()))
+    fn splats(&self, points: &Arc<Vec<[f64; 3]>>, _: Threads) -> Outcome<Splats> {
+        let points = points.clone();
+        Ok(Box::new(move |view, size, threads| threads.run(|| splat(view, size, &points))))
     }
 
-    fn histogram(&self) -> Outcome<&dyn Histogram> {
-        Ok(self)
+    fn histogram(&self) -> Outcome<Histogram> {
+        Ok(|values, limits, bins, _| {
+            bins.add(values.iter().copied());
+            Ok(values.chunks(HISTOGRAM_TILE).map(|tile| TileSums::of(tile, limits)).collect())
+        })
     }
 }
 
 impl Mesh for Cpu {
-    fn device(&self) -> Device {
-        Device::Cpu
-    }
-
-    fn rays(&self) -> &dyn RayBackend {
-        self
-    }
-
-    fn closest(&self) -> Outcome<&dyn SurfaceBackend> {
-        Ok(self)
-    }
-
-    fn pairing(&self) -> Outcome<Box<dyn Pairing + '_>> {
-        Ok(Box::new(HostPairing(Target::Mesh(self, &self.surface), self.threads)))
+    fn closest(&self) -> Option<&dyn SurfaceBackend> {
+        Some(self)
     }
 
     fn pending_build(&self, for_rays: bool) -> f64 {
@@ -133,20 +117,8 @@ impl Mesh for Cpu {
 }
 
 impl Mesh for BruteForce {
-    fn device(&self) -> Device {
-        Device::Brute
-    }
-
-    fn rays(&self) -> &dyn RayBackend {
-        self
-    }
-
-    fn closest(&self) -> Outcome<&dyn SurfaceBackend> {
-        Ok(self)
-    }
-
-    fn pairing(&self) -> Outcome<Box<dyn Pairing + '_>> {
-        Ok(Box::new(HostPairing(Target::Mesh(self, &self.surface), self.threads)))
+    fn closest(&self) -> Option<&dyn SurfaceBackend> {
+        Some(self)
     }
 }
 
@@ -165,13 +137,8 @@ impl HostCloud {
         let simd = SimdLevel::chosen()?;
         if !is_lazy || points.len() < MIN_LAZY_POINTS {
             let bvh = Arc::new(CpuCloud::new(points, threads, simd)?);
-            return Ok(Self {
-                finite: bvh.finite(),
-                threads,
-                simd,
-                copy: Vec::new(),
-                bvh: bvh.into(),
-            });
+            let finite = bvh.finite();
+            return Ok(Self { finite, threads, simd, copy: Vec::new(), bvh: bvh.into() });
         }
         threads.run(|| {
             let rows = (0..points.len()).into_par_iter().with_checkpoints();
@@ -196,10 +163,6 @@ impl HostCloud {
 }
 
 impl Cloud for HostCloud {
-    fn device(&self) -> Device {
-        Device::Cpu
-    }
-
     fn neighbors(&self) -> Outcome<&dyn NeighborBackend> {
         Ok(&**self.bvh()?)
     }
@@ -226,44 +189,12 @@ impl Cloud for HostCloud {
 }
 
 impl Cloud for BruteCloud {
-    fn device(&self) -> Device {
-        Device::Brute
-    }
-
     fn neighbors(&self) -> Outcome<&dyn NeighborBackend> {
         Ok(self)
     }
 }
 
-impl Evaluator for (Device, CpuField) {
-    fn device(&self) -> Device {
-        self.0
-    }
-
-    fn values(&self) -> &dyn FieldBackend {
-        &self.1
-    }
-}
-
-impl MarchingCubes for Host {
-    fn extract(
-        &self,
-        lattice: Lattice,
-        values: &[f64],
-        level: f64,
-        cap: bool,
-        threads: Threads,
-    ) -> Result<Contour, Error> {
-        threads.run(|| {
-            let mut signs = Signs::below(&lattice, values, level);
-            if cap {
-                signs.cap();
-            }
-            let excess = |end| values[lattice.offset(end)] - level;
-            triangulate(&signs, |edge| edge.vertex(&lattice, &signs, edge.ends().map(excess)))
-        })?
-    }
-}
+impl Evaluator for CpuField {}
 
 /// Marching cubes on a grid's signs, if the mesh fits in memory. `place` gives an edge's vertex.
 pub fn triangulate(
@@ -273,37 +204,10 @@ pub fn triangulate(
     let count_pass = CountPass::new(signs);
     let ([vertices, faces], advice) = (count_pass.counts(), "choose a coarser grid");
     if vertices > u32::MAX as usize {
-        return Err(Error::Memory(format!(
-            "{vertices} vertices are more than a mesh can have; {advice}"
-        )));
+        let cause = format!("{vertices} vertices are more than a mesh can have; {advice}");
+        return Err(Error::Memory(cause));
     }
-    memory::admit(
-        24 * vertices as u128 + 12 * faces as u128,
-        format_args!("{faces} triangles"),
-        advice,
-    )?;
+    let bytes = 24 * vertices as u128 + 12 * faces as u128;
+    memory::admit(bytes, format_args!("{faces} triangles"), advice)?;
     Ok(count_pass.write(place))
-}
-
-impl Splats for Arc<Vec<[f64; 3]>> {
-    fn device(&self) -> Device {
-        Device::Cpu
-    }
-
-    fn draw(&self, view: &View, size: BallSize, threads: Threads) -> Outcome<Vec<u64>> {
-        threads.run(|| splat(view, size, self))
-    }
-}
-
-impl Histogram for Host {
-    fn of_tiles(
-        &self,
-        values: &[f64],
-        limits: [f64; 2],
-        bins: &mut FineBins,
-        _: Threads,
-    ) -> Outcome<Vec<TileSums>> {
-        bins.add(values.iter().copied());
-        Ok(values.chunks(HISTOGRAM_TILE).map(|tile| TileSums::of(tile, limits)).collect())
-    }
 }

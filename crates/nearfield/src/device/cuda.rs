@@ -2,31 +2,13 @@
 
 use std::sync::Arc;
 
-use nearfield_core::backend::arrays::{
-    CloudArrayBackend, DevicePoints, FieldArrayBackend, MeshArrayBackend,
-};
-use nearfield_core::backend::histogram::{FineBins, TileSums};
 use nearfield_core::backend::icp::Fit;
-use nearfield_core::backend::{FieldBackend, NeighborBackend, RayBackend, SurfaceBackend};
-use nearfield_core::field::Field;
-use nearfield_core::field::grid::Lattice;
-use nearfield_core::field::marching_cubes::Contour;
-use nearfield_core::geometry::Vec3;
-use nearfield_core::mesh::surface::Surface;
-use nearfield_core::picture::View;
-use nearfield_core::picture::splat::BallSize;
-use nearfield_core::runtime::threads::Threads;
 pub use nearfield_cuda::UserField;
 use nearfield_cuda::{
     Cuda as CudaMesh, CudaBalls, CudaCloud, CudaField, CudaTarget, DeviceGrid, Gpu, GpuInfo,
 };
 
-use super::Device;
-use super::capabilities::{
-    Backend, Cloud, Evaluator, Histogram, MarchingCubes, Mesh, Outcome, Pairing, Site, Splats,
-};
-use super::cost_model::{Costs, Workload};
-use crate::base::{Error, Points};
+use super::capabilities::*;
 
 pub struct Cuda;
 
@@ -76,11 +58,7 @@ impl Backend for Cuda {
         Ok(Box::new(CudaCloud::on(Gpu::numbered(site.gpu)?, points, site.threads)?))
     }
 
-    fn cloud_from_arrays(
-        &self,
-        points: DevicePoints<'_>,
-        threads: Threads,
-    ) -> Outcome<Box<dyn Cloud>> {
+    fn cloud_from_arrays(&self, points: DevicePoints, threads: Threads) -> Outcome<Box<dyn Cloud>> {
         Ok(Box::new(CudaCloud::from_arrays(points, threads)?))
     }
 
@@ -92,34 +70,33 @@ impl Backend for Cuda {
         Ok(Box::new(CudaField::on(Gpu::numbered(site.gpu)?, &**field, site.threads)?))
     }
 
-    fn marching_cubes(&self) -> Outcome<&dyn MarchingCubes> {
-        Ok(self)
+    fn marching_cubes(&self) -> Outcome<MarchingCubes> {
+        Ok(|lattice, values, level, cap, threads| {
+            Ok(DeviceGrid::new(lattice, values, threads)?.contour(level, cap)?)
+        })
     }
 
-    fn splats(&self, points: &Arc<Vec<[f64; 3]>>, threads: Threads) -> Outcome<Box<dyn Splats>> {
-        Ok(Box::new(CudaBalls::new(points, threads)?))
+    fn splats(&self, points: &Arc<Vec<[f64; 3]>>, threads: Threads) -> Outcome<Splats> {
+        let balls = CudaBalls::new(points, threads)?;
+        Ok(Box::new(move |view, size, _| balls.splat(view, size)))
     }
 
-    fn histogram(&self) -> Outcome<&dyn Histogram> {
-        Ok(self)
+    fn histogram(&self) -> Outcome<Histogram> {
+        Ok(|values, limits, bins, threads| {
+            let (sums, found) = nearfield_cuda::histogram(values, limits, threads)?;
+            bins.merge(&found);
+            Ok(sums)
+        })
     }
 }
 
 impl Mesh for CudaMesh {
-    fn device(&self) -> Device {
-        Device::Cuda
+    fn closest(&self) -> Option<&dyn SurfaceBackend> {
+        Some(self)
     }
 
-    fn rays(&self) -> &dyn RayBackend {
-        self
-    }
-
-    fn closest(&self) -> Outcome<&dyn SurfaceBackend> {
-        Ok(self)
-    }
-
-    fn pairing(&self) -> Outcome<Box<dyn Pairing + '_>> {
-        Ok(Box::new(CudaTarget::mesh(self)))
+    fn pairing(&self, _: &Surface, _: Threads) -> Option<AnyPairing<'_>> {
+        Some(Box::new(CudaTarget::mesh(self)))
     }
 
     fn arrays(&self) -> Outcome<&dyn MeshArrayBackend> {
@@ -128,20 +105,11 @@ impl Mesh for CudaMesh {
 }
 
 impl Cloud for CudaCloud {
-    fn device(&self) -> Device {
-        Device::Cuda
-    }
-
     fn neighbors(&self) -> Outcome<&dyn NeighborBackend> {
         Ok(self)
     }
 
-    fn pairing<'a>(
-        &'a self,
-        _: &[Vec3],
-        normals: &[Vec3],
-        _: Threads,
-    ) -> Outcome<Box<dyn Pairing + 'a>> {
+    fn pairing(&self, _: &[Vec3], normals: &[Vec3], _: Threads) -> Outcome<AnyPairing<'_>> {
         Ok(Box::new(CudaTarget::cloud(self, normals)?))
     }
 
@@ -151,14 +119,6 @@ impl Cloud for CudaCloud {
 }
 
 impl Evaluator for CudaField {
-    fn device(&self) -> Device {
-        Device::Cuda
-    }
-
-    fn values(&self) -> &dyn FieldBackend {
-        self
-    }
-
     fn arrays(&self) -> Outcome<&dyn FieldArrayBackend> {
         Ok(self)
     }
@@ -167,42 +127,5 @@ impl Evaluator for CudaField {
 impl Pairing for CudaTarget<'_> {
     fn fit<'a>(&'a self, points: &'a [Vec3]) -> Outcome<Box<dyn Fit + 'a>> {
         Ok(Box::new(CudaTarget::fit(self, points)?))
-    }
-}
-
-impl MarchingCubes for Cuda {
-    fn extract(
-        &self,
-        lattice: Lattice,
-        values: &[f64],
-        level: f64,
-        cap: bool,
-        threads: Threads,
-    ) -> Result<Contour, Error> {
-        Ok(DeviceGrid::new(lattice, values, threads)?.contour(level, cap)?)
-    }
-}
-
-impl Splats for CudaBalls {
-    fn device(&self) -> Device {
-        Device::Cuda
-    }
-
-    fn draw(&self, view: &View, size: BallSize, _: Threads) -> Outcome<Vec<u64>> {
-        self.splat(view, size)
-    }
-}
-
-impl Histogram for Cuda {
-    fn of_tiles(
-        &self,
-        values: &[f64],
-        limits: [f64; 2],
-        bins: &mut FineBins,
-        threads: Threads,
-    ) -> Outcome<Vec<TileSums>> {
-        let (sums, found) = nearfield_cuda::histogram(values, limits, threads)?;
-        bins.merge(&found);
-        Ok(sums)
     }
 }

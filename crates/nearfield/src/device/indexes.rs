@@ -2,23 +2,16 @@
 
 use std::sync::Arc;
 
-use nearfield_core::backend::arrays::DevicePoints;
-use nearfield_core::backend::{
-    FieldBackend, NeighborBackend, RayBackend, SumBackend, SurfaceBackend,
-};
 use nearfield_core::cloud::probe::{BALL_SUMS, CYLINDER_SUMS, Probe};
 use nearfield_core::cloud::{Queries, Table};
 use nearfield_core::cpu::{CpuCloud, SimdLevel};
-use nearfield_core::field::{Descriptor, Field};
-use nearfield_core::geometry::Vec3;
-use nearfield_core::mesh::surface::Surface;
+use nearfield_core::field::Descriptor;
 
+use super::IndexOptions;
 use super::arrays::ARRAY_DEVICE;
-use super::capabilities::{Backend, Cloud, Evaluator, Mesh, Outcome, Pairing, Site};
-use super::cost_model::{Load, Workload};
+use super::capabilities::*;
+use super::cost_model::Load;
 use super::placement::{Placement, is_standby};
-use super::{Device, IndexOptions};
-use crate::base::{Error, Points};
 
 /// The bytes of a neighbour's distance and index.
 pub const ENTRY_BYTES: u128 = 16;
@@ -38,15 +31,10 @@ pub type PlacedMesh = Placement<dyn Mesh>;
 impl PlacedMesh {
     pub fn of_mesh(surface: Arc<Surface>, options: IndexOptions) -> Outcome<Self> {
         let workload = Workload::Mesh { faces: surface.triangles.len() };
-        let primary = options.device.backend()?.mesh(
-            &surface,
-            first_site(options),
-            is_standby(options, workload),
-        )?;
-        let place = (primary.device(), 0);
-        let replicate =
-            move |_: &_, backend: &dyn Backend, site| backend.mesh(&surface, site, false);
-        Ok(Self::new(primary, place, options, Some(workload), Box::new(replicate)))
+        let backend = options.device.backend()?;
+        let primary = backend.mesh(&surface, first_site(options), is_standby(options, workload))?;
+        let replicate = move |_: &_, other: &dyn Backend, site| other.mesh(&surface, site, false);
+        Ok(Self::new(primary, (backend.device(), 0), options, Some(workload), replicate))
     }
 
     fn load(&self, queries: usize, for_rays: bool) -> Load {
@@ -59,7 +47,8 @@ impl PlacedMesh {
         queries: usize,
         ask: impl Fn(&dyn SurfaceBackend) -> Outcome<R>,
     ) -> Outcome<R> {
-        self.run(self.load(queries, false), |mesh| ask(mesh.closest()?))
+        let refusal = || refuse(self.primary_device, "the distance to a mesh");
+        self.run(self.load(queries, false), |mesh| mesh.closest().map_or_else(refusal, &ask))
     }
 
     /// Has `ask` follow rays, which cost as much as so many `queries` for a distance.
@@ -68,49 +57,53 @@ impl PlacedMesh {
         queries: usize,
         ask: impl Fn(&dyn RayBackend) -> Outcome<R>,
     ) -> Outcome<R> {
-        self.run(self.load(queries, true), |mesh| ask(mesh.rays()))
+        self.run(self.load(queries, true), |mesh| ask(mesh))
     }
 
-    /// Runs `work`, which pairs about `count` points with the mesh.
+    /// Runs `work`, which pairs about `count` points with the mesh's `surface`.
     pub fn with_pairing<R>(
         &self,
+        surface: &Surface,
         count: usize,
         mut work: impl FnMut(&dyn Pairing) -> Result<R, Error>,
     ) -> Result<R, Error> {
-        self.run_job(self.load(count, false), |mesh| work(&*mesh.pairing()?))
+        self.run_job(self.load(count, false), |mesh| {
+            let refusal = || refuse(self.primary_device, "aligning to a mesh");
+            work(&*mesh.pairing(surface, self.options.pool()).map_or_else(refusal, Ok)?)
+        })
     }
 }
 
 pub struct PlacedCloud {
     pub placement: Placement<dyn Cloud>,
-    len: usize,
-    options: IndexOptions,
+    pub len: usize,
 }
 
 impl PlacedCloud {
     pub fn new(points: Points<'_>, options: IndexOptions) -> Outcome<Self> {
         let is_standby = is_standby(options, Workload::Cloud { points: points.len() });
-        let primary = options.device.backend()?.cloud(points, first_site(options), is_standby)?;
-        Ok(Self::around(primary, 0, points.len(), options))
+        let backend = options.device.backend()?;
+        let primary = backend.cloud(points, first_site(options), is_standby)?;
+        Ok(Self::around(primary, (backend.device(), 0), points.len(), options))
     }
 
     /// On the points' GPU, whichever device the options name.
     pub fn from_arrays(points: DevicePoints<'_>, options: IndexOptions) -> Outcome<Self> {
         let primary = ARRAY_DEVICE.backend()?.cloud_from_arrays(points, options.pool())?;
-        Ok(Self::around(primary, points.gpu(), points.rows(), options))
+        Ok(Self::around(primary, (ARRAY_DEVICE, points.gpu()), points.rows(), options))
     }
 
-    fn around(primary: Box<dyn Cloud>, gpu: usize, len: usize, options: IndexOptions) -> Self {
-        let place = (primary.device(), gpu);
+    fn around(
+        primary: Box<dyn Cloud>,
+        at: (Device, usize),
+        len: usize,
+        options: IndexOptions,
+    ) -> Self {
         let replicate = |primary: &(dyn Cloud + 'static), backend: &dyn Backend, site| {
             backend.cloud(Vec3::as_rows(&primary.points()?).into(), site, false)
         };
         let workload = Some(Workload::Cloud { points: len });
-        Self {
-            placement: Placement::new(primary, place, options, workload, Box::new(replicate)),
-            len,
-            options,
-        }
+        Self { placement: Placement::new(primary, at, options, workload, replicate), len }
     }
 
     /// The CPU's BVH, which is built for a device that has none.
@@ -119,8 +112,8 @@ impl PlacedCloud {
             return Ok(bvh);
         }
         let points = self.placement.primary.points()?;
-        CpuCloud::new(Vec3::as_rows(&points).into(), self.options.pool(), SimdLevel::chosen()?)
-            .map(Arc::new)
+        let threads = self.placement.options.pool();
+        CpuCloud::new(Vec3::as_rows(&points).into(), threads, SimdLevel::chosen()?).map(Arc::new)
     }
 
     /// Runs `work`, which pairs about `count` points with the cloud's `points` and their `normals`.
@@ -132,7 +125,7 @@ impl PlacedCloud {
         mut work: impl FnMut(&dyn Pairing) -> Result<R, Error>,
     ) -> Result<R, Error> {
         self.placement.run_job(self.load(count), |cloud| {
-            work(&*cloud.pairing(points, normals, self.options.pool())?)
+            work(&*cloud.pairing(points, normals, self.placement.options.pool())?)
         })
     }
 
@@ -148,38 +141,33 @@ impl PlacedCloud {
     ) -> Outcome<R> {
         self.placement.run(load, |cloud| ask(cloud.neighbors()?))
     }
-}
 
-impl SumBackend for PlacedCloud {
-    fn distance_sums(&self, queries: Queries<'_>, k: usize) -> Outcome<Vec<f64>> {
+    /// This and the following queries are as in [`NeighborBackend`].
+    pub fn distance_sums(&self, queries: Queries<'_>, k: usize) -> Outcome<Vec<f64>> {
         let load = self.load(queries.len(self.len) * (1 + k / ENTRIES_PER_QUERY));
         self.search(load, |backend| backend.distance_sums(queries, k))
     }
 
-    fn ball_sums(&self, centres: Points<'_>, probe: Probe) -> Outcome<Vec<[f64; BALL_SUMS]>> {
-        self.search(self.load(centres.len() * QUERIES_PER_PROBE), |backend| {
-            backend.ball_sums(centres, probe)
-        })
+    pub fn ball_sums(&self, centres: Points<'_>, probe: Probe) -> Outcome<Vec<[f64; BALL_SUMS]>> {
+        let load = self.load(centres.len() * QUERIES_PER_PROBE);
+        self.search(load, |backend| backend.ball_sums(centres, probe))
     }
 
-    fn cylinder_sums(
+    pub fn cylinder_sums(
         &self,
         centres: Points<'_>,
         axes: Points<'_>,
         probe: Probe,
     ) -> Outcome<Vec<[f64; CYLINDER_SUMS]>> {
-        self.search(self.load(centres.len() * QUERIES_PER_PROBE), |backend| {
-            backend.cylinder_sums(centres, axes, probe)
-        })
+        let load = self.load(centres.len() * QUERIES_PER_PROBE);
+        self.search(load, |backend| backend.cylinder_sums(centres, axes, probe))
     }
-}
 
-impl NeighborBackend for PlacedCloud {
-    fn count(&self, queries: Queries<'_>, radius: f64) -> Outcome<Vec<u64>> {
+    pub fn count(&self, queries: Queries<'_>, radius: f64) -> Outcome<Vec<u64>> {
         self.search(self.load(queries.len(self.len)), |backend| backend.count(queries, radius))
     }
 
-    fn fill(&self, queries: Queries<'_>, radius: f64, table: &mut Table<'_>) -> Outcome<()> {
+    pub fn fill(&self, queries: Queries<'_>, radius: f64, table: &mut Table<'_>) -> Outcome<()> {
         let rows = queries.len(self.len);
         let entries = if rows < MIN_ROWS_TO_FILL_A_GPU { 0 } else { table.rows.start(rows) };
         let load = Load {
@@ -188,43 +176,26 @@ impl NeighborBackend for PlacedCloud {
         };
         self.search(load, |backend| backend.fill(queries, radius, table))
     }
-
-    fn points(&self) -> Outcome<Vec<Vec3>> {
-        Ok(self.placement.primary.points()?.into_owned())
-    }
-
-    fn finite(&self) -> usize {
-        self.placement.primary.finite()
-    }
-
-    fn memory_bytes(&self) -> usize {
-        self.placement.primary.memory_bytes()
-    }
 }
 
 pub struct PlacedField {
     pub placement: Placement<dyn Evaluator>,
-    field: Arc<dyn Field>,
+    pub field: Arc<dyn Field>,
 }
 
 impl PlacedField {
     pub fn new(field: Arc<dyn Field>, options: IndexOptions) -> Outcome<Self> {
         let needs_cpu = field.descriptor().any(&|part| matches!(part, Descriptor::Host));
         let needs_cuda = field.descriptor().any(&|part| matches!(part, Descriptor::Device(_)));
-        let device = if options.device == Device::Auto && needs_cuda {
-            Device::Cuda
-        } else {
-            options.device
-        };
-        let primary = device.backend()?.field(&field, first_site(options))?;
-        let place = (primary.device(), 0);
+        let picks_cuda = options.device == Device::Auto && needs_cuda;
+        let backend = if picks_cuda { Device::Cuda } else { options.device }.backend()?;
+        let primary = backend.field(&field, first_site(options))?;
         let shared = field.clone();
-        let replicate = move |_: &_, backend: &dyn Backend, site| backend.field(&shared, site);
+        let replicate = move |_: &_, other: &dyn Backend, site| other.field(&shared, site);
         let workload = (!needs_cpu).then_some(Workload::Field);
-        Ok(Self {
-            placement: Placement::new(primary, place, options, workload, Box::new(replicate)),
-            field,
-        })
+        let placement =
+            Placement::new(primary, (backend.device(), 0), options, workload, replicate);
+        Ok(Self { placement, field })
     }
 
     /// Has `ask` do work that takes about so many `values` of the field.
@@ -236,6 +207,6 @@ impl PlacedField {
         // A winding number's cost is known only once its boundary is, so only `auto` asks.
         let cost = if self.placement.has_choice() { self.field.descriptor().cost() } else { 1.0 };
         let load = Load { queries: (values as f64 * cost) as usize, ..Load::default() };
-        self.placement.run(load, |field| ask(field.values()))
+        self.placement.run(load, |field| ask(field))
     }
 }

@@ -18,12 +18,8 @@ mod vulkan;
 
 use std::num::NonZeroUsize;
 
-use nearfield_core::backend::DeviceError;
-use nearfield_core::runtime::threads::Threads;
-
-use crate::base::Error;
-use crate::base::options::{named, setters};
-use capabilities::Backend;
+use crate::base::{Error, Threads, named, options};
+use capabilities::{Backend, DeviceError};
 pub use chunks::{Chunks, in_chunks, main_device};
 pub use cpu::triangulate;
 #[cfg(feature = "cuda")]
@@ -40,45 +36,33 @@ const BACKENDS: &[&dyn Backend] = &[
     &cpu::Host(Device::Brute),
 ];
 
-/// What answers queries. Every device gives the same bits.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Device {
-    /// For each call, what should be fastest with its start-up counted.
-    #[default]
-    Auto,
-    /// The processor's cores, with the widest SIMD that they have.
-    Cpu,
-    /// The first NVIDIA GPU that the driver shows.
-    Cuda,
-    /// A GPU of any make that traces rays through Vulkan. It finds neighbours, casts rays and
-    /// tells inside from outside, but has no distance to a mesh and no fields. `Auto` never picks it.
-    Vulkan,
-    /// Every query against every face or point, on the CPU: slow, and right by definition. A
-    /// field is sampled everywhere, with no use of its bounds.
-    Brute,
+named! {
+    /// What answers queries. Every device gives the same bits.
+    pub enum Device as "device" {
+        /// For each call, what should be fastest with its start-up counted.
+        #[default]
+        Auto = "auto",
+        /// The processor's cores, with the widest SIMD that they have.
+        Cpu = "cpu",
+        /// The first NVIDIA GPU that the driver shows.
+        Cuda = "cuda",
+        /// A GPU of any make that traces rays through Vulkan. It finds neighbours, casts rays and
+        /// tells inside from outside, but has no distance to a mesh and no fields. `Auto` never
+        /// picks it.
+        Vulkan = "vulkan",
+        /// Every query against every face or point, on the CPU: slow, and right by definition. A
+        /// field is sampled everywhere, with no use of its bounds.
+        Brute = "brute",
+    }
 }
-
-named!(
-    Device,
-    "device",
-    Auto = "auto",
-    Cpu = "cpu",
-    Cuda = "cuda",
-    Vulkan = "vulkan",
-    Brute = "brute"
-);
 
 impl Device {
     /// The back end of this name. Work that `auto` does not weigh stays on the CPU.
     pub(crate) fn backend(self) -> Result<&'static dyn Backend, DeviceError> {
         let wanted = if self == Self::Auto { Self::Cpu } else { self };
-        let absent = || {
-            DeviceError::unavailable(format!(
-                "{self}: nearfield was built without the Cargo feature `{self}`"
-            ))
-        };
-        BACKENDS.iter().copied().find(|backend| backend.device() == wanted).ok_or_else(absent)
+        let found = BACKENDS.iter().copied().find(|backend| backend.device() == wanted);
+        let absent = || format!("{self}: nearfield was built without the Cargo feature `{self}`");
+        found.ok_or_else(|| DeviceError::unavailable(absent()))
     }
 
     /// Fails if this names a GPU that cannot be used, for a job that may end up not asking it.
@@ -87,24 +71,20 @@ impl Device {
     }
 }
 
-/// Where an index does its work.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct IndexOptions {
-    /// The device that answers queries.
-    pub device: Device,
-    /// The CPU threads; by default one for each core.
-    pub threads: Option<NonZeroUsize>,
+options! {
+    /// Where an index does its work.
+    #[derive(Copy, PartialEq, Eq)]
+    pub struct IndexOptions {
+        /// The device that answers queries.
+        device: Device = Device::Auto,
+        /// The CPU threads. If unset: one for each core.
+        threads: Option<NonZeroUsize> = None,
+    }
 }
 
 impl IndexOptions {
     pub(crate) fn pool(self) -> Threads {
         Threads(self.threads)
-    }
-
-    setters! {
-        device: Device,
-        threads: impl Into<Option<NonZeroUsize>>,
     }
 }
 

@@ -5,10 +5,8 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock};
 use std::time::Instant;
 
-use nearfield_core::backend::DeviceError;
-
 use super::arrays::{ARRAY_DEVICE, ArrayError};
-use super::capabilities::{Backend, Outcome, Site};
+use super::capabilities::{Backend, DeviceError, Outcome, Site};
 use super::cost_model::{CostModel, Load, Workload};
 use super::{BACKENDS, Device, IndexOptions};
 use crate::base::Error;
@@ -35,9 +33,9 @@ struct Candidate<B: ?Sized> {
 pub struct Placement<B: ?Sized> {
     /// On the device that was named; under `auto`, on the CPU.
     pub primary: Box<B>,
-    primary_device: Device,
+    pub(super) primary_device: Device,
     primary_gpu: usize,
-    options: IndexOptions,
+    pub options: IndexOptions,
     replicate: Replicate<B>,
     /// Empty unless there is a choice. Device `i + 1` of the cost model is candidate `i`.
     candidates: Vec<Candidate<B>>,
@@ -54,16 +52,13 @@ pub struct Placement<B: ?Sized> {
 impl<B: ?Sized> UnwindSafe for Placement<B> {}
 impl<B: ?Sized> RefUnwindSafe for Placement<B> {}
 
-fn accelerators() -> impl Iterator<Item = &'static dyn Backend> {
-    BACKENDS.iter().copied().filter(|backend| backend.device() != Device::Cpu)
-}
-
 /// Whether a device other than the CPU may answer every call, so that the CPU's BVH can wait.
 pub fn is_standby(options: IndexOptions, workload: Workload) -> bool {
-    let is_ready = |backend: &dyn Backend| {
+    let mut accelerators = BACKENDS.iter().filter(|backend| backend.device() != Device::Cpu);
+    let is_ready = |backend: &&dyn Backend| {
         backend.start_seconds() == 0.0 && backend.costs(workload, options.pool()).is_some()
     };
-    options.device == Device::Auto && accelerators().any(is_ready)
+    options.device == Device::Auto && accelerators.any(is_ready)
 }
 
 impl<B: ?Sized> Placement<B> {
@@ -74,7 +69,7 @@ impl<B: ?Sized> Placement<B> {
         (primary_device, primary_gpu): (Device, usize),
         options: IndexOptions,
         workload: Option<Workload>,
-        replicate: Replicate<B>,
+        replicate: impl Fn(&B, &dyn Backend, Site) -> Outcome<Box<B>> + Send + Sync + 'static,
     ) -> Self {
         let workload =
             workload.filter(|_| options.device == Device::Auto && primary_device == Device::Cpu);
@@ -93,7 +88,7 @@ impl<B: ?Sized> Placement<B> {
             primary_device,
             primary_gpu,
             options,
-            replicate,
+            replicate: Box::new(replicate),
             candidates: candidates.collect(),
             costs: Mutex::new(CostModel::new(guesses.iter().map(|guess| guess.1))),
             cores: workload.map_or(1.0, |_| options.pool().count() as f64),

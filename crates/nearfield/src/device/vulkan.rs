@@ -2,13 +2,9 @@
 
 use std::sync::Arc;
 
-use nearfield_core::backend::{NeighborBackend, RayBackend};
-use nearfield_core::mesh::surface::Surface;
 use nearfield_vulkan::{Gpu, GpuInfo, VulkanCloud, VulkanMesh};
 
-use super::Device;
-use super::capabilities::{Backend, Cloud, Mesh, Outcome, Site};
-use crate::base::Points;
+use super::capabilities::*;
 
 pub struct Vulkan;
 
@@ -40,24 +36,12 @@ impl Backend for Vulkan {
 }
 
 impl Mesh for VulkanMesh {
-    fn device(&self) -> Device {
-        Device::Vulkan
-    }
-
-    fn rays(&self) -> &dyn RayBackend {
-        self
-    }
-
     fn host_bytes(&self) -> usize {
         self.memory_bytes()
     }
 }
 
 impl Cloud for VulkanCloud {
-    fn device(&self) -> Device {
-        Device::Vulkan
-    }
-
     fn neighbors(&self) -> Outcome<&dyn NeighborBackend> {
         Ok(self)
     }

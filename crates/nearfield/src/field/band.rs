@@ -2,15 +2,14 @@
 
 use std::path::Path;
 
-use nearfield_core::field::Interval;
 use nearfield_core::field::grid::{Block, Lattice, indices};
 use nearfield_core::runtime::parallel::*;
 use nearfield_io::{GridContents, GridWriter};
 
 use super::sampler::Visited;
-use super::{Grid, GridLayout, Sampler, lattice_of};
+use super::{Grid, GridLayout, Interval, Sampler, lattice_of};
 use crate::base::random::Rng;
-use crate::base::{Error, memory, progress};
+use crate::base::{Error, ensure, memory, progress};
 
 /// The least memory that a sample of a band takes while it is collected.
 const SAMPLE_BYTES: u128 = 44;
@@ -42,9 +41,7 @@ impl Band {
     /// Whether a width makes sense.
     #[doc(hidden)]
     pub fn check_width(width: f64) -> Result<f64, Error> {
-        if !(width > 0.0 && width.is_finite()) {
-            return Err(Error::Argument(format!("band must be finite and positive, not {width}")));
-        }
+        ensure!(width > 0.0 && width.is_finite(), "band must be finite and positive, not {width}");
         Ok(width)
     }
 }

@@ -7,10 +7,9 @@ use nearfield_core::field::expression::{ExpressionField, is_reserved};
 use nearfield_core::field::mls::MlsField;
 use nearfield_core::field::{CloudField, Descriptor, DistanceField, WindingField};
 use nearfield_core::mesh::surface::Need;
-use nearfield_core::runtime::threads::Threads;
 
 use super::{Field, delegate};
-use crate::base::Error;
+use crate::base::{Error, ensure};
 use crate::index::{CloudIndex, MeshIndex, Sign};
 
 delegate!(MeshDistance, WindingNumber, IntegralMls, CloudDistance, Expression);
@@ -26,7 +25,7 @@ impl MeshDistance {
         let surface = mesh.surface().clone();
         let sign = sign.method();
         for need in [Need::Bvh, Need::Signs(sign)] {
-            surface.prepare(need, Threads(mesh.options().threads))?;
+            surface.prepare(need, mesh.options().pool())?;
         }
         Ok(Self { inner: DistanceField { surface, sign, simd: SimdLevel::chosen()? } })
     }
@@ -41,11 +40,10 @@ impl WindingNumber {
     /// Shares the index's BVH.
     pub fn new(mesh: &MeshIndex) -> Result<Self, Error> {
         for need in [Need::Bvh, Need::ExactWinding, Need::Winding] {
-            mesh.surface().prepare(need, Threads(mesh.options().threads))?;
+            mesh.surface().prepare(need, mesh.options().pool())?;
         }
-        Ok(Self {
-            inner: WindingField { surface: mesh.surface().clone(), simd: SimdLevel::chosen()? },
-        })
+        let surface = mesh.surface().clone();
+        Ok(Self { inner: WindingField { surface, simd: SimdLevel::chosen()? } })
     }
 }
 
@@ -62,17 +60,12 @@ impl IntegralMls {
     pub fn new(mesh: &MeshIndex, sign: Sign, tolerance: Option<f64>) -> Result<Self, Error> {
         let tolerance = tolerance.map_or(Ok(0.0), Self::check_tolerance)?;
         let inner = MlsField::new(MeshDistance::new(mesh, sign)?.inner, tolerance);
-        inner
-            .map(|inner| Self { inner })
-            .ok_or(Error::Argument("no face of the mesh has an area".into()))
+        Ok(Self { inner: inner.ok_or(Error::Argument("no face of the mesh has an area".into()))? })
     }
 
     pub(super) fn check_tolerance(tolerance: f64) -> Result<f64, Error> {
-        if !(1e-9..=0.5).contains(&tolerance) {
-            return Err(Error::Argument(format!(
-                "tolerance must be from 1e-9 to 0.5, not {tolerance}"
-            )));
-        }
+        let fits = (1e-9..=0.5).contains(&tolerance);
+        ensure!(fits, "tolerance must be from 1e-9 to 0.5, not {tolerance}");
         Ok(tolerance)
     }
 }
@@ -85,10 +78,8 @@ pub struct CloudDistance {
 impl CloudDistance {
     /// Shares the index's BVH if that is on the CPU.
     pub fn new(cloud: &CloudIndex) -> Result<Self, Error> {
-        let inner = CloudField::new(cloud.on_host()?);
-        inner
-            .map(|inner| Self { inner })
-            .ok_or(Error::Argument("the cloud has no finite point".into()))
+        let inner = CloudField::new(cloud.backend().host_bvh()?);
+        Ok(Self { inner: inner.ok_or(Error::Argument("the cloud has no finite point".into()))? })
     }
 }
 
@@ -132,12 +123,10 @@ impl Expression {
         }
         let inner = ExpressionField::new(text, &leaves, SimdLevel::chosen()?);
         let inner = inner.map_err(|fault| Error::Argument(fault.to_string()))?;
-        if parts(inner.descriptor()) > MAX_PARTS {
-            let cause = format!(
-                "an expression is made of at most {MAX_PARTS} fields, with those of its leaves"
-            );
-            return Err(Error::Argument(cause));
-        }
+        ensure!(
+            parts(inner.descriptor()) <= MAX_PARTS,
+            "an expression is made of at most {MAX_PARTS} fields, with those of its leaves"
+        );
         Ok(Self { inner })
     }
 }

@@ -1,7 +1,7 @@
 //! A field of one's own, in CUDA C++.
 
 use super::delegate;
-use crate::base::Error;
+use crate::base::{Error, ensure};
 use crate::device::UserField;
 
 delegate!(CudaField);
@@ -37,11 +37,8 @@ impl CudaField {
     /// # Safety
     /// The same, and the PTX must have been made from that header.
     pub unsafe fn from_ptx(ptx: &str, arrays: &[&[u8]]) -> Result<Self, Error> {
-        if !ptx.contains(".version") || !ptx.contains("nearfield_values") {
-            return Err(Error::Argument(
-                "ptx must be compiled from a source that includes nearfield.cuh".into(),
-            ));
-        }
+        let has_header = ptx.contains(".version") && ptx.contains("nearfield_values");
+        ensure!(has_header, "ptx must be compiled from a source that includes nearfield.cuh");
         // SAFETY: the caller answers for the code.
         Ok(Self { inner: unsafe { UserField::load(ptx.as_bytes(), arrays) }? })
     }

@@ -1,12 +1,10 @@
 //! Finds a box for a field when none is named.
 
-use nearfield_core::field::Descriptor;
-use nearfield_core::field::grid::Block;
-use nearfield_core::geometry::{Bounds, Vec3};
-
 use super::grid::layout_of;
-use super::{Field, GridLayout, Level, Region, Resolution, Sampler, check_region};
-use crate::base::{Error, progress};
+use super::{
+    Block, Descriptor, Field, GridLayout, Level, Region, Resolution, Sampler, check_region,
+};
+use crate::base::{Bounds, Error, Vec3, ensure, progress};
 
 /// The box of a field that has no extent.
 const DEFAULT_REGION: Region = Region { min: [-2.0; 3], max: [2.0; 3] };
@@ -83,9 +81,7 @@ fn stored_layout(field: &dyn Field, region: Region) -> Option<GridLayout> {
 }
 
 pub fn check_padding(padding: f64) -> Result<f64, Error> {
-    if !(0.0..=100.0).contains(&padding) {
-        return Err(Error::Argument(format!("padding must be from 0 to 100, not {padding}")));
-    }
+    ensure!((0.0..=100.0).contains(&padding), "padding must be from 0 to 100, not {padding}");
     Ok(padding)
 }
 

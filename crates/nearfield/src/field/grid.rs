@@ -3,12 +3,11 @@
 use std::path::Path;
 
 use nearfield_core::field::StoredField;
-use nearfield_core::field::grid::Lattice;
 use nearfield_core::geometry::{Bounds, LARGEST_COORDINATE, Vec3};
 use nearfield_io::{GridContents, GridFile, GridWriter};
 
-use super::{GridLayout, Region, delegate};
-use crate::base::Error;
+use super::{GridLayout, Lattice, Region, delegate};
+use crate::base::{Error, ensure};
 
 /// The most samples along an axis.
 const MAX_AXIS_LEN: usize = 1 << 30;
@@ -83,12 +82,13 @@ impl Resolution {
 
 pub fn check_region(region @ Region { min, max }: Region) -> Result<Region, Error> {
     let is_finite = Vec3::from(min).is_finite() && Vec3::from(max).is_finite();
-    if !is_finite || (0..3).any(|axis| min[axis] >= max[axis]) {
-        return Err(Error::Argument(format!(
-            "a box must be finite and rise on every axis, not run from {min:?} to {max:?}"
-        )));
-    }
+    let is_box = is_finite && (0..3).all(|axis| min[axis] < max[axis]);
+    ensure!(is_box, "a box must be finite and rise on every axis, not run from {min:?} to {max:?}");
     Ok(region)
+}
+
+pub fn corners_of(Region { min, max }: Region) -> [[f64; 3]; 8] {
+    std::array::from_fn(|n| [0, 1, 2].map(|axis| [min, max][n >> axis & 1][axis]))
 }
 
 /// The number of samples, or `u128::MAX` if there are more.
@@ -130,11 +130,8 @@ pub struct Grid {
 /// As [`lattice_of`], and checks that there is one value for each sample.
 pub fn lattice_for(layout: GridLayout, values: &[f64]) -> Result<Lattice, Error> {
     let lattice = lattice_of(layout)?;
-    if samples_of(layout) != values.len() as u128 {
-        let shape = layout.shape;
-        let len = values.len();
-        return Err(Error::Argument(format!("a grid of shape {shape:?} cannot have {len} values")));
-    }
+    let fits = samples_of(layout) == values.len() as u128;
+    ensure!(fits, "a grid of shape {:?} cannot have {} values", layout.shape, values.len());
     Ok(lattice)
 }
 
@@ -145,10 +142,8 @@ pub fn layout_of(&Lattice { origin, spacing, shape, .. }: &Lattice) -> GridLayou
 impl Grid {
     /// The last axis runs fastest through `values`.
     pub fn new(layout: GridLayout, values: Vec<f64>) -> Result<Self, Error> {
-        Ok(Self {
-            inner: StoredField::new(lattice_for(layout, &values)?, values),
-            warnings: Vec::new(),
-        })
+        let inner = StoredField::new(lattice_for(layout, &values)?, values);
+        Ok(Self { inner, warnings: Vec::new() })
     }
 
     /// Whether a file holds a grid, rather than a mesh or a cloud, by its headers alone.

@@ -36,7 +36,9 @@ pub use cuda::CudaField;
 pub use extent::layout_over;
 pub use extent::region_around;
 pub use grid::{Grid, Resolution};
-pub(crate) use grid::{check_region, lattice_of, samples_of};
+pub(crate) use grid::{check_region, corners_of, lattice_of, samples_of};
+use nearfield_core::field::grid::{Block, Lattice};
+use nearfield_core::field::{Descriptor, Interval};
 pub use nearfield_core::field::{Field, Region};
 pub use nearfield_io::GridLayout;
 pub use sampler::Sampler;
@@ -73,12 +75,12 @@ macro_rules! delegate {
             fn bounds(
                 &self,
                 regions: &[$crate::field::Region],
-                ranges: &mut [nearfield_core::field::Interval],
+                ranges: &mut [$crate::field::Interval],
             ) -> Result<(), nearfield_core::backend::DeviceError> {
                 self.inner.bounds(regions, ranges)
             }
 
-            fn descriptor(&self) -> nearfield_core::field::Descriptor<'_> {
+            fn descriptor(&self) -> $crate::field::Descriptor<'_> {
                 self.inner.descriptor()
             }
         }

@@ -3,16 +3,14 @@
 use std::ops::ControlFlow;
 use std::sync::{Arc, Mutex};
 
-use nearfield_core::field::Interval;
 use nearfield_core::field::grid::{BRICK, Block, Lattice, OctreeTraversal, SIDE, indices};
 use nearfield_core::picture::View;
 use nearfield_core::picture::trace::{Hit, TILE, Target, TracePlan};
 use nearfield_core::runtime::cancel::is_cancellable;
 use nearfield_core::runtime::memory::{large_vec, large_zeroed};
-use nearfield_core::runtime::threads::Threads;
 
-use super::{Field, Grid, GridLayout, Region, lattice_of, samples_of};
-use crate::base::{Error, Points, Progress, memory, progress};
+use super::{Field, Grid, GridLayout, Interval, Region, lattice_of, samples_of};
+use crate::base::{Error, Points, Progress, Threads, memory, progress};
 use crate::device::arrays::{ArrayError, DevicePoints, DeviceSlice};
 use crate::device::{Chunks, Device, IndexOptions, PlacedField, in_chunks};
 
@@ -30,9 +28,7 @@ pub(super) enum Visited<'a> {
 /// A field on a device. Any number of threads may use it, and a clone shares all that it holds.
 #[derive(Clone)]
 pub struct Sampler {
-    field: Arc<dyn Field>,
     placed: Arc<PlacedField>,
-    options: IndexOptions,
     callback: Option<Arc<progress::SharedCallback>>,
 }
 
@@ -49,8 +45,7 @@ impl Sampler {
 
     /// As [`Sampler::with_options`], for a field that is used elsewhere too.
     pub fn shared(field: Arc<dyn Field>, options: IndexOptions) -> Result<Self, Error> {
-        let placed = PlacedField::new(field.clone(), options)?.into();
-        Ok(Self { field, placed, options, callback: None })
+        Ok(Self { placed: PlacedField::new(field, options)?.into(), callback: None })
     }
 
     /// A clone that calls `progress` between the chunks of its work, which can cancel it.
@@ -64,7 +59,7 @@ impl Sampler {
 
     /// The field.
     pub fn field(&self) -> &dyn Field {
-        &*self.field
+        &*self.placed.field
     }
 
     /// The device that did the latest work, or that will do a small first piece: never
@@ -94,7 +89,7 @@ impl Sampler {
         out: DeviceSlice<f64>,
     ) -> Result<(), ArrayError> {
         let field = self.placed.placement.on_gpu(points.gpu())?.arrays()?;
-        Ok(field.values(points, self.field.descriptor().cost(), out)?)
+        Ok(field.values(points, self.field().descriptor().cost(), out)?)
     }
 
     /// The value at each sample of a layout: the same bits as [`Sampler::values`] gives there.
@@ -142,7 +137,7 @@ impl Sampler {
     }
 
     pub(crate) fn threads(&self) -> Threads {
-        Threads(self.options.threads)
+        self.placed.placement.options.pool()
     }
 
     /// Runs `work` under the callback of [`Sampler::with_progress`], if there is one.
@@ -176,7 +171,7 @@ impl Sampler {
 
     /// The field whose bounds cull blocks. Brute force culls none.
     fn bounded(&self) -> Option<&dyn Field> {
-        (self.options.device != Device::Brute).then_some(self.field())
+        (self.placed.placement.options.device != Device::Brute).then_some(self.field())
     }
 
     /// Traverses an octree over the grid, and shows `visit` every sample once. A block whose bounds
@@ -195,9 +190,8 @@ impl Sampler {
             let max_len = chunks.next_len()?;
             let mut bounded = 0;
             while !octree.is_done() && bounded < max_len && open.len() * BRICK < max_len {
-                let blocks = self
-                    .threads()
-                    .run(|| octree.step(self.bounded(), max_len / BRICK, region, &can_cull))??;
+                let step = || octree.step(self.bounded(), max_len / BRICK, region, &can_cull);
+                let blocks = self.threads().run(step)??;
                 for (block, range) in blocks.settled {
                     visit(Visited::Culled(lattice.samples_of(block), range))?;
                 }
@@ -242,9 +236,8 @@ impl Sampler {
 
     fn trace_view(&self, target: Target) -> Result<Vec<Hit>, Error> {
         let plan = self.threads().run(|| TracePlan::new(target, self.bounded()))??;
-        Ok(self
-            .placed
-            .evaluate(target.view.pixels() * VALUES_PER_RAY, |backend| backend.trace(&plan))?)
+        let values = target.view.pixels() * VALUES_PER_RAY;
+        Ok(self.placed.evaluate(values, |backend| backend.trace(&plan))?)
     }
 
     /// The error for a level with no surface. Its range covers `seen` and a coarse grid's values.

@@ -3,33 +3,28 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use nearfield_core::field::Descriptor;
-
 use super::extent::{check_padding, region_around};
 use super::{
-    CloudDistance, Expression, Field, Grid, GridLayout, IntegralMls, MeshDistance, Region,
-    Resolution, WindingNumber, check_region, layout_over,
+    CloudDistance, Descriptor, Expression, Field, Grid, GridLayout, IntegralMls, MeshDistance,
+    Region, Resolution, WindingNumber, check_region, layout_over,
 };
-use crate::base::Error;
-use crate::base::options::named;
+use crate::base::{Error, ensure, named};
 use crate::device::{Device, IndexOptions};
 use crate::files::{Crs, Geometry, TextOptions, read_with, second_text};
 use crate::index::{CloudIndex, MeshIndex, Sign};
 
-/// The field that a mesh gives.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum FieldKind {
-    /// [`MeshDistance`].
-    #[default]
-    Distance,
-    /// [`WindingNumber`].
-    Winding,
-    /// [`IntegralMls`].
-    Mls,
+named! {
+    /// The field that a mesh gives.
+    pub enum FieldKind as "field" {
+        /// [`MeshDistance`].
+        #[default]
+        Distance = "distance",
+        /// [`WindingNumber`].
+        Winding = "winding",
+        /// [`IntegralMls`].
+        Mls = "mls",
+    }
 }
-
-named!(FieldKind, "field", Distance = "distance", Winding = "winding", Mls = "mls");
 
 impl FieldKind {
     /// That field of a mesh. A winding number takes no sign, and only MLS takes a tolerance.
@@ -82,13 +77,11 @@ pub struct Source {
 
 /// A [`Source`] whose files have been read.
 pub(crate) struct OpenedSource {
-    /// The field.
     pub field: Arc<dyn Field>,
     /// The leaves, by their names.
     pub leaves: Vec<(String, Arc<dyn Field>)>,
     /// The coordinate system of the first file that has one.
     pub crs: Option<Crs>,
-    /// What the user should know.
     pub warnings: Vec<String>,
     region: Option<Region>,
     padding: f64,
@@ -136,12 +129,13 @@ impl Source {
         self.region.map(check_region).transpose()?;
         self.tolerance.map(IntegralMls::check_tolerance).transpose()?;
         check_padding(self.padding)?;
-        if self.tolerance.is_some() && self.kind != FieldKind::Mls {
-            return Err(Error::Argument("only the field mls takes a tolerance".into()));
-        }
-        if self.kind == FieldKind::Winding && self.sign != Sign::Auto {
-            return Err(Error::Argument("the field winding takes no sign rule".into()));
-        }
+        let takes_tolerance = self.kind == FieldKind::Mls;
+        ensure!(
+            takes_tolerance || self.tolerance.is_none(),
+            "only the field mls takes a tolerance"
+        );
+        let takes_sign = self.kind != FieldKind::Winding;
+        ensure!(takes_sign || self.sign == Sign::Auto, "the field winding takes no sign rule");
         // A file's leaves are checked too, as they can colour a picture.
         let text = if let Definition::Expression(text) = &self.definition { text } else { "0" };
         let stand_in: Arc<dyn Field> = Arc::new(|_: [f64; 3]| 0.0);
@@ -169,25 +163,18 @@ impl Source {
                 leaves.iter().map(|leaf| (&*leaf.0, leaf.1.clone())),
             )?),
         };
-        if !notes.has_mesh
-            && (self.kind != FieldKind::Distance || !matches!(self.sign, Sign::Auto | Sign::None))
-        {
-            return Err(Error::Argument(
-                "only a mesh has a sign rule, a winding number or MLS, and there is none".into(),
-            ));
-        }
+        let suits_any =
+            self.kind == FieldKind::Distance && matches!(self.sign, Sign::Auto | Sign::None);
+        ensure!(
+            notes.has_mesh || suits_any,
+            "only a mesh has a sign rule, a winding number or MLS, and there is none"
+        );
         let Notes { crs, mut warnings, .. } = notes;
         if matches!(field.descriptor(), Descriptor::Stored(_)) && self.padding != Self::PADDING {
             warnings.push("a grid keeps its own box, so the padding is not used".into());
         }
-        Ok(OpenedSource {
-            field,
-            leaves,
-            crs,
-            warnings,
-            region: self.region,
-            padding: self.padding,
-        })
+        let Self { region, padding, .. } = *self;
+        Ok(OpenedSource { field, leaves, crs, warnings, region, padding })
     }
 
     pub(crate) fn files(&self) -> impl Iterator<Item = &PathBuf> {
@@ -222,11 +209,8 @@ impl Source {
                 };
                 let in_file = |warning| format!("{}: {warning}", path.display());
                 mesh.warnings.extend(warnings.into_iter().map(in_file));
-                (
-                    self.kind.of(&index, self.sign, self.tolerance).map_err(blame)?,
-                    mesh.metadata,
-                    mesh.warnings,
-                )
+                let field = self.kind.of(&index, self.sign, self.tolerance);
+                (field.map_err(blame)?, mesh.metadata, mesh.warnings)
             }
         };
         notes.crs = notes.crs.take().or(metadata.crs);

@@ -1,38 +1,31 @@
 //! The surface of a field or of a grid at a level, by marching cubes.
 
-use nearfield_core::field::Interval;
-use nearfield_core::field::grid::Lattice;
 use nearfield_core::field::marching_cubes::{Contour, Edge, Signs};
 use nearfield_core::runtime::parallel::*;
 
 use super::grid::lattice_for;
 use super::sampler::Visited;
-use super::{Field, GridLayout, Sampler, lattice_of, range_of};
-use crate::base::options::setters;
-use crate::base::{Error, memory, progress};
+use super::{Field, GridLayout, Interval, Lattice, Sampler, lattice_of, range_of};
+use crate::base::{Error, ensure, memory, options, progress};
 use crate::device::{Chunks, IndexOptions, triangulate};
 use crate::files::Mesh;
 
 /// The share of the progress that the pass over the signs takes.
 const SIGN_PASS_SHARE: f64 = 0.75;
 
-/// Which surface is wanted.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-#[non_exhaustive]
-pub struct SurfaceOptions {
-    /// By default the field's own, which is zero for all but a winding number.
-    pub level: Option<f64>,
-    /// Whether the surface is closed where it meets the faces of the grid. By default that of a
-    /// field is, and that of [`marching_cubes`] is left open.
-    pub cap: Option<bool>,
+options! {
+    /// Which surface is wanted.
+    #[derive(Copy, PartialEq)]
+    pub struct SurfaceOptions {
+        /// If unset: the field's own, which is zero for all but a winding number.
+        level: Option<f64> = None,
+        /// Whether the surface is closed where it meets the faces of the grid. If unset: that of a
+        /// field is, and that of [`marching_cubes`] is left open.
+        cap: Option<bool> = None,
+    }
 }
 
 impl SurfaceOptions {
-    setters! {
-        level: impl Into<Option<f64>>,
-        cap: impl Into<Option<bool>>,
-    }
-
     pub(crate) fn caps_a_field(self) -> bool {
         self.cap.unwrap_or(true)
     }
@@ -40,10 +33,9 @@ impl SurfaceOptions {
     /// Whether these settings make sense.
     #[doc(hidden)]
     pub fn check(self) -> Result<Self, Error> {
-        match self.level.filter(|level| !level.is_finite()) {
-            Some(level) => Err(Error::Argument(format!("level must be finite, not {level}"))),
-            None => Ok(self),
-        }
+        let level = self.level.unwrap_or(0.0);
+        ensure!(level.is_finite(), "level must be finite, not {level}");
+        Ok(self)
     }
 }
 
@@ -89,11 +81,11 @@ pub fn marching_cubes(
 ) -> Result<Mesh, Error> {
     let lattice = with_cells(lattice_for(layout, values)?)?;
     let level = options.check()?.level.unwrap_or(0.0);
-    let backend = index_options.device.backend()?.marching_cubes()?;
+    let extract = index_options.device.backend()?.marching_cubes()?;
     let cap = options.cap.unwrap_or(false);
     let contour = match values.iter().all(|&value| value < level) {
         true => Contour::default(),
-        false => backend.extract(lattice, values, level, cap, index_options.pool())?,
+        false => extract(lattice, values, level, cap, index_options.pool())?,
     };
     if contour.faces.is_empty() {
         return Err(Error::no_surface(level, values.iter().copied(), lattice.region()));
@@ -115,11 +107,8 @@ impl Sampler {
         let level = Level::of(self.field(), options.level)?;
         let [nx, ny, nz] = layout.shape;
         let bytes = 12 * Signs::words_for(lattice.shape);
-        memory::admit(
-            bytes,
-            format_args!("the signs of {nx} x {ny} x {nz} samples"),
-            "choose fewer",
-        )?;
+        let what = format_args!("the signs of {nx} x {ny} x {nz} samples");
+        memory::admit(bytes, what, "choose fewer")?;
         self.observed(|| self.extract(&lattice, level, options.caps_a_field()))
     }
 

@@ -3,60 +3,43 @@
 use std::path::Path;
 
 use nearfield_core::backend::NeighborBackend;
-use nearfield_core::field::Descriptor;
 use nearfield_core::field::mls::MlsField;
 use nearfield_core::geometry::{Bounds, Triangle, Vec3};
 use nearfield_core::runtime::parallel::*;
 use nearfield_io::{GridContents, GridWriter};
 
-use super::{Region, Resolution, Sampler, SurfaceOptions, check_region};
-use crate::base::options::setters;
+use super::{Descriptor, Region, Resolution, Sampler, SurfaceOptions, check_region};
 use crate::base::random::Rng;
-use crate::base::{Error, memory, progress};
+use crate::base::{Error, ensure, memory, options, progress};
 
 /// The grid for marching cubes, if a field has no mesh or cloud of its own to sample.
 const SURFACE_RESOLUTION: Resolution = Resolution::Longest(192);
 /// The default spread, as a share of the box's diagonal.
 const DEFAULT_SPREAD: f64 = 0.005;
 
-/// How training samples are drawn.
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct SampleOptions {
-    /// The share that lies near the surface; by default 0.9. The rest is uniform in the box.
-    pub near: f64,
-    /// The standard deviation of their offsets from the surface, on each axis; by default 0.5% of
-    /// the box's diagonal.
-    pub spread: Option<f64>,
-    /// The same seed gives the same samples on every machine and device.
-    pub seed: u64,
-}
-
-impl Default for SampleOptions {
-    fn default() -> Self {
-        Self { near: 0.9, spread: None, seed: 0 }
+options! {
+    /// How training samples are drawn.
+    #[derive(Copy, PartialEq)]
+    pub struct SampleOptions {
+        /// The share that lies near the surface. The rest is uniform in the box.
+        near: f64 = 0.9,
+        /// The standard deviation of their offsets from the surface, on each axis. If unset: 0.5%
+        /// of the box's diagonal.
+        spread: Option<f64> = None,
+        /// The same seed gives the same samples on every machine and device.
+        seed: u64 = 0,
     }
 }
 
 impl SampleOptions {
-    setters! {
-        near: f64,
-        spread: impl Into<Option<f64>>,
-        seed: u64,
-    }
-
     /// Whether these settings make sense.
     #[doc(hidden)]
     pub fn check(self) -> Result<Self, Error> {
-        Err(Error::Argument(match self.spread {
-            _ if !(0.0..=1.0).contains(&self.near) => {
-                format!("near must be from 0 to 1, not {}", self.near)
-            }
-            Some(spread) if !(0.0..f64::INFINITY).contains(&spread) => {
-                format!("spread must be finite and not negative, not {spread}")
-            }
-            _ => return Ok(self),
-        }))
+        ensure!((0.0..=1.0).contains(&self.near), "near must be from 0 to 1, not {}", self.near);
+        let spread = self.spread.unwrap_or(0.0);
+        let fits = (0.0..f64::INFINITY).contains(&spread);
+        ensure!(fits, "spread must be finite and not negative, not {spread}");
+        Ok(self)
     }
 }
 

@@ -1,16 +1,14 @@
 //! Warnings about a surface that is unlikely to be the one that was meant.
 
-use nearfield_core::field::Descriptor;
 use nearfield_core::mesh::sign::SignMethod;
 
-use super::{Field, GridLayout, Level, Region};
+use super::{Descriptor, Field, GridLayout, Level, Region, corners_of};
 use crate::files::Mesh;
 
 /// Warns if every corner of the box is inside, as when an occupancy is taken for a distance.
-pub fn inside_out(field: &dyn Field, level: Level, Region { min, max }: Region) -> Option<String> {
-    let corners: [_; 8] = std::array::from_fn(|n| [0, 1, 2].map(|i| [min, max][n >> i & 1][i]));
+pub fn inside_out(field: &dyn Field, level: Level, region: Region) -> Option<String> {
     let mut values = [0.0; 8];
-    field.evaluate(&corners, &mut values);
+    field.evaluate(&corners_of(region), &mut values);
     let warning = "every corner of the box is inside the solid; if that is meant to be on the other \
                    side of the level, make the field the leaf g of an expression such as 0.5 - g";
     values.into_iter().all(|value| level.is_inside(value)).then(|| warning.into())

@@ -2,12 +2,10 @@
 
 use std::path::Path;
 
-use nearfield_core::geometry::Vec3;
-use nearfield_core::runtime::threads::Threads;
 use nearfield_io::{Crs, Kind, TextOptions};
 
 use super::{Extent, OpenFile};
-use crate::base::Error;
+use crate::base::{Error, Vec3};
 use crate::device::IndexOptions;
 use crate::index::{MeshDescription, MeshIndex};
 
@@ -48,7 +46,7 @@ pub fn info_with(
 ) -> Result<FileInfo, Error> {
     let path = path.as_ref();
     options.device.check()?;
-    let mut file = OpenFile::open(path, text, Threads(options.threads))?;
+    let mut file = OpenFile::open(path, text, options.pool())?;
     let mut extent = Extent::EMPTY;
     let (mesh, warnings) = if nearfield_io::kind_of(path)? == Kind::Mesh {
         let mesh = nearfield_io::read_mesh(path)?;
@@ -70,12 +68,7 @@ pub fn info_with(
         skipped,
         min: corner(bounds.min),
         max: corner(bounds.max),
-        attributes: file
-            .reader
-            .attributes()
-            .iter()
-            .map(|attribute| attribute.name.clone())
-            .collect(),
+        attributes: file.reader.attributes().iter().map(|own| own.name.clone()).collect(),
         crs: file.reader.metadata().crs.clone(),
         mesh,
         warnings,

@@ -2,11 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use nearfield_core::geometry::{Bounds, Vec3};
-use nearfield_core::runtime::threads::Threads;
 use nearfield_io::{Chunk, CloudReader, TextOptions};
 
-use crate::base::Error;
+use crate::base::{Bounds, Error, Threads, Vec3};
 
 /// The size of a chunk whose length the caller leaves open. A job holds three.
 const CHUNK_BYTES: usize = 24 << 20;
@@ -34,16 +32,6 @@ impl OpenFile {
 
     pub fn chunk_len(&self) -> usize {
         self.reader.points_in(CHUNK_BYTES)
-    }
-
-    /// The reader's warnings, and one that lists what it did not read. A job's output lists that itself.
-    pub fn all_warnings(&self) -> Vec<String> {
-        let mut warnings = self.reader.warnings();
-        let unread = self.reader.unread().join("; ");
-        if !unread.is_empty() {
-            warnings.push(format!("{}: reading leaves out {unread}", self.path.display()));
-        }
-        warnings
     }
 
     pub fn too_large(path: &Path) -> Error {

@@ -2,11 +2,10 @@
 
 use std::path::Path;
 
-use nearfield_core::runtime::threads::Threads;
 use nearfield_io::{Chunk, Kind, Metadata, TextOptions};
 
 use super::{Attribute, Cloud, Geometry, Mesh, OpenFile};
-use crate::base::Error;
+use crate::base::{Error, Threads};
 
 /// Reads a whole file: a mesh if it has faces, and otherwise a cloud. Its content decides the
 /// format, whatever its name.
@@ -103,7 +102,12 @@ impl CloudReader {
 
     /// All that the reader has had to guess or to leave out so far.
     pub fn warnings(&self) -> Vec<String> {
-        self.file.all_warnings()
+        let mut warnings = self.file.reader.warnings();
+        let unread = self.file.reader.unread().join("; ");
+        if !unread.is_empty() {
+            warnings.push(format!("{}: reading leaves out {unread}", self.file.path.display()));
+        }
+        warnings
     }
 
     fn cloud_of(&mut self, Chunk { points, columns }: Chunk) -> Cloud {

@@ -3,10 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use nearfield_core::geometry::{Motion, Vec3};
-use nearfield_core::runtime::threads::Threads;
 use nearfield_io::{Attribute, Chunk, CloudReader, Column, ErrorKind, WholeFile};
 
-use crate::base::Error;
+use crate::base::{Error, Threads, ensure};
 
 /// An invertible affine map. The default is the identity.
 #[derive(Clone, Debug)]
@@ -26,21 +25,19 @@ impl Default for Transform {
 impl Transform {
     /// From the rows of a matrix that multiplies the column (x, y, z, 1).
     pub fn new(rows: [[f64; 4]; 4]) -> Result<Self, Error> {
-        let refuse = |cause: &str| Err(Error::Argument(format!("the transform {cause}")));
-        if !rows.as_flattened().iter().all(|value| value.is_finite()) {
-            return refuse("has a number that is not finite");
-        }
+        let is_finite = rows.as_flattened().iter().all(|value| value.is_finite());
+        ensure!(is_finite, "the transform has a number that is not finite");
         // A matrix that was inverted in float32 has some noise in this row.
         let expected = [0.0, 0.0, 0.0, 1.0];
-        if rows[3].iter().zip(expected).any(|(value, expected)| (value - expected).abs() > 1e-6) {
-            return refuse("must end in the row 0 0 0 1, with the shift in the last column");
-        }
+        ensure!(
+            rows[3].iter().zip(expected).all(|(value, expected)| (value - expected).abs() <= 1e-6),
+            "the transform must end in the row 0 0 0 1, with the shift in the last column"
+        );
         let linear = [0, 1, 2].map(|i| Vec3::new(rows[i][0], rows[i][1], rows[i][2]));
         let transform =
             Self { linear, shift: Vec3::new(rows[0][3], rows[1][3], rows[2][3]), source: None };
-        if transform.determinant() == 0.0 {
-            return refuse("flattens space: its determinant is zero");
-        }
+        let is_invertible = transform.determinant() != 0.0;
+        ensure!(is_invertible, "the transform flattens space: its determinant is zero");
         Ok(transform)
     }
 
@@ -54,10 +51,8 @@ impl Transform {
                 rows => rows.ok().flatten().unwrap_or_default(),
             };
         let ([last], 3 | 4) = (&columns[..], points.len()) else {
-            return Err(Error::input(
-                path,
-                "a transform must be four rows of four numbers, with no brackets",
-            ));
+            let cause = "a transform must be four rows of four numbers, with no brackets";
+            return Err(Error::input(path, cause));
         };
         let mut rows = [[0.0, 0.0, 0.0, 1.0]; 4];
         for (row, [x, y, z]) in points.into_iter().enumerate() {
@@ -124,9 +119,8 @@ impl Transform {
         for row in 0..chunk.points.len() {
             let normal =
                 [x, y, z].map(|column| chunk.columns[column].number(row).unwrap_or(f64::NAN));
-            for (column, value) in
-                [x, y, z].into_iter().zip(self.apply_to_normal(normal.into()).to_array())
-            {
+            let turned = self.apply_to_normal(normal.into()).to_array();
+            for (column, value) in [x, y, z].into_iter().zip(turned) {
                 match &mut chunk.columns[column] {
                     Column::F32(values) => values[row] = value as f32,
                     Column::F64(values) => values[row] = value,

@@ -2,12 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use nearfield_core::runtime::threads::Threads;
 use nearfield_io::{Contents, Crs, Metadata};
 use same_file::is_same_file;
 
 use super::{Attribute, Cloud, Geometry};
-use crate::base::Error;
+use crate::base::{Error, Threads, ensure};
 
 /// Writes a cloud or a mesh in the format that the extension of `path` names. The file appears
 /// whole or not at all, and replaces one only with `overwrite`.
@@ -71,13 +70,9 @@ impl CloudWriter {
         metadata: &Metadata,
         faces: Option<&[[u32; 3]]>,
     ) -> Result<(), Error> {
-        if let Some(Attribute { name, values }) =
-            attributes.iter().find(|a| a.values.len() != points.len())
-        {
+        for Attribute { name, values } in attributes {
             let (values, points) = (values.len(), points.len());
-            return Err(Error::Argument(format!(
-                "{name:?} has {values} values for {points} points"
-            )));
+            ensure!(values == points, "{name:?} has {values} values for {points} points");
         }
         let describe = |a: &Attribute| nearfield_io::Attribute::new(&a.name, a.values.kind());
         let given: Vec<_> = attributes.iter().map(describe).collect();
@@ -99,9 +94,7 @@ impl CloudWriter {
         let columns: Option<Vec<_>> = expected.iter().map(take).collect();
         let Some(columns) = columns.filter(|_| left.is_empty()) else {
             let list = |all: &[nearfield_io::Attribute]| {
-                all.iter()
-                    .map(|a| format!("{:?} ({:?})", a.name, a.kind))
-                    .collect::<Vec<_>>()
+                Vec::from_iter(all.iter().map(|a| format!("{:?} ({:?})", a.name, a.kind)))
                     .join(", ")
             };
             let (given, expected) = (list(&given), list(expected));

@@ -1,10 +1,9 @@
 //! Stratified sampling of a mesh's area.
 
-use nearfield_core::geometry::Vec3;
 use nearfield_core::mesh::surface::Surface;
 
-use crate::base::Error;
 use crate::base::random::Rng;
+use crate::base::{Error, Vec3};
 
 /// The fractional parts of its multiples form a low-discrepancy sequence.
 const GOLDEN_RATIO_FRACTION: f64 = 0.618_033_988_749_894_9;

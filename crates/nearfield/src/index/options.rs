@@ -1,27 +1,25 @@
 //! The settings of the queries, with their defaults.
 
-use nearfield_core::geometry::Vec3;
-
 use super::cloud::check_radius;
-use crate::base::Error;
 use crate::base::options::{check_max_distance, check_plane_points, named, options};
+use crate::base::{Error, Vec3};
 
-/// How a distance gets its sign. Positive is outside, the side of (b - a) x (c - a).
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Sign {
-    /// Negative inside a solid, whatever its cracks and holes, and behind a sheet such as terrain.
-    #[default]
-    Auto,
-    /// The side of the angle-weighted pseudonormal at the closest point. Zero counts as positive.
-    Normal,
-    /// Negative where the generalized winding number has a magnitude of 0.5 or more.
-    Winding,
-    /// Unsigned.
-    None,
+named! {
+    /// How a distance gets its sign. Positive is outside, the side of (b - a) x (c - a).
+    pub enum Sign as "sign" {
+        /// Negative inside a solid, whatever its cracks and holes, and behind a sheet such as
+        /// terrain.
+        #[default]
+        Auto = "auto",
+        /// The side of the angle-weighted pseudonormal at the closest point. Zero counts as
+        /// positive.
+        Normal = "normal",
+        /// Negative where the generalized winding number has a magnitude of 0.5 or more.
+        Winding = "winding",
+        /// Unsigned.
+        None = "none",
+    }
 }
-
-named!(Sign, "sign", Auto = "auto", Normal = "normal", Winding = "winding", None = "none");
 
 options! {
     /// The settings of a distance query.

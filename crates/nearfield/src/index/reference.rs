@@ -1,13 +1,13 @@
 //! What a cloud is held against.
 
-use nearfield_core::geometry::{Bounds, Vec3};
+use nearfield_core::mesh::surface::Need;
 
 use super::{
     CloudDistanceOptions, CloudIndex, DistanceOptions, MeshIndex, NormalOptions, Queries, Sign,
     area,
 };
 use crate::base::sample::Reservoir;
-use crate::base::{Error, Points};
+use crate::base::{Bounds, Error, Points, Vec3};
 use crate::device::capabilities::Pairing;
 use crate::device::{Device, IndexOptions};
 
@@ -56,13 +56,11 @@ impl Reference<'_> {
         points: Points<'_>,
         max_distance: Option<f64>,
     ) -> Result<Vec<f64>, Error> {
+        let unsigned = DistanceOptions { sign: Sign::None, max_distance };
+        let to_nearest = CloudDistanceOptions { max_distance, plane: None };
         match self {
-            Self::Mesh(mesh) => {
-                mesh.distance(points, DistanceOptions { sign: Sign::None, max_distance })
-            }
-            Self::Cloud(cloud) => {
-                cloud.distance(points, CloudDistanceOptions { max_distance, plane: None })
-            }
+            Self::Mesh(mesh) => mesh.distance(points, unsigned),
+            Self::Cloud(cloud) => cloud.distance(points, to_nearest),
         }
     }
 
@@ -100,13 +98,17 @@ impl Reference<'_> {
         work: impl FnMut(&dyn Pairing) -> Result<R, Error>,
     ) -> Result<R, Error> {
         match self {
-            Self::Mesh(mesh) => mesh.with_pairing(count, work),
+            Self::Mesh(mesh) => {
+                mesh.surface().prepare(Need::Normals, mesh.options().pool())?;
+                mesh.placed.with_pairing(mesh.surface(), count, work)
+            }
             Self::Cloud(cloud) => {
                 let normals = cloud.normals(Queries::OWN, NormalOptions::default())?;
                 if normals.iter().all(|normal| normal[0].is_nan()) {
                     return Err(Error::Unfit("the reference's points form no surface".into()));
                 }
-                cloud.with_pairing(bytemuck::cast_slice(&normals), count, work)
+                let normals = bytemuck::cast_slice(&normals);
+                cloud.backend().with_pairing(cloud.points()?, normals, count, work)
             }
         }
     }

@@ -32,12 +32,8 @@ impl ReportFile {
         }
         let fixed = std::env::var_os("SOURCE_DATE_EPOCH").unwrap_or_default();
         let date = date(&fixed.to_string_lossy())?;
-        Ok(Self {
-            file: WholeFile::create(path, overwrite)?,
-            path: path.into(),
-            date,
-            html: String::new(),
-        })
+        let file = WholeFile::create(path, overwrite)?;
+        Ok(Self { file, path: path.into(), date, html: String::new() })
     }
 
     /// Draws the pictures and composes the page.

@@ -90,10 +90,8 @@ pub(crate) enum Drawing {
 impl Verdict {
     /// That of a check, or else `without` one a sentence that says so.
     pub fn of(check: Option<Check>, without: &str) -> Self {
-        check.map_or(Self::none(without), |check| Self {
-            passed: check.passed,
-            text: format!("{check}."),
-        })
+        let judged = |check: Check| Self { passed: check.passed, text: format!("{check}.") };
+        check.map_or(Self::none(without), judged)
     }
 
     /// For a job of which nothing was required.
@@ -124,11 +122,9 @@ impl Section {
 
     /// Lists the points that have no value, of which `failed` count against the tolerance.
     pub fn leaving_out(self, failed: u64, counts: &[(&str, u64)]) -> Self {
-        let counts = counts
-            .iter()
-            .filter(|count| count.1 > 0)
-            .map(|&(reason, count)| (reason.into(), count));
-        Self { total: self.total + failed, counts: counts.collect(), ..self }
+        let listed = counts.iter().filter(|count| count.1 > 0);
+        let counts = listed.map(|&(reason, count)| (reason.into(), count)).collect();
+        Self { total: self.total + failed, counts, ..self }
     }
 }
 
@@ -146,7 +142,10 @@ impl HtmlReport {
     /// anything replaces it. One that cannot be read gets its name alone.
     #[must_use]
     pub fn input(mut self, role: &str, path: impl AsRef<Path>) -> Self {
-        self.inputs.push(InputFile::read(role, path.as_ref()));
+        let path = path.as_ref();
+        // Opening a pipe could wait for ever, and reading it would take the job's data.
+        let content = path.is_file().then(|| Content::of(path).ok()).flatten();
+        self.inputs.push(InputFile { role: role.into(), path: path.into(), content });
         self
     }
 
@@ -190,14 +189,6 @@ pub(crate) struct InputFile {
 pub(crate) struct Content {
     pub bytes: u64,
     pub sha256: String,
-}
-
-impl InputFile {
-    pub fn read(role: &str, path: &Path) -> Self {
-        // Opening a pipe could wait for ever, and reading it would take the job's data.
-        let content = path.is_file().then(|| Content::of(path).ok()).flatten();
-        Self { role: role.into(), path: path.into(), content }
-    }
 }
 
 impl Content {

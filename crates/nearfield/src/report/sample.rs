@@ -7,10 +7,9 @@
 use std::collections::hash_map::Entry;
 
 use foldhash::{HashMap, HashSet};
-use nearfield_core::geometry::{Bounds, Vec3};
 
-use crate::base::Points;
 use crate::base::random::scrambled;
+use crate::base::{Bounds, Points, Vec3, debug_summary};
 use crate::statistics::Tolerance;
 
 /// A surface occupies from a quarter of this to all of it, which is about the pictures' resolution.
@@ -94,14 +93,8 @@ pub(crate) struct ValueSample {
 }
 
 impl ValueSample {
-    pub fn new(worst: Worst) -> Self {
-        Self {
-            rule: worst,
-            rows: 0,
-            per_unit: MAX_PER_UNIT,
-            cells: Vec::new(),
-            slots: HashMap::default(),
-        }
+    pub fn new(rule: Worst) -> Self {
+        Self { rule, rows: 0, per_unit: MAX_PER_UNIT, cells: Vec::new(), slots: HashMap::default() }
     }
 
     /// Adds the next rows. A value that is not finite was not measured, and a point that is not
@@ -202,11 +195,7 @@ fn voxel(point: Vec3, per_unit: f64) -> [u64; 3] {
     point.to_array().map(|x| ((x * per_unit).floor() + 0.0).to_bits())
 }
 
-impl std::fmt::Debug for ValueSample {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(formatter, "ValueSample {{ rows: {}, cells: {} }}", self.rows, self.cells.len())
-    }
-}
+debug_summary!(ValueSample, |sample| rows: sample.rows, cells: sample.cells.len());
 
 /// The box around weighted points or faces, without outliers. A part is its corners and its weight.
 pub fn trimmed_bounds<const N: usize>(

@@ -3,18 +3,17 @@
 use std::f64::consts::PI;
 use std::sync::{Arc, OnceLock};
 
-use nearfield_core::cloud::MAX_POINTS;
-use nearfield_core::geometry::Vec3;
 use nearfield_core::picture::View;
 use nearfield_core::picture::splat::BallSize;
 use nearfield_core::runtime::progress::MAX_DEVICES;
 
 use super::RenderOptions;
 use crate::base::random::scrambled;
-use crate::base::{Error, Points};
+use crate::base::{Error, Points, Vec3, ensure, median};
 use crate::device::capabilities::Splats;
 use crate::device::{Device, IndexOptions};
-use crate::index::{CloudIndex, NormalOptions};
+use crate::index::NormalOptions;
+use crate::index::cloud::{CloudIndex, check_len};
 
 /// A larger cloud is thinned to about this many points, which is as fine as a picture is.
 const MAX_SAMPLE_POINTS: usize = 1 << 20;
@@ -33,22 +32,17 @@ pub struct Balls {
     /// Scaled to a length of 127, or zero where the neighbours determine no plane.
     normals: Vec<[i8; 3]>,
     /// The points on each device that has drawn them.
-    splats: [OnceLock<Box<dyn Splats>>; MAX_DEVICES],
+    splats: [OnceLock<Splats>; MAX_DEVICES],
 }
 
 impl Balls {
     pub fn new(points: Arc<Vec<[f64; 3]>>, options: IndexOptions) -> Result<Self, Error> {
-        let len = points.len();
-        if len > MAX_POINTS {
-            return Err(Error::Argument(format!("points must be at most {MAX_POINTS}, not {len}")));
-        }
+        let len = check_len(points.len())?;
         let finite = || points.iter().copied().filter(|&point| Vec3::from(point).is_finite());
         let share = (MAX_SAMPLE_POINTS as f64 / finite().count() as f64).min(1.0);
         let kept = finite().zip(0..).filter(|&(_, index)| is_kept(index, share));
         let sample: Vec<_> = kept.map(|(point, _)| point).collect();
-        if sample.is_empty() {
-            return Err(Error::Argument("the cloud has no finite point to draw".into()));
-        }
+        ensure!(!sample.is_empty(), "the cloud has no finite point to draw");
         let device = if options.device == Device::Brute { Device::Cpu } else { options.device };
         let index = CloudIndex::with_options(&sample, options.device(device))?;
 
@@ -72,14 +66,15 @@ impl Balls {
     ) -> Result<(Vec<u64>, Device), Error> {
         let options = options.index_options;
         let slot = &self.splats[options.device as usize];
-        let splats = match slot.get() {
-            Some(splats) => splats,
+        let draw = match slot.get() {
+            Some(draw) => draw,
             None => {
-                let splats = options.device.backend()?.splats(&self.points, options.pool())?;
-                slot.get_or_init(|| splats)
+                let draw = options.device.backend()?.splats(&self.points, options.pool())?;
+                slot.get_or_init(|| draw)
             }
         };
-        Ok((splats.draw(view, size, options.pool())?, splats.device()))
+        let is_host = matches!(options.device, Device::Auto | Device::Brute);
+        Ok((draw(view, size, options.pool())?, if is_host { Device::Cpu } else { options.device }))
     }
 
     /// The shading normal where a ray along `sight` hits a ball whose normal there is `own`.
@@ -101,11 +96,6 @@ fn spacing(index: &CloudIndex, points: &[[f64; 3]]) -> Result<f64, Error> {
     let k = DENSITY_NEIGHBORS.min(points.len() - 1);
     // Each probe finds itself first.
     let nearest = index.nearest(Vec3::as_rows(&probes), k + 1, None)?;
-    let mut radii: Vec<_> =
-        nearest.distance.chunks(k + 1).map(|row| row[k]).filter(|&radius| radius > 0.0).collect();
-    if radii.is_empty() {
-        return Ok(f64::INFINITY);
-    }
-    let middle = radii.len() / 2;
-    Ok(*radii.select_nth_unstable_by(middle, f64::total_cmp).1 * (PI / k as f64).sqrt())
+    let radii = nearest.distance.chunks(k + 1).map(|row| row[k]).filter(|&radius| radius > 0.0);
+    Ok(median(radii).map_or(f64::INFINITY, |radius| radius * (PI / k as f64).sqrt()))
 }

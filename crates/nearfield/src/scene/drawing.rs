@@ -4,13 +4,12 @@ use nearfield_core::picture::View;
 use nearfield_core::picture::trace::TILE;
 use nearfield_core::runtime::memory::collect_large;
 use nearfield_core::runtime::parallel::*;
-use nearfield_core::runtime::threads::Threads;
 use nearfield_render::{Film, Image, Sample};
 
 use super::legend::Legend;
 use super::shape::{Hit, ray};
 use super::{Camera, Picture, RenderOptions, Scene};
-use crate::base::{Error, memory, progress};
+use crate::base::{Error, ensure, memory, progress};
 use crate::device::Device;
 
 /// The minimum rays of a band, for speed, and the maximum, for memory and prompt cancellation.
@@ -36,9 +35,7 @@ pub struct Drawing {
 impl Drawing {
     pub fn new(scene: &Scene, camera: &Camera, options: &RenderOptions) -> Result<Self, Error> {
         let options @ RenderOptions { width, height, antialias, .. } = options.check()?;
-        if scene.layers.is_empty() {
-            return Err(Error::Argument("the scene has no layer to draw".into()));
-        }
+        ensure!(!scene.layers.is_empty(), "the scene has no layer to draw");
         let legend = Legend::of(scene)?;
         let bar = legend.as_ref().filter(|_| scene.color_bar).map(Legend::bar);
         let width = width - bar.map_or(0, |bar| bar.strip(width, height));
@@ -56,7 +53,7 @@ impl Drawing {
 
     pub fn draw(self, band_rows: u32) -> Result<Picture, Error> {
         let RenderOptions { width, height, antialias, background, .. } = self.options;
-        let threads = Threads(self.options.index_options.threads);
+        let threads = self.options.index_options.pool();
         self.admit(band_rows)?;
         let mut rows_done = 0;
         let mut report = |rows: u32, share: f64| -> Result<(), Error> {
@@ -88,12 +85,8 @@ impl Drawing {
         if let Some(legend) = self.legend.as_ref().filter(|_| self.scene.color_bar) {
             legend.bar().draw(&mut image, background);
         }
-        report(height, 1.0).map(|()| Picture {
-            drawing: self,
-            image,
-            device,
-            is_blank: film.is_blank(),
-        })
+        report(height, 1.0)?;
+        Ok(Picture { drawing: self, image, device, is_blank: film.is_blank() })
     }
 
     /// Traces every layer. If a device other than the CPU takes part, `device` is set to it.
@@ -104,7 +97,7 @@ impl Drawing {
             let mut earlier = Vec::new();
             if let Some(nearest) = nearest.take() {
                 let all = (0..view.pixels()).into_par_iter().map(&*nearest);
-                earlier = Threads(self.options.index_options.threads).run(|| collect_large(all))?;
+                earlier = self.options.index_options.pool().run(|| collect_large(all))?;
             }
             let (hits, used) = layer.shape.trace(view, &self.options)?;
             if used != Device::Cpu {

@@ -2,14 +2,13 @@
 
 use std::sync::Arc;
 
-use nearfield_core::geometry::Bounds;
 use nearfield_render::Rgb;
 
 use super::balls::Balls;
 use super::paint::{Paint, Scalar, Table};
 use super::shape::Shape;
 use super::solid::Solid;
-use crate::base::Error;
+use crate::base::{Bounds, Error, debug_summary, ensure};
 use crate::device::IndexOptions;
 use crate::field::{Region, Sampler};
 use crate::index::MeshIndex;
@@ -96,9 +95,7 @@ impl Layer {
         values: impl Into<Arc<Vec<f64>>>,
         faces: impl Into<Arc<Vec<[u32; 3]>>>,
     ) -> Result<Self, Error> {
-        if !matches!(self.shape, Shape::Mesh(_)) {
-            return Err(Error::Argument("only a mesh has vertices to colour".into()));
-        }
+        ensure!(matches!(self.shape, Shape::Mesh(_)), "only a mesh has vertices to colour");
         self.with_values(name.into(), Table { entries: values.into(), faces: Some(faces.into()) })
     }
 
@@ -115,12 +112,8 @@ impl Layer {
     }
 
     fn elements(&self) -> Result<usize, Error> {
-        match self.shape {
-            Shape::Field(_) => {
-                Err(Error::Argument("a field has no points or faces to colour".into()))
-            }
-            _ => Ok(self.shape.elements()),
-        }
+        ensure!(!matches!(self.shape, Shape::Field(_)), "a field has no points or faces to colour");
+        Ok(self.shape.elements())
     }
 
     pub(crate) fn with_colors(self, table: Table<Rgb>) -> Result<Self, Error> {
@@ -133,10 +126,5 @@ impl Layer {
     }
 }
 
-impl std::fmt::Debug for Layer {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let mut fields = formatter.debug_struct("Layer");
-        fields.field("elements", &self.shape.elements());
-        fields.field("values", &self.paint.scalar().map(|scalar| &scalar.name)).finish()
-    }
-}
+debug_summary!(Layer, |layer| elements: layer.shape.elements(),
+    values: layer.paint.scalar().map(|scalar| &scalar.name));

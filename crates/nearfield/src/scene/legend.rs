@@ -3,41 +3,29 @@
 use nearfield_render::{ColorBar, ColorScale, gradients};
 
 use super::Scene;
-use crate::base::Error;
-use crate::base::options::named;
+use crate::base::{Error, ensure, named};
 
-/// The colours that values take, from low to high.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum ColorMap {
-    /// `Spectral` for a range with both signs, unless the values are named x, y or z; else `Viridis`.
-    #[default]
-    Auto,
-    /// Violet, green and yellow, rising evenly in lightness.
-    Viridis,
-    /// Black, red and yellow, rising evenly in lightness.
-    Inferno,
-    /// A rainbow from blue to red.
-    Turbo,
-    /// Black to white.
-    Gray,
-    /// Blue, white at zero, and red.
-    BlueRed,
-    /// Blue and green, pale yellow at zero, then orange and red.
-    Spectral,
+named! {
+    /// The colours that values take, from low to high.
+    pub enum ColorMap as "color map" {
+        /// `Spectral` for a range with both signs, unless the values are named x, y or z; else
+        /// `Viridis`.
+        #[default]
+        Auto = "auto",
+        /// Violet, green and yellow, rising evenly in lightness.
+        Viridis = "viridis",
+        /// Black, red and yellow, rising evenly in lightness.
+        Inferno = "inferno",
+        /// A rainbow from blue to red.
+        Turbo = "turbo",
+        /// Black to white.
+        Gray = "gray",
+        /// Blue, white at zero, and red.
+        BlueRed = "blue-red",
+        /// Blue and green, pale yellow at zero, then orange and red.
+        Spectral = "spectral",
+    }
 }
-
-named!(
-    ColorMap,
-    "color map",
-    Auto = "auto",
-    Viridis = "viridis",
-    Inferno = "inferno",
-    Turbo = "turbo",
-    Gray = "gray",
-    BlueRed = "blue-red",
-    Spectral = "spectral"
-);
 
 pub struct Legend {
     pub scale: ColorScale,
@@ -99,8 +87,7 @@ fn widened([low, high]: [f64; 2]) -> [f64; 2] {
 }
 
 pub fn check_range([low, high]: [f64; 2]) -> Result<[f64; 2], Error> {
-    if !(low.is_finite() && high.is_finite() && low < high) {
-        return Err(Error::Argument(format!("range must be finite and rising, not {low},{high}")));
-    }
+    let rises = low.is_finite() && high.is_finite() && low < high;
+    ensure!(rises, "range must be finite and rising, not {low},{high}");
     Ok([low, high])
 }

@@ -13,8 +13,6 @@ pub mod solid;
 
 use std::ops::ControlFlow;
 
-use nearfield_core::geometry::Bounds;
-
 use drawing::Drawing;
 pub use layer::Layer;
 pub use legend::ColorMap;
@@ -23,7 +21,7 @@ pub use nearfield_render::Camera;
 pub use options::{RenderOptions, Side};
 pub use output::{Element, Pick, Picture};
 
-use crate::base::{Error, Progress, progress};
+use crate::base::{Bounds, Error, Progress, progress};
 
 /// Layers that are drawn together by depth, and the colour scale that their values share. A clone
 /// shares the arrays, and can be drawn on another thread.

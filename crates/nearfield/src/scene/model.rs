@@ -8,7 +8,7 @@ use nearfield_render::Rgb;
 use super::paint::Table;
 use super::shape::Shape;
 use super::{Layer, Scene};
-use crate::base::Error;
+use crate::base::{Error, debug_summary};
 use crate::device::IndexOptions;
 use crate::files::{Attribute, Cloud, Geometry, Mesh, ScalarType, TextOptions};
 use crate::index::MeshIndex;
@@ -204,9 +204,4 @@ fn in_file(error: Error, path: &Path) -> Error {
     if let Error::Argument(cause) = error { Error::input(path, cause) } else { error.in_file(path) }
 }
 
-impl std::fmt::Debug for Model {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let mut fields = formatter.debug_struct("Model");
-        fields.field("path", &self.path).field("points", &self.points.len()).finish()
-    }
-}
+debug_summary!(Model, |model| path: model.path, points: model.points.len());

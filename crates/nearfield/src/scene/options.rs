@@ -1,8 +1,7 @@
 //! The settings of a picture, with their defaults and checks.
 
 use super::Camera;
-use crate::base::Error;
-use crate::base::options::{named, options};
+use crate::base::{Error, named, options};
 use crate::device::IndexOptions;
 
 const MAX_PIXELS_A_SIDE: u32 = 16_384;
@@ -59,39 +58,27 @@ impl RenderOptions {
     }
 }
 
-/// A side to look from. Seen from the front, the top or the bottom, x points to the right, or y if
-/// x is up.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Side {
-    /// From 30 degrees to the right of the front, and 30 degrees above it.
-    #[default]
-    Oblique,
-    /// From -y if z is up, and from +z if y is up.
-    Front,
-    /// From opposite the front.
-    Back,
-    /// From -x.
-    Left,
-    /// From +x.
-    Right,
-    /// From above.
-    Top,
-    /// From below.
-    Bottom,
+named! {
+    /// A side to look from. Seen from the front, the top or the bottom, x points to the right, or y
+    /// if x is up.
+    pub enum Side as "view" {
+        /// From 30 degrees to the right of the front, and 30 degrees above it.
+        #[default]
+        Oblique = "oblique",
+        /// From -y if z is up, and from +z if y is up.
+        Front = "front",
+        /// From opposite the front.
+        Back = "back",
+        /// From -x.
+        Left = "left",
+        /// From +x.
+        Right = "right",
+        /// From above.
+        Top = "top",
+        /// From below.
+        Bottom = "bottom",
+    }
 }
-
-named!(
-    Side,
-    "view",
-    Oblique = "oblique",
-    Front = "front",
-    Back = "back",
-    Left = "left",
-    Right = "right",
-    Top = "top",
-    Bottom = "bottom"
-);
 
 impl Side {
     /// A camera that looks from this side, for [`Scene::frame`](super::Scene::frame) to place.

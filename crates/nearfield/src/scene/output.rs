@@ -8,7 +8,7 @@ use nearfield_render::Image;
 
 use super::drawing::Drawing;
 use super::shape::ray;
-use crate::base::Error;
+use crate::base::{Error, debug_summary};
 use crate::device::Device;
 
 /// The pixels of a scene. It keeps the scene, to tell what they show.
@@ -105,17 +105,10 @@ impl Picture {
 
 pub(crate) fn create_png(path: &Path, overwrite: bool) -> Result<WholeFile, Error> {
     if !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("png")) {
-        return Err(Error::input(
-            path,
-            "a picture is written as PNG, so its name must end in .png",
-        ));
+        let cause = "a picture is written as PNG, so its name must end in .png";
+        return Err(Error::input(path, cause));
     }
     Ok(WholeFile::create(path, overwrite)?)
 }
 
-impl std::fmt::Debug for Picture {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let mut fields = formatter.debug_struct("Picture");
-        fields.field("width", &self.width()).field("height", &self.height()).finish()
-    }
-}
+debug_summary!(Picture, |picture| width: picture.width(), height: picture.height());

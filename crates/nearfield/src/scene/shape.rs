@@ -2,17 +2,15 @@
 
 use std::sync::Arc;
 
-use nearfield_core::geometry::Vec3;
 use nearfield_core::mesh::surface::Surface;
 use nearfield_core::picture::View;
 use nearfield_core::picture::splat::{self, Ball, BallSize};
 use nearfield_core::runtime::parallel::*;
-use nearfield_core::runtime::threads::Threads;
 
 use super::balls::Balls;
 use super::solid::Solid;
 use super::{Element, RenderOptions};
-use crate::base::Error;
+use crate::base::{Error, Threads, Vec3};
 use crate::device::Device;
 use crate::index::MeshIndex;
 
@@ -58,7 +56,7 @@ impl Shape {
     /// The view has `options.antialias` rays along each side of a pixel.
     pub fn trace<'a>(&'a self, view: &'a View, options: &RenderOptions) -> Traced<'a> {
         match self {
-            Self::Mesh(mesh) => trace_mesh(mesh, view, Threads(options.index_options.threads)),
+            Self::Mesh(mesh) => trace_mesh(mesh, view, options.index_options.pool()),
             Self::Cloud(balls) => trace_cloud(balls, view, options),
             Self::Field(solid) => solid.trace(view),
         }
@@ -67,9 +65,7 @@ impl Shape {
     /// Points that a picture must show for it to show the whole shape.
     pub fn outline(&self) -> Box<dyn Iterator<Item = Vec3> + '_> {
         match self {
-            Self::Mesh(mesh) => {
-                Box::new(mesh.surface().triangles.iter().flat_map(|face| face.corners))
-            }
+            Self::Mesh(mesh) => Box::new(mesh.triangles().flatten().map(Vec3::from)),
             Self::Cloud(balls) => Box::new(
                 balls.points.iter().map(|&point| Vec3::from(point)).filter(|at| at.is_finite()),
             ),
@@ -174,10 +170,8 @@ fn trace_cloud<'a>(balls: &'a Balls, view: &'a View, options: &RenderOptions) ->
 
 fn ball_size(radius: f64, options: &RenderOptions) -> BallSize {
     let in_rays = |pixels: f64| (pixels * f64::from(options.antialias)).max(MIN_RADIUS);
-    let [min_pixels, max_pixels] = match options.point_size {
-        Some(diameter) => [0.5 * diameter; 2],
-        None => [MIN_RADIUS, MAX_RADIUS * f64::from(options.height)],
-    }
-    .map(in_rays);
+    let usual = [MIN_RADIUS, MAX_RADIUS * f64::from(options.height)];
+    let radii = options.point_size.map_or(usual, |diameter| [0.5 * diameter; 2]);
+    let [min_pixels, max_pixels] = radii.map(in_rays);
     BallSize { radius, min_pixels, max_pixels }
 }

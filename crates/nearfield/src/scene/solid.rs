@@ -3,14 +3,13 @@
 use std::sync::Arc;
 
 use nearfield_core::field::grid::{Block, Finding, OctreeTraversal};
-use nearfield_core::geometry::{Bounds, Vec3};
 use nearfield_core::picture::View;
 use nearfield_core::picture::trace::Target;
 use nearfield_core::runtime::memory::large_zeroed;
 
 use super::shape::{Hit, Traced, ray};
-use crate::base::{Error, progress};
-use crate::field::{Level, Region, Resolution, Sampler, SurfaceOptions, check_region};
+use crate::base::{Bounds, Error, Vec3, progress};
+use crate::field::{Level, Region, Resolution, Sampler, SurfaceOptions, check_region, corners_of};
 
 /// The cells along each side of the box by which the solid is framed.
 const CELLS: u32 = 32;
@@ -28,10 +27,6 @@ pub struct Solid {
     tint: Option<Sampler>,
 }
 
-fn corners(Region { min, max }: Region) -> impl Iterator<Item = Vec3> {
-    (0..8).map(move |n| [0, 1, 2].map(|axis| [min, max][n >> axis & 1][axis]).into())
-}
-
 impl Solid {
     pub fn new(sampler: &Sampler, level: f64, region: Region) -> Result<Self, Error> {
         let level = Level::of(sampler.field(), Some(level))?;
@@ -44,20 +39,15 @@ impl Solid {
         }
         // A field with no bounds is framed by its samples.
         let vertices = if settled.is_empty() { solid.coarse_vertices()? } else { Vec::new() };
-        solid.outline = if vertices.is_empty() {
-            let inside = settled
-                .into_iter()
-                .filter(|found| level.is_inside(found.1.low))
-                .map(|found| found.0);
+        let boxes: Vec<_> = if vertices.is_empty() {
+            let inside = settled.into_iter().filter(|found| level.is_inside(found.1.low));
             let cells = open.into_iter().map(|first| Block { first, end: first.map(|at| at + 1) });
-            inside.chain(cells).flat_map(|block| corners(solid.region_of(block))).collect()
+            inside.map(|found| found.0).chain(cells).map(|block| solid.region_of(block)).collect()
         } else {
             let cell = Bounds::from(region).size().max_abs() / f64::from(CELLS);
-            vertices
-                .into_iter()
-                .flat_map(|at| corners(Region { min: at, max: at }.padded(0.5 * cell)))
-                .collect()
+            vertices.into_iter().map(|at| Region { min: at, max: at }.padded(0.5 * cell)).collect()
         };
+        solid.outline = boxes.into_iter().flat_map(corners_of).map(Vec3::from).collect();
         Ok(solid)
     }
 

@@ -1,7 +1,7 @@
 //! The verdict on values that should keep a tolerance.
 
 use super::{Statistics, Tolerance, numbers};
-use crate::base::Error;
+use crate::base::{Error, ensure};
 
 /// How many values keep a tolerance, and whether that is enough.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -85,11 +85,8 @@ impl std::fmt::Display for Check {
 
 /// `needs` names what a required share cannot do without, if that is missing.
 pub(crate) fn check_required(required: Option<f64>, needs: Option<&str>) -> Result<(), Error> {
-    match (required, needs) {
-        (Some(share), _) if !(0.0..=1.0).contains(&share) => Err(Error::Argument(format!(
-            "require must be a share from 0 to 1, such as 0.95, not {share}"
-        ))),
-        (Some(_), Some(other)) => Err(Error::Argument(format!("require needs a {other}"))),
-        _ => Ok(()),
-    }
+    let Some(share) = required else { return Ok(()) };
+    let is_share = (0.0..=1.0).contains(&share);
+    ensure!(is_share, "require must be a share from 0 to 1, such as 0.95, not {share}");
+    needs.map_or(Ok(()), |other| Err(Error::Argument(format!("require needs a {other}"))))
 }

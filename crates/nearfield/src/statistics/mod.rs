@@ -8,9 +8,8 @@ use nearfield_core::backend::histogram::{FineBins, HISTOGRAM_TILE, TileSums};
 
 pub use check::Check;
 
-use crate::base::Error;
+use crate::base::{Error, check_not_negative, debug_summary, ensure};
 use crate::device::IndexOptions;
-use crate::device::capabilities::Histogram;
 
 /// The range of acceptable values. Both ends belong to it.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -30,9 +29,7 @@ impl Tolerance {
 
     /// From `-limit` to `limit`.
     pub fn symmetric(limit: f64) -> Result<Self, Error> {
-        if limit.is_nan() || limit < 0.0 {
-            return Err(Error::Argument(format!("tolerance must be zero or more, not {limit}")));
-        }
+        check_not_negative("tolerance", Some(limit))?;
         Self::new(0.0 - limit, limit)
     }
 
@@ -43,12 +40,12 @@ impl Tolerance {
 
     pub(crate) fn check(self) -> Result<Self, Error> {
         let Self { lower, upper } = self;
-        if lower <= upper && lower < f64::INFINITY && upper > f64::NEG_INFINITY {
-            return Ok(self);
-        }
-        Err(Error::Argument(format!(
+        let rises = lower <= upper && lower < f64::INFINITY && upper > f64::NEG_INFINITY;
+        ensure!(
+            rises,
             "tolerance must be a lower limit and then an upper one, not {lower} and {upper}"
-        )))
+        );
+        Ok(self)
     }
 }
 
@@ -108,7 +105,7 @@ impl Statistics {
     pub fn with_tolerance(tolerance: impl Into<Option<Tolerance>>) -> Self {
         Self {
             tolerance: tolerance.into(),
-            whole_tiles: Sums::EMPTY,
+            whole_tiles: Sums { min: f64::NAN, max: f64::NAN, mean: f64::NAN, ..Sums::default() },
             pending: Vec::new(),
             bins: FineBins::default(),
         }
@@ -130,35 +127,23 @@ impl Statistics {
     /// As [`add`](Self::add), with the same result, but on the GPU if `options` name CUDA. It is
     /// not chosen otherwise, as the copy costs about what the CPU's work does.
     pub fn add_on(&mut self, values: &[f64], options: IndexOptions) -> Result<(), Error> {
-        self.add_with(options.device.backend()?.histogram()?, values, options)
-    }
-
-    /// As [`add_on`](Self::add_on), but falls back to the CPU if the device has no histogram.
-    pub(crate) fn add_for_job(
-        &mut self,
-        values: &[f64],
-        options: IndexOptions,
-    ) -> Result<(), Error> {
-        let Ok(histogram) = options.device.backend()?.histogram() else {
-            self.add(values);
-            return Ok(());
-        };
-        self.add_with(histogram, values, options)
-    }
-
-    fn add_with(
-        &mut self,
-        histogram: &dyn Histogram,
-        values: &[f64],
-        options: IndexOptions,
-    ) -> Result<(), Error> {
+        let histogram = options.device.backend()?.histogram()?;
         let head = values.len().min((HISTOGRAM_TILE - self.pending.len()) % HISTOGRAM_TILE);
         let (head, rest) = values.split_at(head);
         let (tiles, tail) = rest.split_at(rest.len() / HISTOGRAM_TILE * HISTOGRAM_TILE);
-        let sums = histogram.of_tiles(tiles, self.limits(), &mut self.bins, options.pool())?;
+        let sums = histogram(tiles, self.limits(), &mut self.bins, options.pool())?;
         self.add(head);
         self.whole_tiles = sums.into_iter().map(Sums::from).fold(self.whole_tiles, Sums::merged);
         self.add(tail);
+        Ok(())
+    }
+
+    /// As [`add_on`](Self::add_on), but falls back to the CPU if the device has no histogram.
+    pub(crate) fn add_for_job(&mut self, values: &[f64], on: IndexOptions) -> Result<(), Error> {
+        if on.device.backend()?.histogram().is_ok() {
+            return self.add_on(values, on);
+        }
+        self.add(values);
         Ok(())
     }
 
@@ -283,18 +268,13 @@ impl Statistics {
     }
 }
 
-impl std::fmt::Debug for Statistics {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let mut fields = formatter.debug_struct("Statistics");
-        fields.field("count", &self.count()).field("min", &self.min()).field("max", &self.max());
-        fields.field("mean", &self.mean()).field("std", &self.std()).finish()
-    }
-}
+debug_summary!(Statistics, |all| count: all.count(), min: all.min(), max: all.max(),
+    mean: all.mean(), std: all.std());
 
-/// The running moments and counts of some values.
-#[derive(Clone, Copy, Debug)]
+/// The running moments and counts of some values. Their order is that of the stored words.
+#[derive(Clone, Copy, Debug, Default, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
 struct Sums {
-    count: u64,
     min: f64,
     max: f64,
     mean: f64,
@@ -302,6 +282,7 @@ struct Sums {
     deviations_sq: f64,
     positive_sum: f64,
     negative_sum: f64,
+    count: u64,
     positives: u64,
     negatives: u64,
     below: u64,
@@ -309,20 +290,6 @@ struct Sums {
 }
 
 impl Sums {
-    const EMPTY: Self = Self {
-        count: 0,
-        min: f64::NAN,
-        max: f64::NAN,
-        mean: f64::NAN,
-        deviations_sq: 0.0,
-        positive_sum: 0.0,
-        negative_sum: 0.0,
-        positives: 0,
-        negatives: 0,
-        below: 0,
-        above: 0,
-    };
-
     /// The pairwise update of mean and variance, after Chan, Golub and LeVeque.
     fn merged(self, other: Self) -> Self {
         if self.count == 0 || other.count == 0 {

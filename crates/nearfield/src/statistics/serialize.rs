@@ -14,12 +14,9 @@ const FORMAT: u64 = 1;
 impl Statistics {
     pub fn to_words(&self) -> Vec<u64> {
         let [lower, upper] = self.tolerance.map_or([f64::NAN; 2], |own| [own.lower, own.upper]);
-        let Sums { min, max, mean, deviations_sq, positive_sum, negative_sum, .. } = self.sums();
-        let Sums { count, positives, negatives, below, above, .. } = self.sums();
-        let floats = [lower, upper, min, max, mean, deviations_sq, positive_sum, negative_sum];
-        let counts = [count, positives, negatives, below, above];
+        let sums: [u64; 11] = bytemuck::cast(self.sums());
         let bins = self.bins.used().flat_map(|(bin, count)| [bin as u64, count]);
-        [FORMAT].into_iter().chain(floats.map(f64::to_bits)).chain(counts).chain(bins).collect()
+        [FORMAT, lower.to_bits(), upper.to_bits()].into_iter().chain(sums).chain(bins).collect()
     }
 
     pub fn from_words(words: &[u64]) -> Result<Self, Error> {
@@ -28,24 +25,12 @@ impl Statistics {
     }
 
     fn read(words: &[u64]) -> Option<Self> {
-        let (floats, rest) = words.strip_prefix(&[FORMAT])?.split_first_chunk::<8>()?;
-        let (&[count, positives, negatives, below, above], bins) = rest.split_first_chunk()?;
-        let [lower, upper, min, max, mean, deviations_sq, positive_sum, negative_sum] =
-            floats.map(f64::from_bits);
+        let (limits, rest) = words.strip_prefix(&[FORMAT])?.split_first_chunk::<2>()?;
+        let (&sums, bins) = rest.split_first_chunk::<11>()?;
+        let [lower, upper] = limits.map(f64::from_bits);
         let mut statistics = Self::with_tolerance(Tolerance::new(lower, upper).ok());
-        statistics.whole_tiles = Sums {
-            count,
-            min,
-            max,
-            mean,
-            deviations_sq,
-            positive_sum,
-            negative_sum,
-            positives,
-            negatives,
-            below,
-            above,
-        };
+        statistics.whole_tiles = bytemuck::cast(sums);
+        let Sums { count, min, max, below, above, .. } = statistics.whole_tiles;
         let (bins, remainder) = bins.as_chunks::<2>();
         let mut unbinned = count;
         for &[bin, count] in bins {

@@ -1,9 +1,9 @@
 //! Cloud queries for device arrays, which check their arguments as those for host arrays do.
 
 use nearfield_core::backend::arrays::{CloudArrayBackend, Facing};
-use nearfield_core::geometry::Vec3;
 
 use super::{CloudIndex, check_k, check_len, check_radius};
+use crate::base::Vec3;
 use crate::device::arrays::{
     ArrayError, CountedRows, DevicePoints, DeviceQueries, DeviceSlice, NearestArrays,
 };
@@ -14,8 +14,8 @@ use crate::index::{CloudDistanceOptions, NormalOptions, Orientation};
 impl CloudIndex {
     /// Builds the index on the points' GPU, whichever device the options name.
     pub fn from_gpu(points: DevicePoints, options: IndexOptions) -> Result<Self, ArrayError> {
-        let len = check_len(points.rows())?;
-        Ok(Self::from_placed(PlacedCloud::from_arrays(points, options)?, len, options))
+        check_len(points.rows())?;
+        Ok(Self::from_placed(PlacedCloud::from_arrays(points, options)?))
     }
 
     pub fn nearest_on_gpu(

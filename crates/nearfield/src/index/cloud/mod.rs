@@ -5,21 +5,18 @@ mod part;
 mod planes;
 
 use std::ops::Range;
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 
-use nearfield_core::backend::NeighborBackend;
 use nearfield_core::cloud::Queries::Given;
 use nearfield_core::cloud::{self, MAX_POINTS, NO_POINT, Rows, Table};
-use nearfield_core::cpu::CpuCloud;
-use nearfield_core::geometry::{Bounds, Vec3};
 use nearfield_core::runtime::memory::{collect_large, large_zeroed};
 use nearfield_core::runtime::parallel::*;
-use nearfield_core::runtime::threads::Threads;
 
 pub(crate) use part::{PART_ENTRIES, Part, part_len};
 
-use crate::base::{Error, Points, bounds_of, memory};
-use crate::device::capabilities::Pairing;
+use crate::base::{
+    Bounds, Error, Points, Vec3, bounds_of, check_count, check_not_negative, debug_summary, memory,
+};
 use crate::device::{Device, ENTRY_BYTES, IndexOptions, PlacedCloud};
 
 /// The working memory for each query: its count, and its place in the sorted batch.
@@ -104,8 +101,6 @@ impl Within {
 /// ```
 pub struct CloudIndex {
     placed: PlacedCloud,
-    len: usize,
-    options: IndexOptions,
     /// The cloud in its own order, once a query has needed it.
     points: OnceLock<Vec<Vec3>>,
     bounds: OnceLock<Bounds>,
@@ -124,16 +119,13 @@ impl CloudIndex {
     ) -> Result<Self, Error> {
         let points = points.into();
         let len = check_len(points.len())?;
-        memory::admit(
-            len as u128 * 48,
-            format_args!("the tables for {len} points"),
-            "index them in parts",
-        )?;
-        Ok(Self::from_placed(PlacedCloud::new(points, options)?, len, options))
+        let what = format_args!("the tables for {len} points");
+        memory::admit(len as u128 * 48, what, "index them in parts")?;
+        Ok(Self::from_placed(PlacedCloud::new(points, options)?))
     }
 
-    fn from_placed(placed: PlacedCloud, len: usize, options: IndexOptions) -> Self {
-        Self { placed, len, options, points: OnceLock::new(), bounds: OnceLock::new() }
+    fn from_placed(placed: PlacedCloud) -> Self {
+        Self { placed, points: OnceLock::new(), bounds: OnceLock::new() }
     }
 
     /// kNN search: the `k` nearest points of each query, of those within `radius` if there is one.
@@ -145,7 +137,7 @@ impl CloudIndex {
     ) -> Result<Nearest, Error> {
         let queries = queries.into().0;
         let radius = check_radius(radius.unwrap_or(f64::INFINITY))?;
-        let rows = queries.len(self.len);
+        let rows = queries.len(self.len());
         memory::admit(
             (rows as u128 * check_k(k)? as u128)
                 .saturating_mul(ENTRY_BYTES)
@@ -154,11 +146,8 @@ impl CloudIndex {
             "ask in parts, or count them instead with count_within",
         )?;
         let (mut distance, mut index) = (large_zeroed(rows * k), large_zeroed(rows * k));
-        self.placed.fill(
-            queries,
-            radius,
-            &mut Table::new(Rows::Even(k), &mut distance, &mut index),
-        )?;
+        let table = &mut Table::new(Rows::Even(k), &mut distance, &mut index);
+        self.placed.fill(queries, radius, table)?;
 
         let found = |row: &[i64]| match row[k - 1] {
             NO_POINT => row.partition_point(|&index| index != NO_POINT) as u64,
@@ -170,9 +159,9 @@ impl CloudIndex {
             (0..4096, _) => index.chunks(k).map(found).collect(),
             (_, Given(points)) if is_full && k > 3 => {
                 let count = |row| if points.at(row).is_finite() { k as u64 } else { 0 };
-                self.threads().run(|| collect_large((0..rows).into_par_iter().map(count)))?
+                self.options().pool().run(|| collect_large((0..rows).into_par_iter().map(count)))?
             }
-            _ => self.threads().run(|| collect_large(index.par_chunks(k).map(found)))?,
+            _ => self.options().pool().run(|| collect_large(index.par_chunks(k).map(found)))?,
         };
         Ok(Nearest { k, distance, index, count })
     }
@@ -197,11 +186,8 @@ impl CloudIndex {
 
         let (mut distance, mut index) =
             (large_zeroed(pairs as usize), large_zeroed(pairs as usize));
-        self.placed.fill(
-            queries.0,
-            radius,
-            &mut Table::new(Rows::Ragged(&offsets), &mut distance, &mut index),
-        )?;
+        let table = &mut Table::new(Rows::Ragged(&offsets), &mut distance, &mut index);
+        self.placed.fill(queries.0, radius, table)?;
         Ok(Within { offsets, distance, index })
     }
 
@@ -213,23 +199,20 @@ impl CloudIndex {
     ) -> Result<Vec<u64>, Error> {
         let queries = queries.into().0;
         let radius = check_radius(radius)?;
-        let rows = queries.len(self.len);
-        memory::admit(
-            rows as u128 * QUERY_BYTES,
-            format_args!("the counts of {rows} queries"),
-            "ask in parts",
-        )?;
+        let rows = queries.len(self.len());
+        let what = format_args!("the counts of {rows} queries");
+        memory::admit(rows as u128 * QUERY_BYTES, what, "ask in parts")?;
         Ok(self.placed.count(queries, radius)?)
     }
 
     /// The number of points, those that are not finite included.
     pub fn len(&self) -> usize {
-        self.len
+        self.placed.len
     }
 
     /// Whether the cloud has no point.
     pub fn is_empty(&self) -> bool {
-        self.len == 0
+        self.placed.len == 0
     }
 
     /// The device that answered the latest query, or that will answer a small first one: never
@@ -241,23 +224,20 @@ impl CloudIndex {
     /// The bytes that the index holds. The first query that fits planes adds a copy of the points.
     pub fn memory_bytes(&self) -> usize {
         let copy = self.points.get().map_or(0, |points| size_of_val(points.as_slice()));
-        self.placed.memory_bytes() + copy
+        self.placed.placement.primary.memory_bytes() + copy
     }
 
     /// The options that it was built with.
     pub fn options(&self) -> IndexOptions {
-        self.options
+        self.placed.placement.options
     }
 
     /// A copy of the cloud, in its order. A point that is not finite may come back as another
     /// non-finite point.
     pub fn to_points(&self) -> Result<Vec<[f64; 3]>, Error> {
-        memory::admit(self.len as u128 * 24, format_args!("{} points", self.len), "free some")?;
-        Ok(self.backend().points()?.into_iter().map(Vec3::to_array).collect())
-    }
-
-    fn threads(&self) -> Threads {
-        Threads(self.options.threads)
+        memory::admit(self.len() as u128 * 24, format_args!("{} points", self.len()), "free some")?;
+        let points = self.placed.placement.primary.points()?.into_owned();
+        Ok(points.into_iter().map(Vec3::to_array).collect())
     }
 
     /// The bounding box of the finite points.
@@ -266,26 +246,13 @@ impl CloudIndex {
         Ok(*self.bounds.get_or_init(|| bounds_of(points.into())))
     }
 
-    pub(crate) fn on_host(&self) -> Result<Arc<CpuCloud>, Error> {
-        Ok(self.placed.host_bvh()?)
-    }
-
     /// The number of finite points.
     pub(crate) fn finite(&self) -> usize {
-        self.backend().finite()
+        self.placed.placement.primary.finite()
     }
 
-    pub(crate) fn backend(&self) -> &dyn NeighborBackend {
+    pub(crate) fn backend(&self) -> &PlacedCloud {
         &self.placed
-    }
-
-    pub(crate) fn with_pairing<R>(
-        &self,
-        normals: &[Vec3],
-        count: usize,
-        work: impl FnMut(&dyn Pairing) -> Result<R, Error>,
-    ) -> Result<R, Error> {
-        self.placed.with_pairing(self.points()?, normals, count, work)
     }
 
     /// The cloud in its own order. It is fetched outside the `OnceLock`, as a child that is
@@ -294,35 +261,21 @@ impl CloudIndex {
         if let Some(points) = self.points.get() {
             return Ok(points);
         }
-        let points = self.placed.points()?;
+        let points = self.placed.placement.primary.points()?.into_owned();
         Ok(self.points.get_or_init(|| points))
     }
 }
 
-fn check_len(len: usize) -> Result<usize, Error> {
-    if len > MAX_POINTS {
-        return Err(Error::Argument(format!("points must be at most {MAX_POINTS}, not {len}")));
-    }
-    Ok(len)
+pub(crate) fn check_len(len: usize) -> Result<usize, Error> {
+    check_count("points", len, 0..=MAX_POINTS as u64).map(|()| len)
 }
 
 pub(crate) fn check_k(k: usize) -> Result<usize, Error> {
-    if k == 0 {
-        return Err(Error::Argument("k must be 1 or more, not 0".into()));
-    }
-    Ok(k)
+    check_count("k", k, 1..=u64::MAX).map(|()| k)
 }
 
 pub(crate) fn check_radius(radius: f64) -> Result<f64, Error> {
-    if radius.is_nan() || radius < 0.0 {
-        return Err(Error::Argument(format!("radius must be zero or more, not {radius}")));
-    }
-    Ok(radius)
+    check_not_negative("radius", Some(radius)).map(|()| radius)
 }
 
-impl std::fmt::Debug for CloudIndex {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let mut fields = formatter.debug_struct("CloudIndex");
-        fields.field("device", &self.device()).field("len", &self.len).finish()
-    }
-}
+debug_summary!(CloudIndex, |cloud| device: cloud.device(), len: cloud.len());

@@ -3,12 +3,11 @@
 use std::ops::Range;
 
 use nearfield_core::cloud::{self, NO_POINT};
-use nearfield_core::geometry::Vec3;
 use nearfield_core::runtime::memory::large_vec;
 use nearfield_core::runtime::parallel::*;
 
 use super::{CloudIndex, Nearest, Queries, Within};
-use crate::base::{Error, memory};
+use crate::base::{Error, Vec3, memory};
 
 /// The most neighbours that a part should have.
 pub const PART_ENTRIES: usize = 1 << 24;
@@ -43,7 +42,7 @@ impl CloudIndex {
 
     /// `k`, clamped to the cloud's length so that no row has entries that must stay empty.
     pub(crate) fn clamped_k(&self, k: usize) -> usize {
-        k.min(self.len).max(1)
+        k.min(self.len()).max(1)
     }
 
     /// A value for each query, from its `k` nearest points within `radius`.
@@ -54,7 +53,7 @@ impl CloudIndex {
         radius: Option<f64>,
         value: impl Fn(Neighborhood<'_>) -> T + Sync,
     ) -> Result<Vec<T>, Error> {
-        let len = queries.0.len(self.len);
+        let len = queries.0.len(self.len());
         let mut k = self.clamped_k(k);
         let bytes = len as u128 * size_of::<T>() as u128;
         memory::admit(bytes, format_args!("the results of {len} queries"), "ask in parts")?;
@@ -79,7 +78,7 @@ impl CloudIndex {
                 value(Neighborhood { query, points, distance, index })
             };
             let rows = rows.into_par_iter().with_min_len(256);
-            self.threads().run(|| values.par_extend(rows.map_init(Vec::new, of_row)))?;
+            self.options().pool().run(|| values.par_extend(rows.map_init(Vec::new, of_row)))?;
         }
         Ok(values)
     }
@@ -138,16 +137,17 @@ impl Part<'_> {
     fn ask<T>(&self, query: impl FnOnce(Queries<'_>) -> Result<T, Error>) -> Result<T, Error> {
         match self.queries.0 {
             cloud::Queries::Given(points) => query(points.slice(self.rows.clone()).into()),
-            cloud::Queries::Own { .. } if self.rows.len() == self.index.len => query(self.queries),
+            cloud::Queries::Own { .. } if self.rows.len() == self.index.len() => {
+                query(self.queries)
+            }
             cloud::Queries::Own { .. } => {
-                let points = self.index.points()?[self.rows.clone()].iter();
-                query((&points.map(|point| point.to_array()).collect::<Vec<_>>()).into())
+                query(Vec3::as_rows(&self.index.points()?[self.rows.clone()]).into())
             }
         }
     }
 
     fn finds_unwanted_self(&self) -> bool {
-        self.queries.0.excludes_self() && self.rows.len() < self.index.len
+        self.queries.0.excludes_self() && self.rows.len() < self.index.len()
     }
 }
 

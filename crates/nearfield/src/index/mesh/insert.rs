@@ -2,10 +2,8 @@
 
 use nearfield_core::mesh::insert::{Input, Plan, Refined};
 use nearfield_core::mesh::surface::MAX_FACES;
-use nearfield_core::runtime::threads::Threads;
 
-use crate::base::options::{check_not_negative, setters};
-use crate::base::{Error, Points, memory};
+use crate::base::{Error, Points, check_not_negative, ensure, memory, options};
 use crate::device::IndexOptions;
 use crate::index::{DistanceOptions, MeshIndex, Sign};
 
@@ -13,21 +11,15 @@ use crate::index::{DistanceOptions, MeshIndex, Sign};
 const POINT_BYTES: u128 = 256;
 const FACE_BYTES: u128 = 96;
 
-/// The settings of [`insert_points`].
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-#[non_exhaustive]
-pub struct InsertOptions {
-    /// How far a vertex may lie from its closest point. The default is a tenth of the smallest
-    /// inradius of a face.
-    pub snap: Option<f64>,
-    /// Where the closest points are found. The faces are split on the CPU.
-    pub index_options: IndexOptions,
-}
-
-impl InsertOptions {
-    setters! {
-        snap: impl Into<Option<f64>>,
-        index_options: IndexOptions,
+options! {
+    /// The settings of [`insert_points`].
+    #[derive(Copy, PartialEq)]
+    pub struct InsertOptions {
+        /// How far a vertex may lie from its closest point. If unset: a tenth of the smallest
+        /// inradius of a face.
+        snap: Option<f64> = None,
+        /// Where the closest points are found. The faces are split on the CPU.
+        index_options: IndexOptions = IndexOptions::default(),
     }
 }
 
@@ -76,7 +68,7 @@ pub fn insert_points<'a>(
     let index = MeshIndex::with_options(vertices, faces, options.index_options)?;
     let closest = index.closest(points, DistanceOptions::default().sign(Sign::None))?;
 
-    Threads(options.index_options.threads).run(|| {
+    options.index_options.pool().run(|| {
         let input = Input::new(index.surface(), vertices, faces);
         let snap = options.snap.unwrap_or_else(|| input.min_inradius() / 10.0);
         let plan = Plan::new(input, &closest.point, &closest.face, snap);
@@ -90,10 +82,7 @@ pub fn insert_points<'a>(
 }
 
 fn admit(what: &str, count: usize, bytes_each: u128) -> Result<(), Error> {
-    if count > MAX_FACES {
-        let limit =
-            format!("the mesh could get {count} {what}, and at most {MAX_FACES} are supported");
-        return Err(Error::Argument(limit));
-    }
+    let fits = count <= MAX_FACES;
+    ensure!(fits, "the mesh could get {count} {what}, and at most {MAX_FACES} are supported");
     memory::admit(count as u128 * bytes_each, format_args!("{count} {what}"), "insert fewer points")
 }

@@ -14,9 +14,7 @@ pub use insert::{InsertOptions, Insertion, insert_points};
 pub use results::{Closest, Feature, RayHits};
 
 use super::{DistanceOptions, MeshDescription};
-use crate::base::options::check_not_negative;
-use crate::base::{Error, Points, memory};
-use crate::device::capabilities::Pairing;
+use crate::base::{Error, Points, check_not_negative, debug_summary, memory};
 use crate::device::{Device, IndexOptions, PlacedMesh};
 
 /// How many rays cost the CPU as much as one distance query. It scales the cost model's input.
@@ -28,8 +26,7 @@ const RAYS_PER_DISTANCE: usize = 2;
 /// Of faces at the same distance, the lowest wins.
 pub struct MeshIndex {
     surface: Arc<Surface>,
-    placed: PlacedMesh,
-    options: IndexOptions,
+    pub(super) placed: PlacedMesh,
 }
 
 impl MeshIndex {
@@ -47,7 +44,7 @@ impl MeshIndex {
     ) -> Result<Self, Error> {
         let vertices = vertices.into();
         let surface = Arc::new(options.pool().run(|| Surface::new(vertices, faces))??);
-        Ok(Self { placed: PlacedMesh::of_mesh(surface.clone(), options)?, surface, options })
+        Ok(Self { placed: PlacedMesh::of_mesh(surface.clone(), options)?, surface })
     }
 
     /// The signed distance from each point to the mesh.
@@ -67,7 +64,7 @@ impl MeshIndex {
     ) -> Result<Closest, Error> {
         let points = within_memory(points.into(), 94)?;
         let found = self.nearest(points, options, true)?;
-        Ok(self.options.pool().run(|| Closest::new(&self.surface, points, found))?)
+        Ok(self.options().pool().run(|| Closest::new(&self.surface, points, found))?)
     }
 
     /// The generalized winding number at each point: 1 inside a closed mesh and 0 outside, and a
@@ -108,7 +105,7 @@ impl MeshIndex {
         let [origins, directions] =
             rays.map(|all| if all.len() == 1 { all.repeat(count) } else { all });
         let found = self.first_hits(within_memory(origins, 92)?, directions)?;
-        Ok(self.options.pool().run(|| RayHits::new(&self.surface, origins, directions, found))?)
+        Ok(self.options().pool().run(|| RayHits::new(&self.surface, origins, directions, found))?)
     }
 
     /// What kind of mesh this is. The first call works that out, and searches the mesh for faces
@@ -138,7 +135,7 @@ impl MeshIndex {
     /// The surface with `need` built, for calls that cannot fail. If the index's threads do not
     /// start, the part is built without them when it is first read.
     pub(crate) fn prepared(&self, need: Need) -> &Surface {
-        let _ = self.surface.prepare(need, self.options.pool());
+        let _ = self.surface.prepare(need, self.options().pool());
         &self.surface
     }
 
@@ -156,7 +153,7 @@ impl MeshIndex {
 
     /// The options that it was built with.
     pub fn options(&self) -> IndexOptions {
-        self.options
+        self.placed.options
     }
 
     /// The corners of each face, as they were given.
@@ -174,18 +171,8 @@ impl MeshIndex {
     }
 
     fn first_hits(&self, origins: Points<'_>, directions: Points<'_>) -> Result<Found, Error> {
-        Ok(self
-            .placed
-            .rays(origins.len() / RAYS_PER_DISTANCE, |rays| rays.raycast(origins, directions))?)
-    }
-
-    pub(crate) fn with_pairing<R>(
-        &self,
-        count: usize,
-        work: impl FnMut(&dyn Pairing) -> Result<R, Error>,
-    ) -> Result<R, Error> {
-        self.surface.prepare(Need::Normals, self.options.pool())?;
-        self.placed.with_pairing(count, work)
+        let queries = origins.len() / RAYS_PER_DISTANCE;
+        Ok(self.placed.rays(queries, |rays| rays.raycast(origins, directions))?)
     }
 
     pub(crate) fn surface(&self) -> &Arc<Surface> {
@@ -230,12 +217,4 @@ fn within_memory(points: Points<'_>, bytes_per_row: usize) -> Result<Points<'_>,
     memory::admit(rows as u128 * bytes_per_row as u128, what, "ask in parts").map(|()| points)
 }
 
-impl std::fmt::Debug for MeshIndex {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let mut fields = formatter.debug_struct("MeshIndex");
-        fields
-            .field("device", &self.device())
-            .field("triangles", &self.surface.triangles.len())
-            .finish()
-    }
-}
+debug_summary!(MeshIndex, |mesh| device: mesh.device(), triangles: mesh.triangles().len());
