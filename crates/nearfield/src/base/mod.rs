@@ -1,14 +1,12 @@
 //! What every layer uses: errors, progress, memory checks, and the way that options are declared.
 
-mod cancel;
 mod error;
 pub mod memory;
 pub mod options;
 pub mod random;
 pub mod sample;
 
-pub use cancel::cancellable;
-pub use error::Error;
+pub use error::{Error, cancellable};
 pub(crate) use error::{describe_samples, ensure};
 pub use nearfield_core::geometry::points::Points;
 pub use nearfield_core::geometry::{Bounds, Vec3};
