@@ -68,14 +68,11 @@ impl Crs {
             let name = crs.part(HORIZONTAL).map_or(crs.name(), |part| part.name);
             name.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "")
         };
+        let units_differ = |pair| matches!(pair, (Some(a), Some(b)) if a != b);
         let on_ground = horizontal.zip(theirs.0).map(|(a, b)| a != b);
         on_ground.unwrap_or_else(|| plain(self) != plain(other))
             || vertical.zip(theirs.1).is_some_and(|(a, b)| a != b)
-            || self
-                .units
-                .iter()
-                .zip(other.units)
-                .any(|(a, b)| a.zip(b).is_some_and(|(a, b)| a != b))
+            || self.units.into_iter().zip(other.units).any(units_differ)
     }
 
     pub(crate) fn is_wkt(&self) -> bool {

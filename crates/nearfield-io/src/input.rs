@@ -244,6 +244,11 @@ impl Input {
         Place::Line(self.line_number)
     }
 
+    /// A fault in the current line.
+    pub(crate) fn fault(&self, cause: impl Into<String>) -> Fault {
+        self.line_place().fault(cause)
+    }
+
     /// The number of bytes consumed.
     pub(crate) fn offset(&self) -> u64 {
         self.buffer_offset + self.unread.start as u64

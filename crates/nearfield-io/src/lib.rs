@@ -5,7 +5,7 @@
 //! a search in the same way. The samples of a field go through [`read_grid`] and a [`GridWriter`].
 //! `docs/formats.md` lists the formats.
 //!
-//! To add a format, write a module under `formats/` and list it in `formats/mod.rs`.
+//! To add a format, write a module under `formats/` and add its rows to the tables in `formats/mod.rs`.
 
 mod cloud;
 mod crs;

@@ -22,7 +22,8 @@ pub enum Kind {
 /// Tells whether a file has faces, reading no further than it must. The rest is not checked.
 pub fn kind_of(path: &Path) -> Result<Kind, Error> {
     with_format(path, &TextOptions::default(), |format, input| {
-        format.mesh.as_ref().map_or(Ok(Kind::Cloud), |mesh| (mesh.kind)(input))
+        let has_faces = format.mesh.as_ref().map_or(Ok(false), |mesh| (mesh.has_faces)(input))?;
+        Ok(if has_faces { Kind::Mesh } else { Kind::Cloud })
     })
 }
 
@@ -30,7 +31,7 @@ pub fn kind_of(path: &Path) -> Result<Kind, Error> {
 pub fn read_mesh(path: &Path) -> Result<Mesh, Error> {
     let mut mesh =
         with_format(path, &TextOptions::default(), |format, input| match &format.mesh {
-            Some(mesh) => (mesh.read)(input),
+            Some(mesh) => (mesh.read_mesh)(input),
             None => (format.open_cloud)(input).and(Err(Fault::content(NO_FACES))),
         })?;
     mesh.warnings = in_file(path, &mesh.warnings);

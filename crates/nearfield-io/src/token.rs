@@ -51,10 +51,8 @@ fn microsoft_non_finite(word: &[u8]) -> Option<f64> {
     if body.starts_with(b"1.#INF") {
         return Some(sign * f64::INFINITY);
     }
-    ["nan(", "1.#IND", "1.#QNAN", "1.#SNAN"]
-        .iter()
-        .any(|nan| body.starts_with(nan.as_bytes()))
-        .then_some(f64::NAN)
+    let spellings = ["nan(", "1.#IND", "1.#QNAN", "1.#SNAN"];
+    spellings.iter().any(|nan| body.starts_with(nan.as_bytes())).then_some(f64::NAN)
 }
 
 /// A line up to the `#` that starts a comment. The sign in `1.#INF` starts none.
@@ -82,9 +80,9 @@ pub(crate) fn decode(bytes: &[u8]) -> Cow<'_, str> {
 }
 
 /// The start of a piece of the file, in quotes, for a message.
-pub(crate) fn excerpt(bytes: &[u8]) -> String {
+pub(crate) fn excerpt(bytes: impl AsRef<[u8]>) -> String {
     const SHOWN: usize = 40;
-    let text = decode(bytes.trim_ascii());
+    let text = decode(bytes.as_ref().trim_ascii());
     let mut chars = text.chars().map(|c| if c.is_control() { ' ' } else { c });
     let start: String = chars.by_ref().take(SHOWN).collect();
     format!("\"{start}{}\"", if chars.next().is_some() { "..." } else { "" })

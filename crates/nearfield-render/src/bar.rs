@@ -125,11 +125,8 @@ impl Line {
             outline.draw(|x, y, share| {
                 // The font is light, so its edges are given more weight.
                 let share = share.min(1.0);
-                paint(
-                    corner.x as i32 + x as i32,
-                    corner.y as i32 + y as i32,
-                    share * (2.0 - share),
-                );
+                let weight = share * (2.0 - share);
+                paint(corner.x as i32 + x as i32, corner.y as i32 + y as i32, weight);
             });
         }
     }

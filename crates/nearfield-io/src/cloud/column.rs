@@ -156,6 +156,14 @@ impl Column {
         )
     }
 
+    /// Copies the numbers to one coordinate of `points`.
+    pub(crate) fn copy_to_axis(&self, points: &mut [[f64; 3]], axis: usize) {
+        match_column!(self,
+            numbers => points.iter_mut().zip(numbers).for_each(|(to, n)| to[axis] = n.to_f64()),
+            _ => {}
+        )
+    }
+
     pub(crate) fn truncate(&mut self, len: usize) {
         match_column!(self, numbers => numbers.truncate(len), texts => {
             texts.ends.truncate(len);

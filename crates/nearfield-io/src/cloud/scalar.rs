@@ -29,6 +29,26 @@ pub enum ScalarType {
 }
 
 impl ScalarType {
+    /// From the narrowest integer to the widest, then the floats.
+    pub(crate) const NUMBERS: [Self; 10] = {
+        use ScalarType::*;
+        [U8, I8, U16, I16, U32, I32, I64, U64, F32, F64]
+    };
+
+    /// `Int`, `UInt` or `Float`, from which the formats derive their names for a numeric type.
+    pub(crate) fn family(self) -> &'static str {
+        match self.integer_range() {
+            Some((0, _)) => "UInt",
+            Some(_) => "Int",
+            None => "Float",
+        }
+    }
+
+    /// The family and the bits, as in `UInt16`.
+    pub(crate) fn sized_name(self) -> String {
+        format!("{}{}", self.family(), 8 * self.size())
+    }
+
     /// The bytes of a number. Text has no fixed size, and gives 0.
     pub(crate) fn size(self) -> usize {
         match self {

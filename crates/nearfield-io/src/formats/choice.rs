@@ -11,7 +11,7 @@ use crate::input::Input;
 const HEAD_BYTES: usize = 1 << 16;
 
 /// The start of a file.
-pub(super) struct Head<'a> {
+pub(crate) struct Head<'a> {
     /// As [`Input`] decodes them.
     pub(super) bytes: &'a [u8],
     /// As they are stored, for binary STL, which starts with any bytes.
@@ -46,8 +46,8 @@ pub(crate) fn detect(input: &mut Input) -> Result<&'static ReadFormat> {
     if grid::is_vti(head.bytes) {
         return Err(grid::refusal("a grid"));
     }
-    let all = || READ.iter().copied().flatten();
-    let recognised = all().find(|format| (format.recognises)(&head));
+
+    let recognised = READ.iter().find(|format| (format.recognises)(&head));
     // Foreign text formats hold rows of numbers too, which must not pass for points.
     if recognised.is_none_or(|format| format.name == text::NAME)
         && let Some(refusal) = foreign_refusal(&head, &extension)
@@ -55,10 +55,10 @@ pub(crate) fn detect(input: &mut Input) -> Result<&'static ReadFormat> {
         return Err(refusal);
     }
     recognised
-        .or_else(|| all().find(|format| format.extensions.contains(&extension.as_str())))
-        .or_else(|| head.is_text().then_some(&text::READ[0]))
+        .or_else(|| READ.iter().find(|format| format.extensions.contains(&extension.as_str())))
+        .or_else(|| READ.iter().find(|format| format.name == text::NAME && head.is_text()))
         .ok_or_else(|| {
-            let choices = list(all().flat_map(|format| format.extensions));
+            let choices = list(READ.iter().flat_map(|format| format.extensions));
             Fault::unsupported(format!("this binary format is not read; those read are {choices}"))
         })
 }
@@ -66,10 +66,10 @@ pub(crate) fn detect(input: &mut Input) -> Result<&'static ReadFormat> {
 /// A mesh may go to a format for clouds, as its vertices.
 pub(crate) fn for_output(path: &Path, has_faces: bool) -> Result<&'static WriteFormat> {
     let extension = extension_of(path);
-    let all = || WRITE.iter().copied().flatten();
+
     let serves = |format: &&WriteFormat| has_faces || format.cloud.is_some();
-    let choices = || list(all().filter(serves).flat_map(|format| format.extensions));
-    match all().find(|format| format.extensions.contains(&extension.as_str())) {
+    let choices = || list(WRITE.iter().filter(serves).flat_map(|format| format.extensions));
+    match WRITE.iter().find(|format| format.extensions.contains(&extension.as_str())) {
         Some(format) if serves(&format) => Ok(format),
         Some(format) => Err(Fault::unsupported(format!(
             "{} is written for meshes, and these points have no faces; a cloud goes to {}",

@@ -20,36 +20,44 @@ use crate::error::Result;
 use crate::input::Input;
 use crate::mesh::Mesh;
 use crate::metadata::Metadata;
-use crate::reader::Kind;
 use crate::writer::{Losses, Schema, Stored};
 use choice::Head;
 pub(crate) use choice::{detect, extension_of, for_output};
 
 /// In the order in which they are tried: the surest signature comes first.
-const READ: &[&[ReadFormat]] = &[
-    las::READ,
-    e57::READ,
-    numpy::READ,
-    ply::READ,
-    gltf::READ,
-    pcd::READ,
-    stl::READ,
-    off::READ,
-    obj::READ,
-    ptx::READ,
-    text::READ,
+const READ: &[ReadFormat] = &[
+    ReadFormat::new(las::NAME, &["las", "laz"], las::recognises, las::open),
+    ReadFormat::new(e57::NAME, &["e57"], |head| head.bytes.starts_with(e57::SIGNATURE), e57::open),
+    ReadFormat::new("NPY", &["npy"], |head| numpy::is_npy(head.bytes), numpy::open_npy),
+    ReadFormat::new("NPZ", &["npz"], |head| numpy::is_npz(head.bytes), numpy::open_npz),
+    ReadFormat::new(ply::NAME, &["ply"], ply::recognises, ply::open).with_mesh(ply::MESH),
+    ReadFormat::new("glTF", &["gltf", "glb"], gltf::recognises, gltf::open).with_mesh(gltf::MESH),
+    ReadFormat::new(pcd::NAME, &["pcd"], pcd::recognises, pcd::open),
+    ReadFormat::new("STL", &["stl"], stl::recognises, stl::open).with_mesh(stl::MESH),
+    ReadFormat::new("OFF", &["off"], off::recognises, off::open).with_mesh(off::MESH),
+    ReadFormat::new("OBJ", &["obj"], obj::recognises, obj::open).with_mesh(obj::MESH),
+    ReadFormat::new(ptx::NAME, &["ptx"], ptx::recognises, ptx::open),
+    ReadFormat::new(text::NAME, text::EXTENSIONS, text::recognises, text::open),
 ];
-const WRITE: &[&[WriteFormat]] = &[
-    las::WRITE,
-    e57::WRITE,
-    ply::WRITE,
-    pcd::WRITE,
-    text::WRITE,
-    numpy::WRITE,
-    stl::WRITE,
-    obj::WRITE,
-    off::WRITE,
-    gltf::WRITE,
+const WRITE: &[WriteFormat] = &[
+    WriteFormat::cloud(las::NAME, &["las"], las::start::<false>).with_crs(),
+    WriteFormat::cloud(las::NAME, &["laz"], las::start::<true>).with_crs(),
+    WriteFormat::cloud(e57::NAME, &["e57"], |_, _, _| Ok(Start::Later(e57::write))).with_crs(),
+    WriteFormat {
+        mesh: Some(ply::write_mesh),
+        ..WriteFormat::cloud(ply::NAME, &["ply"], ply::start).with_crs()
+    },
+    // The types of the fields depend on the values.
+    WriteFormat::cloud(pcd::NAME, &["pcd"], |_, _, _| Ok(Start::Later(pcd::write))),
+    WriteFormat::cloud(text::NAME, &["csv"], text::start::<b','>),
+    WriteFormat::cloud(text::NAME, &["xyz", "txt"], text::start::<b' '>),
+    WriteFormat::cloud("NPY", &["npy"], numpy::start_npy),
+    // An archive takes one array after another.
+    WriteFormat::cloud("NPZ", &["npz"], |_, _, _| Ok(Start::Later(numpy::write_npz))).with_crs(),
+    WriteFormat::mesh("STL", &["stl"], stl::write_mesh),
+    WriteFormat::mesh("OBJ", &["obj"], obj::write_mesh),
+    WriteFormat::mesh("OFF", &["off"], off::write_mesh),
+    WriteFormat::mesh("GLB", &["glb"], gltf::write_mesh),
 ];
 
 /// The most properties or columns that a file may have.
@@ -57,9 +65,11 @@ const MAX_COLUMNS: usize = 4096;
 /// The most attributes that are written, which leaves room for what a format adds.
 pub(crate) const MAX_ATTRIBUTES: usize = 4000;
 
+type Extensions = &'static [&'static str];
+
 pub(crate) struct ReadFormat {
     pub(crate) name: &'static str,
-    extensions: &'static [&'static str],
+    extensions: Extensions,
     /// Whether the content is in this format, whatever the file is called.
     recognises: fn(&Head) -> bool,
     /// For a mesh it gives the vertices, in the order of [`Mesh::vertices`].
@@ -68,9 +78,24 @@ pub(crate) struct ReadFormat {
     pub(crate) mesh: Option<MeshReader>,
 }
 
+impl ReadFormat {
+    const fn new(
+        name: &'static str,
+        extensions: Extensions,
+        recognises: fn(&Head) -> bool,
+        open_cloud: fn(Input) -> Result<OpenCloud>,
+    ) -> Self {
+        Self { name, extensions, recognises, open_cloud, mesh: None }
+    }
+
+    const fn with_mesh(self, mesh: MeshReader) -> Self {
+        Self { mesh: Some(mesh), ..self }
+    }
+}
+
 pub(crate) struct MeshReader {
-    pub(crate) kind: fn(Input) -> Result<Kind>,
-    pub(crate) read: fn(Input) -> Result<Mesh>,
+    pub(crate) has_faces: fn(Input) -> Result<bool>,
+    pub(crate) read_mesh: fn(Input) -> Result<Mesh>,
 }
 
 /// A cloud whose header has been read.
@@ -84,12 +109,8 @@ pub(crate) struct OpenCloud {
 impl OpenCloud {
     /// With no metadata and no notes.
     fn new(attributes: Vec<Attribute>, source: impl PointSource + 'static) -> Self {
-        Self {
-            attributes,
-            metadata: Metadata::default(),
-            notes: Notes::default(),
-            source: Box::new(source),
-        }
+        let source = Box::new(source);
+        Self { attributes, metadata: Metadata::default(), notes: Notes::default(), source }
     }
 }
 
@@ -130,11 +151,25 @@ pub(crate) trait PointSource: Send {
 pub(crate) struct WriteFormat {
     /// Metadata that is [`Native`](crate::metadata::Native) to another name is reported as lost.
     pub(crate) name: &'static str,
-    extensions: &'static [&'static str],
+    extensions: Extensions,
     /// Whether it stores a coordinate system. If not, that is reported as lost.
     pub(crate) holds_crs: bool,
     pub(crate) cloud: Option<StartCloud>,
     pub(crate) mesh: Option<WriteMesh>,
+}
+
+impl WriteFormat {
+    const fn cloud(name: &'static str, extensions: Extensions, start: StartCloud) -> Self {
+        Self { name, extensions, holds_crs: false, cloud: Some(start), mesh: None }
+    }
+
+    const fn mesh(name: &'static str, extensions: Extensions, write: WriteMesh) -> Self {
+        Self { name, extensions, holds_crs: false, cloud: None, mesh: Some(write) }
+    }
+
+    const fn with_crs(self) -> Self {
+        Self { holds_crs: true, ..self }
+    }
 }
 
 type StartCloud = fn(&mut File, &Schema, &mut Losses) -> Result<Start>;
@@ -147,10 +182,16 @@ pub(crate) enum Start {
     Later(WriteStored),
 }
 
-pub(crate) type WriteStored = fn(&mut File, &Schema, &mut Stored, &mut Losses) -> Result<()>;
+pub(crate) type WriteStored = fn(&mut File, &mut Stored, &mut Losses) -> Result<()>;
 
-/// Takes the vertices with their columns, and at least one face. Every corner is a finite vertex.
-pub(crate) type WriteMesh = fn(&mut File, &Schema, &Chunk, &[[u32; 3]], &mut Losses) -> Result<()>;
+pub(crate) type WriteMesh = fn(&mut File, StoredMesh, &mut Losses) -> Result<()>;
+
+/// The vertices with their columns, and at least one face. Every corner is a finite vertex.
+pub(crate) struct StoredMesh<'a> {
+    pub(crate) schema: &'a Schema,
+    pub(crate) vertices: &'a Chunk,
+    pub(crate) faces: &'a [[u32; 3]],
+}
 
 pub(crate) trait PointSink: Send {
     /// Appends points. The columns match the schema and are as long as `points`.

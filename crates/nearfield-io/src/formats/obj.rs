@@ -2,34 +2,17 @@
 
 use std::fs::File;
 
-use super::{Head, MeshReader, Notes, OpenCloud, PointSource, ReadFormat, WriteFormat};
+use super::{Head, MeshReader, Notes, OpenCloud, PointSource, StoredMesh};
 use crate::cloud::{Attribute, CHANNELS, Chunk, Colours, ScalarType};
 use crate::error::{Fault, Place, Result};
 use crate::input::{Input, MAX_LINE_BYTES};
 use crate::mesh::{Lines, Mesh, MeshBuilder, Shading};
-use crate::reader::Kind;
 use crate::token::{Words, before_comment, excerpt, number};
-use crate::writer::{Losses, Schema};
+use crate::writer::Losses;
 
-const NAME: &str = "OBJ";
+pub(super) const MESH: MeshReader = MeshReader { has_faces, read_mesh };
 
-pub(super) const READ: &[ReadFormat] = &[ReadFormat {
-    name: NAME,
-    extensions: &["obj"],
-    recognises,
-    open_cloud,
-    mesh: Some(MeshReader { kind, read: read_mesh }),
-}];
-
-pub(super) const WRITE: &[WriteFormat] = &[WriteFormat {
-    name: NAME,
-    extensions: &["obj"],
-    holds_crs: false,
-    cloud: None,
-    mesh: Some(write_mesh),
-}];
-
-fn recognises(head: &Head) -> bool {
+pub(super) fn recognises(head: &Head) -> bool {
     const OPENERS: [&[u8]; 9] = [b"v", b"vn", b"vt", b"f", b"g", b"o", b"s", b"mtllib", b"usemtl"];
     let is_vertex =
         |mut words: Words| words.next() == Some(b"v") && words.next().and_then(number).is_some();
@@ -53,11 +36,8 @@ fn is_among(keyword: &[u8], list: &str) -> bool {
 fn is_damaged(keyword: &[u8], arguments: Words) -> bool {
     let is_index_or_number =
         |word: &[u8]| word.split(|&byte| byte == b'/').next().and_then(number).is_some();
-    let letters: Vec<_> = keyword
-        .iter()
-        .filter(|byte| byte.is_ascii_alphabetic())
-        .map(u8::to_ascii_lowercase)
-        .collect();
+    let mut letters = keyword.to_ascii_lowercase();
+    letters.retain(u8::is_ascii_alphabetic);
     let is_v_or_f = matches!(letters[..], [b'v' | b'f'] | [b'v' | b'f', b'v' | b'f']);
     let has_triple = arguments.take(3).filter(|word| is_index_or_number(word)).count() == 3;
     is_v_or_f || is_index_or_number(keyword) || (letters.len() <= 1 && has_triple)
@@ -106,10 +86,7 @@ impl Statements {
         while self.input.next_line()? {
             let line = self.input.line().trim_ascii_end();
             if memchr::memchr(0, line).is_some() {
-                return Err(self
-                    .input
-                    .line_place()
-                    .fault("the file holds NUL bytes where text was expected"));
+                return Err(self.input.fault("the file holds NUL bytes where text was expected"));
             }
             // Joined files keep their byte-order marks, and DOS ends a file with Ctrl-Z.
             let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
@@ -139,19 +116,19 @@ impl Statements {
         }
         match self.joined.is_empty() {
             true => Ok(None),
-            false => Err(self.input.line_place().fault("the file is cut short after a backslash")),
+            false => Err(self.input.fault("the file is cut short after a backslash")),
         }
     }
 }
 
-fn kind(input: Input) -> Result<Kind> {
+fn has_faces(input: Input) -> Result<bool> {
     let mut statements = Statements::new(input);
     while let Some((keyword, ..)) = statements.next()? {
         if keyword == b"f" {
-            return Ok(Kind::Mesh);
+            return Ok(true);
         }
     }
-    Ok(Kind::Cloud)
+    Ok(false)
 }
 
 fn read_mesh(input: Input) -> Result<Mesh> {
@@ -167,10 +144,9 @@ fn read_mesh(input: Input) -> Result<Mesh> {
                     corners.push(corner(word, mesh.vertex_count(), place)?);
                 }
                 if corners.len() < 3 {
-                    return Err(place.fault(format!(
-                        "a face needs 3 corners, and this one has {}",
-                        corners.len()
-                    )));
+                    let cause =
+                        format!("a face needs 3 corners, and this one has {}", corners.len());
+                    return Err(place.fault(cause));
                 }
                 mesh.add_face(&corners, place);
             }
@@ -220,7 +196,7 @@ fn colour(mut after_position: Words) -> Option<[f64; 3]> {
     Some([channel()?, channel()?, channel()?])
 }
 
-fn open_cloud(input: Input) -> Result<OpenCloud> {
+pub(super) fn open(input: Input) -> Result<OpenCloud> {
     let mut statements = Statements::new(input);
     let first_colour = loop {
         match statements.next()? {
@@ -292,7 +268,7 @@ fn next_normal(statements: &mut Statements) -> Result<[f64; 3]> {
             return words.point(place);
         }
     }
-    Err(statements.input.line_place().fault("the file has changed while it was read"))
+    Err(statements.input.fault("the file has changed while it was read"))
 }
 
 /// What a statement holds that no output gets.
@@ -349,13 +325,8 @@ impl PointSource for Vertices {
 }
 
 /// Writes exact digits, colours from 0 to 1, and a normal for each vertex.
-fn write_mesh(
-    file: &mut File,
-    schema: &Schema,
-    vertices: &Chunk,
-    faces: &[[u32; 3]],
-    losses: &mut Losses,
-) -> Result<()> {
+pub(super) fn write_mesh(file: &mut File, mesh: StoredMesh, losses: &mut Losses) -> Result<()> {
+    let StoredMesh { schema, vertices, faces } = mesh;
     let shading = Shading::find(schema, vertices).without_alpha();
     shading.others().for_each(|(attribute, _)| losses.add_attribute(attribute));
     let palette = shading.palette(losses);

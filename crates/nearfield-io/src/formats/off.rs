@@ -3,35 +3,18 @@
 
 use std::fs::File;
 
-use super::{Head, MeshReader, Notes, OpenCloud, PointSource, ReadFormat, WriteFormat};
+use super::{Head, MeshReader, Notes, OpenCloud, PointSource, StoredMesh};
 use crate::cloud::{Attribute, CHANNELS, Chunk, Colours, ScalarType};
 use crate::error::{Fault, Place, Result};
 use crate::input::Input;
 use crate::mesh::{Lines, Mesh, MeshBuilder, Shading};
-use crate::reader::Kind;
 use crate::token::{Words, before_comment, excerpt, number};
-use crate::writer::{Losses, Schema};
+use crate::writer::Losses;
 
-const NAME: &str = "OFF";
+pub(super) const MESH: MeshReader = MeshReader { has_faces, read_mesh };
 
-pub(super) const READ: &[ReadFormat] = &[ReadFormat {
-    name: NAME,
-    extensions: &["off"],
-    recognises,
-    open_cloud,
-    mesh: Some(MeshReader { kind, read: read_mesh }),
-}];
-
-pub(super) const WRITE: &[WriteFormat] = &[WriteFormat {
-    name: NAME,
-    extensions: &["off"],
-    holds_crs: false,
-    cloud: None,
-    mesh: Some(write_mesh),
-}];
-
-fn kind(input: Input) -> Result<Kind> {
-    Ok(if Records::open(input)?.header.faces > 0 { Kind::Mesh } else { Kind::Cloud })
+fn has_faces(input: Input) -> Result<bool> {
+    Ok(Records::open(input)?.header.faces > 0)
 }
 
 fn read_mesh(input: Input) -> Result<Mesh> {
@@ -60,7 +43,7 @@ struct Header {
     has_edges: bool,
 }
 
-fn recognises(head: &Head) -> bool {
+pub(super) fn recognises(head: &Head) -> bool {
     let mut lines = head.lines().map(without_comment);
     let Some(first) = lines.next() else { return false };
     if let Some((_, rest)) = split_keyword(first) {
@@ -140,7 +123,7 @@ impl Header {
 fn header_line(input: &mut Input) -> Result<Vec<u8>> {
     match next_content(input)? {
         true => Ok(without_comment(input.line()).to_vec()),
-        false => Err(input.line_place().fault("the file is cut short before its counts")),
+        false => Err(input.fault("the file is cut short before its counts")),
     }
 }
 
@@ -188,7 +171,7 @@ impl Records {
     fn advance(&mut self, held: u64, declared: u64, noun: &str) -> Result<Place> {
         match next_content(&mut self.input)? {
             true => Ok(self.input.line_place()),
-            false => Err(self.input.line_place().fault(format!(
+            false => Err(self.input.fault(format!(
                 "the file is cut short: its header declares {declared} {noun}, and it holds {held}"
             ))),
         }
@@ -260,7 +243,7 @@ impl Records {
         }
         while next_content(&mut self.input)? {
             if !has_edges || Words(without_comment(self.input.line())).count() != 2 {
-                return Err(self.input.line_place().fault(format!(
+                return Err(self.input.fault(format!(
                     "the file is too long: its header declares {vertices} vertices and {faces} faces"
                 )));
             }
@@ -276,7 +259,7 @@ struct Vertices {
     channels: usize,
 }
 
-fn open_cloud(input: Input) -> Result<OpenCloud> {
+pub(super) fn open(input: Input) -> Result<OpenCloud> {
     let mut records = Records::open(input)?;
     let mut attributes = Vec::new();
     if records.header.layout.has_colour {
@@ -345,13 +328,8 @@ impl PointSource for Vertices {
 }
 
 /// Writes ascii `[C][N]OFF` with exact digits.
-fn write_mesh(
-    file: &mut File,
-    schema: &Schema,
-    vertices: &Chunk,
-    faces: &[[u32; 3]],
-    losses: &mut Losses,
-) -> Result<()> {
+pub(super) fn write_mesh(file: &mut File, mesh: StoredMesh, losses: &mut Losses) -> Result<()> {
+    let StoredMesh { schema, vertices, faces } = mesh;
     let shading = Shading::find(schema, vertices);
     shading.others().for_each(|(attribute, _)| losses.add_attribute(attribute));
     let palette = shading.palette(losses);

@@ -1,17 +1,13 @@
 //! PTX: scans as text, each a header with its grid and pose, then a row for each cell of the grid.
 
-use super::choice::Head;
-use super::{Notes, OpenCloud, PointSource, ReadFormat, counted};
+use super::{Head, Notes, OpenCloud, PointSource, counted};
 use crate::cloud::{Attribute, Chunk, ScalarType};
 use crate::error::{Fault, Result};
 use crate::input::Input;
 use crate::metadata::{Metadata, Native};
 use crate::token::{Words, excerpt, number};
 
-const NAME: &str = "PTX";
-
-pub(super) const READ: &[ReadFormat] =
-    &[ReadFormat { name: NAME, extensions: &["ptx"], recognises, open_cloud: open, mesh: None }];
+pub(super) const NAME: &str = "PTX";
 
 /// The numbers on each line of a header: the grid, the scanner's position and axes, and the pose.
 const HEADER_WIDTHS: [usize; 10] = [1, 1, 3, 3, 3, 3, 4, 4, 4, 4];
@@ -21,7 +17,7 @@ const MAX_WIDTH: usize = 10;
 
 /// Seven lines tell PTX from a table. The pose is not checked, so that this reader explains damage
 /// to it.
-fn recognises(head: &Head) -> bool {
+pub(super) fn recognises(head: &Head) -> bool {
     let fits = |(line, width): &(&[u8], usize)| match width {
         1 => line.iter().all(u8::is_ascii_digit),
         _ => Words(line).count() == *width && Words(line).all(|word| number(word).is_some()),
@@ -51,9 +47,10 @@ impl Native for Stations {
     fn contents(&self) -> Vec<String> {
         let poses = format!("{} (applied to the points)", counted(self.poses, "scan pose"));
         let grids = format!("the rows and columns of {}", counted(self.grids, "scan"));
-        [(self.poses > 0).then_some(poses), (self.grids > 0).then_some(grids)]
+        (self.poses > 0)
+            .then_some(poses)
             .into_iter()
-            .flatten()
+            .chain((self.grids > 0).then_some(grids))
             .collect()
     }
 }
@@ -71,7 +68,7 @@ fn has_intensity(width: usize) -> bool {
 }
 
 /// Goes over the file once, since the attributes depend on all the scans.
-fn open(mut input: Input) -> Result<OpenCloud> {
+pub(super) fn open(mut input: Input) -> Result<OpenCloud> {
     let mut scans = Vec::new();
     let mut stations = Stations::default();
     while next_row(&mut input)? {
@@ -82,7 +79,7 @@ fn open(mut input: Input) -> Result<OpenCloud> {
             if !next_row(&mut input)? {
                 let cause =
                     format!("the file ends after {found} of a scan's {} points", scan.points);
-                return Err(input.line_place().fault(cause));
+                return Err(input.fault(cause));
             }
             if !is_decided {
                 let (values, width) = read_row(&input)?;
@@ -125,7 +122,7 @@ fn read_header(input: &mut Input, stations: &mut Stations) -> Result<Scan> {
     let mut lines = [[0.0; MAX_WIDTH]; HEADER_WIDTHS.len()];
     for (at, width) in HEADER_WIDTHS.into_iter().enumerate() {
         if at > 0 && !next_row(input)? {
-            return Err(input.line_place().fault("the file ends in the header of a scan"));
+            return Err(input.fault("the file ends in the header of a scan"));
         }
         let (values, found) = read_numbers(input)?;
         let is_count = values[0].fract() == 0.0 && (0.0..=u32::MAX.into()).contains(&values[0]);
@@ -143,9 +140,7 @@ fn read_header(input: &mut Input, stations: &mut Stations) -> Result<Scan> {
                 continue;
             }
         };
-        return Err(input
-            .line_place()
-            .fault(format!("expected {expected}, found {}", excerpt(input.line()))));
+        return Err(input.fault(format!("expected {expected}, found {}", excerpt(input.line()))));
     }
     let rows_from =
         |first: usize| [0, 1, 2, 3].map(|at| [0, 1, 2].map(|axis| lines[first + at][axis]));
@@ -165,7 +160,7 @@ fn read_numbers(input: &Input) -> Result<([f64; MAX_WIDTH], usize)> {
     let mut words = Words(input.line());
     let mut count = 0;
     for (value, word) in values.iter_mut().zip(&mut words) {
-        let fault = || input.line_place().fault(format!("{} is not a number", excerpt(word)));
+        let fault = || input.fault(format!("{} is not a number", excerpt(word)));
         *value = number(word).ok_or_else(fault)?;
         count += 1;
     }
@@ -183,15 +178,13 @@ fn read_row(input: &Input) -> Result<([f64; MAX_WIDTH], usize)> {
     }
     let is_byte = |value: &f64| f64::from(*value as u8) == *value;
     if width >= 6 && !values[4..7].iter().all(is_byte) {
-        return Err(input.line_place().fault("a colour is not a whole number from 0 to 255"));
+        return Err(input.fault("a colour is not a whole number from 0 to 255"));
     }
     Ok((values, width))
 }
 
 fn wrong_width(input: &Input, found: usize, expected: impl std::fmt::Display) -> Fault {
-    input
-        .line_place()
-        .fault(format!("a point has {}, not {expected}", counted(found as u64, "value")))
+    input.fault(format!("a point has {}, not {expected}", counted(found as u64, "value")))
 }
 
 struct Rows {
@@ -207,7 +200,7 @@ struct Rows {
 impl Rows {
     fn advance(&mut self) -> Result<()> {
         let found = next_row(&mut self.input)?;
-        found.then_some(()).ok_or_else(|| self.input.line_place().fault("the file is cut short"))
+        found.then_some(()).ok_or_else(|| self.input.fault("the file is cut short"))
     }
 }
 

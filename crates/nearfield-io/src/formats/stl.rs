@@ -3,32 +3,15 @@
 use std::fs::File;
 use std::io::{BufWriter, Write};
 
-use super::{Head, MeshReader, Notes, OpenCloud, PointSource, ReadFormat, WriteFormat, counted};
+use super::{Head, MeshReader, Notes, OpenCloud, PointSource, StoredMesh, counted};
 use crate::cloud::Chunk;
 use crate::error::{Fault, Place, Result};
 use crate::input::Input;
 use crate::mesh::{Bounds, Lines, Mesh, MeshBuilder, note_rounding};
-use crate::reader::Kind;
 use crate::token::{Words, excerpt};
-use crate::writer::{Losses, Schema};
+use crate::writer::Losses;
 
-const NAME: &str = "STL";
-
-pub(super) const READ: &[ReadFormat] = &[ReadFormat {
-    name: NAME,
-    extensions: &["stl"],
-    recognises,
-    open_cloud,
-    mesh: Some(MeshReader { kind, read: read_mesh }),
-}];
-
-pub(super) const WRITE: &[WriteFormat] = &[WriteFormat {
-    name: NAME,
-    extensions: &["stl"],
-    holds_crs: false,
-    cloud: None,
-    mesh: Some(write_mesh),
-}];
+pub(super) const MESH: MeshReader = MeshReader { has_faces, read_mesh };
 
 /// A title of 80 bytes and the number of facets.
 pub(super) const HEADER_BYTES: usize = 84;
@@ -50,12 +33,11 @@ fn starts_with(text: &[u8], keyword: &str) -> bool {
     text.get(..keyword.len()).is_some_and(|start| start.eq_ignore_ascii_case(keyword.as_bytes()))
 }
 
-fn recognises(head: &Head) -> bool {
+pub(super) fn recognises(head: &Head) -> bool {
     let mut lines = head.lines();
     let opens_solid = lines.next().is_some_and(|line| starts_with(line, "solid"));
-    let goes_on = lines
-        .next()
-        .is_some_and(|line| starts_with(line, "facet") || starts_with(line, "endsolid"));
+    let is_body = |line: &[u8]| starts_with(line, "facet") || starts_with(line, "endsolid");
+    let goes_on = lines.next().is_some_and(is_body);
     has_binary_length(head) || (opens_solid && (goes_on || !head.is_text()))
 }
 
@@ -91,13 +73,8 @@ impl Facets {
                 Encoding::Binary { facets_left: read_binary_header(&mut input)? }
             }
         };
-        Ok(Self {
-            input,
-            encoding,
-            corners: Vec::new(),
-            corners_taken: 0,
-            extras: Extras::default(),
-        })
+        let extras = Extras::default();
+        Ok(Self { input, encoding, corners: Vec::new(), corners_taken: 0, extras })
     }
 
     /// Reads the next facet into `corners` and returns where it starts.
@@ -116,11 +93,8 @@ impl Facets {
                 // Some programs fill the spare bytes with blanks.
                 self.extras.has_colours |= !matches!(spare, b"\0\0" | b"  ");
                 let corners = &floats.as_chunks::<3>().0[1..];
-                self.corners.extend(
-                    corners
-                        .iter()
-                        .map(|corner| corner.map(|bytes| f64::from(f32::from_le_bytes(bytes)))),
-                );
+                let widen = |bytes| f64::from(f32::from_le_bytes(bytes));
+                self.corners.extend(corners.iter().map(|corner| corner.map(widen)));
                 Ok(Some(place))
             }
         }
@@ -181,13 +155,13 @@ fn read_ascii_facet(
         }
     }
     match *in_solid {
-        true => Err(input.line_place().fault("the file is cut short: \"endsolid\" is missing")),
+        true => Err(input.fault("the file is cut short: \"endsolid\" is missing")),
         false => Ok(None),
     }
 }
 
-fn kind(input: Input) -> Result<Kind> {
-    Ok(if Facets::open(input)?.next()?.is_some() { Kind::Mesh } else { Kind::Cloud })
+fn has_faces(input: Input) -> Result<bool> {
+    Ok(Facets::open(input)?.next()?.is_some())
 }
 
 fn read_mesh(input: Input) -> Result<Mesh> {
@@ -197,12 +171,8 @@ fn read_mesh(input: Input) -> Result<Mesh> {
     while let Some(place) = facets.next()? {
         indices.clear();
         for &corner in &facets.corners {
-            let index = u32::try_from(mesh.vertex_count());
-            indices.push(
-                index.map_err(|_| {
-                    Fault::unsupported("a mesh holds at most 2^32 vertices").at(place)
-                })?,
-            );
+            let too_many = |_| Fault::unsupported("a mesh holds at most 2^32 vertices").at(place);
+            indices.push(u32::try_from(mesh.vertex_count()).map_err(too_many)?);
             mesh.add_vertex(corner, place);
         }
         mesh.add_face(&indices, place);
@@ -210,7 +180,7 @@ fn read_mesh(input: Input) -> Result<Mesh> {
     mesh.finish()
 }
 
-fn open_cloud(input: Input) -> Result<OpenCloud> {
+pub(super) fn open(input: Input) -> Result<OpenCloud> {
     Ok(OpenCloud::new(Vec::new(), Facets::open(input)?))
 }
 
@@ -244,13 +214,8 @@ const TITLE: &[u8] = b"Binary STL from nearfield";
 type Facet = [[f64; 3]; 3];
 
 /// Writes binary where float32 is close enough, and otherwise ascii with exact digits.
-fn write_mesh(
-    file: &mut File,
-    schema: &Schema,
-    vertices: &Chunk,
-    faces: &[[u32; 3]],
-    losses: &mut Losses,
-) -> Result<()> {
+pub(super) fn write_mesh(file: &mut File, mesh: StoredMesh, losses: &mut Losses) -> Result<()> {
+    let StoredMesh { schema, vertices, faces } = mesh;
     schema.attributes.iter().for_each(|attribute| losses.add_attribute(attribute));
     let mut is_used = vec![false; vertices.points.len()];
     faces.as_flattened().iter().for_each(|&corner| is_used[corner as usize] = true);

@@ -81,23 +81,15 @@ impl MeshBuilder {
         let mut triangulator = Triangulator::default();
         let mut start = 0;
         for count in self.corner_counts {
-            triangulator.triangulate(
-                &self.vertices,
-                &self.corners[start..start + count],
-                &mut faces,
-            );
+            let corners = &self.corners[start..start + count];
+            triangulator.triangulate(&self.vertices, corners, &mut faces);
             start += count;
         }
         let warning = self.short_faces.map(|(place, count)| match count {
             1 => format!("{place}: a face with fewer than 3 corners is left out"),
             _ => format!("{count} faces with fewer than 3 corners are left out, from {place}"),
         });
-        Ok(Mesh {
-            vertices: self.vertices,
-            faces,
-            crs: None,
-            warnings: warning.into_iter().collect(),
-        })
+        Ok(Mesh { vertices: self.vertices, faces, crs: None, warnings: Vec::from_iter(warning) })
     }
 
     fn check(&self) -> Result<()> {

@@ -8,8 +8,7 @@ use std::path::{Path, PathBuf};
 
 use crate::cloud::{Chunk, Column, ScalarType};
 use crate::error::{Error, Fault, Result};
-use crate::formats;
-use crate::formats::{PointSink, Start, WriteFormat, WriteMesh, WriteStored};
+use crate::formats::{self, PointSink, Start, StoredMesh, WriteFormat, WriteMesh, WriteStored};
 pub(crate) use atomic_file::AtomicFile;
 pub use atomic_file::WholeFile;
 pub use schema::Contents;
@@ -57,11 +56,10 @@ impl CloudWriter {
         }
         let mut output = AtomicFile::create(path, overwrite)?;
         let destination = match (contents.faces, format.mesh, format.cloud) {
-            (Some(faces), Some(write), _) => Destination::Memory {
-                vertices: Chunk::with_capacity(&schema.attributes, 0),
-                faces,
-                write,
-            },
+            (Some(faces), Some(write), _) => {
+                let vertices = Chunk::with_capacity(&schema.attributes, 0);
+                Destination::Memory { vertices, faces, write }
+            }
             (faces, _, Some(start)) => {
                 if faces.is_some() {
                     losses.add("the faces");
@@ -153,13 +151,13 @@ impl CloudWriter {
             Destination::File(mut sink) => sink.finish(file, &mut losses),
             Destination::Spool(spool, write) => {
                 schema.infer_colour_range(|column| spool.stats.columns[column]);
-                let cloud = spool.into_stored(&schema.attributes, should_continue);
-                cloud.and_then(|mut cloud| write(file, &schema, &mut cloud, &mut losses))
+                let cloud = spool.into_stored(&schema, should_continue);
+                cloud.and_then(|mut cloud| write(file, &mut cloud, &mut losses))
             }
             Destination::Memory { vertices, faces, write } => {
                 schema.infer_colour_range(|column| Span::of(&vertices.columns[column]));
-                check_faces(&faces, &vertices.points)
-                    .and_then(|()| write(file, &schema, &vertices, &faces, &mut losses))
+                let mesh = StoredMesh { schema: &schema, vertices: &vertices, faces: &faces };
+                check_faces(&faces, &vertices.points).and_then(|()| write(file, mesh, &mut losses))
             }
         };
         completed.and_then(|()| output.commit()).map_err(|fault| fault.in_file(&path))?;
@@ -193,11 +191,8 @@ fn check_faces(faces: &[[u32; 3]], vertices: &[[f64; 3]]) -> Result<()> {
 
 fn check_columns(role: &str, columns: &[&Column], kinds: &[ScalarType], rows: usize) -> Result<()> {
     if columns.len() != kinds.len() {
-        return Err(Fault::content(format!(
-            "{} {role} columns were given for {}",
-            columns.len(),
-            kinds.len()
-        )));
+        let cause = format!("{} {role} columns were given for {}", columns.len(), kinds.len());
+        return Err(Fault::content(cause));
     }
     for (index, (column, &kind)) in columns.iter().zip(kinds).enumerate() {
         if column.kind() != kind || column.len() != rows {

@@ -74,7 +74,7 @@ impl Schema {
                 schema.attributes.push(as_read.unwrap_or(attribute).clone());
                 schema.carried.push(position);
             } else if !DISTANCES.contains(&plain(attribute).as_str()) {
-                let name = excerpt(attribute.name.as_bytes());
+                let name = excerpt(&attribute.name);
                 losses.add(format!("the attribute {name}, which a computed field replaces"));
             }
         }
@@ -143,7 +143,7 @@ impl Losses {
 
     /// Notes that an attribute is left out.
     pub(crate) fn add_attribute(&mut self, attribute: &Attribute) {
-        self.attributes.push(excerpt(attribute.name.as_bytes()));
+        self.attributes.push(excerpt(&attribute.name));
     }
 
     pub(super) fn into_warning(mut self) -> Option<String> {

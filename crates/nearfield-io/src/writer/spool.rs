@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{BufWriter, Read, Seek, SeekFrom, Write};
 
+use super::Schema;
 use crate::cloud::{Attribute, Column, Number, match_column};
 use crate::error::{ErrorKind, Fault, Result};
 
@@ -127,11 +128,11 @@ impl Spool {
     /// `should_continue` is asked before each block that is read.
     pub(super) fn into_stored<'a>(
         self,
-        attributes: &'a [Attribute],
+        schema: &'a Schema,
         should_continue: &'a mut dyn FnMut() -> bool,
     ) -> Result<Stored<'a>> {
         let file = self.file.into_inner().map_err(|failure| failure.into_error())?;
-        Ok(Stored { stats: self.stats, file, blocks: self.blocks, attributes, should_continue })
+        Ok(Stored { stats: self.stats, file, blocks: self.blocks, schema, should_continue })
     }
 }
 
@@ -143,7 +144,7 @@ pub(crate) struct Stored<'a> {
     pub(crate) stats: CloudStats,
     file: File,
     blocks: Vec<(usize, Vec<u64>)>,
-    attributes: &'a [Attribute],
+    pub(crate) schema: &'a Schema,
     should_continue: &'a mut dyn FnMut() -> bool,
 }
 
@@ -154,7 +155,8 @@ impl Stored<'_> {
         mut visit: impl FnMut(&[[f64; 3]], &[&Column]) -> Result<()>,
     ) -> Result<()> {
         for block in 0..self.blocks.len() {
-            let columns = (0..self.attributes.len()).map(|column| self.column(block, column));
+            let columns =
+                (0..self.schema.attributes.len()).map(|column| self.column(block, column));
             let columns = columns.collect::<Result<Vec<_>>>()?;
             visit(&self.points(block)?, &columns.iter().collect::<Vec<_>>())?;
         }
@@ -186,7 +188,7 @@ impl Stored<'_> {
 
     fn column(&mut self, block: usize, position: usize) -> Result<Column> {
         let rows = self.blocks[block].0;
-        let kind = self.attributes[position].kind;
+        let kind = self.schema.attributes[position].kind;
         let bytes = self.part(block, position + 1)?;
         let mut column = Column::with_capacity(kind, rows);
         match &mut column {

@@ -74,14 +74,12 @@ impl Drawing {
             Some(Quality::Draft(step)) => Quality::Draft((step / 3).max(1)),
         };
         let options = self.options;
-        self.worker.start(
-            Pass { spec, quality, is_first: drawn.is_none() },
-            move |pass, monitor| {
-                let start = Instant::now();
-                let frame = pass.spec.render(pass.quality, options, monitor)?;
-                Ok((frame, start.elapsed().as_secs_f64()))
-            },
-        );
+        let pass = Pass { spec, quality, is_first: drawn.is_none() };
+        self.worker.start(pass, move |pass, monitor| {
+            let start = Instant::now();
+            let frame = pass.spec.render(pass.quality, options, monitor)?;
+            Ok((frame, start.elapsed().as_secs_f64()))
+        });
     }
 
     fn first_step(&self, stage: &Stage) -> u32 {

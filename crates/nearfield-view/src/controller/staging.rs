@@ -124,11 +124,8 @@ impl Staging {
     }
 
     pub fn field_failure(&self) -> Option<&Error> {
-        self.field
-            .outcome()?
-            .as_ref()
-            .err()
-            .or(self.tried.as_ref().and_then(|tried| tried.1.as_ref()))
+        let of_surface = self.tried.as_ref().and_then(|tried| tried.1.as_ref());
+        self.field.outcome()?.as_ref().err().or(of_surface)
     }
 
     pub fn activity(&self) -> Option<Activity> {

@@ -65,12 +65,8 @@ pub fn paint_all(
             Err(Error::Cancelled) => return Err(Error::Cancelled),
             Err(error) => (plain, Some(error.to_string())),
         };
-        painted.push(Arc::new(Painted {
-            item: item.clone(),
-            failure,
-            paint: paint.clone(),
-            layer,
-        }));
+        let item = item.clone();
+        painted.push(Arc::new(Painted { item, failure, paint: paint.clone(), layer }));
     }
     Ok(painted)
 }

@@ -82,9 +82,8 @@ impl PreparedField {
             let layer = Layer::field(&self.sampler, level, self.region(level)?)?;
             // Interval bounds cannot always rule a surface out, and rays may find one that the grid
             // misses, so this is only a warning.
-            let warning = match self
-                .mesh(SurfaceChoice { resolution: Some(PROBE_RESOLUTION), ..choice }, monitor)
-            {
+            let probe = SurfaceChoice { resolution: Some(PROBE_RESOLUTION), ..choice };
+            let warning = match self.mesh(probe, monitor) {
                 Err(none @ Error::NoSurface { .. }) => Some(format!("on a coarse grid {none}")),
                 other => other.map(|_| None)?,
             };
@@ -92,12 +91,8 @@ impl PreparedField {
         }
         let mesh = self.mesh(choice, monitor)?;
         let index = MeshIndex::with_options(&mesh.vertices, &mesh.faces, drawn_on)?;
-        Ok(Surface {
-            level,
-            warning: None,
-            layer: Layer::mesh(index).color(SURFACE_COLOR),
-            mesh: Some(mesh),
-        })
+        let layer = Layer::mesh(index).color(SURFACE_COLOR);
+        Ok(Surface { level, warning: None, layer, mesh: Some(mesh) })
     }
 
     /// Writes the triangles of a choice, which `made` may have already. It returns a warning if the

@@ -94,12 +94,8 @@ impl Canvas {
             Some((controller.frame()?.clone(), texture))
         });
         if let Some((_, texture)) = &self.shown {
-            painter.image(
-                texture.id(),
-                area,
-                Rect::from_min_max(Pos2::ZERO, pos2(1.0, 1.0)),
-                Color32::WHITE,
-            );
+            let whole = Rect::from_min_max(Pos2::ZERO, pos2(1.0, 1.0));
+            painter.image(texture.id(), area, whole, Color32::WHITE);
         }
 
         self.mark.take_if(|mark| controller.frame().is_none_or(|frame| frame.spec != mark.1));

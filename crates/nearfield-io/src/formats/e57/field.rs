@@ -36,20 +36,6 @@ pub(super) fn is_standard(tag: &str) -> bool {
     [&CARTESIAN[..], &SPHERICAL, &COLOURS, &OTHER_TAGS].iter().any(|tags| tags.contains(&tag))
 }
 
-/// From the narrowest integer to the widest, then the floats.
-const KINDS: [(ScalarType, &str); 10] = [
-    (ScalarType::U8, "uint8"),
-    (ScalarType::I8, "int8"),
-    (ScalarType::U16, "uint16"),
-    (ScalarType::I16, "int16"),
-    (ScalarType::U32, "uint32"),
-    (ScalarType::I32, "int32"),
-    (ScalarType::I64, "int64"),
-    (ScalarType::U64, "uint64"),
-    (ScalarType::F32, "float32"),
-    (ScalarType::F64, "float64"),
-];
-
 /// How a value becomes a code: the bits of a float, or an integer less its minimum.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Encoding {
@@ -87,12 +73,8 @@ impl Encoding {
             (Some("ScaledInteger"), _) => {
                 let (min, max) = range()?;
                 let scale = element.parsed("scale")?.unwrap_or(1.0);
-                Ok(Self::Scaled {
-                    min,
-                    max,
-                    scale,
-                    offset: element.parsed("offset")?.unwrap_or(0.0),
-                })
+                let offset = element.parsed("offset")?.unwrap_or(0.0);
+                Ok(Self::Scaled { min, max, scale, offset })
             }
             (Some("String"), _) => Ok(Self::Text),
             _ => Err(element.fault("has no type that a field may have")),
@@ -150,7 +132,7 @@ impl Encoding {
 
 fn narrowest(min: i128, max: i128) -> ScalarType {
     let holds = |kind: &ScalarType| kind.integer_range().is_some_and(|r| r.0 <= min && max <= r.1);
-    KINDS.into_iter().map(|(kind, _)| kind).find(holds).unwrap_or(ScalarType::F64)
+    ScalarType::NUMBERS.into_iter().find(holds).unwrap_or(ScalarType::F64)
 }
 
 /// A type for the values of two types.
@@ -189,9 +171,12 @@ impl Field {
     pub(super) fn label(&self) -> Option<Element> {
         let plain = Self::new(&self.tag, self.encoding);
         (plain.name != self.name || plain.kind != self.kind).then(|| {
-            let kind = KINDS.iter().find(|(kind, _)| *kind == self.kind).map(|(_, name)| *name);
-            let parts =
-                [("field", Some(&*self.tag)), ("name", self.name.as_deref()), ("type", kind)];
+            let kind = self.kind.sized_name().to_lowercase();
+            let parts = [
+                ("field", Some(&*self.tag)),
+                ("name", self.name.as_deref()),
+                ("type", Some(&*kind)),
+            ];
             let part = |(tag, text): (_, Option<_>)| {
                 Some(Element::string(&format!("{PREFIX}{tag}"), text?))
             };
@@ -200,9 +185,12 @@ impl Field {
     }
 
     pub(super) fn apply_label(&mut self, label: &Element) {
-        let kind = KINDS.iter().find(|(_, name)| label_part(label, "type") == Some(name));
+        let is_named = |kind: &ScalarType| {
+            label_part(label, "type") == Some(&kind.sized_name().to_lowercase())
+        };
+        let kind = ScalarType::NUMBERS.into_iter().find(is_named);
         let is_integer = matches!(self.encoding, Encoding::Integer { .. });
-        if let Some(&(kind, _)) = kind.filter(|(kind, _)| is_integer || kind.is_float()) {
+        if let Some(kind) = kind.filter(|kind| is_integer || kind.is_float()) {
             self.kind = kind;
         }
         if self.name.is_some() {

@@ -9,22 +9,8 @@ mod scan;
 mod write;
 mod xml;
 
-use super::{ReadFormat, Start, WriteFormat};
+pub(super) use pages::SIGNATURE;
+pub(super) use read::open;
+pub(super) use write::write;
 
-const NAME: &str = "E57";
-
-pub(super) const READ: &[ReadFormat] = &[ReadFormat {
-    name: NAME,
-    extensions: &["e57"],
-    recognises: |head| head.bytes.starts_with(pages::SIGNATURE),
-    open_cloud: read::open,
-    mesh: None,
-}];
-
-pub(super) const WRITE: &[WriteFormat] = &[WriteFormat {
-    name: NAME,
-    extensions: &["e57"],
-    holds_crs: true,
-    cloud: Some(|_, _, _| Ok(Start::Later(write::cloud))),
-    mesh: None,
-}];
+pub(super) const NAME: &str = "E57";

@@ -172,11 +172,7 @@ impl Packer {
             pending: vec![Vec::new(); widths.len()],
             widths,
             // Eight records end on a byte. Some readers fail on a packet that completes no record.
-            records_per_packet: if max_records < 8 {
-                max_records
-            } else {
-                max_records - max_records % 8
-            },
+            records_per_packet: max_records - if max_records < 8 { 0 } else { max_records % 8 },
             records_left: records,
         };
         pages.write(&[0; SECTION_HEADER])?;

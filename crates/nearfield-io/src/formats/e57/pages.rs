@@ -10,7 +10,7 @@ use crate::cloud::Number;
 use crate::error::{Fault, Place, Result};
 use crate::input::SharedFile;
 
-pub(super) const SIGNATURE: &[u8] = b"ASTM-E57";
+pub(crate) const SIGNATURE: &[u8] = b"ASTM-E57";
 const HEADER_BYTES: usize = 48;
 const PAGE: usize = 1024;
 const PAYLOAD: usize = PAGE - 4;

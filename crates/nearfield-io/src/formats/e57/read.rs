@@ -18,7 +18,7 @@ use crate::token::excerpt;
 /// Codes are unpacked about this many at a time, which keeps them in the cache.
 const BATCH_CODES: usize = 1 << 15;
 
-pub(super) fn open(input: Input) -> Result<OpenCloud> {
+pub(crate) fn open(input: Input) -> Result<OpenCloud> {
     let path = input.path().to_owned();
     let mut notes = Notes::default();
     let file = SharedFile::new(input.into_file()?.0);
@@ -62,7 +62,7 @@ impl Records {
             let codes = unpacker.next(&mut self.pages, &scan.fields, max_records)?;
             let rows = codes[0].len();
             append(scan, &codes, chunk).map_err(|field| {
-                let tag = excerpt(field.tag.as_bytes());
+                let tag = excerpt(&field.tag);
                 place(unpacker.position()).fault(format!("a value of {tag} is outside its range"))
             })?;
             if let [.., numbers] = &mut chunk.columns[..]

@@ -140,7 +140,7 @@ fn collect_fields(
         let encoding = Encoding::of(element)?;
         fields.push(match group {
             _ if encoding == Encoding::Text => {
-                notes.leave_out(&format!("the text field {}", excerpt(local.as_bytes())));
+                notes.leave_out(&format!("the text field {}", excerpt(local)));
                 Field::new(&element.tag, encoding)
             }
             Some(group) => Field {
@@ -154,11 +154,8 @@ fn collect_fields(
 }
 
 fn apply_labels(labels: &Element, fields: &mut [Field]) {
-    let mut by_tag: HashMap<_, _> = labels
-        .children
-        .iter()
-        .filter_map(|label| Some((label_part(label, "field")?, label)))
-        .collect();
+    let entry = |label| Some((label_part(label, "field")?, label));
+    let mut by_tag: HashMap<_, _> = labels.children.iter().filter_map(entry).collect();
     for field in fields {
         if let Some(label) = by_tag.remove(field.tag.as_str()) {
             field.apply_label(label);

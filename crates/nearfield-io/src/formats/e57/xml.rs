@@ -61,7 +61,7 @@ impl Element {
     }
 
     pub(super) fn parsed<T: FromStr>(&self, name: &str) -> Result<Option<T>> {
-        let fault = |text: &str| self.fault(format!("has the {name} {}", excerpt(text.as_bytes())));
+        let fault = |text: &str| self.fault(format!("has the {name} {}", excerpt(text)));
         self.attribute(name).map(|text| text.trim().parse().map_err(|_| fault(text))).transpose()
     }
 
@@ -71,13 +71,12 @@ impl Element {
         let (scale, offset) = (self.parsed("scale")?, self.parsed("offset")?);
         let value = value.map(|value: f64| value * scale.unwrap_or(1.0) + offset.unwrap_or(0.0));
         value.ok().filter(|value| value.is_finite()).ok_or_else(|| {
-            self.fault(format!("holds {}, not a finite number", excerpt(self.text.as_bytes())))
+            self.fault(format!("holds {}, not a finite number", excerpt(&self.text)))
         })
     }
 
     pub(super) fn fault(&self, predicate: impl fmt::Display) -> Fault {
-        place(self.offset)
-            .fault(format!("the element {} {predicate}", excerpt(self.tag.as_bytes())))
+        place(self.offset).fault(format!("the element {} {predicate}", excerpt(&self.tag)))
     }
 }
 
@@ -171,11 +170,8 @@ impl Builder {
         if self.open.len() == MAX_DEPTH {
             return Err(self.fault(format!("is nested more than {MAX_DEPTH} deep")));
         }
-        let mut element = Element {
-            tag: self.node(tag.name().as_ref())?,
-            offset: self.offset,
-            ..Element::default()
-        };
+        let name = self.node(tag.name().as_ref())?;
+        let mut element = Element { tag: name, offset: self.offset, ..Element::default() };
         for attribute in tag.attributes() {
             let attribute = attribute.map_err(|cause| self.malformed(cause))?;
             let value = attribute.normalized_value(XmlVersion::Implicit1_0);
@@ -193,7 +189,7 @@ impl Builder {
             return Err(self.fault(format!("has more than {MAX_NODES} elements and attributes")));
         }
         if name.is_empty() || !name.chars().all(|c| c.is_alphanumeric() || "_:-.".contains(c)) {
-            return Err(self.fault(format!("has the malformed name {}", excerpt(name.as_bytes()))));
+            return Err(self.fault(format!("has the malformed name {}", excerpt(name))));
         }
         Ok(name.into())
     }

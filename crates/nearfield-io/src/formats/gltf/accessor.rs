@@ -56,7 +56,7 @@ impl Accessor {
         let accessor = buffers.root.item("accessors", index)?;
         let shape = accessor.required("type", Object::text)?;
         let width = *widths.iter().find(|&&width| SHAPES[width - 1] == shape).ok_or_else(|| {
-            accessor.fault(format!("the type {} does not suit {key}", excerpt(shape.as_bytes())))
+            accessor.fault(format!("the type {} does not suit {key}", excerpt(shape)))
         })?;
         let count = accessor.required("count", Object::size)?;
         let kind = component(&accessor)?;
@@ -129,9 +129,9 @@ impl Rows {
             .checked_sub(1)
             .map_or(0, |last| last.saturating_mul(stride).saturating_add(row_bytes));
         let bytes = view.slice(offset, length).ok_or_else(|| {
+            let held = view.len();
             object.fault(format!(
-                "{count} rows from byte {offset} do not fit its buffer view of {} bytes",
-                view.len()
+                "{count} rows from byte {offset} do not fit its buffer view of {held} bytes"
             ))
         })?;
         Ok(Self { bytes, stride, kind })

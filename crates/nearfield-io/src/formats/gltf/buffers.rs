@@ -116,7 +116,7 @@ impl<'a> Buffers<'a> {
     }
 
     fn file(&mut self, buffer: &Object, uri: &str) -> Result<Bytes> {
-        let name = format!("{}: {}", buffer.path, excerpt(uri.as_bytes()));
+        let name = format!("{}: {}", buffer.path, excerpt(uri));
         let outside = || {
             Fault::unsupported(format!(
                 "{name} is outside the folder of this file, and is not read; move it there, or \

@@ -29,7 +29,7 @@ struct Vertices {
     given: usize,
 }
 
-pub(super) fn open(input: Input) -> Result<OpenCloud> {
+pub(crate) fn open(input: Input) -> Result<OpenCloud> {
     let mut scene = Scene::read(input)?;
     let (attributes, sources) = columns(&scene)?.into_iter().unzip();
     let notes = std::mem::take(&mut scene.notes);
@@ -121,9 +121,8 @@ impl PointSource for Vertices {
             let transform = placement.transform(self.copy);
             let count = (part.positions.count - self.row).min(wanted - chunk.points.len());
             let rows = self.row..self.row + count;
-            chunk
-                .points
-                .extend(rows.clone().map(|row| transform.point(part.positions.vector(row))));
+            let point = |row| transform.point(part.positions.vector(row));
+            chunk.points.extend(rows.clone().map(point));
             for (source, column) in self.sources.iter().zip(&mut chunk.columns) {
                 source.append(part, &transform, rows.clone(), column);
             }

@@ -29,7 +29,7 @@ pub(super) struct Document {
     pub(super) file_bytes: usize,
 }
 
-pub(super) fn recognises(head: &Head) -> bool {
+pub(crate) fn recognises(head: &Head) -> bool {
     // Keys come in any order, and one data URI can fill the rest of the head.
     const KEYS: [&str; 6] =
         ["asset", "accessors", "buffers", "bufferViews", "byteLength", "scenes"];
@@ -110,7 +110,7 @@ fn check_support(root: &Object) -> Result<()> {
     }
     let version = root.required("asset", Object::object)?.required("version", Object::text)?;
     if version.split('.').next() != Some("2") {
-        return Err(other_version(excerpt(version.as_bytes()).trim_matches('"')));
+        return Err(other_version(excerpt(version).trim_matches('"')));
     }
     let is_harmless = |name: &str| {
         matches!(name, INSTANCING | "KHR_mesh_quantization")
@@ -134,6 +134,6 @@ pub(super) fn refuse_extension(name: &str) -> Fault {
     };
     Fault::unsupported(format!(
         "glTF with {subject} {} is not read; export an uncompressed mesh without it",
-        excerpt(name.as_bytes())
+        excerpt(name)
     ))
 }

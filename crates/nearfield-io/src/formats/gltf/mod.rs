@@ -12,33 +12,19 @@ mod scene;
 mod transform;
 mod write;
 
-use super::{MeshReader, ReadFormat, WriteFormat};
+use super::MeshReader;
 use crate::error::{Fault, Result};
 use crate::input::Input;
 use crate::mesh::{Mesh, NO_FACES};
-use crate::reader::Kind;
+pub(super) use cloud::open;
+pub(super) use document::recognises;
 use scene::Scene;
+pub(super) use write::write_mesh;
 
-const NAME: &str = "glTF";
+pub(super) const MESH: MeshReader = MeshReader { has_faces, read_mesh };
 
-pub(super) const READ: &[ReadFormat] = &[ReadFormat {
-    name: NAME,
-    extensions: &["gltf", "glb"],
-    recognises: document::recognises,
-    open_cloud: cloud::open,
-    mesh: Some(MeshReader { kind, read: read_mesh }),
-}];
-
-pub(super) const WRITE: &[WriteFormat] = &[WriteFormat {
-    name: "GLB",
-    extensions: &["glb"],
-    holds_crs: false,
-    cloud: None,
-    mesh: Some(write::mesh),
-}];
-
-fn kind(input: Input) -> Result<Kind> {
-    Ok(if Scene::read(input)?.triangle_count > 0 { Kind::Mesh } else { Kind::Cloud })
+fn has_faces(input: Input) -> Result<bool> {
+    Ok(Scene::read(input)?.triangle_count > 0)
 }
 
 fn read_mesh(input: Input) -> Result<Mesh> {

@@ -128,7 +128,7 @@ impl Part {
                 ("JOINTS" | "WEIGHTS", _) => notes.leave_out("the skin weights"),
                 // A file may have any number of names, and the warning is one line.
                 _ if notes.unread.len() > 20 => notes.leave_out("further attributes"),
-                _ => notes.leave_out(&format!("the attribute {}", excerpt(key.as_bytes()))),
+                _ => notes.leave_out(&format!("the attribute {}", excerpt(key))),
             }
         }
         Ok(Some(Self { positions, normals, colours, custom, triangles: Vec::new() }))

@@ -99,11 +99,8 @@ impl Scene {
                 self.notes
                     .warn("skinned meshes are read as stored, without the pose of their joints");
             }
-            self.placements.push(Placement {
-                mesh,
-                to_world,
-                instances: instances(buffers, &node)?,
-            });
+            let instances = instances(buffers, &node)?;
+            self.placements.push(Placement { mesh, to_world, instances });
         }
         Ok(())
     }

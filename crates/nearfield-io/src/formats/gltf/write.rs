@@ -10,6 +10,7 @@ use super::accessor::{COMPONENTS, SHAPES};
 use super::document::{BINARY_CHUNK, CHUNK_HEADER_BYTES, HEADER_BYTES, JSON_CHUNK, MAGIC};
 use crate::cloud::{Chunk, Column, Number, ScalarType};
 use crate::error::{Fault, Result};
+use crate::formats::StoredMesh;
 use crate::mesh::{Bounds, Palette, Shading, note_rounding};
 use crate::token::excerpt;
 use crate::writer::{Losses, Schema};
@@ -18,13 +19,8 @@ use crate::writer::{Losses, Schema};
 const VERTEX_BUFFER: u32 = 34962;
 const INDEX_BUFFER: u32 = 34963;
 
-pub(super) fn mesh(
-    file: &mut File,
-    schema: &Schema,
-    vertices: &Chunk,
-    faces: &[[u32; 3]],
-    losses: &mut Losses,
-) -> Result<()> {
+pub(crate) fn write_mesh(file: &mut File, mesh: StoredMesh, losses: &mut Losses) -> Result<()> {
+    let StoredMesh { schema, vertices, faces } = mesh;
     let (origin, offsets) = localise(&vertices.points, losses)?;
     let positions = offsets.as_flattened().iter().copied();
     let mut channels = vec![Channel::new("POSITION", ScalarType::F32, 3, positions)];
@@ -183,7 +179,7 @@ fn encode_channels(schema: &Schema, vertices: &Chunk, losses: &mut Losses) -> Ve
             Some(kind) if !attribute.name.is_empty() && names.insert(&attribute.name) => {
                 let values = (0..).map_while(|row| column.number(row));
                 if !values.clone().all(is_float32) {
-                    let name = excerpt(attribute.name.as_bytes());
+                    let name = excerpt(&attribute.name);
                     losses.add(format!("the digits of {name} beyond float32"));
                 }
                 channels.push(Channel::new(&format!("_{}", attribute.name), kind, 1, values));

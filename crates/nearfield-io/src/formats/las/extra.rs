@@ -89,7 +89,7 @@ impl Extra {
                 }
                 // Scaling could not be undone exactly, and the stored values must stay.
                 Axis { scale, offset } => {
-                    let name = excerpt(name.as_bytes());
+                    let name = excerpt(&name);
                     notes.warn(&format!(
                         "{name} is read as stored, without its scale of {scale} and offset of {offset}"
                     ));

@@ -20,34 +20,15 @@ mod write;
 use std::io::{self, Read};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use super::{ReadFormat, WriteFormat};
+use super::Head;
+pub(super) use read::open;
+pub(super) use write::start;
 
-const NAME: &str = "LAS";
+pub(super) const NAME: &str = "LAS";
 
-pub(super) const READ: &[ReadFormat] = &[ReadFormat {
-    name: NAME,
-    extensions: &["las", "laz"],
-    recognises: |head| head.bytes.starts_with(header::SIGNATURE) && !head.is_text(),
-    open_cloud: read::open,
-    mesh: None,
-}];
-
-pub(super) const WRITE: &[WriteFormat] = &[
-    WriteFormat {
-        name: NAME,
-        extensions: &["las"],
-        holds_crs: true,
-        cloud: Some(write::start::<false>),
-        mesh: None,
-    },
-    WriteFormat {
-        name: NAME,
-        extensions: &["laz"],
-        holds_crs: true,
-        cloud: Some(write::start::<true>),
-        mesh: None,
-    },
-];
+pub(super) fn recognises(head: &Head) -> bool {
+    head.bytes.starts_with(header::SIGNATURE) && !head.is_text()
+}
 
 /// The text in a field of fixed size, which ends at the first NUL.
 fn text_in(field: &[u8]) -> std::borrow::Cow<'_, str> {

@@ -65,7 +65,7 @@ impl Native for Origin {
             _ => lost.extend(has_keys.then(|| "the GeoTIFF keys of the coordinate system".into())),
         }
         for extra in self.extras.iter().filter(|extra| extra.marks_gaps()) {
-            lost.push(format!("the no-data mark of {}", excerpt(extra.name().as_bytes())));
+            lost.push(format!("the no-data mark of {}", excerpt(extra.name())));
         }
         let is_lost = |r: &&Record| !(r.is(EXTRA_BYTES) || projection::is_projection(r));
         for (records, noun) in [(&self.vlrs, "VLR"), (&self.evlrs, "EVLR")] {

@@ -108,11 +108,8 @@ impl Plan {
         for (extra, columns) in &extras {
             for (dimension, &column) in extra.dimensions.iter().zip(columns) {
                 let offset = record_bytes + dimension.offset;
-                slots.push(Slot {
-                    column,
-                    dimension: Dimension { offset, ..dimension.clone() },
-                    factor: None,
-                });
+                let dimension = Dimension { offset, ..dimension.clone() };
+                slots.push(Slot { column, dimension, factor: None });
             }
             record_bytes += extra.size;
         }
@@ -163,12 +160,9 @@ fn standard_slots(
             _ => f64::from(u16::MAX),
         };
         let max_value = (f64::from(u16::MAX) / factor).floor();
-        let fits = spans.iter().all(|span| {
-            span.is_finite
-                && span.min >= 0.0
-                && span.max <= max_value
-                && (span.is_whole || max_value == 1.0)
-        });
+        let fits = spans
+            .iter()
+            .all(|span| span.is_within(0.0, max_value) && (span.is_whole || max_value == 1.0));
         (fits && colours.columns.iter().all(|&column| is_free[column])).then_some((colours, factor))
     });
     let keys: Vec<_> = attributes.iter().map(Attribute::key).collect();
@@ -207,7 +201,7 @@ fn extra_name(attribute: &Attribute, taken: &mut HashSet<String>, losses: &mut L
     let name =
         names.find(|name| !name.is_empty() && taken.insert(name.clone())).unwrap_or_default();
     if name != wanted && attribute.kind != ScalarType::Text {
-        let [old, new] = [&attribute.name, &name].map(|name| excerpt(name.as_bytes()));
+        let [old, new] = [&attribute.name, &name].map(excerpt);
         losses.add(format!("the name {old}, whose values are in the extra bytes {new}"));
     }
     name

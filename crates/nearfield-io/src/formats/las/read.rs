@@ -36,7 +36,7 @@ struct Points {
     count: u64,
 }
 
-pub(super) fn open(input: Input) -> Result<OpenCloud> {
+pub(crate) fn open(input: Input) -> Result<OpenCloud> {
     let (file, length) = input.into_file()?;
     let file = Section::whole(file, length);
     let mut notes = Notes::default();

@@ -39,6 +39,10 @@ impl Record {
         number.put(&mut head[18..]);
         (data.len() as u16).put(&mut head[LENGTH..]);
         head[22..][..description.len()].copy_from_slice(description.as_bytes());
+        Self::held(head, data)
+    }
+
+    fn held(head: Vec<u8>, data: Vec<u8>) -> Self {
         Self { head, data, in_file: None, is_waveforms: false }
     }
 
@@ -86,12 +90,7 @@ pub(super) fn read_vlrs(file: &Section, header: &Header) -> Result<(Vec<Record>,
             let cause = format!("VLR {number} of {count} reaches into the points");
             return Err(Place::Byte(end - rest.len() as u64).fault(cause));
         };
-        records.push(Record {
-            head: head.into(),
-            data: data.into(),
-            in_file: None,
-            is_waveforms: false,
-        });
+        records.push(Record::held(head.into(), data.into()));
         rest = after;
     }
     Ok((records, rest.into()))
@@ -114,7 +113,7 @@ pub(super) fn read_evlrs(file: &Section, header: &Header) -> Result<(Vec<Record>
         let length = length.unwrap_or(u64::get(&head[LENGTH..], false));
         let section = file.part(start + EVLR_HEAD_BYTES as u64, length, what)?;
         let mut record =
-            Record { head, data: Vec::new(), in_file: None, is_waveforms: start == waveforms };
+            Record { is_waveforms: start == waveforms, ..Record::held(head, Vec::new()) };
         if held + length <= MAX_HELD_BYTES {
             held += length;
             record.data = section.into_bytes()?;

@@ -36,28 +36,25 @@ struct LasSink {
     totals: Totals,
 }
 
-pub(super) fn start<const COMPRESSED: bool>(
+pub(crate) fn start<const COMPRESSED: bool>(
     file: &mut File,
     schema: &Schema,
     losses: &mut Losses,
 ) -> Result<Start> {
     let Some(origin) = schema.metadata.native::<Origin>().filter(|_| schema.is_as_read) else {
-        return Ok(Start::Later(|file, schema, cloud, losses| {
-            write_stored(file, schema, cloud, COMPRESSED, losses)
-        }));
+        return Ok(Start::Later(write_stored::<COMPRESSED>));
     };
     let plan = Plan::new(schema, Some(origin), None, losses)?;
     let sink = LasSink::begin(file, schema, plan, origin.header.grid(), None, COMPRESSED, losses)?;
     Ok(Start::Stream(Box::new(sink)))
 }
 
-fn write_stored(
+fn write_stored<const COMPRESSED: bool>(
     file: &mut File,
-    schema: &Schema,
     cloud: &mut Stored,
-    is_compressed: bool,
     losses: &mut Losses,
 ) -> Result<()> {
+    let schema = cloud.schema;
     let origin = schema.metadata.native::<Origin>();
     let Some((grid, error)) = grid::choose(cloud, origin.map(|origin| origin.header.grid()))?
     else {
@@ -72,7 +69,7 @@ fn write_stored(
     }
     let plan = Plan::new(schema, origin, Some(cloud), losses)?;
     let mut sink =
-        LasSink::begin(file, schema, plan, grid, Some(&cloud.stats), is_compressed, losses)?;
+        LasSink::begin(file, schema, plan, grid, Some(&cloud.stats), COMPRESSED, losses)?;
     cloud.each(|points, columns| {
         if unplaced == 0 {
             return sink.write(file, points, columns);
@@ -161,24 +158,15 @@ impl LasSink {
         let mut start = header.0.clone();
         vlrs.iter().try_for_each(|record| record.write(&mut start))?;
         start.extend(origin.iter().flat_map(|origin| &origin.padding));
-        let length = u32::try_from(start.len());
+        let length =
+            u32::try_from(start.len()).map_err(|_| Fault::unsupported("the VLRs pass 4 GiB"))?;
         header.set(header::VLR_COUNT, vlrs.len() as u32);
-        header.set(
-            header::POINTS_START,
-            length.map_err(|_| Fault::unsupported("the VLRs pass 4 GiB"))?,
-        );
+        header.set(header::POINTS_START, length);
         // Room for the offset of the table of chunks.
         start.extend([0; 8].iter().filter(|_| is_compressed));
         file.write_all(&start)?;
-        Ok(Self {
-            header,
-            grid,
-            plan,
-            evlrs,
-            compressor,
-            records: Vec::new(),
-            totals: Totals::EMPTY,
-        })
+        let records = Vec::new();
+        Ok(Self { header, grid, plan, evlrs, compressor, records, totals: Totals::EMPTY })
     }
 }
 

@@ -9,18 +9,10 @@ use crate::token::{decode, excerpt};
 pub(super) const MAX_RECORD_BYTES: usize = 64 << 20;
 const MAX_NAME_BYTES: usize = 1 << 20;
 
-const NUMBERS: [(ScalarType, &str); 10] = [
-    (ScalarType::I8, "i1"),
-    (ScalarType::I16, "i2"),
-    (ScalarType::I32, "i4"),
-    (ScalarType::I64, "i8"),
-    (ScalarType::U8, "u1"),
-    (ScalarType::U16, "u2"),
-    (ScalarType::U32, "u4"),
-    (ScalarType::U64, "u8"),
-    (ScalarType::F32, "f4"),
-    (ScalarType::F64, "f8"),
-];
+/// A number's code without its byte order, such as `u2`.
+fn bare_code(kind: ScalarType) -> String {
+    format!("{}{}", kind.family()[..1].to_lowercase(), kind.size())
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Class {
@@ -59,6 +51,7 @@ impl Element {
         }
         let (letter, digits) = code.split_at_checked(1)?;
         let size: usize = digits.parse().ok()?;
+        let number = || ScalarType::NUMBERS.into_iter().find(|&kind| bare_code(kind) == code);
         let (class, size) = match (letter, size) {
             ("f", 2) => (Class::Half, size),
             ("b", 1) => (Class::Bool, size),
@@ -66,7 +59,7 @@ impl Element {
             ("S" | "a", _) => (Class::Bytes, size),
             ("U", _) => (Class::Unicode, size.checked_mul(4)?),
             ("c" | "V", _) | ("f", 12 | 16) => (Class::Other, size),
-            _ => (Class::Number(NUMBERS.iter().find(|known| known.1 == code)?.0), size),
+            _ => (Class::Number(number()?), size),
         };
         Some(Self { class, size, big_endian })
     }
@@ -138,9 +131,9 @@ fn widen(half: u16) -> f32 {
 
 /// The code of a column's type in quotes. Text has room for `chars` characters.
 pub(super) fn code(kind: ScalarType, chars: usize) -> String {
-    match NUMBERS.iter().find(|known| known.0 == kind) {
-        Some((_, code)) => format!("'{}{code}'", if kind.size() == 1 { '|' } else { '<' }),
-        None => format!("'<U{chars}'"),
+    match kind {
+        ScalarType::Text => format!("'<U{chars}'"),
+        _ => format!("'{}{}'", if kind.size() == 1 { '|' } else { '<' }, bare_code(kind)),
     }
 }
 
@@ -198,7 +191,7 @@ impl Dtype {
         match descr {
             Literal::Text(code) => {
                 let element = Element::parse(code)
-                    .ok_or_else(|| format!("{} is not a NumPy type", excerpt(code.as_bytes())))?;
+                    .ok_or_else(|| format!("{} is not a NumPy type", excerpt(code)))?;
                 budget.spend(name)?;
                 self.fields.push(Field { name: name.into(), element, offset: self.size });
                 self.grow(element.size)

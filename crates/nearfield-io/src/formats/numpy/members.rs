@@ -36,7 +36,7 @@ impl Member {
 }
 
 fn subject(name: &str) -> String {
-    format!("the array {}", excerpt(name.as_bytes()))
+    format!("the array {}", excerpt(name))
 }
 
 pub(crate) struct Zip {
@@ -66,7 +66,7 @@ impl Zip {
         for index in 0..self.archive.len() {
             let (name, place) = self.entry(index)?;
             let Some(name) = name.strip_suffix(".npy") else {
-                notes.leave_out(&format!("the file {}", excerpt(name.as_bytes())));
+                notes.leave_out(&format!("the file {}", excerpt(name)));
                 continue;
             };
             let subject = subject(name);

@@ -11,48 +11,14 @@ mod read;
 mod table;
 mod write;
 
-use super::{ReadFormat, Start, WriteFormat};
 pub(crate) use archive::Archive;
 pub(crate) use dtype::Element;
 pub(crate) use grids::{NpzGrid, is_npy_grid};
 pub(crate) use header::{Header, encode as encode_header};
 pub(crate) use literal::tuple;
 pub(crate) use members::{MAX_DEFLATE_RATIO, Member, Zip};
-
-pub(super) const READ: &[ReadFormat] = &[
-    ReadFormat {
-        name: "NPY",
-        extensions: &["npy"],
-        recognises: |head| is_npy(head.bytes),
-        open_cloud: read::open_npy,
-        mesh: None,
-    },
-    ReadFormat {
-        name: "NPZ",
-        extensions: &["npz"],
-        recognises: |head| is_npz(head.bytes),
-        open_cloud: read::open_npz,
-        mesh: None,
-    },
-];
-
-pub(super) const WRITE: &[WriteFormat] = &[
-    WriteFormat {
-        name: "NPY",
-        extensions: &["npy"],
-        holds_crs: false,
-        cloud: Some(write::start_npy),
-        mesh: None,
-    },
-    WriteFormat {
-        name: "NPZ",
-        extensions: &["npz"],
-        holds_crs: true,
-        // An archive takes one array after another.
-        cloud: Some(|_, _, _| Ok(Start::Later(write::npz))),
-        mesh: None,
-    },
-];
+pub(super) use read::{open_npy, open_npz};
+pub(super) use write::{start_npy, write_npz};
 
 pub(crate) fn is_npy(head: &[u8]) -> bool {
     head.starts_with(header::SIGNATURE)

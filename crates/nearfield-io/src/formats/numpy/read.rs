@@ -21,7 +21,7 @@ const NORMAL_NAMES: [&str; 2] = ["normals", "normal"];
 const COLOUR_NAMES: [&str; 5] = ["colors", "colours", "color", "colour", "rgb"];
 const FACE_NAMES: [&str; 2] = ["faces", "triangles"];
 
-pub(super) fn open_npz(input: Input) -> Result<OpenCloud> {
+pub(crate) fn open_npz(input: Input) -> Result<OpenCloud> {
     let (file, length) = input.into_file()?;
     let mut zip = Zip::open(file, length)?;
     let mut table = Table::default();
@@ -183,7 +183,7 @@ fn crs_text(member: &Member, zip: &mut Zip) -> Result<Option<String>> {
     Ok(if let Column::Text(texts) = column { texts.get(0).map(String::from) } else { None })
 }
 
-pub(super) fn open_npy(input: Input) -> Result<OpenCloud> {
+pub(crate) fn open_npy(input: Input) -> Result<OpenCloud> {
     let path = input.path().to_owned();
     let (mut file, length) = input.into_file()?;
     let header = Header::of_file(&mut file)?;

@@ -3,7 +3,7 @@
 use super::array::{Array, Layout};
 use super::dtype::{Budget, Class, Field};
 use super::header::Header;
-use crate::cloud::{Attribute, CHANNELS, Chunk, Column, Number, match_column};
+use crate::cloud::{Attribute, CHANNELS, Chunk, Column};
 use crate::error::{Fault, Result};
 use crate::formats::{Notes, OpenCloud, PointSource};
 use crate::metadata::Metadata;
@@ -106,7 +106,7 @@ impl Table {
         attribute: Option<Attribute>,
         field: Field,
     ) -> Result<()> {
-        let name = excerpt(field.name.as_bytes());
+        let name = excerpt(&field.name);
         let Some(attribute) = attribute else {
             self.notes.leave_out(&format!("the field {name}"));
             return self.budget.spend(&field.name).map_err(Fault::unsupported);
@@ -160,7 +160,7 @@ impl PointSource for Rows {
                         (Target::Axis(axis), Some(kind)) => {
                             let mut values = Column::with_capacity(kind, rows as usize);
                             gather(&mut values);
-                            set_axis(&mut chunk.points[first..], axis, &values);
+                            values.copy_to_axis(&mut chunk.points[first..], axis);
                         }
                         (Target::Axis(_), None) => {}
                     }
@@ -174,11 +174,4 @@ impl PointSource for Rows {
     fn progress(&self) -> f64 {
         self.done as f64 / self.points.max(1) as f64
     }
-}
-
-fn set_axis(points: &mut [[f64; 3]], axis: usize, values: &Column) {
-    match_column!(values,
-        numbers => points.iter_mut().zip(numbers).for_each(|(point, n)| point[axis] = n.to_f64()),
-        _ => {}
-    );
 }

@@ -94,11 +94,11 @@ struct NpySink {
     count: u64,
 }
 
-pub(super) fn start_npy(file: &mut File, schema: &Schema, _: &mut Losses) -> Result<Start> {
+pub(crate) fn start_npy(file: &mut File, schema: &Schema, _: &mut Losses) -> Result<Start> {
     // The room for text depends on the longest.
     if schema.attributes.iter().any(|attribute| attribute.kind == ScalarType::Text) {
-        return Ok(Start::Later(|file, schema, cloud, losses| {
-            let mut sink = NpySink::start(file, &schema.attributes, &cloud.stats.columns)?;
+        return Ok(Start::Later(|file, cloud, losses| {
+            let mut sink = NpySink::start(file, &cloud.schema.attributes, &cloud.stats.columns)?;
             cloud.each(|points, columns| sink.write(file, points, columns))?;
             sink.finish(file, losses)
         }));
@@ -147,12 +147,8 @@ impl PointSink for NpySink {
     }
 }
 
-pub(super) fn npz(
-    file: &mut File,
-    schema: &Schema,
-    cloud: &mut Stored,
-    _: &mut Losses,
-) -> Result<()> {
+pub(crate) fn write_npz(file: &mut File, cloud: &mut Stored, _: &mut Losses) -> Result<()> {
+    let schema = cloud.schema;
     let names = names(&schema.attributes, &[POINT_NAMES[0], CRS_NAME], member_name);
     let count = cloud.stats.points;
     Archive::write(file, |archive| {

@@ -8,17 +8,13 @@ use crate::input::Input;
 use crate::token::{Words, excerpt, number};
 
 pub(super) struct Lines {
-    input: Input,
-    fields: Vec<Field>,
-    points: u64,
-    done: u64,
+    pub(super) input: Input,
+    pub(super) fields: Vec<Field>,
+    pub(super) points: u64,
+    pub(super) done: u64,
 }
 
 impl Lines {
-    pub(super) fn new(input: Input, fields: Vec<Field>, points: u64) -> Self {
-        Self { input, fields, points, done: 0 }
-    }
-
     fn next_filled_line(&mut self) -> Result<bool> {
         let is_void = |line: &[u8]| matches!(line.trim_ascii_start(), [] | [b'#' | 0 | 0x1a, ..]);
         self.input.next_line_unless(is_void)
@@ -29,7 +25,7 @@ impl Lines {
         let place = self.input.line_place();
         let mut point = [0.0; 3];
         for field in &self.fields {
-            let name = || excerpt(field.name.as_bytes());
+            let name = || excerpt(&field.name);
             for index in 0..field.count {
                 let word = words.next().ok_or_else(|| {
                     place.fault(format!("the point lacks a value for {}", name()))
@@ -38,8 +34,8 @@ impl Lines {
                     Target::Nothing => Some(()),
                     // Every digit is kept, even where the header declares float32.
                     Target::Axis(axis) => number(word).map(|value| point[axis] = value),
-                    Target::Columns { first } => push(&mut chunk.columns[first + index], word),
-                    Target::Channels { first, channels } => packed(word, field.kind).map(|bits| {
+                    Target::Columns(first) => push(&mut chunk.columns[first + index], word),
+                    Target::Channels(first, channels) => packed(word, field.kind).map(|bits| {
                         let columns = chunk.columns[first..][..channels].iter_mut();
                         for (column, byte) in columns.zip(CHANNEL_BYTES) {
                             column.push_number(bits.to_le_bytes()[byte].into());
@@ -78,7 +74,7 @@ impl PointSource for Lines {
                     format!("the file is cut short: it ends after {done} of {points} points")
                 }
             };
-            return Err(self.input.line_place().fault(cause));
+            return Err(self.input.fault(cause));
         }
         Ok(())
     }

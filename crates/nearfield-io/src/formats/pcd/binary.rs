@@ -4,7 +4,7 @@ use std::fs::File;
 
 use super::fields::{CHANNEL_BYTES, Field, PADDING, Target};
 use super::lzf::{self, Decoder};
-use crate::cloud::{Chunk, Column, Number, match_column};
+use crate::cloud::{Chunk, Column, Number};
 use crate::error::{Place, Result};
 use crate::formats::{Notes, PointSource};
 use crate::input::Input;
@@ -134,18 +134,14 @@ fn decode(field: &Field, records: &[u8], stride: usize, offset: usize, chunk: &m
             let mut values = Column::with_capacity(field.kind, 0);
             values.gather(records, stride, offset, false);
             let first = chunk.points.len() - values.len();
-            let points = chunk.points[first..].iter_mut();
-            match_column!(&values,
-                numbers => points.zip(numbers).for_each(|(point, n)| point[axis] = n.to_f64()),
-                _ => {}
-            );
+            values.copy_to_axis(&mut chunk.points[first..], axis);
         }
-        Target::Columns { first } => {
+        Target::Columns(first) => {
             for (index, column) in chunk.columns[first..][..field.count].iter_mut().enumerate() {
                 column.gather(records, stride, offset + index * field.kind.size(), false);
             }
         }
-        Target::Channels { first, channels } => {
+        Target::Channels(first, channels) => {
             for (column, byte) in chunk.columns[first..][..channels].iter_mut().zip(CHANNEL_BYTES) {
                 column.gather(records, stride, offset + byte, false);
             }

@@ -4,19 +4,6 @@ use crate::cloud::{Attribute, CHANNELS, ScalarType};
 use crate::error::{Fault, Result};
 use crate::formats::MAX_COLUMNS;
 
-/// Each type with its letter under `TYPE`.
-pub(super) const TYPES: [(ScalarType, &str); 10] = [
-    (ScalarType::I8, "I"),
-    (ScalarType::I16, "I"),
-    (ScalarType::I32, "I"),
-    (ScalarType::I64, "I"),
-    (ScalarType::U8, "U"),
-    (ScalarType::U16, "U"),
-    (ScalarType::U32, "U"),
-    (ScalarType::U64, "U"),
-    (ScalarType::F32, "F"),
-    (ScalarType::F64, "F"),
-];
 /// Where red, green, blue and alpha lie among the bytes of a packed colour.
 pub(super) const CHANNEL_BYTES: [usize; 4] = [2, 1, 0, 3];
 pub(super) const PADDING: &str = "_";
@@ -34,15 +21,10 @@ pub(super) struct Field {
 pub(super) enum Target {
     Nothing,
     Axis(usize),
-    /// A column for each value.
-    Columns {
-        first: usize,
-    },
-    /// A column for each channel of a packed colour.
-    Channels {
-        first: usize,
-        channels: usize,
-    },
+    /// A column for each value, from this one.
+    Columns(usize),
+    /// From this column, one for each of so many channels of a packed colour.
+    Channels(usize, usize),
 }
 
 impl Field {
@@ -115,12 +97,12 @@ pub(super) fn assign(
             return Err(Fault::unsupported(format!("the names take more than {limit} MiB")));
         }
         if let Some(channels) = channels {
-            field.target = Target::Channels { first, channels };
+            field.target = Target::Channels(first, channels);
             attributes.extend((0..3).map(|at| Attribute::colour(at, ScalarType::U8, 255)));
             attributes.extend((channels == 4).then(|| Attribute::new("alpha", ScalarType::U8)));
             continue;
         }
-        field.target = Target::Columns { first };
+        field.target = Target::Columns(first);
         let name = field.name.clone();
         let kind = field.kind;
         if let Some((positions, full)) = deep

@@ -1,6 +1,6 @@
 //! Parses the header, of any version.
 
-use super::fields::{CopiedColours, Field, TYPES, Target};
+use super::fields::{CopiedColours, Field, Target};
 use crate::cloud::ScalarType;
 use crate::error::{Fault, Place, Result};
 use crate::formats::{MAX_COLUMNS, Notes};
@@ -78,7 +78,7 @@ impl Header {
                 return entries.finish(encoding, place, notes);
             }
         }
-        Err(input.line_place().fault("the file is cut short: the line \"DATA\" is missing"))
+        Err(input.fault("the file is cut short: the line \"DATA\" is missing"))
     }
 }
 
@@ -95,8 +95,7 @@ impl Entries {
             let cause = format!("the header declares more than {MAX_COLUMNS} fields");
             return Err(Fault::unsupported(cause).at(place));
         }
-        let malformed =
-            || place.fault(format!("{} is not a PCD header line", excerpt(line.as_bytes())));
+        let malformed = || place.fault(format!("{} is not a PCD header line", excerpt(line)));
         match (keyword.to_ascii_uppercase().as_str(), &words[..]) {
             ("VERSION", _) => {}
             ("FIELDS" | "COLUMNS", _) => self.names = parse(&words).map(|list| (list, place)),
@@ -175,9 +174,9 @@ fn for_each_field<T: Clone>(
 }
 
 fn kind_of(name: &str, letter: &str, size: usize) -> Result<ScalarType> {
-    let found = TYPES.iter().find(|(k, l)| k.size() == size && l.eq_ignore_ascii_case(letter));
-    found.map(|&(kind, _)| kind).ok_or_else(|| {
-        let [name, letter] = [name, letter].map(|text| excerpt(text.as_bytes()));
+    let fits = |k: &ScalarType| k.size() == size && k.family()[..1].eq_ignore_ascii_case(letter);
+    ScalarType::NUMBERS.into_iter().find(fits).ok_or_else(|| {
+        let [name, letter] = [name, letter].map(excerpt);
         Fault::content(format!("{name} has TYPE {letter} and SIZE {size}, which is no PCD type"))
     })
 }

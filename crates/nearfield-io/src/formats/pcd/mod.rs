@@ -7,7 +7,7 @@ mod header;
 mod lzf;
 mod write;
 
-use super::{Head, Notes, OpenCloud, PointSource, ReadFormat, Start, WriteFormat};
+use super::{Head, Notes, OpenCloud, PointSource};
 use crate::cloud::ScalarType;
 use crate::error::Result;
 use crate::input::Input;
@@ -15,28 +15,17 @@ use crate::metadata::Metadata;
 use crate::token::Words;
 use fields::Target;
 use header::{Encoding, Header};
+pub(super) use write::write;
 
-const NAME: &str = "PCD";
+pub(super) const NAME: &str = "PCD";
 
-pub(super) const READ: &[ReadFormat] =
-    &[ReadFormat { name: NAME, extensions: &["pcd"], recognises, open_cloud: open, mesh: None }];
-
-pub(super) const WRITE: &[WriteFormat] = &[WriteFormat {
-    name: NAME,
-    extensions: &["pcd"],
-    holds_crs: false,
-    // The types of the fields depend on the values.
-    cloud: Some(|_, _, _| Ok(Start::Later(write::cloud))),
-    mesh: None,
-}];
-
-fn recognises(head: &Head) -> bool {
+pub(super) fn recognises(head: &Head) -> bool {
     let mut keywords = head.lines().take(16).filter_map(|line| Words(line).next());
     matches!(keywords.next(), Some(b"VERSION" | b"FIELDS" | b"COLUMNS"))
         && (head.bytes.starts_with(b"# .PCD") || keywords.any(|keyword| keyword == b"DATA"))
 }
 
-fn open(mut input: Input) -> Result<OpenCloud> {
+pub(super) fn open(mut input: Input) -> Result<OpenCloud> {
     let mut notes = Notes::default();
     let Header { mut fields, points, mut sensor, copied_colours, encoding, fields_at } =
         Header::read(&mut input, &mut notes)?;
@@ -46,7 +35,7 @@ fn open(mut input: Input) -> Result<OpenCloud> {
     sensor.prints_singles =
         matches!(encoding, Encoding::Ascii) && axes.all(|axis| axis.kind == ScalarType::F32);
     let source: Box<dyn PointSource> = match encoding {
-        Encoding::Ascii => Box::new(ascii::Lines::new(input, fields, points)),
+        Encoding::Ascii => Box::new(ascii::Lines { input, fields, points, done: 0 }),
         Encoding::Binary => Box::new(binary::Blocks::plain(input, fields, points)?),
         Encoding::Compressed => Box::new(binary::Blocks::compressed(input, fields, points)?),
     };

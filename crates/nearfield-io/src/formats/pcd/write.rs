@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::Write;
 
-use super::fields::{CHANNEL_BYTES, CopiedColours, PADDING, TYPES};
+use super::fields::{CHANNEL_BYTES, CopiedColours, PADDING};
 use super::header::{NO_VIEWPOINT, Sensor};
 use crate::cloud::{Attribute, Colours, Column, Number, Role, ScalarType, make_names_unique};
 use crate::error::Result;
@@ -29,12 +29,8 @@ enum FieldSource {
     Packed(Packing),
 }
 
-pub(super) fn cloud(
-    file: &mut File,
-    schema: &Schema,
-    cloud: &mut Stored,
-    losses: &mut Losses,
-) -> Result<()> {
+pub(crate) fn write(file: &mut File, cloud: &mut Stored, losses: &mut Losses) -> Result<()> {
+    let schema = cloud.schema;
     // Most programs read only float32 coordinates, but none may be rounded for them.
     let mut is_single = true;
     let was_printed = schema.metadata.native::<Sensor>().is_some_and(|given| given.prints_singles);
@@ -224,10 +220,9 @@ fn header(
     let others = fields.iter().map(|(field, source)| (&*field.name, field.kind, source.count()));
     let [mut names, mut sizes, mut letters, mut counts] = <[String; 4]>::default();
     for (name, kind, count) in axes.into_iter().chain(others) {
-        let letter = TYPES.iter().find(|(known, _)| *known == kind).map_or("", |found| found.1);
         names += &format!(" {name}");
         sizes += &format!(" {}", kind.size());
-        letters += &format!(" {letter}");
+        letters += &format!(" {}", &kind.family()[..1]);
         counts += &format!(" {count}");
     }
     let remark = copied_colours(fields).map(|copied| copied.line()).unwrap_or_default();

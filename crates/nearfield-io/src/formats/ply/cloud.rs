@@ -23,7 +23,7 @@ struct Vertices {
     later_elements: Vec<Element>,
 }
 
-pub(super) fn open(mut input: Input) -> Result<OpenCloud> {
+pub(crate) fn open(mut input: Input) -> Result<OpenCloud> {
     let header = Header::read(&mut input)?;
     let position = header.vertices()?;
     let Header { encoding, mut elements, remarks } = header;
@@ -33,7 +33,7 @@ pub(super) fn open(mut input: Input) -> Result<OpenCloud> {
 
     let mut notes = Notes::default();
     let mut leave_out =
-        |what, name: &str| notes.leave_out(&format!("the {what} {}", excerpt(name.as_bytes())));
+        |what, name: &str| notes.leave_out(&format!("the {what} {}", excerpt(name)));
     for list in properties.iter().filter(|property| property.length.is_some()) {
         leave_out("list property", &list.name);
     }
@@ -49,10 +49,8 @@ pub(super) fn open(mut input: Input) -> Result<OpenCloud> {
     let mut kept: Vec<_> = (0..properties.len())
         .filter(|i| !axes.contains(i) && properties[*i].length.is_none())
         .collect();
-    let mut attributes: Vec<_> = kept
-        .iter()
-        .map(|&i| Attribute::new(&properties[i].name, properties[i].scalar.kind))
-        .collect();
+    let attribute = |&i: &usize| Attribute::new(&properties[i].name, properties[i].scalar.kind);
+    let mut attributes: Vec<_> = kept.iter().map(attribute).collect();
     let exact =
         remarks.full_colour.map(|full| ExactChannel::restore(&mut attributes, &mut kept, full));
 
@@ -77,11 +75,9 @@ impl Vertices {
         for index in (self.next_index..).take(count) {
             chunk.points.push(self.records.read_vertex(&self.element, index, self.axes)?.0);
             let values = &self.records.values;
-            chunk
-                .columns
-                .iter_mut()
-                .zip(&self.kept)
-                .for_each(|(column, &i)| column.push_number(values[i]));
+            for (column, &i) in chunk.columns.iter_mut().zip(&self.kept) {
+                column.push_number(values[i]);
+            }
         }
         Ok(())
     }

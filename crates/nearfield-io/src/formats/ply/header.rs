@@ -5,8 +5,7 @@ use crate::cloud::ScalarType;
 use crate::error::{Fault, Place, Result};
 use crate::formats::MAX_COLUMNS;
 use crate::input::Input;
-use crate::token;
-use crate::token::{decode, excerpt};
+use crate::token::{self, decode, excerpt};
 
 #[derive(Clone, Copy)]
 pub(super) enum Encoding {
@@ -57,10 +56,8 @@ impl Element {
     /// The positions of x, y and z among the properties.
     pub(super) fn axes(&self) -> Result<[usize; 3]> {
         let find = |axis: &str| {
-            let found = self
-                .properties
-                .iter()
-                .position(|p| p.length.is_none() && p.name.eq_ignore_ascii_case(axis));
+            let is_axis = |p: &Property| p.length.is_none() && p.name.eq_ignore_ascii_case(axis);
+            let found = self.properties.iter().position(is_axis);
             found.ok_or_else(|| {
                 self.declared_at.fault(format!("the vertices have no property {axis}"))
             })
@@ -75,7 +72,7 @@ impl Header {
         let lines_end_in_cr = matches!(input.peek(5)?, [_, _, _, b'\r', next] if *next != b'\n');
         input.next_line_unless(|line| line.trim_ascii().is_empty())?;
         if !input.line().trim_ascii().eq_ignore_ascii_case(b"ply") {
-            return Err(input.line_place().fault("a PLY file must start with the line \"ply\""));
+            return Err(input.fault("a PLY file must start with the line \"ply\""));
         }
         let header = Self::read_declarations(input)?;
         if let Encoding::Binary { .. } = header.encoding {
@@ -100,16 +97,14 @@ impl Header {
                 || place.fault(format!("{} is not a PLY header line", excerpt(input.line())));
             match words[..] {
                 ["format", "ascii", ..] => encoding = Some(Encoding::Ascii),
-                ["format", "binary_little_endian", ..] => {
-                    encoding = Some(Encoding::Binary { big_endian: false })
-                }
-                ["format", "binary_big_endian", ..] => {
-                    encoding = Some(Encoding::Binary { big_endian: true })
+                ["format", order @ ("binary_little_endian" | "binary_big_endian"), ..] => {
+                    encoding = Some(Encoding::Binary { big_endian: order == "binary_big_endian" })
                 }
                 ["element", name, count] => {
                     let count = count.parse().map_err(|_| malformed())?;
+                    let name = name.into();
                     elements.push(Element {
-                        name: name.into(),
+                        name,
                         count,
                         properties: Vec::new(),
                         declared_at: place,
@@ -146,7 +141,7 @@ impl Header {
                 return Err(Fault::unsupported(cause).at(place));
             }
         }
-        Err(input.line_place().fault("the file is cut short: \"end_header\" is missing"))
+        Err(input.fault("the file is cut short: \"end_header\" is missing"))
     }
 
     fn check_binary_length(&self, input: &Input) -> Result<()> {
@@ -171,9 +166,8 @@ impl Header {
 
 fn parse_property(words: &[&str]) -> Result<Property> {
     let scalar = |name: &str| {
-        Scalar::named(name).ok_or_else(|| {
-            Fault::unsupported(format!("{} is not a PLY type", excerpt(name.as_bytes())))
-        })
+        Scalar::named(name)
+            .ok_or_else(|| Fault::unsupported(format!("{} is not a PLY type", excerpt(name))))
     };
     let (length, kind, name) = match words {
         ["list", length, kind, name @ ..] if !name.is_empty() => {

@@ -7,31 +7,17 @@ mod records;
 mod remarks;
 mod write;
 
-use super::{MeshReader, ReadFormat, WriteFormat};
-use crate::reader::Kind;
-use header::Header;
+use super::{Head, MeshReader};
+pub(super) use cloud::open;
+use header::{Element, Header};
+pub(super) use write::{start, write_mesh};
 
-const NAME: &str = "PLY";
+pub(super) const NAME: &str = "PLY";
+pub(super) const MESH: MeshReader = MeshReader {
+    has_faces: |mut input| Ok(Header::read(&mut input)?.elements.iter().any(Element::holds_faces)),
+    read_mesh: mesh::read,
+};
 
-pub(super) const READ: &[ReadFormat] = &[ReadFormat {
-    name: NAME,
-    extensions: &["ply"],
-    recognises: |head| head.lines().next().is_some_and(|line| line.eq_ignore_ascii_case(b"ply")),
-    open_cloud: cloud::open,
-    mesh: Some(MeshReader {
-        kind: |mut input| {
-            let has_faces =
-                Header::read(&mut input)?.elements.iter().any(|element| element.holds_faces());
-            Ok(if has_faces { Kind::Mesh } else { Kind::Cloud })
-        },
-        read: mesh::read,
-    }),
-}];
-
-pub(super) const WRITE: &[WriteFormat] = &[WriteFormat {
-    name: NAME,
-    extensions: &["ply"],
-    holds_crs: true,
-    cloud: Some(write::start),
-    mesh: Some(write::mesh),
-}];
+pub(super) fn recognises(head: &Head) -> bool {
+    head.lines().next().is_some_and(|line| line.eq_ignore_ascii_case(b"ply"))
+}

@@ -18,13 +18,8 @@ pub(super) struct Records {
 
 impl Records {
     pub(super) fn new(input: Input, encoding: Encoding) -> Self {
-        Self {
-            input,
-            encoding,
-            values: Vec::new(),
-            list: Vec::new(),
-            precision: Precision::default(),
-        }
+        let precision = Precision::default();
+        Self { input, encoding, values: Vec::new(), list: Vec::new(), precision }
     }
 
     /// Reads record `index` of an element, keeping the items of property `wanted_list`, and returns
@@ -80,7 +75,7 @@ impl Records {
             let Element { name, count, .. } = element;
             let cause =
                 format!("the file is cut short: it ends after {index} of {count} {name} records");
-            return Err(self.input.line_place().fault(cause));
+            return Err(self.input.fault(cause));
         }
         let place = self.input.line_place();
         let mut words = Words(self.input.line());
@@ -89,13 +84,9 @@ impl Records {
                 let word = words.next().ok_or_else(|| {
                     place.fault(format!("the {} lacks a value for {name}", element.name))
                 })?;
-                let invalid = || {
-                    place.fault(format!(
-                        "{} is not a valid {} for {name}",
-                        excerpt(word),
-                        scalar.name
-                    ))
-                };
+                let kind = scalar.name;
+                let invalid =
+                    || place.fault(format!("{} is not a valid {kind} for {name}", excerpt(word)));
                 scalar.parse(word).ok_or_else(invalid)
             };
             let value = next(length.unwrap_or(*scalar))?;
@@ -166,10 +157,8 @@ impl Records {
             }
             Encoding::Binary { .. } => {
                 let is_padding = |byte: &u8| byte.is_ascii_whitespace() || matches!(byte, 0 | 0x1a);
-                (
-                    !self.input.peek(1 << 16)?.iter().all(is_padding),
-                    Place::Byte(self.input.offset()),
-                )
+                let has_data = !self.input.peek(1 << 16)?.iter().all(is_padding);
+                (has_data, Place::Byte(self.input.offset()))
             }
         };
         match has_more {

@@ -7,10 +7,10 @@ use super::header::Scalar;
 use super::remarks;
 use super::remarks::EXACT_CHANNELS;
 use crate::cloud::{
-    Attribute, CHANNELS, Chunk, Colours, Column, Number, Role, ScalarType, make_names_unique,
+    Attribute, CHANNELS, Colours, Column, Number, Role, ScalarType, make_names_unique,
 };
 use crate::error::Result;
-use crate::formats::{PointSink, Start, one_word};
+use crate::formats::{PointSink, Start, StoredMesh, one_word};
 use crate::token::excerpt;
 use crate::writer::{Losses, Schema, Stored};
 
@@ -29,6 +29,7 @@ enum Encoding {
     },
 }
 
+#[derive(Default)]
 struct PlySink {
     remark_lines: String,
     property_lines: String,
@@ -41,7 +42,7 @@ struct PlySink {
     block: Vec<u8>,
 }
 
-pub(super) fn start(file: &mut File, schema: &Schema, losses: &mut Losses) -> Result<Start> {
+pub(crate) fn start(file: &mut File, schema: &Schema, losses: &mut Losses) -> Result<Start> {
     let has_bytes = schema.attributes.iter().any(|a| matches!(a.role, Role::Colour { .. }));
     if has_bytes && schema.has_unknown_colour_range() {
         return Ok(Start::Later(stored));
@@ -51,20 +52,15 @@ pub(super) fn start(file: &mut File, schema: &Schema, losses: &mut Losses) -> Re
     Ok(Start::Stream(Box::new(sink)))
 }
 
-fn stored(file: &mut File, schema: &Schema, cloud: &mut Stored, losses: &mut Losses) -> Result<()> {
-    let mut sink = PlySink::new(schema, losses);
+fn stored(file: &mut File, cloud: &mut Stored, losses: &mut Losses) -> Result<()> {
+    let mut sink = PlySink::new(cloud.schema, losses);
     file.write_all(sink.header().as_bytes())?;
     cloud.each(|points, columns| sink.write(file, points, columns))?;
     sink.finish(file, losses)
 }
 
-pub(super) fn mesh(
-    file: &mut File,
-    schema: &Schema,
-    vertices: &Chunk,
-    faces: &[[u32; 3]],
-    losses: &mut Losses,
-) -> Result<()> {
+pub(crate) fn write_mesh(file: &mut File, mesh: StoredMesh, losses: &mut Losses) -> Result<()> {
+    let StoredMesh { schema, vertices, faces } = mesh;
     let mut sink = PlySink::new(schema, losses);
     let index = if i32::try_from(vertices.points.len()).is_ok() { "int" } else { "uint" };
     sink.property_lines +=
@@ -109,7 +105,7 @@ fn properties(schema: &Schema, losses: &mut Losses) -> Vec<(Attribute, (usize, E
         if is_field && CHANNELS.iter().chain(&["nx", "ny", "nz"]).any(|part| lower.contains(part)) {
             losses.add(format!(
                 "{} as a field for CloudCompare, which may take it for a colour or a normal",
-                excerpt(name.as_bytes())
+                excerpt(name)
             ));
         }
         let property = Attribute::new(format!("{prefix}{}", one_word(name)), stored);
@@ -128,16 +124,8 @@ impl PlySink {
             Encoding::Byte { colours, has_exact_copy: true } => Some(colours.full),
             _ => None,
         });
-        let mut sink = Self {
-            remark_lines: remarks::lines(&schema.metadata, full_colour),
-            property_lines: String::new(),
-            record_bytes: POINT_BYTES,
-            slots: Vec::new(),
-            has_rounded_colours: false,
-            has_rounded_integers: false,
-            count: 0,
-            block: Vec::new(),
-        };
+        let remark_lines = remarks::lines(&schema.metadata, full_colour);
+        let mut sink = Self { remark_lines, record_bytes: POINT_BYTES, ..Self::default() };
         for (Attribute { name, kind, .. }, (column, encoding)) in properties.iter().zip(sources) {
             let Some(scalar) = Scalar::of(*kind) else { continue };
             sink.property_lines += &format!("property {} {name}\n", scalar.name);

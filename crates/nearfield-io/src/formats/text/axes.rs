@@ -23,7 +23,7 @@ pub(super) fn position(
         let header = table.header.as_ref().map(|header| excerpt(&header.line.text));
         Fault::content(format!(
             "{option} asks for {}, but the file has columns 1 to {} and {}",
-            excerpt(wanted.as_bytes()),
+            excerpt(wanted),
             names.len(),
             header.map_or("no header".into(), |text| format!("the header {text}"))
         ))

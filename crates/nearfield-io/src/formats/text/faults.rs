@@ -43,7 +43,7 @@ impl BadRow<'_> {
             0 => format!("; {} names what separates the cells", spell("separator")),
             _ => String::new(),
         });
-        self.input.line_place().fault(format!(
+        self.input.fault(format!(
             "expected {expected} values as in {model}, found {found}: {}{advice}",
             excerpt(line)
         ))
@@ -72,7 +72,7 @@ impl BadRow<'_> {
         };
         let text = excerpt(text);
         let number = position + 1;
-        self.input.line_place().fault(format!("{text} in column {number} {problem}{advice}"))
+        self.input.fault(format!("{text} in column {number} {problem}{advice}"))
     }
 
     /// Refuses an integer whose float64, `value`, is another number.
@@ -87,7 +87,7 @@ impl BadRow<'_> {
         let number = position + 1;
         let advice = self.label_advice();
         let cause = format!("{text} in column {number} has more digits than float64 holds{advice}");
-        Err(self.input.line_place().fault(cause))
+        Err(self.input.fault(cause))
     }
 
     fn label_advice(&self) -> String {

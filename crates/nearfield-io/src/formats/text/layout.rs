@@ -42,10 +42,9 @@ impl Layout {
         };
         let headings = table.header.iter().chain(&table.titles);
         let last_heading_line = headings.map(|row| row.line.number).max().unwrap_or(0);
-        let count = table
-            .titles
-            .last()
-            .and_then(|row| Some((row.line.number, numbers::point_count(&row.line.text)?)));
+        let last_title = table.titles.last().map(|row| row.line);
+        let count =
+            last_title.and_then(|line| Some((line.number, numbers::point_count(&line.text)?)));
         table.titles.pop_if(|_| count.is_some());
         if table.header.is_none() && table.data.is_empty() {
             return Err(no_points(&table, lines, options));

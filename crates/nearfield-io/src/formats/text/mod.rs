@@ -13,44 +13,19 @@ mod sample;
 mod warnings;
 mod write;
 
-use super::{Head, ReadFormat, WriteFormat};
+use super::Head;
 use cells::Separator;
+pub(super) use read::open;
+pub(super) use write::start;
 
 pub(crate) const NAME: &str = "text";
-
-pub(super) const READ: &[ReadFormat] = &[ReadFormat {
-    name: NAME,
-    extensions: &["xyz", "csv", "txt", "pts", "asc", "tsv"],
-    recognises,
-    open_cloud: read::open,
-    mesh: None,
-}];
-
-pub(super) const WRITE: &[WriteFormat] = &[
-    WriteFormat {
-        name: NAME,
-        extensions: &["csv"],
-        holds_crs: false,
-        cloud: Some(|file, schema, _| write::start(file, schema, b',')),
-        mesh: None,
-    },
-    WriteFormat {
-        name: NAME,
-        extensions: &["xyz", "txt"],
-        holds_crs: false,
-        cloud: Some(|file, schema, _| write::start(file, schema, b' ')),
-        mesh: None,
-    },
-];
+pub(super) const EXTENSIONS: &[&str] = &["xyz", "csv", "txt", "pts", "asc", "tsv"];
 
 /// Whether the first row, or the one under a header, starts with three numbers.
-fn recognises(head: &Head) -> bool {
+pub(super) fn recognises(head: &Head) -> bool {
     let starts_with_point = |line: &[u8], separator: Separator| {
         separator.split(line).take(3).filter(|cell| numbers::is_number(cell.text)).count() == 3
     };
-    head.is_text()
-        && head
-            .lines()
-            .take(2)
-            .any(|line| Separator::ALL.iter().any(|&s| starts_with_point(line, s)))
+    let is_point = |line: &[u8]| Separator::ALL.iter().any(|&s| starts_with_point(line, s));
+    head.is_text() && head.lines().take(2).any(is_point)
 }

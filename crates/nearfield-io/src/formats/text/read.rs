@@ -35,7 +35,7 @@ struct Rows {
     buffers: Vec<Vec<f64>>,
 }
 
-pub(super) fn open(mut input: Input) -> Result<OpenCloud> {
+pub(crate) fn open(mut input: Input) -> Result<OpenCloud> {
     let is_pts = extension_of(input.path()) == "pts";
     let layout = Layout::infer(&sample::read(&mut input)?, input.options(), is_pts)?;
     let count =
@@ -104,11 +104,8 @@ impl Rows {
         let length = plain::parse(text, &self.layout, &mut self.buffers, chunk);
         let rows = (chunk.points.len() - before) as u64;
         self.points += rows;
-        if length < text.len() {
-            self.block_bytes = FIRST_BLOCK_BYTES;
-        } else {
-            self.block_bytes = MAX_BLOCK_BYTES.min(4 * self.block_bytes);
-        }
+        let grown = MAX_BLOCK_BYTES.min(4 * self.block_bytes);
+        self.block_bytes = if length < text.len() { FIRST_BLOCK_BYTES } else { grown };
         if length < text.len() || length == 0 {
             self.plain_from = self.points + SLOW_PATH_ROWS;
         }
@@ -182,7 +179,7 @@ impl Rows {
                 Target::Text { column } => {
                     let cell = cells.next().ok_or_else(|| self.row().wrong_width())?;
                     if cell.is_unclosed() {
-                        return Err(self.input.line_place().fault("a quoted cell does not end"));
+                        return Err(self.input.fault("a quoted cell does not end"));
                     }
                     if let Column::Text(texts) = &mut chunk.columns[column] {
                         texts.push(&cell.to_str());

@@ -32,20 +32,15 @@ pub(super) fn read(input: &mut Input) -> Result<Vec<Line>> {
         let comment = cells::comment(input.line());
         let text = comment.map_or(input.line(), names::without_lead_in);
         if text.contains(&0) {
-            return Err(input
-                .line_place()
-                .fault("the file holds binary data where text was expected; UTF-16 needs a byte-order mark"));
+            return Err(input.fault("the file holds binary data where text was expected; UTF-16 needs a byte-order mark"));
         }
         if cells::is_blank(text)
             || (comment.is_some() && (lines.len() >= MAX_ROWS || text.len() > 1 << 16))
         {
             continue;
         }
-        lines.push(Line {
-            number: input.line_number(),
-            text: text.to_vec(),
-            is_comment: comment.is_some(),
-        });
+        let number = input.line_number();
+        lines.push(Line { number, text: text.to_vec(), is_comment: comment.is_some() });
         if comment.is_none() {
             rows += 1;
             bytes += text.len();
@@ -125,10 +120,8 @@ pub(super) struct Table<'a> {
 impl<'a> Table<'a> {
     pub(super) fn new(lines: &'a [Line], separator: Separator) -> Self {
         let mut rows: Vec<_> = lines.iter().map(|line| Row::new(line, separator)).collect();
-        let first_point = rows
-            .iter()
-            .position(|row| row.looks_like_data() && !row.names_axes())
-            .unwrap_or(rows.len());
+        let is_point = |row: &Row| row.looks_like_data() && !row.names_axes();
+        let first_point = rows.iter().position(is_point).unwrap_or(rows.len());
         // A comment may mention x, y and z in passing, so it must also be as wide as the data.
         let fits = |row: &Row| {
             rows.get(first_point).is_none_or(|point| row.names().len() == point.cells.len())

@@ -30,7 +30,7 @@ pub(super) fn of_axes(
 ) -> Option<String> {
     let warning = if table.header.is_some() {
         names::find_axes(names).contains(&None).then(|| {
-            let [x, y, z] = axes.map(|axis| excerpt(names[axis].as_bytes()));
+            let [x, y, z] = axes.map(|axis| excerpt(&names[axis]));
             format!("{x}, {y} and {z} are read as x, y and z")
         })?
     } else if let Some(line) = comment_with_other_axes(table, lines, axes, names.len()) {

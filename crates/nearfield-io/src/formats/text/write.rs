@@ -23,14 +23,18 @@ struct TextSink {
     has_joined_lines: bool,
 }
 
-pub(super) fn start(file: &mut File, schema: &Schema, separator: u8) -> Result<Start> {
-    let spaced = separator == b' ';
+pub(crate) fn start<const SEPARATOR: u8>(
+    file: &mut File,
+    schema: &Schema,
+    _: &mut Losses,
+) -> Result<Start> {
+    let spaced = SEPARATOR == b' ';
     let has_joined_lines = schema.attributes.iter().any(|a| a.name.contains(LINE_ENDS));
-    let sink = TextSink { separator, has_joined_lines };
+    let sink = TextSink { separator: SEPARATOR, has_joined_lines };
     // XYZ has no header of its own, so it gets the comment that CloudCompare writes.
     let mut header: Vec<u8> = if spaced { "//X Y Z" } else { "x,y,z" }.into();
     for attribute in &schema.attributes {
-        header.push(separator);
+        header.push(SEPARATOR);
         let name = &attribute.name;
         sink.push_text(&mut header, &if spaced { one_word(name) } else { name.clone() });
     }

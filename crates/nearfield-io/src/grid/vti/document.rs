@@ -177,9 +177,7 @@ impl Tag {
     /// The fault of an attribute that is absent or makes no sense.
     pub(super) fn bad(&self, key: &str) -> Fault {
         match self.get(key) {
-            Some(value) => {
-                self.fault(format!("has the invalid {key} {}", excerpt(value.as_bytes())))
-            }
+            Some(value) => self.fault(format!("has the invalid {key} {}", excerpt(value))),
             None => self.fault(format!("has no {key}")),
         }
     }

@@ -13,31 +13,19 @@ use crate::grid::layout::{GridLayout, Placement};
 use crate::token::excerpt;
 
 const IDENTITY: [f64; 9] = [1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0];
-const TYPES: [(&str, ScalarType); 10] = [
-    ("Int8", ScalarType::I8),
-    ("Int16", ScalarType::I16),
-    ("Int32", ScalarType::I32),
-    ("Int64", ScalarType::I64),
-    ("UInt8", ScalarType::U8),
-    ("UInt16", ScalarType::U16),
-    ("UInt32", ScalarType::U32),
-    ("UInt64", ScalarType::U64),
-    ("Float32", ScalarType::F32),
-    ("Float64", ScalarType::F64),
-];
 
 pub(in crate::grid) fn read(file: File, length: u64) -> Result<GridFile> {
     let mut file = BufReader::with_capacity(1 << 16, file);
     let document = Document::read(&mut file, length)?;
     let root = required(&document.root, "VTKFile")?;
     if let Some(other) = root.get("type").filter(|&kind| kind != "ImageData") {
-        let other = excerpt(other.as_bytes());
+        let other = excerpt(other);
         return Err(Fault::unsupported(format!("VTK's {other} is not read; only ImageData is")));
     }
     let (layout, assumed) = layout(&document)?;
     let (DataArray { tag, text }, passed_over) = choose_array(&document)?;
-    let kind = TYPES.iter().find(|known| tag.get("type") == Some(known.0));
-    let kind = kind.ok_or_else(|| tag.bad("type"))?.1;
+    let is_named = |kind: &ScalarType| tag.get("type") == Some(&kind.sized_name());
+    let kind = ScalarType::NUMBERS.into_iter().find(is_named).ok_or_else(|| tag.bad("type"))?;
 
     let (range, encoding) = match tag.get("format") {
         Some("ascii") => (text.clone(), None),
@@ -77,10 +65,8 @@ fn layout(document: &Document) -> Result<(GridLayout, Option<String>)> {
         ));
     }
     let extent: [i32; 6] = image.numbers("WholeExtent")?.ok_or_else(|| image.bad("WholeExtent"))?;
-    if required(&document.piece, "Piece")?
-        .numbers::<i32, 6>("Extent")?
-        .is_some_and(|own| own != extent)
-    {
+    let piece = required(&document.piece, "Piece")?;
+    if piece.numbers::<i32, 6>("Extent")?.is_some_and(|own| own != extent) {
         return Err(Fault::unsupported(
             "the Extent of the piece is not the WholeExtent; save the grid as one piece",
         ));
@@ -102,7 +88,7 @@ fn choose_array(document: &Document) -> Result<(&DataArray, Option<String>)> {
     fn name(array: &DataArray) -> &str {
         array.tag.get("Name").unwrap_or_default()
     }
-    let quoted = |array| excerpt(name(array).as_bytes());
+    let quoted = |array| excerpt(name(array));
     // ParaView adds these masks to what it resamples.
     let is_mask = |array| matches!(name(array), "vtkGhostType" | "vtkValidPointMask");
     let is_scalar = |a: &DataArray| a.tag.get("NumberOfComponents").is_none_or(|n| n.trim() == "1");
@@ -143,7 +129,7 @@ fn storage(root: &Tag, kind: ScalarType, is_base64: bool) -> Result<Storage> {
         Some(other) => {
             return Err(Fault::unsupported(format!(
                 "the compressor {} is not read; save the grid with ZLib or with none",
-                excerpt(other.as_bytes())
+                excerpt(other)
             )));
         }
     };

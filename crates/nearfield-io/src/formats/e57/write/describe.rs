@@ -23,16 +23,14 @@ pub(super) fn document<'a>(
     scans: impl Iterator<Item = (&'a Plan<'a>, u64)>,
     guid: &str,
 ) -> String {
+    let crs = schema.metadata.crs.as_ref().map_or("", |crs| crs.text());
     let mut children = vec![
         Element::string("formatName", "ASTM E57 3D Imaging Data File"),
         Element::string("guid", guid),
         Element::new("versionMajor", "Integer").holding(1),
         Element::new("versionMinor", "Integer").holding(0),
         Element::string("e57LibraryVersion", concat!("nearfield ", env!("CARGO_PKG_VERSION"))),
-        Element::string(
-            "coordinateMetadata",
-            schema.metadata.crs.as_ref().map_or("", |crs| crs.text()),
-        ),
+        Element::string("coordinateMetadata", crs),
     ];
     children.extend(project.iter().flat_map(|project| project.details.clone()));
     let full = schema.colours.map(|colours| f64::from(colours.full));
@@ -116,11 +114,8 @@ fn set_limits(
     scan.take(tag);
     if !found.is_empty() {
         let pairs = found.into_iter().flat_map(|(stem, (field, [min, max]))| {
-            limits(
-                stem,
-                field.encoding,
-                full.map_or([min, max], |full| [min.min(0.0), max.max(full)]),
-            )
+            let ends = full.map_or([min, max], |full| [min.min(0.0), max.max(full)]);
+            limits(stem, field.encoding, ends)
         });
         scan.children.push(Element::structure(tag, pairs.collect()));
     }

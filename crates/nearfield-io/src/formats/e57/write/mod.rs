@@ -10,24 +10,17 @@ use super::packets::Packer;
 use super::pages::PageWriter;
 use super::xml::can_hold;
 use crate::error::Result;
-use crate::writer::{Losses, Schema, Stored};
+use crate::writer::{Losses, Stored};
 use partition::ScanPartition;
 use plan::Plan;
 
-pub(super) fn cloud(
-    file: &mut File,
-    schema: &Schema,
-    stored: &mut Stored,
-    losses: &mut Losses,
-) -> Result<()> {
+pub(crate) fn write(file: &mut File, stored: &mut Stored, losses: &mut Losses) -> Result<()> {
+    let schema = stored.schema;
     let (partition, scan_stats) = ScanPartition::choose(schema, stored)?;
     partition.note_losses(&scan_stats, losses);
     let names = schema.attributes.iter().map(|attribute| attribute.name.as_str());
-    if !names
-        .chain(schema.metadata.crs.iter().map(|crs| crs.text()))
-        .flat_map(str::chars)
-        .all(can_hold)
-    {
+    let crs = schema.metadata.crs.iter().map(|crs| crs.text());
+    if !names.chain(crs).flat_map(str::chars).all(can_hold) {
         losses.add("the control characters in names");
     }
     let plans = scan_stats.into_iter().map(|stats| Plan::new(schema, &partition, stats, losses));

@@ -112,10 +112,8 @@ impl<'a> ScanPartition<'a> {
 
     /// The scan of the input whose name and details a scan takes.
     pub(super) fn source(&self, scan: usize) -> Option<&'a Scan> {
-        self.project?
-            .scans
-            .get(scan)
-            .filter(|_| self.strategy != Strategy::Whole || self.scans == 1)
+        let keeps_scans = self.strategy != Strategy::Whole || self.scans == 1;
+        self.project?.scans.get(scan).filter(|_| keeps_scans)
     }
 
     /// The scan of the input whose records a scan takes.
@@ -239,13 +237,8 @@ impl<'a> InputRecords<'a> {
             if !found.is_empty() {
                 let pick = |codes: &Vec<u64>| found.iter().map(|&at| codes[at]).collect();
                 let codes = self.codes.iter().map(pick).collect();
-                visit(&Run {
-                    scan: self.records.scan,
-                    rows: row - found.len()..row,
-                    points,
-                    columns,
-                    codes,
-                })?;
+                let rows = row - found.len()..row;
+                visit(&Run { scan: self.records.scan, rows, points, columns, codes })?;
             }
         }
         Ok(true)
@@ -259,10 +252,8 @@ impl<'a> InputRecords<'a> {
             (Column::U64(a), Column::U64(b)) => a[row] == b[self.next],
             (a, b) => a.number(row).zip(b.number(self.next)).is_some_and(|(a, b)| is_same(a, b)),
         };
+        let mut pairs = columns.iter().zip(self.sources);
         point.iter().zip(self.chunk.points[self.next]).all(|(&a, b)| is_same(a, b))
-            && columns
-                .iter()
-                .zip(self.sources)
-                .all(|(column, source)| source.is_none_or(|source| has_value(column, source)))
+            && pairs.all(|(column, source)| source.is_none_or(|source| has_value(column, source)))
     }
 }

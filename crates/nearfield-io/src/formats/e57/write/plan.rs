@@ -63,7 +63,7 @@ impl<'a> Plan<'a> {
                 continue;
             }
             if attribute.kind == ScalarType::Text {
-                losses.add(format!("the text attribute {}", excerpt(attribute.name.as_bytes())));
+                losses.add(format!("the text attribute {}", excerpt(&attribute.name)));
                 continue;
             }
             let (field, source) = if state == Some(column) {
@@ -78,10 +78,8 @@ impl<'a> Plan<'a> {
                 (Field::new(tag, encoding_for(attribute.kind, span)), source)
             } else {
                 let encoding = encoding_for(attribute.kind, plan.stats.columns[column]);
-                (
-                    Field::new(&extension_tag(attribute, column, &mut taken), encoding),
-                    CodeSource::Column(column),
-                )
+                let tag = extension_tag(attribute, column, &mut taken);
+                (Field::new(&tag, encoding), CodeSource::Column(column))
             };
             plan.fields.push((named_after(field, Some(attribute)), source));
         }
@@ -98,12 +96,9 @@ impl<'a> Plan<'a> {
     }
 
     fn copy_fields(&mut self, scan: &Scan, schema: &Schema, partition: &ScanPartition) {
-        let kept: HashMap<_, _> = partition
-            .sources
-            .iter()
-            .zip(0..)
-            .filter_map(|(source, column)| Some(((*source)?, column)))
-            .collect();
+        let sources = partition.sources.iter().zip(0..);
+        let kept: HashMap<_, _> =
+            sources.filter_map(|(source, column)| Some(((*source)?, column))).collect();
         for (at, field) in scan.fields.iter().enumerate() {
             let column: Option<usize> =
                 scan.columns[at].and_then(|source| kept.get(&source).copied());
@@ -153,10 +148,8 @@ impl<'a> Plan<'a> {
             CodeSource::Normal(axis, parts) => {
                 let normal =
                     |row| parts.map(|part| run.columns[part].number(row).unwrap_or_default());
-                run.rows
-                    .clone()
-                    .map(|row| code(field.encoding, pose.turn_back(normal(row))[axis]))
-                    .collect()
+                let local = |row| pose.turn_back(normal(row))[axis];
+                run.rows.clone().map(|row| code(field.encoding, local(row))).collect()
             }
         };
         self.fields.iter().map(codes).collect()
@@ -215,10 +208,8 @@ fn standard_tags(
     // The fields of a group go together or not at all.
     let mut add = |group: &[&'static str], columns: &[Option<usize>], max: Option<f64>| {
         let members = columns.iter().zip(group).map(|(&column, &tag)| {
-            Some((
-                column.filter(|column| is_free(*column, tag) && !tags.contains_key(column))?,
-                (tag, max),
-            ))
+            let column = column.filter(|at| is_free(*at, tag) && !tags.contains_key(at))?;
+            Some((column, (tag, max)))
         });
         members.collect::<Option<Vec<_>>>().map(|members| tags.extend(members)).is_some()
     };
@@ -237,11 +228,8 @@ fn standard_tags(
         add(&[flag], &[find(flag, &up_to(1.0))], Some(1.0));
     }
     for group in [&["rowIndex"][..], &["columnIndex"], &["returnIndex", "returnCount"]] {
-        add(
-            group,
-            &group.iter().map(|tag| find(tag, &up_to(MAX_EXACT_INTEGER))).collect::<Vec<_>>(),
-            None,
-        );
+        let columns = group.iter().map(|tag| find(tag, &up_to(MAX_EXACT_INTEGER)));
+        add(group, &columns.collect::<Vec<_>>(), None);
     }
     if let Some(columns) = Attribute::find_normal(attributes) {
         add(&NORMALS, &columns.map(Some), None);
@@ -283,10 +271,9 @@ pub(super) struct ScanStats {
 
 impl ScanStats {
     pub(super) fn new(scan: usize, schema: &Schema) -> Self {
-        let state = schema
-            .attributes
-            .iter()
-            .position(|a| a.kind.integer_range().is_some() && a.key() == "invalidstate");
+        let is_state =
+            |a: &Attribute| a.kind.integer_range().is_some() && a.key() == "invalidstate";
+        let state = schema.attributes.iter().position(is_state);
         let columns = vec![Span::EMPTY; schema.attributes.len()];
         Self { scan, records: 0, axes: [Span::EMPTY; 3], columns, state }
     }
@@ -301,10 +288,9 @@ impl ScanStats {
                 Some(scan) => scan.local_point(&run.codes, row - run.rows.start),
                 None => (state == 0).then_some(point),
             };
-            self.axes
-                .iter_mut()
-                .zip(stored.iter().flatten())
-                .for_each(|(axis, &value)| axis.add(value));
+            for (axis, &value) in self.axes.iter_mut().zip(stored.iter().flatten()) {
+                axis.add(value);
+            }
         }
         for (span, column) in self.columns.iter_mut().zip(run.columns) {
             match_column!(column,
