@@ -8,7 +8,6 @@
 //! To add a format, write a module under `formats/` and add its rows to the tables in `formats/mod.rs`.
 
 mod cloud;
-mod crs;
 mod error;
 mod formats;
 mod grid;
@@ -23,11 +22,10 @@ mod token;
 mod writer;
 
 pub use cloud::{Attribute, Chunk, Column, ScalarType, Texts, colours_of};
-pub use crs::Crs;
 pub use error::{Error, ErrorKind};
 pub use grid::{GridContents, GridFile, GridLayout, GridWriter, is_grid, read_grid};
 pub use mesh::Mesh;
-pub use metadata::Metadata;
+pub use metadata::{Crs, Metadata};
 pub use neighbors::{NeighborLayout, NeighborWriter};
 pub use options::{DecimalMark, TextOptions};
 pub use reader::{CloudReader, Kind, kind_of, read_mesh};

@@ -7,14 +7,12 @@ mod bar;
 mod camera;
 mod film;
 mod image;
-mod light;
 mod scale;
 
 pub use colorous as gradients;
+pub use film::{Film, Finish, Sample};
+pub use scale::{ColorScale, NO_VALUE, Rgb, share_of, ticks};
 
 pub use bar::ColorBar;
 pub use camera::Camera;
-pub use film::{Film, Sample};
 pub use image::Image;
-pub use light::Finish;
-pub use scale::{ColorScale, NO_VALUE, Rgb, share_of, ticks};

@@ -6,8 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value, json};
 
-use super::layout::{GridLayout, Placement, check_shape};
-use super::{GridFile, values};
+use super::{GridFile, GridLayout, Placement, check_shape, values};
 use crate::error::{Error, Fault, Result};
 use crate::formats::numpy::{Element, Header, encode_header, is_npy_grid, tuple};
 use crate::input::Input;

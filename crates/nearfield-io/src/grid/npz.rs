@@ -3,9 +3,8 @@
 use std::fs::File;
 use std::io::{self, Read};
 
-use super::layout::{GridLayout, Placement};
 use super::npy::Volume;
-use super::{GridFile, values};
+use super::{GridFile, GridLayout, Placement, values};
 use crate::cloud::ScalarType;
 use crate::error::{Fault, Result};
 use crate::formats::Notes;

@@ -4,8 +4,7 @@
 use std::io::{self, Write};
 use std::ops::Range;
 
-use super::layout::nodes;
-use super::size_text;
+use super::{nodes, size_text};
 use crate::error::{ErrorKind, Fault, Result};
 use crate::formats::numpy::Element;
 

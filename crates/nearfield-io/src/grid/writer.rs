@@ -4,8 +4,7 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::layout::{GridLayout, nodes};
-use super::{Format, npy, npz, sidecar_path, size_text, vti};
+use super::{Format, GridLayout, nodes, npy, npz, sidecar_path, size_text, vti};
 use crate::error::{Error, ErrorKind, Fault, Result};
 use crate::writer::AtomicFile;
 

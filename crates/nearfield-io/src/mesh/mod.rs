@@ -5,8 +5,8 @@ mod shading;
 use std::fs::File;
 use std::io::Write;
 
-use crate::crs::Crs;
 use crate::error::{Fault, Place, Result};
+use crate::metadata::Crs;
 use crate::polygon::Triangulator;
 use crate::token::push_number;
 use crate::writer::Losses;

@@ -7,7 +7,6 @@ mod field;
 mod frame;
 mod item;
 mod paint;
-mod pick;
 mod surface;
 mod viewpoint;
 
@@ -20,10 +19,9 @@ use nearfield::Progress;
 
 pub use document::{Document, Entry};
 pub use field::{FieldChoice, FieldSource, PreparedField};
-pub use frame::{Frame, FrameSpec, Look, Quality, Stage};
+pub use frame::{Frame, FrameSpec, Look, Pick, Quality, Stage};
 pub use item::{Item, Kind};
 pub use paint::{Paint, Painted, paint_all};
-pub use pick::Pick;
 pub use surface::{Method, Surface, SurfaceChoice};
 pub use viewpoint::Viewpoint;
 

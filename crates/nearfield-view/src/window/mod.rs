@@ -1,10 +1,7 @@
 //! The window: it shows the controller's state, and hands it the user's input.
 
 mod canvas;
-mod dialogs;
-mod field;
-mod files;
-mod look;
+mod panels;
 mod status;
 mod toolbar;
 mod widgets;
@@ -58,7 +55,7 @@ pub fn run(files: Vec<PathBuf>, options: IndexOptions) -> Result<(), String> {
 struct Window {
     controller: Controller,
     canvas: canvas::Canvas,
-    field: field::FieldPanel,
+    field: panels::FieldPanel,
     title: String,
 }
 
@@ -75,15 +72,15 @@ impl eframe::App for Window {
         TopBottomPanel::bottom("status").show(context, |ui| status::show(ui, controller));
         SidePanel::left("choices").exact_width(320.0).resizable(false).show(context, |ui| {
             ScrollArea::vertical().show(ui, |ui| {
-                files::show(ui, controller);
+                panels::show_files(ui, controller);
                 field.show(ui, controller);
-                look::show(ui, controller);
+                panels::show_look(ui, controller);
             });
         });
         CentralPanel::default()
             .frame(egui::Frame::NONE)
             .show(context, |ui| canvas.show(ui, controller));
-        dialogs::confirm_replacement(context, controller);
+        toolbar::confirm_replacement(context, controller);
 
         controller.update();
         if controller.activity().is_some() {

@@ -1,9 +1,9 @@
-//! The buttons along the top, and their keys.
+//! The buttons along the top, their keys, and the dialogs that they open.
 
-use eframe::egui::{Button, ComboBox, Key, Modifiers, Ui};
+use eframe::egui::{Align, Button, ComboBox, Context, Id, Key, Layout, Modal, Modifiers, Ui};
 use nearfield::picture::Side;
+use rfd::FileDialog;
 
-use super::dialogs;
 use super::widgets::named;
 use crate::controller::{Controller, Export};
 
@@ -31,7 +31,7 @@ pub fn show(ui: &mut Ui, window: &eframe::Frame, controller: &mut Controller) {
             let button = ui.add_enabled(is_enabled, Button::new(label));
             let is_typed = ui.input_mut(|input| input.consume_key(Modifiers::COMMAND, key));
             if button.on_hover_text(format!("Ctrl+{}", key.name())).clicked() || is_typed {
-                dialogs::browse(window, controller, export);
+                browse(window, controller, export);
             }
         }
         ui.separator();
@@ -67,4 +67,45 @@ fn views(ui: &mut Ui, controller: &mut Controller) {
     let mut is_orthographic = viewpoint.is_orthographic();
     ui.checkbox(&mut is_orthographic, "Orthographic");
     viewpoint.set_orthographic(is_orthographic);
+}
+
+/// Opens the system's dialog, to save an export or else to open a file.
+pub fn browse(window: &eframe::Frame, controller: &mut Controller, export: Option<Export>) {
+    let dialog = FileDialog::new().set_parent(window);
+    let dialog = match export {
+        None => dialog.set_title("Open a mesh, a cloud or a grid"),
+        Some(Export::Picture) => dialog
+            .set_title("Save the picture")
+            .set_file_name("picture.png")
+            .add_filter("PNG", &["png"]),
+        Some(Export::Mesh) => dialog
+            .set_title("Save the mesh")
+            .set_file_name("surface.ply")
+            .add_filter("PLY, STL, OBJ, OFF or GLB", &["ply", "stl", "obj", "off", "glb"]),
+    };
+    controller.browse(export, move |folder| {
+        let dialog = dialog.set_directory(folder);
+        if export.is_some() { dialog.save_file() } else { dialog.pick_file() }
+    });
+}
+
+/// Asks about a file that has appeared since its name was chosen.
+pub fn confirm_replacement(context: &Context, controller: &mut Controller) {
+    let Some(path) = controller.question() else { return };
+    let dialog = Modal::new(Id::new("question")).show(context, |ui| {
+        ui.set_width(420.0);
+        ui.heading("Replace the file?");
+        ui.label(format!("{} exists already.", path.display()));
+        let buttons = ui.horizontal(|ui| {
+            ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
+                let replace = ui.button("Replace").clicked();
+                let keep = ui.button("Keep it").clicked();
+                (replace || keep).then_some(replace)
+            })
+        });
+        buttons.inner.inner
+    });
+    if let Some(replace) = dialog.inner.or(dialog.should_close().then_some(false)) {
+        controller.answer(replace);
+    }
 }

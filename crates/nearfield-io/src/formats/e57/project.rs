@@ -9,12 +9,11 @@ use super::pages::PageReader;
 use super::scan::{MAX_FIELDS, Pose, Scan};
 use super::xml::Element;
 use crate::cloud::{Attribute, Role};
-use crate::crs::Crs;
 use crate::error::Result;
 use crate::formats::ptx::scan_attribute;
 use crate::formats::{Notes, counted};
 use crate::input::{Input, SharedFile};
-use crate::metadata::Native;
+use crate::metadata::{Crs, Native};
 use crate::options::TextOptions;
 
 /// The children of the root that every writer sets anew.

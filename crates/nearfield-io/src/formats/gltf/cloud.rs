@@ -5,8 +5,7 @@ use std::ops::Range;
 
 use super::accessor::Accessor;
 use super::part::Part;
-use super::scene::Scene;
-use super::transform::Transform;
+use super::scene::{Scene, Transform};
 use crate::cloud::{Attribute, Chunk, Column, ScalarType};
 use crate::error::{Fault, Result};
 use crate::formats::{MAX_COLUMNS, Notes, OpenCloud, PointSource};

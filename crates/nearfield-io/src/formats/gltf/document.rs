@@ -4,7 +4,7 @@ use std::io::Read;
 
 use serde_json::{Map, Value};
 
-use super::buffers::Bytes;
+use super::accessor::Bytes;
 use super::json::Object;
 use crate::error::{Fault, Place, Result};
 use crate::formats::Head;

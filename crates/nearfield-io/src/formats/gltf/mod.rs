@@ -3,13 +3,11 @@
 //! The JSON is read here, and not by the `gltf` crate, which narrows transforms to float32.
 
 mod accessor;
-mod buffers;
 mod cloud;
 mod document;
 mod json;
 mod part;
 mod scene;
-mod transform;
 mod write;
 
 use super::MeshReader;

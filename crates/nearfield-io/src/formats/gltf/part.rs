@@ -2,8 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::accessor::{Accessor, SHAPES, is_index_type};
-use super::buffers::Buffers;
+use super::accessor::{Accessor, Buffers, SHAPES, is_index_type};
 use super::document::{DRACO, refuse_extension};
 use super::json::Object;
 use crate::error::{Fault, Result};

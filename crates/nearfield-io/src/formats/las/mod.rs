@@ -3,8 +3,7 @@
 //! The header and the records are kept as bytes, so that an output differs from its input only
 //! where it must. The `laz` crate codes the points of one chunk.
 
-mod compress;
-mod decompress;
+mod compression;
 mod dimension;
 mod extra;
 mod grid;

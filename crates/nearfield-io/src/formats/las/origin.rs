@@ -5,10 +5,9 @@ use super::header::{CRS_IS_WKT, ENCODING, Header};
 use super::record::{self, EXTRA_BYTES, LASZIP, Record};
 use super::section::Section;
 use super::{dimension, projection};
-use crate::crs::Crs;
 use crate::error::Result;
 use crate::formats::{Notes, counted};
-use crate::metadata::Native;
+use crate::metadata::{Crs, Native};
 use crate::token::excerpt;
 
 #[derive(Debug)]

@@ -1,8 +1,7 @@
 //! Streams point records into columns.
 
-use super::decompress::Decompressor;
-use super::dimension;
-use super::dimension::{Dimension, Storage};
+use super::compression::Decompressor;
+use super::dimension::{self, Dimension, Storage};
 use super::grid::{Axis, Grid};
 use super::header::{ENCODING, EXTERNAL_WAVEFORMS, POINTS_START};
 use super::origin::Origin;

@@ -6,7 +6,7 @@ use std::io::{Seek, Write};
 
 use rayon::prelude::*;
 
-use super::compress::Compressor;
+use super::compression::Compressor;
 use super::dimension::RETURN_BYTE;
 use super::grid::{self, Grid};
 use super::header::{self, Header, Totals};

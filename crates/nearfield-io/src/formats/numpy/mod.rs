@@ -3,21 +3,21 @@
 mod archive;
 mod array;
 mod dtype;
-mod grids;
 mod header;
 mod literal;
-mod members;
 mod read;
 mod table;
 mod write;
 
-pub(crate) use archive::Archive;
+use std::path::Path;
+
+use crate::grid::sidecar_path;
+pub(crate) use archive::{Archive, MAX_DEFLATE_RATIO, Member, Zip};
 pub(crate) use dtype::Element;
-pub(crate) use grids::{NpzGrid, is_npy_grid};
 pub(crate) use header::{Header, encode as encode_header};
 pub(crate) use literal::tuple;
-pub(crate) use members::{MAX_DEFLATE_RATIO, Member, Zip};
 pub(super) use read::{open_npy, open_npz};
+use table::{POINT_NAMES, point_layout};
 pub(super) use write::{start_npy, write_npz};
 
 pub(crate) fn is_npy(head: &[u8]) -> bool {
@@ -33,4 +33,57 @@ fn first_member(head: &[u8]) -> Option<&[u8]> {
     let (entry, rest) = head.split_first_chunk::<30>()?;
     let length = u16::from_le_bytes([entry[26], entry[27]]);
     rest.get(..length.into()).filter(|_| entry.starts_with(b"PK\x03\x04"))
+}
+
+/// An array of shape (h, w, k) with a greater k is more likely a grid than an organised scan.
+const MAX_LIKELY_COLUMNS: u64 = 15;
+
+/// Grids and clouds both come as arrays of three dimensions. One that could be points is
+/// a grid only if a sidecar says so.
+pub(crate) fn is_npy_grid(header: &Header, path: &Path) -> bool {
+    let is_volume = header.shape.len() == 3 && header.numbers().is_some();
+    is_volume && (point_layout(header).is_none() || sidecar_path(path).exists())
+}
+
+/// The warning for an array that is read as points, and looks more like a grid.
+fn grid_warning(header: &Header, path: &Path) -> Option<String> {
+    matches!(header.shape[..], [_, _, columns] if columns > MAX_LIKELY_COLUMNS).then(|| {
+        format!(
+            "the array of shape {} is read as points; if it is a grid, give its origin and \
+             spacing in {}",
+            tuple(&header.shape),
+            sidecar_path(path).display()
+        )
+    })
+}
+
+/// What an archive holds of a field.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum NpzGrid {
+    Dense,
+    Sparse,
+    /// Values at scattered points, which can also be read as a cloud.
+    Samples,
+}
+
+impl NpzGrid {
+    pub(crate) fn of(members: &[Member]) -> Option<Self> {
+        let has = |name: &str| Member::named(members, name).is_some();
+        match Member::named(members, "values")?.header.shape[..] {
+            [height, width, _] => {
+                // In a scan, `values` may be an attribute, or the points themselves.
+                let holds_points = |Member { name, header, .. }: &Member| {
+                    let is = |known: &str| name.eq_ignore_ascii_case(known);
+                    header.shape == [height, width, 3]
+                        || (is("x") && header.shape == [height, width])
+                        || POINT_NAMES.into_iter().any(is)
+                };
+                let is_placed = has("origin") || has("spacing");
+                (is_placed || !members.iter().any(holds_points)).then_some(Self::Dense)
+            }
+            [_] if has("points") => Some(Self::Samples),
+            [_] if has("index") && has("shape") => Some(Self::Sparse),
+            _ => None,
+        }
+    }
 }

@@ -1,20 +1,18 @@
 //! Reads NPY and NPZ as clouds: decides which arrays are the points, and what the others mean.
 
+use super::archive::{Member, Zip};
 use super::array::{Array, Layout};
 use super::dtype::{Element, Field};
-use super::grids;
-use super::grids::NpzGrid;
 use super::header::{Header, product};
 use super::literal::tuple;
-use super::members::{Member, Zip};
 use super::table::{POINT_NAMES, Table, attribute, find_axes, point_layout};
+use super::{NpzGrid, grid_warning, is_npy_grid};
 use crate::cloud::{Attribute, Colours, Column, ScalarType};
-use crate::crs::Crs;
 use crate::error::{Fault, Result};
 use crate::formats::{MAX_COLUMNS, OpenCloud};
 use crate::grid;
 use crate::input::Input;
-use crate::metadata::Metadata;
+use crate::metadata::{Crs, Metadata};
 
 pub(super) const CRS_NAME: &str = "crs";
 const NORMAL_NAMES: [&str; 2] = ["normals", "normal"];
@@ -187,13 +185,13 @@ pub(crate) fn open_npy(input: Input) -> Result<OpenCloud> {
     let path = input.path().to_owned();
     let (mut file, length) = input.into_file()?;
     let header = Header::of_file(&mut file)?;
-    if grids::is_npy_grid(&header, &path) {
+    if is_npy_grid(&header, &path) {
         return Err(grid::refusal("a grid"));
     }
     let layout = point_layout(&header).ok_or_else(|| no_points("the array", &header))?;
     let mut table = Table::default();
     table.notes.warnings.extend(header.check_length(length)?);
-    table.notes.warnings.extend(grids::grid_warning(&header, &path));
+    table.notes.warnings.extend(grid_warning(&header, &path));
     table.add_points(Array::new(file.into(), 0, &header, layout), &header)?;
     Ok(table.open(Metadata::default()))
 }

@@ -1,10 +1,8 @@
 //! PCD, of the Point Cloud Library: a text header, then points in ascii, binary or LZF.
 
-mod ascii;
-mod binary;
-mod fields;
 mod header;
 mod lzf;
+mod read;
 mod write;
 
 use super::{Head, Notes, OpenCloud, PointSource};
@@ -13,8 +11,7 @@ use crate::error::Result;
 use crate::input::Input;
 use crate::metadata::Metadata;
 use crate::token::Words;
-use fields::Target;
-use header::{Encoding, Header};
+use header::{Encoding, Header, Target};
 pub(super) use write::write;
 
 pub(super) const NAME: &str = "PCD";
@@ -30,14 +27,14 @@ pub(super) fn open(mut input: Input) -> Result<OpenCloud> {
     let Header { mut fields, points, mut sensor, copied_colours, encoding, fields_at } =
         Header::read(&mut input, &mut notes)?;
     let attributes =
-        fields::assign(&mut fields, copied_colours).map_err(|fault| fault.at(fields_at))?;
+        header::assign(&mut fields, copied_colours).map_err(|fault| fault.at(fields_at))?;
     let mut axes = fields.iter().filter(|field| matches!(field.target, Target::Axis(_)));
     sensor.prints_singles =
         matches!(encoding, Encoding::Ascii) && axes.all(|axis| axis.kind == ScalarType::F32);
     let source: Box<dyn PointSource> = match encoding {
-        Encoding::Ascii => Box::new(ascii::Lines { input, fields, points, done: 0 }),
-        Encoding::Binary => Box::new(binary::Blocks::plain(input, fields, points)?),
-        Encoding::Compressed => Box::new(binary::Blocks::compressed(input, fields, points)?),
+        Encoding::Ascii => Box::new(read::Lines { input, fields, points, done: 0 }),
+        Encoding::Binary => Box::new(read::Blocks::plain(input, fields, points)?),
+        Encoding::Compressed => Box::new(read::Blocks::compressed(input, fields, points)?),
     };
     Ok(OpenCloud { attributes, metadata: Metadata::new(None, sensor), notes, source })
 }

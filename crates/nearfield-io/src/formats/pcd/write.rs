@@ -3,8 +3,7 @@
 use std::fs::File;
 use std::io::Write;
 
-use super::fields::{CHANNEL_BYTES, CopiedColours, PADDING};
-use super::header::{NO_VIEWPOINT, Sensor};
+use super::header::{CHANNEL_BYTES, CopiedColours, NO_VIEWPOINT, PADDING, Sensor};
 use crate::cloud::{Attribute, Colours, Column, Number, Role, ScalarType, make_names_unique};
 use crate::error::Result;
 use crate::metadata::{Metadata, Native};

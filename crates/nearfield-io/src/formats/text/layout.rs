@@ -1,9 +1,9 @@
 //! Works out from the first rows what each column means.
 
 use super::cells::Separator;
-use super::numbers::Notation;
-use super::sample::{Line, Row, Table};
-use super::{axes, names, numbers, sample, warnings};
+use super::numbers::{self, Notation};
+use super::sample::{self, Line, Row, Table};
+use super::{names, warnings};
 use crate::cloud::{Attribute, CHANNELS, Colours, Role, ScalarType};
 use crate::error::{Fault, Place, Result};
 use crate::formats::MAX_COLUMNS;
@@ -52,8 +52,8 @@ impl Layout {
         table.find_other_header(lines);
         let mut names = column_names(&table)?;
         let axes = match &options.columns {
-            Some(columns) => axes::given(&table, &names, columns, options)?,
-            None => axes::choose(&table, &names, options)?,
+            Some(columns) => given_axes(&table, &names, columns, options)?,
+            None => choose_axes(&table, &names, options)?,
         };
         let mut warnings = Vec::from_iter(warnings::of_titles(&table));
         if options.columns.is_none() {
@@ -62,7 +62,7 @@ impl Layout {
         warnings.extend(warnings::of_first_row(&table, options));
         warnings.extend(warnings::of_commas(&table, options)?);
         let position =
-            |wanted: &String| axes::position(&table, &names, wanted, &options.spell("labels"));
+            |wanted: &String| column_position(&table, &names, wanted, &options.spell("labels"));
         let labels = options.labels.iter().map(position).collect::<Result<Vec<_>>>()?;
         if let Some(position) = labels.iter().find(|position| axes.contains(position)) {
             let option = options.spell("labels");
@@ -216,4 +216,76 @@ fn holds_numbers(table: &Table, position: usize, notation: Notation) -> bool {
     let mut texts = table.column(position);
     let has_values = table.data.is_empty() || texts.clone().any(|text| !text.is_empty());
     has_values && texts.all(|text| notation.parse_or_missing(text).is_some() && !is_code(text))
+}
+
+/// The column that the user has given to an option, by name or by number.
+fn column_position(table: &Table, names: &[String], wanted: &str, option: &str) -> Result<usize> {
+    let numbered = wanted.parse().ok().filter(|number| (1..=names.len()).contains(number));
+    let found = numbered
+        .map(|number: usize| number - 1)
+        .or_else(|| names.iter().position(|name| name == wanted))
+        .or_else(|| names.iter().position(|name| name.to_lowercase() == wanted.to_lowercase()));
+    found.ok_or_else(|| {
+        let header = table.header.as_ref().map(|header| excerpt(&header.line.text));
+        Fault::content(format!(
+            "{option} asks for {}, but the file has columns 1 to {} and {}",
+            excerpt(wanted),
+            names.len(),
+            header.map_or("no header".into(), |text| format!("the header {text}"))
+        ))
+    })
+}
+
+/// The columns that the user has given as x, y and z.
+fn given_axes(
+    table: &Table,
+    names: &[String],
+    columns: &[String; 3],
+    options: &TextOptions,
+) -> Result<[usize; 3]> {
+    let option = options.spell("columns");
+    let find = |wanted: &String| column_position(table, names, wanted, &option);
+    match [find(&columns[0])?, find(&columns[1])?, find(&columns[2])?] {
+        [x, y, z] if x == y || y == z || z == x => {
+            Err(Fault::content(format!("{option} needs three different columns")))
+        }
+        axes => Ok(axes),
+    }
+}
+
+/// The columns that the header names, or without one the first three that hold numbers.
+fn choose_axes(table: &Table, names: &[String], options: &TextOptions) -> Result<[usize; 3]> {
+    if let Some(header) = &table.header {
+        return match names::find_axes(names) {
+            [Some(x), Some(y), Some(z)] => Ok([x, y, z]),
+            [None | Some(0), None | Some(1), None | Some(2)]
+                if names.len() == 3 && table.data.first().is_some_and(|row| row.numbers == 3) =>
+            {
+                Ok([0, 1, 2])
+            }
+            found => {
+                let axis = ["x", "y", "z"][found.iter().position(Option::is_none).unwrap_or(0)];
+                let cause = format!(
+                    "the header names no {axis} column, or several; {} says which are x, y and z",
+                    options.spell("columns")
+                );
+                Err(Place::Line(header.line.number).fault(cause))
+            }
+        };
+    }
+    // Only labels in front are passed over: a gap after the first number is a damaged coordinate.
+    let x = (0..names.len())
+        .find(|&position| table.column(position).any(numbers::is_number))
+        .unwrap_or(0);
+    let mut filled =
+        (x..names.len()).filter(|&position| table.column(position).any(|text| !text.is_empty()));
+    match (filled.next(), filled.next(), filled.next()) {
+        (Some(x), Some(y), Some(z)) if table.separator == Separator::Byte(b'\t') => Ok([x, y, z]),
+        _ if x + 3 <= names.len() => Ok([x, x + 1, x + 2]),
+        _ => {
+            let line = table.data[0].line;
+            Err(Place::Line(line.number)
+                .fault(format!("a point needs x, y and z, but the row is {}", excerpt(&line.text))))
+        }
+    }
 }

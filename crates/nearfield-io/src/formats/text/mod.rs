@@ -1,9 +1,7 @@
 //! Delimited text: a point on each row, as scanners, scripts and spreadsheets save it.
 //! PTS is such text, with a count of the points above each scan.
 
-mod axes;
 mod cells;
-mod faults;
 mod layout;
 mod names;
 mod numbers;

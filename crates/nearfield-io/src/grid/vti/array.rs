@@ -10,8 +10,7 @@ use flate2::read::ZlibDecoder;
 use crate::cloud::{Number, ScalarType};
 use crate::error::{Fault, Place, Result};
 use crate::formats::numpy::{Element, MAX_DEFLATE_RATIO};
-use crate::grid::layout::nodes;
-use crate::grid::values;
+use crate::grid::{nodes, values};
 use crate::token::{excerpt, number};
 
 #[derive(Clone, Copy)]

@@ -1,15 +1,18 @@
-//! The controls of the field and its surface.
+//! The side panels: the open files with their colours, the field with its surface, and the look of
+//! the picture.
 
 use eframe::egui::text::{CCursor, CCursorRange};
 use eframe::egui::{
-    DragValue, Key, KeyboardShortcut, Modifiers, Slider, SliderClamping, TextEdit, Ui,
+    Align, DragValue, Key, KeyboardShortcut, Label, Layout, Modifiers, RichText, Slider,
+    SliderClamping, TextEdit, Ui,
 };
 use nearfield::Sign;
 use nearfield::field::FieldKind;
+use nearfield::picture::ColorMap;
 
 use super::widgets::{choice, error, heading, named, number, remark, row};
 use crate::controller::Controller;
-use crate::model::{Document, FieldChoice, FieldSource, Kind, Method, PreparedField};
+use crate::model::{Document, Entry, FieldChoice, FieldSource, Kind, Method, Paint, PreparedField};
 
 const EXAMPLE: &str = "length(x, y, z) - 1";
 
@@ -156,5 +159,111 @@ fn outcome(ui: &mut Ui, controller: &Controller) {
     let warnings = controller.field().into_iter().flat_map(|field| &field.warnings);
     for warning in warning.into_iter().chain(warnings) {
         remark(ui, format!("Note: {warning}"));
+    }
+}
+
+pub fn show_files(ui: &mut Ui, controller: &mut Controller) {
+    heading(ui, "Files");
+    if controller.document.entries().is_empty() {
+        remark(ui, "None is open.");
+    }
+    for entry in controller.document.entries().to_vec() {
+        ui.push_id(&entry.name, |ui| {
+            title(ui, &mut controller.document, &entry);
+            if controller.document.is_shown(&entry) {
+                colors(ui, &mut controller.document, &entry);
+            }
+            if let Some(failure) = controller.paint_failure(&entry.item) {
+                error(ui, failure);
+            }
+        });
+    }
+    ui.separator();
+}
+
+fn title(ui: &mut Ui, document: &mut Document, entry: &Entry) {
+    ui.horizontal(|ui| {
+        let mut is_shown = document.is_shown(entry);
+        if ui.checkbox(&mut is_shown, "").on_hover_text("Show or hide").changed() {
+            document.show(&entry.item, is_shown);
+        }
+        ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
+            if ui.button("×").on_hover_text("Close").clicked() {
+                document.close(&entry.item);
+            }
+            remark(ui, entry.item.summary());
+            ui.with_layout(Layout::left_to_right(Align::Center), |ui| {
+                let name = Label::new(RichText::new(&entry.name).strong()).truncate();
+                ui.add(name).on_hover_text(entry.item.path.display().to_string());
+            });
+        });
+    });
+}
+
+fn colors(ui: &mut Ui, document: &mut Document, entry: &Entry) {
+    let Some(model) = entry.item.model() else { return };
+    let mut paint = entry.paint.clone();
+    let sign = if let Paint::Distance { sign, .. } = paint { sign } else { Sign::Auto };
+    let mut options = vec![(Paint::Own, "its own".into()), (Paint::Plain, "plain".into())];
+    for other in document.entries() {
+        if other.item != entry.item && other.item.kind() != Kind::Grid {
+            let distance = Paint::Distance { to: other.item.clone(), sign };
+            options.push((distance, format!("distance to {}", other.name)));
+        }
+    }
+    options.extend(model.value_names().map(|name| (Paint::Attribute(name.into()), name.into())));
+    row(ui, "Colour", |ui| choice(ui, "paint", &mut paint, options));
+    if let Paint::Distance { to, sign } = &mut paint
+        && to.kind() == Kind::Mesh
+    {
+        row(ui, "Sign", |ui| choice(ui, "sign", sign, named(Sign::NAMES)));
+    }
+    if paint != entry.paint {
+        document.paint(&entry.item, paint);
+    }
+}
+
+const FIRST_POINT_SIZE: f64 = 3.0;
+
+pub fn show_look(ui: &mut Ui, controller: &mut Controller) {
+    heading(ui, "Picture");
+    let drawn_range = controller.frame().and_then(|frame| frame.picture.range());
+    let entries = controller.document.entries();
+    let has_cloud = entries.iter().any(|entry| entry.item.kind() == Kind::Cloud);
+    let look = &mut controller.document.look;
+    if let Some(drawn) = drawn_range {
+        row(ui, "Colour map", |ui| choice(ui, "map", &mut look.color_map, named(ColorMap::NAMES)));
+        row(ui, "Range", |ui| range(ui, &mut look.range, drawn));
+    }
+    if has_cloud {
+        row(ui, "Point size", |ui| {
+            let mut is_auto = look.point_size.is_none();
+            let mut size = look.point_size.unwrap_or(FIRST_POINT_SIZE);
+            ui.checkbox(&mut is_auto, "auto");
+            if !is_auto {
+                ui.spacing_mut().slider_width = 96.0;
+                ui.add(Slider::new(&mut size, 1.0..=30.0).logarithmic(true).fixed_decimals(1));
+            }
+            look.point_size = (!is_auto).then_some(size);
+        });
+    }
+    row(ui, "Background", |ui| {
+        ui.selectable_value(&mut look.is_dark, false, "light");
+        ui.selectable_value(&mut look.is_dark, true, "dark");
+    });
+}
+
+fn range(ui: &mut Ui, chosen: &mut Option<[f64; 2]>, drawn: [f64; 2]) {
+    let shown = chosen.unwrap_or(drawn);
+    let mut is_auto = chosen.is_none();
+    let mut ends = shown;
+    if ui.checkbox(&mut is_auto, "auto").changed() {
+        *chosen = (!is_auto).then_some(shown);
+    }
+    for end in &mut ends {
+        ui.add(number(end, shown[1] - shown[0]));
+    }
+    if ends != shown && ends.iter().all(|end| end.is_finite()) {
+        *chosen = Some(ends);
     }
 }
