@@ -8,8 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use crate::error::{Fault, Place, Result};
-use crate::options::TextOptions;
+use crate::{Fault, Place, Result, TextOptions};
 
 const BLOCK_BYTES: usize = 1 << 18;
 pub(crate) const MAX_LINE_BYTES: usize = 64 << 20;

@@ -22,11 +22,18 @@ mod token;
 mod writer;
 
 pub use cloud::{Attribute, Chunk, Column, ScalarType, Texts, colours_of};
+use cloud::{CHANNELS, Colours, Number, Role, make_names_unique, match_column};
 pub use error::{Error, ErrorKind};
+use error::{Fault, Place, Result};
 pub use grid::{GridContents, GridFile, GridLayout, GridWriter, is_grid, read_grid};
+use input::{Input, MAX_LINE_BYTES, SharedFile};
 pub use mesh::Mesh;
+use mesh::{Bounds, Lines, MeshBuilder, NO_FACES, Palette, Shading, note_rounding};
+use metadata::Native;
 pub use metadata::{Crs, Metadata};
 pub use neighbors::{NeighborLayout, NeighborWriter};
 pub use options::{DecimalMark, TextOptions};
 pub use reader::{CloudReader, Kind, kind_of, read_mesh};
+use token::excerpt;
+use writer::{AtomicFile, CloudStats, Losses, Schema, Span, Stored};
 pub use writer::{CloudWriter, Contents, WholeFile};

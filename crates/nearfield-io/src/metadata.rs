@@ -5,7 +5,7 @@ use std::any::Any;
 use std::fmt::{self, Debug};
 use std::sync::Arc;
 
-use crate::cloud::Attribute;
+use crate::Attribute;
 
 /// What a file holds besides points, attributes and faces: the coordinate system, and the records
 /// and settings of its format. Handed to a writer, they are kept as far as the output can.

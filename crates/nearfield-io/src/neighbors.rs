@@ -4,11 +4,9 @@ use std::fs::File;
 use std::io::{self, BufReader, BufWriter, IntoInnerError, Seek, Write};
 use std::path::{Path, PathBuf};
 
-use crate::cloud::ScalarType;
-use crate::error::{Error, Fault, Result};
 use crate::formats::extension_of;
 use crate::formats::numpy::Archive;
-use crate::writer::AtomicFile;
+use crate::{AtomicFile, Error, Fault, Result, ScalarType};
 
 /// What is written for each query.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -2,13 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::cloud::{Attribute, Chunk, make_names_unique};
-use crate::error::{Error, Fault, Result};
 use crate::formats::{self, OpenCloud, ReadFormat};
-use crate::input::Input;
-use crate::mesh::{Mesh, NO_FACES};
-use crate::metadata::Metadata;
-use crate::options::TextOptions;
+use crate::{
+    Attribute, Chunk, Error, Fault, Input, Mesh, Metadata, NO_FACES, Result, TextOptions,
+    make_names_unique,
+};
 
 /// What a file holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

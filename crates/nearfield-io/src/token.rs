@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use encoding_rs::WINDOWS_1252;
 
-use crate::error::{Place, Result};
+use crate::{Place, Result};
 
 /// The runs of non-blank bytes in a line.
 pub(crate) struct Words<'a>(pub(crate) &'a [u8]);

@@ -10,9 +10,9 @@ mod image;
 mod scale;
 
 pub use colorous as gradients;
-pub use film::{Film, Finish, Sample};
-pub use scale::{ColorScale, NO_VALUE, Rgb, share_of, ticks};
 
 pub use bar::ColorBar;
 pub use camera::Camera;
+pub use film::{Film, Finish, Sample};
 pub use image::Image;
+pub use scale::{ColorScale, NO_VALUE, Rgb, share_of, ticks};

@@ -4,9 +4,7 @@
 use std::path::Path;
 
 use super::{READ, ReadFormat, WRITE, WriteFormat, stl, text};
-use crate::error::{Fault, Result};
-use crate::grid;
-use crate::input::Input;
+use crate::{Fault, Input, Result, grid};
 
 const HEAD_BYTES: usize = 1 << 16;
 

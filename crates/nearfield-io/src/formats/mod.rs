@@ -15,12 +15,7 @@ pub(crate) mod text;
 
 use std::fs::File;
 
-use crate::cloud::{Attribute, Chunk, Column};
-use crate::error::Result;
-use crate::input::Input;
-use crate::mesh::Mesh;
-use crate::metadata::Metadata;
-use crate::writer::{Losses, Schema, Stored};
+use crate::{Attribute, Chunk, Column, Input, Losses, Mesh, Metadata, Result, Schema, Stored};
 use choice::Head;
 pub(crate) use choice::{detect, extension_of, for_output};
 

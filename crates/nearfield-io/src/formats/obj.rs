@@ -3,12 +3,11 @@
 use std::fs::File;
 
 use super::{Head, MeshReader, Notes, OpenCloud, PointSource, StoredMesh};
-use crate::cloud::{Attribute, CHANNELS, Chunk, Colours, ScalarType};
-use crate::error::{Fault, Place, Result};
-use crate::input::{Input, MAX_LINE_BYTES};
-use crate::mesh::{Lines, Mesh, MeshBuilder, Shading};
-use crate::token::{Words, before_comment, excerpt, number};
-use crate::writer::Losses;
+use crate::token::{Words, before_comment, number};
+use crate::{
+    Attribute, CHANNELS, Chunk, Colours, Fault, Input, Lines, Losses, MAX_LINE_BYTES, Mesh,
+    MeshBuilder, Place, Result, ScalarType, Shading, excerpt,
+};
 
 pub(super) const MESH: MeshReader = MeshReader { has_faces, read_mesh };
 

@@ -1,11 +1,8 @@
 //! PTX: scans as text, each a header with its grid and pose, then a row for each cell of the grid.
 
 use super::{Head, Notes, OpenCloud, PointSource, counted};
-use crate::cloud::{Attribute, Chunk, ScalarType};
-use crate::error::{Fault, Result};
-use crate::input::Input;
-use crate::metadata::{Metadata, Native};
-use crate::token::{Words, excerpt, number};
+use crate::token::{Words, number};
+use crate::{Attribute, Chunk, Fault, Input, Metadata, Native, Result, ScalarType, excerpt};
 
 pub(super) const NAME: &str = "PTX";
 

@@ -4,12 +4,11 @@ use std::fs::File;
 use std::io::{BufWriter, Write};
 
 use super::{Head, MeshReader, Notes, OpenCloud, PointSource, StoredMesh, counted};
-use crate::cloud::Chunk;
-use crate::error::{Fault, Place, Result};
-use crate::input::Input;
-use crate::mesh::{Bounds, Lines, Mesh, MeshBuilder, note_rounding};
-use crate::token::{Words, excerpt};
-use crate::writer::Losses;
+use crate::token::Words;
+use crate::{
+    Bounds, Chunk, Fault, Input, Lines, Losses, Mesh, MeshBuilder, Place, Result, excerpt,
+    note_rounding,
+};
 
 pub(super) const MESH: MeshReader = MeshReader { has_faces, read_mesh };
 

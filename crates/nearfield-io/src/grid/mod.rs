@@ -10,11 +10,9 @@ mod writer;
 use std::fs::File;
 use std::path::Path;
 
-use crate::error::{Error, Fault, Result};
 use crate::formats::{extension_of, numpy};
-use crate::input::Input;
-use crate::options::TextOptions;
 use crate::reader::in_file;
+use crate::{Error, Fault, Input, Result, TextOptions};
 pub(crate) use npy::sidecar_path;
 pub(crate) use vti::is_vti;
 pub use writer::{GridContents, GridWriter};

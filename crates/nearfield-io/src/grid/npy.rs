@@ -7,11 +7,9 @@ use std::path::{Path, PathBuf};
 use serde_json::{Map, Value, json};
 
 use super::{GridFile, GridLayout, Placement, check_shape, values};
-use crate::error::{Error, Fault, Result};
 use crate::formats::numpy::{Element, Header, encode_header, is_npy_grid, tuple};
-use crate::input::Input;
-use crate::options::TextOptions;
 use crate::token::decode;
+use crate::{Error, Fault, Input, Result, TextOptions};
 
 /// An array of numbers with three dimensions, none of them empty.
 pub(super) struct Volume {

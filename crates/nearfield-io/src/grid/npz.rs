@@ -5,10 +5,9 @@ use std::io::{self, Read};
 
 use super::npy::Volume;
 use super::{GridFile, GridLayout, Placement, values};
-use crate::cloud::ScalarType;
-use crate::error::{Fault, Result};
 use crate::formats::Notes;
 use crate::formats::numpy::{Archive, Member, NpzGrid, Zip};
+use crate::{Fault, Result, ScalarType};
 
 pub(super) fn is_grid(file: File, length: u64) -> Result<bool> {
     let members = Zip::open(file, length)?.members(&mut Notes::default())?;

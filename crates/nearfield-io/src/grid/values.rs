@@ -5,8 +5,8 @@ use std::io::{self, Write};
 use std::ops::Range;
 
 use super::{nodes, size_text};
-use crate::error::{ErrorKind, Fault, Result};
 use crate::formats::numpy::Element;
+use crate::{ErrorKind, Fault, Result};
 
 const BLOCK_VALUES: usize = 1 << 15;
 

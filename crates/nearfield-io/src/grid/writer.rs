@@ -5,8 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::{Format, GridLayout, nodes, npy, npz, sidecar_path, size_text, vti};
-use crate::error::{Error, ErrorKind, Fault, Result};
-use crate::writer::AtomicFile;
+use crate::{AtomicFile, Error, ErrorKind, Fault, Result};
 
 /// What a file will hold, which decides the formats that it may have.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -5,11 +5,9 @@ mod shading;
 use std::fs::File;
 use std::io::Write;
 
-use crate::error::{Fault, Place, Result};
-use crate::metadata::Crs;
 use crate::polygon::Triangulator;
 use crate::token::push_number;
-use crate::writer::Losses;
+use crate::{Crs, Fault, Losses, Place, Result};
 pub(crate) use shading::{Palette, Shading};
 
 /// A mesh as its file lists it, with polygons cut into triangles.

@@ -1,7 +1,6 @@
 //! Picks the colour and the normal out of the columns, for formats that know them by their place.
 
-use crate::cloud::{Attribute, Chunk, Colours, Column, ScalarType};
-use crate::writer::{Losses, Schema};
+use crate::{Attribute, Chunk, Colours, Column, Losses, ScalarType, Schema};
 
 /// The attributes that a writer has a place of their own for.
 pub(crate) struct Shading<'a> {

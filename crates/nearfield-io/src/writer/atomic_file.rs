@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempPath;
 
-use crate::error::{Error, ErrorKind, Fault, Result};
+use crate::{Error, ErrorKind, Fault, Result};
 
 /// A temporary file beside its target, removed on drop unless it is committed. Where the system
 /// allows, it has no name until then, so that not even a kill leaves it behind.

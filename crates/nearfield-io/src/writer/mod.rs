@@ -6,9 +6,8 @@ mod spool;
 
 use std::path::{Path, PathBuf};
 
-use crate::cloud::{Chunk, Column, ScalarType};
-use crate::error::{Error, Fault, Result};
 use crate::formats::{self, PointSink, Start, StoredMesh, WriteFormat, WriteMesh, WriteStored};
+use crate::{Chunk, Column, Error, Fault, Result, ScalarType};
 pub(crate) use atomic_file::AtomicFile;
 pub use atomic_file::WholeFile;
 pub use schema::Contents;

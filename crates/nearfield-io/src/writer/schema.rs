@@ -1,10 +1,8 @@
 //! What goes into an output, and what it cannot hold.
 
 use super::Span;
-use crate::cloud::{Attribute, Colours, Role, ScalarType};
 use crate::formats::one_word;
-use crate::metadata::Metadata;
-use crate::token::excerpt;
+use crate::{Attribute, Colours, Metadata, Role, ScalarType, excerpt};
 
 const DISTANCES: [&str; 3] =
     ["C2M_signed_distances", "C2M_absolute_distances", "C2C_absolute_distances"];

@@ -4,8 +4,7 @@ use std::fs::File;
 use std::io::{BufWriter, Read, Seek, SeekFrom, Write};
 
 use super::Schema;
-use crate::cloud::{Attribute, Column, Number, match_column};
-use crate::error::{ErrorKind, Fault, Result};
+use crate::{Attribute, Column, ErrorKind, Fault, Number, Result, match_column};
 
 const BLOCK_BYTES: usize = 1 << 23;
 

@@ -1,8 +1,7 @@
 //! A field of a scan's records: how it is stored, and the attribute that it gives.
 
 use super::xml::Element;
-use crate::cloud::{CHANNELS, ScalarType};
-use crate::error::Result;
+use crate::{CHANNELS, Result, ScalarType};
 
 pub(super) const CARTESIAN: [&str; 3] = ["cartesianX", "cartesianY", "cartesianZ"];
 pub(super) const SPHERICAL: [&str; 3] =

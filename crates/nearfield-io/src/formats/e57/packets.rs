@@ -2,8 +2,7 @@
 
 use super::field::{Encoding, Field};
 use super::pages::{PageReader, PageWriter, logical, physical, place};
-use crate::cloud::Number;
-use crate::error::Result;
+use crate::{Number, Result};
 
 const SECTION_HEADER: usize = 32;
 const PACKET_HEADER: usize = 6;

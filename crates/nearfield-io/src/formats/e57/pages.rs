@@ -6,9 +6,7 @@ use std::fs::File;
 use std::io::{Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 
-use crate::cloud::Number;
-use crate::error::{Fault, Place, Result};
-use crate::input::SharedFile;
+use crate::{Fault, Number, Place, Result, SharedFile};
 
 pub(crate) const SIGNATURE: &[u8] = b"ASTM-E57";
 const HEADER_BYTES: usize = 48;

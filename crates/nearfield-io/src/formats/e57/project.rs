@@ -8,13 +8,9 @@ use super::field::{COLOURS, common_kind};
 use super::pages::PageReader;
 use super::scan::{MAX_FIELDS, Pose, Scan};
 use super::xml::Element;
-use crate::cloud::{Attribute, Role};
-use crate::error::Result;
 use crate::formats::ptx::scan_attribute;
 use crate::formats::{Notes, counted};
-use crate::input::{Input, SharedFile};
-use crate::metadata::{Crs, Native};
-use crate::options::TextOptions;
+use crate::{Attribute, Crs, Input, Native, Result, Role, SharedFile, TextOptions};
 
 /// The children of the root that every writer sets anew.
 const PREAMBLE: [&str; 5] =

@@ -8,12 +8,8 @@ use super::packets::Unpacker;
 use super::pages::{PageReader, place};
 use super::project::{Project, RetainedFile};
 use super::scan::Scan;
-use crate::cloud::{Chunk, Column};
-use crate::error::Result;
 use crate::formats::{Notes, OpenCloud, PointSource};
-use crate::input::{Input, SharedFile};
-use crate::metadata::Metadata;
-use crate::token::excerpt;
+use crate::{Chunk, Column, Input, Metadata, Result, SharedFile, excerpt};
 
 /// Codes are unpacked about this many at a time, which keeps them in the cache.
 const BATCH_CODES: usize = 1 << 15;

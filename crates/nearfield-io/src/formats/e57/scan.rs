@@ -9,10 +9,8 @@ use super::field::{
 use super::packets::Section;
 use super::pages::{PageReader, logical};
 use super::xml::Element;
-use crate::cloud::Colours;
-use crate::error::Result;
 use crate::formats::{MAX_COLUMNS, Notes};
-use crate::token::excerpt;
+use crate::{Colours, Result, excerpt};
 
 /// The widest table, with coordinates and computed fields.
 pub(super) const MAX_FIELDS: usize = MAX_COLUMNS + 64;

@@ -8,8 +8,8 @@ use quick_xml::events::{BytesRef, BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
 
 use super::pages::{PageReader, place};
-use crate::error::{Fault, Result};
-use crate::token::{decode, excerpt};
+use crate::token::decode;
+use crate::{Fault, Result, excerpt};
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Element {

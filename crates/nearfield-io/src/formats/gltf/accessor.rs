@@ -11,9 +11,7 @@ use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use percent_encoding::percent_decode_str;
 
 use super::json::Object;
-use crate::cloud::ScalarType;
-use crate::error::{Fault, Result};
-use crate::token::excerpt;
+use crate::{Fault, Result, ScalarType, excerpt};
 
 /// The values of `componentType`.
 pub(super) const COMPONENTS: [(usize, ScalarType); 6] = [

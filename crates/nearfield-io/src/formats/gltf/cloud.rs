@@ -6,10 +6,8 @@ use std::ops::Range;
 use super::accessor::Accessor;
 use super::part::Part;
 use super::scene::{Scene, Transform};
-use crate::cloud::{Attribute, Chunk, Column, ScalarType};
-use crate::error::{Fault, Result};
 use crate::formats::{MAX_COLUMNS, Notes, OpenCloud, PointSource};
-use crate::input::Input;
+use crate::{Attribute, Chunk, Column, Fault, Input, Result, ScalarType};
 
 /// Where the values of a column come from. A part that lacks them gives NaN.
 enum ColumnSource {

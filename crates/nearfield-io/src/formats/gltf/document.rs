@@ -6,10 +6,8 @@ use serde_json::{Map, Value};
 
 use super::accessor::Bytes;
 use super::json::Object;
-use crate::error::{Fault, Place, Result};
 use crate::formats::Head;
-use crate::input::Input;
-use crate::token::excerpt;
+use crate::{Fault, Input, Place, Result, excerpt};
 
 pub(super) const MAGIC: &[u8; 4] = b"glTF";
 pub(super) const JSON_CHUNK: &[u8; 4] = b"JSON";

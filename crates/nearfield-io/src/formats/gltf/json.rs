@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use crate::error::{Fault, Result};
+use crate::{Fault, Result};
 
 /// A JSON object, and the way to it from the root, such as `meshes[2].primitives[0]`.
 pub(super) struct Object<'a> {

@@ -11,9 +11,7 @@ mod scene;
 mod write;
 
 use super::MeshReader;
-use crate::error::{Fault, Result};
-use crate::input::Input;
-use crate::mesh::{Mesh, NO_FACES};
+use crate::{Fault, Input, Mesh, NO_FACES, Result};
 pub(super) use cloud::open;
 pub(super) use document::recognises;
 use scene::Scene;

@@ -5,9 +5,8 @@ use std::collections::{BTreeMap, HashMap};
 use super::accessor::{Accessor, Buffers, SHAPES, is_index_type};
 use super::document::{DRACO, refuse_extension};
 use super::json::Object;
-use crate::error::{Fault, Result};
 use crate::formats::Notes;
-use crate::token::excerpt;
+use crate::{Fault, Result, excerpt};
 
 /// Vertices with their attributes, and the triangles over them. A part without any is points.
 pub(super) struct Part {

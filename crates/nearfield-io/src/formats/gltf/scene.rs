@@ -8,9 +8,8 @@ use super::accessor::{Accessor, Buffers};
 use super::document::{Document, INSTANCING};
 use super::json::Object;
 use super::part::{Part, read_parts};
-use crate::error::{Fault, Result};
 use crate::formats::{Notes, counted};
-use crate::input::Input;
+use crate::{Fault, Input, Result};
 
 /// The limit on the vertices, and on the triangles, of a scene with its instances. It fits a `u32`.
 const MAX_ELEMENTS: usize = 1 << 30;

@@ -8,12 +8,11 @@ use serde_json::{Map, Value, json};
 
 use super::accessor::{COMPONENTS, SHAPES};
 use super::document::{BINARY_CHUNK, CHUNK_HEADER_BYTES, HEADER_BYTES, JSON_CHUNK, MAGIC};
-use crate::cloud::{Chunk, Column, Number, ScalarType};
-use crate::error::{Fault, Result};
 use crate::formats::StoredMesh;
-use crate::mesh::{Bounds, Palette, Shading, note_rounding};
-use crate::token::excerpt;
-use crate::writer::{Losses, Schema};
+use crate::{
+    Bounds, Chunk, Column, Fault, Losses, Number, Palette, Result, ScalarType, Schema, Shading,
+    excerpt, note_rounding,
+};
 
 /// The values of a buffer view's `target`.
 const VERTEX_BUFFER: u32 = 34962;

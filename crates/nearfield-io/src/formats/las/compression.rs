@@ -18,9 +18,8 @@ use super::origin::Origin;
 use super::record::{LASZIP, Record};
 use super::section::Section;
 use super::{catch_panic, check_code_start, dimension};
-use crate::cloud::Number;
-use crate::error::{Fault, Place, Result};
 use crate::formats::{Notes, counted};
+use crate::{Fault, Number, Place, Result};
 
 /// The limit on the decoded records that are held at once. A larger chunk is decoded in parts, on
 /// one thread.

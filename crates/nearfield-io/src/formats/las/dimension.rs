@@ -1,9 +1,8 @@
 //! The values in a point record after x, y and z: where they are, and how they are stored.
 
 use super::grid::Axis;
-use crate::cloud::ScalarType::{self, F32, F64, I8, I16, U8, U16, U32, U64};
-use crate::cloud::{Attribute, Column};
-use crate::writer::Span;
+use crate::cloud::ScalarType::{F32, F64, I8, I16, U8, U16, U32, U64};
+use crate::{Attribute, Column, ScalarType, Span};
 
 pub(super) const LAST_FORMAT: u8 = 10;
 pub(super) const RETURN_BYTE: usize = 14;

@@ -3,10 +3,9 @@
 use super::dimension::{Dimension, Storage};
 use super::grid::Axis;
 use super::text_in;
-use crate::cloud::ScalarType::{self, F32, F64, I8, I16, I32, I64, U8, U16, U32, U64};
-use crate::cloud::{Attribute, Number};
+use crate::cloud::ScalarType::{F32, F64, I8, I16, I32, I64, U8, U16, U32, U64};
 use crate::formats::Notes;
-use crate::token::excerpt;
+use crate::{Attribute, Number, ScalarType, excerpt};
 
 pub(super) const DESCRIPTOR_BYTES: usize = 192;
 /// A name ends in a NUL within its 32 bytes.

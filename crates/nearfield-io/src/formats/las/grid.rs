@@ -1,7 +1,6 @@
 //! The scale and offset by which 32-bit integers stand for coordinates.
 
-use crate::error::Result;
-use crate::writer::{Span, Stored};
+use crate::{Result, Span, Stored};
 
 pub(super) type Grid = [Axis; 3];
 

@@ -5,8 +5,7 @@ use std::marker::PhantomData;
 use super::dimension;
 use super::grid::{Axis, Grid};
 use super::section::Section;
-use crate::cloud::Number;
-use crate::error::{Fault, Place, Result};
+use crate::{Fault, Number, Place, Result};
 
 pub(super) const SIGNATURE: &[u8] = b"LASF";
 

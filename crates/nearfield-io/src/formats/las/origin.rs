@@ -5,10 +5,8 @@ use super::header::{CRS_IS_WKT, ENCODING, Header};
 use super::record::{self, EXTRA_BYTES, LASZIP, Record};
 use super::section::Section;
 use super::{dimension, projection};
-use crate::error::Result;
 use crate::formats::{Notes, counted};
-use crate::metadata::{Crs, Native};
-use crate::token::excerpt;
+use crate::{Crs, Native, Result, excerpt};
 
 #[derive(Debug)]
 pub(super) struct Origin {

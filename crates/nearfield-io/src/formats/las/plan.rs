@@ -7,10 +7,7 @@ use super::extra::{DESCRIPTOR_BYTES, Extra, NAME_BYTES};
 use super::origin::Origin;
 use super::read::STORED_AXES;
 use super::record::MAX_VLR_DATA;
-use crate::cloud::{Attribute, ScalarType};
-use crate::error::Result;
-use crate::token::excerpt;
-use crate::writer::{CloudStats, Losses, Schema, Stored};
+use crate::{Attribute, CloudStats, Losses, Result, ScalarType, Schema, Stored, excerpt};
 
 /// Point formats by preference: those of LAS 1.4 first, and the smaller before the larger.
 const FORMATS: [u8; 11] = [6, 7, 8, 9, 10, 0, 1, 2, 3, 4, 5];

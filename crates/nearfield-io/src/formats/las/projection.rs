@@ -2,7 +2,7 @@
 
 use super::record::{Id, MAX_VLR_DATA, Record};
 use super::text_in;
-use crate::metadata::Crs;
+use crate::Crs;
 
 const USER: &str = "LASF_Projection";
 const WKT: Id = (USER, 2112);

@@ -6,11 +6,11 @@ use super::grid::{Axis, Grid};
 use super::header::{ENCODING, EXTERNAL_WAVEFORMS, POINTS_START};
 use super::origin::Origin;
 use super::section::Section;
-use crate::cloud::{Attribute, Chunk, Colours, Number, ScalarType, make_names_unique};
-use crate::error::{Fault, Place, Result};
 use crate::formats::{MAX_COLUMNS, Notes, OpenCloud, PointSource, counted};
-use crate::input::Input;
-use crate::metadata::Metadata;
+use crate::{
+    Attribute, Chunk, Colours, Fault, Input, Metadata, Number, Place, Result, ScalarType,
+    make_names_unique,
+};
 
 /// The integers of x, y and z, as attributes, where float64 is too coarse to give them back.
 pub(super) const STORED_AXES: [&str; 3] = ["stored_x", "stored_y", "stored_z"];

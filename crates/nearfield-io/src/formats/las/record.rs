@@ -5,8 +5,7 @@ use std::io::{self, Write};
 use super::header::{EVLR_COUNT, EVLR_START, Header, POINTS_START, VLR_COUNT, WAVEFORM_START};
 use super::section::Section;
 use super::text_in;
-use crate::cloud::Number;
-use crate::error::{Place, Result};
+use crate::{Number, Place, Result};
 
 /// A user's name and the number of a record.
 pub(super) type Id = (&'static str, u16);

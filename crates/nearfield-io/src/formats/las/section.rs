@@ -4,8 +4,7 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
 
-use crate::error::{Place, Result};
-use crate::input::SharedFile;
+use crate::{Place, Result, SharedFile};
 
 /// The bytes that are still to be read. Positions count from the start of the file.
 #[derive(Clone, Debug)]

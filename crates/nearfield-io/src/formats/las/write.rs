@@ -14,10 +14,8 @@ use super::origin::Origin;
 use super::plan::{Plan, Slot};
 use super::projection;
 use super::record::{EXTRA_BYTES, MAX_VLR_DATA, Record};
-use crate::cloud::{Chunk, Column, Number};
-use crate::error::{Fault, Result};
 use crate::formats::{PointSink, Start, counted};
-use crate::writer::{CloudStats, Losses, Schema, Stored};
+use crate::{Chunk, CloudStats, Column, Fault, Losses, Number, Result, Schema, Stored};
 
 /// Records are filled in blocks that stay in the cache.
 const BLOCK_BYTES: usize = 1 << 15;

@@ -13,10 +13,9 @@ use super::array::{Array, Layout};
 use super::dtype::{self, Budget};
 use super::header::{self, Header};
 use super::literal::tuple;
-use crate::cloud::ScalarType;
-use crate::error::{ErrorKind, Fault, Place, Result};
 use crate::formats::{MAX_COLUMNS, Notes};
-use crate::token::{decode, excerpt};
+use crate::token::decode;
+use crate::{ErrorKind, Fault, Place, Result, ScalarType, excerpt};
 
 pub(crate) struct Archive<'a>(ZipWriter<FailsOnce<'a>>);
 

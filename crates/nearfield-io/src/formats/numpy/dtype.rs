@@ -1,9 +1,9 @@
 //! NumPy's types: their codes, the fields of a structured one, and how their bytes are decoded.
 
 use super::literal::Literal;
-use crate::cloud::{Column, Number, ScalarType, Texts, match_column};
 use crate::formats::MAX_COLUMNS;
-use crate::token::{decode, excerpt};
+use crate::token::decode;
+use crate::{Column, Number, ScalarType, Texts, excerpt, match_column};
 
 /// The most bytes of an array that belong to one point.
 pub(super) const MAX_RECORD_BYTES: usize = 64 << 20;

@@ -4,8 +4,7 @@ use std::io::Read;
 
 use super::dtype::{Budget, Class, Dtype, Element};
 use super::literal::{Literal, tuple};
-use crate::cloud::Number;
-use crate::error::{Place, Result};
+use crate::{Number, Place, Result};
 
 pub(super) const SIGNATURE: &[u8] = b"\x93NUMPY";
 const MAX_HEADER_BYTES: u64 = 16 << 20;

@@ -7,12 +7,8 @@ use super::header::{Header, product};
 use super::literal::tuple;
 use super::table::{POINT_NAMES, Table, attribute, find_axes, point_layout};
 use super::{NpzGrid, grid_warning, is_npy_grid};
-use crate::cloud::{Attribute, Colours, Column, ScalarType};
-use crate::error::{Fault, Result};
 use crate::formats::{MAX_COLUMNS, OpenCloud};
-use crate::grid;
-use crate::input::Input;
-use crate::metadata::{Crs, Metadata};
+use crate::{Attribute, Colours, Column, Crs, Fault, Input, Metadata, Result, ScalarType, grid};
 
 pub(super) const CRS_NAME: &str = "crs";
 const NORMAL_NAMES: [&str; 2] = ["normals", "normal"];

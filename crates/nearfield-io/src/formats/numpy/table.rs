@@ -3,11 +3,8 @@
 use super::array::{Array, Layout};
 use super::dtype::{Budget, Class, Field};
 use super::header::Header;
-use crate::cloud::{Attribute, CHANNELS, Chunk, Column};
-use crate::error::{Fault, Result};
 use crate::formats::{Notes, OpenCloud, PointSource};
-use crate::metadata::Metadata;
-use crate::token::excerpt;
+use crate::{Attribute, CHANNELS, Chunk, Column, Fault, Metadata, Result, excerpt};
 
 const BLOCK_BYTES: usize = 1 << 20;
 /// The names under which all three coordinates go, best first.

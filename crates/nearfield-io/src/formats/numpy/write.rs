@@ -8,10 +8,10 @@ use super::literal::quote;
 use super::read::CRS_NAME;
 use super::table::POINT_NAMES;
 use super::{dtype, header};
-use crate::cloud::{Attribute, Column, Number, ScalarType, make_names_unique};
-use crate::error::Result;
 use crate::formats::{PointSink, Start};
-use crate::writer::{Losses, Schema, Span, Stored};
+use crate::{
+    Attribute, Column, Losses, Number, Result, ScalarType, Schema, Span, Stored, make_names_unique,
+};
 
 const POINT_BYTES: usize = 24;
 const BLOCK_BYTES: usize = 1 << 18;

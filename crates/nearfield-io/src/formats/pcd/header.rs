@@ -1,11 +1,8 @@
 //! Parses the header, of any version, and decides which coordinate or attributes each field becomes.
 
-use crate::cloud::{Attribute, CHANNELS, ScalarType};
-use crate::error::{Fault, Place, Result};
 use crate::formats::{MAX_COLUMNS, Notes};
-use crate::input::Input;
-use crate::metadata::Native;
-use crate::token::{decode, excerpt};
+use crate::token::decode;
+use crate::{Attribute, CHANNELS, Fault, Input, Native, Place, Result, ScalarType, excerpt};
 
 const MAX_HEADER_BYTES: u64 = 16 << 20;
 /// A translation, and a quaternion with its real part first.

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::ops::Range;
 
-use crate::error::{Place, Result};
+use crate::{Place, Result};
 
 /// How far back a reference can reach.
 const WINDOW_BYTES: usize = 1 << 13;

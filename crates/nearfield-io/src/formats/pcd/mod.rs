@@ -6,11 +6,8 @@ mod read;
 mod write;
 
 use super::{Head, Notes, OpenCloud, PointSource};
-use crate::cloud::ScalarType;
-use crate::error::Result;
-use crate::input::Input;
-use crate::metadata::Metadata;
 use crate::token::Words;
+use crate::{Input, Metadata, Result, ScalarType};
 use header::{Encoding, Header, Target};
 pub(super) use write::write;
 

@@ -5,11 +5,9 @@ use std::fs::File;
 
 use super::header::{CHANNEL_BYTES, Field, PADDING, Target};
 use super::lzf::{self, Decoder};
-use crate::cloud::{Chunk, Column, Number, ScalarType};
-use crate::error::{Place, Result};
 use crate::formats::{Notes, PointSource};
-use crate::input::Input;
-use crate::token::{Words, excerpt, number};
+use crate::token::{Words, number};
+use crate::{Chunk, Column, Input, Number, Place, Result, ScalarType, excerpt};
 
 const BLOCK_BYTES: usize = 1 << 18;
 

@@ -4,11 +4,10 @@ use std::fs::File;
 use std::io::Write;
 
 use super::header::{CHANNEL_BYTES, CopiedColours, NO_VIEWPOINT, PADDING, Sensor};
-use crate::cloud::{Attribute, Colours, Column, Number, Role, ScalarType, make_names_unique};
-use crate::error::Result;
-use crate::metadata::{Metadata, Native};
-use crate::token;
-use crate::writer::{CloudStats, Losses, Schema, Stored};
+use crate::{
+    Attribute, CloudStats, Colours, Column, Losses, Metadata, Native, Number, Result, Role,
+    ScalarType, Schema, Stored, make_names_unique, token,
+};
 
 const BLOCK_BYTES: usize = 1 << 18;
 

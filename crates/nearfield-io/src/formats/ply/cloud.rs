@@ -3,12 +3,10 @@
 use super::header::{Element, Encoding, Header};
 use super::records::Records;
 use super::remarks::EXACT_CHANNELS;
-use crate::cloud::{Attribute, CHANNELS, Chunk, Colours, Column, ScalarType};
-use crate::error::Result;
 use crate::formats::{Notes, OpenCloud, PointSource};
-use crate::input::Input;
-use crate::metadata::Metadata;
-use crate::token::excerpt;
+use crate::{
+    Attribute, CHANNELS, Chunk, Colours, Column, Input, Metadata, Result, ScalarType, excerpt,
+};
 
 struct Vertices {
     records: Records,

@@ -1,11 +1,9 @@
 //! Parses the header with its numeric types, and checks its counts against the length of the file.
 
 use super::remarks::Remarks;
-use crate::cloud::ScalarType;
-use crate::error::{Fault, Place, Result};
 use crate::formats::MAX_COLUMNS;
-use crate::input::Input;
-use crate::token::{self, decode, excerpt};
+use crate::token::{self, decode};
+use crate::{Fault, Input, Place, Result, ScalarType, excerpt};
 
 #[derive(Clone, Copy)]
 pub(super) enum Encoding {

@@ -7,9 +7,7 @@ mod remarks;
 mod write;
 
 use super::{Head, MeshReader};
-use crate::error::{Fault, Result};
-use crate::input::Input;
-use crate::mesh::{Mesh, MeshBuilder, NO_FACES};
+use crate::{Fault, Input, Mesh, MeshBuilder, NO_FACES, Result};
 pub(super) use cloud::open;
 use header::{Element, Header, Property};
 use records::Records;

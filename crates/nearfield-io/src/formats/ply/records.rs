@@ -1,10 +1,8 @@
 //! Reads the body one record at a time, in either encoding.
 
 use super::header::{Element, Encoding, Property, Scalar};
-use crate::cloud::ScalarType;
-use crate::error::{Place, Result};
-use crate::input::Input;
-use crate::token::{Precision, Words, excerpt, number};
+use crate::token::{Precision, Words, number};
+use crate::{Input, Place, Result, ScalarType, excerpt};
 
 pub(super) struct Records {
     pub(super) input: Input,

@@ -1,6 +1,6 @@
 //! The `comment` and `obj_info` lines of a header, among which the coordinate system stands.
 
-use crate::metadata::{Crs, Metadata, Native};
+use crate::{Crs, Metadata, Native};
 
 pub(super) const SIGNATURE: &str = "comment Written by nearfield";
 /// Where colours of more than 8 bits go, since viewers take `red`, `green` and `blue` for bytes.

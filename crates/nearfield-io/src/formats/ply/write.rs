@@ -4,15 +4,12 @@ use std::fs::File;
 use std::io::{BufWriter, Seek, Write};
 
 use super::header::Scalar;
-use super::remarks;
-use super::remarks::EXACT_CHANNELS;
-use crate::cloud::{
-    Attribute, CHANNELS, Colours, Column, Number, Role, ScalarType, make_names_unique,
-};
-use crate::error::Result;
+use super::remarks::{self, EXACT_CHANNELS};
 use crate::formats::{PointSink, Start, StoredMesh, one_word};
-use crate::token::excerpt;
-use crate::writer::{Losses, Schema, Stored};
+use crate::{
+    Attribute, CHANNELS, Colours, Column, Losses, Number, Result, Role, ScalarType, Schema, Stored,
+    excerpt, make_names_unique,
+};
 
 const POINT_BYTES: usize = 24;
 const BLOCK_BYTES: usize = 1 << 18;

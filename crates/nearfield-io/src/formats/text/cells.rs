@@ -2,11 +2,8 @@
 
 use std::borrow::Cow;
 
-use super::numbers;
-use super::numbers::is_spreadsheet_error;
-use crate::error::Result;
-use crate::input::Input;
-use crate::token;
+use super::numbers::{self, is_spreadsheet_error};
+use crate::{Input, Result, token};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Separator {

@@ -4,11 +4,11 @@ use super::cells::Separator;
 use super::numbers::{self, Notation};
 use super::sample::{self, Line, Row, Table};
 use super::{names, warnings};
-use crate::cloud::{Attribute, CHANNELS, Colours, Role, ScalarType};
-use crate::error::{Fault, Place, Result};
 use crate::formats::MAX_COLUMNS;
-use crate::options::{DecimalMark, TextOptions};
-use crate::token::excerpt;
+use crate::{
+    Attribute, CHANNELS, Colours, DecimalMark, Fault, Place, Result, Role, ScalarType, TextOptions,
+    excerpt,
+};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Target {

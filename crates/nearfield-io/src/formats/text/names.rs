@@ -1,6 +1,6 @@
 //! Finds the coordinates among the names of a header.
 
-use crate::cloud::CHANNELS;
+use crate::CHANNELS;
 
 /// The names of x, y and z, best first: `z` wins over a `height` beside it.
 const SPELLINGS: [&[&str]; 3] = [

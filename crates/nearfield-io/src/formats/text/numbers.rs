@@ -1,7 +1,6 @@
 //! Reads a cell as a number, in the notations that people save.
 
-use crate::options::DecimalMark;
-use crate::token;
+use crate::{DecimalMark, token};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Notation {

@@ -6,8 +6,7 @@ use rayon::prelude::*;
 use super::cells::Separator;
 use super::layout::{Layout, Target};
 use super::numbers;
-use crate::cloud::{Chunk, Column};
-use crate::options::DecimalMark;
+use crate::{Chunk, Column, DecimalMark};
 
 const PIECE_BYTES: usize = 1 << 17;
 

@@ -4,12 +4,8 @@ use super::cells::{self, Separator};
 use super::layout::{Layout, Target};
 use super::numbers::{self, Notation};
 use super::{plain, sample};
-use crate::cloud::{Chunk, Column};
-use crate::error::{Fault, Place, Result};
 use crate::formats::{Notes, OpenCloud, PointSource, counted, extension_of};
-use crate::input::Input;
-use crate::options::DecimalMark;
-use crate::token::excerpt;
+use crate::{Chunk, Column, DecimalMark, Fault, Input, Place, Result, excerpt};
 
 /// The bounds of the text that is parsed at once. It grows for as long as the rows are plain.
 const FIRST_BLOCK_BYTES: usize = 1 << 12;

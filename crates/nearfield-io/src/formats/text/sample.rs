@@ -1,11 +1,10 @@
 //! The first rows of a file, the table that they form under a separator, and the best separator.
 
-use super::cells::{Cell, Separator};
-use super::numbers::is_number;
-use super::{cells, names, numbers};
-use crate::error::Result;
+use super::cells::{self, Cell, Separator};
+use super::names;
+use super::numbers::{self, is_number};
 use crate::formats::MAX_COLUMNS;
-use crate::input::Input;
+use crate::{Input, Result};
 
 const MAX_ROWS: usize = 1000;
 const MAX_BYTES: usize = 1 << 20;

@@ -5,9 +5,7 @@ use std::collections::HashSet;
 use super::cells::Separator;
 use super::sample::{Line, Row, Table};
 use super::{names, numbers};
-use crate::error::{Place, Result};
-use crate::options::{DecimalMark, TextOptions};
-use crate::token::excerpt;
+use crate::{DecimalMark, Place, Result, TextOptions, excerpt};
 
 pub(super) fn of_titles(table: &Table) -> Option<String> {
     let line = table.titles.first()?.line;

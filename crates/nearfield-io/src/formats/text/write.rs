@@ -7,11 +7,9 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::cells;
-use crate::cloud::Column;
-use crate::error::Result;
 use crate::formats::{PointSink, Start, one_word};
 use crate::token::push_number;
-use crate::writer::{Losses, Schema};
+use crate::{Column, Losses, Result, Schema};
 
 /// The cells that one thread prints at a time, and the pieces that are held at once.
 const PIECE_CELLS: usize = 1 << 14;

@@ -7,11 +7,10 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use flate2::read::ZlibDecoder;
 
-use crate::cloud::{Number, ScalarType};
-use crate::error::{Fault, Place, Result};
 use crate::formats::numpy::{Element, MAX_DEFLATE_RATIO};
 use crate::grid::{nodes, values};
-use crate::token::{excerpt, number};
+use crate::token::number;
+use crate::{Fault, Number, Place, Result, ScalarType, excerpt};
 
 #[derive(Clone, Copy)]
 pub(super) struct Storage {

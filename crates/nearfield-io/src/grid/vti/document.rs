@@ -9,8 +9,7 @@ use std::str::FromStr;
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
 
-use crate::error::{Fault, Place, Result};
-use crate::token::excerpt;
+use crate::{Fault, Place, Result, excerpt};
 
 const MAX_DEPTH: usize = 64;
 const MAX_ARRAYS: usize = 4096;

@@ -9,9 +9,7 @@ use std::io::{BufReader, Read, Seek, SeekFrom, Write};
 use memchr::memmem;
 
 use super::{GridFile, GridLayout, Placement, values};
-use crate::cloud::ScalarType;
-use crate::error::{Fault, Result};
-use crate::token::excerpt;
+use crate::{Fault, Result, ScalarType, excerpt};
 use array::Storage;
 use document::{DataArray, Document, Tag};
 

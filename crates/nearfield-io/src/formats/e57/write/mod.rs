@@ -12,8 +12,7 @@ use super::packets::Packer;
 use super::pages::{PageWriter, physical};
 use super::project::Project;
 use super::xml::{Element, can_hold};
-use crate::error::Result;
-use crate::writer::{Losses, Schema, Stored};
+use crate::{Losses, Result, Schema, Stored};
 use partition::ScanPartition;
 use plan::Plan;
 

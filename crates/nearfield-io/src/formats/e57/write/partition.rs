@@ -8,8 +8,6 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::plan::ScanStats;
-use crate::cloud::{Chunk, Column};
-use crate::error::{Fault, Result};
 use crate::formats::counted;
 use crate::formats::e57::field::Encoding;
 use crate::formats::e57::pages::PageReader;
@@ -17,7 +15,7 @@ use crate::formats::e57::project::Project;
 use crate::formats::e57::read::Records;
 use crate::formats::e57::scan::Scan;
 use crate::formats::ptx::Stations;
-use crate::writer::{Losses, Schema, Stored};
+use crate::{Chunk, Column, Fault, Losses, Result, Schema, Stored};
 
 /// Consecutive points of one scan. There is at least one.
 pub(super) struct Run<'a> {

@@ -3,14 +3,14 @@
 use std::collections::{HashMap, HashSet};
 
 use super::partition::{Run, ScanPartition};
-use crate::cloud::{Attribute, Colours, Column, Number, ScalarType, match_column};
-use crate::error::{Fault, Result};
 use crate::formats::e57::field::{
     CARTESIAN, CARTESIAN_STATE, COLOURS, Encoding, Field, NORMALS, PREFIX, is_standard,
 };
 use crate::formats::e57::scan::{MAX_FIELDS, Scan};
-use crate::token::excerpt;
-use crate::writer::{Losses, Schema, Span};
+use crate::{
+    Attribute, Colours, Column, Fault, Losses, Number, Result, ScalarType, Schema, Span, excerpt,
+    match_column,
+};
 
 /// Integers up to this are exact as float64.
 const MAX_EXACT_INTEGER: f64 = (1_u64 << 52) as f64;
