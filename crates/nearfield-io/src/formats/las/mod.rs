@@ -5,7 +5,6 @@
 
 mod compression;
 mod dimension;
-mod extra;
 mod grid;
 mod header;
 mod origin;

@@ -1,10 +1,10 @@
 //! All that a LAS file holds besides its points.
 
-use super::extra::{self, Extra};
+use super::dimension::{self, Extra};
 use super::header::{CRS_IS_WKT, ENCODING, Header};
+use super::projection;
 use super::record::{self, EXTRA_BYTES, LASZIP, Record};
 use super::section::Section;
-use super::{dimension, projection};
 use crate::formats::{Notes, counted};
 use crate::{Crs, Native, Result, excerpt};
 
@@ -41,7 +41,7 @@ impl Origin {
         let described = all.iter().filter(|record| record.is(EXTRA_BYTES));
         let descriptors: Vec<_> = described.flat_map(|record| &record.data).copied().collect();
         let size = header.record_bytes() - dimension::record_bytes(header.format());
-        let extras = extra::describe(&descriptors, size, notes);
+        let extras = dimension::describe(&descriptors, size, notes);
         Ok(Self { header, vlrs, padding, evlrs, extras, crs, laszip, points_end })
     }
 }

@@ -2,8 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::dimension::{self, Dimension};
-use super::extra::{DESCRIPTOR_BYTES, Extra, NAME_BYTES};
+use super::dimension::{self, DESCRIPTOR_BYTES, Dimension, Extra, NAME_BYTES};
 use super::origin::Origin;
 use super::read::STORED_AXES;
 use super::record::MAX_VLR_DATA;

@@ -1,16 +1,18 @@
 //! PLY: a text header that declares elements, then their records in ascii or binary.
 
-mod cloud;
 mod header;
 mod records;
 mod remarks;
 mod write;
 
-use super::{Head, MeshReader};
-use crate::{Fault, Input, Mesh, MeshBuilder, NO_FACES, Result};
-pub(super) use cloud::open;
-use header::{Element, Header, Property};
+use super::{Head, MeshReader, Notes, OpenCloud, PointSource};
+use crate::{
+    Attribute, CHANNELS, Chunk, Colours, Column, Fault, Input, Mesh, MeshBuilder, Metadata,
+    NO_FACES, Result, ScalarType, excerpt,
+};
+use header::{Element, Encoding, Header, Property};
 use records::Records;
+use remarks::EXACT_CHANNELS;
 pub(super) use write::{start, write_mesh};
 
 pub(super) const NAME: &str = "PLY";
@@ -86,4 +88,185 @@ fn read_faces(records: &mut Records, element: &Element, mesh: &mut MeshBuilder) 
 fn strip_triangles(strip: &[u32]) -> impl Iterator<Item = [u32; 3]> {
     let triangles = strip.windows(3).enumerate().map(|(i, t)| [t[i % 2], t[1 - i % 2], t[2]]);
     triangles.filter(|[a, b, c]| a != b && b != c && c != a)
+}
+
+/// Streams the `vertex` element as points with attributes.
+struct Vertices {
+    records: Records,
+    encoding: Encoding,
+    element: Element,
+    /// The positions among the properties of x, y and z, and of each attribute.
+    axes: [usize; 3],
+    kept: Vec<usize>,
+    /// The last entries of `kept` are the 8-bit copies of these channels, and give no attributes.
+    exact: Vec<ExactChannel>,
+    next_index: u64,
+    later_elements: Vec<Element>,
+}
+
+pub(super) fn open(mut input: Input) -> Result<OpenCloud> {
+    let header = Header::read(&mut input)?;
+    let position = header.vertices()?;
+    let Header { encoding, mut elements, remarks } = header;
+    let element = elements.remove(position);
+    let axes = element.axes()?;
+    let properties = &element.properties;
+
+    let mut notes = Notes::default();
+    let mut leave_out =
+        |what, name: &str| notes.leave_out(&format!("the {what} {}", excerpt(name)));
+    for list in properties.iter().filter(|property| property.length.is_some()) {
+        leave_out("list property", &list.name);
+    }
+    for other in elements.iter().filter(|other| other.count > 0) {
+        if other.holds_faces() {
+            let extras = other.properties.iter().filter(|property| !property.lists_corners());
+            extras.for_each(|extra| leave_out("face property", &extra.name));
+        } else {
+            leave_out("element", &other.name);
+        }
+    }
+
+    let mut kept: Vec<_> = (0..properties.len())
+        .filter(|i| !axes.contains(i) && properties[*i].length.is_none())
+        .collect();
+    let attribute = |&i: &usize| Attribute::new(&properties[i].name, properties[i].scalar.kind);
+    let mut attributes: Vec<_> = kept.iter().map(attribute).collect();
+    let exact =
+        remarks.full_colour.map(|full| ExactChannel::restore(&mut attributes, &mut kept, full));
+
+    let later_elements = elements.split_off(position);
+    let mut records = Records::new(input, encoding);
+    elements.iter().try_for_each(|earlier| records.skip(earlier))?;
+    let source = Box::new(Vertices {
+        records,
+        encoding,
+        element,
+        axes,
+        kept,
+        exact: exact.unwrap_or_default(),
+        next_index: 0,
+        later_elements,
+    });
+    Ok(OpenCloud { attributes, metadata: Metadata::new(remarks.crs(), remarks), notes, source })
+}
+
+impl Vertices {
+    fn read_records(&mut self, chunk: &mut Chunk, count: usize) -> Result<()> {
+        for index in (self.next_index..).take(count) {
+            chunk.points.push(self.records.read_vertex(&self.element, index, self.axes)?.0);
+            let values = &self.records.values;
+            for (column, &i) in chunk.columns.iter_mut().zip(&self.kept) {
+                column.push_number(values[i]);
+            }
+        }
+        Ok(())
+    }
+
+    /// Decodes records of one size by blocks, a column at a time.
+    fn read_blocks(&mut self, chunk: &mut Chunk, count: usize, big_endian: bool) -> Result<()> {
+        const BLOCK_BYTES: usize = 1 << 15;
+        let properties = &self.element.properties;
+        let mut stride = 0;
+        let mut slots = Vec::with_capacity(properties.len());
+        for property in properties {
+            slots.push((property.scalar, stride));
+            stride += property.scalar.size;
+        }
+        let [x, y, z] = self.axes.map(|axis| slots[axis]);
+        // The header's count has been checked against the length of the file.
+        chunk.points.reserve(count);
+        let end = chunk.points.len() + count;
+        while chunk.points.len() < end {
+            let rows = (end - chunk.points.len()).min(BLOCK_BYTES.div_ceil(stride));
+            let block = self.records.input.take(rows * stride)?;
+            chunk.points.extend(block.chunks_exact(stride).map(|row| {
+                [
+                    x.0.decode(&row[x.1..], big_endian),
+                    y.0.decode(&row[y.1..], big_endian),
+                    z.0.decode(&row[z.1..], big_endian),
+                ]
+            }));
+            for (column, &i) in chunk.columns.iter_mut().zip(&self.kept) {
+                column.gather(block, stride, slots[i].1, big_endian);
+            }
+        }
+        Ok(())
+    }
+}
+
+impl PointSource for Vertices {
+    fn fill(&mut self, chunk: &mut Chunk, wanted: usize, _: &mut Notes) -> Result<()> {
+        let missing = wanted - chunk.points.len();
+        let count = (self.element.count - self.next_index).min(missing as u64) as usize;
+        let has_lists = self.element.properties.iter().any(|property| property.length.is_some());
+        chunk.columns.extend(self.exact.iter().map(|_| Column::U8(Vec::new())));
+        match self.encoding {
+            Encoding::Binary { big_endian } if !has_lists => {
+                self.read_blocks(chunk, count, big_endian)?
+            }
+            _ => self.read_records(chunk, count)?,
+        }
+        self.next_index += count as u64;
+        let bytes = chunk.columns.split_off(chunk.columns.len() - self.exact.len());
+        for (channel, bytes) in self.exact.iter().zip(&bytes) {
+            channel.follow(bytes, &mut chunk.columns);
+        }
+        if count < missing {
+            self.later_elements.iter().try_for_each(|later| self.records.skip(later))?;
+            self.records.expect_end()?;
+        }
+        Ok(())
+    }
+
+    fn progress(&self) -> f64 {
+        self.next_index as f64 / self.element.count.max(1) as f64
+    }
+}
+
+/// A colour channel of more than 8 bits, which our own output holds beside its bytes.
+struct ExactChannel {
+    column: usize,
+    full: u16,
+}
+
+impl ExactChannel {
+    /// Puts each exact channel in the place of its bytes, whose property goes to the end.
+    fn restore(
+        attributes: &mut Vec<Attribute>,
+        properties: &mut Vec<usize>,
+        full: u16,
+    ) -> Vec<Self> {
+        let mut restored = Vec::new();
+        for (channel, names) in CHANNELS.into_iter().zip(EXACT_CHANNELS).enumerate() {
+            let find = |name| attributes.iter().position(|attribute| attribute.name == name);
+            let byte = find(names.0).filter(|&byte| attributes[byte].kind == ScalarType::U8);
+            let (Some(byte), Some(exact)) = (byte, find(names.1)) else { continue };
+            attributes[byte] = Attribute::colour(channel, attributes[exact].kind, full);
+            properties.push(properties[byte]);
+            properties[byte] = properties[exact];
+            attributes.remove(exact);
+            properties.remove(exact);
+            restored.push(names.0);
+        }
+        let find = |name| attributes.iter().position(|attribute| attribute.name == name);
+        restored.into_iter().filter_map(find).map(|column| Self { column, full }).collect()
+    }
+
+    /// Where another program has changed a byte of the last rows, the byte wins.
+    fn follow(&self, bytes: &Column, columns: &mut [Column]) {
+        let column = &mut columns[self.column];
+        let colours = Colours { columns: [0; 3], full: self.full };
+        let first = column.len() - bytes.len();
+        let pairs = (0..).map_while(|row| column.number(first + row).zip(bytes.number(row)));
+        let is_kept = |(exact, byte): (f64, f64)| f64::from(colours.byte(exact)) == byte;
+        if pairs.clone().all(is_kept) {
+            return;
+        }
+        let widened = |byte: f64| byte * f64::from(self.full) / 255.0;
+        let values: Vec<_> =
+            pairs.map(|pair| if is_kept(pair) { pair.0 } else { widened(pair.1) }).collect();
+        column.truncate(first);
+        values.into_iter().for_each(|value| column.push_number(value));
+    }
 }

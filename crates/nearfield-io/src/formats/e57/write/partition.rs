@@ -9,10 +9,10 @@ use std::sync::Arc;
 
 use super::plan::ScanStats;
 use crate::formats::counted;
+use crate::formats::e57::Records;
 use crate::formats::e57::field::Encoding;
 use crate::formats::e57::pages::PageReader;
 use crate::formats::e57::project::Project;
-use crate::formats::e57::read::Records;
 use crate::formats::e57::scan::Scan;
 use crate::formats::ptx::Stations;
 use crate::{Chunk, Column, Fault, Losses, Result, Schema, Stored};
