@@ -251,25 +251,21 @@ impl NeighborSink for NpzSink {
     }
 
     fn finish(self: Box<Self>, file: &mut File) -> io::Result<()> {
-        Archive::write(file, |archive| self.store_all(archive))
-    }
-}
-
-impl NpzSink {
-    fn store_all(self, archive: &mut Archive) -> io::Result<()> {
-        let Self { layout, distance, index, per_query } = self;
+        let Self { layout, distance, index, per_query } = *self;
         let shape = match layout {
             NeighborLayout::Nearest(k) => Some(vec![per_query.len, k as u64]),
             NeighborLayout::Within => Some(vec![index.len]),
             NeighborLayout::Counts => None,
         };
-        if let Some(shape) = shape {
-            distance.store(archive, "distance", ScalarType::F64, &shape)?;
-            index.store(archive, "index", ScalarType::I64, &shape)?;
-        }
-        let name = if layout == NeighborLayout::Within { "offsets" } else { "count" };
-        let shape = [per_query.len];
-        per_query.store(archive, name, ScalarType::I64, &shape)
+        Archive::write(file, |archive| {
+            if let Some(shape) = shape {
+                distance.store(archive, "distance", ScalarType::F64, &shape)?;
+                index.store(archive, "index", ScalarType::I64, &shape)?;
+            }
+            let name = if layout == NeighborLayout::Within { "offsets" } else { "count" };
+            let shape = [per_query.len];
+            per_query.store(archive, name, ScalarType::I64, &shape)
+        })
     }
 }
 

@@ -130,9 +130,8 @@ fn read_ascii_facet(
             Some(_) if is("outer") || is("endloop") => {}
             Some(_) if is("endfacet") && corners.len() >= 3 => return Ok(facet_start),
             Some(_) if is("endfacet") => {
-                return Err(
-                    place.fault(format!("the facet has {} of its 3 vertices", corners.len()))
-                );
+                let cause = format!("the facet has {} of its 3 vertices", corners.len());
+                return Err(place.fault(cause));
             }
             None if is("facet") && *in_solid => facet_start = Some(place),
             None if starts_with(keyword, "solid") => {

@@ -117,9 +117,8 @@ impl GridLayout {
         let Self { origin, spacing, shape } = self;
         check_shape(shape)?;
         if !spacing.iter().all(|&step| step.is_finite() && step > 0.0) {
-            return Err(Fault::content(format!(
-                "the spacing must be finite and positive, and is {spacing:?}"
-            )));
+            let cause = format!("the spacing must be finite and positive, and is {spacing:?}");
+            return Err(Fault::content(cause));
         }
         if !origin.iter().all(|start| start.is_finite()) {
             return Err(Fault::content(format!("the origin must be finite, and is {origin:?}")));

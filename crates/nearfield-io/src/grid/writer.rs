@@ -150,10 +150,8 @@ fn check_count(values: &[f64], count: u128, noun: &str) -> Result<()> {
 }
 
 fn check_band(band: Option<f64>) -> Result<()> {
-    match band.filter(|band| !(0.0..f64::INFINITY).contains(band)) {
-        Some(band) => {
-            Err(Fault::content(format!("the band must be finite and not negative, and is {band}")))
-        }
-        None => Ok(()),
-    }
+    let Some(band) = band.filter(|band| !(0.0..f64::INFINITY).contains(band)) else {
+        return Ok(());
+    };
+    Err(Fault::content(format!("the band must be finite and not negative, and is {band}")))
 }

@@ -78,9 +78,8 @@ impl Scan {
             // Constant records take no room, but their count must have a bound too.
             let bits = fields.iter().map(|field| field.encoding.bits() as u64).sum::<u64>().max(1);
             if records > (8 * (section.end - offset)).min(*bits_left) / bits {
-                return Err(
-                    points.fault(format!("gives {records} records, more than the file holds"))
-                );
+                let cause = format!("gives {records} records, more than the file holds");
+                return Err(points.fault(cause));
             }
             *bits_left -= records * bits;
         }

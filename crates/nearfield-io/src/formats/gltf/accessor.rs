@@ -132,9 +132,8 @@ impl Rows {
             let cause = format!("its rows of {row_bytes} bytes overlap at a stride of {stride}");
             return Err(object.fault(cause));
         }
-        let length = count
-            .checked_sub(1)
-            .map_or(0, |last| last.saturating_mul(stride).saturating_add(row_bytes));
+        let end_of = |row: usize| row.saturating_mul(stride).saturating_add(row_bytes);
+        let length = count.checked_sub(1).map_or(0, end_of);
         let bytes = view.slice(offset, length).ok_or_else(|| {
             let held = view.len();
             object.fault(format!(

@@ -178,12 +178,11 @@ fn full_colour(records: &Records, stride: usize, offsets: [usize; 3]) -> Result<
             Records::Plain(section) => {
                 let stride = stride as u64;
                 let count = section.len() / stride;
+                let length = POINTS_PER_SAMPLE.min(count) * stride;
                 let first =
                     (count.saturating_sub(POINTS_PER_SAMPLE) * place).div_ceil(COLOUR_SAMPLES - 1);
                 let start = section.range.start + first * stride;
-                section
-                    .part(start, POINTS_PER_SAMPLE.min(count) * stride, "the points")?
-                    .into_bytes()?
+                section.part(start, length, "the points")?.into_bytes()?
             }
         };
         if sample.chunks_exact(stride).any(|record| offsets.iter().any(|&at| record[at + 1] != 0)) {

@@ -66,9 +66,8 @@ fn read_faces(records: &mut Records, element: &Element, mesh: &mut MeshBuilder) 
             corners.clear();
             for &value in run {
                 if f64::from(value as u32) != value {
-                    return Err(
-                        place.fault(format!("a face uses vertex {value}, which cannot exist"))
-                    );
+                    let cause = format!("a face uses vertex {value}, which cannot exist");
+                    return Err(place.fault(cause));
                 }
                 corners.push(value as u32);
             }

@@ -67,9 +67,8 @@ impl Layout {
         if let Some(position) = labels.iter().find(|position| axes.contains(position)) {
             let option = options.spell("labels");
             let number = position + 1;
-            return Err(Fault::content(format!(
-                "{option} asks for column {number}, which is a coordinate"
-            )));
+            let cause = format!("{option} asks for column {number}, which is a coordinate");
+            return Err(Fault::content(cause));
         }
         let mark =
             options.decimal.unwrap_or_else(|| choose_mark(&table, axes, options, &mut warnings));
@@ -144,9 +143,8 @@ fn column_names(table: &Table) -> Result<Vec<String>> {
         }
     };
     if names.len() > MAX_COLUMNS {
-        return Err(
-            Fault::unsupported(format!("the row has more than {MAX_COLUMNS} columns")).at(place)
-        );
+        let cause = format!("the row has more than {MAX_COLUMNS} columns");
+        return Err(Fault::unsupported(cause).at(place));
     }
     let filled = table.data.iter().map(Row::filled_width).max().unwrap_or(0);
     while names.len() > filled.max(3) && names.last().is_some_and(String::is_empty) {

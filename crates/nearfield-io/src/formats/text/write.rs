@@ -75,12 +75,8 @@ impl TextSink {
                     Column::Text(texts) => {
                         self.push_text(&mut out, texts.get(row).unwrap_or_default())
                     }
-                    Column::I64(numbers) => {
-                        out.extend_from_slice(digits.format(numbers[row]).as_bytes())
-                    }
-                    Column::U64(numbers) => {
-                        out.extend_from_slice(digits.format(numbers[row]).as_bytes())
-                    }
+                    Column::I64(n) => out.extend_from_slice(digits.format(n[row]).as_bytes()),
+                    Column::U64(n) => out.extend_from_slice(digits.format(n[row]).as_bytes()),
                     numbers => push_number(&mut out, numbers.number(row).unwrap_or(f64::NAN)),
                 }
                 out.push(self.separator);

@@ -88,9 +88,8 @@ impl<'a> Plan<'a> {
             plan.fields.push((named_after(state_field, None), CodeSource::State));
         }
         if plan.fields.len() > MAX_FIELDS {
-            return Err(Fault::unsupported(format!(
-                "E57 is written with up to {MAX_FIELDS} fields"
-            )));
+            let cause = format!("E57 is written with up to {MAX_FIELDS} fields");
+            return Err(Fault::unsupported(cause));
         }
         Ok(plan)
     }
