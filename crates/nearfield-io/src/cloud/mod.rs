@@ -63,7 +63,7 @@ impl Chunk {
 pub struct Attribute {
     /// The name, as its file spells it.
     pub name: String,
-    /// The type of its [`Column`](Column).
+    /// The type of its [`Column`].
     pub kind: ScalarType,
     pub(crate) role: Role,
 }
