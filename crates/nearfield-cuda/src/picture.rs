@@ -9,7 +9,7 @@ use nearfield_core::runtime::threads::Threads;
 
 use crate::driver::{Current, DeviceBuffer, Gpu, Result, launch};
 use crate::field::FieldNode;
-use crate::kernels::picture::{CourseView, WaveView};
+use crate::kernels::picture::{TracePlanView, WaveView};
 
 struct Wave {
     pixels: DeviceBuffer<u32>,
@@ -39,7 +39,7 @@ pub fn trace(current: &Current, field: &FieldNode, plan: &TracePlan) -> Result<D
     assert!(pixels <= 1 << 26);
     let depths = DeviceBuffer::copy_of(current, &plan.depths)?;
     let live = DeviceBuffer::copy_of(current, &plan.live)?;
-    let view = CourseView {
+    let view = TracePlanView {
         target: plan.target,
         depths: depths.address,
         live: live.address,

@@ -26,10 +26,10 @@ pub struct Points<'a> {
     borrow: PhantomData<&'a [f64]>,
 }
 
-// SAFETY: it only reads numbers that are borrowed, as a shared slice does.
-unsafe impl Send for Points<'_> {}
+// SAFETY: a `Points` only reads numbers that are borrowed, as a shared slice does.
+unsafe impl Send for Start {}
 // SAFETY: as above.
-unsafe impl Sync for Points<'_> {}
+unsafe impl Sync for Start {}
 
 /// Whether `available` numbers hold the last coordinate of the last point.
 fn fits(available: usize, len: usize, point_stride: usize, axis_stride: usize) -> bool {

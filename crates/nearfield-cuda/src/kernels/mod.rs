@@ -253,15 +253,15 @@ modules! {
         use Target { view, region as min, level, polarity }
         use Hit { depth, normal }
         use Ray {}
-        struct CourseView {
+        struct TracePlanView {
             target: Target;
             depths, live: Address;
             depth_count, tiles_across, tile_words, padding: u32;
         }
         struct WaveView { pixels, points, count: Address; }
         fn splat(view: View, size: BallSize, points: Address, count: u32, keys: Address);
-        fn start_rays(plan: CourseView, rays: Address, hits: Address, wave: WaveView);
-        fn advance_rays(plan: CourseView, rays: Address, hits: Address, pixels: Address,
+        fn start_rays(plan: TracePlanView, rays: Address, hits: Address, wave: WaveView);
+        fn advance_rays(plan: TracePlanView, rays: Address, hits: Address, pixels: Address,
             values: Address, count: u32, wave: WaveView);
     }
 
