@@ -51,6 +51,33 @@ macro_rules! outcome {
 }
 pub(crate) use outcome;
 
+/// Declares a task's file job. `new` sets a field to the value after its `=`, or else to its default.
+macro_rules! job {
+    (
+        $(#[$doc:meta])* pub struct $name:ident {
+            $($(#[$field_doc:meta])* $field:ident: $type:ty $(= $value:expr)?,)+
+        }
+        $(#[$new_doc:meta])* pub fn new($($argument:ident: $argument_type:ty),+);
+    ) => {
+        $(#[$doc])*
+        #[derive(Clone, Debug)]
+        #[non_exhaustive]
+        pub struct $name {
+            $($(#[$field_doc])* pub $field: $type,)+
+        }
+
+        impl $name {
+            $(#[$new_doc])*
+            pub fn new($($argument: $argument_type),+) -> Self {
+                Self { $($field: job!(@or_default $($value)?),)+ }
+            }
+        }
+    };
+    (@or_default) => { Default::default() };
+    (@or_default $value:expr) => { $value };
+}
+pub(crate) use job;
+
 /// Completes an output and gives it its name. Returns the warning about what it does not keep.
 type Commit = Box<dyn FnOnce() -> Result<Option<String>, Error>>;
 

@@ -9,52 +9,39 @@ use super::{AlignOptions, Alignment, declare, measure};
 use crate::base::{Error, Progress};
 use crate::device::IndexOptions;
 use crate::files::TextOptions;
-use crate::pipeline::{Edits, Input, Output, Pipeline};
+use crate::pipeline::{Edits, Input, Output, Pipeline, job};
 
-/// [`align`](crate::inspection::align) from file to file. Only a sample of the cloud is in memory.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct AlignJob {
-    /// The file with the points.
-    pub cloud: PathBuf,
-    /// The file to align them with: a mesh if it has faces, and otherwise a cloud.
-    pub reference: PathBuf,
-    /// Where to write the moved points with their attributes, in the reference's coordinate system
-    /// if it has one. With `overwrite` it may be the cloud.
-    pub output: Option<PathBuf>,
-    /// Where to write the matrix. It moves the cloud once that is scaled.
-    pub save_transform: Option<PathBuf>,
-    /// Whether existing outputs may be replaced.
-    pub overwrite: bool,
-    /// Fits only the points whose `classification` is one of these. All are written.
-    pub classes: Option<Vec<u8>>,
-    /// Multiplies the cloud's coordinates, to change their unit.
-    pub scale: Option<f64>,
-    /// The layout of the cloud, if it is delimited text.
-    pub text: TextOptions,
-    /// The start and the limits.
-    pub options: AlignOptions,
-    /// The device and the threads.
-    pub index_options: IndexOptions,
+job! {
+    /// [`align`](crate::inspection::align) from file to file. Only a sample of the cloud is in memory.
+    pub struct AlignJob {
+        /// The file with the points.
+        cloud: PathBuf = cloud.into(),
+        /// The file to align them with: a mesh if it has faces, and otherwise a cloud.
+        reference: PathBuf = reference.into(),
+        /// Where to write the moved points with their attributes, in the reference's coordinate system
+        /// if it has one. With `overwrite` it may be the cloud.
+        output: Option<PathBuf>,
+        /// Where to write the matrix. It moves the cloud once that is scaled.
+        save_transform: Option<PathBuf>,
+        /// Whether existing outputs may be replaced.
+        overwrite: bool,
+        /// Fits only the points whose `classification` is one of these. All are written.
+        classes: Option<Vec<u8>>,
+        /// Multiplies the cloud's coordinates, to change their unit.
+        scale: Option<f64>,
+        /// The layout of the cloud, if it is delimited text.
+        text: TextOptions,
+        /// The start and the limits.
+        options: AlignOptions,
+        /// The device and the threads.
+        index_options: IndexOptions,
+    }
+
+    /// A job with the default settings, which writes nothing.
+    pub fn new(cloud: impl Into<PathBuf>, reference: impl Into<PathBuf>);
 }
 
 impl AlignJob {
-    /// A job with the default settings, which writes nothing.
-    pub fn new(cloud: impl Into<PathBuf>, reference: impl Into<PathBuf>) -> Self {
-        Self {
-            cloud: cloud.into(),
-            reference: reference.into(),
-            output: None,
-            save_transform: None,
-            overwrite: false,
-            classes: None,
-            scale: None,
-            text: TextOptions::default(),
-            options: AlignOptions::default(),
-            index_options: IndexOptions::default(),
-        }
-    }
-
     /// Does the work. `progress` is called between steps and chunks, and can cancel it.
     pub fn run(
         &self,

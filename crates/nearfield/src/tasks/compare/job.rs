@@ -7,46 +7,35 @@ use super::{CompareOptions, Comparison};
 use crate::base::{Error, Progress};
 use crate::device::IndexOptions;
 use crate::files::TextOptions;
-use crate::pipeline::{Input, Pipeline};
+use crate::pipeline::{Input, Pipeline, job};
 
-/// [`compare`](crate::inspection::compare) for files. Each is a mesh if it has faces, and otherwise
-/// a cloud. Both must fit in memory.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct CompareJob {
-    /// The first shape, such as a reconstruction.
-    pub a: PathBuf,
-    /// The second shape, such as the truth.
-    pub b: PathBuf,
-    /// Where to write the HTML report.
-    pub report: Option<PathBuf>,
-    /// The command that the report gives for reproducing it.
-    pub command: Option<String>,
-    /// Whether an existing report may be replaced.
-    pub overwrite: bool,
-    /// The layout of the first file, if it is delimited text.
-    pub text: TextOptions,
-    /// The threshold and the samples.
-    pub options: CompareOptions,
-    /// The device and the threads.
-    pub index_options: IndexOptions,
+job! {
+    /// [`compare`](crate::inspection::compare) for files. Each is a mesh if it has faces, and otherwise
+    /// a cloud. Both must fit in memory.
+    pub struct CompareJob {
+        /// The first shape, such as a reconstruction.
+        a: PathBuf = a.into(),
+        /// The second shape, such as the truth.
+        b: PathBuf = b.into(),
+        /// Where to write the HTML report.
+        report: Option<PathBuf>,
+        /// The command that the report gives for reproducing it.
+        command: Option<String>,
+        /// Whether an existing report may be replaced.
+        overwrite: bool,
+        /// The layout of the first file, if it is delimited text.
+        text: TextOptions,
+        /// The threshold and the samples.
+        options: CompareOptions,
+        /// The device and the threads.
+        index_options: IndexOptions,
+    }
+
+    /// A job with the default settings, which writes nothing.
+    pub fn new(a: impl Into<PathBuf>, b: impl Into<PathBuf>);
 }
 
 impl CompareJob {
-    /// A job with the default settings, which writes nothing.
-    pub fn new(a: impl Into<PathBuf>, b: impl Into<PathBuf>) -> Self {
-        Self {
-            a: a.into(),
-            b: b.into(),
-            report: None,
-            command: None,
-            overwrite: false,
-            text: TextOptions::default(),
-            options: CompareOptions::default(),
-            index_options: IndexOptions::default(),
-        }
-    }
-
     /// Does the work. `progress` is called between chunks, and can cancel it.
     pub fn run(
         &self,

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use crate::base::{Error, Progress};
 use crate::device::IndexOptions;
 use crate::files::{TextOptions, Transform};
-use crate::pipeline::{Edits, Input, Pipeline, outcome};
+use crate::pipeline::{Edits, Input, Pipeline, job, outcome};
 use crate::tasks::declared::results;
 
 results! {
@@ -28,44 +28,33 @@ results! {
 
 outcome!(ConvertReport: warnings);
 
-/// Copies a file into the format that the output's extension names, with all that this can hold.
-/// A cloud is streamed, so memory does not depend on its size.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct ConvertJob {
-    /// A cloud or a mesh.
-    pub input: PathBuf,
-    /// Where to write it. With `overwrite` it may be the input.
-    pub output: PathBuf,
-    /// Whether an existing output may be replaced.
-    pub overwrite: bool,
-    /// Keeps only the points whose `classification` is one of these.
-    pub classes: Option<Vec<u8>>,
-    /// Multiplies the coordinates, to change their unit.
-    pub scale: Option<f64>,
-    /// Moves the points, after the scale.
-    pub transform: Option<Transform>,
-    /// The layout of the input, if it is delimited text.
-    pub text: TextOptions,
-    /// The number of threads; by default one for each core.
-    pub threads: Option<NonZeroUsize>,
+job! {
+    /// Copies a file into the format that the output's extension names, with all that this can hold.
+    /// A cloud is streamed, so memory does not depend on its size.
+    pub struct ConvertJob {
+        /// A cloud or a mesh.
+        input: PathBuf = input.into(),
+        /// Where to write it. With `overwrite` it may be the input.
+        output: PathBuf = output.into(),
+        /// Whether an existing output may be replaced.
+        overwrite: bool,
+        /// Keeps only the points whose `classification` is one of these.
+        classes: Option<Vec<u8>>,
+        /// Multiplies the coordinates, to change their unit.
+        scale: Option<f64>,
+        /// Moves the points, after the scale.
+        transform: Option<Transform>,
+        /// The layout of the input, if it is delimited text.
+        text: TextOptions,
+        /// The number of threads; by default one for each core.
+        threads: Option<NonZeroUsize>,
+    }
+
+    /// A job that changes nothing but the format.
+    pub fn new(input: impl Into<PathBuf>, output: impl Into<PathBuf>);
 }
 
 impl ConvertJob {
-    /// A job that changes nothing but the format.
-    pub fn new(input: impl Into<PathBuf>, output: impl Into<PathBuf>) -> Self {
-        Self {
-            input: input.into(),
-            output: output.into(),
-            overwrite: false,
-            classes: None,
-            scale: None,
-            transform: None,
-            text: TextOptions::default(),
-            threads: None,
-        }
-    }
-
     /// Does the work. `progress` is called between chunks, and can cancel it.
     pub fn run(
         &self,

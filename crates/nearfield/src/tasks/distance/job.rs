@@ -8,62 +8,46 @@ use crate::base::{Error, Progress};
 use crate::device::IndexOptions;
 use crate::files::{Crs, TextOptions, Transform};
 use crate::index::Reference;
-use crate::pipeline::{Edits, Input, Pipeline};
+use crate::pipeline::{Edits, Input, Pipeline, job};
 
-/// Measures every point of a cloud file against a mesh or a cloud. Memory depends on that
-/// reference alone.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct DistanceJob {
-    /// The file with the points.
-    pub cloud: PathBuf,
-    /// The file to measure against: a mesh if it has faces, and otherwise a cloud.
-    pub reference: PathBuf,
-    /// Where to write the points with their attributes and distances. With `overwrite` it may be
-    /// the cloud, but never the reference.
-    pub output: Option<PathBuf>,
-    /// Whether an existing output may be replaced.
-    pub overwrite: bool,
-    /// What to write besides the distance.
-    pub extras: Vec<ExtraField>,
-    /// Keeps only the points of the cloud whose `classification` is one of these.
-    pub classes: Option<Vec<u8>>,
-    /// Multiplies the cloud's coordinates, to change their unit.
-    pub scale: Option<f64>,
-    /// The layout of the cloud, if it is delimited text.
-    pub text: TextOptions,
-    /// Moves the cloud, after the scale, before it is measured and written.
-    pub transform: Option<Transform>,
-    /// The sign rule, the cut-off and the tolerance. Distances to a cloud have no sign.
-    pub options: DeviationOptions,
-    /// Where to write the HTML report.
-    pub report: Option<PathBuf>,
-    /// The command that the report gives for reproducing it.
-    pub command: Option<String>,
-    /// The device and the threads.
-    pub index_options: IndexOptions,
+job! {
+    /// Measures every point of a cloud file against a mesh or a cloud. Memory depends on that
+    /// reference alone.
+    pub struct DistanceJob {
+        /// The file with the points.
+        cloud: PathBuf = cloud.into(),
+        /// The file to measure against: a mesh if it has faces, and otherwise a cloud.
+        reference: PathBuf = reference.into(),
+        /// Where to write the points with their attributes and distances. With `overwrite` it may be
+        /// the cloud, but never the reference.
+        output: Option<PathBuf>,
+        /// Whether an existing output may be replaced.
+        overwrite: bool,
+        /// What to write besides the distance.
+        extras: Vec<ExtraField>,
+        /// Keeps only the points of the cloud whose `classification` is one of these.
+        classes: Option<Vec<u8>>,
+        /// Multiplies the cloud's coordinates, to change their unit.
+        scale: Option<f64>,
+        /// The layout of the cloud, if it is delimited text.
+        text: TextOptions,
+        /// Moves the cloud, after the scale, before it is measured and written.
+        transform: Option<Transform>,
+        /// The sign rule, the cut-off and the tolerance. Distances to a cloud have no sign.
+        options: DeviationOptions,
+        /// Where to write the HTML report.
+        report: Option<PathBuf>,
+        /// The command that the report gives for reproducing it.
+        command: Option<String>,
+        /// The device and the threads.
+        index_options: IndexOptions,
+    }
+
+    /// A job with the default settings, which writes nothing.
+    pub fn new(cloud: impl Into<PathBuf>, reference: impl Into<PathBuf>);
 }
 
 impl DistanceJob {
-    /// A job with the default settings, which writes nothing.
-    pub fn new(cloud: impl Into<PathBuf>, reference: impl Into<PathBuf>) -> Self {
-        Self {
-            cloud: cloud.into(),
-            reference: reference.into(),
-            output: None,
-            overwrite: false,
-            extras: Vec::new(),
-            classes: None,
-            scale: None,
-            text: TextOptions::default(),
-            transform: None,
-            options: DeviationOptions::default(),
-            report: None,
-            command: None,
-            index_options: IndexOptions::default(),
-        }
-    }
-
     /// Does the work. `progress` is called between chunks, and can cancel it.
     pub fn run(
         &self,

@@ -6,54 +6,41 @@ use std::path::PathBuf;
 use super::{Fate, FilterOptions, FilterReport, Filtered, declare, with_filter};
 use crate::base::{Error, Progress, progress};
 use crate::files::{TextOptions, Transform};
-use crate::pipeline::{Edits, Input, Output, Pipeline};
+use crate::pipeline::{Edits, Input, Output, Pipeline, job};
 
-/// [`filter`](crate::inspection::filter) from file to file, with the points' attributes.
-///
-/// The tests against a reference stream in constant memory. Duplicates and thinning hold the
-/// positions that they keep, and the tests for outliers all positions.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct FilterJob {
-    /// The file with the points.
-    pub cloud: PathBuf,
-    /// Where to write those that are kept. With `overwrite` it may be the cloud.
-    pub output: PathBuf,
-    /// Where to write the others.
-    pub rejected: Option<PathBuf>,
-    /// The mesh or the cloud for `within` and `beyond`.
-    pub reference: Option<PathBuf>,
-    /// Whether existing outputs may be replaced.
-    pub overwrite: bool,
-    /// Reads only the points whose `classification` is one of these.
-    pub classes: Option<Vec<u8>>,
-    /// Multiplies the cloud's coordinates, to change their unit.
-    pub scale: Option<f64>,
-    /// Moves the cloud, after the scale, before it is tested and written.
-    pub transform: Option<Transform>,
-    /// The layout of the cloud, if it is delimited text.
-    pub text: TextOptions,
-    /// The tests, the device and the threads.
-    pub options: FilterOptions,
+job! {
+    /// [`filter`](crate::inspection::filter) from file to file, with the points' attributes.
+    ///
+    /// The tests against a reference stream in constant memory. Duplicates and thinning hold the
+    /// positions that they keep, and the tests for outliers all positions.
+    pub struct FilterJob {
+        /// The file with the points.
+        cloud: PathBuf = cloud.into(),
+        /// Where to write those that are kept. With `overwrite` it may be the cloud.
+        output: PathBuf = output.into(),
+        /// Where to write the others.
+        rejected: Option<PathBuf>,
+        /// The mesh or the cloud for `within` and `beyond`.
+        reference: Option<PathBuf>,
+        /// Whether existing outputs may be replaced.
+        overwrite: bool,
+        /// Reads only the points whose `classification` is one of these.
+        classes: Option<Vec<u8>>,
+        /// Multiplies the cloud's coordinates, to change their unit.
+        scale: Option<f64>,
+        /// Moves the cloud, after the scale, before it is tested and written.
+        transform: Option<Transform>,
+        /// The layout of the cloud, if it is delimited text.
+        text: TextOptions,
+        /// The tests, the device and the threads.
+        options: FilterOptions,
+    }
+
+    /// A job that still needs a test.
+    pub fn new(cloud: impl Into<PathBuf>, output: impl Into<PathBuf>);
 }
 
 impl FilterJob {
-    /// A job that still needs a test.
-    pub fn new(cloud: impl Into<PathBuf>, output: impl Into<PathBuf>) -> Self {
-        Self {
-            cloud: cloud.into(),
-            output: output.into(),
-            rejected: None,
-            reference: None,
-            overwrite: false,
-            classes: None,
-            scale: None,
-            transform: None,
-            text: TextOptions::default(),
-            options: FilterOptions::default(),
-        }
-    }
-
     /// Does the work. `progress` is called between chunks, and can cancel it. It is an error if no
     /// point is kept, unless `beyond` was asked for.
     pub fn run(

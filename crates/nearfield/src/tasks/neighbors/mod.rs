@@ -13,7 +13,7 @@ use crate::device::{Chunks, Device, IndexOptions, main_device};
 use crate::files::TextOptions;
 use crate::index::cloud::{Part, check_k, check_radius, part_len};
 use crate::index::{CloudIndex, Queries};
-use crate::pipeline::{Input, Pipeline, outcome};
+use crate::pipeline::{Input, Pipeline, job, outcome};
 use crate::tasks::declared::results;
 use passes::{PairCounts, QuerySource};
 
@@ -80,47 +80,32 @@ const ADVICE: &str = "ask for fewer, or count them instead";
 
 outcome!(NeighborsReport: warnings);
 
-/// Searches a cloud file, and writes the result as NPZ or CSV. Memory depends on the cloud alone.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct NeighborsJob {
-    /// The file with the points that are found.
-    pub cloud: PathBuf,
-    /// The file with the points whose neighbours are wanted. Without it the cloud searches itself.
-    pub queries: Option<PathBuf>,
-    /// Whether a point of a cloud that searches itself leaves itself out. Its copies stay.
-    pub exclude_self: bool,
-    /// Which neighbours are wanted.
-    pub search: NeighborSearch,
-    /// A name that ends in `.npz` or `.csv`. It is never an input.
-    pub output: PathBuf,
-    /// Whether an existing output may be replaced.
-    pub overwrite: bool,
-    /// The layout of the cloud, if it is delimited text.
-    pub text: TextOptions,
-    /// The device and the threads.
-    pub index_options: IndexOptions,
+job! {
+    /// Searches a cloud file, and writes the result as NPZ or CSV. Memory depends on the cloud alone.
+    pub struct NeighborsJob {
+        /// The file with the points that are found.
+        cloud: PathBuf = cloud.into(),
+        /// The file with the points whose neighbours are wanted. Without it the cloud searches itself.
+        queries: Option<PathBuf>,
+        /// Whether a point of a cloud that searches itself leaves itself out. Its copies stay.
+        exclude_self: bool,
+        /// Which neighbours are wanted.
+        search: NeighborSearch = search,
+        /// A name that ends in `.npz` or `.csv`. It is never an input.
+        output: PathBuf = output.into(),
+        /// Whether an existing output may be replaced.
+        overwrite: bool,
+        /// The layout of the cloud, if it is delimited text.
+        text: TextOptions,
+        /// The device and the threads.
+        index_options: IndexOptions,
+    }
+
+    /// A job in which the cloud searches itself, with the default settings.
+    pub fn new(cloud: impl Into<PathBuf>, search: NeighborSearch, output: impl Into<PathBuf>);
 }
 
 impl NeighborsJob {
-    /// A job in which the cloud searches itself, with the default settings.
-    pub fn new(
-        cloud: impl Into<PathBuf>,
-        search: NeighborSearch,
-        output: impl Into<PathBuf>,
-    ) -> Self {
-        Self {
-            cloud: cloud.into(),
-            queries: None,
-            exclude_self: false,
-            search,
-            output: output.into(),
-            overwrite: false,
-            text: TextOptions::default(),
-            index_options: IndexOptions::default(),
-        }
-    }
-
     /// Does the work. `progress` is called between chunks, and can cancel it.
     pub fn run(
         &self,

@@ -10,7 +10,7 @@ use crate::device::{Chunks, Device, IndexOptions, main_device};
 use crate::files::TextOptions;
 use crate::index::cloud::part_len;
 use crate::index::{NormalOptions, Queries};
-use crate::pipeline::{Input, Pipeline, outcome};
+use crate::pipeline::{Input, Pipeline, job, outcome};
 use crate::tasks::declared::results;
 
 results! {
@@ -31,38 +31,29 @@ results! {
 
 outcome!(NormalsReport: warnings);
 
-/// Adds the fields `nx`, `ny` and `nz` to the points of a file, in place of any normals that it has.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct NormalsJob {
-    /// The file with the points.
-    pub cloud: PathBuf,
-    /// Where to write the points with their attributes and normals. With `overwrite` it may be
-    /// the input.
-    pub output: PathBuf,
-    /// Whether an existing output may be replaced.
-    pub overwrite: bool,
-    /// The layout of the cloud, if it is delimited text.
-    pub text: TextOptions,
-    /// The neighbours and the orientation.
-    pub options: NormalOptions,
-    /// The device and the threads.
-    pub index_options: IndexOptions,
+job! {
+    /// Adds the fields `nx`, `ny` and `nz` to the points of a file, in place of any normals that it has.
+    pub struct NormalsJob {
+        /// The file with the points.
+        cloud: PathBuf = cloud.into(),
+        /// Where to write the points with their attributes and normals. With `overwrite` it may be
+        /// the input.
+        output: PathBuf = output.into(),
+        /// Whether an existing output may be replaced.
+        overwrite: bool,
+        /// The layout of the cloud, if it is delimited text.
+        text: TextOptions,
+        /// The neighbours and the orientation.
+        options: NormalOptions,
+        /// The device and the threads.
+        index_options: IndexOptions,
+    }
+
+    /// A job with the default settings.
+    pub fn new(cloud: impl Into<PathBuf>, output: impl Into<PathBuf>);
 }
 
 impl NormalsJob {
-    /// A job with the default settings.
-    pub fn new(cloud: impl Into<PathBuf>, output: impl Into<PathBuf>) -> Self {
-        Self {
-            cloud: cloud.into(),
-            output: output.into(),
-            overwrite: false,
-            text: TextOptions::default(),
-            options: NormalOptions::default(),
-            index_options: IndexOptions::default(),
-        }
-    }
-
     /// Does the work. `progress` is called between chunks, and can cancel it.
     pub fn run(
         &self,

@@ -9,7 +9,7 @@ use crate::base::{Error, Progress, progress};
 use crate::device::Device;
 use crate::field::{Expression, Level, Sampler, Source, warnings};
 use crate::files::{TextOptions, second_text};
-use crate::pipeline::{Pipeline, outcome};
+use crate::pipeline::{Pipeline, job, outcome};
 use crate::scene::legend::check_range;
 use crate::scene::output::create_png;
 use crate::scene::shape::Shape;
@@ -34,70 +34,48 @@ const ZOOM: std::ops::RangeInclusive<f64> = 1e-3..=1e9;
 
 outcome!(RenderReport: warnings);
 
-/// Draws meshes, clouds and fields together, from their files into a PNG.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct RenderJob {
-    /// The meshes, clouds and grids.
-    pub sources: Vec<PathBuf>,
-    /// A field that is drawn with them.
-    pub field: Option<Source>,
-    /// The level of that field and of the grids; by default their own.
-    pub level: Option<f64>,
-    /// The picture, whose name ends in `.png`.
-    pub output: PathBuf,
-    /// Whether an existing output may be replaced.
-    pub overwrite: bool,
-    /// The layout of the first source, if it is delimited text.
-    pub text: TextOptions,
-    /// What gives the sources their colours.
-    pub color_by: ColorBy,
-    /// The colours of values.
-    pub color_map: ColorMap,
-    /// As [`Scene::range`].
-    pub range: Option<[f64; 2]>,
-    /// The side to look from, unless there is an `eye`.
-    pub view: Side,
-    /// The vertical; by default z.
-    pub up: [f64; 3],
-    /// Where the camera stands; by default, where the scene just fits the picture.
-    pub eye: Option<[f64; 3]>,
-    /// What lies in the middle of the picture; by default the middle of the scene.
-    pub target: Option<[f64; 3]>,
-    /// Magnifies the picture, by a factor from 0.001 to 1e9.
-    pub zoom: f64,
-    /// Whether the rays are parallel.
-    pub orthographic: bool,
-    /// The size, the background, the device and the threads.
-    pub options: RenderOptions,
+job! {
+    /// Draws meshes, clouds and fields together, from their files into a PNG.
+    pub struct RenderJob {
+        /// The meshes, clouds and grids.
+        sources: Vec<PathBuf> = sources.into_iter().map(Into::into).collect(),
+        /// A field that is drawn with them.
+        field: Option<Source>,
+        /// The level of that field and of the grids; by default their own.
+        level: Option<f64>,
+        /// The picture, whose name ends in `.png`.
+        output: PathBuf = output.into(),
+        /// Whether an existing output may be replaced.
+        overwrite: bool,
+        /// The layout of the first source, if it is delimited text.
+        text: TextOptions,
+        /// What gives the sources their colours.
+        color_by: ColorBy = ColorBy::Auto,
+        /// The colours of values.
+        color_map: ColorMap = ColorMap::Auto,
+        /// As [`Scene::range`].
+        range: Option<[f64; 2]>,
+        /// The side to look from, unless there is an `eye`.
+        view: Side = Side::Oblique,
+        /// The vertical; by default z.
+        up: [f64; 3] = [0.0, 0.0, 1.0],
+        /// Where the camera stands; by default, where the scene just fits the picture.
+        eye: Option<[f64; 3]>,
+        /// What lies in the middle of the picture; by default the middle of the scene.
+        target: Option<[f64; 3]>,
+        /// Magnifies the picture, by a factor from 0.001 to 1e9.
+        zoom: f64 = 1.0,
+        /// Whether the rays are parallel.
+        orthographic: bool,
+        /// The size, the background, the device and the threads.
+        options: RenderOptions,
+    }
+
+    /// A job with the default settings.
+    pub fn new(sources: impl IntoIterator<Item: Into<PathBuf>>, output: impl Into<PathBuf>);
 }
 
 impl RenderJob {
-    /// A job with the default settings.
-    pub fn new(
-        sources: impl IntoIterator<Item: Into<PathBuf>>,
-        output: impl Into<PathBuf>,
-    ) -> Self {
-        Self {
-            sources: sources.into_iter().map(Into::into).collect(),
-            field: None,
-            level: None,
-            output: output.into(),
-            overwrite: false,
-            text: TextOptions::default(),
-            color_by: ColorBy::Auto,
-            color_map: ColorMap::Auto,
-            range: None,
-            view: Side::Oblique,
-            up: [0.0, 0.0, 1.0],
-            eye: None,
-            target: None,
-            zoom: 1.0,
-            orthographic: false,
-            options: RenderOptions::default(),
-        }
-    }
-
     /// Whether the settings make sense. It opens no file.
     #[doc(hidden)]
     pub fn check(&self) -> Result<(), Error> {

@@ -11,7 +11,7 @@ use crate::field::{
     Band, GridLayout, Region, Resolution, SampleOptions, Sampler, Source, lattice_of, range_of,
     samples_of,
 };
-use crate::pipeline::{Pipeline, outcome};
+use crate::pipeline::{Pipeline, job, outcome};
 use crate::tasks::declared::{Output, results};
 
 /// What an [`SdfJob`](crate::SdfJob) writes.
@@ -53,37 +53,28 @@ const DEFAULT_RESOLUTION: Resolution = Resolution::Longest(128);
 
 outcome!(SdfReport: warnings);
 
-/// Writes a field's grid or training samples.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct SdfJob {
-    /// The field.
-    pub source: Source,
-    /// `.npz`, or for a whole grid also `.npy` or `.vti`.
-    pub output: PathBuf,
-    /// Whether an existing output may be replaced.
-    pub overwrite: bool,
-    /// What is written.
-    pub contents: SdfContents,
-    /// By default 128 samples along the longest side, or those of a stored grid.
-    pub resolution: Option<Resolution>,
-    /// The device and the threads.
-    pub index_options: IndexOptions,
+job! {
+    /// Writes a field's grid or training samples.
+    pub struct SdfJob {
+        /// The field.
+        source: Source = source,
+        /// `.npz`, or for a whole grid also `.npy` or `.vti`.
+        output: PathBuf = output.into(),
+        /// Whether an existing output may be replaced.
+        overwrite: bool,
+        /// What is written.
+        contents: SdfContents,
+        /// By default 128 samples along the longest side, or those of a stored grid.
+        resolution: Option<Resolution>,
+        /// The device and the threads.
+        index_options: IndexOptions,
+    }
+
+    /// A job with the default settings.
+    pub fn new(source: Source, output: impl Into<PathBuf>);
 }
 
 impl SdfJob {
-    /// A job with the default settings.
-    pub fn new(source: Source, output: impl Into<PathBuf>) -> Self {
-        Self {
-            source,
-            output: output.into(),
-            overwrite: false,
-            contents: SdfContents::default(),
-            resolution: None,
-            index_options: IndexOptions::default(),
-        }
-    }
-
     /// Does the work. `progress` is called between chunks, and can cancel.
     pub fn run(
         &self,

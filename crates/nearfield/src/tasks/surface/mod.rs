@@ -13,7 +13,7 @@ use crate::field::{
     warnings,
 };
 use crate::files::write;
-use crate::pipeline::{Pipeline, outcome};
+use crate::pipeline::{Pipeline, job, outcome};
 use crate::tasks::declared::{Output, results};
 
 results! {
@@ -36,40 +36,31 @@ results! {
 
 outcome!(SurfaceReport: warnings);
 
-/// Writes the surface of a field at a level, as a mesh.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct SurfaceJob {
-    /// The field.
-    pub source: Source,
-    /// The mesh, in the format that its extension names.
-    pub output: PathBuf,
-    /// Whether an existing output may be replaced.
-    pub overwrite: bool,
-    /// The level, and whether the surface is capped.
-    pub options: SurfaceOptions,
-    /// By default 256 samples along the longest side, or those of a stored grid.
-    pub resolution: Option<Resolution>,
-    /// The device and the threads.
-    pub index_options: IndexOptions,
+job! {
+    /// Writes the surface of a field at a level, as a mesh.
+    pub struct SurfaceJob {
+        /// The field.
+        source: Source = source,
+        /// The mesh, in the format that its extension names.
+        output: PathBuf = output.into(),
+        /// Whether an existing output may be replaced.
+        overwrite: bool,
+        /// The level, and whether the surface is capped.
+        options: SurfaceOptions,
+        /// By default 256 samples along the longest side, or those of a stored grid.
+        resolution: Option<Resolution>,
+        /// The device and the threads.
+        index_options: IndexOptions,
+    }
+
+    /// A job with the default settings.
+    pub fn new(source: Source, output: impl Into<PathBuf>);
 }
 
 impl SurfaceJob {
     /// The resolution of a field that is not a stored grid, unless one is named.
     #[doc(hidden)]
     pub const RESOLUTION: Resolution = Resolution::Longest(256);
-
-    /// A job with the default settings.
-    pub fn new(source: Source, output: impl Into<PathBuf>) -> Self {
-        Self {
-            source,
-            output: output.into(),
-            overwrite: false,
-            options: SurfaceOptions::default(),
-            resolution: None,
-            index_options: IndexOptions::default(),
-        }
-    }
 
     /// Does the work. `progress` is called between chunks, and can cancel.
     pub fn run(

@@ -5,39 +5,30 @@ use std::path::PathBuf;
 
 use super::{Thickness, ThicknessOptions};
 use crate::base::{Error, Progress};
-use crate::pipeline::{Input, Pipeline};
+use crate::pipeline::{Input, Pipeline, job};
 
-/// [`thickness`](crate::inspection::thickness) from file to file.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct ThicknessJob {
-    /// The file with the closed mesh.
-    pub mesh: PathBuf,
-    /// Where to write it with the field `thickness`. With `overwrite` it may be the input.
-    pub output: Option<PathBuf>,
-    /// Where to write the HTML report.
-    pub report: Option<PathBuf>,
-    /// The command that the report gives for reproducing it.
-    pub command: Option<String>,
-    /// Whether existing outputs may be replaced.
-    pub overwrite: bool,
-    /// The method, the minimum, the device and the threads.
-    pub options: ThicknessOptions,
+job! {
+    /// [`thickness`](crate::inspection::thickness) from file to file.
+    pub struct ThicknessJob {
+        /// The file with the closed mesh.
+        mesh: PathBuf = mesh.into(),
+        /// Where to write it with the field `thickness`. With `overwrite` it may be the input.
+        output: Option<PathBuf>,
+        /// Where to write the HTML report.
+        report: Option<PathBuf>,
+        /// The command that the report gives for reproducing it.
+        command: Option<String>,
+        /// Whether existing outputs may be replaced.
+        overwrite: bool,
+        /// The method, the minimum, the device and the threads.
+        options: ThicknessOptions,
+    }
+
+    /// A job with the default settings, which writes nothing.
+    pub fn new(mesh: impl Into<PathBuf>);
 }
 
 impl ThicknessJob {
-    /// A job with the default settings, which writes nothing.
-    pub fn new(mesh: impl Into<PathBuf>) -> Self {
-        Self {
-            mesh: mesh.into(),
-            output: None,
-            report: None,
-            command: None,
-            overwrite: false,
-            options: ThicknessOptions::default(),
-        }
-    }
-
     /// Does the work. `progress` is called between chunks, and can cancel it.
     pub fn run(
         &self,
