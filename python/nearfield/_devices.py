@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from . import _nearfield
+from ._numbers import optional_positive
 
 Device = Literal["auto", "cpu", "cuda", "vulkan", "brute"]
 
@@ -23,3 +24,9 @@ class DeviceStatus:
 def devices() -> list[DeviceStatus]:
     """The CPU, and each GPU that CUDA or Vulkan shows. This starts their drivers."""
     return [DeviceStatus(*row) for row in _nearfield.devices()]
+
+
+def placement(device: Device, threads: int | None) -> tuple[Device, int | None]:
+    if not isinstance(device, str):
+        raise TypeError(f"device must be a name such as 'cpu' or 'cuda', not {device!r}")
+    return device, optional_positive(threads, "threads")

@@ -11,13 +11,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _nearfield
 from ._arrays import coordinates, indices, optional_vector, scalars
-from ._devices import Device
+from ._devices import Device, placement
 from ._geometry import Cloud, Mesh
 from ._mesh import MeshIndex
 from ._numbers import optional_real, real, several, whole
 from ._shapes import PointsLike, native
 from ._writing import parts_of
-from .field._base import Field, placement
+from .field._base import Field
 from .field._builtin import Expression
 from .field._layout import corners
 

@@ -124,3 +124,14 @@ def test_another_unit_or_coordinate_system_is_warned_of_in_the_report_too(cube, 
     with pytest.warns(nf.InspectionWarning, match="25832.*25833"):
         nf.compare(first, second, report=tmp_path / "b.html")
     assert "nothing is reprojected" in (tmp_path / "b.html").read_text()
+
+
+def test_numpy_scalars_count_as_numbers():
+    points = np.random.default_rng(0).random((200, 3))
+    plain = nf.filter(points, outliers=True, k=4, sigma=1.0)
+    found = nf.filter(points, outliers=True, k=np.int64(4), sigma=np.float32(1))
+    assert np.array_equal(found.keep, plain.keep) and not plain.keep.all()
+    with pytest.raises(TypeError, match="k must"):
+        nf.filter(points, outliers=True, k=np.float32(0.5))
+    with pytest.raises(TypeError, match="device must"):
+        nf.filter(points, duplicates=True, device=None)

@@ -157,7 +157,10 @@ impl PyTask {
 
 /// All the tasks, by their names.
 pub fn tasks(py: Python<'_>) -> PyResult<Keywords<'_>> {
-    let filter = PyTask::new::<FilterOptions>(py, filter)?;
+    // The filter's keywords are those of two declarations.
+    let mut filter = PyTask::new::<FilterOptions>(py, filter)?;
+    filter.plain =
+        |keywords| declared::plain::<Outliers>(&declared::plain::<FilterOptions>(keywords)?);
     filter.defaults.bind(py).update(declared::defaults::<Outliers>(py)?.as_mapping())?;
     Ok(fields!(py,
         align: PyTask::new::<AlignOptions>(py, align)?,

@@ -10,10 +10,9 @@ import numpy as np
 from .. import _nearfield
 from .._arrays import coordinates, indices
 from .._cloud import CloudIndex
-from .._devices import Device
+from .._devices import Device, placement
 from .._geometry import Cloud, FileWarning, Mesh
 from .._mesh import MeshIndex
-from .._numbers import optional_positive
 from .._shapes import PointsLike, native
 from ._summary import Check, Statistics
 
@@ -91,20 +90,22 @@ def run(
     overwrite: bool = False,
 ) -> dict[str, Any]:
     """Runs a task and gives its warnings at the user's line. Returns the fields of its result."""
+    device, threads = placement(device, threads)
     compiled = _nearfield.TASKS[task]
     keywords = compiled.plain(keywords)
     arguments = [
         f"{name}={name if given.path is None else repr(os.fspath(given.path))}"
         for name, given in inputs.items()
     ]
-    arguments += [f"{key}={value!r}" for key, value in keywords.items() if value not in (None, [])]
+    spelt = {key: repr(value) for key, value in keywords.items()}
+    arguments += [f"{key}={text}" for key, text in spelt.items() if text not in ("None", "[]")]
     found, of_readers = compiled.run(
         {
             "inputs": list(inputs.values()),
             "keywords": keywords,
             "device": device,
-            "threads": optional_positive(threads, "threads"),
-            "report": report,
+            "threads": threads,
+            "report": None if report is None else os.fspath(report),
             "command": f"nearfield.{task}({', '.join(arguments)})",
             "overwrite": bool(overwrite),
         }

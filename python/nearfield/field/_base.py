@@ -8,10 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _nearfield
-from .._devices import Device
 from .._exchange import Exchange
 from .._geometry import Mesh
-from .._numbers import optional_positive, optional_real, real, whole
+from .._numbers import optional_real, real, whole
 from .._shapes import PointsLike
 from ._layout import corners, layout, lengths
 
@@ -36,12 +35,6 @@ class Samples:
     """(n,) The value at each."""
     near: int
     """How many lie near the surface."""
-
-
-def placement(device: Device, threads: int | None) -> tuple[Device, int | None]:
-    if not isinstance(device, str):
-        raise TypeError(f"device must be a name such as 'cpu' or 'cuda', not {device!r}")
-    return device, optional_positive(threads, "threads")
 
 
 class Field:

@@ -4,12 +4,12 @@ from collections.abc import Mapping
 
 from .. import _nearfield
 from .._cloud import CloudIndex
-from .._devices import Device
+from .._devices import Device, placement
 from .._geometry import Mesh
 from .._mesh import MeshIndex, Sign
 from .._numbers import optional_real
 from .._shapes import PointsLike, native
-from ._base import Field, placement
+from ._base import Field
 
 
 def _inherited(

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _nearfield
-from .._devices import Device
-from ._base import Field, placement
+from .._devices import Device, placement
+from ._base import Field
 
 # Below the package `nvidia`. The built-ins come first, as the compiler asks for them by name.
 _NVRTC_LIBRARIES = (

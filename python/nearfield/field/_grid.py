@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from .. import _nearfield
 from .._arrays import scalars
-from .._devices import Device
+from .._devices import Device, placement
 from .._geometry import FileWarning, Mesh
 from .._numbers import real
-from ._base import Field, placement
+from ._base import Field
 from ._layout import layout
 
 

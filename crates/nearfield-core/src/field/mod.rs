@@ -54,6 +54,7 @@ impl From<Bounds> for Region {
     }
 }
 
+#[doc(hidden)]
 impl From<Region> for Bounds {
     fn from(Region { min, max }: Region) -> Self {
         Self { min: min.into(), max: max.into() }

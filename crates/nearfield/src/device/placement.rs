@@ -147,7 +147,12 @@ impl<B: ?Sized> Placement<B> {
             ))
             .into());
         }
+        let index = self.replica_for_arrays(gpu)?;
         self.latest.store(ARRAY_DEVICE as usize, Relaxed);
+        Ok(index)
+    }
+
+    fn replica_for_arrays(&self, gpu: usize) -> Outcome<&B> {
         if (self.primary_device, self.primary_gpu) == (ARRAY_DEVICE, gpu) {
             return Ok(&self.primary);
         }

@@ -1,6 +1,6 @@
 //! Streams a source past a task. For a file it overlaps three stages: while one chunk is worked on,
-//! the next is decoded and the last is encoded. They share one pool of threads, and each holds one
-//! chunk.
+//! the next is decoded and the last is encoded. Each holds one chunk. They share one pool of threads,
+//! unless the call is cancellable and so has a pool to itself.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, SyncSender, sync_channel};
