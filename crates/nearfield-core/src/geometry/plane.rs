@@ -102,6 +102,7 @@ pub struct Pca {
 impl Pca {
     /// From a ball's sums. `blur` is the rounding of a coordinate, in the ball's scale. `None` as
     /// for [`Plane::fit`].
+    #[inline]
     pub fn of(sums: &[f64; BALL_SUMS], blur: f64) -> Option<Self> {
         let [_, x, y, z, xx, xy, xz, yy, yz, zz] = sums.map(|sum| sum / sums[0]);
         let mean = Vec3::new(x, y, z);

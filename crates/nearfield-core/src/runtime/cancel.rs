@@ -106,9 +106,9 @@ pub fn is_cancellable() -> bool {
 pub trait Checkpoints: IndexedParallelIterator {
     /// Puts a checkpoint before each item. A task that ends at once has its thread steal and split
     /// the next, until each item unwinds on its own, so this also bounds the number of tasks.
-    fn with_checkpoints(self) -> Par<impl IndexedParallelIterator<Item = Self::Item>> {
+    fn with_checkpoints(self) -> impl IndexedParallelIterator<Item = Self::Item> {
         let min_len = self.len() / 4096;
-        Par(self.with_min_len(min_len).inspect(|_| checkpoint()))
+        Par(self.with_min_len(min_len)).inspect(|_| checkpoint())
     }
 }
 

@@ -50,7 +50,7 @@ pub fn large_filled<T: Clone>(value: T, len: usize) -> Vec<T> {
 /// Collects in parallel into a [`large_vec`].
 pub fn collect_large<T: Send>(values: impl IndexedParallelIterator<Item = T>) -> Vec<T> {
     let mut vector = large_vec(values.len());
-    vector.par_extend(Par(values));
+    vector.par_extend(values);
     vector
 }
 

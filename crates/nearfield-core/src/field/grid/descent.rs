@@ -22,6 +22,7 @@ impl Block {
     }
 
     /// Whether it is a single cell.
+    #[inline]
     pub fn is_cell(self) -> bool {
         self.sides() == [1; 3]
     }
@@ -31,6 +32,7 @@ impl Block {
     }
 
     /// Up to eight parts, cut at a power of two.
+    #[inline]
     pub fn parts(self) -> impl Iterator<Item = Self> {
         let side = self.sides().into_iter().fold(1, u32::max).next_power_of_two() / 2;
         indices([0; 3], self.sides().map(|len| len.div_ceil(side))).map(move |part| {

@@ -28,6 +28,7 @@ pub struct Lattice {
 }
 
 /// The indices from `first` up to but not including `end`, the last axis fastest.
+#[inline]
 pub fn indices(first: [u32; 3], end: [u32; 3]) -> impl Iterator<Item = [u32; 3]> {
     (first[0]..end[0]).flat_map(move |i| {
         (first[1]..end[1]).flat_map(move |j| (first[2]..end[2]).map(move |k| [i, j, k]))
@@ -49,16 +50,19 @@ impl Lattice {
 
     /// The number of samples.
     #[allow(clippy::len_without_is_empty)]
+    #[inline]
     pub fn len(&self) -> usize {
         self.shape[0] as usize * self.plane_len()
     }
 
     /// The number of samples that have the same i.
+    #[inline]
     pub fn plane_len(&self) -> usize {
         self.shape[1] as usize * self.shape[2] as usize
     }
 
     /// The number of bricks along each axis.
+    #[inline]
     pub fn bricks(&self) -> [u32; 3] {
         self.shape.map(|len| len.div_ceil(SIDE))
     }
@@ -93,12 +97,14 @@ impl Lattice {
     }
 
     /// The first sample of a block of bricks, and the end of its samples.
+    #[inline]
     pub fn samples_of(&self, block: Block) -> [[u32; 3]; 2] {
         let end = [0, 1, 2].map(|axis| (block.end[axis] * SIDE).min(self.shape[axis]));
         [block.first.map(|at| at * SIDE), end]
     }
 
     /// The box around the samples of a block of bricks.
+    #[inline]
     pub fn region_of(&self, block: Block) -> Region {
         let [first, end] = self.samples_of(block);
         let [min, max] = [first, end.map(|end| end - 1)].map(|at| self.position(at).to_array());
@@ -111,6 +117,7 @@ impl Lattice {
     }
 
     /// Those of some bricks' samples that lie within the grid, each with its value.
+    #[inline]
     pub fn within(
         &self,
         bricks: &[[u32; 3]],

@@ -32,11 +32,13 @@ pub struct Edge {
 
 impl Edge {
     /// Its middle, in units of the grid's indices.
+    #[inline]
     pub fn middle(self) -> [f64; 3] {
         [0, 1, 2].map(|axis| f64::from(self.sample[axis]) + 0.5 * f64::from(axis == self.axis))
     }
 
     /// The edge with this middle.
+    #[inline]
     pub fn at(middle: [f64; 3]) -> Self {
         let sample = middle.map(|index| index as u32);
         let is_along = |axis: usize| usize::from(f64::from(sample[axis]) != middle[axis]);
@@ -275,6 +277,7 @@ impl Signs {
     }
 
     /// Makes the samples from `first` up to but not including `end` inside.
+    #[inline]
     pub fn set(&mut self, first: [u32; 3], end: [u32; 3]) {
         for word in first[2] / 64..end[2].div_ceil(64) {
             let bits = lowest(end[2] - 64 * word) & !lowest(first[2].saturating_sub(64 * word));
