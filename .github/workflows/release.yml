@@ -30,7 +30,7 @@ jobs:
           python-version: "3.10"
       - uses: PyO3/maturin-action@v1
         with:
-          args: --release --locked --out dist
+          args: --profile wheel --locked --out dist
           manylinux: "2014"
       - name: Run the main job, and the tests that need only NumPy
         run: |

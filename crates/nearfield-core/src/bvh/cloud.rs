@@ -57,16 +57,17 @@ impl Leaf {
 /// The number on each axis that `beats` the others. Halving keeps the comparisons independent.
 #[inline(always)]
 fn extreme(columns: &Columns<f64>, beats: impl Fn(f64, f64) -> bool) -> Vec3 {
-    let of = |mut column: [f64; WIDTH]| {
+    let mut extremes = [0.0; 3];
+    for (extreme, &(mut column)) in extremes.iter_mut().zip(columns) {
         for half in [8, 4, 2, 1] {
             for lane in 0..half {
                 let (a, b) = (column[lane], column[lane + half]);
                 column[lane] = if beats(a, b) { a } else { b };
             }
         }
-        column[0]
-    };
-    Vec3::new(of(columns[0]), of(columns[1]), of(columns[2]))
+        *extreme = column[0];
+    }
+    extremes.into()
 }
 
 /// The boxes of some blocks. An unused lane has an empty one, which is infinitely far.
@@ -139,14 +140,17 @@ impl Bvh {
             copies[run].iter_mut().zip(counts).for_each(|(slot, count)| *slot = count);
         }
 
-        let leaves = indices[..finite].par_chunks(WIDTH).enumerate().with_min_len(TASK_LEAVES).map(
+        // Few enough tasks that a cancellation ends them all at once.
+        let task_leaves = TASK_LEAVES.max(finite / WIDTH / 4096);
+        let leaves = indices[..finite].par_chunks(WIDTH).enumerate().with_min_len(task_leaves).map(
             |(number, own)| {
+                checkpoint();
                 let ahead = indices.get((number + 3) * WIDTH..).unwrap_or_default();
                 ahead.iter().take(WIDTH).for_each(|&index| points.prefetch(index as usize));
                 Leaf::new(points, own)
             },
         );
-        let leaves = collect_large(leaves.with_checkpoints());
+        let leaves = collect_large(leaves);
         let summary = |(number, leaf): (usize, &Leaf)| {
             leaf.summary(copies.get(number * WIDTH..(number + 1) * WIDTH))
         };
