@@ -301,14 +301,16 @@ impl Pipeline {
         }
         let options = self.index_options;
         let (cloud, frame) =
-            self.with_points(input, |points| CloudIndex::with_options(points, options))?;
+            self.with_points(input, true, |points| CloudIndex::with_options(points, options))?;
         Ok((Held::Built(cloud.into()), frame))
     }
 
-    /// Runs `work` on all the points of an input at once. Also gives their frame.
+    /// Runs `work` on all the points of an input at once. Also gives their frame, whose box costs
+    /// a pass over points in memory, and so is left empty unless the caller `needs_bounds`.
     pub(crate) fn with_points<T>(
         &mut self,
         input: &Input<'_>,
+        needs_bounds: bool,
         work: impl FnOnce(Points<'_>) -> Result<T, Error>,
     ) -> Result<(T, Frame), Error> {
         if let Data::File(_) = input.data {
@@ -316,6 +318,7 @@ impl Pipeline {
             return Ok((work((&points).into()).map_err(|error| input.blame(error))?, frame));
         }
         let points = input.points_in_memory()?;
-        Ok((work(points)?, input.frame(bounds_of(points))))
+        let bounds = if needs_bounds { bounds_of(points) } else { Bounds::EMPTY };
+        Ok((work(points)?, input.frame(bounds)))
     }
 }

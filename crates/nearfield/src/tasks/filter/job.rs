@@ -70,7 +70,7 @@ impl FilterJob {
             if self.options.needs_whole_cloud() {
                 // The file is read twice, so that its attributes need not be kept.
                 let (fates, _) =
-                    pipeline.with_points(&cloud, |points| match points.is_empty() {
+                    pipeline.with_points(&cloud, true, |points| match points.is_empty() {
                         true => Ok(Vec::new()),
                         false => filter.whole(points),
                     })?;

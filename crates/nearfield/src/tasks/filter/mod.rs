@@ -213,8 +213,9 @@ pub fn run(
     options: &FilterOptions,
 ) -> Result<Filtered, Error> {
     let (cloud, reference) = declare(pipeline, cloud, reference, options)?;
+    let has_reference = reference.is_some();
     with_filter(pipeline, reference, options, |pipeline, filter| {
-        pipeline.with_points(&cloud, |points| filter.whole(points))
+        pipeline.with_points(&cloud, has_reference, |points| filter.whole(points))
     })
 }
 
