@@ -45,6 +45,8 @@ pub mod picture;
 mod pipeline;
 #[cfg(feature = "files")]
 mod report;
+#[cfg(feature = "files")]
+mod scan;
 #[cfg(feature = "pictures")]
 mod scene;
 mod statistics;
@@ -78,7 +80,7 @@ pub use base::{Error, MeshError, Points, Progress, cancellable};
 pub use device::arrays as gpu_arrays;
 pub use device::{Device, DeviceStatus, IndexOptions, devices};
 pub use index::{
-    Closest, CloudDistanceOptions, CloudIndex, DistanceOptions, Feature, InsertOptions, Insertion,
+    Closest, CloudDistanceOptions, CloudIndex, DistanceOptions, FacingOptions, Feature, InsertOptions, Insertion,
     MeshDescription, MeshIndex, Nearest, NormalOptions, Orientation, Queries, RayHits, Sign,
     Within, insert_points,
 };

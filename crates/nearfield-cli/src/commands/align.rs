@@ -76,8 +76,12 @@ impl Align {
         done.free.iter().for_each(|motion| report.line("free", motion));
         report.unit(done.unit);
         report.line("device", done.device);
-        report.file("output", job.output.as_deref());
-        report.file("transform", job.save_transform.as_deref());
+        if done.converged {
+            report.file("output", job.output.as_deref());
+            report.file("transform", job.save_transform.as_deref());
+        } else {
+            report.failed_check = Some("the cloud was not aligned, so nothing was written".into());
+        }
         // In map coordinates, every digit of the rotation counts.
         let row = |row: [f64; 4]| row.map(|value| format!("{value:>23?}")).join(" ");
         report.text += &format!("\n{}\n", done.transform.rows().map(row).join("\n"));

@@ -6,7 +6,7 @@ use fearless_simd::Fallback;
 use rayon::iter::FromParallelIterator;
 
 use super::{
-    DeviceResult, Found, NO_FACE, NeighborBackend, RayBackend, Search, SumBackend, SurfaceBackend,
+    DeviceResult, FacingSearch, Found, NO_FACE, NeighborBackend, RayBackend, Search, SumBackend, SurfaceBackend,
     is_inside,
 };
 use crate::cloud::probe::{BALL_SUMS, CYLINDER_SUMS, Probe, sum_terms};
@@ -79,6 +79,25 @@ impl SurfaceBackend for BruteForce {
         self.surface.prepare(Need::Signs(search.sign), self.threads)?;
         let found = self.each(points, |_, point| self.nearest_to(point, search))?;
         Ok(if search.faces { found } else { Found { face: Vec::new(), ..found } })
+    }
+
+    fn nearest_facing(
+        &self,
+        points: Points<'_>,
+        normals: Points<'_>,
+        search: FacingSearch,
+    ) -> DeviceResult<Found> {
+        self.surface.prepare(Need::Fronts, self.threads)?;
+        let (triangles, fronts) = (&self.surface.triangles, self.surface.fronts());
+        self.each(points, |row, point| {
+            let direction = FacingSearch::direction(normals.at(row))?;
+            let faces = triangles.iter().zip(&fronts.normals).zip(0..);
+            let facing = faces.filter(|((_, front), _)| front.dot(direction) > search.min_cosine);
+            let per_face = facing.map(|((triangle, _), face)| (triangle.closest(point), face));
+            let (closest, face) = per_face.min_by(|a, b| a.0.distance.total_cmp(&b.0.distance))?;
+            let distance = fronts.signed(face, &triangles[face as usize], point, closest);
+            (closest.distance <= search.max_distance).then_some((distance, face))
+        })
     }
 }
 

@@ -5,7 +5,7 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::histogram::FineBins;
-use super::{DeviceResult, NeighborBackend, Search, SurfaceBackend};
+use super::{DeviceResult, FacingSearch, NeighborBackend, Search, SurfaceBackend};
 use crate::cloud::{Queries, Rows, Table};
 use crate::geometry::{Motion, Vec3};
 use crate::mesh::{SignMethod, Surface};
@@ -67,6 +67,8 @@ pub trait Fit {
 pub enum Target<'a> {
     /// A mesh. A point that is nearest to a free edge lies beyond the overlap, and gets no pair.
     Mesh(&'a dyn SurfaceBackend, &'a Surface),
+    /// The faces of a mesh whose fronts are within 60 degrees of the normal of each moving point.
+    Fronts(&'a dyn SurfaceBackend, &'a Surface, &'a [Vec3]),
     /// A cloud, with its points and their normals. A point with no normal gives no pair.
     Cloud(&'a dyn NeighborBackend, &'a [Vec3], &'a [Vec3]),
 }
@@ -86,9 +88,9 @@ impl<'a> HostFit<'a> {
         Self { target, points, threads, motion: Motion::IDENTITY, pairs: Vec::new() }
     }
 
-    fn find(&self, moved: &[Vec3], max_distance: f64) -> DeviceResult<Vec<Pair>> {
+    fn find(&self, motion: Motion, moved: &[Vec3], max_distance: f64) -> DeviceResult<Vec<Pair>> {
         let queries = Vec3::as_rows(moved).into();
-        let rows = moved.par_iter().with_min_len(1024);
+        let rows = moved.par_iter().with_min_len(256);
         match self.target {
             Target::Mesh(backend, surface) => {
                 let search = Search { sign: SignMethod::Unsigned, max_distance, faces: true };
@@ -103,6 +105,19 @@ impl<'a> HostFit<'a> {
                         .then_some(Pair { normal, residual, distance: closest.distance })
                 };
                 Ok(rows.zip(&faces).map(|row| pair(row).unwrap_or(Pair::NONE)).collect())
+            }
+            Target::Fronts(backend, surface, normals) => {
+                let turned: Vec<Vec3> = normals.iter().map(|&normal| motion.turn(normal)).collect();
+                let search = FacingSearch { min_cosine: 0.5, max_distance };
+                let found = backend.nearest_facing(queries, Vec3::as_rows(&turned).into(), search)?;
+                let fronts = &surface.fronts().normals;
+                let pair = |((&point, &face), distance): ((&Vec3, &u32), &f64)| {
+                    let normal = *fronts.get(face as usize)?;
+                    let residual = normal.dot(point - surface.triangles[face as usize].corners[0]);
+                    Some(Pair { normal, residual, distance: distance.abs() })
+                };
+                let rows = rows.zip(&found.face).zip(&found.distance);
+                Ok(rows.map(|row| pair(row).unwrap_or(Pair::NONE)).collect())
             }
             Target::Cloud(backend, points, normals) => {
                 let (mut distances, mut indices) = (vec![0.0; moved.len()], vec![0; moved.len()]);
@@ -142,7 +157,7 @@ impl Fit for HostFit<'_> {
         self.threads.run(|| {
             let moved = self.points.par_iter().with_min_len(4096).map(|&point| motion.apply(point));
             (self.motion, self.pairs) =
-                (motion, self.find(&moved.collect::<Vec<_>>(), max_distance)?);
+                (motion, self.find(motion, &moved.collect::<Vec<_>>(), max_distance)?);
             let bins = |value: fn(&Pair) -> f64| {
                 let mut bins = FineBins::default();
                 bins.add(self.pairs.iter().map(value));

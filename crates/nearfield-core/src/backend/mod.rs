@@ -83,6 +83,24 @@ pub struct Search {
     pub faces: bool,
 }
 
+/// The settings of a search among the faces that face as a query does.
+#[derive(Clone, Copy, Debug)]
+pub struct FacingSearch {
+    /// A face counts if the cosine between its front and the query's normal exceeds this, which is
+    /// not negative.
+    pub min_cosine: f64,
+    /// The largest distance that is reported; may be infinite.
+    pub max_distance: f64,
+}
+
+impl FacingSearch {
+    /// A query's normal as a unit vector, unless it has no direction.
+    #[inline(always)]
+    pub fn direction(normal: Vec3) -> Option<Vec3> {
+        Some(normal.unit_or_zero()).filter(|&unit| normal.is_finite() && unit != Vec3::ZERO)
+    }
+}
+
 /// One row a query: NaN and [`NO_FACE`] where nothing was found.
 #[derive(Clone, Debug, Default)]
 pub struct Found {
@@ -102,6 +120,15 @@ pub fn is_inside(winding_number: f64) -> bool {
 pub trait SurfaceBackend: Send + Sync {
     /// The signed distance and the nearest face of each point.
     fn nearest(&self, points: Points<'_>, search: Search) -> DeviceResult<Found>;
+
+    /// The nearest of the faces that face as each point's normal does. The distance is negative
+    /// behind that face. Both lists have the same length.
+    fn nearest_facing(
+        &self,
+        points: Points<'_>,
+        normals: Points<'_>,
+        search: FacingSearch,
+    ) -> DeviceResult<Found>;
 }
 
 /// Casts rays at a mesh, and tells inside from outside.

@@ -17,7 +17,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use crate::backend::{
-    DeviceResult, FieldBackend, Found, NO_FACE, RayBackend, Search, SurfaceBackend, is_inside,
+    DeviceResult, FacingSearch, FieldBackend, Found, NO_FACE, RayBackend, Search, SurfaceBackend, is_inside,
 };
 use crate::bvh::ray::RayBvh;
 use crate::field::Field;
@@ -110,6 +110,24 @@ impl SurfaceBackend for Cpu {
         batch::answer(self.threads, points, search.faces, |run| {
             let mut found = |at, distance, face| run.found(at, distance, face);
             nearest_faces(self.simd.level, &self.surface, run.points, search, &mut found);
+        })
+    }
+
+    fn nearest_facing(
+        &self,
+        points: Points<'_>,
+        normals: Points<'_>,
+        search: FacingSearch,
+    ) -> DeviceResult<Found> {
+        self.surface.prepare(Need::Bvh, self.threads)?;
+        self.surface.prepare(Need::Fronts, self.threads)?;
+        batch::answer(self.threads, points, true, |run| {
+            dispatch!(self.simd.level, simd => for (at, &point) in run.points.iter().enumerate() {
+                let normal = normals.at(run.rows[at]);
+                let found = closest::nearest_facing(simd, &self.surface, point, normal, search);
+                let (distance, face) = found.unwrap_or((f64::NAN, NO_FACE));
+                run.found(at, distance, face);
+            });
         })
     }
 }

@@ -22,6 +22,7 @@ pub const BOUNDARY: Peak = Peak { name: "boundaries", face: 4, odd: 27 };
 pub const SEAMS: Peak = Peak { name: "cracks", face: 40, odd: 0 };
 pub const NORMALS: Peak = Peak { name: "normals", face: 110, odd: 27 };
 pub const PIECES: Peak = Peak { name: "solids and sheets", face: 45, odd: 30 };
+pub const FRONTS: Peak = Peak { name: "fronts", face: 60, odd: 0 };
 pub const CONTACTS: Peak = Peak { name: "contacts", face: 90, odd: 0 };
 pub const MLS: Peak = Peak { name: "MLS tables", face: 400, odd: 0 };
 

@@ -77,6 +77,13 @@ modules! {
         fn settle(surface: SurfaceView, batch: BatchView, slice: TimeSlice);
     }
 
+    /// Distances to the faces that face as a query does.
+    mod facing {
+        fn nearest_facing(surface: SurfaceView, fronts: Address, points: Address, normals: Address,
+            count: u32, min_cosine: f64, max_distance: f64, upper: f32, distances: Address,
+            faces: Address, slice: TimeSlice);
+    }
+
     /// Winding numbers and ray casts.
     mod rays {
         fn winding_numbers(surface: SurfaceView, points: Address, count: u32, tolerance: f64,

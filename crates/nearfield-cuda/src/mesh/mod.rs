@@ -9,19 +9,19 @@ pub(crate) mod upload;
 use std::collections::VecDeque;
 use std::sync::{Arc, PoisonError};
 
-use nearfield_core::backend::{DeviceErrorKind, Found, Search, SurfaceBackend};
+use nearfield_core::backend::{DeviceErrorKind, FacingSearch, Found, Search, SurfaceBackend};
 use nearfield_core::geometry::Vec3;
 use nearfield_core::geometry::points::Points;
 use nearfield_core::mesh::surface::Surface;
 use nearfield_core::runtime::cancel::checkpoint;
-use nearfield_core::runtime::memory::large_vec;
+use nearfield_core::runtime::memory::{large_vec, large_zeroed};
 use nearfield_core::runtime::parallel::*;
 use nearfield_core::runtime::threads::Threads;
 
 use crate::constants::{CELLS, CELLS_PER_THREAD, LIST_LENGTH, TEAM};
 use crate::driver::{
     Current, DeviceBuffer, Gpu, Launch, Mirrored, Queue, Result, Resumable, Stream,
-    VALUES_PER_TASK, chunks,
+    VALUES_PER_TASK, chunks, fitting_chunks, run, upload,
 };
 use crate::kernels::closest::{self, BatchView, SurfaceView};
 use upload::DeviceSurface;
@@ -135,6 +135,36 @@ impl SurfaceBackend for Cuda {
                     outcome => return outcome,
                 }
             }
+        })
+    }
+
+    fn nearest_facing(
+        &self,
+        points: Points<'_>,
+        normals: Points<'_>,
+        FacingSearch { min_cosine, max_distance }: FacingSearch,
+    ) -> Result<Found> {
+        let fronts = self.surface.fronts()?;
+        let upper = self.surface.host.space.bound(max_distance);
+        self.gpu.work(self.threads, |current| {
+            let len = points.len();
+            let mut found = Found { distance: large_zeroed(len), face: large_zeroed(len) };
+            fitting_chunks(self.gpu, len, self.chunk_len, |rows| {
+                let count = rows.len();
+                let points = upload(current, points.slice(rows.clone()))?;
+                let normals = upload(current, normals.slice(rows.clone()))?;
+                let distance = DeviceBuffer::<f64>::pooled(current, count)?;
+                let face = DeviceBuffer::<u32>::pooled(current, count)?;
+                // SAFETY: there is a front for each face, and the other arrays have `count` rows.
+                unsafe {
+                    run!(current, facing::nearest_facing, count * TEAM; self.surface.view,
+                        fronts.address, points.address, normals.address, count as u32, min_cosine,
+                        max_distance, upper, distance.address, face.address)
+                }?;
+                distance.download(current, &mut found.distance[rows.clone()])?;
+                face.download(current, &mut found.face[rows])
+            })?;
+            Ok(found)
         })
     }
 }

@@ -40,6 +40,7 @@ pub struct DeviceSurface {
     _triangles: DeviceBuffer<Triangle>,
     _bvh: DeviceBvh,
     normals: OnceLock<(DeviceBuffer<Links>, DeviceBuffer<Vec3>)>,
+    fronts: OnceLock<DeviceBuffer<Vec3>>,
     sides: OnceLock<DeviceBuffer<Side>>,
     boundary: OnceLock<DeviceBoundary>,
     /// For the winding numbers of the mesh's pieces, and for those of the whole mesh.
@@ -82,6 +83,7 @@ impl DeviceSurface {
             _triangles: triangles,
             _bvh: bvh,
             normals: OnceLock::new(),
+            fronts: OnceLock::new(),
             sides: OnceLock::new(),
             boundary: OnceLock::new(),
             windings: Default::default(),
@@ -113,6 +115,13 @@ impl DeviceSurface {
             Ok((links, DeviceBuffer::copy_of(current, &normals.table)?))
         })?;
         Ok(SurfaceView { links: links.address, pseudonormals: table.address, ..view })
+    }
+
+    /// The normals of [`Surface::fronts`].
+    pub fn fronts(&self) -> Result<&DeviceBuffer<Vec3>> {
+        self.host.prepare(Need::Fronts, self.threads)?;
+        let normals = &self.host.fronts().normals;
+        self.part(&self.fronts, |current| DeviceBuffer::copy_of(current, normals))
     }
 
     fn with_winding(&self, view: SurfaceView, winding: &Winding) -> Result<SurfaceView> {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use nearfield_core::backend::{FacingSearch, Found, Search};
 use nearfield_core::cloud::probe::{BALL_SUMS, CYLINDER_SUMS, Probe};
 use nearfield_core::cloud::{Queries, Table};
 use nearfield_core::cpu::{CpuCloud, SimdLevel};
@@ -42,7 +43,7 @@ impl PlacedMesh {
     }
 
     /// Has `ask` find the closest points of so many `queries`.
-    pub fn closest<R>(
+    fn closest<R>(
         &self,
         queries: usize,
         ask: impl Fn(&dyn SurfaceBackend) -> Outcome<R>,
@@ -71,6 +72,21 @@ impl PlacedMesh {
             let refusal = || refuse(self.primary_device, "aligning to a mesh");
             work(&*mesh.pairing(surface, self.options.pool()).map_or_else(refusal, Ok)?)
         })
+    }
+}
+
+impl SurfaceBackend for PlacedMesh {
+    fn nearest(&self, points: Points<'_>, search: Search) -> Outcome<Found> {
+        self.closest(points.len(), |backend| backend.nearest(points, search))
+    }
+
+    fn nearest_facing(
+        &self,
+        points: Points<'_>,
+        normals: Points<'_>,
+        search: FacingSearch,
+    ) -> Outcome<Found> {
+        self.closest(points.len(), |backend| backend.nearest_facing(points, normals, search))
     }
 }
 

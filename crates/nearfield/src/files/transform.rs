@@ -97,7 +97,7 @@ impl Transform {
     }
 
     /// Multiplies a normal by the inverse transpose, and keeps its length.
-    fn apply_to_normal(&self, normal: Vec3) -> Vec3 {
+    pub(crate) fn apply_to_normal(&self, normal: Vec3) -> Vec3 {
         let [a, b, c] = self.linear;
         let turned = Vec3::from([b.cross(c), c.cross(a), a.cross(b)].map(|row| row.dot(normal)));
         (turned / self.determinant()).unit_or_zero() * normal.length()

@@ -9,5 +9,5 @@ mod reference;
 pub use cloud::{CloudIndex, Nearest, Queries, Within};
 pub use mesh::{Closest, Feature, InsertOptions, Insertion, MeshIndex, RayHits, insert_points};
 pub use nearfield_core::mesh::surface::MeshDescription;
-pub use options::{CloudDistanceOptions, DistanceOptions, NormalOptions, Orientation, Sign};
+pub use options::{CloudDistanceOptions, DistanceOptions, FacingOptions, NormalOptions, Orientation, Sign};
 pub use reference::Reference;

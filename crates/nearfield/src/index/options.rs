@@ -2,7 +2,7 @@
 
 use super::cloud::check_radius;
 use crate::base::options::{check_max_distance, check_plane_points, named, options};
-use crate::base::{Error, Vec3};
+use crate::base::{Error, Vec3, ensure};
 
 named! {
     /// How a distance gets its sign. Positive is outside, the side of (b - a) x (c - a).
@@ -109,5 +109,25 @@ impl NormalOptions {
             }
             _ => Ok(self),
         }
+    }
+}
+
+options! {
+    /// The settings of [`MeshIndex::closest_facing`](super::MeshIndex::closest_facing).
+    #[derive(Copy, PartialEq)]
+    pub struct FacingOptions {
+        /// A face counts if its front is less than so many degrees from the normal: at most 90.
+        max_angle: f64 = 60.0,
+        /// A point that is farther from all such faces finds nothing.
+        max_distance: Option<f64> = None,
+    }
+}
+
+impl FacingOptions {
+    pub(crate) fn check(self) -> Result<Self, Error> {
+        let angle = self.max_angle;
+        let is_acute = angle > 0.0 && angle <= 90.0;
+        ensure!(is_acute, "max_angle must be above 0 and at most 90 degrees, not {angle}");
+        check_max_distance(self.max_distance).map(|()| self)
     }
 }

@@ -1,14 +1,11 @@
 //! What a cloud is held against.
 
-use nearfield_core::mesh::surface::Need;
-
 use super::{
-    CloudDistanceOptions, CloudIndex, DistanceOptions, MeshIndex, NormalOptions, Queries, Sign,
+    CloudDistanceOptions, CloudIndex, DistanceOptions, MeshIndex, Sign,
     area,
 };
 use crate::base::sample::Reservoir;
 use crate::base::{Bounds, Error, Points, Vec3};
-use crate::device::capabilities::Pairing;
 use crate::device::{Device, IndexOptions};
 
 /// A mesh or a cloud. A borrowed index converts into it.
@@ -89,27 +86,5 @@ impl Reference<'_> {
             Self::Cloud(cloud) => picks.add(cloud.points()?.iter().copied()),
         }
         Ok(picks.into_points())
-    }
-
-    /// Runs `work`, which pairs about `count` points in all, on the better device.
-    pub(crate) fn with_pairing<R>(
-        self,
-        count: usize,
-        work: impl FnMut(&dyn Pairing) -> Result<R, Error>,
-    ) -> Result<R, Error> {
-        match self {
-            Self::Mesh(mesh) => {
-                mesh.surface().prepare(Need::Normals, mesh.options().pool())?;
-                mesh.placed.with_pairing(mesh.surface(), count, work)
-            }
-            Self::Cloud(cloud) => {
-                let normals = cloud.normals(Queries::OWN, NormalOptions::default())?;
-                if normals.iter().all(|normal| normal[0].is_nan()) {
-                    return Err(Error::Unfit("the reference's points form no surface".into()));
-                }
-                let normals = bytemuck::cast_slice(&normals);
-                cloud.backend().with_pairing(cloud.points()?, normals, count, work)
-            }
-        }
     }
 }

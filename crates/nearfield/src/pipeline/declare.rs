@@ -62,14 +62,15 @@ impl Pipeline {
         &mut self,
         inputs: impl IntoIterator<Item = &'a mut Input<'b>>,
     ) -> Result<(), Error> {
-        self.declare_moved(inputs, None)
+        self.declare_moved(inputs, 0, None)
     }
 
-    /// As [`declare_measured`](Self::declare_measured), for a task that itself moves the first input
-    /// by `start`.
+    /// As [`declare_measured`](Self::declare_measured), for a task that itself moves the input at
+    /// the place `moved` by `start`.
     pub(crate) fn declare_moved<'a, 'b: 'a>(
         &mut self,
         inputs: impl IntoIterator<Item = &'a mut Input<'b>>,
+        moved: usize,
         start: Option<&Transform>,
     ) -> Result<(), Error> {
         let mut inputs = Vec::from_iter(inputs);
@@ -80,7 +81,7 @@ impl Pipeline {
             }
         }
         let mut declared: Vec<_> = inputs.iter().map(|input| input.declared()).collect();
-        declared[0].transform = start.or(declared[0].transform);
+        declared[moved].transform = start.or(declared[moved].transform);
         let reconciled = self.units.reconcile(&declared, self.unit)?;
         for (input, &stretch) in inputs.iter_mut().zip(&reconciled.stretches) {
             input.measure_with(stretch)?;
@@ -108,6 +109,11 @@ impl Pipeline {
     /// That of all lengths, if it is known.
     pub(crate) fn unit(&self) -> Option<Unit> {
         self.unit
+    }
+
+    /// For a task that finds the inputs to be in another unit than they were taken to have.
+    pub(crate) fn set_unit(&mut self, unit: Option<Unit>) {
+        self.unit = unit;
     }
 
     pub(super) fn check_inputs_unchanged(&self) -> Result<(), Error> {

@@ -63,7 +63,9 @@ pub struct Input<'a> {
     /// What it declares. That of a file is read when the task starts.
     pub(super) declaration: Declaration,
     /// The scan of each point in memory, which is an index into the declared scanners.
-    scans: &'a [u32],
+    pub(super) scans: &'a [u32],
+    /// The normal of each point in memory.
+    pub(super) normals: Option<Points<'a>>,
     /// Into the unit of measuring. `None` if it is only copied, withheld points and all.
     pub(super) stretch: Option<Stretch>,
     /// The points or vertices of data in memory, if the stretch changes them.
@@ -85,6 +87,7 @@ impl<'a> Input<'a> {
             path: None,
             declaration: Declaration::default(),
             scans: &[],
+            normals: None,
             stretch: None,
             stretched: None,
             is_settled: false,
@@ -131,6 +134,12 @@ impl<'a> Input<'a> {
     #[must_use]
     pub fn scans(self, scans: &'a [u32]) -> Self {
         Self { scans, ..self }
+    }
+
+    /// Gives each point in memory its normal, which tells the side that was seen.
+    #[must_use]
+    pub fn normals(self, normals: Option<Points<'a>>) -> Self {
+        Self { normals, ..self }
     }
 
     /// Gives a file's layout, for the case that it is delimited text.
@@ -204,9 +213,7 @@ impl<'a> Input<'a> {
     pub(crate) fn frame(&self, bounds: Bounds) -> Frame {
         let declared = self.declared();
         let stretch = self.stretch();
-        let mut scanners = Scanners::new(&self.declaration.scanners, |place| {
-            stretch.apply(self.edits.apply(place))
-        });
+        let mut scanners = self.scanners();
         scanners.scans = self.scans.to_vec();
         Frame {
             path: self.name().into(),
@@ -218,7 +225,13 @@ impl<'a> Input<'a> {
         }
     }
 
-    pub(super) fn name(&self) -> &Path {
+    /// Those that it declares, without the scan of each row.
+    pub(super) fn scanners(&self) -> Scanners {
+        let moved = |place| self.stretch().apply(self.edits.apply(place));
+        Scanners::new(&self.declaration.scanners, moved)
+    }
+
+    pub(crate) fn name(&self) -> &Path {
         self.path.unwrap_or(self.noun.as_ref())
     }
 

@@ -29,6 +29,17 @@ impl Scanners {
         Self { scans: Vec::new(), ..self }
     }
 
+    /// Those that are known.
+    pub fn places(&self) -> impl Iterator<Item = Vec3> {
+        self.places.iter().copied().filter(|place| place.is_finite())
+    }
+
+    /// The one that has surely seen a point of this scan.
+    pub(super) fn sure_of(&self, scan: Option<usize>) -> Option<Vec3> {
+        let scan = if self.places.len() == 1 { 0 } else { scan? };
+        self.places.get(scan).copied().filter(|place| place.is_finite())
+    }
+
     /// That of the point's row, or else the nearest.
     fn of(&self, row: usize, point: Vec3) -> Option<&Vec3> {
         let distance = |place: &Vec3| (*place - point).length();

@@ -2,12 +2,14 @@
 //! An output gets them so, and the task gets them in the unit of measuring.
 
 use nearfield_core::runtime::shortage::Shortage;
-use nearfield_io::{Chunk, Crs};
+use nearfield_io::{Attribute, Chunk, Crs};
 
 use super::input::Data;
-use super::{Frame, Input, Pipeline};
-use crate::base::{Error, Points, bounds_of, progress};
+use super::{Frame, Input, Pipeline, Scanners};
+use crate::base::{Error, Points, Vec3, bounds_of, progress};
 use crate::files::{Extent, OpenFile, Stretch, Unit, withheld};
+use crate::scan::Hint;
+use crate::scan::sample::PlaceSample;
 
 /// Consecutive points of a file.
 pub struct Batch {
@@ -31,8 +33,14 @@ pub struct PointSource<'a> {
     pub(super) file: Option<Box<OpenFile>>,
     class_column: Option<usize>,
     withheld_column: Option<usize>,
-    /// The column of the scans' numbers and its values so far, if they are kept.
-    scans: Option<(usize, Vec<u32>)>,
+    normal_columns: Option<[usize; 3]>,
+    /// That of the scans' numbers, if there are several scanners.
+    scan_column: Option<usize>,
+    /// Its values so far, if they are kept.
+    scans: Option<Vec<u32>>,
+    scanners: Scanners,
+    /// Of the points of a file that have been read, if it is kept.
+    sample: Option<PlaceSample>,
     /// Of the points of a file that have been read, as they are measured.
     pub extent: Extent,
     /// The points that were left out for their class.
@@ -69,6 +77,10 @@ impl Pipeline {
         let flags = attributes.iter().position(|a| withheld::marks_withheld(&a.name));
         Ok(PointSource {
             withheld_column: flags.filter(|_| input.stretch.is_some()),
+            normal_columns: Attribute::find_normal(attributes),
+            scan_column: find("scan").filter(|_| input.declaration.scanners.len() > 1),
+            scanners: input.scanners(),
+            sample: None,
             input,
             file,
             class_column,
@@ -88,14 +100,23 @@ impl Pipeline {
         source: &mut PointSource<'_>,
         mut take: impl FnMut(Points<'_>) -> Result<(), Shortage>,
     ) -> Result<(), Error> {
+        self.drain_hinted(source, |points, _| take(points))
+    }
+
+    /// As [`drain`](Self::drain), with a function that gives the side from which a row was seen.
+    pub(crate) fn drain_hinted(
+        &mut self,
+        source: &mut PointSource<'_>,
+        mut take: impl FnMut(Points<'_>, &dyn Fn(usize) -> Hint) -> Result<(), Shortage>,
+    ) -> Result<(), Error> {
         let name = source.input.name().to_owned();
-        let mut take = |points: Points<'_>| take(points).map_err(|_| OpenFile::too_large(&name));
+        let too_large = |_| OpenFile::too_large(&name);
         if let Some(points) = source.in_memory() {
-            take(points)?;
+            take(points, &|row| source.hint_in_memory(row, points.at(row))).map_err(too_large)?;
         }
         while let Some(batch) = source.next()? {
             progress::report()?;
-            take(batch.points().into())?;
+            take(batch.points().into(), &|row| source.hint(&batch, row)).map_err(too_large)?;
         }
         self.close(source)
     }
@@ -126,7 +147,7 @@ impl PointSource<'_> {
     /// Where the points are that have been read.
     pub fn frame(&self) -> Frame {
         let mut frame = self.input.frame(self.in_memory().map_or(self.extent.bounds, bounds_of));
-        if let Some((_, scans)) = &self.scans {
+        if let Some(scans) = &self.scans {
             frame.scanners.scans.clone_from(scans);
         }
         frame
@@ -134,10 +155,40 @@ impl PointSource<'_> {
 
     /// Has the frame tell each point's scanner, if the file has several.
     pub(super) fn keep_scans(&mut self) {
-        let file = self.file.as_ref().filter(|_| self.input.declaration.scanners.len() > 1);
-        let find =
-            |file: &OpenFile| file.reader.attributes().iter().position(|a| a.key() == "scan");
-        self.scans = file.and_then(|file| Some((find(file)?, Vec::new())));
+        self.scans = self.scan_column.map(|_| Vec::new());
+    }
+
+    /// Has this pass take a sample of its points.
+    pub fn keep_sample(&mut self) {
+        self.sample = Some(PlaceSample::default());
+    }
+
+    /// The sample, if one was kept, once the pass is over.
+    pub fn take_sample(&mut self) -> Option<PlaceSample> {
+        let mut sample = self.sample.take()?;
+        if let Some(points) = self.in_memory() {
+            sample.add(points, |row| self.hint_in_memory(row, points.at(row)));
+        }
+        Some(sample)
+    }
+
+    /// A scanner is believed before a normal, which a program may have turned either way.
+    fn towards(&self, point: Vec3, scan: Option<usize>, normal: Option<Vec3>) -> Hint {
+        let to_scanner = self.scanners.sure_of(scan).map(|place| place - point);
+        to_scanner.or(normal).map(Hint::towards).unwrap_or_default()
+    }
+
+    fn hint_in_memory(&self, row: usize, point: Vec3) -> Hint {
+        let normals = self.input.normals.filter(|normals| row < normals.len());
+        let scan = self.input.scans.get(row).map(|&scan| scan as usize);
+        self.towards(point, scan, normals.map(|normals| normals.at(row)))
+    }
+
+    fn hint(&self, batch: &Batch, row: usize) -> Hint {
+        let number = |column: usize| batch.chunk.columns[column].number(row);
+        let normal = self.normal_columns.map(|all| all.map(|at| number(at).unwrap_or(0.0)).into());
+        let scan = self.scan_column.and_then(number).map(|scan| scan as usize);
+        self.towards(batch.points()[row].into(), scan, normal)
     }
 
     /// All the points, unless they are those of a file.
@@ -199,9 +250,9 @@ impl PointSource<'_> {
         if let Some(transform) = edits.transform {
             transform.apply_to_chunk(&mut chunk, file.reader.attributes());
         }
-        if let Some((column, scans)) = &mut self.scans {
+        if let Some((column, scans)) = self.scan_column.zip(self.scans.as_mut()) {
             let scan =
-                |row| chunk.columns[*column].number(row).map_or(u32::MAX, |scan| scan as u32);
+                |row| chunk.columns[column].number(row).map_or(u32::MAX, |scan| scan as u32);
             scans.extend((0..chunk.points.len()).map(scan));
         }
         let stretch = self.input.stretch();
@@ -214,6 +265,10 @@ impl PointSource<'_> {
         });
         let batch = Batch { chunk, measured };
         self.extent.add(batch.points());
+        if let Some(mut sample) = self.sample.take() {
+            sample.add(batch.points().into(), |row| self.hint(&batch, row));
+            self.sample = Some(sample);
+        }
         Ok(Some(batch))
     }
 }

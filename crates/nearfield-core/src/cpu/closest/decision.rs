@@ -43,6 +43,11 @@ impl Best {
         (self.place >> 32) as u32
     }
 
+    #[inline(always)]
+    pub fn closest(self) -> Closest {
+        Closest { distance: self.distance, feature: self.place as u32 }
+    }
+
     /// The signed distance and the face, if that is within reach.
     #[inline(always)]
     pub fn answer<S: Simd>(
@@ -57,7 +62,7 @@ impl Best {
         if face == NO_FACE || distance > search.max_distance {
             return None;
         }
-        let closest = Closest { distance, feature: self.place as u32 };
+        let closest = self.closest();
         let number =
             |winding: &_, group, goal| winding_number(simd, surface, winding, group, point, goal);
         let negative = signer.is_negative(surface, point, (face, closest), number);

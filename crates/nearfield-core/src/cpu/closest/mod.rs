@@ -2,9 +2,11 @@
 //!
 //! The traversals of a group are [`interleaved`], from entry nodes that nearby queries share, or
 //! else run as [`single`] queries. The samples of a grid share a [`packet`] traversal, and a
-//! [`far`] query has a search of its own. All end in a float64 [`decision`].
+//! [`far`] query has a search of its own. All end in a float64 [`decision`]. A [`facing`] query
+//! counts only the faces that agree with its normal.
 
 mod decision;
+mod facing;
 mod far;
 mod interleaved;
 mod packet;
@@ -18,6 +20,7 @@ use crate::bvh::mesh::LocalPoint;
 use crate::geometry::Vec3;
 use crate::mesh::Surface;
 use decision::Pairs;
+pub use facing::nearest_facing;
 use interleaved::{EntryNode, GROUP, QUERIES_PER_ENTRY, Traversals};
 pub use packet::nearest_together;
 

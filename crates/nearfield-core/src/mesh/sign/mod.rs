@@ -7,11 +7,13 @@
 //! A solid encloses a volume, though it may have holes and cracks. A sheet is an open surface with
 //! a front and a back. A room is a shell with openings that faces inwards, and counts as a sheet.
 
+mod fronts;
 mod normals;
 mod pieces;
 mod reach;
 mod sides;
 
+pub use fronts::{Fronts, PieceKind};
 pub(crate) use normals::Star;
 pub use normals::{Links, Normals};
 pub use pieces::{Pieces, Undefined};

@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 pub use description::MeshDescription;
 
 use super::peaks::join_if_room;
-use super::sign::{Normals, Pieces, Sides, SignMethod};
+use super::sign::{Fronts, Normals, Pieces, Sides, SignMethod};
 use super::topology::{Seams, Stitched, Topology, weld};
 use super::winding::{ExactWinding, Winding};
 use crate::backend::DeviceResult;
@@ -54,6 +54,8 @@ pub enum Need {
     Interior,
     /// [`Surface::pieces`].
     Pieces,
+    /// [`Surface::fronts`].
+    Fronts,
     /// [`Pieces::cracks`].
     Cracks,
     /// [`Surface::outline`].
@@ -78,6 +80,7 @@ impl Need {
             Self::Outline => 6,
             Self::Description => 7,
             Self::Cracks => 8,
+            Self::Fronts => 9,
             Self::Signs(method) => 12 + method as u32,
             Self::Turned(method) => 16 + method as u32,
         }
@@ -118,6 +121,7 @@ struct Parts {
     exact_winding: OnceLock<ExactWinding>,
     winding: OnceLock<Winding>,
     pieces: OnceLock<Pieces>,
+    fronts: OnceLock<Fronts>,
     sides: OnceLock<Option<Sides>>,
     outline: OnceLock<MeshDescription>,
     description: OnceLock<MeshDescription>,
@@ -169,6 +173,7 @@ impl Surface {
                 Need::Winding => _ = self.winding(),
                 Need::Interior => _ = self.interior(),
                 Need::Pieces => _ = self.pieces(),
+                Need::Fronts => _ = self.fronts(),
                 Need::Cracks => _ = self.pieces().cracks(self),
                 Need::Turned(method) => _ = self.turned_faces(method),
                 Need::Outline => _ = self.outline(),
@@ -240,6 +245,11 @@ impl Surface {
         lazily(&self.parts.pieces, || Pieces::new(self))
     }
 
+    /// The side to which each face is turned.
+    pub fn fronts(&self) -> &Fronts {
+        lazily(&self.parts.fronts, || Fronts::new(self))
+    }
+
     /// Builds the parts that the default sign is likely to need side by side, as none of them keeps
     /// many cores busy.
     fn prepare_default_signs(&self) {
@@ -294,6 +304,7 @@ impl Surface {
             parts.exact_winding.get().map(ExactWinding::memory_bytes),
             parts.winding.get().map(Winding::memory_bytes),
             parts.pieces.get().map(Pieces::memory_bytes),
+            parts.fronts.get().map(|fronts| bytes_of(&fronts.normals) + bytes_of(&fronts.kinds)),
             parts.sides.get().and_then(Option::as_ref).map(|sides| bytes_of(&sides.faces)),
         ];
         bytes_of(&self.triangles)

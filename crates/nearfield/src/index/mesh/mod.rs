@@ -7,15 +7,15 @@ mod signs;
 
 use std::sync::Arc;
 
-use nearfield_core::backend::{Found, Search};
+use nearfield_core::backend::{FacingSearch, Found, Search, SurfaceBackend};
 use nearfield_core::mesh::surface::{Need, Surface};
 use nearfield_core::runtime::shortage::Shortage;
 
 pub use insert::{InsertOptions, Insertion, insert_points};
 pub use results::{Closest, Feature, RayHits};
 
-use super::{DistanceOptions, MeshDescription};
-use crate::base::{Error, Points, check_not_negative, debug_summary, memory};
+use super::{DistanceOptions, FacingOptions, MeshDescription};
+use crate::base::{Error, Points, Vec3, check_not_negative, debug_summary, ensure, memory};
 use crate::device::{Device, IndexOptions, PlacedMesh};
 
 /// How many rays cost the CPU as much as one distance query. It scales the cost model's input.
@@ -30,7 +30,7 @@ const RAYS_PER_DISTANCE: usize = 2;
 /// build does not fit in memory. [`within_memory`](crate::within_memory) makes that an error.
 pub struct MeshIndex {
     surface: Arc<Surface>,
-    pub(super) placed: PlacedMesh,
+    pub(crate) placed: PlacedMesh,
 }
 
 impl MeshIndex {
@@ -68,6 +68,34 @@ impl MeshIndex {
     ) -> Result<Closest, Error> {
         let points = admitted(points.into(), 94)?;
         let found = self.nearest(points, options, true)?;
+        Ok(self.options().pool().run(|| Closest::new(&self.surface, points, found))?)
+    }
+
+    /// As [`MeshIndex::closest`], but only among the faces whose fronts agree with each point's
+    /// normal. So a point keeps to its own side of a thin wall, however far it lies within it.
+    ///
+    /// A face's front is its positive side by the default sign, and the distance is negative behind
+    /// it. Normals may have any length. A point whose normal has no direction finds nothing.
+    ///
+    /// ```
+    /// use nearfield::{FacingOptions, MeshIndex};
+    ///
+    /// let vertices = [[0.0; 3], [9.0, 0.0, 0.0], [0.0, 9.0, 0.0], [0.0, 0.0, 1.0]];
+    /// let wedge = MeshIndex::new(&vertices, &[[0, 2, 1], [0, 1, 3], [0, 3, 2], [1, 2, 3]])?;
+    /// let (point, down) = ([[1.0, 1.0, 0.75]], [[0.0, 0.0, -1.0]]);
+    /// assert_eq!(wedge.closest_facing(&point, &down, FacingOptions::default())?.distance, [-0.75]);
+    /// # Ok::<(), nearfield::Error>(())
+    /// ```
+    pub fn closest_facing<'a>(
+        &self,
+        points: impl Into<Points<'a>>,
+        normals: impl Into<Points<'a>>,
+        options: FacingOptions,
+    ) -> Result<Closest, Error> {
+        let (points, normals) = (admitted(points.into(), 94)?, normals.into());
+        let [rows, given] = [points.len(), normals.len()];
+        ensure!(rows == given, "points and normals must be as many, not {rows} and {given}");
+        let found = self.nearest_facing(points, normals, options)?;
         Ok(self.options().pool().run(|| Closest::new(&self.surface, points, found))?)
     }
 
@@ -200,7 +228,26 @@ impl MeshIndex {
         faces: bool,
     ) -> Result<Found, Error> {
         let search = self.search(options, faces)?;
-        Ok(self.placed.closest(points.len(), |backend| backend.nearest(points, search))?)
+        Ok(self.placed.nearest(points, search)?)
+    }
+
+    pub(crate) fn nearest_facing(
+        &self,
+        points: Points<'_>,
+        normals: Points<'_>,
+        options: FacingOptions,
+    ) -> Result<Found, Error> {
+        let FacingOptions { max_angle, max_distance } = options.check()?;
+        let search = FacingSearch {
+            min_cosine: libm::cos(max_angle.to_radians()),
+            max_distance: max_distance.unwrap_or(f64::INFINITY),
+        };
+        Ok(self.placed.nearest_facing(points, normals, search)?)
+    }
+
+    /// The unit normal of each face's front, or zero for a face that does not count.
+    pub(crate) fn fronts(&self) -> &[Vec3] {
+        &self.prepared(Need::Fronts).fronts().normals
     }
 
     fn search(&self, options: DistanceOptions, faces: bool) -> Result<Search, Error> {

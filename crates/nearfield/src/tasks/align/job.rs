@@ -13,6 +13,7 @@ use crate::pipeline::{Edits, Input, Output, Pipeline, job};
 
 job! {
     /// [`align`](crate::inspection::align) from file to file. Only a sample of the cloud is in memory.
+    /// It writes nothing unless the result has `converged`.
     pub struct AlignJob {
         /// The file with the points.
         cloud: PathBuf = cloud.into(),
@@ -72,6 +73,9 @@ impl AlignJob {
         let matrix = self.save_transform.as_deref().map(start).transpose()?;
 
         let (done, crs) = measure(pipeline, &inputs, &self.options)?;
+        if !done.converged {
+            return Ok(done);
+        }
         if let Some(path) = &self.output {
             let mut moved = pipeline.source(&all_points(Some(&done.transform)))?;
             moved.moved_into = crs;

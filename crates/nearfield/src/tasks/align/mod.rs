@@ -1,22 +1,27 @@
 //! Moves a cloud onto a mesh or another cloud.
 //!
-//! `search` proposes coarse poses from the votes of point pairs. `stages` refines them with `icp`,
-//! whose steps solve the normal `equations` that a device sums up. `freedom` finds the motions that
-//! the result leaves open, and `verdict` judges the fit.
+//! Tables are set aside first. `search` proposes coarse poses from the votes of point pairs, and
+//! `contest` chooses among them and their `rivals`. `stages` refines the winner with `icp`, whose
+//! steps pair points with the `target` and solve the normal `equations` that a device sums up.
+//! `freedom` finds the motions that the result leaves open, and `verdict` judges the fit.
 
+mod contest;
 mod eigen;
 mod equations;
 mod freedom;
 mod icp;
 mod job;
+mod rivals;
 mod sample;
 mod search;
 mod stages;
+mod target;
 mod verdict;
 
 use std::ops::ControlFlow;
 
 use nearfield_core::geometry::{Bounds, Vec3};
+use nearfield_core::mesh::surface::Need;
 
 pub use freedom::FreeMotion;
 pub use job::AlignJob;
@@ -29,11 +34,14 @@ use crate::files::{Crs, Transform, Unit};
 use crate::index::Reference;
 use crate::pipeline::mismatch::SUSPECT_RATIO;
 use crate::pipeline::{Frame, Input, Pipeline, outcome};
+use crate::scan::tables::{self, Table};
+use crate::scan::{Hint, voxels};
 use crate::statistics::numbers::rounded;
 use crate::tasks::declared::{Output, results};
 use icp::{MIN_PAIRS, Scale};
 use sample::Centred;
 use stages::{Fitted, Stages};
+use target::Target;
 
 options! {
     /// The settings of [`align`](align).
@@ -76,7 +84,7 @@ results! {
         pub rms: f64,
         /// Whether the steps came to rest, at a pose that fits.
         pub converged: bool,
-        /// The points that were fitted.
+        /// The points that were fitted. Those of a table are not, nor all those of a scanner's lines.
         pub count: u64,
         /// Those that lie within `inlier_distance` of the reference, and not beyond its free edges.
         pub inliers: u64,
@@ -115,6 +123,11 @@ impl From<FreeMotion> for Output {
 
 /// Roughly the steps that an alignment takes with all its points, for the choice of a device.
 const USUAL_STEPS: usize = 8;
+/// The points in which tables are looked for, and those whose hints may decide between two poses.
+const TABLE_POINTS: usize = 1 << 15;
+const HINTED_POINTS: usize = 2048;
+/// A cloud is thinned as its reference was, if that leaves so many points.
+const MIN_THINNED: usize = 512;
 
 outcome!(Alignment: warnings);
 
@@ -154,7 +167,7 @@ fn declare<'a>(
     options.check()?;
     let mut inputs =
         [cloud.called("Cloud", "the cloud"), reference.called("Reference", "the reference")];
-    pipeline.declare_moved(&mut inputs, options.transform.as_ref())?;
+    pipeline.declare_moved(&mut inputs, 0, options.transform.as_ref())?;
     pipeline.protect("Start", options.transform.as_ref().and_then(Transform::source));
     Ok(inputs)
 }
@@ -174,12 +187,12 @@ fn measure(
     };
     let (index, reference_frame) = pipeline.index(reference)?;
     let mut picks = Reservoir::new(options.samples);
-    pipeline.drain(&mut source, |points| {
-        picks.add((0..points.len()).map(|row| points.at(row)));
+    pipeline.drain_hinted(&mut source, |points, hint| {
+        picks.add_with((0..points.len()).map(|row| points.at(row)), hint);
         Ok(())
     })?;
     let options = options.clone().transform(start);
-    let mut done = fit(picks, index.reference(), &options).map_err(|error| cloud.blame(error))?;
+    let mut done = fit(picks.into_pairs().collect(), index.reference(), &options).map_err(|error| cloud.blame(error))?;
     let mut frame = source.frame();
     done.transform = reference.stretch().undone_after(&frame.stretch.before(&done.transform)?)?;
     done.unit = pipeline.unit();
@@ -191,12 +204,100 @@ fn measure(
     Ok((done, reference_frame.crs))
 }
 
-fn fit(
-    picks: Reservoir,
+/// Aligns a sample in random order, whose points are finite.
+pub(super) fn fit(
+    mut sample: Vec<(Vec3, Hint)>,
     reference: Reference<'_>,
     options: &AlignOptions,
 ) -> Result<Alignment, Error> {
-    let cloud = started(picks, options.transform.as_ref(), reference)?;
+    if let Some(start) = &options.transform {
+        sample.iter_mut().for_each(|own| *own = moved(*own, start));
+        sample.retain(|own| own.0.is_finite());
+    }
+    let theirs = if let Reference::Cloud(cloud) = reference { cloud.finite() } else { usize::MAX };
+    for (what, count) in [("cloud", sample.len()), ("reference", theirs)] {
+        if count < MIN_PAIRS {
+            return Err(Error::Unfit(format!(
+                "aligning needs at least {MIN_PAIRS} finite points, and the {what} has {count}"
+            )));
+        }
+    }
+    let target = Target::new(reference)?;
+    // Beside a solid there is nothing, but a cloud or a sheet may be a piece of the same floor.
+    let first: Vec<Vec3> = sample.iter().take(TABLE_POINTS).map(|own| own.0).collect();
+    let is_solid = is_solid(reference);
+    let tables = match is_solid || options.transform.is_none() {
+        true => tables::find(&first, diameter(reference)?, reference.options())?,
+        false => Vec::new(),
+    };
+    if tables.is_empty() {
+        return fit_all(&sample, &target, options);
+    }
+    let without = match fit_all(&off_tables(&sample, &tables), &target, options) {
+        Err(Error::Unfit(_)) => None,
+        outcome => Some(outcome?),
+    };
+    match without {
+        Some(done) if done.converged && is_solid => Ok(done),
+        // The plane may yet be a part of the reference.
+        Some(done) if done.converged && done.free.is_empty() => {
+            let start = done.transform.clone();
+            let again = sample.iter().map(|&own| moved(own, &start)).collect::<Vec<_>>();
+            let near = options.max_distance.or(Some(3.0 * done.inlier_distance));
+            let all = fit_all(&again, &target, &options.clone().transform(start).max_distance(near))?;
+            Ok(if all.converged && all.inliers > 2 * done.inliers { all } else { done })
+        }
+        _ => fit_all(&sample, &target, options),
+    }
+}
+
+/// A point and its hint after a transform.
+pub(super) fn moved((point, hint): (Vec3, Hint), transform: &Transform) -> (Vec3, Hint) {
+    let is_known = hint != Hint::default();
+    let hint = if is_known { Hint::towards(transform.apply_to_normal(hint.direction())) } else { hint };
+    (transform.apply(point.to_array()).into(), hint)
+}
+
+fn is_solid(reference: Reference<'_>) -> bool {
+    matches!(reference, Reference::Mesh(mesh) if mesh.prepared(Need::Pieces).pieces().sheets == 0)
+}
+
+/// No two points of the reference lie farther apart.
+pub(super) fn diameter(reference: Reference<'_>) -> Result<f64, Error> {
+    let bounds = reference.bounds()?;
+    let Reference::Mesh(mesh) = reference else { return Ok(bounds.size().length()) };
+    let corners = mesh.surface().triangles.iter().flat_map(|face| face.corners);
+    Ok(2.0 * corners.map(|at| (at - bounds.centre()).length_sq()).fold(0.0, f64::max).sqrt())
+}
+
+/// The rest of a sample, in random order again.
+fn off_tables(sample: &[(Vec3, Hint)], tables: &[Table]) -> Vec<(Vec3, Hint)> {
+    let is_off = |own: &&(Vec3, Hint)| tables.iter().all(|table| !table.holds(own.0));
+    let rest: Vec<_> = sample.iter().filter(is_off).collect();
+    let mut shuffled = Reservoir::new(rest.len().max(1));
+    shuffled.add_with(rest.iter().map(|own| own.0), |at| rest[at].1);
+    shuffled.into_pairs().collect()
+}
+
+/// For a sample at its starting pose.
+fn fit_all(
+    sample: &[(Vec3, Hint)],
+    target: &Target<'_>,
+    options: &AlignOptions,
+) -> Result<Alignment, Error> {
+    let reference = target.given();
+    let mut points: Vec<Vec3> = sample.iter().map(|own| own.0).collect();
+    if let Some(cell) = target.cell {
+        let rows = voxels::thin(&points, 0..points.len() as u32, cell);
+        if rows.len() >= MIN_THINNED {
+            points = rows.into_iter().map(|row| points[row as usize]).collect();
+        }
+    }
+    let cloud = Some(points).filter(|points| !points.is_empty()).map(Centred::new);
+    let cloud = cloud.filter(|cloud| cloud.size > 0.0);
+    let cloud = cloud.ok_or(Error::Unfit("the cloud's points all lie at one place".into()))?;
+    let hinted = sample.iter().take(HINTED_POINTS).filter(|own| own.1 != Hint::default());
+    let hinted: Vec<_> = hinted.map(|own| (own.0 - cloud.centre, own.1.direction())).collect();
     let bounds = reference.bounds()?;
     let gap = [bounds.min - cloud.centre, cloud.centre - bounds.max].map(Vec3::to_array);
     let reach = || cloud.points.iter().map(|point| point.length()).fold(0.0, f64::max);
@@ -216,9 +317,17 @@ fn fit(
         blur: 16.0 * f64::EPSILON * (cloud.centre.max_abs() + 4.0 * cloud.size),
         max_distance: options.max_distance.unwrap_or(near),
     };
-    let fitted = reference.with_pairing(USUAL_STEPS * cloud.points.len(), |pairing| {
-        let stages =
-            Stages { pairing, reference, cloud: &cloud, scale, max_steps: options.iterations };
+    let fitted = target.with_pairing(USUAL_STEPS * cloud.points.len(), |pairing| {
+        let stages = Stages {
+            pairing,
+            target,
+            cloud: &cloud,
+            hinted: &hinted,
+            scale,
+            max_steps: options.iterations,
+            is_whole: options.max_distance.is_none() && is_solid(reference),
+            surfels: Default::default(),
+        };
         stages.run(options.transform.is_none())
     })?;
     let within = match scale.max_distance {
@@ -230,33 +339,7 @@ fn fit(
     verdict::conclude(
         Fitted { extent: fitted.extent.min(radius), ..fitted },
         &cloud,
-        reference,
+        target.paired(),
         options,
     )
-}
-
-/// The sample at its starting pose. It refuses too few points on either side.
-fn started(
-    picks: Reservoir,
-    start: Option<&Transform>,
-    reference: Reference<'_>,
-) -> Result<Centred, Error> {
-    let mut points = picks.into_points();
-    if let Some(start) = start {
-        points.iter_mut().for_each(|point| *point = start.apply(point.to_array()).into());
-        points.retain(|point| point.is_finite());
-    }
-    let theirs = if let Reference::Cloud(cloud) = reference { cloud.finite() } else { usize::MAX };
-    for (what, count) in [("cloud", points.len()), ("reference", theirs)] {
-        if count < MIN_PAIRS {
-            return Err(Error::Unfit(format!(
-                "aligning needs at least {MIN_PAIRS} finite points, and the {what} has {count}"
-            )));
-        }
-    }
-    let cloud = Centred::new(points);
-    if cloud.size == 0.0 {
-        return Err(Error::Unfit("the cloud's points all lie at one place".into()));
-    }
-    Ok(cloud)
 }

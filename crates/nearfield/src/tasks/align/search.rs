@@ -23,7 +23,7 @@ const MODEL_PATCHES: usize = 700;
 const SCENE_PATCHES: usize = 6000;
 /// The model's patches that score a proposal.
 const SCORING_PATCHES: usize = 200;
-const MAX_CANDIDATES: usize = 8;
+const MAX_CANDIDATES: usize = 16;
 /// The steps of a cosine from 0 to 1.
 const COSINE_STEPS: usize = 6;
 /// The kinds of pair at each distance.

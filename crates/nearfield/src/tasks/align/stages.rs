@@ -1,35 +1,41 @@
-//! Coarse-to-fine ICP: every initial pose is tried on a small sample, and the best is refined on
-//! larger ones.
+//! Coarse-to-fine ICP: the pose that wins on small samples is refined on larger ones.
 
-use nearfield_core::geometry::{Motion, Vec3};
-use nearfield_core::runtime::threads::Threads;
+use std::cell::OnceCell;
 
-use super::equations::Equations;
+use nearfield_core::geometry::Vec3;
+
+use super::contest::Contest;
 use super::freedom::{self, FreeMotion};
 use super::icp::{self, InitialCutoff, Outcome, Scale, weight_limits};
 use super::sample::Centred;
-use super::search::{self, SEARCH_POINTS};
-use crate::base::Error;
+use super::target::Target;
+use super::verdict::matches_solid;
+use crate::base::{Error, Threads};
 use crate::device::capabilities::Pairing;
 use crate::index::Reference;
+use crate::scan::orientation::Patches;
+use crate::scan::surfels::Surfels;
 
-/// The points of a trial, and its most steps.
+/// The points of a trial.
 const TRIAL_POINTS: usize = 2048;
-const TRIAL_STEPS: usize = 60;
-const CANDIDATE_STEPS: usize = 25;
 /// The points of the stage before the last.
 const MIDDLE_POINTS: usize = 1 << 14;
 /// The points with which unconstrained motions are tested.
 const FREEDOM_POINTS: usize = 1 << 13;
-/// A later initial pose must score this share higher, so that a symmetric part stays as it lies.
-const SCORE_MARGIN: f64 = 0.015;
+/// The surfels that stand for the cloud, and the points that they are chosen from.
+const SURFELS: [usize; 2] = [1 << 14, 1 << 16];
 
 pub struct Stages<'a> {
     pub pairing: &'a dyn Pairing,
-    pub reference: Reference<'a>,
+    pub target: &'a Target<'a>,
     pub cloud: &'a Centred,
+    /// Some of its points, each with the direction from which it was seen.
+    pub hinted: &'a [(Vec3, Vec3)],
     pub scale: Scale,
     pub max_steps: usize,
+    /// Whether the reference is a whole solid, beside which the cloud may show only other things.
+    pub is_whole: bool,
+    pub surfels: OnceCell<(Surfels, Patches)>,
 }
 
 pub struct Fitted {
@@ -39,6 +45,8 @@ pub struct Fitted {
     pub free: Vec<FreeMotion>,
     /// Whether the search has found another pose that fits as well.
     pub is_ambiguous: bool,
+    /// Whether the cloud has the reference's shape, and not just some faces in common with it.
+    pub has_shape: bool,
     /// The size of the cloud, were it evenly dense.
     pub extent: f64,
 }
@@ -46,9 +54,8 @@ pub struct Fitted {
 impl Stages<'_> {
     /// `None` if the cloud finds too few pairs.
     pub fn run(&self, searches: bool) -> Result<Option<Fitted>, Error> {
-        let spread =
-            Threads(self.reference.options().threads).run(|| self.cloud.spread(TRIAL_POINTS))?;
-        let Some((mut pose, is_ambiguous)) = self.best_start(&spread, searches)? else {
+        let spread = self.spread(TRIAL_POINTS)?;
+        let Some((mut pose, is_ambiguous)) = Contest::winner(self, &spread, searches)? else {
             return Ok(None);
         };
         let len = self.cloud.points.len();
@@ -78,57 +85,36 @@ impl Stages<'_> {
             self.scale.size,
         )?;
         let extent = Centred::new(spread).size.max(self.scale.size);
-        Ok(Some(Fitted { outcome, distances, free, is_ambiguous, extent }))
+        let has_shape = match self.target.given() {
+            Reference::Mesh(mesh) if self.is_whole => matches_solid(self.surfels()?, mesh, &outcome)?,
+            _ => true,
+        };
+        Ok(Some(Fitted { outcome, distances, free, is_ambiguous, has_shape, extent }))
+    }
+
+    fn threads(&self) -> Threads {
+        self.target.given().options().pool()
     }
 
     fn subsample(&self, count: usize) -> Result<Vec<Vec3>, Error> {
-        Ok(Threads(self.reference.options().threads).run(|| self.cloud.some(count))?)
+        let cloud = self.cloud;
+        Ok(self.threads().run(|| cloud.some(count))?)
     }
 
-    /// The pose that fits best, and whether a distinct pose fits as well.
-    fn best_start(&self, points: &[Vec3], searches: bool) -> Result<Option<(Motion, bool)>, Error> {
-        let fit = &mut *self.pairing.fit(points)?;
-        let size = self.scale.size;
-        let mut trial = |pose, initial, steps: usize| {
-            icp::run(fit, pose, initial, self.scale, steps.min(self.max_steps))
-        };
-        // A wide cutoff converges from farther away, but lets outliers pull a good pose off.
-        let here = Motion::shifting(self.cloud.centre);
-        let mut tried = Vec::new();
-        for initial in [InitialCutoff::Noise(1.0), InitialCutoff::Wide] {
-            tried.extend(trial(here, initial, TRIAL_STEPS)?);
-        }
-        if searches {
-            let reference = Centred::new(self.reference.sample(SEARCH_POINTS)?);
-            let few = self.cloud.points.iter().copied().take(SEARCH_POINTS).collect();
-            let few = Centred { points: few, ..*self.cloud };
-            let (poses, cell) = search::candidates(&few, &reference, self.reference.options())?;
-            tried.extend(trial(
-                Motion::shifting(reference.centre),
-                InitialCutoff::Wide,
-                TRIAL_STEPS,
-            )?);
-            for pose in poses {
-                tried.extend(trial(pose, InitialCutoff::Within(1.5 * cell), CANDIDATE_STEPS)?);
-            }
-        }
+    /// About `count` points, evenly spread. A cloud of lines has been thinned evenly already.
+    pub fn spread(&self, count: usize) -> Result<Vec<Vec3>, Error> {
+        let (cloud, is_even) = (self.cloud, self.target.cell.is_some());
+        Ok(self.threads().run(|| if is_even { cloud.some(count) } else { cloud.spread(count) })?)
+    }
 
-        // A pose's score is its total weight, under the cutoffs of the closest fit.
-        let closest = [0, 1]
-            .map(|i| tried.iter().map(|outcome| outcome.noise[i]).fold(f64::INFINITY, f64::min));
-        let limits = weight_limits(closest.map(|noise| noise.max(2e-3 * size)));
-        let mut scored = Vec::new();
-        for Outcome { pose, .. } in tried {
-            fit.pair(pose, self.scale.max_distance)?;
-            let equations = Equations::new(&fit.products(limits)?);
-            scored.push((pose, equations.map_or(0.0, |equations| equations.weight)));
+    pub fn surfels(&self) -> Result<(&Surfels, &Patches), Error> {
+        if self.surfels.get().is_none() {
+            let points = &self.cloud.points[..self.cloud.points.len().min(SURFELS[1])];
+            let surfels = Surfels::new(points, SURFELS[0], self.target.given().options())?;
+            let patches = Patches::new(&surfels);
+            self.surfels.get_or_init(|| (surfels, patches));
         }
-        let enough =
-            scored.iter().map(|&(_, score)| score).fold(0.0, f64::max) * (1.0 - SCORE_MARGIN);
-        let mut good =
-            scored.into_iter().filter_map(|(pose, score)| (score >= enough).then_some(pose));
-        Ok(good
-            .next()
-            .map(|best| (best, good.any(|other| search::gap(&best, &other, size) > 0.1 * size))))
+        let (surfels, patches) = self.surfels.get().expect("they are made above");
+        Ok((surfels, patches))
     }
 }

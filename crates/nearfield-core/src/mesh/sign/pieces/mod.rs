@@ -9,6 +9,7 @@ mod fragments;
 mod nesting;
 mod sheets;
 
+use std::borrow::Cow;
 use std::sync::OnceLock;
 
 pub(crate) use sheets::SheetFace;
@@ -69,7 +70,7 @@ pub struct Pieces {
     /// Empty if there is no sheet.
     pub(crate) sheet_faces: Vec<SheetFace>,
     /// For each face its shell, as joined across cracks and with twins counted once.
-    pub(crate) shell: Vec<u32>,
+    pub shell: Vec<u32>,
     /// The number of cracks. It is counted eagerly only if double-sided faces hide them from the
     /// mesh's own seams.
     cracks: OnceLock<usize>,
@@ -205,6 +206,11 @@ impl Pieces {
             None => SignMethod::Winding,
             Some(_) => SignMethod::Auto,
         }
+    }
+
+    /// How each face counts, and for which piece.
+    pub(crate) fn weights(&self, surface: &Surface) -> Cow<'_, [Weight]> {
+        self.weights.as_deref().map_or_else(|| surface.topology().weights().into(), Cow::from)
     }
 
     /// The winding numbers of the solids and of each sheet.

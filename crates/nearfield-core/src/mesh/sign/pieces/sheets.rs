@@ -113,6 +113,7 @@ pub struct SheetFace {
     /// Whether it is a room's, and clear of the large openings. In front of it is then the room's
     /// inside, and not just where the solid angle has that sign.
     pub encloses: bool,
+    pub is_room: bool,
 }
 
 /// The [`SheetFace`] of each face. It means nothing for a solid's face.
@@ -147,7 +148,7 @@ pub fn faces(all: &Fragments<'_>, sheets: &[Sheet]) -> Vec<SheetFace> {
         let triangle = &mesh.triangles[face];
         let number = sheet_of[weight.group as usize] as usize;
         let Some(Sheet { measure, is_room, .. }) = sheets.get(number) else {
-            return SheetFace { reach: f64::INFINITY, encloses: false };
+            return SheetFace { reach: f64::INFINITY, encloses: false, is_room: false };
         };
         let is_flap = || {
             measure.flatness() > 0.5
@@ -164,7 +165,7 @@ pub fn faces(all: &Fragments<'_>, sheets: &[Sheet]) -> Vec<SheetFace> {
             f64::INFINITY
         };
         let encloses = *is_room && !corners.iter().any(|&vertex| at_opening[vertex as usize]);
-        SheetFace { reach: TRUSTED_SIZES * size, encloses }
+        SheetFace { reach: TRUSTED_SIZES * size, encloses, is_room: *is_room }
     };
     corners.par_iter().enumerate().with_checkpoints().map(entry).collect()
 }
