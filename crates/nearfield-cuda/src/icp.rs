@@ -2,7 +2,7 @@
 
 use nearfield_core::backend::Search;
 use nearfield_core::backend::histogram::FineBins;
-use nearfield_core::backend::icp::{FIT_COLUMNS, FIT_GROUP, FIT_TILE, Fit, Pair, Products};
+use nearfield_core::backend::icp::{Counts, FIT_COLUMNS, FIT_GROUP, FIT_TILE, Fit, Pair, Products};
 use nearfield_core::geometry::{Motion, Vec3};
 use nearfield_core::mesh::sign::SignMethod;
 use nearfield_core::runtime::threads::Threads;
@@ -114,7 +114,7 @@ impl CudaFit<'_> {
 }
 
 impl Fit for CudaFit<'_> {
-    fn pair(&mut self, motion: Motion, max_distance: f64) -> Result<[FineBins; 2]> {
+    fn pair(&mut self, motion: Motion, max_distance: f64) -> Result<[Counts; 2]> {
         self.motion = motion;
         self.target.gpu.work(self.target.threads, |current| {
             self.find_pairs(current, max_distance)?;
@@ -122,7 +122,7 @@ impl Fit for CudaFit<'_> {
             for (bins, values) in both.iter_mut().zip([&self.magnitudes, &self.distances]) {
                 DeviceHistogram::new(current, values, [0.0; 2])?.collect(current, bins)?;
             }
-            Ok(both)
+            Ok(both.map(|bins| bins.counts().collect()))
         })
     }
 

@@ -106,11 +106,20 @@ impl FineBins {
     /// The value and the count of each bin that is not empty, lowest first. The value is the end
     /// that is nearer to zero, so that round numbers stand for themselves.
     pub fn counts(&self) -> impl Iterator<Item = (f64, u64)> {
-        self.used().map(|(bin, count)| {
-            let ordered = (bin as u64) << DROPPED_BITS;
-            let bits = if ordered >> 63 == 1 { ordered ^ 1 << 63 } else { !ordered };
-            (f64::from_bits(bits >> DROPPED_BITS << DROPPED_BITS), count)
-        })
+        self.used().map(|(bin, count)| (value_of(bin), count))
+    }
+
+    /// The [`counts`](Self::counts) of some values. Sorting a few is quicker than reading all bins.
+    pub fn counts_of(values: impl ExactSizeIterator<Item = f64>) -> Vec<(f64, u64)> {
+        if values.len() > 4 * PAGE {
+            let mut bins = Self::default();
+            bins.add(values);
+            return bins.counts().collect();
+        }
+        let finite = values.filter(|value| value.is_finite());
+        let mut bins: Vec<u32> = finite.map(|value| bin_of(value + 0.0) as u32).collect();
+        bins.sort_unstable();
+        bins.chunk_by(u32::eq).map(|same| (value_of(same[0] as usize), same.len() as u64)).collect()
     }
 
     /// The value of the bin that holds the value of this rank, counted from zero.
@@ -136,4 +145,10 @@ fn bin_of(value: f64) -> usize {
     let bits = value.to_bits();
     let ordered = if value.is_sign_negative() { !bits } else { bits | 1 << 63 };
     (ordered >> DROPPED_BITS) as usize
+}
+
+fn value_of(bin: usize) -> f64 {
+    let ordered = (bin as u64) << DROPPED_BITS;
+    let bits = if ordered >> 63 == 1 { ordered ^ 1 << 63 } else { !ordered };
+    f64::from_bits(bits >> DROPPED_BITS << DROPPED_BITS)
 }

@@ -18,9 +18,14 @@ pub const FIT_COLUMNS: usize = 12;
 pub const FIT_TILE: usize = 256;
 /// The products that are added at once.
 pub const FIT_GROUP: usize = 32;
+/// Fewer pairs are summed before other threads could wake.
+const MIN_PARALLEL_PAIRS: usize = 3000;
 
 /// The sum over the pairs of weight x row x row transposed.
 pub type Products = [[f64; FIT_COLUMNS]; FIT_COLUMNS];
+
+/// Values with their counts, as [`FineBins::counts`] gives them.
+pub type Counts = Vec<(f64, u64)>;
 
 /// A correspondence: the tangent plane at the reference's closest point. With none, all is NaN.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
@@ -53,7 +58,7 @@ impl Pair {
 pub trait Fit {
     /// Pairs each moved point with the reference, within `max_distance`. Gives the bins of the
     /// residuals' magnitudes, and of the distances.
-    fn pair(&mut self, motion: Motion, max_distance: f64) -> DeviceResult<[FineBins; 2]>;
+    fn pair(&mut self, motion: Motion, max_distance: f64) -> DeviceResult<[Counts; 2]>;
 
     /// The products of the latest pairs, weighted within these limits.
     fn products(&self, limits: [f64; 2]) -> DeviceResult<Products>;
@@ -153,24 +158,24 @@ impl<'a> HostFit<'a> {
 }
 
 impl Fit for HostFit<'_> {
-    fn pair(&mut self, motion: Motion, max_distance: f64) -> DeviceResult<[FineBins; 2]> {
+    fn pair(&mut self, motion: Motion, max_distance: f64) -> DeviceResult<[Counts; 2]> {
         self.threads.run(|| {
             let moved = self.points.par_iter().with_min_len(4096).map(|&point| motion.apply(point));
             (self.motion, self.pairs) =
                 (motion, self.find(motion, &moved.collect::<Vec<_>>(), max_distance)?);
-            let bins = |value: fn(&Pair) -> f64| {
-                let mut bins = FineBins::default();
-                bins.add(self.pairs.iter().map(value));
-                bins
-            };
-            Ok(join(|| bins(|pair| pair.residual.abs()), || bins(|pair| pair.distance)).into())
+            let counts = |value: fn(&Pair) -> f64| FineBins::counts_of(self.pairs.iter().map(value));
+            Ok(join(|| counts(|pair| pair.residual.abs()), || counts(|pair| pair.distance)).into())
         })?
     }
 
     fn products(&self, limits: [f64; 2]) -> DeviceResult<Products> {
-        let tiles = self.points.par_chunks(FIT_TILE).zip(self.pairs.par_chunks(FIT_TILE));
-        let tiles = tiles.map(|(points, pairs)| self.tile(points, pairs, limits));
-        let mut all: Vec<Products> = self.threads.run(|| tiles.collect())?;
+        let tile = |(points, pairs)| self.tile(points, pairs, limits);
+        let mut all: Vec<Products> = if self.points.len() < MIN_PARALLEL_PAIRS {
+            self.points.chunks(FIT_TILE).zip(self.pairs.chunks(FIT_TILE)).map(tile).collect()
+        } else {
+            let tiles = self.points.par_chunks(FIT_TILE).zip(self.pairs.par_chunks(FIT_TILE));
+            self.threads.run(|| tiles.map(tile).collect())?
+        };
         let add = |sum: Products, more: &Products| {
             std::array::from_fn(|i| std::array::from_fn(|j| sum[i][j] + more[i][j]))
         };

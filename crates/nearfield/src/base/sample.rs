@@ -23,8 +23,21 @@ impl Reservoir {
     }
 
     /// The sample, of which any prefix of up to [`SHUFFLED`] points is a uniform sample too.
-    pub fn into_points(self) -> Vec<Vec3> {
-        self.into_pairs().map(|pair| pair.0).collect()
+    pub fn into_points(mut self) -> Vec<Vec3> {
+        self.trim();
+        let first = self.kept.len().min(SHUFFLED);
+        if first < self.kept.len() {
+            self.kept.select_nth_unstable_by_key(first, |entry| entry.0);
+        }
+        self.kept[..first].sort_unstable_by_key(|entry| entry.0);
+        self.kept.into_iter().map(|entry| entry.1).collect()
+    }
+
+    /// The finite ones of some points, in the order of [`Reservoir::into_points`].
+    pub fn shuffled(points: impl Iterator<Item = Vec3>) -> Vec<Vec3> {
+        let mut all = Self::new(usize::MAX / 2);
+        all.add(points);
+        all.into_points()
     }
 }
 
@@ -57,14 +70,9 @@ impl<T> Reservoir<T> {
         }
     }
 
-    /// As [`Reservoir::into_points`].
-    pub fn into_pairs(mut self) -> impl Iterator<Item = (Vec3, T)> {
+    /// The sample, in no particular order.
+    pub fn into_pairs(mut self) -> Vec<(Vec3, T)> {
         self.trim();
-        let first = self.kept.len().min(SHUFFLED);
-        if first < self.kept.len() {
-            self.kept.select_nth_unstable_by_key(first, |entry| entry.0);
-        }
-        self.kept[..first].sort_unstable_by_key(|entry| entry.0);
-        self.kept.into_iter().map(|entry| (entry.1, entry.2))
+        self.kept.into_iter().map(|entry| (entry.1, entry.2)).collect()
     }
 }

@@ -72,7 +72,7 @@ impl Spread {
     }
 
     /// Whether they also lie close to their plane.
-    pub fn is_surface(&self) -> bool {
+    fn is_surface(&self) -> bool {
         self.is_wide() && self.thickness < 0.2 * self.width
     }
 

@@ -27,6 +27,8 @@ const TRIAL_STEPS: usize = 60;
 const PROPOSAL_STEPS: usize = 25;
 const FINAL_STEPS: usize = 12;
 const FINAL_POINTS: usize = 1 << 14;
+/// A trial with this share of the best score is as good.
+const TIE_SHARE: f64 = 0.985;
 /// A trial goes to the final if it scores this share of the best, and is among the first so many.
 const FINAL_SHARE: f64 = 0.7;
 const FINALISTS: usize = 8;
@@ -89,25 +91,25 @@ impl<'a> Contest<'a> {
         let (trials, finalists, reference_points) = Default::default();
         let mut contest =
             Self { stages, trial_points: points, trial_fit, trials, finalists, reference_points };
-        // A wide cutoff converges from farther away, but lets outliers pull a good pose off.
-        for initial in [InitialCutoff::Noise(1.0), InitialCutoff::Wide] {
-            contest.try_from(Motion::shifting(stages.cloud.centre), initial, TRIAL_STEPS)?;
+        // A wide cutoff converges from farther away, but lets outliers pull a good pose off. Lines
+        // would hold a narrow one where they are, so there the start is only scored.
+        let steps = if stages.target.cell.is_some() { 0 } else { TRIAL_STEPS };
+        for (initial, steps) in [(InitialCutoff::Noise(1.0), steps), (InitialCutoff::Wide, TRIAL_STEPS)] {
+            contest.try_from(Motion::shifting(stages.cloud.centre), initial, steps)?;
         }
         if searches {
             contest.search()?;
         }
-        let Some(&best) = contest.leading_trials(0.0, 1.0)?.first() else { return Ok(None) };
+        let Some(&best) = contest.leading_trials(0.0, TIE_SHARE)?.first() else { return Ok(None) };
         let walls = contest.walls(best)?;
         if let Some((mesh, walls)) = &walls {
             contest.try_sides(mesh, walls)?;
         }
-        let poses = contest.leading_trials(0.0, FINAL_SHARE)?;
-        if !searches && walls.is_none() && poses.len() == 1 {
+        if !searches && walls.is_none() {
             return Ok(Some((best, false)));
         }
-        let is_large = searches || walls.is_some();
-        let points = if is_large { stages.spread(FINAL_POINTS)? } else { points.to_vec() };
-        contest.hold_final(&points, poses, searches)
+        let poses = contest.leading_trials(0.0, FINAL_SHARE)?;
+        contest.hold_final(&stages.spread(FINAL_POINTS)?, poses, searches)
     }
 
     fn try_from(&mut self, pose: Motion, cutoff: InitialCutoff, steps: usize) -> Result<(), Error> {
@@ -131,7 +133,7 @@ impl<'a> Contest<'a> {
         let (poses, cell) = search::candidates(&few, &reference, target.given().options())?;
         let near = InitialCutoff::Within(1.5 * cell);
         poses.into_iter().try_for_each(|pose| self.try_from(pose, near, PROPOSAL_STEPS))?;
-        let Some(&best) = self.leading_trials(0.0, 1.0)?.first() else { return Ok(()) };
+        let Some(&best) = self.leading_trials(0.0, TIE_SHARE)?.first() else { return Ok(()) };
         let turns = self.reference_points.get().map(|points| rivals::half_turns(points));
         let mut turns = turns.into_iter().flatten();
         turns.try_for_each(|turn| self.try_from(turn.after(&best), near, PROPOSAL_STEPS))
@@ -150,7 +152,7 @@ impl<'a> Contest<'a> {
         }
         let enough = share * scored.iter().map(|trial| trial.2).fold(0.0, f64::max);
         // The cloud's own place goes first, so that a symmetric part stays as it lies.
-        scored.sort_by(|a, b| (a.0 >= 2).cmp(&(b.0 >= 2)).then(b.2.total_cmp(&a.2)));
+        scored.sort_by(|a, b| a.0.min(2).cmp(&b.0.min(2)).then(b.2.total_cmp(&a.2)));
         let mut poses = Vec::<Motion>::new();
         for (_, pose, _) in scored.into_iter().filter(|trial| trial.2 >= enough) {
             let is_new = poses.iter().all(|other| gap(other, &pose, scale.size) > limits[0]);

@@ -1,7 +1,6 @@
 //! Point-to-plane ICP with Tukey's weights, whose cutoff is annealed in stages to the noise level.
 
-use nearfield_core::backend::histogram::FineBins;
-use nearfield_core::backend::icp::Fit;
+use nearfield_core::backend::icp::{Counts, Fit};
 use nearfield_core::geometry::Motion;
 
 use super::eigen::dot;
@@ -34,6 +33,8 @@ pub struct Scale {
     /// The rounding error of a coordinate.
     pub blur: f64,
     pub max_distance: f64,
+    /// The least cutoff of distances: the spacing of a thinned reference, or else zero.
+    pub spacing: f64,
 }
 
 /// Where a run has ended.
@@ -56,8 +57,8 @@ pub fn weight_limits([residual, distance]: [f64; 2]) -> [f64; 2] {
 struct Cdf(Vec<(f64, u64)>);
 
 impl Cdf {
-    fn new(bins: &FineBins) -> Self {
-        let running = bins.counts().scan(0, |seen, (value, count)| {
+    fn new(counts: Counts) -> Self {
+        let running = counts.into_iter().scan(0, |seen, (value, count)| {
             *seen += count;
             Some((value, *seen))
         });
@@ -112,12 +113,13 @@ pub fn run(
     let mut previous = [0.0; 6];
     for steps in 0.. {
         progress::report()?;
-        let cdfs = fit.pair(pose, scale.max_distance)?.each_ref().map(Cdf::new);
+        let cdfs = fit.pair(pose, scale.max_distance)?.map(Cdf::new);
         if cdfs[0].count_up_to(f64::INFINITY) < MIN_PAIRS as u64 {
             break;
         }
         let noise =
             cdfs.each_ref().map(|cdf| cdf.noise_limit(0.02 * scale.size).min(cap).max(scale.blur));
+        let noise = [noise[0], noise[1].max(scale.spacing)];
         if steps == 0 {
             cutoff = match initial {
                 InitialCutoff::Wide => 3.0 * cdfs[1].quantile(0.9, f64::INFINITY),
@@ -140,8 +142,10 @@ pub fn run(
             _ => step_scale.min(1.0),
         };
         let length = step_scale.min(1.0) * dot(step, step).sqrt();
-        // A fifth of the standard error, below which a step only chases noise.
+        // A fifth of the standard error, below which a step only chases noise. The errors of voxels
+        // are not independent, so theirs is larger.
         let negligible = (0.5 / equations.weight.sqrt()).clamp(0.004, 0.02) * equations.residual;
+        let negligible = if scale.spacing > 0.0 { 4.0 * negligible } else { negligible };
         let is_stationary =
             step_scale.min(1.0) * equations.effect(step) <= negligible || length <= scale.blur;
         let converged = is_stationary && cutoff <= noise[0];

@@ -34,8 +34,8 @@ use crate::files::{Crs, Transform, Unit};
 use crate::index::Reference;
 use crate::pipeline::mismatch::SUSPECT_RATIO;
 use crate::pipeline::{Frame, Input, Pipeline, outcome};
-use crate::scan::tables::{self, Table};
-use crate::scan::{Hint, voxels};
+use crate::scan::voxels::{centroids, scattered};
+use crate::scan::{Hint, tables};
 use crate::statistics::numbers::rounded;
 use crate::tasks::declared::{Output, results};
 use icp::{MIN_PAIRS, Scale};
@@ -192,7 +192,7 @@ fn measure(
         Ok(())
     })?;
     let options = options.clone().transform(start);
-    let mut done = fit(picks.into_pairs().collect(), index.reference(), &options).map_err(|error| cloud.blame(error))?;
+    let mut done = fit(picks.into_pairs(), index.reference(), &options).map_err(|error| cloud.blame(error))?;
     let mut frame = source.frame();
     done.transform = reference.stretch().undone_after(&frame.stretch.before(&done.transform)?)?;
     done.unit = pipeline.unit();
@@ -204,13 +204,14 @@ fn measure(
     Ok((done, reference_frame.crs))
 }
 
-/// Aligns a sample in random order, whose points are finite.
+/// Aligns a sample whose points are finite.
 pub(super) fn fit(
     mut sample: Vec<(Vec3, Hint)>,
     reference: Reference<'_>,
     options: &AlignOptions,
 ) -> Result<Alignment, Error> {
-    if let Some(start) = &options.transform {
+    let is_motion = |start: &&Transform| start.rows() != Transform::default().rows();
+    if let Some(start) = options.transform.as_ref().filter(is_motion) {
         sample.iter_mut().for_each(|own| *own = moved(*own, start));
         sample.retain(|own| own.0.is_finite());
     }
@@ -224,16 +225,18 @@ pub(super) fn fit(
     }
     let target = Target::new(reference)?;
     // Beside a solid there is nothing, but a cloud or a sheet may be a piece of the same floor.
-    let first: Vec<Vec3> = sample.iter().take(TABLE_POINTS).map(|own| own.0).collect();
+    let some = || Vec::from_iter(scattered(&sample, TABLE_POINTS).into_iter().map(|own| own.0));
     let is_solid = is_solid(reference);
     let tables = match is_solid || options.transform.is_none() {
-        true => tables::find(&first, diameter(reference)?, reference.options())?,
+        true => tables::find(&some(), diameter(reference)?, reference.options())?,
         false => Vec::new(),
     };
     if tables.is_empty() {
         return fit_all(&sample, &target, options);
     }
-    let without = match fit_all(&off_tables(&sample, &tables), &target, options) {
+    let is_off = |own: &(Vec3, Hint)| tables.iter().all(|table| !table.holds(own.0));
+    let rest: Vec<_> = sample.iter().copied().filter(is_off).collect();
+    let without = match fit_all(&rest, &target, options) {
         Err(Error::Unfit(_)) => None,
         outcome => Some(outcome?),
     };
@@ -270,15 +273,6 @@ pub(super) fn diameter(reference: Reference<'_>) -> Result<f64, Error> {
     Ok(2.0 * corners.map(|at| (at - bounds.centre()).length_sq()).fold(0.0, f64::max).sqrt())
 }
 
-/// The rest of a sample, in random order again.
-fn off_tables(sample: &[(Vec3, Hint)], tables: &[Table]) -> Vec<(Vec3, Hint)> {
-    let is_off = |own: &&(Vec3, Hint)| tables.iter().all(|table| !table.holds(own.0));
-    let rest: Vec<_> = sample.iter().filter(is_off).collect();
-    let mut shuffled = Reservoir::new(rest.len().max(1));
-    shuffled.add_with(rest.iter().map(|own| own.0), |at| rest[at].1);
-    shuffled.into_pairs().collect()
-}
-
 /// For a sample at its starting pose.
 fn fit_all(
     sample: &[(Vec3, Hint)],
@@ -286,17 +280,14 @@ fn fit_all(
     options: &AlignOptions,
 ) -> Result<Alignment, Error> {
     let reference = target.given();
-    let mut points: Vec<Vec3> = sample.iter().map(|own| own.0).collect();
-    if let Some(cell) = target.cell {
-        let rows = voxels::thin(&points, 0..points.len() as u32, cell);
-        if rows.len() >= MIN_THINNED {
-            points = rows.into_iter().map(|row| points[row as usize]).collect();
-        }
-    }
+    let all: Vec<Vec3> = sample.iter().map(|own| own.0).collect();
+    let thin = |cell| reference.options().pool().run(|| centroids(&all, cell));
+    let thinned = target.cell.map(thin).transpose()?.filter(|points| points.len() >= MIN_THINNED);
+    let points = Reservoir::shuffled(thinned.unwrap_or(all).into_iter());
     let cloud = Some(points).filter(|points| !points.is_empty()).map(Centred::new);
     let cloud = cloud.filter(|cloud| cloud.size > 0.0);
     let cloud = cloud.ok_or(Error::Unfit("the cloud's points all lie at one place".into()))?;
-    let hinted = sample.iter().take(HINTED_POINTS).filter(|own| own.1 != Hint::default());
+    let hinted = scattered(sample, HINTED_POINTS).into_iter().filter(|own| own.1 != Hint::default());
     let hinted: Vec<_> = hinted.map(|own| (own.0 - cloud.centre, own.1.direction())).collect();
     let bounds = reference.bounds()?;
     let gap = [bounds.min - cloud.centre, cloud.centre - bounds.max].map(Vec3::to_array);
@@ -316,6 +307,7 @@ fn fit_all(
         // The reference's own box may reach to an outlier, so it counts only as far as the cloud's.
         blur: 16.0 * f64::EPSILON * (cloud.centre.max_abs() + 4.0 * cloud.size),
         max_distance: options.max_distance.unwrap_or(near),
+        spacing: target.cell.unwrap_or(0.0),
     };
     let fitted = target.with_pairing(USUAL_STEPS * cloud.points.len(), |pairing| {
         let stages = Stages {

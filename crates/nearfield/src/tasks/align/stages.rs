@@ -16,8 +16,8 @@ use crate::index::Reference;
 use crate::scan::orientation::Patches;
 use crate::scan::surfels::Surfels;
 
-/// The points of a trial.
-const TRIAL_POINTS: usize = 2048;
+/// The points of a trial. Fewer serve if they are the means of voxels and have a start.
+const TRIAL_POINTS: [usize; 2] = [2048, 512];
 /// The points of the stage before the last.
 const MIDDLE_POINTS: usize = 1 << 14;
 /// The points with which unconstrained motions are tested.
@@ -54,7 +54,7 @@ pub struct Fitted {
 impl Stages<'_> {
     /// `None` if the cloud finds too few pairs.
     pub fn run(&self, searches: bool) -> Result<Option<Fitted>, Error> {
-        let spread = self.spread(TRIAL_POINTS)?;
+        let spread = self.spread(TRIAL_POINTS[usize::from(self.target.cell.is_some() && !searches)])?;
         let Some((mut pose, is_ambiguous)) = Contest::winner(self, &spread, searches)? else {
             return Ok(None);
         };

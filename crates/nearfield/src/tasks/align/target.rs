@@ -11,12 +11,12 @@ use crate::base::{Error, Vec3};
 use crate::device::capabilities::Pairing;
 use crate::index::{CloudIndex, NormalOptions, Queries, Reference};
 use crate::scan::surfels::{NEIGHBORS, Spread, probe};
-use crate::scan::voxels::{cell_for, occupied, scattered, thin};
+use crate::scan::voxels::{cell_for, centroids, occupied, scattered};
 
 /// A cloud is thinned if more than this share of its neighbourhoods are lines.
-const MAX_LINE_SHARE: f64 = 0.1;
+const MAX_LINE_SHARE: f64 = 0.02;
 /// It then keeps about one point in so many, and is not thinned below the second number.
-const THINNING: [usize; 2] = [12, 4096];
+const THINNING: [usize; 2] = [16, 2048];
 /// The neighbours that give the plane of a thinned cloud, and the tangent of an outline.
 const PLANE_POINTS: usize = 12;
 const TANGENT_POINTS: usize = 7;
@@ -46,12 +46,11 @@ impl<'a> Target<'a> {
         };
         let probes = probe(cloud, points)?;
         let line_share = probes.iter().filter(is_line).count() as f64 / probes.len() as f64;
-        let finite = || Vec::from_iter(points.iter().copied().filter(|point| point.is_finite()));
         target.outline = flat_curve(points);
         if let Some(plane) = target.outline {
-            target.follow_outline(&finite(), plane)?;
-        } else if line_share > MAX_LINE_SHARE && cloud.finite() > THINNING[1] / 2 {
-            target.span_lines(&finite())?;
+            target.follow_outline(points, plane)?;
+        } else if line_share > MAX_LINE_SHARE && cloud.finite() > THINNING[1] {
+            target.span_lines(points)?;
         } else {
             let normals = cloud.normals(Queries::OWN, NormalOptions::default())?;
             target.normals = normals.into_iter().map(Vec3::from).collect();
@@ -69,8 +68,7 @@ impl<'a> Target<'a> {
         (cell, k): (f64, usize),
         normal: impl Fn(usize, &[Vec3]) -> Vec3 + Sync,
     ) -> Result<(), Error> {
-        let rows = thin(points, 0..points.len() as u32, cell);
-        let points: Vec<Vec3> = rows.into_iter().map(|row| points[row as usize]).collect();
+        let points = self.reference.options().pool().run(|| centroids(points, cell))?;
         let options = self.reference.options();
         let index = CloudIndex::with_options(Vec3::as_rows(&points), options)?;
         let found = index.nearest(Queries::OWN, k, None)?;
@@ -88,7 +86,8 @@ impl<'a> Target<'a> {
     fn span_lines(&mut self, points: &[Vec3]) -> Result<(), Error> {
         let mut cell = cell_for(points, (points.len() / THINNING[0]).max(THINNING[1]));
         let normal = |_, near: &[Vec3]| {
-            Spread::of(near).filter(Spread::is_surface).map_or(Vec3::ZERO, |spread| spread.normal)
+            let is_flat = |spread: &Spread| spread.is_wide() && spread.thickness < 0.5 * spread.width;
+            Spread::of(near).filter(is_flat).map_or(Vec3::ZERO, |spread| spread.normal)
         };
         loop {
             self.fit_thinned(points, (cell, PLANE_POINTS), normal)?;
