@@ -20,6 +20,7 @@ from ._inspection._change import Change, change
 from ._inspection._compare import Comparison, compare
 from ._inspection._distance import Deviation, distance
 from ._inspection._filter import Fate, Filtered, filter
+from ._inspection._inspect import Defect, Inspection, PartSummary, inspect
 from ._inspection._summary import Check, Statistics, statistics
 from ._inspection._thickness import Thickness, thickness
 from ._mesh import MeshIndex, MeshWarning
@@ -38,6 +39,7 @@ __all__ = [
     "Cloud",
     "CloudIndex",
     "Comparison",
+    "Defect",
     "Deviation",
     "DeviceStatus",
     "Fate",
@@ -45,6 +47,7 @@ __all__ = [
     "FileWarning",
     "Filtered",
     "Insertion",
+    "Inspection",
     "InspectionWarning",
     "Mesh",
     "MeshDescription",
@@ -52,6 +55,7 @@ __all__ = [
     "MeshWarning",
     "Metadata",
     "Nearest",
+    "PartSummary",
     "Picture",
     "RayHits",
     "Statistics",
@@ -66,6 +70,7 @@ __all__ = [
     "field",
     "filter",
     "insert_points",
+    "inspect",
     "marching_cubes",
     "read",
     "read_chunks",

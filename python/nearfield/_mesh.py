@@ -12,7 +12,7 @@ from ._arrays import coordinates, indices
 from ._devices import Device
 from ._exchange import Exchange
 from ._geometry import Mesh
-from ._numbers import optional_positive, optional_real
+from ._numbers import optional_positive, optional_real, real
 from ._pickles import Index
 from ._results import Closest, MeshDescription, RayHits
 from ._shapes import PointsLike, native
@@ -87,6 +87,23 @@ class MeshIndex(Index):
     ) -> Closest:
         """As :meth:`distance`, with each closest point and its face, normal and feature."""
         return Closest(**self._measure(self._index.closest, points, sign, max_distance))
+
+    def closest_facing(
+        self,
+        points: PointsLike,
+        normals: ArrayLike,
+        max_angle: float = 60.0,
+        max_distance: float | None = None,
+    ) -> Closest:
+        """As :meth:`closest`, but only among the faces that face as each point's normal does.
+
+        So a point keeps to its own side of a thin wall. A face counts if its outward normal is
+        less than ``max_angle`` degrees from the point's, and the distance is negative behind it.
+        The arrays are on the host.
+        """
+        rows = coordinates(self._admit(points, "points")["points"], "points")
+        limits = real(max_angle, "max_angle"), optional_real(max_distance, "max_distance")
+        return Closest(**self._index.closest_facing(rows, coordinates(normals, "normals"), *limits))
 
     def winding_number(
         self, points: PointsLike, tolerance: float | None = None

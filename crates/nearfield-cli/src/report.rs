@@ -110,7 +110,7 @@ impl Report {
             [5.0, 50.0, 95.0].map(|at| format!("{at}%: {}", rough(statistics.percentile(at))));
         self.line("percentiles", percentiles.join(", "));
         self.text.push('\n');
-        self.text += &draw(&statistics.histogram(BINS), statistics.max() - statistics.min());
+        self.text += &draw(&statistics.bulk_histogram(BINS));
     }
 
     /// Adds a verdict to the text, and to the exit status if it is a failure.
@@ -221,10 +221,13 @@ fn check_json(check: Option<Check>) -> Value {
         "share_below": share(|check| check.below),
         "required": check.and_then(|check| check.required),
         "passed": check.and_then(|check| check.passed),
+        "cause": check.and_then(|check| check.cause),
     })
 }
 
-fn draw(histogram: &[HistogramBin], range: f64) -> String {
+fn draw(histogram: &[HistogramBin]) -> String {
+    let narrowest = histogram.iter().map(|bin| bin.high - bin.low).fold(f64::INFINITY, f64::min);
+    let range = narrowest * histogram.len() as f64;
     let fullest = histogram.iter().map(|bin| bin.count).max().unwrap_or(1);
     let edges =
         |bin: &HistogramBin| [bin.low, bin.high].map(|edge| figure_like(edge, 10.0 * range));

@@ -7,8 +7,8 @@ use std::path::PathBuf;
 use nearfield::declared::{Options, Output};
 use nearfield::front_end::{self, Input, Outcome, Pipeline};
 use nearfield::inspection::{
-    AlignOptions, ChangeOptions, CompareOptions, DeviationOptions, FilterOptions, Outliers,
-    ThicknessOptions,
+    AlignOptions, ChangeOptions, CompareOptions, DeviationOptions, FilterOptions, InspectOptions,
+    Outliers, ThicknessOptions,
 };
 use nearfield::{Error, IndexOptions, TextOptions, Transform, UnitOptions};
 use numpy::PyReadonlyArray1;
@@ -36,14 +36,20 @@ enum Data<'py> {
     File(PathBuf),
 }
 
-/// The package's `Input`: the data, the path that it was read from, what it declares, and the scan of
-/// each point.
+/// The package's `Input`: the data, the path that it was read from, what it declares, and the scan and
+/// the normal of each point.
 #[derive(FromPyObject)]
-pub struct Given<'py>(Data<'py>, Option<PathBuf>, Plain, Option<PyReadonlyArray1<'py, u32>>);
+pub struct Given<'py>(
+    Data<'py>,
+    Option<PathBuf>,
+    Plain,
+    Option<PyReadonlyArray1<'py, u32>>,
+    Option<PointArray<'py>>,
+);
 
 impl Given<'_> {
     pub fn input(&self) -> PyResult<Input<'_>> {
-        let Self(data, path, declaration, scans) = self;
+        let Self(data, path, declaration, scans, normals) = self;
         let input = match data {
             Data::MeshIndex(mesh) => Input::index(&*mesh.get().0),
             Data::CloudIndex(cloud) => Input::index(&cloud.get().0),
@@ -61,7 +67,8 @@ impl Given<'_> {
             }
         };
         let scans = scans.as_ref().map_or(Ok(&[][..]), |scans| scans.as_slice())?;
-        Ok(input.origin(path.as_deref(), declaration.clone().into()).scans(scans))
+        let normals = normals.as_ref().map(PointArray::view).transpose()?;
+        Ok(input.origin(path.as_deref(), declaration.clone().into()).scans(scans).normals(normals))
     }
 }
 
@@ -93,6 +100,10 @@ impl<'py> Call<'py> {
     /// A keyword that the options do not declare.
     fn keyword<T: FromPyObjectOwned<'py>>(&self, name: &str) -> PyResult<T> {
         self.keywords.as_any().get_item(name)?.extract().map_err(Into::into)
+    }
+
+    fn transform(&self) -> PyResult<Option<Transform>> {
+        self.keyword::<Option<_>>("transform")?.map(Transform::new).transpose().map_err(raise)
     }
 
     fn index_options(&self) -> PyResult<IndexOptions> {
@@ -174,13 +185,13 @@ pub fn tasks(py: Python<'_>) -> PyResult<Keywords<'_>> {
         compare: PyTask::new::<CompareOptions>(py, compare)?,
         distance: PyTask::new::<DeviationOptions>(py, distance)?,
         filter: filter,
+        inspect: PyTask::new::<InspectOptions>(py, inspect)?,
         thickness: PyTask::new::<ThicknessOptions>(py, thickness)?,
     ))
 }
 
 fn align<'py>(call: &Call<'py>) -> Found<'py> {
-    let start = call.keyword::<Option<_>>("transform")?.map(Transform::new).transpose();
-    let options = call.options::<AlignOptions>()?.transform(start.map_err(raise)?);
+    let options = call.options::<AlignOptions>()?.transform(call.transform()?);
     let [cloud, reference] = [call.input(0)?, call.input(1)?];
     call.run(|pipeline| front_end::align(pipeline, cloud, reference, &options))
 }
@@ -213,6 +224,20 @@ fn filter<'py>(call: &Call<'py>) -> Found<'py> {
     let cloud = call.input(0)?;
     let reference = call.optional_input(1)?;
     call.run(|pipeline| front_end::filter(pipeline, cloud, reference, &options))
+}
+
+fn inspect<'py>(call: &Call<'py>) -> Found<'py> {
+    let sections = call.keyword::<Vec<String>>("section")?;
+    let sections = sections.iter().map(|text| text.parse()).collect::<Result<Vec<_>, _>>();
+    let options = (call.options::<InspectOptions>()?)
+        .transform(call.transform()?)
+        .align(call.keyword("align")?)
+        .viewpoints(call.keyword::<Vec<[f64; 3]>>("viewpoint")?)
+        .sections(sections.map_err(raise)?)
+        .title(call.keyword::<Option<String>>("title")?)
+        .report(call.report.is_some());
+    let [scan, model] = [call.input(0)?, call.input(1)?];
+    call.run(|pipeline| front_end::inspect(pipeline, scan, model, &options, None))
 }
 
 fn thickness<'py>(call: &Call<'py>) -> Found<'py> {

@@ -94,6 +94,10 @@ fn _nearfield(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(units::unit_of, module)?)?;
     module.add_function(wrap_pyfunction!(units::is_geographic, module)?)?;
     module.add_function(wrap_pyfunction!(units::marks_withheld, module)?)?;
+    module.add_function(wrap_pyfunction!(units::find_normal, module)?)?;
+    module.add_function(wrap_pyfunction!(tile::needs_sides, module)?)?;
+    module.add_function(wrap_pyfunction!(tile::sample_sides, module)?)?;
+    module.add_function(wrap_pyfunction!(tile::count_wrong_sides, module)?)?;
     module.add_function(wrap_pyfunction!(command, module)?)?;
     module.add_function(wrap_pyfunction!(devices, module)?)
 }

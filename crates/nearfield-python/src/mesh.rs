@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use nearfield::gpu_arrays::{ClosestArrays, HitArrays};
-use nearfield::{DistanceOptions, InsertOptions, MeshIndex};
+use nearfield::{Closest, DistanceOptions, FacingOptions, InsertOptions, MeshIndex};
 use numpy::{IntoPyArray, PyArray1, PyArrayMethods};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -16,6 +16,20 @@ use crate::{index_options, raise};
 
 fn distance_options(sign: &str, max_distance: Option<f64>) -> PyResult<DistanceOptions> {
     Ok(DistanceOptions::default().sign(sign.parse().map_err(raise)?).max_distance(max_distance))
+}
+
+fn closest_fields(py: Python<'_>, closest: Closest) -> Answer<'_> {
+    let features: Vec<i8> = closest.feature.into_iter().map(|feature| feature as i8).collect();
+    Ok(fields!(py,
+        distance: closest.distance.into_pyarray(py),
+        point: rows(py, closest.point)?,
+        face: closest.face.into_pyarray(py),
+        barycentric: rows(py, closest.barycentric)?,
+        normal: rows(py, closest.normal)?,
+        feature: features.into_pyarray(py),
+        on_boundary: closest.on_boundary.into_pyarray(py),
+    )
+    .into_any())
 }
 
 #[pyclass(frozen, name = "MeshIndex", module = "nearfield._nearfield")]
@@ -97,21 +111,22 @@ impl PyMeshIndex {
             }
             Given::Host(arrays) => {
                 let points = nth(&arrays, 0)?.view()?;
-                let closest = interruptible(py, || self.0.closest(points, options))?;
-                let features: Vec<i8> =
-                    closest.feature.into_iter().map(|feature| feature as i8).collect();
-                Ok(fields!(py,
-                    distance: closest.distance.into_pyarray(py),
-                    point: rows(py, closest.point)?,
-                    face: closest.face.into_pyarray(py),
-                    barycentric: rows(py, closest.barycentric)?,
-                    normal: rows(py, closest.normal)?,
-                    feature: features.into_pyarray(py),
-                    on_boundary: closest.on_boundary.into_pyarray(py),
-                )
-                .into_any())
+                closest_fields(py, interruptible(py, || self.0.closest(points, options))?)
             }
         }
+    }
+
+    fn closest_facing<'py>(
+        &self,
+        py: Python<'py>,
+        points: PointArray<'py>,
+        normals: PointArray<'py>,
+        max_angle: f64,
+        max_distance: Option<f64>,
+    ) -> Answer<'py> {
+        let options = FacingOptions::default().max_angle(max_angle).max_distance(max_distance);
+        let (points, normals) = (points.view()?, normals.view()?);
+        closest_fields(py, interruptible(py, || self.0.closest_facing(points, normals, options))?)
     }
 
     fn winding_number<'py>(

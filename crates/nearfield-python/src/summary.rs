@@ -36,6 +36,7 @@ pub fn check(py: Python<'_>, check: Option<Check>) -> PyResult<Option<Bound<'_, 
         share: check.share(),
         required: check.required,
         passed: check.passed,
+        cause: check.cause,
     )))
 }
 
@@ -74,13 +75,22 @@ impl PyStatistics {
         Self(both)
     }
 
+    /// So many of the values within the tolerance count as below and above it instead.
+    fn counting_as_out(&self, counts: [u64; 2]) -> Self {
+        let mut counted = self.0.clone();
+        counted.count_as_out(counts);
+        Self(counted)
+    }
+
     fn check<'py>(
         &self,
         py: Python<'py>,
-        unmeasured: u64,
+        beyond: u64,
+        left_out: u64,
         required: Option<f64>,
     ) -> PyResult<Option<Bound<'py, PyDict>>> {
-        check(py, Check::new(&self.0, unmeasured, required))
+        let found = Check::new(&self.0, beyond, required);
+        check(py, found.map(|found| found.unless_most_are_unmeasured(left_out)))
     }
 
     fn figures<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {

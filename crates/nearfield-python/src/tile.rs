@@ -1,7 +1,7 @@
 //! Measures one file of a folder against a reference that all its files share.
 
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use nearfield::front_end::{self, Input, Pipeline};
 use nearfield::inspection::DeviationOptions;
@@ -95,6 +95,76 @@ pub fn tolerance_in(
 #[derive(FromPyObject)]
 pub struct Conversion(PathBuf, Plain, Option<f64>, [[f64; 3]; 2]);
 
+impl Conversion {
+    /// A tile, and the `reference`, which is converted already.
+    fn inputs<'a>(&self, tile: &'a Path, reference: Input<'a>) -> [Input<'a>; 2] {
+        let Self(name, declaration, _, factors) = self;
+        let [of_tile, of_reference] =
+            factors.map(|[horizontal, _, vertical]| Stretch { horizontal, vertical });
+        // The format decides whether a reference is tried with y up.
+        let ends_in = |end| name.extension().is_some_and(|own| own.eq_ignore_ascii_case(end));
+        let format = (ends_in("gltf") || ends_in("glb")).then_some("glTF");
+        let declaration = Declaration { format, ..declaration.clone().into() };
+        let tile = Input::file(tile).text(&TextOptions::default()).settled(of_tile);
+        [tile, reference.origin(None, declaration).settled(of_reference)]
+    }
+
+    /// The keywords hold the options for units, and `threads`.
+    fn pipeline(
+        &self,
+        keywords: &Bound<'_, PyDict>,
+    ) -> PyResult<impl FnOnce() -> Pipeline + Send + use<>> {
+        let threads: Option<NonZeroUsize> = keywords.as_any().get_item("threads")?.extract()?;
+        let index_options = IndexOptions::default().device(Device::Cpu).threads(threads);
+        let (units, unit) = (declared::options(keywords)?, self.2.and_then(Unit::from_metres));
+        Ok(move || Pipeline::for_files(index_options, false).units(units).in_unit(unit))
+    }
+}
+
+/// Whether the reference has a wall that is thin for the tolerance.
+#[pyfunction]
+pub fn needs_sides(reference: Given<'_>, keywords: Bound<'_, PyDict>) -> PyResult<bool> {
+    let options: DeviationOptions = declared::options(&keywords)?;
+    let reference = reference.input()?;
+    interruptible(keywords.py(), || {
+        front_end::needs_sides(&mut Pipeline::default(), reference, &options)
+    })
+}
+
+/// The sample by which sides are judged, as points and normals: that of a tile, which
+/// the `factors` convert, or of several samples as one cloud.
+#[pyfunction]
+pub fn sample_sides<'py>(
+    py: Python<'py>,
+    cloud: Given<'py>,
+    factors: [f64; 3],
+) -> PyResult<(Bound<'py, PyAny>, Bound<'py, PyAny>)> {
+    let [horizontal, _, vertical] = factors;
+    let cloud =
+        cloud.input()?.text(&TextOptions::default()).settled(Stretch { horizontal, vertical });
+    let [points, normals] =
+        interruptible(py, || front_end::sample_sides(&mut Pipeline::default(), cloud))?;
+    Ok((rows(py, points)?.into_any(), rows(py, normals)?.into_any()))
+}
+
+/// The points of a tile that are below and above the tolerance on their own side of a wall, though
+/// within it of the other.
+#[pyfunction]
+pub fn count_wrong_sides(
+    tile: PathBuf,
+    reference: Given<'_>,
+    sample: Given<'_>,
+    keywords: Bound<'_, PyDict>,
+    conversion: Conversion,
+) -> PyResult<[u64; 2]> {
+    let options: DeviationOptions = declared::options(&keywords)?;
+    let [tile, reference] = conversion.inputs(&tile, reference.input()?);
+    let (sample, pipeline) = (sample.input()?, conversion.pipeline(&keywords)?);
+    interruptible(keywords.py(), || {
+        front_end::count_wrong_sides(&mut pipeline(), [tile, reference, sample], &options)
+    })
+}
+
 /// Distances to a cloud that is spread over the cluster, and the corners of its box.
 type Measured<'py> = (PyReadonlyArray1<'py, f64>, [[f64; 3]; 2]);
 
@@ -108,19 +178,9 @@ pub fn measure_tile<'py>(
     conversion: Conversion,
 ) -> PyResult<Bound<'py, PyAny>> {
     let options: DeviationOptions = declared::options(&keywords)?;
-    let units = declared::options(&keywords)?;
     let extras = extras(&keywords)?;
-    let threads: Option<NonZeroUsize> = keywords.as_any().get_item("threads")?.extract()?;
     let measured: Option<Measured<'py>> = keywords.as_any().get_item("measured")?.extract()?;
-    let Conversion(name, declaration, metres, factors) = conversion;
-    let [of_tile, of_reference] =
-        factors.map(|[horizontal, _, vertical]| Stretch { horizontal, vertical });
-    // The format decides whether a reference is tried with y up.
-    let ends_in = |end| name.extension().is_some_and(|own| own.eq_ignore_ascii_case(end));
-    let format = (ends_in("gltf") || ends_in("glb")).then_some("glTF");
-    let declaration = Declaration { format, ..declaration.into() };
-    let tile = Input::file(&tile).text(&TextOptions::default()).settled(of_tile);
-    let reference = reference.input()?.origin(None, declaration).settled(of_reference);
+    let [tile, reference] = conversion.inputs(&tile, reference.input()?);
     let measured = match &measured {
         Some((distances, corners)) => Some((distances.as_slice()?, *corners)),
         None => None,
@@ -131,12 +191,7 @@ pub fn measure_tile<'py>(
         ),
         None => front_end::distance(pipeline, tile, reference, &options, Some(&output), &extras),
     };
-    let index_options = IndexOptions::default().device(Device::Cpu).threads(threads);
-    let done = interruptible(keywords.py(), || {
-        Pipeline::for_files(index_options, false)
-            .units(units)
-            .in_unit(metres.and_then(Unit::from_metres))
-            .run(unobserved, task)
-    })?;
+    let pipeline = conversion.pipeline(&keywords)?;
+    let done = interruptible(keywords.py(), || pipeline().run(unobserved, task))?;
     declared::result(keywords.py(), done.summary)
 }

@@ -78,3 +78,9 @@ pub fn is_geographic(crs: &str) -> bool {
 pub fn marks_withheld(name: &str) -> bool {
     nearfield::marks_withheld(name)
 }
+
+/// The places of a normal's three parts among the names of some attributes that are floats.
+#[pyfunction]
+pub fn find_normal(names: Vec<String>) -> Option<[usize; 3]> {
+    nearfield::front_end::find_normal(&names)
+}

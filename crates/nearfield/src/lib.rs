@@ -7,7 +7,7 @@
 //! - [`DistanceJob`] streams a cloud from a file past a mesh or another cloud, and gives its
 //!   [`Statistics`]. [`NeighborsJob`], [`NormalsJob`] and [`ConvertJob`] also work from file to
 //!   file.
-//! - [`inspection`] aligns, cleans, compares and judges clouds and meshes, and writes reports.
+//! - [`inspection`] inspects scanned parts, aligns, cleans, compares and judges clouds and meshes, and writes reports.
 //! - [`field`] samples functions of position, such as those distances, into grids and surfaces.
 //! - [`read`] and [`write()`] take whole files, and [`CloudReader`] and [`CloudWriter`] take them in
 //!   chunks. [`info`] describes a file, and [`devices`] lists what can do the work.
@@ -61,6 +61,7 @@ mod tasks {
     pub mod declared;
     pub mod distance;
     pub mod filter;
+    pub mod inspect;
     pub mod neighbors;
     pub mod normals;
     #[cfg(feature = "pictures")]
@@ -80,9 +81,9 @@ pub use base::{Error, MeshError, Points, Progress, cancellable};
 pub use device::arrays as gpu_arrays;
 pub use device::{Device, DeviceStatus, IndexOptions, devices};
 pub use index::{
-    Closest, CloudDistanceOptions, CloudIndex, DistanceOptions, FacingOptions, Feature, InsertOptions, Insertion,
-    MeshDescription, MeshIndex, Nearest, NormalOptions, Orientation, Queries, RayHits, Sign,
-    Within, insert_points,
+    Closest, CloudDistanceOptions, CloudIndex, DistanceOptions, FacingOptions, Feature,
+    InsertOptions, Insertion, MeshDescription, MeshIndex, Nearest, NormalOptions, Orientation,
+    Queries, RayHits, Sign, Within, insert_points,
 };
 #[doc(hidden)]
 pub use nearfield_core::geometry::LARGEST_COORDINATE;
@@ -111,6 +112,7 @@ mod with_files {
     pub use crate::tasks::declared;
     pub use crate::tasks::distance::{DistanceJob, DistanceReport, ExtraField};
     pub use crate::tasks::filter::FilterJob;
+    pub use crate::tasks::inspect::InspectJob;
     pub use crate::tasks::neighbors::{NeighborSearch, NeighborsJob, NeighborsReport};
     pub use crate::tasks::normals::{NormalsJob, NormalsReport};
     pub use crate::tasks::sdf::{SdfContents, SdfJob, SdfReport};
@@ -118,11 +120,11 @@ mod with_files {
     pub use crate::tasks::thickness::ThicknessJob;
 }
 
-/// The jobs around a distance, on data in memory: align, measure, clean and compare.
+/// The jobs around a distance, on data in memory: inspect a part, align, measure, clean and compare.
 ///
 /// Each takes a `progress` callback, which is called between chunks of the work and can cancel it.
 /// Each gives the same bits on every device, which is that of the index or of its options. From
-/// file to file they are [`AlignJob`], [`DistanceJob`],
+/// file to file they are [`InspectJob`], [`AlignJob`], [`DistanceJob`],
 /// [`FilterJob`], [`ThicknessJob`],
 /// [`CompareJob`] and [`ChangeJob`].
 ///
@@ -149,6 +151,9 @@ pub mod inspection {
     pub use crate::tasks::compare::{CompareOptions, Comparison, Direction, compare};
     pub use crate::tasks::distance::{Deviation, DeviationOptions, distance};
     pub use crate::tasks::filter::{Fate, FilterOptions, FilterReport, Filtered, Outliers, filter};
+    pub use crate::tasks::inspect::{
+        Defect, InspectOptions, Inspection, PartSummary, SectionPlane, Verdict, inspect,
+    };
     pub use crate::tasks::thickness::{Thickness, ThicknessMethod, ThicknessOptions, thickness};
 }
 
@@ -158,12 +163,14 @@ pub mod inspection {
 pub mod front_end {
     pub use nearfield_io::{companions, exit_between_commits, printable};
 
-    pub use crate::pipeline::{Input, Loaded, Outcome, Pipeline};
+    pub use crate::pipeline::{Input, Loaded, Outcome, Pipeline, find_normal};
     pub use crate::tasks::align::run as align;
     pub use crate::tasks::change::run as change;
     pub use crate::tasks::compare::run as compare;
+    pub use crate::tasks::distance::sides::{count_wrong_sides, needs_sides, sample_sides};
     pub use crate::tasks::distance::{run as distance, run_measured};
     pub use crate::tasks::filter::run as filter;
+    pub use crate::tasks::inspect::run as inspect;
     pub use crate::tasks::thickness::run as thickness;
 }
 

@@ -1,14 +1,15 @@
 """Moves a cloud onto a mesh or another cloud."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .._arrays import coordinates, scalars
+from .._arrays import coordinates
 from .._devices import Device
 from .._geometry import Cloud
-from ._call import Points, Shape, as_points, as_shape, default, result, run
+from ._call import Points, Shape, as_scan, as_shape, as_transform, default, result, run
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +24,7 @@ class Alignment:
     converged: bool
     """Whether the steps came to rest, at a pose that fits."""
     count: int
-    """The points that were fitted."""
+    """The points that were fitted. Those of a table are not, nor all those of a scanner's lines."""
     inliers: int
     """Those within ``inlier_distance`` of the reference, and not beyond its free edges."""
     inlier_distance: float
@@ -68,13 +69,8 @@ def align(
 
     ``unit``, ``override_units`` and ``allow_degrees`` are as for :func:`distance`.
     """
-    start = None if transform is None else scalars(transform, "transform", 2)
-    if start is not None and start.shape == (3, 4):
-        start = np.vstack([start, [0, 0, 0, 1]])
-    if start is not None and start.shape != (4, 4):
-        raise ValueError(f"transform must have the shape (4, 4) or (3, 4), not {start.shape}")
     keywords = {
-        "transform": None if start is None else start.tolist(),
+        "transform": as_transform(transform),
         "max_distance": max_distance,
         "samples": samples,
         "iterations": iterations,
@@ -83,8 +79,11 @@ def align(
         "allow_degrees": allow_degrees,
     }
     inputs = {
-        "cloud": as_points(cloud, "cloud"),
+        "cloud": as_scan(cloud, "cloud"),
         "reference": as_shape(reference, "reference", device),
     }
-    found = run("align", inputs, keywords, device, threads)
+    return alignment(run("align", inputs, keywords, device, threads))
+
+
+def alignment(found: dict[str, Any]) -> Alignment:
     return result(Alignment, found, free=[(free["kind"], free["axis"]) for free in found["free"]])

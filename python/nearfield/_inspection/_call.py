@@ -6,10 +6,10 @@ import warnings
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from .. import _nearfield
-from .._arrays import coordinates, indices
+from .._arrays import coordinates, indices, scalars
 from .._cloud import CloudIndex
 from .._declaration import Declaration, scans_of
 from .._devices import Device, placement
@@ -39,6 +39,7 @@ class Input(NamedTuple):
     declaration: Declaration = Declaration()
     """That of data in memory."""
     scans: NDArray[np.uint32] | None = None
+    normals: Any = None
 
 
 def as_points(given: Any, name: str) -> Input:
@@ -48,6 +49,32 @@ def as_points(given: Any, name: str) -> Input:
     if isinstance(given, tuple) and len(given) == 2 and np.ndim(given[1]) == 2:
         raise TypeError(f"{name} must be points or a Mesh; pass Mesh(vertices, faces), not a pair")
     return _in_memory(coordinates(given, name), given)
+
+
+def as_scan(given: Any, name: str) -> Input:
+    """As :func:`as_points`, with any normals that it has."""
+    points = as_points(given, name)
+    attributes = getattr(native(given), "attributes", {})
+    floats = {
+        name: values
+        for name, values in attributes.items()
+        if isinstance(name, str) and np.asarray(values).dtype.kind == "f"
+    }
+    columns = [values for values in floats.values() if np.ndim(values) == 1]
+    found = _nearfield.find_normal([name for name in floats if np.ndim(floats[name]) == 1])
+    normals = floats.get("normals") if found is None else np.stack([columns[i] for i in found], 1)
+    fits = normals is not None and np.shape(normals) == np.shape(points.data)
+    return points._replace(normals=coordinates(normals, "normals")) if fits else points
+
+
+def as_transform(given: ArrayLike | None) -> list[list[float]] | None:
+    """The rows of a 4 x 4 matrix, whose last may be left out."""
+    if given is None:
+        return None
+    matrix = scalars(given, "transform", 2)
+    if matrix.shape not in ((3, 4), (4, 4)):
+        raise ValueError(f"transform must have the shape (4, 4) or (3, 4), not {matrix.shape}")
+    return [*matrix.tolist(), [0.0, 0.0, 0.0, 1.0]][:4]
 
 
 def as_cloud(given: Any, name: str, device: Device) -> Input:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from .._devices import Device
 from .._mesh import Sign
-from ._call import Path, Points, Shape, as_points, as_shape, result, run
+from ._call import Path, Points, Shape, as_points, as_scan, as_shape, result, run
 from ._summary import Check, Statistics
 
 
@@ -33,6 +33,8 @@ class Deviation:
     """How the signs were decided, in one line for people."""
     unit: str | None = None
     """The unit of the lengths, if an input declares one."""
+    wrong_side: int = 0
+    """The points that are close only to the far side of a thin wall, and so not within."""
 
 
 def distance(
@@ -57,7 +59,8 @@ def distance(
     """Measure ``cloud`` against a mesh or a cloud, and sum the distances up.
 
     ``tolerance`` is one number t for -t to t, or a lower and an upper limit. ``require`` is the
-    share that must be within it, from 0 to 1. A point beyond ``max_distance`` is never within.
+    share that must be within it, from 0 to 1. A point beyond ``max_distance`` is never within,
+    nor is one that is close only to the far side of a thin wall.
     ``exclude_boundary`` leaves out the points whose closest point is on a free edge. ``sign`` and
     ``plane`` are as for the indexes' ``distance``. ``report`` names an HTML file to write.
 
@@ -79,7 +82,7 @@ def distance(
         "allow_degrees": allow_degrees,
     }
     inputs = {
-        "cloud": as_points(cloud, "cloud"),
+        "cloud": as_points(cloud, "cloud") if tolerance is None else as_scan(cloud, "cloud"),
         "reference": as_shape(reference, "reference", device),
     }
     return result(Deviation, run("distance", inputs, keywords, device, threads, report, overwrite))

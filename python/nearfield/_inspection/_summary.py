@@ -75,6 +75,8 @@ class Check:
     required: float | None
     passed: bool | None
     """Whether the share reaches the required one, if there is one."""
+    cause: str | None = None
+    """Why it has not passed, if that is not for its share."""
 
 
 def statistics(

@@ -1,4 +1,4 @@
-"""The thickness of a closed mesh's walls."""
+"""The thickness of a solid's walls, or of a room's."""
 
 import os
 from dataclasses import dataclass
@@ -23,15 +23,15 @@ class Thickness:
     face: NDArray[np.float64]
     """(f,) The least of each face's samples."""
     statistics: Statistics
-    """Of the samples."""
+    """By area."""
     check: Check | None
     """The verdict, if there is a minimum."""
     thinnest: tuple[float, float, float]
     """Where the least sample lies."""
     skipped: int
-    """The samples that are no part of the solid's surface, as where shells overlap."""
+    """The samples that are on no wall: they are buried or stray, or have open space behind."""
     beyond: int
-    """The samples whose ray found no end."""
+    """The samples that have no thickness, as on a sheet beside a solid."""
     device: str
     unit: str | None = None
     """The unit of the lengths, if an input declares one."""
@@ -45,6 +45,7 @@ def thickness(
     require: float | None = None,
     samples: int = default("thickness", "samples"),
     angle: float = default("thickness", "angle"),
+    flip: bool = False,
     report: Path | None = None,
     overwrite: bool = False,
     unit: str | None = None,
@@ -53,14 +54,14 @@ def thickness(
     device: Device = "auto",
     threads: int | None = None,
 ) -> Thickness:
-    """Measure the walls of a closed mesh. An open one raises ``ValueError``.
+    """Measure the walls of a solid or a room, cracked or not. A mere sheet raises ``ValueError``.
 
     ``"ray"`` follows the inward normal until it leaves the solid. ``"sphere"`` gives the diameter
     of the largest ball that touches from inside. A contact less than ``angle`` degrees round
     from there only limits it to the solid's width, so that it does not collapse at edges. Faces
     are sampled at their centroids, and large ones are first cut until there are about ``samples``.
-    ``require`` is the share of the area that must reach ``minimum``: by default all. ``report``
-    names an HTML file to write.
+    ``require`` is the share of the area that must reach ``minimum``: by default all. ``flip``
+    measures the other side of the faces. ``report`` names an HTML file to write.
 
     ``unit``, ``override_units`` and ``allow_degrees`` are as for :func:`distance`.
     """
@@ -70,6 +71,7 @@ def thickness(
         "require": require,
         "samples": samples,
         "angle": angle,
+        "flip": flip,
         "unit": unit,
         "override_units": override_units,
         "allow_degrees": allow_degrees,

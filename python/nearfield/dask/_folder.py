@@ -33,6 +33,7 @@ from ._inputs import (
 from ._queries import distance_to_tiles
 from ._records import Entry, Summary, refresh, sweep
 from ._shared import Shared, digest_of
+from ._sides import wrong_sides
 from ._summary import COUNTS, FolderDeviation, merged, warn_of
 from ._tiled import TiledCloud
 from ._units import Conversion, converted, unit_options
@@ -100,8 +101,9 @@ def measure_folder(
     found |= upgraded(unfinished, reference, conversion, client)
     resumed = [tile for tile, summary in found.items() if summary is not None]
     open_entries = [entry for entry in entries if found[entry.tile] is None]
-    if open_entries:
+    if open_entries or isinstance(reference, Shared):
         reference = reference._converted(conversion)
+    if open_entries:
         tasks = partial(_tasks, reference, conversion, settings)
         _check_reference(reference, settings, client)
         folder.mkdir(parents=True, exist_ok=True)
@@ -113,7 +115,11 @@ def measure_folder(
         finally:
             sweep(folder)
         _check_visible(folder, open_entries, found)
-    result = merged(entries, found, resumed, settings, symbol(conversion.metres))
+    measured = [tile for tile, summary in found.items() if isinstance(summary, dict)]
+    crossed = 0, 0
+    if measured and settings["tolerance"] is not None and isinstance(reference, Shared):
+        crossed = wrong_sides(measured, reference, conversion, settings, client)
+    result = merged(entries, found, resumed, settings, symbol(conversion.metres), crossed)
     warn_of(result)
     return result
 
@@ -268,8 +274,7 @@ def _measure(
         if (summary := entry.finished()) is not None:
             return summary
         with entry.staged() as staged:
-            factors = conversion.of_tile(entry.tile), conversion.of_reference
-            units = *conversion.reference, conversion.metres, factors
+            units = conversion.for_tile(entry.tile)
             found = _nearfield.measure_tile(
                 entry.tile, staged, reference, keywords | conversion.options, units
             )

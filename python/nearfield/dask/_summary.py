@@ -45,6 +45,8 @@ class FolderDeviation:
     """What the user should know of the tiles that were measured."""
     unit: str | None = None
     """The unit of the lengths, if an input declares one."""
+    wrong_side: int = 0
+    """The points that are close only to the far side of a thin wall, and so not within."""
 
 
 def merged(
@@ -53,8 +55,12 @@ def merged(
     resumed: list[Path],
     settings: dict[str, Any],
     unit: str | None,
+    crossed: tuple[int, int],
 ) -> FolderDeviation:
-    """In the order of the tiles, so that no bit depends on which finished first, or when."""
+    """In the order of the tiles, so that no bit depends on which finished first, or when.
+
+    ``crossed`` counts the points on the wrong side of a wall: those below, and those above.
+    """
     done: dict[Path, Summary] = {tile: own for tile, own in found.items() if isinstance(own, dict)}
     killer = "each worker that took it was lost; it may need more memory than they have"
     failed = {
@@ -67,7 +73,8 @@ def merged(
     for summary in done.values():
         total = total.merged(_nearfield.Statistics.from_words(summary["statistics"]))
     skipped, beyond, boundary = (sum(summary[key] for summary in done.values()) for key in COUNTS)
-    fields = total.check(beyond, settings["require"])
+    total = total.counting_as_out(crossed)
+    fields = total.check(beyond, skipped + boundary, settings["require"])
     check = None if fields is None else Check(**fields)
     if check is not None and check.passed and failed:
         check = replace(check, passed=False)
@@ -75,7 +82,7 @@ def merged(
     notes = list(dict.fromkeys(note for summary in done.values() for note in summary["warnings"]))
     counts = skipped, beyond, boundary
     return FolderDeviation(
-        Statistics._of(total), check, *counts, outputs, resumed, failed, notes, unit
+        Statistics._of(total), check, *counts, outputs, resumed, failed, notes, unit, sum(crossed)
     )
 
 

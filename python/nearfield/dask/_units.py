@@ -100,6 +100,10 @@ class Conversion:
             raise ValueError(f"{name} cannot be converted into the unit of the first tile")
         return factors[0]
 
+    def for_tile(self, tile: Path) -> tuple[Any, ...]:
+        """As the engine takes it."""
+        return *self.reference, self.metres, (self.of_tile(tile), self.of_reference)
+
 
 def _read_or_none(tile: Path) -> Declared | None:
     """A faulty tile is named when it is measured."""

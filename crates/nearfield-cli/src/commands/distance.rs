@@ -86,6 +86,11 @@ fn describe(job: &DistanceJob, done: &DistanceReport) -> Report {
         report.line("beyond", format!("{} that are farther than {limit}", count(beyond)));
     }
     report.some("boundary", boundary, "that are closest to a free edge");
+    report.some(
+        "wrong side",
+        done.wrong_side,
+        "that are close only to the far side of a thin wall",
+    );
     if let Some(mesh) = &done.mesh {
         let state = if mesh.closed { "closed" } else { "open" };
         report.line("mesh", format!("{} triangles, {state}", count(mesh.triangles)));

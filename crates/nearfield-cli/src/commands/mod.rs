@@ -8,6 +8,7 @@ mod devices;
 mod distance;
 mod filter;
 mod info;
+mod inspect;
 mod neighbors;
 mod normals;
 mod render;
@@ -65,6 +66,7 @@ macro_rules! commands {
 
 // In the order of the help.
 commands! {
+    inspect::Inspect,
     distance::Distance,
     align::Align,
     filter::Filter,

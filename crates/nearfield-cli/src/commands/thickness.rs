@@ -11,13 +11,13 @@ use crate::arguments::{Flags, HelpOrder, Outputs, Shared, Units};
 use crate::progress::watch_counting;
 use crate::report::{Report, count, place};
 
-/// Measure the walls of a closed mesh
+/// Measure the walls of a solid or a room
 #[derive(Args)]
 #[command(allow_negative_numbers = true)]
 #[command(mut_arg("minimum", |flag| flag.help("Exit with status 3 if a wall is thinner than this")))]
 #[command(list_before("samples", &["minimum", "require"]))]
 pub struct Thickness {
-    /// A closed mesh
+    /// A mesh, which may have cracks and holes
     mesh: PathBuf,
     /// Write the mesh with the thickness at each vertex, best as .ply
     #[arg(short, long, value_name = "OUT")]
@@ -45,8 +45,8 @@ impl Thickness {
         report.key("method", job.options.method.name());
         report.key("area_share", done.check.and_then(|check| check.area_share));
         report.line("samples", count(done.statistics.count()));
-        report.some("skipped", done.skipped, "that are not on the solid's surface");
-        report.some("beyond", done.beyond, "whose ray found no end");
+        report.some("skipped", done.skipped, "that are on no wall");
+        report.some("beyond", done.beyond, "that have no thickness");
         report.line("method", job.options.method);
         report.line("thinnest at", place(done.thinnest, done.statistics.max()));
         report.unit(done.unit);

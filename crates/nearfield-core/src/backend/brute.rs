@@ -6,8 +6,8 @@ use fearless_simd::Fallback;
 use rayon::iter::FromParallelIterator;
 
 use super::{
-    DeviceResult, FacingSearch, Found, NO_FACE, NeighborBackend, RayBackend, Search, SumBackend, SurfaceBackend,
-    is_inside,
+    DeviceResult, FacingSearch, Found, NO_FACE, NeighborBackend, RayBackend, Search, SumBackend,
+    SurfaceBackend, is_inside,
 };
 use crate::cloud::probe::{BALL_SUMS, CYLINDER_SUMS, Probe, sum_terms};
 use crate::cloud::{Queries, Table, distance_sq};

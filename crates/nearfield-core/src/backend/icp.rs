@@ -114,7 +114,8 @@ impl<'a> HostFit<'a> {
             Target::Fronts(backend, surface, normals) => {
                 let turned: Vec<Vec3> = normals.iter().map(|&normal| motion.turn(normal)).collect();
                 let search = FacingSearch { min_cosine: 0.5, max_distance };
-                let found = backend.nearest_facing(queries, Vec3::as_rows(&turned).into(), search)?;
+                let found =
+                    backend.nearest_facing(queries, Vec3::as_rows(&turned).into(), search)?;
                 let fronts = &surface.fronts().normals;
                 let pair = |((&point, &face), distance): ((&Vec3, &u32), &f64)| {
                     let normal = *fronts.get(face as usize)?;
@@ -163,7 +164,8 @@ impl Fit for HostFit<'_> {
             let moved = self.points.par_iter().with_min_len(4096).map(|&point| motion.apply(point));
             (self.motion, self.pairs) =
                 (motion, self.find(motion, &moved.collect::<Vec<_>>(), max_distance)?);
-            let counts = |value: fn(&Pair) -> f64| FineBins::counts_of(self.pairs.iter().map(value));
+            let counts =
+                |value: fn(&Pair) -> f64| FineBins::counts_of(self.pairs.iter().map(value));
             Ok(join(|| counts(|pair| pair.residual.abs()), || counts(|pair| pair.distance)).into())
         })?
     }

@@ -17,7 +17,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use crate::backend::{
-    DeviceResult, FacingSearch, FieldBackend, Found, NO_FACE, RayBackend, Search, SurfaceBackend, is_inside,
+    DeviceResult, FacingSearch, FieldBackend, Found, NO_FACE, RayBackend, Search, SurfaceBackend,
+    is_inside,
 };
 use crate::bvh::ray::RayBvh;
 use crate::field::Field;

@@ -221,7 +221,7 @@ macro_rules! options {
             get: |options| options.$name.to_value(),
             set: |options, value| <$type>::from_value(value).map(|value| options.$name = value),
         };
-        Some(Setting { $($member: $value,)* ..plain })
+        Some(Setting::<Self> { $($member: $value,)* ..plain })
     }};
 }
 pub(crate) use options;

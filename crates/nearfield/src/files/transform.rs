@@ -74,9 +74,17 @@ impl Transform {
         [row(x, self.shift.x), row(y, self.shift.y), row(z, self.shift.z), [0.0, 0.0, 0.0, 1.0]]
     }
 
+    pub(crate) fn scaling(factor: f64) -> Self {
+        Self { linear: Vec3::AXES.map(|axis| axis * factor), ..Self::default() }
+    }
+
     pub(crate) fn followed_by(&self, motion: &Motion) -> Self {
         let Motion { rows, shift } = motion.after(&Motion { rows: self.linear, shift: self.shift });
         Self { linear: rows, shift, ..Self::default() }
+    }
+
+    pub(crate) fn then(&self, next: &Self) -> Self {
+        self.followed_by(&Motion { rows: next.linear, shift: next.shift })
     }
 
     pub(crate) fn source(&self) -> Option<&PathBuf> {
@@ -84,8 +92,9 @@ impl Transform {
     }
 
     /// Where a point goes.
+    #[inline]
     pub fn apply(&self, point: [f64; 3]) -> [f64; 3] {
-        (Vec3::from(self.linear.map(|row| row.dot(point.into()))) + self.shift).to_array()
+        Motion { rows: self.linear, shift: self.shift }.apply(point.into()).to_array()
     }
 
     pub(crate) fn mirrors(&self) -> bool {

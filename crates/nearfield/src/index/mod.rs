@@ -1,6 +1,7 @@
 //! The two indexes, with their queries, options and results.
 
 pub mod area;
+pub mod atlas;
 pub mod cloud;
 pub mod mesh;
 mod options;
@@ -9,5 +10,7 @@ mod reference;
 pub use cloud::{CloudIndex, Nearest, Queries, Within};
 pub use mesh::{Closest, Feature, InsertOptions, Insertion, MeshIndex, RayHits, insert_points};
 pub use nearfield_core::mesh::surface::MeshDescription;
-pub use options::{CloudDistanceOptions, DistanceOptions, FacingOptions, NormalOptions, Orientation, Sign};
+pub use options::{
+    CloudDistanceOptions, DistanceOptions, FacingOptions, NormalOptions, Orientation, Sign,
+};
 pub use reference::Reference;

@@ -1,9 +1,6 @@
 //! What a cloud is held against.
 
-use super::{
-    CloudDistanceOptions, CloudIndex, DistanceOptions, MeshIndex, Sign,
-    area,
-};
+use super::{CloudDistanceOptions, CloudIndex, DistanceOptions, MeshIndex, Sign, area};
 use crate::base::sample::Reservoir;
 use crate::base::{Bounds, Error, Points, Vec3};
 use crate::device::{Device, IndexOptions};

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use nearfield_io::HeldInput;
 
 use super::input::Data;
-use super::{Input, Pipeline};
+use super::{Frame, Input, Pipeline};
 use crate::base::Error;
 use crate::files::{Declaration, Transform, Unit, hold};
 use crate::report::ReportFile;
@@ -111,9 +111,13 @@ impl Pipeline {
         self.unit
     }
 
-    /// For a task that finds the inputs to be in another unit than they were taken to have.
-    pub(crate) fn set_unit(&mut self, unit: Option<Unit>) {
-        self.unit = unit;
+    /// For a task that finds a cloud to fit its `reference` only when it is multiplied by `factor`.
+    /// If the unit was the cloud's alone, the reference is in another.
+    pub(crate) fn rescale(&mut self, reference: &Frame, factor: f64) {
+        let is_named = self.units.unit.is_some() || self.units.override_units.is_some();
+        if factor != 1.0 && !is_named && !reference.declares_unit {
+            self.unit = self.unit.and_then(|unit| Unit::from_metres(unit.metres() / factor));
+        }
     }
 
     pub(super) fn check_inputs_unchanged(&self) -> Result<(), Error> {

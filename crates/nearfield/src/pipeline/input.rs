@@ -157,6 +157,11 @@ impl<'a> Input<'a> {
         })
     }
 
+    /// Whether it is one of many, which a caller measures by a task each.
+    pub(crate) fn is_tile(&self) -> bool {
+        self.is_settled
+    }
+
     pub(crate) fn edits(self, edits: Edits<'a>) -> Self {
         Self { edits, ..self }
     }
@@ -189,14 +194,7 @@ impl<'a> Input<'a> {
         let mut points = match self.data {
             _ if stretch == Stretch::NONE => return Ok(()),
             Data::File(_) => return Ok(()),
-            Data::Index(Reference::Mesh(mesh)) => {
-                let corners = mesh.faces().as_flattened();
-                let len = corners.iter().max().map_or(0, |&last| last as usize + 1);
-                let mut vertices = memory::rows(len, 1)?;
-                vertices.resize(len, [0.0; 3]);
-                mesh.copy_vertices(&mut vertices);
-                vertices
-            }
+            Data::Index(Reference::Mesh(mesh)) => mesh.vertices(),
             _ => {
                 let stored = self.points_in_memory()?;
                 let mut points = memory::rows(stored.len(), 1)?;

@@ -10,7 +10,7 @@ use crate::files::{Crs, Stretch};
 use crate::index::Reference;
 
 /// The ratios between common units of length.
-const UNITS: [(f64, &str); 8] = [
+pub const UNITS: [(f64, &str); 8] = [
     (1000.0, "millimetres and metres"),
     (304.8, "millimetres and feet"),
     (100.0, "centimetres and metres"),

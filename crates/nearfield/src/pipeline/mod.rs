@@ -28,7 +28,7 @@ pub use load::Loaded;
 pub use mismatch::Frame;
 pub use output::Output;
 pub use scanners::{Facing, Scanners};
-pub use source::PointSource;
+pub use source::{PointSource, find_normal};
 
 use crate::base::memory::within_memory;
 use crate::base::{Error, Progress, progress};
@@ -182,6 +182,10 @@ impl Pipeline {
         Threads(self.index_options.threads)
     }
 
+    pub(crate) fn overwrites(&self) -> bool {
+        self.overwrite
+    }
+
     pub(crate) fn keeps_rows(&self) -> bool {
         self.keeps_rows
     }
@@ -209,7 +213,7 @@ impl Pipeline {
     fn complete_page(&mut self, place: &mut Option<HtmlReport>) -> Result<(), Error> {
         let Some(mut page) = place.take() else { return Ok(()) };
         page.warnings.clone_from(&self.warnings);
-        page.unit = self.unit;
+        page.set_unit(self.unit);
         page.set_stretches(self.stretches.iter().copied());
         page.settings.append(&mut self.edits);
         let Some(mut file) = self.page_file.take() else {

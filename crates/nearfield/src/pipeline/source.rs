@@ -2,7 +2,7 @@
 //! An output gets them so, and the task gets them in the unit of measuring.
 
 use nearfield_core::runtime::shortage::Shortage;
-use nearfield_io::{Attribute, Chunk, Crs};
+use nearfield_io::{Attribute, Chunk, Crs, ScalarType};
 
 use super::input::Data;
 use super::{Frame, Input, Pipeline, Scanners};
@@ -135,6 +135,12 @@ impl Pipeline {
     }
 }
 
+/// The places of a normal's three parts among the names of some attributes that are floats.
+pub fn find_normal(names: &[String]) -> Option<[usize; 3]> {
+    let attributes = names.iter().map(|name| Attribute::new(name, ScalarType::F64));
+    Attribute::find_normal(&Vec::from_iter(attributes))
+}
+
 /// Whether a factor can change the unit of a cloud.
 fn check_scale(factor: f64) -> Result<f64, Error> {
     match factor > 0.0 && factor.is_normal() {
@@ -156,6 +162,11 @@ impl PointSource<'_> {
     /// Has the frame tell each point's scanner, if the file has several.
     pub(super) fn keep_scans(&mut self) {
         self.scans = self.scan_column.map(|_| Vec::new());
+    }
+
+    /// Those that it declares.
+    pub fn scanners(&self) -> &Scanners {
+        &self.scanners
     }
 
     /// Has this pass take a sample of its points.
@@ -251,8 +262,7 @@ impl PointSource<'_> {
             transform.apply_to_chunk(&mut chunk, file.reader.attributes());
         }
         if let Some((column, scans)) = self.scan_column.zip(self.scans.as_mut()) {
-            let scan =
-                |row| chunk.columns[column].number(row).map_or(u32::MAX, |scan| scan as u32);
+            let scan = |row| chunk.columns[column].number(row).map_or(u32::MAX, |scan| scan as u32);
             scans.extend((0..chunk.points.len()).map(scan));
         }
         let stretch = self.input.stretch();

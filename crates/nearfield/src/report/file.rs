@@ -59,8 +59,11 @@ fn compose(report: &HtmlReport, date: &str, options: IndexOptions) -> Result<Str
     /// The bytes of PNG for all the sections together, which Base64 turns into 2.8 MB.
     const PICTURE_BYTES: usize = 2_100_000;
     let bytes = PICTURE_BYTES / report.sections.len().max(1);
-    let maps =
-        report.sections.iter().map(|section| super::maps::Maps::draw(section, bytes, options));
+    let is_passed = report.verdict.grade == super::Grade::Passed;
+    let maps = report
+        .sections
+        .iter()
+        .map(|section| super::maps::Maps::draw(section, is_passed, bytes, options));
     Ok(super::page::compose(report, &maps.collect::<Result<Vec<_>, _>>()?, date))
 }
 

@@ -6,7 +6,7 @@ use maud::{Markup, html};
 use nearfield_render::{share_of, ticks};
 
 use super::Section;
-use super::scale::{Scale, anchor, hex, usual_range};
+use super::scale::{Scale, anchor, hex};
 use crate::statistics::numbers::{across, count, exact};
 use crate::statistics::{Statistics, Tolerance};
 
@@ -75,7 +75,7 @@ impl Histogram {
 
 /// The values that the axis must span.
 fn axis(statistics: &Statistics) -> [f64; 2] {
-    let [low, high] = usual_range(statistics, TAIL);
+    let [low, high] = statistics.usual_range(TAIL);
     let width = high - low;
     let near = |value: &f64, widths: f64| (low - value).max(value - high) <= widths * width;
     let extremes = [statistics.min(), statistics.max()].into_iter().filter(|end| near(end, 0.25));
@@ -146,13 +146,13 @@ pub fn histogram(section: &Section, scale: &Scale) -> Markup {
                         (exact(limit).replace('-', "\u{2212}"))
                     }
                 }
-                text x="50%" y=(BASE + 36.0) text-anchor="middle" { (section.quantity) }
+                text x="50%" y=(BASE + 36.0) text-anchor="middle" { (section.with_unit(&section.quantity)) }
             }
             figcaption {
                 "Counts of values."
                 @if !shown.is_empty() { " A dashed line is a limit." }
                 @for (name, limit) in distant {
-                    " The " (name) " limit, " (exact(limit)) ", lies beyond the axis."
+                    " The " (name) " limit, " (exact(limit)) (section.unit_suffix()) ", lies beyond the axis."
                 }
                 @if *beyond != [0; 2] {
                     " Beyond the axis: " (count(beyond[0])) " to the left and "

@@ -2,12 +2,12 @@
 
 use nearfield_core::geometry::{Bounds, Plane, Vec3};
 use nearfield_core::picture::View;
-use nearfield_render::Image;
+use nearfield_render::{Image, Rgb};
 
 use super::marks::Mark;
 use super::sample::{Measurement, trimmed_bounds, worst_places};
 use super::scale::Scale;
-use super::{Drawing, Section};
+use super::{Drawing, Flag, Painted, Section};
 use crate::base::{Error, progress};
 use crate::device::{Device, IndexOptions};
 use crate::index::MeshIndex;
@@ -24,6 +24,11 @@ const FLAT: f64 = 0.3;
 const ALIGNED_COS: f64 = 0.94;
 /// The number of points that decide whether a shape is flat.
 const SHAPE_PROBES: usize = 4096;
+/// More defects are not listed.
+const MAX_DEFECTS: usize = 30;
+/// Fewer points that are not of a model are not worth a picture.
+const MIN_SURROUNDINGS: usize = 20;
+const IGNORED: Rgb = [196, 160, 122];
 
 /// One picture, with what is drawn over it.
 pub struct Map {
@@ -38,6 +43,10 @@ pub struct Maps {
     pub scale: Scale,
     pub places: Vec<Measurement>,
     pub pictures: Vec<Map>,
+    /// The shape among the points that are not of it, if there are any.
+    pub surroundings: Option<Map>,
+    /// The diagonal of what is pictured.
+    pub size: f64,
     /// Whether the first picture faces a flat shape.
     pub is_flat: bool,
     /// Whether anything is grey.
@@ -50,13 +59,22 @@ impl Maps {
     /// `None` if nothing was measured. The PNG files take about `bytes` at most.
     pub fn draw(
         section: &Section,
+        is_passed: bool,
         bytes: usize,
         mut options: IndexOptions,
     ) -> Result<Option<Self>, Error> {
         progress::report()?;
-        let places = worst_places(&section.sample);
-        if section.statistics.count() == 0 || places.is_empty() {
+        let Section { statistics, .. } = section;
+        let flagged = |flag: &Flag| Measurement { row: 0, at: flag.at, value: flag.value };
+        let mut places = match &section.defects {
+            Some(defects) => defects.iter().take(MAX_DEFECTS).map(flagged).collect(),
+            None => worst_places(&section.sample),
+        };
+        if statistics.count() == 0 || places.is_empty() && section.defects.is_none() {
             return Ok(None);
+        }
+        if let Some(limits) = statistics.tolerance().filter(|_| is_passed) {
+            places.retain(|place| !limits.contains(place.value));
         }
         // The brute force is too slow for pictures, and Vulkan cannot draw a cloud.
         if matches!(options.device, Device::Brute | Device::Vulkan) {
@@ -64,13 +82,14 @@ impl Maps {
         }
         let scale = Scale::of(&section.statistics);
         let (layer, subject, has_gaps) = paint(section, scale.clone(), options)?;
-        let scene = Scene::new([layer]);
+        let scene = Scene::new([layer.clone()]);
         let viewpoints = subject.viewpoints();
         let pixels = |viewpoint: &Viewpoint| (viewpoint.size[0] * viewpoint.size[1]) as usize;
         let all_pixels: usize = viewpoints.iter().map(pixels).sum();
-
-        let mut pictures = Vec::new();
-        for viewpoint in &viewpoints {
+        let draw = |scene: &Scene,
+                    subject: &Subject,
+                    viewpoint: &Viewpoint,
+                    places: &[Measurement]| {
             let camera = subject.camera(viewpoint);
             let [width, height] = viewpoint.size;
             let settings = RenderOptions::default().index_options(options);
@@ -81,18 +100,39 @@ impl Maps {
             };
             let picture = render(1.0)?;
             let view = camera.view(width, height).map_err(Error::Argument)?;
-            let marks = marks(&places, &picture, &view)?;
+            let marks = marks(places, &picture, &view)?;
             let bytes = bytes / 1000 * pixels(viewpoint) / (all_pixels / 1000);
             let mut png = encode(&picture, bytes);
             if png.len() > bytes {
                 // Noise does not compress, so it takes fewer pixels.
                 png = encode(&render((bytes as f64 / png.len() as f64).sqrt().max(0.25))?, bytes);
             }
-            pictures.push(Map { name: viewpoint.name(), png, view, marks });
+            Ok::<_, Error>(Map { name: viewpoint.name(), png, view, marks })
+        };
+        let pictures =
+            viewpoints.iter().map(|viewpoint| draw(&scene, &subject, viewpoint, &places));
+        let pictures = pictures.collect::<Result<_, _>>()?;
+        let mut surroundings = None;
+        if let Drawing::Painted(Painted { ignored, .. }) = &section.drawing
+            && ignored.len() >= MIN_SURROUNDINGS
+        {
+            let others = Layer::cloud_with(ignored.clone().into(), options)?.color(IGNORED);
+            let (all, viewpoint) = subject.among(ignored);
+            surroundings = Some(draw(&Scene::new([layer, others]), &all, &viewpoint, &[])?);
         }
+        let size = subject.bounds.size().length();
         let is_flat = subject.facing.is_some();
         let has_outliers = subject.has_outliers;
-        Ok(Some(Self { scale, places, pictures, is_flat, has_gaps, has_outliers }))
+        Ok(Some(Self {
+            scale,
+            places,
+            pictures,
+            surroundings,
+            size,
+            is_flat,
+            has_gaps,
+            has_outliers,
+        }))
     }
 }
 
@@ -112,18 +152,32 @@ fn paint(
             (Layer::cloud_with(points.into(), options)?, subject, values, None)
         }
         Drawing::Mesh { vertices, faces, values } => {
-            // This checks the indices too.
-            let mesh = MeshIndex::with_options(vertices, faces, options)?;
-            let mut is_used = vec![false; vertices.len()];
-            faces.as_flattened().iter().for_each(|&vertex| is_used[vertex as usize] = true);
-            let used = vertices.iter().zip(is_used).filter(|vertex| vertex.1);
-            let used = used.map(|(&vertex, _)| Vec3::from(vertex));
-            let subject = Subject::new(used, trimmed_mesh_bounds(vertices, faces));
-            (Layer::mesh(mesh), subject, values.clone(), Some(faces.clone()))
+            let (layer, subject) = solid(vertices, faces, options)?;
+            (layer, subject, values.clone(), Some(faces.clone()))
+        }
+        Drawing::Painted(Painted { vertices, faces, atlas, values, .. }) => {
+            let (layer, subject) = solid(vertices, faces, options)?;
+            let has_gaps = values.iter().any(|value| value.is_nan());
+            let colors: Vec<Rgb> = values.iter().map(|&value| scale.color(value)).collect();
+            return Ok((layer.textured(atlas.clone(), colors), subject, has_gaps));
         }
     };
     let has_gaps = values.iter().any(|value| !value.is_finite());
     Ok((layer.mapped(values, faces, move |value| scale.color(value))?, subject, has_gaps))
+}
+
+fn solid(
+    vertices: &[[f64; 3]],
+    faces: &[[u32; 3]],
+    options: IndexOptions,
+) -> Result<(Layer, Subject), Error> {
+    // This checks the indices too.
+    let mesh = MeshIndex::with_options(vertices, faces, options)?;
+    let mut is_used = vec![false; vertices.len()];
+    faces.as_flattened().iter().for_each(|&vertex| is_used[vertex as usize] = true);
+    let used = vertices.iter().zip(is_used).filter(|vertex| vertex.1);
+    let used = used.map(|(&vertex, _)| Vec3::from(vertex));
+    Ok((Layer::mesh(mesh), Subject::new(used, trimmed_mesh_bounds(vertices, faces))))
 }
 
 /// The places that lie within a picture's frame.
@@ -211,6 +265,21 @@ impl Subject {
         };
         let small = [slanted[0], slanted[1], -normal].map(view([480, 290]));
         [view([960, 880])(normal)].into_iter().chain(small).collect()
+    }
+
+    /// It together with other points, and a viewpoint on its side of them if they form a table.
+    fn among(&self, others: &[[f64; 3]]) -> (Self, Viewpoint) {
+        let others: Vec<Vec3> = others.iter().map(|&point| point.into()).collect();
+        let away = self.bounds.centre() - Bounds::trimmed(&others, 0.25).centre();
+        let up = Plane::fit(&others)
+            .map_or(Vec3::AXES[2], |plane| plane.normal * 1f64.copysign(plane.normal.dot(away)));
+        let corner = Vec3::new(-0.5, -0.72, 0.0);
+        let aside = Some((corner - up * up.dot(corner)).unit_or_zero())
+            .filter(|aside| *aside != Vec3::ZERO);
+        let from = up * 0.7 + aside.unwrap_or(up.perpendicular());
+        let points = [&self.points[..], &others].concat();
+        let bounds = Bounds::around(points.iter().copied());
+        (Self { points, bounds, ..*self }, Viewpoint { from, size: [760, 400] })
     }
 
     /// The camera is orthographic, so that lengths compare across a picture.

@@ -13,6 +13,8 @@ mod maps;
 mod marks;
 #[cfg(feature = "pictures")]
 mod page;
+#[cfg(feature = "pictures")]
+mod profile;
 mod sample;
 #[cfg(feature = "pictures")]
 mod scale;
@@ -24,6 +26,7 @@ mod tests;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use nearfield_io::HeldInput;
 use sha2::{Digest, Sha256};
@@ -31,10 +34,11 @@ use sha2::{Digest, Sha256};
 pub(crate) use file::ReportFile;
 pub(crate) use sample::{ValueSample, Worst};
 
-use crate::base::Error;
+use crate::base::{Error, Vec3};
 use crate::device::IndexOptions;
 use crate::files::{Stretch, Unit};
-use crate::statistics::{Check, Statistics};
+use crate::index::atlas::Atlas;
+use crate::statistics::{Check, Statistics, Tolerance};
 
 /// What an inspection found, ready to be written as one HTML page: the verdict, colour maps,
 /// histograms, statistics and the worst places.
@@ -44,10 +48,12 @@ pub struct HtmlReport {
     /// What was measured, in one sentence.
     pub(crate) subject: String,
     pub(crate) verdict: Verdict,
-    /// The headline numbers. NaN stands for one that was not measured.
-    pub(crate) figures: Vec<(String, f64)>,
+    /// The headline numbers.
+    pub(crate) figures: Vec<(String, Figure)>,
     pub(crate) sections: Vec<Section>,
-    pub(crate) unit: Option<Unit>,
+    /// Further tables, each with its heading.
+    pub(crate) facts: Vec<(String, Vec<(String, Figure)>)>,
+    unit: Option<Unit>,
     pub(crate) settings: Vec<(String, String)>,
     /// The job's own terms. The page adds the definitions of its statistics and pictures.
     pub(crate) definitions: Vec<String>,
@@ -58,9 +64,66 @@ pub struct HtmlReport {
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Verdict {
-    /// `None` if nothing was required.
-    pub passed: Option<bool>,
+    pub grade: Grade,
     pub text: String,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Grade {
+    Passed,
+    Failed,
+    Incomplete,
+    #[default]
+    NothingRequired,
+}
+
+/// A value on the page. NaN stands for one that was not measured.
+#[derive(Clone, Debug)]
+pub(crate) enum Figure {
+    Length(f64),
+    /// A length of which three digits are worth giving.
+    Rough(f64),
+    Limits(Tolerance),
+    Number(f64),
+    Text(String),
+    /// Lines to be copied.
+    Code(String),
+}
+
+/// A defect.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Flag {
+    pub at: Vec3,
+    pub value: f64,
+    pub area: f64,
+}
+
+/// A mesh with a value for each texel, and points that are not of it.
+#[derive(Clone, Debug)]
+pub(crate) struct Painted {
+    pub vertices: Vec<[f64; 3]>,
+    pub faces: Vec<[u32; 3]>,
+    pub atlas: Arc<Atlas>,
+    pub values: Arc<Vec<f64>>,
+    pub ignored: Vec<[f64; 3]>,
+}
+
+/// The outline of a mesh in a plane.
+#[derive(Clone, Debug)]
+pub(crate) struct Profile {
+    /// Such as "x = 10".
+    pub name: String,
+    /// Those that run to the right and upwards.
+    pub axes: [&'static str; 2],
+    pub segments: Vec<ProfileSegment>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct ProfileSegment {
+    pub ends: [[f64; 2]; 2],
+    /// A unit vector.
+    pub outward: [f64; 2],
+    pub value: f64,
 }
 
 /// One quantity, measured over one cloud or mesh.
@@ -81,6 +144,10 @@ pub(crate) struct Section {
     pub drawing: Drawing,
     /// From the stored coordinates, in which places are listed, to those of the sample.
     pub stretch: Option<Stretch>,
+    pub unit: Option<Unit>,
+    /// What is flagged in place of the sample's worst places, worst first.
+    pub defects: Option<Vec<Flag>>,
+    pub profiles: Vec<Profile>,
 }
 
 /// What the colour maps show.
@@ -90,18 +157,21 @@ pub(crate) enum Drawing {
     Points,
     /// A mesh with a value for each vertex.
     Mesh { vertices: Vec<[f64; 3]>, faces: Vec<[u32; 3]>, values: Vec<f64> },
+    /// A mesh with a texture of values.
+    Painted(Painted),
 }
 
 impl Verdict {
     /// That of a check, or else `without` one a sentence that says so.
     pub fn of(check: Option<Check>, without: &str) -> Self {
-        let judged = |check: Check| Self { passed: check.passed, text: format!("{check}.") };
-        check.map_or(Self::none(without), judged)
+        let Some(check) = check else { return Self::none(without) };
+        let grade = check.passed.map(|passed| if passed { Grade::Passed } else { Grade::Failed });
+        Self { grade: grade.unwrap_or_default(), text: format!("{check}.") }
     }
 
     /// For a job of which nothing was required.
     pub fn none(text: &str) -> Self {
-        Self { passed: None, text: text.into() }
+        Self { grade: Grade::NothingRequired, text: text.into() }
     }
 }
 
@@ -123,7 +193,20 @@ impl Section {
             sample,
             drawing,
             stretch: None,
+            unit: None,
+            defects: None,
+            profiles: Vec::new(),
         }
+    }
+
+    /// The name of a length, such as "Deviation (mm)".
+    pub fn with_unit(&self, name: &str) -> String {
+        self.unit.map_or(name.into(), |unit| format!("{name} ({unit})"))
+    }
+
+    /// What follows a length.
+    pub fn unit_suffix(&self) -> String {
+        suffix(self.unit)
     }
 
     /// Lists the points that have no value, of which `failed` count against the tolerance.
@@ -134,6 +217,10 @@ impl Section {
     }
 }
 
+fn suffix(unit: Option<Unit>) -> String {
+    unit.map_or(String::new(), |unit| format!(" {unit}"))
+}
+
 impl HtmlReport {
     pub(crate) fn new(title: &str, subject: String) -> Self {
         Self { title: title.into(), subject, ..Self::default() }
@@ -142,6 +229,11 @@ impl HtmlReport {
     /// Lists a setting, if it has a value.
     pub(crate) fn set(&mut self, name: &str, value: Option<impl ToString>) {
         self.settings.extend(value.map(|value| (name.into(), value.to_string())));
+    }
+
+    pub(crate) fn set_unit(&mut self, unit: Option<Unit>) {
+        self.unit = unit;
+        self.sections.iter_mut().for_each(|section| section.unit = unit);
     }
 
     /// Gives those of its sections that have none the stretches of their points, in their order.

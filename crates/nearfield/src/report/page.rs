@@ -9,12 +9,11 @@ use nearfield_io::printable;
 use sha2::{Digest, Sha256};
 
 use super::histogram::histogram;
-use super::maps::Maps;
+use super::maps::{Map, Maps};
 use super::marks::{Mark, overlay};
 use super::sample::REACH;
 use super::scale::legend;
-use super::{Drawing, HtmlReport, Section, Verdict, tables};
-use crate::statistics::numbers::measured;
+use super::{Drawing, Grade, HtmlReport, Section, Verdict, profile, tables};
 
 const STYLE: &str = include_str!("style.css");
 const MAKER: &str = concat!("nearfield ", env!("CARGO_PKG_VERSION"));
@@ -64,7 +63,7 @@ fn body(report: &HtmlReport, maps: &[Option<Maps>], date: &str) -> Markup {
             @if !report.figures.is_empty() {
                 dl.figures {
                     @for (name, value) in &report.figures {
-                        div { dt { (name) } dd { (measured(*value)) } }
+                        div { dt { (name) } dd { (tables::figure(value, report.unit)) } }
                     }
                 }
             }
@@ -77,17 +76,24 @@ fn body(report: &HtmlReport, maps: &[Option<Maps>], date: &str) -> Markup {
             @for (number, (own, maps)) in report.sections.iter().zip(maps).enumerate() {
                 (section(own, maps.as_ref(), number))
             }
+            @for (heading, rows) in &report.facts {
+                section.record {
+                    h2 { (heading) }
+                    table { @for (name, value) in rows { tr { th { (name) } td { (tables::figure(value, report.unit)) } } } }
+                }
+            }
             (record(report))
-            (definitions(report, maps.iter().any(Option::is_some)))
+            (definitions(report, maps))
         }
     }
 }
 
 fn verdict(verdict: &Verdict) -> Markup {
-    let (class, word) = match verdict.passed {
-        Some(true) => ("passed", "Passed"),
-        Some(false) => ("failed", "Failed"),
-        None => ("open", "No requirement"),
+    let (class, word) = match verdict.grade {
+        Grade::Passed => ("passed", "Passed"),
+        Grade::Failed => ("failed", "Failed"),
+        Grade::Incomplete => ("incomplete", "Incomplete"),
+        Grade::NothingRequired => ("open", "No requirement"),
     };
     html! { div #verdict class=(class) { strong { (word) } p { (verdict.text) } } }
 }
@@ -99,6 +105,15 @@ fn section(section: &Section, maps: Option<&Maps>, number: usize) -> Markup {
             h2 { (section.heading) }
             @if let Some(maps) = maps {
                 (pictures(section, maps, number))
+                @if section.defects.is_some() { (tables::places(section, maps)) }
+                @for own in &section.profiles { (profile::figure(own, section, &maps.scale)) }
+                @if let Some(picture) = &maps.surroundings {
+                    figure.maps.surroundings {
+                        h3 { "What was set aside" }
+                        (view(picture, "What was set aside", &[]))
+                        figcaption { "Brown points are not of the model. What they hide was not seen." }
+                    }
+                }
                 (histogram(section, &maps.scale))
             }
             @if !is_measured {
@@ -106,9 +121,9 @@ fn section(section: &Section, maps: Option<&Maps>, number: usize) -> Markup {
             }
             div.tables {
                 (tables::counts(section))
-                @if is_measured { (tables::statistics(&section.statistics)) }
+                @if is_measured { (tables::statistics(section)) }
             }
-            @if let Some(maps) = maps { (tables::places(section, maps)) }
+            @if let Some(maps) = maps.filter(|_| section.defects.is_none()) { (tables::places(section, maps)) }
         }
     }
 }
@@ -129,23 +144,32 @@ fn pictures(section: &Section, maps: &Maps, number: usize) -> Markup {
         figure.maps {
             div.views.flat[maps.is_flat] {
                 @for (picture, shown) in maps.pictures.iter().zip(&shown) {
-                    div.view {
-                        img width=(picture.view.width) height=(picture.view.height)
-                            alt={ (section.quantity) ". " (picture.name) }
-                            src={ "data:image/png;base64," (BASE64_STANDARD.encode(&picture.png)) };
-                        span { (picture.name) }
-                        (overlay(&picture.view, shown))
-                    }
+                    (view(picture, &section.quantity, shown))
                 }
             }
             (legend(section, &maps.scale, maps.has_gaps, number))
             figcaption {
-                "Numbers mark the worst places"
-                @if has_hidden { "; a white one lies behind the surface shown" }
-                ". Values beyond the scale take the colour of its end."
+                @if !maps.places.is_empty() {
+                    "Numbers mark the " @if section.defects.is_some() { "defects" } @else { "worst places" }
+                    @if has_hidden { "; a white one lies behind the surface shown" }
+                    ". "
+                }
+                "Values beyond the scale take the colour of its end."
                 @if is_thinned { " The pictures show an even sample that keeps isolated extremes." }
                 @if maps.has_outliers { " Points far from the rest are not framed." }
             }
+        }
+    }
+}
+
+fn view(picture: &Map, subject: &str, marks: &[&Mark]) -> Markup {
+    html! {
+        div.view {
+            img width=(picture.view.width) height=(picture.view.height)
+                alt={ (subject) ". " (picture.name) }
+                src={ "data:image/png;base64," (BASE64_STANDARD.encode(&picture.png)) };
+            span { (picture.name) }
+            (overlay(&picture.view, marks))
         }
     }
 }
@@ -188,7 +212,10 @@ fn words(command: &str) -> Markup {
     }
 }
 
-fn definitions(report: &HtmlReport, has_values: bool) -> Markup {
+fn definitions(report: &HtmlReport, maps: &[Option<Maps>]) -> Markup {
+    let has_values = maps.iter().any(Option::is_some);
+    let has_places = maps.iter().flatten().any(|maps| !maps.places.is_empty())
+        && report.sections.iter().all(|section| section.defects.is_none());
     let has_limits = report.sections.iter().any(|own| own.statistics.tolerance().is_some());
     html! {
         section.definitions {
@@ -211,9 +238,11 @@ fn definitions(report: &HtmlReport, has_values: bool) -> Markup {
                             "above and below are exact."
                         }
                     }
-                    li {
-                        "A worst place is a point that is worse than those around it, up to about "
-                        (100.0 * REACH) "% of the diagonal of the whole."
+                    @if has_places {
+                        li {
+                            "A worst place is a point that is worse than those around it, up to about "
+                            (100.0 * REACH) "% of the diagonal of the whole."
+                        }
                     }
                 }
             }

@@ -47,7 +47,7 @@ impl Worst {
         match self {
             _ if value.is_nan() => f64::NEG_INFINITY,
             Self::Farthest => value.abs(),
-            Self::Outside(limits) => (limits.lower - value).max(value - limits.upper).max(f64::MIN),
+            Self::Outside(limits) => limits.excess(value).max(f64::MIN),
             Self::Lowest => -value,
         }
     }

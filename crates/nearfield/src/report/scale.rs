@@ -11,10 +11,6 @@ use crate::statistics::{Statistics, Tolerance};
 
 /// The percentage of the values at each end that the colours need not tell apart.
 const TAIL: f64 = 1.0;
-/// Values are outliers beyond this many times the width of the middle 90% from it.
-const FENCE: f64 = 1.5;
-/// A narrower range, as a share of its values, would show only rounding errors.
-const MIN_RANGE: f64 = 1e-3;
 
 // Each ramp runs away from zero or from its limit. Ramps outside the tolerance are darker, so that
 // the limits also show in greyscale and to the colour-blind.
@@ -50,7 +46,7 @@ pub struct Scale {
 impl Scale {
     /// The statistics must have at least one value.
     pub fn of(statistics: &Statistics) -> Self {
-        let [low, high] = usual_range(statistics, TAIL);
+        let [low, high] = statistics.usual_range(TAIL);
         let is_signed = statistics.min() < 0.0;
         let reach = rounded(high.max(-low), 2);
         let tolerance = statistics.tolerance();
@@ -136,20 +132,6 @@ fn tolerance_bands(limits: Tolerance, [low, high]: [f64; 2], is_signed: bool) ->
     bands
 }
 
-/// A rising range that leaves out the percentage `tail` of the values at each end, and outliers
-/// even if they are more.
-pub fn usual_range(statistics: &Statistics, tail: f64) -> [f64; 2] {
-    let without = |tail: f64| [tail, 100.0 - tail].map(|rank| statistics.percentile(rank));
-    let [low, high] = without(tail);
-    let [first, last] = without(5.0);
-    let fence = if first < last { FENCE * (last - first) } else { f64::INFINITY };
-    let (min, max) = (statistics.min(), statistics.max());
-    let margin = if min.is_normal() { 0.5 * min.abs() } else { 1.0 };
-    let ranges = [[low.max(first - fence), high.min(last + fence)], [min, max]];
-    let shows = |[low, high]: &[f64; 2]| high - low > MIN_RANGE * low.abs().max(high.abs());
-    ranges.into_iter().find(shows).unwrap_or([min - margin, max + margin])
-}
-
 /// A colour as CSS writes it.
 pub fn hex([red, green, blue]: Rgb) -> String {
     format!("#{red:02x}{green:02x}{blue:02x}")
@@ -170,11 +152,11 @@ pub fn legend(section: &Section, scale: &Scale, has_gaps: bool, number: usize) -
     html! {
         div.legend {
             div.key {
-                b { (section.quantity) }
+                b { (section.with_unit(&section.quantity)) }
                 @if has_gaps {
                     span {
                         svg.swatch { rect width="100%" height="100%" fill=(hex(NO_VALUE)) {} }
-                        "not measured"
+                        @if section.defects.is_some() { "not seen" } @else { "not measured" }
                     }
                 }
             }

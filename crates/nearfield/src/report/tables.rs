@@ -3,9 +3,10 @@
 use maud::{Markup, html};
 
 use super::maps::Maps;
-use super::{InputFile, Section, Worst};
+use super::{Figure, InputFile, Section, Worst, suffix};
+use crate::files::{Stretch, Unit};
+use crate::statistics::Tolerance;
 use crate::statistics::numbers::{coordinate, count, exact, measured, share, significant};
-use crate::statistics::{Statistics, Tolerance};
 
 const PERCENTILES: [f64; 7] = [1.0, 5.0, 25.0, 50.0, 75.0, 95.0, 99.0];
 /// The significant digits of a percentile, which is right to 0.1%.
@@ -31,7 +32,7 @@ pub fn counts(section: &Section) -> Markup {
             }
             @if let Some(limits) = statistics.tolerance().filter(|_| statistics.count() > 0) {
                 table.numbers {
-                    caption { "Tolerance: " (describe(limits)) }
+                    caption { "Tolerance: " (describe(limits)) (section.unit_suffix()) }
                     (zone("Within", "within", statistics.within()))
                     (zone("Above", "above", statistics.above()))
                     (zone("Below", "below", statistics.below()))
@@ -53,7 +54,20 @@ fn describe(Tolerance { lower, upper }: Tolerance) -> String {
     }
 }
 
-pub fn statistics(statistics: &Statistics) -> Markup {
+pub fn figure(figure: &Figure, unit: Option<Unit>) -> Markup {
+    let length = |text: String, value: f64| text + &suffix(unit.filter(|_| !value.is_nan()));
+    match figure {
+        Figure::Length(value) => html! { (length(measured(*value), *value)) },
+        Figure::Rough(value) => html! { (length(significant(*value, 3), *value)) },
+        Figure::Limits(limits) => html! { (length(describe(*limits), 0.0)) },
+        Figure::Number(value) => html! { (measured(*value)) },
+        Figure::Text(text) => html! { (text) },
+        Figure::Code(text) => html! { @for line in text.lines() { code { (line) } br; } },
+    }
+}
+
+pub fn statistics(section: &Section) -> Markup {
+    let statistics = &section.statistics;
     let rows = [
         ("Minimum", "min", statistics.min()),
         ("Maximum", "max", statistics.max()),
@@ -65,13 +79,13 @@ pub fn statistics(statistics: &Statistics) -> Markup {
     ];
     html! {
         table.numbers {
-            caption { "Statistics" }
+            caption { (section.with_unit("Statistics")) }
             @for (name, key, value) in rows {
                 tr { th { (name) } td data-key=(key) { (measured(value)) } }
             }
         }
         table.numbers {
-            caption { "Percentiles" }
+            caption { (section.with_unit("Percentiles")) }
             @for rank in PERCENTILES {
                 tr {
                     th { (rank) "%" @if rank == 50.0 { " (median)" } }
@@ -84,7 +98,9 @@ pub fn statistics(statistics: &Statistics) -> Markup {
 
 pub fn places(section: &Section, maps: &Maps) -> Markup {
     let rule = section.sample.rule;
-    let size = section.sample.trimmed_bounds().size().length();
+    let defects = section.defects.as_deref();
+    let stretch = section.stretch.unwrap_or_default();
+    let is_stored = stretch == Stretch::NONE;
     let limits = section.statistics.tolerance();
     let is_pictured = |number| {
         maps.pictures.iter().flat_map(|picture| &picture.marks).any(|mark| mark.number == number)
@@ -95,32 +111,39 @@ pub fn places(section: &Section, maps: &Maps) -> Markup {
         Worst::Lowest => "the lowest",
     };
     html! {
-        figure.places {
-            h3 { "Worst places" }
+        @if !maps.places.is_empty() { figure.places {
+            h3 { @if defects.is_some() { "Defects" } @else { "Worst places" } }
             div.scroll {
                 table.numbers {
                     thead { tr {
-                        th { "No." } th { (section.quantity) }
-                        @if limits.is_some() { th { "Tolerance" } }
-                        th { "x" } th { "y" } th { "z" } @if section.has_rows { th { "Row" } }
+                        th { "No." } th { (section.with_unit(&section.quantity)) }
+                        @if limits.is_some() { th { (section.with_unit("Tolerance")) } }
+                        @if defects.is_some() { th { "Area" @if let Some(unit) = section.unit { " (" (unit) "²)" } } }
+                        @for axis in ["x", "y", "z"] { th { (if is_stored { section.with_unit(axis) } else { axis.into() }) } }
+                        @if section.has_rows { th { "Row" } }
                     } }
                     @for (place, number) in maps.places.iter().zip(1..) {
                         tr {
                             th { span.number { (number) } @if !is_pictured(number) { " *" } }
-                            td { (measured(place.value)) }
+                            td { (if defects.is_some() { significant(place.value, 3) } else { measured(place.value) }) }
                             @if let Some(limits) = limits { (judgement(place.value, limits)) }
-                            @for part in section.stretch.unwrap_or_default().undo(place.at.to_array()) { td { (coordinate(part, size)) } }
+                            @if let Some(defects) = defects { td { (significant(defects[number - 1].area, 3)) } }
+                            @for part in stretch.undo(place.at.to_array()) { td { (coordinate(part, maps.size * if defects.is_some() { 1000.0 } else { 1.0 })) } }
                             @if section.has_rows { td { (place.row) } }
                         }
                     }
                 }
             }
             figcaption {
-                "First comes " (order) "."
+                @match defects {
+                    Some(all) if all.len() > maps.places.len() => { "These are the worst of " (count(all.len() as u64)) "." }
+                    Some(_) => "The worst comes first.",
+                    None => { "First comes " (order) "." }
+                }
                 @if section.has_rows { " Rows count from 0." }
                 @if !(1..=maps.places.len()).all(is_pictured) { " * Outside the pictures." }
             }
-        }
+        } }
     }
 }
 

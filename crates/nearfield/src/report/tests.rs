@@ -35,6 +35,9 @@ fn statistics(values: &[f64], tolerance: Option<Tolerance>) -> Statistics {
 fn section(points: &[[f64; 3]], values: &[f64]) -> Section {
     Section {
         stretch: None,
+        unit: None,
+        defects: None,
+        profiles: Vec::new(),
         has_rows: true,
         heading: "Scan".into(),
         quantity: "Signed distance".into(),
@@ -65,8 +68,9 @@ fn all_text_stays_text() {
     let report = HtmlReport {
         title: text(),
         subject: text(),
-        verdict: Verdict { passed: Some(false), text: text() },
-        figures: vec![(text(), 1.0)],
+        verdict: Verdict { grade: Grade::Failed, text: text() },
+        figures: vec![(text(), Figure::Text(text()))],
+        facts: vec![(text(), vec![(text(), Figure::Code(text()))])],
         sections: vec![own],
         settings: vec![(text(), text())],
         definitions: vec![text()],
@@ -177,10 +181,11 @@ fn outliers_ruin_neither_the_scale_nor_the_framing() {
 
     let mut listener = |_| ControlFlow::Continue(());
     let own = section(&points, &values);
-    let maps =
-        progress::observe(&mut listener, || Maps::draw(&own, 1 << 20, IndexOptions::default()))
-            .unwrap()
-            .unwrap();
+    let maps = progress::observe(&mut listener, || {
+        Maps::draw(&own, false, 1 << 20, IndexOptions::default())
+    })
+    .unwrap()
+    .unwrap();
     assert!(maps.is_flat && maps.has_outliers && maps.pictures[0].view.pixel < 0.2);
 }
 
@@ -188,8 +193,11 @@ fn outliers_ruin_neither_the_scale_nor_the_framing() {
 fn a_section_with_no_value_shows_no_number() {
     let (points, values) = terrain(3, |_, _| f64::NAN);
     let sections = vec![section(&points, &values), section(&[], &[])];
-    let page =
-        body(&HtmlReport { sections, figures: vec![("RMS".into(), f64::NAN)], ..<_>::default() });
+    let page = body(&HtmlReport {
+        sections,
+        figures: vec![("RMS".into(), Figure::Length(f64::NAN))],
+        ..<_>::default()
+    });
     assert_eq!(page.matches("No value was measured").count(), 2);
     assert!(["NaN", "<img", "%", "Minimum"].iter().all(|text| !page.contains(text)), "{page}");
 }

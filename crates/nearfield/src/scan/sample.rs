@@ -5,11 +5,10 @@ use super::Hint;
 use crate::base::random::scrambled;
 use crate::base::{Points, Vec3};
 
-const MAX_LEN: usize = 1 << 18;
+const MAX_LEN: usize = 1 << 17;
 
 /// Each place has a random priority, and the lowest are kept.
 #[derive(Clone, Default)]
-#[doc(hidden)]
 pub struct PlaceSample {
     kept: Vec<(u64, Hint, Vec3)>,
     /// Once the sample is full, the highest priority that it can still take.
@@ -20,7 +19,8 @@ impl PlaceSample {
     /// Adds those that are finite. `hint` takes a point's row among them.
     pub fn add(&mut self, points: Points<'_>, hint: impl Fn(usize) -> Hint) {
         for (row, point) in (0..points.len()).map(|row| (row, points.at(row))) {
-            let mix = |hash: u64, part: f64| scrambled(hash ^ (part + 0.0).to_bits().rotate_left(32));
+            let mix =
+                |hash: u64, part: f64| scrambled(hash ^ (part + 0.0).to_bits().rotate_left(32));
             let priority = point.to_array().into_iter().fold(1, mix);
             if self.max_priority.is_none_or(|max| priority <= max) && point.is_finite() {
                 self.kept.push((priority, hint(row), point));

@@ -80,6 +80,8 @@ pub struct Sides {
     /// where the scan shows both sides of the wall in place.
     may_cross: Vec<bool>,
     reach: f64,
+    /// Of the surfels that lie on a face, the share that point into it.
+    pub opposed_share: f64,
 }
 
 impl Sides {
@@ -93,7 +95,8 @@ impl Sides {
         reach: f64,
     ) -> Result<Self, Error> {
         let points: Vec<Vec3> = surfels.points.iter().map(|&point| pose.apply(point)).collect();
-        let found = mesh.nearest(Vec3::as_rows(&points).into(), DistanceOptions::default(), true)?;
+        let found =
+            mesh.nearest(Vec3::as_rows(&points).into(), DistanceOptions::default(), true)?;
         let contacts = Contact::all(mesh, &points, &found)?;
         let back = pose.inverse();
 
@@ -136,7 +139,11 @@ impl Sides {
             }
         }
         let normals = patches.oriented(&votes, hints).into_iter().map(|normal| pose.turn(normal));
-        Ok(Self { normals: normals.collect(), may_cross, reach })
+        let normals: Vec<Vec3> = normals.collect();
+        let on_face = || (0..points.len()).filter(|&own| votes[own].on_face != 0);
+        let opposed = on_face().filter(|&own| normals[own].dot(contacts[own].front) < 0.0).count();
+        let opposed_share = opposed as f64 / on_face().count().max(1) as f64;
+        Ok(Self { normals, may_cross, reach, opposed_share })
     }
 
     /// Moves each point whose nearest face looks the other way to the nearest face on its own side,

@@ -57,8 +57,11 @@ impl Spread {
         let [uu, uv, vv, nn] = points.iter().fold([0.0; 4], add).map(|sum| sum / count);
         let lead = 0.5 * (uu - vv);
         let half_gap = (lead * lead + uv * uv).sqrt();
-        let major =
-            if lead >= 0.0 { u * (half_gap + lead) + v * uv } else { v * (half_gap - lead) + u * uv };
+        let major = if lead >= 0.0 {
+            u * (half_gap + lead) + v * uv
+        } else {
+            v * (half_gap - lead) + u * uv
+        };
         let [length, width] =
             [half_gap, -half_gap].map(|gap| (0.5 * (uu + vv) + gap).max(0.0).sqrt());
         // The plane takes three degrees of freedom.
@@ -114,7 +117,9 @@ fn quality(neighborhoods: &[Vec<Vec3>]) -> (f64, f64) {
 
 /// A unit normal or zero, and whether the centre lies in a plane with that normal.
 fn fit(points: &[Vec3], noise: f64) -> (Vec3, bool) {
-    let Some(whole) = Spread::of(points).filter(Spread::is_wide) else { return (Vec3::ZERO, false) };
+    let Some(whole) = Spread::of(points).filter(Spread::is_wide) else {
+        return (Vec3::ZERO, false);
+    };
     let holds_centre = |spread: &Spread, scatter: f64| {
         spread.thickness <= scatter
             && spread.normal.dot(points[0] - spread.centre).abs() <= 2.5 * scatter

@@ -40,7 +40,8 @@ impl Table {
         // The seed's own normal holds only nearby.
         for reach in [0.05, 0.15, 0.5, f64::INFINITY, f64::INFINITY, f64::INFINITY] {
             let is_near = |point: &&Vec3| (**point - seed.0).length() <= reach * diameter;
-            table.points = patch.iter().filter(is_near).copied().filter(|&at| table.holds(at)).collect();
+            table.points =
+                patch.iter().filter(is_near).copied().filter(|&at| table.holds(at)).collect();
             if let Some(spread) = Spread::of(&table.points).filter(|_| table.points.len() >= 12) {
                 (table.centre, table.normal) = (spread.centre, spread.normal);
                 let usual = median(table.points.iter().map(|&point| table.distance(point)))?;
@@ -74,7 +75,8 @@ pub fn find(sample: &[Vec3], diameter: f64, options: IndexOptions) -> Result<Vec
     }
     let surfels = Surfels::new(sample, SURFELS, options)?;
     let patches = Patches::new(&surfels);
-    let mut largest: Vec<usize> = (0..surfels.len()).filter(|&at| patches.sizes[at] >= 50).collect();
+    let mut largest: Vec<usize> =
+        (0..surfels.len()).filter(|&at| patches.sizes[at] >= 50).collect();
     largest.sort_by_key(|&patch| -patches.sizes[patch]);
     let mut tables = Vec::<Table>::new();
     for patch in largest.into_iter().take(MAX_PLANES) {

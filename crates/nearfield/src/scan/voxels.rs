@@ -36,7 +36,9 @@ fn merged(parts: impl Iterator<Item = Sum>, capacity: usize) -> Vec<Sum> {
     for part @ Sum(key, count, first, offsets) in parts {
         let number = *numbers.entry(key).or_insert(sums.len() as u32);
         match sums.get_mut(number as usize) {
-            Some(sum) => (sum.1, sum.3) = (sum.1 + count, sum.3 + offsets + (first - sum.2) * count),
+            Some(sum) => {
+                (sum.1, sum.3) = (sum.1 + count, sum.3 + offsets + (first - sum.2) * count)
+            }
             None => sums.push(part),
         }
     }

@@ -7,7 +7,7 @@ use nearfield_core::runtime::parallel::*;
 use nearfield_render::{Film, Image, Sample};
 
 use super::legend::Legend;
-use super::shape::{Hit, ray};
+use super::shape::{Hit, Shape, ray};
 use super::{Camera, Picture, RenderOptions, Scene};
 use crate::base::{Error, ensure, memory, progress};
 use crate::device::Device;
@@ -18,6 +18,8 @@ const BAND_RAYS: [usize; 2] = [1 << 17, 1 << 21];
 const RAY_BYTES: usize = 288;
 /// The share of the work that is done once all rays are traced.
 const TRACED: f64 = 0.8;
+/// A point shows through a mesh or a field up to this share of that one's diagonal.
+const CLOUD_LIFT: f64 = 0.02;
 
 /// Gives a ray's nearest hit, and the number of its layer.
 type Nearest<'a> = Box<dyn Fn(usize) -> Option<(usize, Hit)> + Sync + 'a>;
@@ -30,6 +32,7 @@ pub struct Drawing {
     /// Has `options.antialias` rays along each side of a pixel, and leaves out the colour bar.
     pub view: View,
     focus: f64,
+    cloud_lift: f64,
 }
 
 impl Drawing {
@@ -40,7 +43,17 @@ impl Drawing {
         let bar = legend.as_ref().filter(|_| scene.color_bar).map(Legend::bar);
         let width = width - bar.map_or(0, |bar| bar.strip(width, height));
         let view = camera.view(width * antialias, height * antialias).map_err(Error::Argument)?;
-        Ok(Self { scene: scene.clone(), options, legend, view, focus: camera.distance() })
+        let solids = scene.layers.iter().filter(|layer| !matches!(layer.shape, Shape::Cloud(_)));
+        let smallest = solids.map(|layer| layer.bounds.size().length()).reduce(f64::min);
+        let cloud_lift = CLOUD_LIFT * smallest.unwrap_or(0.0);
+        Ok(Self {
+            scene: scene.clone(),
+            options,
+            legend,
+            view,
+            focus: camera.distance(),
+            cloud_lift,
+        })
     }
 
     /// The rows of pixels that are worth tracing at once.
@@ -105,11 +118,24 @@ impl Drawing {
             }
             nearest = Some(Box::new(move |pixel| {
                 let kept = earlier.get(pixel).copied().flatten();
-                let is_nearer = |hit: &Hit| kept.is_none_or(|(_, kept)| hit.depth < kept.depth);
+                let is_nearer = |hit: &Hit| {
+                    kept.is_none_or(|(other, kept)| {
+                        self.sorting_depth(number, hit) < self.sorting_depth(other, &kept)
+                    })
+                };
                 hits(pixel).filter(is_nearer).map(|hit| (number, hit)).or(kept)
             }));
         }
         Ok(nearest.unwrap_or_else(|| Box::new(|_| None)))
+    }
+
+    /// A cloud counts as a little nearer than it is, so that a scan shows where it lies just within
+    /// its model.
+    fn sorting_depth(&self, layer: usize, hit: &Hit) -> f64 {
+        match self.scene.layers[layer].shape {
+            Shape::Cloud(_) => hit.depth - self.cloud_lift,
+            _ => hit.depth,
+        }
     }
 
     fn light(&self, layer: usize, hit: &Hit, view: &View, pixel: usize) -> Sample {

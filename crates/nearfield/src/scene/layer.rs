@@ -12,6 +12,7 @@ use crate::base::{Bounds, Error, debug_summary, ensure};
 use crate::device::IndexOptions;
 use crate::field::{Region, Sampler};
 use crate::index::MeshIndex;
+use crate::index::atlas::Atlas;
 
 const STONE: Rgb = [222, 219, 213];
 const CLAY: Rgb = [232, 190, 148];
@@ -109,6 +110,11 @@ impl Layer {
         let table = Table { entries: values.into(), faces: faces.map(Arc::new) };
         let paint = Paint::Mapped(table.check("values", self.elements()?)?, Arc::new(color));
         Ok(Self { paint, ..self })
+    }
+
+    /// Gives a mesh a colour for each texel of its atlas.
+    pub(crate) fn textured(self, atlas: Arc<Atlas>, colors: Vec<Rgb>) -> Self {
+        Self { paint: Paint::Textured(atlas, colors.into()), ..self }
     }
 
     fn elements(&self) -> Result<usize, Error> {

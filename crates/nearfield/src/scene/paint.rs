@@ -7,6 +7,7 @@ use nearfield_render::{ColorScale, Finish, Rgb};
 
 use super::shape::Hit;
 use crate::base::{Error, memory, range_of};
+use crate::index::atlas::Atlas;
 
 /// The share of the values that the usual range leaves out at each end.
 const OUTLIERS: f64 = 0.01;
@@ -18,6 +19,8 @@ pub enum Paint {
     Values(Scalar),
     /// Values with colours of their own, apart from the scene's scale.
     Mapped(Table<f64>, Arc<dyn Fn(f64) -> Rgb + Send + Sync>),
+    /// A colour for each texel of a mesh.
+    Textured(Arc<Atlas>, Arc<Vec<Rgb>>),
 }
 
 /// An entry for each point or face, or for each vertex.
@@ -115,6 +118,9 @@ impl Paint {
                 ([0, 1, 2].map(channel), Finish::Matte)
             }
             Self::Mapped(table, color) => (color(table.at(hit, |value| value)), Finish::Matte),
+            Self::Textured(atlas, colors) => {
+                (colors[atlas.texel_at(hit.index, hit.weights)], Finish::Matte)
+            }
             Self::Values(scalar) => {
                 (scale.map_or([0; 3], |scale| scale.color(scalar.at(hit))), Finish::Matte)
             }

@@ -23,6 +23,8 @@ pub struct Check {
     pub required: Option<f64>,
     /// Whether it is, if one was required. With no value at all, it is not.
     pub passed: Option<bool>,
+    /// Why it has not passed, if that is not for its share.
+    pub cause: Option<&'static str>,
 }
 
 impl Check {
@@ -32,14 +34,36 @@ impl Check {
         let (within, total) = (statistics.within(), statistics.count() + unmeasured);
         let (tolerance, above, below) =
             (statistics.tolerance()?, statistics.above(), statistics.below());
-        let (area_share, passed) = (None, None);
-        Some(Self { tolerance, within, above, below, total, area_share, required, passed }.judged())
+        let (area_share, passed, cause) = (None, None, None);
+        Some(
+            Self { tolerance, within, above, below, total, area_share, required, passed, cause }
+                .judged(),
+        )
     }
 
     /// Judges by area. However small a sample is that is not within, the share is then under 1.
     pub(crate) fn by_area(self, share: f64) -> Self {
         let share = if self.within < self.total { share.min(1f64.next_down()) } else { 1.0 };
         Self { area_share: Some(share), ..self }.judged()
+    }
+
+    /// Fails one that would have passed.
+    pub(crate) fn failing(self, cause: &'static str) -> Self {
+        if self.passed == Some(true) {
+            Self { passed: Some(false), cause: Some(cause), ..self }
+        } else {
+            self
+        }
+    }
+
+    /// Fails if most points have no value. `left_out` are those of them that are in no share.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn unless_most_are_unmeasured(self, left_out: u64) -> Self {
+        match 2 * (self.within + self.above + self.below) < self.total + left_out {
+            true => self.failing("most of the points could not be measured"),
+            false => self,
+        }
     }
 
     fn judged(self) -> Self {
@@ -79,7 +103,8 @@ impl std::fmt::Display for Check {
         write!(formatter, " within the tolerance, {tolerance}")?;
         self.required.map_or(Ok(()), |share| {
             write!(formatter, "; {}% must be", numbers::rounded(100.0 * share, 14))
-        })
+        })?;
+        self.cause.map_or(Ok(()), |cause| write!(formatter, ", but {cause}"))
     }
 }
 

@@ -10,6 +10,11 @@ pub use check::Check;
 use crate::base::{Error, check_not_negative, debug_summary, ensure};
 use crate::device::IndexOptions;
 
+/// Values are outliers beyond this many times the width of the middle 90% from it.
+const FENCE: f64 = 1.5;
+/// A narrower range, as a share of its values, would show only rounding errors.
+const MIN_RANGE: f64 = 1e-3;
+
 /// The range of acceptable values. Both ends belong to it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
@@ -35,6 +40,26 @@ impl Tolerance {
     /// Whether a value is within it. NaN never is.
     pub fn contains(self, value: f64) -> bool {
         self.lower <= value && value <= self.upper
+    }
+
+    /// The larger magnitude of its finite limits.
+    pub(crate) fn reach(self) -> f64 {
+        [self.lower, self.upper]
+            .into_iter()
+            .filter(|limit| limit.is_finite())
+            .fold(0.0, |reach, limit| reach.max(limit.abs()))
+    }
+
+    /// With one limit, that one's distance from zero.
+    pub(crate) fn half_width(self) -> f64 {
+        Some(0.5 * (self.upper - self.lower))
+            .filter(|half| half.is_finite())
+            .unwrap_or(self.reach())
+    }
+
+    /// How far a value is beyond the nearer limit: negative within.
+    pub(crate) fn excess(self, value: f64) -> f64 {
+        (self.lower - value).max(value - self.upper)
     }
 
     pub(crate) fn check(self) -> Result<Self, Error> {
@@ -154,6 +179,16 @@ impl Statistics {
         self.tolerance.take_if(|own| Some(*own) != other.tolerance);
     }
 
+    /// Counts so many of the values that are within the tolerance as below and above it instead.
+    #[doc(hidden)]
+    pub fn count_as_out(&mut self, [below, above]: [u64; 2]) {
+        let below = below.min(self.within());
+        let above = above.min(self.within() - below);
+        let sums = self.sums();
+        self.pending.clear();
+        self.whole_tiles = Sums { below: sums.below + below, above: sums.above + above, ..sums };
+    }
+
     /// The number of values.
     pub fn count(&self) -> u64 {
         self.sums().count
@@ -236,8 +271,50 @@ impl Statistics {
     /// Up to `bins` bins of equal width from the lowest value to the highest. A value within 0.1%
     /// of an edge may count for the bin beyond it, so none is narrower than 1% of the values.
     pub fn histogram(&self, bins: usize) -> Vec<HistogramBin> {
-        let Sums { count, min, max, .. } = self.sums();
-        if count == 0 || bins == 0 {
+        self.histogram_between([self.min(), self.max()], bins)
+    }
+
+    /// As [`histogram`](Self::histogram) for the bulk of the values, with one more bin at each end
+    /// where there are outliers.
+    #[doc(hidden)]
+    pub fn bulk_histogram(&self, bins: usize) -> Vec<HistogramBin> {
+        let (min, max) = (self.min(), self.max());
+        let [low, high] = self.usual_range(0.1);
+        let is_near = |gap: f64| gap <= 0.5 * (high - low);
+        let low = if is_near(low - min) { min } else { low };
+        let high = if is_near(max - high) { max } else { high };
+        let mut bars = self.histogram_between([low, high], bins);
+        let last = bars.len().saturating_sub(1);
+        if high < max {
+            let count = (self.count() - self.count_below(high.next_up())).min(bars[last].count);
+            bars[last].count -= count;
+            bars.push(HistogramBin { low: high, high: max, count });
+        }
+        if min < low {
+            let count = self.count_below(low).min(bars[0].count);
+            bars[0].count -= count;
+            bars.insert(0, HistogramBin { low: min, high: low, count });
+        }
+        bars
+    }
+
+    /// A rising range that leaves out the percentage `tail` of the values at each end, and outliers
+    /// even if they are more.
+    pub(crate) fn usual_range(&self, tail: f64) -> [f64; 2] {
+        let without = |tail: f64| [tail, 100.0 - tail].map(|rank| self.percentile(rank));
+        let [low, high] = without(tail);
+        let [first, last] = without(5.0);
+        let fence = if first < last { FENCE * (last - first) } else { f64::INFINITY };
+        let (min, max) = (self.min(), self.max());
+        let margin = if min.is_normal() { 0.5 * min.abs() } else { 1.0 };
+        let ranges = [[low.max(first - fence), high.min(last + fence)], [min, max]];
+        let shows = |[low, high]: &[f64; 2]| high - low > MIN_RANGE * low.abs().max(high.abs());
+        ranges.into_iter().find(shows).unwrap_or([min - margin, max + margin])
+    }
+
+    /// Values beyond the two ends count for the outermost bins.
+    fn histogram_between(&self, [min, max]: [f64; 2], bins: usize) -> Vec<HistogramBin> {
+        if self.count() == 0 || bins == 0 {
             return Vec::new();
         }
         let range = max - min;

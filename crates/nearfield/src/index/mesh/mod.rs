@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use nearfield_core::backend::{FacingSearch, Found, Search, SurfaceBackend};
 use nearfield_core::mesh::surface::{Need, Surface};
+use nearfield_core::runtime::memory::large_zeroed;
 use nearfield_core::runtime::shortage::Shortage;
 
 pub use insert::{InsertOptions, Insertion, insert_points};
@@ -203,16 +204,25 @@ impl MeshIndex {
         }
     }
 
-    /// As [`MeshIndex::raycast`], for the distances alone.
-    pub(crate) fn ray_distances(
-        &self,
-        origins: &[[f64; 3]],
-        directions: &[[f64; 3]],
-    ) -> Result<Vec<f64>, Error> {
-        Ok(self.first_hits(origins.into(), directions.into())?.distance)
+    /// The vertices up to the last that a face uses. Those that none uses are zeros.
+    pub(crate) fn vertices(&self) -> Vec<[f64; 3]> {
+        let len = self.faces().as_flattened().iter().max().map_or(0, |&last| last as usize + 1);
+        let mut vertices = large_zeroed(len);
+        self.copy_vertices(&mut vertices);
+        vertices
     }
 
-    fn first_hits(&self, origins: Points<'_>, directions: Points<'_>) -> Result<Found, Error> {
+    /// Faces that are no farther apart touch, but for the rounding of an STL file.
+    pub(crate) fn contact_gap(&self) -> f64 {
+        let Surface { bounds, diagonal, .. } = *self.surface;
+        3e-6 * bounds.min.max_abs().max(bounds.max.max_abs()).clamp(diagonal, 30.0 * diagonal)
+    }
+
+    pub(crate) fn first_hits(
+        &self,
+        origins: Points<'_>,
+        directions: Points<'_>,
+    ) -> Result<Found, Error> {
         let queries = origins.len() / RAYS_PER_DISTANCE;
         Ok(self.placed.rays(queries, |rays| rays.raycast(origins, directions))?)
     }

@@ -94,7 +94,9 @@ impl<'a> Contest<'a> {
         // A wide cutoff converges from farther away, but lets outliers pull a good pose off. Lines
         // would hold a narrow one where they are, so there the start is only scored.
         let steps = if stages.target.cell.is_some() { 0 } else { TRIAL_STEPS };
-        for (initial, steps) in [(InitialCutoff::Noise(1.0), steps), (InitialCutoff::Wide, TRIAL_STEPS)] {
+        for (initial, steps) in
+            [(InitialCutoff::Noise(1.0), steps), (InitialCutoff::Wide, TRIAL_STEPS)]
+        {
             contest.try_from(Motion::shifting(stages.cloud.centre), initial, steps)?;
         }
         if searches {
@@ -126,7 +128,8 @@ impl<'a> Contest<'a> {
         self.try_from(Motion::shifting(reference.centre), InitialCutoff::Wide, TRIAL_STEPS)?;
         if let Some((theirs, own)) = target.outline.zip(flat_curve(&cloud.points)) {
             let mut poses = rivals::of_outlines(own, theirs);
-            return poses.try_for_each(|pose| self.try_from(pose, InitialCutoff::Wide, TRIAL_STEPS));
+            return poses
+                .try_for_each(|pose| self.try_from(pose, InitialCutoff::Wide, TRIAL_STEPS));
         }
         let few = cloud.points.iter().copied().take(SEARCH_POINTS).collect();
         let few = Centred { points: few, ..*cloud };
@@ -143,7 +146,10 @@ impl<'a> Contest<'a> {
     /// they were tried. Points count within the noise of the closest fit, or within `slack`.
     fn leading_trials(&mut self, slack: f64, share: f64) -> Result<Vec<Motion>, Error> {
         let Stages { scale, .. } = *self.stages;
-        let limits = closest_limits(self.trials.iter().map(|trial| trial.noise), slack.max(2e-3 * scale.size));
+        let limits = closest_limits(
+            self.trials.iter().map(|trial| trial.noise),
+            slack.max(2e-3 * scale.size),
+        );
         let mut scored = Vec::new();
         for (number, Outcome { pose, .. }) in self.trials.iter().enumerate() {
             self.trial_fit.pair(*pose, scale.max_distance)?;
@@ -183,7 +189,9 @@ impl<'a> Contest<'a> {
                 let fit = &mut HostFit::new(paired, &points, mesh.options().pool());
                 let scale = icp::Scale { max_distance: 2.0 * reach, ..scale };
                 let steps = PROPOSAL_STEPS.min(max_steps);
-                if let Some(found) = icp::run(fit, pose, InitialCutoff::Within(reach), scale, steps)? {
+                if let Some(found) =
+                    icp::run(fit, pose, InitialCutoff::Within(reach), scale, steps)?
+                {
                     self.try_from(found.pose, InitialCutoff::Noise(1.0), PROPOSAL_STEPS)?;
                 }
             }
@@ -198,7 +206,8 @@ impl<'a> Contest<'a> {
         searches: bool,
     ) -> Result<Option<(Motion, bool)>, Error> {
         let fit = &mut *self.stages.pairing.fit(points)?;
-        let mut entries: Vec<_> = poses.into_iter().map(|pose| (pose, InitialCutoff::Noise(1.5))).collect();
+        let mut entries: Vec<_> =
+            poses.into_iter().map(|pose| (pose, InitialCutoff::Noise(1.5))).collect();
         for round in 0..=ROUNDS {
             entries.drain(..).try_for_each(|(pose, cutoff)| self.enter(fit, pose, cutoff))?;
             let Some(standing) = self.standing(fit)? else { return Ok(None) };
@@ -214,7 +223,12 @@ impl<'a> Contest<'a> {
         Ok(None)
     }
 
-    fn enter(&mut self, fit: &mut dyn Fit, pose: Motion, cutoff: InitialCutoff) -> Result<(), Error> {
+    fn enter(
+        &mut self,
+        fit: &mut dyn Fit,
+        pose: Motion,
+        cutoff: InitialCutoff,
+    ) -> Result<(), Error> {
         let Stages { scale, max_steps, .. } = *self.stages;
         let found = icp::run(fit, pose, cutoff, scale, FINAL_STEPS.min(max_steps))?;
         let finalist = |Outcome { pose, noise, .. }| Finalist { pose, noise, is_challenged: false };
@@ -253,10 +267,15 @@ impl<'a> Contest<'a> {
 
     /// Poses that fit nearly alike show a symmetry of the shape. Along it, the points that fit at
     /// none of them are those of the features that break it.
-    fn sweeps(&self, points: &[Vec3], standing: &Standing) -> Result<Vec<(Motion, InitialCutoff)>, Error> {
+    fn sweeps(
+        &self,
+        points: &[Vec3],
+        standing: &Standing,
+    ) -> Result<Vec<(Motion, InitialCutoff)>, Error> {
         let Standing { scores, limits, leader } = standing;
         let is_close = |own: &usize| scores[*own].total() > 0.85 * scores[*leader].total();
-        let close: Vec<usize> = [*leader].into_iter().chain((0..scores.len()).filter(is_close)).collect();
+        let close: Vec<usize> =
+            [*leader].into_iter().chain((0..scores.len()).filter(is_close)).collect();
         let pose = |own: usize| &self.finalists[own].pose;
         let mut symmetries = Vec::<Symmetry>::new();
         for (&from, &to) in close.iter().flat_map(|from| close.iter().map(move |to| (from, to))) {
@@ -272,9 +291,11 @@ impl<'a> Contest<'a> {
             for &own in [leader].into_iter().chain(reversed) {
                 let moved = points.iter().map(|&point| pose(own).apply(point)).zip(&scores[own].0);
                 let with = |is_in: bool| moved.clone().filter(move |row| (*row.1 > 0.0) == is_in);
-                let [inliers, outliers] = [true, false].map(|is_in| Vec::from_iter(with(is_in).map(|row| row.0)));
+                let [inliers, outliers] =
+                    [true, false].map(|is_in| Vec::from_iter(with(is_in).map(|row| row.0)));
                 let reference = self.stages.target.paired();
-                let (motions, reach) = symmetry.sweep([&inliers, &outliers], reference, limits[1])?;
+                let (motions, reach) =
+                    symmetry.sweep([&inliers, &outliers], reference, limits[1])?;
                 let poses = motions.into_iter().map(|motion| motion.after(pose(own)));
                 let poses = poses.filter(|pose| self.is_new(pose, 0.25 * reach));
                 entries.extend(poses.map(|pose| (pose, InitialCutoff::Within(1.5 * reach))));
@@ -301,14 +322,20 @@ impl<'a> Contest<'a> {
     }
 
     /// Whether the hints say so, for three quarters of the points on the mesh that have one.
-    fn is_seen_from_outside(&self, mesh: &MeshIndex, pose: Motion, limit: f64) -> Result<bool, Error> {
+    fn is_seen_from_outside(
+        &self,
+        mesh: &MeshIndex,
+        pose: Motion,
+        limit: f64,
+    ) -> Result<bool, Error> {
         let hinted = self.stages.hinted;
         let points: Vec<Vec3> = hinted.iter().map(|own| pose.apply(own.0)).collect();
         let near = DistanceOptions::default().max_distance(limit);
         let found = mesh.nearest(Vec3::as_rows(&points).into(), near, true)?;
         let contacts = Contact::all(mesh, &points, &found)?;
         let cosines = contacts.iter().zip(hinted).map(|(at, own)| at.front.dot(pose.turn(own.1)));
-        let [outside, inside] = [1.0, -1.0].map(|side| cosines.clone().filter(|own| own * side > 0.1).count());
+        let [outside, inside] =
+            [1.0, -1.0].map(|side| cosines.clone().filter(|own| own * side > 0.1).count());
         Ok(outside > 3 * inside)
     }
 }

@@ -25,6 +25,7 @@ use nearfield_core::mesh::surface::Need;
 
 pub use freedom::FreeMotion;
 pub use job::AlignJob;
+pub(super) use rivals::principal_axes;
 
 use crate::base::options::{check_count, check_max_distance, options};
 use crate::base::sample::Reservoir;
@@ -192,7 +193,8 @@ fn measure(
         Ok(())
     })?;
     let options = options.clone().transform(start);
-    let mut done = fit(picks.into_pairs(), index.reference(), &options).map_err(|error| cloud.blame(error))?;
+    let mut done =
+        fit(picks.into_pairs(), index.reference(), &options).map_err(|error| cloud.blame(error))?;
     let mut frame = source.frame();
     done.transform = reference.stretch().undone_after(&frame.stretch.before(&done.transform)?)?;
     done.unit = pipeline.unit();
@@ -247,7 +249,8 @@ pub(super) fn fit(
             let start = done.transform.clone();
             let again = sample.iter().map(|&own| moved(own, &start)).collect::<Vec<_>>();
             let near = options.max_distance.or(Some(3.0 * done.inlier_distance));
-            let all = fit_all(&again, &target, &options.clone().transform(start).max_distance(near))?;
+            let all =
+                fit_all(&again, &target, &options.clone().transform(start).max_distance(near))?;
             Ok(if all.converged && all.inliers > 2 * done.inliers { all } else { done })
         }
         _ => fit_all(&sample, &target, options),
@@ -257,7 +260,8 @@ pub(super) fn fit(
 /// A point and its hint after a transform.
 pub(super) fn moved((point, hint): (Vec3, Hint), transform: &Transform) -> (Vec3, Hint) {
     let is_known = hint != Hint::default();
-    let hint = if is_known { Hint::towards(transform.apply_to_normal(hint.direction())) } else { hint };
+    let hint =
+        if is_known { Hint::towards(transform.apply_to_normal(hint.direction())) } else { hint };
     (transform.apply(point.to_array()).into(), hint)
 }
 
@@ -287,7 +291,8 @@ fn fit_all(
     let cloud = Some(points).filter(|points| !points.is_empty()).map(Centred::new);
     let cloud = cloud.filter(|cloud| cloud.size > 0.0);
     let cloud = cloud.ok_or(Error::Unfit("the cloud's points all lie at one place".into()))?;
-    let hinted = scattered(sample, HINTED_POINTS).into_iter().filter(|own| own.1 != Hint::default());
+    let hinted =
+        scattered(sample, HINTED_POINTS).into_iter().filter(|own| own.1 != Hint::default());
     let hinted: Vec<_> = hinted.map(|own| (own.0 - cloud.centre, own.1.direction())).collect();
     let bounds = reference.bounds()?;
     let gap = [bounds.min - cloud.centre, cloud.centre - bounds.max].map(Vec3::to_array);

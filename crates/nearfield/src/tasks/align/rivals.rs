@@ -21,7 +21,7 @@ const SWEPT_POINTS: [usize; 2] = [48, 384];
 const PEAKS: usize = 3;
 
 /// The principal axes of some vectors about the origin, least first.
-fn axes(vectors: impl Iterator<Item = Vec3>) -> [Vec3; 3] {
+pub fn principal_axes(vectors: impl Iterator<Item = Vec3>) -> [Vec3; 3] {
     let add = |[x, y, z]: [Vec3; 3], own: Vec3| [x + own * own.x, y + own * own.y, z + own * own.z];
     eigen(vectors.fold([Vec3::ZERO; 3], add).map(Vec3::to_array)).map(|axis| axis.1.into())
 }
@@ -29,7 +29,8 @@ fn axes(vectors: impl Iterator<Item = Vec3>) -> [Vec3; 3] {
 /// A turn about a line through `centre` along a unit vector.
 fn turning(centre: Vec3, axis: Vec3, angle: f64) -> Motion {
     let (sine, cosine) = libm::sincos(angle);
-    let row = |own: Vec3| own * cosine - axis.cross(own) * sine + axis * (axis.dot(own) * (1.0 - cosine));
+    let row =
+        |own: Vec3| own * cosine - axis.cross(own) * sine + axis * (axis.dot(own) * (1.0 - cosine));
     let turn = Motion { rows: Vec3::AXES.map(row), shift: Vec3::ZERO };
     Motion { shift: centre - turn.turn(centre), ..turn }
 }
@@ -38,7 +39,8 @@ fn turning(centre: Vec3, axis: Vec3, angle: f64) -> Motion {
 /// near these.
 pub fn half_turns(points: &[Vec3]) -> [Motion; 3] {
     let centre = centroid(points);
-    axes(points.iter().map(|&point| point - centre)).map(|axis| turning(centre, axis, 0.5 * TAU))
+    principal_axes(points.iter().map(|&point| point - centre))
+        .map(|axis| turning(centre, axis, 0.5 * TAU))
 }
 
 /// Motions that lay one flat outline on another, either way up and at every tenth of a half turn.
@@ -72,13 +74,16 @@ impl Walls {
         let walls = || (0..points.len()).filter(|&row| opposite.distance[row] < 0.0);
         let paired = found.face.iter().filter(|&&face| face != NO_FACE).count();
         let thickness = median(walls().map(|row| -opposite.distance[row]));
-        let axes = axes(walls().map(|row| contacts[row].front));
-        Ok(thickness.filter(|_| 5 * walls().count() > paired).map(|thickness| Self { thickness, axes }))
+        let axes = principal_axes(walls().map(|row| contacts[row].front));
+        Ok(thickness
+            .filter(|_| 5 * walls().count() > paired)
+            .map(|thickness| Self { thickness, axes }))
     }
 
     /// The shifts that take the scan from one skin to the other.
     pub fn hops(&self) -> impl Iterator<Item = Motion> {
-        let both = |axis: Vec3| [1.0, -1.0].map(|way| Motion::shifting(axis * (way * self.thickness)));
+        let both =
+            |axis: Vec3| [1.0, -1.0].map(|way| Motion::shifting(axis * (way * self.thickness)));
         self.axes.into_iter().flat_map(both)
     }
 }
@@ -96,7 +101,8 @@ impl Symmetry {
     /// any round shape has many.
     pub fn between(from: &Motion, to: &Motion, size: f64) -> Option<Self> {
         // About the first pose's own place, so that map coordinates cost no digits.
-        let turn = Motion { shift: Vec3::ZERO, ..*to }.after(&Motion { shift: Vec3::ZERO, ..*from }.inverse());
+        let turn = Motion { shift: Vec3::ZERO, ..*to }
+            .after(&Motion { shift: Vec3::ZERO, ..*from }.inverse());
         let [x, y, z] = turn.rows;
         let (shift, cosine) = (to.shift - from.shift, 0.5 * (x.x + y.y + z.z - 1.0));
         if cosine > 0.9999 {
@@ -122,10 +128,14 @@ impl Symmetry {
         reference: Reference<'_>,
         limit: f64,
     ) -> Result<(Vec<Motion>, f64), Error> {
-        let (kept, sought) = (scattered(inliers, SWEPT_POINTS[0]), scattered(outliers, SWEPT_POINTS[1]));
+        let (kept, sought) =
+            (scattered(inliers, SWEPT_POINTS[0]), scattered(outliers, SWEPT_POINTS[1]));
         let span = match self.centre {
             Some(centre) => {
-                TAU * kept.iter().map(|&at| self.axis.cross(at - centre).length()).fold(0.0, f64::max)
+                TAU * kept
+                    .iter()
+                    .map(|&at| self.axis.cross(at - centre).length())
+                    .fold(0.0, f64::max)
             }
             None => 2.0 * reference.bounds()?.size().length(),
         };
@@ -140,7 +150,8 @@ impl Symmetry {
             let moved = moved.flat_map(|motion| points.iter().map(move |&at| motion.apply(at)));
             let moved: Vec<Vec3> = moved.collect();
             let distances = reference.distances(Vec3::as_rows(&moved).into(), Some(reach))?;
-            let sum = |row: &[f64]| row.iter().filter(|d| !d.is_nan()).map(|d| score(d / reach)).sum();
+            let sum =
+                |row: &[f64]| row.iter().filter(|d| !d.is_nan()).map(|d| score(d / reach)).sum();
             Ok::<Vec<f64>, Error>(distances.chunks(points.len().max(1)).map(sum).collect())
         };
         let all: Vec<usize> = (0..SWEEP_STEPS).collect();

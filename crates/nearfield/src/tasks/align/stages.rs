@@ -54,7 +54,8 @@ pub struct Fitted {
 impl Stages<'_> {
     /// `None` if the cloud finds too few pairs.
     pub fn run(&self, searches: bool) -> Result<Option<Fitted>, Error> {
-        let spread = self.spread(TRIAL_POINTS[usize::from(self.target.cell.is_some() && !searches)])?;
+        let spread =
+            self.spread(TRIAL_POINTS[usize::from(self.target.cell.is_some() && !searches)])?;
         let Some((mut pose, is_ambiguous)) = Contest::winner(self, &spread, searches)? else {
             return Ok(None);
         };
@@ -86,7 +87,9 @@ impl Stages<'_> {
         )?;
         let extent = Centred::new(spread).size.max(self.scale.size);
         let has_shape = match self.target.given() {
-            Reference::Mesh(mesh) if self.is_whole => matches_solid(self.surfels()?, mesh, &outcome)?,
+            Reference::Mesh(mesh) if self.is_whole => {
+                matches_solid(self.surfels()?, mesh, &outcome)?
+            }
             _ => true,
         };
         Ok(Some(Fitted { outcome, distances, free, is_ambiguous, has_shape, extent }))

@@ -86,7 +86,8 @@ impl<'a> Target<'a> {
     fn span_lines(&mut self, points: &[Vec3]) -> Result<(), Error> {
         let mut cell = cell_for(points, (points.len() / THINNING[0]).max(THINNING[1]));
         let normal = |_, near: &[Vec3]| {
-            let is_flat = |spread: &Spread| spread.is_wide() && spread.thickness < 0.5 * spread.width;
+            let is_flat =
+                |spread: &Spread| spread.is_wide() && spread.thickness < 0.5 * spread.width;
             Spread::of(near).filter(is_flat).map_or(Vec3::ZERO, |spread| spread.normal)
         };
         loop {

@@ -102,8 +102,10 @@ pub fn matches_solid(
     }
     let on: i32 = on_in_patch.iter().sum();
     let ended = on_in_patch.iter().zip(&patches.sizes).filter(|(on, size)| 2 * **on > **size);
-    let count = |is_so: &dyn Fn(f64) -> bool| distances.iter().filter(|d| !is_on(d) && is_so(**d)).count();
-    let (within, beside) = (count(&|d| d < 0.0), count(&|d| d > 0.0 && d < BESIDE_SOLID * diagonal));
+    let count =
+        |is_so: &dyn Fn(f64) -> bool| distances.iter().filter(|d| !is_on(d) && is_so(**d)).count();
+    let (within, beside) =
+        (count(&|d| d < 0.0), count(&|d| d > 0.0 && d < BESIDE_SOLID * diagonal));
     Ok(2 * ended.map(|patch| patch.0).sum::<i32>() > on && 4 * within + beside < on as usize)
 }
 

@@ -2,7 +2,7 @@
 
 use super::{ChangeOptions, ChangeReport};
 use crate::index::Orientation;
-use crate::report::{Drawing, HtmlReport, Section, ValueSample, Verdict};
+use crate::report::{Drawing, Figure, HtmlReport, Section, ValueSample, Verdict};
 use crate::statistics::numbers;
 
 const DEFINITIONS: [&str; 3] = [
@@ -31,8 +31,11 @@ pub fn of(
         "{significant} of {count} core points ({share}) show significant change.{rest}"
     ));
     report.figures = vec![
-        ("Median change".into(), done.statistics.percentile(50.0)),
-        ("Median level of detection".into(), done.level_of_detection.percentile(50.0)),
+        ("Median change".into(), Figure::Length(done.statistics.percentile(50.0))),
+        (
+            "Median level of detection".into(),
+            Figure::Length(done.level_of_detection.percentile(50.0)),
+        ),
     ];
     report.definitions = DEFINITIONS.map(String::from).into();
     let list = |values: &[f64]| {

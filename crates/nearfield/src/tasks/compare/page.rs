@@ -2,7 +2,7 @@
 
 use super::{CompareOptions, Comparison};
 use crate::index::Reference;
-use crate::report::{Drawing, HtmlReport, Section, ValueSample, Verdict};
+use crate::report::{Drawing, Figure, HtmlReport, Section, ValueSample, Verdict};
 use crate::statistics::numbers;
 
 const DEFINITIONS: [&str; 4] = [
@@ -27,11 +27,11 @@ pub fn of(
     report.verdict =
         Verdict::none(&format!("No point of either shape is farther than {bound} from the other."));
     let figures = [
-        ("Hausdorff distance", done.hausdorff()),
-        ("Chamfer distance", done.chamfer()),
-        ("F-score", done.f_score()),
-        ("Precision", done.a_to_b.share()),
-        ("Recall", done.b_to_a.share()),
+        ("Hausdorff distance", Figure::Length(done.hausdorff())),
+        ("Chamfer distance", Figure::Length(done.chamfer())),
+        ("F-score", Figure::Number(done.f_score())),
+        ("Precision", Figure::Number(done.a_to_b.share())),
+        ("Recall", Figure::Number(done.b_to_a.share())),
     ];
     report.figures = figures.map(|(name, value)| (name.into(), value)).into();
     report.definitions = DEFINITIONS.map(String::from).into();

@@ -23,6 +23,7 @@ pub struct Accumulator {
     rows: u64,
     skipped: u64,
     boundary: u64,
+    wrong_side: u64,
     sample: Option<ValueSample>,
 }
 
@@ -31,7 +32,7 @@ impl Accumulator {
         let statistics = Statistics::with_tolerance(options.tolerance);
         let worst = options.tolerance.map_or(Worst::Farthest, Worst::Outside);
         let sample = options.report.then(|| ValueSample::new(worst));
-        Self { options, statistics, rows: 0, skipped: 0, boundary: 0, sample }
+        Self { options, statistics, rows: 0, skipped: 0, boundary: 0, wrong_side: 0, sample }
     }
 
     /// The distances of the next points, with their `details` if those are wanted.
@@ -62,6 +63,12 @@ impl Accumulator {
         self.skipped += (0..points.len()).filter(|&row| !points.at(row).is_finite()).count() as u64;
         self.sample.iter_mut().for_each(|sample| sample.add(points, distances));
         Ok(())
+    }
+
+    /// Takes points that are on the wrong side of a wall from those within the tolerance.
+    pub fn count_as_out(&mut self, [below, above]: [u64; 2]) {
+        self.statistics.count_as_out([below, above]);
+        self.wrong_side = below + above;
     }
 
     fn query(
@@ -107,7 +114,9 @@ impl Accumulator {
         let Self { statistics, skipped, boundary, options, .. } = self;
         let beyond = self.rows - skipped - boundary - statistics.count();
         let mut summary = DistanceReport {
-            check: Check::new(&statistics, beyond, options.require),
+            check: Check::new(&statistics, beyond, options.require)
+                .map(|check| check.unless_most_are_unmeasured(skipped + boundary)),
+            wrong_side: self.wrong_side,
             statistics,
             skipped,
             beyond,

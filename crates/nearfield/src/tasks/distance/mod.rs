@@ -4,7 +4,8 @@ mod accumulator;
 mod fields;
 mod job;
 mod page;
-mod tolerance;
+pub mod sides;
+pub mod tolerance;
 
 use std::ops::ControlFlow;
 use std::path::Path;
@@ -46,7 +47,10 @@ options! {
         plane: Option<usize> = None => { value_name: "K", label: "Points of a plane" },
         /// The distances that are acceptable.
         tolerance: Option<Tolerance> = None => {
-            value_name: "T", label: "Tolerance", get: tolerance::get, set: tolerance::set,
+            value_name: "T",
+            label: "Tolerance",
+            get: |own| tolerance::get(own.tolerance, own.tolerance_unit),
+            set: |own, value| tolerance::set(&mut own.tolerance, &mut own.tolerance_unit, value),
         },
         /// The unit of the tolerance, if it has its own. An input must then declare a unit too.
         tolerance_unit: Option<Unit> = None,
@@ -101,6 +105,9 @@ results! {
         pub beyond: u64,
         /// The points that were left out as their closest point is on a free edge.
         pub boundary: u64,
+        /// The points that are within the tolerance only of the far side of a thin wall. They count
+        /// as above or below, as they are on their own side.
+        pub wrong_side: u64,
         /// The verdict, if there is a tolerance.
         pub check: Option<Check>,
         /// The points that were left out for their class.
@@ -164,6 +171,10 @@ pub fn run(
     let mut source = pipeline.source(&cloud)?;
     let is_mesh = reference.is_mesh()?;
     check_kind(&reference, is_mesh, options, extras)?;
+    // The sides of tiles are judged together, by their caller.
+    if is_mesh && options.tolerance.is_some() && !cloud.is_tile() {
+        source.keep_sample();
+    }
     let file =
         pipeline.output(output, &source, &fields::attributes(is_mesh, options.sign, extras))?;
 
@@ -192,7 +203,16 @@ pub fn run(
     if let Reference::Mesh(mesh) = target {
         pipeline.warn(mesh.warnings(options.sign).into_iter().map(|text| reference.about(text)));
     }
-    let mut done = accumulator.finish(Some(target), main_device(target.device()), pipeline.unit());
+    let device = main_device(target.device());
+    if let (Reference::Mesh(mesh), Some(tolerance)) = (target, options.tolerance)
+        && !cloud.is_tile()
+        && sides::has_thin_walls(mesh, tolerance)?
+        && let Some(sample) = source.take_sample()
+        && let Some(found) = sides::WrongSides::find(sample, mesh, *options)?
+    {
+        accumulator.count_as_out(found.count_all(pipeline, &cloud)?);
+    }
+    let mut done = accumulator.finish(Some(target), device, pipeline.unit());
     done.summary.other_classes = source.other_classes;
     pipeline.check_vertical([&cloud, &reference], target, typical)?;
     Ok(Deviation { distance, ..done })

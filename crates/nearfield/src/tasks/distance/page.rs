@@ -3,6 +3,7 @@
 use super::{DeviationOptions, DistanceReport};
 use crate::index::Sign;
 use crate::report::{Drawing, HtmlReport, Section, ValueSample, Verdict};
+use crate::statistics::numbers::count;
 
 pub fn of(done: &DistanceReport, options: &DeviationOptions, sample: ValueSample) -> HtmlReport {
     let (target, meaning) = match (&done.mesh, options.plane) {
@@ -24,6 +25,13 @@ pub fn of(done: &DistanceReport, options: &DeviationOptions, sample: ValueSample
         Sign::Auto => Some(format!("It is {side} outside the solids, and in front of the sheets.")),
         _ => is_signed.then(|| format!("It is {side} on the side to which the faces point.")),
     });
+    report.definitions.extend((done.wrong_side > 0).then(|| {
+        format!(
+            "{} points are close only to the far side of a thin wall. They count as above or below, \
+             by their own side, though the pictures show their nearest distance.",
+            count(done.wrong_side)
+        )
+    }));
     report.list_options(&options.sign(done.sign).flip(options.flip && is_signed), None);
     report.set("Device", Some(done.device));
 

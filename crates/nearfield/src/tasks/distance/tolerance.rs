@@ -10,17 +10,20 @@ settable!(Tolerance, Kind::Tolerance, |limits| Value::Range(limits.lower, limits
     Value::Number(limit) => Self::symmetric(limit)?,
     Value::Range(lower, upper) => Self::new(lower, upper)?);
 
-pub fn get(options: &DeviationOptions) -> Value {
-    match options.tolerance.zip(options.tolerance_unit) {
+pub fn get(tolerance: Option<Tolerance>, unit: Option<Unit>) -> Value {
+    match tolerance.zip(unit) {
         Some((Tolerance { lower, upper }, unit)) => Value::Name(format!("{lower},{upper} {unit}")),
-        None => options.tolerance.to_value(),
+        None => tolerance.to_value(),
     }
 }
 
-pub fn set(options: &mut DeviationOptions, value: Value) -> Result<(), Error> {
-    let (limits, unit) = if let Value::Name(text) = &value { parse(text)? } else { (value, None) };
-    options.tolerance = Settable::from_value(limits)?;
-    options.tolerance_unit = unit;
+pub fn set(
+    tolerance: &mut Option<Tolerance>,
+    unit: &mut Option<Unit>,
+    value: Value,
+) -> Result<(), Error> {
+    let (limits, own) = if let Value::Name(text) = &value { parse(text)? } else { (value, None) };
+    (*tolerance, *unit) = (Settable::from_value(limits)?, own);
     Ok(())
 }
 
@@ -50,20 +53,27 @@ fn malformed() -> Error {
     Error::Argument(format!("a tolerance must be {form}"))
 }
 
+/// Limits that may have their `own` unit, in the unit of measuring.
+pub fn in_unit(
+    limits: Tolerance,
+    own: Option<Unit>,
+    unit: Option<Unit>,
+) -> Result<Tolerance, Error> {
+    let Some(own) = own else { return Ok(limits) };
+    let factor = own.per(unit.ok_or_else(|| {
+        Error::Argument(format!(
+            "the tolerance is in {own}, but the unit of the inputs is not known; name it with \
+             --unit (in Python, unit=)"
+        ))
+    })?);
+    Tolerance::new(limits.lower * factor, limits.upper * factor)
+}
+
 impl DeviationOptions {
     /// With the tolerance in the unit of measuring.
     #[doc(hidden)]
-    pub fn in_unit(mut self, unit: Option<Unit>) -> Result<Self, Error> {
-        let Some((limits, own)) = self.tolerance.as_mut().zip(self.tolerance_unit.take()) else {
-            return Ok(self);
-        };
-        let factor = own.per(unit.ok_or_else(|| {
-            Error::Argument(format!(
-                "the tolerance is in {own}, but the unit of the inputs is not known; name it with \
-             --unit (in Python, unit=)"
-            ))
-        })?);
-        *limits = Tolerance::new(limits.lower * factor, limits.upper * factor)?;
-        Ok(self)
+    pub fn in_unit(self, unit: Option<Unit>) -> Result<Self, Error> {
+        let limits = self.tolerance.map(|limits| in_unit(limits, self.tolerance_unit, unit));
+        Ok(Self { tolerance: limits.transpose()?, tolerance_unit: None, ..self })
     }
 }

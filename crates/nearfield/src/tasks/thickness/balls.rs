@@ -1,44 +1,101 @@
-//! Measures a closed mesh's wall by the largest balls that touch it from inside.
+//! Measures walls by the largest balls that touch them from inside.
 //!
 //! A contact counts only if it lies far enough round from the probe. Any other is beside the probe,
 //! as at an edge, where the ball would collapse. There the solid's widths limit it instead, so that a
-//! plate's edge reads as the plate does.
+//! plate's edge reads as the plate does. So they do at a buried face.
 
-use nearfield_core::geometry::Vec3;
+use super::walls::{Exit, MAX_ROUNDS, Material, OPPOSED, Probe, Ray};
+use crate::base::{Error, Vec3};
+use crate::index::{DistanceOptions, Reference, Sign};
 
-use super::walls::{MAX_ROUNDS, Probe, SETTLED};
-use crate::base::Error;
-use crate::index::{DistanceOptions, MeshIndex, Sign};
+/// A ball that shrinks by less than this share has come to rest.
+const SETTLED: f64 = 1e-9;
 
-/// A point within the solid, on a line across it.
+/// A line across the solid, with the row of its probe.
 #[derive(Clone, Copy)]
 struct Chord {
-    /// The row of its probe.
     row: usize,
-    point: Vec3,
-    direction: Vec3,
+    ray: Ray,
+    ends: [Exit; 2],
 }
 
 impl Chord {
-    /// The middle of a ball that lies against the near end, from the lengths to both ends.
-    fn centre(&self, [back, ahead]: [f64; 2], diameter: f64) -> Vec3 {
-        self.point + self.direction * (0.5 * diameter.min(back + ahead) - back)
+    /// The middle of a ball that lies against the near end.
+    fn centre(&self, diameter: f64) -> Vec3 {
+        let [back, ahead] = self.ends.map(|end| end.length);
+        self.ray.at(0.5 * diameter.min(back + ahead) - back)
     }
 }
 
-/// How far each chord runs back, and ahead.
-fn lengths(mesh: &MeshIndex, chords: &[Chord]) -> Result<Vec<[f64; 2]>, Error> {
-    let origins: Vec<_> = chords.iter().flat_map(|chord| [chord.point; 2]).collect();
-    let ways: Vec<_> =
-        chords.iter().flat_map(|chord| [-chord.direction, chord.direction]).collect();
-    let found = mesh.ray_distances(Vec3::as_rows(&origins), Vec3::as_rows(&ways))?;
-    Ok(found.as_chunks().0.to_vec())
+fn chords(material: &Material<'_>, rays: Vec<(usize, Ray)>) -> Result<Vec<Chord>, Error> {
+    let ends = material.chords(&Vec::from_iter(rays.iter().map(|own| own.1)))?;
+    Ok(rays.into_iter().zip(ends).map(|((row, ray), ends)| Chord { row, ray, ends }).collect())
+}
+
+fn limit(material: &Material<'_>, chords: &[Chord], diameters: &mut [f64]) -> Result<(), Error> {
+    let (rays, ends) = chords.iter().map(|chord| (chord.ray, chord.ends)).unzip();
+    for (chord, width) in chords.iter().zip(material.widths(rays, ends)?) {
+        diameters[chord.row] = diameters[chord.row].min(width);
+    }
+    Ok(())
+}
+
+/// Where a ball meets a face.
+struct Contact {
+    row: usize,
+    point: Vec3,
+    /// From there through the ball's centre.
+    ray: Ray,
+    /// With the probe, as seen from the centre.
+    cosine: f64,
+}
+
+impl Contact {
+    /// Halfway to where its tangent plane meets the probe's. That is on the surface if the two are
+    /// the faces of one sharp edge, and not, say, the back of a plate and the root of its rib.
+    fn towards_edge(&self, probe: &Ray) -> Vec3 {
+        let way = (self.ray.direction * self.cosine - probe.direction).unit_or_zero();
+        self.point
+            + way * (0.5 * probe.direction.dot(probe.point - self.point) / probe.direction.dot(way))
+    }
+}
+
+/// Whether each contact is with the far side of a wall.
+fn are_across(
+    material: &Material<'_>,
+    probes: &[Probe],
+    contacts: &[Contact],
+    cosine: f64,
+) -> Result<Vec<bool>, Error> {
+    let mut are_across: Vec<bool> =
+        contacts.iter().map(|contact| contact.cosine <= cosine).collect();
+    let is_oblique = |&at: &usize| are_across[at] && cosine < 0.0 && contacts[at].cosine > OPPOSED;
+    let oblique: Vec<usize> = (0..contacts.len()).filter(is_oblique).collect();
+    let places: Vec<Vec3> = oblique
+        .iter()
+        .map(|&at| contacts[at].towards_edge(&probes[contacts[at].row].ray))
+        .collect();
+    let distances =
+        Reference::Mesh(material.mesh).distances(Vec3::as_rows(&places).into(), None)?;
+    for ((at, place), distance) in oblique.into_iter().zip(places).zip(distances) {
+        are_across[at] = distance > 0.02 * (place - contacts[at].point).length();
+    }
+    if material.may_be_buried {
+        let beyond =
+            contacts.iter().map(|contact| contact.point - contact.ray.direction * material.gap);
+        for ((is_across, is_buried), contact) in
+            are_across.iter_mut().zip(material.contains(beyond)?).zip(contacts)
+        {
+            *is_across &= !(is_buried && contact.ray.is_enclosed);
+        }
+    }
+    Ok(are_across)
 }
 
 /// Shrinks balls of these `diameters`, which touch the probes, until each is empty. A contact counts
 /// if, seen from the centre, its cosine with the probe is at most `cosine`.
 pub fn by_ball(
-    mesh: &MeshIndex,
+    material: &Material<'_>,
     probes: &[Probe],
     cosine: f64,
     diameters: &mut [f64],
@@ -50,35 +107,43 @@ pub fn by_ball(
         if open.is_empty() {
             break;
         }
-        let centres: Vec<_> = open.iter().map(|&row| probes[row].at(radii[row])).collect();
-        let found = mesh.closest(&centres, DistanceOptions::default().sign(Sign::None))?;
-        let mut beside = Vec::new();
+        let centres: Vec<_> = open.iter().map(|&row| probes[row].ray.at(radii[row])).collect();
+        let found = material
+            .mesh
+            .closest(Vec3::as_rows(&centres), DistanceOptions::default().sign(Sign::None))?;
+        let mut contacts = Vec::new();
         for (at, row) in std::mem::take(&mut open).into_iter().enumerate() {
-            let Probe { point, inward, nudge } = probes[row];
-            let radius = radii[row];
-            let contact = Vec3::from(found.point[at]);
-            let distance = found.distance[at];
-            let offset = contact - point;
-            let next = offset.length_sq() / (2.0 * inward.dot(offset));
-            if !(distance < radius * (1.0 - SETTLED) - nudge && next > 0.0 && next < radius) {
-                continue;
+            let (Probe { ray, nudge }, radius) = (probes[row], radii[row]);
+            let (point, distance) = (Vec3::from(found.point[at]), found.distance[at]);
+            let offset = point - ray.point;
+            let next = offset.length_sq() / (2.0 * ray.direction.dot(offset));
+            if distance < radius * (1.0 - SETTLED) - nudge && next > 0.0 && next < radius {
+                radii[row] = next;
+                open.push(row);
+                let cosine = (radius - ray.direction.dot(offset)) / distance;
+                let ray = Ray {
+                    point: centres[at],
+                    direction: (centres[at] - point).unit_or_zero(),
+                    ..ray
+                };
+                contacts.extend((distance > nudge).then_some(Contact { row, point, ray, cosine }));
             }
-            if radius - inward.dot(offset) <= cosine * distance {
-                diameters[row] = 2.0 * next;
-                latest[row] = None;
-            } else if distance > nudge {
-                let point = Vec3::from(centres[at]);
-                beside.push(Chord { row, point, direction: (point - contact).unit_or_zero() });
+        }
+        let mut beside = Vec::new();
+        for (&Contact { row, ray, .. }, is_across) in
+            contacts.iter().zip(are_across(material, probes, &contacts, cosine)?)
+        {
+            if is_across {
+                (diameters[row], latest[row]) = (2.0 * radii[row], None);
+            } else {
+                beside.push((row, ray));
             }
-            radii[row] = next;
-            open.push(row);
         }
-        for (chord, ends) in beside.iter().zip(lengths(mesh, &beside)?) {
-            diameters[chord.row] = diameters[chord.row].min(ends[0] + ends[1]);
-            latest[chord.row] = Some((*chord, ends));
-        }
+        let beside = chords(material, beside)?;
+        limit(material, &beside, diameters)?;
+        beside.into_iter().for_each(|chord| latest[chord.row] = Some(chord));
     }
-    limit_along_edges(mesh, probes, latest.into_iter().flatten().collect(), diameters)?;
+    limit_along_edges(material, probes, latest.into_iter().flatten().collect(), diameters)?;
     // A neck farther in is no limit to a ball that ends before it.
     for (diameter, radius) in diameters.iter_mut().zip(radii) {
         *diameter = diameter.max(2.0 * radius);
@@ -89,26 +154,18 @@ pub fn by_ball(
 /// A probe and a contact beside it leave one direction untried: that of the edge between them. A
 /// ball that is nestled into the edge must fit that way too.
 fn limit_along_edges(
-    mesh: &MeshIndex,
+    material: &Material<'_>,
     probes: &[Probe],
-    beside: Vec<(Chord, [f64; 2])>,
+    beside: Vec<Chord>,
     diameters: &mut [f64],
 ) -> Result<(), Error> {
-    let inwards = beside.iter().map(|&(chord @ Chord { row, .. }, ends)| Chord {
-        row,
-        point: chord.centre(ends, diameters[row]),
-        direction: probes[row].inward,
+    let nestled = |chord: &Chord, direction: Vec3| {
+        (chord.row, Ray { point: chord.centre(diameters[chord.row]), direction, ..chord.ray })
+    };
+    let inwards = beside.iter().map(|chord| nestled(chord, probes[chord.row].ray.direction));
+    let inwards = chords(material, inwards.collect())?;
+    let along = inwards.iter().zip(&beside).map(|(chord, across)| {
+        nestled(chord, chord.ray.direction.cross(across.ray.direction).unit_or_zero())
     });
-    let inwards: Vec<_> = inwards.collect();
-    let rows = inwards.iter().zip(lengths(mesh, &inwards)?).zip(&beside);
-    let along = rows.map(|((chord, ends), (across, _))| Chord {
-        row: chord.row,
-        point: chord.centre(ends, diameters[chord.row]),
-        direction: chord.direction.cross(across.direction).unit_or_zero(),
-    });
-    let along: Vec<_> = along.collect();
-    for (chord, [back, ahead]) in along.iter().zip(lengths(mesh, &along)?) {
-        diameters[chord.row] = diameters[chord.row].min(back + ahead);
-    }
-    Ok(())
+    limit(material, &chords(material, along.collect())?, diameters)
 }

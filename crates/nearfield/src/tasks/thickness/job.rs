@@ -11,7 +11,7 @@ use crate::pipeline::{Input, Pipeline, job};
 job! {
     /// [`thickness`](crate::inspection::thickness) from file to file.
     pub struct ThicknessJob {
-        /// The file with the closed mesh.
+        /// The file with the mesh.
         mesh: PathBuf = mesh.into(),
         /// Where to write it with the field `thickness`. With `overwrite` it may be the input.
         output: Option<PathBuf>,

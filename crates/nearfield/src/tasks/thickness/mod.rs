@@ -1,6 +1,7 @@
-//! The thickness of a closed mesh's walls.
+//! The thickness of a solid's walls, or of a room's.
 
 mod balls;
+mod buried;
 mod job;
 mod page;
 mod pieces;
@@ -10,7 +11,8 @@ use std::ops::ControlFlow;
 use std::path::Path;
 
 use nearfield_core::geometry::Vec3;
-use nearfield_core::mesh::surface::Surface;
+use nearfield_core::mesh::sign::PieceKind;
+use nearfield_core::mesh::surface::{Need, Surface};
 use nearfield_io::{Attribute, Column, ScalarType};
 
 pub use job::ThicknessJob;
@@ -26,7 +28,9 @@ use crate::report::HtmlReport;
 use crate::statistics::check::check_required;
 use crate::statistics::{Check, Statistics, Tolerance};
 use crate::tasks::declared::results;
+use buried::{BURIED_SHELL, Buried};
 use pieces::Piece;
+use walls::{Material, Sample};
 
 /// What a wall's thickness means.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -55,6 +59,8 @@ options! {
         /// It is in degrees, as seen from the ball's centre. Such a contact only limits the ball to
         /// the solid's width there. The default keeps it from collapsing into right-angled edges.
         angle: f64 = 100.0 => { value_name: "DEGREES", label: "Least angle of a contact" },
+        /// Measure the other side of the faces: the gaps about a solid, or the space of a room.
+        flip: bool = false => { label: "Other side" },
         /// The least thickness that is acceptable.
         ///
         /// A wall that misses it by no more than the rounding of the coordinates reads as just this.
@@ -94,13 +100,13 @@ results! {
         pub vertex: Vec<f64>,
         /// For each face, the least of its samples; NaN if there is none.
         pub face: Vec<f64>,
-        /// Of the samples.
+        /// By area: they are of as many samples of equal area, and of the two extremes.
         pub statistics: Statistics,
         /// Where the least sample lies.
         pub thinnest: [f64; 3],
-        /// The samples that are no part of the solid's surface, as where shells overlap.
+        /// The samples that are on no wall: they are buried or stray, or have only open space behind.
         pub skipped: u64,
-        /// The samples whose ray found no end. They never reach the minimum.
+        /// The samples of a sheet beside a solid, and any whose ray found no end. They never reach the minimum.
         pub beyond: u64,
         /// The verdict, if there is a minimum.
         pub check: Option<Check>,
@@ -117,8 +123,8 @@ results! {
 
 outcome!(Thickness: warnings, report);
 
-/// Measures the walls of a closed mesh at the centroids of its faces, or of pieces of large ones.
-/// An open mesh is an error.
+/// Measures the walls of a solid or a room at the centroids of its faces, or of pieces of large
+/// ones. It may have cracks and holes. A mesh that is only a sheet is an error.
 pub fn thickness<'a>(
     vertices: impl Into<Points<'a>>,
     faces: &[[u32; 3]],
@@ -167,24 +173,29 @@ fn measure(
     options: &ThicknessOptions,
 ) -> Result<Thickness, Error> {
     let mesh = MeshIndex::with_options(vertices, faces, options.index_options)?;
-    if !mesh.outline().closed {
-        return Err(Error::Unfit(format!(
-            "the mesh is open, with {} free edges, so it has no inside to measure; close it first",
-            mesh.outline().boundary_edges
-        )));
+    let kinds = &mesh.prepared(Need::Fronts).fronts().kinds;
+    if kinds.iter().all(|&kind| kind == PieceKind::Sheet) {
+        let cause = match mesh.outline().boundary_edges {
+            0 => "encloses no volume".into(),
+            edges => format!("is open, with {edges} free edges, and neither a solid nor a room"),
+        };
+        return Err(Error::Unfit(format!("the mesh {cause}, so it has no wall to measure")));
     }
+    let material = Material::new(&mesh, options.flip);
     let max_pieces = (2 * options.samples + faces.len()) as u128;
     memory::admit(max_pieces * 128, format_args!("{} samples", options.samples), "choose fewer")?;
     let pieces = pieces::cut(mesh.surface(), options.samples);
     let mut values = Vec::with_capacity(pieces.len());
-    let mut skipped = 0;
+    let (mut skipped, mut buried) = (0, Buried::default());
     let (mut area, mut area_within) = (0.0, 0.0);
     let (minimum, nearly) = options.minimum.map_or((0.0, 0.0), |minimum| {
         (minimum, minimum - rounding(mesh.surface()).min(1e-4 * minimum))
     });
     in_chunks(pieces.len(), |rows| {
         let pieces = &pieces[rows];
-        for (piece, found) in pieces.iter().zip(measure_pieces(&mesh, pieces, options)?) {
+        let samples = material.samples(pieces)?;
+        buried.add(&mesh, pieces, &samples)?;
+        for (piece, found) in pieces.iter().zip(measure_samples(&material, &samples, options)?) {
             let value = found.unwrap_or(f64::NAN);
             skipped += u64::from(found.is_none());
             area += found.map_or(0.0, |_| piece.area);
@@ -196,11 +207,12 @@ fn measure(
 
     let limits = options.minimum.map(|lower| Tolerance { lower, upper: f64::INFINITY });
     let mut statistics = Statistics::with_tolerance(limits);
-    statistics.add_for_job(&values, options.index_options)?;
+    statistics.add_for_job(&by_area(&pieces, &values), options.index_options)?;
     let least = statistics.min();
     let Some(thinnest) = values.iter().position(|&value| value == least) else {
         return Err(Error::Unfit(
-            "the mesh encloses no volume, so it has no wall to measure".into(),
+            "no two faces of the mesh have a wall between them on the side that was measured, so it \
+             encloses no volume there; --flip (in Python, flip=True) takes the other side".into(),
         ));
     };
     let mut vertex = vec![f64::NAN; vertices.len()];
@@ -213,18 +225,33 @@ fn measure(
         }
     }
     let beyond = values.len() as u64 - skipped - statistics.count();
+    let has_buried_shell = buried.has_whole_shell();
+    let judged = |check: Check| match check.by_area(area_within / area) {
+        check if has_buried_shell => check.failing(BURIED_SHELL),
+        check => check,
+    };
+    let warnings = [
+        has_buried_shell.then(|| BURIED_SHELL.into()),
+        (buried.overlapped > 0).then(|| {
+            format!(
+                "{} samples lie within another body, as shells overlap, and were not measured",
+                buried.overlapped
+            )
+        }),
+        (beyond > 0)
+            .then(|| format!("{beyond} samples have no thickness, as on a sheet beside the solid")),
+    ];
     let mut done = Thickness {
         vertex,
         face,
-        check: Check::new(&statistics, beyond, options.require.or(Some(1.0)))
-            .map(|check| check.by_area(area_within / area)),
+        check: Check::new(&statistics, beyond, options.require.or(Some(1.0))).map(judged),
         statistics,
         thinnest: pieces[thinnest].centroid().to_array(),
         skipped,
         beyond,
         device: main_device(mesh.device()),
         unit: None,
-        warnings: Vec::from_iter(overlap_warning(skipped, options.method)),
+        warnings: warnings.into_iter().flatten().collect(),
         report: None,
     };
     done.report = options.report.then(|| page::of(&done, options, &pieces, &values));
@@ -241,29 +268,44 @@ fn rounding(surface: &Surface) -> f64 {
     share * surface.bounds.min.max_abs().max(surface.bounds.max.max_abs())
 }
 
-/// `None` for a piece that is no part of the surface.
-fn measure_pieces(
-    mesh: &MeshIndex,
-    pieces: &[Piece],
+/// `None` for a sample that is on no wall.
+fn measure_samples(
+    material: &Material<'_>,
+    samples: &[Sample],
     options: &ThicknessOptions,
 ) -> Result<Vec<Option<f64>>, Error> {
-    let all = walls::probes(mesh, pieces)?;
-    let probes: Vec<_> = all.iter().flatten().copied().collect();
-    let mut values = walls::by_ray(mesh, &probes)?;
+    let probe =
+        |sample: &Sample| if let Sample::Surface(probe) = *sample { Some(probe) } else { None };
+    let probes: Vec<_> = samples.iter().filter_map(probe).collect();
+    let mut values = material.by_ray(&probes)?;
     if options.method == ThicknessMethod::Sphere {
-        balls::by_ball(mesh, &probes, libm::cos(options.angle.to_radians()), &mut values)?;
+        balls::by_ball(material, &probes, libm::cos(options.angle.to_radians()), &mut values)?;
     }
     let mut values = values.into_iter();
-    Ok(all.iter().map(|probe| probe.and_then(|_| values.next())).collect())
+    let value = |sample: &Sample| match sample {
+        Sample::Surface(own) => {
+            values.next().filter(|value| own.ray.is_enclosed || !value.is_nan())
+        }
+        Sample::Sheet => Some(f64::NAN),
+        Sample::Buried(_) | Sample::Stray => None,
+    };
+    Ok(samples.iter().map(value).collect())
 }
 
-fn overlap_warning(skipped: u64, method: ThicknessMethod) -> Option<String> {
-    let effect = match method {
-        ThicknessMethod::Ray => "",
-        ThicknessMethod::Sphere => "; balls stop at such faces, so walls there may read too thin",
-    };
-    (skipped > 0).then(|| format!(
-        "{skipped} samples have solid on both sides or on neither, as where shells overlap or a \
-         cavity's faces point the wrong way, and were not measured{effect}"
-    ))
+/// As many values as were measured, at equal steps of their area. The extremes stay.
+fn by_area(pieces: &[Piece], values: &[f64]) -> Vec<f64> {
+    let measured = values.iter().zip(pieces).filter(|row| !row.0.is_nan());
+    let mut sorted: Vec<(f64, f64)> = measured.map(|(&value, piece)| (value, piece.area)).collect();
+    sorted.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let step = sorted.iter().map(|own| own.1).sum::<f64>() / sorted.len() as f64;
+    let (mut even, mut covered) = (Vec::with_capacity(sorted.len()), 0.0);
+    for &(value, area) in &sorted {
+        covered += area / step;
+        even.resize((covered.round() as usize).min(sorted.len()), value);
+    }
+    if let Some(last) = sorted.len().checked_sub(1) {
+        even.resize(sorted.len(), sorted[last].0);
+        (even[last], even[0]) = (sorted[last].0, sorted[0].0);
+    }
+    even
 }

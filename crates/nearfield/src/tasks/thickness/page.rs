@@ -4,7 +4,7 @@ use nearfield_core::geometry::Vec3;
 
 use super::pieces::Piece;
 use super::{Thickness, ThicknessMethod, ThicknessOptions};
-use crate::report::{Drawing, HtmlReport, Section, ValueSample, Verdict, Worst};
+use crate::report::{Drawing, Figure, HtmlReport, Section, ValueSample, Verdict, Worst};
 
 /// More pieces are smaller than a pixel, and are drawn as points.
 const MAX_DRAWN: usize = 1 << 20;
@@ -16,12 +16,12 @@ pub fn of(
     values: &[f64],
 ) -> HtmlReport {
     let is_sphere = options.method == ThicknessMethod::Sphere;
-    let subject = format!("The thickness of a closed mesh's walls, by {}.", options.method);
+    let subject = format!("The thickness of a mesh's walls, by {}.", options.method);
     let mut report = HtmlReport::new("Wall thickness", subject);
     report.verdict = Verdict::of(done.check, "No minimum was set.");
-    report.figures.push(("Thinnest wall".into(), done.statistics.min()));
+    report.figures.push(("Thinnest wall".into(), Figure::Length(done.statistics.min())));
     report.definitions = vec![
-        "Each face is sampled at its centroid. Large faces are first cut into pieces of like area. The tables count samples, and the verdict goes by their area."
+        "Each face is sampled at its centroid. Large faces are first cut into pieces of like area. The tables and the verdict go by area."
             .into(),
         if is_sphere {
             format!(
@@ -34,6 +34,9 @@ pub fn of(
             "The thickness is how far a ray along the inward normal runs until it leaves the solid."
                 .into()
         },
+        "A wall lies between faces that oppose each other, to within 40 degrees. Beside a draft or a \
+         chamfer, the thickness is that of the wall to which the edge belongs."
+            .into(),
     ];
     let used = options.require(done.check.and_then(|check| check.required));
     report.list_options(&used, (!is_sphere).then_some("angle"));
@@ -52,8 +55,7 @@ pub fn of(
         },
         _ => Drawing::Points,
     };
-    let counts =
-        [("With no end to the ray", done.beyond), ("Not on the solid's surface", done.skipped)];
+    let counts = [("With no thickness", done.beyond), ("On no wall", done.skipped)];
     let section = Section::new("Walls", "Thickness", &done.statistics, sample, drawing);
     report.sections.push(Section { has_rows: false, ..section.leaving_out(done.beyond, &counts) });
     report

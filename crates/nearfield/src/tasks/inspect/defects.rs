@@ -1,0 +1,169 @@
+//! Averages the noise out of the deviations, and finds the regions that exceed the tolerance.
+//!
+//! A narrow window shows small defects, and a wide one those that are only a little out. A region
+//! counts if somewhere one of the two exceeds a limit by more than its noise could.
+
+use foldhash::HashMap;
+use nearfield_core::runtime::parallel::*;
+
+use super::Defect;
+use super::coverage::Coverage;
+use super::reading::{Reading, Skin};
+use crate::base::{Error, Vec3};
+use crate::device::IndexOptions;
+use crate::files::Stretch;
+use crate::scan::centroid;
+use crate::scan::orientation::Sets;
+use crate::statistics::Tolerance;
+
+/// The narrow window has enough points to bring the noise down to this share of the tolerance, but
+/// their number is in this range.
+const SMOOTHED_NOISE: f64 = 1.0 / 13.0;
+const WINDOW: [usize; 2] = [7, 64];
+/// Fewer points may all be outliers.
+const MIN_WINDOW: usize = 5;
+/// The standard error of a median, over that of a mean.
+const MEDIAN_ERROR: f64 = 1.25;
+/// Noise exceeds so many standard errors at three places in a million.
+const SIGNIFICANT: f64 = 4.5;
+/// Two places belong to one defect if all between them is within this share of the limit.
+const BRIDGE: f64 = 0.75;
+
+pub struct Regions {
+    /// The median about each surfel; NaN if it is not of the model.
+    pub smoothed: Vec<f64>,
+    /// Whether enough points have gone into that.
+    is_sound: Vec<bool>,
+    /// The surfels of each defect.
+    regions: Vec<Vec<usize>>,
+    tolerance: Tolerance,
+}
+
+/// The median of the nearest points on a surfel's side, and their number.
+fn narrow(
+    reading: &Reading,
+    skin: &Skin,
+    own: usize,
+    window: usize,
+    values: &mut Vec<f64>,
+) -> (f64, usize) {
+    values.clear();
+    values.extend(reading.values(own));
+    if values.is_empty() {
+        return (f64::NAN, 0);
+    }
+    let mut others = skin.same_side(own);
+    while values.len() < window
+        && let Some(other) = others.next()
+    {
+        values.extend(reading.values(other));
+    }
+    values.sort_unstable_by(f64::total_cmp);
+    (values[values.len() / 2].midpoint(values[(values.len() - 1) / 2]), values.len())
+}
+
+impl Regions {
+    pub fn find(
+        reading: &Reading,
+        tolerance: Tolerance,
+        options: IndexOptions,
+    ) -> Result<Self, Error> {
+        let Some(skin) = &reading.skin else {
+            let (smoothed, is_sound, regions) = Default::default();
+            return Ok(Self { smoothed, is_sound, regions, tolerance });
+        };
+        let all = || (0..skin.surfels.len()).into_par_iter().with_min_len(1024);
+        let error = |count: usize| MEDIAN_ERROR * reading.noise / (count as f64).sqrt();
+        let window = (error(1) / (SMOOTHED_NOISE * tolerance.half_width())).powi(2) as usize;
+        let window = window.clamp(WINDOW[0], WINDOW[1]);
+        let medians =
+            all().map_init(Vec::new, |values, own| narrow(reading, skin, own, window, values));
+        let (smoothed, counts): (Vec<f64>, Vec<usize>) = options.pool().run(|| medians.unzip())?;
+        let is_sound: Vec<bool> = counts.iter().map(|&count| count >= MIN_WINDOW).collect();
+
+        // Clamped, so that the wide window does not smear a deep defect.
+        let clamped = |own: usize| {
+            let margin = 3.0 * error(counts[own]);
+            smoothed[own].clamp(tolerance.lower - margin, tolerance.upper + margin)
+        };
+        let around =
+            |own: usize| [own].into_iter().chain(skin.same_side(own)).filter(|&at| is_sound[at]);
+        let mean = |own: usize, value: &dyn Fn(usize) -> f64| {
+            around(own).map(value).sum::<f64>() / around(own).count() as f64
+        };
+        let once: Vec<f64> =
+            options.pool().run(|| all().map(|own| mean(own, &clamped)).collect())?;
+        let judge = |own: usize| {
+            let wide = mean(own, &|at| once[at]);
+            let points = 2 * around(own).map(|at| reading.values(at).len()).sum::<usize>();
+            let beyond = [(smoothed[own], counts[own]), (wide, points)]
+                .map(|(value, count)| (tolerance.excess(value), SIGNIFICANT * error(count)));
+            let is_out = beyond[0].0 > 0.0 || beyond[1].0 > 0.0;
+            (is_sound[own] && is_out, is_sound[own] && beyond.iter().any(|own| own.0 > own.1))
+        };
+        let (is_out, is_certain): (Vec<bool>, Vec<bool>) =
+            options.pool().run(|| all().map(judge).unzip())?;
+
+        let bridge = (BRIDGE - 1.0) * tolerance.half_width();
+        let is_high =
+            |own: usize| smoothed[own] - tolerance.upper > tolerance.lower - smoothed[own];
+        let joins = |own: usize| is_out[own] || tolerance.excess(smoothed[own]) > bridge;
+        let mut sets = Sets::new(smoothed.len());
+        for own in (0..smoothed.len()).filter(|&own| joins(own)) {
+            let alike =
+                skin.surfels.links(own).filter(|&at| joins(at) && is_high(at) == is_high(own));
+            alike.for_each(|other| sets.join(own, other, false));
+        }
+        let mut regions = HashMap::<usize, Vec<usize>>::default();
+        for own in (0..smoothed.len()).filter(|&own| is_out[own]) {
+            regions.entry(sets.find(own).0).or_default().push(own);
+        }
+        let mut regions: Vec<_> =
+            regions.into_values().filter(|all| all.iter().any(|&own| is_certain[own])).collect();
+        regions.sort_unstable_by_key(|region| region[0]);
+        Ok(Self { smoothed, is_sound, regions, tolerance })
+    }
+
+    fn worst_of(&self, surfels: impl Iterator<Item = usize>) -> f64 {
+        let values = surfels.filter(|&own| self.is_sound[own]).map(|own| self.smoothed[own]);
+        let excess = |value: &f64| self.tolerance.excess(*value);
+        values.max_by(|a, b| excess(a).total_cmp(&excess(b))).unwrap_or(f64::NAN)
+    }
+
+    /// The deviation that is farthest out of the tolerance, or nearest to a limit.
+    pub fn worst(&self) -> f64 {
+        self.worst_of(0..self.smoothed.len())
+    }
+
+    /// Worst first.
+    pub fn defects(
+        &self,
+        reading: &Reading,
+        coverage: &Coverage,
+        stretch: Stretch,
+        part: &str,
+    ) -> Vec<Defect> {
+        let Some(skin) = &reading.skin else { return Vec::new() };
+        let excess = |value: f64| self.tolerance.excess(value);
+        let defect = |region: &Vec<usize>| {
+            let worst = self.worst_of(region.iter().copied());
+            // The middle of a flat bottom, where noise alone would choose any place.
+            let slack = (0.1 * excess(worst).abs()).max(reading.noise);
+            let bottom =
+                region.iter().filter(|&&own| excess(self.smoothed[own]) >= excess(worst) - slack);
+            let places: Vec<Vec3> = bottom.map(|&own| skin.contacts[own].point).collect();
+            let middle = centroid(&places);
+            let nearer = |a: Vec3, b: Vec3| {
+                if (b - middle).length_sq() < (a - middle).length_sq() { b } else { a }
+            };
+            let place = stretch.undo(places.iter().copied().fold(places[0], nearer).to_array());
+            let area: f64 = region.iter().map(|&own| coverage.areas[own]).sum();
+            // A defect may be smaller than a texel.
+            let least = (0.45 * skin.surfels.radii[region[0]]).powi(2);
+            Defect { worst, place, area: area.max(least), part: part.into() }
+        };
+        let mut defects: Vec<Defect> = self.regions.iter().map(defect).collect();
+        defects.sort_by(|a, b| excess(b.worst).total_cmp(&excess(a.worst)));
+        defects
+    }
+}

@@ -1,0 +1,199 @@
+//! Tells the part's own material from other things, such as clamps.
+//!
+//! Whatever lies within the model, or close over it and facing as it does, is the part's. The rest
+//! is judged a connected lump at a time. A lump is the part's if the part's surface runs on into it
+//! without a crease, if it rejoins that surface all round, or if it lies squarely over a face that
+//! it hides.
+
+use std::f64::consts::TAU;
+
+use foldhash::HashMap;
+use nearfield_core::backend::NO_FACE;
+
+use super::reading::Skin;
+use crate::base::{Error, Vec3, median};
+use crate::index::MeshIndex;
+use crate::scan::orientation::Sets;
+use crate::scan::sides::{Contact, facing};
+use crate::scan::surfels::Spread;
+use crate::scan::tables::Table;
+use crate::scan::voxels::scattered;
+use crate::statistics::Tolerance;
+
+/// A surface faces as the model does if the cosine between them exceeds this.
+const AGREES: f64 = 0.8;
+/// It is close over the model up to this share of the diagonal, or so many tolerances.
+const CLOSE: [f64; 2] = [0.01, 3.0];
+/// A lump can lie over a face up to this share of the diagonal.
+const MAX_COVER_HEIGHT: f64 = 0.15;
+/// The widest gap in a lump's seam with the part, as a share of a turn.
+const MAX_SEAM_GAP: f64 = 0.2;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Material {
+    Part,
+    /// The part's, but some of the points about it may not be.
+    BesideOther,
+    Other,
+}
+
+/// The deviations beyond which a single point is out of the tolerance, and not just noisy.
+pub fn limits(tolerance: Tolerance, noise: f64) -> [f64; 2] {
+    let reach = tolerance.reach();
+    [tolerance.lower.max(-reach).min(-4.0 * noise), tolerance.upper.min(reach).max(4.0 * noise)]
+}
+
+/// Connected surfels that are off the model.
+#[derive(Default)]
+struct Lump {
+    members: Vec<usize>,
+    /// Those that are far from the model, or face another way.
+    doubtful: Vec<usize>,
+    /// The links from members to surfels that lie on the model.
+    seam: Vec<[usize; 2]>,
+}
+
+impl Lump {
+    fn runs_on(&self, skin: &Skin) -> bool {
+        let is_smooth = |&&[own, other]: &&[usize; 2]| {
+            skin.surfels.is_smooth(own, other)
+                && skin.normals[other].dot(skin.contacts[other].front) > AGREES
+        };
+        self.seam.len() >= 8 && 5 * self.seam.iter().filter(is_smooth).count() > 2 * self.seam.len()
+    }
+
+    /// Whether the seam is a ring on the model, and the lump a cap on it: not a table about it,
+    /// nor one that shows through a bore.
+    fn rejoins(&self, skin: &Skin) -> bool {
+        let seam = scattered(&self.seam, 4096);
+        let points: Vec<Vec3> = seam.iter().map(|link| skin.contacts[link[1]].point).collect();
+        let Some(ring) = Spread::of(&points) else { return false };
+        let fronts = seam.iter().map(|link| skin.contacts[link[1]].front.dot(ring.normal));
+        let flat = |point: Vec3| {
+            [ring.major, ring.normal.cross(ring.major)].map(|axis| axis.dot(point - ring.centre))
+        };
+        // In the ring's own proportions, so that a long ridge is as round as a boss.
+        let place = |point: Vec3| [flat(point)[0] / ring.length, flat(point)[1] / ring.width];
+        let mut angles: Vec<f64> =
+            points.iter().map(|&at| libm::atan2(place(at)[1], place(at)[0])).collect();
+        angles.sort_unstable_by(f64::total_cmp);
+        angles.push(angles[0] + TAU);
+        let radius = |point: Vec3| place(point).map(|part| part * part).iter().sum::<f64>().sqrt();
+        let radii = || self.members.iter().map(|&own| radius(skin.surfels.points[own]));
+        let usual = median(points.iter().map(|&point| radius(point))).unwrap_or(0.0);
+        fronts.sum::<f64>().abs() > 0.3 * seam.len() as f64
+            && angles.windows(2).all(|pair| pair[1] - pair[0] < MAX_SEAM_GAP * TAU)
+            && median(radii()).is_some_and(|own| own < 1.15 * usual)
+            && radii().any(|own| own < 0.7 * usual)
+    }
+
+    fn stands_on(&self, skin: &Skin, table: &Table) -> bool {
+        let touches = |&&own: &&usize| {
+            table.distance(skin.surfels.points[own]) < 0.7 * skin.surfels.radii[own]
+        };
+        self.doubtful.iter().filter(touches).count() >= 4
+    }
+
+    fn covers(&self, skin: &Skin, mesh: &MeshIndex, is_off: &[bool]) -> Result<bool, Error> {
+        if self.doubtful.len() < 8 {
+            return Ok(false);
+        }
+        let some = scattered(&self.doubtful, 128).into_iter();
+        let (points, normals): (Vec<_>, Vec<_>) =
+            some.map(|own| (skin.surfels.points[own], skin.normals[own])).unzip();
+        let found = facing(mesh, &points, &normals, MAX_COVER_HEIGHT * mesh.surface().diagonal)?;
+        let contacts = Contact::all(mesh, &points, &found)?;
+        let is_seen = are_seen(skin, &contacts, is_off)?;
+        let hides = |&row: &usize| {
+            found.face[row] != NO_FACE
+                && normals[row].dot(points[row] - contacts[row].point)
+                    > 0.95 * found.distance[row].abs()
+                && !is_seen[row]
+        };
+        Ok(5 * (0..points.len()).filter(hides).count() >= 4 * points.len())
+    }
+}
+
+/// Whether the scan shows the model's own surface at some of its places.
+fn are_seen(skin: &Skin, contacts: &[Contact], is_off: &[bool]) -> Result<Vec<bool>, Error> {
+    let places: Vec<Vec3> = contacts.iter().map(|contact| contact.point).collect();
+    let is_there = |(&place, own): (&Vec3, i64)| {
+        let own = own as usize;
+        !is_off[own] && (skin.surfels.points[own] - place).length() < 0.5 * skin.surfels.radii[own]
+    };
+    Ok(places.iter().zip(skin.surfels.nearest(&places)?).map(is_there).collect())
+}
+
+/// The material of each surfel.
+pub fn classify(
+    skin: &Skin,
+    mesh: &MeshIndex,
+    tables: &[Table],
+    tolerance: Tolerance,
+) -> Result<Vec<Material>, Error> {
+    let Skin { surfels, deviations, .. } = skin;
+    let [lower, upper] = limits(tolerance, surfels.noise);
+    let close = (CLOSE[0] * mesh.surface().diagonal).max(CLOSE[1] * upper);
+    let is_out = |own: usize| !(lower..=upper).contains(&deviations[own]);
+    let faces_away = |own: usize| {
+        surfels.is_planar[own]
+            && deviations[own] > 3.0 * surfels.noise
+            && skin.normals[own].dot(skin.contacts[own].front) < AGREES
+    };
+    let is_off: Vec<bool> = (0..surfels.len()).map(|own| is_out(own) || faces_away(own)).collect();
+    let off = || (0..surfels.len()).filter(|&own| is_off[own]);
+
+    let mut materials = vec![Material::Part; surfels.len()];
+    let rough: Vec<usize> = off().filter(|&own| !surfels.is_planar[own]).collect();
+    let beneath: Vec<Contact> = rough.iter().map(|&own| skin.contacts[own]).collect();
+    for (own, is_seen) in rough.into_iter().zip(are_seen(skin, &beneath, &is_off)?) {
+        // A stray floats over a surface that was seen, or is alone.
+        let floats =
+            is_seen && surfels.links(own).take(6).filter(|&other| is_off[other]).count() < 4;
+        if floats || surfels.links(own).next().is_none() {
+            materials[own] = Material::Other;
+        }
+    }
+
+    let mut sets = Sets::new(surfels.len());
+    for own in off() {
+        surfels
+            .links(own)
+            .filter(|&other| is_off[other])
+            .for_each(|other| sets.join(own, other, false));
+    }
+    let mut lumps = HashMap::<usize, Lump>::default();
+    for own in off().filter(|&own| materials[own] == Material::Part) {
+        let lump = lumps.entry(sets.find(own).0).or_default();
+        lump.members.push(own);
+        lump.doubtful.extend((deviations[own] > close || faces_away(own)).then_some(own));
+        lump.seam
+            .extend(surfels.links(own).filter(|&other| !is_off[other]).map(|other| [own, other]));
+    }
+    let mut other = Vec::new();
+    for lump in lumps.into_values() {
+        if lump.doubtful.iter().all(|&own| deviations[own] <= upper) || lump.runs_on(skin) {
+            continue;
+        }
+        let is_standing = tables.iter().any(|table| lump.stands_on(skin, table));
+        if is_standing || !(lump.rejoins(skin) || lump.covers(skin, mesh, &is_off)?) {
+            other.extend(lump.doubtful);
+        }
+    }
+
+    // In the crease between the two, normals are blurred and tell nothing.
+    other.iter().for_each(|&own| materials[own] = Material::Other);
+    for _ in 0..2 {
+        let mut next = Vec::new();
+        for own in other.drain(..).flat_map(|own| surfels.links(own)) {
+            if materials[own] != Material::Other && is_off[own] && deviations[own] > 0.0 {
+                materials[own] = Material::Other;
+                next.push(own);
+            } else if materials[own] == Material::Part {
+                materials[own] = Material::BesideOther;
+            }
+        }
+        other = next;
+    }
+    Ok(materials)
+}

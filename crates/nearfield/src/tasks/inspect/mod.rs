@@ -1,0 +1,394 @@
+//! From a raw scan to a verdict on a part.
+//!
+//! `placing` finds the scan's unit and pose. `reading` measures each point against its own side,
+//! once `material` has told the part from its table and clamps. `defects` are found where the
+//! deviation, without the noise, exceeds the tolerance, and `coverage` is what the scan has seen.
+
+mod coverage;
+mod defects;
+mod job;
+mod material;
+mod page;
+mod placing;
+mod reading;
+mod section;
+
+use std::ops::ControlFlow;
+use std::path::Path;
+
+use nearfield_io::{Attribute, Column, ScalarType};
+
+pub use job::InspectJob;
+pub use section::SectionPlane;
+
+use super::align::Alignment;
+use super::distance::tolerance;
+use crate::base::options::{Kind, named, options};
+use crate::base::{Error, Points, Progress, Vec3, ensure, memory, progress};
+use crate::device::{Device, main_device};
+use crate::files::{Transform, Unit};
+use crate::index::{MeshIndex, Reference, Sign};
+use crate::pipeline::{self, Edits, Input, Pipeline, outcome};
+use crate::report::HtmlReport;
+use crate::scan::Hint;
+use crate::statistics::numbers::rounded;
+use crate::statistics::{Statistics, Tolerance};
+use crate::tasks::declared::{Output, results};
+use coverage::Coverage;
+use defects::Regions;
+use reading::Reading;
+
+/// The share of the outer area that must be seen, unless another is asked for.
+const USUAL_COVERAGE: f64 = 0.45;
+/// Fewer points show no surface.
+const MIN_POINTS: usize = 100;
+/// Half the tolerance's width must be so many times the noise.
+const MIN_TOLERANCE_IN_NOISES: f64 = 1.5;
+
+options! {
+    /// The settings of [`inspect`](inspect).
+    pub struct InspectOptions {
+        /// The deviations that are acceptable. It must be set.
+        tolerance: Option<Tolerance> = None => {
+            value_name: "T",
+            label: "Tolerance",
+            get: |own| tolerance::get(own.tolerance, own.tolerance_unit),
+            set: |own, value| tolerance::set(&mut own.tolerance, &mut own.tolerance_unit, value),
+        },
+        /// The unit of the tolerance, if it has its own. An input must then declare a unit too.
+        tolerance_unit: Option<Unit> = None,
+        /// The share of the model's outer area that must be seen. If unset: 45%.
+        coverage: Option<f64> = None => {
+            kind: Kind::Share, value_name: "SHARE", label: "Required coverage",
+        },
+        /// Moves the scan first. The alignment then starts from there, and searches no further.
+        transform: Option<Transform> = None,
+        /// Whether to align the scan with the model.
+        align: bool = true,
+        /// Where the scanner stood, in the scan's coordinates. They go before what its file says.
+        viewpoints: Vec<[f64; 3]> = Vec::new(),
+        /// The planes along which a report cuts the model.
+        sections: Vec<SectionPlane> = Vec::new(),
+        /// The title of a report.
+        title: Option<String> = None,
+        /// Whether to prepare an [`HtmlReport`](crate::report::HtmlReport). A job goes by its own
+        /// `report` instead.
+        report: bool = false,
+    }
+}
+
+impl InspectOptions {
+    /// Whether these settings make sense.
+    #[doc(hidden)]
+    pub fn check(&self) -> Result<Tolerance, Error> {
+        let share = self.coverage.unwrap_or(USUAL_COVERAGE);
+        let is_share = (0.0..=1.0).contains(&share);
+        ensure!(is_share, "coverage must be a share from 0 to 1, such as 0.8, not {share}");
+        let is_place = |&place: &[f64; 3]| Vec3::from(place).is_finite();
+        ensure!(self.viewpoints.iter().all(is_place), "a viewpoint must be three finite numbers");
+        let missing = || Error::Argument("an inspection needs a tolerance".into());
+        let tolerance = self.tolerance.ok_or_else(missing)?.check()?;
+        ensure!(
+            tolerance.half_width() > 0.0,
+            "the tolerance must have a width, and a finite limit"
+        );
+        Ok(tolerance)
+    }
+}
+
+named! {
+    /// The outcome of an inspection.
+    pub enum Verdict as "verdict" {
+        /// There is no defect, and enough of the model was seen.
+        Passed = "passed",
+        /// There is a defect.
+        Failed = "failed",
+        /// There is no defect in what was seen, but that is too little.
+        #[default]
+        Incomplete = "incomplete",
+    }
+}
+
+results! {
+    /// A connected region whose deviation, with the noise averaged out, exceeds the tolerance.
+    pub struct Defect {
+        /// Its greatest deviation. Positive is excess material.
+        pub worst: f64,
+        /// Where that is on the model, in the coordinates that the model stores.
+        pub place: [f64; 3],
+        /// The area of the model that it takes.
+        pub area: f64,
+        /// The name of the model's part.
+        pub part: String,
+    }
+}
+
+results! {
+    /// A part of the model, and how it was found.
+    pub struct PartSummary {
+        /// A model that names no parts is one, which is called as its file is.
+        pub name: String,
+        /// `within`, `out` if it has a defect, or `unseen`.
+        pub status: &'static str,
+        /// The share of its outer area that was seen.
+        pub coverage: f64,
+        /// The median of its points' deviations.
+        pub median: f64,
+        /// Its greatest deviation, with the noise averaged out.
+        pub worst: f64,
+    }
+}
+
+results! {
+    /// The outcome of [`inspect`](inspect).
+    pub struct Inspection {
+        /// Whether the part has passed.
+        pub verdict: Verdict => |verdict: Verdict| Output::from(verdict.name()),
+        /// The share of the model's outer area that was seen, from 0 to 1.
+        pub coverage: f64,
+        /// The share that had to be seen.
+        pub required_coverage: f64,
+        /// Worst first.
+        pub defects: Vec<Defect> => Output::list,
+        /// The parts of the model.
+        pub parts: Vec<PartSummary> => Output::list,
+        /// From the scan to the model as they are stored, with any change of unit.
+        pub transform: Transform,
+        /// The factor by which the scan was found to be in another unit, or 1.
+        pub scale: f64,
+        /// How well the scan was aligned, if it was.
+        pub alignment: Option<Alignment> => Output::optional,
+        /// The deviation of each point from its own side; NaN for one that is not of the model. A
+        /// job leaves it empty.
+        pub distance: Vec<f64>,
+        /// Of those deviations, noise included.
+        pub statistics: Statistics,
+        /// The limits, in the unit of the lengths.
+        pub tolerance: Tolerance => |own: Tolerance| Output::from(Some([own.lower, own.upper])),
+        /// The standard deviation of the scanner's noise.
+        pub noise: f64,
+        /// The points that are not of the model, such as those of a table or a clamp.
+        pub ignored: u64,
+        /// The points that are withheld or not finite.
+        pub skipped: u64,
+        /// The device that measured the most points.
+        pub device: Device,
+        /// The unit of the lengths, which is the model's, if it is known.
+        pub unit: Option<Unit>,
+        /// What the user should know.
+        pub warnings: Vec<String>,
+        /// The page, if it was asked for.
+        pub report: Option<HtmlReport>,
+    }
+}
+
+outcome!(Inspection: warnings, report);
+
+impl Inspection {
+    /// Rounded down, so that too little never reads as enough.
+    fn coverage_percent(&self) -> f64 {
+        (1000.0 * self.coverage).floor() / 10.0
+    }
+
+    /// The reason for the verdict, with the coverage, in one line for people.
+    pub fn reason(&self) -> String {
+        let seen = format!("{}% of the model was seen", self.coverage_percent());
+        match (self.verdict, self.defects.len()) {
+            (Verdict::Failed, 1) => format!("1 defect; {seen}"),
+            (Verdict::Failed, count) => format!("{count} defects; {seen}"),
+            (Verdict::Passed, _) => format!("no defect; {seen}"),
+            _ => {
+                format!("only {seen}, and {}% must be", rounded(100.0 * self.required_coverage, 14))
+            }
+        }
+    }
+}
+
+/// Inspects a part: aligns its `scan` with the `model`, sets aside what is not of the model, and
+/// finds the defects and the coverage. `progress` is called between steps, and can cancel.
+///
+/// A scan that fits the model in no pose, and a tolerance within the scan's noise, are errors.
+pub fn inspect<'a>(
+    scan: impl Into<Points<'a>>,
+    model: &'a MeshIndex,
+    options: &InspectOptions,
+    progress: impl FnMut(Progress) -> ControlFlow<()>,
+) -> Result<Inspection, Error> {
+    Pipeline::in_memory(model.options()).run(progress, |pipeline| {
+        run(pipeline, Input::points(scan), Input::index(model), options, None)
+    })
+}
+
+/// All the rows of a scan.
+struct Scan {
+    points: Vec<Vec3>,
+    hints: Vec<Hint>,
+    /// Scanners of which it is not known which points they saw.
+    viewpoints: Vec<Vec3>,
+}
+
+impl Scan {
+    fn transform(&mut self, transform: &Transform) {
+        for (point, hint) in self.points.iter_mut().zip(&mut self.hints) {
+            (*point, *hint) = super::align::moved((*point, *hint), transform);
+        }
+        self.viewpoints.iter_mut().for_each(|at| *at = transform.apply(at.to_array()).into());
+    }
+}
+
+/// The task. An `output` takes the aligned points of a file, with their deviations.
+pub fn run(
+    pipeline: &mut Pipeline,
+    scan: Input<'_>,
+    model: Input<'_>,
+    options: &InspectOptions,
+    output: Option<&Path>,
+) -> Result<Inspection, Error> {
+    let limits = options.check()?;
+    let stored = scan.called("Scan", "the scan");
+    let mut inputs = [model.called("Model", "the model"), stored.clone()];
+    pipeline.declare_moved(&mut inputs, 1, options.transform.as_ref())?;
+    pipeline.protect("Start", options.transform.as_ref().and_then(Transform::source));
+    let [model, scan] = &inputs;
+    let fields = [("C2M signed distances", ScalarType::F64), ("ignored", ScalarType::U8)]
+        .map(|(name, kind)| Attribute::new(name, kind));
+    if output.is_some() {
+        // A trial, so that a bad output is refused before the work.
+        pipeline.output(output, &pipeline.source(&stored)?, &fields)?;
+    }
+    let no_mesh = || {
+        let cause = "the model has no face, so it is a cloud, and has neither sides nor an area to \
+                     cover; give the scan first and then a mesh, or use `align` and `distance`";
+        model.refuse(cause.into())
+    };
+    if !model.is_mesh()? {
+        return Err(no_mesh());
+    }
+    let (index, frame) = pipeline.index(model)?;
+    let Reference::Mesh(mesh) = index.reference() else { return Err(no_mesh()) };
+    let cuts = options.sections.iter().map(|plane| plane.cut(mesh, model.stretch()));
+    let cuts = cuts.collect::<Result<Vec<_>, _>>()?;
+
+    let mut points = load(pipeline, scan, options)?;
+    let start = scan.stretch().after(&options.transform.clone().unwrap_or_default())?;
+    points.transform(&start);
+    let placed = placing::place(&points, mesh, options).map_err(|error| scan.blame(error))?;
+    pipeline.rescale(&frame, placed.scale);
+    let tolerance = tolerance::in_unit(limits, options.tolerance_unit, pipeline.unit())?;
+    let motion = placed.centred(&points, mesh, tolerance)?;
+    points.transform(&motion);
+    let transform = model.stretch().undone_after(&start.then(&motion))?;
+
+    progress::start_pass(if output.is_some() { 0.5 } else { 1.0 });
+    let reading = Reading::new(points, mesh, tolerance, placed.alignment.is_some())?;
+    if MIN_TOLERANCE_IN_NOISES * reading.noise > tolerance.half_width() {
+        let [noise, least] =
+            [1.0, MIN_TOLERANCE_IN_NOISES].map(|by| rounded(by * reading.noise, 2));
+        return Err(scan.blame(Error::Unfit(format!(
+            "the scan's noise is {noise}, so it cannot judge a tolerance of {tolerance}; that must \
+             be at least {least} each way"
+        ))));
+    }
+    let regions = Regions::find(&reading, tolerance, mesh.options())?;
+    let coverage = Coverage::new(&reading, mesh).map_err(|error| model.blame(error))?;
+    let name = model.name().file_stem().unwrap_or_default().to_string_lossy();
+    let defects = regions.defects(&reading, &coverage, model.stretch(), &name);
+
+    let mut statistics = Statistics::with_tolerance(tolerance);
+    statistics.add_for_job(&reading.distance, mesh.options())?;
+    let required_coverage = options.coverage.unwrap_or(USUAL_COVERAGE);
+    let (verdict, status) = match coverage.share {
+        _ if !defects.is_empty() => (Verdict::Failed, "out"),
+        0.0 => (Verdict::Incomplete, "unseen"),
+        share if share < required_coverage => (Verdict::Incomplete, "within"),
+        _ => (Verdict::Passed, "within"),
+    };
+    let (median, worst) = (statistics.percentile(50.0), regions.worst());
+    pipeline.warn(mesh.warnings(Sign::Auto).into_iter().map(|text| model.about(text)));
+    let mut done = Inspection {
+        verdict,
+        coverage: coverage.share,
+        required_coverage,
+        defects,
+        parts: vec![PartSummary {
+            name: name.into(),
+            status,
+            coverage: coverage.share,
+            median,
+            worst,
+        }],
+        transform,
+        scale: placed.scale,
+        warnings: placed.warnings().into_iter().chain(coverage.warning.clone()).collect(),
+        alignment: placed.alignment.map(|own| Alignment { unit: pipeline.unit(), ..own }),
+        distance: Vec::new(),
+        ignored: reading.distance.len() as u64 - reading.skipped - statistics.count(),
+        skipped: reading.skipped,
+        statistics,
+        tolerance,
+        noise: reading.noise,
+        device: main_device(mesh.device()),
+        unit: pipeline.unit(),
+        report: None,
+    };
+    if let Some(alignment) = &mut done.alignment {
+        alignment.transform = done.transform.clone();
+    }
+    if options.report {
+        let painted = coverage.painted(mesh, &regions.smoothed, &reading.ignored);
+        done.report = Some(page::of(&done, options, painted, cuts, model.stretch()));
+    }
+    if let Some(path) = output {
+        let moved = stored.edits(Edits { transform: Some(&done.transform), ..Edits::default() });
+        let mut source = pipeline.source(&moved)?;
+        source.moved_into = frame.crs;
+        let file = pipeline::Output::create(path, &source, &fields, pipeline.overwrites())?;
+        let mut values = reading.distance.iter().copied();
+        progress::start_pass(1.0);
+        pipeline.stream(&mut source, Some(file), |stream| {
+            stream.each(|points| {
+                let distances: Vec<f64> = values.by_ref().take(points.len()).collect();
+                let ignored =
+                    distances.iter().map(|distance| u8::from(distance.is_nan())).collect();
+                Ok((vec![Column::F64(distances), Column::U8(ignored)], done.device))
+            })
+        })?;
+    }
+    if pipeline.keeps_rows() {
+        done.distance = reading.distance;
+    }
+    Ok(done)
+}
+
+/// In the scan's stored coordinates.
+fn load(
+    pipeline: &mut Pipeline,
+    input: &Input<'_>,
+    options: &InspectOptions,
+) -> Result<Scan, Error> {
+    let mut source = pipeline.source(&input.clone().unstretched())?;
+    let mut viewpoints: Vec<Vec3> = options.viewpoints.iter().map(|&place| place.into()).collect();
+    let (mut points, mut hints) = (Vec::new(), Vec::new());
+    pipeline.drain_hinted(&mut source, |part, hint| {
+        memory::grow(&mut points, part.len())?;
+        memory::grow(&mut hints, part.len())?;
+        points.extend((0..part.len()).map(|row| part.at(row)));
+        hints.extend((0..part.len()).map(|row| match viewpoints[..] {
+            [] => hint(row),
+            [only] => Hint::towards(only - part.at(row)),
+            _ => Hint::default(),
+        }));
+        Ok(())
+    })?;
+    let count = points.iter().filter(|point| point.is_finite()).count();
+    if count < MIN_POINTS {
+        return Err(input.blame(Error::Unfit(format!(
+            "the scan has too few points to show a surface: {count}, where an inspection needs \
+             {MIN_POINTS} at the very least"
+        ))));
+    }
+    if viewpoints.is_empty() {
+        viewpoints.extend(source.scanners().places());
+    }
+    Ok(Scan { points, hints, viewpoints })
+}
