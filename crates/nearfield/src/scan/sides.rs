@@ -15,6 +15,8 @@ use crate::index::{DistanceOptions, FacingOptions, MeshIndex};
 const WITNESSES: usize = 8;
 /// The normals of a smaller patch move no point to another face.
 const MIN_PATCH: i32 = 8;
+/// The two sides of a thinner wall cannot be told apart.
+const MIN_WALL_IN_NOISES: f64 = 5.0;
 /// The surfels that are asked about at once.
 const PART: usize = 1 << 17;
 
@@ -135,13 +137,24 @@ impl Sides {
                     nearest: vote(true),
                 });
                 let is_in_patch = patches.sizes[patches.patch[own] as usize] >= MIN_PATCH;
-                may_cross.push(is_wall && !is_seen && is_in_patch);
+                may_cross.push(
+                    is_wall && !is_seen && is_in_patch && gap > MIN_WALL_IN_NOISES * surfels.noise,
+                );
             }
         }
         let normals = patches.oriented(&votes, hints).into_iter().map(|normal| pose.turn(normal));
         let normals: Vec<Vec3> = normals.collect();
         let on_face = || (0..points.len()).filter(|&own| votes[own].on_face != 0);
         let opposed = on_face().filter(|&own| normals[own].dot(contacts[own].front) < 0.0).count();
+        // A patch that has run round onto the other skin is wrong somewhere, and tells nothing.
+        let mut errors = vec![0; points.len()];
+        for own in (0..points.len()).filter(|&own| votes[own].certain != 0) {
+            errors[patches.patch[own] as usize] +=
+                i32::from(normals[own].dot(contacts[own].front) < 0.0);
+        }
+        for (may_cross, &patch) in may_cross.iter_mut().zip(&patches.patch) {
+            *may_cross &= errors[patch as usize] <= patches.sizes[patch as usize] / 50;
+        }
         let opposed_share = opposed as f64 / on_face().count().max(1) as f64;
         Ok(Self { normals, may_cross, reach, opposed_share })
     }

@@ -15,8 +15,8 @@ use crate::index::CloudIndex;
 
 /// The points of a neighbourhood, its centre included.
 pub const NEIGHBORS: usize = 16;
-/// Those that are taken to be of the centre's own layer, at first.
-const LAYER: usize = 9;
+/// The fewest of them that form the centre's own layer.
+const MIN_LAYER: usize = 7;
 /// The neighbourhoods that show whether the points are thinned enough.
 const PROBES: usize = 256;
 /// The share of them that must be surfaces.
@@ -79,13 +79,30 @@ impl Spread {
         self.is_wide() && self.thickness < 0.2 * self.width
     }
 
-    /// The fit to the points that are level with the first.
-    fn of_own_layer(self, points: &[Vec3]) -> Option<Self> {
-        let mut sorted = points.to_vec();
-        (0..3).try_fold(self, |spread, _| {
-            let height = |point: &Vec3| spread.normal.dot(*point - points[0]).abs();
-            sorted.sort_by(|a, b| height(a).total_cmp(&height(b)));
-            Self::of(sorted.get(..LAYER)?)
+    /// The fit to the points within `band` of the best plane through the first. The candidates are
+    /// this plane, and those through two more of the points.
+    fn of_own_layer(self, points: &[Vec3], band: f64) -> Option<Self> {
+        let offset = |at: usize| points[at] - points[0];
+        let pairs = (1..points.len())
+            .flat_map(|a| [1, 3].map(|step| (a, 1 + (a + step - 1) % (points.len() - 1))));
+        let normals = pairs.map(|(a, b)| offset(a).cross(offset(b)).unit_or_zero());
+        let cost = |normal: Vec3| {
+            (0..points.len()).map(|at| normal.dot(offset(at)).powi(2).min(band * band)).sum::<f64>()
+        };
+        let costs = normals
+            .chain([self.normal])
+            .filter(|&normal| normal != Vec3::ZERO)
+            .map(|normal| (cost(normal), normal));
+        let normal = costs.min_by(|a, b| a.0.total_cmp(&b.0))?.1;
+        let mut layer = Vec::with_capacity(points.len());
+        (0..2).try_fold(Self { centre: points[0], normal, ..self }, |plane, _| {
+            layer.clear();
+            layer.extend(
+                points
+                    .iter()
+                    .filter(|&&point| plane.normal.dot(point - plane.centre).abs() <= band),
+            );
+            Self::of(&layer).filter(|_| layer.len() >= MIN_LAYER)
         })
     }
 }
@@ -103,16 +120,19 @@ pub fn probe(index: &CloudIndex, points: &[Vec3]) -> Result<Vec<Vec<Vec3>>, Erro
 fn quality(neighborhoods: &[Vec<Vec3>]) -> (f64, f64) {
     let fit = |points: &Vec<Vec3>| {
         let whole = Spread::of(points)?;
-        Some((whole, whole.of_own_layer(points).unwrap_or(whole)))
+        // A layer of its own leaves most of its band empty.
+        let band = 0.2 * whole.width;
+        let own = whole.of_own_layer(points, band).filter(|own| own.thickness < 0.3 * band);
+        Some(
+            own.filter(|own| own.is_wide() && own.thickness < 0.4 * whole.thickness)
+                .unwrap_or(whole),
+        )
     };
-    let fits: Vec<_> = neighborhoods.iter().filter_map(fit).collect();
-    // A layer's points are chosen for being level, which more than halves their scatter.
-    let noise = median(fits.iter().map(|(whole, own)| whole.thickness.min(3.5 * own.thickness)));
-    let noise = noise.unwrap_or(0.0);
-    let is_surface = |(whole, _): &&(Spread, Spread)| {
-        Spread { thickness: whole.thickness.min(1.5 * noise), ..*whole }.is_surface()
-    };
-    (noise, fits.iter().filter(is_surface).count() as f64 / neighborhoods.len().max(1) as f64)
+    let fits: Vec<Spread> = neighborhoods.iter().filter_map(fit).collect();
+    let surfaces = || fits.iter().filter(|fit| fit.is_surface());
+    let noise = median(surfaces().map(|fit| fit.thickness))
+        .or(median(fits.iter().map(|fit| fit.thickness)));
+    (noise.unwrap_or(0.0), surfaces().count() as f64 / neighborhoods.len().max(1) as f64)
 }
 
 /// A unit normal or zero, and whether the centre lies in a plane with that normal.
@@ -128,7 +148,9 @@ fn fit(points: &[Vec3], noise: f64) -> (Vec3, bool) {
         return (whole.normal, true);
     }
     let scatter = (1.5 * noise).max(0.02 * whole.width);
-    let own = whole.of_own_layer(points).filter(|own| own.is_wide() && holds_centre(own, scatter));
+    let own = whole
+        .of_own_layer(points, 2.5 * scatter)
+        .filter(|own| own.is_wide() && holds_centre(own, scatter));
     own.map_or((whole.normal, false), |own| (own.normal, true))
 }
 
@@ -209,6 +231,11 @@ impl Surfels {
 
     pub fn len(&self) -> usize {
         self.points.len()
+    }
+
+    /// About the area that a surfel stands for.
+    pub fn area(&self, own: usize) -> f64 {
+        std::f64::consts::PI * self.radii[own].powi(2) / NEIGHBORS as f64
     }
 
     /// The neighbours that join a surfel, nearest first. A stray has none, as it is far from its

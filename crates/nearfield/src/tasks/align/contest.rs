@@ -31,13 +31,15 @@ const FINAL_POINTS: usize = 1 << 14;
 const TIE_SHARE: f64 = 0.985;
 /// A trial goes to the final if it scores this share of the best, and is among the first so many.
 const FINAL_SHARE: f64 = 0.7;
-const FINALISTS: usize = 8;
+const FINALISTS: usize = 6;
 /// The trials that are repeated with the scan's normals, on a thin wall.
 const SIDED_TRIALS: usize = 5;
 /// A wall is thin up to this share of the cloud's size.
 const THIN: f64 = 0.15;
 /// A pose beats another if its gain in weight is so many standard errors.
 const SIGNIFICANT: f64 = 3.0;
+/// The cutoffs of the final, as shares of the cloud's size, unless the noise is greater.
+const CUTOFFS: [f64; 4] = [0.02, 0.005, 0.00125, 0.0003];
 const ROUNDS: usize = 3;
 
 struct Finalist {
@@ -62,11 +64,12 @@ impl Score {
     }
 }
 
-/// The finalists, as they fare under the cutoffs of the closest fit.
+/// The finalists' scores under one pair of cutoffs.
 struct Standing {
     scores: Vec<Score>,
     limits: [f64; 2],
-    leader: usize,
+    /// Those that nothing has beaten under these cutoffs or wider ones, the best at any cutoff first.
+    unbeaten: Vec<usize>,
 }
 
 pub struct Contest<'a> {
@@ -110,7 +113,9 @@ impl<'a> Contest<'a> {
         if !searches && walls.is_none() {
             return Ok(Some((best, false)));
         }
-        let poses = contest.leading_trials(0.0, FINAL_SHARE)?;
+        let mut poses = contest.leading_trials(CUTOFFS[0] * stages.scale.size, FINAL_SHARE)?;
+        let closest = contest.leading_trials(0.0, FINAL_SHARE)?;
+        poses.extend(Vec::from_iter(closest.into_iter().filter(|pose| !poses.contains(pose))));
         contest.hold_final(&stages.spread(FINAL_POINTS)?, poses, searches)
     }
 
@@ -136,7 +141,8 @@ impl<'a> Contest<'a> {
         let (poses, cell) = search::candidates(&few, &reference, target.given().options())?;
         let near = InitialCutoff::Within(1.5 * cell);
         poses.into_iter().try_for_each(|pose| self.try_from(pose, near, PROPOSAL_STEPS))?;
-        let Some(&best) = self.leading_trials(0.0, TIE_SHARE)?.first() else { return Ok(()) };
+        let wide = CUTOFFS[0] * cloud.size;
+        let Some(&best) = self.leading_trials(wide, TIE_SHARE)?.first() else { return Ok(()) };
         let turns = self.reference_points.get().map(|points| rivals::half_turns(points));
         let mut turns = turns.into_iter().flatten();
         turns.try_for_each(|turn| self.try_from(turn.after(&best), near, PROPOSAL_STEPS))
@@ -211,7 +217,7 @@ impl<'a> Contest<'a> {
         for round in 0..=ROUNDS {
             entries.drain(..).try_for_each(|(pose, cutoff)| self.enter(fit, pose, cutoff))?;
             let Some(standing) = self.standing(fit)? else { return Ok(None) };
-            let leader = &mut self.finalists[standing.leader];
+            let leader = &mut self.finalists[standing.unbeaten[0]];
             if std::mem::replace(&mut leader.is_challenged, true) || round == ROUNDS {
                 return self.decide(&standing).map(Some);
             }
@@ -236,22 +242,42 @@ impl<'a> Contest<'a> {
         Ok(())
     }
 
+    /// Compares the finalists under ever narrower cutoffs. The wide ones go first, as a part may
+    /// differ from its model by far more than the noise. It gives the narrowest that holds the part.
     fn standing(&self, fit: &mut dyn Fit) -> Result<Option<Standing>, Error> {
         let Stages { scale, .. } = *self.stages;
-        let limits = closest_limits(self.finalists.iter().map(|own| own.noise), 3e-4 * scale.size);
-        let mut scores = Vec::new();
+        let noises = || self.finalists.iter().map(|own| own.noise);
+        let levels = CUTOFFS.map(|share| closest_limits(noises(), share * scale.size));
+        let mut standings =
+            levels.map(|limits| Standing { scores: Vec::new(), limits, unbeaten: Vec::new() });
         for finalist in &self.finalists {
-            fit.pair(finalist.pose, scale.max_distance.min(limits[1]))?;
-            scores.push(Score(fit.pairs()?.iter().map(|pair| pair.weight(limits)).collect()));
+            fit.pair(finalist.pose, scale.max_distance.min(levels[0][1]))?;
+            let pairs = fit.pairs()?;
+            for Standing { scores, limits, .. } in &mut standings {
+                scores.push(Score(pairs.iter().map(|pair| pair.weight(*limits)).collect()));
+            }
         }
-        let best = scores.iter().max_by(|a, b| a.total().total_cmp(&b.total()));
-        let leader = scores.iter().position(|own| best.is_some_and(|best| !best.beats(own)));
-        Ok(leader.map(|leader| Standing { scores, limits, leader }))
+        let mut left: Vec<usize> = (0..self.finalists.len()).collect();
+        for Standing { scores, unbeaten, .. } in &mut standings {
+            let is_unbeaten =
+                |own: &&usize| left.iter().all(|&other| !scores[other].beats(&scores[**own]));
+            left = left.iter().filter(is_unbeaten).copied().collect();
+            unbeaten.clone_from(&left);
+        }
+        let Some(&leader) = left.first() else { return Ok(None) };
+        let held = |standing: &Standing| {
+            standing.scores[leader].0.iter().filter(|&&weight| weight > 0.0).count()
+        };
+        let enough = held(&standings[0]) * 9 / 10;
+        let mut standing =
+            standings.into_iter().take_while(|standing| held(standing) >= enough).last();
+        standing.iter_mut().for_each(|own| own.unbeaten.sort_by_key(|own| !left.contains(own)));
+        Ok(standing)
     }
 
     /// The leader on the other skin of each of its walls, where that fits nearly as well.
     fn hops(&mut self, standing: &Standing) -> Result<Vec<(Motion, InitialCutoff)>, Error> {
-        let pose = self.finalists[standing.leader].pose;
+        let pose = self.finalists[standing.unbeaten[0]].pose;
         let Some((_, walls)) = self.walls(pose)? else { return Ok(Vec::new()) };
         self.trials.clear();
         let near = InitialCutoff::Within(walls.thickness.max(standing.limits[0]));
@@ -272,7 +298,8 @@ impl<'a> Contest<'a> {
         points: &[Vec3],
         standing: &Standing,
     ) -> Result<Vec<(Motion, InitialCutoff)>, Error> {
-        let Standing { scores, limits, leader } = standing;
+        let Standing { scores, limits, unbeaten } = standing;
+        let leader = &unbeaten[0];
         let is_close = |own: &usize| scores[*own].total() > 0.85 * scores[*leader].total();
         let close: Vec<usize> =
             [*leader].into_iter().chain((0..scores.len()).filter(is_close)).collect();
@@ -305,10 +332,11 @@ impl<'a> Contest<'a> {
     }
 
     /// Of the poses that nothing beats, the first in which the scan was seen from outside.
-    fn decide(&self, Standing { scores, limits, .. }: &Standing) -> Result<(Motion, bool), Error> {
-        let is_unbeaten = |own: &Score| scores.iter().all(|other| !other.beats(own));
-        let unbeaten = self.finalists.iter().zip(scores).filter(|own| is_unbeaten(own.1));
-        let mut poses: Vec<Motion> = unbeaten.map(|own| own.0.pose).collect();
+    fn decide(
+        &self,
+        Standing { limits, unbeaten, .. }: &Standing,
+    ) -> Result<(Motion, bool), Error> {
+        let mut poses: Vec<Motion> = unbeaten.iter().map(|&own| self.finalists[own].pose).collect();
         if let Reference::Mesh(mesh) = self.stages.target.given() {
             let mut outside = Vec::new();
             for &pose in &poses {

@@ -3,7 +3,7 @@
 //! Tables are set aside first. `search` proposes coarse poses from the votes of point pairs, and
 //! `contest` chooses among them and their `rivals`. `stages` refines the winner with `icp`, whose
 //! steps pair points with the `target` and solve the normal `equations` that a device sums up.
-//! `freedom` finds the motions that the result leaves open, and `verdict` judges the fit.
+//! `freedom` finds the motions that the result leaves open. `likeness` and `verdict` judge the fit.
 
 mod contest;
 mod eigen;
@@ -11,6 +11,7 @@ mod equations;
 mod freedom;
 mod icp;
 mod job;
+mod likeness;
 mod rivals;
 mod sample;
 mod search;
@@ -20,26 +21,25 @@ mod verdict;
 
 use std::ops::ControlFlow;
 
-use nearfield_core::geometry::{Bounds, Vec3};
+use nearfield_core::geometry::{Bounds, Motion, Vec3};
 use nearfield_core::mesh::surface::Need;
 
 pub use freedom::FreeMotion;
 pub use job::AlignJob;
-pub(super) use rivals::principal_axes;
 
 use crate::base::options::{check_count, check_max_distance, options};
 use crate::base::sample::Reservoir;
 use crate::base::{Error, Points, Progress};
 use crate::device::Device;
 use crate::files::{Crs, Transform, Unit};
-use crate::index::Reference;
+use crate::index::{MeshIndex, Reference};
 use crate::pipeline::mismatch::SUSPECT_RATIO;
 use crate::pipeline::{Frame, Input, Pipeline, outcome};
 use crate::scan::voxels::{centroids, scattered};
 use crate::scan::{Hint, tables};
 use crate::statistics::numbers::rounded;
 use crate::tasks::declared::{Output, results};
-use icp::{MIN_PAIRS, Scale};
+use icp::{InitialCutoff, MIN_PAIRS, Scale};
 use sample::Centred;
 use stages::{Fitted, Stages};
 use target::Target;
@@ -95,6 +95,8 @@ results! {
         pub iterations: usize,
         /// The motions that the shape leaves open.
         pub free: Vec<FreeMotion> => Output::list,
+        /// Whether the cloud shows a fair part of a mesh, and hardly anything against it.
+        pub(crate) is_close: bool => Output::omitted,
         /// The device that did the steps.
         pub device: Device,
         /// The unit of the lengths here, if an input declares one.
@@ -257,6 +259,34 @@ pub(super) fn fit(
     }
 }
 
+/// The small motion that fits at least one point to a mesh with all residuals up to `cutoff` counting.
+pub(super) fn least_squares(
+    points: &[Vec3],
+    mesh: &MeshIndex,
+    cutoff: f64,
+) -> Result<Motion, Error> {
+    let cloud = Centred::new(Reservoir::shuffled(points.iter().copied()));
+    let scale = Scale {
+        size: cloud.size,
+        blur: 0.0,
+        max_distance: cutoff,
+        min_cutoff: cutoff,
+        spacing: 0.0,
+    };
+    let start = Motion::shifting(cloud.centre);
+    let outcome =
+        Target::new(mesh.into())?.with_pairing(USUAL_STEPS * points.len(), |pairing| {
+            icp::run(
+                &mut *pairing.fit(&cloud.points)?,
+                start,
+                InitialCutoff::Within(cutoff),
+                scale,
+                30,
+            )
+        })?;
+    Ok(outcome.map_or(Motion::IDENTITY, |outcome| outcome.pose.after(&start.inverse())))
+}
+
 /// A point and its hint after a transform.
 pub(super) fn moved((point, hint): (Vec3, Hint), transform: &Transform) -> (Vec3, Hint) {
     let is_known = hint != Hint::default();
@@ -312,6 +342,7 @@ fn fit_all(
         // The reference's own box may reach to an outlier, so it counts only as far as the cloud's.
         blur: 16.0 * f64::EPSILON * (cloud.centre.max_abs() + 4.0 * cloud.size),
         max_distance: options.max_distance.unwrap_or(near),
+        min_cutoff: 0.0,
         spacing: target.cell.unwrap_or(0.0),
     };
     let fitted = target.with_pairing(USUAL_STEPS * cloud.points.len(), |pairing| {

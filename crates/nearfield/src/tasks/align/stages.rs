@@ -7,9 +7,9 @@ use nearfield_core::geometry::Vec3;
 use super::contest::Contest;
 use super::freedom::{self, FreeMotion};
 use super::icp::{self, InitialCutoff, Outcome, Scale, weight_limits};
+use super::likeness::Likeness;
 use super::sample::Centred;
 use super::target::Target;
-use super::verdict::matches_solid;
 use crate::base::{Error, Threads};
 use crate::device::capabilities::Pairing;
 use crate::index::Reference;
@@ -45,8 +45,7 @@ pub struct Fitted {
     pub free: Vec<FreeMotion>,
     /// Whether the search has found another pose that fits as well.
     pub is_ambiguous: bool,
-    /// Whether the cloud has the reference's shape, and not just some faces in common with it.
-    pub has_shape: bool,
+    pub likeness: Likeness,
     /// The size of the cloud, were it evenly dense.
     pub extent: f64,
 }
@@ -86,13 +85,12 @@ impl Stages<'_> {
             self.scale.size,
         )?;
         let extent = Centred::new(spread).size.max(self.scale.size);
-        let has_shape = match self.target.given() {
-            Reference::Mesh(mesh) if self.is_whole => {
-                matches_solid(self.surfels()?, mesh, &outcome)?
-            }
-            _ => true,
+        let likeness = match self.target.given() {
+            Reference::Mesh(mesh) => Likeness::of(self.surfels()?, mesh, &outcome)?,
+            _ => Likeness::Possible,
         };
-        Ok(Some(Fitted { outcome, distances, free, is_ambiguous, has_shape, extent }))
+        let likeness = if self.is_whole { likeness } else { likeness.max(Likeness::Possible) };
+        Ok(Some(Fitted { outcome, distances, free, is_ambiguous, likeness, extent }))
     }
 
     fn threads(&self) -> Threads {

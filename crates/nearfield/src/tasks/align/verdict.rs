@@ -2,29 +2,26 @@
 
 use nearfield_core::geometry::{Motion, Vec3};
 
-use super::icp::{CUTOFF_IN_MEDIANS, Outcome};
+use super::icp::CUTOFF_IN_MEDIANS;
+use super::likeness::Likeness;
 use super::sample::Centred;
 use super::stages::Fitted;
 use super::{AlignOptions, Alignment, FreeMotion};
 use crate::base::{Error, median};
 use crate::device::Device;
-use crate::index::{CloudIndex, DistanceOptions, MeshIndex, NormalOptions, Queries, Reference};
-use crate::scan::orientation::Patches;
-use crate::scan::surfels::Surfels;
+use crate::index::{CloudIndex, NormalOptions, Queries, Reference};
 use crate::statistics::Statistics;
 
 /// The points of each cloud that show its roughness.
 const ROUGHNESS_SAMPLES: usize = 1 << 16;
-/// Up to these shares of a solid's diagonal, a point is on it and beside it.
-const ON_SOLID: f64 = 0.012;
-const BESIDE_SOLID: f64 = 0.05;
 
 pub fn conclude(
-    Fitted { outcome, distances, free, is_ambiguous, has_shape, extent }: Fitted,
+    Fitted { outcome, distances, free, is_ambiguous, likeness, extent }: Fitted,
     cloud: &Centred,
     reference: Reference<'_>,
     options: &AlignOptions,
 ) -> Result<Alignment, Error> {
+    let has_shape = likeness != Likeness::None;
     let device = reference.device();
     let mut warnings = Vec::new();
     let mut inliers = Statistics::default();
@@ -79,34 +76,10 @@ pub fn conclude(
         inlier_distance: outcome.noise[1],
         iterations: outcome.steps,
         free,
+        is_close: likeness == Likeness::Close,
         device,
         warnings,
     })
-}
-
-/// Whether a scan has the shape of a solid. Any two machined parts have some faces in common, and a
-/// table has one with each. But then much of the scan lies in or just beside the solid, or the
-/// surfaces that fit run on past its edges.
-pub fn matches_solid(
-    (surfels, patches): (&Surfels, &Patches),
-    mesh: &MeshIndex,
-    outcome: &Outcome,
-) -> Result<bool, Error> {
-    let diagonal = mesh.surface().diagonal;
-    let points: Vec<Vec3> = surfels.points.iter().map(|&at| outcome.pose.apply(at)).collect();
-    let distances = mesh.distance(Vec3::as_rows(&points), DistanceOptions::default())?;
-    let is_on = |distance: &f64| distance.abs() <= outcome.noise[1].max(ON_SOLID * diagonal);
-    let mut on_in_patch = vec![0; surfels.len()];
-    for (_, &patch) in distances.iter().zip(&patches.patch).filter(|row| is_on(row.0)) {
-        on_in_patch[patch as usize] += 1;
-    }
-    let on: i32 = on_in_patch.iter().sum();
-    let ended = on_in_patch.iter().zip(&patches.sizes).filter(|(on, size)| 2 * **on > **size);
-    let count =
-        |is_so: &dyn Fn(f64) -> bool| distances.iter().filter(|d| !is_on(d) && is_so(**d)).count();
-    let (within, beside) =
-        (count(&|d| d < 0.0), count(&|d| d > 0.0 && d < BESIDE_SOLID * diagonal));
-    Ok(2 * ended.map(|patch| patch.0).sum::<i32>() > on && 4 * within + beside < on as usize)
 }
 
 /// The residual and the distance that noise and coarse sampling explain. The first is how far a

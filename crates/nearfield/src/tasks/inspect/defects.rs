@@ -159,7 +159,7 @@ impl Regions {
             let place = stretch.undo(places.iter().copied().fold(places[0], nearer).to_array());
             let area: f64 = region.iter().map(|&own| coverage.areas[own]).sum();
             // A defect may be smaller than a texel.
-            let least = (0.45 * skin.surfels.radii[region[0]]).powi(2);
+            let least = skin.surfels.area(region[0]);
             Defect { worst, place, area: area.max(least), part: part.into() }
         };
         let mut defects: Vec<Defect> = self.regions.iter().map(defect).collect();

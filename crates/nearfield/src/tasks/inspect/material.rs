@@ -2,7 +2,7 @@
 //!
 //! Whatever lies within the model, or close over it and facing as it does, is the part's. The rest
 //! is judged a connected lump at a time. A lump is the part's if the part's surface runs on into it
-//! without a crease, if it rejoins that surface all round, or if it lies squarely over a face that
+//! without a crease, if it is a bump on that surface, or if it lies squarely over a face that
 //! it hides.
 
 use std::f64::consts::TAU;
@@ -11,11 +11,11 @@ use foldhash::HashMap;
 use nearfield_core::backend::NO_FACE;
 
 use super::reading::Skin;
-use crate::base::{Error, Vec3, median};
+use crate::base::{Bounds, Error, Vec3};
 use crate::index::MeshIndex;
+use crate::scan::centroid;
 use crate::scan::orientation::Sets;
 use crate::scan::sides::{Contact, facing};
-use crate::scan::surfels::Spread;
 use crate::scan::tables::Table;
 use crate::scan::voxels::scattered;
 use crate::statistics::Tolerance;
@@ -27,7 +27,9 @@ const CLOSE: [f64; 2] = [0.01, 3.0];
 /// A lump can lie over a face up to this share of the diagonal.
 const MAX_COVER_HEIGHT: f64 = 0.15;
 /// The widest gap in a lump's seam with the part, as a share of a turn.
-const MAX_SEAM_GAP: f64 = 0.2;
+const MAX_SEAM_GAP: f64 = 0.1;
+/// A lump is too small for a clamp below these shares of the diagonal, in height and in size.
+const SMALL: [f64; 2] = [0.08, 0.25];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Material {
@@ -62,29 +64,38 @@ impl Lump {
         self.seam.len() >= 8 && 5 * self.seam.iter().filter(is_smooth).count() > 2 * self.seam.len()
     }
 
-    /// Whether the seam is a ring on the model, and the lump a cap on it: not a table about it,
-    /// nor one that shows through a bore.
-    fn rejoins(&self, skin: &Skin) -> bool {
-        let seam = scattered(&self.seam, 4096);
-        let points: Vec<Vec3> = seam.iter().map(|link| skin.contacts[link[1]].point).collect();
-        let Some(ring) = Spread::of(&points) else { return false };
-        let fronts = seam.iter().map(|link| skin.contacts[link[1]].front.dot(ring.normal));
-        let flat = |point: Vec3| {
-            [ring.major, ring.normal.cross(ring.major)].map(|axis| axis.dot(point - ring.centre))
+    /// Whether it is a cap on the model: not a table about it, nor one that shows through a bore.
+    /// A large one must rejoin the model all round. A small one may hide a part of its own seam.
+    fn is_bump(&self, skin: &Skin, diagonal: f64) -> bool {
+        let seam: Vec<Contact> =
+            scattered(&self.seam, 4096).iter().map(|link| skin.contacts[link[1]]).collect();
+        let fronts = seam.iter().fold(Vec3::ZERO, |sum, contact| sum + contact.front);
+        if fronts.length() <= 0.3 * seam.len() as f64 {
+            return false;
+        }
+        let (axis, centre) =
+            (fronts.unit_or_zero(), centroid(&Vec::from_iter(seam.iter().map(|own| own.point))));
+        let members = scattered(&self.members, 4096);
+        let points: Vec<Vec3> = members.iter().map(|&own| skin.surfels.points[own]).collect();
+        let height: f64 = points.iter().map(|&point| axis.dot(point - centre)).sum();
+        let deviations = || members.iter().map(|&own| skin.deviations[own]);
+        let cap = members.iter().filter(|&&own| {
+            skin.normals[own].dot(skin.contacts[own].front).abs() > 0.5
+                && skin.normals[own].dot(axis).abs() > 0.5
+        });
+        let is_small = deviations().all(|own| own < SMALL[0] * diagonal)
+            && Bounds::around(points.iter().copied()).size().length() < SMALL[1] * diagonal
+            && 20 * cap.count() >= members.len();
+
+        let across = axis.perpendicular();
+        let angle = |own: &Contact| {
+            libm::atan2(across.dot(own.point - centre), axis.cross(across).dot(own.point - centre))
         };
-        // In the ring's own proportions, so that a long ridge is as round as a boss.
-        let place = |point: Vec3| [flat(point)[0] / ring.length, flat(point)[1] / ring.width];
-        let mut angles: Vec<f64> =
-            points.iter().map(|&at| libm::atan2(place(at)[1], place(at)[0])).collect();
+        let mut angles: Vec<f64> = seam.iter().map(angle).collect();
         angles.sort_unstable_by(f64::total_cmp);
         angles.push(angles[0] + TAU);
-        let radius = |point: Vec3| place(point).map(|part| part * part).iter().sum::<f64>().sqrt();
-        let radii = || self.members.iter().map(|&own| radius(skin.surfels.points[own]));
-        let usual = median(points.iter().map(|&point| radius(point))).unwrap_or(0.0);
-        fronts.sum::<f64>().abs() > 0.3 * seam.len() as f64
-            && angles.windows(2).all(|pair| pair[1] - pair[0] < MAX_SEAM_GAP * TAU)
-            && median(radii()).is_some_and(|own| own < 1.15 * usual)
-            && radii().any(|own| own < 0.7 * usual)
+        let is_closed = angles.windows(2).all(|pair| pair[1] - pair[0] < MAX_SEAM_GAP * TAU);
+        height > 0.3 * deviations().sum::<f64>() && (is_small || is_closed)
     }
 
     fn stands_on(&self, skin: &Skin, table: &Table) -> bool {
@@ -133,7 +144,8 @@ pub fn classify(
 ) -> Result<Vec<Material>, Error> {
     let Skin { surfels, deviations, .. } = skin;
     let [lower, upper] = limits(tolerance, surfels.noise);
-    let close = (CLOSE[0] * mesh.surface().diagonal).max(CLOSE[1] * upper);
+    let diagonal = mesh.surface().diagonal;
+    let close = (CLOSE[0] * diagonal).max(CLOSE[1] * upper);
     let is_out = |own: usize| !(lower..=upper).contains(&deviations[own]);
     let faces_away = |own: usize| {
         surfels.is_planar[own]
@@ -176,7 +188,7 @@ pub fn classify(
             continue;
         }
         let is_standing = tables.iter().any(|table| lump.stands_on(skin, table));
-        if is_standing || !(lump.rejoins(skin) || lump.covers(skin, mesh, &is_off)?) {
+        if is_standing || !(lump.is_bump(skin, diagonal) || lump.covers(skin, mesh, &is_off)?) {
             other.extend(lump.doubtful);
         }
     }

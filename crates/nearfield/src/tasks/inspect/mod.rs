@@ -44,6 +44,10 @@ const USUAL_COVERAGE: f64 = 0.45;
 const MIN_POINTS: usize = 100;
 /// Half the tolerance's width must be so many times the noise.
 const MIN_TOLERANCE_IN_NOISES: f64 = 1.5;
+/// A defect is gross from this share of the model's diagonal, and so many tolerances. More than
+/// two, on a scan that fits only in part, are those of another design.
+const GROSS: [f64; 2] = [0.005, 3.0];
+const MAX_GROSS: usize = 2;
 
 options! {
     /// The settings of [`inspect`](inspect).
@@ -293,6 +297,18 @@ pub fn run(
     let coverage = Coverage::new(&reading, mesh).map_err(|error| model.blame(error))?;
     let name = model.name().file_stem().unwrap_or_default().to_string_lossy();
     let defects = regions.defects(&reading, &coverage, model.stretch(), &name);
+
+    let least = (GROSS[0] * mesh.surface().diagonal).max(GROSS[1] * tolerance.half_width());
+    let is_gross = |defect: &&Defect| tolerance.excess(defect.worst) > least;
+    let gross = defects.iter().filter(is_gross).count();
+    let is_partial = |found: &Alignment| !found.is_close || coverage.share < USUAL_COVERAGE;
+    if gross > MAX_GROSS && placed.alignment.as_ref().is_some_and(is_partial) {
+        return Err(scan.blame(Error::Unfit(format!(
+            "the scan seems to be of another part: it has some faces in common with the model, but \
+             differs grossly in {gross} places; to measure it all the same, align it first and give \
+             --no-align (in Python, align=False)"
+        ))));
+    }
 
     let mut statistics = Statistics::with_tolerance(tolerance);
     statistics.add_for_job(&reading.distance, mesh.options())?;

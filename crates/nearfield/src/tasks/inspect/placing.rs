@@ -4,15 +4,15 @@ use nearfield_core::geometry::Motion;
 
 use super::{InspectOptions, Scan};
 use crate::base::sample::Reservoir;
-use crate::base::{Bounds, Error, Vec3, median};
+use crate::base::{Error, Vec3};
 use crate::files::Transform;
-use crate::index::{DistanceOptions, MeshIndex, Reference};
+use crate::index::{DistanceOptions, MeshIndex};
 use crate::pipeline::mismatch::UNITS;
-use crate::scan::sides::Contact;
-use crate::scan::voxels::scattered;
+use crate::scan::surfels::Spread;
+use crate::scan::voxels::{occupied, scattered};
 use crate::scan::{Hint, tables};
 use crate::statistics::Tolerance;
-use crate::tasks::align::{self, AlignOptions, Alignment, principal_axes};
+use crate::tasks::align::{self, AlignOptions, Alignment};
 
 /// The points that are aligned, most of which may be a table's.
 const SAMPLES: usize = 400_000;
@@ -20,6 +20,8 @@ const PROBES: usize = 1 << 14;
 /// Another unit is tried if it makes the scan the model's size, to within this factor.
 const SIZE_SLACK: f64 = 2.5;
 const MAX_OTHER_UNITS: usize = 3;
+/// The voxels into which the model's area falls, to see how much of it a scan lies on.
+const CELLS_IN_PLACE: f64 = 400.0;
 
 pub struct Placed {
     /// The scale and then the motion.
@@ -44,39 +46,37 @@ impl Placed {
     }
 
     /// The transform. A robust fit lays a part that is a little large or small on one of two
-    /// opposite faces, and leaves the whole difference to the other. Where both can be within the
-    /// tolerance, this shares it out.
+    /// opposite faces, and leaves the whole difference to the other. If least squares share it out
+    /// so that all is within the tolerance, their pose is taken. It is not for a bend, whose
+    /// deviations they would scatter to both sides.
     pub fn centred(
         &self,
         scan: &Scan,
         mesh: &MeshIndex,
         tolerance: Tolerance,
     ) -> Result<Transform, Error> {
-        if self.alignment.is_none() {
+        let Some(alignment) = &self.alignment else { return Ok(self.transform.clone()) };
+        let reach = 3.0 * tolerance.half_width();
+        let deviations = |points: &[Vec3], motion: &Motion| {
+            let moved: Vec<Vec3> = points.iter().map(|&point| motion.apply(point)).collect();
+            mesh.distance(Vec3::as_rows(&moved), DistanceOptions::default().max_distance(reach))
+        };
+        let moved = |point: Vec3| Vec3::from(self.transform.apply(point.to_array()));
+        let some: Vec<Vec3> = scattered(&scan.points, 4 * PROBES).into_iter().map(moved).collect();
+        let near =
+            some.iter().zip(deviations(&some, &Motion::IDENTITY)?).filter(|row| !row.1.is_nan());
+        let (points, before): (Vec<Vec3>, Vec<f64>) = near.unzip();
+        let out = |all: &[f64]| all.iter().filter(|&&own| !tolerance.contains(1.1 * own)).count();
+        if alignment.inlier_distance >= reach || 100 * out(&before) <= points.len() {
             return Ok(self.transform.clone());
         }
-        let moved = |point: Vec3| Vec3::from(self.transform.apply(point.to_array()));
-        let points: Vec<Vec3> =
-            scattered(&scan.points, 4 * PROBES).into_iter().map(moved).collect();
-        let near = DistanceOptions::default().max_distance(2.5 * tolerance.half_width());
-        let found = mesh.nearest(Vec3::as_rows(&points).into(), near, true)?;
-        let contacts = Contact::all(mesh, &points, &found)?;
-        let shift_along = |axis: Vec3| {
-            let [ahead, behind] = [axis, -axis].map(|way| {
-                let rows =
-                    contacts.iter().zip(&found.distance).filter(|row| row.0.front.dot(way) > 0.95);
-                median(rows.clone().map(|row| *row.1)).filter(|_| rows.count() >= 30)
-            });
-            let (ahead, behind) = ahead.zip(behind)?;
-            let each = 0.5 * (ahead + behind);
-            let shift = (0.5 * (behind - ahead)).clamp(-each.abs(), each.abs());
-            let is_needed =
-                !(tolerance.contains(1.25 * ahead) && tolerance.contains(1.25 * behind));
-            (is_needed && tolerance.contains(1.25 * each)).then(|| axis * shift)
-        };
-        let axes = principal_axes(contacts.iter().map(|contact| contact.front));
-        let shift = axes.into_iter().filter_map(shift_along).fold(Vec3::ZERO, |sum, own| sum + own);
-        Ok(self.transform.followed_by(&Motion::shifting(shift)))
+        let motion = align::least_squares(&points, mesh, reach)?;
+        let after = deviations(&points, &motion)?;
+        let notable = || after.iter().filter(|own| own.abs() > 0.3 * tolerance.half_width());
+        let is_of_size =
+            notable().sum::<f64>().abs() > 0.6 * notable().map(|own| own.abs()).sum::<f64>();
+        let is_better = is_of_size && 4 * out(&after) < out(&before);
+        Ok(self.transform.followed_by(if is_better { &motion } else { &Motion::IDENTITY }))
     }
 }
 
@@ -114,28 +114,20 @@ pub fn place(scan: &Scan, mesh: &MeshIndex, options: &InspectOptions) -> Result<
 
     let diameter = align::diameter(mesh.into())?;
     let width = tables::width(&probes);
-    let mut as_it_is = (0.3 * diameter..100.0 * diameter).contains(&width).then(|| attempt(1.0));
-    // A scan that is far too small fits on any flat face.
-    let firmness = |placed: &Placed| {
-        let firm = placed.alignment.as_ref().filter(|found| found.free.len() < 3);
-        firm.map_or(0.0, |found| found.inliers as f64 / found.count as f64)
+    let is_close = |placed: &Placed| placed.alignment.as_ref().is_some_and(|found| found.is_close);
+    let as_it_is = match (0.3 * diameter..100.0 * diameter).contains(&width).then(|| attempt(1.0)) {
+        Some(Ok(placed)) if is_close(&placed) => return Ok(placed),
+        tried => tried,
     };
-    let mut best = None;
-    if !matches!(&as_it_is, Some(Ok(placed)) if firmness(placed) >= 0.5) {
-        for scale in likely_scales(&probes, width, diameter, mesh)? {
-            let to_beat =
-                best.iter().chain(as_it_is.iter().flatten()).map(firmness).fold(0.0, f64::max);
-            match attempt(scale) {
-                Ok(placed) if firmness(&placed) > to_beat => best = Some(placed),
-                Ok(_) | Err(Error::Unfit(_)) => {}
-                Err(error) => return Err(error),
-            }
-            if best.as_ref().is_some_and(|placed| firmness(placed) >= 0.5) {
-                break;
-            }
+    // At some scale, something of any scan fits, so another unit must leave no doubt.
+    for scale in likely_scales(&probes, width, diameter, mesh)? {
+        match attempt(scale) {
+            Ok(placed) if is_close(&placed) => return Ok(placed),
+            Ok(_) | Err(Error::Unfit(_)) => {}
+            Err(error) => return Err(error),
         }
     }
-    best.map_or_else(|| as_it_is.take().unwrap_or_else(|| attempt(1.0)), Ok)
+    as_it_is.unwrap_or_else(|| attempt(1.0))
 }
 
 /// The scales that give the scan, or what stands on its table, about the model's size.
@@ -162,23 +154,22 @@ fn likely_scales(
     Ok(scales)
 }
 
-/// The scale at which a scan that is in the model's frame lies on the most of it.
+/// The scale at which a scan that is in the model's frame lies on the most of it. A plane fits at
+/// any scale, and so tells of none.
 fn scale_in_place(probes: &[Vec3], mesh: &MeshIndex) -> Result<f64, Error> {
-    let probes = scattered(probes, 1024);
-    let near = 0.01 * mesh.surface().diagonal;
-    let score = |scale: f64| -> Result<f64, Error> {
+    let cell = (mesh.outline().area / CELLS_IN_PLACE).sqrt();
+    let cells_at = |scale: f64| -> Result<usize, Error> {
         let scaled: Vec<Vec3> = probes.iter().map(|&point| point * scale).collect();
-        let distances =
-            Reference::Mesh(mesh).distances(Vec3::as_rows(&scaled).into(), Some(near))?;
-        let on = scaled.iter().zip(distances).filter(|row| !row.1.is_nan()).map(|row| *row.0);
-        let on: Vec<Vec3> = on.collect();
-        let is_wide = on.len() >= 16 && Bounds::trimmed(&on, 0.05).size().length() > 20.0 * near;
-        Ok(if is_wide { on.len() as f64 } else { 0.0 })
+        let near = DistanceOptions::default().max_distance(0.1 * cell);
+        let closest = mesh.closest(Vec3::as_rows(&scaled), near)?.point.into_iter().map(Vec3::from);
+        let on: Vec<Vec3> = closest.filter(|point| point.is_finite()).collect();
+        let is_plane = Spread::of(&on).is_none_or(|spread| spread.thickness < 0.01 * spread.width);
+        Ok(if is_plane && scale != 1.0 { 0 } else { occupied(&on, cell) })
     };
-    let mut best = (1.0, 4.0 * score(1.0)?);
+    let mut best = (1.0, (3 * cells_at(1.0)?).max((0.2 * CELLS_IN_PLACE) as usize));
     for scale in other_scales() {
-        let own = score(scale)?;
-        best = if own > best.1 { (scale, own) } else { best };
+        let cells = cells_at(scale)?;
+        best = if cells > best.1 { (scale, cells) } else { best };
     }
     Ok(best.0)
 }

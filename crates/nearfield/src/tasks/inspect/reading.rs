@@ -3,8 +3,8 @@
 use nearfield_core::backend::Found;
 use nearfield_core::geometry::Motion;
 
-use super::Scan;
 use super::material::{self, Material};
+use super::{MIN_POINTS, Scan};
 use crate::base::{Bounds, Error, Vec3, median, memory};
 use crate::device::in_chunks;
 use crate::index::{DistanceOptions, MeshIndex, Reference};
@@ -49,7 +49,7 @@ pub struct Reading {
     pub distance: Vec<f64>,
     /// The rows that are not finite.
     pub skipped: u64,
-    /// `None` if no point is near the model.
+    /// `None` if hardly a point is near the model.
     pub skin: Option<Skin>,
     /// Where each surfel's `values` start, and where the last one's end.
     starts: Vec<u32>,
@@ -87,7 +87,7 @@ impl Reading {
         retain(&mut scan.points, &kept);
         retain(&mut scan.hints, &kept);
         let mut distance = memory::rows(kept.len(), 2)?;
-        if scan.points.is_empty() {
+        if scan.points.len() < MIN_POINTS {
             distance.resize(kept.len(), f64::NAN);
             let (starts, values) = Default::default();
             return Ok(Self { distance, skipped, skin: None, starts, values, noise: 0.0, ignored });
