@@ -184,8 +184,9 @@ impl Sides {
         let mut moved = Vec::new();
         for (at, row) in rows.into_iter().enumerate().filter(|(at, _)| own.face[*at] != NO_FACE) {
             // What lies beside a face, as a table beside a sheet, is not of it.
-            let height = fronts[own.face[at] as usize].dot(points[at] - contacts[at].point);
-            if height.abs() >= 0.85 * own.distance[at].abs() {
+            let front = fronts[own.face[at] as usize];
+            let height = front.dot(points[at] - contacts[at].point);
+            if height.abs() >= 0.85 * own.distance[at].abs() && front.dot(normals[at]) > 0.9 {
                 (found.distance[row], found.face[row]) = (own.distance[at], own.face[at]);
                 moved.push(row);
             }

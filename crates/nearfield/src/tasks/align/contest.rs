@@ -6,19 +6,20 @@
 
 use std::cell::OnceCell;
 
-use nearfield_core::backend::icp::{Fit, HostFit, Target as Paired};
+use nearfield_core::backend::icp::{Fit, HostFit, Pair, Target as Paired};
 use nearfield_core::geometry::{Motion, Vec3};
 
 use super::equations::Equations;
-use super::icp::{self, InitialCutoff, Outcome, weight_limits};
+use super::icp::{self, InitialCutoff, Outcome, Scale, weight_limits};
 use super::rivals::{self, Symmetry, Walls};
 use super::sample::Centred;
 use super::search::{self, SEARCH_POINTS, gap};
 use super::stages::Stages;
 use super::target::flat_curve;
-use crate::base::Error;
+use crate::base::{Error, median};
 use crate::index::{DistanceOptions, MeshIndex, Reference};
 use crate::scan::Hint;
+use crate::scan::orientation::Patches;
 use crate::scan::sides::{Contact, Sides};
 use crate::scan::voxels::scattered;
 
@@ -40,6 +41,10 @@ const THIN: f64 = 0.15;
 const SIGNIFICANT: f64 = 3.0;
 /// The cutoffs of the final, as shares of the cloud's size, unless the noise is greater.
 const CUTOFFS: [f64; 4] = [0.02, 0.005, 0.00125, 0.0003];
+/// The cutoff of a sharp fit in standard deviations, and the share of the best score that a trial
+/// needs to be tried so.
+const SHARP_CUTOFF: f64 = 7.0;
+const SHARP_TRIAL_SHARE: f64 = 0.85;
 const ROUNDS: usize = 3;
 
 struct Finalist {
@@ -72,28 +77,46 @@ struct Standing {
     unbeaten: Vec<usize>,
 }
 
+pub struct Winner {
+    pub pose: Motion,
+    /// Whether a distinct pose fits as well.
+    pub is_ambiguous: bool,
+    /// With the cutoffs under which it has won.
+    pub scale: Scale,
+}
+
 pub struct Contest<'a> {
     stages: &'a Stages<'a>,
+    scale: Scale,
     trial_points: &'a [Vec3],
     trial_fit: Box<dyn Fit + 'a>,
     trials: Vec<Outcome>,
     finalists: Vec<Finalist>,
+    /// Those of the final's points, if they tell the skins of a thin wall apart.
+    patches: Option<&'a Patches>,
     /// On the reference, in random order.
     reference_points: OnceCell<Vec<Vec3>>,
 }
 
 impl<'a> Contest<'a> {
-    /// The pose that fits best, and whether a distinct pose fits as well. `points` are few, and
-    /// spread evenly.
+    /// The pose that fits best. `points` are few, and spread evenly.
     pub fn winner(
         stages: &'a Stages<'a>,
         points: &'a [Vec3],
         searches: bool,
-    ) -> Result<Option<(Motion, bool)>, Error> {
+    ) -> Result<Option<Winner>, Error> {
         let trial_fit = stages.pairing.fit(points)?;
-        let (trials, finalists, reference_points) = Default::default();
-        let mut contest =
-            Self { stages, trial_points: points, trial_fit, trials, finalists, reference_points };
+        let (trials, finalists, patches, reference_points) = Default::default();
+        let mut contest = Self {
+            stages,
+            scale: stages.scale,
+            trial_points: points,
+            trial_fit,
+            trials,
+            finalists,
+            patches,
+            reference_points,
+        };
         // A wide cutoff converges from farther away, but lets outliers pull a good pose off. Lines
         // would hold a narrow one where they are, so there the start is only scored.
         let steps = if stages.target.cell.is_some() { 0 } else { TRIAL_STEPS };
@@ -110,17 +133,26 @@ impl<'a> Contest<'a> {
         if let Some((mesh, walls)) = &walls {
             contest.try_sides(mesh, walls)?;
         }
+        let best = contest.try_sharp_fit()?.unwrap_or(best);
         if !searches && walls.is_none() {
-            return Ok(Some((best, false)));
+            return Ok(Some(Winner { pose: best, is_ambiguous: false, scale: contest.scale }));
         }
         let mut poses = contest.leading_trials(CUTOFFS[0] * stages.scale.size, FINAL_SHARE)?;
         let closest = contest.leading_trials(0.0, FINAL_SHARE)?;
         poses.extend(Vec::from_iter(closest.into_iter().filter(|pose| !poses.contains(pose))));
+        if let Some((_, walls)) = walls {
+            let (surfels, patches) = stages.surfels()?;
+            let radius = median(surfels.radii.iter().copied()).unwrap_or(0.0);
+            if walls.thickness > (5.0 * surfels.noise).max(0.2 * radius) {
+                contest.patches = Some(patches);
+                return contest.hold_final(&surfels.points, poses, searches);
+            }
+        }
         contest.hold_final(&stages.spread(FINAL_POINTS)?, poses, searches)
     }
 
     fn try_from(&mut self, pose: Motion, cutoff: InitialCutoff, steps: usize) -> Result<(), Error> {
-        let Stages { scale, max_steps, .. } = *self.stages;
+        let (scale, max_steps) = (self.scale, self.stages.max_steps);
         let outcome = icp::run(&mut *self.trial_fit, pose, cutoff, scale, steps.min(max_steps))?;
         self.trials.extend(outcome);
         Ok(())
@@ -151,7 +183,7 @@ impl<'a> Contest<'a> {
     /// The distinct poses of the trials that score a `share` of the best, in the order in which
     /// they were tried. Points count within the noise of the closest fit, or within `slack`.
     fn leading_trials(&mut self, slack: f64, share: f64) -> Result<Vec<Motion>, Error> {
-        let Stages { scale, .. } = *self.stages;
+        let scale = self.scale;
         let limits = closest_limits(
             self.trials.iter().map(|trial| trial.noise),
             slack.max(2e-3 * scale.size),
@@ -176,13 +208,13 @@ impl<'a> Contest<'a> {
     fn walls(&self, pose: Motion) -> Result<Option<(&'a MeshIndex, Walls)>, Error> {
         let Reference::Mesh(mesh) = self.stages.target.given() else { return Ok(None) };
         let points: Vec<Vec3> = self.trial_points.iter().map(|&point| pose.apply(point)).collect();
-        Ok(Walls::under(mesh, &points, THIN * self.stages.scale.size)?.map(|walls| (mesh, walls)))
+        Ok(Walls::under(mesh, &points, THIN * self.scale.size)?.map(|walls| (mesh, walls)))
     }
 
     /// Takes the leading poses to one skin of the wall, and to the other, by the scan's normals.
     fn try_sides(&mut self, mesh: &MeshIndex, walls: &Walls) -> Result<(), Error> {
         let (surfels, patches) = self.stages.surfels()?;
-        let Stages { scale, max_steps, .. } = *self.stages;
+        let (scale, max_steps) = (self.scale, self.stages.max_steps);
         let points = scattered(&surfels.points, self.trial_points.len() / 2);
         let no_hints = vec![Hint::default(); surfels.len()];
         let reach = 3.0 * walls.thickness;
@@ -193,7 +225,7 @@ impl<'a> Contest<'a> {
                 let normals: Vec<_> = outward.iter().map(|&own| back.turn(own) * side).collect();
                 let paired = Paired::Fronts(&mesh.placed, mesh.surface(), &normals);
                 let fit = &mut HostFit::new(paired, &points, mesh.options().pool());
-                let scale = icp::Scale { max_distance: 2.0 * reach, ..scale };
+                let scale = Scale { max_distance: 2.0 * reach, ..scale };
                 let steps = PROPOSAL_STEPS.min(max_steps);
                 if let Some(found) =
                     icp::run(fit, pose, InitialCutoff::Within(reach), scale, steps)?
@@ -205,12 +237,50 @@ impl<'a> Contest<'a> {
         Ok(())
     }
 
+    /// Where two large parts of a scan disagree, as across a bend that is off, ICP takes their
+    /// difference for noise and fits neither. So the cutoff is forced down to the scanner's own
+    /// noise. If much of the scan then fits that sharply, it stays there, and this gives the pose.
+    fn try_sharp_fit(&mut self) -> Result<Option<Motion>, Error> {
+        let Reference::Mesh(_) = self.stages.target.given() else { return Ok(None) };
+        let wide = CUTOFFS[0] * self.scale.size;
+        let noise = self.stages.surfels()?.0.noise.max(1e-5 * self.scale.size);
+        let poses = self.leading_trials(wide, SHARP_TRIAL_SHARE)?;
+        let is_blurred = |trial: &Outcome| {
+            poses.contains(&trial.pose) && trial.noise[0] > 2.0 * SHARP_CUTOFF * noise
+        };
+        if !self.trials.iter().any(is_blurred) {
+            return Ok(None);
+        }
+        let scale = Scale { cutoffs: [0.0, SHARP_CUTOFF * noise], ..self.scale };
+        let steps = TRIAL_STEPS.min(self.stages.max_steps);
+        let (mut sharp, mut holds_much) = (Vec::new(), false);
+        for pose in poses {
+            let fit = &mut *self.trial_fit;
+            let Some(found) = icp::run(fit, pose, InitialCutoff::Within(wide), scale, steps)?
+            else {
+                continue;
+            };
+            let pairs = fit.pairs()?;
+            let within =
+                |limit: f64| pairs.iter().filter(|pair| pair.distance <= limit).count() as f64;
+            let [core, band, all] = [3.0 * noise, SHARP_CUTOFF * noise, 2.0 * wide].map(within);
+            holds_much |= core >= 0.35 * all && core >= 0.8 * band;
+            sharp.push(found);
+        }
+        if !holds_much {
+            return Ok(None);
+        }
+        self.scale = scale;
+        self.trials.extend(sharp);
+        Ok(self.leading_trials(0.0, TIE_SHARE)?.first().copied())
+    }
+
     fn hold_final(
         &mut self,
         points: &[Vec3],
         poses: Vec<Motion>,
         searches: bool,
-    ) -> Result<Option<(Motion, bool)>, Error> {
+    ) -> Result<Option<Winner>, Error> {
         let fit = &mut *self.stages.pairing.fit(points)?;
         let mut entries: Vec<_> =
             poses.into_iter().map(|pose| (pose, InitialCutoff::Noise(1.5))).collect();
@@ -235,7 +305,7 @@ impl<'a> Contest<'a> {
         pose: Motion,
         cutoff: InitialCutoff,
     ) -> Result<(), Error> {
-        let Stages { scale, max_steps, .. } = *self.stages;
+        let (scale, max_steps) = (self.scale, self.stages.max_steps);
         let found = icp::run(fit, pose, cutoff, scale, FINAL_STEPS.min(max_steps))?;
         let finalist = |Outcome { pose, noise, .. }| Finalist { pose, noise, is_challenged: false };
         self.finalists.extend(found.map(finalist));
@@ -245,22 +315,32 @@ impl<'a> Contest<'a> {
     /// Compares the finalists under ever narrower cutoffs. The wide ones go first, as a part may
     /// differ from its model by far more than the noise. It gives the narrowest that holds the part.
     fn standing(&self, fit: &mut dyn Fit) -> Result<Option<Standing>, Error> {
-        let Stages { scale, .. } = *self.stages;
+        let scale = self.scale;
         let noises = || self.finalists.iter().map(|own| own.noise);
         let levels = CUTOFFS.map(|share| closest_limits(noises(), share * scale.size));
         let mut standings =
             levels.map(|limits| Standing { scores: Vec::new(), limits, unbeaten: Vec::new() });
         for finalist in &self.finalists {
             fit.pair(finalist.pose, scale.max_distance.min(levels[0][1]))?;
-            let pairs = fit.pairs()?;
+            let mut pairs = fit.pairs()?;
+            if let Some(patches) = self.patches {
+                keep_to_one_side(&mut pairs, patches, &finalist.pose, levels[1]);
+            }
             for Standing { scores, limits, .. } in &mut standings {
                 scores.push(Score(pairs.iter().map(|pair| pair.weight(*limits)).collect()));
             }
         }
         let mut left: Vec<usize> = (0..self.finalists.len()).collect();
-        for Standing { scores, unbeaten, .. } in &mut standings {
-            let is_unbeaten =
-                |own: &&usize| left.iter().all(|&other| !scores[other].beats(&scores[**own]));
+        for (Standing { scores, unbeaten, limits }, level) in standings.iter_mut().zip(1..) {
+            // A wide cutoff would favour a compromise between poses that are near each other.
+            let is_apart = |a: usize, b: usize| {
+                level == CUTOFFS.len()
+                    || gap(&self.finalists[a].pose, &self.finalists[b].pose, scale.size)
+                        > 3.0 * limits[0]
+            };
+            let is_unbeaten = |&&own: &&usize| {
+                !left.iter().any(|&other| is_apart(own, other) && scores[other].beats(&scores[own]))
+            };
             left = left.iter().filter(is_unbeaten).copied().collect();
             unbeaten.clone_from(&left);
         }
@@ -280,7 +360,7 @@ impl<'a> Contest<'a> {
         let pose = self.finalists[standing.unbeaten[0]].pose;
         let Some((_, walls)) = self.walls(pose)? else { return Ok(Vec::new()) };
         self.trials.clear();
-        let near = InitialCutoff::Within(walls.thickness.max(standing.limits[0]));
+        let near = InitialCutoff::Within(0.35 * walls.thickness);
         walls.hops().try_for_each(|hop| self.try_from(hop.after(&pose), near, PROPOSAL_STEPS))?;
         let mut poses = self.leading_trials(0.0, FINAL_SHARE)?;
         poses.retain(|pose| self.is_new(pose, standing.limits[0]));
@@ -288,7 +368,7 @@ impl<'a> Contest<'a> {
     }
 
     fn is_new(&self, pose: &Motion, apart: f64) -> bool {
-        self.finalists.iter().all(|other| gap(&other.pose, pose, self.stages.scale.size) > apart)
+        self.finalists.iter().all(|other| gap(&other.pose, pose, self.scale.size) > apart)
     }
 
     /// Poses that fit nearly alike show a symmetry of the shape. Along it, the points that fit at
@@ -306,7 +386,7 @@ impl<'a> Contest<'a> {
         let pose = |own: usize| &self.finalists[own].pose;
         let mut symmetries = Vec::<Symmetry>::new();
         for (&from, &to) in close.iter().flat_map(|from| close.iter().map(move |to| (from, to))) {
-            let found = Symmetry::between(pose(from), pose(to), self.stages.scale.size);
+            let found = Symmetry::between(pose(from), pose(to), self.scale.size);
             let is_new = |own: &Symmetry| symmetries.iter().all(|other| !other.is_like(own));
             symmetries.extend(found.filter(is_new));
         }
@@ -332,10 +412,7 @@ impl<'a> Contest<'a> {
     }
 
     /// Of the poses that nothing beats, the first in which the scan was seen from outside.
-    fn decide(
-        &self,
-        Standing { limits, unbeaten, .. }: &Standing,
-    ) -> Result<(Motion, bool), Error> {
+    fn decide(&self, Standing { limits, unbeaten, .. }: &Standing) -> Result<Winner, Error> {
         let mut poses: Vec<Motion> = unbeaten.iter().map(|&own| self.finalists[own].pose).collect();
         if let Reference::Mesh(mesh) = self.stages.target.given() {
             let mut outside = Vec::new();
@@ -344,9 +421,10 @@ impl<'a> Contest<'a> {
             }
             poses = if outside.is_empty() { poses } else { outside };
         }
-        let size = self.stages.scale.size;
-        let apart = (0.1 * size).min(2.0 * limits[1]);
-        Ok((poses[0], poses.iter().any(|other| gap(&poses[0], other, size) > apart)))
+        let size = self.scale.size;
+        let apart = (0.1 * size).min(3.0 * limits[0]).max(limits[1]);
+        let is_ambiguous = poses.iter().any(|other| gap(&poses[0], other, size) > apart);
+        Ok(Winner { pose: poses[0], is_ambiguous, scale: self.scale })
     }
 
     /// Whether the hints say so, for three quarters of the points on the mesh that have one.
@@ -365,6 +443,20 @@ impl<'a> Contest<'a> {
         let [outside, inside] =
             [1.0, -1.0].map(|side| cosines.clone().filter(|own| own * side > 0.1).count());
         Ok(outside > 3 * inside)
+    }
+}
+
+/// A smooth patch lies on one skin, so this drops the pairs that it has with the other.
+fn keep_to_one_side(pairs: &mut [Pair], patches: &Patches, pose: &Motion, limits: [f64; 2]) {
+    let cosine = |own: usize, pair: &Pair| pair.normal.dot(pose.turn(patches.normals[own]));
+    let mut sides = vec![0.0; pairs.len()];
+    for (own, pair) in pairs.iter().enumerate().filter(|row| row.1.weight(limits) > 0.0) {
+        sides[patches.patch[own] as usize] += cosine(own, pair) * pair.weight(limits);
+    }
+    for (own, pair) in pairs.iter_mut().enumerate() {
+        if cosine(own, pair) * sides[patches.patch[own] as usize].signum() < -0.5 {
+            pair.distance = f64::NAN;
+        }
     }
 }
 

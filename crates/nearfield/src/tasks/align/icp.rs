@@ -33,8 +33,8 @@ pub struct Scale {
     /// The rounding error of a coordinate.
     pub blur: f64,
     pub max_distance: f64,
-    /// The cutoffs shrink no further, however little the noise.
-    pub min_cutoff: f64,
+    /// The cutoffs come to rest in this range, whatever the residuals say of the noise.
+    pub cutoffs: [f64; 2],
     /// The least cutoff of distances: the spacing of a thinned reference, or else zero.
     pub spacing: f64,
 }
@@ -121,7 +121,8 @@ pub fn run(
         }
         let noise =
             cdfs.each_ref().map(|cdf| cdf.noise_limit(0.02 * scale.size).min(cap).max(scale.blur));
-        let noise = [noise[0], noise[1].max(scale.spacing)].map(|own| own.max(scale.min_cutoff));
+        let noise = [noise[0], noise[1].max(scale.spacing)]
+            .map(|own| own.clamp(scale.cutoffs[0], scale.cutoffs[1]));
         if steps == 0 {
             cutoff = match initial {
                 InitialCutoff::Wide => 3.0 * cdfs[1].quantile(0.9, f64::INFINITY),

@@ -56,10 +56,10 @@ impl Likeness {
         };
         let misfit = off.iter().map(against).sum::<f64>() / on.len() as f64;
 
-        let normals = || on.iter().filter(fits).map(|&own| surfels.normals[own]);
+        let normals = || on.iter().map(|&own| surfels.normals[own]);
         let main = principal_axes(normals())[2];
         let is_plane =
-            50 * normals().filter(|normal| normal.dot(main).abs() < 0.8).count() < total as usize;
+            50 * normals().filter(|normal| normal.dot(main).abs() < 0.8).count() < on.len();
         let area: f64 = on.iter().filter(fits).map(|&own| surfels.area(own)).sum();
         let is_wide = area >= MIN_CLOSE_AREA * mesh.outline().area;
         let is_tight = 5 * total as usize >= 3 * on.len();

@@ -270,7 +270,7 @@ pub(super) fn least_squares(
         size: cloud.size,
         blur: 0.0,
         max_distance: cutoff,
-        min_cutoff: cutoff,
+        cutoffs: [cutoff; 2],
         spacing: 0.0,
     };
     let start = Motion::shifting(cloud.centre);
@@ -342,7 +342,7 @@ fn fit_all(
         // The reference's own box may reach to an outlier, so it counts only as far as the cloud's.
         blur: 16.0 * f64::EPSILON * (cloud.centre.max_abs() + 4.0 * cloud.size),
         max_distance: options.max_distance.unwrap_or(near),
-        min_cutoff: 0.0,
+        cutoffs: [0.0, f64::INFINITY],
         spacing: target.cell.unwrap_or(0.0),
     };
     let fitted = target.with_pairing(USUAL_STEPS * cloud.points.len(), |pairing| {

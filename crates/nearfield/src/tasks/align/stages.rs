@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 
 use nearfield_core::geometry::Vec3;
 
-use super::contest::Contest;
+use super::contest::{Contest, Winner};
 use super::freedom::{self, FreeMotion};
 use super::icp::{self, InitialCutoff, Outcome, Scale, weight_limits};
 use super::likeness::Likeness;
@@ -55,20 +55,21 @@ impl Stages<'_> {
     pub fn run(&self, searches: bool) -> Result<Option<Fitted>, Error> {
         let spread =
             self.spread(TRIAL_POINTS[usize::from(self.target.cell.is_some() && !searches)])?;
-        let Some((mut pose, is_ambiguous)) = Contest::winner(self, &spread, searches)? else {
+        let Some(Winner { mut pose, is_ambiguous, scale }) =
+            Contest::winner(self, &spread, searches)?
+        else {
             return Ok(None);
         };
         let len = self.cloud.points.len();
         if len > 2 * MIDDLE_POINTS {
             let points = self.subsample(MIDDLE_POINTS)?;
             let fit = &mut *self.pairing.fit(&points)?;
-            let outcome =
-                icp::run(fit, pose, InitialCutoff::Noise(2.0), self.scale, self.max_steps)?;
+            let outcome = icp::run(fit, pose, InitialCutoff::Noise(2.0), scale, self.max_steps)?;
             pose = outcome.map_or(pose, |outcome| outcome.pose);
         }
         let points = self.subsample(len)?;
         let fit = &mut *self.pairing.fit(&points)?;
-        let last = icp::run(fit, pose, InitialCutoff::Noise(1.0), self.scale, self.max_steps)?;
+        let last = icp::run(fit, pose, InitialCutoff::Noise(1.0), scale, self.max_steps)?;
         let Some(outcome) = last else { return Ok(None) };
 
         let pairs = fit.pairs()?;

@@ -3,6 +3,8 @@
 //! A narrow window shows small defects, and a wide one those that are only a little out. A region
 //! counts if somewhere one of the two exceeds a limit by more than its noise could.
 
+use std::cmp::Reverse;
+
 use foldhash::HashMap;
 use nearfield_core::runtime::parallel::*;
 
@@ -28,6 +30,8 @@ const MEDIAN_ERROR: f64 = 1.25;
 const SIGNIFICANT: f64 = 4.5;
 /// Two places belong to one defect if all between them is within this share of the limit.
 const BRIDGE: f64 = 0.75;
+/// A region is a fragment of one beside it that has so many times its surfels.
+const FRAGMENT: usize = 20;
 
 pub struct Regions {
     /// The median about each surfel; NaN if it is not of the model.
@@ -60,6 +64,27 @@ fn narrow(
     }
     values.sort_unstable_by(f64::total_cmp);
     (values[values.len() / 2].midpoint(values[(values.len() - 1) / 2]), values.len())
+}
+
+/// Joins each small region to a far larger one beside it, as the edge of a bent flange to the
+/// flange. They come largest first.
+fn without_fragments(regions: Vec<Vec<usize>>, skin: &Skin) -> Vec<Vec<usize>> {
+    let mut kept = Vec::<Vec<usize>>::new();
+    let mut numbers = vec![usize::MAX; skin.surfels.len()];
+    for region in regions {
+        let beside = region.iter().flat_map(|&own| skin.surfels.links(own));
+        let near = beside.flat_map(|own| skin.surfels.links(own)).map(|own| numbers[own]);
+        let is_small = kept.first().is_some_and(|largest| FRAGMENT * region.len() < largest.len());
+        let larger = near.take_while(|_| is_small).min();
+        let larger = larger
+            .filter(|&at| kept.get(at).is_some_and(|own| FRAGMENT * region.len() < own.len()));
+        region.iter().for_each(|&own| numbers[own] = larger.unwrap_or(kept.len()));
+        match larger {
+            Some(number) => kept[number].extend(region),
+            None => kept.push(region),
+        }
+    }
+    kept
 }
 
 impl Regions {
@@ -120,7 +145,8 @@ impl Regions {
         }
         let mut regions: Vec<_> =
             regions.into_values().filter(|all| all.iter().any(|&own| is_certain[own])).collect();
-        regions.sort_unstable_by_key(|region| region[0]);
+        regions.sort_unstable_by_key(|region| (Reverse(region.len()), region[0]));
+        let regions = without_fragments(regions, skin);
         Ok(Self { smoothed, is_sound, regions, tolerance })
     }
 

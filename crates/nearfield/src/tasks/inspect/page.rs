@@ -7,7 +7,7 @@ use crate::files::Stretch;
 use crate::report::{
     self, Drawing, Figure, Flag, Grade, HtmlReport, Painted, Section, ValueSample, Worst,
 };
-use crate::statistics::numbers::{count, share};
+use crate::statistics::numbers::{count, rounded, share};
 
 pub fn of(
     done: &Inspection,
@@ -46,7 +46,10 @@ pub fn of(
     ]
     .map(String::from)
     .into();
-    report.list_options(&options.clone().coverage(done.required_coverage), None);
+    report.set(
+        "Required coverage",
+        Some(format!("{}%", rounded(100.0 * done.required_coverage, 14))),
+    );
     report.set("Device", Some(done.device));
 
     let flag = |defect: &super::Defect| Flag {

@@ -35,9 +35,7 @@ impl Placed {
         let is_its = |ratio: f64| ratio == self.scale || 1.0 / ratio == self.scale;
         let scaled = UNITS.into_iter().find(|units| is_its(units.0)).map(|(_, units)| {
             let scale = self.scale as f32;
-            format!(
-                "the scan fits once it is multiplied by {scale}, as between {units}, and so it was"
-            )
+            format!("the scan was multiplied by {scale} to fit the model, as between {units}")
         });
         scaled
             .into_iter()

@@ -32,9 +32,37 @@ fn chords(material: &Material<'_>, rays: Vec<(usize, Ray)>) -> Result<Vec<Chord>
     Ok(rays.into_iter().zip(ends).map(|((row, ray), ends)| Chord { row, ray, ends }).collect())
 }
 
+/// Halfway from a point of a face to where its plane meets that of another. That is within the
+/// material unless the two are the faces of one sharp edge, and not, say, the back of a plate and
+/// the root of its rib.
+fn towards_edge((point, normal): (Vec3, Vec3), (other, other_normal): (Vec3, Vec3)) -> Vec3 {
+    let way = other_normal - normal * normal.dot(other_normal);
+    point + way * (0.5 * other_normal.dot(other - point) / other_normal.dot(way))
+}
+
+/// Limits the diameters to the chords, or to the walls whose edges they cut across.
 fn limit(material: &Material<'_>, chords: &[Chord], diameters: &mut [f64]) -> Result<(), Error> {
-    let (rays, ends) = chords.iter().map(|chord| (chord.ray, chord.ends)).unzip();
-    for (chord, width) in chords.iter().zip(material.widths(rays, ends)?) {
+    let length = |chord: &Chord| chord.ends[0].length + chord.ends[1].length;
+    let chords: Vec<&Chord> =
+        chords.iter().filter(|chord| length(chord) < diameters[chord.row]).collect();
+    let over_faces = chords.iter().flat_map(|&&Chord { ray, ends: [back, ahead], .. }| {
+        let ends = [(ray.at(-back.length), back.normal), (ray.at(ahead.length), ahead.normal)];
+        [0, 1].map(|own| {
+            let (place, (point, normal)) = (towards_edge(ends[own], ends[1 - own]), ends[own]);
+            let is_oblique = back.normal.dot(ahead.normal) > OPPOSED;
+            place + normal * if is_oblique { 0.15 * (place - point).length() } else { f64::NAN }
+        })
+    });
+    let inside = material.contains(over_faces)?;
+    let mut across_edges = Vec::new();
+    for (chord, inside) in chords.into_iter().zip(inside.chunks(2)) {
+        match inside.contains(&true) && chord.ray.is_enclosed {
+            true => diameters[chord.row] = diameters[chord.row].min(length(chord)),
+            false => across_edges.push(chord),
+        }
+    }
+    let (rays, ends) = across_edges.iter().map(|chord| (chord.ray, chord.ends)).unzip();
+    for (chord, width) in across_edges.iter().zip(material.widths(rays, ends)?) {
         diameters[chord.row] = diameters[chord.row].min(width);
     }
     Ok(())
@@ -50,16 +78,6 @@ struct Contact {
     cosine: f64,
 }
 
-impl Contact {
-    /// Halfway to where its tangent plane meets the probe's. That is on the surface if the two are
-    /// the faces of one sharp edge, and not, say, the back of a plate and the root of its rib.
-    fn towards_edge(&self, probe: &Ray) -> Vec3 {
-        let way = (self.ray.direction * self.cosine - probe.direction).unit_or_zero();
-        self.point
-            + way * (0.5 * probe.direction.dot(probe.point - self.point) / probe.direction.dot(way))
-    }
-}
-
 /// Whether each contact is with the far side of a wall.
 fn are_across(
     material: &Material<'_>,
@@ -71,14 +89,24 @@ fn are_across(
         contacts.iter().map(|contact| contact.cosine <= cosine).collect();
     let is_oblique = |&at: &usize| are_across[at] && cosine < 0.0 && contacts[at].cosine > OPPOSED;
     let oblique: Vec<usize> = (0..contacts.len()).filter(is_oblique).collect();
-    let places: Vec<Vec3> = oblique
-        .iter()
-        .map(|&at| contacts[at].towards_edge(&probes[contacts[at].row].ray))
-        .collect();
-    let distances =
-        Reference::Mesh(material.mesh).distances(Vec3::as_rows(&places).into(), None)?;
-    for ((at, place), distance) in oblique.into_iter().zip(places).zip(distances) {
-        are_across[at] = distance > 0.02 * (place - contacts[at].point).length();
+    // The second place is straight towards the probe's plane. It is on an edge that runs there.
+    let places = |&at: &usize| {
+        let Contact { row, point, ray, .. } = contacts[at];
+        let probe = probes[row].ray;
+        let depth = probe.direction.dot(point - probe.point);
+        let towards = towards_edge((point, -ray.direction), (probe.point, -probe.direction));
+        [towards, point - probe.direction * (0.5 * depth)]
+    };
+    let places: Vec<[Vec3; 2]> = oblique.iter().map(places).collect();
+    let distances = Reference::Mesh(material.mesh)
+        .distances(Vec3::as_rows(places.as_flattened()).into(), None)?;
+    let inside = material.contains(places.iter().map(|both| both[0]))?;
+    for (row, at) in oblique.into_iter().enumerate() {
+        let Contact { point, ray, .. } = contacts[at];
+        let is_clear = |i: usize, share: f64| {
+            distances[2 * row + i] > share * (places[row][i] - point).length()
+        };
+        are_across[at] = inside[row] == ray.is_enclosed && is_clear(0, 0.02) && is_clear(1, 0.4);
     }
     if material.may_be_buried {
         let beyond =

@@ -12,6 +12,8 @@ use crate::index::MeshIndex;
 
 /// The most buried faces that a ray passes, and the most times that a ball shrinks or a ray moves.
 pub const MAX_ROUNDS: usize = 64;
+/// A ray is at the widest place once so many moves have not lengthened it.
+const MAX_STALLS: u8 = 3;
 /// Faces oppose each other if the cosine of their normals is below this: within 40 degrees.
 pub const OPPOSED: f64 = -0.766;
 
@@ -31,6 +33,12 @@ impl Ray {
 
     fn from(self, point: Vec3) -> Self {
         Self { point, ..self }
+    }
+
+    /// The unit vector at a right angle to it that is nearest to `way`, or zero.
+    fn across(&self, way: Vec3) -> Vec3 {
+        let aside = way - self.direction * self.direction.dot(way);
+        if aside.length() > 1e-3 { aside.unit_or_zero() } else { Vec3::ZERO }
     }
 
     fn along(self, direction: Vec3) -> Self {
@@ -64,10 +72,12 @@ pub struct Exit {
     /// NaN if it does not.
     pub length: f64,
     /// The unit normal out of the material.
-    normal: Vec3,
+    pub normal: Vec3,
+    /// Whether it leaves by a face, and not by a hole.
+    is_face: bool,
 }
 
-const NO_EXIT: Exit = Exit { length: f64::NAN, normal: Vec3::ZERO };
+const NO_EXIT: Exit = Exit { length: f64::NAN, normal: Vec3::ZERO, is_face: false };
 
 /// The side of a mesh that is measured.
 pub struct Material<'a> {
@@ -82,8 +92,8 @@ pub struct Material<'a> {
 impl<'a> Material<'a> {
     pub fn new(mesh: &'a MeshIndex, is_flipped: bool) -> Self {
         let description = mesh.description();
-        let may_be_buried = description.shells > 1
-            || !description.closed
+        let shells = &mesh.surface().pieces().shell;
+        let may_be_buried = shells.iter().any(|&shell| shell != shells[0])
             || description.non_manifold_edges > 0
             || description.self_intersecting == Some(true);
         Self { mesh, is_flipped, gap: mesh.contact_gap(), may_be_buried }
@@ -134,8 +144,9 @@ impl<'a> Material<'a> {
     pub fn by_ray(&self, probes: &[Probe]) -> Result<Vec<f64>, Error> {
         let rays: Vec<Ray> = probes.iter().map(|own| own.ray.from(own.ray.at(own.nudge))).collect();
         let ends = self.exits(&rays)?.into_iter().zip(probes);
-        let ends =
-            ends.map(|(exit, own)| [Exit { length: own.nudge, normal: -own.ray.direction }, exit]);
+        let ends = ends.map(|(exit, own)| {
+            [Exit { length: own.nudge, normal: -own.ray.direction, is_face: true }, exit]
+        });
         self.widths(rays, ends.collect())
     }
 
@@ -150,34 +161,42 @@ impl<'a> Material<'a> {
     pub fn widths(&self, mut rays: Vec<Ray>, mut ends: Vec<[Exit; 2]>) -> Result<Vec<f64>, Error> {
         let length = |[back, ahead]: [Exit; 2]| back.length + ahead.length;
         let mut widths: Vec<f64> = ends.iter().map(|&ends| length(ends)).collect();
+        let mut stalls = vec![0; rays.len()];
         let mut rows: Vec<usize> = (0..rays.len()).collect();
         for _ in 0..MAX_ROUNDS {
             let away = |((row, ray), [back, ahead]): ((usize, Ray), [Exit; 2])| {
-                let outward = back.normal + ahead.normal;
-                let way = (ray.direction * ray.direction.dot(outward) - outward).unit_or_zero();
+                let way = ray.across(-(back.normal + ahead.normal));
+                let is_wall =
+                    back.is_face && ahead.is_face && back.normal.dot(ahead.normal) <= OPPOSED;
                 let middle = ray.from(ray.at(0.5 * (ahead.length - back.length)));
-                (back.normal.dot(ahead.normal) > OPPOSED
-                    && !widths[row].is_nan()
+                (!is_wall
+                    && stalls[row] < MAX_STALLS
+                    && middle.point.is_finite()
                     && way != Vec3::ZERO)
                     .then(|| (row, (middle, middle.along(way))))
             };
-            let slides: Vec<Ray>;
+            let mut slides: Vec<Ray>;
             (rows, (rays, slides)) = rows.into_iter().zip(rays).zip(ends).filter_map(away).unzip();
             if rows.is_empty() {
                 break;
             }
-            for (((ray, slide), free), &row) in
-                rays.iter_mut().zip(&slides).zip(self.exits(&slides)?).zip(&rows)
-            {
-                ray.point = slide.at((0.25 * widths[row]).min(0.5 * free.length));
+            // Near a corner, a third face is in the way.
+            let mut free = self.exits(&slides)?;
+            let blocked: Vec<usize> =
+                (0..rows.len()).filter(|&at| free[at].length < 0.5 * widths[rows[at]]).collect();
+            for &at in &blocked {
+                slides[at].direction = rays[at].across(slides[at].direction - free[at].normal);
+            }
+            let again = self.exits(&Vec::from_iter(blocked.iter().map(|&at| slides[at])))?;
+            blocked.into_iter().zip(again).for_each(|(at, exit)| free[at] = exit);
+            for (at, ray) in rays.iter_mut().enumerate() {
+                ray.point = slides[at].at((0.25 * widths[rows[at]]).min(0.5 * free[at].length));
             }
             ends = self.chords(&rays)?;
-            for ((&row, ends), ray) in rows.iter().zip(&mut ends).zip(&rays) {
-                let (before, now) = (widths[row], length(*ends));
+            for ((&row, &ends), ray) in rows.iter().zip(&ends).zip(&rays) {
+                let (before, now) = (widths[row], length(ends));
                 widths[row] = if now.is_nan() && !ray.is_enclosed { now } else { before.max(now) };
-                if now.is_nan() || now < 1.01 * before {
-                    *ends = [NO_EXIT; 2];
-                }
+                stalls[row] = if now > 1.02 * before { 0 } else { stalls[row] + 1 };
             }
         }
         Ok(widths)
@@ -203,10 +222,15 @@ impl<'a> Material<'a> {
                     surface.triangles.get(face as usize).map_or(Vec3::ZERO, |face| face.normal);
                 let cosine = normal.dot(direction);
                 let faces_out = |front: &Vec3| (front.dot(direction) > 0.0) != self.is_flipped;
-                if is_enclosed || fronts.get(face as usize).is_some_and(faces_out) {
-                    exits[row] = Exit { length: depth + hit, normal: normal * cosine.signum() };
+                let faces_out = fronts.get(face as usize).is_some_and(faces_out);
+                if is_enclosed || faces_out {
+                    exits[row] = Exit {
+                        length: depth + hit,
+                        normal: normal * cosine.signum(),
+                        is_face: true,
+                    };
                 }
-                if is_enclosed && self.may_be_buried {
+                if is_enclosed && (self.may_be_buried || !faces_out) {
                     let (end, gap) = (
                         depth + hit.min(2.0 * surface.diagonal),
                         self.gap / cosine.abs().max(0.05),
@@ -240,8 +264,8 @@ impl<'a> Material<'a> {
     /// Where rays leave a solid by a hole or a crack, between two depths. Two rays beside each give
     /// the slope there.
     fn through_holes(&self, rays: &[(Ray, [f64; 2])]) -> Result<Vec<Exit>, Error> {
-        const ASIDE: f64 = 1e-4;
-        let lengths = self.bisect(rays.to_vec())?;
+        const ASIDE: f64 = 1e-3;
+        let lengths = self.bisect(rays.to_vec(), 40)?;
         let across = |ray: &Ray| {
             [ray.direction.perpendicular(), ray.direction.cross(ray.direction.perpendicular())]
         };
@@ -250,16 +274,18 @@ impl<'a> Material<'a> {
                 (ray.from(ray.point + way * (ASIDE * length)), [0.98 * length, 1.02 * length])
             })
         });
-        let others = self.bisect(beside.collect())?;
+        let others = self.bisect(beside.collect(), 12)?;
         let exit = |(((ray, _), length), others): ((&(Ray, _), f64), &[f64])| {
             let [u, v] = [0, 1].map(|i| across(ray)[i] * ((others[i] - length) / (ASIDE * length)));
-            Exit { length, normal: (ray.direction - u - v).unit_or_zero() }
+            // A ray that has started outside leaves nothing.
+            let length = if length > self.gap { length } else { f64::NAN };
+            Exit { length, normal: (ray.direction - u - v).unit_or_zero(), is_face: false }
         };
         Ok(rays.iter().zip(lengths).zip(others.chunks(2)).map(exit).collect())
     }
 
-    fn bisect(&self, mut rays: Vec<(Ray, [f64; 2])>) -> Result<Vec<f64>, Error> {
-        for _ in 0..if rays.is_empty() { 0 } else { 48 } {
+    fn bisect(&self, mut rays: Vec<(Ray, [f64; 2])>, steps: usize) -> Result<Vec<f64>, Error> {
+        for _ in 0..if rays.is_empty() { 0 } else { steps } {
             let inside =
                 self.contains(rays.iter().map(|(ray, [low, high])| ray.at(low.midpoint(*high))))?;
             for ((_, range), is_inside) in rays.iter_mut().zip(inside) {
