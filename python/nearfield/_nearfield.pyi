@@ -55,7 +55,11 @@ class MeshIndex:
     ) -> NDArray[np.float64]: ...
     def closest(self, given: _Given, sign: str, max_distance: float | None) -> dict[str, Any]: ...
     def closest_facing(
-        self, points: NDArray[Any], normals: NDArray[Any], max_angle: float, max_distance: float | None
+        self,
+        points: NDArray[Any],
+        normals: NDArray[Any],
+        max_angle: float,
+        max_distance: float | None,
     ) -> dict[str, Any]: ...
     def winding_number(self, given: _Given, tolerance: float | None) -> NDArray[np.float64]: ...
     def contains(self, given: _Given) -> NDArray[np.bool_]: ...
@@ -186,7 +190,13 @@ def marching_cubes(
 def render(layers: list[Layer], settings: dict[str, Any]) -> tuple[Picture, list[str]]: ...
 def devices() -> list[tuple[str, bool, str]]: ...
 
-_Input = tuple[Any, str | os.PathLike[str] | None, tuple[Any, ...], NDArray[np.uint32] | None]
+_Input = tuple[
+    Any,
+    str | os.PathLike[str] | None,
+    tuple[Any, ...],
+    NDArray[np.uint32] | None,
+    NDArray[Any] | None,
+]
 _Fields = dict[str, Any]
 
 @final

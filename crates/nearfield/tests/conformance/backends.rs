@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use nearfield::Device;
 use nearfield_core::backend::brute::BruteForce;
-use nearfield_core::backend::{Found, RayBackend, Search, SurfaceBackend};
+use nearfield_core::backend::{FacingSearch, Found, RayBackend, Search, SurfaceBackend};
 use nearfield_core::cpu::{Cpu, SimdLevel};
 use nearfield_core::geometry::Vec3;
 use nearfield_core::mesh::sign::SignMethod;
@@ -127,15 +127,30 @@ impl Backends {
     }
 
     pub fn check_nearest(&self, points: &[Point], search: Search, expected: &Found) {
-        let check = |name: &str, backend: &dyn SurfaceBackend| {
+        self.on_each_surface(points.len(), |name, backend| {
             let found = backend.nearest(points.into(), search).unwrap();
             assert_same(&found, expected, &format!("{} on {name} with {search:?}", self.label));
+        });
+    }
+
+    fn nearest_facing(&self, points: &[Point], normals: &[Point], search: FacingSearch) -> Found {
+        let run = |backend: &dyn SurfaceBackend| {
+            backend.nearest_facing(points.into(), normals.into(), search).unwrap()
         };
+        let expected = run(&*self.reference);
+        self.on_each_surface(points.len(), |name, backend| {
+            let what = format!("{} on {name} with {search:?}", self.label);
+            assert_same(&run(backend), &expected, &what);
+        });
+        expected
+    }
+
+    fn on_each_surface(&self, queries: usize, check: impl Fn(&str, &dyn SurfaceBackend)) {
         self.cpus.iter().for_each(|cpu| check(cpu.simd.name, cpu));
         if self.device == Device::Cuda {
             let mut cuda = Cuda::new(&self.surface, Threads::default()).unwrap();
             check("cuda", &cuda);
-            cuda.chunk_len = points.len() / 5 + 1;
+            cuda.chunk_len = queries / 5 + 1;
             check("cuda in chunks", &cuda);
         }
     }
@@ -189,9 +204,23 @@ impl Backends {
     pub fn check_all(&self, points: &[Point], directions: &[Point]) {
         if self.device != Device::Vulkan {
             self.check_distances(points);
+            self.check_facing(points, directions);
         }
         self.winding_number(points);
         self.raycast(points, directions);
+    }
+
+    /// A wide angle, and a narrow one with a cut-off that one of the points meets exactly.
+    fn check_facing(&self, points: &[Point], normals: &[Point]) {
+        let wide = FacingSearch { min_cosine: 0.0, max_distance: f64::INFINITY };
+        self.nearest_facing(points, normals, wide);
+        let narrow = FacingSearch { min_cosine: 0.8, ..wide };
+        let whole = self.nearest_facing(points, normals, narrow).distance;
+        let max_distance = whole.iter().copied().find(|d| *d > 0.0).unwrap_or(0.0);
+        let cut = self.nearest_facing(points, normals, FacingSearch { max_distance, ..narrow });
+        for (cut, whole) in cut.distance.iter().zip(whole) {
+            assert_eq!(cut.is_finite(), whole.abs() <= max_distance, "{}", self.label);
+        }
     }
 
     /// Every sign rule, with and without a cut-off.

@@ -5,7 +5,9 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use fastrand::Rng;
 use nearfield::field::{Expression, IntegralMls, Sampler};
-use nearfield::{CloudIndex, Device, DistanceOptions, IndexOptions, MeshIndex, Sign};
+use nearfield::{
+    CloudIndex, Device, DistanceOptions, FacingOptions, IndexOptions, MeshIndex, Sign,
+};
 use nearfield_core::backend::SumBackend;
 use nearfield_core::cloud::Queries;
 use nearfield_core::cloud::probe::Probe;
@@ -60,6 +62,9 @@ fn mesh_queries_go_on_where_they_stopped() {
         let options = DistanceOptions::default().sign(sign);
         assert_resumed(meshes.each_ref(), |mesh| mesh.closest(&points, options).unwrap());
     }
+    assert_resumed(meshes.each_ref(), |mesh| {
+        mesh.closest_facing(&points, &ways, FacingOptions::default()).unwrap()
+    });
     for tolerance in [None, Some(1e-4)] {
         let ask = |mesh: &MeshIndex| mesh.winding_number_within(&points, tolerance).unwrap();
         assert_resumed(meshes.each_ref(), ask);

@@ -31,13 +31,14 @@ pub fn conclude(
     let is_large = [medians[0] > small, medians[1] > 3.0 * small];
     let is_poor = is_large.contains(&true) && {
         let fair = explained(cloud, reference)?;
-        (0..2).any(|i| is_large[i] && medians[i] > fair[i])
+        // Noise of a tenth of the size leaves no shape, and so excuses nothing.
+        medians[0] > 10.0 * small || (0..2).any(|i| is_large[i] && medians[i] > fair[i])
     };
     if is_poor {
         let distance = medians[1];
         warnings.push(format!(
-            "no pose was found that fits: the median distance is {distance:.2e}, far above the \
-             noise; the two may not overlap, or differ in shape or unit"
+            "no pose was found that fits: the median distance is {distance:.2e}, far above a \
+             scan's noise; the two may not overlap, or differ in shape or unit"
         ));
     } else if !has_shape {
         warnings.push(

@@ -5,6 +5,7 @@ mod change;
 mod clouds;
 mod compare;
 mod filter;
+mod inspect;
 mod statistics;
 mod thickness;
 
@@ -18,7 +19,7 @@ use nearfield_core::geometry::Vec3;
 
 use crate::shapes::{Point, Shape, uniform};
 
-modules!(align, thickness, change, compare, filter, clouds, statistics);
+modules!(align, inspect, thickness, change, compare, filter, clouds, statistics);
 
 const MAP: Point = [500_000.0, 5_400_000.0, 300.0];
 

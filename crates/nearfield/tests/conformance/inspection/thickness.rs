@@ -109,6 +109,59 @@ fn a_ray_passes_the_faces_that_another_shell_buries(device: Device) {
     assert!(found.skipped > 0 && found.warnings[0].contains("overlap"));
 }
 
+fn draft_makes_no_wall(device: Device) {
+    let slope = 3f64.to_radians().tan();
+    let block = Shape::cube(1).map(|p| {
+        let (z, inwards) = (10.0 * p.z, |at: f64| 10.0 * p.z * slope * (1.0 - 2.0 * at));
+        Vec3::new(40.0 * p.x + inwards(p.x), 30.0 * p.y + inwards(p.y), z)
+    });
+    for method in methods(device) {
+        assert_near(walls(device, &block, method, 9.0).statistics.min(), 10.0, 0.01);
+    }
+}
+
+fn a_solid_with_cracks_or_a_hole_is_measured_on_its_own_faces(device: Device) {
+    let plate = Shape::cube(4).map(|p| Vec3::new(10.0 * p.x, 10.0 * p.y, 0.4 * p.z));
+    let cracked = Shape::soup((0..plate.faces.len()).map(|face| {
+        let corners = plate.corners(face);
+        let middle = (corners[0] + corners[1] + corners[2]) * (1.0 / 3.0);
+        corners.map(|corner| corner + (middle - corner) * 1e-3)
+    }));
+    let mut holed = plate.clone();
+    holed.faces.remove(7);
+    for shape in [cracked, holed] {
+        let passed = |minimum| walls(device, &shape, Ray, minimum).check.unwrap().passed;
+        assert_eq!([0.39, 0.41].map(passed), [Some(true), Some(false)]);
+    }
+}
+
+fn bodies_that_touch_within_rounding_are_one(device: Device) {
+    let base = Shape::cube(1).map(|p| Vec3::new(40.0 * p.x, 30.0 * p.y, 3.0 * p.z));
+    let pad =
+        Shape::cube(1).map(|p| Vec3::new(10.0 * p.x + 9.0, 10.0 * p.y + 9.0, 0.4 * p.z + 3.0));
+    let turned = base.with(pad).posed(&Pose::rotation(&mut Rng::with_seed(3)));
+    let single = turned.map(|p| p.to_array().map(|at| f64::from(at as f32)).into());
+    assert_near(walls(device, &single, Ray, 2.9).statistics.min(), 3.0, 1e-4);
+}
+
+fn a_buried_shell_that_faces_outwards_fails_a_minimum(device: Device) {
+    let shape = Shape::cube(1).with(Shape::cube(1).placed(0.9, [0.05; 3]));
+    let check = walls(device, &shape, Ray, 0.5).check.unwrap();
+    assert_eq!(check.passed, Some(false));
+    assert!(check.to_string().contains("cavity"), "{check}");
+}
+
+fn a_room_is_measured_from_its_other_side() {
+    let room = |x: f64| Shape::cube(1).placed(3.0, [x, 0.0, 0.0]);
+    let rooms = room(0.0).with(room(3.12));
+    let least = |flip| {
+        let options = ThicknessOptions::default().samples(4000).flip(flip);
+        thickness(&rooms.vertices, &rooms.faces, &options, go).unwrap().statistics.min()
+    };
+    assert_near(least(false), 3.0, 1e-9);
+    assert_near(least(true), 0.12, 1e-9);
+}
+
 fn a_mesh_with_no_inside_is_an_error() {
     let of =
         |shape: Shape| thickness(&shape.vertices, &shape.faces, &ThicknessOptions::default(), go);
@@ -122,9 +175,13 @@ tests! {
         a_plate_is_as_thick_at_its_rim_by_ball_but_not_by_ray,
         a_wall_of_just_the_minimum_passes_whatever_its_rounding,
         a_share_is_of_the_area_however_fine_the_faces,
+        draft_makes_no_wall,
+        a_solid_with_cracks_or_a_hole_is_measured_on_its_own_faces,
+        bodies_that_touch_within_rounding_are_one,
+        a_buried_shell_that_faces_outwards_fails_a_minimum,
         a_ray_passes_the_faces_that_another_shell_buries;
     DISTANCES:
         a_ball_neither_collapses_at_a_cubes_edges_nor_feels_a_neck_beyond_it,
         a_cylinder_reads_its_diameter_up_to_its_rims;
-    ONCE: a_mesh_with_no_inside_is_an_error;
+    ONCE: a_room_is_measured_from_its_other_side, a_mesh_with_no_inside_is_an_error;
 }
