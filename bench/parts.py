@@ -50,7 +50,7 @@ def poses(args: argparse.Namespace) -> None:
                 warnings.simplefilter("always")
                 found = nf.align(scan, model)
             errors.append(np.linalg.norm(found.apply(scan) - points, axis=1)[is_own].max())
-            silent += errors[-1] > 3 * NOISE and not said
+            silent += bool(errors[-1] > 3 * NOISE and not said)
         right = np.less_equal(errors, 3 * NOISE).sum()
         usual = np.median(errors)
         print(f"{name}: {right} of {args.trials}, {silent} silent misses, median error {usual:.4f}")

@@ -87,8 +87,8 @@ def street(rng: np.random.Generator) -> nf.MeshIndex:
     for x in range(-40, 40, 11):
         for y in rng.uniform(7, 11), -rng.uniform(13, 17):
             scene += box((x, y, 0), (x + rng.uniform(5, 9), y + 6, rng.uniform(4, 9)))
-        left, y = x + rng.uniform(0, 5), rng.choice([-6, 4])
-        scene += box((left, y, 0), (left + 4.2, y + 1.8, 1.5))
+        left, lane = x + rng.uniform(0, 5), rng.choice([-6, 4])
+        scene += box((left, lane, 0), (left + 4.2, lane + 1.8, 1.5))
     return nf.MeshIndex(as_mesh(scene))
 
 

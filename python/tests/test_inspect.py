@@ -122,12 +122,12 @@ def test_align_writes_nothing_where_no_pose_fits(tmp_path):
     assert (status, found["converged"], len(list(tmp_path.iterdir()))) == (3, False, 2)
 
 
-@pytest.mark.parametrize("scale", [1, 1000])
+@pytest.mark.parametrize("scale", [1, 12, 1000])
 def test_a_good_part_passes_without_its_table_and_clamp_in_any_unit(scale, recwarn):
     points = scanned(*BLOCK, TABLE, CLAMP)
     found = nf.inspect(posed(points) / scale, solid(*BLOCK), 0.1)
     assert (found.verdict, found.defects, found.scale) == ("passed", [], scale)
-    assert any("multiplied by 1000" in str(own.message) for own in recwarn) == (scale != 1)
+    assert any(f"multiplied by {scale} " in str(own.message) for own in recwarn) == (scale != 1)
     # The underside is 28% of the area, and the clamp hides a little more.
     assert 0.62 < found.coverage < 0.75
     gaps = np.abs(nf.MeshIndex(solid(*BLOCK)).distance(points))
@@ -186,7 +186,7 @@ def test_the_command_gives_the_verdict_as_its_status_with_every_output(tmp_path)
         assert (status, found["verdict"]) == ((3, "failed") if flaws else (0, "passed"))
         assert len(found["defects"]) == len(flaws)
         written = nf.read(tmp_path / f"{name}.npz").attributes
-        assert (written["row"] == rows).all() and written["ignored"].sum() == found["ignored"] > 0
+        assert (written["row"] == rows).all() and written["set aside"].sum() == found["ignored"] > 0
         page = (tmp_path / f"{name}.html").read_text()
         assert "Lot&lt;7&gt;" in page and "x = -10" in page and found["verdict"].title() in page
 

@@ -68,7 +68,7 @@ pub fn run(line: Vec<OsString>) -> u8 {
             (Err(error), _) if error.kind() != ErrorKind::BrokenPipe => {
                 (FAILURE, format!("error: cannot write to standard output: {error}"))
             }
-            (_, Some(verdict)) => (CHECK_FAILED, format!("failed: {verdict}")),
+            (_, Some(verdict)) => (CHECK_FAILED, verdict),
             _ => return 0,
         },
         Err(Failure::Usage(cause)) => {

@@ -134,7 +134,7 @@ impl Report {
         }
         if let Some(passed) = check.passed {
             self.line("verdict", if passed { "passed" } else { "failed" });
-            self.failed_check = (!passed).then(|| check.to_string());
+            self.failed_check = (!passed).then(|| format!("failed: {check}"));
         }
     }
 

@@ -7,7 +7,8 @@
 //! - [`DistanceJob`] streams a cloud from a file past a mesh or another cloud, and gives its
 //!   [`Statistics`]. [`NeighborsJob`], [`NormalsJob`] and [`ConvertJob`] also work from file to
 //!   file.
-//! - [`inspection`] inspects scanned parts, aligns, cleans, compares and judges clouds and meshes, and writes reports.
+//! - [`inspection`] inspects scanned parts, aligns, cleans, compares and judges clouds and meshes,
+//!   and writes reports.
 //! - [`field`] samples functions of position, such as those distances, into grids and surfaces.
 //! - [`read`] and [`write()`] take whole files, and [`CloudReader`] and [`CloudWriter`] take them in
 //!   chunks. [`info`] describes a file, and [`devices`] lists what can do the work.

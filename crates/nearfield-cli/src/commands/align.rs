@@ -80,7 +80,8 @@ impl Align {
             report.file("output", job.output.as_deref());
             report.file("transform", job.save_transform.as_deref());
         } else {
-            report.failed_check = Some("the cloud was not aligned, so nothing was written".into());
+            report.failed_check =
+                Some("failed: the cloud was not aligned, so nothing was written".into());
         }
         // In map coordinates, every digit of the rotation counts.
         let row = |row: [f64; 4]| row.map(|value| format!("{value:>23?}")).join(" ");

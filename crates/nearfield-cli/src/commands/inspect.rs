@@ -96,7 +96,8 @@ fn describe(job: &InspectJob, done: &Inspection) -> Report {
         report.line(&format!("defect {number}"), text);
     }
     report.some("and", done.defects.len().saturating_sub(MAX_LISTED) as u64, "more");
-    report.line("verdict", format!("{}: {}", done.verdict, done.reason()));
-    report.failed_check = (done.verdict != Verdict::Passed).then(|| done.reason());
+    let verdict = format!("{}: {}", done.verdict, done.reason());
+    report.line("verdict", &verdict);
+    report.failed_check = (done.verdict != Verdict::Passed).then_some(verdict);
     report
 }

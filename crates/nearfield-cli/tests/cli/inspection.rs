@@ -57,7 +57,8 @@ fn settings_that_make_no_sense_are_wrong_usage() {
 
 #[test]
 fn unfit_inputs_are_refused_and_leave_no_file() {
-    let folder = with_example();
+    let folder = Folder::new();
+    folder.write("sheet.obj", format!("{CUBE_VERTICES}f 1 2 3 4\n"));
     folder.write("floor.xyz", floor(0.0));
     folder.write("roof.xyz", floor(900.0));
     folder.write("old.html", "mine");
@@ -68,7 +69,7 @@ fn unfit_inputs_are_refused_and_leave_no_file() {
         ("filter points.csv --outliers -o a.csv --rejected b.csv", "3 are left"),
         ("filter roof.xyz --reference cube.obj --within 1 -o a.csv", "no point passes"),
         ("filter floor.xyz --duplicates -o a.csv --rejected a.csv", "a.csv"),
-        ("thickness b9_mesh.ply -o a.ply --report r.html", "open"),
+        ("thickness sheet.obj -o a.ply --report r.html", "open"),
         ("thickness floor.xyz", "floor.xyz"),
         ("change floor.xyz roof.xyz --max-distance 5 -o a.csv --report r.html", "do not overlap"),
         ("compare floor.xyz cube.obj --report old.html", "old.html"),

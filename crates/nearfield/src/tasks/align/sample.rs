@@ -7,6 +7,8 @@ use nearfield_core::geometry::{Bounds, Vec3};
 
 /// The points that decide the centre and the size.
 const CENTRE_SAMPLES: usize = 4096;
+/// The cells over which points are spread. Finer ones would lose the sparse parts of a scan.
+const MAX_CELLS: usize = 700;
 
 pub struct Centred {
     /// Less the centre, and in random order, so that the first ones are a fair sample.
@@ -39,7 +41,7 @@ impl Centred {
             return self.some(count);
         }
         let points = &self.points[..self.points.len().min(16 * count)];
-        let cell = cell_for(points, count / 3, self.size);
+        let cell = cell_for(points, (count / 3).min(MAX_CELLS), self.size);
         let mut ranked: Vec<_> =
             cells(points, cell).flat_map(|own| own.into_iter().enumerate()).collect();
         ranked.sort_by_key(|&(rank, _)| rank);

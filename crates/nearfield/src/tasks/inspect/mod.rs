@@ -254,7 +254,7 @@ pub fn run(
     pipeline.declare_moved(&mut inputs, 1, options.transform.as_ref())?;
     pipeline.protect("Start", options.transform.as_ref().and_then(Transform::source));
     let [model, scan] = &inputs;
-    let fields = [("C2M signed distances", ScalarType::F64), ("ignored", ScalarType::U8)]
+    let fields = [("C2M signed distances", ScalarType::F64), ("set aside", ScalarType::U8)]
         .map(|(name, kind)| Attribute::new(name, kind));
     if output.is_some() {
         // A trial, so that a bad output is refused before the work.

@@ -19,7 +19,9 @@ const SAMPLES: usize = 400_000;
 const PROBES: usize = 1 << 14;
 /// Another unit is tried if it makes the scan the model's size, to within this factor.
 const SIZE_SLACK: f64 = 2.5;
-const MAX_OTHER_UNITS: usize = 3;
+const MAX_OTHER_UNITS: usize = 4;
+/// These ratios are too near to others for sizes to tell them apart, but a fit does.
+const CLOSE_UNITS: [(f64, &str); 2] = [(12.0, "inches and feet"), (30.48, "centimetres and feet")];
 /// The voxels into which the model's area falls, to see how much of it a scan lies on.
 const CELLS_IN_PLACE: f64 = 400.0;
 
@@ -33,10 +35,11 @@ pub struct Placed {
 impl Placed {
     pub fn warnings(&self) -> Vec<String> {
         let is_its = |ratio: f64| ratio == self.scale || 1.0 / ratio == self.scale;
-        let scaled = UNITS.into_iter().find(|units| is_its(units.0)).map(|(_, units)| {
-            let scale = self.scale as f32;
-            format!("the scan was multiplied by {scale} to fit the model, as between {units}")
-        });
+        let scaled =
+            UNITS.into_iter().chain(CLOSE_UNITS).find(|units| is_its(units.0)).map(|(_, units)| {
+                let scale = self.scale as f32;
+                format!("the scan was multiplied by {scale} to fit the model, as between {units}")
+            });
         scaled
             .into_iter()
             .chain(self.alignment.iter().flat_map(|own| own.warnings.clone()))
@@ -79,7 +82,7 @@ impl Placed {
 }
 
 fn other_scales() -> impl Iterator<Item = f64> {
-    UNITS.into_iter().flat_map(|(ratio, _)| [ratio, 1.0 / ratio])
+    UNITS.into_iter().chain(CLOSE_UNITS).flat_map(|(ratio, _)| [ratio, 1.0 / ratio])
 }
 
 pub fn place(scan: &Scan, mesh: &MeshIndex, options: &InspectOptions) -> Result<Placed, Error> {

@@ -94,7 +94,8 @@ fn a_share_is_of_the_area_however_fine_the_faces(device: Device) {
         .unwrap();
     let ball = 4.0 * std::f64::consts::PI;
     assert_near(check.share(), (20.0 + ball) / (220.0 + ball), 1e-4);
-    assert!(2 * check.within > check.total && check.to_string().contains("% of the area"));
+    assert_near(check.within as f64 / check.total as f64, check.share(), 1e-3);
+    assert!(check.to_string().contains("% of the area"));
 }
 
 fn a_ray_passes_the_faces_that_another_shell_buries(device: Device) {
