@@ -133,6 +133,7 @@ def test_a_good_part_passes_without_its_table_and_clamp_in_any_unit(scale, recwa
     gaps = np.abs(nf.MeshIndex(solid(*BLOCK)).distance(points))
     assert np.isnan(found.distance[gaps > 1]).all()
     assert np.isfinite(found.distance[(gaps < 0.1) & (points[:, 2] > 10)]).mean() > 0.99
+    assert np.nanmax(np.abs(found.distance)) < 0.25
     assert found.ignored == np.isnan(found.distance).sum()
     assert found.parts[0].status == "within"
 
@@ -149,6 +150,43 @@ def test_shallow_flaws_and_a_gross_bump_are_defects_worst_first():
     )
     # The flaw exceeds the tolerance within a circle.
     assert found.defects[1].area == pytest.approx(np.pi * 12 * np.log(3), rel=0.3)
+
+
+@pytest.mark.parametrize(
+    ("excess", "height"),
+    [
+        (((-22, -23, 5.7), (22, -20, 6.3)), 3),
+        (((-18, -8, 12), (-4, 6, 22)), 10),
+        (((30, 4, 3), (38, 12, 7)), 8),
+    ],
+    ids=["flash", "boss", "gate"],
+)
+def test_excess_that_hides_some_of_its_seam_is_no_clamp(excess, height):
+    found = nf.inspect(scanned(*BLOCK, excess, TABLE), solid(*BLOCK), 0.2, align=False)
+    assert found.defects[0].worst == pytest.approx(height, abs=0.4)
+
+
+@pytest.mark.parametrize(
+    ("flange", "worst"),
+    [
+        ([((28, -20, 0), (30.9, 5, 0.8)), ((30.1, -20, 0), (30.9, 5, 14))], 0.9),
+        ([((29.2, -20, 0), (30, 5, 10))], 4),
+        ([((29.2, -20, 0), (30, 5, 13.7))], None),
+    ],
+    ids=["displaced", "short", "short within the tolerance"],
+)
+def test_a_thin_flange_is_judged_though_it_lies_on_or_between_the_models_skins(flange, worst):
+    found = nf.inspect(scanned(*WEB, *flange, TABLE), solid(*BRACKET), 0.5, align=False)
+    assert found.verdict == ("failed" if worst else "passed")
+    assert not worst or abs(found.defects[0].worst) == pytest.approx(worst, abs=0.15)
+
+
+def test_a_hole_too_many_in_a_thin_wall_is_a_defect():
+    web = [((-30, -20, 0), (-5, 20, 0.8)), ((5, -20, 0), (30, 20, 0.8))]
+    web += [((-5, -20, 0), (5, -5, 0.8)), ((-5, 5, 0), (5, 20, 0.8))]
+    found = nf.inspect(scanned(*web, *BRACKET[1:]), solid(*BRACKET), 0.5, align=False)
+    assert found.verdict == "failed"
+    assert all(np.abs(own.place[:2]).max() < 6 and own.worst < -1 for own in found.defects)
 
 
 def test_a_good_fraction_of_a_part_is_incomplete():

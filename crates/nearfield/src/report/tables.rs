@@ -117,7 +117,7 @@ pub fn places(section: &Section, maps: &Maps) -> Markup {
                 table.numbers {
                     thead { tr {
                         th { "No." } th { (section.with_unit(&section.quantity)) }
-                        @if limits.is_some() { th { (section.with_unit("Tolerance")) } }
+                        @if limits.is_some() { th { (section.with_unit("Against the tolerance")) } }
                         @if defects.is_some() { th { "Area" @if let Some(unit) = section.unit { " (" (unit) "²)" } } }
                         @for axis in ["x", "y", "z"] { th { (if is_stored { section.with_unit(axis) } else { axis.into() }) } }
                         @if section.has_rows { th { "Row" } }

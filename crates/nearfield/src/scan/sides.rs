@@ -123,6 +123,7 @@ impl Sides {
                     let other = witnesses.index[*entry] as usize;
                     witnesses.distance[*entry] <= surfels.radii[own].max(0.25 * gap)
                         && contacts[other].front.dot(beyond[at].front) > 0.5
+                        && pose.turn(patches.normals[other]).dot(beyond[at].front).abs() > 0.5
                         && found.distance[other].abs() < 0.25 * gap
                 };
                 let is_seen = witnesses.row(at).filter(sees_it).count() >= 2;

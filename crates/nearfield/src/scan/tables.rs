@@ -33,6 +33,11 @@ impl Table {
         self.distance(point) <= self.band
     }
 
+    /// Whether a point may be one of the few that its noise has put outside the band.
+    pub fn is_near(&self, point: Vec3) -> bool {
+        self.distance(point) <= 3.0 * self.band
+    }
+
     /// The plane that most of a patch lies in, grown from one of its surfels.
     fn grown(patch: &[Vec3], seed: (Vec3, Vec3), noise: f64, diameter: f64) -> Option<Self> {
         let band = (4.7 * noise).max(1e-6 * diameter);

@@ -56,16 +56,18 @@ impl Likeness {
         };
         let misfit = off.iter().map(against).sum::<f64>() / on.len() as f64;
 
-        let normals = || on.iter().map(|&own| surfels.normals[own]);
-        let main = principal_axes(normals())[2];
-        let is_plane =
-            50 * normals().filter(|normal| normal.dot(main).abs() < 0.8).count() < on.len();
-        let area: f64 = on.iter().filter(fits).map(|&own| surfels.area(own)).sum();
+        let is_plane = |some: &[usize]| {
+            let normals = || some.iter().map(|&own| surfels.normals[own]);
+            let main = principal_axes(normals())[2];
+            50 * normals().filter(|normal| normal.dot(main).abs() < 0.8).count() < some.len()
+        };
+        let tight: Vec<usize> = on.iter().filter(fits).copied().collect();
+        let area: f64 = tight.iter().map(|&own| surfels.area(own)).sum();
         let is_wide = area >= MIN_CLOSE_AREA * mesh.outline().area;
         let is_tight = 5 * total as usize >= 3 * on.len();
         Ok(match misfit {
-            _ if !is_plane && is_wide && is_tight && misfit < MAX_MISFIT[0] => Self::Close,
-            _ if misfit < MAX_MISFIT[if is_plane { 1 } else { 2 }] => Self::Possible,
+            _ if is_wide && is_tight && !is_plane(&tight) && misfit < MAX_MISFIT[0] => Self::Close,
+            _ if misfit < MAX_MISFIT[if is_plane(&on) { 1 } else { 2 }] => Self::Possible,
             _ => Self::None,
         })
     }

@@ -8,12 +8,12 @@ use std::cmp::Reverse;
 use foldhash::HashMap;
 use nearfield_core::runtime::parallel::*;
 
-use super::Defect;
 use super::coverage::Coverage;
 use super::reading::{Reading, Skin};
+use super::{Defect, edges};
 use crate::base::{Error, Vec3};
-use crate::device::IndexOptions;
 use crate::files::Stretch;
+use crate::index::MeshIndex;
 use crate::scan::centroid;
 use crate::scan::orientation::Sets;
 use crate::statistics::Tolerance;
@@ -35,7 +35,7 @@ const FRAGMENT: usize = 20;
 
 pub struct Regions {
     /// The median about each surfel; NaN if it is not of the model.
-    pub smoothed: Vec<f64>,
+    smoothed: Vec<f64>,
     /// Whether enough points have gone into that.
     is_sound: Vec<bool>,
     /// The surfels of each defect.
@@ -88,11 +88,8 @@ fn without_fragments(regions: Vec<Vec<usize>>, skin: &Skin) -> Vec<Vec<usize>> {
 }
 
 impl Regions {
-    pub fn find(
-        reading: &Reading,
-        tolerance: Tolerance,
-        options: IndexOptions,
-    ) -> Result<Self, Error> {
+    pub fn find(reading: &Reading, mesh: &MeshIndex, tolerance: Tolerance) -> Result<Self, Error> {
+        let options = mesh.options();
         let Some(skin) = &reading.skin else {
             let (smoothed, is_sound, regions) = Default::default();
             return Ok(Self { smoothed, is_sound, regions, tolerance });
@@ -103,8 +100,9 @@ impl Regions {
         let window = window.clamp(WINDOW[0], WINDOW[1]);
         let medians =
             all().map_init(Vec::new, |values, own| narrow(reading, skin, own, window, values));
-        let (smoothed, counts): (Vec<f64>, Vec<usize>) = options.pool().run(|| medians.unzip())?;
-        let is_sound: Vec<bool> = counts.iter().map(|&count| count >= MIN_WINDOW).collect();
+        let (mut smoothed, counts): (Vec<f64>, Vec<usize>) =
+            options.pool().run(|| medians.unzip())?;
+        let mut is_sound: Vec<bool> = counts.iter().map(|&count| count >= MIN_WINDOW).collect();
 
         // Clamped, so that the wide window does not smear a deep defect.
         let clamped = |own: usize| {
@@ -126,14 +124,22 @@ impl Regions {
             let is_out = beyond[0].0 > 0.0 || beyond[1].0 > 0.0;
             (is_sound[own] && is_out, is_sound[own] && beyond.iter().any(|own| own.0 > own.1))
         };
-        let (is_out, is_certain): (Vec<bool>, Vec<bool>) =
+        let (mut is_out, mut is_certain): (Vec<bool>, Vec<bool>) =
             options.pool().run(|| all().map(judge).unzip())?;
+
+        let mut sets = Sets::new(smoothed.len());
+        for edge in edges::find(reading, mesh, tolerance)? {
+            for &own in &edge.surfels {
+                smoothed[own] = edge.deviation;
+                (is_sound[own], is_out[own], is_certain[own]) = (true, true, true);
+                sets.join(own, edge.surfels[0], false);
+            }
+        }
 
         let bridge = (BRIDGE - 1.0) * tolerance.half_width();
         let is_high =
             |own: usize| smoothed[own] - tolerance.upper > tolerance.lower - smoothed[own];
         let joins = |own: usize| is_out[own] || tolerance.excess(smoothed[own]) > bridge;
-        let mut sets = Sets::new(smoothed.len());
         for own in (0..smoothed.len()).filter(|&own| joins(own)) {
             let alike =
                 skin.surfels.links(own).filter(|&at| joins(at) && is_high(at) == is_high(own));
@@ -148,6 +154,12 @@ impl Regions {
         regions.sort_unstable_by_key(|region| (Reverse(region.len()), region[0]));
         let regions = without_fragments(regions, skin);
         Ok(Self { smoothed, is_sound, regions, tolerance })
+    }
+
+    /// Each surfel's deviation with the noise averaged out, or NaN if too few points give it.
+    pub fn sound_values(&self) -> Vec<f64> {
+        let sound = |(&value, &is_sound): (&f64, &bool)| if is_sound { value } else { f64::NAN };
+        self.smoothed.iter().zip(&self.is_sound).map(sound).collect()
     }
 
     fn worst_of(&self, surfels: impl Iterator<Item = usize>) -> f64 {

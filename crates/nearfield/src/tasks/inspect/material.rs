@@ -12,7 +12,7 @@ use nearfield_core::backend::NO_FACE;
 
 use super::reading::Skin;
 use crate::base::{Bounds, Error, Vec3};
-use crate::index::MeshIndex;
+use crate::index::{DistanceOptions, MeshIndex};
 use crate::scan::centroid;
 use crate::scan::orientation::Sets;
 use crate::scan::sides::{Contact, facing};
@@ -26,7 +26,7 @@ const AGREES: f64 = 0.8;
 const CLOSE: [f64; 2] = [0.01, 3.0];
 /// A lump can lie over a face up to this share of the diagonal.
 const MAX_COVER_HEIGHT: f64 = 0.15;
-/// The widest gap in a lump's seam with the part, as a share of a turn.
+/// From this share of a turn, a gap in a lump's seam with the part is looked into.
 const MAX_SEAM_GAP: f64 = 0.1;
 /// A lump is too small for a clamp below these shares of the diagonal, in height and in size.
 const SMALL: [f64; 2] = [0.08, 0.25];
@@ -65,13 +65,15 @@ impl Lump {
     }
 
     /// Whether it is a cap on the model: not a table about it, nor one that shows through a bore.
-    /// A large one must rejoin the model all round. A small one may hide a part of its own seam.
-    fn is_bump(&self, skin: &Skin, diagonal: f64) -> bool {
+    /// A large one must rejoin the model all round: where its seam is hidden, the model must go on
+    /// beyond it. A small one may sit on an edge.
+    fn is_bump(&self, skin: &Skin, mesh: &MeshIndex) -> Result<bool, Error> {
+        let diagonal = mesh.surface().diagonal;
         let seam: Vec<Contact> =
             scattered(&self.seam, 4096).iter().map(|link| skin.contacts[link[1]]).collect();
         let fronts = seam.iter().fold(Vec3::ZERO, |sum, contact| sum + contact.front);
         if fronts.length() <= 0.3 * seam.len() as f64 {
-            return false;
+            return Ok(false);
         }
         let (axis, centre) =
             (fronts.unit_or_zero(), centroid(&Vec::from_iter(seam.iter().map(|own| own.point))));
@@ -94,8 +96,23 @@ impl Lump {
         let mut angles: Vec<f64> = seam.iter().map(angle).collect();
         angles.sort_unstable_by(f64::total_cmp);
         angles.push(angles[0] + TAU);
-        let is_closed = angles.windows(2).all(|pair| pair[1] - pair[0] < MAX_SEAM_GAP * TAU);
-        height > 0.3 * deviations().sum::<f64>() && (is_small || is_closed)
+        let (step, margin) = (MAX_SEAM_GAP * TAU, skin.surfels.radii[self.seam[0][1]]);
+        let hidden = angles.windows(2).flat_map(|pair| {
+            let (from, gap) = (pair[0], pair[1] - pair[0]);
+            let count = (gap / step).floor();
+            (1..=count as u32).map(move |number| from + gap * f64::from(number) / (count + 1.0))
+        });
+        let beyond = |angle: f64| {
+            let (sine, cosine) = libm::sincos(angle);
+            let way = across * sine + axis.cross(across) * cosine;
+            let farther = |a: Vec3, b: Vec3| if way.dot(b - a) > 0.0 { b } else { a };
+            let last = points.iter().copied().fold(centre, farther);
+            (last - axis * axis.dot(last - centre) + way * margin).to_array()
+        };
+        let gaps =
+            mesh.distance(&Vec::from_iter(hidden.map(beyond)), DistanceOptions::default())?;
+        let is_closed = gaps.iter().all(|&gap| gap < 0.5 * margin);
+        Ok(height > 0.3 * deviations().sum::<f64>() && (is_small || is_closed))
     }
 
     fn stands_on(&self, skin: &Skin, table: &Table) -> bool {
@@ -167,6 +184,11 @@ pub fn classify(
         }
     }
 
+    let is_table = |own: &usize| {
+        deviations[*own] > upper && tables.iter().any(|table| table.is_near(surfels.points[*own]))
+    };
+    off().filter(is_table).for_each(|own| materials[own] = Material::Other);
+
     let mut sets = Sets::new(surfels.len());
     for own in off() {
         surfels
@@ -188,7 +210,7 @@ pub fn classify(
             continue;
         }
         let is_standing = tables.iter().any(|table| lump.stands_on(skin, table));
-        if is_standing || !(lump.is_bump(skin, diagonal) || lump.covers(skin, mesh, &is_off)?) {
+        if is_standing || !(lump.is_bump(skin, mesh)? || lump.covers(skin, mesh, &is_off)?) {
             other.extend(lump.doubtful);
         }
     }

@@ -2,10 +2,12 @@
 //!
 //! `placing` finds the scan's unit and pose. `reading` measures each point against its own side,
 //! once `material` has told the part from its table and clamps. `defects` are found where the
-//! deviation, without the noise, exceeds the tolerance, and `coverage` is what the scan has seen.
+//! deviation, without the noise, exceeds the tolerance, and at the `edges` of thin walls that end
+//! too soon. `coverage` is what the scan has seen.
 
 mod coverage;
 mod defects;
+mod edges;
 mod job;
 mod material;
 mod page;
@@ -293,7 +295,7 @@ pub fn run(
              be at least {least} each way"
         ))));
     }
-    let regions = Regions::find(&reading, tolerance, mesh.options())?;
+    let regions = Regions::find(&reading, mesh, tolerance)?;
     let coverage = Coverage::new(&reading, mesh).map_err(|error| model.blame(error))?;
     let name = model.name().file_stem().unwrap_or_default().to_string_lossy();
     let defects = regions.defects(&reading, &coverage, model.stretch(), &name);
@@ -351,7 +353,7 @@ pub fn run(
         alignment.transform = done.transform.clone();
     }
     if options.report {
-        let painted = coverage.painted(mesh, &regions.smoothed, &reading.ignored);
+        let painted = coverage.painted(mesh, &regions.sound_values(), &reading.ignored);
         done.report = Some(page::of(&done, options, painted, cuts, model.stretch()));
     }
     if let Some(path) = output {

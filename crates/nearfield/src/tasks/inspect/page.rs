@@ -96,7 +96,10 @@ fn alignment(done: &Inspection) -> Vec<(String, Figure)> {
     rows.extend(
         (done.scale != 1.0).then(|| text("Scale of the scan", (done.scale as f32).to_string())),
     );
-    let matrix = done.transform.rows().map(|row| format!("{row:?}"));
+    let matrix = done.transform.rows().map(|row| {
+        let [a, b, c, shift] = row;
+        format!("{a:.10} {b:.10} {c:.10} {}", rounded(shift, 12))
+    });
     rows.push(("From scan to model".into(), Figure::Code(matrix[..3].join("\n"))));
     rows
 }

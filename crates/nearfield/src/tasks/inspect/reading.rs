@@ -132,17 +132,19 @@ impl Reading {
     }
 }
 
-/// The planes that are too wide to be of the model, unless they mostly lie on it.
+/// The planes that mostly lie off the model, and are too wide to be of it or reach far beyond it.
 fn find_tables(points: &[Vec3], mesh: &MeshIndex) -> Result<Vec<Table>, Error> {
     let mut sample = scattered(points, 1 << 15);
     sample.retain(|point| point.is_finite());
     let reference = Reference::Mesh(mesh);
     let mut tables = Vec::new();
-    for table in tables::find(&sample, diameter(reference)?, mesh.options())? {
-        let near = Some(0.002 * mesh.surface().diagonal);
-        let distances = reference.distances(Vec3::as_rows(&table.points).into(), near)?;
-        let off = distances.iter().filter(|distance| distance.is_nan()).count();
-        tables.extend((2 * off > distances.len()).then_some(table));
+    let (diameter, diagonal) = (diameter(reference)?, mesh.surface().diagonal);
+    for table in tables::find(&sample, 0.7 * diameter, mesh.options())? {
+        let distances = reference.distances(Vec3::as_rows(&table.points).into(), None)?;
+        let beyond =
+            |share: f64| distances.iter().filter(|own| own.abs() > share * diagonal).count();
+        let is_wide = tables::width(&table.points) > diameter || 5 * beyond(0.1) > distances.len();
+        tables.extend((is_wide && 2 * beyond(0.002) > distances.len()).then_some(table));
     }
     Ok(tables)
 }
