@@ -129,9 +129,11 @@ impl Patches {
         for [a, b] in polled(rough.into_iter()).map(|link| link.map(|end| end as usize)) {
             let are_planar = surfels.is_planar[a] && surfels.is_planar[b];
             let cosine = normals[a].dot(normals[b]);
+            let chord = surfels.points[b] - surfels.points[a];
+            let is_step = normals[a].dot(chord).abs() > 4.0 * surfels.noise + 0.2 * chord.length();
             // Two parallel layers may be a step as well as a wall.
-            if patch[a] != patch[b] && !(are_planar && cosine.abs() > 0.92) {
-                let chord = (surfels.points[b] - surfels.points[a]).unit_or_zero();
+            if patch[a] != patch[b] && !((are_planar || is_step) && cosine.abs() > 0.92) {
+                let chord = chord.unit_or_zero();
                 let support = cosine - 2.0 * normals[a].dot(chord) * normals[b].dot(chord);
                 let support = if are_planar { support } else { 0.8 * support };
                 let sum = sums.entry([patch[a].min(patch[b]), patch[a].max(patch[b])]).or_default();

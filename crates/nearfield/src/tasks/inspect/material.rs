@@ -111,7 +111,10 @@ impl Lump {
         };
         let gaps =
             mesh.distance(&Vec::from_iter(hidden.map(beyond)), DistanceOptions::default())?;
-        let is_closed = gaps.iter().all(|&gap| gap < 0.5 * margin);
+        let aside = |point: Vec3| axis.cross(point - centre).length();
+        let foot = seam.iter().map(|own| aside(own.point)).fold(0.0, f64::max);
+        let overhangs = points.iter().any(|&point| aside(point) > 1.5 * foot + margin);
+        let is_closed = gaps.iter().all(|&gap| gap < 0.5 * margin && !overhangs);
         Ok(height > 0.3 * deviations().sum::<f64>() && (is_small || is_closed))
     }
 

@@ -121,14 +121,17 @@ pub fn place(scan: &Scan, mesh: &MeshIndex, options: &InspectOptions) -> Result<
         tried => tried,
     };
     // At some scale, something of any scan fits, so another unit must leave no doubt.
+    let is_sure = |own: &Placed| own.alignment.iter().all(|found| found.warnings.is_empty());
+    let mut likely = None;
     for scale in likely_scales(&probes, width, diameter, mesh)? {
         match attempt(scale) {
-            Ok(placed) if is_close(&placed) => return Ok(placed),
+            Ok(placed) if is_close(&placed) && is_sure(&placed) => return Ok(placed),
+            Ok(placed) if is_close(&placed) => likely = likely.or(Some(placed)),
             Ok(_) | Err(Error::Unfit(_)) => {}
             Err(error) => return Err(error),
         }
     }
-    as_it_is.unwrap_or_else(|| attempt(1.0))
+    likely.map(Ok).or(as_it_is).unwrap_or_else(|| attempt(1.0))
 }
 
 /// The scales that give the scan, or what stands on its table, about the model's size.
@@ -139,18 +142,15 @@ fn likely_scales(
     mesh: &MeshIndex,
 ) -> Result<Vec<f64>, Error> {
     let planes = tables::find(probes, 0.6 * width, mesh.options())?;
-    let is_off = |point: &&Vec3| planes.iter().all(|plane| !plane.holds(**point));
+    let is_off = |point: &&Vec3| planes.iter().all(|plane| !plane.is_near(**point));
     let rest: Vec<Vec3> = probes.iter().filter(is_off).copied().collect();
     let widths = [width, if rest.len() < 16 { width } else { tables::width(&rest) }];
-    let misfit = |scale: f64| {
-        widths
-            .map(|width| (scale * width / diameter).ln().abs())
-            .into_iter()
-            .fold(f64::INFINITY, f64::min)
-    };
-    let mut scales: Vec<f64> =
-        other_scales().filter(|&scale| misfit(scale) < SIZE_SLACK.ln()).collect();
-    scales.sort_by(|&a, &b| misfit(a).total_cmp(&misfit(b)));
+    let misfits = |scale: f64| widths.map(|width| (scale * width / diameter).ln().abs());
+    let is_likely = |&scale: &f64| misfits(scale).iter().any(|&misfit| misfit < SIZE_SLACK.ln());
+    // A table fits on any face at its own scale, so what stands on it goes first.
+    let rank = |scale: f64| (misfits(scale)[0] + 0.5).min(misfits(scale)[1]);
+    let mut scales: Vec<f64> = other_scales().filter(is_likely).collect();
+    scales.sort_by(|&a, &b| rank(a).total_cmp(&rank(b)));
     scales.truncate(MAX_OTHER_UNITS);
     Ok(scales)
 }
