@@ -22,7 +22,8 @@ impl Chart {
         let (width, length) = face.width_and_length();
         let [columns, rows] =
             [length, 0.7 * width].map(|span| ((span / side) as u32).saturating_add(1));
-        let apex = ((c - a).dot(b - a) / (b - a).length_sq()).max(0.0).min(1.0);
+        let apex = (c - a).dot(b - a) / (b - a).length_sq();
+        let apex = if apex.is_nan() { 0.0 } else { apex.clamp(0.0, 1.0) };
         Self { first, columns, rows, corner: Triangle::longest_edge(&face.corners), apex }
     }
 
