@@ -148,7 +148,13 @@ impl<'a> Contest<'a> {
                 return contest.hold_final(&surfels.points, poses, searches);
             }
         }
-        contest.hold_final(&stages.spread(FINAL_POINTS)?, poses, searches)
+        match stages.target.given() {
+            Reference::Mesh(_) => {
+                contest.hold_final(&stages.spread(FINAL_POINTS)?, poses, searches)
+            }
+            // More points would crowd about the scanner, where two stations look alike.
+            Reference::Cloud(_) => contest.hold_final(points, poses, searches),
+        }
     }
 
     fn try_from(&mut self, pose: Motion, cutoff: InitialCutoff, steps: usize) -> Result<(), Error> {
