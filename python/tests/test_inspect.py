@@ -249,7 +249,7 @@ def test_distance_counts_no_point_as_within_on_the_far_side_of_a_wall(bent_brack
 
 
 def test_wrong_sides_are_the_same_in_any_order_and_in_tiles(bent_bracket, tmp_path):
-    nfd = pytest.importorskip("nearfield.dask")
+    nfd = pytest.importorskip("nearfield.dask", exc_type=ImportError)
     model, settings = nf.MeshIndex(solid(*BRACKET)), {"tolerance": 0.5, "require": 0.99}
     whole = nf.distance(bent_bracket, model, **settings)
     assert nf.distance(bent_bracket[::-1], model, **settings).wrong_side == whole.wrong_side > 0
