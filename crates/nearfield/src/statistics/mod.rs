@@ -50,6 +50,11 @@ impl Tolerance {
             .fold(0.0, |reach, limit| reach.max(limit.abs()))
     }
 
+    /// The thickest wall that is thin for it, so that a point may be within it of the wrong face.
+    pub(crate) fn thin_wall(self) -> f64 {
+        10.0 * self.reach()
+    }
+
     /// With one limit, that one's distance from zero.
     pub(crate) fn half_width(self) -> f64 {
         Some(0.5 * (self.upper - self.lower))

@@ -18,8 +18,6 @@ use crate::scan::surfels::Surfels;
 use crate::scan::voxels::scattered;
 use crate::statistics::Tolerance;
 
-/// A wall is thin for a tolerance up to so many times its larger limit.
-const THIN_IN_LIMITS: f64 = 10.0;
 const PROBES: usize = 4096;
 
 /// Whether any of some points is near a wall that is no thicker than `reach`.
@@ -45,7 +43,7 @@ pub fn has_thin_walls(mesh: &MeshIndex, tolerance: Tolerance) -> Result<bool, Er
     let faces = scattered(&mesh.surface().triangles, PROBES / 2);
     let mut points: Vec<Vec3> = faces.iter().map(|face| face.at(1.0 / 3.0, 1.0 / 3.0)).collect();
     points.extend(area::spread(mesh.surface(), PROBES / 2).into_iter().flatten());
-    let reach = THIN_IN_LIMITS * tolerance.reach();
+    let reach = tolerance.thin_wall();
     Ok(reach > 0.0 && touches_thin_wall(mesh, &points, reach, reach)?)
 }
 
@@ -67,7 +65,7 @@ impl<'a> WrongSides<'a> {
     ) -> Result<Option<Self>, Error> {
         let Some(tolerance) = options.tolerance else { return Ok(None) };
         let (points, hints) = sample.into_parts();
-        let reach = THIN_IN_LIMITS * tolerance.reach();
+        let reach = tolerance.thin_wall();
         if !touches_thin_wall(
             mesh,
             &points[..points.len().min(2 * PROBES)],

@@ -21,8 +21,6 @@ const MIN_DEPTH: [f64; 2] = [4.0, 0.12];
 const MAX_COSINE: f64 = 0.4;
 /// At a border, the neighbours' centre lies this share of their radius to one side.
 const MIN_LOPSIDEDNESS: f64 = 0.22;
-/// A wall is thin up to so many times the tolerance. The edge of a thicker one is out by its depth.
-const THIN_IN_LIMITS: f64 = 10.0;
 const MIN_SURFELS: usize = 8;
 
 /// An edge of the scan in the middle of a wall of the model.
@@ -60,7 +58,7 @@ pub fn find(reading: &Reading, mesh: &MeshIndex, tolerance: Tolerance) -> Result
     let (rows, normals): (Vec<usize>, Vec<Vec3>) = (0..surfels.len()).filter_map(on_edge).unzip();
     let points: Vec<Vec3> = rows.iter().map(|&own| surfels.points[own]).collect();
     let contacts: Vec<Contact> = rows.iter().map(|&own| skin.contacts[own]).collect();
-    let opposite = opposite_faces(mesh, &points, &contacts, THIN_IN_LIMITS * tolerance.reach())?;
+    let opposite = opposite_faces(mesh, &points, &contacts, tolerance.thin_wall())?;
     let ahead = facing(mesh, &points, &normals, mesh.surface().diagonal)?;
     let rays = mesh.raycast(Vec3::as_rows(&points), Vec3::as_rows(&normals))?.distance;
     let short = |(at, &own): (usize, &usize)| {
