@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use nearfield_core::runtime::shortage::grow;
 
 use crate::formats::extension_of;
 use crate::{Fault, HeldInput, Place, Result, TextOptions};
@@ -115,6 +116,7 @@ impl Input {
             self.unread = 0..self.unread.len();
         }
         if self.unread.end == self.buffer.len() {
+            grow(&mut self.buffer, self.unread.end)?;
             self.buffer.resize(2 * self.buffer.len(), 0);
         }
         loop {

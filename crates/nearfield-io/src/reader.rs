@@ -56,7 +56,7 @@ fn with_format<T>(
         let mut input = Input::open(held.path(), options)?;
         read(formats::detect(&mut input)?, input)
     };
-    let outcome = run();
+    let outcome = room::catch(run);
     // A change explains any fault that the reader has found.
     held.check_unchanged()?;
     outcome.map_err(|fault| fault.in_file(held.path()))
@@ -101,7 +101,9 @@ impl CloudReader {
         let mut first = Chunk::with_capacity(&cloud.attributes, 0);
         let mut outcome = None;
         if let Some(candidates) = UnnamedNormals::among(&cloud.attributes) {
-            let filled = cloud.source.fill(&mut first, UnnamedNormals::SAMPLE, &mut cloud.notes);
+            let OpenCloud { source, notes, .. } = &mut cloud;
+            let sizes = [0, UnnamedNormals::SAMPLE];
+            let filled = room::catch(|| room::fill(&mut **source, &mut first, sizes, notes));
             held.check_unchanged()?;
             filled.map_err(|fault| fault.in_file(path))?;
             outcome = (first.points.len() < UnnamedNormals::SAMPLE).then_some(Ok(()));
@@ -148,36 +150,43 @@ impl CloudReader {
         if let Some(Err(error)) = &self.outcome {
             return Err(error.clone());
         }
-        let wanted = max_points.max(1);
+        let chunk = room::catch(|| self.next_chunk(max_points.max(1))).map_err(|fault| {
+            // A change explains any fault that the reader has found.
+            let error = self.watch.check().err().unwrap_or(fault).in_file(&self.path);
+            self.outcome = Some(Err(error.clone()));
+            error
+        })?;
+        Ok((!chunk.points.is_empty()).then_some(chunk))
+    }
+
+    fn next_chunk(&mut self, wanted: usize) -> Result<Chunk> {
         let mut chunk = Chunk::with_capacity(self.attributes(), 0);
         let (surplus, given) = &mut self.surplus;
         let end = surplus.points.len().min(given.saturating_add(wanted));
+        room::reserve(&mut chunk, end - *given)?;
         chunk.extend_from(surplus, std::mem::replace(given, end)..end);
-
-        if chunk.points.len() < wanted && self.outcome.is_none() {
-            let OpenCloud { source, notes, .. } = &mut self.cloud;
-            let mut filled = room::fill(&mut **source, &mut chunk, [self.capacity, wanted], notes);
-            self.unchecked += chunk.points.len();
-            if filled.is_err() || chunk.points.len() < wanted || self.unchecked >= CHECK_POINTS {
-                filled = self.watch.check().and(filled);
-                self.unchecked = 0;
-            }
-            if let Err(fault) = filled {
-                let error = fault.in_file(&self.path);
-                self.outcome = Some(Err(error.clone()));
-                return Err(error);
-            }
-            self.capacity = chunk.points.len();
-            if self.capacity < wanted {
-                self.outcome = Some(Ok(()));
-            } else {
-                surplus.truncate(0);
-                surplus.extend_from(&chunk, wanted..self.capacity);
-                chunk.truncate(wanted);
-                *given = 0;
-            }
+        if chunk.points.len() == wanted || self.outcome.is_some() {
+            return Ok(chunk);
         }
-        Ok((!chunk.points.is_empty()).then_some(chunk))
+
+        let OpenCloud { source, notes, .. } = &mut self.cloud;
+        room::fill(&mut **source, &mut chunk, [self.capacity, wanted], notes)?;
+        self.unchecked += chunk.points.len();
+        if chunk.points.len() < wanted || self.unchecked >= CHECK_POINTS {
+            self.watch.check()?;
+            self.unchecked = 0;
+        }
+        self.capacity = chunk.points.len();
+        if self.capacity < wanted {
+            self.outcome = Some(Ok(()));
+        } else {
+            surplus.truncate(0);
+            room::reserve(surplus, self.capacity - wanted)?;
+            surplus.extend_from(&chunk, wanted..self.capacity);
+            chunk.truncate(wanted);
+            *given = 0;
+        }
+        Ok(chunk)
     }
 
     /// The share of the file that has been read, from 0 to 1.

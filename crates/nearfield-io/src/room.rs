@@ -28,7 +28,17 @@ pub(crate) fn too_large(contents: &str) -> Fault {
     Shortage(format!("its {contents} need more memory than is free")).into()
 }
 
-/// The bytes of a point with these attributes. A text is taken to be short.
+/// Runs `work`, and gives a shortage that it raises as a fault.
+pub(crate) fn catch<R>(work: impl FnOnce() -> Result<R>) -> Result<R> {
+    shortage::catch(work)?
+}
+
+/// Makes room for more points.
+pub(crate) fn reserve(chunk: &mut Chunk, more: usize) -> Result<()> {
+    if chunk.try_reserve(more) { Ok(()) } else { Err(too_large("points")) }
+}
+
+/// The bytes of a point with these attributes. A text is taken to be short, and checks its own growth.
 pub(crate) fn point_bytes<'a>(columns: impl IntoIterator<Item = &'a Column>) -> usize {
     let size = |column: &Column| Some(column.kind().size()).filter(|&size| size > 0).unwrap_or(32);
     size_of::<[f64; 3]>() + columns.into_iter().map(size).sum::<usize>()
@@ -50,8 +60,8 @@ pub(crate) fn fill(
         let bytes = (goal - len) * point_bytes;
         // A decoder holds the stored records too.
         admit(bytes + bytes.min(MAX_BLOCK_BYTES), "the next points")?;
-        if expected.max(len) > 0 && !chunk.try_reserve(goal - len) {
-            return Err(too_large("points"));
+        if expected.max(len) > 0 {
+            reserve(chunk, goal - len)?;
         }
         source.fill(chunk, goal, notes)?;
         if chunk.points.len() < goal {

@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use nearfield::{Attribute, Cloud, Column, Crs, Declaration, Geometry, Mesh, TextOptions};
+use nearfield::{Attribute, Cloud, Column, Crs, Declaration, Geometry, Mesh, TextOptions, Texts};
 use numpy::{IntoPyArray, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
-use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
+use pyo3::pybacked::PyBackedStr;
+use pyo3::types::{PyDict, PyList, PyString};
 
 use crate::arrays::{FaceArray, admit, copy, fields, index_rows, rows};
 use crate::raise;
@@ -58,7 +58,7 @@ macro_rules! columns {
         fn column_to_python(py: Python<'_>, column: Column) -> PyResult<Bound<'_, PyAny>> {
             match column {
                 $(Column::$variant(numbers) => Ok(numbers.into_pyarray(py).into_any()),)+
-                Column::Text(texts) => texts.iter().collect::<Vec<_>>().into_bound_py_any(py),
+                Column::Text(texts) => texts_to_python(py, &texts),
                 other => Err(PyTypeError::new_err(format!("{:?} has no NumPy type", other.kind()))),
             }
         }
@@ -67,11 +67,23 @@ macro_rules! columns {
             $(if let Ok(array) = values.extract::<PyReadonlyArray1<'_, $number>>() {
                 return Ok(Column::$variant(copy(&array)?));
             })+
-            Ok(Column::Text(values.extract::<Vec<String>>()?.into_iter().collect()))
+            texts_from_python(values).map(Column::Text)
         }
     };
 }
 columns!(I8: i8, U8: u8, I16: i16, U16: u16, I32: i32, U32: u32, I64: i64, U64: u64, F32: f32, F64: f64);
+
+/// PyO3's own conversion panics where Python has no memory for a string.
+fn texts_to_python<'py>(py: Python<'py>, texts: &Texts) -> PyResult<Bound<'py, PyAny>> {
+    let list = PyList::empty(py);
+    texts.iter().try_for_each(|text| list.append(PyString::from_bytes(py, text.as_bytes())?))?;
+    Ok(list.into_any())
+}
+
+fn texts_from_python(values: &Bound<'_, PyAny>) -> PyResult<Texts> {
+    let collect = || values.try_iter()?.map(|text| text?.extract::<PyBackedStr>()).collect();
+    nearfield::within_memory(|| Ok(collect())).map_err(raise)?
+}
 
 fn cloud_to_python(py: Python<'_>, cloud: Cloud) -> PyResult<Bound<'_, PyDict>> {
     let attributes = PyDict::new(py);

@@ -5,10 +5,11 @@
 //! have free is read first.
 
 use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-/// Less is granted without a look, so that small calls pay nothing.
+/// A thread is granted this much between two looks, so that small calls pay nothing.
 const MIN_CHECKED_BYTES: usize = 128 << 10;
 /// Less is not worth reading what is free.
 const MIN_MEASURED_BYTES: usize = 8 << 20;
@@ -22,7 +23,15 @@ const CREDIT: (Duration, u64) = (Duration::from_millis(100), 256 << 20);
 /// Whether `bytes` more can be allocated and used.
 #[inline]
 pub fn has_room(bytes: u128) -> bool {
-    bytes < MIN_CHECKED_BYTES as u128 || usize::try_from(bytes).is_ok_and(has_room_and_margin)
+    thread_local! {
+        /// What has been granted since the last look. Small requests add up, as for many columns.
+        static UNCHECKED: Cell<usize> = const { Cell::new(0) };
+    }
+    let Ok(bytes) = usize::try_from(bytes) else { return false };
+    let unchecked = UNCHECKED.get().saturating_add(bytes);
+    let is_due = unchecked >= MIN_CHECKED_BYTES;
+    UNCHECKED.set(if is_due { 0 } else { unchecked });
+    !is_due || has_room_and_margin(bytes)
 }
 
 fn has_room_and_margin(bytes: usize) -> bool {

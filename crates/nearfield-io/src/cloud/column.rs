@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use nearfield_core::runtime::shortage::grow;
+
 use super::{Number, ScalarType};
 
 /// The values of one attribute, one for each point.
@@ -191,6 +193,10 @@ pub struct Texts {
 impl Texts {
     /// Appends a string.
     pub fn push(&mut self, text: &str) {
+        // No reader knows beforehand how long its texts are, so their room is checked here.
+        // SAFETY: only the capacity changes.
+        let grown = grow(unsafe { self.joined.as_mut_vec() }, text.len());
+        grown.and_then(|()| grow(&mut self.ends, 1)).unwrap_or_else(|shortage| shortage.raise());
         self.joined.push_str(text);
         self.ends.push(self.joined.len());
     }

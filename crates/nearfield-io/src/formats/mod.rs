@@ -171,8 +171,9 @@ fn push_new(list: &mut Vec<String>, text: &str) {
 }
 
 pub(crate) trait PointSource: Send {
-    /// Appends to a chunk until it holds `wanted` points, or somewhat more where that is easier.
-    /// Fewer mean that the file has ended. `wanted` may be far more than the file holds.
+    /// Appends to a chunk until it holds `wanted` points. Fewer mean that the file has ended.
+    /// `wanted` may be far more than the file holds. A source that gives more, where that is easier,
+    /// [reserves](crate::room::reserve) their room.
     fn fill(&mut self, chunk: &mut Chunk, wanted: usize, notes: &mut Notes) -> Result<()>;
 
     fn progress(&self) -> f64;

@@ -105,7 +105,8 @@ impl CloudWriter {
         columns: impl IntoIterator<Item = &'a Column>,
     ) -> Result<(), Error> {
         if self.failure.is_none() {
-            let written = self.append(points, &columns.into_iter().collect::<Vec<_>>());
+            let columns: Vec<_> = columns.into_iter().collect();
+            let written = room::catch(|| self.append(points, &columns));
             self.failure = written.err().map(|fault| fault.in_file(&self.path));
         }
         self.failure.clone().map_or(Ok(()), Err)

@@ -3,8 +3,10 @@
 use std::fs::File;
 use std::io::{BufWriter, Read, Seek, SeekFrom, Write};
 
+use nearfield_core::runtime::shortage::grow;
+
 use super::Schema;
-use crate::{Attribute, Column, ErrorKind, Fault, Number, Result, match_column};
+use crate::{Attribute, Column, ErrorKind, Fault, Number, Result, match_column, room};
 
 const BLOCK_BYTES: usize = 1 << 23;
 
@@ -106,12 +108,14 @@ impl Spool {
             for column in columns {
                 if let Column::Text(texts) = column {
                     for text in (first..first + points.len()).filter_map(|row| texts.get(row)) {
+                        grow(&mut bytes, text.len() + 1)?;
                         bytes.extend_from_slice(text.as_bytes());
                         bytes.push(END_OF_TEXT);
                     }
                 } else {
                     let start = bytes.len();
                     let size = column.kind().size();
+                    grow(&mut bytes, points.len() * size)?;
                     bytes.resize(start + points.len() * size, 0);
                     column.scatter(first, &mut bytes[start..], size, 0);
                 }
@@ -205,7 +209,10 @@ impl Stored<'_> {
             return Err(Fault::new(ErrorKind::Cancelled, "cancelled"));
         }
         let offsets = &self.blocks[block].1;
-        let mut bytes = vec![0; (offsets[part + 1] - offsets[part]) as usize];
+        let length = (offsets[part + 1] - offsets[part]) as usize;
+        // The bytes, and the values that they become.
+        room::admit(2 * length, "the buffers for writing")?;
+        let mut bytes = vec![0; length];
         self.file.seek(SeekFrom::Start(offsets[part]))?;
         self.file.read_exact(&mut bytes)?;
         Ok(bytes)

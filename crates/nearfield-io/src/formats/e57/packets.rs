@@ -1,5 +1,7 @@
 //! The binary section of a scan: packets that each carry a piece of every field's stream of bits.
 
+use nearfield_core::runtime::shortage::grow;
+
 use super::field::{Encoding, Field};
 use super::pages::{PageReader, PageWriter, logical, physical, place};
 use crate::{Number, Result};
@@ -186,7 +188,10 @@ impl Packer {
     pub(super) fn write(&mut self, pages: &mut PageWriter, codes: &[Vec<u64>]) -> Result<()> {
         let mut pending = std::mem::take(&mut self.pending);
         let mut first = 0;
-        pending.iter_mut().zip(codes).for_each(|(pending, codes)| pending.extend(codes));
+        for (pending, codes) in pending.iter_mut().zip(codes) {
+            grow(pending, codes.len())?;
+            pending.extend(codes);
+        }
         loop {
             let count = self.records_left.min(self.records_per_packet as u64) as usize;
             if count == 0 || first + count > pending[0].len() {

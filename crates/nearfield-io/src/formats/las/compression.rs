@@ -87,16 +87,18 @@ impl Decompressor {
     /// The first `max_records` records of the chunk at step `place` of `places` even steps, or none
     /// if an earlier step has that chunk. Call it before any batch. Damage is left for reading to
     /// report.
-    pub(super) fn sample(&self, place: u64, places: u64, max_records: u64) -> Vec<u8> {
+    pub(super) fn sample(&self, place: u64, places: u64, max_records: u64) -> Result<Vec<u8>> {
         let number =
             |place: u64| (self.chunks.len().saturating_sub(1) as u64 * place).div_ceil(places - 1);
         let is_new = place == 0 || number(place) != number(place - 1);
         let Some(chunk) = self.chunks.get(number(place) as usize).filter(|_| is_new) else {
-            return Vec::new();
+            return Ok(Vec::new());
         };
+        room::admit(chunk.decoder_bytes(&self.items, self.stride), "the buffers for reading LAZ")?;
         let mut copy = LazChunk { bytes: chunk.bytes.clone(), points: chunk.points, decoder: None };
         let mut records = vec![0; (chunk.points.min(max_records) * self.stride) as usize];
-        copy.decode(&self.items, self.stride, &mut records).map(|()| records).unwrap_or_default()
+        let decoded = copy.decode(&self.items, self.stride, &mut records);
+        Ok(decoded.map(|()| records).unwrap_or_default())
     }
 
     /// Decodes about `wanted` records into `batch`, and at least one if any are left.
@@ -119,7 +121,8 @@ impl Decompressor {
             total += chunk.points.min(max_records);
         }
         let bytes = (total * self.stride) as usize;
-        let coders = coder_bytes(self.stride as usize) * counts.len();
+        let chunks = self.chunks.iter().take(counts.len());
+        let coders: usize = chunks.map(|chunk| chunk.decoder_bytes(&self.items, self.stride)).sum();
         let growth = bytes.saturating_sub(batch.capacity());
         room::admit(growth + coders, "the buffers for reading LAZ")?;
         batch.reserve_exact(bytes.saturating_sub(batch.len()));
@@ -149,6 +152,12 @@ impl Decompressor {
 }
 
 impl LazChunk {
+    /// What a decoder has yet to take. That of LAS 1.4 holds the layers of the whole chunk.
+    fn decoder_bytes(&self, items: &[LazItem], stride: u64) -> usize {
+        let is_layered = items[0].version() >= 3 && self.decoder.is_none();
+        coder_bytes(stride as usize) + if is_layered { self.bytes.len() as usize } else { 0 }
+    }
+
     fn decode(&mut self, items: &Vec<LazItem>, stride: u64, records: &mut [u8]) -> Result<()> {
         let place = Place::Byte(self.bytes.range.start);
         let outcome = catch_panic(|| {

@@ -174,7 +174,7 @@ fn full_colour(records: &Records, stride: usize, offsets: [usize; 3]) -> Result<
     for place in 0..COLOUR_SAMPLES {
         let sample = match records {
             Records::Compressed(decompressor) => {
-                decompressor.sample(place, COLOUR_SAMPLES, POINTS_PER_SAMPLE)
+                decompressor.sample(place, COLOUR_SAMPLES, POINTS_PER_SAMPLE)?
             }
             Records::Plain(section) => {
                 let stride = stride as u64;

@@ -174,9 +174,7 @@ impl Vertices {
         }
         let [x, y, z] = self.axes.map(|axis| slots[axis]);
         // The header's count has been checked against the length of the file.
-        if !chunk.try_reserve(count) {
-            return Err(room::too_large("points"));
-        }
+        room::reserve(chunk, count)?;
         let end = chunk.points.len() + count;
         while chunk.points.len() < end {
             let rows = (end - chunk.points.len()).min(BLOCK_BYTES.div_ceil(stride));

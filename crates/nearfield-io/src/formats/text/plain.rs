@@ -1,12 +1,13 @@
 //! The fast path: parses rows of bare numbers on all threads. It stops at the first other row and
 //! leaves that to the row-by-row reader, so both give the same points and the same errors.
 
+use nearfield_core::runtime::shortage::grow;
 use rayon::prelude::*;
 
 use super::cells::Separator;
 use super::layout::{Layout, Target};
 use super::numbers;
-use crate::{Chunk, Column, DecimalMark};
+use crate::{Chunk, Column, DecimalMark, Result, room};
 
 const PIECE_BYTES: usize = 1 << 17;
 
@@ -27,7 +28,7 @@ pub(super) fn parse(
     layout: &Layout,
     buffers: &mut Vec<Vec<f64>>,
     chunk: &mut Chunk,
-) -> usize {
+) -> Result<usize> {
     let mut rest = text;
     let mut pieces = Vec::new();
     while !rest.is_empty() {
@@ -37,13 +38,15 @@ pub(super) fn parse(
     }
     buffers.resize_with(buffers.len().max(pieces.len()), Vec::new);
     let work = pieces.par_iter().zip(&mut *buffers);
-    let lengths: Vec<_> = work.map(|(piece, values)| parse_piece(piece, layout, values)).collect();
+    let lengths = work.map(|(piece, values)| parse_piece(piece, layout, values));
+    let lengths = lengths.collect::<Result<Vec<_>>>()?;
 
     let width = layout.targets.len();
     let mut length = 0;
     let position = |axis| layout.targets.iter().position(|&t| t == Target::Axis(axis)).unwrap_or(0);
     let axes = [0, 1, 2].map(position);
     for ((piece, values), used) in pieces.iter().zip(buffers).zip(lengths) {
+        room::reserve(chunk, values.len() / width)?;
         chunk.points.extend(values.chunks_exact(width).map(|row| axes.map(|axis| row[axis])));
         for (position, target) in layout.targets.iter().enumerate() {
             if let Target::Number { column } = *target
@@ -57,11 +60,11 @@ pub(super) fn parse(
             break;
         }
     }
-    length
+    Ok(length)
 }
 
 /// Sets `buffer` to the values row after row, and returns the length of those rows.
-fn parse_piece(piece: &[u8], layout: &Layout, buffer: &mut Vec<f64>) -> usize {
+fn parse_piece(piece: &[u8], layout: &Layout, buffer: &mut Vec<f64>) -> Result<usize> {
     let swapped: Vec<u8>;
     let mut text = piece;
     if layout.notation.mark == DecimalMark::Comma {
@@ -79,12 +82,14 @@ fn parse_piece(piece: &[u8], layout: &Layout, buffer: &mut Vec<f64>) -> usize {
     let mut values = std::mem::take(buffer);
     let mut rest = text;
     values.clear();
-    while let Some(after) = parse_row(rest, layout.separator, width, &mut values) {
+    loop {
+        grow(&mut values, width)?;
+        let Some(after) = parse_row(rest, layout.separator, width, &mut values) else { break };
         rest = after;
     }
     values.truncate(values.len() - values.len() % width);
     *buffer = values;
-    text.len() - rest.len()
+    Ok(text.len() - rest.len())
 }
 
 /// The number at the start of `text`, and what follows it.

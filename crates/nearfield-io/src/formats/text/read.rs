@@ -110,7 +110,7 @@ impl Rows {
     fn push_plain_rows(&mut self, chunk: &mut Chunk) -> Result<()> {
         let text = self.input.peek_lines(self.block_bytes)?;
         let before = chunk.points.len();
-        let length = plain::parse(text, &self.layout, &mut self.buffers, chunk);
+        let length = plain::parse(text, &self.layout, &mut self.buffers, chunk)?;
         let rows = (chunk.points.len() - before) as u64;
         self.points += rows;
         let grown = MAX_BLOCK_BYTES.min(4 * self.block_bytes);

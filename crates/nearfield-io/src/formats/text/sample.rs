@@ -1,5 +1,8 @@
 //! The first rows of a file, the table that they form under a separator, and the best separator.
 
+use nearfield_core::runtime::memory::bytes_of;
+use nearfield_core::runtime::shortage::require;
+
 use super::cells::{self, Cell, Separator};
 use super::names;
 use super::numbers::{self, is_number};
@@ -64,6 +67,7 @@ pub(super) struct Row<'a> {
 impl<'a> Row<'a> {
     fn new(line: &'a Line, separator: Separator) -> Self {
         let cells: Vec<_> = separator.split(&line.text).take(MAX_COLUMNS + 1).collect();
+        require(bytes_of(&cells), format_args!("the cells of the first rows"));
         // Split at its commas, `1,250 300,5` seems to hold a number with a space between thousands.
         let is_split_number = |cell: &Cell| {
             separator == Separator::Byte(b',') && !cell.quoted && cell.text.contains(&b' ')

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::Write;
 use std::ops::Range;
 
+use nearfield_core::runtime::shortage::grow;
 use rayon::prelude::*;
 
 use super::cells;
@@ -15,6 +16,8 @@ use crate::{Column, Crs, Losses, Result, Schema};
 /// The cells that one thread prints at a time, and the pieces that are held at once.
 const PIECE_CELLS: usize = 1 << 14;
 const PIECES: usize = 64;
+/// The longest number, with its separator.
+const NUMBER_BYTES: usize = 32;
 const LINE_ENDS: [char; 3] = ['\n', '\r', '\0'];
 
 struct TextSink {
@@ -86,10 +89,18 @@ impl TextSink {
         out.extend(is_quoted.then_some(b'"'));
     }
 
-    fn print(&self, points: &[[f64; 3]], columns: &[&Column], rows: Range<usize>) -> Vec<u8> {
-        let mut out = Vec::with_capacity(12 * PIECE_CELLS);
+    fn print(
+        &self,
+        points: &[[f64; 3]],
+        columns: &[&Column],
+        rows: Range<usize>,
+    ) -> Result<Vec<u8>> {
+        let mut out = Vec::new();
+        grow(&mut out, 12 * PIECE_CELLS)?;
+        let row_bytes = NUMBER_BYTES * (3 + columns.len());
         let mut digits = itoa::Buffer::new();
         for row in rows {
+            grow(&mut out, row_bytes)?;
             for coordinate in points[row] {
                 push_number(&mut out, coordinate);
                 out.push(self.separator);
@@ -97,7 +108,9 @@ impl TextSink {
             for column in columns {
                 match column {
                     Column::Text(texts) => {
-                        self.push_text(&mut out, texts.get(row).unwrap_or_default())
+                        let text = texts.get(row).unwrap_or_default();
+                        grow(&mut out, 2 * text.len() + row_bytes)?;
+                        self.push_text(&mut out, text)
                     }
                     Column::I64(n) => out.extend_from_slice(digits.format(n[row]).as_bytes()),
                     Column::U64(n) => out.extend_from_slice(digits.format(n[row]).as_bytes()),
@@ -108,7 +121,7 @@ impl TextSink {
             out.pop();
             out.push(b'\n');
         }
-        out
+        Ok(out)
     }
 }
 
@@ -125,7 +138,7 @@ impl PointSink for TextSink {
         for starts in starts.chunks(PIECES) {
             let print =
                 |&start: &usize| self.print(points, columns, start..points.len().min(start + rows));
-            for piece in starts.par_iter().map(print).collect::<Vec<_>>() {
+            for piece in starts.par_iter().map(print).collect::<Result<Vec<_>>>()? {
                 file.write_all(&piece)?;
             }
         }

@@ -103,9 +103,7 @@ struct Vertices {
 impl PointSource for Vertices {
     fn fill(&mut self, chunk: &mut Chunk, wanted: usize, _: &mut Notes) -> Result<()> {
         let count = (self.vertices.points.len() - self.given).min(wanted - chunk.points.len());
-        if !chunk.try_reserve(count) {
-            return Err(room::too_large("points"));
-        }
+        room::reserve(chunk, count)?;
         chunk.extend_from(&self.vertices, self.given..self.given + count);
         self.given += count;
         Ok(())

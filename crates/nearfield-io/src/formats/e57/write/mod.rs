@@ -13,7 +13,7 @@ use super::pages::{PageWriter, physical};
 use super::project::Project;
 use super::scan::Pose;
 use super::xml::{Element, can_hold};
-use crate::{Crs, Losses, Result, Schema, Stored, Unit, Units};
+use crate::{Crs, Losses, Result, Schema, Stored, Unit, Units, room};
 use partition::ScanPartition;
 use plan::Plan;
 
@@ -47,6 +47,8 @@ pub(crate) fn write(file: &mut File, stored: &mut Stored, losses: &mut Losses) -
         if run.scan != plans[current].stats.scan {
             return Err(partition::changed());
         }
+        let codes = run.rows.len() * plans[current].fields.len();
+        room::admit(codes * size_of::<u64>(), "the buffers for writing E57")?;
         packers[current].write(&mut pages, &plans[current].encode(run))
     })?;
     let is_short = packers.iter().any(|packer| packer.records_left > 0);
