@@ -14,6 +14,20 @@ pub fn admit(bytes: u128, what: Arguments<'_>, advice: &str) -> Result<(), Error
         .map_err(|Shortage(cause)| Error::Memory(format!("{cause}; {advice}")))
 }
 
+/// Checks the room for the working arrays of a step, which takes up to `bytes_each` for each of
+/// `count` things. A shortage unwinds to the job, or to the nearest [`within_memory`].
+pub fn require_for(count: usize, bytes_each: usize, things: &str) {
+    let bytes = count.saturating_mul(bytes_each);
+    shortage::require(bytes, format_args!("the working arrays of {count} {things}"));
+}
+
+/// Appends to a vector of unknown length. A shortage unwinds, as from [`require_for`].
+#[inline]
+pub fn push<T>(vector: &mut Vec<T>, value: T) {
+    grow(vector, 1).unwrap_or_else(|shortage| shortage.raise());
+    vector.push(value);
+}
+
 /// Room for `len` rows of a result, if that many `copies` of it fit in memory.
 pub fn rows<T>(len: usize, copies: usize) -> Result<Vec<T>, Error> {
     let bytes = len as u128 * (copies * size_of::<T>()) as u128;

@@ -1,8 +1,7 @@
 //! A reservoir sample of a stream of points, which depends only on their rows.
 
-use super::Vec3;
-use super::memory::grow;
 use super::random::Rng;
+use super::{Vec3, memory};
 
 /// The length of the sample's prefix that is in random order. The rest has any fixed order.
 const SHUFFLED: usize = 1 << 16;
@@ -53,8 +52,7 @@ impl<T> Reservoir<T> {
             let priority = Rng::new(0, self.rows).bits();
             self.rows += 1;
             if priority <= self.max_priority && point.is_finite() {
-                grow(&mut self.kept, 1).unwrap_or_else(|shortage| shortage.raise());
-                self.kept.push((priority, point, extra(at)));
+                memory::push(&mut self.kept, (priority, point, extra(at)));
                 if self.kept.len() == 2 * self.max_len {
                     self.trim();
                 }

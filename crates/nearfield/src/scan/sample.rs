@@ -3,7 +3,7 @@
 
 use super::Hint;
 use crate::base::random::scrambled;
-use crate::base::{Points, Vec3};
+use crate::base::{Points, Vec3, memory};
 
 const MAX_LEN: usize = 1 << 17;
 
@@ -23,7 +23,7 @@ impl PlaceSample {
                 |hash: u64, part: f64| scrambled(hash ^ (part + 0.0).to_bits().rotate_left(32));
             let priority = point.to_array().into_iter().fold(1, mix);
             if self.max_priority.is_none_or(|max| priority <= max) && point.is_finite() {
-                self.kept.push((priority, hint(row), point));
+                memory::push(&mut self.kept, (priority, hint(row), point));
                 if self.kept.len() == 2 * MAX_LEN {
                     self.trim();
                 }
@@ -41,6 +41,7 @@ impl PlaceSample {
     /// The points in random order, and their hints.
     pub fn into_parts(mut self) -> (Vec<Vec3>, Vec<Hint>) {
         self.trim();
+        memory::require_for(self.kept.len(), size_of::<(Vec3, Hint)>(), "samples");
         self.kept.into_iter().map(|(_, hint, point)| (point, hint)).unzip()
     }
 }

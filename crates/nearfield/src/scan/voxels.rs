@@ -5,7 +5,7 @@ use nearfield_core::runtime::cancel::{Checkpoints, polled};
 use nearfield_core::runtime::parallel::*;
 
 use crate::base::random::scrambled;
-use crate::base::{Bounds, Vec3};
+use crate::base::{Bounds, Vec3, memory};
 
 /// The most voxels that are counted to choose a cell. A surface's count at any other cell follows.
 const MAX_COUNTED: usize = 2048;
@@ -31,6 +31,7 @@ pub fn thin(points: &[Vec3], rows: impl Iterator<Item = u32>, cell: f64) -> Vec<
 struct Sum(u64, f64, Vec3, Vec3);
 
 fn merged(parts: impl Iterator<Item = Sum>, capacity: usize) -> Vec<Sum> {
+    memory::require_for(capacity, 2 * size_of::<Sum>(), "voxels");
     let mut numbers = HashMap::with_capacity(capacity);
     let mut sums = Vec::<Sum>::with_capacity(capacity);
     for part @ Sum(key, count, first, offsets) in parts {
@@ -39,7 +40,7 @@ fn merged(parts: impl Iterator<Item = Sum>, capacity: usize) -> Vec<Sum> {
             Some(sum) => {
                 (sum.1, sum.3) = (sum.1 + count, sum.3 + offsets + (first - sum.2) * count)
             }
-            None => sums.push(part),
+            None => memory::push(&mut sums, part),
         }
     }
     sums

@@ -29,7 +29,7 @@ pub use job::AlignJob;
 
 use crate::base::options::{check_count, check_max_distance, options};
 use crate::base::sample::Reservoir;
-use crate::base::{Error, Points, Progress};
+use crate::base::{Error, Points, Progress, memory};
 use crate::device::Device;
 use crate::files::{Crs, Transform, Unit};
 use crate::index::{MeshIndex, Reference};
@@ -129,6 +129,8 @@ const USUAL_STEPS: usize = 8;
 /// The points in which tables are looked for, and those whose hints may decide between two poses.
 const TABLE_POINTS: usize = 1 << 15;
 const HINTED_POINTS: usize = 2048;
+/// The most that the copies and the pairs of one sample take in a fit.
+const SAMPLE_BYTES: usize = 160;
 /// A cloud is thinned as its reference was, if that leaves so many points.
 const MIN_THINNED: usize = 512;
 
@@ -228,6 +230,7 @@ pub(super) fn fit(
         }
     }
     let target = Target::new(reference)?;
+    memory::require_for(sample.len(), 2 * size_of::<(Vec3, Hint)>(), "samples");
     // Beside a solid there is nothing, but a cloud or a sheet may be a piece of the same floor.
     let some = || Vec::from_iter(scattered(&sample, TABLE_POINTS).into_iter().map(|own| own.0));
     let is_solid = is_solid(reference);
@@ -314,6 +317,7 @@ fn fit_all(
     options: &AlignOptions,
 ) -> Result<Alignment, Error> {
     let reference = target.given();
+    memory::require_for(sample.len(), SAMPLE_BYTES, "samples");
     let all: Vec<Vec3> = sample.iter().map(|own| own.0).collect();
     let thin = |cell| reference.options().pool().run(|| centroids(&all, cell));
     let thinned = target.cell.map(thin).transpose()?.filter(|points| points.len() >= MIN_THINNED);

@@ -13,6 +13,7 @@ use nearfield_core::runtime::threads::Threads;
 
 use super::sample::{Centred, cell_for, cells};
 use crate::base::Error;
+use crate::base::memory;
 use crate::device::{Device, IndexOptions};
 use crate::index::CloudIndex;
 
@@ -178,6 +179,8 @@ fn describe(frame: &Motion, centre: Vec3, normal: Vec3, cell: f64) -> Option<(us
 
 /// The model's pairs by kind: the first patch of each, and the bearing of the second.
 fn table(model: &Patches, cell: f64) -> Vec<Vec<(u16, u8)>> {
+    let kinds = MAX_PAIR_CELLS * KINDS_PER_DISTANCE;
+    memory::require_for(model.len().pow(2) + kinds, 24, "pairs of patches");
     let of_patch = |first: usize| -> Vec<(u32, u8)> {
         let own = frame(model.centres[first], model.normals[first]);
         let others = model.centres.iter().zip(&model.normals);
@@ -185,7 +188,7 @@ fn table(model: &Patches, cell: f64) -> Vec<Vec<(u16, u8)>> {
         pairs.map(|(kind, bearing)| (kind as u32, bearing)).collect()
     };
     let pairs: Vec<_> = (0..model.len()).into_par_iter().map(of_patch).collect();
-    let mut table = vec![Vec::new(); MAX_PAIR_CELLS * KINDS_PER_DISTANCE];
+    let mut table = vec![Vec::new(); kinds];
     for (pairs, first) in pairs.into_iter().zip(0..=u16::MAX) {
         pairs.into_iter().for_each(|(kind, bearing)| table[kind as usize].push((first, bearing)));
     }

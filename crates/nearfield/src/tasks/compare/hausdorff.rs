@@ -7,7 +7,7 @@
 use nearfield_core::geometry::{Triangle, Vec3};
 use nearfield_core::mesh::surface::Surface;
 
-use crate::base::{Error, progress};
+use crate::base::{Error, memory, progress};
 use crate::index::{DistanceOptions, Reference, Sign};
 use crate::tasks::thickness::halves;
 
@@ -18,6 +18,8 @@ const ROUND_TRIANGLES: usize = 1 << 15;
 /// The most halves that are tried. Surfaces that are parallel over a wide area would need endlessly
 /// many, as every point is then about the farthest.
 const MAX_HALVES: usize = 1 << 21;
+/// What a triangle takes while it is tried, with its place and what is nearest to that.
+const TRIANGLE_BYTES: usize = 256;
 
 #[derive(Clone, Copy)]
 pub struct Farthest {
@@ -42,6 +44,7 @@ pub fn farthest(mesh: &Surface, other: Reference<'_>, known: Farthest) -> Result
     let mut search = Search { other, best: known, rounding, open: Vec::new() };
     for faces in mesh.triangles.chunks(8 * ROUND_TRIANGLES) {
         progress::report()?;
+        memory::require_for(faces.len(), TRIANGLE_BYTES, "faces");
         search.try_all(faces.iter().map(|face| (face.corners, f64::INFINITY)).collect())?;
     }
     let mut tried = 0;
@@ -49,6 +52,7 @@ pub fn farthest(mesh: &Surface, other: Reference<'_>, known: Farthest) -> Result
         progress::report()?;
         let rest = search.open.len().saturating_sub(ROUND_TRIANGLES);
         search.open.select_nth_unstable_by(rest, |a, b| a.1.total_cmp(&b.1));
+        memory::require_for(2 * (search.open.len() - rest), TRIANGLE_BYTES, "triangles");
         let cut = |(corners, bound)| halves(&corners).map(|half| (half, bound));
         let round: Vec<_> = search.open.drain(rest..).flat_map(cut).collect();
         tried += round.len();
@@ -76,6 +80,7 @@ impl Search<'_> {
                 is_open
             });
         }
+        memory::grow(&mut triangles, self.open.len())?;
         triangles.append(&mut self.open);
         triangles.retain(|triangle| self.keeps_open(triangle.1));
         self.open = triangles;

@@ -11,7 +11,7 @@ use nearfield_core::geometry::{Bounds, Vec3};
 pub use job::CompareJob;
 
 use crate::base::options::{check_count, check_not_negative, options};
-use crate::base::{Error, Progress, progress};
+use crate::base::{Error, Progress, memory, progress};
 use crate::device::{Device, in_chunks, main_device};
 use crate::files::Unit;
 use crate::index::{Reference, area};
@@ -210,7 +210,8 @@ fn measure(
     let mut best = Farthest { point: Vec3::ZERO, distance: -1.0, bound: 0.0 };
     let mut skipped = 0;
     in_chunks(len, |rows| {
-        let chunk: Vec<Vec3> = points.by_ref().take(rows.len()).collect();
+        let mut chunk: Vec<Vec3> = memory::rows(rows.len(), 1)?;
+        chunk.extend(points.by_ref().take(rows.len()));
         let distances = to.distances(Vec3::as_rows(&chunk).into(), None)?;
         for (&point, &distance) in chunk.iter().zip(&distances) {
             skipped += u64::from(distance.is_nan());

@@ -4,7 +4,7 @@ use nearfield_core::geometry::Motion;
 
 use super::{InspectOptions, Scan};
 use crate::base::sample::Reservoir;
-use crate::base::{Error, Vec3};
+use crate::base::{Error, Vec3, memory};
 use crate::files::Transform;
 use crate::index::{DistanceOptions, MeshIndex};
 use crate::pipeline::mismatch::UNITS;
@@ -96,6 +96,7 @@ pub fn place(scan: &Scan, mesh: &MeshIndex, options: &InspectOptions) -> Result<
     }
     let start = options.transform.as_ref().map(|_| Transform::default());
     let attempt = |scale: f64| {
+        memory::require_for(sample.len(), size_of::<(Vec3, Hint)>(), "samples");
         let scaled: Vec<(Vec3, Hint)> =
             sample.iter().map(|&(at, hint)| (at * scale, hint)).collect();
         let found =

@@ -4,8 +4,8 @@
 //! as at an edge, where the ball would collapse. There the solid's widths limit it instead, so that a
 //! plate's edge reads as the plate does. So they do at a buried face.
 
-use super::walls::{Exit, MAX_ROUNDS, Material, OPPOSED, Probe, Ray};
-use crate::base::{Error, Vec3};
+use super::walls::{Exit, MAX_ROUNDS, Material, OPPOSED, Probe, RAY_BYTES, Ray};
+use crate::base::{Error, Vec3, memory};
 use crate::index::{DistanceOptions, Reference, Sign};
 
 /// A ball that shrinks by less than this share has come to rest.
@@ -135,6 +135,7 @@ pub fn by_ball(
         if open.is_empty() {
             break;
         }
+        memory::require_for(open.len(), 2 * RAY_BYTES, "balls");
         let centres: Vec<_> = open.iter().map(|&row| probes[row].ray.at(radii[row])).collect();
         let found = material
             .mesh

@@ -3,7 +3,7 @@
 use nearfield_core::geometry::{Triangle, Vec3};
 use nearfield_core::mesh::surface::Surface;
 
-use crate::base::memory::grow;
+use crate::base::memory;
 
 pub struct Piece {
     pub face: u32,
@@ -41,8 +41,7 @@ pub fn cut(surface: &Surface, count: usize) -> Vec<Piece> {
                 |corner: usize| u8::from(corners.contains(&whole.corners[corner])) << corner;
             let serves = (0..3)
                 .fold(1 << Vec3::from(nearness).major_axis(), |all, corner| all | touches(corner));
-            grow(&mut pieces, 1).unwrap_or_else(|shortage| shortage.raise());
-            pieces.push(Piece { serves, ..piece });
+            memory::push(&mut pieces, Piece { serves, ..piece });
         }
     }
     pieces

@@ -7,13 +7,15 @@
 use nearfield_core::mesh::sign::PieceKind;
 
 use super::pieces::Piece;
-use crate::base::{Error, Vec3};
+use crate::base::{Error, Vec3, memory};
 use crate::index::MeshIndex;
 
 /// The most buried faces that a ray passes, and the most times that a ball shrinks or a ray moves.
 pub const MAX_ROUNDS: usize = 64;
 /// A ray is at the widest place once so many moves have not lengthened it.
 const MAX_STALLS: u8 = 3;
+/// The most that the arrays of one step take for each of its rays.
+pub const RAY_BYTES: usize = 384;
 /// Faces oppose each other if the cosine of their normals is below this: within 40 degrees.
 pub const OPPOSED: f64 = -0.766;
 
@@ -104,6 +106,7 @@ impl<'a> Material<'a> {
     }
 
     pub fn samples(&self, pieces: &[Piece]) -> Result<Vec<Sample>, Error> {
+        memory::require_for(pieces.len(), RAY_BYTES, "samples");
         let (surface, fronts) = (self.mesh.surface(), self.mesh.fronts());
         let kind = |piece: &Piece| surface.fronts().kinds[piece.face as usize];
         let probe = |piece: &Piece| {
@@ -142,6 +145,7 @@ impl<'a> Material<'a> {
 
     /// The thickness at each probe.
     pub fn by_ray(&self, probes: &[Probe]) -> Result<Vec<f64>, Error> {
+        memory::require_for(probes.len(), RAY_BYTES, "rays");
         let rays: Vec<Ray> = probes.iter().map(|own| own.ray.from(own.ray.at(own.nudge))).collect();
         let ends = self.exits(&rays)?.into_iter().zip(probes);
         let ends = ends.map(|(exit, own)| {
@@ -203,6 +207,7 @@ impl<'a> Material<'a> {
     }
 
     fn exits(&self, rays: &[Ray]) -> Result<Vec<Exit>, Error> {
+        memory::require_for(rays.len(), RAY_BYTES, "rays");
         let (surface, fronts) = (self.mesh.surface(), self.mesh.fronts());
         let is_closed = self.mesh.outline().closed;
         let mut exits = vec![NO_EXIT; rays.len()];
