@@ -81,6 +81,46 @@ for name in ("mesh.ply", "mesh.obj", "mesh.stl", "mesh.glb"):
     assert len(squeezed(lambda: nf.read(name)).faces) == len(mesh.faces)
 """
 
+# Files whose buffers are out of proportion to their points.
+SHAPES = {
+    "short rows": 'name, points, attributes = "a.csv", random.integers(0, 9, (400_000, 3)), {}',
+    "colours": 'name, points = "a.laz", random.random((100_000, 3))\n'
+    'attributes = {"colors": random.integers(0, 255, points.shape, "u1")}',
+    **{
+        f"many columns in {kind}": f'name, points = "a.{kind}", random.random((9000, 3))\n'
+        'attributes = {"band": random.integers(0, 255, (9000, 120), "u1")}'
+        for kind in ("csv", "e57")
+    },
+    **{
+        f"long labels in {kind}": f'name, points = "a.{kind}", random.random((9000, 3))\n'
+        'attributes = {"label": np.array([f"{row} " + 400 * "x" for row in range(9000)])}'
+        for kind in ("csv", "npz")
+    },
+}
+
+SHAPE = """
+{shape}
+squeezed(lambda: nf.write(name, nf.Cloud(points, attributes)))
+assert np.allclose(squeezed(lambda: nf.read(name)).points, points, atol=1e-3)
+sizes = squeezed(lambda: [len(chunk.points) for chunk in nf.read_chunks(name, 5000)])
+assert sum(sizes) == len(points)
+"""
+
+TASKS = {
+    "align": "nf.align(scan, mesh).converged",
+    "inspect": 'nf.inspect(scan, mesh, 0.1).verdict == "passed"',
+    "sides": "nf.distance(np.tile(scan, (9, 1)), mesh, tolerance=0.1).statistics.count > 0",
+    "compare": "nf.compare(mesh, mesh, samples=300_000).chamfer < 1e-9",
+    "thickness": "nf.thickness(mesh, samples=300_000).statistics.min > 1",
+}
+
+TASK = """
+vertices, faces = torus(24)
+mesh = nf.Mesh(vertices * [1, 1.3, 1] + 0.05 * vertices[:, :1] ** 2, faces)
+scan = nf.MeshIndex(mesh).closest(torus(170)[0] * [1, 1.3, 1]).point
+assert squeezed(lambda: {task})
+"""
+
 THREADS = """
 cloud = nf.CloudIndex(random.random((1000, 3)), "cpu", threads=1)
 limit(4 << 20)
@@ -128,6 +168,16 @@ def test_a_cloud_is_refused_until_it_fits(limit, tmp_path):
 
 def test_files_are_refused_until_they_fit(tmp_path):
     assert_passes(FILES, tmp_path)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_files_of_any_shape_are_refused_until_they_fit(shape, tmp_path):
+    assert_passes(SHAPE.format(shape=SHAPES[shape]), tmp_path)
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_a_task_is_refused_until_it_fits(task, tmp_path):
+    assert_passes(TASK.format(task=TASKS[task]), tmp_path)
 
 
 def test_threads_that_do_not_fit_are_refused(tmp_path):
