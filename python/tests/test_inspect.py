@@ -8,6 +8,7 @@ import nearfield as nf
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.spatial import ConvexHull
 from scipy.spatial.transform import Rotation
 
 NOISE = 0.02
@@ -49,14 +50,24 @@ def hits(mesh, origins, directions, noise):
     return (origins + directions * reach[:, None])[seen]
 
 
-def scanned(*boxes, views=AROUND, noise=NOISE):
+def ball(centre, radius):
+    ways = np.random.default_rng(0).normal(size=(3000, 3))
+    ways /= np.linalg.norm(ways, axis=1, keepdims=True)
+    return nf.Mesh(centre + radius * ways, ConvexHull(ways).simplices)
+
+
+def scanned(*boxes, views=AROUND, noise=NOISE, besides=None):
     """By parallel rays from each view."""
+    scene = solid(*boxes)
+    if besides:
+        faces = np.r_[scene.faces, besides.faces + len(scene.vertices)]
+        scene = nf.Mesh(np.r_[scene.vertices, besides.vertices], faces)
     u, v = (grid.reshape(-1, 1) for grid in np.meshgrid(*[np.arange(-55, 55, 0.9)] * 2))
     parts = []
     for view in views / np.linalg.norm(views, axis=1, keepdims=True):
         across = Rotation.align_vectors([view], [[0, 0, 1]])[0].as_matrix().T
         origins = 200 * view + u * across[0] + v * across[1]
-        parts.append(hits(solid(*boxes), origins, np.tile(-view, (len(u), 1)), noise))
+        parts.append(hits(scene, origins, np.tile(-view, (len(u), 1)), noise))
     return np.vstack(parts)
 
 
@@ -115,8 +126,8 @@ def test_a_flat_outline_is_aligned_in_its_plane():
 
 
 def test_align_writes_nothing_where_no_pose_fits(tmp_path):
-    ball = np.random.default_rng(0).normal(size=(3000, 3)) * 12
-    nf.write(tmp_path / "ball.ply", nf.Cloud(ball))
+    swarm = np.random.default_rng(0).normal(size=(3000, 3)) * 12
+    nf.write(tmp_path / "ball.ply", nf.Cloud(swarm))
     nf.write(tmp_path / "part.stl", solid(*BLOCK))
     status, found = command(tmp_path, "align ball.ply part.stl -o out.ply --save-transform fit.txt")
     assert (status, found["converged"], len(list(tmp_path.iterdir()))) == (3, False, 2)
@@ -196,6 +207,29 @@ def test_a_good_fraction_of_a_part_is_incomplete():
     assert (found.verdict, found.defects) == ("incomplete", [])
     assert 0.2 < found.coverage < 0.33
     assert nf.inspect(some, model, 0.1, align=False, coverage=0.2).verdict == "passed"
+
+
+@pytest.mark.parametrize("radius", [6, 8])
+def test_a_loose_ball_that_touches_the_part_is_no_bump(radius):
+    loose = ball((20, -20 - radius, radius), radius)
+    found = nf.inspect(posed(scanned(*BLOCK, TABLE, besides=loose)), solid(*BLOCK), 0.1)
+    assert (found.verdict, found.defects) == ("passed", [])
+
+
+@pytest.mark.parametrize("views", [AROUND, AROUND[:2]], ids=["around", "one side"])
+def test_a_ball_that_is_sunk_into_the_part_is_a_bump(views):
+    points = scanned(*BLOCK, TABLE, views=views, besides=ball((-6, 0, 15), 8))
+    found = nf.inspect(posed(points), solid(*BLOCK), 0.1)
+    assert found.verdict == "failed"
+    assert found.defects[0].worst == pytest.approx(11, abs=0.3)
+
+
+def test_a_shallow_dome_on_a_thin_wall_is_no_loose_ball():
+    points = scanned(*BRACKET)
+    heights = np.sqrt(np.maximum(20**2 - np.square(points[:, :2]).sum(axis=1), 0)) - 16
+    points[:, 2] += np.maximum(heights, 0)
+    found = nf.inspect(points, solid(*BRACKET), 0.1, align=False)
+    assert found.defects[0].worst == pytest.approx(4, abs=0.3)
 
 
 def test_the_table_alone_never_passes():

@@ -28,6 +28,8 @@ const CLOSE: [f64; 2] = [0.01, 3.0];
 const MAX_COVER_HEIGHT: f64 = 0.15;
 /// From this share of a turn, a gap in a lump's seam with the part is looked into.
 const MAX_SEAM_GAP: f64 = 0.1;
+/// A ball's points, and its depth in the model, may be off by this share of its radius, beside the noise.
+const BALL_SLACK: f64 = 0.02;
 /// A lump is too small for a clamp below these shares of the diagonal, in height and in size.
 const SMALL: [f64; 2] = [0.08, 0.25];
 
@@ -115,7 +117,8 @@ impl Lump {
         let foot = seam.iter().map(|own| aside(own.point)).fold(0.0, f64::max);
         let overhangs = points.iter().any(|&point| aside(point) > 1.5 * foot + margin);
         let is_closed = gaps.iter().all(|&gap| gap < 0.5 * margin && !overhangs);
-        Ok(height > 0.3 * deviations().sum::<f64>() && (is_small || is_closed))
+        Ok(height > 0.3 * deviations().sum::<f64>()
+            && (is_small || (is_closed && !is_loose_ball(&points, skin.surfels.noise, mesh)?)))
     }
 
     fn stands_on(&self, skin: &Skin, table: &Table) -> bool {
@@ -143,6 +146,28 @@ impl Lump {
         };
         Ok(5 * (0..points.len()).filter(hides).count() >= 4 * points.len())
     }
+}
+
+/// Whether points lie on a ball that at most touches the model, such as a target sphere. Its contact
+/// is hidden, as that of a bump may be, but it takes the place of no surface.
+fn is_loose_ball(points: &[Vec3], noise: f64, mesh: &MeshIndex) -> Result<bool, Error> {
+    // Least squares, by Späth's alternation between the ball and each point's direction on it.
+    let mean = centroid(points);
+    let (mut centre, mut radius) = (mean, 0.0);
+    for _ in 0..100 {
+        let ways: Vec<Vec3> = points.iter().map(|&point| (point - centre).unit_or_zero()).collect();
+        let mean_way = centroid(&ways);
+        let along: f64 = points.iter().zip(ways).map(|(&point, way)| way.dot(point - mean)).sum();
+        radius = along / (points.len() as f64 * (1.0 - mean_way.length_sq()));
+        centre = mean - mean_way * radius;
+    }
+    let slack = BALL_SLACK * radius + 3.0 * noise;
+    let on_it = points.iter().filter(|&&point| ((point - centre).length() - radius).abs() < slack);
+    // A flat cap fits a huge ball, whose centre may lie beyond the model.
+    let is_round = (mean - centre).length() < 0.8 * radius;
+    Ok(is_round
+        && 20 * on_it.count() >= 19 * points.len()
+        && mesh.distance(&[centre.to_array()], DistanceOptions::default())?[0] > radius - slack)
 }
 
 /// Whether the scan shows the model's own surface at some of its places.
