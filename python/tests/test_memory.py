@@ -96,6 +96,11 @@ SHAPES = {
         'attributes = {"label": np.array([f"{row} " + 400 * "x" for row in range(9000)])}'
         for kind in ("csv", "npz")
     },
+    **{
+        f"huge labels in {kind}": f'name, points = "a.{kind}", random.random((12, 3))\n'
+        'attributes = {"label": np.array([f"{row} " + 200_000 * "x" for row in range(12)])}'
+        for kind in ("csv", "npz")
+    },
 }
 
 SHAPE = """

@@ -7,10 +7,9 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use nearfield_core::runtime::shortage::grow;
 
 use crate::formats::extension_of;
-use crate::{Fault, HeldInput, Place, Result, TextOptions};
+use crate::{Fault, HeldInput, Place, Result, TextOptions, room};
 
 const BLOCK_BYTES: usize = 1 << 18;
 pub(crate) const MAX_LINE_BYTES: usize = 64 << 20;
@@ -116,8 +115,7 @@ impl Input {
             self.unread = 0..self.unread.len();
         }
         if self.unread.end == self.buffer.len() {
-            grow(&mut self.buffer, self.unread.end)?;
-            self.buffer.resize(2 * self.buffer.len(), 0);
+            room::resize(&mut self.buffer, 2 * self.unread.end)?;
         }
         loop {
             match self.source.read(&mut self.buffer[self.unread.end..]) {

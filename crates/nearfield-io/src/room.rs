@@ -33,6 +33,13 @@ pub(crate) fn catch<R>(work: impl FnOnce() -> Result<R>) -> Result<R> {
     shortage::catch(work)?
 }
 
+/// Gives a buffer this length.
+pub(crate) fn resize(buffer: &mut Vec<u8>, len: usize) -> Result<()> {
+    shortage::grow(buffer, len.saturating_sub(buffer.len()))?;
+    buffer.resize(len, 0);
+    Ok(())
+}
+
 /// Makes room for more points.
 pub(crate) fn reserve(chunk: &mut Chunk, more: usize) -> Result<()> {
     if chunk.try_reserve(more) { Ok(()) } else { Err(too_large("points")) }

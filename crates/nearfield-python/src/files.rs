@@ -111,7 +111,8 @@ pub struct Parts<'py>(
 impl Parts<'_> {
     pub fn into_cloud(self) -> PyResult<Cloud> {
         let Self(points, attributes, crs, metadata) = self;
-        admit(points.len().saturating_mul(size_of::<f64>())).map_err(raise)?;
+        // Python may have spent the margin on its strings, so even a small part is checked.
+        admit(points.len().saturating_mul(size_of::<f64>()).max(1 << 20)).map_err(raise)?;
         let view = points.as_array();
         let rows = view.rows().into_iter().map(|row| [row[0], row[1], row[2]]);
         let mut cloud = Cloud::new(rows.collect());

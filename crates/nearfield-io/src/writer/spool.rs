@@ -115,8 +115,7 @@ impl Spool {
                 } else {
                     let start = bytes.len();
                     let size = column.kind().size();
-                    grow(&mut bytes, points.len() * size)?;
-                    bytes.resize(start + points.len() * size, 0);
+                    room::resize(&mut bytes, start + points.len() * size)?;
                     column.scatter(first, &mut bytes[start..], size, 0);
                 }
                 offsets.push(self.length + bytes.len() as u64);

@@ -9,7 +9,7 @@ use super::section::Section;
 use crate::formats::{MAX_COLUMNS, Notes, OpenCloud, PointSource, counted};
 use crate::{
     Attribute, Chunk, Colours, Fault, Input, Metadata, Number, Place, Result, ScalarType,
-    make_names_unique,
+    make_names_unique, room,
 };
 
 /// The integers of x, y and z, as attributes, where float64 is too coarse to give them back.
@@ -127,7 +127,7 @@ impl Points {
             }
             Records::Plain(section) => {
                 let length = section.len().min(READ_BYTES.next_multiple_of(self.stride) as u64);
-                self.batch.resize(length as usize, 0);
+                room::resize(&mut self.batch, length as usize)?;
                 Ok(std::io::Read::read_exact(section, &mut self.batch)?)
             }
         }

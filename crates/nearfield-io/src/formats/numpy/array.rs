@@ -8,6 +8,7 @@ use std::sync::Arc;
 use super::dtype::MAX_RECORD_BYTES;
 use super::header::{Header, product};
 use crate::formats::MAX_COLUMNS;
+use crate::room;
 
 /// How the dimensions of an array divide into points and the items of each.
 #[derive(Clone, Copy)]
@@ -62,15 +63,15 @@ impl Array {
     }
 
     /// Replaces `records` with those of these points.
-    pub(super) fn read(&self, points: Range<u64>, records: &mut Vec<u8>) -> io::Result<()> {
+    pub(super) fn read(&self, points: Range<u64>, records: &mut Vec<u8>) -> crate::Result<()> {
         let stride = self.stride();
         let size = self.item_bytes;
-        records.resize((points.end - points.start) as usize * stride, 0);
+        room::resize(records, (points.end - points.start) as usize * stride)?;
         if size == 0 {
             return Ok(());
         }
         if !self.is_fortran {
-            return self.read_at(points.start * stride as u64, records);
+            return Ok(self.read_at(points.start * stride as u64, records)?);
         }
         // The first index runs fastest, so each column of the grid is one run for each item.
         let Layout { height, width, items } = self.layout;
@@ -78,7 +79,7 @@ impl Array {
         let step = usize::try_from(width).unwrap_or(usize::MAX);
         for item in 0..items.unwrap_or(1) {
             for (skipped, point) in points.clone().take(step).enumerate() {
-                run.resize((points.end - point).div_ceil(width) as usize * size, 0);
+                room::resize(&mut run, (points.end - point).div_ceil(width) as usize * size)?;
                 let index = point / width + height * (point % width + width * item as u64);
                 self.read_at(index * size as u64, &mut run)?;
                 let places = records.chunks_exact_mut(stride).skip(skipped).step_by(step);

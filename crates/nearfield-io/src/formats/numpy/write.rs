@@ -1,7 +1,7 @@
 //! Writes a cloud as one array of records, or as an archive with an array for each attribute.
 
 use std::fs::File;
-use std::io::{self, Seek, Write};
+use std::io::{Seek, Write};
 
 use super::archive::Archive;
 use super::literal::quote;
@@ -11,6 +11,7 @@ use super::{dtype, header};
 use crate::formats::{PointSink, Start};
 use crate::{
     Attribute, Column, Losses, Number, Result, ScalarType, Schema, Span, Stored, make_names_unique,
+    room,
 };
 
 const POINT_BYTES: usize = 24;
@@ -48,7 +49,7 @@ fn write_records(
     points: Option<&[[f64; 3]]>,
     columns: &[&Column],
     cells: &[Cell],
-) -> io::Result<()> {
+) -> Result<()> {
     let start = points.map_or(0, |_| POINT_BYTES);
     let stride = start + cells.iter().map(|cell| cell.bytes()).sum::<usize>();
     let rows = points.map(<[_]>::len).or(columns.first().map(|column| column.len())).unwrap_or(0);
@@ -56,7 +57,7 @@ fn write_records(
     let mut block = Vec::new();
     for first in (0..rows).step_by(block_rows) {
         block.clear();
-        block.resize(block_rows.min(rows - first) * stride, 0);
+        room::resize(&mut block, block_rows.min(rows - first) * stride)?;
         let points = points.map_or(&[][..], |points| &points[first..]);
         for (record, point) in block.chunks_exact_mut(stride).zip(points) {
             record[..POINT_BYTES].copy_from_slice(point.map(f64::to_le_bytes).as_flattened());
@@ -131,7 +132,7 @@ impl NpySink {
 impl PointSink for NpySink {
     fn write(&mut self, file: &mut File, points: &[[f64; 3]], columns: &[&Column]) -> Result<()> {
         self.count += points.len() as u64;
-        Ok(write_records(file, Some(points), columns, &self.cells)?)
+        write_records(file, Some(points), columns, &self.cells)
     }
 
     fn finish(&mut self, file: &mut File, losses: &mut Losses) -> Result<()> {
@@ -153,11 +154,11 @@ pub(crate) fn write_npz(file: &mut File, cloud: &mut Stored, _: &mut Losses) -> 
     let count = cloud.stats.points;
     Archive::write(file, |archive| {
         let array = archive.numbers(POINT_NAMES[0], ScalarType::F64, &[count, 3])?;
-        cloud.each_points(|points| Ok(write_records(array, Some(points), &[], &[])?))?;
+        cloud.each_points(|points| write_records(array, Some(points), &[], &[]))?;
         for (at, (attribute, name)) in schema.attributes.iter().zip(&names).enumerate() {
             let cell = Cell::new(attribute, cloud.stats.columns.get(at));
             let array = archive.array(name, &cell.code(), &[count])?;
-            cloud.each_column(at, |column| Ok(write_records(array, None, &[column], &[cell])?))?;
+            cloud.each_column(at, |column| write_records(array, None, &[column], &[cell]))?;
         }
         let crs = schema.metadata.crs.as_ref().map(|crs| (CRS_NAME, crs.text().to_owned()));
         let gps_time = schema.metadata.gps_time.map(|kind| (GPS_TIME_NAME, kind.to_string()));

@@ -9,7 +9,7 @@ use super::numbers::{self, is_number};
 use super::summary::Statistic;
 use super::units::{Declared, Measure};
 use crate::formats::MAX_COLUMNS;
-use crate::{Input, Result};
+use crate::{Input, Result, room};
 
 const MAX_ROWS: usize = 1000;
 const MAX_BYTES: usize = 1 << 20;
@@ -45,6 +45,7 @@ pub(super) fn read(input: &mut Input) -> Result<Vec<Line>> {
         {
             continue;
         }
+        room::admit(text.len(), "the first rows")?;
         let number = input.line_number();
         let lead_in = comment.map_or(Vec::new(), |whole| whole[..whole.len() - text.len()].into());
         lines.push(Line { number, text: text.to_vec(), lead_in, is_comment: comment.is_some() });
@@ -53,6 +54,8 @@ pub(super) fn read(input: &mut Input) -> Result<Vec<Line>> {
             bytes += text.len();
         }
     }
+    // Their cells are copied as names and as words.
+    room::admit(8 * bytes, "the first rows")?;
     Ok(lines)
 }
 
