@@ -217,11 +217,22 @@ def test_a_loose_ball_that_touches_the_part_is_no_bump(radius):
 
 
 @pytest.mark.parametrize("views", [AROUND, AROUND[:2]], ids=["around", "one side"])
-def test_a_ball_that_is_sunk_into_the_part_is_a_bump(views):
-    points = scanned(*BLOCK, TABLE, views=views, besides=ball((-6, 0, 15), 8))
+@pytest.mark.parametrize("depth", [1.5, 5])
+def test_a_ball_that_is_sunk_into_the_part_is_a_bump(depth, views):
+    points = scanned(*BLOCK, TABLE, views=views, besides=ball((-6, 0, 20 - depth), 8))
     found = nf.inspect(posed(points), solid(*BLOCK), 0.1)
     assert found.verdict == "failed"
-    assert found.defects[0].worst == pytest.approx(11, abs=0.3)
+    assert found.defects[0].worst == pytest.approx(16 - depth, abs=0.3)
+
+
+def test_a_dome_in_place_of_a_bore_is_no_loose_ball():
+    bored = [((-30, -20, 0), (30, -8, 12)), ((-30, 8, 0), (30, 20, 12)), *BLOCK[1:]]
+    for y in np.arange(-8, 8, 0.25):
+        half = np.sqrt(64 - min(y**2, (y + 0.25) ** 2))
+        bored += [((-30, y, 0), (-6 - half, y + 0.25, 12)), ((half - 6, y, 0), (30, y + 0.25, 12))]
+    points = scanned(*BLOCK, TABLE, besides=ball((-6, 0, 12), 8))
+    found = nf.inspect(points, solid(*bored), 0.3, align=False)
+    assert found.defects[0].worst > 8
 
 
 def test_a_shallow_dome_on_a_thin_wall_is_no_loose_ball():

@@ -28,8 +28,10 @@ const CLOSE: [f64; 2] = [0.01, 3.0];
 const MAX_COVER_HEIGHT: f64 = 0.15;
 /// From this share of a turn, a gap in a lump's seam with the part is looked into.
 const MAX_SEAM_GAP: f64 = 0.1;
-/// A ball's points, and its depth in the model, may be off by this share of its radius, beside the noise.
-const BALL_SLACK: f64 = 0.02;
+/// A ball only touches the model if its centre is this share of its radius away.
+const TOUCHES: f64 = 0.98;
+/// Below this share it is sunk into the model.
+const SUNK: f64 = 0.9;
 /// A lump is too small for a clamp below these shares of the diagonal, in height and in size.
 const SMALL: [f64; 2] = [0.08, 0.25];
 
@@ -71,6 +73,13 @@ impl Lump {
     /// beyond it. A small one may sit on an edge.
     fn is_bump(&self, skin: &Skin, mesh: &MeshIndex) -> Result<bool, Error> {
         let diagonal = mesh.surface().diagonal;
+        let members = scattered(&self.members, 4096);
+        let points: Vec<Vec3> = members.iter().map(|&own| skin.surfels.points[own]).collect();
+        let ball = Ball::through(&points, skin.surfels.noise);
+        let clearance = ball.map(|ball| ball.clearance(mesh)).transpose()?;
+        if clearance.is_some_and(|share| share < SUNK) {
+            return Ok(true);
+        }
         let seam: Vec<Contact> =
             scattered(&self.seam, 4096).iter().map(|link| skin.contacts[link[1]]).collect();
         let fronts = seam.iter().fold(Vec3::ZERO, |sum, contact| sum + contact.front);
@@ -79,8 +88,6 @@ impl Lump {
         }
         let (axis, centre) =
             (fronts.unit_or_zero(), centroid(&Vec::from_iter(seam.iter().map(|own| own.point))));
-        let members = scattered(&self.members, 4096);
-        let points: Vec<Vec3> = members.iter().map(|&own| skin.surfels.points[own]).collect();
         let height: f64 = points.iter().map(|&point| axis.dot(point - centre)).sum();
         let deviations = || members.iter().map(|&own| skin.deviations[own]);
         let cap = members.iter().filter(|&&own| {
@@ -117,8 +124,10 @@ impl Lump {
         let foot = seam.iter().map(|own| aside(own.point)).fold(0.0, f64::max);
         let overhangs = points.iter().any(|&point| aside(point) > 1.5 * foot + margin);
         let is_closed = gaps.iter().all(|&gap| gap < 0.5 * margin && !overhangs);
-        Ok(height > 0.3 * deviations().sum::<f64>()
-            && (is_small || (is_closed && !is_loose_ball(&points, skin.surfels.noise, mesh)?)))
+        // A dome over a bore is clear of the model too, but does not stand above its seam.
+        let is_loose = clearance.is_some_and(|share| share > TOUCHES)
+            && ball.is_some_and(|ball| axis.dot(ball.centre - centre) > SUNK * ball.radius);
+        Ok(height > 0.3 * deviations().sum::<f64>() && (is_small || (is_closed && !is_loose)))
     }
 
     fn stands_on(&self, skin: &Skin, table: &Table) -> bool {
@@ -148,26 +157,38 @@ impl Lump {
     }
 }
 
-/// Whether points lie on a ball that at most touches the model, such as a target sphere. Its contact
-/// is hidden, as that of a bump may be, but it takes the place of no surface.
-fn is_loose_ball(points: &[Vec3], noise: f64, mesh: &MeshIndex) -> Result<bool, Error> {
-    // Least squares, by Späth's alternation between the ball and each point's direction on it.
-    let mean = centroid(points);
-    let (mut centre, mut radius) = (mean, 0.0);
-    for _ in 0..100 {
-        let ways: Vec<Vec3> = points.iter().map(|&point| (point - centre).unit_or_zero()).collect();
-        let mean_way = centroid(&ways);
-        let along: f64 = points.iter().zip(ways).map(|(&point, way)| way.dot(point - mean)).sum();
-        radius = along / (points.len() as f64 * (1.0 - mean_way.length_sq()));
-        centre = mean - mean_way * radius;
+/// A lump such as a target sphere. Its shape tells whether it only touches the model, where that is hidden.
+#[derive(Clone, Copy)]
+struct Ball {
+    centre: Vec3,
+    radius: f64,
+}
+
+impl Ball {
+    /// By Späth's least squares. `None` unless the points lie on a ball, and show much of it.
+    fn through(points: &[Vec3], noise: f64) -> Option<Self> {
+        if points.len() < 32 {
+            return None;
+        }
+        let mean = centroid(points);
+        let (mut centre, mut radius) = (mean, 0.0);
+        for _ in 0..100 {
+            let ways: Vec<Vec3> = points.iter().map(|&at| (at - centre).unit_or_zero()).collect();
+            let mean_way = centroid(&ways);
+            let along: f64 = points.iter().zip(ways).map(|(&at, way)| way.dot(at - mean)).sum();
+            radius = along / (points.len() as f64 * (1.0 - mean_way.length_sq()));
+            centre = mean - mean_way * radius;
+        }
+        let slack = 0.02 * radius + 3.0 * noise;
+        let on_it = points.iter().filter(|&&at| ((at - centre).length() - radius).abs() < slack);
+        let is_round = 20 * on_it.count() >= 19 * points.len();
+        (is_round && (mean - centre).length() < 0.8 * radius).then_some(Self { centre, radius })
     }
-    let slack = BALL_SLACK * radius + 3.0 * noise;
-    let on_it = points.iter().filter(|&&point| ((point - centre).length() - radius).abs() < slack);
-    // A flat cap fits a huge ball, whose centre may lie beyond the model.
-    let is_round = (mean - centre).length() < 0.8 * radius;
-    Ok(is_round
-        && 20 * on_it.count() >= 19 * points.len()
-        && mesh.distance(&[centre.to_array()], DistanceOptions::default())?[0] > radius - slack)
+
+    /// How far the centre is outside the model, as a share of the radius.
+    fn clearance(self, mesh: &MeshIndex) -> Result<f64, Error> {
+        Ok(mesh.distance(&[self.centre.to_array()], DistanceOptions::default())?[0] / self.radius)
+    }
 }
 
 /// Whether the scan shows the model's own surface at some of its places.
