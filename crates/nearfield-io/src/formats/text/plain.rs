@@ -82,9 +82,9 @@ fn parse_piece(piece: &[u8], layout: &Layout, buffer: &mut Vec<f64>) -> Result<u
     let mut values = std::mem::take(buffer);
     let mut rest = text;
     values.clear();
-    loop {
-        grow(&mut values, width)?;
-        let Some(after) = parse_row(rest, layout.separator, width, &mut values) else { break };
+    // A value takes a digit and a separator at least.
+    grow(&mut values, piece.len() / 2)?;
+    while let Some(after) = parse_row(rest, layout.separator, width, &mut values) {
         rest = after;
     }
     values.truncate(values.len() - values.len() % width);
