@@ -40,6 +40,16 @@ impl Sets {
         (member, is_turned)
     }
 
+    /// Some members, divided by their sets. Each group keeps their order; the groups have none.
+    pub fn groups(
+        mut self,
+        members: impl Iterator<Item = usize>,
+    ) -> impl Iterator<Item = Vec<usize>> {
+        let mut groups = HashMap::<usize, Vec<usize>>::default();
+        members.for_each(|own| groups.entry(self.find(own).0).or_default().push(own));
+        groups.into_values()
+    }
+
     /// The lower root stays.
     pub fn join(&mut self, a: usize, b: usize, are_opposed: bool) {
         let [(a, a_turned), (b, b_turned)] = [a, b].map(|member| self.find(member));

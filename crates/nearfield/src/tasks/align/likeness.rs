@@ -41,12 +41,12 @@ impl Likeness {
         let (on, off): (Vec<usize>, Vec<usize>) = (0..points.len()).partition(is_on);
         let fits =
             |own: &&usize| distances[**own].abs() <= outcome.noise[1].max(0.2 * ON * diagonal);
+        let tight: Vec<usize> = on.iter().filter(fits).copied().collect();
         let mut fitting = vec![0; points.len()];
-        on.iter().filter(fits).for_each(|&own| fitting[patches.patch[own] as usize] += 1);
-        let total: i32 = fitting.iter().sum();
+        tight.iter().for_each(|&own| fitting[patches.patch[own] as usize] += 1);
         let against = |&own: &usize| {
             let patch = patches.patch[own] as usize;
-            let runs_on = 10 * fitting[patch] > patches.sizes[patch].min(total);
+            let runs_on = 10 * fitting[patch] > patches.sizes[patch].min(tight.len() as i32);
             match distances[own] {
                 ..0.0 => 3.0,
                 _ if runs_on => 1.0,
@@ -61,10 +61,9 @@ impl Likeness {
             let main = principal_axes(normals())[2];
             50 * normals().filter(|normal| normal.dot(main).abs() < 0.8).count() < some.len()
         };
-        let tight: Vec<usize> = on.iter().filter(fits).copied().collect();
         let area: f64 = tight.iter().map(|&own| surfels.area(own)).sum();
         let is_wide = area >= MIN_CLOSE_AREA * mesh.outline().area;
-        let is_tight = 5 * total as usize >= 3 * on.len();
+        let is_tight = 5 * tight.len() >= 3 * on.len();
         Ok(match misfit {
             _ if is_wide && is_tight && !is_plane(&tight) && misfit < MAX_MISFIT[0] => Self::Close,
             _ if misfit < MAX_MISFIT[if is_plane(&on) { 1 } else { 2 }] => Self::Possible,

@@ -12,8 +12,7 @@ use nearfield_core::runtime::parallel::*;
 use nearfield_core::runtime::threads::Threads;
 
 use super::sample::{Centred, cell_for, cells};
-use crate::base::Error;
-use crate::base::memory;
+use crate::base::{Error, memory};
 use crate::device::{Device, IndexOptions};
 use crate::index::CloudIndex;
 

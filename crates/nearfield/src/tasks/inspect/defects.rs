@@ -5,7 +5,6 @@
 
 use std::cmp::Reverse;
 
-use foldhash::HashMap;
 use nearfield_core::runtime::parallel::*;
 
 use super::coverage::Coverage;
@@ -145,12 +144,9 @@ impl Regions {
                 skin.surfels.links(own).filter(|&at| joins(at) && is_high(at) == is_high(own));
             alike.for_each(|other| sets.join(own, other, false));
         }
-        let mut regions = HashMap::<usize, Vec<usize>>::default();
-        for own in (0..smoothed.len()).filter(|&own| is_out[own]) {
-            regions.entry(sets.find(own).0).or_default().push(own);
-        }
+        let regions = sets.groups((0..smoothed.len()).filter(|&own| is_out[own]));
         let mut regions: Vec<_> =
-            regions.into_values().filter(|all| all.iter().any(|&own| is_certain[own])).collect();
+            regions.filter(|all| all.iter().any(|&own| is_certain[own])).collect();
         regions.sort_unstable_by_key(|region| (Reverse(region.len()), region[0]));
         let regions = without_fragments(regions, skin);
         Ok(Self { smoothed, is_sound, regions, tolerance })

@@ -78,13 +78,9 @@ pub fn find(reading: &Reading, mesh: &MeshIndex, tolerance: Tolerance) -> Result
         let near = surfels.links(own).flat_map(|other| surfels.links(other));
         near.for_each(|other| sets.join(own, other, false));
     }
-    let mut edges = HashMap::<usize, Vec<usize>>::default();
-    for own in rows.iter().copied().filter(is_short) {
-        edges.entry(sets.find(own).0).or_default().push(own);
-    }
     let edge = |surfels: Vec<usize>| {
         let deviation = median(surfels.iter().map(|own| deviations[own]))?;
         (surfels.len() >= MIN_SURFELS).then_some(Edge { surfels, deviation })
     };
-    Ok(edges.into_values().filter_map(edge).collect())
+    Ok(sets.groups(rows.iter().copied().filter(is_short)).filter_map(edge).collect())
 }

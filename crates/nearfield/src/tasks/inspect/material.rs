@@ -7,7 +7,6 @@
 
 use std::f64::consts::TAU;
 
-use foldhash::HashMap;
 use nearfield_core::backend::NO_FACE;
 
 use super::reading::Skin;
@@ -50,7 +49,6 @@ pub fn limits(tolerance: Tolerance, noise: f64) -> [f64; 2] {
 }
 
 /// Connected surfels that are off the model.
-#[derive(Default)]
 struct Lump {
     members: Vec<usize>,
     /// Those that are far from the model, or face another way.
@@ -245,16 +243,14 @@ pub fn classify(
             .filter(|&other| is_off[other])
             .for_each(|other| sets.join(own, other, false));
     }
-    let mut lumps = HashMap::<usize, Lump>::default();
-    for own in off().filter(|&own| materials[own] == Material::Part) {
-        let lump = lumps.entry(sets.find(own).0).or_default();
-        lump.members.push(own);
-        lump.doubtful.extend((deviations[own] > close || faces_away(own)).then_some(own));
-        lump.seam
-            .extend(surfels.links(own).filter(|&other| !is_off[other]).map(|other| [own, other]));
-    }
+    let is_doubtful = |&own: &usize| deviations[own] > close || faces_away(own);
+    let seam_of = |&own: &usize| {
+        surfels.links(own).filter(|&other| !is_off[other]).map(move |other| [own, other])
+    };
     let mut other = Vec::new();
-    for lump in lumps.into_values() {
+    for members in sets.groups(off().filter(|&own| materials[own] == Material::Part)) {
+        let doubtful = members.iter().copied().filter(is_doubtful).collect();
+        let lump = Lump { doubtful, seam: members.iter().flat_map(seam_of).collect(), members };
         if lump.doubtful.iter().all(|&own| deviations[own] <= upper) || lump.runs_on(skin) {
             continue;
         }
