@@ -14,6 +14,7 @@ from ._numbers import optional_positive, optional_real, positive, real
 from ._pickles import Index
 from ._results import Nearest, Within
 from ._shapes import PointsLike
+from ._tracing import compiles, uncompiled
 
 
 def _required(radius: float | None) -> float:
@@ -54,6 +55,7 @@ class CloudIndex(Index):
     __module__ = "nearfield"
     _index: _nearfield.CloudIndex
 
+    @uncompiled
     def __init__(
         self, points: PointsLike, device: Device = "auto", *, threads: int | None = None
     ) -> None:
@@ -62,16 +64,17 @@ class CloudIndex(Index):
 
     def _build(self, points: Any, device: Device, threads: int | None) -> None:
         threads = optional_positive(threads, "threads")
-        self._placement = device, threads
-        self._adapter = adapter = adapter_for(points, "points")
-        if adapter is not None and adapter.gpu is not None:
-            if device in ("auto", "cuda"):
-                exchange = Exchange({"points": on_gpu(points, "points", adapter)})
-                self._index = exchange.answer(_nearfield.CloudIndex, device, threads)
-                return
-            self._adapter = None
-        self._index = _nearfield.CloudIndex([coordinates(points, "points")], device, threads)
+        adapter = adapter_for(points, "points")
+        if adapter is not None and adapter.gpu is not None and device in ("auto", "cuda"):
+            exchange = Exchange({"points": on_gpu(points, "points", adapter)})
+            index = exchange.answer(_nearfield.CloudIndex, device, threads)
+        else:
+            index = _nearfield.CloudIndex([coordinates(points, "points")], device, threads)
+            adapter = adapter if adapter is None or adapter.gpu is None else None
+        self._set(index, device, threads)
+        self._adapter, self._len = adapter, len(index)
 
+    @compiles
     def nearest(
         self,
         queries: PointsLike | None = None,
@@ -89,6 +92,7 @@ class CloudIndex(Index):
             **self._exchange(queries, exclude_self).answer(self._index.nearest, *settings)
         )
 
+    @uncompiled
     def within(
         self,
         queries: PointsLike | None = None,
@@ -103,6 +107,7 @@ class CloudIndex(Index):
         settings = _required(radius), bool(exclude_self)
         return Within(**self._exchange(queries, exclude_self).answer(self._index.within, *settings))
 
+    @compiles
     def count_within(
         self,
         queries: PointsLike | None = None,
@@ -115,6 +120,7 @@ class CloudIndex(Index):
         counts = self._exchange(queries, exclude_self).answer(self._index.count_within, *settings)
         return cast("NDArray[np.int64]", counts)
 
+    @compiles
     def normals(
         self,
         queries: PointsLike | None = None,
@@ -149,6 +155,7 @@ class CloudIndex(Index):
             _face_scanners(normals, own, scanners, self._scans if queries is None else None)
         return cast("NDArray[np.float64]", normals)
 
+    @compiles
     def distance(
         self, points: PointsLike, max_distance: float | None = None, *, plane: int | None = None
     ) -> NDArray[np.float64]:
@@ -178,7 +185,7 @@ class CloudIndex(Index):
 
     def __len__(self) -> int:
         """The number of points, those that are not finite included."""
-        return len(self._index)
+        return self._len
 
     def __repr__(self) -> str:
         return f"<nearfield.CloudIndex: {len(self)} points, on {self.device}>"

@@ -1,17 +1,20 @@
 """Takes a query's arrays from their framework, and gives its results back to the same one.
 
-Points on a GPU are shared through DLPack. The framework also allocates the results, so that it
-alone decides when their memory is used again.
+Work on PyTorch's tensors is queued on its current stream. Other arrays on a GPU are shared through
+DLPack, and waited for. The framework also allocates the results, so that it alone decides when
+their memory is used again.
 """
 
 import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 from . import _nearfield
-from ._arrays import check_rows, coordinates
-from ._frameworks import Adapter, TorchAdapter, adapter_for
+from ._arrays import check_rows, coordinates, indices
+from ._frameworks import Adapter, TorchAdapter, adapter_for, ready_tensor_adapter
+
+_Result = TypeVar("_Result")
 
 # More than any GPU holds, and few enough that no framework's arithmetic overflows.
 _MAX_VALUES = 1 << 40
@@ -27,18 +30,17 @@ class Exchange:
     def __init__(
         self, given: Mapping[str, Any], adapter: Adapter | None = None, rows: int = 1
     ) -> None:
+        self.arrays = list(given.values())
+        if len(given) == 1 and (ready := ready_tensor_adapter(self.arrays[0])) is not None:
+            self.adapter: Adapter | None = ready
+            self.rows: int = self.arrays[0].shape[0]
+            return
         adapters = {name: adapter_for(values, name) for name, values in given.items()}
         self.adapter = next((own for own in adapters.values() if own is not None), adapter)
-        self.gpu = None if self.adapter is None else self.adapter.gpu
         self.arrays = [self._take(given[name], name, own) for name, own in adapters.items()]
-        self._rows = 1 if given else rows
-        self._unexported = self.arrays
-
-    @property
-    def rows(self) -> int:
-        """The number of rows of the result. A single point is broadcast over the other array."""
-        counts = (array.shape[0] for array in self.arrays)
-        return int(next((count for count in counts if count != 1), self._rows))
+        # A single point is broadcast over the other array.
+        counts = (int(array.shape[0]) for array in self.arrays)
+        self.rows = next((count for count in counts if count != 1), 1 if given else rows)
 
     def _take(self, values: Any, name: str, own: Adapter | None) -> Any:
         adapter = self.adapter
@@ -73,41 +75,53 @@ class Exchange:
             if isinstance(found, dict):
                 return {name: adapter.from_host(array) for name, array in found.items()}
             return adapter.from_host(found)
-        try:
-            return query(self, *settings)
-        except _nearfield.GpuMemoryError:
+        self.stream = adapter.stream(getattr(query, "__self__", None))
+
+        def attempt() -> Any:
             self._unexported = self.arrays
-        adapter.free_cache()
-        try:
             return query(self, *settings)
-        except _nearfield.GpuMemoryError as error:
-            raise MemoryError(_NO_ROOM) from error
+
+        return with_room(adapter.free_cache, attempt)
 
     def share(
         self, columns: Sequence[tuple[str, Sequence[int], str]]
-    ) -> tuple[list[Any], dict[str, Any], dict[str, int]]:
+    ) -> tuple[list[Any], dict[str, Any], list[int]]:
         """For the compiled module: allocates a result's columns, each by name, shape and dtype.
 
-        It returns the inputs' DLPack capsules (on the first call only), the new arrays and their
-        addresses. Our stream then waits for the framework's.
+        It returns the inputs as they are exported (on the first call only), the new arrays and
+        their addresses. All are then ready for the work on the call's stream.
         """
         adapter = self.adapter
         assert adapter is not None and adapter.gpu is not None
-        if sum(math.prod(shape) for _, shape, _ in columns) > _MAX_VALUES:
+        names, specs, values = [], [], 0
+        for name, shape, dtype in columns:
+            names.append(name)
+            specs.append((tuple(shape), dtype))
+            values += math.prod(shape)
+        if values > _MAX_VALUES:
             raise MemoryError(_NO_ROOM)
-        stream = _nearfield.gpu_stream(adapter.gpu)
         try:
-            specs = tuple((tuple(shape), dtype) for _, shape, dtype in columns)
-            arrays = adapter.empty(specs) if specs else []
-            capsules = adapter.capsules(self._unexported, arrays, stream)
-            results = {name: array for (name, _, _), array in zip(columns, arrays, strict=True)}
-            addresses = {name: adapter.address(array) for name, array in results.items()}
+            arrays = adapter.empty(tuple(specs)) if specs else []
+            exported = adapter.export(self._unexported, arrays)
+            addresses = [adapter.address(array) for array in arrays]
         except (MemoryError, RuntimeError) as error:
             if adapter.is_out_of_memory(error):
                 raise MemoryError(_NO_ROOM) from error
             raise
         self._unexported = []
-        return capsules, results, addresses
+        return exported, dict(zip(names, arrays, strict=True)), addresses
+
+
+def with_room(free_cache: Callable[[], None], call: Callable[..., _Result], *args: Any) -> _Result:
+    """If the GPU's memory runs out, has the framework free its cache, and calls again."""
+    try:
+        return call(*args)
+    except _nearfield.GpuMemoryError:
+        free_cache()
+    try:
+        return call(*args)
+    except _nearfield.GpuMemoryError as error:
+        raise MemoryError(_NO_ROOM) from error
 
 
 def on_gpu(array: Any, name: str, adapter: Adapter) -> Any:
@@ -120,6 +134,14 @@ def on_gpu(array: Any, name: str, adapter: Adapter) -> Any:
         with adapter.scope():
             array = array.reshape(shape[0] // 3, 3)
     return adapter.floats(array)
+
+
+def faces_on_gpu(faces: Any, adapter: Adapter) -> Any:
+    """As :func:`indices`, for faces that stay on the adapter's GPU or are copied there."""
+    is_there = adapter_for(faces, "faces") == adapter
+    if is_there and len(faces.shape) == 2 and faces.shape[1] == 3 and "int" in str(faces.dtype):
+        return adapter.integers(faces)
+    return adapter.from_host(indices(faces, "faces").astype("int64"))
 
 
 @cache

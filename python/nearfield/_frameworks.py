@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _nearfield
+from ._tracing import is_in_memory
 
 # The shape of an array, and the name of its type in NumPy.
 ArraySpec: TypeAlias = tuple[tuple[int, ...], str]
@@ -70,11 +71,21 @@ class Adapter:
         with self.scope():
             return array.astype("float64")
 
-    def capsules(self, given: list[Any], made: list[Any], stream: int) -> list[Any]:
-        """Exports the ``given`` arrays, and has a stream wait for them and for those just made.
+    def integers(self, array: Any) -> Any:
+        """The same values in int32 or int64."""
+        with self.scope():
+            return array if array.dtype.name in ("int32", "int64") else array.astype("int64")
+
+    def stream(self, kept: object) -> tuple[Any, int | None]:
+        """The GPU and the stream for a call that uses ``kept``. None is ours, and is waited for."""
+        return self.gpu, None
+
+    def export(self, given: list[Any], made: list[Any]) -> list[Any]:
+        """Exports the ``given`` arrays, and has our stream wait for them and for those just made.
 
         An export waits for all that is on the current stream, such as the last use of the memory.
         """
+        stream = _nearfield.gpu_stream(self.gpu or 0)
         with self.scope():
             return [array.__dlpack__(stream=stream) for array in given or made[-1:]][: len(given)]
 
@@ -86,6 +97,15 @@ class Adapter:
 
     def is_out_of_memory(self, error: Exception) -> bool:
         return isinstance(error, MemoryError)
+
+
+def torch_stream(gpu: int, kept: object) -> tuple[int, int]:
+    """The GPU and PyTorch's current stream. A graph that it is capturing keeps ``kept`` alive."""
+    torch = sys.modules["torch"]
+    stream = gpu, torch._C._cuda_getCurrentRawStream(gpu)
+    if kept is not None and stream[1] != 0:
+        _nearfield.keep_with_graph(stream, kept)
+    return stream
 
 
 class TorchAdapter(Adapter):
@@ -110,8 +130,18 @@ class TorchAdapter(Adapter):
         ]
 
     def floats(self, array: Any) -> Any:
-        array = array.detach().resolve_neg()
+        array = (array.detach() if array.requires_grad else array).resolve_neg()
         return array if array.dtype == self.library.float32 else array.double()
+
+    def integers(self, array: Any) -> Any:
+        return array if array.dtype == self.library.int32 else array.long()
+
+    def stream(self, kept: object) -> tuple[Any, int | None]:
+        return torch_stream(self.gpu or 0, kept)
+
+    def export(self, given: list[Any], made: list[Any]) -> list[Any]:
+        """The work is on the tensors' own stream, so their addresses are enough."""
+        return [(t.data_ptr(), t.shape[0], *t.stride(), t.itemsize // 4 % 2) for t in given]
 
     def address(self, array: Any) -> int:
         return int(array.data_ptr())
@@ -175,8 +205,9 @@ class JaxAdapter(Adapter):
         with self.scope():
             return _jax_allocator(self, specs)()
 
-    def capsules(self, given: list[Any], made: list[Any], stream: int) -> list[Any]:
+    def export(self, given: list[Any], made: list[Any]) -> list[Any]:
         """There is no current stream, but the outputs of one call are ready together."""
+        stream = _nearfield.gpu_stream(self.gpu or 0)
         return [array.__dlpack__(stream=stream) for array in given + made[-1:]][: len(given)]
 
     def address(self, array: Any) -> int:
@@ -227,15 +258,55 @@ def _is_a(values: Any, library: str, kind: str) -> bool:
     return isinstance(values, getattr(sys.modules.get(library), kind, ()))
 
 
-def _torch_adapter(tensor: Any, name: str) -> Adapter:
+def check_tensor(tensor: Any, name: str) -> None:
+    """Refuses a tensor that cannot be read, or whose values a trace would freeze."""
     torch = sys.modules["torch"]
     if tensor.layout != torch.strided or tensor.is_nested:
         raise TypeError(f"{name} must be a plain tensor, not a sparse or a nested one")
-    if tensor.is_cuda and torch.version.hip is None:
-        return TorchAdapter(tensor.get_device())
-    if not tensor.is_cpu:
+    if not (tensor.is_cpu or (tensor.is_cuda and torch.version.hip is None)):
         raise ValueError(f"{name} is on {tensor.device}, not a CPU or an NVIDIA GPU; use .cpu()")
-    return TorchAdapter(None)
+    if torch.jit.is_tracing():
+        raise RuntimeError(
+            "torch.jit.trace cannot record nearfield's searches; use torch.compile or torch.export"
+        )
+
+
+def is_ready(tensor: Any, torch: Any) -> bool:
+    """Whether this is the usual tensor of points, which needs no other check and no conversion.
+
+    A search on a GPU takes little longer than all the checks would.
+    """
+    return (
+        type(tensor) is torch.Tensor
+        and (tensor.dtype is torch.float32 or tensor.dtype is torch.float64)
+        and tensor.layout is torch.strided
+        and not (tensor.is_nested or tensor.is_neg() or torch._C._get_tracing_state())
+        and torch._C._has_storage(tensor)
+        and not tensor._is_zerotensor()
+        and (tensor.is_cpu or (tensor.is_cuda and torch.version.hip is None))
+        and tensor.ndim > 1
+        and tensor.shape[-1] == 3
+    )
+
+
+def ready_tensor_adapter(values: Any) -> Adapter | None:
+    """That of such a tensor, if it is one cloud on a GPU and needs no gradient."""
+    torch = sys.modules.get("torch")
+    if not (hasattr(torch, "Tensor") and is_ready(values, torch)):
+        return None
+    is_query = values.is_cuda and values.ndim == 2 and not values.requires_grad
+    return _torch_on(values.get_device()) if is_query else None
+
+
+def _torch_adapter(tensor: Any, name: str) -> Adapter:
+    check_tensor(tensor, name)
+    if tensor.is_cuda and not is_in_memory(tensor.resolve_neg()):
+        raise TypeError(f"{name} must be a plain tensor, with values of its own on the GPU")
+    return _torch_on(tensor.get_device())
+
+
+def _torch_on(gpu: int) -> Adapter:
+    return TorchAdapter(None if gpu < 0 else gpu)
 
 
 def _jax_adapter(array: Any, name: str) -> Adapter:

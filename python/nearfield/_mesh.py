@@ -10,12 +10,14 @@ from numpy.typing import ArrayLike, NDArray
 from . import _nearfield
 from ._arrays import coordinates, indices
 from ._devices import Device
-from ._exchange import Exchange
+from ._exchange import Exchange, faces_on_gpu, on_gpu
+from ._frameworks import Adapter, adapter_for
 from ._geometry import Mesh
 from ._numbers import optional_positive, optional_real, real
 from ._pickles import Index
 from ._results import Closest, MeshDescription, RayHits
 from ._shapes import PointsLike, native
+from ._tracing import compiles, uncompiled
 
 Sign = Literal["auto", "normal", "winding", "none"]
 
@@ -24,7 +26,13 @@ class MeshWarning(UserWarning):
     """Something about a mesh bears on the signs that it gives."""
 
 
-def _check_sign(sign: Sign) -> None:
+def _gpu_of(vertices: Any, device: Device) -> Adapter | None:
+    """The adapter of vertices that are on a GPU, if the index is to be built there."""
+    adapter = adapter_for(vertices, "vertices")
+    return adapter if adapter and adapter.gpu is not None and device in ("auto", "cuda") else None
+
+
+def check_sign(sign: Sign) -> None:
     if not isinstance(sign, str):
         raise TypeError(f"sign must be 'auto', 'normal', 'winding' or 'none', not {sign!r}")
 
@@ -38,13 +46,15 @@ class MeshIndex(Index):
 
     Queries are (n, 3) arrays of any layout, or one point, and give arrays of n rows. A query that
     is not finite, or that finds nothing, keeps its row with NaN and face -1. Arrays of PyTorch,
-    CuPy and JAX give results of their own kind, and those on a CUDA GPU are answered there.
+    CuPy and JAX give results of their own kind, and those on a CUDA GPU are indexed and
+    answered there.
     """
 
     # Pickles name the class by this, so that its file can move.
     __module__ = "nearfield"
     _index: _nearfield.MeshIndex
 
+    @uncompiled
     def __init__(
         self,
         vertices: PointsLike,
@@ -65,10 +75,44 @@ class MeshIndex(Index):
 
     def _build(self, vertices: Any, faces: Any, device: Device, threads: int | None) -> None:
         threads = optional_positive(threads, "threads")
-        arrays = coordinates(vertices, "vertices"), indices(faces, "faces")
-        self._index = _nearfield.MeshIndex(*arrays, device, threads)
-        self._placement = device, threads
+        if (adapter := _gpu_of(vertices, device)) is None:
+            arrays = [coordinates(vertices, "vertices")], indices(faces, "faces")
+            index = _nearfield.MeshIndex(*arrays, device, threads)
+        else:
+            exchange = Exchange({"vertices": on_gpu(vertices, "vertices", adapter)})
+            exchange.arrays.append(faces_on_gpu(faces, adapter))
+            index = exchange.answer(_nearfield.MeshIndex, None, device, threads)
+        self._set(index, device, threads)
 
+    def _set(self, index: Any, device: Device, threads: int | None) -> None:
+        super()._set(index, device, threads)
+        self._known_warnings: dict[Sign, list[str]] = {}
+
+    @uncompiled
+    def moved(self, vertices: PointsLike) -> "MeshIndex":
+        """The index of the same faces on as many other vertices. This one stays as it is.
+
+        It gives the answers of a new index, but only refits the BVH and keeps the topology. Either
+        is built anew where that is due: once the BVH has decayed, or vertices have parted or met.
+        Vertices on a CUDA GPU stay there.
+        """
+        self._admit(vertices, "vertices")
+        mesh = native(vertices)
+        if isinstance(mesh, Mesh):
+            if not np.array_equal(mesh.faces, self._index.input()["faces"]):
+                raise ValueError("this mesh has other faces than the index; build a new MeshIndex")
+            vertices = mesh.vertices
+        if (adapter := _gpu_of(vertices, self._placement[0])) is None:
+            index = self._index.moved([coordinates(vertices, "vertices")])
+        else:
+            exchange = Exchange({"vertices": on_gpu(vertices, "vertices", adapter)})
+            index = exchange.answer(self._index.moved)
+        moved = object.__new__(MeshIndex)
+        moved._set(index, *self._placement)
+        moved._declaration = self._declaration
+        return moved
+
+    @compiles
     def distance(
         self, points: PointsLike, sign: Sign = "auto", max_distance: float | None = None
     ) -> NDArray[np.float64]:
@@ -82,12 +126,14 @@ class MeshIndex(Index):
         found = self._measure(self._index.distance, points, sign, max_distance)
         return cast("NDArray[np.float64]", found)
 
+    @compiles
     def closest(
         self, points: PointsLike, sign: Sign = "auto", max_distance: float | None = None
     ) -> Closest:
         """As :meth:`distance`, with each closest point and its face, normal and feature."""
         return Closest(**self._measure(self._index.closest, points, sign, max_distance))
 
+    @uncompiled
     def closest_facing(
         self,
         points: PointsLike,
@@ -105,6 +151,7 @@ class MeshIndex(Index):
         limits = real(max_angle, "max_angle"), optional_real(max_distance, "max_distance")
         return Closest(**self._index.closest_facing(rows, coordinates(normals, "normals"), *limits))
 
+    @compiles
     def winding_number(
         self, points: PointsLike, tolerance: float | None = None
     ) -> NDArray[np.float64]:
@@ -113,22 +160,22 @@ class MeshIndex(Index):
         With a ``tolerance``, the error is proven to be no larger. That is far faster on a mesh
         with many cracks or holes.
         """
-        self._warn("winding")
         limit = optional_real(tolerance, "tolerance")
         numbers = Exchange(self._admit(points, "points")).answer(self._index.winding_number, limit)
+        self._warn("winding")
         return cast("NDArray[np.float64]", numbers)
 
+    @compiles
     def contains(self, points: PointsLike) -> NDArray[np.bool_]:
         """Whether each point is inside a solid, as the default sign has it.
 
         On a mesh with no solid, whether the winding number has a magnitude of 0.5 or more.
         """
+        inside = Exchange(self._admit(points, "points")).answer(self._index.contains)
         self._warn("winding")
-        return cast(
-            "NDArray[np.bool_]",
-            Exchange(self._admit(points, "points")).answer(self._index.contains),
-        )
+        return cast("NDArray[np.bool_]", inside)
 
+    @compiles
     def raycast(self, origins: PointsLike, directions: ArrayLike) -> RayHits:
         """The first hit of each ray, on either side of a face. No ray slips between two faces.
 
@@ -168,14 +215,19 @@ class MeshIndex(Index):
     def _measure(
         self, query: Callable[..., Any], points: Any, sign: Sign, max_distance: float | None
     ) -> Any:
-        _check_sign(sign)
+        check_sign(sign)
         limit = optional_real(max_distance, "max_distance")
         # The query goes first, as it prepares the signs faster than the warnings would.
         found = Exchange(self._admit(points, "points")).answer(query, sign, limit)
-        self._warn(sign, stacklevel=4)
+        self._warn(sign, stacklevel=5)
         return found
 
-    def _warn(self, sign: Sign, stacklevel: int = 3) -> None:
-        _check_sign(sign)
-        for message in self._index.warnings(sign):
+    def _warn(self, sign: Sign, stacklevel: int = 4) -> None:
+        check_sign(sign)
+        for message in self._warnings(sign):
             warnings.warn(message, MeshWarning, stacklevel=stacklevel)
+
+    def _warnings(self, sign: Sign) -> list[str]:
+        if sign not in self._known_warnings:
+            self._known_warnings[sign] = self._index.warnings(sign)
+        return self._known_warnings[sign]

@@ -10,6 +10,7 @@ from ._exchange import Exchange
 __version__: str
 NORMAL_K: int
 LARGEST_COORDINATE: float
+MAX_ITEMS: int
 CUDA_HEADER: str
 TASKS: dict[str, Task]
 
@@ -22,6 +23,7 @@ _On = tuple[str, int | None]
 @final
 class CloudIndex:
     def __new__(cls, given: _Given, device: str, threads: int | None) -> CloudIndex: ...
+    def points(self, given: _Given) -> Any: ...
     def nearest(
         self, given: _Given, k: int, radius: float | None, exclude_self: bool
     ) -> dict[str, Any]: ...
@@ -48,8 +50,9 @@ class CloudIndex:
 @final
 class MeshIndex:
     def __new__(
-        cls, vertices: NDArray[Any], faces: NDArray[Any], device: str, threads: int | None
+        cls, given: _Given, faces: NDArray[Any] | None, device: str, threads: int | None
     ) -> MeshIndex: ...
+    def moved(self, given: _Given) -> MeshIndex: ...
     def distance(
         self, given: _Given, sign: str, max_distance: float | None
     ) -> NDArray[np.float64]: ...
@@ -245,12 +248,27 @@ def measure_tile(
     keywords: _Fields,
     conversion: tuple[Any, ...],
 ) -> _Fields: ...
-
-# Points are given as DLPack capsules, and each result as its GPU, its address and its bytes.
 def gpu_stream(number: int) -> int: ...
 
 class GpuMemoryError(MemoryError): ...
 
+@final
+class RefitState: ...
+
+# The tuples are those of batches.rs.
+def batch_neighbors(
+    place: Any, items: int, sides: Any, kept: Any, results: Any, reach: Any, settings: Any
+) -> None: ...
+def batch_neighbor_gradients(
+    place: Any, items: int, sides: Any, given: Any, sums: Any, settings: Any
+) -> None: ...
+def batch_distances(
+    place: Any, items: int, points: Any, meshes: Any, results: Any, settings: Any
+) -> tuple[list[str], RefitState | None]: ...
+def batch_distance_gradients(
+    place: Any, shape: Any, given: Any, to_points: Any, to_vertices: Any
+) -> None: ...
+def keep_with_graph(stream: tuple[int, int], owner: object) -> None: ...
 def declaration(crs: str | None) -> tuple[Any, ...]: ...
 def read_declaration(path: Any) -> tuple[Any, ...]: ...
 def reconcile(

@@ -45,7 +45,9 @@ def optional_positive(value: Any, name: str) -> int | None:
 
 def real(value: Any, name: str) -> float:
     """One float. Its range is the engine's to check."""
-    is_scalar = not isinstance(value, str | bytes) and getattr(value, "ndim", 0) == 0
+    is_scalar = isinstance(value, (float, int)) or (
+        not isinstance(value, str | bytes) and getattr(value, "ndim", 0) == 0
+    )
     try:
         if is_scalar and not isinstance(value, complex | np.complexfloating):
             return float(value)

@@ -9,7 +9,9 @@ of unused vertices, and in which way a point is not finite.
 """
 
 import pickle
+import secrets
 from typing import Any, TypeVar
+from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +24,7 @@ from ._geometry import Cloud, Mesh
 FORMAT = 1
 
 _Self = TypeVar("_Self")
+_BY_HANDLE: "WeakValueDictionary[int, Index]" = WeakValueDictionary()
 
 
 def narrowed(array: NDArray[Any]) -> NDArray[Any]:
@@ -41,6 +44,18 @@ class Index:
     _declaration = Declaration()
     _scans: NDArray[np.uint32] | None = None
 
+    def _set(self, index: Any, device: Device, threads: int | None) -> None:
+        """The handle names it in PyTorch's graphs. One that was saved must find no other index."""
+        self._index, self._placement = index, (device, threads)
+        self._handle = 1 + secrets.randbits(62)
+        _BY_HANDLE[self._handle] = self
+
+    @staticmethod
+    def _of_handle(handle: int) -> Any:
+        if (index := _BY_HANDLE.get(handle)) is None:
+            raise RuntimeError("the graph uses an index that no longer exists; keep a reference")
+        return index
+
     def _adopt(self, shape: Any, name: str) -> None:
         """Keeps what the shape that is indexed declares."""
         if isinstance(shape, Cloud | Mesh):
@@ -50,7 +65,7 @@ class Index:
 
     def _admit(self, queries: Any, name: str) -> dict[str, Any]:
         """The queries under their name, unless they declare other units than the index has."""
-        if isinstance(queries, Cloud | Mesh):
+        if isinstance(queries, (Cloud, Mesh)):
             theirs = Declaration.of(queries)
             unit = self._declaration.unit
             if unit is not None and theirs.unit not in (None, unit):

@@ -35,6 +35,15 @@ def device(request):
     return request.param
 
 
+@pytest.fixture(params=["cpu", "cuda"])
+def place(request):
+    """A device of PyTorch, whose random numbers start afresh."""
+    if request.param == "cuda":
+        request.getfixturevalue("gpu")
+    pytest.importorskip("torch").manual_seed(0)
+    return request.param
+
+
 @pytest.fixture
 def cube():
     vertices = [[x, y, z] for z in (0, 1) for x, y in ((0, 0), (1, 0), (1, 1), (0, 1))]

@@ -12,6 +12,7 @@ POINTS = np.random.default_rng(0).uniform(-1, 2, (50_000, 3))
 @pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_in_a_forked_child_the_cpu_answers_and_cuda_raises(cube, device):
+    nf.devices()  # starts CUDA, if there is one
     inherited, auto = nf.MeshIndex(*cube, device), nf.MeshIndex(*cube)
     expected = inherited.distance(POINTS)
 

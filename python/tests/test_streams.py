@@ -138,7 +138,7 @@ def test_no_array_crosses_the_bus(torch, queries, tmp_path):
             query(points)
     profile.export_chrome_trace(str(tmp_path / "trace.json"))
     events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
-    assert {"shortlist", "describe_closest"} <= {event["name"] for event in events}
+    assert {"decide", "describe_closest"} <= {event["name"] for event in events}
     copies = [e for e in events if e.get("cat") == "gpu_memcpy" and "DtoD" not in e["name"]]
     assert max(event["args"]["bytes"] for event in copies) < 100
 

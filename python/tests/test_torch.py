@@ -11,14 +11,6 @@ nft = pytest.importorskip("nearfield.torch")
 gradcheck = torch.autograd.gradcheck
 
 
-@pytest.fixture(params=["cpu", "cuda"])
-def place(request):
-    if request.param == "cuda":
-        request.getfixturevalue("gpu")
-    torch.manual_seed(0)
-    return request.param
-
-
 def learnt(values, place):
     return torch.as_tensor(values, dtype=torch.float64).to(place).requires_grad_()
 
@@ -244,7 +236,7 @@ def test_bad_input_says_what_to_do(box, place):
         (lambda: nft.frnn_grid_points(pair, pair, K=1), ValueError, "r must be given"),
         (lambda: nft.frnn_grid_points(pair, pair + 1, K=1, r=1, grid=grid), ValueError, "grid"),
         (
-            lambda: nft.frnn_gather(pair, faces[None, :2].repeat(2, 1, 1) + 9),
+            lambda: nft.frnn_gather(pair.cpu(), faces.cpu()[None, :2].repeat(2, 1, 1) + 9),
             ValueError,
             "names row",
         ),

@@ -515,6 +515,13 @@ nearfield_status nearfield_mesh_new(struct nearfield_array vertices,
                                     size_t threads,
                                     struct nearfield_mesh **out);
 
+// Prepares the same faces on as many other vertices, and leaves `mesh` as it is. The new mesh gives
+// the answers of `nearfield_mesh_new`, but its BVH is only refitted unless that has decayed, and its
+// topology is kept unless vertices have parted or met.
+nearfield_status nearfield_mesh_moved(const struct nearfield_mesh *mesh,
+                                      struct nearfield_array vertices,
+                                      struct nearfield_mesh **out);
+
 // Frees a mesh, or does nothing with NULL.
 void nearfield_mesh_free(struct nearfield_mesh *mesh);
 

@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 use nearfield::{InsertOptions, Insertion, insert_points};
 use nearfield_core::runtime::threads::Threads;
 
-use crate::array::{Coordinates, MeshArrays, Results, nearfield_array};
+use crate::array::{Coordinates, MeshArrays, Results, nearfield_array, renumber};
 use crate::cancel::cancellable;
 use crate::status::{answer, create, destroy, guard, nearfield_status, required};
 use crate::system::{index_options, nearfield_device};
@@ -38,7 +38,7 @@ pub extern "C" fn nearfield_insert_points(
         let input = MeshArrays::new(&vertices, &faces)?;
         let points = Coordinates::new(&points, "points")?;
         let insert = || insert_points(input.vertices.view(), &input.faces, points.view(), options);
-        let mesh = cancellable(insert).map_err(|error| input.renumber(error))?;
+        let mesh = cancellable(insert).map_err(|error| renumber(error, input.base))?;
         Ok(nearfield_insertion { mesh, threads: Threads(options.index_options.threads) })
     })
 }

@@ -82,7 +82,16 @@ static void mesh_queries(nearfield_device device) {
     EXPECT(pieces.solid && pieces.solids == 1 && pieces.sheets + pieces.holes == 0 && !pieces.self_intersecting);
     OK(nearfield_mesh_sign_rule(mesh, AUTO, &rule));
     EXPECT(rule == NEARFIELD_SIGN_WINDING);
+
+    const double lowered[4][3] = {{0, 0, -1}, {4, 0, -1}, {0, 4, -1}, {0, 0, 3}};
+    nearfield_mesh *moved;
+    EXPECT(nearfield_mesh_moved(mesh, DOUBLES(lowered, 3, 3), &moved) != NEARFIELD_OK && !moved);
+    EXPECT(strstr(nearfield_last_error(), "cannot be moved to 3"));
+    OK(nearfield_mesh_moved(mesh, DOUBLES(lowered, 4, 3), &moved));
     nearfield_mesh_free(mesh);
+    OK(nearfield_mesh_distance(moved, DOUBLES(POINTS, 1, 3), AUTO, INFINITY, DOUBLES(distance, 1, 1)));
+    EXPECT(distance[0] == 1);
+    nearfield_mesh_free(moved);
 }
 
 static void cloud_queries(nearfield_device device) {

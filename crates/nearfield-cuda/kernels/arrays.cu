@@ -4,22 +4,11 @@
 #include "block.cuh"
 #include "cloud/bvh.cuh"
 #include "surface.cuh"
-
-// The strides count numbers.
-struct Strided {
-    const void* start;
-    long long point_stride, axis_stride;
-    u32 is_single, padding;
-
-    __device__ double at(long long row, int axis) const {
-        long long index = row * point_stride + axis * axis_stride;
-        return is_single ? static_cast<const float*>(start)[index] : static_cast<const double*>(start)[index];
-    }
-};
+#include "tensors.cuh"
 
 extern "C" __global__ void gather_rows(Strided from, u32 count, Vec3* points) {
     u32 row = thread_index();
-    if (row < count) points[row] = {from.at(row, 0), from.at(row, 1), from.at(row, 2)};
+    if (row < count) points[row] = from.point(0, row);
 }
 
 // What a closest point and a ray's hit both have.
@@ -37,26 +26,6 @@ struct Columns {
         write(row, nothing, -1, nothing, nothing);
     }
 };
-
-// The twin of `Triangle::closest_point`.
-__device__ inline Vec3 closest_point(const Triangle& triangle, Vec3 point, u32 feature, Vec3& weights) {
-    if (feature == FACE) {
-        auto area = [&](int start) {
-            return dot(edge_view(triangle.corners[start], triangle.corners[(start + 1) % 3], point).across, triangle.normal);
-        };
-        Vec3 areas = {area(1), area(2), area(0)};
-        weights = areas / (areas.x + areas.y + areas.z);
-        return point - triangle.normal * dot(point - triangle.corners[0], triangle.normal);
-    }
-    u32 start = feature % 3, end = (feature + 1) % 3;
-    Vec3 from = triangle.corners[start], edge = triangle.corners[end] - from;
-    double share = feature < FIRST_EDGE ? 0.0 : dot(point - from, edge) / length_sq(edge);
-    // By its bits, so that no max() takes the sign from a zero.
-    share = __longlong_as_double(share < 0.0 ? 0 : __double_as_longlong(share > 1.0 ? 1.0 : share));
-    auto weight = [&](u32 corner) { return corner == start ? 1.0 - share : corner == end ? share : 0.0; };
-    weights = {weight(0), weight(1), weight(2)};
-    return feature < FIRST_EDGE ? from : from + edge * share;
-}
 
 extern "C" __global__ void describe_closest(Surface surface, const Vec3* points, const u32* faces, u32 count,
                                             Columns columns, signed char* kinds, bool* on_boundary) {

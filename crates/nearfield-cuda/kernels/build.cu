@@ -2,8 +2,12 @@
 //
 // As in nearfield-core's `bvh::order`, a cell with more than MAX_CELL_POINTS points, a crowd, gets a grid of its
 // own. Each round radix-sorts all the crowds of the round before, by their number and then by their cells.
+//
+// Each round needs a word with the host. So a batch, and any cloud on a caller's stream, gets one round on
+// a grid over the bulk of each item, with the item in the key.
 
 #include "cloud/radix.cuh"
+#include "tensors.cuh"
 
 // A span of the order, and the `offset` of its members among those of the round.
 struct Crowd {
@@ -42,19 +46,8 @@ struct Round {
     __device__ u32 index(u32 member, u32 crowd) const { return is_first ? member : order[slot(member, crowd)]; }
 };
 
-// Bits that sort as the number does, and are above zero.
-__device__ inline u64 sortable(double value) {
-    long long bits = __double_as_longlong(value);
-    return bits < 0 ? ~bits : bits | 1ull << 63;
-}
-
-__device__ inline Vec3 corner(const u64* ends) {
-    auto number = [](u64 bits) { return __longlong_as_double(bits >> 63 ? bits ^ 1ull << 63 : ~bits); };
-    return {number(ends[0]), number(ends[1]), number(ends[2])};
-}
-
 __device__ inline double widest(const Crowd& crowd) {
-    Vec3 size = corner(crowd.ends) + corner(crowd.ends + 3);
+    Vec3 size = unsortable(crowd.ends) + unsortable(crowd.ends + 3);
     return fmax(fmax(size.x, size.y), size.z);
 }
 
@@ -116,7 +109,7 @@ extern "C" __global__ void code_members(Round round) {
         number = 1;
         atomicAdd(&round.summary->non_finite, 1);
     } else if (widest(crowd) > 0) {
-        Vec3 at = (point + corner(crowd.ends + 3)) * ((1u << round.axis_bits) / widest(crowd));
+        Vec3 at = (point + unsortable(crowd.ends + 3)) * ((1u << round.axis_bits) / widest(crowd));
         auto cell = [&](double at) { return at > 0 ? min(__double2uint_rz(at), (1u << round.axis_bits) - 1) : 0; };
         place = hilbert_place(cell(at.x), cell(at.y), cell(at.z), round.axis_bits);
         if (member == crowd.offset) round.summary->has_spread = 1;
@@ -167,12 +160,61 @@ extern "C" __global__ void gather_points(Gather gather) {
     gather.sorted[slot] = point;
 }
 
-// The `count` children are either points or boxes.
+// The grid of an item.
+struct Frame {
+    Vec3 origin;
+    double scale;
+};
+
+struct Items {
+    Clouds clouds;
+    Frame* frames;
+    u64* keys;
+    u32* indices;
+    // Each item is filled up to whole leaves.
+    Point* sorted;
+    u32 axis_bits, padding;
+};
+
+extern "C" __global__ void __launch_bounds__(SAMPLES) frame_items(Items items) {
+    Vec3 own = items.clouds.at(blockIdx.y, sampled(items.clouds.length(blockIdx.y)));
+    if (!is_within(own, LARGEST_COORDINATE)) own = everywhere(NAN_F64);
+    const Vec3 offset = own - any_present(own);
+    const u64 size = across_block(u64(__double_as_longlong(isnan(own.x) ? SHORTEST_LENGTH : fmax(max_abs(offset), SHORTEST_LENGTH))), Max());
+    const Bulk bulk = bulk_of(own, __longlong_as_double(size));
+    // Where most of the points are at one place, the grid is for the rest.
+    const double side = max_abs(bulk.high - bulk.low) > 0.0 ? 2.0 * max_abs(bulk.high - bulk.low) : 4.0 * __longlong_as_double(size);
+    if (threadIdx.x == 0) items.frames[blockIdx.y] = {(bulk.low + bulk.high - everywhere(side)) * 0.5, (1u << items.axis_bits) / side};
+}
+
+// A point beyond the grid counts as on its border. Those that are not finite come last.
+extern "C" __global__ void code_items(Items items) {
+    const u32 row = thread_index(), bits = items.axis_bits;
+    if (row >= items.clouds.rows) return;
+    const Vec3 point = items.clouds.at(blockIdx.y, row), at = (point - items.frames[blockIdx.y].origin) * items.frames[blockIdx.y].scale;
+    auto cell = [&](double at) { return at > 0 ? min(__double2uint_rz(at), (1u << bits) - 1) : 0; };
+    const u64 place = is_within(point, LARGEST_COORDINATE) ? hilbert_place(cell(at.x), cell(at.y), cell(at.z), bits) : 1ull << 3 * bits;
+    const size_t member = size_t(blockIdx.y) * items.clouds.rows + row;
+    items.keys[member] = u64(blockIdx.y) << (3 * bits + 1) | place;
+    items.indices[member] = row;
+}
+
+extern "C" __global__ void gather_sorted(Items items) {
+    const u32 slot = thread_index(), rows = items.clouds.rows, len = max((rows + 31) / 32 * 32, 32);
+    if (slot >= len) return;
+    const u32 row = slot < rows ? items.indices[size_t(blockIdx.y) * rows + slot] : ~0u;
+    const Vec3 point = items.clouds.at(blockIdx.y, row);
+    items.sorted[size_t(blockIdx.y) * len + slot] = {is_within(point, LARGEST_COORDINATE) ? point : everywhere(INFINITY_F64), row, 0};
+}
+
+// The `count` children of each item are either points or boxes.
 struct Level {
     const Point* points;
     const Bounds* children;
     Bounds* boxes;
     u32 count, box_count;
+    // The children from one item to the next.
+    u64 item_children;
 };
 
 // A warp for each box.
@@ -181,13 +223,13 @@ extern "C" __global__ void bound_level(Level level) {
     if (child / 32 >= level.box_count) return;
     Bounds box = empty_box();
     if (child < level.count && level.points) {
-        Point point = level.points[child];
-        box = {point.at, point.at, point.index, point.copies};
+        Point point = level.points[blockIdx.y * level.item_children + child];
+        if (is_finite(point)) box = {point.at, point.at, point.index, point.copies};
     } else if (child < level.count) {
-        box = level.children[child];
+        box = level.children[blockIdx.y * level.item_children + child];
     }
     box = warp_union(box);
-    if (lane_index() == 0) level.boxes[child / 32] = box;
+    if (lane_index() == 0) level.boxes[size_t(blockIdx.y) * level.box_count + child / 32] = box;
 }
 
 struct Unsort {

@@ -1,123 +1,18 @@
 // Signed distances to a mesh, in three stages:
 //
-//   shortlist   float32 only: the few faces that could be nearest
+//   shortlist   float32 only: the few faces that could be nearest, by teams or by packets
 //   decide      float64: the nearest of those, and its sign
 //   settle      the rare queries that outgrow the shortlist, or whose sign needs a winding number
 //
-// Large batches are first put in Morton order by a counting sort, so that a warp reads the same blocks.
+// Many queries on one mesh are first put in Morton order by a counting sort, so that a warp reads the same blocks.
 
+#include "shortlist.cuh"
+#include "tensors.cuh"
 #include "winding.cuh"
 
-// The nodes that a query can open.
-const u32 SLOTS = 32;
-// A key is the bits of a squared distance, with a child's slot and lane in the last few.
-const u32 PLACE_MASK = SLOTS * WIDTH - 1, NO_KEY = 0xffffffffu;
-
-// `upper` bounds the distance to the nearest face, so all that lies beyond it is culled.
-struct WithinUpper {
-    float upper;
-
-    __device__ float cutoff() const { return (upper * GROWTH) * (upper * GROWTH); }
-
-    __device__ float leaf_cutoff(float slack) const {
-        float reach = fmaf(upper, GROWTH, slack);
-        return reach * reach;
-    }
-};
-
-// The float32 search for the faces that could be nearest: the twin of `cpu::closest::interleaved`.
-//
-// A team of neighbouring threads shares a query, and takes the nearest child of all its open nodes.
-// Each thread keeps the smallest few of its own keys in registers, so there is no stack to unwind.
-struct Shortlist : WithinUpper {
-    // No more than the distance to any face that is listed.
-    float lower;
-    // More than LIST_LENGTH if the list is not complete.
-    u32 length;
-    uint2* list;
-    u32 stride;
-
-    // The whole warp must call this.
-    __device__ void visit(bool is_leaf, u32 block, float slack, const float (&distance_sq)[SHARE]) {
-        float least = distance_sq[0];
-#pragma unroll
-        for (float other : distance_sq) least = fminf(least, other);
-        if (!__any_sync(WARP, is_leaf && least <= leaf_cutoff(slack))) return;
-
-        least = __uint_as_float(team_min(__float_as_uint(least)));
-        bool matters = is_leaf && least <= leaf_cutoff(slack);
-        asm("sqrt.approx.f32 %0, %0;" : "+f"(least));
-        if (matters) {
-            float leaf_upper = (least + slack) * GROWTH;
-            upper = fminf(upper, leaf_upper);
-            if (leaf_upper < lower) length = 0;
-            lower = fminf(lower, (least - slack) * (2.0f - GROWTH));
-        }
-        u32 chosen = 0, member = threadIdx.x % TEAM, first = threadIdx.x % 32 - member;
-#pragma unroll
-        for (int i = 0; i < SHARE; i++) {
-            u32 votes = __ballot_sync(WARP, distance_sq[i] <= leaf_cutoff(slack));
-            chosen |= (votes >> first & ((1u << TEAM) - 1)) << (i * TEAM);
-        }
-        if (matters && ++length <= LIST_LENGTH && member == 0) list[length * stride] = make_uint2(block, chosen);
-    }
-
-    // The whole warp must call this.
-    __device__ void search(const Surface& surface, const LocalPoint& point, bool active) {
-        __shared__ u32 all_nodes[BLOCK / TEAM][SLOTS + 1];
-        u32 (&nodes)[SLOTS + 1] = all_nodes[threadIdx.x / TEAM];
-        const u32 member = threadIdx.x % TEAM;
-        // `keys` ascend, and `lost` is the smallest key that found no room among them.
-        u32 keys[KEPT_KEYS], lost = NO_KEY, block = 0, slot = 0;
-#pragma unroll
-        for (u32& key : keys) key = NO_KEY;
-
-        while (__any_sync(WARP, active)) {
-            const float4 anchor = __ldg(surface.anchors + block);
-            const float3 position = point.relative_to(anchor);
-            const bool is_leaf = active && block >= surface.first_leaf, is_node = active && !is_leaf;
-            Lane lanes[SHARE];
-#pragma unroll
-            for (int i = 0; i < SHARE; i++) lanes[i] = load_lane(surface, block, i * TEAM + member, position);
-            if (__any_sync(WARP, is_leaf)) {
-                float scores[SHARE];
-#pragma unroll
-                for (int i = 0; i < SHARE; i++) scores[i] = triangle_distance_sq(lanes[i]);
-                visit(is_leaf, block, anchor.w, scores);
-            }
-            if (is_node) {
-                if (member == 0) nodes[slot] = block;
-#pragma unroll
-                for (int i = 0; i < SHARE; i++) {
-                    u32 key = __float_as_uint(box_distance_sq(lanes[i])) & ~PLACE_MASK | slot * WIDTH + i * TEAM + member;
-#pragma unroll
-                    for (u32& kept : keys) {
-                        u32 larger = max(kept, key);
-                        kept = min(kept, key);
-                        key = larger;
-                    }
-                    lost = min(lost, key);
-                }
-                slot++;
-            }
-            __syncwarp();
-
-            const u32 least = team_min(keys[0]);
-            active &= least <= (__float_as_uint(cutoff()) | PLACE_MASK);
-            if (active && slot == SLOTS) active = false, lost = 0;
-            if (active) block = link(surface, nodes[(least & PLACE_MASK) / WIDTH], least % WIDTH);
-            if (keys[0] == least) {
-#pragma unroll
-                for (int i = 0; i < KEPT_KEYS; i++) keys[i] = i + 1 < KEPT_KEYS ? keys[i + 1] : NO_KEY;
-            }
-        }
-        if (team_min(lost) <= (__float_as_uint(cutoff()) | PLACE_MASK)) length = LIST_LENGTH + 1;
-    }
-};
-
-// A slot is a place in the sorted order.
+// `count` queries for each mesh. A slot is a place in their sorted order.
 struct Batch {
-    const Vec3* points;
+    Strided points;
     double* distance;
     u32* face;
     // The row of each slot; null if the batch is not sorted.
@@ -125,16 +20,26 @@ struct Batch {
     // LIST_LENGTH + 1 rows of `count`: first (length, upper bound), then each (leaf, lanes). Where
     // `decide` leaves only the sign open, its verdict replaces the bound.
     uint2* lists;
-    // The slots that are left to `settle`.
+    // The number of slots that are left to `settle`, and then those.
     u32* pending;
-    // The number of pending slots, the number of slots given to cells, and then CELLS counts.
+    // The number of slots given to cells, and from the fifth on a count for each.
     u32* counters;
     double max_distance;
-    float upper;
-    u32 count, sign, padding;
+    // The rows from one mesh's results to the next one's.
+    u32 count, item_rows;
+    // The last bits of a Morton code, which a cell leaves out.
+    u64 cell_shift;
 
+    __device__ Batch of_item(size_t item) const {
+        Batch own = *this;
+        own.distance += item * item_rows, own.face += face ? item * item_rows : 0;
+        own.lists += item * count * (LIST_LENGTH + 1), own.pending += item * (count + 1);
+        return own;
+    }
+
+    __device__ Vec3 point(u32 row) const { return points.point(blockIdx.y, row); }
     __device__ u32 row(u32 slot) const { return order ? order[slot] : slot; }
-    __device__ u32* cells() const { return counters + 2; }
+    __device__ u32* cells() const { return counters + 4; }
 };
 
 // One axis of a Morton code.
@@ -150,23 +55,32 @@ __device__ inline u32 spread(double position) {
 extern "C" __global__ void count_cells(Surface surface, Batch batch) {
     u32 row = thread_index();
     if (row >= batch.count) return;
-    Vec3 at = (batch.points[row] - surface.grid_origin) * surface.grid_scale;
+    Vec3 at = (batch.point(row) - surface.outline->grid_origin) * surface.outline->grid_scale;
     u32 code = spread(at.x) | spread(at.y) << 1 | spread(at.z) << 2;
-    u32 cell = code / ((1u << 3 * AXIS_BITS) / CELLS);
+    u32 cell = code >> batch.cell_shift;
     batch.lists[row] = make_uint2(cell, atomicAdd(batch.cells() + cell, 1));
 }
 
 // Turns counts into first slots. A warp places a cube of cells; the order of cubes is immaterial.
 extern "C" __global__ void place_cells(Surface, Batch batch) {
-    u32* cells = batch.cells() + thread_index() * CELLS_PER_THREAD;
-    u32 counts[CELLS_PER_THREAD], own = 0, lane = threadIdx.x % 32;
-    for (int i = 0; i < CELLS_PER_THREAD; i++) own += counts[i] = cells[i];
-    u32 through_own = running_sum(own);
-    u32 first = lane == 31 ? atomicAdd(batch.counters + 1, through_own) : 0;
-    first = __shfl_sync(WARP, first, 31) + through_own - own;
-    for (int i = 0; i < CELLS_PER_THREAD; i++) {
-        cells[i] = first;
-        first += counts[i];
+    const u32 lane = threadIdx.x % 32, ROUNDS = CELLS_PER_THREAD / 4;
+    uint4* cells = reinterpret_cast<uint4*>(batch.cells()) + (thread_index() - lane) * ROUNDS + lane;
+    uint4 counts[ROUNDS];
+    u32 before[ROUNDS], total = 0;
+#pragma unroll
+    for (u32 i = 0; i < ROUNDS; i++) counts[i] = cells[32 * i];
+#pragma unroll
+    for (u32 i = 0; i < ROUNDS; i++) {
+        const u32 own = counts[i].x + counts[i].y + counts[i].z + counts[i].w, through_own = running_sum(own);
+        before[i] = total + through_own - own;
+        total += __shfl_sync(WARP, through_own, 31);
+    }
+    if (total == 0) return;
+    const u32 first = uniform(lane == 0 ? atomicAdd(batch.counters, total) : 0);
+#pragma unroll
+    for (u32 i = 0; i < ROUNDS; i++) {
+        const u32 x = first + before[i], y = x + counts[i].x, z = y + counts[i].y;
+        cells[32 * i] = make_uint4(x, y, z, z + counts[i].z);
     }
 }
 
@@ -177,18 +91,70 @@ extern "C" __global__ void fill_order(Surface, Batch batch) {
     batch.order[batch.cells()[cell_and_rank.x] + cell_and_rank.y] = row;
 }
 
-extern "C" __global__ void shortlist(Surface surface, Batch batch) {
-    u32 slot = thread_index() / TEAM;
-    bool exists = slot < batch.count;
-    Vec3 point = exists ? batch.points[batch.row(slot)] : Vec3{};
-    LocalPoint local(surface, point);
-    Shortlist search = {{batch.upper}, INFINITY_F32, 0, batch.lists + slot, batch.count};
-    bool finite = exists && is_within(point, LARGEST_COORDINATE);
-    search.search(surface, local, finite && local.in_range);
-    // From beyond float32's range the BVH can tell no face from another.
-    if (finite && !local.in_range && batch.upper > 0.5 * FARTHEST) search.length = LIST_LENGTH + 1;
-    if (exists && threadIdx.x % TEAM == 0) {
-        batch.lists[slot] = make_uint2(search.length, __float_as_uint(search.upper));
+// A query in local space, which takes float64, and its list before the search.
+struct Start {
+    LocalPoint point;
+    float upper;
+    u32 length;
+
+    Start() = default;
+    __device__ Start(const Surface& surface, const Batch& batch, u32 slot) {
+        const bool exists = slot < batch.count && surface.outline->is_valid();
+        const Vec3 at = exists ? batch.point(batch.row(slot)) : everywhere(NAN_F64);
+        const bool finite = is_within(at, LARGEST_COORDINATE);
+        point = LocalPoint(surface, at);
+        upper = local_bound(surface, batch.max_distance);
+        // From beyond float32's range the BVH can tell no face from another.
+        length = finite && !point.in_range && upper > 0.5f * float(FARTHEST) ? LIST_LENGTH + 1 : 0;
+        point.in_range &= finite;
+    }
+
+    __device__ Shortlist list(const Batch& batch, u32 slot) const { return {{upper}, INFINITY_F32, length, batch.lists + slot, batch.count}; }
+};
+
+__device__ inline void store_header(const Batch& batch, u32 slot, const Shortlist& list) {
+    if (slot < batch.count) batch.lists[slot] = make_uint2(list.length, __float_as_uint(list.upper));
+}
+
+// The teams of a block search for the 32 slots from `first` on.
+__device__ inline void search_by_teams(const Surface& surface, const Batch& batch, const Start* starts, u32 first) {
+#pragma unroll 1
+    for (u32 query = threadIdx.x / TEAM; query < 32; query += BLOCK / TEAM) {
+        const Start start = starts[query];
+        TeamSearch search = {start.list(batch, first + query)};
+        search.search(surface, start.point, start.point.in_range);
+        if (threadIdx.x % TEAM == 0) store_header(batch, first + query, search);
+    }
+}
+
+// A block takes 32 queries.
+extern "C" __global__ void RESIDENT_BLOCKS(8) shortlist(Surface all, Batch all_queries) {
+    __shared__ Start starts[32];
+    const Surface surface = all.of_item(blockIdx.y);
+    const Batch batch = all_queries.of_item(blockIdx.y);
+    if (thread_index() == 0) batch.pending[0] = 0;
+    if (threadIdx.x < 32) starts[threadIdx.x] = Start(surface, batch, 32 * blockIdx.x + threadIdx.x);
+    __syncthreads();
+    search_by_teams(surface, batch, starts, 32 * blockIdx.x);
+}
+
+// For sorted queries on one mesh, with a thread for each. The teams take the packets that give up.
+extern "C" __global__ void RESIDENT_BLOCKS(8) shortlist_packets(Surface surface, Batch batch) {
+    __shared__ Start starts[BLOCK];
+    __shared__ bool is_done[BLOCK / 32];
+    if (thread_index() == 0) batch.pending[0] = 0;
+    const Start start = starts[threadIdx.x] = Start(surface, batch, thread_index());
+    PacketSearch search = {start.list(batch, thread_index())};
+    // The faces of a surface are about this size.
+    const float face_size = float(surface.outline->bulk_size) * rsqrtf(surface.face_count);
+    const bool has_ended = search.search(surface, start.point, start.point.in_range, MAX_PACKET_RADIUS * face_size);
+    if (has_ended) store_header(batch, thread_index(), search);
+    if (threadIdx.x % 32 == 0) is_done[threadIdx.x / 32] = has_ended;
+    starts[threadIdx.x].upper = search.upper;
+    __syncthreads();
+#pragma unroll 1
+    for (u32 first = 0; first < BLOCK; first += 32) {
+        if (!is_done[first / 32]) search_by_teams(surface, batch, starts + first, blockIdx.x * BLOCK + first);
     }
 }
 
@@ -199,35 +165,52 @@ __device__ inline u32 store(const Surface& surface, const Batch& batch, u32 row,
         if (batch.face) batch.face[row] = NO_FACE;
         return 0;
     }
-    u32 found = verdict(surface, batch.sign, point, best.face, best.closest);
+    u32 found = verdict(surface, point, best.face, best.closest);
     batch.distance[row] = found == IS_NEGATIVE ? -best.closest.distance : best.closest.distance;
     if (batch.face) batch.face[row] = best.face;
     return found;
 }
 
-extern "C" __global__ void decide(Surface surface, Batch batch) {
-    u32 slot = thread_index();
-    if (slot >= batch.count) return;
-    u32 length = batch.lists[slot].x;
-    bool is_pending = length > LIST_LENGTH;
-    if (!is_pending) {
-        u32 row = batch.row(slot);
-        Vec3 point = batch.points[row];
-        Best best;
-        // One loop over all the listed faces keeps a warp together better than a loop a leaf.
-        uint2 entry = make_uint2(0, 0);
-        while (entry.y != 0 || length > 0) {
-            if (entry.y == 0) entry = batch.lists[length-- * batch.count + slot];
-            if (entry.y == 0) continue;
-            u32 face = link(surface, entry.x, __ffs(entry.y) - 1);
+// A thread has a query, but the block's threads share the listed faces evenly, as some queries have six
+// times as many as others.
+extern "C" __global__ void decide(Surface all, Batch all_queries) {
+    __shared__ Vec3 points[BLOCK];
+    // A leaf, which gives way to the face; and the thread that has listed it, with the lane.
+    __shared__ uint2 tasks[DECIDED_FACES];
+    __shared__ Closest results[DECIDED_FACES];
+    const Surface surface = all.of_item(blockIdx.y);
+    const Batch batch = all_queries.of_item(blockIdx.y);
+    const u32 slot = thread_index(), length = slot < batch.count ? batch.lists[slot].x : LIST_LENGTH + 1;
+    const bool is_listed = length <= LIST_LENGTH;
+    const u32 row = is_listed ? batch.row(slot) : 0;
+    if (is_listed) points[threadIdx.x] = batch.point(row);
+    u32 next = is_listed ? length : 0, left = 0, total = 0;
+    for (u32 at = 1; at <= next; at++) left += __popc(batch.lists[at * batch.count + slot].y);
+    u32 place = sum_before(left, total);
+
+    Best best;
+    uint2 entry = make_uint2(0, 0);
+    for (u32 first = 0; first < total; first += DECIDED_FACES) {
+        const u32 start = place - first, taken = place < first + DECIDED_FACES ? min(left, DECIDED_FACES - start) : 0;
+        for (u32 i = 0; i < taken; i++) {
+            while (entry.y == 0) entry = batch.lists[next-- * batch.count + slot];
+            tasks[start + i] = make_uint2(entry.x, threadIdx.x * WIDTH + __ffs(entry.y) - 1);
             entry.y &= entry.y - 1;
-            best.offer(face, closest(surface.triangles[face], point));
         }
-        u32 found = store(surface, batch, row, point, best);
-        is_pending = found > IS_NEGATIVE;
-        if (is_pending) batch.lists[slot].y = found;
+        __syncthreads();
+#pragma unroll 1
+        for (u32 at = threadIdx.x; at < min(total - first, DECIDED_FACES); at += BLOCK) {
+            const u32 face = tasks[at].x = link(surface, tasks[at].x, tasks[at].y % WIDTH);
+            results[at] = closest(surface.triangles[face], points[tasks[at].y / WIDTH]);
+        }
+        __syncthreads();
+        for (u32 i = 0; i < taken; i++) best.offer(tasks[start + i].x, results[start + i]);
+        __syncthreads();
+        place += taken, left -= taken;
     }
-    if (is_pending) batch.pending[atomicAdd(batch.counters, 1)] = slot;
+    const u32 found = is_listed ? store(surface, batch, row, points[threadIdx.x], best) : 0;
+    if (found > IS_NEGATIVE) batch.lists[slot].y = found;
+    if (slot < batch.count && (!is_listed || found > IS_NEGATIVE)) batch.pending[1 + atomicAdd(batch.pending, 1)] = slot;
 }
 
 // A traversal that tests in float64 every face within the bound, which is mostly tight already.
@@ -258,7 +241,7 @@ struct DecideAll : WithinUpper {
 __device__ inline void settle_slot(Coroutine& self, const Surface& surface, const Batch& batch, u32 slot, bool exists) {
     const bool leads = threadIdx.x % TEAM == 0;
     const u32 row = batch.row(slot);
-    const Vec3 point = batch.points[row];
+    const Vec3 point = batch.point(row);
     u32 found = 0;
     bool is_stored = false, is_open = false;
     self.restore(found, is_stored, is_open);
@@ -291,14 +274,16 @@ __device__ inline void settle_slot(Coroutine& self, const Surface& surface, cons
 }
 
 extern "C" __global__ void RESIDENT_BLOCKS(4)
-settle(Surface surface, Batch batch, TimeSlice slice) {
-    const u32 pending = batch.counters[0], teams = gridDim.x * blockDim.x / TEAM;
+settle(Surface all, Batch all_queries, TimeSlice slice) {
+    const Surface surface = all.of_item(blockIdx.y);
+    const Batch batch = all_queries.of_item(blockIdx.y);
+    const u32 pending = batch.pending[0], teams = gridDim.x * blockDim.x / TEAM;
     if (!__any_sync(WARP, thread_index() / TEAM < pending)) return;
     resumable(slice, [&](Coroutine& self) {
         auto place = [&] { return self.task * teams + thread_index() / TEAM; };
         do {
             const bool exists = place() < pending;
-            settle_slot(self, surface, batch, batch.pending[exists ? place() : 0], exists);
+            settle_slot(self, surface, batch, batch.pending[1 + (exists ? place() : 0)], exists);
             if (self.is_suspended) return;
             self.task++;
         } while (__any_sync(WARP, place() < pending) && !self.is_late());

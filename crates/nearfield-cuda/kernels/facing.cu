@@ -24,18 +24,17 @@ struct Facing {
         for (const Lane& lane : lanes) {
             if (place.is_leaf && triangle_distance_sq(lane) <= reach * reach) offer(lane.link);
         }
-        const float bound = float(best.closest.distance * surface.local_scale) * GROWTH;
+        const float bound = float(best.closest.distance * surface.outline->local_scale) * GROWTH;
         upper = __uint_as_float(team_min(__float_as_uint(fminf(bound, upper))));
     }
 };
 
-// `upper` is `max_distance` as a bound in local space.
 extern "C" __global__ void nearest_facing(Surface surface, const Vec3* fronts, const Vec3* points, const Vec3* normals,
-                                          u32 count, double min_cosine, double max_distance, float upper,
-                                          double* distances, u32* faces, TimeSlice slice) {
+                                          u32 count, double min_cosine, double max_distance, double* distances,
+                                          u32* faces, TimeSlice slice) {
     const u32 row = thread_index() / TEAM;
     const Vec3 point = row < count ? points[row] : Vec3{}, normal = row < count ? normals[row] : Vec3{};
-    Facing search = {surface, fronts, point, unit_or_zero(normal), min_cosine, upper, Best()};
+    Facing search = {surface, fronts, point, unit_or_zero(normal), min_cosine, local_bound(surface, max_distance), Best()};
     const bool active = is_within(point, LARGEST_COORDINATE) && is_within(normal, LARGEST_COORDINATE) &&
                         length_sq(search.direction) > 0.0;
     const LocalPoint local(surface, point);

@@ -9,6 +9,38 @@ struct __align__(16) Triangle {
     Vec3 normal;
 };
 
+__device__ inline void put_longest_edge_first(Vec3& a, Vec3& b, Vec3& c) {
+    const double from_a = length_sq(b - a), from_b = length_sq(c - b), from_c = length_sq(a - c);
+    if (!(from_a < from_b || from_a < from_c)) return;
+    const Vec3 first = a;
+    if (from_b < from_c) a = c, c = b, b = first;
+    else a = b, b = c, c = first;
+}
+
+// The twin of `Triangle::new`.
+__device__ inline Triangle triangle_of(Vec3 a, Vec3 b, Vec3 c) {
+    Triangle triangle = {{a, b, c}, {}};
+    put_longest_edge_first(a, b, c);
+    const Vec3 base = b - a, product = cross(base, c - a), normal = product - base * (dot(product, base) / length_sq(base));
+    if (sqrt(length_sq(normal)) > 8.0 * EPSILON_F64 * length_sq(base)) triangle.normal = unit_or_zero(normal);
+    return triangle;
+}
+
+__device__ inline double area_of(const Triangle& triangle) {
+    const Vec3 a = triangle.corners[0];
+    return 0.5 * fabs(dot(cross(triangle.corners[1] - a, triangle.corners[2] - a), triangle.normal));
+}
+
+// Bit for bit, so that a zero keeps its sign.
+__device__ inline bool has_same_corners(const Triangle& a, const Triangle& b) {
+    bool are_same = true;
+#pragma unroll
+    for (u32 i = 0; i < 9; i++) {
+        are_same &= __double_as_longlong(component(a.corners[i / 3], i % 3)) == __double_as_longlong(component(b.corners[i / 3], i % 3));
+    }
+    return are_same;
+}
+
 struct Closest {
     double distance;
     u32 feature;
@@ -67,6 +99,26 @@ __device__ inline Closest closest(const Triangle triangle, Vec3 point) {
     return {sqrt(min_sq), feature};
 }
 
+// The twin of `Triangle::closest_point`.
+__device__ inline Vec3 closest_point(const Triangle& triangle, Vec3 point, u32 feature, Vec3& weights) {
+    if (feature == FACE) {
+        auto area = [&](int start) {
+            return dot(edge_view(triangle.corners[start], triangle.corners[(start + 1) % 3], point).across, triangle.normal);
+        };
+        Vec3 areas = {area(1), area(2), area(0)};
+        weights = areas / (areas.x + areas.y + areas.z);
+        return point - triangle.normal * dot(point - triangle.corners[0], triangle.normal);
+    }
+    u32 start = feature % 3, end = (feature + 1) % 3;
+    Vec3 from = triangle.corners[start], edge = triangle.corners[end] - from;
+    double share = feature < FIRST_EDGE ? 0.0 : dot(point - from, edge) / length_sq(edge);
+    // By its bits, so that no max() takes the sign from a zero.
+    share = __longlong_as_double(share < 0.0 ? 0 : __double_as_longlong(share > 1.0 ? 1.0 : share));
+    auto weight = [&](u32 corner) { return corner == start ? 1.0 - share : corner == end ? share : 0.0; };
+    weights = {weight(0), weight(1), weight(2)};
+    return feature < FIRST_EDGE ? from : from + edge * share;
+}
+
 __device__ inline Vec3 offset(const Triangle& triangle, Vec3 point, u32 feature) {
     bool is_edge = feature >= FIRST_EDGE && feature != FACE;
     u32 start = feature % 3, end = is_edge ? (feature + 1) % 3 : start;
@@ -123,9 +175,13 @@ struct Ray {
     __device__ double hit(const Triangle& triangle, Vec3* weights = nullptr) const {
         Vec3 a = project(triangle.corners[0]), b = project(triangle.corners[1]), c = project(triangle.corners[2]);
         double u = edge_area(b.x, b.y, c.x, c.y), v = edge_area(c.x, c.y, a.x, a.y), w = edge_area(a.x, a.y, b.x, b.y);
-        if (!((u >= 0.0 && v >= 0.0 && w >= 0.0) || (u <= 0.0 && v <= 0.0 && w <= 0.0))) return NAN_F64;
-        double area = u + v + w, distance = (u * a.z + v * b.z + w * c.z) / area;
-        if (weights) *weights = {fabs(u / area), fabs(v / area), fabs(w / area)};
+        // With two returns of NaN, NVRTC's output differs from run to run.
+        double distance = -1.0;
+        if ((u >= 0.0 && v >= 0.0 && w >= 0.0) || (u <= 0.0 && v <= 0.0 && w <= 0.0)) {
+            const double area = u + v + w;
+            distance = (u * a.z + v * b.z + w * c.z) / area;
+            if (weights) *weights = {fabs(u / area), fabs(v / area), fabs(w / area)};
+        }
         return distance >= 0.0 ? fabs(distance) : NAN_F64;
     }
 };

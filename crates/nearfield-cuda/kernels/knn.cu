@@ -6,33 +6,45 @@
 
 #include "cloud/packet.cuh"
 #include "cloud/single.cuh"
+#include "tensors.cuh"
 
-// Sorted queries, and where their answers go. A query's index is its row.
+// Sorted queries, and where their answers go. A query's index is its row. Each item of a launch has `len`.
 struct Batch {
     const Point* queries;
     // Where each row starts; null if all have `longest` entries.
     const u64* offsets;
-    double* distance;
+    Floats distance;
     // The indices; for `count_within`, the counts.
     long long* index;
     // How many queries are left to `search_single`, how many it has taken, and then their slots.
     u32* pending;
     // For `search_single`: `room` entries for each warp, unless they fit in shared memory.
     void* scratch;
-    u64 longest, room;
-    double radius, limit_sq;
-    u32 len, finite;
+    // For each item; if null, `radius` serves them all.
+    const double* radii;
+    // `item_queries` leads from one item's queries to the next one's.
+    u64 longest, room, item_queries;
+    double radius, limit_sq, scale;
+    u32 len, is_squared;
     // If `excludes_self`, row 0 leaves out this point, and so on.
     u32 first_own, excludes_self;
     // For `search_packets`: the keys of a list, and the most leaves of a traversal. Zero if it is not run.
     u32 list_len, max_leaves;
 
-    __device__ u64 start(u32 row) const { return offsets ? offsets[row] - offsets[0] : row * longest; }
+    __device__ Batch of_item(size_t item) const {
+        Batch own = *this;
+        own.queries += item * item_queries, own.pending += item * (len + 2ull);
+        // Without its sign, a zero sorts by its bits. A search's margin covers the rounding of the square.
+        if (radii) own.radius = fabs(radii[item]), own.limit_sq = own.radius * own.radius;
+        return own;
+    }
+
+    __device__ u64 start(u32 row) const { return offsets ? offsets[row] - offsets[0] : (u64(blockIdx.y) * len + row) * longest; }
     __device__ u64 length(u32 row) const { return offsets ? offsets[row + 1] - offsets[row] : longest; }
     __device__ u32 excluded(u32 row) const { return excludes_self ? first_own + row : ~0u; }
 
     __device__ void write(u64 at, double found_distance, long long found_index) const {
-        distance[at] = found_distance;
+        distance.set(at, scale * (is_squared ? found_distance * found_distance : found_distance));
         index[at] = found_index;
     }
 };
@@ -60,7 +72,7 @@ __device__ inline void decide(const Bvh& bvh, const Batch& batch, const Packet& 
             auto key_at = [&](u32 place) { return lists[place * STRIDE + lane]; };
             auto entry_at = [&](u32 place) {
                 u32 number = key_at(place) & number_mask;
-                return measure(query.at, bvh.points[packet.leaves[number / 32] * 32 + number % 32]);
+                return measure(query.at, bvh.point(packet.leaves[number / 32] * 32 + number % 32));
             };
             Entry entry = {INFINITY_F64, 0};
             u32 rank = place;
@@ -96,10 +108,10 @@ __device__ inline void search_packet(const Bvh& bvh, const Batch& batch) {
     // A lane that cannot take part follows the anchor, and writes nothing.
     Point query = batch.queries[slot];
     u64 length = slot < batch.len ? batch.length(query.index) : 0;
-    u32 finite = __popc(__ballot_sync(WARP, slot < batch.finite));
+    u32 finite = __popc(__ballot_sync(WARP, is_finite(query)));
     Vec3 anchor = finite > 0 ? of_lane(query.at, finite / 2) : everywhere(0.0);
     bool takes_part = length > 0 && length + batch.excludes_self < batch.list_len &&
-                      is_within(query.at - anchor, CLOUD_FARTHEST) && slot < batch.finite;
+                      is_within(query.at - anchor, CLOUD_FARTHEST) && is_finite(query);
     u32 k = warp_max(takes_part ? length + batch.excludes_self : 0);
 
     bool is_done = false;
@@ -120,18 +132,19 @@ __device__ inline void search_packet(const Bvh& bvh, const Batch& batch) {
 
 // A packet's work is bounded, so it is never suspended.
 extern "C" __global__ void search_packets(Bvh bvh, Batch batch, TimeSlice slice) {
-    resumable(slice, [&](Coroutine&) { search_packet(bvh, batch); });
+    resumable(slice, [&](Coroutine&) { search_packet(bvh, batch.of_item(blockIdx.y)); });
 }
 
 __device__ inline void search_slot(Coroutine& self, const Bvh& bvh, const Batch& batch, u32 slot) {
     __shared__ Entry nearby[4][SHARED_ENTRIES];
     Point query = batch.queries[slot];
     u64 start = batch.start(query.index), k = batch.length(query.index), found = 0, written = 0;
+    const u64 warp = (u64(blockIdx.y) * gridDim.x * blockDim.x + thread_index()) / 32;
     bool fits = min(2 * k, u64(bvh.finite)) + 32 <= SHARED_ENTRIES;
-    Entry* entries = fits ? nearby[threadIdx.x / 32] : (Entry*)batch.scratch + thread_index() / 32 * batch.room;
+    Entry* entries = fits ? nearby[threadIdx.x / 32] : (Entry*)batch.scratch + warp * batch.room;
     if (self.restore(found, written) && fits) self.restore_array<32>(entries, SHARED_ENTRIES);
     __syncwarp();
-    if (written == 0 && slot < batch.finite && k > 0) {
+    if (written == 0 && is_finite(query) && k > 0) {
         found = search(self, bvh, query.at, k, batch.radius, batch.excluded(query.index), entries);
     }
     while (!self.is_suspended && written < k) {
@@ -150,14 +163,15 @@ __device__ inline void search_slot(Coroutine& self, const Bvh& bvh, const Batch&
 
 // A fixed number of warps take queries until none is left. They do nothing while `packets` are unfinished.
 extern "C" __global__ void RESIDENT_BLOCKS(8)
-search_single(Bvh bvh, Batch batch, const Tally* packets, TimeSlice slice) {
-    const u32 count = packets ? batch.pending[0] : batch.len;
+search_single(Bvh bvh, Batch all, const Tally* packets, TimeSlice slice) {
+    const Batch batch = all.of_item(blockIdx.y);
+    const u32 count = batch.list_len ? batch.pending[0] : batch.len;
     if (count == 0 || (packets && packets->is_unfinished)) return;
     resumable(slice, [&](Coroutine& self) {
         do {
             if (self.task == 0) self.task = 1 + uniform(lane_index() == 0 ? atomicAdd(batch.pending + 1, 1) : 0);
             if (self.task > count) return;
-            search_slot(self, bvh, batch, packets ? batch.pending[1 + self.task] : self.task - 1);
+            search_slot(self, bvh, batch, batch.list_len ? batch.pending[1 + self.task] : self.task - 1);
             if (self.is_suspended) return;
             self.task = 0;
         } while (!self.is_late());
@@ -189,14 +203,14 @@ __device__ inline void count_packet(Coroutine& self, const Bvh& bvh, const Batch
     u32 slot = thread_index(), lane = lane_index();
     if (slot - lane >= batch.len) return;
     Point query = batch.queries[slot];
-    Vec3 anchor = of_lane(query.at, 0), at = slot < batch.finite ? query.at : anchor;
+    Vec3 anchor = of_lane(query.at, 0), at = is_finite(query) ? query.at : anchor;
     Vec3 low = warp_lowest(at), high = warp_highest(at);
     Packet packet = {shared_lanes + (threadIdx.x - lane), nullptr, anchor, relative(at, anchor), 0};
 
     // On each level of the way down, the children that are left and the queries that cut the node.
     u32 children[CLOUD_LEVELS], active[CLOUD_LEVELS], level = bvh.top, node = 0, count = 0;
     auto open = [&](bool is_active) {
-        const Bounds& box = bvh.levels[level][node * 32 + lane];
+        const Bounds& box = bvh.box(level, node * 32 + lane);
         Vec3 gap = highest(highest(box.min - high, low - box.max), everywhere(0.0));
         children[level] = __ballot_sync(WARP, length_sq(gap) <= batch.limit_sq && box.min.x <= box.max.x);
         active[level] = is_active;
@@ -204,7 +218,7 @@ __device__ inline void count_packet(Coroutine& self, const Bvh& bvh, const Batch
     if (self.restore(level, node, count)) {
         self.restore_array(active, CLOUD_LEVELS), self.restore_array(children, CLOUD_LEVELS);
     } else {
-        open(slot < batch.finite);
+        open(is_finite(query));
     }
     for (u32 step = 1; level <= bvh.top; step++) {
         if (self.is_due(step)) {
@@ -217,7 +231,7 @@ __device__ inline void count_packet(Coroutine& self, const Bvh& bvh, const Batch
         }
         u32 child = node * 32 + __ffs(children[level]) - 1;
         children[level] &= children[level] - 1;
-        const Bounds box = bvh.levels[level][child];
+        const Bounds box = bvh.box(level, child);
         bool is_cut = active[level] && distance_sq(at, box) <= batch.limit_sq;
         if (is_cut && length_sq(highest(at - box.min, box.max - at)) <= batch.limit_sq) {
             u64 full = 32ull << 5 * level;
@@ -231,7 +245,7 @@ __device__ inline void count_packet(Coroutine& self, const Bvh& bvh, const Batch
             count += count_leaf(bvh.points + child * 32, packet, at, batch.limit_sq, is_cut);
         }
     }
-    if (slot < batch.len) batch.index[query.index] = slot < batch.finite ? count - batch.excludes_self : 0;
+    if (slot < batch.len) batch.index[query.index] = is_finite(query) ? count - batch.excludes_self : 0;
 }
 
 extern "C" __global__ void RESIDENT_BLOCKS(8)

@@ -6,7 +6,7 @@ struct Case {
     unsigned char count, triangles[5][3];
 };
 
-__device__ inline u64 lowest(u32 count) { return count < 64 ? (1ull << count) - 1 : ~0ull; }
+__device__ inline u64 low_bits(u32 count) { return count < 64 ? (1ull << count) - 1 : ~0ull; }
 
 struct Volume {
     Lattice lattice;
@@ -24,7 +24,7 @@ struct Volume {
     }
 
     __device__ u32 index(uint3 word) const { return (word.x * lattice.ny + word.y) * row_words + word.z; }
-    __device__ u64 followed(u32 w) const { return lowest(lattice.nz - 1 - 64 * w); }
+    __device__ u64 followed(u32 w) const { return low_bits(lattice.nz - 1 - 64 * w); }
 
     __device__ void pair(uint3 word, u64* signs) const {
         u32 at = index(word);
@@ -68,7 +68,7 @@ struct Volume {
         u32 number = first(index(word)).x;
 #pragma unroll
         for (u32 other = 0; other < 3; other++) {
-            number += __popcll(other < axis ? edges[other] : other == axis ? edges[other] & lowest(sample.z % 64) : 0);
+            number += __popcll(other < axis ? edges[other] : other == axis ? edges[other] & low_bits(sample.z % 64) : 0);
         }
         return number;
     }

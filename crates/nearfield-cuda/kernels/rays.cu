@@ -57,7 +57,7 @@ struct Cast {
         for (const Lane& lane : lanes) {
             if (place.is_leaf && score(place, lane) <= upper) offer(lane.link);
         }
-        float reach = fmax(best.closest.distance - skipped, 0.0) * surface.local_scale;
+        float reach = fmax(best.closest.distance - skipped, 0.0) * surface.outline->local_scale;
         upper = __uint_as_float(team_min(__float_as_uint(fminf(reach * GROWTH, UNBOUNDED) + blur)));
     }
 };
@@ -67,11 +67,11 @@ extern "C" __global__ void first_hits(Surface surface, const Vec3* origins, cons
     u32 row = thread_index() / TEAM;
     Ray ray(row < count ? origins[row] : Vec3{}, row < count ? directions[row] : Vec3{});
     // Margins grow with the distance of the ray's start, so a far one is moved up to the mesh.
-    Vec3 position = surface.local(ray.origin), way = ray.direction;
-    double skipped = fmax(dot((surface.min + surface.max) * 0.5 - ray.origin, way) - surface.diagonal, 0.0);
+    Vec3 position = surface.outline->local(ray.origin), way = ray.direction;
+    double skipped = fmax(dot((surface.outline->min + surface.outline->max) * 0.5 - ray.origin, way) - surface.outline->diagonal, 0.0);
     double size = fmax(fmax(fabs(position.x), fabs(position.y)), fabs(position.z));
     Cast cast = {surface, ray, make_float3(way.x, way.y, way.z), skipped, float(size * 0x1p-46), UNBOUNDED, Best()};
-    const LocalPoint start(position + way * (skipped * surface.local_scale));
+    const LocalPoint start(position + way * (skipped * surface.outline->local_scale));
     resumable(slice, [&](Coroutine& self) {
         Best best = find_best(self, surface, start, ray.finite, size <= 0.5 * FARTHEST, cast);
         if (!self.is_suspended && row < count && threadIdx.x % TEAM == 0) {

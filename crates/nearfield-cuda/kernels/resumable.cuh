@@ -26,6 +26,7 @@ struct Tally {
 };
 
 struct TimeSlice {
+    // Null if the kernel is to run to its end.
     Tally* tally;
     Progress* progress;
     // The slots of the last launch, and of this one: SAVED_WORDS rows of 32, with the lengths in the first.
@@ -65,12 +66,12 @@ struct Coroutine {
     // and starts that task again.
     u32 task;
     u32 deadline;
-    bool is_resuming, is_suspended;
+    bool is_timed, is_resuming, is_suspended;
 
     __device__ bool any(bool holds) const { return scope == OWN_THREAD ? holds : __any_sync(WARP, holds); }
 
     // Suspends the scope if the time is up. A deadline is never as much as 2^26 ns ahead.
-    __device__ bool is_late() { return is_suspended = any(deadline - nanoseconds() >= 1u << 26); }
+    __device__ bool is_late() { return is_suspended = is_timed && any(deadline - nanoseconds() >= 1u << 26); }
 
     // Steps count from one, so that every launch gets on.
     __device__ bool is_due(u32 step) { return step % STEPS_PER_READING == 0 && is_late(); }
@@ -145,16 +146,21 @@ __device__ inline void resumable(const TimeSlice& slice, Work work) {
     }
 
     // The first warps that have work start the clock, and are never late.
-    u32 processor;
-    asm("mov.u32 %0, %%smid;" : "=r"(processor));
-    u32* start_time = slice.tally->start_times + processor % CLOCKS;
-    u32 start = __ldca(start_time);
-    if (__any_sync(WARP, start == 0)) start = *(volatile u32*)start_time;
-    const bool starts_clock = __any_sync(WARP, start == 0);
-    if (starts_clock) *start_time = start = nanoseconds() | 1;
+    const bool is_timed = slice.tally != nullptr;
+    bool starts_clock = true;
+    u32 start = 0;
+    if (is_timed) {
+        u32 processor;
+        asm("mov.u32 %0, %%smid;" : "=r"(processor));
+        u32* start_time = slice.tally->start_times + processor % CLOCKS;
+        start = __ldca(start_time);
+        if (__any_sync(WARP, start == 0)) start = *(volatile u32*)start_time;
+        starts_clock = __any_sync(WARP, start == 0);
+        if (starts_clock) *start_time = start = nanoseconds() | 1;
+    }
 
     u32 words[SAVED_WORDS - 1];
-    Coroutine self = {SCOPE, words, 0, before.task, start + slice.nanoseconds, before.slot > 0, false};
+    Coroutine self = {SCOPE, words, 0, before.task, start + slice.nanoseconds, is_timed, before.slot > 0, false};
     bool has_work = true;
     if (self.is_resuming) {
         const u32* slot = slice.saved + (before.slot - 1) * size_t(32 * SAVED_WORDS) + threadIdx.x % 32;
@@ -168,6 +174,7 @@ __device__ inline void resumable(const TimeSlice& slice, Work work) {
         has_work = !(self.is_suspended = __any_sync(WARP, self.is_late()));
     }
     if (has_work) work(self);
+    if (!is_timed) return;
 
     volatile Tally* tally = slice.tally;
     const u32 lane = threadIdx.x % 32;

@@ -10,6 +10,11 @@
 // The lanes of a block that each thread takes.
 const int SHARE = WIDTH / TEAM;
 
+// The twin of `LocalSpace::bound`.
+__device__ inline float local_bound(const Surface& surface, double distance) {
+    return fminf(float(distance * surface.outline->local_scale) * GROWTH, UNBOUNDED);
+}
+
 __device__ inline u32 team_min(u32 value) { return across<TEAM>(value, Min()); }
 
 __device__ inline Best best_of_team(Best best) {
@@ -26,7 +31,8 @@ struct LocalPoint {
     float3 high, low;
     bool in_range;
 
-    __device__ LocalPoint(const Surface& surface, Vec3 point) : LocalPoint(surface.local(point)) {}
+    LocalPoint() = default;
+    __device__ LocalPoint(const Surface& surface, Vec3 point) : LocalPoint(surface.outline->local(point)) {}
 
     __device__ explicit LocalPoint(Vec3 position) {
         high = make_float3(position.x, position.y, position.z);
@@ -52,11 +58,14 @@ __device__ inline float along(float4 axis, float3 position) {
 }
 
 // `position` is the query as seen from the block's anchor.
-__device__ inline Lane load_lane(const Surface& surface, u32 block, u32 lane, float3 position) {
-    const float4* rows = surface.rows + (size_t)block * (4 * WIDTH) + lane;
-    float4 u = __ldg(rows), v = __ldg(rows + WIDTH), w = __ldg(rows + 2 * WIDTH), rest = __ldg(rows + 3 * WIDTH);
+__device__ inline Lane lane_of(float4 u, float4 v, float4 w, float4 rest, float3 position) {
     return {make_float3(along(u, position), along(v, position), along(w, position)),
             {u, v, w}, make_float3(rest.x, rest.y, rest.z), __float_as_uint(rest.w)};
+}
+
+__device__ inline Lane load_lane(const Surface& surface, u32 block, u32 lane, float3 position) {
+    const float4* rows = surface.rows + (size_t)block * (4 * WIDTH) + lane;
+    return lane_of(__ldg(rows), __ldg(rows + WIDTH), __ldg(rows + 2 * WIDTH), __ldg(rows + 3 * WIDTH), position);
 }
 
 __device__ inline u32 link(const Surface& surface, u32 block, u32 lane) {

@@ -47,7 +47,7 @@ struct Crossings {
 #pragma unroll
         for (const Lane& lane : lanes) {
             if (place.is_leaf && score(place, lane) == 0.0f) {
-                const Weight weight = surface.weights[lane.link];
+                const Weight weight = surface.signs.weight(lane.link);
                 if (weight.group == group) sum += weight.count * crossing(surface.triangles[lane.link], point);
             }
         }
@@ -127,10 +127,10 @@ __device__ inline Angle curtain_angle(Coroutine& self, const Surface& surface, V
 
 // The weighted count of a group's faces above a point. The whole warp must call this.
 __device__ inline int count_crossings(Coroutine& self, const Surface& surface, u32 group, Vec3 point, bool active) {
-    bool under = point.x >= surface.min.x && point.x <= surface.max.x && point.y >= surface.min.y &&
-                 point.y <= surface.max.y && point.z <= surface.max.z;
+    const Vec3 min = surface.outline->min, max = surface.outline->max;
+    bool under = point.x >= min.x && point.x <= max.x && point.y >= min.y && point.y <= max.y && point.z <= max.z;
     Crossings crossings = {surface, point, group, 0};
-    LocalPoint start(surface, {point.x, point.y, fmax(point.z, surface.min.z)});
+    LocalPoint start(surface, {point.x, point.y, fmax(point.z, min.z)});
     self.restore(crossings.sum);
     traverse(self, surface, start, active && under, crossings);
     return self.unwinds(crossings.sum) ? 0 : across<TEAM>(crossings.sum, Sum());
@@ -188,7 +188,7 @@ __device__ inline Estimate estimate(Coroutine& self, const Surface& surface, u32
                 self.save(near, far, errors, has_near, length, link);
                 return {};
             }
-            const PatchNode& node = surface.patch_nodes[at_node() ? link : 0];
+            const PatchNode& node = surface.signs.patch_nodes[at_node() ? link : 0];
             const Vec3 before = PatchNode::load(node.min, lane) - point, past = point - PatchNode::load(node.max, lane);
             const Vec3 gap = {fmax(fmax(before.x, past.x), 0.0), fmax(fmax(before.y, past.y), 0.0),
                               fmax(fmax(before.z, past.z), 0.0)};
@@ -205,7 +205,7 @@ __device__ inline Estimate estimate(Coroutine& self, const Surface& surface, u32
         }
         for (; __any_sync(WARP, at_pack()); pop_if(at_pack())) {
             if (!at_pack()) continue;
-            const double* pack = surface.patch_packs + (size_t)(link ^ PATCH_PACK) * (9 * RUNS) + lane;
+            const double* pack = surface.signs.patch_packs + (size_t)(link ^ PATCH_PACK) * (9 * RUNS) + lane;
             const BoundaryVertex a(pack, point), b(pack + 3 * RUNS, point), c(pack + 6 * RUNS, point);
             const Angle first_two = a.angle_to(b, true).rescaled().plus(b.angle_to(c, true).rescaled());
             near = near.plus(first_two.plus(c.angle_to(a, true).rescaled())).rescaled();
@@ -239,7 +239,7 @@ __device__ inline double winding_number(Coroutine& self, const Surface& surface,
     is_counted = uniform(is_counted);
     if (!is_counted) {
         number = crossings = count_crossings(self, surface, group, point, active);
-        root = active && group < surface.group_count ? surface.patch_roots[group] : NO_LINK;
+        root = active && group < surface.signs.group_count ? surface.signs.patch_roots[group] : NO_LINK;
         allowance = goal.kind == Goal::WITHIN ? fmin(FIRST_ALLOWANCE, 0.125 * goal.value) : FIRST_ALLOWANCE;
         is_counted = !self.is_suspended;
     }

@@ -3,10 +3,13 @@
 use std::f64::consts::{FRAC_2_PI, FRAC_PI_2, LOG2_E, PI, SQRT_2};
 
 use nearfield_core::backend::NO_FACE;
+use nearfield_core::backend::batch::{ON_MESH, PROBE_STEP};
 use nearfield_core::backend::histogram::{FINE_BITS, HISTOGRAM_TILE, PAGE, PAGES};
 use nearfield_core::backend::icp::{FIT_COLUMNS, FIT_GROUP, FIT_TILE};
-use nearfield_core::bvh::mesh::local::{FARTHEST, GROWTH, MIN_RAY_SLOPE, RAY_MARGIN, UNBOUNDED};
-use nearfield_core::bvh::mesh::split::{BLURRED, MIN_PARALLEL_FACES, OUTLIER_SPAN};
+use nearfield_core::bvh::mesh::local::{
+    FARTHEST, GROWTH, LOCAL_SIZE_BITS, MIN_RAY_SLOPE, RAY_MARGIN, UNBOUNDED,
+};
+use nearfield_core::bvh::mesh::refit::MAX_DECAY;
 use nearfield_core::bvh::mesh::{MAX_LEVELS, NO_LINK, WIDTH};
 use nearfield_core::bvh::order::hilbert::{ENTRIES, TURNS};
 use nearfield_core::bvh::order::{Grid, MAX_CELL_POINTS};
@@ -21,7 +24,12 @@ use nearfield_core::geometry::{
     FACE, FIRST_EDGE, LARGEST_COORDINATE, LARGEST_FLOAT32_BLUR, LARGEST_TILT, SHORTEST_LENGTH,
     STRETCH,
 };
-use nearfield_core::mesh::sign::{Links, ROOM_LEVEL, SignMethod, flag};
+use nearfield_core::mesh::sign::open_shell::{CLEAR_SHARE, CLEAR_VOLUME};
+use nearfield_core::mesh::sign::{
+    CLOSURE_SAMPLES, CONTACT, GRAZING_REACH, Links, PROBE_TOLERANCE, ROOM_LEVEL, SLIVER,
+    SignMethod, THIN, TRUSTED_SIZES, UNLIMITED_REACH, WEAK, flag,
+};
+use nearfield_core::mesh::surface::MAX_KEPT_DUPLICATES;
 use nearfield_core::mesh::winding::curtain::{NUDGE, RESCALE_STEPS, RUNS, SNAP};
 use nearfield_core::mesh::winding::patches::{
     PACK as PATCH_PACK, STACK_SIZE as MAX_WAITING_PATCHES,
@@ -41,10 +49,30 @@ pub const TEAM: usize = 8;
 pub const KEPT_KEYS: usize = 4;
 /// The leaves that a query may list before it is searched again by the slower kernel.
 pub const LIST_LENGTH: usize = 7;
-/// The cells that a batch is sorted by.
-pub const CELLS: usize = 1 << 18;
+/// The listed faces that a block tests in one round.
+const DECIDED_FACES: usize = 512;
+/// Queries share a search only within so many sizes of a face, and for so many leaves. A launch
+/// takes as long as its slowest packet.
+const MAX_PACKET_RADIUS: usize = 12;
+const MAX_PACKET_LEAVES: usize = 22;
 /// The cells that one thread places.
 pub const CELLS_PER_THREAD: usize = 16;
+/// The size of a sample, which has a thread for each.
+pub const SAMPLES: usize = 256;
+/// The faces that one block moves in a split, and the most that one block sorts into leaves.
+pub const TILE_FACES: usize = 1024;
+pub const CHUNK_FACES: usize = WIDTH * WIDTH * WIDTH;
+/// The bins of the histogram that finds a median.
+pub const SPLIT_BINS: usize = 1024;
+/// Spreads are summed as integers, with this for 1.
+const SPREAD_UNIT: usize = 256;
+/// The faces whose integrals one thread sums.
+pub const SUMMED_FACES: usize = 8;
+/// The search for a face's contacts gives up after so many leaves.
+const MAX_CONTACT_LEAVES: usize = 1024;
+/// The threads of a block of the brute force, and the queries of each of its warps.
+pub const BRUTE_BLOCK: usize = 256;
+pub const BRUTE_QUERIES: usize = 8;
 /// The keys that one block sorts.
 pub const SORT_TILE: usize = 2048;
 /// The points that one thread bounds.
@@ -72,7 +100,7 @@ pub fn kernel_constants() -> Vec<String> {
             [$(format!(concat!("-D{}=(", $format, ")"), stringify!($name), $name)),*]
         };
     }
-    use flag::{ENCLOSES, FRONT_INSIDE, RAGGED, SHEET, UNRELIABLE};
+    use flag::{ALL_FEATURES, BACK_NEGATIVE, ENCLOSES, FRONT_INSIDE, RAGGED, SHEET, UNRELIABLE};
     const OWN_NORMAL: u32 = Links::OWN_NORMAL;
     const NEIGHBOR: u32 = Links::NEIGHBOR;
     const SIGN_UNSIGNED: u32 = SignMethod::Unsigned as u32;
@@ -88,7 +116,8 @@ pub fn kernel_constants() -> Vec<String> {
     let [ATAN_1, ATAN_2, ATAN_3, ATAN_4] = ARCTANGENTS;
     [
         &defined!("{}": WIDTH, MAX_LEVELS, RUNS, RESCALE_STEPS, AXIS_BITS)[..],
-        &defined!("{}": TEAM, KEPT_KEYS, LIST_LENGTH, CELLS, CELLS_PER_THREAD),
+        &defined!("{}": TEAM, KEPT_KEYS, LIST_LENGTH, CELLS_PER_THREAD),
+        &defined!("{}u": DECIDED_FACES, MAX_PACKET_RADIUS, MAX_PACKET_LEAVES),
         &defined!("{}u": FACE, FIRST_EDGE, NO_FACE, NO_LINK, OWN_NORMAL),
         &defined!("{}u": UNRELIABLE, RAGGED, FRONT_INSIDE, SHEET, ENCLOSES),
         &defined!("{}u": SOLIDS, PATCH_PACK, MAX_WAITING_PATCHES),
@@ -112,8 +141,13 @@ pub fn kernel_constants() -> Vec<String> {
         &defined!("{}u": FINE_BITS, PAGE, PAGES, HISTOGRAM_TILE, HISTOGRAM_BLOCK, MAX_SLOTS),
         &defined!("{:e}": ROUNDER, PROBE_MARGIN, MIN_SLOPE),
         &defined!("{:e}": LARGEST_TILT, LARGEST_FLOAT32_BLUR),
-        &defined!("{}u": SCAN_TILE, MIN_PARALLEL_FACES, NEIGHBOR, CLOCKS, SAVED_WORDS),
-        &defined!("{:e}f": BLURRED, OUTLIER_SPAN),
+        &defined!("{}u": SCAN_TILE, NEIGHBOR, CLOCKS, SAVED_WORDS),
+        &defined!("{}": LOCAL_SIZE_BITS, SPREAD_UNIT),
+        &defined!("{}u": SAMPLES, TILE_FACES, CHUNK_FACES, SPLIT_BINS, SUMMED_FACES),
+        &defined!("{}u": MAX_CONTACT_LEAVES, MAX_KEPT_DUPLICATES, CLOSURE_SAMPLES, BRUTE_BLOCK, BRUTE_QUERIES),
+        &defined!("{}u": ALL_FEATURES, BACK_NEGATIVE, GRAZING_REACH, UNLIMITED_REACH),
+        &defined!("{:e}": MAX_DECAY, CLEAR_SHARE, CLEAR_VOLUME, CONTACT, WEAK, SLIVER, THIN),
+        &defined!("{:e}": PROBE_TOLERANCE, TRUSTED_SIZES, PROBE_STEP, ON_MESH),
         &Op::ALL.map(|op| format!("-DOP_{op:?}={}", op as u64)),
     ]
     .concat()

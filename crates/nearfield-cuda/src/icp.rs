@@ -89,9 +89,11 @@ impl CudaFit<'_> {
         unsafe { launch!(current, icp::move_points, count; self.view()) }?;
         match &self.target.shape {
             Shape::Mesh(mesh) => {
-                let task =
-                    mesh.task(Search { sign: SignMethod::Unsigned, max_distance, faces: true })?;
-                let view = mesh.surface.with_normals(task.surface)?;
+                let task = mesh.task(
+                    Search { sign: SignMethod::Unsigned, max_distance, faces: true },
+                    count,
+                )?;
+                let view = mesh.surface.for_normals()?;
                 let faces = DeviceBuffer::pooled(current, count)?;
                 self.distances = task.nearest(current, &self.moved, Some(&faces), false)?;
                 // SAFETY: as above, and the faces are this mesh's.

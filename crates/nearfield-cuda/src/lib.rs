@@ -3,6 +3,7 @@
 //! The CUDA back end. Its kernels are in `kernels/`, and their PTX is embedded, so that building
 //! needs no toolkit. The driver is loaded on first use, so the same binary runs without one.
 
+mod batches;
 mod cloud;
 mod constants;
 mod driver;
@@ -12,9 +13,10 @@ mod icp;
 mod kernels;
 mod mesh;
 mod picture;
+mod radix;
 
+pub use batches::CudaBatches;
 pub use cloud::CudaCloud;
-pub use cloud::search::DeviceTable;
 pub use constants::kernel_constants;
 pub use driver::{Current, DeviceBuffer, Gpu, GpuInfo, MAX_GPUS, gpus};
 pub use field::marching_cubes::DeviceGrid;
@@ -23,5 +25,4 @@ pub use histogram::{DeviceHistogram, histogram};
 pub use icp::CudaTarget;
 pub use kernels::{Declarations, kernel_modules};
 pub use mesh::Cuda;
-pub use mesh::bvh::DeviceBvh;
 pub use picture::CudaBalls;

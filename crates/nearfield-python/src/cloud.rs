@@ -54,6 +54,12 @@ impl PyCloudIndex {
         .map(Self)
     }
 
+    /// The cloud's own points, on the GPU of an exchange that has none.
+    fn points<'py>(&self, given: Given<'py>) -> Answer<'py> {
+        let Given::Gpu(gpu) = given else { return Err(PyValueError::new_err("expected a GPU")) };
+        gpu.single(&[self.0.len(), 3], |at, out| self.0.points_on_gpu(at.stream, out))
+    }
+
     fn nearest<'py>(
         &self,
         py: Python<'py>,

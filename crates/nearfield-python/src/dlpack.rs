@@ -4,7 +4,7 @@
 use dlpark::ffi::{
     DLDataTypeCode, DLDeviceType, DLManagedTensor, DLManagedTensorVersioned, DLTensor,
 };
-use nearfield::gpu_arrays::{DevicePoints, Strided};
+use nearfield::gpu_arrays::Strided;
 use pyo3::exceptions::{PyBufferError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
@@ -28,23 +28,22 @@ fn tensor<'a>(capsule: &'a Capsule<'_>) -> PyResult<&'a DLTensor> {
     }
 }
 
-/// An (n, 3) array of float32 or float64.
-pub fn points<'a>(capsule: &'a Capsule<'_>) -> PyResult<DevicePoints<'a>> {
+/// The layout and the rows of an (n, 3) array of floats or of signed integers, of 32 or 64 bits. It
+/// holds for as long as the capsule lives.
+pub fn rows(capsule: &Capsule<'_>, are_integers: bool) -> PyResult<(Strided, usize)> {
     let &DLTensor { data, device, ndim, dtype, shape, strides, byte_offset } = tensor(capsule)?;
     let start = data as u64 + byte_offset;
     let is_cuda = [DLDeviceType::CUDA, DLDeviceType::CUDAMANAGED].contains(&device.device_type);
-    let is_float =
-        matches!((dtype.code, dtype.bits, dtype.lanes), (DLDataTypeCode::FLOAT, 32 | 64, 1));
+    let code = if are_integers { DLDataTypeCode::INT } else { DLDataTypeCode::FLOAT };
+    let has_type = dtype.code == code && matches!((dtype.bits, dtype.lanes), (32 | 64, 1));
     // SAFETY: the shape, and the strides if there are any, have an entry for each axis.
     let pair = |first: *mut i64| unsafe { first.cast::<[i64; 2]>().as_ref().copied() };
     let is_usable =
-        is_cuda && is_float && ndim == 2 && start.is_multiple_of(u64::from(dtype.bits / 8));
+        is_cuda && has_type && ndim == 2 && start.is_multiple_of(u64::from(dtype.bits / 8));
     let Some([len, 3]) = is_usable.then(|| pair(shape)).flatten() else {
-        return Err(PyValueError::new_err("expected an aligned (n, 3) array of floats on a GPU"));
+        return Err(PyValueError::new_err("expected an aligned (n, 3) array of numbers on a GPU"));
     };
     let [point_stride, axis_stride] = pair(strides).unwrap_or([3, 1]);
-    let is_single = u32::from(dtype.bits == 32);
-    let layout = Strided { start, point_stride, axis_stride, is_single, padding: 0 };
-    // SAFETY: the producer answers for the array, and the capsule is borrowed.
-    Ok(unsafe { DevicePoints::new(device.device_id as usize, len as usize, layout) })
+    let is_single = u64::from(dtype.bits == 32);
+    Ok((Strided { start, item_stride: 0, point_stride, axis_stride, is_single }, len as usize))
 }

@@ -3,20 +3,20 @@
 //! The owner of device arrays also allocates the results, through the package's `Exchange`. A query
 //! names its columns once, with [`allocate`], and their types follow from the result's struct.
 
-use std::collections::HashMap;
-
+use nearfield::batches::Meshes;
 use nearfield::gpu_arrays::{
-    self, ArrayError, DeviceErrorKind, DevicePoints, DeviceQueries, DeviceSlice,
+    self, ArrayError, DeviceErrorKind, DeviceMeshes, DevicePoints, DeviceQueries, DeviceSlice,
+    DeviceStream, Strided,
 };
 use nearfield::{Error, Points};
 use numpy::{Element, IntoPyArray};
 use pyo3::exceptions::{PyMemoryError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyList};
+use pyo3::types::{PyDict, PyList, PyTuple};
 use pyo3::{create_exception, intern};
 
 use crate::arrays::PointArray;
-use crate::dlpack::{self, Capsule};
+use crate::dlpack;
 use crate::raise;
 use crate::signals::interruptible;
 
@@ -40,8 +40,9 @@ impl<'py> FromPyObject<'_, 'py> for Given<'py> {
             return given.extract().map(Self::Host);
         }
         let py = given.py();
+        let (gpu, handle) = given.getattr(intern!(py, "stream"))?.extract()?;
         Ok(Self::Gpu(Exchange {
-            gpu: given.getattr(intern!(py, "gpu"))?.extract()?,
+            stream: DeviceStream { gpu, handle },
             rows: given.getattr(intern!(py, "rows"))?.extract()?,
             object: given.to_owned(),
         }))
@@ -74,7 +75,7 @@ pub fn nth<T>(arrays: &[T], place: usize) -> PyResult<&T> {
 /// The package's `Exchange`, for arrays on a GPU.
 pub struct Exchange<'py> {
     object: Bound<'py, PyAny>,
-    gpu: usize,
+    stream: DeviceStream,
     /// Those of the result.
     pub rows: usize,
 }
@@ -113,14 +114,16 @@ macro_rules! allocate {
 pub(crate) use allocate;
 
 impl<'py> Exchange<'py> {
-    /// Allocates the results, and has our stream wait for them and for the points.
+    /// Allocates the results. They and the inputs are then ready for the work on the call's stream.
     pub fn start(&self, columns: &[Column<'_>]) -> PyResult<Call<'py>> {
         let py = self.object.py();
         let shared = self.object.call_method1(intern!(py, "share"), (columns.to_vec(),))?;
-        let (capsules, results, addresses): (_, _, HashMap<String, u64>) = shared.extract()?;
-        let place =
-            |&(name, shape, _): &Column<'_>| (name, (addresses[name], shape.iter().product()));
-        Ok(Call { gpu: self.gpu, capsules, results, places: columns.iter().map(place).collect() })
+        let (inputs, results, addresses): (_, _, Vec<u64>) = shared.extract()?;
+        let place = |(&(name, shape, _), address): (&Column<'_>, _)| {
+            (name, address, shape.iter().product())
+        };
+        let places = columns.iter().zip(addresses).map(place).collect();
+        Ok(Call { stream: self.stream, inputs, results, places })
     }
 
     /// Runs a query whose result is one array.
@@ -138,28 +141,42 @@ impl<'py> Exchange<'py> {
 
 /// The arrays of one call on a GPU, which it keeps alive.
 pub struct Call<'py> {
-    gpu: usize,
-    capsules: Vec<Capsule<'py>>,
+    stream: DeviceStream,
+    /// Each a DLPack capsule; or the address, rows, two strides and narrowness of a tensor that the
+    /// `Exchange` holds.
+    inputs: Vec<Bound<'py, PyAny>>,
     results: Bound<'py, PyDict>,
-    /// The address and the length of each result.
-    places: HashMap<&'static str, (u64, usize)>,
+    /// The name, the address and the length of each result.
+    places: Vec<(&'static str, u64, usize)>,
 }
 
-/// The points of a call.
+/// The layout and the rows of each array that a call is given.
 pub struct Inputs<'a> {
-    gpu: usize,
-    points: Vec<DevicePoints<'a>>,
+    pub stream: DeviceStream,
+    arrays: &'a [(Strided, usize)],
 }
 
 impl<'a> Inputs<'a> {
     pub fn points(&self, place: usize) -> DevicePoints<'a> {
-        self.points[place]
+        let (layout, rows) = self.arrays[place];
+        // SAFETY: the framework answers for the array and the stream, and the call keeps both.
+        unsafe { DevicePoints::new(self.stream, rows, layout) }
+    }
+
+    /// The vertices and the faces. An index cannot name a vertex beyond 32 bits.
+    pub fn mesh(&self) -> DeviceMeshes<'a> {
+        let [(vertices, vertex_count), (faces, face_count)] = [0, 1].map(|place| {
+            (self.arrays[place].0, self.arrays[place].1.try_into().unwrap_or(u32::MAX))
+        });
+        let layout = Meshes { vertices, faces, items: 1, vertex_count, face_count, is_padded: 0 };
+        // SAFETY: as for points.
+        unsafe { DeviceMeshes::new(self.stream, layout) }
     }
 
     /// The given points, or else the cloud's own.
     pub fn queries(&self, exclude_self: bool) -> DeviceQueries<'a> {
-        let own = DeviceQueries::Own { gpu: self.gpu, exclude_self };
-        self.points.first().copied().map_or(own, DeviceQueries::Given)
+        let own = DeviceQueries::Own { stream: self.stream, exclude_self };
+        self.arrays.first().map_or(own, |_| DeviceQueries::Given(self.points(0)))
     }
 }
 
@@ -167,9 +184,10 @@ impl<'py> Call<'py> {
     /// # Safety
     /// The column must have been allocated for `T`, be taken once, and not outlive this call.
     pub unsafe fn column<'a, T>(&self, name: &str) -> DeviceSlice<'a, T> {
-        let (start, len) = self.places[name];
+        let &(_, start, len) =
+            self.places.iter().find(|place| place.0 == name).expect("it was allocated");
         // SAFETY: no one else has seen the array yet, and the caller answers for the rest.
-        unsafe { DeviceSlice::new(self.gpu, start, len) }
+        unsafe { DeviceSlice::new(self.stream.gpu, start, len) }
     }
 
     /// Runs work on the call's points, without the GIL.
@@ -177,8 +195,24 @@ impl<'py> Call<'py> {
         &self,
         work: impl FnOnce(&Inputs<'_>) -> Result<R, ArrayError> + Send,
     ) -> PyResult<R> {
-        let points = self.capsules.iter().map(dlpack::points).collect::<PyResult<_>>()?;
-        let inputs = Inputs { gpu: self.gpu, points };
+        self.run_with_faces(None, work)
+    }
+
+    /// The same where the array at one place holds integers.
+    pub fn run_with_faces<R: Send>(
+        &self,
+        faces: Option<usize>,
+        work: impl FnOnce(&Inputs<'_>) -> Result<R, ArrayError> + Send,
+    ) -> PyResult<R> {
+        let layout = |(place, input): (usize, &Bound<'_, PyAny>)| {
+            if !input.is_instance_of::<PyTuple>() {
+                return dlpack::rows(input.cast()?, faces == Some(place));
+            }
+            let (start, rows, point_stride, axis_stride, is_single) = input.extract()?;
+            Ok((Strided { start, item_stride: 0, point_stride, axis_stride, is_single }, rows))
+        };
+        let arrays = &self.inputs.iter().enumerate().map(layout).collect::<PyResult<Vec<_>>>()?;
+        let inputs = Inputs { stream: self.stream, arrays };
         interruptible(self.results.py(), || Ok(work(&inputs)))?.map_err(raise_for_arrays)
     }
 
@@ -192,7 +226,7 @@ impl<'py> Call<'py> {
     }
 }
 
-fn raise_for_arrays(error: ArrayError) -> PyErr {
+pub fn raise_for_arrays(error: ArrayError) -> PyErr {
     match error {
         ArrayError::Device(error) if error.kind == DeviceErrorKind::OutOfMemory => {
             GpuMemoryError::new_err(error.message)

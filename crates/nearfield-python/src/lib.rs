@@ -2,6 +2,7 @@
 //! and documents them.
 
 mod arrays;
+mod batches;
 mod cloud;
 mod declared;
 mod dlpack;
@@ -81,6 +82,13 @@ fn _nearfield(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(picture::render, module)?)?;
     module.add("GpuMemoryError", module.py().get_type::<gpu::GpuMemoryError>())?;
     module.add_function(wrap_pyfunction!(gpu::gpu_stream, module)?)?;
+    module.add("MAX_ITEMS", nearfield::batches::MAX_ITEMS)?;
+    module.add_class::<batches::PyRefitState>()?;
+    module.add_function(wrap_pyfunction!(batches::batch_neighbors, module)?)?;
+    module.add_function(wrap_pyfunction!(batches::batch_neighbor_gradients, module)?)?;
+    module.add_function(wrap_pyfunction!(batches::batch_distances, module)?)?;
+    module.add_function(wrap_pyfunction!(batches::batch_distance_gradients, module)?)?;
+    module.add_function(wrap_pyfunction!(batches::keep_with_graph, module)?)?;
     module.add_function(wrap_pyfunction!(tile::read_reference, module)?)?;
     module.add_function(wrap_pyfunction!(tile::companions, module)?)?;
     module.add_function(wrap_pyfunction!(tile::printable, module)?)?;

@@ -14,7 +14,7 @@ use crate::gpu::{Answer, Given, allocate, nth};
 use crate::signals::interruptible;
 use crate::{index_options, raise};
 
-fn distance_options(sign: &str, max_distance: Option<f64>) -> PyResult<DistanceOptions> {
+pub fn distance_options(sign: &str, max_distance: Option<f64>) -> PyResult<DistanceOptions> {
     Ok(DistanceOptions::default().sign(sign.parse().map_err(raise)?).max_distance(max_distance))
 }
 
@@ -33,39 +33,55 @@ fn closest_fields(py: Python<'_>, closest: Closest) -> Answer<'_> {
 }
 
 #[pyclass(frozen, name = "MeshIndex", module = "nearfield._nearfield")]
-pub struct PyMeshIndex(pub Arc<MeshIndex>, VertexCount);
-
-/// The length of the vertex array, which the index does not keep and a pickle needs.
-struct VertexCount(usize);
+pub struct PyMeshIndex(pub Arc<MeshIndex>);
 
 #[pymethods]
 impl PyMeshIndex {
+    /// On a GPU, `given` has the faces too.
     #[new]
     fn new(
         py: Python<'_>,
-        vertices: PointArray<'_>,
-        faces: FaceArray<'_>,
+        given: Given<'_>,
+        faces: Option<FaceArray<'_>>,
         device: &str,
         threads: Option<NonZeroUsize>,
     ) -> PyResult<Self> {
         let options = index_options(device, threads)?;
-        let vertices = vertices.view()?;
-        let faces = faces.to_rows(vertices.len()).map_err(raise)?;
-        interruptible(py, || {
-            let index = MeshIndex::with_options(vertices, &faces, options)?;
-            Ok(Self(index.into(), VertexCount(vertices.len())))
-        })
+        let index = match given {
+            Given::Gpu(gpu) => gpu
+                .start(&[])?
+                .run_with_faces(Some(1), |at| MeshIndex::from_gpu(at.mesh(), options)),
+            Given::Host(arrays) => {
+                let vertices = nth(&arrays, 0)?.view()?;
+                let faces = nth(faces.as_slice(), 0)?.to_rows(vertices.len()).map_err(raise)?;
+                interruptible(py, || MeshIndex::with_options(vertices, &faces, options))
+            }
+        };
+        Ok(Self(index?.into()))
+    }
+
+    fn moved(&self, py: Python<'_>, given: Given<'_>) -> PyResult<Self> {
+        let index = match given {
+            Given::Gpu(gpu) => gpu.start(&[])?.run(|at| self.0.moved_on_gpu(at.points(0))),
+            Given::Host(arrays) => {
+                let vertices = nth(&arrays, 0)?.view()?;
+                interruptible(py, || self.0.moved(vertices))
+            }
+        };
+        Ok(Self(index?.into()))
     }
 
     /// The constructor's arrays, for a pickle. A vertex that no face uses comes back as zeros.
     fn input<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        let faces = self.0.faces();
-        admit(24 * self.1.0 + size_of_val(faces)).map_err(raise)?;
-        let mut vertices = vec![[0.0; 3]; self.1.0];
-        self.0.copy_vertices(&mut vertices);
+        let [vertex_count, face_count] = self.0.counts();
+        let (mut vertices, faces) = interruptible(py, || Ok((self.0.vertices(), self.0.faces())))?;
+        let unused = if vertices.len() < vertex_count { 24 * vertex_count } else { 0 };
+        admit(unused + size_of_val(faces)).map_err(raise)?;
+        vertices.reserve_exact(vertex_count - vertices.len());
+        vertices.resize(vertex_count, [0.0; 3]);
         Ok(fields!(py,
             vertices: rows(py, vertices)?,
-            faces: PyArray1::from_slice(py, faces.as_flattened()).reshape([faces.len(), 3])?,
+            faces: PyArray1::from_slice(py, faces.as_flattened()).reshape([face_count, 3])?,
         ))
     }
 
@@ -208,7 +224,7 @@ impl PyMeshIndex {
     }
 
     fn face_count(&self) -> usize {
-        self.0.faces().len()
+        self.0.counts()[1]
     }
 
     fn is_closed(&self, py: Python<'_>) -> PyResult<bool> {

@@ -81,6 +81,8 @@ pub use base::{Error, MeshError, Points, Progress, cancellable};
 #[doc(hidden)]
 pub use device::arrays as gpu_arrays;
 pub use device::{Device, DeviceStatus, IndexOptions, devices};
+#[doc(hidden)]
+pub use index::batches;
 pub use index::{
     Closest, CloudDistanceOptions, CloudIndex, DistanceOptions, FacingOptions, Feature,
     InsertOptions, Insertion, MeshDescription, MeshIndex, Nearest, NormalOptions, Orientation,

@@ -12,6 +12,7 @@ from .._exchange import Exchange
 from .._geometry import Mesh
 from .._numbers import optional_real, real, whole
 from .._shapes import PointsLike
+from .._tracing import uncompiled
 from ._layout import corners, layout, lengths
 
 
@@ -50,6 +51,7 @@ class Field:
     def __init__(self) -> None:
         raise TypeError("a field of one's own is an Expression, a Grid or a CudaField")
 
+    @uncompiled
     def __call__(self, points: PointsLike) -> NDArray[np.float64]:
         """The value at each of (n, 3) points; NaN at one that is not finite.
 

@@ -5,7 +5,7 @@ mod write;
 
 use std::ffi::c_void;
 
-pub use read::{Coordinates, MeshArrays};
+pub use read::{Coordinates, MeshArrays, renumber};
 pub use write::{Output, Results};
 
 use crate::status::{Outcome, bad_argument};

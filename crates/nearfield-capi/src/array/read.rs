@@ -40,7 +40,7 @@ impl<'a> Coordinates<'a> {
 pub struct MeshArrays<'a> {
     pub vertices: Coordinates<'a>,
     pub faces: Vec<[u32; 3]>,
-    base: usize,
+    pub base: usize,
 }
 
 impl<'a> MeshArrays<'a> {
@@ -65,13 +65,14 @@ impl<'a> MeshArrays<'a> {
         };
         Ok(Self { vertices, faces: faces.map_rows("faces", convert)?, base })
     }
+}
 
-    pub fn renumber(&self, mut error: Error) -> Error {
-        if let Error::Mesh(MeshError::UnusableVertex { face, vertex }) = &mut error {
-            (*face, *vertex) = (*face + self.base, *vertex + self.base);
-        }
-        error
+/// Counts the faces and the vertices in an error from `base`.
+pub fn renumber(mut error: Error, base: usize) -> Error {
+    if let Error::Mesh(MeshError::UnusableVertex { face, vertex }) = &mut error {
+        (*face, *vertex) = (*face + base, *vertex + base);
     }
+    error
 }
 
 impl nearfield_array {

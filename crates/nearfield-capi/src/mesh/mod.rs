@@ -9,7 +9,7 @@ use std::sync::OnceLock;
 use nearfield::{MeshIndex, Sign};
 use nearfield_core::runtime::threads::Threads;
 
-use crate::array::{MeshArrays, Results, nearfield_array};
+use crate::array::{Coordinates, MeshArrays, Results, nearfield_array, renumber};
 use crate::cancel::cancellable;
 use crate::status::{answer, c_text, create, destroy, nearfield_status, required};
 use crate::system::{decode, device_code, encode, index_options, nearfield_device};
@@ -36,6 +36,8 @@ const SIGNS: [(nearfield_sign, Sign); 4] = [
 /// finds nothing, gets NaN and a missing face. Of equally near faces, the lowest index wins.
 pub struct nearfield_mesh {
     index: MeshIndex,
+    /// The number of the first vertex and the first face, for messages.
+    base: usize,
     /// The warnings of each sign rule, kept so that the pointers to them stay valid.
     warnings: [OnceLock<CString>; SIGNS.len()],
 }
@@ -60,8 +62,26 @@ pub extern "C" fn nearfield_mesh_new(
         let options = index_options(device, threads)?;
         let mesh = MeshArrays::new(&vertices, &faces)?;
         let build = || MeshIndex::with_options(mesh.vertices.view(), &mesh.faces, options);
-        let index = cancellable(build).map_err(|error| mesh.renumber(error))?;
-        Ok(nearfield_mesh { index, warnings: Default::default() })
+        let index = cancellable(build).map_err(|error| renumber(error, mesh.base))?;
+        Ok(nearfield_mesh { index, base: mesh.base, warnings: Default::default() })
+    })
+}
+
+/// Prepares the same faces on as many other vertices, and leaves `mesh` as it is. The new mesh gives
+/// the answers of `nearfield_mesh_new`, but its BVH is only refitted unless that has decayed, and its
+/// topology is kept unless vertices have parted or met.
+#[unsafe(no_mangle)]
+pub extern "C" fn nearfield_mesh_moved(
+    mesh: Option<&nearfield_mesh>,
+    vertices: nearfield_array,
+    out: Option<&mut MaybeUninit<Option<Box<nearfield_mesh>>>>,
+) -> nearfield_status {
+    create(out, || {
+        let &nearfield_mesh { ref index, base, .. } = required(mesh, "mesh")?;
+        let vertices = Coordinates::new(&vertices, "vertices")?;
+        let index =
+            cancellable(|| index.moved(vertices.view())).map_err(|error| renumber(error, base))?;
+        Ok(nearfield_mesh { index, base, warnings: Default::default() })
     })
 }
 

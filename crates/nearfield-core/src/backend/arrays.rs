@@ -1,51 +1,85 @@
 //! Queries on device arrays: points and results that another library holds on a GPU.
 //!
-//! The owner has the GPU's shared stream wait for its own work. A call returns only when that
-//! stream has finished, so the arrays are then the owner's again, on any of its streams. Results
-//! have the names and meanings of those in the `nearfield` crate.
+//! A call works on one of two streams. On the owner's own, it only queues its work. Or the owner has
+//! the GPU's shared stream wait for it, and the call returns when that has finished. Results have
+//! the names and meanings of those in the `nearfield` crate.
 
 use std::marker::PhantomData;
+use std::sync::Arc;
 
+use bytemuck::{Pod, Zeroable};
+
+use super::batch::{DistanceBatch, Meshes, NeighborBatch};
 use super::{DeviceError, DeviceResult, Search};
-use crate::geometry::Vec3;
+use crate::geometry::{Bounds, Vec3};
+use crate::mesh::sign::SignFlaws;
+use crate::mesh::{SignMethod, Surface};
 
-/// Where points are on a GPU: the layout of `Strided` in arrays.cu.
-#[derive(Clone, Copy)]
+/// Where an array of up to three axes is: the layout of `Strided` in tensors.cuh.
+#[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub struct Strided {
-    /// The address of the first coordinate.
+    /// The address of the first number.
     pub start: u64,
+    /// The numbers from one item of a batch to the next.
+    pub item_stride: i64,
     /// The numbers from one point to the next.
     pub point_stride: i64,
     /// The numbers from one axis to the next.
     pub axis_stride: i64,
-    /// 1 for float32, and 0 for float64.
-    pub is_single: u32,
-    /// Zero.
-    pub padding: u32,
+    /// 1 for numbers of 32 bits, and 0 for those of 64.
+    pub is_single: u64,
+}
+
+impl Strided {
+    /// Contiguous items of `rows` rows, each of three numbers of 64 bits.
+    pub fn dense(start: u64, rows: usize) -> Self {
+        Self { start, item_stride: 3 * rows as i64, point_stride: 3, axis_stride: 1, is_single: 0 }
+    }
+
+    /// The same from an item and a row on.
+    pub fn starting_at(self, item: usize, row: usize) -> Self {
+        let numbers = item as i64 * self.item_stride + row as i64 * self.point_stride;
+        Self { start: self.start.wrapping_add_signed(numbers * (8 >> self.is_single)), ..self }
+    }
+}
+
+/// Where a call's work is queued.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct DeviceStream {
+    /// The number of the GPU.
+    pub gpu: usize,
+    /// The handle of the caller's stream; `None` for the GPU's shared one.
+    pub handle: Option<usize>,
 }
 
 /// Points on a GPU, in float32 or float64 and in any regular layout.
 #[derive(Clone, Copy)]
 pub struct DevicePoints<'a> {
-    gpu: usize,
+    stream: DeviceStream,
     len: usize,
     layout: Strided,
     borrow: PhantomData<&'a ()>,
 }
 
 impl DevicePoints<'_> {
-    /// `len` points on the GPU of this number.
+    /// `len` points that are ready for the work on a stream.
     ///
     /// # Safety
-    /// The layout must lead to aligned numbers on that GPU, for as long as this lives.
-    pub unsafe fn new(gpu: usize, len: usize, layout: Strided) -> Self {
-        Self { gpu, len, layout, borrow: PhantomData }
+    /// The layout must lead to aligned numbers on that GPU until the work on them is done, and the
+    /// stream must be alive for as long as this is.
+    pub unsafe fn new(stream: DeviceStream, len: usize, layout: Strided) -> Self {
+        Self { stream, len, layout, borrow: PhantomData }
     }
 
     /// The number of the GPU.
     pub fn gpu(&self) -> usize {
-        self.gpu
+        self.stream.gpu
+    }
+
+    /// Where the work on them is queued.
+    pub fn stream(&self) -> DeviceStream {
+        self.stream
     }
 
     /// The number of points.
@@ -72,20 +106,46 @@ impl DevicePoints<'_> {
 #[allow(missing_docs)]
 pub enum DeviceQueries<'a> {
     Given(DevicePoints<'a>),
-    /// The cloud's own points, with results on this GPU.
+    /// The cloud's own points, with results on this stream.
     Own {
-        gpu: usize,
+        stream: DeviceStream,
         exclude_self: bool,
     },
 }
 
 impl DeviceQueries<'_> {
-    /// The number of the GPU.
-    pub fn gpu(&self) -> usize {
+    /// Where the work is queued.
+    pub fn stream(&self) -> DeviceStream {
         match *self {
-            Self::Given(points) => points.gpu,
-            Self::Own { gpu, .. } => gpu,
+            Self::Given(points) => points.stream,
+            Self::Own { stream, .. } => stream,
         }
+    }
+}
+
+/// The arrays of one mesh, or of a batch, on a GPU.
+#[derive(Clone, Copy)]
+pub struct DeviceMeshes<'a> {
+    stream: DeviceStream,
+    layout: Meshes,
+    borrow: PhantomData<&'a ()>,
+}
+
+impl DeviceMeshes<'_> {
+    /// # Safety
+    /// As for [`DevicePoints::new`].
+    pub unsafe fn new(stream: DeviceStream, layout: Meshes) -> Self {
+        Self { stream, layout, borrow: PhantomData }
+    }
+
+    /// Where the work on them is queued.
+    pub fn stream(&self) -> DeviceStream {
+        self.stream
+    }
+
+    /// Where they are.
+    pub fn layout(&self) -> Meshes {
+        self.layout
     }
 }
 
@@ -173,12 +233,29 @@ pub trait MeshArrayBackend {
     fn contains(&self, points: DevicePoints, out: DeviceSlice<bool>) -> Done;
     /// Both lists have the same length.
     fn raycast(&self, origins: DevicePoints, directions: DevicePoints, out: HitArrays) -> Done;
+    /// # Safety
+    /// The batch's arrays must be on the stream's GPU until its work is done.
+    unsafe fn distances(&self, stream: DeviceStream, batch: &DistanceBatch, search: Search)
+    -> Done;
+    fn flaws(&self, method: SignMethod) -> DeviceResult<SignFlaws>;
+    /// The mesh on the host, to which the first call copies it.
+    fn surface(&self) -> DeviceResult<&Arc<Surface>>;
+    /// The same, if it is there already.
+    fn known_surface(&self) -> Option<&Arc<Surface>>;
+    fn bounds(&self) -> Bounds;
 }
 
 /// The queries on a cloud, on device arrays. A radius or a limit may be infinite.
 #[allow(missing_docs)]
 pub trait CloudArrayBackend {
     fn nearest(&self, queries: DeviceQueries, k: usize, radius: f64, out: NearestArrays) -> Done;
+    /// As if this cloud were the batch's `points`.
+    ///
+    /// # Safety
+    /// The batch's arrays must be on the stream's GPU until its work is done.
+    unsafe fn neighbors(&self, stream: DeviceStream, batch: &NeighborBatch) -> Done;
+    /// The cloud in its own order. A point that is not finite is at infinity.
+    fn copy_points(&self, stream: DeviceStream, out: DeviceSlice<f64>) -> Done;
     fn count_within(&self, queries: DeviceQueries, radius: f64, out: DeviceSlice<i64>) -> Done;
     /// The count pass, after which the owner can allocate the result.
     fn within(

@@ -1,6 +1,7 @@
 //! What a back end offers, split by capability. Each call answers a whole batch.
 
 pub mod arrays;
+pub mod batch;
 pub mod brute;
 pub mod histogram;
 pub mod icp;

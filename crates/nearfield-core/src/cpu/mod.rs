@@ -10,6 +10,7 @@ mod level;
 mod ray;
 pub(crate) mod scores;
 mod side;
+mod tensors;
 pub(crate) mod traversal;
 mod winding;
 
@@ -31,6 +32,7 @@ pub(crate) use closest::{nearest_faces, nearest_together};
 pub use knn::CpuCloud;
 pub use level::SimdLevel;
 pub(crate) use side::{Ball, all_faces_within};
+pub use tensors::CpuBatches;
 pub(crate) use traversal::set_bits;
 pub(crate) use winding::{count_crossings, crossings, winding_number};
 

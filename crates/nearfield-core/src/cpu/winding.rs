@@ -4,7 +4,7 @@ use fearless_simd::{Simd, f32x16};
 
 use super::scores::{self, Shape};
 use super::traversal::{Visitor, lanes, traverse};
-use crate::bvh::mesh::{Block, LocalPoint};
+use crate::bvh::mesh::{Block, Bvh, LocalPoint};
 use crate::geometry::{Vec3, crossing};
 use crate::mesh::{Goal, Surface, Weight, Winding};
 
@@ -33,11 +33,12 @@ impl<S: Simd, F: FnMut(u32, i32)> Visitor<S> for Crossings<'_, F> {
     }
 }
 
-/// Calls `found` with each face that the +z ray from a finite point crosses, and the sign.
+/// Calls `found` with each face of the BVH that the +z ray from a finite point crosses, and the sign.
 #[inline(never)]
 pub fn crossings<S: Simd>(
     simd: S,
     surface: &Surface,
+    bvh: &Bvh,
     point: Vec3,
     found: &mut dyn FnMut(u32, i32),
 ) {
@@ -45,7 +46,7 @@ pub fn crossings<S: Simd>(
         let mut crossings = Crossings { surface, point, start, found };
         simd.vectorize(
             #[inline(always)]
-            || traverse(simd, surface.bvh(), &mut crossings),
+            || traverse(simd, bvh, &mut crossings),
         );
     }
 }
@@ -60,7 +61,7 @@ pub fn count_crossings<S: Simd>(
     point: Vec3,
 ) -> i32 {
     let mut sum = 0;
-    crossings(simd, surface, point, &mut |face, sign| {
+    crossings(simd, surface, surface.bvh(), point, &mut |face, sign| {
         sum += sign * weights[face as usize].count_in(group)
     });
     sum

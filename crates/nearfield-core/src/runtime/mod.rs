@@ -4,6 +4,7 @@ pub mod cancel;
 #[cfg(target_os = "linux")]
 mod cgroup;
 pub mod driver_lock;
+mod helpers;
 pub mod limits;
 pub mod memory;
 pub mod parallel;

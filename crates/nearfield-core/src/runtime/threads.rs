@@ -127,6 +127,19 @@ impl Threads {
         Ok(())
     }
 
+    /// Has so many workers run `work` when they can, and waits for none.
+    pub(super) fn spawn(
+        self,
+        workers: usize,
+        work: impl Fn() + Clone + Send + 'static,
+    ) -> Result<(), Shortage> {
+        if workers > 0 {
+            let pool = self.pool(false)?;
+            (0..workers).for_each(|_| pool.workers.spawn(work.clone()));
+        }
+        Ok(())
+    }
+
     /// Ends the pools that nothing is using, and waits for their threads.
     pub fn stop_idle() {
         let Ok(mut pools) = POOLS.try_write() else { return };

@@ -22,14 +22,20 @@ struct Bvh {
     const Point* points;
     // From the boxes of the leaves up to level `top`, which has 32.
     const Bounds* levels[CLOUD_LEVELS];
+    // In a batch, `finite` is only an upper bound.
     u32 top, finite;
+    // The points from one item's BVH to the next; zero if one serves all.
+    u64 item_points;
+
+    // The boxes of one item on a level, which are whole nodes.
+    __device__ u64 item_boxes(u32 level) const { return item_points == 0 ? 0 : (((item_points - 1) >> 5 * (level + 2)) + 1) * 32; }
+    __device__ const Bounds& box(u32 level, u32 at) const { return levels[level][blockIdx.y * item_boxes(level) + at]; }
+    __device__ const Point& point(u32 slot) const { return points[blockIdx.y * item_points + slot]; }
 };
 
-__device__ inline u32 lane_index() { return threadIdx.x % 32; }
+__device__ inline bool is_finite(const Point& point) { return point.at.x < INFINITY_F64; }
 
-__device__ inline Vec3 everywhere(double value) { return {value, value, value}; }
-__device__ inline Vec3 lowest(Vec3 a, Vec3 b) { return {fmin(a.x, b.x), fmin(a.y, b.y), fmin(a.z, b.z)}; }
-__device__ inline Vec3 highest(Vec3 a, Vec3 b) { return {fmax(a.x, b.x), fmax(a.y, b.y), fmax(a.z, b.z)}; }
+__device__ inline u32 lane_index() { return threadIdx.x % 32; }
 
 __device__ inline Bounds empty_box() { return {everywhere(INFINITY_F64), everywhere(-INFINITY_F64), ~0u, ~0u}; }
 

@@ -161,12 +161,12 @@ struct Packet {
         u32 lane = lane_index(), nodes = 0, leaf_count = 0, level = bvh.top + 1, block = 0;
         for (;;) {
             if (level > 0) {
-                u32 key = score(bvh.levels[level - 1][block * 32 + lane], list.cutoff);
+                u32 key = score(bvh.box(level - 1, block * 32 + lane), list.cutoff);
                 least = min(least, frontier[nodes] = (key & ~PLACE_MASK) | nodes * 32 | lane);
                 if (lane == nodes++) own_level = level - 1, own_node = block;
             } else {
                 if (lane == 0) leaves[leaf_count] = block;
-                visit(bvh.points[block * 32 + lane], leaf_count++, list);
+                visit(bvh.point(block * 32 + lane), leaf_count++, list);
             }
             for (bool is_wanted = false; !is_wanted;) {
                 u32 key = warp_min(least), place = (key & PLACE_MASK) / 32;
@@ -174,7 +174,7 @@ struct Packet {
                 if (!__any_sync(WARP, wants) || nodes == 32 || leaf_count == max_leaves) return !wants;
                 level = __shfl_sync(WARP, own_level, place);
                 block = __shfl_sync(WARP, own_node, place) * 32 + key % 32;
-                const Bounds& box = bvh.levels[level][block];
+                const Bounds& box = bvh.box(level, block);
                 float3 low = relative(box.min, anchor), high = relative(box.max, anchor);
                 if (least == key) {
                     frontier[place] = least = VISITED;

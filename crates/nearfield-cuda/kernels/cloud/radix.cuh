@@ -20,20 +20,6 @@ struct Pass {
     __device__ u32* totals() const { return counts + DIGITS * tiles; }
 };
 
-// The sum of the values of a block's earlier threads. `total` gains that of all.
-__device__ inline u32 sum_before(u32 value, u32& total) {
-    __shared__ u32 of_warp[4];
-    u32 through = running_sum(value), before = total + through - value;
-    __syncthreads();
-    if (lane_index() == 31) of_warp[threadIdx.x / 32] = through;
-    __syncthreads();
-    for (u32 warp = 0; warp < 4; warp++) {
-        before += warp < threadIdx.x / 32 ? of_warp[warp] : 0;
-        total += of_warp[warp];
-    }
-    return before;
-}
-
 extern "C" __global__ void count_digits(Pass pass) {
     __shared__ u32 counts[DIGITS];
     counts[threadIdx.x] = counts[threadIdx.x + 128] = 0;

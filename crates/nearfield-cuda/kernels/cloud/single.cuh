@@ -54,7 +54,7 @@ __device__ inline u64 search(Coroutine& self, const Bvh& bvh, Vec3 query, u64 k,
     u64 len = 0, room = k;
     bool is_sorted = true;
     auto open = [&] {
-        const Bounds& box = bvh.levels[level][node * 32 + lane];
+        const Bounds& box = bvh.box(level, node * 32 + lane);
         children[level] = {sqrt(distance_sq(query, box)), box.min_index};
     };
     if (self.restore(last, level, node, len, room, is_sorted)) {
@@ -83,7 +83,7 @@ __device__ inline u64 search(Coroutine& self, const Bvh& bvh, Vec3 query, u64 k,
             open();
             continue;
         }
-        Entry entry = measure(query, bvh.points[child * 32 + lane]);
+        Entry entry = measure(query, bvh.point(child * 32 + lane));
         u32 kept = __ballot_sync(WARP, entry < last && entry.index != excluded);
         if (kept >> lane & 1) entries[len + __popc(kept & ((1u << lane) - 1))] = entry;
         len += __popc(kept), is_sorted &= kept == 0;

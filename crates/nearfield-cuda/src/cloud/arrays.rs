@@ -6,9 +6,10 @@
 use std::ops::Range;
 
 use nearfield_core::backend::arrays::{
-    CloudArrayBackend, CountedRows, DevicePoints, DeviceQueries, DeviceSlice, Facing,
+    CloudArrayBackend, CountedRows, DevicePoints, DeviceQueries, DeviceSlice, DeviceStream, Facing,
     NearestArrays, WithinArrays,
 };
+use nearfield_core::backend::batch::NeighborBatch;
 use nearfield_core::geometry::Vec3;
 use nearfield_core::runtime::cancel::poll;
 use nearfield_core::runtime::threads::Threads;
@@ -16,9 +17,11 @@ use nearfield_core::runtime::threads::Threads;
 use super::CudaCloud;
 use super::bvh::SortedPoints;
 use super::search::{DeviceTable, Search};
+use crate::batches;
 use crate::constants::SCAN_TILE;
 use crate::driver::{
-    Current, DeviceBuffer, Gpu, Output, Result, finished, fitting_chunks, gather, launch, run,
+    Current, DeviceBuffer, Gpu, Output, Result, fitting_chunks, gather, launch, queued,
+    queued_chunks, run,
 };
 use crate::kernels::planes::Rows;
 
@@ -42,7 +45,8 @@ struct Chunk<'a> {
 impl CudaCloud {
     /// Builds the BVH over at most `MAX_POINTS` points, on their GPU.
     pub fn from_arrays(points: DevicePoints<'_>, threads: Threads) -> Result<Self> {
-        finished(Gpu::numbered(points.gpu())?, |current| {
+        queued(Gpu::numbered(points.gpu())?, points.stream(), |current| {
+            current.check_may_wait()?;
             Self::build(current, &gather(current, points, 0..points.rows())?, threads)
         })
     }
@@ -54,7 +58,7 @@ impl CudaCloud {
         }
     }
 
-    /// Has `answer` queue the work for each chunk of rows with about `k` entries, and waits for it.
+    /// Has `answer` queue the work for each chunk of rows with about `k` entries.
     fn in_array_chunks(
         &self,
         queries: DeviceQueries<'_>,
@@ -62,23 +66,23 @@ impl CudaCloud {
         mut answer: impl FnMut(Chunk<'_>) -> Result<()>,
     ) -> Result<()> {
         let len = self.rows_of(queries);
-        let mut queue = |current: &Current, rows: Range<usize>| {
+        let queue = |current: &Current, rows: Range<usize>| {
             let points = match queries {
                 DeviceQueries::Given(points) => Some(gather(current, points, rows.clone())?),
                 DeviceQueries::Own { .. } if rows.len() == len => None,
                 DeviceQueries::Own { .. } => Some(self.bvh.points(current, rows.clone())?),
             };
-            let sorted =
-                points.as_ref().map(|points| SortedPoints::new(current, points)).transpose()?;
+            let sorted = points
+                .as_ref()
+                .map(|points| SortedPoints::of_queries(current, points))
+                .transpose()?;
             let first_own = matches!(queries, DeviceQueries::Own { exclude_self: true, .. })
                 .then_some(rows.start);
             let search = Search::new(&self.bvh, sorted.as_ref(), radius, first_own);
             answer(Chunk { current, search, rows, points: points.as_ref() })
         };
         let chunk_len = (CHUNK_ENTRIES / k.max(1)).clamp(1, CHUNK_ROWS);
-        fitting_chunks(self.gpu, len, chunk_len, |rows| {
-            finished(self.gpu, |current| queue(current, rows))
-        })
+        queued_chunks(self.gpu, queries.stream(), len, chunk_len, queue)
     }
 
     fn count_into(
@@ -100,7 +104,8 @@ impl CudaCloud {
         radius: f64,
         queue: impl Fn(&Current, Rows, Range<usize>) -> Result<()>,
     ) -> Result<()> {
-        let cloud = self.points_on_gpu(&self.gpu.enter()?)?;
+        let call = self.gpu.enter_on(queries.stream().handle)?;
+        let cloud = self.points_on_gpu(&call)?;
         self.in_array_chunks(queries, (CHUNK_DIVISOR * k, radius), |chunk| {
             let Chunk { current, search, rows, points } = chunk;
             let table = DeviceTable::even(current, rows.len(), k)?;
@@ -168,6 +173,22 @@ impl CloudArrayBackend for CudaCloud {
         })
     }
 
+    unsafe fn neighbors(&self, stream: DeviceStream, batch: &NeighborBatch) -> Result<()> {
+        // SAFETY: the caller answers for the arrays.
+        queued(self.gpu, stream, |current| unsafe {
+            batches::neighbors(current, batch, Some(&self.bvh))
+        })
+    }
+
+    fn copy_points(&self, stream: DeviceStream, out: DeviceSlice<f64>) -> Result<()> {
+        let len = self.bvh.sorted.len;
+        // SAFETY: the slice has three numbers for each point.
+        let out = unsafe {
+            DeviceBuffer::borrowed(self.gpu, out.address(self.gpu.number, 3 * len)?, len)
+        };
+        queued(self.gpu, stream, |current| out.copy_from(current, &self.points_on_gpu(current)?))
+    }
+
     fn count_within(
         &self,
         queries: DeviceQueries,
@@ -181,10 +202,14 @@ impl CloudArrayBackend for CudaCloud {
     fn within(&self, queries: DeviceQueries, radius: f64) -> Result<Box<dyn CountedRows + '_>> {
         let gpu = self.gpu;
         let len = self.rows_of(queries);
-        let offsets = DeviceBuffer::<u64>::pooled(&gpu.enter()?, len + 1)?;
+        let stream = queries.stream();
+        let call = gpu.enter_on(stream.handle)?;
+        call.check_may_wait()?;
+        let offsets = DeviceBuffer::<u64>::pooled(&call, len + 1)?;
         // SAFETY: the offsets outlive all the work that is queued here.
         let counts = |rows: Range<usize>| unsafe { offsets.part(rows.start + 1..rows.end + 1) };
-        let (queries, totals) = finished(gpu, |current| {
+        let (queries, totals) = queued(gpu, stream, |current| {
+            current.set_long(true);
             let queries = match queries {
                 DeviceQueries::Own { exclude_self, .. } => SortedQueries::Own { exclude_self },
                 DeviceQueries::Given(points) => {
@@ -203,9 +228,9 @@ impl CloudArrayBackend for CudaCloud {
             Ok((queries, Totals::of(current, &counts(0..len))?))
         })?;
         // This touches none of the caller's arrays, so it runs while the caller allocates.
-        totals.accumulate(&gpu.enter()?, &counts(0..len))?;
+        totals.accumulate(&call, &counts(0..len))?;
         let Totals { entries, longest, .. } = totals;
-        Ok(Box::new(Counted { cloud: self, entries, longest, offsets, radius, queries }))
+        Ok(Box::new(Counted { cloud: self, stream, entries, longest, offsets, radius, queries }))
     }
 
     fn normals(
@@ -219,10 +244,11 @@ impl CloudArrayBackend for CudaCloud {
         let normals = Output::<f64>::new(self.gpu, out, self.rows_of(queries), 3)?;
         let (Facing::Axis(towards) | Facing::Viewpoint(towards)) = facing;
         let is_viewpoint = matches!(facing, Facing::Viewpoint(_));
-        if k > MAX_UNCOUNTED_K && radius.is_finite() {
-            let counts = DeviceBuffer::pooled(&self.gpu.enter()?, self.rows_of(queries))?;
+        let call = self.gpu.enter_on(queries.stream().handle)?;
+        if k > MAX_UNCOUNTED_K && radius.is_finite() && !call.is_capturing() {
+            let counts = DeviceBuffer::pooled(&call, self.rows_of(queries))?;
             self.count_into(queries, radius, &counts)?;
-            k = finished(self.gpu, |current| Totals::of(current, &counts))?.longest.clamp(1, k);
+            k = Totals::of(&call, &counts)?.longest.clamp(1, k);
         }
         self.with_neighbors(queries, k, radius, |current, view, rows| {
             // SAFETY: there is a normal for each row.
@@ -267,6 +293,7 @@ impl CloudArrayBackend for CudaCloud {
 /// What the count pass hands to the fill pass.
 struct Counted<'a> {
     cloud: &'a CudaCloud,
+    stream: DeviceStream,
     entries: usize,
     longest: usize,
     offsets: DeviceBuffer<u64>,
@@ -324,11 +351,12 @@ impl CountedRows for Counted<'_> {
     }
 
     fn fill(&self, out: WithinArrays) -> Result<()> {
-        let &Self { cloud, entries, longest, ref offsets, radius, ref queries } = self;
+        let &Self { cloud, stream, entries, longest, ref offsets, radius, ref queries } = self;
         let starts = Output::<u64>::new(cloud.gpu, out.offsets, offsets.len, 1)?;
         let distance = Output::new(cloud.gpu, out.distance, entries, 1)?;
         let index = Output::new(cloud.gpu, out.index, entries, 1)?;
-        finished(cloud.gpu, |current| {
+        queued(cloud.gpu, stream, |current| {
+            current.set_long(true);
             starts.part(0..offsets.len).copy_from(current, offsets)?;
             let mut first = 0;
             cloud.each_search(queries, radius, |search, rows| {

@@ -5,14 +5,17 @@ use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 use nearfield_core::backend::DeviceError;
+use nearfield_core::backend::arrays::Strided;
+use nearfield_core::backend::batch::Clouds;
 use nearfield_core::bvh::order::MAX_CELL_POINTS;
 use nearfield_core::geometry::Vec3;
 
-use crate::constants::{BLOCK, MEMBERS_PER_THREAD, SORT_TILE};
+use crate::constants::{MEMBERS_PER_THREAD, SAMPLES};
 use crate::driver::{Current, DeviceBuffer, Result, launch};
-use crate::kernels::build::{Gather, Level, Pass, Round, Unsort};
+use crate::kernels::build::{Gather, Items, Level, Round, Unsort};
 use crate::kernels::knn::BvhView;
-use crate::kernels::{Bounds, Crowd, Point};
+use crate::kernels::{Bounds, Crowd, Frame, Point};
+use crate::radix::Pairs;
 
 pub struct Bvh {
     pub sorted: SortedPoints,
@@ -21,22 +24,25 @@ pub struct Bvh {
 }
 
 impl Bvh {
-    pub fn new(current: &Current, points: &DeviceBuffer<Vec3>) -> Result<Self> {
-        let sorted = SortedPoints::new(current, points)?;
+    /// One for each item.
+    pub fn over(current: &Current, sorted: SortedPoints) -> Result<Self> {
+        let items = sorted.items;
         let mut levels = Vec::<DeviceBuffer<Bounds>>::new();
         let mut count = sorted.finite;
         while levels.is_empty() || count > 32 {
-            let boxes =
-                DeviceBuffer::pooled(current, count.div_ceil(32).max(1).next_multiple_of(32))?;
+            let box_count = count.div_ceil(32).max(1).next_multiple_of(32);
+            let boxes = DeviceBuffer::pooled(current, items * box_count)?;
             let level = Level {
                 points: if levels.is_empty() { sorted.points.address } else { 0 },
                 children: levels.last().map_or(0, |below| below.address),
                 boxes: boxes.address,
                 count: count as u32,
-                box_count: boxes.len as u32,
+                box_count: box_count as u32,
+                item_children: (levels.last().map_or(sorted.points.len, |below| below.len) / items)
+                    as u64,
             };
             // SAFETY: the level below has `count` children.
-            unsafe { launch!(current, build::bound_level, 32 * boxes.len; level) }?;
+            unsafe { launch!(current, build::bound_level, 32 * box_count, for items; level) }?;
             levels.push(boxes);
             count = count.div_ceil(32);
         }
@@ -45,6 +51,7 @@ impl Bvh {
             levels: std::array::from_fn(|level| levels.get(level).map_or(0, |boxes| boxes.address)),
             top: levels.len() as u32 - 1,
             finite: sorted.finite as u32,
+            item_points: sorted.item_points(),
         };
         Ok(Self { sorted, view, levels })
     }
@@ -72,7 +79,6 @@ impl Bvh {
 
 /// The bits of a cell number on each axis. With one more for non-finite points, five passes sort them.
 const AXIS_BITS: u32 = 13;
-const DIGITS: usize = 256;
 
 /// What a round of the sort tells the host. A crowd is a cell with more than [`MAX_CELL_POINTS`] points, which
 /// are its members; the next round sorts each crowd on a grid of its own.
@@ -90,15 +96,67 @@ pub struct RoundSummary {
 
 /// Points in the order of the curve, with the non-finite ones last.
 pub struct SortedPoints {
-    /// Filled up to whole leaves.
+    /// Each item is filled up to whole leaves.
     pub points: DeviceBuffer<Point>,
+    pub items: usize,
+    /// The points of an item.
     pub len: usize,
+    /// Those that are finite; from [`SortedPoints::of_items`], only an upper bound.
     pub finite: usize,
     /// Whether there are more than [`MAX_CELL_POINTS`] duplicates of some point.
     pub has_duplicates: bool,
 }
 
 impl SortedPoints {
+    /// Sorts each item on one grid, with no wait for the GPU.
+    ///
+    /// # Safety
+    /// The arrays must be on the GPU until the call's work is done.
+    pub unsafe fn of_items(current: &Current, clouds: Clouds) -> Result<Self> {
+        let (items, len) = (clouds.items as usize, clouds.rows as usize);
+        // A surface then has hundreds of cells for each point. The last pass is filled up with more.
+        let other_bits = 1 + items.next_power_of_two().ilog2();
+        let key_bits = (3 * (len.max(1).ilog2() / 2 + 4) + other_bits).next_multiple_of(8).min(64);
+        let frames = DeviceBuffer::<Frame>::pooled(current, items)?;
+        let mut pairs = Pairs::new(current, items * len)?;
+        let points = DeviceBuffer::pooled(current, items * len.max(1).next_multiple_of(32))?;
+        let view = |pairs: &Pairs| Items {
+            clouds,
+            frames: frames.address,
+            keys: pairs.keys(),
+            indices: pairs.indices(),
+            sorted: points.address,
+            axis_bits: (key_bits - other_bits) / 3,
+            padding: 0,
+        };
+        // SAFETY: the caller answers for the clouds, and the other arrays have room for them.
+        unsafe {
+            launch!(current, build::frame_items, 1 => SAMPLES, for items; view(&pairs))?;
+            launch!(current, build::code_items, len, for items; view(&pairs))?;
+            pairs.sort(current, items * len, key_bits)?;
+            launch!(current, build::gather_sorted, len, for items; view(&pairs))?;
+        }
+        Ok(Self { points, items, len, finite: len, has_duplicates: false })
+    }
+
+    /// For the queries of a search: as [`SortedPoints::new`] if the call may wait anyway.
+    pub fn of_queries(current: &Current, points: &DeviceBuffer<Vec3>) -> Result<Self> {
+        if current.is_timed() {
+            return Self::new(current, points);
+        }
+        let rows = points.len as u32;
+        let clouds =
+            Clouds { points: Strided::dense(points.address, 0), lengths: 0, items: 1, rows };
+        // SAFETY: the pool frees the points in the order of this stream.
+        unsafe { Self::of_items(current, clouds) }
+    }
+
+    /// The points from one item to the next, or zero if one serves all.
+    pub fn item_points(&self) -> u64 {
+        if self.items == 1 { 0 } else { (self.points.len / self.items) as u64 }
+    }
+
+    /// Sorts one cloud, however uneven it is, and waits for each round.
     pub fn new(current: &Current, points: &DeviceBuffer<Vec3>) -> Result<Self> {
         let len = points.len;
         let order = DeviceBuffer::pooled(current, len)?;
@@ -107,6 +165,7 @@ impl SortedPoints {
             if len > 0 { sort(current, points, &order, &copies)? } else { RoundSummary::default() };
         let sorted = Self {
             points: DeviceBuffer::pooled(current, len.next_multiple_of(32))?,
+            items: 1,
             len,
             finite: len - summary.non_finite as usize,
             has_duplicates: summary.has_duplicates != 0,
@@ -134,9 +193,7 @@ fn sort(
 ) -> Result<RoundSummary> {
     let len = points.len;
     let stream = current.stream();
-    let keys = DeviceBuffer::<u64>::pooled(current, 2 * len)?;
-    let indices = DeviceBuffer::<u32>::pooled(current, 2 * len)?;
-    let counts = DeviceBuffer::<u32>::pooled(current, DIGITS * (len.div_ceil(SORT_TILE) + 1))?;
+    let mut pairs = Pairs::new(current, len)?;
     let on_gpu = DeviceBuffer::<RoundSummary>::pooled(current, 1)?;
     let mut crowds = DeviceBuffer::<Crowd>::pooled(current, 1)?;
     crowds.clear(stream, 1)?;
@@ -151,8 +208,8 @@ fn sort(
             points: points.address,
             order: order.address,
             copies: copies.address,
-            keys: keys.address,
-            indices: indices.address,
+            keys: pairs.keys(),
+            indices: pairs.indices(),
             crowds: crowds.address,
             next_crowds: next_crowds.address,
             summary: on_gpu.address,
@@ -178,10 +235,8 @@ fn sort(
             if !is_first && read_summary()?.has_spread == 0 {
                 break;
             }
-            let mut spare = (keys.address_of(len), indices.address_of(len));
-            for shift in (0..3 * round.axis_bits + number_bits).step_by(8) {
-                sort_digit(current, &mut round, &mut spare, counts.address, shift)?;
-            }
+            pairs.sort(current, members, 3 * round.axis_bits + number_bits)?;
+            (round.keys, round.indices) = (pairs.keys(), pairs.indices());
             launch!(current, build::place_members, members; round)?;
         }
         if read_summary()?.crowds > 0 && is_first {
@@ -191,37 +246,4 @@ fn sort(
         is_first = false;
     }
     Ok(summary)
-}
-
-/// Sorts the round's keys and indices into the spare arrays, and swaps the two.
-///
-/// # Safety
-/// The arrays must have room for the round's members, and `counts` for each digit of each tile.
-unsafe fn sort_digit(
-    current: &Current,
-    round: &mut Round,
-    spare: &mut (u64, u64),
-    counts: u64,
-    shift: u32,
-) -> Result<()> {
-    let tiles = (round.members as usize).div_ceil(SORT_TILE);
-    let pass = Pass {
-        keys: round.keys,
-        indices: round.indices,
-        sorted_keys: spare.0,
-        sorted_indices: spare.1,
-        counts,
-        len: round.members,
-        tiles: tiles as u32,
-        shift,
-        padding: 0,
-    };
-    // SAFETY: the caller answers for the arrays.
-    unsafe {
-        launch!(current, build::count_digits, tiles => BLOCK; pass)?;
-        launch!(current, build::sum_digits, DIGITS => BLOCK; pass)?;
-        launch!(current, build::move_digits, tiles => BLOCK; pass)?;
-    }
-    ((round.keys, round.indices), *spare) = (*spare, (round.keys, round.indices));
-    Ok(())
 }

@@ -46,26 +46,13 @@ impl CudaCloud {
     }
 
     /// Builds the BVH over points that are on the GPU, and waits for it.
-    pub fn build(current: &Current, points: &DeviceBuffer<Vec3>, threads: Threads) -> Result<Self> {
-        let bvh = Bvh::new(current, points)?;
+    fn build(current: &Current, points: &DeviceBuffer<Vec3>, threads: Threads) -> Result<Self> {
+        let bvh = Bvh::over(current, SortedPoints::new(current, points)?)?;
         current.finish()?;
         Ok(Self { chunk_bytes: 8 << 30, gpu: current.gpu, bvh, threads })
     }
 
-    /// Fills a table with the neighbours within `radius` of queries that are on the GPU.
-    /// With no `points`, the queries are the whole cloud.
-    pub fn nearest_into(
-        &self,
-        current: &Current,
-        points: Option<&DeviceBuffer<Vec3>>,
-        radius: f64,
-        table: &DeviceTable,
-    ) -> Result<()> {
-        let sorted = points.map(|points| SortedPoints::new(current, points)).transpose()?;
-        Search::new(&self.bvh, sorted.as_ref(), radius, None).fill(current, table)
-    }
-
-    /// The same for the one nearest point, into a new table.
+    /// The nearest point within `radius` of each query, in a new table.
     pub(crate) fn nearest_point(
         &self,
         current: &Current,
@@ -73,7 +60,8 @@ impl CudaCloud {
         radius: f64,
     ) -> Result<DeviceTable> {
         let table = DeviceTable::even(current, points.len, 1)?;
-        self.nearest_into(current, Some(points), radius, &table).map(|()| table)
+        let sorted = SortedPoints::of_queries(current, points)?;
+        Search::new(&self.bvh, Some(&sorted), radius, None).fill(current, &table).map(|()| table)
     }
 
     /// The cloud in its own order.

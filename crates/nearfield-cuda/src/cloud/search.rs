@@ -1,6 +1,7 @@
 //! Chooses and queues the kernels of knn.cu for queries that are on the GPU.
 
 use bytemuck::Zeroable;
+use nearfield_core::backend::batch::{Floats, NeighborBatch};
 use nearfield_core::cloud::largest_square;
 
 use super::bvh::{Bvh, SortedPoints};
@@ -78,9 +79,10 @@ impl<'a> Search<'a> {
             radius: self.radius.abs(),
             limit_sq: largest_square(self.radius),
             len: self.queries.len as u32,
-            finite: self.queries.finite as u32,
+            item_queries: self.queries.item_points(),
             first_own: self.first_own.unwrap_or(0) as u32,
             excludes_self: self.first_own.is_some().into(),
+            scale: 1.0,
             ..BatchView::zeroed()
         }
     }
@@ -93,40 +95,74 @@ impl<'a> Search<'a> {
     }
 
     pub fn fill(&self, current: &Current, table: &DeviceTable) -> Result<()> {
-        let len = self.queries.len;
-        let longest = table.longest;
-        match &table.offsets {
-            Some(offsets) => assert_eq!(offsets.len, len + 1),
-            None => assert_eq!(table.index.len, len * longest),
-        }
-        let pending = DeviceBuffer::<u32>::pooled(current, 2 + len)?;
+        let (len, longest) = (self.queries.len, table.longest);
+        let usual = match &table.offsets {
+            Some(offsets) => {
+                assert_eq!(offsets.len, len + 1);
+                // The few rows that are far above the mean must not take shared memory from all.
+                longest.min(4 * table.index.len / len.max(1)).min(MAX_LIST_LEN)
+            }
+            None => {
+                assert_eq!(table.index.len, len * longest);
+                longest
+            }
+        };
+        let view = BatchView {
+            offsets: table.offsets.as_ref().map_or(0, |offsets| offsets.address),
+            distance: Floats { start: table.distance.address, is_single: 0 },
+            index: table.index.address,
+            longest: longest as u64,
+            ..self.view()
+        };
+        // SAFETY: the table has a row for each query.
+        unsafe { self.queue(current, view, 1, usual) }
+    }
+
+    /// The same into the arrays of a batch.
+    ///
+    /// # Safety
+    /// They must be on the GPU until the call's work is done, and have a row for each query.
+    pub unsafe fn fill_batch(&self, current: &Current, batch: &NeighborBatch) -> Result<()> {
+        let &NeighborBatch { distance, index, radii, k, is_squared, scale, .. } = batch;
+        let view =
+            BatchView { distance, index, radii, longest: k, is_squared, scale, ..self.view() };
+        // SAFETY: the caller answers for the arrays.
+        unsafe { self.queue(current, view, batch.items as usize, k as usize) }
+    }
+
+    /// The packets take the rows of up to the `usual` length.
+    unsafe fn queue(
+        &self,
+        current: &Current,
+        view: BatchView,
+        items: usize,
+        usual: usize,
+    ) -> Result<()> {
+        let (len, longest) = (self.queries.len, view.longest as usize);
+        let pending = DeviceBuffer::<u32>::pooled(current, items * (2 + len))?;
         let room = (2 * longest).min(self.bvh.sorted.finite) + 32;
         let warps = len
-            .min(32 * current.gpu.info.processors as usize)
-            .min(MAX_SCRATCH_ENTRIES / room)
+            .min(32 * current.gpu.info.processors as usize / items)
+            .min(MAX_SCRATCH_ENTRIES / room / items)
             .max(1);
         // With scratch for only a few warps, each is a block of its own.
         let (block, warps) = if warps < 4 { (32, warps) } else { (BLOCK, warps / 4 * 4) };
-        let scratch_len = if room > SHARED_ENTRIES { warps * room } else { 0 };
+        let scratch_len = if room > SHARED_ENTRIES { items * warps * room } else { 0 };
         let scratch = DeviceBuffer::<Entry>::pooled(current, scratch_len)?;
 
-        let (list_len, max_leaves) = self.list_shape(table);
-        pending.clear(current.stream(), 2)?;
+        let (list_len, max_leaves) = self.list_shape(usual);
+        pending.clear(current.stream(), (items - 1) * (2 + len) + 2)?;
         let view = BatchView {
-            offsets: table.offsets.as_ref().map_or(0, |offsets| offsets.address),
-            distance: table.distance.address,
-            index: table.index.address,
             pending: pending.address,
             scratch: scratch.address,
-            longest: longest as u64,
             room: room as u64,
             list_len: list_len as u32,
             max_leaves: max_leaves as u32,
-            ..self.view()
+            ..view
         };
-        let single_launch = Launch { block, ..Launch::new(current, 32 * warps) };
+        let single_launch = Launch { block, ..Launch::new(current, 32 * warps).each(items) };
         let search_after = |packets| {
-            // SAFETY: the table has a row for each query, and each warp has its scratch.
+            // SAFETY: the caller answers for the results, and each warp has its scratch.
             move |launch: Launch<'_>, slice| unsafe {
                 knn::search_single(launch, self.bvh.view, view, packets, slice)
             }
@@ -137,8 +173,11 @@ impl<'a> Search<'a> {
 
         let bytes = 4 * packet_words(list_len, max_leaves);
         let warps = (MAX_SHARED_BYTES / bytes).min(2);
-        let packet_launch =
-            Launch { block: 32 * warps, shared_bytes: warps * bytes, ..Launch::new(current, len) };
+        let packet_launch = Launch {
+            block: 32 * warps,
+            shared_bytes: warps * bytes,
+            ..Launch::new(current, len).each(items)
+        };
         // SAFETY: as above, and each warp has its shared memory.
         let search_packets = |launch: Launch<'_>, slice| unsafe {
             knn::search_packets(launch, self.bvh.view, view, slice)
@@ -156,15 +195,10 @@ impl<'a> Search<'a> {
     }
 
     /// The keys of a packet's lists and the most leaves of its traversal, or zeros for no packets.
-    fn list_shape(&self, table: &DeviceTable) -> (usize, usize) {
-        let k = match table.offsets {
-            // The few rows that are far above the mean must not take shared memory from all.
-            Some(_) => {
-                table.longest.min(4 * table.index.len / self.queries.len.max(1)).min(MAX_LIST_LEN)
-            }
-            None if table.longest <= MAX_LIST_LEN => table.longest,
-            None => return (0, 0),
-        };
+    fn list_shape(&self, k: usize) -> (usize, usize) {
+        if k > MAX_LIST_LEN {
+            return (0, 0);
+        }
         // Ties with the last neighbour need room: a shell of a lattice, or up to k duplicates.
         let ties = if self.bvh.sorted.has_duplicates { k.clamp(22, 64) } else { 22 };
         ((k + ties).next_multiple_of(8), if k <= 64 { 128 } else { 256 })

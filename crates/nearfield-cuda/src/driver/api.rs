@@ -14,11 +14,12 @@ const LIBRARY_NAMES: &[&str] =
 /// The oldest driver that can load our PTX.
 const MIN_DRIVER_VERSION: c_int = 12_000;
 
-/// A context, a stream, a pool, a module or a kernel.
+/// A context, a stream, an event, a graph, a pool, a module or a kernel.
 pub type Handle = *mut c_void;
 
 pub const SHARED_BYTES_PER_BLOCK: c_int = 8;
 pub const MULTIPROCESSOR_COUNT: c_int = 16;
+pub const HAS_WATCHDOG: c_int = 17;
 pub const CAPABILITY_MAJOR: c_int = 75;
 pub const CAPABILITY_MINOR: c_int = 76;
 pub const SHARED_BYTES_ON_REQUEST: c_int = 97;
@@ -26,6 +27,10 @@ pub const KERNEL_DYNAMIC_SHARED_BYTES: c_int = 8;
 pub const POOL_RELEASE_THRESHOLD: c_int = 4;
 pub const STREAM_NON_BLOCKING: c_uint = 1;
 pub const HOST_MEMORY_MAPPED: c_uint = 2;
+pub const EVENT_UNTIMED: c_uint = 2;
+pub const CAPTURE_RELAXED: c_int = 2;
+pub const NO_DESTRUCTOR_SYNC: c_uint = 1;
+pub const MOVE_USER_OBJECT: c_uint = 1;
 
 /// `CUmemPoolProps`.
 #[repr(C)]
@@ -181,6 +186,16 @@ functions! {
     fn cuStreamCreate(stream: *mut Handle, flags: c_uint);
     fn cuStreamSynchronize(stream: Handle);
     fn cuStreamDestroy_v2(stream: Handle);
+    fn cuStreamWaitEvent(stream: Handle, event: Handle, flags: c_uint);
+    fn cuEventCreate(event: *mut Handle, flags: c_uint);
+    fn cuEventRecord(event: Handle, stream: Handle);
+    fn cuThreadExchangeStreamCaptureMode(mode: *mut c_int);
+    fn cuStreamIsCapturing(stream: Handle, status: *mut c_int);
+    fn cuStreamGetCaptureInfo_v2(stream: Handle, status: *mut c_int, id: *mut u64,
+        graph: *mut Handle, dependencies: *mut c_void, dependency_count: *mut c_void);
+    fn cuUserObjectCreate(object: *mut Handle, owned: *mut c_void,
+        release: unsafe extern "C" fn(*mut c_void), references: c_uint, flags: c_uint);
+    fn cuGraphRetainUserObject(graph: Handle, object: Handle, references: c_uint, flags: c_uint);
     fn cuMemGetInfo_v2(free: *mut usize, total: *mut usize);
     fn cuMemAlloc_v2(address: *mut u64, bytes: usize);
     fn cuMemFree_v2(address: u64);
@@ -188,6 +203,7 @@ functions! {
     fn cuMemFreeHost(start: *mut c_void);
     fn cuMemPoolCreate(pool: *mut Handle, properties: *const PoolProperties);
     fn cuMemPoolSetAttribute(pool: Handle, attribute: c_int, value: *const u64);
+    fn cuMemPoolTrimTo(pool: Handle, kept_bytes: usize);
     fn cuMemAllocFromPoolAsync(address: *mut u64, bytes: usize, pool: Handle, stream: Handle);
     fn cuMemFreeAsync(address: u64, stream: Handle);
     fn cuMemsetD8Async(address: u64, byte: u8, bytes: usize, stream: Handle);

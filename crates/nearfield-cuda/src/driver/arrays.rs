@@ -6,10 +6,14 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use bytemuck::Pod;
 use nearfield_core::backend::DeviceError;
-use nearfield_core::backend::arrays::{DevicePoints, DeviceSlice, Strided};
+use nearfield_core::backend::arrays::{DevicePoints, DeviceSlice, DeviceStream};
 use nearfield_core::geometry::Vec3;
 
 use super::{Current, DeviceBuffer, Gpu, Result, fitting_chunks, launch};
+
+/// Queued work cannot be cancelled, so a call with more rows or chunks than this waits for its work.
+const MAX_QUEUED_ROWS: usize = 1 << 24;
+const MAX_QUEUED_CHUNKS: usize = 16;
 
 /// Some of the points as the kernels read them: where they are, or else in a queued copy.
 pub fn gather(
@@ -18,19 +22,11 @@ pub fn gather(
     rows: Range<usize>,
 ) -> Result<DeviceBuffer<Vec3>> {
     assert!(rows.end <= points.rows());
-    if points.gpu() != current.gpu.number {
-        let [own, other] = [points.gpu(), current.gpu.number];
-        let message = format!("cuda: one array is on GPU {own}, and one on {other}");
-        return Err(DeviceError::failed(message));
-    }
-    let Strided { start, point_stride, axis_stride, is_single, .. } = points.layout();
-    let skipped = rows.start as i64 * point_stride * if is_single == 1 { 4 } else { 8 };
-    let start = start.wrapping_add_signed(skipped);
-    if (point_stride, axis_stride, is_single) == (3, 1, 0) {
+    let from = points.layout().starting_at(0, rows.start);
+    if (from.point_stride, from.axis_stride, from.is_single) == (3, 1, 0) {
         // SAFETY: these rows are within the borrowed array.
-        return Ok(unsafe { DeviceBuffer::borrowed(current.gpu, start, rows.len()) });
+        return Ok(unsafe { DeviceBuffer::borrowed(current.gpu, from.start, rows.len()) });
     }
-    let from = Strided { start, ..points.layout() };
     let gathered = DeviceBuffer::pooled(current, rows.len())?;
     // SAFETY: both arrays have so many rows.
     unsafe {
@@ -39,24 +35,49 @@ pub fn gather(
     Ok(gathered)
 }
 
-/// Has `answer` queue the work for the points of each chunk, and waits for all of it.
+/// Has `answer` queue the work for the points of each chunk, as [`queued`] does.
 pub fn in_chunks(
     gpu: &'static Gpu,
     points: DevicePoints<'_>,
     chunk_len: usize,
     mut answer: impl FnMut(&Current, &DeviceBuffer<Vec3>, Range<usize>) -> Result<()>,
 ) -> Result<()> {
-    fitting_chunks(gpu, points.rows(), chunk_len, |rows| {
-        finished(gpu, |current| answer(current, &gather(current, points, rows.clone())?, rows))
+    queued_chunks(gpu, points.stream(), points.rows(), chunk_len, |current, rows| {
+        answer(current, &gather(current, points, rows.clone())?, rows)
     })
 }
 
-/// Runs `queue` on this thread, and waits for what it has queued, even if it fails or is
-/// cancelled halfway.
-pub fn finished<R>(gpu: &'static Gpu, queue: impl FnOnce(&Current) -> Result<R>) -> Result<R> {
-    let current = gpu.enter()?;
+/// The same for any `len` rows.
+pub fn queued_chunks(
+    gpu: &'static Gpu,
+    stream: DeviceStream,
+    len: usize,
+    chunk_len: usize,
+    mut queue: impl FnMut(&Current, Range<usize>) -> Result<()>,
+) -> Result<()> {
+    fitting_chunks(gpu, len, chunk_len, |rows| {
+        queued(gpu, stream, |current| {
+            current.set_long(len > MAX_QUEUED_ROWS || len.div_ceil(chunk_len) > MAX_QUEUED_CHUNKS);
+            queue(current, rows)
+        })
+    })
+}
+
+/// Runs `queue` on this thread. On the shared stream it then waits for what was queued, even if that
+/// has failed or was cancelled halfway.
+pub fn queued<R>(
+    gpu: &'static Gpu,
+    stream: DeviceStream,
+    queue: impl FnOnce(&Current) -> Result<R>,
+) -> Result<R> {
+    if stream.gpu != gpu.number {
+        let [own, other] = [stream.gpu, gpu.number];
+        let message = format!("cuda: one array is on GPU {own}, and one on {other}");
+        return Err(DeviceError::failed(message));
+    }
+    let current = gpu.enter_on(stream.handle)?;
     let outcome = catch_unwind(AssertUnwindSafe(|| queue(&current)));
-    let waited = current.finish();
+    let waited = current.hand_over();
     waited.and(outcome.unwrap_or_else(|cancelled| resume_unwind(cancelled)))
 }
 

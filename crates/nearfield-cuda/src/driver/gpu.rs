@@ -1,6 +1,6 @@
-//! The driver, its GPUs and their streams.
+//! The driver and its GPUs.
 
-use std::ffi::CStr;
+use std::ffi::{CStr, c_int};
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
@@ -11,6 +11,7 @@ use nearfield_core::runtime::threads::Threads;
 use super::Result;
 use super::api::{self, DriverError, Handle, failed, output, unavailable};
 use super::memory::create_pool;
+use super::stream::{Current, Fences, Stream};
 use super::transfer::{Pinned, Staging};
 use crate::mesh::Batch;
 
@@ -65,6 +66,8 @@ pub struct GpuInfo {
     pub processors: u32,
     /// The shared memory that a block can ask for.
     pub shared_bytes: usize,
+    /// Whether it is reset if a kernel runs for long, as when it drives a screen.
+    pub has_watchdog: bool,
 }
 
 impl GpuInfo {
@@ -86,6 +89,7 @@ impl GpuInfo {
                 shared_bytes: attribute(api::SHARED_BYTES_PER_BLOCK)?
                     .max(attribute(api::SHARED_BYTES_ON_REQUEST)?)
                     as usize,
+                has_watchdog: attribute(api::HAS_WATCHDOG)? != 0,
             })
         }
     }
@@ -126,8 +130,16 @@ pub struct Gpu {
     /// How often a kernel went on with the work that its last launch had left.
     pub resumed_launches: AtomicUsize,
     context: Handle,
-    /// The stream of all the work on pooled memory, and the pool if the GPU offers one.
-    shared: OnceLock<(Stream, Option<Handle>)>,
+    shared: OnceLock<SharedParts>,
+}
+
+/// What all the calls on a GPU share.
+pub(super) struct SharedParts {
+    /// For the work of callers that bring no stream.
+    pub stream: Stream,
+    /// If the GPU offers pools.
+    pub pool: Option<Handle>,
+    pub fences: Fences,
 }
 
 // SAFETY: the driver lets any thread use a context, its streams and its pools, also at the same time.
@@ -136,30 +148,14 @@ unsafe impl Send for Gpu {}
 unsafe impl Sync for Gpu {}
 
 /// Proof that the GPU's context is current on this thread. Dropping it restores the caller's.
-pub struct Current {
-    pub(crate) gpu: &'static Gpu,
+pub struct Context {
+    pub gpu: &'static Gpu,
+    /// The thread's own mode of stream capture.
+    capture_mode: c_int,
     _driver_lock: Shared,
 }
 
 impl Current {
-    fn shared(&self) -> &'static (Stream, Option<Handle>) {
-        self.gpu.shared.get().expect("`open` sets it before it gives out the GPU")
-    }
-
-    /// The stream of all the work on pooled memory.
-    pub(crate) fn stream(&self) -> &'static Stream {
-        &self.shared().0
-    }
-
-    /// Waits for all that is queued on that stream.
-    pub fn finish(&self) -> Result<()> {
-        self.stream().finish(self)
-    }
-
-    pub(crate) fn pool(&self) -> Option<Handle> {
-        self.shared().1
-    }
-
     /// The memory that is free on the GPU.
     pub(crate) fn free_bytes(&self) -> Result<usize> {
         // SAFETY: both pointers are to live integers.
@@ -213,9 +209,9 @@ impl Gpu {
             }
         };
         if gpu.shared.get().is_none() {
-            let current = gpu.enter()?;
-            let stream = Stream::new(&current)?;
-            gpu.shared.get_or_init(|| (stream, create_pool(&current)));
+            let context = gpu.context()?;
+            let (stream, fences) = (Stream::new(&context)?, Fences::new(&context)?);
+            gpu.shared.get_or_init(|| SharedParts { stream, pool: create_pool(&context), fences });
         }
         Ok(gpu)
     }
@@ -238,64 +234,45 @@ impl Gpu {
         threads.run(|| work(&self.enter()?))?
     }
 
-    /// Makes the GPU's context current.
-    pub fn enter(&'static self) -> Result<Current> {
+    pub(super) fn shared(&self) -> &SharedParts {
+        self.shared.get().expect("`numbered` sets it before it gives out the GPU")
+    }
+
+    /// Makes the GPU's context current. The relaxed mode lets this thread allocate, free and wait on
+    /// our own streams without spoiling a capture on any other.
+    pub(super) fn context(&'static self) -> Result<Context> {
         check_process()?;
         let _driver_lock = Shared::take();
+        let mut capture_mode = api::CAPTURE_RELAXED;
         // SAFETY: the context is retained for good, and belongs to this process.
-        unsafe { api::cuCtxPushCurrent_v2(self.context) }.map_err(failed("use the GPU"))?;
-        Ok(Current { gpu: self, _driver_lock })
+        unsafe {
+            api::cuCtxPushCurrent_v2(self.context)
+                .and_then(|()| api::cuThreadExchangeStreamCaptureMode(&mut capture_mode))
+        }
+        .map_err(failed("use the GPU"))?;
+        Ok(Context { gpu: self, capture_mode, _driver_lock })
     }
 
     /// Runs `release` with the context current. In a forked child there is nothing to release.
-    pub(crate) fn release(
-        &'static self,
-        release: impl FnOnce(&Current) -> Result<(), DriverError>,
-    ) {
-        if let Ok(current) = self.enter() {
+    pub(crate) fn release(&'static self, release: impl FnOnce() -> Result<(), DriverError>) {
+        if let Ok(_context) = self.context() {
             // This only fails when the context is lost, and its resources with it.
-            let _ = release(&current);
+            let _ = release();
         }
     }
 
-    /// The handle of the stream that reads and writes other libraries' arrays.
-    pub fn stream_handle(&'static self) -> Result<usize> {
-        Ok(self.enter()?.stream().0 as usize)
+    /// The handle of the shared stream.
+    pub fn stream_handle(&self) -> usize {
+        self.shared().stream.0 as usize
     }
 }
 
-impl Drop for Current {
+impl Drop for Context {
     fn drop(&mut self) {
-        // SAFETY: `enter` pushed a context on this thread, and the lock's guard keeps this value on it.
-        let _ = output(|popped| unsafe { api::cuCtxPopCurrent_v2(popped) });
-    }
-}
-
-/// A queue of work on a GPU.
-pub struct Stream(pub(crate) Handle, &'static Gpu);
-
-// SAFETY: any thread may use a stream.
-unsafe impl Send for Stream {}
-
-impl Stream {
-    pub fn new(current: &Current) -> Result<Self> {
-        // SAFETY: the pointer is to a live handle.
-        let stream = output(|new| unsafe { api::cuStreamCreate(new, api::STREAM_NON_BLOCKING) });
-        stream.map(|stream| Self(stream, current.gpu)).map_err(failed("create a stream"))
-    }
-
-    /// Waits for all that is queued.
-    pub fn finish(&self, _: &Current) -> Result<()> {
-        // SAFETY: the stream is alive.
-        unsafe { api::cuStreamSynchronize(self.0) }.map_err(failed("finish its work"))
-    }
-}
-
-impl Drop for Stream {
-    fn drop(&mut self) {
-        // SAFETY: the stream is alive, and is not used again.
-        self.1.release(|_| unsafe {
-            api::cuStreamSynchronize(self.0).and(api::cuStreamDestroy_v2(self.0))
-        });
+        // SAFETY: a context was pushed on this thread, and the lock's guard keeps this value on it.
+        unsafe {
+            let _ = api::cuThreadExchangeStreamCaptureMode(&mut self.capture_mode);
+            let _ = output(|popped| api::cuCtxPopCurrent_v2(popped));
+        }
     }
 }

@@ -6,6 +6,7 @@ use std::ops::Range;
 use bytemuck::Pod;
 
 use super::api::{self, DriverError, Handle, PoolProperties, output};
+use super::gpu::Context;
 use super::{Current, Gpu, Result, Stream, failed};
 
 pub fn megabytes(bytes: usize) -> usize {
@@ -16,8 +17,8 @@ pub fn megabytes(bytes: usize) -> usize {
 const POOL_KEPT_BYTES: u64 = 1 << 30;
 
 /// A pool of our own on the GPU, if it offers pools.
-pub fn create_pool(current: &Current) -> Option<Handle> {
-    let properties = PoolProperties::on(current.gpu.number as i32);
+pub fn create_pool(context: &Context) -> Option<Handle> {
+    let properties = PoolProperties::on(context.gpu.number as i32);
     // SAFETY: the pointers are to live values of the types that the driver expects.
     unsafe {
         let pool = output(|pool| api::cuMemPoolCreate(pool, &properties)).ok()?;
@@ -29,7 +30,8 @@ pub fn create_pool(current: &Current) -> Option<Handle> {
 #[derive(Clone, Copy)]
 enum Owner {
     Driver,
-    Pool,
+    /// With the number of the call that has allocated it.
+    Pool(u64),
     /// Another library or another buffer, which frees it.
     Borrowed,
 }
@@ -52,13 +54,25 @@ impl<T: Pod> DeviceBuffer<T> {
         })
     }
 
-    /// As [`DeviceBuffer::new`] and far faster, but only for work on the GPU's shared stream.
+    /// As [`DeviceBuffer::new`] and far faster. Another stream than the call's may use it only once
+    /// that has finished.
     pub fn pooled(current: &Current, len: usize) -> Result<Self> {
-        let Some(pool) = current.pool() else { return Self::new(current, len) };
-        // SAFETY: as in `new`; the pool and the stream live for good.
-        Self::allocate(current, len, Owner::Pool, |address, bytes| unsafe {
-            api::cuMemAllocFromPoolAsync(address, bytes, pool, current.stream().0)
+        let Some(pool) = current.gpu.shared().pool else { return Self::new(current, len) };
+        // SAFETY: as in `new`; the pool lives for good.
+        Self::allocate(current, len, Owner::Pool(current.number()), |address, bytes| unsafe {
+            api::cuMemAllocFromPoolAsync(address, bytes, pool, current.stream().0).inspect_err(
+                |_| {
+                    // What the pool keeps is of no use now, and the caller's library may need it.
+                    let _ = api::cuMemPoolTrimTo(pool, 0);
+                },
+            )
         })
+    }
+
+    /// A pooled array whose bytes are all `byte`.
+    pub(crate) fn filled(current: &Current, len: usize, byte: u8) -> Result<Self> {
+        let buffer = Self::pooled(current, len)?;
+        buffer.set_bytes(current.stream(), len, byte).map(|()| buffer)
     }
 
     fn allocate(
@@ -96,6 +110,11 @@ impl<T: Pod> DeviceBuffer<T> {
         self.address + (index * size_of::<T>()) as u64
     }
 
+    /// Its address on the GPU.
+    pub fn address(&self) -> u64 {
+        self.address
+    }
+
     pub(crate) fn bytes(&self) -> usize {
         self.len * size_of::<T>()
     }
@@ -115,7 +134,7 @@ impl<T: Pod> DeviceBuffer<T> {
         Ok(buffer)
     }
 
-    /// Queues a copy of an array of the same length, on the shared stream.
+    /// Queues a copy of an array of the same length.
     pub(crate) fn copy_from(&self, current: &Current, other: &Self) -> Result<()> {
         assert_eq!(self.len, other.len);
         // SAFETY: both arrays are this long, and neither is freed before the copy is done.
@@ -145,8 +164,8 @@ impl<T> Drop for DeviceBuffer<T> {
         // SAFETY: the address goes back the way that it came, and is not used again.
         unsafe {
             match self.owner {
-                Owner::Driver => gpu.release(|_| api::cuMemFree_v2(address)),
-                Owner::Pool => gpu.release(|on| api::cuMemFreeAsync(address, on.stream().0)),
+                Owner::Driver => gpu.release(|| api::cuMemFree_v2(address)),
+                Owner::Pool(call) => gpu.free(address, call),
                 Owner::Borrowed => (),
             }
         }

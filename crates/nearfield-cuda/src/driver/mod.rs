@@ -8,17 +8,19 @@ mod memory;
 mod module;
 pub mod nvrtc;
 mod resumable;
+mod stream;
 mod transfer;
 
 pub use api::failed;
-pub use arrays::{Output, finished, gather, in_chunks};
+pub use arrays::{Output, gather, in_chunks, queued, queued_chunks};
 pub use chunks::{chunks, fitting_chunks};
-pub use gpu::{Current, Gpu, GpuInfo, MAX_GPUS, Stream, gpus};
+pub use gpu::{Gpu, GpuInfo, MAX_GPUS, gpus};
 pub use memory::DeviceBuffer;
 pub(crate) use module::launch;
 pub use module::{Launch, Module, find_kernel};
 pub(crate) use resumable::run;
 pub use resumable::{Queue, Resumable, Tally};
+pub use stream::{Current, Stream};
 pub use transfer::{Mirrored, VALUES_PER_TASK, upload};
 
 pub type Result<T, E = nearfield_core::backend::DeviceError> = std::result::Result<T, E>;

@@ -49,6 +49,8 @@ pub struct Launch<'a> {
     pub stream: &'a Stream,
     /// This is rounded up to whole blocks, and to at least one.
     pub threads: usize,
+    /// The items of a batch, each with so many threads. A kernel finds its item in `blockIdx.y`.
+    pub items: usize,
     /// The threads of a block.
     pub block: usize,
     /// The shared memory of a block, besides what the kernel declares.
@@ -60,12 +62,13 @@ pub struct Launch<'a> {
 }
 
 impl<'a> Launch<'a> {
-    /// On the GPU's shared stream, in blocks of the usual size.
+    /// On the call's stream, in blocks of the usual size.
     pub fn new(current: &'a Current, threads: usize) -> Self {
         Self {
             current,
             stream: current.stream(),
             threads,
+            items: 1,
             block: BLOCK,
             shared_bytes: 0,
             reserves_shared: false,
@@ -76,6 +79,11 @@ impl<'a> Launch<'a> {
     /// The same, in so many blocks of `block` threads.
     pub fn blocks(current: &'a Current, blocks: usize, block: usize) -> Self {
         Self { block, ..Self::new(current, blocks * block) }
+    }
+
+    /// The same for each of so many items.
+    pub fn each(self, items: usize) -> Self {
+        Self { items, ..self }
     }
 
     pub fn block_count(&self) -> usize {
@@ -91,7 +99,7 @@ impl<'a> Launch<'a> {
     /// # Safety
     /// `arguments` must point to values of the kernel's parameter types. The arrays that those
     /// point to must be as long as the kernel expects, and they and a user's module must last until
-    /// the stream has finished. On the shared stream a buffer may be dropped at once, as freeing
+    /// the stream has finished. On the call's stream a buffer may be dropped at once, as freeing
     /// waits for that stream.
     pub unsafe fn queue(
         self,
@@ -119,7 +127,7 @@ impl<'a> Launch<'a> {
             api::cuLaunchKernel(
                 kernel,
                 grid,
-                1,
+                self.items as u32,
                 1,
                 block,
                 1,
@@ -134,9 +142,21 @@ impl<'a> Launch<'a> {
     }
 }
 
-/// Calls a function of [`crate::kernels`] for a launch on the shared stream. It takes a number of
-/// threads, or `blocks => threads of each`, and then the kernel's arguments.
+/// Calls a function of [`crate::kernels`] for a launch on the call's stream. It takes a number of
+/// threads, or `blocks => threads of each`; then `for items` in a batch; and then the arguments.
 macro_rules! launch {
+    ($current:expr, $module:ident::$kernel:ident, $blocks:expr => $block:expr, for $items:expr; $($argument:expr),+) => {
+        $crate::kernels::$module::$kernel(
+            $crate::driver::Launch::blocks($current, $blocks, $block).each($items),
+            $($argument),+
+        )
+    };
+    ($current:expr, $module:ident::$kernel:ident, $threads:expr, for $items:expr; $($argument:expr),+) => {
+        $crate::kernels::$module::$kernel(
+            $crate::driver::Launch::new($current, $threads).each($items),
+            $($argument),+
+        )
+    };
     ($current:expr, $module:ident::$kernel:ident, $blocks:expr => $block:expr; $($argument:expr),+) => {
         $crate::kernels::$module::$kernel(
             $crate::driver::Launch::blocks($current, $blocks, $block),

@@ -4,6 +4,9 @@
 //! No estimate can bound a query's cost, so each kernel whose cost depends on the data reads the GPU's
 //! clock (kernels/resumable.cuh). It stops after one time slice, even in the middle of a query, and is
 //! launched again until all its warps have finished. That holds on a GPU of any speed.
+//!
+//! That takes a wait for each launch. So a batch runs to its end, and so does the work on a caller's
+//! stream, unless the call is long or the GPU has a watchdog.
 
 use std::sync::PoisonError;
 use std::sync::atomic::Ordering::Relaxed;
@@ -58,8 +61,57 @@ impl Drop for Flag {
 pub trait Queue: Fn(Launch<'_>, TimeSlice) -> Result<()> {}
 impl<F: Fn(Launch<'_>, TimeSlice) -> Result<()>> Queue for F {}
 
-/// The state of a resumable kernel between its launches.
-pub struct Resumable {
+/// A resumable kernel, which has a state if it is timed.
+pub struct Resumable(Option<Timed>);
+
+impl Resumable {
+    /// For launches with no more warps than this one. Memory that is `pooled` is for the call's stream.
+    pub fn new(launch: Launch<'_>, pooled: bool) -> Result<Self> {
+        if !launch.current.is_timed() || launch.items > 1 {
+            return Ok(Self(None));
+        }
+        let allocate = if pooled { DeviceBuffer::pooled } else { DeviceBuffer::new };
+        let records = allocate(launch.current, Timed::len_for(launch))?;
+        let is_unfinished = Flag::new(launch.current)?;
+        Ok(Self(Some(Timed { records, first_slots: None, is_unfinished })))
+    }
+
+    /// The address of the [`Tally`] of the latest launch, or zero.
+    pub fn tally(&self) -> Address {
+        self.0.as_ref().map_or(0, |timed| timed.records.address)
+    }
+
+    /// Queues the first launch.
+    pub fn start(&self, launch: Launch<'_>, queue: impl Queue) -> Result<()> {
+        let first = |slots| TimeSlice { is_first: 1, ..saving_to(slots) };
+        match &self.0 {
+            Some(timed) => timed.launch(launch, first(timed.first_slots.as_ref()), queue),
+            None => queue(launch, first(None)),
+        }
+    }
+
+    /// If the kernel is timed, waits for the first launch, and makes more until the work is done.
+    /// Says whether it made any.
+    pub fn finish(&self, launch: Launch<'_>, queue: impl Queue) -> Result<bool> {
+        self.0.as_ref().map_or(Ok(false), |timed| timed.finish(launch, queue))
+    }
+
+    /// Has a kernel run to its end on the call's stream.
+    pub fn run(launch: Launch<'_>, queue: impl Queue) -> Result<()> {
+        let mut kernel = Self::new(launch, true)?;
+        if let Some(timed) = &mut kernel.0 {
+            let resident = RESIDENT_WARPS * launch.current.gpu.info.processors as usize;
+            // They only save time, so a GPU that is full does without.
+            timed.first_slots =
+                DeviceBuffer::pooled(launch.current, launch.warp_count().min(resident)).ok();
+        }
+        kernel.start(launch, &queue)?;
+        kernel.finish(launch, queue).map(drop)
+    }
+}
+
+/// The state of a kernel between its launches.
+struct Timed {
     /// The tally, and then the progress of each warp.
     records: DeviceBuffer<Tally>,
     /// For the first launch. Without them, the queries that it leaves unfinished start again.
@@ -67,27 +119,9 @@ pub struct Resumable {
     is_unfinished: Flag,
 }
 
-impl Resumable {
-    /// For launches with no more warps than this one. Memory that is `pooled` is for the shared stream.
-    pub fn new(launch: Launch<'_>, pooled: bool) -> Result<Self> {
-        let allocate = if pooled { DeviceBuffer::pooled } else { DeviceBuffer::new };
-        let records = allocate(launch.current, Self::len_for(launch))?;
-        Ok(Self { records, first_slots: None, is_unfinished: Flag::new(launch.current)? })
-    }
-
+impl Timed {
     fn len_for(launch: Launch<'_>) -> usize {
         1 + (launch.warp_count() * PROGRESS_BYTES).div_ceil(size_of::<Tally>())
-    }
-
-    /// The address of the [`Tally`] of the latest launch.
-    pub fn tally(&self) -> Address {
-        self.records.address
-    }
-
-    /// Queues the first launch.
-    pub fn start(&self, launch: Launch<'_>, queue: impl Queue) -> Result<()> {
-        let slice = TimeSlice { is_first: 1, ..saving_to(self.first_slots.as_ref()) };
-        self.launch(launch, slice, queue)
     }
 
     fn launch(&self, launch: Launch<'_>, slice: TimeSlice, queue: impl Queue) -> Result<()> {
@@ -97,7 +131,7 @@ impl Resumable {
         unsafe { flag.write_volatile(0) };
         self.records.clear(launch.stream, 1)?;
         let slice = TimeSlice {
-            tally: self.tally(),
+            tally: self.records.address,
             progress: self.records.address_of(1),
             is_unfinished: flag as Address,
             nanoseconds: launch.current.gpu.time_slice_nanos(),
@@ -106,8 +140,7 @@ impl Resumable {
         queue(launch, slice)
     }
 
-    /// Waits for the first launch, and makes more until the work is done. Says whether it made any.
-    pub fn finish(&self, launch: Launch<'_>, queue: impl Queue) -> Result<bool> {
+    fn finish(&self, launch: Launch<'_>, queue: impl Queue) -> Result<bool> {
         let Launch { current, stream, .. } = launch;
         let mut saved = None::<DeviceBuffer<Slot>>;
         let mut is_resumed = false;
@@ -135,17 +168,6 @@ impl Resumable {
         }
         Ok(is_resumed)
     }
-
-    /// Runs a kernel to its end on the shared stream.
-    pub fn run(launch: Launch<'_>, queue: impl Queue) -> Result<()> {
-        let mut kernel = Self::new(launch, true)?;
-        let resident = RESIDENT_WARPS * launch.current.gpu.info.processors as usize;
-        // They only save time, so a GPU that is full does without.
-        kernel.first_slots =
-            DeviceBuffer::pooled(launch.current, launch.warp_count().min(resident)).ok();
-        kernel.start(launch, &queue)?;
-        kernel.finish(launch, queue).map(drop)
-    }
 }
 
 fn saving_to(slots: Option<&DeviceBuffer<Slot>>) -> TimeSlice {
@@ -153,7 +175,7 @@ fn saving_to(slots: Option<&DeviceBuffer<Slot>>) -> TimeSlice {
     TimeSlice { to_save, slots, ..TimeSlice::zeroed() }
 }
 
-/// As `launch!`, for a kernel whose last parameter is a `TimeSlice`. It waits for the kernel's end.
+/// As `launch!`, for a kernel whose last parameter is a `TimeSlice`. See [`Resumable::run`].
 macro_rules! run {
     ($current:expr, $module:ident::$kernel:ident, $threads:expr; $($argument:expr),+) => {
         $crate::driver::Resumable::run(

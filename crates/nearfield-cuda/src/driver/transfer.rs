@@ -1,6 +1,6 @@
 //! Copies between the host and the GPU, through page-locked memory.
 //!
-//! Those on the shared stream pass through two staging buffers, so that all cores fill or empty one
+//! Those on a call's stream pass through two staging buffers, so that all cores fill or empty one
 //! while the other is on the bus.
 
 use std::sync::PoisonError;
@@ -58,7 +58,7 @@ impl<T: Pod> Pinned<T> {
 impl<T> Drop for Pinned<T> {
     fn drop(&mut self) {
         // SAFETY: the pointer came from `cuMemHostAlloc`, and is not used again.
-        self.gpu.release(|_| unsafe { api::cuMemFreeHost(self.start.cast()) });
+        self.gpu.release(|| unsafe { api::cuMemFreeHost(self.start.cast()) });
     }
 }
 
@@ -121,10 +121,20 @@ impl<T: Pod + Send + Sync> DeviceBuffer<T> {
         Self::upload(current, values.len(), |index| values[index])
     }
 
-    /// Waits for the shared stream, and returns all the values.
-    pub(crate) fn to_vec(&self, current: &Current) -> Result<Vec<T>> {
+    /// Waits for the stream, and returns all the values.
+    pub fn to_vec(&self, current: &Current) -> Result<Vec<T>> {
         let mut values = large_zeroed(self.len);
         self.download(current, &mut values).map(|()| values)
+    }
+
+    /// As [`DeviceBuffer::to_vec`], for a small array and with no use of a thread pool.
+    pub(crate) fn read(&self, current: &Current) -> Result<Vec<T>> {
+        current.check_may_wait()?;
+        let mut values = large_zeroed::<T>(self.len);
+        let (host, stream) = (values.as_mut_ptr().cast(), current.stream().0);
+        // SAFETY: both arrays have this length, and the stream finishes before the host's is touched.
+        let queued = unsafe { api::cuMemcpyDtoHAsync_v2(host, self.address, self.bytes(), stream) };
+        queued.map_err(failed("copy from the GPU")).and(current.finish()).map(|()| values)
     }
 
     /// A pooled array of `len` values.
@@ -137,6 +147,7 @@ impl<T: Pod + Send + Sync> DeviceBuffer<T> {
         if len == 0 {
             return Ok(buffer);
         }
+        current.check_may_wait()?;
         let stream = current.stream();
         let send = |first: usize, values: &[T]| {
             let host = values.as_ptr().cast();
@@ -169,12 +180,12 @@ impl<T: Pod + Send + Sync> DeviceBuffer<T> {
         Ok(buffer)
     }
 
-    /// Waits for the shared stream, and fills `values` from the start of this array.
+    /// Waits for the stream, and fills `values` from the start of this array.
     pub(crate) fn download(&self, current: &Current, values: &mut [T]) -> Result<()> {
         self.download_from(current, 0, values)
     }
 
-    /// Waits for the shared stream, and returns one value.
+    /// Waits for the stream, and returns one value.
     pub(crate) fn value(&self, current: &Current, index: usize) -> Result<T> {
         let mut value = [T::zeroed()];
         self.download_from(current, index, &mut value).map(|()| value[0])
@@ -188,6 +199,7 @@ impl<T: Pod + Send + Sync> DeviceBuffer<T> {
         values: &mut [T],
     ) -> Result<()> {
         assert!(start + values.len() <= self.len);
+        current.check_may_wait()?;
         let stream = current.stream();
         let len = values.len();
         let fetch = |first: usize, count: usize, host: *mut u8| {

@@ -43,8 +43,8 @@ impl FieldNode {
             DeviceError::unsupported("cuda: a field that is written in Rust runs only on the CPU")
         };
         let distance = |field: &DistanceField| {
-            let mesh = Cuda::on(gpu, &field.surface, threads)?;
-            mesh.task(field.search())
+            let mesh = Cuda::on(gpu, &field.surface, None, threads)?;
+            mesh.task(field.search(), usize::MAX)
                 .map(|task| Self::Distance { _mesh: mesh.into(), task: task.into() })
         };
         Ok(match descriptor {
@@ -60,7 +60,7 @@ impl FieldNode {
             }
             Descriptor::Distance(field) => distance(field)?,
             Descriptor::Winding(field) => {
-                let mesh = Cuda::on(gpu, &field.surface, threads)?;
+                let mesh = Cuda::on(gpu, &field.surface, None, threads)?;
                 Self::Winding { task: mesh.numbers(0.0)?.into(), _mesh: mesh.into() }
             }
             Descriptor::Mls(field) => Self::Mls {

@@ -101,11 +101,8 @@ impl UserProgram {
 
 impl Drop for UserProgram {
     fn drop(&mut self) {
-        // SAFETY: the module is loaded, and no kernel of it runs once the stream has finished.
-        self.gpu.release(|current| unsafe {
-            api::cuStreamSynchronize(current.stream().0)?;
-            api::cuModuleUnload(self.module as Handle)
-        });
+        // SAFETY: the module is loaded, and each launch of it has been waited for.
+        self.gpu.release(|| unsafe { api::cuModuleUnload(self.module as Handle) });
     }
 }
 

@@ -6,14 +6,18 @@
 mod declare;
 
 use nearfield_core::backend::arrays::Strided;
+use nearfield_core::backend::batch::{
+    Clouds, DistanceBatch, DistanceGradients, Floats, Jacobian, Meshes, NeighborBatch,
+    NeighborGradients,
+};
 use nearfield_core::backend::histogram::TileSums;
-use nearfield_core::bvh::mesh::WIDTH;
 use nearfield_core::cloud::probe::Probe;
 use nearfield_core::field::grid::Lattice;
 use nearfield_core::field::marching_cubes::Case;
 use nearfield_core::field::mls::{Group, Pack};
 use nearfield_core::field::{Interval, Region};
 use nearfield_core::geometry::{Motion, Triangle, Vec3};
+use nearfield_core::mesh::sign::open_shell::{FreeEdge, ShellSums};
 use nearfield_core::mesh::sign::{Links, Side};
 use nearfield_core::mesh::winding::Weight;
 use nearfield_core::mesh::winding::patches::Node as PatchNode;
@@ -22,7 +26,7 @@ use nearfield_core::picture::splat::BallSize;
 use nearfield_core::picture::trace::{Hit, Ray, Target};
 
 use crate::cloud::bvh::RoundSummary;
-use crate::constants::{CLOCKS, CLOUD_LEVELS};
+use crate::constants::{CLOCKS, CLOUD_LEVELS, SPLIT_BINS};
 use crate::driver::Tally;
 pub use declare::Declarations;
 use declare::modules;
@@ -32,11 +36,13 @@ pub type Address = u64;
 
 // The host only allocates these, so they are nothing but their sizes.
 pub type Bounds = [u64; 8];
-pub type Cluster = [f32; 9 * WIDTH + 8];
+pub type Centre = [f64; 4];
 pub type Crowd = [u64; 7];
 pub type Entry = [u64; 2];
-pub type Item = [f32; 4];
+pub type Frame = [f64; 4];
+pub type Lean = [f32; 8];
 pub type Point = [u64; 4];
+pub type Split = [u32; SPLIT_BINS + 4];
 
 modules! {
     /// Distances to a mesh.
@@ -52,27 +58,28 @@ modules! {
             tally, progress, saved, to_save, is_unfinished: Address;
             slots, nanoseconds, is_first, padding: u32;
         }
+        struct Signs {
+            links, pseudonormals, sides, weights, patch_roots, patch_nodes, patch_packs: Address;
+            group_count, method: u32;
+        }
         struct SurfaceView {
-            rows, anchors, triangles, links, pseudonormals, sides, weights: Address;
-            boundary_steps, boundary_joined, patch_roots, patch_nodes, patch_packs: Address;
-            local_origin: Vec3;
-            local_scale: f64;
-            min, max: Vec3;
-            diagonal: f64;
-            grid_origin: Vec3;
-            grid_scale: f64;
-            first_leaf, face_count, boundary_length, group_count: u32;
+            rows, anchors, triangles, outline: Address;
+            signs: Signs;
+            item_signs, boundary_steps, boundary_joined: Address;
+            first_leaf, block_count, face_count, vertex_count, boundary_length, padding: u32;
         }
         struct BatchView {
-            points, distance, face, order, lists, pending, counters: Address;
+            points: Strided;
+            distance, face, order, lists, pending, counters: Address;
             max_distance: f64;
-            upper: f32;
-            count, sign, padding: u32;
+            count, item_rows: u32;
+            cell_shift: u64;
         }
         fn count_cells(surface: SurfaceView, batch: BatchView);
         fn place_cells(surface: SurfaceView, batch: BatchView);
         fn fill_order(surface: SurfaceView, batch: BatchView);
         fn shortlist(surface: SurfaceView, batch: BatchView);
+        fn shortlist_packets(surface: SurfaceView, batch: BatchView);
         fn decide(surface: SurfaceView, batch: BatchView);
         fn settle(surface: SurfaceView, batch: BatchView, slice: TimeSlice);
     }
@@ -80,8 +87,8 @@ modules! {
     /// Distances to the faces that face as a query does.
     mod facing {
         fn nearest_facing(surface: SurfaceView, fronts: Address, points: Address, normals: Address,
-            count: u32, min_cosine: f64, max_distance: f64, upper: f32, distances: Address,
-            faces: Address, slice: TimeSlice);
+            count: u32, min_cosine: f64, max_distance: f64, distances: Address, faces: Address,
+            slice: TimeSlice);
     }
 
     /// Winding numbers and ray casts.
@@ -94,20 +101,142 @@ modules! {
             distances: Address, faces: Address, slice: TimeSlice);
     }
 
-    /// The BVH over a mesh.
-    mod bvh {
-        use Cluster {}
-        use Item {}
-        struct Span { start, len, middle, side: u32; }
-        struct Parent { first_leaf, leaves, share, first_child: u32; }
-        struct BuildView {
-            items: [Address; 2];
-            clusters, rows, anchors, needs_host: Address;
+    /// The triangles of a batch of meshes.
+    mod triangles {
+        use Meshes { vertices, faces, items, vertex_count, face_count, is_padded }
+        use Centre {}
+        struct Outline {
+            local_origin: Vec3;
+            local_scale: f64;
+            min, max: Vec3;
+            diagonal: f64;
+            grid_origin: Vec3;
+            grid_scale, bulk_size: f64;
+            ends: [u64; 6];
+            spread: i64;
+            non_finite: u64;
+            bad_index: i64;
+            out_of_range, faces, degenerate, has_duplicates: u32;
         }
-        fn list_items(surface: SurfaceView, build: BuildView);
-        fn split(build: BuildView, spans: Address);
-        fn fit_leaves(surface: SurfaceView, build: BuildView, spans: Address);
-        fn fit_boxes(surface: SurfaceView, build: BuildView, parents: Address, first: u32);
+        struct Assembly { triangles, faces, centres, outlines: Address; }
+        struct Table {
+            slots: Address;
+            len: u64;
+        }
+        fn assemble(meshes: Meshes, out: Assembly);
+        fn frame(meshes: Meshes, out: Assembly);
+        fn find_originals(out: Assembly, face_count: u32, table: Table);
+        fn drop_duplicates(out: Assembly, face_count: u32, table: Table);
+        fn scatter_vertices(surface: SurfaceView, faces: Address, vertices: Address);
+    }
+
+    /// The order of their faces.
+    mod order {
+        use Split {}
+        struct Sorting {
+            centres, outlines, earlier_order, earlier_spreads, order, spreads, bins: Address;
+            face_count: u64;
+        }
+        fn measure_spread(sorting: Sorting, is_final: u32);
+        fn bin_faces(sorting: Sorting, from: Address, splits: Address, level: u32);
+        fn partition_faces(sorting: Sorting, from: Address, to: Address, splits: Address,
+            level: u32);
+        fn sort_chunks(sorting: Sorting, from: Address);
+    }
+
+    /// Their BVHs.
+    mod bvh {
+        use Lean {}
+        struct Fitting {
+            triangles, centres, order, outline, rows, anchors, leans: Address;
+            face_count, block_count: u32;
+        }
+        fn fit_leaves(fitting: Fitting);
+        fn fit_boxes(fitting: Fitting, level: u32);
+    }
+
+    /// Their connectivity.
+    mod topology {
+        use ShellSums { area, cones, flux, moment }
+        use FreeEdge { triangle, corners, half_edge, padding }
+        struct Census { has_changed, is_irregular, free_edges, shells: u32; }
+        struct Senses { outward, inward: u32; }
+        struct TopologyView {
+            triangles, corners, across, shells, census: Address;
+            face_count, vertex_count: u32;
+        }
+        fn use_vertices(mesh: TopologyView, faces: Address, uses: Address);
+        fn enter_vertices(mesh: TopologyView, uses: Address, table: triangles::Table,
+            slots: Address);
+        fn weld_corners(mesh: TopologyView, faces: Address, table: triangles::Table,
+            slots: Address, earlier: Address);
+        fn enter_edges(mesh: TopologyView, table: triangles::Table);
+        fn pair_edges(mesh: TopologyView, table: triangles::Table);
+        fn unite_faces(mesh: TopologyView);
+        fn label_faces(mesh: TopologyView);
+        fn measure_shells(mesh: TopologyView, sums: Address);
+        fn judge_shells(mesh: TopologyView, sums: Address, senses: Address);
+        fn list_free_edges(mesh: TopologyView, edges: Address, count: Address, areas: Address);
+        fn sample_faces(mesh: TopologyView, areas: Address, samples: Address);
+    }
+
+    /// Their pseudonormals.
+    mod normals {
+        fn key_corners(mesh: topology::TopologyView, keys: Address, half_edges: Address,
+            flags: Address);
+        fn link_faces(mesh: topology::TopologyView, flags: Address, links: Address);
+        fn weigh_corners(mesh: topology::TopologyView, angles: Address);
+        fn sum_stars(mesh: topology::TopologyView, keys: Address, half_edges: Address, len: u32,
+            angles: Address, pseudonormals: Address, flags: Address);
+    }
+
+    /// Where those give the default sign.
+    mod sides {
+        struct Doubts { leaves, is_unsure: u64; }
+        struct Marking {
+            mesh: topology::TopologyView;
+            flags, fronts, sides, doubts: Address;
+        }
+        fn find_contacts(surface: SurfaceView, marking: Marking, is_sheet: u32);
+        fn place_probes(marking: Marking, probes: Address);
+        fn judge_solids(surface: SurfaceView, marking: Marking, probes: Address, nearest: Address,
+            numbers: Address, ends: Address, free_edges: u32);
+        fn mark_solids(marking: Marking);
+        fn judge_sheet(marking: Marking);
+        fn mark_sheet(surface: SurfaceView, marking: Marking, way: Vec3, is_ragged: u32);
+    }
+
+    /// Neighbours in small clouds.
+    mod brute {
+        use Floats { start, is_single }
+        use Clouds { points, lengths, items, rows }
+        use NeighborBatch {
+            queries, points, distance, index, radii, radius, padding_distance, scale, k, items, is_own,
+            excludes_self, is_squared
+        }
+        fn search_all(batch: NeighborBatch);
+        fn finish_items(batch: NeighborBatch);
+    }
+
+    /// The results of a batch, and their gradients.
+    mod gradients {
+        use Jacobian { directions, corners, weights }
+        use DistanceBatch { points, distance, jacobian, items }
+        use DistanceGradients {
+            jacobian, slope, of_points, of_vertices, items, rows, point_step, vertex_step
+        }
+        use NeighborGradients {
+            queries, points, index, slope, of_queries, of_points, k, items, is_squared, mean_share
+        }
+        struct Found {
+            points, distance, face, faces, probes: Address;
+            meshes, is_signed: u32;
+        }
+        fn gather_items(clouds: Clouds, points: Address);
+        fn describe_distances(surface: SurfaceView, batch: DistanceBatch, found: Found);
+        fn turn_directions(probed: Address, count: u32, directions: Address);
+        fn distance_gradients(batch: DistanceGradients);
+        fn neighbor_gradients(batch: NeighborGradients);
     }
 
     /// The order of a cloud, and its BVH.
@@ -115,6 +244,7 @@ modules! {
         use Point {}
         use Bounds {}
         use Crowd {}
+        use Frame {}
         use RoundSummary {
             members as crowds_and_members, non_finite, has_duplicates, has_spread, padding
         }
@@ -130,9 +260,15 @@ modules! {
             points, order, copies, sorted: Address;
             len, finite: u32;
         }
+        struct Items {
+            clouds: Clouds;
+            frames, keys, indices, sorted: Address;
+            axis_bits, padding: u32;
+        }
         struct Level {
             points, children, boxes: Address;
             count, box_count: u32;
+            item_children: u64;
         }
         struct Unsort {
             sorted, points: Address;
@@ -145,6 +281,9 @@ modules! {
         fn move_digits(pass: Pass);
         fn place_members(round: Round);
         fn gather_points(gather: Gather);
+        fn frame_items(items: Items);
+        fn code_items(items: Items);
+        fn gather_sorted(items: Items);
         fn bound_level(level: Level);
         fn unsort_points(unsort: Unsort);
     }
@@ -156,12 +295,15 @@ modules! {
             points: Address;
             levels: [Address; CLOUD_LEVELS];
             top, finite: u32;
+            item_points: u64;
         }
         struct BatchView {
-            queries, offsets, distance, index, pending, scratch: Address;
-            longest, room: u64;
-            radius, limit_sq: f64;
-            len, finite, first_own, excludes_self, list_len, max_leaves: u32;
+            queries, offsets: Address;
+            distance: Floats;
+            index, pending, scratch, radii: Address;
+            longest, room, item_queries: u64;
+            radius, limit_sq, scale: f64;
+            len, is_squared, first_own, excludes_self, list_len, max_leaves: u32;
         }
         fn search_packets(bvh: BvhView, batch: BatchView, slice: TimeSlice);
         fn search_single(bvh: BvhView, batch: BatchView, packets: Address, slice: TimeSlice);
@@ -191,7 +333,7 @@ modules! {
 
     /// Other libraries' points, and the results that are left for them.
     mod arrays {
-        use Strided { start, point_stride, axis_stride, is_single, padding }
+        use Strided { start, item_stride, point_stride, axis_stride, is_single }
         struct Columns { point, face, barycentric, normal: Address; }
         fn gather_rows(from: Strided, count: u32, points: Address);
         fn describe_closest(surface: SurfaceView, points: Address, faces: Address, count: u32,
@@ -319,4 +461,4 @@ modules! {
     }
 }
 
-pub use closest::{SurfaceView, TimeSlice};
+pub use closest::{Signs, SurfaceView, TimeSlice};

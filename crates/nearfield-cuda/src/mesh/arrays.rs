@@ -1,13 +1,23 @@
 //! Queries on a mesh whose points and results stay on the GPU.
 
+use std::sync::Arc;
+
 use nearfield_core::backend::Search;
 use nearfield_core::backend::arrays::{
-    ClosestArrays, DevicePoints, DeviceSlice, HitArrays, MeshArrayBackend,
+    ClosestArrays, DeviceMeshes, DevicePoints, DeviceSlice, DeviceStream, HitArrays,
+    MeshArrayBackend, Strided,
 };
+use nearfield_core::backend::batch::{BatchError, DistanceBatch, Meshes};
+use nearfield_core::geometry::Bounds;
+use nearfield_core::mesh::sign::{SignFlaws, SignMethod};
+use nearfield_core::mesh::surface::{Need, Surface};
 
 use super::Cuda;
 use super::rays::flag_inside;
-use crate::driver::{DeviceBuffer, Gpu, Output, Result, gather, in_chunks, launch};
+use crate::batches;
+use crate::driver::{
+    DeviceBuffer, Gpu, Output, Result, gather, in_chunks, launch, queued, queued_chunks,
+};
 use crate::kernels::arrays::Columns;
 
 /// The columns that a closest point and a ray's hit share.
@@ -40,13 +50,47 @@ impl<'a> Hits<'a> {
     }
 }
 
+impl Cuda {
+    /// The same faces on other vertices, which are on this GPU.
+    pub fn moved(&self, vertices: DevicePoints) -> Result<Self, BatchError> {
+        let faces = &self.surface.geometry.faces;
+        let layout = Meshes {
+            vertices: vertices.layout(),
+            faces: Strided { is_single: 1, ..Strided::dense(faces.address, 0) },
+            items: 1,
+            vertex_count: vertices.rows() as u32,
+            face_count: faces.len as u32,
+            is_padded: 0,
+        };
+        // SAFETY: both arrays are borrowed, and the faces are ready on any stream.
+        let mesh = unsafe { DeviceMeshes::new(vertices.stream(), layout) };
+        Self::from_arrays(mesh, Some(&self.refit_state()), self.threads)
+    }
+}
+
 impl MeshArrayBackend for Cuda {
     fn distance(&self, points: DevicePoints, search: Search, out: DeviceSlice<f64>) -> Result<()> {
-        let distance = Output::new(self.gpu, out, points.rows(), 1)?;
-        let task = self.task(search)?;
-        in_chunks(self.gpu, points, self.long_chunk_len(), |current, points, rows| {
-            task.nearest_into(current, points, &distance.part(rows), None, true)
-        })
+        let distance = Output::<f64>::new(self.gpu, out, points.rows(), 1)?;
+        let task = self.task(search, points.rows())?;
+        queued_chunks(
+            self.gpu,
+            points.stream(),
+            points.rows(),
+            self.long_chunk_len(),
+            |current, rows| {
+                let part = points.layout().starting_at(0, rows.start);
+                // SAFETY: both arrays have these rows.
+                unsafe {
+                    task.queue(
+                        current,
+                        part,
+                        [1, rows.len()],
+                        [distance.address(rows.start), 0],
+                        true,
+                    )
+                }
+            },
+        )
     }
 
     fn closest(&self, points: DevicePoints, search: Search, out: ClosestArrays) -> Result<()> {
@@ -57,14 +101,21 @@ impl MeshArrayBackend for Cuda {
             Hits::new(self.gpu, HitArrays { distance, point, face, barycentric, normal }, len)?;
         let feature = Output::<i8>::new(self.gpu, feature, len, 1)?;
         let on_boundary = Output::<u8>::new(self.gpu, on_boundary, len, 1)?;
-        let task = self.task(search)?;
-        let view = self.surface.with_normals(self.surface.view)?;
+        let task = self.task(search, len)?;
+        let view = self.surface.for_normals()?;
         in_chunks(self.gpu, points, self.long_chunk_len(), |current, points, rows| {
             let first = rows.start;
-            let faces = DeviceBuffer::pooled(current, points.len)?;
-            task.nearest_into(current, points, &hits.distance.part(rows), Some(&faces), true)?;
+            let faces = DeviceBuffer::<u32>::pooled(current, points.len)?;
+            let results = [hits.distance.address(first), faces.address];
             // SAFETY: every array has these rows.
             unsafe {
+                task.queue(
+                    current,
+                    Strided::dense(points.address, 0),
+                    [1, points.len],
+                    results,
+                    true,
+                )?;
                 launch!(current, arrays::describe_closest, points.len;
                     view, points.address, faces.address, points.len as u32,
                     hits.starting_at(first), feature.address(first), on_boundary.address(first))
@@ -87,7 +138,7 @@ impl MeshArrayBackend for Cuda {
 
     fn contains(&self, points: DevicePoints, out: DeviceSlice<bool>) -> Result<()> {
         let inside = Output::<u8>::new(self.gpu, out, points.rows(), 1)?;
-        let view = self.interior()?;
+        let view = self.surface.for_interior()?;
         in_chunks(self.gpu, points, self.long_chunk_len(), |current, points, rows| {
             flag_inside(current, view, points, &inside.part(rows))
         })
@@ -100,7 +151,7 @@ impl MeshArrayBackend for Cuda {
         out: HitArrays,
     ) -> Result<()> {
         let hits = Hits::new(self.gpu, out, origins.rows())?;
-        let view = self.surface.with_normals(self.surface.view)?;
+        let view = self.surface.for_normals()?;
         in_chunks(self.gpu, origins, self.long_chunk_len(), |current, origins, rows| {
             let first = rows.start;
             let directions = gather(current, directions, rows.clone())?;
@@ -113,5 +164,34 @@ impl MeshArrayBackend for Cuda {
                     origins.len as u32, hits.starting_at(first))
             }
         })
+    }
+
+    unsafe fn distances(
+        &self,
+        stream: DeviceStream,
+        batch: &DistanceBatch,
+        search: Search,
+    ) -> Result<()> {
+        // SAFETY: the caller answers for the arrays.
+        queued(self.gpu, stream, |current| unsafe {
+            batches::distances(current, &self.surface, batch, search)
+        })
+    }
+
+    fn flaws(&self, method: SignMethod) -> Result<SignFlaws> {
+        Ok(self.surface.flaws(method)?[0])
+    }
+
+    fn bounds(&self) -> Bounds {
+        let outline = &self.surface.outlines[0];
+        Bounds { min: outline.min, max: outline.max }
+    }
+
+    fn surface(&self) -> Result<&Arc<Surface>> {
+        Ok(&self.surface.hosts(Need::Signs(SignMethod::Unsigned))?[0].surface)
+    }
+
+    fn known_surface(&self) -> Option<&Arc<Surface>> {
+        self.surface.known_hosts().map(|hosts| &hosts[0].surface)
     }
 }

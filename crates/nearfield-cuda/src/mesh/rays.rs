@@ -3,7 +3,6 @@
 use nearfield_core::backend::{Found, RayBackend};
 use nearfield_core::geometry::Vec3;
 use nearfield_core::geometry::points::Points;
-use nearfield_core::mesh::winding::Question;
 use nearfield_core::runtime::memory::large_zeroed;
 
 use crate::Cuda;
@@ -14,8 +13,8 @@ use crate::kernels::SurfaceView;
 /// A question about winding numbers, with all that it needs on the GPU.
 #[derive(Clone, Copy)]
 pub struct WindingTask {
-    view: SurfaceView,
-    tolerance: f64,
+    pub(super) view: SurfaceView,
+    pub(super) tolerance: f64,
 }
 
 impl WindingTask {
@@ -32,7 +31,7 @@ impl WindingTask {
     }
 }
 
-/// Finds whether points that are on the GPU are inside, for a view from [`Cuda::interior`].
+/// Finds whether points that are on the GPU are inside, for a view from `DeviceSurface::for_interior`.
 pub fn flag_inside(
     current: &Current,
     view: SurfaceView,
@@ -49,12 +48,7 @@ pub fn flag_inside(
 
 impl Cuda {
     pub(crate) fn numbers(&self, tolerance: f64) -> Result<WindingTask> {
-        let question = Question::number(&self.surface.host, tolerance, self.threads)?;
-        Ok(WindingTask { view: self.surface.for_question(question)?, tolerance })
-    }
-
-    pub(crate) fn interior(&self) -> Result<SurfaceView> {
-        self.surface.for_question(Question::inside(&self.surface.host, self.threads)?)
+        Ok(WindingTask { view: self.surface.for_numbers(tolerance)?, tolerance })
     }
 
     /// Finds the distances and the faces at which rays that are on the GPU first hit.
@@ -69,7 +63,7 @@ impl Cuda {
         assert!(origins.len == count && directions.len == count);
         // SAFETY: all arrays have `count` rows.
         unsafe {
-            run!(current, rays::first_hits, count * TEAM; self.surface.view,
+            run!(current, rays::first_hits, count * TEAM; self.surface.geometry.view,
                 origins.address, directions.address, count as u32, distance.address, face.address)
         }?;
         Ok(face)
@@ -90,7 +84,7 @@ impl RayBackend for Cuda {
     }
 
     fn contains(&self, points: Points<'_>) -> Result<Vec<bool>> {
-        let view = self.interior()?;
+        let view = self.surface.for_interior()?;
         self.gpu.work(self.threads, |current| {
             let mut flags = large_zeroed::<u8>(points.len());
             // A few points take far longer than the rest, and each launch waits for them.

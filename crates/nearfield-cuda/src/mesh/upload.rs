@@ -1,185 +1,173 @@
-//! A prepared mesh, copied to the GPU in the layout that the kernels read. The triangles and their
-//! BVH go at once, and each other part with the first call that needs it.
+//! What the host has worked out for the signs of meshes that are not regular, copied to the GPU.
 
-use std::sync::{Arc, OnceLock};
+use std::borrow::Cow;
+use std::sync::Arc;
 
-use bytemuck::Zeroable;
-use nearfield_core::bvh::order::Grid;
-use nearfield_core::geometry::{Bounds, Triangle, Vec3};
-use nearfield_core::mesh::sign::{Links, Side, SignMethod, Signer};
-use nearfield_core::mesh::surface::{Need, Surface};
-use nearfield_core::mesh::winding::curtain::RUNS;
-use nearfield_core::mesh::winding::patches::{Node, Pack};
-use nearfield_core::mesh::winding::{Question, Weight, Winding};
-use nearfield_core::runtime::threads::Threads;
+use bytemuck::{Pod, Zeroable};
+use nearfield_core::mesh::sign::{Links, SignMethod, Signer};
+use nearfield_core::mesh::surface::Surface;
+use nearfield_core::mesh::winding::patches::Patches;
+use nearfield_core::runtime::memory::large_zeroed;
 
-use super::bvh::DeviceBvh;
-use crate::driver::{Current, DeviceBuffer, Gpu, Result};
-use crate::kernels::SurfaceView;
+use crate::driver::{Current, DeviceBuffer, Result};
+use crate::kernels::{Signs, SurfaceView};
 
-struct DeviceWinding {
-    weights: DeviceBuffer<Weight>,
-    roots: DeviceBuffer<u32>,
-    nodes: DeviceBuffer<Node>,
-    packs: DeviceBuffer<Pack>,
+/// A mesh on the host.
+pub struct HostMesh {
+    pub surface: Arc<Surface>,
+    /// The row of each face on the GPU, if padding comes between them; else empty.
+    pub rows: Vec<u32>,
 }
 
-struct DeviceBoundary {
-    weights: DeviceBuffer<Weight>,
-    steps: DeviceBuffer<[[f64; RUNS]; 3]>,
-    joined: DeviceBuffer<u8>,
-}
-
-/// A mesh on the GPU.
-pub struct DeviceSurface {
-    pub host: Arc<Surface>,
-    /// The view of the triangles and the BVH alone.
-    pub view: SurfaceView,
-    gpu: &'static Gpu,
-    threads: Threads,
-    _triangles: DeviceBuffer<Triangle>,
-    _bvh: DeviceBvh,
-    normals: OnceLock<(DeviceBuffer<Links>, DeviceBuffer<Vec3>)>,
-    fronts: OnceLock<DeviceBuffer<Vec3>>,
-    sides: OnceLock<DeviceBuffer<Side>>,
-    boundary: OnceLock<DeviceBoundary>,
-    /// For the winding numbers of the mesh's pieces, and for those of the whole mesh.
-    windings: [OnceLock<DeviceWinding>; 2],
-}
-
-impl SurfaceView {
-    pub(crate) fn with_bvh(self, DeviceBvh { rows, anchors, first_leaf }: &DeviceBvh) -> Self {
-        Self { rows: rows.address, anchors: anchors.address, first_leaf: *first_leaf, ..self }
+impl HostMesh {
+    /// A value for each row, from one for each face.
+    fn by_row<'a, T: Pod>(&self, values: &'a [T], moved: impl Fn(T) -> T) -> Cow<'a, [T]> {
+        let Some(&last) = self.rows.last() else { return values.into() };
+        let mut spread = large_zeroed(last as usize + 1);
+        self.rows.iter().zip(values).for_each(|(&row, &value)| spread[row as usize] = moved(value));
+        spread.into()
     }
-}
 
-impl DeviceSurface {
-    /// Copies a mesh, with the current thread pool's help. Any stream may use it at once.
-    pub fn new(current: &Current, surface: &Arc<Surface>, threads: Threads) -> Result<Self> {
-        let triangles = DeviceBuffer::copy_of(current, &surface.triangles)?;
-        let spread = surface.triangles.iter().step_by((surface.triangles.len() / 256) | 1);
-        let corners: Vec<Vec3> = spread.flat_map(|triangle| triangle.corners).collect();
-        let grid = Grid::over(Bounds::trimmed(&corners, Grid::OUTLIERS));
-        let view = SurfaceView {
-            triangles: triangles.address,
-            local_origin: surface.space.origin,
-            local_scale: surface.space.scale,
-            min: surface.bounds.min,
-            max: surface.bounds.max,
-            diagonal: surface.diagonal,
-            grid_origin: grid.origin,
-            grid_scale: grid.scale,
-            face_count: surface.triangles.len() as u32,
-            ..SurfaceView::zeroed()
+    fn relinked(&self, links: Links) -> Links {
+        let moved = |link: u32| match link {
+            Links::OWN_NORMAL | ..Links::NEIGHBOR => link,
+            _ => Links::NEIGHBOR | self.rows[(link - Links::NEIGHBOR) as usize],
         };
-        let has_duplicates = !surface.is_duplicate.is_empty();
-        let built = if has_duplicates { None } else { DeviceBvh::build(current, &view)? };
-        let bvh = built.map_or_else(|| DeviceBvh::upload(current, surface.bvh()), Ok)?;
-        Ok(Self {
-            host: surface.clone(),
-            view: view.with_bvh(&bvh),
-            gpu: current.gpu,
-            threads,
-            _triangles: triangles,
-            _bvh: bvh,
-            normals: OnceLock::new(),
-            fronts: OnceLock::new(),
-            sides: OnceLock::new(),
-            boundary: OnceLock::new(),
-            windings: Default::default(),
-        })
+        Links { features: links.features.map(moved), ..links }
+    }
+}
+
+/// The alignment that suits every array.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(64))]
+struct Line([u8; 64]);
+
+/// Arrays that go to the GPU in one copy, each from a line on.
+#[derive(Default)]
+struct Parcel<'a> {
+    arrays: Vec<(usize, Cow<'a, [u8]>)>,
+    lines: usize,
+}
+
+impl<'a> Parcel<'a> {
+    /// Gives the array's offset, plus one so that it is not null.
+    fn add<T: Pod>(&mut self, values: impl Into<Cow<'a, [T]>>) -> u64 {
+        let bytes = match values.into() {
+            Cow::Borrowed(values) => Cow::Borrowed(bytemuck::cast_slice(values)),
+            Cow::Owned(values) => bytemuck::cast_slice(&values).to_vec().into(),
+        };
+        let start = self.lines;
+        self.lines += bytes.len().div_ceil(size_of::<Line>());
+        self.arrays.push((start, bytes));
+        (start * size_of::<Line>()) as u64 + 1
     }
 
-    /// Copies a part on its first use. If another thread was first, its copy serves as well.
-    fn part<'a, T: Send>(
-        &self,
-        cell: &'a OnceLock<T>,
-        copy: impl FnOnce(&Current) -> Result<T> + Send,
-    ) -> Result<&'a T> {
-        if let Some(part) = cell.get() {
-            return Ok(part);
+    fn line(&self, number: usize) -> Line {
+        let (start, bytes) = &self.arrays[self.arrays.partition_point(|own| own.0 <= number) - 1];
+        let rest = &bytes[(number - start) * size_of::<Line>()..];
+        Line(
+            rest.first_chunk()
+                .copied()
+                .unwrap_or_else(|| std::array::from_fn(|at| rest.get(at).copied().unwrap_or(0))),
+        )
+    }
+
+    fn add_patches(&mut self, patches: &'a Patches, signs: Signs) -> Signs {
+        Signs {
+            patch_roots: self.add(&patches.roots),
+            patch_nodes: self.add(&patches.nodes),
+            patch_packs: self.add(&patches.packs),
+            group_count: patches.roots.len() as u32,
+            ..signs
         }
-        let part = self.gpu.work(self.threads, |current| {
-            let part = copy(current)?;
-            current.finish().map(|()| part)
-        })?;
-        Ok(cell.get_or_init(|| part))
     }
 
-    /// A view with the pseudonormals as well.
-    pub fn with_normals(&self, view: SurfaceView) -> Result<SurfaceView> {
-        self.host.prepare(Need::Normals, self.threads)?;
-        let normals = self.host.normals();
-        let (links, table) = self.part(&self.normals, |current| {
-            let links = DeviceBuffer::copy_of(current, &normals.links)?;
-            Ok((links, DeviceBuffer::copy_of(current, &normals.table)?))
-        })?;
-        Ok(SurfaceView { links: links.address, pseudonormals: table.address, ..view })
-    }
-
-    /// The normals of [`Surface::fronts`].
-    pub fn fronts(&self) -> Result<&DeviceBuffer<Vec3>> {
-        self.host.prepare(Need::Fronts, self.threads)?;
-        let normals = &self.host.fronts().normals;
-        self.part(&self.fronts, |current| DeviceBuffer::copy_of(current, normals))
-    }
-
-    fn with_winding(&self, view: SurfaceView, winding: &Winding) -> Result<SurfaceView> {
-        let copy = self.part(&self.windings[usize::from(winding.is_whole)], |current| {
-            Ok(DeviceWinding {
-                weights: DeviceBuffer::copy_of(current, &winding.weights)?,
-                roots: DeviceBuffer::copy_of(current, &winding.patches.roots)?,
-                nodes: DeviceBuffer::copy_of(current, &winding.patches.nodes)?,
-                packs: DeviceBuffer::copy_of(current, &winding.patches.packs)?,
-            })
-        })?;
-        Ok(SurfaceView {
-            weights: copy.weights.address,
-            patch_roots: copy.roots.address,
-            patch_nodes: copy.nodes.address,
-            patch_packs: copy.packs.address,
-            group_count: copy.roots.len as u32,
-            ..view
-        })
-    }
-
-    /// The view that signs distances by a method, and the method that the kernels are to use.
-    pub fn for_signs(&self, method: SignMethod) -> Result<(SurfaceView, SignMethod)> {
-        self.host.prepare(Need::Signs(method), self.threads)?;
-        Ok(match self.host.signer(method) {
-            Signer::Unsigned => (self.view, SignMethod::Unsigned),
-            Signer::Normal(_) => (self.with_normals(self.view)?, SignMethod::Normal),
-            Signer::Winding(winding) => {
-                (self.with_winding(self.view, winding)?, SignMethod::Winding)
+    /// Copies the arrays, and turns the offsets in some signs into addresses.
+    fn send(self, current: &Current, all: &mut [Signs]) -> Result<DeviceBuffer<Line>> {
+        let lines = DeviceBuffer::upload(current, self.lines, |number| self.line(number))?;
+        for Signs {
+            links,
+            pseudonormals,
+            sides,
+            weights,
+            patch_roots,
+            patch_nodes,
+            patch_packs,
+            ..
+        } in all
+        {
+            for place in
+                [links, pseudonormals, sides, weights, patch_roots, patch_nodes, patch_packs]
+            {
+                *place = place.checked_sub(1).map_or(0, |offset| lines.address + offset);
             }
-            Signer::Sides(_, sides, winding) => {
-                let sides =
-                    self.part(&self.sides, |current| DeviceBuffer::copy_of(current, &sides.faces))?;
-                let view = self.with_winding(self.with_normals(self.view)?, winding)?;
-                (SurfaceView { sides: sides.address, ..view }, SignMethod::Auto)
-            }
-        })
+        }
+        Ok(lines)
     }
+}
 
-    /// The view that answers a question about winding numbers.
-    pub fn for_question(&self, question: Question<'_>) -> Result<SurfaceView> {
-        let exact = match question {
-            Question::Exact(exact) => exact,
-            Question::Bounded(winding, _) => return self.with_winding(self.view, winding),
+/// What closes an open mesh.
+pub struct DevicePatches {
+    pub signs: Signs,
+    _lines: DeviceBuffer<Line>,
+}
+
+impl DevicePatches {
+    pub fn new(current: &Current, patches: &Patches) -> Result<Self> {
+        let mut parcel = Parcel::default();
+        let mut signs = [parcel.add_patches(patches, Signs::zeroed())];
+        Ok(Self { _lines: parcel.send(current, &mut signs)?, signs: signs[0] })
+    }
+}
+
+/// The signs of each mesh of a batch by one rule.
+pub struct UploadedSigns {
+    first: Signs,
+    /// Of all the items, if there are several.
+    all: Option<DeviceBuffer<Signs>>,
+    _lines: DeviceBuffer<Line>,
+}
+
+impl UploadedSigns {
+    /// Copies what `signer` gives for each mesh, with the current thread pool's help.
+    pub fn new<'a>(
+        current: &Current,
+        meshes: &'a [HostMesh],
+        signer: impl Fn(&Surface) -> Signer<'_>,
+    ) -> Result<Self> {
+        let mut parcel = Parcel::default();
+        let pack = |mesh: &'a HostMesh| {
+            let (method, normals, sides, winding) = match signer(&mesh.surface) {
+                Signer::Unsigned => (SignMethod::Unsigned, None, None, None),
+                Signer::Normal(normals) => (SignMethod::Normal, Some(normals), None, None),
+                Signer::Winding(winding) => (SignMethod::Winding, None, None, Some(winding)),
+                Signer::Sides(normals, sides, winding) => {
+                    (SignMethod::Auto, Some(normals), Some(sides), Some(winding))
+                }
+            };
+            let mut signs = Signs { method: method as u32, ..Signs::zeroed() };
+            if let Some(normals) = normals {
+                signs.links = parcel.add(mesh.by_row(&normals.links, |own| mesh.relinked(own)));
+                signs.pseudonormals = parcel.add(&normals.table);
+            }
+            if let Some(sides) = sides {
+                signs.sides = parcel.add(mesh.by_row(&sides.faces, |own| own));
+            }
+            if let Some(winding) = winding {
+                signs.weights = parcel.add(mesh.by_row(&winding.weights, |own| own));
+                signs = parcel.add_patches(&winding.patches, signs);
+            }
+            signs
         };
-        let copy = self.part(&self.boundary, |current| {
-            Ok(DeviceBoundary {
-                weights: DeviceBuffer::copy_of(current, &exact.weights)?,
-                steps: DeviceBuffer::copy_of(current, &exact.loops.steps)?,
-                joined: DeviceBuffer::copy_of(current, &exact.loops.joined)?,
-            })
-        })?;
-        Ok(SurfaceView {
-            weights: copy.weights.address,
-            boundary_steps: copy.steps.address,
-            boundary_joined: copy.joined.address,
-            boundary_length: copy.steps.len as u32,
-            ..self.view
-        })
+        let mut signs: Vec<Signs> = meshes.iter().map(pack).collect();
+        let _lines = parcel.send(current, &mut signs)?;
+        let all = (signs.len() > 1).then(|| DeviceBuffer::copy_of(current, &signs)).transpose()?;
+        Ok(Self { first: signs[0], all, _lines })
+    }
+
+    /// A view with these signs.
+    pub fn added_to(&self, view: SurfaceView) -> SurfaceView {
+        let item_signs = self.all.as_ref().map_or(0, |all| all.address);
+        SurfaceView { signs: self.first, item_signs, ..view }
     }
 }

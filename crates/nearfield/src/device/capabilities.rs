@@ -1,13 +1,16 @@
 //! What a back end can offer. Each method that it leaves out refuses, as a named device never
 //! falls back to the CPU. The batch queries themselves are traits of `nearfield_core::backend`.
 
+pub(super) use std::any::Any;
 use std::borrow::Cow;
 use std::sync::Arc;
 
 // What the signatures name, so that a back end imports it with the traits.
 pub(super) use nearfield_core::backend::arrays::{
-    CloudArrayBackend, DevicePoints, FieldArrayBackend, MeshArrayBackend,
+    CloudArrayBackend, DeviceMeshes, DevicePoints, DeviceStream, FieldArrayBackend,
+    MeshArrayBackend,
 };
+pub(super) use nearfield_core::backend::batch::{BatchBackend, BatchError, RefitState};
 use nearfield_core::backend::histogram::{FineBins, TileSums};
 use nearfield_core::backend::icp::{Fit, HostFit, Target};
 pub(super) use nearfield_core::backend::{
@@ -69,6 +72,21 @@ pub trait Backend: Sync {
     /// If another device may answer every call, `is_standby` lets costly preparation wait.
     fn mesh(&self, surface: &Arc<Surface>, site: Site, is_standby: bool) -> Outcome<Box<dyn Mesh>>;
 
+    /// The same for a mesh that has moved, from the [`Mesh::refit_state`] of any back end.
+    fn moved_mesh(
+        &self,
+        surface: &Arc<Surface>,
+        site: Site,
+        is_standby: bool,
+        _: &RefitState,
+    ) -> Outcome<Box<dyn Mesh>> {
+        self.mesh(surface, site, is_standby)
+    }
+
+    fn mesh_from_arrays(&self, _: DeviceMeshes, _: Threads) -> Result<Box<dyn Mesh>, BatchError> {
+        Ok(refuse(self.device(), ARRAYS)?)
+    }
+
     /// `is_standby` is as for a mesh.
     fn cloud(&self, points: Points<'_>, site: Site, is_standby: bool) -> Outcome<Box<dyn Cloud>>;
 
@@ -78,6 +96,14 @@ pub trait Backend: Sync {
 
     /// The handle of the stream that the owner of device arrays must have wait for its own.
     fn stream(&self, _gpu: usize) -> Outcome<usize> {
+        refuse(self.device(), ARRAYS)
+    }
+
+    fn batches(&self, _: DeviceStream, _: Threads) -> Outcome<Box<dyn BatchBackend>> {
+        refuse(self.device(), ARRAYS)
+    }
+
+    fn keep_with_graph(&self, _: DeviceStream, _: Box<dyn Any + Send>) -> Outcome<()> {
         refuse(self.device(), ARRAYS)
     }
 
@@ -112,6 +138,16 @@ pub trait Mesh: RayBackend {
 
     fn arrays(&self) -> Outcome<&dyn MeshArrayBackend> {
         refuse(ARRAY_DEVICE, ARRAYS)
+    }
+
+    /// What it has beyond the surface that a moved mesh can start from.
+    fn refit_state(&self) -> Option<RefitState> {
+        None
+    }
+
+    /// The same faces on vertices that are on its GPU.
+    fn moved(&self, _vertices: DevicePoints) -> Result<Box<dyn Mesh>, BatchError> {
+        Ok(refuse(ARRAY_DEVICE, ARRAYS)?)
     }
 
     /// The seconds that one core would spend on a BVH before a query for closest points, or by rays.

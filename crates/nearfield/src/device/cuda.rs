@@ -5,7 +5,8 @@ use std::sync::Arc;
 use nearfield_core::backend::icp::Fit;
 pub use nearfield_cuda::UserField;
 use nearfield_cuda::{
-    Cuda as CudaMesh, CudaBalls, CudaCloud, CudaField, CudaTarget, DeviceGrid, Gpu, GpuInfo,
+    Cuda as CudaMesh, CudaBalls, CudaBatches, CudaCloud, CudaField, CudaTarget, DeviceGrid, Gpu,
+    GpuInfo,
 };
 
 use super::capabilities::*;
@@ -43,7 +44,7 @@ impl Backend for Cuda {
 
     fn costs(&self, workload: Workload, _: Threads) -> Option<Costs> {
         let (query, upload) = match workload {
-            Workload::Mesh { faces } => (2e-9, 0.5e-3 + faces as f64 * 11e-9),
+            Workload::Mesh { faces } => (2e-9, 0.5e-3 + faces as f64 * 4e-9),
             Workload::Cloud { points } => (3e-9, 0.3e-3 + points as f64 * 3e-9),
             Workload::Field => (4e-9, 30e-3),
         };
@@ -51,7 +52,25 @@ impl Backend for Cuda {
     }
 
     fn mesh(&self, surface: &Arc<Surface>, site: Site, _: bool) -> Outcome<Box<dyn Mesh>> {
-        Ok(Box::new(CudaMesh::on(Gpu::numbered(site.gpu)?, surface, site.threads)?))
+        Ok(Box::new(CudaMesh::on(Gpu::numbered(site.gpu)?, surface, None, site.threads)?))
+    }
+
+    fn moved_mesh(
+        &self,
+        surface: &Arc<Surface>,
+        site: Site,
+        _: bool,
+        earlier: &RefitState,
+    ) -> Outcome<Box<dyn Mesh>> {
+        Ok(Box::new(CudaMesh::on(Gpu::numbered(site.gpu)?, surface, Some(earlier), site.threads)?))
+    }
+
+    fn mesh_from_arrays(
+        &self,
+        mesh: DeviceMeshes,
+        threads: Threads,
+    ) -> Result<Box<dyn Mesh>, BatchError> {
+        Ok(Box::new(CudaMesh::from_arrays(mesh, None, threads)?))
     }
 
     fn cloud(&self, points: Points<'_>, site: Site, _: bool) -> Outcome<Box<dyn Cloud>> {
@@ -63,7 +82,15 @@ impl Backend for Cuda {
     }
 
     fn stream(&self, gpu: usize) -> Outcome<usize> {
-        Gpu::numbered(gpu)?.stream_handle()
+        Ok(Gpu::numbered(gpu)?.stream_handle())
+    }
+
+    fn batches(&self, stream: DeviceStream, threads: Threads) -> Outcome<Box<dyn BatchBackend>> {
+        Ok(Box::new(CudaBatches { stream, threads }))
+    }
+
+    fn keep_with_graph(&self, stream: DeviceStream, owner: Box<dyn Any + Send>) -> Outcome<()> {
+        Gpu::numbered(stream.gpu)?.enter_on(stream.handle)?.keep_with_graph(owner)
     }
 
     fn field(&self, field: &Arc<dyn Field>, site: Site) -> Outcome<Box<dyn Evaluator>> {
@@ -101,6 +128,14 @@ impl Mesh for CudaMesh {
 
     fn arrays(&self) -> Outcome<&dyn MeshArrayBackend> {
         Ok(self)
+    }
+
+    fn refit_state(&self) -> Option<RefitState> {
+        Some(self.refit_state())
+    }
+
+    fn moved(&self, vertices: DevicePoints) -> Result<Box<dyn Mesh>, BatchError> {
+        Ok(Box::new(self.moved(vertices)?))
     }
 }
 

@@ -30,12 +30,36 @@ fn first_site(options: IndexOptions) -> Site {
 pub type PlacedMesh = Placement<dyn Mesh>;
 
 impl PlacedMesh {
-    pub fn of_mesh(surface: Arc<Surface>, options: IndexOptions) -> Outcome<Self> {
+    /// `earlier` is the same mesh before it moved.
+    pub fn of_mesh(
+        surface: Arc<Surface>,
+        options: IndexOptions,
+        earlier: Option<&Self>,
+    ) -> Outcome<Self> {
         let workload = Workload::Mesh { faces: surface.triangles.len() };
         let backend = options.device.backend()?;
-        let primary = backend.mesh(&surface, first_site(options), is_standby(options, workload))?;
-        let replicate = move |_: &_, other: &dyn Backend, site| other.mesh(&surface, site, false);
+        let state = earlier.and_then(|earlier| earlier.on_any_gpu()?.refit_state());
+        let build = move |backend: &dyn Backend, site, is_standby| match &state {
+            Some(state) => backend.moved_mesh(&surface, site, is_standby, state),
+            None => backend.mesh(&surface, site, is_standby),
+        };
+        let primary = build(backend, first_site(options), is_standby(options, workload))?;
+        let replicate = move |_: &_, other: &dyn Backend, site| build(other, site, false);
         Ok(Self::new(primary, (backend.device(), 0), options, Some(workload), replicate))
+    }
+
+    /// On the arrays' GPU, whichever device the options name.
+    pub fn of_arrays(mesh: DeviceMeshes<'_>, options: IndexOptions) -> Result<Self, BatchError> {
+        let primary = ARRAY_DEVICE.backend()?.mesh_from_arrays(mesh, options.pool())?;
+        Ok(Self::built_on(mesh.stream().gpu, primary, options))
+    }
+
+    /// Around a mesh that a GPU has built from its arrays.
+    pub fn built_on(gpu: usize, primary: Box<dyn Mesh>, options: IndexOptions) -> Self {
+        let replicate = |primary: &(dyn Mesh + 'static), other: &dyn Backend, site| {
+            other.mesh(primary.arrays()?.surface()?, site, false)
+        };
+        Self::new(primary, (ARRAY_DEVICE, gpu), options, None, replicate)
     }
 
     fn load(&self, queries: usize, for_rays: bool) -> Load {

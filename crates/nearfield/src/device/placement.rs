@@ -152,6 +152,18 @@ impl<B: ?Sized> Placement<B> {
         Ok(index)
     }
 
+    /// The index on any GPU that answers arrays, if it has been built there.
+    pub fn on_any_gpu(&self) -> Option<&B> {
+        let primary = Some(&self.primary).filter(|_| self.primary_device == ARRAY_DEVICE);
+        let candidates = self.candidates.iter().filter(|own| own.backend.device() == ARRAY_DEVICE);
+        let chosen = candidates.filter_map(|candidate| candidate.replica.get()?.as_ref());
+        let mut all = primary
+            .into_iter()
+            .chain(chosen)
+            .chain(self.for_arrays.iter().filter_map(OnceLock::get));
+        all.next().map(Box::as_ref)
+    }
+
     fn replica_for_arrays(&self, gpu: usize) -> Outcome<&B> {
         if (self.primary_device, self.primary_gpu) == (ARRAY_DEVICE, gpu) {
             return Ok(&self.primary);

@@ -2,6 +2,7 @@
 
 pub mod area;
 pub mod atlas;
+pub mod batches;
 pub mod cloud;
 pub mod mesh;
 mod options;

@@ -1,5 +1,7 @@
 //! The settings of the queries, with their defaults.
 
+use nearfield_core::backend::Search;
+
 use super::cloud::check_radius;
 use crate::base::options::{check_max_distance, check_plane_points, named, options};
 use crate::base::{Error, Vec3, ensure};
@@ -37,6 +39,11 @@ impl DistanceOptions {
     #[doc(hidden)]
     pub fn check(self) -> Result<Self, Error> {
         check_max_distance(self.max_distance).map(|()| self)
+    }
+
+    pub(super) fn search(self, faces: bool) -> Result<Search, Error> {
+        let max_distance = self.check()?.max_distance.unwrap_or(f64::INFINITY);
+        Ok(Search { sign: self.sign.method(), max_distance, faces })
     }
 }
 

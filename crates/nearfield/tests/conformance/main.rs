@@ -9,7 +9,9 @@
 #[macro_use]
 mod harness;
 
+mod arrays;
 mod backends;
+mod batches;
 mod cases;
 mod cuda;
 mod damage;
@@ -17,6 +19,7 @@ mod fields;
 mod hard_inputs;
 mod insertion;
 mod inspection;
+mod moved;
 mod neighbors;
 mod pieces;
 mod random;
@@ -34,6 +37,8 @@ modules!(
     signs,
     random,
     pieces,
+    moved,
+    batches,
     fields,
     inspection,
     hard_inputs,

@@ -2,14 +2,32 @@
 
 use fastrand::Rng;
 use nearfield::Device;
+use nearfield_core::backend::Search;
 use nearfield_core::geometry::{Triangle, Vec3};
+use nearfield_core::mesh::sign::SignMethod;
 
-use crate::backends::Backends;
+use crate::backends::{Backends, search};
 use crate::insertion;
-use crate::shapes::{Pose, Shape, directions, power_of_ten, uniform};
+use crate::shapes::{Point, Pose, Shape, directions, power_of_ten, uniform};
 
 pub fn rounds() -> u64 {
     std::env::var("NEARFIELD_ROUNDS").map_or(10, |text| text.parse().unwrap())
+}
+
+/// So many queries that a GPU searches for them in packets. They crowd about the given ones, and a
+/// few are not finite.
+fn check_crowd(backends: &Backends, points: &[Point], rng: &mut Rng) {
+    let size = backends.surface.diagonal;
+    let near = |row: usize| {
+        let spread =
+            if row.is_multiple_of(997) { f64::NAN } else { size * power_of_ten(rng, -20.0, -1.0) };
+        (Vec3::from(points[row % points.len()]) + uniform(rng) * spread).to_array()
+    };
+    let crowd: Vec<Point> = (0..210_001).map(near).collect();
+    for max_distance in [f64::INFINITY, 0.01 * size] {
+        let search = Search { max_distance, ..search(SignMethod::Auto) };
+        backends.check_nearest(&crowd, search, &backends.fastest_nearest(&crowd, search));
+    }
 }
 
 fn check_family(device: Device, name: &str, make: impl Fn(&mut Rng) -> Shape) {
@@ -24,6 +42,8 @@ fn check_family(device: Device, name: &str, make: impl Fn(&mut Rng) -> Shape) {
             .check_all(&points, &directions(&mut rng, points.len()));
         if device == Device::Cpu {
             insertion::check_any(&label, &shape, &points);
+        } else if device == Device::Cuda && round % 4 == 0 {
+            check_crowd(&Backends::new(device, &label, &shape), &points, &mut rng);
         }
     }
 }

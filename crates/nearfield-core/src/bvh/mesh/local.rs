@@ -31,8 +31,8 @@ pub const MIN_RAY_SLOPE: f32 = 1.0 / (1u64 << 40) as f32;
 pub const FARTHEST: f64 = (1u64 << 60) as f64;
 /// A local distance that no query within [`FARTHEST`] exceeds.
 pub const UNBOUNDED: f32 = (4.0 * FARTHEST) as f32;
-/// The size of a mesh in local units, to within a factor of two.
-const SIZE: f64 = (1u64 << 24) as f64;
+/// The binary logarithm of a mesh's size in local units, rounded down.
+pub const LOCAL_SIZE_BITS: i32 = 24;
 
 /// A shift and a scale by a power of two, which bring a mesh into float32's range.
 #[derive(Clone, Copy, Debug)]
@@ -54,7 +54,7 @@ impl LocalSpace {
     /// The space for a mesh within `bounds`, whose bulk lies about `origin`.
     pub fn new(origin: Vec3, bounds: Bounds) -> Self {
         let size = bounds.size().max_abs().max(SHORTEST_LENGTH);
-        Self { origin, scale: libm::scalbn(SIZE, -libm::ilogb(size)) }
+        Self { origin, scale: libm::scalbn(1.0, LOCAL_SIZE_BITS - libm::ilogb(size)) }
     }
 
     /// A position of the input, in local space.

@@ -5,6 +5,7 @@
 mod fit;
 pub mod local;
 pub mod pairs;
+pub mod refit;
 pub mod split;
 
 use std::ops::Range;
@@ -18,7 +19,7 @@ use crate::runtime::prelude::*;
 use fit::Cluster;
 pub(crate) use local::{GROWTH, LocalPoint, LocalSpace, MIN_RAY_SLOPE, RAY_MARGIN, UNBOUNDED};
 pub(crate) use pairs::OrientedBox;
-use split::{Child, Hierarchy, LocalFaces};
+use split::{Child, Hierarchy, Item, LocalFaces};
 
 /// The children of a node, and the triangles of a leaf.
 pub const WIDTH: usize = 16;
@@ -89,6 +90,8 @@ pub struct Bvh {
     pub blocks: Vec<Block>,
     /// The number of nodes; at least one.
     pub first_leaf: u32,
+    /// For one that is refitted, the spread of its hierarchy when that was new.
+    first_spread: Option<f64>,
 }
 
 impl Bvh {
@@ -102,7 +105,12 @@ impl Bvh {
         if !left_out.is_empty() {
             items.retain(|item| !left_out[item.face as usize]);
         }
-        let Hierarchy { nodes, leaves } = Hierarchy::new(mesh, &mut items);
+        let hierarchy = Hierarchy::new(mesh, &mut items);
+        Self::fit(faces, &items, hierarchy, space)
+    }
+
+    fn fit(faces: &[Triangle], items: &[Item], hierarchy: Hierarchy, space: LocalSpace) -> Self {
+        let Hierarchy { nodes, leaves } = hierarchy;
         let first_leaf = nodes.len() as u32;
         let level = SimdLevel::for_building();
 
@@ -134,7 +142,7 @@ impl Bvh {
         };
         let slots = blocks.par_iter_mut().zip(&nodes).with_max_len(16).with_checkpoints();
         slots.for_each(|(block, children)| *block = node(children));
-        Self { space, blocks, first_leaf }
+        Self { space, blocks, first_leaf, first_spread: None }
     }
 
     /// Calls `found` with each face below a block.

@@ -18,12 +18,12 @@ use crate::runtime::prelude::*;
 /// Only this many levels may set outliers apart, which bounds the depth.
 pub const GAP_LEVELS: usize = 4;
 /// Fewer faces than this are neither worth a task of their own nor a search for outliers.
-pub const MIN_PARALLEL_FACES: usize = 1024;
+const MIN_PARALLEL_FACES: usize = 1024;
 /// Faces have outliers if they span this many times what their bulk does.
-pub const OUTLIER_SPAN: f64 = 64.0;
+const OUTLIER_SPAN: f64 = 64.0;
 /// Items that span less than this share of their coordinates have too few digits left to sort by,
 /// and get a nearer origin.
-pub const BLURRED: f64 = 1.0 / (1 << 14) as f64;
+const BLURRED: f64 = 1.0 / (1 << 14) as f64;
 
 /// A lane of a node.
 pub(super) struct Child {

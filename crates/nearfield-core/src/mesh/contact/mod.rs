@@ -12,13 +12,17 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use super::sign::Star;
 use super::surface::Surface;
 use super::topology::{NONE, Stitched};
+use crate::bvh::mesh::Bvh;
 use crate::cpu::SimdLevel;
 use crate::geometry::Triangle;
 use crate::runtime::prelude::*;
 use leaves::{Corners, Leaf};
+pub use triangles::CONTACT;
 
 /// A leaf with more neighbors than this is crowded.
 const USUAL_NEIGHBORS: usize = 32;
+/// A search that spends less than this share of its budget would finish on any BVH.
+const SURE_SHARE: f64 = 0.125;
 /// In a star of up to this many faces, all pairs are tried.
 const SMALL_STAR: usize = 32;
 
@@ -90,7 +94,14 @@ pub fn find<F: Search>(surface: &Surface, search: &F) -> bool {
     };
     in_stars(surface, search, takes_part);
     fans::candidates(mesh, &fans, &found);
-    in_leaves(surface, search, |face| takes_part(face).then(|| in_fan[face]), &found)
+    let role = |face: usize| takes_part(face).then(|| in_fan[face]);
+    let spent = in_leaves(mesh, surface.bvh(), search, role, &found);
+    // Giving up can change signs, so a new BVH decides wherever a refitted one comes near that.
+    if surface.bvh().is_refitted() && spent > SURE_SHARE {
+        let bvh = Bvh::new(&surface.triangles, &surface.is_duplicate, surface.space);
+        return in_leaves(mesh, &bvh, search, role, &found) <= 1.0;
+    }
+    spent <= 1.0
 }
 
 fn in_stars<F: Search>(surface: &Surface, search: &F, takes_part: impl Fn(usize) -> bool + Sync) {
@@ -128,14 +139,14 @@ fn in_stars<F: Search>(surface: &Surface, search: &F, takes_part: impl Fn(usize)
     });
 }
 
+/// Gives the share of its budget that the search has spent. Above 1 it gave up.
 fn in_leaves<F: Search>(
-    surface: &Surface,
+    mesh: Stitched<'_>,
+    bvh: &Bvh,
     search: &F,
     role: impl Fn(usize) -> Option<bool> + Sync,
     found: &(impl Fn(u32, u32) + Sync),
-) -> bool {
-    let mesh = surface.stitched();
-    let bvh = surface.bvh();
+) -> f64 {
     let level = SimdLevel::for_building();
     let first = bvh.first_leaf as usize;
     let blocks = &bvh.blocks;
@@ -175,7 +186,7 @@ fn in_leaves<F: Search>(
             budget.fetch_add(leaves.len(), Relaxed);
         }
     });
-    !F::GIVES_UP || budget.into_inner() <= max_pairs(corners.len())
+    if F::GIVES_UP { budget.into_inner() as f64 / max_pairs(corners.len()) as f64 } else { 0.0 }
 }
 
 /// The most pairs of crowded leaves that a search tries before it gives up.

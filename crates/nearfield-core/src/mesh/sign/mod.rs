@@ -15,15 +15,18 @@ mod sides;
 
 pub use fronts::{Fronts, PieceKind};
 pub(crate) use normals::Star;
-pub use normals::{Links, Normals};
-pub use pieces::{Pieces, Undefined};
-pub use sides::{Side, Sides, flag};
+pub use normals::{Links, Normals, WEAK};
+pub use pieces::{CLOSURE_SAMPLES, Pieces, TRUSTED_SIZES, Undefined, open_shell};
+pub use sides::{GRAZING_REACH, PROBE_TOLERANCE, SLIVER, Side, Sides, THIN, UNLIMITED_REACH, flag};
 
-use super::surface::Surface;
+pub use super::contact::CONTACT;
+
+use super::surface::{Need, Surface};
 use super::winding::{Goal, SOLIDS, Winding};
-use crate::backend::is_inside;
+use crate::backend::{DeviceResult, is_inside};
 use crate::geometry::{Closest, Vec3};
 use crate::runtime::memory::prefetch_line;
+use crate::runtime::threads::Threads;
 
 /// The winding number of a room's faces at which its inside begins.
 pub const ROOM_LEVEL: f64 = -0.5;
@@ -53,7 +56,33 @@ pub enum Signer<'a> {
     Sides(&'a Normals, &'a Sides, &'a Winding),
 }
 
+/// What a user should know of the signs that a method gives on a mesh.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct SignFlaws {
+    /// Why they are arbitrary, if they are.
+    pub undefined: Option<Undefined>,
+    /// If any faces were turned, how many, and of how many.
+    pub turned: Option<[usize; 2]>,
+    /// Whether the solids' faces mostly point inwards.
+    pub inside_out: bool,
+}
+
 impl Surface {
+    /// Works out as much as the method's own signs need.
+    pub fn flaws(&self, method: SignMethod, threads: Threads) -> DeviceResult<SignFlaws> {
+        let is_auto = method == SignMethod::Auto;
+        if is_auto {
+            self.prepare(Need::Pieces, threads)?;
+        }
+        self.prepare(Need::Turned(method), threads)?;
+        let turned = self.turned_faces(method);
+        Ok(SignFlaws {
+            undefined: is_auto.then(|| self.pieces().undefined).flatten(),
+            turned: (turned > 0).then_some([turned, self.triangles.len()]),
+            inside_out: is_auto && self.pieces().inside_out,
+        })
+    }
+
     /// What signs distances by a method.
     #[inline(always)]
     pub fn signer(&self, method: SignMethod) -> Signer<'_> {
@@ -105,8 +134,9 @@ impl Signer<'_> {
         let is_behind = normals.is_behind(&surface.triangles, face, closest.feature, point);
         let (side, reach) =
             (sides.faces[face as usize], Side::reach(closest.distance * surface.space.scale));
+        let grazes = (reach < GRAZING_REACH) & (side.solid_reach != UNLIMITED_REACH);
         let is_unreliable =
-            side.has(flag::UNRELIABLE << closest.feature) | (reach >= side.solid_reach);
+            side.has(flag::UNRELIABLE << closest.feature) | (reach >= side.solid_reach) | grazes;
         let is_ragged = side.has(flag::RAGGED << closest.feature) | (reach >= side.sheet_reach);
         if !(is_unreliable | is_ragged) {
             return side.has(flag::FRONT_INSIDE << u32::from(is_behind));

@@ -17,6 +17,7 @@ use super::normals::{Star, WEAK};
 use super::reach::reaches;
 use super::{Normals, SignMethod};
 use crate::backend::Search;
+use crate::bvh::mesh::local::LOCAL_SIZE_BITS;
 use crate::cpu::{SimdLevel, nearest_faces, winding_number};
 use crate::geometry::{FACE, FIRST_EDGE, Triangle};
 use crate::mesh::contact::{self, Pair};
@@ -26,16 +27,16 @@ use crate::mesh::{Goal, SOLIDS, Surface, Weight, Winding};
 use crate::runtime::prelude::*;
 
 /// A face whose width is a smaller share of its length may owe its normal to rounding.
-const SLIVER: f64 = 1e-6;
+pub const SLIVER: f64 = 1e-6;
 /// A face as thin as this may cut a neighbor that it meets at under 60 degrees: rounding and
 /// tessellators fold surfaces in just that way.
-const THIN: f64 = 1e-3;
+pub const THIN: f64 = 1e-3;
 /// The places on a patch that must agree on its winding number.
 const PROBES: usize = 3;
 /// Solids with a boundary edge for every this many faces have too few clean ones to look for.
 const RIDDLED: usize = 8;
 /// How closely a winding number is estimated at a probe.
-const TOLERANCE: f64 = 0.03;
+pub const PROBE_TOLERANCE: f64 = 0.03;
 /// A corner rests on a sheet within this share of its face's length.
 const RESTS: f64 = 1e-6;
 
@@ -90,7 +91,10 @@ impl Side {
 }
 
 /// Above the reach of any length.
-const UNLIMITED: u16 = u16::MAX;
+pub const UNLIMITED_REACH: u16 = u16::MAX;
+/// The reach of 2^-40 of a mesh's size. Nearer to a solid, rounding could make a pseudonormal and a
+/// ray disagree, so the ray decides. The flags of solids then bear on no answer.
+pub const GRAZING_REACH: u16 = (127 + LOCAL_SIZE_BITS as u16 - 40) << 7;
 
 /// The [`Side`] of each face.
 pub struct Sides {
@@ -245,7 +249,7 @@ impl Sides {
         };
         let is_complete = contact::find(surface, &contacts);
 
-        let side = Side { flags: 0, solid_reach: UNLIMITED, sheet_reach: UNLIMITED };
+        let side = Side { flags: 0, solid_reach: UNLIMITED_REACH, sheet_reach: UNLIMITED_REACH };
         let mut sides = collect_large(faces().map(|_| side));
         match (contacts.is_unclean, reaches, unreliable) {
             (Some(is_unclean), Some(reaches), Some(unreliable)) if is_complete => {
@@ -438,9 +442,9 @@ fn probe(surface: &Surface, winding: &Winding, face: u32, level: Level) -> Optio
     });
     let is_in_front = closest.feature == FACE
         && (point - triangle.corners[0]).dot(normal) > 0.5 * closest.distance;
-    let goal = Goal::Within(TOLERANCE);
+    let goal = Goal::Within(PROBE_TOLERANCE);
     (is_nearest && is_in_front)
         .then(|| dispatch!(level, simd => winding_number(simd, surface, winding, SOLIDS, point, goal)))
-        .filter(|number| (number - number.round()).abs() < 0.5 - TOLERANCE)
+        .filter(|number| (number - number.round()).abs() < 0.5 - PROBE_TOLERANCE)
         .map(|number| number.round() as i32)
 }

@@ -5,10 +5,11 @@
 mod description;
 mod triangles;
 
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 
 pub use description::MeshDescription;
+pub use triangles::MAX_KEPT_DUPLICATES;
 
 use super::peaks::join_if_room;
 use super::sign::{Fronts, Normals, Pieces, Sides, SignMethod};
@@ -37,6 +38,8 @@ pub enum MeshError {
         "face {face} uses vertex {vertex}, which is not finite or beyond {LARGEST_COORDINATE:e}"
     )]
     UnusableVertex { face: usize, vertex: usize },
+    #[error("the mesh has {expected} vertices, so it cannot be moved to {given}")]
+    OtherVertexCount { expected: usize, given: usize },
 }
 
 /// What a call reads besides the triangles.
@@ -96,6 +99,8 @@ pub struct Surface {
     pub triangles: Vec<Triangle>,
     /// Their vertices, as the input numbers them.
     pub faces: Vec<[u32; 3]>,
+    /// The vertices of the input, used or not.
+    pub vertex_count: usize,
     /// The float32 space of its BVHs.
     pub space: LocalSpace,
     /// Flags the later duplicates of each face, if a BVH must leave them out; else empty.
@@ -115,7 +120,9 @@ struct Parts {
     /// The turned faces of the mesh as it is, and once its cracks are closed.
     turned: [OnceLock<usize>; 2],
     bvh: OnceLock<Bvh>,
-    topology: OnceLock<Topology>,
+    topology: OnceLock<Arc<Topology>>,
+    /// That of the mesh before it moved, which holds unless vertices have parted or met.
+    earlier_topology: Option<Arc<Topology>>,
     seams: OnceLock<Seams>,
     normals: OnceLock<Normals>,
     exact_winding: OnceLock<ExactWinding>,
@@ -153,12 +160,50 @@ impl Surface {
         Ok(Self {
             triangles,
             faces,
+            vertex_count: vertices.len(),
             space: LocalSpace::new(Bounds::trimmed(&centres, 0.25).centre(), bounds),
             is_duplicate,
             bounds,
             diagonal: bounds.size().length(),
             parts: Parts::default(),
         })
+    }
+
+    /// As [`Surface::new`], with the same answers. If an `earlier` mesh has the same faces, what it
+    /// has built is refitted or checked, and only built anew if it no longer suits.
+    pub fn like(
+        earlier: Option<&Self>,
+        vertices: Points<'_>,
+        faces: &[[u32; 3]],
+    ) -> Result<Self, MeshError> {
+        let mut surface = Self::new(vertices, faces)?;
+        let Some(earlier) = earlier.filter(|earlier| earlier.faces == faces) else {
+            return Ok(surface);
+        };
+        let Parts { bvh, topology, earlier_topology, .. } = &earlier.parts;
+        surface.parts.earlier_topology = topology.get().or(earlier_topology.as_ref()).cloned();
+        let bvh = bvh.get().filter(|_| earlier.is_duplicate == surface.is_duplicate);
+        if let Some(bvh) = bvh.and_then(|bvh| bvh.refitted(&surface.triangles, surface.space)) {
+            surface.parts.bvh = bvh.into();
+        }
+        Ok(surface)
+    }
+
+    /// The vertices up to the last that a face uses, on the current thread pool. Those that none
+    /// uses are zeros.
+    pub fn vertices(&self) -> Vec<[f64; 3]> {
+        let last = self.faces.par_iter().map(|&[a, b, c]| a.max(b).max(c)).max().unwrap_or(0);
+        let vertices = large_zeroed::<[AtomicU64; 3]>(last as usize + 1);
+        self.faces.par_iter().zip(&self.triangles).with_checkpoints().for_each(
+            |(face, triangle)| {
+                for (&vertex, corner) in face.iter().zip(triangle.corners) {
+                    let slots = vertices[vertex as usize].iter().zip(corner.to_array());
+                    slots.for_each(|(slot, value)| slot.store(value.to_bits(), Ordering::Relaxed));
+                }
+            },
+        );
+        // This conversion reuses the allocation.
+        vertices.into_iter().map(|row| row.map(|bits| f64::from_bits(bits.into_inner()))).collect()
     }
 
     /// Builds what a call needs on these threads, unless it is there.
@@ -198,10 +243,13 @@ impl Surface {
     }
 
     pub(crate) fn topology(&self) -> &Topology {
-        lazily(&self.parts.topology, || {
+        let shared: &Arc<_> = lazily(&self.parts.topology, || {
             let (corners, vertex_count) = weld(&self.triangles, &self.faces);
-            Topology::new(corners, vertex_count)
-        })
+            let earlier = self.parts.earlier_topology.clone();
+            let same = earlier.filter(|earlier| earlier.corners.0 == corners.0);
+            same.unwrap_or_else(|| Topology::new(corners, vertex_count).into())
+        });
+        shared
     }
 
     pub(crate) fn stitched(&self) -> Stitched<'_> {
@@ -298,7 +346,7 @@ impl Surface {
         let parts = &self.parts;
         let built = [
             parts.bvh.get().map(|bvh| bytes_of(&bvh.blocks)),
-            parts.topology.get().map(Topology::memory_bytes),
+            parts.topology.get().or(parts.earlier_topology.as_ref()).map(|own| own.memory_bytes()),
             parts.seams.get().map(Seams::memory_bytes),
             parts.normals.get().map(Normals::memory_bytes),
             parts.exact_winding.get().map(ExactWinding::memory_bytes),

@@ -18,7 +18,7 @@ use crate::runtime::prelude::*;
 /// The faces of one task.
 const TASK_FACES: usize = 32 * LANES;
 /// Up to this many duplicates of a face may stay in the BVH.
-const MAX_KEPT_DUPLICATES: u32 = 4;
+pub const MAX_KEPT_DUPLICATES: u32 = 4;
 /// One in this many faces is sampled for duplicates.
 const SAMPLE_STRIDE: usize = 64;
 

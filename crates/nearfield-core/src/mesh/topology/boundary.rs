@@ -35,6 +35,10 @@ impl Weight {
 pub struct Edge(u32);
 
 impl Edge {
+    pub fn along(half_edge: u32) -> Self {
+        Self(half_edge << 1)
+    }
+
     pub fn half_edge(self) -> u32 {
         self.0 >> 1
     }
@@ -111,7 +115,7 @@ fn unbalanced(
     let faces = weights.par_iter().zip(&topology.shells.label).with_min_len(TASK_EDGES);
     let only_odd_edges =
         topology.odd.half_edges().len() < weights.len() / 4 && faces.all(is_like_its_shell);
-    let (shared, unshared): (Vec<u32>, Vec<u32>) = if only_odd_edges {
+    let (shared, mut unshared): (Vec<u32>, Vec<u32>) = if only_odd_edges {
         let left = topology.odd.half_edges().iter().filter(|&&own| is_left(own));
         left.partition(|&&own| !is_unshared(own))
     } else {
@@ -133,6 +137,8 @@ fn unbalanced(
         (concat_large(&shared), concat_large(&unshared))
     };
 
+    // The order decides how a winding number rounds, so it is one that a GPU can give too.
+    unshared.par_sort_unstable();
     let mut edges = large_vec(unshared.len() + shared.len());
     let mut add = |half_edge: u32, count: i32| {
         let edge = Edge(half_edge << 1 | u32::from(count < 0));

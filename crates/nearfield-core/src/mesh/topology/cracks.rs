@@ -231,7 +231,7 @@ pub fn find_mates(triangles: &[Triangle], topology: &Topology) -> Vec<u32> {
 /// Lowers the rank in `best` for each two edges whose ends nearly meet.
 fn match_ends(triangles: &[Triangle], topology: &Topology, best: &[AtomicU64]) {
     let side = |half_edge: u32| CrackSide::new(triangles, topology, half_edge);
-    let origin = triangles[triangles.len() / 2].corners[0];
+    let origin = segment(triangles, topology.free.iter().copied().min().unwrap_or(0))[0];
     let list = |edges: &[u32]| {
         let mut lists = [(); 2].map(|()| Vec::with_capacity(edges.len() * 3 / 2));
         for &half_edge in edges {

@@ -69,12 +69,17 @@ pub enum Question<'a> {
 impl<'a> Question<'a> {
     /// The winding number of all the faces, within a tolerance that may be zero.
     pub fn number(surface: &'a Surface, tolerance: f64, threads: Threads) -> DeviceResult<Self> {
-        if tolerance < MIN_TOLERANCE {
+        if Self::is_exact(tolerance) {
             surface.prepare(Need::ExactWinding, threads)?;
             return Ok(Self::Exact(surface.exact_winding()));
         }
         surface.prepare(Need::Winding, threads)?;
         Ok(Self::Bounded(surface.winding(), Goal::Within(tolerance)))
+    }
+
+    /// Whether a tolerance gets the exact sum.
+    pub fn is_exact(tolerance: f64) -> bool {
+        tolerance < MIN_TOLERANCE
     }
 
     /// Whether a point is inside.

@@ -5,7 +5,7 @@ use nearfield_core::backend::arrays::{CloudArrayBackend, Facing};
 use super::{CloudIndex, check_k, check_len, check_radius};
 use crate::base::Vec3;
 use crate::device::arrays::{
-    ArrayError, CountedRows, DevicePoints, DeviceQueries, DeviceSlice, NearestArrays,
+    ArrayError, CountedRows, DevicePoints, DeviceQueries, DeviceSlice, DeviceStream, NearestArrays,
 };
 use crate::device::{IndexOptions, PlacedCloud};
 use crate::index::{CloudDistanceOptions, NormalOptions, Orientation};
@@ -26,7 +26,7 @@ impl CloudIndex {
         out: NearestArrays,
     ) -> Result<(), ArrayError> {
         let radius = check_radius(radius.unwrap_or(f64::INFINITY))?;
-        Ok(self.on_gpu(queries.gpu())?.nearest(queries, check_k(k)?, radius, out)?)
+        Ok(self.on_gpu(queries.stream().gpu)?.nearest(queries, check_k(k)?, radius, out)?)
     }
 
     pub fn count_within_on_gpu(
@@ -35,7 +35,7 @@ impl CloudIndex {
         radius: f64,
         out: DeviceSlice<i64>,
     ) -> Result<(), ArrayError> {
-        Ok(self.on_gpu(queries.gpu())?.count_within(queries, check_radius(radius)?, out)?)
+        Ok(self.on_gpu(queries.stream().gpu)?.count_within(queries, check_radius(radius)?, out)?)
     }
 
     pub fn within_on_gpu(
@@ -43,7 +43,7 @@ impl CloudIndex {
         queries: DeviceQueries,
         radius: f64,
     ) -> Result<Box<dyn CountedRows + '_>, ArrayError> {
-        Ok(self.on_gpu(queries.gpu())?.within(queries, check_radius(radius)?)?)
+        Ok(self.on_gpu(queries.stream().gpu)?.within(queries, check_radius(radius)?)?)
     }
 
     pub fn normals_on_gpu(
@@ -58,7 +58,13 @@ impl CloudIndex {
             Orientation::Viewpoint(point) => Facing::Viewpoint(point.into()),
         };
         let radius = radius.unwrap_or(f64::INFINITY);
-        Ok(self.on_gpu(queries.gpu())?.normals(queries, self.clamped_k(k), radius, facing, out)?)
+        Ok(self.on_gpu(queries.stream().gpu)?.normals(
+            queries,
+            self.clamped_k(k),
+            radius,
+            facing,
+            out,
+        )?)
     }
 
     pub fn distance_on_gpu(
@@ -73,7 +79,18 @@ impl CloudIndex {
         Ok(self.on_gpu(points.gpu())?.distance(points, plane, limit, out)?)
     }
 
-    fn on_gpu(&self, gpu: usize) -> Result<&dyn CloudArrayBackend, ArrayError> {
+    pub fn points_on_gpu(
+        &self,
+        stream: DeviceStream,
+        out: DeviceSlice<f64>,
+    ) -> Result<(), ArrayError> {
+        Ok(self.on_gpu(stream.gpu)?.copy_points(stream, out)?)
+    }
+
+    pub(in crate::index) fn on_gpu(
+        &self,
+        gpu: usize,
+    ) -> Result<&dyn CloudArrayBackend, ArrayError> {
         Ok(self.placed.placement.on_gpu(gpu)?.arrays()?)
     }
 }

@@ -1,18 +1,36 @@
 //! Mesh queries for device arrays, which check their arguments as those for host arrays do.
 
 use super::{MeshIndex, ray_count, winding_tolerance};
-use crate::device::arrays::{ArrayError, ClosestArrays, DevicePoints, DeviceSlice, HitArrays};
+use crate::base::Error;
+use crate::device::arrays::{
+    ArrayError, ClosestArrays, DeviceMeshes, DevicePoints, DeviceSlice, HitArrays,
+};
+use crate::device::{IndexOptions, PlacedMesh};
 use crate::index::DistanceOptions;
 
 #[doc(hidden)]
 impl MeshIndex {
+    /// Builds the index of one mesh on its arrays' GPU, whichever device the options name.
+    pub fn from_gpu(mesh: DeviceMeshes, options: IndexOptions) -> Result<Self, ArrayError> {
+        let layout = mesh.layout();
+        let counts = [layout.vertex_count, layout.face_count].map(|count| count as usize);
+        Ok(Self { surface: None, counts, placed: PlacedMesh::of_arrays(mesh, options)? })
+    }
+
+    pub fn moved_on_gpu(&self, vertices: DevicePoints) -> Result<Self, ArrayError> {
+        self.check_vertex_count(vertices.rows()).map_err(Error::from)?;
+        let moved = self.placed.on_gpu(vertices.gpu())?.moved(vertices)?;
+        let placed = PlacedMesh::built_on(vertices.gpu(), moved, self.options());
+        Ok(Self { surface: None, counts: self.counts, placed })
+    }
+
     pub fn distance_on_gpu(
         &self,
         points: DevicePoints,
         options: DistanceOptions,
         out: DeviceSlice<f64>,
     ) -> Result<(), ArrayError> {
-        let search = self.search(options, false)?;
+        let search = options.search(false)?;
         Ok(self.placed.on_gpu(points.gpu())?.arrays()?.distance(points, search, out)?)
     }
 
@@ -22,7 +40,7 @@ impl MeshIndex {
         options: DistanceOptions,
         out: ClosestArrays,
     ) -> Result<(), ArrayError> {
-        let search = self.search(options, true)?;
+        let search = options.search(true)?;
         Ok(self.placed.on_gpu(points.gpu())?.arrays()?.closest(points, search, out)?)
     }
 

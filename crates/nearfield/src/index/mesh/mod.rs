@@ -7,13 +7,13 @@ mod signs;
 
 use std::sync::Arc;
 
-use nearfield_core::backend::{FacingSearch, Found, Search, SurfaceBackend};
-use nearfield_core::mesh::surface::{Need, Surface};
-use nearfield_core::runtime::memory::large_zeroed;
+use nearfield_core::backend::{DeviceResult, FacingSearch, Found, SurfaceBackend};
+use nearfield_core::mesh::surface::{MeshError, Need, Surface};
 use nearfield_core::runtime::shortage::Shortage;
 
 pub use insert::{InsertOptions, Insertion, insert_points};
 pub use results::{Closest, Feature, RayHits};
+pub(super) use signs::sign_warnings;
 
 use super::{DistanceOptions, FacingOptions, MeshDescription};
 use crate::base::{Error, Points, Vec3, check_not_negative, debug_summary, ensure, memory};
@@ -30,7 +30,10 @@ const RAYS_PER_DISTANCE: usize = 2;
 /// The methods that describe the mesh and its signs return no error, and so panic if what they
 /// build does not fit in memory. [`within_memory`](crate::within_memory) makes that an error.
 pub struct MeshIndex {
-    surface: Arc<Surface>,
+    /// `None` if a GPU has built it from its arrays. That then copies it to the host on demand.
+    surface: Option<Arc<Surface>>,
+    /// The vertices and the faces of the input.
+    counts: [usize; 2],
     pub(crate) placed: PlacedMesh,
 }
 
@@ -48,8 +51,46 @@ impl MeshIndex {
         options: IndexOptions,
     ) -> Result<Self, Error> {
         let vertices = vertices.into();
-        let surface = Arc::new(options.pool().run(|| Surface::new(vertices, faces))??);
-        Ok(Self { placed: PlacedMesh::of_mesh(surface.clone(), options)?, surface })
+        Self::around(options.pool().run(|| Surface::new(vertices, faces))??, options, None)
+    }
+
+    /// The index of the same faces on as many other vertices. It gives the answers of a new index,
+    /// and this one stays as it is.
+    ///
+    /// The BVH is only refitted, and the topology is kept. Either is built anew where that is due:
+    /// once the BVH has decayed, or vertices have parted or met.
+    ///
+    /// ```
+    /// use nearfield::{DistanceOptions, MeshIndex};
+    ///
+    /// let floor = |z| [[0.0, 0.0, z], [9.0, 0.0, z], [0.0, 9.0, z]];
+    /// let raised = MeshIndex::new(&floor(0.0), &[[0, 1, 2]])?.moved(&floor(3.0))?;
+    /// assert_eq!(raised.distance(&[[1.0, 1.0, 1.0]], DistanceOptions::default())?, [-2.0]);
+    /// # Ok::<(), nearfield::Error>(())
+    /// ```
+    pub fn moved<'a>(&self, vertices: impl Into<Points<'a>>) -> Result<Self, Error> {
+        let (vertices, options) = (vertices.into(), self.options());
+        self.check_vertex_count(vertices.len())?;
+        let earlier = self.try_surface()?;
+        let surface =
+            options.pool().run(|| Surface::like(Some(earlier), vertices, &earlier.faces))??;
+        Self::around(surface, options, Some(&self.placed))
+    }
+
+    fn around(
+        surface: Surface,
+        options: IndexOptions,
+        earlier: Option<&PlacedMesh>,
+    ) -> Result<Self, Error> {
+        let counts = [surface.vertex_count, surface.faces.len()];
+        let surface = Arc::new(surface);
+        let placed = PlacedMesh::of_mesh(surface.clone(), options, earlier)?;
+        Ok(Self { surface: Some(surface), counts, placed })
+    }
+
+    fn check_vertex_count(&self, given: usize) -> Result<(), MeshError> {
+        let expected = self.counts[0];
+        (given == expected).then_some(()).ok_or(MeshError::OtherVertexCount { expected, given })
     }
 
     /// The signed distance from each point to the mesh.
@@ -69,7 +110,8 @@ impl MeshIndex {
     ) -> Result<Closest, Error> {
         let points = admitted(points.into(), 94)?;
         let found = self.nearest(points, options, true)?;
-        Ok(self.options().pool().run(|| Closest::new(&self.surface, points, found))?)
+        let surface = self.try_surface()?;
+        Ok(self.options().pool().run(|| Closest::new(surface, points, found))?)
     }
 
     /// As [`MeshIndex::closest`], but only among the faces whose fronts agree with each point's
@@ -97,7 +139,8 @@ impl MeshIndex {
         let [rows, given] = [points.len(), normals.len()];
         ensure!(rows == given, "points and normals must be as many, not {rows} and {given}");
         let found = self.nearest_facing(points, normals, options)?;
-        Ok(self.options().pool().run(|| Closest::new(&self.surface, points, found))?)
+        let surface = self.try_surface()?;
+        Ok(self.options().pool().run(|| Closest::new(surface, points, found))?)
     }
 
     /// The generalized winding number at each point: 1 inside a closed mesh and 0 outside, and a
@@ -138,7 +181,8 @@ impl MeshIndex {
         let [origins, directions] =
             rays.map(|all| if all.len() == 1 { all.repeat(count) } else { all });
         let found = self.first_hits(admitted(origins, 92)?, directions)?;
-        Ok(self.options().pool().run(|| RayHits::new(&self.surface, origins, directions, found))?)
+        let surface = self.try_surface()?;
+        Ok(self.options().pool().run(|| RayHits::new(surface, origins, directions, found))?)
     }
 
     /// What kind of mesh this is. The first call works that out, and searches the mesh for faces
@@ -156,21 +200,27 @@ impl MeshIndex {
     /// The lowest and the highest coordinates, at no cost.
     #[doc(hidden)]
     pub fn bounds(&self) -> [[f64; 3]; 2] {
-        [self.surface.bounds.min.to_array(), self.surface.bounds.max.to_array()]
+        let on_gpu = self.placed.primary.arrays().ok().filter(|_| self.surface.is_none());
+        let bounds = on_gpu.map_or_else(|| self.surface().bounds, |mesh| mesh.bounds());
+        [bounds.min.to_array(), bounds.max.to_array()]
+    }
+
+    /// The vertices and the faces of the input, at no cost.
+    #[doc(hidden)]
+    pub fn counts(&self) -> [usize; 2] {
+        self.counts
     }
 
     /// The vertices of each face, as they were given.
     #[doc(hidden)]
     pub fn faces(&self) -> &[[u32; 3]] {
-        &self.surface.faces
+        &self.surface().faces
     }
 
     /// The surface with `need` built, for calls that return no error. They raise a shortage instead.
     pub(crate) fn prepared(&self, need: Need) -> &Surface {
-        if let Err(error) = self.surface.prepare(need, self.options().pool()) {
-            Shortage(error.message).raise();
-        }
-        &self.surface
+        or_shortage(self.surface().prepare(need, self.options().pool()));
+        self.surface()
     }
 
     /// The device that answered the latest query, or that will answer a small first one: never
@@ -182,7 +232,9 @@ impl MeshIndex {
     /// The bytes that the index holds on the host. The first signed query adds what signs need,
     /// and the first ray query adds a BVH for rays.
     pub fn memory_bytes(&self) -> usize {
-        self.surface.memory_bytes() + self.placed.primary.host_bytes()
+        let surface =
+            self.surface.as_ref().or_else(|| self.placed.primary.arrays().ok()?.known_surface());
+        surface.map_or(0, |surface| surface.memory_bytes()) + self.placed.primary.host_bytes()
     }
 
     /// The options that it was built with.
@@ -192,29 +244,19 @@ impl MeshIndex {
 
     /// The corners of each face, as they were given.
     pub fn triangles(&self) -> impl ExactSizeIterator<Item = [[f64; 3]; 3]> {
-        self.surface.triangles.iter().map(|face| face.corners.map(|at| at.to_array()))
-    }
-
-    /// Puts each vertex that a face uses into its row.
-    #[doc(hidden)]
-    pub fn copy_vertices(&self, rows: &mut [[f64; 3]]) {
-        for (&vertex, corner) in self.faces().as_flattened().iter().zip(self.triangles().flatten())
-        {
-            rows[vertex as usize] = corner;
-        }
+        self.surface().triangles.iter().map(|face| face.corners.map(|at| at.to_array()))
     }
 
     /// The vertices up to the last that a face uses. Those that none uses are zeros.
-    pub(crate) fn vertices(&self) -> Vec<[f64; 3]> {
-        let len = self.faces().as_flattened().iter().max().map_or(0, |&last| last as usize + 1);
-        let mut vertices = large_zeroed(len);
-        self.copy_vertices(&mut vertices);
-        vertices
+    #[doc(hidden)]
+    pub fn vertices(&self) -> Vec<[f64; 3]> {
+        let surface = self.surface();
+        or_shortage(self.options().pool().run(|| surface.vertices()))
     }
 
     /// Faces that are no farther apart touch, but for the rounding of an STL file.
     pub(crate) fn contact_gap(&self) -> f64 {
-        let Surface { bounds, diagonal, .. } = *self.surface;
+        let Surface { bounds, diagonal, .. } = **self.surface();
         3e-6 * bounds.min.max_abs().max(bounds.max.max_abs()).clamp(diagonal, 30.0 * diagonal)
     }
 
@@ -227,8 +269,13 @@ impl MeshIndex {
         Ok(self.placed.rays(queries, |rays| rays.raycast(origins, directions))?)
     }
 
+    /// For calls that return no error, as [`MeshIndex::prepared`] is.
     pub(crate) fn surface(&self) -> &Arc<Surface> {
-        &self.surface
+        or_shortage(self.try_surface())
+    }
+
+    fn try_surface(&self) -> DeviceResult<&Arc<Surface>> {
+        self.surface.as_ref().map_or_else(|| self.placed.primary.arrays()?.surface(), Ok)
     }
 
     pub(crate) fn nearest(
@@ -237,7 +284,7 @@ impl MeshIndex {
         options: DistanceOptions,
         faces: bool,
     ) -> Result<Found, Error> {
-        let search = self.search(options, faces)?;
+        let search = options.search(faces)?;
         Ok(self.placed.nearest(points, search)?)
     }
 
@@ -259,12 +306,10 @@ impl MeshIndex {
     pub(crate) fn fronts(&self) -> &[Vec3] {
         &self.prepared(Need::Fronts).fronts().normals
     }
+}
 
-    fn search(&self, options: DistanceOptions, faces: bool) -> Result<Search, Error> {
-        let sign = options.sign.method();
-        let max_distance = options.check()?.max_distance.unwrap_or(f64::INFINITY);
-        Ok(Search { sign, max_distance, faces })
-    }
+fn or_shortage<T>(outcome: DeviceResult<T>) -> T {
+    outcome.unwrap_or_else(|error| Shortage(error.message).raise())
 }
 
 /// Zero stands for the exact sum.
@@ -288,4 +333,4 @@ fn admitted(points: Points<'_>, bytes_per_row: usize) -> Result<Points<'_>, Erro
     memory::admit(rows as u128 * bytes_per_row as u128, what, "ask in parts").map(|()| points)
 }
 
-debug_summary!(MeshIndex, |mesh| device: mesh.device(), triangles: mesh.triangles().len());
+debug_summary!(MeshIndex, |mesh| device: mesh.device(), triangles: mesh.counts[1]);

@@ -17,8 +17,9 @@ const MAX_POROUS_ERROR: f64 = 0.22;
 const MAX_OFFSET_ERROR: f64 = 0.05;
 const OFFSET_SHARE: f64 = 0.04;
 /// Sheets on top of each other can add up to an integer too, but are flatter than this.
-const MAX_FLATNESS: f64 = 0.5;
-const SAMPLES: usize = 128;
+pub const MAX_FLATNESS: f64 = 0.5;
+/// The points at which that error is taken.
+pub const CLOSURE_SAMPLES: usize = 128;
 /// This many of the largest open fragments are left out in turn, to see if the rest close a solid.
 const MAX_LEFT_OUT: usize = 3;
 /// The centre of a lid is within this share of an opening's size from the opening.
@@ -44,8 +45,17 @@ fn closure(all: &Fragments<'_>, fragments: &[usize], others: &[usize]) -> Option
     }
     let (boundary_loops, samples): (BoundaryLoops, _) = join(
         || all.boundary_loops(fragments.iter().chain(others).copied()),
-        || all.samples(fragments, SAMPLES),
+        || all.samples(fragments, CLOSURE_SAMPLES),
     );
+    closure_error(&joint, &boundary_loops, &samples)
+}
+
+/// The same at some samples with their normals, for faces that are not too flat.
+pub fn closure_error(
+    joint: &Measure,
+    boundary_loops: &BoundaryLoops,
+    samples: &[(Vec3, Vec3)],
+) -> Option<f64> {
     let level = SimdLevel::for_building();
     let mean = |offset: f64| {
         let fraction = |&(point, normal): &(Vec3, Vec3)| {

@@ -3,6 +3,7 @@
 //! A fragment is a shell that is closed by itself, or the open shells that share edges.
 
 use super::counts;
+use super::open_shell::ShellSums;
 use crate::geometry::{Bounds, Triangle, Vec3};
 use crate::mesh::topology::{Edge, Loops, NONE, Stitched, UnionFind, Weight};
 use crate::mesh::winding::curtain::BoundaryLoops;
@@ -39,6 +40,11 @@ impl Measure {
             moment: ((b - a) + (c - a)) * (area * faces as f64 / 3.0),
             cones: 0.0,
         }
+    }
+
+    /// One that is only to be read, as it knows neither its origin nor its number of faces.
+    pub fn of_shell(ShellSums { area, cones, flux, moment }: ShellSums, bounds: Bounds) -> Self {
+        Self { faces: 0, area, flux, bounds, origin: Vec3::ZERO, moment, cones }
     }
 
     #[inline(always)]
@@ -79,6 +85,32 @@ pub struct Border<'a> {
     pub area: f64,
     /// Whether it is free for most of its length, and so no crack.
     pub is_opening: bool,
+}
+
+impl<'a> Border<'a> {
+    pub fn new(mesh: Stitched<'_>, edges: &'a [Edge]) -> Self {
+        let position = |at: usize| mesh.position(edges[at % edges.len()].start());
+        let mut lengths = [0.0; 2];
+        let mut twice_area = Vec3::ZERO;
+        for (at, edge) in edges.iter().enumerate() {
+            let (from, to) = (position(at) - position(0), position(at + 1) - position(0));
+            let is_free = mesh.partner(edge.half_edge()) == NONE;
+            lengths[usize::from(is_free)] += (to - from).length();
+            twice_area = twice_area + from.cross(to);
+        }
+        let area = 0.5 * twice_area.length();
+        let [joined, free_length] = lengths;
+        Self { edges, free_length, area, is_opening: free_length > joined }
+    }
+}
+
+/// The sample of this number on a face, with the normal of that face as it counts.
+pub fn sample_on(triangle: &Triangle, number: usize, count: i32) -> (Vec3, Vec3) {
+    // Multiples of these two fill the unit square evenly (Roberts, 2018).
+    let [u, v] =
+        [0.754_877_666, 0.569_840_291].map(|stride: f64| (0.3 + stride * number as f64).fract());
+    let (u, v) = if u + v > 1.0 { (1.0 - u, 1.0 - v) } else { (u, v) };
+    (triangle.at(u, v), triangle.normal * f64::from(count.signum()))
 }
 
 /// The fragments of a mesh, numbered in the order of their first faces.
@@ -196,20 +228,7 @@ impl<'a> Fragments<'a> {
     }
 
     pub fn borders(&self, fragment: usize) -> impl Iterator<Item = Border<'_>> {
-        self.loops(fragment).map(|edges| {
-            let position = |at: usize| self.mesh.position(edges[at % edges.len()].start());
-            let mut lengths = [0.0; 2];
-            let mut twice_area = Vec3::ZERO;
-            for (at, edge) in edges.iter().enumerate() {
-                let (from, to) = (position(at) - position(0), position(at + 1) - position(0));
-                let is_free = self.mesh.partner(edge.half_edge()) == NONE;
-                lengths[usize::from(is_free)] += (to - from).length();
-                twice_area = twice_area + from.cross(to);
-            }
-            let area = 0.5 * twice_area.length();
-            let [joined, free_length] = lengths;
-            Border { edges, free_length, area, is_opening: free_length > joined }
-        })
+        self.loops(fragment).map(|edges| Border::new(self.mesh, edges))
     }
 
     /// The sum of at least one fragment's measures.
@@ -234,14 +253,8 @@ impl<'a> Fragments<'a> {
         for &face in fragments.iter().flat_map(|&fragment| self.faces(fragment)) {
             covered += self.areas[face as usize];
             while (samples.len() as f64 + 0.5) * step < covered && samples.len() < count {
-                // Multiples of these two fill the unit square evenly (Roberts, 2018).
-                let [u, v] = [0.754_877_666, 0.569_840_291]
-                    .map(|stride: f64| (0.3 + stride * samples.len() as f64).fract());
-                let (u, v) = if u + v > 1.0 { (1.0 - u, 1.0 - v) } else { (u, v) };
                 let triangle = &self.mesh.triangles[face as usize];
-                let weight = self.weights[face as usize];
-                samples
-                    .push((triangle.at(u, v), triangle.normal * f64::from(weight.count.signum())));
+                samples.push(sample_on(triangle, samples.len(), self.weights[face as usize].count));
             }
         }
         samples

@@ -7,12 +7,15 @@ mod bodies;
 mod counts;
 mod fragments;
 mod nesting;
+pub mod open_shell;
 mod sheets;
 
 use std::borrow::Cow;
 use std::sync::OnceLock;
 
+pub use bodies::CLOSURE_SAMPLES;
 pub(crate) use sheets::SheetFace;
+pub use sheets::TRUSTED_SIZES;
 
 use super::SignMethod;
 use crate::geometry::{Triangle, Vec3};

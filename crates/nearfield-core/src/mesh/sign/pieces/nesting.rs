@@ -10,14 +10,15 @@ use foldhash::HashMap;
 use super::SPECK_SHARE;
 use super::bodies::Body;
 use super::fragments::{Fragments, Measure};
+use crate::bvh::mesh::Bvh;
 use crate::cpu::{SimdLevel, crossings};
-use crate::geometry::Vec3;
+use crate::geometry::{Bounds, Triangle, Vec3};
 use crate::mesh::contact::{self, Pair, Search};
 use crate::mesh::{Goal, NONE, Surface, Weight, Winding};
 use crate::runtime::prelude::*;
 
 /// A body that faces inwards is a room if it lacks more than this share of its area.
-const MIN_ROOM_OPENING: f64 = 0.01;
+pub const MIN_ROOM_OPENING: f64 = 0.01;
 /// How many of a body's faces are probed: of those that cut another body, and again of all.
 const PROBED_FACES: usize = 24;
 /// A winding number of this magnitude is within a body, also near one of its holes.
@@ -94,6 +95,33 @@ fn probes(all: &Fragments<'_>, body: &Body, cuts: &[AtomicBool]) -> Vec<Vec3> {
     outermost.chain(spread(&cutting)).chain(spread(&faces)).flat_map(near_corners).collect()
 }
 
+/// A BVH of the faces that a vertical ray could cross from the probes of bodies with these boxes.
+fn bvh_in_line_with(surface: &Surface, boxes: impl Iterator<Item = Bounds>) -> Bvh {
+    const CELLS: usize = u128::BITS as usize;
+    let (origin, scale) = (surface.bounds.min, CELLS as f64 / surface.bounds.size().max_abs());
+    // The rows of a grid that a box covers, and a bit for each of its columns.
+    let cells = |Bounds { min, max }: Bounds| {
+        let [left, right, first, last] =
+            [min.x - origin.x, max.x - origin.x, min.y - origin.y, max.y - origin.y]
+                .map(|offset| ((offset * scale) as usize).min(CELLS - 1));
+        (first..=last, u128::MAX << left & u128::MAX >> (CELLS - 1 - right))
+    };
+    let mut grid = [0; CELLS];
+    for bounds in boxes {
+        let margin = Vec3::new(1.0, 1.0, 0.0)
+            * (bounds.size().length() / 64.0 + 1e-12 * bounds.min.max_abs());
+        let (rows, columns) = cells(Bounds { min: bounds.min - margin, max: bounds.max + margin });
+        grid[rows].iter_mut().for_each(|row| *row |= columns);
+    }
+    let is_left_out = |(face, triangle): (usize, &Triangle)| {
+        let (rows, columns) = cells(Bounds::around(triangle.corners));
+        surface.is_duplicate.get(face) == Some(&true)
+            || grid[rows].iter().all(|row| row & columns == 0)
+    };
+    let faces = surface.triangles.par_iter().enumerate().with_checkpoints();
+    Bvh::new(&surface.triangles, &collect_large(faces.map(is_left_out)), surface.space)
+}
+
 /// Whether two bodies are one surface, stored once each way. However thin the wall about a cavity
 /// is, the cavity's box lies strictly within the other.
 fn are_front_and_back(outer: &Measure, inner: &Measure) -> bool {
@@ -138,14 +166,19 @@ pub fn roles(
     let winding =
         Winding::new(all.mesh, all.weights.par_iter().enumerate().map(weight).collect(), false);
     let level = SimdLevel::for_building();
-    let largest = volumes.iter().fold(0.0, |largest, volume| volume.abs().max(largest));
+    let largest = numbers().min_by(|&a, &b| volumes[b].abs().total_cmp(&volumes[a].abs()));
+    let probed = numbers().filter(|&body| Some(body) != largest);
+    // A GPU has a BVH of its own, and the probed bodies are mostly specks.
+    let partial = (!surface.has_bvh())
+        .then(|| bvh_in_line_with(surface, probed.map(|body| bodies[body].measure.bounds)));
+    let bvh = partial.as_ref().unwrap_or_else(|| surface.bvh());
     let around = |body: usize, cuts: &[AtomicBool]| {
         let is_larger = |other: usize| (volumes[other].abs(), body) > (volumes[body].abs(), other);
-        let is_largest = volumes[body].abs() == largest && !numbers().any(is_larger);
-        let points = if is_largest { Vec::new() } else { probes(all, &bodies[body], cuts) };
+        let points =
+            if Some(body) == largest { Vec::new() } else { probes(all, &bodies[body], cuts) };
         let mut counts = HashMap::<usize, Vec<i32>>::default();
         for (at, &point) in points.iter().enumerate() {
-            dispatch!(level, simd => crossings(simd, surface, point, &mut |face, sign| {
+            dispatch!(level, simd => crossings(simd, surface, bvh, point, &mut |face, sign| {
                 let other = body_of(face as usize);
                 if other != NONE && is_larger(other as usize) {
                     let counts = counts.entry(other as usize).or_insert_with(|| vec![0; points.len()]);
@@ -165,7 +198,6 @@ pub fn roles(
         around.sort_unstable_by_key(|larger| larger.0);
         around
     };
-    surface.bvh();
     let all_around = |cuts| {
         numbers().into_par_iter().with_checkpoints().map(|body| around(body, cuts)).collect()
     };
@@ -180,6 +212,7 @@ pub fn roles(
     };
     let cuts;
     if numbers().any(may_be_cavity) {
+        surface.bvh();
         let search = Cuts { body_of, cuts: large_zeroed(all.weights.len()) };
         if contact::find(surface, &search) && search.cuts.iter().any(|cuts| cuts.load(Relaxed)) {
             cuts = search.cuts;

@@ -11,9 +11,11 @@ use crate::runtime::prelude::*;
 const STRAY_SHARES: [f64; 3] = [0.001, 0.05, 0.2];
 /// A sheet is ragged if the square of its boundary's length is this many times its area. A square's
 /// is 16 times.
-const RAGGED: f64 = 600.0;
+pub const RAGGED: f64 = 600.0;
 /// An unreliable face or shell decides signs only within this many times its size.
-const TRUSTED_SIZES: f64 = 2.0;
+pub const TRUSTED_SIZES: f64 = 2.0;
+/// On a sheet that is flatter than this, a face that opposes its mean normal is a flap.
+pub const MIN_FLAP_FLATNESS: f64 = 0.5;
 
 /// Fragments that have a front and a back.
 pub struct Sheet {
@@ -151,7 +153,7 @@ pub fn faces(all: &Fragments<'_>, sheets: &[Sheet]) -> Vec<SheetFace> {
             return SheetFace { reach: f64::INFINITY, encloses: false, is_room: false };
         };
         let is_flap = || {
-            measure.flatness() > 0.5
+            measure.flatness() > MIN_FLAP_FLATNESS
                 && f64::from(weight.count) * triangle.normal.dot(measure.flux) < 0.0
         };
         let shell_area = all.shell_areas[all.shell[face] as usize];

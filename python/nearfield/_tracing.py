@@ -1,0 +1,64 @@
+"""Keeps PyTorch's compiler out of calls that it cannot follow, or gives it an operator for them."""
+
+import sys
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, TypeVar, cast
+
+_Method = TypeVar("_Method", bound=Callable[..., Any])
+
+
+def _is_compiling() -> bool:
+    is_compiling = getattr(
+        getattr(sys.modules.get("torch"), "compiler", None), "is_compiling", None
+    )
+    return is_compiling is not None and bool(is_compiling())
+
+
+def is_recorded() -> bool:
+    """Whether PyTorch's operators are being compiled or traced, so that a call must be one."""
+    torch = sys.modules["torch"]
+    return bool(torch.compiler.is_compiling() or torch._C._len_torch_dispatch_stack())
+
+
+def is_in_memory(tensor: Any) -> bool:
+    """Whether a tensor's values are at its address. Autograd and subclasses have other kinds."""
+    torch = sys.modules["torch"]
+    return (
+        type(tensor).__torch_dispatch__ is torch.Tensor.__torch_dispatch__
+        and torch._C._has_storage(tensor)
+        and not (tensor.is_neg() or tensor._is_zerotensor())
+    )
+
+
+def uncompiled(method: _Method) -> _Method:
+    """For a method that must run between two compiled graphs."""
+
+    @wraps(method)
+    def call(*args: Any, **keywords: Any) -> Any:
+        if not _is_compiling():
+            return method(*args, **keywords)
+        from .torch._queries import between_graphs
+
+        return between_graphs(method, args, keywords)
+
+    return cast("_Method", call)
+
+
+def compiles(method: _Method) -> _Method:
+    """For a query of an index whose results have a row for each row of its first array."""
+    name, first_name, on_host = method.__name__, method.__code__.co_varnames[1], uncompiled(method)
+
+    @wraps(method)
+    def query(index: Any, *args: Any, **keywords: Any) -> Any:
+        if not args and first_name in keywords:
+            args = (keywords.pop(first_name),)
+        if not (args and isinstance(args[0], getattr(sys.modules.get("torch"), "Tensor", ()))):
+            return (on_host if _is_compiling() else method)(index, *args, **keywords)
+        if not is_recorded():
+            return method(index, *args, **keywords)
+        from .torch._queries import query_in_graph
+
+        return query_in_graph(index, name, args, keywords)
+
+    return cast("_Method", query)
