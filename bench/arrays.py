@@ -31,11 +31,12 @@ def copies(points: Array) -> Iterator[tuple[str, Any]]:
 
 
 def call_ms(call: Callable[[], object]) -> float:
-    """The median time. A call returns only when its results are complete."""
+    """The median time until the results are complete."""
     times = []
     for _ in range(RUNS):
         start = time.perf_counter()
         call()
+        torch.cuda.synchronize()
         times.append(time.perf_counter() - start)
     return 1e3 * statistics.median(times)
 
@@ -46,6 +47,7 @@ def kernels_ms(call: Callable[[], object]) -> float:
     with torch.profiler.profile(activities=gpu, acc_events=True) as profile:
         for _ in range(RUNS):
             call()
+        torch.cuda.synchronize()
     events = [event for event in profile.key_averages() if not event.key.startswith("Mem")]
     return float(sum(event.self_device_time_total for event in events)) / RUNS / 1e3
 

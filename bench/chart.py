@@ -38,11 +38,19 @@ SIDES = [
         ),
     ],
     [
-        Panel("Distance to a mesh, GPU", "Distance on the GPU", {"Lead": "query"}),
         Panel(
-            "Neighbours with the build, GPU",
+            "Distance to a mesh against cuBQL, GPU",
+            "Distance on the GPU",
+            {
+                "Query": "query",
+                "With the build, unsigned": "with the build",
+                "With the build and signs": "and its signs",
+            },
+        ),
+        Panel(
+            "Neighbours with the build against cuBQL, GPU",
             "Neighbours on the GPU",
-            {name: name for name in ("k = 8", "k = 16", "k = 50")},
+            {name: name for name in ("k = 8", "k = 16")},
         ),
         Panel(
             "Ray casts against Open3D, CPU",
@@ -55,7 +63,7 @@ SIDES = [
     ],
 ]
 TITLE = "The fastest peer's time over nearfield's"
-KEY = "The scale is logarithmic. Left of 1x, the peer is faster. GPU times exclude transfers."
+KEY = "The scale is logarithmic. Left of 1x, the peer is faster. GPU times are of whole calls."
 
 # In pixels. A side has a series' label, then the workloads' names, then the bars and their figures.
 MARGIN, TOP, SIDE = 20, 62, 420

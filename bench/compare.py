@@ -18,7 +18,6 @@ from typing import Any
 import cloud_contenders
 import command_line
 import contenders
-import gpu
 import hard
 import hard_clouds
 import kiddo_peer
@@ -149,7 +148,7 @@ def main() -> None:
     parser.add_argument(
         "kind",
         nargs="?",
-        choices=["mesh", "rays", "cloud", "gpu", "hard"],
+        choices=["mesh", "rays", "cloud", "hard"],
         help="by default all but hard, which times nearfield alone on hard clouds and larger ones",
     )
     parser.add_argument("--only", help="workload names, with commas")
@@ -164,7 +163,6 @@ def main() -> None:
     parser.add_argument("--json", type=Path, help="also write the figures here")
     kiddo_peer.add_arguments(parser)
     hard.add_arguments(parser)
-    gpu.add_arguments(parser)
     args = parser.parse_args()
     if args.points is not None and args.points < 100:
         parser.error("--points must be 100 or more")
@@ -173,11 +171,7 @@ def main() -> None:
     if args.kind != "hard":
         print(f"data: {source}")
     results: dict[str, Any] = {}
-    for kind in [args.kind] if args.kind else ["mesh", "rays", "cloud", "gpu"]:
-        if kind == "gpu":
-            meshes, clouds = chosen(workloads.MESH, args.only), chosen(workloads.CLOUD, args.only)
-            results |= gpu.run(meshes, clouds, source, args)
-            continue
+    for kind in [args.kind] if args.kind else ["mesh", "rays", "cloud"]:
         if kind == "hard":
             results |= hard.run(chosen(hard_clouds.VARIANTS, args.only), args)
             continue

@@ -40,7 +40,8 @@ def profiled_call(name: str, source: Source) -> int:
     if name in workloads.MESH:
         vertices, faces, points = workloads.MESH[name](source)
         mesh = nf.MeshIndex(vertices, faces, device="cuda")
-        mesh.distance(points[:1])  # prepares the signs
+        for _ in range(2):  # the second call prepares the last of the signs
+            mesh.distance(points[:1])
         start_profiler()
         return len(mesh.distance(points))
     points = workloads.CLOUD[name](source)

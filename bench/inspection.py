@@ -7,19 +7,20 @@ the answers. `gpu` runs the `time_histogram` example and `cub/histogram.cu`, whi
 """
 
 import argparse
+import json
 import subprocess
 import warnings
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import command_line
-import gpu as examples
 import nearfield as nf
 import numpy as np
 import programs
 from scipy.spatial.transform import Rotation
 from sources import Array, Scans, Source
-from timing import best, timed
+from timing import Unavailable, best, timed
 
 HISTOGRAM_VALUES = (10_000_000, 100_000_000)
 
@@ -214,13 +215,15 @@ def gpu(source: Source, args: argparse.Namespace) -> None:
             print(f"{name}: cuda {1e3 * cuda_s:.0f} ms, cpu {1e3 * cpu_s:.0f} ms, {same}")
         for count in HISTOGRAM_VALUES:
             histogram(rng.normal(0, 0.02, count), args)
-    except (RuntimeError, FileNotFoundError) as error:
+    except (RuntimeError, FileNotFoundError, Unavailable) as error:
         print(f"gpu left out: {error}")
 
 
 def histogram(values: Array, args: argparse.Namespace) -> None:
-    (ours,) = examples.measure("time_histogram", {"values": values}, args)
+    cargo = ["cargo", "run", "-q", "-r", "-p", "nearfield-cuda", "--example", "time_histogram"]
+    command = [str(args.program.resolve())] if args.program else cargo
     with programs.raw_folder(values=values) as folder:
+        ours = json.loads(programs.output_of([*command, str(folder)]))
         program = folder / "histogram"
         code = programs.BENCH / "cub/histogram.cu"
         subprocess.run(["nvcc", "-O3", "-arch=native", "-o", program, code], check=True)
@@ -237,7 +240,7 @@ def main() -> None:
     command_line.add_parts(parser, parts)
     parser.add_argument("--points", type=int, help="fewer points, for a quick trial")
     parser.add_argument("--peers", nargs="*", default=["open3d", "py4dgeo"])
-    examples.add_arguments(parser)
+    parser.add_argument("--program", type=Path, help="`time_histogram`, if it is built")
     args = parser.parse_args()
     source = command_line.announced_source(args)
     warnings.simplefilter("once")

@@ -84,11 +84,15 @@ def gpu(_: Source, args: argparse.Namespace) -> None:
         raise Unavailable("there is no CUDA device")
     import torch
 
+    def contains(index: nf.MeshIndex, points: Any) -> None:
+        index.contains(points)
+        torch.cuda.synchronize()
+
     for title, whole, mesh, points in damaged(args):
         indexes = [nf.MeshIndex(*shape, "cuda") for shape in (whole, mesh)]
         places: dict[str, Any] = {"host": points, "gpu": torch.from_numpy(points).cuda()}
         for place, at in places.items():
-            runs = [partial(index.contains, at) for index in indexes]
+            runs = [partial(contains, index, at) for index in indexes]
             closed, opened = map(np.median, in_turns(runs, (11, 11)))
             title += f"  {place}: closed {closed * 1e3:5.2f} ms"
             title += f", damaged {opened * 1e3:6.2f} ({opened / closed:.1f}x)"
