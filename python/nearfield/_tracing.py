@@ -9,10 +9,15 @@ _Method = TypeVar("_Method", bound=Callable[..., Any])
 
 
 def _is_compiling() -> bool:
-    is_compiling = getattr(
-        getattr(sys.modules.get("torch"), "compiler", None), "is_compiling", None
-    )
-    return is_compiling is not None and bool(is_compiling())
+    """Also in a frame that the compiler has skipped: it still takes up the frames within."""
+    torch = sys.modules.get("torch")
+    if torch is None or "torch._dynamo" not in sys.modules:
+        return False
+    is_tracing = getattr(getattr(torch, "compiler", None), "is_compiling", None)
+    if is_tracing is not None and is_tracing():
+        return True
+    hook = getattr(torch._C._dynamo.eval_frame, "get_eval_frame_callback", None)
+    return hook is not None and bool(hook())
 
 
 def is_recorded() -> bool:
@@ -53,10 +58,9 @@ def compiles(method: _Method) -> _Method:
     def query(index: Any, *args: Any, **keywords: Any) -> Any:
         if not args and first_name in keywords:
             args = (keywords.pop(first_name),)
-        if not (args and isinstance(args[0], getattr(sys.modules.get("torch"), "Tensor", ()))):
+        is_tensor = args and isinstance(args[0], getattr(sys.modules.get("torch"), "Tensor", ()))
+        if not (is_tensor and is_recorded()):
             return (on_host if _is_compiling() else method)(index, *args, **keywords)
-        if not is_recorded():
-            return method(index, *args, **keywords)
         from .torch._queries import query_in_graph
 
         return query_in_graph(index, name, args, keywords)

@@ -115,6 +115,22 @@ def test_what_cannot_be_compiled_runs_between_graphs(ring, place):
     assert torch.equal(torch.compile(work, backend="eager")(points), work(points))
 
 
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
+def test_the_compiler_keeps_out_of_a_call_that_has_no_tensor(ring):
+    traced = []
+
+    class Rows:
+        def __array__(self, dtype=None, copy=None):
+            traced.append(torch.compiler.is_compiling())
+            return np.eye(3)
+
+    def work(shift):
+        return shift + nf.CloudIndex(Rows()).count_within(Rows(), 9).sum()
+
+    assert torch.compile(work, backend="eager")(torch.ones(())) == 10
+    assert traced and not any(traced)
+
+
 @pytest.mark.filterwarnings("ignore")
 def test_a_trace_is_refused(ring, place):
     for function in functions(ring, place).values():
@@ -426,4 +442,5 @@ def test_pytorch_goes_on_when_the_gpu_has_been_full(gpu, ring):
         nft.mesh_distance(points, vertices, faces)
     assert rest[:9].fill_(1).sum() == 9
     del rest
+    torch.cuda.empty_cache()
     assert torch.equal(nft.mesh_distance(points[:99], vertices, faces), expected)
