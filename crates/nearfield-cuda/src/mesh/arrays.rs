@@ -7,12 +7,13 @@ use nearfield_core::backend::arrays::{
     ClosestArrays, DeviceMeshes, DevicePoints, DeviceSlice, DeviceStream, HitArrays,
     MeshArrayBackend, Strided,
 };
-use nearfield_core::backend::batch::{BatchError, DistanceBatch, Meshes};
+use nearfield_core::backend::batch::{BatchError, DistanceBatch};
 use nearfield_core::geometry::Bounds;
 use nearfield_core::mesh::sign::{SignFlaws, SignMethod};
 use nearfield_core::mesh::surface::{Need, Surface};
 
 use super::Cuda;
+use super::geometry::one_mesh;
 use super::rays::flag_inside;
 use crate::batches;
 use crate::driver::{
@@ -53,15 +54,7 @@ impl<'a> Hits<'a> {
 impl Cuda {
     /// The same faces on other vertices, which are on this GPU.
     pub fn moved(&self, vertices: DevicePoints) -> Result<Self, BatchError> {
-        let faces = &self.surface.geometry.faces;
-        let layout = Meshes {
-            vertices: vertices.layout(),
-            faces: Strided { is_single: 1, ..Strided::dense(faces.address, 0) },
-            items: 1,
-            vertex_count: vertices.rows() as u32,
-            face_count: faces.len as u32,
-            is_padded: 0,
-        };
+        let layout = one_mesh(vertices.layout(), vertices.rows(), &self.surface.geometry.faces);
         // SAFETY: both arrays are borrowed, and the faces are ready on any stream.
         let mesh = unsafe { DeviceMeshes::new(vertices.stream(), layout) };
         Self::from_arrays(mesh, Some(&self.refit_state()), self.threads)

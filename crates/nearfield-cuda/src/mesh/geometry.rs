@@ -4,6 +4,7 @@
 use std::sync::Arc;
 
 use bytemuck::Zeroable;
+use nearfield_core::backend::arrays::Strided;
 use nearfield_core::backend::batch::{BatchError, Meshes};
 use nearfield_core::bvh::mesh::WIDTH;
 use nearfield_core::bvh::mesh::split::{capacity, middle};
@@ -50,6 +51,18 @@ pub fn table(current: &Current, items: usize, keys: usize) -> Result<(Table, Dev
     let len = (2 * keys).next_power_of_two().min(1 << 32);
     let slots = DeviceBuffer::filled(current, items * len, 0xff)?;
     Ok((Table { slots: slots.address, len: len as u64 }, slots))
+}
+
+/// One mesh whose faces are in a buffer of ours.
+pub fn one_mesh(vertices: Strided, vertex_count: usize, faces: &DeviceBuffer<[u32; 3]>) -> Meshes {
+    Meshes {
+        vertices,
+        faces: Strided { is_single: 1, ..Strided::dense(faces.address, 0) },
+        items: 1,
+        vertex_count: vertex_count as u32,
+        face_count: faces.len as u32,
+        is_padded: 0,
+    }
 }
 
 /// The levels of splits that leave only chunks of so many faces.

@@ -20,7 +20,7 @@ use nearfield_core::runtime::memory::large_vec;
 use nearfield_core::runtime::parallel::*;
 use nearfield_core::runtime::threads::Threads;
 
-use super::geometry::{FaceOrder, Geometry};
+use super::geometry::{FaceOrder, Geometry, one_mesh};
 use super::signs::{DeviceNormals, MAX_REACH_PAIRS, SideSearch};
 use super::topology::{DeviceTopology, Regular};
 use super::upload::{HostMesh, UploadedSigns};
@@ -163,14 +163,7 @@ impl DeviceSurface {
     ) -> Result<Self> {
         let vertices = DeviceBuffer::copy_of(current, &surface.vertices())?;
         let faces = DeviceBuffer::copy_of(current, &surface.faces)?;
-        let mesh = Meshes {
-            vertices: Strided::dense(vertices.address, 0),
-            faces: Strided { is_single: 1, ..Strided::dense(faces.address, 0) },
-            items: 1,
-            vertex_count: vertices.len as u32,
-            face_count: faces.len as u32,
-            is_padded: 0,
-        };
+        let mesh = one_mesh(Strided::dense(vertices.address, 0), vertices.len, &faces);
         // SAFETY: both arrays have these rows.
         let built =
             unsafe { Self::kept(current, &mesh, earlier, threads) }.map_err(

@@ -70,18 +70,14 @@ pub trait Backend: Sync {
     }
 
     /// If another device may answer every call, `is_standby` lets costly preparation wait.
-    fn mesh(&self, surface: &Arc<Surface>, site: Site, is_standby: bool) -> Outcome<Box<dyn Mesh>>;
-
-    /// The same for a mesh that has moved, from the [`Mesh::refit_state`] of any back end.
-    fn moved_mesh(
+    /// A mesh that has moved may start from an `earlier` [`Mesh::refit_state`], of any back end.
+    fn mesh(
         &self,
         surface: &Arc<Surface>,
+        earlier: Option<&RefitState>,
         site: Site,
         is_standby: bool,
-        _: &RefitState,
-    ) -> Outcome<Box<dyn Mesh>> {
-        self.mesh(surface, site, is_standby)
-    }
+    ) -> Outcome<Box<dyn Mesh>>;
 
     fn mesh_from_arrays(&self, _: DeviceMeshes, _: Threads) -> Result<Box<dyn Mesh>, BatchError> {
         Ok(refuse(self.device(), ARRAYS)?)

@@ -48,7 +48,13 @@ impl Backend for Host {
             .then(|| Costs { query: one_core / threads.count() as f64, ..Costs::default() })
     }
 
-    fn mesh(&self, surface: &Arc<Surface>, site: Site, is_standby: bool) -> Outcome<Box<dyn Mesh>> {
+    fn mesh(
+        &self,
+        surface: &Arc<Surface>,
+        _: Option<&RefitState>,
+        site: Site,
+        is_standby: bool,
+    ) -> Outcome<Box<dyn Mesh>> {
         let Site { threads, .. } = site;
         if self.0 == Device::Brute {
             return Ok(Box::new(BruteForce { surface: surface.clone(), threads }));

@@ -51,18 +51,14 @@ impl Backend for Cuda {
         Some(Costs { query, call: 100e-6, byte: 0.1e-9, upload })
     }
 
-    fn mesh(&self, surface: &Arc<Surface>, site: Site, _: bool) -> Outcome<Box<dyn Mesh>> {
-        Ok(Box::new(CudaMesh::on(Gpu::numbered(site.gpu)?, surface, None, site.threads)?))
-    }
-
-    fn moved_mesh(
+    fn mesh(
         &self,
         surface: &Arc<Surface>,
+        earlier: Option<&RefitState>,
         site: Site,
         _: bool,
-        earlier: &RefitState,
     ) -> Outcome<Box<dyn Mesh>> {
-        Ok(Box::new(CudaMesh::on(Gpu::numbered(site.gpu)?, surface, Some(earlier), site.threads)?))
+        Ok(Box::new(CudaMesh::on(Gpu::numbered(site.gpu)?, surface, earlier, site.threads)?))
     }
 
     fn mesh_from_arrays(

@@ -39,12 +39,15 @@ impl PlacedMesh {
         let workload = Workload::Mesh { faces: surface.triangles.len() };
         let backend = options.device.backend()?;
         let state = earlier.and_then(|earlier| earlier.on_any_gpu()?.refit_state());
-        let build = move |backend: &dyn Backend, site, is_standby| match &state {
-            Some(state) => backend.moved_mesh(&surface, site, is_standby, state),
-            None => backend.mesh(&surface, site, is_standby),
+        let primary = backend.mesh(
+            &surface,
+            state.as_ref(),
+            first_site(options),
+            is_standby(options, workload),
+        )?;
+        let replicate = move |_: &_, other: &dyn Backend, site| {
+            other.mesh(&surface, state.as_ref(), site, false)
         };
-        let primary = build(backend, first_site(options), is_standby(options, workload))?;
-        let replicate = move |_: &_, other: &dyn Backend, site| build(other, site, false);
         Ok(Self::new(primary, (backend.device(), 0), options, Some(workload), replicate))
     }
 
@@ -57,7 +60,7 @@ impl PlacedMesh {
     /// Around a mesh that a GPU has built from its arrays.
     pub fn built_on(gpu: usize, primary: Box<dyn Mesh>, options: IndexOptions) -> Self {
         let replicate = |primary: &(dyn Mesh + 'static), other: &dyn Backend, site| {
-            other.mesh(primary.arrays()?.surface()?, site, false)
+            other.mesh(primary.arrays()?.surface()?, None, site, false)
         };
         Self::new(primary, (ARRAY_DEVICE, gpu), options, None, replicate)
     }

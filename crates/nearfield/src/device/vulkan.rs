@@ -26,7 +26,13 @@ impl Backend for Vulkan {
         Gpu::shared().map(drop)
     }
 
-    fn mesh(&self, surface: &Arc<Surface>, site: Site, _: bool) -> Outcome<Box<dyn Mesh>> {
+    fn mesh(
+        &self,
+        surface: &Arc<Surface>,
+        _: Option<&RefitState>,
+        site: Site,
+        _: bool,
+    ) -> Outcome<Box<dyn Mesh>> {
         Ok(Box::new(VulkanMesh::new(Gpu::shared()?, surface, site.threads)?))
     }
 
