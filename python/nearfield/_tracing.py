@@ -8,13 +8,18 @@ from typing import Any, TypeVar, cast
 _Method = TypeVar("_Method", bound=Callable[..., Any])
 
 
+def _is_tracing(torch: Any) -> bool:
+    """PyTorch cannot tell before 2.3, and an index takes older tensors too."""
+    is_tracing = getattr(getattr(torch, "compiler", None), "is_compiling", None)
+    return is_tracing is not None and bool(is_tracing())
+
+
 def _is_compiling() -> bool:
     """Also in a frame that the compiler has skipped: it still takes up the frames within."""
     torch = sys.modules.get("torch")
     if torch is None or "torch._dynamo" not in sys.modules:
         return False
-    is_tracing = getattr(getattr(torch, "compiler", None), "is_compiling", None)
-    if is_tracing is not None and is_tracing():
+    if _is_tracing(torch):
         return True
     hook = getattr(torch._C._dynamo.eval_frame, "get_eval_frame_callback", None)
     return hook is not None and bool(hook())
@@ -23,7 +28,7 @@ def _is_compiling() -> bool:
 def is_recorded() -> bool:
     """Whether PyTorch's operators are being compiled or traced, so that a call must be one."""
     torch = sys.modules["torch"]
-    return bool(torch.compiler.is_compiling() or torch._C._len_torch_dispatch_stack())
+    return _is_tracing(torch) or bool(torch._C._len_torch_dispatch_stack())
 
 
 def is_in_memory(tensor: Any) -> bool:

@@ -131,6 +131,11 @@ def test_the_compiler_keeps_out_of_a_call_that_has_no_tensor(ring):
     assert traced and not any(traced)
 
 
+def test_an_index_takes_tensors_where_pytorch_cannot_tell_if_it_compiles(monkeypatch):
+    monkeypatch.delattr(torch.compiler, "is_compiling")
+    assert nf.CloudIndex(np.eye(3)).distance(torch.zeros(2, 3)).tolist() == [1, 1]
+
+
 @pytest.mark.filterwarnings("ignore")
 def test_a_trace_is_refused(ring, place):
     for function in functions(ring, place).values():
