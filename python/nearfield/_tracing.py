@@ -56,14 +56,17 @@ def uncompiled(method: _Method) -> _Method:
 
 
 def compiles(method: _Method) -> _Method:
-    """For a query of an index whose results have a row for each row of its first array."""
-    name, first_name, on_host = method.__name__, method.__code__.co_varnames[1], uncompiled(method)
+    """For a query of an index whose results have a row for each of its points or rays."""
+    name, on_host = method.__name__, uncompiled(method)
+    array_names = method.__code__.co_varnames[1 : 3 if name == "raycast" else 2]
 
     @wraps(method)
     def query(index: Any, *args: Any, **keywords: Any) -> Any:
-        if not args and first_name in keywords:
-            args = (keywords.pop(first_name),)
-        is_tensor = args and isinstance(args[0], getattr(sys.modules.get("torch"), "Tensor", ()))
+        tensor, is_tensor = getattr(sys.modules.get("torch"), "Tensor", ()), False
+        for place, array_name in enumerate(array_names):
+            if len(args) == place and array_name in keywords:
+                args = (*args, keywords.pop(array_name))
+            is_tensor = is_tensor or (len(args) > place and isinstance(args[place], tensor))
         if not (is_tensor and is_recorded()):
             return (on_host if _is_compiling() else method)(index, *args, **keywords)
         from .torch._queries import query_in_graph

@@ -207,6 +207,88 @@ def test_a_compiled_function_takes_new_settings(ring, place):
         torch.testing.assert_close(found, expected, rtol=0, atol=0, equal_nan=True)
 
 
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
+@pytest.mark.parametrize(("number", "steps"), [(np.float64, 2), (torch.tensor, 12)])
+def test_a_compiled_function_takes_a_reach_in_an_array(ring, place, number, steps):
+    mesh, cloud, points = nf.MeshIndex(ring), nf.CloudIndex(ring), uniform(place, 20)
+
+    def work(at, reach):
+        return (
+            nft.mesh_distance(at, mesh, max_distance=reach),
+            nft.neighbor_distances(at, cloud, 2, reach).distance,
+            nft.frnn_grid_points(at[None], at[None], K=2, r=reach)[0],
+            mesh.distance(at, max_distance=reach),
+            cloud.count_within(at, reach),
+        )
+
+    torch.compiler.reset()
+    compiled = torch.compile(work, fullgraph=True, backend="aot_eager")
+    for step in range(steps):
+        reach = number(0.9 - 0.07 * step)
+        found, expected = compiled(points, reach), work(points, reach)
+        torch.testing.assert_close(found, expected, rtol=0, atol=0, equal_nan=True)
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
+def test_a_compiled_query_takes_numpy_integers(ring, place):
+    cloud, points = nf.CloudIndex(ring), uniform(place, 20)
+    compiled = torch.compile(lambda at, k: cloud.nearest(at, k).index + 1, backend="aot_eager")
+    for k in np.arange(2, 4):
+        assert torch.equal(compiled(points, k), cloud.nearest(points, k).index + 1)
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
+def test_compiled_rays_take_a_tensor_for_either_end(ring):
+    mesh, rows = nf.MeshIndex(ring), uniform("cpu", 20)
+    array, listed = rows.numpy().copy(), rows[:4].tolist()
+
+    def work(at):
+        hits = (
+            mesh.raycast([0, 0, 0], at),
+            mesh.raycast(directions=at, origins=np.zeros(3)),
+            mesh.raycast(at[0], array),
+            mesh.raycast(listed, at[0]),
+        )
+        return [own.distance + torch.arange(len(own.distance)) for own in hits]
+
+    found = torch.compile(work, fullgraph=True, backend="aot_eager")(rows)
+    torch.testing.assert_close(found, work(rows), rtol=0, atol=0, equal_nan=True)
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
+def test_a_compiled_call_refuses_bad_values_on_the_host(ring, place):
+    mesh, points = nf.MeshIndex(ring), uniform(place, 2, 4)
+    labels = torch.arange(8, device=place).view(2, 4, 1)
+    idxs, radii = torch.tensor([[[0]], [[4]]], device=place), torch.tensor([1.0, -1.0])
+    for call, message in [
+        (lambda at: nft.chamfer_loss(at, at, a_lengths=[1, 9]), "item 1 has 9"),
+        (lambda at: nft.chamfer_loss(at, at, b_lengths=[1, 0]), r"b_lengths\[1\] is 0"),
+        (lambda at: nft.mesh_distance(at, mesh, lengths=torch.tensor([1, -1])), "item 1 has -1"),
+        (lambda at: nft.frnn_grid_points(at, at, K=1, r=radii)[0], "item 1 has -1"),
+        (lambda _: nft.frnn_gather(labels, idxs), "row 4, but x has 4 rows, in item 1"),
+    ]:
+        backend = "inductor" if place == "cuda" else "aot_eager"
+        with pytest.raises(ValueError, match=message):
+            torch.compile(call, fullgraph=True, backend=backend)(points)
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
+@pytest.mark.parametrize("search", [nft.chamfer_loss, lambda *on: nft.neighbor_distances(*on)[0]])
+def test_a_compiled_graph_keeps_a_cloud_until_its_backward_pass(place, search):
+    torch.compiler.reset()
+    backend = "inductor" if place == "cuda" else "aot_eager"
+    compiled = torch.compile(lambda *on: search(*on).sum(), fullgraph=True, backend=backend)
+    for _ in range(3):
+        points, reference = uniform(place, 20).requires_grad_(), uniform(place, 50)
+        cloud = nf.CloudIndex(reference)
+        loss, is_alive = compiled(points, cloud), weakref.ref(cloud)
+        del cloud
+        gc.collect()
+        expected = torch.autograd.grad(search(points, reference).sum(), points)
+        torch.testing.assert_close(torch.autograd.grad(loss, points), expected)
+    assert is_alive() is None
+
+
 def test_squares_with_one_root_tie_in_a_small_cloud(place):
     turns = torch.rand(50, 100, dtype=torch.float64) * 7
     circles = torch.stack([turns.cos(), turns.sin(), 0 * turns], -1) * 1.3
@@ -244,6 +326,8 @@ def test_under_autocast_results_are_float32(ring, place):
             found = function(*narrow)
         assert found.dtype == torch.float32
         assert torch.equal(found, function(*(tensor.float() for tensor in narrow)))
+    with torch.autocast(place, torch.bfloat16):
+        assert nft.frnn_grid_points(*narrow, K=1, r=1, return_nn=True)[2].dtype == torch.float32
 
 
 def test_a_kept_cloud_is_the_reference_that_its_points_are(place):

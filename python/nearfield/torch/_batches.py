@@ -8,6 +8,7 @@ from torch import Tensor
 
 from .._cloud import CloudIndex
 from .._frameworks import check_tensor, is_ready
+from ._operators import value_check
 
 Lengths: TypeAlias = Tensor | Sequence[int] | None
 
@@ -123,12 +124,23 @@ def to_device_of(values: Tensor, batch: Tensor, name: str) -> Tensor:
     )
 
 
+@value_check
+def checked_lengths(lengths: Tensor, name: str, rows: int, may_be_empty: bool) -> Tensor:
+    for item, length in enumerate(lengths.tolist()):
+        if not 0 <= length <= rows:
+            limits = f"{name} must be from 0 to the {rows} rows of an item"
+            raise ValueError(f"{limits}, but item {item} has {length}")
+        if length == 0 and not may_be_empty:
+            raise ValueError(f"each item must have at least one point, but {name}[{item}] is 0")
+    return lengths
+
+
 def lengths_of(
     batch: Tensor, lengths: Lengths, name: str, may_be_empty: bool = True
 ) -> Tensor | None:
     """The rows of each item that are not padding, on the batch's device.
 
-    Their values are checked unless that takes a wait for the GPU, or they are in a compiled graph.
+    Their values are checked unless that takes a wait for the GPU.
     """
     if lengths is None:
         return None
@@ -138,14 +150,10 @@ def lengths_of(
         check_integers(given, name)
     if given.ndim > 1 or given.numel() != items:
         raise ValueError(f"{name} must have the shape ({items},), not {tuple(given.shape)}")
-    if not (torch.compiler.is_compiling() or (given.is_cuda and batch.is_cuda)):
-        for item, length in enumerate(given.reshape(-1).tolist()):
-            if not 0 <= length <= rows:
-                limits = f"{name} must be from 0 to the {rows} rows of an item"
-                raise ValueError(f"{limits}, but item {item} has {length}")
-            if length == 0 and not may_be_empty:
-                raise ValueError(f"each item must have at least one point, but {name}[{item}] is 0")
-    return to_device_of(given.reshape(-1).long(), batch, name)
+    given = given.reshape(-1).long()
+    if not (given.is_cuda and batch.is_cuda):
+        given = checked_lengths(given, name, rows, may_be_empty)
+    return to_device_of(given, batch, name)
 
 
 def flat_rows(index: Tensor, batch: Tensor) -> Tensor:

@@ -22,6 +22,7 @@ from ._batches import (
     widened,
 )
 from ._neighbors import search
+from ._operators import value_check
 
 # Smaller items are searched together faster than each in a BVH that is kept.
 _MIN_KEPT_ROWS = 1 << 15
@@ -76,11 +77,21 @@ def _in_3d(points: Tensor, name: str) -> Tensor:
     return points
 
 
+@value_check
+def checked_radii(radii: Tensor) -> Tensor:
+    for item, radius in enumerate(radii.tolist()):
+        if not radius >= 0:
+            raise ValueError(f"r must be zero or more, but item {item} has {radius}")
+    return radii
+
+
 def _radii(r: float | Sequence[float] | Tensor, batch: Tensor) -> tuple[Tensor | None, float]:
     """A radius for each item on the batch's device, or else the one for all."""
     items = batch.shape[0]
-    if isinstance(r, Tensor) and (torch.compiler.is_compiling() or (r.is_cuda and batch.is_cuda)):
+    if isinstance(r, Tensor) and r.is_cuda and batch.is_cuda:
         radii = r.detach().reshape(-1).double()
+    elif isinstance(r, Tensor | np.ndarray) and torch.compiler.is_compiling():
+        radii = checked_radii(torch.as_tensor(r).detach().reshape(-1).double())
     else:
         given = r.reshape(-1).tolist() if isinstance(r, Tensor | np.ndarray) else r
         values = [
@@ -145,7 +156,7 @@ def frnn_grid_points(
         dists, idxs = map(torch.cat, zip(*map(of_item, range(len(indexes)), indexes), strict=True))
     else:
         dists, idxs = search(queries, points, 0, query_lengths, lengths, radii, *settings, 0, True)
-    nn = _gathered(points2, idxs) if return_nn else None
+    nn = _gathered(points2, idxs).to(result_type(points2)) if return_nn else None
     dists = dists.masked_fill(dists.isinf() & (idxs < 0), -1).to(kind)
     return dists, idxs, nn, Grid(points, lengths) if grid is None else grid
 
@@ -162,15 +173,17 @@ def frnn_gather(x: Tensor, idxs: Tensor, lengths: Lengths = None) -> Tensor:
         shapes = f"{tuple(x.shape)} and {tuple(idxs.shape)}"
         raise ValueError(f"x and idxs must have the shapes (N, M, U) and (N, L, K), not {shapes}")
     idxs, rows = idxs.long(), x.shape[1]
-    if x.is_floating_point() and (x.is_cuda or torch.compiler.is_compiling()):
+    if x.is_floating_point() and x.is_cuda:
         return _gathered(x, idxs.clamp(max=rows - 1)).masked_fill(idxs[..., None] >= rows, math.nan)
-    if (
-        idxs.numel() > 0
-        and not torch.compiler.is_compiling()
-        and (highest := int(idxs.max())) >= rows
-    ):
-        raise ValueError(f"idxs names row {highest}, but x has {rows} rows")
-    return _gathered(x, idxs.masked_fill(idxs >= rows, -1))
+    return _gathered(x, checked_indices(idxs, rows))
+
+
+@value_check
+def checked_indices(idxs: Tensor, rows: int) -> Tensor:
+    if idxs.numel() > 0 and (highest := int(idxs.max())) >= rows:
+        item = int(idxs.flatten(1).amax(1).argmax())
+        raise ValueError(f"idxs names row {highest}, but x has {rows} rows, in item {item}")
+    return idxs
 
 
 def _gathered(x: Tensor, idxs: Tensor) -> Tensor:

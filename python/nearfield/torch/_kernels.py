@@ -3,7 +3,8 @@
 Points are (items, rows, 3) in float32 or float64, and lengths are int64 on their device. An input
 with one item serves all the items; for a mesh it need not have that axis, which saves autograd a
 view. An index comes as its handle, and 0 stands for none. One compiled graph serves any index, so
-while it is made, a handle is only a symbol, and a cloud's ``size`` is given beside it.
+while it is made, a handle is only a symbol, and a cloud's ``size`` is given beside it. A
+``Number``, unlike a ``float``, may be a symbol too, whose value comes from a tensor.
 """
 
 import math
@@ -13,6 +14,7 @@ from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
+from torch.types import Number
 
 from .. import _nearfield
 from .._exchange import Exchange, with_room
@@ -133,7 +135,7 @@ def neighbors(
     query_lengths: Tensor | None,
     lengths: Tensor | None,
     radii: Tensor | None,
-    radius: float,
+    radius: Number,
     k: int,
     exclude_self: bool,
     size: int,
@@ -297,7 +299,7 @@ def distances(
     wanted: list[bool],
     lengths: Tensor | None,
     sign: str,
-    max_distance: float | None,
+    max_distance: Number | None,
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """The distances, and if gradients are wanted, the directions, corners and weights for them."""
     found = empty_distances(points, vertices, faces, wanted)

@@ -83,7 +83,7 @@ def mesh_distance(
     faces: Tensor | None = None,
     *,
     sign: Sign = "auto",
-    max_distance: float | None = None,
+    max_distance: float | Tensor | None = None,
     lengths: Lengths = None,
 ) -> Tensor:
     """The distance from each point to a mesh, with gradients for the points and the vertices.

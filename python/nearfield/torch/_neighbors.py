@@ -1,6 +1,7 @@
 """Distances between clouds, with gradients for both."""
 
 import math
+import weakref
 from typing import Any, Literal, NamedTuple
 
 import torch
@@ -9,6 +10,7 @@ from torch import Tensor
 from .._cloud import CloudIndex
 from .._numbers import optional_real, positive
 from .._pickles import Index
+from .._tracing import is_recorded
 from . import _kernels
 from ._batches import (
     Lengths,
@@ -39,6 +41,25 @@ def indexed_points(handle: int, size: int, like: Tensor) -> Tensor:
 _indexed_points = define(
     indexed_points, lambda _, size, like: like.new_empty(1, size, 3, dtype=torch.float64)
 )
+
+
+def holding(queries: Tensor, handle: int) -> Tensor:
+    """A copy whose memory keeps an index alive, as a graph saves only tensors."""
+    copy = queries.clone()
+    weakref.finalize(copy.untyped_storage(), id, Index._of_handle(handle))
+    return copy
+
+
+_holding = define(holding, lambda queries, _: torch.empty_like(queries))
+_holding.register_autograd(lambda _, slope: (slope, None))
+
+
+def _queries_of(queries: Tensor, reference: object) -> Tensor:
+    """What a search of ``reference`` takes, and saves for its backward pass."""
+    queries = widened(queries)
+    if isinstance(reference, CloudIndex) and queries.requires_grad and is_recorded():
+        queries = _holding(queries, reference._handle)
+    return queries
 
 
 def _composed_gradients(
@@ -149,7 +170,7 @@ def neighbor_distances(
     points: Tensor,
     reference: Tensor | CloudIndex | None = None,
     k: int = 1,
-    radius: float | None = None,
+    radius: float | Tensor | None = None,
     *,
     lengths: Lengths = None,
     reference_lengths: Lengths = None,
@@ -172,7 +193,7 @@ def neighbor_distances(
         raise ValueError("exclude_self needs reference=None, so that the points search themselves")
     reach = optional_real(radius, "radius")
     distance, index = search(
-        widened(queries),
+        _queries_of(queries, reference),
         widened(searched[0]) if searched else None,
         reference._handle if isinstance(reference, CloudIndex) else 0,
         lengths_of(queries, lengths, "lengths"),
@@ -225,7 +246,7 @@ def chamfer_loss(
     is_fixed = items > 0 and not torch.compiler.is_compiling()
     share = (1 / items if reduction == "mean" else 1.0) if is_fixed and not is_each else None
     loss: Tensor = _chamfer(
-        widened(clouds[0]),
+        _queries_of(clouds[0], kept),
         widened(clouds[1]) if kept is None else None,
         0 if kept is None else kept._handle,
         lengths_of(clouds[0], first[2], f"{first[0]}_lengths", may_be_empty=False),

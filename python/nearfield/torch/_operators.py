@@ -1,6 +1,7 @@
 """Makes a function's passes one operator with autograd, in eager mode and in a compiled graph."""
 
 from collections.abc import Callable
+from functools import wraps
 from typing import Any
 
 import torch
@@ -29,6 +30,17 @@ def define(kernel: Pass, shapes: Pass) -> Any:
     operator = torch.library.custom_op(f"nearfield::{kernel.__name__}", kernel, mutates_args=())
     operator.register_fake(shapes)
     return operator
+
+
+def value_check(check: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """For a function that returns its first argument or raises. A graph runs it at every call."""
+
+    @wraps(check)
+    def copied(values: Tensor, *others: Any) -> Tensor:
+        return check(values, *others).clone()
+
+    operator = define(copied, lambda values, *_: torch.empty_like(values))
+    return lambda *inputs: (operator if is_recorded() else check)(*inputs)
 
 
 def differentiable(

@@ -47,11 +47,14 @@ def _shapes(_: int, is_mesh: bool, name: str, form: str, *given: Any) -> list[Te
     """One query on a tiny index gives the type and the width of each column."""
     tensors, arrays, wholes, reals = given
     index = MeshIndex(np.eye(3), [[0, 1, 2]], "cpu") if is_mesh else CloudIndex(np.eye(3), "cpu")
-    counts = (tensor.shape[0] for tensor in tensors if tensor.ndim == 2)
-    rows = next((count for count in counts if count != 1), 1)
-    values: Any = {"tensor": [np.ones(3)] * len(tensors), "array": [np.ones(3)] * len(arrays)}
+    values: Any = {
+        kind: [np.ones(3) if value.ndim else 1.0 for value in own]
+        for kind, own in (("tensor", tensors), ("array", arrays))
+    }
     values |= {"whole": [int(whole) for whole in wholes], "real": [float(real) for real in reals]}
     columns = _columns(index, name, values, form)
+    counts = (value.shape[0] for value in (*tensors, *arrays) if value.ndim == 2)
+    rows = next((count for count in counts if count != 1), len(columns[0]))
     kinds = [getattr(torch, column.dtype.name) for column in columns]
     return [
         tensors[0].new_empty(rows, *column.shape[1:], dtype=kind)
@@ -80,12 +83,13 @@ def _form(value: Any, values: dict[str, list[Any]]) -> Any:
         return [_form(item, values) for item in value]
     if value is None or isinstance(value, (str, bool)):
         return value
-    if isinstance(value, np.ndarray):
-        kind, value = "array", torch.from_numpy(value)
+    if isinstance(value, (np.ndarray, np.generic, Tensor)):
+        kind, value = "tensor" if isinstance(value, Tensor) else "array", torch.as_tensor(value)
+        # A whole number may bear on the shape of the results.
+        if value.ndim == 0 and not value.is_floating_point():
+            kind, value = "whole", int(value)
     else:
-        kind = (
-            "tensor" if isinstance(value, Tensor) else "whole" if isinstance(value, int) else "real"
-        )
+        kind = "whole" if isinstance(value, int) else "real"
     values[kind].append(value)
     return {"": kind}
 
