@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use crate::formats::extension_of;
-use crate::{Fault, HeldInput, Place, Result, TextOptions, room};
+use crate::{Fault, HeldInput, ModelOptions, Place, Result, TextOptions, room};
 
 const BLOCK_BYTES: usize = 1 << 18;
 pub(crate) const MAX_LINE_BYTES: usize = 64 << 20;
@@ -17,6 +17,8 @@ pub(crate) const MAX_LINE_BYTES: usize = 64 << 20;
 pub(crate) struct Input {
     path: PathBuf,
     options: TextOptions,
+    /// How the file is read if it is a mesh.
+    pub(crate) model: ModelOptions,
     file: File,
     /// The file without a byte-order mark, and as UTF-8 if that mark was UTF-16's.
     source: Box<dyn Read + Send>,
@@ -40,7 +42,7 @@ impl Input {
 
     /// Starts again from the first byte.
     pub(crate) fn rewind(self) -> Result<Self> {
-        Self::from_start(self.path, self.options, self.file)
+        Ok(Self { model: self.model, ..Self::from_start(self.path, self.options, self.file)? })
     }
 
     /// Starts again from the first byte, for a binary format whose start may look like a
@@ -94,6 +96,7 @@ impl Input {
         Ok(Self {
             path,
             options,
+            model: ModelOptions::default(),
             file,
             source,
             length,

@@ -9,7 +9,8 @@ use nearfield_core::runtime::shortage::grow;
 use crate::polygon::Triangulator;
 use crate::token::push_number;
 use crate::{
-    Attribute, Chunk, Colours, Column, Crs, Fault, Losses, Place, Result, ScalarType, Schema, room,
+    Attribute, Chunk, Colours, Column, Crs, Fault, Losses, Parts, Place, Result, ScalarType,
+    Schema, room,
 };
 
 /// A mesh as its file lists it, with polygons cut into triangles.
@@ -20,6 +21,11 @@ pub struct Mesh {
     pub vertices: Vec<[f64; 3]>,
     /// The corners of each triangle, as indices into `vertices`.
     pub faces: Vec<[u32; 3]>,
+    /// Its named parts.
+    pub parts: Parts,
+    /// The farthest that a triangle lies from the curved face that it stands for, if the file has
+    /// exact surfaces and not triangles.
+    pub tessellation: Option<f64>,
     /// The coordinate system that the file declares.
     pub crs: Option<Crs>,
     /// What was left out or changed, a line each, starting with the name of the file.
@@ -105,7 +111,8 @@ impl MeshBuilder {
             1 => format!("{place}: a face with fewer than 3 corners is left out"),
             _ => format!("{count} faces with fewer than 3 corners are left out, from {place}"),
         });
-        Ok(Mesh { vertices: self.vertices, faces, crs: None, warnings: Vec::from_iter(warning) })
+        let warnings = Vec::from_iter(warning);
+        Ok(Mesh { vertices: self.vertices, faces, warnings, ..Mesh::default() })
     }
 
     fn check(&self) -> Result<()> {

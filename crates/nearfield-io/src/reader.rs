@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use crate::formats::{self, OpenCloud, ReadFormat};
 use crate::held::Watch;
 use crate::{
-    Attribute, Chunk, Error, Fault, HeldInput, Input, Mesh, Metadata, NO_FACES, Result,
-    TextOptions, UnnamedNormals, make_names_unique, room,
+    Attribute, Chunk, Error, Fault, HeldInput, Input, Mesh, Metadata, ModelOptions, NO_FACES,
+    Result, TextOptions, UnnamedNormals, make_names_unique, room,
 };
 
 /// The file is checked for changes after this many points, and at its end.
@@ -37,10 +37,18 @@ pub fn companions(path: &Path) -> Result<Vec<PathBuf>, Error> {
 
 /// Reads a whole mesh. It has at least one face, and every corner is a finite vertex.
 pub fn read_mesh(path: &Path) -> Result<Mesh, Error> {
+    read_mesh_with(path, &ModelOptions::default())
+}
+
+/// As [`read_mesh`], with a choice of parts and of the tessellation.
+pub fn read_mesh_with(path: &Path, options: &ModelOptions) -> Result<Mesh, Error> {
     let held = HeldInput::new(path)?;
     let mut mesh =
-        with_format(&held, &TextOptions::default(), |format, input| match &format.mesh {
-            Some(mesh) => (mesh.read_mesh)(input),
+        with_format(&held, &TextOptions::default(), |format, mut input| match &format.mesh {
+            Some(mesh) => {
+                input.model = options.clone();
+                (mesh.read_mesh)(input)
+            }
             None => (format.open_cloud)(input).and(Err(Fault::content(NO_FACES))),
         })?;
     mesh.warnings = in_file(path, &mesh.warnings);
@@ -50,7 +58,7 @@ pub fn read_mesh(path: &Path) -> Result<Mesh, Error> {
 fn with_format<T>(
     held: &HeldInput,
     options: &TextOptions,
-    read: fn(&'static ReadFormat, Input) -> Result<T>,
+    read: impl FnOnce(&'static ReadFormat, Input) -> Result<T>,
 ) -> Result<T, Error> {
     let run = || {
         let mut input = Input::open(held.path(), options)?;

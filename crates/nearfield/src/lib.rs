@@ -92,6 +92,8 @@ pub use index::{
 pub use nearfield_core::geometry::LARGEST_COORDINATE;
 pub use statistics::{HistogramBin, Statistics, Tolerance};
 
+pub use nearfield_core::mesh::parts::{Part, Parts};
+
 #[cfg(feature = "files")]
 pub use with_files::*;
 
@@ -101,8 +103,8 @@ mod with_files {
     pub use crate::files::Transform;
     pub use crate::files::{
         Attribute, Cloud, CloudReader, CloudWriter, Column, Crs, DecimalMark, FileInfo, Geometry,
-        Mesh, Metadata, ScalarType, TextOptions, Texts, info, info_with, read, read_cloud,
-        read_mesh, read_with, write,
+        Mesh, Metadata, ModelOptions, ScalarType, TextOptions, Texts, info, info_with, read,
+        read_cloud, read_mesh, read_with, write,
     };
     #[doc(hidden)]
     pub use crate::files::{Declaration, Declared, Stretch, hold, withheld::marks_withheld};

@@ -3,6 +3,7 @@
 
 pub(crate) mod contact;
 pub mod insert;
+pub mod parts;
 pub(crate) mod peaks;
 pub mod sign;
 pub mod surface;

@@ -6,6 +6,7 @@ mod e57;
 mod gltf;
 mod kitti;
 mod las;
+mod model;
 pub(crate) mod numpy;
 mod obj;
 mod off;

@@ -12,7 +12,7 @@ mod writer;
 pub use geometry::{Attribute, Cloud, Geometry, Mesh};
 pub use info::{FileInfo, info, info_with};
 pub use nearfield_io::{
-    Column, Crs, DecimalMark, Metadata, ScalarType, TextOptions, Texts, Unit, Units,
+    Column, Crs, DecimalMark, Metadata, ModelOptions, ScalarType, TextOptions, Texts, Unit, Units,
 };
 pub(crate) use open::{Extent, OpenFile, further_text, in_turn};
 pub use reader::hold;

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use nearfield_core::geometry::{Bounds, Vec3};
-use nearfield_io::Kind;
+use nearfield_io::{Kind, ModelOptions, Parts};
 
 use super::{Frame, Scanners};
 use crate::base::{Error, Points, memory};
@@ -73,6 +73,12 @@ pub struct Input<'a> {
     /// Whether the caller has chosen the stretch.
     is_settled: bool,
     pub(super) text: TextOptions,
+    /// How a file is read if it is a mesh.
+    pub(crate) model: ModelOptions,
+    /// The parts of a mesh in memory.
+    pub(super) parts: Option<&'a Parts>,
+    /// That of a mesh in memory, in its stored unit.
+    pub(super) tessellation: Option<f64>,
     pub(super) edits: Edits<'a>,
     /// Its part in the task, as a page lists it: "Reference".
     pub(super) role: &'static str,
@@ -92,6 +98,9 @@ impl<'a> Input<'a> {
             stretched: None,
             is_settled: false,
             text: further_text(),
+            model: ModelOptions::default(),
+            parts: None,
+            tessellation: None,
             edits: Edits::default(),
             role: "Input",
             noun: "the input",
@@ -146,6 +155,18 @@ impl<'a> Input<'a> {
     #[must_use]
     pub fn text(self, text: &TextOptions) -> Self {
         Self { text: text.clone(), ..self }
+    }
+
+    /// Chooses a file's parts and its tessellation, for the case that it is a mesh.
+    #[must_use]
+    pub fn model(self, model: &ModelOptions) -> Self {
+        Self { model: model.clone(), ..self }
+    }
+
+    /// Gives a mesh in memory its parts, and the error to which it was cut from curved faces.
+    #[must_use]
+    pub fn parts(self, parts: &'a Parts, tessellation: Option<f64>) -> Self {
+        Self { parts: Some(parts), tessellation, ..self }
     }
 
     /// Whether it has faces.

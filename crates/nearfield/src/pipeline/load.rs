@@ -3,6 +3,7 @@
 use std::ops::Deref;
 
 use nearfield_core::geometry::Bounds;
+use nearfield_io::Parts;
 
 use super::input::Data;
 use super::{Frame, Input, Pipeline};
@@ -18,6 +19,10 @@ pub struct Loaded {
     pub points: Vec<[f64; 3]>,
     /// Empty for a cloud.
     pub faces: Vec<[u32; 3]>,
+    /// The named parts of a mesh.
+    pub parts: Parts,
+    /// The farthest that a face lies from the curved surface that it stands for.
+    pub tessellation: Option<f64>,
     /// What the file declares.
     pub declaration: Declaration,
 }
@@ -66,17 +71,21 @@ impl Pipeline {
         Ok(Loaded {
             points: self.load_points(&input)?.0,
             faces: Vec::new(),
+            parts: Parts::default(),
+            tessellation: None,
             declaration: input.declaration,
         })
     }
 
     fn load_mesh(&mut self, input: &Input<'_>) -> Result<Loaded, Error> {
-        let mut mesh = nearfield_io::read_mesh(input.name())?;
+        let mut mesh = nearfield_io::read_mesh_with(input.name(), &input.model)?;
         self.warn_of_reading(mesh.warnings);
         input.stretch().apply_to_all(&mut mesh.vertices);
         Ok(Loaded {
             points: mesh.vertices,
             faces: mesh.faces,
+            parts: mesh.parts,
+            tessellation: mesh.tessellation,
             declaration: input.declaration.clone(),
         })
     }
@@ -139,9 +148,25 @@ impl Pipeline {
         }
         if input.is_mesh()? {
             let options = self.options_for(input);
-            let mesh = self.with_mesh(input, |vertices, faces| {
+            let build = |vertices: Points<'_>, faces: &[[u32; 3]]| {
                 MeshIndex::with_options(vertices, faces, options)
-            })?;
+            };
+            let (mesh, parts, tessellation) = match input.data {
+                Data::File(_) => {
+                    let file = self.load_mesh(input)?;
+                    let mesh = build((&file.points).into(), &file.faces);
+                    (mesh.map_err(|error| input.blame(error))?, file.parts, file.tessellation)
+                }
+                Data::Index(Reference::Mesh(mesh)) => {
+                    (self.with_mesh(input, build)?, mesh.parts().clone(), mesh.tessellation())
+                }
+                _ => {
+                    let parts = input.parts.cloned().unwrap_or_default();
+                    (self.with_mesh(input, build)?, parts, input.tessellation)
+                }
+            };
+            let factor = input.stretch().apply([1.0; 3]).into_iter().fold(0.0, f64::max);
+            let mesh = mesh.with_parts(parts, tessellation.map(|error| error * factor))?;
             let frame = input.frame(mesh.surface().bounds);
             return Ok((AnyIndex::Mesh(Held::Built(mesh.into())), frame));
         }

@@ -14,14 +14,21 @@ impl MeshIndex {
     pub fn from_gpu(mesh: DeviceMeshes, options: IndexOptions) -> Result<Self, ArrayError> {
         let layout = mesh.layout();
         let counts = [layout.vertex_count, layout.face_count].map(|count| count as usize);
-        Ok(Self { surface: None, counts, placed: PlacedMesh::of_arrays(mesh, options)? })
+        let placed = PlacedMesh::of_arrays(mesh, options)?;
+        Ok(Self { surface: None, counts, placed, parts: Default::default(), tessellation: None })
     }
 
     pub fn moved_on_gpu(&self, vertices: DevicePoints) -> Result<Self, ArrayError> {
         self.check_vertex_count(vertices.rows()).map_err(Error::from)?;
         let moved = self.placed.on_gpu(vertices.gpu())?.moved(vertices)?;
         let placed = PlacedMesh::built_on(vertices.gpu(), moved, self.options());
-        Ok(Self { surface: None, counts: self.counts, placed })
+        Ok(Self {
+            surface: None,
+            counts: self.counts,
+            placed,
+            parts: self.parts.clone(),
+            tessellation: None,
+        })
     }
 
     pub fn distance_on_gpu(

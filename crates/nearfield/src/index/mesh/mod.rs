@@ -8,6 +8,7 @@ mod signs;
 use std::sync::Arc;
 
 use nearfield_core::backend::{DeviceResult, FacingSearch, Found, SurfaceBackend};
+use nearfield_core::mesh::parts::Parts;
 use nearfield_core::mesh::surface::{MeshError, Need, Surface};
 use nearfield_core::runtime::shortage::Shortage;
 
@@ -35,6 +36,8 @@ pub struct MeshIndex {
     /// The vertices and the faces of the input.
     counts: [usize; 2],
     pub(crate) placed: PlacedMesh,
+    parts: Arc<Parts>,
+    tessellation: Option<f64>,
 }
 
 impl MeshIndex {
@@ -74,7 +77,10 @@ impl MeshIndex {
         let earlier = self.try_surface()?;
         let surface =
             options.pool().run(|| Surface::like(Some(earlier), vertices, &earlier.faces))??;
-        Self::around(surface, options, Some(&self.placed))
+        Ok(Self {
+            parts: self.parts.clone(),
+            ..Self::around(surface, options, Some(&self.placed))?
+        })
     }
 
     fn around(
@@ -85,7 +91,34 @@ impl MeshIndex {
         let counts = [surface.vertex_count, surface.faces.len()];
         let surface = Arc::new(surface);
         let placed = PlacedMesh::of_mesh(surface.clone(), options, earlier)?;
-        Ok(Self { surface: Some(surface), counts, placed })
+        Ok(Self {
+            surface: Some(surface),
+            counts,
+            placed,
+            parts: Arc::default(),
+            tessellation: None,
+        })
+    }
+
+    /// Names the parts of the mesh, and states how far its faces lie from the true surfaces.
+    pub fn with_parts(self, parts: Parts, tessellation: Option<f64>) -> Result<Self, Error> {
+        let [faces, given] = [self.counts[1], parts.face_part.len()];
+        let is_unnamed = given == 0 && parts.list.is_empty();
+        ensure!(is_unnamed || given == faces, "face_part must have {faces} rows, not {given}");
+        let count = parts.list.len();
+        let is_listed = parts.face_part.iter().all(|&part| (part as usize) < count);
+        ensure!(is_listed, "face_part must count the {count} parts from zero");
+        Ok(Self { parts: parts.into(), tessellation, ..self })
+    }
+
+    /// The named parts of the mesh. The list is empty if it has none.
+    pub fn parts(&self) -> &Parts {
+        &self.parts
+    }
+
+    /// The farthest that a face lies from the curved surface that it stands for, if it was cut from one.
+    pub fn tessellation(&self) -> Option<f64> {
+        self.tessellation
     }
 
     fn check_vertex_count(&self, given: usize) -> Result<(), MeshError> {

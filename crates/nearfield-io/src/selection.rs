@@ -1,0 +1,95 @@
+//! The options that choose among the parts of a mesh, and say how finely it is cut.
+
+use wildmatch::WildMatch;
+
+use crate::{Fault, Part, Result};
+
+/// How a mesh is read: which of its parts, and how finely their curved faces are cut.
+///
+/// A pattern matches a part's name, type, GUID or storey in any case, and may hold `*` and `?`.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct ModelOptions {
+    /// The farthest that a triangle may lie from the curved face that it stands for, in the unit
+    /// in which the file is read. If unset: a ten-thousandth of the model's diagonal.
+    pub tessellation: Option<f64>,
+    /// Only the parts that match one of these patterns are read. If empty: all.
+    pub parts: Vec<String>,
+    /// The parts that match one of these patterns are left out.
+    pub skip_parts: Vec<String>,
+    /// How the caller's users spell an option, given its name here.
+    #[doc(hidden)]
+    pub spelling: Option<fn(&str) -> String>,
+}
+
+/// The share of a model's diagonal to which curved faces are cut, unless an option sets another.
+pub(crate) const TESSELLATION_SHARE: f64 = 1e-4;
+
+impl ModelOptions {
+    /// An option's name for a message.
+    pub(crate) fn spell(&self, name: &str) -> String {
+        self.spelling.map_or_else(|| format!("the option `{name}`"), |spell| spell(name))
+    }
+}
+
+struct Pattern<'a> {
+    text: &'a str,
+    wildcard: WildMatch,
+    has_matched: bool,
+}
+
+/// Applies the patterns of [`ModelOptions`] to the parts of one file.
+pub(crate) struct Selection<'a> {
+    wanted: Vec<Pattern<'a>>,
+    skipped: Vec<Pattern<'a>>,
+}
+
+impl<'a> Selection<'a> {
+    pub(crate) fn new(options: &'a ModelOptions) -> Self {
+        let patterns = |texts: &'a [String]| {
+            let pattern = |text: &'a String| Pattern {
+                text,
+                wildcard: WildMatch::new_case_insensitive(text),
+                has_matched: false,
+            };
+            texts.iter().map(pattern).collect()
+        };
+        Self { wanted: patterns(&options.parts), skipped: patterns(&options.skip_parts) }
+    }
+
+    /// Whether a part is read. `aliases` are further words for it, such as its supertypes.
+    pub(crate) fn takes(&mut self, part: &Part, aliases: &[&str]) -> bool {
+        let any_matches = |patterns: &mut [Pattern<'_>]| {
+            patterns.iter_mut().fold(false, |any, pattern| {
+                let matches = labels(part, aliases).any(|label| pattern.wildcard.matches(label));
+                pattern.has_matched |= matches;
+                any | matches
+            })
+        };
+        let is_wanted = any_matches(&mut self.wanted) || self.wanted.is_empty();
+        !any_matches(&mut self.skipped) && is_wanted
+    }
+
+    /// Whether a pattern spells out this part's name, type or GUID, as one must for a part that is
+    /// not read by default.
+    pub(crate) fn asks_for(&self, part: &Part) -> bool {
+        let labels = [Some(&part.name), part.kind.as_ref(), part.guid.as_ref()];
+        let is_label = |text: &str| labels.iter().flatten().any(|it| it.eq_ignore_ascii_case(text));
+        self.wanted.iter().any(|pattern| is_label(pattern.text))
+    }
+
+    /// Fails if a pattern has matched no part, as it is then likely to be mistyped.
+    pub(crate) fn finish(self) -> Result<()> {
+        match self.wanted.iter().chain(&self.skipped).find(|pattern| !pattern.has_matched) {
+            Some(Pattern { text, .. }) => Err(Fault::content(format!(
+                "no part has the name, type, GUID or storey \"{text}\"; `nearfield info` lists them"
+            ))),
+            None => Ok(()),
+        }
+    }
+}
+
+fn labels<'a>(part: &'a Part, aliases: &'a [&'a str]) -> impl Iterator<Item = &'a str> {
+    let others = [&part.kind, &part.guid, &part.storey].into_iter().flatten();
+    others.chain([&part.name]).map(String::as_str).chain(aliases.iter().copied())
+}
