@@ -2,6 +2,7 @@
 
 mod derived;
 pub mod field;
+mod model;
 mod text;
 pub mod values;
 
@@ -12,6 +13,7 @@ use clap::Args;
 use nearfield::{Device, IndexOptions, Orientation, UnitOptions};
 
 pub use derived::{Flags, HelpOrder};
+pub use model::Model;
 pub use text::{SecondText, Text};
 use values::one_of;
 

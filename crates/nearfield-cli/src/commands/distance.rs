@@ -9,7 +9,7 @@ use nearfield::{DistanceJob, DistanceReport, ExtraField, Sign, Transform};
 use super::FORMATS;
 use crate::Failure;
 use crate::arguments::values::one_of;
-use crate::arguments::{Edits, Flags, HelpOrder, Outputs, SecondText, Shared, Text, Units};
+use crate::arguments::{Edits, Flags, HelpOrder, Model, Outputs, SecondText, Shared, Text, Units};
 use crate::progress::watch;
 use crate::report::{Report, count};
 
@@ -43,6 +43,8 @@ pub struct Distance {
     #[command(flatten)]
     edits: Edits,
     #[command(flatten)]
+    model: Model,
+    #[command(flatten)]
     units: Units,
     #[command(flatten)]
     text: Text,
@@ -60,6 +62,7 @@ impl Distance {
         job.classes = self.edits.classes.map(|items| items.concat());
         job.scale = self.edits.scale;
         job.transform = self.edits.transform.map(Transform::read).transpose()?;
+        job.model_options = self.model.into();
         job.units = self.units.into();
         job.text = self.text.into();
         job.second_text = self.second_text.into();

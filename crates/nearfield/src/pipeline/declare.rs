@@ -9,6 +9,10 @@ use super::{Frame, Input, Pipeline};
 use crate::base::Error;
 use crate::files::{Declaration, Transform, Unit, hold};
 use crate::report::ReportFile;
+use crate::statistics::Tolerance;
+
+/// The share of a job's tolerance to which curved faces are cut.
+const TOLERANCE_SHARE: f64 = 0.1;
 
 /// A file that the task reads.
 pub(super) struct InputFile {
@@ -90,6 +94,22 @@ impl Pipeline {
         self.unit = reconciled.unit;
         self.stretches = reconciled.stretches;
         Ok(())
+    }
+
+    /// Has the curved faces of declared inputs cut to a tenth of the `tolerance`, unless an option has
+    /// set their tessellation. The tolerance is in its `own` unit, or else in that of measuring.
+    pub(crate) fn tessellate_for<'a, 'b: 'a>(
+        &self,
+        inputs: impl IntoIterator<Item = &'a mut Input<'b>>,
+        tolerance: Tolerance,
+        own: Option<Unit>,
+    ) {
+        let per_own = own.zip(self.unit).map_or(1.0, |(own, unit)| own.per(unit));
+        let measured = TOLERANCE_SHARE * tolerance.half_width() * per_own;
+        for input in inputs {
+            let stored = Some(measured / input.magnification()).filter(|error| error.is_normal());
+            input.model.tessellation = input.model.tessellation.or(stored);
+        }
     }
 
     /// Keeps outputs from replacing files that the task reads by other means than an [`Input`].

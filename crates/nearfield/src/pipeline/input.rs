@@ -195,6 +195,13 @@ impl<'a> Input<'a> {
         self.stretch.unwrap_or_default()
     }
 
+    /// The most that a stored length grows by, on its way into the unit of measuring.
+    pub(super) fn magnification(&self) -> f64 {
+        let moved = |point| Vec3::from(self.stretch().apply(self.edits.apply(point)));
+        let axes = [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]];
+        axes.map(|axis| (moved(axis) - moved([0.0; 3])).length()).into_iter().fold(0.0, f64::max)
+    }
+
     /// In its stored coordinates again, but still without its withheld points.
     pub(crate) fn unstretched(self) -> Self {
         Self { stretch: Some(Stretch::NONE), stretched: None, ..self }

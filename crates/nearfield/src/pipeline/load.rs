@@ -165,7 +165,7 @@ impl Pipeline {
                     (self.with_mesh(input, build)?, parts, input.tessellation)
                 }
             };
-            let factor = input.stretch().apply([1.0; 3]).into_iter().fold(0.0, f64::max);
+            let factor = input.magnification();
             let mesh = mesh.with_parts(parts, tessellation.map(|error| error * factor))?;
             let frame = input.frame(mesh.surface().bounds);
             return Ok((AnyIndex::Mesh(Held::Built(mesh.into())), frame));

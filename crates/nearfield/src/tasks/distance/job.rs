@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use super::{DeviationOptions, DistanceReport, ExtraField};
 use crate::base::{Error, Progress};
 use crate::device::IndexOptions;
-use crate::files::{Crs, TextOptions, Transform, UnitOptions};
+use crate::files::{Crs, ModelOptions, TextOptions, Transform, UnitOptions};
 use crate::index::Reference;
 use crate::pipeline::{Edits, Input, Pipeline, job};
 
@@ -33,6 +33,8 @@ job! {
         text: TextOptions,
         /// Likewise that of the reference.
         second_text: TextOptions,
+        /// The parts of the reference that are read, and how finely its curved faces are cut.
+        model_options: ModelOptions,
         /// The unit of files that declare none, and whether degrees may be measured.
         units: UnitOptions,
         /// Moves the cloud, after the scale, before it is measured and written.
@@ -57,7 +59,10 @@ impl DistanceJob {
         &self,
         progress: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<DistanceReport, Error> {
-        self.measure(Input::file(&self.reference).text(&self.second_text), progress)
+        self.measure(
+            Input::file(&self.reference).text(&self.second_text).model(&self.model_options),
+            progress,
+        )
     }
 
     /// As [`run`](Self::run), against an index that is built already, so that many files can share it. The

@@ -166,8 +166,11 @@ pub fn run(
     extras: &[ExtraField],
 ) -> Result<Deviation, Error> {
     options.check()?;
-    let [cloud, reference] = declare(pipeline, cloud, reference)?;
+    let [mut cloud, mut reference] = declare(pipeline, cloud, reference)?;
     let options = &options.in_unit(pipeline.unit())?;
+    if let Some(tolerance) = options.tolerance {
+        pipeline.tessellate_for([&mut cloud, &mut reference], tolerance, None);
+    }
     let mut source = pipeline.source(&cloud)?;
     let is_mesh = reference.is_mesh()?;
     check_kind(&reference, is_mesh, options, extras)?;
