@@ -19,6 +19,7 @@ mod mesh;
 mod metadata;
 mod neighbors;
 mod options;
+mod parts;
 mod polygon;
 mod reader;
 mod room;

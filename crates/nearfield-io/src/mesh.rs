@@ -9,8 +9,8 @@ use nearfield_core::runtime::shortage::grow;
 use crate::polygon::Triangulator;
 use crate::token::push_number;
 use crate::{
-    Attribute, Chunk, Colours, Column, Crs, Fault, Losses, Parts, Place, Result, ScalarType,
-    Schema, room,
+    Attribute, Chunk, Colours, Column, Crs, Fault, Losses, Part, Parts, Place, Result, ScalarType,
+    Schema, parts, room,
 };
 
 /// A mesh as its file lists it, with polygons cut into triangles.
@@ -23,6 +23,10 @@ pub struct Mesh {
     pub faces: Vec<[u32; 3]>,
     /// Its named parts.
     pub parts: Parts,
+    /// If a choice of parts has dropped vertices: the row of each remaining one among those that a
+    /// [`CloudReader`](crate::CloudReader) gives, in rising order. Never set for bodies, whose
+    /// vertices have no attributes.
+    pub kept_vertices: Option<Vec<u32>>,
     /// The farthest that a triangle lies from the curved face that it stands for, if the file has
     /// exact surfaces and not triangles.
     pub tessellation: Option<f64>,
@@ -43,6 +47,9 @@ pub(crate) struct MeshBuilder {
     /// The corners of all faces, end to end.
     corners: Vec<u32>,
     corner_counts: Vec<usize>,
+    parts: Vec<Part>,
+    /// The first polygon of each run, and its part. Those before any run belong to the first part.
+    runs: Vec<(usize, u32)>,
     highest_corner: Option<(u32, Place)>,
     /// Sorted by vertex index.
     non_finite: Vec<(usize, Place)>,
@@ -90,6 +97,21 @@ impl MeshBuilder {
         }
     }
 
+    /// Lists a part, and gives its number. One that gets no face is dropped.
+    pub(crate) fn add_part(&mut self, part: Part) -> Result<u32> {
+        let number = u32::try_from(self.parts.len()).map_err(|_| room::too_large("parts"))?;
+        grow(&mut self.parts, 1)?;
+        self.parts.push(part);
+        Ok(number)
+    }
+
+    /// Gives the faces that follow to a part that is listed.
+    pub(crate) fn enter_part(&mut self, number: u32) {
+        if self.runs.last().map_or(0, |run| run.1) != number {
+            append(&mut self.runs, &[(self.corner_counts.len(), number)], &mut self.is_too_large);
+        }
+    }
+
     pub(crate) fn finish(self) -> Result<Mesh> {
         let mut faces = Vec::new();
         let triangles = || self.corners.len() - 2 * self.corner_counts.len();
@@ -102,17 +124,27 @@ impl MeshBuilder {
         self.check()?;
         let mut triangulator = Triangulator::default();
         let mut start = 0;
-        for count in cancel::polled(self.corner_counts.into_iter()) {
-            let corners = &self.corners[start..start + count];
-            triangulator.triangulate(&self.vertices, corners, &mut faces);
-            start += count;
+        let mut counts = cancel::polled(self.corner_counts.iter());
+        let mut parts = Parts::new(self.parts, Vec::new());
+        let (mut first, mut part) = (0, 0);
+        for next in self.runs.into_iter().chain([(self.corner_counts.len(), 0)]) {
+            for count in counts.by_ref().take(next.0 - first) {
+                let corners = &self.corners[start..start + count];
+                triangulator.triangulate(&self.vertices, corners, &mut faces);
+                start += count;
+            }
+            if !parts.list.is_empty() {
+                parts::assign(&mut parts, faces.len(), part)?;
+            }
+            (first, part) = next;
         }
+        parts::drop_empty(&mut parts);
         let warning = self.short_faces.map(|(place, count)| match count {
             1 => format!("{place}: a face with fewer than 3 corners is left out"),
             _ => format!("{count} faces with fewer than 3 corners are left out, from {place}"),
         });
         let warnings = Vec::from_iter(warning);
-        Ok(Mesh { vertices: self.vertices, faces, warnings, ..Mesh::default() })
+        Ok(Mesh { vertices: self.vertices, faces, parts, warnings, ..Mesh::default() })
     }
 
     fn check(&self) -> Result<()> {

@@ -42,12 +42,13 @@ pub fn read_mesh(path: &Path) -> Result<Mesh, Error> {
 
 /// As [`read_mesh`], with a choice of parts and of the tessellation.
 pub fn read_mesh_with(path: &Path, options: &ModelOptions) -> Result<Mesh, Error> {
+    options.check().map_err(|fault| fault.in_file(path))?;
     let held = HeldInput::new(path)?;
     let mut mesh =
         with_format(&held, &TextOptions::default(), |format, mut input| match &format.mesh {
             Some(mesh) => {
                 input.model = options.clone();
-                (mesh.read_mesh)(input)
+                (mesh.read_mesh)(input).and_then(|mesh| options.select(mesh))
             }
             None => (format.open_cloud)(input).and(Err(Fault::content(NO_FACES))),
         })?;

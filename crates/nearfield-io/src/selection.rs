@@ -2,7 +2,7 @@
 
 use wildmatch::WildMatch;
 
-use crate::{Fault, Part, Result};
+use crate::{Fault, Mesh, Part, Result, parts, room};
 
 /// How a mesh is read: which of its parts, and how finely their curved faces are cut.
 ///
@@ -29,6 +29,49 @@ impl ModelOptions {
     /// An option's name for a message.
     pub(crate) fn spell(&self, name: &str) -> String {
         self.spelling.map_or_else(|| format!("the option `{name}`"), |spell| spell(name))
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        match self.tessellation {
+            Some(error) if !(error.is_finite() && error > 0.0) => {
+                let option = self.spell("tessellation");
+                Err(Fault::content(format!("{option} must be finite and positive, not {error}")))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Keeps the chosen parts, and the vertices that they use. Readers of bodies have chosen
+    /// already, so as not to build what is left out.
+    pub(crate) fn select(&self, mut mesh: Mesh) -> Result<Mesh> {
+        if mesh.parts.are_bodies || (self.parts.is_empty() && self.skip_parts.is_empty()) {
+            return Ok(mesh);
+        }
+        if mesh.parts.list.is_empty() {
+            let option = self.spell(if self.parts.is_empty() { "skip_parts" } else { "parts" });
+            return Err(Fault::content(format!("the file names no parts for {option} to match")));
+        }
+        let mut selection = Selection::new(self);
+        let is_taken: Vec<_> = mesh.parts.list.iter().map(|it| selection.takes(it, &[])).collect();
+        selection.finish()?;
+        if !is_taken.contains(&true) {
+            return Err(Fault::content("all parts are left out"));
+        }
+        let mut owners = mesh.parts.face_part.iter();
+        mesh.faces.retain(|_| owners.next().is_some_and(|&part| is_taken[part as usize]));
+        mesh.parts.face_part.retain(|&part| is_taken[part as usize]);
+        parts::drop_empty(&mut mesh.parts);
+
+        room::admit(9 * mesh.vertices.len(), "the chosen parts")?;
+        let mut is_used = vec![false; mesh.vertices.len()];
+        mesh.faces.as_flattened().iter().for_each(|&corner| is_used[corner as usize] = true);
+        if is_used.contains(&false) {
+            let numbers = parts::retain(&mut mesh.vertices, &is_used);
+            mesh.faces.as_flattened_mut().iter_mut().for_each(|at| *at = numbers[*at as usize]);
+            let rows = is_used.iter().enumerate().filter(|row| *row.1);
+            mesh.kept_vertices = Some(rows.map(|row| row.0 as u32).collect());
+        }
+        Ok(mesh)
     }
 }
 

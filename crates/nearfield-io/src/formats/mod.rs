@@ -21,7 +21,9 @@ pub(crate) mod vtk;
 use std::fs::File;
 use std::path::PathBuf;
 
-use crate::{Attribute, Chunk, Column, Input, Losses, Mesh, Metadata, Result, Schema, Stored};
+use crate::{
+    Attribute, Chunk, Column, Input, Losses, Mesh, Metadata, Parts, Result, Schema, Stored,
+};
 use choice::Head;
 pub(crate) use choice::{detect, extension_of, for_output};
 
@@ -223,6 +225,8 @@ pub(crate) struct StoredMesh<'a> {
     pub(crate) schema: &'a Schema,
     pub(crate) vertices: &'a Chunk,
     pub(crate) faces: &'a [[u32; 3]],
+    /// None, or one for each face. Each has a face.
+    pub(crate) parts: &'a Parts,
 }
 
 pub(crate) trait PointSink: Send {

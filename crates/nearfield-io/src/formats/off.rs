@@ -328,7 +328,8 @@ impl PointSource for Vertices {
 
 /// Writes ascii `[C][N]OFF` with exact digits.
 pub(super) fn write_mesh(file: &mut File, mesh: StoredMesh, losses: &mut Losses) -> Result<()> {
-    let StoredMesh { schema, vertices, faces } = mesh;
+    let StoredMesh { schema, vertices, faces, parts } = mesh;
+    crate::parts::note_loss(parts, losses);
     let shading = Shading::find(schema, vertices);
     shading.others().for_each(|(attribute, _)| losses.add_attribute(attribute));
     let palette = shading.palette(losses);

@@ -6,8 +6,8 @@ use std::io::{BufWriter, Write};
 use super::{Head, MeshReader, Notes, OpenCloud, PointSource, StoredMesh, counted};
 use crate::token::Words;
 use crate::{
-    Bounds, Chunk, Fault, Input, Lines, Losses, Mesh, MeshBuilder, Place, Result, excerpt,
-    note_rounding,
+    Bounds, Chunk, Fault, Input, Lines, Losses, Mesh, MeshBuilder, Part, Parts, Place, Result,
+    excerpt, note_rounding, parts,
 };
 
 pub(super) const MESH: MeshReader = MeshReader { has_faces, read_mesh };
@@ -52,10 +52,13 @@ enum Encoding {
     Binary { facets_left: u64 },
 }
 
-/// What the file holds that is not read, so far.
+/// What the file holds besides facets, so far.
 #[derive(Default)]
 struct Extras {
     solids: u64,
+    /// The name of the latest solid, if no facet has taken it yet. It may be empty.
+    new_solid: Option<String>,
+    has_names: bool,
     has_colours: bool,
 }
 
@@ -145,6 +148,9 @@ fn read_ascii_facet(
             None if starts_with(keyword, "solid") => {
                 *in_solid = true;
                 extras.solids += 1;
+                let name = input.line().trim_ascii()["solid".len()..].trim_ascii();
+                extras.has_names |= !name.is_empty();
+                extras.new_solid = Some(parts::name(name));
             }
             None if starts_with(keyword, "endsolid") || is("end") => *in_solid = false,
             _ if is("color") => extras.has_colours = true,
@@ -175,6 +181,12 @@ fn read_mesh(input: Input) -> Result<Mesh> {
     let mut mesh = MeshBuilder::numbered_from(0);
     let mut indices = Vec::new();
     while let Some(place) = facets.next()? {
+        if let Some(name) = facets.extras.new_solid.take() {
+            let name =
+                if name.is_empty() { format!("solid {}", facets.extras.solids) } else { name };
+            let part = mesh.add_part(Part::named(name))?;
+            mesh.enter_part(part);
+        }
         indices.clear();
         for &corner in &facets.corners {
             let too_many = |_| Fault::unsupported("a mesh holds at most 2^32 vertices").at(place);
@@ -183,7 +195,8 @@ fn read_mesh(input: Input) -> Result<Mesh> {
         }
         mesh.add_face(&indices, place);
     }
-    mesh.finish()
+    let mesh = mesh.finish()?;
+    Ok(if facets.extras.has_names { mesh } else { Mesh { parts: Parts::default(), ..mesh } })
 }
 
 pub(super) fn open(input: Input) -> Result<OpenCloud> {
@@ -201,7 +214,7 @@ impl PointSource for Facets {
         if self.extras.has_colours {
             notes.leave_out("the face colours");
         }
-        if self.extras.solids > 1 {
+        if chunk.points.len() < wanted && self.extras.solids > 1 && !self.extras.has_names {
             notes.leave_out("the division into solids");
         }
         Ok(())
@@ -221,7 +234,9 @@ type Facet = [[f64; 3]; 3];
 
 /// Writes binary where float32 is close enough, and otherwise ascii with exact digits.
 pub(super) fn write_mesh(file: &mut File, mesh: StoredMesh, losses: &mut Losses) -> Result<()> {
-    let StoredMesh { schema, vertices, faces } = mesh;
+    let StoredMesh { schema, vertices, faces, parts } = mesh;
+    // Binary has no solids, and many readers of ascii stop after the first.
+    parts::note_loss(parts, losses);
     schema.attributes.iter().for_each(|attribute| losses.add_attribute(attribute));
     let mut is_used = vec![false; vertices.points.len()];
     faces.as_flattened().iter().for_each(|&corner| is_used[corner as usize] = true);

@@ -8,7 +8,7 @@ mod staged;
 use std::path::{Path, PathBuf};
 
 use crate::formats::{self, PointSink, Start, StoredMesh, WriteFormat, WriteMesh, WriteStored};
-use crate::{Chunk, Column, Error, Fault, Result, ScalarType, room};
+use crate::{Chunk, Column, Error, Fault, Parts, Result, ScalarType, parts, room};
 pub(crate) use atomic_file::AtomicFile;
 pub use atomic_file::WholeFile;
 pub use schema::Contents;
@@ -34,7 +34,7 @@ pub struct CloudWriter {
 enum Destination {
     File(Box<dyn PointSink>),
     Spool(Box<Spool>, WriteStored),
-    Memory { vertices: Chunk, faces: Vec<[u32; 3]>, write: WriteMesh },
+    Memory { vertices: Chunk, faces: Vec<[u32; 3]>, parts: Parts, write: WriteMesh },
 }
 
 impl CloudWriter {
@@ -59,11 +59,13 @@ impl CloudWriter {
         let destination = match (contents.faces, format.mesh, format.cloud) {
             (Some(faces), Some(write), _) => {
                 let vertices = Chunk::with_capacity(&schema.attributes, 0);
-                Destination::Memory { vertices, faces, write }
+                let parts = checked_parts(contents.parts, faces.len())?;
+                Destination::Memory { vertices, faces, parts, write }
             }
             (faces, _, Some(start)) => {
                 if faces.is_some() {
                     losses.add("the faces");
+                    parts::note_loss(&contents.parts, &mut losses);
                 }
                 match start(output.file(), &schema, &mut losses)? {
                     Start::Stream(sink) => Destination::File(sink),
@@ -158,9 +160,14 @@ impl CloudWriter {
                 let cloud = spool.into_stored(&schema, should_continue);
                 cloud.and_then(|mut cloud| write(file, &mut cloud, &mut losses))
             }
-            Destination::Memory { vertices, faces, write } => {
+            Destination::Memory { vertices, faces, parts, write } => {
                 schema.infer_colour_range(|column| Span::of(&vertices.columns[column]));
-                let mesh = StoredMesh { schema: &schema, vertices: &vertices, faces: &faces };
+                let mesh = StoredMesh {
+                    schema: &schema,
+                    vertices: &vertices,
+                    faces: &faces,
+                    parts: &parts,
+                };
                 check_faces(&faces, &vertices.points).and_then(|()| write(file, mesh, &mut losses))
             }
         };
@@ -202,6 +209,21 @@ fn check_faces(faces: &[[u32; 3]], vertices: &[[f64; 3]]) -> Result<()> {
         return Err(Fault::content(format!("face {} uses vertex {corner}, {problem}", at / 3)));
     }
     Ok(())
+}
+
+/// Refuses parts that do not fit the faces, and drops those that have none.
+fn checked_parts(mut parts: Parts, faces: usize) -> Result<Parts> {
+    let (count, rows) = (parts.list.len(), parts.face_part.len());
+    if rows != faces && (count, rows) != (0, 0) {
+        return Err(Fault::content(format!("face_part has {rows} rows for {faces} faces")));
+    }
+    if let Some(part) = parts.face_part.iter().find(|&&part| part as usize >= count) {
+        return Err(Fault::content(format!(
+            "a face is of part {part}, but there are {count} parts"
+        )));
+    }
+    parts::drop_empty(&mut parts);
+    Ok(parts)
 }
 
 fn check_columns(role: &str, columns: &[&Column], kinds: &[ScalarType], rows: usize) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use super::Span;
 use crate::formats::one_word;
-use crate::{Attribute, Colours, Metadata, Role, ScalarType, excerpt};
+use crate::{Attribute, Colours, Metadata, Parts, Role, ScalarType, excerpt};
 
 const DISTANCES: [&str; 3] =
     ["C2M_signed_distances", "C2M_absolute_distances", "C2C_absolute_distances"];
@@ -19,6 +19,8 @@ pub struct Contents {
     pub metadata: Metadata,
     /// Triangles over the points, which make the output a mesh.
     pub faces: Option<Vec<[u32; 3]>>,
+    /// The named parts of those triangles.
+    pub parts: Parts,
     /// Whether every point and value is one that the file of `metadata` gave, so that it fits that
     /// file's types and scales.
     pub is_as_read: bool,

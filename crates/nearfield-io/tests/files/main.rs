@@ -20,6 +20,7 @@ mod not_points;
 mod numpy;
 mod obj;
 mod off;
+mod parts;
 mod pcd;
 mod ply;
 mod polygons;

@@ -92,7 +92,7 @@ fn normals_are_read_where_they_pair_with_vertices() {
 #[test]
 fn what_no_output_gets_is_listed() {
     let read = cloud("a.obj", format!("mtllib a\ng b\n{TRIANGLE}usemtl c\nl 1 2\nf 1 2 3"));
-    assert_eq!(read.unwrap().unread, ["the materials", "the groups", "the lines"]);
+    assert_eq!(read.unwrap().unread, ["the materials", "the lines"]);
 }
 
 #[test]

@@ -83,5 +83,4 @@ fn what_no_output_gets_is_listed() {
     assert!(cloud("a.stl", &file).unwrap().unread.is_empty());
     file[133] = 0x80;
     assert_eq!(cloud("a.stl", &file).unwrap().unread, ["the face colours"]);
-    assert_eq!(cloud("a.stl", ASCII.repeat(2)).unwrap().unread, ["the division into solids"]);
 }

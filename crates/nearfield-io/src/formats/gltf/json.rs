@@ -63,6 +63,11 @@ impl<'a> Object<'a> {
         self.get(key, "a string", Value::as_str)
     }
 
+    /// Its name, if that is a text that is not empty.
+    pub(super) fn name(&self) -> Option<&'a str> {
+        self.members.get("name")?.as_str().filter(|name| !name.is_empty())
+    }
+
     /// Empty where the member is missing.
     pub(super) fn list(&self, key: &str) -> Result<&'a [Value]> {
         Ok(self.get(key, "a list", Value::as_array)?.map_or(&[], Vec::as_slice))

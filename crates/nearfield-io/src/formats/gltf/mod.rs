@@ -5,6 +5,7 @@
 mod accessor;
 mod document;
 mod json;
+mod nodes;
 mod part;
 mod scene;
 mod write;
@@ -42,6 +43,7 @@ fn read_mesh(input: Input) -> Result<Mesh> {
     admit(bytes, format_args!("{} triangles", scene.triangle_count))?;
     grow(&mut mesh.vertices, scene.vertex_count)?;
     grow(&mut mesh.faces, scene.triangle_count)?;
+    let has_names = scene.has_names();
     for placement in &scene.placements {
         for transform in (0..placement.copies()).map(|copy| placement.transform(copy)) {
             let is_mirror = transform.is_mirror();
@@ -58,7 +60,11 @@ fn read_mesh(input: Input) -> Result<Mesh> {
                 }
             }
         }
+        if has_names {
+            placement.names.assign(&mut mesh.parts, mesh.faces.len())?;
+        }
     }
+    crate::parts::drop_empty(&mut mesh.parts);
     Ok(mesh)
 }
 

@@ -4,9 +4,12 @@ use std::array::from_fn;
 use std::collections::HashSet;
 use std::collections::hash_map::{Entry, HashMap};
 
+use nearfield_core::runtime::shortage::grow;
+
 use super::accessor::{Accessor, Buffers};
 use super::document::{Document, INSTANCING};
 use super::json::Object;
+use super::nodes::Names;
 use super::part::{Part, read_parts};
 use crate::formats::{Notes, counted};
 use crate::{Fault, Input, Result};
@@ -33,6 +36,7 @@ pub(super) struct Scene {
 pub(super) struct Placement {
     /// The position in [`Scene::meshes`].
     pub(super) mesh: usize,
+    pub(super) names: Names,
     to_world: Transform,
     /// The translations, rotations and scales of `EXT_mesh_gpu_instancing`, of equal counts.
     instances: [Option<Accessor>; 3],
@@ -72,16 +76,20 @@ impl Scene {
         let root = buffers.root;
         let mut positions = HashMap::new();
         let mut visited = HashSet::new();
-        let mut pending: Vec<_> =
-            top_nodes(root)?.into_iter().rev().map(|node| (node, Transform::IDENTITY)).collect();
-        while let Some((index, parent)) = pending.pop() {
+        let mut pending: Vec<_> = top_nodes(root)?
+            .into_iter()
+            .rev()
+            .map(|node| (node, Transform::IDENTITY, None))
+            .collect();
+        while let Some((index, parent, ancestor)) = pending.pop() {
             let node = root.item("nodes", index)?;
             // The specification allows only trees. That also bounds the traversal, at any depth.
             if !visited.insert(index) {
                 return Err(node.fault("it is its own ancestor, or has two parents"));
             }
             let mut to_world = parent.after(&Transform::of_node(&node)?);
-            pending.extend(node.indices("children")?.iter().rev().map(|&child| (child, to_world)));
+            let children = node.indices("children")?.into_iter().rev();
+            pending.extend(children.map(|child| (child, to_world, node.name().or(ancestor))));
             let Some(mesh_index) = node.size("mesh")? else { continue };
             let mesh = match positions.entry(mesh_index) {
                 Entry::Occupied(known) => *known.get(),
@@ -100,9 +108,16 @@ impl Scene {
                     .warn("skinned meshes are read as stored, without the pose of their joints");
             }
             let instances = instances(buffers, &node)?;
-            self.placements.push(Placement { mesh, to_world, instances });
+            let name = node.name().or(root.item("meshes", mesh_index)?.name()).or(ancestor);
+            let names = Names::of_node(&node, index, name);
+            grow(&mut self.placements, 1)?;
+            self.placements.push(Placement { mesh, names, to_world, instances });
         }
         Ok(())
+    }
+
+    pub(super) fn has_names(&self) -> bool {
+        self.placements.iter().any(|placement| placement.names.are_given)
     }
 
     fn note_weights(&mut self, owner: &Object) -> Result<()> {
@@ -163,7 +178,7 @@ impl Scene {
         if let others @ 1.. = root.list("scenes")?.len().saturating_sub(1) {
             self.notes.leave_out(&counted(others as u64, "other scene"));
         }
-        if self.placements.len() > 1 {
+        if self.placements.len() > 1 && !self.has_names() {
             self.notes.leave_out("the division into nodes");
         }
         if root.extension("KHR_lights_punctual")?.is_some() {

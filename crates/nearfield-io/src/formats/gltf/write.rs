@@ -1,4 +1,4 @@
-//! Writes a mesh as GLB: one node, whose translation carries the digits that float32 lacks.
+//! Writes a mesh as GLB: a node for each part, whose translation carries the digits that float32 lacks.
 
 use std::collections::HashSet;
 use std::fs::File;
@@ -8,32 +8,34 @@ use serde_json::{Map, Value, json};
 
 use super::accessor::{COMPONENTS, SHAPES};
 use super::document::{BINARY_CHUNK, CHUNK_HEADER_BYTES, HEADER_BYTES, JSON_CHUNK, MAGIC};
+use super::nodes::{self, Node};
 use crate::formats::StoredMesh;
 use crate::{
     Bounds, Chunk, Column, Fault, Losses, Number, Palette, Result, ScalarType, Schema, Shading,
-    excerpt, note_rounding,
+    excerpt, note_rounding, room,
 };
 
 /// The values of a buffer view's `target`.
 const VERTEX_BUFFER: u32 = 34962;
 const INDEX_BUFFER: u32 = 34963;
+/// About what a JSON object takes in memory.
+const OBJECT_BYTES: usize = 2048;
 
 pub(crate) fn write_mesh(file: &mut File, mesh: StoredMesh, losses: &mut Losses) -> Result<()> {
-    let StoredMesh { schema, vertices, faces } = mesh;
+    let StoredMesh { schema, vertices, faces, parts } = mesh;
     let (origin, offsets) = localise(&vertices.points, losses)?;
     let positions = offsets.as_flattened().iter().copied();
     let mut channels = vec![Channel::new("POSITION", ScalarType::F32, 3, positions)];
     channels.extend(encode_channels(schema, vertices, losses));
 
     let binary_bytes = size_of_val(faces) + channels.iter().map(|it| it.bytes.len()).sum::<usize>();
-    let mut description = describe(&channels, offsets.len(), faces);
-    let Bounds { min, max } = Bounds::of(offsets.into_iter());
-    description["accessors"][0]["min"] = json!(min);
-    description["accessors"][0]["max"] = json!(max);
-    description["buffers"] = json!([{ "byteLength": binary_bytes }]);
+    room::admit(parts.list.len() * (channels.len() + 4) * OBJECT_BYTES, "the nodes of the parts")?;
+    let mut nodes = nodes::divide(parts, faces, offsets.len());
     if origin != [0.0; 3] {
-        description["nodes"][0]["translation"] = json!(origin);
+        nodes.iter_mut().for_each(|node| node.members["translation"] = json!(origin));
     }
+    let mut description = describe(&channels, &nodes, &offsets, faces);
+    description["buffers"] = json!([{ "byteLength": binary_bytes }]);
     let mut text = description.to_string().into_bytes();
     text.resize(text.len().next_multiple_of(4), b' ');
     let total = u32::try_from(HEADER_BYTES + 2 * CHUNK_HEADER_BYTES + text.len() + binary_bytes)
@@ -45,8 +47,10 @@ pub(crate) fn write_mesh(file: &mut File, mesh: StoredMesh, losses: &mut Losses)
     buffered.write_all(&text)?;
     buffered.write_all([(binary_bytes as u32).to_le_bytes(), *BINARY_CHUNK].as_flattened())?;
     channels.iter().try_for_each(|channel| buffered.write_all(&channel.bytes))?;
-    for face in faces {
-        buffered.write_all(face.map(u32::to_le_bytes).as_flattened())?;
+    for node in nodes {
+        for &corner in faces[node.faces].as_flattened() {
+            buffered.write_all(&(corner - node.vertices.start as u32).to_le_bytes())?;
+        }
     }
     Ok(buffered.flush()?)
 }
@@ -86,38 +90,62 @@ fn round_centre(low: f64, high: f64) -> f64 {
     Some((centre * scale).round() / scale).filter(|it| it.is_finite()).unwrap_or(centre)
 }
 
-/// A buffer view and an accessor for each channel, and then for the faces.
-fn describe(channels: &[Channel], vertex_count: usize, faces: &[[u32; 3]]) -> Value {
+/// A buffer view for each channel and one for the faces, and each node's accessors into them.
+fn describe(
+    channels: &[Channel],
+    nodes: &[Node],
+    offsets: &[[f64; 3]],
+    faces: &[[u32; 3]],
+) -> Value {
     let code = |kind| COMPONENTS.iter().find(|entry| entry.1 == kind).map(|entry| entry.0);
+    let stride = |channel: &Channel| channel.bytes.len() / offsets.len();
     let mut views = Vec::new();
-    let mut accessors = Vec::new();
-    let mut attributes = Map::new();
     let mut offset = 0;
-    for (index, channel) in channels.iter().enumerate() {
-        attributes.insert(channel.name.clone(), json!(index));
+    for channel in channels {
         views.push(json!({
             "buffer": 0, "byteOffset": offset, "byteLength": channel.bytes.len(),
-            "byteStride": channel.bytes.len() / vertex_count, "target": VERTEX_BUFFER,
-        }));
-        accessors.push(json!({
-            "bufferView": index, "count": vertex_count, "type": SHAPES[channel.width - 1],
-            "componentType": code(channel.kind), "normalized": channel.is_normalized,
+            "byteStride": stride(channel), "target": VERTEX_BUFFER,
         }));
         offset += channel.bytes.len();
     }
     views.push(json!({
         "buffer": 0, "byteOffset": offset, "byteLength": size_of_val(faces), "target": INDEX_BUFFER,
     }));
-    accessors.push(json!({
-        "bufferView": channels.len(), "count": 3 * faces.len(), "type": "SCALAR",
-        "componentType": code(ScalarType::U32),
-    }));
+
+    let (mut accessors, mut meshes, mut described) = (Vec::new(), Vec::new(), Vec::new());
+    for Node { vertices, faces, mut members } in nodes.iter().cloned() {
+        let positions = accessors.len();
+        let mut attributes = Map::new();
+        for (view, channel) in channels.iter().enumerate() {
+            attributes.insert(channel.name.clone(), json!(accessors.len()));
+            accessors.push(json!({
+                "bufferView": view, "byteOffset": vertices.start * stride(channel),
+                "count": vertices.len(), "type": SHAPES[channel.width - 1],
+                "componentType": code(channel.kind), "normalized": channel.is_normalized,
+            }));
+        }
+        let Bounds { min, max } = Bounds::of(offsets[vertices].iter().copied());
+        accessors[positions]["min"] = json!(min);
+        accessors[positions]["max"] = json!(max);
+        members["mesh"] = json!(meshes.len());
+        let mut mesh =
+            json!({ "primitives": [{ "attributes": attributes, "indices": accessors.len() }] });
+        if let Some(name) = members.get("name") {
+            mesh["name"] = name.clone();
+        }
+        meshes.push(mesh);
+        accessors.push(json!({
+            "bufferView": channels.len(), "byteOffset": faces.start * size_of::<[u32; 3]>(),
+            "count": 3 * faces.len(), "type": "SCALAR", "componentType": code(ScalarType::U32),
+        }));
+        described.push(members);
+    }
     json!({
         "asset": { "version": "2.0", "generator": "nearfield" },
         "scene": 0,
-        "scenes": [{ "nodes": [0] }],
-        "nodes": [{ "mesh": 0 }],
-        "meshes": [{ "primitives": [{ "attributes": attributes, "indices": channels.len() }] }],
+        "scenes": [{ "nodes": Vec::from_iter(0..described.len()) }],
+        "nodes": described,
+        "meshes": meshes,
         "accessors": accessors,
         "bufferViews": views,
     })

@@ -1,5 +1,6 @@
-//! Wavefront OBJ: the `v`, `vn` and `f` statements.
+//! Wavefront OBJ: the `v`, `vn`, `f`, `g` and `o` statements.
 
+mod groups;
 mod outline;
 
 use std::fs::File;
@@ -8,8 +9,9 @@ use super::{Head, MeshReader, Notes, OpenCloud, PointSource, StoredMesh};
 use crate::token::{Words, before_comment, number};
 use crate::{
     Attribute, CHANNELS, Chunk, Colours, Fault, Input, Lines, Losses, MAX_LINE_BYTES, Mesh,
-    MeshBuilder, Place, Result, ScalarType, Shading, excerpt,
+    MeshBuilder, Place, Result, ScalarType, Shading, excerpt, parts,
 };
+use groups::Groups;
 use outline::Outline;
 
 pub(super) const MESH: MeshReader = MeshReader { has_faces, read_mesh };
@@ -69,6 +71,14 @@ fn check(statement: &[u8], place: Place) -> Result<bool> {
     }
 }
 
+/// Joined files keep their byte-order marks, and DOS ends a file with Ctrl-Z.
+#[inline]
+fn unmarked(line: &[u8]) -> &[u8] {
+    let line = line.trim_ascii_end();
+    let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
+    line.strip_suffix(b"\x1a").unwrap_or(line)
+}
+
 /// The lines of a file, without comments, and joined where they end in a backslash.
 struct Statements {
     input: Input,
@@ -100,13 +110,10 @@ impl Statements {
     fn next(&mut self) -> Result<Option<(&[u8], Words<'_>, Place)>> {
         self.joined.clear();
         while self.next_line()? {
-            let line = self.input.line().trim_ascii_end();
+            let line = unmarked(self.input.line());
             if memchr::memchr(0, line).is_some() {
                 return Err(self.input.fault("the file holds NUL bytes where text was expected"));
             }
-            // Joined files keep their byte-order marks, and DOS ends a file with Ctrl-Z.
-            let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
-            let line = line.strip_suffix(b"\x1a").unwrap_or(line);
             let code = before_comment(line);
             if code.is_empty() && !self.outline.has_faces {
                 self.outline.add_comment(line);
@@ -160,6 +167,7 @@ fn read_mesh(input: Input) -> Result<Mesh> {
     let mut statements = Statements::new(input);
     let mut mesh = MeshBuilder::numbered_from(1);
     let mut corners = Vec::new();
+    let mut groups = Groups::default();
     while let Some((keyword, mut words, place)) = statements.next()? {
         match keyword {
             b"v" => mesh.add_vertex(words.point(place)?, place),
@@ -170,6 +178,7 @@ fn read_mesh(input: Input) -> Result<Mesh> {
                 }
                 mesh.add_face(&corners, place);
             }
+            b"g" | b"o" => groups.enter(unmarked(statements.input.line()), &mut mesh)?,
             _ => {}
         }
     }
@@ -293,7 +302,6 @@ fn unread(keyword: &[u8]) -> Option<&'static str> {
         b"vn" => "the normals, which do not pair with the vertices",
         b"vt" => "the texture coordinates",
         b"mtllib" | b"usemtl" | b"maplib" | b"usemap" => "the materials",
-        b"g" | b"o" => "the groups",
         b"l" | b"curv" | b"curv2" => "the lines",
         _ => return None,
     })
@@ -325,7 +333,12 @@ impl PointSource for Vertices {
                         notes.leave_out(phrase);
                     }
                 }
-                None => break,
+                None => {
+                    if self.statements.outline.has_groups_of_points() {
+                        notes.leave_out("the groups");
+                    }
+                    break;
+                }
             }
         }
         if let Some(warning) = &self.statements.unknown {
@@ -339,9 +352,9 @@ impl PointSource for Vertices {
     }
 }
 
-/// Writes exact digits, colours from 0 to 1, and a normal for each vertex.
+/// Writes exact digits, colours from 0 to 1, a normal for each vertex, and a group for each part.
 pub(super) fn write_mesh(file: &mut File, mesh: StoredMesh, losses: &mut Losses) -> Result<()> {
-    let StoredMesh { schema, vertices, faces } = mesh;
+    let StoredMesh { schema, vertices, faces, parts } = mesh;
     let shading = Shading::find(schema, vertices).without_alpha();
     shading.others().for_each(|(attribute, _)| losses.add_attribute(attribute));
     let palette = shading.palette(losses);
@@ -357,7 +370,12 @@ pub(super) fn write_mesh(file: &mut File, mesh: StoredMesh, losses: &mut Losses)
         lines.word("vn").numbers(&normal).end()?;
     }
     let mut digits = itoa::Buffer::new();
-    for face in faces {
+    let names = groups::names(&parts.list, losses);
+    let mut runs = parts::runs(parts).peekable();
+    for (row, face) in faces.iter().enumerate() {
+        if let Some((part, _)) = runs.next_if(|run| run.1.start == row) {
+            lines.word("g").word(&names[part]).end()?;
+        }
         lines.word("f");
         for &corner in face {
             let number = digits.format(u64::from(corner) + 1);

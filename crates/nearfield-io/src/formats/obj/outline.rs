@@ -10,6 +10,7 @@ pub(super) struct Outline {
     /// Whether a line or a point uses the vertices.
     has_elements: bool,
     pub(super) has_faces: bool,
+    has_groups: bool,
     has_curves: bool,
     has_material_library: bool,
     /// The first statement that serves only faces.
@@ -25,6 +26,7 @@ impl Outline {
             b"v" => self.vertices += 1,
             b"vn" => self.normals += 1,
             b"f" => self.has_faces = true,
+            b"g" | b"o" => self.has_groups = true,
             b"l" | b"p" => self.has_elements = true,
             b"vt" => _ = self.prepares_faces.get_or_insert("texture coordinates"),
             b"usemtl" => _ = self.prepares_faces.get_or_insert("a material"),
@@ -35,6 +37,11 @@ impl Outline {
             _ => {}
         }
         Ok(())
+    }
+
+    /// Only groups of faces become parts.
+    pub(super) fn has_groups_of_points(&self) -> bool {
+        self.has_groups && !self.has_faces
     }
 
     /// Notes a count as exporters print them: `Faces: 12`, or `8 vertices, 12 triangles`.

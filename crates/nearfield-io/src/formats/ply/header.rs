@@ -1,6 +1,6 @@
 //! Parses the header with its numeric types, and checks its counts against the length of the file.
 
-use super::remarks::Remarks;
+use super::remarks::{PART_PROPERTY, Remarks};
 use crate::formats::{MAX_COLUMNS, printed};
 use crate::token::{self, decode};
 use crate::{Fault, Input, Place, Result, ScalarType, excerpt};
@@ -34,6 +34,10 @@ pub(super) struct Property {
 impl Property {
     pub(super) fn lists_corners(&self) -> bool {
         self.length.is_some() && self.name.to_lowercase().starts_with("vertex_ind")
+    }
+
+    pub(super) fn is_part(&self) -> bool {
+        self.length.is_none() && self.name == PART_PROPERTY
     }
 }
 

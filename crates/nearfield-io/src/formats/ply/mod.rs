@@ -35,6 +35,15 @@ fn read_mesh(mut input: Input) -> Result<Mesh> {
     let vertices = header.vertices()?;
     let mut records = Records::new(input, header.encoding);
     let mut mesh = MeshBuilder::numbered_from(0);
+    let mut parts = header.remarks.parts()?;
+    // Another program may have kept the comments, and dropped the property.
+    let lacks_part =
+        |it: &Element| it.holds_faces() && !it.properties.iter().any(Property::is_part);
+    if parts.len() > 1 && header.elements.iter().any(lacks_part) {
+        parts.clear();
+    }
+    let part_count = parts.len();
+    parts.into_iter().try_for_each(|part| mesh.add_part(part).map(drop))?;
     for (position, element) in header.elements.iter_mut().enumerate() {
         if position == vertices {
             let axes = element.axes()?;
@@ -44,7 +53,7 @@ fn read_mesh(mut input: Input) -> Result<Mesh> {
                 mesh.add_vertex(point, place);
             }
         } else if element.holds_faces() {
-            read_faces(&mut records, element, &mut mesh)?;
+            read_faces(&mut records, element, part_count, &mut mesh)?;
         } else {
             records.skip(element)?;
         }
@@ -55,15 +64,28 @@ fn read_mesh(mut input: Input) -> Result<Mesh> {
     Ok(mesh)
 }
 
-fn read_faces(records: &mut Records, element: &Element, mesh: &mut MeshBuilder) -> Result<()> {
+fn read_faces(
+    records: &mut Records,
+    element: &Element,
+    part_count: usize,
+    mesh: &mut MeshBuilder,
+) -> Result<()> {
     let corner_list =
         element.properties.iter().position(Property::lists_corners).ok_or_else(|| {
             element.declared_at.fault("the faces have no list named vertex_indices")
         })?;
+    let part = element.properties.iter().position(Property::is_part).filter(|_| part_count > 0);
     let is_strips = element.is("tristrips");
     let mut corners = Vec::new();
     for index in 0..element.count {
         let place = records.read(element, index, Some(corner_list))?;
+        if let Some(part) = part.map(|position| records.values[position]) {
+            if f64::from(part as u32) != part || part as usize >= part_count {
+                let cause = format!("a face is of part {part}, but the header lists {part_count}");
+                return Err(place.fault(cause));
+            }
+            mesh.enter_part(part as u32);
+        }
         for run in records.list.split(|&value| is_strips && value == -1.0) {
             corners.clear();
             for &value in run {
@@ -117,7 +139,9 @@ pub(super) fn open(mut input: Input) -> Result<OpenCloud> {
     }
     for other in elements.iter().filter(|other| other.count > 0) {
         if other.holds_faces() {
-            let extras = other.properties.iter().filter(|property| !property.lists_corners());
+            let is_read =
+                |it: &Property| it.lists_corners() || (it.is_part() && remarks.has_parts());
+            let extras = other.properties.iter().filter(|property| !is_read(property));
             extras.for_each(|extra| leave_out("face property", &extra.name));
         } else {
             leave_out("element", &other.name);

@@ -1,7 +1,8 @@
-//! The `comment` and `obj_info` lines of a header, among which the coordinate system stands.
+//! The `comment` and `obj_info` lines of a header, among which the coordinate system and the
+//! parts stand.
 
 use crate::formats::one_word;
-use crate::{Crs, GpsTime, Metadata, Native};
+use crate::{Crs, Fault, GpsTime, Losses, Metadata, Native, Part, Parts, Result, excerpt, parts};
 
 pub(super) const SIGNATURE: &str = "comment Written by nearfield";
 /// Where colours of more than 8 bits go, since viewers take `red`, `green` and `blue` for bytes.
@@ -11,6 +12,10 @@ const FULL_COLOUR: &str = "comment exact colours run to ";
 const GPS_TIME: &str = "comment gps time: ";
 const CRS: &str = "comment crs: ";
 const MORE_CRS: &str = "comment crs+ ";
+/// Each starts a part, as a JSON object. The face property [`PART_PROPERTY`] counts them from 0.
+const PART: &str = "comment nearfield part: ";
+const MORE_PART: &str = "comment nearfield part+ ";
+pub(super) const PART_PROPERTY: &str = "part";
 /// CloudCompare's reader refuses a line of 1,024 bytes, so a long definition takes several.
 const LINE_BYTES: usize = 900;
 /// RPly, with which Open3D and CloudCompare read, refuses a word of 256 bytes.
@@ -24,6 +29,7 @@ pub(super) struct Remarks {
     pub(super) full_colour: Option<u16>,
     crs: String,
     gps_time: Option<GpsTime>,
+    parts: Vec<String>,
     lines: Vec<String>,
 }
 
@@ -39,6 +45,10 @@ impl Remarks {
             self.full_colour = full.parse().ok().filter(|&full| full > 0);
         } else if let Some(part) = line.strip_prefix(CRS).or_else(|| line.strip_prefix(MORE_CRS)) {
             self.crs += part;
+        } else if let Some(start) = line.strip_prefix(PART) {
+            self.parts.push(start.into());
+        } else if let Some((more, part)) = line.strip_prefix(MORE_PART).zip(self.parts.last_mut()) {
+            *part += more;
         } else if let Some(kind) = line.strip_prefix(GPS_TIME).and_then(GpsTime::parse) {
             self.gps_time = Some(kind);
         } else {
@@ -48,6 +58,20 @@ impl Remarks {
 
     pub(super) fn crs(&self) -> Option<Crs> {
         Crs::new(&self.crs)
+    }
+
+    pub(super) fn has_parts(&self) -> bool {
+        !self.parts.is_empty()
+    }
+
+    pub(super) fn parts(&self) -> Result<Vec<Part>> {
+        let parse = |text: &String| {
+            let part = serde_json::from_str(text).ok().and_then(|json| parts::from_json(&json));
+            part.ok_or_else(|| {
+                Fault::content(format!("the header's part {} is damaged", excerpt(text)))
+            })
+        };
+        self.parts.iter().map(parse).collect()
     }
 
     pub(super) fn into_metadata(self) -> Metadata {
@@ -85,6 +109,27 @@ pub(super) fn lines(metadata: &Metadata, full_colour: Option<u16>) -> String {
         let prefix = if line.starts_with("obj_info") { "obj_info " } else { "comment " };
         let text = line.get(prefix.len()..).unwrap_or_default();
         wrap(&text.replace(END, "end-header"), prefix, prefix, &mut lines);
+    }
+    lines
+}
+
+/// The lines that list the parts, in ASCII, as some readers take nothing else. None if the header
+/// would grow too long to be read.
+pub(super) fn part_lines(parts: &Parts, losses: &mut Losses) -> String {
+    let mut lines = String::new();
+    for part in &parts.list {
+        let mut text = String::new();
+        for unit in parts::to_json(part).to_string().encode_utf16() {
+            match unit {
+                0x20..0x7f => text.push(char::from(unit as u8)),
+                _ => text += &format!("\\u{unit:04x}"),
+            }
+        }
+        wrap(&text, PART, MORE_PART, &mut lines);
+        if lines.len() as u64 > Remarks::MAX_BYTES / 2 {
+            parts::note_loss(parts, losses);
+            return String::new();
+        }
     }
     lines
 }

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{BufWriter, Seek, Write};
 
 use super::header::Scalar;
-use super::remarks::{self, EXACT_CHANNELS};
+use super::remarks::{self, EXACT_CHANNELS, PART_PROPERTY};
 use crate::formats::{PointSink, Start, StoredMesh, one_word};
 use crate::{
     Attribute, CHANNELS, Colours, Column, Losses, Number, Result, Role, ScalarType, Schema, Stored,
@@ -57,17 +57,26 @@ fn stored(file: &mut File, cloud: &mut Stored, losses: &mut Losses) -> Result<()
 }
 
 pub(crate) fn write_mesh(file: &mut File, mesh: StoredMesh, losses: &mut Losses) -> Result<()> {
-    let StoredMesh { schema, vertices, faces } = mesh;
+    let StoredMesh { schema, vertices, faces, parts } = mesh;
     let mut sink = PlySink::new(schema, losses);
     let index = if i32::try_from(vertices.points.len()).is_ok() { "int" } else { "uint" };
     sink.property_lines +=
         &format!("element face {}\nproperty list uchar {index} vertex_indices\n", faces.len());
+    let part_lines = remarks::part_lines(parts, losses);
+    sink.remark_lines += &part_lines;
+    let has_property = parts.list.len() > 1 && !part_lines.is_empty();
+    if has_property {
+        sink.property_lines += &format!("property int {PART_PROPERTY}\n");
+    }
     file.write_all(sink.header().as_bytes())?;
     sink.write(file, &vertices.points, &vertices.columns.iter().collect::<Vec<_>>())?;
     let mut buffered = BufWriter::with_capacity(BLOCK_BYTES, &mut *file);
-    for face in faces {
+    for (row, face) in faces.iter().enumerate() {
         buffered.write_all(&[3])?;
         buffered.write_all(face.map(u32::to_le_bytes).as_flattened())?;
+        if has_property {
+            buffered.write_all(&parts.face_part[row].to_le_bytes())?;
+        }
     }
     buffered.into_inner().map_err(|failure| failure.into_error())?;
     sink.finish(file, losses)

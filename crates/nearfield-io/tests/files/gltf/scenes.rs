@@ -150,3 +150,20 @@ fn nodes_nest_to_any_depth() {
     model.json["scenes"] = Value::Null;
     assert_eq!(model.mesh().unwrap().vertices[0], [50_000.0, 0.0, 0.0]);
 }
+
+#[test]
+fn each_placed_node_is_a_part_if_any_has_a_name() {
+    let mut model = Model::triangle();
+    model.json["scenes"][0]["nodes"] = json!([0, 3]);
+    model.json["nodes"] =
+        json!([{ "children": [1, 2] }, { "mesh": 0 }, { "mesh": 0 }, { "mesh": 0 }]);
+    assert!(model.mesh().unwrap().parts.list.is_empty());
+    assert_eq!(model.cloud().unwrap().unread, ["the division into nodes"]);
+    model.json["nodes"][0]["name"] = json!("frame");
+    model.json["nodes"][2]["name"] = json!("bolt");
+    assert_eq!(crate::parts::names(&model.mesh().unwrap()), ["frame", "bolt", "node 3"]);
+    model.json["meshes"][0]["name"] = json!("plate");
+    let read = model.mesh().unwrap();
+    assert_eq!(crate::parts::names(&read), ["plate", "bolt", "plate"]);
+    assert_eq!(read.parts.face_part, [0, 1, 2]);
+}
