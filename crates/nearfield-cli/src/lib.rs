@@ -4,6 +4,7 @@
 mod allocator;
 mod arguments;
 mod commands;
+mod panics;
 mod progress;
 mod report;
 
@@ -63,7 +64,7 @@ pub fn run(line: Vec<OsString>) -> u8 {
     });
     let Arguments { command, shared } =
         Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-    let (status, message) = match command.run(&shared) {
+    let (status, message) = match panics::quiet_unless_fatal(|| command.run(&shared)) {
         Ok(report) => match (report.print(shared.json), report.failed_check) {
             (Err(error), _) if error.kind() != ErrorKind::BrokenPipe => {
                 (FAILURE, format!("error: cannot write to standard output: {error}"))

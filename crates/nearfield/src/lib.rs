@@ -86,7 +86,7 @@ pub use index::batches;
 pub use index::{
     Closest, CloudDistanceOptions, CloudIndex, DistanceOptions, FacingOptions, Feature,
     InsertOptions, Insertion, MeshDescription, MeshIndex, Nearest, NormalOptions, Orientation,
-    Queries, RayHits, Sign, Within, insert_points,
+    PartDescription, Queries, RayHits, Sign, Within, insert_points,
 };
 #[doc(hidden)]
 pub use nearfield_core::geometry::LARGEST_COORDINATE;
@@ -103,11 +103,14 @@ mod with_files {
     pub use crate::files::Transform;
     pub use crate::files::{
         Attribute, Cloud, CloudReader, CloudWriter, Column, Crs, DecimalMark, FileInfo, Geometry,
-        Mesh, Metadata, ModelOptions, ScalarType, TextOptions, Texts, info, info_with, read,
-        read_cloud, read_mesh, read_with, write,
+        Mesh, Metadata, ModelOptions, ScalarType, TextOptions, Texts, info, info_with,
+        info_with_options, read, read_cloud, read_mesh, read_mesh_with, read_with,
+        read_with_options, write,
     };
     #[doc(hidden)]
-    pub use crate::files::{Declaration, Declared, Stretch, hold, withheld::marks_withheld};
+    pub use crate::files::{
+        Declaration, Declared, Stretch, further_model, hold, withheld::marks_withheld,
+    };
     pub use crate::files::{Unit, UnitOptions, Units};
     pub use crate::tasks::align::AlignJob;
     pub use crate::tasks::change::ChangeJob;

@@ -7,7 +7,7 @@ use nearfield::inspection::AlignOptions;
 use nearfield::{AlignJob, Transform};
 
 use crate::Failure;
-use crate::arguments::{Flags, SecondText, Shared, Text, Units, values};
+use crate::arguments::{Flags, Model, SecondText, Shared, Text, Units, values};
 use crate::progress::watch;
 use crate::report::{Report, count, figure, yes_or_no};
 
@@ -43,6 +43,8 @@ pub struct Align {
     #[arg(long, value_name = "S", value_parser = values::scale)]
     scale: Option<f64>,
     #[command(flatten)]
+    model: Model,
+    #[command(flatten)]
     units: Units,
     #[command(flatten)]
     text: Text,
@@ -61,6 +63,7 @@ impl Align {
         job.overwrite = self.force;
         job.classes = self.classes.map(|items| items.concat());
         job.scale = self.scale;
+        job.model_options = self.model.into();
         job.units = self.units.into();
         job.text = self.text.into();
         job.second_text = self.second_text.into();
@@ -75,6 +78,7 @@ impl Align {
         report.line("converged", yes_or_no(done.converged));
         done.free.iter().for_each(|motion| report.line("free", motion));
         report.unit(done.unit);
+        report.tessellation(done.tessellation);
         report.line("device", done.device);
         if done.converged {
             report.file("output", job.output.as_deref());

@@ -7,7 +7,7 @@ use nearfield::CompareJob;
 use nearfield::inspection::CompareOptions;
 
 use crate::Failure;
-use crate::arguments::{Flags, Outputs, SecondText, Shared, Text, Units};
+use crate::arguments::{Flags, Model, Outputs, SecondText, Shared, Text, Units};
 use crate::progress::watch;
 use crate::report::{Report, count, figure, place};
 
@@ -31,6 +31,8 @@ pub struct Compare {
     #[command(flatten)]
     options: Flags<CompareOptions>,
     #[command(flatten)]
+    model: Model,
+    #[command(flatten)]
     units: Units,
     #[command(flatten)]
     text: Text,
@@ -43,6 +45,7 @@ impl Compare {
         let mut job = CompareJob::new(self.a, self.b);
         job.options = self.options.checked(CompareOptions::check)?;
         (job.report, job.command, job.overwrite) = self.outputs.settings();
+        job.model_options = self.model.into();
         job.units = self.units.into();
         job.text = self.text.into();
         job.second_text = self.second_text.into();
@@ -60,6 +63,7 @@ impl Compare {
         let [precision, recall] = [done.precision(), done.recall()].map(figure);
         report.line("f-score", format!("{score}: precision {precision}, recall {recall}"));
         report.unit(done.unit);
+        report.tessellation(done.tessellation);
         report.line("device", done.device);
         report.file("report", job.report.as_deref());
         for (label, direction) in [("A to B", &done.a_to_b), ("B to A", &done.b_to_a)] {

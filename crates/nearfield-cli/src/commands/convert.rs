@@ -7,7 +7,7 @@ use nearfield::{ConvertJob, Transform};
 
 use super::FORMATS;
 use crate::Failure;
-use crate::arguments::{Edits, Shared, Text};
+use crate::arguments::{Edits, Model, Shared, Text};
 use crate::progress::watch;
 use crate::report::{Report, count};
 
@@ -27,6 +27,8 @@ pub struct Convert {
     #[command(flatten)]
     edits: Edits,
     #[command(flatten)]
+    model: Model,
+    #[command(flatten)]
     text: Text,
 }
 
@@ -37,6 +39,7 @@ impl Convert {
         job.classes = self.edits.classes.map(|items| items.concat());
         job.scale = self.edits.scale;
         job.transform = self.edits.transform.map(Transform::read).transpose()?;
+        job.model_options = self.model.into();
         job.text = self.text.into();
         job.threads = shared.threads;
         let done = job.run(watch(true))?;
@@ -51,6 +54,7 @@ impl Convert {
         if let Some(triangles) = done.triangles {
             report.line("triangles", count(triangles));
         }
+        report.tessellation(done.tessellation);
         report.line("output", job.output.display());
         Ok(report.with(done))
     }

@@ -106,6 +106,7 @@ fn describe(job: &DistanceJob, done: &DistanceReport) -> Report {
     let how = if sign == Sign::None { String::new() } else { format!(": {}", done.sign_summary) };
     report.line("sign", format!("{sign}{how}{}", if flipped { "; then flipped" } else { "" }));
     report.unit(done.unit);
+    report.tessellation(done.tessellation);
     report.line("device", done.device);
     report.file("output", job.output.as_deref());
     report.file("report", job.report.as_deref());

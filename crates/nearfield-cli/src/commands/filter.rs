@@ -7,7 +7,7 @@ use nearfield::inspection::{Fate, FilterOptions, Outliers};
 use nearfield::{FilterJob, Transform};
 
 use crate::Failure;
-use crate::arguments::{Edits, Flags, HelpOrder, SecondText, Shared, Text, Units};
+use crate::arguments::{Edits, Flags, HelpOrder, Model, SecondText, Shared, Text, Units};
 use crate::progress::watch;
 use crate::report::{Report, count, figure};
 
@@ -32,6 +32,8 @@ pub struct Filter {
     tests: Tests,
     #[command(flatten)]
     edits: Edits,
+    #[command(flatten)]
+    model: Model,
     #[command(flatten)]
     units: Units,
     #[command(flatten)]
@@ -68,6 +70,7 @@ impl Filter {
         job.classes = self.edits.classes.map(|items| items.concat());
         job.scale = self.edits.scale;
         job.transform = self.edits.transform.map(Transform::read).transpose()?;
+        job.model_options = self.model.into();
         job.units = self.units.into();
         job.text = self.text.into();
         job.second_text = self.second_text.into();
@@ -95,6 +98,7 @@ impl Filter {
         }
         report.other_classes(done.other_classes);
         report.unit(done.unit);
+        report.tessellation(done.tessellation);
         report.line("device", done.device);
         report.file("output", Some(&job.output));
         report.file("rejected", job.rejected.as_deref());

@@ -4,18 +4,23 @@ use std::path::PathBuf;
 
 use clap::Args;
 use nearfield::field::Grid;
-use nearfield::{Crs, FileInfo, MeshDescription, Units};
+use nearfield::{Crs, FileInfo, MeshDescription, PartDescription, Units};
 use serde_json::json;
 
 use crate::Failure;
-use crate::arguments::{Shared, Text};
+use crate::arguments::{Model, Shared, Text};
 use crate::report::{Report, count, figure, yes_or_no};
+
+/// The most parts that the text lists.
+const MAX_LISTED: usize = 40;
 
 /// Describe a cloud, a mesh or a grid
 #[derive(Args)]
 pub struct Info {
     /// A cloud, a mesh or a dense grid, in any format that is read
     file: PathBuf,
+    #[command(flatten)]
+    model: Model,
     #[command(flatten)]
     text: Text,
 }
@@ -27,7 +32,9 @@ impl Info {
         if Grid::is_in(&self.file)? {
             describe_grid(&mut report, &Grid::read(&self.file)?);
         } else {
-            let info = nearfield::info_with(&self.file, &self.text.into(), shared.index_options())?;
+            let (text, model) = (self.text.into(), self.model.into());
+            let info =
+                nearfield::info_with_options(&self.file, &text, &model, shared.index_options())?;
             describe_geometry(&mut report, info);
         }
         Ok(report)
@@ -56,6 +63,7 @@ fn describe_geometry(report: &mut Report, info: FileInfo) {
         "unit": info.units.map(|units| units.horizontal.to_string()),
         "height_unit": info.units.map(|units| units.vertical.to_string()),
         "scanners": info.scanners,
+        "tessellation": info.tessellation,
     }));
     report.line("kind", kind);
     report.line("format", format);
@@ -83,8 +91,36 @@ fn describe_geometry(report: &mut Report, info: FileInfo) {
         ref several => report.line("scanners", count(several.len())),
     }
     if let Some(mesh) = mesh {
+        report.tessellation(info.tessellation);
         describe_mesh(report, &mesh);
     }
+    describe_parts(report, &info.parts);
+}
+
+fn describe_parts(report: &mut Report, parts: &[PartDescription]) {
+    let record = |PartDescription { part, triangles, volume, min, max, .. }: &PartDescription| {
+        json!({
+            "name": part.name, "type": part.kind, "guid": part.guid, "storey": part.storey,
+            "triangles": triangles, "volume": volume, "min": min, "max": max,
+        })
+    };
+    report.key("parts", Vec::from_iter(parts.iter().map(record)));
+    if parts.is_empty() {
+        return;
+    }
+    report.line("parts", count(parts.len()));
+    report.text.push('\n');
+    for (number, PartDescription { part, triangles, volume, .. }) in
+        parts.iter().enumerate().take(MAX_LISTED)
+    {
+        let labels = [&part.kind, &part.storey, &part.guid].into_iter().flatten();
+        let labels = Vec::from_iter(labels.map(String::as_str)).join(", ");
+        let labels = if labels.is_empty() { labels } else { format!(" ({labels})") };
+        let volume = volume.map_or("open".into(), |volume| format!("volume {}", figure(volume)));
+        let text = format!("{}{labels}: {} triangles, {volume}", part.name, count(*triangles));
+        report.line(&format!("part {number}"), text);
+    }
+    report.some("and", parts.len().saturating_sub(MAX_LISTED) as u64, "more, which --json lists");
 }
 
 fn describe_mesh(report: &mut Report, mesh: &MeshDescription) {

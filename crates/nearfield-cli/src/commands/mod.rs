@@ -21,12 +21,12 @@ use clap::{Parser, Subcommand};
 
 use crate::Failure;
 use crate::arguments::Shared;
-use crate::report::Report;
+use crate::report::{Report, figure_like};
 
 const FORMATS: &str = "\
 Clouds are read from LAS, LAZ, COPC, E57, PLY, PCD, PTS, PTX, NPY, NPZ, VTK, KITTI's .bin,
 COLMAP's points and delimited text, and written as .las, .laz, .e57, .ply, .pcd, .csv, .xyz, .txt, .npy and .npz.
-Meshes are read from PLY, STL, OBJ, OFF, glTF, VTK and NPZ, and written as .ply, .stl, .obj, .off and .glb.
+Meshes are read from STEP, IFC, 3MF, PLY, STL, OBJ, OFF, glTF, VTK and NPZ, and written as .ply, .stl, .obj, .off and .glb.
 An input may be packed with gzip, a pipe, or - for standard input.";
 
 /// Exact distances and neighbours for point clouds and meshes.
@@ -44,6 +44,14 @@ impl Report {
     /// Adds a line for the unit of the lengths, if it is known.
     fn unit(&mut self, unit: Option<nearfield::Unit>) {
         unit.into_iter().for_each(|unit| self.line("unit", unit));
+    }
+
+    /// Adds a line for the error to which curved faces were cut, if there were any.
+    fn tessellation(&mut self, tessellation: Option<f64>) {
+        if let Some(error) = tessellation {
+            let error = figure_like(error, 100.0 * error);
+            self.line("tessellated", format!("to within {error} of the curved faces"));
+        }
     }
 }
 

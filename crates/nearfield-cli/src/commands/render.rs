@@ -9,7 +9,7 @@ use nearfield::{Error, TextOptions, UnitOptions};
 use crate::Failure;
 use crate::arguments::field::{self, FieldOptions, is_expression};
 use crate::arguments::values::{Parsed, numbers, one_of, triple};
-use crate::arguments::{Flags, HelpOrder, SecondText, Shared, Text, Units};
+use crate::arguments::{Flags, HelpOrder, Model, SecondText, Shared, Text, Units};
 use crate::progress::watch_counting;
 use crate::report::{Report, span};
 
@@ -71,6 +71,8 @@ pub struct Render {
     #[command(flatten)]
     field: FieldOptions,
     #[command(flatten)]
+    model: Model,
+    #[command(flatten)]
     units: Units,
     #[command(flatten)]
     text: Text,
@@ -107,6 +109,7 @@ impl Render {
         if starts_with_field {
             job.text = job.second_text.clone();
         }
+        job.model_options = self.model.into();
         job.units = units;
         job.field = self.field.source(first, texts, units);
         job.level = self.level;
@@ -136,6 +139,7 @@ impl Render {
         if let Some(range) = done.range {
             report.line("range", span(range));
         }
+        report.tessellation(done.tessellation);
         report.line("device", done.device);
         report.line("output", job.output.display());
         Ok(report.with(done))

@@ -9,7 +9,7 @@ use nearfield::{SdfContents, SdfJob};
 use crate::Failure;
 use crate::arguments::field::{FieldOptions, REQUIRED, SOURCE, Sampling};
 use crate::arguments::values::{Parsed, checked};
-use crate::arguments::{SecondText, Shared, Text, Units};
+use crate::arguments::{Model, SecondText, Shared, Text, Units};
 use crate::progress::watch_field;
 use crate::report::Report;
 
@@ -48,6 +48,8 @@ pub struct Sdf {
     #[command(flatten)]
     field: FieldOptions,
     #[command(flatten)]
+    model: Model,
+    #[command(flatten)]
     units: Units,
     #[command(flatten)]
     text: Text,
@@ -60,6 +62,7 @@ impl Sdf {
         let texts = [self.text.into(), self.second_text.into()];
         let source = self.field.source(self.source, texts, self.units.into()).expect(REQUIRED);
         let mut job = SdfJob::new(source, self.output);
+        job.source.model_options = self.model.into();
         job.overwrite = self.force;
         job.resolution = self.sampling.resolution();
         job.index_options = shared.index_options();
@@ -81,6 +84,7 @@ impl Sdf {
         }
         report.samples(done.count, done.undefined, done.range);
         report.unit(done.unit);
+        report.tessellation(done.tessellation);
         report.line("device", done.device);
         report.line("output", job.output.display());
         Ok(report.with(done))

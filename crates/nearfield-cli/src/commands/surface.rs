@@ -8,7 +8,7 @@ use nearfield::field::SurfaceOptions;
 
 use crate::Failure;
 use crate::arguments::field::{FieldOptions, REQUIRED, SOURCE, Sampling, level};
-use crate::arguments::{SecondText, Shared, Text, Units};
+use crate::arguments::{Model, SecondText, Shared, Text, Units};
 use crate::progress::watch_field;
 use crate::report::{Report, count};
 
@@ -35,6 +35,8 @@ pub struct Surface {
     #[command(flatten)]
     field: FieldOptions,
     #[command(flatten)]
+    model: Model,
+    #[command(flatten)]
     units: Units,
     #[command(flatten)]
     text: Text,
@@ -47,6 +49,7 @@ impl Surface {
         let texts = [self.text.into(), self.second_text.into()];
         let source = self.field.source(self.source, texts, self.units.into()).expect(REQUIRED);
         let mut job = SurfaceJob::new(source, self.output);
+        job.source.model_options = self.model.into();
         job.overwrite = self.force;
         job.resolution = self.sampling.resolution();
         job.index_options = shared.index_options();
@@ -59,6 +62,7 @@ impl Surface {
         report.line("vertices", count(done.vertices));
         report.line("triangles", count(done.triangles));
         report.unit(done.unit);
+        report.tessellation(done.tessellation);
         report.line("device", done.device);
         report.line("output", job.output.display());
         Ok(report.with(done))

@@ -7,7 +7,7 @@ use nearfield::ThicknessJob;
 use nearfield::inspection::ThicknessOptions;
 
 use crate::Failure;
-use crate::arguments::{Flags, HelpOrder, Outputs, Shared, Units};
+use crate::arguments::{Flags, HelpOrder, Model, Outputs, Shared, Units};
 use crate::progress::watch_counting;
 use crate::report::{Report, count, place};
 
@@ -27,6 +27,8 @@ pub struct Thickness {
     #[command(flatten)]
     options: Flags<ThicknessOptions>,
     #[command(flatten)]
+    model: Model,
+    #[command(flatten)]
     units: Units,
 }
 
@@ -36,6 +38,7 @@ impl Thickness {
         job.options = self.options.checked(ThicknessOptions::check)?;
         job.options.index_options = shared.index_options();
         job.output = self.output;
+        job.model_options = self.model.into();
         job.units = self.units.into();
         (job.report, job.command, job.overwrite) = self.outputs.settings();
         let writes = job.output.is_some() || job.report.is_some();
@@ -50,6 +53,7 @@ impl Thickness {
         report.line("method", job.options.method);
         report.line("thinnest at", place(done.thinnest, done.statistics.max()));
         report.unit(done.unit);
+        report.tessellation(done.tessellation);
         report.line("device", done.device);
         report.file("output", job.output.as_deref());
         report.file("report", job.report.as_deref());

@@ -43,7 +43,11 @@ impl Item {
         let content = if Grid::is_in(path)? {
             Content::Grid(Grid::read(path)?.into())
         } else {
-            let geometry = nearfield::read(path)?;
+            let geometry = nearfield::read_with_options(
+                path,
+                &Default::default(),
+                &nearfield::further_model(),
+            )?;
             declaration = geometry.metadata().into();
             let all = before.iter().map(|item| &item.declaration).chain([&declaration]);
             let stretch = Stretch::for_drawing(&Vec::from_iter(all.cloned()), Default::default())?

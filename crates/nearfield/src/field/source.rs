@@ -10,9 +10,10 @@ use super::{
 };
 use crate::base::{Error, ensure, named};
 use crate::device::{Device, IndexOptions};
+use crate::files::model::{Candidate, coarser, share_out};
 use crate::files::{
-    Crs, Declaration, Declared, Geometry, Stretch, TextOptions, Unit, UnitOptions, hold, in_turn,
-    read_with,
+    Crs, Declaration, Declared, Geometry, ModelOptions, Stretch, TextOptions, Unit, UnitOptions,
+    hold, in_turn, read_with_options,
 };
 use crate::index::{CloudIndex, MeshIndex, Sign};
 
@@ -78,6 +79,8 @@ pub struct Source {
     pub text: TextOptions,
     /// Likewise that of the second.
     pub second_text: TextOptions,
+    /// The parts of a mesh that are read, and how finely its curved faces are cut.
+    pub model_options: ModelOptions,
     /// The unit of files that declare none, and whether degrees may be measured.
     pub units: UnitOptions,
 }
@@ -90,6 +93,8 @@ pub(crate) struct OpenedSource {
     /// The coordinate system of the first file that has one, and that shares the first's units.
     pub crs: Option<Crs>,
     pub unit: Option<Unit>,
+    /// The coarsest of its meshes.
+    pub tessellation: Option<f64>,
     /// From the first file's stored coordinates, which outputs have too, to those of the field.
     pub stretch: Stretch,
     pub warnings: Vec<String>,
@@ -102,6 +107,7 @@ pub(crate) struct OpenedSource {
 struct Notes {
     warnings: Vec<String>,
     has_mesh: bool,
+    tessellation: Option<f64>,
 }
 
 impl Source {
@@ -120,6 +126,7 @@ impl Source {
             padding: Self::PADDING,
             text: TextOptions::default(),
             second_text: TextOptions::default(),
+            model_options: ModelOptions::default(),
             units: UnitOptions::default(),
         }
     }
@@ -166,6 +173,8 @@ impl Source {
         let mut notes = Notes::default();
         let _held = self.files().map(|path| hold(path)).collect::<Result<Vec<_>, _>>()?;
         let declarations = self.declarations()?;
+        let model_options =
+            share_out(&self.model_options, &Candidate::all(self.files(), &declarations))?;
         let own = self.files().zip(&declarations).map(|(path, own)| Declared::unedited(path, own));
         let declared: Vec<_> = before.iter().copied().chain(own).collect();
         let mut units = self.units.reconcile(&declared, None)?;
@@ -175,11 +184,12 @@ impl Source {
         let mut alike =
             declarations.into_iter().zip(&units.stretches).filter(|own| *own.1 == stretch);
         let crs = alike.find_map(|(own, _)| own.crs);
-        let fields =
-            self.files().zip(self.texts()).zip(&units.stretches).map(|((path, text), &stretch)| {
-                self.read(path, &text, stretch, options, &mut notes)
+        let fields = self.files().zip(self.texts().zip(model_options)).zip(&units.stretches).map(
+            |((path, reading), &stretch)| {
+                self.read(path, &reading, stretch, options, &mut notes)
                     .map_err(|error| error.in_file(path))
-            });
+            },
+        );
         let mut fields = fields.collect::<Result<Vec<_>, _>>()?;
         let named = fields.split_off(fields.len() - self.leaves.len());
         let leaves: Vec<_> = self.leaves.iter().map(|leaf| leaf.0.clone()).zip(named).collect();
@@ -208,6 +218,7 @@ impl Source {
             leaves,
             crs,
             unit: units.unit,
+            tessellation: notes.tessellation,
             stretch,
             warnings,
             region,
@@ -232,7 +243,7 @@ impl Source {
     fn read(
         &self,
         path: &Path,
-        text: &TextOptions,
+        (text, model): &(TextOptions, ModelOptions),
         stretch: Stretch,
         options: IndexOptions,
         notes: &mut Notes,
@@ -247,14 +258,16 @@ impl Source {
             return Ok(Arc::new(Grid::new(layout, grid.into_values())?));
         }
         let blame = |error| Error::input(path, error);
-        let (field, warnings): (Arc<dyn Field>, _) = match read_with(path, text)?.measured(stretch)
+        let (field, warnings): (Arc<dyn Field>, _) = match read_with_options(path, text, model)?
+            .measured(stretch)
         {
             Geometry::Cloud(cloud) => {
                 let field = CloudDistance::new(&CloudIndex::with_options(&cloud.points, options)?);
                 (Arc::new(field.map_err(blame)?), cloud.warnings)
             }
             Geometry::Mesh(mut mesh) => {
-                let index = MeshIndex::with_options(&mesh.vertices, &mesh.faces, options)?;
+                let index = mesh.index(options)?;
+                notes.tessellation = coarser(notes.tessellation, mesh.tessellation);
                 notes.has_mesh = true;
                 let warnings = match self.kind {
                     FieldKind::Winding => index.warnings(Sign::Winding),

@@ -1,8 +1,11 @@
 //! What a file holds, in memory.
 
-use nearfield_io::{Column, Metadata};
+use nearfield_io::{Column, Metadata, Parts};
 
 use super::{Stretch, withheld};
+use crate::base::Error;
+use crate::device::IndexOptions;
+use crate::index::MeshIndex;
 
 /// A value for each point, under a name.
 #[derive(Clone, Debug, PartialEq)]
@@ -55,6 +58,10 @@ pub struct Mesh {
     pub vertices: Vec<[f64; 3]>,
     /// The corners of each triangle, as indices into `vertices`.
     pub faces: Vec<[u32; 3]>,
+    /// The named parts in `list`, and each face's index into them in `face_part`.
+    pub parts: Parts,
+    /// The farthest that a face lies from the curved surface that it stands for, if it was cut from one.
+    pub tessellation: Option<f64>,
     /// Each has a value for every vertex.
     pub attributes: Vec<Attribute>,
     /// The coordinate system, and the records of the file's format.
@@ -67,6 +74,12 @@ impl Mesh {
     /// A mesh with no attributes.
     pub fn new(vertices: Vec<[f64; 3]>, faces: Vec<[u32; 3]>) -> Self {
         Self { vertices, faces, ..Self::default() }
+    }
+
+    /// Builds its index, which keeps its parts and its tessellation.
+    pub fn index(&self, options: IndexOptions) -> Result<MeshIndex, Error> {
+        MeshIndex::with_options(&self.vertices, &self.faces, options)?
+            .with_parts(self.parts.clone(), self.tessellation)
     }
 }
 
@@ -103,7 +116,11 @@ impl Geometry {
     #[must_use]
     pub fn measured(mut self, stretch: Stretch) -> Self {
         match &mut self {
-            Self::Mesh(mesh) => stretch.apply_to_all(&mut mesh.vertices),
+            Self::Mesh(mesh) => {
+                stretch.apply_to_all(&mut mesh.vertices);
+                let factor = stretch.horizontal.max(stretch.vertical);
+                mesh.tessellation = mesh.tessellation.map(|error| error * factor);
+            }
             Self::Cloud(Cloud { points, attributes, .. }) => {
                 stretch.apply_to_all(points);
                 if let Some(flags) = withheld_flags(attributes) {

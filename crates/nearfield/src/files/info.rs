@@ -2,13 +2,14 @@
 
 use std::path::Path;
 
-use nearfield_io::{Crs, Kind, TextOptions, Units};
+use nearfield_io::{Crs, Kind, ModelOptions, TextOptions, Units};
 
+use super::model::{check_model_options, read_shape};
 use super::{Extent, OpenFile, hold};
 use crate::base::memory::within_memory;
 use crate::base::{Error, Vec3};
 use crate::device::IndexOptions;
-use crate::index::{MeshDescription, MeshIndex};
+use crate::index::{MeshDescription, MeshIndex, PartDescription};
 
 /// The contents of a cloud or a mesh file.
 #[derive(Clone, Debug)]
@@ -34,6 +35,10 @@ pub struct FileInfo {
     pub scanners: Vec<[f64; 3]>,
     /// What the mesh is like, or `None` for a cloud.
     pub mesh: Option<MeshDescription>,
+    /// The named parts of a mesh, in the order that its `face_part` counts.
+    pub parts: Vec<PartDescription>,
+    /// The farthest that a face lies from the curved surface that it stands for, if it was cut from one.
+    pub tessellation: Option<f64>,
     /// What the reader had to guess or to leave out.
     pub warnings: Vec<String>,
 }
@@ -49,16 +54,30 @@ pub fn info_with(
     text: &TextOptions,
     options: IndexOptions,
 ) -> Result<FileInfo, Error> {
+    info_with_options(path, text, &ModelOptions::default(), options)
+}
+
+/// As [`info_with`], with a choice of parts and of the tessellation for the case that it is a mesh.
+pub fn info_with_options(
+    path: impl AsRef<Path>,
+    text: &TextOptions,
+    model: &ModelOptions,
+    options: IndexOptions,
+) -> Result<FileInfo, Error> {
     let path = path.as_ref();
     options.device.check()?;
     let _held = hold(path)?;
+    check_model_options(path, model)?;
     let mut file = OpenFile::open(path, text, options.pool())?;
     let mut extent = Extent::EMPTY;
+    let (mut parts, mut tessellation) = (Vec::new(), None);
     let (mesh, warnings) = if nearfield_io::kind_of(path)? == Kind::Mesh {
-        let mesh = nearfield_io::read_mesh(path)?;
+        let mesh = read_shape(path, model, options.pool())?;
         extent.add(&mesh.vertices);
         let index = MeshIndex::with_options(&mesh.vertices, &mesh.faces, options);
-        let index = index.map_err(|error| error.in_file(path))?;
+        let index = index.map_err(|error| error.in_file(path))?.with_parts(mesh.parts, None)?;
+        parts = index.describe_parts()?;
+        tessellation = mesh.tessellation;
         (Some(within_memory(|| Ok(index.description().clone()))?), mesh.warnings)
     } else {
         while let Some(chunk) = file.next()? {
@@ -80,6 +99,8 @@ pub fn info_with(
         units: file.reader.metadata().units(),
         scanners: file.reader.metadata().scanners.clone(),
         mesh,
+        parts,
+        tessellation,
         warnings,
     })
 }

@@ -2,6 +2,7 @@
 
 mod geometry;
 mod info;
+pub(crate) mod model;
 mod open;
 mod reader;
 mod transform;
@@ -10,13 +11,16 @@ pub(crate) mod withheld;
 mod writer;
 
 pub use geometry::{Attribute, Cloud, Geometry, Mesh};
-pub use info::{FileInfo, info, info_with};
+pub use info::{FileInfo, info, info_with, info_with_options};
+pub use model::further_model;
 pub use nearfield_io::{
     Column, Crs, DecimalMark, Metadata, ModelOptions, ScalarType, TextOptions, Texts, Unit, Units,
 };
 pub(crate) use open::{Extent, OpenFile, further_text, in_turn};
 pub use reader::hold;
-pub use reader::{CloudReader, read, read_cloud, read_mesh, read_with};
+pub use reader::{
+    CloudReader, read, read_cloud, read_mesh, read_mesh_with, read_with, read_with_options,
+};
 pub use transform::Transform;
 pub use units::{Declaration, Declared, Stretch, UnitOptions};
 pub use writer::{CloudWriter, write};

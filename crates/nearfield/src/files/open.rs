@@ -1,8 +1,9 @@
 //! An open file of points, decoded on the library's threads.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use nearfield_io::{Chunk, CloudReader, TextOptions};
+use nearfield_io::{Chunk, CloudReader, Mesh, TextOptions};
 
 use crate::base::{Bounds, Error, Threads, Vec3};
 
@@ -12,17 +13,33 @@ const CHUNK_BYTES: usize = 24 << 20;
 pub struct OpenFile {
     pub path: PathBuf,
     pub reader: CloudReader,
-    threads: Threads,
+    /// A model that has been meshed. Its vertices stand in for the reader's, which would mesh it again.
+    pub model: Option<Arc<Mesh>>,
+    /// How many of those have been read.
+    given: usize,
+    pub threads: Threads,
 }
 
 impl OpenFile {
     pub fn open(path: &Path, text: &TextOptions, threads: Threads) -> Result<Self, Error> {
         let reader = threads.run(|| CloudReader::with_options(path, text))??;
-        Ok(Self { path: path.into(), reader, threads })
+        Ok(Self { path: path.into(), reader, model: None, given: 0, threads })
     }
 
     pub fn read(&mut self, max_points: usize) -> Result<Option<Chunk>, Error> {
-        Ok(self.threads.run(|| self.reader.read(max_points))??)
+        let Some(model) = &self.model else {
+            return Ok(self.threads.run(|| self.reader.read(max_points))??);
+        };
+        let left = &model.vertices[self.given..];
+        let points = left[..left.len().min(max_points.max(1))].to_vec();
+        self.given += points.len();
+        Ok((!points.is_empty()).then_some(Chunk { points, columns: Vec::new() }))
+    }
+
+    /// The share that has been read.
+    pub fn progress(&self) -> f64 {
+        let share = |model: &Arc<Mesh>| self.given as f64 / model.vertices.len() as f64;
+        self.model.as_ref().map_or_else(|| self.reader.progress(), share)
     }
 
     /// Reads as many points as fit a modest amount of memory.

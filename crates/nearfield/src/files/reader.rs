@@ -3,8 +3,9 @@
 use std::path::Path;
 
 use nearfield_core::runtime::cancel;
-use nearfield_io::{Chunk, HeldInput, Kind, Metadata, TextOptions};
+use nearfield_io::{Chunk, HeldInput, Kind, Metadata, ModelOptions, TextOptions};
 
+use super::model::{check_model_options, is_model, read_shape};
 use super::{Attribute, Cloud, Geometry, Mesh, OpenFile};
 use crate::base::{Error, Threads};
 
@@ -16,9 +17,19 @@ pub fn read(path: impl AsRef<Path>) -> Result<Geometry, Error> {
 
 /// As [`read`], with settings for the case that the file is delimited text.
 pub fn read_with(path: impl AsRef<Path>, text: &TextOptions) -> Result<Geometry, Error> {
+    read_with_options(path, text, &ModelOptions::default())
+}
+
+/// As [`read_with`], with a choice of parts and of the tessellation for the case that it is a mesh.
+pub fn read_with_options(
+    path: impl AsRef<Path>,
+    text: &TextOptions,
+    model: &ModelOptions,
+) -> Result<Geometry, Error> {
     let held = hold(path.as_ref())?;
+    check_model_options(held.path(), model)?;
     match nearfield_io::kind_of(held.path())? {
-        Kind::Mesh => mesh_with(&held, text).map(Geometry::Mesh),
+        Kind::Mesh => mesh_with(&held, text, model).map(Geometry::Mesh),
         Kind::Cloud => CloudReader::with_options(path, text)?.read_to_end().map(Geometry::Cloud),
     }
 }
@@ -30,7 +41,21 @@ pub fn read_cloud(path: impl AsRef<Path>) -> Result<Cloud, Error> {
 
 /// Reads a mesh. Polygons become triangles. A file with no faces is an error.
 pub fn read_mesh(path: impl AsRef<Path>) -> Result<Mesh, Error> {
-    mesh_with(&hold(path.as_ref())?, &TextOptions::default())
+    read_mesh_with(path, &ModelOptions::default())
+}
+
+/// As [`read_mesh`], with a choice of parts and of the tessellation.
+///
+/// ```no_run
+/// let mut options = nearfield::ModelOptions::default();
+/// options.skip_parts = vec!["bolt*".into()];
+/// options.tessellation = Some(0.01);
+/// let mesh = nearfield::read_mesh_with("gearbox.step", &options)?;
+/// println!("the first face is of {}", mesh.parts.list[mesh.parts.face_part[0] as usize].name);
+/// # Ok::<(), nearfield::Error>(())
+/// ```
+pub fn read_mesh_with(path: impl AsRef<Path>, model: &ModelOptions) -> Result<Mesh, Error> {
+    mesh_with(&hold(path.as_ref())?, &TextOptions::default(), model)
 }
 
 /// Holds an input that is opened more than once. Copying a pipe or unpacking gzip can be cancelled.
@@ -41,15 +66,20 @@ pub fn hold(path: &Path) -> Result<HeldInput, Error> {
     })?)
 }
 
-fn mesh_with(held: &HeldInput, text: &TextOptions) -> Result<Mesh, Error> {
+fn mesh_with(held: &HeldInput, text: &TextOptions, model: &ModelOptions) -> Result<Mesh, Error> {
     let path = held.path();
-    let faces = nearfield_io::read_mesh(path)?;
+    let shape = read_shape(path, model, Threads::default())?;
+    let mut reader = CloudReader::with_options(path, text)?;
     let Cloud { attributes, metadata, mut warnings, .. } =
-        CloudReader::with_options(path, text)?.read_to_end()?;
+        match is_model(reader.file.reader.format()) {
+            true => reader.cloud_of(Chunk::with_capacity(&[], 0)),
+            false => reader.read_to_end()?,
+        };
     held.check_unchanged()?;
-    warnings.retain(|warning| !faces.warnings.contains(warning));
-    warnings.splice(..0, faces.warnings);
-    Ok(Mesh { vertices: faces.vertices, faces: faces.faces, attributes, metadata, warnings })
+    warnings.retain(|warning| !shape.warnings.contains(warning));
+    warnings.splice(..0, shape.warnings);
+    let nearfield_io::Mesh { vertices, faces, parts, tessellation, .. } = shape;
+    Ok(Mesh { vertices, faces, parts, tessellation, attributes, metadata, warnings })
 }
 
 /// Reads a cloud of any size, or the vertices of a mesh, a chunk at a time.

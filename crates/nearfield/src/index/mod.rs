@@ -9,6 +9,7 @@ mod options;
 mod reference;
 
 pub use cloud::{CloudIndex, Nearest, Queries, Within};
+pub use mesh::parts::PartDescription;
 pub use mesh::{Closest, Feature, InsertOptions, Insertion, MeshIndex, RayHits, insert_points};
 pub use nearfield_core::mesh::surface::MeshDescription;
 pub use options::{

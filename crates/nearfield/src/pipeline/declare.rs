@@ -7,6 +7,7 @@ use nearfield_io::HeldInput;
 use super::input::Data;
 use super::{Frame, Input, Pipeline};
 use crate::base::Error;
+use crate::files::model::{Candidate, share_out};
 use crate::files::{Declaration, Transform, Unit, hold};
 use crate::report::ReportFile;
 use crate::statistics::Tolerance;
@@ -84,6 +85,7 @@ impl Pipeline {
                 input.declaration = Declaration::read(path, &input.text)?;
             }
         }
+        self.choose_parts(&mut inputs)?;
         let mut declared: Vec<_> = inputs.iter().map(|input| input.declared()).collect();
         declared[moved].transform = start.or(declared[moved].transform);
         let reconciled = self.units.reconcile(&declared, self.unit)?;
@@ -93,6 +95,32 @@ impl Pipeline {
         self.warn(reconciled.warning);
         self.unit = reconciled.unit;
         self.stretches = reconciled.stretches;
+        Ok(())
+    }
+
+    /// Hands the job's options to the files that they are meant for, and lists the patterns on the page.
+    fn choose_parts(&mut self, inputs: &mut [&mut Input<'_>]) -> Result<(), Error> {
+        if let Some(options) = &self.model_options {
+            let is_file = |input: &Input<'_>| matches!(input.data, Data::File(_));
+            let files = inputs.iter().filter(|input| is_file(input)).map(|input| Candidate {
+                path: input.name(),
+                format: input.declaration.format,
+                is_reference: matches!(input.role, "Reference" | "Model"),
+            });
+            let shares = share_out(options, &Vec::from_iter(files))?;
+            for (input, own) in inputs.iter_mut().filter(|input| is_file(input)).zip(shares) {
+                input.model = own;
+            }
+        }
+        for Input { model, .. } in inputs.iter().map(|input| &**input) {
+            for (name, patterns) in [("Parts", &model.parts), ("Parts left out", &model.skip_parts)]
+            {
+                let row = (name.into(), patterns.join(", "));
+                if !patterns.is_empty() && !self.edits.contains(&row) {
+                    self.edits.push(row);
+                }
+            }
+        }
         Ok(())
     }
 

@@ -1,14 +1,17 @@
 //! What a task is given, be it a file, arrays or an index.
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use nearfield_core::geometry::{Bounds, Vec3};
 use nearfield_io::{Kind, ModelOptions, Parts};
 
 use super::{Frame, Scanners};
-use crate::base::{Error, Points, memory};
-use crate::files::{Declaration, Declared, Stretch, TextOptions, Transform, further_text};
+use crate::base::{Error, Points, Threads, memory};
+use crate::files::model::read_shape;
+use crate::files::{
+    Declaration, Declared, Stretch, TextOptions, Transform, further_model, further_text,
+};
 use crate::index::Reference;
 
 /// What is done to a file's points as they are read, in this order.
@@ -75,6 +78,8 @@ pub struct Input<'a> {
     pub(super) text: TextOptions,
     /// How a file is read if it is a mesh.
     pub(crate) model: ModelOptions,
+    /// A model whose vertices are streamed. Clones share it, so that it is meshed once.
+    pub(super) meshed: Arc<OnceLock<Arc<nearfield_io::Mesh>>>,
     /// The parts of a mesh in memory.
     pub(super) parts: Option<&'a Parts>,
     /// That of a mesh in memory, in its stored unit.
@@ -98,7 +103,8 @@ impl<'a> Input<'a> {
             stretched: None,
             is_settled: false,
             text: further_text(),
-            model: ModelOptions::default(),
+            model: further_model(),
+            meshed: Arc::default(),
             parts: None,
             tessellation: None,
             edits: Edits::default(),
@@ -197,9 +203,14 @@ impl<'a> Input<'a> {
 
     /// The most that a stored length grows by, on its way into the unit of measuring.
     pub(super) fn magnification(&self) -> f64 {
-        let moved = |point| Vec3::from(self.stretch().apply(self.edits.apply(point)));
-        let axes = [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]];
-        axes.map(|axis| (moved(axis) - moved([0.0; 3])).length()).into_iter().fold(0.0, f64::max)
+        let rows = self.edits.transform.cloned().unwrap_or_default().rows();
+        let axis = |at: usize| Vec3::from(self.stretch().apply([0, 1, 2].map(|row| rows[row][at])));
+        self.edits.scale.unwrap_or(1.0) * (0..3).map(|at| axis(at).length()).fold(0.0, f64::max)
+    }
+
+    /// A stored tessellation, in the unit of measuring.
+    pub(super) fn magnified(&self, tessellation: Option<f64>) -> Option<f64> {
+        tessellation.map(|error| error * self.magnification())
     }
 
     /// In its stored coordinates again, but still without its withheld points.
@@ -233,6 +244,16 @@ impl<'a> Input<'a> {
         stretch.apply_to_all(&mut points);
         self.stretched = Some(points.into());
         Ok(())
+    }
+
+    /// The mesh of a file in its stored coordinates. A model that has been meshed is not read again.
+    pub(super) fn stored_mesh(&self, threads: Threads) -> Result<nearfield_io::Mesh, Error> {
+        let Some(model) = self.meshed.get() else {
+            return read_shape(self.name(), &self.model, threads);
+        };
+        let bytes = size_of_val(&model.vertices[..]) + 16 * model.faces.len();
+        memory::admit(bytes as u128, format_args!("the faces"), "free some")?;
+        Ok(nearfield_io::Mesh::clone(model))
     }
 
     /// Its frame, if its points lie in `bounds` when they are measured.

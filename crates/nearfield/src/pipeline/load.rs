@@ -78,14 +78,14 @@ impl Pipeline {
     }
 
     fn load_mesh(&mut self, input: &Input<'_>) -> Result<Loaded, Error> {
-        let mut mesh = nearfield_io::read_mesh_with(input.name(), &input.model)?;
+        let mut mesh = input.stored_mesh(self.threads())?;
         self.warn_of_reading(mesh.warnings);
         input.stretch().apply_to_all(&mut mesh.vertices);
         Ok(Loaded {
             points: mesh.vertices,
             faces: mesh.faces,
             parts: mesh.parts,
-            tessellation: mesh.tessellation,
+            tessellation: input.magnified(mesh.tessellation),
             declaration: input.declaration.clone(),
         })
     }
@@ -113,27 +113,36 @@ impl Pipeline {
         let mut opened = source.open(self.index_options, before)?;
         self.warn(std::mem::take(&mut opened.warnings));
         self.unit = opened.unit;
+        self.note_tessellation(opened.tessellation);
         Ok(opened)
     }
 
-    /// Runs `work` on the vertices and the faces of a mesh.
+    /// Runs `work` on the index of a mesh, and on its faces as they were given.
     pub(crate) fn with_mesh<T>(
         &mut self,
         input: &Input<'_>,
-        work: impl FnOnce(Points<'_>, &[[u32; 3]]) -> Result<T, Error>,
+        work: impl FnOnce(MeshIndex, &[[u32; 3]]) -> Result<T, Error>,
     ) -> Result<T, Error> {
-        let done = match (input.data, &input.stretched) {
-            (Data::Mesh(_, faces), _) => work(input.points_in_memory()?, faces),
+        let file;
+        let (vertices, faces, parts, tessellation) = match (input.data, &input.stretched) {
+            (Data::Mesh(_, faces), _) => {
+                (input.points_in_memory()?, faces, input.parts, input.magnified(input.tessellation))
+            }
             (Data::Index(Reference::Mesh(mesh)), Some(_)) => {
-                work(input.points_in_memory()?, mesh.faces())
+                let tessellation = input.magnified(mesh.tessellation());
+                (input.points_in_memory()?, mesh.faces(), Some(mesh.parts()), tessellation)
             }
             (Data::File(_), _) => {
-                let mesh = self.load_mesh(input)?;
-                work((&mesh.points).into(), &mesh.faces)
+                file = self.load_mesh(input)?;
+                ((&file.points).into(), &file.faces[..], Some(&file.parts), file.tessellation)
             }
             _ => return Err(input.refuse(format!("{} must be vertices and faces", input.noun))),
         };
-        done.map_err(|error| input.blame(error))
+        self.note_tessellation(tessellation);
+        MeshIndex::with_options(vertices, faces, self.options_for(input))
+            .and_then(|mesh| mesh.with_parts(parts.cloned().unwrap_or_default(), tessellation))
+            .and_then(|mesh| work(mesh, faces))
+            .map_err(|error| input.blame(error))
     }
 
     /// An index that is given in another unit is built again, on its own device.
@@ -144,29 +153,11 @@ impl Pipeline {
     /// The index of a mesh if the input has faces, and otherwise that of a cloud.
     pub(crate) fn index<'a>(&mut self, input: &Input<'a>) -> Result<(AnyIndex<'a>, Frame), Error> {
         if let (Data::Index(Reference::Mesh(mesh)), None) = (input.data, &input.stretched) {
+            self.note_tessellation(mesh.tessellation());
             return Ok((AnyIndex::Mesh(Held::Given(mesh)), input.frame(mesh.surface().bounds)));
         }
         if input.is_mesh()? {
-            let options = self.options_for(input);
-            let build = |vertices: Points<'_>, faces: &[[u32; 3]]| {
-                MeshIndex::with_options(vertices, faces, options)
-            };
-            let (mesh, parts, tessellation) = match input.data {
-                Data::File(_) => {
-                    let file = self.load_mesh(input)?;
-                    let mesh = build((&file.points).into(), &file.faces);
-                    (mesh.map_err(|error| input.blame(error))?, file.parts, file.tessellation)
-                }
-                Data::Index(Reference::Mesh(mesh)) => {
-                    (self.with_mesh(input, build)?, mesh.parts().clone(), mesh.tessellation())
-                }
-                _ => {
-                    let parts = input.parts.cloned().unwrap_or_default();
-                    (self.with_mesh(input, build)?, parts, input.tessellation)
-                }
-            };
-            let factor = input.magnification();
-            let mesh = mesh.with_parts(parts, tessellation.map(|error| error * factor))?;
+            let mesh = self.with_mesh(input, |mesh, _| Ok(mesh))?;
             let frame = input.frame(mesh.surface().bounds);
             return Ok((AnyIndex::Mesh(Held::Built(mesh.into())), frame));
         }

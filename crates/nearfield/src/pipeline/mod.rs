@@ -33,8 +33,10 @@ pub use source::{PointSource, find_normal};
 use crate::base::memory::within_memory;
 use crate::base::{Error, Progress, progress};
 use crate::device::IndexOptions;
-use crate::files::{Stretch, Unit, UnitOptions};
+use crate::files::model::coarser;
+use crate::files::{ModelOptions, Stretch, Unit, UnitOptions};
 use crate::report::{HtmlReport, ReportFile};
+use crate::statistics::numbers::{exact, rounded};
 
 /// A task's result, which receives the warnings.
 pub trait Outcome {
@@ -99,6 +101,10 @@ pub struct Pipeline {
     overwrite: bool,
     inputs: Vec<InputFile>,
     units: UnitOptions,
+    /// For the files of all inputs, unless those bring their own.
+    model_options: Option<ModelOptions>,
+    /// The coarsest of the meshes that have been opened, in the unit of measuring.
+    tessellation: Option<f64>,
     /// That of all lengths, if it is known.
     unit: Option<Unit>,
     /// Of the inputs that are measured, in their order.
@@ -135,6 +141,12 @@ impl Pipeline {
     #[must_use]
     pub fn units(self, units: UnitOptions) -> Self {
         Self { units, ..self }
+    }
+
+    /// Chooses the parts and the tessellation of the meshes that are read from files.
+    #[must_use]
+    pub fn model_options(self, options: &ModelOptions) -> Self {
+        Self { model_options: Some(options.clone()), ..self }
     }
 
     /// Measures in this unit, and not in that of the first input.
@@ -194,6 +206,16 @@ impl Pipeline {
         &self.warnings
     }
 
+    /// The farthest that a face of the meshes so far lies from the curved surface that it stands for.
+    pub(crate) fn tessellation(&self) -> Option<f64> {
+        self.tessellation
+    }
+
+    /// Takes note of a mesh's tessellation, in the unit of measuring.
+    pub(crate) fn note_tessellation(&mut self, tessellation: Option<f64>) {
+        self.tessellation = coarser(self.tessellation, tessellation);
+    }
+
     /// Adds those that are new.
     pub(crate) fn warn(&mut self, warnings: impl IntoIterator<Item = String>) {
         for warning in warnings.into_iter().map(|text| nearfield_io::printable(&text)) {
@@ -215,6 +237,10 @@ impl Pipeline {
         page.warnings.clone_from(&self.warnings);
         page.set_unit(self.unit);
         page.set_stretches(self.stretches.iter().copied());
+        let unit = self.unit.map(|unit| format!(" {unit}")).unwrap_or_default();
+        let within =
+            |error| format!("within {}{unit} of the curved faces", exact(rounded(error, 3)));
+        page.set("Tessellation", self.tessellation.map(within));
         page.settings.append(&mut self.edits);
         let Some(mut file) = self.page_file.take() else {
             *place = Some(page);

@@ -83,7 +83,7 @@ impl Output {
             if contents.is_partial {
                 lost.push("the faces, since only some of the vertices are kept".into());
             } else {
-                let mut mesh = nearfield_io::read_mesh(&file.path)?;
+                let mut mesh = source.input.stored_mesh(file.threads)?;
                 // In a mirror the corners run the other way, and the outside must stay outside.
                 if transform.is_some_and(Transform::mirrors) {
                     mesh.faces.iter_mut().for_each(|face| face.swap(1, 2));

@@ -1,12 +1,15 @@
 //! The points that a task works on. Those of a file are read, chosen by class, scaled and moved.
 //! An output gets them so, and the task gets them in the unit of measuring.
 
+use std::sync::Arc;
+
 use nearfield_core::runtime::shortage::Shortage;
 use nearfield_io::{Attribute, Chunk, Crs, ScalarType};
 
 use super::input::Data;
 use super::{Frame, Input, Pipeline, Scanners};
 use crate::base::{Error, Points, Vec3, bounds_of, progress};
+use crate::files::model::{check_model_options, is_model, read_shape};
 use crate::files::{Extent, OpenFile, Stretch, Unit, withheld};
 use crate::scan::Hint;
 use crate::scan::sample::PlaceSample;
@@ -61,7 +64,11 @@ impl Pipeline {
         input.edits.scale.map(check_scale).transpose()?;
         let mut file = None;
         if let Data::File(path) = input.data {
-            let opened = OpenFile::open(path, &input.text, self.threads())?;
+            check_model_options(path, &input.model)?;
+            let mut opened = OpenFile::open(path, &input.text, self.threads())?;
+            if is_model(opened.reader.format()) {
+                opened.model = Some(self.meshed(&input)?);
+            }
             input.declaration = opened.reader.metadata().into();
             file = Some(Box::new(opened));
         } else {
@@ -92,6 +99,14 @@ impl Pipeline {
             moved_into: None,
             given_unit: self.units.unit,
         })
+    }
+
+    fn meshed(&self, input: &Input<'_>) -> Result<Arc<nearfield_io::Mesh>, Error> {
+        if let Some(model) = input.meshed.get() {
+            return Ok(model.clone());
+        }
+        let model = read_shape(input.name(), &input.model, self.threads())?;
+        Ok(input.meshed.get_or_init(|| model.into()).clone())
     }
 
     /// Hands all the points to `take` on this thread, and closes the source.
@@ -125,6 +140,10 @@ impl Pipeline {
     pub(crate) fn close(&mut self, source: &PointSource<'_>) -> Result<(), Error> {
         let Some(file) = &source.file else { return Ok(()) };
         self.warn_of_reading(file.reader.warnings());
+        if let Some(model) = &file.model {
+            self.warn_of_reading(model.warnings.clone());
+            self.note_tessellation(source.input.magnified(model.tessellation));
+        }
         let cause = match source.other_classes {
             _ if source.extent.finite + source.extent.skipped > 0 => return Ok(()),
             0 if source.may_be_empty => return Ok(()),
@@ -224,7 +243,7 @@ impl PointSource<'_> {
 
     /// The share of a file that has been read.
     pub fn progress(&self) -> f64 {
-        self.file().map_or(1.0, |file| file.reader.progress())
+        self.file().map_or(1.0, OpenFile::progress)
     }
 
     /// Up to `count` finite points, spread over those in memory or over a file's first chunk.

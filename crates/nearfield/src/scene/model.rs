@@ -12,7 +12,7 @@ use super::{Layer, Scene};
 use crate::base::{Error, debug_summary, memory};
 use crate::device::IndexOptions;
 use crate::files::{
-    Attribute, Cloud, Declaration, Geometry, Mesh, ScalarType, Stretch, TextOptions,
+    Attribute, Cloud, Declaration, Geometry, Mesh, ModelOptions, ScalarType, Stretch, TextOptions,
 };
 use crate::index::MeshIndex;
 
@@ -56,17 +56,18 @@ impl Model {
         text: &TextOptions,
         options: IndexOptions,
     ) -> Result<Self, Error> {
-        Self::read(path.as_ref(), text, None, options)
+        Self::read(path.as_ref(), text, &ModelOptions::default(), None, options)
     }
 
     /// Without a `stretch`, it is drawn in its own horizontal unit.
     pub(crate) fn read(
         path: &Path,
         text: &TextOptions,
+        model: &ModelOptions,
         stretch: Option<Stretch>,
         options: IndexOptions,
     ) -> Result<Self, Error> {
-        let geometry = crate::files::read_with(path, text)?;
+        let geometry = crate::files::read_with_options(path, text, model)?;
         let model = match stretch {
             Some(stretch) => Self::stretched(geometry, stretch, options),
             None => Self::new(geometry, options),
@@ -98,17 +99,16 @@ impl Model {
         stretch: Stretch,
         options: IndexOptions,
     ) -> Result<Self, Error> {
-        let (points, faces, attributes, warnings) = match geometry.measured(stretch) {
+        let (points, faces, plain, attributes, warnings) = match geometry.measured(stretch) {
             Geometry::Cloud(Cloud { points, attributes, warnings, .. }) => {
-                (Arc::new(points), None, attributes, warnings)
+                let points = Arc::new(points);
+                (points.clone(), None, Layer::cloud_with(points, options)?, attributes, warnings)
             }
-            Geometry::Mesh(Mesh { vertices, faces, attributes, warnings, .. }) => {
-                (Arc::new(vertices), Some(Arc::new(faces)), attributes, warnings)
+            Geometry::Mesh(mesh) => {
+                let plain = Layer::mesh(mesh.index(options)?);
+                let Mesh { vertices, faces, attributes, warnings, .. } = mesh;
+                (Arc::new(vertices), Some(Arc::new(faces)), plain, attributes, warnings)
             }
-        };
-        let plain = match &faces {
-            Some(faces) => Layer::mesh(MeshIndex::with_options(points.as_slice(), faces, options)?),
-            None => Layer::cloud_with(points.clone(), options)?,
         };
         Ok(Self {
             path: None,

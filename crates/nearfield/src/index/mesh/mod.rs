@@ -2,6 +2,7 @@
 
 mod gpu_arrays;
 mod insert;
+pub mod parts;
 mod results;
 mod signs;
 

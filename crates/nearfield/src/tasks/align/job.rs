@@ -8,7 +8,7 @@ use nearfield_io::WholeFile;
 use super::{AlignOptions, Alignment, declare, measure};
 use crate::base::{Error, Progress};
 use crate::device::IndexOptions;
-use crate::files::{TextOptions, UnitOptions};
+use crate::files::{ModelOptions, TextOptions, UnitOptions};
 use crate::pipeline::{Edits, Input, Output, Pipeline, job};
 
 job! {
@@ -34,6 +34,8 @@ job! {
         text: TextOptions,
         /// Likewise that of the reference.
         second_text: TextOptions,
+        /// The parts of a mesh that are read, and how finely its curved faces are cut.
+        model_options: ModelOptions,
         /// The unit of files that declare none, and whether degrees may be measured.
         units: UnitOptions,
         /// The start and the limits.
@@ -54,6 +56,7 @@ impl AlignJob {
     ) -> Result<Alignment, Error> {
         Pipeline::for_files(self.index_options, self.overwrite)
             .units(self.units)
+            .model_options(&self.model_options)
             .run(progress, |pipeline| self.align(pipeline))
     }
 
@@ -62,7 +65,7 @@ impl AlignJob {
         let cloud = Input::file(&self.cloud).text(&self.text).edits(chosen);
         let reference = Input::file(&self.reference).text(&self.second_text);
         let inputs = declare(pipeline, cloud.clone(), reference, &self.options)?;
-        let cloud = cloud.called("Cloud", "the cloud");
+        let cloud = cloud.called("Cloud", "the cloud").model(&inputs[0].model);
         let all_points =
             |transform| cloud.clone().edits(Edits { classes: None, transform, ..chosen });
         // A trial, so that a bad output is refused before the work.

@@ -101,6 +101,8 @@ results! {
         pub device: Device,
         /// The unit of the lengths here, if an input declares one.
         pub unit: Option<Unit>,
+        /// The farthest that a triangle lies from the curved face that it stands for, if an input has any.
+        pub tessellation: Option<f64>,
         /// What the user should know.
         pub warnings: Vec<String>,
     }
@@ -202,6 +204,7 @@ fn measure(
     let mut frame = source.frame();
     done.transform = reference.stretch().undone_after(&frame.stretch.before(&done.transform)?)?;
     done.unit = pipeline.unit();
+    done.tessellation = pipeline.tessellation();
     if options.transform.is_some() {
         frame = Frame { stretch, bounds: stretch.apply_to_box(frame.bounds), ..frame };
     }

@@ -70,6 +70,7 @@ pub fn conclude(
     Ok(Alignment {
         transform: options.transform.clone().unwrap_or_default().followed_by(&motion),
         unit: None,
+        tessellation: None,
         rms: inliers.rms(),
         converged: outcome.converged && !is_poor,
         count: cloud.points.len() as u64,

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use super::{CompareOptions, Comparison};
 use crate::base::{Error, Progress};
 use crate::device::IndexOptions;
-use crate::files::{TextOptions, UnitOptions};
+use crate::files::{ModelOptions, TextOptions, UnitOptions};
 use crate::pipeline::{Input, Pipeline, job};
 
 job! {
@@ -27,6 +27,8 @@ job! {
         text: TextOptions,
         /// Likewise that of the second.
         second_text: TextOptions,
+        /// The parts of a mesh that are read, and how finely its curved faces are cut.
+        model_options: ModelOptions,
         /// The unit of files that declare none, and whether degrees may be measured.
         units: UnitOptions,
         /// The threshold and the samples.
@@ -50,6 +52,7 @@ impl CompareJob {
         let options = self.options.report(self.report.is_some());
         Pipeline::for_files(self.index_options, self.overwrite)
             .units(self.units)
+            .model_options(&self.model_options)
             .report(self.report.as_deref(), self.command.as_deref())
             .run(progress, |pipeline| super::run(pipeline, a, b, &options))
     }

@@ -81,6 +81,8 @@ results! {
         pub device: Device,
         /// The unit of the lengths, if an input declares one.
         pub unit: Option<Unit>,
+        /// The farthest that a triangle lies from the curved face that it stands for, if an input has any.
+        pub tessellation: Option<f64>,
         /// What the user should know.
         pub warnings: Vec<String>,
         /// The page, if it was asked for.
@@ -154,6 +156,9 @@ pub fn run(
     options.check()?;
     let mut inputs = [a.called("A", "A"), b.called("B", "B")];
     pipeline.declare_measured(&mut inputs)?;
+    if let Some(upper) = options.threshold {
+        pipeline.tessellate_for(&mut inputs, Tolerance { lower: f64::NEG_INFINITY, upper }, None);
+    }
     let (a, frame_a) = pipeline.index(&inputs[0])?;
     let (b, frame_b) = pipeline.index(&inputs[1])?;
     let a = a.reference().check("the first cloud")?;
@@ -170,9 +175,16 @@ pub fn run(
     pipeline.check_match(&frame_a, &frame_b, typical)?;
     let device = main_device(a.device());
     pipeline.check_vertical(inputs.each_ref(), b, typical)?;
-    let unit = pipeline.unit();
-    let mut done =
-        Comparison { a_to_b, b_to_a, threshold, device, unit, warnings: Vec::new(), report: None };
+    let mut done = Comparison {
+        a_to_b,
+        b_to_a,
+        threshold,
+        device,
+        unit: pipeline.unit(),
+        tessellation: pipeline.tessellation(),
+        warnings: Vec::new(),
+        report: None,
+    };
     done.report = first.zip(second).map(|surveys| page::of(&done, options, [a, b], surveys.into()));
     done.a_to_b.farthest = frame_a.stretch.undo(done.a_to_b.farthest);
     done.b_to_a.farthest = frame_b.stretch.undo(done.b_to_a.farthest);

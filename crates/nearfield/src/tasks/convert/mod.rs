@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use crate::base::{Error, Progress};
 use crate::device::IndexOptions;
-use crate::files::{TextOptions, Transform};
+use crate::files::{ModelOptions, TextOptions, Transform};
 use crate::pipeline::{Edits, Input, Pipeline, job, outcome};
 use crate::tasks::declared::results;
 
@@ -21,6 +21,8 @@ results! {
         pub other_classes: u64,
         /// The faces of the output, if it is a mesh.
         pub triangles: Option<u64>,
+        /// The farthest that a triangle lies from the curved face that it stands for, if an input has any.
+        pub tessellation: Option<f64>,
         /// What the user should know.
         pub warnings: Vec<String>,
     }
@@ -46,6 +48,8 @@ job! {
         transform: Option<Transform>,
         /// The layout of the input, if it is delimited text.
         text: TextOptions,
+        /// The parts of a mesh that are read, and how finely its curved faces are cut.
+        model_options: ModelOptions,
         /// The number of threads; by default one for each core.
         threads: Option<NonZeroUsize>,
     }
@@ -66,7 +70,8 @@ impl ConvertJob {
 
     fn convert(&self, pipeline: &mut Pipeline) -> Result<ConvertReport, Error> {
         let edits = Edits::new(&self.classes, self.scale, &self.transform);
-        let input = Input::file(&self.input).text(&self.text).edits(edits);
+        let input =
+            Input::file(&self.input).text(&self.text).model(&self.model_options).edits(edits);
         pipeline.declare([&input])?;
         let mut source = pipeline.source(&input)?;
         source.may_be_empty = true;
@@ -78,6 +83,7 @@ impl ConvertJob {
             skipped: source.extent.skipped,
             other_classes: source.other_classes,
             triangles,
+            tessellation: pipeline.tessellation(),
             warnings: Vec::new(),
         })
     }

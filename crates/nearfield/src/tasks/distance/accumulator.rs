@@ -128,6 +128,7 @@ impl Accumulator {
             mesh: None,
             reference_points: None,
             unit,
+            tessellation: None,
             warnings: Vec::new(),
         };
         match reference {

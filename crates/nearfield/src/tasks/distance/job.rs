@@ -33,7 +33,7 @@ job! {
         text: TextOptions,
         /// Likewise that of the reference.
         second_text: TextOptions,
-        /// The parts of the reference that are read, and how finely its curved faces are cut.
+        /// The parts of a mesh that are read, and how finely its curved faces are cut.
         model_options: ModelOptions,
         /// The unit of files that declare none, and whether degrees may be measured.
         units: UnitOptions,
@@ -59,10 +59,7 @@ impl DistanceJob {
         &self,
         progress: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<DistanceReport, Error> {
-        self.measure(
-            Input::file(&self.reference).text(&self.second_text).model(&self.model_options),
-            progress,
-        )
+        self.measure(Input::file(&self.reference).text(&self.second_text), progress)
     }
 
     /// As [`run`](Self::run), against an index that is built already, so that many files can share it. The
@@ -87,6 +84,7 @@ impl DistanceJob {
         let options = self.options.report(self.report.is_some());
         let done = Pipeline::for_files(self.index_options, self.overwrite)
             .units(self.units)
+            .model_options(&self.model_options)
             .report(self.report.as_deref(), self.command.as_deref())
             .run(progress, |pipeline| {
                 super::run(

@@ -124,6 +124,8 @@ results! {
         pub reference_points: Option<u64> => Output::omitted,
         /// The unit of the lengths, if an input declares one.
         pub unit: Option<Unit>,
+        /// The farthest that a triangle lies from the curved face that it stands for, if an input has any.
+        pub tessellation: Option<f64>,
         /// What the user should know.
         pub warnings: Vec<String>,
     }
@@ -178,8 +180,9 @@ pub fn run(
     if is_mesh && options.tolerance.is_some() && !cloud.is_tile() {
         source.keep_sample();
     }
-    let file =
-        pipeline.output(output, &source, &fields::attributes(is_mesh, options.sign, extras))?;
+    let holds_text = output.is_some_and(fields::holds_text);
+    let attributes = fields::attributes(is_mesh, options.sign, extras, holds_text);
+    let file = pipeline.output(output, &source, &attributes)?;
 
     let mut distance = memory::rows(source.known_len().unwrap_or(0), 1)?;
     let mut accumulator = Accumulator::new(*options);
@@ -188,14 +191,26 @@ pub fn run(
     let (index, frame) = pipeline.stream(&mut source, file, |stream| {
         let (index, frame) = stream.pipeline.index(&reference)?;
         let target = index.reference().check("the reference")?;
+        let parts = match target {
+            Reference::Mesh(mesh) if extras.contains(&ExtraField::Part) => Some(mesh.parts()),
+            _ => None,
+        };
+        if parts.is_some_and(|parts| parts.list.is_empty()) {
+            return Err(
+                reference.refuse("the reference names no parts, so it has no field `part`".into())
+            );
+        }
         stream.each(|points| {
             let (distances, details) = accumulator.measure(target, points, wants_details)?;
             if keeps_rows {
                 distance.extend_from_slice(&distances);
             }
-            let columns = output
-                .map(|_| fields::columns(extras, points, distances, &details, cloud.stretch()));
-            Ok((columns.unwrap_or_default(), target.device()))
+            let mut columns = Vec::new();
+            if output.is_some() {
+                columns = fields::columns(extras, points, distances, &details, cloud.stretch());
+                columns.extend(parts.map(|parts| fields::part_column(parts, &details, holds_text)));
+            }
+            Ok((columns, target.device()))
         })?;
         Ok((index, frame))
     })?;
@@ -217,6 +232,7 @@ pub fn run(
     }
     let mut done = accumulator.finish(Some(target), device, pipeline.unit());
     done.summary.other_classes = source.other_classes;
+    done.summary.tessellation = pipeline.tessellation();
     pipeline.check_vertical([&cloud, &reference], target, typical)?;
     Ok(Deviation { distance, ..done })
 }
@@ -235,8 +251,11 @@ pub fn run_measured(
     let [cloud, reference] = declare(pipeline, cloud, reference)?;
     let options = &options.in_unit(pipeline.unit())?;
     let mut source = pipeline.source(&cloud)?;
-    let file =
-        pipeline.output(Some(output), &source, &fields::attributes(false, Sign::None, &[]))?;
+    let file = pipeline.output(
+        Some(output),
+        &source,
+        &fields::attributes(false, Sign::None, &[], false),
+    )?;
     let changed = || cloud.refuse("it could not be read twice with the same points".into());
     let mut accumulator = Accumulator::new(*options);
     let index_options = pipeline.index_options();
@@ -285,6 +304,7 @@ fn check_kind(
         None if !is_mesh && extras.contains(&ExtraField::Face) => {
             "it has the field `index`, not `face`".into()
         }
+        None if !is_mesh && extras.contains(&ExtraField::Part) => "it has no parts".into(),
         None => return Ok(()),
     };
     let kind = if is_mesh { "is a mesh" } else { "has no face, so it is a cloud" };

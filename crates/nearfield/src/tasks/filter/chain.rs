@@ -101,6 +101,7 @@ impl<'a> Filter<'a> {
             other_classes: 0,
             device: self.device(),
             unit,
+            tessellation: None,
             warnings: Vec::new(),
         }
     }

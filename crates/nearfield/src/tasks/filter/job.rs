@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::{Fate, FilterOptions, FilterReport, Filtered, declare, with_filter};
 use crate::base::{Error, Progress, progress};
-use crate::files::{TextOptions, Transform, UnitOptions};
+use crate::files::{ModelOptions, TextOptions, Transform, UnitOptions};
 use crate::pipeline::{Edits, Input, Output, Pipeline, job};
 
 job! {
@@ -34,6 +34,8 @@ job! {
         text: TextOptions,
         /// Likewise that of the reference.
         second_text: TextOptions,
+        /// The parts of a mesh that are read, and how finely its curved faces are cut.
+        model_options: ModelOptions,
         /// The unit of files that declare none, and whether degrees may be measured.
         units: UnitOptions,
         /// The tests, the device and the threads.
@@ -53,6 +55,7 @@ impl FilterJob {
     ) -> Result<FilterReport, Error> {
         let done = Pipeline::for_files(self.options.index_options, self.overwrite)
             .units(self.units)
+            .model_options(&self.model_options)
             .run(progress, |pipeline| self.filter(pipeline))?;
         Ok(done.summary)
     }

@@ -152,6 +152,8 @@ results! {
         pub device: Device,
         /// The unit of the lengths, if an input declares one.
         pub unit: Option<Unit>,
+        /// The farthest that a triangle lies from the curved face that it stands for, if an input has any.
+        pub tessellation: Option<f64>,
         /// What the user should know.
         pub warnings: Vec<String>,
     }
@@ -249,7 +251,8 @@ fn with_filter(
     let indexed = reference.as_ref().map(|reference| pipeline.index(reference)).transpose()?;
     let mut filter = Filter::new(indexed.as_ref().map(|(index, _)| index.reference()), options)?;
     let (fate, frame) = apply(pipeline, &mut filter)?;
-    let summary = filter.report(pipeline.unit());
+    let summary =
+        FilterReport { tessellation: pipeline.tessellation(), ..filter.report(pipeline.unit()) };
     if let Some((reference, (index, reference_frame))) = reference.as_ref().zip(indexed.as_ref()) {
         let typical = summary.typical_distance();
         pipeline.check_match(&frame, reference_frame, typical)?;

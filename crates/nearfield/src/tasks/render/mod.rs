@@ -9,7 +9,10 @@ use nearfield_core::geometry::Vec3;
 use crate::base::{Error, Progress, cancellable, progress};
 use crate::device::Device;
 use crate::field::{Expression, Level, Sampler, Source, warnings};
-use crate::files::{Declaration, Declared, Stretch, TextOptions, UnitOptions, hold, in_turn};
+use crate::files::model::{Candidate, has_patterns, share_out};
+use crate::files::{
+    Declaration, Declared, ModelOptions, Stretch, TextOptions, UnitOptions, hold, in_turn,
+};
 use crate::pipeline::{Pipeline, job, outcome};
 use crate::scene::legend::check_range;
 use crate::scene::output::create_png;
@@ -26,6 +29,8 @@ results! {
         pub range: Option<[f64; 2]>,
         /// The device that traced the picture.
         pub device: Device,
+        /// The farthest that a triangle lies from the curved face that it stands for, if an input has any.
+        pub tessellation: Option<f64>,
         /// What the user should know.
         pub warnings: Vec<String>,
     }
@@ -52,6 +57,9 @@ job! {
         text: TextOptions,
         /// Likewise that of the second.
         second_text: TextOptions,
+        /// The parts of the meshes that are read, and how finely their curved faces are cut. A field
+        /// that has patterns or a tessellation of its own keeps them.
+        model_options: ModelOptions,
         /// The units of the sources. Degrees are always drawn.
         units: UnitOptions,
         /// What gives the sources their colours.
@@ -130,6 +138,7 @@ impl RenderJob {
             let (picture, mut report) = Self { eye, target, ..self.clone() }.picture(scene)?;
             report.camera.eye = stretch.undo(report.camera.eye);
             report.camera.target = stretch.undo(report.camera.target);
+            report.tessellation = pipeline.tessellation();
             pipeline.stage(move || file.stage(&picture.to_png()));
             Ok(report)
         })
@@ -159,8 +168,13 @@ impl RenderJob {
             }
             warnings.push("the camera sees nothing of the scene".into());
         }
-        let report =
-            RenderReport { camera, range: picture.range(), device: picture.device(), warnings };
+        let report = RenderReport {
+            camera,
+            range: picture.range(),
+            device: picture.device(),
+            tessellation: None,
+            warnings,
+        };
         Ok((picture, report))
     }
 
@@ -177,14 +191,27 @@ impl RenderJob {
         let units = self.units.allow_degrees(true);
         let stretches = Stretch::for_drawing(&declarations, units)?;
 
+        let shares = share_out(&self.model_options, &Candidate::all(paths(), &declarations))?;
+
         let mut models = Vec::new();
         let mut fields = Vec::from_iter(self.field.clone());
-        for ((path, text), &stretch) in sources().zip(&stretches) {
+        for Source { model_options: own, .. } in &mut fields {
+            let of_field = shares[self.sources.len()..].iter().max_by_key(|it| has_patterns(it));
+            if let Some(share) =
+                of_field.filter(|_| !has_patterns(own) && own.tessellation.is_none())
+            {
+                own.clone_from(share);
+            }
+        }
+        for (((path, text), &stretch), share) in sources().zip(&stretches).zip(&shares) {
             progress::report()?;
             if nearfield_io::is_grid(path)? {
                 fields.push(Source { units, ..Source::file(path) });
             } else {
-                models.push(Model::read(path, &text, Some(stretch), self.options.index_options)?);
+                let model =
+                    Model::read(path, &text, share, Some(stretch), self.options.index_options)?;
+                pipeline.note_tessellation(model.mesh().and_then(|mesh| mesh.tessellation()));
+                models.push(model);
             }
         }
         pipeline.warn(models.iter().flat_map(Model::warnings).cloned());

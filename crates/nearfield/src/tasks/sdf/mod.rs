@@ -47,6 +47,8 @@ results! {
         pub device: Device,
         /// The unit of the lengths, if a file declares one.
         pub unit: Option<Unit>,
+        /// The farthest that a triangle lies from the curved face that it stands for, if an input has any.
+        pub tessellation: Option<f64>,
         /// What the user should know.
         pub warnings: Vec<String>,
     }
@@ -108,6 +110,7 @@ impl SdfJob {
             layout,
             region: Region { min: opened.stretch.undo(min), max: opened.stretch.undo(max) },
             unit: opened.unit,
+            tessellation: opened.tessellation,
             count: values.len(),
             undefined: values.iter().filter(|value| value.is_nan()).count(),
             range: range_of(values.iter().copied()),

@@ -31,6 +31,8 @@ results! {
         pub device: Device,
         /// The unit of the lengths, if a file declares one.
         pub unit: Option<Unit>,
+        /// The farthest that a triangle lies from the curved face that it stands for, if an input has any.
+        pub tessellation: Option<f64>,
         /// What the user should know.
         pub warnings: Vec<String>,
     }
@@ -119,6 +121,7 @@ impl SurfaceJob {
             triangles,
             device,
             unit: opened.unit,
+            tessellation: opened.tessellation,
             warnings: Vec::new(),
         })
     }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::{Thickness, ThicknessOptions};
 use crate::base::{Error, Progress};
-use crate::files::UnitOptions;
+use crate::files::{ModelOptions, UnitOptions};
 use crate::pipeline::{Input, Pipeline, job};
 
 job! {
@@ -21,6 +21,8 @@ job! {
         command: Option<String>,
         /// Whether existing outputs may be replaced.
         overwrite: bool,
+        /// The parts of a mesh that are read, and how finely its curved faces are cut.
+        model_options: ModelOptions,
         /// The unit of files that declare none, and whether degrees may be measured.
         units: UnitOptions,
         /// The method, the minimum, the device and the threads.
@@ -40,6 +42,7 @@ impl ThicknessJob {
         let options = self.options.report(self.report.is_some());
         Pipeline::for_files(options.index_options, self.overwrite)
             .units(self.units)
+            .model_options(&self.model_options)
             .report(self.report.as_deref(), self.command.as_deref())
             .run(progress, |pipeline| {
                 super::run(pipeline, Input::file(&self.mesh), &options, self.output.as_deref())

@@ -114,12 +114,18 @@ results! {
         pub device: Device,
         /// The unit of the lengths, if an input declares one.
         pub unit: Option<Unit>,
+        /// The farthest that a triangle lies from the curved face that it stands for, if an input has any.
+        pub tessellation: Option<f64>,
         /// What the user should know.
         pub warnings: Vec<String>,
         /// The page, if it was asked for.
         pub report: Option<HtmlReport>,
     }
 }
+
+/// The share of a minimum that counts as the tolerance for tessellating. Both sides of a wall are
+/// cut, so a tenth of the minimum itself would fail a tube that exceeds it by a fifth.
+const MINIMUM_SHARE: f64 = 0.1;
 
 outcome!(Thickness: warnings, report);
 
@@ -146,12 +152,14 @@ pub fn run(
     options.check()?;
     let mut mesh = mesh.called("Mesh", "the mesh");
     pipeline.declare_measured([&mut mesh])?;
+    if let Some(minimum) = options.minimum {
+        pipeline.tessellate_for([&mut mesh], Tolerance::symmetric(MINIMUM_SHARE * minimum)?, None);
+    }
     let mut source = output.map(|_| pipeline.source(&mesh)).transpose()?;
     let field = [Attribute::new("thickness", ScalarType::F64)];
     let file =
         source.as_ref().map_or(Ok(None), |source| pipeline.output(output, source, &field))?;
-    let mut done =
-        pipeline.with_mesh(&mesh, |vertices, faces| measure(vertices, faces, options))?;
+    let mut done = pipeline.with_mesh(&mesh, |mesh, faces| measure(mesh, faces, options))?;
     done.thinnest = mesh.stretch().undo(done.thinnest);
     done.unit = pipeline.unit();
     if let Some(source) = &mut source {
@@ -168,11 +176,10 @@ pub fn run(
 }
 
 fn measure(
-    vertices: Points<'_>,
+    mesh: MeshIndex,
     faces: &[[u32; 3]],
     options: &ThicknessOptions,
 ) -> Result<Thickness, Error> {
-    let mesh = MeshIndex::with_options(vertices, faces, options.index_options)?;
     let kinds = &mesh.prepared(Need::Fronts).fronts().kinds;
     if kinds.iter().all(|&kind| kind == PieceKind::Sheet) {
         let cause = match mesh.outline().boundary_edges {
@@ -215,7 +222,7 @@ fn measure(
              encloses no volume there; --flip (in Python, flip=True) takes the other side".into(),
         ));
     };
-    let mut vertex = vec![f64::NAN; vertices.len()];
+    let mut vertex = vec![f64::NAN; mesh.counts()[0]];
     let mut face = vec![f64::NAN; faces.len()];
     for (piece, &value) in pieces.iter().zip(&values) {
         face[piece.face as usize] = face[piece.face as usize].min(value);
@@ -251,6 +258,7 @@ fn measure(
         beyond,
         device: main_device(mesh.device()),
         unit: None,
+        tessellation: mesh.tessellation(),
         warnings: warnings.into_iter().flatten().collect(),
         report: None,
     };
