@@ -6,7 +6,9 @@ use nearfield_io::{Kind, ModelOptions};
 
 use super::Declaration;
 use crate::base::options::check_length;
-use crate::base::{Error, Threads};
+use crate::base::{Error, Threads, ensure};
+
+pub const ONLY_IN_FILES: &str = "parts can only be chosen as the file of a mesh is read";
 
 /// Whether a format holds bodies. Its vertices have no attributes, and exist only once it is meshed.
 pub fn is_model(format: &str) -> bool {
@@ -77,11 +79,7 @@ pub fn share_out(
     files: &[Candidate<'_>],
 ) -> Result<Vec<ModelOptions>, Error> {
     check_length("tessellation", options.tessellation)?;
-    if files.is_empty() && has_patterns(options) {
-        return Err(Error::Argument(
-            "parts are chosen as a file is read, and there is none".into(),
-        ));
-    }
+    ensure!(!files.is_empty() || !has_patterns(options), "{ONLY_IN_FILES}");
     let rank = |file: &Candidate<'_>| {
         let is_model = file.format.is_some_and(is_model);
         let is_mesh = is_model || (has_patterns(options) && is_mesh(file.path)?);

@@ -1,11 +1,12 @@
 //! Reads a file, whole or in chunks.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use nearfield_core::runtime::cancel;
 use nearfield_io::{Chunk, HeldInput, Kind, Metadata, ModelOptions, TextOptions};
 
-use super::model::{check_model_options, is_model, read_shape};
+use super::model::{check_model_options, read_shape};
 use super::{Attribute, Cloud, Geometry, Mesh, OpenFile};
 use crate::base::{Error, Threads};
 
@@ -68,13 +69,11 @@ pub fn hold(path: &Path) -> Result<HeldInput, Error> {
 
 fn mesh_with(held: &HeldInput, text: &TextOptions, model: &ModelOptions) -> Result<Mesh, Error> {
     let path = held.path();
-    let shape = read_shape(path, model, Threads::default())?;
+    let shape = Arc::new(read_shape(path, model, Threads::default())?);
     let mut reader = CloudReader::with_options(path, text)?;
-    let Cloud { attributes, metadata, mut warnings, .. } =
-        match is_model(reader.file.reader.format()) {
-            true => reader.cloud_of(Chunk::with_capacity(&[], 0)),
-            false => reader.read_to_end()?,
-        };
+    reader.file.shape = Some(shape.clone());
+    let Cloud { attributes, metadata, mut warnings, .. } = reader.read_to_end()?;
+    let shape = Arc::unwrap_or_clone(shape);
     held.check_unchanged()?;
     warnings.retain(|warning| !shape.warnings.contains(warning));
     warnings.splice(..0, shape.warnings);

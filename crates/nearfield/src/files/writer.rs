@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use nearfield_io::{Contents, Crs, Metadata, Staged};
 use same_file::is_same_file;
 
-use super::{Attribute, Cloud, Geometry};
+use super::{Attribute, Cloud, Geometry, Mesh};
 use crate::base::{Error, Threads, ensure, memory};
 
 /// Writes a cloud or a mesh in the format that the extension of `path` names. The file appears
@@ -26,7 +26,7 @@ pub fn stage(path: &Path, data: &Geometry, overwrite: bool) -> Result<Staged, Er
     match data {
         Geometry::Cloud(cloud) => writer.write(cloud),
         Geometry::Mesh(mesh) => {
-            writer.append(&mesh.vertices, &mesh.attributes, &mesh.metadata, Some(&mesh.faces))
+            writer.append(&mesh.vertices, &mesh.attributes, &mesh.metadata, Some(mesh))
         }
     }?;
     writer.stage()
@@ -75,7 +75,7 @@ impl CloudWriter {
         points: &[[f64; 3]],
         attributes: &[Attribute],
         metadata: &Metadata,
-        faces: Option<&[[u32; 3]]>,
+        mesh: Option<&Mesh>,
     ) -> Result<(), Error> {
         for Attribute { name, values } in attributes {
             let (values, points) = (values.len(), points.len());
@@ -88,10 +88,11 @@ impl CloudWriter {
             unstarted => {
                 self.crs = metadata.crs.clone();
                 let metadata = metadata.clone();
-                let bytes = faces.map_or(0, size_of_val) as u128;
+                let bytes = mesh.map_or(0, |mesh| 16 * mesh.faces.len()) as u128;
                 memory::admit(bytes, format_args!("the faces"), "free some")?;
-                let faces = faces.map(<[_]>::to_vec);
-                let contents = Contents { metadata, faces, ..Contents::new(&given, &[]) };
+                let faces = mesh.map(|mesh| mesh.faces.clone());
+                let parts = mesh.map(|mesh| mesh.parts.clone()).unwrap_or_default();
+                let contents = Contents { metadata, faces, parts, ..Contents::new(&given, &[]) };
                 let writer =
                     nearfield_io::CloudWriter::create(&self.path, contents, self.overwrite)?;
                 unstarted.insert((writer, given.clone()))

@@ -6,8 +6,8 @@ use nearfield_io::HeldInput;
 
 use super::input::Data;
 use super::{Frame, Input, Pipeline};
-use crate::base::Error;
-use crate::files::model::{Candidate, share_out};
+use crate::base::{Error, ensure};
+use crate::files::model::{Candidate, ONLY_IN_FILES, has_patterns, share_out};
 use crate::files::{Declaration, Transform, Unit, hold};
 use crate::report::ReportFile;
 use crate::statistics::Tolerance;
@@ -102,10 +102,14 @@ impl Pipeline {
     fn choose_parts(&mut self, inputs: &mut [&mut Input<'_>]) -> Result<(), Error> {
         if let Some(options) = &self.model_options {
             let is_file = |input: &Input<'_>| matches!(input.data, Data::File(_));
+            let is_reference = |input: &Input<'_>| matches!(input.role, "Reference" | "Model");
+            for input in inputs.iter().filter(|input| is_reference(input) && !is_file(input)) {
+                ensure!(!has_patterns(options) || !input.is_mesh()?, "{ONLY_IN_FILES}");
+            }
             let files = inputs.iter().filter(|input| is_file(input)).map(|input| Candidate {
                 path: input.name(),
                 format: input.declaration.format,
-                is_reference: matches!(input.role, "Reference" | "Model"),
+                is_reference: is_reference(input),
             });
             let shares = share_out(options, &Vec::from_iter(files))?;
             for (input, own) in inputs.iter_mut().filter(|input| is_file(input)).zip(shares) {

@@ -78,7 +78,7 @@ pub struct Input<'a> {
     pub(super) text: TextOptions,
     /// How a file is read if it is a mesh.
     pub(crate) model: ModelOptions,
-    /// A model whose vertices are streamed. Clones share it, so that it is meshed once.
+    /// The mesh of a file whose vertices are streamed. Clones share it, so that a model is meshed once.
     pub(super) meshed: Arc<OnceLock<Arc<nearfield_io::Mesh>>>,
     /// The parts of a mesh in memory.
     pub(super) parts: Option<&'a Parts>,

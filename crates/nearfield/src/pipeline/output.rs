@@ -89,6 +89,7 @@ impl Output {
                     mesh.faces.iter_mut().for_each(|face| face.swap(1, 2));
                 }
                 contents.faces = Some(mesh.faces);
+                contents.parts = mesh.parts;
                 warnings = mesh.warnings;
             }
         }

@@ -9,7 +9,7 @@ use nearfield_io::{Attribute, Chunk, Crs, ScalarType};
 use super::input::Data;
 use super::{Frame, Input, Pipeline, Scanners};
 use crate::base::{Error, Points, Vec3, bounds_of, progress};
-use crate::files::model::{check_model_options, is_model, read_shape};
+use crate::files::model::{check_model_options, read_shape};
 use crate::files::{Extent, OpenFile, Stretch, Unit, withheld};
 use crate::scan::Hint;
 use crate::scan::sample::PlaceSample;
@@ -66,8 +66,8 @@ impl Pipeline {
         if let Data::File(path) = input.data {
             check_model_options(path, &input.model)?;
             let mut opened = OpenFile::open(path, &input.text, self.threads())?;
-            if is_model(opened.reader.format()) {
-                opened.model = Some(self.meshed(&input)?);
+            if opened.needs_shape(&input.model) {
+                opened.shape = Some(self.meshed(&input)?);
             }
             input.declaration = opened.reader.metadata().into();
             file = Some(Box::new(opened));
@@ -140,7 +140,7 @@ impl Pipeline {
     pub(crate) fn close(&mut self, source: &PointSource<'_>) -> Result<(), Error> {
         let Some(file) = &source.file else { return Ok(()) };
         self.warn_of_reading(file.reader.warnings());
-        if let Some(model) = &file.model {
+        if let Some(model) = &file.shape {
             self.warn_of_reading(model.warnings.clone());
             self.note_tessellation(source.input.magnified(model.tessellation));
         }
