@@ -6,7 +6,7 @@ use nearfield_core::runtime::shortage::grow;
 use serde_json::{Map, Value};
 
 use crate::token::decode;
-use crate::{Losses, Part, Parts, Result};
+use crate::{Losses, Part, Parts, Result, room};
 
 /// A longer name is cut, as each instance of a mesh holds a copy.
 pub(crate) const MAX_NAME_CHARS: usize = 1000;
@@ -32,6 +32,21 @@ pub(crate) fn retain<T>(items: &mut Vec<T>, is_kept: &[bool]) -> Vec<u32> {
     items.retain(|_| marks.next() == Some(&true));
     let number = |next: &mut u32, &kept| Some(std::mem::replace(next, *next + u32::from(kept)));
     is_kept.iter().scan(0, number).collect()
+}
+
+/// Removes the vertices that no face uses. If there are any, it gives the rows of the others.
+pub(crate) fn drop_unused(
+    vertices: &mut Vec<[f64; 3]>,
+    faces: &mut [[u32; 3]],
+) -> Result<Option<Vec<u32>>> {
+    room::admit(9 * vertices.len(), "the numbers of the vertices")?;
+    let mut is_used = vec![false; vertices.len()];
+    faces.as_flattened().iter().for_each(|&corner| is_used[corner as usize] = true);
+    Ok(is_used.contains(&false).then(|| {
+        let numbers = retain(vertices, &is_used);
+        faces.as_flattened_mut().iter_mut().for_each(|corner| *corner = numbers[*corner as usize]);
+        is_used.iter().enumerate().filter(|row| *row.1).map(|row| row.0 as u32).collect()
+    }))
 }
 
 /// Gives the faces that have no part yet, of the first `faces`, to this one.

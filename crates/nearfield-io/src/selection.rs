@@ -2,7 +2,7 @@
 
 use wildmatch::WildMatch;
 
-use crate::{Fault, Mesh, Part, Result, parts, room};
+use crate::{Fault, Mesh, Part, Result, parts};
 
 /// How a mesh is read: which of its parts, and how finely their curved faces are cut.
 ///
@@ -61,16 +61,7 @@ impl ModelOptions {
         mesh.faces.retain(|_| owners.next().is_some_and(|&part| is_taken[part as usize]));
         mesh.parts.face_part.retain(|&part| is_taken[part as usize]);
         parts::drop_empty(&mut mesh.parts);
-
-        room::admit(9 * mesh.vertices.len(), "the chosen parts")?;
-        let mut is_used = vec![false; mesh.vertices.len()];
-        mesh.faces.as_flattened().iter().for_each(|&corner| is_used[corner as usize] = true);
-        if is_used.contains(&false) {
-            let numbers = parts::retain(&mut mesh.vertices, &is_used);
-            mesh.faces.as_flattened_mut().iter_mut().for_each(|at| *at = numbers[*at as usize]);
-            let rows = is_used.iter().enumerate().filter(|row| *row.1);
-            mesh.kept_vertices = Some(rows.map(|row| row.0 as u32).collect());
-        }
+        mesh.kept_vertices = parts::drop_unused(&mut mesh.vertices, &mut mesh.faces)?;
         Ok(mesh)
     }
 }
@@ -102,15 +93,13 @@ impl<'a> Selection<'a> {
 
     /// Whether a part is read. `aliases` are further words for it, such as its supertypes.
     pub(crate) fn takes(&mut self, part: &Part, aliases: &[&str]) -> bool {
-        let any_matches = |patterns: &mut [Pattern<'_>]| {
-            patterns.iter_mut().fold(false, |any, pattern| {
-                let matches = labels(part, aliases).any(|label| pattern.wildcard.matches(label));
-                pattern.has_matched |= matches;
-                any | matches
-            })
-        };
-        let is_wanted = any_matches(&mut self.wanted) || self.wanted.is_empty();
-        !any_matches(&mut self.skipped) && is_wanted
+        let is_wanted = any_matches(&mut self.wanted, part, aliases) || self.wanted.is_empty();
+        !self.skips(part, aliases) && is_wanted
+    }
+
+    /// Whether a pattern leaves this part out.
+    pub(crate) fn skips(&mut self, part: &Part, aliases: &[&str]) -> bool {
+        any_matches(&mut self.skipped, part, aliases)
     }
 
     /// Whether a pattern spells out this part's name, type or GUID, as one must for a part that is
@@ -130,6 +119,14 @@ impl<'a> Selection<'a> {
             None => Ok(()),
         }
     }
+}
+
+fn any_matches(patterns: &mut [Pattern<'_>], part: &Part, aliases: &[&str]) -> bool {
+    patterns.iter_mut().fold(false, |any, pattern| {
+        let matches = labels(part, aliases).any(|label| pattern.wildcard.matches(label));
+        pattern.has_matched |= matches;
+        any | matches
+    })
 }
 
 fn labels<'a>(part: &'a Part, aliases: &'a [&'a str]) -> impl Iterator<Item = &'a str> {

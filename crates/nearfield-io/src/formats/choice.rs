@@ -4,6 +4,7 @@
 use std::path::Path;
 
 use super::{READ, ReadFormat, WRITE, WriteFormat, stl, text};
+use crate::token::Words;
 use crate::{Fault, Input, Result, grid};
 
 const HEAD_BYTES: usize = 1 << 16;
@@ -97,6 +98,7 @@ fn list<'a>(extensions: impl Iterator<Item = &'a &'a str>) -> String {
 
 const TESSELLATE: &str = "export a mesh from the CAD program as STL, OBJ, PLY or glTF, with a chord \
                           tolerance well below the distances to be measured";
+const EXCHANGE: &str = "export STEP from the CAD program, or IFC for a building";
 const EXPORT: &str = "export a mesh as STL, OBJ, PLY or glTF, or a cloud as E57, LAS or CSV";
 const RASTER: &str = "save x, y and z of each cell, as `gdal_translate -of XYZ` does";
 const SPARSE: &str = "its points are in points3D.txt";
@@ -121,12 +123,13 @@ const SIGNATURES: &[(&[u8], &str, &str)] = &[
     (b"GOCAD ", "GOCAD", EXPORT),
     (b"MESH2D", "2DM", EXPORT),
     (b"DRACO", "Draco", EXPORT),
-    (b"AC10", "DWG", TESSELLATE),
-    (
-        b"PK\x03\x04",
-        "a zip archive, 3MF or spreadsheet file",
-        "unpack it, or save it as STL or CSV",
-    ),
+    (b"AC10", "DWG", EXCHANGE),
+    (b"V5_CFV2", "CATIA", EXCHANGE),
+    (b"**ABCDEFGHIJKLMNOPQRSTUVWXYZ", "Parasolid", EXCHANGE),
+    (b"ACIS BinaryFile", "ACIS", EXCHANGE),
+    (b"3D Geometry File Format", "Rhino", EXCHANGE),
+    (b"SPLMSSTR", "NX", EXCHANGE),
+    (b"PK\x03\x04", "a zip archive or spreadsheet file", "unpack it, or save it as STL or CSV"),
     (b"\x1f\x8b", "gzip within gzip", UNPACK),
     (b"\x28\xb5\x2f\xfd", "a Zstandard archive", UNPACK),
     (b"\xfd7zXZ", "an XZ archive", UNPACK),
@@ -140,16 +143,39 @@ const COMMENTS: &[(&[u8], &str, &str)] = &[
     (b"#VRML", "VRML", EXPORT),
     (b"#X3D", "X3D", EXPORT),
     (b"#Inventor", "Open Inventor", EXPORT),
+    (b"#UGC:", "Creo", EXCHANGE),
     (b"#usda", "USD", EXPORT),
     (b"# Camera list with", "COLMAP's list of cameras", SPARSE),
     (b"# Image list with", "COLMAP's list of images", SPARSE),
+];
+
+/// The extensions of the formats of CAD programs and their kernels.
+const NATIVE: &[(&[&str], &str)] = &[
+    (&["igs", "iges"], "IGES"),
+    (&["sldprt", "sldasm"], "SolidWorks"),
+    (&["catpart", "catproduct", "cgr", "3dxml"], "CATIA"),
+    (&["x_t", "x_b", "xmt_txt", "xmt_bin"], "Parasolid"),
+    (&["sat", "sab"], "ACIS"),
+    (&["ipt", "iam"], "Inventor"),
+    (&["rvt", "rfa"], "Revit"),
+    (&["jt"], "JT"),
+    (&["3dm"], "Rhino"),
+    (&["prt", "asm"], "Creo or NX"),
+    (&["par", "psm"], "Solid Edge"),
+    (&["f3d", "f3z"], "Fusion"),
+    (&["fcstd"], "FreeCAD"),
+    (&["skp"], "SketchUp"),
+    (&["pln"], "Archicad"),
+    (&["nwd", "nwc"], "Navisworks"),
+    (&["dgn"], "DGN"),
+    (&["dwg"], "DWG"),
 ];
 
 /// The words that start two lines of each format's header, which may come in any order.
 const KEYWORDS: &[([&str; 2], &str, &str)] = &[
     (["ncols", "nrows"], "an Esri raster", RASTER),
     (["cols", "north"], "a GRASS raster", RASTER),
-    (["0", "section"], "DXF", TESSELLATE),
+    (["0", "section"], "DXF", EXCHANGE),
 ];
 
 /// Whether a line near the top is this word, alone or with one value.
@@ -163,7 +189,7 @@ fn has_keyword(head: &Head, keyword: &str) -> bool {
 }
 
 fn foreign_refusal(head: &Head, extension: &str) -> Option<Fault> {
-    let first_line = head.lines().next()?;
+    let first_line = head.lines().next().unwrap_or_default();
     let holds = |text: &str| memchr::memmem::find(head.bytes, text.as_bytes()).is_some();
     let signed = SIGNATURES.iter().find(|(signature, ..)| first_line.starts_with(signature));
     // A row of points may start with a label such as `AC101` or `{1b4e28ba}`.
@@ -183,17 +209,24 @@ fn foreign_refusal(head: &Head, extension: &str) -> Option<Fault> {
     // An IGES line is 80 characters long, and ends in the letter of its section and its number.
     let is_iges =
         matches!(head.bytes.get(72..80), Some([b'S', b' ' | b'0', .., b' ' | b'0', b'1']));
+    let is_jt = first_line.starts_with(b"Version ") && Words(first_line).nth(2) == Some(b"JT");
+    let native = NATIVE.iter().find(|(extensions, _)| extensions.contains(&extension));
+    let is_ambiguous = matches!(extension, "prt" | "asm" | "par") && head.is_text();
     let (name, advice) = match (signed, extension) {
         (Some((_, "STEP", _)), _) if holds("'IFC") => ("IFC", TESSELLATE),
         (Some((_, "STEP", _)), "ifc") => ("IFC", TESSELLATE),
         (None | Some((_, "XML", _)), "ifcxml") | (_, "ifczip") => ("IFC", TESSELLATE),
         (Some((_, "XML", _)), _) if holds("<LandXML") => ("LandXML", EXPORT),
+        // Their containers, such as zip and OLE, do not tell them apart.
+        (None | Some((b"PK\x03\x04", ..)), _) if native.is_some() && !is_ambiguous => {
+            (native?.1, EXCHANGE)
+        }
         (Some(&(_, name, advice)), _) => (name, advice),
         (None, _) if head.bytes.get(257..262) == Some(b"ustar") => ("a tar archive", UNPACK),
         (None, _) if head.bytes.get(4..10) == Some(b"1AY&SY") => ("a bzip2 archive", UNPACK),
-        (None, _) if is_iges => ("IGES", TESSELLATE),
-        (None, "igs" | "iges") => ("IGES", TESSELLATE),
-        (None, "dxf") => ("DXF", TESSELLATE),
+        (None, _) if is_iges => ("IGES", EXCHANGE),
+        (None, _) if is_jt => ("JT", EXCHANGE),
+        (None, "dxf") => ("DXF", EXCHANGE),
         (None, _) => return None,
     };
     Some(Fault::unsupported(format!("{name} is not read; {advice}")))

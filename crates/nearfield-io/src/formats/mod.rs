@@ -10,12 +10,15 @@ mod model;
 pub(crate) mod numpy;
 mod obj;
 mod off;
+mod outward;
 mod pcd;
 mod ply;
 pub(crate) mod printed;
 mod ptx;
 mod stl;
 pub(crate) mod text;
+mod threemf;
+mod transform;
 pub(crate) mod vtk;
 
 use std::fs::File;
@@ -35,6 +38,9 @@ const READ: &[ReadFormat] = &[
     ReadFormat::new("NPY", &["npy"], |head| numpy::is_npy(head.bytes), numpy::open_npy),
     ReadFormat::new("NPZ", &["npz"], |head| numpy::is_npz(head.bytes), numpy::open_npz)
         .with_mesh(numpy::MESH)
+        .declaring(),
+    ReadFormat::new("3MF", &["3mf"], threemf::recognises, threemf::open)
+        .with_mesh(threemf::MESH)
         .declaring(),
     ReadFormat::new(ply::NAME, &["ply"], ply::recognises, ply::open)
         .with_mesh(ply::MESH)

@@ -4,15 +4,20 @@ use std::panic::{self, AssertUnwindSafe};
 
 use nearfield_core::runtime::shortage::grow;
 
-use super::{Notes, OpenCloud, PointSource};
-use crate::{Chunk, Fault, Input, Mesh, Metadata, Part, Result};
+use super::{Notes, OpenCloud, PointSource, outward};
+use crate::{Chunk, Fault, Input, Mesh, Metadata, Part, Result, parts, room};
 
 /// The most triangles that a model may have once its instances are placed.
 pub(super) const MAX_TRIANGLES: usize = 200_000_000;
 
 /// Collects the bodies of a model.
 #[derive(Default)]
-pub(super) struct Bodies(Mesh);
+pub(super) struct Bodies {
+    /// Until the end, each body's faces count its own vertices.
+    mesh: Mesh,
+    /// The vertices and the faces of each.
+    counts: Vec<[usize; 2]>,
+}
 
 impl Bodies {
     /// Adds a part that is placed already. Its faces count its own vertices from zero.
@@ -22,36 +27,59 @@ impl Bodies {
         vertices: &[[f64; 3]],
         faces: &[[u32; 3]],
     ) -> Result<()> {
-        let Self(mesh) = self;
+        let Self { mesh, counts } = self;
         if faces.is_empty() {
             return Ok(());
         }
         if !vertices.as_flattened().iter().all(|coordinate| coordinate.is_finite()) {
             return Err(Fault::content(format!("a vertex of \"{}\" is not finite", part.name)));
         }
-        let too_many = || Fault::content(format!("the model has over {MAX_TRIANGLES} triangles"));
-        let end = u32::try_from(mesh.vertices.len() + vertices.len()).map_err(|_| too_many())?;
-        if mesh.faces.len() + faces.len() > MAX_TRIANGLES {
-            return Err(too_many());
+        if faces.as_flattened().iter().any(|&corner| corner as usize >= vertices.len()) {
+            return Err(Fault::content(format!("a face of \"{}\" lacks a vertex", part.name)));
+        }
+        if mesh.faces.len() + faces.len() > MAX_TRIANGLES
+            || u32::try_from(mesh.vertices.len() + vertices.len()).is_err()
+        {
+            return Err(Fault::content(format!("the model has over {MAX_TRIANGLES} triangles")));
         }
         grow(&mut mesh.vertices, vertices.len())?;
         grow(&mut mesh.faces, faces.len())?;
-        grow(&mut mesh.parts.face_part, faces.len())?;
-        let first = end - vertices.len() as u32;
+        grow(&mut mesh.parts.list, 1)?;
+        grow(counts, 1)?;
+        room::admit(part.name.len(), "the names of the parts")?;
         mesh.vertices.extend_from_slice(vertices);
-        mesh.faces.extend(faces.iter().map(|face| face.map(|corner| first + corner)));
-        mesh.parts.face_part.resize(mesh.faces.len(), mesh.parts.list.len() as u32);
+        mesh.faces.extend_from_slice(faces);
+        parts::assign(&mut mesh.parts, mesh.faces.len(), counts.len() as u32)?;
         mesh.parts.list.push(part);
+        counts.push([vertices.len(), faces.len()]);
         Ok(())
     }
 
-    pub(super) fn finish(self) -> Result<Mesh> {
-        let Self(mut mesh) = self;
-        if mesh.faces.is_empty() {
+    fn each(&mut self) -> impl Iterator<Item = outward::Body<'_>> {
+        let (mut vertices, mut faces) = (&self.mesh.vertices[..], &mut self.mesh.faces[..]);
+        self.counts.iter().map_while(move |count| {
+            vertices.split_off(..count[0]).zip(faces.split_off_mut(..count[1]))
+        })
+    }
+
+    /// Turns each body outwards, and joins them.
+    pub(super) fn finish(mut self) -> Result<Mesh> {
+        outward::turn(self.each().collect())?;
+        self.finish_as_oriented()
+    }
+
+    /// For a reader that has turned each shape once, before placing its instances.
+    pub(super) fn finish_as_oriented(mut self) -> Result<Mesh> {
+        if self.counts.is_empty() {
             return Err(Fault::content("the model has no body, or all are left out"));
         }
-        mesh.parts.are_bodies = true;
-        Ok(mesh)
+        let mut first = 0;
+        for (vertices, faces) in self.each() {
+            faces.as_flattened_mut().iter_mut().for_each(|corner| *corner += first);
+            first += vertices.len() as u32;
+        }
+        self.mesh.parts.are_bodies = true;
+        Ok(self.mesh)
     }
 }
 

@@ -36,7 +36,7 @@ fn other_formats_are_refused_by_name() {
             "STEP is not read; export a mesh",
         ),
         ("ISO-10303-21;\nHEADER;\nFILE_SCHEMA(('IFC4'));", "IFC is not read; export a mesh"),
-        (&iges, "IGES is not read; export a mesh"),
+        (&iges, "IGES is not read; export STEP"),
         ("; FBX 7.4.0 project file\n", "FBX is not read"),
         ("AC1032\0\0\0", "DWG is not read"),
         ("{\n\"points\": [1, 2, 3]}", "JSON other than glTF"),
@@ -61,3 +61,23 @@ const _: () = {
     const fn assert_send<T: Send>() {}
     assert_send::<(CloudReader, CloudWriter, Error)>();
 };
+
+#[test]
+fn the_formats_of_cad_programs_are_refused_by_name() {
+    const OLE: &[u8] = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1\0\0";
+    for (name, file, program) in [
+        ("a.SLDPRT", &b"\x12\x34\0\0\0\x04"[..], "SolidWorks"),
+        ("a.ipt", OLE, "Inventor"),
+        ("a.rvt", OLE, "Revit"),
+        ("a.f3d", b"PK\x03\x04\0\0", "Fusion"),
+        ("a.sat", b"700 0 1 0\n1 2 3 4\n", "ACIS"),
+        ("a", b"V5_CFV2\0", "CATIA"),
+        ("a", b"**ABCDEFGHIJKLMNOPQRSTUVWXYZabc\n1 2 3\n", "Parasolid"),
+        ("a", b"Version 9.5 JT  \n\0", "JT"),
+        ("a", b"3D Geometry File Format       70\0", "Rhino"),
+        ("a.prt.3", b"#UGC:2 PART 1\n#END\n", "Creo"),
+    ] {
+        assert_fails(mesh(name, file), &format!("{program} is not read; export STEP"));
+    }
+    assert_eq!(cloud("a.par", "1 2 3\n4 5 6\n").unwrap().chunk.points.len(), 2);
+}

@@ -33,6 +33,7 @@ mod text;
 mod text_options;
 mod text_units;
 mod text_warnings;
+mod threemf;
 mod vti;
 mod vtk;
 mod writer;

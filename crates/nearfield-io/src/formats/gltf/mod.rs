@@ -15,12 +15,13 @@ use std::ops::Range;
 
 use nearfield_core::runtime::shortage::{admit, grow};
 
+use super::transform::Transform;
 use super::{MAX_COLUMNS, MeshReader, Notes, OpenCloud, PointSource};
 use crate::{Attribute, Chunk, Column, Fault, Input, Mesh, NO_FACES, Result, ScalarType};
 use accessor::Accessor;
 pub(super) use document::recognises;
 use part::Part;
-use scene::{Scene, Transform};
+use scene::Scene;
 pub(super) use write::write_mesh;
 
 pub(super) const MESH: MeshReader = MeshReader { has_faces, read_mesh };

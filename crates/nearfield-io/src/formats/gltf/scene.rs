@@ -11,6 +11,7 @@ use super::document::{Document, INSTANCING};
 use super::json::Object;
 use super::nodes::Names;
 use super::part::{Part, read_parts};
+use crate::formats::transform::Transform;
 use crate::formats::{Notes, counted};
 use crate::{Fault, Input, Result};
 
@@ -87,7 +88,7 @@ impl Scene {
             if !visited.insert(index) {
                 return Err(node.fault("it is its own ancestor, or has two parents"));
             }
-            let mut to_world = parent.after(&Transform::of_node(&node)?);
+            let mut to_world = parent.after(&transform_of(&node)?);
             let children = node.indices("children")?.into_iter().rev();
             pending.extend(children.map(|child| (child, to_world, node.name().or(ancestor))));
             let Some(mesh_index) = node.size("mesh")? else { continue };
@@ -216,80 +217,19 @@ fn instances(buffers: &mut Buffers, node: &Object) -> Result<[Option<Accessor>; 
     }
 }
 
-/// The affine transform of a node, in float64: the upper three rows of a 4 x 4 matrix.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) struct Transform([[f64; 4]; 3]);
-
 const NO_ROTATION: [f64; 4] = [0.0, 0.0, 0.0, 1.0];
 
-impl Transform {
-    pub(super) const IDENTITY: Self =
-        Self([[1.0, 0.0, 0.0, 0.0], [0.0, 1.0, 0.0, 0.0], [0.0, 0.0, 1.0, 0.0]]);
-
-    pub(super) fn of_node(node: &Object) -> Result<Self> {
-        if let Some(by_column) = node.numbers::<16>("matrix")? {
-            let last_row = [by_column[3], by_column[7], by_column[11], by_column[15] - 1.0];
-            if last_row.iter().any(|value| value.abs() > 1e-5) {
-                return Err(node.fault("the last row of its matrix is not 0 0 0 1"));
-            }
-            return Ok(Self(from_fn(|row| from_fn(|column| by_column[4 * column + row]))));
+fn transform_of(node: &Object) -> Result<Transform> {
+    if let Some(by_column) = node.numbers::<16>("matrix")? {
+        let last_row = [by_column[3], by_column[7], by_column[11], by_column[15] - 1.0];
+        if last_row.iter().any(|value| value.abs() > 1e-5) {
+            return Err(node.fault("the last row of its matrix is not 0 0 0 1"));
         }
-        Ok(Self::compose(
-            node.numbers("translation")?.unwrap_or([0.0; 3]),
-            node.numbers("rotation")?.unwrap_or(NO_ROTATION),
-            node.numbers("scale")?.unwrap_or([1.0; 3]),
-        ))
+        return Ok(Transform(from_fn(|row| from_fn(|column| by_column[4 * column + row]))));
     }
-
-    /// Scales, then rotates, then translates.
-    pub(super) fn compose(translation: [f64; 3], rotation: [f64; 4], scale: [f64; 3]) -> Self {
-        let [x, y, z, w] = rotation;
-        // Printed quaternions are only nearly of unit length, and must not scale the mesh.
-        let length_sq = x * x + y * y + z * z + w * w;
-        let s = if length_sq > 0.0 { 2.0 / length_sq } else { 0.0 };
-        let turn = [
-            [1.0 - s * (y * y + z * z), s * (x * y - z * w), s * (x * z + y * w)],
-            [s * (x * y + z * w), 1.0 - s * (x * x + z * z), s * (y * z - x * w)],
-            [s * (x * z - y * w), s * (y * z + x * w), 1.0 - s * (x * x + y * y)],
-        ];
-        Self(from_fn(|row| {
-            let [a, b, c] = from_fn(|column| turn[row][column] * scale[column]);
-            [a, b, c, translation[row]]
-        }))
-    }
-
-    /// The transform that applies `inner` and then this one.
-    pub(super) fn after(&self, inner: &Self) -> Self {
-        Self(self.0.map(|row| {
-            let mut product: [f64; 4] = from_fn(|column| dot(&row, inner.0.map(|r| r[column])));
-            product[3] += row[3];
-            product
-        }))
-    }
-
-    pub(super) fn point(&self, point: [f64; 3]) -> [f64; 3] {
-        self.0.map(|row| dot(&row, point) + row[3])
-    }
-
-    /// Applies the inverse transpose, and keeps the length.
-    pub(super) fn normal(&self, normal: [f64; 3]) -> [f64; 3] {
-        let turned = self.cofactors().map(|row| dot(&row, normal));
-        let factor = (dot(&normal, normal) / dot(&turned, turned)).sqrt();
-        let factor = if self.is_mirror() { -factor } else { factor };
-        if factor.is_finite() { turned.map(|part| part * factor) } else { normal }
-    }
-
-    pub(super) fn is_mirror(&self) -> bool {
-        dot(&self.0[0], self.cofactors()[0]) < 0.0
-    }
-
-    fn cofactors(&self) -> [[f64; 3]; 3] {
-        let m = &self.0;
-        let others = [(1, 2), (2, 0), (0, 1)];
-        others.map(|(a, b)| others.map(|(i, j)| m[a][i] * m[b][j] - m[a][j] * m[b][i]))
-    }
-}
-
-fn dot(row: &[f64], vector: [f64; 3]) -> f64 {
-    row[0] * vector[0] + row[1] * vector[1] + row[2] * vector[2]
+    Ok(Transform::compose(
+        node.numbers("translation")?.unwrap_or([0.0; 3]),
+        node.numbers("rotation")?.unwrap_or(NO_ROTATION),
+        node.numbers("scale")?.unwrap_or([1.0; 3]),
+    ))
 }

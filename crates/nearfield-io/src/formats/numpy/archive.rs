@@ -217,7 +217,7 @@ impl Zip {
     }
 }
 
-fn fault(subject: &str, place: Place, error: ZipError) -> Fault {
+pub(crate) fn fault(subject: &str, place: Place, error: ZipError) -> Fault {
     let cause = match error {
         // A seek to a corrupt offset is refused as invalid input.
         ZipError::Io(error)

@@ -14,7 +14,7 @@ mod write;
 use std::path::Path;
 
 use crate::grid::sidecar_path;
-pub(crate) use archive::{Archive, MAX_DEFLATE_RATIO, Member, Zip};
+pub(crate) use archive::{Archive, MAX_DEFLATE_RATIO, Member, Zip, fault as zip_fault};
 pub(crate) use dtype::Element;
 pub(crate) use header::{Header, encode as encode_header};
 pub(crate) use literal::tuple;
