@@ -2,10 +2,10 @@ function [data, attributes, info] = read(varargin)
 %READ Reads a point cloud or a mesh from a file.
 %   [data, attributes, info] = nearfield.read(path)
 %
-%   The content decides the format, such as LAS, LAZ, E57, PLY, PCD, delimited text, STL, OBJ or
-%   glTF. The points are fit for measuring: heights are converted to the unit of x and y, a withheld
-%   point keeps its row as NaN, and degrees are refused. What is assumed, converted or left out gives
-%   a warning.
+%   The content decides the format, such as LAS, LAZ, E57, PLY, PCD, delimited text, STEP, IFC,
+%   3MF, STL, OBJ or glTF. The points are fit for measuring: heights are converted to the unit of x
+%   and y, a withheld point keeps its row as NaN, and degrees are refused. What is assumed, converted
+%   or left out gives a warning.
 %
 %   data        For a cloud, a struct of the N x 3 points. For a mesh, one of faces and vertices,
 %               which point2trimesh, nearfield.MeshIndex and patch take as it is.
@@ -20,6 +20,17 @@ function [data, attributes, info] = read(varargin)
 %     withheld        The number of withheld points.
 %     scanners        S x 3, where the scanners stood. With several, a point's own is in the row
 %                     attributes.scan + 1.
+%     parts           The names of a mesh's solids, elements, objects or groups, as a cell array.
+%     part_types, part_guids, part_storeys   Likewise; '' but for the elements of IFC.
+%     face_part       F x 1, the row of each face's part; empty if there are no parts.
+%     tessellation    The farthest that a face lies from the curved surface that it was cut from, in
+%                     the unit of data; NaN if the file holds only triangles.
+%
+%   These options choose among the parts of a mesh, by name, type, GUID or storey, with * and ?:
+%     Parts         A pattern, or a cell array of several. Only the parts that match are read.
+%     SkipParts     The parts that match are left out.
+%     Tessellation  How far a triangle may lie from its curved face, in mm for STEP and in m for IFC;
+%                   by default a ten-thousandth of the diagonal.
 %
 %   These options settle what the coordinates become:
 %     UnitsOf       The info of the file that this one will be measured against. This one is converted
@@ -45,10 +56,11 @@ function [data, attributes, info] = read(varargin)
 
 given = nearfield.internal.parse(varargin, {'path'}, ...
     struct('Columns', [], 'Labels', [], 'Decimal', [], 'Separator', [], 'SkipLines', 0, ...
-    'UnitsOf', [], 'Unit', [], 'AllowDegrees', false, 'AsStored', false));
+    'UnitsOf', [], 'Unit', [], 'AllowDegrees', false, 'AsStored', false, ...
+    'Parts', [], 'SkipParts', [], 'Tessellation', []));
 file = nearfield_mex('read_file', expanded(given.path), as_names(given.Columns), as_names(given.Labels), ...
     given.Decimal, given.Separator, given.SkipLines, lengths_of(given.UnitsOf), given.Unit, given.AllowDegrees, ...
-    given.AsStored);
+    given.AsStored, as_names(given.Parts), as_names(given.SkipParts), given.Tessellation);
 nearfield.internal.warn('nearfield:fileWarning', file.warnings);
 
 data = file.data;

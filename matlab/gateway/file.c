@@ -72,6 +72,40 @@ static mxArray *describe_coordinates(const nearfield_file *file) {
     return info;
 }
 
+static const char **patterns(const mxArray *cells, const char *name) {
+    if (!mxIsCell(cells)) fail(BAD_ARGUMENT, "%s must be a text or a cell array of texts", name);
+    return texts(cells, name);
+}
+
+static nearfield_model_options model_options(const mxArray **in) {
+    nearfield_model_options options = {.parts = patterns(in[0], "Parts"), .skip_parts = patterns(in[1], "SkipParts")};
+    if (mxIsEmpty(in[2])) return options;
+    options.tessellation = number(in[2], "Tessellation");
+    if (!(options.tessellation > 0)) fail(BAD_ARGUMENT, "Tessellation must be positive");
+    return options;
+}
+
+static void put_parts(mxArray *info, const nearfield_file *file, size_t faces) {
+    nearfield_parts_description about;
+    check(nearfield_file_describe_parts(file, &about));
+    mxArray *columns[4];
+    for (size_t k = 0; k < LENGTH(columns); k++) columns[k] = mxCreateCellMatrix((mwSize)about.parts, 1);
+    for (size_t i = 0; i < about.parts; i++) {
+        nearfield_part part;
+        check(nearfield_file_part(file, i, &part));
+        const char *labels[] = {part.name, part.type, part.guid, part.storey};
+        for (size_t k = 0; k < LENGTH(columns); k++) mxSetCell(columns[k], (mwIndex)i, new_text(labels[k]));
+    }
+    put(info, "parts", columns[0]);
+    put(info, "part_types", columns[1]);
+    put(info, "part_guids", columns[2]);
+    put(info, "part_storeys", columns[3]);
+    size_t rows = about.face_part ? faces : 0;
+    double *face_part = put_matrix(info, "face_part", rows, 1).data;
+    for (size_t i = 0; i < rows; i++) face_part[i] = about.face_part[i] + 1.0;
+    put_number(info, "tessellation", about.tessellation);
+}
+
 mxArray *read_file(const mxArray **in) {
     nearfield_text_options options = text_options(in + 1);
     nearfield_coordinates_description other;
@@ -81,8 +115,9 @@ mxArray *read_file(const mxArray **in) {
         .allow_degrees = flag(in[8], "AllowDegrees"),
         .as_stored = flag(in[9], "AsStored"),
     };
+    nearfield_model_options model = model_options(in + 10);
     nearfield_file *file;
-    check(nearfield_read_with(text(in[0], "path"), &options, &coordinates, &file));
+    check(nearfield_read_model(text(in[0], "path"), &options, &coordinates, &model, &file));
     hold(file, free_file);
 
     nearfield_file_description about;
@@ -104,6 +139,8 @@ mxArray *read_file(const mxArray **in) {
     put(contents, "values", values);
     put(contents, "crs", new_text(about.crs));
     put(contents, "warnings", new_text(about.warnings));
-    put(contents, "info", describe_coordinates(file));
+    mxArray *info = describe_coordinates(file);
+    put_parts(info, file, about.faces);
+    put(contents, "info", info);
     return contents;
 }

@@ -108,7 +108,7 @@ static const struct {
     COMMAND(cloud_count_within, 4),
     COMMAND(cloud_normals, 6),
     COMMAND(cloud_distance, 4),
-    COMMAND(read_file, 10),
+    COMMAND(read_file, 13),
 };
 
 static void unload(void) {

@@ -25,6 +25,7 @@ from ._inspection._summary import Check, Statistics, statistics
 from ._inspection._thickness import Thickness, thickness
 from ._mesh import MeshIndex, MeshWarning
 from ._nearfield import __version__
+from ._parts import Part
 from ._picture import Picture, render
 from ._reading import read, read_chunks
 from ._results import Closest, Feature, MeshDescription, Nearest, RayHits, Within
@@ -55,6 +56,7 @@ __all__ = [
     "MeshWarning",
     "Metadata",
     "Nearest",
+    "Part",
     "PartSummary",
     "Picture",
     "RayHits",

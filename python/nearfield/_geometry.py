@@ -1,6 +1,7 @@
 """Clouds and meshes with all that their files hold."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 
 from . import _nearfield
 from ._declaration import Declaration
+from ._parts import Division
 
 
 class FileWarning(UserWarning):
@@ -55,14 +57,15 @@ class _Declaring:
         """(s, 3) Where the scanner stood for each value of the attribute ``scan``, if declared."""
         return np.array(Declaration.of(self).scanners, np.float64).reshape(-1, 3)
 
-    def _converted(self, positions: Any, unit: str) -> tuple[NDArray[np.float64], str]:
-        """The positions in a unit, and a coordinate system that has only that."""
+    def _converted(self, positions: Any, unit: str) -> tuple[NDArray[np.float64], str, float]:
+        """The positions in a unit, a coordinate system that has only that, and the top factor."""
         declaration = Declaration.of(self)
         metres = _nearfield.metres_in(unit)
         _, (factors,) = _nearfield.reconcile([(type(self).__name__, declaration)], {}, metres)
         if declaration.metres is None:
             raise ValueError(f"this {type(self).__name__} declares no unit to convert from")
-        return np.asarray(positions, np.float64) * factors, _nearfield.unit_of(metres)[1]
+        converted = np.asarray(positions, np.float64) * factors
+        return converted, _nearfield.unit_of(metres)[1], max(factors)
 
 
 @dataclass(eq=False)
@@ -82,13 +85,13 @@ class Cloud(_Declaring):
 
     def in_unit(self, unit: str) -> "Cloud":
         """A copy with x, y and z in ``unit``. Of the system and the metadata, only that is left."""
-        points, crs = self._converted(self.points, unit)
+        points, crs, _ = self._converted(self.points, unit)
         return replace(self, points=points, crs=crs, metadata=None)
 
 
 @dataclass(eq=False)
 class Mesh(_Declaring):
-    """Triangles, with the attributes of their vertices."""
+    """Triangles, with the attributes of their vertices and any named parts."""
 
     __module__ = "nearfield"
 
@@ -102,8 +105,30 @@ class Mesh(_Declaring):
     """The coordinate system, as WKT or as ``EPSG:25832``."""
     metadata: Metadata | None = field(default=None, repr=False)
     """What else the file holds."""
+    parts: Sequence[str] = field(default_factory=list)
+    """The names of its solids, elements, objects or groups. Those of a file are :class:`Part`."""
+    face_part: NDArray[np.int64] | None = field(default=None, repr=False)
+    """(m,) Each face's index into ``parts``, if there are any."""
+    parts_are_bodies: bool = field(default=False, repr=False)
+    """Whether each part is a body for the sign, as in STEP, IFC and 3MF, and not only a name."""
+    tessellation: float | None = None
+    """The farthest that a face lies from the curved surface that it was cut from, if any was."""
 
     def in_unit(self, unit: str) -> "Mesh":
         """As :meth:`Cloud.in_unit`."""
-        vertices, crs = self._converted(self.vertices, unit)
-        return replace(self, vertices=vertices, crs=crs, metadata=None)
+        vertices, crs, factor = self._converted(self.vertices, unit)
+        error = self.tessellation and self.tessellation * factor
+        return replace(self, vertices=vertices, crs=crs, metadata=None, tessellation=error)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A pickle from before meshes had parts lacks their fields."""
+        vars(self).update(Division().fields() | state)
+
+    def _division(self) -> Division:
+        own = Division.checked(self.parts, self.face_part, self.parts_are_bodies, self.tessellation)
+        # Code that knows nothing of parts may have cut the faces down, and must go on working.
+        if own.face_part is not None and len(own.face_part) != len(self.faces):
+            counts = f"face_part has {len(own.face_part)} rows for {len(self.faces)} faces"
+            warnings.warn(f"{counts}, so the parts are left out", FileWarning, stacklevel=4)
+            return Division(tessellation=own.tessellation)
+        return own

@@ -1,7 +1,9 @@
 """The index over a triangle mesh."""
 
+import os
 import warnings
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any, Literal, cast
 
 import numpy as np
@@ -14,7 +16,9 @@ from ._exchange import Exchange, faces_on_gpu, on_gpu
 from ._frameworks import Adapter, adapter_for
 from ._geometry import Mesh
 from ._numbers import optional_positive, optional_real, real
+from ._parts import Choice, Division, Part, Patterns
 from ._pickles import Index
+from ._reading import read
 from ._results import Closest, MeshDescription, RayHits
 from ._shapes import PointsLike, native
 from ._tracing import compiles, uncompiled
@@ -41,7 +45,8 @@ class MeshIndex(Index):
     """A BVH over a triangle mesh, built once for any number of queries from any number of threads.
 
     ``vertices`` is (v, 3) and ``faces`` is (f, 3), counting from zero; both are copied. A
-    :class:`Mesh`, or one of trimesh, Open3D or PyVista, stands for both. A ``device`` that is named
+    :class:`Mesh`, or one of trimesh, Open3D or PyVista, stands for both. So does a path, with
+    ``parts``, ``skip_parts`` and ``tessellation`` as for :func:`read`. A ``device`` that is named
     and cannot be used raises ``RuntimeError``. ``threads`` defaults to one for each core.
 
     Queries are (n, 3) arrays of any layout, or one point, and give arrays of n rows. A query that
@@ -57,31 +62,42 @@ class MeshIndex(Index):
     @uncompiled
     def __init__(
         self,
-        vertices: PointsLike,
+        vertices: PointsLike | str | os.PathLike[str],
         faces: ArrayLike | None = None,
         device: Device = "auto",
         *,
         threads: int | None = None,
+        parts: Patterns = None,
+        skip_parts: Patterns = None,
+        tessellation: float | None = None,
     ) -> None:
         if isinstance(faces, str):
             raise TypeError(f"faces must be an array; a device is given as device={faces!r}")
+        if faces is None and isinstance(vertices, str | os.PathLike):
+            vertices = read(vertices, parts=parts, skip_parts=skip_parts, tessellation=tessellation)
+        else:
+            Choice.of(parts, skip_parts, tessellation).check_in_memory()
         self._adopt(vertices, "mesh")
+        division = Division()
         if faces is None:
             mesh = native(vertices)
             if not isinstance(mesh, Mesh):
                 raise TypeError(f"faces must be given: this {type(vertices).__name__} has none")
-            vertices, faces = mesh.vertices, mesh.faces
-        self._build(vertices, faces, device, threads)
+            vertices, faces, division = mesh.vertices, mesh.faces, mesh._division()
+        self._build(vertices, faces, device, threads, division)
 
-    def _build(self, vertices: Any, faces: Any, device: Device, threads: int | None) -> None:
+    def _build(
+        self, vertices: Any, faces: Any, device: Device, threads: int | None, division: Any = ()
+    ) -> None:
+        division = Division(*division)
         threads = optional_positive(threads, "threads")
         if (adapter := _gpu_of(vertices, device)) is None:
             arrays = [coordinates(vertices, "vertices")], indices(faces, "faces")
-            index = _nearfield.MeshIndex(*arrays, device, threads)
+            index = _nearfield.MeshIndex(*arrays, division, device, threads)
         else:
             exchange = Exchange({"vertices": on_gpu(vertices, "vertices", adapter)})
             exchange.arrays.append(faces_on_gpu(faces, adapter))
-            index = exchange.answer(_nearfield.MeshIndex, None, device, threads)
+            index = exchange.answer(_nearfield.MeshIndex, None, division, device, threads)
         self._set(index, device, threads)
 
     def _set(self, index: Any, device: Device, threads: int | None) -> None:
@@ -191,6 +207,32 @@ class MeshIndex(Index):
     def sign_summary(self, sign: Sign = "auto") -> str:
         """How ``sign`` decides on this mesh, in one line for people."""
         return self._index.sign_summary(sign)
+
+    @property
+    def parts(self) -> list[Part]:
+        """The names of the mesh's parts, if it has any."""
+        return [Part(*labels) for labels in self._division().labels]
+
+    @cached_property
+    def face_part(self) -> NDArray[np.int64] | None:
+        """(f,) Each face's index into :attr:`parts`, if there are any. It is read-only."""
+        if (rows := self._division().face_part) is None:
+            return None
+        widened = rows.astype(np.int64)
+        widened.flags.writeable = False
+        return widened
+
+    @property
+    def tessellation(self) -> float | None:
+        """The farthest that a face lies from the curved surface that it was cut from, if any."""
+        return self._division().tessellation
+
+    def _division(self) -> Division:
+        return Division(*self._index.division())
+
+    def __getstate__(self) -> dict[str, Any]:
+        own = self._division()
+        return super().__getstate__() | ({} if own.is_empty() else {"division": tuple(own)})
 
     @property
     def description(self) -> MeshDescription:

@@ -4,8 +4,9 @@ Format 1 is a dict: ``format``; ``arrays``, which are the constructor's by name,
 that loses nothing; ``device`` and ``threads`` as they were asked for; and ``home``, the name of the
 library whose array built a cloud with the number of its GPU, or None. If the index was built from a
 cloud or a mesh that declares something, ``declaration`` has its coordinate system, units and
-scanners, and ``scans`` each point's scanner. What bears on no answer is not kept: the places
-of unused vertices, and in which way a point is not finite.
+scanners, and ``scans`` each point's scanner. A mesh's parts and tessellation, if it has any, are in
+``division``. What bears on no answer is not kept: the places of unused vertices, and in which way a
+point is not finite.
 """
 
 import pickle
@@ -92,7 +93,8 @@ class Index:
                 f"the index was pickled in format {state['format']}, and this release of nearfield "
                 f"reads format {FORMAT}; upgrade it with `pip install --upgrade nearfield`"
             )
-        self._build(**state["arrays"], device=state["device"], threads=state["threads"])
+        settings = {key: state[key] for key in ("device", "threads", "division") if key in state}
+        self._build(**state["arrays"], **settings)
         self._declaration = Declaration(*state.get("declaration", ()))
         self._scans = state.get("scans")
         if state["home"] is not None:

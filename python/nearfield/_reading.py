@@ -10,6 +10,7 @@ import numpy as np
 
 from . import _nearfield
 from ._geometry import Cloud, FileWarning, Mesh, Metadata
+from ._parts import Choice, Division, Patterns
 
 Columns = Sequence[str | int]
 
@@ -22,12 +23,20 @@ def read(
     decimal: str | None = None,
     separator: str | None = None,
     skip_lines: int = 0,
+    parts: Patterns = None,
+    skip_parts: Patterns = None,
+    tessellation: float | None = None,
 ) -> Cloud | Mesh:
     """Read a whole file: a :class:`Mesh` if it has faces, and otherwise a :class:`Cloud`.
 
     The content decides the format: LAS, LAZ, COPC, E57, PLY, PCD, PTS, PTX, NPY, NPZ, delimited
-    text, KITTI's sweeps, COLMAP's points, STL, OBJ, OFF, glTF or VTK, with or without gzip. What is
-    assumed or left out gives a :class:`FileWarning`.
+    text, KITTI's sweeps, COLMAP's points, STEP, IFC, 3MF, STL, OBJ, OFF, glTF or VTK, with or
+    without gzip. What is assumed or left out gives a :class:`FileWarning`.
+
+    ``parts`` reads only the parts of a mesh whose name, type, GUID or storey matches a pattern,
+    such as ``"IfcWall*"``, or one of several; ``skip_parts`` leaves such parts out. Curved faces
+    are cut into triangles that lie within ``tessellation`` of them: by default a ten-thousandth of
+    the diagonal. STEP and 3MF are read in millimetres, and IFC in metres.
 
     The other arguments give the layout of delimited text, where that is ambiguous. ``columns``
     are those of x, y and z, by name or by number from 1, and ``labels`` those that are read as text
@@ -35,13 +44,15 @@ def read(
     separate thousands. ``separator`` is the sign between cells, and ``skip_lines`` the number of
     lines to pass over at the top.
     """
-    parts = _nearfield.read(path, _layout(columns, labels, decimal, separator, skip_lines))
-    for message in parts["warnings"]:
+    layout = _layout(columns, labels, decimal, separator, skip_lines)
+    found = _nearfield.read(path, layout, Choice.of(parts, skip_parts, tessellation))
+    for message in found["warnings"]:
         warnings.warn(message, FileWarning, stacklevel=2)
-    cloud = _cloud(parts)
-    if "faces" not in parts:
+    cloud = _cloud(found)
+    if "faces" not in found:
         return cloud
-    return Mesh(cloud.points, parts["faces"], cloud.attributes, cloud.crs, cloud.metadata)
+    named = Division(*found["division"]).fields()
+    return Mesh(cloud.points, found["faces"], cloud.attributes, cloud.crs, cloud.metadata, **named)
 
 
 def read_chunks(
@@ -56,7 +67,7 @@ def read_chunks(
 ) -> Iterator[Cloud]:
     """Read a cloud of any size, or the vertices of a mesh, ``size`` points at a time.
 
-    Only the last chunk is shorter. The other arguments are those of :func:`read`.
+    Only the last chunk is shorter. The other arguments are those of :func:`read` for text.
     """
     if operator.index(size) < 1:
         raise ValueError(f"size must be at least 1, not {size}")

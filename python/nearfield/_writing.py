@@ -36,14 +36,16 @@ def write(
     .stl, .obj, .off or .glb. Chunks are written as they come, and the first sets the metadata and
     the attributes. An (n, k) attribute becomes ``name[0]``, ``name[1]`` and so on, except that
     ``colors`` becomes ``red``, ``green`` and ``blue``, and ``normals`` ``nx``, ``ny`` and ``nz``.
-    The values of the colours tell whether they run to 1, 255 or 65,535.
+    The values of the colours tell whether they run to 1, 255 or 65,535. A mesh keeps its parts
+    where the format has any.
 
     The file appears whole or not at all. An existing one raises ``FileExistsError`` unless
     ``overwrite`` is true. One :class:`FileWarning` says what the format does not keep.
     """
     data = native(data)
     if isinstance(data, Mesh):
-        lost = _nearfield.write_mesh(path, parts_of(data), indices(data.faces, "faces"), overwrite)
+        arrays = parts_of(data), indices(data.faces, "faces")
+        lost = _nearfield.write_mesh(path, *arrays, data._division(), overwrite)
     else:
         lost = write_chunks(path, _chunks(data), overwrite)
     if lost is not None:

@@ -12,9 +12,12 @@ use crate::cancel::cancellable;
 use crate::coordinates::{
     Conversion, Meaning, nearfield_coordinate_options, nearfield_coordinates_description,
 };
+use crate::parts::{
+    Division, nearfield_model_options, nearfield_part, nearfield_parts_description,
+};
 use crate::status::{
     Outcome, answer, bad_argument, c_text, create, destroy, guard, nearfield_status, optional_text,
-    required,
+    required, text_list,
 };
 
 /// Settles the layout of delimited text. What is left zero is worked out from the first rows.
@@ -42,10 +45,8 @@ impl nearfield_text_options {
             [None, None, None] => None,
             _ => return Err(bad_argument("columns must name all of x, y and z, or none")),
         };
-        if !self.labels.is_null() {
-            // SAFETY: C vouches for the list as far as its first NULL.
-            options.labels = (0..).map_while(|at| text(unsafe { *self.labels.add(at) })).collect();
-        }
+        // SAFETY: C vouches for the list as far as its first NULL.
+        options.labels = unsafe { text_list(self.labels) };
         options.decimal =
             text(self.decimal).map(|name| name.parse()).transpose().map_err(bad_argument)?;
         let separator = text(self.separator).map(|name| TextOptions::separator_named(&name));
@@ -59,6 +60,7 @@ impl nearfield_text_options {
 pub struct nearfield_file {
     points: Vec<[f64; 3]>,
     faces: Option<Vec<[u32; 3]>>,
+    division: Division,
     attributes: Vec<(CString, Values)>,
     crs: CString,
     meaning: Meaning,
@@ -74,7 +76,11 @@ enum Values {
 impl nearfield_file {
     fn new(path: &Path, geometry: Geometry, conversion: &Conversion) -> Outcome<Self> {
         let mut changes = Vec::new();
-        let (geometry, meaning) = conversion.apply(path, geometry, &mut changes)?;
+        let (mut geometry, meaning) = conversion.apply(path, geometry, &mut changes)?;
+        let division = match &mut geometry {
+            Geometry::Mesh(mesh) => Division::take_from(mesh),
+            _ => Division::default(),
+        };
         let (points, faces, attributes, metadata, warnings) = match geometry {
             Geometry::Cloud(it) => (it.points, None, it.attributes, it.metadata, it.warnings),
             Geometry::Mesh(Mesh { vertices, faces, attributes, metadata, warnings, .. }) => {
@@ -93,6 +99,7 @@ impl nearfield_file {
         Ok(Self {
             points,
             faces,
+            division,
             attributes: attributes.into_iter().map(convert).collect(),
             crs: c_text(metadata.crs.as_ref().map_or("", |crs| crs.text())),
             meaning,
@@ -131,6 +138,19 @@ pub unsafe extern "C" fn nearfield_read_with(
     coordinates: Option<&nearfield_coordinate_options>,
     out: Option<&mut MaybeUninit<Option<Box<nearfield_file>>>>,
 ) -> nearfield_status {
+    // SAFETY: the caller vouches for the same path.
+    unsafe { nearfield_read_model(path, text, coordinates, None, out) }
+}
+
+/// `nearfield_read_with`, with a choice of a mesh's parts and of its tessellation. `model` may be NULL.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn nearfield_read_model(
+    path: *const c_char,
+    text: Option<&nearfield_text_options>,
+    coordinates: Option<&nearfield_coordinate_options>,
+    model: Option<&nearfield_model_options>,
+    out: Option<&mut MaybeUninit<Option<Box<nearfield_file>>>>,
+) -> nearfield_status {
     create(out, || {
         // SAFETY: the caller vouches for a text that is not NULL.
         let path = required((!path.is_null()).then(|| unsafe { CStr::from_ptr(path) }), "path")?;
@@ -138,7 +158,8 @@ pub unsafe extern "C" fn nearfield_read_with(
         let mut text = text.map(|given| given.convert()).transpose()?.unwrap_or_default();
         text.spelling = Some(|option| format!("the option `{}`", option.replace('-', "_")));
         let conversion = coordinates.map(Conversion::new).transpose()?.unwrap_or_default();
-        let geometry = cancellable(|| nearfield::read_with(&path, &text))?;
+        let model = model.map(nearfield_model_options::convert).unwrap_or_default();
+        let geometry = cancellable(|| nearfield::read_with_options(&path, &text, &model))?;
         nearfield_file::new(&path, geometry, &conversion)
     })
 }
@@ -186,6 +207,25 @@ pub extern "C" fn nearfield_file_describe_coordinates(
     out: Option<&mut MaybeUninit<nearfield_coordinates_description>>,
 ) -> nearfield_status {
     answer(out, || Ok(required(file, "file")?.meaning.describe()))
+}
+
+/// Describes the parts and the tessellation of a file's mesh.
+#[unsafe(no_mangle)]
+pub extern "C" fn nearfield_file_describe_parts(
+    file: Option<&nearfield_file>,
+    out: Option<&mut MaybeUninit<nearfield_parts_description>>,
+) -> nearfield_status {
+    answer(out, || Ok(required(file, "file")?.division.describe()))
+}
+
+/// One of the parts of a file's mesh, by its number from 0.
+#[unsafe(no_mangle)]
+pub extern "C" fn nearfield_file_part(
+    file: Option<&nearfield_file>,
+    number: usize,
+    out: Option<&mut MaybeUninit<nearfield_part>>,
+) -> nearfield_status {
+    answer(out, || required(file, "file")?.division.part(number))
 }
 
 /// Copies the points or vertices, and the faces. Both have 3 columns.

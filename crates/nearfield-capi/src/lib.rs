@@ -11,6 +11,7 @@ mod coordinates;
 mod file;
 mod insertion;
 mod mesh;
+mod parts;
 mod status;
 mod system;
 mod within;

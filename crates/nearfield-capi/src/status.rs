@@ -75,6 +75,15 @@ pub unsafe fn optional_text(text: *const c_char) -> Option<String> {
     (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) }.to_string_lossy().into_owned())
 }
 
+/// The caller vouches for a list that is not NULL, as far as its first NULL.
+pub unsafe fn text_list(list: *const *const c_char) -> Vec<String> {
+    if list.is_null() {
+        return Vec::new();
+    }
+    // SAFETY: as the caller vouches.
+    (0..).map_while(|at| unsafe { optional_text(*list.add(at)) }).collect()
+}
+
 /// Runs the body of a function that C has called.
 pub fn guard(body: impl FnOnce() -> Outcome) -> nearfield_status {
     let outcome = catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|panic| {

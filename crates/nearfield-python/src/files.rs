@@ -11,6 +11,7 @@ use pyo3::pybacked::PyBackedStr;
 use pyo3::types::{PyDict, PyList, PyString};
 
 use crate::arrays::{FaceArray, admit, copy, fields, index_rows, rows};
+use crate::parts::{Choice, Division};
 use crate::raise;
 use crate::units::Plain;
 
@@ -135,9 +136,14 @@ impl Parts<'_> {
 }
 
 #[pyfunction]
-pub fn read(py: Python<'_>, path: PathBuf, text: Text) -> PyResult<Bound<'_, PyDict>> {
-    let options = text.into_options()?;
-    match crate::signals::interruptible(py, || nearfield::read_with(path, &options))? {
+pub fn read(
+    py: Python<'_>,
+    path: PathBuf,
+    text: Text,
+    choice: Choice,
+) -> PyResult<Bound<'_, PyDict>> {
+    let (text, model) = (text.into_options()?, choice.into());
+    match crate::signals::interruptible(py, || nearfield::read_with_options(path, &text, &model))? {
         Geometry::Cloud(cloud) => cloud_to_python(py, cloud),
         Geometry::Mesh(mesh) => {
             let mut vertices = Cloud::new(mesh.vertices);
@@ -146,6 +152,10 @@ pub fn read(py: Python<'_>, path: PathBuf, text: Text) -> PyResult<Bound<'_, PyD
             vertices.warnings = mesh.warnings;
             let parts = cloud_to_python(py, vertices)?;
             parts.set_item("faces", index_rows(py, &mesh.faces)?)?;
+            parts.set_item(
+                "division",
+                Division { parts: mesh.parts, tessellation: mesh.tessellation },
+            )?;
             Ok(parts)
         }
         _ => Err(PyValueError::new_err("the file holds neither a cloud nor a mesh")),
@@ -158,9 +168,11 @@ pub fn write_mesh(
     path: PathBuf,
     vertices: Parts<'_>,
     faces: FaceArray<'_>,
+    division: Division,
     overwrite: bool,
 ) -> PyResult<Option<String>> {
-    let mesh = vertices.into_mesh(&faces)?;
+    let mut mesh = vertices.into_mesh(&faces)?;
+    mesh.parts = division.parts;
     py.detach(|| nearfield::write(path, &mesh.into(), overwrite)).map_err(raise)
 }
 

@@ -19,6 +19,7 @@ use pyo3::types::PyDict;
 use crate::arrays::{FaceArray, PointArray, fields};
 use crate::cloud::{PyCloudIndex, orientation};
 use crate::mesh::PyMeshIndex;
+use crate::parts::{Choice, Division};
 use crate::signals::interruptible;
 use crate::units::Plain;
 use crate::{declared, index_options, raise};
@@ -32,7 +33,7 @@ enum Data<'py> {
     MeshIndex(Bound<'py, PyMeshIndex>),
     CloudIndex(Bound<'py, PyCloudIndex>),
     Points(PointArray<'py>),
-    Mesh(PointArray<'py>, #[pyo3(from_py_with = face_rows)] Faces<'py>),
+    Mesh(PointArray<'py>, #[pyo3(from_py_with = face_rows)] Faces<'py>, Division),
     File(PathBuf),
 }
 
@@ -54,10 +55,10 @@ impl Given<'_> {
             Data::MeshIndex(mesh) => Input::index(&*mesh.get().0),
             Data::CloudIndex(cloud) => Input::index(&cloud.get().0),
             Data::Points(points) => Input::points(points.view()?),
-            Data::Mesh(vertices, (faces, rows)) => {
+            Data::Mesh(vertices, (faces, rows), Division { parts, tessellation }) => {
                 let vertices = vertices.view()?;
                 let converted = faces.to_rows(vertices.len()).map_err(raise)?;
-                Input::mesh(vertices, rows.get_or_init(|| converted))
+                Input::mesh(vertices, rows.get_or_init(|| converted)).parts(parts, *tessellation)
             }
             Data::File(path) => {
                 let mut text = TextOptions::default();
@@ -85,6 +86,7 @@ fn face_rows<'py>(faces: &Bound<'py, PyAny>) -> PyResult<Faces<'py>> {
 struct Call<'py> {
     inputs: Vec<Given<'py>>,
     keywords: Keywords<'py>,
+    choice: Option<Choice>,
     device: String,
     threads: Option<NonZeroUsize>,
     report: Option<PathBuf>,
@@ -126,9 +128,11 @@ impl<'py> Call<'py> {
         let index_options = self.index_options()?;
         let units = self.options::<UnitOptions>()?;
         let Self { report, command, overwrite, .. } = self;
+        let model_options = self.choice.clone().map_or_else(nearfield::further_model, Into::into);
         let (done, reader_warnings) = interruptible(py, || {
             let mut pipeline = Pipeline::in_memory(index_options)
                 .units(units)
+                .model_options(&model_options)
                 .overwrite(*overwrite)
                 .report(report.as_deref(), Some(command));
             let done = pipeline.run(nearfield::unobserved, task)?;

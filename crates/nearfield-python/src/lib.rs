@@ -12,6 +12,7 @@ mod gpu;
 mod grid;
 mod inspection;
 mod mesh;
+mod parts;
 mod picture;
 mod signals;
 mod summary;
@@ -94,6 +95,8 @@ fn _nearfield(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(tile::printable, module)?)?;
     module.add_function(wrap_pyfunction!(tile::check_tiles, module)?)?;
     module.add_function(wrap_pyfunction!(tile::tolerance_in, module)?)?;
+    module.add_function(wrap_pyfunction!(tile::is_model, module)?)?;
+    module.add_function(wrap_pyfunction!(tile::tessellation_for, module)?)?;
     module.add_function(wrap_pyfunction!(tile::measure_tile, module)?)?;
     module.add_function(wrap_pyfunction!(units::declaration, module)?)?;
     module.add_function(wrap_pyfunction!(units::read_declaration, module)?)?;

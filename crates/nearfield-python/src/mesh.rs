@@ -11,6 +11,7 @@ use pyo3::types::PyDict;
 
 use crate::arrays::{FaceArray, PointArray, admit, fields, index_rows, rows};
 use crate::gpu::{Answer, Given, allocate, nth};
+use crate::parts::Division;
 use crate::signals::interruptible;
 use crate::{index_options, raise};
 
@@ -43,6 +44,7 @@ impl PyMeshIndex {
         py: Python<'_>,
         given: Given<'_>,
         faces: Option<FaceArray<'_>>,
+        division: Division,
         device: &str,
         threads: Option<NonZeroUsize>,
     ) -> PyResult<Self> {
@@ -57,7 +59,11 @@ impl PyMeshIndex {
                 interruptible(py, || MeshIndex::with_options(vertices, &faces, options))
             }
         };
-        Ok(Self(index?.into()))
+        Ok(Self(index?.with_parts(division.parts, division.tessellation).map_err(raise)?.into()))
+    }
+
+    fn division(&self) -> Division {
+        Division { parts: self.0.parts().clone(), tessellation: self.0.tessellation() }
     }
 
     fn moved(&self, py: Python<'_>, given: Given<'_>) -> PyResult<Self> {

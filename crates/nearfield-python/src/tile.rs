@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use nearfield::front_end::{self, Input, Pipeline};
 use nearfield::inspection::DeviationOptions;
 use nearfield::{
-    Declaration, Device, Error, ExtraField, IndexOptions, Stretch, TextOptions, Unit, unobserved,
+    Declaration, Device, Error, ExtraField, IndexOptions, Stretch, TextOptions, Tolerance, Unit,
+    unobserved,
 };
 use numpy::PyReadonlyArray1;
 use pyo3::exceptions::PyValueError;
@@ -15,18 +16,20 @@ use pyo3::types::PyDict;
 
 use crate::arrays::{fields, index_rows, rows};
 use crate::inspection::Given;
+use crate::parts::{Choice, Division};
 use crate::signals::interruptible;
 use crate::units::Plain;
 use crate::{declared, raise};
 
-/// Reads a reference as a task would, but in its stored units: its `points` or `vertices` and
-/// `faces`, and the reader's warnings.
+/// Reads a reference as a task would, but in its stored units: its `points` or `vertices`,
+/// `faces` and `division`, and the reader's warnings.
 #[pyfunction]
 pub fn read_reference<'py>(
     py: Python<'py>,
     reference: Given<'py>,
+    choice: Choice,
 ) -> PyResult<(Bound<'py, PyDict>, Vec<String>)> {
-    let input = reference.input()?;
+    let input = reference.input()?.model(&choice.into());
     let (shape, warnings) = interruptible(py, || {
         let mut pipeline = Pipeline::default();
         Ok((pipeline.load(&input)?, pipeline.reader_warnings().to_vec()))
@@ -34,7 +37,10 @@ pub fn read_reference<'py>(
     let points = rows(py, shape.points)?;
     let arrays = match shape.faces.is_empty() {
         true => fields!(py, points: points),
-        false => fields!(py, vertices: points, faces: index_rows(py, &shape.faces)?),
+        false => fields!(py, vertices: points,
+            faces: index_rows(py, &shape.faces)?,
+            division: Division { parts: shape.parts, tessellation: shape.tessellation },
+        ),
     };
     Ok((arrays, warnings))
 }
@@ -43,6 +49,13 @@ pub fn read_reference<'py>(
 #[pyfunction]
 pub fn companions(py: Python<'_>, path: PathBuf) -> PyResult<Vec<PathBuf>> {
     interruptible(py, || Ok(front_end::companions(&path)?))
+}
+
+/// Whether a file is STEP, IFC or 3MF.
+#[pyfunction]
+pub fn is_model(py: Python<'_>, path: PathBuf) -> PyResult<bool> {
+    let declaration = interruptible(py, || Declaration::read(&path, &TextOptions::default()))?;
+    Ok(declaration.format.is_some_and(front_end::is_model))
 }
 
 /// A name as the engine's messages show it.
@@ -88,6 +101,12 @@ pub fn tolerance_in(
     let options =
         options.check().and_then(|()| options.in_unit(metres.and_then(Unit::from_metres)));
     Ok(options.map_err(raise)?.tolerance.map(|limits| (limits.lower, limits.upper)))
+}
+
+/// The error to which curved faces are cut for a tolerance, in its unit.
+#[pyfunction]
+pub fn tessellation_for(limits: (f64, f64)) -> PyResult<Option<f64>> {
+    Ok(Tolerance::new(limits.0, limits.1).map_err(raise)?.tessellation())
 }
 
 /// The reference's name and declaration, the metres in the unit of measuring, and the factors for

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from .._arrays import coordinates
 from .._devices import Device
 from .._geometry import Cloud
+from .._parts import Patterns
 from ._call import Points, Shape, as_scan, as_shape, as_transform, default, result, run
 
 
@@ -35,6 +36,8 @@ class Alignment:
     device: str
     unit: str | None = None
     """The unit of the lengths, if an input declares one."""
+    tessellation: float | None = None
+    """The farthest that a triangle lies from its curved face, if an input has any."""
 
     def apply(self, points: ArrayLike) -> NDArray[np.float64]:
         """(n, 3) Where some points go, to the same bits as the commands move them."""
@@ -52,6 +55,9 @@ def align(
     max_distance: float | None = None,
     samples: int = default("align", "samples"),
     iterations: int = default("align", "iterations"),
+    parts: Patterns = None,
+    skip_parts: Patterns = None,
+    tessellation: float | None = None,
     unit: str | None = None,
     override_units: str | None = None,
     allow_degrees: bool = False,
@@ -67,13 +73,17 @@ def align(
     A fit that did not converge, or a shape that leaves a motion free, gives an
     :class:`InspectionWarning`. Too few points, or no overlap, raise ``ValueError``.
 
-    ``unit``, ``override_units`` and ``allow_degrees`` are as for :func:`distance`.
+    ``parts``, ``skip_parts``, ``tessellation``, ``unit``, ``override_units`` and ``allow_degrees``
+    are as for :func:`distance`.
     """
     keywords = {
         "transform": as_transform(transform),
         "max_distance": max_distance,
         "samples": samples,
         "iterations": iterations,
+        "parts": parts,
+        "skip_parts": skip_parts,
+        "tessellation": tessellation,
         "unit": unit,
         "override_units": override_units,
         "allow_degrees": allow_degrees,

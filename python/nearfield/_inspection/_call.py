@@ -15,6 +15,7 @@ from .._declaration import Declaration, scans_of
 from .._devices import Device, placement
 from .._geometry import Cloud, FileWarning, Mesh
 from .._mesh import MeshIndex
+from .._parts import Choice
 from .._shapes import PointsLike, native
 from ._summary import Check, Statistics
 
@@ -33,7 +34,7 @@ class Input(NamedTuple):
     """A cloud or a mesh as the pipeline takes it."""
 
     data: Any
-    """A path, points, vertices with faces, or a compiled index."""
+    """A path, points, vertices with faces and their division, or a compiled index."""
     path: Path | None = None
     """The file that it is or that it was read from, which messages name."""
     declaration: Declaration = Declaration()
@@ -92,7 +93,7 @@ def as_shape(given: Any, name: str, device: Device) -> Input:
     if not isinstance(shape, Mesh):
         return as_cloud(shape, name, device)
     arrays = coordinates(shape.vertices, "vertices"), indices(shape.faces, "faces")
-    return _in_memory(arrays, shape)
+    return _in_memory((*arrays, shape._division()), shape)
 
 
 def _as_index(index: MeshIndex | CloudIndex, name: str, device: Device) -> Input:
@@ -127,6 +128,10 @@ def run(
     device, threads = placement(device, threads)
     compiled = _nearfield.TASKS[task]
     keywords = compiled.plain(keywords)
+    choice = None
+    if "parts" in keywords:
+        choice = Choice.of(*(keywords[name] for name in Choice._fields))
+        keywords |= {name: own or None for name, own in choice._asdict().items()}
     arguments = [
         f"{name}={name if given.path is None else repr(os.fspath(given.path))}"
         for name, given in inputs.items()
@@ -138,6 +143,7 @@ def run(
         {
             "inputs": list(inputs.values()),
             "keywords": keywords,
+            "choice": choice,
             "device": device,
             "threads": threads,
             "report": None if report is None else os.fspath(report),

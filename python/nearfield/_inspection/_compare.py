@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._devices import Device
+from .._parts import Patterns
 from ._call import Path, Shape, as_shape, default, result, run
 from ._summary import Statistics
 
@@ -36,6 +37,8 @@ class Comparison:
     device: str
     unit: str | None = None
     """The unit of the lengths, if an input declares one."""
+    tessellation: float | None = None
+    """The farthest that a triangle lies from its curved face, if an input has any."""
 
 
 def compare(
@@ -46,6 +49,9 @@ def compare(
     samples: int = default("compare", "samples"),
     report: Path | None = None,
     overwrite: bool = False,
+    parts: Patterns = None,
+    skip_parts: Patterns = None,
+    tessellation: float | None = None,
     unit: str | None = None,
     override_units: str | None = None,
     allow_degrees: bool = False,
@@ -58,11 +64,15 @@ def compare(
     over its area, and at its farthest point, which is searched for. ``threshold`` defaults to 1%
     of the diagonal of the box around ``b``. ``report`` names an HTML file to write.
 
-    ``unit``, ``override_units`` and ``allow_degrees`` are as for :func:`distance`.
+    ``parts``, ``skip_parts``, ``tessellation``, ``unit``, ``override_units`` and ``allow_degrees``
+    are as for :func:`distance`.
     """
     keywords = {
         "threshold": threshold,
         "samples": samples,
+        "parts": parts,
+        "skip_parts": skip_parts,
+        "tessellation": tessellation,
         "unit": unit,
         "override_units": override_units,
         "allow_degrees": allow_degrees,

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from .._devices import Device
 from .._mesh import Sign
+from .._parts import Patterns
 from ._call import Path, Points, Shape, as_points, as_scan, as_shape, result, run
 from ._summary import Check, Statistics
 
@@ -35,6 +36,8 @@ class Deviation:
     """The unit of the lengths, if an input declares one."""
     wrong_side: int = 0
     """The points that are close only to the far side of a thin wall, and so not within."""
+    tessellation: float | None = None
+    """The farthest that a triangle lies from its curved face, if an input has any."""
 
 
 def distance(
@@ -50,6 +53,9 @@ def distance(
     plane: int | None = None,
     report: Path | None = None,
     overwrite: bool = False,
+    parts: Patterns = None,
+    skip_parts: Patterns = None,
+    tessellation: float | None = None,
     unit: str | None = None,
     override_units: str | None = None,
     allow_degrees: bool = False,
@@ -64,6 +70,9 @@ def distance(
     ``exclude_boundary`` leaves out the points whose closest point is on a free edge. ``sign`` and
     ``plane`` are as for the indexes' ``distance``. ``report`` names an HTML file to write.
 
+    For a reference that is a path, ``parts``, ``skip_parts`` and ``tessellation`` are as for
+    :func:`read`, but with a tolerance, curved faces are cut to a tenth of it by default.
+
     Lengths are in the cloud's horizontal unit: heights and a reference that are declared in another
     are converted. ``unit`` names that of inputs that declare none, and a ``tolerance`` may carry
     its own, as in ``"0.1mm"``. Degrees raise ``ValueError``, unless ``allow_degrees`` is true.
@@ -77,6 +86,9 @@ def distance(
         "sign": sign,
         "flip": flip,
         "plane": plane,
+        "parts": parts,
+        "skip_parts": skip_parts,
+        "tessellation": tessellation,
         "unit": unit,
         "override_units": override_units,
         "allow_degrees": allow_degrees,

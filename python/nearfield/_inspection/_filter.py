@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from .._arrays import coordinates
 from .._devices import Device
 from .._geometry import Cloud, Mesh
+from .._parts import Patterns
 from .._reading import read
 from .._shapes import native
 from ._call import Points, Shape, as_points, as_shape, default, result, run
@@ -42,6 +43,8 @@ class Filtered:
     _cloud: Cloud = field(repr=False)
     unit: str | None = None
     """The unit of the lengths, if an input declares one."""
+    tessellation: float | None = None
+    """The farthest that a triangle lies from its curved face, if an input has any."""
 
     @property
     def kept(self) -> Cloud:
@@ -72,6 +75,9 @@ def filter(
     radius: float | None = None,
     min_neighbors: int = default("filter", "min_neighbors"),
     thin: float | None = None,
+    parts: Patterns = None,
+    skip_parts: Patterns = None,
+    tessellation: float | None = None,
     unit: str | None = None,
     override_units: str | None = None,
     allow_degrees: bool = False,
@@ -86,7 +92,8 @@ def filter(
     mean of all. ``radius`` drops those with fewer than ``min_neighbors`` others within it. ``thin``
     drops each point that is nearer than that to an earlier one that is kept.
 
-    ``unit``, ``override_units`` and ``allow_degrees`` are as for :func:`distance`.
+    ``parts``, ``skip_parts``, ``tessellation``, ``unit``, ``override_units`` and ``allow_degrees``
+    are as for :func:`distance`.
     """
     keywords = {
         "within": within,
@@ -98,13 +105,21 @@ def filter(
         "radius": radius,
         "min_neighbors": min_neighbors,
         "thin": thin,
+        "parts": parts,
+        "skip_parts": skip_parts,
+        "tessellation": tessellation,
         "unit": unit,
         "override_units": override_units,
         "allow_degrees": allow_degrees,
     }
     # The result holds the whole cloud with its attributes, so a file is read here.
     path = cloud if isinstance(cloud, str | os.PathLike) else None
-    given = cloud if path is None else read(path)
+    given = cloud
+    if path is not None and reference is None:
+        given = read(path, parts=parts, skip_parts=skip_parts, tessellation=tessellation)
+        keywords |= {"parts": None, "skip_parts": None}
+    elif path is not None:
+        given = read(path, tessellation=tessellation)
     inputs = {"cloud": as_points(given, "cloud")._replace(path=path)}
     if reference is not None:
         inputs["reference"] = as_shape(reference, "reference", device)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from .._devices import Device
 from .._geometry import Mesh
+from .._parts import Patterns
 from .._shapes import native
 from ._call import Path, as_shape, default, result, run
 from ._summary import Check, Statistics
@@ -35,6 +36,8 @@ class Thickness:
     device: str
     unit: str | None = None
     """The unit of the lengths, if an input declares one."""
+    tessellation: float | None = None
+    """The farthest that a triangle lies from its curved face, if an input has any."""
 
 
 def thickness(
@@ -48,6 +51,9 @@ def thickness(
     flip: bool = False,
     report: Path | None = None,
     overwrite: bool = False,
+    parts: Patterns = None,
+    skip_parts: Patterns = None,
+    tessellation: float | None = None,
     unit: str | None = None,
     override_units: str | None = None,
     allow_degrees: bool = False,
@@ -63,7 +69,8 @@ def thickness(
     ``require`` is the share of the area that must reach ``minimum``: by default all. ``flip``
     measures the other side of the faces. ``report`` names an HTML file to write.
 
-    ``unit``, ``override_units`` and ``allow_degrees`` are as for :func:`distance`.
+    ``parts``, ``skip_parts``, ``tessellation``, ``unit``, ``override_units`` and ``allow_degrees``
+    are as for :func:`distance`.
     """
     keywords = {
         "method": method,
@@ -72,6 +79,9 @@ def thickness(
         "samples": samples,
         "angle": angle,
         "flip": flip,
+        "parts": parts,
+        "skip_parts": skip_parts,
+        "tessellation": tessellation,
         "unit": unit,
         "override_units": override_units,
         "allow_degrees": allow_degrees,

@@ -18,6 +18,7 @@ from .._declaration import symbol
 from .._inspection._call import Input, Shape
 from .._mesh import Sign
 from .._nearfield import printable
+from .._parts import Choice, Patterns
 from ._cluster import chosen, outcomes, worker_threads
 from ._inputs import (
     FAULTS,
@@ -54,9 +55,12 @@ def measure_folder(
     sign: Sign = "auto",
     flip: bool = False,
     plane: int | None = None,
-    extras: Sequence[Literal["closest", "face", "index", "offset"]] = (),
+    extras: Sequence[Literal["closest", "face", "index", "offset", "part"]] = (),
     suffix: str | None = None,
     overwrite: bool = False,
+    parts: Patterns = None,
+    skip_parts: Patterns = None,
+    tessellation: float | None = None,
     unit: str | None = None,
     allow_degrees: bool = False,
     client: Any = None,
@@ -94,6 +98,11 @@ def measure_folder(
     limits = _nearfield.tolerance_in(settings, conversion.metres)
     if isinstance(settings["tolerance"], str):
         settings["tolerance"] = limits
+    choice = Choice.of(parts, skip_parts, tessellation)
+    if isinstance(reference, TiledCloud):
+        choice.check_in_memory()
+    else:
+        reference = reference.chosen(_for_tolerance(choice, reference, limits, conversion))
     job, context = _identity(reference, settings, conversion)
     entries = [Entry(*paths, job, context, bool(overwrite)) for paths in outputs.items()]
     found: dict[Path, Any] = {entry.tile: entry.finished() for entry in entries}
@@ -124,6 +133,18 @@ def measure_folder(
     return result
 
 
+def _for_tolerance(
+    choice: Choice, reference: Shared, limits: tuple[float, float] | None, conversion: Conversion
+) -> Choice:
+    """With the tessellation that a model's file gets for the tolerance, in the unit of that file."""
+    if reference.path is None or not _nearfield.is_model(reference.path):
+        return choice._replace(tessellation=None)
+    if choice.tessellation is not None or limits is None:
+        return choice
+    error = _nearfield.tessellation_for(limits)
+    return choice._replace(tessellation=error and error / max(conversion.of_reference))
+
+
 def _identity(
     reference: Shared | TiledCloud, settings: dict[str, Any], conversion: Conversion
 ) -> list[dict[str, Any]]:
@@ -136,6 +157,11 @@ def _identity(
     else:
         digest = reference.digest
         context["companions"] = reference.companions
+        # Only where they bear on an output, so that the records of other jobs still hold.
+        if any(reference._choice):
+            settings = settings | reference._choice._asdict()
+        if reference.division.are_bodies or "part" in settings["extras"]:
+            settings = settings | {"division": reference.parts_digest}
     # The required share changes no output, so it may differ from run to run.
     job = {**settings, "require": None, "reference": digest}
     return list(json.loads(json.dumps([job, context])))
@@ -281,6 +307,7 @@ def _measure(
             if stamp(entry.tile) != before:
                 raise ValueError(f"{printable(entry.tile)} has changed while it was measured")
             summary = {key: found[key] for key in COUNTS}
+            summary["tessellation"] = found["tessellation"]
             summary["statistics"] = found["statistics"].to_words()
             summary["warnings"] = reader_warnings + [renamed(text) for text in found["warnings"]]
             entry.commit(staged, before, summary)

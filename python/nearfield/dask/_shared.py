@@ -2,6 +2,7 @@
 
 import copy
 import hashlib
+import json
 import os
 import threading
 from collections.abc import Iterable
@@ -21,6 +22,7 @@ from .._geometry import Cloud, FileWarning, Mesh
 from .._inspection._call import Input
 from .._mesh import MeshIndex
 from .._nearfield import printable
+from .._parts import Choice, Division
 from .._shapes import native
 from ._cluster import warn_caller, worker_threads
 from ._inputs import stamp
@@ -90,6 +92,11 @@ class Shared:
         self._arrays: dict[str, Any] = {}
         self._placement: tuple[Any, int | None] = getattr(source, "_placement", ("auto", None))
         self._factors = AS_STORED
+        self._choice = Choice()
+        self.division = _division_of(source)
+        labels, face_part, *others = self.division
+        rows = b"" if face_part is None else face_part.astype("<u4")
+        self.parts_digest = digest_of([json.dumps([labels, others]).encode(), rows])
         if self.path is not None and self.path.is_dir():
             raise ValueError(f"{printable(self.path)} is a folder; give it as TiledCloud(folder)")
         self.companions: list[str] = []
@@ -114,7 +121,8 @@ class Shared:
     @property
     def _token(self) -> str:
         identity = self.digest, self.companions, self.path, self._placement, self._factors
-        return f"nearfield-index-{dask.base.tokenize(identity)}"
+        parts = tuple(self._choice), self.parts_digest
+        return f"nearfield-index-{dask.base.tokenize(identity, parts)}"
 
     def _converted(self, conversion: Conversion) -> "Shared":
         """The same reference, to be indexed in the unit of measuring."""
@@ -122,6 +130,15 @@ class Shared:
             return self
         other = copy.copy(self)
         other._factors, other._slot = conversion.of_reference, None
+        return other
+
+    def chosen(self, choice: Choice) -> "Shared":
+        """The same reference, whose file is read with these arguments."""
+        if self.path is None:
+            choice.check_in_memory()
+            return self
+        other = copy.copy(self)
+        other._choice = choice
         return other
 
     def task(self) -> Delayed:
@@ -178,15 +195,18 @@ class Shared:
         arrays = dict(self._arrays)
         reader_warnings: list[str] = []
         if self.path is not None:
-            arrays, reader_warnings = _nearfield.read_reference(Input(self.path))
+            arrays, reader_warnings = _nearfield.read_reference(Input(self.path), self._choice)
+        division = Division(*arrays.pop("division", self.division)).scaled(self._factors)
         positions = "vertices" if "faces" in arrays else "points"
         arrays[positions] = converted(arrays[positions], self._factors)
         for message in reader_warnings:
             warn_caller(message, FileWarning)
         device, threads = self._placement
-        kind = MeshIndex if "faces" in arrays else CloudIndex
-        index = kind(**arrays, device=device, threads=threads or worker_threads())
-        return index, reader_warnings
+        threads = threads or worker_threads()
+        if "faces" not in arrays:
+            return CloudIndex(**arrays, device=device, threads=threads), reader_warnings
+        mesh = Mesh(**arrays, **division.fields())
+        return MeshIndex(mesh, device=device, threads=threads), reader_warnings
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_slot": None}
@@ -202,6 +222,10 @@ def _declaration_of(source: Any) -> Declaration:
     if isinstance(source, MeshIndex | CloudIndex):
         return source._declaration
     return Declaration.of(source) if isinstance(source, Mesh | Cloud) else Declaration()
+
+
+def _division_of(source: Any) -> Division:
+    return source._division() if isinstance(source, Mesh | MeshIndex) else Division()
 
 
 def _arrays_of(source: Any) -> dict[str, Any]:

@@ -47,6 +47,8 @@ class FolderDeviation:
     """The unit of the lengths, if an input declares one."""
     wrong_side: int = 0
     """The points that are close only to the far side of a thin wall, and so not within."""
+    tessellation: float | None = None
+    """The farthest that a triangle lies from its curved face, if an input has any."""
 
 
 def merged(
@@ -81,9 +83,9 @@ def merged(
     outputs = {entry.tile: entry.output for entry in entries if entry.tile in done}
     notes = list(dict.fromkeys(note for summary in done.values() for note in summary["warnings"]))
     counts = skipped, beyond, boundary
-    return FolderDeviation(
-        Statistics._of(total), check, *counts, outputs, resumed, failed, notes, unit, sum(crossed)
-    )
+    tessellation = max((own.get("tessellation") or 0 for own in done.values()), default=0) or None
+    others = outputs, resumed, failed, notes, unit, sum(crossed), tessellation
+    return FolderDeviation(Statistics._of(total), check, *counts, *others)
 
 
 def warn_of(result: FolderDeviation) -> None:

@@ -12,9 +12,6 @@ use crate::files::{Declaration, Transform, Unit, hold};
 use crate::report::ReportFile;
 use crate::statistics::Tolerance;
 
-/// The share of a job's tolerance to which curved faces are cut.
-const TOLERANCE_SHARE: f64 = 0.1;
-
 /// A file that the task reads.
 pub(super) struct InputFile {
     pub role: &'static str,
@@ -137,9 +134,9 @@ impl Pipeline {
         own: Option<Unit>,
     ) {
         let per_own = own.zip(self.unit).map_or(1.0, |(own, unit)| own.per(unit));
-        let measured = TOLERANCE_SHARE * tolerance.half_width() * per_own;
         for input in inputs {
-            let stored = Some(measured / input.magnification()).filter(|error| error.is_normal());
+            let stored =
+                tolerance.tessellation().map(|error| error * per_own / input.magnification());
             input.model.tessellation = input.model.tessellation.or(stored);
         }
     }

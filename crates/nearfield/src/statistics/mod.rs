@@ -62,6 +62,12 @@ impl Tolerance {
             .unwrap_or(self.reach())
     }
 
+    /// The error to which curved faces are cut for it: a tenth of its half width, unless that is zero.
+    #[doc(hidden)]
+    pub fn tessellation(self) -> Option<f64> {
+        Some(self.half_width() / 10.0).filter(|error| error.is_normal())
+    }
+
     /// How far a value is beyond the nearer limit: negative within.
     pub(crate) fn excess(self, value: f64) -> f64 {
         (self.lower - value).max(value - self.upper)
