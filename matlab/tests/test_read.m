@@ -1,5 +1,5 @@
 function tests = test_read()
-tests = {@the_example_files, @attributes_keep_their_class, @text_options, @any_alphabet, @bad_files};
+tests = {@the_example_files, @attributes_keep_their_class, @text_options, @any_alphabet, @models, @bad_files};
 end
 
 function the_example_files()
@@ -40,6 +40,20 @@ fclose(file);
 remove = onCleanup(@() delete(path));
 [scan, attributes] = nearfield.read(path, 'Columns', {word, 'y', 'x'});
 assert(isequal(scan.points, [3 2 1]) && isequal(attributes.name, {word}));
+end
+
+function models()
+pin = source_file('examples', 'data', 'pin.step');
+[FV, ~, info] = nearfield.read(pin, 'Tessellation', 0.01, 'Unit', 'm');
+assert(isequal(info.parts, {'plate'; 'pin'}) && abs(info.tessellation - 1e-5) < 1e-15);
+mesh = nearfield.MeshIndex(FV);
+found = mesh.closest([0.02 0.01 0.03; 0.001 0.001 0.006]);
+assert(isequal(info.face_part(found.face), [2; 1]) && norm(found.distance - [0.005; 0.001]) < 1e-12);
+[~, ~, info] = nearfield.read(source_file('examples', 'data', 'walls.ifc'), 'Parts', {'IfcWall'}, ...
+    'SkipParts', 'south*', 'Unit', 'm');
+assert(isequal([info.parts, info.part_types, info.part_storeys], {'North wall', 'IfcWall', 'Ground floor'}));
+expect_error('file', 'bolt', @() nearfield.read(pin, 'Parts', 'bolt'));
+expect_error('badArgument', 'Tessellation', @() nearfield.read(pin, 'Tessellation', 0));
 end
 
 function bad_files()

@@ -102,7 +102,9 @@ class Choice(NamedTuple):
 def _patterns(given: Patterns, name: str) -> tuple[str, ...]:
     if given is None:
         return ()
-    patterns = tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    patterns = (
+        tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    )
     if not all(isinstance(pattern, str) for pattern in patterns):
         raise TypeError(f"{name} must be a pattern such as 'IfcWall*', or several, not {given!r}")
     return tuple(map(str, patterns))

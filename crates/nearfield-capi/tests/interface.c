@@ -325,6 +325,31 @@ static void units_and_flags(void) {
     EXPECT(points[0] == 10 && points[2] == 100 && isnan(points[3]));
 }
 
+static void parts(void) {
+    write_text("two.obj", "v 0 0 0\nv 1 0 0\nv 0 1 0\nv 0 0 1\ng floor\nf 1 2 3\ng wall\nf 1 2 4\nf 1 4 3\n");
+    nearfield_file *file;
+    nearfield_parts_description about;
+    nearfield_part part;
+    OK(nearfield_read("two.obj", NULL, &file));
+    OK(nearfield_file_describe_parts(file, &about));
+    EXPECT(about.parts == 2 && about.face_part[0] == 0 && about.face_part[2] == 1 && isnan(about.tessellation));
+    OK(nearfield_file_part(file, 1, &part));
+    EXPECT(!strcmp(part.name, "wall") && !*part.type && !*part.guid && !*part.storey);
+    FAILS(nearfield_file_part(file, 2, &part), ARGUMENT, "below 2");
+    nearfield_file_free(file);
+
+    nearfield_model_options options = {.skip_parts = (const char *[]){"W*", NULL}};
+    nearfield_file_description size;
+    OK(nearfield_read_model("two.obj", NULL, NULL, &options, &file));
+    OK(nearfield_file_describe(file, &size));
+    EXPECT(size.faces == 1 && size.points == 3);
+    nearfield_file_free(file);
+    options.parts = (const char *[]){"roof", NULL};
+    FAILS(nearfield_read_model("two.obj", NULL, NULL, &options, &file), FILE, "roof");
+    options.tessellation = -1;
+    FAILS(nearfield_read_model("two.obj", NULL, NULL, &options, &file), ARGUMENT, "tessellation");
+}
+
 static void scanners(void) {
     write_text("scan.pcd", "VERSION 0.7\nFIELDS x y z\nSIZE 4 4 4\nTYPE F F F\nCOUNT 1 1 1\nWIDTH 1\nHEIGHT 1\n"
                            "VIEWPOINT 1 2 3 1 0 0 0\nPOINTS 1\nDATA ascii\n7 8 9\n");
@@ -433,6 +458,7 @@ int main(int argc, char **argv) {
     layouts(mesh);
     units_and_flags();
     scanners();
+    parts();
     files();
     pthread_t threads[4];
     for (int i = 0; i < 4; i++) EXPECT(pthread_create(&threads[i], NULL, share, mesh) == 0);

@@ -15,6 +15,7 @@ mod inspection;
 mod memory;
 mod neighbors;
 mod normals;
+mod parts;
 mod render;
 mod text;
 #[cfg(unix)]

@@ -21,6 +21,16 @@ fn the_picture_is_that_of_the_library() {
 }
 
 #[test]
+fn a_model_opens_in_the_unit_of_the_one_before_it() {
+    let mut viewer = Viewer::new();
+    let tops = ["walls.ifc", "pin.step"].map(|name| {
+        let item = viewer.load_example(name);
+        item.model().unwrap().points().iter().map(|point| point[2]).fold(0.0, f64::max)
+    });
+    assert!((tops[0] - 2.5).abs() < 1e-6 && (tops[1] - 0.025).abs() < 1e-12, "{tops:?}");
+}
+
+#[test]
 fn a_bad_file_is_named_and_loses_nothing() {
     let mut viewer = Viewer::new();
     viewer.load_text("cube.obj", CUBE);

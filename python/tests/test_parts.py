@@ -1,0 +1,105 @@
+"""The parts and the tessellation of a mesh, from its file to an index, a task and a pickle."""
+
+import pickle
+from dataclasses import replace
+from pathlib import Path
+
+import nearfield as nf
+import numpy as np
+import pytest
+
+DATA = Path(__file__).parents[2] / "examples/data"
+# A plate of 40 x 20 x 5 mm, and on it a pin of radius 4 about (20, 10).
+PIN = DATA / "pin.step"
+TURNS = np.linspace(0, 2 * np.pi, 100)
+RING = np.stack([20 + 4 * np.cos(TURNS), 10 + 4 * np.sin(TURNS), np.full(100, 15)], 1)
+SQUARE = np.array([[0.0, 0, 0], [1, 0, 0], [1, 1, 0], [0, 1, 0]]), np.array([[0, 1, 2], [0, 2, 3]])
+
+
+def test_a_model_has_its_parts_unit_and_tessellation():
+    mesh = nf.read(PIN, tessellation=0.05)
+    assert (mesh.parts, mesh.unit, mesh.tessellation) == (["plate", "pin"], "mm", 0.05)
+    heights = mesh.vertices[mesh.faces, 2].mean(1)
+    assert (heights[mesh.face_part == 0] <= 5).all() and (heights[mesh.face_part == 1] >= 5).all()
+    assert mesh.in_unit("m").tessellation == pytest.approx(5e-5)
+    assert nf.read(PIN, parts="P*", skip_parts=["plate"]).parts == ["pin"]
+
+    (wall,) = nf.read(DATA / "walls.ifc", skip_parts="south wall").parts
+    assert (wall, wall.type, wall.storey) == ("North wall", "IfcWall", "Ground floor")
+    assert wall.guid == "0000000000000000000007"
+
+
+def test_an_index_takes_a_path_and_names_the_closest_part():
+    index = nf.MeshIndex(PIN, tessellation=0.01)
+    faces = index.closest([[20, 10, 30], [1, 1, 6]]).face
+    assert [index.parts[part] for part in index.face_part[faces]] == ["pin", "plate"]
+    assert 0.001 < index.distance(RING).max() <= index.tessellation == 0.01
+    assert nf.MeshIndex(PIN, parts="plate").distance(RING) == pytest.approx(10)
+    bare = nf.MeshIndex(*SQUARE)
+    assert (bare.parts, bare.face_part, bare.tessellation) == ([], None, None)
+
+
+def test_tasks_say_what_tessellation_they_used():
+    found = nf.distance(RING, PIN, tolerance=0.5)
+    assert 0.005 < found.statistics.max <= found.tessellation == 0.05
+    assert nf.distance(RING, PIN, skip_parts="pin").distance == pytest.approx(10)
+
+    mesh = nf.read(PIN, tessellation=0.02)
+    for model in (mesh, nf.MeshIndex(mesh)):
+        assert nf.distance(RING, model, tolerance=0.5).tessellation == 0.02
+        assert nf.distance(RING / 1000, model, unit="m").tessellation == pytest.approx(2e-5)
+    for model, options in ((mesh, {}), (PIN, {"tessellation": 0.02})):
+        results = [
+            nf.align(mesh.vertices, model, np.eye(4), **options),
+            nf.compare(RING, model, samples=100, **options),
+            nf.filter(RING, model, within=1, **options),
+            nf.thickness(model, samples=100, **options),
+        ]
+        assert [own.tessellation for own in results] == [0.02] * 4
+    assert len(nf.filter(PIN, duplicates=True, parts="plate").kept.points) == 8
+
+
+def test_parts_that_a_user_gives_are_written(tmp_path):
+    nf.write(tmp_path / "two.obj", nf.Mesh(*SQUARE, parts=["low", "high"], face_part=[0, 1]))
+    mesh = nf.read(tmp_path / "two.obj")
+    assert (mesh.parts, mesh.face_part.tolist()) == (["low", "high"], [0, 1])
+    assert not mesh.parts_are_bodies
+    with pytest.warns(nf.FileWarning, match="2 rows for 1 faces"):
+        assert nf.MeshIndex(replace(mesh, faces=mesh.faces[:1])).parts == []
+
+
+def test_pickles_keep_parts():
+    mesh = nf.read(DATA / "walls.ifc", tessellation=0.001)
+    for original in (mesh, nf.MeshIndex(mesh)):
+        copy = pickle.loads(pickle.dumps(original))
+        assert [(part, part.guid) for part in copy.parts] == [(p, p.guid) for p in mesh.parts]
+        assert np.array_equal(copy.face_part, mesh.face_part)
+        assert copy.tessellation == mesh.tessellation
+
+    earlier = nf.Mesh(*SQUARE)
+    for name in ("parts", "face_part", "parts_are_bodies", "tessellation"):
+        delattr(earlier, name)
+    assert pickle.loads(pickle.dumps(earlier)).parts == []
+
+
+@pytest.mark.parametrize(
+    ("call", "kind", "words"),
+    [
+        (lambda: nf.read(PIN, parts="bolt"), ValueError, "bolt"),
+        (lambda: nf.read(PIN, parts=[]), ValueError, "parts is empty"),
+        (lambda: nf.read(PIN, skip_parts=3), TypeError, "skip_parts must be a pattern"),
+        (lambda: nf.read(PIN, tessellation=0), ValueError, "tessellation must be"),
+        (lambda: nf.read(DATA / "b9_cloud.ply", parts="pin"), ValueError, "no parts"),
+        (lambda: nf.distance(RING, nf.read(PIN), parts="pin"), ValueError, "file of a mesh"),
+        (lambda: nf.MeshIndex(nf.read(PIN), parts="pin"), ValueError, "file of a mesh"),
+        (lambda: nf.MeshIndex(nf.Mesh(*SQUARE, parts=["a"])), ValueError, "needs face_part"),
+        (
+            lambda: nf.MeshIndex(nf.Mesh(*SQUARE, parts=["a"], face_part=[0, 1])),
+            ValueError,
+            "from zero",
+        ),
+    ],
+)
+def test_what_cannot_hold_is_refused(call, kind, words):
+    with pytest.raises(kind, match=words):
+        call()
