@@ -160,7 +160,7 @@ pub mod inspection {
     pub use crate::tasks::distance::{Deviation, DeviationOptions, distance};
     pub use crate::tasks::filter::{Fate, FilterOptions, FilterReport, Filtered, Outliers, filter};
     pub use crate::tasks::inspect::{
-        Defect, InspectOptions, Inspection, PartSummary, SectionPlane, Verdict, inspect,
+        Defect, InspectOptions, Inspection, PartSummary, SectionPlane, Subject, Verdict, inspect,
     };
     pub use crate::tasks::thickness::{Thickness, ThicknessMethod, ThicknessOptions, thickness};
 }
@@ -179,7 +179,7 @@ pub mod front_end {
     pub use crate::tasks::distance::sides::{count_wrong_sides, needs_sides, sample_sides};
     pub use crate::tasks::distance::{run as distance, run_measured};
     pub use crate::tasks::filter::run as filter;
-    pub use crate::tasks::inspect::run as inspect;
+    pub use crate::tasks::inspect::{Files as InspectFiles, run as inspect};
     pub use crate::tasks::thickness::run as thickness;
 }
 

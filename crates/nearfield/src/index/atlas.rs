@@ -91,6 +91,11 @@ impl Atlas {
         texels
     }
 
+    /// The numbers of a face's texels.
+    pub fn texels_of(&self, face: usize) -> std::ops::Range<usize> {
+        self.0[face].first..self.0[face].first + self.0[face].len()
+    }
+
     /// The number of the texel at these barycentric coordinates of a face.
     pub fn texel_at(&self, face: u32, weights: [f64; 3]) -> usize {
         let chart = &self.0[face as usize];

@@ -34,6 +34,16 @@ impl Scanners {
         self.places.iter().copied().filter(|place| place.is_finite())
     }
 
+    /// For each row, the number among the [`places`](Self::places) of the scanner that saw it. It is
+    /// empty unless there are several and the rows say.
+    pub fn owners(&self) -> Vec<u32> {
+        let mut known = 0..;
+        let number = |place: &Vec3| place.is_finite().then(|| known.next()).flatten();
+        let numbers: Vec<Option<u32>> = self.places.iter().map(number).collect();
+        let owner = |&scan: &u32| numbers.get(scan as usize).copied().flatten().unwrap_or(u32::MAX);
+        self.scans.iter().map(owner).collect()
+    }
+
     /// The one that has surely seen a point of this scan.
     pub(super) fn sure_of(&self, scan: Option<usize>) -> Option<Vec3> {
         let scan = if self.places.len() == 1 { 0 } else { scan? };

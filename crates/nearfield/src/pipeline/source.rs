@@ -179,7 +179,7 @@ impl PointSource<'_> {
     }
 
     /// Has the frame tell each point's scanner, if the file has several.
-    pub(super) fn keep_scans(&mut self) {
+    pub(crate) fn keep_scans(&mut self) {
         self.scans = self.scan_column.map(|_| Vec::new());
     }
 

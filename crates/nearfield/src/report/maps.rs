@@ -7,7 +7,7 @@ use nearfield_render::{Image, Rgb};
 use super::marks::Mark;
 use super::sample::{Measurement, trimmed_bounds, worst_places};
 use super::scale::Scale;
-use super::{Drawing, Flag, Painted, Section};
+use super::{Drawing, Flag, Painted, Section, storeys};
 use crate::base::{Error, progress};
 use crate::device::{Device, IndexOptions};
 use crate::index::MeshIndex;
@@ -28,7 +28,9 @@ const SHAPE_PROBES: usize = 4096;
 const MAX_DEFECTS: usize = 30;
 /// Fewer points that are not of a model are not worth a picture.
 const MIN_SURROUNDINGS: usize = 20;
-const IGNORED: Rgb = [196, 160, 122];
+pub const IGNORED: Rgb = [196, 160, 122];
+/// The colour of a part that is missing, which no scale has.
+pub const ABSENT: Rgb = [235, 70, 220];
 
 /// One picture, with what is drawn over it.
 pub struct Map {
@@ -43,6 +45,8 @@ pub struct Maps {
     pub scale: Scale,
     pub places: Vec<Measurement>,
     pub pictures: Vec<Map>,
+    /// The name and the pictures of each storey of a building, which then has no others.
+    pub storeys: Vec<(String, Vec<Map>)>,
     /// The shape among the points that are not of it, if there are any.
     pub surroundings: Option<Map>,
     /// The diagonal of what is pictured.
@@ -102,6 +106,8 @@ impl Maps {
             let view = camera.view(width, height).map_err(Error::Argument)?;
             let marks = marks(places, &picture, &view)?;
             let bytes = bytes / 1000 * pixels(viewpoint) / (all_pixels / 1000);
+            let encode =
+                |own: &Picture, bytes| encode(own.pixels(), [own.width(), own.height()], bytes);
             let mut png = encode(&picture, bytes);
             if png.len() > bytes {
                 // Noise does not compress, so it takes fewer pixels.
@@ -109,12 +115,17 @@ impl Maps {
             }
             Ok::<_, Error>(Map { name: viewpoint.name(), png, view, marks })
         };
-        let pictures =
-            viewpoints.iter().map(|viewpoint| draw(&scene, &subject, viewpoint, &places));
+        let storeys = match &section.drawing {
+            Drawing::Painted(painted) => storeys::draw(painted, &scale, &places, bytes, options)?,
+            _ => Vec::new(),
+        };
+        let outside = viewpoints.iter().filter(|_| storeys.is_empty());
+        let pictures = outside.map(|viewpoint| draw(&scene, &subject, viewpoint, &places));
         let pictures = pictures.collect::<Result<_, _>>()?;
         let mut surroundings = None;
         if let Drawing::Painted(Painted { ignored, .. }) = &section.drawing
             && ignored.len() >= MIN_SURROUNDINGS
+            && storeys.is_empty()
         {
             let others = Layer::cloud_with(ignored.clone().into(), options)?.color(IGNORED);
             let (all, viewpoint) = subject.among(ignored);
@@ -127,12 +138,19 @@ impl Maps {
             scale,
             places,
             pictures,
+            storeys,
             surroundings,
             size,
             is_flat,
             has_gaps,
             has_outliers,
         }))
+    }
+
+    /// The marks of all the pictures.
+    pub fn marks(&self) -> impl Iterator<Item = &Mark> {
+        let pictures = self.pictures.iter().chain(self.storeys.iter().flat_map(|storey| &storey.1));
+        pictures.flat_map(|picture| &picture.marks)
     }
 }
 
@@ -155,10 +173,13 @@ fn paint(
             let (layer, subject) = solid(vertices, faces, options)?;
             (layer, subject, values.clone(), Some(faces.clone()))
         }
-        Drawing::Painted(Painted { vertices, faces, atlas, values, .. }) => {
+        Drawing::Painted(Painted { vertices, faces, atlas, values, absent, .. }) => {
             let (layer, subject) = solid(vertices, faces, options)?;
             let has_gaps = values.iter().any(|value| value.is_nan());
-            let colors: Vec<Rgb> = values.iter().map(|&value| scale.color(value)).collect();
+            let mut colors: Vec<Rgb> = values.iter().map(|&value| scale.color(value)).collect();
+            for (face, _) in absent.iter().enumerate().filter(|own| *own.1) {
+                colors[atlas.texels_of(face)].fill(ABSENT);
+            }
             return Ok((layer.textured(atlas.clone(), colors), subject, has_gaps));
         }
     };
@@ -198,13 +219,13 @@ fn marks(places: &[Measurement], picture: &Picture, view: &View) -> Result<Vec<M
 
 /// A PNG with as many levels of colour as fit in `bytes`. A palette would be smaller still, but
 /// could lose the rare colour of a small defect.
-fn encode(picture: &Picture, bytes: usize) -> Vec<u8> {
+pub fn encode(pixels: &[[u8; 4]], [width, height]: [u32; 2], bytes: usize) -> Vec<u8> {
     let mut png = Vec::new();
     // Each step divides 255, so white stays white.
     for step in [3, 5, 15] {
         let level = |channel: u8| ((u16::from(channel) + step / 2) / step * step) as u8;
-        let pixels = picture.pixels().iter().map(|pixel| pixel.map(level)).collect();
-        let image = Image { width: picture.width(), height: picture.height(), pixels };
+        let pixels = pixels.iter().map(|pixel| pixel.map(level)).collect();
+        let image = Image { width, height, pixels };
         png = image.to_png().expect("PNG holds a picture of this size");
         if png.len() <= bytes {
             break;

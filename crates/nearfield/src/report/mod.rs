@@ -19,6 +19,8 @@ mod sample;
 #[cfg(feature = "pictures")]
 mod scale;
 #[cfg(feature = "pictures")]
+mod storeys;
+#[cfg(feature = "pictures")]
 mod tables;
 #[cfg(test)]
 mod tests;
@@ -91,11 +93,37 @@ pub(crate) enum Figure {
 }
 
 /// A defect.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Flag {
     pub at: Vec3,
     pub value: f64,
     pub area: f64,
+    /// Its name, if the model has several.
+    pub part: Option<String>,
+}
+
+/// What was found of one part of a model.
+#[derive(Clone, Debug)]
+pub(crate) struct PartRow {
+    pub name: String,
+    /// Its type, storey and GUID.
+    pub details: String,
+    pub status: &'static str,
+    pub points: u64,
+    pub coverage: f64,
+    /// The median, the worst deviation and the offset.
+    pub lengths: [f64; 3],
+}
+
+/// A level of a building, between heights along the axis `up`.
+#[derive(Clone, Debug)]
+pub(crate) struct Storey {
+    pub name: String,
+    pub up: usize,
+    pub floor: f64,
+    /// Where it is cut open.
+    pub cut: f64,
+    pub top: f64,
 }
 
 /// A mesh with a value for each texel, and points that are not of it.
@@ -106,6 +134,10 @@ pub(crate) struct Painted {
     pub atlas: Arc<Atlas>,
     pub values: Arc<Vec<f64>>,
     pub ignored: Vec<[f64; 3]>,
+    /// Whether each face is of a missing part. It may be empty.
+    pub absent: Vec<bool>,
+    /// Those of a building, which is pictured from inside.
+    pub storeys: Vec<Storey>,
 }
 
 /// The outline of a mesh in a plane.
@@ -147,6 +179,8 @@ pub(crate) struct Section {
     pub unit: Option<Unit>,
     /// What is flagged in place of the sample's worst places, worst first.
     pub defects: Option<Vec<Flag>>,
+    /// Empty unless a model has several.
+    pub parts: Vec<PartRow>,
     pub profiles: Vec<Profile>,
 }
 
@@ -195,6 +229,7 @@ impl Section {
             stretch: None,
             unit: None,
             defects: None,
+            parts: Vec::new(),
             profiles: Vec::new(),
         }
     }

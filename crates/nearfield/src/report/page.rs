@@ -106,6 +106,7 @@ fn section(section: &Section, maps: Option<&Maps>, number: usize) -> Markup {
             @if let Some(maps) = maps {
                 (pictures(section, maps, number))
                 @if section.defects.is_some() { (tables::places(section, maps)) }
+                (tables::parts(section))
                 @for own in &section.profiles { (profile::figure(own, section, &maps.scale)) }
                 @if let Some(picture) = &maps.surroundings {
                     figure.maps.surroundings {
@@ -118,6 +119,7 @@ fn section(section: &Section, maps: Option<&Maps>, number: usize) -> Markup {
             }
             @if !is_measured {
                 p.empty { "No value was measured, so there are no pictures and no statistics." }
+                (tables::parts(section))
             }
             div.tables {
                 (tables::counts(section))
@@ -129,8 +131,8 @@ fn section(section: &Section, maps: Option<&Maps>, number: usize) -> Markup {
 }
 
 fn pictures(section: &Section, maps: &Maps, number: usize) -> Markup {
-    let marks = || maps.pictures.iter().flat_map(|picture| &picture.marks);
-    let is_buried = |own: &Mark| marks().all(|mark| mark.number != own.number || mark.is_hidden);
+    let is_buried =
+        |own: &Mark| maps.marks().all(|mark| mark.number != own.number || mark.is_hidden);
     // A hidden place is marked in the plan view of a flat shape. For any other shape it is marked
     // only if no picture sees it.
     let shown = Vec::from_iter(maps.pictures.iter().enumerate().map(|(place, picture)| {
@@ -140,7 +142,17 @@ fn pictures(section: &Section, maps: &Maps, number: usize) -> Markup {
     }));
     let has_hidden = shown.iter().flatten().any(|mark| mark.is_hidden);
     let is_thinned = matches!(section.drawing, Drawing::Points) && section.sample.is_thinned();
+    let has_absent =
+        matches!(&section.drawing, Drawing::Painted(own) if own.absent.contains(&true));
     html! {
+        @for (name, pictures) in &maps.storeys {
+            figure.maps.storey {
+                h3 { bdi { (name) } }
+                div.views {
+                    @for picture in pictures { (view(picture, name, &Vec::from_iter(&picture.marks))) }
+                }
+            }
+        }
         figure.maps {
             div.views.flat[maps.is_flat] {
                 @for (picture, shown) in maps.pictures.iter().zip(&shown) {
@@ -155,6 +167,8 @@ fn pictures(section: &Section, maps: &Maps, number: usize) -> Markup {
                     ". "
                 }
                 "Values beyond the scale take the colour of its end."
+                @if has_absent { " Pink parts are missing." }
+                @if !maps.storeys.is_empty() { " Each storey is cut below its ceiling, and brown points are not of the model." }
                 @if is_thinned { " The pictures show an even sample that keeps isolated extremes." }
                 @if maps.has_outliers { " Points far from the rest are not framed." }
             }

@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 
 use super::maps::Maps;
-use super::{Figure, InputFile, Section, Worst, suffix};
+use super::{Figure, InputFile, PartRow, Section, Worst, suffix};
 use crate::files::{Stretch, Unit};
 use crate::statistics::Tolerance;
 use crate::statistics::numbers::{coordinate, count, exact, measured, share, significant};
@@ -11,6 +11,9 @@ use crate::statistics::numbers::{coordinate, count, exact, measured, share, sign
 const PERCENTILES: [f64; 7] = [1.0, 5.0, 25.0, 50.0, 75.0, 95.0, 99.0];
 /// The significant digits of a percentile, which is right to 0.1%.
 const PERCENTILE_DIGITS: usize = 4;
+/// A longer list of parts shows only its faults at first, and only so many others at all.
+const MAX_OPEN_PARTS: usize = 30;
+const MAX_FOLDED_PARTS: usize = 5000;
 
 /// How many points were measured and left out, and how they lie against the tolerance.
 pub fn counts(section: &Section) -> Markup {
@@ -102,9 +105,8 @@ pub fn places(section: &Section, maps: &Maps) -> Markup {
     let stretch = section.stretch.unwrap_or_default();
     let is_stored = stretch == Stretch::NONE;
     let limits = section.statistics.tolerance();
-    let is_pictured = |number| {
-        maps.pictures.iter().flat_map(|picture| &picture.marks).any(|mark| mark.number == number)
-    };
+    let is_pictured = |number| maps.marks().any(|mark| mark.number == number);
+    let has_parts = !section.parts.is_empty();
     let order = match rule {
         Worst::Farthest => "the farthest from zero",
         Worst::Outside(_) => "the farthest outside the tolerance, then the nearest to a limit",
@@ -116,7 +118,7 @@ pub fn places(section: &Section, maps: &Maps) -> Markup {
             div.scroll {
                 table.numbers {
                     thead { tr {
-                        th { "No." } th { (section.with_unit(&section.quantity)) }
+                        th { "No." } @if has_parts { th.label { "Part" } } th { (section.with_unit(&section.quantity)) }
                         @if limits.is_some() { th { (section.with_unit("Against the tolerance")) } }
                         @if defects.is_some() { th { "Area" @if let Some(unit) = section.unit { " (" (unit) "²)" } } }
                         @for axis in ["x", "y", "z"] { th { (if is_stored { section.with_unit(axis) } else { axis.into() }) } }
@@ -125,6 +127,7 @@ pub fn places(section: &Section, maps: &Maps) -> Markup {
                     @for (place, number) in maps.places.iter().zip(1..) {
                         tr {
                             th { span.number { (number) } @if !is_pictured(number) { " *" } }
+                            @if let Some(name) = defects.and_then(|all| all[number - 1].part.as_ref()) { td.label { bdi { (name) } } }
                             td { (if defects.is_some() { significant(place.value, 3) } else { measured(place.value) }) }
                             @if let Some(limits) = limits { (judgement(place.value, limits)) }
                             @if let Some(defects) = defects { td { (significant(defects[number - 1].area, 3)) } }
@@ -142,6 +145,51 @@ pub fn places(section: &Section, maps: &Maps) -> Markup {
                 }
                 @if section.has_rows { " Rows count from 0." }
                 @if !(1..=maps.places.len()).all(is_pictured) { " * Outside the pictures." }
+            }
+        } }
+    }
+}
+
+/// The parts of a model, faults first. The others of a long list are folded away.
+pub fn parts(section: &Section) -> Markup {
+    const STATUSES: [&str; 4] = ["missing", "out", "within", "unseen"];
+    let with =
+        |status: &'static str| section.parts.iter().filter(move |part| part.status == status);
+    let rows = Vec::from_iter(STATUSES.into_iter().flat_map(with));
+    let faults = with("missing").count() + with("out").count();
+    let (open, folded) =
+        rows.split_at(if rows.len() > MAX_OPEN_PARTS { faults } else { rows.len() });
+    let (listed, unlisted) = folded.split_at(folded.len().min(MAX_FOLDED_PARTS));
+    let table = |rows: &[&PartRow]| {
+        html! {
+            div.scroll { table.numbers {
+                thead { tr {
+                    th { "Part" } th { "Status" } th { "Points" } th { "Coverage" }
+                    @for name in ["Median", "Worst", "Offset"] { th { (section.with_unit(name)) } }
+                } }
+                @for part in rows {
+                    tr {
+                        th.label { bdi { (part.name) } @if !part.details.is_empty() { small { bdi { (part.details) } } } }
+                        td.out[matches!(part.status, "missing" | "out")] { (part.status) }
+                        td { (count(part.points)) }
+                        td { ((100.0 * part.coverage).floor()) "%" }
+                        @for length in part.lengths { td { @if !length.is_nan() { (significant(length, 3)) } } }
+                    }
+                }
+            } }
+        }
+    };
+    let tally = STATUSES.map(|status| format!("{} {status}", count(with(status).count() as u64)));
+    html! {
+        @if !rows.is_empty() { div #parts .places {
+            h3 { "Parts: " (tally.join(", ")) }
+            @if !open.is_empty() { (table(open)) }
+            @if !listed.is_empty() {
+                details {
+                    summary { "The " (count(folded.len() as u64)) " that are within the tolerance or unseen" }
+                    (table(listed))
+                    @if !unlisted.is_empty() { small { "The table of --table has the last " (count(unlisted.len() as u64)) " too." } }
+                }
             }
         } }
     }

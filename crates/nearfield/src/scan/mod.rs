@@ -2,11 +2,12 @@
 //!
 //! [`voxels`] thin it into [`surfels`], whose normals [`orientation`] makes agree. [`sides`] then
 //! measures each point against the faces on its own side of a wall. [`tables`] finds the planes
-//! that are too large to be of the model.
+//! that are too large to be of the model, and [`sight`] the space that a scanner saw through.
 
 pub mod orientation;
 pub mod sample;
 pub mod sides;
+pub mod sight;
 pub mod surfels;
 pub mod tables;
 pub mod voxels;

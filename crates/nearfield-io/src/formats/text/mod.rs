@@ -19,6 +19,7 @@ use super::Head;
 use cells::Separator;
 pub use matrix::read_matrix;
 pub(super) use read::open;
+pub use write::csv_cell;
 pub(crate) use write::keeps;
 pub(super) use write::start;
 

@@ -58,7 +58,7 @@ pub(crate) fn start<const SEPARATOR: u8>(
     for attribute in &schema.attributes {
         header.push(SEPARATOR);
         let name = &attribute.name;
-        sink.push_text(&mut header, &if spaced { one_word(name) } else { name.clone() });
+        push_text(&mut header, &if spaced { one_word(name) } else { name.clone() }, sink.separator);
     }
     header.push(b'\n');
     match is_bare {
@@ -68,27 +68,33 @@ pub(crate) fn start<const SEPARATOR: u8>(
     Ok(Start::Stream(Box::new(sink)))
 }
 
-impl TextSink {
-    /// Quotes the text where it needs it. Line ends become spaces, so that a row stays one line.
-    fn push_text(&self, out: &mut Vec<u8>, text: &str) {
-        let is_special = |byte: u8| {
-            byte == self.separator || b"\"#;|".contains(&byte) || byte.is_ascii_control()
-        };
-        let is_quoted = text.bytes().any(is_special)
-            || text.trim() != text
-            || (text.is_empty() && self.separator == b' ');
-        out.extend(is_quoted.then_some(b'"'));
-        out.extend(cells::formula_escape(text).map(|mark| mark as u8));
-        for byte in text.bytes() {
-            match byte {
-                b'"' => out.extend_from_slice(b"\"\""),
-                b'\n' | b'\r' | 0 => out.push(b' '),
-                _ => out.push(byte),
-            }
+/// Quotes the text where it needs it. Line ends become spaces, so that a row stays one line.
+fn push_text(out: &mut Vec<u8>, text: &str, separator: u8) {
+    let is_special =
+        |byte: u8| byte == separator || b"\"#;|".contains(&byte) || byte.is_ascii_control();
+    let is_quoted = text.bytes().any(is_special)
+        || text.trim() != text
+        || (text.is_empty() && separator == b' ');
+    out.extend(is_quoted.then_some(b'"'));
+    out.extend(cells::formula_escape(text).map(|mark| mark as u8));
+    for byte in text.bytes() {
+        match byte {
+            b'"' => out.extend_from_slice(b"\"\""),
+            b'\n' | b'\r' | 0 => out.push(b' '),
+            _ => out.push(byte),
         }
-        out.extend(is_quoted.then_some(b'"'));
     }
+    out.extend(is_quoted.then_some(b'"'));
+}
 
+/// A user's text as a cell of CSV, which a spreadsheet shows and does not run.
+pub fn csv_cell(text: &str) -> String {
+    let mut cell = Vec::new();
+    push_text(&mut cell, text, b',');
+    String::from_utf8_lossy(&cell).into_owned()
+}
+
+impl TextSink {
     fn print(
         &self,
         points: &[[f64; 3]],
@@ -110,7 +116,7 @@ impl TextSink {
                     Column::Text(texts) => {
                         let text = texts.get(row).unwrap_or_default();
                         grow(&mut out, 2 * text.len() + row_bytes)?;
-                        self.push_text(&mut out, text)
+                        push_text(&mut out, text, self.separator)
                     }
                     Column::I64(n) => out.extend_from_slice(digits.format(n[row]).as_bytes()),
                     Column::U64(n) => out.extend_from_slice(digits.format(n[row]).as_bytes()),

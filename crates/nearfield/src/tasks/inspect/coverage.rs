@@ -4,7 +4,8 @@ use foldhash::HashMap;
 use nearfield_core::backend::NO_FACE;
 use nearfield_core::mesh::sign::PieceKind;
 
-use super::reading::Reading;
+use super::assembly::part_of;
+use super::reading::{Built, Reading};
 use crate::base::{Error, Vec3, median, progress};
 use crate::device::Device;
 use crate::index::atlas::{Atlas, Texel};
@@ -26,6 +27,8 @@ pub struct Coverage {
     pub share: f64,
     /// The area of the model that is nearest to each surfel.
     pub areas: Vec<f64>,
+    /// For each part, the share of its outer area that was seen.
+    pub parts: Vec<f64>,
     pub warning: Option<String>,
     atlas: Atlas,
     /// The surfel that sees each texel.
@@ -33,22 +36,34 @@ pub struct Coverage {
 }
 
 impl Coverage {
-    pub fn new(reading: &Reading, mesh: &MeshIndex) -> Result<Self, Error> {
+    /// The `model` has its displaced parts where they were found, and its missing ones too.
+    pub fn new(reading: &Reading, model: Built<'_>, is_missing: &[bool]) -> Result<Self, Error> {
+        let mesh = model.mesh;
         let surfels = reading.skin.as_ref().map_or(0, |skin| skin.surfels.len());
         let faces = &mesh.surface().triangles;
         let atlas = Atlas::new(faces, (TEXELS_PER_SURFEL * surfels).clamp(TEXELS[0], TEXELS[1]))?;
         let texels = atlas.texels(faces);
-        let (seers, warning) = seers(reading, mesh, &texels)?;
+        let texel_parts: Vec<u32> =
+            texels.iter().map(|own| part_of(model.face_part, own.face)).collect();
+        let (mut seers, warning) = seers(reading, mesh, &texels)?;
+        for (seer, &part) in seers.iter_mut().zip(&texel_parts) {
+            *seer = if is_missing.get(part as usize) == Some(&true) { UNSEEN } else { *seer };
+        }
         let is_outer = are_outer(mesh, &texels, &seers)?;
         let mut areas = vec![0.0; surfels];
-        let (mut seen, mut all) = (0.0, 0.0);
-        for ((texel, &seer), _) in texels.iter().zip(&seers).zip(is_outer).filter(|row| row.1) {
-            all += texel.area;
-            if let Some(area) = areas.get_mut(seer as usize) {
-                (*area, seen) = (*area + texel.area, seen + texel.area);
+        // The area that was seen, and all the outer area.
+        let mut parts = vec![[0.0; 2]; is_missing.len().max(1)];
+        for (at, texel) in texels.iter().enumerate().filter(|own| is_outer[own.0]) {
+            let [seen, all] = &mut parts[texel_parts[at] as usize];
+            *all += texel.area;
+            if let Some(area) = areas.get_mut(seers[at] as usize) {
+                (*area, *seen) = (*area + texel.area, *seen + texel.area);
             }
         }
-        Ok(Self { share: if seen > 0.0 { seen / all } else { 0.0 }, areas, warning, atlas, seers })
+        let share = |[seen, all]: [f64; 2]| if seen > 0.0 { seen / all } else { 0.0 };
+        let whole = parts.iter().fold([0.0; 2], |sum, own| [sum[0] + own[0], sum[1] + own[1]]);
+        let parts = parts.into_iter().map(share).collect();
+        Ok(Self { share: share(whole), areas, parts, warning, atlas, seers })
     }
 
     /// The model with the `values` of the surfels on it.
@@ -60,6 +75,8 @@ impl Coverage {
             atlas: self.atlas.into(),
             values: Vec::from_iter(self.seers.into_iter().map(value)).into(),
             ignored: Vec3::as_rows(ignored).to_vec(),
+            absent: Vec::new(),
+            storeys: Vec::new(),
         }
     }
 }

@@ -4,12 +4,14 @@
 //! counts if somewhere one of the two exceeds a limit by more than its noise could.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
 use nearfield_core::runtime::parallel::*;
 
+use super::assembly::Assembly;
 use super::coverage::Coverage;
 use super::reading::{Reading, Skin};
-use super::{Defect, edges};
+use super::{Defect, Subject, edges};
 use crate::base::{Error, Vec3};
 use crate::files::Stretch;
 use crate::index::MeshIndex;
@@ -31,12 +33,16 @@ const SIGNIFICANT: f64 = 4.5;
 const BRIDGE: f64 = 0.75;
 /// A region is a fragment of one beside it that has so many times its surfels.
 const FRAGMENT: usize = 20;
+/// A defect across parts is also that of each on which one in so many of its surfels lie.
+const SHARED: usize = 8;
 
 pub struct Regions {
     /// The median about each surfel; NaN if it is not of the model.
     smoothed: Vec<f64>,
     /// Whether enough points have gone into that.
     is_sound: Vec<bool>,
+    /// The most that noise adds to it.
+    doubts: Vec<f64>,
     /// The surfels of each defect.
     regions: Vec<Vec<usize>>,
     tolerance: Tolerance,
@@ -86,12 +92,27 @@ fn without_fragments(regions: Vec<Vec<usize>>, skin: &Skin) -> Vec<Vec<usize>> {
     kept
 }
 
+/// The parts that a region lies on, each with the number of its surfels there, most first.
+fn parts_of(region: &[usize], skin: &Skin) -> Vec<(usize, usize)> {
+    let mut counts = BTreeMap::<usize, usize>::new();
+    region.iter().for_each(|&own| *counts.entry(skin.parts[own] as usize).or_default() += 1);
+    let mut counts = Vec::from_iter(counts);
+    counts.sort_by_key(|own| Reverse(own.1));
+    counts
+}
+
 impl Regions {
-    pub fn find(reading: &Reading, mesh: &MeshIndex, tolerance: Tolerance) -> Result<Self, Error> {
+    /// They are found on the `mesh` as it was built, and so without the offsets of its parts.
+    pub fn find(
+        reading: &Reading,
+        mesh: &MeshIndex,
+        subject: Subject,
+        tolerance: Tolerance,
+    ) -> Result<Self, Error> {
         let options = mesh.options();
         let Some(skin) = &reading.skin else {
-            let (smoothed, is_sound, regions) = Default::default();
-            return Ok(Self { smoothed, is_sound, regions, tolerance });
+            let (smoothed, is_sound, doubts, regions) = Default::default();
+            return Ok(Self { smoothed, is_sound, doubts, regions, tolerance });
         };
         let all = || (0..skin.surfels.len()).into_par_iter().with_min_len(1024);
         let error = |count: usize| MEDIAN_ERROR * reading.noise / (count as f64).sqrt();
@@ -127,7 +148,8 @@ impl Regions {
             options.pool().run(|| all().map(judge).unzip())?;
 
         let mut sets = Sets::new(smoothed.len());
-        for edge in edges::find(reading, mesh, tolerance)? {
+        let edges = (subject == Subject::Object).then(|| edges::find(reading, mesh, tolerance));
+        for edge in edges.transpose()?.into_iter().flatten() {
             for &own in &edge.surfels {
                 smoothed[own] = edge.deviation;
                 (is_sound[own], is_out[own], is_certain[own]) = (true, true, true);
@@ -149,7 +171,32 @@ impl Regions {
             regions.filter(|all| all.iter().any(|&own| is_certain[own])).collect();
         regions.sort_unstable_by_key(|region| (Reverse(region.len()), region[0]));
         let regions = without_fragments(regions, skin);
-        Ok(Self { smoothed, is_sound, regions, tolerance })
+        let doubts = counts.into_iter().map(|count| SIGNIFICANT * error(count)).collect();
+        Ok(Self { smoothed, is_sound, doubts, regions, tolerance })
+    }
+
+    /// Adds the offsets of the displaced parts to their deviations, and makes each such part one
+    /// region. Its offset is known far better than any one place, so noise adds nothing to it.
+    pub fn with_offsets(mut self, skin: Option<&Skin>, assembly: &Assembly) -> Self {
+        let Some(skin) = skin else { return self };
+        let is_moved = |own: usize| assembly.offset(skin.parts[own]) != Vec3::ZERO;
+        for region in &mut self.regions {
+            let len = region.len();
+            region.retain(|&own| !is_moved(own));
+            region.truncate(if 2 * region.len() < len { 0 } else { len });
+        }
+        let mut moved = vec![Vec::new(); assembly.offsets.len()];
+        for own in (0..self.smoothed.len()).filter(|&own| is_moved(own)) {
+            let (part, rest) = (skin.parts[own], self.smoothed[own]);
+            let shift = skin.contacts[own].front.dot(assembly.offset(part));
+            self.smoothed[own] = shift + (rest - rest.clamp(-self.doubts[own], self.doubts[own]));
+            if self.is_sound[own] && self.tolerance.excess(self.smoothed[own]) > 0.0 {
+                moved[part as usize].push(own);
+            }
+        }
+        self.regions.extend(moved);
+        self.regions.retain(|region| !region.is_empty());
+        self
     }
 
     /// Each surfel's deviation with the noise averaged out, or NaN if too few points give it.
@@ -169,13 +216,37 @@ impl Regions {
         self.worst_of(0..self.smoothed.len())
     }
 
-    /// Worst first.
+    /// For each of `count` parts, the same of its own surfels, and whether it has a defect.
+    pub fn by_part(&self, skin: Option<&Skin>, count: usize) -> Vec<(f64, bool)> {
+        let Some(skin) = skin else { return vec![(f64::NAN, false); count] };
+        let mut surfels = vec![Vec::new(); count];
+        for (own, &part) in skin.parts.iter().enumerate().filter(|own| self.is_sound[own.0]) {
+            surfels[part as usize].push(own);
+        }
+        let mut is_out = vec![false; count];
+        for region in &self.regions {
+            for (rank, (part, share)) in parts_of(region, skin).into_iter().enumerate() {
+                let is_notable = SHARED * share >= region.len().min(surfels[part].len());
+                is_out[part] |= rank == 0 || is_notable && share >= MIN_WINDOW;
+            }
+        }
+        // The fringe of a neighbour's defect is not a part's own worst.
+        let mut is_foreign = vec![false; self.smoothed.len()];
+        for &own in self.regions.iter().flatten() {
+            is_foreign[own] = !is_out[skin.parts[own] as usize];
+        }
+        let worst =
+            |own: Vec<usize>| self.worst_of(own.into_iter().filter(|&own| !is_foreign[own]));
+        surfels.into_iter().map(worst).zip(is_out).collect()
+    }
+
+    /// Worst first. `name` gives that of a part.
     pub fn defects(
         &self,
         reading: &Reading,
-        coverage: &Coverage,
+        (coverage, assembly): (&Coverage, &Assembly),
         stretch: Stretch,
-        part: &str,
+        name: impl Fn(usize) -> String,
     ) -> Vec<Defect> {
         let Some(skin) = &reading.skin else { return Vec::new() };
         let excess = |value: f64| self.tolerance.excess(value);
@@ -185,7 +256,9 @@ impl Regions {
             let slack = (0.1 * excess(worst).abs()).max(reading.noise);
             let bottom =
                 region.iter().filter(|&&own| excess(self.smoothed[own]) >= excess(worst) - slack);
-            let places: Vec<Vec3> = bottom.map(|&own| skin.contacts[own].point).collect();
+            let places: Vec<Vec3> = bottom
+                .map(|&own| skin.contacts[own].point - assembly.offset(skin.parts[own]))
+                .collect();
             let middle = centroid(&places);
             let nearer = |a: Vec3, b: Vec3| {
                 if (b - middle).length_sq() < (a - middle).length_sq() { b } else { a }
@@ -194,7 +267,8 @@ impl Regions {
             let area: f64 = region.iter().map(|&own| coverage.areas[own]).sum();
             // A defect may be smaller than a texel.
             let least = skin.surfels.area(region[0]);
-            Defect { worst, place, area: area.max(least), part: part.into() }
+            let part_index = parts_of(region, skin)[0].0;
+            Defect { worst, place, area: area.max(least), part: name(part_index), part_index }
         };
         let mut defects: Vec<Defect> = self.regions.iter().map(defect).collect();
         defects.sort_by(|a, b| excess(b.worst).total_cmp(&excess(a.worst)));

@@ -4,16 +4,26 @@
 //! once `material` has told the part from its table and clamps. `defects` are found where the
 //! deviation, without the noise, exceeds the tolerance, and at the `edges` of thin walls that end
 //! too soon. `coverage` is what the scan has seen.
+//!
+//! In an `assembly` of parts, those that have `offsets` or are `missing` are found first, and the
+//! scan is measured against the rest as it was built. A `building` has its own rules for what is
+//! material. `parts` sums up each one.
 
+mod assembly;
+mod building;
 mod coverage;
 mod defects;
 mod edges;
 mod job;
 mod material;
+mod missing;
+mod offsets;
 mod page;
+mod parts;
 mod placing;
 mod reading;
 mod section;
+mod storeys;
 
 use std::ops::ControlFlow;
 use std::path::Path;
@@ -21,10 +31,12 @@ use std::path::Path;
 use nearfield_io::{Attribute, Column, ScalarType};
 
 pub use job::InspectJob;
+pub use parts::PartSummary;
 pub use section::SectionPlane;
 
 use super::align::Alignment;
 use super::distance::tolerance;
+use crate::Part;
 use crate::base::options::{Kind, named, options};
 use crate::base::{Error, Points, Progress, Vec3, ensure, memory, progress};
 use crate::device::{Device, main_device};
@@ -33,12 +45,14 @@ use crate::index::{MeshIndex, Reference, Sign};
 use crate::pipeline::{self, Edits, Input, Pipeline, outcome};
 use crate::report::HtmlReport;
 use crate::scan::Hint;
+use crate::scan::sight::Station;
 use crate::statistics::numbers::rounded;
 use crate::statistics::{Statistics, Tolerance};
 use crate::tasks::declared::{Output, results};
+use assembly::Assembly;
 use coverage::Coverage;
 use defects::Regions;
-use reading::Reading;
+use reading::{Built, Reading};
 
 /// The share of the outer area that must be seen, unless another is asked for.
 const USUAL_COVERAGE: f64 = 0.45;
@@ -67,6 +81,9 @@ options! {
         coverage: Option<f64> = None => {
             kind: Kind::Share, value_name: "SHARE", label: "Required coverage",
         },
+        /// What is scanned: in a building, furniture and people are set aside.
+        /// If unset: a building for IFC, and for a model of several parts that is scanned from within.
+        subject: Option<Subject> = None => { value_name: "KIND", label: "Subject" },
         /// Moves the scan first. The alignment then starts from there, and searches no further.
         transform: Option<Transform> = None,
         /// Whether to align the scan with the model.
@@ -103,11 +120,22 @@ impl InspectOptions {
 }
 
 named! {
+    /// What a scan is of. It decides which things near the model are taken for its own material.
+    pub enum Subject as "subject" {
+        /// A part or an assembly, on which a bump is a defect.
+        #[default]
+        Object = "object",
+        /// A building, in which furniture and people are no defects.
+        Building = "building",
+    }
+}
+
+named! {
     /// The outcome of an inspection.
     pub enum Verdict as "verdict" {
         /// There is no defect, and enough of the model was seen.
         Passed = "passed",
-        /// There is a defect.
+        /// There is a defect, or a part is missing.
         Failed = "failed",
         /// There is no defect in what was seen, but that is too little.
         #[default]
@@ -126,22 +154,8 @@ results! {
         pub area: f64,
         /// The name of the model's part.
         pub part: String,
-    }
-}
-
-results! {
-    /// A part of the model, and how it was found.
-    pub struct PartSummary {
-        /// A model that names no parts is one, which is called as its file is.
-        pub name: String,
-        /// `within`, `out` if it has a defect, or `unseen`.
-        pub status: &'static str,
-        /// The share of its outer area that was seen.
-        pub coverage: f64,
-        /// The median of its points' deviations.
-        pub median: f64,
-        /// Its greatest deviation, with the noise averaged out.
-        pub worst: f64,
+        /// Its place among the parts, as several may share a name.
+        pub part_index: usize,
     }
 }
 
@@ -158,6 +172,10 @@ results! {
         pub defects: Vec<Defect> => Output::list,
         /// The parts of the model.
         pub parts: Vec<PartSummary> => Output::list,
+        /// What the scan was taken to be of.
+        pub subject: Subject => |subject: Subject| Output::from(subject.name()),
+        /// The farthest that the model's triangles lie from its curved faces, if it was cut from such.
+        pub tessellation: Option<f64>,
         /// From the scan to the model as they are stored, with any change of unit.
         pub transform: Transform,
         /// The factor by which the scan was found to be in another unit, or 1.
@@ -196,13 +214,31 @@ impl Inspection {
         (1000.0 * self.coverage).floor() / 10.0
     }
 
+    /// The number of parts that have this status.
+    pub fn count_parts(&self, status: &str) -> usize {
+        self.parts.iter().filter(|part| part.status == status).count()
+    }
+
     /// The reason for the verdict, with the coverage, in one line for people.
     pub fn reason(&self) -> String {
-        let seen = format!("{}% of the model was seen", self.coverage_percent());
-        match (self.verdict, self.defects.len()) {
-            (Verdict::Failed, 1) => format!("1 defect; {seen}"),
-            (Verdict::Failed, count) => format!("{count} defects; {seen}"),
-            (Verdict::Passed, _) => format!("no defect; {seen}"),
+        let mut seen = format!("{}% of the model was seen", self.coverage_percent());
+        if let (unseen @ 1.., all @ 2..) = (self.count_parts("unseen"), self.parts.len()) {
+            seen += &format!(" ({unseen} of its {all} parts not at all)");
+        }
+        let counted = |count: usize, noun: &str| match count {
+            0 => None,
+            1 => Some(format!("1 {noun}")),
+            _ => Some(format!("{count} {noun}s")),
+        };
+        let faults = [
+            counted(self.defects.len(), "defect"),
+            counted(self.count_parts("missing"), "missing part"),
+        ];
+        match self.verdict {
+            Verdict::Failed => {
+                format!("{}; {seen}", Vec::from_iter(faults.into_iter().flatten()).join(" and "))
+            }
+            Verdict::Passed => format!("no defect; {seen}"),
             _ => {
                 format!("only {seen}, and {}% must be", rounded(100.0 * self.required_coverage, 14))
             }
@@ -221,7 +257,7 @@ pub fn inspect<'a>(
     progress: impl FnMut(Progress) -> ControlFlow<()>,
 ) -> Result<Inspection, Error> {
     Pipeline::in_memory(model.options()).run(progress, |pipeline| {
-        run(pipeline, Input::points(scan), Input::index(model), options, None)
+        run(pipeline, Input::points(scan), Input::index(model), options, Files::default())
     })
 }
 
@@ -229,11 +265,21 @@ pub fn inspect<'a>(
 struct Scan {
     points: Vec<Vec3>,
     hints: Vec<Hint>,
-    /// Scanners of which it is not known which points they saw.
+    /// Where the scanners stood.
     viewpoints: Vec<Vec3>,
+    /// The viewpoint of each row, if they say.
+    owners: Vec<u32>,
 }
 
 impl Scan {
+    fn stations(&self) -> Vec<Station> {
+        let mut stations: Vec<Station> = self.viewpoints.iter().copied().map(Station::at).collect();
+        for (&point, &owner) in self.points.iter().zip(&self.owners) {
+            stations.get_mut(owner as usize).into_iter().for_each(|station| station.saw(point));
+        }
+        stations
+    }
+
     fn transform(&mut self, transform: &Transform) {
         for (point, hint) in self.points.iter_mut().zip(&mut self.hints) {
             (*point, *hint) = super::align::moved((*point, *hint), transform);
@@ -242,18 +288,28 @@ impl Scan {
     }
 }
 
-/// The task. An `output` takes the aligned points of a file, with their deviations.
+/// The files that an inspection writes, besides its page.
+#[derive(Clone, Copy, Default)]
+pub struct Files<'a> {
+    /// The aligned points of a file, with their deviations.
+    pub output: Option<&'a Path>,
+    /// The findings part by part, as CSV.
+    pub table: Option<&'a Path>,
+}
+
+/// The task.
 pub fn run(
     pipeline: &mut Pipeline,
     scan: Input<'_>,
     model: Input<'_>,
     options: &InspectOptions,
-    output: Option<&Path>,
+    Files { output, table }: Files<'_>,
 ) -> Result<Inspection, Error> {
     let limits = options.check()?;
     let stored = scan.called("Scan", "the scan");
     let mut inputs = [model.called("Model", "the model"), stored.clone()];
     pipeline.declare_moved(&mut inputs, 1, options.transform.as_ref())?;
+    pipeline.tessellate_for(&mut inputs[..1], limits, options.tolerance_unit);
     pipeline.protect("Start", options.transform.as_ref().and_then(Transform::source));
     let [model, scan] = &inputs;
     let fields = [("C2M signed distances", ScalarType::F64), ("set aside", ScalarType::U8)]
@@ -262,6 +318,7 @@ pub fn run(
         // A trial, so that a bad output is refused before the work.
         pipeline.output(output, &pipeline.source(&stored)?, &fields)?;
     }
+    let table = table.map(|path| pipeline.start(path, None, parts::create_table)).transpose()?;
     let no_mesh = || {
         let cause = "the model has no face, so it is a cloud, and has neither sides nor an area to \
                      cover; give the scan first and then a mesh, or use `align` and `distance`";
@@ -286,7 +343,21 @@ pub fn run(
     let transform = model.stretch().undone_after(&start.then(&motion))?;
 
     progress::start_pass(if output.is_some() { 0.5 } else { 1.0 });
-    let reading = Reading::new(points, mesh, tolerance, placed.alignment.is_some())?;
+    let mut assembly = Assembly::new(mesh);
+    let subject = match options.subject {
+        Some(subject) => subject,
+        None => building::subject_of(&points, mesh, tolerance)?,
+    };
+    if assembly.members.is_empty() && subject == Subject::Building {
+        assembly = Assembly::whole(mesh);
+    }
+    let reading = Reading::new(
+        points,
+        (mesh, &mut assembly),
+        subject,
+        tolerance,
+        placed.alignment.is_some(),
+    )?;
     if MIN_TOLERANCE_IN_NOISES * reading.noise > tolerance.half_width() {
         let [noise, least] =
             [1.0, MIN_TOLERANCE_IN_NOISES].map(|by| rounded(by * reading.noise, 2));
@@ -295,13 +366,30 @@ pub fn run(
              be at least {least} each way"
         ))));
     }
-    let regions = Regions::find(&reading, mesh, tolerance)?;
-    let coverage = Coverage::new(&reading, mesh).map_err(|error| model.blame(error))?;
+    let is_moved = assembly.offsets.iter().any(Option::is_some);
+    let moved = is_moved.then(|| assembly.select(mesh, |_| true)).transpose()?.flatten();
+    let shown = moved.as_ref().map_or(mesh, |moved| &moved.mesh);
+    let regions = Regions::find(&reading, shown, subject, tolerance)?
+        .with_offsets(reading.skin.as_ref(), &assembly);
+    let built = Built { mesh: shown, face_part: &mesh.parts().face_part };
+    let coverage =
+        Coverage::new(&reading, built, &assembly.is_missing).map_err(|error| model.blame(error))?;
     let name = model.name().file_stem().unwrap_or_default().to_string_lossy();
-    let defects = regions.defects(&reading, &coverage, model.stretch(), &name);
+    let whole = [Part::named(name.clone())];
+    let listed = if assembly.members.is_empty() || mesh.parts().list.is_empty() {
+        &whole[..]
+    } else {
+        &mesh.parts().list
+    };
+    let defects = regions.defects(&reading, (&coverage, &assembly), model.stretch(), |part| {
+        listed[part].name.clone()
+    });
 
     let least = (GROSS[0] * mesh.surface().diagonal).max(GROSS[1] * tolerance.half_width());
-    let is_gross = |defect: &&Defect| tolerance.excess(defect.worst) > least;
+    let is_gross = |defect: &&Defect| {
+        let is_displaced = assembly.offset(defect.part_index as u32) != Vec3::ZERO;
+        tolerance.excess(defect.worst) > least && !is_displaced && subject == Subject::Object
+    };
     let gross = defects.iter().filter(is_gross).count();
     let is_partial = |found: &Alignment| !found.is_close || coverage.share < USUAL_COVERAGE;
     if gross > MAX_GROSS && placed.alignment.as_ref().is_some_and(is_partial) {
@@ -315,26 +403,35 @@ pub fn run(
     let mut statistics = Statistics::with_tolerance(tolerance);
     statistics.add_for_job(&reading.distance, mesh.options())?;
     let required_coverage = options.coverage.unwrap_or(USUAL_COVERAGE);
-    let (verdict, status) = match coverage.share {
-        _ if !defects.is_empty() => (Verdict::Failed, "out"),
-        0.0 => (Verdict::Incomplete, "unseen"),
-        share if share < required_coverage => (Verdict::Incomplete, "within"),
-        _ => (Verdict::Passed, "within"),
+    let parts = match assembly.members.is_empty() {
+        true => vec![PartSummary {
+            status: match coverage.share {
+                _ if !defects.is_empty() => "out",
+                0.0 => "unseen",
+                _ => "within",
+            },
+            points: statistics.count(),
+            coverage: coverage.share,
+            median: statistics.percentile(50.0),
+            worst: regions.worst(),
+            ..PartSummary::unseen(&listed[0])
+        }],
+        false => parts::summaries((listed, &assembly), &reading, &regions, &coverage),
     };
-    let (median, worst) = (statistics.percentile(50.0), regions.worst());
+    let verdict = match coverage.share {
+        _ if parts.iter().any(|part| matches!(part.status, "out" | "missing")) => Verdict::Failed,
+        share if share == 0.0 || share < required_coverage => Verdict::Incomplete,
+        _ => Verdict::Passed,
+    };
     pipeline.warn(mesh.warnings(Sign::Auto).into_iter().map(|text| model.about(text)));
     let mut done = Inspection {
         verdict,
         coverage: coverage.share,
         required_coverage,
         defects,
-        parts: vec![PartSummary {
-            name: name.into(),
-            status,
-            coverage: coverage.share,
-            median,
-            worst,
-        }],
+        parts,
+        subject,
+        tessellation: mesh.tessellation(),
         transform,
         scale: placed.scale,
         warnings: placed.warnings().into_iter().chain(coverage.warning.clone()).collect(),
@@ -353,8 +450,18 @@ pub fn run(
         alignment.transform = done.transform.clone();
     }
     if options.report {
-        let painted = coverage.painted(mesh, &regions.sound_values(), &reading.ignored);
-        done.report = Some(page::of(&done, options, painted, cuts, model.stretch()));
+        let mut painted = coverage.painted(shown, &regions.sound_values(), &reading.ignored);
+        let is_absent = |&part: &u32| assembly.is_missing.get(part as usize) == Some(&true);
+        painted.absent = mesh.parts().face_part.iter().map(is_absent).collect();
+        if subject == Subject::Building {
+            painted.storeys = storeys::of(mesh, &assembly, &done.parts);
+        }
+        let findings = page::Findings { name: &name, worst: regions.worst(), painted, cuts };
+        done.report = Some(page::of(&done, options, findings, model.stretch()));
+    }
+    if let Some(file) = table {
+        let text = parts::table(&done.parts);
+        pipeline.stage(move || file.stage(text.as_bytes()));
     }
     if let Some(path) = output {
         let moved = stored.edits(Edits { transform: Some(&done.transform), ..Edits::default() });
@@ -385,6 +492,7 @@ fn load(
     options: &InspectOptions,
 ) -> Result<Scan, Error> {
     let mut source = pipeline.source(&input.clone().unstretched())?;
+    source.keep_scans();
     let mut viewpoints: Vec<Vec3> = options.viewpoints.iter().map(|&place| place.into()).collect();
     let (mut points, mut hints) = (Vec::new(), Vec::new());
     pipeline.drain_hinted(&mut source, |part, hint| {
@@ -405,8 +513,10 @@ fn load(
              {MIN_POINTS} at the very least"
         ))));
     }
+    let mut owners = Vec::new();
     if viewpoints.is_empty() {
         viewpoints.extend(source.scanners().places());
+        owners = source.frame().scanners.owners();
     }
-    Ok(Scan { points, hints, viewpoints })
+    Ok(Scan { points, hints, viewpoints, owners })
 }

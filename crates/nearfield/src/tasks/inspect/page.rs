@@ -1,24 +1,33 @@
 //! The report of an inspection.
 
 use super::section::Cut;
-use super::{InspectOptions, Inspection, Verdict};
+use super::{InspectOptions, Inspection, PartSummary, Subject, Verdict};
 use crate::base::Vec3;
 use crate::files::Stretch;
 use crate::report::{
-    self, Drawing, Figure, Flag, Grade, HtmlReport, Painted, Section, ValueSample, Worst,
+    self, Drawing, Figure, Flag, Grade, HtmlReport, Painted, PartRow, Section, ValueSample, Worst,
 };
 use crate::statistics::numbers::{count, rounded, share};
+
+/// What the page shows besides the result.
+pub struct Findings<'a> {
+    /// That of the model's file.
+    pub name: &'a str,
+    pub worst: f64,
+    pub painted: Painted,
+    pub cuts: Vec<Cut>,
+}
 
 pub fn of(
     done: &Inspection,
     options: &InspectOptions,
-    painted: Painted,
-    cuts: Vec<Cut>,
+    Findings { name, worst, painted, cuts }: Findings<'_>,
     stretch: Stretch,
 ) -> HtmlReport {
-    let title =
-        options.title.clone().unwrap_or_else(|| format!("Inspection of {}", done.parts[0].name));
-    let mut report = HtmlReport::new(&title, "How far the scanned part is from its model.".into());
+    let title = options.title.clone().unwrap_or_else(|| format!("Inspection of {name}"));
+    let noun = if done.subject == Subject::Building { "building" } else { "part" };
+    let mut report =
+        HtmlReport::new(&title, format!("How far the scanned {noun} is from its model."));
     let grade = match done.verdict {
         Verdict::Passed => Grade::Passed,
         Verdict::Failed => Grade::Failed,
@@ -29,11 +38,14 @@ pub fn of(
     report.verdict = report::Verdict { grade, text };
     report.figures = vec![
         ("Tolerance".into(), Figure::Limits(done.tolerance)),
-        ("Worst deviation".into(), Figure::Rough(done.parts[0].worst)),
+        ("Worst deviation".into(), Figure::Rough(worst)),
         ("Defects".into(), Figure::Text(count(done.defects.len() as u64))),
         ("Coverage".into(), Figure::Text(format!("{}%", done.coverage_percent()))),
         ("Scanner's noise".into(), Figure::Rough(done.noise)),
     ];
+    if let missing @ 1.. = done.count_parts("missing") {
+        report.figures.insert(3, ("Missing parts".into(), Figure::Text(count(missing as u64))));
+    }
     report.facts = vec![("Alignment".into(), alignment(done))];
     report.definitions = [
         "A point's deviation is its distance from the model on the side of the wall that was \
@@ -46,6 +58,15 @@ pub fn of(
     ]
     .map(String::from)
     .into();
+    let has_parts = done.parts.len() > 1;
+    if has_parts {
+        report.definitions.push(
+            "A part is missing if a scanner saw through its place, and unseen if none could see it \
+             or their positions are not known. An offset is given where a part is displaced as a whole."
+                .into(),
+        );
+    }
+    report.set("Subject", Some(done.subject));
     report.set(
         "Required coverage",
         Some(format!("{}%", rounded(100.0 * done.required_coverage, 14))),
@@ -56,6 +77,7 @@ pub fn of(
         at: Vec3::from(stretch.apply(defect.place)),
         value: defect.worst,
         area: defect.area,
+        part: has_parts.then(|| defect.part.clone()),
     };
     let profiles = cuts.iter().map(|cut| cut.profile(&painted)).collect();
     let sample = ValueSample::new(Worst::Outside(done.tolerance));
@@ -65,11 +87,24 @@ pub fn of(
     let defects = Some(done.defects.iter().map(flag).collect());
     report.sections.push(Section {
         defects,
+        parts: done.parts.iter().filter(|_| has_parts).map(row).collect(),
         profiles,
         has_rows: false,
         ..section.leaving_out(0, &counts)
     });
     report
+}
+
+fn row(part: &PartSummary) -> PartRow {
+    let labels = [&part.kind, &part.storey, &part.guid].into_iter().flatten().cloned();
+    PartRow {
+        name: part.name.clone(),
+        details: labels.collect::<Vec<_>>().join(" · "),
+        status: part.status,
+        points: part.points,
+        coverage: part.coverage,
+        lengths: [part.median, part.worst, part.displacement().unwrap_or(f64::NAN)],
+    }
 }
 
 fn alignment(done: &Inspection) -> Vec<(String, Figure)> {

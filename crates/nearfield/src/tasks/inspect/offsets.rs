@@ -1,0 +1,290 @@
+//! Finds the parts that are displaced as a whole.
+//!
+//! The surfels that lie on no face vote for a translation of each part near them, one direction
+//! after another, since a wall fixes only one and a column two. A surfel counts only for a face
+//! that looks its way, so an offset may exceed the part's thickness. Furniture votes too, but loses
+//! to what is seen of the part in its place, or covers too little of it.
+
+use nearfield_core::backend::NO_FACE;
+
+use super::assembly::{Assembly, Member, index_of};
+use super::reading::Skin;
+use crate::base::{Bounds, Error, Vec3, progress};
+use crate::device::Device;
+use crate::index::{DistanceOptions, FacingOptions, MeshIndex};
+use crate::scan::sides::Contact;
+use crate::scan::voxels::scattered;
+use crate::statistics::Tolerance;
+
+/// The surfels that stand for those near a part, and for those that lie on it.
+const MAX_VOTERS: usize = 3000;
+/// The surfels that each propose a step.
+const SEEDS: usize = 48;
+/// Fewer surfels move no part.
+const MIN_SUPPORT: usize = 10;
+/// A surfel belongs to a face whose normal is within so many degrees of its own.
+const MAX_ANGLE: f64 = 25.0;
+/// The area that a step gains must be so many times the area that it contradicts.
+const MAJORITY: f64 = 6.0;
+/// A part that is bent, turned or too thick has this much area just off the fit, for each unit on it.
+const MAX_NEAR_MISSES: f64 = 0.6;
+/// The most area that may be seen within the moved part, for each unit on it.
+const MAX_INTRUSION: f64 = 0.1;
+/// The first step must move a side that has this share of the part's area.
+const MIN_SIDE: f64 = 0.08;
+/// Consecutive surfels are near each other, and so many share a box.
+const RUN: usize = 256;
+
+/// A surfel that stands for an area.
+#[derive(Clone, Copy)]
+struct Voter {
+    surfel: usize,
+    area: f64,
+}
+
+/// A voter over a face of the moved part.
+struct Vote {
+    voter: Voter,
+    front: Vec3,
+    height: f64,
+}
+
+struct Fit {
+    offset: Vec3,
+    /// The area that lies on the moved part and not on the model.
+    support: f64,
+}
+
+struct Search<'a> {
+    skin: &'a Skin,
+    model: &'a MeshIndex,
+    tolerance: Tolerance,
+    /// How far from a face its own surfels may lie.
+    band: f64,
+    /// The box of each run of surfels.
+    runs: Vec<Bounds>,
+    /// Whether a surfel has a normal, and lies on no part so far.
+    is_free: Vec<bool>,
+}
+
+/// Sets the offsets of the assembly.
+pub fn find(
+    assembly: &mut Assembly,
+    skin: &Skin,
+    model: &MeshIndex,
+    tolerance: Tolerance,
+) -> Result<(), Error> {
+    let surfels = &skin.surfels;
+    let is_free = |own: usize| {
+        let is_on_model = match surfels.is_planar[own] {
+            true => skin.is_in_place(own, tolerance),
+            false => tolerance.contains(skin.deviations[own]),
+        };
+        !is_on_model && skin.normals[own] != Vec3::ZERO
+    };
+    let mut search = Search {
+        skin,
+        model,
+        tolerance,
+        band: (3.0 * surfels.noise).max(0.5 * tolerance.half_width()),
+        runs: surfels.points.chunks(RUN).map(|run| Bounds::around(run.iter().copied())).collect(),
+        is_free: (0..surfels.len()).map(is_free).collect(),
+    };
+    let in_place = assembly.in_place(skin, tolerance);
+    let mut fits = Vec::new();
+    for (part, member) in assembly.members.iter().enumerate().filter(|own| own.1.is_closed) {
+        progress::report()?;
+        if let Some(fit) = search.fit(member, &in_place[part])? {
+            let nearness = 1.0 - 0.5 * (fit.offset.length() / member.reach(tolerance)).min(1.0);
+            fits.push((fit.support * nearness, part));
+        }
+    }
+    // A surface is of one part only, so the best supported choose first.
+    fits.sort_by(|a, b| b.0.total_cmp(&a.0));
+    for (_, part) in fits {
+        let member = &assembly.members[part];
+        if let Some(Fit { offset, .. }) = search.fit(member, &in_place[part])? {
+            assembly.offsets[part] = Some(offset);
+            search.claim(member, offset)?;
+        }
+    }
+    Ok(())
+}
+
+fn area<'a>(votes: impl IntoIterator<Item = &'a Vote>) -> f64 {
+    votes.into_iter().map(|vote| vote.voter.area).sum()
+}
+
+impl Search<'_> {
+    fn near(&self, bounds: Bounds, reach: f64) -> impl Iterator<Item = usize> {
+        let points = &self.skin.surfels.points;
+        let is_near = move |other: Bounds| bounds.gap_sq(other) <= reach * reach;
+        let runs = self.runs.iter().enumerate().filter(move |run| is_near(*run.1));
+        let rows = runs.flat_map(|(run, _)| run * RUN..points.len().min((run + 1) * RUN));
+        rows.filter(move |&own| is_near(Bounds::around([points[own]])))
+    }
+
+    fn voters(&self, surfels: &[usize]) -> Vec<Voter> {
+        let weight = (surfels.len() as f64 / MAX_VOTERS as f64).max(1.0);
+        let voter = |surfel| Voter { surfel, area: weight * self.skin.surfels.area(surfel) };
+        scattered(surfels, MAX_VOTERS).into_iter().map(voter).collect()
+    }
+
+    fn index(&self, member: &Member) -> Result<MeshIndex, Error> {
+        index_of(self.model, &member.faces, |_| Vec3::ZERO, Device::Cpu)
+    }
+
+    /// The voters that lie squarely over or under a face that looks their way.
+    fn votes(
+        &self,
+        part: &MeshIndex,
+        voters: &[Voter],
+        offset: Vec3,
+        reach: f64,
+    ) -> Result<Vec<Vote>, Error> {
+        let Skin { surfels, normals, .. } = self.skin;
+        let moved = |own: &Voter| (surfels.points[own.surfel] - offset, normals[own.surfel]);
+        let (points, normals): (Vec<Vec3>, Vec<Vec3>) = voters.iter().map(moved).unzip();
+        let options = FacingOptions::default().max_angle(MAX_ANGLE).max_distance(reach);
+        let [rows, ways] = [&points, &normals].map(|all| Vec3::as_rows(all).into());
+        let found = part.nearest_facing(rows, ways, options)?;
+        let contacts = Contact::all(part, &points, &found)?;
+        let vote = |row: usize| {
+            let front = part.fronts()[found.face[row] as usize];
+            let rise = points[row] - contacts[row].point;
+            let height = front.dot(rise);
+            let is_square = (rise - front * height).length() <= self.band + 0.2 * height.abs();
+            is_square.then_some(Vote { voter: voters[row], front, height })
+        };
+        Ok((0..voters.len()).filter(|&row| found.face[row] != NO_FACE).filter_map(vote).collect())
+    }
+
+    fn fit(&self, member: &Member, in_place: &[usize]) -> Result<Option<Fit>, Error> {
+        let reach = member.reach(self.tolerance);
+        let free: Vec<usize> =
+            self.near(member.bounds, reach).filter(|&own| self.is_free[own]).collect();
+        if free.len() < MIN_SUPPORT {
+            return Ok(None);
+        }
+        let voters = [self.voters(&free), self.voters(in_place)].concat();
+        let part = self.index(member)?;
+        let mut offset = Vec3::ZERO;
+        // The directions that are fixed so far, at right angles.
+        let mut fixed = Vec::new();
+        let mut votes = self.votes(&part, &voters, offset, reach)?;
+        while fixed.len() < 3
+            && let Some(step) = self.step(member, &votes, &fixed)
+        {
+            fixed.push(step.unit_or_zero());
+            offset = offset + step;
+            for _ in 0..3 {
+                votes = self.votes(&part, &voters, offset, reach)?;
+                offset = offset + self.least_squares(&votes);
+            }
+            votes = self.votes(&part, &voters, offset, reach)?;
+        }
+        let is_support = |vote: &&Vote| {
+            vote.height.abs() <= self.band && !self.tolerance.contains(vote.front.dot(offset))
+        };
+        let support: Vec<&Vote> = votes.iter().filter(is_support).collect();
+        if fixed.is_empty() || support.len() < MIN_SUPPORT {
+            return Ok(None);
+        }
+        let is_outer = self.are_outer(&support, offset)?;
+        let support = area(support.into_iter().zip(is_outer).filter(|own| own.1).map(|own| own.0));
+        let widest = (2.0 * offset.length()).min(member.extents[0]).max(2.0 * self.band);
+        let is_near_miss = |vote: &&Vote| {
+            (self.band..self.band + widest).contains(&vote.height.abs())
+                && vote.front.dot(offset).abs() > self.band
+        };
+        let is_rigid = support > MAJORITY.recip() * area(votes.iter().filter(is_support))
+            && area(votes.iter().filter(is_near_miss)) < MAX_NEAR_MISSES * support
+            && self.intrusion(member, &part, offset)? < MAX_INTRUSION * support;
+        Ok(is_rigid.then_some(Fit { offset, support }))
+    }
+
+    /// The best move at right angles to the `fixed` directions, if the votes carry one.
+    fn step(&self, member: &Member, votes: &[Vote], fixed: &[Vec3]) -> Option<Vec3> {
+        let is_on = |vote: &Vote| {
+            vote.height.abs() <= self.band
+                || fixed.is_empty() && self.tolerance.contains(vote.height)
+        };
+        let off: Vec<&Vote> = votes.iter().filter(|vote| !is_on(vote)).collect();
+        let judge = |seed: &Vote| {
+            let free = fixed.iter().fold(seed.front, |way, &axis| way - axis * axis.dot(way));
+            let step = (free.length() > 0.5).then(|| free * (seed.height / free.length_sq()))?;
+            let band = self.band + 0.05 * step.length();
+            let (mut gain, mut loss, mut count) = (0.0, 0.0, 0);
+            for vote in votes {
+                let rise = vote.front.dot(step);
+                let after = vote.height - rise;
+                // No surface is seen behind a face, within the part.
+                let is_buried = after < 0.0 && rise > band && vote.height > -member.extents[0];
+                if after.abs() <= band && !is_on(vote) {
+                    (gain, count) = (gain + vote.voter.area, count + 1);
+                } else if after.abs() > band && rise.abs() > self.band && (is_on(vote) || is_buried)
+                {
+                    loss += vote.voter.area;
+                }
+            }
+            (count >= MIN_SUPPORT && gain > MAJORITY * loss).then_some((gain, step))
+        };
+        let mut steps: Vec<_> = scattered(&off, SEEDS).into_iter().filter_map(judge).collect();
+        steps.sort_by(|a, b| b.0.total_cmp(&a.0));
+        let covers = |&(gain, step): &(f64, Vec3)| {
+            let side = member.side(self.model, step.unit_or_zero());
+            gain >= member.required_cover(step.length(), self.tolerance) * side
+                && (side >= MIN_SIDE * member.area || !fixed.is_empty())
+        };
+        steps.into_iter().find(covers).map(|(_, step)| step)
+    }
+
+    /// The translation that fits the votes on the part best. What they leave free stays zero.
+    fn least_squares(&self, votes: &[Vote]) -> Vec3 {
+        let (mut rows, mut right, mut count) = ([Vec3::ZERO; 3], Vec3::ZERO, 0.0);
+        for Vote { front, height, .. } in votes.iter().filter(|own| own.height.abs() <= self.band) {
+            let parts = front.to_array();
+            rows = [0, 1, 2].map(|axis| rows[axis] + *front * parts[axis]);
+            (right, count) = (right + *front * *height, count + 1.0);
+        }
+        let [a, b, c] = [0, 1, 2].map(|axis| rows[axis] + Vec3::AXES[axis] * (1.0 + 0.02 * count));
+        let columns = [b.cross(c), c.cross(a), a.cross(b)];
+        Vec3::from(columns.map(|column| column.dot(right))) / a.dot(columns[0])
+    }
+
+    /// Whether the face of each vote is in the open. The end of a wall that abuts another looks at
+    /// the far side of that wall, and must not follow it.
+    fn are_outer(&self, votes: &[&Vote], offset: Vec3) -> Result<Vec<bool>, Error> {
+        let ahead = |vote: &&Vote| {
+            let point = self.skin.surfels.points[vote.voter.surfel];
+            point - offset + vote.front * (self.band - vote.height)
+        };
+        let ahead: Vec<Vec3> = votes.iter().map(ahead).collect();
+        Ok(self.model.contains(Vec3::as_rows(&ahead))?.into_iter().map(|inside| !inside).collect())
+    }
+
+    /// The area of the scan that would be hidden if the part stood there, as the floor under a wall.
+    fn intrusion(&self, member: &Member, part: &MeshIndex, offset: Vec3) -> Result<f64, Error> {
+        let Skin { surfels, normals, .. } = self.skin;
+        let bounds = Bounds::around([member.bounds.min + offset, member.bounds.max + offset]);
+        let near = self.near(bounds, self.band).filter(|&own| surfels.is_planar[own]);
+        let voters = self.voters(&Vec::from_iter(near));
+        let ahead = |own: &Voter| {
+            surfels.points[own.surfel] - offset + normals[own.surfel] * (2.0 * self.band)
+        };
+        let ahead: Vec<Vec3> = voters.iter().map(ahead).collect();
+        let distances = part.distance(Vec3::as_rows(&ahead), DistanceOptions::default())?;
+        let within = voters.iter().zip(distances).filter(|own| own.1 < -self.band);
+        Ok(within.map(|own| own.0.area).sum())
+    }
+
+    /// Takes the surfels on a moved part out of the vote.
+    fn claim(&mut self, member: &Member, offset: Vec3) -> Result<(), Error> {
+        let near = self.near(member.bounds, offset.length() + 2.0 * self.band);
+        let voters: Vec<Voter> = near.map(|surfel| Voter { surfel, area: 0.0 }).collect();
+        for vote in self.votes(&self.index(member)?, &voters, offset, 2.0 * self.band)? {
+            self.is_free[vote.voter.surfel] = false;
+        }
+        Ok(())
+    }
+}
