@@ -3,7 +3,9 @@
 mod choice;
 mod colmap;
 mod e57;
+mod exchange;
 mod gltf;
+mod ifc;
 mod kitti;
 mod las;
 mod model;
@@ -38,6 +40,9 @@ const READ: &[ReadFormat] = &[
     ReadFormat::new("NPY", &["npy"], |head| numpy::is_npy(head.bytes), numpy::open_npy),
     ReadFormat::new("NPZ", &["npz"], |head| numpy::is_npz(head.bytes), numpy::open_npz)
         .with_mesh(numpy::MESH)
+        .declaring(),
+    ReadFormat::new("IFC", &["ifc", "ifczip"], ifc::recognises, ifc::open)
+        .with_mesh(ifc::MESH)
         .declaring(),
     ReadFormat::new("3MF", &["3mf"], threemf::recognises, threemf::open)
         .with_mesh(threemf::MESH)

@@ -35,7 +35,7 @@ fn other_formats_are_refused_by_name() {
             "ISO-10303-21;\nHEADER;\nFILE_SCHEMA(('AUTOMOTIVE_DESIGN'));",
             "STEP is not read; export a mesh",
         ),
-        ("ISO-10303-21;\nHEADER;\nFILE_SCHEMA(('IFC4'));", "IFC is not read; export a mesh"),
+        ("ISO-10303-21;\nHEADER;\nFILE_SCHEMA(('IFC4'));", "line 3: the file is cut short"),
         (&iges, "IGES is not read; export STEP"),
         ("; FBX 7.4.0 project file\n", "FBX is not read"),
         ("AC1032\0\0\0", "DWG is not read"),

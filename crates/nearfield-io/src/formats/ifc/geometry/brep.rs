@@ -1,0 +1,179 @@
+//! Shapes that are given by their faces: B-reps, surface models and face sets.
+
+use nearfield_core::geometry::Vec3;
+
+use super::curve::Trim;
+use super::placement::position;
+use super::surface::Surface;
+use super::{Fineness, MAX_ELEMENT_TRIANGLES, patch, too_large};
+use crate::formats::ifc::file::{Entity, Result};
+use crate::formats::ifc::solid::{Shell, area_vector};
+
+/// Adds a flat face whose largest ring is the outer one, whatever the file calls it.
+fn add_flat(shell: &mut Shell, face: &Entity, mut rings: Vec<Vec<Vec3>>) -> Result<()> {
+    if rings.len() > 1 {
+        rings.sort_by(|a, b| area_vector(b).length_sq().total_cmp(&area_vector(a).length_sq()));
+    }
+    if shell.add_polygon(&rings) {
+        Ok(())
+    } else {
+        Err(face.flaw("has bounds that cross each other"))
+    }
+}
+
+impl Fineness<'_> {
+    /// An `IfcManifoldSolidBrep`, with any voids.
+    pub(super) fn brep(self, entity: &Entity) -> Result<Shell> {
+        let mut solid = self.face_set(&entity.entity(0)?)?;
+        for void in entity.entities(1)? {
+            let mut void = self.face_set(&void)?;
+            void.flip();
+            solid.append(&void);
+        }
+        Ok(solid)
+    }
+
+    /// An `IfcConnectedFaceSet`.
+    pub(super) fn face_set(self, entity: &Entity) -> Result<Shell> {
+        if !entity.is("IfcConnectedFaceSet") {
+            return Err(entity.unsupported());
+        }
+        let mut shell = Shell::default();
+        for face in entity.list(0)? {
+            self.add_face(&mut shell, &entity.follow(face)?)?;
+            if shell.faces.len() > MAX_ELEMENT_TRIANGLES {
+                return Err(too_large(entity));
+            }
+        }
+        shell.mend(self.per_metre());
+        Ok(shell)
+    }
+
+    pub(super) fn add_face(self, shell: &mut Shell, face: &Entity) -> Result<()> {
+        if !face.is("IfcFace") {
+            return Err(face.unsupported());
+        }
+        let fineness = self.both_ways();
+        let mut rings = Vec::new();
+        for bound in face.entities(0)? {
+            let mut ring = fineness.bound(&bound.entity(0)?)?;
+            if bound.says(1, "F") {
+                ring.reverse();
+            }
+            rings.extend((ring.len() > 1).then_some(ring));
+        }
+        let Some(surface) = face.optional(1)?.filter(|surface| !surface.is("IfcPlane")) else {
+            return add_flat(shell, face, rings);
+        };
+        let is_reversed = face.says(2, "F");
+        if is_reversed {
+            rings.iter_mut().for_each(|ring| ring.reverse());
+        }
+        let patch = patch::triangulate(&Surface::read(&surface, self)?, &rings, fineness);
+        let mut patch = patch.map_err(|cause| face.flaw(cause))?;
+        if is_reversed {
+            patch.flip();
+        }
+        shell.append(&patch);
+        Ok(())
+    }
+
+    /// The points of an `IfcLoop`.
+    fn bound(self, entity: &Entity) -> Result<Vec<Vec3>> {
+        let mut ring = Vec::new();
+        match entity.name() {
+            "IfcPolyLoop" => ring = entity.points(entity.value(0))?,
+            "IfcVertexLoop" => {}
+            "IfcEdgeLoop" => {
+                for oriented in entity.entities(0)? {
+                    let mut points = self.edge(&oriented.entity(2)?)?;
+                    let end = ring.last();
+                    let is_reversed = match (end == points.first(), end == points.last()) {
+                        (starts, ends) if starts != ends => ends,
+                        _ => oriented.says(3, "F"),
+                    };
+                    if is_reversed {
+                        points.reverse();
+                    }
+                    ring.extend(points);
+                }
+            }
+            _ => return Err(entity.unsupported()),
+        }
+        ring.dedup();
+        if ring.first() == ring.last() {
+            ring.pop();
+        }
+        Ok(ring)
+    }
+
+    /// The points from an edge's first vertex to its second, which both of its faces get alike.
+    fn edge(self, edge: &Entity) -> Result<Vec<Vec3>> {
+        let ends = [edge.entity(0)?.point(0)?, edge.entity(1)?.point(0)?];
+        if !edge.is("IfcEdgeCurve") {
+            return Ok(ends.into());
+        }
+        let curve = self.trimmed(&edge.entity(2)?, ends.map(Trim::Point), !edge.says(3, "F"))?;
+        let points = curve.points(self);
+        let inner = points.get(1..points.len().saturating_sub(1)).unwrap_or_default();
+        Ok([&ends[..1], inner, &ends[1..]].concat())
+    }
+
+    /// An `IfcTessellatedFaceSet`.
+    pub(super) fn tessellated(self, entity: &Entity) -> Result<Shell> {
+        let mut points = entity.point_list(0)?;
+        let is_polygonal = entity.is("IfcPolygonalFaceSet");
+        let index_slot = if is_polygonal { 3 } else { 4 };
+        // In the first release of IFC4 this attribute lists triples, for the normals.
+        if entity.list(index_slot)?.first().is_some_and(|it| entity.members(it).is_err()) {
+            points = entity.pick(entity.value(index_slot), &points)?;
+        }
+        let mut shell = Shell::default();
+        if is_polygonal {
+            for face in entity.list(2)? {
+                let face = entity.follow(face)?;
+                let rings = [face.value(0)].into_iter().chain(face.list(1)?);
+                let rings = rings.map(|ring| face.pick(ring, &points)).collect::<Result<_>>()?;
+                add_flat(&mut shell, &face, rings)?;
+            }
+        } else {
+            // A network of terrain marks the triangles of its voids and holes by negative flags.
+            let flags = if entity.has(5) { entity.numbers(entity.value(5))? } else { Vec::new() };
+            for (at, corners) in entity.list(3)?.iter().enumerate() {
+                if flags.get(at).is_none_or(|&flag| flag >= 0.0) {
+                    add_flat(&mut shell, entity, vec![entity.pick(corners, &points)?])?;
+                }
+            }
+        }
+        shell.mend(self.per_metre());
+        Ok(shell)
+    }
+
+    /// A surface that is an item by itself.
+    pub(super) fn sheet(self, entity: &Entity) -> Result<Shell> {
+        let mut shell = Shell::default();
+        match entity.name() {
+            "IfcCurveBoundedPlane" => {
+                let curves = [vec![entity.entity(1)?], entity.entities(2)?].concat();
+                let rings = curves.iter().map(|curve| Ok(self.curve(curve)?.ring(self)));
+                add_flat(&mut shell, entity, rings.collect::<Result<_>>()?)?;
+                shell = shell.placed(&position(&entity.entity(0)?, 0)?);
+            }
+            "IfcSurfaceOfLinearExtrusion" => {
+                let offset = entity.direction(2)?.unwrap_or_default() * entity.number(3)?;
+                for pair in self.curve(&entity.entity(0)?.entity(2)?)?.points(self).windows(2) {
+                    shell.add_convex(&[pair[0], pair[1], pair[1] + offset, pair[0] + offset]);
+                }
+                shell = shell.placed(&position(entity, 1)?);
+            }
+            _ if entity.is("IfcFace") => self.add_face(&mut shell, entity)?,
+            _ => {
+                let whole =
+                    patch::triangulate(&Surface::read(entity, self)?, &[], self.both_ways());
+                shell = whole.map_err(|cause| entity.flaw(cause))?;
+            }
+        }
+        shell.mend(self.per_metre());
+        Ok(shell)
+    }
+}
