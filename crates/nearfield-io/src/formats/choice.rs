@@ -106,7 +106,7 @@ const UNPACK: &str = "unpack it first";
 
 /// The first bytes of each format, after any `#` comments.
 const SIGNATURES: &[(&[u8], &str, &str)] = &[
-    (b"ISO-10303", "STEP", TESSELLATE),
+    (b"ISO-10303", "IFC", TESSELLATE),
     (b"<", "XML", EXPORT),
     (b"{", "JSON other than glTF", EXPORT),
     (b"Kaydara FBX", "FBX", EXPORT),
@@ -213,8 +213,6 @@ fn foreign_refusal(head: &Head, extension: &str) -> Option<Fault> {
     let native = NATIVE.iter().find(|(extensions, _)| extensions.contains(&extension));
     let is_ambiguous = matches!(extension, "prt" | "asm" | "par") && head.is_text();
     let (name, advice) = match (signed, extension) {
-        (Some((_, "STEP", _)), _) if holds("'IFC") => ("IFC", TESSELLATE),
-        (Some((_, "STEP", _)), "ifc") => ("IFC", TESSELLATE),
         (None | Some((_, "XML", _)), "ifcxml") | (_, "ifczip") => ("IFC", TESSELLATE),
         (Some((_, "XML", _)), _) if holds("<LandXML") => ("LandXML", EXPORT),
         // Their containers, such as zip and OLE, do not tell them apart.

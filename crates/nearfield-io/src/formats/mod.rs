@@ -17,6 +17,7 @@ mod pcd;
 mod ply;
 pub(crate) mod printed;
 mod ptx;
+mod step;
 mod stl;
 pub(crate) mod text;
 mod threemf;
@@ -53,6 +54,9 @@ const READ: &[ReadFormat] = &[
     ReadFormat::new("glTF", &["gltf", "glb"], gltf::recognises, gltf::open)
         .with_mesh(gltf::MESH)
         .with_companions(gltf::companions),
+    ReadFormat::new("STEP", step::EXTENSIONS, step::recognises, step::open)
+        .with_mesh(step::MESH)
+        .declaring(),
     ReadFormat::new("VTK", &["vtk", "vtp", "vtu"], vtk::recognises, vtk::open).with_mesh(vtk::MESH),
     ReadFormat::new(pcd::NAME, &["pcd"], pcd::recognises, pcd::open),
     ReadFormat::new(colmap::NAME, &[], colmap::recognises, colmap::open),

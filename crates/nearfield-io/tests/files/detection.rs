@@ -33,7 +33,7 @@ fn other_formats_are_refused_by_name() {
     for (file, expected) in [
         (
             "ISO-10303-21;\nHEADER;\nFILE_SCHEMA(('AUTOMOTIVE_DESIGN'));",
-            "STEP is not read; export a mesh",
+            "line 3: the file is cut short",
         ),
         ("ISO-10303-21;\nHEADER;\nFILE_SCHEMA(('IFC4'));", "line 3: the file is cut short"),
         (&iges, "IGES is not read; export STEP"),

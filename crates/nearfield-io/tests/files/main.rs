@@ -28,6 +28,7 @@ mod ptx;
 mod public_files;
 mod round_trip;
 mod scratch;
+mod step;
 mod stl;
 mod text;
 mod text_options;

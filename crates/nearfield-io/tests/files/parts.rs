@@ -5,13 +5,50 @@ use nearfield_io::{
     read_mesh, read_mesh_with,
 };
 
-use crate::scratch::{Cloud, Scratch, assert_fails, cloud, mesh, write};
+use crate::scratch::{Cloud, Scratch, area_vectors, assert_fails, cloud, mesh, write};
 use crate::stl;
 
 const CORNERS: &str = "v 0 0 0\nv 1 0 0\nv 1 1 0\nv 0 1 0\nv 0 0 1\n";
 
 pub fn names(mesh: &Mesh) -> Vec<&str> {
     mesh.parts.list.iter().map(|part| part.name.as_str()).collect()
+}
+
+/// The box and the signed volume of a part.
+#[derive(Clone, Debug)]
+pub struct Extent {
+    pub corners: [[f64; 3]; 2],
+    pub volume: f64,
+}
+
+impl Extent {
+    /// The farthest that a side of its box is from that of another.
+    pub fn misses(&self, other: [[f64; 3]; 2]) -> f64 {
+        let pairs = self.corners.as_flattened().iter().zip(other.as_flattened());
+        pairs.map(|(a, b)| (a - b).abs()).fold(0.0, f64::max)
+    }
+
+    pub fn diagonal(&self) -> f64 {
+        let [low, high] = self.corners;
+        (high[0] - low[0]).hypot(high[1] - low[1]).hypot(high[2] - low[2])
+    }
+}
+
+pub fn extents(mesh: &Mesh) -> Vec<Extent> {
+    let empty = Extent { corners: [[f64::MAX; 3], [f64::MIN; 3]], volume: 0.0 };
+    let mut extents = vec![empty; mesh.parts.list.len()];
+    for ((face, area), &part) in
+        mesh.faces.iter().zip(area_vectors(mesh)).zip(&mesh.parts.face_part)
+    {
+        let Extent { corners: [low, high], volume } = &mut extents[part as usize];
+        for axis in 0..3 {
+            let values = face.map(|corner| mesh.vertices[corner as usize][axis]);
+            low[axis] = values.into_iter().fold(low[axis], f64::min);
+            high[axis] = values.into_iter().fold(high[axis], f64::max);
+            *volume += area[axis] * values[0] / 3.0;
+        }
+    }
+    extents
 }
 
 pub fn chosen(file: &Scratch, parts: &[&str], skipped: &[&str]) -> Result<Mesh, Error> {
