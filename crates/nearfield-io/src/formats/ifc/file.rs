@@ -24,6 +24,7 @@ pub(super) type Result<T, E = Flaw> = std::result::Result<T, E>;
 struct Record {
     id: u32,
     kind: u32,
+    is_ambiguous: bool,
     start: usize,
     end: usize,
 }
@@ -83,7 +84,11 @@ fn record_head(record: &[u8]) -> Option<(u32, &[u8])> {
 impl<'a> File<'a> {
     pub(super) fn index(text: &'a [u8]) -> Result<Self> {
         if !starts_with_word(text.trim_ascii_start(), b"ISO-10303-21") {
-            return Err(Flaw { offset: 0, cause: "an IFC file starts with ISO-10303-21;".into() });
+            let cause = match text.trim_ascii_start().first() {
+                Some(b'<') => "ifcXML is not read; export the model as .ifc",
+                _ => "an IFC file starts with ISO-10303-21;",
+            };
+            return Err(Flaw { offset: 0, cause: cause.into() });
         }
         let mut file = Self { text, kinds: Vec::new(), records: Vec::new() };
         let mut kind_numbers = HashMap::default();
@@ -112,19 +117,17 @@ impl<'a> File<'a> {
                 file.kinds.len() as u32 - 1
             });
             shortage::grow(&mut file.records, 1).unwrap_or_else(|shortage| shortage.raise());
-            file.records.push(Record { id, kind, start, end });
+            file.records.push(Record { id, kind, is_ambiguous: false, start, end });
             cancel::poll_after(file.records.len());
         }
         file.records.sort_unstable_by_key(|record| (record.id, record.start));
         let bytes = |record: &Record| &text[record.start..record.end];
         file.records.dedup_by(|a, b| a.id == b.id && bytes(a) == bytes(b));
-        match file.records.windows(2).find(|pair| pair[0].id == pair[1].id) {
-            Some([_, second]) => {
-                let cause = format!("#{} is defined twice", second.id);
-                Err(Flaw { offset: second.start, cause })
-            }
-            _ => Ok(file),
+        // A number that is given twice is a fault only where it is used.
+        for same in file.records.chunk_by_mut(|a, b| a.id == b.id).filter(|same| same.len() > 1) {
+            same.iter_mut().for_each(|record| record.is_ambiguous = true);
         }
+        Ok(file)
     }
 
     /// The entities of the kinds that are `wanted`, by rising id.
@@ -142,7 +145,10 @@ impl<'a> File<'a> {
     }
 
     fn parse(&self, record: &Record) -> Result<Entity<'_>> {
-        let Record { id, kind, start: offset, end } = *record;
+        let Record { id, kind, is_ambiguous, start: offset, end } = *record;
+        if is_ambiguous {
+            return Err(Flaw { offset, cause: format!("#{id} is defined twice") });
+        }
         // A value of two bytes takes 32, and a short list has room to spare.
         shortage::require(32 * (end - offset), format_args!("the values of #{id}"));
         // The parser takes only whole files.

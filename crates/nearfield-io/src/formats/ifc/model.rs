@@ -70,11 +70,7 @@ pub(super) fn read(text: &[u8], options: &ModelOptions) -> Result<Mesh> {
     let mut warnings = Vec::from_iter(project::map_conversion(&file).map_err(fault)?);
     let mut selection = Selection::new(options);
     let mut elements = project::elements(&file).map_err(fault)?;
-    elements.retain(|element| {
-        let supertypes: Vec<&str> = element.entity.kind.lineage().iter().map(|it| &**it).collect();
-        selection.takes(&element.part, &supertypes)
-            && (!element.is_on_request() || selection.asks_for(&element.part))
-    });
+    elements.retain(|element| element.is_chosen(&mut selection));
     selection.finish()?;
 
     let plan = |tolerance: f64, earlier: &[Option<Arc<Plan>>]| {
@@ -110,21 +106,29 @@ pub(super) fn read(text: &[u8], options: &ModelOptions) -> Result<Mesh> {
     let mut bodies = Bodies::default();
     let mut emptied = Vec::new();
     for (element, shell) in elements.iter().zip(shells) {
-        let Some(mut shell) = shell else { continue };
-        if shell.faces.is_empty() {
+        let has_body =
+            || project::body_representations(&element.entity).is_ok_and(|it| !it.is_empty());
+        if shell.as_ref().map_or_else(has_body, |shell| shell.faces.is_empty()) {
             emptied.push(element);
         }
+        let Some(mut shell) = shell else { continue };
         // A division gives the nearest float to 4.04 for 4040 mm, and a product does not.
         shell.vertices.iter_mut().for_each(|vertex| *vertex = *vertex / units.per_metre);
         bodies.add(element.part.clone(), Vec3::as_rows(&shell.vertices), &shell.faces)?;
     }
     if !emptied.is_empty() {
-        warnings.push(format!("openings leave nothing of {}", labels(&emptied)));
+        warnings
+            .push(format!("the body of {} has no surface, or is cut away whole", labels(&emptied)));
     }
     let error = plans.iter().flatten().map(|plan| plan.error()).fold(0.0, f64::max);
     let is_met = error <= tolerance * units.per_metre;
-    let tessellation = Some(if is_met { tolerance } else { error / units.per_metre });
-    Ok(Mesh { tessellation, warnings, ..bodies.finish()? })
+    let reached = if is_met { tolerance } else { error / units.per_metre };
+    if !is_met {
+        warnings.push(format!(
+            "some curved faces are only within {reached:.2e} m, not {tolerance:.2e} m"
+        ));
+    }
+    Ok(Mesh { tessellation: Some(reached), warnings, ..bodies.finish()? })
 }
 
 fn fault_in(text: &[u8], flaw: Flaw) -> Fault {

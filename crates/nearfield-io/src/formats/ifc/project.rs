@@ -1,10 +1,13 @@
 //! What a file says apart from shapes: its units, and its elements with their storeys and openings.
 
+use std::f64::consts::TAU;
+
 use foldhash::HashMap;
 
-use super::file::{Entity, File, Result};
+use super::file::{Entity, File, Result, number};
 use super::schema::Kind;
 use crate::Part;
+use crate::selection::Selection;
 
 /// The longest chain of containers and assemblies above an element.
 const MAX_ANCESTORS: usize = 64;
@@ -54,12 +57,32 @@ impl Units {
         let project = file.all(|kind| kind.is("IfcProject")).next().transpose()?;
         let assignment = match project.map(|project| project.optional(8)).transpose()?.flatten() {
             Some(assignment) => Some(assignment),
-            None => file.all(|kind| kind.is("IFCUNITASSIGNMENT")).next().transpose()?,
+            None => file.all(|kind| kind.is("IfcUnitAssignment")).next().transpose()?,
         };
         let units = assignment.map(|it| it.entities(0)).transpose()?.unwrap_or_default();
         let size = |of: &str| units.iter().find(|it| it.says(1, of)).map_or(Ok(1.0), size_in_si);
-        Ok(Self { per_metre: 1.0 / size("LENGTHUNIT")?, radians: size("PLANEANGLEUNIT")? })
+        let mut radians = size("PLANEANGLEUNIT")?;
+        if radians == 1.0 && has_degrees(file) {
+            radians = 1f64.to_radians();
+        }
+        Ok(Self { per_metre: 1.0 / size("LENGTHUNIT")?, radians })
     }
+}
+
+/// Some exporters write degrees without declaring them. As radians, most of their arcs would then end
+/// after more than two turns.
+fn has_degrees(file: &File) -> bool {
+    let angle = |entity: Entity| match entity.is("IfcTrimmedCurve") {
+        true if entity.entity(0).is_ok_and(|basis| basis.is("IfcConic")) => {
+            let trims = [1, 2].map(|slot| entity.list(slot).unwrap_or_default());
+            trims.into_iter().flatten().filter_map(number).map(f64::abs).reduce(f64::max)
+        }
+        true => None,
+        false => entity.number(3).ok(),
+    };
+    let turning = file.all(|kind| kind.is("IfcTrimmedCurve") || kind.is("IfcRevolvedAreaSolid"));
+    let angles: Vec<f64> = turning.flatten().filter_map(angle).take(1000).collect();
+    2 * angles.iter().filter(|&&angle| angle > 2.01 * TAU).count() > angles.len()
 }
 
 fn size_in_si(unit: &Entity) -> Result<f64> {
@@ -118,8 +141,15 @@ pub(super) struct Element<'a> {
 }
 
 impl Element<'_> {
-    pub(super) fn is_on_request(&self) -> bool {
-        ON_REQUEST.iter().any(|kind| self.entity.is(kind))
+    pub(super) fn is_chosen(&self, selection: &mut Selection) -> bool {
+        let lineage: Vec<&str> = self.entity.kind.lineage().iter().map(String::as_str).collect();
+        let is_taken = selection.takes(&self.part, &lineage);
+        let Some(family) = lineage.iter().position(|kind| ON_REQUEST.contains(kind)) else {
+            return is_taken;
+        };
+        // `IfcOpeningElement` asks for its subtypes too, and `IfcElement` does not.
+        let is_asked = |kind: &&str| selection.asks_for(&Part::named(*kind));
+        is_taken && (selection.asks_for(&self.part) || lineage[..=family].iter().any(is_asked))
     }
 
     /// How a message names it.
@@ -137,14 +167,14 @@ pub(super) fn elements<'a>(file: &'a File<'a>) -> Result<Vec<Element<'a>>> {
     let mut containers = HashMap::default();
     for relation in file.all(|kind| kind.is("IfcRelContainedInSpatialStructure")) {
         let relation = relation?;
-        for member in relation.list(4)? {
+        for member in relation.list(4)?.iter().filter(|_| relation.has(5)) {
             containers.insert(relation.id_of(member)?, relation.id_of(relation.value(5))?);
         }
     }
     for relation in file.all(|kind| kind.is("IfcRelAggregates") || kind.is("IfcRelNests")) {
         let relation = relation?;
         let is_component = relation.is("IfcRelAggregates");
-        for member in relation.list(5)? {
+        for member in relation.list(5)?.iter().filter(|_| relation.has(4)) {
             let parent = (relation.id_of(relation.value(4))?, is_component);
             parents.entry(relation.id_of(member)?).or_insert(parent);
         }
@@ -214,6 +244,7 @@ pub(super) fn body_representations<'a>(product: &Entity<'a>) -> Result<Vec<Entit
         });
         let rank = match identifier.as_str() {
             _ if !representation.is("IfcShapeRepresentation") => continue,
+            _ if representation.text(2).is_some_and(|form| form == "BoundingBox") => continue,
             "body" => u8::from(is_drawing) * 3,
             "body-fallback" | "facetation" => 1,
             other if is_drawing || NOT_BODIES.contains(&other) => continue,

@@ -164,12 +164,14 @@ const SUBTYPES: &[(&str, &str)] = &[
     ("RepresentationItem", "AnnotationFillArea AnnotationSurface BoundingBox Direction \
         FaceBasedSurfaceModel MappedItem SectionedSpine ShellBasedSurfaceModel StyledItem \
         Vector"),
-    ("Context", "Project"),
 ];
+
+/// Types that stand alone.
+const OTHERS: [&str; 3] = ["Project", "UnitAssignment", "VirtualGridIntersection"];
 
 /// By the name in capitals: the name as the schema spells it, and the supertype.
 static TYPES: LazyLock<HashMap<String, (&str, Option<&str>)>> = LazyLock::new(|| {
-    let roots = SUBTYPES.iter().map(|&(name, _)| (name, None));
+    let roots = SUBTYPES.iter().map(|it| it.0).chain(OTHERS).map(|name| (name, None));
     let subtypes = SUBTYPES.iter().flat_map(|&(supertype, names)| {
         names.split_whitespace().map(move |name| (name, Some(supertype)))
     });

@@ -3,22 +3,54 @@
 use nearfield_core::geometry::Vec3;
 
 use super::curve::Trim;
+use super::layout::Layout;
 use super::placement::position;
 use super::surface::Surface;
-use super::{Fineness, MAX_ELEMENT_TRIANGLES, patch, too_large};
+use super::{Affine, Fineness, MAX_ELEMENT_TRIANGLES, patch, too_large};
 use crate::formats::ifc::file::{Entity, Result};
 use crate::formats::ifc::solid::{Shell, area_vector};
+
+/// The most corners of a face whose bounds cross, as each pair of its edges may.
+const MAX_TANGLED_CORNERS: usize = 2048;
 
 /// Adds a flat face whose largest ring is the outer one, whatever the file calls it.
 fn add_flat(shell: &mut Shell, face: &Entity, mut rings: Vec<Vec<Vec3>>) -> Result<()> {
     if rings.len() > 1 {
         rings.sort_by(|a, b| area_vector(b).length_sq().total_cmp(&area_vector(a).length_sq()));
     }
+    let earlier = shell.faces.len();
     if shell.add_polygon(&rings) {
-        Ok(())
-    } else {
-        Err(face.flaw("has bounds that cross each other"))
+        return Ok(());
     }
+    // Exporters give islands as the bounds of one face, and holes that stick out of it.
+    shell.faces.truncate(earlier);
+    let added = even_odd(&rings).ok_or_else(|| face.flaw("has bounds that cross each other"))?;
+    shell.append(&added);
+    Ok(())
+}
+
+/// The triangles within an odd number of the flat rings, which face as the first does.
+fn even_odd(rings: &[Vec<Vec3>]) -> Option<Shell> {
+    let normal = area_vector(&rings[0]).unit_or_zero();
+    let plane = Affine::frame(rings[0][0], normal, Vec3::AXES[0]);
+    let flat = |ring: &Vec<Vec3>| {
+        let local = ring.iter().map(|&point| (plane.local(point), point));
+        local.map(|(local, point)| ([local.x, local.y], point)).collect()
+    };
+    if normal == Vec3::ZERO || rings.iter().map(Vec::len).sum::<usize>() > MAX_TANGLED_CORNERS {
+        return None;
+    }
+    let layout = Layout::new(&rings.iter().map(flat).collect::<Vec<_>>(), true)?;
+    Some(layout.into_shell(|[x, y]| plane.apply(Vec3::new(x, y, 0.0))))
+}
+
+/// Whether all the bounds lie within `width` of one line, so that no surface can be told from them.
+fn is_sliver(rings: &[Vec<Vec3>], width: f64) -> bool {
+    let [ring] = rings else { return false };
+    let arms = || ring.iter().map(|&point| point - ring[0]);
+    let longest = arms().max_by(|a, b| a.length_sq().total_cmp(&b.length_sq()));
+    let along = longest.unwrap_or_default().unit_or_zero();
+    arms().all(|arm| arm.cross(along).length() <= width)
 }
 
 impl Fineness<'_> {
@@ -65,11 +97,16 @@ impl Fineness<'_> {
         let Some(surface) = face.optional(1)?.filter(|surface| !surface.is("IfcPlane")) else {
             return add_flat(shell, face, rings);
         };
+        if is_sliver(&rings, self.gap()) {
+            return add_flat(shell, face, rings);
+        }
         let is_reversed = face.says(2, "F");
         if is_reversed {
             rings.iter_mut().for_each(|ring| ring.reverse());
         }
-        let patch = patch::triangulate(&Surface::read(&surface, self)?, &rings, fineness);
+        let surface = Surface::through(&surface, &rings.concat(), self)?;
+        let surface = surface.ok_or(patch::OFF_SURFACE);
+        let patch = surface.and_then(|surface| patch::triangulate(&surface, &rings, fineness));
         let mut patch = patch.map_err(|cause| face.flaw(cause))?;
         if is_reversed {
             patch.flip();
@@ -168,8 +205,8 @@ impl Fineness<'_> {
             }
             _ if entity.is("IfcFace") => self.add_face(&mut shell, entity)?,
             _ => {
-                let whole =
-                    patch::triangulate(&Surface::read(entity, self)?, &[], self.both_ways());
+                let surface = Surface::read(entity, self)?.bounded();
+                let whole = patch::triangulate(&surface, &[], self.both_ways());
                 shell = whole.map_err(|cause| entity.flaw(cause))?;
             }
         }

@@ -4,6 +4,7 @@ use std::f64::consts::TAU;
 use std::rc::Rc;
 
 use nearfield_core::geometry::Vec3;
+use nearfield_core::runtime::shortage;
 use stepmesh::p21::Value;
 
 use super::placement::{position, sin_cos};
@@ -13,6 +14,8 @@ use crate::formats::ifc::file::{Entity, Result, number};
 
 /// The most curves and segments that one curve may consist of.
 const MAX_SPANS: usize = 1 << 20;
+/// An arc or a spline counts as so many, for its chords.
+const CURVED_WEIGHT: usize = 16;
 const MAX_CURVE_DEPTH: usize = 16;
 
 #[derive(Clone)]
@@ -339,7 +342,10 @@ impl Curve {
                     stations.push(first);
                 }
             }
-            stations.extend(span.chord_ends(fineness).into_iter().map(station));
+            let ends = span.chord_ends(fineness);
+            shortage::grow(&mut stations, ends.len() + 1)
+                .unwrap_or_else(|shortage| shortage.raise());
+            stations.extend(ends.into_iter().map(station));
         }
         stations
     }
@@ -483,7 +489,8 @@ impl Fineness<'_> {
             }
             _ => return Err(entity.unsupported()),
         };
-        *count += curve.spans.len();
+        let weight = |span: &Span| if let Basis::Line(_) = span.basis { 1 } else { CURVED_WEIGHT };
+        *count += curve.spans.iter().map(weight).sum::<usize>();
         if curve.spans.is_empty() { Err(entity.flaw("has no segment")) } else { Ok(curve) }
     }
 }

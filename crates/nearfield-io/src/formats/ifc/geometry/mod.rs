@@ -3,6 +3,7 @@
 mod brep;
 mod csg;
 mod curve;
+mod layout;
 mod patch;
 mod placement;
 mod profile;
@@ -31,11 +32,11 @@ const MAX_ELEMENT_SOLIDS: usize = 200_000;
 const MAX_DEPTH: usize = 48;
 /// The longest chain of Boolean operations, each on the result of the last.
 const MAX_CHAIN: usize = 10_000;
-/// The fewest chords of a circle, which keep its area to 0.3%, and the most.
+/// The fewest chords of a circle, which keep its area to 0.3%.
 const MIN_CHORDS: f64 = 48.0;
-const MAX_CHORDS: f64 = 4096.0;
-/// The most on a surface that is curved both ways.
-const MAX_CHORDS_BOTH_WAYS: f64 = 512.0;
+/// The most chords of an arc, and of one on a surface that is curved both ways.
+const MAX_CHORDS: f64 = 16384.0;
+const MAX_CHORDS_BOTH_WAYS: f64 = 1024.0;
 
 fn too_large(entity: &Entity) -> Flaw {
     entity
@@ -57,16 +58,16 @@ struct Fineness<'a> {
     gain: f64,
     /// How far the swept surface reaches out from the curve at hand.
     reach: f64,
-    /// The range of the angle that a chord spans.
-    min_turn: f64,
+    max_chords: f64,
+    /// The widest angle that a chord spans.
     max_turn: f64,
     error: &'a Cell<f64>,
 }
 
 impl<'a> Fineness<'a> {
     fn new(units: Units, tolerance: f64, error: &'a Cell<f64>) -> Self {
-        let (min_turn, max_turn) = (TAU / MAX_CHORDS, TAU / MIN_CHORDS);
-        Self { units, tolerance, scale: 1.0, gain: 1.0, reach: 0.0, min_turn, max_turn, error }
+        let (max_chords, max_turn) = (MAX_CHORDS, TAU / MIN_CHORDS);
+        Self { units, tolerance, scale: 1.0, gain: 1.0, reach: 0.0, max_chords, max_turn, error }
     }
 
     fn magnified(self, factor: f64) -> Self {
@@ -75,7 +76,7 @@ impl<'a> Fineness<'a> {
 
     /// For a surface that is curved both ways, where two errors add up.
     fn both_ways(self) -> Self {
-        Self { gain: 2.0 * self.gain, min_turn: TAU / MAX_CHORDS_BOTH_WAYS, ..self }
+        Self { gain: 2.0 * self.gain, max_chords: MAX_CHORDS_BOTH_WAYS, ..self }
     }
 
     fn per_metre(self) -> f64 {
@@ -97,13 +98,14 @@ impl<'a> Fineness<'a> {
     }
 
     fn turn_for(self, radius: f64) -> f64 {
-        (8.0 * self.allowed() / radius).sqrt().max(self.min_turn).min(self.max_turn)
+        (8.0 * self.allowed() / radius).sqrt().min(self.max_turn)
     }
 
     /// The number of chords for an arc.
     fn steps(self, radius: f64, angle: f64) -> usize {
         let radius = radius.abs() + self.reach;
-        let steps = (angle.abs() / self.turn_for(radius) - 1e-10).ceil().max(1.0);
+        let steps =
+            (angle.abs() / self.turn_for(radius) - 1e-10).ceil().max(1.0).min(self.max_chords);
         // A half or a whole circle gets points at its quarters, which bound it.
         let quarters = angle.abs() / (TAU / 4.0);
         let is_whole = quarters > 0.5 && (quarters - quarters.round()).abs() < 1e-6;
@@ -115,7 +117,7 @@ impl<'a> Fineness<'a> {
 
     /// How often a stretch of a spline may be halved.
     fn max_halvings(self) -> u32 {
-        (1.0 / self.min_turn).log2() as u32 + 1
+        self.max_chords.log2() as u32 - 2
     }
 }
 

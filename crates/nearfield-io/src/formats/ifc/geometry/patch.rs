@@ -1,21 +1,21 @@
 //! Triangulates a curved face. Its bounds are unrolled into the plane of the surface's parameters,
 //! where a constrained Delaunay triangulation is refined until it keeps to the surface.
+//!
+//! The STEP reader's tessellator is not used, as it refuses many of the looser faces that Revit writes.
 
-use nearfield_core::geometry::{Bounds, Vec3};
+use nearfield_core::geometry::Vec3;
 use nearfield_core::runtime::cancel;
-use spade::{ConstrainedDelaunayTriangulation, Point2, Triangulation};
+use spade::{Point2, Triangulation};
 
 use super::Fineness;
+use super::layout::{Layout, Node};
 use super::surface::{Surface, Uv};
 use crate::formats::ifc::solid::{Shell, edges};
 
 /// Refinement stops at this many points in a face, and the error that is left is stated.
 const MAX_POINTS: usize = 200_000;
 const MAX_ROUNDS: usize = 24;
-
-type Cdt = ConstrainedDelaunayTriangulation<Point2<f64>>;
-/// A point of a bound: its parameters, and the position that it shares with the next face.
-type Node = (Uv, Vec3);
+pub(super) const OFF_SURFACE: &str = "has bounds that do not lie on its surface";
 
 /// A bound in parameters, and by how much these have changed when it is back at its start.
 struct Unrolled {
@@ -265,36 +265,25 @@ impl Patch<'_> {
         let ranges = [0, 1].map(|axis| range(&outline[0], axis));
         let steps = self.steps(ranges);
         let scales = [0, 1].map(|axis| steps[axis] / (ranges[axis][1] - ranges[axis][0]));
-        let to_plane = |uv: Uv| {
-            let [x, y] = [0, 1].map(|axis| (uv[axis] - ranges[axis][0]) * scales[axis]);
-            spade::mitigate_underflow(Point2::new(x, y))
+        let to_plane = |&(uv, point): &Node| {
+            ([0, 1].map(|axis| (uv[axis] - ranges[axis][0]) * scales[axis]), point)
         };
-        let to_uv =
-            |at: Point2<f64>| [ranges[0][0] + at.x / scales[0], ranges[1][0] + at.y / scales[1]];
-        let mut cdt = Cdt::new();
-        let mut shell = Shell::default();
-        for ring in outline {
-            let mut handles = Vec::new();
-            for &(uv, point) in ring {
-                handles.push(cdt.insert(to_plane(uv)).ok()?);
-                shell.vertices.resize(cdt.num_vertices(), point);
-            }
-            for [from, to] in edges(&handles).filter(|[from, to]| from != to) {
-                cdt.try_add_constraint(from, to).first()?;
-            }
-        }
+        let to_uv = |at: [f64; 2]| [0, 1].map(|axis| ranges[axis][0] + at[axis] / scales[axis]);
+        let rings: Vec<_> = outline.iter().map(|it| it.iter().map(to_plane).collect()).collect();
+        let mut layout = Layout::new(&rings, false)?;
         // Within a triangle the error is at most 4/3 of that at the middle of an edge.
         let allowed = 1.5 * self.fineness.allowed();
         let mut round = 0;
         loop {
             cancel::checkpoint();
-            let is_inside = inside_faces(&cdt);
+            let is_inside = layout.inside_faces();
+            let cdt = &mut layout.cdt;
             let mut worst = 0.0_f64;
             let mut coarse = Vec::new();
             for edge in cdt.undirected_edges().filter(|edge| !edge.is_constraint_edge()) {
                 let [a, b] = edge.positions();
                 if is_inside[edge.as_directed().face().index()] {
-                    let error = self.deviation(to_uv(a), to_uv(b));
+                    let error = self.deviation(to_uv(a.into()), to_uv(b.into()));
                     worst = worst.max(error);
                     let is_long = (a.x - b.x).abs().max((a.y - b.y).abs()) > 1.3;
                     if error > allowed || is_long {
@@ -304,11 +293,7 @@ impl Patch<'_> {
             }
             if coarse.is_empty() || round == MAX_ROUNDS || cdt.num_vertices() > MAX_POINTS {
                 self.fineness.note(worst / 1.5);
-                let inner = cdt.vertices().skip(shell.vertices.len());
-                shell.vertices.extend(inner.map(|it| self.surface.at(to_uv(it.position()))));
-                let faces = cdt.inner_faces().filter(|face| is_inside[face.index()]);
-                shell.faces.extend(faces.map(|face| face.vertices().map(|it| it.index() as u32)));
-                return Some(shell);
+                return Some(layout.into_shell(|at| self.surface.at(to_uv(at))));
             }
             coarse.sort_by(|a, b| b.0.total_cmp(&a.0));
             for (_, [from, to], [a, b]) in coarse {
@@ -322,22 +307,6 @@ impl Patch<'_> {
     }
 }
 
-/// For each face, whether an odd number of bounds lie between it and the outside.
-fn inside_faces(cdt: &Cdt) -> Vec<bool> {
-    let mut sides = vec![None; cdt.num_all_faces()];
-    let mut pending: Vec<_> = cdt.convex_hull().map(|edge| (edge, false)).collect();
-    while let Some((edge, is_inside)) = pending.pop() {
-        let is_inside = is_inside != edge.is_constraint_edge();
-        if let Some(face) =
-            edge.rev().face().as_inner().filter(|face| sides[face.index()].is_none())
-        {
-            sides[face.index()] = Some(is_inside);
-            pending.extend(face.adjacent_edges().map(|edge| (edge, is_inside)));
-        }
-    }
-    sides.into_iter().map(|side| side == Some(true)).collect()
-}
-
 /// The face of `surface` to the left of the rings. `fineness` is that of the rings, which is half
 /// of what the face may have. An error ends a sentence about the face.
 pub(super) fn triangulate(
@@ -348,10 +317,9 @@ pub(super) fn triangulate(
     let patch = Patch { surface, fineness };
     let outline = patch.outline(rings).ok_or("has bounds that enclose no part of its surface")?;
     let nodes = || outline.iter().flatten();
-    let size = Bounds::around(nodes().map(|node| node.1)).size().length();
-    let gap = (0.02 * size).max(100.0 * fineness.gap());
+    let gap = fineness.max_gap(nodes().map(|node| node.1));
     if nodes().any(|&(uv, point)| (surface.at(uv) - point).length() > gap) {
-        return Err("has bounds that do not lie on its surface");
+        return Err(OFF_SURFACE);
     }
     let mut shell = patch.triangulate(&outline).ok_or("has bounds that cross each other")?;
     if twice_area(&outline[0]) < 0.0 {

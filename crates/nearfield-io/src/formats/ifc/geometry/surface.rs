@@ -2,7 +2,7 @@
 
 use std::f64::consts::{FRAC_PI_2, TAU};
 
-use nearfield_core::geometry::Vec3;
+use nearfield_core::geometry::{Bounds, Vec3};
 
 use super::curve::Curve;
 use super::placement::position;
@@ -31,10 +31,55 @@ pub(super) struct Surface {
     seeds: Vec<(Uv, Vec3)>,
 }
 
+/// Some versions of Revit place a swept surface's curve or direction, and still give its position.
+#[derive(Clone, Copy, PartialEq)]
+enum Reading {
+    Standard,
+    CurvePlaced,
+    AllPlaced,
+}
+
 const ENDLESS: [f64; 2] = [f64::NEG_INFINITY, f64::INFINITY];
+
+impl Fineness<'_> {
+    /// How far a bound or a directrix with these points may miss its surface. Exporters fit a spline
+    /// that ends short of its edges.
+    pub(super) fn max_gap(self, points: impl Iterator<Item = Vec3>) -> f64 {
+        (0.1 * Bounds::around(points).size().length()).max(100.0 * self.gap())
+    }
+}
 
 impl Surface {
     pub(super) fn read(entity: &Entity, fineness: Fineness) -> Result<Self> {
+        Self::read_as(entity, fineness, Reading::Standard)
+    }
+
+    /// The surface on which these points lie, if they do.
+    pub(super) fn through(
+        entity: &Entity,
+        points: &[Vec3],
+        fineness: Fineness,
+    ) -> Result<Option<Self>> {
+        let samples = || points.iter().step_by(points.len().div_ceil(8).max(1));
+        let gap = |it: &Self| samples().map(|&point| it.distance_to(point)).fold(0.0, f64::max);
+        let mut surface = Self::read(entity, fineness)?;
+        let mut least = gap(&surface);
+        for reading in [Reading::CurvePlaced, Reading::AllPlaced] {
+            if entity.is("IfcSweptSurface") && least > fineness.gap() {
+                let other = Self::read_as(entity, fineness, reading)?;
+                if gap(&other) < 0.1 * least {
+                    (least, surface) = (gap(&other), other);
+                }
+            }
+        }
+        Ok((least <= fineness.max_gap(points.iter().copied())).then_some(surface))
+    }
+
+    fn distance_to(&self, point: Vec3) -> f64 {
+        (self.at(self.locate(point)) - point).length()
+    }
+
+    fn read_as(entity: &Entity, fineness: Fineness, reading: Reading) -> Result<Self> {
         let [x, y, z] = Vec3::AXES;
         let circle = |origin: Vec3, up: Vec3, radius: f64, range: [f64; 2]| {
             Curve::ellipse(Affine { axes: [x * radius, up * radius, Vec3::ZERO], origin }, range)
@@ -48,7 +93,7 @@ impl Surface {
                 _ => Err(profile.unsupported()),
             }
         };
-        let (form, place_slot) = match entity.name() {
+        let (mut form, place_slot) = match entity.name() {
             "IfcCylindricalSurface" => {
                 (Form::Extrusion(circle(Vec3::ZERO, y, entity.number(1)?, [0.0, TAU]), z), Some(0))
             }
@@ -72,7 +117,13 @@ impl Surface {
             }
             _ => return Err(entity.unsupported()),
         };
-        let place = place_slot.map_or(Ok(Affine::IDENTITY), |slot| position(entity, slot))?;
+        let mut place = place_slot.map_or(Ok(Affine::IDENTITY), |slot| position(entity, slot))?;
+        if reading != Reading::Standard {
+            if let (Form::Extrusion(_, direction), Reading::CurvePlaced) = (&mut form, reading) {
+                *direction = place.turn(*direction);
+            }
+            place = Affine::IDENTITY;
+        }
         let along = |curve: &Curve| if curve.is_straight() { ENDLESS } else { [0.0, curve.end()] };
         let (domain, samples) = match &form {
             Form::Extrusion(curve, _) => ([along(curve), ENDLESS], [curve.seeds(), vec![0.0]]),
@@ -101,6 +152,14 @@ impl Surface {
             (low.is_finite() && samples[1 - axis].iter().all(meets)).then_some(high - low)
         });
         Ok(surface)
+    }
+
+    /// A straight generator is endless for a face, whose bounds may pass it, and else has its ends.
+    pub(super) fn bounded(mut self) -> Self {
+        if let Form::Revolution(curve, ..) = &self.form {
+            self.domain[1] = [0.0, curve.end()];
+        }
+        self
     }
 
     fn local(&self, uv: Uv) -> Vec3 {

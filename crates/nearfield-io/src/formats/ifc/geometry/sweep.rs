@@ -1,5 +1,6 @@
 //! Solids that a profile sweeps out: along a line, about an axis, or along a curve.
 
+use std::cell::Cell;
 use std::f64::consts::TAU;
 
 use nearfield_core::geometry::{Bounds, Vec3};
@@ -11,10 +12,15 @@ use super::profile::Region;
 use super::surface::Surface;
 use super::{Affine, Fineness, MAX_ELEMENT_TRIANGLES};
 use crate::formats::ifc::file::{Entity, Result, number};
-use crate::formats::ifc::solid::{Shell, area_vector, edges};
+use crate::formats::ifc::solid::{self, Operator, Shell, area_vector, edges};
 
 /// The most slices of a tapered extrusion whose sides twist.
 const MAX_SLICES: f64 = 256.0;
+
+/// How far the two triangles of a quadrilateral are from the saddle that it spans.
+fn twist([a, b, c, d]: [Vec3; 4]) -> f64 {
+    (a - b + c - d).dot(area_vector(&[a, b, c, d]).unit_or_zero()).abs() / 4.0
+}
 
 impl Fineness<'_> {
     /// One shell for each region of the profile.
@@ -79,7 +85,18 @@ impl Fineness<'_> {
     }
 
     pub(super) fn prism(self, entity: &Entity, region: &Region, ends: [Vec3; 2]) -> Result<Shell> {
-        self.loft(entity, region, (2, false), &|end, ring, at| region[ring][at] + ends[end])
+        let of = |it: &Region| {
+            self.loft(entity, it, (2, false), &|end, ring, at| it[ring][at] + ends[end])
+        };
+        let whole = of(region);
+        if region.len() == 1 || whole.as_ref().is_ok_and(|shell| shell.open_edges().is_empty()) {
+            return whole;
+        }
+        // Holes may cross the outline, or each other.
+        let mut rings: Vec<Shell> =
+            region.iter().map(|ring| of(&vec![ring.clone()])).collect::<Result<_>>()?;
+        solid::combine(Operator::Difference, rings.remove(0), &rings, self.per_metre())
+            .map_err(|cause| entity.flaw(cause))
     }
 
     /// The regions at the start and at the end, whose points correspond.
@@ -117,10 +134,7 @@ impl Fineness<'_> {
         let fineness = self.both_ways();
         let tapered = |[start, end]: &[Region; 2]| {
             let sides = start.iter().zip(end).flat_map(|(a, b)| edges(a).zip(edges(b)));
-            let twists = sides.map(|([a, b], [d, c])| {
-                let normal = area_vector(&[a, b, c + offset, d + offset]).unit_or_zero();
-                (a - b + c - d).dot(normal).abs() / 4.0
-            });
+            let twists = sides.map(|([a, b], [d, c])| twist([a, b, c + offset, d + offset]));
             let twist = twists.fold(0.0, f64::max);
             let slices = (twist / fineness.allowed()).ceil().clamp(1.0, MAX_SLICES);
             fineness.note(twist / slices);
@@ -166,6 +180,16 @@ impl Fineness<'_> {
         match trims {
             // A trimmed curve has its ends, and exporters disagree on what the parameters then mean.
             _ if curve.is("IfcTrimmedCurve") => self.curve(&curve),
+            [Some(0.0), Some(to)] if is_bounded && !curve.is("IfcBSplineCurve") => {
+                let whole = self.curve(&curve)?;
+                let points = whole.points(Fineness { error: &Cell::default(), ..self });
+                let length: f64 = points.windows(2).map(|pair| (pair[1] - pair[0]).length()).sum();
+                // They also give the whole of a chain as its share, its segments or its length.
+                if to == 1.0 || to == whole.end() || (to / length - 1.0).abs() < 0.01 {
+                    return Ok(whole);
+                }
+                self.trimmed(&curve, [0.0, to].map(Trim::Parameter), true)
+            }
             [Some(from), Some(to)] => self.trimmed(&curve, [from, to].map(Trim::Parameter), true),
             [None, None] if !curve.is("IfcLine") => self.curve(&curve),
             [from, to] if is_bounded => {
@@ -232,7 +256,9 @@ impl Fineness<'_> {
             let x = position(&reference, 0)?.axes[2];
             Box::new(move |_, _| x)
         } else {
-            let surface = Surface::read(&reference, self)?;
+            let points: Vec<Vec3> = stations.iter().map(|station| station.point).collect();
+            let surface = Surface::through(&reference, &points, self)?
+                .ok_or_else(|| entity.flaw("has a directrix that does not lie on its surface"))?;
             Box::new(move |point, _| surface.normal(surface.locate(point)))
         };
         regions.iter().map(|region| self.carried(entity, region, &stations, &x_axis)).collect()

@@ -13,6 +13,9 @@ use crate::formats::ifc::geometry::Affine;
 
 /// The distances in metres within which a point is in a plane: each is tried until one closes.
 const EPSILONS: [f64; 3] = [1e-8, 3e-10, 4e-7];
+/// If none closes, an operand may touch or cross itself, or edges may nearly meet. So the next
+/// attempts cut each operand by itself too, and move the operands by up to so many metres.
+const ATTEMPTS: [(bool, f64); 4] = [(false, 0.0), (true, 0.0), (true, 1e-6), (true, 1e-5)];
 /// An operand's face within this many metres of an earlier one's is meant to be flush with it.
 const FLUSH: f64 = 1e-4;
 /// Faces of two solids within this many metres touch.
@@ -179,9 +182,19 @@ pub(in super::super) fn combine(
     let origin = if is_far { bounds.min.to_array().map(f64::round).into() } else { Vec3::ZERO };
     let shells = [&first].into_iter().chain(others).map(|it| it.placed(&Affine::shift(-origin)));
     let shells: Vec<Shell> = shells.collect();
-    for epsilon in EPSILONS {
-        if let Some(shell) = evaluate(operator, &shells, epsilon * per_metre, per_metre)? {
-            return Ok(shell.placed(&Affine::shift(origin)));
+    for (is_tangled, nudge) in ATTEMPTS {
+        // Each operand in a direction of its own, which is that of no face.
+        let moved = shells.iter().enumerate().map(|(at, shell)| {
+            let step = Vec3::from([0.7, 1.9, 4.3].map(|rate| (rate * at as f64).sin()));
+            shell.placed(&Affine::shift(step * (nudge * per_metre)))
+        });
+        let moved: Vec<Shell> = moved.collect();
+        for epsilon in EPSILONS {
+            if let Some(shell) =
+                evaluate(operator, &moved, is_tangled, epsilon * per_metre, per_metre)?
+            {
+                return Ok(shell.placed(&Affine::shift(origin)));
+            }
         }
     }
     Err("has an opening or a Boolean operation that leaves no closed solid")
@@ -191,6 +204,7 @@ pub(in super::super) fn combine(
 fn evaluate(
     operator: Operator,
     shells: &[Shell],
+    is_tangled: bool,
     epsilon: f64,
     per_metre: f64,
 ) -> Result<Option<Shell>, &'static str> {
@@ -224,20 +238,24 @@ fn evaluate(
             if own > 0 && operator != Operator::Union && !overlap(&face.bounds, &boxes[0]) {
                 continue;
             }
-            let others = |bounds| bvh.near(bounds, 0.0).filter(|&other| other != own);
+            let others = |bounds| bvh.near(bounds, 0.0).filter(|&other| is_tangled || other != own);
             let near = others(face.bounds).flat_map(|it| operands[it].near(face.bounds, epsilon));
             let near = near.inspect(|_| tests += 1);
             let segments: Vec<Segment> =
                 near.filter_map(|other| face.plane.section(&other.corners, epsilon)).collect();
             for mut cell in cells(&face.corners, face.plane.normal, &segments, epsilon) {
                 let (centre, step) = (centre(&cell), face.plane.normal * epsilon);
-                let [mut behind, mut ahead] = [(own == 0, usize::from(own > 0)), (false, 0)];
+                let [mut behind, mut ahead] = [(false, 0); 2];
+                if !is_tangled {
+                    behind = (own == 0, usize::from(own > 0));
+                }
                 let mut is_repeat = false;
                 for other in others(Bounds::around([centre])) {
                     let holds = [centre - step, centre + step]
                         .map(|point| operands[other].contains(point, &mut tests));
                     // Of faces that coincide, the earliest operand's stands for all.
                     is_repeat |= other < own && holds[0] != holds[1];
+                    is_repeat |= other == own && holds[0] == holds[1];
                     for (side, holds) in [&mut behind, &mut ahead].into_iter().zip(holds) {
                         side.0 |= holds && other == 0;
                         side.1 += usize::from(holds && other > 0);

@@ -61,7 +61,7 @@ impl Shell {
     }
 
     /// The directed edges that no opposite edge cancels.
-    pub(super) fn open_edges(&self) -> Vec<[u32; 2]> {
+    pub(in super::super) fn open_edges(&self) -> Vec<[u32; 2]> {
         let mut open = Vec::new();
         for shared in self.sides().chunk_by(|a, b| a.0 == b.0) {
             let rising = shared.iter().filter(|side| side.2).count();
