@@ -67,7 +67,7 @@ class Office:
             self.add(kind, wall.storey, leaf)
 
 
-def design(rng: np.random.Generator, rooms: tuple[int, int] = (4, 3), storeys: int = 2) -> Office:
+def design(rng: np.random.Generator, rooms: tuple[int, int] = (4, 4), storeys: int = 2) -> Office:
     """The storeys share their walls' axes."""
     office = Office()
     lines = [np.cumsum([0, *rng.uniform(3.4, 5.5, count)]) for count in rooms]

@@ -16,6 +16,9 @@ use crate::base::Vec3;
 const STRONG_CREASE: f64 = 3.0;
 /// Hints are believed if this share of them agrees with the propagated normals.
 const MIN_HINT_AGREEMENT: f64 = 0.9;
+/// The rounds in which the patches of rooms hear their neighbours, and the score of a sure one.
+const MAJORITY_ROUNDS: usize = 8;
+const SURE_SCORE: f64 = 10.0;
 
 /// Disjoint sets in which each member knows whether it is turned against its root.
 pub struct Sets {
@@ -113,6 +116,7 @@ pub struct Patches {
     pub normals: Vec<Vec3>,
     /// Two patches and the support for their normals' agreeing, which is negative if they do not.
     creases: Vec<([u32; 2], f64)>,
+    is_furnished: bool,
 }
 
 impl Patches {
@@ -153,7 +157,41 @@ impl Patches {
         let clear = sums.into_iter().filter(|(_, [net, all])| net.abs() > (0.5 * all).max(0.6));
         let mut creases: Vec<_> = clear.map(|(ends, [net, _])| (ends, net)).collect();
         creases.sort_unstable_by(|a, b| b.1.abs().total_cmp(&a.1.abs()).then(a.0.cmp(&b.0)));
-        Self { patch, sizes, normals, creases }
+        Self { patch, sizes, normals, creases, is_furnished: false }
+    }
+
+    /// Those of furnished rooms, which are oriented one by one. There a radiator may stand just
+    /// where a wall's other side should be, and one false crease must not turn a whole room.
+    pub fn furnished(self) -> Self {
+        Self { is_furnished: true, ..self }
+    }
+
+    /// Whether each patch is to be turned. Unless it has hints, it goes with most of its creases
+    /// and votes (iterated conditional modes; Besag, 1986).
+    fn turned_by_majority(&self, sums: &[Votes], hinted: &[i32]) -> Vec<bool> {
+        let weight = |net: i32| f64::from(net.signum()) * f64::from(net.abs()).sqrt();
+        let on_face = sums.iter().zip(hinted).filter(|own| *own.1 != 0);
+        let (net, all) = on_face.fold((0.0, 0.0), |(net, all), (votes, hint)| {
+            (net + f64::from(votes.on_face * hint.signum()), all + f64::from(votes.on_face.abs()))
+        });
+        let trusts_hints = net >= 0.5 * all;
+        let own = |(votes, &hint): (&Votes, &i32)| match hint {
+            hint if trusts_hints && hint != 0 => f64::from(hint) * f64::INFINITY,
+            _ => weight(votes.on_face) + 0.01 * weight(votes.nearest),
+        };
+        let own: Vec<f64> = sums.iter().zip(hinted).map(own).collect();
+        let mut scores = own.clone();
+        for _ in 0..MAJORITY_ROUNDS {
+            // A patch that is in doubt has less say, so two that meet do not swap for ever.
+            let say = |patch: u32| (scores[patch as usize] / SURE_SCORE).clamp(-1.0, 1.0);
+            let mut next = own.clone();
+            for &([a, b], support) in polled(self.creases.iter()) {
+                next[a as usize] += support * say(b);
+                next[b as usize] += support * say(a);
+            }
+            scores = next.into_iter().zip(scores).map(|(new, old)| new.midpoint(old)).collect();
+        }
+        scores.into_iter().map(|score| score < 0.0).collect()
     }
 
     /// The normals that point outwards. `votes` and `hints` are for each surfel, and the votes are
@@ -171,6 +209,12 @@ impl Patches {
                 hinted[patch] += cosine.signum() as i32;
                 hint_count += 1;
             }
+        }
+        if self.is_furnished {
+            let is_turned = self.turned_by_majority(&sums, &hinted);
+            let outward =
+                |(&patch, &normal): (&u32, &Vec3)| normal * sign(is_turned[patch as usize]);
+            return self.patch.iter().zip(&self.normals).map(outward).collect();
         }
         let (mut sets, mut sizes) = (Sets::new(len), self.sizes.clone());
         for &(ends, support) in polled(self.creases.iter()) {

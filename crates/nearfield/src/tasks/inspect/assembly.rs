@@ -16,6 +16,8 @@ const MAX_FLUX: f64 = 0.02;
 /// A surface at half a part's reach or farther must cover this share of its side to be that side.
 const MAX_REQUIRED_COVER: f64 = 0.6;
 const MIN_REQUIRED_COVER: f64 = 0.02;
+/// A main side has this share of its part's area.
+const MIN_SIDE: f64 = 0.08;
 
 /// The shape of one part.
 pub struct Member {
@@ -69,6 +71,11 @@ impl Member {
             triangles[face as usize].area() * fronts[face as usize].dot(direction).max(0.0)
         };
         self.faces.iter().map(seen).sum()
+    }
+
+    /// Whether a side of this area is more than an end or a reveal.
+    pub fn is_main(&self, side: f64) -> bool {
+        side >= MIN_SIDE * self.area
     }
 
     /// The share of a side that a surface at this distance must cover to be taken for it. A picture

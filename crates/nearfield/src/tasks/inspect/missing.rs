@@ -12,6 +12,8 @@ const PROBES: f64 = 400_000.0;
 const PROBES_PER_PART: [usize; 2] = [128, 4096];
 /// A part of which this share is seen in place is there.
 const PRESENT: f64 = 0.25;
+/// So is a door of which its frame is, since it may stand open.
+const PRESENT_DOOR: f64 = 0.03;
 /// So many probes, and this share of all, must be seen through. Behind an outer wall there may be
 /// nothing to see but the strip of floor on which it should stand.
 const MIN_THROUGH: (usize, f64) = (8, 0.005);
@@ -48,7 +50,10 @@ pub fn find<'a, 'b: 'a>(
     for (part, surfels) in assembly.in_place(skin, tolerance).into_iter().enumerate() {
         let member = &assembly.members[part];
         let seen = surfels.iter().map(|&own| skin.surfels.area(own)).sum::<f64>() / member.area;
-        if seen < PRESENT && !member.is_glazed && assembly.offsets[part].is_none() {
+        let kind = model.parts().list.get(part).and_then(|own| own.kind.as_deref());
+        let is_door = kind.is_some_and(|kind| kind.starts_with("IfcDoor"));
+        let present = if is_door { PRESENT_DOOR } else { PRESENT };
+        if seen < present && !member.is_glazed && assembly.offsets[part].is_none() {
             progress::report()?;
             let [least, most] = PROBES_PER_PART;
             let count = ((PROBES * member.area / total) as usize).clamp(least, most);

@@ -6,14 +6,15 @@
 //! too soon. `coverage` is what the scan has seen.
 //!
 //! In an `assembly` of parts, those that have `offsets` or are `missing` are found first, and the
-//! scan is measured against the rest as it was built. A `building` has its own rules for what is
-//! material. `parts` sums up each one.
+//! scan is measured against the rest as it was built. In a `building`, `furniture` is told from
+//! the walls by rules of its own. `parts` sums up each one.
 
 mod assembly;
 mod building;
 mod coverage;
 mod defects;
 mod edges;
+mod furniture;
 mod job;
 mod material;
 mod missing;
@@ -56,6 +57,8 @@ use reading::{Built, Reading};
 
 /// The share of the outer area that must be seen, unless another is asked for.
 const USUAL_COVERAGE: f64 = 0.45;
+/// From within, under half of a building's area can be seen, and furniture hides some of that.
+const BUILDING_COVERAGE: f64 = 0.3;
 /// Fewer points show no surface.
 const MIN_POINTS: usize = 100;
 /// Half the tolerance's width must be so many times the noise.
@@ -77,7 +80,7 @@ options! {
         },
         /// The unit of the tolerance, if it has its own. An input must then declare a unit too.
         tolerance_unit: Option<Unit> = None,
-        /// The share of the model's outer area that must be seen. If unset: 45%.
+        /// The share of the model's outer area that must be seen. If unset: 45%, or 30% of a building.
         coverage: Option<f64> = None => {
             kind: Kind::Share, value_name: "SHARE", label: "Required coverage",
         },
@@ -402,7 +405,8 @@ pub fn run(
 
     let mut statistics = Statistics::with_tolerance(tolerance);
     statistics.add_for_job(&reading.distance, mesh.options())?;
-    let required_coverage = options.coverage.unwrap_or(USUAL_COVERAGE);
+    let usual = if subject == Subject::Building { BUILDING_COVERAGE } else { USUAL_COVERAGE };
+    let required_coverage = options.coverage.unwrap_or(usual);
     let parts = match assembly.members.is_empty() {
         true => vec![PartSummary {
             status: match coverage.share {

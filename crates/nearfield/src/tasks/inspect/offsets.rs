@@ -30,8 +30,6 @@ const MAJORITY: f64 = 6.0;
 const MAX_NEAR_MISSES: f64 = 0.6;
 /// The most area that may be seen within the moved part, for each unit on it.
 const MAX_INTRUSION: f64 = 0.1;
-/// The first step must move a side that has this share of the part's area.
-const MIN_SIDE: f64 = 0.08;
 /// Consecutive surfels are near each other, and so many share a box.
 const RUN: usize = 256;
 
@@ -234,7 +232,7 @@ impl Search<'_> {
         let covers = |&(gain, step): &(f64, Vec3)| {
             let side = member.side(self.model, step.unit_or_zero());
             gain >= member.required_cover(step.length(), self.tolerance) * side
-                && (side >= MIN_SIDE * member.area || !fixed.is_empty())
+                && (member.is_main(side) || !fixed.is_empty())
         };
         steps.into_iter().find(covers).map(|(_, step)| step)
     }

@@ -7,7 +7,7 @@ use nearfield_core::geometry::Motion;
 
 use super::assembly::{Assembly, NO_PART, part_of};
 use super::material::{self, Material};
-use super::{MIN_POINTS, Scan, Subject, building, missing, offsets};
+use super::{MIN_POINTS, Scan, Subject, building, furniture, missing, offsets};
 use crate::base::{Bounds, Error, Vec3, median, memory};
 use crate::device::in_chunks;
 use crate::index::{DistanceOptions, MeshIndex, Reference};
@@ -141,6 +141,7 @@ impl Reading {
         let max_len = (scan.points.len() / per_surfel).clamp(SURFELS[0], SURFELS[1]);
         let surfels = Surfels::new(&scan.points, max_len, mesh.options())?;
         let patches = Patches::new(&surfels);
+        let patches = if is_building { patches.furnished() } else { patches };
         let sight = LazySight { stations: &stations, backdrop, mesh, sight: OnceCell::new() };
         let hints = hints(&scan, (&surfels, &patches), &sight)?;
         let lay = |surfels: Surfels, built: Built<'_>, assembly: &Assembly| {
@@ -172,7 +173,7 @@ impl Reading {
         }
 
         let materials = match is_building {
-            true => building::classify(&mut skin, built, (mesh, assembly), tolerance)?,
+            true => furniture::classify(&mut skin, built, (mesh, assembly), tolerance)?,
             false => material::classify(&skin, built.mesh, &tables, tolerance)?,
         };
         let upper = material::limits(tolerance, skin.surfels.noise)[1];
