@@ -1,7 +1,7 @@
 //! Rational B-spline curves and surfaces, read into the form that `stepmesh` evaluates.
 
 use nearfield_core::geometry::Vec3;
-use stepmesh::internals::{Nurbs1, Nurbs2};
+use stepmesh::internals::{Nurbs1, Nurbs2, Surface};
 
 use crate::formats::ifc::file::{Entity, Result};
 
@@ -111,7 +111,7 @@ fn bezier_knots(entity: &Entity, points: usize) -> Result<Knots> {
 
 pub(super) struct SplineSurface {
     pub(super) knots: [Knots; 2],
-    nurbs: Nurbs2,
+    nurbs: Surface,
 }
 
 impl SplineSurface {
@@ -129,10 +129,15 @@ impl SplineSurface {
             [Knots::read(entity, [0, 7, 9], rows.len())?, Knots::read(entity, [1, 8, 10], width)?];
         let [(du, ku), (dv, kv)] = knots.each_ref().map(|it| (it.degree, it.values.clone()));
         let nurbs = Nurbs2 { du, dv, ku, kv, ctrl: rows, closed_u: false, closed_v: false };
-        Ok(Self { knots, nurbs })
+        Ok(Self { knots, nurbs: Surface::Nurbs(nurbs) })
     }
 
     pub(super) fn at(&self, [u, v]: [f64; 2]) -> Vec3 {
-        self.nurbs.derivs(u, v).0.into()
+        self.nurbs.point(u, v).into()
+    }
+
+    /// The parameters of the nearest point, by a slow search of the whole surface.
+    pub(super) fn project(&self, point: Vec3) -> Option<[f64; 2]> {
+        self.nurbs.project(point.to_array(), None).map(Into::into)
     }
 }

@@ -231,10 +231,12 @@ impl Surface {
             let found = self.descend(start, point);
             best = if found.1 < best.1 { found } else { best };
             if best.1 <= 1e-6 * start_gap_sq {
-                break;
+                return best.0;
             }
         }
-        best.0
+        let Form::Spline(spline) = &self.form else { return best.0 };
+        let found = spline.project(point).map(|uv| self.clamped(uv));
+        found.filter(|&uv| (self.local(uv) - point).length_sq() < best.1).unwrap_or(best.0)
     }
 
     /// Gauss-Newton steps towards a point, which also give the squared distance that is left.
