@@ -96,8 +96,6 @@ fn list<'a>(extensions: impl Iterator<Item = &'a &'a str>) -> String {
     extensions.map(|extension| format!(".{extension}")).collect::<Vec<_>>().join(", ")
 }
 
-const TESSELLATE: &str = "export a mesh from the CAD program as STL, OBJ, PLY or glTF, with a chord \
-                          tolerance well below the distances to be measured";
 const EXCHANGE: &str = "export STEP from the CAD program, or IFC for a building";
 const EXPORT: &str = "export a mesh as STL, OBJ, PLY or glTF, or a cloud as E57, LAS or CSV";
 const RASTER: &str = "save x, y and z of each cell, as `gdal_translate -of XYZ` does";
@@ -106,7 +104,7 @@ const UNPACK: &str = "unpack it first";
 
 /// The first bytes of each format, after any `#` comments.
 const SIGNATURES: &[(&[u8], &str, &str)] = &[
-    (b"ISO-10303", "IFC", TESSELLATE),
+    (b"ISO-10303", "this part of ISO 10303", EXCHANGE),
     (b"<", "XML", EXPORT),
     (b"{", "JSON other than glTF", EXPORT),
     (b"Kaydara FBX", "FBX", EXPORT),
@@ -213,7 +211,7 @@ fn foreign_refusal(head: &Head, extension: &str) -> Option<Fault> {
     let native = NATIVE.iter().find(|(extensions, _)| extensions.contains(&extension));
     let is_ambiguous = matches!(extension, "prt" | "asm" | "par") && head.is_text();
     let (name, advice) = match (signed, extension) {
-        (None | Some((_, "XML", _)), "ifcxml") | (_, "ifczip") => ("IFC", TESSELLATE),
+        (None | Some((_, "XML", _)), "ifcxml") => ("ifcXML", "export the model as .ifc"),
         (Some((_, "XML", _)), _) if holds("<LandXML") => ("LandXML", EXPORT),
         // Their containers, such as zip and OLE, do not tell them apart.
         (None | Some((b"PK\x03\x04", ..)), _) if native.is_some() && !is_ambiguous => {

@@ -9,6 +9,7 @@ mod detection;
 mod e57;
 mod gltf;
 mod grids;
+mod ifc;
 mod inputs;
 mod kitti;
 mod las;

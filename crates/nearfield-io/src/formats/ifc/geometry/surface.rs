@@ -42,10 +42,10 @@ enum Reading {
 const ENDLESS: [f64; 2] = [f64::NEG_INFINITY, f64::INFINITY];
 
 impl Fineness<'_> {
-    /// How far a bound or a directrix with these points may miss its surface. Exporters fit a spline
-    /// that ends short of its edges.
+    /// How far a bound or a directrix with these points may miss its surface. Revit gives a curved
+    /// edge as a few chords.
     pub(super) fn max_gap(self, points: impl Iterator<Item = Vec3>) -> f64 {
-        (0.1 * Bounds::around(points).size().length()).max(100.0 * self.gap())
+        (0.05 * Bounds::around(points).size().length()).max(100.0 * self.gap())
     }
 }
 
@@ -224,6 +224,7 @@ impl Surface {
         });
         let mut starts: Vec<(Uv, f64)> = starts.collect();
         let mut best = (starts[0].0, f64::INFINITY);
+        let seed_gap_sq = starts.iter().map(|start| start.1).fold(f64::INFINITY, f64::min);
         // On a thin or folded surface the nearest seed may lie on the wrong side.
         for _ in 0..starts.len().min(6) {
             let nearest = (0..starts.len()).min_by(|&a, &b| starts[a].1.total_cmp(&starts[b].1));
@@ -231,11 +232,14 @@ impl Surface {
             let found = self.descend(start, point);
             best = if found.1 < best.1 { found } else { best };
             if best.1 <= 1e-6 * start_gap_sq {
-                return best.0;
+                break;
             }
         }
-        let Form::Spline(spline) = &self.form else { return best.0 };
-        let found = spline.project(point).map(|uv| self.clamped(uv));
+        let found = match &self.form {
+            Form::Spline(spline) if best.1 > 1e-2 * seed_gap_sq => spline.project(point),
+            _ => None,
+        };
+        let found = found.map(|uv| self.clamped(uv));
         found.filter(|&uv| (self.local(uv) - point).length_sq() < best.1).unwrap_or(best.0)
     }
 
